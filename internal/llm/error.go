@@ -1,0 +1,71 @@
+package llm
+
+import (
+	"fmt"
+	"time"
+)
+
+// ErrorKind is what a failed request means for the next one. An adapter decides it, once.
+type ErrorKind string
+
+// The kinds of failure.
+const (
+	Overflow  ErrorKind = "overflow"   // the request does not fit the model's window
+	Transient ErrorKind = "transient"  // an outage, a timeout or a broken stream
+	RateLimit ErrorKind = "rate_limit" // too many requests or tokens for now
+	Auth      ErrorKind = "auth"       // the key was refused
+	Billing   ErrorKind = "billing"    // the account cannot pay
+	Invalid   ErrorKind = "invalid"    // the request or the model's name was refused
+	Refused   ErrorKind = "refused"    // the model or its filter declined to answer
+)
+
+// Culprit names the part of an Invalid request that the provider objected to.
+type Culprit string
+
+// The culprits that something can be done about.
+const (
+	BadImage     Culprit = "image"
+	BadSignature Culprit = "signature"
+	NoSuchModel  Culprit = "model"
+)
+
+// Error is a classified failure of one model request.
+type Error struct {
+	Kind    ErrorKind
+	Culprit Culprit
+	Status  int    // HTTP status, or 0
+	Message string // the provider's own words, bounded in length and free of the key
+
+	RetryAfter time.Duration // how long the provider asked us to wait, or 0
+	NoRetry    bool          // waiting will not help, whatever the kind suggests
+
+	// For Overflow, the sizes in tokens that the provider stated, or 0.
+	PromptTokens, Window int
+}
+
+func (e *Error) Error() string {
+	var what string
+	switch e.Kind {
+	case Overflow:
+		what = "the request does not fit the context window"
+	case RateLimit:
+		what = "rate limited"
+	case Auth:
+		what = "the API key was refused"
+	case Billing:
+		what = "a billing problem"
+	case Invalid:
+		what = "the request was rejected"
+	case Refused:
+		what = "the model declined to answer"
+	case Transient:
+		what = "the request failed"
+	}
+	if e.Status != 0 {
+		what = fmt.Sprintf("%s (HTTP %d)", what, e.Status)
+	}
+	if e.Message == "" {
+		return what
+	}
+	return what + ": " + e.Message
+}

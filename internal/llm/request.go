@@ -1,0 +1,101 @@
+package llm
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Provider makes one model request. It never retries. A failure is an *Error, or the context's
+// error when the caller cancelled.
+type Provider interface {
+	// Stream calls onDelta as output arrives, on the caller's goroutine, and returns the whole
+	// assistant message with its origin, stop reason and priced usage.
+	Stream(ctx context.Context, req Request, onDelta func(Delta)) (Message, error)
+}
+
+// Delta is the next piece of a reply. One of its fields is set.
+type Delta struct {
+	Text     string
+	Thinking string
+	Reset    bool // what came before is void; the reply starts again
+}
+
+// Request is everything that a model is sent.
+type Request struct {
+	Model    Model
+	Key      Key
+	System   string
+	Tools    []ToolSpec // sorted by name
+	Messages []Message  // valid, as the transcript guard builds them
+	Thinking ThinkingLevel
+	// MaxTokens lowers the model's output limit for this request. Zero keeps it.
+	MaxTokens int
+	// CacheKey groups the requests of one conversation, for providers that route by it.
+	CacheKey string
+}
+
+// ToolSpec describes a tool to a model.
+type ToolSpec struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema"`
+}
+
+// Key is one credential for a provider. The zero Key sends none.
+type Key struct {
+	ID     string // names the key in messages and cooldowns; not secret, and differs when the secret does
+	Bearer bool   // an OAuth or bearer token, where the API otherwise has its own key header
+	// Secret returns the credential, refreshing it first if it has expired.
+	Secret func(ctx context.Context) (string, error)
+}
+
+// Model is a model as reached through one provider.
+type Model struct {
+	Provider string
+	ID       string
+	Name     string
+	API      string // such as "openai-completions" or "anthropic-messages"
+	BaseURL  string
+	Headers  map[string]string
+
+	ContextWindow int
+	WindowSource  string // where ContextWindow came from: "config", "server", "catalogue" or "default"
+	MaxTokens     int
+	Reasoning     bool
+	Images        bool
+	Price         Price
+	Compat        Compat
+
+	FirstTokenTimeout time.Duration
+	IdleTimeout       time.Duration
+}
+
+// Ref is the "provider/model" name that users write.
+func (m Model) Ref() string { return m.Provider + "/" + m.ID }
+
+// Route is a model with the keys that may be tried for it, in order. It has at least one.
+type Route struct {
+	Model Model
+	Keys  []Key
+}
+
+// ThinkingLevel is how hard a model is asked to reason. The empty level leaves it to the model.
+type ThinkingLevel string
+
+// ThinkingLevels lists the levels that users can name.
+func ThinkingLevels() []string {
+	return []string{"off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra"}
+}
+
+// ParseThinking reads a level as a user typed it.
+func ParseThinking(name string) (ThinkingLevel, error) {
+	level := strings.ToLower(strings.TrimSpace(name))
+	if level != "" && !slices.Contains(ThinkingLevels(), level) {
+		return "", fmt.Errorf("unknown thinking level %q; use one of %s", name, strings.Join(ThinkingLevels(), ", "))
+	}
+	return ThinkingLevel(level), nil
+}

@@ -1,0 +1,56 @@
+// Package secret keeps known credentials out of text and out of commands' environments.
+package secret
+
+import (
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Placeholder stands where a secret was.
+const Placeholder = "[secret hidden]"
+
+// minLength leaves out dummy keys such as "ollama", which would mask ordinary words.
+const minLength = 8
+
+// Set is the secrets that a process knows. It is safe for concurrent use, and a nil Set is empty.
+type Set struct {
+	mu     sync.RWMutex
+	values []string // longest first, so that a secret that contains another is masked whole
+}
+
+// Add records secrets.
+func (s *Set) Add(values ...string) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, v := range values {
+		if v = strings.TrimSpace(v); len(v) >= minLength && !slices.Contains(s.values, v) {
+			s.values = append(s.values, v)
+		}
+	}
+	slices.SortStableFunc(s.values, func(a, b string) int { return len(b) - len(a) })
+}
+
+// Mask replaces every known secret in text.
+func (s *Set) Mask(text string) string {
+	if s == nil {
+		return text
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, v := range s.values {
+		text = strings.ReplaceAll(text, v, Placeholder)
+	}
+	return text
+}
+
+// Scrub returns the NAME=value pairs of env that hold no known secret.
+func (s *Set) Scrub(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
+		_, value, _ := strings.Cut(pair, "=")
+		return s.Mask(value) != value
+	})
+}

@@ -1,0 +1,60 @@
+// Package tool is the vocabulary for things that a model can call.
+package tool
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"chela/internal/llm"
+)
+
+// Tool is one callable thing. The zero values are the cautious ones.
+type Tool struct {
+	llm.ToolSpec
+	// ReadOnly declares that a call changes nothing, so it may run beside others and again after a crash.
+	ReadOnly bool
+	// Run gets arguments that fit Schema. An error becomes a result that the model can act on.
+	// When ctx ends, Run stops its work and returns what it has.
+	Run func(ctx context.Context, call Call) (Result, error)
+}
+
+// Call is one use of a tool.
+type Call struct {
+	ID        string
+	Name      string
+	Arguments json.RawMessage
+	// MaxBytes lowers the limit on this result's text, so that a batch fits the model's window.
+	// Zero keeps the configured limit.
+	MaxBytes int
+}
+
+// Result is what a call gives back to the model.
+type Result struct {
+	Content []llm.Block
+	IsError bool
+	Details json.RawMessage // for people and clients, such as an exit code
+	// Fingerprint stands for the result when repeats are counted. A tool sets it when its text
+	// holds things that differ each time, such as a process id or a file name of its own making.
+	Fingerprint string
+}
+
+// Text makes a successful result.
+func Text(text string) Result { return Result{Content: []llm.Block{llm.Text(text)}} }
+
+// Errorf makes a failed result.
+func Errorf(format string, args ...any) Result {
+	return Result{Content: []llm.Block{llm.Text(fmt.Sprintf(format, args...))}, IsError: true}
+}
+
+// Place is where the tools of one run work.
+type Place struct {
+	Workspace  string   // absolute; relative paths start here
+	Home       string   // what "~" stands for
+	SpillDir   string   // where output too long for the model is kept; made on first use
+	Env        []string // the whole environment of commands, already free of secrets
+	SessionKey string   // owns the background commands
+	Images     bool     // the model can see pictures
+	MaxBytes   int      // limits on one result's text
+	MaxLines   int
+}
