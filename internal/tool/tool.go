@@ -21,22 +21,27 @@ type Tool struct {
 
 // Call is one use of a tool.
 type Call struct {
-	ID        string
-	Name      string
-	Arguments json.RawMessage
+	ID        string          `json:"id"`
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`
+	// Answer is set when the call runs again after it returned a Question.
+	Answer json.RawMessage `json:"-"`
 	// MaxBytes lowers the limit on this result's text, so that a batch fits the model's window.
 	// Zero keeps the configured limit.
-	MaxBytes int
+	MaxBytes int `json:"-"`
 }
 
 // Result is what a call gives back to the model.
 type Result struct {
-	Content []llm.Block
-	IsError bool
-	Details json.RawMessage // for people and clients, such as an exit code
+	Content []llm.Block     `json:"content"`
+	IsError bool            `json:"isError"`
+	Details json.RawMessage `json:"details,omitempty"` // for people and clients, such as an exit code
 	// Fingerprint stands for the result when repeats are counted. A tool sets it when its text
 	// holds things that differ each time, such as a process id or a file name of its own making.
-	Fingerprint string
+	Fingerprint string `json:"-"`
+	// Question parks the run, in place of a result, until someone answers. The tool has done
+	// nothing yet, and is called again with the answer.
+	Question json.RawMessage `json:"-"`
 }
 
 // Text makes a successful result.

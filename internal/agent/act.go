@@ -1,0 +1,136 @@
+package agent
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"chela/internal/event"
+	"chela/internal/llm"
+	"chela/internal/tool"
+	"chela/internal/transcript"
+)
+
+const (
+	maxParallel    = 8
+	minResultBytes = 1000 // however many calls share a step, each gets to say something
+
+	skipped = "This call was not run, because the user sent a new message first. Read it, then call again if that is still right."
+)
+
+// act gives every open call a result, unless the run is cancelled or a tool has a question.
+func (l *Loop) act(ctx context.Context) (Result, error) {
+	open := l.Journal.Open()
+	maxBytes := max(l.BatchBytes/max(len(open), 1), minResultBytes)
+	l.repeats.nextStep()
+	for len(open) > 0 && ctx.Err() == nil {
+		batch := l.nextBatch(open)
+		open = open[len(batch):]
+		why, err := l.reasonNotToRun(batch[0])
+		if err != nil {
+			return Result{}, err
+		}
+		if why != "" {
+			err = l.decline(ctx, batch, why)
+		} else {
+			var waiting Result
+			if waiting, err = l.launch(ctx, batch, maxBytes); waiting.Waiting != nil {
+				return waiting, err
+			}
+		}
+		if err != nil {
+			return Result{}, err
+		}
+	}
+	if ctx.Err() != nil {
+		return Result{}, context.Cause(ctx)
+	}
+	return Result{}, l.repeats.tripped()
+}
+
+// nextBatch takes the first call, and with a read-only one the read-only calls that follow it.
+func (l *Loop) nextBatch(open []OpenCall) []OpenCall {
+	n := 0
+	for n < len(open) && n < maxParallel && open[n].Malformed == "" && l.Tools.ReadOnly(open[n].Name) {
+		n++
+	}
+	return open[:max(n, 1)]
+}
+
+// reasonNotToRun returns what the model is told in place of running call, or "".
+func (l *Loop) reasonNotToRun(call OpenCall) (string, error) {
+	switch {
+	case call.Malformed != "":
+		return call.Malformed, nil
+	case call.Started && !l.Tools.ReadOnly(call.Name):
+		return transcript.Interrupted, nil
+	case call.Answer != nil: // somebody took the trouble to answer
+		return "", nil
+	}
+	if steering, err := l.Journal.Steering(); err != nil || !steering {
+		return "", err
+	}
+	return skipped, nil
+}
+
+func (l *Loop) decline(ctx context.Context, batch []OpenCall, why string) error {
+	for _, open := range batch {
+		call := open.call(0)
+		l.Emit(event.Event{Kind: event.ToolStart, Call: &call})
+		if err := l.observe(ctx, call, tool.Errorf("%s", why)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// launch runs a batch side by side, and commits each result as it comes.
+func (l *Loop) launch(ctx context.Context, batch []OpenCall, maxBytes int) (Result, error) {
+	ids := make([]string, len(batch))
+	for i, open := range batch {
+		ids[i] = open.ID
+		l.ran = append(l.ran, open.Name)
+	}
+	if err := l.Journal.Start(ctx, ids...); err != nil {
+		return Result{}, err
+	}
+	var (
+		group   errgroup.Group
+		asked   sync.Once
+		waiting Result
+	)
+	for _, open := range batch {
+		call := open.call(maxBytes)
+		l.Emit(event.Event{Kind: event.ToolStart, Call: &call})
+		group.Go(func() error {
+			result := l.Tools.Run(ctx, call)
+			if result.Question != nil {
+				asked.Do(func() { waiting = Result{Waiting: &call, Question: result.Question} })
+				return nil
+			}
+			return l.observe(ctx, call, result)
+		})
+	}
+	err := group.Wait()
+	return waiting, err
+}
+
+// observe commits a result, and then announces it.
+func (l *Loop) observe(ctx context.Context, call tool.Call, result tool.Result) error {
+	if warning := l.repeats.count(call, result); warning != "" {
+		result.Content = append(result.Content, llm.Text(warning))
+	}
+	err := l.Journal.Append(ctx, llm.Message{
+		Role: llm.ToolResult, ToolCallID: call.ID, ToolName: call.Name,
+		Content: result.Content, IsError: result.IsError, Details: result.Details,
+	})
+	if err == nil {
+		l.Emit(event.Event{Kind: event.ToolResult, Call: &call, Result: &result})
+	}
+	return err
+}
+
+func (c OpenCall) call(maxBytes int) tool.Call {
+	return tool.Call{ID: c.ID, Name: c.Name, Arguments: c.Arguments, Answer: c.Answer, MaxBytes: maxBytes}
+}

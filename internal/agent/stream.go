@@ -1,0 +1,63 @@
+package agent
+
+import (
+	"strings"
+
+	"chela/internal/event"
+	"chela/internal/llm"
+	"chela/internal/work"
+)
+
+// stream turns the deltas of one model call into events. It holds text back for as long as that
+// could be the silence token, so that no listener ever shows a piece of it.
+type stream struct {
+	emit event.Sink
+	text strings.Builder
+	sent int  // bytes of text that listeners have
+	any  bool // listeners have something that a reset would void
+}
+
+func (s *stream) add(d llm.Delta) {
+	switch {
+	case d.Reset:
+		if s.any {
+			s.emit(event.Event{Kind: event.Reset})
+		}
+		s.text.Reset()
+		s.sent, s.any = 0, false
+	case d.Thinking != "":
+		s.any = true
+		s.emit(event.Event{Kind: event.Thinking, Text: d.Thinking})
+	default:
+		s.text.WriteString(d.Text)
+		if s.sent > 0 || !work.MayBeSilent(s.text.String()) {
+			s.flush()
+		}
+	}
+}
+
+func (s *stream) flush() {
+	piece := s.text.String()[s.sent:]
+	if s.sent == 0 {
+		piece = strings.TrimLeft(piece, " \t\r\n")
+	}
+	if piece != "" {
+		s.sent, s.any = s.text.Len(), true
+		s.emit(event.Event{Kind: event.Text, Text: piece})
+	}
+}
+
+// finish releases a short reply, such as "No", that only looked like the start of the token.
+func (s *stream) finish() {
+	if !work.Silent(s.text.String()) {
+		s.flush()
+	}
+}
+
+// partial is what the user saw of a reply that was cancelled.
+func (s *stream) partial() *llm.Message {
+	if s.sent == 0 {
+		return nil
+	}
+	return &llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(s.text.String())}, StopReason: llm.StopAborted}
+}

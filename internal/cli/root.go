@@ -1,0 +1,116 @@
+// Package cli is chela's command line.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/config"
+	"chela/internal/texts"
+	"chela/internal/work"
+)
+
+// Exit statuses.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+// System is the process as the commands see it.
+type System struct {
+	Env    config.Env
+	Dir    string // the working directory
+	Stdin  io.Reader
+	Stdout io.Writer
+	Stderr io.Writer
+}
+
+// Main runs the command line args and returns the exit status.
+func Main(ctx context.Context, sys *System, args []string) int {
+	root := rootCommand(sys)
+	root.SetArgs(args)
+	root.SetIn(sys.Stdin)
+	root.SetOut(sys.Stdout)
+	root.SetErr(sys.Stderr)
+	began := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case !began: // cobra refused the arguments
+		fmt.Fprintf(sys.Stderr, "chela: %v\nRun `%s --help` for usage.\n", err, cmd.CommandPath())
+		return exitUsage
+	case err.Error() != "":
+		fmt.Fprintf(sys.Stderr, "chela: %s\n", texts.Printable(err.Error()))
+	}
+	return exitStatus(err)
+}
+
+func rootCommand(_ *System) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "chela",
+		Short:         "A personal AI agent that reads, edits and runs things for you",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	return root
+}
+
+// exitError carries an exit status. One with no message has been reported already.
+type exitError struct {
+	status int
+	err    error
+}
+
+func (e *exitError) Error() string {
+	if e.err == nil {
+		return ""
+	}
+	return e.err.Error()
+}
+
+func (e *exitError) Unwrap() error { return e.err }
+
+// usageError is a mistake in the command line or the config.
+func usageError(format string, args ...any) error {
+	return &exitError{status: exitUsage, err: fmt.Errorf(format, args...)}
+}
+
+func exitStatus(err error) int {
+	if e, ok := errors.AsType[*exitError](err); ok {
+		return e.status
+	}
+	if e, ok := errors.AsType[*work.Error](err); ok && e.Cause == work.CauseConfig {
+		return exitUsage
+	}
+	if errors.Is(err, context.Canceled) {
+		return exitInterrupted
+	}
+	return exitFailed
+}
+
+// loadConfig reads the config and prints its warnings.
+func (sys *System) loadConfig() (*config.Config, error) {
+	cfg, err := config.Load(sys.Env)
+	if err != nil {
+		return nil, usageError("%w", err)
+	}
+	for _, w := range cfg.Warnings {
+		fmt.Fprintf(sys.Stderr, "warning: %s\n", w)
+	}
+	return cfg, nil
+}
+
+func printJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}

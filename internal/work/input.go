@@ -1,0 +1,87 @@
+// Package work is the vocabulary for what chela is asked to do and for how it ended.
+//
+// The JSON names here are what the store holds and what chela's own clients are sent.
+package work
+
+import (
+	"fmt"
+	"strings"
+
+	"chela/internal/llm"
+)
+
+// Input is one message for one session.
+type Input struct {
+	// ID is the idempotency key, and the id of the run that the input starts.
+	ID         string `json:"id"`
+	SessionKey string `json:"sessionKey"`
+	// SessionID names the transcript if this input is its session's first and the name is free.
+	SessionID string      `json:"sessionId,omitempty"`
+	Message   llm.Message `json:"message"`
+	From      Sender      `json:"from"`
+	Lane      Lane        `json:"lane,omitempty"`
+	// Mode says what the input does to a busy session. Empty takes the session's or the config's.
+	// A caller that waits for a reply of its own uses Followup.
+	Mode    QueueMode `json:"mode,omitempty"`
+	Options Options   `json:"options,omitzero"`
+	// TimeoutSeconds replaces the configured time limit of the run. Negative means no limit.
+	TimeoutSeconds int `json:"timeoutSeconds,omitempty"`
+	// Compact asks for a summary of the history in place of a reply. Message says what to keep.
+	Compact bool `json:"compact,omitempty"`
+	// Dropped previews the earlier messages that gave way to this one at the queue's cap.
+	Dropped []string `json:"dropped,omitempty"`
+}
+
+// Sender says who an input is from. The zero Sender is a guest.
+type Sender struct {
+	Channel string `json:"channel"` // "cli", "webchat", "api", ...
+	ID      string `json:"id,omitempty"`
+	Owner   bool   `json:"owner,omitempty"`
+}
+
+// Options override the session's and the config's settings for one run.
+type Options struct {
+	Model     string            `json:"model,omitempty"`
+	Thinking  llm.ThinkingLevel `json:"thinking,omitempty"`
+	Workspace string            `json:"workspace,omitempty"` // absolute
+	// System is added to the end of the system prompt.
+	System string `json:"system,omitempty"`
+}
+
+// Joins reports whether in may become part of the run that first started. It takes the same
+// authority and the same settings, so that joining never changes what a message may do.
+func (in Input) Joins(first Input) bool {
+	sameAuthority := in.From == first.From || in.From.Owner && first.From.Owner
+	return sameAuthority && in.Options == first.Options && in.Lane == first.Lane && !in.Compact && !first.Compact
+}
+
+// Lane names the pool of slots that a run waits for.
+type Lane string
+
+// The lanes. Each has slots of its own, so none can starve another or wait on itself.
+const (
+	Chat       Lane = ""
+	Background Lane = "background" // nobody is watching
+	Nested     Lane = "nested"     // started by another run
+)
+
+// QueueMode says what a message does to a busy session.
+type QueueMode string
+
+// The queue modes.
+const (
+	Steer     QueueMode = "steer"     // join the run in progress
+	Followup  QueueMode = "followup"  // get a turn of its own, later
+	Collect   QueueMode = "collect"   // share one later turn with the others that waited
+	Interrupt QueueMode = "interrupt" // stop the run in progress and start afresh
+)
+
+// ParseQueueMode reads a mode as a user typed it.
+func ParseQueueMode(name string) (QueueMode, error) {
+	switch mode := QueueMode(strings.ToLower(name)); mode {
+	case Steer, Followup, Collect, Interrupt:
+		return mode, nil
+	default:
+		return "", fmt.Errorf("unknown queue mode %q; use steer, followup, collect or interrupt", name)
+	}
+}
