@@ -1,4 +1,62 @@
 package llm
 
+import "cmp"
+
 // Compat holds the switches for what a server accepts. The zero value is the minimal request.
-type Compat struct{}
+// The names are OpenClaw's wherever it has the switch. A nil pointer is unset, which reads as off
+// unless its description says otherwise.
+type Compat struct {
+	// Chat Completions: fields beyond the minimal body.
+	SupportsStore            *bool  `json:"supportsStore,omitempty" doc:"Send store: false."`
+	SupportsDeveloperRole    *bool  `json:"supportsDeveloperRole,omitempty" doc:"Give a reasoning model its prompt in the developer role."`
+	SupportsUsageInStreaming *bool  `json:"supportsUsageInStreaming,omitempty" doc:"Ask for token counts with stream_options."`
+	SupportsPromptCacheKey   *bool  `json:"supportsPromptCacheKey,omitempty" doc:"Send prompt_cache_key."`
+	MaxTokensField           string `json:"maxTokensField,omitempty" doc:"The name of the output limit; max_tokens by default." enum:"max_tokens,max_completion_tokens"`
+
+	// Chat Completions: what the server demands of messages.
+	RequiresToolResultName           *bool `json:"requiresToolResultName,omitempty" doc:"Name the tool in each tool result."`
+	RequiresAssistantAfterToolResult *bool `json:"requiresAssistantAfterToolResult,omitempty" doc:"Put an assistant message between a tool result and a user message."`
+	RequiresMistralToolIDs           *bool `json:"requiresMistralToolIds,omitempty" doc:"Make call ids exactly nine letters or digits."`
+	RequiresReasoningContent         *bool `json:"requiresReasoningContentOnAssistantMessages,omitempty" doc:"Send reasoning_content with every assistant message, as DeepSeek needs."`
+
+	// Thinking. None of it is sent to a model whose Reasoning is false.
+	ThinkingFormat            string            `json:"thinkingFormat,omitempty" doc:"How a Chat Completions server is told the thinking level." enum:"openai,openrouter,deepseek,together,qwen,qwen-chat-template,zai"`
+	SupportsReasoningEffort   *bool             `json:"supportsReasoningEffort,omitempty" doc:"Send reasoning_effort."`
+	SupportedReasoningEfforts []string          `json:"supportedReasoningEfforts,omitempty" doc:"The efforts that the model takes, of none, minimal, low, medium, high, xhigh and max; the nearest is sent. By default low, medium and high."`
+	ReasoningEffortMap        map[string]string `json:"reasoningEffortMap,omitempty" doc:"The effort to send for a thinking level."`
+	AdaptiveThinking          *bool             `json:"adaptiveThinking,omitempty" doc:"Anthropic Messages: send an effort level in place of a token budget."`
+	ThinkTags                 string            `json:"thinkTags,omitempty" doc:"Reasoning in the text: auto finds <think> tags, open is for templates that start the reply inside one, off leaves the text alone." enum:"auto,open,off"`
+
+	// Both APIs.
+	SupportsTools      *bool  `json:"supportsTools,omitempty" doc:"Whether the model can call tools; on by default."`
+	CacheControlFormat string `json:"cacheControlFormat,omitempty" doc:"Whether cache_control markers are sent; by default only over Anthropic Messages." enum:"anthropic,none"`
+}
+
+// On reads a switch that is off when unset.
+func On(flag *bool) bool { return flag != nil && *flag }
+
+// Merge returns c with every switch that over sets taken from over.
+func (c Compat) Merge(over Compat) Compat {
+	c.SupportsStore = cmp.Or(over.SupportsStore, c.SupportsStore)
+	c.SupportsDeveloperRole = cmp.Or(over.SupportsDeveloperRole, c.SupportsDeveloperRole)
+	c.SupportsUsageInStreaming = cmp.Or(over.SupportsUsageInStreaming, c.SupportsUsageInStreaming)
+	c.SupportsPromptCacheKey = cmp.Or(over.SupportsPromptCacheKey, c.SupportsPromptCacheKey)
+	c.MaxTokensField = cmp.Or(over.MaxTokensField, c.MaxTokensField)
+	c.RequiresToolResultName = cmp.Or(over.RequiresToolResultName, c.RequiresToolResultName)
+	c.RequiresAssistantAfterToolResult = cmp.Or(over.RequiresAssistantAfterToolResult, c.RequiresAssistantAfterToolResult)
+	c.RequiresMistralToolIDs = cmp.Or(over.RequiresMistralToolIDs, c.RequiresMistralToolIDs)
+	c.RequiresReasoningContent = cmp.Or(over.RequiresReasoningContent, c.RequiresReasoningContent)
+	c.ThinkingFormat = cmp.Or(over.ThinkingFormat, c.ThinkingFormat)
+	c.SupportsReasoningEffort = cmp.Or(over.SupportsReasoningEffort, c.SupportsReasoningEffort)
+	c.AdaptiveThinking = cmp.Or(over.AdaptiveThinking, c.AdaptiveThinking)
+	c.ThinkTags = cmp.Or(over.ThinkTags, c.ThinkTags)
+	c.SupportsTools = cmp.Or(over.SupportsTools, c.SupportsTools)
+	c.CacheControlFormat = cmp.Or(over.CacheControlFormat, c.CacheControlFormat)
+	if over.SupportedReasoningEfforts != nil {
+		c.SupportedReasoningEfforts = over.SupportedReasoningEfforts
+	}
+	if over.ReasoningEffortMap != nil {
+		c.ReasoningEffortMap = over.ReasoningEffortMap
+	}
+	return c
+}
