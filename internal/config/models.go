@@ -1,28 +1,59 @@
 package config
 
+import "chela/internal/llm"
+
 // Models configures providers beyond, or in place of, the built-in catalogue.
 type Models struct {
-	Mode      string              `json:"mode" doc:"Whether the built-in catalogue is kept."` // merge (default), replace
+	Mode      string              `json:"mode" doc:"merge keeps the built-in catalogue; replace leaves only the providers and models named here." enum:"merge,replace"`
 	Providers map[string]Provider `json:"providers" doc:"Model providers, by id."`
 }
 
-// Provider is one model server.
+// Provider is one model server. Under a built-in provider's id, it changes only what it sets.
 type Provider struct {
 	BaseURL    string            `json:"baseUrl" doc:"Address of the API."`
 	APIKey     string            `json:"apiKey" secret:"true" doc:"The key."`
 	APIKeys    []string          `json:"apiKeys" secret:"true" doc:"Further keys, tried in order."`
-	API        string            `json:"api" doc:"The wire protocol."`
-	Auth       string            `json:"auth" doc:"The kind of credential." enum:"api-key,token,oauth,aws-sdk"`
+	API        string            `json:"api" doc:"The wire protocol: openai-completions (the default), anthropic-messages, google-generative-ai or ollama."`
+	Auth       string            `json:"auth" doc:"The kind of credential; token and oauth are sent as bearer tokens." enum:"api-key,token,oauth,aws-sdk"`
 	AuthHeader bool              `json:"authHeader" doc:"Send the key as a bearer token."`
+	OAuth      OAuth             `json:"oauth" doc:"Where the provider's stored OAuth tokens are renewed."`
 	Headers    map[string]string `json:"headers" secret:"true" doc:"Extra request headers."`
-	Models     []Model           `json:"models" doc:"The provider's models."`
+	MaxTokens  int               `json:"maxTokens" doc:"Most tokens of one reply, for models that set none."`
+	Compat     llm.Compat        `json:"compat" doc:"What the server accepts."`
+	Models     []Model           `json:"models" doc:"The provider's models; the first is its default."`
+
+	TimeoutSeconds           *int `json:"timeoutSeconds" doc:"Longest silence of the server; sets both of the next two."`
+	FirstTokenTimeoutSeconds *int `json:"firstTokenTimeoutSeconds" doc:"Longest wait for a reply to start; 300, or 1800 for a local server; 0 for no limit."`
+	IdleTimeoutSeconds       *int `json:"idleTimeoutSeconds" doc:"Longest pause within a reply; 120, or 300 for a local server; 0 for no limit."`
+}
+
+// OAuth names a provider's token server.
+type OAuth struct {
+	TokenURL     string `json:"tokenUrl" doc:"Address of the token endpoint."`
+	ClientID     string `json:"clientId" doc:"The client's id, unless the profile has its own."`
+	ClientSecret string `json:"clientSecret" secret:"true" doc:"The client's secret, if it has one."`
 }
 
 // Model describes one model of a provider.
 type Model struct {
-	ID            string   `json:"id" doc:"The model's name at the provider."`
-	Name          string   `json:"name" doc:"A name for people."`
-	Input         []string `json:"input" doc:"What the model takes: text, image."`
-	ContextWindow int      `json:"contextWindow" doc:"The window, in tokens."`
-	MaxTokens     int      `json:"maxTokens" doc:"Most tokens of one reply."`
+	ID            string            `json:"id" doc:"The model's name at the provider."`
+	Name          string            `json:"name" doc:"A name for people."`
+	API           string            `json:"api" doc:"The wire protocol, if not the provider's."`
+	BaseURL       string            `json:"baseUrl" doc:"Address of the API, if not the provider's."`
+	Reasoning     *bool             `json:"reasoning" doc:"Whether the model takes a thinking level."`
+	Input         []string          `json:"input" doc:"What the model takes: text, image."`
+	ContextWindow int               `json:"contextWindow" doc:"The window, in tokens."`
+	ContextTokens int               `json:"contextTokens" doc:"Use no more of the window than this."`
+	MaxTokens     int               `json:"maxTokens" doc:"Most tokens of one reply; at most half the window is used."`
+	Cost          ModelCost         `json:"cost" doc:"Prices, in US dollars for a million tokens."`
+	Headers       map[string]string `json:"headers" secret:"true" doc:"Request headers, on top of the provider's."`
+	Compat        llm.Compat        `json:"compat" doc:"What the model accepts, on top of the provider's switches."`
+}
+
+// ModelCost overrides a model's prices. What it leaves out stays as the catalogue has it.
+type ModelCost struct {
+	Input      *float64 `json:"input" doc:"Price of input tokens."`
+	Output     *float64 `json:"output" doc:"Price of output tokens."`
+	CacheRead  *float64 `json:"cacheRead" doc:"Price of tokens read from the cache; that of input if unknown."`
+	CacheWrite *float64 `json:"cacheWrite" doc:"Price of tokens written to the cache; that of input if unknown."`
 }

@@ -1,0 +1,140 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"chela/internal/config"
+)
+
+// firstSetUp picks the model for a user who has named none.
+func (c *Catalog) firstSetUp(ctx context.Context, ring keyring) (choice, error) {
+	var fault error // of the first provider that the user meant to work
+	try := func(p *provider) (choice, bool) {
+		ch, err := c.defaultOf(ctx, ring, p)
+		if err == nil {
+			_, _, err = c.examine(ctx, ring, ch)
+		}
+		fault = cmp.Or(fault, err)
+		return ch, err == nil
+	}
+
+	for _, p := range c.providers {
+		if p.configured && (p.BaseURL != "" || len(p.Models) > 0 || len(keyring{}.keys(p)) > 0) {
+			if ch, ok := try(p); ok {
+				return ch, nil
+			}
+		}
+	}
+	// Someone whose own server is down has not agreed to send the conversation elsewhere.
+	if fault != nil {
+		return choice{}, fault
+	}
+	for _, s := range services() {
+		if p := c.provider(s.id); p != nil && p.service != nil && !s.local && len(ring.keys(p)) > 0 {
+			if ch, ok := try(p); ok {
+				return ch, nil
+			}
+		}
+	}
+	for _, o := range c.askAll(ctx, ring, c.servers()) {
+		if len(o.models) > 0 {
+			return choice{o.provider, o.models[0]}, nil
+		}
+		if o.present {
+			fault = cmp.Or(fault, o.fault())
+		}
+	}
+	if fault == nil && len(ring.damaged) > 0 {
+		fault = &Error{ring.damaged[0].Detail}
+	}
+	return choice{}, cmp.Or(fault, c.nothingSetUp())
+}
+
+func (c *Catalog) nothingSetUp() error {
+	if c.replaced() {
+		return errorf(`no model is set up: models.mode is "replace", so only models.providers in %s counts; add a provider there, or remove the mode`,
+			c.cfg.Paths.Config)
+	}
+	return errorf(`no model is set up yet. Any one of these will do:
+
+  - Set a key in the environment or in %s:
+    ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY, DEEPSEEK_API_KEY, GEMINI_API_KEY...
+  - Start Ollama or llama.cpp's llama-server on this machine; chela finds it.
+  - Name another server: chela config set models.providers.mine.baseUrl http://HOST:PORT/v1
+
+To see chela at work first, with no model: chela demo`, c.envFile())
+}
+
+// defaultOf picks a provider's model: the config's first, the catalogue's first, or the server's.
+func (c *Catalog) defaultOf(ctx context.Context, ring keyring, p *provider) (choice, error) {
+	e, err := c.endpoint(p, config.Model{})
+	listed := c.listed(p)
+	// A hosted provider's name with the address of a local server stands for that server's models.
+	if len(listed) > 0 && (len(p.Models) > 0 || err != nil || !e.local) {
+		return choice{p, listed[0]}, nil
+	}
+	if err != nil {
+		return choice{}, err
+	}
+	o := c.ask(ctx, ring, p)
+	if len(listed) > 0 && (len(o.models) == 0 || !o.selfHosted) {
+		return choice{p, listed[0]}, nil
+	}
+	if len(o.models) == 0 {
+		return choice{}, o.fault()
+	}
+	return choice{p, o.models[0]}, nil
+}
+
+// servers lists the providers whose models are learned by asking. The usual local ports are left
+// alone once the config names providers of its own.
+func (c *Catalog) servers() []*provider {
+	return slices.DeleteFunc(slices.Clone(c.providers), func(p *provider) bool {
+		if p.configured {
+			return len(c.listed(p)) > 0
+		}
+		return !p.service.sought || (len(c.cfg.Models.Providers) > 0 && strings.TrimSpace(c.cfg.Env[p.service.urlVar]) == "")
+	})
+}
+
+func (c *Catalog) askAll(ctx context.Context, ring keyring, providers []*provider) []offer {
+	offers := make([]offer, len(providers))
+	var wg sync.WaitGroup
+	for i, p := range providers {
+		wg.Go(func() { offers[i] = c.ask(ctx, ring, p) })
+	}
+	wg.Wait()
+	return offers
+}
+
+// offer is a server's answer to the question of which models it has.
+type offer struct {
+	provider   *provider
+	models     []string // the best default first
+	present    bool     // a model server is there, or the user has said that one should be
+	selfHosted bool     // the answer is that of llama.cpp, Ollama or vLLM
+	problem    string   // why there are no models
+}
+
+func (o offer) fault() error { return &Error{o.problem} }
+
+func (c *Catalog) ask(ctx context.Context, ring keyring, p *provider) offer {
+	e, err := c.endpoint(p, config.Model{})
+	if err != nil {
+		return offer{provider: p, present: true, problem: err.Error()}
+	}
+	return c.offers.get(ctx, p.id, func(last offer) (offer, bool) {
+		o := newServer(e, p.Headers, ring.keys(p)).offer(ctx, p)
+		// A conversation must not change model because the server loaded another for someone else.
+		if len(last.models) > 0 {
+			if i := slices.Index(o.models, last.models[0]); i > 0 {
+				o.models = slices.Insert(slices.Delete(o.models, i, i+1), 0, last.models[0])
+			}
+		}
+		return o, len(o.models) > 0
+	})
+}

@@ -1,0 +1,140 @@
+package catalog
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"chela/internal/config"
+	"chela/internal/llm"
+)
+
+// Entry is a model and how it stands.
+type Entry struct {
+	Ref     string    // provider/model, or the name as given if it stands for none
+	Model   llm.Model // its headers may hold secrets; zero but for the names if it has no address
+	Alias   string
+	Default bool        // what the agent uses unless told otherwise; set by List
+	Usable  bool        // as far as can be told without sending it a request
+	Problem string      // why it is not usable
+	Keys    []KeyStatus // in the order in which they are tried
+}
+
+// Inspect is Resolve for people: it reports a failure, and each key's state, in the entry.
+func (c *Catalog) Inspect(ctx context.Context, agent config.Agent, ref string) Entry {
+	entry, _, _ := c.inspect(ctx, c.ring(agent), agent, ref)
+	return entry
+}
+
+func (c *Catalog) inspect(ctx context.Context, ring keyring, agent config.Agent, ref string) (Entry, llm.Route, error) {
+	ch, err := c.choose(ctx, ring, agent, ref)
+	if err != nil {
+		if ref == "" {
+			ref = agent.Model.Primary
+		}
+		return Entry{Ref: ref, Problem: err.Error()}, llm.Route{}, err
+	}
+	return c.examine(ctx, ring, ch)
+}
+
+// examine builds a model's route. A server that is down is a problem in the entry but no error:
+// it may be up by the time of the request, and failover handles it if not.
+func (c *Catalog) examine(ctx context.Context, ring keyring, ch choice) (Entry, llm.Route, error) {
+	p, keys := ch.provider, ring.keys(ch.provider)
+	entry := Entry{Ref: ch.ref(), Model: llm.Model{Provider: p.id, ID: ch.id, Name: ch.id}}
+	for _, k := range slices.Concat(keys, ring.damaged) {
+		entry.Keys = append(entry.Keys, k.KeyStatus)
+	}
+	fail := func(err error) (Entry, llm.Route, error) {
+		entry.Problem = err.Error()
+		return entry, llm.Route{}, err
+	}
+	if p.Auth == "aws-sdk" {
+		return fail(errorf(`provider %q has auth "aws-sdk", and AWS request signing is not supported; `+
+			"use an API key with an OpenAI- or Anthropic-compatible address instead", p.id))
+	}
+	if err := checkNumbers(p, p.entry(ch.id)); err != nil {
+		return fail(err)
+	}
+	e, err := c.endpoint(p, p.entry(ch.id))
+	if err != nil {
+		return fail(err)
+	}
+	model, said := c.describe(ctx, ch, e, keys)
+	entry.Model = model
+	usable, err := c.usableKeys(p, e, model.Headers, keys, ring.damaged)
+	if err != nil {
+		return fail(err)
+	}
+	entry.Usable, entry.Problem = said.problem == "", said.problem
+	return entry, llm.Route{Model: model, Keys: usable}, nil
+}
+
+// List returns the models of the providers that are set up, and those that the agent's settings
+// name. The agent's default comes first.
+func (c *Catalog) List(ctx context.Context, agent config.Agent) []Entry {
+	return c.list(ctx, agent, false)
+}
+
+// ListAll is List with the rest of the built-in catalogue.
+func (c *Catalog) ListAll(ctx context.Context, agent config.Agent) []Entry {
+	return c.list(ctx, agent, true)
+}
+
+func (c *Catalog) list(ctx context.Context, agent config.Agent, all bool) []Entry {
+	ring := c.ring(agent)
+	var choices []choice
+	var broken []Entry
+	seen, aliases := map[choice]bool{}, map[choice]string{}
+	add := func(ch choice) {
+		if !seen[ch] {
+			seen[ch], choices = true, append(choices, ch)
+		}
+	}
+	named := func(ref string) (choice, bool) {
+		ch, err := c.choose(ctx, ring, agent, ref)
+		if err == nil {
+			add(ch)
+		} else if ref != "" && !slices.ContainsFunc(broken, func(e Entry) bool { return e.Ref == ref }) {
+			broken = append(broken, Entry{Ref: ref, Problem: err.Error()})
+		}
+		return ch, err == nil
+	}
+
+	_, hasDefault := named(agent.Model.Primary)
+	for _, ref := range slices.Concat(agent.Model.Fallbacks, slices.Sorted(maps.Keys(agent.Models))) {
+		if ch, ok := named(ref); ok && agent.Models[ref].Alias != "" {
+			aliases[ch] = agent.Models[ref].Alias
+		}
+	}
+	for _, p := range c.providers {
+		if all || p.configured || len(ring.keys(p)) > 0 {
+			for _, id := range c.listed(p) {
+				add(choice{p, id})
+			}
+		}
+	}
+	for _, o := range c.askAll(ctx, ring, c.servers()) {
+		for _, id := range o.models {
+			add(choice{o.provider, id})
+		}
+		if o.present && len(o.models) == 0 && !slices.ContainsFunc(choices, func(ch choice) bool { return ch.provider == o.provider }) {
+			broken = append(broken, Entry{Ref: o.provider.id, Problem: o.problem})
+		}
+	}
+
+	entries := make([]Entry, len(choices))
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, ch := range choices {
+		group.Go(func() error {
+			entries[i], _, _ = c.examine(ctx, ring, ch)
+			entries[i].Alias, entries[i].Default = aliases[ch], hasDefault && i == 0
+			return nil
+		})
+	}
+	_ = group.Wait() // failures are in the entries
+	return append(entries, broken...)
+}

@@ -1,0 +1,170 @@
+package catalog
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"chela/internal/config"
+)
+
+// provider is a built-in service, an entry of the config, or the one on top of the other.
+type provider struct {
+	config.Provider
+	id         string
+	configured bool
+	service    *service // nil for a provider of the user's own
+}
+
+// entry returns what the config says of a model, if anything.
+func (p *provider) entry(id string) config.Model {
+	for _, m := range p.Models {
+		if strings.TrimSpace(m.ID) == id {
+			return m
+		}
+	}
+	return config.Model{}
+}
+
+// modelID turns a name as typed into the id that the provider expects.
+func (p *provider) modelID(typed string) string {
+	if p.entry(typed).ID != "" {
+		return typed
+	}
+	for _, m := range p.Models {
+		if id := strings.TrimSpace(m.ID); strings.EqualFold(id, typed) {
+			return id
+		}
+	}
+	if p.service == nil {
+		return typed
+	}
+	for _, m := range p.service.models {
+		// OpenRouter's own models repeat its name, which people leave out.
+		if strings.EqualFold(m.id, typed) || strings.EqualFold(m.id, p.service.id+"/"+typed) {
+			return m.id
+		}
+	}
+	return typed
+}
+
+// endpoint is where a model's requests go.
+type endpoint struct {
+	api     string
+	baseURL string
+	kind    string   // ollama or llamaCpp, if the config says that the server is one
+	host    *service // the hosted provider that the address belongs to
+	local   bool     // run by the user, on this machine or near it
+}
+
+// root is the server's address without the OpenAI-compatible path.
+func (e endpoint) root() string { return strings.TrimSuffix(e.baseURL, "/v1") }
+
+func (c *Catalog) endpoint(p *provider, m config.Model) (endpoint, error) {
+	s := cmp.Or(p.service, &service{})
+	address, origin := strings.TrimSpace(cmp.Or(m.BaseURL, p.BaseURL)), "models.providers."+p.id+".baseUrl"
+	if value := strings.TrimSpace(c.cfg.Env[s.urlVar]); address == "" && s.urlVar != "" && value != "" {
+		address, origin = value, s.urlVar
+		if s.local {
+			address = completeAddress(value, s.baseURL)
+		}
+	}
+	if address = strings.TrimRight(cmp.Or(address, s.baseURL), "/"); address == "" {
+		return endpoint{}, errorf("provider %q has no address; set %s", p.id, origin)
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return endpoint{}, errorf("%s is not a web address; write it like https://host/v1 or http://127.0.0.1:8000/v1", origin)
+	}
+
+	e := endpoint{baseURL: address, host: serviceAt(address), local: s.local || isNearby(u.Hostname())}
+	e.api = strings.ToLower(cmp.Or(m.API, p.API, s.api))
+	if e.api == "" && e.host != nil && p.service == nil {
+		e.api = e.host.api
+	}
+	if s.sought {
+		e.kind = s.id
+	}
+	if e.api == apiOllama {
+		e.kind = ollama
+	}
+	return e.withProtocol(p, u.Path)
+}
+
+// withProtocol settles on a protocol that chela has an adapter for, and the address that speaks it.
+func (e endpoint) withProtocol(p *provider, path string) (endpoint, error) {
+	switch e.api {
+	case apiAnthropic:
+		return e, nil
+	case "", apiCompletions:
+		if e.kind != "" && path == "" {
+			e.baseURL += "/v1"
+		}
+	case apiOllama:
+		e.baseURL = strings.TrimSuffix(e.root(), "/api") + "/v1"
+	case apiGoogle:
+		if path == "" {
+			e.baseURL += "/v1beta"
+		}
+		e.baseURL = strings.TrimSuffix(e.baseURL, "/openai") + "/openai"
+	default:
+		// Every built-in provider that has the Responses API has Chat Completions at the same address.
+		if e.api != apiResponses || (e.host == nil && p.service == nil) {
+			return endpoint{}, errorf("the api %q of provider %q is not supported; set models.providers.%s.api to %s, %s, %s or %s",
+				e.api, p.id, p.id, apiCompletions, apiAnthropic, apiGoogle, apiOllama)
+		}
+	}
+	e.api = apiCompletions
+	return e, nil
+}
+
+// completeAddress reads the short forms that OLLAMA_HOST allows, such as "0.0.0.0" and ":9000".
+func completeAddress(value, usual string) string {
+	value = strings.Trim(value, `"'`)
+	scheme, rest, hasScheme := strings.Cut(value, "://")
+	if !hasScheme {
+		scheme, rest = "http", value
+	}
+	hostPort, path, _ := strings.Cut(rest, "/")
+	host, port, err := net.SplitHostPort(hostPort)
+	if err != nil {
+		host = strings.Trim(hostPort, "[]")
+		if u, err := url.Parse(usual); err == nil && !hasScheme {
+			port = u.Port()
+		}
+	}
+	// The variable also tells the server where to listen; "everywhere" is reached by loopback.
+	if ip, err := netip.ParseAddr(host); host == "" || err == nil && ip.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	if strings.Contains(hostPort, "@") {
+		return scheme + "://" + rest
+	}
+	return scheme + "://" + strings.TrimSuffix(net.JoinHostPort(host, port), ":") + "/" + path
+}
+
+func hostOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(u.Hostname())
+}
+
+// isNearby reports whether a host is this machine or on its private network.
+func isNearby(host string) bool {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		ip = ip.Unmap()
+		tailnet := netip.MustParsePrefix("100.64.0.0/10")
+		return ip.IsLoopback() || ip.IsPrivate() || ip.IsUnspecified() || tailnet.Contains(ip)
+	}
+	host = strings.ToLower(host)
+	for _, suffix := range []string{".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net"} {
+		if strings.HasSuffix(host, suffix) {
+			return true
+		}
+	}
+	return !strings.Contains(host, ".")
+}
