@@ -2,29 +2,50 @@ package config
 
 // Agents holds the defaults and the named agents.
 type Agents struct {
-	Defaults AgentDefaults `json:"defaults"`
+	Defaults  AgentDefaults         `json:"defaults"`
+	Entries   map[string]AgentEntry `json:"entries" keys:"lower" doc:"The agents, by id. With none there is one, main."`
+	List      []AgentEntry          `json:"list" doc:"The agents as a list, each with an id."`
+	Ownership string                `json:"ownership" enum:"explicit" doc:"With explicit, the default among several agents must be named."`
+}
+
+// AgentEntry is one named agent. After a load, what it left out holds the value of the same key in
+// agents.defaults or, under tools, in the global tools.
+type AgentEntry struct {
+	ID              string      `json:"id" doc:"The agent's id; in entries, the key gives it."`
+	Default         bool        `json:"default" doc:"Use this agent when none is named; else the first is used."`
+	Name            string      `json:"name" doc:"A name for people."`
+	Workspace       string      `json:"workspace" path:"true" doc:"Its folder; workspace-ID in the state folder unless it is the default agent."`
+	Model           ModelChoice `json:"model" doc:"Its model. Naming one inherits no fallbacks."`
+	ThinkingDefault string      `json:"thinkingDefault" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard its models reason."`
+	Tools           Tools       `json:"tools" access:"true" doc:"Its tool settings. A profile replaces the global one; allow and deny narrow further."`
+}
+
+// SystemAgent names the default agent.
+type SystemAgent struct {
+	AgentID string `json:"agentId" doc:"The agent to use when none is named."`
 }
 
 // AgentDefaults are the settings that every agent starts from.
 type AgentDefaults struct {
 	Model           ModelChoice           `json:"model" doc:"The model, as provider/model, or {primary, fallbacks}."`
 	Models          map[string]ModelEntry `json:"models" doc:"Aliases, by provider/model."`
-	Workspace       string                `json:"workspace" doc:"The folder that the agent works in."`
-	TimeoutSeconds  int                   `json:"timeoutSeconds" doc:"Time limit of a run; 0 for none."` // 600
-	MaxModelCalls   int                   `json:"maxModelCalls" doc:"Most model calls in one run."`      // 200
-	MaxConcurrent   int                   `json:"maxConcurrent" doc:"Runs at once, across sessions."`    // 4
+	Workspace       string                `json:"workspace" path:"true" doc:"The folder that the agent works in."`
+	TimeoutSeconds  int                   `json:"timeoutSeconds" default:"600" min:"0" doc:"Time limit of a run; 0 for none."`
+	MaxModelCalls   int                   `json:"maxModelCalls" default:"200" min:"1" doc:"Most model calls in one run."`
+	MaxConcurrent   int                   `json:"maxConcurrent" default:"4" min:"1" doc:"Runs at once, across sessions."`
 	UserTimezone    string                `json:"userTimezone" doc:"IANA time zone; the host's if unset."`
-	ThinkingDefault string                `json:"thinkingDefault" doc:"How hard models reason, unless a session or run says."`
+	ThinkingDefault string                `json:"thinkingDefault" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard models reason, unless a session or run says."`
 	Compaction      Compaction            `json:"compaction"`
 	Subagents       Subagents             `json:"subagents"`
+	SystemAgent     SystemAgent           `json:"systemAgent"`
 
-	BootstrapMaxChars      int `json:"bootstrapMaxChars" doc:"Most characters of one workspace file in the prompt."`       // 20000
-	BootstrapTotalMaxChars int `json:"bootstrapTotalMaxChars" doc:"Most characters of all workspace files in the prompt."` // 60000
+	BootstrapMaxChars      int `json:"bootstrapMaxChars" default:"20000" min:"1" doc:"Most characters of one workspace file in the prompt."`
+	BootstrapTotalMaxChars int `json:"bootstrapTotalMaxChars" default:"60000" min:"1" doc:"Most characters of all workspace files in the prompt."`
 }
 
 // ModelChoice is a model and those to try when it fails.
 type ModelChoice struct {
-	Primary   string   `json:"primary" doc:"The model, as provider/model."`
+	Primary   string   `json:"primary" short:"true" doc:"The model, as provider/model."`
 	Fallbacks []string `json:"fallbacks" doc:"Models to try, in order, when the primary fails."`
 }
 
@@ -35,16 +56,16 @@ type ModelEntry struct {
 
 // Compaction configures how a long history is summarised.
 type Compaction struct {
-	Enabled          bool   `json:"enabled" doc:"Compact by itself when the window fills."`                     // true
-	KeepRecentTokens int    `json:"keepRecentTokens" doc:"Recent history kept word for word."`                  // 20000
-	ReserveTokens    int    `json:"reserveTokens" doc:"Room kept free in the window; at most a quarter of it."` // 20000
+	Enabled          bool   `json:"enabled" default:"true" doc:"Compact by itself when the window fills."`
+	KeepRecentTokens int    `json:"keepRecentTokens" default:"20000" min:"0" doc:"Recent history kept word for word."`
+	ReserveTokens    int    `json:"reserveTokens" alias:"reserveTokensFloor" default:"20000" min:"0" doc:"Room kept free in the window; at most a quarter of it."`
 	Model            string `json:"model" doc:"The model that writes summaries; the session's if unset."`
-	TimeoutSeconds   int    `json:"timeoutSeconds" doc:"Time limit of one summary request."` // 180
+	TimeoutSeconds   int    `json:"timeoutSeconds" default:"180" min:"1" doc:"Time limit of one summary request."`
 }
 
 // Subagents configures nested work.
 type Subagents struct {
-	MaxConcurrent int `json:"maxConcurrent" doc:"Nested runs at once."` // 8
+	MaxConcurrent int `json:"maxConcurrent" default:"8" min:"1" doc:"Nested runs at once."`
 }
 
 // Agent is one agent's settings, with the defaults applied and Workspace absolute.
@@ -56,4 +77,7 @@ type Agent struct {
 	// Tools holds the global tool settings with the agent's own on top. Its ToolPolicy and
 	// ByProvider stay the global ones; see Policies.
 	Tools Tools
+
+	key string // where the config defines the agent
+	own Tools  // for the agent's own policies
 }

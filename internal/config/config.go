@@ -1,7 +1,23 @@
 // Package config reads and edits chela.json: JSON5, with OpenClaw's keys.
 //
-// The structs are the schema. A field's json tag is its key, and its doc tag is the description
-// that `chela config schema` and the manual show.
+// The structs are the schema. To add a section, give Config a field for it, delete its line from
+// keys/planned.txt and run `go test ./internal/config -update` to refresh the manual. The tags are:
+//
+//	json      the key
+//	doc       its description in `chela config schema` and the manual
+//	default   the value when the key is absent
+//	enum      the values that it may take, in any letter case
+//	lacks     values that only OpenClaw takes
+//	min, max  the bounds of a number
+//	alias     an older name of the key
+//	keys      the keys that a map may have, or "lower" if any will do and case is ignored
+//	formerly  old=new pairs, for the values of enum or keys
+//	short     "true" on the field that a bare string in place of the struct stands for
+//	path      "true" if ~ is expanded and a relative path starts at the config's folder
+//	secret    "true" for a credential: it takes a reference, and is masked everywhere
+//	access    "true" if ignoring a mistake here or below could widen access; "false" lifts that
+//
+// On a list or map, enum, min, max, path and secret apply to the items.
 package config
 
 // Config is a loaded, checked configuration with its defaults filled in. It never changes; a
@@ -9,40 +25,26 @@ package config
 type Config struct {
 	Models   Models   `json:"models"`
 	Agents   Agents   `json:"agents"`
-	Tools    Tools    `json:"tools"`
+	Tools    Tools    `json:"tools" access:"true"`
 	Session  Session  `json:"session"`
 	Messages Messages `json:"messages"`
 	Gateway  Gateway  `json:"gateway"`
-	Spending Spending `json:"spending"`
+	Spending Spending `json:"spending" access:"true"`
 	Logging  Logging  `json:"logging"`
+
+	Variables     Variables     `json:"env"`
+	SecretSources SecretSources `json:"secrets"`
 
 	Paths Paths `json:"-"`
 	// Env is the process's environment, with its gaps filled from .env and env.vars.
 	Env Env `json:"-"`
-	// Secrets holds the value of every credential that the config and .env name.
+	// Secrets holds the value of every credential that the config names, and of chela's own
+	// variables.
 	Secrets []string `json:"-"`
 	// Files lists what was read or looked for, so that a change to any can cause a reload.
 	Files []string `json:"-"`
 	// Warnings are the problems that did not stop the load.
 	Warnings []Problem `json:"-"`
-}
-
-// Paths are where chela keeps its things. All are absolute.
-type Paths struct {
-	Home   string
-	State  string
-	Config string
-}
-
-// Env is a set of environment variables.
-type Env map[string]string
-
-// Problem is one thing wrong with a config file.
-type Problem struct {
-	File    string `json:"file"`
-	Line    int    `json:"line"`
-	Key     string `json:"key"`
-	Message string `json:"message"`
 }
 
 // Spending sets ceilings on what models may use. Zero means no ceiling.
@@ -54,11 +56,11 @@ type Spending struct {
 
 // Ceiling is an amount of tokens and of money; reaching either stops the work.
 type Ceiling struct {
-	Tokens int     `json:"tokens" doc:"Tokens, cached ones included; 0 for no ceiling."`
-	USD    float64 `json:"usd" doc:"US dollars, for models with a known price; 0 for no ceiling."`
+	Tokens int     `json:"tokens" min:"0" doc:"Tokens, cached ones included; 0 for no ceiling."`
+	USD    float64 `json:"usd" min:"0" doc:"US dollars, for models with a known price; 0 for no ceiling."`
 }
 
 // Logging configures the gateway's log.
 type Logging struct {
-	Level string `json:"level" doc:"Least level that is logged."` // debug, info (default), warn, error
+	Level string `json:"level" default:"info" enum:"debug,info,warn,error" formerly:"trace=debug,fatal=error,silent=error" doc:"Least level that is logged."`
 }

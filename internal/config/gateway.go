@@ -2,22 +2,22 @@ package config
 
 // Gateway configures the server, and where commands find it.
 type Gateway struct {
-	Mode           string      `json:"mode" doc:"Whether commands use a gateway on this machine or gateway.remote."` // local (default), remote
-	Port           int         `json:"port" doc:"Port for HTTP and WebSocket."`                                      // 18789
-	Bind           string      `json:"bind" doc:"Which addresses to listen on."`                                     // loopback (default), lan, tailnet, auto, custom
+	Mode           string      `json:"mode" default:"local" enum:"local,remote" doc:"Whether commands use a gateway on this machine or gateway.remote."`
+	Port           int         `json:"port" default:"18789" min:"1" max:"65535" doc:"Port for HTTP and WebSocket."`
+	Bind           string      `json:"bind" default:"loopback" enum:"loopback,lan,tailnet,auto,custom" doc:"Which addresses to listen on."`
 	CustomBindHost string      `json:"customBindHost" doc:"The address, when bind is custom."`
-	Auth           GatewayAuth `json:"auth"`
+	Auth           GatewayAuth `json:"auth" access:"true"`
 	Remote         Remote      `json:"remote"`
 	HTTP           GatewayHTTP `json:"http"`
 	ControlUI      ControlUI   `json:"controlUi"`
 	Reload         Reload      `json:"reload"`
-	MaxBodyBytes   int         `json:"maxBodyBytes" doc:"Largest request body or frame."`           // 20 MiB
-	DrainSeconds   int         `json:"drainSeconds" doc:"How long runs get to finish at shutdown."` // 25
+	MaxBodyBytes   int         `json:"maxBodyBytes" default:"20971520" min:"1" doc:"Largest request body or frame."`
+	DrainSeconds   int         `json:"drainSeconds" default:"25" min:"0" doc:"How long runs get to finish at shutdown."`
 }
 
 // GatewayAuth says how clients prove who they are.
 type GatewayAuth struct {
-	Mode      string    `json:"mode" doc:"The kind of proof; password if only that is set, else token."` // token, password, none
+	Mode      string    `json:"mode" enum:"token,password,none" lacks:"trusted-proxy" doc:"The kind of proof; password if only that is set, else token."`
 	Token     string    `json:"token" secret:"true" doc:"The token; made on first start if unset."`
 	Password  string    `json:"password" secret:"true" doc:"The password."`
 	RateLimit RateLimit `json:"rateLimit"`
@@ -25,9 +25,9 @@ type GatewayAuth struct {
 
 // RateLimit limits failed logins from one address.
 type RateLimit struct {
-	MaxAttempts    int  `json:"maxAttempts" doc:"Failed logins allowed in a window."`  // 10
-	WindowMs       int  `json:"windowMs" doc:"Length of the window."`                  // 60000
-	LockoutMs      int  `json:"lockoutMs" doc:"How long the address is then refused."` // 300000
+	MaxAttempts    int  `json:"maxAttempts" default:"10" min:"1" doc:"Failed logins allowed in a window."`
+	WindowMs       int  `json:"windowMs" default:"60000" min:"1" doc:"Length of the window."`
+	LockoutMs      int  `json:"lockoutMs" default:"300000" min:"0" doc:"How long the address is then refused."`
 	ExemptLoopback bool `json:"exemptLoopback" doc:"Do not limit this machine."`
 }
 
@@ -41,8 +41,8 @@ type Remote struct {
 // GatewayHTTP switches the OpenAI-compatible endpoints.
 type GatewayHTTP struct {
 	Endpoints struct {
-		ChatCompletions Switch `json:"chatCompletions"` // false
-		Responses       Switch `json:"responses"`       // false
+		ChatCompletions Switch `json:"chatCompletions"`
+		Responses       Switch `json:"responses"`
 	} `json:"endpoints"`
 }
 
@@ -58,5 +58,5 @@ type ControlUI struct {
 
 // Reload says whether the gateway follows changes to the config.
 type Reload struct {
-	Mode string `json:"mode" doc:"off ignores changes until the next start; any other value applies them live."` // off, hybrid (default), hot, restart
+	Mode string `json:"mode" default:"hybrid" enum:"off,hybrid,hot,restart" doc:"off ignores changes until the next start; any other value applies them live."`
 }

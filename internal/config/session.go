@@ -2,19 +2,19 @@ package config
 
 // Session configures how conversations are named and when they start afresh.
 type Session struct {
-	MainKey        string           `json:"mainKey" doc:"Name of an agent's main session."` // main
+	MainKey        string           `json:"mainKey" default:"main" doc:"Name of an agent's main session."`
 	Reset          Reset            `json:"reset"`
-	ResetByType    map[string]Reset `json:"resetByType" doc:"Reset policy for direct, group or thread sessions."`
-	ResetByChannel map[string]Reset `json:"resetByChannel" doc:"Reset policy for the sessions of one channel."`
+	ResetByType    map[string]Reset `json:"resetByType" keys:"direct,group,thread" formerly:"dm=direct" doc:"Reset policy for direct, group or thread sessions."`
+	ResetByChannel map[string]Reset `json:"resetByChannel" keys:"lower" doc:"Reset policy for the sessions of one channel."`
 	ResetTriggers  []string         `json:"resetTriggers" doc:"Further words that work as /new does."`
 }
 
 // Reset says when a session starts afresh by itself. After a load, Mode is set wherever the user
 // wrote a policy, and AtHour is 4 unless given.
 type Reset struct {
-	Mode        string `json:"mode" doc:"When a session starts afresh."` // none (default), daily, idle
-	AtHour      int    `json:"atHour" doc:"Hour of the daily reset."`
-	IdleMinutes int    `json:"idleMinutes" doc:"Idle time before a reset; with daily, whichever comes first."`
+	Mode        string `json:"mode" default:"none" enum:"none,daily,idle" doc:"When a session starts afresh."`
+	AtHour      int    `json:"atHour" default:"4" min:"0" max:"23" doc:"Hour of the daily reset."`
+	IdleMinutes int    `json:"idleMinutes" min:"0" doc:"Idle time before a reset; with daily, whichever comes first."`
 }
 
 // Messages configures how inputs are handled.
@@ -24,11 +24,11 @@ type Messages struct {
 
 // Queue says what happens to a message that arrives while its session is busy.
 type Queue struct {
-	Mode                string            `json:"mode" doc:"What a message does to a busy session."` // steer (default), followup, collect, interrupt
-	ByChannel           map[string]string `json:"byChannel" doc:"The mode for one channel."`
-	DebounceMs          int               `json:"debounceMs" doc:"Quiet time before messages that had to wait start their turn."` // 500
-	DebounceMsByChannel map[string]int    `json:"debounceMsByChannel" doc:"The quiet time for one channel."`
-	Cap                 int               `json:"cap" doc:"Most waiting messages before drop applies; 0 drops nothing."`
-	Drop                string            `json:"drop" doc:"What gives way at the cap."`                          // summarize (default), old, new
-	MaxWaiting          int               `json:"maxWaiting" doc:"Waiting messages past which more are refused."` // 1000
+	Mode                string            `json:"mode" default:"steer" enum:"steer,followup,collect,interrupt" formerly:"queue=steer,steer-backlog=followup,steer+backlog=followup" doc:"What a message does to a busy session."`
+	ByChannel           map[string]string `json:"byChannel" keys:"lower" enum:"steer,followup,collect,interrupt" formerly:"queue=steer,steer-backlog=followup,steer+backlog=followup" doc:"The mode for one channel."`
+	DebounceMs          int               `json:"debounceMs" default:"500" min:"0" doc:"Quiet time before messages that had to wait start their turn."`
+	DebounceMsByChannel map[string]int    `json:"debounceMsByChannel" keys:"lower" min:"0" doc:"The quiet time for one channel."`
+	Cap                 int               `json:"cap" min:"0" doc:"Most waiting messages before drop applies; 0 drops nothing."`
+	Drop                string            `json:"drop" default:"summarize" enum:"summarize,old,new" doc:"What gives way at the cap."`
+	MaxWaiting          int               `json:"maxWaiting" default:"1000" min:"1" doc:"Waiting messages past which more are refused."`
 }

@@ -4,16 +4,16 @@ package config
 type Tools struct {
 	ToolPolicy
 	ByProvider map[string]ToolPolicy `json:"byProvider" doc:"A further policy for a provider or a provider/model."`
-	Exec       Exec                  `json:"exec"`
+	Exec       Exec                  `json:"exec" access:"false"`
 	FS         FS                    `json:"fs"`
 
-	MaxResultBytes int `json:"maxResultBytes" doc:"Most bytes of one result that the model is sent."` // 50000
-	MaxResultLines int `json:"maxResultLines" doc:"Most lines of one result that the model is sent."` // 2000
+	MaxResultBytes int `json:"maxResultBytes" default:"50000" min:"1" access:"false" doc:"Most bytes of one result that the model is sent."`
+	MaxResultLines int `json:"maxResultLines" default:"2000" min:"1" access:"false" doc:"Most lines of one result that the model is sent."`
 }
 
 // ToolPolicy narrows the set of tools.
 type ToolPolicy struct {
-	Profile   string   `json:"profile" doc:"A preset list of tools."` // full, coding, messaging, minimal
+	Profile   string   `json:"profile" enum:"full,coding,messaging,minimal" doc:"A preset list of tools."`
 	Allow     []string `json:"allow" doc:"Only these tools: names, group:NAME or globs."`
 	AlsoAllow []string `json:"alsoAllow" doc:"Tools added to the profile."`
 	Deny      []string `json:"deny" doc:"Tools that are removed, whatever allows them."`
@@ -27,9 +27,9 @@ type NamedPolicy struct {
 
 // Exec configures the exec tool.
 type Exec struct {
-	TimeoutSeconds int      `json:"timeoutSeconds" doc:"Time limit of a command."`                                       // 1800
-	BackgroundMs   int      `json:"backgroundMs" doc:"A command still running after this long moves to the background."` // 10000
-	PathPrepend    []string `json:"pathPrepend" doc:"Folders put at the front of a command's PATH."`
+	TimeoutSeconds int      `json:"timeoutSeconds" alias:"timeoutSec" default:"1800" min:"1" doc:"Time limit of a command."`
+	BackgroundMs   int      `json:"backgroundMs" default:"10000" min:"0" doc:"A command still running after this long moves to the background."`
+	PathPrepend    []string `json:"pathPrepend" path:"true" doc:"Folders put at the front of a command's PATH."`
 }
 
 // FS configures the file tools.

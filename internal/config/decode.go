@@ -1,0 +1,183 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"chela/internal/texts"
+)
+
+// setDefaults fills a new value from the default tags.
+func (l *loader) setDefaults(v reflect.Value) {
+	if v.Kind() != reflect.Struct {
+		return
+	}
+	for _, f := range l.schema.fields(v.Type()) {
+		target := v.FieldByIndex(f.index)
+		text := f.tag.Get("default")
+		if text == "" {
+			l.setDefaults(target)
+		} else if target.Kind() == reflect.String {
+			target.SetString(text)
+		} else if err := json.Unmarshal([]byte(text), target.Addr().Interface()); err != nil {
+			l.errors.add(Problem{Key: f.name, Message: "its built-in default is not valid: " + err.Error()})
+		}
+	}
+}
+
+// decode stores n in v, which holds its defaults, and reports what is wrong with it.
+func (l *loader) decode(n *node, v reflect.Value, f field) {
+	switch {
+	case n.kind == kindNull:
+	case v.Kind() == reflect.Pointer:
+		v.Set(l.fresh(v.Type().Elem()).Addr())
+		l.decode(n, v.Elem(), f)
+	case isFreeForm(v.Type()):
+		l.decodeFreeForm(n, v, f)
+	case v.Kind() == reflect.Struct:
+		l.decodeStruct(n, v, f)
+	case v.Kind() == reflect.Map:
+		l.decodeMap(n, v, f)
+	case v.Kind() == reflect.Slice:
+		l.decodeList(n, v, f)
+	case v.Kind() == reflect.String && f.secret:
+		v.SetString(l.secretValue(n, f))
+	default:
+		l.decodeScalar(n, v, f)
+	}
+}
+
+func (l *loader) fresh(t reflect.Type) reflect.Value {
+	v := reflect.New(t).Elem()
+	l.setDefaults(v)
+	return v
+}
+
+func (l *loader) expect(n *node, want kind) bool {
+	if n.kind != want {
+		l.fail(n, "must be %s, not %s", want, n.kind)
+		l.collectSecrets(n, false)
+	}
+	return n.kind == want
+}
+
+func (l *loader) decodeFreeForm(n *node, v reflect.Value, f field) {
+	l.collectSecrets(n, f.secret)
+	data, err := json.Marshal(n.plain(nil))
+	if err == nil {
+		err = json.Unmarshal(data, v.Addr().Interface())
+	}
+	if err != nil {
+		l.fail(n, "%v", err)
+	}
+}
+
+func (l *loader) decodeStruct(n *node, v reflect.Value, parent field) {
+	if n.kind == kindString {
+		if f, ok := l.schema.short(v.Type()); ok {
+			inner := *n
+			inner.key = f.name
+			n.kind = kindObject
+			n.adopt(&inner)
+		}
+	}
+	if !l.expect(n, kindObject) {
+		return
+	}
+	fields := map[*node]field{}
+	for _, child := range n.children {
+		f, ok := l.schema.lookup(v.Type(), child.key)
+		switch {
+		case child.moved:
+		case !ok:
+			l.unknownKey(child, l.schema.fields(v.Type()), parent)
+		case strings.EqualFold(child.key, f.name) || n.find(f.name) == nil:
+			child.key, fields[child] = f.name, f.under(parent)
+		default:
+			child.moved = true // the key's newer name is there too, and wins
+		}
+	}
+	inForce := lastByKey(n)
+	for _, child := range n.children {
+		if f, ok := fields[child]; ok && l.inForce(child, inForce[child.key], f) {
+			l.decode(child, v.FieldByIndex(f.index), f)
+		}
+	}
+}
+
+func lastByKey(n *node) map[string]*node {
+	last := make(map[string]*node, len(n.children))
+	for _, child := range n.children {
+		last[child.key] = child
+	}
+	return last
+}
+
+// inForce reports whether n is the last value written for its key, and complains if not.
+func (l *loader) inForce(n, last *node, f field) bool {
+	if n == last {
+		return true
+	}
+	l.collectSecrets(n, f.secret)
+	if n.kind != kindNull {
+		l.mistake(n, f.access || holdsAccess(n), fmt.Sprintf("is replaced by the same key on line %d; join the two", last.line))
+	}
+	return false
+}
+
+func (l *loader) decodeMap(n *node, v reflect.Value, f field) {
+	if !l.expect(n, kindObject) {
+		return
+	}
+	for _, child := range n.children {
+		child.key, child.named = f.mapKey(child.key)
+	}
+	v.Set(reflect.MakeMapWithSize(v.Type(), len(n.children)))
+	inForce := lastByKey(n)
+	for _, child := range n.children {
+		if !child.named {
+			l.mistake(child, f.access, "unknown key; "+advise(child.key, f.list("keys")))
+			continue
+		}
+		if l.inForce(child, inForce[child.key], f) {
+			if item, ok := l.decodeItem(child, v.Type().Elem(), f); ok {
+				v.SetMapIndex(reflect.ValueOf(child.key).Convert(v.Type().Key()), item)
+			}
+		}
+	}
+}
+
+func (l *loader) decodeList(n *node, v reflect.Value, f field) {
+	if !l.expect(n, kindList) {
+		return
+	}
+	list := reflect.MakeSlice(v.Type(), 0, len(n.children))
+	for _, child := range n.children {
+		if child.kind == kindNull {
+			l.fail(child, "a list cannot hold null; remove it")
+		}
+		child.named = true
+		// Places are kept, except those of secrets, so that an item and its node share an index.
+		if item, ok := l.decodeItem(child, v.Type().Elem(), f); ok || !f.secret {
+			list = reflect.Append(list, item)
+		}
+	}
+	v.Set(list)
+}
+
+// decodeItem also reports whether there is an item: null is none, and nor is a missing secret.
+func (l *loader) decodeItem(n *node, t reflect.Type, f field) (reflect.Value, bool) {
+	item := l.fresh(t)
+	l.decode(n, item, f)
+	return item, n.kind != kindNull && (!f.secret || !item.IsZero())
+}
+
+// advise names the choice that word is a typo of, or all of them.
+func advise(word string, choices []string) string {
+	if near := texts.Nearest(word, choices); near != "" {
+		return "did you mean " + near + "?"
+	}
+	return "use one of " + strings.Join(choices, ", ")
+}

@@ -1,0 +1,101 @@
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"chela/internal/texts"
+)
+
+// loadDotenv fills the environment's gaps from the state folder's .env. A line is never quoted in
+// a warning, since it may hold a secret.
+func (l *loader) loadDotenv() {
+	path := filepath.Join(l.cfg.Paths.State, ".env")
+	data, err := l.read(path)
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			l.errors.add(Problem{File: path, Message: err.Error()})
+		}
+		return
+	}
+	vars, skipped := parseDotenv(texts.Decode(data))
+	for name, value := range vars {
+		l.cfg.Env.fill(name, value)
+	}
+	for _, line := range skipped {
+		l.warnings.add(Problem{File: path, Line: line, Typo: true,
+			Message: `this line is ignored; write NAME=value or NAME="value", with straight quotes`})
+	}
+}
+
+// parseDotenv returns a file's variables, and the numbers of the lines that define none but should.
+func parseDotenv(text string) (vars Env, skipped []int) {
+	vars = Env{}
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	for number := 1; text != ""; number++ {
+		whole := text
+		line, rest, _ := strings.Cut(text, "\n")
+		text = rest
+		if trimmed := strings.Trim(strings.TrimSpace(line), "\x1a"); trimmed == "" || trimmed[0] == '#' {
+			continue
+		}
+		left, _, assigns := strings.Cut(line, "=")
+		name := dotenvName(left)
+		if !assigns || name == "" {
+			skipped = append(skipped, number)
+			continue
+		}
+		value, rest, ok := dotenvValue(whole[len(left)+1:])
+		if !ok || strings.Contains(value, "\x00") {
+			skipped = append(skipped, number)
+			continue
+		}
+		vars[name], text = value, rest
+		number += strings.Count(whole[:len(whole)-len(rest)], "\n") - 1
+	}
+	return vars, skipped
+}
+
+func dotenvName(left string) string {
+	words := strings.Fields(strings.ReplaceAll(left, "\ufeff", ""))
+	if len(words) == 2 && strings.EqualFold(words[0], "export") {
+		words = words[1:]
+	}
+	if len(words) != 1 || !isVariable(strings.ToUpper(words[0])) {
+		return ""
+	}
+	return words[0]
+}
+
+// dotenvValue reads the value that text starts with, and returns the lines after it.
+func dotenvValue(text string) (value, rest string, ok bool) {
+	line, rest, _ := strings.Cut(text, "\n")
+	value = strings.TrimSpace(line)
+	if value == "" || !strings.Contains("\"'`", value[:1]) {
+		for _, comment := range []string{" #", "\t#"} {
+			line, _, _ = strings.Cut(line, comment)
+		}
+		value = strings.TrimSpace(line)
+		return value, rest, strings.IndexAny(value, "“”‘’") != 0
+	}
+	quote := value[0]
+	var out strings.Builder
+	for i := strings.IndexByte(text, quote) + 1; i < len(text); i++ {
+		c := text[i]
+		if c == quote {
+			tail, rest, _ := strings.Cut(text[i+1:], "\n")
+			tail = strings.TrimSpace(tail)
+			return out.String(), rest, tail == "" || tail[0] == '#'
+		}
+		if c == '\\' && quote == '"' && i+1 < len(text) {
+			if at := strings.IndexByte(`n"\$`, text[i+1]); at >= 0 {
+				c = "\n\"\\$"[at]
+				i++
+			}
+		}
+		out.WriteByte(c)
+	}
+	return "", "", false
+}

@@ -1,0 +1,171 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// Env is a set of environment variables.
+type Env map[string]string
+
+// Variables are environment variables that the config supplies.
+type Variables struct {
+	Vars map[string]string `json:"vars" doc:"Variables to add where the environment and .env have none."`
+}
+
+// Paths are where chela keeps its things. All are absolute.
+type Paths struct {
+	Home   string // empty if the environment names none
+	State  string
+	Config string
+}
+
+// EnvFrom reads NAME=value pairs, such as those of os.Environ. On Windows, where the case of a
+// name means nothing, names become upper case.
+func EnvFrom(pairs []string) Env {
+	env := make(Env, len(pairs))
+	for _, pair := range pairs {
+		if name, value, ok := strings.Cut(pair, "="); ok && name != "" {
+			if runtime.GOOS == "windows" {
+				name = strings.ToUpper(name)
+			}
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// List returns the variables as sorted NAME=value pairs. It is never nil, which to os/exec would
+// mean the process's own environment.
+func (e Env) List() []string {
+	pairs := make([]string, 0, len(e))
+	for name, value := range e {
+		pairs = append(pairs, name+"="+value)
+	}
+	slices.Sort(pairs)
+	return pairs
+}
+
+// fill sets a variable that is absent or empty.
+func (e Env) fill(name, value string) {
+	if e[name] == "" {
+		e[name] = value
+	}
+}
+
+var errNoHome = errors.New("there is no home folder for ~ to stand for; set HOME")
+
+// FindPaths locates the state folder and the config file. It touches neither.
+func FindPaths(env Env) (paths Paths, err error) {
+	home := cmp.Or(env["HOME"], env["USERPROFILE"])
+	if runtime.GOOS == "windows" {
+		home = cmp.Or(env["USERPROFILE"], home)
+	}
+	if home != "" {
+		if paths.Home, err = filepath.Abs(home); err != nil {
+			return Paths{}, err
+		}
+	}
+	if paths.State, err = paths.resolve(cmp.Or(env["CHELA_STATE_DIR"], "~/.chela"), ""); err != nil {
+		return Paths{}, fmt.Errorf("cannot find the state folder: %w or CHELA_STATE_DIR", err)
+	}
+	file := cmp.Or(env["CHELA_CONFIG_PATH"], filepath.Join(paths.State, "chela.json"))
+	if paths.Config, err = paths.resolve(file, ""); err != nil {
+		return Paths{}, fmt.Errorf("CHELA_CONFIG_PATH: %w", err)
+	}
+	return paths, nil
+}
+
+// resolve expands a leading ~ and makes path absolute, starting from dir.
+func (p Paths) resolve(path, dir string) (string, error) {
+	if path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "~"+string(filepath.Separator)) {
+		if p.Home == "" {
+			return "", errNoHome
+		}
+		return filepath.Join(p.Home, path[1:]), nil
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	return filepath.Abs(path)
+}
+
+// isVariable reports whether name is one that ${NAME} can refer to.
+func isVariable(name string) bool {
+	return name != "" && variableLength(name) == len(name)
+}
+
+// variableLength is the length of the variable name that s starts with.
+func variableLength(s string) int {
+	for i, c := range []byte(s) {
+		if c != '_' && (c < 'A' || c > 'Z') && (c < '0' || c > '9' || i == 0) {
+			return i
+		}
+	}
+	return len(s)
+}
+
+// loadVariables adds env.vars to the environment, each able to use those before it, and expands
+// the rest of the tree.
+func (l *loader) loadVariables(root *node) {
+	section := root.find("env")
+	for _, n := range section.items() {
+		if n.kind.isScalar() && !strings.EqualFold(n.key, "vars") {
+			n.moveTo(section, "vars", n.key)
+		}
+	}
+	for _, n := range section.find("vars").items() {
+		l.expand(n)
+		if n.key == "" || strings.Contains(n.key, "=") || strings.Contains(n.key+n.text, "\x00") {
+			l.fail(n, "a variable cannot have = in its name, or a zero byte")
+		} else if n.kind.isScalar() && len(n.unset) == 0 {
+			l.cfg.Env.fill(n.key, n.text)
+		}
+	}
+	l.expand(root)
+}
+
+// expand replaces each ${NAME} in the strings at and below n. One that is unset stays as written.
+func (l *loader) expand(n *node) {
+	for _, child := range n.children {
+		l.expand(child)
+	}
+	if n.kind != kindString || n.expanded || !strings.Contains(n.text, "${") {
+		return
+	}
+	var out strings.Builder
+	for rest := n.text; ; {
+		before, after, found := strings.Cut(rest, "${")
+		if !found {
+			n.text, n.expanded = out.String()+rest, true
+			return
+		}
+		name := after[:variableLength(after)]
+		if name == "" || !strings.HasPrefix(after[len(name):], "}") {
+			out.WriteString(before + "${")
+			rest = after
+			continue
+		}
+		value := "${" + name + "}"
+		switch {
+		case strings.HasSuffix(before, "$"):
+			before = before[:len(before)-1]
+		case l.cfg.Env[name] == "":
+			n.unset = append(n.unset, name)
+		default:
+			value = l.cfg.Env[name]
+			n.used = append(n.used, name)
+		}
+		if l.grown += len(value); l.grown > maxBytes {
+			l.fail(n, "the variables in the config expand to more than 4 MiB")
+			return
+		}
+		out.WriteString(before + value)
+		rest = after[len(name)+1:]
+	}
+}

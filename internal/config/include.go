@@ -1,0 +1,158 @@
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"chela/internal/config/json5"
+	"chela/internal/texts"
+)
+
+const (
+	includeKey      = "$include"
+	maxIncludeDepth = 10
+	// includeCost is the least that an included file counts towards maxBytes, which bounds how
+	// many times small files can include each other.
+	includeCost = 4 << 10
+)
+
+// loadTree reads the config and the files that it includes. It returns nil if any is unusable.
+func (l *loader) loadTree() *node {
+	path := l.cfg.Paths.Config
+	data, err := l.read(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		l.errors.add(Problem{File: path, Message: err.Error()})
+		return nil
+	}
+	l.size = len(data)
+	root := l.parse(path, data, nil)
+	if root != nil && root.kind != kindObject {
+		l.fail(root, "the config must be an object in braces, not %s", root.kind)
+	}
+	if len(l.errors.list) > 0 {
+		return nil
+	}
+	return root
+}
+
+// parse builds the tree of one file. chain lists the files that led to it.
+func (l *loader) parse(path string, data []byte, chain []string) *node {
+	file := &source{path: path, data: data, text: texts.Decode(data)}
+	value, err := json5.Parse(file.text)
+	if syntax, ok := errors.AsType[*json5.SyntaxError](err); ok {
+		l.errors.add(Problem{File: path, Line: syntax.Line, Message: syntax.Message})
+		return nil
+	}
+	if value == nil {
+		return &node{spot: spot{file: file}, kind: kindObject}
+	}
+	return l.build(spot{file: file, value: value}, append(slices.Clip(chain), path))
+}
+
+func (l *loader) build(at spot, chain []string) *node {
+	v := at.value
+	n := &node{spot: at, entry: at, kind: kind(v.Kind), key: v.Key, text: v.Text, line: v.Line}
+	var base *node
+	for _, child := range v.Children {
+		if child.Key != includeKey {
+			n.adopt(l.build(spot{at.file, child, v}, chain))
+			continue
+		}
+		names := []*json5.Value{child}
+		if child.Kind == json5.Array {
+			names = child.Children
+		}
+		for _, name := range names {
+			base = merge(base, l.include(at.file, name, chain))
+		}
+	}
+	switch {
+	case base == nil:
+		return n
+	case len(n.children) == 0:
+		base.key, base.entry = n.key, at
+		return base
+	case base.kind == kindObject:
+		return merge(base, n)
+	}
+	l.errors.add(Problem{File: at.file.path, Line: v.Line, Key: includeKey,
+		Message: "a file that is included beside other keys must hold an object"})
+	return n
+}
+
+func (l *loader) include(from *source, name *json5.Value, chain []string) *node {
+	refuse := func(why string) *node {
+		l.errors.add(Problem{File: from.path, Line: name.Line, Key: includeKey, Message: why})
+		return nil
+	}
+	if name.Kind != json5.String || name.Text == "" {
+		return refuse("must be a file's name or a list of them")
+	}
+	if l.size > maxBytes {
+		return nil // already reported
+	}
+	l.size += includeCost
+	path, err := l.cfg.Paths.resolve(name.Text, filepath.Dir(from.path))
+	var data []byte
+	switch folder := filepath.Dir(l.cfg.Paths.Config); {
+	case err != nil:
+	case !within(folder, path):
+		err = errors.New("is outside the config's folder; move it into " + folder)
+	case slices.Contains(chain, path):
+		err = errors.New("includes itself, directly or through other files")
+	case len(chain) > maxIncludeDepth:
+		err = errors.New("is included more than 10 files deep")
+	default:
+		data, err = l.read(path)
+	}
+	if l.size += max(len(data)-includeCost, 0); err == nil && l.size > maxBytes {
+		err = errors.New("takes the config past the limit of 4 MiB in all")
+	}
+	if err != nil {
+		return refuse(texts.Line(name.Text, 200) + " " + err.Error())
+	}
+	return l.parse(path, data, chain)
+}
+
+// within reports whether path is under folder once symbolic links are followed.
+func within(folder, path string) bool {
+	if actual, err := filepath.EvalSymlinks(path); err == nil {
+		path = actual
+		if folder, err = filepath.EvalSymlinks(folder); err != nil {
+			return false
+		}
+	}
+	rel, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+// merge lays over on base: objects merge key by key, lists join, and anything else is replaced.
+func merge(base, over *node) *node {
+	if over == nil {
+		return base
+	}
+	if base == nil || base.kind != over.kind || over.kind != kindObject && over.kind != kindList {
+		return over
+	}
+	children := base.children
+	earlier := map[string]int{}
+	if over.kind == kindObject {
+		for i, child := range children {
+			earlier[child.key] = i
+		}
+	}
+	for _, child := range over.children {
+		if i, ok := earlier[child.key]; ok {
+			children[i] = merge(children[i], child)
+		} else {
+			children = append(children, child)
+		}
+	}
+	over.children, over.merged = children[:0], true
+	for _, child := range children {
+		over.adopt(child)
+	}
+	return over
+}

@@ -1,0 +1,112 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+
+	"chela/internal/secret"
+)
+
+// maxBytes limits any file that is read, and the config with all that it includes.
+const maxBytes = 4 << 20
+
+// Load reads the config that env points to. With no file it gives the defaults, and creates
+// nothing. The error is an *Error.
+func Load(env Env) (*Config, error) {
+	l := load(env, nil)
+	if err := l.err(); err != nil {
+		return nil, err
+	}
+	return l.cfg, nil
+}
+
+// loader holds the state of one load.
+type loader struct {
+	cfg              *Config
+	root             *node // nil unless every file was read and parsed
+	errors, warnings problems
+	secrets          secret.Set
+
+	drafts      map[string][]byte // files to read in place of those on disk
+	size, grown int               // bytes included, and bytes that variables expanded to
+	schema      schema
+	resolved    map[reference]resolution
+}
+
+func load(env Env, drafts map[string][]byte) *loader {
+	l := &loader{cfg: &Config{Env: Env{}}, drafts: drafts, schema: schema{}, resolved: map[reference]resolution{}}
+	maps.Copy(l.cfg.Env, env)
+	var err error
+	if l.cfg.Paths, err = FindPaths(env); err != nil {
+		l.errors.add(Problem{Message: err.Error()})
+		return l
+	}
+	if l.root = l.loadTree(); l.root == nil {
+		return l
+	}
+	l.loadDotenv()
+	l.loadVariables(l.root)
+	moveOldKeys(l.root)
+
+	// Other sections refer to the secret providers, so those are decoded first.
+	if sources := l.root.find("secrets"); sources != nil {
+		l.root.children = slices.Insert(slices.Delete(l.root.children, sources.index, sources.index+1), 0, sources)
+	}
+	config := reflect.ValueOf(l.cfg).Elem()
+	l.setDefaults(config)
+	l.decode(l.root, config, field{})
+
+	l.finishAgents()
+	l.finishSession()
+	l.finishGateway()
+	l.finishSecrets()
+	l.cfg.Warnings = l.warnings.report(&l.secrets)
+	return l
+}
+
+func (l *loader) err() error {
+	if len(l.errors.list) == 0 {
+		return nil
+	}
+	return &Error{Problems: l.errors.report(&l.secrets), Warnings: l.cfg.Warnings}
+}
+
+// read returns a file's bytes, and notes that the config depends on it.
+func (l *loader) read(path string) ([]byte, error) {
+	if !slices.Contains(l.cfg.Files, path) {
+		l.cfg.Files = append(l.cfg.Files, path)
+	}
+	data, drafted := l.drafts[path]
+	if !drafted {
+		var err error
+		if data, err = readStart(path, maxBytes+1); err != nil {
+			if cause, ok := errors.AsType[*fs.PathError](err); ok {
+				err = cause.Err
+			}
+			return nil, fmt.Errorf("cannot be read: %w", err)
+		}
+	}
+	if len(data) > maxBytes {
+		return nil, errors.New("is larger than the limit of 4 MiB")
+	}
+	return data, nil
+}
+
+func readStart(path string, limit int64) ([]byte, error) {
+	// Opening a named pipe would wait for a writer.
+	if info, err := os.Stat(path); err == nil && info.Mode()&(fs.ModeDir|fs.ModeNamedPipe) != 0 {
+		return nil, errors.New("it is a folder or a pipe, not a file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(file, limit))
+	return data, errors.Join(err, file.Close())
+}

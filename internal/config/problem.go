@@ -1,0 +1,106 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"chela/internal/secret"
+	"chela/internal/texts"
+)
+
+// Problem is one thing wrong with a config file.
+type Problem struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Key     string `json:"key"`
+	Message string `json:"message"`
+	// Typo marks a warning about something miswritten, which fails `chela config validate`.
+	Typo bool `json:"typo,omitempty"`
+}
+
+// String gives the problem as file:line: key: message, less the parts that it lacks.
+func (p Problem) String() string {
+	place := p.File
+	if p.Line > 0 {
+		place = fmt.Sprintf("%s:%d", p.File, p.Line)
+	}
+	parts := slices.DeleteFunc([]string{place, p.Key, p.Message}, func(s string) bool { return s == "" })
+	return texts.Printable(strings.Join(parts, ": "))
+}
+
+// Error is a config that cannot be used, or a change to it that was refused.
+type Error struct {
+	Problems []Problem
+	// Warnings would not have stopped the load, but may explain what did.
+	Warnings []Problem
+}
+
+func (e *Error) Error() string {
+	lines := make([]string, len(e.Problems))
+	for i, p := range e.Problems {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+func refusal(key, format string, args ...any) *Error {
+	return &Error{Problems: []Problem{{Key: key, Message: fmt.Sprintf(format, args...)}}}
+}
+
+// maxProblems keeps a file that is no config at all from flooding the terminal.
+const maxProblems = 200
+
+type problems struct {
+	list     []Problem
+	more     int
+	moreTypo bool
+}
+
+func (ps *problems) add(p Problem) {
+	if len(ps.list) < maxProblems {
+		ps.list = append(ps.list, p)
+		return
+	}
+	ps.more++
+	ps.moreTypo = ps.moreTypo || p.Typo
+}
+
+// report returns the problems in the order of their lines, with no secret in them.
+func (ps *problems) report(secrets *secret.Set) []Problem {
+	list := slices.Clone(ps.list)
+	for i, p := range list {
+		list[i].Key, list[i].Message = texts.Head(secrets.Mask(p.Key), 300), secrets.Mask(p.Message)
+	}
+	slices.SortStableFunc(list, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	if ps.more > 0 {
+		list = append(list, Problem{Message: fmt.Sprintf("and %d more", ps.more), Typo: ps.moreTypo})
+	}
+	return list
+}
+
+func problemAt(n *node, format string, args ...any) Problem {
+	return Problem{File: n.file.path, Line: n.line, Key: n.path().String(), Message: fmt.Sprintf(format, args...)}
+}
+
+func (l *loader) fail(n *node, format string, args ...any) {
+	l.errors.add(problemAt(n, format, args...))
+}
+
+func (l *loader) warn(n *node, format string, args ...any) {
+	l.warnings.add(problemAt(n, format, args...))
+}
+
+// mistake reports something miswritten: an error if ignoring it could widen access.
+func (l *loader) mistake(n *node, access bool, message string) {
+	if access {
+		l.fail(n, "%s (ignoring it could widen access)", message)
+		return
+	}
+	p := problemAt(n, "%s", message)
+	p.Typo = true
+	l.warnings.add(p)
+}

@@ -1,0 +1,219 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+const mainAgent = "main"
+
+// member is a named agent and the key that defines it.
+type member struct {
+	key string
+	AgentEntry
+}
+
+func (c *Config) members() []member {
+	var members []member
+	for i, entry := range c.Agents.List {
+		members = append(members, member{fmt.Sprintf("agents.list[%d]", i), entry})
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.Agents.Entries)) {
+		members = append(members, member{"agents.entries." + id, c.Agents.Entries[id]})
+	}
+	return members
+}
+
+// AgentIDs lists the agents, the default one first.
+func (c *Config) AgentIDs() []string {
+	var ids []string
+	for _, m := range c.members() {
+		if m.Default {
+			ids = slices.Insert(ids, 0, m.ID)
+		} else {
+			ids = append(ids, m.ID)
+		}
+	}
+	if ids == nil {
+		return []string{mainAgent}
+	}
+	return ids
+}
+
+// Agent returns an agent's settings. The empty id means the default agent, and case is ignored.
+func (c *Config) Agent(id string) (Agent, error) {
+	ids := c.AgentIDs()
+	wanted := cmp.Or(strings.ToLower(strings.TrimSpace(id)), ids[0])
+	if !slices.Contains(ids, wanted) {
+		return Agent{}, fmt.Errorf("there is no agent %q; the config has: %s", id, strings.Join(ids, ", "))
+	}
+	agent := Agent{AgentDefaults: c.Agents.Defaults, ID: wanted, Name: wanted, Default: wanted == ids[0], Tools: c.Tools}
+	for _, m := range c.members() {
+		if m.ID == wanted {
+			schema{}.inherit(reflect.ValueOf(&agent.AgentDefaults).Elem(), reflect.ValueOf(m.AgentEntry), nil)
+			agent.Name, agent.key, agent.own, agent.Tools = cmp.Or(m.Name, m.ID), m.key, m.Tools, m.Tools
+			agent.Tools.ToolPolicy, agent.Tools.ByProvider = c.Tools.ToolPolicy, c.Tools.ByProvider
+		}
+	}
+	return agent, nil
+}
+
+// Location returns the user's time zone.
+func (a Agent) Location() *time.Location {
+	if a.UserTimezone != "" {
+		if zone, err := time.LoadLocation(a.UserTimezone); err == nil {
+			return zone
+		}
+	}
+	return time.Local
+}
+
+// Policies returns the tool policies that apply to a model, in order: global, global by provider,
+// the agent's, the agent's by provider. A tool must pass every one.
+func (a Agent) Policies(provider, model string) []NamedPolicy {
+	var policies []NamedPolicy
+	add := func(key string, p ToolPolicy) {
+		if p.Profile != "" || p.Allow != nil || p.AlsoAllow != nil || p.Deny != nil {
+			policies = append(policies, NamedPolicy{key, p})
+		}
+	}
+	addByProvider := func(key string, byProvider map[string]ToolPolicy) {
+		for _, name := range slices.Sorted(maps.Keys(byProvider)) {
+			if strings.EqualFold(name, provider) || strings.EqualFold(name, provider+"/"+model) {
+				add(key+"."+keyPath{{key: "byProvider"}, {key: name}}.String(), byProvider[name])
+			}
+		}
+	}
+	global, own := a.Tools.ToolPolicy, a.own.ToolPolicy
+	switch {
+	case own.Profile != "":
+		global.Profile = ""
+		if own.AlsoAllow == nil && own.Allow == nil {
+			own.AlsoAllow = global.AlsoAllow
+		}
+	case own.AlsoAllow != nil && global.Profile != "":
+		// The agent's additions widen the profile, but must not get past the global allow list.
+		add("tools", ToolPolicy{Profile: global.Profile, AlsoAllow: own.AlsoAllow})
+		global.Profile = ""
+	}
+	add("tools", global)
+	addByProvider("tools", a.Tools.ByProvider)
+	add(a.key+".tools", own)
+	addByProvider(a.key+".tools", a.own.ByProvider)
+	return policies
+}
+
+// inherit gives the keys of the struct to that are not in written the value of the same key in from.
+func (s schema) inherit(to, from reflect.Value, written *node) {
+	for _, f := range s.fields(to.Type()) {
+		twin, ok := s.first(from.Type(), func(other field) bool { return other.name == f.name && other.typ == f.typ })
+		if !ok {
+			continue
+		}
+		if n := written.find(f.name); n == nil || n.kind == kindString && n.text == "" {
+			to.FieldByIndex(f.index).Set(from.FieldByIndex(twin.index))
+		} else if f.typ.Kind() == reflect.Struct {
+			s.inherit(to.FieldByIndex(f.index), from.FieldByIndex(twin.index), n)
+		}
+	}
+}
+
+// draftAgent is an entry being finished.
+type draftAgent struct {
+	*AgentEntry
+	node *node
+}
+
+func (l *loader) finishAgents() {
+	agents, written := &l.cfg.Agents, l.root.find("agents")
+	defaults := &agents.Defaults
+	defaults.Workspace = cmp.Or(defaults.Workspace, filepath.Join(l.cfg.Paths.State, "workspace"))
+	if n := written.find("defaults", "userTimezone"); n != nil {
+		if _, err := time.LoadLocation(defaults.UserTimezone); err != nil {
+			l.fail(n, "%s is no time zone; use an IANA name, such as Europe/Paris", shown(n))
+		}
+	}
+
+	var drafts []draftAgent
+	for i := range min(len(agents.List), len(written.find("list").items())) {
+		drafts = append(drafts, draftAgent{&agents.List[i], written.find("list").children[i]})
+	}
+	listed := len(drafts)
+	inForce := lastByKey(cmp.Or(written.find("entries"), &node{}))
+	for _, n := range written.find("entries").items() {
+		if entry, ok := agents.Entries[n.key]; ok && inForce[n.key] == n {
+			if entry.ID != "" && !strings.EqualFold(entry.ID, n.key) {
+				l.fail(n, "its id differs from its key; remove the id")
+			}
+			entry.ID = n.key
+			drafts = append(drafts, draftAgent{&entry, n})
+		}
+	}
+	l.checkIDs(drafts)
+	chosen := l.defaultAgent(drafts, written)
+	for i, draft := range drafts {
+		draft.Default = draft.ID == chosen
+		l.finishAgent(draft)
+		if i >= listed {
+			agents.Entries[draft.node.key] = *draft.AgentEntry
+		}
+	}
+}
+
+func (l *loader) checkIDs(drafts []draftAgent) {
+	seen := map[string]bool{}
+	for _, draft := range drafts {
+		id := strings.ToLower(strings.TrimSpace(draft.ID))
+		if id == "" || len(id) > 64 || id[0] == '-' || id[0] == '_' || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
+			l.fail(draft.node, "an agent needs an id of up to 64 letters, digits, - and _, starting with a letter or digit")
+		} else if seen[id] {
+			l.fail(draft.node, "there is already an agent %s; give this one another id", id)
+		}
+		draft.ID, seen[id] = id, true
+	}
+}
+
+// defaultAgent returns the id of the agent that is named or marked as the default, or the first.
+func (l *loader) defaultAgent(drafts []draftAgent, written *node) string {
+	chosen := strings.ToLower(strings.TrimSpace(l.cfg.Agents.Defaults.SystemAgent.AgentID))
+	var ids []string
+	for _, draft := range drafts {
+		ids = append(ids, draft.ID)
+	}
+	if ids == nil {
+		ids = []string{mainAgent}
+	}
+	if n := written.find("defaults", "systemAgent", "agentId"); n != nil && chosen != "" && !slices.Contains(ids, chosen) {
+		l.fail(n, "there is no agent %s; %s", shown(n), advise(chosen, ids))
+	}
+	for _, draft := range drafts {
+		if draft.Default && chosen == "" {
+			chosen = draft.ID
+		} else if draft.Default && chosen != draft.ID {
+			l.warn(draft.node, "is marked as the default, but the default agent is %s", chosen)
+		}
+	}
+	if n := written.find("ownership"); n != nil && chosen == "" && len(ids) > 1 {
+		l.warn(n, "no agent is the default, so %s is used; name one in agents.defaults.systemAgent.agentId", ids[0])
+	}
+	return cmp.Or(chosen, ids[0])
+}
+
+func (l *loader) finishAgent(draft draftAgent) {
+	own := *draft.AgentEntry
+	l.schema.inherit(reflect.ValueOf(draft.AgentEntry).Elem(), reflect.ValueOf(l.cfg.Agents.Defaults), draft.node)
+	l.schema.inherit(reflect.ValueOf(&draft.Tools).Elem(), reflect.ValueOf(l.cfg.Tools), draft.node.find("tools"))
+	draft.Tools.ToolPolicy, draft.Tools.ByProvider = own.Tools.ToolPolicy, own.Tools.ByProvider
+	if own.Model.Primary != "" {
+		draft.Model = own.Model
+	}
+	if own.Workspace == "" && !draft.Default {
+		draft.Workspace = filepath.Join(l.cfg.Paths.State, "workspace-"+draft.ID)
+	}
+}

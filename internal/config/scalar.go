@@ -1,0 +1,138 @@
+package config
+
+import (
+	"math"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"chela/internal/texts"
+)
+
+// decodeScalar reads a string, number or boolean. Quotes around one do not matter, since a
+// variable can only be used inside them.
+func (l *loader) decodeScalar(n *node, v reflect.Value, f field) {
+	switch {
+	case len(n.unset) > 0 && (f.access || v.Kind() != reflect.String || f.tag.Get("enum") != "" || f.is("path")):
+		l.fail(n, "%s", l.notSet(n.unset[0]))
+	case v.Kind() == reflect.String:
+		l.decodeString(n, v, f)
+	case v.Kind() == reflect.Bool:
+		word := strings.ToLower(strings.TrimSpace(n.text))
+		if word != "true" && word != "false" {
+			l.fail(n, "must be true or false, not %s", shown(n))
+		}
+		v.SetBool(word == "true")
+	default:
+		l.decodeNumber(n, v, f)
+	}
+}
+
+func (l *loader) notSet(variable string) string {
+	return "the variable " + variable + " is not set; set it in the environment or in " + filepath.Join(l.cfg.Paths.State, ".env")
+}
+
+// shown describes a value for a message, as it was written: a variable's value may be a secret.
+func shown(n *node) string {
+	const longerThanAnyWord = 24
+	if !n.kind.isScalar() || len(n.value.Text) > longerThanAnyWord && !n.expanded {
+		return n.kind.String()
+	}
+	if n.kind == kindString {
+		return strconv.Quote(texts.Head(n.value.Text, 100))
+	}
+	return n.text
+}
+
+func (l *loader) decodeString(n *node, v reflect.Value, f field) {
+	text := n.text
+	switch {
+	case !n.kind.isScalar():
+		l.expect(n, kindString)
+		return
+	case len(n.unset) > 0:
+		l.warn(n, "%s", l.notSet(n.unset[0]))
+	case text == "":
+		return
+	case slices.Contains(f.list("lacks"), strings.ToLower(text)):
+		l.fail(n, "%s is an OpenClaw setting that chela lacks; use one of %s", shown(n), strings.Join(f.list("enum"), ", "))
+	case f.tag.Get("enum") != "":
+		var ok bool
+		if text, ok = f.choose("enum", text); !ok {
+			l.fail(n, "cannot be %s; %s", shown(n), advise(text, f.list("enum")))
+			return
+		}
+	case f.is("path"):
+		text = l.filePath(n)
+	}
+	v.SetString(text)
+}
+
+func (l *loader) filePath(n *node) string {
+	// JSON5 drops a lone backslash without complaint, which would turn C:\work into C:work.
+	if written := n.value.Source(n.file.text); strings.Contains(strings.NewReplacer(`\\`, "", `\u`, "", `\/`, "", `\'`, "", `\"`, "").Replace(written), `\`) {
+		l.fail(n, `has a single backslash; write \\ or / between folders`)
+	}
+	path, err := l.cfg.Paths.resolve(n.text, filepath.Dir(l.cfg.Paths.Config))
+	if err != nil {
+		l.fail(n, "%v", err)
+	}
+	return path
+}
+
+func (l *loader) decodeNumber(n *node, v reflect.Value, f field) {
+	text := strings.TrimSpace(n.text)
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+		l.fail(n, "must be a number, not %s", shown(n))
+		return
+	}
+	if least, ok := f.bound("min"); ok && number < least {
+		l.fail(n, "must be at least %.0f, not %s", least, shown(n))
+		return
+	}
+	if most, ok := f.bound("max"); ok && number > most {
+		l.fail(n, "must be at most %.0f, not %s", most, shown(n))
+		return
+	}
+	if v.CanFloat() {
+		v.SetFloat(number)
+		return
+	}
+	whole, err := strconv.ParseInt(text, 10, 64)
+	if err != nil && number == math.Trunc(number) && math.Abs(number) < 1<<53 {
+		whole, err = int64(number), nil
+	}
+	switch {
+	case number != math.Trunc(number):
+		l.fail(n, "must be a whole number, not %s", shown(n))
+	case err == nil && v.CanInt() && !v.OverflowInt(whole):
+		v.SetInt(whole)
+	case err == nil && v.CanUint() && whole >= 0 && !v.OverflowUint(uint64(whole)):
+		v.SetUint(uint64(whole))
+	default:
+		l.fail(n, "is out of range")
+	}
+}
+
+// bound returns a number's min or max. A length of time, known by its name, has a max of a
+// century unless its tag gives one, so that it cannot overflow a time.Duration.
+func (f field) bound(tag string) (float64, bool) {
+	if text := f.tag.Get(tag); text != "" || tag != "max" {
+		limit, err := strconv.ParseFloat(text, 64)
+		return limit, err == nil
+	}
+	const century = 100 * 365 * 24 * time.Hour
+	switch name := strings.TrimSuffix(f.name, "ByChannel"); {
+	case strings.HasSuffix(name, "Ms"):
+		return float64(century.Milliseconds()), true
+	case strings.HasSuffix(name, "Seconds"):
+		return century.Seconds(), true
+	case strings.HasSuffix(name, "Minutes"):
+		return century.Minutes(), true
+	}
+	return 0, false
+}

@@ -1,0 +1,118 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// secretValue returns the credential that n holds or refers to. One that cannot be had is empty,
+// so that a reference is never sent in its place.
+func (l *loader) secretValue(n *node, f field) string {
+	value, problem := n.text, ""
+	switch {
+	case n.kind == kindObject:
+		ref, ok := referenceIn(n)
+		if !ok {
+			l.fail(n, "must be text, or a reference: {source, provider, id} with source env, file or exec")
+			return ""
+		}
+		var err error
+		if value, err = l.resolve(ref); err != nil {
+			problem = err.Error()
+		}
+	case !n.kind.isScalar() || n.kind == kindBool && !isHeader(n):
+		l.expect(n, kindString)
+		return ""
+	case len(n.unset) > 0:
+		problem = l.notSet(n.unset[0])
+	case len(n.used) == 0 && strings.HasPrefix(n.value.Text, "${") && strings.HasSuffix(n.value.Text, "}"):
+		problem = "a variable is written ${NAME}, in capitals and with no default"
+	}
+	l.keepVariables(n)
+	switch {
+	case problem != "" && f.access:
+		l.fail(n, "%s", problem)
+	case problem != "":
+		l.warn(n, "%s; until then it counts as empty", problem)
+	default:
+		value = strings.TrimSpace(value)
+		if !isHeader(n) || isCredential(n.key) || n.kind == kindObject {
+			l.keep(value)
+		}
+		return value
+	}
+	return ""
+}
+
+// isHeader reports whether n is an entry of a secret map, where only some values are credentials.
+func isHeader(n *node) bool { return n.named && n.parent.kind == kindObject }
+
+// keep records a credential, and also the part after a scheme such as Bearer.
+func (l *loader) keep(value string) {
+	if value = strings.TrimSpace(value); value != "" {
+		l.cfg.Secrets = append(l.cfg.Secrets, value)
+	}
+	if scheme, token, ok := strings.Cut(value, " "); ok && slices.Contains([]string{"bearer", "basic", "token", "bot"}, strings.ToLower(scheme)) {
+		l.cfg.Secrets = append(l.cfg.Secrets, strings.TrimSpace(token))
+	}
+}
+
+func (l *loader) keepVariables(n *node) {
+	for _, name := range n.used {
+		l.keep(l.cfg.Env[name])
+	}
+}
+
+// collectSecrets records the credentials in a part of the config that no field describes, going
+// by the names of its keys. It runs no program and reads no file for a setting that is not in use.
+func (l *loader) collectSecrets(n *node, secret bool) {
+	secret = secret || isCredential(n.key)
+	if ref, ok := referenceIn(n); ok {
+		if ref.source == sourceEnv {
+			l.keep(l.cfg.Env[ref.id])
+		}
+		return
+	}
+	if secret && n.kind == kindString {
+		l.keepVariables(n)
+		if len(n.unset) == 0 {
+			l.keep(n.text)
+		}
+	}
+	for _, child := range n.children {
+		l.collectSecrets(child, secret && n.kind == kindList)
+	}
+}
+
+// isCredential guesses from a key, header or variable name whether its value is a credential.
+func isCredential(name string) bool {
+	name = strings.ToLower(name)
+	ends := func(suffixes ...string) bool {
+		return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+	}
+	if ends("sessionkey", "mainkey", "publickey", "public_key") {
+		return false
+	}
+	return ends("token", "key", "apikeys", "secret", "password", "passwd", "passphrase", "credential", "credentials",
+		"authorization", "-auth", "_auth", "cookie", "signature", "_pat", "_pass")
+}
+
+func (l *loader) finishSecrets() {
+	for _, name := range []string{
+		"CHELA_GATEWAY_TOKEN", "CHELA_GATEWAY_PASSWORD", "OPENCLAW_GATEWAY_TOKEN", "OPENCLAW_GATEWAY_PASSWORD",
+		"TELEGRAM_BOT_TOKEN", "DISCORD_BOT_TOKEN", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN",
+	} {
+		l.keep(l.cfg.Env[name])
+	}
+	slices.Sort(l.cfg.Secrets)
+	l.cfg.Secrets = slices.Compact(l.cfg.Secrets)
+	if len(l.cfg.Secrets) > maxSecrets {
+		l.errors = problems{list: []Problem{{File: l.cfg.Paths.Config, Message: "holds more than the limit of 2,000 credentials"}}}
+		l.warnings = problems{}
+		return
+	}
+	l.secrets.Add(l.cfg.Secrets...)
+}
+
+// maxSecrets bounds the work of masking, which every log line and tool result pays for.
+const maxSecrets = 2000

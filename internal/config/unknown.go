@@ -1,0 +1,169 @@
+package config
+
+import (
+	_ "embed"
+	"slices"
+	"strings"
+
+	"chela/internal/texts"
+)
+
+// The tables are searched as text, so that they cost nothing until a key is unknown. Each line is
+// a key, with * for a name of the user's, then a colon and words.
+var (
+	//go:embed keys/openclaw.txt
+	openclawKeys string
+	//go:embed keys/planned.txt
+	plannedKeys string
+	//go:embed keys/restrictions.txt
+	restrictions string
+)
+
+func row(table, key string) ([]string, bool) {
+	_, rest, found := strings.Cut(table, "\n"+key+":")
+	line, _, _ := strings.Cut(rest, "\n")
+	return strings.Fields(line), found
+}
+
+// pattern is n's key in the tables, where both forms of agent are one, an agent's tools are the
+// same as the global ones, and a channel's account is the same as the channel.
+func pattern(n *node) string {
+	if n.parent == nil {
+		return ""
+	}
+	key, above := n.key, pattern(n.parent)
+	switch {
+	case n.named && strings.HasPrefix(above, "channels.") && strings.HasSuffix(above, ".accounts"):
+		return strings.TrimSuffix(above, ".accounts")
+	case n.named || n.parent.kind == kindList:
+		key = "*"
+	case above == "agents" && key == "list":
+		key = "entries"
+	case above == "agents.entries.*" && key == "tools":
+		return key
+	}
+	return strings.TrimPrefix(above+"."+key, ".")
+}
+
+// knownElsewhere lists the keys that the tables have for an object.
+func knownElsewhere(n *node) (planned, openclaw []string) {
+	key := pattern(n)
+	openclaw, _ = row(openclawKeys, key)
+	prefix := strings.TrimPrefix(key+".", ".")
+	for line := range strings.Lines(plannedKeys) {
+		if name, ok := strings.CutPrefix(strings.TrimSpace(line), prefix); ok && name != "" && !strings.ContainsAny(name, ".#") {
+			planned = append(planned, name)
+		}
+	}
+	return planned, openclaw
+}
+
+// respell gives n's key the letter case of the one of names that it is, if any.
+func respell(n *node, names []string) bool {
+	i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, n.key) })
+	if i >= 0 {
+		n.key = names[i]
+	}
+	return i >= 0
+}
+
+// unknownKey reports a key that none of the fields beside it reads.
+func (l *loader) unknownKey(n *node, fields []field, parent field) {
+	l.collectSecrets(n, false)
+	if n.parent.parent == nil && (n.key == "$schema" || n.key == "meta" || n.key == "wizard") {
+		return // notes that editors and OpenClaw keep, not settings
+	}
+	if l.errors.more > 0 {
+		return
+	}
+	planned, openclaw := knownElsewhere(n.parent)
+	if isPlanned := respell(n, planned); isPlanned || respell(n, openclaw) {
+		before := len(l.errors.list)
+		l.checkIgnored(n)
+		if len(l.errors.list) == before && isPlanned {
+			l.warn(n, "not yet available, so it is ignored")
+		} else if len(l.errors.list) == before {
+			l.warn(n, "an OpenClaw setting that chela lacks, so it is ignored")
+		}
+		return
+	}
+
+	var names []string
+	for _, f := range fields {
+		names = append(names, f.name)
+	}
+	near := texts.Nearest(n.key, slices.Concat(names, planned, openclaw))
+	access := parent.access || isAccessKey(near) || resemblesAccess(n, near)
+	if i := slices.Index(names, near); i >= 0 {
+		access = fields[i].under(parent).access
+	}
+	message := "unknown key; `chela config schema` lists the known ones"
+	if first, _, dotted := strings.Cut(n.key, "."); dotted && slices.Contains(names, first) {
+		message = "unknown key; in the file, write each part of a dotted key as an object of its own"
+		access = access || slices.ContainsFunc(strings.Split(n.key, "."), isAccessKey)
+	} else if near != "" {
+		message = "unknown key; did you mean " + near + "?"
+	}
+	l.mistake(n, access || isAccessKey(n.key) || holdsAccess(n), message)
+}
+
+// checkIgnored looks through a setting that chela does not read for what must not be ignored:
+// restrictions, and misspelt access keys.
+func (l *loader) checkIgnored(n *node) {
+	if l.errors.more > 0 || l.unenforced(n) || len(n.children) == 0 {
+		return
+	}
+	names, known := row(openclawKeys, pattern(n))
+	if !known && n.kind == kindObject {
+		return
+	}
+	for _, child := range n.children {
+		if n.kind == kindList || respell(child, names) {
+			l.checkIgnored(child)
+		} else if slices.Contains(names, "*") {
+			child.named = true
+			l.checkIgnored(child)
+		} else if near := texts.Nearest(child.key, names); !isAccessKey(child.key) && (isAccessKey(near) || restricts(pattern(n)+"."+near)) {
+			l.mistake(child, true, "unknown key; did you mean "+near+"?")
+		}
+	}
+}
+
+func restricts(key string) bool {
+	_, ok := row(restrictions, key)
+	return ok
+}
+
+// unenforced refuses a setting that asks for a restriction which chela would not apply.
+func (l *loader) unenforced(n *node) bool {
+	harmless, ok := row(restrictions, pattern(n))
+	if !ok || n.kind == kindNull || n.text == "" && len(n.children) == 0 ||
+		slices.Contains(harmless, strings.ToLower(strings.TrimSpace(n.text))) {
+		return false
+	}
+	advice := "remove it"
+	if len(harmless) > 0 {
+		advice = "set it to " + strings.Join(harmless, " or ")
+	}
+	l.fail(n, "this restriction is not yet available, and ignoring it could widen access; to run without it, %s", advice)
+	return true
+}
+
+func accessKeys() []string {
+	return []string{"tools", "allow", "deny", "auth", "sandbox", "security", "ask", "workspaceOnly", "toolsBySender",
+		"allowFrom", "groupAllowFrom", "ownerAllowFrom", "dmPolicy", "groupPolicy", "tls", "tlsFingerprint"}
+}
+
+func isAccessKey(key string) bool {
+	return slices.ContainsFunc(accessKeys(), func(name string) bool { return strings.EqualFold(name, key) })
+}
+
+// resemblesAccess spots a tool policy that is both misspelt and in the wrong place.
+func resemblesAccess(n *node, near string) bool {
+	return near == "" && len(n.children) > 0 && texts.Nearest(n.key, []string{"tools", "allow", "deny"}) != ""
+}
+
+// holdsAccess reports whether there is an access setting below n.
+func holdsAccess(n *node) bool {
+	return slices.ContainsFunc(n.children, func(child *node) bool { return isAccessKey(child.key) || holdsAccess(child) })
+}
