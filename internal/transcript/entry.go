@@ -32,6 +32,7 @@ type Compaction struct {
 	Request      []llm.Block `json:"request,omitempty"`
 	FirstKept    int64       `json:"firstKept"`
 	TokensBefore int         `json:"tokensBefore"`
+	TokensAfter  int         `json:"tokensAfter,omitempty"`
 }
 
 // Trim takes something out of the entries From up to but not including To, in later requests.

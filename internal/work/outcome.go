@@ -105,6 +105,13 @@ type ModelCall struct {
 	Error    string        `json:"error,omitempty"`
 }
 
+// Cooldown is the time for which a key, or a model on one key, is tried last.
+type Cooldown struct {
+	Until    time.Time `json:"until"`
+	Failures int       `json:"failures"` // in a row
+	Cause    string    `json:"cause"`
+}
+
 // Error is an error that knows its Cause.
 type Error struct {
 	Cause Cause

@@ -1,0 +1,95 @@
+package compact
+
+import (
+	"slices"
+
+	"chela/internal/config"
+	"chela/internal/llm"
+	"chela/internal/transcript"
+)
+
+// budget is a request's size against a model's window.
+//
+// The first three figures are the model's own tokens. The next three are estimates from bytes,
+// which scale converts: tokenizers differ by a factor of four.
+type budget struct {
+	window, limit, used int
+
+	fixed, history int
+	request        int // the part of history that is the request in progress
+	scale          float64
+}
+
+func (b budget) scaled(estimate int) int { return int(float64(estimate) * b.scale) }
+func (b budget) estimated(tokens int) int { return int(float64(tokens) / b.scale) }
+
+// room is the estimate of what the history, less the request in progress, may take.
+func (b budget) room() int { return max(b.estimated(b.limit)-b.fixed-b.request, 0) }
+
+// Limit is how many tokens a request may take before it is compacted.
+func Limit(window int, settings config.Compaction) int {
+	return window - min(settings.ReserveTokens, window/4)
+}
+
+// measure goes by what the provider counted for the last reply, and estimates only what came after.
+func (k *Keeper) measure(req llm.Request) budget {
+	b := budget{
+		window: req.Model.ContextWindow, limit: Limit(req.Model.ContextWindow, k.Settings), scale: 1,
+		fixed: req.FixedTokens(), history: llm.EstimateTokens(req.Messages...),
+	}
+	if request := k.request(k.Log.Entries()); len(request) > 0 {
+		b.request = llm.EstimateTokens(llm.Message{Content: request})
+	}
+	b.used = b.fixed + b.history
+	for i, m := range slices.Backward(req.Messages) {
+		if m.Role != llm.Assistant || m.Usage.Prompt() == 0 || m.Usage.Estimated {
+			continue
+		}
+		if !m.Stale && m.MadeBy(req.Model) {
+			since := llm.EstimateTokens(req.Messages[i:]...)
+			b.scale = plausible(m.Usage.Prompt(), b.used-since)
+			b.used = max(m.Usage.Prompt()+b.scaled(since), b.scaled(b.used))
+		}
+		break
+	}
+	return b
+}
+
+// refused corrects the budget with what a provider said when it turned the request down.
+func (b budget) refused(refusal *llm.Error, settings config.Compaction) budget {
+	if refusal.PromptTokens > 0 {
+		b.used, b.scale = refusal.PromptTokens, plausible(refusal.PromptTokens, b.fixed+b.history)
+	}
+	if refusal.Window > 0 {
+		b.window = min(b.window, refusal.Window)
+		b.limit = Limit(b.window, settings)
+	}
+	return b
+}
+
+// plausible bounds the ratio of counted to estimated tokens, since some servers count only what
+// they had not cached, or what was left after they cut the prompt.
+func plausible(counted, estimated int) float64 {
+	return min(max(float64(counted)/float64(max(estimated, 1)), 0.5), llm.BytesPerToken+1)
+}
+
+// estimate is the size of the history once more entries are added to it.
+func estimate(entries []transcript.Entry, more ...transcript.Entry) int {
+	return llm.EstimateTokens(transcript.Messages(slices.Concat(entries, more))...)
+}
+
+// request returns the words of the request in progress that stand among entries: those that an
+// earlier compaction of this run carried, then the run's own user messages.
+func (k *Keeper) request(entries []transcript.Entry) []llm.Block {
+	var blocks []llm.Block
+	last, live := transcript.Live(entries)
+	if last != nil && last.RunID == k.RunID {
+		blocks = slices.Clone(last.Compaction.Request)
+	}
+	for _, e := range live {
+		if e.RunID == k.RunID && e.Is(llm.User) && !e.Message.Synthetic {
+			blocks = append(blocks, e.Message.Content...)
+		}
+	}
+	return blocks
+}

@@ -1,0 +1,149 @@
+// Package failover is the one place that retries. It wraps a single model request, so that no
+// tool is ever run again: first the same model, then its next key, then the next model.
+package failover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/work"
+)
+
+const (
+	backoff = 500 * time.Millisecond
+	// A longer wait than this is not worth it while another key or model is ready.
+	patience = 10 * time.Second
+	maxWait  = time.Minute
+)
+
+// Window keeps a conversation acceptable to a model. Both methods return the messages to send.
+type Window interface {
+	// Fit compacts ahead of need.
+	Fit(ctx context.Context, req llm.Request) ([]llm.Message, error)
+	// Mend changes the history so that the provider's objection no longer holds. It returns nil
+	// if there is no point in asking again, and a *work.Error with CauseModel if it tried and failed.
+	Mend(ctx context.Context, req llm.Request, objection *llm.Error) ([]llm.Message, error)
+}
+
+// Chain is the models of one run, in the order that they are tried.
+type Chain struct {
+	Provider llm.Provider
+	Request  llm.Request // the prompt, tools and thinking level; the rest is filled in for each try
+	Routes   []llm.Route
+	// Unusable says why some configured fallbacks are not among Routes.
+	Unusable []error
+	Health   Health
+	Window   Window       // nil where the messages cannot be changed
+	Notify   func(string) // tells the user
+
+	told string // the last fallback that the user was told of
+}
+
+// Complete returns the first answer that any key of any model gives.
+func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta func(llm.Delta)) (llm.Message, error) {
+	queue, err := c.candidates()
+	if err != nil {
+		return llm.Message{}, err
+	}
+	req := c.Request
+	req.Messages = messages
+	failed := &Exhausted{unusable: c.Unusable}
+	for len(queue) > 0 {
+		next, rest := queue[0], queue[1:]
+		req.Model, req.Key = next.model, next.key
+		reply, err := c.try(ctx, &req, onDelta, slices.ContainsFunc(rest, candidate.ready))
+		if err == nil {
+			c.recovered(next)
+			c.announce(next, failed)
+			return reply, nil
+		}
+		cause, ok := errors.AsType[*llm.Error](err)
+		if !ok {
+			return llm.Message{}, err
+		}
+		failed.add(next, err)
+		if cause.Kind == llm.Refused {
+			break
+		}
+		c.bench(next, cause)
+		queue = slices.DeleteFunc(rest, func(other candidate) bool { return next.dooms(other, cause) })
+	}
+	return llm.Message{}, &work.Error{Cause: work.CauseModel, Err: failed}
+}
+
+// try asks one model with one key, and gives each kind of failure that can be cured one cure.
+func (c *Chain) try(ctx context.Context, req *llm.Request, onDelta func(llm.Delta), fallbackReady bool) (_ llm.Message, err error) {
+	if c.Window != nil {
+		if req.Messages, err = c.Window.Fit(ctx, *req); err != nil {
+			return llm.Message{}, err
+		}
+	}
+	waited, mended := false, map[string]bool{}
+	for {
+		reply, err := c.Provider.Stream(ctx, *req, onDelta)
+		cause, ok := errors.AsType[*llm.Error](err)
+		if !ok {
+			return reply, err
+		}
+		onDelta(llm.Delta{Reset: true})
+
+		if cause.Kind == llm.Transient || cause.Kind == llm.RateLimit {
+			if waited || cause.NoRetry || cause.RetryAfter > patience && fallbackReady {
+				return llm.Message{}, err
+			}
+			waited = true
+			if err := c.wait(ctx, req.Model, cause); err != nil {
+				return llm.Message{}, err
+			}
+			continue
+		}
+
+		objection := string(cause.Kind) + string(cause.Culprit)
+		if c.Window == nil || mended[objection] {
+			return llm.Message{}, err
+		}
+		mended[objection] = true
+		messages, mendErr := c.Window.Mend(ctx, *req, cause)
+		if e, ok := errors.AsType[*work.Error](mendErr); ok && e.Cause == work.CauseModel {
+			return llm.Message{}, fmt.Errorf("%w; %s", err, mendErr.Error())
+		} else if mendErr != nil {
+			return llm.Message{}, mendErr
+		} else if messages == nil {
+			return llm.Message{}, err
+		}
+		req.Messages = messages
+	}
+}
+
+func (c *Chain) wait(ctx context.Context, model llm.Model, cause *llm.Error) error {
+	delay := min(cause.RetryAfter, maxWait)
+	if delay <= 0 {
+		delay = backoff + rand.N(backoff) // spread out, so that sessions do not all come back at once
+	}
+	if delay > patience {
+		c.Notify(fmt.Sprintf("%s asked for a pause; trying again in %s.", model.Ref(), delay.Round(time.Second)))
+	}
+	select {
+	case <-time.After(delay):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// announce tells the user of a fallback when it takes over, and not again while the models before
+// it are merely cooling down.
+func (c *Chain) announce(winner candidate, failed *Exhausted) {
+	if len(failed.tries) == 0 || c.told == winner.model.Ref() {
+		return
+	}
+	if first := failed.tries[0]; first.model.Ref() != winner.model.Ref() {
+		c.told = winner.model.Ref()
+		c.Notify(fmt.Sprintf("Using %s, because %s failed: %v", winner.model.Ref(), first.model.Ref(), first.err))
+	}
+}

@@ -1,0 +1,103 @@
+package failover
+
+import (
+	"slices"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/work"
+)
+
+// Health remembers what has failed, across runs and processes.
+type Health interface {
+	Cooldowns() (map[string]work.Cooldown, error)
+	// SetCooldown with the zero Cooldown lifts it.
+	SetCooldown(scope string, c work.Cooldown) error
+}
+
+// candidate is one model on one key.
+type candidate struct {
+	model llm.Model
+	key   llm.Key
+	// A refused or unpaid key is bad for every model; a rate limit or an outage only for one.
+	ofKey, ofModel work.Cooldown
+	alone          bool // there is nothing else to try, so cooldowns would change nothing
+	oneOfSeveral   bool // its model has other keys
+}
+
+func (c candidate) keyScope() string   { return c.model.Provider + ", key " + c.key.ID }
+func (c candidate) modelScope() string { return c.model.Ref() + ", key " + c.key.ID }
+
+func (c candidate) ready() bool {
+	return !time.Now().Before(c.ofKey.Until) && !time.Now().Before(c.ofModel.Until)
+}
+
+// dooms reports whether c's failure makes other not worth trying for this request.
+func (c candidate) dooms(other candidate, cause *llm.Error) bool {
+	switch {
+	case cause.Kind == llm.Auth || cause.Kind == llm.Billing:
+		return other.keyScope() == c.keyScope()
+	case cause.Kind == llm.Overflow || cause.Kind == llm.Invalid && cause.Culprit != llm.NoSuchModel:
+		return other.model.Ref() == c.model.Ref()
+	default:
+		return false
+	}
+}
+
+// candidates lists every model on every key. Those that are cooling down come last, as a last resort.
+func (c *Chain) candidates() ([]candidate, error) {
+	var all []candidate
+	for _, route := range c.Routes {
+		for _, key := range route.Keys {
+			all = append(all, candidate{model: route.Model, key: key, oneOfSeveral: len(route.Keys) > 1})
+		}
+	}
+	if len(all) == 1 {
+		all[0].alone = true
+		return all, nil
+	}
+	cooldowns, err := c.Health.Cooldowns()
+	if err != nil {
+		return nil, err
+	}
+	var ready, cooling []candidate
+	for _, one := range all {
+		one.ofKey, one.ofModel = cooldowns[one.keyScope()], cooldowns[one.modelScope()]
+		if one.ready() {
+			ready = append(ready, one)
+		} else {
+			cooling = append(cooling, one)
+		}
+	}
+	return slices.Concat(ready, cooling), nil
+}
+
+// bench starts a cooldown that doubles with each failure in a row. One that cannot be saved costs
+// only a wasted try later, so that does not fail the run.
+func (c *Chain) bench(one candidate, cause *llm.Error) {
+	scope, before, first, longest := one.modelScope(), one.ofModel, 30*time.Second, 5*time.Minute
+	switch {
+	case one.alone:
+		return
+	case cause.Kind == llm.Auth || cause.Kind == llm.Billing:
+		scope, before, first, longest = one.keyScope(), one.ofKey, 5*time.Minute, time.Hour
+	case cause.Culprit == llm.NoSuchModel:
+		first, longest = 5*time.Minute, time.Hour
+	case cause.Kind != llm.Transient && cause.Kind != llm.RateLimit:
+		return // the fault is in this request
+	}
+	length := min(first<<min(before.Failures, 8), longest)
+	if cause.RetryAfter > 0 {
+		length = min(cause.RetryAfter, time.Hour)
+	}
+	_ = c.Health.SetCooldown(scope, work.Cooldown{Until: time.Now().Add(length), Failures: before.Failures + 1, Cause: string(cause.Kind)})
+}
+
+func (c *Chain) recovered(one candidate) {
+	if one.ofKey.Failures > 0 {
+		_ = c.Health.SetCooldown(one.keyScope(), work.Cooldown{})
+	}
+	if one.ofModel.Failures > 0 {
+		_ = c.Health.SetCooldown(one.modelScope(), work.Cooldown{})
+	}
+}

@@ -1,0 +1,63 @@
+package failover
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"chela/internal/llm"
+)
+
+// Exhausted is the error when no model answered. It gives each one's own cause.
+type Exhausted struct {
+	tries    []try
+	unusable []error
+}
+
+type try struct {
+	candidate
+	err error
+}
+
+func (e *Exhausted) add(c candidate, err error) { e.tries = append(e.tries, try{c, err}) }
+
+func (e *Exhausted) Error() string {
+	var lines []string
+	for _, t := range e.tries {
+		name := t.model.Ref()
+		if t.oneOfSeveral {
+			name = t.modelScope()
+		}
+		lines = append(lines, fmt.Sprintf("%s: %v%s", name, t.err, t.advice()))
+	}
+	for _, err := range e.unusable {
+		lines = append(lines, err.Error())
+	}
+	if len(lines) == 1 {
+		return lines[0]
+	}
+	return "every model failed:\n- " + strings.Join(lines, "\n- ")
+}
+
+// Unwrap returns the causes in the order that they happened.
+func (e *Exhausted) Unwrap() []error {
+	errs := make([]error, len(e.tries))
+	for i, t := range e.tries {
+		errs[i] = t.err
+	}
+	return errs
+}
+
+func (t try) advice() string {
+	cause, _ := errors.AsType[*llm.Error](t.err)
+	switch {
+	case cause.Kind == llm.Auth:
+		return " (`chela models status` shows where the key comes from)"
+	case cause.Kind == llm.Overflow:
+		return " (send less, start afresh with /new, or choose a model with a larger window)"
+	case cause.Culprit == llm.NoSuchModel:
+		return " (`chela models list` shows the models that chela knows)"
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,154 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"chela/internal/texts"
+	"chela/internal/work"
+)
+
+// QueueLimits bound a session's waiting inputs.
+type QueueLimits struct {
+	MaxWaiting int    // past this, inputs are refused
+	Cap        int    // past this, Drop applies; 0 drops nothing
+	Drop       string // "new", "old", or "summarize": as old, but the model is told what it missed
+}
+
+// Accepted is the receipt for an input that is on disk.
+type Accepted struct {
+	Seq       int64 // its place in the order of arrival
+	At        time.Time
+	Duplicate bool    // its id had been accepted before, and nothing was added
+	Ahead     int     // runs and inputs of its session that come first
+	Dropped   []Ended // the inputs that gave way to it
+}
+
+// Ended says that some inputs have reached their outcome.
+type Ended struct {
+	Inputs  []string // the first is the one that the run is named after
+	Outcome work.Outcome
+}
+
+// Accept commits an input and its id, and its session if that is new. Only then may the input be
+// acknowledged.
+func (s *Store) Accept(in work.Input, limits QueueLimits) (accepted Accepted, err error) {
+	err = s.write(func(tx *tx) error {
+		var err error
+		if accepted, err = findInput(tx.querier, in); !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		if err := s.writer.reserve.ensure(); err != nil {
+			return err
+		}
+		accepted, err = tx.accept(in, limits)
+		return err
+	})
+	if errors.Is(err, errNoReserve) || errors.Is(err, ErrDiskFull) {
+		err = fmt.Errorf("the message was not accepted, because %w; free some space and send it again", ErrDiskFull)
+	}
+	return accepted, err
+}
+
+// Known returns the receipt of an input whose id was accepted before, or ErrNotFound.
+func (s *Store) Known(in work.Input) (Accepted, error) { return findInput(s.reader(), in) }
+
+func findInput(q querier, in work.Input) (Accepted, error) {
+	var seq, at int64
+	var key string
+	if err := q.row(`SELECT seq, accepted_at, session_key FROM inputs WHERE id = ?`, in.ID).scan(&seq, &at, &key); err != nil {
+		return Accepted{}, err
+	}
+	if key != in.SessionKey {
+		return Accepted{}, ErrIDTaken
+	}
+	return Accepted{Seq: seq, At: fromMillis(at), Duplicate: true}, nil
+}
+
+func (tx *tx) accept(in work.Input, limits QueueLimits) (Accepted, error) {
+	session, err := tx.ensureSession(in.SessionKey, in.SessionID)
+	if err != nil {
+		return Accepted{}, err
+	}
+	if session.Archived() {
+		return Accepted{}, ErrArchived
+	}
+	waiting, active, err := backlog(tx.querier, in.SessionKey)
+	if err != nil {
+		return Accepted{}, err
+	}
+	accepted := Accepted{At: fromMillis(now())}
+	for ; limits.Cap > 0 && waiting >= limits.Cap && limits.Drop != "new"; waiting-- {
+		ended, previews, err := tx.dropOldest(in.SessionKey, limits.Cap)
+		if err != nil {
+			return Accepted{}, err
+		}
+		accepted.Dropped = append(accepted.Dropped, ended)
+		if limits.Drop != "old" {
+			in.Dropped = append(in.Dropped, previews...)
+		}
+	}
+	if waiting >= limits.MaxWaiting || limits.Cap > 0 && waiting >= limits.Cap {
+		return Accepted{}, fmt.Errorf("%w (%d), so this one was not accepted; send it again later, or /stop", ErrQueueFull, waiting)
+	}
+	accepted.Ahead = waiting + active
+	accepted.Seq, err = tx.insertInput(in, session.transcript, accepted.At, accepted.Ahead > 0)
+	return accepted, err
+}
+
+func backlog(q querier, key string) (waiting, active int, err error) {
+	err = q.row(`SELECT (SELECT count(*) FROM inputs WHERE session_key = ?1 AND run_id IS NULL),
+		(SELECT count(*) FROM runs WHERE session_key = ?1 AND state != 'ended')`, key).scan(&waiting, &active)
+	return waiting, active, err
+}
+
+func (tx *tx) insertInput(in work.Input, transcript int64, at time.Time, waited bool) (seq int64, err error) {
+	message := in.Message
+	in.Message.Content = nil // kept apart, so that a look at the queue never reads a large message
+	err = tx.row(`INSERT INTO inputs (id, session_key, transcript, accepted_at, waited, envelope, message)
+		VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING seq`,
+		in.ID, in.SessionKey, transcript, at.UnixMilli(), waited, asJSON{in}, asJSON{message}).scan(&seq)
+	return seq, err
+}
+
+// dropOldest ends the input at the head of the queue, and returns previews of what went with it.
+func (tx *tx) dropOldest(key string, limit int) (Ended, []string, error) {
+	const previewBytes, maxPreviews = 160, 20
+	oldest, err := head(tx.querier, key, everything)
+	if err == nil {
+		err = tx.loadMessage(&oldest)
+	}
+	if err != nil {
+		return Ended{}, nil, err
+	}
+	oldest.Dropped = append(oldest.Dropped, texts.Line(oldest.Message.Text(), previewBytes))
+	ended, err := tx.settle(oldest.Input, work.Outcome{Status: work.Failed, Cause: work.CauseDropped,
+		Error: fmt.Sprintf("this message was dropped, because more than %d were waiting (messages.queue.cap)", limit)})
+	return ended, oldest.Dropped[max(len(oldest.Dropped)-maxPreviews, 0):], err
+}
+
+// Settle commits an input together with its outcome, for one that needed no run, such as a chat command.
+func (s *Store) Settle(in work.Input, outcome work.Outcome) (ended Ended, err error) {
+	err = s.write(func(tx *tx) error {
+		_, err := tx.insertInput(in, 0, time.Now(), false)
+		if err == nil {
+			ended, err = tx.settle(in, outcome)
+		}
+		return err
+	})
+	return ended, err
+}
+
+// settle ends a waiting input without running it.
+func (tx *tx) settle(in work.Input, outcome work.Outcome) (Ended, error) {
+	outcome.RunID, outcome.SessionKey = in.ID, in.SessionKey
+	outcome.StartedAt, outcome.EndedAt = time.Now(), time.Now()
+	in.Message.Content, in.Dropped = nil, nil
+	err := tx.exec(`INSERT INTO runs (id, session_key, state, started_at, input, outcome) VALUES (?, ?, 'ended', ?, ?, ?)`,
+		in.ID, in.SessionKey, now(), asJSON{in}, asJSON{outcome})
+	if err == nil {
+		err = tx.take(in.ID, in.ID)
+	}
+	return Ended{Inputs: []string{in.ID}, Outcome: outcome}, err
+}

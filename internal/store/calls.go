@@ -1,0 +1,97 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+
+	"chela/internal/llm"
+	"chela/internal/transcript"
+)
+
+// Call is a tool call that has no result yet.
+type Call struct {
+	ID, Name string
+	Started  bool
+	Answer   json.RawMessage // to the question that parked the run
+}
+
+func (tx *tx) logCalls(run int64, e transcript.Entry) error {
+	if e.Is(llm.ToolResult) {
+		return tx.moveCall(run, e.Message.ToolCallID, "finished")
+	}
+	if !e.Is(llm.Assistant) {
+		return nil
+	}
+	for i, call := range e.Message.Calls() {
+		err := tx.exec(`INSERT INTO calls (run, entry_seq, position, id, name, state) VALUES (?, ?, ?, ?, ?, 'requested')`,
+			run, e.Seq, i, call.ID, call.Name)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *tx) moveCall(run int64, id, state string) error {
+	changed, err := tx.update(`UPDATE calls SET state = ? WHERE run = ? AND id = ? AND state != 'finished'`, state, run, id)
+	if err == nil && changed == 0 {
+		return fmt.Errorf("the tool call %q is not open", id)
+	}
+	return err
+}
+
+func openCalls(q querier, run int64) ([]Call, error) {
+	var calls []Call
+	err := q.each(`SELECT id, name, state = 'started', answer FROM calls WHERE run = ? AND state != 'finished' ORDER BY entry_seq, position`,
+		[]any{run}, func(scan func(...any) error) error {
+			var call Call
+			var answer sql.NullString
+			err := scan(&call.ID, &call.Name, &call.Started, &answer)
+			if answer.Valid {
+				call.Answer = json.RawMessage(answer.String)
+			}
+			calls = append(calls, call)
+			return err
+		})
+	return calls, err
+}
+
+func (tx *tx) closeCalls(run runRow, session Session) error {
+	calls, err := openCalls(tx.querier, run.n)
+	if err != nil {
+		return err
+	}
+	for _, call := range calls {
+		why := transcript.NotRun
+		if call.Started {
+			why = transcript.Interrupted
+		}
+		if _, err := tx.appendEntry(session, run.id, transcript.Of(transcript.Failure(call.ID, call.Name, why))); err != nil {
+			return err
+		}
+		if err := tx.moveCall(run.n, call.ID, "finished"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Answer gives a session's parked run the answer to its call, and makes the run ready to be
+// claimed. It returns ErrNotFound unless that call is waiting, so only the first answer counts.
+func (s *Store) Answer(key, callID string, answer json.RawMessage) error {
+	return s.write(func(tx *tx) error {
+		run, err := activeRun(tx.querier, key)
+		if err != nil {
+			return err
+		}
+		changed, err := tx.update(`UPDATE calls SET state = 'requested', answer = ? WHERE run = ? AND id = ? AND state = 'waiting'`,
+			string(answer), run.n, callID)
+		if err != nil {
+			return err
+		} else if changed == 0 {
+			return ErrNotFound
+		}
+		return tx.exec(`UPDATE runs SET state = 'ready' WHERE n = ?`, run.n)
+	})
+}

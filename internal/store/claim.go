@@ -1,0 +1,218 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+// maxCrashes keeps a run that takes the process down from doing so for ever.
+const maxCrashes = 3
+
+// Terms are what the claimant brings to Claim and to the run's later writes.
+type Terms struct {
+	// UpTo is the order of arrival of the last input that this process answers for. Later ones
+	// belong to another process, which is waiting for the session's lock.
+	UpTo func() int64
+	// Expired reports whether the session's reset policy asks for a new transcript before in runs.
+	Expired func(session Session, in work.Input) bool
+	// Stalled is told when a run cannot write, and so has to wait for room on the disk.
+	Stalled func(error)
+}
+
+// Claim starts a session's next run, or resumes its unfinished one under a new generation. The
+// caller holds the session's lock. Inputs that may no longer run are ended on the way, and the run
+// is nil if that leaves nothing to do.
+func (s *Store) Claim(key string, terms Terms) (run *Run, ended []Ended, err error) {
+	err = s.write(func(tx *tx) error {
+		run, ended = &Run{store: s, terms: terms, claimedAt: time.Now()}, nil
+		active, err := activeRun(tx.querier, key)
+		switch {
+		case errors.Is(err, ErrNotFound):
+			if ended, err = tx.begin(run, key); errors.Is(err, ErrNotFound) {
+				run, err = nil, nil
+			}
+			return err
+		case err != nil, active.state == "parked":
+			run = nil
+			return err
+		case active.state == "running" && active.crashes+1 >= maxCrashes:
+			end, err := tx.endRun(active, work.Outcome{Status: work.Failed, Cause: work.CauseCrashed,
+				Error: fmt.Sprintf("chela died %d times while working on this message, so it was given up; "+
+					"check what was done, then send it again", maxCrashes)})
+			run, ended = nil, []Ended{end}
+			return err
+		default:
+			return tx.resume(run, active)
+		}
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return run, ended, nil
+}
+
+// begin admits the first waiting input that may still run, with those that share its turn.
+func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
+	first, session, refused, err := tx.admit(key, run.terms.UpTo())
+	if err != nil {
+		return refused, err
+	}
+	if session.Entries > 0 && !first.Compact && run.terms.Expired(session, first.Input) {
+		if session, err = tx.rollOver(session); err != nil {
+			return nil, err
+		}
+		first.transcript, run.RolledOver = session.transcript, true
+	}
+	if first.Compact { // its message is no part of the conversation, so it stays with the run
+		if err := tx.loadMessage(&first); err != nil {
+			return nil, err
+		}
+	}
+	run.ID, run.Input, run.Session, run.generation = first.ID, first.Input, session, 1
+	run.AcceptedAt, run.StartedAt = fromMillis(first.acceptedAt), run.claimedAt
+	run.lastInput.Store(first.seq)
+	run.Input.Dropped = nil
+	err = tx.row(`INSERT INTO runs (id, session_key, state, started_at, input) VALUES (?, ?, 'running', ?, ?) RETURNING n`,
+		run.ID, key, run.StartedAt.UnixMilli(), asJSON{run.Input}).scan(&run.n)
+	if err != nil {
+		return nil, err
+	}
+	if first.Compact {
+		return refused, tx.take(first.ID, run.ID)
+	}
+	taken, err := tx.takeWhile(run, func(next queued) bool {
+		return next.seq == first.seq || first.Mode != work.Followup && next.Mode == first.Mode && run.admits(next)
+	})
+	if err == nil {
+		run.Joined = taken.inputs[1:]
+		run.lastInput.Store(taken.last)
+	}
+	return refused, err
+}
+
+// admit checks the session again, now that its next input is leaving the queue.
+func (tx *tx) admit(key string, upTo int64) (first queued, session Session, refused []Ended, err error) {
+	if session, err = findSession(tx.querier, key); ignoreNotFound(err) != nil {
+		return first, session, nil, err
+	}
+	for {
+		if first, err = head(tx.querier, key, upTo); err != nil {
+			return first, session, refused, err
+		}
+		refusal := work.Outcome{Status: work.Failed}
+		switch {
+		case first.transcript != session.transcript:
+			refusal.Cause = work.CauseChanged
+			refusal.Error = fmt.Sprintf("session %q changed while starting work (it was reset or deleted); send the message again", key)
+		case session.Archived():
+			refusal.Cause, refusal.Error = work.CauseArchived, ErrArchived.Error()
+		default:
+			return first, session, refused, nil
+		}
+		ended, err := tx.settle(first.Input, refusal)
+		if err != nil {
+			return first, session, nil, err
+		}
+		refused = append(refused, ended)
+	}
+}
+
+// rollOver is a reset that the run itself asks for, so the waiting inputs come along.
+func (tx *tx) rollOver(old Session) (Session, error) {
+	fresh, err := tx.newTranscript(old.Key, "")
+	if err != nil {
+		return fresh, err
+	}
+	return fresh, tx.exec(`UPDATE inputs SET transcript = ? WHERE session_key = ? AND run_id IS NULL AND transcript = ?`,
+		fresh.transcript, old.Key, old.transcript)
+}
+
+func (tx *tx) resume(run *Run, row runRow) (err error) {
+	run.ID, run.n, run.Input, run.generation = row.id, row.n, row.input, row.generation+1
+	run.StartedAt, run.ActiveBefore = fromMillis(row.startedAt), time.Duration(row.activeMs)*time.Millisecond
+	run.Resumed, run.Crashed = true, row.state == "running"
+	if run.Session, err = findSession(tx.querier, row.input.SessionKey); err != nil {
+		return err
+	}
+	var acceptedAt, lastInput int64
+	if err := tx.row(`SELECT min(accepted_at), max(seq) FROM inputs WHERE run_id = ?`, run.ID).scan(&acceptedAt, &lastInput); err != nil {
+		return err
+	}
+	run.AcceptedAt = fromMillis(acceptedAt)
+	run.lastInput.Store(lastInput)
+	if run.modelCalls, err = modelCalls(tx.querier, run.n); err != nil {
+		return err
+	}
+	run.saved = len(run.modelCalls)
+	if run.Open, err = openCalls(tx.querier, run.n); err != nil {
+		return err
+	}
+	return tx.exec(`UPDATE runs SET state = 'running', generation = ?, crashes = crashes + ? WHERE n = ?`, run.generation, run.Crashed, run.n)
+}
+
+type taken struct {
+	inputs  []string
+	entries []transcript.Entry
+	last    int64
+}
+
+// takeWhile moves inputs from the head of the queue to the run's transcript. It stops at the first
+// that does not fit, so that none overtakes another.
+func (tx *tx) takeWhile(run *Run, fits func(queued) bool) (t taken, err error) {
+	for upTo := run.terms.UpTo(); ; {
+		next, err := head(tx.querier, run.Session.Key, upTo)
+		if err != nil || !fits(next) {
+			return t, ignoreNotFound(err)
+		}
+		if err := tx.loadMessage(&next); err != nil {
+			return t, err
+		}
+		entry, err := tx.appendEntry(run.Session, run.ID, next.entry())
+		if err == nil {
+			err = tx.take(next.ID, run.ID)
+		}
+		if err != nil {
+			return t, err
+		}
+		t = taken{inputs: append(t.inputs, next.ID), entries: append(t.entries, entry), last: next.seq}
+	}
+}
+
+// runRow is a run that has not ended.
+type runRow struct {
+	n                   int64
+	id, state           string
+	generation, crashes int
+	startedAt, activeMs int64
+	input               work.Input
+}
+
+func activeRun(q querier, key string) (r runRow, err error) {
+	err = q.row(`SELECT n, id, state, generation, crashes, started_at, active_ms, input FROM runs INDEXED BY runs_active
+		WHERE session_key = ? AND state != 'ended'`, key).
+		scan(&r.n, &r.id, &r.state, &r.generation, &r.crashes, &r.startedAt, &r.activeMs, asJSON{&r.input})
+	return r, err
+}
+
+// endRun gives a run its outcome, and a result to each call that it left open. From here on its
+// writes are stale.
+func (tx *tx) endRun(run runRow, outcome work.Outcome) (Ended, error) {
+	session, err := findSession(tx.querier, run.input.SessionKey)
+	if err != nil {
+		return Ended{}, err
+	}
+	if err := tx.closeCalls(run, session); err != nil {
+		return Ended{}, err
+	}
+	outcome.RunID, outcome.SessionKey, outcome.SessionID = run.id, session.Key, session.ID
+	outcome.StartedAt, outcome.EndedAt = fromMillis(run.startedAt), time.Now()
+	if err := tx.exec(`UPDATE runs SET state = 'ended', outcome = ? WHERE n = ?`, asJSON{outcome}, run.n); err != nil {
+		return Ended{}, err
+	}
+	inputs, err := list[string](tx.querier, `SELECT id FROM inputs WHERE run_id = ? ORDER BY seq`, run.id)
+	return Ended{Inputs: inputs, Outcome: outcome}, err
+}

@@ -1,0 +1,29 @@
+package store
+
+import "chela/internal/work"
+
+// Cooldowns returns the keys and models that have failed and not worked since, by scope. They are
+// on disk so that one-shot commands, too, skip a model that is down.
+func (s *Store) Cooldowns() (map[string]work.Cooldown, error) {
+	cooldowns := map[string]work.Cooldown{}
+	err := s.reader().each(`SELECT scope, until, failures, cause FROM cooldowns`, nil, func(scan func(...any) error) error {
+		var scope string
+		var until int64
+		var c work.Cooldown
+		err := scan(&scope, &until, &c.Failures, &c.Cause)
+		c.Until = fromMillis(until)
+		cooldowns[scope] = c
+		return err
+	})
+	return cooldowns, err
+}
+
+// SetCooldown records a cooldown. The zero Cooldown lifts it.
+func (s *Store) SetCooldown(scope string, c work.Cooldown) error {
+	return s.write(func(tx *tx) error {
+		if c.Failures == 0 {
+			return tx.exec(`DELETE FROM cooldowns WHERE scope = ?`, scope)
+		}
+		return tx.exec(`INSERT OR REPLACE INTO cooldowns VALUES (?, ?, ?, ?)`, scope, c.Until.UnixMilli(), c.Failures, c.Cause)
+	})
+}

@@ -1,0 +1,51 @@
+package store
+
+import (
+	"chela/internal/llm"
+	"chela/internal/texts"
+	"chela/internal/transcript"
+)
+
+// appendEntry adds e to the end of a session's transcript and keeps the session's figures true.
+func (tx *tx) appendEntry(session Session, runID string, e transcript.Entry) (transcript.Entry, error) {
+	const titleBytes = 80
+	title := ""
+	if e.Is(llm.User) && !e.Message.Synthetic {
+		title = texts.Line(e.Message.Text(), titleBytes)
+	}
+	e.RunID = runID
+	err := tx.row(`UPDATE transcripts SET last_seq = last_seq + 1, title = iif(title = '', ?, title) WHERE n = ? RETURNING last_seq`,
+		title, session.transcript).scan(&e.Seq)
+	if err != nil {
+		return e, err
+	}
+	if err := tx.exec(`INSERT INTO entries (transcript, seq, body) VALUES (?, ?, ?)`, session.transcript, e.Seq, asJSON{e}); err != nil {
+		return e, err
+	}
+
+	switch {
+	case e.Compaction != nil:
+		err = tx.exec(`UPDATE transcripts SET live_from = ?, context_tokens = ?, compactions = compactions + 1 WHERE n = ?`,
+			min(e.Compaction.FirstKept, e.Seq), e.Compaction.TokensAfter, session.transcript)
+	case e.Is(llm.Assistant) && e.Message.Usage.Prompt() > 0:
+		m, u := e.Message, e.Message.Usage
+		err = tx.exec(`UPDATE transcripts SET provider = ?, model = ?, context_tokens = ?,
+				input_tokens = input_tokens + ?, output_tokens = output_tokens + ?, cost = cost + ? WHERE n = ?`,
+			m.Provider, m.Model, u.Prompt()+u.Output, u.Prompt(), u.Output, u.Cost.Total, session.transcript)
+	}
+	if err != nil {
+		return e, err
+	}
+	return e, tx.exec(`UPDATE sessions SET updated_at = ? WHERE key = ?`, now(), session.Key)
+}
+
+// Entries returns the entries of a session's transcript from place from up to but not including to.
+func (s *Store) Entries(session Session, from, to int64) ([]transcript.Entry, error) {
+	return listJSON[transcript.Entry](s.reader(),
+		`SELECT body FROM entries WHERE transcript = ? AND seq >= ? AND seq < ? ORDER BY seq`, session.transcript, from, to)
+}
+
+// Live returns the entries that a session's requests are built from.
+func (s *Store) Live(session Session) ([]transcript.Entry, error) {
+	return s.Entries(session, session.liveFrom, everything)
+}

@@ -1,0 +1,136 @@
+package store
+
+import (
+	"errors"
+	"time"
+
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+// ErrExists refuses an import into a session that has a conversation.
+var ErrExists = errors.New("the session already has a conversation")
+
+// Changed is a session after a reset, an archive or a delete.
+type Changed struct {
+	Session Session
+	// Interrupted is the run that the change ended, if there was one. The inputs that were
+	// waiting end when they reach Claim.
+	Interrupted *Ended
+}
+
+// change ends the session's run and alters the session, in one transaction.
+func (s *Store) change(key, what string, alter func(*tx) (Session, error)) (c Changed, err error) {
+	err = s.write(func(tx *tx) error {
+		c = Changed{}
+		run, err := activeRun(tx.querier, key)
+		if err == nil {
+			var ended Ended
+			ended, err = tx.endRun(run, work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped, because the session was " + what})
+			c.Interrupted = &ended
+		}
+		if ignoreNotFound(err) != nil {
+			return err
+		}
+		c.Session, err = alter(tx)
+		return err
+	})
+	return c, err
+}
+
+// Reset gives a session, which need not exist, an empty transcript. The old one stays readable by its id.
+func (s *Store) Reset(key string) (Changed, error) {
+	return s.change(key, "reset", func(tx *tx) (Session, error) { return tx.newTranscript(key, "") })
+}
+
+// Archive makes a session refuse new work.
+func (s *Store) Archive(key string) (Changed, error) {
+	return s.change(key, "archived", func(tx *tx) (Session, error) { return tx.setArchived(key, now()) })
+}
+
+// Unarchive undoes Archive.
+func (s *Store) Unarchive(key string) (session Session, err error) {
+	err = s.write(func(tx *tx) (err error) {
+		session, err = tx.setArchived(key, 0)
+		return err
+	})
+	return session, err
+}
+
+func (tx *tx) setArchived(key string, at int64) (Session, error) {
+	if err := tx.exec(`UPDATE sessions SET archived_at = ? WHERE key = ?`, at, key); err != nil {
+		return Session{}, err
+	}
+	return findSession(tx.querier, key)
+}
+
+// Delete removes a session and all that was said in it. What stays is the ids of its inputs, so
+// that none runs again, and its usage.
+func (s *Store) Delete(key string) (Changed, error) {
+	return s.change(key, "deleted", func(tx *tx) (Session, error) {
+		session, err := findSession(tx.querier, key)
+		if err != nil {
+			return session, err
+		}
+		if err := tx.script(`PRAGMA secure_delete = ON`); err != nil {
+			return session, err
+		}
+		for _, statement := range []string{
+			`DELETE FROM entries WHERE transcript IN (SELECT n FROM transcripts WHERE session_key = ?)`,
+			`DELETE FROM transcripts WHERE session_key = ?`,
+			`DELETE FROM sessions WHERE key = ?`,
+			`DELETE FROM calls WHERE run IN (SELECT n FROM runs WHERE session_key = ?)`,
+			`UPDATE runs SET input = '{}', outcome = json_remove(outcome, '$.reply', '$.compaction') WHERE session_key = ?`,
+		} {
+			err = errors.Join(err, tx.exec(statement, key))
+		}
+		return session, errors.Join(err, tx.script(`PRAGMA secure_delete = OFF`))
+	})
+}
+
+// Import makes entries, whose places count from 1, the transcript of the session at key. Unless
+// replace is set, the session must be new or empty.
+func (s *Store) Import(key, wantedID string, entries []transcript.Entry, replace bool) (Changed, error) {
+	return s.change(key, "replaced by an import", func(tx *tx) (Session, error) {
+		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {
+			return old, err
+		} else if old.Entries > 0 && !replace {
+			return old, ErrExists
+		}
+		session, err := tx.newTranscript(key, wantedID)
+		for i := 0; err == nil && i < len(entries); i++ {
+			_, err = tx.appendEntry(session, "", entries[i])
+		}
+		if err != nil {
+			return session, err
+		}
+		return findSession(tx.querier, key)
+	})
+}
+
+// Prune forgets the runs that began before cutoff and have ended, with their inputs' ids, and the
+// cooldowns that ran out before it. Conversations and usage stay.
+func (s *Store) Prune(cutoff time.Time) error {
+	// Runs are numbered in the order that they began, so only the oldest few need a look.
+	const old = `(SELECT n, id FROM (SELECT n, id, state, started_at FROM runs ORDER BY n LIMIT 500) WHERE state = 'ended' AND started_at < ?1)`
+	for pruned := int64(1); pruned > 0; {
+		err := s.write(func(tx *tx) (err error) {
+			for _, statement := range []string{
+				`DELETE FROM cooldowns WHERE until < ?1`,
+				`DELETE FROM inputs WHERE run_id IN (SELECT id FROM ` + old + `)`,
+				`DELETE FROM calls WHERE run IN (SELECT n FROM ` + old + `)`,
+				`DELETE FROM model_calls WHERE run IN (SELECT n FROM ` + old + `)`,
+				`DELETE FROM runs WHERE n IN (SELECT n FROM ` + old + `)`,
+			} {
+				if pruned, err = tx.update(statement, cutoff.UnixMilli()); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package store
+
+import (
+	"errors"
+	"math"
+	"strings"
+	"time"
+
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+// everything, as a limit on inputs' order of arrival, leaves none out.
+const everything = math.MaxInt64
+
+// queued is an input that no run has taken. Its message has no content until loadMessage.
+type queued struct {
+	work.Input
+	seq        int64
+	transcript int64
+	acceptedAt int64
+	waited     bool
+}
+
+// head returns the first waiting input of a session that arrived no later than upTo.
+func head(q querier, key string, upTo int64) (in queued, err error) {
+	err = q.row(`SELECT seq, transcript, accepted_at, waited, envelope FROM inputs
+		WHERE session_key = ? AND run_id IS NULL AND seq <= ? ORDER BY seq LIMIT 1`, key, upTo).
+		scan(&in.seq, &in.transcript, &in.acceptedAt, &in.waited, asJSON{&in.Input})
+	return in, err
+}
+
+func (tx *tx) loadMessage(in *queued) error {
+	return tx.row(`SELECT message FROM inputs WHERE seq = ?`, in.seq).scan(asJSON{&in.Message})
+}
+
+// take gives an input to a run, and keeps only what is needed to recognise its id.
+func (tx *tx) take(inputID, runID string) error {
+	return tx.exec(`UPDATE inputs SET run_id = ?, envelope = '{}', message = NULL WHERE id = ?`, runID, inputID)
+}
+
+// entry is the input's place in the transcript.
+func (in queued) entry() transcript.Entry {
+	m := in.Message
+	if len(in.Dropped) > 0 {
+		m.Preamble += "\n[Earlier messages were dropped because too many were waiting. They began:\n- " +
+			strings.Join(in.Dropped, "\n- ") + "]\n"
+	}
+	return transcript.Of(m)
+}
+
+// Next describes what a session would run next.
+type Next struct {
+	Input work.Input // without its message's content
+	// Waited is set for an input that found its session busy. Oldest and Newest are then when
+	// the waiting inputs arrived.
+	Waited         bool
+	Oldest, Newest time.Time
+}
+
+// Peek looks at a session's next work among the inputs that arrived no later than upTo. It returns
+// ErrNotFound if there is none, or if the session's run is parked.
+func (s *Store) Peek(key string, upTo int64) (Next, error) {
+	q := s.reader()
+	switch run, err := activeRun(q, key); {
+	case err == nil && run.state == "parked":
+		return Next{}, ErrNotFound
+	case !errors.Is(err, ErrNotFound):
+		return Next{Input: run.input}, err
+	}
+	first, err := head(q, key, upTo)
+	if err != nil || !first.waited {
+		return Next{Input: first.Input}, err
+	}
+	var newest int64
+	err = q.row(`SELECT accepted_at FROM inputs WHERE session_key = ? AND run_id IS NULL ORDER BY seq DESC LIMIT 1`, key).scan(&newest)
+	return Next{Input: first.Input, Waited: true, Oldest: fromMillis(first.acceptedAt), Newest: fromMillis(newest)}, err
+}
+
+// Unfinished lists the sessions that have a run or an input to get on with, oldest first, and the
+// order of arrival of the latest input.
+func (s *Store) Unfinished() (keys []string, upTo int64, err error) {
+	q := s.reader()
+	if err := q.row(`SELECT coalesce(max(seq), 0) FROM inputs`).scan(&upTo); err != nil {
+		return nil, 0, err
+	}
+	keys, err = list[string](q, `SELECT session_key FROM (
+			SELECT session_key, started_at AS at FROM runs INDEXED BY runs_active WHERE state != 'ended'
+			UNION ALL SELECT session_key, accepted_at FROM inputs INDEXED BY inputs_waiting WHERE run_id IS NULL)
+		GROUP BY session_key ORDER BY min(at)`)
+	return keys, upTo, err
+}
+
+// Load counts unfinished work.
+type Load struct {
+	Active  int `json:"active"` // runs that have begun and are not parked
+	Parked  int `json:"parked"`
+	Waiting int `json:"waiting"` // inputs
+}
+
+// Load counts the unfinished work of one session, or of all if key is "".
+func (s *Store) Load(key string) (l Load, err error) {
+	err = s.reader().row(`SELECT count(*) FILTER (state != 'parked'), count(*) FILTER (state = 'parked'),
+			(SELECT count(*) FROM inputs INDEXED BY inputs_waiting WHERE run_id IS NULL AND ?1 IN ('', session_key))
+		FROM runs INDEXED BY runs_active WHERE state != 'ended' AND ?1 IN ('', session_key)`, key).scan(&l.Active, &l.Parked, &l.Waiting)
+	return l, err
+}
+
+// Outcome returns how an input ended: nil if it has not yet, and ErrNotFound if it was never accepted.
+func (s *Store) Outcome(inputID string) (outcome *work.Outcome, err error) {
+	err = s.reader().row(`SELECT runs.outcome FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id WHERE inputs.id = ?`, inputID).
+		scan(asJSON{&outcome})
+	return outcome, err
+}
+
+// Withdrawn is what Withdraw did.
+type Withdrawn struct {
+	Ended []Ended
+	// Running is the id of a run that was asked for but is running, and so is its holder's to stop.
+	Running string
+}
+
+// Withdraw ends a session's waiting inputs, and its run unless that is running, as stopped. With
+// an inputID it ends only that input, or the run that took it.
+func (s *Store) Withdraw(key, inputID string) (w Withdrawn, err error) {
+	stopped := work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped"}
+	err = s.write(func(tx *tx) error {
+		w = Withdrawn{}
+		waiting, err := listJSON[work.Input](tx.querier,
+			`SELECT envelope FROM inputs WHERE session_key = ?1 AND run_id IS NULL AND ?2 IN ('', id) ORDER BY seq`, key, inputID)
+		if err != nil {
+			return err
+		}
+		for _, in := range waiting {
+			ended, err := tx.settle(in, stopped)
+			if err != nil {
+				return err
+			}
+			w.Ended = append(w.Ended, ended)
+		}
+
+		run, err := activeRun(tx.querier, key)
+		if err == nil && inputID != "" {
+			err = tx.row(`SELECT 1 FROM inputs WHERE id = ? AND run_id = ?`, inputID, run.id).scan(new(int))
+		}
+		switch {
+		case err != nil:
+			return ignoreNotFound(err)
+		case run.state == "running":
+			w.Running = run.id
+			return nil
+		}
+		ended, err := tx.endRun(run, stopped)
+		w.Ended = append(w.Ended, ended)
+		return err
+	})
+	return w, err
+}
+
+func ignoreNotFound(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,52 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+)
+
+const (
+	reserveFileName = "chela.reserve"
+	reserveBytes    = 1 << 20
+)
+
+// reserve is a file of ballast. New work is accepted only while it exists, and it is deleted when
+// the disk fills up, which leaves room to finish the work that was accepted before.
+type reserve struct {
+	path string
+	held bool // guarded by the writer's turn
+}
+
+func (r *reserve) ensure() error {
+	if r.held {
+		return nil
+	}
+	if info, err := os.Stat(r.path); err != nil || info.Size() < reserveBytes {
+		if err := r.fill(); err != nil {
+			r.release()
+			return fmt.Errorf("%w (%w)", errNoReserve, err)
+		}
+	}
+	r.held = true
+	return nil
+}
+
+// errNoReserve is not ErrDiskFull to the writer, which would answer that by spending the reserve.
+var errNoReserve = errors.New("no room for new work")
+
+func (r *reserve) fill() error {
+	file, err := os.OpenFile(r.path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(file, rand.Reader, reserveBytes) // a file system may compress zeros to nothing
+	return errors.Join(err, file.Close())
+}
+
+func (r *reserve) release() {
+	r.held = false
+	_ = os.Remove(r.path) // it may be gone already
+}

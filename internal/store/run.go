@@ -1,0 +1,200 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+// Run is one generation of a run: the right to write to its transcript. Once the run has been
+// ended or claimed again, every write returns ErrStale.
+//
+// A write is tried even after its context has ended. The context bounds only the wait for room on
+// a full disk.
+type Run struct {
+	ID      string
+	Input   work.Input // the first input; its message has content only if it asks for a compaction
+	Joined  []string   // the other inputs that it took from the start
+	Session Session    // as it was at the claim
+
+	AcceptedAt, StartedAt time.Time
+	ActiveBefore          time.Duration // spent before it was parked or suspended
+	RolledOver            bool          // the reset policy gave it a new transcript
+	Resumed, Crashed      bool
+	Open                  []Call // the calls that a resumed run had left open
+
+	store      *Store
+	terms      Terms
+	n          int64
+	generation int
+	claimedAt  time.Time
+	lastInput  atomic.Int64 // order of arrival
+
+	mu         sync.Mutex
+	modelCalls []work.ModelCall
+	saved      int // how many of modelCalls are on disk
+}
+
+// commit makes one write of the run, and takes along the model calls that are not on disk yet.
+func (r *Run) commit(ctx context.Context, apply func(*tx, runRow) error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for told := false; ; told = true {
+		stale := false
+		err := r.store.write(func(tx *tx) error {
+			// The money was spent even if the run is stale.
+			if err := tx.saveModelCalls(r); err != nil {
+				return err
+			}
+			row, err := activeRun(tx.querier, r.Session.Key)
+			if stale = err != nil || row.n != r.n || row.generation != r.generation || row.state != "running"; stale {
+				return ignoreNotFound(err)
+			}
+			return apply(tx, row)
+		})
+		if err == nil {
+			r.saved = len(r.modelCalls)
+			if stale {
+				return ErrStale
+			}
+		}
+		if !errors.Is(err, ErrDiskFull) {
+			return err
+		}
+		if !told {
+			r.terms.Stalled(err)
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// Live returns the entries that requests are built from. It never reads what was compacted away.
+func (r *Run) Live() ([]transcript.Entry, error) { return r.store.Live(r.Session) }
+
+// Append commits entries and returns them with their places. The calls of an assistant message
+// become requested, and a tool result finishes its call.
+func (r *Run) Append(ctx context.Context, entries ...transcript.Entry) ([]transcript.Entry, error) {
+	placed := make([]transcript.Entry, len(entries))
+	err := r.commit(ctx, func(tx *tx, _ runRow) (err error) {
+		for i, e := range entries {
+			if placed[i], err = tx.appendEntry(r.Session, r.ID, e); err != nil {
+				return err
+			}
+			if err := tx.logCalls(r.n, placed[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return placed, err
+}
+
+// Start commits that calls are about to run. After a crash their outcome counts as unknown.
+func (r *Run) Start(ctx context.Context, callIDs ...string) error {
+	return r.commit(ctx, func(tx *tx, _ runRow) error {
+		for _, id := range callIDs {
+			if err := tx.moveCall(r.n, id, "started"); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (r *Run) admits(in queued) bool {
+	return in.transcript == r.Session.transcript && in.Joins(r.Input)
+}
+
+func (r *Run) steeredBy(in queued) bool { return in.Mode == work.Steer && r.admits(in) }
+
+// Steering reports whether the session's next input is one that joins this run.
+func (r *Run) Steering() (bool, error) {
+	upTo := r.terms.UpTo()
+	if r.Took(upTo) {
+		return false, nil
+	}
+	next, err := head(r.store.reader(), r.Session.Key, upTo)
+	return err == nil && r.steeredBy(next), ignoreNotFound(err)
+}
+
+// Steer moves the inputs that join this run to the transcript, and returns their ids and entries.
+func (r *Run) Steer(ctx context.Context) ([]string, []transcript.Entry, error) {
+	if steering, err := r.Steering(); !steering {
+		return nil, nil, err
+	}
+	var t taken
+	err := r.commit(ctx, func(tx *tx, _ runRow) (err error) {
+		t, err = tx.takeWhile(r, r.steeredBy)
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	r.lastInput.Store(max(r.lastInput.Load(), t.last))
+	return t.inputs, t.entries, nil
+}
+
+// Took reports whether the run has reached the input whose order of arrival is seq.
+func (r *Run) Took(seq int64) bool { return r.lastInput.Load() >= seq }
+
+// Record notes a model call. It reaches the disk with the run's next write.
+func (r *Run) Record(call work.ModelCall) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.modelCalls = append(r.modelCalls, call)
+}
+
+// ModelCalls returns the run's model calls so far, those of earlier generations included.
+func (r *Run) ModelCalls() []work.ModelCall {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clip(r.modelCalls)
+}
+
+// Park commits that the run waits for an answer to a call. It holds nothing meanwhile, and
+// Store.Answer makes it ready again.
+func (r *Run) Park(ctx context.Context, callID string, question json.RawMessage) error {
+	return r.commit(ctx, func(tx *tx, _ runRow) error {
+		err := tx.exec(`UPDATE calls SET state = 'waiting', question = ?, answer = NULL WHERE run = ? AND id = ? AND state != 'finished'`,
+			string(question), r.n, callID)
+		if err != nil {
+			return err
+		}
+		return r.leave(tx, "parked")
+	})
+}
+
+// Suspend hands the run back unfinished, as a shutdown does. That does not count as a crash.
+func (r *Run) Suspend(ctx context.Context) error {
+	return r.commit(ctx, func(tx *tx, _ runRow) error { return r.leave(tx, "ready") })
+}
+
+func (r *Run) leave(tx *tx, state string) error {
+	return tx.exec(`UPDATE runs SET state = ?, active_ms = active_ms + ? WHERE n = ?`, state, time.Since(r.claimedAt).Milliseconds(), r.n)
+}
+
+// Finish commits the run's last message, if it has one, its usage and its end.
+func (r *Run) Finish(ctx context.Context, reply *llm.Message, outcome work.Outcome) (ended Ended, err error) {
+	err = r.commit(ctx, func(tx *tx, row runRow) (err error) {
+		if reply != nil {
+			if _, err := tx.appendEntry(r.Session, r.ID, transcript.Of(*reply)); err != nil {
+				return err
+			}
+		}
+		ended, err = tx.endRun(row, outcome)
+		return err
+	})
+	return ended, err
+}

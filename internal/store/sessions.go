@@ -1,0 +1,154 @@
+package store
+
+import (
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"chela/internal/llm"
+	"chela/internal/work"
+)
+
+// Session is a session's address, settings and one of its transcripts, usually the current one.
+type Session struct {
+	Key        string    `json:"key"`
+	ID         string    `json:"sessionId"` // of the transcript
+	Settings   Settings  `json:"settings"`
+	CreatedAt  time.Time `json:"createdAt"`
+	UpdatedAt  time.Time `json:"updatedAt"`
+	ArchivedAt time.Time `json:"archivedAt,omitzero"`
+
+	Title         string  `json:"title"` // the start of the first message
+	Entries       int64   `json:"entries"`
+	Compactions   int     `json:"compactions"`
+	ContextTokens int     `json:"contextTokens"` // in use after the last step
+	Provider      string  `json:"provider"`      // of the last reply
+	Model         string  `json:"model"`
+	InputTokens   int     `json:"inputTokens"`
+	OutputTokens  int     `json:"outputTokens"`
+	Cost          float64 `json:"cost"`
+
+	transcript int64
+	liveFrom   int64
+}
+
+// Archived reports whether the session refuses new work.
+func (s Session) Archived() bool { return !s.ArchivedAt.IsZero() }
+
+// Settings are what a user has chosen for one session. They survive a reset.
+type Settings struct {
+	Label    string            `json:"label,omitempty"`
+	Model    string            `json:"model,omitempty"`
+	Thinking llm.ThinkingLevel `json:"thinking,omitempty"`
+	Queue    work.QueueMode    `json:"queue,omitempty"`
+}
+
+const (
+	sessionColumns = `SELECT s.key, s.settings, s.updated_at, s.archived_at, t.n, t.id, t.created_at, t.title, t.last_seq,
+		t.live_from, t.compactions, t.context_tokens, t.provider, t.model, t.input_tokens, t.output_tokens, t.cost `
+	currentSessions = sessionColumns + `FROM sessions s CROSS JOIN transcripts t ON t.n = s.transcript `
+	allTranscripts  = sessionColumns + `FROM transcripts t CROSS JOIN sessions s ON s.key = t.session_key `
+)
+
+func scanSession(scan func(...any) error) (s Session, err error) {
+	var updated, archived, created int64
+	err = scan(&s.Key, asJSON{&s.Settings}, &updated, &archived, &s.transcript, &s.ID, &created, &s.Title, &s.Entries,
+		&s.liveFrom, &s.Compactions, &s.ContextTokens, &s.Provider, &s.Model, &s.InputTokens, &s.OutputTokens, &s.Cost)
+	s.UpdatedAt, s.ArchivedAt, s.CreatedAt = fromMillis(updated), fromMillis(archived), fromMillis(created)
+	return s, err
+}
+
+func listSessions(q querier, query string, args ...any) (sessions []Session, err error) {
+	err = q.each(query, args, func(scan func(...any) error) error {
+		s, err := scanSession(scan)
+		sessions = append(sessions, s)
+		return err
+	})
+	return sessions, err
+}
+
+func findSession(q querier, key string) (Session, error) {
+	return scanSession(q.row(currentSessions+`WHERE s.key = ?`, key).scan)
+}
+
+// Session returns the session at key, or ErrNotFound.
+func (s *Store) Session(key string) (Session, error) { return findSession(s.reader(), key) }
+
+// Transcript returns the session that has or had the transcript id, as of that transcript.
+func (s *Store) Transcript(id string) (Session, error) {
+	return scanSession(s.reader().row(allTranscripts+`WHERE t.id = ?`, id).scan)
+}
+
+// Transcripts returns every transcript that the session at key has had, newest first.
+func (s *Store) Transcripts(key string) ([]Session, error) {
+	return listSessions(s.reader(), allTranscripts+`WHERE t.session_key = ? ORDER BY t.n DESC`, key)
+}
+
+// Filter selects a page of sessions.
+type Filter struct {
+	Agent    string    `json:"agent,omitempty"`
+	Since    time.Time `json:"since,omitzero"`
+	Archived bool      `json:"archived,omitempty"` // include them
+	Limit    int       `json:"limit,omitempty"`    // 0 for all
+	Offset   int       `json:"offset,omitempty"`
+}
+
+// Sessions returns a page of sessions, the most recently used first, and how many match in all.
+func (s *Store) Sessions(f Filter) (page []Session, total int, err error) {
+	const where = `WHERE substr(s.key, 1, length(?1)) = ?1 AND s.updated_at >= ?2 AND (?3 OR s.archived_at = 0) `
+	prefix, limit := "", f.Limit
+	if f.Agent != "" {
+		prefix = work.SessionKey(f.Agent, "")
+	}
+	if limit <= 0 {
+		limit = -1
+	}
+	q, since := s.reader(), f.Since.UnixMilli()
+	if err := q.row(`SELECT count(*) FROM sessions s `+where, prefix, since, f.Archived).scan(&total); err != nil {
+		return nil, 0, err
+	}
+	page, err = listSessions(q, currentSessions+where+`ORDER BY s.updated_at DESC LIMIT ?4 OFFSET ?5`, prefix, since, f.Archived, limit, f.Offset)
+	return page, total, err
+}
+
+// Configure changes a session's settings, and makes the session if it is new.
+func (s *Store) Configure(key string, change func(*Settings)) (session Session, err error) {
+	err = s.write(func(tx *tx) (err error) {
+		if session, err = tx.ensureSession(key, ""); err != nil {
+			return err
+		}
+		change(&session.Settings)
+		return tx.exec(`UPDATE sessions SET settings = ? WHERE key = ?`, asJSON{session.Settings}, key)
+	})
+	return session, err
+}
+
+func (tx *tx) ensureSession(key, wantedID string) (Session, error) {
+	session, err := findSession(tx.querier, key)
+	if errors.Is(err, ErrNotFound) {
+		return tx.newTranscript(key, wantedID)
+	}
+	return session, err
+}
+
+// newTranscript points the session at key, which need not exist, at an empty transcript.
+func (tx *tx) newTranscript(key, wantedID string) (Session, error) {
+	const insert = `INSERT INTO transcripts (id, session_key, created_at) VALUES (?, ?, ?) ON CONFLICT (id) DO NOTHING RETURNING n`
+	var n int64
+	err := ErrNotFound
+	if wantedID != "" {
+		err = tx.row(insert, wantedID, key, now()).scan(&n)
+	}
+	if errors.Is(err, ErrNotFound) {
+		err = tx.row(insert, uuid.NewString(), key, now()).scan(&n)
+	}
+	if err == nil {
+		err = tx.exec(`INSERT INTO sessions (key, transcript, updated_at) VALUES (?1, ?2, ?3)
+			ON CONFLICT (key) DO UPDATE SET transcript = ?2, updated_at = ?3, archived_at = 0`, key, n, now())
+	}
+	if err != nil {
+		return Session{}, err
+	}
+	return findSession(tx.querier, key)
+}

@@ -1,0 +1,151 @@
+// Package store keeps sessions, inputs and runs in one SQLite file. Its API is named transactions:
+// Accept, Claim, Append, Park and Finish carry a message from arrival to reply.
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+
+	"chela/internal/oslock"
+)
+
+// The files of a store, in the state folder.
+const (
+	FileName     = "chela.db"
+	lockFileName = "chela.lock"
+)
+
+// inUseLock is shared by every open store, so that a restore can have the file to itself.
+const inUseLock = "store in use"
+
+// The errors that callers act on.
+var (
+	ErrNotFound  = errors.New("not found")
+	ErrStale     = errors.New("the run was replaced or ended, so its write was refused")
+	ErrArchived  = errors.New("the session is archived; bring it back with `chela sessions archive --undo`, or use another")
+	ErrQueueFull = errors.New("too many messages are waiting in this session")
+	ErrIDTaken   = errors.New("this id was already used for a message to another session")
+	ErrDiskFull  = errors.New("the disk that holds chela's database is full or cannot be written")
+	ErrDamaged   = errors.New("the database is damaged; `chela salvage` sets it aside and saves what it can")
+	ErrNewer     = errors.New("the database was written by a newer chela; upgrade chela to open it")
+)
+
+// Options adjust a store.
+type Options struct {
+	// AroundCommit is called just before and just after each commit. Crash tests die in it.
+	AroundCommit func()
+}
+
+// Store is an open database. It is safe for concurrent use, by several processes too.
+type Store struct {
+	dir     string
+	locks   *oslock.File
+	readers *sql.DB
+	writer  *writer
+
+	readStatements sync.Map // query text to *sql.Stmt
+}
+
+// Open opens the store in dir, and makes or migrates it if need be.
+func Open(dir string, opts Options) (*Store, error) {
+	s, err := open(dir, opts)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", filepath.Join(dir, FileName), classify(err))
+	}
+	return s, nil
+}
+
+func open(dir string, opts Options) (*Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	locks, err := oslock.Open(filepath.Join(dir, lockFileName))
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, FileName)
+	s := &Store{dir: dir, locks: locks, readers: connect(path, "query_only(1)"), writer: newWriter(path, opts)}
+	s.readers.SetMaxOpenConns(2)
+
+	if err = s.enter(path); err == nil {
+		err = s.migrate()
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// enter registers this user of the file, and makes the file so that SQLite does not choose its mode.
+func (s *Store) enter(path string) error {
+	switch ok, err := s.locks.TryShare(inUseLock); {
+	case err != nil:
+		return err
+	case !ok:
+		return errors.New("a restore or a salvage is under way; try again when it has finished")
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// connect prepares a pool of connections to path. None is opened before its first use.
+func connect(path string, pragmas ...string) *sql.DB {
+	query := url.Values{"_pragma": append([]string{"busy_timeout(30000)", "synchronous(FULL)", "cache_size(-512)"}, pragmas...)}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}
+	db, _ := sql.Open("sqlite", uri.String()) // fails only for a driver that is not linked
+	return db
+}
+
+// Close closes the store and gives up its locks.
+func (s *Store) Close() error {
+	return errors.Join(s.readers.Close(), s.writer.close(), s.locks.Close())
+}
+
+// TryLockSession takes the lock that a process must hold to run a session. The lock dies with
+// the process.
+func (s *Store) TryLockSession(key string) (bool, error) { return s.locks.TryLock("session " + key) }
+
+// UnlockSession gives a session's lock up.
+func (s *Store) UnlockSession(key string) { s.locks.Unlock("session " + key) }
+
+// classify names the two failures that a user can do something about.
+func classify(err error) error {
+	e, ok := errors.AsType[*sqlite.Error](err)
+	if !ok || errors.Is(err, ErrDiskFull) || errors.Is(err, ErrDamaged) {
+		return err
+	}
+	switch e.Code() & 0xff {
+	case codes.SQLITE_FULL, codes.SQLITE_IOERR:
+		return fmt.Errorf("%w (%w)", ErrDiskFull, err)
+	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
+		return fmt.Errorf("%w (%w)", ErrDamaged, err)
+	default:
+		return err
+	}
+}
+
+func now() int64 { return time.Now().UnixMilli() }
+
+// fromMillis reads a time column, where 0 means never.
+func fromMillis(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
+}

@@ -1,0 +1,207 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"path/filepath"
+	"sync"
+)
+
+// writer owns the one connection that writes. Writes that arrive during a commit share the next
+// one, so a busy process pays for one sync however many sessions are active.
+type writer struct {
+	db           *sql.DB
+	reserve      reserve
+	aroundCommit func()
+
+	turn       chan struct{} // held by whoever is committing; guards conn and statements
+	conn       *sql.Conn
+	statements map[string]*sql.Stmt
+
+	mu      sync.Mutex
+	pending []*change
+}
+
+// change is one named transaction. It may be applied more than once, so apply only sets its
+// caller's variables and never adds to them.
+type change struct {
+	apply func(*tx) error
+	err   error
+	done  chan struct{}
+}
+
+// tx is the inside of a write.
+type tx struct {
+	querier
+	conn *sql.Conn
+}
+
+func newWriter(path string, opts Options) *writer {
+	w := &writer{
+		db:           connect(path, "journal_size_limit(8388608)"),
+		reserve:      reserve{path: filepath.Join(filepath.Dir(path), reserveFileName)},
+		aroundCommit: opts.AroundCommit,
+		turn:         make(chan struct{}, 1),
+		statements:   map[string]*sql.Stmt{},
+	}
+	if w.aroundCommit == nil {
+		w.aroundCommit = func() {}
+	}
+	return w
+}
+
+// write applies one transaction and returns when it is on disk.
+func (s *Store) write(apply func(*tx) error) error {
+	w, c := s.writer, &change{apply: apply, done: make(chan struct{})}
+	w.mu.Lock()
+	w.pending = append(w.pending, c)
+	w.mu.Unlock()
+	select {
+	case <-c.done:
+	case w.turn <- struct{}{}:
+		w.commitPending()
+		<-w.turn
+	}
+	return c.err
+}
+
+func (w *writer) commitPending() {
+	w.mu.Lock()
+	batch := w.pending
+	w.pending = nil
+	w.mu.Unlock()
+	if len(batch) == 0 {
+		return
+	}
+	err := w.commit(batch)
+	if errors.Is(err, ErrDiskFull) {
+		w.makeRoom()
+	}
+	for _, c := range batch {
+		if err != nil { // try again alone, so that one large write does not fail its neighbours
+			if alone := w.commit([]*change{c}); alone != nil {
+				c.err = alone
+			}
+		}
+		close(c.done)
+	}
+}
+
+// commit applies a batch. A change that refuses itself is undone alone and keeps its own error.
+func (w *writer) commit(batch []*change) error {
+	tx, err := w.connection()
+	if err == nil {
+		err = tx.exec(`BEGIN IMMEDIATE`)
+	}
+	if err != nil {
+		return classify(err)
+	}
+	for _, c := range batch {
+		if err = tx.isolate(c); err != nil {
+			break
+		}
+	}
+	if err == nil {
+		w.aroundCommit()
+		err = tx.exec(`COMMIT`)
+	}
+	if err != nil {
+		_ = tx.exec(`ROLLBACK`) // SQLite may have done so already
+		return err
+	}
+	w.aroundCommit()
+	return nil
+}
+
+func (tx *tx) isolate(c *change) error {
+	if err := tx.exec(`SAVEPOINT change`); err != nil {
+		return err
+	}
+	if c.err = c.apply(tx); errors.Is(c.err, ErrDiskFull) {
+		return c.err
+	}
+	if c.err != nil && tx.exec(`ROLLBACK TO change`) != nil {
+		return c.err // it took the whole transaction with it
+	}
+	return tx.exec(`RELEASE change`)
+}
+
+// makeRoom lets accepted work finish on a full disk: it spends the reserve, and lets the log be
+// written again from its start.
+func (w *writer) makeRoom() {
+	w.reserve.release()
+	if tx, err := w.connection(); err == nil {
+		_ = tx.script(`PRAGMA wal_checkpoint(PASSIVE)`) // if this fails too, so does the retry
+	}
+}
+
+func (w *writer) connection() (*tx, error) {
+	if w.conn == nil {
+		conn, err := w.db.Conn(context.Background())
+		if err != nil {
+			return nil, err
+		}
+		w.conn = conn
+	}
+	return &tx{querier: querier{prepare: w.prepare}, conn: w.conn}, nil
+}
+
+func (w *writer) prepare(query string) (*sql.Stmt, error) {
+	if stmt, ok := w.statements[query]; ok {
+		return stmt, nil
+	}
+	stmt, err := w.conn.PrepareContext(context.Background(), query)
+	if err == nil {
+		w.statements[query] = stmt
+	}
+	return stmt, err
+}
+
+func (w *writer) useWAL() error {
+	w.turn <- struct{}{}
+	defer func() { <-w.turn }()
+	tx, err := w.connection()
+	if err != nil {
+		return err
+	}
+	return tx.script(`PRAGMA journal_mode = WAL`)
+}
+
+func (w *writer) close() error {
+	w.turn <- struct{}{}
+	defer func() { <-w.turn }()
+	var errs []error
+	for _, stmt := range w.statements {
+		errs = append(errs, stmt.Close())
+	}
+	if w.conn != nil {
+		errs = append(errs, w.conn.Close())
+	}
+	w.conn, w.statements = nil, nil
+	return errors.Join(append(errs, w.db.Close())...)
+}
+
+func (tx *tx) exec(query string, args ...any) error {
+	_, err := tx.update(query, args...)
+	return err
+}
+
+// update runs a statement and returns how many rows it changed.
+func (tx *tx) update(query string, args ...any) (int64, error) {
+	stmt, err := tx.prepare(query)
+	if err != nil {
+		return 0, classify(err)
+	}
+	result, err := stmt.Exec(args...)
+	if err != nil {
+		return 0, classify(err)
+	}
+	return result.RowsAffected()
+}
+
+// script runs statements that are not worth keeping prepared.
+func (tx *tx) script(statements string) error {
+	_, err := tx.conn.ExecContext(context.Background(), statements)
+	return classify(err)
+}
