@@ -108,8 +108,8 @@ func (l *loader) decodeStruct(n *node, v reflect.Value, parent field) {
 }
 
 func lastByKey(n *node) map[string]*node {
-	last := make(map[string]*node, len(n.children))
-	for _, child := range n.children {
+	last := make(map[string]*node, len(n.items()))
+	for _, child := range n.items() {
 		last[child.key] = child
 	}
 	return last

@@ -63,6 +63,14 @@ func (s schema) first(t reflect.Type, match func(field) bool) (field, bool) {
 	return field{}, false
 }
 
+func names(fields []field) []string {
+	list := make([]string, len(fields))
+	for i, f := range fields {
+		list[i] = f.name
+	}
+	return list
+}
+
 func (f field) is(tag string) bool { return f.tag.Get(tag) == "true" }
 
 func (f field) list(tag string) []string {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"reflect"
 	"strings"
 )
 
@@ -15,29 +16,41 @@ func moveOldKeys(root *node) {
 func (l *loader) finishSession() {
 	session, written := &l.cfg.Session, l.root.find("session")
 	session.MainKey = cmp.Or(strings.ToLower(strings.TrimSpace(session.MainKey)), "main")
-	l.finishReset(&session.Reset, written.find("reset"))
-	for key, resets := range map[string]map[string]Reset{"resetByType": session.ResetByType, "resetByChannel": session.ResetByChannel} {
-		for _, n := range written.find(key).items() {
-			if reset, ok := resets[n.key]; ok {
-				l.finishReset(&reset, n)
-				resets[n.key] = reset
-			}
+	general := written.find("reset")
+	if general != nil && general.value == nil {
+		session.Reset.Mode = "idle" // only session.idleMinutes is written
+		if session.Reset.IdleMinutes == 0 {
+			session.Reset.Mode = "none"
+		}
+	} else if general != nil {
+		session.Reset = session.Reset.finished(general, "daily")
+	}
+	inherited := "daily"
+	if session.Reset.Mode == "idle" {
+		inherited = "idle"
+	}
+	for _, n := range written.find("resetByType").items() {
+		if reset, ok := session.ResetByType[n.key]; ok {
+			l.schema.inherit(reflect.ValueOf(&reset).Elem(), reflect.ValueOf(session.Reset), n)
+			session.ResetByType[n.key] = reset.finished(n, inherited)
+		}
+	}
+	for _, n := range written.find("resetByChannel").items() {
+		if reset, ok := session.ResetByChannel[n.key]; ok {
+			session.ResetByChannel[n.key] = reset.finished(n, "daily")
 		}
 	}
 }
 
-// finishReset infers the mode that a policy leaves out from the times that it gives.
-func (l *loader) finishReset(reset *Reset, n *node) {
-	switch mode := n.find("mode"); {
-	case mode == nil && n.find("atHour") != nil:
-		reset.Mode = "daily"
-	case mode == nil && reset.IdleMinutes > 0:
-		reset.Mode = "idle"
-	case mode != nil && reset.Mode == "idle" && reset.IdleMinutes == 0:
-		if reset.IdleMinutes = l.cfg.Session.Reset.IdleMinutes; reset.IdleMinutes == 0 {
-			l.fail(mode, "idle needs idleMinutes beside it; set that first")
-		}
+// finished fills in what a written policy leaves out.
+func (r Reset) finished(written *node, mode string) Reset {
+	if written.find("mode") == nil {
+		r.Mode = mode
 	}
+	if r.Mode == "idle" {
+		r.IdleMinutes = cmp.Or(r.IdleMinutes, 60)
+	}
+	return r
 }
 
 func (l *loader) finishGateway() {

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"chela/internal/config/json5"
 	"chela/internal/texts"
@@ -46,8 +47,14 @@ func (l *loader) parse(path string, data []byte, chain []string) *node {
 		return nil
 	}
 	if value == nil {
-		return &node{spot: spot{file: file}, kind: kindObject}
+		// An empty file counts as {}, which gives an edit somewhere to go.
+		if file.text != "" && !strings.HasSuffix(file.text, "\n") {
+			file.text += "\n"
+		}
+		file.text += "{}\n"
+		value, _ = json5.Parse(file.text)
 	}
+	file.root = value
 	return l.build(spot{file: file, value: value}, append(slices.Clip(chain), path))
 }
 

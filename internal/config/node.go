@@ -30,6 +30,7 @@ type source struct {
 	path string
 	data []byte // nil if there is no such file
 	text string
+	root *json5.Value
 }
 
 // spot is a value in a file, with the object or list that holds it there.

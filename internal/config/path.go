@@ -1,8 +1,11 @@
 package config
 
 import (
+	"reflect"
 	"strconv"
 	"strings"
+
+	"chela/internal/config/json5"
 )
 
 // keyPath is the address of a value, such as a.b[0]["x.y"].
@@ -29,4 +32,89 @@ func (p keyPath) String() string {
 		}
 	}
 	return out.String()
+}
+
+func parsePath(text string) (keyPath, error) {
+	var path keyPath
+	for rest := strings.TrimSpace(text); rest != ""; {
+		next, after, ok := cutStep(rest, len(path) == 0)
+		if !ok || len(path) == json5.MaxDepth {
+			return nil, refusal(text, `not a key; write one like a.b, a.b[0] or a["x.y"]`)
+		}
+		path, rest = append(path, next), after
+	}
+	return path, nil
+}
+
+func cutStep(text string, first bool) (s step, rest string, ok bool) {
+	if text, ok = strings.CutPrefix(text, "["); !ok {
+		if text, ok = strings.CutPrefix(text, "."); ok == first {
+			return s, "", false
+		}
+		end := strings.IndexAny(text+".", ".[")
+		return step{key: text[:end]}, text[end:], end > 0
+	}
+	if quoted, err := strconv.QuotedPrefix(text); err == nil && text[0] == '"' {
+		s.key, _ = strconv.Unquote(quoted)
+		rest, ok = strings.CutPrefix(text[len(quoted):], "]")
+		return s, rest, ok
+	}
+	// A shell may have eaten the quotes.
+	inside, rest, ok := strings.Cut(text, "]")
+	return step{key: strings.Trim(inside, "'")}.asIndex(), rest, ok && inside != ""
+}
+
+// asIndex turns a key that is all digits into a place in a list.
+func (s step) asIndex() step {
+	if index, err := strconv.ParseUint(s.key, 10, 31); err == nil {
+		s.index, s.isIndex = int(index), true
+	}
+	return s
+}
+
+// canonical respells path as the schema does, as far as the schema goes. It returns the type at
+// the end, or nil if the schema does not describe it.
+func (s schema) canonical(path keyPath) reflect.Type {
+	t, f := reflect.TypeFor[Config](), field{}
+	for i, at := range path {
+		switch {
+		case isFreeForm(t):
+			return nil
+		case t.Kind() == reflect.Struct:
+			var ok bool
+			if f, ok = s.lookup(t, at.key); !ok {
+				return nil
+			}
+			path[i], t = step{key: f.name}, f.typ
+		case t.Kind() == reflect.Map:
+			key, _ := f.mapKey(at.key)
+			path[i], t = step{key: key}, t.Elem()
+		case t.Kind() == reflect.Slice:
+			path[i], t = at.asIndex(), t.Elem()
+		default:
+			return nil
+		}
+		t = indirect(t)
+	}
+	return t
+}
+
+// follow goes down path as far as the config has it, and returns the steps that are left.
+func (n *node) follow(path keyPath) (*node, keyPath) {
+	for ; len(path) > 0; path = path[1:] {
+		at := path[0]
+		var next *node
+		if n.kind == kindList {
+			if at = at.asIndex(); at.isIndex && at.index < len(n.children) {
+				next = n.children[at.index]
+			}
+		} else if next = n.last(func(c *node) bool { return c.key == at.key }); next == nil {
+			next = n.last(func(c *node) bool { return !c.named && strings.EqualFold(c.key, at.key) })
+		}
+		if next == nil {
+			break
+		}
+		n = next
+	}
+	return n, path
 }

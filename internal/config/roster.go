@@ -145,7 +145,7 @@ func (l *loader) finishAgents() {
 		drafts = append(drafts, draftAgent{&agents.List[i], written.find("list").children[i]})
 	}
 	listed := len(drafts)
-	inForce := lastByKey(cmp.Or(written.find("entries"), &node{}))
+	inForce := lastByKey(written.find("entries"))
 	for _, n := range written.find("entries").items() {
 		if entry, ok := agents.Entries[n.key]; ok && inForce[n.key] == n {
 			if entry.ID != "" && !strings.EqualFold(entry.ID, n.key) {

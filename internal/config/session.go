@@ -4,7 +4,7 @@ package config
 type Session struct {
 	MainKey        string           `json:"mainKey" default:"main" doc:"Name of an agent's main session."`
 	Reset          Reset            `json:"reset"`
-	ResetByType    map[string]Reset `json:"resetByType" keys:"direct,group,thread" formerly:"dm=direct" doc:"Reset policy for direct, group or thread sessions."`
+	ResetByType    map[string]Reset `json:"resetByType" keys:"direct,group,thread" formerly:"dm=direct" doc:"Reset policy for direct, group or thread sessions; its gaps are filled from reset."`
 	ResetByChannel map[string]Reset `json:"resetByChannel" keys:"lower" doc:"Reset policy for the sessions of one channel."`
 	ResetTriggers  []string         `json:"resetTriggers" doc:"Further words that work as /new does."`
 }
@@ -12,9 +12,9 @@ type Session struct {
 // Reset says when a session starts afresh by itself. After a load, Mode is set wherever the user
 // wrote a policy, and AtHour is 4 unless given.
 type Reset struct {
-	Mode        string `json:"mode" default:"none" enum:"none,daily,idle" doc:"When a session starts afresh."`
+	Mode        string `json:"mode" default:"none" enum:"none,daily,idle" doc:"When a session starts afresh; daily in a policy that names no mode."`
 	AtHour      int    `json:"atHour" default:"4" min:"0" max:"23" doc:"Hour of the daily reset."`
-	IdleMinutes int    `json:"idleMinutes" min:"0" doc:"Idle time before a reset; with daily, whichever comes first."`
+	IdleMinutes int    `json:"idleMinutes" min:"0" doc:"Idle time before a reset, 60 if idle has none; with daily, whichever comes first."`
 }
 
 // Messages configures how inputs are handled.

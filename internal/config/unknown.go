@@ -88,10 +88,7 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 		return
 	}
 
-	var names []string
-	for _, f := range fields {
-		names = append(names, f.name)
-	}
+	names := names(fields)
 	near := texts.Nearest(n.key, slices.Concat(names, planned, openclaw))
 	access := parent.access || isAccessKey(near) || resemblesAccess(n, near)
 	if i := slices.Index(names, near); i >= 0 {

@@ -1,0 +1,265 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"chela/internal/atomicfile"
+	"chela/internal/config/json5"
+	"chela/internal/texts"
+)
+
+// Change is what Set or Unset did.
+type Change struct {
+	Key string `json:"key"`
+	// Files are those that were written; none if the config was already as asked.
+	Files []string `json:"files"`
+	// Warnings are about the key itself, and any errors that the config still has.
+	Warnings []Problem `json:"warnings"`
+}
+
+// Set gives key a value, written as JSON5 or as bare text, in the file that holds the key. All
+// else in the file stays as it is. A change that would add an error or a typo is refused with an
+// *Error; those that the config already has do not stand in the way.
+func Set(env Env, key, value string) (Change, error) {
+	return change(env, key, func(e *edit) error {
+		parsed, err := parseValue(value, e.typ)
+		if err != nil {
+			return refusal(e.path.String(), "the value is not valid JSON5: %v", err)
+		}
+		return e.set(parsed)
+	})
+}
+
+// Unset removes key, so that its default applies, with the same care as Set.
+func Unset(env Env, key string) (Change, error) {
+	return change(env, key, (*edit).unset)
+}
+
+// edit is a change being drafted.
+type edit struct {
+	env    Env
+	path   keyPath
+	typ    reflect.Type // nil for a key that chela does not read
+	now    *loader      // the config with the drafts so far
+	drafts map[string][]byte
+	before map[string][]byte
+}
+
+func change(env Env, key string, apply func(*edit) error) (Change, error) {
+	path, err := parsePath(key)
+	if err != nil {
+		return Change{}, err
+	}
+	if len(path) == 0 {
+		return Change{}, refusal("", "name a key, such as gateway.port")
+	}
+	paths, err := FindPaths(env)
+	if err != nil {
+		return Change{}, refusal("", "%v", err)
+	}
+	if err := os.MkdirAll(filepath.Dir(paths.Config), 0o700); err != nil {
+		return Change{}, fmt.Errorf("cannot make the config's folder: %w", err)
+	}
+	lock := flock.New(paths.Config + ".lock")
+	if err := lock.Lock(); err != nil {
+		return Change{}, fmt.Errorf("cannot lock the config: %w", err)
+	}
+	defer lock.Close() //nolint:errcheck // the lock ends with the process at the latest
+
+	old := load(env, nil)
+	if old.root == nil {
+		return Change{}, old.err()
+	}
+	e := &edit{env: env, path: path, typ: old.schema.canonical(path), now: old, drafts: map[string][]byte{}, before: map[string][]byte{}}
+	if err := apply(e); err != nil {
+		return Change{}, err
+	}
+	warnings, err := e.review(old)
+	if err != nil {
+		return Change{}, err
+	}
+	files, err := e.save()
+	return Change{Key: path.String(), Files: files, Warnings: warnings}, err
+}
+
+// parseValue reads a value from a command line, where quotes are a nuisance, for a key of type t.
+func parseValue(text string, t reflect.Type) (*json5.Value, error) {
+	want := reflect.Invalid
+	if t != nil && !isFreeForm(t) {
+		want = t.Kind()
+	}
+	value, err := json5.Parse(text)
+	switch bracketed := strings.IndexAny(strings.TrimSpace(text), "[{") == 0; {
+	case bracketed && (err == nil || want != reflect.String):
+		return value, err
+	case want == reflect.Slice:
+		list := &json5.Value{Kind: json5.Array}
+		for item := range strings.SplitSeq(text, ",") {
+			if item = strings.TrimSpace(item); item != "" {
+				parsed, err := parseValue(item, indirect(t.Elem()))
+				if err != nil {
+					return nil, err
+				}
+				list.Children = append(list.Children, parsed)
+			}
+		}
+		return list, nil
+	case value == nil || value.Kind != json5.String && (want == reflect.String || value.Source(text) != strings.TrimSpace(text)):
+		return &json5.Value{Kind: json5.String, Text: text}, nil
+	}
+	return value, nil
+}
+
+func (e *edit) set(value *json5.Value) error {
+	n, rest := e.now.root.follow(e.path)
+	for n.value == nil {
+		n, rest = n.parent, slices.Insert(slices.Clone(rest), 0, step{key: n.key})
+	}
+	if len(rest) == 0 && n.merged {
+		return refusal(e.path.String(), "is put together from several files; set its parts one at a time, or edit %s", n.file.path)
+	}
+	for i, at := range slices.Backward(rest) {
+		holder, length := json5.Object, 0
+		if i == 0 && n.kind == kindList {
+			at, length = at.asIndex(), len(n.children)
+			if !at.isIndex {
+				return refusal(n.path().String(), "is a list; choose an item by its place, such as [0]")
+			}
+		}
+		if at.isIndex && (i > 0 || n.kind != kindObject) {
+			if holder = json5.Array; at.index != length {
+				return refusal(e.path.String(), "is past the end of its list; [%d] adds an item", length)
+			}
+		}
+		value.Key = at.key
+		value = &json5.Value{Kind: holder, Children: []*json5.Value{value}}
+	}
+	editor := n.file.editor()
+	switch {
+	case len(rest) > 0 && n.value.Kind == value.Kind:
+		return e.draft(n.file, editor.Append(n.value, value.Children[0]))
+	case len(rest) > 0 && n.kind == kindObject:
+		// The file has the short form, a bare string, which must now be spelled out.
+		short := &json5.Value{Kind: json5.String, Key: n.children[0].key, Text: n.value.Text}
+		value.Children = slices.Insert(value.Children, 0, short)
+	}
+	return e.draft(n.file, editor.Replace(n.value, value))
+}
+
+// unset repeats until the key is gone, since removing it may uncover one that it overrode.
+func (e *edit) unset() error {
+	for {
+		n, rest := e.now.root.follow(e.path)
+		if len(rest) > 0 || n.value == nil {
+			if len(e.drafts) == 0 && e.typ == nil {
+				return e.now.notFound(e.path)
+			}
+			return nil
+		}
+		at := n.entry
+		if err := e.draft(at.file, at.file.editor().Remove(at.holder, at.value)); err != nil || n.parent.kind == kindList {
+			return err
+		}
+	}
+}
+
+func (s *source) editor() json5.Editor { return json5.NewEditor(s.text, s.root) }
+
+// draft loads the config as it would be with new text in file.
+func (e *edit) draft(file *source, text string) error {
+	if _, ok := e.before[file.path]; !ok {
+		e.before[file.path] = file.data
+	}
+	data, err := texts.Detect(file.data).NewEncoder().Bytes([]byte(text))
+	if err != nil || texts.Decode(data) != text {
+		data = []byte(text) // the file's old encoding cannot hold the new value
+	}
+	e.drafts[file.path] = data
+	if e.now = load(e.env, e.drafts); e.now.root == nil {
+		return e.now.err()
+	}
+	return nil
+}
+
+// review refuses the drafts if they bring an error or a typo, or leave one at the key.
+func (e *edit) review(old *loader) ([]Problem, error) {
+	type identity struct{ key, message string }
+	// Numbers are left out, since an edit moves lines and the places in a list.
+	identify := func(p Problem) identity {
+		drop := func(r rune) rune {
+			if r >= '0' && r <= '9' {
+				return -1
+			}
+			return r
+		}
+		return identity{strings.Map(drop, p.Key), strings.Map(drop, p.Message)}
+	}
+	had := map[identity]int{}
+	for _, p := range slices.Concat(old.errors.report(&old.secrets), old.cfg.Warnings) {
+		had[identify(p)]++
+	}
+	key := e.path.String()
+	errs := e.now.errors.report(&e.now.secrets)
+	var refused []Problem
+	warnings := []Problem{}
+	for i, p := range slices.Concat(errs, e.now.cfg.Warnings) {
+		isError, atKey := i < len(errs), isUnder(p.Key, key)
+		had[identify(p)]--
+		if (isError || p.Typo) && (had[identify(p)] < 0 || atKey && !e.path[len(e.path)-1].isIndex) {
+			p.File, p.Line = "", 0 // the line is in no file
+			refused = append(refused, p)
+		} else if isError || atKey || isUnder(key, p.Key) {
+			warnings = append(warnings, p)
+		}
+	}
+	if refused != nil {
+		return nil, &Error{Problems: refused}
+	}
+	return warnings, nil
+}
+
+func isUnder(key, above string) bool {
+	rest, ok := strings.CutPrefix(key, above)
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+func (e *edit) save() ([]string, error) {
+	files := []string{}
+	for _, path := range slices.Sorted(maps.Keys(e.drafts)) {
+		before := e.before[path]
+		if slices.Equal(before, e.drafts[path]) {
+			continue
+		}
+		if len(before) > 0 {
+			if err := writePrivate(path+".bak", before); err != nil {
+				return files, err
+			}
+		}
+		if err := writePrivate(path, e.drafts[path]); err != nil {
+			return files, err
+		}
+		files = append(files, path)
+	}
+	return files, nil
+}
+
+// writePrivate narrows the permissions first, since the new content may hold a secret.
+func writePrivate(path string, data []byte) error {
+	err := os.Chmod(path, 0o600)
+	if err == nil || errors.Is(err, os.ErrNotExist) {
+		err = atomicfile.Write(path, data, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot save %s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package config
+
+import (
+	"net/url"
+	"reflect"
+	"strings"
+
+	"chela/internal/secret"
+	"chela/internal/texts"
+)
+
+// Get returns the value in force at key, or the whole config for "", ready for encoding/json.
+// Defaults are filled in, secrets are masked and references are shown as they are written. The
+// error is an *Error.
+func Get(env Env, key string) (any, error) {
+	path, err := parsePath(key)
+	if err != nil {
+		return nil, err
+	}
+	l := load(env, nil)
+	if err := l.err(); err != nil {
+		return nil, err
+	}
+	l.schema.canonical(path)
+	value := l.view(reflect.ValueOf(*l.cfg), l.root, field{})
+	for i, at := range path {
+		found := false
+		switch holder := value.(type) {
+		case map[string]any:
+			value, found = holder[at.key]
+		case []any:
+			if at = at.asIndex(); at.isIndex && at.index < len(holder) {
+				value, found = holder[at.index], true
+			}
+		}
+		if !found {
+			return nil, l.notFound(path[:i+1])
+		}
+	}
+	return value, nil
+}
+
+// notFound explains a key that has no value, with the setting that it may be a typo of.
+func (l *loader) notFound(path keyPath) error {
+	for i, at := range path {
+		t := l.schema.canonical(path[:i])
+		if t == nil || t.Kind() != reflect.Struct {
+			continue
+		}
+		if _, ok := l.schema.lookup(t, at.key); !ok {
+			if near := texts.Nearest(at.key, names(l.schema.fields(t))); near != "" {
+				return refusal(path[:i+1].String(), "unknown key; did you mean %s?", near)
+			}
+		}
+	}
+	return refusal(path.String(), "is not set")
+}
+
+// view describes a loaded value. n is where it was written, or nil.
+func (l *loader) view(v reflect.Value, n *node, f field) any {
+	switch {
+	case n != nil && (n.refers() && n.kind != kindObject || isFreeForm(v.Type()) || f.secret && v.Kind() != reflect.Struct):
+		return l.viewWritten(n, f.secret)
+	case (v.Kind() == reflect.Pointer || isFreeForm(v.Type())) && v.IsZero():
+		return nil
+	case v.Kind() == reflect.Pointer:
+		return l.view(v.Elem(), n, f)
+	case v.Kind() == reflect.Struct:
+		return l.viewStruct(v, n, f)
+	case v.Kind() == reflect.Map:
+		object := map[string]any{}
+		written := lastByKey(n)
+		for key, item := range v.Seq2() {
+			inner := f
+			inner.secret = f.secret || item.Kind() == reflect.String && isCredential(key.String())
+			object[key.String()] = l.view(item, written[key.String()], inner)
+		}
+		return object
+	case v.Kind() == reflect.Slice:
+		list := make([]any, v.Len())
+		for i := range list {
+			var written *node
+			if i < len(n.items()) {
+				written = n.children[i]
+			}
+			list[i] = l.view(v.Index(i), written, f)
+		}
+		return list
+	case v.Kind() == reflect.String:
+		return l.masked(v.String(), f.secret)
+	}
+	return v.Interface()
+}
+
+func (l *loader) viewStruct(v reflect.Value, n *node, parent field) any {
+	object := map[string]any{}
+	for _, child := range n.items() {
+		if _, ok := l.schema.lookup(v.Type(), child.key); !ok {
+			object[child.key] = l.viewWritten(child, false)
+		}
+	}
+	for _, f := range l.schema.fields(v.Type()) {
+		object[f.name] = l.view(v.FieldByIndex(f.index), n.find(f.name), f.under(parent))
+	}
+	return object
+}
+
+// refers reports whether n's text names a variable.
+func (n *node) refers() bool { return len(n.used)+len(n.unset) > 0 }
+
+// viewWritten describes a value as the file has it.
+func (l *loader) viewWritten(top *node, isSecret bool) any {
+	return top.plain(func(n *node) (any, bool) {
+		if _, ok := referenceIn(n); ok {
+			return n.plain(func(part *node) (any, bool) { return part.value.Text, part != n }), true
+		}
+		if n.refers() && n.kind == kindString {
+			return l.masked(n.value.Text, false), true
+		}
+		hide := isSecret || isCredential(n.key) || n.parent.kind == kindList && isCredential(n.parent.key)
+		return l.masked(n.text, hide), n.kind == kindString || hide && n.kind == kindNumber
+	})
+}
+
+func (l *loader) masked(text string, isSecret bool) string {
+	if isSecret && text != "" {
+		return secret.Placeholder
+	}
+	if strings.Contains(text, "@") {
+		if address, err := url.Parse(text); err == nil && address.User != nil {
+			text = address.Redacted()
+		}
+	}
+	return l.secrets.Mask(text)
+}
