@@ -1,0 +1,106 @@
+package picture
+
+import (
+	"bytes"
+	"encoding/binary"
+	"image"
+	"image/draw"
+)
+
+// shrink fits img into a square by averaging the pixels under each new one. It works a row at a
+// time, where the scalers of x/image/draw hold 32 bytes for each pixel of a half-scaled copy.
+func shrink(img image.Image, side int) *image.RGBA {
+	from := img.Bounds()
+	long := max(from.Dx(), from.Dy(), side)
+	scale := func(n, by, over int) int { return int(int64(n) * int64(by) / int64(over)) }
+	width, height := max(scale(from.Dx(), side, long), 1), max(scale(from.Dy(), side, long), 1)
+	out := image.NewRGBA(image.Rect(0, 0, width, height))
+	row := image.NewRGBA(image.Rect(0, 0, from.Dx(), 1))
+	sums := make([]int, 4*width)
+	edges := make([]int, width+1)
+	for x := range edges {
+		edges[x] = scale(x, from.Dx(), width)
+	}
+	for y := range height {
+		top, bottom := scale(y, from.Dy(), height), scale(y+1, from.Dy(), height)
+		clear(sums)
+		for line := top; line < bottom; line++ {
+			draw.Draw(row, row.Rect, img, from.Min.Add(image.Pt(0, line)), draw.Src)
+			for x := range width {
+				for i, v := range row.Pix[4*edges[x] : 4*edges[x+1]] {
+					sums[4*x+i&3] += int(v)
+				}
+			}
+		}
+		for i, sum := range sums {
+			out.Pix[y*out.Stride+i] = uint8(sum / ((bottom - top) * (edges[i/4+1] - edges[i/4])))
+		}
+	}
+	return out
+}
+
+// upright undoes an Exif orientation, which encoding again would lose.
+func upright(img *image.RGBA, turn int) *image.RGBA {
+	if turn == 1 {
+		return img
+	}
+	width, height := img.Rect.Dx(), img.Rect.Dy()
+	if turn >= 5 {
+		width, height = height, width
+	}
+	out := image.NewRGBA(image.Rect(0, 0, width, height))
+	for y := range height {
+		for x := range width {
+			fromX, fromY := x, y
+			if turn == 2 || turn == 3 || turn == 6 || turn == 7 {
+				fromX = width - 1 - x
+			}
+			if turn == 3 || turn == 4 || turn == 7 || turn == 8 {
+				fromY = height - 1 - y
+			}
+			if turn >= 5 {
+				fromX, fromY = fromY, fromX
+			}
+			out.SetRGBA(x, y, img.RGBAAt(fromX, fromY))
+		}
+	}
+	return out
+}
+
+// orientation returns a JPEG's Exif orientation, from 1 (upright) to 8.
+func orientation(data []byte) int {
+	const app1, startOfScan = 0xe1, 0xda
+	if MediaType(data) != "image/jpeg" {
+		return 1
+	}
+	for data = data[2:]; len(data) >= 4 && data[0] == 0xff && data[1] != startOfScan; {
+		end := 2 + int(binary.BigEndian.Uint16(data[2:]))
+		if end < 4 || end > len(data) {
+			break
+		}
+		if tiff, ok := bytes.CutPrefix(data[4:end], []byte("Exif\x00\x00")); ok && data[1] == app1 && len(tiff) >= 8 {
+			return tiffOrientation(tiff)
+		}
+		data = data[end:]
+	}
+	return 1
+}
+
+func tiffOrientation(tiff []byte) int {
+	const tag, entrySize = 0x0112, 12
+	var order binary.ByteOrder = binary.BigEndian
+	if tiff[0] == 'I' {
+		order = binary.LittleEndian
+	}
+	start := int64(order.Uint32(tiff[4:]))
+	if start+2 > int64(len(tiff)) {
+		return 1
+	}
+	entries := tiff[start+2:]
+	for n := order.Uint16(tiff[start:]); n > 0 && len(entries) >= entrySize; n, entries = n-1, entries[entrySize:] {
+		if turn := int(order.Uint16(entries[8:])); order.Uint16(entries) == tag && turn >= 1 && turn <= 8 {
+			return turn
+		}
+	}
+	return 1
+}

@@ -1,0 +1,60 @@
+// Package toolkit holds what the pool and the tools share: the limits on a result, cutting text to
+// fit them, masking a stream, and the files that keep what was cut.
+package toolkit
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"chela/internal/llm"
+	"chela/internal/secret"
+	"chela/internal/tool"
+)
+
+// Scope is what the pool tells a tool about the run that a call belongs to.
+type Scope struct {
+	// Secrets lets a tool mask text before it cuts it. After the cut, half a secret cannot be found.
+	Secrets *secret.Set
+	// Withheld names the tools that policy removed from the run.
+	Withheld []string
+}
+
+type scopeKey struct{}
+
+// WithScope attaches a scope to the context of a call.
+func WithScope(ctx context.Context, scope Scope) context.Context {
+	return context.WithValue(ctx, scopeKey{}, scope)
+}
+
+// ScopeOf returns the scope of a call. It is empty for a call that came through no pool.
+func ScopeOf(ctx context.Context) Scope {
+	scope, _ := ctx.Value(scopeKey{}).(Scope)
+	return scope
+}
+
+// Define makes a tool whose function takes its arguments as a struct.
+func Define[A any](name, description, schema string, run func(context.Context, A, tool.Call) (tool.Result, error)) tool.Tool {
+	return tool.Tool{
+		ToolSpec: llm.ToolSpec{Name: name, Description: strings.TrimSpace(description), Schema: json.RawMessage(schema)},
+		Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
+			var args A
+			if err := json.Unmarshal(call.Arguments, &args); err != nil {
+				return tool.Result{}, fmt.Errorf("the arguments do not fit the schema of %s: %w", name, err)
+			}
+			return run(ctx, args, call)
+		},
+	}
+}
+
+// Fingerprint digests text, less the parts that differ each time.
+func Fingerprint(text string, changing ...string) string {
+	for _, part := range changing {
+		text = strings.ReplaceAll(text, part, "")
+	}
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}
