@@ -1,0 +1,100 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"chela/internal/secret"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+const editSchema = `{"type":"object","properties":{"path":{"type":"string"},"edits":{"type":"array","minItems":1,"items":{"type":"object",` +
+	`"properties":{"oldText":{"type":"string"},"newText":{"type":"string"},"replaceAll":{"type":"boolean","description":"Replace every occurrence"}},` +
+	`"required":["oldText","newText"]}}},"required":["path","edits"]}`
+
+type editArgs struct {
+	Path  string
+	Edits []edit
+}
+
+type edit struct {
+	OldText, NewText string
+	ReplaceAll       bool
+}
+
+func (d *disk) edit(ctx context.Context, args editArgs, _ tool.Call) (tool.Result, error) {
+	report, err := d.applyEdits(ctx, args)
+	if err != nil {
+		return tool.Errorf("%s was not changed: %v", args.Path, err), nil
+	}
+	return tool.Text(report), nil
+}
+
+func (d *disk) applyEdits(ctx context.Context, args editArgs) (string, error) {
+	path, err := d.resolve(args.Path, toChange)
+	if err != nil {
+		return "", err
+	}
+	if _, err := d.stat(path); err != nil {
+		return "", err
+	}
+	unlock, err := lock(ctx, path)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	file, info, err := openToChange(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	if info.Size() > maxEditBytes {
+		return "", fmt.Errorf("it is over the %d MiB that edit takes; use exec with a stream editor", maxEditBytes>>20)
+	}
+	data, err := io.ReadAll(io.LimitReader(file, 2*maxEditBytes))
+	if err != nil {
+		return "", err
+	}
+	edited, report, err := rewrite(ctx, data, args.Edits)
+	if err != nil {
+		return "", err
+	}
+	return "Edited " + args.Path + ": " + report, replace(path, file, info, edited)
+}
+
+// rewrite applies edits to the bytes of a file, and says where.
+func rewrite(ctx context.Context, data []byte, edits []edit) (edited []byte, report string, err error) {
+	f := detect(data)
+	if f.binary {
+		return nil, "", errors.New("it is a binary file; use exec with a program that understands it")
+	}
+	doc := newDocument(f.decode(data), f.bareCR)
+	matches, err := doc.match(ctx, edits, toolkit.ScopeOf(ctx).Secrets)
+	if err != nil {
+		return nil, "", err
+	}
+	var changes []change
+	var starts []int
+	note := ""
+	for _, m := range matches {
+		if strings.Contains(m.text, secret.Placeholder) && !strings.Contains(doc.text[m.start:m.end], secret.Placeholder) {
+			if err := guardSecrets(ctx, doc.text, m.text); err != nil {
+				return nil, "", err
+			}
+			note = placeholderNote(m.text)
+		}
+		changes, starts = append(changes, doc.restore(m.change)), append(starts, m.start)
+	}
+	if edited, err = f.splice(data, changes); err != nil {
+		return nil, "", err
+	}
+	if bytes.Equal(edited, data) {
+		return nil, "", errors.New("newText is the same as oldText (edit keeps line ends; use write to change them)")
+	}
+	return edited, fmt.Sprintf("%s, at %s.%s", count(len(matches), "replacement"), doc.lineList(starts), note), nil
+}

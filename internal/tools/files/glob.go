@@ -1,0 +1,59 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+const globSchema = `{"type":"object","properties":{"pattern":{"type":"string","minLength":1},` +
+	`"path":{"type":"string","description":"Folder; default the workspace"},"includeIgnored":{"type":"boolean"},` +
+	`"limit":{"type":"integer","minimum":0,"description":"Default 500"}},"required":["pattern"]}`
+
+type globArgs struct {
+	Pattern, Path  string
+	IncludeIgnored bool
+	Limit          int
+}
+
+func (d *disk) glob(ctx context.Context, args globArgs, call tool.Call) (tool.Result, error) {
+	pattern, err := namePattern(filepath.ToSlash(args.Pattern))
+	if err != nil {
+		return tool.Result{}, err
+	}
+	// The pattern's fixed start says where to look, which may be anywhere that a path may name.
+	base, pattern := doublestar.SplitPattern(pattern)
+	if !filepath.IsAbs(base) && !strings.HasPrefix(base, "~") {
+		base = filepath.Join(args.Path, base)
+	}
+	root, err := d.resolve(base, toRead)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	if info, err := d.stat(root); err != nil {
+		return tool.Result{}, err
+	} else if !info.IsDir() {
+		return tool.Result{}, fmt.Errorf("%s is not a folder; use read or grep on it", base)
+	}
+	ctx, cancel := context.WithTimeout(ctx, searchTime)
+	defer cancel()
+	found := findings{limits: toolkit.LimitsFor(d.place, call).Less(noteBytes, 2), limit: cmp.Or(args.Limit, 500)}
+	shown := d.shown(root)
+	w := walker{includeIgnored: args.IncludeIgnored, visit: func(_, rel string, _ fs.DirEntry) bool {
+		return !doublestar.MatchUnvalidated(pattern, rel) || found.add(path.Join(shown, rel), true)
+	}}
+	if !strings.Contains(pattern, "**") {
+		w.maxDepth = strings.Count(pattern, "/") + 1
+	}
+	w.start(ctx, d, root)
+	return tool.Text(found.report(ctx, &w, "No files match.")), nil
+}

@@ -1,0 +1,111 @@
+package files
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"unicode/utf8"
+)
+
+// matcher runs a regular expression only on text that holds one of the words that any match must
+// hold. Looking for a word is many times faster than Go's regexp.
+type matcher struct {
+	re    *regexp.Regexp
+	words [][]byte
+	fold  bool // compare in lower case
+	ascii bool // the words are the same bytes in every encoding but UTF-16
+	lower []byte
+}
+
+func newMatcher(args grepArgs) (*matcher, error) {
+	pattern := args.Pattern
+	if args.Literal {
+		pattern = regexp.QuoteMeta(pattern)
+	}
+	if args.IgnoreCase {
+		pattern = "(?i)" + pattern
+	}
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	m := &matcher{ascii: true}
+	if err == nil {
+		m.re, err = regexp.Compile(pattern)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; RE2 has no look-around or backreferences. For plain text, set literal", err)
+	}
+	words := m.required(tree)
+	for _, word := range words {
+		m.ascii = m.ascii && utf8.RuneCountInString(word) == len(word)
+		if m.fold {
+			word = string(m.toLower([]byte(word)))
+		}
+		m.words = append(m.words, []byte(word))
+	}
+	if m.fold && !m.ascii || slices.ContainsFunc(m.words, func(w []byte) bool { return bytes.ContainsRune(w, utf8.RuneError) }) {
+		m.words = nil
+	}
+	return m, nil
+}
+
+// required returns words of which every match holds one, or nil if it knows none.
+func (m *matcher) required(re *syntax.Regexp) []string {
+	var words []string
+	switch re.Op {
+	case syntax.OpLiteral:
+		m.fold = m.fold || re.Flags&syntax.FoldCase != 0
+		return []string{string(re.Rune)}
+	case syntax.OpCapture, syntax.OpPlus:
+		return m.required(re.Sub[0])
+	case syntax.OpConcat:
+		for _, sub := range re.Sub {
+			if found := m.required(sub); shortest(found) > shortest(words) {
+				words = found
+			}
+		}
+	case syntax.OpAlternate:
+		for _, sub := range re.Sub {
+			found := m.required(sub)
+			if found == nil {
+				return nil
+			}
+			words = append(words, found...)
+		}
+	}
+	return words
+}
+
+func shortest(words []string) int {
+	if len(words) == 0 {
+		return 0
+	}
+	return len(slices.MinFunc(words, func(a, b string) int { return len(a) - len(b) }))
+}
+
+func (m *matcher) toLower(text []byte) []byte {
+	m.lower = append(m.lower[:0], text...)
+	for i, c := range m.lower {
+		if c-'A' < 26 {
+			m.lower[i] = c + 'a' - 'A'
+		}
+	}
+	return m.lower
+}
+
+// possible is false only for text that cannot match.
+func (m *matcher) possible(text []byte) bool {
+	if m.words == nil {
+		return true
+	}
+	if m.fold {
+		// The Kelvin sign and the long s are the two letters beyond ASCII that fold into it.
+		if bytes.Contains(text, []byte("\u212a")) || bytes.Contains(text, []byte("\u017f")) {
+			return true
+		}
+		text = m.toLower(text)
+	}
+	return slices.ContainsFunc(m.words, func(word []byte) bool { return bytes.Contains(text, word) })
+}
+
+func (m *matcher) match(line []byte) bool { return m.possible(line) && m.re.Match(line) }

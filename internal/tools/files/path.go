@@ -1,0 +1,118 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"chela/internal/texts"
+	"chela/internal/tools/toolkit"
+)
+
+type access int
+
+const (
+	toRead access = iota
+	toChange
+)
+
+// resolve is the gate for every path. It returns the real path, with no link left in it, and
+// callers use only that, so what was checked is what is opened.
+func (d *disk) resolve(path string, use access) (string, error) {
+	const maxPathBytes = 4096
+	if strings.TrimSpace(path) == "" || strings.ContainsRune(path, 0) || len(path) > maxPathBytes {
+		return "", errors.New("path must name a file, in at most 4096 bytes")
+	}
+	resolved, err := realPath(toolkit.Absolute(d.place, path), 0)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	if d.workspaceOnly && !within(d.place.Workspace, resolved) && (use != toRead || !within(d.place.SpillDir, resolved)) {
+		return "", fmt.Errorf("%s is outside the workspace, and tools.fs.workspaceOnly is on; use a path inside %s", path, d.place.Workspace)
+	}
+	return resolved, nil
+}
+
+// realPath follows every link in a path whose end need not exist, including links that dangle.
+func realPath(path string, links int) (string, error) {
+	const maxLinks = 40
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved, nil
+	}
+	if links > maxLinks {
+		return "", errors.New("its symbolic links form a loop")
+	}
+	if filepath.Dir(path) == path {
+		return path, nil
+	}
+	dir, err := realPath(filepath.Dir(path), links)
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, filepath.Base(path))
+	if target, err := os.Readlink(path); err == nil {
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(dir, target)
+		}
+		return realPath(filepath.Clean(target), links+1)
+	}
+	return path, nil
+}
+
+func within(dir, resolved string) bool {
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil || !filepath.IsAbs(dir) {
+		return false
+	}
+	rel, err := filepath.Rel(dir, resolved)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+// shown spells a real path for the model: relative to the workspace if it is inside.
+func (d *disk) shown(resolved string) string {
+	if workspace, err := filepath.EvalSymlinks(d.place.Workspace); err == nil {
+		if rel, err := filepath.Rel(workspace, resolved); err == nil && filepath.IsLocal(rel) {
+			resolved = rel
+		}
+	}
+	return filepath.ToSlash(resolved)
+}
+
+// stat explains a missing file, naming a neighbour that may have been meant.
+func (d *disk) stat(resolved string) (fs.FileInfo, error) {
+	info, err := os.Stat(resolved)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return info, err
+	}
+	advice := "use glob to find it"
+	if dir, err := d.resolve(filepath.Dir(resolved), toRead); err == nil {
+		entries, _ := os.ReadDir(dir) // with no neighbours the general advice stands
+		var names []string
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+		if near := texts.Nearest(filepath.Base(resolved), names); near != "" {
+			advice = "did you mean " + d.shown(filepath.Join(dir, near)) + "?"
+		}
+	}
+	return nil, fmt.Errorf("%s does not exist; %s", d.shown(resolved), advice)
+}
+
+// openRegular opens nothing that could block or never end.
+func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case info.IsDir():
+		return nil, nil, fmt.Errorf("%s is a folder; name a file in it", path)
+	case !info.Mode().IsRegular():
+		return nil, nil, fmt.Errorf("%s is a pipe, socket or device, not a file; if you need it, use exec with a timeout", path)
+	}
+	file, err := os.OpenFile(path, flag|syscall.O_NONBLOCK, 0) // in case a pipe has just taken its place
+	return file, info, err
+}

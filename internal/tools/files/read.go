@@ -1,0 +1,196 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"chela/internal/picture"
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+const readSchema = `{"type":"object","properties":{"path":{"type":"string"},` +
+	`"offset":{"type":"integer","minimum":0,"description":"First line, from 1"},` +
+	`"limit":{"type":"integer","minimum":0,"description":"Most lines"},` +
+	`"column":{"type":"integer","minimum":0,"description":"Byte to start at in a very long line"}},"required":["path"]}`
+
+type readArgs struct {
+	Path                  string
+	Offset, Limit, Column int
+}
+
+const (
+	noteBytes     = 160      // room for the note that ends a page
+	maxCountBytes = 32 << 20 // a larger file's lines are not counted just for that note
+)
+
+func (d *disk) read(ctx context.Context, args readArgs, call tool.Call) (tool.Result, error) {
+	path, err := d.resolve(args.Path, toRead)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	info, err := d.stat(path)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	limits := toolkit.LimitsFor(d.place, call).Less(noteBytes, 2)
+	if args.Limit > 0 {
+		limits.Lines = min(limits.Lines, args.Limit)
+	}
+	if info.IsDir() {
+		return list(ctx, path, args, limits)
+	}
+	file, _, err := openRegular(path, os.O_RDONLY)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	defer file.Close()
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	in := bufio.NewReaderSize(file, sampleBytes)
+	sample, err := in.Peek(sampleBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return tool.Result{}, err
+	}
+	if media := picture.MediaType(sample); media != "" {
+		return d.image(in, args.Path, media, info.Size())
+	}
+	f := detect(sample)
+	if f.binary || (bytes.HasPrefix(sample, []byte("%PDF-")) && !f.ascii) {
+		return tool.Errorf("%s is a binary file (%s, %d bytes). Use exec with a program that understands it, such as file, xxd, unzip or pdftotext.",
+			args.Path, strings.Split(http.DetectContentType(sample), ";")[0], info.Size()), nil
+	}
+	p := pager{format: f, in: bufio.NewReaderSize(toolkit.MaskReader(f.reader(in), toolkit.ScopeOf(ctx).Secrets), sampleBytes)}
+	return p.page(args, limits, info.Size() <= maxCountBytes)
+}
+
+func (d *disk) image(in io.Reader, name, media string, size int64) (tool.Result, error) {
+	if !d.place.Images {
+		return tool.Errorf("%s is an image (%s, %d bytes), and the current model cannot see images.", name, media, size), nil
+	}
+	data, err := io.ReadAll(io.LimitReader(in, picture.MaxFileBytes+1))
+	if err != nil {
+		return tool.Result{}, err
+	}
+	block, err := picture.Prepare(data)
+	if err != nil {
+		return tool.Result{}, fmt.Errorf("%s: %w", name, err)
+	}
+	result := tool.Text(fmt.Sprintf("Image %s (%s, %d bytes).", name, media, size))
+	result.Content = append(result.Content, block)
+	result.Fingerprint = toolkit.Fingerprint(block.Data)
+	return result, nil
+}
+
+func list(ctx context.Context, path string, args readArgs, limits toolkit.Limits) (tool.Result, error) {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	var names strings.Builder
+	fmt.Fprintf(&names, "%s is a folder with %s:\n", args.Path, count(len(entries), "item"))
+	for _, entry := range entries {
+		names.WriteString(entry.Name())
+		if entry.IsDir() {
+			names.WriteByte('/')
+		}
+		names.WriteByte('\n')
+	}
+	p := pager{in: bufio.NewReader(strings.NewReader(toolkit.ScopeOf(ctx).Secrets.Mask(names.String())))}
+	return p.page(args, limits, true)
+}
+
+// pager walks the lines of a text of any size.
+type pager struct {
+	format format
+	in     *bufio.Reader
+	lines  int // how many have been read
+	err    error
+}
+
+// next reads a line and returns at most keep bytes of it, after the first skip, and its full length.
+func (p *pager) next(skip, keep int) (part []byte, length int, ok bool) {
+	for p.err == nil {
+		piece, err := p.in.ReadSlice(p.format.lineEnd())
+		if from := max(skip-length, 0); from < len(piece) {
+			part = append(part, piece[from:min(len(piece), from+keep-len(part))]...)
+		}
+		length += len(piece)
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			p.err = err
+			break
+		}
+	}
+	if length > 0 {
+		p.lines++
+	}
+	return part, length, length > 0
+}
+
+// skipTo reads on until n lines are behind it, or the text ends.
+func (p *pager) skipTo(n int) {
+	for p.lines < n && p.err == nil {
+		p.next(0, 0)
+	}
+}
+
+func (p *pager) page(args readArgs, limits toolkit.Limits, countAll bool) (tool.Result, error) {
+	first, skip := max(args.Offset, 1), max(args.Column-1, 0)
+	p.skipTo(first - 1)
+	var out []byte
+	last := first - 1
+	for ; ; last, skip = last+1, 0 {
+		raw, length, ok := p.next(skip, limits.Bytes+utf8.UTFMax)
+		if !ok || last-first+1 == limits.Lines {
+			break
+		}
+		if skip >= length {
+			return tool.Errorf("Line %d has only %d bytes; use a smaller column.", first, length), nil
+		}
+		if last < first && len(raw) > limits.Bytes {
+			part := texts.Head(string(raw), limits.Bytes)
+			return tool.Text(fmt.Sprintf("%s\n\n[Line %d has %d bytes. For more of it use offset=%[2]d column=%[4]d; for the next line, offset=%d.]",
+				p.format.line([]byte(part)), first, length, skip+len(part)+1, first+1)), nil
+		}
+		line := p.format.line(raw)
+		if last >= first && len(out)+len(line) >= limits.Bytes {
+			break
+		}
+		if out = append(out, line...); raw[len(raw)-1] == p.format.lineEnd() {
+			out = append(out, '\n')
+		}
+	}
+	total := ""
+	if countAll {
+		p.skipTo(maxCountBytes)
+		total = fmt.Sprintf(" of %d", p.lines)
+	}
+	switch {
+	case p.err != nil && !errors.Is(p.err, io.EOF):
+		return tool.Result{}, p.err
+	case p.lines == 0:
+		return tool.Text("(the file is empty)"), nil
+	case last < first:
+		return tool.Errorf("offset %d is past the end: %s has %s.", first, args.Path, count(p.lines, "line")), nil
+	case p.lines > last:
+		out = fmt.Appendf(out, "\n[Lines %d-%d%s. Go on with offset=%d.]", first, last, total, last+1)
+	case len(bytes.TrimSpace(out)) == 0:
+		out = fmt.Appendf(out, "[Lines %d-%d%s are blank.]", first, last, total)
+	}
+	return tool.Text(string(out)), nil
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,20 @@
+package toolkit
+
+import (
+	"os"
+	"path/filepath"
+
+	"chela/internal/tool"
+)
+
+// Absolute spells out a path that starts at the workspace or with "~".
+func Absolute(place tool.Place, path string) string {
+	switch {
+	case place.Home != "" && (path == "~" || (len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1]))):
+		return filepath.Join(place.Home, path[1:])
+	case filepath.IsAbs(path):
+		return filepath.Clean(path)
+	default:
+		return filepath.Join(place.Workspace, path)
+	}
+}
