@@ -1,0 +1,92 @@
+package shell
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/secret"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+// launch is all that is known of a command before it starts.
+type launch struct {
+	place   tool.Place
+	secrets *secret.Set
+	script  string
+	dir     string
+	env     []string
+	timeout time.Duration
+	input   bool // keep its standard input open
+}
+
+// command is the one place where a script becomes a program with its arguments and environment.
+func command(spec launch, mark string) *exec.Cmd {
+	// The shell comes from the run's PATH, so that a call's env cannot swap it.
+	cmd := shellCommand(findShell(spec.place.Env), spec.script)
+	cmd.Dir, cmd.Env = spec.dir, append(slices.Clip(spec.env), mark)
+	return cmd
+}
+
+// Name returns the name of the shell that runs commands in this environment.
+func Name(env []string) string {
+	return strings.TrimSuffix(strings.ToLower(filepath.Base(findShell(env))), ".exe")
+}
+
+// environment lists a command's variables. Of two with one name, the later holds.
+func environment(place tool.Place, prepend []string, dir string, extra map[string]string) ([]string, error) {
+	// Nobody is there to page, edit or type a password. "false" makes git stop rather than take a default message.
+	env := slices.Concat(place.Env, []string{"PWD=" + dir, "TERM=dumb", "NO_COLOR=1", "PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat",
+		"EDITOR=false", "VISUAL=false", "GIT_EDITOR=false", "GIT_TERMINAL_PROMPT=0", "PYTHONUNBUFFERED=1"})
+	for _, name := range slices.Sorted(maps.Keys(extra)) {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(extra[name], 0) {
+			return nil, fmt.Errorf("env cannot hold %q: a name has no = in it, and neither name nor value a NUL", name)
+		}
+		env = append(env, name+"="+extra[name])
+	}
+	if len(prepend) > 0 {
+		var dirs []string
+		for _, dir := range prepend {
+			dirs = append(dirs, toolkit.Absolute(place, dir))
+		}
+		dirs = append(dirs, searchPath(env)...)
+		env = append(env, "PATH="+strings.Join(dirs, string(os.PathListSeparator)))
+	}
+	return env, nil
+}
+
+func lookup(env []string, name string) string {
+	for _, pair := range slices.Backward(env) {
+		if key, value, _ := strings.Cut(pair, "="); key == name || (runtime.GOOS == "windows" && strings.EqualFold(key, name)) {
+			return value
+		}
+	}
+	return ""
+}
+
+func searchPath(env []string) []string {
+	path := lookup(env, "PATH")
+	if path == "" && runtime.GOOS != "windows" {
+		path = "/usr/local/bin:/usr/bin:/bin"
+	}
+	return filepath.SplitList(path)
+}
+
+// findProgram returns the first of names that is on env's PATH, or "".
+func findProgram(env []string, names ...string) string {
+	for _, name := range names {
+		for _, dir := range searchPath(env) {
+			if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) {
+				return path
+			}
+		}
+	}
+	return ""
+}

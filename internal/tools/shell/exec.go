@@ -1,0 +1,154 @@
+package shell
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+const execSchema = `{"type":"object","properties":{"command":{"type":"string"},` +
+	`"workdir":{"type":"string","description":"Default the workspace"},` +
+	`"env":{"type":"object","additionalProperties":{"type":"string"}},` +
+	`"timeoutSeconds":{"type":"number","minimum":0,"description":"Kill it after this long, in the background too"},` +
+	`"yieldMs":{"type":"number","minimum":0,"description":"How long to wait for it"},` +
+	`"background":{"type":"boolean"}},"required":["command"]}`
+
+type execArgs struct {
+	Command, Workdir        string
+	Env                     map[string]string
+	TimeoutSeconds, YieldMs float64
+	Background              bool
+}
+
+// maxScriptBytes is just under the most that Linux passes as one argument.
+const maxScriptBytes = 127 << 10
+
+func (s *session) exec(ctx context.Context, args execArgs, call tool.Call) (tool.Result, error) {
+	spec, err := s.prepare(ctx, args)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	// A model with no process tool could never come back for the outcome.
+	canFollow := !slices.Contains(toolkit.ScopeOf(ctx).Withheld, "process")
+	if args.Background && !canFollow {
+		return tool.Result{}, errors.New("background needs the process tool, which is not allowed here; leave it out")
+	}
+	j, err := s.start(spec)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	var yield <-chan time.Time
+	if args.Background {
+		yield = time.After(quietTime) // long enough to report a mistyped command
+	} else if canFollow {
+		yield = time.After(duration(cmp.Or(args.YieldMs, float64(max(s.cfg.BackgroundMs, 0)), 10_000), time.Millisecond))
+	}
+	select {
+	case <-j.exited:
+	case <-yield:
+	case <-ctx.Done():
+		j.stop("was interrupted and killed")
+		<-j.gone
+	}
+	if ctx.Err() != nil || closed(j.stopping) { // it is being ended: tell the outcome, not that it runs
+		j.stop("was interrupted and killed")
+		<-j.gone
+		<-j.exited
+	}
+	done := closed(j.gone) && !args.Background
+	result := s.report(j, false, args.Background, call)
+	if done {
+		s.forget(j)
+	}
+	return result, nil
+}
+
+func (s *session) prepare(ctx context.Context, args execArgs) (launch, error) {
+	switch {
+	case strings.TrimSpace(args.Command) == "" || strings.ContainsRune(args.Command, 0):
+		return launch{}, errors.New("command must be a shell command, with no NUL character")
+	case len(args.Command) > maxScriptBytes:
+		return launch{}, errors.New("the command is over 127 KiB; save it with write and run that file")
+	}
+	dir := toolkit.Absolute(s.place, args.Workdir)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return launch{}, fmt.Errorf("workdir %s is not a folder; create it first or choose another", dir)
+	}
+	env, err := environment(s.place, s.cfg.PathPrepend, dir, args.Env)
+	return launch{
+		place: s.place, secrets: toolkit.ScopeOf(ctx).Secrets, script: args.Command, dir: dir, env: env, input: args.Background,
+		timeout: duration(cmp.Or(args.TimeoutSeconds, float64(max(s.cfg.TimeoutSeconds, 0)), 1800), time.Second),
+	}, err
+}
+
+// duration stops at a year, so that a huge number cannot overflow into the past.
+func duration(n float64, unit time.Duration) time.Duration {
+	return time.Duration(min(n*float64(unit), float64(365*24*time.Hour)))
+}
+
+type details struct {
+	Status     string `json:"status"` // running, completed, failed or killed
+	ExitCode   *int   `json:"exitCode,omitempty"`
+	SessionID  string `json:"sessionId,omitempty"`
+	PID        int    `json:"pid,omitempty"`
+	DurationMs int64  `json:"durationMs"`
+	OutputFile string `json:"outputFile,omitempty"`
+}
+
+// status says how a job stands, for the model and for clients.
+func (j *job) status() (string, details) {
+	if !closed(j.exited) {
+		return "still running", details{Status: "running", SessionID: j.id, PID: j.pid, DurationMs: time.Since(j.started).Milliseconds()}
+	}
+	d := details{Status: "killed", DurationMs: j.ended.Sub(j.started).Milliseconds()}
+	if j.cause != "" {
+		return "the command " + j.cause, d
+	}
+	code, signal := exitCode(j.state)
+	if d.Status, d.ExitCode = "completed", &code; code != 0 {
+		d.Status = "failed"
+	}
+	text := fmt.Sprintf("exit code %d%s", code, signal)
+	if j.leftovers && !closed(j.gone) {
+		d.SessionID = j.id
+		text += "; processes that it started are still running"
+	}
+	return text, d
+}
+
+// report gives a job's output and then its status. named adds its id even if it has ended.
+func (s *session) report(j *job, all, named bool, call tool.Call) tool.Result {
+	// The status is taken first: output that arrives in between is then shown, not lost.
+	status, d := j.status()
+	if named {
+		d.SessionID = j.id
+	}
+	if d.SessionID != "" {
+		status += " (sessionId " + j.id + ")"
+	}
+	if d.Status == "running" {
+		status += "; use process to poll or kill it"
+	}
+	text, file := j.output.view(all, d.Status != "running", toolkit.LimitsFor(s.place, call).Less(len(status)+4, 1))
+	if strings.TrimSpace(text) == "" {
+		if text = "(no output)"; call.Name == "process" && !all {
+			text = "(no new output)"
+		}
+	}
+	text = strings.TrimSuffix(text, "\n") + "\n[" + status + "]"
+	d.OutputFile = file
+	result := tool.Text(text)
+	result.IsError = d.Status == "failed" || d.Status == "killed"
+	result.Details, _ = json.Marshal(d) // numbers and strings always encode
+	result.Fingerprint = toolkit.Fingerprint(text, file, j.id)
+	return result
+}

@@ -1,0 +1,150 @@
+//go:build unix
+
+package shell
+
+import (
+	"cmp"
+	_ "embed" // the watchdog's script
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+)
+
+//go:embed watchdog.sh
+var watchdogScript string
+
+// enlist runs before each command, in its process. It holds the watchdog's pipe until it has given
+// its own id, so the watchdog cannot see the pipe end without knowing of the command.
+const enlist = `echo "+ $$" >&3 && exec "$@" 3>&-`
+
+func findShell(env []string) string { return cmp.Or(findProgram(env, "bash", "sh"), "/bin/sh") }
+
+func shellCommand(shell, script string) *exec.Cmd {
+	return exec.Command(shell, "-c", enlist, shell, shell, "-c", script)
+}
+
+func exitCode(state *os.ProcessState) (code int, signal string) {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), fmt.Sprintf(", ended by signal %d (%v)", status.Signal(), status.Signal())
+	}
+	return state.ExitCode(), ""
+}
+
+// keeper runs the watchdog: a small shell in a session of its own, which ends the commands if this process dies.
+type keeper struct {
+	marker string
+
+	mu     sync.Mutex
+	pipe   *os.File // to the watchdog; nil while there is none
+	groups map[int]bool
+	closed bool
+	wait   sync.WaitGroup
+}
+
+// watch starts a watchdog if none runs. The caller holds the lock.
+func (k *keeper) watch() error {
+	if k.pipe != nil {
+		return nil
+	}
+	from, to, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	dog := exec.Command("/bin/sh", "-c", watchdogScript, "watchdog", k.marker)
+	dog.Stdin, dog.Dir, dog.Env = from, "/", []string{"PATH=/usr/bin:/bin:/run/current-system/sw/bin"}
+	dog.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := dog.Start(); err != nil {
+		_ = to.Close()
+		return fmt.Errorf("commands need /bin/sh, which would not start: %w", err)
+	}
+	k.pipe = to
+	for group := range k.groups {
+		fmt.Fprintln(to, "+", group)
+	}
+	k.wait.Go(func() {
+		_ = dog.Wait()
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		_ = to.Close()
+		// Someone killed it. If no other can start now, the next command reports that.
+		if k.pipe = nil; !k.closed && !dog.ProcessState.Exited() {
+			_ = k.watch()
+		}
+	})
+	return nil
+}
+
+// start runs cmd in a session of its own, which also keeps it from the user's terminal.
+func (k *keeper) start(cmd *exec.Cmd, mark string) (*family, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err := k.watch(); err != nil {
+		return nil, err
+	}
+	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{k.pipe}, &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	if k.groups == nil {
+		k.groups = map[int]bool{}
+	}
+	k.groups[cmd.Process.Pid] = true
+	return &family{keeper: k, group: cmd.Process.Pid, members: newMembers(cmd.Process.Pid, mark)}, nil
+}
+
+func (k *keeper) close() {
+	k.mu.Lock()
+	k.closed = true
+	_ = k.pipe.Close()
+	k.mu.Unlock()
+	done := make(chan struct{})
+	go func() {
+		k.wait.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(termGrace): // a stopped watchdog must not hold up the exit
+	}
+}
+
+// family is the processes of one command.
+type family struct {
+	keeper  *keeper
+	group   int
+	members *members
+}
+
+func (f *family) alive() bool { return len(f.members.targets()) > 0 }
+
+func (f *family) signal(kill bool) {
+	signal := syscall.SIGTERM
+	if kill {
+		signal = syscall.SIGKILL
+	}
+	for _, target := range f.members.targets() {
+		_ = syscall.Kill(target, signal) // it may have just ended
+	}
+}
+
+// release makes the watchdog forget the group, whose number the system may now use again.
+func (f *family) release() {
+	f.keeper.mu.Lock()
+	defer f.keeper.mu.Unlock()
+	delete(f.keeper.groups, f.group)
+	if f.keeper.pipe != nil {
+		fmt.Fprintln(f.keeper.pipe, "-", f.group)
+	}
+}
+
+// groupTarget lists a process group, as kill takes it, if it has any member.
+func groupTarget(group int) []int {
+	if syscall.Kill(-group, 0) != nil {
+		return nil
+	}
+	return []int{-group}
+}

@@ -1,0 +1,182 @@
+package shell
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"chela/internal/secret"
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+// window keeps the start and the end of a stream.
+type window struct {
+	keep       int
+	head, tail []byte
+	total      int64
+}
+
+func (w *window) add(p []byte) {
+	w.total += int64(len(p))
+	n := min(w.keep-len(w.head), len(p))
+	w.head, w.tail = append(w.head, p[:n]...), append(w.tail, p[n:]...)
+	if len(w.tail) > 2*w.keep {
+		w.tail = append(w.tail[:0], w.tail[len(w.tail)-w.keep:]...)
+	}
+}
+
+// output is what a command prints, with secrets masked, in constant memory.
+type output struct {
+	progress atomic.Int64 // odd during a write
+
+	mu            sync.Mutex
+	masker        toolkit.Masker
+	whole, unread window
+	spillDir      string
+	spill         *toolkit.Spill // made before whole drops a byte, or when a view is cut
+	lastWrite     time.Time
+	closed        bool
+}
+
+// writerFunc lets the masker write to the windows, under the lock that its caller holds.
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(p []byte) (int, error) {
+	f(p)
+	return len(p), nil
+}
+
+func newOutput(place tool.Place, secrets *secret.Set) *output {
+	keep := max(toolkit.LimitsFor(place, tool.Call{}).Bytes, 1<<10)
+	o := &output{whole: window{keep: keep}, unread: window{keep: keep}, spillDir: place.SpillDir}
+	o.masker = toolkit.Masker{Secrets: secrets, Out: writerFunc(o.record)}
+	return o
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.progress.Add(1)
+	defer o.progress.Add(1)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.closed {
+		return 0, os.ErrClosed
+	}
+	o.lastWrite = time.Now()
+	return o.masker.Write(p)
+}
+
+func (o *output) record(p []byte) {
+	if o.spill != nil || o.whole.total+int64(len(p)) > 2*int64(o.whole.keep) {
+		o.save().Add(p)
+	}
+	o.whole.add(p)
+	o.unread.add(p)
+}
+
+func (o *output) save() *toolkit.Spill {
+	if o.spill == nil {
+		o.spill = toolkit.NewSpill(o.spillDir)
+		o.spill.Add(o.whole.head)
+		o.spill.Add(o.whole.tail)
+		if o.closed {
+			o.spill.Close()
+		}
+	}
+	return o.spill
+}
+
+// flush holds back a line that is still being written, since it may end in half a secret.
+// The masker cannot fail, as record takes every write.
+func (o *output) flush(finished bool) {
+	switch {
+	case o.closed:
+	case finished || time.Since(o.lastWrite) > quietTime/2:
+		_ = o.masker.Flush()
+	default:
+		_ = o.masker.FlushLines()
+	}
+}
+
+func (o *output) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.flush(true)
+	o.closed, o.masker = true, toolkit.Masker{}
+	if o.spill != nil {
+		o.spill.Close()
+	}
+}
+
+func (o *output) hasUnread() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.flush(false)
+	return o.unread.total > 0
+}
+
+// view returns the output since the last view, or all of it, and the file that holds what was cut.
+func (o *output) view(all, finished bool, limits toolkit.Limits) (text, file string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.flush(finished)
+	w := o.unread
+	if o.unread = (window{keep: w.keep}); all {
+		w = o.whole
+	}
+	head, tail := string(w.head), string(w.tail)
+	if looksBinary(w.head) {
+		limits.Bytes = min(limits.Bytes, 2000)
+	}
+	if w.total == int64(len(head)+len(tail)) {
+		if text = readable(head + tail); limits.Fits(text) {
+			return text, ""
+		}
+		return limits.Cut(text, o.save().Advice()), o.spill.Path
+	}
+	head, tail = texts.Head(head, len(head)-utf8.UTFMax), texts.Tail(tail, len(tail)-utf8.UTFMax)
+	gap := w.total - int64(len(head)+len(tail))
+	return limits.Join(readable(head), readable(tail), gap, o.save().Advice()), o.spill.Path
+}
+
+// open returns the output from its start, as far as it was kept.
+func (o *output) open() (io.ReadCloser, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.flush(false)
+	if o.spill != nil && o.spill.Path != "" {
+		return os.Open(o.spill.Path)
+	}
+	text := string(o.whole.head)
+	if o.whole.total == int64(len(text)+len(o.whole.tail)) {
+		text += string(o.whole.tail)
+	}
+	return io.NopCloser(strings.NewReader(text)), nil
+}
+
+func looksBinary(data []byte) bool {
+	return bytes.IndexByte(data, 0) >= 0 && len(bytes.ToValidUTF8(data, nil)) < len(data)*9/10
+}
+
+var escapes = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-B])`)
+})
+
+// readable turns what was meant for a terminal, or for no reader at all, into plain UTF-8.
+func readable(text string) string {
+	if !utf8.ValidString(text) && !looksBinary([]byte(text)) {
+		text = texts.Decode([]byte(text))
+	}
+	if strings.Contains(text, "\x1b") {
+		text = escapes().ReplaceAllString(text, "")
+	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "␀").Replace(text)
+	return texts.Printable(strings.ToValidUTF8(text, "\uFFFD"))
+}

@@ -1,0 +1,157 @@
+package shell
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+const processSchema = `{"type":"object","properties":{` +
+	`"action":{"type":"string","enum":["list","poll","log","write","submit","kill","remove"]},"sessionId":{"type":"string"},` +
+	`"timeout":{"type":"number","minimum":0,"description":"poll: milliseconds to wait"},` +
+	`"data":{"type":"string"},"eof":{"type":"boolean","description":"write: then close its input"},` +
+	`"offset":{"type":"integer","minimum":0,"description":"log: first line, from 1"},` +
+	`"limit":{"type":"integer","minimum":0}},"required":["action"]}`
+
+type processArgs struct {
+	Action, SessionID, Data string
+	Timeout                 *float64
+	EOF                     bool
+	Offset, Limit           int
+}
+
+const (
+	defaultPoll = 5 * time.Second
+	maxPoll     = 5 * time.Minute
+	writeTime   = 5 * time.Second
+)
+
+func (s *session) process(ctx context.Context, args processArgs, call tool.Call) (tool.Result, error) {
+	if args.Action == "list" {
+		return tool.Text(s.list(ctx)), nil
+	}
+	jobs := s.find(func(j *job) bool { return j.session == s.place.SessionKey && j.id == strings.TrimSpace(args.SessionID) })
+	if len(jobs) == 0 {
+		return tool.Errorf("%s needs the sessionId of a background command, and %q is not one. Commands end when chela exits.\n%s",
+			args.Action, args.SessionID, s.list(ctx)), nil
+	}
+	j := jobs[0]
+	switch args.Action {
+	case "poll":
+		return s.poll(ctx, j, args.Timeout, call), nil
+	case "log":
+		if args.Offset == 0 && args.Limit == 0 {
+			return s.report(j, true, false, call), nil
+		}
+		return j.page(max(args.Offset, 1), args.Limit, toolkit.LimitsFor(s.place, call).Less(160, 1))
+	case "write":
+		return j.write(ctx, args.Data, args.EOF)
+	case "submit":
+		return j.write(ctx, args.Data+"\n", args.EOF)
+	default: // kill or remove
+		j.stop("was killed")
+		<-j.gone
+		<-j.exited
+		result := s.report(j, false, false, call)
+		if result.IsError = false; args.Action == "remove" {
+			s.forget(j)
+		}
+		return result, nil
+	}
+}
+
+func (s *session) list(ctx context.Context) string {
+	var lines []string
+	for _, j := range s.find(func(j *job) bool { return j.session == s.place.SessionKey }) {
+		status, _ := j.status()
+		lines = append(lines, fmt.Sprintf("%s [%s] %s", j.id, status, texts.Line(toolkit.ScopeOf(ctx).Secrets.Mask(j.script), 100)))
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "This session has no background commands.")
+}
+
+// poll waits for the end if it is given a time, and otherwise a short while for any news.
+func (s *session) poll(ctx context.Context, j *job, timeoutMs *float64, call tool.Call) tool.Result {
+	began, wait := time.Now(), defaultPoll
+	if timeoutMs != nil {
+		wait = min(duration(*timeoutMs, time.Millisecond), maxPoll)
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	end := j.exited
+	if closed(end) {
+		end = j.gone
+	}
+	for news := false; !news && ctx.Err() == nil; {
+		select {
+		case <-end:
+			news = true
+		case <-ctx.Done():
+		case <-time.After(quietTime):
+			news = timeoutMs == nil && j.output.hasUnread()
+		}
+	}
+	result := s.report(j, false, false, call)
+	if time.Since(began) >= time.Second {
+		// Waiting for a long build is not going round in circles, however alike the results are.
+		result.Fingerprint += time.Since(j.started).String()
+	}
+	return result
+}
+
+func (j *job) write(ctx context.Context, data string, eof bool) (tool.Result, error) {
+	switch {
+	case closed(j.gone):
+		return tool.Result{}, errors.New("the command has ended; poll shows how")
+	case j.input == nil:
+		return tool.Result{}, errors.New("only a command started with background=true has an input; kill it and start it that way")
+	}
+	// Where pipes have no deadlines, the write ends with the command at the latest.
+	_ = j.input.SetWriteDeadline(time.Now().Add(writeTime))
+	defer context.AfterFunc(ctx, func() { _ = j.input.SetWriteDeadline(time.Now()) })()
+	n, err := j.input.WriteString(data)
+	if err != nil {
+		return tool.Errorf("The command took %d of %d bytes: its input is closed, or it is not reading. Poll to see its state.", n, len(data)), nil
+	}
+	if eof {
+		return tool.Text(fmt.Sprintf("Sent %d bytes and closed the input. Poll for the output.", n)), j.input.Close()
+	}
+	return tool.Text(fmt.Sprintf("Sent %d bytes. Poll for the output.", n)), nil
+}
+
+// page returns lines of the output, from line first.
+func (j *job) page(first, limit int, limits toolkit.Limits) (tool.Result, error) {
+	status, _ := j.status()
+	log, err := j.output.open()
+	if err != nil {
+		return tool.Result{}, fmt.Errorf("the saved output is gone (%w); log with no offset or limit still has its start and end", err)
+	}
+	defer log.Close()
+	limit = min(cmp.Or(limit, limits.Lines), limits.Lines)
+	var text []byte
+	in := bufio.NewReaderSize(log, limits.Bytes)
+	for line := 1; ; {
+		piece, err := in.ReadSlice('\n')
+		if len(piece) == 0 {
+			break
+		}
+		if line-first >= limit || (len(text) > 0 && len(text)+len(piece) > limits.Bytes) {
+			status += fmt.Sprintf("; go on with offset=%d", max(line, first+1))
+			break
+		}
+		if line >= first {
+			text = append(text, piece...)
+		}
+		if err == nil {
+			line++
+		}
+	}
+	return tool.Text(cmp.Or(strings.TrimSuffix(readable(string(text)), "\n"), "(no output there)") + "\n[" + status + "]"), nil
+}

@@ -1,0 +1,146 @@
+// Package shell runs commands for a model, and makes sure that none outlives its time or this process.
+package shell
+
+import (
+	"crypto/rand"
+	_ "embed" // the tools' descriptions
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"chela/internal/config"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+var (
+	//go:embed exec.md
+	execDescription string
+	//go:embed process.md
+	processDescription string
+)
+
+const (
+	maxRunning  = 64  // commands of one session
+	maxFinished = 100 // records, over all sessions
+	recordAge   = 24 * time.Hour
+)
+
+// Supervisor owns every command of this process. It is safe for concurrent use.
+type Supervisor struct {
+	mu     sync.Mutex
+	jobs   []*job // oldest first
+	keeper *keeper
+	marker string // the variable by which a command's processes are known
+	closed bool
+}
+
+// NewSupervisor starts nothing until the first command.
+func NewSupervisor() *Supervisor { return &Supervisor{} }
+
+// session is the supervisor as the tools of one run see it.
+type session struct {
+	*Supervisor
+	place tool.Place
+	cfg   config.Exec
+}
+
+// Tools returns exec and process.
+func (s *Supervisor) Tools(place tool.Place, cfg config.Exec) []tool.Tool {
+	run := &session{Supervisor: s, place: place, cfg: cfg}
+	return []tool.Tool{
+		toolkit.Define("exec", execDescription, execSchema, run.exec),
+		toolkit.Define("process", processDescription, processSchema, run.process),
+	}
+}
+
+// EndSession ends a session's commands and forgets them.
+func (s *Supervisor) EndSession(key string) {
+	s.remove(func(j *job) bool { return j.session == key })
+}
+
+// Close ends every command, and refuses new ones.
+func (s *Supervisor) Close() {
+	s.mu.Lock()
+	keeper := s.keeper
+	s.closed, s.keeper = true, nil
+	s.mu.Unlock()
+	s.remove(func(*job) bool { return true })
+	if keeper != nil {
+		keeper.close()
+	}
+}
+
+func (s *Supervisor) remove(which func(*job) bool) {
+	jobs := s.find(which)
+	for _, j := range jobs {
+		j.stop("was killed")
+	}
+	for _, j := range jobs {
+		<-j.gone
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return slices.Contains(jobs, j) })
+}
+
+func (s *Supervisor) find(which func(*job) bool) []*job {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(s.jobs), func(j *job) bool { return !which(j) })
+}
+
+// start runs a command. It holds the lock throughout, so that Close cannot miss one.
+func (s *Supervisor) start(spec launch) (*job, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, errors.New("chela is shutting down, so the command was not run")
+	}
+	if s.prune(spec.place.SessionKey) >= maxRunning {
+		return nil, fmt.Errorf("this session already has %d commands running; end some with process", maxRunning)
+	}
+	if s.keeper == nil {
+		// The name is unique, so that a chela started by a command adds its mark beside ours.
+		s.marker = "CHELA_JOB_" + rand.Text()[:12]
+		s.keeper = &keeper{marker: s.marker}
+	}
+	j, err := startJob(s.keeper, s.marker, spec)
+	if err == nil {
+		s.jobs = append(s.jobs, j)
+	}
+	return j, err
+}
+
+// prune drops the records that nobody will ask for, and counts a session's running commands.
+func (s *Supervisor) prune(key string) (running int) {
+	finished := 0
+	for i, j := range slices.Backward(s.jobs) {
+		if !closed(j.gone) {
+			if j.session == key {
+				running++
+			}
+		} else if finished++; finished > maxFinished || time.Since(j.ended) > recordAge {
+			s.jobs = slices.Delete(s.jobs, i, i+1)
+		}
+	}
+	return running
+}
+
+// forget drops the record of a command whose whole outcome was reported, once nothing of it runs.
+func (s *Supervisor) forget(j *job) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
+}
+
+func closed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}
