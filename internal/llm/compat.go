@@ -17,6 +17,7 @@ type Compat struct {
 	RequiresToolResultName           *bool `json:"requiresToolResultName,omitempty" doc:"Name the tool in each tool result."`
 	RequiresAssistantAfterToolResult *bool `json:"requiresAssistantAfterToolResult,omitempty" doc:"Put an assistant message between a tool result and a user message."`
 	RequiresMistralToolIDs           *bool `json:"requiresMistralToolIds,omitempty" doc:"Make call ids exactly nine letters or digits."`
+	RequiresThoughtSignature         *bool `json:"requiresThoughtSignature,omitempty" doc:"Mark the calls that another model made, as Gemini needs."`
 	RequiresReasoningContent         *bool `json:"requiresReasoningContentOnAssistantMessages,omitempty" doc:"Send reasoning_content with every assistant message, as DeepSeek needs."`
 
 	// Thinking. None of it is sent to a model whose Reasoning is false.
@@ -46,6 +47,7 @@ func (c Compat) Merge(over Compat) Compat {
 	c.RequiresAssistantAfterToolResult = cmp.Or(over.RequiresAssistantAfterToolResult, c.RequiresAssistantAfterToolResult)
 	c.RequiresMistralToolIDs = cmp.Or(over.RequiresMistralToolIDs, c.RequiresMistralToolIDs)
 	c.RequiresReasoningContent = cmp.Or(over.RequiresReasoningContent, c.RequiresReasoningContent)
+	c.RequiresThoughtSignature = cmp.Or(over.RequiresThoughtSignature, c.RequiresThoughtSignature)
 	c.ThinkingFormat = cmp.Or(over.ThinkingFormat, c.ThinkingFormat)
 	c.SupportsReasoningEffort = cmp.Or(over.SupportsReasoningEffort, c.SupportsReasoningEffort)
 	c.AdaptiveThinking = cmp.Or(over.AdaptiveThinking, c.AdaptiveThinking)

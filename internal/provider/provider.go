@@ -1,0 +1,54 @@
+// Package provider sends a model request through the adapter for its model's API.
+package provider
+
+import (
+	"context"
+	"fmt"
+
+	"chela/internal/llm"
+	"chela/internal/provider/anthropic"
+	"chela/internal/provider/openai"
+	"chela/internal/provider/wire"
+)
+
+// Client is the llm.Provider for every API. It is safe for concurrent use, and one should serve the
+// whole process so that connections are reused.
+type Client struct{ transport *wire.Transport }
+
+// New makes a client. It reads HTTPS_PROXY, HTTP_PROXY and NO_PROXY with getenv.
+func New(getenv func(string) string) *Client { return &Client{wire.NewTransport(getenv)} }
+
+// Stream implements llm.Provider. onDelta may be nil.
+func (c *Client) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
+	api, err := adapter(req.Model)
+	if err != nil {
+		return llm.Message{}, err
+	}
+	return c.transport.Stream(ctx, api, req, onDelta)
+}
+
+// Close drops the idle connections.
+func (c *Client) Close() { c.transport.Close() }
+
+// Encode returns the body that Stream sends for req, and depends on nothing else. The messages come
+// after the tools and the prompt and before the settings that vary, so up to the end of its last
+// message a body is a prefix of the next turn's, cache markers aside.
+func Encode(req llm.Request) ([]byte, error) {
+	api, err := adapter(req.Model)
+	if err != nil {
+		return nil, err
+	}
+	return api.Encode(req), nil
+}
+
+func adapter(model llm.Model) (wire.API, error) {
+	switch model.API {
+	case openai.Name:
+		return openai.API{}, nil
+	case anthropic.Name:
+		return anthropic.API{}, nil
+	}
+	return nil, &llm.Error{Kind: llm.Invalid, Message: fmt.Sprintf(
+		"%s uses the API %q, which chela does not speak; set models.providers.%s.api to %s or %s",
+		model.Ref(), model.API, model.Provider, openai.Name, anthropic.Name)}
+}

@@ -1,0 +1,189 @@
+package wire
+
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/llm"
+	"chela/internal/texts"
+)
+
+// complaint is an error body, whatever its shape.
+type complaint struct {
+	message string
+	words   string       // the message with its codes, in lower case, for matching
+	fields  gjson.Result // the error object
+}
+
+func (c complaint) has(fragments ...string) bool {
+	return slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(c.words, f) })
+}
+
+func describe(body string) complaint {
+	// Some servers quote the request after the reason, and its words are not theirs.
+	const maxWords = 2000
+	if !validJSON(body) {
+		message := strings.TrimSpace(regexp.MustCompile(`(?is)<(style|script).*?</(style|script)>|<[a-z/!][^>]*>`).ReplaceAllString(texts.Head(body, maxErrorBody), " "))
+		return complaint{message: message, words: strings.ToLower(texts.Head(message, maxWords))}
+	}
+	fields := gjson.Parse(body)
+	if fields.IsArray() {
+		fields = fields.Get("0")
+	}
+	if inner := fields.Get("error"); inner.IsObject() {
+		fields = inner
+	}
+	get := func(path string) string { return fields.Get(path).String() }
+	message := cmp.Or(get("message"), get("error"), get("detail"), fields.String())
+	if upstream := get("metadata.raw"); upstream != "" {
+		message += ": " + upstream
+	}
+	if param := get("param"); !strings.Contains(message, param) {
+		message += " (" + param + ")"
+	}
+	codes := []string{get("type"), get("code"), get("status"), get("__type"), get("details"), texts.Head(message, maxWords)}
+	return complaint{message: message, words: strings.ToLower(strings.Join(codes, " ")), fields: fields}
+}
+
+// status is the HTTP status that an error inside a successful response stands for.
+func (c complaint) status() int {
+	if code := int(c.fields.Get("code").Int()); code >= 400 && code < 600 {
+		return code
+	}
+	switch {
+	case c.has("authentication_error", "permission_error", "invalid_api_key"):
+		return http.StatusUnauthorized
+	case c.has("not_found_error", "model_not_found"):
+		return http.StatusNotFound
+	case c.has("invalid_request_error"):
+		return http.StatusBadRequest
+	}
+	return http.StatusInternalServerError
+}
+
+// Classify decides what a provider's error means. The status is 0 for an error that came inside a
+// successful response.
+func Classify(status int, header http.Header, body string) *llm.Error {
+	c := describe(body)
+	e := &llm.Error{Status: status, Message: c.message, RetryAfter: retryAfter(header, c)}
+	if status == 0 {
+		status = c.status()
+	}
+	e.Kind, e.Culprit = kindOf(status, c, e.RetryAfter > 0)
+	switch e.Kind {
+	case llm.Overflow:
+		e.PromptTokens, e.Window = overflowSizes(c)
+	case llm.RateLimit:
+		// One request is over the allowance for a minute, or the day's allowance is spent.
+		e.NoRetry = c.has("request too large", "perday")
+	}
+	e.NoRetry = e.NoRetry || header.Get("X-Should-Retry") == "false"
+	return e
+}
+
+// kindOf tests for billing and rate limits before overflow, since they speak of tokens and limits too.
+func kindOf(status int, c complaint, hasWait bool) (llm.ErrorKind, llm.Culprit) {
+	refusedRequest := status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusConflict
+	switch {
+	case status == http.StatusUnauthorized, c.has("api_key_invalid"):
+		return llm.Auth, ""
+	case status == http.StatusPaymentRequired && (hasWait || isUsageWindow(c)):
+		return llm.RateLimit, ""
+	case status == http.StatusPaymentRequired, isBilling(c):
+		return llm.Billing, ""
+	case status == http.StatusTooManyRequests, c.has("rate_limit", "rate limit", "throttl", "resource_exhausted"):
+		return llm.RateLimit, ""
+	case c.has("content_filter", "content_policy", "data_inspection_failed", "requires moderation", "was flagged"):
+		return llm.Refused, ""
+	case status == http.StatusForbidden && c.has("model_not_found"):
+		return llm.Invalid, llm.NoSuchModel
+	case status == http.StatusForbidden:
+		return llm.Auth, ""
+	case isOverflow(c):
+		return llm.Overflow, ""
+	case refusedRequest && isBadImage(c), c.has("image input is not supported", "failed to load image"):
+		return llm.Invalid, llm.BadImage
+	case status == http.StatusRequestEntityTooLarge, status == http.StatusBadRequest && c.message == "":
+		return llm.Overflow, ""
+	case !refusedRequest:
+		return llm.Transient, ""
+	case c.has("signature", "could not be verified"), c.has("thinking") && c.has("cannot be modified"):
+		return llm.Invalid, llm.BadSignature
+	case status == http.StatusNotFound, c.has("model_not_found", "not a valid model", "model not exist", "model not found", "invalid model", "unknown model"):
+		return llm.Invalid, llm.NoSuchModel
+	}
+	return llm.Invalid, ""
+}
+
+func isUsageWindow(c complaint) bool {
+	return c.has("usage limit", "usage window", "rate limit", "resets", "will reset", "try again in", "try again later") &&
+		!c.has("more credits", "insufficient", "balance")
+}
+
+func isBilling(c complaint) bool {
+	if c.has("insufficient_quota") {
+		return !c.has("allocated quota", "token-limit", "throttl") // DashScope's name for a passing throttle
+	}
+	return c.has("billing_error", "billing_hard_limit", "billing_not_active", "credit balance", "insufficient balance",
+		"insufficient credit", "requires more credits", "key limit exceeded", "spend limit", "spend_limit", "spending limit",
+		"api usage limits", "failed_precondition")
+}
+
+func isOverflow(c complaint) bool {
+	return c.has("context_length_exceeded", "exceed_context_size", "prompt is too long", "prompt too long", "input is too long",
+		"exceed context limit", "exceeds the context window", "context window exceed", "context length exceed",
+		"maximum context length", "max context length", "maximum prompt length", "greater than the context length",
+		"available context size", "context size has been exceeded", "reduce the length of the messages", "too large for model with",
+		"exceeded model token limit", "longer than the maximum model length", "range of input length") ||
+		c.has("input token count") && c.has("exceeds")
+}
+
+// isBadImage leaves out a complaint about a tool or a model that has "image" in its name.
+func isBadImage(c complaint) bool {
+	return c.has("image", "multimodal", "multi-modal") && !c.has("schema", "tools.", "tools[", "model_not_found", "not_found_error")
+}
+
+// overflowSizes compiles its patterns on each use: an overflow is rare, and start-up time is not.
+func overflowSizes(c complaint) (prompt, window int) {
+	first := func(field string, patterns ...string) int {
+		for _, pattern := range patterns {
+			if match := regexp.MustCompile(strings.Replace(pattern, "#", `(\d[\d,]*)`, 1)).FindStringSubmatch(c.words); match != nil {
+				n, _ := strconv.ParseInt(strings.ReplaceAll(match[1], ",", ""), 10, 64)
+				return Tokens(n)
+			}
+		}
+		return Tokens(c.fields.Get(field).Int())
+	}
+	prompt = first("n_prompt_tokens", `# tokens >`, `context limit: #`, `# in the messages`, `# of text input`, `# input tokens`,
+		`(?:resulted in|requested|contains) (?:about )?# tokens`, `token count \(#`, `request \(# tokens`)
+	window = first("n_ctx", `> #`, `maximum (?:context|prompt) length is #`, `tokens allowed \(#`, `# maximum context`,
+		`context size \(#`, `token limit: #`, `limit of # tokens`)
+	return prompt, window
+}
+
+func retryAfter(header http.Header, c complaint) time.Duration {
+	const longest = 30 * 24 * time.Hour
+	number := func(text string, unit time.Duration) time.Duration {
+		if n, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil && n > 0 {
+			return time.Duration(min(n*float64(unit), float64(longest)))
+		}
+		return 0
+	}
+	if wait := cmp.Or(number(header.Get("Retry-After-Ms"), time.Millisecond), number(header.Get("Retry-After"), time.Second)); wait > 0 {
+		return wait
+	}
+	var wait time.Duration
+	if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+		wait = time.Until(at)
+	} else if match := regexp.MustCompile(`(?:try again in |retry in |retrydelay":\s*")((?:[\d.]+(?:ms|[hms]))+)\b`).FindStringSubmatch(c.words); match != nil {
+		wait, _ = time.ParseDuration(match[1])
+	}
+	return min(max(wait, 0), longest)
+}

@@ -1,0 +1,171 @@
+package wire
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"chela/internal/llm"
+	"chela/internal/texts"
+)
+
+// What a model reads in the place of content that cannot be sent.
+const (
+	noVision   = "[An image is left out here, because this model cannot see images.]"
+	unusable   = "[An image is left out here, because this provider does not take its format or size.]"
+	noOutput   = "(no output)"
+	emptyInput = "(empty message)"
+)
+
+// Rules is what an API demands of history.
+type Rules struct {
+	// ValidID reports whether a call id can be sent as it is. It must accept nine letters or digits.
+	ValidID func(id string) bool
+	// Replays reports whether a thinking block that this model made is sent back to it.
+	Replays func(block llm.Block, stale bool) bool
+	// MaxImage is the longest base64 text of an image.
+	MaxImage int
+}
+
+// Turn is a message that is fit to send. Its content is never empty and holds no blank text.
+type Turn struct {
+	Role    llm.Role
+	Content []llm.Block
+
+	CallID, ToolName string // of a result
+	IsError          bool
+}
+
+// History makes req's messages fit for its model. Neighbours from the user or from the assistant are
+// merged, call ids are valid and unique, and another model's reasoning and signatures are gone.
+// What becomes of a message depends only on those before it, which keeps the prefix stable.
+func History(req llm.Request, rules Rules) []Turn {
+	h := history{Rules: rules, model: req.Model, used: map[string]bool{}, renamed: map[string]string{}}
+	count := 0
+	for i := range req.Messages {
+		count += len(req.Messages[i].Content)
+	}
+	h.blocks = make([]llm.Block, 0, count)
+	turns := make([]Turn, 0, len(req.Messages))
+	for i := range req.Messages {
+		m := &req.Messages[i]
+		turn := Turn{Role: m.Role, Content: h.content(m)}
+		if m.Role == llm.ToolResult {
+			turn.CallID, turn.ToolName, turn.IsError = h.renamed[m.ToolCallID], toolName(m.ToolName), m.IsError
+		}
+		turns = Append(turns, turn)
+	}
+	return turns
+}
+
+// Append adds a turn, merged into the last if they have one role and are not results.
+func Append(turns []Turn, turn Turn) []Turn {
+	last := len(turns) - 1
+	switch {
+	case len(turn.Content) == 0:
+	case last >= 0 && turns[last].Role == turn.Role && turn.Role != llm.ToolResult:
+		turns[last].Content = append(turns[last].Content, turn.Content...)
+	default:
+		turns = append(turns, turn)
+	}
+	return turns
+}
+
+type history struct {
+	Rules
+	model   llm.Model
+	blocks  []llm.Block // backs the content of all turns
+	used    map[string]bool
+	renamed map[string]string // the id last sent for a stored id
+}
+
+func (h *history) content(m *llm.Message) []llm.Block {
+	start, says := len(h.blocks), false
+	assistant, own := m.Role == llm.Assistant, m.MadeBy(h.model)
+	for _, b := range m.Content {
+		switch {
+		case b.Type == llm.TextBlock && strings.TrimSpace(b.Text) != "":
+		case b.Type == llm.ImageBlock && !assistant:
+			b = h.image(b)
+		case b.Type == llm.ToolCallBlock && assistant:
+			b.ID, b.Name = h.callID(b.ID), toolName(b.Name)
+		case b.Type == llm.ThinkingBlock && own && h.Replays(b, m.Stale):
+		default:
+			continue
+		}
+		if !own {
+			b.TextSignature, b.ThoughtSignature = "", ""
+		}
+		says = says || b.Type != llm.ThinkingBlock
+		h.blocks = append(h.blocks, b)
+	}
+	switch {
+	case says:
+		return slices.Clip(h.blocks[start:])
+	case m.Role == llm.ToolResult:
+		return []llm.Block{llm.Text(noOutput)}
+	case m.Role == llm.User:
+		return []llm.Block{llm.Text(emptyInput)}
+	}
+	return nil // reasoning that led to nothing is not a message that providers take
+}
+
+func (h *history) image(b llm.Block) llm.Block {
+	if !h.model.Images {
+		return llm.Text(noVision)
+	}
+	// Providers check the type against the bytes, and file names lie.
+	head, _ := base64.StdEncoding.DecodeString(b.Data[:min(len(b.Data), 24)])
+	b.MimeType = http.DetectContentType(head)
+	if len(b.Data) > h.MaxImage || !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, b.MimeType) {
+		return llm.Text(unusable)
+	}
+	return b
+}
+
+// callID hashes an id that cannot be used, since cutting or replacing characters can make two equal.
+func (h *history) callID(stored string) string {
+	id := stored
+	for try := 0; !h.ValidID(id) || h.used[id]; try++ {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", stored, len(h.used), try))
+		id = fmt.Sprintf("c%x", sum[:4])
+	}
+	h.used[id], h.renamed[stored] = true, id
+	return id
+}
+
+const maxName = 64
+
+// IsName reports whether s matches [a-zA-Z0-9_-]{1,64}.
+func IsName(s string) bool { return s != "" && toolName(s) == s }
+
+// toolName tames the name in a past call, which a model may have made up.
+func toolName(name string) string {
+	if name == "" {
+		return "unknown"
+	}
+	return strings.Map(func(r rune) rune {
+		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, texts.Head(name, maxName))
+}
+
+// CachePoints returns the two turns that should end in a cache marker, or -1: the last, and the one
+// that ended the request before. A lookup reaches back only 20 blocks from a marker, so a large
+// batch of calls would otherwise miss the entry that the earlier request wrote.
+func CachePoints(turns []Turn) (previous, last int) {
+	last = len(turns) - 1
+	previous = last
+	for previous >= 0 && turns[previous].Role != llm.Assistant {
+		previous--
+	}
+	return max(previous-1, -1), last
+}
+
+// CacheMarker is the field that ends a cached prefix, as it follows a block's other fields.
+const CacheMarker = `,"cache_control":{"type":"ephemeral"}`

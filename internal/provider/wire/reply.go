@@ -1,0 +1,264 @@
+package wire
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"chela/internal/llm"
+)
+
+// Reply assembles an assistant message from what a decoder finds, and passes the deltas on.
+type Reply struct {
+	// Usage is what the server has reported so far.
+	Usage llm.Usage
+
+	req     llm.Request
+	onDelta func(llm.Delta)
+	parts   []*Part
+	tags    splitter
+	text    *Part // where text goes
+	tagged  *Part // where reasoning from think tags goes
+
+	progress int // grows with any output
+	size     int
+	finish   Finish
+	done     bool
+	failure  *llm.Error
+}
+
+// Part is a block under construction. Its decoder sets the fields of Block other than the text,
+// the reasoning and the arguments, which it writes with Reply.Write.
+type Part struct {
+	llm.Block
+	body strings.Builder
+}
+
+// Body returns what has been written to the part.
+func (p *Part) Body() string { return p.body.String() }
+
+// Finish is why the server says that the model stopped.
+type Finish string
+
+// The reasons that make a difference.
+const (
+	Ended      Finish = "ended"
+	CutOff     Finish = "cut off"
+	WindowFull Finish = "window full"
+)
+
+// NewReply starts the reply to req. onDelta may be nil.
+func NewReply(req llm.Request, onDelta func(llm.Delta)) *Reply {
+	if onDelta == nil {
+		onDelta = func(llm.Delta) {}
+	}
+	r := &Reply{req: req, onDelta: onDelta}
+	r.startText(false)
+	r.tags.inside = req.Model.Compat.ThinkTags == "open" && req.Thinking != "off"
+	r.tags.trim = r.tags.inside
+	return r
+}
+
+func (r *Reply) startText(settled bool) {
+	r.text, r.tagged = nil, nil
+	r.tags = splitter{
+		settled:  settled,
+		text:     func(piece string) { r.writeTo(&r.text, llm.TextBlock, piece) },
+		thinking: func(piece string) { r.writeTo(&r.tagged, llm.ThinkingBlock, piece) },
+		recant: func() {
+			r.text.Type, r.tagged, r.text = llm.ThinkingBlock, r.text, nil
+			r.onDelta(llm.Delta{Reset: true})
+			r.onDelta(llm.Delta{Thinking: r.tagged.Body()})
+		},
+	}
+}
+
+func (r *Reply) writeTo(part **Part, kind llm.BlockType, piece string) {
+	if *part == nil {
+		*part = r.add(kind)
+	}
+	r.Write(*part, piece)
+}
+
+func (r *Reply) add(kind llm.BlockType) *Part {
+	const overhead = 256 // so that a flood of empty parts meets the size limit too
+	part := &Part{Block: llm.Block{Type: kind}}
+	r.parts = append(r.parts, part)
+	r.Count(overhead)
+	return part
+}
+
+// Count records output of this size that the decoder keeps itself, such as a signature.
+func (r *Reply) Count(size int) {
+	r.progress++
+	r.size += size
+}
+
+// Text adds to the answer.
+func (r *Reply) Text(piece string) {
+	switch {
+	case piece == "":
+	case r.req.Model.Compat.ThinkTags == "off":
+		r.tags.text(piece)
+	default:
+		r.progress++
+		r.tags.write(piece)
+	}
+}
+
+// EndText makes any further text a new block.
+func (r *Reply) EndText() {
+	if r.tags.flush(); r.text != nil || r.tagged != nil {
+		r.startText(true)
+	}
+}
+
+// Thinking starts a block of reasoning.
+func (r *Reply) Thinking() *Part {
+	if len(r.parts) == 0 {
+		r.tags.inside = false // the server has taken the reasoning out of the text
+	}
+	r.tags.settled = true
+	return r.add(llm.ThinkingBlock)
+}
+
+// Call starts a tool call.
+func (r *Reply) Call() *Part { return r.add(llm.ToolCallBlock) }
+
+// Write adds to a part's reasoning or arguments.
+func (r *Reply) Write(part *Part, piece string) {
+	if piece == "" {
+		return
+	}
+	r.Count(len(piece))
+	part.body.WriteString(piece)
+	switch part.Type {
+	case llm.TextBlock:
+		r.onDelta(llm.Delta{Text: piece})
+	case llm.ThinkingBlock:
+		r.onDelta(llm.Delta{Thinking: piece})
+	}
+}
+
+// Finish records the finish reason. The stream is read on, for its usage.
+func (r *Reply) Finish(why Finish) {
+	if r.finish == "" || r.finish == Ended && why != Ended {
+		r.finish = why
+		r.progress++
+	}
+}
+
+// Done records the event that ends the stream.
+func (r *Reply) Done() { r.done = true }
+
+// Fail ends the reply with an error.
+func (r *Reply) Fail(err *llm.Error) { r.failure = cmp.Or(r.failure, err) }
+
+// Message returns the finished reply, or the overflow that a seeming success stands for.
+func (r *Reply) Message() (llm.Message, error) {
+	r.tags.flush()
+	model := r.req.Model
+	m := llm.Message{
+		Role: llm.Assistant, Content: r.blocks(), Timestamp: time.Now().UnixMilli(),
+		API: model.API, Provider: model.Provider, Model: model.ID, StopReason: llm.StopEnd,
+	}
+	if err := r.silentOverflow(len(m.Content) == 0); err != nil {
+		return llm.Message{}, err
+	}
+	switch {
+	case len(m.Calls()) > 0:
+		m.StopReason = llm.StopToolUse
+	case r.wasCut():
+		m.StopReason = llm.StopLength
+	}
+	usage := r.Usage
+	if usage.Prompt() == 0 {
+		usage.Input, usage.Estimated = estimatePrompt(r.req), true
+	}
+	if usage.Output == 0 && len(m.Content) > 0 {
+		usage.Output, usage.Estimated = llm.EstimateTokens(m), true
+	}
+	m.Usage = usage.Priced(model.Price)
+	return m, nil
+}
+
+func (r *Reply) wasCut() bool { return r.finish == CutOff || r.finish == WindowFull }
+
+func (r *Reply) silentOverflow(empty bool) error {
+	prompt, window := r.Usage.Prompt(), r.req.Model.ContextWindow
+	// A default window is a guess, and no reason to throw away an answer.
+	known := window > 0 && r.req.Model.WindowSource != "default"
+	full := known && prompt+r.Usage.Output >= window-window/50
+	var message string
+	switch {
+	case known && prompt > window:
+		message = fmt.Sprintf("the server counted %d tokens for a window of %d, and may have dropped some", prompt, window)
+	case empty && r.wasCut() && (full || r.finish == WindowFull || r.Usage.Output <= 1):
+		message = "the model had no room to write anything; the server's window may be smaller than contextWindow says"
+	default:
+		return nil
+	}
+	return &llm.Error{Kind: llm.Overflow, Message: message, PromptTokens: prompt}
+}
+
+func (r *Reply) blocks() []llm.Block {
+	blocks := make([]llm.Block, 0, len(r.parts))
+	ids := map[string]bool{"": true}
+	for i, part := range r.parts {
+		b, body := part.Block, strings.ToValidUTF8(part.Body(), "\uFFFD")
+		blank := strings.TrimSpace(body) == ""
+		switch {
+		case b.Type == llm.TextBlock && !blank:
+			b.Text = body
+		case b.Type == llm.ThinkingBlock && (!blank || b.ThinkingSignature != ""):
+			b.Thinking = body
+		case b.Type == llm.ToolCallBlock && (!blank || b.Name != ""):
+			if ids[b.ID] {
+				b.ID = "call_" + rand.Text()
+			}
+			ids[b.ID] = true
+			b.Name = cmp.Or(strings.TrimSpace(b.Name), toolName(""))
+			b.Arguments, b.Malformed = parseArguments(body, r.wasCut() && i == len(r.parts)-1)
+		default:
+			continue
+		}
+		blocks = append(blocks, b)
+	}
+	return blocks
+}
+
+// parseArguments never completes broken JSON: a write with half of its content would destroy a file.
+func parseArguments(text string, cut bool) (arguments json.RawMessage, malformed string) {
+	const cutOff = "The call was cut off before its arguments were complete, so it was not run. Send a smaller call, and split long content over several."
+	none := json.RawMessage("{}")
+	text = strings.TrimSpace(text)
+	var inner string
+	if strings.HasPrefix(text, `"`) && json.Unmarshal([]byte(text), &inner) == nil {
+		text = inner // some servers encode the arguments twice
+	}
+	switch {
+	case IsObject(text):
+		return json.RawMessage(Arguments([]byte(text))), ""
+	case cut:
+		return none, cutOff
+	case text == "" || text == "null":
+		return none, ""
+	}
+	err := json.NewDecoder(strings.NewReader(text)).Decode(new(json.RawMessage))
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return none, cutOff
+	}
+	problem := "The arguments were not one JSON object"
+	if err != nil {
+		problem = fmt.Sprintf("The arguments were not valid JSON (%v)", err)
+	}
+	return none, problem + ", so the call was not run. Send it again with one JSON object as its arguments."
+}
+
+// Tokens reads a count that a server reported, keeping nonsense out of the sums.
+func Tokens(count int64) int { return int(min(max(count, 0), 1<<28)) }

@@ -1,0 +1,83 @@
+package wire
+
+import (
+	"cmp"
+	"slices"
+
+	"chela/internal/llm"
+)
+
+// minOutput is the least that is asked for. When not even this fits, the server should say so, and
+// compaction follow, rather than the model write a stump.
+const minOutput = 512
+
+// MaxTokens returns the output limit for req, lowered to what the window leaves. If neither the
+// request nor its model has one, it starts from fallback.
+func MaxTokens(req llm.Request, fallback int) int {
+	limit := cmp.Or(req.Model.MaxTokens, req.MaxTokens, fallback)
+	if req.MaxTokens > 0 {
+		limit = min(limit, req.MaxTokens)
+	}
+	if req.Model.ContextWindow <= 0 {
+		return limit
+	}
+	return min(limit, max(req.Model.ContextWindow-promptBound(req), minOutput))
+}
+
+func estimatePrompt(req llm.Request) int {
+	return req.FixedTokens() + llm.EstimateTokens(req.Messages...)
+}
+
+// promptBound guesses the prompt's size from above: by this model's last count where that still
+// holds, with a margin on whatever it has not counted.
+func promptBound(req llm.Request) int {
+	padded := func(tokens int) int { return tokens + tokens/4 }
+	estimate := estimatePrompt(req)
+	for i, m := range slices.Backward(req.Messages) {
+		if m.Role != llm.Assistant {
+			continue
+		}
+		if !m.MadeBy(req.Model) || m.Stale || m.Usage.Estimated || m.Usage.Prompt() == 0 {
+			break
+		}
+		// The clamp guards against a count of some other history, or of a prompt that the server cut.
+		return min(max(m.Usage.Prompt()+padded(llm.EstimateTokens(req.Messages[i:]...)), estimate), 2*estimate)
+	}
+	return padded(estimate)
+}
+
+// Thinks reports whether req says anything about reasoning, and if so whether it is on.
+func Thinks(req llm.Request) (on, set bool) {
+	if !req.Model.Reasoning || req.Thinking == "" {
+		return false, false
+	}
+	mapped, ok := req.Model.Compat.ReasoningEffortMap[string(req.Thinking)]
+	if ok {
+		return mapped != "none", true
+	}
+	return req.Thinking != "off", true
+}
+
+// Effort returns the model's name for req's thinking level, or "" to leave the effort to the model.
+// A level that the model lacks becomes the next lower one that still reasons, or else the lowest.
+func Effort(req llm.Request) string {
+	compat, level := req.Model.Compat, string(req.Thinking)
+	if mapped, ok := compat.ReasoningEffortMap[level]; ok {
+		return mapped
+	}
+	supported := compat.SupportedReasoningEfforts
+	if len(supported) == 0 {
+		supported = []string{"low", "medium", "high"}
+	}
+	if level == "off" && slices.Contains(supported, "none") {
+		return "none"
+	}
+	ladder := []string{"off", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"}
+	wanted, effort := slices.Index(ladder, level), ""
+	for rank, name := range ladder {
+		if wanted >= 0 && slices.Contains(supported, name) && (effort == "" || rank <= wanted) {
+			effort = name
+		}
+	}
+	return effort
+}

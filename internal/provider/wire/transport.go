@@ -1,0 +1,213 @@
+// Package wire is what the model adapters share: the HTTP exchange and its timeouts, event streams,
+// the classification of errors, the cleaning of history and the assembly of a reply.
+package wire
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/http/httpproxy"
+
+	"chela/internal/llm"
+	"chela/internal/secret"
+	"chela/internal/texts"
+)
+
+// API is one wire protocol.
+type API interface {
+	// Encode returns the body of a streaming request. It is a pure function.
+	Encode(req llm.Request) []byte
+	// Route turns out, which is addressed to the model's base URL, into a call of this API.
+	// The key is empty when none is to be sent.
+	Route(out *http.Request, req llm.Request, key string)
+	// Decoder returns what reads one response into reply.
+	Decoder(reply *Reply) Decoder
+}
+
+// Decoder reads one response. It is given valid JSON only, and no errors.
+type Decoder interface {
+	// Event reads one event of a stream.
+	Event(data string)
+	// Whole reads the answer of a server that did not stream.
+	Whole(body string)
+	// End is called after the last of the response.
+	End()
+}
+
+const (
+	maxErrorBody    = 1 << 20
+	maxErrorMessage = 1000
+	maxRedirects    = 5
+)
+
+// Transport makes model requests over a pool of connections.
+type Transport struct{ client *http.Client }
+
+// NewTransport makes a transport that takes its proxy settings from getenv.
+func NewTransport(getenv func(string) string) *Transport {
+	setting := func(name string) string {
+		if value := getenv(name); value != "" {
+			return value
+		}
+		return getenv(strings.ToLower(name))
+	}
+	proxies := httpproxy.Config{HTTPProxy: setting("HTTP_PROXY"), HTTPSProxy: setting("HTTPS_PROXY"), NoProxy: setting("NO_PROXY")}
+	proxy := proxies.ProxyFunc()
+	return &Transport{&http.Client{
+		CheckRedirect: sameOriginOnly,
+		Transport: &http.Transport{
+			Proxy:               func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
+			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+			TLSHandshakeTimeout: 30 * time.Second,
+			ForceAttemptHTTP2:   true,
+			// Without pings, a retry would share the dead connection that made it necessary.
+			HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+			MaxIdleConnsPerHost: 256,
+			IdleConnTimeout:     90 * time.Second,
+		},
+	}}
+}
+
+// Close drops the idle connections.
+func (t *Transport) Close() { t.client.CloseIdleConnections() }
+
+// sameOriginOnly keeps the key and the conversation with the server that the user named. Go alone
+// would pass x-api-key on to any host.
+func sameOriginOnly(next *http.Request, via []*http.Request) error {
+	first := via[0]
+	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != first.Method || len(via) > maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+// Stream makes one request, with the contract of llm.Provider.
+func (t *Transport) Stream(ctx context.Context, api API, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
+	var message llm.Message
+	key, err := readKey(ctx, req.Key)
+	if err == nil {
+		message, err = t.exchange(ctx, api, req, key, onDelta)
+	}
+	if err == nil {
+		return message, nil
+	}
+	if ctx.Err() != nil {
+		return llm.Message{}, ctx.Err()
+	}
+	failure := llm.Error{Kind: llm.Transient, Message: err.Error()}
+	if classified, ok := errors.AsType[*llm.Error](err); ok {
+		failure = *classified
+	}
+	var secrets secret.Set
+	secrets.Add(key)
+	for _, value := range req.Model.Headers {
+		secrets.Add(value, strings.TrimPrefix(value, "Bearer "))
+	}
+	// Masking comes first, since a cut could leave half of a key.
+	failure.Message = texts.Line(secrets.Mask(failure.Message), maxErrorMessage)
+	return llm.Message{}, &failure
+}
+
+func readKey(ctx context.Context, key llm.Key) (string, error) {
+	if key.Secret == nil {
+		return "", nil
+	}
+	value, err := key.Secret(ctx)
+	if _, classified := errors.AsType[*llm.Error](err); classified {
+		return "", err
+	}
+	if err != nil {
+		return "", &llm.Error{Kind: llm.Auth, Message: err.Error()}
+	}
+	if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldValue(value) {
+		return "", &llm.Error{Kind: llm.Auth, Message: fmt.Sprintf("the key %s holds a line break or a control character; enter it again", key.ID)}
+	}
+	return value, nil
+}
+
+func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key string, onDelta func(llm.Delta)) (llm.Message, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	out, err := newRequest(ctx, api, req, key)
+	if err != nil {
+		return llm.Message{}, err
+	}
+	watch := newWatchdog(req.Model, cancel)
+	defer watch.stop()
+
+	resp, err := t.client.Do(out)
+	if err != nil {
+		if inner, ok := errors.AsType[*url.Error](err); ok {
+			err = inner.Err // the outer error prints the query, which may hold a key
+		}
+		return llm.Message{}, explain(ctx, fmt.Errorf("no answer from %s: %w; check that the server is running and baseUrl is right", address(out.URL), err))
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		watch.allow(trailerWait)
+		return llm.Message{}, refusal(resp)
+	}
+
+	reply := NewReply(req, onDelta)
+	err = Read(resp.Body, api.Decoder(reply), reply, func() { watch.observe(reply) })
+	if err != nil {
+		return llm.Message{}, explain(ctx, err)
+	}
+	// Only a body that was read to its end frees its connection for the next turn.
+	watch.allow(drainWait)
+	_, _ = io.Copy(io.Discard, resp.Body)
+	return reply.Message()
+}
+
+func newRequest(ctx context.Context, api API, req llm.Request, key string) (*http.Request, error) {
+	model := req.Model
+	out, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSpace(model.BaseURL), bytes.NewReader(api.Encode(req)))
+	if err != nil || out.URL.Host == "" || out.URL.Scheme != "http" && out.URL.Scheme != "https" {
+		return nil, &llm.Error{Kind: llm.Invalid, Message: fmt.Sprintf("set models.providers.%s.baseUrl to an address that starts with http:// or https://", model.Provider)}
+	}
+	out.URL.Path = strings.TrimRight(out.URL.Path, "/")
+	out.Header.Set("Content-Type", "application/json")
+	out.Header.Set("User-Agent", "chela")
+	api.Route(out, req, key)
+	for name, value := range model.Headers {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, &llm.Error{Kind: llm.Invalid, Message: fmt.Sprintf("%q in models.providers.%s.headers has a character that HTTP forbids", name, model.Provider)}
+		}
+		out.Header.Set(name, value)
+	}
+	return out, nil
+}
+
+// refusal classifies a response that is not a success.
+func refusal(resp *http.Response) *llm.Error {
+	if to, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
+		return &llm.Error{Kind: llm.Invalid, Status: resp.StatusCode, Message: fmt.Sprintf(
+			"the server redirects to %s, where the key is not sent; change baseUrl if that is the right address", address(to))}
+	}
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // the status says enough without it
+	failure := Classify(resp.StatusCode, resp.Header, string(body))
+	if failure.Culprit == llm.NoSuchModel {
+		failure.Message += fmt.Sprintf(" (from %s; check the model's name and baseUrl)", address(resp.Request.URL))
+	}
+	return failure
+}
+
+// explain prefers the watchdog's reason to the cancellation that it caused.
+func explain(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
+	return err
+}
+
+// address prints a URL without the parts that can hold a credential.
+func address(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path }

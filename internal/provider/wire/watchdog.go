@@ -1,0 +1,69 @@
+package wire
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"chela/internal/llm"
+)
+
+const (
+	trailerWait = 5 * time.Second        // for what is only nice to have: usage, or an error's body
+	drainWait   = 100 * time.Millisecond // for the end of a body that has nothing more to say
+	never       = time.Duration(math.MaxInt64)
+)
+
+// watchdog cancels a request that makes no progress. A timeout of zero never fires.
+//
+// Until the first token only output counts. After it, a keep-alive also restarts the idle timeout,
+// since Anthropic sends nothing else while it buffers a long argument or hides its reasoning; but
+// keep-alives alone earn no more than the first-token timeout, so every stall ends.
+type watchdog struct {
+	timer       *time.Timer
+	first, idle time.Duration
+	progress    int
+	progressAt  time.Time
+	started     atomic.Bool
+}
+
+func newWatchdog(model llm.Model, cancel context.CancelCauseFunc) *watchdog {
+	w := &watchdog{first: orNever(model.FirstTokenTimeout), idle: orNever(model.IdleTimeout)}
+	w.timer = time.AfterFunc(w.first, func() {
+		if w.started.Load() {
+			cancel(fmt.Errorf("the reply stalled: no output within the idle timeout of %s", w.idle))
+		} else {
+			cancel(fmt.Errorf("no output within the first-token timeout of %s; raise it if this model is slow to start", w.first))
+		}
+	})
+	return w
+}
+
+func orNever(timeout time.Duration) time.Duration {
+	if timeout <= 0 {
+		return never
+	}
+	return timeout
+}
+
+// observe is called for each line that the server sends.
+func (w *watchdog) observe(reply *Reply) {
+	wait := w.idle
+	if reply.finish != "" {
+		wait = min(wait, trailerWait)
+	}
+	switch {
+	case reply.progress != w.progress:
+		w.progress, w.progressAt = reply.progress, time.Now()
+		w.started.Store(true)
+		w.allow(wait)
+	case w.started.Load() && reply.finish == "":
+		w.allow(min(wait, max(w.first, w.idle)-time.Since(w.progressAt)))
+	}
+}
+
+func (w *watchdog) allow(wait time.Duration) { w.timer.Reset(wait) }
+
+func (w *watchdog) stop() { w.timer.Stop() }
