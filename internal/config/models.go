@@ -18,13 +18,13 @@ type Provider struct {
 	AuthHeader bool              `json:"authHeader" doc:"Send the key as a bearer token."`
 	OAuth      OAuth             `json:"oauth" doc:"Where the provider's stored OAuth tokens are renewed."`
 	Headers    map[string]string `json:"headers" secret:"true" doc:"Extra request headers."`
-	MaxTokens  int               `json:"maxTokens" doc:"Most tokens of one reply, for models that set none."`
+	MaxTokens  int               `json:"maxTokens" min:"0" doc:"Most tokens of one reply, for models that set none."`
 	Compat     llm.Compat        `json:"compat" doc:"What the server accepts."`
 	Models     []Model           `json:"models" doc:"The provider's models; the first is its default."`
 
-	TimeoutSeconds           *int `json:"timeoutSeconds" doc:"Longest silence of the server; sets both of the next two."`
-	FirstTokenTimeoutSeconds *int `json:"firstTokenTimeoutSeconds" doc:"Longest wait for a reply to start; 300, or 1800 for a local server; 0 for no limit."`
-	IdleTimeoutSeconds       *int `json:"idleTimeoutSeconds" doc:"Longest pause within a reply; 120, or 300 for a local server; 0 for no limit."`
+	TimeoutSeconds           *int `json:"timeoutSeconds" min:"0" doc:"Longest silence of the server; sets both of the next two."`
+	FirstTokenTimeoutSeconds *int `json:"firstTokenTimeoutSeconds" min:"0" doc:"Longest wait for a reply to start; 300, or 1800 for a local server; 0 for no limit."`
+	IdleTimeoutSeconds       *int `json:"idleTimeoutSeconds" min:"0" doc:"Longest pause within a reply; 120, or 300 for a local server; 0 for no limit."`
 }
 
 // OAuth names a provider's token server.
@@ -42,9 +42,9 @@ type Model struct {
 	BaseURL       string            `json:"baseUrl" doc:"Address of the API, if not the provider's."`
 	Reasoning     *bool             `json:"reasoning" doc:"Whether the model takes a thinking level."`
 	Input         []string          `json:"input" doc:"What the model takes: text, image."`
-	ContextWindow int               `json:"contextWindow" doc:"The window, in tokens."`
-	ContextTokens int               `json:"contextTokens" doc:"Use no more of the window than this."`
-	MaxTokens     int               `json:"maxTokens" doc:"Most tokens of one reply; at most half the window is used."`
+	ContextWindow int               `json:"contextWindow" min:"0" doc:"The window, in tokens."`
+	ContextTokens int               `json:"contextTokens" min:"0" doc:"Use no more of the window than this."`
+	MaxTokens     int               `json:"maxTokens" min:"0" doc:"Most tokens of one reply; at most half the window is used."`
 	Cost          ModelCost         `json:"cost" doc:"Prices, in US dollars for a million tokens."`
 	Headers       map[string]string `json:"headers" secret:"true" doc:"Request headers, on top of the provider's."`
 	Compat        llm.Compat        `json:"compat" doc:"What the model accepts, on top of the provider's switches."`
@@ -52,8 +52,8 @@ type Model struct {
 
 // ModelCost overrides a model's prices. What it leaves out stays as the catalogue has it.
 type ModelCost struct {
-	Input      *float64 `json:"input" doc:"Price of input tokens."`
-	Output     *float64 `json:"output" doc:"Price of output tokens."`
-	CacheRead  *float64 `json:"cacheRead" doc:"Price of tokens read from the cache; that of input if unknown."`
-	CacheWrite *float64 `json:"cacheWrite" doc:"Price of tokens written to the cache; that of input if unknown."`
+	Input      *float64 `json:"input" min:"0" doc:"Price of input tokens."`
+	Output     *float64 `json:"output" min:"0" doc:"Price of output tokens."`
+	CacheRead  *float64 `json:"cacheRead" min:"0" doc:"Price of tokens read from the cache; that of input if unknown."`
+	CacheWrite *float64 `json:"cacheWrite" min:"0" doc:"Price of tokens written to the cache; that of input if unknown."`
 }

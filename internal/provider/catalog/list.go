@@ -55,9 +55,6 @@ func (c *Catalog) examine(ctx context.Context, ring keyring, ch choice) (Entry, 
 		return fail(errorf(`provider %q has auth "aws-sdk", and AWS request signing is not supported; `+
 			"use an API key with an OpenAI- or Anthropic-compatible address instead", p.id))
 	}
-	if err := checkNumbers(p, p.entry(ch.id)); err != nil {
-		return fail(err)
-	}
 	e, err := c.endpoint(p, p.entry(ch.id))
 	if err != nil {
 		return fail(err)

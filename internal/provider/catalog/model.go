@@ -102,36 +102,11 @@ func (c *Catalog) window(ch choice, e endpoint, known spec, said facts) (tokens 
 	return tokens, source
 }
 
-// checkNumbers refuses settings that make no sense, rather than quietly using a default.
-func checkNumbers(p *provider, m config.Model) error {
-	for _, n := range []struct {
-		key      string
-		negative bool
-	}{
-		{"maxTokens", p.MaxTokens < 0},
-		{"timeoutSeconds", negative(p.TimeoutSeconds)},
-		{"firstTokenTimeoutSeconds", negative(p.FirstTokenTimeoutSeconds)},
-		{"idleTimeoutSeconds", negative(p.IdleTimeoutSeconds)},
-		{"models[].contextWindow", m.ContextWindow < 0},
-		{"models[].contextTokens", m.ContextTokens < 0},
-		{"models[].maxTokens", m.MaxTokens < 0},
-		{"models[].cost", slices.ContainsFunc([]*float64{m.Cost.Input, m.Cost.Output, m.Cost.CacheRead, m.Cost.CacheWrite}, negative)},
-	} {
-		if n.negative {
-			return errorf("models.providers.%s.%s is negative; correct it or leave it out", p.id, n.key)
-		}
-	}
-	return nil
-}
-
-func negative[N int | float64](n *N) bool { return n != nil && *n < 0 }
-
 func seconds(set *int, usual time.Duration) time.Duration {
 	if set == nil {
 		return usual
 	}
-	const year = 365 * 24 * 3600
-	return time.Duration(min(*set, year)) * time.Second
+	return time.Duration(*set) * time.Second
 }
 
 func mergeHeaders(layers ...map[string]string) map[string]string {

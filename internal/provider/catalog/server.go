@@ -63,7 +63,8 @@ func (s server) call(ctx context.Context, address string, body []byte) answer {
 	if err != nil {
 		return answer{}
 	}
-	if req.Close = true; body != nil {
+	req.Close = true // questions are rare; an idle connection would only hold one of the server's threads
+	if body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	for name, value := range s.headers {
@@ -221,6 +222,8 @@ func (s server) facts(ctx context.Context, id string) facts {
 		return s.ollamaFacts(ctx, id, running)
 	case cmp.Or(props.status, running.status, listing.status) == 0:
 		return facts{problem: "no answer from " + Address(s.root())}
+	case props.status == http.StatusUnauthorized && (s.kind == llamaCpp || listing.Get("data.0.owned_by").Str == "llamacpp"):
+		return facts{problem: Address(s.root()) + " wants the key that llama-server was started with; set the provider's apiKey"}
 	case props.status == http.StatusServiceUnavailable:
 		return facts{problem: Address(s.root()) + " is not ready"}
 	}

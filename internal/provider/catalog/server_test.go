@@ -1,0 +1,244 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"chela/internal/config"
+	"chela/internal/llm"
+)
+
+// fake answers "METHOD /path" from a table that a test may change, and the rest with 404.
+type fake struct {
+	*httptest.Server
+	answers  sync.Map
+	requests atomic.Int32
+}
+
+func newFake(t *testing.T, answers map[string]string) *fake {
+	f := &fake{}
+	for question, answer := range answers {
+		f.answers.Store(question, answer)
+	}
+	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		f.requests.Add(1)
+		if answer, ok := f.answers.Load(r.Method + " " + r.URL.Path); ok {
+			fmt.Fprint(w, answer)
+		} else {
+			http.NotFound(w, r)
+		}
+	}))
+	t.Cleanup(f.Close)
+	return f
+}
+
+func newLlama(t *testing.T) *fake {
+	return newFake(t, map[string]string{
+		"GET /v1/models": `{"data":[{"id":"tiny.gguf","owned_by":"llamacpp","meta":{"n_ctx_train":131072}}]}`,
+		"GET /props":     `{"default_generation_settings":{"n_ctx":4096},"modalities":{"vision":true}}`,
+	})
+}
+
+func newOllama(t *testing.T) *fake {
+	return newFake(t, map[string]string{
+		"GET /api/tags": `{"models":[{"name":"nomic-embed-text:latest"},{"name":"big:cloud","remote_host":"https://x.example"},
+			{"name":"qwen:latest"},{"name":"older:8b"}]}`,
+		"GET /api/ps": `{"models":[]}`,
+		"POST /api/show": `{"capabilities":["completion","tools","thinking"],
+			"model_info":{"general.architecture":"qwen3","qwen3.context_length":131072}}`,
+	})
+}
+
+// age makes every remembered answer stale.
+func (s setup) age() {
+	for _, slot := range s.facts.slots {
+		slot.until = time.Time{}
+	}
+	for _, slot := range s.offers.slots {
+		slot.until = time.Time{}
+	}
+}
+
+func (s setup) window(ref string) string {
+	s.t.Helper()
+	m := s.route(ref).Model
+	return fmt.Sprint(m.ContextWindow, " ", m.WindowSource)
+}
+
+func TestLlamaCppIsFoundWithItsLoadedWindow(t *testing.T) {
+	llama := newLlama(t)
+	s := newSetup(t, "", config.Env{"LLAMA_CPP_BASE_URL": llama.Listener.Addr().String()})
+	var wg sync.WaitGroup
+	for range 8 {
+		wg.Go(func() { s.Inspect(t.Context(), s.agent, "") })
+	}
+	wg.Wait()
+	m := s.route("").Model
+	equal(t, "model", []any{m.Ref(), m.BaseURL, m.MaxTokens, m.Images}, []any{"llama-cpp/tiny.gguf", llama.URL + "/v1", 1024, true})
+	equal(t, "window", s.window("llama.cpp/tiny.gguf"), "4096 server")
+	equal(t, "keys", s.secretsOf("tiny.gguf"), "(none)")
+	equal(t, "requests", llama.requests.Load(), 2)
+}
+
+func TestServerWindowBeatsALargerOneInTheConfig(t *testing.T) {
+	llama := newLlama(t)
+	s := newSetup(t, fmt.Sprintf(`"llamacpp":{"baseUrl":%q,"models":[
+		{"id":"big","contextWindow":128000,"maxTokens":8192},{"id":"small","contextWindow":2000}]}`, llama.URL), nil)
+	equal(t, "larger", s.window("big"), "4096 server")
+	equal(t, "its replies", s.route("big").Model.MaxTokens, 2048)
+	equal(t, "smaller", s.window("small"), "2000 config")
+
+	llama.answers.Store("GET /props", `{"default_generation_settings":{"n_ctx":16384}}`)
+	s.age()
+	equal(t, "after a restart", s.window("big"), "16384 server")
+	llama.Close()
+	s.age()
+	equal(t, "while down", s.window("big"), "16384 server")
+	equal(t, "usable while down", s.Inspect(t.Context(), s.agent, "big").Usable, false)
+}
+
+func TestCustomProviderIsAskedOnlyWithoutAWindow(t *testing.T) {
+	llama, other := newLlama(t), newFake(t, map[string]string{"GET /props": `{"default_gen`, "GET /api/ps": `[]`})
+	vllm := newFake(t, map[string]string{"GET /v1/models": `{"data":[{"id":"v","owned_by":"vllm","max_model_len":9000}]}`})
+	s := newSetup(t, fmt.Sprintf(`"box":{"baseUrl":"%s/v1","models":[{"id":"set","contextWindow":9999}]},
+		"other":{"baseUrl":%q},"v":{"baseUrl":"%s/v1"}`, llama.URL, other.URL, vllm.URL), nil)
+	equal(t, "configured", s.window(""), "9999 config")
+	equal(t, "requests", llama.requests.Load(), 0)
+	equal(t, "not configured", s.window("box/unset"), "4096 server")
+	equal(t, "a recognised server's extras", llm.On(s.route("box/unset").Model.Compat.SupportsUsageInStreaming), true)
+	equal(t, "vLLM", s.window("v/"), "9000 server")
+	equal(t, "unrecognised", s.window("other/m"), "32768 default")
+	equal(t, "its extras", s.route("other/m").Model.Compat, llm.Compat{})
+}
+
+func TestOllamaWindowFollowsWhatIsLoaded(t *testing.T) {
+	server := newOllama(t)
+	s := newSetup(t, "", config.Env{"OLLAMA_HOST": server.URL, "LLAMA_CPP_BASE_URL": newLlama(t).URL})
+	m := s.route("").Model
+	equal(t, "model", []any{m.Ref(), m.API, m.BaseURL, m.Reasoning}, []any{"ollama/qwen:latest", apiCompletions, server.URL + "/v1", true})
+	equal(t, "not loaded", s.window("qwen"), "4096 default")
+	equal(t, "in the cloud", s.window("ollama/big:cloud"), "131072 server")
+
+	server.answers.Store("GET /api/ps", `{"models":[{"name":"older:8b","context_length":8192}]}`)
+	s.age()
+	equal(t, "loaded", s.window("ollama/older:8b"), "8192 server")
+	equal(t, "the default stays", s.route("").Model.ID, "qwen:latest")
+	equal(t, "a new start's default", newSetup(t, "", s.cfg.Env).route("").Model.ID, "older:8b")
+	server.answers.Store("GET /api/ps", `{"models":[]}`)
+	s.age()
+	equal(t, "unloaded again", s.window("ollama/older:8b"), "8192 server")
+}
+
+func TestOllamaWindowBeforeLoading(t *testing.T) {
+	server := newOllama(t)
+	providers := fmt.Sprintf(`"home":{"api":"ollama","baseUrl":"%s/"}`, server.URL)
+	env := config.Env{"OLLAMA_CONTEXT_LENGTH": "200000"}
+	equal(t, "variable, capped by the model", newSetup(t, providers, env).window(""), "131072 config")
+	server.answers.Store("POST /api/show", `{"parameters":"stop  \"x\"\nnum_ctx     16384","capabilities":["completion"]}`)
+	s := newSetup(t, providers, env)
+	equal(t, "Modelfile", s.window(""), "16384 server")
+	equal(t, "tools", s.route("").Model.Compat.SupportsTools, new(false))
+}
+
+func TestServerThatCannotServeSaysWhy(t *testing.T) {
+	failing := func(status int, kind string) string {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, `{"error":{"type":"`+kind+`"}}`, status)
+		}))
+		t.Cleanup(server.Close)
+		return server.URL
+	}
+	empty := newFake(t, map[string]string{"GET /api/tags": `{"models":[]}`})
+	webApp := newFake(t, map[string]string{"GET /v1/models": `{"data":[{"id":"sedan"}]}`})
+	newSetup(t, "", config.Env{"OLLAMA_HOST": empty.URL}).refuses("", "ollama pull")
+	newSetup(t, "", config.Env{"LLAMA_CPP_BASE_URL": failing(503, "unavailable_error")}).refuses("", "still loading")
+	newSetup(t, "", config.Env{"LLAMA_CPP_BASE_URL": failing(401, "authentication_error")}).refuses("", "apiKey")
+	newSetup(t, "", config.Env{"LLAMA_CPP_BASE_URL": webApp.URL}).refuses("", "chela demo")
+}
+
+func TestOwnServerBeingDownDoesNotSelectAHostedModel(t *testing.T) {
+	down := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer down.Close()
+	newSetup(t, fmt.Sprintf(`"mine":{"baseUrl":%q}`, down.URL), config.Env{"OPENAI_API_KEY": "k"}).refuses("", "does not answer")
+}
+
+func TestHostedNameOnALocalAddress(t *testing.T) {
+	s := newSetup(t, "", config.Env{"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": newLlama(t).URL + "/v1"})
+	equal(t, "llama.cpp", s.route("").Model.Ref()+" "+s.window(""), "openai/tiny.gguf 4096 server")
+	s = newSetup(t, "", config.Env{"ANTHROPIC_API_KEY": "k", "ANTHROPIC_BASE_URL": newFake(t, nil).URL})
+	equal(t, "a proxy", s.route("").Model.Ref()+" "+s.window(""), "anthropic/claude-sonnet-5 1000000 catalogue")
+}
+
+func TestUsualPortsAreLeftAloneOnceProvidersAreConfigured(t *testing.T) {
+	unset := config.Env{"OLLAMA_HOST": "", "LLAMA_CPP_BASE_URL": ""}
+	equal(t, "with no config", len(newSetup(t, "", unset).servers()), 2)
+	equal(t, "with one", len(newSetup(t, `"openai":{"apiKey":"k"}`, unset).servers()), 0)
+}
+
+func TestCancelledQuestionIsNotRemembered(t *testing.T) {
+	s := newSetup(t, "", config.Env{"LLAMA_CPP_BASE_URL": newLlama(t).URL})
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 10 {
+		if _, err := s.Resolve(ctx, s.agent, ""); !errors.Is(err, context.Canceled) {
+			t.Fatalf("got %v", err)
+		}
+	}
+	equal(t, "window", s.window(""), "4096 server")
+}
+
+func TestGuessesAreForgottenSoonerThanAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m memo[int]
+		count := func(question string, firm bool) int {
+			return m.get(t.Context(), question, func(last int) (int, bool) { return last + 1, firm })
+		}
+		for _, step := range []struct {
+			wait          time.Duration
+			answer, guess int
+		}{{0, 1, 1}, {0, 1, 1}, {keepGuess, 1, 2}, {keepAnswer, 2, 3}} {
+			time.Sleep(step.wait)
+			equal(t, "times asked", []int{count("a", true), count("b", false)}, []int{step.answer, step.guess})
+		}
+	})
+}
+
+func TestShortAddresses(t *testing.T) {
+	for value, want := range map[string]string{
+		"0.0.0.0": "http://127.0.0.1:7/", ":9000": "http://127.0.0.1:9000/", "box": "http://box:7/", `"box:1"`: "http://box:1/",
+		"[::]:9": "http://127.0.0.1:9/", "::1": "http://[::1]:7/", "https://box/a": "https://box/a", "http://u:p@box:1": "http://u:p@box:1",
+	} {
+		equal(t, value, completeAddress(value, "http://usual:7"), want)
+	}
+}
+
+func FuzzEndpoint(f *testing.F) {
+	f.Add("0.0.0.0")
+	f.Add("https://[::1]:80/api/")
+	f.Fuzz(func(t *testing.T, value string) {
+		c := New(&config.Config{Env: config.Env{"OLLAMA_HOST": value}}, nil)
+		if e, err := c.endpoint(c.provider(ollama), config.Model{}); err == nil && hostOf(e.baseURL) == "" {
+			t.Errorf("%q gives %q", value, e.baseURL)
+		}
+	})
+}
+
+func TestRealLlamaCpp(t *testing.T) {
+	address := os.Getenv("CHELA_TEST_LLAMA_URL")
+	if address == "" {
+		t.Skip("set CHELA_TEST_LLAMA_URL to the address of a llama-server")
+	}
+	s := newSetup(t, "", config.Env{"LLAMA_CPP_BASE_URL": address, "LLAMA_API_KEY": os.Getenv("LLAMA_API_KEY")})
+	m := s.route("").Model
+	equal(t, "found", []string{m.Provider, m.WindowSource}, []string{llamaCpp, fromServer})
+	t.Logf("%s has a window of %d", m.Ref(), m.ContextWindow)
+}
