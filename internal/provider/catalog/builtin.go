@@ -76,13 +76,12 @@ func anthropicService() service {
 }
 
 func openAIService() service {
-	// Over Chat Completions, GPT-5.4 refuses tools together with a reasoning effort, and later
-	// models refuse tools unless the effort is "none". The window is the lower price tier's.
+	// Over Chat Completions, GPT-5.4 refuses tools together with a reasoning effort. From 5.6 on,
+	// tools need the Responses API, so those are not listed. The window is the lower price tier's.
 	limit := llm.Compat{MaxTokensField: "max_completion_tokens"}
 	noEffort := limit.Merge(llm.Compat{SupportsReasoningEffort: new(false)})
-	onlyNone := limit.Merge(llm.Compat{SupportsReasoningEffort: new(true), SupportedReasoningEfforts: []string{"none"}})
-	gpt := func(id string, price llm.Price, compat llm.Compat) spec {
-		return spec{id, 272_000, 128_000, true, true, price, compat}
+	gpt := func(id string, price llm.Price) spec {
+		return spec{id, 272_000, 128_000, true, true, price, noEffort}
 	}
 	return service{
 		id: "openai", baseURL: "https://api.openai.com/v1", urlVar: "OPENAI_BASE_URL", keyVars: []string{"OPENAI_API_KEY"},
@@ -91,11 +90,9 @@ func openAIService() service {
 			SupportsPromptCacheKey: new(true), SupportsReasoningEffort: new(true),
 		}),
 		models: []spec{
-			gpt("gpt-5.4", usd(2.5, 15, 0.25, 2.5), noEffort),
-			gpt("gpt-5.4-mini", usd(0.75, 4.5, 0.075, 0.75), noEffort),
-			gpt("gpt-5.4-nano", usd(0.2, 1.25, 0.02, 0.2), noEffort),
-			gpt("gpt-6-sol", usd(2, 10, 0.2, 2.5), onlyNone),
-			gpt("gpt-6-luna", usd(0.1, 0.5, 0.01, 0.125), onlyNone),
+			gpt("gpt-5.4", usd(2.5, 15, 0.25, 2.5)),
+			gpt("gpt-5.4-mini", usd(0.75, 4.5, 0.075, 0.75)),
+			gpt("gpt-5.4-nano", usd(0.2, 1.25, 0.02, 0.2)),
 		},
 		other: spec{images: true},
 	}

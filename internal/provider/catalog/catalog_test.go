@@ -134,7 +134,7 @@ func TestWaysToNameAModel(t *testing.T) {
 		config.Env{"GEMINI_API_KEY": "g", "OPENROUTER_API_KEY": "r"})
 	s.agent.Models = map[string]config.ModelEntry{"other/twin": {Alias: "Fast"}, "mine/a": {Alias: "dup"}, "mine/b": {Alias: "dup"}}
 	for ref, want := range map[string]string{
-		" MINE/org/big ":         "Mine/org/Big",
+		"MINE / org/big":         "Mine/org/Big",
 		"org/Big":                "Mine/org/Big",
 		"mine/Unlisted":          "Mine/Unlisted",
 		"mine":                   "Mine/org/Big",

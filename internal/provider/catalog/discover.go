@@ -71,15 +71,18 @@ To see chela at work first, with no model: chela demo`, c.envFile())
 
 // defaultOf picks a provider's model: the config's first, the catalogue's first, or the server's.
 func (c *Catalog) defaultOf(ctx context.Context, ring keyring, p *provider) (choice, error) {
-	e, err := c.endpoint(p, config.Model{})
 	listed := c.listed(p)
-	// A hosted provider's name with the address of a local server stands for that server's models.
-	if len(listed) > 0 && (len(p.Models) > 0 || err != nil || !e.local) {
+	if len(listed) > 0 && len(p.Models) > 0 {
 		return choice{p, listed[0]}, nil
 	}
+	e, err := c.endpoint(p, config.Model{})
 	if err != nil {
 		return choice{}, err
 	}
+	if len(listed) > 0 && !e.local {
+		return choice{p, listed[0]}, nil
+	}
+	// A hosted provider's name with the address of a local server stands for that server's models.
 	o := c.ask(ctx, ring, p)
 	if len(listed) > 0 && (len(o.models) == 0 || !o.selfHosted) {
 		return choice{p, listed[0]}, nil

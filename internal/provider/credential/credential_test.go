@@ -267,11 +267,11 @@ func TestStatusOfEachKindOfProfile(t *testing.T) {
 
 func TestOrderComesFirst(t *testing.T) {
 	profiles, _ := newStore(t, `{"order":{"p":["p:z","p:m"]},"profiles":{"p:a":{},"p:b":{},"p:m":{},"p:z":{}}}`).Profiles()
-	got := ""
+	var got []string
 	for _, p := range profiles {
-		got += p.ID + " "
+		got = append(got, p.ID)
 	}
-	if got != "p:z p:m p:a p:b " {
+	if strings.Join(got, " ") != "p:z p:m p:a p:b" {
 		t.Errorf("order = %s", got)
 	}
 }
