@@ -24,8 +24,8 @@ package config
 // reload makes a new one.
 type Config struct {
 	Models   Models   `json:"models"`
-	Agents   Agents   `json:"agents"`
 	Tools    Tools    `json:"tools" access:"true"`
+	Agents   Agents   `json:"agents"`
 	Session  Session  `json:"session"`
 	Messages Messages `json:"messages"`
 	Gateway  Gateway  `json:"gateway"`

@@ -107,7 +107,13 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 // checkIgnored looks through a setting that chela does not read for what must not be ignored:
 // restrictions, and misspelt access keys.
 func (l *loader) checkIgnored(n *node) {
-	if l.errors.more > 0 || l.unenforced(n) || len(n.children) == 0 {
+	if l.errors.more > 0 || l.unenforced(n) {
+		return
+	}
+	if n.kind.isScalar() && n.text != "false" && n.text != "off" && strings.Contains(restrictions, "\n"+pattern(n)+".") {
+		l.expect(n, kindObject) // such as sandbox: true
+	}
+	if len(n.children) == 0 {
 		return
 	}
 	names, known := row(openclawKeys, pattern(n))
