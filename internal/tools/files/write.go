@@ -107,6 +107,8 @@ func appendTo(path string, file *os.File, text string) error {
 	f := detect(sample)
 	if f.binary {
 		f = format{}
+	} else if f.bareCR {
+		text = strings.ReplaceAll(toLF(text), "\n", "\r")
 	} else if start := f.decode(sample); 2*strings.Count(start, "\r\n") > strings.Count(start, "\n") {
 		text = strings.ReplaceAll(toLF(text), "\n", "\r\n")
 	}

@@ -38,6 +38,7 @@ type keeper struct {
 	marker string
 
 	mu     sync.Mutex
+	dog    *os.Process
 	pipe   *os.File // to the watchdog; nil while there is none
 	groups map[int]bool
 	closed bool
@@ -61,7 +62,7 @@ func (k *keeper) watch() error {
 		_ = to.Close()
 		return fmt.Errorf("commands need /bin/sh, which would not start: %w", err)
 	}
-	k.pipe = to
+	k.dog, k.pipe = dog.Process, to
 	for group := range k.groups {
 		fmt.Fprintln(to, "+", group)
 	}
@@ -100,6 +101,7 @@ func (k *keeper) close() {
 	k.mu.Lock()
 	k.closed = true
 	_ = k.pipe.Close()
+	dog := k.dog
 	k.mu.Unlock()
 	done := make(chan struct{})
 	go func() {
@@ -108,7 +110,9 @@ func (k *keeper) close() {
 	}()
 	select {
 	case <-done:
-	case <-time.After(termGrace): // a stopped watchdog must not hold up the exit
+	case <-time.After(3 * termGrace): // a stopped watchdog must not hold up the exit
+		_ = dog.Kill()
+		<-done
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // members finds a command's processes, including those that left its group: by their session, by
@@ -97,6 +98,12 @@ func (m *members) targets() []int {
 }
 
 func (m *members) marked(pid string) bool {
-	env, _ := os.ReadFile("/proc/" + pid + "/environ") // another user's is not ours to end
-	return bytes.Contains(env, m.mark)
+	// The environment of a process reads as empty for a moment while it starts another program.
+	for range 5 {
+		if env, err := os.ReadFile("/proc/" + pid + "/environ"); err != nil || len(env) > 0 {
+			return bytes.Contains(env, m.mark)
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	return false
 }

@@ -109,7 +109,7 @@ func (o *output) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.flush(true)
-	o.closed, o.masker = true, toolkit.Masker{}
+	o.closed, o.masker = true, toolkit.Masker{Secrets: o.masker.Secrets}
 	if o.spill != nil {
 		o.spill.Close()
 	}
@@ -131,19 +131,21 @@ func (o *output) view(all, finished bool, limits toolkit.Limits) (text, file str
 	if o.unread = (window{keep: w.keep}); all {
 		w = o.whole
 	}
+	// Colour codes inside a secret hide it from the first masking, so it is masked again before the cut.
+	clean := func(text string) string { return o.masker.Secrets.Mask(readable(text)) }
 	head, tail := string(w.head), string(w.tail)
 	if looksBinary(w.head) {
 		limits.Bytes = min(limits.Bytes, 2000)
 	}
 	if w.total == int64(len(head)+len(tail)) {
-		if text = readable(head + tail); limits.Fits(text) {
+		if text = clean(head + tail); limits.Fits(text) {
 			return text, ""
 		}
 		return limits.Cut(text, o.save().Advice()), o.spill.Path
 	}
 	head, tail = texts.Head(head, len(head)-utf8.UTFMax), texts.Tail(tail, len(tail)-utf8.UTFMax)
 	gap := w.total - int64(len(head)+len(tail))
-	return limits.Join(readable(head), readable(tail), gap, o.save().Advice()), o.spill.Path
+	return limits.Join(clean(head), clean(tail), gap, o.save().Advice()), o.spill.Path
 }
 
 // open returns the output from its start, as far as it was kept.
