@@ -19,7 +19,7 @@ type Terms struct {
 	UpTo func() int64
 	// Expired reports whether the session's reset policy asks for a new transcript before in runs.
 	Expired func(session Session, in work.Input) bool
-	// Stalled is told when a run cannot write, and so has to wait for room on the disk.
+	// Stalled is told each time that a run cannot write, and has to wait for room on the disk.
 	Stalled func(error)
 }
 

@@ -77,18 +77,18 @@ func (s *Store) Peek(key string, upTo int64) (Next, error) {
 	return Next{Input: first.Input, Waited: true, Oldest: fromMillis(first.acceptedAt), Newest: fromMillis(newest)}, err
 }
 
-// Unfinished lists the sessions that have a run or an input to get on with, oldest first, and the
-// order of arrival of the latest input.
-func (s *Store) Unfinished() (keys []string, upTo int64, err error) {
-	q := s.reader()
-	if err := q.row(`SELECT coalesce(max(seq), 0) FROM inputs`).scan(&upTo); err != nil {
-		return nil, 0, err
-	}
-	keys, err = list[string](q, `SELECT session_key FROM (
+// LastInput returns the order of arrival of the latest input.
+func (s *Store) LastInput() (seq int64, err error) {
+	err = s.reader().row(`SELECT coalesce(max(seq), 0) FROM inputs`).scan(&seq)
+	return seq, err
+}
+
+// Unfinished lists the sessions that have a run or an input to get on with, oldest first.
+func (s *Store) Unfinished() ([]string, error) {
+	return list[string](s.reader(), `SELECT session_key FROM (
 			SELECT session_key, started_at AS at FROM runs INDEXED BY runs_active WHERE state != 'ended'
 			UNION ALL SELECT session_key, accepted_at FROM inputs INDEXED BY inputs_waiting WHERE run_id IS NULL)
 		GROUP BY session_key ORDER BY min(at)`)
-	return keys, upTo, err
 }
 
 // Load counts unfinished work.
@@ -120,9 +120,10 @@ type Withdrawn struct {
 	Running string
 }
 
-// Withdraw ends a session's waiting inputs, and its run unless that is running, as stopped. With
-// an inputID it ends only that input, or the run that took it.
-func (s *Store) Withdraw(key, inputID string) (w Withdrawn, err error) {
+// Withdraw ends a session's waiting inputs and its run as stopped. With an inputID it ends only
+// that input, or the run that took it. A running run is ended only if the caller knows it to be
+// an orphan of a dead process.
+func (s *Store) Withdraw(key, inputID string, orphan bool) (w Withdrawn, err error) {
 	stopped := work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped"}
 	err = s.write(func(tx *tx) error {
 		w = Withdrawn{}
@@ -146,7 +147,7 @@ func (s *Store) Withdraw(key, inputID string) (w Withdrawn, err error) {
 		switch {
 		case err != nil:
 			return ignoreNotFound(err)
-		case run.state == "running":
+		case run.state == "running" && !orphan:
 			w.Running = run.id
 			return nil
 		}

@@ -47,7 +47,7 @@ type Run struct {
 func (r *Run) commit(ctx context.Context, apply func(*tx, runRow) error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for told := false; ; told = true {
+	for {
 		stale := false
 		err := r.store.write(func(tx *tx) error {
 			// The money was spent even if the run is stale.
@@ -69,9 +69,7 @@ func (r *Run) commit(ctx context.Context, apply func(*tx, runRow) error) error {
 		if !errors.Is(err, ErrDiskFull) {
 			return err
 		}
-		if !told {
-			r.terms.Stalled(err)
-		}
+		r.terms.Stalled(err)
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done():

@@ -112,6 +112,9 @@ func connect(path string, pragmas ...string) *sql.DB {
 	return db
 }
 
+// Path is where the database file is.
+func (s *Store) Path() string { return filepath.Join(s.dir, FileName) }
+
 // Close closes the store and gives up its locks.
 func (s *Store) Close() error {
 	return errors.Join(s.readers.Close(), s.writer.close(), s.locks.Close())

@@ -105,6 +105,14 @@ type ModelCall struct {
 	Error    string        `json:"error,omitempty"`
 }
 
+// TotalUsage adds up what calls used.
+func TotalUsage(calls []ModelCall) (total llm.Usage) {
+	for _, call := range calls {
+		total = total.Plus(call.Usage)
+	}
+	return total
+}
+
 // Cooldown is the time for which a key, or a model on one key, is tried last.
 type Cooldown struct {
 	Until    time.Time `json:"until"`

@@ -1,0 +1,100 @@
+// Package app wires chela together, and is the one door through which every surface (terminal,
+// WebSocket, HTTP) reaches it. So all of them behave the same.
+package app
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"chela/internal/attempt"
+	"chela/internal/config"
+	"chela/internal/event"
+	"chela/internal/llm"
+	"chela/internal/provider"
+	"chela/internal/provider/catalog"
+	"chela/internal/runner"
+	"chela/internal/secret"
+	"chela/internal/store"
+	"chela/internal/tools/shell"
+)
+
+// runRetention is how long the records of a run, and so the ids of its inputs, are remembered.
+const runRetention = 30 * 24 * time.Hour
+
+// Options adjust an App.
+type Options struct {
+	// Terminal is set by a process that serves one user and then exits. It waits for a session that
+	// another process is running before it accepts a message, where a gateway queues the message.
+	Terminal bool
+	// Provider stands in for the real model providers, as the demo's script does.
+	Provider llm.Provider
+	Store    store.Options
+}
+
+// App is a running chela.
+type App struct {
+	Events  *event.Bus
+	Secrets *secret.Set
+
+	store    *store.Store
+	runner   *runner.Runner
+	commands *shell.Supervisor
+	snapshot atomic.Pointer[attempt.Snapshot]
+	terminal bool
+	chat     chatCommands
+}
+
+// Open opens the state folder that cfg names. It starts no work until it is sent some, or is told
+// to Recover.
+func Open(cfg *config.Config, opts Options) (*App, error) {
+	db, err := store.Open(cfg.Paths.State, opts.Store)
+	if err != nil {
+		return nil, err
+	}
+	a := &App{Events: &event.Bus{}, Secrets: &secret.Set{}, store: db, commands: shell.NewSupervisor(), terminal: opts.Terminal}
+	if opts.Provider == nil {
+		opts.Provider = provider.New(func(name string) string { return cfg.Env[name] })
+	}
+	builtin := &attempt.Builtin{Store: db, Provider: opts.Provider, Commands: a.commands, Secrets: a.Secrets}
+	a.runner = runner.New(runner.Options{
+		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, Harnesses: []attempt.Harness{builtin},
+	})
+	a.Reconfigure(cfg)
+	return a, nil
+}
+
+// Snapshot returns the configuration in force.
+func (a *App) Snapshot() attempt.Snapshot { return *a.snapshot.Load() }
+
+// Config returns the config in force.
+func (a *App) Config() *config.Config { return a.Snapshot().Config }
+
+// Reconfigure puts cfg in force for the runs that start from now on.
+func (a *App) Reconfigure(cfg *config.Config) {
+	a.Secrets.Add(cfg.Secrets...)
+	a.snapshot.Store(&attempt.Snapshot{Config: cfg, Models: catalog.New(cfg, a.Secrets)})
+	a.runner.Reconfigured()
+}
+
+// Recover gets on with the work that an earlier process left, and says in how many sessions.
+func (a *App) Recover() (int, error) { return a.runner.Recover() }
+
+// Prune forgets the records of old runs. Conversations and usage stay.
+func (a *App) Prune() error { return a.store.Prune(time.Now().Add(-runRetention)) }
+
+// Drain refuses new work and lets the runs in progress finish until ctx ends. What is left stays
+// in the store for the next Recover.
+func (a *App) Drain(ctx context.Context) { a.runner.Drain(ctx) }
+
+// Draining reports whether the app has stopped taking work.
+func (a *App) Draining() bool { return a.runner.Draining() }
+
+// Close stops all work at once, ends every command, and closes the store.
+func (a *App) Close() error {
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	a.Drain(now)
+	a.commands.Close()
+	return a.store.Close()
+}

@@ -1,0 +1,173 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/runner"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// stopPatience bounds /stop's wait for a run that cannot write its end, as on a full disk.
+const stopPatience = 10 * time.Second
+
+func (a *App) newCommand(ctx context.Context, in work.Input, args string) (answer, error) {
+	if a.Draining() {
+		return answer{}, runner.ErrDraining
+	}
+	if _, err := a.Change(ctx, in.SessionKey, Reset); err != nil {
+		return answer{}, err
+	}
+	if args == "" {
+		return say("Started a new conversation.")
+	}
+	if len(strings.Fields(args)) == 1 {
+		if session, err := a.Patch(ctx, in.SessionKey, Patch{Model: &args}); err == nil {
+			return say("Started a new conversation with %s.", session.Settings.Model)
+		}
+	}
+	in.Message.Content = []llm.Block{llm.Text(args)}
+	return answer{forward: &in}, nil
+}
+
+func (a *App) stopCommand(ctx context.Context, in work.Input, _ string) (answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, stopPatience)
+	defer cancel()
+	switch runs, err := a.Stop(ctx, in.SessionKey, ""); {
+	case err != nil:
+		return answer{}, err
+	case len(runs) == 0:
+		return say("Nothing was running.")
+	case len(runs) == 1:
+		return say("Stopped.")
+	default:
+		return say("Stopped, along with %d waiting.", len(runs)-1)
+	}
+}
+
+func (a *App) compactCommand(_ context.Context, in work.Input, focus string) (answer, error) {
+	in.Compact, in.Mode, in.Message.Content = true, work.Followup, []llm.Block{llm.Text(focus)}
+	return answer{forward: &in}, nil
+}
+
+// view is what is in force for a session's next turn.
+type view struct {
+	store.Session
+	model    llm.Model
+	noModel  error
+	thinking llm.ThinkingLevel
+	queue    work.QueueMode
+}
+
+// view applies a patch, if args asks for one, and then looks at the session.
+func (a *App) view(ctx context.Context, in work.Input, args string, patch func(*string) Patch) (v view, err error) {
+	if args != "" {
+		if strings.EqualFold(args, "default") || strings.EqualFold(args, "reset") {
+			args = ""
+		}
+		if _, err := a.Patch(ctx, in.SessionKey, patch(&args)); err != nil {
+			return v, err
+		}
+	}
+	if v.Session, err = a.store.Session(in.SessionKey); err != nil && !errors.Is(err, store.ErrNotFound) {
+		return v, err
+	}
+	_, agent, err := a.sessionKey("", in.SessionKey)
+	if err != nil {
+		return v, err
+	}
+	route, noModel := a.Snapshot().Models.Resolve(ctx, agent, cmp.Or(in.Options.Model, v.Settings.Model))
+	v.model, v.noModel = route.Model, noModel
+	v.thinking = cmp.Or(in.Options.Thinking, v.Settings.Thinking, llm.ThinkingLevel(agent.ThinkingDefault), "the model's default")
+	v.queue = runner.QueueMode(a.Config().Messages.Queue, v.Settings, in.From.Channel)
+	return v, nil
+}
+
+func (a *App) modelCommand(ctx context.Context, in work.Input, args string) (answer, error) {
+	if strings.EqualFold(args, "list") || strings.EqualFold(args, "status") {
+		args = ""
+	}
+	v, err := a.view(ctx, in, args, func(to *string) Patch { return Patch{Model: to} })
+	if err = cmp.Or(err, v.noModel); err != nil {
+		return answer{}, err
+	}
+	if args != "" {
+		return say("Model: %s", v.model.Ref())
+	}
+	return say("Model: %s\nChoose another with /model provider/model; `chela models list` shows them.", v.model.Ref())
+}
+
+func (a *App) thinkCommand(ctx context.Context, in work.Input, args string) (answer, error) {
+	v, err := a.view(ctx, in, args, func(to *string) Patch { return Patch{Thinking: to} })
+	if err != nil {
+		return answer{}, err
+	}
+	if args != "" {
+		return say("Thinking: %s", v.thinking)
+	}
+	return say("Thinking: %s\nThe levels are %s.", v.thinking, strings.Join(llm.ThinkingLevels(), ", "))
+}
+
+func (a *App) queueCommand(ctx context.Context, in work.Input, args string) (answer, error) {
+	v, err := a.view(ctx, in, args, func(to *string) Patch { return Patch{Queue: to} })
+	if err != nil {
+		return answer{}, err
+	}
+	if args != "" {
+		return say("Queue: %s", v.queue)
+	}
+	return say("Queue: %s\nThe modes are steer, followup, collect and interrupt.", v.queue)
+}
+
+func (a *App) statusCommand(ctx context.Context, in work.Input, _ string) (answer, error) {
+	v, err := a.view(ctx, in, "", nil)
+	if err != nil {
+		return answer{}, err
+	}
+	load, err := a.store.Load(in.SessionKey)
+	if err != nil {
+		return answer{}, err
+	}
+	model := fmt.Sprintf("Model: none (%v)", v.noModel)
+	if v.noModel == nil {
+		model = fmt.Sprintf("Model: %s\nContext: %d of %d tokens (%d%%; the window is from the %s)", v.model.Ref(),
+			v.ContextTokens, v.model.ContextWindow, 100*v.ContextTokens/max(v.model.ContextWindow, 1), v.model.WindowSource)
+	}
+	state := "idle"
+	switch {
+	case v.Archived():
+		state = "archived"
+	case load.Parked > 0:
+		state = "waiting for an answer"
+	case load.Active > 0:
+		state = "working"
+	}
+	return say("Session: %s (%s)\n%s\nCompactions: %d\nThinking: %s\nQueue: %s, %d waiting",
+		in.SessionKey, state, model, v.Compactions, v.thinking, v.queue, load.Waiting)
+}
+
+func (a *App) usageCommand(_ context.Context, in work.Input, _ string) (answer, error) {
+	session, err := a.store.Session(in.SessionKey)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return answer{}, err
+	}
+	today, err := a.store.Spent(store.Day(a.now()), false)
+	if err != nil {
+		return answer{}, err
+	}
+	return say("This conversation: %d tokens in, %d out%s\nToday, in all sessions: %d tokens, %d of them read from the cache%s",
+		session.InputTokens, session.OutputTokens, price(session.Cost), today.Tokens, today.CacheRead, price(today.Cost))
+}
+
+func price(usd float64) string {
+	if usd == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", $%.4f", usd)
+}

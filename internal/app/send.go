@@ -1,0 +1,143 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"chela/internal/event"
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// Receipt says that an input is on disk and will get its turn.
+type Receipt struct {
+	ID         string // the input's own, or one made for it
+	SessionKey string
+	At         time.Time
+	Duplicate  bool // the id had been accepted before, and nothing was added
+}
+
+// Send accepts a message or carries out a chat command. Either way the input then has, or will
+// have, one outcome: Wait returns it, and an End event announces it. The End of a command comes
+// before Send returns, and a duplicate gets no second one.
+func (a *App) Send(ctx context.Context, in work.Input) (Receipt, error) {
+	in, err := a.prepare(in)
+	if err != nil {
+		return Receipt{}, err
+	}
+	receipt := Receipt{ID: in.ID, SessionKey: in.SessionKey, At: time.Now()}
+	if command, args, ok := a.findCommand(in); ok {
+		forward, err := a.runCommand(ctx, command, in, args, &receipt)
+		if forward == nil {
+			return receipt, err
+		}
+		in = *forward
+	}
+
+	if a.terminal {
+		release, err := a.runner.Hold(ctx, in.SessionKey, func() {
+			a.Events.Publish(event.Event{Kind: event.Notice, RunID: in.ID, SessionKey: in.SessionKey, Time: time.Now(),
+				Text: "Another chela process is using this session; waiting for its turn to end."})
+		})
+		if err != nil {
+			return Receipt{}, err
+		}
+		defer release()
+	}
+	accepted, err := a.runner.Submit(in)
+	if errors.Is(err, store.ErrIDTaken) {
+		err = invalid("%w", err)
+	}
+	receipt.At, receipt.Duplicate = accepted.At, accepted.Duplicate
+	return receipt, err
+}
+
+// prepare checks an input, and gives it its id, its whole session key and its time.
+func (a *App) prepare(in work.Input) (work.Input, error) {
+	in.ID = cmp.Or(in.ID, uuid.NewString())
+	if err := work.CheckName(in.ID); err != nil {
+		return in, invalid("the idempotency key cannot be used: %w", err)
+	}
+	key, agent, err := a.sessionKey("", in.SessionKey)
+	if err != nil {
+		return in, err
+	}
+	if in.Options.Thinking, err = llm.ParseThinking(string(in.Options.Thinking)); err != nil {
+		return in, invalid("%w", err)
+	}
+	if in.Lane != work.Chat && in.Lane != work.Background && in.Lane != work.Nested {
+		return in, invalid("unknown lane %q", in.Lane)
+	}
+
+	content := slices.Clone(in.Message.Content)
+	for i := range content {
+		content[i].Text = a.Secrets.Mask(strings.ToValidUTF8(content[i].Text, "\uFFFD"))
+	}
+	if !in.Compact && !slices.ContainsFunc(content, func(b llm.Block) bool { return strings.TrimSpace(b.Text) != "" || b.Data != "" }) {
+		return in, invalid("the message is empty")
+	}
+	now := time.Now().In(agent.Location())
+	in.SessionKey, in.Options.System = key, a.Secrets.Mask(in.Options.System)
+	in.Message = llm.Message{Role: llm.User, Content: content, Timestamp: now.UnixMilli(), Preamble: now.Format("[Mon 2006-01-02 15:04 MST]")}
+	return in, nil
+}
+
+// Wait returns an input's outcome, or store.ErrNotFound for an id that was never accepted. Giving
+// up the wait does nothing to the run.
+func (a *App) Wait(ctx context.Context, inputID string) (work.Outcome, error) {
+	return a.runner.Wait(ctx, inputID)
+}
+
+// Outcome returns an input's outcome without waiting: nil if it has none yet.
+func (a *App) Outcome(inputID string) (*work.Outcome, error) { return a.store.Outcome(inputID) }
+
+// Turn sends an input and waits for its outcome. Meanwhile onEvent, on the caller's goroutine, gets
+// the events of the whole session: another run may come first, or take the input in.
+func (a *App) Turn(ctx context.Context, in work.Input, onEvent func(event.Event)) (outcome work.Outcome, err error) {
+	key, _, err := a.sessionKey("", in.SessionKey)
+	if err != nil {
+		return outcome, err
+	}
+	events := a.Events.Subscribe(key)
+	defer events.Close()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		var receipt Receipt
+		if receipt, err = a.Send(ctx, in); err == nil {
+			outcome, err = a.Wait(ctx, receipt.ID)
+		}
+	}()
+	for finished := false; !finished; {
+		select {
+		case <-events.Ready():
+		case <-done:
+			finished = true
+		}
+		batch, _ := events.Take() // a reader that fell behind still gets the outcome
+		for _, e := range batch {
+			onEvent(e)
+		}
+	}
+	return outcome, err
+}
+
+// Stop ends a session's run, its waiting inputs and its background commands. With an inputID it
+// ends only that input, or the run that took it. It returns once they have ended.
+func (a *App) Stop(ctx context.Context, sessionKey, inputID string) ([]string, error) {
+	key, _, err := a.sessionKey("", sessionKey)
+	if err != nil {
+		return nil, err
+	}
+	if inputID == "" {
+		defer a.commands.EndSession(key)
+	}
+	return a.runner.Stop(ctx, key, inputID)
+}

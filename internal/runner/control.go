@@ -1,0 +1,112 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// ErrElsewhere refuses to stop a run that this process has no hold on.
+var ErrElsewhere = errors.New("another chela process is running this session; stop it there, or reset the session")
+
+func stopped(why string) error { return &work.Error{Cause: work.CauseStopped, Err: errors.New(why)} }
+
+// Stop ends a session's run and its waiting inputs, or with an inputID only that input or the run
+// that took it. It skips the queue, and returns the ids of the runs that it ended once they have.
+func (r *Runner) Stop(ctx context.Context, key, inputID string) (runIDs []string, err error) {
+	l := r.enter(key)
+	defer r.leave(l)
+
+	l.admission.Lock()
+	active := l.active
+	ours, err := r.tryLock(l)
+	var withdrawn store.Withdrawn
+	if err == nil {
+		withdrawn, err = r.Store.Withdraw(key, inputID, ours && active == nil)
+	}
+	if active != nil && (withdrawn.Running == active.ID || err != nil && (inputID == "" || inputID == active.ID)) {
+		active.cancel(stopped("stopped")) // even if the store has failed: stopping must always work
+	}
+	if err == nil {
+		r.announce(withdrawn.Ended...)
+	}
+	l.admission.Unlock()
+	if err != nil {
+		return nil, err
+	}
+
+	for _, ended := range withdrawn.Ended {
+		runIDs = append(runIDs, ended.Outcome.RunID)
+	}
+	switch {
+	case withdrawn.Running == "":
+		if inputID != "" && len(runIDs) > 0 { // a parked run may have been holding others up
+			err = r.rouse(l)
+		}
+		return runIDs, err
+	case active == nil:
+		return runIDs, ErrElsewhere
+	}
+	select {
+	case <-active.done:
+		return append([]string{active.ID}, runIDs...), nil
+	case <-ctx.Done():
+		return runIDs, ctx.Err()
+	}
+}
+
+// interrupt stops the run that in, which arrived as seq, would otherwise wait for.
+func (l *lane) interrupt(in work.Input, seq int64) {
+	l.admission.Lock()
+	defer l.admission.Unlock()
+	if a := l.active; a != nil && !a.Took(seq) && (in.From.Owner || in.From == a.Input.From) {
+		a.cancel(stopped("interrupted by a newer message"))
+	}
+}
+
+// Change applies a reset, an archive, a delete or an import to a session, at a moment when no run
+// of it is being admitted. The store ends the session's run; Change stops what that run was doing.
+func (r *Runner) Change(key string, change func(key string) (store.Changed, error)) (store.Changed, error) {
+	l := r.enter(key)
+	defer r.leave(l)
+	l.admission.Lock()
+	defer l.admission.Unlock()
+	changed, err := change(key)
+	if err != nil || changed.Interrupted == nil {
+		return changed, err
+	}
+	if a := l.active; a != nil {
+		a.mu.Lock()
+		a.stale = true
+		a.mu.Unlock()
+		a.cancel(stopped(changed.Interrupted.Outcome.Error))
+	}
+	r.announce(*changed.Interrupted)
+	return changed, r.rouse(l)
+}
+
+// Answer gives a session's parked run the answer that it waits for, and lets it go on.
+func (r *Runner) Answer(key, callID string, answer json.RawMessage) error {
+	l := r.enter(key)
+	defer r.leave(l)
+	if err := r.Store.Answer(key, callID, answer); err != nil {
+		return err
+	}
+	return r.rouse(l)
+}
+
+// rouse wakes a lane that may have retired behind a parked run. One that is being served will look
+// at its queue again anyway, and a session that another process is running is that one's to serve.
+func (r *Runner) rouse(l *lane) error {
+	if ours, err := r.tryLock(l); !ours {
+		return err
+	}
+	upTo, err := r.Store.LastInput()
+	if err == nil {
+		r.wake(l, upTo, "")
+	}
+	return err
+}

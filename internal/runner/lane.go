@@ -1,0 +1,185 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+const (
+	lockPoll   = 20 * time.Millisecond
+	storeRetry = time.Second
+	// However chatty the sender, a waiting input starts within this many debounce times.
+	maxDebounces = 10
+)
+
+// lane is a session that has work, or a caller, in this process. An idle session has none.
+type lane struct {
+	key  string
+	upTo atomic.Int64 // the last input that this process answers for
+
+	// admission makes a claim exclusive with a stop, a reset, an archive and a delete.
+	admission sync.Mutex
+	active    *activeRun
+
+	// Guarded by Runner.mu.
+	users     int
+	locked    bool // this process holds the session's lock
+	serving   bool
+	woken     bool            // since serve last looked at the queue
+	owed      map[string]bool // the inputs accepted here that have not been announced
+	stalledAt time.Time
+}
+
+func (r *Runner) enter(key string) *lane {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l := r.lanes[key]
+	if l == nil {
+		l = &lane{key: key, owed: map[string]bool{}}
+		r.lanes[key] = l
+	}
+	l.users++
+	return l
+}
+
+func (r *Runner) leave(l *lane) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l.users--; l.users == 0 {
+		delete(r.lanes, l.key)
+		if l.locked {
+			r.Store.UnlockSession(l.key)
+		}
+	}
+}
+
+func (r *Runner) tryLock(l *lane) (bool, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var err error
+	if !l.locked {
+		l.locked, err = r.Store.TryLockSession(l.key)
+	}
+	return l.locked, err
+}
+
+func (r *Runner) lock(ctx context.Context, l *lane, onWait func()) error {
+	for first := true; ; first = false {
+		if ok, err := r.tryLock(l); ok || err != nil {
+			return err
+		}
+		if first {
+			onWait()
+		}
+		if !sleep(ctx, lockPoll) {
+			return ctx.Err()
+		}
+	}
+}
+
+// Hold waits until no other process is running a session, and keeps it so until release. A terminal
+// holds its session before it submits, so that its own process is the one to run the message.
+func (r *Runner) Hold(ctx context.Context, key string, onWait func()) (release func(), err error) {
+	l := r.enter(key)
+	if err := r.lock(ctx, l, onWait); err != nil {
+		r.leave(l)
+		return nil, err
+	}
+	return func() { r.leave(l) }, nil
+}
+
+// wake has the lane look at its queue, up to the input that arrived as seq.
+func (r *Runner) wake(l *lane, seq int64, inputID string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l.upTo.Store(max(l.upTo.Load(), seq))
+	if inputID != "" {
+		l.owed[inputID] = true
+	}
+	l.woken = true
+	if !l.serving && !r.Draining() {
+		l.serving = true
+		l.users++
+		r.serving.Go(func() { r.serve(l) })
+	}
+}
+
+// serve runs a session's work until there is none.
+func (r *Runner) serve(l *lane) {
+	defer r.leave(l)
+	for !r.Draining() {
+		switch err := r.step(l); {
+		case errors.Is(err, store.ErrNotFound):
+			if r.catchUp(l); r.retire(l) {
+				return
+			}
+		case err != nil && !r.Draining():
+			r.stall(l, err)
+			sleep(r.admitting, storeRetry)
+		}
+	}
+}
+
+func (r *Runner) retire(l *lane) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l.serving = l.woken
+	return !l.serving
+}
+
+// step takes the session's next work through its waits: the session's lock, the debounce, a slot.
+func (r *Runner) step(l *lane) error {
+	if err := r.lock(r.admitting, l, func() {}); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	l.woken = false
+	r.mu.Unlock()
+	next, err := r.Store.Peek(l.key, l.upTo.Load())
+	if err != nil {
+		return err
+	}
+	if quiet := r.debounce(next); quiet > 0 {
+		sleep(r.admitting, min(quiet, 5*lockPoll)) // in short naps, since a stop may empty the queue
+		return nil
+	}
+	slots := r.slots[next.Input.Lane]
+	if err := slots.acquire(r.admitting); err != nil {
+		return err
+	}
+	defer slots.release()
+	return r.runNext(l)
+}
+
+// debounce is how much longer the inputs that had to wait should wait for more to share their turn.
+func (r *Runner) debounce(next store.Next) time.Duration {
+	if !next.Waited || next.Input.Mode == work.Followup || next.Input.Mode == work.Interrupt {
+		return 0
+	}
+	queue := r.Snapshot().Config.Messages.Queue
+	ms, ok := queue.DebounceMsByChannel[next.Input.From.Channel]
+	if !ok {
+		ms = queue.DebounceMs
+	}
+	quiet := time.Duration(ms) * time.Millisecond
+	if time.Until(next.Newest) > 0 { // the clock was set back
+		return 0
+	}
+	return min(time.Until(next.Newest.Add(quiet)), time.Until(next.Oldest.Add(maxDebounces*quiet)))
+}
+
+// sleep reports whether it slept to the end.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,163 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"chela/internal/attempt"
+	"chela/internal/event"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// activeRun is a run in progress in this process.
+type activeRun struct {
+	*store.Run
+	cancel  context.CancelCauseFunc
+	done    chan struct{}
+	publish func(event.Event)
+
+	mu          sync.Mutex
+	stale       bool // the run has been ended under it, so its events are dropped
+	notices     []string
+	compactions int
+}
+
+// emit is the run's event.Sink.
+func (a *activeRun) emit(e event.Event) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.stale {
+		return
+	}
+	switch e.Kind {
+	case event.Notice:
+		a.notices = append(a.notices, e.Text)
+	case event.Compaction:
+		a.compactions = e.Count
+	default:
+	}
+	e.RunID, e.SessionKey = a.ID, a.Session.Key
+	a.publish(e)
+}
+
+// runNext admits the session's next work, runs it, and commits how it ended.
+func (r *Runner) runNext(l *lane) error {
+	snapshot := r.Snapshot()
+	ctx, cancel := context.WithCancelCause(r.working)
+	defer cancel(nil)
+	run, err := r.claim(l, snapshot, cancel)
+	if run == nil {
+		return err
+	}
+	defer func() {
+		l.admission.Lock()
+		defer l.admission.Unlock()
+		l.active = nil
+		close(run.done)
+	}()
+
+	harness, result, err := r.attempt(ctx, snapshot, run)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	switch {
+	case errors.Is(err, errShutdown):
+		err = run.Suspend(r.working)
+	case err == nil && result.Waiting != nil && ctx.Err() == nil:
+		if err = run.Park(r.working, result.Waiting.ID, result.Question); err == nil {
+			run.emit(event.Event{Kind: event.Parked, Call: result.Waiting, Text: string(result.Question)})
+		}
+	default:
+		if result.Waiting != nil {
+			err = cmp.Or(err, context.Cause(ctx))
+		}
+		var ended store.Ended
+		if ended, err = run.Finish(r.working, result.Reply, r.outcome(run, harness, result, err)); err == nil {
+			r.announce(ended)
+		}
+	}
+	if errors.Is(err, store.ErrStale) {
+		r.catchUp(l)
+		return nil
+	}
+	return err
+}
+
+func (r *Runner) claim(l *lane, snapshot attempt.Snapshot, cancel context.CancelCauseFunc) (*activeRun, error) {
+	l.admission.Lock()
+	defer l.admission.Unlock()
+	if r.Draining() {
+		return nil, ErrDraining
+	}
+	claimed, refused, err := r.Store.Claim(l.key, store.Terms{
+		UpTo:    l.upTo.Load,
+		Expired: func(s store.Session, in work.Input) bool { return expired(snapshot.Config, s, in, time.Now()) },
+		Stalled: func(err error) { r.stall(l, err) },
+	})
+	r.announce(refused...)
+	if claimed == nil {
+		return nil, err
+	}
+	run := &activeRun{Run: claimed, cancel: cancel, done: make(chan struct{}), publish: func(e event.Event) {
+		if e.Kind == event.Notice {
+			e.Text = r.Secrets.Mask(e.Text)
+		}
+		r.publish(e)
+	}}
+	l.active = run
+
+	run.emit(event.Event{Kind: event.Start})
+	for _, id := range run.Joined {
+		run.emit(event.Event{Kind: event.Joined, InputID: id})
+	}
+	if run.Crashed {
+		run.emit(event.Event{Kind: event.Notice, Text: "chela was cut off in the middle of a turn, and goes on from where it stopped."})
+	}
+	if run.RolledOver {
+		run.emit(event.Event{Kind: event.Notice, Text: "This is a new conversation: the last one ran out (session.reset)."})
+	}
+	return run, nil
+}
+
+// attempt hands the run to the harness that fits it best, within the run's time limit.
+func (r *Runner) attempt(ctx context.Context, snapshot attempt.Snapshot, run *activeRun) (harnessID string, result attempt.Result, err error) {
+	defer func() {
+		if fault := recover(); fault != nil { // one run's bug must not end the other sessions
+			err = fmt.Errorf("chela has a bug, and this run met it: %v", fault)
+		}
+	}()
+	agent, err := snapshot.Config.Agent(work.AgentOf(run.Session.Key))
+	if err != nil {
+		return "", result, &work.Error{Cause: work.CauseConfig, Err: err}
+	}
+	job := attempt.Job{Snapshot: snapshot, Agent: agent, Run: run.Run, Emit: run.emit}
+	harness := r.choose(job)
+	if harness == nil {
+		return "", result, &work.Error{Cause: work.CauseConfig, Err: errors.New("no harness supports this run")}
+	}
+	if seconds := cmp.Or(run.Input.TimeoutSeconds, agent.TimeoutSeconds); seconds > 0 {
+		const century = 100 * 365 * 24 * 3600 // a longer time would overflow
+		timer := time.AfterFunc(time.Duration(min(int64(seconds), century))*time.Second-run.ActiveBefore, func() {
+			run.cancel(&work.Error{Cause: work.CauseTimeout,
+				Err: fmt.Errorf("the run timed out after %d s (--timeout, or agents.defaults.timeoutSeconds)", seconds)})
+		})
+		defer timer.Stop()
+	}
+	result, err = harness.RunAttempt(ctx, job)
+	return harness.ID(), result, err
+}
+
+func (r *Runner) choose(job attempt.Job) (best attempt.Harness) {
+	highest := 0
+	for _, h := range r.Harnesses {
+		if priority, ok := h.Supports(job); ok && (best == nil || priority > highest) {
+			best, highest = h, priority
+		}
+	}
+	return best
+}

@@ -1,0 +1,111 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"chela/internal/event"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// heard is what a waiter is told.
+type heard struct {
+	outcome work.Outcome
+	err     error
+}
+
+// Wait returns an input's outcome, or store.ErrNotFound for an id that was never accepted. Giving
+// up the wait does nothing to the run.
+func (r *Runner) Wait(ctx context.Context, inputID string) (work.Outcome, error) {
+	ear := make(chan heard, 1)
+	r.mu.Lock()
+	if r.waiters[inputID] == nil {
+		r.waiters[inputID] = map[chan heard]bool{}
+	}
+	r.waiters[inputID][ear] = true
+	drained := r.drained
+	r.mu.Unlock()
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if delete(r.waiters[inputID], ear); len(r.waiters[inputID]) == 0 {
+			delete(r.waiters, inputID)
+		}
+	}()
+
+	switch outcome, err := r.Store.Outcome(inputID); {
+	case err != nil:
+		return work.Outcome{}, err
+	case outcome != nil:
+		return *outcome, nil
+	case drained:
+		return work.Outcome{}, deferred(errShutdown)
+	}
+	select {
+	case h := <-ear:
+		return h.outcome, h.err
+	case <-ctx.Done():
+		return work.Outcome{}, ctx.Err()
+	}
+}
+
+// tell needs r.mu.
+func (r *Runner) tell(inputID string, h heard) {
+	for ear := range r.waiters[inputID] {
+		ear <- h
+	}
+	delete(r.waiters, inputID)
+}
+
+// announce makes committed outcomes known.
+func (r *Runner) announce(endings ...store.Ended) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, ended := range endings {
+		outcome := ended.Outcome
+		for _, id := range ended.Inputs {
+			if l := r.lanes[outcome.SessionKey]; l != nil {
+				delete(l.owed, id)
+			}
+			r.publish(event.Event{Kind: event.End, RunID: outcome.RunID, SessionKey: outcome.SessionKey, InputID: id, Outcome: &outcome})
+			r.tell(id, heard{outcome: outcome})
+		}
+	}
+}
+
+// catchUp announces the outcomes that another process gave to this one's inputs.
+func (r *Runner) catchUp(l *lane) {
+	l.admission.Lock()
+	defer l.admission.Unlock()
+	r.mu.Lock()
+	owed := slices.Collect(maps.Keys(l.owed))
+	r.mu.Unlock()
+	for _, id := range owed {
+		if outcome, err := r.Store.Outcome(id); err == nil && outcome != nil {
+			r.announce(store.Ended{Inputs: []string{id}, Outcome: *outcome})
+		}
+	}
+}
+
+// stall tells those who wait on a session that the store cannot be written for now.
+func (r *Runner) stall(l *lane, cause error) {
+	err := deferred(cause)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	remind := time.Since(l.stalledAt) > time.Minute
+	if remind {
+		l.stalledAt = time.Now()
+	}
+	for id := range l.owed {
+		if remind {
+			r.publish(event.Event{Kind: event.Notice, RunID: id, SessionKey: l.key, Text: err.Error()})
+		}
+		r.tell(id, heard{err: err})
+	}
+}
+
+func deferred(cause error) error { return fmt.Errorf("%w; %w", cause, ErrDeferred) }
