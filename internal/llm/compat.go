@@ -23,7 +23,7 @@ type Compat struct {
 	// Thinking. None of it is sent to a model whose Reasoning is false.
 	ThinkingFormat            string            `json:"thinkingFormat,omitempty" doc:"How a Chat Completions server is told the thinking level." enum:"openai,openrouter,deepseek,together,qwen,qwen-chat-template,zai"`
 	SupportsReasoningEffort   *bool             `json:"supportsReasoningEffort,omitempty" doc:"Send reasoning_effort."`
-	SupportedReasoningEfforts []string          `json:"supportedReasoningEfforts,omitempty" doc:"The efforts that the model takes, of none, minimal, low, medium, high, xhigh and max; the nearest is sent. By default low, medium and high."`
+	SupportedReasoningEfforts []string          `json:"supportedReasoningEfforts,omitempty" doc:"The efforts that the model takes, of none, minimal, low, medium, high, xhigh and max; a level that it lacks becomes the next lower. By default low, medium and high."`
 	ReasoningEffortMap        map[string]string `json:"reasoningEffortMap,omitempty" doc:"The effort to send for a thinking level."`
 	AdaptiveThinking          *bool             `json:"adaptiveThinking,omitempty" doc:"Anthropic Messages: send an effort level in place of a token budget."`
 	ThinkTags                 string            `json:"thinkTags,omitempty" doc:"Reasoning in the text: auto finds <think> tags, open is for templates that start the reply inside one, off leaves the text alone." enum:"auto,open,off"`

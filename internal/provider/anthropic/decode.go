@@ -11,12 +11,13 @@ import (
 
 // Decoder implements wire.API.
 func (API) Decoder(reply *wire.Reply) wire.Decoder {
-	return &decoder{reply: reply, parts: map[int64]*wire.Part{}}
+	return &decoder{reply: reply, parts: map[int64]*wire.Part{}, inputs: map[*wire.Part]string{}}
 }
 
 type decoder struct {
-	reply *wire.Reply
-	parts map[int64]*wire.Part // thinking and calls, by index
+	reply  *wire.Reply
+	parts  map[int64]*wire.Part  // thinking and calls, by index
+	inputs map[*wire.Part]string // the arguments that a call started with
 }
 
 // Event ignores pings, and the events and blocks that it does not know.
@@ -50,7 +51,14 @@ func (d *decoder) Whole(body string) {
 	d.reply.Done()
 }
 
-func (d *decoder) End() { d.reply.EndText() }
+// End gives the calls that got no deltas the arguments that they started with.
+func (d *decoder) End() {
+	for part, input := range d.inputs {
+		if part.Body() == "" {
+			d.reply.Write(part, input)
+		}
+	}
+}
 
 func (d *decoder) start(index int64, block gjson.Result) {
 	delete(d.parts, index)
@@ -69,9 +77,10 @@ func (d *decoder) start(index int64, block gjson.Result) {
 		d.reply.EndText()
 		part = d.reply.Call()
 		part.ID, part.Name = block.Get("id").Str, block.Get("name").Str
-		// A stream has {} here and the arguments in deltas; a whole message has them here.
+		// The {} that starts a streamed call must not pass for the arguments of one that was cut off.
 		if input := block.Get("input"); len(input.Map()) > 0 {
-			d.reply.Write(part, input.Raw)
+			d.inputs[part] = input.Raw
+			d.reply.Count(len(input.Raw))
 		}
 	default:
 		return

@@ -154,7 +154,7 @@ func (d *decoder) continued(index, id, name, args string) *wire.Part {
 		return nil
 	}
 	// The name is repeated: by a server that sends it with every piece, or by a second call.
-	starts := strings.HasPrefix(strings.TrimSpace(args), "{") || args == "" && id == ""
+	starts := strings.HasPrefix(strings.TrimSpace(args), "{") || args == "" && id == "" && part.ID == ""
 	if body := strings.TrimSpace(part.Body()); starts && strings.HasSuffix(body, "}") && wire.IsObject(body) {
 		return nil
 	}

@@ -43,7 +43,7 @@ type Turn struct {
 // merged, call ids are valid and unique, and another model's reasoning and signatures are gone.
 // What becomes of a message depends only on those before it, which keeps the prefix stable.
 func History(req llm.Request, rules Rules) []Turn {
-	h := history{Rules: rules, model: req.Model, used: map[string]bool{}, renamed: map[string]string{}}
+	h := history{Rules: rules, model: req.Model, used: map[string]bool{}}
 	count := 0
 	for i := range req.Messages {
 		count += len(req.Messages[i].Content)
@@ -54,7 +54,7 @@ func History(req llm.Request, rules Rules) []Turn {
 		m := &req.Messages[i]
 		turn := Turn{Role: m.Role, Content: h.content(m)}
 		if m.Role == llm.ToolResult {
-			turn.CallID, turn.ToolName, turn.IsError = h.renamed[m.ToolCallID], toolName(m.ToolName), m.IsError
+			turn.CallID, turn.ToolName, turn.IsError = h.answer(m.ToolCallID), toolName(m.ToolName), m.IsError
 		}
 		turns = Append(turns, turn)
 	}
@@ -76,11 +76,14 @@ func Append(turns []Turn, turn Turn) []Turn {
 
 type history struct {
 	Rules
-	model   llm.Model
-	blocks  []llm.Block // backs the content of all turns
-	used    map[string]bool
-	renamed map[string]string // the id last sent for a stored id
+	model  llm.Model
+	blocks []llm.Block // backs the content of all turns
+	used   map[string]bool
+	open   []openCall
 }
+
+// openCall is a call that awaits its result.
+type openCall struct{ stored, sent string }
 
 func (h *history) content(m *llm.Message) []llm.Block {
 	start, says := len(h.blocks), false
@@ -133,8 +136,20 @@ func (h *history) callID(stored string) string {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", stored, len(h.used), try))
 		id = fmt.Sprintf("c%x", sum[:4])
 	}
-	h.used[id], h.renamed[stored] = true, id
+	h.used[id] = true
+	h.open = append(h.open, openCall{stored, id})
 	return id
+}
+
+// answer returns the id that was sent for the call that a result answers.
+func (h *history) answer(stored string) string {
+	for i, call := range h.open {
+		if call.stored == stored {
+			h.open = slices.Delete(h.open, i, i+1)
+			return call.sent
+		}
+	}
+	return stored
 }
 
 const maxName = 64

@@ -48,6 +48,9 @@ func promptBound(req llm.Request) int {
 
 // Thinks reports whether req says anything about reasoning, and if so whether it is on.
 func Thinks(req llm.Request) (on, set bool) {
+	if req.Model.Reasoning && takesOnlyNone(req.Model) {
+		return false, true
+	}
 	if !req.Model.Reasoning || req.Thinking == "" {
 		return false, false
 	}
@@ -56,6 +59,12 @@ func Thinks(req llm.Request) (on, set bool) {
 		return mapped != "none", true
 	}
 	return req.Thinking != "off", true
+}
+
+// takesOnlyNone reports whether the model must be told not to reason, whatever the level: some
+// reason by default, and refuse tools when they do.
+func takesOnlyNone(model llm.Model) bool {
+	return slices.Equal(model.Compat.SupportedReasoningEfforts, []string{"none"})
 }
 
 // Effort returns the model's name for req's thinking level, or "" to leave the effort to the model.
@@ -69,7 +78,7 @@ func Effort(req llm.Request) string {
 	if len(supported) == 0 {
 		supported = []string{"low", "medium", "high"}
 	}
-	if level == "off" && slices.Contains(supported, "none") {
+	if level == "off" && slices.Contains(supported, "none") || takesOnlyNone(req.Model) {
 		return "none"
 	}
 	ladder := []string{"off", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"}

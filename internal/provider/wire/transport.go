@@ -10,8 +10,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -47,6 +49,7 @@ const (
 	maxErrorBody    = 1 << 20
 	maxErrorMessage = 1000
 	maxRedirects    = 5
+	staleWithin     = time.Second // how soon a connection fails if it was closed before we wrote to it
 )
 
 // Transport makes model requests over a pool of connections.
@@ -144,7 +147,7 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 	watch := newWatchdog(req.Model, cancel)
 	defer watch.stop()
 
-	resp, err := t.client.Do(out)
+	resp, err := t.send(out)
 	if err != nil {
 		if inner, ok := errors.AsType[*url.Error](err); ok {
 			err = inner.Err // the outer error prints the query, which may hold a key
@@ -166,6 +169,24 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 	watch.allow(drainWait)
 	_, _ = io.Copy(io.Discard, resp.Body)
 	return reply.Message()
+}
+
+// send takes another connection when a kept one turns out to be closed. llama.cpp closes after each
+// stream without saying so, and a quick next turn gets there before the news does. This is no
+// retry: the server never read the request.
+func (t *Transport) send(out *http.Request) (*http.Response, error) {
+	for start := time.Now(); ; {
+		var kept atomic.Bool
+		try := out.Clone(httptrace.WithClientTrace(out.Context(), &httptrace.ClientTrace{
+			GetConn: func(string) { kept.Store(false) },
+			GotConn: func(info httptrace.GotConnInfo) { kept.Store(info.Reused) },
+		}))
+		try.Body, _ = out.GetBody() // reading from memory cannot fail
+		resp, err := t.client.Do(try)
+		if err == nil || !kept.Load() || out.Context().Err() != nil || time.Since(start) > staleWithin {
+			return resp, err
+		}
+	}
 }
 
 func newRequest(ctx context.Context, api API, req llm.Request, key string) (*http.Request, error) {

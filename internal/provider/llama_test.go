@@ -1,0 +1,48 @@
+package provider
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"chela/internal/llm"
+)
+
+// TestRealLlamaServer needs CHELA_TEST_LLAMA_URL: the address, without /v1, of a llama-server
+// that has any model loaded and a window of 2,000 to 100,000 tokens.
+func TestRealLlamaServer(t *testing.T) {
+	url := os.Getenv("CHELA_TEST_LLAMA_URL")
+	if url == "" {
+		t.Skip("CHELA_TEST_LLAMA_URL is not set")
+	}
+	eachAPI(t, func(r *rig) {
+		r.req.Model.BaseURL, r.req.Model.MaxTokens = url+"/v1", 24
+		r.req.Tools = []llm.ToolSpec{{Name: "read", Description: "Reads a file."}}
+		r.add(assistant(call("a", `{"path":"a.txt"}`)), result("a", llm.Text("你好")))
+		size := 0
+		for turn := range 3 {
+			m, err := r.stream()
+			if err != nil {
+				r.Fatalf("turn %d: %v", turn, err)
+			}
+			r.Logf("turn %d: %q, %s, %+v", turn, m.Text(), m.StopReason, m.Usage)
+			if u := m.Usage; u.Estimated || u.Output == 0 || u.Prompt() <= size || turn > 0 && u.CacheRead < size/2 {
+				r.Errorf("turn %d: usage %+v after a prompt of %d", turn, u, size)
+			}
+			r.equal("deltas", strings.TrimSpace(r.shown), strings.TrimSpace(m.Text()))
+			size = m.Usage.Prompt()
+			r.add(m)
+			for _, c := range m.Calls() {
+				r.add(result(c.ID, llm.Text("done")))
+			}
+			r.add(llm.UserText("Go on."))
+		}
+
+		r.add(llm.UserText(strings.Repeat("7 ", 60_000)))
+		_, err := r.stream()
+		if e, ok := errors.AsType[*llm.Error](err); !ok || e.Kind != llm.Overflow || e.Window == 0 || e.PromptTokens <= e.Window {
+			r.Errorf("overflow: %#v", err)
+		}
+	})
+}
