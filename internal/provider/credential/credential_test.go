@@ -206,6 +206,14 @@ func TestRefreshTokenIsKeptWhenNoNewOneComes(t *testing.T) {
 	}
 }
 
+func TestTokenOfUnknownAgeIsRenewed(t *testing.T) {
+	s := newStore(t, strings.Replace(expiredFile, `"expires":1000`, `"expires":null`, 1))
+	at, _ := rotating(t, func() {})
+	if got, err := first(t, s).Key(at).Secret(t.Context()); got != "access-token-1" {
+		t.Error(got, err)
+	}
+}
+
 func TestFailedRefreshIsClassifiedAndChangesNothing(t *testing.T) {
 	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") })
 	for _, tc := range []struct {

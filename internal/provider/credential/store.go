@@ -157,7 +157,7 @@ func (s Store) profile(id string, raw json.RawMessage) Profile {
 	default:
 		p.fault = `its "type" must be api_key, token or oauth`
 	}
-	if e.Expires != nil && e.Type != apiKey {
+	if err == nil && e.Expires != nil && e.Type != apiKey {
 		const latest = 1e15
 		p.expires = time.UnixMilli(int64(min(max(*e.Expires, 0), latest)))
 	}
@@ -213,6 +213,8 @@ func (p Profile) Status(at Endpoint) Status {
 	switch {
 	case p.fault != "":
 		status.State, status.Detail = Unusable, fmt.Sprintf("%s; see %s", p.fault, p.store.Path)
+	case p.expires.IsZero() && p.refresh != "" && at.TokenURL != "":
+		status.State, status.Detail = Renewable, "it has no expiry date, so the next request will try to renew it"
 	case p.secret != "" && (p.expires.IsZero() || time.Now().Before(p.expires)):
 		status.State = Ready
 	case p.refresh == "":
