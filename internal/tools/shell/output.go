@@ -163,8 +163,10 @@ func (o *output) open() (io.ReadCloser, error) {
 	return io.NopCloser(strings.NewReader(text)), nil
 }
 
+// looksBinary leaves out text with NULs in it, such as that of find -print0 or in UTF-16.
 func looksBinary(data []byte) bool {
-	return bytes.IndexByte(data, 0) >= 0 && len(bytes.ToValidUTF8(data, nil)) < len(data)*9/10
+	nuls := bytes.Count(data, []byte{0})
+	return nuls > len(data)*3/5 || (nuls > 0 && len(bytes.ToValidUTF8(data, nil)) < len(data)*9/10)
 }
 
 var escapes = sync.OnceValue(func() *regexp.Regexp {
