@@ -5,7 +5,7 @@ type Agents struct {
 	Defaults  AgentDefaults         `json:"defaults"`
 	Entries   map[string]AgentEntry `json:"entries" keys:"lower" doc:"The agents, by id. With none there is one, main."`
 	List      []AgentEntry          `json:"list" doc:"The agents as a list, each with an id."`
-	Ownership string                `json:"ownership" enum:"explicit" doc:"With explicit, the default among several agents must be named."`
+	Ownership string                `json:"ownership" enum:"explicit" doc:"With explicit, several agents and no named default cause a warning."`
 }
 
 // AgentEntry is one named agent. After a load, what it left out holds the value of the same key in

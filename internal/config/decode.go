@@ -87,13 +87,17 @@ func (l *loader) decodeStruct(n *node, v reflect.Value, parent field) {
 		return
 	}
 	fields := map[*node]field{}
+	written := map[string]bool{}
+	for _, child := range n.children {
+		written[strings.ToLower(child.key)] = true
+	}
 	for _, child := range n.children {
 		f, ok := l.schema.lookup(v.Type(), child.key)
 		switch {
 		case child.moved:
 		case !ok:
 			l.unknownKey(child, l.schema.fields(v.Type()), parent)
-		case strings.EqualFold(child.key, f.name) || n.find(f.name) == nil:
+		case strings.EqualFold(child.key, f.name) || !written[strings.ToLower(f.name)]:
 			child.key, fields[child] = f.name, f.under(parent)
 		default:
 			child.moved = true // the key's newer name is there too, and wins

@@ -73,7 +73,7 @@ func dotenvName(left string) string {
 func dotenvValue(text string) (value, rest string, ok bool) {
 	line, rest, _ := strings.Cut(text, "\n")
 	value = strings.TrimSpace(line)
-	if value == "" || !strings.Contains("\"'`", value[:1]) {
+	if value == "" || value[0] != '"' && value[0] != '\'' && value[0] != '`' {
 		for _, comment := range []string{" #", "\t#"} {
 			line, _, _ = strings.Cut(line, comment)
 		}

@@ -73,7 +73,7 @@ func change(env Env, key string, apply func(*edit) error) (Change, error) {
 	if err := lock.Lock(); err != nil {
 		return Change{}, fmt.Errorf("cannot lock the config: %w", err)
 	}
-	defer lock.Close() //nolint:errcheck // the lock ends with the process at the latest
+	defer lock.Close()
 
 	old := load(env, nil)
 	if old.root == nil {

@@ -114,11 +114,13 @@ func variableLength(s string) int {
 // the rest of the tree.
 func (l *loader) loadVariables(root *node) {
 	section := root.find("env")
+	var direct []*node
 	for _, n := range section.items() {
-		if n.kind.isScalar() && !strings.EqualFold(n.key, "vars") {
-			n.moveTo(section, "vars", n.key)
+		if n.kind.isScalar() && section.kind == kindObject && !strings.EqualFold(n.key, "vars") {
+			direct = append(direct, n)
 		}
 	}
+	moveInto("vars", direct...)
 	for _, n := range section.find("vars").items() {
 		l.expand(n)
 		if n.key == "" || strings.Contains(n.key, "=") || strings.Contains(n.key+n.text, "\x00") {

@@ -9,7 +9,7 @@ import (
 // moveOldKeys reads the keys that have changed place. A key that only changed name has an alias tag.
 func moveOldKeys(root *node) {
 	if idle := root.find("session", "idleMinutes"); idle != nil {
-		idle.moveTo(idle.parent, "reset", "idleMinutes")
+		moveInto("reset", idle)
 	}
 }
 

@@ -96,7 +96,9 @@ func (l *loader) viewStruct(v reflect.Value, n *node, parent field) any {
 	object := map[string]any{}
 	for _, child := range n.items() {
 		if _, ok := l.schema.lookup(v.Type(), child.key); !ok {
-			object[child.key] = l.viewWritten(child, false)
+			// A misspelt apiKey still holds a key.
+			meant, _ := l.schema.lookup(v.Type(), texts.Nearest(child.key, names(l.schema.fields(v.Type()))))
+			object[child.key] = l.viewWritten(child, meant.is("secret"))
 		}
 	}
 	for _, f := range l.schema.fields(v.Type()) {

@@ -35,6 +35,7 @@ type loader struct {
 
 	drafts      map[string][]byte // files to read in place of those on disk
 	size, grown int               // bytes included, and bytes that variables expanded to
+	strays      int               // unknown keys so far
 	schema      schema
 	resolved    map[reference]resolution
 }

@@ -172,6 +172,7 @@ func TestFloodOfProblemsIsCut(t *testing.T) {
 	cfg := newHome(t, "{"+config.String()+"}").load()
 	equal(t, cfg.Warnings[maxProblems:], []Problem{{Message: "and 800 more", Typo: true}})
 	newHome(t, "{"+config.String()+"deny: ['exec']}").refused("deny")
+	newHome(t, "{channels: {slack: {"+strings.Repeat("x: 1,", maxStrays+1)+"}}}").refused("5,000 unknown keys")
 }
 
 func TestVariables(t *testing.T) {

@@ -95,21 +95,23 @@ func (n *node) adopt(child *node) *node {
 	return child
 }
 
-// moveTo makes n count as the value at keys below top, unless one is written there.
-func (n *node) moveTo(top *node, keys ...string) {
-	n.moved = true
-	last := len(keys) - 1
-	for _, key := range keys[:last] {
-		next := top.find(key)
-		if next == nil {
-			next = top.adopt(&node{spot: spot{file: n.file}, kind: kindObject, key: key, line: n.line})
-		}
-		top = next
+// moveInto makes siblings count as members of the object beside them that key names. A member
+// that is written there wins.
+func moveInto(key string, nodes ...*node) {
+	if len(nodes) == 0 {
+		return
 	}
-	if top.kind == kindObject && top.find(keys[last]) == nil {
-		twin := *n
-		twin.key, twin.moved = keys[last], false
-		top.adopt(&twin)
+	first := nodes[0]
+	target := first.parent.find(key)
+	if target == nil {
+		target = first.parent.adopt(&node{spot: spot{file: first.file}, kind: kindObject, key: key, line: first.line})
+	}
+	taken := lastByKey(target)
+	for _, n := range nodes {
+		if twin := *n; target.kind == kindObject && taken[n.key] == nil {
+			target.adopt(&twin)
+		}
+		n.moved = true
 	}
 }
 

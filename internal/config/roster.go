@@ -135,7 +135,8 @@ func (l *loader) finishAgents() {
 	defaults := &agents.Defaults
 	defaults.Workspace = cmp.Or(defaults.Workspace, filepath.Join(l.cfg.Paths.State, "workspace"))
 	if n := written.find("defaults", "userTimezone"); n != nil {
-		if _, err := time.LoadLocation(defaults.UserTimezone); err != nil {
+		var ok bool
+		if defaults.UserTimezone, ok = zoneName(defaults.UserTimezone); !ok {
 			l.fail(n, "%s is no time zone; use an IANA name, such as Europe/Paris", shown(n))
 		}
 	}
@@ -164,6 +165,23 @@ func (l *loader) finishAgents() {
 			agents.Entries[draft.node.key] = *draft.AgentEntry
 		}
 	}
+}
+
+// zoneName returns a time zone's name in the letter case of the zone database.
+func zoneName(typed string) (string, bool) {
+	typed = strings.ReplaceAll(strings.TrimSpace(typed), " ", "_")
+	titled := []byte(strings.ToLower(typed))
+	for i, c := range titled {
+		if c >= 'a' && c <= 'z' && (i == 0 || titled[i-1] == '/' || titled[i-1] == '_') {
+			titled[i] -= 'a' - 'A'
+		}
+	}
+	for _, name := range []string{typed, string(titled), strings.ToUpper(typed)} {
+		if _, err := time.LoadLocation(name); err == nil {
+			return name, true
+		}
+	}
+	return "", false
 }
 
 func (l *loader) checkIDs(drafts []draftAgent) {

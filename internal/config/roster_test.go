@@ -39,6 +39,14 @@ func TestAgentsInBothForms(t *testing.T) {
 	equal(t, newHome(t, "{agents: {entries: {z: {}, a: {}}}}").agent("").ID, "z")
 }
 
+func TestTimeZoneInAnyCase(t *testing.T) {
+	for typed, offset := range map[string]int{" utc ": 0, "america/new york": -5 * 3600} {
+		zone := newHome(t, fmt.Sprintf("{agents: {defaults: {userTimezone: %q}}}", typed)).agent("").Location()
+		_, got := time.Date(2020, 1, 1, 0, 0, 0, 0, zone).Zone()
+		equal(t, got, offset)
+	}
+}
+
 func TestBadAgents(t *testing.T) {
 	for agents, want := range map[string]string{
 		`list: [{name: "x"}]`:                       "needs an id",

@@ -107,7 +107,7 @@ func (l *loader) finishSecrets() {
 	slices.Sort(l.cfg.Secrets)
 	l.cfg.Secrets = slices.Compact(l.cfg.Secrets)
 	if len(l.cfg.Secrets) > maxSecrets {
-		l.errors = problems{list: []Problem{{File: l.cfg.Paths.Config, Message: "holds more than the limit of 2,000 credentials"}}}
+		l.errors = problems{list: []Problem{{File: l.cfg.Paths.Config, Message: "holds more than the limit of 10,000 credentials"}}}
 		l.warnings = problems{}
 		return
 	}
@@ -115,4 +115,4 @@ func (l *loader) finishSecrets() {
 }
 
 // maxSecrets bounds the work of masking, which every log line and tool result pays for.
-const maxSecrets = 2000
+const maxSecrets = 10000

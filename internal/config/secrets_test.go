@@ -100,7 +100,7 @@ func TestProblemsQuoteNoSecret(t *testing.T) {
 
 func TestGetHidesSecrets(t *testing.T) {
 	h := newHome(t, `{env: {vars: {GH_TOKEN: "private"}, OLD_KEY: "private"}, gateway: {auth: {password: 99887766}},
-		models: {providers: {p: {apiKey: "private", apiKeys: ["private", "${K}"], headers: {A: "private"}, baseUrl: "http://u:private@h.invalid"}}},
+		models: {providers: {p: {apiKey: "private", apiKye: "private", apiKeys: ["private", "${K}"], headers: {A: "private"}, baseUrl: "http://u:private@h.invalid"}}},
 		channels: {discord: {token: "private"}}, hooks: {token: 99887766}}`, "K=private", "CHELA_GATEWAY_TOKEN=private")
 	value, err := Get(h.env, "")
 	equal(t, err, nil)

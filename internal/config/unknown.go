@@ -73,7 +73,7 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 	if n.parent.parent == nil && (n.key == "$schema" || n.key == "meta" || n.key == "wizard") {
 		return // notes that editors and OpenClaw keep, not settings
 	}
-	if l.errors.more > 0 {
+	if l.tooManyStrays(n) {
 		return
 	}
 	planned, openclaw := knownElsewhere(n.parent)
@@ -104,10 +104,20 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 	l.mistake(n, access || isAccessKey(n.key) || holdsAccess(n), message)
 }
 
+// maxStrays bounds the time spent guessing what unknown keys were meant to be.
+const maxStrays = 5000
+
+func (l *loader) tooManyStrays(n *node) bool {
+	if l.strays++; l.strays == maxStrays+1 {
+		l.fail(n, "the config has more than 5,000 unknown keys; check that it is the right file")
+	}
+	return l.strays > maxStrays
+}
+
 // checkIgnored looks through a setting that chela does not read for what must not be ignored:
 // restrictions, and misspelt access keys.
 func (l *loader) checkIgnored(n *node) {
-	if l.errors.more > 0 || l.unenforced(n) {
+	if l.strays > maxStrays || l.unenforced(n) {
 		return
 	}
 	if n.kind.isScalar() && n.text != "false" && n.text != "off" && strings.Contains(restrictions, "\n"+pattern(n)+".") {
@@ -126,6 +136,8 @@ func (l *loader) checkIgnored(n *node) {
 		} else if slices.Contains(names, "*") {
 			child.named = true
 			l.checkIgnored(child)
+		} else if l.tooManyStrays(child) {
+			return
 		} else if near := texts.Nearest(child.key, names); !isAccessKey(child.key) && (isAccessKey(near) || restricts(pattern(n)+"."+near)) {
 			l.mistake(child, true, "unknown key; did you mean "+near+"?")
 		}
