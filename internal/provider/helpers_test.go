@@ -80,7 +80,7 @@ func (r *rig) step(reply fakemodel.Reply) llm.Message {
 	return m
 }
 
-func (r *rig) fails(reply fakemodel.Reply, kind llm.ErrorKind, fragment string) *llm.Error {
+func (r *rig) fails(reply fakemodel.Reply, kind llm.ErrorKind, fragment string) llm.Error {
 	r.Helper()
 	r.Play(reply)
 	m, err := r.stream()
@@ -88,7 +88,7 @@ func (r *rig) fails(reply fakemodel.Reply, kind llm.ErrorKind, fragment string) 
 	if !ok || e.Kind != kind || !strings.Contains(e.Message, fragment) || len(m.Content) > 0 {
 		r.Fatalf("got %+v and error %#v, want %s with %q", m.Content, err, kind, fragment)
 	}
-	return e
+	return *e
 }
 
 func (r *rig) add(messages ...llm.Message) { r.req.Messages = append(r.req.Messages, messages...) }

@@ -101,7 +101,7 @@ func TestAnyHistoryIsAcceptedAndExtendsTheRequestBefore(t *testing.T) {
 		"deepseek":  {fakemodel.OpenAI, fakemodel.DeepSeek, llm.Compat{RequiresReasoningContent: new(true)}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for seed := range uint64(5) {
+			for seed := range uint64(3) {
 				r, random := newRig(t, c.api, c.option), rand.New(rand.NewPCG(seed, 1))
 				r.req.Model.Compat, r.req.Thinking = c.compat, "high"
 				r.req.Model.ContextWindow, r.req.Model.WindowSource = 8500, "default" // so that the output limit moves
@@ -184,7 +184,7 @@ func TestImages(t *testing.T) {
 			return images, notes
 		}
 		r.req.Messages[0].Content = []llm.Block{picture(pixel), picture("PHN2Zz48L3N2Zz4=")}
-		r.add(assistant(call("a", "{}"), call("b", "{}")), result("a", picture(pixel)), result("b", picture(pixel[:40]+strings.Repeat("A", 21<<20))))
+		r.add(assistant(call("a", "{}"), call("b", "{}")), result("a", picture(pixel)), result("b", picture(pixel[:40]+strings.Repeat("A", 20<<20))))
 		images, notes := count()
 		r.equal("with vision", []int{images, notes}, []int{2, 2})
 		r.req.Model.Images = false

@@ -172,8 +172,8 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 }
 
 // send takes another connection when a kept one turns out to be closed. llama.cpp closes after each
-// stream without saying so, and a quick next turn gets there before the news does. This is no
-// retry: the server never read the request.
+// stream without saying so, and a quick next turn gets there before the news does. A connection
+// that fails later may have delivered the request, so that is left to the caller.
 func (t *Transport) send(out *http.Request) (*http.Response, error) {
 	for start := time.Now(); ; {
 		var kept atomic.Bool
