@@ -34,6 +34,9 @@ func (a *App) Send(ctx context.Context, in work.Input) (Receipt, error) {
 	}
 	receipt := Receipt{ID: in.ID, SessionKey: in.SessionKey, At: time.Now()}
 	if command, args, ok := a.findCommand(in); ok {
+		if command.Name == "new" || command.Name == "reset" {
+			in.History = nil
+		}
 		forward, err := a.runCommand(ctx, command, in, args, &receipt)
 		if forward == nil {
 			return receipt, err
@@ -76,10 +79,8 @@ func (a *App) prepare(in work.Input) (work.Input, error) {
 		return in, invalid("unknown lane %q", in.Lane)
 	}
 
-	content := slices.Clone(in.Message.Content)
-	for i := range content {
-		content[i].Text = a.Secrets.Mask(strings.ToValidUTF8(content[i].Text, "\uFFFD"))
-	}
+	content := a.clean(in.Message.Content)
+	in.History = a.conversation(in.History)
 	if !in.Compact && !slices.ContainsFunc(content, func(b llm.Block) bool { return strings.TrimSpace(b.Text) != "" || b.Data != "" }) {
 		return in, invalid("the message is empty")
 	}

@@ -104,8 +104,8 @@ func backlog(q querier, key string) (waiting, active int, err error) {
 }
 
 func (tx *tx) insertInput(in work.Input, transcript int64, at time.Time, waited bool) (seq int64, err error) {
-	message := in.Message
-	in.Message.Content = nil // kept apart, so that a look at the queue never reads a large message
+	message := letter{Message: in.Message, History: in.History}
+	in.Message.Content, in.History = nil, nil // kept apart, so that a look at the queue never reads a large message
 	err = tx.row(`INSERT INTO inputs (id, session_key, transcript, accepted_at, waited, envelope, message)
 		VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING seq`,
 		in.ID, in.SessionKey, transcript, at.UnixMilli(), waited, asJSON{in}, asJSON{message}).scan(&seq)
@@ -144,7 +144,7 @@ func (s *Store) Settle(in work.Input, outcome work.Outcome) (ended Ended, err er
 func (tx *tx) settle(in work.Input, outcome work.Outcome) (Ended, error) {
 	outcome.RunID, outcome.SessionKey = in.ID, in.SessionKey
 	outcome.StartedAt, outcome.EndedAt = time.Now(), time.Now()
-	in.Message.Content, in.Dropped = nil, nil
+	in.Message.Content, in.History, in.Dropped = nil, nil, nil
 	err := tx.exec(`INSERT INTO runs (id, session_key, state, started_at, input, outcome) VALUES (?, ?, 'ended', ?, ?, ?)`,
 		in.ID, in.SessionKey, now(), asJSON{in}, asJSON{outcome})
 	if err == nil {

@@ -171,6 +171,11 @@ func (tx *tx) takeWhile(run *Run, fits func(queued) bool) (t taken, err error) {
 		if err := tx.loadMessage(&next); err != nil {
 			return t, err
 		}
+		earlier, err := tx.appendHistory(run.Session, next.History)
+		if err != nil {
+			return t, err
+		}
+		t.entries = append(t.entries, earlier...)
 		entry, err := tx.appendEntry(run.Session, run.ID, next.entry())
 		if err == nil {
 			err = tx.take(next.ID, run.ID)

@@ -31,7 +31,10 @@ func head(q querier, key string, upTo int64) (in queued, err error) {
 }
 
 func (tx *tx) loadMessage(in *queued) error {
-	return tx.row(`SELECT message FROM inputs WHERE seq = ?`, in.seq).scan(asJSON{&in.Message})
+	var l letter
+	err := tx.row(`SELECT message FROM inputs WHERE seq = ?`, in.seq).scan(asJSON{&l})
+	in.Message, in.History = l.Message, l.History
+	return err
 }
 
 // take gives an input to a run, and keeps only what is needed to recognise its id.

@@ -28,6 +28,9 @@ type Input struct {
 	TimeoutSeconds int `json:"timeoutSeconds,omitempty"`
 	// Compact asks for a summary of the history in place of a reply. Message says what to keep.
 	Compact bool `json:"compact,omitempty"`
+	// History is the conversation before Message, from a client that keeps its own. What the
+	// session lacks of it enters the transcript first.
+	History []llm.Message `json:"history,omitempty"`
 	// Dropped previews the earlier messages that gave way to this one at the queue's cap.
 	Dropped []string `json:"dropped,omitempty"`
 }

@@ -1,0 +1,36 @@
+package app
+
+import (
+	"slices"
+	"strings"
+
+	"chela/internal/llm"
+	"chela/internal/work"
+)
+
+// clean returns content as it may be stored: valid text, without secrets.
+func (a *App) clean(content []llm.Block) []llm.Block {
+	content = slices.Clone(content)
+	for i := range content {
+		content[i].Text = a.Secrets.Mask(strings.ToValidUTF8(content[i].Text, "\uFFFD"))
+	}
+	return content
+}
+
+// conversation keeps the part of a client's history that is for a model: not the chat commands
+// and their answers, nor what came before a /new.
+func (a *App) conversation(history []llm.Message) (kept []llm.Message) {
+	inCommand := false
+	for _, m := range history {
+		if m.Role == llm.User {
+			var command Command
+			if command, _, inCommand = a.findCommand(work.Input{Message: m}); command.Name == "new" || command.Name == "reset" {
+				kept = nil
+			}
+		}
+		if !inCommand {
+			kept = append(kept, llm.Message{Role: m.Role, Content: a.clean(m.Content)})
+		}
+	}
+	return kept
+}

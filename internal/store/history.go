@@ -1,0 +1,68 @@
+package store
+
+import (
+	"errors"
+	"strings"
+
+	"chela/internal/llm"
+	"chela/internal/transcript"
+)
+
+// letter is the large part of a waiting input.
+type letter struct {
+	llm.Message
+	History []llm.Message `json:"history,omitempty"`
+}
+
+// appendHistory adds what a session lacks of a client's own copy of the conversation.
+func (tx *tx) appendHistory(session Session, history []llm.Message) ([]transcript.Entry, error) {
+	if len(history) == 0 {
+		return nil, nil
+	}
+	known, err := tx.knownHistory(session, history)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]transcript.Entry, len(history)-known)
+	for i, m := range history[known:] {
+		if entries[i], err = tx.appendEntry(session, "", transcript.Of(m)); err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
+}
+
+// knownHistory counts the messages of history up to the latest user message that the session has,
+// and the replies to that. Replies are not compared, since clients show and keep them altered.
+func (tx *tx) knownHistory(session Session, history []llm.Message) (known int, err error) {
+	places := map[string]int{}
+	for i, m := range history {
+		if m.Role == llm.User {
+			places[strings.TrimSpace(m.Text())] = i + 1
+		}
+	}
+	found := errors.New("found")
+	err = tx.each(`SELECT body FROM entries WHERE transcript = ? ORDER BY seq DESC`, []any{session.transcript}, func(scan func(...any) error) error {
+		var e transcript.Entry
+		if err := scan(asJSON{&e}); err != nil || e.Message == nil {
+			return err
+		}
+		text := strings.TrimSpace(e.Message.Text())
+		if e.Is(llm.User) {
+			known = places[text]
+		} else if len(places) == 0 && text == strings.TrimSpace(history[len(history)-1].Text()) {
+			known = len(history) // the client sends back nothing but replies
+		}
+		if known > 0 {
+			return found
+		}
+		return nil
+	})
+	if !errors.Is(err, found) {
+		return 0, err
+	}
+	for known < len(history) && history[known].Role != llm.User {
+		known++
+	}
+	return known, nil
+}
