@@ -1,0 +1,157 @@
+// Package openaiapi lets OpenAI clients talk to chela's agents, over Chat Completions and Responses.
+package openaiapi
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/texts"
+)
+
+// writePatience is how long a client may take no bytes before it counts as gone.
+const writePatience = 2 * time.Minute
+
+type object = map[string]any
+
+type api struct {
+	app *app.App
+	// hold is how long the start of each model message is kept back, and keepAlive how long a
+	// stream may be silent.
+	hold, keepAlive time.Duration
+}
+
+// New serves everything under /v1/. Whoever reaches it is the owner, so it belongs behind a login.
+func New(a *app.App) http.Handler {
+	return &api{app: a, hold: 400 * time.Millisecond, keepAlive: 10 * time.Second}
+}
+
+func (s *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := s.route(w, r); err != nil {
+		failureOf(err).write(w)
+	}
+}
+
+func (s *api) route(w http.ResponseWriter, r *http.Request) error {
+	endpoints := s.app.Config().Gateway.HTTP.Endpoints
+	path, method := strings.TrimSuffix(r.URL.Path, "/"), http.MethodPost
+	var serve func(http.ResponseWriter, *http.Request) error
+	switch {
+	case path == "/v1/chat/completions" && !endpoints.ChatCompletions.Enabled:
+		return switchedOff(path, "chatCompletions")
+	case path == "/v1/responses" && !endpoints.Responses.Enabled:
+		return switchedOff(path, "responses")
+	case path == "/v1/chat/completions":
+		serve = s.chat
+	case path == "/v1/responses":
+		serve = s.responses
+	case path == "/v1/models", strings.HasPrefix(path, "/v1/models/"):
+		serve, method = s.models, http.MethodGet
+	default:
+		return refusal(http.StatusNotFound, "not_found", "chela has no %s; it serves /v1/chat/completions, /v1/responses and /v1/models", quote(path))
+	}
+	if r.Method != method {
+		w.Header().Set("Allow", method)
+		return refusal(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes only %s", quote(path), method)
+	}
+	return serve(w, r)
+}
+
+func switchedOff(path, name string) error {
+	return refusal(http.StatusNotFound, "endpoint_disabled",
+		"%s is switched off; turn it on with `chela config set gateway.http.endpoints.%s.enabled true`", path, name)
+}
+
+// modelIDs lists the agents under the names that clients take for models.
+func (s *api) modelIDs() (ids []string) {
+	for _, product := range []string{"openclaw", "chela"} {
+		ids = append(ids, product, product+"/default")
+		for _, agent := range s.app.Config().AgentIDs() {
+			if agent != "default" {
+				ids = append(ids, product+"/"+agent)
+			}
+		}
+	}
+	return ids
+}
+
+// agentOf returns the agent that a model id names, or "" for the default one.
+func (s *api) agentOf(model string) (string, error) {
+	id := strings.ToLower(strings.TrimSpace(model))
+	if product, agent, ok := strings.Cut(id, ":"); ok { // older clients write openclaw:main or agent:main
+		id = strings.Replace(product, "agent", "chela", 1) + "/" + agent
+	}
+	if id != "" && !slices.Contains(s.modelIDs(), id) {
+		f := refusal(http.StatusBadRequest, "model_not_found",
+			"there is no model %s: here a model is an agent, so use one of %s (the x-chela-model header chooses the model behind it)",
+			quote(model), strings.Join(s.modelIDs(), ", "))
+		f.param = "model"
+		return "", f
+	}
+	if _, agent, _ := strings.Cut(id, "/"); agent != "default" {
+		return agent, nil
+	}
+	return "", nil
+}
+
+func (s *api) models(w http.ResponseWriter, r *http.Request) error {
+	describe := func(id string) object { return object{"id": id, "object": "model", "created": 0, "owned_by": "chela"} }
+	if id := strings.Trim(strings.TrimPrefix(r.URL.Path, "/v1/models"), "/"); id != "" {
+		if _, err := s.agentOf(id); err != nil {
+			f := failureOf(err)
+			f.status = http.StatusNotFound
+			return f
+		}
+		writeJSON(w, http.StatusOK, describe(id))
+		return nil
+	}
+	var models []object
+	for _, id := range s.modelIDs() {
+		models = append(models, describe(id))
+	}
+	writeJSON(w, http.StatusOK, object{"object": "list", "data": models})
+	return nil
+}
+
+// readBody decodes a request, within the configured limit.
+func (s *api) readBody(w http.ResponseWriter, r *http.Request, into any) error {
+	limit := int64(s.app.Config().Gateway.MaxBodyBytes)
+	tooLarge := refusal(http.StatusRequestEntityTooLarge, "request_too_large",
+		"the request is larger than %d bytes; send less, or raise gateway.maxBodyBytes", limit)
+	if r.ContentLength > limit {
+		return tooLarge
+	}
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return tooLarge
+	} else if err != nil {
+		return badRequest("", "the request's body could not be read: %v", err)
+	}
+	err = json.Unmarshal([]byte(texts.Decode(data)), into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		field := strings.TrimPrefix(wrong.Field, "common.")
+		if field == "" {
+			return badRequest("", "the request must be a JSON object")
+		}
+		return badRequest(field, "%s cannot be a JSON %s", field, wrong.Value)
+	} else if err != nil {
+		return badRequest("", "the request is not valid JSON: %v", err)
+	}
+	return nil
+}
+
+func writeJSON(w http.ResponseWriter, status int, body object) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writePatience)) // not every writer has one
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the client has left
+}
+
+// quote shows a client's text in an error.
+func quote(text string) string { return `"` + texts.Line(text, 100) + `"` }

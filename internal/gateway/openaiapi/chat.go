@@ -1,0 +1,107 @@
+package openaiapi
+
+import (
+	"net/http"
+
+	"chela/internal/llm"
+	"chela/internal/work"
+)
+
+type chatRequest struct {
+	common
+	Messages      []message `json:"messages"`
+	Functions     []any     `json:"functions"`
+	N             int       `json:"n"`
+	Effort        string    `json:"reasoning_effort"`
+	Format        format    `json:"response_format"`
+	StreamOptions struct {
+		IncludeUsage bool `json:"include_usage"`
+	} `json:"stream_options"`
+}
+
+func (s *api) chat(w http.ResponseWriter, r *http.Request) error {
+	var req chatRequest
+	if err := s.readBody(w, r, &req); err != nil {
+		return err
+	}
+	switch err := req.check(req.Format, "response_format"); {
+	case err != nil:
+		return err
+	case len(req.Functions) > 0:
+		return badRequest("functions", noClientTools)
+	case req.N > 1:
+		return badRequest("n", "n must be 1: an agent acts, so it cannot answer several times")
+	}
+	said, err := readConversation("messages", req.Messages)
+	if err != nil {
+		return err
+	}
+	t, err := s.newTurn(r, ask{common: req.common, conversation: said, effort: req.Effort, idPrefix: "chatcmpl_", family: "openai"})
+	if err != nil {
+		return err
+	}
+	d := completion{turn: t, includeUsage: req.StreamOptions.IncludeUsage}
+	if req.Stream {
+		return s.stream(w, r, t, d)
+	}
+	return s.answer(w, r, t, d)
+}
+
+// completion is the dialect of Chat Completions.
+type completion struct {
+	*turn
+	includeUsage bool
+}
+
+func (c completion) envelope(kind string, choices ...object) object {
+	return object{"id": c.ID, "object": kind, "created": c.created, "model": c.model, "choices": append([]object{}, choices...)}
+}
+
+func (c completion) chunk(delta object, finish string) object {
+	return c.envelope("chat.completion.chunk", object{"index": 0, "delta": delta, "finish_reason": orNull(finish)})
+}
+
+func (c completion) whole(o work.Outcome) object {
+	body := c.envelope("chat.completion", object{
+		"index": 0, "message": object{"role": "assistant", "content": o.Reply, "refusal": nil}, "finish_reason": finishReason(o),
+	})
+	body["usage"] = chatUsage(o.Usage)
+	return withNotices(body, o)
+}
+
+func (c completion) begin(out *eventStream) {
+	out.send("", c.chunk(object{"role": "assistant", "content": ""}, ""))
+}
+
+func (c completion) text(out *eventStream, piece string) {
+	out.send("", c.chunk(object{"content": piece}, ""))
+}
+
+func (c completion) end(out *eventStream, o work.Outcome) {
+	out.send("", withNotices(c.chunk(object{}, finishReason(o)), o))
+	if c.includeUsage {
+		last := c.envelope("chat.completion.chunk")
+		last["usage"] = chatUsage(o.Usage)
+		out.send("", last)
+	}
+	out.write("data: [DONE]\n\n")
+}
+
+func (completion) fail(out *eventStream, f *failure) {
+	out.send("", object{"error": f.object()})
+	out.write("data: [DONE]\n\n")
+}
+
+func finishReason(o work.Outcome) string {
+	if o.StopReason == llm.StopLength {
+		return "length"
+	}
+	return "stop"
+}
+
+func chatUsage(u llm.Usage) object {
+	return object{
+		"prompt_tokens": u.Prompt(), "completion_tokens": u.Output, "total_tokens": u.Prompt() + u.Output,
+		"prompt_tokens_details": object{"cached_tokens": u.CacheRead},
+	}
+}

@@ -1,0 +1,101 @@
+package openaiapi
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"chela/internal/app"
+	"chela/internal/runner"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// failure is an error as OpenAI clients know it.
+type failure struct {
+	status               int
+	code, message, param string
+	// final tells SDKs, which repeat a request after 409, 429 and 5xx on their own, not to.
+	final bool
+}
+
+func (f *failure) Error() string { return f.message }
+
+func refusal(status int, code, format string, args ...any) *failure {
+	return &failure{status: status, code: code, message: fmt.Sprintf(format, args...)}
+}
+
+func badRequest(param, format string, args ...any) error {
+	f := refusal(http.StatusBadRequest, "invalid_request", format, args...)
+	f.param = param
+	return f
+}
+
+// failureOf classifies an error from the app.
+func failureOf(err error) *failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f
+	}
+	f := &failure{message: err.Error()}
+	switch {
+	case errors.Is(err, app.ErrInvalid):
+		f.status, f.code = http.StatusBadRequest, "invalid_request"
+	case errors.Is(err, store.ErrArchived):
+		f.status, f.code, f.final = http.StatusConflict, string(work.CauseArchived), true
+	case errors.Is(err, store.ErrQueueFull):
+		f.status, f.code = http.StatusTooManyRequests, "queue_full"
+	case errors.Is(err, store.ErrDiskFull):
+		f.status, f.code = http.StatusInsufficientStorage, "disk_full"
+	case errors.Is(err, runner.ErrDeferred):
+		f.status, f.code = http.StatusServiceUnavailable, "deferred"
+	case errors.Is(err, runner.ErrDraining):
+		f.status, f.code = http.StatusServiceUnavailable, "draining"
+	default: // nobody knows whether the message was accepted
+		f.status, f.code, f.final = http.StatusInternalServerError, string(work.CauseInternal), true
+	}
+	return f
+}
+
+// failureOfRun classifies an outcome other than OK. Tools may have run, so it is final.
+func failureOfRun(o work.Outcome) *failure {
+	f := &failure{code: string(o.Cause), message: o.Error, final: true}
+	switch o.Cause {
+	case work.CauseConfig:
+		f.status = http.StatusBadRequest
+	case work.CauseChanged, work.CauseArchived, work.CauseStopped:
+		f.status = http.StatusConflict
+	case work.CauseLimit, work.CauseDropped:
+		f.status = http.StatusTooManyRequests
+	case work.CauseModel:
+		f.status = http.StatusBadGateway
+	case work.CauseTimeout:
+		f.status = http.StatusGatewayTimeout
+	default:
+		f.status = http.StatusInternalServerError
+	}
+	return f
+}
+
+func (f *failure) object() object {
+	kind := "invalid_request_error"
+	if f.status == http.StatusTooManyRequests {
+		kind = "rate_limit_error"
+	} else if f.status >= http.StatusInternalServerError {
+		kind = "server_error"
+	}
+	return object{"message": f.message, "type": kind, "code": f.code, "param": orNull(f.param)}
+}
+
+func (f *failure) write(w http.ResponseWriter) {
+	if f.final {
+		w.Header().Set("X-Should-Retry", "false")
+	}
+	writeJSON(w, f.status, object{"error": f.object()})
+}
+
+func orNull(text string) any {
+	if text == "" {
+		return nil
+	}
+	return text
+}

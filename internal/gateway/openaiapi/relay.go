@@ -1,0 +1,113 @@
+package openaiapi
+
+import (
+	"bytes"
+	"strings"
+	"time"
+	"unicode"
+
+	"chela/internal/event"
+)
+
+// restartMark follows text that was sent and then turned out to be void.
+const restartMark = "\n\n[The text above was cut off. The reply starts again.]\n\n"
+
+// relay turns a run's events, which can take text back, into a stream that cannot. It holds the
+// start of each model message, so that short narration and quick failures never show.
+type relay struct {
+	hold time.Duration
+	emit func(piece string)
+
+	held    []byte
+	until   time.Time       // when the message in progress may show; zero before its first piece
+	showing bool            // that time has come
+	sent    strings.Builder // what the client has of the message in progress
+	retried bool            // sent is from an attempt that failed, and held is all of the next
+	gap     string          // goes before the next piece
+}
+
+func (r *relay) observe(e event.Event) {
+	switch e.Kind {
+	case event.Text:
+		if r.until.IsZero() {
+			r.until = time.Now().Add(r.hold)
+		}
+		r.held = append(r.held, e.Text...)
+	case event.Reset:
+		r.held, r.until, r.showing, r.retried = nil, time.Time{}, false, r.sent.Len() > 0
+	case event.Block:
+		if r.sent.Len() > 0 { // half a sentence would be worse than the whole
+			r.complete(e.Text)
+			r.gap = "\n\n"
+		}
+		r.sent.Reset()
+		r.held, r.until, r.showing, r.retried = nil, time.Time{}, false, false
+	default:
+	}
+}
+
+// due fires when held text may show.
+func (r *relay) due() <-chan time.Time {
+	if r.until.IsZero() || r.showing {
+		return nil
+	}
+	return time.After(time.Until(r.until))
+}
+
+// release sends what is held, if its time has come.
+func (r *relay) release() {
+	if r.showing = !r.until.IsZero() && !time.Now().Before(r.until); !r.showing {
+		return
+	}
+	if r.retried { // a second attempt often begins as the first did, and can then carry it on
+		rest, same := after(string(r.held), r.sent.String())
+		if same {
+			r.held = []byte(rest)
+		} else if _, behind := after(r.sent.String(), string(r.held)); behind {
+			return
+		} else {
+			r.restart()
+		}
+		r.retried = false
+	}
+	piece := bytes.TrimRightFunc(r.held, unicode.IsSpace) // a reply does not end in white space
+	r.put(string(piece))
+	r.held = r.held[len(piece):]
+}
+
+// complete sends what the client lacks of a whole message.
+func (r *relay) complete(whole string) {
+	rest, same := after(whole, r.sent.String())
+	if !same {
+		r.restart()
+		rest = whole
+	}
+	r.put(rest)
+}
+
+func (r *relay) restart() {
+	r.emit(restartMark)
+	r.sent.Reset()
+}
+
+func (r *relay) put(piece string) {
+	if piece != "" {
+		r.emit(r.gap + piece)
+		r.gap = ""
+		r.sent.WriteString(piece)
+	}
+}
+
+// after returns what follows start in text. White space does not count, since a whole message has
+// line breaks between its blocks that its pieces lack.
+func after(text, start string) (rest string, ok bool) {
+	for _, c := range start {
+		if unicode.IsSpace(c) {
+			continue
+		}
+		if text, ok = strings.CutPrefix(strings.TrimLeftFunc(text, unicode.IsSpace), string(c)); !ok {
+			return "", false
+		}
+	}
+	return text, true
+}

@@ -1,0 +1,178 @@
+package openaiapi
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"chela/internal/llm"
+	"chela/internal/picture"
+)
+
+const (
+	maxMessages = 10_000
+	maxImages   = 100
+
+	noClientTools = "chela does not take tools from the client: the agent runs its own. Switch function calling off in the client"
+)
+
+// common is what the requests of both endpoints have.
+type common struct {
+	Model      string            `json:"model"`
+	User       string            `json:"user"`
+	Stream     bool              `json:"stream"`
+	Tools      []json.RawMessage `json:"tools"`
+	ToolChoice any               `json:"tool_choice"`
+}
+
+type format struct {
+	Type string `json:"type"`
+}
+
+// check refuses what a client counts on and would not get.
+func (c common) check(wanted format, param string) error {
+	if len(c.Tools) > 0 && c.ToolChoice != "none" {
+		return badRequest("tools", noClientTools)
+	}
+	if wanted.Type != "" && wanted.Type != "text" {
+		return badRequest(param, "chela cannot enforce the format %s; ask for it in the message instead", quote(wanted.Type))
+	}
+	return nil
+}
+
+// message is a Chat Completions message or a Responses input item.
+type message struct {
+	Type      string            `json:"type"`
+	Role      string            `json:"role"`
+	Content   content           `json:"content"`
+	ToolCalls []json.RawMessage `json:"tool_calls"`
+}
+
+// content is a string or a list of parts.
+type content []part
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	if data[0] != '"' {
+		return json.Unmarshal(data, (*[]part)(c))
+	}
+	*c = content{{Type: "text"}}
+	return json.Unmarshal(data, &(*c)[0].Text)
+}
+
+type part struct {
+	Type     string   `json:"type"`
+	Text     string   `json:"text"`
+	Refusal  string   `json:"refusal"`
+	ImageURL imageURL `json:"image_url"`
+	Source   struct { // OpenClaw's way to send a picture
+		Data string `json:"data"`
+	} `json:"source"`
+}
+
+// imageURL is a string, or an object that holds one.
+type imageURL struct {
+	URL string `json:"url"`
+}
+
+func (u *imageURL) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &u.URL)
+	}
+	type plain imageURL
+	return json.Unmarshal(data, (*plain)(u))
+}
+
+// conversation is a request's messages, sorted by where they go.
+type conversation struct {
+	system  []string
+	history []llm.Message
+	message llm.Message
+	images  int
+}
+
+func readConversation(param string, messages []message) (c conversation, err error) {
+	if len(messages) > maxMessages {
+		return c, badRequest(param, "there are more than %d messages; send only the latest, with a session key", maxMessages)
+	}
+	for i, m := range messages {
+		if err := c.add(m); err != nil {
+			at := fmt.Sprintf("%s[%d]", param, i)
+			return c, badRequest(at, "%s: %v", at, err)
+		}
+	}
+	last := len(c.history) - 1
+	if last < 0 || c.history[last].Role != llm.User {
+		return c, badRequest(param, "%s must end with a message from the user", param)
+	}
+	c.history, c.message = c.history[:last], c.history[last]
+	return c, nil
+}
+
+func (c *conversation) add(m message) error {
+	switch {
+	case m.Type == "reasoning": // a client that sends back all that another service gave it
+		return nil
+	case len(m.ToolCalls) > 0, m.Role == "tool", m.Role == "function", strings.HasPrefix(m.Type, "function_call"):
+		return errors.New(noClientTools)
+	case m.Type != "" && m.Type != "message":
+		return fmt.Errorf("chela takes no items of type %s; send messages", quote(m.Type))
+	}
+	var blocks []llm.Block
+	for _, p := range m.Content {
+		block, err := c.block(p, m.Role)
+		if err != nil {
+			return err
+		}
+		blocks = append(blocks, block)
+	}
+	switch text := llm.JoinText(blocks); m.Role {
+	case "system", "developer":
+		c.system = append(c.system, text)
+	case "user":
+		c.history = append(c.history, llm.Message{Role: llm.User, Content: blocks})
+	case "assistant":
+		if strings.TrimSpace(text) != "" { // some clients end with an empty one, to be filled
+			c.history = append(c.history, llm.Message{Role: llm.Assistant, Content: blocks})
+		}
+	default:
+		return fmt.Errorf("the role %s is not one of system, developer, user and assistant", quote(m.Role))
+	}
+	return nil
+}
+
+func (c *conversation) block(p part, role string) (llm.Block, error) {
+	switch p.Type {
+	case "text", "input_text", "output_text", "refusal":
+		return llm.Text(cmp.Or(p.Text, p.Refusal)), nil
+	case "image_url", "input_image":
+		if role != "user" {
+			return llm.Block{}, errors.New("only a user's message can hold an image")
+		}
+		if c.images++; c.images > maxImages {
+			return llm.Block{}, fmt.Errorf("a request can hold at most %d images", maxImages)
+		}
+		return readImage(p)
+	default:
+		return llm.Block{}, fmt.Errorf("chela takes text and images, not %s; put the file in the workspace and name it", quote(p.Type))
+	}
+}
+
+func readImage(p part) (llm.Block, error) {
+	encoded := p.Source.Data
+	if encoded == "" {
+		head, rest, _ := strings.Cut(p.ImageURL.URL, ",")
+		if head = strings.ToLower(head); !strings.HasPrefix(head, "data:") || !strings.HasSuffix(head, ";base64") {
+			return llm.Block{}, errors.New("chela fetches no images; send this one as data:image/png;base64,DATA")
+		}
+		encoded = rest
+	}
+	encoded = strings.NewReplacer("-", "+", "_", "/", "=", "", " ", "").Replace(encoded)
+	data, err := base64.RawStdEncoding.DecodeString(encoded)
+	if err != nil {
+		return llm.Block{}, fmt.Errorf("the image is not valid base64: %w", err)
+	}
+	return picture.Prepare(data)
+}

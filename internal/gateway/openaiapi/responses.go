@@ -1,0 +1,188 @@
+package openaiapi
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+const responsePrefix = "resp_"
+
+type responsesRequest struct {
+	common
+	Input        items  `json:"input"`
+	Instructions string `json:"instructions"`
+	Previous     string `json:"previous_response_id"`
+	Conversation any    `json:"conversation"`
+	Background   bool   `json:"background"`
+	Reasoning    struct {
+		Effort string `json:"effort"`
+	} `json:"reasoning"`
+	Text struct {
+		Format format `json:"format"`
+	} `json:"text"`
+}
+
+// items is a list of messages, or the text of one from the user.
+type items []message
+
+func (i *items) UnmarshalJSON(data []byte) error {
+	if data[0] != '"' {
+		return json.Unmarshal(data, (*[]message)(i))
+	}
+	*i = items{{Role: "user"}}
+	return json.Unmarshal(data, &(*i)[0].Content)
+}
+
+func (s *api) responses(w http.ResponseWriter, r *http.Request) error {
+	var req responsesRequest
+	if err := s.readBody(w, r, &req); err != nil {
+		return err
+	}
+	switch err := req.check(req.Text.Format, "text.format"); {
+	case err != nil:
+		return err
+	case req.Conversation != nil:
+		return badRequest("conversation", "chela has no conversation objects; use previous_response_id, user or the x-chela-session-key header")
+	case req.Background:
+		return badRequest("background", "chela has no background responses; with an Idempotency-Key you can hang up and ask again later")
+	}
+	said, err := readConversation("input", req.Input)
+	if err != nil {
+		return err
+	}
+	said.system = slices.Insert(said.system, 0, req.Instructions)
+	session, err := s.sessionOf(req.Previous)
+	if err != nil {
+		return err
+	}
+	t, err := s.newTurn(r, ask{
+		common: req.common, conversation: said, effort: req.Reasoning.Effort, idPrefix: responsePrefix, family: "openresponses", session: session,
+	})
+	if err != nil {
+		return err
+	}
+	d := &response{turn: t, instructions: req.Instructions, previous: req.Previous}
+	if req.Stream {
+		return s.stream(w, r, t, d)
+	}
+	return s.answer(w, r, t, d)
+}
+
+// sessionOf returns the key of the session that gave a response.
+func (s *api) sessionOf(responseID string) (string, error) {
+	if responseID == "" {
+		return "", nil
+	}
+	outcome, err := s.app.Outcome(responseID)
+	if err == nil && outcome == nil {
+		return "", refusal(http.StatusConflict, "previous_response_in_progress", "the response %s has not ended yet; wait for it", quote(responseID))
+	}
+	if err == nil && outcome.SessionID != "" {
+		_, err = s.app.Session(outcome.SessionKey)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		f := refusal(http.StatusBadRequest, "previous_response_not_found",
+			"the response %s is unknown, too old, or its session was deleted; send the conversation in input instead", quote(responseID))
+		f.param = "previous_response_id"
+		return "", f
+	} else if err != nil {
+		return "", err
+	}
+	return outcome.SessionKey, nil
+}
+
+// response is the dialect of Responses. Its output is always one message with one part.
+type response struct {
+	*turn
+	instructions, previous string
+
+	sequence int
+	streamed strings.Builder
+}
+
+func (r *response) envelope(status string, output ...object) object {
+	return object{
+		"id": r.ID, "object": "response", "created_at": r.created, "model": r.model, "status": status,
+		"output": append([]object{}, output...), "usage": nil, "error": nil, "incomplete_details": nil,
+		"instructions": orNull(r.instructions), "previous_response_id": orNull(r.previous),
+		"tools": []object{}, "tool_choice": "auto", "parallel_tool_calls": false,
+	}
+}
+
+func (r *response) itemID() string { return "msg_" + strings.TrimPrefix(r.ID, responsePrefix) }
+
+func (r *response) item(status string, parts ...object) object {
+	return object{"id": r.itemID(), "type": "message", "role": "assistant", "status": status, "content": append([]object{}, parts...)}
+}
+
+func textPart(text string) object {
+	return object{"type": "output_text", "text": text, "annotations": []object{}}
+}
+
+func statusOf(o work.Outcome) string {
+	if o.StopReason == llm.StopLength {
+		return "incomplete"
+	}
+	return "completed"
+}
+
+func (r *response) whole(o work.Outcome) object {
+	status, u := statusOf(o), o.Usage
+	body := r.envelope(status, r.item(status, textPart(o.Reply)))
+	if o.StopReason == llm.StopLength {
+		body["incomplete_details"] = object{"reason": "max_output_tokens"}
+	}
+	body["usage"] = object{
+		"input_tokens": u.Prompt(), "output_tokens": u.Output, "total_tokens": u.Prompt() + u.Output,
+		"input_tokens_details": object{"cached_tokens": u.CacheRead}, "output_tokens_details": object{"reasoning_tokens": 0},
+	}
+	return withNotices(body, o)
+}
+
+func (r *response) send(out *eventStream, kind string, data object) {
+	data["type"], data["sequence_number"] = kind, r.sequence
+	r.sequence++
+	out.send(kind, data)
+}
+
+// sendPart sends an event about the one part.
+func (r *response) sendPart(out *eventStream, kind string, data object) {
+	data["item_id"], data["output_index"], data["content_index"] = r.itemID(), 0, 0
+	r.send(out, kind, data)
+}
+
+func (r *response) begin(out *eventStream) {
+	r.send(out, "response.created", object{"response": r.envelope("in_progress")})
+	r.send(out, "response.in_progress", object{"response": r.envelope("in_progress")})
+	r.send(out, "response.output_item.added", object{"output_index": 0, "item": r.item("in_progress")})
+	r.sendPart(out, "response.content_part.added", object{"part": textPart("")})
+}
+
+func (r *response) text(out *eventStream, piece string) {
+	r.streamed.WriteString(piece)
+	r.sendPart(out, "response.output_text.delta", object{"delta": piece, "logprobs": []object{}})
+}
+
+func (r *response) end(out *eventStream, o work.Outcome) {
+	o.Reply = r.streamed.String() // clients expect the closing events to agree with the deltas
+	status := statusOf(o)
+	r.sendPart(out, "response.output_text.done", object{"text": o.Reply, "logprobs": []object{}})
+	r.sendPart(out, "response.content_part.done", object{"part": textPart(o.Reply)})
+	r.send(out, "response.output_item.done", object{"output_index": 0, "item": r.item(status, textPart(o.Reply))})
+	r.send(out, "response."+status, object{"response": r.whole(o)})
+}
+
+// fail sends both kinds of failure event, since clients differ in which they heed.
+func (r *response) fail(out *eventStream, f *failure) {
+	body := r.envelope("failed", r.item("incomplete", textPart(r.streamed.String())))
+	body["error"] = object{"code": f.code, "message": f.message}
+	r.send(out, "response.failed", object{"response": body})
+	r.send(out, "error", object{"code": f.code, "message": f.message, "param": nil, "error": f.object()})
+}

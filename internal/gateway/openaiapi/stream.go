@@ -1,0 +1,98 @@
+package openaiapi
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"time"
+
+	"chela/internal/event"
+	"chela/internal/work"
+)
+
+// eventStream writes server-sent events.
+type eventStream struct {
+	w    http.ResponseWriter
+	gone context.CancelFunc
+}
+
+func (e *eventStream) write(text string) {
+	control := http.NewResponseController(e.w)
+	_ = control.SetWriteDeadline(time.Now().Add(writePatience)) // not every writer has one
+	if _, err := io.WriteString(e.w, text); err != nil {
+		e.gone()
+	}
+	_ = control.Flush() // a failure shows in the next write
+}
+
+func (e *eventStream) send(name string, data object) {
+	if name != "" {
+		name = "event: " + name + "\n"
+	}
+	encoded, _ := json.Marshal(data) // only strings, numbers, maps and slices get here
+	e.write(name + "data: " + string(encoded) + "\n\n")
+}
+
+// stream runs a turn and sends its reply as it comes. The status line says that it was accepted.
+func (s *api) stream(w http.ResponseWriter, r *http.Request, t *turn, d dialect) error {
+	events := s.app.Events.Subscribe(t.SessionKey)
+	defer events.Close()
+	receipt, err := s.send(w, r, t)
+	if err != nil {
+		return err
+	}
+	ctx, gone := context.WithCancel(r.Context())
+	defer gone()
+	var outcome work.Outcome
+	var f *failure
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		outcome, f = s.await(ctx, t)
+	}()
+
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("X-Accel-Buffering", "no")
+	out := &eventStream{w: w, gone: gone}
+	d.begin(out)
+	text := &relay{hold: s.hold, emit: func(piece string) { d.text(out, piece) }}
+	live := t.ID
+	if receipt.Duplicate { // it may have missed the start of a message, so it gets only the reply
+		live = ""
+	}
+	s.follow(events, live, text, out, done)
+	if f != nil {
+		d.fail(out, f)
+		return nil
+	}
+	text.complete(outcome.Reply)
+	d.end(out, outcome)
+	return nil
+}
+
+// follow hands a run's events to text until done.
+func (s *api) follow(events *event.Subscription, runID string, text *relay, out *eventStream, done <-chan struct{}) {
+	keepAlive := time.NewTicker(s.keepAlive)
+	defer keepAlive.Stop()
+	for ended := false; !ended; {
+		select {
+		case <-events.Ready():
+		case <-text.due():
+		case <-keepAlive.C:
+			out.write(": keep-alive\n\n")
+		case <-done:
+			ended = true
+		}
+		batch, _ := events.Take() // a reader that fell behind still gets the reply
+		for _, e := range batch {
+			if e.RunID == runID {
+				text.observe(e)
+			}
+		}
+		if !ended {
+			text.release()
+		}
+	}
+}

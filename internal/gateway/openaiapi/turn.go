@@ -1,0 +1,145 @@
+package openaiapi
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"chela/internal/app"
+	"chela/internal/llm"
+	"chela/internal/work"
+)
+
+// ask is a request to either endpoint, once it has been read.
+type ask struct {
+	common
+	conversation
+	effort   string
+	idPrefix string // of the run's id, which is also the response's
+	family   string // of the session's key
+	session  string // the key of the session that it continues, if any
+}
+
+// turn is an input and what its response says about it.
+type turn struct {
+	work.Input
+	model   string
+	created int64
+	keyed   bool // the client can ask again for the same turn
+}
+
+// dialect is the shape of one endpoint's answers.
+type dialect interface {
+	whole(o work.Outcome) object
+
+	begin(out *eventStream)
+	text(out *eventStream, piece string)
+	end(out *eventStream, o work.Outcome)
+	fail(out *eventStream, f *failure)
+}
+
+// header reads one of chela's headers, or its OpenClaw twin.
+func header(r *http.Request, name string) string {
+	return cmp.Or(r.Header.Get("X-Chela-"+name), r.Header.Get("X-Openclaw-"+name))
+}
+
+func (s *api) newTurn(r *http.Request, a ask) (*turn, error) {
+	agent, err := s.agentOf(a.Model)
+	if err != nil {
+		return nil, err
+	}
+	// A repeat must find the same session too, so both names come from the key.
+	id, key := uuid.New(), r.Header.Get("Idempotency-Key")
+	if key != "" {
+		id = uuid.NewSHA1(uuid.NameSpaceURL, []byte(key))
+	}
+	session := a.family + ":" + id.String()
+	if user := strings.TrimSpace(a.User); user != "" {
+		session = a.family + "-user:" + user
+	}
+	address, err := s.app.Resolve(r.Context(), app.Address{
+		Agent: cmp.Or(header(r, "Agent-Id"), agent), SessionKey: cmp.Or(header(r, "Session-Key"), a.session, session),
+	})
+	if err != nil {
+		return nil, err
+	}
+	channel := strings.ToLower(cmp.Or(header(r, "Message-Channel"), "api"))
+	if err := work.CheckName(channel); err != nil {
+		return nil, badRequest("", "the message channel cannot be used: %v", err)
+	}
+	if a.effort == "none" {
+		a.effort = "off"
+	}
+	return &turn{model: cmp.Or(a.Model, "chela"), keyed: key != "", Input: work.Input{
+		ID: a.idPrefix + id.String(), SessionKey: address.SessionKey, Message: a.message, History: a.history,
+		From: work.Sender{Channel: channel, Owner: true}, Mode: work.Followup,
+		Options: work.Options{
+			Model: header(r, "Model"), Thinking: llm.ThinkingLevel(a.effort), System: strings.TrimSpace(strings.Join(a.system, "\n\n")),
+		},
+	}}, nil
+}
+
+// answer runs a turn and sends its reply in one piece.
+func (s *api) answer(w http.ResponseWriter, r *http.Request, t *turn, d dialect) error {
+	if _, err := s.send(w, r, t); err != nil {
+		return err
+	}
+	outcome, f := s.await(r.Context(), t)
+	if f != nil {
+		return f
+	}
+	writeJSON(w, http.StatusOK, d.whole(outcome))
+	return nil
+}
+
+func (s *api) send(w http.ResponseWriter, r *http.Request, t *turn) (app.Receipt, error) {
+	receipt, err := s.app.Send(r.Context(), t.Input)
+	if err == nil {
+		t.created = receipt.At.Unix()
+		w.Header().Set("X-Request-Id", t.ID)
+		w.Header().Set("X-Chela-Session-Key", t.SessionKey)
+	}
+	return receipt, err
+}
+
+// await returns the outcome of an accepted turn. If ctx ends first the client has left.
+func (s *api) await(ctx context.Context, t *turn) (work.Outcome, *failure) {
+	outcome, err := s.app.Wait(ctx, t.ID)
+	switch {
+	case err != nil:
+		if ctx.Err() != nil {
+			s.abandon(ctx, t)
+		}
+		f := failureOf(err)
+		f.final = !t.keyed // the turn is still to come
+		return outcome, f
+	case outcome.Status != work.OK:
+		f := failureOfRun(outcome)
+		f.final = t.keyed || !outcome.Retryable()
+		return outcome, f
+	}
+	return outcome, nil
+}
+
+// abandon stops a turn whose client has left, since that is what a front end's stop button does.
+// A client with a key may come back for the reply; and in a shutdown it was we who hung up.
+func (s *api) abandon(ctx context.Context, t *turn) {
+	if t.keyed || s.app.Draining() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	_, _ = s.app.Stop(ctx, t.SessionKey, t.ID) // nobody is left to tell
+}
+
+// withNotices adds what the user should know beside the reply, in a field of chela's own.
+func withNotices(body object, o work.Outcome) object {
+	if len(o.Notices) > 0 {
+		body["notices"] = o.Notices
+	}
+	return body
+}
