@@ -44,6 +44,9 @@ func (a *App) Send(ctx context.Context, in work.Input) (Receipt, error) {
 		in = *forward
 	}
 
+	if err := a.checkModel(ctx, in); err != nil {
+		return Receipt{}, err
+	}
 	if a.terminal {
 		release, err := a.runner.Hold(ctx, in.SessionKey, func() {
 			a.Events.Publish(event.Event{Kind: event.Notice, RunID: in.ID, SessionKey: in.SessionKey, Time: time.Now(),
@@ -60,6 +63,19 @@ func (a *App) Send(ctx context.Context, in work.Input) (Receipt, error) {
 	}
 	receipt.At, receipt.Duplicate = accepted.At, accepted.Duplicate
 	return receipt, err
+}
+
+// checkModel refuses a message at once, rather than storing it and failing, if it names a model that
+// does not exist or if its sender is there to see that none is set up.
+func (a *App) checkModel(ctx context.Context, in work.Input) error {
+	if in.Options.Model == "" && !a.terminal {
+		return nil
+	}
+	v, err := a.view(ctx, in, "", nil)
+	if err == nil && v.noModel != nil {
+		return invalid("%w", v.noModel)
+	}
+	return err
 }
 
 // prepare checks an input, and gives it its id, its whole session key and its time.

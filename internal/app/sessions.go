@@ -68,6 +68,9 @@ func (a *App) sessionKey(agentID, name string) (string, config.Agent, error) {
 // Session returns the session at a whole key, or store.ErrNotFound.
 func (a *App) Session(key string) (store.Session, error) { return a.store.Session(key) }
 
+// IDPrefix, in front of a name, makes Find take it as a transcript's id even if a session has that name.
+const IDPrefix = "id:"
+
 // Find returns the session that a person means by name: a key, the end of one, or a transcript's id.
 func (a *App) Find(_ context.Context, agentID, name string) (store.Session, error) {
 	keys := []string{strings.ToLower(name)} // as it stands, since its agent may have left the config
@@ -81,7 +84,7 @@ func (a *App) Find(_ context.Context, agentID, name string) (store.Session, erro
 			return session, err
 		}
 	}
-	session, err := a.store.Transcript(name)
+	session, err := a.store.Transcript(strings.TrimPrefix(name, IDPrefix))
 	if errors.Is(err, store.ErrNotFound) {
 		err = notFound("there is no session %q; `chela sessions list` shows those that there are", name)
 	}

@@ -7,10 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"chela/internal/app"
 	"chela/internal/config"
+	"chela/internal/store"
 	"chela/internal/texts"
 	"chela/internal/work"
 )
@@ -29,6 +35,7 @@ type System struct {
 	Stdin  io.Reader
 	Stdout io.Writer
 	Stderr io.Writer
+	Store  store.Options
 }
 
 // Main runs the command line args and returns the exit status.
@@ -53,13 +60,18 @@ func Main(ctx context.Context, sys *System, args []string) int {
 	return exitStatus(err)
 }
 
-func rootCommand(_ *System) *cobra.Command {
-	root := &cobra.Command{
-		Use:           "chela",
-		Short:         "A personal AI agent that reads, edits and runs things for you",
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
+func rootCommand(sys *System) *cobra.Command {
+	root := chatCommand(sys)
+	root.Version, root.SilenceErrors, root.SilenceUsage = app.Version, true, true
+	root.AddCommand(
+		agentCommand(sys),
+		configCommand(sys),
+		demoCommand(sys),
+		modelsCommand(sys),
+		sessionsCommand(sys),
+		usageCommand(sys),
+		versionCommand(sys),
+	)
 	return root
 }
 
@@ -90,6 +102,9 @@ func exitStatus(err error) int {
 	if e, ok := errors.AsType[*work.Error](err); ok && e.Cause == work.CauseConfig {
 		return exitUsage
 	}
+	if errors.Is(err, app.ErrInvalid) {
+		return exitUsage
+	}
 	if errors.Is(err, context.Canceled) {
 		return exitInterrupted
 	}
@@ -106,6 +121,47 @@ func (sys *System) loadConfig() (*config.Config, error) {
 		fmt.Fprintf(sys.Stderr, "warning: %s\n", w)
 	}
 	return cfg, nil
+}
+
+func (sys *System) openApp(cfg *config.Config, opts app.Options) (*app.App, error) {
+	opts.Store = sys.Store
+	return app.Open(cfg, opts)
+}
+
+// connect returns the gateway if one is running or configured, and otherwise a chela of this process's own.
+func (sys *System) connect(ctx context.Context, to target) (app.Service, error) {
+	cfg, err := sys.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	if !to.local {
+		if gateway, err := sys.dial(ctx, cfg, to); gateway != nil || err != nil {
+			return gateway, err
+		}
+	}
+	local, err := sys.openApp(cfg, app.Options{Terminal: true})
+	if err != nil {
+		return nil, err
+	}
+	return local, nil
+}
+
+// path makes a path that the user typed absolute.
+func (sys *System) path(typed string) string {
+	if rest, ok := strings.CutPrefix(typed, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
+		if paths, err := config.FindPaths(sys.Env); err == nil {
+			return filepath.Join(paths.Home, rest)
+		}
+	}
+	if filepath.IsAbs(typed) {
+		return filepath.Clean(typed)
+	}
+	return filepath.Join(sys.Dir, typed)
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func printJSON(w io.Writer, value any) error {

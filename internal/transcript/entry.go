@@ -25,7 +25,8 @@ type Entry struct {
 	Foreign json.RawMessage `json:"foreign,omitempty"`
 }
 
-// Compaction replaces, in later requests, everything before FirstKept with a summary.
+// Compaction replaces, in later requests, everything before FirstKept with a summary. One with no
+// summary is an imported reset: the context starts afresh.
 type Compaction struct {
 	Summary string `json:"summary"`
 	// Request is the user's request in progress, word for word, if it came before FirstKept.

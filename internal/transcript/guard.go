@@ -24,8 +24,8 @@ const (
 	refusedContent = "[Left out: the model's provider declined to answer this.]"
 )
 
-// noticeProvider marks the imported messages that OpenClaw's gateway wrote, and no model did.
-const noticeProvider = "openclaw"
+// NoticeProvider marks the imported messages that OpenClaw's gateway wrote, and no model did.
+const NoticeProvider = "openclaw"
 
 // Messages builds a valid conversation from any log. It begins with a user message; every tool call
 // has one result straight after it, in call order; and nothing in it is empty or half written.
@@ -33,7 +33,7 @@ const noticeProvider = "openclaw"
 func Messages(entries []Entry) []llm.Message {
 	compaction, live := Live(entries)
 	out := make([]llm.Message, 0, len(live)+1)
-	if compaction != nil {
+	if compaction != nil && compaction.Compaction.Summary != "" {
 		out = append(out, summaryMessage(*compaction.Compaction))
 	}
 	messages := applyTrims(live)
@@ -75,7 +75,7 @@ func applyTrims(entries []Entry) []llm.Message {
 		if e.Trim != nil {
 			trims = append(trims, e.Trim)
 		}
-		if e.Message == nil || e.Is(llm.Assistant) && e.Message.Provider == noticeProvider {
+		if e.Message == nil || e.Is(llm.Assistant) && e.Message.Provider == NoticeProvider {
 			continue
 		}
 		m := *e.Message

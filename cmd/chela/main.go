@@ -1,0 +1,19 @@
+// Command chela is a self-hosted personal AI agent.
+package main
+
+import (
+	"context"
+	"os"
+	_ "time/tzdata" // so that time zones work on a machine that has no database of them
+
+	"chela/internal/cli"
+	"chela/internal/config"
+	"chela/internal/tools/shell"
+)
+
+func main() {
+	shell.HideEnvironment()
+	dir, _ := os.Getwd() // only relative paths need it, and they then fail by themselves
+	sys := &cli.System{Env: config.EnvFrom(os.Environ()), Dir: dir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	os.Exit(cli.Main(context.Background(), sys, os.Args[1:]))
+}

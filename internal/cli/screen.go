@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/event"
+	"chela/internal/llm"
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/work"
+)
+
+const previewBytes = 100
+
+// screen shows runs as they happen: the model's words on stdout, and all else on stderr.
+type screen struct {
+	out, progress io.Writer
+	stream        bool // show words as they come, and not only the reply
+	quiet         bool // leave tool calls out
+	colour        bool
+
+	mu       sync.Mutex
+	watching []string        // the inputs that have not been settled, oldest first
+	streamed strings.Builder // the words on screen since the last block
+	answered string          // the last run whose reply was shown
+	thinking bool
+	midLine  bool
+}
+
+func (sys *System) newScreen(stream bool) *screen {
+	colour := isTerminal(sys.Stderr) && sys.Env["NO_COLOR"] == "" && sys.Env["TERM"] != "dumb"
+	return &screen{out: sys.Stdout, progress: sys.Stderr, stream: stream, colour: colour}
+}
+
+// watch returns the listener for one input's turn. Turns that overlap hear the same events, so each
+// shows its own run, and the oldest shows the runs that are nobody's.
+func (s *screen) watch(inputID string) func(event.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watching = append(s.watching, inputID)
+	return func(e event.Event) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if e.RunID == inputID || s.watching[0] == inputID && !slices.Contains(s.watching, e.RunID) {
+			s.show(e)
+		}
+	}
+}
+
+func (s *screen) show(e event.Event) {
+	switch e.Kind {
+	case event.Text:
+		if s.thinking = false; s.stream {
+			s.streamed.WriteString(e.Text)
+			s.write(e.Text)
+		}
+	case event.Thinking:
+		if !s.thinking && s.stream {
+			s.note("thinking…")
+		}
+		s.thinking = true
+	case event.Reset:
+		if s.streamed.Len() > 0 {
+			s.note("(that reply broke off)")
+		}
+		s.streamed.Reset()
+	case event.Block:
+		s.streamed.Reset()
+	case event.ToolStart:
+		if s.thinking = false; !s.quiet {
+			s.note("→ " + describeCall(*e.Call))
+		}
+	case event.ToolResult:
+		if !s.quiet {
+			s.note("  " + describeResult(e.Result.Content, e.Result.IsError))
+		}
+	case event.Queued:
+		s.note("(waiting for the work before it)")
+	case event.Compaction:
+		s.note("(the older part of the conversation was summarised)")
+	case event.Notice:
+		s.note(e.Text)
+	case event.End:
+		if e.InputID == e.RunID && s.stream {
+			s.reply(*e.Outcome)
+		}
+	default:
+	}
+}
+
+// settle shows what is still missing of a turn's reply.
+func (s *screen) settle(t *turn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watching = slices.DeleteFunc(s.watching, func(id string) bool { return id == t.in.ID })
+	if t.outcome.RunID == t.in.ID || !s.stream {
+		s.reply(t.outcome)
+	}
+	s.endLine()
+}
+
+func (s *screen) reply(o work.Outcome) {
+	if s.answered == o.RunID {
+		return
+	}
+	s.answered = o.RunID
+	if o.Reply != "" && o.Reply != strings.TrimSpace(s.streamed.String()) {
+		s.endLine()
+		s.write(o.Reply)
+	}
+	if o.Harness != "" { // a chat command's reply may come in the middle of a run's
+		s.streamed.Reset()
+		s.thinking = false
+	}
+	s.endLine()
+}
+
+// write keeps a model's text from driving the terminal. A pipe gets it as it is.
+func (s *screen) write(text string) {
+	if s.stream {
+		text = texts.Printable(text)
+	}
+	if text != "" {
+		fmt.Fprint(s.out, text)
+		s.midLine = !strings.HasSuffix(text, "\n")
+	}
+}
+
+func (s *screen) endLine() {
+	if s.midLine {
+		s.write("\n")
+	}
+}
+
+func (s *screen) note(text string) {
+	s.endLine()
+	if text = texts.Printable(text); s.colour {
+		text = "\x1b[2m" + text + "\x1b[0m"
+	}
+	fmt.Fprintln(s.progress, text)
+}
+
+// say is note for callers outside the screen.
+func (s *screen) say(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.note(fmt.Sprintf(format, args...))
+}
+
+// describeCall names a call by the argument that says most about it.
+func describeCall(call tool.Call) string {
+	for _, key := range []string{"command", "pattern", "query", "path", "action"} {
+		if value := gjson.GetBytes(call.Arguments, key); value.Type == gjson.String {
+			return texts.Line(call.Name+" "+value.Str, previewBytes)
+		}
+	}
+	return texts.Line(call.Name+" "+string(call.Arguments), previewBytes)
+}
+
+func describeResult(content []llm.Block, failed bool) string {
+	text := strings.TrimSpace(llm.JoinText(content))
+	first, _, _ := strings.Cut(text, "\n")
+	line := texts.Line(first, previewBytes)
+	if more := strings.Count(text, "\n"); more > 0 {
+		line += fmt.Sprintf(" (+%s)", count(more, "line"))
+	}
+	if failed {
+		return "✗ " + line
+	}
+	return "✓ " + line
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

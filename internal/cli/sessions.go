@@ -1,0 +1,253 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/app"
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+// sessions is one run of a sessions command.
+type sessions struct {
+	sys     *System
+	target  target
+	agent   string
+	asJSON  bool
+	service app.Service
+}
+
+func sessionsCommand(sys *System) *cobra.Command {
+	s := &sessions{sys: sys}
+	cmd := s.listCommand("sessions")
+	cmd.Short = "List, read, move and end conversations"
+	cmd.Long = cmd.Short + ".\n\nA SESSION is a key, the end of one (main, or the name given to --session-id), or a session id.\n" +
+		"id:ID is always an id, and reaches the conversations from before a reset."
+	s.target.register(cmd.PersistentFlags())
+	cmd.PersistentFlags().StringVar(&s.agent, "agent", "", "the agent whose sessions are meant")
+	cmd.PersistentFlags().BoolVar(&s.asJSON, "json", false, "print JSON")
+
+	var undo bool
+	archive := s.changeCommand("archive", "Keep a session, but hide it and refuse new messages", func() app.Action {
+		if undo {
+			return app.Unarchive
+		}
+		return app.Archive
+	})
+	archive.Flags().BoolVar(&undo, "undo", false, "bring an archived session back")
+	cmd.AddCommand(s.listCommand("list"), s.showCommand(), s.exportCommand(), s.importCommand(), archive,
+		s.changeCommand("reset", "Start a session afresh, and keep its old conversation", func() app.Action { return app.Reset }),
+		s.changeCommand("delete", "Delete a session and all of its conversations, for good", func() app.Action { return app.Delete }))
+	return cmd
+}
+
+// connected runs a subcommand with the service open.
+func (s *sessions) connected(run func(context.Context, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		if s.service, err = s.sys.connect(cmd.Context(), s.target); err != nil {
+			return err
+		}
+		return errors.Join(run(cmd.Context(), args), s.service.Close())
+	}
+}
+
+func (s *sessions) listCommand(name string) *cobra.Command {
+	var filter store.Filter
+	var activeMinutes int
+	cmd := &cobra.Command{
+		Use:   name,
+		Short: "List sessions, the most recently used first",
+		Args:  cobra.NoArgs,
+		RunE: s.connected(func(ctx context.Context, _ []string) error {
+			if filter.Agent = s.agent; activeMinutes > 0 {
+				filter.Since = time.Now().Add(-time.Duration(activeMinutes) * time.Minute)
+			}
+			page, err := s.service.Sessions(ctx, filter)
+			if err != nil {
+				return err
+			}
+			if s.asJSON {
+				return s.printListJSON(page, activeMinutes)
+			}
+			return s.printList(page)
+		}),
+	}
+	cmd.Flags().BoolVar(&filter.Archived, "all", false, "include archived sessions")
+	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "list at most this many")
+	cmd.Flags().IntVar(&activeMinutes, "active", 0, "only sessions that were used in the last so many minutes")
+	return cmd
+}
+
+// sessionRow is a session under OpenClaw's field names.
+type sessionRow struct {
+	Key           string  `json:"key"`
+	SessionID     string  `json:"sessionId"`
+	AgentID       string  `json:"agentId"`
+	Kind          string  `json:"kind"`
+	Label         string  `json:"label,omitempty"`
+	Title         string  `json:"title"`
+	Archived      bool    `json:"archived"`
+	UpdatedAt     int64   `json:"updatedAt"`
+	AgeMs         int64   `json:"ageMs"`
+	Model         string  `json:"model"`
+	ModelProvider string  `json:"modelProvider"`
+	InputTokens   int     `json:"inputTokens"`
+	OutputTokens  int     `json:"outputTokens"`
+	TotalTokens   int     `json:"totalTokens"` // in the context now
+	Compactions   int     `json:"compactionCount"`
+	Cost          float64 `json:"cost"`
+}
+
+func rowOf(s store.Session) sessionRow {
+	return sessionRow{
+		Key: s.Key, SessionID: s.ID, AgentID: work.AgentOf(s.Key), Kind: work.ChatType(s.Key), Label: s.Settings.Label, Title: s.Title,
+		Archived: s.Archived(), UpdatedAt: s.UpdatedAt.UnixMilli(), AgeMs: time.Since(s.UpdatedAt).Milliseconds(),
+		Model: s.Model, ModelProvider: s.Provider, InputTokens: s.InputTokens, OutputTokens: s.OutputTokens,
+		TotalTokens: s.ContextTokens, Compactions: s.Compactions, Cost: s.Cost,
+	}
+}
+
+func (s *sessions) printListJSON(page app.Page, activeMinutes int) error {
+	rows := make([]sessionRow, len(page.Sessions))
+	for i, session := range page.Sessions {
+		rows[i] = rowOf(session)
+	}
+	report := map[string]any{"path": page.Path, "count": len(rows), "totalCount": page.Total, "activeMinutes": nil, "sessions": rows}
+	if activeMinutes > 0 {
+		report["activeMinutes"] = activeMinutes
+	}
+	return printJSON(s.sys.Stdout, report)
+}
+
+func (s *sessions) printList(page app.Page) error {
+	if len(page.Sessions) == 0 {
+		_, err := fmt.Fprintln(s.sys.Stdout, "There are no sessions. Run `chela` to start one.")
+		return err
+	}
+	table := tabwriter.NewWriter(s.sys.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "SESSION\tLAST USED\tMODEL\tCONTEXT\tABOUT")
+	for _, session := range page.Sessions {
+		about := texts.Line(cmp.Or(session.Settings.Label, session.Title), 50)
+		if session.Archived() {
+			about = "(archived) " + about
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", session.Key, session.UpdatedAt.Local().Format("2006-01-02 15:04"),
+			texts.Line(cmp.Or(session.Model, "-"), 40), session.ContextTokens, about)
+	}
+	return table.Flush()
+}
+
+func (s *sessions) changeCommand(name, short string, action func() app.Action) *cobra.Command {
+	return &cobra.Command{
+		Use:   name + " SESSION",
+		Short: short,
+		Args:  cobra.ExactArgs(1),
+		RunE: s.connected(func(ctx context.Context, args []string) error {
+			before, err := s.service.Find(ctx, s.agent, args[0])
+			if err != nil {
+				return err
+			}
+			after, err := s.service.Change(ctx, before.Key, action())
+			if err != nil {
+				return err
+			}
+			if s.asJSON {
+				return printJSON(s.sys.Stdout, map[string]any{"ok": true, "action": action(), "key": after.Key, "sessionId": after.ID})
+			}
+			done := map[app.Action]string{
+				app.Reset:     "starts afresh. `chela sessions show " + app.IDPrefix + before.ID + "` shows its last conversation.",
+				app.Archive:   "is archived.",
+				app.Unarchive: "is back.",
+				app.Delete:    "is deleted.",
+			}
+			_, err = fmt.Fprintln(s.sys.Stdout, after.Key, done[action()])
+			return err
+		}),
+	}
+}
+
+func (s *sessions) showCommand() *cobra.Command {
+	var last int64
+	cmd := &cobra.Command{Use: "show [SESSION]", Short: "Print a conversation", Args: cobra.MaximumNArgs(1)}
+	cmd.Flags().Int64Var(&last, "limit", 0, "print only the last so many entries")
+	cmd.RunE = s.connected(func(ctx context.Context, args []string) error {
+		session, err := s.find(ctx, args)
+		if err != nil {
+			return err
+		}
+		from := int64(1)
+		if last > 0 {
+			from = max(session.Entries-last+1, 1)
+		}
+		if s.asJSON {
+			all := []transcript.Entry{}
+			if err := s.eachEntry(ctx, session, from, func(e transcript.Entry) error { all = append(all, e); return nil }); err != nil {
+				return err
+			}
+			return printJSON(s.sys.Stdout, map[string]any{"session": rowOf(session), "entries": all})
+		}
+		fmt.Fprintf(s.sys.Stdout, "%s (id %s)\n", session.Key, session.ID)
+		return s.eachEntry(ctx, session, from, func(e transcript.Entry) error {
+			_, err := fmt.Fprint(s.sys.Stdout, texts.Printable(describeEntry(e)))
+			return err
+		})
+	})
+	return cmd
+}
+
+// find returns the session that args name, or the main one.
+func (s *sessions) find(ctx context.Context, args []string) (store.Session, error) {
+	return s.service.Find(ctx, s.agent, append(args, "main")[0])
+}
+
+// eachEntry reads a transcript a page at a time, so that its size does not matter.
+func (s *sessions) eachEntry(ctx context.Context, session store.Session, from int64, use func(transcript.Entry) error) error {
+	const page = 200
+	for ; from <= session.Entries; from += page {
+		entries, err := s.service.Entries(ctx, session.ID, from, min(from+page, session.Entries+1))
+		for i := 0; err == nil && i < len(entries); i++ {
+			err = use(entries[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func describeEntry(e transcript.Entry) string {
+	var out strings.Builder
+	switch m := e.Message; {
+	case e.Compaction != nil:
+		fmt.Fprintf(&out, "\n--- what came before was summarised ---\n%s\n---\n", e.Compaction.Summary)
+	case e.Is(llm.ToolResult):
+		fmt.Fprintf(&out, "  %s\n", describeResult(m.Content, m.IsError))
+	case e.Is(llm.User) && !m.Synthetic:
+		fmt.Fprintf(&out, "\n%s\n> %s\n", e.Time.Local().Format("2006-01-02 15:04"), strings.ReplaceAll(m.Text(), "\n", "\n> "))
+		for _, b := range m.Content {
+			if b.Type == llm.ImageBlock {
+				fmt.Fprintf(&out, "> [%s]\n", b.MimeType)
+			}
+		}
+	case e.Is(llm.Assistant):
+		if text := strings.TrimSpace(m.Text()); text != "" {
+			fmt.Fprintln(&out, text)
+		}
+		for _, call := range m.Calls() {
+			fmt.Fprintln(&out, "→", describeCall(tool.Call{Name: call.Name, Arguments: call.Arguments}))
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/app"
+	"chela/internal/atomicfile"
+	"chela/internal/store"
+	"chela/internal/transcript/jsonl"
+)
+
+const maxImportBytes = 256 << 20
+
+func (s *sessions) exportCommand() *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:   "export [SESSION]",
+		Short: "Write a conversation as JSONL, in OpenClaw's format",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: s.connected(func(ctx context.Context, args []string) error {
+			session, err := s.find(ctx, args)
+			if err != nil {
+				return err
+			}
+			if output == "" {
+				out := bufio.NewWriter(s.sys.Stdout)
+				return errors.Join(s.export(ctx, session, out), out.Flush())
+			}
+			var whole bytes.Buffer
+			if err := s.export(ctx, session, &whole); err != nil {
+				return err
+			}
+			return atomicfile.Write(s.sys.path(output), whole.Bytes(), 0o600)
+		}),
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this file, not to standard output")
+	return cmd
+}
+
+func (s *sessions) export(ctx context.Context, session store.Session, to io.Writer) error {
+	writer, err := jsonl.NewWriter(to, session.ID, session.CreatedAt)
+	if err != nil {
+		return err
+	}
+	return s.eachEntry(ctx, session, 1, writer.Write)
+}
+
+func (s *sessions) importCommand() *cobra.Command {
+	var address app.Address
+	var replace bool
+	cmd := &cobra.Command{
+		Use:   "import FILE",
+		Short: "Make a session of a JSONL transcript, and repair it if need be",
+		Long:  "Make a session of a JSONL transcript from chela or OpenClaw, and repair it if need be.\nFILE may be - for standard input.",
+		Args:  cobra.ExactArgs(1),
+		RunE: s.connected(func(ctx context.Context, args []string) error {
+			file, err := s.readTranscript(args[0])
+			if err != nil {
+				return usageError("cannot import %s: %w", args[0], err)
+			}
+			address.Agent = s.agent
+			if address.SessionKey == "" && address.SessionID == "" {
+				address.SessionID = cmp.Or(file.ID, strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0])))
+			}
+			if address, err = s.service.Resolve(ctx, address); err != nil {
+				return err
+			}
+			session, err := s.service.Import(ctx, app.Import{
+				SessionKey: address.SessionKey, SessionID: cmp.Or(address.SessionID, file.ID), Entries: file.Entries, Replace: replace,
+			})
+			if errors.Is(err, store.ErrExists) {
+				return fmt.Errorf("%s already has a conversation; name another session with --session-id, or add --replace", address.SessionKey)
+			} else if err != nil {
+				return err
+			}
+			return s.reportImport(session, file)
+		}),
+	}
+	cmd.Flags().StringVar(&address.SessionID, "session-id", "", "the name of the session to make (default the file's own id)")
+	cmd.Flags().StringVar(&address.SessionKey, "session-key", "", "the session to make, by its key")
+	cmd.Flags().BoolVar(&replace, "replace", false, "go on even if the session has a conversation, which stays readable by its id")
+	return cmd
+}
+
+func (s *sessions) readTranscript(name string) (jsonl.File, error) {
+	read := func() ([]byte, error) { return readFile(s.sys.path(name), maxImportBytes) }
+	if name == "-" {
+		read = func() ([]byte, error) { return readAll(s.sys.Stdin, maxImportBytes) }
+	}
+	data, err := read()
+	if err != nil {
+		return jsonl.File{}, err
+	}
+	return jsonl.Read(data)
+}
+
+func (s *sessions) reportImport(session store.Session, file jsonl.File) error {
+	if s.asJSON {
+		return printJSON(s.sys.Stdout, map[string]any{
+			"key": session.Key, "sessionId": session.ID, "messages": file.Messages(), "repairs": append([]jsonl.Repair{}, file.Repairs...),
+		})
+	}
+	const maxShown = 50
+	fmt.Fprintf(s.sys.Stdout, "Imported %s as %s.\n", count(file.Messages(), "message"), session.Key)
+	for _, repair := range file.Repairs[:min(len(file.Repairs), maxShown)] {
+		fmt.Fprintf(s.sys.Stdout, "Repaired line %d: %s\n", repair.Line, repair.What)
+	}
+	if more := len(file.Repairs) - maxShown; more > 0 {
+		fmt.Fprintf(s.sys.Stdout, "Made %s as well.\n", count(more, "further repair"))
+	}
+	_, err := fmt.Fprintf(s.sys.Stdout, "Go on with it: chela --session-id %s\n", session.ID)
+	return err
+}

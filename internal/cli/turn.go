@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/google/uuid"
+	"github.com/spf13/pflag"
+
+	"chela/internal/app"
+	"chela/internal/llm"
+	"chela/internal/work"
+)
+
+// turnFlags are the flags of every command that talks to the agent.
+type turnFlags struct {
+	target
+	address                    app.Address
+	model, thinking, workspace string
+	system                     string
+}
+
+func (f *turnFlags) register(flags *pflag.FlagSet) {
+	f.target.register(flags)
+	flags.StringVar(&f.address.SessionID, "session-id", "", "the conversation to go on with, or a name for a new one")
+	flags.StringVar(&f.address.SessionKey, "session-key", "", "the session, by its key")
+	flags.StringVar(&f.address.Agent, "agent", "", "the agent to talk to")
+	flags.StringVar(&f.model, "model", "", "the model, as provider/model or an alias")
+	flags.StringVar(&f.thinking, "thinking", "", "how hard the model reasons: off, minimal, low, medium, high, ...")
+	flags.StringVar(&f.workspace, "workspace", "", "the folder to work in")
+	flags.StringVar(&f.system, "system", "", "text to add to the system prompt")
+}
+
+// template returns an input that lacks only its id and its message.
+func (f *turnFlags) template(ctx context.Context, sys *System, service app.Service) (work.Input, error) {
+	thinking, err := llm.ParseThinking(f.thinking)
+	if err != nil {
+		return work.Input{}, usageError("%w", err)
+	}
+	options := work.Options{Model: f.model, Thinking: thinking, System: f.system}
+	if f.workspace != "" {
+		options.Workspace = sys.path(f.workspace)
+	}
+	address, err := service.Resolve(ctx, f.address)
+	return work.Input{
+		SessionKey: address.SessionKey, SessionID: address.SessionID,
+		From: work.Sender{Channel: "cli", Owner: true}, Options: options,
+	}, err
+}
+
+func withMessage(template work.Input, content ...llm.Block) work.Input {
+	template.ID, template.Message = uuid.NewString(), llm.Message{Role: llm.User, Content: content}
+	return template
+}
+
+// catchSignals takes over the signals with which a person or a system ends a command.
+func catchSignals() (signals <-chan os.Signal, release func()) {
+	caught := make(chan os.Signal, 2)
+	signal.Notify(caught, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	return caught, func() { signal.Stop(caught) }
+}
+
+// turn is an input on its way to an outcome.
+type turn struct {
+	in      work.Input
+	abandon context.CancelFunc
+	done    chan struct{}
+
+	outcome work.Outcome
+	err     error
+}
+
+func startTurn(ctx context.Context, service app.Service, in work.Input, display *screen) *turn {
+	ctx, cancel := context.WithCancel(ctx)
+	t := &turn{in: in, abandon: cancel, done: make(chan struct{})}
+	watch := display.watch(in.ID)
+	go func() {
+		defer close(t.done)
+		defer cancel()
+		t.outcome, t.err = service.Turn(ctx, in, watch)
+	}()
+	return t
+}
+
+// stop ends the turn's run, or its wait if it has not been accepted yet.
+func (t *turn) stop(ctx context.Context, service app.Service) {
+	if runs, err := service.Stop(ctx, t.in.SessionKey, t.in.ID); err != nil || len(runs) == 0 {
+		t.abandon()
+		<-t.done
+		_, _ = service.Stop(ctx, t.in.SessionKey, t.in.ID) // in case it was accepted in between
+	}
+	<-t.done
+}
+
+// failure is the turn's ending as an error, or nil.
+func (t *turn) failure() error {
+	if t.err != nil || t.outcome.Status == work.OK {
+		return t.err
+	}
+	return &work.Error{Cause: t.outcome.Cause, Err: errors.New(t.outcome.Error)}
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/store"
+)
+
+func usageCommand(sys *System) *cobra.Command {
+	var (
+		to     target
+		days   int
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "usage",
+		Short: "Report tokens and cost by day, model and session",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			service, err := sys.connect(cmd.Context(), to)
+			if err != nil {
+				return err
+			}
+			report, err := service.Usage(cmd.Context(), days)
+			if err = errors.Join(err, service.Close()); err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(sys.Stdout, report)
+			}
+			return printUsage(sys.Stdout, report)
+		},
+	}
+	to.register(cmd.Flags())
+	cmd.Flags().IntVar(&days, "days", 30, "how many days to report, today included")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printUsage(w io.Writer, report store.Report) error {
+	const maxSessions = 10
+	if report.Total.Calls == 0 {
+		_, err := fmt.Fprintf(w, "No model has been used since %s.\n", report.Since)
+		return err
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	section := func(title string, rows ...store.Spend) {
+		fmt.Fprintf(table, "%s\tCALLS\tINPUT\tCACHE READ\tCACHE WRITE\tOUTPUT\tCOST\n", title)
+		for _, r := range rows {
+			cost := "-"
+			if r.Cost > 0 {
+				cost = fmt.Sprintf("$%.4f", r.Cost)
+			}
+			fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%s\n", r.Name, r.Calls, r.Input, r.CacheRead, r.CacheWrite, r.Output, cost)
+		}
+	}
+	report.Total.Name = "total"
+	section("DAY", append(report.ByDay, report.Total)...)
+	fmt.Fprintln(table, "\t\t\t\t\t\t")
+	section("MODEL", report.ByModel...)
+	fmt.Fprintln(table, "\t\t\t\t\t\t")
+	section("SESSION", report.BySession[:min(len(report.BySession), maxSessions)]...)
+	if len(report.BySession) > maxSessions {
+		fmt.Fprintf(table, "These are the %d dearest sessions; --json lists more.\n", maxSessions)
+	}
+	return table.Flush()
+}

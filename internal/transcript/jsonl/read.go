@@ -1,0 +1,185 @@
+package jsonl
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/texts"
+	"chela/internal/transcript"
+)
+
+// File is a transcript that has been read, and made whole.
+type File struct {
+	ID      string
+	Entries []transcript.Entry // their places count from 1
+	Repairs []Repair
+}
+
+// Repair is one thing that was wrong with a file, and what was done about it.
+type Repair struct {
+	Line int    `json:"line"`
+	What string `json:"what"`
+}
+
+// Messages counts the file's messages.
+func (f File) Messages() (n int) {
+	for _, e := range f.Entries {
+		if e.Message != nil {
+			n++
+		}
+	}
+	return n
+}
+
+// line is one line that is whole JSON.
+type line struct {
+	gjson.Result
+	number int
+	parent int // index of the line before it on its branch, or -1
+}
+
+type reader struct {
+	File
+	places map[string]int64 // by entry id; a dropped entry has the place of the next one
+	open   []openCall       // the calls of the last assistant message that have no result yet
+}
+
+// Read takes the live branch of a transcript. It fails only if there is no conversation in data at all.
+func Read(data []byte) (File, error) {
+	r := &reader{places: map[string]int64{}}
+	for _, l := range r.liveBranch(r.parse(texts.Decode(data))) {
+		r.add(l)
+	}
+	r.closeCalls()
+	if r.Messages() == 0 && (r.ID == "" || len(r.Repairs) > 0) {
+		return File{}, errors.New("it has no messages in OpenClaw's transcript format, which is one JSON object a line")
+	}
+	slices.SortStableFunc(r.Repairs, func(a, b Repair) int { return a.Line - b.Line })
+	return r.File, nil
+}
+
+func (r *reader) repair(number int, format string, args ...any) {
+	r.Repairs = append(r.Repairs, Repair{Line: number, What: texts.Line(fmt.Sprintf(format, args...), 300)})
+}
+
+// parse links each line to its parent. Where the parent is lost, the line before stands in.
+func (r *reader) parse(text string) (lines []line) {
+	number, byID := 0, map[string]int{}
+	for raw := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
+		number++
+		if raw = strings.Trim(raw, " \t\n\x00\x1a\uFEFF"); raw == "" {
+			continue
+		}
+		if !isObject(raw) {
+			r.repair(number, "dropped a line that is cut off or is not a JSON object")
+			// A writer that died in mid-line leaves its successor's first line stuck to the stump.
+			if raw = wholeTail(raw); raw == "" {
+				continue
+			}
+		}
+		l := line{Result: gjson.Parse(raw), number: number, parent: len(lines) - 1}
+		id := l.Get("id").String()
+		if l.Get("type").Str == "session" {
+			r.ID = id
+			continue
+		}
+		if earlier, twice := byID[id]; twice && lines[earlier].Raw == raw {
+			r.repair(number, "dropped a repeat of line %d", lines[earlier].number)
+			continue
+		}
+		if parent, ok := byID[l.Get("parentId").String()]; ok {
+			l.parent = parent
+		}
+		if id != "" {
+			byID[id] = len(lines)
+		}
+		lines = append(lines, l)
+	}
+	return lines
+}
+
+// isObject uses encoding/json for its limit on depth.
+func isObject(raw string) bool { return raw[0] == '{' && json.Valid([]byte(raw)) }
+
+func wholeTail(raw string) string {
+	for _, start := range []string{`{"type":"message"`, `{"id":"`} {
+		if i := strings.LastIndex(raw, start); i > 0 && isObject(raw[i:]) && gjson.Get(raw[i:], "parentId").Exists() {
+			return raw[i:]
+		}
+	}
+	return ""
+}
+
+func (r *reader) liveBranch(lines []line) (branch []line) {
+	for i := len(lines) - 1; i >= 0; i = lines[i].parent {
+		branch = append(branch, lines[i])
+		if skipped := i - 1 - lines[i].parent; skipped > 0 {
+			r.repair(lines[lines[i].parent+1].number, "left out a branch of %d entries that the conversation did not go on from", skipped)
+		}
+	}
+	slices.Reverse(branch)
+	return branch
+}
+
+func (r *reader) add(l line) {
+	e := transcript.New()
+	if id := l.Get("id").String(); id != "" && r.places[id] == 0 {
+		e.ID = id
+	}
+	if at, err := time.Parse(time.RFC3339, l.Get("timestamp").Str); err == nil && at.UTC().Year() > 0 && at.UTC().Year() < 10000 {
+		e.Time = at.UTC()
+	}
+
+	keep := true
+	switch kind := l.Get("type").Str; {
+	case isMessage(l):
+		keep = r.readMessage(l, &e)
+	case kind == "compaction":
+		keep = r.readCompaction(l, &e)
+	case kind == "reset":
+		r.closeCalls()
+		e.Compaction = &transcript.Compaction{FirstKept: r.nextPlace()}
+	case l.Get("customType").Str == trimType:
+		var data trimData
+		if keep = json.Unmarshal([]byte(l.Get("data").Raw), &data) == nil; keep {
+			r.places[e.ID] = r.nextPlace()
+			data.From, data.To = r.places[data.FromID], r.places[data.ToID]
+			e.Trim = &data.Trim
+		}
+	default:
+		e.Foreign = json.RawMessage(l.Raw)
+	}
+	if r.places[e.ID] = r.nextPlace(); keep {
+		r.append(e)
+	}
+}
+
+func (r *reader) nextPlace() int64 { return int64(len(r.Entries)) + 1 }
+
+func (r *reader) append(e transcript.Entry) {
+	e.Seq = r.nextPlace()
+	r.Entries = append(r.Entries, e)
+}
+
+func (r *reader) readCompaction(l line, e *transcript.Entry) bool {
+	c := &transcript.Compaction{Summary: strings.TrimSpace(l.Get("summary").Str), TokensBefore: int(l.Get("tokensBefore").Int())}
+	if c.Summary == "" {
+		r.repair(l.number, "dropped a compaction that has no summary, so the messages before it count again")
+		return false
+	}
+	r.closeCalls()
+	r.places[e.ID] = r.nextPlace()
+	if c.FirstKept = r.places[l.Get("firstKeptEntryId").String()]; c.FirstKept == 0 {
+		r.repair(l.number, "the first entry that this compaction keeps is missing, so it keeps none")
+		c.FirstKept = r.nextPlace()
+	}
+	c.Request = r.readBlocks(l.number, l.Get("details.request"))
+	e.Compaction = c
+	return true
+}
