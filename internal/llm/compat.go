@@ -27,8 +27,9 @@ type Compat struct {
 	ReasoningEffortMap        map[string]string `json:"reasoningEffortMap,omitempty" doc:"The effort to send for a thinking level."`
 	AdaptiveThinking          *bool             `json:"adaptiveThinking,omitempty" doc:"Anthropic Messages: send an effort level in place of a token budget."`
 	ThinkTags                 string            `json:"thinkTags,omitempty" doc:"Reasoning in the text: auto finds <think> tags, open is for templates that start the reply inside one, off leaves the text alone." enum:"auto,open,off"`
+	ReasoningTags             *bool             `json:"reasoningTags,omitempty" doc:"Tell the model to put its reasoning in <think> tags, if it otherwise mixes it into the answer."`
 
-	// Both APIs.
+	// Every API.
 	SupportsTools      *bool  `json:"supportsTools,omitempty" doc:"Whether the model can call tools; on by default."`
 	CacheControlFormat string `json:"cacheControlFormat,omitempty" doc:"Whether cache_control markers are sent; by default only over Anthropic Messages." enum:"anthropic,none"`
 }
@@ -52,6 +53,7 @@ func (c Compat) Merge(over Compat) Compat {
 	c.SupportsReasoningEffort = cmp.Or(over.SupportsReasoningEffort, c.SupportsReasoningEffort)
 	c.AdaptiveThinking = cmp.Or(over.AdaptiveThinking, c.AdaptiveThinking)
 	c.ThinkTags = cmp.Or(over.ThinkTags, c.ThinkTags)
+	c.ReasoningTags = cmp.Or(over.ReasoningTags, c.ReasoningTags)
 	c.SupportsTools = cmp.Or(over.SupportsTools, c.SupportsTools)
 	c.CacheControlFormat = cmp.Or(over.CacheControlFormat, c.CacheControlFormat)
 	if over.SupportedReasoningEfforts != nil {
