@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/app"
+	"chela/internal/config"
+	"chela/internal/gateway"
+)
+
+func gatewayCommand(sys *System) *cobra.Command {
+	cmd := gatewayRunCommand(sys) // bare `gateway` runs it, as service files written for OpenClaw expect
+	cmd.Use, cmd.Short = "gateway", "Run the gateway, or call one of its methods"
+	cmd.AddCommand(gatewayRunCommand(sys), gatewayCallCommand(sys), statusCommand(sys), healthCommand(sys))
+	return cmd
+}
+
+// gatewayFlags overrule the config, at the start and at every reload.
+type gatewayFlags struct {
+	port                        int
+	portGiven, verbose          bool
+	bind, auth, token, password string
+}
+
+func gatewayRunCommand(sys *System) *cobra.Command {
+	var f gatewayFlags
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Serve the agent to clients over WebSocket and HTTP",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			f.portGiven = cmd.Flags().Changed("port")
+			return sys.runGateway(cmd.Context(), f)
+		},
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&f.port, "port", 0, "the port, in place of gateway.port; 0 picks a free one")
+	flags.StringVar(&f.bind, "bind", "", "where to listen: loopback, lan, tailnet, auto or custom")
+	flags.StringVar(&f.auth, "auth", "", "what clients must show: token, password or none")
+	flags.StringVar(&f.token, "token", "", "the token; other users can see it here, so prefer CHELA_GATEWAY_TOKEN")
+	flags.StringVar(&f.password, "password", "", "the password; prefer CHELA_GATEWAY_PASSWORD")
+	flags.BoolVar(&f.verbose, "verbose", false, "log at the level debug")
+	flags.Bool("allow-unconfigured", false, "for scripts written for OpenClaw; chela always starts without a config")
+	return cmd
+}
+
+func (f gatewayFlags) check() error {
+	switch {
+	case f.port < 0 || f.port > 65535:
+		return usageError("--port must be from 0 to 65535")
+	case !slices.Contains([]string{"", "loopback", "lan", "tailnet", "auto", "custom"}, f.bind):
+		return usageError("unknown --bind %q; use loopback, lan, tailnet, auto, or custom with gateway.customBindHost", f.bind)
+	case !slices.Contains([]string{"", "token", "password", "none"}, f.auth):
+		return usageError("unknown --auth %q; use token, password or none", f.auth)
+	}
+	return nil
+}
+
+func (f gatewayFlags) apply(cfg *config.Config) {
+	g := &cfg.Gateway
+	if f.portGiven {
+		g.Port = f.port
+	}
+	implied := ""
+	if token := strings.TrimSpace(f.token); token != "" {
+		g.Auth.Token, implied = token, "token"
+	}
+	if password := strings.TrimSpace(f.password); password != "" {
+		g.Auth.Password, implied = password, cmp.Or(implied, "password")
+	}
+	g.Bind, g.Auth.Mode = cmp.Or(f.bind, g.Bind), cmp.Or(f.auth, implied, g.Auth.Mode)
+	if f.verbose {
+		cfg.Logging.Level = "debug"
+	}
+}
+
+func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
+	if err := f.check(); err != nil {
+		return err
+	}
+	stop, hurry, release := twoSignals(ctx)
+	defer release()
+	cfg, err := sys.loadConfig()
+	if err != nil {
+		return err
+	}
+	f.apply(cfg)
+	a, err := sys.openApp(cfg, app.Options{})
+	if err != nil {
+		return err
+	}
+	server, err := gateway.Listen(a, gateway.Options{Stderr: sys.Stderr, Load: func() (*config.Config, error) {
+		cfg, err := config.Load(sys.Env)
+		if err == nil {
+			f.apply(cfg)
+		}
+		return cfg, err
+	}})
+	if err == nil {
+		err = server.Serve(stop, hurry)
+	}
+	return errors.Join(err, a.Close())
+}
+
+// twoSignals returns contexts that end at the first and at the second request to stop.
+func twoSignals(ctx context.Context) (first, second context.Context, release func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// With this, a reader of stderr that goes away does not take the gateway with it.
+	pipes := make(chan os.Signal, 1)
+	signal.Notify(pipes, syscall.SIGPIPE)
+	first, endFirst := context.WithCancel(ctx)
+	second, endSecond := context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		for _, end := range []func(){endFirst, endSecond} {
+			select {
+			case <-signals:
+			case <-second.Done():
+			}
+			end()
+		}
+	}()
+	return first, second, func() {
+		signal.Stop(signals)
+		signal.Stop(pipes)
+		endSecond()
+	}
+}
+
+func gatewayCallCommand(sys *System) *cobra.Command {
+	var (
+		to        target
+		params    string
+		final     bool
+		timeoutMs int32
+	)
+	cmd := &cobra.Command{
+		Use:     "call METHOD",
+		Short:   "Send the gateway one request and print the answer",
+		Example: `  chela gateway call chat.history --params '{"sessionKey": "main", "limit": 5}'`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := json.Unmarshal([]byte(params), new(map[string]json.RawMessage)); err != nil {
+				return usageError(`--params must be a JSON object, such as '{"limit": 5}': %v`, err)
+			}
+			ctx := cmd.Context()
+			if timeoutMs > 0 {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeout(ctx, time.Duration(timeoutMs)*time.Millisecond)
+				defer cancel()
+			}
+			err := sys.callGateway(ctx, to, args[0], json.RawMessage(params), final)
+			if errors.Is(err, context.DeadlineExceeded) {
+				return fmt.Errorf("the gateway did not answer within %d ms (--timeout); what it has begun goes on", timeoutMs)
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	to.registerGateway(flags)
+	flags.StringVar(&params, "params", "{}", "the parameters, as a JSON object")
+	flags.BoolVar(&final, "expect-final", false, "wait for the second response of a method that has two, such as agent")
+	flags.Int32Var(&timeoutMs, "timeout", 0, "give up after this many milliseconds")
+	flags.Bool("json", true, "print JSON, which this command always does")
+	return cmd
+}
+
+func (sys *System) callGateway(ctx context.Context, to target, method string, params json.RawMessage, final bool) error {
+	cfg, err := sys.configForAsking(to)
+	if err != nil {
+		return err
+	}
+	remote, err := sys.dialGateway(ctx, cfg, to)
+	if err != nil {
+		return err
+	}
+	defer remote.Close()
+	var payload json.RawMessage
+	if final {
+		err = remote.CallFinal(ctx, method, params, &payload)
+	} else {
+		err = remote.Call(ctx, method, params, &payload)
+	}
+	if err != nil {
+		return err
+	}
+	return printJSON(sys.Stdout, payload)
+}

@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/app"
+	"chela/internal/gateway/protocol"
+	"chela/internal/texts"
+)
+
+// statusReport is what `chela status` prints.
+type statusReport struct {
+	Gateway *protocol.Gateway `json:"gateway"` // nil if none is running
+	app.Status
+}
+
+func statusCommand(sys *System) *cobra.Command {
+	var to target
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the gateway, the agents, the work in progress and today's usage",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report, err := sys.statusReport(cmd.Context(), to)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(sys.Stdout, report)
+			}
+			var text strings.Builder
+			report.print(&text)
+			fmt.Fprint(sys.Stdout, texts.Printable(text.String()))
+			return nil
+		},
+	}
+	to.register(cmd.Flags())
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func (sys *System) statusReport(ctx context.Context, to target) (report statusReport, err error) {
+	cfg, err := sys.configForAsking(to)
+	if err != nil {
+		return report, err
+	}
+	if to.local {
+		to = target{}
+		cfg.Gateway.Mode, cfg.Env = "local", maps.Clone(cfg.Env)
+		delete(cfg.Env, "CHELA_GATEWAY_URL")
+		delete(cfg.Env, "OPENCLAW_GATEWAY_URL")
+	}
+	remote, err := sys.dialGateway(ctx, cfg, to)
+	if errors.Is(err, errNoGateway) {
+		local, err := sys.openApp(cfg, app.Options{Terminal: true})
+		if err != nil {
+			return report, err
+		}
+		defer local.Close()
+		report.Status, err = local.Status(ctx)
+		return report, err
+	} else if err != nil {
+		return report, err
+	}
+	defer remote.Close()
+	var answer struct {
+		Gateway *protocol.Gateway `json:"gateway"`
+		Chela   app.Status        `json:"chela"`
+	}
+	if err = remote.Call(ctx, "status", nil, &answer); err == nil && answer.Gateway == nil {
+		err = errors.New("that gateway is not chela's; ask it with `chela gateway call status`")
+	}
+	return statusReport{Gateway: answer.Gateway, Status: answer.Chela}, err
+}
+
+func (r statusReport) print(w io.Writer) {
+	if r.Gateway == nil {
+		fmt.Fprintln(w, "Gateway:  not running (`chela gateway run` starts it)")
+	} else {
+		printGateway(w, *r.Gateway)
+	}
+	for _, agent := range r.Agents {
+		model := agent.Provider + "/" + agent.Model
+		if agent.Problem != "" {
+			model = "no model (" + agent.Problem + ")"
+		}
+		fmt.Fprintf(w, "Agent:    %s, %s, in %s\n", agent.ID, model, agent.Workspace)
+	}
+	fmt.Fprintf(w, "Sessions: %d, in %s\n", r.Sessions, r.Database)
+	fmt.Fprintf(w, "Work:     %d running, %d parked, %d waiting\n", r.Work.Active, r.Work.Parked, r.Work.Waiting)
+	fmt.Fprintf(w, "Today:    %d tokens, $%.2f\n", r.Today.Tokens, r.Today.Cost)
+	for _, scope := range slices.Sorted(maps.Keys(r.Cooldowns)) {
+		cooldown := r.Cooldowns[scope]
+		fmt.Fprintf(w, "Resting:  %s, for another %s (%s)\n", scope, time.Until(cooldown.Until).Round(time.Second), cooldown.Cause)
+	}
+}
+
+func printGateway(w io.Writer, g protocol.Gateway) {
+	state := "running"
+	if g.Draining {
+		state = "shutting down"
+	}
+	uptime := (time.Duration(g.UptimeMs) * time.Millisecond).Round(time.Second)
+	fmt.Fprintf(w, "Gateway:  %s at %s (version %s, process %d, auth %s, up %s)\n", state, g.Address, g.Version, g.PID, g.Auth, uptime)
+	if g.Config.Problem != "" {
+		fmt.Fprintf(w, "Config:   not reloaded, so the last good one is in force: %s\n", g.Config.Problem)
+	}
+	if len(g.Config.NeedsRestart) > 0 {
+		fmt.Fprintf(w, "Config:   restart the gateway to apply %s\n", strings.Join(g.Config.NeedsRestart, ", "))
+	}
+}
+
+func healthCommand(sys *System) *cobra.Command {
+	var to target
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "health",
+		Short: "Check that the gateway answers; exits 1 if it does not",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			payload, err := sys.askHealth(cmd.Context(), to)
+			if err != nil && asJSON {
+				return errors.Join(err, printJSON(sys.Stdout, map[string]any{"ok": false, "error": err.Error()}))
+			} else if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(sys.Stdout, payload)
+			}
+			var answer struct {
+				Gateway *protocol.Gateway `json:"gateway"`
+			}
+			var text strings.Builder
+			if json.Unmarshal(payload, &answer) == nil && answer.Gateway != nil {
+				printGateway(&text, *answer.Gateway)
+			}
+			fmt.Fprint(sys.Stdout, "OK\n", texts.Printable(text.String()))
+			return nil
+		},
+	}
+	to.registerGateway(cmd.Flags())
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func (sys *System) askHealth(ctx context.Context, to target) (payload json.RawMessage, err error) {
+	cfg, err := sys.configForAsking(to)
+	if err != nil {
+		return nil, err
+	}
+	remote, err := sys.dialGateway(ctx, cfg, to)
+	if err != nil {
+		return nil, err
+	}
+	defer remote.Close()
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if err = remote.Call(ctx, "health", nil, &payload); errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("the gateway is running but did not answer within 10 s; see `chela logs`")
+	}
+	return payload, err
+}

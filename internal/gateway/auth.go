@@ -1,0 +1,109 @@
+package gateway
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"chela/internal/atomicfile"
+	"chela/internal/config"
+	"chela/internal/gateway/protocol"
+	"chela/internal/texts"
+)
+
+const (
+	tokenFile = "gateway.token"
+	// unguessable is the length from which a secret is taken to need no lockout to protect it.
+	unguessable = 24
+)
+
+// credential is what clients must show.
+type credential struct{ mode, secret string }
+
+// credentialFor finds the credential that cfg asks for, and makes a token if it must.
+func (s *Server) credentialFor(cfg *config.Config) (*credential, error) {
+	switch auth := cfg.Gateway.Auth; {
+	case auth.Mode == "none" && !s.loopback:
+		return nil, misconfigured("auth none would let anyone on the network run commands here; use a token, or bind to loopback")
+	case auth.Mode == "none":
+		return &credential{mode: auth.Mode}, nil
+	case auth.Mode == "password" && auth.Password == "":
+		return nil, misconfigured("auth password needs gateway.auth.password, CHELA_GATEWAY_PASSWORD or --password")
+	case auth.Mode == "password":
+		return &credential{auth.Mode, auth.Password}, nil
+	case auth.Token != "":
+		return &credential{auth.Mode, auth.Token}, nil
+	}
+	path := filepath.Join(cfg.Paths.State, tokenFile)
+	data, err := os.ReadFile(path)
+	token := strings.TrimSpace(texts.Decode(data))
+	if token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+		var random [24]byte
+		_, _ = rand.Read(random[:]) // never fails
+		token = hex.EncodeToString(random[:])
+		_ = os.Remove(path) // an empty file would pass its permissions on
+		err = atomicfile.Write(path, []byte(token+"\n"), 0o600)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the gateway's token cannot be kept: %w", err)
+	}
+	s.log.Info("clients need the token that is in a file", "file", path)
+	return &credential{"token", token}, nil
+}
+
+// same compares digests, so that the time taken tells neither content nor length.
+func same(a, b string) bool {
+	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
+}
+
+func (s *Server) accepts(proof string) bool {
+	c := s.credential.Load()
+	return c.mode == "none" || same(proof, c.secret) || same(proof, s.localKey)
+}
+
+// login checks the proof of a client at remote. Its error has RetryAfterMs set during a lockout.
+//
+// Every user of this machine, and everything behind a tunnel, shares the loopback address, so a
+// lockout of it would let any of them shut the owner out. There, a secret too long to be guessed
+// is accepted even during one.
+func (s *Server) login(remote, proof string) *protocol.Error {
+	peer, _ := netip.ParseAddrPort(remote)
+	from, now := peer.Addr().Unmap(), time.Now()
+	limits := s.app.Config().Gateway.Auth.RateLimit
+	right := s.accepts(proof)
+	mode := s.credential.Load().mode
+	refusal := &protocol.Error{Code: protocol.InvalidRequest}
+	switch {
+	case right && (mode == "none" || from.IsLoopback() && len(proof) >= unguessable):
+		return nil
+	case proof == "": // no guess, and all that a web page can send unasked
+		refusal.Message = fmt.Sprintf("unauthorized: gateway %s missing", mode)
+		refusal.Details.Code = "AUTH_" + strings.ToUpper(mode) + "_MISSING"
+		return refusal
+	case from.IsLoopback() && limits.ExemptLoopback:
+	default:
+		if wait := s.logins.attempt(from, right, limits, now); wait > 0 {
+			refusal.Message = fmt.Sprintf("unauthorized: too many failed logins; try again in %s", wait.Round(time.Second))
+			refusal.Details.Code, refusal.Retryable, refusal.RetryAfterMs = "AUTH_RATE_LIMITED", true, wait.Milliseconds()+1
+			return refusal
+		}
+	}
+	if right {
+		return nil
+	}
+	s.metrics.failedLogins.Inc()
+	s.log.Warn("login failed", "from", from.String())
+	refusal.Message = fmt.Sprintf("unauthorized: gateway %s mismatch", mode)
+	refusal.Details.Code = "AUTH_" + strings.ToUpper(mode) + "_MISMATCH"
+	return refusal
+}

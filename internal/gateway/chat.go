@@ -1,0 +1,228 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/gateway/protocol"
+	"chela/internal/llm"
+	"chela/internal/picture"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+const (
+	defaultWait = 30 * time.Second
+	// stopHeadStart is how long a stop keeps its place in line. It picks what to end at once, and
+	// the messages behind it need not wait for that to die.
+	stopHeadStart = 250 * time.Millisecond
+)
+
+// messageParams are the parameters of agent and chat.send.
+type messageParams struct {
+	Message        string            `json:"message"`
+	IdempotencyKey string            `json:"idempotencyKey"`
+	AgentID        string            `json:"agentId"`
+	SessionKey     string            `json:"sessionKey"`
+	SessionID      string            `json:"sessionId"`
+	Model          string            `json:"model"`
+	Provider       string            `json:"provider"`
+	Thinking       llm.ThinkingLevel `json:"thinking"`
+	System         string            `json:"extraSystemPrompt"`
+	Attachments    []attachment      `json:"attachments"`
+	Timeout        *int              `json:"timeout"` // seconds
+	TimeoutMs      *int              `json:"timeoutMs"`
+}
+
+type attachment struct {
+	FileName string `json:"fileName"`
+	Content  string `json:"content"`
+	Source   struct {
+		Data string `json:"data"`
+	} `json:"source"`
+}
+
+func (a attachment) block() (llm.Block, error) {
+	encoded := cmp.Or(a.Content, a.Source.Data)
+	if strings.HasPrefix(encoded, "data:") {
+		_, encoded, _ = strings.Cut(encoded, ",")
+	}
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+	if err != nil {
+		return llm.Block{}, errors.New("its content is not base64")
+	}
+	return picture.Prepare(data)
+}
+
+func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
+	if p.IdempotencyKey == "" {
+		return in, r.missing("idempotencyKey")
+	}
+	address, err := s.app.Resolve(r.ctx, app.Address{Agent: p.AgentID, SessionKey: p.SessionKey, SessionID: p.SessionID})
+	if err != nil {
+		return in, err
+	}
+	if p.Provider != "" && p.Model != "" {
+		p.Model = p.Provider + "/" + p.Model
+	}
+	in = work.Input{
+		ID: p.IdempotencyKey, SessionKey: address.SessionKey, SessionID: address.SessionID, From: r.conn.sender(),
+		Options: work.Options{Model: p.Model, Thinking: p.Thinking, System: p.System},
+	}
+	if ms := p.TimeoutMs; ms != nil && p.Timeout == nil {
+		p.Timeout = new(*ms/1000 + min(*ms%1000, 1))
+	}
+	if p.Timeout != nil {
+		if *p.Timeout < 0 {
+			return in, badRequest("invalid %s params: the timeout cannot be negative", r.Method)
+		}
+		in.TimeoutSeconds = cmp.Or(*p.Timeout, -1) // on the wire, 0 is no limit
+	}
+	if p.Message != "" {
+		in.Message = llm.UserText(p.Message)
+	}
+	for i, a := range p.Attachments {
+		block, err := a.block()
+		if err != nil {
+			return in, badRequest("attachment %s cannot be used as a picture: %v", cmp.Or(a.FileName, fmt.Sprint(i+1)), err)
+		}
+		in.Message.Content = append(in.Message.Content, block)
+	}
+	return in, nil
+}
+
+// send hands an input to the app. If the input is new, the response with the given status goes
+// out ahead of all its events. If it is a repeat, nothing is sent.
+func (s *Server) send(r *request, in work.Input, status string) (app.Receipt, error) {
+	defer r.pass()
+	defer s.hub.hold(in.ID)()
+	if text := strings.TrimSpace(in.Message.Text()); strings.EqualFold(text, "/stop") {
+		defer time.AfterFunc(stopHeadStart, r.pass).Stop()
+	}
+	receipt, err := s.app.Send(s.life, in)
+	if err == nil && !receipt.Duplicate {
+		r.reply(object{"runId": receipt.ID, "status": status, "acceptedAt": receipt.At.UnixMilli(),
+			"sessionKey": receipt.SessionKey, "agentId": work.AgentOf(receipt.SessionKey)})
+	}
+	return receipt, err
+}
+
+// repeat answers a key that has been used before.
+func (s *Server) repeat(id string) (any, error) {
+	switch outcome, err := s.app.Outcome(id); {
+	case err != nil:
+		return nil, err
+	case outcome == nil:
+		return object{"runId": id, "status": "in_flight"}, nil
+	default:
+		return runResult(id, *outcome)
+	}
+}
+
+func runResult(id string, o work.Outcome) (any, error) {
+	if o.Status == work.OK {
+		return object{"runId": id, "status": "ok", "summary": "completed", "result": app.ResultOf(o)}, nil
+	}
+	return object{"runId": id, "status": "error", "summary": o.Error, "aborted": o.Status == work.Aborted},
+		&protocol.Error{Code: protocol.Unavailable, Message: o.Error, Retryable: o.Retryable(), Details: protocol.Details{Cause: o.Cause}}
+}
+
+func (s *Server) agent(r *request, p messageParams) (any, error) {
+	in, err := s.input(r, p)
+	if err != nil {
+		return nil, err
+	}
+	in.Mode = work.Followup // the caller waits for a reply of its own
+	receipt, err := s.send(r, in, "accepted")
+	if err != nil {
+		return nil, err
+	}
+	if receipt.Duplicate {
+		return s.repeat(in.ID)
+	}
+	outcome, err := s.app.Wait(r.ctx, in.ID)
+	if err != nil {
+		return object{"runId": in.ID, "status": "error", "summary": s.app.Secrets.Mask(err.Error())}, err
+	}
+	s.hub.catchUp()
+	return runResult(in.ID, outcome)
+}
+
+func (s *Server) chatSend(r *request, p messageParams) (any, error) {
+	if p.SessionKey == "" {
+		return nil, r.missing("sessionKey")
+	}
+	p.SessionID = "" // here it is only the client's memory of the transcript, and the key decides
+	in, err := s.input(r, p)
+	if err != nil {
+		return nil, err
+	}
+	switch receipt, err := s.send(r, in, "started"); {
+	case err != nil:
+		return nil, err
+	case receipt.Duplicate:
+		return s.repeat(in.ID)
+	default:
+		return nil, errAnswered
+	}
+}
+
+type waitParams struct {
+	RunID     string `json:"runId"`
+	TimeoutMs *int   `json:"timeoutMs"`
+}
+
+func (s *Server) agentWait(r *request, p waitParams) (any, error) {
+	r.pass() // it stood in line only so that a message sent just before it is known
+	if p.RunID == "" {
+		return nil, r.missing("runId")
+	}
+	patience := defaultWait
+	if p.TimeoutMs != nil {
+		patience = milliseconds(max(*p.TimeoutMs, 0))
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, patience)
+	defer cancel()
+	o, err := s.app.Wait(ctx, p.RunID)
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, context.DeadlineExceeded) {
+		return object{"runId": p.RunID, "status": "timeout"}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	s.hub.catchUp()
+	payload := object{"runId": p.RunID, "status": "ok", "startedAt": o.StartedAt.UnixMilli(), "endedAt": o.EndedAt.UnixMilli(), "stopReason": o.StopReason}
+	if o.Status == work.Aborted {
+		payload["stopReason"] = llm.StopAborted
+	}
+	if o.Status != work.OK {
+		payload["status"], payload["error"], payload["retryable"] = "error", o.Error, o.Retryable()
+	} else if o.Reply != "" {
+		payload["terminalReply"] = object{"text": o.Reply}
+	}
+	return payload, nil
+}
+
+type abortParams struct {
+	sessionParams
+	RunID string `json:"runId"`
+}
+
+func (s *Server) chatAbort(r *request, p abortParams) (any, error) {
+	key, err := s.keyOf(r, p.sessionParams)
+	if err != nil {
+		return nil, err
+	}
+	defer time.AfterFunc(stopHeadStart, r.pass).Stop()
+	runIDs, err := s.app.Stop(s.life, key, p.RunID)
+	if err != nil {
+		return nil, err
+	}
+	s.hub.catchUp()
+	return object{"ok": true, "aborted": len(runIDs) > 0, "runIds": append([]string{}, runIDs...)}, nil
+}

@@ -1,0 +1,220 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/tidwall/gjson"
+
+	"chela/internal/gateway/protocol"
+)
+
+// maxBuffered is how far a client may fall behind before it is disconnected.
+const maxBuffered = 50 << 20
+
+// conn is one WebSocket client. Nothing that sends to it ever waits for it.
+type conn struct {
+	server *Server
+	socket *websocket.Conn
+	remote string
+	// ctx ends with the connection.
+	ctx  context.Context
+	drop context.CancelFunc
+
+	// Set by the handshake.
+	identity
+
+	requests requests
+	upload   []byte // the import so far; only ordered requests touch it
+
+	mu       sync.Mutex
+	queue    []outgoing
+	buffered int
+	seq      int
+	closing  *websocket.CloseError // to be sent once the queue is empty
+	wake     chan struct{}
+}
+
+// outgoing is a frame in two parts, so that all clients can share the payload of an event.
+type outgoing struct{ head, payload []byte }
+
+func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
+	s.sockets.Add(1)
+	defer s.sockets.Done()
+	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // guard has checked the origin
+	if err != nil {
+		return
+	}
+	socket.SetReadLimit(-1) // read has limits of its own, and explains them
+	c := &conn{server: s, socket: socket, remote: r.RemoteAddr, wake: make(chan struct{}, 1)}
+	c.ctx, c.drop = context.WithCancel(s.life)
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	writer.Go(c.write)
+	defer s.hub.remove(c)
+	if c.handshake() {
+		c.serve()
+	}
+	c.close(websocket.StatusNormalClosure, "")
+}
+
+// read returns the next request. After an error the connection is closing.
+func (c *conn) read(limit int, refusal string) (frame protocol.Frame, err error) {
+	_, reader, err := c.socket.Reader(c.ctx)
+	var data []byte
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(reader, int64(min(limit, 1<<30))+1))
+	}
+	switch {
+	case err != nil:
+		c.drop()
+		return frame, err
+	case len(data) > limit:
+		c.respond(gjson.GetBytes(data, "id").Str, nil, badRequest("%s", refusal))
+		c.close(websocket.StatusMessageTooBig, refusal)
+		return frame, errors.New(refusal)
+	}
+	if json.Unmarshal(data, &frame) != nil {
+		frame = protocol.Frame{ID: gjson.GetBytes(data, "id").Str} // with no type, it will be refused
+	}
+	return frame, nil
+}
+
+// respond answers a request. A failed run has both a payload and an error.
+func (c *conn) respond(id string, payload any, err error) {
+	response := struct {
+		Type    string          `json:"type"`
+		ID      string          `json:"id"`
+		OK      bool            `json:"ok"`
+		Payload any             `json:"payload,omitempty"`
+		Error   *protocol.Error `json:"error,omitempty"`
+	}{Type: "res", ID: id, OK: err == nil, Payload: payload}
+	if err != nil {
+		response.Error = protocol.ErrorOf(err)
+		response.Error.Message = c.server.app.Secrets.Mask(response.Error.Message)
+	}
+	data, err := protocol.Marshal(response)
+	if err != nil {
+		c.respond(id, nil, fmt.Errorf("the answer cannot be encoded: %w", err))
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.enqueue(outgoing{head: data})
+}
+
+// emit sends an event whose payload is JSON already.
+func (c *conn) emit(name string, payload []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.seq++
+	c.enqueue(outgoing{fmt.Appendf(nil, `{"type":"event","event":%q,"seq":%d,"payload":`, name, c.seq), payload})
+}
+
+// encode is for payloads. One that cannot be encoded becomes null, which keeps its frame valid.
+func encode(payload any) []byte {
+	data, err := protocol.Marshal(payload)
+	if err != nil {
+		return []byte("null")
+	}
+	return data
+}
+
+// enqueue needs c.mu.
+func (c *conn) enqueue(frame outgoing) {
+	switch {
+	case c.closing != nil, c.ctx.Err() != nil:
+	case c.buffered > maxBuffered:
+		c.server.metrics.slowClients.Inc()
+		c.drop()
+	default:
+		c.queue, c.buffered = append(c.queue, frame), c.buffered+len(frame.head)+len(frame.payload)
+		c.signal()
+	}
+}
+
+func (c *conn) signal() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// close ends the connection after the frames that are queued.
+func (c *conn) close(code websocket.StatusCode, reason string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closing == nil {
+		c.closing = &websocket.CloseError{Code: code, Reason: reason}
+	}
+	c.signal()
+}
+
+func (c *conn) isClosing() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.closing != nil
+}
+
+// leave ends the connection at shutdown, once its requests have been answered.
+func (c *conn) leave(ctx context.Context) {
+	for c.requests.open.Load() > 0 && sleep(ctx, 5*time.Millisecond) {
+		continue
+	}
+	c.emit("shutdown", encode(object{"reason": "the gateway is stopping"}))
+	c.close(websocket.StatusServiceRestart, "the gateway is stopping")
+}
+
+// write sends the queue, and ticks, until the connection ends.
+func (c *conn) write() {
+	defer func() { _ = c.socket.CloseNow() }()
+	defer c.drop()
+	ticks := time.NewTicker(c.server.opts.timing.tick)
+	defer ticks.Stop()
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case now := <-ticks.C:
+			c.emit("tick", encode(object{"ts": now.UnixMilli()}))
+		case <-c.wake:
+		}
+		c.mu.Lock()
+		batch, closing := c.queue, c.closing
+		c.queue = nil
+		c.mu.Unlock()
+		for _, frame := range batch {
+			if c.send(frame) != nil {
+				return
+			}
+		}
+		if closing != nil {
+			_ = c.socket.Close(closing.Code, closing.Reason)
+			return
+		}
+	}
+}
+
+func (c *conn) send(frame outgoing) error {
+	ctx, cancel := context.WithTimeout(c.ctx, c.server.opts.timing.write)
+	defer cancel()
+	data := frame.head
+	if frame.payload != nil {
+		data = append(append(data, frame.payload...), '}')
+	}
+	err := c.socket.Write(ctx, websocket.MessageText, data)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		c.server.metrics.slowClients.Inc()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.buffered -= len(frame.head) + len(frame.payload)
+	return err
+}

@@ -1,0 +1,135 @@
+package gateway
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"chela/internal/app"
+	"chela/internal/gateway/protocol"
+	"chela/internal/texts"
+	"chela/internal/work"
+)
+
+const maxHandshakeBytes = 64 << 10
+
+// identity is what the handshake settled.
+type identity struct {
+	version int
+	proof   string // to be checked again when the credential changes
+	scopes  []string
+	caps    []string
+	peer    protocol.Peer
+	since   time.Time
+}
+
+// may reports whether the client asked for a scope, or for one that implies it.
+func (id *identity) may(scope string) bool {
+	return scope == "" || slices.Contains(id.scopes, scope) || slices.Contains(id.scopes, protocol.Admin) ||
+		scope == protocol.Read && slices.Contains(id.scopes, protocol.Write)
+}
+
+func (id *identity) has(capability string) bool { return slices.Contains(id.caps, capability) }
+
+// sender is the owner, since the client has shown the gateway's secret.
+func (id *identity) sender() work.Sender {
+	if id.peer.Mode == "cli" {
+		return work.Sender{Channel: "cli", Owner: true}
+	}
+	return work.Sender{Channel: "webchat", Owner: true}
+}
+
+// handshake reports whether the client has been admitted.
+func (c *conn) handshake() bool {
+	s := c.server
+	deadline := time.AfterFunc(s.opts.timing.handshake, func() { c.close(websocket.StatusPolicyViolation, "handshake timeout") })
+	defer deadline.Stop()
+	challenge := object{"nonce": rand.Text(), "ts": time.Now().UnixMilli()}
+	c.mu.Lock()
+	c.enqueue(outgoing{head: encode(protocol.Frame{Type: "event", Event: "connect.challenge", Payload: encode(challenge)})})
+	c.mu.Unlock()
+
+	frame, err := c.read(maxHandshakeBytes, "invalid handshake: a frame before connect may have at most 64 KiB")
+	if err != nil {
+		return false
+	}
+	if code, refusal := c.admit(frame); refusal != nil {
+		c.respond(frame.ID, nil, refusal)
+		c.close(code, texts.Head(refusal.Message, 120))
+		return false
+	}
+	hello := c.hello()
+	if !s.hub.add(c, func() { c.respond(frame.ID, hello, nil) }) {
+		c.close(websocket.StatusServiceRestart, "the gateway is stopping")
+		return false
+	}
+	c.recheck() // a reload may have come between the login and the hub
+	s.log.Debug("client connected", "from", c.remote, "client", c.peer.ID, "protocol", c.version)
+	return true
+}
+
+// recheck ends the connection if its proof no longer holds.
+func (c *conn) recheck() {
+	if !c.server.accepts(c.proof) {
+		c.close(websocket.StatusPolicyViolation, "unauthorized: the gateway's credential has changed")
+	}
+}
+
+func (c *conn) admit(frame protocol.Frame) (websocket.StatusCode, *protocol.Error) {
+	if frame.Type != "req" || frame.Method != "connect" {
+		return websocket.StatusPolicyViolation, badRequest("invalid handshake: the first request must be connect")
+	}
+	var p protocol.Connect
+	if err := json.Unmarshal(frame.Params, &p); err != nil {
+		return websocket.StatusPolicyViolation, badRequest("invalid connect params: %s", paramsProblem(err))
+	}
+	version := min(p.MaxProtocol, protocol.Newest)
+	if version < max(p.MinProtocol, protocol.Oldest) {
+		refusal := badRequest("protocol mismatch")
+		refusal.Details = protocol.Details{Code: "PROTOCOL_MISMATCH", ExpectedProtocol: protocol.Newest}
+		return websocket.StatusProtocolError, refusal
+	}
+	if p.Role != "" && p.Role != "operator" {
+		return websocket.StatusPolicyViolation, badRequest("invalid connect params: only the role operator is served")
+	}
+	proof := cmp.Or(p.Auth.Token, p.Auth.Password)
+	if c.server.credential.Load().mode == "password" {
+		proof = cmp.Or(p.Auth.Password, p.Auth.Token)
+	}
+	if refusal := c.server.login(c.remote, proof); refusal != nil {
+		return websocket.StatusPolicyViolation, refusal
+	}
+	if p.Scopes == nil { // scopes are a client's way to hold itself back
+		p.Scopes = []string{protocol.Admin}
+	}
+	c.identity = identity{version: version, proof: proof, scopes: p.Scopes, caps: p.Caps, peer: p.Client, since: time.Now()}
+	return 0, nil
+}
+
+func (c *conn) hello() object {
+	s := c.server
+	cfg := s.app.Config()
+	agent, _ := cfg.Agent("") // there is always a default one
+	return object{
+		"type": "hello-ok", "protocol": c.version,
+		"server":   object{"version": app.Version, "connId": rand.Text()},
+		"features": object{"methods": slices.Sorted(maps.Keys(s.methods)), "events": eventNames()},
+		"snapshot": object{
+			"presence": []object{s.ownPresence()}, "health": object{"ok": true}, "uptimeMs": s.uptimeMs(),
+			"stateVersion": object{"presence": 0, "health": 0},
+			"sessionDefaults": object{
+				"defaultAgentId": agent.ID, "mainKey": cfg.Session.MainKey, "scope": sessionScope,
+				"mainSessionKey": work.SessionKey(agent.ID, cfg.Session.MainKey),
+			},
+		},
+		"auth": object{"role": "operator", "scopes": c.scopes},
+		"policy": protocol.Policy{
+			MaxPayload: cfg.Gateway.MaxBodyBytes, MaxBufferedBytes: maxBuffered, TickIntervalMs: int(s.opts.timing.tick.Milliseconds()),
+		},
+	}
+}

@@ -1,0 +1,107 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+const (
+	defaultHistory = 200
+	maxHistory     = 1000
+	// A page of a transcript is read entriesStep entries at a time, and ends once it has pageBytes.
+	entriesStep = 32
+	pageBytes   = 4 << 20
+)
+
+type historyParams struct {
+	sessionParams
+	Limit int `json:"limit"`
+}
+
+func (s *Server) chatHistory(r *request, p historyParams) (any, error) {
+	key, err := s.keyOf(r, p.sessionParams)
+	if err != nil {
+		return nil, err
+	}
+	view := s.sessionView(r)
+	payload := object{"sessionKey": key, "messages": []any{}, "hasMore": false, "defaults": view.defaults(work.AgentOf(key))}
+	session, err := s.app.Session(key)
+	if errors.Is(err, store.ErrNotFound) {
+		return payload, nil
+	} else if err != nil {
+		return nil, err
+	}
+	payload["sessionId"], payload["sessionInfo"] = session.ID, view.row(session)
+	if level := session.Settings.Thinking; level != "" {
+		payload["thinkingLevel"] = level
+	}
+	payload["messages"], payload["hasMore"], err = s.lastMessages(r, session, min(cmp.Or(max(p.Limit, 0), defaultHistory), maxHistory))
+	return payload, err
+}
+
+// lastMessages reads backwards, so that its cost does not grow with the conversation.
+func (s *Server) lastMessages(r *request, session store.Session, limit int) (messages []json.RawMessage, more bool, err error) {
+	messages = []json.RawMessage{}
+	size := 0
+	for to := session.Entries + 1; to > 1 && !more; to -= entriesStep {
+		entries, err := s.app.Entries(r.ctx, session.ID, max(to-entriesStep, 1), to)
+		if err != nil {
+			return nil, false, err
+		}
+		for _, e := range slices.Backward(entries) {
+			message := shownEntry(e, r.conn.version)
+			if message == nil {
+				continue
+			}
+			if more = len(messages) == limit || size > pageBytes; more {
+				break
+			}
+			data := encode(message)
+			messages, size = append(messages, data), size+len(data)
+		}
+	}
+	slices.Reverse(messages)
+	return messages, more, nil
+}
+
+// shownMessage is a message of chat.history. Its Content hides the embedded message's.
+type shownMessage struct {
+	llm.Message
+	Content any    `json:"content"`
+	Place   object `json:"__openclaw"`
+}
+
+// shownEntry returns nil for an entry that is no part of the conversation as people had it.
+func shownEntry(e transcript.Entry, version int) *shownMessage {
+	shown := &shownMessage{Place: object{"id": e.ID, "seq": e.Seq}}
+	switch m := e.Message; {
+	case e.Compaction != nil:
+		shown.Role, shown.Timestamp, shown.Content = "system", e.Time.UnixMilli(), []llm.Block{llm.Text("Compaction")}
+		shown.Place["kind"] = "compaction"
+	case m == nil, m.Synthetic, m.Role == llm.Assistant && work.Silent(m.Text()) && len(m.Calls()) == 0:
+		return nil
+	case m.Role == llm.User && version >= 4 && len(m.Content) == 1 && m.Content[0].Type == llm.TextBlock:
+		shown.Message, shown.Content = *m, m.Text()
+	default:
+		shown.Message, shown.Content = *m, shownBlocks(m.Content)
+	}
+	shown.Preamble = ""
+	return shown
+}
+
+// shownBlocks leaves out what is large and of no use to a reader: signatures, and pictures' data.
+func shownBlocks(blocks []llm.Block) []llm.Block {
+	shown := make([]llm.Block, len(blocks))
+	for i, b := range blocks {
+		b.TextSignature, b.ThinkingSignature, b.ThoughtSignature, b.Data = "", "", "", ""
+		shown[i] = b
+	}
+	return shown
+}

@@ -1,0 +1,113 @@
+package gateway
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/gateway/openaiapi"
+)
+
+// object is a JSON object in one of OpenClaw's shapes.
+type object = map[string]any
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /health", s.serveLive)
+	mux.HandleFunc("GET /healthz", s.serveLive)
+	mux.HandleFunc("GET /ready", s.serveReady)
+	mux.HandleFunc("GET /readyz", s.serveReady)
+	mux.HandleFunc("GET /startupz", s.serveStarted)
+	mux.Handle("GET /metrics", s.private(s.metrics.handler()))
+	mux.Handle("/v1/", s.private(openaiapi.New(s.app)))
+	mux.HandleFunc("GET /{$}", s.serveRoot)
+	return s.guard(mux)
+}
+
+func (s *Server) serveLive(w http.ResponseWriter, _ *http.Request) {
+	writeJSON(w, http.StatusOK, object{"ok": true, "status": "live"})
+}
+
+func (s *Server) serveReady(w http.ResponseWriter, _ *http.Request) {
+	status, failing := http.StatusOK, []string{}
+	if s.app.Draining() {
+		status, failing = http.StatusServiceUnavailable, []string{"draining"}
+	}
+	writeJSON(w, status, object{"ready": len(failing) == 0, "failing": failing, "uptimeMs": s.uptimeMs()})
+}
+
+func (s *Server) serveStarted(w http.ResponseWriter, _ *http.Request) {
+	writeJSON(w, http.StatusOK, object{"ok": true, "status": "started", "version": app.Version, "uptimeMs": s.uptimeMs()})
+}
+
+func (s *Server) uptimeMs() int64 { return time.Since(s.started).Milliseconds() }
+
+func (s *Server) serveRoot(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Upgrade") == "" {
+		w.Header().Set("Upgrade", "websocket")
+		refuse(w, http.StatusUpgradeRequired, "invalid_request_error", "this is a chela gateway; connect with a WebSocket client")
+		return
+	}
+	s.serveSocket(w, r)
+}
+
+// private admits only the holders of the gateway's token or password.
+func (s *Server) private(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, proof, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") {
+			proof = ""
+		}
+		refusal := s.login(r.RemoteAddr, strings.TrimSpace(proof))
+		limit := int64(s.app.Config().Gateway.MaxBodyBytes)
+		switch {
+		case refusal != nil && refusal.RetryAfterMs > 0:
+			w.Header().Set("Retry-After", strconv.FormatInt(refusal.RetryAfterMs/1000+1, 10))
+			refuse(w, http.StatusTooManyRequests, "rate_limited", refusal.Message)
+		case refusal != nil:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			refuse(w, http.StatusUnauthorized, "unauthorized", refusal.Message+"; send it as Authorization: Bearer")
+		case r.ContentLength > limit:
+			discardBody(w, r)
+			refuse(w, http.StatusRequestEntityTooLarge, "invalid_request_error", tooLarge("request body", int(limit)))
+		default:
+			_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // the guard's is for strangers
+			r.Body = http.MaxBytesReader(w, r.Body, limit)
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// discardBody reads a refused body for a moment. A client that sends all of it before it reads
+// would otherwise see a broken pipe, and never the reason.
+func discardBody(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Expect") != "" {
+		return
+	}
+	control, buffer := http.NewResponseController(w), make([]byte, 64<<10)
+	for end := time.Now().Add(2 * time.Second); time.Now().Before(end); {
+		_ = control.SetReadDeadline(time.Now().Add(250 * time.Millisecond))
+		if _, err := r.Body.Read(buffer); err != nil {
+			return
+		}
+	}
+}
+
+func tooLarge(what string, limit int) string {
+	return fmt.Sprintf("the %s is larger than the limit of %d bytes (gateway.maxBodyBytes)", what, limit)
+}
+
+func refuse(w http.ResponseWriter, status int, kind, message string) {
+	writeJSON(w, status, object{"error": object{"message": message, "type": kind}})
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the client has gone
+}

@@ -1,0 +1,206 @@
+package gateway
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"chela/internal/event"
+	"chela/internal/gateway/protocol"
+)
+
+// hub turns the app's events into the protocol's, once, and hands them to the clients.
+type hub struct {
+	bus *event.Bus
+
+	mu     sync.Mutex
+	events *event.Subscription
+	conns  map[*conn]bool
+	closed bool
+	runs   map[string]*stream
+	holds  map[string]*hold // by input id
+	// unsent wakes run when another goroutine has left text waiting for its time.
+	unsent chan struct{}
+}
+
+// hold keeps an input's events back until its sender has been answered.
+type hold struct {
+	holders int
+	events  []event.Event
+}
+
+func newHub(bus *event.Bus) *hub {
+	return &hub{bus: bus, events: bus.Subscribe(""), conns: map[*conn]bool{}, runs: map[string]*stream{},
+		holds: map[string]*hold{}, unsent: make(chan struct{}, 1)}
+}
+
+func (h *hub) run(ctx context.Context) {
+	var due <-chan time.Time
+	for {
+		h.mu.Lock()
+		events := h.events
+		h.mu.Unlock()
+		select {
+		case <-ctx.Done():
+			events.Close()
+			return
+		case <-events.Ready():
+		case <-h.unsent:
+		case <-due:
+			due = nil
+		}
+		h.mu.Lock()
+		h.take()
+		if h.sendDueText(time.Now()) && due == nil {
+			due = time.After(textInterval)
+		}
+		h.mu.Unlock()
+	}
+}
+
+// catchUp queues every event published so far, so that a response sent next comes after them.
+func (h *hub) catchUp() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.take()
+	h.nudge()
+}
+
+func (h *hub) nudge() {
+	select {
+	case h.unsent <- struct{}{}:
+	default:
+	}
+}
+
+// take needs h.mu.
+func (h *hub) take() {
+	batch, err := h.events.Take()
+	if err != nil { // the clients have missed something, and only connecting again tells them so
+		h.events.Close()
+		h.events = h.bus.Subscribe("")
+		clear(h.runs)
+		for c := range h.conns {
+			c.close(websocket.StatusTryAgainLater, "events were lost; connect again")
+		}
+	}
+	for _, e := range batch {
+		h.route(e)
+	}
+}
+
+func (h *hub) route(e event.Event) {
+	for _, id := range []string{e.RunID, e.InputID} {
+		if held := h.holds[id]; held != nil {
+			held.events = append(held.events, e)
+			return
+		}
+	}
+	h.translate(e)
+}
+
+// hold keeps back the events of an input until release.
+func (h *hub) hold(inputID string) (release func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	held := h.holds[inputID]
+	if held == nil {
+		held = &hold{}
+		h.holds[inputID] = held
+	}
+	held.holders++
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if held.holders--; held.holders > 0 {
+			return
+		}
+		delete(h.holds, inputID)
+		for _, e := range held.events {
+			h.route(e)
+		}
+		h.nudge()
+	}
+}
+
+// add admits a client, unless the gateway is stopping. No event comes before greet's frame.
+func (h *hub) add(c *conn, greet func()) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.closed {
+		h.take() // what happened before it came is not for it
+		h.nudge()
+		h.conns[c] = true
+		greet()
+	}
+	return !h.closed
+}
+
+func (h *hub) remove(c *conn) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.conns, c)
+}
+
+func (h *hub) clients() []*conn {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Keys(h.conns))
+}
+
+// close admits no more clients, and returns those that there are.
+func (h *hub) close() []*conn {
+	h.mu.Lock()
+	h.closed = true
+	h.take()
+	h.mu.Unlock()
+	return h.clients()
+}
+
+// broadcast sends an event to the listening clients that want it; to all of them if wants is nil.
+// It needs h.mu.
+func (h *hub) broadcast(name string, payload object, wants func(*conn) bool) {
+	var data []byte
+	for c := range h.conns {
+		if !c.may(protocol.Read) || c.has(protocol.CapQuiet) || wants != nil && !wants(c) {
+			continue
+		}
+		if data == nil {
+			data = encode(payload)
+		}
+		c.emit(name, data)
+	}
+}
+
+// sessionChanged tells the clients that have subscribed.
+func (h *hub) sessionChanged(key, reason string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.take()
+	h.nudge()
+	h.announceChange(key, reason)
+}
+
+func (h *hub) announceChange(key, reason string) {
+	h.broadcast("sessions.changed", object{"sessionKey": key, "reason": reason, "ts": time.Now().UnixMilli()},
+		func(c *conn) bool { return c.requests.watching.Load() })
+}
+
+// running returns the id of each session's run in progress, by session key.
+func (h *hub) running() map[string]string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.take()
+	h.nudge()
+	runs := map[string]string{}
+	for id, run := range h.runs {
+		if run.started {
+			runs[run.key] = id
+		}
+	}
+	return runs
+}

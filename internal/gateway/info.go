@@ -1,0 +1,143 @@
+package gateway
+
+import (
+	"cmp"
+	"os"
+	"runtime"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/gateway/logfile"
+	"chela/internal/gateway/protocol"
+	"chela/internal/store"
+)
+
+const recentSessions = 5
+
+func (s *Server) describe() protocol.Gateway {
+	return protocol.Gateway{
+		Version: app.Version, PID: os.Getpid(), Address: s.listener.Addr().String(), Auth: s.credential.Load().mode,
+		UptimeMs: s.uptimeMs(), Clients: len(s.hub.clients()), Draining: s.app.Draining(), Config: *s.configState.Load(),
+	}
+}
+
+// health asks no model server anything, so that it is quick whatever state those are in.
+func (s *Server) health(r *request) (any, error) {
+	began, cfg := time.Now(), s.app.Config()
+	payload := object{"ok": true, "ts": began.UnixMilli(), "channels": object{}, "channelOrder": []string{}, "channelLabels": object{},
+		"heartbeatSeconds": 0, "gateway": s.describe()}
+	var agents []object
+	for _, id := range cfg.AgentIDs() {
+		page, err := s.app.Sessions(r.ctx, store.Filter{Agent: id, Limit: recentSessions})
+		if err != nil {
+			return nil, err
+		}
+		recent := []object{}
+		for _, session := range page.Sessions {
+			if r.conn.may(protocol.Read) {
+				recent = append(recent, object{"key": session.Key, "updatedAt": session.UpdatedAt.UnixMilli(), "age": began.Sub(session.UpdatedAt).Milliseconds()})
+			}
+		}
+		agent, _ := cfg.Agent(id) // the id is its own
+		sessions := object{"path": page.Path, "count": page.Total, "recent": recent}
+		agents = append(agents, object{"agentId": id, "isDefault": agent.Default, "heartbeat": noHeartbeat(id), "sessions": sessions})
+		if agent.Default {
+			payload["defaultAgentId"], payload["sessions"] = id, sessions
+		}
+	}
+	payload["agents"], payload["durationMs"] = agents, time.Since(began).Milliseconds()
+	return payload, nil
+}
+
+func noHeartbeat(agentID string) object {
+	return object{"agentId": agentID, "enabled": false, "every": "disabled", "everyMs": nil, "target": "none"}
+}
+
+func (s *Server) status(r *request) (any, error) {
+	status, err := s.app.Status(r.ctx)
+	if err != nil {
+		return nil, err
+	}
+	page, err := s.app.Sessions(r.ctx, store.Filter{Limit: recentSessions})
+	if err != nil {
+		return nil, err
+	}
+	view := s.sessionView(r)
+	var heartbeats []object
+	for _, agent := range status.Agents {
+		heartbeats = append(heartbeats, noHeartbeat(agent.ID))
+	}
+	return object{
+		"runtimeVersion": app.Version, "gateway": s.describe(), "chela": status,
+		"heartbeat":      object{"defaultAgentId": view.agents[""].ID, "agents": heartbeats},
+		"channelSummary": []string{}, "queuedSystemEvents": []string{},
+		"sessions": object{"paths": []string{page.Path}, "count": page.Total, "defaults": view.defaults(""), "recent": view.rows(page.Sessions), "byAgent": []any{}},
+	}, nil
+}
+
+func (s *Server) ownPresence() object {
+	host, _ := os.Hostname()
+	return object{"host": host, "version": app.Version, "platform": runtime.GOOS, "mode": "gateway", "reason": "self",
+		"ts": time.Now().UnixMilli(), "text": "chela gateway on " + host}
+}
+
+func (s *Server) presence(*request) (any, error) {
+	present := []object{s.ownPresence()}
+	for _, c := range s.hub.clients() {
+		present = append(present, object{"host": c.peer.ID, "version": c.peer.Version, "platform": c.peer.Platform, "mode": c.peer.Mode,
+			"reason": "connect", "ts": c.since.UnixMilli(), "text": c.peer.ID + " from " + c.remote})
+	}
+	return present, nil
+}
+
+func (s *Server) logsTail(_ *request, p protocol.LogsTail) (any, error) {
+	return logfile.Tail(logfile.Path(s.app.Config().Paths.State), p.Cursor, cmp.Or(p.Limit, 200))
+}
+
+func (s *Server) agentsList(r *request) (any, error) {
+	payload := object{"mainKey": s.app.Config().Session.MainKey, "scope": sessionScope}
+	var agents []object
+	for _, agent := range s.app.Agents(r.ctx) {
+		row := object{"id": agent.ID, "workspace": agent.Workspace}
+		if agent.Name != "" {
+			row["name"] = agent.Name
+		}
+		if agent.Model != "" {
+			row["model"] = object{"primary": agent.Provider + "/" + agent.Model, "fallbacks": append([]string{}, agent.Fallbacks...)}
+		}
+		if agents = append(agents, row); agent.Default {
+			payload["defaultId"] = agent.ID
+		}
+	}
+	payload["agents"] = agents
+	return payload, nil
+}
+
+func (s *Server) modelsList(r *request, p sessionParams) (any, error) {
+	snapshot := s.app.Snapshot()
+	agent, err := snapshot.Config.Agent(p.AgentID)
+	if err != nil {
+		return nil, badRequest("%v", err)
+	}
+	models := []object{}
+	for _, entry := range snapshot.Models.List(r.ctx, agent) {
+		if m := entry.Model; m.ID != "" {
+			models = append(models, object{"id": m.ID, "name": cmp.Or(m.Name, m.ID), "provider": m.Provider,
+				"contextWindow": m.ContextWindow, "reasoning": m.Reasoning, "available": entry.Usable})
+		}
+	}
+	return object{"models": models}, nil
+}
+
+func commandsList(*request) (any, error) {
+	var commands []object
+	for _, c := range app.Commands() {
+		aliases := []string{"/" + c.Name}
+		for _, alias := range c.Aliases {
+			aliases = append(aliases, "/"+alias)
+		}
+		commands = append(commands, object{"name": c.Name, "textAliases": aliases, "description": c.Summary, "acceptsArgs": c.Args != "",
+			"source": "native", "scope": "text"})
+	}
+	return object{"commands": commands}, nil
+}

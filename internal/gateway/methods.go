@@ -1,0 +1,110 @@
+package gateway
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"chela/internal/gateway/protocol"
+)
+
+// method is one thing that a client can ask for.
+type method struct {
+	scope string
+	order order
+	// handle returns the payload of the request's last response.
+	handle func(*request) (any, error)
+}
+
+// order says how a request stands to those that came before it on its connection.
+type order bool
+
+const (
+	// anyTime starts at once.
+	anyTime order = false
+	// inTurn starts once the earlier requests of this kind have returned, or have called pass.
+	inTurn order = true
+)
+
+func (s *Server) methodTable() map[string]method {
+	const read, write, admin = protocol.Read, protocol.Write, protocol.Admin
+	return map[string]method{
+		"health":          {"", anyTime, s.health},
+		"status":          {read, anyTime, s.status},
+		"system-presence": {read, anyTime, s.presence},
+		"logs.tail":       {read, anyTime, with(s.logsTail)},
+		"agents.list":     {read, anyTime, s.agentsList},
+		"models.list":     {read, anyTime, with(s.modelsList)},
+		"commands.list":   {read, anyTime, commandsList},
+
+		"agent":        {write, inTurn, with(s.agent)},
+		"agent.wait":   {read, inTurn, with(s.agentWait)},
+		"chat.send":    {write, inTurn, with(s.chatSend)},
+		"chat.abort":   {write, inTurn, with(s.chatAbort)},
+		"chat.history": {read, anyTime, with(s.chatHistory)},
+
+		"sessions.list":        {read, anyTime, with(s.sessionsList)},
+		"sessions.describe":    {read, anyTime, with(s.sessionsDescribe)},
+		"sessions.subscribe":   {read, anyTime, s.sessionsSubscribe(true)},
+		"sessions.unsubscribe": {read, anyTime, s.sessionsSubscribe(false)},
+		"sessions.patch":       {write, inTurn, with(s.sessionsPatch)},
+		"sessions.compact":     {write, inTurn, with(s.sessionsCompact)},
+		"sessions.reset":       {write, inTurn, with(s.sessionsReset)},
+		"sessions.archive":     {write, inTurn, with(s.sessionsArchive)},
+		"sessions.delete":      {admin, inTurn, with(s.sessionsDelete)},
+
+		// OpenClaw's terminal client asks for these at its start. chela never has any to list.
+		"question.list":        {read, anyTime, always(object{"questions": []any{}})},
+		"plugin.approval.list": {read, anyTime, always([]any{})},
+		"taskSuggestions.list": {read, anyTime, always(object{"suggestions": []any{}})},
+
+		"chela.resolve":  {read, anyTime, with(s.nativeResolve)},
+		"chela.turn":     {write, anyTime, with(s.nativeTurn)},
+		"chela.stop":     {write, anyTime, with(s.nativeStop)},
+		"chela.find":     {read, anyTime, with(s.nativeFind)},
+		"chela.sessions": {read, anyTime, with(s.nativeSessions)},
+		"chela.entries":  {read, anyTime, with(s.nativeEntries)},
+		"chela.change":   {admin, inTurn, with(s.nativeChange)},
+		"chela.import":   {admin, inTurn, with(s.nativeImport)},
+		"chela.usage":    {read, anyTime, with(s.nativeUsage)},
+		"chela.status":   {read, anyTime, s.nativeStatus},
+	}
+}
+
+func eventNames() []string {
+	return []string{"connect.challenge", "tick", "shutdown", "agent", "chat", "sessions.changed", "chela.event"}
+}
+
+// with gives a handler its parameters. Unknown ones are ignored, since each release of a client
+// sends new ones.
+func with[P any](handle func(*request, P) (any, error)) func(*request) (any, error) {
+	return func(r *request) (any, error) {
+		var params P
+		if len(r.Params) > 0 {
+			if err := json.Unmarshal(r.Params, &params); err != nil {
+				return nil, badRequest("invalid %s params: %s", r.Method, paramsProblem(err))
+			}
+		}
+		return handle(r, params)
+	}
+}
+
+func always(payload any) func(*request) (any, error) {
+	return func(*request) (any, error) { return payload, nil }
+}
+
+func paramsProblem(err error) string {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case !ok:
+		return err.Error()
+	case mismatch.Field == "":
+		return "they must be a JSON object"
+	default:
+		return fmt.Sprintf("%s cannot be a JSON %s", mismatch.Field, mismatch.Value)
+	}
+}
+
+func badRequest(format string, args ...any) *protocol.Error {
+	return &protocol.Error{Code: protocol.InvalidRequest, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,95 @@
+package protocol
+
+import (
+	"errors"
+	"slices"
+
+	"chela/internal/app"
+	"chela/internal/runner"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// The codes of an Error.
+const (
+	InvalidRequest = "INVALID_REQUEST"
+	Unavailable    = "UNAVAILABLE"
+	Forbidden      = "FORBIDDEN"
+)
+
+// Error is a refused or failed request. On either side of the socket, errors.Is finds in it the
+// errors of chela's that it was made from.
+type Error struct {
+	Code         string  `json:"code"`
+	Message      string  `json:"message"`
+	Retryable    bool    `json:"retryable,omitempty"`
+	RetryAfterMs int64   `json:"retryAfterMs,omitempty"`
+	Details      Details `json:"details,omitzero"`
+}
+
+// Details are the parts of an Error that programs act on.
+type Details struct {
+	Code             string     `json:"code,omitempty"`
+	ExpectedProtocol int        `json:"expectedProtocol,omitempty"`
+	Kinds            []string   `json:"kinds,omitempty"`
+	Cause            work.Cause `json:"cause,omitempty"`
+}
+
+// kind is an error that keeps its identity across the socket.
+type kind struct {
+	name      string
+	err       error
+	code      string
+	retryable bool
+}
+
+func kinds() []kind {
+	return []kind{
+		{"invalid", app.ErrInvalid, InvalidRequest, false},
+		{"not_found", store.ErrNotFound, InvalidRequest, false},
+		{"exists", store.ErrExists, InvalidRequest, false},
+		{"archived", store.ErrArchived, InvalidRequest, false},
+		{"id_taken", store.ErrIDTaken, InvalidRequest, false},
+		{"queue_full", store.ErrQueueFull, Unavailable, true},
+		{"disk_full", store.ErrDiskFull, Unavailable, true},
+		{"damaged", store.ErrDamaged, Unavailable, false},
+		{"draining", runner.ErrDraining, Unavailable, true},
+		{"elsewhere", runner.ErrElsewhere, Unavailable, false},
+		// Last, so that it overrules its cause: a new copy of a stored message would run twice.
+		{"deferred", runner.ErrDeferred, Unavailable, false},
+	}
+}
+
+// ErrorOf makes the wire form of err.
+func ErrorOf(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		twin := *e
+		return &twin
+	}
+	e := &Error{Code: Unavailable, Message: err.Error()}
+	for _, k := range kinds() {
+		if errors.Is(err, k.err) {
+			e.Code, e.Retryable, e.Details.Kinds = k.code, k.retryable, append(e.Details.Kinds, k.name)
+		}
+	}
+	if caused, ok := errors.AsType[*work.Error](err); ok {
+		e.Details.Cause = caused.Cause
+	}
+	return e
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns the errors that e was made from.
+func (e *Error) Unwrap() []error {
+	var errs []error
+	for _, k := range kinds() {
+		if slices.Contains(e.Details.Kinds, k.name) {
+			errs = append(errs, k.err)
+		}
+	}
+	if e.Details.Cause != "" {
+		errs = append(errs, &work.Error{Cause: e.Details.Cause, Err: errors.New(e.Message)})
+	}
+	return errs
+}

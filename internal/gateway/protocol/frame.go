@@ -1,0 +1,86 @@
+// Package protocol is what the gateway and its client agree on: frames, the handshake, errors and
+// the parameters of chela's own methods.
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+)
+
+// The versions of OpenClaw's gateway protocol that chela speaks.
+const (
+	Oldest = 3
+	Newest = 4
+)
+
+// Frame is one WebSocket message: a request ("req"), a response ("res") or an event ("event").
+type Frame struct {
+	Type string `json:"type"`
+	ID   string `json:"id,omitempty"`
+
+	Method string          `json:"method,omitempty"`
+	Params json.RawMessage `json:"params,omitempty"`
+
+	OK    bool   `json:"ok,omitempty"`
+	Error *Error `json:"error,omitempty"`
+
+	Event   string          `json:"event,omitempty"`
+	Payload json.RawMessage `json:"payload,omitempty"`
+}
+
+// The scopes that methods need. Admin implies every other, and Write implies Read.
+const (
+	Read  = "operator.read"
+	Write = "operator.write"
+	Admin = "operator.admin"
+)
+
+// The capabilities that a client may declare.
+const (
+	// CapToolEvents asks for the arguments and results of tool calls.
+	CapToolEvents = "tool-events"
+	// CapQuiet declines the events that go to every client, other than ticks.
+	CapQuiet = "chela-quiet"
+)
+
+// Connect is the first request of a connection.
+type Connect struct {
+	MinProtocol int      `json:"minProtocol"`
+	MaxProtocol int      `json:"maxProtocol"`
+	Role        string   `json:"role"`
+	Scopes      []string `json:"scopes"`
+	Caps        []string `json:"caps"`
+	Auth        Auth     `json:"auth"`
+	Client      Peer     `json:"client"`
+}
+
+// Auth is a client's proof.
+type Auth struct {
+	Token    string `json:"token,omitempty"`
+	Password string `json:"password,omitempty"`
+}
+
+// Peer is what a client says about itself.
+type Peer struct {
+	ID       string `json:"id"`
+	Mode     string `json:"mode"`
+	Version  string `json:"version"`
+	Platform string `json:"platform"`
+}
+
+// Policy is the limits that the answer to Connect announces.
+type Policy struct {
+	MaxPayload       int `json:"maxPayload"`
+	MaxBufferedBytes int `json:"maxBufferedBytes"`
+	TickIntervalMs   int `json:"tickIntervalMs"`
+}
+
+// Marshal is json.Marshal without the escapes for HTML, which would change the bytes of a tool
+// call's arguments on their way and can make text six times its size.
+func Marshal(value any) ([]byte, error) {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(buffer.Bytes(), []byte{'\n'}), err
+}

@@ -1,0 +1,86 @@
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/event"
+)
+
+// TurnEvent is the payload of the event "chela.event", which only the caller of chela.turn gets.
+type TurnEvent struct {
+	Request string      `json:"request"`
+	Event   event.Event `json:"event"`
+}
+
+// Stop is the parameters of chela.stop.
+type Stop struct {
+	SessionKey string `json:"sessionKey"`
+	InputID    string `json:"inputId,omitempty"`
+}
+
+// Find is the parameters of chela.find.
+type Find struct {
+	Agent string `json:"agent,omitempty"`
+	Name  string `json:"name"`
+}
+
+// Entries is the parameters of chela.entries.
+type Entries struct {
+	SessionID string `json:"sessionId"`
+	From      int64  `json:"from"`
+	To        int64  `json:"to"`
+}
+
+// EntriesPage answers chela.entries with as many entries as fit a frame of moderate size.
+type EntriesPage struct {
+	Entries []json.RawMessage `json:"entries"`
+	Next    int64             `json:"next,omitempty"` // where to go on, if there may be more
+}
+
+// Change is the parameters of chela.change.
+type Change struct {
+	SessionKey string     `json:"sessionKey"`
+	Action     app.Action `json:"action"`
+}
+
+// ImportPart is the parameters of chela.import: the next piece of the JSON of an app.Import. The
+// pieces must come on one connection, and nothing is stored before the last.
+type ImportPart struct {
+	Data []byte `json:"data"`
+	Last bool   `json:"last,omitempty"`
+}
+
+// Usage is the parameters of chela.usage.
+type Usage struct {
+	Days int `json:"days"`
+}
+
+// LogsTail is the parameters of logs.tail.
+type LogsTail struct {
+	Cursor *int64 `json:"cursor,omitempty"`
+	Limit  int    `json:"limit,omitempty"`
+}
+
+// Gateway is the state of the server itself, found under "gateway" in health and status.
+type Gateway struct {
+	Version  string `json:"version"`
+	PID      int    `json:"pid"`
+	Address  string `json:"address"`
+	Auth     string `json:"auth"`
+	UptimeMs int64  `json:"uptimeMs"`
+	Clients  int    `json:"clients"`
+	Draining bool   `json:"draining"`
+	Config   Config `json:"config"`
+}
+
+// Config says how the config in force stands to the file.
+type Config struct {
+	Path     string    `json:"path"`
+	LoadedAt time.Time `json:"loadedAt"`
+	// Problem is why the file, as it is now, is not in force.
+	Problem string `json:"problem,omitempty"`
+	// NeedsRestart lists the keys whose new values apply only from the next start.
+	NeedsRestart []string `json:"needsRestart,omitempty"`
+}

@@ -1,0 +1,143 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"time"
+
+	"chela/internal/config"
+	"chela/internal/gateway/protocol"
+)
+
+// retryPolls is how often, in polls, a config that was refused is tried again unchanged. What it
+// lacked may be a file that the good config never named.
+const retryPolls = 12
+
+// digests stand for the content of files, by path. A missing or empty file has the zero digest.
+type digests map[string][sha256.Size]byte
+
+// fingerprint reads content, not times, so that an unchanged save is no change. Polling, unlike a
+// watch, also works through rename, symbolic links and network mounts.
+func fingerprint(paths []string) digests {
+	prints := digests{}
+	for _, path := range paths {
+		prints[path] = digest(path)
+	}
+	return prints
+}
+
+func digest(path string) (sum [sha256.Size]byte) {
+	const most = 4<<20 + 1 // more than any config that loads
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return sum
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return sum
+	}
+	defer file.Close()
+	data := make([]byte, min(info.Size(), most))
+	n, _ := io.ReadFull(file, data) // a short read differs from the next poll's, which is all that matters
+	return sha256.Sum256(data[:n])
+}
+
+// watchConfig follows the config's files, which stood at seen when it was loaded.
+func (s *Server) watchConfig(seen digests) {
+	path, poll := s.app.Config().Paths.Config, s.opts.timing.poll
+	hadFile := seen[path] != [sha256.Size]byte{}
+	for n := 1; s.app.Config().Gateway.Reload.Mode != "off" && sleep(s.life, poll); n++ {
+		files := s.app.Config().Files
+		now := fingerprint(files)
+		if maps.Equal(now, seen) && (s.configState.Load().Problem == "" || n%retryPolls != 0) {
+			continue
+		}
+		if !sleep(s.life, poll/4) || !maps.Equal(now, fingerprint(files)) {
+			continue // still being written
+		}
+		seen = now
+		hasFile := now[path] != [sha256.Size]byte{}
+		if hadFile && !hasFile { // it would load, as the defaults
+			s.keepConfig(fmt.Errorf("%s is missing, empty or unreadable; write {} in it to return to the defaults", path))
+		} else if err := s.reload(); err != nil {
+			s.keepConfig(err)
+		} else {
+			hadFile = hasFile
+		}
+	}
+}
+
+func (s *Server) reload() error {
+	cfg, err := s.opts.Load()
+	if err != nil {
+		return err
+	}
+	if state := *s.configState.Load(); reflect.DeepEqual(cfg, s.app.Config()) {
+		if state.Problem != "" {
+			state.Problem = ""
+			s.configState.Store(&state)
+			s.log.Info("the config file is good again")
+		}
+		return nil
+	}
+	if err := s.adopt(cfg); err != nil {
+		return err
+	}
+	for _, c := range s.hub.clients() {
+		c.recheck()
+	}
+	s.metrics.reloads.WithLabelValues("applied").Inc()
+	s.log.Info("config reloaded")
+	for _, warning := range cfg.Warnings {
+		s.log.Warn("config warning", "problem", warning.String())
+	}
+	if keys := s.configState.Load().NeedsRestart; len(keys) > 0 {
+		s.log.Warn("some changes apply only after a restart", "keys", keys)
+	}
+	return nil
+}
+
+// adopt puts cfg in force, all of it or none.
+func (s *Server) adopt(cfg *config.Config) error {
+	credential, err := s.credentialFor(cfg)
+	if err != nil {
+		return err
+	}
+	if err := s.level.UnmarshalText([]byte(cfg.Logging.Level)); err != nil {
+		return err
+	}
+	s.app.Secrets.Add(credential.secret)
+	s.credential.Store(credential)
+	if cfg != s.app.Config() {
+		s.app.Reconfigure(cfg)
+	}
+	state := protocol.Config{Path: cfg.Paths.Config, LoadedAt: time.Now()}
+	for key, changed := range map[string]bool{
+		"gateway.port":           cfg.Gateway.Port != s.bound.Port,
+		"gateway.bind":           cfg.Gateway.Bind != s.bound.Bind,
+		"gateway.customBindHost": cfg.Gateway.CustomBindHost != s.bound.CustomBindHost,
+	} {
+		if changed {
+			state.NeedsRestart = append(state.NeedsRestart, key)
+		}
+	}
+	slices.Sort(state.NeedsRestart)
+	s.configState.Store(&state)
+	return nil
+}
+
+// keepConfig notes why the files are not in force.
+func (s *Server) keepConfig(cause error) {
+	state := *s.configState.Load()
+	if problem := s.app.Secrets.Mask(cause.Error()); problem != state.Problem {
+		state.Problem = problem
+		s.metrics.reloads.WithLabelValues("refused").Inc()
+		s.log.Error("the config was not reloaded; the last good one stays in force", "problem", problem)
+		s.configState.Store(&state)
+	}
+}

@@ -1,0 +1,123 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+
+	"chela/internal/gateway/protocol"
+	"chela/internal/texts"
+)
+
+const (
+	maxOpenRequests = 4096
+	// maxInLine is how many ordered requests are read ahead. The rest wait in the socket.
+	maxInLine = 64
+)
+
+// errAnswered is returned by a handler that has sent its last response itself.
+var errAnswered = errors.New("already answered")
+
+// requests are a connection's requests in progress.
+type requests struct {
+	open    atomic.Int32
+	running sync.WaitGroup
+	// watching is set while the client wants sessions.changed.
+	watching atomic.Bool
+}
+
+// request is one call of a method.
+type request struct {
+	protocol.Frame
+	conn *conn
+	// ctx ends when the client goes. It is for waits: what a client has asked to be done is done.
+	ctx context.Context
+	// pass lets the connection's next ordered request start.
+	pass func()
+}
+
+// reply sends a response ahead of the handler's return.
+func (r *request) reply(payload any) { r.conn.respond(r.ID, payload, nil) }
+
+func (r *request) missing(param string) error {
+	return badRequest("invalid %s params: %s is required", r.Method, param)
+}
+
+// serve reads requests until the connection ends, and returns when all have been handled.
+func (c *conn) serve() {
+	line := make(chan protocol.Frame, maxInLine)
+	defer c.requests.running.Wait()
+	defer close(line)
+	c.requests.running.Go(func() {
+		for frame := range line {
+			passed := make(chan struct{})
+			c.start(frame, sync.OnceFunc(func() { close(passed) }))
+			<-passed
+		}
+	})
+	for {
+		limit := c.server.app.Config().Gateway.MaxBodyBytes
+		frame, err := c.read(limit, tooLarge("frame", limit))
+		if err != nil || c.isClosing() {
+			return
+		}
+		if refusal := c.check(frame); refusal != nil {
+			c.respond(frame.ID, nil, refusal)
+			continue
+		}
+		c.requests.open.Add(1)
+		if c.server.methods[frame.Method].order == inTurn {
+			line <- frame
+		} else {
+			c.start(frame, func() {})
+		}
+	}
+}
+
+func (c *conn) check(frame protocol.Frame) *protocol.Error {
+	m, known := c.server.methods[frame.Method]
+	switch {
+	case frame.Type != "req" || frame.ID == "":
+		return badRequest(`invalid request frame: send JSON such as {"type":"req","id":"1","method":"health"}`)
+	case !known:
+		return badRequest("unknown method: %s", texts.Head(frame.Method, 100))
+	case !c.may(m.scope):
+		refusal := badRequest("missing scope: %s", m.scope)
+		if c.version >= 4 {
+			refusal.Code = protocol.Forbidden
+		}
+		return refusal
+	case c.requests.open.Load() >= maxOpenRequests && frame.Method != "chat.abort":
+		return &protocol.Error{Code: protocol.Unavailable, Retryable: true,
+			Message: fmt.Sprintf("this connection has %d unanswered requests; wait for some to end", maxOpenRequests)}
+	}
+	return nil
+}
+
+func (c *conn) start(frame protocol.Frame, pass func()) {
+	c.requests.running.Go(func() {
+		defer c.requests.open.Add(-1)
+		defer pass()
+		payload, err := c.handle(&request{Frame: frame, conn: c, ctx: c.ctx, pass: pass})
+		if errors.Is(err, errAnswered) {
+			err = nil
+		} else {
+			c.respond(frame.ID, payload, err)
+		}
+		c.server.metrics.countRequest(frame.Method, err)
+		c.server.log.Debug("request", "method", frame.Method, "ok", err == nil)
+	})
+}
+
+func (c *conn) handle(r *request) (payload any, err error) {
+	defer func() {
+		if fault := recover(); fault != nil { // one request's bug must not end the gateway
+			c.server.log.Error("request panicked", "method", r.Method, "panic", fmt.Sprint(fault), "stack", string(debug.Stack()))
+			payload, err = nil, errors.New("chela has a bug, and this request met it; see `chela logs`")
+		}
+	}()
+	return c.server.methods[r.Method].handle(r)
+}

@@ -1,0 +1,210 @@
+// Package gateway serves a chela on one port: OpenClaw's WebSocket protocol, HTTP and metrics.
+//
+// To add a method, give it a line in methods.go; to add an HTTP route, one in http.go.
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/config"
+	"chela/internal/gateway/beacon"
+	"chela/internal/gateway/logfile"
+	"chela/internal/gateway/protocol"
+)
+
+// farewell is how long clients get, after the drain, to take what they are owed.
+const farewell = 3 * time.Second
+
+// Options are what a Server is made of.
+type Options struct {
+	// Load reads the config afresh, for a reload.
+	Load   func() (*config.Config, error)
+	Stderr io.Writer // gets the log as text
+
+	timing timing
+}
+
+// timing holds the intervals that tests shorten.
+type timing struct{ handshake, tick, write, poll time.Duration }
+
+func defaultTiming() timing {
+	return timing{handshake: 10 * time.Second, tick: 30 * time.Second, write: time.Minute, poll: 400 * time.Millisecond}
+}
+
+// Server is a gateway.
+type Server struct {
+	opts    Options
+	app     *app.App
+	started time.Time
+
+	beacon   *beacon.Beacon
+	listener net.Listener
+	loopback bool
+	bound    config.Gateway // as it was when the listener was made
+
+	logFile *logfile.Writer
+	level   slog.LevelVar
+	log     *slog.Logger
+	metrics *metrics
+
+	localKey    string
+	credential  atomic.Pointer[credential]
+	logins      limiter
+	configState atomic.Pointer[protocol.Config]
+
+	methods map[string]method
+	hub     *hub
+	// life ends when the server gives up on its clients.
+	life context.Context
+	end  context.CancelFunc
+	// sockets counts the WebSocket handlers, which the HTTP server lets go of.
+	sockets sync.WaitGroup
+}
+
+// Listen claims a's state folder and opens the port. Serve must follow.
+func Listen(a *app.App, opts Options) (_ *Server, err error) {
+	if opts.timing == (timing{}) {
+		opts.timing = defaultTiming()
+	}
+	cfg := a.Config()
+	s := &Server{opts: opts, app: a, started: time.Now(), bound: cfg.Gateway, localKey: rand.Text()}
+	a.Secrets.Add(s.localKey)
+	if s.beacon, err = beacon.Claim(cfg.Paths.State); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.release()
+		}
+	}()
+	if s.logFile, err = logfile.Open(logfile.Path(cfg.Paths.State), logfile.MaxBytes); err != nil {
+		return nil, fmt.Errorf("the log cannot be opened: %w", err)
+	}
+	s.log = s.newLogger()
+	address, err := bindAddress(cfg.Gateway)
+	if err != nil {
+		return nil, err
+	}
+	s.loopback = address.IP.IsLoopback()
+	if err := s.adopt(cfg); err != nil {
+		return nil, err
+	}
+	if s.listener, err = listen(address); err != nil {
+		return nil, err
+	}
+	s.methods = s.methodTable()
+	s.hub = newHub(a.Events)
+	s.metrics = s.newMetrics()
+	return s, s.beacon.Announce(beacon.Info{URL: s.URL(), PID: os.Getpid(), Key: s.localKey})
+}
+
+func (s *Server) release() {
+	if s.listener != nil {
+		_ = s.listener.Close()
+	}
+	if s.logFile != nil {
+		_ = s.logFile.Close()
+	}
+	_ = s.beacon.Close()
+}
+
+// URL is where a client on this machine reaches the WebSocket.
+func (s *Server) URL() string {
+	address := *s.listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "ws://" + address.String()
+}
+
+// Serve recovers unfinished work and serves until stop ends. It then lets the runs in progress
+// finish, for gateway.drainSeconds or until hurry ends.
+func (s *Server) Serve(stop, hurry context.Context) error {
+	defer s.release()
+	s.life, s.end = context.WithCancel(context.Background())
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer s.end()
+
+	observed := s.app.Events.Subscribe("") // before Recover, whose runs belong in the log too
+	background.Go(func() { s.observe(observed) })
+	background.Go(func() { s.hub.run(s.life) })
+	recovered, err := s.app.Recover()
+	if err != nil {
+		return fmt.Errorf("unfinished work cannot be recovered: %w", err)
+	}
+	watched := fingerprint(s.app.Config().Files)
+	background.Go(func() { s.watchConfig(watched) })
+	background.Go(s.pruneDaily)
+
+	web := &http.Server{
+		Handler: s.routes(), ReadHeaderTimeout: s.opts.timing.handshake, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	background.Go(func() { failed <- web.Serve(s.listener) })
+	s.log.Info("gateway ready", "address", s.listener.Addr().String(), "auth", s.credential.Load().mode,
+		"version", app.Version, "recoveredSessions", recovered)
+	select {
+	case <-stop.Done():
+	case err = <-failed:
+	}
+	s.shutDown(hurry, web)
+	return err
+}
+
+// shutDown keeps the port open through the drain, so that replies are delivered and /readyz says 503.
+func (s *Server) shutDown(hurry context.Context, web *http.Server) {
+	seconds := min(s.app.Config().Gateway.DrainSeconds, 1<<30)
+	s.log.Info("draining; a second signal stops at once", "seconds", seconds)
+	drain, cancel := context.WithTimeout(hurry, time.Duration(seconds)*time.Second)
+	defer cancel()
+	s.app.Drain(drain)
+
+	patience := farewell
+	if hurry.Err() != nil {
+		patience /= 10
+	}
+	last, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	context.AfterFunc(last, s.end)
+	for _, c := range s.hub.close() {
+		go c.leave(last) // ends with the connection or with last
+	}
+	if err := web.Shutdown(last); errors.Is(err, context.DeadlineExceeded) {
+		_ = web.Close()
+	}
+	s.sockets.Wait()
+	s.log.Info("gateway stopped")
+}
+
+// pruneDaily first waits a little, to leave the start to the work that was recovered.
+func (s *Server) pruneDaily() {
+	for wait := time.Minute; sleep(s.life, wait); wait = 24 * time.Hour {
+		if err := s.app.Prune(); err != nil {
+			s.log.Warn("old run records could not be pruned", "error", err)
+		}
+	}
+}
+
+// sleep reports whether it slept to the end.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
