@@ -4,6 +4,7 @@ package app
 
 import (
 	"context"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -42,6 +43,7 @@ type App struct {
 
 	store    *store.Store
 	runner   *runner.Runner
+	builtin  *attempt.Builtin
 	commands *shell.Supervisor
 	snapshot atomic.Pointer[attempt.Snapshot]
 	terminal bool
@@ -59,9 +61,10 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 	if opts.Provider == nil {
 		opts.Provider = provider.New(func(name string) string { return cfg.Env[name] })
 	}
-	builtin := &attempt.Builtin{Store: db, Provider: opts.Provider, Commands: a.commands, Secrets: a.Secrets}
+	host, _ := os.Hostname() // only shown
+	a.builtin = &attempt.Builtin{Store: db, Provider: opts.Provider, Commands: a.commands, Secrets: a.Secrets, Host: host}
 	a.runner = runner.New(runner.Options{
-		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, Harnesses: []attempt.Harness{builtin},
+		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, Harnesses: []attempt.Harness{a.builtin},
 	})
 	a.Reconfigure(cfg)
 	return a, nil

@@ -34,6 +34,7 @@ func (a *App) Send(ctx context.Context, in work.Input) (Receipt, error) {
 	}
 	receipt := Receipt{ID: in.ID, SessionKey: in.SessionKey, At: time.Now()}
 	if command, args, ok := a.findCommand(in); ok {
+		defer a.chat.hold(in.ID)() // until what it forwards has been accepted
 		if command.Name == "new" || command.Name == "reset" {
 			in.History = nil
 		}
@@ -89,6 +90,9 @@ func (a *App) prepare(in work.Input) (work.Input, error) {
 		return in, err
 	}
 	if in.Options.Thinking, err = llm.ParseThinking(string(in.Options.Thinking)); err != nil {
+		return in, invalid("%w", err)
+	}
+	if in.Options.PromptMode, err = work.ParsePromptMode(string(in.Options.PromptMode)); err != nil {
 		return in, invalid("%w", err)
 	}
 	if in.Lane != work.Chat && in.Lane != work.Background && in.Lane != work.Nested {

@@ -1,11 +1,7 @@
 package attempt
 
 import (
-	"cmp"
 	"context"
-	"path/filepath"
-	"runtime"
-	"slices"
 	"time"
 
 	"chela/internal/agent"
@@ -15,10 +11,8 @@ import (
 	"chela/internal/store"
 	"chela/internal/tool"
 	"chela/internal/toolpool"
-	"chela/internal/tools/files"
 	"chela/internal/tools/shell"
 	"chela/internal/work"
-	"chela/internal/workspace"
 )
 
 // Builtin is chela's own harness.
@@ -27,6 +21,7 @@ type Builtin struct {
 	Provider llm.Provider
 	Commands *shell.Supervisor
 	Secrets  *secret.Set
+	Host     string
 }
 
 // ID implements Harness.
@@ -40,33 +35,53 @@ func (*Builtin) Supports(Job) (int, bool) { return 0, true }
 
 // RunAttempt implements Harness.
 func (b *Builtin) RunAttempt(ctx context.Context, job Job) (result Result, err error) {
-	a := &attempt{Builtin: b, Job: job, lap: time.Now()}
+	a := &attempt{Builtin: b, Job: job, in: job.Run.Input, about: job.Run.Session, lap: time.Now()}
 	defer func() { result.Stages = a.stages }()
 
-	models, err := a.chooseModels(ctx)
+	setup, err := a.prepare(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	place, err := a.prepareWorkspace(models.first())
-	if err != nil {
-		return Result{}, err
-	}
-	pool := a.assembleTools(place, models.first())
-	request := a.buildPrompt(place, pool, models.first())
 	session, err := a.openSession()
 	if err != nil {
 		return Result{}, err
 	}
-	meter := a.meterEvents()
-	return a.loop(ctx, models, request, session, pool, meter)
+	meter := a.meterEvents(setup, session)
+	return a.loop(ctx, setup, session, meter)
 }
 
-// attempt is one pass through the stages.
+// attempt is one pass through the stages. A preview has no Run, and stops after prepare.
 type attempt struct {
 	*Builtin
 	Job
+	in    work.Input
+	about store.Session
+
 	stages []work.Stage
 	lap    time.Time
+}
+
+// setup is what the stages before the session give.
+type setup struct {
+	models models
+	place  tool.Place
+	pool   *toolpool.Pool
+	prompt prompt.Prompt
+	memory pinned
+	// request is the part of a request that stays the same from step to step.
+	request llm.Request
+}
+
+// prepare runs the stages that need no run.
+func (a *attempt) prepare(ctx context.Context) (s setup, err error) {
+	if s.models, err = a.chooseModels(ctx); err != nil {
+		return s, err
+	}
+	if s.place, err = a.prepareWorkspace(s.models.first()); err != nil {
+		return s, err
+	}
+	s.pool = a.assembleTools(s)
+	return a.buildPrompt(s), nil
 }
 
 // timed notes that a stage has ended.
@@ -75,72 +90,32 @@ func (a *attempt) timed(stage string) {
 	a.lap = time.Now()
 }
 
-func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
-	defer a.timed("workspace")
-	dir := cmp.Or(a.Run.Input.Options.Workspace, a.Agent.Workspace)
-	if err := workspace.Prepare(dir); err != nil {
-		return tool.Place{}, &work.Error{Cause: work.CauseConfig, Err: err}
-	}
-	return tool.Place{
-		Workspace:  dir,
-		Home:       a.Config.Paths.Home,
-		SpillDir:   filepath.Join(a.Config.Paths.State, "output"),
-		Env:        a.Secrets.Scrub(a.Config.Env.List()),
-		SessionKey: a.Run.Session.Key,
-		Images:     model.Images,
-		MaxBytes:   a.Agent.Tools.MaxResultBytes,
-		MaxLines:   a.Agent.Tools.MaxResultLines,
-	}, nil
-}
+// private reports whether the owner is alone with the agent.
+func (a *attempt) private() bool { return a.in.From.Owner && !work.Shared(a.about.Key) }
 
-func (a *attempt) assembleTools(place tool.Place, model llm.Model) *toolpool.Pool {
-	defer a.timed("tools")
-	var tools []tool.Tool
-	if a.Run.Input.From.Owner {
-		tools = slices.Concat(files.Tools(place, a.Agent.Tools.FS), a.Commands.Tools(place, a.Agent.Tools.Exec))
-	}
-	return toolpool.New(tools, toolpool.Options{Policies: a.Agent.Policies(model.Provider, model.ID), Secrets: a.Secrets, Place: place})
-}
-
-// buildPrompt returns the part of a request that stays the same from step to step.
-func (a *attempt) buildPrompt(place tool.Place, pool *toolpool.Pool, model llm.Model) llm.Request {
-	defer a.timed("prompt")
-	instructions, problems := workspace.Read(place.Workspace)
-	for _, err := range problems {
-		a.notify("Left out of the prompt: " + err.Error())
-	}
-	options, specs := a.Run.Input.Options, pool.Specs()
-	system, notices := prompt.Build(prompt.Facts{
-		HasTools: len(specs) > 0, Workspace: place.Workspace,
-		OS: runtime.GOOS, Shell: shell.Name(place.Env), Model: model.Ref(),
-		Files: instructions, FileChars: a.Agent.BootstrapMaxChars, TotalChars: a.Agent.BootstrapTotalMaxChars,
-		Extra: options.System,
-	})
-	for _, notice := range notices {
-		a.notify(notice)
-	}
-	return llm.Request{
-		System: a.Secrets.Mask(system), Tools: specs, CacheKey: a.Run.Session.ID,
-		Thinking: cmp.Or(options.Thinking, a.Run.Session.Settings.Thinking, llm.ThinkingLevel(a.Agent.ThinkingDefault)),
-	}
-}
-
-func (a *attempt) loop(ctx context.Context, models models, request llm.Request, session *session, pool *toolpool.Pool, meter meter) (Result, error) {
+func (a *attempt) loop(ctx context.Context, s setup, session *session, meter meter) (Result, error) {
 	defer a.timed("loop")
-	keeper := a.newKeeper(models, session, meter)
-	if a.Run.Input.Compact {
-		request.Model = models.first()
-		done, err := keeper.Compact(ctx, request, a.Run.Input.Message.Text())
+	keeper := a.newKeeper(s, session, meter)
+	if a.in.Compact {
+		done, err := keeper.Compact(ctx, s.request, a.in.Message.Text())
 		return Result{Compaction: done}, err
 	}
 	loop := agent.Loop{
-		Model: a.newChain(models, request, meter, keeper), Tools: pool, Journal: session, Emit: a.Emit,
+		Model: a.newChain(s.models, s.request, meter, keeper), Tools: s.pool, Journal: session, Emit: a.Emit,
 		MaxSteps: a.Agent.MaxModelCalls - stepsTaken(a.Run),
 		// A byte for each token is about a quarter of the window.
-		BatchBytes: models.first().ContextWindow,
+		BatchBytes: s.models.first().ContextWindow,
+	}
+	if a.in.Call != nil {
+		loop.Model = direct{*a.in.Call}
+	} else if a.mayPrune(s, meter.requests) {
+		if err := keeper.Prune(ctx); err != nil {
+			return Result{}, err
+		}
 	}
 	stopped, err := loop.Run(ctx)
-	return Result{Result: stopped, FallbackUsed: err == nil && stopped.Reply != nil && !stopped.Reply.MadeBy(models.first())}, err
+	fallback := err == nil && stopped.Reply != nil && stopped.Reply.Model != "" && !stopped.Reply.MadeBy(s.models.first())
+	return Result{Result: stopped, FallbackUsed: fallback}, err
 }
 
 func stepsTaken(run *store.Run) (steps int) {

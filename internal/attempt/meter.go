@@ -17,13 +17,14 @@ import (
 // ceilings are checked, calls are recorded and usage is announced.
 type meter struct {
 	*attempt
-	zone    *time.Location
-	purpose string
+	requests *recorder
+	zone     *time.Location
+	purpose  string
 }
 
-func (a *attempt) meterEvents() meter {
+func (a *attempt) meterEvents(s setup, session *session) meter {
 	defer a.timed("events")
-	return meter{attempt: a, zone: a.Agent.Location()}
+	return meter{attempt: a, requests: a.newRecorder(s, session), zone: a.Agent.Location()}
 }
 
 // Stream implements llm.Provider.
@@ -37,6 +38,7 @@ func (m meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 		Provider: req.Model.Provider, Model: req.Model.ID, Key: req.Key.ID, Purpose: m.purpose,
 		At: began, Took: time.Since(began), Usage: reply.Usage,
 	}
+	m.requests.describe(&call, req, err == nil)
 	if err != nil {
 		call.Error = m.Secrets.Mask(err.Error())
 		if cause, ok := errors.AsType[*llm.Error](err); ok {

@@ -25,7 +25,7 @@ func (m models) first() llm.Model { return m.routes[0].Model }
 // for this run or session has no fallbacks: they asked for that one.
 func (a *attempt) chooseModels(ctx context.Context) (models, error) {
 	defer a.timed("model")
-	chosen := cmp.Or(a.Run.Input.Options.Model, a.Run.Session.Settings.Model)
+	chosen := cmp.Or(a.in.Options.Model, a.about.Settings.Model)
 	first, err := a.Models.Resolve(ctx, a.Agent, chosen)
 	if err != nil {
 		return models{}, &work.Error{Cause: work.CauseConfig, Err: err}
@@ -65,8 +65,8 @@ func (a *attempt) newChain(m models, request llm.Request, meter meter, window fa
 	}
 }
 
-func (a *attempt) newKeeper(m models, session *session, meter meter) *compact.Keeper {
-	settings := a.Agent.Compaction
+func (a *attempt) newKeeper(s setup, session *session, meter meter) *compact.Keeper {
+	m, settings := s.models, a.Agent.Compaction
 	meter.purpose = "compaction"
 	summarise := func(ctx context.Context, req llm.Request) (llm.Message, error) {
 		var summarisers models

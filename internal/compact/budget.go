@@ -20,7 +20,7 @@ type budget struct {
 	scale          float64
 }
 
-func (b budget) scaled(estimate int) int { return int(float64(estimate) * b.scale) }
+func (b budget) scaled(estimate int) int  { return int(float64(estimate) * b.scale) }
 func (b budget) estimated(tokens int) int { return int(float64(tokens) / b.scale) }
 
 // room is the estimate of what the history, less the request in progress, may take.

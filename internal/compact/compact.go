@@ -18,6 +18,7 @@ const (
 
 // plan says how far to compact.
 type plan struct {
+	req   llm.Request
 	room  int    // estimated tokens for the summary and the recent turns, with some to spare
 	focus string // what the user wants the summary to keep
 	asked bool   // by the user, between turns
@@ -79,12 +80,16 @@ func (k *Keeper) summaryEntry(ctx context.Context, b budget, p plan, live []tran
 			older = append(older, e)
 		}
 	}
+	messages := transcript.Messages(older)
+	if err := k.farewell(ctx, b, p.req, messages); err != nil {
+		return transcript.Entry{}, err
+	}
 	job := summaryJob{
 		focus:      p.focus,
 		maxTokens:  min(max(b.scaled(p.room)/4, minSummaryTokens), maxSummaryTokens),
 		chunkBytes: b.estimated(b.window) * llm.BytesPerToken / 2,
 	}
-	summary, err := job.run(ctx, k.Summarise, transcript.Messages(older))
+	summary, err := job.run(ctx, k.Summarise, messages)
 	if err != nil {
 		return transcript.Entry{}, err
 	}
@@ -94,6 +99,19 @@ func (k *Keeper) summaryEntry(ctx context.Context, b budget, p plan, live []tran
 		e.Compaction.FirstKept = live[cut].Seq
 	}
 	return e, nil
+}
+
+// farewell keeps the start of the conversation where that fits, since the provider has it cached.
+func (k *Keeper) farewell(ctx context.Context, b budget, req llm.Request, older []llm.Message) error {
+	room, total := b.estimated(b.window)*7/8-b.fixed, llm.EstimateTokens(older...)
+	for len(older) > 0 && (total > room || older[0].Role != llm.User) {
+		total, older = total-llm.EstimateTokens(older[0]), older[1:]
+	}
+	if k.Farewell == nil || len(older) == 0 {
+		return nil
+	}
+	req.Messages = older
+	return k.Farewell(ctx, req)
 }
 
 // cutPoint returns where the kept part begins: as far back as keep allows, at the start of a turn

@@ -30,6 +30,8 @@ type Keeper struct {
 	Settings  config.Compaction
 	Summarise Summariser
 	Emit      event.Sink
+	// Farewell, if set, is shown what is about to be summarised, as a request that fits the window.
+	Farewell func(ctx context.Context, req llm.Request) error
 
 	count  int
 	gaveUp bool // compacting ahead of need has failed or cannot help, and the user knows
@@ -51,7 +53,7 @@ func (k *Keeper) Fit(ctx context.Context, req llm.Request) ([]llm.Message, error
 	if b.scaled(b.room()) < b.window/20 { // the request itself fills the window; every step would compact again
 		return req.Messages, nil
 	}
-	_, err := k.compact(ctx, b, plan{room: b.room()})
+	_, err := k.compact(ctx, b, plan{req: req, room: b.room()})
 	if e, ok := errors.AsType[*work.Error](err); ok && e.Cause == work.CauseModel {
 		k.giveUp("The conversation is close to the model's limit, and " + err.Error())
 	} else if err != nil {
@@ -111,7 +113,7 @@ func (k *Keeper) overflow(ctx context.Context, req llm.Request, refusal *llm.Err
 			return true, k.Log.Add(ctx, trim)
 		}
 	}
-	done, err := k.compact(ctx, b, plan{room: room})
+	done, err := k.compact(ctx, b, plan{req: req, room: room})
 	return done != nil, err
 }
 
@@ -119,7 +121,7 @@ func (k *Keeper) overflow(ctx context.Context, req llm.Request, refusal *llm.Err
 func (k *Keeper) Compact(ctx context.Context, req llm.Request, focus string) (*work.Compacted, error) {
 	req.Messages = k.Log.Messages()
 	b := k.measure(req)
-	return k.compact(ctx, b, plan{room: max(b.room(), b.window/10), focus: focus, asked: true})
+	return k.compact(ctx, b, plan{req: req, room: max(b.room(), b.window/10), focus: focus, asked: true})
 }
 
 func failure(format string, args ...any) error {

@@ -36,11 +36,14 @@ type AgentDefaults struct {
 	UserTimezone    string                `json:"userTimezone" doc:"IANA time zone; the host's if unset."`
 	ThinkingDefault string                `json:"thinkingDefault" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard models reason, unless a session or run says."`
 	Compaction      Compaction            `json:"compaction"`
+	ContextPruning  ContextPruning        `json:"contextPruning"`
 	Subagents       Subagents             `json:"subagents"`
 	SystemAgent     SystemAgent           `json:"systemAgent"`
 
-	BootstrapMaxChars      int `json:"bootstrapMaxChars" default:"20000" min:"1" doc:"Most characters of one workspace file in the prompt."`
-	BootstrapTotalMaxChars int `json:"bootstrapTotalMaxChars" default:"60000" min:"1" doc:"Most characters of all workspace files in the prompt."`
+	SkipBootstrap          bool `json:"skipBootstrap" doc:"Put no starter files in a new workspace."`
+	MemoryInPrompt         bool `json:"memoryInPrompt" doc:"Put MEMORY.md in the owner's prompt, as it was when the conversation began or was last compacted."`
+	BootstrapMaxChars      int  `json:"bootstrapMaxChars" default:"20000" min:"1" doc:"Most characters of one workspace file in the prompt."`
+	BootstrapTotalMaxChars int  `json:"bootstrapTotalMaxChars" default:"60000" min:"1" doc:"Most characters of all workspace files in the prompt."`
 }
 
 // ModelChoice is a model and those to try when it fails.
@@ -56,11 +59,23 @@ type ModelEntry struct {
 
 // Compaction configures how a long history is summarised.
 type Compaction struct {
-	Enabled          bool   `json:"enabled" default:"true" doc:"Compact by itself when the window fills."`
-	KeepRecentTokens int    `json:"keepRecentTokens" default:"20000" min:"0" doc:"Recent history kept word for word."`
-	ReserveTokens    int    `json:"reserveTokens" alias:"reserveTokensFloor" default:"20000" min:"0" doc:"Room kept free in the window; at most a quarter of it."`
-	Model            string `json:"model" doc:"The model that writes summaries; the session's if unset."`
-	TimeoutSeconds   int    `json:"timeoutSeconds" default:"180" min:"1" doc:"Time limit of one summary request."`
+	Enabled          bool        `json:"enabled" default:"true" doc:"Compact by itself when the window fills."`
+	KeepRecentTokens int         `json:"keepRecentTokens" default:"20000" min:"0" doc:"Recent history kept word for word."`
+	ReserveTokens    int         `json:"reserveTokens" alias:"reserveTokensFloor" default:"20000" min:"0" doc:"Room kept free in the window; at most a quarter of it."`
+	Model            string      `json:"model" doc:"The model that writes summaries; the session's if unset."`
+	TimeoutSeconds   int         `json:"timeoutSeconds" default:"180" min:"1" doc:"Time limit of one summary request."`
+	MemoryFlush      MemoryFlush `json:"memoryFlush"`
+}
+
+// MemoryFlush configures the turn in which an agent saves notes before a compaction.
+type MemoryFlush struct {
+	Enabled bool `json:"enabled" default:"true" doc:"Before a compaction, give the agent a turn to append to its notes."`
+}
+
+// ContextPruning says when the long tool results of earlier turns are cut down.
+type ContextPruning struct {
+	Mode string   `json:"mode" default:"cache-miss" enum:"cache-miss,cache-ttl,off" doc:"cache-miss prunes when the prefix changes anyway; cache-ttl also after a pause of ttl."`
+	TTL  Duration `json:"ttl" default:"5m" doc:"How long the provider keeps a cache."`
 }
 
 // Subagents configures nested work.

@@ -67,6 +67,10 @@ func (l *loader) decodeString(n *node, v reflect.Value, f field) {
 		}
 	case f.is("path"):
 		text = l.filePath(n)
+	case v.Type() == reflect.TypeFor[Duration]():
+		if _, err := ParseDuration(text); err != nil {
+			l.fail(n, "must be a length of time such as 45s, 20m, 1h30m or 7d, not %s", shown(n))
+		}
 	}
 	v.SetString(text)
 }

@@ -1,25 +1,33 @@
 // Package prompt builds the system prompt. It is a pure function of facts that do not change from
-// turn to turn, so that providers can cache it; the time goes with each message instead.
+// turn to turn, so that providers can cache it; the time and the sender go with each message instead.
 package prompt
 
 import (
-	"embed"
-	"fmt"
+	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"chela/internal/work"
 	"chela/internal/workspace"
 )
 
-//go:embed sections/*.md
-var prose embed.FS
-
 // Facts are all that a prompt depends on.
 type Facts struct {
-	HasTools  bool
+	Mode  work.PromptMode
+	Tools []string // the names in the run's pool
+	Owner bool
+	Group bool // several people read the replies
+
 	Workspace string
-	OS, Shell string
-	Model     string
+	Sandbox   string // what confines the tools, in a sentence or two for the model
+	TimeZone  string
+
+	Host, OS, Shell, Model string
+	ReasoningTags          bool      // the model has to be told where to put its reasoning
+	Channels               []Channel // the chat apps that this session's messages can come from
+	Heartbeats             bool
+
+	Skills     []Skill
+	MoreSkills int // eligible, but past the list's budget
 
 	Files                 []workspace.File
 	FileChars, TotalChars int // budgets for Files
@@ -27,34 +35,86 @@ type Facts struct {
 	Extra string // added for one run
 }
 
-// Build returns the prompt, and a notice for the user about each file that had to be cut.
-func Build(f Facts) (prompt string, notices []string) {
-	sections := []string{text("identity")}
-	if f.HasTools {
-		sections = append(sections, text("tooling"))
-	}
-	sections = append(sections, text("safety"),
-		"## Workspace\n\nYour working folder is "+f.Workspace+". Relative paths start there.",
-		fmt.Sprintf("## Runtime\n\nOS: %s. Shell: %s. Model: %s. Each user message begins with the time it was sent.", f.OS, f.Shell, f.Model))
-	if len(f.Files) > 0 {
-		sections = append(sections, "# Project Context\n\nThe user keeps these files in the workspace to instruct you. Follow them.")
-	}
-	for _, file := range f.Files {
-		budget := min(f.FileChars, f.TotalChars/len(f.Files))
-		if size := utf8.RuneCountInString(file.Text); size > budget {
-			cut := fmt.Sprintf("%s is too long for the prompt: the last %d of its %d characters were left out.", file.Name, size-budget, size)
-			file.Text = string([]rune(file.Text)[:budget]) + "\n\n[" + cut + " Read the file for the rest.]"
-			notices = append(notices, cut)
-		}
-		sections = append(sections, "## "+file.Name+"\n\n"+file.Text)
-	}
-	if f.Extra != "" {
-		sections = append(sections, f.Extra)
-	}
-	return strings.Join(sections, "\n\n"), notices
+// Channel is a chat app and what it can show.
+type Channel struct {
+	Name         string
+	Capabilities []string
 }
 
-func text(section string) string {
-	data, _ := prose.ReadFile("sections/" + section + ".md") // embedded
-	return strings.TrimSpace(string(data))
+// Skill is one element of the list of skills.
+type Skill struct{ Name, XML string }
+
+// Kind says where a part of the prompt comes from.
+type Kind string
+
+// The kinds of part.
+const (
+	SectionPart Kind = "section"
+	SkillPart   Kind = "skill"
+	FilePart    Kind = "file"
+)
+
+// Part is a named piece of a prompt.
+type Part struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+	Text string `json:"text"`          // with the line breaks that come before it
+	Cut  string `json:"cut,omitempty"` // for the owner: what had to be left out
+}
+
+// Prompt is a system prompt in parts, so that its size and its changes can be explained.
+type Prompt []Part
+
+// String is the prompt as it is sent.
+func (p Prompt) String() string {
+	var text strings.Builder
+	for _, part := range p {
+		text.WriteString(part.Text)
+	}
+	return text.String()
+}
+
+// Build assembles the base sections, the skills, the workspace's files and the run's own addition.
+func Build(f Facts) Prompt {
+	var p Prompt
+	for _, s := range sections() {
+		if f.Mode == work.FullPrompt || slices.Contains(s.alsoIn, f.Mode) {
+			p = p.with(SectionPart, s.name, s.text(f))
+		}
+	}
+	if f.Mode == work.FullPrompt {
+		p = p.withSkills(f).withFiles(f)
+	}
+	return p.with(SectionPart, "per-run", strings.TrimSpace(f.Extra))
+}
+
+// with adds a part as a paragraph of its own, if it has any text.
+func (p Prompt) with(kind Kind, name, text string) Prompt {
+	if text == "" {
+		return p
+	}
+	if len(p) > 0 {
+		text = "\n\n" + text
+	}
+	return append(p, Part{Kind: kind, Name: name, Text: text})
+}
+
+// Transformed returns the prompt whose text is changed, and puts the difference down to by.
+func (p Prompt) Transformed(by, changed string) Prompt {
+	before, after, kept := strings.Cut(changed, p.String())
+	if !kept {
+		return Prompt{{Kind: SectionPart, Name: by, Text: changed}}
+	}
+	whole := slices.Concat(Prompt{{Kind: SectionPart, Name: by, Text: before}}, p, Prompt{{Kind: SectionPart, Name: by, Text: after}})
+	return slices.DeleteFunc(whole, func(part Part) bool { return part.Text == "" })
+}
+
+// Changes names the parts that differ from those of an earlier prompt.
+func (p Prompt) Changes(earlier Prompt) (names []string) {
+	for _, part := range slices.Concat(p, earlier) {
+		if (!slices.Contains(p, part) || !slices.Contains(earlier, part)) && !slices.Contains(names, part.Name) {
+			names = append(names, part.Name)
+		}
+	}
+	return names
 }

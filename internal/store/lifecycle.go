@@ -79,6 +79,7 @@ func (s *Store) Delete(key string) (Changed, error) {
 			`DELETE FROM entries WHERE transcript IN (SELECT n FROM transcripts WHERE session_key = ?)`,
 			`DELETE FROM transcripts WHERE session_key = ?`,
 			`DELETE FROM sessions WHERE key = ?`,
+			`DELETE FROM snapshots WHERE session_key = ?`,
 			`DELETE FROM calls WHERE run IN (SELECT n FROM runs WHERE session_key = ?)`,
 			`UPDATE runs SET input = '{}', outcome = json_remove(outcome, '$.reply', '$.compaction') WHERE session_key = ?`,
 		} {
@@ -117,6 +118,7 @@ func (s *Store) Prune(cutoff time.Time) error {
 		err := s.write(func(tx *tx) (err error) {
 			for _, statement := range []string{
 				`DELETE FROM cooldowns WHERE until < ?1`,
+				`DELETE FROM snapshots WHERE used_at < ?1 - 86400000`,
 				`DELETE FROM inputs WHERE run_id IN (SELECT id FROM ` + old + `)`,
 				`DELETE FROM calls WHERE run IN (SELECT n FROM ` + old + `)`,
 				`DELETE FROM model_calls WHERE run IN (SELECT n FROM ` + old + `)`,

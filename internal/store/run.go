@@ -40,7 +40,8 @@ type Run struct {
 
 	mu         sync.Mutex
 	modelCalls []work.ModelCall
-	saved      int // how many of modelCalls are on disk
+	saved      int        // how many of modelCalls are on disk
+	snapshots  []snapshot // not on disk yet
 }
 
 // commit makes one write of the run, and takes along the model calls that are not on disk yet.
@@ -58,10 +59,13 @@ func (r *Run) commit(ctx context.Context, apply func(*tx, runRow) error) error {
 			if stale = err != nil || row.n != r.n || row.generation != r.generation || row.state != "running"; stale {
 				return ignoreNotFound(err)
 			}
+			if err := tx.saveRequests(r); err != nil {
+				return err
+			}
 			return apply(tx, row)
 		})
 		if err == nil {
-			r.saved = len(r.modelCalls)
+			r.saved, r.snapshots = len(r.modelCalls), nil
 			if stale {
 				return ErrStale
 			}

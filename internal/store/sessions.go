@@ -28,6 +28,8 @@ type Session struct {
 	InputTokens   int     `json:"inputTokens"`
 	OutputTokens  int     `json:"outputTokens"`
 	Cost          float64 `json:"cost"`
+	// Prefix is that of the last request that was answered.
+	Prefix work.Prefix `json:"-"`
 
 	transcript int64
 	liveFrom   int64
@@ -46,7 +48,7 @@ type Settings struct {
 
 const (
 	sessionColumns = `SELECT s.key, s.settings, s.updated_at, s.archived_at, t.n, t.id, t.created_at, t.title, t.last_seq,
-		t.live_from, t.compactions, t.context_tokens, t.provider, t.model, t.input_tokens, t.output_tokens, t.cost `
+		t.live_from, t.compactions, t.context_tokens, t.provider, t.model, t.input_tokens, t.output_tokens, t.cost, t.prefix `
 	currentSessions = sessionColumns + `FROM sessions s CROSS JOIN transcripts t ON t.n = s.transcript `
 	allTranscripts  = sessionColumns + `FROM transcripts t CROSS JOIN sessions s ON s.key = t.session_key `
 )
@@ -54,7 +56,7 @@ const (
 func scanSession(scan func(...any) error) (s Session, err error) {
 	var updated, archived, created int64
 	err = scan(&s.Key, asJSON{&s.Settings}, &updated, &archived, &s.transcript, &s.ID, &created, &s.Title, &s.Entries,
-		&s.liveFrom, &s.Compactions, &s.ContextTokens, &s.Provider, &s.Model, &s.InputTokens, &s.OutputTokens, &s.Cost)
+		&s.liveFrom, &s.Compactions, &s.ContextTokens, &s.Provider, &s.Model, &s.InputTokens, &s.OutputTokens, &s.Cost, asJSON{&s.Prefix})
 	s.UpdatedAt, s.ArchivedAt, s.CreatedAt = fromMillis(updated), fromMillis(archived), fromMillis(created)
 	return s, err
 }

@@ -71,6 +71,22 @@ func (e Entry) Is(role llm.Role) bool { return e.Message != nil && e.Message.Rol
 // Rewrites reports whether the entry changes what earlier ones mean in a request.
 func (e Entry) Rewrites() bool { return e.Compaction != nil || e.Trim != nil }
 
+// Reason says, for people, what an entry that Rewrites did.
+func (e Entry) Reason() string {
+	switch t := e.Trim; {
+	case t == nil:
+		return "the history was compacted"
+	case t.Images:
+		return "images were left out after the provider rejected one"
+	case t.Thinking:
+		return "old reasoning was left out after the provider rejected a signature"
+	case t.Refused:
+		return "a message that the provider refused was left out"
+	default:
+		return "old tool results were cut down"
+	}
+}
+
 // Live returns the latest compaction, if there is one, and the entries that it keeps.
 func Live(entries []Entry) (*Entry, []Entry) {
 	for i := len(entries) - 1; i >= 0; i-- {

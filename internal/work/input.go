@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"chela/internal/llm"
+	"chela/internal/tool"
 )
 
 // Input is one message for one session.
@@ -31,6 +32,8 @@ type Input struct {
 	// History is the conversation before Message, from a client that keeps its own. What the
 	// session lacks of it enters the transcript first.
 	History []llm.Message `json:"history,omitempty"`
+	// Call is a tool call to make in place of asking a model. Its result is the reply.
+	Call *tool.Call `json:"call,omitempty"`
 	// Dropped previews the earlier messages that gave way to this one at the queue's cap.
 	Dropped []string `json:"dropped,omitempty"`
 }
@@ -48,15 +51,48 @@ type Options struct {
 	Thinking  llm.ThinkingLevel `json:"thinking,omitempty"`
 	Workspace string            `json:"workspace,omitempty"` // absolute
 	// System is added to the end of the system prompt.
-	System string `json:"system,omitempty"`
+	System     string     `json:"system,omitempty"`
+	PromptMode PromptMode `json:"promptMode,omitempty"`
+}
+
+// PromptMode says how much of a system prompt a run gets.
+type PromptMode string
+
+// The prompt modes.
+const (
+	FullPrompt    PromptMode = ""
+	MinimalPrompt PromptMode = "minimal" // tooling, workspace and runtime
+	NoPrompt      PromptMode = "none"    // one line of identity
+)
+
+// ParsePromptMode reads a mode as a user typed it.
+func ParsePromptMode(name string) (PromptMode, error) {
+	switch mode := PromptMode(strings.ToLower(name)); mode {
+	case FullPrompt, "full":
+		return FullPrompt, nil
+	case MinimalPrompt, NoPrompt:
+		return mode, nil
+	default:
+		return "", fmt.Errorf("unknown prompt mode %q; use full, minimal or none", name)
+	}
 }
 
 // Joins reports whether in may become part of the run that first started. It takes the same
 // authority and the same settings, so that joining never changes what a message may do.
 func (in Input) Joins(first Input) bool {
 	sameAuthority := in.From == first.From || in.From.Owner && first.From.Owner
-	return sameAuthority && in.Options == first.Options && in.Lane == first.Lane && !in.Compact && !first.Compact
+	return sameAuthority && in.Options == first.Options && in.Lane == first.Lane && in.converses() && first.converses()
 }
+
+func (in Input) converses() bool { return !in.Compact && in.Call == nil }
+
+// Interrupts reports whether in stops the run that first started. A guest stops only their own.
+func (in Input) Interrupts(first Input) bool {
+	return in.Mode == Interrupt && (in.From.Owner || in.From == first.From)
+}
+
+// Interrupted is the error of a run that an input interrupted.
+const Interrupted = "interrupted by a newer message"
 
 // Lane names the pool of slots that a run waits for.
 type Lane string

@@ -45,11 +45,17 @@ func ChatType(key string) string {
 	switch {
 	case strings.Contains(name, ":thread:"), strings.Contains(name, ":topic:"):
 		return "thread"
-	case strings.Contains(name, ":group:"), strings.Contains(name, ":channel:"):
+	case Shared(key):
 		return "group"
 	default:
 		return "direct"
 	}
+}
+
+// Shared reports whether several people read what is said in the session at key.
+func Shared(key string) bool {
+	name := ":" + NameOf(key)
+	return strings.Contains(name, ":group:") || strings.Contains(name, ":channel:")
 }
 
 // CheckName refuses a session key or an id that could not be shown or logged safely.

@@ -30,6 +30,7 @@ const (
 	CauseLimit    Cause = "limit"  // a step limit, the repeat breaker or a spending ceiling
 	CauseConfig   Cause = "config" // no such model, agent or workspace
 	CauseModel    Cause = "model"
+	CauseTool     Cause = "tool" // the tool that the input named has failed
 	CauseCrashed  Cause = "crashed"
 	CauseInternal Cause = "internal"
 )
@@ -103,6 +104,9 @@ type ModelCall struct {
 	Usage    llm.Usage     `json:"usage,omitzero"`
 	Kind     llm.ErrorKind `json:"kind,omitempty"`
 	Error    string        `json:"error,omitempty"`
+	Request  Request       `json:"request,omitzero"`
+	// Broke says why the request does not begin with the one before it, if it does not.
+	Broke string `json:"broke,omitempty"`
 }
 
 // TotalUsage adds up what calls used.

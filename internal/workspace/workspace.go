@@ -1,4 +1,5 @@
-// Package workspace reads the files through which a user instructs their agent.
+// Package workspace reads the files through which a user instructs their agent, and gives a new
+// workspace its first ones.
 package workspace
 
 import (
@@ -13,63 +14,102 @@ import (
 	"chela/internal/texts"
 )
 
+// The files that other packages know by name.
+const (
+	Heartbeat = "HEARTBEAT.md"
+	Memory    = "MEMORY.md"
+)
+
 // maxFileBytes is far past any prompt budget. The rest of a larger file is never read.
 const maxFileBytes = 4 << 20
 
 // File is one instruction file.
 type File struct {
-	Name string // as it is spelled on disk
-	Text string
+	Name   string `json:"name"` // as it is spelled on disk
+	Text   string `json:"text"`
+	Unread int64  `json:"unread,omitempty"` // bytes past maxFileBytes
 }
 
-// Prepare makes sure that dir is a folder, and makes it if it is missing.
-func Prepare(dir string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return fmt.Errorf("cannot use %s as the workspace: %w", dir, err)
+// Folder is a workspace as one run may see it.
+type Folder struct {
+	Dir string
+	// Private is set for the owner in a direct chat. Nobody else's prompt gets the files about them.
+	Private bool
+	// Readable, if set, vets a file before it is read. A link in a workspace can lead anywhere.
+	Readable func(path string) error
+}
+
+// Instructions returns the files for the prompt that have something in them, in its order. A file
+// that cannot be read is a problem, and the others are still returned.
+func (f Folder) Instructions() (files []File, problems []error) {
+	names := []string{"AGENTS.md", "SOUL.md", "TOOLS.md", "IDENTITY.md"}
+	if f.Private {
+		names = append(names, "USER.md", Heartbeat, "BOOTSTRAP.md")
 	}
-	return nil
-}
-
-// Read returns the instruction files in dir that have something in them, in the order of the
-// prompt. A file that cannot be read is a problem, and the others are still returned.
-func Read(dir string) (files []File, problems []error) {
-	for _, names := range [][]string{{"AGENTS.md", "CLAUDE.md"}, {"SOUL.md"}, {"TOOLS.md"}, {"IDENTITY.md"}, {"USER.md"}} {
-		file, err := readFirst(dir, names)
-		if err != nil {
+	for _, name := range names {
+		file, err := f.Read(name)
+		if name == "AGENTS.md" && file.Text == "" && err == nil {
+			file, err = f.Read("CLAUDE.md")
+		}
+		switch {
+		case err != nil:
 			problems = append(problems, err)
-		} else if file.Text != "" {
+		case name == Heartbeat && !HasTasks(file.Text):
+		case file.Text != "":
 			files = append(files, file)
 		}
 	}
 	return files, problems
 }
 
-// readFirst tries each name in the spellings that people use. Listing the folder instead would
-// cost as much as it has files.
-func readFirst(dir string, names []string) (File, error) {
-	for _, name := range names {
-		lower := strings.ToLower(name)
-		for _, spelling := range []string{name, lower, name[:1] + lower[1:], strings.ToUpper(name)} {
-			text, err := readText(filepath.Join(dir, spelling))
-			if !errors.Is(err, fs.ErrNotExist) {
-				return File{Name: spelling, Text: text}, err
-			}
+// Read returns a file by its name in any of the spellings that people use, or the zero File. Listing
+// the folder instead would cost as much as it has files.
+func (f Folder) Read(name string) (File, error) {
+	lower := strings.ToLower(name)
+	for _, spelling := range []string{name, lower, name[:1] + lower[1:], strings.ToUpper(name)} {
+		if file, err := f.read(spelling); !errors.Is(err, fs.ErrNotExist) {
+			return file, err
 		}
 	}
 	return File{}, nil
 }
 
-func readText(path string) (string, error) {
-	if info, err := os.Stat(path); err != nil {
-		return "", err
-	} else if !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not an ordinary file", path)
+func (f Folder) read(name string) (File, error) {
+	path := filepath.Join(f.Dir, name)
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return File{}, err
+	case !info.Mode().IsRegular():
+		return File{}, fmt.Errorf("%s is not an ordinary file", path)
+	case f.Readable != nil:
+		if err := f.Readable(path); err != nil {
+			return File{}, err
+		}
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return "", err
+		return File{}, err
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes))
-	return strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(texts.Decode(data))), err
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "", "\x1a", "", "\uFEFF", "").Replace(texts.Decode(data))
+	return File{Name: name, Text: strings.TrimSpace(text), Unread: max(info.Size()-maxFileBytes, 0)}, err
+}
+
+// HasTasks reports whether a checklist holds more than headings, comments and empty items.
+func HasTasks(checklist string) bool {
+	for checklist != "" {
+		var outside string
+		outside, checklist, _ = strings.Cut(checklist, "<!--")
+		_, checklist, _ = strings.Cut(checklist, "-->")
+		for line := range strings.Lines(outside) {
+			line = strings.TrimSpace(line)
+			bare := strings.Trim(strings.NewReplacer("[x]", "", "[X]", "").Replace(line), "-*+_=[] \t")
+			if bare != "" && !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "```") {
+				return true
+			}
+		}
+	}
+	return false
 }

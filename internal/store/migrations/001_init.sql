@@ -25,7 +25,8 @@ CREATE TABLE transcripts (
     model          TEXT NOT NULL DEFAULT '',
     input_tokens   INTEGER NOT NULL DEFAULT 0,
     output_tokens  INTEGER NOT NULL DEFAULT 0,
-    cost           REAL NOT NULL DEFAULT 0
+    cost           REAL NOT NULL DEFAULT 0,
+    prefix         TEXT NOT NULL DEFAULT '{}' -- of the last request that was answered
 ) STRICT;
 CREATE INDEX transcripts_by_session ON transcripts (session_key);
 
@@ -86,6 +87,16 @@ CREATE TABLE model_calls (
     body TEXT NOT NULL,
     PRIMARY KEY (run, n)
 ) STRICT, WITHOUT ROWID;
+
+-- Values that many requests share, such as a prompt, by their hash. One that holds a session's
+-- own words names that session, and goes with it.
+CREATE TABLE snapshots (
+    hash        TEXT PRIMARY KEY,
+    session_key TEXT,
+    used_at     INTEGER NOT NULL, -- true to within a day
+    body        TEXT NOT NULL
+) STRICT;
+CREATE INDEX snapshots_by_session ON snapshots (session_key) WHERE session_key IS NOT NULL;
 
 -- Outlives runs and sessions, so that pruning and deleting never lift a spending ceiling.
 CREATE TABLE usage (

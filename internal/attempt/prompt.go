@@ -1,0 +1,97 @@
+package attempt
+
+import (
+	"cmp"
+	"runtime"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/prompt"
+	"chela/internal/provider"
+	"chela/internal/tools/shell"
+	"chela/internal/work"
+	"chela/internal/workspace"
+)
+
+func (a *attempt) buildPrompt(s setup) setup {
+	defer a.timed("prompt")
+	model, options := s.models.first(), a.in.Options
+	s.request = llm.Request{
+		Model: model, Tools: s.pool.Specs(), CacheKey: a.about.ID,
+		Thinking: cmp.Or(options.Thinking, a.about.Settings.Thinking, llm.ThinkingLevel(a.Agent.ThinkingDefault)),
+	}
+	facts := prompt.Facts{
+		Mode: options.PromptMode, Owner: a.in.From.Owner, Group: work.Shared(a.about.Key),
+		Workspace: s.place.Workspace, TimeZone: zoneName(a.Agent.Location()),
+		Host: a.Host, OS: runtime.GOOS, Shell: shell.Name(s.place.Env), Model: model.Ref(),
+		ReasoningTags: llm.On(model.Compat.ReasoningTags),
+		FileChars:     a.Agent.BootstrapMaxChars, TotalChars: a.Agent.BootstrapTotalMaxChars,
+		Extra: options.System,
+	}
+	for _, spec := range s.request.Tools {
+		facts.Tools = append(facts.Tools, spec.Name)
+	}
+	if options.PromptMode == work.FullPrompt {
+		facts.Files, s.memory = a.projectContext(workspace.Folder{Dir: s.place.Workspace, Private: a.private()})
+	}
+
+	s.prompt = prompt.Build(facts)
+	for i := range s.prompt {
+		s.prompt[i].Text = a.Secrets.Mask(s.prompt[i].Text)
+	}
+	s.prompt = s.prompt.Transformed("provider", provider.TransformPrompt(model, s.request.Thinking, s.prompt.String()))
+	s.request.System = s.prompt.String()
+	return s
+}
+
+// zoneName must not follow daylight saving, as an abbreviation would.
+func zoneName(zone *time.Location) string {
+	if zone == time.Local {
+		return "this machine's"
+	}
+	return zone.String()
+}
+
+func (a *attempt) projectContext(folder workspace.Folder) (files []workspace.File, memory pinned) {
+	files, problems := folder.Instructions()
+	if a.Agent.MemoryInPrompt && folder.Private {
+		var err error
+		if memory, err = a.pinMemory(folder); err != nil {
+			problems = append(problems, err)
+		} else if memory.file.Text != "" {
+			files = append(files, memory.file)
+		}
+	}
+	for i := range files { // before any cut, which could leave half of a secret
+		files[i].Text = a.Secrets.Mask(files[i].Text)
+	}
+	for _, err := range problems {
+		a.notifyOwner("Left out of the prompt: " + err.Error())
+	}
+	return files, memory
+}
+
+func (a *attempt) notifyOwner(text string) {
+	if a.private() {
+		a.notify(text)
+	}
+}
+
+// pinned is MEMORY.md as a conversation's prompt holds it.
+type pinned struct {
+	inPrompt bool
+	file     workspace.File
+	age      int // how many compactions the session had had when it was read
+}
+
+// pinMemory reads MEMORY.md once for a conversation, and again only after a compaction. Otherwise
+// each note that the agent made would cost the whole cache.
+func (a *attempt) pinMemory(folder workspace.Folder) (p pinned, err error) {
+	p = pinned{inPrompt: true, age: a.about.Compactions}
+	if last := a.about.Prefix; last.Memory != "" && last.MemoryAge == p.age && a.Store.Snapshot(last.Memory, &p.file) == nil {
+		return p, nil
+	}
+	p.file, err = folder.Read(workspace.Memory)
+	p.file.Text = a.Secrets.Mask(p.file.Text)
+	return p, err
+}

@@ -1,0 +1,42 @@
+package attempt
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"chela/internal/llm"
+	"chela/internal/tool"
+	"chela/internal/toolpool"
+	"chela/internal/tools/files"
+	"chela/internal/work"
+	"chela/internal/workspace"
+)
+
+func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
+	defer a.timed("workspace")
+	dir := cmp.Or(a.in.Options.Workspace, a.Agent.Workspace)
+	if err := workspace.Prepare(dir, !a.Agent.SkipBootstrap); err != nil {
+		return tool.Place{}, &work.Error{Cause: work.CauseConfig, Err: err}
+	}
+	return tool.Place{
+		Workspace:  dir,
+		Home:       a.Config.Paths.Home,
+		SpillDir:   filepath.Join(a.Config.Paths.State, "output"),
+		Env:        a.Secrets.Scrub(a.Config.Env.List()),
+		SessionKey: a.about.Key,
+		Images:     model.Images,
+		MaxBytes:   a.Agent.Tools.MaxResultBytes,
+		MaxLines:   a.Agent.Tools.MaxResultLines,
+	}, nil
+}
+
+func (a *attempt) assembleTools(s setup) *toolpool.Pool {
+	defer a.timed("tools")
+	var tools []tool.Tool
+	if a.in.From.Owner {
+		tools = slices.Concat(files.Tools(s.place, a.Agent.Tools.FS), a.Commands.Tools(s.place, a.Agent.Tools.Exec))
+	}
+	model := s.models.first()
+	return toolpool.New(tools, toolpool.Options{Policies: a.Agent.Policies(model.Provider, model.ID), Secrets: a.Secrets, Place: s.place})
+}

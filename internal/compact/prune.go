@@ -1,0 +1,32 @@
+package compact
+
+import (
+	"context"
+	"slices"
+
+	"chela/internal/llm"
+	"chela/internal/transcript"
+)
+
+const (
+	prunedResultBytes = 2000
+	// Pruning loses detail, so it has to buy something: this many tokens, and a fifth of the history.
+	worthPruning = 4000
+)
+
+// Prune cuts down the long tool results of the turns before the last. It changes what earlier
+// requests held, so it is for a moment when the provider's cache is lost anyway.
+func (k *Keeper) Prune(ctx context.Context) error {
+	entries := k.Log.Entries()
+	for _, e := range slices.Backward(entries) {
+		if !e.Is(llm.User) || e.Message.Synthetic || e.RunID == k.RunID {
+			continue
+		}
+		trim := trimEntry(transcript.Trim{To: e.Seq, ResultBytes: prunedResultBytes})
+		if before := estimate(entries); before-estimate(entries, trim) < max(worthPruning, before/5) {
+			return nil
+		}
+		return k.Log.Add(ctx, trim)
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package store
+
+import (
+	"time"
+
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+// Record is what is known of a run, ended or not.
+type Record struct {
+	ID, State             string
+	Input                 work.Input
+	Crashes               int
+	AcceptedAt, StartedAt time.Time
+	Outcome               *work.Outcome
+	ModelCalls            []work.ModelCall
+	Session               Session // as of the run's transcript; zero if that has been deleted
+}
+
+// Record returns the run that took the input with this id, or with the only id that begins so.
+func (s *Store) Record(id string) (Record, error) {
+	ids, err := list[string](s.reader(),
+		`SELECT iif(id = ?1, '=', '~') || run_id FROM inputs WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) AND run_id IS NOT NULL ORDER BY id LIMIT 2`, id)
+	if err != nil {
+		return Record{}, err
+	}
+	if len(ids) == 0 || len(ids) > 1 && ids[0][0] != '=' {
+		return Record{}, ErrNotFound
+	}
+	return s.record(`id = ?`, ids[0][1:])
+}
+
+// LastRecord returns the latest run that asked a model: in the session at key, or in any if key is "".
+func (s *Store) LastRecord(key string) (Record, error) {
+	const asked = `EXISTS (SELECT 1 FROM model_calls WHERE run = runs.n) ORDER BY n DESC LIMIT 1`
+	if key == "" {
+		return s.record(asked)
+	}
+	return s.record(`session_key = ? AND `+asked, key)
+}
+
+func (s *Store) record(where string, args ...any) (r Record, err error) {
+	q := s.reader()
+	var n, started, accepted int64
+	var key string
+	err = q.row(`SELECT n, id, session_key, state, crashes, started_at, input, outcome,
+			(SELECT coalesce(min(accepted_at), runs.started_at) FROM inputs WHERE run_id = runs.id) FROM runs WHERE `+where, args...).
+		scan(&n, &r.ID, &key, &r.State, &r.Crashes, &started, asJSON{&r.Input}, asJSON{&r.Outcome}, &accepted)
+	if err != nil {
+		return r, err
+	}
+	r.Input.SessionKey, r.StartedAt, r.AcceptedAt = key, fromMillis(started), fromMillis(accepted)
+	if r.Outcome == nil {
+		r.Session, err = s.Session(key)
+	} else if r.Input.ID != "" { // a delete blanks the input, and its transcript's id may be in use again
+		r.Session, err = s.Transcript(r.Outcome.SessionID)
+	}
+	if ignoreNotFound(err) != nil {
+		return r, err
+	}
+	r.ModelCalls, err = modelCalls(q, n)
+	return r, err
+}
+
+// RunEntries returns what a run added to its transcript after its first request.
+func (s *Store) RunEntries(r Record) ([]transcript.Entry, error) {
+	const widestStep = 1000
+	var from, to int64
+	for _, call := range r.ModelCalls {
+		if call.Request.To > 0 && from == 0 {
+			from = call.Request.To
+		}
+		to = max(to, call.Request.To+widestStep)
+	}
+	if from == 0 {
+		return nil, nil
+	}
+	return listJSON[transcript.Entry](s.reader(), `SELECT body FROM entries WHERE transcript = ? AND seq >= ? AND seq < ?
+		AND body ->> 'runId' = ? ORDER BY seq`, r.Session.transcript, from, to, r.ID)
+}

@@ -1,0 +1,68 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"time"
+)
+
+type snapshot struct {
+	hash, body string
+	sessionKey any // nil for one that sessions share
+}
+
+func newSnapshot(value any) snapshot {
+	encoded, _ := asJSON{value}.Value() // only plain data is kept
+	body, _ := encoded.(string)
+	sum := sha256.Sum256([]byte(body))
+	return snapshot{hash: hex.EncodeToString(sum[:16]), body: body}
+}
+
+// Keep returns the hash by which Store.Snapshot will find value. It is stored with the run's next
+// write, once for all the sessions that use it.
+func (r *Run) Keep(value any) string { return r.keep(newSnapshot(value)) }
+
+// KeepPrivate is Keep for a value that holds the session's own words, and is deleted with it.
+func (r *Run) KeepPrivate(value any) string {
+	s := newSnapshot(value)
+	s.sessionKey = r.Session.Key
+	return r.keep(s)
+}
+
+func (r *Run) keep(s snapshot) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.snapshots = append(r.snapshots, s)
+	return s.hash
+}
+
+// saveRequests stores what the run's new model calls refer to, and the prefix of the last answered one.
+func (tx *tx) saveRequests(r *Run) error {
+	for _, s := range r.snapshots {
+		var usedAt int64
+		switch err := tx.row(`SELECT used_at FROM snapshots WHERE hash = ?`, s.hash).scan(&usedAt); {
+		case err == nil && time.Since(fromMillis(usedAt)) < 24*time.Hour:
+			continue
+		case err != nil && !errors.Is(err, ErrNotFound):
+			return err
+		}
+		if err := tx.exec(`INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?)`, s.hash, s.sessionKey, now(), s.body); err != nil {
+			return err
+		}
+	}
+	for _, call := range r.modelCalls[r.saved:] {
+		if call.Purpose != "" || call.Error != "" || call.Request.Prefix == r.Session.Prefix && r.saved == 0 {
+			continue
+		}
+		if err := tx.exec(`UPDATE transcripts SET prefix = ?1 WHERE n = ?2 AND prefix != ?1`, asJSON{call.Request.Prefix}, r.Session.transcript); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Snapshot reads a kept value, or returns ErrNotFound once it has been pruned.
+func (s *Store) Snapshot(hash string, into any) error {
+	return s.reader().row(`SELECT body FROM snapshots WHERE hash = ?`, hash).scan(asJSON{into})
+}
