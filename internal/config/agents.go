@@ -18,6 +18,9 @@ type AgentEntry struct {
 	Model           ModelChoice `json:"model" doc:"Its model. Naming one inherits no fallbacks."`
 	ThinkingDefault string      `json:"thinkingDefault" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard its models reason."`
 	Tools           Tools       `json:"tools" access:"true" doc:"Its tool settings. A profile replaces the global one; allow and deny narrow further."`
+
+	Skills       []string         `json:"skills" doc:"The only skills that it gets, in place of the default list."`
+	SkillsLimits AgentSkillLimits `json:"skillsLimits"`
 }
 
 // SystemAgent names the default agent.
@@ -38,6 +41,7 @@ type AgentDefaults struct {
 	Compaction      Compaction            `json:"compaction"`
 	ContextPruning  ContextPruning        `json:"contextPruning"`
 	Subagents       Subagents             `json:"subagents"`
+	Skills          []string              `json:"skills" doc:"The only skills that agents get, by name; all if unset, none if empty."`
 	SystemAgent     SystemAgent           `json:"systemAgent"`
 
 	SkipBootstrap          bool `json:"skipBootstrap" doc:"Put no starter files in a new workspace."`

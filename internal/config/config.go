@@ -26,6 +26,7 @@ type Config struct {
 	Models   Models   `json:"models"`
 	Tools    Tools    `json:"tools" access:"true"`
 	Agents   Agents   `json:"agents"`
+	Skills   Skills   `json:"skills"`
 	Session  Session  `json:"session"`
 	Messages Messages `json:"messages"`
 	Gateway  Gateway  `json:"gateway"`
@@ -45,13 +46,15 @@ type Config struct {
 	Files []string `json:"-"`
 	// Warnings are the problems that did not stop the load.
 	Warnings []Problem `json:"-"`
+
+	written *node // the file as it was read, for IsOn
 }
 
 // Spending sets ceilings on what models may use. Zero means no ceiling.
 type Spending struct {
 	PerRun     Ceiling `json:"perRun" doc:"Ceiling for one run."`
 	PerDay     Ceiling `json:"perDay" doc:"Ceiling for all runs of a day."`
-	Unattended Ceiling `json:"unattendedPerDay" doc:"Ceiling for a day's runs that nobody is watching."`
+	Unattended Ceiling `json:"unattendedPerDay" default:"{\"tokens\":20000000,\"usd\":20}" doc:"Ceiling for a day's runs that nobody is watching."`
 }
 
 // Ceiling is an amount of tokens and of money; reaching either stops the work.

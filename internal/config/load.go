@@ -67,6 +67,7 @@ func load(env Env, drafts map[string][]byte) *loader {
 	l.finishSession()
 	l.finishGateway()
 	l.finishSecrets()
+	l.cfg.written = l.root
 	l.cfg.Warnings = l.warnings.report(&l.secrets)
 	return l
 }

@@ -1,0 +1,75 @@
+package config
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Skills configures which skills load, and what their commands are given.
+type Skills struct {
+	Entries      map[string]SkillEntry `json:"entries" doc:"Settings of each skill, by its name or skillKey."`
+	AllowBundled []string              `json:"allowBundled" doc:"Of chela's own skills, only these; all if empty."`
+	Load         SkillSources          `json:"load"`
+	Limits       SkillLimits           `json:"limits"`
+}
+
+// SkillEntry holds the settings of one skill.
+type SkillEntry struct {
+	Enabled bool              `json:"enabled" default:"true" doc:"Whether the skill may be used."`
+	APIKey  string            `json:"apiKey" secret:"true" doc:"The value of the variable that the skill names as primaryEnv."`
+	Env     map[string]string `json:"env" secret:"true" doc:"Variables for commands while the skill is eligible. The process's own value wins."`
+	Config  any               `json:"config" doc:"Values of the skill's own, which its requires.config can ask for."`
+}
+
+// SkillSources adds to the places where skills are found.
+type SkillSources struct {
+	ExtraDirs           []string `json:"extraDirs" path:"true" doc:"More folders of skills, with the lowest precedence."`
+	AllowSymlinkTargets []string `json:"allowSymlinkTargets" path:"true" doc:"Folders outside the workspace that links among its skills may lead to."`
+}
+
+// SkillLimits bounds the search for skills and their share of the prompt.
+type SkillLimits struct {
+	MaxSkillsInPrompt        int `json:"maxSkillsInPrompt" default:"150" min:"0" doc:"Most skills listed in the prompt; the rest can be searched."`
+	MaxSkillsPromptChars     int `json:"maxSkillsPromptChars" default:"18000" min:"0" doc:"Most characters of that list."`
+	MaxSkillFileBytes        int `json:"maxSkillFileBytes" default:"256000" min:"1" doc:"Largest SKILL.md that loads."`
+	MaxSkillsLoadedPerSource int `json:"maxSkillsLoadedPerSource" default:"2000" min:"1" doc:"Most skills from one folder of skills."`
+	MaxCandidatesPerRoot     int `json:"maxCandidatesPerRoot" default:"5000" min:"1" doc:"Most folders searched below one folder of skills."`
+}
+
+// AgentSkillLimits are the skill limits that one agent can set for itself.
+type AgentSkillLimits struct {
+	MaxSkillsPromptChars *int `json:"maxSkillsPromptChars" min:"0" doc:"Most characters of its list of skills."`
+}
+
+// SkillLimits returns skills.limits with the agent's own on top.
+func (c *Config) SkillLimits(agent Agent) SkillLimits {
+	limits := c.Skills.Limits
+	for _, m := range c.members() {
+		if chars := m.SkillsLimits.MaxSkillsPromptChars; m.ID == agent.ID && chars != nil {
+			limits.MaxSkillsPromptChars = *chars
+		}
+	}
+	return limits
+}
+
+// IsOn reports whether the file gives a dotted key a value other than null, false, zero or blank
+// text. Keys that chela does not read count too, since a skill may ask for any.
+func (c *Config) IsOn(key string) bool {
+	n := c.written.find(strings.Split(key, ".")...)
+	switch {
+	case n == nil || len(n.unset) > 0:
+		return false
+	case n.kind == kindNumber:
+		number, err := strconv.ParseFloat(n.text, 64)
+		return err != nil || number != 0
+	case n.kind.isScalar():
+		return strings.TrimSpace(n.text) != "" && !strings.EqualFold(n.text, "false")
+	}
+	return true
+}
+
+// IsSecret reports whether a variable holds a credential, going by its name and by c.Secrets.
+func (c *Config) IsSecret(name, value string) bool {
+	return isCredential(name) || slices.Contains(c.Secrets, value)
+}

@@ -1,0 +1,131 @@
+package rank
+
+import (
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// terms turns text into what is compared. Scripts written without spaces give overlapping pairs of
+// characters; an item gives single characters too, so that a query of one can find it.
+func terms(text string, item bool) []string {
+	var found, common []string
+	add := func(word []rune) {
+		if lower := strings.ToLower(string(word)); isStopWord(lower) {
+			common = append(common, lower)
+		} else {
+			found = append(found, stem(lower))
+		}
+	}
+	for _, run := range runs(fold(text)) {
+		if !unspaced(run[0]) {
+			parts := camelParts(run)
+			for _, part := range parts {
+				add(part)
+			}
+			if len(parts) > 1 {
+				add(run) // GitHub is also typed github
+			}
+			continue
+		}
+		for i := range run {
+			if item || len(run) == 1 {
+				found = append(found, string(run[i]))
+			}
+			if i > 0 {
+				found = append(found, string(run[i-1:i+1]))
+			}
+		}
+	}
+	if len(found) == 0 {
+		return common // a name can be nothing but a common word
+	}
+	return found
+}
+
+// fold drops accents and turns full-width letters into plain ones.
+func fold(text string) []rune {
+	return []rune(norm.NFC.String(strings.Map(func(r rune) rune {
+		if r >= 0x300 && r <= 0x36f {
+			return -1
+		}
+		return r
+	}, norm.NFKD.String(text))))
+}
+
+// runs cuts text at everything but letters and digits, and where a spaced script meets an unspaced one.
+func runs(text []rune) [][]rune {
+	var found [][]rune
+	start := 0
+	for i, r := range text {
+		inWord := unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) && i > start
+		if i > start && (!inWord || unspaced(r) != unspaced(text[start])) {
+			found, start = append(found, text[start:i]), i
+		}
+		if !inWord {
+			start = i + 1
+		}
+	}
+	if start < len(text) {
+		found = append(found, text[start:])
+	}
+	return found
+}
+
+// unspaced includes Korean, whose words carry their particles.
+func unspaced(r rune) bool {
+	return r > unicode.MaxLatin1 &&
+		(r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai))
+}
+
+// camelParts splits readHTTPHeader into read, HTTP and Header, but leaves PDFs whole.
+func camelParts(word []rune) [][]rune {
+	var parts [][]rune
+	start := 0
+	for i := 1; i < len(word); i++ {
+		beginsWord := i+1 < len(word) && unicode.IsLower(word[i+1]) && (i+2 < len(word) || word[i+1] != 's')
+		if unicode.IsUpper(word[i]) && (unicode.IsLower(word[i-1]) || beginsWord) {
+			parts, start = append(parts, word[start:i]), i
+		}
+	}
+	return append(parts, word[start:])
+}
+
+// stem gives the regular forms of an English word one spelling, which need not be a word.
+func stem(word string) string {
+	cut := func(suffix string, keep int) bool {
+		rest, ok := strings.CutSuffix(word, suffix)
+		if ok = ok && len(rest) >= keep && (suffix == "s" || strings.ContainsAny(rest, "aeiouy")); ok {
+			word = rest
+		}
+		return ok
+	}
+	if !strings.HasSuffix(word, "ss") && !strings.HasSuffix(word, "us") {
+		cut("s", 3)
+	}
+	if cut("ing", 3) || !strings.HasSuffix(word, "eed") && cut("ed", 3) {
+		if n := len(word); n > 3 && word[n-1] == word[n-2] && strings.IndexByte("bdgmnprt", word[n-1]) >= 0 {
+			word = word[:n-1]
+		}
+	}
+	if !cut("ion", 5) {
+		cut("e", 3)
+	}
+	if cut("y", 3) {
+		word += "i"
+	}
+	return word
+}
+
+func isStopWord(word string) bool {
+	switch word {
+	case "a", "about", "an", "and", "any", "are", "as", "at", "be", "but", "by", "can", "could", "did", "do", "does",
+		"for", "from", "had", "has", "have", "how", "i", "if", "in", "into", "is", "it", "its", "me", "my", "of", "on",
+		"or", "our", "please", "s", "should", "so", "some", "t", "that", "the", "their", "them", "then", "there",
+		"these", "they", "this", "to", "was", "we", "were", "what", "when", "where", "which", "who", "why", "will",
+		"with", "would", "you", "your":
+		return true
+	}
+	return false
+}

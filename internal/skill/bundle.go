@@ -1,0 +1,143 @@
+package skill
+
+import (
+	"crypto/sha256"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"time"
+
+	"chela/docs"
+)
+
+//go:embed bundled
+var bundledFiles embed.FS
+
+// manualSkill is the skill whose references are the manual's pages.
+const manualSkill = "chela-manual"
+
+// bundle is the skills that the binary carries.
+type bundle struct {
+	version string // a digest of every file
+	skills  []bundledSkill
+}
+
+type bundledSkill struct {
+	manifest *Manifest
+	files    []bundledFile // SKILL.md last: once that is on disk, so is the rest
+}
+
+type bundledFile struct {
+	name string
+	data []byte
+}
+
+func readBundle() (bundle, error) {
+	var b bundle
+	folders, err := bundledFiles.ReadDir("bundled")
+	if err != nil {
+		return b, err
+	}
+	digest := sha256.New()
+	for _, folder := range folders {
+		skill, err := readBundled(folder.Name())
+		if err != nil {
+			return b, err
+		}
+		for _, file := range skill.files {
+			fmt.Fprintln(digest, folder.Name(), file.name, len(file.data))
+			digest.Write(file.data)
+		}
+		b.skills = append(b.skills, skill)
+	}
+	b.version = fmt.Sprintf("%.4x", digest.Sum(nil))
+	return b, nil
+}
+
+func readBundled(name string) (skill bundledSkill, err error) {
+	if name == manualSkill {
+		pages, err := docs.Pages.ReadDir(".")
+		if err != nil {
+			return skill, err
+		}
+		for _, page := range pages {
+			data, err := docs.Pages.ReadFile(page.Name())
+			if err != nil {
+				return skill, err
+			}
+			skill.files = append(skill.files, bundledFile{filepath.Join("references", page.Name()), data})
+		}
+	}
+	data, err := bundledFiles.ReadFile(path.Join("bundled", name, fileName))
+	if err != nil {
+		return skill, err
+	}
+	p := parse(data, name)
+	if p.problems != nil {
+		return skill, fmt.Errorf("%s %s", name, p.problems[0])
+	}
+	return bundledSkill{p.manifest, append(skill.files, bundledFile{fileName, data})}, nil
+}
+
+// addBundled adds chela's own skills, and first writes out those that are not on disk, where the
+// model's tools can read them.
+func (l *Library) addBundled(set *Set) {
+	home := filepath.Join(set.cfg.Paths.State, "bundled")
+	b, err := l.bundle()
+	wrote := false
+	for _, skill := range b.skills {
+		file := filepath.Join(home, b.version, skill.manifest.Name, fileName)
+		if info, missing := os.Stat(file); missing != nil || info.Size() != int64(len(skill.files[len(skill.files)-1].data)) {
+			if failure := skill.write(filepath.Dir(file)); failure != nil {
+				err = failure
+				continue
+			}
+			wrote = true
+		}
+		set.skills = append(set.skills, Skill{Manifest: skill.manifest, Source: SourceBundled, Path: file, file: file, readable: true})
+	}
+	if err != nil {
+		set.problems = append(set.problems, Problem{home, fmt.Sprintf("chela's own skills cannot be written here: %v; make the state folder writable", err)})
+	} else if wrote {
+		removeOldVersions(home, b.version)
+	}
+}
+
+// write renames each file into place, so that processes can do it side by side. It does not wait
+// for the disk, as atomicfile would: the files can be made again, and a first run is waiting.
+func (s bundledSkill) write(dir string) error {
+	for _, file := range s.files {
+		target := filepath.Join(dir, file.name)
+		if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+			return err
+		}
+		draft, err := os.CreateTemp(dir, ".draft-")
+		if err != nil {
+			return err
+		}
+		_, err = draft.Write(file.data)
+		if err = errors.Join(err, draft.Close()); err == nil {
+			err = os.Rename(draft.Name(), target)
+		}
+		if err != nil {
+			return errors.Join(err, os.Remove(draft.Name()))
+		}
+	}
+	return nil
+}
+
+// removeOldVersions spares recent ones, which a running gateway or an open session may still name.
+func removeOldVersions(home, current string) {
+	entries, _ := os.ReadDir(home)
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if name := entry.Name(); err == nil && info.Mode().Type() == fs.ModeDir && name != current && len(name) == len(current) &&
+			time.Since(info.ModTime()) > 30*24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(home, name)) // left for next time if it fails
+		}
+	}
+}

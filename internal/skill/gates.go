@@ -1,0 +1,187 @@
+package skill
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/config"
+)
+
+// gates decides which skills one agent can use.
+type gates struct {
+	set      *Set
+	agent    config.Agent
+	programs *finder
+}
+
+// check returns all that keeps a skill from use.
+func (g *gates) check(skill *Skill) []Reason {
+	if skill.ShadowedBy != "" {
+		return []Reason{{"shadowed", "its name is taken by " + skill.ShadowedBy, "rename or remove one of the two"}}
+	}
+	var reasons []Reason
+	entry := g.set.entry(skill)
+	if !entry.Enabled {
+		reasons = append(reasons, Reason{"disabled", "it is turned off in the config", setting(skill, "enabled", "true")})
+	}
+	named := func(list []string) bool { return containsFold(list, skill.Name) || containsFold(list, skill.Key) }
+	if allowed := g.set.cfg.Skills.AllowBundled; skill.Source == SourceBundled && len(allowed) > 0 && !named(allowed) {
+		reasons = append(reasons, Reason{"allowBundled", "it is not in skills.allowBundled", "add its name to that list"})
+	}
+	if g.agent.Skills != nil && !containsFold(g.agent.Skills, skill.Name) {
+		reasons = append(reasons, Reason{
+			"agent", "it is not among the skills of agent " + g.agent.ID,
+			"add its name to the agent's skills or, if it has none, to agents.defaults.skills",
+		})
+	}
+	if !runsHere(skill.Requires.OS) {
+		reasons = append(reasons, Reason{Kind: "os", Text: "it runs only on " + strings.Join(skill.Requires.OS, ", ")})
+	}
+	if skill.Requires.Always {
+		return reasons
+	}
+	return slices.Concat(reasons, g.missingPrograms(skill), g.missingSettings(skill, entry))
+}
+
+func (g *gates) missingPrograms(skill *Skill) []Reason {
+	var reasons []Reason
+	add := func(kind, text string) {
+		fix := "install it, or add its folder to tools.exec.pathPrepend"
+		if len(skill.Installers) > 0 {
+			fix = "the skill suggests: " + strings.Join(skill.Installers, ", or ")
+		}
+		reasons = append(reasons, Reason{kind, text, fix})
+	}
+	for _, name := range skill.Requires.Bins {
+		if !g.programs.has(name) {
+			add("bins", "the program "+name+" is not on PATH")
+		}
+	}
+	if names := skill.Requires.AnyBins; len(names) > 0 && !slices.ContainsFunc(names, g.programs.has) {
+		add("anyBins", "it needs one of these programs on PATH: "+strings.Join(names, ", "))
+	}
+	return reasons
+}
+
+func (g *gates) missingSettings(skill *Skill, entry config.SkillEntry) []Reason {
+	var reasons []Reason
+	for _, name := range skill.Requires.Env {
+		if lookup(g.set.cfg.Env, name) != "" || configured(skill, entry, name) != "" && !refused(name) {
+			continue
+		}
+		fix := setting(skill, "env."+name, "VALUE")
+		if refused(name) {
+			fix = "set it in chela's own environment; a skill's settings cannot"
+		} else if name == skill.PrimaryEnv {
+			fix = setting(skill, "apiKey", "KEY")
+		}
+		reasons = append(reasons, Reason{"env", "the variable " + name + " is not set", fix})
+	}
+	for _, key := range skill.Requires.Config {
+		if !g.set.cfg.IsOn(key) {
+			reasons = append(reasons, Reason{"config", "the setting " + key + " is off or absent", "set it in " + g.set.cfg.Paths.Config})
+		}
+	}
+	return reasons
+}
+
+// setting words the change of a skill's entry, as a command if that is safe to paste.
+func setting(skill *Skill, key, value string) string {
+	if madeOf(skill.Key, "_-") && madeOf(key, "._") {
+		return fmt.Sprintf("chela config set skills.entries.%s.%s %s", skill.Key, key, value)
+	}
+	return fmt.Sprintf("in the config, under skills.entries and %q, set %s to %s", skill.Key, key, value)
+}
+
+func runsHere(systems []string) bool {
+	return len(systems) == 0 || containsFold(systems, runtime.GOOS) ||
+		runtime.GOOS == "windows" && containsFold(systems, "win32") || runtime.GOOS == "darwin" && containsFold(systems, "macos")
+}
+
+// finder looks for programs on the PATH that commands get. exec.LookPath knows only the process's.
+type finder struct {
+	library  *Library
+	dirs     []string
+	suffixes []string
+	known    map[string]bool
+	listings map[string]map[string]bool
+}
+
+// fewPrograms is how many are looked for one by one before it pays to list PATH's folders.
+const fewPrograms = 16
+
+func (l *Library) newFinder(env config.Env, prepend []string) *finder {
+	f := &finder{library: l, suffixes: []string{""}, known: map[string]bool{}, listings: map[string]map[string]bool{}}
+	f.dirs = slices.DeleteFunc(slices.Concat(prepend, filepath.SplitList(env["PATH"])), func(dir string) bool { return !filepath.IsAbs(dir) })
+	if runtime.GOOS == "windows" {
+		f.suffixes = append(filepath.SplitList(env["PATHEXT"]), ".exe", ".cmd", ".bat", "")
+	}
+	return f
+}
+
+func (f *finder) has(name string) bool {
+	found, ok := f.known[name]
+	if !ok {
+		found = f.find(name)
+		f.known[name] = found
+	}
+	return found
+}
+
+func (f *finder) find(name string) bool {
+	if strings.ContainsAny(name, `/\`) {
+		return filepath.IsAbs(name) && isProgram(name)
+	}
+	for _, dir := range f.dirs {
+		for _, suffix := range f.suffixes {
+			if f.mayHold(dir, name+suffix) && isProgram(child(dir, name+suffix)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (f *finder) mayHold(dir, name string) bool {
+	if len(f.known) < fewPrograms {
+		return true
+	}
+	names, ok := f.listings[dir]
+	if !ok {
+		names = f.library.namesIn(dir)
+		f.listings[dir] = names
+	}
+	return names == nil || names[strings.ToLower(name)]
+}
+
+// namesIn returns a folder's names in lower case, or nil if it exists and cannot be listed.
+func (l *Library) namesIn(dir string) map[string]bool {
+	info, err := os.Stat(dir)
+	if err != nil || !info.IsDir() {
+		return map[string]bool{}
+	}
+	if names, ok := l.programs.get(dir, info); ok {
+		return names
+	}
+	began := time.Now()
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil
+	}
+	names := make(map[string]bool, len(entries))
+	for _, entry := range entries {
+		names[strings.ToLower(entry.Name())] = true
+	}
+	l.programs.put(dir, info, began, names, 64*len(names))
+	return names
+}
+
+func isProgram(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && (runtime.GOOS == "windows" || info.Mode()&0o111 != 0)
+}
