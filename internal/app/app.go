@@ -4,6 +4,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"os"
 	"sync/atomic"
 	"time"
@@ -12,10 +13,12 @@ import (
 	"chela/internal/config"
 	"chela/internal/event"
 	"chela/internal/llm"
+	"chela/internal/memory"
 	"chela/internal/provider"
 	"chela/internal/provider/catalog"
 	"chela/internal/runner"
 	"chela/internal/secret"
+	"chela/internal/skill"
 	"chela/internal/store"
 	"chela/internal/tools/shell"
 )
@@ -62,7 +65,10 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 		opts.Provider = provider.New(func(name string) string { return cfg.Env[name] })
 	}
 	host, _ := os.Hostname() // only shown
-	a.builtin = &attempt.Builtin{Store: db, Provider: opts.Provider, Commands: a.commands, Secrets: a.Secrets, Host: host}
+	a.builtin = &attempt.Builtin{
+		Store: db, Provider: opts.Provider, Commands: a.commands, Skills: skill.NewLibrary(), Secrets: a.Secrets, Host: host,
+		Memory: memory.New(cfg.Paths.State, db, a.Secrets),
+	}
 	a.runner = runner.New(runner.Options{
 		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, Harnesses: []attempt.Harness{a.builtin},
 	})
@@ -102,5 +108,5 @@ func (a *App) Close() error {
 	cancel()
 	a.Drain(now)
 	a.commands.Close()
-	return a.store.Close()
+	return errors.Join(a.builtin.Memory.Close(), a.store.Close())
 }

@@ -20,6 +20,7 @@ type Command struct {
 	Aliases []string `json:"aliases,omitempty"`
 	Args    string   `json:"args,omitempty"`
 	Summary string   `json:"summary"`
+	Source  Source   `json:"source"`
 
 	forGuests bool
 	run       func(*App, context.Context, work.Input, string) (answer, error)
@@ -35,9 +36,32 @@ func say(format string, args ...any) (answer, error) {
 	return answer{reply: fmt.Sprintf(format, args...)}, nil
 }
 
-// Commands lists the chat commands.
-func Commands() []Command {
-	return []Command{
+// Source says where a command comes from.
+type Source string
+
+// The sources. Of two commands with one name, the one from the earlier source holds.
+const (
+	BuiltIn   Source = "built-in"
+	FromSkill Source = "skill"
+)
+
+// Commands lists the chat commands that the session of in has, with in's options.
+func (a *App) Commands(in work.Input) []Command {
+	commands, set := builtInCommands(), a.skills(in)
+	for _, c := range set.Commands() {
+		if !slices.ContainsFunc(commands, func(other Command) bool { return other.answersTo(c.Name) }) {
+			commands = append(commands, skillAsCommand(set, c))
+		}
+	}
+	return commands
+}
+
+func (c Command) answersTo(name string) bool {
+	return c.Name == name || slices.Contains(c.Aliases, name)
+}
+
+func builtInCommands() []Command {
+	commands := []Command{
 		{Name: "new", Args: "[model or first message]", Summary: "Start a new conversation", run: (*App).newCommand},
 		{Name: "reset", Args: "[first message]", Summary: "The same as /new", run: (*App).newCommand},
 		{Name: "stop", Summary: "Stop the work in progress and the messages that wait", run: (*App).stopCommand},
@@ -47,8 +71,15 @@ func Commands() []Command {
 		{Name: "queue", Args: "[mode or default]", Summary: "Show or set what a message does while the agent is busy", run: (*App).queueCommand},
 		{Name: "status", Summary: "Show this session's model, context and queue", run: (*App).statusCommand},
 		{Name: "usage", Summary: "Show tokens and cost", run: (*App).usageCommand},
+		{Name: "context", Args: "[next]", Summary: "Show what takes up room in the request", run: (*App).contextCommand},
+		{Name: "explain", Args: "[run]", Summary: "Show what happened in the last run", run: (*App).explainCommand},
+		{Name: "skill", Args: "NAME [input]", Summary: "Use a skill", run: (*App).skillCommand},
 		{Name: "help", Aliases: []string{"commands"}, Summary: "List these commands", forGuests: true, run: (*App).helpCommand},
 	}
+	for i := range commands {
+		commands[i].Source = BuiltIn
+	}
+	return commands
 }
 
 // findCommand reads a message as a command. Any other text that begins with a slash, such as a
@@ -57,10 +88,7 @@ func (a *App) findCommand(in work.Input) (command Command, args string, ok bool)
 	if in.Compact || in.Lane != work.Chat || len(in.Message.Content) != 1 {
 		return Command{}, "", false
 	}
-	word := strings.TrimSpace(in.Message.Content[0].Text)
-	if end := strings.IndexFunc(word, unicode.IsSpace); end >= 0 {
-		word, args = word[:end], strings.TrimSpace(word[end:])
-	}
+	word, args := firstWord(in.Message.Content[0].Text)
 	if slices.ContainsFunc(a.Config().Session.ResetTriggers, func(trigger string) bool { return strings.EqualFold(trigger, word) }) {
 		word = "/new"
 	}
@@ -69,29 +97,43 @@ func (a *App) findCommand(in work.Input) (command Command, args string, ok bool)
 		return Command{}, "", false
 	}
 	name = strings.ToLower(strings.TrimSuffix(name, ":"))
-	for _, command := range Commands() {
-		if command.Name == name || slices.Contains(command.Aliases, name) {
+	for _, command := range builtInCommands() {
+		if command.answersTo(name) {
 			return command, args, true
 		}
 	}
-	return Command{}, "", false
+	set := a.skills(in)
+	c, ok := set.Command(name)
+	return skillAsCommand(set, c), args, ok
+}
+
+func firstWord(text string) (word, rest string) {
+	word = strings.TrimSpace(text)
+	if end := strings.IndexFunc(word, unicode.IsSpace); end >= 0 {
+		return word[:end], strings.TrimSpace(word[end:])
+	}
+	return word, ""
 }
 
 // chatCommands holds the ids of the commands in progress, so that one sent twice at once runs once.
 type chatCommands struct{ running sync.Map }
 
-// runCommand carries a command out and settles its input, unless it returns another to run.
-func (a *App) runCommand(ctx context.Context, command Command, in work.Input, args string, receipt *Receipt) (*work.Input, error) {
+func (c *chatCommands) hold(id string) (release func()) {
 	done := make(chan struct{})
 	for {
-		twin, busy := a.chat.running.LoadOrStore(in.ID, done)
+		twin, busy := c.running.LoadOrStore(id, done)
 		if !busy {
-			break
+			return func() {
+				c.running.Delete(id)
+				close(done)
+			}
 		}
 		<-twin.(chan struct{})
 	}
-	defer close(done)
-	defer a.chat.running.Delete(in.ID)
+}
+
+// runCommand carries a command out and settles its input, unless it returns another to run.
+func (a *App) runCommand(ctx context.Context, command Command, in work.Input, args string, receipt *Receipt) (*work.Input, error) {
 	switch known, err := a.store.Known(in); {
 	case errors.Is(err, store.ErrIDTaken):
 		return nil, invalid("%w", err)
@@ -114,10 +156,23 @@ func (a *App) runCommand(ctx context.Context, command Command, in work.Input, ar
 	return nil, a.runner.Settle(in, outcome)
 }
 
-func (a *App) helpCommand(context.Context, work.Input, string) (answer, error) {
-	var lines []string
-	for _, c := range Commands() {
-		lines = append(lines, fmt.Sprintf("%s: %s", strings.TrimSpace("/"+c.Name+" "+c.Args), c.Summary))
+func (a *App) helpCommand(_ context.Context, in work.Input, _ string) (answer, error) {
+	const mostSkills = 30
+	var lines, skills []string
+	for _, c := range a.Commands(in) {
+		switch {
+		case !in.From.Owner && !c.forGuests:
+		case c.Source == FromSkill:
+			skills = append(skills, "/"+c.Name)
+		default:
+			lines = append(lines, fmt.Sprintf("%s: %s", strings.TrimSpace("/"+c.Name+" "+c.Args), c.Summary))
+		}
+	}
+	if len(skills) > mostSkills {
+		skills = append(skills[:mostSkills], fmt.Sprintf("and %d more", len(skills)-mostSkills))
+	}
+	if len(skills) > 0 {
+		lines = append(lines, "Skills: "+strings.Join(skills, ", "))
 	}
 	return say("%s", strings.Join(lines, "\n"))
 }

@@ -125,7 +125,7 @@ const (
 )
 
 // Change applies an action to the session at a whole key. Only Reset makes one that does not exist.
-func (a *App) Change(_ context.Context, key string, action Action) (store.Session, error) {
+func (a *App) Change(ctx context.Context, key string, action Action) (store.Session, error) {
 	switch action {
 	case Unarchive:
 		return a.store.Unarchive(key)
@@ -134,7 +134,11 @@ func (a *App) Change(_ context.Context, key string, action Action) (store.Sessio
 	case Archive:
 		return a.change(key, a.store.Archive)
 	case Delete:
-		return a.change(key, a.store.Delete)
+		session, err := a.change(key, a.store.Delete)
+		if err == nil {
+			_ = a.builtin.Memory.Forget(ctx, key) // if this fails, the next search does it
+		}
+		return session, err
 	default:
 		return store.Session{}, invalid("unknown action %q", action)
 	}

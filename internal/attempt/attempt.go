@@ -6,8 +6,10 @@ import (
 
 	"chela/internal/agent"
 	"chela/internal/llm"
+	"chela/internal/memory"
 	"chela/internal/prompt"
 	"chela/internal/secret"
+	"chela/internal/skill"
 	"chela/internal/store"
 	"chela/internal/tool"
 	"chela/internal/toolpool"
@@ -20,6 +22,8 @@ type Builtin struct {
 	Store    *store.Store
 	Provider llm.Provider
 	Commands *shell.Supervisor
+	Skills   *skill.Library
+	Memory   *memory.Service
 	Secrets  *secret.Set
 	Host     string
 }
@@ -65,6 +69,7 @@ type attempt struct {
 type setup struct {
 	models models
 	place  tool.Place
+	skills *skill.Set
 	pool   *toolpool.Pool
 	prompt prompt.Prompt
 	memory pinned
@@ -80,6 +85,7 @@ func (a *attempt) prepare(ctx context.Context) (s setup, err error) {
 	if s.place, err = a.prepareWorkspace(s.models.first()); err != nil {
 		return s, err
 	}
+	s.skills, s.place = a.loadSkills(s.place)
 	s.pool = a.assembleTools(s)
 	return a.buildPrompt(s), nil
 }
@@ -107,7 +113,7 @@ func (a *attempt) loop(ctx context.Context, s setup, session *session, meter met
 		BatchBytes: s.models.first().ContextWindow,
 	}
 	if a.in.Call != nil {
-		loop.Model = direct{*a.in.Call}
+		loop.Model = newDirect(*a.in.Call, s.request.Tools)
 	} else if a.mayPrune(s, meter.requests) {
 		if err := keeper.Prune(ctx); err != nil {
 			return Result{}, err

@@ -2,7 +2,11 @@ package attempt
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"slices"
+
+	"github.com/tidwall/gjson"
 
 	"chela/internal/llm"
 	"chela/internal/tool"
@@ -12,6 +16,22 @@ import (
 // direct stands in for a model where the sender named the tool call themselves. The call so gets
 // the same policy, log and recovery as any other.
 type direct struct{ call tool.Call }
+
+// newDirect leaves out the arguments that say which command the call came from, unless the tool takes them.
+func newDirect(call tool.Call, specs []llm.ToolSpec) direct {
+	var arguments map[string]json.RawMessage
+	i := slices.IndexFunc(specs, func(t llm.ToolSpec) bool { return t.Name == call.Name })
+	if i < 0 || json.Unmarshal(call.Arguments, &arguments) != nil || arguments == nil {
+		return direct{call}
+	}
+	for _, name := range []string{"commandName", "skillName"} {
+		if !gjson.GetBytes(specs[i].Schema, "properties."+name).Exists() {
+			delete(arguments, name)
+		}
+	}
+	call.Arguments, _ = json.Marshal(arguments) // they were JSON
+	return direct{call}
+}
 
 func (d direct) Complete(_ context.Context, messages []llm.Message, onDelta func(llm.Delta)) (llm.Message, error) {
 	switch last := messages[len(messages)-1]; {

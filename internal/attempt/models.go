@@ -67,6 +67,7 @@ func (a *attempt) newChain(m models, request llm.Request, meter meter, window fa
 
 func (a *attempt) newKeeper(s setup, session *session, meter meter) *compact.Keeper {
 	m, settings := s.models, a.Agent.Compaction
+	farewell := a.memoryFlush(s, meter)
 	meter.purpose = "compaction"
 	summarise := func(ctx context.Context, req llm.Request) (llm.Message, error) {
 		var summarisers models
@@ -78,7 +79,7 @@ func (a *attempt) newKeeper(s setup, session *session, meter meter) *compact.Kee
 		chain.Health = onlyReading{a.Store}
 		return chain.Complete(ctx, req.Messages, func(llm.Delta) {})
 	}
-	return &compact.Keeper{Log: session, RunID: a.Run.ID, Settings: settings, Summarise: summarise, Emit: a.Emit}
+	return &compact.Keeper{Log: session, RunID: a.Run.ID, Settings: settings, Summarise: summarise, Farewell: farewell, Emit: a.Emit}
 }
 
 // onlyReading heeds cooldowns but starts none: a model that fails to summarise may still converse.

@@ -8,6 +8,7 @@ import (
 	"chela/internal/llm"
 	"chela/internal/prompt"
 	"chela/internal/provider"
+	"chela/internal/skill"
 	"chela/internal/tools/shell"
 	"chela/internal/work"
 	"chela/internal/workspace"
@@ -32,6 +33,11 @@ func (a *attempt) buildPrompt(s setup) setup {
 		facts.Tools = append(facts.Tools, spec.Name)
 	}
 	if options.PromptMode == work.FullPrompt {
+		var listed []skill.Listed
+		listed, facts.MoreSkills = s.skills.Listing()
+		for _, one := range listed {
+			facts.Skills = append(facts.Skills, prompt.Skill(one))
+		}
 		facts.Files, s.memory = a.projectContext(workspace.Folder{Dir: s.place.Workspace, Private: a.private()})
 	}
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"chela/internal/llm"
+	"chela/internal/memory"
+	"chela/internal/skill"
 	"chela/internal/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/files"
@@ -23,7 +25,6 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 		Workspace:  dir,
 		Home:       a.Config.Paths.Home,
 		SpillDir:   filepath.Join(a.Config.Paths.State, "output"),
-		Env:        a.Secrets.Scrub(a.Config.Env.List()),
 		SessionKey: a.about.Key,
 		Images:     model.Images,
 		MaxBytes:   a.Agent.Tools.MaxResultBytes,
@@ -31,11 +32,22 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 	}, nil
 }
 
+// loadSkills gives the skills' variables to this run's commands, and to no others.
+func (a *attempt) loadSkills(place tool.Place) (*skill.Set, tool.Place) {
+	defer a.timed("skills")
+	skills := a.Skills.Load(a.Config, a.Agent, place.Workspace)
+	a.Secrets.Add(skills.Secrets()...)
+	place.Env = append(a.Secrets.Scrub(a.Config.Env.List()), skills.Env(a.Config.Env)...)
+	place.ReadDirs = skills.Dirs()
+	return skills, place
+}
+
 func (a *attempt) assembleTools(s setup) *toolpool.Pool {
 	defer a.timed("tools")
 	var tools []tool.Tool
 	if a.in.From.Owner {
-		tools = slices.Concat(files.Tools(s.place, a.Agent.Tools.FS), a.Commands.Tools(s.place, a.Agent.Tools.Exec))
+		tools = slices.Concat(files.Tools(s.place, a.Agent.Tools.FS), a.Commands.Tools(s.place, a.Agent.Tools.Exec), s.skills.Tools(),
+			a.Memory.Tools(memory.Scope{Config: a.Config, Agent: a.Agent, Workspace: s.place.Workspace, SessionKey: a.about.Key, Private: a.private()}))
 	}
 	model := s.models.first()
 	return toolpool.New(tools, toolpool.Options{Policies: a.Agent.Policies(model.Provider, model.ID), Secrets: a.Secrets, Place: s.place})

@@ -65,10 +65,21 @@ func rootCommand(sys *System) *cobra.Command {
 	root.Version, root.SilenceErrors, root.SilenceUsage = app.Version, true, true
 	root.AddCommand(
 		agentCommand(sys),
+		backupCommand(sys),
 		configCommand(sys),
+		contextCommand(sys),
 		demoCommand(sys),
+		explainCommand(sys),
+		gatewayCommand(sys),
+		healthCommand(sys),
+		logsCommand(sys),
+		memoryCommand(sys),
 		modelsCommand(sys),
+		restoreCommand(sys),
+		salvageCommand(sys),
 		sessionsCommand(sys),
+		skillsCommand(sys),
+		statusCommand(sys),
 		usageCommand(sys),
 		versionCommand(sys),
 	)

@@ -35,6 +35,7 @@ type messageParams struct {
 	Provider       string            `json:"provider"`
 	Thinking       llm.ThinkingLevel `json:"thinking"`
 	System         string            `json:"extraSystemPrompt"`
+	PromptMode     work.PromptMode   `json:"promptMode"`
 	Attachments    []attachment      `json:"attachments"`
 	Timeout        *int              `json:"timeout"` // seconds
 	TimeoutMs      *int              `json:"timeoutMs"`
@@ -73,7 +74,7 @@ func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
 	}
 	in = work.Input{
 		ID: p.IdempotencyKey, SessionKey: address.SessionKey, SessionID: address.SessionID, From: r.conn.sender(),
-		Options: work.Options{Model: p.Model, Thinking: p.Thinking, System: p.System},
+		Options: work.Options{Model: p.Model, Thinking: p.Thinking, System: p.System, PromptMode: p.PromptMode},
 	}
 	if ms := p.TimeoutMs; ms != nil && p.Timeout == nil {
 		p.Timeout = new(*ms/1000 + min(*ms%1000, 1))

@@ -10,6 +10,7 @@ import (
 	"chela/internal/gateway/logfile"
 	"chela/internal/gateway/protocol"
 	"chela/internal/store"
+	"chela/internal/work"
 )
 
 const recentSessions = 5
@@ -129,9 +130,9 @@ func (s *Server) modelsList(r *request, p sessionParams) (any, error) {
 	return object{"models": models}, nil
 }
 
-func commandsList(*request) (any, error) {
+func (s *Server) commandsList(*request) (any, error) {
 	var commands []object
-	for _, c := range app.Commands() {
+	for _, c := range s.app.Commands(work.Input{}) {
 		aliases := []string{"/" + c.Name}
 		for _, alias := range c.Aliases {
 			aliases = append(aliases, "/"+alias)

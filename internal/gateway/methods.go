@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ func (s *Server) methodTable() map[string]method {
 		"logs.tail":       {read, anyTime, with(s.logsTail)},
 		"agents.list":     {read, anyTime, s.agentsList},
 		"models.list":     {read, anyTime, with(s.modelsList)},
-		"commands.list":   {read, anyTime, commandsList},
+		"commands.list":   {read, anyTime, s.commandsList},
 
 		"agent":        {write, inTurn, with(s.agent)},
 		"agent.wait":   {read, inTurn, with(s.agentWait)},
@@ -68,6 +69,9 @@ func (s *Server) methodTable() map[string]method {
 		"chela.import":   {admin, inTurn, with(s.nativeImport)},
 		"chela.usage":    {read, anyTime, with(s.nativeUsage)},
 		"chela.status":   {read, anyTime, s.nativeStatus},
+		"chela.explain":  {read, anyTime, native(s.app.Explain)},
+		"chela.request":  {read, anyTime, native(s.app.Request)},
+		"chela.context":  {write, anyTime, native(s.app.Context)},
 	}
 }
 
@@ -87,6 +91,11 @@ func with[P any](handle func(*request, P) (any, error)) func(*request) (any, err
 		}
 		return handle(r, params)
 	}
+}
+
+// native serves a method of the App as it is.
+func native[Q, A any](method func(context.Context, Q) (A, error)) func(*request) (any, error) {
+	return with(func(r *request, query Q) (any, error) { return method(r.ctx, query) })
 }
 
 func always(payload any) func(*request) (any, error) {

@@ -57,6 +57,7 @@ type Place struct {
 	Workspace  string   // absolute; relative paths start here
 	Home       string   // what "~" stands for
 	SpillDir   string   // where output too long for the model is kept; made on first use
+	ReadDirs   []string // further folders that stay readable when tools are confined
 	Env        []string // the whole environment of commands, already free of secrets
 	SessionKey string   // owns the background commands
 	Images     bool     // the model can see pictures

@@ -55,6 +55,9 @@ type Options struct {
 	PromptMode PromptMode `json:"promptMode,omitempty"`
 }
 
+// IsZero reports whether the options override nothing.
+func (o Options) IsZero() bool { return o == Options{} }
+
 // PromptMode says how much of a system prompt a run gets.
 type PromptMode string
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -31,7 +32,8 @@ func (d *disk) resolve(path string, use access) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	if d.workspaceOnly && !within(d.place.Workspace, resolved) && (use != toRead || !within(d.place.SpillDir, resolved)) {
+	holds := func(dir string) bool { return within(dir, resolved) }
+	if d.workspaceOnly && !holds(d.place.Workspace) && (use != toRead || !holds(d.place.SpillDir) && !slices.ContainsFunc(d.place.ReadDirs, holds)) {
 		return "", fmt.Errorf("%s is outside the workspace, and tools.fs.workspaceOnly is on; use a path inside %s", path, d.place.Workspace)
 	}
 	return resolved, nil

@@ -1,0 +1,145 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"chela/internal/attempt"
+	"chela/internal/explain"
+	"chela/internal/llm"
+	"chela/internal/provider"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// RunQuery names a run: by its id or the start of that, else the latest of a session, else the latest of all.
+type RunQuery struct {
+	RunID      string `json:"runId,omitempty"`
+	SessionKey string `json:"sessionKey,omitempty"`
+	Request    int    `json:"request,omitempty"` // one of its model requests, from 1
+}
+
+func (a *App) record(q RunQuery) (store.Record, error) {
+	if q.RunID != "" {
+		record, err := a.store.Record(q.RunID)
+		if errors.Is(err, store.ErrNotFound) {
+			err = notFound("no run has the id %q, or alone begins with it; runs are kept for 30 days", q.RunID)
+		}
+		return record, err
+	}
+	record, err := a.store.LastRecord(q.SessionKey)
+	if errors.Is(err, store.ErrNotFound) {
+		err = notFound("there is no run to explain yet")
+	}
+	return record, err
+}
+
+// Explain gives the account of a run.
+func (a *App) Explain(_ context.Context, q RunQuery) (explain.Run, error) {
+	record, err := a.record(q)
+	if err != nil {
+		return explain.Run{}, err
+	}
+	return explain.Account(a.store, record)
+}
+
+// Request returns the body of one of a run's model requests, as it was sent.
+func (a *App) Request(_ context.Context, q RunQuery) (string, error) {
+	record, err := a.record(q)
+	if err != nil {
+		return "", err
+	}
+	req, err := explain.Rebuild(a.store, record, q.Request)
+	if errors.Is(err, explain.ErrNoRequest) {
+		return "", notFound("%w", err)
+	} else if err != nil {
+		return "", err
+	}
+	body, err := provider.Encode(req.Request)
+	return string(body), err
+}
+
+// ContextQuery asks where the bytes of a session's request go.
+type ContextQuery struct {
+	// Input has the session, and the sender and options for a request that is still to be sent.
+	Input work.Input `json:"input"`
+	// Next asks for the next request even if there has been a last one.
+	Next bool `json:"next,omitempty"`
+}
+
+// Context measures the last request of a session's present conversation, or else its next one.
+func (a *App) Context(ctx context.Context, q ContextQuery) (explain.Context, error) {
+	key, _, err := a.sessionKey("", q.Input.SessionKey)
+	if err != nil {
+		return explain.Context{}, err
+	}
+	if !q.Next {
+		if report, err := a.lastContext(key); !errors.Is(err, store.ErrNotFound) && !errors.Is(err, explain.ErrNoRequest) {
+			return report, err
+		}
+	}
+	preview, err := a.Preview(ctx, q.Input)
+	if err != nil {
+		return explain.Context{}, err
+	}
+	report, err := explain.Measure(explain.Request{Request: preview.Request, Prompt: preview.Prompt}, llm.Usage{})
+	report.SessionKey, report.Notices = key, append(report.Notices, preview.Notices...)
+	return report, err
+}
+
+func (a *App) lastContext(key string) (explain.Context, error) {
+	record, err := a.store.LastRecord(key)
+	if err != nil {
+		return explain.Context{}, err
+	}
+	if now, err := a.store.Session(key); err != nil || now.ID != record.Session.ID {
+		return explain.Context{}, errors.Join(err, store.ErrNotFound)
+	}
+	for i, call := range slices.Backward(record.ModelCalls) {
+		if call.Purpose != "" {
+			continue
+		}
+		req, err := explain.Rebuild(a.store, record, i+1)
+		if err != nil {
+			return explain.Context{}, err
+		}
+		report, err := explain.Measure(req, call.Usage)
+		report.SessionKey, report.RunID, report.Request = key, record.ID, i+1
+		return report, err
+	}
+	return explain.Context{}, store.ErrNotFound
+}
+
+// Preview returns what a run of in would start with, and asks no model.
+func (a *App) Preview(ctx context.Context, in work.Input) (attempt.Preview, error) {
+	key, agent, err := a.sessionKey("", in.SessionKey)
+	if err != nil {
+		return attempt.Preview{}, err
+	}
+	if in.Options.PromptMode, err = work.ParsePromptMode(string(in.Options.PromptMode)); err != nil {
+		return attempt.Preview{}, invalid("%w", err)
+	}
+	session, err := a.store.Session(key)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return attempt.Preview{}, err
+	}
+	session.Key, in.SessionKey = key, key
+	return a.builtin.Preview(ctx, a.Snapshot(), agent, session, in)
+}
+
+func (a *App) contextCommand(ctx context.Context, in work.Input, args string) (answer, error) {
+	report, err := a.Context(ctx, ContextQuery{Input: in, Next: args == "next"})
+	if err != nil {
+		return answer{}, err
+	}
+	return say("```\n%s\n```", report)
+}
+
+func (a *App) explainCommand(ctx context.Context, in work.Input, runID string) (answer, error) {
+	run, err := a.Explain(ctx, RunQuery{RunID: runID, SessionKey: in.SessionKey})
+	if err != nil {
+		return answer{}, err
+	}
+	return say("```\n%s\n```", run)
+}

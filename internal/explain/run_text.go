@@ -1,0 +1,111 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/texts"
+)
+
+// String is the account for people.
+func (r Run) String() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "Run %s in %s: %s\n", r.RunID, r.SessionKey, r.Status)
+	if r.Error != "" {
+		fmt.Fprintln(&out, r.Error)
+	}
+	sender := "a guest"
+	if r.From.Owner {
+		sender = "the owner"
+	}
+	fmt.Fprintf(&out, "\nSent      %s, by %s through %s\n", r.AcceptedAt.Local().Format(time.DateTime), sender, cmp.Or(r.From.Channel, "chela"))
+	fmt.Fprintf(&out, "Time      %s in the queue, then %s\n", span(r.QueuedMs), span(r.TookMs))
+	if r.Harness != "" {
+		fmt.Fprintf(&out, "Harness   %s\n", r.Harness)
+	}
+	if len(r.Stages) > 0 {
+		stages := make([]string, len(r.Stages))
+		for i, stage := range r.Stages {
+			stages[i] = stage.Name + " " + span(stage.Ms)
+		}
+		fmt.Fprintf(&out, "Stages    %s\n", strings.Join(stages, ", "))
+	}
+	if r.Crashes > 0 {
+		fmt.Fprintf(&out, "Recovered after a crash, %d times in all\n", r.Crashes)
+	}
+
+	if len(r.Steps) > 0 {
+		fmt.Fprintln(&out)
+		table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+		for _, step := range r.Steps {
+			fmt.Fprintf(table, "  +%s\t%s\n", span(step.AtMs), step.row())
+		}
+		_ = table.Flush() // into memory
+	}
+
+	fmt.Fprintf(&out, "\nTokens    %s\n", tokens(r.Usage))
+	fmt.Fprintf(&out, "Cache     %s of the input was read from the provider's cache\n", percent(r.Usage.CacheRead, r.Usage.Prompt()))
+	cost := "no price is known"
+	if r.Usage.Cost.Total > 0 {
+		cost = fmt.Sprintf("$%.4f", r.Usage.Cost.Total)
+	}
+	fmt.Fprintf(&out, "Cost      %s\n", cost)
+	if len(r.PrefixBreaks) == 0 {
+		fmt.Fprintln(&out, "Prefix    nothing broke it")
+	}
+	for _, reason := range r.PrefixBreaks {
+		fmt.Fprintf(&out, "Prefix    broken: %s\n", reason)
+	}
+	for _, notice := range r.Notices {
+		fmt.Fprintf(&out, "Notice    %s\n", notice)
+	}
+	return strings.TrimRight(out.String(), "\n")
+}
+
+func (s Step) row() string {
+	label, what := s.Kind, s.Name
+	switch {
+	case s.Kind == "model" && s.Purpose != "":
+		label, what = fmt.Sprint("request ", s.Request), s.Name+" ("+s.Purpose+")"
+	case s.Kind == "model":
+		label = fmt.Sprint("request ", s.Request)
+	case s.Kind != "tool":
+		return label + "\t\t" + what
+	}
+	if s.Detail != "" {
+		what += " " + s.Detail
+	}
+	if s.Usage != nil {
+		what += ": " + tokens(*s.Usage)
+	}
+	if s.Error != "" {
+		what += " FAILED: " + texts.Line(s.Error, 400)
+	}
+	return label + "\t" + span(s.Ms) + "\t" + what
+}
+
+func tokens(u llm.Usage) string {
+	text := fmt.Sprintf("%d in", u.Prompt())
+	if u.CacheRead+u.CacheWrite > 0 {
+		text += fmt.Sprintf(" (cache: %d read, %d written)", u.CacheRead, u.CacheWrite)
+	}
+	if text += fmt.Sprintf(", %d out", u.Output); u.Estimated {
+		text += ", estimated"
+	}
+	return text
+}
+
+func span(ms float64) string {
+	switch {
+	case ms < 10:
+		return fmt.Sprintf("%.1f ms", ms)
+	case ms < 1000:
+		return fmt.Sprintf("%.0f ms", ms)
+	default:
+		return fmt.Sprintf("%.1f s", ms/1000)
+	}
+}
