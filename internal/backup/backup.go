@@ -1,0 +1,273 @@
+// Package backup saves a state folder as one archive, puts one back, and salvages a damaged database.
+package backup
+
+import (
+	"archive/zip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/config"
+	"chela/internal/store"
+)
+
+const (
+	format       = 1
+	manifestName = "manifest.json"
+	statePrefix  = "state/"
+
+	namePrefix    = "chela-backup-"
+	scratchPrefix = ".chela-scratch-"
+	asideFolder   = "set-aside"
+	// configFolder takes a config from outside the state folder, since a restore writes nowhere else.
+	configFolder = "saved-config"
+)
+
+// Manifest describes an archive.
+type Manifest struct {
+	Format    int       `json:"format"`
+	CreatedAt time.Time `json:"createdAt"`
+	store.Contents
+	Files   int       `json:"files"` // with folders and links
+	Holds   []string  `json:"holds"` // the names at the top of the state folder
+	LeftOut []Omitted `json:"leftOut"`
+	// Config is where in the state folder the config is, if it came from outside.
+	Config string `json:"config,omitempty"`
+}
+
+// Omitted is something that an archive lacks.
+type Omitted struct {
+	Path string `json:"path"`
+	Why  string `json:"why"`
+}
+
+// Source is what to back up.
+type Source struct {
+	config.Paths
+	ConfigFiles []string // all that the config read
+	Workspaces  []string
+}
+
+// DefaultName names an archive by its time.
+func DefaultName(now time.Time) string { return namePrefix + stamp(now) + ".zip" }
+
+func stamp(t time.Time) string { return t.Format("2006-01-02-150405") }
+
+// Create writes an archive at path, which must be new. Chela may be at work meanwhile.
+func Create(ctx context.Context, from Source, path string) (Manifest, error) {
+	if _, err := os.Lstat(path); err == nil {
+		return Manifest{}, fmt.Errorf("%s exists already; choose another name", path)
+	}
+	if _, err := os.Stat(from.State); err != nil {
+		return Manifest{}, fmt.Errorf("there is nothing to back up: %w", err)
+	}
+	scratch, err := os.MkdirTemp(filepath.Dir(path), scratchPrefix)
+	if err != nil {
+		return Manifest{}, fmt.Errorf("cannot write in %s: %w", filepath.Dir(path), errors.Unwrap(err))
+	}
+	defer os.RemoveAll(scratch)
+	file, err := os.OpenFile(filepath.Join(scratch, "archive"), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return Manifest{}, err
+	}
+	p := packer{zip: zip.NewWriter(file), added: map[string]bool{}, Manifest: Manifest{Format: format, CreatedAt: time.Now(), LeftOut: []Omitted{}}}
+	if err := errors.Join(p.pack(ctx, from, scratch), file.Sync(), file.Close()); err != nil {
+		return Manifest{}, fmt.Errorf("no backup was made: %w", err)
+	}
+	return p.Manifest, os.Rename(file.Name(), path)
+}
+
+type packer struct {
+	Manifest
+	zip   *zip.Writer
+	added map[string]bool
+}
+
+func (p *packer) pack(ctx context.Context, from Source, scratch string) (err error) {
+	if p.Contents, err = store.Snapshot(from.State, scratch); err != nil {
+		return err
+	}
+	if err := p.add(store.FileName, filepath.Join(scratch, store.FileName), os.Stat); err != nil || !p.added[store.FileName] {
+		return errors.Join(errors.New("the copy of the database could not be packed"), err)
+	}
+	if err := p.addConfig(from); err != nil {
+		return err
+	}
+	if err := p.addState(ctx, from.State); err != nil {
+		return err
+	}
+	for _, workspace := range from.Workspaces {
+		if _, inside := relative(resolved(from.State), resolved(workspace)); !inside {
+			p.omit(workspace, "a workspace outside the state folder")
+		}
+	}
+	slices.Sort(p.Holds)
+	w, err := p.zip.Create(manifestName)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(w).Encode(p.Manifest), p.zip.Close())
+}
+
+// addConfig packs what the config's files hold, even where they are links to elsewhere.
+func (p *packer) addConfig(from Source) error {
+	for _, path := range append([]string{from.Config, filepath.Join(from.State, ".env")}, from.ConfigFiles...) {
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		name, ok := relative(from.State, path)
+		if !ok {
+			if name, ok = relative(filepath.Dir(from.Config), path); !ok {
+				p.omit(path, "a file outside the config's folder that the config refers to")
+				continue
+			}
+			if name = configFolder + "/" + name; path == from.Config {
+				p.Config = name
+			}
+		}
+		if err := p.add(name, path, os.Stat); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *packer) addState(ctx context.Context, state string) error {
+	state = resolved(state)
+	return filepath.WalkDir(state, func(path string, entry fs.DirEntry, err error) error {
+		name, _ := relative(state, path)
+		switch why := reasonToSkip(name); {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case name == ".":
+			return err
+		case err != nil:
+			p.omitUnreadable(path, err)
+			return nil
+		case why != "":
+			p.omit(path, why)
+		case !store.Owns(name) && !isTransient(name) && !strings.HasPrefix(entry.Name(), scratchPrefix):
+			return p.add(name, path, os.Lstat)
+		}
+		if entry.IsDir() {
+			return filepath.SkipDir
+		}
+		return nil
+	})
+}
+
+func reasonToSkip(name string) string {
+	switch {
+	case name == asideFolder:
+		return "what earlier restores and salvages set aside"
+	case name == "logs":
+		return "logs"
+	case name == "output":
+		return "the overflow of long tool results"
+	case isArchive(filepath.Base(name)):
+		return "an earlier backup"
+	default:
+		return ""
+	}
+}
+
+// isTransient reports whether a file belongs to the processes of the moment. It is neither saved
+// nor moved: a lock file that moved would lock nobody out.
+func isTransient(name string) bool {
+	name = strings.ToLower(name)
+	return !strings.Contains(name, "/") && (strings.HasSuffix(name, ".lock") || name == "gateway.json")
+}
+
+func isArchive(name string) bool {
+	return strings.HasPrefix(name, namePrefix) && strings.HasSuffix(name, ".zip")
+}
+
+// add packs one file, folder or link. One that cannot be opened is noted and left out.
+func (p *packer) add(name, path string, stat func(string) (fs.FileInfo, error)) error {
+	if p.added[name] {
+		return nil
+	}
+	info, content, err := openEntry(path, stat)
+	if err != nil {
+		p.omitUnreadable(path, err)
+		return nil
+	}
+	defer content.Close()
+	header := &zip.FileHeader{Name: statePrefix + name, Method: zip.Deflate, Modified: info.ModTime()}
+	if header.SetMode(info.Mode()); info.IsDir() {
+		header.Name += "/"
+	}
+	w, err := p.zip.CreateHeader(header)
+	if err == nil {
+		_, err = io.Copy(w, content)
+	}
+	p.added[name] = true
+	p.Files++
+	if top, _, _ := strings.Cut(name, "/"); !slices.Contains(p.Holds, top) {
+		p.Holds = append(p.Holds, top)
+	}
+	return err
+}
+
+func openEntry(path string, stat func(string) (fs.FileInfo, error)) (fs.FileInfo, io.ReadCloser, error) {
+	info, err := stat(path)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case info.IsDir():
+		return info, io.NopCloser(strings.NewReader("")), nil
+	case info.Mode()&fs.ModeSymlink != 0:
+		target, err := os.Readlink(path)
+		return info, io.NopCloser(strings.NewReader(target)), err
+	case !info.Mode().IsRegular():
+		return nil, nil, errors.New("it is a socket, a pipe or a device")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	if info, err = file.Stat(); err != nil { // it may have been replaced meanwhile
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return info, struct {
+		io.Reader
+		io.Closer
+	}{io.LimitReader(file, info.Size()), file}, nil // a log may grow faster than it is packed
+}
+
+func (p *packer) omit(path, why string) {
+	if omitted := (Omitted{Path: path, Why: why}); !slices.Contains(p.LeftOut[max(len(p.LeftOut)-100, 0):], omitted) {
+		p.LeftOut = append(p.LeftOut, omitted)
+	}
+}
+
+func (p *packer) omitUnreadable(path string, err error) {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		err = e.Err
+	}
+	if !errors.Is(err, fs.ErrNotExist) { // deleted while we worked
+		p.omit(path, "cannot be read: "+err.Error())
+	}
+}
+
+// relative returns path as an archive names it, if it is in folder.
+func relative(folder, path string) (string, bool) {
+	name, err := filepath.Rel(folder, path)
+	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
+}
+
+// resolved follows the links in as much of path as exists.
+func resolved(path string) string {
+	if actual, err := filepath.EvalSymlinks(path); err == nil || filepath.Dir(path) == path {
+		return actual
+	}
+	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
+}

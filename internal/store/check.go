@@ -1,0 +1,62 @@
+package store
+
+import (
+	"fmt"
+	"strings"
+
+	"chela/internal/texts"
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+// jsonColumn is a column whose damage SQLite cannot see, and a maker of what it decodes to.
+type jsonColumn struct {
+	table, name string
+	target      func() any
+}
+
+func jsonColumns() []jsonColumn {
+	return []jsonColumn{
+		{"sessions", "settings", func() any { return new(Settings) }},
+		{"entries", "body", func() any { return new(transcript.Entry) }},
+		{"inputs", "envelope", func() any { return new(work.Input) }},
+		{"inputs", "message", func() any { return new(letter) }},
+		{"runs", "input", func() any { return new(work.Input) }},
+		{"runs", "outcome", func() any { return new(work.Outcome) }},
+		{"model_calls", "body", func() any { return new(work.ModelCall) }},
+	}
+}
+
+// unevenTranscripts selects those whose entries are not numbered from 1 to last_seq.
+const unevenTranscripts = `SELECT n FROM transcripts t
+	WHERE (last_seq, last_seq) != (SELECT count(*), coalesce(max(seq), 0) FROM entries WHERE transcript = t.n)
+		OR live_from > max(last_seq, 1)`
+
+// check reads the whole database. What is wrong with it comes back as ErrDamaged.
+func (s *Store) check() (c Contents, err error) {
+	q := s.reader()
+	for _, query := range []string{
+		`SELECT integrity_check FROM pragma_integrity_check WHERE integrity_check != 'ok'`,
+		`SELECT 'a transcript has gaps' FROM (` + unevenTranscripts + `)`,
+		`SELECT 'a session has no transcript' FROM sessions WHERE transcript NOT IN (SELECT n FROM transcripts)`,
+		`SELECT 'a message has no run' FROM inputs WHERE run_id IS NOT NULL AND run_id NOT IN (SELECT id FROM runs)`,
+	} {
+		var problem string
+		if err := q.row(query).scan(&problem); err == nil {
+			problem = strings.TrimPrefix(problem, "*** in database main ***\n")
+			return c, fmt.Errorf("%w (%s)", ErrDamaged, texts.Line(problem, 200))
+		} else if ignoreNotFound(err) != nil {
+			return c, err
+		}
+	}
+	for _, column := range jsonColumns() {
+		err := q.each(`SELECT `+column.name+` FROM `+column.table, nil, func(scan func(...any) error) error {
+			return scan(asJSON{column.target()})
+		})
+		if err != nil {
+			return c, err
+		}
+	}
+	err = q.row(`SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM entries)`).scan(&c.Sessions, &c.Entries)
+	return c, err
+}

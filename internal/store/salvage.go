@@ -1,0 +1,160 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"chela/internal/store/pages"
+)
+
+// Salvaged is what Salvage found and did.
+type Salvaged struct {
+	Healthy bool `json:"healthy"` // and so left as it was
+	Contents
+	Problem  string `json:"problem,omitempty"`
+	SetAside string `json:"setAside,omitempty"` // the folder that has the damaged files
+
+	Rows      map[string]int `json:"rowsSaved,omitempty"` // by table
+	BadPages  int            `json:"pagesLost"`
+	BadRows   int            `json:"rowsLost"` // beside those on lost pages, which cannot be counted
+	Gaps      []Gap          `json:"gaps,omitempty"`
+	Abandoned []Abandoned    `json:"abandoned,omitempty"`
+}
+
+// Salvage checks the database in dir. A damaged one is moved to the new folder aside, and replaced
+// by one made of every row that can still be read. scratch is an empty folder on the same disk, and
+// the caller holds Exclude.
+func Salvage(dir, scratch, aside string) (Salvaged, error) {
+	db, log, err := openRaw(dir)
+	if err != nil {
+		return Salvaged{}, err
+	}
+	report, err := salvage(db.SectionReader, log.SectionReader, scratch)
+	if err := errors.Join(err, db.close(), log.close()); err != nil || report.Healthy {
+		return report, err
+	}
+	if err := os.MkdirAll(aside, 0o700); err != nil {
+		return report, err
+	}
+	for _, suffix := range []string{"", "-wal", "-shm", "-journal"} {
+		if err := os.Rename(filepath.Join(dir, FileName+suffix), filepath.Join(aside, FileName+suffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return report, fmt.Errorf("%w; what was moved is in %s", err, aside)
+		}
+	}
+	report.SetAside = aside
+	return report, os.Rename(filepath.Join(scratch, FileName), filepath.Join(dir, FileName))
+}
+
+func salvage(db, log *io.SectionReader, scratch string) (report Salvaged, err error) {
+	report.Contents, err = checkCopy(db, log, filepath.Join(scratch, "copy"))
+	if err == nil && db.Size() == 0 && log.Size() > 0 {
+		err = errors.New("the file is empty or gone, and only its log is left")
+	} else if err == nil && pages.Open(db, log).LogBroken {
+		err = errors.New("its log is damaged, which hides the latest commits")
+	}
+	if _, ours := errors.AsType[*fs.PathError](err); err == nil || ours || errors.Is(err, ErrNewer) || errors.Is(err, ErrDiskFull) {
+		report.Healthy = err == nil
+		return report, err
+	}
+	report.Problem = err.Error()
+	if _, detail, ok := strings.Cut(report.Problem, ErrDamaged.Error()+" ("); ok {
+		report.Problem = strings.TrimSuffix(detail, ")")
+	}
+
+	scripts, err := migrationScripts()
+	if err == nil {
+		err = rebuild(func() *pages.File { return pages.Open(db, log) }, filepath.Join(scratch, FileName), scripts, &report)
+	}
+	if err != nil {
+		return report, err
+	}
+	s, err := open(scratch, Options{})
+	if err != nil {
+		return report, err
+	}
+	err = s.write(func(tx *tx) (err error) {
+		if report.Gaps, err = tx.repair(); err == nil {
+			report.Abandoned, err = tx.abandon("the database was damaged before it had finished")
+		}
+		return err
+	})
+	if err == nil {
+		report.Contents, err = s.check()
+	}
+	return report, errors.Join(err, s.Close())
+}
+
+// checkCopy checks a copy, because SQLite writes to a database and its log even to read them.
+func checkCopy(db, log *io.SectionReader, dir string) (Contents, error) {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return Contents{}, err
+	}
+	defer os.RemoveAll(dir)
+	if err := cmp.Or(copyFile(filepath.Join(dir, FileName), db), copyFile(filepath.Join(dir, FileName+"-wal"), log)); err != nil {
+		return Contents{}, err
+	}
+	s, err := open(dir, Options{})
+	if err != nil {
+		return Contents{}, classify(err)
+	}
+	contents, err := s.check()
+	return contents, cmp.Or(err, s.Close())
+}
+
+func copyFile(path string, from *io.SectionReader) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, io.NewSectionReader(from, 0, from.Size()))
+	if e, ok := errors.AsType[*fs.PathError](err); ok && e.Op == "read" {
+		err = errors.New("the disk cannot read parts of the file")
+	}
+	return errors.Join(err, file.Close())
+}
+
+// rawFile is a file that reads as empty if it does not exist.
+type rawFile struct {
+	*io.SectionReader
+	close func() error
+}
+
+func openRaw(dir string) (db, log rawFile, err error) {
+	one := func(name string) (rawFile, error) {
+		file, err := os.Open(filepath.Join(dir, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			return rawFile{io.NewSectionReader(strings.NewReader(""), 0, 0), func() error { return nil }}, nil
+		} else if err != nil {
+			return rawFile{}, err
+		}
+		info, err := file.Stat()
+		if err != nil {
+			return rawFile{}, errors.Join(err, file.Close())
+		}
+		return rawFile{io.NewSectionReader(file, 0, info.Size()), file.Close}, nil
+	}
+	if db, err = one(FileName); err != nil {
+		return db, log, err
+	}
+	if log, err = one(FileName + "-wal"); err != nil {
+		err = errors.Join(err, db.close())
+	}
+	return db, log, err
+}
+
+func migrationScripts() ([]string, error) {
+	names, err := fs.Glob(migrations, "migrations/*.sql")
+	scripts := make([]string, len(names))
+	for i := 0; err == nil && i < len(names); i++ {
+		var script []byte
+		script, err = migrations.ReadFile(names[i])
+		scripts[i] = string(script)
+	}
+	return scripts, err
+}

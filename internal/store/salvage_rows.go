@@ -1,0 +1,270 @@
+package store
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"chela/internal/store/pages"
+)
+
+// rebuild makes a database at path, in the format of the damaged one, from the rows of that. It
+// knows the tables only from scripts, the migrations.
+func rebuild(damaged func() *pages.File, path string, scripts []string, report *Salvaged) (err error) {
+	file, schema := damaged(), readSchema(damaged())
+	version := file.Version
+	if version < 1 || version > len(scripts) {
+		if version, err = guessVersion(schema, scripts); err != nil {
+			return err
+		}
+	}
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		return err
+	}
+	db := connect(path, "journal_mode(WAL)")
+	defer func() { err = errors.Join(classify(err), db.Close()) }()
+	into, err := db.Begin()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = into.Rollback() }() // nothing to undo after a commit
+	if _, err := into.Exec(strings.Join(scripts[:version], ";\n") + fmt.Sprintf(";\nPRAGMA user_version = %d", version)); err != nil {
+		return err
+	}
+	c := copier{}
+	if c.tables, err = readTables(into); err != nil {
+		return err
+	}
+	c.copy(file, schema)
+	report.Rows, report.BadPages, report.BadRows = map[string]int{}, file.BadPages, file.BadRows+c.refused
+	for _, t := range c.tables {
+		report.Rows[t.name] = t.saved
+	}
+	if c.err != nil {
+		return c.err
+	}
+	return into.Commit()
+}
+
+// schemaRow says where a table or an index of the damaged file begins.
+type schemaRow struct {
+	root uint32
+	sql  string
+}
+
+func readSchema(file *pages.File) map[string]schemaRow {
+	schema := map[string]schemaRow{}
+	note := func(row pages.Row) {
+		if v := row.Values; row.HasID && len(v) == 5 && (v[0] == "table" || v[0] == "index") {
+			name, _ := v[1].(string)
+			root, _ := v[3].(int64)
+			text, _ := v[4].(string)
+			if _, known := schema[name]; !known && root > 1 {
+				schema[name] = schemaRow{root: uint32(root), sql: text}
+			}
+		}
+	}
+	if !file.Walk(1, note) {
+		file.Strays(note)
+	}
+	return schema
+}
+
+// guessVersion finds the newest format that agrees best with what is left of a schema.
+func guessVersion(schema map[string]schemaRow, scripts []string) (version int, err error) {
+	db, _ := sql.Open("sqlite", ":memory:") // fails only for a driver that is not linked
+	db.SetMaxOpenConns(1)
+	defer db.Close()
+	best := 0
+	for i, script := range scripts {
+		if _, err := db.Exec(script); err != nil {
+			return 0, err
+		}
+		statements, err := list[string](querier{prepare: db.Prepare}, `SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL`)
+		if err != nil {
+			return 0, err
+		}
+		score := 0
+		for _, row := range schema {
+			if slices.Contains(statements, row.sql) {
+				score++
+			}
+		}
+		if score >= best {
+			best, version = score, i+1
+		}
+	}
+	return version, nil
+}
+
+// table is a table of the new database, with its columns in the order that a record has them.
+type table struct {
+	name    string
+	hasID   bool
+	columns []column
+	into    *sql.Tx
+	inserts map[int]*sql.Stmt // by the number of values
+
+	whole bool // every row of the old one was reached from its root
+	saved int
+}
+
+type column struct {
+	name, kind        string
+	notNull, optional bool // optional: a row from before the column was added lacks it
+	isID              bool
+	json              func() any
+}
+
+func readTables(into *sql.Tx) (tables []*table, err error) {
+	// A virtual table's own tables make sense only all together, so they start empty.
+	const query = `SELECT t.name, NOT t.wr, c.name, upper(c.type), c."notnull", c.dflt_value IS NOT NULL OR NOT c."notnull",
+			NOT t.wr AND c.pk = 1 AND upper(c.type) = 'INTEGER' AND (SELECT max(pk) FROM pragma_table_info(t.name)) = 1
+		FROM pragma_table_list t, pragma_table_info(t.name) c
+		WHERE t.schema = 'main' AND t.type = 'table' AND t.name NOT LIKE 'sqlite_%'
+		ORDER BY t.name, iif(t.wr AND c.pk > 0, c.pk, 10000 + c.cid)`
+	err = querier{prepare: into.Prepare}.each(query, nil, func(scan func(...any) error) error {
+		t, c := &table{into: into, inserts: map[int]*sql.Stmt{}}, column{}
+		err := scan(&t.name, &t.hasID, &c.name, &c.kind, &c.notNull, &c.optional, &c.isID)
+		if len(tables) == 0 || tables[len(tables)-1].name != t.name {
+			tables = append(tables, t)
+		}
+		for _, known := range jsonColumns() {
+			if known.table == t.name && known.name == c.name {
+				c.json = known.target
+			}
+		}
+		t = tables[len(tables)-1]
+		t.columns = append(t.columns, c)
+		return err
+	})
+	return tables, err
+}
+
+// fits reports whether a row has the shape of the table's rows.
+func (t *table) fits(row pages.Row) bool {
+	if row.HasID != t.hasID || len(row.Values) > len(t.columns) {
+		return false
+	}
+	for i, c := range t.columns {
+		if i >= len(row.Values) && !c.optional || i < len(row.Values) && !c.holds(row.Values[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c column) holds(value any) bool {
+	if c.isID { // its value is the rowid
+		return value == nil
+	}
+	open := c.kind == "" || c.kind == "ANY"
+	switch value.(type) {
+	case nil:
+		return !c.notNull
+	case int64:
+		return open || c.kind != "TEXT" && c.kind != "BLOB"
+	case float64:
+		return open || c.kind == "REAL"
+	case string:
+		return open || c.kind == "TEXT"
+	default:
+		return open || c.kind == "BLOB"
+	}
+}
+
+// insert reports whether the row was sound and new.
+func (t *table) insert(row pages.Row) (bool, error) {
+	names := make([]string, len(row.Values))
+	for i, c := range t.columns[:len(names)] {
+		names[i] = `"` + c.name + `"`
+		if c.isID {
+			row.Values[i] = row.ID
+		}
+		if c.json != nil && (asJSON{c.json()}).Scan(row.Values[i]) != nil {
+			return false, nil //nolint:nilerr // a garbled row is counted, and is no reason to stop
+		}
+	}
+	if t.inserts[len(names)] == nil {
+		stmt, err := t.into.Prepare(fmt.Sprintf(`INSERT OR IGNORE INTO "%s" (%s) VALUES (?%s)`,
+			t.name, strings.Join(names, ", "), strings.Repeat(", ?", len(names)-1)))
+		if err != nil {
+			return false, err
+		}
+		t.inserts[len(names)] = stmt
+	}
+	result, err := t.inserts[len(names)].Exec(row.Values...)
+	if err != nil {
+		return false, err
+	}
+	added, err := result.RowsAffected()
+	return added > 0, err
+}
+
+// copier sorts the rows of a damaged file into tables.
+type copier struct {
+	tables  []*table
+	refused int
+	err     error
+}
+
+// copy takes the rows that can be reached from each table's root, and then places the others by
+// their shape. Where two have the same key the first stays, since a stray may be an old copy.
+func (c *copier) copy(file *pages.File, schema map[string]schemaRow) {
+	for _, t := range c.tables {
+		at, ok := schema[t.name]
+		if !ok {
+			continue
+		}
+		delete(schema, t.name)
+		t.whole = file.Walk(at.root, func(row pages.Row) {
+			if t.fits(row) {
+				c.add(t, row)
+			} else {
+				c.refused++
+			}
+		})
+	}
+	badPages, badRows := file.BadPages, file.BadRows // nothing is lost with an index
+	for _, name := range slices.Sorted(maps.Keys(schema)) {
+		file.Walk(schema[name].root, func(row pages.Row) {
+			if row.HasID {
+				c.place(row)
+			}
+		})
+	}
+	file.Strays(c.place)
+	file.BadPages, file.BadRows = badPages, badRows
+}
+
+func (c *copier) place(row pages.Row) {
+	var fitting []*table
+	for _, t := range c.tables {
+		if !t.whole && t.fits(row) {
+			fitting = append(fitting, t)
+		}
+	}
+	if len(fitting) > 1 {
+		fitting = slices.DeleteFunc(fitting, func(t *table) bool { return len(t.columns) != len(row.Values) })
+		if len(fitting) != 1 {
+			c.refused++
+		}
+	}
+	if len(fitting) == 1 {
+		c.add(fitting[0], row)
+	}
+}
+
+func (c *copier) add(t *table, row pages.Row) {
+	added, err := t.insert(row)
+	if c.err = cmp.Or(c.err, err); added {
+		t.saved++
+	} else {
+		c.refused++
+	}
+}

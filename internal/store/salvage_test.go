@@ -1,0 +1,261 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/store/pages"
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+const (
+	wreckSessions, wreckTurns = 3, 20
+	wreckEntries              = wreckSessions * (2*wreckTurns + 1)
+	wreckPage                 = 4096
+)
+
+// wreck is a database and its log, as a killed process leaves them.
+type wreck struct {
+	*testing.T
+	db, log []byte
+}
+
+func (w wreck) must(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+func wreckKey(n int) string { return fmt.Sprintf("agent:main:s%d", n%wreckSessions) }
+
+// start has a message accepted and claimed.
+func (w wreck) start(s *Store, key, id string) *Run {
+	w.Helper()
+	_, err := s.Accept(work.Input{ID: id, SessionKey: key, Message: llm.UserText("ask " + id)}, QueueLimits{MaxWaiting: 10})
+	w.must(err)
+	run, _, err := s.Claim(key, Terms{UpTo: func() int64 { return everything }, Expired: func(Session, work.Input) bool { return false }})
+	w.must(err)
+	return run
+}
+
+func (w wreck) finish(run *Run, text string) {
+	w.Helper()
+	run.Record(work.ModelCall{Provider: "p", Model: "m", At: time.Now(), Usage: llm.Usage{Input: 5}})
+	_, err := run.Finish(w.Context(), &llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(text)}}, work.Outcome{Status: work.OK})
+	w.must(err)
+}
+
+// newWreck has its last turns only in the log. Some replies need overflow pages, and each session is compacted once.
+func newWreck(t *testing.T) wreck {
+	w := wreck{T: t}
+	s, err := Open(t.TempDir(), Options{})
+	w.must(err)
+	defer s.Close()
+	w.finish(w.start(s, "agent:main:deleted", "deleted"), "forgotten")
+	_, err = s.Delete("agent:main:deleted")
+	w.must(err)
+	for n := range wreckSessions * wreckTurns {
+		run := w.start(s, wreckKey(n), fmt.Sprint("m", n))
+		if n/wreckSessions == 10 {
+			e := transcript.New()
+			e.Compaction = &transcript.Compaction{Summary: "so far", FirstKept: 21}
+			_, err := run.Append(t.Context(), e)
+			w.must(err)
+		}
+		w.finish(run, fmt.Sprintf("reply m%d %s end", n, strings.Repeat("é", n%7*900)))
+		if n == wreckSessions*wreckTurns-3 {
+			var busy int
+			w.must(s.writer.conn.QueryRowContext(t.Context(), `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, new(int), new(int)))
+			if busy != 0 {
+				t.Fatal("the checkpoint was held up")
+			}
+		}
+	}
+	w.db, err = os.ReadFile(s.Path())
+	w.must(err)
+	w.log, err = os.ReadFile(s.Path() + "-wal")
+	w.must(err)
+	return w
+}
+
+// salvage salvages the given files, and checks what must hold whatever was lost.
+func (w wreck) salvage(db, log []byte) (Salvaged, *Store) {
+	w.Helper()
+	dir, aside := w.TempDir(), filepath.Join(w.TempDir(), "aside")
+	w.must(os.WriteFile(filepath.Join(dir, FileName), db, 0o600))
+	w.must(os.WriteFile(filepath.Join(dir, FileName+"-wal"), log, 0o600))
+	report, err := Salvage(dir, w.TempDir(), aside)
+	w.must(err)
+	if report.Healthy {
+		aside = dir
+	}
+	for name, want := range map[string][]byte{FileName: db, FileName + "-wal": log} {
+		if kept, err := os.ReadFile(filepath.Join(aside, name)); err != nil || !bytes.Equal(kept, want) {
+			w.Errorf("the original %s was not kept as it was (%v)", name, err)
+		}
+	}
+	s, err := Open(dir, Options{})
+	w.must(err)
+	w.Cleanup(func() { _ = s.Close() })
+	_, err = s.check()
+	w.must(err)
+	if keys, err := s.Unfinished(); !report.Healthy && (len(keys) > 0 || err != nil) {
+		w.Errorf("work is left to run in %v (%v)", keys, err)
+	}
+	for n := range wreckSessions {
+		w.finish(w.start(s, wreckKey(n), fmt.Sprint("after", n)), "still works")
+	}
+	return report, s
+}
+
+func zeroed(data []byte, from, to int) []byte {
+	data = bytes.Clone(data)
+	clear(data[from:to])
+	return data
+}
+
+func TestSalvageLosesNothingThatCanBeRead(t *testing.T) {
+	w := newWreck(t)
+	root := func(name string) int { return int(readSchema(rawPages(w.db, nil))[name].root-1) * wreckPage }
+	whole := len(w.db)
+	for name, c := range map[string]struct {
+		db, log []byte
+		entries int
+	}{
+		"nothing":               {w.db, w.log, wreckEntries},
+		"the header":            {zeroed(w.db, 0, 100), nil, wreckEntries - 4},
+		"the first page":        {zeroed(w.db, 0, wreckPage), nil, wreckEntries - 4},
+		"the root of entries":   {zeroed(w.db, root("entries"), root("entries")+wreckPage), nil, wreckEntries - 4},
+		"the sessions":          {zeroed(w.db, root("sessions"), root("sessions")+wreckPage), nil, wreckEntries - 4},
+		"the transcripts":       {zeroed(w.db, root("transcripts"), root("transcripts")+wreckPage), nil, wreckEntries - 4},
+		"a table, with the log": {zeroed(w.db, root("cooldowns"), root("cooldowns")+wreckPage), w.log, wreckEntries},
+		"a frame of the log":    {w.db, zeroed(w.log, 56, 56+wreckPage), wreckEntries},
+		"all but the log":       {zeroed(w.db, 0, whole), w.log, -1},
+		"the file, not the log": {nil, w.log, -1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := wreck{t, w.db, w.log}
+			report, s := w.salvage(c.db, c.log)
+			if report.Healthy != (name == "nothing") || report.Sessions != wreckSessions || report.Entries == 0 {
+				t.Fatalf("report: %+v", report)
+			}
+			if c.entries < 0 {
+				return
+			}
+			session, err := s.Session(wreckKey(0))
+			w.must(err)
+			if report.Entries != c.entries || len(report.Gaps) > 0 || session.liveFrom != 21 || session.Compactions != 1 {
+				t.Errorf("report: %+v\nsession: %+v", report, session)
+			}
+		})
+	}
+}
+
+func rawPages(db, log []byte) *pages.File {
+	section := func(data []byte) *io.SectionReader {
+		return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+	}
+	return pages.Open(section(db), section(log))
+}
+
+func TestSalvageMarksGapsAndKeepsCompactionInPlace(t *testing.T) {
+	w := newWreck(t)
+	db := bytes.Clone(w.db)
+	for _, text := range []string{`"ask m3"`, `"reply m3 `, `"ask m6"`} { // SQLite sees nothing wrong with this
+		db = bytes.ReplaceAll(db, []byte(text), make([]byte, len(text)))
+	}
+	report, s := w.salvage(db, nil)
+	if len(report.Gaps) != 1 || report.Gaps[0].Lost != 3 || report.BadRows != 3 {
+		t.Fatalf("report: %+v", report)
+	}
+	session, err := s.Session(wreckKey(0))
+	w.must(err)
+	entries, err := s.Entries(session, 1, everything)
+	w.must(err)
+	live, err := s.Live(session)
+	w.must(err)
+	if entries[2].Message.Text() != gapNote || live[0].Message.Text() != "ask m30" {
+		t.Errorf("the gap reads %q, and the live part begins with %q", entries[2].Message.Text(), live[0].Message.Text())
+	}
+}
+
+func TestSalvageSurvivesAnyDamage(t *testing.T) {
+	w := newWreck(t)
+	for seed := range uint64(24) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			w, random := wreck{t, w.db, w.log}, rand.New(rand.NewPCG(seed, 1))
+			db, log, atLeast := bytes.Clone(w.db), bytes.Clone(w.log), wreckEntries/2
+			page := func() []byte { return db[random.IntN(len(db)/wreckPage)*wreckPage:][:wreckPage] }
+			switch seed % 4 {
+			case 0:
+				db, log, atLeast = db[:len(db)*2/3+random.IntN(wreckPage)], nil, wreckEntries/3
+			case 1:
+				for range 5 {
+					clear(page())
+				}
+			case 2:
+				for range 5 {
+					copy(page(), page())
+				}
+			case 3:
+				for range 30 {
+					page()[random.IntN(wreckPage)>>random.IntN(8)] = byte(random.Uint32())
+				}
+				log[len(log)/2]++
+			}
+			report, s := w.salvage(db, log)
+			if report.Entries < atLeast {
+				t.Errorf("only %d of %d entries were saved: %+v", report.Entries, wreckEntries, report)
+			}
+			for n := range wreckSessions * wreckTurns {
+				if outcome, err := s.Outcome(fmt.Sprint("m", n)); outcome == nil && !errors.Is(err, ErrNotFound) && !report.Healthy {
+					t.Errorf("a repeat of m%d would wait for ever (%v)", n, err)
+				}
+			}
+		})
+	}
+}
+
+func TestRebuildFollowsLaterMigrations(t *testing.T) {
+	w, dir := wreck{T: t}, t.TempDir()
+	scripts := []string{
+		`CREATE TABLE a (n INTEGER PRIMARY KEY, x TEXT NOT NULL) STRICT; INSERT INTO a VALUES (7, 'old')`,
+		`ALTER TABLE a ADD y REAL NOT NULL DEFAULT 1.5; CREATE TABLE b (v BLOB, k TEXT PRIMARY KEY) WITHOUT ROWID`,
+		`ALTER TABLE b RENAME TO c`,
+	}
+	old := connect(filepath.Join(dir, "old"))
+	_, err := old.Exec(strings.Join(scripts[:2], ";") + `; INSERT INTO a VALUES (-8, 'new', 2); INSERT INTO b VALUES (x'41', 'k')`)
+	w.must(errors.Join(err, old.Close()))
+	data, err := os.ReadFile(filepath.Join(dir, "old"))
+	w.must(err)
+
+	w.must(rebuild(func() *pages.File { return rawPages(zeroed(data, 0, 100), nil) }, filepath.Join(dir, "new"), scripts, &Salvaged{}))
+	rebuilt := connect(filepath.Join(dir, "new"))
+	defer rebuilt.Close()
+	var got string
+	w.must(rebuilt.QueryRow(`SELECT concat_ws(' ', user_version, (SELECT group_concat(n || x || y) FROM a), (SELECT k || v FROM b))
+		FROM pragma_user_version`).Scan(&got))
+	if want := "2 -8new2.0,7old1.5 kA"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestSalvageLeavesANewerFormatAlone(t *testing.T) {
+	w, dir := newWreck(t), t.TempDir()
+	w.db[62] = 9
+	w.must(os.WriteFile(filepath.Join(dir, FileName), w.db, 0o600))
+	if _, err := Salvage(dir, t.TempDir(), t.TempDir()); !errors.Is(err, ErrNewer) {
+		t.Errorf("got %v", err)
+	}
+}
