@@ -1,0 +1,256 @@
+package openaiapi
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"image"
+	"image/png"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"chela/internal/app"
+	"chela/internal/apptest"
+	"chela/internal/fakemodel"
+	"chela/internal/llm"
+	"chela/internal/runner"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+func TestChatCompletion(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	r.Model.Play(fakemodel.Reply{Text: "hello", Usage: &llm.Usage{Input: 70, CacheRead: 30, Output: 5}}, fakemodel.Reply{Text: "cut", Finish: fakemodel.Length})
+	a := r.call(chatPath, "\ufeff"+`{"model": "Chela/Main", "tools": [], "temperature": 0, "messages": [
+		{"role": "system", "content": "Be brief."}, {"role": "developer", "content": [{"type": "text", "text": "Be kind."}]},
+		{"role": "user", "content": "你好"}]}`, "x-openclaw-model", "claude/b")
+	same(t, "answer", a.get("[object,model,choices.0.message.content,choices.0.finish_reason]"), `["chat.completion","Chela/Main","hello","stop"]`)
+	same(t, "usage", a.get("usage.[prompt_tokens,completion_tokens,total_tokens,prompt_tokens_details.cached_tokens]"), "[100,5,105,30]")
+	req := r.Model.Requests()[0]
+	same(t, "model", req.Model, "b")
+	same(t, "system text arrived", strings.Contains(req.System, "Be brief.\n\nBe kind."), true)
+	same(t, "conversation", r.heard(), "你好")
+
+	a = r.call(chatPath, say("more", ""))
+	same(t, "finish", a.get("choices.0.finish_reason"), "length")
+	same(t, "notices", a.get("notices.#"), "1")
+	same(t, "a new session's conversation", r.heard(), "more")
+}
+
+func TestSessionsAndAgents(t *testing.T) {
+	r := serve(t, apptest.Setup{Config: `agents: {list: [{id: "main", default: true}, {id: "ops"}]}`})
+	for _, c := range []struct {
+		path, body, want string
+		headers          []string
+	}{
+		{chatPath, say("hi", ""), "agent:main:openai:", nil},
+		{chatPath, say("hi", `, "user": "Ann"`), "agent:main:openai-user:ann", nil},
+		{chatPath, say("hi", `, "user": "Ann"`), "agent:main:s1", []string{"x-openclaw-session-key", "s1"}},
+		{chatPath, say("hi", ""), "agent:ops:s2", []string{"x-chela-session-key", "agent:ops:s2"}},
+		{chatPath, say("hi", ""), "agent:ops:openai:", []string{"x-openclaw-agent-id", "ops"}},
+		{responsesPath, `{"model": "openclaw/ops", "input": "hi"}`, "agent:ops:openresponses:", nil},
+		{responsesPath, `{"model": "agent:ops", "input": "hi", "user": "bo"}`, "agent:ops:openresponses-user:bo", nil},
+	} {
+		a := r.call(c.path, c.body, c.headers...)
+		key := a.header.Get("X-Chela-Session-Key")
+		if _, err := r.App.Session(key); err != nil || !strings.HasPrefix(key, c.want) {
+			t.Errorf("%s %v went to %q (%v), want %s: %s", c.body, c.headers, key, err, c.want, a.body)
+		}
+	}
+	same(t, "models", r.call("/v1/models", "").get("data.#.id"),
+		`["openclaw","openclaw/default","openclaw/main","openclaw/ops","chela","chela/default","chela/main","chela/ops"]`)
+	same(t, "one model", r.call("/v1/models/openclaw%2Fops", "").get("id"), "openclaw/ops")
+	same(t, "an unknown model", r.call("/v1/models/gpt-4", "").status, 404)
+}
+
+// turns makes a request of alternating user and assistant messages.
+func turns(conversation, more string) string {
+	var messages []object
+	for i, text := range strings.Split(conversation, "|") {
+		messages = append(messages, object{"role": []string{"user", "assistant"}[i%2], "content": text})
+	}
+	data, _ := json.Marshal(messages)
+	return `{"messages": ` + string(data) + more + `}`
+}
+
+func TestHistoryReachesTheModelOnce(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	const ann = `, "user": "ann"`
+	for _, step := range []struct{ sent, user, want string }{
+		{"a|b|c", "", "a|b|c"},
+		{"a|b|/status|Model: x|c", "", "a|b|c"},
+		{"a|b|/new|Started.|c|d|e", "", "c|d|e"},
+		{"a|b|c", ann, "a|b|c"},
+		{"a|b|c|Narration. pong|d", ann, "a|b|c|pong|d"},
+		{"d|pong|said elsewhere|ok|e", ann, "a|b|c|pong|d|pong|said elsewhere|ok|e"},
+		{"e|pong|/new f", ann, "f"},
+		{"e|pong|/new f|pong|g", ann, "f|pong|g"},
+		{"g", ann, "f|pong|g|pong|g"},
+	} {
+		same(t, "status", r.call(chatPath, turns(step.sent, step.user)).status, 200)
+		same(t, "after "+step.sent, r.heard(), step.want)
+	}
+	for _, sent := range []string{"key " + apptest.Key + "|ok|next", "key " + apptest.Key + "|ok|next|pong|last"} {
+		r.call(chatPath, turns(sent, `, "user": "bo"`))
+		if heard := r.heard(); strings.Contains(heard, apptest.Key) || strings.Count(heard, "key ") != 1 {
+			t.Errorf("the model heard %q", heard)
+		}
+	}
+}
+
+func TestResponsesContinue(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	first := r.call(responsesPath, `{"model": "openclaw", "input": "one", "instructions": "Rhyme."}`)
+	same(t, "response", first.get("[object,status,output.0.content.0.text,usage.output_tokens]"), `["response","completed","pong",11]`)
+	same(t, "instructions arrived", strings.Contains(r.Model.Requests()[0].System, "Rhyme."), true)
+	next := `{"previous_response_id": "` + first.get("id") + `", "input": [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": "two"}]}]}`
+	r.call(responsesPath, next)
+	same(t, "conversation", r.heard(), "one|pong|two")
+
+	_, err := r.App.Change(t.Context(), first.header.Get("X-Chela-Session-Key"), app.Delete)
+	r.Must(err)
+	same(t, "after a delete", r.call(responsesPath, next).get("error.code"), "previous_response_not_found")
+}
+
+func TestImages(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	var file bytes.Buffer
+	r.Must(png.Encode(&file, image.NewRGBA(image.Rect(0, 0, 8, 8))))
+	url := "data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(file.Bytes())
+	r.call(chatPath, `{"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "`+url+`"}}]}]}`)
+	r.call(responsesPath, `{"input": [{"role": "user", "content": [{"type": "input_image", "image_url": "`+url+`"}]}]}`)
+	same(t, "requests", len(r.Model.Requests()), 2)
+	for _, req := range r.Model.Requests() {
+		same(t, "images", req.Messages[0].Images, 1)
+	}
+}
+
+func TestBadRequests(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	withPart := func(part string) string { return `{"messages": [{"role": "user", "content": [` + part + `]}]}` }
+	for _, c := range []struct {
+		path, body string
+		status     int
+		says       string
+	}{
+		{chatPath, `{"model": `, 400, "not valid JSON"},
+		{chatPath, `[]`, 400, "JSON object"},
+		{chatPath, `null`, 400, "end with a message from the user"},
+		{chatPath, strings.Repeat("[", 100_000), 400, "not valid JSON"},
+		{chatPath, `{"messages": "hi"}`, 400, "messages cannot be a JSON string"},
+		{chatPath, `{"model": "gpt-4", "messages": [{"role": "user", "content": "hi"}]}`, 400, "openclaw/main"},
+		{chatPath, `{"messages": [{"role": "robot"}]}`, 400, "messages[0]: the role"},
+		{chatPath, `{"messages": [{"role": "user", "content": null}]}`, 400, "empty"},
+		{chatPath, `{"messages": [{"role": "tool", "content": "4"}]}`, 400, "tools from the client"},
+		{chatPath, turns("a|b", ""), 400, "end with a message from the user"},
+		{chatPath, turns(strings.Repeat("a|", maxMessages)+"a", ""), 400, "more than 10000"},
+		{chatPath, say("hi", `, "tools": [{"type": "function"}]`), 400, "tools from the client"},
+		{chatPath, say("hi", `, "n": 2`), 400, "n must be 1"},
+		{chatPath, say("hi", `, "response_format": {"type": "json_object"}`), 400, "cannot enforce"},
+		{chatPath, say("hi", `, "reasoning_effort": "vast"`), 400, "thinking level"},
+		{chatPath, say("hi", `, "user": "a\nb"`+streaming), 400, "session key"},
+		{chatPath, withPart(`{"type": "image_url", "image_url": {"url": "` + r.url + `/a.png"}}`), 400, "fetches no images"},
+		{chatPath, withPart(`{"type": "image_url", "image_url": {"url": "data:image/png;base64,aGk="}}`), 400, "not a PNG"},
+		{chatPath, withPart(`{"type": "input_audio"}`), 400, "text and images"},
+		{responsesPath, `{"input": "hi", "previous_response_id": "resp_none"}`, 400, "resp_none"},
+		{responsesPath, `{"input": "hi", "background": true}`, 400, "background"},
+		{responsesPath, `{"input": [{"type": "item_reference"}]}`, 400, "item_reference"},
+		{chatPath, "", 405, "POST"},
+		{"/v1/embeddings", "{}", 404, "/v1/responses"},
+	} {
+		if a := r.call(c.path, c.body); a.status != c.status || !strings.Contains(a.get("error.message"), c.says) {
+			t.Errorf("%s %.100s: %d %s", c.path, c.body, a.status, a.body)
+		}
+	}
+	page, err := r.App.Sessions(t.Context(), store.Filter{})
+	r.Must(err)
+	same(t, "sessions made", page.Total, 0)
+}
+
+func TestLiveSettings(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	r.App.Reconfigure(r.Config(`gateway: {maxBodyBytes: 200, http: {endpoints: {chatCompletions: {enabled: true}}}}`))
+	if a := r.call(responsesPath, `{"input": "hi"}`); a.status != 404 || !strings.Contains(a.body, "gateway.http.endpoints.responses.enabled") {
+		t.Errorf("switched off: %d %s", a.status, a.body)
+	}
+	large := say(strings.Repeat("x", 200), "")
+	same(t, "with a length", r.call(chatPath, large).status, 413)
+	resp, err := http.Post(r.url+chatPath, "application/json", io.MultiReader(strings.NewReader(large)))
+	r.Must(err)
+	defer resp.Body.Close()
+	same(t, "in chunks", resp.StatusCode, 413)
+}
+
+func TestIdempotencyKey(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	first := r.call(chatPath, say("hi", ""), "Idempotency-Key", "k")
+	same(t, "the repeat", r.call(chatPath, say("hi", ""), "Idempotency-Key", "k").body, first.body)
+	same(t, "the streamed repeat", r.call(chatPath, say("hi", streaming), "Idempotency-Key", "k").streamed(), "pong")
+	same(t, "in another session", r.call(chatPath, say("hi", `, "user": "x"`), "Idempotency-Key", "k").status, 400)
+	same(t, "model requests", len(r.Model.Requests()), 1)
+}
+
+func TestFailuresSayWhetherToRetry(t *testing.T) {
+	r := serve(t, apptest.Setup{Config: `messages: {queue: {maxWaiting: 1}}`})
+	expect := func(what string, a answer, status int, retry string) {
+		t.Helper()
+		if a.status != status || a.header.Get("X-Should-Retry") != retry || a.get("error.message") == "" {
+			t.Errorf("%s: %d, x-should-retry %q, %s", what, a.status, a.header.Get("X-Should-Retry"), a.body)
+		}
+	}
+	const session = "x-chela-session-key"
+	r.Model.Play(fakemodel.Reply{Hang: true})
+	running := r.listen(say("first", streaming), session, "main")
+	r.Must(r.Model.AwaitRequests(t.Context(), 1))
+	waiting := r.listen(say("second", streaming), session, "main")
+	expect("a full queue", r.call(chatPath, say("third", ""), session, "main"), 429, "")
+	_, err := r.App.Change(t.Context(), apptest.Main, app.Reset)
+	r.Must(err)
+	running.until(`"code":"stopped"`)
+	waiting.until(`"code":"session_changed"`)
+	_, err = r.App.Change(t.Context(), apptest.Main, app.Archive)
+	r.Must(err)
+	expect("an archived session", r.call(chatPath, say("hi", ""), session, "main"), 409, "false")
+	expect("no such model", r.call(chatPath, say("hi", ""), "x-chela-model", "none/x"), 400, "")
+
+	r.App.Reconfigure(r.Config(bothOn + `agents: {defaults: {timeoutSeconds: 1}}`))
+	expect("a timeout", r.call(chatPath, say("hi", "")), 504, "false")
+	r.App.Reconfigure(r.Config(bothOn + `spending: {perRun: {tokens: 1}}`))
+	r.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{{Name: "read", Args: `{"path": "x"}`}}})
+	expect("a ceiling", r.call(chatPath, say("hi", "")), 429, "false")
+	r.Model.Play(fakemodel.Reply{Status: 401})
+	expect("a refused key", r.call(chatPath, say("hi", "")), 502, "false")
+
+	r.Model.Play(fakemodel.Reply{Hang: true})
+	asked := len(r.Model.Requests())
+	go func() {
+		_ = r.Model.AwaitRequests(t.Context(), asked+1)
+		now, cancel := context.WithCancel(t.Context())
+		cancel()
+		r.App.Drain(now)
+	}()
+	expect("accepted, then shut down", r.call(chatPath, say("hi", ""), "x-chela-model", "claude/a"), 503, "false")
+	expect("draining", r.call(chatPath, say("hi", "")), 503, "")
+
+	same(t, "a full disk", failureOf(fmt.Errorf("%w; %w", store.ErrDiskFull, runner.ErrDeferred)).status, 507)
+	same(t, "a changed session", failureOfRun(work.Outcome{Cause: work.CauseChanged}).status, 409)
+}
+
+func FuzzConversation(f *testing.F) {
+	f.Add(`[{"role": "user", "content": [{"type": "input_image", "image_url": "data:;base64,AA"}]}]`)
+	f.Add(`[{"role": "assistant", "content": "a"}, {"role": "user", "content": null}]`)
+	f.Add(`"hi"`)
+	f.Fuzz(func(t *testing.T, body string) {
+		var input items
+		if json.Unmarshal([]byte(body), &input) != nil {
+			return
+		}
+		if c, err := readConversation("input", input); err == nil && c.message.Role != llm.User {
+			t.Errorf("the message is from %q", c.message.Role)
+		}
+	})
+}
