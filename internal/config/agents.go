@@ -19,6 +19,9 @@ type AgentEntry struct {
 	ThinkingDefault string      `json:"thinkingDefault" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard its models reason."`
 	Tools           Tools       `json:"tools" access:"true" doc:"Its tool settings. A profile replaces the global one; allow and deny narrow further."`
 
+	Memory       Memory       `json:"memory" doc:"Its own memory settings."`
+	MemorySearch MemorySearch `json:"memorySearch" doc:"The older place of its memory.search."`
+
 	Skills       []string         `json:"skills" doc:"The only skills that it gets, in place of the default list."`
 	SkillsLimits AgentSkillLimits `json:"skillsLimits"`
 }
@@ -43,6 +46,7 @@ type AgentDefaults struct {
 	Subagents       Subagents             `json:"subagents"`
 	Skills          []string              `json:"skills" doc:"The only skills that agents get, by name; all if unset, none if empty."`
 	SystemAgent     SystemAgent           `json:"systemAgent"`
+	MemorySearch    MemorySearch          `json:"memorySearch" doc:"The older place of memory.search; what is set here wins."`
 
 	SkipBootstrap          bool `json:"skipBootstrap" doc:"Put no starter files in a new workspace."`
 	MemoryInPrompt         bool `json:"memoryInPrompt" doc:"Put MEMORY.md in the owner's prompt, as it was when the conversation began or was last compacted."`

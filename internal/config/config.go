@@ -27,6 +27,7 @@ type Config struct {
 	Tools    Tools    `json:"tools" access:"true"`
 	Agents   Agents   `json:"agents"`
 	Skills   Skills   `json:"skills"`
+	Memory   Memory   `json:"memory"`
 	Session  Session  `json:"session"`
 	Messages Messages `json:"messages"`
 	Gateway  Gateway  `json:"gateway"`

@@ -63,6 +63,7 @@ func load(env Env, drafts map[string][]byte) *loader {
 	l.setDefaults(config)
 	l.decode(l.root, config, field{})
 
+	l.finishMemory()
 	l.finishAgents()
 	l.finishSession()
 	l.finishGateway()

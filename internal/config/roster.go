@@ -228,6 +228,7 @@ func (l *loader) finishAgent(draft draftAgent) {
 	l.schema.inherit(reflect.ValueOf(draft.AgentEntry).Elem(), reflect.ValueOf(l.cfg.Agents.Defaults), draft.node)
 	l.schema.inherit(reflect.ValueOf(&draft.Tools).Elem(), reflect.ValueOf(l.cfg.Tools), draft.node.find("tools"))
 	draft.Tools.ToolPolicy, draft.Tools.ByProvider = own.Tools.ToolPolicy, own.Tools.ByProvider
+	l.finishAgentMemory(draft)
 	if own.Model.Primary != "" {
 		draft.Model = own.Model
 	}

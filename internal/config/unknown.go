@@ -37,6 +37,8 @@ func pattern(n *node) string {
 		return strings.TrimSuffix(above, ".accounts")
 	case n.named || n.parent.kind == kindList:
 		key = "*"
+	case key == "memorySearch" && strings.HasPrefix(above, "agents."):
+		return "memory.search"
 	case above == "agents" && key == "list":
 		key = "entries"
 	case above == "agents.entries.*" && key == "tools":

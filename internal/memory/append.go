@@ -1,0 +1,107 @@
+package memory
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"chela/internal/texts"
+)
+
+// Append adds text, on lines of its own, to the end of a memory file, in the file's encoding and
+// line ends. It does nothing if the file has those very lines, so a save can be repeated.
+func Append(workspace, path, text string) error {
+	name, err := noteName(workspace, path)
+	if err != nil {
+		return err
+	}
+	if text = strings.Trim(toLF(strings.ToValidUTF8(text, "\uFFFD")), "\n"); strings.TrimSpace(text) == "" {
+		return errors.New("there is no text to add")
+	}
+	if err := appendNote(workspace, name, text+"\n"); err != nil {
+		return fmt.Errorf("nothing was added to %s: %w", name, cause(err))
+	}
+	return nil
+}
+
+func appendNote(workspace, name, text string) error {
+	workspace, err := filepath.EvalSymlinks(workspace)
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	unlock, err := lockNote(filepath.Join(workspace, name))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if info, err := root.Stat(name); err == nil && info.Mode().Perm()&0o222 == 0 {
+		return errors.New("it is read-only")
+	}
+	file, err := openNote(root, name, os.O_RDWR|os.O_CREATE|os.O_APPEND)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	old, err := io.ReadAll(io.LimitReader(file, maxNoteBytes))
+	if err != nil {
+		return err
+	}
+	addition, err := additionTo(old, text)
+	if err != nil || addition == nil {
+		return err
+	}
+	if _, err := file.Write(addition); err != nil {
+		return errors.Join(err, file.Truncate(int64(len(old))))
+	}
+	return file.Sync()
+}
+
+// additionTo returns the bytes that add text to a file that holds old, or nil if it has the text.
+func additionTo(old []byte, text string) ([]byte, error) {
+	decoded := texts.Decode(old)
+	lines := toLF(decoded)
+	if strings.Contains("\n"+lines+"\n", "\n"+text) {
+		return nil, nil
+	}
+	if lines != "" && !strings.HasSuffix(lines, "\n") {
+		text = "\n" + text
+	}
+	if 2*strings.Count(decoded, "\r\n") > strings.Count(decoded, "\n") {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	encoding := texts.Detect(old)
+	data, err := encoding.NewEncoder().Bytes([]byte(text))
+	if err != nil {
+		return nil, errors.New("its encoding cannot hold this text; save it as UTF-8, or use another file")
+	}
+	// An encoder starts with the byte-order mark, which the file has already.
+	single, _ := encoding.NewEncoder().String("a")
+	double, _ := encoding.NewEncoder().String("aa")
+	if data = data[2*len(single)-len(double):]; len(old)+len(data) > maxNoteBytes {
+		return nil, errors.New("it would grow past 16 MiB; use another file")
+	}
+	return data, nil
+}
+
+func lockNote(path string) (unlock func(), err error) {
+	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		unlock, busy := tryLock(path)
+		if !busy {
+			return unlock, nil
+		}
+		unlock()
+	}
+	return nil, errors.New("another process has it locked; try again")
+}

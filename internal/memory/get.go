@@ -1,0 +1,145 @@
+package memory
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+
+	"chela/internal/store"
+	"chela/internal/texts"
+	"chela/internal/work"
+)
+
+const (
+	defaultLines   = 200
+	defaultEntries = 20
+	pageBytes      = 16_000
+)
+
+type getArgs struct {
+	Path, Corpus string
+	From, Lines  int
+}
+
+// get reads part of a note or of a conversation. The path may be a whole citation.
+func (s *Service) get(scope Scope, args getArgs, maxBytes int) (string, error) {
+	if args.From < 0 || args.Lines < 0 {
+		return "", errors.New("from and lines cannot be negative")
+	}
+	args.Path = strings.TrimSpace(args.Path)
+	if at := strings.LastIndexByte(args.Path, '#'); at >= 0 {
+		first, _, _ := strings.Cut(strings.TrimPrefix(args.Path[at+1:], "L"), "-")
+		if from, err := strconv.Atoi(first); err == nil {
+			args.Path, args.From = args.Path[:at], cmp.Or(args.From, from)
+		}
+	}
+	args.From = max(args.From, 1)
+	room := min(pageBytes, cmp.Or(maxBytes, pageBytes), scope.Agent.Tools.MaxResultBytes) - len(args.Path) - 100
+	if work.AgentOf(args.Path) != "" || args.Corpus == corpusSessions && !isMarkdown(args.Path) {
+		return s.getConversation(scope, args, room)
+	}
+	return s.getNote(scope, args, room)
+}
+
+func (s *Service) getNote(scope Scope, args getArgs, room int) (string, error) {
+	if err := scope.allows(corpusNotes); err != nil {
+		return "", err
+	}
+	name, err := noteName(scope.Workspace, args.Path)
+	if err != nil {
+		return "", err
+	}
+	var text string
+	root, err := os.OpenRoot(scope.Workspace)
+	if err == nil {
+		defer root.Close()
+		text, err = s.readNote(root, name)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return name + " does not exist: nothing has been noted there.", nil
+	case err != nil:
+		return "", fmt.Errorf("cannot read %s: %w", name, cause(err))
+	case text == "":
+		return name + " is empty.", nil
+	}
+	var body strings.Builder
+	total, last := 0, args.From-1
+	limit := min(cmp.Or(args.Lines, defaultLines), max(scope.Agent.Tools.MaxResultLines-2, 1))
+	for line := range strings.Lines(text) {
+		if total++; total == last+1 && total-args.From < limit && (total == args.From || body.Len()+len(line) <= room) {
+			body.WriteString(line)
+			last = total
+		}
+	}
+	if args.From > total {
+		return "", fmt.Errorf("%s ends at line %d; use a lower from", name, total)
+	}
+	return page(name, "lines", args.From, last, total, body.String()), nil
+}
+
+func (s *Service) getConversation(scope Scope, args getArgs, room int) (string, error) {
+	if err := scope.allows(corpusSessions); err != nil {
+		return "", err
+	}
+	session, err := s.findConversation(scope, args.Path)
+	// The same answer for both, so that nobody learns which other sessions there are.
+	if errors.Is(err, store.ErrNotFound) || err == nil && !scope.sees(session.Key) {
+		return "", fmt.Errorf("there is no conversation %s that can be read here; use a path from memory_search", texts.Line(args.Path, 200))
+	} else if err != nil {
+		return "", err
+	}
+	total := int(session.Entries)
+	if args.From > total {
+		return "", fmt.Errorf("%s ends at entry %d; use a lower from", args.Path, total)
+	}
+	last := args.From - 1 + min(cmp.Or(args.Lines, defaultEntries), defaultLines, total-args.From+1)
+	entries, err := s.conversations.Entries(session, int64(args.From), int64(last)+1)
+	if err != nil {
+		return "", err
+	}
+	var body strings.Builder
+	for _, e := range entries {
+		text := s.spoken(e)
+		if text == "" {
+			continue
+		}
+		text = fmt.Sprintf("#%d, %s\n  %s\n", e.Seq, speaker(e), strings.ReplaceAll(text, "\n", "\n  "))
+		if body.Len() > 0 && body.Len()+len(text) > room {
+			last = int(e.Seq) - 1
+			break
+		}
+		body.WriteString(text)
+	}
+	return page(args.Path, "entries", args.From, last, total, cmp.Or(body.String(), "(only tool use)")), nil
+}
+
+// findConversation takes a conversationPath, or a session's key for its current transcript. Both
+// keys and ids may hold an "@".
+func (s *Service) findConversation(scope Scope, path string) (store.Session, error) {
+	if work.CheckName(texts.Head(path, 500)) != nil || len(path) > 1100 {
+		return store.Session{}, store.ErrNotFound
+	}
+	for at := range len(path) {
+		if path[at] != '@' {
+			continue
+		}
+		session, err := s.conversations.Transcript(path[at+1:])
+		if err == nil && session.Key == path[:at] || err != nil && !errors.Is(err, store.ErrNotFound) {
+			return session, err
+		}
+	}
+	return s.conversations.Session(work.SessionKey(scope.Agent.ID, path))
+}
+
+func page(path, unit string, first, last, total int, body string) string {
+	text := fmt.Sprintf("%s, %s %d-%d of %d\n%s", path, unit, first, last, total, strings.TrimSuffix(body, "\n"))
+	if last < total {
+		text += fmt.Sprintf("\n[Go on with from=%d.]", last+1)
+	}
+	return text
+}

@@ -1,0 +1,262 @@
+package memory
+
+import (
+	"context"
+	"database/sql"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+
+	"chela/internal/tools/toolkit"
+)
+
+//go:embed schema.sql
+var schema string
+
+// indexVersion changes with the schema, and with how text is split into passages and tokens.
+const indexVersion = 1
+
+var errOtherVersion = errors.New("the index is of another version")
+
+// index is one transaction on an index file.
+type index struct {
+	tx         *sql.Tx
+	statements map[string]*sql.Stmt
+	stems      stemmer
+	dropped    []string // hashes of removed passages, whose vectors may have no use left
+}
+
+// withIndex runs use in a transaction, alone among all processes. If the file turns out to be
+// damaged or of another version, it is discarded and use runs again on an empty one.
+func withIndex(ctx context.Context, file string, use func(*index) error) error {
+	return locked(ctx, file, func() error {
+		err := transact(file, use)
+		if unusable(err) {
+			if err = discard(file); err == nil {
+				err = transact(file, use)
+			}
+		}
+		return err
+	})
+}
+
+// locked holds an index's lock around fn. Since nobody keeps the file open outside it, fn may
+// replace the file.
+func locked(ctx context.Context, file string, fn func() error) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	wait, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("another search has held the index for a minute; try again"))
+	defer cancel()
+	lock := flock.New(file + ".lock")
+	defer lock.Close()
+	if _, err := lock.TryLockContext(wait, 2*time.Millisecond); err != nil {
+		if wait.Err() != nil {
+			return context.Cause(wait)
+		}
+		return err
+	}
+	return fn()
+}
+
+func unusable(err error) bool {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		code := e.Code() & 0xff
+		return code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB || code == codes.SQLITE_ERROR || code == codes.SQLITE_CONSTRAINT
+	}
+	return errors.Is(err, errOtherVersion)
+}
+
+func discard(file string) error {
+	for _, path := range []string{file + "-journal", file} {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func transact(file string, use func(*index) error) error {
+	made, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE, 0o600) // so that SQLite does not choose the mode
+	if err != nil {
+		return err
+	}
+	_ = made.Close()
+	pragmas := url.Values{"_pragma": {"busy_timeout(5000)", "synchronous(NORMAL)", "cache_size(-1024)", "secure_delete(ON)"}}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: pragmas.Encode()}
+	db, err := sql.Open("sqlite", uri.String())
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	tx, err := db.Begin()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+
+	ix := &index{tx: tx, statements: map[string]*sql.Stmt{}, stems: stemmer{}}
+	if err := ix.prepare(); err != nil {
+		return err
+	}
+	// What was indexed before an interruption is kept, so that a big job gets done in the end.
+	err = use(ix)
+	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	for _, hash := range ix.dropped {
+		if err := ix.exec(`DELETE FROM vectors WHERE hash = ?1 AND NOT EXISTS (SELECT 1 FROM passages WHERE hash = ?1)`, hash); err != nil {
+			return err
+		}
+	}
+	return errors.Join(err, tx.Commit())
+}
+
+func (ix *index) prepare() error {
+	var version int
+	if err := ix.tx.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil || version == indexVersion {
+		return err
+	} else if version != 0 {
+		return errOtherVersion
+	}
+	_, err := ix.tx.Exec(fmt.Sprintf("%s PRAGMA user_version = %d;", schema, indexVersion))
+	return err
+}
+
+func (ix *index) statement(query string) (stmt *sql.Stmt, err error) {
+	if stmt = ix.statements[query]; stmt == nil {
+		stmt, err = ix.tx.Prepare(query)
+		ix.statements[query] = stmt
+	}
+	return stmt, err
+}
+
+func (ix *index) exec(query string, args ...any) error {
+	stmt, err := ix.statement(query)
+	if err == nil {
+		_, err = stmt.Exec(args...)
+	}
+	return err
+}
+
+// each scans every row of a query into the same places, and calls fn after each.
+func (ix *index) each(query string, args, into []any, fn func()) error {
+	stmt, err := ix.statement(query)
+	if err != nil {
+		return err
+	}
+	rows, err := stmt.Query(args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(into...); err != nil {
+			return err
+		}
+		fn()
+	}
+	return rows.Err()
+}
+
+func column[T any](ix *index, query string, args ...any) (values []T, err error) {
+	var value T
+	err = ix.each(query, args, []any{&value}, func() { values = append(values, value) })
+	return values, err
+}
+
+// one returns the only value of a query, or the zero value if there is no row.
+func one[T any](ix *index, query string, args ...any) (value T, err error) {
+	err = ix.each(query, args, []any{&value}, func() {})
+	return value, err
+}
+
+func (ix *index) meta(key string) (string, error) {
+	return one[string](ix, `SELECT value FROM meta WHERE key = ?`, key)
+}
+
+func (ix *index) setMeta(key, value string) error {
+	return ix.exec(`INSERT OR REPLACE INTO meta VALUES (?, ?)`, key, value)
+}
+
+func (ix *index) setSource(name, session string, stamp []byte, digest string) error {
+	return ix.exec(`INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?)`, name, session, stamp, digest)
+}
+
+// add indexes a passage. It is found by the words of about too, such as its file's name.
+func (ix *index) add(source, label, about string, p passage) error {
+	tokens := strings.Join(ix.stems.tokens(about+"\n"+p.heading+"\n"+p.text), " ")
+	err := ix.exec(`INSERT INTO passages (source, first, last, label, hash, text, tokens) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		source, p.first, p.last, label, toolkit.Fingerprint(p.text), p.text, tokens)
+	if err != nil {
+		return err
+	}
+	return ix.exec(`INSERT INTO words (rowid, tokens) VALUES (last_insert_rowid(), ?)`, postings(tokens))
+}
+
+// repeated marks a token that a passage has more than once.
+const repeated = "+"
+
+// postings lists each of tokens once, and once more with a mark if it is repeated.
+func postings(tokens string) string {
+	var list strings.Builder
+	seen := map[string]int{}
+	for token := range strings.SplitSeq(tokens, " ") {
+		switch seen[token]++; seen[token] {
+		case 1:
+			list.WriteString(token + " ")
+		case 2:
+			list.WriteString(token + repeated + " ")
+		}
+	}
+	return list.String()
+}
+
+// stored is a passage as the index has it.
+type stored struct {
+	id           int64
+	first, last  int
+	hash, tokens string
+}
+
+func (ix *index) passagesOf(source string) (all []stored, err error) {
+	var p stored
+	err = ix.each(`SELECT id, first, last, hash, tokens FROM passages WHERE source = ? ORDER BY first, id`, []any{source},
+		[]any{&p.id, &p.first, &p.last, &p.hash, &p.tokens}, func() { all = append(all, p) })
+	return all, err
+}
+
+func (ix *index) drop(passages []stored) error {
+	for _, p := range passages {
+		if err := ix.exec(`INSERT INTO words (words, rowid, tokens) VALUES ('delete', ?, ?)`, p.id, postings(p.tokens)); err != nil {
+			return err
+		}
+		if err := ix.exec(`DELETE FROM passages WHERE id = ?`, p.id); err != nil {
+			return err
+		}
+		ix.dropped = append(ix.dropped, p.hash)
+	}
+	return nil
+}
+
+// remove takes a source and its passages out.
+func (ix *index) remove(source string) error {
+	passages, err := ix.passagesOf(source)
+	if err == nil {
+		err = ix.drop(passages)
+	}
+	if err != nil {
+		return err
+	}
+	return ix.exec(`DELETE FROM sources WHERE name = ?`, source)
+}

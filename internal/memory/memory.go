@@ -1,0 +1,136 @@
+// Package memory searches an agent's notes and past conversations. The notes are plain files and
+// the conversations are the store's; the index of them can be thrown away at any time.
+package memory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"chela/internal/config"
+	"chela/internal/secret"
+	"chela/internal/store"
+	"chela/internal/tools/toolkit"
+	"chela/internal/work"
+)
+
+// The bodies of text that can be searched.
+const (
+	corpusNotes    = "memory"
+	corpusSessions = "sessions"
+	corpusAll      = "all"
+)
+
+// Service is the memory of every agent. It is safe for concurrent use, by several processes too.
+type Service struct {
+	dir           string
+	conversations *store.Store
+	secrets       *secret.Set
+	embedTimeout  time.Duration // of one request to an embeddings endpoint
+
+	mu     sync.Mutex
+	listed *listing // of the notes index that was used last
+}
+
+// New makes a service that keeps its index under stateDir. It touches nothing until it is used.
+func New(stateDir string, conversations *store.Store, secrets *secret.Set) *Service {
+	return &Service{dir: filepath.Join(stateDir, "memory-index"), conversations: conversations, secrets: secrets, embedTimeout: 15 * time.Second}
+}
+
+// Close drops what the service remembers. No file stays open between calls.
+func (s *Service) Close() error {
+	s.swapListing(nil)
+	return nil
+}
+
+// Scope says who is asking, and so what they may find.
+type Scope struct {
+	Config     *config.Config
+	Agent      config.Agent
+	Workspace  string
+	SessionKey string
+	// Private means the owner in a direct chat, who finds the notes and all of the agent's
+	// conversations. Anyone else finds only the conversations of SessionKey.
+	Private bool
+}
+
+// allows explains why the asker may not use a corpus, if so.
+func (scope Scope) allows(corpus string) error {
+	sources := scope.Agent.MemorySearch.Sources
+	switch {
+	case len(sources) > 0 && !slices.Contains(sources, corpus):
+		return fmt.Errorf("the corpus %q is not among memory.search.sources in the config", corpus)
+	case corpus == corpusNotes && !scope.Private:
+		return errors.New("the notes are private to the owner's direct chat; only this session's own conversations can be used here")
+	}
+	return nil
+}
+
+func (scope Scope) sees(sessionKey string) bool {
+	return work.AgentOf(sessionKey) == scope.Agent.ID && (scope.Private || sessionKey == scope.SessionKey)
+}
+
+// corpus is one body of text and its index.
+type corpus struct {
+	name string
+	file string
+	// sync brings the index up to date, and names what it had to leave out.
+	sync     func(context.Context, *index) (problems []string, err error)
+	embedded bool // its text may go to an embeddings endpoint
+}
+
+// corpora returns what a search of wanted covers.
+func (s *Service) corpora(scope Scope, wanted string) ([]corpus, error) {
+	notes := corpus{
+		name: corpusNotes, embedded: true,
+		file: filepath.Join(s.dir, "notes-"+toolkit.Fingerprint(filepath.Clean(scope.Workspace))+".db"),
+		sync: func(ctx context.Context, ix *index) ([]string, error) { return s.syncNotes(ctx, ix, scope.Workspace) },
+	}
+	sessions := s.sessionsOf(scope.Agent.ID)
+	sessions.embedded = slices.Contains(scope.Agent.MemorySearch.Sources, corpusSessions)
+
+	var chosen []corpus
+	var refusal error
+	for _, c := range []corpus{notes, sessions} {
+		if wanted != "" && wanted != corpusAll && wanted != c.name {
+			continue
+		}
+		if err := scope.allows(c.name); err != nil {
+			refusal = err
+		} else {
+			chosen = append(chosen, c)
+		}
+	}
+	if chosen == nil {
+		return nil, refusal
+	}
+	return chosen, nil
+}
+
+func (s *Service) sessionsOf(agent string) corpus {
+	return corpus{
+		name: corpusSessions, file: filepath.Join(s.dir, "sessions-"+agent+".db"),
+		sync: func(ctx context.Context, ix *index) ([]string, error) { return nil, s.syncSessions(ctx, ix, agent) },
+	}
+}
+
+// Forget erases a deleted session from the index at once. Without it, the next search does.
+func (s *Service) Forget(ctx context.Context, sessionKey string) error {
+	file := s.sessionsOf(work.AgentOf(sessionKey)).file
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return withIndex(ctx, file, func(ix *index) error {
+		names, err := column[string](ix, `SELECT name FROM sources WHERE session = ?`, sessionKey)
+		for _, name := range names {
+			err = errors.Join(err, ix.remove(name))
+		}
+		return errors.Join(err, ix.setMeta(markKey, ""))
+	})
+}

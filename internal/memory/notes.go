@@ -1,0 +1,245 @@
+package memory
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/tools/toolkit"
+)
+
+// stamp is what the file system tells about a file's content. The zero stamp matches no file.
+type stamp struct{ size, modified, changed, inode int64 }
+
+func (s stamp) bytes() []byte {
+	var data []byte
+	for _, n := range []int64{s.size, s.modified, s.changed, s.inode} {
+		data = binary.LittleEndian.AppendUint64(data, uint64(n))
+	}
+	return data
+}
+
+func stampFrom(data []byte) stamp {
+	if len(data) != 32 {
+		return stamp{}
+	}
+	at := func(i int) int64 { return int64(binary.LittleEndian.Uint64(data[8*i:])) }
+	return stamp{at(0), at(1), at(2), at(3)}
+}
+
+// settled reports whether any write after now would give the file another stamp. One within the
+// same tick of the file system's clock would not.
+func (s stamp) settled(now time.Time) bool {
+	tick := 50 * time.Millisecond
+	if s.changed%int64(time.Second) == 0 {
+		tick = 3 * time.Second
+	}
+	return now.Sub(time.Unix(0, s.changed)).Abs() > tick
+}
+
+// entry is one name in a folder.
+type entry struct {
+	name  string
+	kind  fs.FileMode // the type bits
+	stamp stamp
+	err   error
+}
+
+// listing is the stamps that an index holds, kept so that a search need not read them again.
+type listing struct {
+	generation string // changes with every write to the index
+	stamps     map[string]stamp
+}
+
+const generationKey = "generation"
+
+// swapListing hands over the kept listing, so that it has one user at a time.
+func (s *Service) swapListing(next *listing) (previous *listing) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	previous, s.listed = s.listed, next
+	return previous
+}
+
+func (s *Service) listingOf(ix *index) (*listing, error) {
+	generation, err := ix.meta(generationKey)
+	if err != nil {
+		return nil, err
+	}
+	if kept := s.swapListing(nil); kept != nil && kept.generation == generation {
+		return kept, nil
+	}
+	l := &listing{generation, map[string]stamp{}}
+	var name string
+	var data []byte
+	return l, ix.each(`SELECT name, stamp FROM sources`, nil, []any{&name, &data}, func() { l.stamps[name] = stampFrom(data) })
+}
+
+// notesSync is one comparison of a workspace with its index.
+type notesSync struct {
+	*Service
+	*listing
+	ix       *index
+	root     *os.Root
+	began    time.Time
+	present  []string
+	problems []string
+	written  bool
+}
+
+func (s *Service) syncNotes(ctx context.Context, ix *index, workspace string) ([]string, error) {
+	known, err := s.listingOf(ix)
+	if err != nil {
+		return nil, err
+	}
+	n := notesSync{Service: s, listing: known, ix: ix, began: time.Now(), present: make([]string, 0, len(known.stamps))}
+	if n.root, err = os.OpenRoot(workspace); err == nil {
+		defer n.root.Close()
+		err = n.walk(ctx, "")
+	} else if errors.Is(err, fs.ErrNotExist) {
+		n.problems, err = []string{"the workspace " + workspace + " does not exist"}, nil
+	}
+	if err == nil {
+		err = n.removeMissing()
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.swapListing(known)
+	slices.Sort(n.problems)
+	return n.problems, nil
+}
+
+// walk indexes what has changed in dir, which is "" for the workspace or else ends in a slash.
+func (n *notesSync) walk(ctx context.Context, dir string) error {
+	entries, err := listFolder(filepath.Join(n.root.Name(), dir), func(name string) bool {
+		return dir != "" && !isHidden(name) || strings.EqualFold(name, "MEMORY.md") || strings.EqualFold(name, "memory")
+	})
+	if err != nil {
+		n.skip(path.Clean(dir), err)
+		return nil
+	}
+	var changed []entry
+	for _, e := range entries {
+		e.name = dir + e.name
+		switch {
+		case e.err != nil:
+			n.skip(e.name, e.err)
+		case e.kind == fs.ModeDir && (dir != "" || !isMarkdown(e.name)):
+			if err := n.walk(ctx, e.name+"/"); err != nil {
+				return err
+			}
+		case e.kind == fs.ModeSymlink && (isMarkdown(e.name) || path.Ext(e.name) == ""):
+			n.skip(e.name, errLink)
+		case !isMarkdown(e.name):
+		case e.kind != 0:
+			n.skip(e.name, errNotFile)
+		case n.stamps[e.name] == e.stamp:
+			n.present = append(n.present, e.name)
+		default:
+			changed = append(changed, e)
+		}
+	}
+	// In the order of their names, so that of equal passages the later day's ranks first.
+	slices.SortFunc(changed, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	for _, e := range changed {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := n.update(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *notesSync) skip(name string, err error) {
+	if !errors.Is(err, fs.ErrNotExist) {
+		n.problems = append(n.problems, fmt.Sprintf("%s was not searched: %v", name, cause(err)))
+	}
+}
+
+// touch comes before any write, to void the listings that other processes keep.
+func (n *notesSync) touch() error {
+	if n.written {
+		return nil
+	}
+	n.written, n.generation = true, rand.Text()
+	return n.ix.setMeta(generationKey, n.generation)
+}
+
+func (n *notesSync) update(e entry) error {
+	text, err := n.readNote(n.root, e.name)
+	if err != nil {
+		n.skip(e.name, err)
+		return nil
+	}
+	n.present = append(n.present, e.name)
+	if !e.stamp.settled(n.began) {
+		e.stamp = stamp{} // so the next search reads it again
+	}
+	digest := toolkit.Fingerprint(text)
+	indexed, err := one[string](n.ix, `SELECT digest FROM sources WHERE name = ?`, e.name)
+	if err != nil || indexed == digest && n.stamps[e.name] == e.stamp {
+		return err
+	}
+	if err := n.touch(); err != nil {
+		return err
+	}
+	if indexed != digest {
+		if err := n.replace(e.name, split(text)); err != nil {
+			return err
+		}
+	}
+	n.stamps[e.name] = e.stamp
+	return n.ix.setSource(e.name, "", e.stamp.bytes(), digest)
+}
+
+// replace indexes a file from its first changed passage on, since most changes are at the end.
+func (n *notesSync) replace(name string, passages []passage) error {
+	old, err := n.ix.passagesOf(name)
+	if err != nil {
+		return err
+	}
+	for len(old) > 0 && len(passages) > 0 && old[0].first == passages[0].first && old[0].hash == toolkit.Fingerprint(passages[0].text) {
+		old, passages = old[1:], passages[1:]
+	}
+	if err := n.ix.drop(old); err != nil {
+		return err
+	}
+	_, title, _ := strings.Cut(strings.TrimSuffix(name, path.Ext(name)), "/")
+	for _, p := range passages {
+		if err := n.ix.add(name, "", title, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *notesSync) removeMissing() error {
+	if len(n.present) == len(n.stamps) {
+		return nil
+	}
+	if err := n.touch(); err != nil {
+		return err
+	}
+	slices.Sort(n.present)
+	for name := range n.stamps {
+		if _, found := slices.BinarySearch(n.present, name); !found {
+			if err := n.ix.remove(name); err != nil {
+				return err
+			}
+			delete(n.stamps, name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package memory
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kljensen/snowball/english"
+)
+
+// The parts of a question that say nothing of its subject. In each list a phrase comes before any
+// that it contains.
+const (
+	englishFiller = " tell remember recall please know anything something would could d ll m re ve much many say said "
+	phraseFiller  = "什么时候 什麼時候 为什么 為什麼 怎么样 怎麼樣 是不是 有没有 有沒有 告诉我 告訴我 还记得 還記得 什么 什麼 怎么 怎麼 哪里 哪裡 哪儿 哪个 哪個 哪些 " +
+		"多少 请问 請問 记得 記得 我们 我們 你们 他们 这个 那个 一下 关于 關於 如何 是否 " +
+		"について ください でしょう でしたか ましたか ですか ますか でした ました 教えて です ます いつ どこ だれ なぜ どんな どう どの なに"
+	hanFiller    = "的了是在我你他她它吗嗎呢吧啊和与與把被就都也还還有要去这這那哪谁誰几幾个個请請叫给給过過私僕何"
+	kanaFiller   = "のはがをにでともへか"
+	koreanFiller = " 내 제 나 나는 나의 내가 제가 저 저는 우리 그 이 좀 뭐 뭐야 뭐지 뭐예요 뭔가요 몇 누구 왜 "
+	koreanAsking = "언제 어디 무엇 무슨 어떻 어떤 얼마 알려 인가 입니 있나 있어 했나 했어"
+	koreanEnding = "은는이가을를의에"
+)
+
+// maxTerms bounds the work of one search.
+const maxTerms = 128
+
+// term is one thing that a question looks for. A passage has it if it has all of its tokens.
+type term struct {
+	tokens []string
+	// weak marks what may be only a piece of a word. It adds to the score of a passage, but
+	// one is not reason enough to return it.
+	weak bool
+}
+
+type question struct{ terms []term }
+
+// parseQuestion picks the terms out of a natural question. If it is all filler, all of it counts.
+func parseQuestion(text string) []term {
+	var q question
+	stems, bare := stemmer{}, fold(text)
+	for phrase := range strings.FieldsSeq(phraseFiller) {
+		bare = strings.ReplaceAll(bare, phrase, " ")
+	}
+	before := separator
+	for script, run := range runs(bare) {
+		switch script {
+		case spaced:
+			if !english.IsStopWord(run) && !strings.Contains(englishFiller, " "+run+" ") {
+				q.add(false, stems.stem(run))
+			}
+		case han:
+			q.addHan(run)
+		case hiragana:
+			q.addHiragana(run, before != separator)
+		case katakana:
+			q.addSpelt(run)
+		case hangul:
+			q.addKorean(run)
+		}
+		before = script
+	}
+	if !slices.ContainsFunc(q.terms, func(t term) bool { return !t.weak }) {
+		for script, run := range runs(fold(text)) {
+			if script == spaced {
+				q.add(false, stems.stem(run))
+			} else if script != separator {
+				q.addSpelt(run)
+			}
+		}
+	}
+	// If some must go, the weak ones do.
+	strong := slices.DeleteFunc(slices.Clone(q.terms), func(t term) bool { return t.weak })
+	terms := append(strong, slices.DeleteFunc(q.terms, func(t term) bool { return !t.weak })...)
+	return terms[:min(len(terms), maxTerms)]
+}
+
+func (q *question) add(weak bool, tokens ...string) {
+	if i := slices.IndexFunc(q.terms, func(t term) bool { return slices.Equal(t.tokens, tokens) }); i >= 0 {
+		q.terms[i].weak = q.terms[i].weak && weak
+	} else if tokens[0] != "" {
+		q.terms = append(q.terms, term{tokens, weak})
+	}
+}
+
+// addHan takes each pair of characters for a word, and a character between fillers too. A filler
+// may itself be half of a word, so the pairs that it is in count weakly.
+func (q *question) addHan(run string) {
+	chars := strings.Split(run, "")
+	filler := func(i int) bool { return i < 0 || i >= len(chars) || strings.Contains(hanFiller, chars[i]) }
+	for i, char := range chars {
+		if !filler(i) {
+			q.add(!filler(i-1) || !filler(i+1) || len(chars) == 2 && !strings.Contains("我你他她", chars[0]), char)
+		}
+		if i > 0 && (!filler(i-1) || !filler(i)) {
+			q.add((filler(i-1) || filler(i)) && len(chars) > 2, chars[i-1]+char)
+		}
+	}
+}
+
+// addHiragana takes a run for grammar if it hangs on another word, and else for a word.
+func (q *question) addHiragana(run string, attached bool) {
+	word := strings.TrimRight(run, kanaFiller)
+	if !attached && utf8.RuneCountInString(word) > 1 {
+		q.addSpelt(word)
+		return
+	}
+	for _, pair := range pairs(strings.TrimLeft(word, kanaFiller)) {
+		q.add(true, pair)
+	}
+}
+
+// addSpelt looks for a whole run, since unrelated words share many pairs of letters.
+func (q *question) addSpelt(run string) {
+	all := pairs(run)
+	if all == nil {
+		q.add(false, run)
+		return
+	}
+	q.add(false, all...)
+	for _, pair := range all {
+		q.add(true, pair)
+	}
+}
+
+// addKorean looks for the start of a word, since particles and endings are joined to it.
+func (q *question) addKorean(word string) {
+	all := pairs(word)
+	switch {
+	case strings.Contains(koreanFiller, " "+word+" "), all != nil && strings.Contains(koreanAsking, all[0]):
+	case all == nil:
+		q.add(false, word)
+	default:
+		for i, pair := range all {
+			q.add(i > 0, pair)
+		}
+		if chars := strings.Split(word, ""); len(chars) == 2 && strings.Contains(koreanEnding, chars[1]) {
+			q.add(false, chars[0])
+		}
+	}
+}

@@ -1,0 +1,171 @@
+package memory
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+const (
+	markKey     = "mark"
+	entriesPage = 32 // entries can hold pictures, so few are read at a time
+)
+
+// conversationPath names a transcript in citations. A session has a new one after each reset.
+func conversationPath(key, id string) string { return key + "@" + id }
+
+// syncSessions indexes what the agent's sessions have gained since the last search.
+func (s *Service) syncSessions(ctx context.Context, ix *index, agent string) error {
+	saved, err := ix.meta(markKey)
+	if err != nil {
+		return err
+	}
+	var mark store.Mark
+	_ = json.Unmarshal([]byte(saved), &mark) // with no mark, everything is looked at
+	growth, err := s.conversations.Grown(mark)
+	if err != nil {
+		return err
+	}
+	present := map[string]bool{}
+	for _, head := range growth.Heads {
+		if work.AgentOf(head.Key) != agent {
+			continue
+		}
+		if err := s.syncTranscript(ctx, ix, head); errors.Is(err, store.ErrNotFound) {
+			continue // deleted just now
+		} else if err != nil {
+			return err
+		}
+		present[conversationPath(head.Key, head.ID)] = true
+	}
+	if growth.Whole {
+		names, err := column[string](ix, `SELECT name FROM sources`)
+		for _, name := range names {
+			if err == nil && !present[name] {
+				err = ix.remove(name)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if growth.Next == mark {
+		return nil
+	}
+	next, _ := json.Marshal(growth.Next) // numbers and a string
+	return ix.setMeta(markKey, string(next))
+}
+
+// syncTranscript goes on from the last entry that was indexed. The source's stamp is the number
+// of that entry, and its digest is the entry's id.
+func (s *Service) syncTranscript(ctx context.Context, ix *index, head store.Head) error {
+	name := conversationPath(head.Key, head.ID)
+	var done int64
+	var lastID string
+	err := ix.each(`SELECT CAST(stamp AS INTEGER), digest FROM sources WHERE name = ?`, []any{name}, []any{&done, &lastID}, func() {})
+	if err != nil || done == head.Entries && lastID == head.LastEntry {
+		return err
+	}
+	session, err := s.conversations.Transcript(head.ID)
+	if err != nil {
+		return err
+	}
+	last, err := s.conversations.Entries(session, done, done+1)
+	if err == nil && done > 0 && (len(last) == 0 || last[0].ID != lastID) {
+		done, err = 0, ix.remove(name) // a restore or an import has given it another past
+	}
+	for ; err == nil && done < head.Entries; done += entriesPage {
+		if err = ctx.Err(); err == nil {
+			err = s.addEntries(ix, session, done+1, min(done+entriesPage, head.Entries)+1)
+		}
+	}
+	return err
+}
+
+func (s *Service) addEntries(ix *index, session store.Session, from, to int64) error {
+	entries, err := s.conversations.Entries(session, from, to)
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	name := conversationPath(session.Key, session.ID)
+	for _, e := range entries {
+		for _, p := range split(s.spoken(e)) {
+			p.first, p.last = int(e.Seq), int(e.Seq)
+			if err := ix.add(name, speaker(e), "", p); err != nil {
+				return err
+			}
+		}
+	}
+	last := entries[len(entries)-1]
+	return ix.setSource(name, session.Key, strconv.AppendInt(nil, last.Seq, 10), last.ID)
+}
+
+// spoken returns what the user or the assistant said in an entry: no tool results, no reasoning
+// and nothing that chela wrote.
+func (s *Service) spoken(e transcript.Entry) string {
+	if !e.Is(llm.User) && !e.Is(llm.Assistant) || e.Message.Synthetic {
+		return ""
+	}
+	return strings.TrimSpace(toLF(s.secrets.Mask(e.Message.Text())))
+}
+
+func speaker(e transcript.Entry) string {
+	return string(e.Message.Role) + " on " + e.Time.UTC().Format(time.DateOnly)
+}
+
+// viewOf limits a search to the asker's conversations, less the turn that is doing the asking.
+func (s *Service) viewOf(ix *index, scope Scope) (v view, err error) {
+	set := func(query string, args ...any) (map[int64]bool, error) {
+		ids, id := map[int64]bool{}, int64(0)
+		return ids, ix.each(query, args, []any{&id}, func() { ids[id] = true })
+	}
+	if !scope.Private {
+		v.only, err = set(`SELECT id FROM sources CROSS JOIN passages ON source = name WHERE session = ? AND session != ''`, scope.SessionKey)
+		if err != nil {
+			return v, err
+		}
+	}
+	session, err := s.conversations.Session(scope.SessionKey)
+	if errors.Is(err, store.ErrNotFound) {
+		return v, nil
+	} else if err != nil {
+		return v, err
+	}
+	start, err := s.turnStart(session)
+	if err != nil {
+		return v, err
+	}
+	v.hidden, err = set(`SELECT id FROM passages WHERE source = ? AND first >= ?`, conversationPath(session.Key, session.ID), start)
+	return v, err
+}
+
+// turnStart returns the first entry of the turn in progress: what the last run has added since
+// the assistant last finished a reply.
+func (s *Service) turnStart(session store.Session) (int64, error) {
+	run := ""
+	for to := session.Entries + 1; to > 1; to -= entriesPage {
+		entries, err := s.conversations.Entries(session, to-entriesPage, to)
+		if err != nil {
+			return 0, err
+		}
+		for _, e := range slices.Backward(entries) {
+			if e.Seq == session.Entries {
+				run = e.RunID
+			}
+			replied := e.Is(llm.Assistant) && !slices.ContainsFunc(e.Message.Content, func(b llm.Block) bool { return b.Type == llm.ToolCallBlock })
+			if replied || e.RunID != run {
+				return e.Seq + 1, nil
+			}
+		}
+	}
+	return 1, nil
+}

@@ -1,0 +1,72 @@
+//go:build unix
+
+package memory
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// listFolder describes the wanted names in a folder. It is most of the cost of a search, so it
+// asks relative to the open folder, and on several cores.
+func listFolder(path string, wanted func(name string) bool) ([]entry, error) {
+	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]entry, 0, len(names))
+	for _, name := range names {
+		if wanted(name) {
+			entries = append(entries, entry{name: name})
+		}
+	}
+	var group sync.WaitGroup
+	fd := int(dir.Fd())
+	for share := range slices.Chunk(entries, max(500, len(entries)/runtime.GOMAXPROCS(0)+1)) {
+		group.Go(func() {
+			for i := range share {
+				share[i].stat(fd)
+			}
+		})
+	}
+	group.Wait()
+	return entries, nil
+}
+
+func (e *entry) stat(dir int) {
+	var st unix.Stat_t
+	for e.err = unix.EINTR; errors.Is(e.err, unix.EINTR); {
+		e.err = unix.Fstatat(dir, e.name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	e.stamp = stamp{st.Size, st.Mtim.Nano(), st.Ctim.Nano(), int64(st.Ino)}
+	switch st.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+	case unix.S_IFDIR:
+		e.kind = fs.ModeDir
+	case unix.S_IFLNK:
+		e.kind = fs.ModeSymlink
+	default:
+		e.kind = fs.ModeIrregular
+	}
+}
+
+// tryLock takes the lock that the file tools take to change path: that of its folder.
+func tryLock(path string) (unlock func(), busy bool) {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return func() {}, false
+	}
+	return func() { _ = dir.Close() }, errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
+}

@@ -1,0 +1,116 @@
+package memory
+
+import (
+	"iter"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/kljensen/snowball/english"
+	"golang.org/x/text/unicode/norm"
+)
+
+// script is a class of characters that are cut into tokens in the same way.
+type script int
+
+const (
+	separator script = iota
+	spaced           // words stand between spaces
+	han
+	hiragana
+	katakana // and the other scripts that spell words out with no spaces between them
+	hangul
+)
+
+func scriptOf(r rune) script {
+	switch {
+	case r >= 'a' && r <= 'z', r >= '0' && r <= '9':
+		return spaced
+	case r < utf8.RuneSelf, !unicode.In(r, unicode.L, unicode.N, unicode.M), unicode.Is(unicode.Variation_Selector, r):
+		return separator
+	case unicode.Is(unicode.Han, r):
+		return han
+	case unicode.Is(unicode.Hiragana, r):
+		return hiragana
+	case r == 'ー', unicode.In(r, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer):
+		return katakana
+	case unicode.Is(unicode.Hangul, r):
+		return hangul
+	default:
+		return spaced
+	}
+}
+
+// fold removes the differences of letter case and width.
+func fold(text string) string { return strings.ToLower(norm.NFKC.String(text)) }
+
+// runs yields the stretches of folded text that are in one script, separators included.
+func runs(text string) iter.Seq2[script, string] {
+	return func(yield func(script, string) bool) {
+		start, current := 0, separator
+		for i, r := range text {
+			if next := scriptOf(r); next != current {
+				if i > start && !yield(current, text[start:i]) {
+					return
+				}
+				start, current = i, next
+			}
+		}
+		if start < len(text) {
+			yield(current, text[start:])
+		}
+	}
+}
+
+// stemmer remembers the stems of the words that it has seen.
+type stemmer map[string]string
+
+func (s stemmer) stem(word string) string {
+	const maxWordBytes, maxRemembered = 40, 50_000
+	if len(word) > maxWordBytes {
+		return word
+	}
+	stem, ok := s[word]
+	if !ok {
+		stem = english.Stem(norm.NFC.String(strings.Map(dropAccent, norm.NFD.String(word))), true)
+		if len(s) < maxRemembered {
+			s[strings.Clone(word)] = stem
+		}
+	}
+	return stem
+}
+
+func dropAccent(r rune) rune {
+	if r >= 0x300 && r <= 0x36f {
+		return -1
+	}
+	return r
+}
+
+// tokens returns what a text is found by: the stem of each word and, where words cannot be told
+// apart without a dictionary, each character and each pair of them.
+func (s stemmer) tokens(text string) []string {
+	var tokens []string
+	for script, run := range runs(fold(text)) {
+		switch script {
+		case separator:
+		case spaced:
+			if stem := s.stem(run); stem != "" {
+				tokens = append(tokens, stem)
+			}
+		default:
+			tokens = append(append(tokens, strings.Split(run, "")...), pairs(run)...)
+		}
+	}
+	return tokens
+}
+
+// pairs returns each two neighbouring characters of run.
+func pairs(run string) []string {
+	var all []string
+	chars := strings.Split(run, "")
+	for i := 1; i < len(chars); i++ {
+		all = append(all, chars[i-1]+chars[i])
+	}
+	return all
+}

@@ -1,0 +1,51 @@
+package store
+
+// Mark is a point in the history of all transcripts. The zero Mark is before everything.
+type Mark struct {
+	Row     int64  `json:"row"`     // of the newest entry
+	Entry   string `json:"entry"`   // its id, since a delete or a restore can give the row to another
+	Removed int64  `json:"removed"` // how many transcripts have ever been deleted
+}
+
+// Head is how far a transcript has come.
+type Head struct {
+	Key, ID   string
+	Entries   int64
+	LastEntry string // the id of the last entry
+}
+
+// Growth is what has happened to the transcripts since a Mark.
+type Growth struct {
+	Heads []Head
+	// Whole says that Heads lists every transcript with entries, and any other is gone.
+	Whole bool
+	Next  Mark
+}
+
+// Grown lists the transcripts that have gained entries since a mark, at a cost that follows the
+// new entries. After a delete or a restore it lists them all.
+func (s *Store) Grown(since Mark) (g Growth, err error) {
+	const (
+		marks = `SELECT coalesce((SELECT max(rowid) FROM entries), 0),
+			coalesce((SELECT body ->> 'id' FROM entries ORDER BY rowid DESC LIMIT 1), ''),
+			coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'transcripts'), 0) - (SELECT count(*) FROM transcripts),
+			coalesce((SELECT body ->> 'id' FROM entries WHERE rowid = ?), '')`
+		heads = `SELECT t.session_key, t.id, t.last_seq, coalesce(e.body ->> 'id', '')
+			FROM transcripts t CROSS JOIN entries e ON e.transcript = t.n AND e.seq = t.last_seq `
+	)
+	q, marked := s.reader(), ""
+	if err := q.row(marks, since.Row).scan(&g.Next.Row, &g.Next.Entry, &g.Next.Removed, &marked); err != nil {
+		return g, err
+	}
+	query, args := heads+`WHERE t.n IN (SELECT transcript FROM entries NOT INDEXED WHERE rowid > ?) ORDER BY t.n`, []any{since.Row}
+	if g.Whole = since.Row == 0 || since.Removed != g.Next.Removed || since.Entry != marked; g.Whole {
+		query, args = heads+`ORDER BY t.n`, nil
+	}
+	err = q.each(query, args, func(scan func(...any) error) error {
+		var h Head
+		err := scan(&h.Key, &h.ID, &h.Entries, &h.LastEntry)
+		g.Heads = append(g.Heads, h)
+		return err
+	})
+	return g, err
+}
