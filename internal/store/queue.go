@@ -103,7 +103,7 @@ type Load struct {
 
 // Load counts the unfinished work of one session, or of all if key is "".
 func (s *Store) Load(key string) (l Load, err error) {
-	err = s.reader().row(`SELECT count(*) FILTER (state != 'parked'), count(*) FILTER (state = 'parked'),
+	err = s.reader().row(`SELECT count(*) FILTER (WHERE state != 'parked'), count(*) FILTER (WHERE state = 'parked'),
 			(SELECT count(*) FROM inputs INDEXED BY inputs_waiting WHERE run_id IS NULL AND ?1 IN ('', session_key))
 		FROM runs INDEXED BY runs_active WHERE state != 'ended' AND ?1 IN ('', session_key)`, key).scan(&l.Active, &l.Parked, &l.Waiting)
 	return l, err
