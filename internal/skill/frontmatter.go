@@ -104,7 +104,7 @@ func parseYAML(text string) node {
 // parseJSON5 returns nothing unless text is a valid object.
 func parseJSON5(text string) node {
 	value, err := json5.Parse(text)
-	if err != nil || value.Kind != json5.Object {
+	if err != nil || value == nil || value.Kind != json5.Object {
 		return node{}
 	}
 	return node{fromJSON5(value)}
