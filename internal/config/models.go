@@ -4,7 +4,7 @@ import "chela/internal/llm"
 
 // Models configures providers beyond, or in place of, the built-in catalogue.
 type Models struct {
-	Mode      string              `json:"mode" doc:"merge keeps the built-in catalogue; replace leaves only the providers and models named here." enum:"merge,replace"`
+	Mode      string              `json:"mode" doc:"merge keeps the built-in catalogue; replace leaves only the providers and models named here." default:"merge" enum:"merge,replace"`
 	Providers map[string]Provider `json:"providers" doc:"Model providers, by id."`
 }
 
@@ -13,7 +13,7 @@ type Provider struct {
 	BaseURL    string            `json:"baseUrl" doc:"Address of the API."`
 	APIKey     string            `json:"apiKey" secret:"true" doc:"The key."`
 	APIKeys    []string          `json:"apiKeys" secret:"true" doc:"Further keys, tried in order."`
-	API        string            `json:"api" doc:"The wire protocol: openai-completions (the default), anthropic-messages, google-generative-ai or ollama."`
+	API        string            `json:"api" doc:"The wire protocol: openai-completions (the default), openai-responses, azure-openai-responses, anthropic-messages, google-generative-ai or ollama."`
 	Auth       string            `json:"auth" doc:"The kind of credential; token and oauth are sent as bearer tokens." enum:"api-key,token,oauth,aws-sdk"`
 	AuthHeader bool              `json:"authHeader" doc:"Send the key as a bearer token."`
 	OAuth      OAuth             `json:"oauth" doc:"Where the provider's stored OAuth tokens are renewed."`

@@ -134,12 +134,9 @@ func (r *anthropicReader) readBlock(m *Message, block map[string]gjson.Result) e
 		if strings.TrimSpace(block["text"].Str) == "" {
 			return errors.New("text content blocks must be non-empty")
 		}
-		if m.Text != "" {
-			m.Text += "\n"
-		}
-		m.Text += block["text"].Str
+		m.addText(block["text"].Str)
 	case kind == "image" && !assistant:
-		side, err := checkImage(block["source"].Get("media_type").Str, block["source"].Get("data").Str)
+		side, err := checkImage(cmp.Or(block["source"].Get("media_type").Str, "none"), block["source"].Get("data").Str)
 		m.Images++
 		r.images = append(r.images, side)
 		return err

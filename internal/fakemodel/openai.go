@@ -26,14 +26,10 @@ func (s *Server) readOpenAI(req *Request, fields map[string]gjson.Result) error 
 	if limit := fields["max_tokens"]; limit.Exists() && (limit.Int() < 1 || fields["max_completion_tokens"].Exists()) {
 		return errors.New("max_tokens must be at least 1, and cannot be set beside max_completion_tokens")
 	}
-	tools := fields["tools"].Array()
-	if fields["tools"].Exists() && (len(tools) == 0 || len(tools) > 128) {
-		return errors.New("tools must hold 1 to 128 items")
+	if err := checkToolCount(fields["tools"]); err != nil {
+		return err
 	}
-	for _, t := range tools {
-		f := t.Get("function").Map()
-		req.Tools = append(req.Tools, Tool{Name: f["name"].Str, Description: f["description"].Str, Schema: f["parameters"].Raw})
-	}
+	readFunctionTools(req, fields["tools"])
 	previous := ""
 	for i, raw := range fields["messages"].Array() {
 		m, err := s.readOpenAIMessage(raw.Map())
@@ -50,6 +46,13 @@ func (s *Server) readOpenAI(req *Request, fields map[string]gjson.Result) error 
 		}
 	}
 	return nil
+}
+
+func readFunctionTools(req *Request, tools gjson.Result) {
+	for _, t := range tools.Array() {
+		f := t.Get("function").Map()
+		req.Tools = append(req.Tools, Tool{Name: f["name"].Str, Description: f["description"].Str, Schema: f["parameters"].Raw})
+	}
 }
 
 func (s *Server) checkOrder(previous, role string) error {
@@ -107,7 +110,7 @@ func readParts(m *Message, content gjson.Result) error {
 			return errors.New("images are only allowed in messages with role user")
 		}
 		mediaType, data, _ := strings.Cut(strings.TrimPrefix(part.Get("image_url.url").Str, "data:"), ";base64,")
-		if _, err := checkImage(mediaType, data); err != nil {
+		if _, err := checkImage(cmp.Or(mediaType, "none"), data); err != nil {
 			return err
 		}
 		m.Images++

@@ -14,11 +14,12 @@ import (
 
 // Reply is what a script answers to one request. The zero Reply is a complete, empty answer.
 type Reply struct {
-	Text     string
-	Thinking string // signed, over Anthropic Messages
-	Calls    []Call
-	Finish   Finish     // by default, whichever fits the content
-	Usage    *llm.Usage // by default, a token for four bytes of the request and 11 for the reply
+	Text       string
+	Thinking   string // signed, over Anthropic Messages and Responses
+	Commentary string // said before Text, over Responses only
+	Calls      []Call
+	Finish     Finish     // by default, whichever fits the content
+	Usage      *llm.Usage // by default, a token for four bytes of the request and 11 for the reply
 
 	Delay time.Duration   // wait this long before answering
 	Gate  <-chan struct{} // wait to receive from this before answering
@@ -42,7 +43,7 @@ type Call struct {
 // Finish is a finish reason. The named ones are translated for each API; others go out as they are.
 type Finish string
 
-// The finish reasons that both APIs have.
+// The finish reasons that are translated.
 const (
 	Stop    Finish = "stop"
 	ToolUse Finish = "tool_calls"
@@ -58,10 +59,13 @@ func (s *Server) answer(ctx context.Context, w http.ResponseWriter, req Request,
 		return err
 	}
 	if reply.Status != 0 && reply.Status != http.StatusOK {
-		refuse(w, reply)
+		refuse(w, req.API, reply)
 		return nil
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
+	if req.API == Ollama {
+		w.Header().Set("Content-Type", "application/x-ndjson")
+	}
 	setHeaders(w, reply)
 	if reply.Raw != "" {
 		_, _ = w.Write([]byte(reply.Raw))
@@ -72,7 +76,7 @@ func (s *Server) answer(ctx context.Context, w http.ResponseWriter, req Request,
 		events = events[:len(events)/2]
 	}
 	if reply.Error != "" {
-		events = append(events, event("error", errorBody(reply)))
+		events = append(events, errorEvent(req.API, reply))
 	}
 	if _, err := w.Write(bytes.Join(events, nil)); err != nil {
 		return err
@@ -98,8 +102,15 @@ func (s *Server) events(req Request, reply Reply) [][]byte {
 	for i, call := range reply.Calls {
 		reply.Calls[i].ID = cmp.Or(call.ID, s.newCallID())
 	}
-	if req.API == OpenAI {
+	switch req.API {
+	case OpenAI:
 		return openAIEvents(req, reply)
+	case Responses:
+		return responsesEvents(req, reply)
+	case Gemini:
+		return geminiEvents(req, reply)
+	case Ollama:
+		return ollamaEvents(req, reply)
 	}
 	return anthropicEvents(req, reply)
 }
@@ -123,11 +134,11 @@ func hold(ctx context.Context, reply Reply) error {
 	}
 }
 
-func refuse(w http.ResponseWriter, reply Reply) {
+func refuse(w http.ResponseWriter, api string, reply Reply) {
 	w.Header().Set("Content-Type", "application/json")
 	setHeaders(w, reply)
 	w.WriteHeader(reply.Status)
-	_, _ = w.Write([]byte(cmp.Or(reply.Raw, string(marshal(errorBody(reply))))))
+	_, _ = w.Write([]byte(cmp.Or(reply.Raw, string(marshal(errorBody(api, reply))))))
 }
 
 func setHeaders(w http.ResponseWriter, reply Reply) {
@@ -136,13 +147,34 @@ func setHeaders(w http.ResponseWriter, reply Reply) {
 	}
 }
 
-func errorBody(reply Reply) object {
+func errorEvent(api string, reply Reply) []byte {
+	switch api {
+	case Responses:
+		failure := object{"code": "server_error", "message": reply.Error}
+		return event("response.failed", object{"type": "response.failed", "response": object{"status": "failed", "error": failure}})
+	case Gemini:
+		return event("", errorBody(api, reply))
+	case Ollama:
+		return line(errorBody(api, reply))
+	}
+	return event("error", errorBody(api, reply))
+}
+
+func errorBody(api string, reply Reply) object {
 	kinds := map[int]string{
 		400: "invalid_request_error", 401: "authentication_error", 402: "billing_error", 403: "permission_error",
 		404: "not_found_error", 413: "request_too_large", 429: "rate_limit_error", 529: "overloaded_error",
 	}
 	kind := cmp.Or(kinds[reply.Status], "api_error")
-	return object{"type": "error", "error": object{"type": kind, "message": cmp.Or(reply.Error, kind)}}
+	message := cmp.Or(reply.Error, kind)
+	switch api {
+	case Gemini:
+		statuses := map[int]string{400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
+		return object{"error": object{"code": cmp.Or(reply.Status, 503), "status": cmp.Or(statuses[reply.Status], "UNAVAILABLE"), "message": message}}
+	case Ollama:
+		return object{"error": message}
+	}
+	return object{"type": "error", "error": object{"type": kind, "message": message}}
 }
 
 func event(name string, data object) []byte {

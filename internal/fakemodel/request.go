@@ -11,11 +11,11 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Request is one request, in the same shape for both APIs.
+// Request is one request, in the same shape for every API.
 type Request struct {
 	API      string
 	Model    string
-	Key      string // from x-api-key or the bearer token
+	Key      string // from the API's key header or the bearer token
 	Header   http.Header
 	Body     []byte
 	System   string
@@ -39,7 +39,14 @@ type Message struct {
 	Images   int
 	Calls    []Call
 	Answers  string // the id of the call that a tool message answers
-	IsError  bool   // only Anthropic Messages has this flag
+	IsError  bool   // only Anthropic Messages and Gemini have this flag
+}
+
+func (m *Message) addText(text string) {
+	if m.Text != "" {
+		m.Text += "\n"
+	}
+	m.Text += text
 }
 
 // Said returns all that users have said.
@@ -80,7 +87,7 @@ func textsOf(messages []Message, role string) []string {
 }
 
 // read parses a request, and returns the reason why a real service would refuse it.
-func (s *Server) read(api string, header http.Header, body []byte) (Request, error) {
+func (s *Server) read(api, model string, header http.Header, body []byte) (Request, error) {
 	if !utf8.Valid(body) || !gjson.ValidBytes(body) {
 		return Request{}, errors.New("the body is not valid JSON in UTF-8")
 	}
@@ -89,15 +96,23 @@ func (s *Server) read(api string, header http.Header, body []byte) (Request, err
 	}
 	fields := gjson.ParseBytes(body).Map()
 	req := Request{
-		API: api, Model: fields["model"].Str, Header: header, Body: body,
-		Key: cmp.Or(header.Get("X-Api-Key"), strings.TrimPrefix(header.Get("Authorization"), "Bearer ")),
+		API: api, Model: cmp.Or(model, fields["model"].Str), Header: header, Body: body,
+		Key: cmp.Or(header.Get("X-Api-Key"), header.Get("X-Goog-Api-Key"), header.Get("Api-Key"),
+			strings.TrimPrefix(header.Get("Authorization"), "Bearer ")),
 	}
-	if req.Model == "" || !fields["stream"].Bool() {
+	if req.Model == "" || !fields["stream"].Bool() && api != Gemini {
 		return req, errors.New("model and stream: true are required")
 	}
 	read := s.readOpenAI
-	if api == Anthropic {
+	switch api {
+	case Anthropic:
 		read = s.readAnthropic
+	case Responses:
+		read = readResponses
+	case Gemini:
+		read = readGemini
+	case Ollama:
+		read = readOllama
 	}
 	if err := read(&req, fields); err != nil {
 		return req, err

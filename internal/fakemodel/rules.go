@@ -34,6 +34,13 @@ func checkFields(fields map[string]gjson.Result, known string) error {
 	return nil
 }
 
+func checkToolCount(tools gjson.Result) error {
+	if n := tools.Get("#").Int(); tools.Exists() && (n == 0 || n > 128) {
+		return errors.New("tools must hold 1 to 128 items")
+	}
+	return nil
+}
+
 func checkTools(tools []Tool) error {
 	seen := map[string]bool{}
 	for _, t := range tools {
@@ -57,6 +64,9 @@ func checkTools(tools []Tool) error {
 
 func checkSchema(schema gjson.Result) error {
 	fields := schema.Map()
+	if !schema.IsObject() || fields["required"].IsBool() {
+		return fmt.Errorf("%s is not a valid schema", schema.Raw)
+	}
 	if fields["type"].Str == "array" && !fields["items"].Exists() {
 		return errors.New("array schema missing items")
 	}
@@ -105,7 +115,7 @@ func checkPairing(messages []Message) error {
 	return nil
 }
 
-// checkImage returns the length in pixels of the image's longer side.
+// checkImage returns the length in pixels of the image's longer side. Any format matches no media type.
 func checkImage(mediaType, data string) (int, error) {
 	if len(data) > 5<<20 {
 		return 0, errors.New("image exceeds 5 MB maximum")
@@ -118,7 +128,7 @@ func checkImage(mediaType, data string) (int, error) {
 	if err != nil {
 		return 0, errors.New("could not process image")
 	}
-	if mediaType != "image/"+format {
+	if mediaType != "" && mediaType != "image/"+format {
 		return 0, fmt.Errorf("image does not match the provided media type %s", mediaType)
 	}
 	side := max(config.Width, config.Height)

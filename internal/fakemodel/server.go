@@ -1,5 +1,5 @@
-// Package fakemodel is a scripted model server for tests and benchmarks. It speaks OpenAI Chat
-// Completions and Anthropic Messages and, like the real services, refuses a malformed request.
+// Package fakemodel is a scripted model server for tests and benchmarks. It speaks every API that
+// chela does and, like the real services, refuses a malformed request.
 //
 // It shares no code with the adapters, so that a mistake in them is not repeated here.
 package fakemodel
@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,6 +26,9 @@ import (
 const (
 	OpenAI    = "openai-completions"
 	Anthropic = "anthropic-messages"
+	Responses = "openai-responses"
+	Gemini    = "google-generative-ai"
+	Ollama    = "ollama"
 )
 
 // Option changes what a server enforces or keeps.
@@ -115,7 +119,7 @@ func (s *Server) Model(api string) llm.Model {
 		Provider: "fake", ID: "scripted", Name: "Scripted", API: api, BaseURL: s.URL,
 		ContextWindow: 200_000, WindowSource: "config", MaxTokens: 8192, Reasoning: true, Images: true,
 	}
-	if api == OpenAI {
+	if api == OpenAI || api == Responses {
 		model.BaseURL += "/v1"
 	}
 	return model
@@ -180,20 +184,32 @@ func (s *Server) update(change func()) {
 
 func (s *Server) has(option Option) bool { return slices.Contains(s.options, option) }
 
+// route returns the API that a request is for, and the model if the address names it.
+func route(r *http.Request) (api, model string) {
+	if rest, ok := strings.CutPrefix(r.URL.Path, "/v1beta/models/"); ok && r.URL.Query().Get("alt") == "sse" {
+		if model, ok := strings.CutSuffix(rest, ":streamGenerateContent"); ok {
+			return Gemini, model
+		}
+	}
+	return map[string]string{
+		"/v1/chat/completions": OpenAI, "/v1/messages": Anthropic, "/v1/responses": Responses, "/openai/v1/responses": Responses, "/api/chat": Ollama,
+	}[r.URL.Path], ""
+}
+
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	api := map[string]string{"/v1/chat/completions": OpenAI, "/v1/messages": Anthropic}[r.URL.Path]
+	api, model := route(r)
 	if api == "" || r.Method != http.MethodPost {
-		refuse(w, Reply{Status: http.StatusNotFound, Error: "not found"})
+		refuse(w, api, Reply{Status: http.StatusNotFound, Error: "not found"})
 		return
 	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return // the client left
 	}
-	req, err := s.read(api, r.Header, body)
+	req, err := s.read(api, model, r.Header, body)
 	if err != nil {
 		s.update(func() { s.violations = append(s.violations, err.Error()) })
-		refuse(w, Reply{Status: http.StatusBadRequest, Error: err.Error()})
+		refuse(w, api, Reply{Status: http.StatusBadRequest, Error: err.Error()})
 		return
 	}
 	var script func(Request) Reply

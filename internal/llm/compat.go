@@ -16,6 +16,7 @@ type Compat struct {
 	// Chat Completions: what the server demands of messages.
 	RequiresToolResultName           *bool `json:"requiresToolResultName,omitempty" doc:"Name the tool in each tool result."`
 	RequiresAssistantAfterToolResult *bool `json:"requiresAssistantAfterToolResult,omitempty" doc:"Put an assistant message between a tool result and a user message."`
+	RequiresAlternatingRoles         *bool `json:"requiresAlternatingRoles,omitempty" doc:"Join user messages that follow one another, for chat templates that refuse them."`
 	RequiresMistralToolIDs           *bool `json:"requiresMistralToolIds,omitempty" doc:"Make call ids exactly nine letters or digits."`
 	RequiresThoughtSignature         *bool `json:"requiresThoughtSignature,omitempty" doc:"Mark the calls that another model made, as Gemini needs."`
 	RequiresReasoningContent         *bool `json:"requiresReasoningContentOnAssistantMessages,omitempty" doc:"Send reasoning_content with every assistant message, as DeepSeek needs."`
@@ -54,6 +55,7 @@ func (c Compat) Merge(over Compat) Compat {
 	c.AdaptiveThinking = cmp.Or(over.AdaptiveThinking, c.AdaptiveThinking)
 	c.ThinkTags = cmp.Or(over.ThinkTags, c.ThinkTags)
 	c.ReasoningTags = cmp.Or(over.ReasoningTags, c.ReasoningTags)
+	c.RequiresAlternatingRoles = cmp.Or(over.RequiresAlternatingRoles, c.RequiresAlternatingRoles)
 	c.SupportsTools = cmp.Or(over.SupportsTools, c.SupportsTools)
 	c.CacheControlFormat = cmp.Or(over.CacheControlFormat, c.CacheControlFormat)
 	if over.SupportedReasoningEfforts != nil {

@@ -35,6 +35,13 @@ func FuzzStream(f *testing.F) {
 		`{"type":"content_block_start","index":1,"content_block":{"type":"tool_use","id":"a","name":"n"}}`,
 		`{"type":"content_block_delta","index":1,"delta":{"type":"input_json_delta","partial_json":"{}"}}`,
 		`{"type":"content_block_delta","index":2,"delta":{"type":"text_delta","text":"a</think>b"}}`, `{"type":"message_stop"}`).Raw)
+	f.Add(events(`{"type":"response.output_item.done","item":{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"e"}}`,
+		`{"type":"response.output_item.added","output_index":1,"item":{"type":"message","phase":"commentary"}}`,
+		`{"type":"response.output_text.delta","output_index":1,"delta":"a"}`,
+		`{"type":"response.output_item.done","item":{"type":"function_call","name":"n","arguments":"{}"}}`, `{"type":"response.completed"}`).Raw)
+	f.Add(events(`{"candidates":[{"content":{"parts":[{"text":"t","thought":true},{"text":"a","thoughtSignature":"s"},` +
+		`{"functionCall":{"name":"n","args":{}}}]},"finishReason":"STOP"}]}`).Raw)
+	f.Add(`{"message":{"thinking":"t","content":"a"}}` + "\n" + `{"message":{"tool_calls":[{"function":{"name":"n"}}]},"done":true}`)
 	f.Add(`{"choices":[{"message":{"content":"a"}}],"content":[{"type":"text","text":"a"}]}`)
 	f.Add("event: error\r\ndata: {\"error\":{\"code\":400,\r\ndata: \"message\":\"prompt is too long: 9 tokens > 5\"}}\r\n\r\n")
 	f.Fuzz(func(t *testing.T, body string) {

@@ -111,6 +111,9 @@ func TestDeepSeekGetsReasoningOnEveryCall(t *testing.T) {
 func TestUnknownServersGetAMinimalBody(t *testing.T) {
 	r := newRig(t, fakemodel.OpenAI, fakemodel.Minimal)
 	r.req.CacheKey, r.req.Thinking, r.req.Tools = "session", "high", []llm.ToolSpec{}
+	r.sent()
+	r.fails(fakemodel.Reply{Status: 500, Error: "Conversation roles must alternate"}, llm.Invalid, "compat.requiresAlternatingRoles")
+	r.req.Model.Compat.RequiresAlternatingRoles = new(true)
 	r.add(llm.UserText("again"), assistant(call("a", "{}")), result("a", picture(pixel)), llm.UserText("and"))
 	r.sent()
 	r.fails(fakemodel.Reply{Status: 400, Raw: `{"error":{"message":"Unknown parameter","param":"prompt_cache_key"}}`}, llm.Invalid, "prompt_cache_key")

@@ -1,9 +1,11 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +16,9 @@ import (
 // pixel is a PNG of one pixel.
 const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
-func apis() []string { return []string{fakemodel.OpenAI, fakemodel.Anthropic} }
+func apis() []string {
+	return []string{fakemodel.OpenAI, fakemodel.Anthropic, fakemodel.Responses, fakemodel.Gemini, fakemodel.Ollama}
+}
 
 func noEnv(string) string { return "" }
 
@@ -41,6 +45,22 @@ func eachAPI(t *testing.T, test func(r *rig), options ...fakemodel.Option) {
 	for _, api := range apis() {
 		t.Run(api, func(t *testing.T) { test(newRig(t, api, options...)) })
 	}
+}
+
+// over reports whether the rig's API is one of these.
+func (r *rig) over(apis ...string) bool { return slices.Contains(apis, r.req.Model.API) }
+
+// limitField returns the path of the output limit in a request.
+func (r *rig) limitField() string {
+	return cmp.Or(map[string]string{
+		fakemodel.Responses: "max_output_tokens", fakemodel.Gemini: "generationConfig.maxOutputTokens", fakemodel.Ollama: "options.num_predict",
+	}[r.req.Model.API], "max_tokens")
+}
+
+// upToSettings returns the start of a body, to the end of its last message.
+func (r *rig) upToSettings(body string) string {
+	field, _, _ := strings.Cut(r.limitField(), ".")
+	return body[:strings.LastIndex(body, `],"`+field+`"`)]
 }
 
 func (r *rig) stream() (llm.Message, error) {

@@ -4,10 +4,15 @@ package provider
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"chela/internal/llm"
 	"chela/internal/provider/anthropic"
+	"chela/internal/provider/google"
+	"chela/internal/provider/ollama"
 	"chela/internal/provider/openai"
+	"chela/internal/provider/responses"
+	"chela/internal/provider/toolset"
 	"chela/internal/provider/wire"
 )
 
@@ -24,7 +29,10 @@ func (c *Client) Stream(ctx context.Context, req llm.Request, onDelta func(llm.D
 	if err != nil {
 		return llm.Message{}, err
 	}
-	return c.transport.Stream(ctx, api, req, onDelta)
+	tools := fit(req.Model, req.Tools)
+	reply, err := c.transport.Stream(ctx, api, tools.Request(req), onDelta)
+	tools.Restore(&reply)
+	return reply, err
 }
 
 // Close drops the idle connections.
@@ -38,17 +46,39 @@ func Encode(req llm.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return api.Encode(req), nil
+	return api.Encode(fit(req.Model, req.Tools).Request(req)), nil
+}
+
+// Skipped returns a warning for the tools that model's provider would refuse however they were put,
+// and that requests therefore leave out.
+func Skipped(model llm.Model, tools []llm.ToolSpec) []string { return fit(model, tools).Skipped }
+
+func fit(model llm.Model, tools []llm.ToolSpec) toolset.Set {
+	if flag := model.Compat.SupportsTools; flag != nil && !*flag {
+		return toolset.Set{}
+	}
+	// Gemini has the same demands behind another API or a router.
+	dialect := toolset.Dialect{Google: model.API == google.Name || strings.Contains(model.ID, "gemini")}
+	if model.API != anthropic.Name && model.API != ollama.Name {
+		dialect.MaxTools = 128
+	}
+	return toolset.Fit(tools, dialect)
 }
 
 func adapter(model llm.Model) (wire.API, error) {
 	switch model.API {
 	case openai.Name:
 		return openai.API{}, nil
+	case responses.Name, responses.AzureName:
+		return responses.API{}, nil
 	case anthropic.Name:
 		return anthropic.API{}, nil
+	case google.Name:
+		return google.API{}, nil
+	case ollama.Name:
+		return ollama.API{}, nil
 	}
 	return nil, &llm.Error{Kind: llm.Invalid, Message: fmt.Sprintf(
-		"%s uses the API %q, which chela does not speak; set models.providers.%s.api to %s or %s",
-		model.Ref(), model.API, model.Provider, openai.Name, anthropic.Name)}
+		"%s uses the API %q, which chela does not speak; set models.providers.%s.api to %s, %s, %s, %s or %s",
+		model.Ref(), model.API, model.Provider, openai.Name, responses.Name, anthropic.Name, google.Name, ollama.Name)}
 }

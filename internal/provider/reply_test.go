@@ -84,7 +84,7 @@ func TestAnIncompleteStreamYieldsNothing(t *testing.T) {
 		r.fails(fakemodel.Reply{Raw: "\n"}, llm.Transient, "empty body")
 		r.fails(fakemodel.Reply{Raw: ": waiting\n\n"}, llm.Transient, "empty body")
 		r.fails(fakemodel.Reply{Raw: "<html><title>Sign in</title></html>"}, llm.Transient, "reads: Sign in")
-		r.fails(fakemodel.Reply{Raw: `{"ok":true}`}, llm.Transient, "not a model's reply")
+		r.fails(fakemodel.Reply{Raw: "{\n\"ok\":true}"}, llm.Transient, "not a model's reply")
 		r.fails(fakemodel.Reply{Raw: `{"error":{"code":429,"message":"slow"}}`}, llm.RateLimit, "slow")
 		r.fails(fakemodel.Reply{Raw: "event: error\ndata: upstream died\n\n"}, llm.Transient, "upstream died")
 		half := `{"type":"content_block_delta","delta":{"type":"text_delta","text":"ha"},"choices":[{"delta":{"content":"ha"}}]}`
@@ -121,11 +121,19 @@ func TestThinkTagsNeverReachTheText(t *testing.T) {
 func TestAFiveMegabyteLineIsReadWhole(t *testing.T) {
 	eachAPI(t, func(r *rig) {
 		big := strings.Repeat("长x", 5<<20/4)
-		line := chunk(`{"content":"` + big + `"}`)
-		if r.req.Model.API == fakemodel.Anthropic {
-			line = `{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":"` + big + `"}}`
+		line := map[string]string{
+			fakemodel.OpenAI:    chunk(`{"content":"#"}`),
+			fakemodel.Anthropic: `{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":"#"}}`,
+			fakemodel.Responses: `{"type":"response.output_text.delta","delta":"#"}`,
+			fakemodel.Gemini:    `{"candidates":[{"content":{"parts":[{"text":"#"}]}}]}`,
+			fakemodel.Ollama:    `{"message":{"content":"#"},"done":true}`,
+		}[r.req.Model.API]
+		line = strings.Replace(line, "#", big, 1)
+		reply := events(line, "[DONE]")
+		if r.over(fakemodel.Ollama) {
+			reply.Raw = line
 		}
-		r.equal("whole", r.ask(events(line, `{"type":"message_stop"}`, "[DONE]")).Text() == big, true)
+		r.equal("whole", r.ask(reply).Text() == big, true)
 	})
 }
 
@@ -137,6 +145,14 @@ func TestAnAnswerThatWasNotStreamed(t *testing.T) {
 			"usage":{"prompt_tokens":7,"completion_tokens":3}}`,
 		fakemodel.Anthropic: `{"content":[{"type":"text","text":"hello"},{"type":"tool_use","id":"a","name":"read","input":{"n":1}},
 			{"type":"tool_use","id":"b","name":"read","input":{"n":2}}],"stop_reason":"tool_use","usage":{"input_tokens":7,"output_tokens":3}}`,
+		fakemodel.Responses: `{"status":"completed","error":null,"output":[{"type":"message","content":[{"type":"output_text","text":"hello"}]},
+			{"type":"function_call","call_id":"a","name":"read","arguments":"{\"n\":1}"},
+			{"type":"function_call","call_id":"b","name":"read","arguments":"{\"n\":2}"}],"usage":{"input_tokens":7,"output_tokens":3}}`,
+		fakemodel.Gemini: `[{"candidates":[{"content":{"parts":[{"text":"hello"},{"functionCall":{"name":"read","args":{"n":1}}}]}}]},
+			{"candidates":[{"content":{"parts":[{"functionCall":{"name":"read","args":{"n":2}}}]},"finishReason":"STOP"}],
+			"usageMetadata":{"promptTokenCount":7,"candidatesTokenCount":3}}]`,
+		fakemodel.Ollama: `{"message":{"content":"hello","tool_calls":[{"function":{"name":"read","arguments":{"n":1}}},
+			{"function":{"name":"read","arguments":{"n":2}}}]},"done":true,"prompt_eval_count":7,"eval_count":3}`,
 	}
 	eachAPI(t, func(r *rig) {
 		m := r.ask(fakemodel.Reply{Raw: "\n \n" + bodies[r.req.Model.API]})
@@ -148,6 +164,12 @@ func TestUsageCountsCachedTokensOnce(t *testing.T) {
 	eachAPI(t, func(r *rig) {
 		r.req.Model.Price = llm.Price{Input: 3, Output: 15, CacheRead: 0.3, CacheWrite: 3.75}
 		usage := llm.Usage{Input: 1000, CacheRead: 140_000, CacheWrite: 9000, Output: 50}
+		if r.over(fakemodel.Gemini, fakemodel.Ollama) { // neither counts what it writes to its cache
+			usage.CacheWrite = 0
+		}
+		if r.over(fakemodel.Ollama) {
+			usage.CacheRead = 0
+		}
 		r.equal("usage", r.ask(fakemodel.Reply{Text: "x", Usage: &usage}).Usage, usage.Priced(r.req.Model.Price))
 	})
 }
@@ -167,7 +189,9 @@ func TestSilentOverflow(t *testing.T) {
 		r.fails(fakemodel.Reply{Finish: fakemodel.Length, Usage: &llm.Usage{Input: 199_990, Output: 10}}, llm.Overflow, "no room")
 		// The server runs with a far smaller window than the model's description has.
 		r.fails(fakemodel.Reply{Finish: fakemodel.Length, Usage: &llm.Usage{Input: 4095, Output: 1}}, llm.Overflow, "contextWindow")
-		r.fails(fakemodel.Reply{Finish: "model_context_window_exceeded"}, llm.Overflow, "no room")
+		if r.over(fakemodel.OpenAI, fakemodel.Anthropic) {
+			r.fails(fakemodel.Reply{Finish: "model_context_window_exceeded"}, llm.Overflow, "no room")
+		}
 
 		hiddenReasoning := fakemodel.Reply{Finish: fakemodel.Length, Usage: &llm.Usage{Input: 10, Output: 8192}}
 		r.equal("output limit", r.ask(hiddenReasoning).StopReason, llm.StopLength)
@@ -177,7 +201,11 @@ func TestSilentOverflow(t *testing.T) {
 }
 
 func TestRefusal(t *testing.T) {
-	eachAPI(t, func(r *rig) { r.fails(fakemodel.Reply{Text: "Well", Finish: fakemodel.Refusal}, llm.Refused, "") })
+	eachAPI(t, func(r *rig) {
+		if !r.over(fakemodel.Ollama) { // it has no filter
+			r.fails(fakemodel.Reply{Text: "Well", Finish: fakemodel.Refusal}, llm.Refused, "")
+		}
+	})
 	r := newRig(t, fakemodel.OpenAI)
 	r.fails(events(chunk(`{"refusal":"I can"}`), chunk(`{"refusal":"not."}`), "[DONE]"), llm.Refused, "I cannot.")
 }

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"flag"
 	"math/rand/v2"
@@ -17,13 +18,16 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden requests")
 
 func mistral() llm.Compat {
-	return llm.Compat{RequiresMistralToolIDs: new(true), RequiresToolResultName: new(true), RequiresAssistantAfterToolResult: new(true)}
+	return llm.Compat{RequiresAlternatingRoles: new(true), RequiresMistralToolIDs: new(true), RequiresToolResultName: new(true), RequiresAssistantAfterToolResult: new(true)}
 }
 
 func TestGoldenRequests(t *testing.T) {
 	for name, model := range map[string]llm.Model{
 		"anthropic": {API: fakemodel.Anthropic},
 		"minimal":   {API: fakemodel.OpenAI},
+		"responses": {API: fakemodel.Responses, Compat: llm.Compat{SupportsPromptCacheKey: new(true)}},
+		"gemini":    {API: fakemodel.Gemini},
+		"ollama":    {API: fakemodel.Ollama, ContextWindow: 32768},
 		"markers":   {API: fakemodel.OpenAI, Compat: llm.Compat{CacheControlFormat: "anthropic", ThinkingFormat: "openrouter"}},
 		"mistral":   {API: fakemodel.OpenAI, Compat: mistral()},
 		"openai": {API: fakemodel.OpenAI, Compat: llm.Compat{
@@ -32,6 +36,9 @@ func TestGoldenRequests(t *testing.T) {
 		}},
 	} {
 		model.ID, model.MaxTokens, model.Reasoning, model.Images = "m", 16000, true, true
+		signature := cmp.Or(map[string]string{
+			fakemodel.Responses: `{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"c2ln"}`, fakemodel.Ollama: "thinking",
+		}[model.API], "c2ln")
 		failed := result("functions.read:1")
 		failed.IsError, failed.Details = true, json.RawMessage(`{"private":1}`)
 		body, err := Encode(llm.Request{
@@ -39,7 +46,7 @@ func TestGoldenRequests(t *testing.T) {
 			Tools: []llm.ToolSpec{{Name: "read", Description: "Reads.", Schema: json.RawMessage(`{"type": "object", "properties": {}}`)}},
 			Messages: []llm.Message{
 				llm.UserText("Look at <both>."),
-				madeBy(model, llm.Block{Type: llm.ThinkingBlock, Thinking: "Two reads.", ThinkingSignature: "c2ln"}, call("call_1", `{"path":"a.png"}`), call("functions.read:1", `{}`)),
+				madeBy(model, llm.Block{Type: llm.ThinkingBlock, Thinking: "Two reads.", ThinkingSignature: signature}, call("call_1", `{"path":"a.png"}`), call("functions.read:1", `{}`)),
 				result("call_1", llm.Text("A picture."), picture(pixel)), failed, llm.UserText("Quickly."),
 			},
 		})
@@ -69,7 +76,7 @@ func grow(r *rig, random *rand.Rand) {
 	for range random.IntN(4) {
 		long := strings.Repeat("x", 70)
 		c := call(pick("call_0", "functions.read:0", "functions.read.0", long+"a", long+"b", "abcdefghi", "编号"), pick(`{}`, `{ "a": "<b>" }`, `{"a":"\ud83d"}`))
-		c.Name = pick("read", "made.up tool")
+		c.Name = pick("read", "made.up tool", "1st")
 		m.Content = append(m.Content, c)
 	}
 	if random.IntN(5) == 0 {
@@ -95,7 +102,11 @@ func TestAnyHistoryIsAcceptedAndExtendsTheRequestBefore(t *testing.T) {
 		compat llm.Compat
 	}{
 		"anthropic": {api: fakemodel.Anthropic},
-		"minimal":   {fakemodel.OpenAI, fakemodel.Minimal, llm.Compat{}},
+		"minimal":   {fakemodel.OpenAI, fakemodel.Minimal, llm.Compat{RequiresAlternatingRoles: new(true)}},
+		"plain":     {api: fakemodel.OpenAI},
+		"responses": {api: fakemodel.Responses},
+		"gemini":    {api: fakemodel.Gemini},
+		"ollama":    {api: fakemodel.Ollama},
 		"markers":   {fakemodel.OpenAI, 0, llm.Compat{CacheControlFormat: "anthropic"}},
 		"mistral":   {fakemodel.OpenAI, fakemodel.Mistral, mistral()},
 		"deepseek":  {fakemodel.OpenAI, fakemodel.DeepSeek, llm.Compat{RequiresReasoningContent: new(true)}},
@@ -113,7 +124,7 @@ func TestAnyHistoryIsAcceptedAndExtendsTheRequestBefore(t *testing.T) {
 					if !strings.HasPrefix(body, before) || strings.Contains(body, "foreign") {
 						t.Fatalf("seed %d:\n%s\ndoes not extend\n%s", seed, body, before)
 					}
-					before, _, _ = strings.Cut(body, `],"max_tokens"`)
+					before = r.upToSettings(body)
 					r.equal("history after encoding", show(r.req.Messages), stored)
 				}
 			}
@@ -148,7 +159,11 @@ func TestThinkingIsReplayedOnlyToItsModel(t *testing.T) {
 	eachAPI(t, func(r *rig) {
 		r.req.Thinking = "low"
 		r.step(fakemodel.Reply{Thinking: "my plan", Calls: reads("{}")})
-		r.equal("own", r.sent().Messages[1].Thinking, "my plan")
+		if r.over(fakemodel.Gemini) { // its reasoning travels in the call's signature
+			r.equal("own", r.sent().Get("contents.1.parts.0.thoughtSignature").Str, r.req.Messages[1].Calls()[0].ThoughtSignature)
+		} else {
+			r.equal("own", r.sent().Messages[1].Thinking, "my plan")
+		}
 		r.req.Model.ID = "another"
 		r.equal("foreign", strings.Contains(string(r.sent().Body), "my plan"), false)
 		for _, api := range apis() {
@@ -210,7 +225,7 @@ func TestACacheMarkerStaysWhereTheLastRequestEnded(t *testing.T) {
 
 func TestMaxTokensFitsTheWindow(t *testing.T) {
 	eachAPI(t, func(r *rig) {
-		limit := func() int64 { return r.sent().Get("max_tokens").Int() }
+		limit := func() int64 { return r.sent().Get(r.limitField()).Int() }
 		r.req.MaxTokens = 100_000
 		r.equal("the model's", limit(), 8192)
 		r.req.MaxTokens = 50
@@ -227,17 +242,34 @@ func TestMaxTokensFitsTheWindow(t *testing.T) {
 	})
 }
 
-func TestSchemasThatProvidersRefuseAreRepaired(t *testing.T) {
+func TestAnUnansweredMessageStaysAsItWasSent(t *testing.T) {
 	eachAPI(t, func(r *rig) {
-		for schema, want := range map[string]string{
-			``:                  `{"properties":{},"type":"object"}`,
-			`{"type":"object"}`: `{"properties":{},"type":"object"}`,
-			`{"type":"object","properties":{"type":{"type":"array","maxItems":9007199254740993}}}`: `{"properties":{"type":{"items":{},"maxItems":9007199254740993,"type":"array"}},"type":"object"}`,
-			`{"anyOf":[{"properties":{"k":{"const":1},"a":{}}},{"properties":{"k":{"const":2}}}]}`: `{"properties":{"a":{},"k":{"anyOf":[{"const":1},{"const":2}]}},"type":"object"}`,
-			`{"type":"object","properties":{"z":{},"a":{}}}`:                                       `{"type":"object","properties":{"z":{},"a":{}}}`,
-		} {
-			r.req.Tools = []llm.ToolSpec{{Name: "t", Schema: json.RawMessage(schema)}}
-			r.equal(schema, r.sent().Tools[0].Schema, want)
+		before := strings.ReplaceAll(r.upToSettings(string(r.sent().Body)), wire.CacheMarker, "")
+		if r.over(fakemodel.Anthropic) { // it caches by block, and the user's turn gains one
+			before = strings.TrimSuffix(before, "]}")
 		}
+		r.add(llm.UserText("hello?"))
+		sent := r.sent()
+		r.equal("extends", strings.HasPrefix(strings.ReplaceAll(string(sent.Body), wire.CacheMarker, ""), before), true)
+		r.equal("said", sent.Fresh(), "hi\nhello?")
 	})
+}
+
+func TestASessionMovesBetweenAllAPIsAtAnyTurn(t *testing.T) {
+	for seed := range uint64(4) {
+		r, random := newRig(t, fakemodel.OpenAI), rand.New(rand.NewPCG(seed, 2))
+		r.req.Thinking, r.req.Tools = "high", []llm.ToolSpec{{Name: "read"}}
+		before, results := map[string]string{}, 0
+		for range 30 {
+			api := apis()[random.IntN(len(apis()))]
+			r.req.Model = r.Model(api)
+			calls := reads(`{"n":1}`, `{}`)[:random.IntN(3)]
+			r.step(fakemodel.Reply{Thinking: "thought over " + api + ".", Commentary: "So.", Text: []string{"Well.", ""}[random.IntN(2)*min(len(calls), 1)], Calls: calls})
+			body := strings.ReplaceAll(string(r.last().Body), wire.CacheMarker, "")
+			r.equal("extends the last request over "+api, strings.HasPrefix(body, before[api]), true)
+			r.equal("foreign thoughts", strings.Count(body, "thought over "), strings.Count(body, "thought over "+api))
+			r.equal("results", len(r.last().Results()), results)
+			before[api], results = r.upToSettings(body), results+len(calls)
+		}
+	}
 }

@@ -23,6 +23,7 @@ func TestCredentials(t *testing.T) {
 		sent := r.sent()
 		r.equal("key", []string{sent.Key, sent.Header.Get("X-Team")}, []string{"sk-secret-value", "team-secret"})
 		r.equal("own header", sent.Header.Get("X-Api-Key") != "", r.req.Model.API == fakemodel.Anthropic)
+		r.equal("Google's header", sent.Header.Get("X-Goog-Api-Key") != "", r.over(fakemodel.Gemini))
 		r.req.Key.Bearer = true
 		header = r.sent().Header
 		r.equal("bearer", header.Get("Authorization")+header.Get("X-Api-Key"), "Bearer sk-secret-value")
@@ -40,15 +41,15 @@ func TestCredentials(t *testing.T) {
 
 func TestRedirectsStayOnTheServer(t *testing.T) {
 	eachAPI(t, func(r *rig) {
-		other, path := fakemodel.New(r.T), "/v1/messages"
-		if r.req.Model.API == fakemodel.OpenAI {
-			path = "/v1/chat/completions"
-		}
+		other, path := fakemodel.New(r.T), map[string]string{
+			fakemodel.OpenAI: "/v1/chat/completions", fakemodel.Anthropic: "/v1/messages", fakemodel.Responses: "/v1/responses",
+			fakemodel.Gemini: "/v1beta/models/scripted:streamGenerateContent", fakemodel.Ollama: "/api/chat",
+		}[r.req.Model.API]
 		r.req.Key = key("sk-secret-value")
 		r.fails(fakemodel.Reply{Status: 307, Headers: map[string]string{"Location": other.URL + path}}, llm.Invalid, other.URL)
 		r.equal("connections elsewhere", other.Connections(), 0)
 
-		r.Play(fakemodel.Reply{Status: 307, Headers: map[string]string{"Location": path + "?moved"}}, fakemodel.Reply{Text: "here"})
+		r.Play(fakemodel.Reply{Status: 307, Headers: map[string]string{"Location": path + "?alt=sse&moved"}}, fakemodel.Reply{Text: "here"})
 		m, err := r.stream()
 		r.equal("on the same server", []any{m.Text(), err}, []any{"here", nil})
 	})
@@ -94,7 +95,7 @@ func TestProxyFromTheEnvironment(t *testing.T) {
 	eachAPI(t, func(r *rig) {
 		r.client = New(func(name string) string { return map[string]string{"http_proxy": r.URL}[name] })
 		defer r.client.Close()
-		r.req.Model.BaseURL = "http://models.invalid/v1/"
+		r.req.Model.BaseURL = strings.Replace(r.req.Model.BaseURL, r.URL, "http://models.invalid", 1) + "/"
 		r.equal("through the proxy", r.sent().Said(), "hi")
 	})
 }
@@ -128,7 +129,7 @@ func TestAStallEndsInATimeout(t *testing.T) {
 
 func TestCancellingHangsUp(t *testing.T) {
 	eachAPI(t, func(r *rig) {
-		r.Play(fakemodel.Reply{Text: "Now", Calls: reads(`{"content":"` + strings.Repeat("x", 200) + `"}`), Stall: true})
+		r.Play(fakemodel.Reply{Text: strings.Repeat("Now ", 10), Calls: reads(`{"content":"` + strings.Repeat("x", 200) + `"}`), Stall: true})
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		m, err := r.client.Stream(ctx, r.req, func(llm.Delta) { cancel() })

@@ -38,10 +38,10 @@ func (API) Route(out *http.Request, req llm.Request, key string) {
 func (API) Encode(req llm.Request) []byte {
 	e := encoder{JSON: wire.NewJSON(req), cache: req.Model.Compat.CacheControlFormat != "none"}
 	e.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`)
-	if tools := wire.Tools(req); len(tools) > 0 {
+	if tools := req.Tools; len(tools) > 0 {
 		e.Raw(`,"tools":[`)
 		for i, t := range tools {
-			e.Item(`{"name":`).String(t.Name).Raw(`,"description":`).String(t.Description).Raw(`,"input_schema":`).Schema(t.Schema)
+			e.Item(`{"name":`).String(t.Name).Raw(`,"description":`).String(t.Description).Raw(`,"input_schema":`).Value(string(t.Schema))
 			e.endBlock(i == len(tools)-1)
 		}
 		e.Raw("]")
@@ -143,24 +143,10 @@ func (e encoder) thinking(req llm.Request, turns []wire.Turn, limit int) {
 		}
 	default:
 		// A quarter of the output is kept for the answer.
-		if tokens := min(budget(req.Thinking), limit-limit/4); tokens >= minBudget && !inUnthinkingLoop(turns) {
+		if tokens := min(wire.Budget(req.Thinking), limit-limit/4); tokens >= minBudget && !inUnthinkingLoop(turns) {
 			e.Raw(`,"thinking":{"type":"enabled","budget_tokens":`).Int(tokens).Raw("}")
 		}
 	}
-}
-
-func budget(level llm.ThinkingLevel) int {
-	switch level {
-	case "off", "minimal":
-		return minBudget
-	case "low":
-		return 2048
-	case "medium", "adaptive":
-		return 8192
-	case "high":
-		return 16384
-	}
-	return 32768
 }
 
 // inUnthinkingLoop reports whether the request continues a tool loop whose first step has no

@@ -12,6 +12,7 @@ import (
 const (
 	apiCompletions = "openai-completions"
 	apiResponses   = "openai-responses"
+	apiAzure       = "azure-openai-responses"
 	apiAnthropic   = "anthropic-messages"
 	apiGoogle      = "google-generative-ai"
 	apiOllama      = "ollama"
@@ -48,6 +49,12 @@ type spec struct {
 	compat            llm.Compat
 }
 
+// alwaysThinking marks a model that refuses to have its thinking switched off.
+func (m spec) alwaysThinking() spec {
+	m.compat.ReasoningEffortMap = map[string]string{"off": "low"}
+	return m
+}
+
 // services lists the built-in providers in the order in which a default is sought.
 var services = sync.OnceValue(func() []service {
 	return slices.Concat([]service{anthropicService(), openAIService()}, compatibleServices(), localServices())
@@ -66,7 +73,7 @@ func anthropicService() service {
 			claude("claude-sonnet-5", 1_000_000, usd(2, 10, 0.2, 2.5), efforts...),
 			claude("claude-opus-5-5", 1_000_000, usd(4, 20, 0.2, 5), efforts...),
 			claude("claude-opus-5", 1_000_000, usd(5, 25, 0.5, 6.25), efforts...),
-			claude("claude-fable-5-1", 1_000_000, usd(10, 50, 0.25, 12.5), efforts...),
+			claude("claude-fable-5-1", 1_000_000, usd(10, 50, 0.25, 12.5), efforts...).alwaysThinking(),
 			claude("claude-opus-4-8", 1_000_000, usd(5, 25, 0.5, 6.25), efforts...),
 			claude("claude-sonnet-4-6", 200_000, usd(3, 15, 0.3, 3.75), "low", "medium", "high"),
 			claude("claude-haiku-4-5", 200_000, usd(1, 5, 0.1, 1.25)),
@@ -76,23 +83,28 @@ func anthropicService() service {
 }
 
 func openAIService() service {
-	// Over Chat Completions, GPT-5.4 refuses tools together with a reasoning effort. From 5.6 on,
-	// tools need the Responses API, so those are not listed. The window is the lower price tier's.
 	limit := llm.Compat{MaxTokensField: "max_completion_tokens"}
-	noEffort := limit.Merge(llm.Compat{SupportsReasoningEffort: new(false)})
-	gpt := func(id string, price llm.Price) spec {
-		return spec{id, 272_000, 128_000, true, true, price, noEffort}
+	efforts := []string{"none", "low", "medium", "high", "xhigh", "max"}
+	gpt := func(id string, price llm.Price, efforts []string) spec { // the window is the lower price tier's
+		return spec{id, 272_000, 128_000, true, true, price, limit.Merge(llm.Compat{SupportedReasoningEfforts: efforts})}
 	}
 	return service{
-		id: "openai", baseURL: "https://api.openai.com/v1", urlVar: "OPENAI_BASE_URL", keyVars: []string{"OPENAI_API_KEY"},
+		id: "openai", api: apiResponses, baseURL: "https://api.openai.com/v1", urlVar: "OPENAI_BASE_URL", keyVars: []string{"OPENAI_API_KEY"},
 		compat: limit.Merge(llm.Compat{
 			SupportsStore: new(true), SupportsDeveloperRole: new(true), SupportsUsageInStreaming: new(true),
 			SupportsPromptCacheKey: new(true), SupportsReasoningEffort: new(true),
 		}),
 		models: []spec{
-			gpt("gpt-5.4", usd(2.5, 15, 0.25, 2.5)),
-			gpt("gpt-5.4-mini", usd(0.75, 4.5, 0.075, 0.75)),
-			gpt("gpt-5.4-nano", usd(0.2, 1.25, 0.02, 0.2)),
+			gpt("gpt-5.4", usd(2.5, 15, 0.25, 2.5), efforts[:5]),
+			gpt("gpt-5.4-mini", usd(0.75, 4.5, 0.075, 0.75), efforts[:5]),
+			gpt("gpt-5.4-nano", usd(0.2, 1.25, 0.02, 0.2), efforts[:5]),
+			gpt("gpt-5.5", usd(5, 30, 0.5, 5), efforts[:5]),
+			gpt("gpt-5.6-sol", usd(5, 30, 0.5, 6.25), efforts),
+			gpt("gpt-5.6-terra", usd(2.5, 15, 0.25, 3.125), efforts),
+			gpt("gpt-5.6-luna", usd(1, 6, 0.1, 1.25), efforts),
+			gpt("gpt-6-astra", usd(10, 50, 1, 12.5), efforts[1:]).alwaysThinking(),
+			gpt("gpt-6-sol", usd(2, 10, 0.2, 2.5), efforts),
+			gpt("gpt-6-luna", usd(0.1, 0.5, 0.01, 0.125), efforts),
 		},
 		other: spec{images: true},
 	}
@@ -117,8 +129,8 @@ func compatibleServices() []service {
 		id: "google", aliases: []string{"gemini"}, api: apiGoogle, baseURL: "https://generativelanguage.googleapis.com/v1beta",
 		keyVars: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, compat: effort,
 		models: []spec{
-			{"gemini-3.1-pro-preview", 1_048_576, 65_536, true, true, usd(2, 12, 0.2, 2), none},
-			{"gemini-3-flash-preview", 1_048_576, 65_536, true, true, usd(0.5, 3, 0.05, 0.5), none},
+			{"gemini-3.1-pro-preview", 1_048_576, 65_536, true, true, usd(2, 12, 0.2, 2), llm.Compat{ReasoningEffortMap: map[string]string{"off": "low"}}},
+			{"gemini-3-flash-preview", 1_048_576, 65_536, true, true, usd(0.5, 3, 0.05, 0.5), llm.Compat{SupportedReasoningEfforts: []string{"minimal", "low", "medium", "high"}}},
 		},
 		other: spec{images: true},
 	}, {
@@ -235,6 +247,7 @@ func routedSpec(id string) spec {
 		rest, compat.CacheControlFormat = strings.ReplaceAll(rest, ".", "-"), "anthropic"
 	}
 	m := maker.spec(rest)
+	compat.ReasoningEffortMap = m.compat.ReasoningEffortMap
 	m.compat = compat
 	return m
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -110,7 +111,7 @@ func TestEachHostedKeyAloneGivesAWorkingDefault(t *testing.T) {
 			route := newSetup(t, "", config.Env{name: "k"}).route("")
 			m := route.Model
 			if m.Provider != service.id || !strings.HasPrefix(m.BaseURL, "https://") || m.ContextWindow < 100_000 ||
-				m.MaxTokens < usualReply || m.MaxTokens > longestReply || (m.API != apiCompletions && m.API != apiAnthropic) {
+				m.MaxTokens < usualReply || m.MaxTokens > longestReply || m.API != cmp.Or(service.api, apiCompletions) {
 				t.Errorf("%s gives %+v", name, m)
 			}
 			equal(t, name+" as bearer", route.Keys[0].Bearer, strings.HasSuffix(name, "_TOKEN"))
@@ -160,14 +161,13 @@ func TestWaysToNameAModel(t *testing.T) {
 
 func TestBadProviderNamesItsFix(t *testing.T) {
 	s := newSetup(t, `"bare":{},"odd":{"baseUrl":"llm.example/v1"},"aws":{"auth":"aws-sdk"},
-		"soap":{"baseUrl":"https://a.example","api":"soap"},"newer":{"baseUrl":"https://a.example","api":"openai-responses"},
+		"soap":{"baseUrl":"https://a.example","api":"soap"},
 		"locked":{"baseUrl":"https://a.example","auth":"api-key"},"pasted":{"baseUrl":"https://a.example","apiKey":"ab\ncd"}`,
 		config.Env{"OPENAI_BASE_URL": "nonsense", "OPENAI_API_KEY": "k"})
 	s.refuses("bare/m", "models.providers.bare.baseUrl")
 	s.refuses("odd/m", "not a web address")
 	s.refuses("aws/m", "aws-sdk", "not supported")
 	s.refuses("soap/m", "openai-completions")
-	s.refuses("newer/m", "not supported")
 	s.refuses("locked/m", "models.providers.locked.apiKey")
 	s.refuses("pasted/m", "line break")
 	s.refuses("openai/m", "OPENAI_BASE_URL")
@@ -300,7 +300,34 @@ func TestWhatIsKnownOfAModelByItsName(t *testing.T) {
 	equal(t, "routed", []any{routed.Price, routed.API, routed.Compat.CacheControlFormat}, []any{haiku.Price, apiCompletions, "anthropic"})
 	m := s.route("anthropic/claude-opus-5-9").Model
 	equal(t, "unlisted", []any{m.WindowSource, m.MaxTokens, m.Reasoning, m.Price}, []any{fromDefault, usualReply, false, llm.Price{}})
-	equal(t, "gemini", s.route("google").Model.BaseURL, "https://generativelanguage.googleapis.com/v1beta/openai")
+	for _, ref := range []string{"anthropic/claude-fable-5-1", "openrouter/anthropic/claude-fable-5.1"} {
+		equal(t, ref, s.route(ref).Model.Compat.ReasoningEffortMap["off"], "low")
+	}
+	tags := func(id string) bool { return llm.On(s.route("openrouter/" + id).Model.Compat.ReasoningTags) }
+	equal(t, "told to tag", []bool{tags("nousresearch/hermes-4-70b"), tags("qwen/qwen3")}, []bool{true, false})
+}
+
+func TestNativeAPIsOnlyWhereTheyAreKnownToBe(t *testing.T) {
+	const gemini = "https://generativelanguage.googleapis.com/v1beta"
+	s := newSetup(t, `"direct":{"baseUrl":"https://api.openai.com/v1","apiKey":"k"},"own":{"baseUrl":"https://a.example/v1","api":"openai-responses"},
+		"old":{"baseUrl":"`+gemini+`/openai/","apiKey":"k"},"azure":{"baseUrl":"https://b.example","api":"azure-openai-responses"},
+		"google":{"models":[{"id":"gemini-chat","api":"openai-completions"}]}`,
+		config.Env{"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": "https://proxy.example/v1", "GEMINI_API_KEY": "k"})
+	for ref, want := range map[string][]any{
+		"direct/gpt-6-sol":   {apiResponses, "https://api.openai.com/v1", false},
+		"own/m":              {apiResponses, "https://a.example/v1", false},
+		"azure/m":            {apiAzure, "https://b.example", false},
+		"openai/gpt-5.4":     {apiCompletions, "https://proxy.example/v1", false},
+		"google/gemini-new":  {apiGoogle, gemini, false},
+		"google/gemini-chat": {apiCompletions, gemini + "/openai", true},
+		"old/gemini-new":     {apiCompletions, gemini + "/openai", true},
+	} {
+		m := s.route(ref).Model
+		equal(t, ref, []any{m.API, m.BaseURL, llm.On(m.Compat.RequiresThoughtSignature)}, want)
+	}
+	efforts := func(ref string) int { return len(s.route(ref).Model.Compat.SupportedReasoningEfforts) }
+	equal(t, "efforts that go with tools", []int{efforts("direct/gpt-6-sol"), efforts("openai/gpt-6-sol")}, []int{6, 1})
+	equal(t, "effort behind a proxy", s.route("openai/gpt-5.4").Model.Compat.SupportsReasoningEffort, new(false))
 }
 
 func TestListHoldsWhatIsSetUpOrNamed(t *testing.T) {

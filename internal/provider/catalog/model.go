@@ -18,6 +18,7 @@ const (
 	fromServer    = "server"
 	fromCatalogue = "catalogue"
 	fromDefault   = "default"
+	fromRequest   = "requested"
 )
 
 const (
@@ -68,7 +69,7 @@ func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []ke
 	if said.noTools {
 		m.Compat.SupportsTools = new(false)
 	}
-	m.Compat = m.Compat.Merge(known.compat).Merge(p.Compat).Merge(entry.Compat)
+	m.Compat = m.Compat.Merge(known.compat).Merge(quirks(ch.id, e, known, said)).Merge(p.Compat).Merge(entry.Compat)
 
 	first, idle := 5*time.Minute, 2*time.Minute
 	if e.local { // reading a long prompt on a CPU is slow, and silent
@@ -79,10 +80,13 @@ func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []ke
 	return m, said
 }
 
-// window returns the window in force. The config may ask for less than a server has, never for more.
+// window returns the window in force. The config may ask for less than a server has, but for
+// more only where a request sets the window.
 func (c *Catalog) window(ch choice, e endpoint, known spec, said facts) (tokens int, source string) {
 	entry := ch.provider.entry(ch.id)
 	switch {
+	case e.api == apiOllama && !said.remote:
+		tokens, source = requestedOllamaWindow(c.cfg.Env, entry, said)
 	case said.window > 0 && (entry.ContextWindow == 0 || said.window < entry.ContextWindow):
 		tokens, source = said.window, fromServer
 	case entry.ContextWindow > 0:

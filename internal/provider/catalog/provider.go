@@ -80,9 +80,8 @@ func (c *Catalog) endpoint(p *provider, m config.Model) (endpoint, error) {
 	}
 
 	e := endpoint{baseURL: address, host: serviceAt(address), local: s.local || isNearby(u.Hostname())}
-	e.api = strings.ToLower(cmp.Or(m.API, p.API, s.api))
-	if e.api == "" && e.host != nil && p.service == nil {
-		e.api = e.host.api
+	if e.api = strings.ToLower(cmp.Or(m.API, p.API)); e.api == "" {
+		e.api = e.usualAPI(p.service, u.Path)
 	}
 	if s.sought {
 		e.kind = s.id
@@ -93,30 +92,38 @@ func (c *Catalog) endpoint(p *provider, m config.Model) (endpoint, error) {
 	return e.withProtocol(p, u.Path)
 }
 
-// withProtocol settles on a protocol that chela has an adapter for, and the address that speaks it.
+// usualAPI picks the protocol where the config names none. An address that is a service's
+// OpenAI-compatible one, or that stands in for OpenAI, gets Chat Completions, which all of those have.
+func (e endpoint) usualAPI(named *service, path string) string {
+	switch api := cmp.Or(named, e.host, &service{}).api; {
+	case api == apiResponses && (e.host == nil || e.host.api != api),
+		api == apiGoogle && strings.HasSuffix(path, "/openai"),
+		api == apiOllama && strings.HasSuffix(path, "/v1"):
+		return apiCompletions
+	default:
+		return cmp.Or(api, apiCompletions)
+	}
+}
+
+// withProtocol checks that chela has an adapter for the protocol, and completes the address for it.
 func (e endpoint) withProtocol(p *provider, path string) (endpoint, error) {
 	switch e.api {
-	case apiAnthropic:
-		return e, nil
-	case "", apiCompletions:
+	case apiAnthropic, apiAzure:
+	case apiCompletions, apiResponses:
 		if e.kind != "" && path == "" {
 			e.baseURL += "/v1"
 		}
+		if e.host != nil && e.host.api == apiGoogle && !strings.Contains(path, "/openai") {
+			e.baseURL = strings.TrimSuffix(e.baseURL, "/v1beta") + "/v1beta/openai"
+		}
 	case apiOllama:
-		e.baseURL = strings.TrimSuffix(e.root(), "/api") + "/v1"
+		e.baseURL = strings.TrimSuffix(e.root(), "/api")
 	case apiGoogle:
-		if path == "" {
-			e.baseURL += "/v1beta"
-		}
-		e.baseURL = strings.TrimSuffix(e.baseURL, "/openai") + "/openai"
+		e.baseURL = strings.TrimSuffix(e.baseURL, "/openai")
 	default:
-		// Every built-in provider that has the Responses API has Chat Completions at the same address.
-		if e.api != apiResponses || (e.host == nil && p.service == nil) {
-			return endpoint{}, errorf("the api %q of provider %q is not supported; set models.providers.%s.api to %s, %s, %s or %s",
-				e.api, p.id, p.id, apiCompletions, apiAnthropic, apiGoogle, apiOllama)
-		}
+		return endpoint{}, errorf("the api %q of provider %q is not supported; set models.providers.%s.api to %s, %s, %s, %s, %s or %s",
+			e.api, p.id, p.id, apiCompletions, apiResponses, apiAzure, apiAnthropic, apiGoogle, apiOllama)
 	}
-	e.api = apiCompletions
 	return e, nil
 }
 

@@ -87,7 +87,7 @@ func (s server) call(ctx context.Context, address string, body []byte) answer {
 }
 
 func (s server) modelsURL() string {
-	if s.api == apiAnthropic {
+	if s.api == apiAnthropic || s.api == apiOllama {
 		return s.root() + "/v1/models"
 	}
 	return s.baseURL + "/models"
@@ -174,6 +174,9 @@ func can(model gjson.Result, capability string) bool {
 type facts struct {
 	kind              string // the built-in provider that the server proved to be
 	window            int    // in force, or 0 if unknown
+	set               int    // by an Ollama Modelfile
+	remote            bool   // Ollama forwards the model to its cloud
+	alternates        bool   // the chat template refuses two user messages in a row
 	trained           int    // the most that the model allows
 	images, reasoning bool
 	noTools           bool
@@ -216,7 +219,8 @@ func (s server) facts(ctx context.Context, id string) facts {
 	case props.ok() && props.Get("default_generation_settings").Exists():
 		return facts{
 			kind: llamaCpp, window: tokens(props.Get("default_generation_settings.n_ctx")), images: props.Get("modalities.vision").Bool(),
-			reasoning: strings.Contains(props.Get("chat_template").Str, "enable_thinking"),
+			reasoning:  strings.Contains(props.Get("chat_template").Str, "enable_thinking"),
+			alternates: strings.Contains(props.Get("chat_template").Str, "must alternate"),
 		}
 	case running.ok() && running.Get("models").Exists():
 		return s.ollamaFacts(ctx, id, running)
@@ -249,12 +253,12 @@ func (s server) ollamaFacts(ctx context.Context, id string, running answer) fact
 	f.trained = tokens(info[info["general.architecture"].Str+".context_length"])
 	for line := range strings.Lines(show.Get("parameters").Str) {
 		if fields := strings.Fields(line); len(fields) == 2 && fields[0] == "num_ctx" {
-			set := tokens(gjson.Parse(fields[1]))
-			f.window = min(set, cmp.Or(f.trained, set))
+			f.set = tokens(gjson.Parse(fields[1]))
+			f.window = min(f.set, cmp.Or(f.trained, f.set))
 		}
 	}
 	if show.Get("remote_host").Str != "" || strings.HasSuffix(id, "cloud") || hostOf(s.baseURL) == "ollama.com" {
-		f.window = f.trained
+		f.window, f.remote = f.trained, true
 	}
 	for _, m := range running.Get("models").Array() {
 		if name := m.Get("name").Str; strings.EqualFold(name, id) || strings.EqualFold(name, id+":latest") {
@@ -264,7 +268,28 @@ func (s server) ollamaFacts(ctx context.Context, id string, running answer) fact
 	return f
 }
 
-// unloadedOllamaWindow foresees the window that Ollama will give a model when it loads it.
+// requestedOllamaWindow picks the window that requests ask Ollama for. One that is loaded and large
+// enough is kept, since a change has the model loaded again.
+func requestedOllamaWindow(env config.Env, entry config.Model, said facts) (tokens int, source string) {
+	tokens, source = unloadedOllamaWindow(env, said)
+	switch set := cmp.Or(entry.ContextWindow, entry.ContextTokens); {
+	case set > 0:
+		tokens, source = set, fromConfig
+	case said.set > 0:
+		tokens, source = said.set, fromServer
+	case source == fromConfig:
+	case said.window > localWindow:
+		tokens, source = said.window, fromServer
+	default:
+		tokens, source = localWindow, fromRequest
+	}
+	if said.trained > 0 && said.trained < tokens {
+		return said.trained, fromServer
+	}
+	return tokens, source
+}
+
+// unloadedOllamaWindow foresees the window that Ollama will give a model when no request sets one.
 func unloadedOllamaWindow(env config.Env, said facts) (tokens int, source string) {
 	tokens, source = ollamaWindow, fromDefault
 	if n, err := strconv.Atoi(strings.TrimSpace(env["OLLAMA_CONTEXT_LENGTH"])); err == nil && n > 0 {

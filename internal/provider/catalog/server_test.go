@@ -120,9 +120,9 @@ func TestCustomProviderIsAskedOnlyWithoutAWindow(t *testing.T) {
 	equal(t, "its extras", s.route("other/m").Model.Compat, llm.Compat{})
 }
 
-func TestOllamaWindowFollowsWhatIsLoaded(t *testing.T) {
+func TestOllamaWindowOverChatCompletionsIsWhatIsLoaded(t *testing.T) {
 	server := newOllama(t)
-	s := newSetup(t, "", config.Env{"OLLAMA_HOST": server.URL, "LLAMA_CPP_BASE_URL": newLlama(t).URL})
+	s := newSetup(t, "", config.Env{"OLLAMA_HOST": server.URL + "/v1", "LLAMA_CPP_BASE_URL": newLlama(t).URL})
 	m := s.route("").Model
 	equal(t, "model", []any{m.Ref(), m.API, m.BaseURL, m.Reasoning}, []any{"ollama/qwen:latest", apiCompletions, server.URL + "/v1", true})
 	equal(t, "not loaded", s.window("qwen"), "4096 default")
@@ -136,6 +136,29 @@ func TestOllamaWindowFollowsWhatIsLoaded(t *testing.T) {
 	server.answers.Store("GET /api/ps", `{"models":[]}`)
 	s.age()
 	equal(t, "unloaded again", s.window("ollama/older:8b"), "8192 server")
+}
+
+func TestOllamaIsAskedForAWindowThatAnAgentCanUse(t *testing.T) {
+	server := newOllama(t)
+	server.answers.Store("GET /api/ps", `{"models":[{"name":"small","context_length":4096},{"name":"large","context_length":65536}]}`)
+	s := newSetup(t, `"ollama":{"models":[{"id":"set","contextWindow":50000},{"id":"huge","contextWindow":900000}]}`, config.Env{"OLLAMA_HOST": server.URL})
+	m := s.route("ollama/small").Model
+	equal(t, "model", []string{m.API, m.BaseURL}, []string{apiOllama, server.URL})
+	for id, want := range map[string]string{
+		"small": "32768 requested", "unloaded": "32768 requested", "large": "65536 server",
+		"set": "50000 config", "huge": "131072 server", "big:cloud": "131072 server",
+	} {
+		equal(t, id, s.window("ollama/"+id), want)
+	}
+}
+
+func TestUserMessagesAreJoinedOnlyForTemplatesThatNeedIt(t *testing.T) {
+	llama := newLlama(t)
+	s := newSetup(t, "", config.Env{"LLAMA_CPP_BASE_URL": llama.URL})
+	joins := func(id string) bool { return llm.On(s.route("llama-cpp/" + id).Model.Compat.RequiresAlternatingRoles) }
+	equal(t, "by name", []bool{joins("qwen"), joins("Gemma-3")}, []bool{false, true})
+	llama.answers.Store("GET /props", `{"default_generation_settings":{},"chat_template":"raise_exception('roles must alternate')"}`)
+	equal(t, "by template", joins("other"), true)
 }
 
 func TestOllamaWindowBeforeLoading(t *testing.T) {

@@ -188,11 +188,11 @@ func (d *decoder) usage(usage gjson.Result) {
 	if prompt == 0 {
 		return
 	}
-	u.CacheRead = min(prompt, cmp.Or(count("prompt_tokens_details.cached_tokens"), count("prompt_cache_hit_tokens"), count("cached_tokens")))
-	u.CacheWrite = min(prompt-u.CacheRead, count("prompt_tokens_details.cache_write_tokens"))
-	u.Input = prompt - u.CacheRead - u.CacheWrite
+	output := u.Output
+	*u = wire.SplitPrompt(prompt, cmp.Or(count("prompt_tokens_details.cached_tokens"), count("prompt_cache_hit_tokens"), count("cached_tokens")),
+		count("prompt_tokens_details.cache_write_tokens"))
 	// Google and xAI count reasoning in the total only.
-	u.Output = max(u.Output, count("total_tokens")-prompt)
+	u.Output = max(output, count("total_tokens")-prompt)
 }
 
 // timings reads the counts that llama.cpp sends even when usage was not asked for.

@@ -3,8 +3,6 @@ package openai
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -38,14 +36,7 @@ func (API) Encode(req llm.Request) []byte {
 	compat := req.Model.Compat
 	e := encoder{JSON: wire.NewJSON(req), compat: compat}
 	e.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`)
-	if tools := wire.Tools(req); len(tools) > 0 {
-		e.Raw(`,"tools":[`)
-		for _, t := range tools {
-			e.Item(`{"type":"function","function":{"name":`).String(t.Name).Raw(`,"description":`).String(t.Description)
-			e.Raw(`,"parameters":`).Schema(t.Schema).Raw("}}")
-		}
-		e.Raw("]")
-	}
+	e.FunctionTools(req.Tools)
 	e.messages(req)
 	if limit := wire.MaxTokens(req, 0); limit > 0 {
 		e.Raw(",").String(cmp.Or(compat.MaxTokensField, "max_tokens")).Raw(":").Int(limit)
@@ -56,10 +47,7 @@ func (API) Encode(req llm.Request) []byte {
 	if llm.On(compat.SupportsStore) {
 		e.Raw(`,"store":false`)
 	}
-	if llm.On(compat.SupportsPromptCacheKey) && req.CacheKey != "" {
-		// A session's key can be too long for the field, and can hold a phone number.
-		e.Raw(`,"prompt_cache_key":`).String(fmt.Sprintf("%x", sha256.Sum256([]byte(req.CacheKey))))
-	}
+	e.CacheKey(req)
 	e.thinking(req)
 	return e.Raw("}").Bytes()
 }
@@ -139,29 +127,18 @@ func (e *encoder) validID(id string) bool {
 
 func isImage(b llm.Block) bool { return b.Type == llm.ImageBlock }
 
-// arrange moves the images of a batch of results into a user message after it, since a tool message
-// holds only text and nothing may come between the results.
+// arrange makes the turns follow one another as the server demands.
 func (e *encoder) arrange(turns []wire.Turn) []wire.Turn {
 	arranged := make([]wire.Turn, 0, len(turns))
-	add := func(turn wire.Turn) {
-		if n := len(arranged); n > 0 && arranged[n-1].Role == llm.ToolResult && turn.Role == llm.User && llm.On(e.compat.RequiresAssistantAfterToolResult) {
+	for _, turn := range wire.LiftImages(turns) {
+		var before llm.Role
+		if len(arranged) > 0 && turn.Role == llm.User {
+			before = arranged[len(arranged)-1].Role
+		}
+		if before == llm.ToolResult && llm.On(e.compat.RequiresAssistantAfterToolResult) {
 			arranged = append(arranged, wire.Turn{Role: llm.Assistant, Content: []llm.Block{llm.Text("I have the results.")}})
 		}
-		arranged = wire.Append(arranged, turn)
-	}
-	var images []llm.Block
-	for i, turn := range turns {
-		for j := range turn.Content {
-			if turn.Role == llm.ToolResult && turn.Content[j].Type == llm.ImageBlock {
-				images = append(images, llm.Text(fmt.Sprintf("[An image from the result of %s, call %s:]", turn.ToolName, turn.CallID)), turn.Content[j])
-				turn.Content[j] = llm.Text("[An image, shown after the results.]")
-			}
-		}
-		add(turn)
-		if len(images) > 0 && (i == len(turns)-1 || turns[i+1].Role != llm.ToolResult) {
-			add(wire.Turn{Role: llm.User, Content: images})
-			images = nil
-		}
+		arranged = wire.Append(arranged, turn, e.compat)
 	}
 	return arranged
 }
@@ -205,7 +182,7 @@ func (e *encoder) assistant(blocks []llm.Block) {
 		e.Raw(`,"arguments":`).String(wire.Arguments(b.Arguments)).Raw("}")
 		signature := b.ThoughtSignature
 		if signature == "" && calls == 1 && llm.On(e.compat.RequiresThoughtSignature) {
-			signature = "skip_thought_signature_validator" // Google's stand-in for a call that it did not make
+			signature = wire.Unsigned
 		}
 		if signature != "" {
 			e.Raw(`,"extra_content":{"google":{"thought_signature":`).String(signature).Raw("}}")

@@ -62,7 +62,7 @@ func (c complaint) status() int {
 		return http.StatusUnauthorized
 	case c.has("not_found_error", "model_not_found"):
 		return http.StatusNotFound
-	case c.has("invalid_request_error"):
+	case c.has("invalid_request_error", "invalid_prompt", "invalid_image", "image_parse_error", "image_too_"):
 		return http.StatusBadRequest
 	}
 	return http.StatusInternalServerError
@@ -80,6 +80,11 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 	switch e.Kind {
 	case llm.Overflow:
 		e.PromptTokens, e.Window = overflowSizes(c)
+	case llm.Invalid, llm.Transient:
+		if c.has("must alternate", "successive user") {
+			e.Kind = llm.Invalid
+			e.Message = "set compat.requiresAlternatingRoles for this model: " + e.Message
+		}
 	case llm.RateLimit:
 		// One request is over the allowance for a minute, or the day's allowance is spent.
 		e.NoRetry = c.has("request too large", "perday")
@@ -100,7 +105,7 @@ func kindOf(status int, c complaint, hasWait bool) (llm.ErrorKind, llm.Culprit) 
 		return llm.Billing, ""
 	case status == http.StatusTooManyRequests, c.has("rate_limit", "rate limit", "throttl", "resource_exhausted"):
 		return llm.RateLimit, ""
-	case c.has("content_filter", "content_policy", "data_inspection_failed", "requires moderation", "was flagged"):
+	case c.has("content_filter", "content_policy", "bio_policy", "policy_violation", "data_inspection_failed", "requires moderation", "was flagged"):
 		return llm.Refused, ""
 	case status == http.StatusForbidden && c.has("model_not_found"):
 		return llm.Invalid, llm.NoSuchModel
@@ -114,7 +119,7 @@ func kindOf(status int, c complaint, hasWait bool) (llm.ErrorKind, llm.Culprit) 
 		return llm.Overflow, ""
 	case !refusedRequest:
 		return llm.Transient, ""
-	case c.has("signature", "could not be verified"), c.has("thinking") && c.has("cannot be modified"):
+	case c.has("signature", "could not be verified", "encrypted_content", "items are not persisted", "without its required"), c.has("thinking") && c.has("cannot be modified"):
 		return llm.Invalid, llm.BadSignature
 	case status == http.StatusNotFound, c.has("model_not_found", "not a valid model", "model not exist", "model not found", "invalid model", "unknown model"):
 		return llm.Invalid, llm.NoSuchModel
@@ -141,7 +146,7 @@ func isOverflow(c complaint) bool {
 		"exceed context limit", "exceeds the context window", "context window exceed", "context length exceed",
 		"maximum context length", "max context length", "maximum prompt length", "greater than the context length",
 		"available context size", "context size has been exceeded", "reduce the length of the messages", "too large for model with",
-		"exceeded model token limit", "longer than the maximum model length", "range of input length") ||
+		"exceeded model token limit", "longer than the maximum model length", "range of input length", "exceeds the context length") ||
 		c.has("input token count") && c.has("exceeds")
 }
 

@@ -28,6 +28,7 @@ type Rules struct {
 	Replays func(block llm.Block, stale bool) bool
 	// MaxImage is the longest base64 text of an image.
 	MaxImage int
+	NoGIF    bool
 }
 
 // Turn is a message that is fit to send. Its content is never empty and holds no blank text.
@@ -39,8 +40,8 @@ type Turn struct {
 	IsError          bool
 }
 
-// History makes req's messages fit for its model. Neighbours from the user or from the assistant are
-// merged, call ids are valid and unique, and another model's reasoning and signatures are gone.
+// History makes req's messages fit for its model. Neighbours are merged as Append does it,
+// call ids are valid and unique, and another model's reasoning and signatures are gone.
 // What becomes of a message depends only on those before it, which keeps the prefix stable.
 func History(req llm.Request, rules Rules) []Turn {
 	h := history{Rules: rules, model: req.Model, used: map[string]bool{}}
@@ -54,25 +55,51 @@ func History(req llm.Request, rules Rules) []Turn {
 		m := &req.Messages[i]
 		turn := Turn{Role: m.Role, Content: h.content(m)}
 		if m.Role == llm.ToolResult {
-			turn.CallID, turn.ToolName, turn.IsError = h.answer(m.ToolCallID), toolName(m.ToolName), m.IsError
+			turn.CallID, turn.ToolName = h.answer(m)
+			turn.IsError = m.IsError
 		}
-		turns = Append(turns, turn)
+		turns = Append(turns, turn, req.Model.Compat)
 	}
 	return turns
 }
 
-// Append adds a turn, merged into the last if they have one role and are not results.
-func Append(turns []Turn, turn Turn) []Turn {
+// Append adds a turn, merged into the last if both are the assistant's. Two of the user's are merged
+// only for a server that demands it, since the first may have been sent already, and gone unanswered.
+func Append(turns []Turn, turn Turn, compat llm.Compat) []Turn {
+	merges := turn.Role == llm.Assistant || turn.Role == llm.User && llm.On(compat.RequiresAlternatingRoles)
 	last := len(turns) - 1
 	switch {
 	case len(turn.Content) == 0:
-	case last >= 0 && turns[last].Role == turn.Role && turn.Role != llm.ToolResult:
+	case last >= 0 && turns[last].Role == turn.Role && merges:
 		turns[last].Content = append(turns[last].Content, turn.Content...)
 	default:
 		turns = append(turns, turn)
 	}
 	return turns
 }
+
+// LiftImages moves the images of a batch of results into a user turn after it, for APIs whose results
+// hold only text and let nothing come between them.
+func LiftImages(turns []Turn) []Turn {
+	var images []llm.Block
+	for i := 0; i < len(turns); i++ {
+		turn := &turns[i]
+		for j := range turn.Content {
+			if turn.Role == llm.ToolResult && turn.Content[j].Type == llm.ImageBlock {
+				images = append(images, llm.Text(fmt.Sprintf("[An image from the result of %s, call %s:]", turn.ToolName, turn.CallID)), turn.Content[j])
+				turn.Content[j] = llm.Text("[An image, shown after the results.]")
+			}
+		}
+		if len(images) > 0 && (i == len(turns)-1 || turns[i+1].Role != llm.ToolResult) {
+			turns = slices.Insert(turns, i+1, Turn{Role: llm.User, Content: images})
+			images = nil
+		}
+	}
+	return turns
+}
+
+// Unsigned is Google's stand-in for the signature of a call that it did not make.
+const Unsigned = "skip_thought_signature_validator"
 
 type history struct {
 	Rules
@@ -83,7 +110,7 @@ type history struct {
 }
 
 // openCall is a call that awaits its result.
-type openCall struct{ stored, sent string }
+type openCall struct{ stored, sent, name string }
 
 func (h *history) content(m *llm.Message) []llm.Block {
 	start, says := len(h.blocks), false
@@ -94,7 +121,8 @@ func (h *history) content(m *llm.Message) []llm.Block {
 		case b.Type == llm.ImageBlock && !assistant:
 			b = h.image(b)
 		case b.Type == llm.ToolCallBlock && assistant:
-			b.ID, b.Name = h.callID(b.ID), toolName(b.Name)
+			b.Name = toolName(b.Name)
+			b.ID = h.callID(b.ID, b.Name)
 		case b.Type == llm.ThinkingBlock && own && h.Replays(b, m.Stale):
 		default:
 			continue
@@ -123,33 +151,34 @@ func (h *history) image(b llm.Block) llm.Block {
 	// Providers check the type against the bytes, and file names lie.
 	head, _ := base64.StdEncoding.DecodeString(b.Data[:min(len(b.Data), 24)])
 	b.MimeType = http.DetectContentType(head)
-	if len(b.Data) > h.MaxImage || !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, b.MimeType) {
+	if len(b.Data) > h.MaxImage || h.NoGIF && b.MimeType == "image/gif" ||
+		!slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, b.MimeType) {
 		return llm.Text(unusable)
 	}
 	return b
 }
 
 // callID hashes an id that cannot be used, since cutting or replacing characters can make two equal.
-func (h *history) callID(stored string) string {
+func (h *history) callID(stored, name string) string {
 	id := stored
 	for try := 0; !h.ValidID(id) || h.used[id]; try++ {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", stored, len(h.used), try))
 		id = fmt.Sprintf("c%x", sum[:4])
 	}
 	h.used[id] = true
-	h.open = append(h.open, openCall{stored, id})
+	h.open = append(h.open, openCall{stored, id, name})
 	return id
 }
 
-// answer returns the id that was sent for the call that a result answers.
-func (h *history) answer(stored string) string {
+// answer returns the id and the name that were sent for the call that a result answers.
+func (h *history) answer(result *llm.Message) (id, name string) {
 	for i, call := range h.open {
-		if call.stored == stored {
+		if call.stored == result.ToolCallID {
 			h.open = slices.Delete(h.open, i, i+1)
-			return call.sent
+			return call.sent, call.name
 		}
 	}
-	return stored
+	return result.ToolCallID, toolName(result.ToolName)
 }
 
 const maxName = 64

@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -46,6 +48,30 @@ func (j *JSON) Item(text string) *JSON {
 
 // Int writes a number.
 func (j *JSON) Int(n int) *JSON { return j.Raw(strconv.Itoa(n)) }
+
+// Bool writes true or false.
+func (j *JSON) Bool(b bool) *JSON { return j.Raw(strconv.FormatBool(b)) }
+
+// FunctionTools writes the tools field in the shape of Chat Completions, if there are any.
+func (j *JSON) FunctionTools(tools []llm.ToolSpec) *JSON {
+	if len(tools) == 0 {
+		return j
+	}
+	j.Raw(`,"tools":[`)
+	for _, t := range tools {
+		j.Item(`{"type":"function","function":{"name":`).String(t.Name).Raw(`,"description":`).String(t.Description)
+		j.Raw(`,"parameters":`).Value(string(t.Schema)).Raw("}}")
+	}
+	return j.Raw("]")
+}
+
+// CacheKey writes prompt_cache_key if the model takes it. It is a digest, since a session's key can
+// be too long for the field, and can hold a phone number.
+func (j *JSON) CacheKey(req llm.Request) {
+	if llm.On(req.Model.Compat.SupportsPromptCacheKey) && req.CacheKey != "" {
+		j.Raw(`,"prompt_cache_key":`).String(fmt.Sprintf("%x", sha256.Sum256([]byte(req.CacheKey))))
+	}
+}
 
 // String writes a string, with U+FFFD for each byte that is not UTF-8.
 func (j *JSON) String(s string) *JSON {

@@ -118,6 +118,22 @@ func (r *Reply) EndText() {
 	}
 }
 
+// SignText gives the open text, which is complete, its signature.
+func (r *Reply) SignText(signature string) {
+	if r.tags.flush(); r.text != nil {
+		r.text.TextSignature = signature
+	}
+}
+
+// Narrate turns a complete block of reasoning into text.
+func (r *Reply) Narrate(part *Part) {
+	part.Block = llm.Block{Type: llm.TextBlock, TextSignature: part.ThinkingSignature}
+	r.onDelta(llm.Delta{Text: part.Body()})
+}
+
+// Request returns what is being answered.
+func (r *Reply) Request() llm.Request { return r.req }
+
 // Thinking starts a block of reasoning.
 func (r *Reply) Thinking() *Part {
 	if len(r.parts) == 0 {
@@ -262,3 +278,10 @@ func parseArguments(text string, cut bool) (arguments json.RawMessage, malformed
 
 // Tokens reads a count that a server reported, keeping nonsense out of the sums.
 func Tokens(count int64) int { return int(min(max(count, 0), 1<<28)) }
+
+// SplitPrompt takes the cached tokens out of a count of the prompt that includes them.
+func SplitPrompt(prompt, read, written int) llm.Usage {
+	read = min(prompt, read)
+	written = min(prompt-read, written)
+	return llm.Usage{Input: prompt - read - written, CacheRead: read, CacheWrite: written}
+}

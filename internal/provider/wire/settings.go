@@ -90,3 +90,18 @@ func Effort(req llm.Request) string {
 	}
 	return effort
 }
+
+// Budget is the tokens of reasoning for a level, for models that take no effort.
+func Budget(level llm.ThinkingLevel) int {
+	switch level {
+	case "off", "minimal":
+		return 1024
+	case "low":
+		return 2048
+	case "medium", "adaptive":
+		return 8192
+	case "high":
+		return 16384
+	}
+	return 32768
+}

@@ -22,9 +22,10 @@ func tooLarge() error {
 }
 
 // Read decodes a response into reply and calls heard after each line. The response is server-sent
-// events, or one JSON value from a server that does not stream, whatever its Content-Type says.
+// events, lines for a LineDecoder, or one JSON value from a server that does not stream, whatever its Content-Type says.
 func Read(body io.Reader, decoder Decoder, reply *Reply, heard func()) error {
 	s := stream{decoder: decoder, reply: reply}
+	_, s.bare = decoder.(LineDecoder)
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxSize)
 	lines.Split(splitLines())
@@ -91,6 +92,7 @@ type stream struct {
 	decoder Decoder
 	reply   *Reply
 	events  int    // data lines seen
+	bare    bool   // events are lines of JSON
 	isError bool   // the current event is named "error"
 	pending []byte // an event of several lines; or, before any event, a body that is not a stream
 }
@@ -98,6 +100,12 @@ type stream struct {
 func (s *stream) line(line []byte) {
 	if s.events == 0 {
 		line = bytes.TrimPrefix(line, []byte("\xef\xbb\xbf"))
+	}
+	if s.bare && len(s.pending) == 0 && bytes.HasPrefix(line, []byte("{")) && (s.events > 0 || validJSON(string(line))) {
+		s.events++
+		s.pending = append(s.pending, line...)
+		s.flush()
+		return
 	}
 	field, value, _ := bytes.Cut(line, []byte(":"))
 	switch string(field) {

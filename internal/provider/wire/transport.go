@@ -26,7 +26,8 @@ import (
 
 // API is one wire protocol.
 type API interface {
-	// Encode returns the body of a streaming request. It is a pure function.
+	// Encode returns the body of a streaming request. It is a pure function, and is given tools that
+	// the provider accepts.
 	Encode(req llm.Request) []byte
 	// Route turns out, which is addressed to the model's base URL, into a call of this API.
 	// The key is empty when none is to be sent.
@@ -43,6 +44,12 @@ type Decoder interface {
 	Whole(body string)
 	// End is called after the last of the response.
 	End()
+}
+
+// LineDecoder is the Decoder of a stream that has one JSON object to a line.
+type LineDecoder interface {
+	Decoder
+	JSONLines()
 }
 
 const (

@@ -1,0 +1,39 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+
+	"chela/internal/llm"
+)
+
+// quirks returns the switches that a model needs because of its family and the API that reaches it.
+func quirks(id string, e endpoint, known spec, said facts) llm.Compat {
+	var c llm.Compat
+	name := strings.ToLower(id)
+	isOf := func(families ...string) bool {
+		return slices.ContainsFunc(families, func(family string) bool { return strings.Contains(name, family) })
+	}
+	// These reason in tags only when their prompt says so.
+	if isOf("deephermes", "hermes-4", "hermes4", "phi-4-reasoning", "phi4-reasoning") {
+		c.ReasoningTags = new(true)
+	}
+	routed := e.host != nil && e.host.id == openRouter // it translates requests
+	if e.api != apiCompletions || routed {
+		return c
+	}
+	if said.alternates || isOf("gemma", "mistral", "mixtral", "ministral", "devstral", "magistral", "llama-2", "deepseek-r", "sonar") {
+		c.RequiresAlternatingRoles = new(true)
+	}
+	if isOf("gemini") {
+		c.RequiresThoughtSignature = new(true)
+	}
+	// Here OpenAI's models refuse tools while they reason, which from 5.6 on they do unless told not to.
+	switch {
+	case strings.HasPrefix(known.id, "gpt-5.4"), strings.HasPrefix(known.id, "gpt-5.5"):
+		c.SupportsReasoningEffort = new(false)
+	case strings.HasPrefix(known.id, "gpt-") && slices.Contains(known.compat.SupportedReasoningEfforts, "none"):
+		c.SupportsReasoningEffort, c.SupportedReasoningEfforts = new(true), []string{"none"}
+	}
+	return c
+}

@@ -1,0 +1,171 @@
+// Package ollama speaks Ollama's own chat API, the only one of its APIs that can set the window.
+package ollama
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/llm"
+	"chela/internal/provider/wire"
+)
+
+// Name is this API's value of llm.Model.API.
+const Name = "ollama"
+
+const (
+	maxImage = 20 << 20
+	// native signs the reasoning that came in its own field, and so goes back there.
+	native = "thinking"
+)
+
+// API implements wire.API.
+type API struct{}
+
+// Route takes the server's address, with or without the path of one of its APIs.
+func (API) Route(out *http.Request, _ llm.Request, key string) {
+	for _, suffix := range []string{"/api/chat", "/api", "/v1"} {
+		out.URL.Path = strings.TrimSuffix(out.URL.Path, suffix)
+	}
+	out.URL.Path += "/api/chat"
+	if key != "" {
+		out.Header.Set("Authorization", "Bearer "+key)
+	}
+}
+
+// Encode asks for the model's window, and for an error in place of the silent loss of old messages.
+func (API) Encode(req llm.Request) []byte {
+	j := wire.NewJSON(req)
+	j.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`).FunctionTools(req.Tools).Raw(`,"messages":[`)
+	if strings.TrimSpace(req.System) != "" {
+		j.Item(`{"role":"system","content":`).String(req.System).Raw("}")
+	}
+	for _, turn := range turns(req) {
+		message(j, turn)
+	}
+	const defaultMaxTokens = 8192
+	j.Raw(`],"options":{"num_predict":`).Int(wire.MaxTokens(req, defaultMaxTokens))
+	if req.Model.ContextWindow > 0 {
+		j.Raw(`,"num_ctx":`).Int(req.Model.ContextWindow)
+	}
+	j.Raw(`},"truncate":false,"shift":false`)
+	switch on, set := wire.Thinks(req); {
+	case !set:
+	case strings.Contains(req.Model.ID, "gpt-oss"): // it takes a level and cannot stop; the others refuse a level
+		if effort := wire.Effort(req); effort != "" {
+			j.Raw(`,"think":`).String(strings.Replace(effort, "none", "low", 1))
+		}
+	default:
+		j.Raw(`,"think":`).Bool(on)
+	}
+	return j.Raw("}").Bytes()
+}
+
+func turns(req llm.Request) []wire.Turn {
+	return wire.LiftImages(wire.History(req, wire.Rules{
+		ValidID: wire.IsName, MaxImage: maxImage, NoGIF: true,
+		Replays: func(b llm.Block, _ bool) bool { return b.ThinkingSignature == native },
+	}))
+}
+
+func message(j *wire.JSON, turn wire.Turn) {
+	if turn.Role == llm.ToolResult {
+		j.Item(`{"role":"tool","tool_call_id":`).String(turn.CallID).Raw(`,"tool_name":`).String(turn.ToolName)
+	} else {
+		j.Item(`{"role":`).String(string(turn.Role))
+	}
+	j.Raw(`,"content":`).String(llm.JoinText(turn.Content))
+	var thinking string
+	var images, calls []*llm.Block
+	for i := range turn.Content {
+		switch b := &turn.Content[i]; b.Type {
+		case llm.ThinkingBlock:
+			thinking += b.Thinking
+		case llm.ImageBlock:
+			images = append(images, b)
+		case llm.ToolCallBlock:
+			calls = append(calls, b)
+		}
+	}
+	if thinking != "" {
+		j.Raw(`,"thinking":`).String(thinking)
+	}
+	if len(images) > 0 {
+		j.Raw(`,"images":[`)
+		for _, b := range images {
+			j.Item("").String(b.Data)
+		}
+		j.Raw("]")
+	}
+	if len(calls) > 0 {
+		j.Raw(`,"tool_calls":[`)
+		for _, b := range calls {
+			j.Item(`{"id":`).String(b.ID).Raw(`,"function":{"name":`).String(b.Name).Raw(`,"arguments":`).Raw(wire.Arguments(b.Arguments)).Raw("}}")
+		}
+		j.Raw("]")
+	}
+	j.Raw("}")
+}
+
+// Decoder implements wire.API.
+func (API) Decoder(reply *wire.Reply) wire.Decoder { return &decoder{reply: reply} }
+
+type decoder struct {
+	reply    *wire.Reply
+	thinking *wire.Part
+}
+
+// JSONLines implements wire.LineDecoder.
+func (*decoder) JSONLines() {}
+
+func (d *decoder) Event(data string) {
+	chunk := gjson.Parse(data)
+	message := chunk.Get("message")
+	if piece := message.Get("thinking").Str; piece != "" {
+		if d.thinking == nil {
+			d.thinking = d.reply.Thinking()
+			d.thinking.ThinkingSignature = native
+		}
+		d.reply.Write(d.thinking, piece)
+	}
+	d.reply.Text(message.Get("content").Str)
+	for _, call := range message.Get("tool_calls").Array() {
+		part := d.reply.Call()
+		part.ID, part.Name = call.Get("id").Str, call.Get("function.name").Str
+		d.reply.Count(len(part.ID) + len(part.Name))
+		d.reply.Write(part, call.Get("function.arguments").String())
+	}
+	if !chunk.Get("done").Bool() {
+		return
+	}
+	count := func(path string) int { return wire.Tokens(chunk.Get(path).Int()) }
+	d.reply.Usage = llm.Usage{Input: count("prompt_eval_count"), Output: count("eval_count")}
+	if chunk.Get("done_reason").Str == "length" {
+		d.reply.Finish(wire.CutOff)
+	}
+	d.checkTruncation()
+	d.reply.Done()
+}
+
+func (d *decoder) Whole(body string) { d.Event(body) }
+
+func (*decoder) End() {}
+
+// checkTruncation catches a server too old to know truncate: false. It cuts one long message to the
+// window exactly, or drops whole messages, which shows only when far more was sent than can fit.
+func (d *decoder) checkTruncation() {
+	req := d.reply.Request()
+	window, counted, sent := req.Model.ContextWindow, d.reply.Usage.Prompt(), req.FixedTokens()
+	for i := range req.Messages {
+		for j := range req.Messages[i].Content {
+			b := &req.Messages[i].Content[j]
+			sent += (len(b.Text) + len(b.Arguments)) / llm.BytesPerToken
+		}
+	}
+	if window > 0 && (counted == window || sent > window+window/2) {
+		d.reply.Fail(&llm.Error{Kind: llm.Overflow, PromptTokens: max(sent, counted), Window: window, Message: fmt.Sprintf(
+			"Ollama cut the prompt to fit its window of %d tokens; contextWindow sets a larger one", window)})
+	}
+}

@@ -1,0 +1,129 @@
+package toolset
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// keyword is what the value of a schema's key must be.
+type keyword int
+
+const (
+	plain       keyword = iota // sent as it is
+	misfit                     // refused by some provider, and left out
+	properties                 // schemas by parameter name
+	oneSchema                  // a schema for the same place in the arguments
+	manySchemas                // a list of such
+	mapValues                  // a schema for the values of a map
+)
+
+func plainIf(fits bool) keyword {
+	if fits {
+		return plain
+	}
+	return misfit
+}
+
+// classify leaves out the conditions, which speak of parameters by names that may change. A schema
+// only guides the model; the tool still checks its arguments.
+func (d Dialect) classify(key string, value gjson.Result) keyword {
+	switch key {
+	case "properties":
+		return properties
+	case "items":
+		return oneSchema
+	case "anyOf", "oneOf", "allOf", "prefixItems":
+		return manySchemas
+	case "additionalProperties":
+		if value.IsObject() {
+			return mapValues
+		}
+		return plainIf(value.IsBool())
+	case "type":
+		return plainIf(isType(value.Str) || each(value, isType))
+	case "required":
+		return plainIf(each(value, d.propertyName) || value.Raw == "[]")
+	case "enum":
+		return plainIf(value.IsArray() && value.Get("0").Exists())
+	case "examples":
+		return plainIf(value.IsArray())
+	case "description", "title", "format", "pattern":
+		return plainIf(value.Type == gjson.String)
+	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "minItems", "maxItems":
+		return plainIf(value.Type == gjson.Number)
+	case "$schema":
+		return plainIf(!d.Google)
+	case "$ref", "$defs", "definitions", "$id", "$dynamicRef", "not", "if", "then", "else", "contains", "additionalItems",
+		"dependencies", "dependentRequired", "dependentSchemas", "patternProperties", "propertyNames", "unevaluatedProperties":
+		return misfit
+	}
+	return plain
+}
+
+func isType(name string) bool {
+	switch name {
+	case "object", "array", "string", "number", "integer", "boolean", "null":
+		return true
+	}
+	return false
+}
+
+// each reports whether list holds strings, at least one, that all fit.
+func each(list gjson.Result, fits func(string) bool) bool {
+	ok := false
+	if list.IsArray() {
+		list.ForEach(func(_, item gjson.Result) bool {
+			ok = fits(item.Str)
+			return ok
+		})
+	}
+	return ok
+}
+
+// notAtRoot lists what providers refuse at the top of a schema.
+func notAtRoot(key string) bool {
+	return key == "anyOf" || key == "oneOf" || key == "allOf" || key == "enum" || key == "const"
+}
+
+// sound reports whether a schema can be sent as it is. It runs for each tool of each request.
+func (d Dialect) sound(node gjson.Result, depth int) bool {
+	if !node.IsObject() || depth > maxDepth {
+		return false
+	}
+	var kind, fields, required gjson.Result
+	ok, items := true, false
+	node.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "type":
+			kind = value
+		case "required":
+			required = value
+		case "items":
+			items = true
+		case "properties":
+			fields = value
+		}
+		ok = (depth > 0 || !notAtRoot(key.Str)) && d.soundValue(d.classify(key.Str, value), value, depth)
+		return ok
+	})
+	if ok && d.Google && len(required.Raw) > len("[]") {
+		ok = each(required, func(name string) bool { return fields.Get(name).Exists() })
+	}
+	return ok && (items || !strings.Contains(kind.Raw, `"array"`)) && (depth > 0 || kind.Str == "object" && fields.Exists())
+}
+
+func (d Dialect) soundValue(kind keyword, value gjson.Result, depth int) bool {
+	switch kind {
+	case plain, misfit:
+		return kind == plain
+	case oneSchema, mapValues:
+		return d.sound(value, depth+1)
+	}
+	ok := kind == properties && value.IsObject() || kind == manySchemas && value.IsArray() && value.Get("0").Exists()
+	value.ForEach(func(name, child gjson.Result) bool {
+		ok = ok && (kind != properties || d.propertyName(name.Str)) && d.sound(child, depth+1)
+		return ok
+	})
+	return ok
+}
