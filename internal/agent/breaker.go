@@ -4,14 +4,18 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"sync"
 
+	"chela/internal/llm"
 	"chela/internal/tool"
 )
 
 const (
 	warnAtRepeat = 4
 	stopAtRepeat = 8
+
+	warningStart = "[Warning: you have repeated this call"
 )
 
 // breaker notices a model that goes round in circles: the same calls with the same results, with
@@ -54,8 +58,16 @@ func (b *breaker) count(call tool.Call, result tool.Result) string {
 	if r.times < warnAtRepeat {
 		return ""
 	}
-	return fmt.Sprintf("[Warning: you have repeated this call %d times with the same result. Try something else, "+
+	return fmt.Sprintf(warningStart+" %d times with the same result. Try something else, "+
 		"or tell the user what is in the way. The run ends at %d.]", r.times, stopAtRepeat)
+}
+
+// withoutWarning returns a stored result's content as the tool gave it.
+func withoutWarning(content []llm.Block) []llm.Block {
+	if last := len(content) - 1; last > 0 && strings.HasPrefix(content[last].Text, warningStart) {
+		return content[:last]
+	}
+	return content
 }
 
 func (b *breaker) tripped() error {

@@ -78,6 +78,7 @@ type Loop struct {
 
 // Run goes on from wherever the journal stands.
 func (l *Loop) Run(ctx context.Context) (Result, error) {
+	l.recall()
 	nudged := false
 	for step := 0; ; step++ {
 		if waiting, err := l.act(ctx); err != nil || waiting.Waiting != nil {
@@ -111,6 +112,31 @@ func (l *Loop) Run(ctx context.Context) (Result, error) {
 		}
 		if err != nil {
 			return Result{}, err
+		}
+	}
+}
+
+// recall goes over what a resumed run has done since the user last spoke, so that parking at each
+// step does not hide a loop from the breaker.
+func (l *Loop) recall() {
+	open := l.Journal.Open()
+	if len(open) == 0 {
+		return
+	}
+	messages := l.Journal.Messages()
+	start, end := len(messages), 0
+	for ; start > 0 && (messages[start-1].Role != llm.User || messages[start-1].Synthetic); start-- {
+		if end == 0 && messages[start-1].Role == llm.Assistant {
+			end = start - 1 // the step that is still open
+		}
+	}
+	var calls []llm.Block
+	for _, m := range messages[start:max(start, end)] {
+		if m.Role == llm.Assistant {
+			calls = m.Calls()
+			l.repeats.nextStep()
+		} else if i := slices.IndexFunc(calls, func(c llm.Block) bool { return c.ID == m.ToolCallID }); i >= 0 {
+			l.repeats.count(OpenCall{Block: calls[i]}.call(0), tool.Result{Content: withoutWarning(m.Content)})
 		}
 	}
 }

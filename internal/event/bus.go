@@ -29,6 +29,9 @@ func (b *Bus) Publish(e Event) {
 	for s := range b.subs[e.SessionKey] {
 		s.add(e)
 	}
+	if e.SessionKey == "" {
+		return
+	}
 	for s := range b.subs[""] {
 		s.add(e)
 	}
@@ -94,6 +97,9 @@ func (e Event) size() int {
 	size := len(e.Text)
 	if e.Call != nil {
 		size += len(e.Call.Arguments)
+	}
+	if e.Outcome != nil {
+		size += len(e.Outcome.Reply)
 	}
 	if e.Result != nil {
 		for _, b := range e.Result.Content {

@@ -57,7 +57,16 @@ func (f *File) Unlock(name string) {
 }
 
 // Close gives every lock up.
-func (f *File) Close() error { return f.file.Close() }
+func (f *File) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// Closing alone would leave them to a child that has been forked and has not yet begun its program.
+	for name := range f.held {
+		unlock(f.file, offset(name))
+	}
+	clear(f.held)
+	return f.file.Close()
+}
 
 func offset(name string) int64 {
 	sum := sha256.Sum256([]byte(name))

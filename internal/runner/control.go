@@ -31,7 +31,7 @@ func (r *Runner) Stop(ctx context.Context, key, inputID string) (runIDs []string
 		active.cancel(stopped("stopped")) // even if the store has failed: stopping must always work
 	}
 	if err == nil {
-		r.announce(withdrawn.Ended...)
+		r.announce(l, withdrawn.Ended...)
 	}
 	l.admission.Unlock()
 	if err != nil {
@@ -58,15 +58,6 @@ func (r *Runner) Stop(ctx context.Context, key, inputID string) (runIDs []string
 	}
 }
 
-// interrupt stops the run that in, which arrived as seq, would otherwise wait for.
-func (l *lane) interrupt(in work.Input, seq int64) {
-	l.admission.Lock()
-	defer l.admission.Unlock()
-	if a := l.active; a != nil && !a.Took(seq) && (in.From.Owner || in.From == a.Input.From) {
-		a.cancel(stopped("interrupted by a newer message"))
-	}
-}
-
 // Change applies a reset, an archive, a delete or an import to a session, at a moment when no run
 // of it is being admitted. The store ends the session's run; Change stops what that run was doing.
 func (r *Runner) Change(key string, change func(key string) (store.Changed, error)) (store.Changed, error) {
@@ -78,13 +69,7 @@ func (r *Runner) Change(key string, change func(key string) (store.Changed, erro
 	if err != nil || changed.Interrupted == nil {
 		return changed, err
 	}
-	if a := l.active; a != nil {
-		a.mu.Lock()
-		a.stale = true
-		a.mu.Unlock()
-		a.cancel(stopped(changed.Interrupted.Outcome.Error))
-	}
-	r.announce(*changed.Interrupted)
+	r.announce(l, *changed.Interrupted)
 	return changed, r.rouse(l)
 }
 

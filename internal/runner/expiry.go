@@ -30,7 +30,11 @@ func expired(cfg *config.Config, session store.Session, in work.Input, now time.
 		now = now.In(agent.Location())
 	}
 	boundary := func(daysAgo int) time.Time {
-		return time.Date(now.Year(), now.Month(), now.Day()-daysAgo, policy.AtHour, 0, 0, 0, now.Location())
+		t := time.Date(now.Year(), now.Month(), now.Day()-daysAgo, policy.AtHour, 0, 0, 0, now.Location())
+		if t.Hour() == (policy.AtHour+23)%24 { // the clocks skip this hour, and Date chose the one before
+			_, t = t.ZoneBounds()
+		}
+		return t
 	}
 	last := boundary(0)
 	if last.After(now) {

@@ -23,7 +23,8 @@ type lane struct {
 	key  string
 	upTo atomic.Int64 // the last input that this process answers for
 
-	// admission makes a claim exclusive with a stop, a reset, an archive and a delete.
+	// admission makes an acceptance, a claim, a stop, a change and the announcement of an end
+	// exclusive. So an input is owed before its end is announced, and that happens once.
 	admission sync.Mutex
 	active    *activeRun
 

@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -45,6 +48,14 @@ func (a *activeRun) emit(e event.Event) {
 	a.publish(e)
 }
 
+// cutOff stops a run whose end has been committed by somebody else.
+func (a *activeRun) cutOff(why error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.stale = true
+	a.cancel(why)
+}
+
 // runNext admits the session's next work, runs it, and commits how it ended.
 func (r *Runner) runNext(l *lane) error {
 	snapshot := r.Snapshot()
@@ -54,38 +65,46 @@ func (r *Runner) runNext(l *lane) error {
 	if run == nil {
 		return err
 	}
-	defer func() {
-		l.admission.Lock()
-		defer l.admission.Unlock()
-		l.active = nil
-		close(run.done)
-	}()
 
 	harness, result, err := r.attempt(ctx, snapshot, run)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
+	var ended store.Ended
 	switch {
 	case errors.Is(err, errShutdown):
 		err = run.Suspend(r.working)
-	case err == nil && result.Waiting != nil && ctx.Err() == nil:
-		if err = run.Park(r.working, result.Waiting.ID, result.Question); err == nil {
+	case err == nil && result.Waiting != nil:
+		if err = run.Park(r.working, result.Waiting.ID, result.Question); err == nil && !wasStopped(ctx) {
 			run.emit(event.Event{Kind: event.Parked, Call: result.Waiting, Text: string(result.Question)})
 		}
 	default:
-		if result.Waiting != nil {
-			err = cmp.Or(err, context.Cause(ctx))
-		}
-		var ended store.Ended
-		if ended, err = run.Finish(r.working, result.Reply, r.outcome(run, harness, result, err)); err == nil {
-			r.announce(ended)
-		}
+		ended, err = run.Finish(r.working, result.Reply, r.outcome(run, harness, result, err))
 	}
 	if errors.Is(err, store.ErrStale) {
 		r.catchUp(l)
-		return nil
+		err = nil
+	}
+
+	l.admission.Lock()
+	defer l.admission.Unlock()
+	defer close(run.done)
+	l.active = nil
+	switch {
+	case err == nil && len(ended.Inputs) > 0:
+		r.announce(l, ended)
+	case err == nil && wasStopped(ctx): // the stop found it running, and since then it has parked
+		var withdrawn store.Withdrawn
+		if withdrawn, err = r.Store.Withdraw(l.key, run.ID, false); err == nil {
+			r.announce(l, withdrawn.Ended...)
+		}
 	}
 	return err
+}
+
+func wasStopped(ctx context.Context) bool {
+	e, ok := errors.AsType[*work.Error](context.Cause(ctx))
+	return ok && e.Cause == work.CauseStopped
 }
 
 func (r *Runner) claim(l *lane, snapshot attempt.Snapshot, cancel context.CancelCauseFunc) (*activeRun, error) {
@@ -99,7 +118,7 @@ func (r *Runner) claim(l *lane, snapshot attempt.Snapshot, cancel context.Cancel
 		Expired: func(s store.Session, in work.Input) bool { return expired(snapshot.Config, s, in, time.Now()) },
 		Stalled: func(err error) { r.stall(l, err) },
 	})
-	r.announce(refused...)
+	r.announce(l, refused...)
 	if claimed == nil {
 		return nil, err
 	}
@@ -128,7 +147,7 @@ func (r *Runner) claim(l *lane, snapshot attempt.Snapshot, cancel context.Cancel
 func (r *Runner) attempt(ctx context.Context, snapshot attempt.Snapshot, run *activeRun) (harnessID string, result attempt.Result, err error) {
 	defer func() {
 		if fault := recover(); fault != nil { // one run's bug must not end the other sessions
-			err = fmt.Errorf("chela has a bug, and this run met it: %v", fault)
+			err = fmt.Errorf("chela has a bug, and this run met it: %v%s", fault, panicSite())
 		}
 	}()
 	agent, err := snapshot.Config.Agent(work.AgentOf(run.Session.Key))
@@ -150,6 +169,19 @@ func (r *Runner) attempt(ctx context.Context, snapshot attempt.Snapshot, run *ac
 	}
 	result, err = harness.RunAttempt(ctx, job)
 	return harness.ID(), result, err
+}
+
+// panicSite, called while recovering, says where to look for the bug.
+func panicSite() string {
+	for skip := 2; ; skip++ {
+		pc, file, line, ok := runtime.Caller(skip)
+		if !ok {
+			return ""
+		}
+		if name := runtime.FuncForPC(pc).Name(); strings.HasPrefix(name, "chela/") {
+			return fmt.Sprintf(" (in %s, %s:%d)", name, filepath.Base(file), line)
+		}
+	}
 }
 
 func (r *Runner) choose(job attempt.Job) (best attempt.Harness) {

@@ -83,12 +83,14 @@ func (r *Runner) Submit(in work.Input) (store.Accepted, error) {
 	}
 	l := r.enter(in.SessionKey)
 	defer r.leave(l)
+	l.admission.Lock()
+	defer l.admission.Unlock()
 
 	accepted, err := r.Store.Accept(in, store.QueueLimits{MaxWaiting: queue.MaxWaiting, Cap: queue.Cap, Drop: queue.Drop})
 	if err != nil {
 		return accepted, err
 	}
-	r.announce(accepted.Dropped...)
+	r.announce(l, accepted.Dropped...)
 	if accepted.Duplicate {
 		if outcome, err := r.Store.Outcome(in.ID); outcome != nil || err != nil {
 			return accepted, err
@@ -96,8 +98,8 @@ func (r *Runner) Submit(in work.Input) (store.Accepted, error) {
 	}
 	if accepted.Ahead > 0 {
 		r.publish(event.Event{Kind: event.Queued, RunID: in.ID, SessionKey: in.SessionKey, Count: accepted.Ahead})
-		if in.Mode == work.Interrupt {
-			l.interrupt(in, accepted.Seq)
+		if a := l.active; a != nil && in.Interrupts(a.Input) && !a.Took(accepted.Seq) {
+			a.cancel(stopped(work.Interrupted))
 		}
 	}
 	r.wake(l, accepted.Seq, in.ID)
@@ -111,9 +113,13 @@ func QueueMode(queue config.Queue, settings store.Settings, channel string) work
 
 // Settle records and announces the outcome of an input that needed no run, such as a chat command.
 func (r *Runner) Settle(in work.Input, outcome work.Outcome) error {
+	l := r.enter(in.SessionKey)
+	defer r.leave(l)
+	l.admission.Lock()
+	defer l.admission.Unlock()
 	ended, err := r.Store.Settle(in, outcome)
 	if err == nil {
-		r.announce(ended)
+		r.announce(l, ended)
 	}
 	return err
 }

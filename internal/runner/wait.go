@@ -61,16 +61,18 @@ func (r *Runner) tell(inputID string, h heard) {
 	delete(r.waiters, inputID)
 }
 
-// announce makes committed outcomes known.
-func (r *Runner) announce(endings ...store.Ended) {
+// announce makes committed outcomes known, and cuts off a run that was ended under its holder.
+// It needs l.admission.
+func (r *Runner) announce(l *lane, endings ...store.Ended) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, ended := range endings {
 		outcome := ended.Outcome
+		if a := l.active; a != nil && a.ID == outcome.RunID {
+			a.cutOff(stopped(outcome.Error))
+		}
 		for _, id := range ended.Inputs {
-			if l := r.lanes[outcome.SessionKey]; l != nil {
-				delete(l.owed, id)
-			}
+			delete(l.owed, id)
 			r.publish(event.Event{Kind: event.End, RunID: outcome.RunID, SessionKey: outcome.SessionKey, InputID: id, Outcome: &outcome})
 			r.tell(id, heard{outcome: outcome})
 		}
@@ -86,7 +88,7 @@ func (r *Runner) catchUp(l *lane) {
 	r.mu.Unlock()
 	for _, id := range owed {
 		if outcome, err := r.Store.Outcome(id); err == nil && outcome != nil {
-			r.announce(store.Ended{Inputs: []string{id}, Outcome: *outcome})
+			r.announce(l, store.Ended{Inputs: []string{id}, Outcome: *outcome})
 		}
 	}
 }

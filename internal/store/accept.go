@@ -79,6 +79,12 @@ func (tx *tx) accept(in work.Input, limits QueueLimits) (Accepted, error) {
 		return Accepted{}, err
 	}
 	accepted := Accepted{At: fromMillis(now())}
+	if active > 0 && in.Mode == work.Interrupt {
+		if accepted.Dropped, err = tx.interrupt(in); err != nil {
+			return Accepted{}, err
+		}
+		active -= len(accepted.Dropped)
+	}
 	for ; limits.Cap > 0 && waiting >= limits.Cap && limits.Drop != "new"; waiting-- {
 		ended, previews, err := tx.dropOldest(in.SessionKey, limits.Cap)
 		if err != nil {
@@ -95,6 +101,16 @@ func (tx *tx) accept(in work.Input, limits QueueLimits) (Accepted, error) {
 	accepted.Ahead = waiting + active
 	accepted.Seq, err = tx.insertInput(in, session.transcript, accepted.At, accepted.Ahead > 0)
 	return accepted, err
+}
+
+// interrupt ends a parked or suspended run that in interrupts. A running one is its holder's to stop.
+func (tx *tx) interrupt(in work.Input) ([]Ended, error) {
+	run, err := activeRun(tx.querier, in.SessionKey)
+	if err != nil || run.state == "running" || !in.Interrupts(run.input) {
+		return nil, err
+	}
+	ended, err := tx.endRun(run, work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: work.Interrupted})
+	return []Ended{ended}, err
 }
 
 func backlog(q querier, key string) (waiting, active int, err error) {

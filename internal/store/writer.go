@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"sync"
 )
@@ -118,13 +119,23 @@ func (tx *tx) isolate(c *change) error {
 	if err := tx.exec(`SAVEPOINT change`); err != nil {
 		return err
 	}
-	if c.err = c.apply(tx); errors.Is(c.err, ErrDiskFull) {
+	if c.err = c.try(tx); errors.Is(c.err, ErrDiskFull) {
 		return c.err
 	}
 	if c.err != nil && tx.exec(`ROLLBACK TO change`) != nil {
 		return c.err // it took the whole transaction with it
 	}
 	return tx.exec(`RELEASE change`)
+}
+
+// try turns a panic into an error. Let through, it would keep the turn and hang every later write.
+func (c *change) try(tx *tx) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("chela has a bug, and a write met it: %v", fault)
+		}
+	}()
+	return c.apply(tx)
 }
 
 // makeRoom lets accepted work finish on a full disk: it spends the reserve, and lets the log be

@@ -1,0 +1,306 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+const mainKey = "agent:main:main"
+
+// bench is an open store whose every failure ends the test.
+type bench struct {
+	*Store
+	t *testing.T
+}
+
+func newBench(t *testing.T, dir string, opts Options) bench {
+	t.Helper()
+	s, err := Open(dir, opts)
+	b := bench{s, t}
+	b.ok(err)
+	t.Cleanup(func() { _ = s.Close() }) // the test may have closed it already
+	return b
+}
+
+func (b bench) ok(err error) {
+	b.t.Helper()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b bench) equal(what string, got, want any) {
+	b.t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		b.t.Errorf("%s: got %+v, want %+v", what, got, want)
+	}
+}
+
+func (b bench) offer(id, text string) (Accepted, error) {
+	return b.Accept(work.Input{ID: id, SessionKey: mainKey, Message: llm.UserText(text), Mode: work.Followup}, QueueLimits{MaxWaiting: 1000})
+}
+
+func (b bench) claim() (*Run, []Ended) {
+	b.t.Helper()
+	run, ended, err := b.Claim(mainKey, Terms{
+		UpTo: func() int64 { return everything }, Expired: func(Session, work.Input) bool { return false }, Stalled: func(error) {},
+	})
+	b.ok(err)
+	return run, ended
+}
+
+func (b bench) begin(id, text string) *Run {
+	b.t.Helper()
+	_, err := b.offer(id, text)
+	b.ok(err)
+	run, _ := b.claim()
+	return run
+}
+
+func (b bench) count(table string) (n int) {
+	b.t.Helper()
+	b.ok(b.reader().row(`SELECT count(*) FROM ` + table).scan(&n))
+	return n
+}
+
+func callsEntry(ids ...string) transcript.Entry {
+	m := llm.Message{Role: llm.Assistant}
+	for _, id := range ids {
+		m.Content = append(m.Content, llm.Block{Type: llm.ToolCallBlock, ID: id, Name: "exec", Arguments: json.RawMessage(`{}`)})
+	}
+	return transcript.Of(m)
+}
+
+func TestAnIDIsAcceptedOnce(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, t.TempDir(), Options{})
+	first, err := b.offer("A", "one")
+	b.ok(err)
+	again, err := b.offer("A", "two")
+	b.ok(err)
+	b.equal("the repeat", again, Accepted{Seq: first.Seq, At: first.At, Duplicate: true})
+	_, err = b.Accept(work.Input{ID: "A", SessionKey: "agent:main:other"}, QueueLimits{MaxWaiting: 1})
+	b.equal("another session", err, ErrIDTaken)
+	b.equal("rows", b.count("inputs")+b.count("sessions"), 2)
+}
+
+func TestNewGenerationGetsTheOpenCallsAndTheOldOneIsRefused(t *testing.T) {
+	t.Parallel()
+	b, ctx := newBench(t, t.TempDir(), Options{}), t.Context()
+	old := b.begin("A", "go")
+	_, err := old.Append(ctx, callsEntry("finished", "started", "requested"))
+	b.ok(err)
+	b.ok(old.Start(ctx, "finished", "started"))
+	_, err = old.Append(ctx, transcript.Of(transcript.Failure("finished", "exec", "result")))
+	b.ok(err)
+
+	run, _ := b.claim()
+	b.equal("open calls", run.Open, []Call{{ID: "started", Name: "exec", Started: true}, {ID: "requested", Name: "exec"}})
+	old.Record(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 7, Total: 7}})
+	_, appendErr := old.Append(ctx, callsEntry("late"))
+	_, finishErr := old.Finish(ctx, nil, work.Outcome{})
+	for _, err := range []error{appendErr, finishErr, old.Start(ctx, "requested"), old.Park(ctx, "requested", nil), old.Suspend(ctx)} {
+		b.equal("a stale write", err, ErrStale)
+	}
+	spent, err := b.Spent(Day(time.Now()), false)
+	b.ok(err)
+	b.equal("what the stale run spent", spent.Tokens, 7)
+
+	if err := run.Start(ctx, "finished"); err == nil {
+		t.Error("a finished call started again")
+	}
+	_, err = run.Finish(ctx, nil, work.Outcome{Status: work.Aborted})
+	b.ok(err)
+	entries, err := run.Live()
+	b.ok(err)
+	var results []string
+	for _, e := range entries[2:] {
+		results = append(results, e.Message.Text())
+	}
+	b.equal("results", results, []string{"result", transcript.Interrupted, transcript.NotRun})
+}
+
+func TestThirdCrashEndsTheRunAndTheQueueGoesOn(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, t.TempDir(), Options{})
+	b.begin("A", "deadly")
+	_, err := b.offer("B", "harmless")
+	b.ok(err)
+	for range 2 {
+		run, _ := b.claim()
+		b.equal("resumed", run.ID == "A" && run.Crashed, true)
+	}
+	if run, ended := b.claim(); run != nil || len(ended) != 1 || ended[0].Outcome.Cause != work.CauseCrashed {
+		t.Fatalf("got %+v and %+v", run, ended)
+	}
+	run, _ := b.claim()
+	b.equal("the next run", run.ID, "B")
+}
+
+func TestWritesShareACommitAndOneThatFailsIsUndoneAlone(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		hooks := 0
+		b := newBench(t, t.TempDir(), Options{AroundCommit: func() { hooks++ }})
+		b.writer.turn <- struct{}{} // as if a commit were under way
+		hooks = 0
+		var group sync.WaitGroup
+		errs, refusal := make([]error, 5), errors.New("no")
+		for i := range errs {
+			group.Go(func() {
+				errs[i] = b.write(func(tx *tx) error {
+					if _, err := tx.ensureSession(fmt.Sprint(i), ""); err != nil || i != 2 {
+						return err
+					}
+					return refusal
+				})
+			})
+			synctest.Wait()
+		}
+		<-b.writer.turn
+		group.Wait()
+		b.equal("errors", errs, []error{nil, nil, refusal, nil, nil})
+		b.equal("commits", hooks/2, 1)
+		b.equal("sessions", b.count("sessions"), 4)
+		b.equal("transcripts", b.count("transcripts"), 4)
+	})
+}
+
+func TestPanicInAWriteLeavesTheStoreUsable(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, t.TempDir(), Options{})
+	if _, err := b.Configure(mainKey, func(*Settings) { panic("oops") }); err == nil || !strings.Contains(err.Error(), "oops") {
+		t.Errorf("got %v", err)
+	}
+	b.equal("sessions", b.count("sessions"), 0)
+	b.begin("A", "hello")
+}
+
+func TestFullDiskRefusesNewWorkAndARunWaitsForRoom(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, t.TempDir(), Options{})
+		limit := func(pages int) {
+			b.ok(b.write(func(tx *tx) error { return tx.script(fmt.Sprint("PRAGMA max_page_count = ", pages)) }))
+		}
+		run, large := b.begin("A", "go"), strings.Repeat("x", 100_000)
+		limit(1)
+		if _, err := b.offer("B", large); !errors.Is(err, ErrDiskFull) {
+			t.Errorf("got %v", err)
+		}
+		finished := make(chan error)
+		go func() {
+			_, err := run.Finish(t.Context(), nil, work.Outcome{Status: work.OK, Reply: large})
+			finished <- err
+		}()
+		time.Sleep(3 * time.Second)
+		b.equal("ended runs", b.count("runs WHERE state = 'ended'"), 0)
+		limit(1 << 20)
+		b.ok(<-finished)
+		b.equal("the refused id", b.begin("B", large).ID, "B")
+	})
+}
+
+func TestTwoStoresShareAFolder(t *testing.T) {
+	t.Parallel()
+	dir, stores := t.TempDir(), make([]bench, 2)
+	var group sync.WaitGroup
+	for i := range stores {
+		group.Go(func() {
+			s, err := Open(dir, Options{}) // both find it empty
+			stores[i] = bench{s, t}
+			for n := 0; err == nil && n < 10; n++ {
+				_, err = stores[i].offer(fmt.Sprint(n), "hello")
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	if group.Wait(); t.Failed() {
+		return
+	}
+	a, b := stores[0], stores[1]
+	defer b.Close()
+	b.equal("inputs", b.count("inputs"), 10)
+	b.equal("transcripts", b.count("transcripts"), 1)
+	locked := func(s bench) bool {
+		ok, err := s.TryLockSession(mainKey)
+		s.ok(err)
+		return ok
+	}
+	b.equal("locks", []bool{locked(a), locked(b)}, []bool{true, false})
+	b.ok(a.Close())
+	b.equal("the lock of a closed store", locked(b), true)
+}
+
+func TestNewerOrForeignFileIsRefusedUntouched(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, t.TempDir(), Options{})
+	b.ok(b.write(func(tx *tx) error { return tx.script(`PRAGMA user_version = 999`) }))
+	b.ok(b.Close())
+	newer, err := os.ReadFile(b.Path())
+	b.ok(err)
+	for want, content := range map[error][]byte{ErrNewer: newer, ErrDamaged: bytes.Repeat([]byte("not a database"), 500)} {
+		b.ok(os.WriteFile(b.Path(), content, 0o600))
+		if _, err := Open(filepath.Dir(b.Path()), Options{}); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+		after, err := os.ReadFile(b.Path())
+		b.ok(err)
+		b.equal("untouched", bytes.Equal(after, content), true)
+	}
+}
+
+func TestPruneForgetsEndedRunsOnly(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, t.TempDir(), Options{})
+	for _, id := range []string{"ended", "running"} {
+		run := b.begin(id, "go")
+		run.Record(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 1, Total: 1}})
+		_, err := run.Append(t.Context(), callsEntry("a"))
+		if b.ok(err); id == "ended" {
+			_, err = run.Finish(t.Context(), nil, work.Outcome{})
+			b.ok(err)
+		}
+	}
+	b.ok(b.write(func(tx *tx) (err error) { // more than one pass takes
+		return tx.script(`WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 600)
+			INSERT INTO runs (id, session_key, state, started_at, input) SELECT 'old' || i, 'k', 'ended', 1, '{}' FROM c`)
+	}))
+	b.ok(b.Prune(time.Now().Add(time.Hour)))
+	for table, want := range map[string]int{"runs": 1, "inputs": 1, "calls": 1, "model_calls": 1, "entries": 5, "usage": 1} {
+		b.equal(table, b.count(table), want)
+	}
+}
+
+func TestDeleteLeavesNoWordOfTheSession(t *testing.T) {
+	t.Parallel()
+	const words = "my-private-words"
+	b := newBench(t, t.TempDir(), Options{})
+	_, err := b.begin("A", words).Finish(t.Context(), nil, work.Outcome{Reply: words})
+	b.ok(err)
+	_, err = b.Delete(mainKey)
+	b.ok(err)
+	again, err := b.offer("A", "again")
+	b.ok(err)
+	b.equal("its id is remembered", again.Duplicate, true)
+	b.ok(b.Close())
+	content, err := os.ReadFile(b.Path())
+	b.ok(err)
+	b.equal("the words are in the file", bytes.Contains(content, []byte(words)), false)
+}
