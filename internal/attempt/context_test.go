@@ -1,0 +1,221 @@
+package attempt_test
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"chela/internal/app"
+	"chela/internal/apptest"
+	"chela/internal/fakemodel"
+	"chela/internal/work"
+)
+
+func last(r *apptest.Rig) fakemodel.Request {
+	requests := r.Model.Requests()
+	return requests[len(requests)-1]
+}
+
+func call(name, arguments string) fakemodel.Reply {
+	return fakemodel.Reply{Calls: []fakemodel.Call{{Name: name, Args: arguments}}}
+}
+
+// extends checks that each request begins with the one before, cache markers aside.
+func extends(t *testing.T, requests []fakemodel.Request) {
+	t.Helper()
+	markers := regexp.MustCompile(`,"cache_control":\{[^}]*\}`)
+	for i := 1; i < len(requests); i++ {
+		for _, field := range []string{"tools", "system", "messages"} {
+			before := strings.TrimSuffix(markers.ReplaceAllString(requests[i-1].Get(field).Raw, ""), "]")
+			if after := markers.ReplaceAllString(requests[i].Get(field).Raw, ""); !strings.HasPrefix(after, before) {
+				t.Fatalf("request %d changed %s:\n%s\n%s", i+1, field, before, after)
+			}
+		}
+	}
+}
+
+func breaks(r *apptest.Rig) string {
+	r.Helper()
+	run, err := r.App.Explain(r.Context(), app.RunQuery{})
+	r.Must(err)
+	return strings.Join(run.PrefixBreaks, "|")
+}
+
+func TestPrefixHoldsAcrossTurnsRestartsAndNotes(t *testing.T) {
+	for _, model := range []string{"fake/a", "claude/a"} {
+		r := apptest.New(t, apptest.Setup{Config: fmt.Sprintf(`agents: {defaults: {model: {primary: %q}, memoryInPrompt: true}}`, model)})
+		r.Write("MEMORY.md", "likes plums\n")
+		r.Model.Script(func(req fakemodel.Request) fakemodel.Reply {
+			if req.Fresh() == "" {
+				return fakemodel.Reply{Text: "noted <b> & done"}
+			}
+			return call("write", `{ "path": "MEMORY.md", "content": "likes <quince>\n", "append": true }`)
+		})
+		for turn := range 4 {
+			if turn == 2 {
+				r.Restart()
+			}
+			if r.Say(fmt.Sprint("turn ", turn)); breaks(r) != "" {
+				t.Errorf("%s, turn %d: %s", model, turn, breaks(r))
+			}
+		}
+		extends(t, r.Model.Requests())
+		if system := last(r).System; !strings.Contains(system, "likes plums") || strings.Contains(system, "quince") {
+			t.Errorf("MEMORY.md is not as it was at the start:\n%s", system)
+		}
+		r.Say("/new")
+		if r.Say("hello"); !strings.Contains(last(r).System, "quince") {
+			t.Error("a new conversation has the old MEMORY.md")
+		}
+	}
+}
+
+func TestABreakInThePrefixHasItsReason(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{Config: `agents: {defaults: {compaction: {memoryFlush: {enabled: false}}}}`})
+	r.Say("one")
+	for _, step := range []struct {
+		change func()
+		want   string
+	}{
+		{func() { r.Write("SOUL.md", "Be terse.") }, "SOUL.md"},
+		{func() { r.Say("/model claude/b") }, "the model changed from fake/a to claude/b"},
+		{func() { r.Say("/think high") }, "thinking level"},
+		{func() { r.Say("/compact") }, "compacted"},
+		{func() { r.App.Reconfigure(r.Config(`tools: {deny: ["grep"]}`)) }, "the tools changed (grep)"},
+	} {
+		step.change()
+		if r.Say("again"); !strings.Contains(breaks(r), step.want) {
+			t.Errorf("got %q, want %q", breaks(r), step.want)
+		}
+		if r.Say("and again"); breaks(r) != "" {
+			t.Errorf("after %q it broke again: %s", step.want, breaks(r))
+		}
+	}
+}
+
+func TestOldResultsArePrunedOnlyWhenTheCacheIsLost(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	r.Write("big.txt", strings.Repeat("a line that takes up room\n", 1500))
+	r.Model.Play(call("read", `{"path":"big.txt"}`), fakemodel.Reply{Text: "ok"})
+	for range 4 {
+		r.Say("go on")
+	}
+	extends(t, r.Model.Requests())
+	whole := len(last(r).Results()[0])
+	r.Say("/model fake/b")
+	r.Say("go on")
+	if pruned := len(last(r).Results()[0]); whole < 30_000 || pruned > 3000 || !strings.Contains(breaks(r), "cut down") {
+		t.Errorf("the result went from %d to %d bytes: %s", whole, pruned, breaks(r))
+	}
+}
+
+func TestTheDefaultRequestIsSmall(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	in := apptest.Input("Say hello")
+	in.Options.Workspace = r.Workspace + "/new" // so it has the starter files
+	r.Turn(in)
+	if req := last(r); len(req.Body) > 16_000 || !strings.Contains(req.System, "BOOTSTRAP.md") {
+		t.Errorf("%d bytes, with this prompt:\n%s", len(req.Body), req.System)
+	}
+}
+
+func TestACutIsToldToTheModelAndOnceToTheOwner(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{Config: `agents: {defaults: {bootstrapMaxChars: 100}}`})
+	r.Write("AGENTS.md", strings.Repeat("x", 350))
+	first, second := r.Say("one"), r.Say("two")
+	if len(first.Notices) != 1 || !strings.Contains(first.Notices[0], "250 of its 350") || len(second.Notices) != 0 {
+		t.Errorf("notices: %q, then %q", first.Notices, second.Notices)
+	}
+	if !strings.Contains(last(r).System, "AGENTS.md was cut") {
+		t.Error(last(r).System)
+	}
+}
+
+func TestPrivateNotesStayOutOfGroupsAndGuestsSessions(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{Config: `agents: {defaults: {memoryInPrompt: true}}`})
+	r.Write("USER.md", "private-user")
+	r.Write("MEMORY.md", "private-memory passport")
+	r.Write("SOUL.md", "public-soul")
+	group, guest := apptest.Input("hello"), apptest.Input("hello")
+	group.SessionKey = "agent:main:telegram:group:5"
+	guest.SessionKey, guest.From = "agent:main:telegram:direct:7", work.Sender{Channel: "telegram", ID: "7"}
+	for _, in := range []work.Input{group, guest} {
+		r.Model.Play(call("memory_search", `{"query":"passport"}`), fakemodel.Reply{Text: "ok"})
+		r.Turn(in)
+		if body := string(last(r).Body); strings.Contains(body, "private-") || !strings.Contains(body, "public-soul") {
+			t.Errorf("%s was sent %s", in.SessionKey, body)
+		}
+	}
+	if r.Say("hello"); strings.Count(last(r).System, "private-") != 2 {
+		t.Error("the owner's own prompt lacks the notes")
+	}
+}
+
+func TestPromptModesAndAnAdditionLastForOneRun(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	r.Write("SOUL.md", "mark-soul")
+	in := apptest.Input("hello")
+	in.Options = work.Options{PromptMode: "Minimal", System: "mark-extra"}
+	r.Turn(in)
+	if system := last(r).System; strings.Contains(system, "mark-soul") || strings.Contains(system, "<available_skills>") || !strings.HasSuffix(system, "mark-extra") {
+		t.Error(system)
+	}
+	if r.Say("hello"); strings.Contains(last(r).System, "mark-extra") || !strings.Contains(last(r).System, "mark-soul") {
+		t.Error(last(r).System)
+	}
+}
+
+func TestTheTurnBeforeACompactionCanOnlyAppendToNotes(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	r.Write("MEMORY.md", "old fact\n")
+	r.Write("code.py", "print(1)\n")
+	r.Say("my cat is called Mochi")
+	r.Say("thanks")
+	r.Model.Script(func(req fakemodel.Request) fakemodel.Reply {
+		if len(req.Tools) == 0 {
+			return fakemodel.Reply{Text: "the summary"}
+		}
+		return fakemodel.Reply{Calls: []fakemodel.Call{
+			{Name: "write", Args: `{"path":"MEMORY.md","content":"cat: Mochi"}`},
+			{Name: "write", Args: `{"path":"code.py","content":"gone","append":true}`},
+			{Name: "exec", Args: `{"command":"echo x > ran"}`},
+		}}
+	})
+	if o := r.Say("/compact"); o.Compaction == nil || len(o.Notices) != 1 {
+		t.Fatalf("%+v", o)
+	}
+	if r.Read("MEMORY.md") != "old fact\ncat: Mochi\n" || r.Read("code.py") != "print(1)\n" || r.Read("ran") != "" {
+		t.Errorf("MEMORY.md %q, code.py %q, ran %q", r.Read("MEMORY.md"), r.Read("code.py"), r.Read("ran"))
+	}
+	if flush := r.Model.Requests()[2]; flush.System != r.Model.Requests()[1].System || !strings.Contains(flush.Said(), "Mochi") {
+		t.Errorf("the turn did not extend the conversation: %s", flush.Body)
+	}
+}
+
+func TestSkillsAreCommandsAndTheirVariablesStayInTheirRun(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{Config: `skills: {entries: {tide: {env: {TIDE_PORT: "brest"}}}}, agents: {list: [{id: "main"}, {id: "other"}]}`})
+	r.Say("before the skills exist")
+	r.Write("skills/tide/SKILL.md", "---\nname: tide\ndescription: Use when: tides\n---\nBODY-OF-TIDE")
+	r.Write("skills/sh/SKILL.md", "---\nname: sh\ndescription: Run it\ncommand-dispatch: tool\ncommand-tool: exec\n---\n")
+	if r.Say("hello"); !strings.Contains(last(r).System, "<name>tide</name>") || strings.Contains(last(r).System, "BODY-OF") {
+		t.Error(last(r).System)
+	}
+	for _, line := range []string{"/tide at noon", "/skill tide at noon"} {
+		if r.Say(line); !strings.Contains(last(r).Fresh(), "BODY-OF-TIDE") || !strings.Contains(last(r).Fresh(), "at noon") {
+			t.Errorf("%s sent %q", line, last(r).Fresh())
+		}
+	}
+	asked := len(r.Model.Requests())
+	if o := r.Say("/sh echo port=$TIDE_PORT"); !strings.Contains(o.Reply, "port=brest") || len(r.Model.Requests()) != asked {
+		t.Errorf("%+v", o)
+	}
+
+	r.Model.Play(call("exec", `{"command":"echo port=$TIDE_PORT."}`), fakemodel.Reply{Text: "ok"})
+	other := apptest.Input("go")
+	other.SessionKey = "agent:other:main"
+	if r.Turn(other); !slices.ContainsFunc(last(r).Results(), func(s string) bool { return strings.Contains(s, "port=.") }) {
+		t.Errorf("an agent without the skill got %q", last(r).Results())
+	}
+}

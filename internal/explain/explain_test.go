@@ -1,0 +1,104 @@
+package explain_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"chela/internal/app"
+	"chela/internal/apptest"
+	"chela/internal/fakemodel"
+	"chela/internal/store"
+)
+
+// eventful has a fallback to another API, a tool that fails, thinking, and then a compaction.
+func eventful(t *testing.T) (r *apptest.Rig, runs []string) {
+	r = apptest.New(t, apptest.Setup{Config: `agents: {defaults: {thinkingDefault: "low", model: {fallbacks: ["claude/b"]}}}`})
+	r.Write("AGENTS.md", "Quote \"this\" <and> 这个\n")
+	r.Model.Script(func(req fakemodel.Request) fakemodel.Reply {
+		switch {
+		case req.Model == "a":
+			return fakemodel.Reply{Status: 400, Error: "no such field"}
+		case strings.HasSuffix(req.Fresh(), "look") || strings.HasSuffix(req.Fresh(), "look again"):
+			return fakemodel.Reply{Thinking: "hm", Calls: []fakemodel.Call{{Name: "read", Args: `{ "path" : "missing <file>" }`}}}
+		default:
+			return fakemodel.Reply{Thinking: "so", Text: "done"}
+		}
+	})
+	for _, text := range []string{"look", "more", "/compact", "look again"} {
+		runs = append(runs, r.Say(text).RunID)
+	}
+	return r, runs
+}
+
+func TestEveryRequestIsRebuiltByteForByte(t *testing.T) {
+	r, runs := eventful(t)
+	r.Write("AGENTS.md", "changed since")
+	r.Say("/new")
+	r.Restart()
+	sent := r.Model.Requests()
+	for _, id := range runs {
+		for n := 1; ; n++ {
+			body, err := r.App.Request(t.Context(), app.RunQuery{RunID: id[:8], Request: n})
+			if errors.Is(err, store.ErrNotFound) {
+				break
+			}
+			if r.Must(err); body != string(sent[0].Body) {
+				t.Fatalf("request %d of %s:\n%s\nwas sent as\n%s", n, id, body, sent[0].Body)
+			}
+			sent = sent[1:]
+		}
+	}
+	if len(sent) != 0 {
+		t.Errorf("%d requests could not be rebuilt", len(sent))
+	}
+
+	_, err := r.App.Change(t.Context(), apptest.Main, app.Delete)
+	r.Must(err)
+	if body, err := r.App.Request(t.Context(), app.RunQuery{RunID: runs[2], Request: 1}); !errors.Is(err, store.ErrNotFound) {
+		t.Errorf("a deleted session's request is still there: %.80s, %v", body, err)
+	}
+}
+
+func TestContextAddsUpToTheBytesSent(t *testing.T) {
+	r, _ := eventful(t)
+	report, err := r.App.Context(t.Context(), app.ContextQuery{Input: apptest.Input("")})
+	r.Must(err)
+	sum, kinds := 0, map[string]bool{}
+	for _, part := range report.Parts {
+		if sum, kinds[part.Kind] = sum+part.Bytes, true; part.Bytes <= 0 {
+			t.Errorf("%+v", part)
+		}
+	}
+	requests := r.Model.Requests()
+	if sent := len(requests[len(requests)-1].Body); sum != sent || report.Bytes != sent || len(kinds) != 6 || !report.Counted {
+		t.Errorf("%d bytes were sent, and the parts add up to %d:\n%s", sent, sum, report)
+	}
+
+	r.Say("/new")
+	if reply := r.Say("/context").Reply; !strings.Contains(reply, "The next request") || !strings.Contains(reply, "AGENTS.md") ||
+		len(r.Model.Requests()) != len(requests) {
+		t.Error(reply)
+	}
+}
+
+func TestTheAccountOfARun(t *testing.T) {
+	r, runs := eventful(t)
+	run, err := r.App.Explain(t.Context(), app.RunQuery{RunID: runs[0]})
+	r.Must(err)
+	var steps []string
+	for _, step := range run.Steps {
+		steps = append(steps, step.Name)
+	}
+	if got := strings.Join(steps, " "); got != "fake/a claude/b read fake/a claude/b" {
+		t.Errorf("steps: %s", got)
+	}
+	for _, want := range []string{"in the queue", "Harness   chela", "workspace", "skills", "loop", "no such field", "missing <file>", "Cost      $0.0", "nothing broke it"} {
+		if !strings.Contains(run.String(), want) {
+			t.Errorf("%q is not in\n%s", want, run)
+		}
+	}
+	if reply := r.Say("/explain").Reply; !strings.Contains(reply, runs[3]) || !strings.Contains(reply, "the history was compacted") {
+		t.Error(reply)
+	}
+}

@@ -1,0 +1,114 @@
+package workspace
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/text/encoding/simplifiedchinese"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func folderWith(t *testing.T, files map[string]string) Folder {
+	t.Helper()
+	dir := t.TempDir()
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return Folder{Dir: dir, Private: true}
+}
+
+func namesIn(t *testing.T, f Folder) string {
+	t.Helper()
+	files, problems := f.Instructions()
+	if len(problems) > 0 {
+		t.Error(problems)
+	}
+	var names []string
+	for _, file := range files {
+		names = append(names, strings.ToUpper(strings.TrimSuffix(file.Name, ".md")))
+	}
+	return strings.Join(names, " ")
+}
+
+func TestOnlyANewWorkspaceGetsStarterFiles(t *testing.T) {
+	fresh := Folder{Dir: filepath.Join(t.TempDir(), "a", "b"), Private: true}
+	var runs sync.WaitGroup
+	for range 8 {
+		runs.Go(func() {
+			if err := Prepare(fresh.Dir, true); err != nil {
+				t.Error(err)
+			} else if got := namesIn(t, fresh); got != "AGENTS SOUL IDENTITY USER BOOTSTRAP" {
+				t.Errorf("a run saw %q", got)
+			}
+		})
+	}
+	runs.Wait()
+	if beside, _ := os.ReadDir(filepath.Dir(fresh.Dir)); len(beside) != 1 {
+		t.Errorf("left behind: %v", beside)
+	}
+
+	skipped := Folder{Dir: filepath.Join(t.TempDir(), "c")}
+	for folder, starter := range map[string]bool{t.TempDir(): true, skipped.Dir: false} {
+		if err := Prepare(folder, starter); err != nil {
+			t.Fatal(err)
+		}
+		if entries, err := os.ReadDir(folder); err != nil || len(entries) > 0 {
+			t.Errorf("%s has %v, %v", folder, entries, err)
+		}
+	}
+	if err := Prepare(filepath.Join(fresh.Dir, "SOUL.md"), true); err == nil || !strings.Contains(err.Error(), "not a folder") {
+		t.Errorf("a file as the workspace: %v", err)
+	}
+}
+
+func TestPrivateFilesAreForTheOwnerAlone(t *testing.T) {
+	f := folderWith(t, map[string]string{
+		"CLAUDE.md": "a", "soul.md": "b", "Tools.md": "c", "IDENTITY.md": " \n", "USER.md": "d", "HEARTBEAT.md": "- e", "BOOTSTRAP.md": "f", "MEMORY.md": "g",
+	})
+	if got := namesIn(t, f); got != "CLAUDE SOUL TOOLS USER HEARTBEAT BOOTSTRAP" {
+		t.Errorf("the owner gets %q", got)
+	}
+	f.Private = false
+	if got := namesIn(t, f); got != "CLAUDE SOUL TOOLS" {
+		t.Errorf("others get %q", got)
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const want = "Rules\n用中文回答问题"
+	windows := strings.ReplaceAll(want, "\n", "\r\n") + "\r\n"
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
+	gbk, _ := simplifiedchinese.GBK.NewEncoder().String(windows)
+	for _, saved := range []string{"\uFEFF" + windows, utf16, gbk, strings.ReplaceAll(want, "\n", "\r")} {
+		if file, err := folderWith(t, map[string]string{"AGENTS.md": saved}).Read("AGENTS.md"); err != nil || file.Text != want {
+			t.Errorf("%q was read as %q, %v", saved, file.Text, err)
+		}
+	}
+}
+
+func TestAFileThatCannotBeReadCostsOnlyItself(t *testing.T) {
+	f := folderWith(t, map[string]string{"SOUL.md": "kept"})
+	if err := os.Mkdir(filepath.Join(f.Dir, "AGENTS.md"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if files, problems := f.Instructions(); !slices.Equal(files, []File{{Name: "SOUL.md", Text: "kept"}}) || len(problems) != 1 {
+		t.Errorf("%v, %v", files, problems)
+	}
+}
+
+func TestHasTasks(t *testing.T) {
+	for text, want := range map[string]bool{
+		"": false, "# Heartbeat\n\n": false, "<!-- one\ntwo -->\n- [ ]\n* \n---\n```markdown\n# x\n```": false, "<!-- never closed\n- a": false,
+		"- [ ] water the plants": true, "<!-- c --> 浇花": true, "# H\ncheck mail": true,
+	} {
+		if HasTasks(text) != want {
+			t.Errorf("HasTasks(%q) is not %v", text, want)
+		}
+	}
+}
