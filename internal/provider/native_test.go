@@ -55,6 +55,12 @@ func TestResponsesFailuresUnderStatus200(t *testing.T) {
 	r.equal("culprit", e.Culprit, llm.BadSignature)
 }
 
+func TestAResponseThatUsedAllItsOutputWasCutOff(t *testing.T) {
+	r := newRig(t, fakemodel.Responses)
+	r.req.MaxTokens = 24
+	r.equal("stop", r.ask(fakemodel.Reply{Text: "x", Usage: &llm.Usage{Output: 24}}).StopReason, llm.StopLength)
+}
+
 func TestAzureHasItsOwnAddressAndHeader(t *testing.T) {
 	r := newRig(t, responses.AzureName)
 	r.req.Key = key("secret")

@@ -77,20 +77,20 @@ func message(j *wire.JSON, turn wire.Turn) {
 		j.Item(`{"role":`).String(string(turn.Role))
 	}
 	j.Raw(`,"content":`).String(llm.JoinText(turn.Content))
-	var thinking string
+	var thinking strings.Builder
 	var images, calls []*llm.Block
 	for i := range turn.Content {
 		switch b := &turn.Content[i]; b.Type {
 		case llm.ThinkingBlock:
-			thinking += b.Thinking
+			thinking.WriteString(b.Thinking)
 		case llm.ImageBlock:
 			images = append(images, b)
 		case llm.ToolCallBlock:
 			calls = append(calls, b)
 		}
 	}
-	if thinking != "" {
-		j.Raw(`,"thinking":`).String(thinking)
+	if thinking.Len() > 0 {
+		j.Raw(`,"thinking":`).String(thinking.String())
 	}
 	if len(images) > 0 {
 		j.Raw(`,"images":[`)

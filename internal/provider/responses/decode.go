@@ -178,12 +178,13 @@ func (d *decoder) finish(response gjson.Result, status string) {
 	count := func(path string) int { return wire.Tokens(response.Get("usage." + path).Int()) }
 	d.reply.Usage = wire.SplitPrompt(count("input_tokens"), count("input_tokens_details.cached_tokens"), count("input_tokens_details.cache_write_tokens"))
 	d.reply.Usage.Output = count("output_tokens")
+	limit := wire.MaxTokens(d.reply.Request(), 0)
 	switch reason := response.Get("incomplete_details.reason").Str; {
 	case status == "failed":
 		d.reply.Fail(wire.Classify(0, nil, cmp.Or(response.Get("error").String(), "the server failed and gave no reason")))
 	case reason == "content_filter":
 		d.reply.Fail(&llm.Error{Kind: llm.Refused, Message: "the provider's content filter stopped the reply"})
-	case status == "incomplete" || reason != "":
+	case status == "incomplete", reason != "", limit > 0 && d.reply.Usage.Output == limit: // llama.cpp calls the last complete
 		d.reply.Finish(wire.CutOff)
 	}
 	d.reply.Done()

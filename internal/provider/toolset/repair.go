@@ -18,7 +18,7 @@ import (
 
 const (
 	maxDepth  = 48
-	maxSchema = 1 << 20
+	maxSchema = 256 << 10
 	// maxGrowth bounds, in bytes, what writing out references adds: it can double at every level.
 	maxGrowth = 128 << 10
 )
@@ -29,7 +29,7 @@ type object = map[string]any
 // the root, no references, items on every array and plain names. It is never stricter than raw.
 func (d Dialect) schema(raw json.RawMessage) (json.RawMessage, *keys, error) {
 	if len(raw) > maxSchema {
-		return nil, nil, fmt.Errorf("its schema is larger than %d MiB", maxSchema>>20)
+		return nil, nil, fmt.Errorf("its schema is larger than %d KiB", maxSchema>>10)
 	}
 	text := string(bytes.TrimSpace(raw))
 	if text == "" || text == "null" || text == "true" {
