@@ -10,20 +10,24 @@ import (
 )
 
 // Write replaces the file at path with data. It writes through a symbolic link, and an existing
-// file keeps its permissions and owner; a new one gets perm, less the umask.
+// file keeps its permissions and owner; a new one gets perm, less the umask. A folder, a
+// device or a pipe is refused.
 func Write(path string, data []byte, perm fs.FileMode) error {
+	old, statErr := os.Stat(path)
+	if statErr == nil && !old.Mode().IsRegular() {
+		return &fs.PathError{Op: "write", Path: path, Err: errors.New("not a regular file")}
+	}
 	path, err := target(path)
 	if err != nil {
 		return err
 	}
-	old, statErr := os.Stat(path)
 	if statErr == nil {
 		perm = 0o600 // until it has the old file's, which the umask must not change
 	}
 	name := filepath.Join(filepath.Dir(path), ".chela-"+rand.Text()[:10]+".tmp")
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
-		return err
+		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // the temporary name would only puzzle
 	}
 	_, err = file.Write(data)
 	if err == nil && statErr == nil {

@@ -43,6 +43,11 @@ func Decode(data []byte) string {
 	return string(decoded)
 }
 
+// IsUTF16 reports whether Detect takes data for UTF-16, whose lines cannot be split before it is decoded.
+func IsUTF16(data []byte) bool {
+	return bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) || asciiPairs(data, 0) || asciiPairs(data, 1)
+}
+
 // asciiPairs spots UTF-16 with no mark: most of the first characters have a zero byte at offset
 // zero and a printable one beside it.
 func asciiPairs(data []byte, zero int) bool {

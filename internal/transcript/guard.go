@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"chela/internal/llm"
-	"chela/internal/texts"
 )
 
 // What a model reads in place of something that is not there.
@@ -63,54 +62,6 @@ func summaryMessage(c Compaction) llm.Message {
 		m.Content = append(append(m.Content, llm.Text(requestIntro)), visible(c.Request)...)
 	}
 	return m
-}
-
-// applyTrims returns copies of the messages in entries, as later trims leave them.
-func applyTrims(entries []Entry) []llm.Message {
-	messages := make([]llm.Message, 0, len(entries))
-	var trims []*Trim
-	stale := false
-	for _, e := range slices.Backward(entries) {
-		stale = stale || e.Rewrites()
-		if e.Trim != nil {
-			trims = append(trims, e.Trim)
-		}
-		if e.Message == nil || e.Is(llm.Assistant) && e.Message.Provider == NoticeProvider {
-			continue
-		}
-		m := *e.Message
-		m.Stale = stale
-		for _, t := range trims {
-			if t.From <= e.Seq && e.Seq < t.To {
-				m.Content = t.apply(m)
-			}
-		}
-		messages = append(messages, m)
-	}
-	slices.Reverse(messages)
-	return messages
-}
-
-func (t *Trim) apply(m llm.Message) []llm.Block {
-	if t.Refused && m.Role != llm.Assistant {
-		return []llm.Block{llm.Text(refusedContent)}
-	}
-	var kept []llm.Block
-	for _, b := range m.Content {
-		switch {
-		case t.Images && b.Type == llm.ImageBlock:
-			b = llm.Text(rejectedImage)
-		case t.Thinking && b.Type == llm.ThinkingBlock:
-			continue
-		case t.Thinking:
-			b.TextSignature, b.ThoughtSignature = "", ""
-		}
-		if t.ResultBytes > 0 && m.Role == llm.ToolResult {
-			b.Text = texts.Middle(b.Text, t.ResultBytes)
-		}
-		kept = append(kept, b)
-	}
-	return kept
 }
 
 // visible keeps the text and pictures among blocks that have something in them.

@@ -19,10 +19,6 @@ type openCall struct {
 	line     int
 }
 
-func isMessage(l line) bool {
-	return l.Get("type").Str == "message" && roleOf(l) != ""
-}
-
 func roleOf(l line) llm.Role {
 	for _, role := range []llm.Role{llm.User, llm.Assistant, llm.ToolResult} {
 		if strings.EqualFold(l.Get("message.role").Str, string(role)) {
@@ -49,41 +45,50 @@ func (r *reader) readMessage(l line, e *transcript.Entry) bool {
 
 	switch m.Role {
 	case llm.ToolResult:
-		i := slices.IndexFunc(r.open, func(c openCall) bool { return c.id == m.ToolCallID })
-		if i < 0 {
+		if !r.unanswered[m.ToolCallID] {
 			r.repair(l.number, "dropped an orphan tool result, which answers no call (%s)", m.ToolCallID)
 			return false
 		}
-		r.open = slices.Delete(r.open, i, i+1)
+		delete(r.unanswered, m.ToolCallID)
 	case llm.Assistant:
-		if m.Provider != transcript.NoticeProvider {
+		if m.Provider != transcript.NoticeProvider { // a notice is never replayed, so it ends no step
 			r.closeCalls()
+			r.openCalls(l.number, &m)
 		}
-		r.openCalls(l.number, &m)
 	case llm.User: // a result may still follow; the guard puts it in its place
+		if len(m.Content) == 0 {
+			r.repair(l.number, "kept a user message that has no content; the model will not see it")
+		}
 	}
 	return true
 }
 
 func (r *reader) openCalls(number int, m *llm.Message) {
-	broken, seen := m.StopReason == llm.StopAborted || m.StopReason == llm.StopError, map[string]bool{}
+	broken := m.StopReason == llm.StopAborted || m.StopReason == llm.StopError
 	m.Content = slices.DeleteFunc(m.Content, func(b llm.Block) bool {
 		if b.Type != llm.ToolCallBlock {
 			return false
 		}
-		if broken || b.ID == "" || b.Name == "" || seen[b.ID] {
+		if broken || b.ID == "" || b.Name == "" || r.unanswered[b.ID] {
 			r.repair(number, "dropped a tool call that was never completed (%s)", cmp.Or(b.Name, b.ID, "no name"))
 			return true
 		}
-		seen[b.ID], r.open = true, append(r.open, openCall{id: b.ID, name: b.Name, line: number})
+		r.unanswered[b.ID], r.open = true, append(r.open, openCall{id: b.ID, name: b.Name, line: number})
 		return false
 	})
 }
 
 func (r *reader) closeCalls() {
 	for _, call := range r.open {
+		if !r.unanswered[call.id] {
+			continue
+		}
+		delete(r.unanswered, call.id)
 		r.repair(call.line, "added an \"interrupted\" result for a call that had none (%s)", call.name)
-		r.append(transcript.Of(transcript.Failure(call.id, call.name, transcript.Interrupted)))
+		e := transcript.Of(transcript.Failure(call.id, call.name, transcript.Interrupted))
+		e.Time = r.Entries[len(r.Entries)-1].Time
+		e.Message.Timestamp = e.Time.UnixMilli()
+		r.append(e)
 	}
 	r.open = nil
 }

@@ -1,12 +1,15 @@
 package jsonl
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -46,21 +49,22 @@ type line struct {
 
 type reader struct {
 	File
-	places map[string]int64 // by entry id; a dropped entry has the place of the next one
-	open   []openCall       // the calls of the last assistant message that have no result yet
+	places     map[string]int64 // by entry id; a dropped entry has the place of the next one
+	open       []openCall       // the calls of the last assistant message
+	unanswered map[string]bool  // the ids of those that have no result yet
 }
 
 // Read takes the live branch of a transcript. It fails only if there is no conversation in data at all.
 func Read(data []byte) (File, error) {
-	r := &reader{places: map[string]int64{}}
-	for _, l := range r.liveBranch(r.parse(texts.Decode(data))) {
+	r := &reader{places: map[string]int64{}, unanswered: map[string]bool{}}
+	for _, l := range r.liveBranch(r.parse(decode(data))) {
 		r.add(l)
 	}
 	r.closeCalls()
+	slices.SortStableFunc(r.Repairs, func(a, b Repair) int { return a.Line - b.Line })
 	if r.Messages() == 0 && (r.ID == "" || len(r.Repairs) > 0) {
 		return File{}, errors.New("it has no messages in OpenClaw's transcript format, which is one JSON object a line")
 	}
-	slices.SortStableFunc(r.Repairs, func(a, b Repair) int { return a.Line - b.Line })
 	return r.File, nil
 }
 
@@ -68,21 +72,49 @@ func (r *reader) repair(number int, format string, args ...any) {
 	r.Repairs = append(r.Repairs, Repair{Line: number, What: texts.Line(fmt.Sprintf(format, args...), 300)})
 }
 
-// parse links each line to its parent. Where the parent is lost, the line before stands in.
-func (r *reader) parse(text string) (lines []line) {
-	number, byID := 0, map[string]int{}
-	for raw := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
-		number++
-		if raw = strings.Trim(raw, " \t\n\x00\x1a\uFEFF"); raw == "" {
-			continue
+// decode goes by the whole lines alone, so that a few cut characters cannot make a file of UTF-8
+// look like one in an older encoding.
+func decode(data []byte) string {
+	if texts.IsUTF16(data) {
+		return texts.Decode(data)
+	}
+	for raw := range bytes.Lines(data) {
+		if !utf8.Valid(raw) && json.Valid(raw) {
+			return texts.Decode(data)
 		}
-		if !isObject(raw) {
-			r.repair(number, "dropped a line that is cut off or is not a JSON object")
-			// A writer that died in mid-line leaves its successor's first line stuck to the stump.
-			if raw = wholeTail(raw); raw == "" {
-				continue
+	}
+	return strings.ToValidUTF8(string(data), "\uFFFD")
+}
+
+// objects yields the whole JSON objects in text, each with its line number.
+func (r *reader) objects(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		number := 0
+		for raw := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
+			number++
+			pieces := []string{raw}
+			if !isObject(trimLine(raw)) {
+				pieces = unstick(trimLine(raw))
+			}
+			for _, piece := range pieces {
+				switch piece = trimLine(piece); {
+				case piece == "":
+				case !isObject(piece):
+					r.repair(number, "dropped a line that is cut off or is not a JSON object")
+				case !yield(number, piece):
+					return
+				}
 			}
 		}
+	}
+}
+
+func trimLine(raw string) string { return strings.Trim(raw, " \t\n\x00\x1a\uFEFF") }
+
+// parse links each line to its parent. Where the parent is lost, the line before stands in.
+func (r *reader) parse(text string) (lines []line) {
+	byID := map[string]int{}
+	for number, raw := range r.objects(text) {
 		l := line{Result: gjson.Parse(raw), number: number, parent: len(lines) - 1}
 		id := l.Get("id").String()
 		if l.Get("type").Str == "session" {
@@ -105,22 +137,23 @@ func (r *reader) parse(text string) (lines []line) {
 }
 
 // isObject uses encoding/json for its limit on depth.
-func isObject(raw string) bool { return raw[0] == '{' && json.Valid([]byte(raw)) }
+func isObject(raw string) bool { return strings.HasPrefix(raw, "{") && json.Valid([]byte(raw)) }
 
-func wholeTail(raw string) string {
+// unstick parts what a writer that died left on its last line from its successor's first entry.
+func unstick(raw string) []string {
 	for _, start := range []string{`{"type":"message"`, `{"id":"`} {
 		if i := strings.LastIndex(raw, start); i > 0 && isObject(raw[i:]) && gjson.Get(raw[i:], "parentId").Exists() {
-			return raw[i:]
+			return []string{raw[:i], raw[i:]}
 		}
 	}
-	return ""
+	return []string{raw}
 }
 
 func (r *reader) liveBranch(lines []line) (branch []line) {
 	for i := len(lines) - 1; i >= 0; i = lines[i].parent {
 		branch = append(branch, lines[i])
 		if skipped := i - 1 - lines[i].parent; skipped > 0 {
-			r.repair(lines[lines[i].parent+1].number, "left out a branch of %d entries that the conversation did not go on from", skipped)
+			r.repair(lines[lines[i].parent+1].number, "left out a branch that the conversation did not go on from (entries: %d)", skipped)
 		}
 	}
 	slices.Reverse(branch)
@@ -137,8 +170,8 @@ func (r *reader) add(l line) {
 	}
 
 	keep := true
-	switch kind := l.Get("type").Str; {
-	case isMessage(l):
+	switch kind := strings.ToLower(l.Get("type").Str); {
+	case kind == "message" && roleOf(l) != "":
 		keep = r.readMessage(l, &e)
 	case kind == "compaction":
 		keep = r.readCompaction(l, &e)
@@ -151,12 +184,28 @@ func (r *reader) add(l line) {
 			r.places[e.ID] = r.nextPlace()
 			data.From, data.To = r.places[data.FromID], r.places[data.ToID]
 			e.Trim = &data.Trim
+		} else {
+			r.repair(l.number, "dropped a record of shortened messages that cannot be read, so they count in full again")
 		}
 	default:
+		r.reportUnread(l, kind)
 		e.Foreign = json.RawMessage(l.Raw)
 	}
 	if r.places[e.ID] = r.nextPlace(); keep {
 		r.append(e)
+	}
+}
+
+// reportUnread speaks up for a line that may hold part of the conversation. The rest are bookkeeping.
+func (r *reader) reportUnread(l line, kind string) {
+	const fate = "kept for export, but the model will not see it"
+	switch kind {
+	case "message":
+		r.repair(l.number, "a message with the unknown role %q is %s", texts.Head(l.Get("message.role").String(), 40), fate)
+	case "custom_message", "branch_summary":
+		r.repair(l.number, "an entry of the type %q is %s", kind, fate)
+	case "":
+		r.repair(l.number, "an entry with no type is %s", fate)
 	}
 }
 
@@ -168,7 +217,10 @@ func (r *reader) append(e transcript.Entry) {
 }
 
 func (r *reader) readCompaction(l line, e *transcript.Entry) bool {
-	c := &transcript.Compaction{Summary: strings.TrimSpace(l.Get("summary").Str), TokensBefore: int(l.Get("tokensBefore").Int())}
+	c := &transcript.Compaction{
+		Summary:      strings.TrimSpace(l.Get("summary").Str),
+		TokensBefore: int(l.Get("tokensBefore").Int()), TokensAfter: int(l.Get("details.tokensAfter").Int()),
+	}
 	if c.Summary == "" {
 		r.repair(l.number, "dropped a compaction that has no summary, so the messages before it count again")
 		return false

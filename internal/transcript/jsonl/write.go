@@ -25,7 +25,8 @@ type trimData struct {
 
 // compactionDetails holds what OpenClaw's compaction entry has no field for.
 type compactionDetails struct {
-	Request []llm.Block `json:"request,omitempty"`
+	Request     []llm.Block `json:"request,omitempty"`
+	TokensAfter int         `json:"tokensAfter,omitempty"`
 }
 
 // Writer writes one transcript.
@@ -65,7 +66,7 @@ func (w *Writer) Write(e transcript.Entry) error {
 		line["type"] = "reset"
 	case c != nil:
 		line["type"], line["summary"], line["tokensBefore"] = "compaction", c.Summary, c.TokensBefore
-		line["firstKeptEntryId"], line["details"] = w.id(c.FirstKept), compactionDetails{Request: c.Request}
+		line["firstKeptEntryId"], line["details"] = w.id(c.FirstKept), compactionDetails{Request: c.Request, TokensAfter: c.TokensAfter}
 	case e.Trim != nil:
 		line["type"], line["customType"] = "custom", trimType
 		line["data"] = trimData{Trim: *e.Trim, FromID: w.id(e.Trim.From), ToID: w.id(e.Trim.To)}
