@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ import (
 const (
 	maxMessageBytes = 20 << 20
 	maxImageBytes   = 100 << 20 // before it is shrunk
+	maxTimeout      = 365 * 24 * 60 * 60
+	stdinPatience   = 2 * time.Second
 )
 
 type agentFlags struct {
@@ -28,7 +31,7 @@ type agentFlags struct {
 	message, messageFile string
 	images               []string
 	timeout              int
-	asJSON               bool
+	unlimited, asJSON    bool
 }
 
 func agentCommand(sys *System) *cobra.Command {
@@ -39,44 +42,58 @@ func agentCommand(sys *System) *cobra.Command {
 		Long:  "Send one message and print the reply. What is piped in joins the message.",
 		Example: `  chela agent -m "What is in this folder?" --workspace .
   git diff | chela agent -m "Review this" --session-id review`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			switch {
-			case f.timeout < 0:
-				return usageError("--timeout must be 0, for no limit, or a number of seconds")
-			case f.timeout == 0 && cmd.Flags().Changed("timeout"):
-				f.timeout = -1
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unexpected argument %q; give the message with -m, in quotes", texts.Line(args[0], 40))
 			}
-			return f.run(cmd.Context(), sys)
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			f.unlimited = f.timeout == 0 && cmd.Flags().Changed("timeout")
+			outcome, err := f.run(cmd.Context(), sys)
+			if !f.asJSON {
+				return err
+			}
+			if outcome.Status == "" {
+				outcome = refusal(err)
+			}
+			return errors.Join(err, printJSON(sys.Stdout, f.report(outcome)))
 		},
 	}
 	flags := cmd.Flags()
 	f.register(flags)
-	flags.StringVarP(&f.message, "message", "m", "", "the message")
-	flags.StringVar(&f.messageFile, "message-file", "", "a text file that holds the message")
-	flags.StringArrayVar(&f.images, "image", nil, "a picture to attach; may be given several times")
-	flags.IntVar(&f.timeout, "timeout", 0, "time limit in seconds, or 0 for none (default agents.defaults.timeoutSeconds)")
+	flags.StringVarP(&f.message, "message", "m", "", "the `text` of the message")
+	flags.StringVar(&f.messageFile, "message-file", "", "a text `file` that holds the message")
+	flags.StringArrayVar(&f.images, "image", nil, "a picture `file` to attach; may be given several times")
+	flags.IntVar(&f.timeout, "timeout", 0, "time limit in `seconds`, or 0 for none (default agents.defaults.timeoutSeconds)")
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-func (f *agentFlags) run(ctx context.Context, sys *System) (err error) {
+// run returns the zero outcome for a message that got no turn.
+func (f *agentFlags) run(ctx context.Context, sys *System) (_ work.Outcome, err error) {
+	if f.timeout < 0 || f.timeout > maxTimeout {
+		return work.Outcome{}, usageError("--timeout must be 0, for no limit, or up to %d seconds", maxTimeout)
+	}
 	content, err := f.content(sys)
 	if err != nil {
-		return err
+		return work.Outcome{}, err
 	}
 	service, err := sys.connect(ctx, f.target)
 	if err != nil {
-		return err
+		return work.Outcome{}, err
 	}
 	defer func() { err = errors.Join(err, service.Close()) }()
 	template, err := f.template(ctx, sys, service)
 	if err != nil {
-		return err
+		return work.Outcome{}, err
+	}
+	if template.TimeoutSeconds = f.timeout; f.unlimited {
+		template.TimeoutSeconds = -1
 	}
 	// A gateway's session may be busy with others' messages, and this one wants a reply of its own.
 	// Locally, all that can be ahead is a run that was cut off, which this message should redirect.
-	template.TimeoutSeconds, template.Mode = f.timeout, work.Followup
+	template.Mode = work.Followup
 	if _, local := service.(*app.App); local {
 		template.Mode = work.Steer
 	}
@@ -97,15 +114,22 @@ func (f *agentFlags) run(ctx context.Context, sys *System) (err error) {
 		interrupted = t.failure() != nil
 	}
 	display.settle(t)
-	if f.asJSON && t.err == nil {
-		if err := printJSON(sys.Stdout, f.report(t.outcome)); err != nil {
-			return err
-		}
-	}
 	if interrupted {
-		return &exitError{status: exitInterrupted, err: errors.New("interrupted")}
+		return t.outcome, &exitError{status: exitInterrupted, err: errors.New("interrupted")}
 	}
-	return t.failure()
+	return t.outcome, t.failure()
+}
+
+// refusal stands in for the outcome of a message that got no turn, so that --json always prints one.
+func refusal(err error) work.Outcome {
+	o := work.Outcome{Status: work.Failed, Cause: work.CauseInternal, Error: fmt.Sprint(err)}
+	switch exitStatus(err) {
+	case exitUsage:
+		o.Cause = work.CauseConfig
+	case exitInterrupted:
+		o.Status, o.Cause = work.Aborted, work.CauseStopped
+	}
+	return o
 }
 
 // report has both of OpenClaw's shapes, unless --local asks for the inner one: scripts read either,
@@ -139,11 +163,7 @@ func (f *agentFlags) content(sys *System) ([]llm.Block, error) {
 		parts = append(parts, texts.Decode(data))
 	}
 	if !isTerminal(sys.Stdin) {
-		hint := time.AfterFunc(3*time.Second, func() {
-			fmt.Fprintln(sys.Stderr, "Reading standard input until it ends. If there is none, add </dev/null.")
-		})
-		data, err := readAll(sys.Stdin, maxMessageBytes)
-		hint.Stop()
+		data, err := f.piped(sys)
 		if err != nil {
 			return nil, usageError("standard input: %w", err)
 		}
@@ -178,6 +198,54 @@ func (f *agentFlags) content(sys *System) ([]llm.Block, error) {
 		return nil, usageError("there is no message; give one with -m TEXT, or pipe it in")
 	}
 	return content, nil
+}
+
+// piped reads stdin to its end, however slow the command that feeds it. But Node and sshd hand a
+// child a socket that they never close, so a silent one is given up on if there is a message anyway.
+func (f *agentFlags) piped(sys *System) ([]byte, error) {
+	var (
+		data []byte
+		err  error
+	)
+	began, done := make(chan struct{}), make(chan struct{})
+	go func() { // a read cannot be cancelled, so this may last until the process ends
+		defer close(done)
+		in := bufio.NewReader(sys.Stdin)
+		_, _ = in.Peek(1) // readAll meets the same error
+		close(began)
+		data, err = readAll(in, maxMessageBytes)
+	}()
+	var limit <-chan time.Time
+	if f.timeout > 0 {
+		limit = time.After(time.Duration(f.timeout) * time.Second)
+	}
+	for patience := time.After(stdinPatience); ; {
+		select {
+		case <-done:
+			return data, err
+		case <-limit:
+			return nil, errors.New("it did not end within --timeout, so nothing was sent; if there is none, add </dev/null")
+		case <-patience:
+		}
+		select {
+		case <-began:
+		default:
+			if isSocket(sys.Stdin) && (f.message != "" || f.messageFile != "") {
+				fmt.Fprintln(sys.Stderr, "Standard input is silent; going on without it. Add </dev/null to save the wait.")
+				return nil, nil
+			}
+		}
+		fmt.Fprintln(sys.Stderr, "Reading standard input until it ends. If there is none, add </dev/null.")
+	}
+}
+
+func isSocket(stream io.Reader) bool {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeSocket != 0
 }
 
 func readFile(path string, limit int64) ([]byte, error) {

@@ -7,15 +7,20 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"chela/internal/app"
 	"chela/internal/llm"
+	"chela/internal/texts"
 	"chela/internal/work"
 )
 
@@ -29,7 +34,19 @@ func chatCommand(sys *System) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context()) },
 	}
 	c.register(cmd.Flags())
+	cmd.SetFlagErrorFunc(suggestFlag) // every command inherits it
 	return cmd
+}
+
+func suggestFlag(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+		var names []string
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+		if near := texts.Nearest(unknown.GetSpecifiedName(), names); near != "" {
+			return fmt.Errorf("%w; did you mean --%s?", err, near)
+		}
+	}
+	return err
 }
 
 // chat is a conversation in the terminal, line by line.
@@ -89,11 +106,16 @@ func (c *chat) readLines(ctx context.Context) {
 	c.lines = lines
 	go func() {
 		defer close(lines)
-		scanner := bufio.NewScanner(c.sys.Stdin)
+		scanner := bufio.NewScanner(fromUTF16(c.sys.Stdin))
 		scanner.Buffer(nil, maxMessageBytes)
 		for scanner.Scan() {
+			line := texts.Decode(scanner.Bytes())
+			if !c.interactive && strings.ContainsRune(line, 0) {
+				c.readErr = usageError("standard input is binary data, not text")
+				return
+			}
 			select {
-			case lines <- strings.TrimSpace(strings.TrimPrefix(scanner.Text(), "\uFEFF")):
+			case lines <- line:
 			case <-ctx.Done():
 				return
 			}
@@ -102,6 +124,42 @@ func (c *chat) readLines(ctx context.Context) {
 			c.readErr = usageError("a line of standard input: %w", tooLarge(maxMessageBytes))
 		}
 	}()
+}
+
+// fromUTF16 converts what Windows tools pipe. The other encodings can be told line by line.
+func fromUTF16(r io.Reader) io.Reader {
+	in := bufio.NewReader(r)
+	_, _ = in.Peek(1) // the next read meets the same error
+	if start, _ := in.Peek(in.Buffered()); texts.IsUTF16(start) {
+		return texts.Detect(start).NewDecoder().Reader(in)
+	}
+	return in
+}
+
+// messages joins the lines of a paste, which come faster than anyone types, into one message. A
+// line that looks like a chat command stays by itself.
+func (c *chat) messages(first string) []string {
+	const pasteGap = 20 * time.Millisecond
+	isCommand := func(line string) bool {
+		word, slash := strings.CutPrefix(strings.TrimSpace(line), "/")
+		return slash && word != "" && !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLetter(r) })
+	}
+	lines := []string{first}
+	for more := c.interactive && !isCommand(first); more; {
+		var next string
+		select {
+		case next, more = <-c.lines:
+		case <-time.After(pasteGap):
+			more = false
+		}
+		if isCommand(next) {
+			return []string{strings.Join(lines, "\n"), next}
+		}
+		if more {
+			lines = append(lines, next)
+		}
+	}
+	return []string{strings.Join(lines, "\n")}
 }
 
 // offerRepository asks whether to work in the git repository that the user stands in. Each has a
@@ -115,7 +173,7 @@ func (c *chat) offerRepository(ctx context.Context, template work.Input) work.In
 	key := work.SessionKey(work.AgentOf(template.SessionKey), fmt.Sprintf("repo:%s-%x", filepath.Base(root), sum[:4]))
 	if _, err := c.service.Find(ctx, "", key); err != nil {
 		fmt.Fprintf(c.sys.Stderr, "Work in this repository, %s? [y/N] ", root)
-		if answer := strings.ToLower(<-c.lines); answer != "y" && answer != "yes" {
+		if answer := strings.ToLower(strings.TrimSpace(<-c.lines)); answer != "y" && answer != "yes" {
 			return template
 		}
 	}
@@ -139,7 +197,7 @@ func (c *chat) greet(ctx context.Context, agent app.AgentStatus, template work.I
 	if session.Entries > 0 {
 		c.display.say("Going on with %q; /new starts afresh.", session.Title)
 	}
-	c.display.say("/help lists the commands. Ctrl-C stops the agent, and Ctrl-D leaves.")
+	c.display.say("/help lists the commands. Ctrl-C stops the agent; Ctrl-D or /exit leaves.")
 }
 
 // converse sends each line. At a terminal, one that is typed during a turn goes at once, to steer
@@ -160,12 +218,19 @@ func (c *chat) converse(ctx context.Context, template work.Input) (err error) {
 		case line, ok := <-lines:
 			if !ok {
 				open, err = nil, cmp.Or(c.readErr, err)
-			} else if line == "/exit" || line == "/quit" {
-				open = nil
-			} else if line != "" {
-				t := startTurn(ctx, c.service, withMessage(template, llm.Text(line)), c.display)
-				turns = append(turns, t)
-				go func() { <-t.done; ended <- t }()
+				continue
+			}
+			c.display.forget()
+			for _, text := range c.messages(line) {
+				switch text = strings.TrimSpace(text); strings.ToLower(text) {
+				case "":
+				case "/exit", "/quit":
+					open = nil
+				default:
+					t := startTurn(ctx, c.service, withMessage(template, llm.Text(text)), c.display)
+					turns = append(turns, t)
+					go func() { <-t.done; ended <- t }()
+				}
 			}
 		case t := <-ended:
 			turns = slices.DeleteFunc(turns, func(other *turn) bool { return other == t })
@@ -191,7 +256,8 @@ func (c *chat) report(t *turn) error {
 	switch err := t.failure(); {
 	case err == nil, t.err == nil && t.outcome.RunID != t.in.ID && c.interactive:
 	case t.outcome.Status == work.Aborted || errors.Is(err, context.Canceled):
-		c.display.say("(%s)", cmp.Or(t.outcome.Error, "stopped"))
+		c.display.sayOnce("(" + cmp.Or(t.outcome.Error, "stopped") + ")") // one Ctrl-C ends every turn
+
 	default:
 		c.display.say("error: %v", err)
 		if !c.interactive {

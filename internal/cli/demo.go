@@ -29,7 +29,10 @@ func demoCommand(sys *System) *cobra.Command {
 			if !keep {
 				defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 			}
-			return runDemo(cmd.Context(), sys, dir)
+			if err = runDemo(cmd.Context(), sys, dir); keep {
+				fmt.Fprintf(sys.Stdout, "The demo's files are kept in %s.\n", dir)
+			}
+			return err
 		},
 	}
 	cmd.Flags().BoolVar(&keep, "keep", false, "keep the demo's folder")
@@ -42,7 +45,7 @@ func runDemo(ctx context.Context, sys *System, dir string) error {
 		return err
 	}
 	fmt.Fprintf(sys.Stdout, "This is a demo with a SCRIPTED model: its words are canned, and nothing leaves this machine.\n"+
-		"The loop, the tools and the database are real, and work in %s.\n", dir)
+		"The loop, the tools and the database are real, and work in the temporary folder %s.\n", dir)
 	for i, message := range demo.Messages() {
 		if i > 0 {
 			fmt.Fprintln(sys.Stdout, "\n(chela closes its database and starts again.)")

@@ -29,6 +29,7 @@ type screen struct {
 	watching []string        // the inputs that have not been settled, oldest first
 	streamed strings.Builder // the words on screen since the last block
 	answered string          // the last run whose reply was shown
+	said     string          // by sayOnce
 	thinking bool
 	midLine  bool
 }
@@ -81,7 +82,7 @@ func (s *screen) show(e event.Event) {
 			s.note("  " + describeResult(e.Result.Content, e.Result.IsError))
 		}
 	case event.Queued:
-		s.note("(waiting for the work before it)")
+		s.note("(queued until the agent can take it)")
 	case event.Compaction:
 		s.note("(the older part of the conversation was summarised)")
 	case event.Notice:
@@ -153,6 +154,22 @@ func (s *screen) say(format string, args ...any) {
 	s.note(fmt.Sprintf(format, args...))
 }
 
+// sayOnce leaves out a repeat of what it said last, until forget is called.
+func (s *screen) sayOnce(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.said != text {
+		s.said = text
+		s.note(text)
+	}
+}
+
+func (s *screen) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.said = ""
+}
+
 // describeCall names a call by the argument that says most about it.
 func describeCall(call tool.Call) string {
 	for _, key := range []string{"command", "pattern", "query", "path", "action"} {
@@ -163,15 +180,20 @@ func describeCall(call tool.Call) string {
 	return texts.Line(call.Name+" "+string(call.Arguments), previewBytes)
 }
 
+// describeResult gives a result's first line, and the note in brackets with which a command ends badly.
 func describeResult(content []llm.Block, failed bool) string {
 	text := strings.TrimSpace(llm.JoinText(content))
+	text, ending := strings.TrimSuffix(text, "\n[exit code 0]"), ""
+	if i := strings.LastIndexByte(text, '\n'); i > 0 && text[i+1] == '[' && strings.HasSuffix(text, "]") && (failed || strings.HasPrefix(text[i+1:], "[exit code")) {
+		text, ending, failed = text[:i], " "+texts.Line(text[i+1:], previewBytes), true
+	}
 	first, _, _ := strings.Cut(text, "\n")
 	line := texts.Line(first, previewBytes)
 	if more := strings.Count(text, "\n"); more > 0 {
 		line += fmt.Sprintf(" (+%s)", count(more, "line"))
 	}
 	if failed {
-		return "✗ " + line
+		return "✗ " + line + ending
 	}
 	return "✓ " + line
 }

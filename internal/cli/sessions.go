@@ -32,6 +32,7 @@ type sessions struct {
 func sessionsCommand(sys *System) *cobra.Command {
 	s := &sessions{sys: sys}
 	cmd := s.listCommand("sessions")
+	cmd.Args = noSubcommand
 	cmd.Short = "List, read, move and end conversations"
 	cmd.Long = cmd.Short + ".\n\nA SESSION is a key, the end of one (main, or the name given to --session-id), or a session id.\n" +
 		"id:ID is always an id, and reaches the conversations from before a reset."
@@ -53,10 +54,38 @@ func sessionsCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
+// noSubcommand checks the arguments of a command that has subcommands and also runs by itself.
+func noSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	hint := "it has " + strings.Join(names, ", ")
+	if near := texts.Nearest(args[0], names); near != "" {
+		hint = "did you mean " + near + "?"
+	}
+	return fmt.Errorf("unknown command %q for %q; %s", args[0], cmd.CommandPath(), hint)
+}
+
+// oneArgument checks a command's only argument, which its Use names, in brackets if it is optional.
+func oneArgument(cmd *cobra.Command, args []string) error {
+	_, name, _ := strings.Cut(cmd.Use, " ")
+	switch {
+	case len(args) > 1:
+		return fmt.Errorf("`%s` takes one %s, and was given %d", cmd.CommandPath(), strings.Trim(name, "[]"), len(args))
+	case (len(args) == 0 || args[0] == "") && !strings.HasPrefix(name, "["):
+		return fmt.Errorf("`%s` needs a %s", cmd.CommandPath(), name)
+	}
+	return nil
+}
+
 // connected runs a subcommand with the service open.
 func (s *sessions) connected(run func(context.Context, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		if s.service, err = s.sys.connect(cmd.Context(), s.target); err != nil {
+		if s.service, err = s.sys.connectToExisting(cmd.Context(), s.target); err != nil {
 			return err
 		}
 		return errors.Join(run(cmd.Context(), args), s.service.Close())
@@ -71,7 +100,10 @@ func (s *sessions) listCommand(name string) *cobra.Command {
 		Short: "List sessions, the most recently used first",
 		Args:  cobra.NoArgs,
 		RunE: s.connected(func(ctx context.Context, _ []string) error {
-			if filter.Agent = s.agent; activeMinutes > 0 {
+			if filter.Limit < 0 || activeMinutes < 0 {
+				return usageError("--limit and --active cannot be negative")
+			}
+			if filter.Agent = strings.ToLower(s.agent); activeMinutes > 0 {
 				filter.Since = time.Now().Add(-time.Duration(activeMinutes) * time.Minute)
 			}
 			page, err := s.service.Sessions(ctx, filter)
@@ -81,7 +113,7 @@ func (s *sessions) listCommand(name string) *cobra.Command {
 			if s.asJSON {
 				return s.printListJSON(page, activeMinutes)
 			}
-			return s.printList(page)
+			return s.printList(ctx, page)
 		}),
 	}
 	cmd.Flags().BoolVar(&filter.Archived, "all", false, "include archived sessions")
@@ -131,9 +163,14 @@ func (s *sessions) printListJSON(page app.Page, activeMinutes int) error {
 	return printJSON(s.sys.Stdout, report)
 }
 
-func (s *sessions) printList(page app.Page) error {
+func (s *sessions) printList(ctx context.Context, page app.Page) error {
 	if len(page.Sessions) == 0 {
-		_, err := fmt.Fprintln(s.sys.Stdout, "There are no sessions. Run `chela` to start one.")
+		all, err := s.service.Sessions(ctx, store.Filter{Archived: true, Limit: 1})
+		if err == nil && all.Total == 0 {
+			fmt.Fprintln(s.sys.Stdout, "There are no sessions. Run `chela` to start one.")
+		} else if err == nil {
+			fmt.Fprintln(s.sys.Stdout, "No session matches. `chela sessions --all` lists every one, the archived too.")
+		}
 		return err
 	}
 	table := tabwriter.NewWriter(s.sys.Stdout, 0, 0, 2, ' ', 0)
@@ -146,6 +183,9 @@ func (s *sessions) printList(page app.Page) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", session.Key, session.UpdatedAt.Local().Format("2006-01-02 15:04"),
 			texts.Line(cmp.Or(session.Model, "-"), 40), session.ContextTokens, about)
 	}
+	if more := page.Total - len(page.Sessions); more > 0 {
+		fmt.Fprintf(table, "(and %d more)\n", more)
+	}
 	return table.Flush()
 }
 
@@ -153,11 +193,15 @@ func (s *sessions) changeCommand(name, short string, action func() app.Action) *
 	return &cobra.Command{
 		Use:   name + " SESSION",
 		Short: short,
-		Args:  cobra.ExactArgs(1),
+		Args:  oneArgument,
 		RunE: s.connected(func(ctx context.Context, args []string) error {
 			before, err := s.service.Find(ctx, s.agent, args[0])
 			if err != nil {
 				return err
+			}
+			// Whoever names an old conversation does not mean the present one, which the action would hit.
+			if present, err := s.service.Find(ctx, "", before.Key); err == nil && present.ID != before.ID {
+				return usageError("%s is an earlier conversation of %s; %s works on a whole session, so name that", args[0], before.Key, name)
 			}
 			after, err := s.service.Change(ctx, before.Key, action())
 			if err != nil {
@@ -180,9 +224,12 @@ func (s *sessions) changeCommand(name, short string, action func() app.Action) *
 
 func (s *sessions) showCommand() *cobra.Command {
 	var last int64
-	cmd := &cobra.Command{Use: "show [SESSION]", Short: "Print a conversation", Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{Use: "show [SESSION]", Short: "Print a conversation", Args: oneArgument}
 	cmd.Flags().Int64Var(&last, "limit", 0, "print only the last so many entries")
 	cmd.RunE = s.connected(func(ctx context.Context, args []string) error {
+		if last < 0 {
+			return usageError("--limit cannot be negative")
+		}
 		session, err := s.find(ctx, args)
 		if err != nil {
 			return err
@@ -230,6 +277,8 @@ func (s *sessions) eachEntry(ctx context.Context, session store.Session, from in
 func describeEntry(e transcript.Entry) string {
 	var out strings.Builder
 	switch m := e.Message; {
+	case e.Compaction != nil && e.Compaction.Summary == "":
+		fmt.Fprint(&out, "\n--- the conversation started afresh here ---\n")
 	case e.Compaction != nil:
 		fmt.Fprintf(&out, "\n--- what came before was summarised ---\n%s\n---\n", e.Compaction.Summary)
 	case e.Is(llm.ToolResult):
@@ -247,6 +296,9 @@ func describeEntry(e transcript.Entry) string {
 		}
 		for _, call := range m.Calls() {
 			fmt.Fprintln(&out, "→", describeCall(tool.Call{Name: call.Name, Arguments: call.Arguments}))
+		}
+		if m.StopReason == llm.StopAborted || m.StopReason == llm.StopError {
+			fmt.Fprintln(&out, "(that reply broke off)")
 		}
 	}
 	return out.String()

@@ -10,12 +10,14 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
 	"chela/internal/atomicfile"
 	"chela/internal/store"
+	"chela/internal/texts"
 	"chela/internal/transcript/jsonl"
 )
 
@@ -26,13 +28,13 @@ func (s *sessions) exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export [SESSION]",
 		Short: "Write a conversation as JSONL, in OpenClaw's format",
-		Args:  cobra.MaximumNArgs(1),
+		Args:  oneArgument,
 		RunE: s.connected(func(ctx context.Context, args []string) error {
 			session, err := s.find(ctx, args)
 			if err != nil {
 				return err
 			}
-			if output == "" {
+			if output == "" || output == "-" {
 				out := bufio.NewWriter(s.sys.Stdout)
 				return errors.Join(s.export(ctx, session, out), out.Flush())
 			}
@@ -40,7 +42,15 @@ func (s *sessions) exportCommand() *cobra.Command {
 			if err := s.export(ctx, session, &whole); err != nil {
 				return err
 			}
-			return atomicfile.Write(s.sys.path(output), whole.Bytes(), 0o600)
+			path := s.sys.path(output)
+			if err := atomicfile.Write(path, whole.Bytes(), 0o600); err != nil {
+				return err
+			}
+			if s.asJSON {
+				return printJSON(s.sys.Stdout, map[string]any{"key": session.Key, "sessionId": session.ID, "path": path, "entries": session.Entries})
+			}
+			_, err = fmt.Fprintf(s.sys.Stdout, "Wrote %s to %s.\n", session.Key, path)
+			return err
 		}),
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this file, not to standard output")
@@ -62,15 +72,20 @@ func (s *sessions) importCommand() *cobra.Command {
 		Use:   "import FILE",
 		Short: "Make a session of a JSONL transcript, and repair it if need be",
 		Long:  "Make a session of a JSONL transcript from chela or OpenClaw, and repair it if need be.\nFILE may be - for standard input.",
-		Args:  cobra.ExactArgs(1),
-		RunE: s.connected(func(ctx context.Context, args []string) error {
+		Args:  oneArgument,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			file, err := s.readTranscript(args[0])
 			if err != nil {
 				return usageError("cannot import %s: %w", args[0], err)
 			}
-			address.Agent = s.agent
+			ctx := cmd.Context()
+			if s.service, err = s.sys.connect(ctx, s.target); err != nil {
+				return err
+			}
+			defer func() { err = errors.Join(err, s.service.Close()) }()
+			address.Agent, file.ID = s.agent, plainName(file.ID)
 			if address.SessionKey == "" && address.SessionID == "" {
-				address.SessionID = cmp.Or(file.ID, strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0])))
+				address.SessionID = cmp.Or(file.ID, plainName(strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0]))), "imported")
 			}
 			if address, err = s.service.Resolve(ctx, address); err != nil {
 				return err
@@ -84,12 +99,19 @@ func (s *sessions) importCommand() *cobra.Command {
 				return err
 			}
 			return s.reportImport(session, file)
-		}),
+		},
 	}
 	cmd.Flags().StringVar(&address.SessionID, "session-id", "", "the name of the session to make (default the file's own id)")
 	cmd.Flags().StringVar(&address.SessionKey, "session-key", "", "the session to make, by its key")
 	cmd.Flags().BoolVar(&replace, "replace", false, "go on even if the session has a conversation, which stays readable by its id")
 	return cmd
+}
+
+// plainName makes a name from a file safe to paste into a shell, and unable to pass for a session key.
+func plainName(name string) string {
+	return strings.Join(strings.FieldsFunc(texts.Head(name, 100), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '.'
+	}), "-")
 }
 
 func (s *sessions) readTranscript(name string) (jsonl.File, error) {
@@ -113,7 +135,7 @@ func (s *sessions) reportImport(session store.Session, file jsonl.File) error {
 	const maxShown = 50
 	fmt.Fprintf(s.sys.Stdout, "Imported %s as %s.\n", count(file.Messages(), "message"), session.Key)
 	for _, repair := range file.Repairs[:min(len(file.Repairs), maxShown)] {
-		fmt.Fprintf(s.sys.Stdout, "Repaired line %d: %s\n", repair.Line, repair.What)
+		fmt.Fprintf(s.sys.Stdout, "Repaired line %d: %s.\n", repair.Line, repair.What)
 	}
 	if more := len(file.Repairs) - maxShown; more > 0 {
 		fmt.Fprintf(s.sys.Stdout, "Made %s as well.\n", count(more, "further repair"))

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -20,7 +21,7 @@ type turnFlags struct {
 	target
 	address                    app.Address
 	model, thinking, workspace string
-	system                     string
+	system, promptMode         string
 }
 
 func (f *turnFlags) register(flags *pflag.FlagSet) {
@@ -32,6 +33,7 @@ func (f *turnFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.thinking, "thinking", "", "how hard the model reasons: off, minimal, low, medium, high, ...")
 	flags.StringVar(&f.workspace, "workspace", "", "the folder to work in")
 	flags.StringVar(&f.system, "system", "", "text to add to the system prompt")
+	flags.StringVar(&f.promptMode, "prompt-mode", "", "how much of a system prompt to send: full, minimal or none")
 }
 
 // template returns an input that lacks only its id and its message.
@@ -40,9 +42,16 @@ func (f *turnFlags) template(ctx context.Context, sys *System, service app.Servi
 	if err != nil {
 		return work.Input{}, usageError("%w", err)
 	}
-	options := work.Options{Model: f.model, Thinking: thinking, System: f.system}
+	options := work.Options{Model: f.model, Thinking: thinking, System: f.system, PromptMode: work.PromptMode(f.promptMode)}
 	if f.workspace != "" {
 		options.Workspace = sys.path(f.workspace)
+		switch info, err := os.Stat(options.Workspace); {
+		case f.url != "": // the folder is on the gateway's machine
+		case errors.Is(err, os.ErrNotExist):
+			fmt.Fprintf(sys.Stderr, "The workspace %s does not exist yet, and will be made.\n", options.Workspace)
+		case err == nil && !info.IsDir():
+			return work.Input{}, usageError("--workspace: %s is a file, not a folder", options.Workspace)
+		}
 	}
 	address, err := service.Resolve(ctx, f.address)
 	return work.Input{

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,10 @@ func usageCommand(sys *System) *cobra.Command {
 		Short: "Report tokens and cost by day, model and session",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			service, err := sys.connect(cmd.Context(), to)
+			if days < 1 {
+				return usageError("--days must be 1 or more")
+			}
+			service, err := sys.connectToExisting(cmd.Context(), to)
 			if err != nil {
 				return err
 			}
@@ -48,7 +52,8 @@ func printUsage(w io.Writer, report store.Report) error {
 		_, err := fmt.Fprintf(w, "No model has been used since %s.\n", report.Since)
 		return err
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	section := func(title string, rows ...store.Spend) {
 		fmt.Fprintf(table, "%s\tCALLS\tINPUT\tCACHE READ\tCACHE WRITE\tOUTPUT\tCOST\n", title)
 		for _, r := range rows {
@@ -68,5 +73,9 @@ func printUsage(w io.Writer, report store.Report) error {
 	if len(report.BySession) > maxSessions {
 		fmt.Fprintf(table, "These are the %d dearest sessions; --json lists more.\n", maxSessions)
 	}
-	return table.Flush()
+	err := table.Flush()
+	for line := range strings.Lines(aligned.String()) { // the gaps have cells, so that the sections line up
+		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+	}
+	return err
 }

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"chela/internal/fakemodel"
+)
+
+// terminal is chela on a pseudo-terminal, so that Ctrl-C and Ctrl-D are the kernel's.
+type terminal struct {
+	*process
+	keyboard *os.File
+	seen     int // how much of the screen sees has passed
+}
+
+func (h *home) openTerminal(args ...string) *terminal {
+	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	h.must(err)
+	h.Cleanup(func() { _ = master.Close() })
+	number, err := unix.IoctlGetUint32(int(master.Fd()), unix.TIOCGPTN)
+	h.must(err, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+	slave, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
+	h.must(err)
+	defer slave.Close()
+	p := h.command(args...)
+	p.Stdin, p.Stdout, p.Stderr, p.SysProcAttr = slave, slave, slave, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	h.must(p.Start())
+	go func() { _, _ = io.Copy(&p.stdout, master) }() // ends with the process
+	h.Cleanup(func() {
+		if h.Failed() {
+			h.Logf("the screen:\n%s", &p.stdout)
+		}
+	})
+	return &terminal{process: p, keyboard: master}
+}
+
+// types presses keys, and then waits for each of sees to appear, in order.
+func (t *terminal) types(keys string, sees ...string) {
+	t.h.Helper()
+	_, err := t.keyboard.WriteString(keys)
+	t.h.must(err)
+	for _, want := range sees {
+		t.h.await(fmt.Sprintf("%q", want), func() bool {
+			i := strings.Index(t.stdout.String()[t.seen:], want)
+			if i >= 0 {
+				t.seen += i + len(want)
+			}
+			return i >= 0
+		})
+	}
+}
+
+const prompt, ctrlC, ctrlD = "\n> ", "\x03", "\x04"
+
+func TestChatStreamsAndRemembers(t *testing.T) {
+	h := newHome(t)
+	h.model.Play(execReply("echo 42"), fakemodel.Reply{Text: "It is\x1b[2J done."})
+	term := h.openTerminal()
+	term.types("", "chela, with openai/", "/help", prompt)
+	term.types("My name is Ada\n", "Let me see.", "→ exec echo 42", "✓ 42", "It is[2J done.", prompt)
+	term.types("/help\n", "/compact", prompt)
+	term.types(ctrlD)
+	screen, _ := term.exits(0)
+	h.equal(strings.Count(screen, "done."), 1)
+
+	term = h.openTerminal()
+	term.types("", `Going on with "My name is Ada"`, prompt)
+	term.types("Who am I?\n", "done.", prompt)
+	h.has(h.lastRequest().Said(), "Ada")
+	term.types(ctrlC)
+	term.exits(130)
+}
+
+func TestChatDuringARun(t *testing.T) {
+	h := newHome(t)
+	gate := make(chan struct{})
+	h.model.Play(fakemodel.Reply{Text: "first reply", Gate: gate}, fakemodel.Reply{Text: "second reply"},
+		fakemodel.Reply{Text: strings.Repeat("streaming ", 40), Stall: true}, execReply("sleep 600"),
+		fakemodel.Reply{Status: 401, Error: "bad key"})
+	term := h.openTerminal()
+	term.types("", prompt)
+	term.types("one\n")
+	h.awaitRequests(1)
+	term.types("two\n", "(queued")
+	close(gate)
+	term.types("", "second reply", prompt)
+	h.has(h.lastRequest().Fresh(), "two")
+
+	term.types("three\n", "streaming")
+	term.types("four\n", "(queued")
+	term.types(ctrlC, "(stopped)", prompt)
+	h.equal(strings.Count(term.stdout.String(), "(stopped)"), 1)
+
+	term.types("five\n", "→ exec sleep 600")
+	term.types("/stop\n", "Stopped.", prompt)
+	term.types("six\n", "error: ", "bad key", prompt)
+	term.types("/exit\n")
+	term.exits(0)
+}
+
+func TestChatOffersTheRepository(t *testing.T) {
+	h := newHome(t)
+	h.write("My Repo/.git/HEAD", "")
+	h.write("My Repo/src/a.go", "")
+	h.cwd = filepath.Join(h.dir, "My Repo", "src")
+	root := filepath.Dir(h.cwd)
+	for _, visit := range []struct{ answer, workspace string }{{"\n", filepath.Join(h.state, "workspace")}, {"Y\n", root}, {"", root}} {
+		term := h.openTerminal()
+		if visit.answer != "" {
+			term.types("", root+"? [y/N]")
+		}
+		term.types(visit.answer, " in "+visit.workspace+"\r", prompt)
+		term.types("hi\n"+ctrlD, "pong") // leaving waits for the reply
+		term.exits(0)
+		h.has(h.lastRequest().System, visit.workspace)
+	}
+	inRepository, _ := os.ReadDir(root)
+	h.equal(len(inRepository), 2)
+}
+
+func TestChatFromAPipe(t *testing.T) {
+	h := newHome(t)
+	for _, piped := range []string{"\uFEFFa\r\n\r\né", "\xff\xfea\x00\n\x00\xe9\x00\n\x00", "a\n\xe9\n/exit\nb\n"} {
+		stdout, stderr := h.start(strings.NewReader(piped)).exits(0)
+		h.equal(stdout+stderr, "pong\npong\n")
+		h.has(h.lastRequest().Fresh(), "] é")
+	}
+	_, stderr := h.start(strings.NewReader("\x7fELF\x00\x01\x02\x00")).exits(2)
+	h.has(stderr, "binary")
+
+	h.model.Play(fakemodel.Reply{Status: 401, Error: "bad key"}, fakemodel.Reply{Text: "fine"})
+	_, stderr = h.start(strings.NewReader("a\n")).exits(1)
+	h.has(stderr, "bad key")
+}

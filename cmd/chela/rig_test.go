@@ -1,0 +1,195 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"chela/internal/fakemodel"
+)
+
+// patience only bounds a test that is failing anyway.
+const patience = 30 * time.Second
+
+// TestMain lets the test binary stand in for chela, so that signals, locks and exit statuses are real.
+func TestMain(m *testing.M) {
+	if os.Getenv("CHELA_TEST_BE_MAIN") != "" {
+		main()
+	}
+	os.Exit(m.Run())
+}
+
+// home is a user with no config file, whose every model address is a server of the test's.
+type home struct {
+	testing.TB
+	program, dir, cwd, state string
+	env                      []string
+	model                    *fakemodel.Server
+	probes                   atomic.Int32 // requests for a local model server
+}
+
+// bareHome has no key.
+func bareHome(t testing.TB) *home {
+	if t, ok := t.(*testing.T); ok {
+		t.Parallel()
+	}
+	program, err := os.Executable()
+	dir, linkErr := filepath.EvalSymlinks(t.TempDir())
+	h := &home{TB: t, program: program, dir: dir, cwd: dir, state: filepath.Join(dir, ".chela"), model: fakemodel.New(t)}
+	h.must(err, linkErr)
+	nobody := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h.probes.Add(1)
+		http.NotFound(w, r)
+	}))
+	t.Cleanup(nobody.Close)
+	h.env = []string{
+		"CHELA_TEST_BE_MAIN=1", "GORACE=atexit_sleep_ms=0", "PATH=" + os.Getenv("PATH"), "HOME=" + dir, "NO_COLOR=1",
+		"OLLAMA_HOST=" + nobody.URL, "LLAMA_CPP_BASE_URL=" + nobody.URL,
+	}
+	return h
+}
+
+func newHome(t testing.TB) *home {
+	h := bareHome(t)
+	h.env = append(h.env, "OPENAI_API_KEY=sk-test-openai", "OPENAI_BASE_URL="+h.model.URL+"/v1")
+	return h
+}
+
+func (h *home) must(errs ...error) {
+	h.Helper()
+	if err := errors.Join(errs...); err != nil {
+		h.Fatal(err)
+	}
+}
+
+func (h *home) write(name, text string) {
+	path := filepath.Join(h.dir, name)
+	h.must(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
+}
+
+func (h *home) read(name string) string {
+	data, _ := os.ReadFile(filepath.Join(h.dir, name)) // a missing file reads as empty
+	return string(data)
+}
+
+func (h *home) has(text string, wants ...string) {
+	h.Helper()
+	for _, want := range wants {
+		if !strings.Contains(text, want) {
+			h.Errorf("%q is missing from:\n%.3000s", want, text)
+		}
+	}
+}
+
+func (h *home) equal(got, want any) {
+	h.Helper()
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		h.Errorf("got %.3000q, want %q", fmt.Sprint(got), fmt.Sprint(want))
+	}
+}
+
+func (h *home) await(what string, happened func() bool) {
+	h.Helper()
+	for deadline := time.Now().Add(patience); !happened(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			h.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func (h *home) awaitRequests(n int) {
+	h.Helper()
+	h.await("a model request", func() bool { return len(h.model.Requests()) >= n })
+}
+
+func (h *home) lastRequest() fakemodel.Request {
+	h.Helper()
+	all := h.model.Requests()
+	if len(all) == 0 {
+		h.Fatal("the model got no request")
+	}
+	return all[len(all)-1]
+}
+
+func execReply(command string) fakemodel.Reply {
+	return fakemodel.Reply{Text: "Let me see.", Calls: []fakemodel.Call{{Name: "exec", Args: fmt.Sprintf(`{"command":%q}`, command)}}}
+}
+
+// output can be read while a process writes to it.
+type output struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.data = append(o.data, p...)
+	return len(p), nil
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return string(o.data)
+}
+
+type process struct {
+	*exec.Cmd
+	h              *home
+	stdout, stderr output
+}
+
+func (h *home) command(args ...string) *process {
+	ctx, cancel := context.WithTimeout(h.Context(), patience)
+	h.Cleanup(cancel)
+	p := &process{Cmd: exec.CommandContext(ctx, h.program, args...), h: h}
+	p.Env, p.Dir, p.Stdout, p.Stderr = h.env, h.cwd, &p.stdout, &p.stderr
+	return p
+}
+
+func (h *home) start(stdin io.Reader, args ...string) *process {
+	h.Helper()
+	p := h.command(args...)
+	p.Stdin = stdin
+	h.must(p.Start())
+	return p
+}
+
+// exits waits for the process to end with status, and returns what it printed.
+func (p *process) exits(status int) (stdout, stderr string) {
+	p.h.Helper()
+	_ = p.Wait() // the status says it all
+	if got := p.ProcessState.ExitCode(); got != status {
+		p.h.Fatalf("%q: status %d, want %d\n%s%s", p.Args[1:], got, status, &p.stdout, &p.stderr)
+	}
+	return p.stdout.String(), p.stderr.String()
+}
+
+// ok returns the stdout of a command that succeeds.
+func (h *home) ok(args ...string) string {
+	h.Helper()
+	stdout, _ := h.start(nil, args...).exits(0)
+	return stdout
+}
+
+// fails returns the stderr of a command that fails, and so prints no result.
+func (h *home) fails(status int, args ...string) string {
+	h.Helper()
+	stdout, stderr := h.start(nil, args...).exits(status)
+	h.equal(stdout, "")
+	return stderr
+}
