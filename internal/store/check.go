@@ -18,6 +18,7 @@ type jsonColumn struct {
 func jsonColumns() []jsonColumn {
 	return []jsonColumn{
 		{"sessions", "settings", func() any { return new(Settings) }},
+		{"transcripts", "prefix", func() any { return &new(Session).Prefix }},
 		{"entries", "body", func() any { return new(transcript.Entry) }},
 		{"inputs", "envelope", func() any { return new(work.Input) }},
 		{"inputs", "message", func() any { return new(letter) }},

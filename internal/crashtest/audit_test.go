@@ -1,0 +1,148 @@
+//go:build linux
+
+package crashtest
+
+import (
+	"database/sql"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+// tally counts what the audits have seen, which shows that the kills hit something.
+type tally map[string]int
+
+// audit checks a world whose last gateway has ended against what its users were told.
+func (w *world) audit(seen tally, users ...*user) {
+	w.Helper()
+	db, err := sql.Open("sqlite", filepath.Join(w.state, store.FileName))
+	w.must(err)
+	defer db.Close()
+	var verdict string
+	if w.must(db.QueryRow(`PRAGMA integrity_check`).Scan(&verdict)); verdict != "ok" {
+		w.Fatalf("integrity_check: %s", verdict)
+	}
+	s, err := store.Open(w.state, store.Options{})
+	w.must(err)
+	defer s.Close()
+	if keys, err := s.Unfinished(); len(keys) > 0 || err != nil {
+		w.Errorf("work is left in %v (%v)", keys, err)
+	}
+
+	ledger := map[string]int{}
+	lines, _ := os.ReadFile(filepath.Join(w.workspace, "ledger")) // there is none if nothing ran
+	for effect := range strings.FieldsSeq(string(lines)) {
+		seen["side effects"]++
+		if ledger[effect]++; ledger[effect] > 1 {
+			w.Errorf("%s happened twice", effect)
+		}
+	}
+	for _, u := range users {
+		session, err := s.Session(u.key)
+		w.must(err)
+		entries, err := s.Entries(session, 1, session.Entries+1)
+		w.must(err)
+		if int64(len(entries)) != session.Entries {
+			w.Errorf("%s has %d of its %d entries", u.key, len(entries), session.Entries)
+		}
+		w.auditCalls(entries, ledger, seen)
+		w.auditMessages(s, u, entries, seen)
+		seen["compactions"] += session.Compactions
+		seen["resends of a stored message"] += u.resends
+	}
+	for effect := range ledger {
+		w.Errorf("%s happened, but no transcript has its call", effect)
+	}
+	seen["kills"] += w.kills
+}
+
+// auditCalls checks that each call has one result, in its place, which tells the truth about the
+// ledger. It strikes those calls from the ledger.
+func (w *world) auditCalls(entries []transcript.Entry, ledger map[string]int, seen tally) {
+	var open []llm.Block
+	for _, e := range entries {
+		if !e.Is(llm.ToolResult) {
+			if len(open) > 0 {
+				w.Errorf("entry %d of run %s comes before the result of %s", e.Seq, e.RunID, open[0].ID)
+			}
+			if open = nil; e.Is(llm.Assistant) {
+				open = e.Message.Calls()
+			}
+			continue
+		}
+		i := slices.IndexFunc(open, func(call llm.Block) bool { return call.ID == e.Message.ToolCallID })
+		if i < 0 {
+			w.Errorf("entry %d of run %s answers no open call", e.Seq, e.RunID)
+			continue
+		}
+		effect, text := effectPattern().FindString(string(open[i].Arguments)), e.Message.Text()
+		switch {
+		case effect == "":
+		case strings.HasPrefix(text, transcript.Interrupted):
+			seen["calls with an unknown outcome"]++
+		case strings.HasPrefix(text, "This call was not run") && ledger[effect] > 0:
+			w.Errorf("%s happened, but its result is %q", effect, text)
+		case !e.Message.IsError && ledger[effect] == 0 && !strings.Contains(string(open[i].Arguments), "background"):
+			w.Errorf("%s did not happen, but its result is %q", effect, text)
+		}
+		delete(ledger, effect)
+		open = slices.Delete(open, i, i+1)
+	}
+	if len(open) > 0 {
+		w.Errorf("the call %s has no result", open[0].ID)
+	}
+}
+
+// auditMessages checks that a user's messages are in the transcript once and in order, and that
+// each has the one outcome that the user was told of.
+func (w *world) auditMessages(s *store.Store, u *user, entries []transcript.Entry, seen tally) {
+	var said []transcript.Entry
+	replies := map[string][]transcript.Entry{}
+	for _, e := range entries {
+		if e.Is(llm.User) && !e.Message.Synthetic {
+			said = append(said, e)
+		} else if e.Is(llm.Assistant) && len(e.Message.Calls()) == 0 {
+			replies[e.RunID] = append(replies[e.RunID], e)
+		}
+	}
+	for _, m := range u.sent {
+		seen["messages"]++
+		o, err := s.Outcome(m.id)
+		if o == nil {
+			w.Fatalf("%s has no outcome (%v)", m.id, err)
+		}
+		if m.told.Get("endedAt").Int() != o.EndedAt.UnixMilli() || m.told.Get("terminalReply.text").Str != o.Reply {
+			w.Errorf("%s had two outcomes: %s and %+v", m.id, m.told, o)
+		}
+		switch {
+		case o.Cause == work.CauseCrashed && w.kills >= 3:
+			seen["given up after three kills"]++
+		case o.Cause == work.CauseStopped && strings.HasSuffix(u.key, string(work.Interrupt)):
+			seen["interrupted by the next"]++
+		case o.Status != work.OK:
+			w.Errorf("%s failed: %s", m.id, o.Error)
+		case o.RunID != m.id:
+			seen["joined another's run"]++
+		}
+		if m.isCommand() {
+			continue
+		}
+		if len(said) == 0 || said[0].Message.Text() != m.text || said[0].RunID != o.RunID {
+			w.Fatalf("%s is not in its place in the transcript", m.id)
+		}
+		_, heard := w.heard.Load(m.id)
+		if r := replies[o.RunID]; o.Status == work.OK && (!heard || len(r) != 1 || r[0].Seq < said[0].Seq || r[0].Message.Text() != o.Reply) {
+			w.Errorf("%s has %d replies for the outcome %q (the model heard it: %v)", m.id, len(r), o.Reply, heard)
+		}
+		said = said[1:]
+	}
+	if len(said) > 0 {
+		w.Errorf("%s has a message too many: %.60s", u.key, said[0].Message.Text())
+	}
+}
