@@ -1,6 +1,7 @@
 package rank
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -21,11 +22,14 @@ func terms(text string, item bool) []string {
 	for _, run := range runs(fold(text)) {
 		if !unspaced(run[0]) {
 			parts := camelParts(run)
-			for _, part := range parts {
+			for i, part := range parts {
 				add(part)
+				if i > 0 {
+					add(slices.Concat(parts[i-1], part)) // GitHub is also typed github
+				}
 			}
-			if len(parts) > 1 {
-				add(run) // GitHub is also typed github
+			if len(parts) > 2 {
+				add(run)
 			}
 			continue
 		}

@@ -72,6 +72,7 @@ func (s *search) visit(dir string, depth int) {
 	if name := findFile(entries); !isSkill && name != "" && s.load(dir, name) && depth > 0 || depth == maxDepth {
 		return
 	}
+	s.set.skills = slices.Grow(s.set.skills, min(len(entries), s.set.limits.MaxSkillsLoadedPerSource))
 	for _, entry := range entries {
 		name := entry.Name()
 		switch path := child(dir, name); {

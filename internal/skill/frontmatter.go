@@ -227,15 +227,16 @@ func (f frontMatter) typed(key string) string {
 // metadata returns the metadata, and false if there is some that cannot be read.
 func (f frontMatter) metadata() (node, bool) {
 	// JSON5 goes first: YAML would take its comments and its "key:value" for other things.
-	if n := parseJSON5(f.block("metadata")); n.Node != nil {
-		return n, true
+	block := f.block("metadata")
+	n := parseJSON5(block)
+	if n.Node == nil && strings.ContainsAny(block, "“‘") { // a word processor curls quotes
+		n = parseJSON5(strings.NewReplacer("“", `"`, "”", `"`, "‘", "'", "’", "'").Replace(block))
 	}
-	n := f.value("metadata")
+	if n.Node == nil {
+		n = f.value("metadata")
+	}
 	if n.text() != "" {
 		n = parseJSON5(n.text())
-	}
-	if n.Node == nil { // a word processor curls quotes
-		n = parseJSON5(strings.NewReplacer("“", `"`, "”", `"`, "‘", "'", "’", "'").Replace(f.block("metadata")))
 	}
 	return n, n.is(yaml.MappingNode) || n.is(yaml.ScalarNode) || f.typed("metadata") == ""
 }

@@ -127,24 +127,28 @@ func (l *Library) newFinder(env config.Env, prepend []string) *finder {
 func (f *finder) has(name string) bool {
 	found, ok := f.known[name]
 	if !ok {
-		found = f.find(name)
+		found = f.find(name) != ""
 		f.known[name] = found
 	}
 	return found
 }
 
-func (f *finder) find(name string) bool {
+// find returns a program's path, or nothing.
+func (f *finder) find(name string) string {
+	if filepath.IsAbs(name) && isProgram(name) {
+		return name
+	}
 	if strings.ContainsAny(name, `/\`) {
-		return filepath.IsAbs(name) && isProgram(name)
+		return ""
 	}
 	for _, dir := range f.dirs {
 		for _, suffix := range f.suffixes {
 			if f.mayHold(dir, name+suffix) && isProgram(child(dir, name+suffix)) {
-				return true
+				return child(dir, name+suffix)
 			}
 		}
 	}
-	return false
+	return ""
 }
 
 func (f *finder) mayHold(dir, name string) bool {

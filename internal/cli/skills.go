@@ -1,0 +1,300 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/config"
+	"chela/internal/skill"
+	"chela/internal/texts"
+	"chela/internal/workspace"
+)
+
+func skillsCommand(sys *System) *cobra.Command {
+	r := &skillsReport{sys: sys, library: skill.NewLibrary()}
+	loaded := func(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+		return func(cmd *cobra.Command, args []string) error {
+			if err := r.open(); err != nil {
+				return err
+			}
+			return run(cmd.Context(), args)
+		}
+	}
+	cmd := &cobra.Command{Use: "skills", Short: "List, check and install skills", Args: cobra.NoArgs, RunE: loaded(r.list)}
+	cmd.PersistentFlags().StringVar(&r.agentID, "agent", "", "the agent whose skills these are")
+	cmd.PersistentFlags().StringVar(&r.workspace, "workspace", "", "a workspace in place of the agent's own")
+	cmd.PersistentFlags().BoolVar(&r.asJSON, "json", false, "print JSON")
+
+	list := &cobra.Command{Use: "list", Short: "List the skills as the agent sees them", Args: cobra.NoArgs, RunE: cmd.RunE}
+	list.Flags().BoolVar(&r.onlyEligible, "eligible", false, "only those that can be used")
+	install := &cobra.Command{
+		Use:   "install FOLDER|GIT-URL",
+		Short: "Copy a skill into the workspace",
+		Long:  "Copy a skill into the workspace. Nothing in it is run, but the agent will follow it: read it first.",
+		Args:  cobra.ExactArgs(1),
+		RunE:  loaded(r.install),
+	}
+	install.Flags().StringVar(&r.installation.Name, "name", "", "the skill to take, if there are several")
+	install.Flags().StringVar(&r.installation.Ref, "ref", "", "a branch or tag of the repository")
+	install.Flags().BoolVar(&r.installation.Force, "force", false, "replace a skill that is there")
+	install.Flags().BoolVar(&r.global, "global", false, "install for every agent, in the state folder")
+	cmd.AddCommand(list, install, &cobra.Command{
+		Use: "info NAME", Short: "Show one skill", Args: cobra.ExactArgs(1), RunE: loaded(r.info),
+	}, &cobra.Command{
+		Use:   "check [NAME]",
+		Short: "Say why skills cannot be used, and how to mend that",
+		Long: "Say why skills cannot be used, and how to mend that.\n" +
+			"With a name, the exit status is 1 unless that skill is eligible and free of problems.",
+		Args: cobra.MaximumNArgs(1),
+		RunE: loaded(r.check),
+	})
+	return cmd
+}
+
+// skillsReport is one run of a skills command.
+type skillsReport struct {
+	sys                          *System
+	agentID, workspace           string
+	asJSON, onlyEligible, global bool
+	installation                 skill.Installation
+
+	library *skill.Library
+	cfg     *config.Config
+	agent   config.Agent
+}
+
+// skillView is a skill and how the agent comes by it.
+type skillView struct {
+	skill.Skill
+	InPrompt bool   `json:"inPrompt"`
+	Command  string `json:"command,omitempty"`
+}
+
+type skillsView struct {
+	Agent     string          `json:"agent"`
+	Workspace string          `json:"workspace"`
+	Skills    []skillView     `json:"skills"`
+	Problems  []skill.Problem `json:"problems"`
+}
+
+func (r *skillsReport) open() (err error) {
+	if r.cfg, err = r.sys.loadConfig(); err != nil {
+		return err
+	}
+	if r.agent, err = r.cfg.Agent(r.agentID); err != nil {
+		return usageError("%w", err)
+	}
+	r.workspace = r.sys.path(cmp.Or(r.workspace, r.agent.Workspace))
+	return nil
+}
+
+// view loads the skills by the same call as a run does.
+func (r *skillsReport) view() skillsView {
+	set := r.library.Load(r.cfg, r.agent, r.workspace)
+	listed, commands := map[string]bool{}, map[string]string{}
+	entries, _ := set.Listing()
+	for _, entry := range entries {
+		listed[entry.Name] = true
+	}
+	for _, command := range set.Commands() {
+		commands[command.Skill] = "/" + command.Name
+	}
+	view := skillsView{r.agent.ID, r.workspace, []skillView{}, append([]skill.Problem{}, set.Problems()...)}
+	for _, s := range set.All() {
+		if s.Eligible {
+			view.Skills = append(view.Skills, skillView{s, listed[s.Name], commands[s.Name]})
+		} else if !r.onlyEligible {
+			view.Skills = append(view.Skills, skillView{Skill: s})
+		}
+	}
+	return view
+}
+
+// named narrows the view to the skills of one name and their problems. A skill that did not load
+// goes by its folder's name.
+func (v skillsView) named(name string) (skillsView, error) {
+	var names []string
+	problems := len(v.Problems)
+	v.Skills = slices.DeleteFunc(v.Skills, func(s skillView) bool {
+		names = append(names, s.Name)
+		return !strings.EqualFold(s.Name, name) && !strings.EqualFold(s.Key, name)
+	})
+	v.Problems = slices.DeleteFunc(v.Problems, func(p skill.Problem) bool {
+		if len(v.Skills) > 0 {
+			return p.Path != v.Skills[0].Path
+		}
+		return !strings.EqualFold(filepath.Base(filepath.Dir(p.Path)), name) && !strings.EqualFold(filepath.Base(p.Path), name)
+	})
+	if len(v.Skills)+len(v.Problems) > 0 {
+		return v, nil
+	}
+	if near := texts.Nearest(name, names); near != "" {
+		return v, fmt.Errorf("there is no skill %q; did you mean %s?", name, near)
+	}
+	if problems > 0 {
+		return v, fmt.Errorf("no skill %q loaded; `chela skills check` names the files that did not, and why", name)
+	}
+	return v, fmt.Errorf("there is no skill %q; `chela skills list` shows those there are", name)
+}
+
+func (s skillView) status() string {
+	switch {
+	case s.InPrompt:
+		return "ready"
+	case s.Eligible && s.ModelInvocable:
+		return "ready, by search"
+	case s.Command != "":
+		return "ready, by command"
+	case s.Eligible:
+		return "hidden"
+	case s.ShadowedBy != "":
+		return "shadowed"
+	}
+	return "not eligible"
+}
+
+// print writes value as JSON, or else the text, less anything in it that could drive a terminal.
+func (r *skillsReport) print(value any, text func(w io.Writer)) error {
+	if r.asJSON {
+		return printJSON(r.sys.Stdout, value)
+	}
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	text(table)
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	_, err := io.WriteString(r.sys.Stdout, texts.Printable(out.String()))
+	return err
+}
+
+func (r *skillsReport) list(context.Context, []string) error {
+	view := r.view()
+	return r.print(view, func(w io.Writer) {
+		fmt.Fprintln(w, "NAME\tSTATUS\tSOURCE\tDESCRIPTION")
+		for _, s := range view.Skills {
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", s.Name, s.status(), s.Source, texts.Line(s.Description, 80))
+		}
+		writeSkillProblems(w, view.Problems)
+		if slices.ContainsFunc(view.Skills, func(s skillView) bool { return !s.Eligible }) {
+			fmt.Fprintln(w, "\n`chela skills check` says why a skill cannot be used.")
+		}
+	})
+}
+
+func writeSkillProblems(w io.Writer, problems []skill.Problem) {
+	for _, p := range problems {
+		fmt.Fprintf(w, "problem: %s: %s\n", p.Path, p.Reason)
+	}
+}
+
+func writeSkillReasons(w io.Writer, s skillView) {
+	for _, reason := range s.Reasons {
+		fmt.Fprintf(w, "  %s\n", reason.Text)
+		if reason.Fix != "" {
+			fmt.Fprintf(w, "    fix: %s\n", reason.Fix)
+		}
+	}
+}
+
+func (r *skillsReport) check(_ context.Context, args []string) (err error) {
+	view := r.view()
+	if len(args) > 0 {
+		if view, err = view.named(args[0]); err != nil {
+			return err
+		}
+	}
+	eligible := len(slices.DeleteFunc(slices.Clone(view.Skills), func(s skillView) bool { return !s.Eligible }))
+	err = r.print(view, func(w io.Writer) {
+		for _, s := range view.Skills {
+			if !s.Eligible || len(args) > 0 {
+				fmt.Fprintf(w, "%s: %s (%s)\n", s.Name, s.status(), s.Path)
+				writeSkillReasons(w, s)
+			}
+		}
+		writeSkillProblems(w, view.Problems)
+		if len(args) == 0 {
+			fmt.Fprintf(w, "%d of %d skills are eligible.\n", eligible, len(view.Skills))
+		}
+	})
+	if err == nil && len(args) > 0 && (eligible == 0 || len(view.Problems) > 0) {
+		return &exitError{status: exitFailed}
+	}
+	return err
+}
+
+func (r *skillsReport) info(_ context.Context, args []string) error {
+	view, err := r.view().named(args[0])
+	if err != nil {
+		return err
+	}
+	if len(view.Skills) == 0 {
+		return fmt.Errorf("%s did not load: %s", view.Problems[0].Path, view.Problems[0].Reason)
+	}
+	return r.describe(view.Skills[0], view.Problems, "")
+}
+
+func (r *skillsReport) describe(s skillView, problems []skill.Problem, heading string) error {
+	value := struct {
+		skillView
+		Problems []skill.Problem `json:"problems,omitempty"`
+	}{s, problems}
+	return r.print(value, func(w io.Writer) {
+		fmt.Fprint(w, heading)
+		joined := func(list []string) string { return strings.Join(list, ", ") }
+		for _, row := range [][2]string{
+			{"Name", strings.TrimSpace(s.Name + " " + s.Emoji)},
+			{"Description", s.Description},
+			{"Homepage", s.Homepage},
+			{"Source", string(s.Source)},
+			{"Path", s.Path},
+			{"Command", s.Command},
+			{"Calls tool", s.Tool},
+			{"Settings", "skills.entries." + s.Key},
+			{"apiKey sets", s.PrimaryEnv},
+			{"Systems", joined(s.Requires.OS)},
+			{"Needs programs", joined(s.Requires.Bins)},
+			{"Needs one of", joined(s.Requires.AnyBins)},
+			{"Needs variables", joined(s.Requires.Env)},
+			{"Needs settings", joined(s.Requires.Config)},
+			{"Status", s.status()},
+		} {
+			if row[1] != "" {
+				fmt.Fprintf(w, "%s:\t%s\n", row[0], row[1])
+			}
+		}
+		writeSkillReasons(w, s)
+		writeSkillProblems(w, problems)
+	})
+}
+
+func (r *skillsReport) install(ctx context.Context, args []string) error {
+	in := r.installation
+	if in.From = args[0]; !skill.IsGitURL(in.From) {
+		in.From = r.sys.path(in.From)
+	}
+	if in.Into = filepath.Join(r.workspace, "skills"); r.global {
+		in.Into = skill.ManagedDir(r.cfg)
+	} else if err := workspace.Prepare(r.workspace, !r.agent.SkipBootstrap); err != nil { // as a first run would have made it
+		return err
+	}
+	path, err := r.library.Install(ctx, r.cfg, in)
+	if err != nil {
+		return err
+	}
+	view := r.view()
+	i := slices.IndexFunc(view.Skills, func(s skillView) bool { return s.Path == path })
+	if i < 0 {
+		return fmt.Errorf("%s is installed but does not load; `chela skills check` says why", path)
+	}
+	problems := slices.DeleteFunc(view.Problems, func(p skill.Problem) bool { return p.Path != path })
+	return r.describe(view.Skills[i], problems, "Installed.\n")
+}
