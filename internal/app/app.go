@@ -69,6 +69,7 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 		Store: db, Provider: opts.Provider, Commands: a.commands, Skills: skill.NewLibrary(), Secrets: a.Secrets, Host: host,
 		Memory: memory.New(cfg.Paths.State, db, a.Secrets),
 	}
+	a.builtin.Sources = a.sources()
 	a.runner = runner.New(runner.Options{
 		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, Harnesses: []attempt.Harness{a.builtin},
 	})

@@ -24,6 +24,7 @@ type Builtin struct {
 	Commands *shell.Supervisor
 	Skills   *skill.Library
 	Memory   *memory.Service
+	Sources  []toolpool.Source
 	Secrets  *secret.Set
 	Host     string
 }
@@ -86,7 +87,7 @@ func (a *attempt) prepare(ctx context.Context) (s setup, err error) {
 		return s, err
 	}
 	s.skills, s.place = a.loadSkills(s.place)
-	s.pool = a.assembleTools(s)
+	s.pool = a.assembleTools(ctx, s)
 	return a.buildPrompt(s), nil
 }
 

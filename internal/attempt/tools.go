@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"cmp"
+	"context"
 	"path/filepath"
 	"slices"
 
@@ -42,13 +43,26 @@ func (a *attempt) loadSkills(place tool.Place) (*skill.Set, tool.Place) {
 	return skills, place
 }
 
-func (a *attempt) assembleTools(s setup) *toolpool.Pool {
+func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Pool) {
 	defer a.timed("tools")
-	var tools []tool.Tool
+	model := s.models.first()
+	scope := toolpool.Scope{
+		Config: a.Config, Agent: a.Agent, Input: a.in, Place: s.place, Model: model, Private: a.private(),
+		Notify: a.notifyOwner, Allowed: func() []string { return pool.Names() },
+	}
+	if a.Run != nil {
+		scope.RunID = a.Run.ID
+	}
+	var all toolpool.Offer
 	if a.in.From.Owner {
-		tools = slices.Concat(files.Tools(s.place, a.Agent.Tools.FS), a.Commands.Tools(s.place, a.Agent.Tools.Exec), s.skills.Tools(),
+		all.Tools = slices.Concat(files.Tools(s.place, a.Agent.Tools.FS), a.Commands.Tools(s.place, a.Agent.Tools.Exec), s.skills.Tools(),
 			a.Memory.Tools(memory.Scope{Config: a.Config, Agent: a.Agent, Workspace: s.place.Workspace, SessionKey: a.about.Key, Private: a.private()}))
 	}
-	model := s.models.first()
-	return toolpool.New(tools, toolpool.Options{Policies: a.Agent.Policies(model.Provider, model.ID), Secrets: a.Secrets, Place: s.place})
+	for _, source := range a.Sources {
+		offer := source(ctx, scope)
+		all.Tools, all.Hooks = append(all.Tools, offer.Tools...), append(all.Hooks, offer.Hooks...)
+	}
+	return toolpool.New(all.Tools, toolpool.Options{
+		Policies: a.Agent.Policies(model.Provider, model.ID), Hooks: all.Hooks, Secrets: a.Secrets, Place: s.place,
+	})
 }

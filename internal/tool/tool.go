@@ -12,12 +12,26 @@ import (
 // Tool is one callable thing. The zero values are the cautious ones.
 type Tool struct {
 	llm.ToolSpec
+	Source Source
+	Origin string // the server or plugin that provides it
 	// ReadOnly declares that a call changes nothing, so it may run beside others and again after a crash.
 	ReadOnly bool
 	// Run gets arguments that fit Schema. An error becomes a result that the model can act on.
 	// When ctx ends, Run stops its work and returns what it has.
 	Run func(ctx context.Context, call Call) (Result, error)
 }
+
+// Source says where a tool comes from.
+type Source string
+
+// The sources.
+const (
+	BuiltIn    Source = ""
+	FromMCP    Source = "mcp"
+	FromLSP    Source = "lsp"
+	FromClient Source = "client"
+	FromPlugin Source = "plugin"
+)
 
 // Call is one use of a tool.
 type Call struct {

@@ -18,6 +18,7 @@ import (
 // Options says what a pool allows, and where and how far its results are cut.
 type Options struct {
 	Policies []config.NamedPolicy // a tool must pass every one
+	Hooks    []Hook               // the first is the outermost
 	Secrets  *secret.Set
 	Place    tool.Place
 }
@@ -31,13 +32,14 @@ type Pool struct {
 	removed []Removal
 	scope   toolkit.Scope
 	place   tool.Place
+	hooks   []Hook
 }
 
 // New applies the policies to tools. Of two tools with one name, the first stays.
 func New(tools []tool.Tool, opts Options) *Pool {
 	sorted := slices.Clone(tools)
 	slices.SortStableFunc(sorted, func(a, b tool.Tool) int { return strings.Compare(a.Name, b.Name) })
-	p := &Pool{place: opts.Place, scope: toolkit.Scope{Secrets: opts.Secrets}}
+	p := &Pool{place: opts.Place, hooks: opts.Hooks, scope: toolkit.Scope{Secrets: opts.Secrets}}
 	for _, t := range slices.CompactFunc(sorted, func(a, b tool.Tool) bool { return a.Name == b.Name }) {
 		if rule := removedBy(opts.Policies, t.Name); rule != "" {
 			p.removed = append(p.removed, Removal{Name: t.Name, Rule: rule})
@@ -56,6 +58,15 @@ func (p *Pool) Specs() []llm.ToolSpec {
 		specs = append(specs, t.ToolSpec)
 	}
 	return specs
+}
+
+// Names lists the tools in the pool, sorted.
+func (p *Pool) Names() []string {
+	names := make([]string, len(p.tools))
+	for i, t := range p.tools {
+		names[i] = t.Name
+	}
+	return names
 }
 
 // Removed lists the tools that policy took out, sorted by name.
@@ -90,13 +101,21 @@ func (p *Pool) dispatch(ctx context.Context, call tool.Call) (result tool.Result
 		return tool.Errorf("%s was not run: the run was stopped.", t.Name)
 	}
 	call.Name, call.Arguments = t.Name, args
-	result, err = t.Run(toolkit.WithScope(ctx, p.scope), call)
-	if err != nil {
-		result.IsError = true
-		notes = append(notes, fmt.Sprintf("%s failed: %v", t.Name, err))
-	}
+	result = through(toolkit.WithScope(ctx, p.scope), p.hooks, t, call)
 	for _, note := range notes {
 		result.Content = append(slices.Clip(result.Content), llm.Text(note))
+	}
+	return result
+}
+
+func through(ctx context.Context, hooks []Hook, t tool.Tool, call tool.Call) tool.Result {
+	if len(hooks) > 0 {
+		return hooks[0](ctx, call, func(ctx context.Context, call tool.Call) tool.Result { return through(ctx, hooks[1:], t, call) })
+	}
+	result, err := t.Run(ctx, call)
+	if err != nil {
+		result.IsError = true
+		result.Content = append(slices.Clip(result.Content), llm.Text(fmt.Sprintf("%s failed: %v", t.Name, err)))
 	}
 	return result
 }
@@ -127,10 +146,7 @@ func calledName(name string) string {
 }
 
 func (p *Pool) missing(name string) tool.Result {
-	var names []string
-	for _, t := range p.tools {
-		names = append(names, t.Name)
-	}
+	names := p.Names()
 	offer := "The tools are: " + strings.Join(names, ", ") + "."
 	if len(names) == 0 {
 		offer = "There are no tools in this run; answer in text."

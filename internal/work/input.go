@@ -5,6 +5,7 @@ package work
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 
 	"chela/internal/llm"
@@ -20,7 +21,9 @@ type Input struct {
 	SessionID string      `json:"sessionId,omitempty"`
 	Message   llm.Message `json:"message"`
 	From      Sender      `json:"from"`
-	Lane      Lane        `json:"lane,omitempty"`
+	// Route is the chat that the reply goes to. Without one, the reply is for whoever waits for it.
+	Route Route `json:"route,omitzero"`
+	Lane  Lane  `json:"lane,omitempty"`
 	// Mode says what the input does to a busy session. Empty takes the session's or the config's.
 	// A caller that waits for a reply of its own uses Followup.
 	Mode    QueueMode `json:"mode,omitempty"`
@@ -53,10 +56,22 @@ type Options struct {
 	// System is added to the end of the system prompt.
 	System     string     `json:"system,omitempty"`
 	PromptMode PromptMode `json:"promptMode,omitempty"`
+	Tools      ToolFilter `json:"tools,omitzero"`
+}
+
+// ToolFilter narrows one run's tools beyond what policy does. Letter case is ignored.
+type ToolFilter struct {
+	Allow      []string `json:"allow,omitzero"` // names, groups or globs; nil allows all, and empty none
+	Deny       []string `json:"deny,omitempty"`
+	DenyPrefix []string `json:"denyPrefix,omitempty"`
+	Simple     bool     `json:"simple,omitempty"` // only exec, read and edit
+	NoMCP      bool     `json:"noMcp,omitempty"`
+	// Ceiling holds the names in the pool of the run that made this one, which is never wider. Nil is no ceiling.
+	Ceiling []string `json:"ceiling,omitzero"`
 }
 
 // IsZero reports whether the options override nothing.
-func (o Options) IsZero() bool { return o == Options{} }
+func (o Options) IsZero() bool { return reflect.ValueOf(o).IsZero() }
 
 // PromptMode says how much of a system prompt a run gets.
 type PromptMode string
@@ -81,10 +96,11 @@ func ParsePromptMode(name string) (PromptMode, error) {
 }
 
 // Joins reports whether in may become part of the run that first started. It takes the same
-// authority and the same settings, so that joining never changes what a message may do.
+// authority, chat and settings, so that joining changes neither what a message may do nor who is answered.
 func (in Input) Joins(first Input) bool {
 	sameAuthority := in.From == first.From || in.From.Owner && first.From.Owner
-	return sameAuthority && in.Options == first.Options && in.Lane == first.Lane && in.converses() && first.converses()
+	return sameAuthority && in.Route.Chat() == first.Route.Chat() && reflect.DeepEqual(in.Options, first.Options) &&
+		in.Lane == first.Lane && in.converses() && first.converses()
 }
 
 func (in Input) converses() bool { return !in.Compact && in.Call == nil }
