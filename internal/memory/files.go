@@ -28,6 +28,8 @@ func isMarkdown(name string) bool { return strings.EqualFold(path.Ext(name), ".m
 
 func isHidden(name string) bool { return strings.HasPrefix(name, ".") }
 
+func isShown(name string) bool { return !isHidden(name) }
+
 // noteName returns the path of a memory file from the workspace, with slashes and in the letter
 // case that it has on disk. It refuses any other file, and any way there through a link.
 func noteName(workspace, typed string) (string, error) {

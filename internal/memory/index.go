@@ -17,6 +17,7 @@ import (
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
+	"chela/internal/store"
 	"chela/internal/tools/toolkit"
 )
 
@@ -33,6 +34,7 @@ type index struct {
 	tx         *sql.Tx
 	statements map[string]*sql.Stmt
 	stems      stemmer
+	pending    []byte   // JSON rows for flush, each after a comma
 	dropped    []string // hashes of removed passages, whose vectors may have no use left
 }
 
@@ -70,7 +72,7 @@ func locked(ctx context.Context, file string, fn func() error) error {
 }
 
 func unusable(err error) bool {
-	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && !errors.Is(err, store.ErrDamaged) {
 		code := e.Code() & 0xff
 		return code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB || code == codes.SQLITE_ERROR || code == codes.SQLITE_CONSTRAINT
 	}
@@ -112,6 +114,9 @@ func transact(file string, use func(*index) error) error {
 	// What was indexed before an interruption is kept, so that a big job gets done in the end.
 	err = use(ix)
 	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	if err := ix.flush(); err != nil {
 		return err
 	}
 	for _, hash := range ix.dropped {
@@ -201,7 +206,26 @@ func (ix *index) add(source, label, about string, p passage) error {
 	if err != nil {
 		return err
 	}
-	return ix.exec(`INSERT INTO words (rowid, tokens) VALUES (last_insert_rowid(), ?)`, postings(tokens))
+	id, err := one[int64](ix, `SELECT last_insert_rowid()`)
+	if err != nil {
+		return err
+	}
+	// Tokens need no escaping in JSON.
+	if ix.pending = fmt.Appendf(ix.pending, `,[%d,"%s"]`, id, postings(tokens)); len(ix.pending) > 1<<18 {
+		return ix.flush()
+	}
+	return nil
+}
+
+// flush adds the pending passages to the word lists. FTS5 writes a segment for each statement, so
+// one for each passage would be several times slower.
+func (ix *index) flush() error {
+	if len(ix.pending) == 0 {
+		return nil
+	}
+	rows := "[" + string(ix.pending[1:]) + "]"
+	ix.pending = ix.pending[:0]
+	return ix.exec(`INSERT INTO words (rowid, tokens) SELECT value ->> 0, value ->> 1 FROM json_each(?)`, rows)
 }
 
 // repeated marks a token that a passage has more than once.
@@ -238,6 +262,9 @@ func (ix *index) passagesOf(source string) (all []stored, err error) {
 
 func (ix *index) drop(passages []stored) error {
 	for _, p := range passages {
+		if err := ix.flush(); err != nil {
+			return err
+		}
 		if err := ix.exec(`INSERT INTO words (words, rowid, tokens) VALUES ('delete', ?, ?)`, p.id, postings(p.tokens)); err != nil {
 			return err
 		}

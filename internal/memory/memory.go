@@ -36,6 +36,8 @@ type Service struct {
 
 	mu     sync.Mutex
 	listed *listing // of the notes index that was used last
+
+	folders folderCache
 }
 
 // New makes a service that keeps its index under stateDir. It touches nothing until it is used.
@@ -43,9 +45,10 @@ func New(stateDir string, conversations *store.Store, secrets *secret.Set) *Serv
 	return &Service{dir: filepath.Join(stateDir, "memory-index"), conversations: conversations, secrets: secrets, embedTimeout: 15 * time.Second}
 }
 
-// Close drops what the service remembers. No file stays open between calls.
+// Close drops what the service remembers and stops its watching of folders.
 func (s *Service) Close() error {
 	s.swapListing(nil)
+	s.folders.close()
 	return nil
 }
 

@@ -52,6 +52,8 @@ type entry struct {
 	kind  fs.FileMode // the type bits
 	stamp stamp
 	err   error
+	// linked says that the file has other names, through which it can change unwatched.
+	linked bool
 }
 
 // listing is the stamps that an index holds, kept so that a search need not read them again.
@@ -121,9 +123,15 @@ func (s *Service) syncNotes(ctx context.Context, ix *index, workspace string) ([
 
 // walk indexes what has changed in dir, which is "" for the workspace or else ends in a slash.
 func (n *notesSync) walk(ctx context.Context, dir string) error {
-	entries, err := listFolder(filepath.Join(n.root.Name(), dir), func(name string) bool {
-		return dir != "" && !isHidden(name) || strings.EqualFold(name, "MEMORY.md") || strings.EqualFold(name, "memory")
-	})
+	var entries []entry
+	var err error
+	if dir == "" {
+		entries, err = listFolder(n.root.Name(), func(name string) bool {
+			return strings.EqualFold(name, "MEMORY.md") || strings.EqualFold(name, "memory")
+		})
+	} else {
+		entries, err = n.folders.list(filepath.Join(n.root.Name(), dir))
+	}
 	if err != nil {
 		n.skip(path.Clean(dir), err)
 		return nil

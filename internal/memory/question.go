@@ -15,7 +15,7 @@ const (
 	phraseFiller  = "什么时候 什麼時候 为什么 為什麼 怎么样 怎麼樣 是不是 有没有 有沒有 告诉我 告訴我 还记得 還記得 什么 什麼 怎么 怎麼 哪里 哪裡 哪儿 哪个 哪個 哪些 " +
 		"多少 请问 請問 记得 記得 我们 我們 你们 他们 这个 那个 一下 关于 關於 如何 是否 " +
 		"について ください でしょう でしたか ましたか ですか ますか でした ました 教えて です ます いつ どこ だれ なぜ どんな どう どの なに"
-	hanFiller    = "的了是在我你他她它吗嗎呢吧啊和与與把被就都也还還有要去这這那哪谁誰几幾个個请請叫给給过過私僕何"
+	hanFiller    = "的了是在我你他她它吗嗎呢吧啊和与與把被就都也还還有要去这這那哪谁誰几幾个個请請叫给給过過私僕何人"
 	kanaFiller   = "のはがをにでともへか"
 	koreanFiller = " 내 제 나 나는 나의 내가 제가 저 저는 우리 그 이 좀 뭐 뭐야 뭐지 뭐예요 뭔가요 몇 누구 왜 "
 	koreanAsking = "언제 어디 무엇 무슨 어떻 어떤 얼마 알려 인가 입니 있나 있어 했나 했어"
@@ -118,8 +118,10 @@ func (q *question) addSpelt(run string) {
 		return
 	}
 	q.add(false, all...)
-	for _, pair := range all {
-		q.add(true, pair)
+	if len(all) > 5 { // long enough to be several words
+		for _, pair := range all {
+			q.add(true, pair)
+		}
 	}
 }
 

@@ -159,6 +159,9 @@ func occurrences(text, word string) (count int) {
 
 // rank scores the passages that have the terms, and those that are near in meaning.
 func (ix *index) rank(v view, terms []term, near map[int64]float64) ([]Hit, error) {
+	if err := ix.flush(); err != nil {
+		return nil, err
+	}
 	w, err := ix.weigh(v, terms)
 	if err != nil {
 		return nil, err

@@ -51,6 +51,7 @@ func (e *entry) stat(dir int) {
 		e.err = unix.Fstatat(dir, e.name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	}
 	e.stamp = stamp{st.Size, st.Mtim.Nano(), st.Ctim.Nano(), int64(st.Ino)}
+	e.kind, e.linked = 0, st.Nlink > 1
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
 	case unix.S_IFDIR:

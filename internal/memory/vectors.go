@@ -95,7 +95,7 @@ func (ix *index) nearest(v view, maker string, query []byte) (map[int64]float64,
 	})
 	slices.SortFunc(all, func(a, b scored) int { return cmp.Or(cmp.Compare(b.cosine, a.cosine), cmp.Compare(b.id, a.id)) })
 	typical := 0.0
-	if len(all) >= 4 {
+	if len(all) > 1 {
 		typical = min(max(all[len(all)*3/4].cosine, 0), 0.9)
 	}
 	near := map[int64]float64{}

@@ -1,0 +1,140 @@
+package memory
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"chela/internal/config"
+	"chela/internal/llm"
+	"chela/internal/secret"
+	"chela/internal/store"
+	"chela/internal/tool"
+	"chela/internal/transcript"
+)
+
+// rig is a state folder, a workspace and the owner asking in the main session.
+type rig struct {
+	testing.TB
+	*Service
+	state string
+	scope Scope
+}
+
+func newRig(tb testing.TB, settings string) *rig {
+	tb.Helper()
+	r := &rig{TB: tb, state: tb.TempDir()}
+	db, err := store.Open(r.state, store.Options{})
+	r.must(err)
+	tb.Cleanup(func() { r.must(db.Close()) })
+	r.Service = New(r.state, db, &secret.Set{})
+	tb.Cleanup(func() { r.must(r.Close()) })
+	r.scope = Scope{Workspace: tb.TempDir(), SessionKey: "agent:main:main", Private: true}
+	r.configure(settings)
+	return r
+}
+
+func (r *rig) configure(settings string) {
+	r.Helper()
+	r.must(os.WriteFile(filepath.Join(r.state, "chela.json"), []byte("{"+settings+"}"), 0o600))
+	cfg, err := config.Load(config.Env{"HOME": r.state, "CHELA_STATE_DIR": r.state})
+	r.must(err)
+	r.scope.Config = cfg
+	r.scope.Agent, err = cfg.Agent("")
+	r.must(err)
+	r.secrets.Add(cfg.Secrets...)
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) path(name string) string { return filepath.Join(r.scope.Workspace, name) }
+
+func (r *rig) put(name, text string) {
+	r.Helper()
+	r.must(os.MkdirAll(filepath.Dir(r.path(name)), 0o700))
+	r.must(os.WriteFile(r.path(name), []byte(text), 0o600))
+}
+
+func (r *rig) read(name string) string {
+	r.Helper()
+	data, err := os.ReadFile(r.path(name))
+	r.must(err)
+	return string(data)
+}
+
+// talk gives a session a new transcript in which the user and the assistant take turns.
+func (r *rig) talk(key string, said ...string) (path string) {
+	r.Helper()
+	var entries []transcript.Entry
+	for i, text := range said {
+		m := llm.UserText(text)
+		if i%2 == 1 {
+			m.Role = llm.Assistant
+		}
+		entries = append(entries, transcript.Of(m))
+	}
+	_, err := r.conversations.Import(key, "", entries, true)
+	r.must(err)
+	session, err := r.conversations.Session(key)
+	r.must(err)
+	return conversationPath(key, session.ID)
+}
+
+func (r *rig) search(query string) Found {
+	r.Helper()
+	found, err := r.Search(r.Context(), r.scope, Query{Text: query})
+	r.must(err)
+	return found
+}
+
+// finds checks the paths that a query returns, in order.
+func (r *rig) finds(query string, want ...string) Found {
+	r.Helper()
+	found := r.search(query)
+	var got []string
+	for _, h := range found.Hits {
+		got = append(got, h.Path)
+	}
+	if !slices.Equal(got, want) {
+		r.Errorf("%q found %q, want %q (problems: %q)", query, got, want, found.Problems)
+	}
+	return found
+}
+
+// call uses a tool and checks that its result, or "error: " and its error, has each of want.
+func (r *rig) call(name, args string, want ...string) string {
+	r.Helper()
+	tools := r.Tools(r.scope)
+	chosen := tools[slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Name == name })]
+	result, err := chosen.Run(r.Context(), tool.Call{Arguments: json.RawMessage(args)})
+	text := llm.JoinText(result.Content)
+	if err != nil {
+		text = "error: " + err.Error()
+	}
+	for _, part := range want {
+		if !strings.Contains(text, part) {
+			r.Errorf("%s %s lacks %q:\n%s", name, args, part, text)
+		}
+	}
+	return text
+}
+
+// indexHolds looks at every byte that the index has on disk.
+func (r *rig) indexHolds(text string) bool {
+	r.Helper()
+	files, err := os.ReadDir(r.dir)
+	r.must(err)
+	return slices.ContainsFunc(files, func(file os.DirEntry) bool {
+		data, err := os.ReadFile(filepath.Join(r.dir, file.Name()))
+		r.must(err)
+		return strings.Contains(string(data), text)
+	})
+}

@@ -1,0 +1,93 @@
+package memory
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+func TestConversationsAreFoundWithinTheAskersRights(t *testing.T) {
+	r := newRig(t, "")
+	r.put("MEMORY.md", "kiwi")
+	owners := r.talk("agent:main:main", "hello", "kiwi")
+	guests := r.talk("agent:main:mail:a@b.example", "kiwi", "noted")
+	r.talk("agent:other:main", "kiwi", "noted")
+	r.finds("kiwi", "MEMORY.md", guests, owners)
+	r.call("memory_search", `{"query":"kiwi","corpus":"sessions"}`, owners+"#2, assistant on 20")
+	r.call("memory_get", `{"path":"`+owners+`#2"}`, "entries 2-2 of 2", "kiwi")
+	r.call("memory_get", `{"path":"agent:other:main"}`, "error: there is no conversation")
+
+	r.scope.Private, r.scope.SessionKey = false, "agent:main:mail:a@b.example"
+	r.finds("kiwi", guests)
+	r.call("memory_get", `{"path":"`+guests+`"}`, "#1, user on", "#2, assistant on")
+	r.call("memory_search", `{"query":"kiwi","corpus":"memory"}`, "error: the notes are private")
+	_, id, _ := strings.Cut(owners, "@")
+	for _, path := range []string{owners, "agent:main:main", "main", r.scope.SessionKey + "@" + id, "MEMORY.md"} {
+		r.call("memory_get", `{"corpus":"sessions","path":"`+path+`"}`, "error: ")
+	}
+	r.scope.SessionKey = ""
+	r.finds("kiwi")
+}
+
+func TestATurnIsFoundOnlyOnceItIsOver(t *testing.T) {
+	r := newRig(t, "")
+	path := r.talk(r.scope.SessionKey, "my passport is blue", "noted")
+	r.finds("passport", path)
+	_, err := r.conversations.Accept(work.Input{ID: "1", SessionKey: r.scope.SessionKey, Message: llm.UserText("where is my passport?")}, store.QueueLimits{MaxWaiting: 1})
+	r.must(err)
+	run, _, err := r.conversations.Claim(r.scope.SessionKey, store.Terms{UpTo: func() int64 { return 1 << 40 }, Expired: func(store.Session, work.Input) bool { return false }})
+	r.must(err)
+	if found := r.finds("where is my passport?", path); len(found.Hits) == 1 && found.Hits[0].From != 1 {
+		t.Errorf("the question found itself: %v", found)
+	}
+	_, err = run.Append(t.Context(), transcript.Of(llm.Message{Role: llm.User, Synthetic: true, Content: []llm.Block{llm.Text("nudge")}}))
+	r.must(err)
+	_, err = run.Finish(t.Context(), &llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text("in the drawer")}}, work.Outcome{})
+	r.must(err)
+	r.finds("passport", path, path)
+	r.finds("drawer", path)
+	r.finds("nudge")
+
+	_, err = r.conversations.Reset(r.scope.SessionKey)
+	r.must(err)
+	r.finds("drawer", path)
+	r.call("memory_get", `{"path":"`+path+`","from":5}`, "in the drawer")
+}
+
+func TestDeletedSessionsLeaveTheIndex(t *testing.T) {
+	r := newRig(t, "")
+	kept := r.talk("agent:main:kept", "kiwi", "ok")
+	for i, erase := range []func(){func() { r.finds("zanzibar") }, func() { r.must(r.Forget(t.Context(), "agent:main:gone")) }} {
+		r.finds("zanzibar", r.talk("agent:main:gone", "zanzibar", "ok"))
+		_, err := r.conversations.Delete("agent:main:gone")
+		r.must(err)
+		next := r.talk(fmt.Sprint("agent:main:next", i), fmt.Sprint("fruit", i), "ok") // takes over the deleted rows
+		if erase(); r.indexHolds("anzibar") {
+			t.Errorf("way %d left the text in the index", i)
+		}
+		r.finds(fmt.Sprint("fruit", i), next)
+		r.finds("kiwi", kept)
+	}
+}
+
+func TestOnlyGrownTranscriptsAreLookedAt(t *testing.T) {
+	r := newRig(t, "")
+	r.talk("agent:main:a", "one")
+	first, err := r.conversations.Grown(store.Mark{})
+	r.must(err)
+	r.talk("agent:main:b", "two", "three")
+	second, err := r.conversations.Grown(first.Next)
+	r.must(err)
+	if !first.Whole || second.Whole || len(second.Heads) != 1 || second.Heads[0].Entries != 2 {
+		t.Errorf("first %+v, then %+v", first, second)
+	}
+	second.Next.Entry = "from before a restore"
+	if third, err := r.conversations.Grown(second.Next); err != nil || !third.Whole || len(third.Heads) != 2 {
+		t.Errorf("after a restore: %+v, %v", third, err)
+	}
+}
