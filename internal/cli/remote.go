@@ -68,7 +68,7 @@ func envURL(cfg *config.Config) string {
 
 // remote reports whether the gateway is named by an address, and so must be there.
 func (t target) remote(cfg *config.Config) bool {
-	return t.url != "" || envURL(cfg) != "" || cfg.Gateway.Mode == "remote"
+	return !t.local && (t.url != "" || envURL(cfg) != "" || cfg.Gateway.Mode == "remote")
 }
 
 func (t target) onThisMachine(cfg *config.Config) (client.Target, error) {

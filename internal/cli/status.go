@@ -55,12 +55,6 @@ func (sys *System) statusReport(ctx context.Context, to target) (report statusRe
 	if err != nil {
 		return report, err
 	}
-	if to.local {
-		to = target{}
-		cfg.Gateway.Mode, cfg.Env = "local", maps.Clone(cfg.Env)
-		delete(cfg.Env, "CHELA_GATEWAY_URL")
-		delete(cfg.Env, "OPENCLAW_GATEWAY_URL")
-	}
 	remote, err := sys.dialGateway(ctx, cfg, to)
 	if errors.Is(err, errNoGateway) {
 		local, err := sys.openApp(cfg, app.Options{Terminal: true})

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -34,7 +35,7 @@ func fingerprint(paths []string) digests {
 func digest(path string) (sum [sha256.Size]byte) {
 	const most = 4<<20 + 1 // more than any config that loads
 	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+	if err != nil || !info.Mode().IsRegular() {
 		return sum
 	}
 	file, err := os.Open(path)
@@ -44,30 +45,51 @@ func digest(path string) (sum [sha256.Size]byte) {
 	defer file.Close()
 	data := make([]byte, min(info.Size(), most))
 	n, _ := io.ReadFull(file, data) // a short read differs from the next poll's, which is all that matters
+	if len(bytes.TrimSpace(data[:n])) == 0 {
+		return sum
+	}
 	return sha256.Sum256(data[:n])
 }
 
-// watchConfig follows the config's files, which stood at seen when it was loaded.
-func (s *Server) watchConfig(seen digests) {
-	path, poll := s.app.Config().Paths.Config, s.opts.timing.poll
-	hadFile := seen[path] != [sha256.Size]byte{}
-	for n := 1; s.app.Config().Gateway.Reload.Mode != "off" && sleep(s.life, poll); n++ {
+// vanished returns the files that had content in good, and have none now.
+func vanished(good, now digests) (paths []string) {
+	for path, sum := range now {
+		if none := [sha256.Size]byte{}; sum == none && good[path] != none {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// watchConfig follows the config's files, which stood at good when it was loaded.
+func (s *Server) watchConfig(good digests) {
+	main, poll := s.app.Config().Paths.Config, s.opts.timing.poll
+	for seen, polls := good, 1; s.app.Config().Gateway.Reload.Mode != "off" && sleep(s.life, poll); polls++ {
 		files := s.app.Config().Files
 		now := fingerprint(files)
-		if maps.Equal(now, seen) && (s.configState.Load().Problem == "" || n%retryPolls != 0) {
+		changed := !maps.Equal(now, seen)
+		if !changed && (s.configState.Load().Problem == "" || polls < retryPolls) {
 			continue
 		}
 		if !sleep(s.life, poll/4) || !maps.Equal(now, fingerprint(files)) {
 			continue // still being written
 		}
-		seen = now
-		hasFile := now[path] != [sha256.Size]byte{}
-		if hadFile && !hasFile { // it would load, as the defaults
-			s.keepConfig(fmt.Errorf("%s is missing, empty or unreadable; write {} in it to return to the defaults", path))
-		} else if err := s.reload(); err != nil {
+		seen, polls = now, 0
+		// Without a file the config may well load, but as something that nobody asked for.
+		var err error
+		switch gone := vanished(good, now); {
+		case slices.Contains(gone, main):
+			err = fmt.Errorf("%s is missing, empty or unreadable; write {} in it to return to the defaults", main)
+		case len(gone) > 0 && changed:
+			err = fmt.Errorf("%s is missing or empty; waiting a few seconds for it to come back", gone[0])
+		default:
+			err = s.reload()
+		}
+		if err != nil {
 			s.keepConfig(err)
 		} else {
-			hadFile = hasFile
+			good = now
 		}
 	}
 }

@@ -173,12 +173,9 @@ func (s *Server) shutDown(hurry context.Context, web *http.Server) {
 	defer cancel()
 	s.app.Drain(drain)
 
-	patience := farewell
-	if hurry.Err() != nil {
-		patience /= 10
-	}
-	last, cancel := context.WithTimeout(context.Background(), patience)
+	last, cancel := context.WithTimeout(context.Background(), farewell)
 	defer cancel()
+	defer context.AfterFunc(hurry, func() { time.AfterFunc(farewell/10, cancel) })()
 	context.AfterFunc(last, s.end)
 	for _, c := range s.hub.close() {
 		go c.leave(last) // ends with the connection or with last
@@ -186,7 +183,11 @@ func (s *Server) shutDown(hurry context.Context, web *http.Server) {
 	if err := web.Shutdown(last); errors.Is(err, context.DeadlineExceeded) {
 		_ = web.Close()
 	}
-	s.sockets.Wait()
+	go func() { // a peer that ignores the close frame can hold its handler for some seconds more
+		s.sockets.Wait()
+		cancel()
+	}()
+	<-last.Done()
 	s.log.Info("gateway stopped")
 }
 

@@ -1,0 +1,127 @@
+package gateway
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"chela/internal/fakemodel"
+)
+
+func (r *rig) configProblem() string { return r.server.configState.Load().Problem }
+
+// save writes a file of the state folder, and leaves loading it to the gateway.
+func (r *rig) save(name, content string) {
+	r.Helper()
+	r.Must(os.WriteFile(filepath.Join(r.State, name), []byte(content), 0o600))
+}
+
+func TestDrainDeliversTheReplyAndRefusesNewWork(t *testing.T) {
+	r, gate := start(t, ""), make(chan struct{})
+	r.Model.Play(fakemodel.Reply{Text: "finished", Gate: gate})
+	p := r.connect()
+	id := p.send("agent", `{"message":"go","idempotencyKey":"k"}`)
+	r.modelAsked(1)
+	r.stop()
+	r.until("503", func() bool { status, _ := r.get("/readyz"); return status == http.StatusServiceUnavailable })
+	want(t, p.say("late", "more"), "error.code", "UNAVAILABLE", "error.retryable", "true")
+	close(gate)
+	p.await("id", id, "payload.result.payloads.0.text", "finished")
+	p.closedWith(websocket.StatusServiceRestart)
+	r.stopped()
+}
+
+func TestAHurriedStopLeavesTheRunToTheNextStart(t *testing.T) {
+	r := start(t, `gateway: {drainSeconds: 3600}`)
+	r.Model.Play(fakemodel.Reply{Hang: true}, fakemodel.Reply{Text: "resumed"})
+	r.connect().say("k", "go")
+	r.modelAsked(1)
+	r.stop()
+	r.hurry()
+	r.stopped()
+	r.Must(r.App.Close())
+	r.App = r.Open()
+	r.serve()
+	want(t, r.connect().call("agent.wait", `{"runId":"k"}`), "payload.terminalReply.text", "resumed")
+}
+
+func TestABrokenConfigKeepsTheLastGoodOne(t *testing.T) {
+	r := start(t, "")
+	p, good := r.connect(), r.App.Config()
+	for _, c := range [][2]string{
+		{`{$include: "base.json", agents: {`, "chela.json:1"},
+		{" \n", "missing, empty"},
+		{`{$include: "base.json", gateway: {auth: {tokn: "x"}}}`, "tokn"},
+		{`{$include: "base.json", gateway: {auth: {mode: "password"}}}`, "needs gateway.auth.password"},
+		{"", "missing, empty"},
+		{`{$include: ["base.json", "later.json"]}`, "later.json"},
+	} {
+		if r.save("chela.json", c[0]); c[0] == "" {
+			r.Must(os.Remove(good.Paths.Config))
+		}
+		r.until(c[1], func() bool { return strings.Contains(r.configProblem(), c[1]) })
+		wantText(t, p.call("status", "{}").Get("payload.gateway.config.problem").Str, c[1])
+		wantText(t, r.log(), c[1])
+		if r.App.Config() != good {
+			t.Fatalf("%q was put in force", c[0])
+		}
+	}
+	r.save("later.json", `{agents: {defaults: {model: {primary: "fake/c"}}}}`)
+	r.until("the repair", func() bool { return r.configProblem() == "" })
+	if model := r.Say("ping").Model; model != "c" {
+		t.Errorf("the model is %s", model)
+	}
+}
+
+func TestAReloadLetsTheRunFinishAndAnUnchangedSaveDoesNothing(t *testing.T) {
+	r, gate := start(t, ""), make(chan struct{})
+	r.Model.Play(fakemodel.Reply{Text: "whole", Gate: gate})
+	p, first := r.connect(), r.App.Config()
+	p.say("k", "go")
+	r.modelAsked(1)
+	r.save("chela.json", "{")
+	r.until("the refusal", func() bool { return r.configProblem() != "" })
+	r.Config("") // writes what was there at the start
+	r.until("the repair", func() bool { return r.configProblem() == "" })
+	if r.App.Config() != first {
+		t.Error("the same settings were applied again")
+	}
+	r.save("chela.json", `{$include: "base.json", gateway: {port: 1}, logging: {level: "error"}}`)
+	r.until("the reload", func() bool { return len(r.server.configState.Load().NeedsRestart) > 0 })
+	want(t, p.call("status", "{}"), "payload.gateway.config.needsRestart", `["gateway.port"]`)
+	close(gate)
+	want(t, p.ending("k"), replyText, "whole")
+	r.stop()
+	p.closedWith(websocket.StatusServiceRestart)
+	r.stopped()
+	if strings.Contains(r.log(), "run ended") {
+		t.Error("logging.level was not applied")
+	}
+}
+
+func TestANewTokenDropsThoseWhoUsedTheOld(t *testing.T) {
+	r := start(t, "")
+	old, command := r.connect(), r.open()
+	command.hello(`,"auth":{"token":"` + r.server.localKey + `"}`)
+	r.save(".env", "ROTATED=the-new-token")
+	r.save("chela.json", `{$include: "base.json", gateway: {auth: {token: "${ROTATED}"}}}`)
+	old.closedWith(websocket.StatusPolicyViolation)
+	want(t, r.open().hello(""), "ok", "false")
+	want(t, r.open().hello(`,"auth":{"token":"the-new-token"}`), "ok", "true")
+	want(t, command.call("health", "{}"), "ok", "true")
+}
+
+func TestReloadCanBeTurnedOff(t *testing.T) {
+	r := start(t, `gateway: {reload: {mode: "off"}}`, func(t *timing) { t.poll = time.Millisecond })
+	first := r.App.Config()
+	r.save("chela.json", `{$include: "base.json"}`)
+	time.Sleep(100 * time.Millisecond)
+	if r.App.Config() != first {
+		t.Error("the config was reloaded")
+	}
+}
