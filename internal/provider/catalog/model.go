@@ -18,7 +18,7 @@ const (
 	fromServer    = "server"
 	fromCatalogue = "catalogue"
 	fromDefault   = "default"
-	fromRequest   = "requested"
+	fromRequest   = "request"
 )
 
 const (

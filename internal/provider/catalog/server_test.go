@@ -145,7 +145,7 @@ func TestOllamaIsAskedForAWindowThatAnAgentCanUse(t *testing.T) {
 	m := s.route("ollama/small").Model
 	equal(t, "model", []string{m.API, m.BaseURL}, []string{apiOllama, server.URL})
 	for id, want := range map[string]string{
-		"small": "32768 requested", "unloaded": "32768 requested", "large": "65536 server",
+		"small": "32768 request", "unloaded": "32768 request", "large": "65536 server",
 		"set": "50000 config", "huge": "131072 server", "big:cloud": "131072 server",
 	} {
 		equal(t, id, s.window("ollama/"+id), want)
