@@ -109,14 +109,14 @@ type finder struct {
 	dirs     []string
 	suffixes []string
 	known    map[string]bool
-	listings map[string]map[string]bool
+	listings []map[string]bool // of dirs, once they are listed
 }
 
 // fewPrograms is how many are looked for one by one before it pays to list PATH's folders.
-const fewPrograms = 16
+const fewPrograms = 8
 
 func (l *Library) newFinder(env config.Env, prepend []string) *finder {
-	f := &finder{library: l, suffixes: []string{""}, known: map[string]bool{}, listings: map[string]map[string]bool{}}
+	f := &finder{library: l, suffixes: []string{""}, known: map[string]bool{}}
 	f.dirs = slices.DeleteFunc(slices.Concat(prepend, filepath.SplitList(env["PATH"])), func(dir string) bool { return !filepath.IsAbs(dir) })
 	if runtime.GOOS == "windows" {
 		f.suffixes = append(filepath.SplitList(env["PATHEXT"]), ".exe", ".cmd", ".bat", "")
@@ -141,26 +141,21 @@ func (f *finder) find(name string) string {
 	if strings.ContainsAny(name, `/\`) {
 		return ""
 	}
-	for _, dir := range f.dirs {
-		for _, suffix := range f.suffixes {
-			if f.mayHold(dir, name+suffix) && isProgram(child(dir, name+suffix)) {
+	if f.listings == nil && len(f.known) >= fewPrograms {
+		for _, dir := range f.dirs {
+			f.listings = append(f.listings, f.library.namesIn(dir))
+		}
+	}
+	for _, suffix := range f.suffixes {
+		lower := strings.ToLower(name + suffix)
+		for i, dir := range f.dirs {
+			mayHold := f.listings == nil || f.listings[i] == nil || f.listings[i][lower]
+			if mayHold && isProgram(child(dir, name+suffix)) {
 				return child(dir, name+suffix)
 			}
 		}
 	}
 	return ""
-}
-
-func (f *finder) mayHold(dir, name string) bool {
-	if len(f.known) < fewPrograms {
-		return true
-	}
-	names, ok := f.listings[dir]
-	if !ok {
-		names = f.library.namesIn(dir)
-		f.listings[dir] = names
-	}
-	return names == nil || names[strings.ToLower(name)]
 }
 
 // namesIn returns a folder's names in lower case, or nil if it exists and cannot be listed.

@@ -40,7 +40,7 @@ func (l *Library) Install(ctx context.Context, cfg *config.Config, in Installati
 		if err != nil {
 			return "", err
 		}
-		defer os.RemoveAll(scratch)
+		defer discard(scratch)
 		if from, err = l.clone(ctx, cfg.Env, in, scratch); err != nil {
 			return "", err
 		}
@@ -67,7 +67,7 @@ func (l *Library) Install(ctx context.Context, cfg *config.Config, in Installati
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(draft)
+	defer discard(draft)
 	if err := copyTree(ctx, source, filepath.Join(draft, "new")); err != nil {
 		return "", fmt.Errorf("nothing was installed: %w", err)
 	}
@@ -76,6 +76,9 @@ func (l *Library) Install(ctx context.Context, cfg *config.Config, in Installati
 	}
 	return filepath.Join(resolved(target), filepath.Base(skill.Path)), nil
 }
+
+// discard removes a working folder. One that stays behind is never searched, and does no harm.
+func discard(dir string) { _ = os.RemoveAll(dir) }
 
 // choose finds the one skill that from holds, or the one with the given name.
 func (l *Library) choose(cfg *config.Config, from, name string) (Skill, error) {
@@ -170,11 +173,11 @@ func copyTree(ctx context.Context, from, to string) error {
 		case entry.Type()&fs.ModeSymlink == 0:
 			return fmt.Errorf("%s is not an ordinary file; remove it from the skill", name)
 		}
-		real, err := filepath.EvalSymlinks(path)
-		if err != nil || !within(from, real) {
+		linked, err := filepath.EvalSymlinks(path)
+		if err != nil || !within(from, linked) {
 			return fmt.Errorf("%s is a link that leads out of the skill, or nowhere; replace it with a copy", name)
 		}
-		relative, err := filepath.Rel(filepath.Dir(path), real)
+		relative, err := filepath.Rel(filepath.Dir(path), linked)
 		if err != nil {
 			return err
 		}
