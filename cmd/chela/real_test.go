@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -54,6 +55,7 @@ func TestRealLlamaServer(t *testing.T) {
 	for _, api := range []string{fakemodel.OpenAI, fakemodel.Anthropic} {
 		t.Run(api, func(t *testing.T) {
 			h := bareHome(t)
+			h.slow = 10 * time.Minute
 			h.write(".chela/chela.json", fmt.Sprintf(`{
 				models: {providers: {real: {baseUrl: %q, api: %q, models: [{id: "any", contextWindow: 32000, maxTokens: 64}]}}},
 				agents: {defaults: {model: "real/any"}},

@@ -37,6 +37,7 @@ type home struct {
 	testing.TB
 	program, dir, cwd, state string
 	env                      []string
+	slow                     time.Duration // how long a command may take, if patience is too little
 	model                    *fakemodel.Server
 	probes                   atomic.Int32 // requests for a local model server
 }
@@ -154,7 +155,7 @@ type process struct {
 }
 
 func (h *home) command(args ...string) *process {
-	ctx, cancel := context.WithTimeout(h.Context(), patience)
+	ctx, cancel := context.WithTimeout(h.Context(), max(patience, h.slow))
 	h.Cleanup(cancel)
 	p := &process{Cmd: exec.CommandContext(ctx, h.program, args...), h: h}
 	p.Env, p.Dir, p.Stdout, p.Stderr = h.env, h.cwd, &p.stdout, &p.stderr

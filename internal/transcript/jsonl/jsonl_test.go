@@ -103,6 +103,7 @@ func TestEachRepairIsReported(t *testing.T) {
 		"bad trim":          {file(a, `{"type":"custom","customType":"chela:trim","data":3}`), "a", 3, "cannot be read"},
 		"bookkeeping":       {file(a, `{"type":"model_change"}`), "a", 0, ""},
 		"unknown role":      {file(a, message("x", `"role":"narrator","content":"hi"`)), "a", 3, `unknown role "narrator"`},
+		"misspelt type":     {file(a, strings.Replace(b, "message", "mesage", 1)), "a", 3, `type "mesage"`},
 		"no type":           {file(a, `{"role":"user","content":"hi"}`), "a", 3, "no type"},
 		"other text":        {file(a, `{"type":"branch_summary","summary":"hi"}`), "a", 3, "will not see"},
 		"no content":        {file(a, message("x", `"role":"user","text":"hi"`)), "a", 3, "no content"},

@@ -170,7 +170,7 @@ func (r *reader) add(l line) {
 	}
 
 	keep := true
-	switch kind := strings.ToLower(l.Get("type").Str); {
+	switch kind := strings.ToLower(strings.TrimSpace(l.Get("type").Str)); {
 	case kind == "message" && roleOf(l) != "":
 		keep = r.readMessage(l, &e)
 	case kind == "compaction":
@@ -199,13 +199,13 @@ func (r *reader) add(l line) {
 // reportUnread speaks up for a line that may hold part of the conversation. The rest are bookkeeping.
 func (r *reader) reportUnread(l line, kind string) {
 	const fate = "kept for export, but the model will not see it"
-	switch kind {
-	case "message":
+	switch {
+	case kind == "message":
 		r.repair(l.number, "a message with the unknown role %q is %s", texts.Head(l.Get("message.role").String(), 40), fate)
-	case "custom_message", "branch_summary":
-		r.repair(l.number, "an entry of the type %q is %s", kind, fate)
-	case "":
+	case kind == "":
 		r.repair(l.number, "an entry with no type is %s", fate)
+	case kind == "custom_message", kind == "branch_summary", l.Get("message.role").Exists():
+		r.repair(l.number, "an entry of the type %q is %s", texts.Head(kind, 40), fate)
 	}
 }
 
