@@ -1,10 +1,12 @@
 package app
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
 	"chela/internal/llm"
+	"chela/internal/transcript"
 	"chela/internal/work"
 )
 
@@ -15,6 +17,26 @@ func (a *App) clean(content []llm.Block) []llm.Block {
 		content[i].Text = a.Secrets.Mask(strings.ToValidUTF8(content[i].Text, "\uFFFD"))
 	}
 	return content
+}
+
+// maskEntry takes secrets out of an entry that another program wrote.
+func (a *App) maskEntry(e *transcript.Entry) {
+	maskJSON := func(raw json.RawMessage) json.RawMessage {
+		if masked := []byte(a.Secrets.Mask(string(raw))); json.Valid(masked) {
+			return masked
+		}
+		return nil
+	}
+	e.Foreign = maskJSON(e.Foreign)
+	if c := e.Compaction; c != nil {
+		c.Summary, c.Request = a.Secrets.Mask(c.Summary), a.clean(c.Request)
+	}
+	if m := e.Message; m != nil {
+		m.Content, m.Details = a.clean(m.Content), maskJSON(m.Details)
+		for i, b := range m.Content {
+			m.Content[i].Thinking, m.Content[i].Arguments = a.Secrets.Mask(b.Thinking), maskJSON(b.Arguments)
+		}
+	}
 }
 
 // conversation keeps the part of a client's history that is for a model: not the chat commands

@@ -95,6 +95,11 @@ func (a *App) prepare(in work.Input) (work.Input, error) {
 	if in.Options.PromptMode, err = work.ParsePromptMode(string(in.Options.PromptMode)); err != nil {
 		return in, invalid("%w", err)
 	}
+	if in.Mode != "" {
+		if in.Mode, err = work.ParseQueueMode(string(in.Mode)); err != nil {
+			return in, invalid("%w", err)
+		}
+	}
 	if in.Lane != work.Chat && in.Lane != work.Background && in.Lane != work.Nested {
 		return in, invalid("unknown lane %q", in.Lane)
 	}

@@ -169,12 +169,8 @@ func (a *App) Import(_ context.Context, request Import) (store.Session, error) {
 	if err != nil {
 		return store.Session{}, err
 	}
-	for _, e := range request.Entries {
-		if e.Message != nil {
-			for i := range e.Message.Content {
-				e.Message.Content[i].Text = a.Secrets.Mask(e.Message.Content[i].Text)
-			}
-		}
+	for i := range request.Entries {
+		a.maskEntry(&request.Entries[i])
 	}
 	return a.change(key, func(key string) (store.Changed, error) {
 		return a.store.Import(key, request.SessionID, request.Entries, request.Replace)

@@ -75,7 +75,11 @@ func plausible(counted, estimated int) float64 {
 
 // estimate is the size of the history once more entries are added to it.
 func estimate(entries []transcript.Entry, more ...transcript.Entry) int {
-	return llm.EstimateTokens(transcript.Messages(slices.Concat(entries, more))...)
+	all := slices.Concat(entries, more)
+	for i := len(entries); i < len(all); i++ { // a summary finds what it keeps by their places
+		all[i].Seq = nextSeq(all[:i])
+	}
+	return llm.EstimateTokens(transcript.Messages(all)...)
 }
 
 // request returns the words of the request in progress that stand among entries: those that an

@@ -38,6 +38,11 @@ func (r *Runner) Stop(ctx context.Context, key, inputID string) (runIDs []string
 		return nil, err
 	}
 
+	if len(withdrawn.Ended) > 0 {
+		r.mu.Lock()
+		l.rethink()
+		r.mu.Unlock()
+	}
 	for _, ended := range withdrawn.Ended {
 		runIDs = append(runIDs, ended.Outcome.RunID)
 	}

@@ -44,6 +44,16 @@ func TestStopOfOneInputLeavesTheOthers(t *testing.T) {
 	})
 }
 
+func TestStoppedJobNoLongerMakesChatWaitForABackgroundSlot(t *testing.T) {
+	play(t, `agents: {defaults: {maxConcurrent: 1}}`, func(s *stage) {
+		s.send("long job", to("job"), lane(work.Background))
+		s.send("next job", lane(work.Background))
+		s.send("/stop")
+		s.send("chat")
+		s.expect("chat", "long job")
+	})
+}
+
 func TestChangeEndsTheRunAndRefusesWhatWaited(t *testing.T) {
 	for action, cause := range map[app.Action]string{app.Reset: "session_changed", app.Delete: "session_changed", app.Archive: "archived"} {
 		t.Run(string(action), func(t *testing.T) {

@@ -35,6 +35,7 @@ type lane struct {
 	woken     bool            // since serve last looked at the queue
 	owed      map[string]bool // the inputs accepted here that have not been announced
 	stalledAt time.Time
+	rethink   func() // ends the wait for the quiet time or a slot, since the work may be gone
 }
 
 func (r *Runner) enter(key string) *lane {
@@ -42,7 +43,7 @@ func (r *Runner) enter(key string) *lane {
 	defer r.mu.Unlock()
 	l := r.lanes[key]
 	if l == nil {
-		l = &lane{key: key, owed: map[string]bool{}}
+		l = &lane{key: key, owed: map[string]bool{}, rethink: func() {}}
 		r.lanes[key] = l
 	}
 	l.users++
@@ -139,20 +140,22 @@ func (r *Runner) step(l *lane) error {
 	if err := r.lock(r.admitting, l, func() {}); err != nil {
 		return err
 	}
+	waiting, rethink := context.WithCancel(r.admitting)
+	defer rethink()
 	r.mu.Lock()
-	l.woken = false
+	l.woken, l.rethink = false, rethink
 	r.mu.Unlock()
 	next, err := r.Store.Peek(l.key, l.upTo.Load())
 	if err != nil {
 		return err
 	}
 	if quiet := r.debounce(next); quiet > 0 {
-		sleep(r.admitting, min(quiet, 5*lockPoll)) // in short naps, since a stop may empty the queue
+		sleep(waiting, quiet)
 		return nil
 	}
 	slots := r.slots[next.Input.Lane]
-	if err := slots.acquire(r.admitting); err != nil {
-		return err
+	if !slots.acquire(waiting) {
+		return nil
 	}
 	defer slots.release()
 	return r.runNext(l)

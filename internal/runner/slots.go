@@ -16,12 +16,13 @@ type slots struct {
 	waiting []chan struct{}
 }
 
-func (s *slots) acquire(ctx context.Context) error {
+// acquire reports whether it got a slot before ctx ended.
+func (s *slots) acquire(ctx context.Context) bool {
 	turn := make(chan struct{})
 	s.update(func() { s.waiting = append(s.waiting, turn) })
 	select {
 	case <-turn:
-		return nil
+		return true
 	case <-ctx.Done():
 		s.update(func() {
 			if i := slices.Index(s.waiting, turn); i >= 0 {
@@ -30,7 +31,7 @@ func (s *slots) acquire(ctx context.Context) error {
 				s.used-- // it was granted meanwhile
 			}
 		})
-		return ctx.Err()
+		return false
 	}
 }
 

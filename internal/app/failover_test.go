@@ -1,0 +1,178 @@
+package app_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/apptest"
+	"chela/internal/fakemodel"
+	"chela/internal/llm"
+	"chela/internal/work"
+)
+
+// byModel answers with the reply for the request's model, or else with the model's name.
+func byModel(replies map[string]reply) func(fakemodel.Request) reply {
+	return func(req fakemodel.Request) reply {
+		if r, ok := replies[req.Model]; ok {
+			return r
+		}
+		return reply{Text: "from " + req.Model}
+	}
+}
+
+func TestBrokenStreamIsAFailedAttempt(t *testing.T) {
+	r := start(t, "")
+	const partial = "the first half of an answer that never ends"
+	broken := map[string]reply{
+		"empty": {Raw: " "},
+		"eof":   {Raw: `data: {"choices":[{"delta":{"content":"` + partial + `"}}]}` + "\n\n"},
+		"cut":   {Text: partial, Cut: true},
+		"error": {Text: partial, Error: "overloaded"},
+	}
+	r.Model.Script(func(req fakemodel.Request) reply {
+		words := strings.Fields(req.Fresh())
+		return broken[words[len(words)-1]]
+	})
+	feed := r.App.Events.Subscribe("agent:main:eof")
+	for name := range broken { // together, since each waits before its retry
+		in := apptest.Input(name)
+		in.ID, in.SessionKey = name, name
+		r.Send(in)
+	}
+	for name := range broken {
+		o := r.Wait(name)
+		failed(t, o, work.CauseModel, "fake/a")
+		same(t, name+": attempts", len(o.Failures), 2)
+		same(t, name+": entries", len(r.Entries("agent:main:"+name)), 1)
+	}
+	events, err := feed.Take()
+	r.Must(err)
+	mentions(t, events, partial)
+	same(t, "left on the screen", onScreen(events), "")
+}
+
+func TestStallEndsInAFallback(t *testing.T) {
+	r := start(t, withFallback+`, models: {providers: {fake: {idleTimeoutSeconds: 1}}}`)
+	r.Model.Play(failure(503, "busy"), reply{Text: "a slow answer that stops half way", Stall: true}, reply{Text: "from b"})
+	o, events := r.Turn(apptest.Input("hi"))
+	replied(t, o, "from b")
+	same(t, "shown", onScreen(events), "from b")
+	same(t, "models", modelsAsked(r), "aab")
+	r.Must(r.Model.AwaitDisconnects(t.Context(), 1))
+}
+
+func TestFallbackOnTheSameKeyIsTried(t *testing.T) {
+	t.Parallel()
+	for status, want := range map[int]string{429: "aab", 404: "ab", 401: "a"} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			r := start(t, withFallback)
+			r.Model.Script(byModel(map[string]reply{"a": failure(status, "")}))
+			o := r.Say("hi")
+			same(t, "models", modelsAsked(r), want)
+			same(t, "fallback used", o.FallbackUsed, status != 401)
+		})
+	}
+}
+
+func TestCooldownOutlivesARestartAndThenThePrimaryIsBack(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		asked, down := "", true
+		model := apptest.Provider(func(_ context.Context, req llm.Request) (llm.Message, error) {
+			if asked += req.Model.ID; down && req.Model.ID != "c" {
+				return llm.Message{}, &llm.Error{Kind: llm.RateLimit}
+			}
+			return apptest.Text("from " + req.Model.ID), nil
+		})
+		r := apptest.New(t, apptest.Setup{App: app.Options{Provider: model},
+			Config: `agents: {defaults: {model: {fallbacks: ["fake/b", "fake/c"]}}}, models: {providers: {fake: {apiKeys: ["second-key-0123"]}}}`})
+		job := apptest.Input("job")
+		job.Lane = work.Background
+		first := r.Wait(r.Send(job))
+		r.Restart()
+		second := r.Say("hi")
+		replied(t, second, "from c")
+		same(t, "notices", []int{len(first.Notices), len(second.Notices)}, []int{1, 0})
+		status, err := r.App.Status(t.Context())
+		r.Must(err)
+		same(t, "cooldowns", len(status.Cooldowns), 4)
+		down = false
+		time.Sleep(time.Minute)
+		replied(t, r.Say("hi"), "from a")
+		same(t, "models", asked, "aaaabbbbc"+"c"+"a")
+	})
+}
+
+func TestTalkOfTokensStartsNoCompactionAndEachCauseIsGiven(t *testing.T) {
+	r := start(t, `agents: {defaults: {model: {fallbacks: ["fake/b", "claude/c"]}}}`)
+	r.Say("some history")
+	r.Model.Script(byModel(map[string]reply{
+		"a": failure(429, "Rate limit reached on tokens per min: Limit 30000, Used 29000, Requested 2000"),
+		"b": {Status: 402, Error: "This request requires more credits, or fewer max_tokens"},
+		"c": failure(402, "Usage limit reached for this 5 hour window; try again later"),
+	}))
+	o := r.Say("hi")
+	failed(t, o, work.CauseModel, "fake/a: rate limited", "fake/b: a billing problem", "claude/c: rate limited")
+	same(t, "models", modelsAsked(r), "a"+"aabcc")
+}
+
+func TestFallbackGoesOnFromTheStoredResults(t *testing.T) {
+	r := start(t, `agents: {defaults: {model: {fallbacks: ["claude/b"]}}}`)
+	r.Model.Play(mark(), failure(500, ""), failure(500, ""), reply{Text: "done"})
+	replied(t, r.Say("do it"), "done")
+	same(t, "marks", r.Read("marks"), "ran\n")
+	same(t, "the fallback's messages", len(lastRequest(r).Messages), 3)
+	same(t, "entries", len(r.Entries(apptest.Main)), 4)
+}
+
+func TestRefusalEndsTheRunAndNotTheSession(t *testing.T) {
+	r := start(t, withFallback)
+	r.Model.Play(reply{Finish: fakemodel.Refusal}, reply{Text: "fine"})
+	failed(t, r.Say("something forbidden"), work.CauseModel, "declined")
+	replied(t, r.Say("something else"), "fine")
+	same(t, "models", modelsAsked(r), "aa")
+	omits(t, lastRequest(r).Said(), "forbidden")
+}
+
+func TestSpendingCeilings(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		spending   string
+		lane       work.Lane
+		key        string // of the ceiling that is met
+		calls, day int    // in one run, and in two
+	}{
+		{``, work.Chat, "maxModelCalls", 4, 8},
+		{``, work.Background, "unattendedPerDay.tokens", 2, 2},
+		{`unattendedPerDay: {tokens: 0}`, work.Nested, "unattendedPerDay.usd", 2, 2},
+		{`unattendedPerDay: {tokens: 0, usd: 0}`, work.Background, "maxModelCalls", 4, 8},
+		{`perRun: {tokens: 1}`, work.Chat, "perRun.tokens", 1, 2},
+		{`perRun: {usd: 15}`, work.Chat, "perRun.usd", 2, 4},
+		{`perDay: {usd: 25}`, work.Chat, "perDay.usd", 3, 3},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			calls := 0
+			model := apptest.Provider(func(context.Context, llm.Request) (llm.Message, error) {
+				calls++
+				m := apptest.Call("glob", fmt.Sprintf(`{"pattern":"%d"}`, calls))
+				m.Usage = llm.Usage{Input: 5000, Output: 10_000_000} // ten dollars
+				return m, nil
+			})
+			r := apptest.New(t, apptest.Setup{App: app.Options{Provider: model}, Config: `agents: {defaults: {maxModelCalls: 4}}, spending: {` + c.spending + `}`})
+			in := apptest.Input("go")
+			in.Lane = c.lane
+			for _, want := range []int{c.calls, c.day, c.day + c.calls} {
+				failed(t, r.Wait(r.Send(in)), work.CauseLimit, c.key)
+				same(t, c.spending+": calls", calls, want)
+				_, err := r.App.Change(t.Context(), apptest.Main, app.Delete) // lifts no ceiling
+				r.Must(err)
+				time.Sleep(13 * time.Hour)
+			}
+		})
+	}
+}
