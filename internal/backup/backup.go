@@ -73,7 +73,7 @@ func Create(ctx context.Context, from Source, path string) (Manifest, error) {
 	if err != nil {
 		return Manifest{}, fmt.Errorf("cannot write in %s: %w", filepath.Dir(path), errors.Unwrap(err))
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }() // what stays does no harm
 	file, err := os.OpenFile(filepath.Join(scratch, "archive"), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return Manifest{}, err

@@ -80,7 +80,7 @@ func alone(state string, do func(scratch string) error) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }() // what stays does no harm
 	return do(scratch)
 }
 

@@ -79,14 +79,25 @@ func TestKillUnderLoad(t *testing.T) {
 	if err := errors.Join(errKills, errSeed); err != nil {
 		t.Fatal(err)
 	}
-	seen := tally{}
-	for n := 0; n*killsPerWorld < kills && !t.Failed(); n++ {
+	tallies := make([]tally, (kills+killsPerWorld-1)/killsPerWorld)
+	for n := range tallies {
+		seen := tally{}
+		tallies[n] = seen
 		t.Run(fmt.Sprintf("seed %d world %d", seed, n), func(t *testing.T) {
+			t.Parallel()
 			w := newWorld(t, t.TempDir(), []string{fakemodel.Anthropic, fakemodel.OpenAI}[n%2])
 			w.storm(rand.New(rand.NewPCG(seed, uint64(n))), min(killsPerWorld, kills-n*killsPerWorld), seen)
 		})
 	}
-	t.Log(seen)
+	t.Cleanup(func() {
+		total := tally{}
+		for _, seen := range tallies {
+			for what, count := range seen {
+				total[what] += count
+			}
+		}
+		t.Log(total)
+	})
 }
 
 func (w *world) storm(random *rand.Rand, kills int, seen tally) {

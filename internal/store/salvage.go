@@ -95,7 +95,7 @@ func checkCopy(db, log *io.SectionReader, dir string) (Contents, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return Contents{}, err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }() // what stays does no harm
 	if err := cmp.Or(copyFile(filepath.Join(dir, FileName), db), copyFile(filepath.Join(dir, FileName+"-wal"), log)); err != nil {
 		return Contents{}, err
 	}
