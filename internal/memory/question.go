@@ -16,6 +16,7 @@ const (
 		"多少 请问 請問 记得 記得 我们 我們 你们 他们 这个 那个 一下 关于 關於 如何 是否 " +
 		"について ください でしょう でしたか ましたか ですか ますか でした ました 教えて です ます いつ どこ だれ なぜ どんな どう どの なに"
 	hanFiller    = "的了是在我你他她它吗嗎呢吧啊和与與把被就都也还還有要去这這那哪谁誰几幾个個请請叫给給过過私僕何人"
+	hanPronouns  = "我你他她"
 	kanaFiller   = "のはがをにでともへか"
 	koreanFiller = " 내 제 나 나는 나의 내가 제가 저 저는 우리 그 이 좀 뭐 뭐야 뭐지 뭐예요 뭔가요 몇 누구 왜 "
 	koreanAsking = "언제 어디 무엇 무슨 어떻 어떤 얼마 알려 인가 입니 있나 있어 했나 했어"
@@ -71,7 +72,7 @@ func parseQuestion(text string) []term {
 	}
 	// If some must go, the weak ones do.
 	strong := slices.DeleteFunc(slices.Clone(q.terms), func(t term) bool { return t.weak })
-	terms := append(strong, slices.DeleteFunc(q.terms, func(t term) bool { return !t.weak })...)
+	terms := slices.Concat(strong, slices.DeleteFunc(q.terms, func(t term) bool { return !t.weak }))
 	return terms[:min(len(terms), maxTerms)]
 }
 
@@ -90,7 +91,7 @@ func (q *question) addHan(run string) {
 	filler := func(i int) bool { return i < 0 || i >= len(chars) || strings.Contains(hanFiller, chars[i]) }
 	for i, char := range chars {
 		if !filler(i) {
-			q.add(!filler(i-1) || !filler(i+1) || len(chars) == 2 && !strings.Contains("我你他她", chars[0]), char)
+			q.add(!filler(i-1) || !filler(i+1) || len(chars) == 2 && !strings.Contains(hanPronouns, chars[0]), char)
 		}
 		if i > 0 && (!filler(i-1) || !filler(i)) {
 			q.add((filler(i-1) || filler(i)) && len(chars) > 2, chars[i-1]+char)

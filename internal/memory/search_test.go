@@ -271,11 +271,11 @@ func BenchmarkSearch(b *testing.B) {
 	r := newRig(b, "")
 	words := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.1, 2, 20_000)
 	for i := range 10_000 {
-		text := fmt.Sprintf("Went running for %d km. 今天跑步。\n", i)
+		text := fmt.Appendf(nil, "Went running for %d km. 今天跑步。\n", i)
 		for range 80 {
-			text += fmt.Sprintf("w%d ", words.Uint64())
+			text = fmt.Appendf(text, "w%d ", words.Uint64())
 		}
-		r.put(fmt.Sprintf("memory/%05d.md", i), text)
+		r.put(fmt.Sprintf("memory/%05d.md", i), string(text))
 	}
 	r.put("MEMORY.md", "The passport expires in 2036.")
 	time.Sleep(100 * time.Millisecond)
