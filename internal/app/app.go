@@ -51,6 +51,7 @@ type App struct {
 	snapshot atomic.Pointer[attempt.Snapshot]
 	terminal bool
 	chat     chatCommands
+	desk     *desk
 }
 
 // Open opens the state folder that cfg names. It starts no work until it is sent some, or is told
@@ -69,9 +70,10 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 		Store: db, Provider: opts.Provider, Commands: a.commands, Skills: skill.NewLibrary(), Secrets: a.Secrets, Host: host,
 		Memory: memory.New(cfg.Paths.State, db, a.Secrets),
 	}
+	a.desk = newDesk()
 	a.builtin.Sources = a.sources()
 	a.runner = runner.New(runner.Options{
-		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, Harnesses: []attempt.Harness{a.builtin},
+		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, Harnesses: []attempt.Harness{a.builtin},
 	})
 	a.Reconfigure(cfg)
 	return a, nil
@@ -91,7 +93,12 @@ func (a *App) Reconfigure(cfg *config.Config) {
 }
 
 // Recover gets on with the work that an earlier process left, and says in how many sessions.
-func (a *App) Recover() (int, error) { return a.runner.Recover() }
+func (a *App) Recover() (int, error) {
+	if err := a.adoptApprovals(); err != nil {
+		return 0, err
+	}
+	return a.runner.Recover()
+}
 
 // Prune forgets the records of old runs. Conversations and usage stay.
 func (a *App) Prune() error { return a.store.Prune(time.Now().Add(-runRetention)) }
@@ -108,6 +115,7 @@ func (a *App) Close() error {
 	now, cancel := context.WithCancel(context.Background())
 	cancel()
 	a.Drain(now)
+	a.desk.close()
 	a.commands.Close()
 	return errors.Join(a.builtin.Memory.Close(), a.store.Close())
 }

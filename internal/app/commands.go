@@ -65,6 +65,7 @@ func builtInCommands() []Command {
 		{Name: "new", Args: "[model or first message]", Summary: "Start a new conversation", run: (*App).newCommand},
 		{Name: "reset", Args: "[first message]", Summary: "The same as /new", run: (*App).newCommand},
 		{Name: "stop", Summary: "Stop the work in progress and the messages that wait", run: (*App).stopCommand},
+		{Name: "approve", Args: "[ID allow-once|allow-always|deny]", Summary: "List or answer what waits for approval", run: (*App).approveCommand},
 		{Name: "compact", Args: "[what to keep]", Summary: "Summarise the conversation to free up context", run: (*App).compactCommand},
 		{Name: "model", Aliases: []string{"models"}, Args: "[name or default]", Summary: "Show or choose this session's model", run: (*App).modelCommand},
 		{Name: "think", Aliases: []string{"thinking", "t"}, Args: "[level or default]", Summary: "Show or set how hard the model reasons", run: (*App).thinkCommand},

@@ -62,6 +62,9 @@ func (a *App) Send(ctx context.Context, in work.Input) (Receipt, error) {
 	if errors.Is(err, store.ErrIDTaken) {
 		err = invalid("%w", err)
 	}
+	if accepted.Ahead > 0 {
+		a.behindApproval(in)
+	}
 	receipt.At, receipt.Duplicate = accepted.At, accepted.Duplicate
 	return receipt, err
 }

@@ -27,6 +27,7 @@ const (
 	Compaction Kind = "compaction" // the history was summarised, for the Count-th time in this run
 	Notice     Kind = "notice"     // Text is something that the user should know
 	Parked     Kind = "parked"     // the run waits for an answer to Call
+	Decided    Kind = "decided"    // a request for approval has ended; Text is how, as JSON
 	// End comes once for each input, last, with InputID and Outcome. InputID differs from RunID
 	// for an input that joined another's run; its reply is then that run's, and is not new.
 	End Kind = "end"

@@ -76,7 +76,11 @@ func (r *Runner) runNext(l *lane) error {
 		err = run.Suspend(r.working)
 	case err == nil && result.Waiting != nil:
 		if err = run.Park(r.working, result.Waiting.ID, result.Question); err == nil && !wasStopped(ctx) {
-			run.emit(event.Event{Kind: event.Parked, Call: result.Waiting, Text: string(result.Question)})
+			parked := event.Event{Kind: event.Parked, Call: result.Waiting, Text: string(result.Question)}
+			if r.OnPark != nil {
+				r.OnPark(parked)
+			}
+			run.emit(parked)
 		}
 	default:
 		ended, err = run.Finish(r.working, result.Reply, r.outcome(run, harness, result, err))

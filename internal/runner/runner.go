@@ -35,6 +35,8 @@ type Options struct {
 	Harnesses []attempt.Harness
 	// Snapshot returns the configuration in force.
 	Snapshot func() attempt.Snapshot
+	// OnPark, if set, gets each Parked event before subscribers do.
+	OnPark func(event.Event)
 }
 
 // Runner runs the work of many sessions.

@@ -37,6 +37,8 @@ type Input struct {
 	History []llm.Message `json:"history,omitempty"`
 	// Call is a tool call to make in place of asking a model. Its result is the reply.
 	Call *tool.Call `json:"call,omitempty"`
+	// CanAsk says that somebody who may answer a request for approval will see it.
+	CanAsk bool `json:"canAsk,omitempty"`
 	// Dropped previews the earlier messages that gave way to this one at the queue's cap.
 	Dropped []string `json:"dropped,omitempty"`
 }

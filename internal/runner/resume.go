@@ -1,0 +1,25 @@
+package runner
+
+// Resume gets on with a session whose parked run was answered in the store. If another process has
+// seen that run to its end, those who wait for it here are told.
+func (r *Runner) Resume(key string) error {
+	l := r.enter(key)
+	defer r.leave(l)
+	r.mu.Lock()
+	var awaited []string
+	for id := range r.waiters {
+		awaited = append(awaited, id)
+	}
+	r.mu.Unlock()
+
+	l.admission.Lock()
+	for _, id := range awaited {
+		if outcome, err := r.Store.Outcome(id); err == nil && outcome != nil && outcome.SessionKey == key && l.active == nil {
+			r.mu.Lock()
+			r.tell(id, heard{outcome: *outcome})
+			r.mu.Unlock()
+		}
+	}
+	l.admission.Unlock()
+	return r.rouse(l)
+}
