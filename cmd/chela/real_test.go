@@ -18,6 +18,7 @@ import (
 )
 
 // BenchmarkOneShot times the released program from start to exit, against a model that answers at once.
+// Run it with -run=NONE: Linux starts a child's peak memory at its parent's, which the tests raise.
 func BenchmarkOneShot(b *testing.B) {
 	h := newHome(b)
 	h.program = filepath.Join(b.TempDir(), "chela")
