@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"chela/internal/child"
 )
 
 // brood starts children that are hard to end, each of which adds its id to the file pids.
@@ -36,7 +38,7 @@ func (r *rig) living() (n int) {
 	data, _ := os.ReadFile(filepath.Join(r.place.Workspace, "pids"))
 	for field := range strings.FieldsSeq(string(data)) {
 		pid, _ := strconv.Atoi(field)
-		if info, ok := readProc(pid); ok && !info.dead {
+		if stat := child.StatFields(strconv.Itoa(pid)); len(stat) > 3 && stat[3] != "Z" {
 			n++
 		}
 	}
@@ -113,27 +115,6 @@ func TestCommandsEndWhenTheHostIsKilled(t *testing.T) {
 	if err := syscall.Kill(-host.Process.Pid, syscall.SIGKILL); err != nil || host.Wait() == nil {
 		t.Fatal("the host was not killed: ", err)
 	}
-	r.awaitLiving(0)
-}
-
-func TestWatchdogIsReplaced(t *testing.T) {
-	r := newRig(t)
-	r.call("exec", args{"command": brood})
-	r.awaitLiving(4)
-	k := r.supervisor.keeper
-	k.mu.Lock()
-	first := k.dog
-	err := first.Kill()
-	k.mu.Unlock()
-	if err != nil {
-		t.Fatal(err)
-	}
-	r.until("another watchdog", func() bool {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		return k.dog != first
-	})
-	k.close() // to the watchdog this is the host's death
 	r.awaitLiving(0)
 }
 

@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"chela/internal/child"
 )
 
 // HideEnvironment keeps commands from reading this process's keys out of /proc. It blanks the
@@ -12,7 +14,7 @@ import (
 // but root. Each step is skipped where the system forbids it. Call it once, early in main.
 func HideEnvironment() {
 	const envStart, envEnd = 50, 51
-	if fields := statFields("self"); len(fields) > envEnd {
+	if fields := child.StatFields("self"); len(fields) > envEnd {
 		start, _ := strconv.ParseInt(fields[envStart], 10, 64)
 		end, _ := strconv.ParseInt(fields[envEnd], 10, 64)
 		if memory, err := os.OpenFile("/proc/self/mem", os.O_WRONLY, 0); err == nil {

@@ -9,10 +9,11 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"chela/internal/child"
 )
 
 const (
-	termGrace = time.Second            // between TERM and KILL
 	killGrace = 300 * time.Millisecond // for the killed to go
 	quietTime = 100 * time.Millisecond // of silence, after which output is taken to be complete
 )
@@ -25,7 +26,7 @@ type job struct {
 	timeout                   time.Duration
 	output                    *output
 	input                     *os.File // nil unless it was started in the background
-	family                    *family
+	family                    *child.Family
 
 	stopOnce sync.Once
 	stopping chan struct{}
@@ -41,13 +42,13 @@ type job struct {
 	gone chan struct{} // closes when no process of it is left
 }
 
-func startJob(k *keeper, marker string, spec launch) (*job, error) {
+func startJob(k *child.Keeper, spec launch) (*job, error) {
 	j := &job{
 		id: strings.ToLower(rand.Text()[:6]), session: spec.place.SessionKey, script: spec.script,
 		started: time.Now(), timeout: spec.timeout, output: newOutput(spec.place, spec.secrets),
 		stopping: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{}),
 	}
-	j.mark = marker + "=" + j.id
+	j.mark = k.Mark(j.id)
 	cmd := command(spec, j.mark)
 	// With pipes of our own, Wait returns when the shell exits, whoever still holds them.
 	from, to, err := os.Pipe()
@@ -64,7 +65,7 @@ func startJob(k *keeper, marker string, spec launch) (*job, error) {
 		}
 	}
 	if err == nil {
-		j.family, err = k.start(cmd, j.mark)
+		j.family, err = k.Start(cmd, j.mark)
 	}
 	if err != nil {
 		_, _ = from.Close(), j.input.Close()
@@ -98,7 +99,7 @@ func (j *job) supervise(cmd *exec.Cmd, from *os.File) {
 	case <-waited:
 	case <-j.stopping:
 		j.cause = j.stopWhy
-		j.terminate()
+		j.family.Terminate()
 		select {
 		case <-waited:
 		case <-time.After(killGrace):
@@ -108,7 +109,7 @@ func (j *job) supervise(cmd *exec.Cmd, from *os.File) {
 		j.state = cmd.ProcessState
 	}
 	j.settle(drained)
-	j.ended, j.leftovers = time.Now(), j.cause == "" && j.family.alive()
+	j.ended, j.leftovers = time.Now(), j.cause == "" && j.family.Alive()
 	if j.leftovers {
 		close(j.exited)
 		j.outlast()
@@ -117,7 +118,7 @@ func (j *job) supervise(cmd *exec.Cmd, from *os.File) {
 	limit.Stop()
 	_, _ = from.Close(), j.input.Close()
 	j.output.close()
-	j.family.release()
+	j.family.Release()
 	close(j.gone)
 	if !j.leftovers {
 		close(j.exited)
@@ -141,28 +142,12 @@ func (j *job) settle(drained <-chan struct{}) {
 
 // outlast watches what the shell left running, such as a server started with &.
 func (j *job) outlast() {
-	for pause := quietTime; j.family.alive(); pause = min(2*pause, 2*time.Second) {
+	for pause := quietTime; j.family.Alive(); pause = min(2*pause, 2*time.Second) {
 		select {
 		case <-j.stopping:
-			j.terminate()
+			j.family.Terminate()
 			return
 		case <-time.After(pause):
-		}
-	}
-}
-
-func (j *job) terminate() {
-	const step = 20 * time.Millisecond
-	j.family.signal(false)
-	for end := time.Now().Add(termGrace); time.Now().Before(end); time.Sleep(step) {
-		if !j.family.alive() {
-			return
-		}
-	}
-	// Again and again, because a process may fork between being found and being killed.
-	for end := time.Now().Add(killGrace); time.Now().Before(end); time.Sleep(step) {
-		if j.family.signal(true); !j.family.alive() {
-			return
 		}
 	}
 }

@@ -2,7 +2,6 @@
 package shell
 
 import (
-	"crypto/rand"
 	_ "embed" // the tools' descriptions
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/child"
 	"chela/internal/config"
 	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
@@ -32,8 +32,7 @@ const (
 type Supervisor struct {
 	mu     sync.Mutex
 	jobs   []*job // oldest first
-	keeper *keeper
-	marker string // the variable by which a command's processes are known
+	keeper *child.Keeper
 	closed bool
 }
 
@@ -69,7 +68,7 @@ func (s *Supervisor) Close() {
 	s.mu.Unlock()
 	s.remove(func(*job) bool { return true })
 	if keeper != nil {
-		keeper.close()
+		keeper.Close()
 	}
 }
 
@@ -103,11 +102,9 @@ func (s *Supervisor) start(spec launch) (*job, error) {
 		return nil, fmt.Errorf("this session already has %d commands running; end some with process", maxRunning)
 	}
 	if s.keeper == nil {
-		// The name is unique, so that a chela started by a command adds its mark beside ours.
-		s.marker = "CHELA_JOB_" + rand.Text()[:12]
-		s.keeper = &keeper{marker: s.marker}
+		s.keeper = child.NewKeeper()
 	}
-	j, err := startJob(s.keeper, s.marker, spec)
+	j, err := startJob(s.keeper, spec)
 	if err == nil {
 		s.jobs = append(s.jobs, j)
 	}

@@ -1,52 +1,38 @@
-package shell
+package child
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
 
-func findShell(env []string) string {
-	return cmp.Or(findProgram(env, "pwsh.exe", "powershell.exe", "cmd.exe"), lookup(env, "ComSpec"), "cmd.exe")
-}
+// Keeper needs no watchdog here: Windows ends a job object's processes when its last handle closes.
+type Keeper struct{ marker string }
 
-func shellCommand(shell, script string) *exec.Cmd {
-	if strings.HasSuffix(strings.ToLower(shell), "cmd.exe") {
-		cmd := exec.Command(shell)
-		// cmd does not undo the quoting that other programs expect.
-		cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: `"` + shell + `" /d /s /c "` + script + `"`}
-		return cmd
-	}
-	cmd := exec.Command(shell, "-NoProfile", "-NonInteractive", "-Command", "[Console]::OutputEncoding = [Text.UTF8Encoding]::new(); "+script)
-	cmd.SysProcAttr = &syscall.SysProcAttr{}
-	return cmd
-}
+// Close has nothing to end.
+func (*Keeper) Close() {}
 
-func exitCode(state *os.ProcessState) (code int, signal string) { return state.ExitCode(), "" }
-
-// keeper needs no watchdog here: Windows ends a job object's processes when its last handle closes.
-type keeper struct{ marker string }
-
-func (*keeper) close() {}
+// Start runs cmd in a job object of its own.
+func (k *Keeper) Start(cmd *exec.Cmd, mark string) (*Family, error) { return k.start(cmd, mark, true) }
 
 // start creates the process suspended, so that it runs nothing before it is in the job object.
-func (*keeper) start(cmd *exec.Cmd, _ string) (*family, error) {
+func (*Keeper) start(cmd *exec.Cmd, _ string, _ bool) (*Family, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	f := &family{job: job}
+	f := &Family{job: job}
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
 	if err == nil {
+		if cmd.SysProcAttr == nil {
+			cmd.SysProcAttr = &syscall.SysProcAttr{}
+		}
 		cmd.SysProcAttr.CreationFlags = windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW
 		err = cmd.Start()
 	}
@@ -56,16 +42,16 @@ func (*keeper) start(cmd *exec.Cmd, _ string) (*family, error) {
 		}
 	}
 	if err != nil {
-		f.release()
+		f.Release()
 		return nil, err
 	}
 	return f, nil
 }
 
-// family is the processes of one command.
-type family struct{ job windows.Handle }
+// Family is the processes of one command.
+type Family struct{ job windows.Handle }
 
-func (f *family) adopt(pid int) error {
+func (f *Family) adopt(pid int) error {
 	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE|windows.PROCESS_SUSPEND_RESUME, false, uint32(pid))
 	if err != nil {
 		return err
@@ -80,7 +66,8 @@ func (f *family) adopt(pid int) error {
 	return nil
 }
 
-func (f *family) alive() bool {
+// Alive reports whether any of them still runs.
+func (f *Family) Alive() bool {
 	var info struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
 		_      [4]int64
 		_      [2]uint32
@@ -92,6 +79,7 @@ func (f *family) alive() bool {
 }
 
 // signal always kills: Windows has no request to end that every program understands.
-func (f *family) signal(bool) { _ = windows.TerminateJobObject(f.job, 1) }
+func (f *Family) signal(bool) { _ = windows.TerminateJobObject(f.job, 1) }
 
-func (f *family) release() { _ = windows.CloseHandle(f.job) }
+// Release gives up the job object, which ends what is left in it.
+func (f *Family) Release() { _ = windows.CloseHandle(f.job) }

@@ -1,9 +1,8 @@
 //go:build unix
 
-package shell
+package child
 
 import (
-	"cmp"
 	_ "embed" // the watchdog's script
 	"fmt"
 	"os"
@@ -16,25 +15,13 @@ import (
 //go:embed watchdog.sh
 var watchdogScript string
 
-// enlist runs before each command, in its process. It holds the watchdog's pipe until it has given
+// Enlist is the shell script that starts a command given to Keeper.Start, which is in "$@". It
+// holds the watchdog's pipe until it has given
 // its own id, so the watchdog cannot see the pipe end without knowing of the command.
-const enlist = `echo "+ $$" >&3 && exec "$@" 3>&-`
+const Enlist = `echo "+ $$" >&3 && exec "$@" 3>&-`
 
-func findShell(env []string) string { return cmp.Or(findProgram(env, "bash", "sh"), "/bin/sh") }
-
-func shellCommand(shell, script string) *exec.Cmd {
-	return exec.Command(shell, "-c", enlist, shell, shell, "-c", script)
-}
-
-func exitCode(state *os.ProcessState) (code int, signal string) {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal()), fmt.Sprintf(", ended by signal %d (%v)", status.Signal(), status.Signal())
-	}
-	return state.ExitCode(), ""
-}
-
-// keeper runs the watchdog: a small shell in a session of its own, which ends the commands if this process dies.
-type keeper struct {
+// Keeper runs the watchdog: a small shell in a session of its own, which ends the commands if this process dies.
+type Keeper struct {
 	marker string
 
 	mu     sync.Mutex
@@ -46,7 +33,7 @@ type keeper struct {
 }
 
 // watch starts a watchdog if none runs. The caller holds the lock.
-func (k *keeper) watch() error {
+func (k *Keeper) watch() error {
 	if k.pipe != nil {
 		return nil
 	}
@@ -79,25 +66,35 @@ func (k *keeper) watch() error {
 	return nil
 }
 
-// start runs cmd in a session of its own, which also keeps it from the user's terminal.
-func (k *keeper) start(cmd *exec.Cmd, mark string) (*family, error) {
+// Start runs cmd, which begins with Enlist and has mark in its environment, in a session of its own.
+// That also keeps it from the user's terminal.
+func (k *Keeper) Start(cmd *exec.Cmd, mark string) (*Family, error) { return k.start(cmd, mark, true) }
+
+func (k *Keeper) start(cmd *exec.Cmd, mark string, enlists bool) (*Family, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if err := k.watch(); err != nil {
 		return nil, err
 	}
-	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{k.pipe}, &syscall.SysProcAttr{Setsid: true}
+	if enlists {
+		cmd.ExtraFiles = []*os.File{k.pipe}
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, err
+	}
+	if !enlists {
+		fmt.Fprintln(k.pipe, "+", cmd.Process.Pid)
 	}
 	if k.groups == nil {
 		k.groups = map[int]bool{}
 	}
 	k.groups[cmd.Process.Pid] = true
-	return &family{keeper: k, group: cmd.Process.Pid, members: newMembers(cmd.Process.Pid, mark)}, nil
+	return &Family{keeper: k, group: cmd.Process.Pid, members: newMembers(cmd.Process.Pid, mark)}, nil
 }
 
-func (k *keeper) close() {
+// Close ends the watchdog, and with it every family that was not released.
+func (k *Keeper) Close() {
 	k.mu.Lock()
 	k.closed = true
 	_ = k.pipe.Close()
@@ -116,16 +113,17 @@ func (k *keeper) close() {
 	}
 }
 
-// family is the processes of one command.
-type family struct {
-	keeper  *keeper
+// Family is the processes of one command.
+type Family struct {
+	keeper  *Keeper
 	group   int
 	members *members
 }
 
-func (f *family) alive() bool { return len(f.members.targets()) > 0 }
+// Alive reports whether any of them still runs.
+func (f *Family) Alive() bool { return len(f.members.targets()) > 0 }
 
-func (f *family) signal(kill bool) {
+func (f *Family) signal(kill bool) {
 	signal := syscall.SIGTERM
 	if kill {
 		signal = syscall.SIGKILL
@@ -135,8 +133,8 @@ func (f *family) signal(kill bool) {
 	}
 }
 
-// release makes the watchdog forget the group, whose number the system may now use again.
-func (f *family) release() {
+// Release makes the watchdog forget the group, whose number the system may now use again.
+func (f *Family) Release() {
 	f.keeper.mu.Lock()
 	defer f.keeper.mu.Unlock()
 	delete(f.keeper.groups, f.group)

@@ -1,4 +1,4 @@
-package shell
+package child
 
 import (
 	"bytes"
@@ -29,15 +29,15 @@ func newMembers(leader int, mark string) *members {
 	return &members{leader: leader, mark: []byte(mark), since: info.started}
 }
 
-// statFields returns the fields of /proc/PID/stat, indexed by their numbers in proc(5).
-func statFields(pid string) []string {
+// StatFields returns the fields of /proc/PID/stat, indexed by their numbers in proc(5).
+func StatFields(pid string) []string {
 	data, _ := os.ReadFile("/proc/" + pid + "/stat") // a process that has gone has no fields
 	return append(make([]string, 3), strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))...)
 }
 
 func readProc(pid int) (procInfo, bool) {
 	const state, parent, group, session, threads, started = 3, 4, 5, 6, 20, 22
-	fields := statFields(strconv.Itoa(pid))
+	fields := StatFields(strconv.Itoa(pid))
 	if len(fields) <= started {
 		return procInfo{}, false
 	}

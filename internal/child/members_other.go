@@ -1,6 +1,6 @@
 //go:build unix && !linux
 
-package shell
+package child
 
 // members knows a command's processes only by their group.
 type members struct{ leader int }

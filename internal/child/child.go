@@ -1,0 +1,205 @@
+// Package child runs other programs so that none of their processes outlives its use, or this process.
+package child
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"chela/internal/texts"
+)
+
+const (
+	inputGrace = 250 * time.Millisecond // for a program to leave by itself once its input has ended
+	drainGrace = 500 * time.Millisecond // for its last words, if a process of its own holds the pipe
+	tailBytes  = 4096
+)
+
+// Spec describes a helper program.
+type Spec struct {
+	Command string // a name on Env's PATH, or a path, which may be relative to Dir
+	Args    []string
+	Env     []string // its whole environment
+	Dir     string
+}
+
+// Process is a running helper. Read takes its standard output and Write feeds its standard input.
+// When the program ends, so does whatever it started. Close must be called in any case.
+type Process struct {
+	cmd                   *exec.Cmd
+	stdin, stdout, stderr *os.File
+	tail                  tail
+
+	closeOnce             sync.Once
+	closing, exited, gone chan struct{}
+}
+
+// Start runs a helper.
+func Start(spec Spec) (*Process, error) {
+	if info, err := os.Stat(spec.Dir); spec.Dir != "" && (err != nil || !info.IsDir()) {
+		return nil, fmt.Errorf("the folder %s, in which %s is to run, does not exist", spec.Dir, spec.Command)
+	}
+	path, err := spec.Find()
+	if err != nil {
+		return nil, err
+	}
+	keeper := NewKeeper()
+	mark := keeper.Mark("helper")
+	cmd := exec.Command(path, spec.Args...)
+	cmd.Dir, cmd.Env = spec.Dir, append(slices.Clip(spec.Env), mark)
+	p := &Process{cmd: cmd, closing: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{})}
+
+	// With pipes of our own, Wait returns when the program exits, whoever still holds them.
+	var in, out, errs *os.File
+	var failed [3]error
+	in, p.stdin, failed[0] = os.Pipe()
+	p.stdout, out, failed[1] = os.Pipe()
+	p.stderr, errs, failed[2] = os.Pipe()
+	defer closeAll(in, out, errs)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, errs
+	var family *Family
+	if err = errors.Join(failed[:]...); err == nil {
+		family, err = keeper.start(cmd, mark, false)
+	}
+	if err != nil {
+		closeAll(p.stdin, p.stdout, p.stderr)
+		keeper.Close()
+		return nil, fmt.Errorf("%s would not start: %w", spec.Command, err)
+	}
+	go p.supervise(keeper, family)
+	return p, nil
+}
+
+// Find returns the absolute path of the program.
+func (s Spec) Find() (string, error) {
+	if filepath.Base(s.Command) != s.Command {
+		path := s.Command
+		if !filepath.IsAbs(path) {
+			path, _ = filepath.Abs(filepath.Join(s.Dir, path)) // LookPath refuses the empty result of a failure
+		}
+		found, err := exec.LookPath(path)
+		if err != nil {
+			return "", fmt.Errorf("%s cannot be run: %w", s.Command, errors.Unwrap(err))
+		}
+		return found, nil
+	}
+	dirs := "/usr/local/bin:/usr/bin:/bin"
+	for _, pair := range s.Env {
+		if name, value, _ := strings.Cut(pair, "="); name == "PATH" || (runtime.GOOS == "windows" && strings.EqualFold(name, "PATH")) {
+			dirs = value
+		}
+	}
+	for _, dir := range filepath.SplitList(dirs) {
+		if path, err := exec.LookPath(filepath.Join(dir, s.Command)); err == nil && filepath.IsAbs(dir) {
+			return path, nil
+		}
+	}
+	if strings.Contains(s.Command, " ") {
+		return "", fmt.Errorf("there is no program named %q; name only the program, and put the rest in args", s.Command)
+	}
+	return "", fmt.Errorf("%s is not on the PATH; install it, or give its full path", s.Command)
+}
+
+func (p *Process) supervise(keeper *Keeper, family *Family) {
+	drained := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(&p.tail, p.stderr) // it ends when the pipe does, for whatever reason
+		close(drained)
+	}()
+	waited := make(chan struct{})
+	go func() {
+		_ = p.cmd.Wait() // the outcome is in ProcessState
+		close(waited)
+	}()
+	select {
+	case <-waited:
+	case <-p.closing:
+		closeAll(p.stdin)
+		within(waited, inputGrace)
+	}
+	family.Terminate()
+	within(drained, drainGrace)
+	if within(waited, termGrace) {
+		close(p.exited)
+	}
+	family.Release()
+	keeper.Close()
+	closeAll(p.stdin, p.stderr)
+	close(p.gone)
+}
+
+func (p *Process) Read(b []byte) (int, error)  { return p.stdout.Read(b) }
+func (p *Process) Write(b []byte) (int, error) { return p.stdin.Write(b) }
+
+// Pid returns the id of the program's first process.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
+// Done is closed once the program and all that it started have ended. Its output can still be read.
+func (p *Process) Done() <-chan struct{} { return p.gone }
+
+// Close ends the program's input, then asks its processes to end, then kills them, all in under
+// two seconds. It unblocks Read and Write, and may be called many times.
+func (p *Process) Close() error {
+	p.closeOnce.Do(func() { close(p.closing) })
+	<-p.gone
+	closeAll(p.stdout)
+	return nil
+}
+
+// Stderr returns the end of what the program wrote to its standard error. It may hold secrets.
+func (p *Process) Stderr() string { return p.tail.String() }
+
+// Explain adds to err how the program ended, if it has, and its last words, which may hold secrets.
+// It waits a moment for both, because a broken pipe is seen first.
+func (p *Process) Explain(err error) error {
+	if within(p.exited, drainGrace) {
+		err = fmt.Errorf("%w; the program ended (%v)", err, p.cmd.ProcessState)
+	}
+	if words := p.Stderr(); words != "" {
+		err = fmt.Errorf("%w; its last words: %s", err, texts.Tail(strings.Join(strings.Fields(words), " "), 600))
+	}
+	return err
+}
+
+func within(signal <-chan struct{}, limit time.Duration) bool {
+	select {
+	case <-signal:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close() // pipes hold nothing to flush, and may be closed twice
+	}
+}
+
+// tail keeps the last bytes written to it.
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (t *tail) Write(b []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.data = append(t.data, b...)
+	t.data = slices.Delete(t.data, 0, max(0, len(t.data)-tailBytes))
+	return len(b), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.TrimSpace(texts.Printable(strings.ToValidUTF8(string(t.data), "")))
+}

@@ -1,0 +1,37 @@
+package child
+
+import (
+	"crypto/rand"
+	"time"
+)
+
+const (
+	termGrace = time.Second            // between TERM and KILL
+	killGrace = 300 * time.Millisecond // for the killed to go
+)
+
+// NewKeeper starts nothing until its first command.
+func NewKeeper() *Keeper {
+	// The name is unique, so that a chela started by a command adds its mark beside ours.
+	return &Keeper{marker: "CHELA_JOB_" + rand.Text()[:12]}
+}
+
+// Mark returns the variable, as NAME=VALUE, by which the processes of one command are known.
+func (k *Keeper) Mark(id string) string { return k.marker + "=" + id }
+
+// Terminate asks the processes to end, and kills those that have not after a second.
+func (f *Family) Terminate() {
+	const step = 20 * time.Millisecond
+	f.signal(false)
+	for end := time.Now().Add(termGrace); time.Now().Before(end); time.Sleep(step) {
+		if !f.Alive() {
+			return
+		}
+	}
+	// Again and again, because a process may fork between being found and being killed.
+	for end := time.Now().Add(killGrace); ; time.Sleep(step) {
+		if f.signal(true); !f.Alive() || time.Now().After(end) {
+			return
+		}
+	}
+}

@@ -1,0 +1,32 @@
+package child
+
+import (
+	"os/exec"
+	"testing"
+)
+
+func TestWatchdogIsReplaced(t *testing.T) {
+	t.Parallel()
+	k := NewKeeper()
+	cmd := exec.Command("/bin/sh", "-c", Enlist, "sh", "sh", "-c", "echo; exec sleep 300")
+	out, _ := cmd.StdoutPipe()
+	if _, err := k.Start(cmd, k.Mark("one")); err != nil {
+		t.Fatal(err)
+	}
+	_, _ = out.Read(make([]byte, 1))
+	k.mu.Lock()
+	first := k.dog
+	err := first.Kill()
+	k.mu.Unlock()
+	if err != nil {
+		t.Fatal(err)
+	}
+	until(t, "another watchdog", func() bool {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		return k.dog != first
+	})
+	k.Close() // to the watchdog this is the host's death
+	awaitEnd(t, cmd.Process.Pid)
+	_ = cmd.Wait()
+}

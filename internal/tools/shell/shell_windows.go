@@ -1,0 +1,27 @@
+package shell
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+)
+
+func findShell(env []string) string {
+	return cmp.Or(findProgram(env, "pwsh.exe", "powershell.exe", "cmd.exe"), lookup(env, "ComSpec"), "cmd.exe")
+}
+
+func shellCommand(shell, script string) *exec.Cmd {
+	if strings.HasSuffix(strings.ToLower(shell), "cmd.exe") {
+		cmd := exec.Command(shell)
+		// cmd does not undo the quoting that other programs expect.
+		cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: `"` + shell + `" /d /s /c "` + script + `"`}
+		return cmd
+	}
+	cmd := exec.Command(shell, "-NoProfile", "-NonInteractive", "-Command", "[Console]::OutputEncoding = [Text.UTF8Encoding]::new(); "+script)
+	cmd.SysProcAttr = &syscall.SysProcAttr{}
+	return cmd
+}
+
+func exitCode(state *os.ProcessState) (code int, signal string) { return state.ExitCode(), "" }
