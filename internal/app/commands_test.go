@@ -34,7 +34,7 @@ func TestSettingCommands(t *testing.T) {
 
 func TestGuestMayOnlyAskForHelp(t *testing.T) {
 	r := start(t, "")
-	for _, name := range strings.Fields("new reset stop compact model think queue status usage help") {
+	for name := range strings.FieldsSeq("new reset stop compact model think queue status usage help") {
 		in := apptest.Input("/" + name)
 		in.From.Owner = false
 		if o := r.Wait(r.Send(in)); name == "help" {

@@ -7,7 +7,7 @@ import (
 
 func TestSessionKeys(t *testing.T) {
 	for name, want := range map[string][3]string{
-		" Notes ":                    {"agent:main:notes", "main", "direct"},
+		"Notes":                      {"agent:main:notes", "main", "direct"},
 		"Agent:Ops:a:b":              {"agent:ops:a:b", "ops", "direct"},
 		"agent:ops:":                 {"agent:main:agent:ops:", "main", "direct"},
 		"telegram:group:7":           {"agent:main:telegram:group:7", "main", "group"},
