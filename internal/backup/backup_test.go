@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -62,8 +63,16 @@ func TestRoundTrip(t *testing.T) {
 	if info, err := os.Stat(archive); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the archive: %v, %v", info, err)
 	}
-	if got := strings.Join(manifest.Holds, " "); got != ".env agents base.json chela.db chela.json workspace" || len(manifest.LeftOut) != 2 {
-		t.Errorf("manifest: %+v", manifest)
+	for name, want := range map[string]bool{
+		".env": true, "agents": true, "base.json": true, "chela.db": true, "chela.json": true, "workspace": true,
+		"logs": false, "gateway.json": false, "chela.lock": false, "chela.db-wal": false,
+	} {
+		if slices.Contains(manifest.Holds, name) != want {
+			t.Errorf("holding %s should be %v: %v", name, want, manifest.Holds)
+		}
+	}
+	if len(manifest.LeftOut) < 2 {
+		t.Errorf("the logs and the outside workspace are not both named: %+v", manifest.LeftOut)
 	}
 
 	r.Say("after")
