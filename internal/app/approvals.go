@@ -153,6 +153,7 @@ func (a *App) RequestApproval(r approval.Request, wait time.Duration) (approval.
 
 // parked is told of each run that this process parks.
 func (a *App) parked(e event.Event) {
+	a.attend(store.Question{SessionKey: e.SessionKey, CallID: e.Call.ID, Body: json.RawMessage(e.Text)})
 	if r, ok := approval.FromEvent(e); ok {
 		a.desk.mu.Lock()
 		defer a.desk.mu.Unlock()
@@ -255,6 +256,9 @@ func (a *App) approveCommand(ctx context.Context, in work.Input, args string) (a
 	}
 	if len(words) != 2 {
 		return answer{}, errors.New("use /approve ID allow-once|allow-always|deny; /approve alone lists what waits")
+	}
+	if in.From.Channel == "webchat" && !in.CanAsk {
+		return answer{}, errors.New("this client may not answer approvals: that takes the WebSocket scope operator.approvals")
 	}
 	decision, err := approval.ParseDecision(words[1])
 	if err != nil {

@@ -4,6 +4,7 @@
 package approval
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -140,3 +141,15 @@ func Visible(text string) string {
 
 // Encode spells a rule as the store keeps it.
 func (r Rule) Encode() string { return string(encode(r)) }
+
+// DecodeRule undoes Encode.
+func DecodeRule(text string) (r Rule, ok bool) {
+	ok = json.Unmarshal([]byte(text), &r) == nil
+	return r, ok
+}
+
+// ID is a short name for a rule.
+func (r Rule) ID() string {
+	sum := sha256.Sum256(encode(r))
+	return fmt.Sprintf("%x", sum[:4])
+}

@@ -8,6 +8,7 @@ import (
 	"chela/internal/llm"
 	"chela/internal/prompt"
 	"chela/internal/provider"
+	"chela/internal/sandbox"
 	"chela/internal/skill"
 	"chela/internal/tools/shell"
 	"chela/internal/work"
@@ -21,12 +22,13 @@ func (a *attempt) buildPrompt(s setup) setup {
 		Model: model, Tools: s.pool.Specs(), CacheKey: a.about.ID,
 		Thinking: cmp.Or(options.Thinking, a.about.Settings.Thinking, llm.ThinkingLevel(a.Agent.ThinkingDefault)),
 	}
+	box := sandbox.For(a.Config, a.Agent, s.place)
 	facts := prompt.Facts{
 		Mode: options.PromptMode, Owner: a.in.From.Owner, Group: work.Shared(a.about.Key),
-		Workspace: s.place.Workspace, TimeZone: zoneName(a.Agent.Location()),
+		Workspace: s.place.Workspace, Sandbox: box.Describe(), TimeZone: zoneName(a.Agent.Location()),
 		Host: a.Host, OS: runtime.GOOS, Shell: shell.Name(s.place.Env), Model: model.Ref(),
-		ReasoningTags: llm.On(model.Compat.ReasoningTags),
-		FileChars:     a.Agent.BootstrapMaxChars, TotalChars: a.Agent.BootstrapTotalMaxChars,
+		ReasoningTags: llm.On(model.Compat.ReasoningTags), Channels: a.channels(),
+		FileChars: a.Agent.BootstrapMaxChars, TotalChars: a.Agent.BootstrapTotalMaxChars,
 		Extra: options.System,
 	}
 	for _, spec := range s.request.Tools {
@@ -38,7 +40,7 @@ func (a *attempt) buildPrompt(s setup) setup {
 		for _, one := range listed {
 			facts.Skills = append(facts.Skills, prompt.Skill(one))
 		}
-		facts.Files, s.memory = a.projectContext(workspace.Folder{Dir: s.place.Workspace, Private: a.private()})
+		facts.Files, s.memory = a.projectContext(workspace.Folder{Dir: s.place.Workspace, Private: a.private(), Readable: box.Readable})
 	}
 
 	s.prompt = prompt.Build(facts)

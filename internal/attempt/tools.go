@@ -11,7 +11,6 @@ import (
 	"chela/internal/skill"
 	"chela/internal/tool"
 	"chela/internal/toolpool"
-	"chela/internal/tools/files"
 	"chela/internal/work"
 	"chela/internal/workspace"
 )
@@ -26,7 +25,7 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 		Workspace:  dir,
 		Home:       a.Config.Paths.Home,
 		SpillDir:   filepath.Join(a.Config.Paths.State, "output"),
-		SessionKey: a.about.Key,
+		SessionKey: cmp.Or(a.in.Options.For, a.about.Key),
 		Images:     model.Images,
 		MaxBytes:   a.Agent.Tools.MaxResultBytes,
 		MaxLines:   a.Agent.Tools.MaxResultLines,
@@ -55,7 +54,7 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 	}
 	var all toolpool.Offer
 	if a.in.From.Owner {
-		all.Tools = slices.Concat(files.Tools(s.place, a.Agent.Tools.FS), a.Commands.Tools(s.place, a.Agent.Tools.Exec), s.skills.Tools(),
+		all.Tools = slices.Concat(a.machineTools(scope), s.skills.Tools(),
 			a.Memory.Tools(memory.Scope{Config: a.Config, Agent: a.Agent, Workspace: s.place.Workspace, SessionKey: a.about.Key, Private: a.private()}))
 	}
 	for _, source := range a.Sources {

@@ -67,7 +67,7 @@ func Start(spec Spec) (*Process, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, errs
 	var family *Family
 	if err = errors.Join(failed[:]...); err == nil {
-		family, err = keeper.start(cmd, mark, false)
+		family, err = keeper.start(cmd, mark, false, (*exec.Cmd).Start)
 	}
 	if err != nil {
 		closeAll(p.stdin, p.stdout, p.stderr)

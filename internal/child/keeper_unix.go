@@ -68,9 +68,16 @@ func (k *Keeper) watch() error {
 
 // Start runs cmd, which begins with Enlist and has mark in its environment, in a session of its own.
 // That also keeps it from the user's terminal.
-func (k *Keeper) Start(cmd *exec.Cmd, mark string) (*Family, error) { return k.start(cmd, mark, true) }
+func (k *Keeper) Start(cmd *exec.Cmd, mark string) (*Family, error) {
+	return k.StartWith(cmd, mark, (*exec.Cmd).Start)
+}
 
-func (k *Keeper) start(cmd *exec.Cmd, mark string, enlists bool) (*Family, error) {
+// StartWith is Start with begin in place of cmd.Start, as a sandbox needs.
+func (k *Keeper) StartWith(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*Family, error) {
+	return k.start(cmd, mark, true, begin)
+}
+
+func (k *Keeper) start(cmd *exec.Cmd, mark string, enlists bool, begin func(*exec.Cmd) error) (*Family, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if err := k.watch(); err != nil {
@@ -80,7 +87,7 @@ func (k *Keeper) start(cmd *exec.Cmd, mark string, enlists bool) (*Family, error
 		cmd.ExtraFiles = []*os.File{k.pipe}
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
+	if err := begin(cmd); err != nil {
 		return nil, err
 	}
 	if !enlists {

@@ -17,10 +17,17 @@ type Keeper struct{ marker string }
 func (*Keeper) Close() {}
 
 // Start runs cmd in a job object of its own.
-func (k *Keeper) Start(cmd *exec.Cmd, mark string) (*Family, error) { return k.start(cmd, mark, true) }
+func (k *Keeper) Start(cmd *exec.Cmd, mark string) (*Family, error) {
+	return k.StartWith(cmd, mark, (*exec.Cmd).Start)
+}
+
+// StartWith is Start with begin in place of cmd.Start, as a sandbox needs.
+func (k *Keeper) StartWith(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*Family, error) {
+	return k.start(cmd, mark, true, begin)
+}
 
 // start creates the process suspended, so that it runs nothing before it is in the job object.
-func (*Keeper) start(cmd *exec.Cmd, _ string, _ bool) (*Family, error) {
+func (*Keeper) start(cmd *exec.Cmd, _ string, _ bool, begin func(*exec.Cmd) error) (*Family, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
@@ -34,7 +41,7 @@ func (*Keeper) start(cmd *exec.Cmd, _ string, _ bool) (*Family, error) {
 			cmd.SysProcAttr = &syscall.SysProcAttr{}
 		}
 		cmd.SysProcAttr.CreationFlags = windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW
-		err = cmd.Start()
+		err = begin(cmd)
 	}
 	if err == nil {
 		if err = f.adopt(cmd.Process.Pid); err != nil {

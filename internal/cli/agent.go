@@ -106,9 +106,7 @@ func (f *agentFlags) run(ctx context.Context, sys *System) (_ work.Outcome, err 
 	defer release()
 	t := startTurn(ctx, service, withMessage(template, content...), display)
 	interrupted := false
-	select {
-	case <-t.done:
-	case <-signals:
+	if sys.awaitTurn(ctx, service, t, display, signals) {
 		release() // so that a second one ends the process at once
 		t.stop(ctx, service)
 		interrupted = t.failure() != nil

@@ -218,9 +218,13 @@ func (c *chat) converse(ctx context.Context, template work.Input) (err error) {
 		case line, ok := <-lines:
 			if !ok {
 				open, err = nil, cmp.Or(c.readErr, err)
+				c.display.answer(ctx, c.service, "", true)
 				continue
 			}
 			c.display.forget()
+			if c.display.answer(ctx, c.service, line, false) {
+				continue
+			}
 			for _, text := range c.messages(line) {
 				switch text = strings.TrimSpace(text); strings.ToLower(text) {
 				case "":
@@ -231,6 +235,10 @@ func (c *chat) converse(ctx context.Context, template work.Input) (err error) {
 					turns = append(turns, t)
 					go func() { <-t.done; ended <- t }()
 				}
+			}
+		case <-c.display.asked:
+			if open == nil { // nobody is left to answer
+				c.display.answer(ctx, c.service, "", true)
 			}
 		case t := <-ended:
 			turns = slices.DeleteFunc(turns, func(other *turn) bool { return other == t })

@@ -65,7 +65,9 @@ func rootCommand(sys *System) *cobra.Command {
 	root.Version, root.SilenceErrors, root.SilenceUsage = app.Version, true, true
 	root.AddCommand(
 		agentCommand(sys),
+		approvalsCommand(sys),
 		backupCommand(sys),
+		channelsCommand(sys),
 		configCommand(sys),
 		contextCommand(sys),
 		demoCommand(sys),
@@ -74,7 +76,9 @@ func rootCommand(sys *System) *cobra.Command {
 		healthCommand(sys),
 		logsCommand(sys),
 		memoryCommand(sys),
+		messageCommand(sys),
 		modelsCommand(sys),
+		pairingCommand(sys),
 		restoreCommand(sys),
 		salvageCommand(sys),
 		sessionsCommand(sys),

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/approval"
 	"chela/internal/event"
 	"chela/internal/llm"
 	"chela/internal/texts"
@@ -24,19 +25,22 @@ type screen struct {
 	stream        bool // show words as they come, and not only the reply
 	quiet         bool // leave tool calls out
 	colour        bool
+	canAsk        bool          // somebody is at the keyboard
+	asked         chan struct{} // signals that a request was put
 
 	mu       sync.Mutex
 	watching []string        // the inputs that have not been settled, oldest first
 	streamed strings.Builder // the words on screen since the last block
 	answered string          // the last run whose reply was shown
 	said     string          // by sayOnce
+	asking   *approval.Request
 	thinking bool
 	midLine  bool
 }
 
 func (sys *System) newScreen(stream bool) *screen {
 	colour := isTerminal(sys.Stderr) && sys.Env["NO_COLOR"] == "" && sys.Env["TERM"] != "dumb"
-	return &screen{out: sys.Stdout, progress: sys.Stderr, stream: stream, colour: colour}
+	return &screen{out: sys.Stdout, progress: sys.Stderr, stream: stream, colour: colour, canAsk: sys.attended(), asked: make(chan struct{}, 1)}
 }
 
 // watch returns the listener for one input's turn. Turns that overlap hear the same events, so each
@@ -81,6 +85,8 @@ func (s *screen) show(e event.Event) {
 		if !s.quiet {
 			s.note("  " + describeResult(e.Result.Content, e.Result.IsError))
 		}
+	case event.Parked, event.Decided:
+		s.showApproval(e)
 	case event.Queued:
 		s.note("(queued until the agent can take it)")
 	case event.Compaction:
@@ -100,7 +106,7 @@ func (s *screen) settle(t *turn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.watching = slices.DeleteFunc(s.watching, func(id string) bool { return id == t.in.ID })
-	if t.outcome.RunID == t.in.ID || !s.stream {
+	if t.outcome.RunID == t.in.ID && !t.outcome.Summed || !s.stream {
 		s.reply(t.outcome)
 	}
 	s.endLine()

@@ -19,6 +19,10 @@ type AgentEntry struct {
 	ThinkingDefault string      `json:"thinkingDefault" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard its models reason."`
 	Tools           Tools       `json:"tools" access:"true" doc:"Its tool settings. A profile replaces the global one; allow and deny narrow further."`
 
+	Subagents Delegation `json:"subagents" doc:"What its sub-agents run as."`
+
+	Sandbox Sandbox `json:"sandbox" access:"true" doc:"Its own sandbox settings."`
+
 	Memory       Memory       `json:"memory" doc:"Its own memory settings."`
 	MemorySearch MemorySearch `json:"memorySearch" doc:"The older place of its memory.search."`
 
@@ -41,6 +45,7 @@ type AgentDefaults struct {
 	MaxConcurrent   int                   `json:"maxConcurrent" default:"4" min:"1" doc:"Runs at once, across sessions."`
 	UserTimezone    string                `json:"userTimezone" doc:"IANA time zone; the host's if unset."`
 	ThinkingDefault string                `json:"thinkingDefault" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard models reason, unless a session or run says."`
+	Sandbox         Sandbox               `json:"sandbox" access:"true"`
 	Compaction      Compaction            `json:"compaction"`
 	ContextPruning  ContextPruning        `json:"contextPruning"`
 	Subagents       Subagents             `json:"subagents"`
@@ -84,11 +89,6 @@ type MemoryFlush struct {
 type ContextPruning struct {
 	Mode string   `json:"mode" default:"cache-miss" enum:"cache-miss,cache-ttl,off" doc:"cache-miss prunes when the prefix changes anyway; cache-ttl also after a pause of ttl."`
 	TTL  Duration `json:"ttl" default:"5m" doc:"How long the provider keeps a cache."`
-}
-
-// Subagents configures nested work.
-type Subagents struct {
-	MaxConcurrent int `json:"maxConcurrent" default:"8" min:"1" doc:"Nested runs at once."`
 }
 
 // Agent is one agent's settings, with the defaults applied and Workspace absolute.

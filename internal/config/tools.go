@@ -4,8 +4,12 @@ package config
 type Tools struct {
 	ToolPolicy
 	ByProvider map[string]ToolPolicy `json:"byProvider" doc:"A further policy for a provider or a provider/model."`
-	Exec       Exec                  `json:"exec" access:"false"`
+	Exec       Exec                  `json:"exec"`
+	Elevated   Elevated              `json:"elevated"`
 	FS         FS                    `json:"fs"`
+
+	Sessions     SessionTools `json:"sessions"`
+	AgentToAgent AgentToAgent `json:"agentToAgent"`
 
 	MaxResultBytes int `json:"maxResultBytes" default:"50000" min:"1" access:"false" doc:"Most bytes of one result that the model is sent."`
 	MaxResultLines int `json:"maxResultLines" default:"2000" min:"1" access:"false" doc:"Most lines of one result that the model is sent."`
@@ -27,9 +31,15 @@ type NamedPolicy struct {
 
 // Exec configures the exec tool.
 type Exec struct {
-	TimeoutSeconds int      `json:"timeoutSeconds" alias:"timeoutSec" default:"1800" min:"1" doc:"Time limit of a command."`
-	BackgroundMs   int      `json:"backgroundMs" default:"10000" min:"0" doc:"A command still running after this long moves to the background."`
-	PathPrepend    []string `json:"pathPrepend" path:"true" doc:"Folders put at the front of a command's PATH."`
+	TimeoutSeconds int      `json:"timeoutSeconds" alias:"timeoutSec" default:"1800" min:"1" access:"false" doc:"Time limit of a command."`
+	BackgroundMs   int      `json:"backgroundMs" default:"10000" min:"0" access:"false" doc:"A command still running after this long moves to the background."`
+	PathPrepend    []string `json:"pathPrepend" path:"true" access:"false" doc:"Folders put at the front of a command's PATH."`
+
+	Mode     string   `json:"mode" enum:"deny,allowlist,ask,auto,full" doc:"security and ask in one: allowlist never asks; ask and auto ask about what the allowlist lacks."`
+	Security string   `json:"security" enum:"deny,allowlist,full" doc:"Which commands run: none, those on the allowlist, or all, as when unset."`
+	Ask      string   `json:"ask" enum:"off,on-miss,always" doc:"When the owner is asked; off if unset."`
+	SafeBins []string `json:"safeBins" default:"[\"cut\",\"uniq\",\"head\",\"tail\",\"tr\",\"wc\"]" doc:"Filters that need no allowlist entry while they open no file."`
+	Host     string   `json:"host" default:"auto" enum:"auto,sandbox,gateway" lacks:"node" doc:"sandbox runs nothing outside the sandbox; gateway uses the system's own sandbox and never a container."`
 }
 
 // FS configures the file tools.

@@ -74,6 +74,7 @@ func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
 	}
 	in = work.Input{
 		ID: p.IdempotencyKey, SessionKey: address.SessionKey, SessionID: address.SessionID, From: r.conn.sender(),
+		CanAsk:  r.conn.may(protocol.Approvals),
 		Options: work.Options{Model: p.Model, Thinking: p.Thinking, System: p.System, PromptMode: p.PromptMode},
 	}
 	if ms := p.TimeoutMs; ms != nil && p.Timeout == nil {

@@ -54,10 +54,29 @@ func (s *Server) methodTable() map[string]method {
 		"sessions.archive":     {write, inTurn, with(s.sessionsArchive)},
 		"sessions.delete":      {admin, inTurn, with(s.sessionsDelete)},
 
+		"exec.approval.request": {protocol.Approvals, anyTime, with(s.approvalAsk)},
+		"exec.approval.list":    {protocol.Approvals, anyTime, s.approvalList},
+		"exec.approval.resolve": {protocol.Approvals, anyTime, with(s.approvalResolve)},
+		"exec.approvals.get":    {protocol.Approvals, anyTime, s.approvalsGet},
+		"chela.approvals":       {protocol.Approvals, anyTime, native(s.app.ApprovalsOf)},
+		"chela.decide":          {protocol.Approvals, anyTime, native(s.app.Decide)},
+		"chela.execPolicy":      {read, anyTime, native(s.app.Policy)},
+		"chela.allowlist":       {read, anyTime, native(s.app.Allowlist)},
+		"chela.allow":           {admin, anyTime, native(s.app.Allow)},
+		"chela.disallow":        {admin, anyTime, native(s.app.Disallow)},
+
 		// OpenClaw's terminal client asks for these at its start. chela never has any to list.
 		"question.list":        {read, anyTime, always(object{"questions": []any{}})},
 		"plugin.approval.list": {read, anyTime, always([]any{})},
 		"taskSuggestions.list": {read, anyTime, always(object{"suggestions": []any{}})},
+
+		"channels.status":       {read, anyTime, native(s.app.Channels)},
+		"chela.address":         {read, anyTime, native(s.app.ResolveRoute)},
+		"chela.message.send":    {admin, anyTime, native(s.app.SendMessage)},
+		"chela.message.retry":   {write, anyTime, native(s.app.RetryMessage)},
+		"chela.pairing.list":    {admin, anyTime, native(s.app.Pairings)},
+		"chela.pairing.approve": {admin, anyTime, native(s.app.ApprovePairing)},
+		"chela.pairing.revoke":  {admin, anyTime, native(s.app.RevokePairing)},
 
 		"chela.resolve":  {read, anyTime, with(s.nativeResolve)},
 		"chela.turn":     {write, anyTime, with(s.nativeTurn)},
@@ -76,7 +95,7 @@ func (s *Server) methodTable() map[string]method {
 }
 
 func eventNames() []string {
-	return []string{"connect.challenge", "tick", "shutdown", "agent", "chat", "sessions.changed", "chela.event"}
+	return []string{"connect.challenge", "tick", "shutdown", "agent", "chat", "sessions.changed", "exec.approval.requested", "exec.approval.resolved", "chela.event"}
 }
 
 // with gives a handler its parameters. Unknown ones are ignored, since each release of a client

@@ -25,6 +25,7 @@ func (s *Server) nativeTurn(r *request, in work.Input) (any, error) {
 		return nil, r.missing("id")
 	}
 	in.From.Channel, in.From.Owner = cmp.Or(in.From.Channel, "cli"), true
+	in.CanAsk = in.CanAsk && r.conn.may(protocol.Approvals)
 	return s.app.Turn(r.ctx, in, func(e event.Event) {
 		r.conn.emit("chela.event", encode(protocol.TurnEvent{Request: r.ID, Event: e}))
 	})

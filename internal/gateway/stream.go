@@ -68,6 +68,9 @@ func (h *hub) translate(e event.Event) {
 		h.sendAgent(run, "notice", object{"text": e.Text}, nil)
 	case event.Parked:
 		h.sendAgent(run, "run_status", object{"phase": "waiting", "toolCallId": e.Call.ID}, nil)
+		h.sendApproval(e)
+	case event.Decided:
+		h.sendApproval(e)
 	case event.End:
 		h.sendEnd(run, e)
 	case event.Thinking: // reasoning stays out of the chat

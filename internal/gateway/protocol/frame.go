@@ -33,6 +33,8 @@ const (
 	Read  = "operator.read"
 	Write = "operator.write"
 	Admin = "operator.admin"
+	// Approvals is for those who answer requests for approval.
+	Approvals = "operator.approvals"
 )
 
 // The capabilities that a client may declare.

@@ -2,9 +2,11 @@
 package files
 
 import (
+	"context"
 	_ "embed" // the tools' descriptions
 
 	"chela/internal/config"
+	"chela/internal/sandbox"
 	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
 )
@@ -26,18 +28,34 @@ var (
 type disk struct {
 	place         tool.Place
 	workspaceOnly bool
+	box           *sandbox.Box
 }
 
 // Tools returns read, write, edit, glob and grep.
-func Tools(place tool.Place, cfg config.FS) []tool.Tool {
-	d := &disk{place: place, workspaceOnly: cfg.WorkspaceOnly}
+func Tools(place tool.Place, cfg config.FS) []tool.Tool { return Confined(place, cfg, nil) }
+
+// Confined is Tools inside a sandbox.
+func Confined(place tool.Place, cfg config.FS, box *sandbox.Box) []tool.Tool {
+	d := &disk{place: place, workspaceOnly: cfg.WorkspaceOnly, box: box}
 	return []tool.Tool{
 		readOnly(toolkit.Define("read", readDescription, readSchema, d.read)),
-		toolkit.Define("write", writeDescription, writeSchema, d.write),
-		toolkit.Define("edit", editDescription, editSchema, d.edit),
+		d.guarded(toolkit.Define("write", writeDescription, writeSchema, d.write)),
+		d.guarded(toolkit.Define("edit", editDescription, editSchema, d.edit)),
 		readOnly(toolkit.Define("glob", globDescription, globSchema, d.glob)),
 		readOnly(toolkit.Define("grep", grepDescription, grepSchema, d.grep)),
 	}
+}
+
+func (d *disk) guarded(t tool.Tool) tool.Tool {
+	run := t.Run
+	t.Run = func(ctx context.Context, call tool.Call) (result tool.Result, err error) {
+		err = d.box.Guard(func() (err error) {
+			result, err = run(ctx, call)
+			return err
+		})
+		return result, err
+	}
+	return t
 }
 
 func readOnly(t tool.Tool) tool.Tool {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"chela/internal/sandbox"
 	"chela/internal/texts"
 	"chela/internal/tools/toolkit"
 )
@@ -28,7 +29,7 @@ func (d *disk) resolve(path string, use access) (string, error) {
 	if strings.TrimSpace(path) == "" || strings.ContainsRune(path, 0) || len(path) > maxPathBytes {
 		return "", errors.New("path must name a file, in at most 4096 bytes")
 	}
-	resolved, err := realPath(toolkit.Absolute(d.place, path), 0)
+	resolved, err := toolkit.RealPath(toolkit.Absolute(d.place, path))
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
@@ -36,33 +37,14 @@ func (d *disk) resolve(path string, use access) (string, error) {
 	if d.workspaceOnly && !holds(d.place.Workspace) && (use != toRead || !holds(d.place.SpillDir) && !slices.ContainsFunc(d.place.ReadDirs, holds)) {
 		return "", fmt.Errorf("%s is outside the workspace, and tools.fs.workspaceOnly is on; use a path inside %s", path, d.place.Workspace)
 	}
+	want := sandbox.Read
+	if use == toChange {
+		want = sandbox.Write
+	}
+	if err := d.box.Check(resolved, want); err != nil {
+		return "", fmt.Errorf("%w. If it is needed, use exec with elevated: true, which asks the owner", err)
+	}
 	return resolved, nil
-}
-
-// realPath follows every link in a path whose end need not exist, including links that dangle.
-func realPath(path string, links int) (string, error) {
-	const maxLinks = 40
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved, nil
-	}
-	if links > maxLinks {
-		return "", errors.New("its symbolic links form a loop")
-	}
-	if filepath.Dir(path) == path {
-		return path, nil
-	}
-	dir, err := realPath(filepath.Dir(path), links)
-	if err != nil {
-		return "", err
-	}
-	path = filepath.Join(dir, filepath.Base(path))
-	if target, err := os.Readlink(path); err == nil {
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(dir, target)
-		}
-		return realPath(filepath.Clean(target), links+1)
-	}
-	return path, nil
 }
 
 func within(dir, resolved string) bool {
@@ -115,6 +97,6 @@ func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
 	case !info.Mode().IsRegular():
 		return nil, nil, fmt.Errorf("%s is a pipe, socket or device, not a file; if you need it, use exec with a timeout", path)
 	}
-	file, err := os.OpenFile(path, flag|syscall.O_NONBLOCK, 0) // in case a pipe has just taken its place
+	file, err := openResolved(path, flag|syscall.O_NONBLOCK) // in case a pipe has just taken its place
 	return file, info, err
 }

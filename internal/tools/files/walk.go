@@ -14,6 +14,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"chela/internal/sandbox"
 	"chela/internal/texts"
 	"chela/internal/tools/toolkit"
 )
@@ -89,10 +90,12 @@ type walker struct {
 	// visit gets a file's path and its path from the start, and reports whether to go on.
 	visit func(file, rel string, entry fs.DirEntry) bool
 
+	box                 *sandbox.Box
 	ignored, unreadable int
 }
 
 func (w *walker) start(ctx context.Context, d *disk, root string) {
+	w.box = d.box
 	w.walk(ctx, root, "", d.rulesAbove(root))
 }
 
@@ -134,6 +137,8 @@ func (w *walker) walk(ctx context.Context, dir, prefix string, rules []rule) boo
 		case ctx.Err() != nil:
 			return false
 		case entry.Name() == ".git":
+		case w.box.Check(file, sandbox.Read) != nil:
+			w.unreadable++
 		case !w.includeIgnored && ignored(rules, file, entry.IsDir()):
 			w.ignored++
 		case !entry.IsDir():

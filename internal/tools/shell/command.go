@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/sandbox"
 	"chela/internal/secret"
 	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
@@ -18,19 +19,23 @@ import (
 
 // launch is all that is known of a command before it starts.
 type launch struct {
-	place   tool.Place
-	secrets *secret.Set
-	script  string
-	dir     string
-	env     []string
-	timeout time.Duration
-	input   bool // keep its standard input open
+	place    tool.Place
+	secrets  *secret.Set
+	script   string
+	dir      string
+	env      []string
+	timeout  time.Duration
+	input    bool // keep its standard input open
+	confined *sandbox.Launch
 }
 
 // command is the one place where a script becomes a program with its arguments and environment.
 func command(spec launch, mark string) *exec.Cmd {
 	// The shell comes from the run's PATH, so that a call's env cannot swap it.
 	cmd := shellCommand(findShell(spec.place.Env), spec.script)
+	if spec.confined != nil {
+		cmd = enlisted(spec.confined.Args)
+	}
 	cmd.Dir, cmd.Env = spec.dir, append(slices.Clip(spec.env), mark)
 	return cmd
 }
@@ -40,11 +45,15 @@ func Name(env []string) string {
 	return strings.TrimSuffix(strings.ToLower(filepath.Base(findShell(env))), ".exe")
 }
 
+// unattended says that nobody is there to page, edit or type a password. "false" makes git stop rather than take a default message.
+func unattended() []string {
+	return []string{"TERM=dumb", "NO_COLOR=1", "PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat",
+		"EDITOR=false", "VISUAL=false", "GIT_EDITOR=false", "GIT_TERMINAL_PROMPT=0", "PYTHONUNBUFFERED=1"}
+}
+
 // environment lists a command's variables. Of two with one name, the later holds.
 func environment(place tool.Place, prepend []string, dir string, extra map[string]string) ([]string, error) {
-	// Nobody is there to page, edit or type a password. "false" makes git stop rather than take a default message.
-	env := slices.Concat(place.Env, []string{"PWD=" + dir, "TERM=dumb", "NO_COLOR=1", "PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat",
-		"EDITOR=false", "VISUAL=false", "GIT_EDITOR=false", "GIT_TERMINAL_PROMPT=0", "PYTHONUNBUFFERED=1"})
+	env := slices.Concat(place.Env, []string{"PWD=" + dir}, unattended())
 	for _, name := range slices.Sorted(maps.Keys(extra)) {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(extra[name], 0) {
 			return nil, fmt.Errorf("env cannot hold %q: a name has no = in it, and neither name nor value a NUL", name)

@@ -20,13 +20,13 @@ const execSchema = `{"type":"object","properties":{"command":{"type":"string"},`
 	`"env":{"type":"object","additionalProperties":{"type":"string"}},` +
 	`"timeoutSeconds":{"type":"number","minimum":0,"description":"Kill it after this long, in the background too"},` +
 	`"yieldMs":{"type":"number","minimum":0,"description":"How long to wait for it"},` +
-	`"background":{"type":"boolean"}},"required":["command"]}`
+	`"background":{"type":"boolean"},"elevated":{"type":"boolean","description":"Ask the owner to run it outside the sandbox"}},"required":["command"]}`
 
 type execArgs struct {
 	Command, Workdir        string
 	Env                     map[string]string
 	TimeoutSeconds, YieldMs float64
-	Background              bool
+	Background, Elevated    bool
 }
 
 // maxScriptBytes is just under the most that Linux passes as one argument.
@@ -41,6 +41,11 @@ func (s *session) exec(ctx context.Context, args execArgs, call tool.Call) (tool
 	canFollow := !slices.Contains(toolkit.ScopeOf(ctx).Withheld, "process")
 	if args.Background && !canFollow {
 		return tool.Result{}, errors.New("background needs the process tool, which is not allowed here; leave it out")
+	}
+	if s.guard != nil {
+		if admitted, instead, err := s.guard.admit(ctx, &spec, args, call); !admitted {
+			return instead, err
+		}
 	}
 	j, err := s.start(spec)
 	if err != nil {
@@ -68,6 +73,11 @@ func (s *session) exec(ctx context.Context, args execArgs, call tool.Call) (tool
 	result := s.report(j, false, args.Background, call)
 	if done {
 		s.forget(j)
+	}
+	if s.guard != nil {
+		if advice := s.guard.advice(spec, result.Content[0].Text); advice != "" {
+			result.Content[0].Text = advice + "\n" + result.Content[0].Text
+		}
 	}
 	return result, nil
 }

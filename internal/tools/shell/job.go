@@ -27,6 +27,7 @@ type job struct {
 	output                    *output
 	input                     *os.File // nil unless it was started in the background
 	family                    *child.Family
+	abandon                   func() // nil unless it is confined
 
 	stopOnce sync.Once
 	stopping chan struct{}
@@ -64,8 +65,12 @@ func startJob(k *child.Keeper, spec launch) (*job, error) {
 			cmd.Stdin = in
 		}
 	}
+	start := (*exec.Cmd).Start
+	if spec.confined != nil {
+		start, j.abandon = spec.confined.Start, spec.confined.Abandon
+	}
 	if err == nil {
-		j.family, err = k.Start(cmd, j.mark)
+		j.family, err = k.StartWith(cmd, j.mark, start)
 	}
 	if err != nil {
 		_, _ = from.Close(), j.input.Close()
@@ -116,6 +121,9 @@ func (j *job) supervise(cmd *exec.Cmd, from *os.File) {
 		j.settle(drained)
 	}
 	limit.Stop()
+	if j.abandon != nil && closed(j.stopping) {
+		j.abandon()
+	}
 	_, _ = from.Close(), j.input.Close()
 	j.output.close()
 	j.family.Release()

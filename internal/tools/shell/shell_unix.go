@@ -18,6 +18,11 @@ func shellCommand(shell, script string) *exec.Cmd {
 	return exec.Command(shell, "-c", child.Enlist, shell, shell, "-c", script)
 }
 
+// enlisted runs a confined program. The shell that enlists it may be outside the sandbox, so it is the system's own.
+func enlisted(args []string) *exec.Cmd {
+	return exec.Command("/bin/sh", append([]string{"-c", child.Enlist, "sh"}, args...)...)
+}
+
 func exitCode(state *os.ProcessState) (code int, signal string) {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return 128 + int(status.Signal()), fmt.Sprintf(", ended by signal %d (%v)", status.Signal(), status.Signal())

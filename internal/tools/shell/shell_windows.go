@@ -24,4 +24,10 @@ func shellCommand(shell, script string) *exec.Cmd {
 	return cmd
 }
 
+func enlisted(args []string) *exec.Cmd {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{}
+	return cmd
+}
+
 func exitCode(state *os.ProcessState) (code int, signal string) { return state.ExitCode(), "" }

@@ -1,0 +1,267 @@
+package approval
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// Allowlist judges shell commands by the programs that they would run.
+type Allowlist struct {
+	Patterns []string
+	SafeBins []string // filters that need no pattern while they read only their input
+	Path     []string // where programs are looked for
+	Dir      string   // where the command starts
+	Home     string
+	// Writable reports whether the agent can change a file, so that its name proves nothing.
+	Writable func(path string) bool
+}
+
+// CheckPattern says why a pattern could never match.
+func CheckPattern(pattern string) error {
+	switch {
+	case strings.TrimSpace(pattern) == "" || !doublestar.ValidatePattern(pattern):
+		return fmt.Errorf("%q is not a valid pattern; give a program's name, or a glob on its path such as /usr/bin/*", pattern)
+	case !strings.Contains(pattern, "/") && strings.ContainsAny(pattern, " \t"):
+		return fmt.Errorf("%q has arguments, but a pattern names only a program", pattern)
+	case strings.Contains(pattern, "/") && !strings.ContainsAny(pattern[:1], "/~*"):
+		return fmt.Errorf("%q is a relative path; start it with / or ~/", pattern)
+	}
+	return nil
+}
+
+// Miss says why a script is not allowed, or returns nil. Whatever cannot be known without running it is a miss.
+func (l Allowlist) Miss(script string) error {
+	j := judge{Allowlist: l}
+	return j.script(script)
+}
+
+type judge struct {
+	Allowlist
+	depth int
+	moved bool // a cd has been seen, so a relative path may lead anywhere
+}
+
+// word is an argument. Its text is known only if it is fixed.
+type word struct {
+	text  string
+	fixed bool
+}
+
+var errDynamic = errors.New("it has shell syntax whose effect cannot be checked beforehand")
+
+func (j *judge) script(text string) error {
+	const maxBytes, maxDepth = 16 << 10, 8 // the parser recurses as deep as the text nests
+	if j.depth++; len(text) > maxBytes || j.depth > maxDepth {
+		return errors.New("it is too long or too deeply nested to check")
+	}
+	defer func() { j.depth-- }()
+	// The parser and the shells disagree on what these mean.
+	if strings.ContainsAny(text, "\r\x00`") || strings.Contains(text, "\\\n") {
+		return errDynamic
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil {
+		return fmt.Errorf("it cannot be parsed: %w", err)
+	}
+	return j.statements(file.Stmts...)
+}
+
+func (j *judge) statements(list ...*syntax.Stmt) error {
+	for _, s := range list {
+		var err error
+		switch c := s.Cmd.(type) {
+		case *syntax.CallExpr:
+			err = j.call(c)
+		case *syntax.BinaryCmd:
+			err = j.statements(c.X, c.Y)
+		case *syntax.Subshell:
+			err = j.statements(c.Stmts...)
+		case *syntax.Block:
+			err = j.statements(c.Stmts...)
+		case *syntax.IfClause:
+			for ; c != nil && err == nil; c = c.Else {
+				err = j.statements(slices.Concat(c.Cond, c.Then)...)
+			}
+		default:
+			err = errDynamic
+		}
+		for _, r := range s.Redirs {
+			err = cmp.Or(err, j.redirection(r))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *judge) redirection(r *syntax.Redirect) error {
+	target, err := j.word(r.Word)
+	if err != nil || r.N != nil && !digits(r.N.Value) {
+		return cmp.Or(err, errDynamic)
+	}
+	switch r.Op {
+	case syntax.WordHdoc:
+		return nil
+	case syntax.Hdoc:
+		if r.Hdoc != nil {
+			_, err = j.word(r.Hdoc)
+		}
+		return err
+	case syntax.DplIn, syntax.DplOut:
+		if target.fixed && digits(target.text) {
+			return nil
+		}
+	case syntax.RdrIn, syntax.RdrOut, syntax.AppOut:
+		if target.fixed && target.text == "/dev/null" {
+			return nil
+		}
+	case syntax.RdrAll: // to a plain sh this is "&", and what follows the target is a command
+		return errors.New("it uses &>; write >/dev/null 2>&1")
+	default:
+	}
+	return errors.New("it redirects to or from a file")
+}
+
+func digits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+
+// word checks the commands inside a word, and returns its value.
+func (j *judge) word(w *syntax.Word) (word, error) { return j.parts(w.Parts, false) }
+
+func (j *judge) parts(parts []syntax.WordPart, quoted bool) (word, error) {
+	w := word{fixed: true}
+	for _, part := range parts {
+		var err error
+		switch p := part.(type) {
+		case *syntax.Lit:
+			special := `\*?[{~`
+			if quoted {
+				special = `\`
+			}
+			w.text, w.fixed = w.text+p.Value, w.fixed && (p.Value == "[" && len(parts) == 1 || !strings.ContainsAny(p.Value, special))
+		case *syntax.SglQuoted:
+			if w.text += p.Value; p.Dollar { // a plain sh ends $'...' at another quote than bash does
+				err = errDynamic
+			}
+		case *syntax.DblQuoted:
+			var inner word
+			inner, err = j.parts(p.Parts, true)
+			w.text, w.fixed = w.text+inner.text, w.fixed && inner.fixed && !p.Dollar
+		case *syntax.ParamExp:
+			// Only $NAME and ${NAME}: the other forms can assign, or evaluate a value as code.
+			if w.fixed = false; p.Param == nil || p.Index != nil || !p.Short && int(p.End().Offset()-p.Pos().Offset()) != len(p.Param.Value)+len("${}") {
+				err = errDynamic
+			}
+		case *syntax.CmdSubst:
+			if w.fixed, err = false, j.statements(p.Stmts...); p.TempFile || p.ReplyVar {
+				err = errDynamic
+			}
+		case *syntax.ProcSubst:
+			w.fixed, err = false, j.statements(p.Stmts...)
+		default:
+			err = errDynamic
+		}
+		if err != nil {
+			return word{}, err
+		}
+	}
+	return w, nil
+}
+
+// HarmlessVariable reports whether setting a variable to value cannot change what a program runs.
+func HarmlessVariable(name, value string) bool {
+	return slices.Contains([]string{"LANG", "LC_ALL", "TZ", "NO_COLOR", "CI", "COLUMNS"}, name) &&
+		!strings.ContainsAny(value, "$[`") && !strings.HasPrefix(value, "/") && !strings.Contains(value, "..") &&
+		(name == "TZ" || !strings.HasPrefix(name, "L") || value == "C" || value == "POSIX" || strings.HasSuffix(value, ".UTF-8"))
+}
+
+func (j *judge) call(c *syntax.CallExpr) error {
+	for _, a := range c.Assigns {
+		if a.Name == nil || a.Value == nil || a.Index != nil || a.Append {
+			return errDynamic
+		}
+		if value, err := j.word(a.Value); err != nil || !value.fixed || !HarmlessVariable(a.Name.Value, value.text) {
+			return fmt.Errorf("it sets the variable %s", a.Name.Value)
+		}
+	}
+	var words []word
+	for _, arg := range c.Args {
+		w, err := j.word(arg)
+		if err != nil {
+			return err
+		}
+		words = append(words, w)
+	}
+	if len(words) > 0 && words[0].fixed && isBuiltin(words[0].text) {
+		return j.builtin(words[0].text, words[1:])
+	}
+	return j.program(words)
+}
+
+// program judges a program with its arguments, and whatever that would run in turn.
+func (j *judge) program(words []word) error {
+	if len(words) == 0 {
+		return nil
+	}
+	if !words[0].fixed {
+		return errors.New("the name of a program in it is not fixed")
+	}
+	name, args := words[0].text, words[1:]
+	path, onPath := j.resolve(name)
+	if path == "" {
+		return fmt.Errorf("it is not certain which program %s is", name)
+	}
+	base := filepath.Base(path)
+	if !j.listed(path, onPath) && (!onPath || !slices.Contains(j.SafeBins, base) || !onlyFilters(base, args)) {
+		return fmt.Errorf("%s is not on the allowlist", path)
+	}
+	return j.launched(base, args)
+}
+
+// resolve finds the file that a name runs. onPath says that its bare name means it, and that the agent cannot swap it.
+func (j *judge) resolve(name string) (path string, onPath bool) {
+	var found string
+	for _, dir := range j.Path {
+		if !filepath.IsAbs(dir) {
+			break // what it holds depends on where the command is by then
+		}
+		if candidate, err := exec.LookPath(filepath.Join(dir, filepath.Base(name))); err == nil {
+			found = candidate
+			break
+		}
+	}
+	switch {
+	case !strings.Contains(name, "/"):
+		path = found
+	case slices.Contains(strings.Split(name, "/"), ".."):
+	case filepath.IsAbs(name):
+		path = filepath.Clean(name)
+	case !j.moved:
+		path = filepath.Join(j.Dir, name)
+	}
+	return path, path != "" && path == found && !j.Writable(path)
+}
+
+func (j *judge) listed(path string, onPath bool) bool {
+	spellings := []string{path}
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil && !j.Writable(path) { // /bin is often /usr/bin
+		spellings = append(spellings, filepath.Join(dir, filepath.Base(path)))
+	}
+	return slices.ContainsFunc(j.Patterns, func(pattern string) bool {
+		if !strings.Contains(pattern, "/") {
+			return onPath && doublestar.MatchUnvalidated(pattern, filepath.Base(path))
+		}
+		if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
+			pattern = filepath.Join(j.Home, rest)
+		}
+		return slices.ContainsFunc(spellings, func(s string) bool { return doublestar.MatchUnvalidated(pattern, s) })
+	})
+}

@@ -1,0 +1,30 @@
+package attempt
+
+import (
+	"slices"
+
+	"chela/internal/approval"
+	"chela/internal/sandbox"
+	"chela/internal/tool"
+	"chela/internal/toolpool"
+	"chela/internal/tools/files"
+	"chela/internal/tools/shell"
+)
+
+// machineTools are the tools that reach this machine, inside the run's sandbox.
+func (a *attempt) machineTools(run toolpool.Scope) []tool.Tool {
+	box := sandbox.For(a.Config, a.Agent, run.Place)
+	run.Place = box.Place(run.Place)
+	return slices.Concat(files.Confined(run.Place, a.Agent.Tools.FS, box), a.Commands.Guarded(shell.Guard{Run: run, Box: box, Allowlist: a.allowlist}))
+}
+
+// allowlist is read for each command, so that a change holds at once.
+func (a *attempt) allowlist() (rules []approval.Rule, err error) {
+	stored, err := a.Store.Allowances()
+	for _, s := range stored {
+		if rule, ok := approval.DecodeRule(s.Rule); ok && (s.Agent == a.Agent.ID || s.Agent == "*") {
+			rules = append(rules, rule)
+		}
+	}
+	return rules, err
+}

@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/app"
+	"chela/internal/approval"
+)
+
+func approvalsCommand(sys *System) *cobra.Command {
+	var (
+		to     target
+		agent  string
+		asJSON bool
+	)
+	root := &cobra.Command{Use: "approvals", Short: "Answer requests for approval, and see what commands may do"}
+	to.register(root.PersistentFlags())
+	root.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON")
+	command := func(use, short string, args cobra.PositionalArgs, do func(context.Context, app.Service, []string) (fmt.Stringer, error)) *cobra.Command {
+		return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
+			return sys.using(cmd.Context(), to, func(service app.Service) error {
+				report, err := do(cmd.Context(), service, args)
+				if err != nil {
+					return err
+				}
+				return sys.show(report, asJSON)
+			})
+		}}
+	}
+
+	allowlist := &cobra.Command{Use: "allowlist", Short: "List and change what runs without asking"}
+	allowlist.PersistentFlags().StringVar(&agent, "agent", "", "the agent (default every agent)")
+	allowlist.AddCommand(
+		command("list", "List the rules", cobra.NoArgs, func(ctx context.Context, s app.Service, _ []string) (fmt.Stringer, error) {
+			rules, err := ask(ctx, s, "chela.allowlist", (*app.App).Allowlist, strings.ToLower(agent))
+			return ruleList(rules), err
+		}),
+		command("add PATTERN", "Allow a program, by name or by a glob on its path", cobra.ExactArgs(1),
+			func(ctx context.Context, s app.Service, args []string) (fmt.Stringer, error) {
+				rule, err := ask(ctx, s, "chela.allow", (*app.App).Allow, app.Allowed{Agent: agent, Rule: approval.Rule{Pattern: args[0]}})
+				return ruleList{rule}, err
+			}),
+		command("remove PATTERN|ID", "Remove a rule", cobra.ExactArgs(1), func(ctx context.Context, s app.Service, args []string) (fmt.Stringer, error) {
+			rules, err := ask(ctx, s, "chela.disallow", (*app.App).Disallow, app.Allowed{Agent: strings.ToLower(agent), ID: args[0]})
+			return ruleList(rules), err
+		}),
+	)
+	policy := command("policy", "Show the sandbox and the rules in force", cobra.NoArgs, func(ctx context.Context, s app.Service, _ []string) (fmt.Stringer, error) {
+		p, err := ask(ctx, s, "chela.execPolicy", (*app.App).Policy, agent)
+		return policyReport(p), err
+	})
+	policy.Aliases = []string{"get"}
+	policy.Flags().StringVar(&agent, "agent", "", "the agent (default the default one)")
+	root.AddCommand(allowlist, policy,
+		command("list", "List the requests that wait", cobra.NoArgs, func(ctx context.Context, s app.Service, _ []string) (fmt.Stringer, error) {
+			requests, err := ask(ctx, s, "chela.approvals", (*app.App).ApprovalsOf, "")
+			return requestList(requests), err
+		}),
+		command("approve ID [allow-once|allow-always|deny]", "Answer a request; allow-once unless you say", cobra.RangeArgs(1, 2), approve),
+	)
+	return root
+}
+
+func approve(ctx context.Context, s app.Service, args []string) (fmt.Stringer, error) {
+	decision, err := approval.ParseDecision(append(args, string(approval.AllowOnce))[1])
+	if err != nil {
+		return nil, usageError("%w", err)
+	}
+	reply, err := ask(ctx, s, "chela.decide", (*app.App).Decide, app.Verdict{ID: args[0], Decision: decision, Follow: true})
+	return decided{args[0], decision, reply}, err
+}
+
+type decided struct {
+	ID       string            `json:"id"`
+	Decision approval.Decision `json:"decision"`
+	Reply    string            `json:"reply"`
+}
+
+func (d decided) String() string { return d.Reply }
+
+type requestList []approval.Request
+
+func (l requestList) String() string {
+	var parts []string
+	for _, r := range l {
+		parts = append(parts, fmt.Sprintf("%s  %s  expires in %v\n%s", r.ID, r.SessionKey, time.Until(r.ExpiresAt).Round(time.Second), r.Describe()))
+	}
+	return cmp.Or(strings.Join(parts, "\n\n"), "Nothing is waiting for approval.")
+}
+
+type ruleList []app.Allowed
+
+func (l ruleList) String() string {
+	var lines []string
+	for _, r := range l {
+		text := r.Pattern
+		if text == "" {
+			text = fmt.Sprintf("exactly %q in %s", r.Command, r.Cwd)
+		}
+		if r.Elevated {
+			text += ", outside the sandbox too"
+		}
+		lines = append(lines, fmt.Sprintf("%s  agent %s  %s", r.ID, r.Agent, approval.Visible(text)))
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "The allowlist is empty.")
+}
+
+type policyReport app.ExecPolicy
+
+func (p policyReport) String() string {
+	var b strings.Builder
+	line := func(name, value string) {
+		if value != "" {
+			fmt.Fprintf(&b, "%-10s %s\n", name+":", value)
+		}
+	}
+	line("Agent", p.Agent)
+	line("Sandbox", fmt.Sprintf("%s (mode %s)", p.Sandbox.Backend, p.Mode))
+	line("Note", p.Sandbox.Problem)
+	line("Network", map[bool]string{true: "open", false: "closed"}[p.Sandbox.Network])
+	line("Writable", strings.Join(p.Sandbox.Writable, ", "))
+	line("Hidden", strings.Join(p.Sandbox.Hidden, ", "))
+	line("Commands", fmt.Sprintf("security %s, ask %s, host %s; with nobody to ask, the answer is no", p.Security, p.Ask, p.Host))
+	line("Elevated", map[bool]string{true: "with the owner's approval", false: "never"}[p.Elevated])
+	line("Safe bins", strings.Join(p.SafeBins, ", "))
+	return b.String() + ruleList(p.Allowlist).String()
+}

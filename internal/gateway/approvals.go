@@ -1,0 +1,136 @@
+package gateway
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"chela/internal/approval"
+	"chela/internal/event"
+	"chela/internal/gateway/protocol"
+	"chela/internal/store"
+)
+
+func approvalRequest(r approval.Request) object {
+	return object{
+		"command": cmp.Or(r.Command, r.Summary), "cwd": r.Cwd, "host": "gateway", "agentId": r.AgentID, "sessionKey": r.SessionKey,
+		"allowedDecisions": r.AllowedDecisions, "kind": r.Kind, "summary": r.Summary, "runId": r.RunID,
+	}
+}
+
+func approvalRow(r approval.Request) object {
+	return object{"id": r.ID, "request": approvalRequest(r), "createdAtMs": r.CreatedAt.UnixMilli(), "expiresAtMs": r.ExpiresAt.UnixMilli()}
+}
+
+// sendApproval tells the clients that may answer a request of its start or its end. It needs h.mu.
+func (h *hub) sendApproval(e event.Event) {
+	if r, ok := approval.FromEvent(e); ok {
+		h.toApprovers("exec.approval.requested", approvalRow(r))
+	} else if end, ok := approval.ResolutionOf(e); ok {
+		h.toApprovers("exec.approval.resolved", object{
+			"id": end.Request.ID, "decision": cmp.Or(end.Decision, approval.Deny), "resolvedBy": cmp.Or(end.By.ID, end.By.Channel, "system"),
+			"ts": e.Time.UnixMilli(), "request": approvalRequest(end.Request),
+		})
+	}
+}
+
+func (h *hub) toApprovers(name string, payload object) {
+	data := encode(payload)
+	for c := range h.conns {
+		if c.may(protocol.Approvals) && !c.has(protocol.CapQuiet) {
+			c.emit(name, data)
+		}
+	}
+}
+
+func (s *Server) approvalList(r *request) (any, error) {
+	requests, err := s.app.Approvals(r.ctx)
+	rows := []object{}
+	for _, waiting := range requests {
+		rows = append(rows, approvalRow(waiting))
+	}
+	return rows, err
+}
+
+func (s *Server) approvalResolve(r *request, p struct{ ID, Decision string }) (any, error) {
+	if p.ID == "" {
+		return nil, r.missing("id")
+	}
+	decision, err := approval.ParseDecision(p.Decision)
+	if err != nil {
+		return nil, badRequest("%v", err)
+	}
+	return object{"ok": true}, s.app.Approve(s.life, p.ID, decision, r.conn.sender())
+}
+
+type approvalParams struct {
+	Command, Cwd, AgentID string
+	TimeoutMs             int64
+	TwoPhase              bool
+}
+
+// approvalAsk puts a client's own question to the owner. chela runs nothing and remembers nothing for it.
+func (s *Server) approvalAsk(r *request, p approvalParams) (any, error) {
+	const maxCommandBytes = 128 << 10
+	switch {
+	case strings.TrimSpace(p.Command) == "":
+		return nil, r.missing("command")
+	case p.TimeoutMs < 0 || len(p.Command)+len(p.Cwd)+len(p.AgentID) > maxCommandBytes:
+		return nil, badRequest("invalid %s params: timeoutMs cannot be negative, nor the command over 128 KiB", r.Method)
+	}
+	wait := cmp.Or(time.Duration(min(p.TimeoutMs, (24*time.Hour).Milliseconds()))*time.Millisecond, approval.Patience)
+	s.hub.mu.Lock() // so that nobody hears of its end before its start
+	opened, decided, err := s.app.RequestApproval(approval.Request{
+		Kind: "exec", Summary: "a client wants to run a command", Command: p.Command, Cwd: p.Cwd, AgentID: p.AgentID,
+		AllowedDecisions: []approval.Decision{approval.AllowOnce, approval.AllowAlways, approval.Deny},
+	}, wait)
+	if err == nil {
+		s.hub.toApprovers("exec.approval.requested", approvalRow(opened))
+	}
+	s.hub.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	created, expires := opened.CreatedAt.UnixMilli(), opened.ExpiresAt.UnixMilli()
+	if p.TwoPhase {
+		r.reply(object{"status": "accepted", "id": opened.ID, "createdAtMs": created, "expiresAtMs": expires})
+	}
+	select {
+	case decision := <-decided:
+		answer := object{"id": opened.ID, "decision": nil, "createdAtMs": created, "expiresAtMs": expires}
+		if decision != "" {
+			answer["decision"] = decision
+		}
+		return answer, nil
+	case <-r.ctx.Done():
+		return nil, r.ctx.Err()
+	}
+}
+
+// approvalsGet shows the policy and the allowlists as OpenClaw's approvals document.
+func (s *Server) approvalsGet(r *request) (any, error) {
+	rules, err := s.app.Allowlist(r.ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	cfg, agents := s.app.Config(), map[string]object{}
+	for _, id := range cfg.AgentIDs() {
+		agent, _ := cfg.Agent(id) // the config has just named it
+		security, ask := agent.Tools.Exec.Rules()
+		agents[id] = object{"security": security, "ask": ask, "allowlist": []any{}}
+	}
+	for _, rule := range rules {
+		if agents[rule.Agent] == nil {
+			agents[rule.Agent] = object{}
+		}
+		list, _ := agents[rule.Agent]["allowlist"].([]any)
+		rule.Pattern = cmp.Or(rule.Pattern, "=command:"+rule.ID)
+		agents[rule.Agent]["allowlist"] = append(list, rule)
+	}
+	security, ask := cfg.Tools.Exec.Rules()
+	file := object{"version": 1, "defaults": object{"security": security, "ask": ask, "askFallback": "deny"}, "agents": agents}
+	return object{"path": filepath.Join(cfg.Paths.State, store.FileName), "exists": true, "hash": fmt.Sprintf("%x", sha256.Sum256(encode(file))), "file": file}, nil
+}

@@ -1,0 +1,62 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"time"
+
+	"chela/internal/texts"
+)
+
+func bubblewrapBase() []string {
+	return []string{"--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"}
+}
+
+// findBubblewrap tries it, because many systems that have it forbid the namespaces that it needs.
+func (b *Box) findBubblewrap() (string, error) {
+	path := b.find("bwrap")
+	if path == "" {
+		return "", fmt.Errorf("%w: bubblewrap (bwrap) is not installed", ErrUnavailable)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	trial := exec.CommandContext(ctx, path, append(bubblewrapBase(), "--", "/bin/sh", "-c", ":")...)
+	trial.Env = []string{}
+	if out, err := trial.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w: bubblewrap fails (%w: %s)", ErrUnavailable, err, texts.Line(string(out), 200))
+	}
+	return path, nil
+}
+
+func (b *Box) bubblewrap(zs zones, p Program) (Launch, error) {
+	path, err := b.bubbles()
+	if err != nil {
+		return Launch{}, err
+	}
+	args := append([]string{path}, bubblewrapBase()...)
+	if !b.Online() {
+		args = append(args, "--unshare-net")
+	}
+	// A read-only mount does not stop a connection, and these services would run anything.
+	zs = slices.Clone(zs)
+	for _, socket := range []string{"/run/docker.sock", "/run/podman", "/run/containerd", "/run/dbus", "/run/systemd/private", fmt.Sprint("/run/user/", os.Getuid())} {
+		zs.set(socket, none)
+	}
+	var seal []string
+	for _, z := range zs.existing().mounts() {
+		switch {
+		case z.access == Write:
+			args = append(args, "--dev-bind", z.path, z.path)
+		case z.access == Read:
+			args = append(args, "--ro-bind", z.path, z.path)
+		case isDir(z.path):
+			args, seal = append(args, "--tmpfs", z.path), append(seal, "--remount-ro", z.path)
+		default:
+			args = append(args, "--ro-bind", os.DevNull, z.path)
+		}
+	}
+	return plain("bubblewrap", slices.Concat(args, seal, []string{"--chdir", p.Dir, "--"}, p.withEnv())), nil
+}

@@ -1,0 +1,223 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The versions of Landlock that brought what is used here. Before the first, any file could be truncated.
+const (
+	abiTruncate = 3
+	abiScopes   = 6
+	abiSockets  = 9
+)
+
+const (
+	readRights   = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_EXECUTE
+	deviceRights = unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR
+	writeRights  = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_REFER |
+		unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG |
+		unix.LANDLOCK_ACCESS_FS_MAKE_SOCK | unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SYM
+	socketRights = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	// fileRights are those that a rule may give to something that is no folder.
+	fileRights = readRights | socketRights | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+)
+
+func landlockABI() int {
+	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	if errno != 0 {
+		return 0
+	}
+	return int(abi)
+}
+
+// landlock confines a thread, starts the program from it, and discards the thread.
+//
+// Landlock only grants, and a grant covers all below it. To hide something inside a writable folder
+// it is covered with a mount or, for a user who may not mount, that folder is granted entry by entry.
+func (b *Box) landlock(zs zones, p Program) (Launch, error) {
+	abi := landlockABI()
+	switch {
+	case abi < abiTruncate:
+		return Launch{}, fmt.Errorf("%w: the kernel has no Landlock, or one from before Linux 6.2", ErrUnavailable)
+	case !b.Online() && auditArch() == 0:
+		return Launch{}, fmt.Errorf("%w: Landlock cannot close the network on this processor", ErrUnavailable)
+	}
+	enclosed, caveat := zs.enclosed(), ""
+	mount := len(enclosed) > 0 && !b.noMounts && onSpareThread(privateMounts) == nil
+	if len(enclosed) > 0 && !mount {
+		caveat = fmt.Sprintf("Without bubblewrap, commands cannot add or remove entries directly in the folders above %s; their other subfolders work.", enclosed[0].path)
+		if dir := b.spareTemp(zs); dir != "" {
+			p.Env = append([]string{"TMPDIR=" + dir}, p.Env...)
+		}
+	} else if abi < abiScopes {
+		caveat = "Before Linux 6.12 and without bubblewrap, commands can signal your other processes."
+	}
+	launch := plain("landlock", p.withEnv())
+	launch.Caveat = caveat
+	launch.Start = func(cmd *exec.Cmd) error {
+		return onSpareThread(func() error {
+			if err := b.confine(zs, abi, mount); err != nil {
+				return fmt.Errorf("the sandbox could not be set up, so nothing was run: %w", err)
+			}
+			return cmd.Start()
+		})
+	}
+	return launch, nil
+}
+
+// spareTemp makes a temp folder that can be granted whole, if the usual one cannot.
+func (b *Box) spareTemp(zs zones) string {
+	usual := b.cfg.Env["TMPDIR"]
+	if usual == "" {
+		usual = "/tmp"
+	}
+	if !slices.ContainsFunc(zs.enclosed(), func(z zone) bool { return within(usual, z.path) }) {
+		return ""
+	}
+	dir := filepath.Join(usual, fmt.Sprint("chela-tmp-", os.Getuid()))
+	_ = os.Mkdir(dir, 0o700) // it may be there already
+	var stat unix.Stat_t
+	if unix.Lstat(dir, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR || int(stat.Uid) != os.Getuid() {
+		return ""
+	}
+	return dir
+}
+
+// confine binds the calling thread for good.
+func (b *Box) confine(zs zones, abi int, mount bool) error {
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: readRights | writeRights | deviceRights}
+	if abi >= abiScopes {
+		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
+	}
+	if abi >= abiSockets {
+		attr.Handled_access_fs |= socketRights
+	}
+	if mount {
+		if err := cover(zs); err != nil {
+			return err
+		}
+		covered := zs.enclosed()
+		zs = slices.DeleteFunc(slices.Clone(zs), func(z zone) bool {
+			return slices.ContainsFunc(covered, func(c zone) bool { return within(c.path, z.path) })
+		})
+	}
+	zs = slices.Clone(zs)
+	zs.set("/dev", none) // root could read a disk, and anyone their own terminals
+	err := restrict(attr, func(r ruleset) {
+		r.tree(zs, "/")
+		for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+			r.allow("/dev/"+device, fileRights)
+		}
+		for _, resolver := range []string{"/run/systemd/resolve", "/run/nscd"} {
+			r.allow(resolver, socketRights)
+		}
+	})
+	if err == nil && !b.Online() {
+		err = closeNetwork()
+	}
+	return errors.Join(err, dropCapabilities())
+}
+
+type ruleset struct {
+	fd      uintptr
+	handled uint64
+}
+
+func restrict(attr unix.LandlockRulesetAttr, fill func(ruleset)) error {
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	if errno != 0 {
+		return os.NewSyscallError("landlock_create_ruleset", errno)
+	}
+	defer func() { _ = unix.Close(int(fd)) }()
+	fill(ruleset{fd, attr.Handled_access_fs})
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return os.NewSyscallError("prctl", err)
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0); errno != 0 {
+		return os.NewSyscallError("landlock_restrict_self", errno)
+	}
+	return nil
+}
+
+// openPath refuses a link anywhere in path: zones have none, so one would have been put there since.
+func openPath(path string) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+}
+
+// allow grants rights below a path. What fails stays ungranted, which is the safe side.
+func (r ruleset) allow(path string, rights uint64) {
+	fd, err := openPath(path)
+	if err != nil {
+		return
+	}
+	defer func() { _ = unix.Close(fd) }()
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		rights &= fileRights
+	}
+	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights & r.handled, Parent_fd: int32(fd)}
+	_, _, _ = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+}
+
+// tree grants path as much as everything below it may have, and goes down for the rest.
+func (r ruleset) tree(zs zones, path string) {
+	own := zs.access(path)
+	least := own
+	var next []string // the entries that lead to deeper zones
+	for _, z := range zs {
+		if z.path != path && within(path, z.path) {
+			step := z.path
+			for filepath.Dir(step) != path {
+				step = filepath.Dir(step)
+			}
+			least, next = min(least, z.access), append(next, step)
+		}
+	}
+	switch least {
+	case Write:
+		r.allow(path, readRights|writeRights|socketRights)
+		return
+	case Read:
+		r.allow(path, readRights)
+	case none:
+	}
+	if least < own {
+		entries, _ := os.ReadDir(path) // what cannot be listed is not granted
+		for _, entry := range entries {
+			next = append(next, filepath.Join(path, entry.Name()))
+		}
+	}
+	slices.Sort(next)
+	for _, entry := range slices.Compact(next) {
+		r.tree(zs, entry)
+	}
+}
+
+// Guard runs change, which has passed Check, where the kernel holds it to the writable folders. So a
+// command that swaps a folder for a link at that very moment cannot lead it out of them.
+func (b *Box) Guard(change func() error) error {
+	if b == nil || landlockABI() < abiTruncate {
+		return change()
+	}
+	return onSpareThread(func() error {
+		err := restrict(unix.LandlockRulesetAttr{Handled_access_fs: writeRights}, func(r ruleset) {
+			for _, z := range b.zones() {
+				if z.access == Write {
+					r.allow(z.path, writeRights)
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+		return change()
+	})
+}

@@ -1,0 +1,107 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+)
+
+// ErrUnavailable says that this machine has nothing with which to confine a program.
+var ErrUnavailable = errors.New("no sandbox works on this machine")
+
+// Program is something to run confined.
+type Program struct {
+	Args []string
+	Dir  string
+	// Env holds NAME=value pairs that a model may have chosen. They are set inside the sandbox only,
+	// since one such as LD_PRELOAD would take over the program that sets the sandbox up.
+	Env []string
+}
+
+// Launch is how to start a Program: make an exec.Cmd of Args, with Dir and a trusted environment,
+// and hand it to Start. It must not use Pdeathsig, as the thread that starts it may end at once.
+type Launch struct {
+	Args    []string
+	Backend string
+	Caveat  string // what this backend cannot do here
+	// Start stands in for cmd.Start.
+	Start func(cmd *exec.Cmd) error
+	// Abandon removes what is left of a program that was killed.
+	Abandon func()
+}
+
+func plain(backend string, args []string) Launch {
+	return Launch{Args: args, Backend: backend, Start: (*exec.Cmd).Start, Abandon: func() {}}
+}
+
+func (p Program) withEnv() []string {
+	if len(p.Env) == 0 {
+		return p.Args
+	}
+	return slices.Concat([]string{"/usr/bin/env", "--"}, p.Env, p.Args)
+}
+
+// Prepare chooses what confines a program. It fails, with ErrUnavailable if the system lacks the
+// means, and never gives a Launch that enforces nothing.
+func (b *Box) Prepare(p Program) (Launch, error) {
+	if b == nil {
+		return plain("off", p.withEnv()), nil
+	}
+	if b.engine != "" {
+		return b.container(p)
+	}
+	b.makeCache.Do(func() {
+		for _, c := range b.caches() {
+			if _, err := os.Lstat(c.dir); err != nil && c.program != "" && b.find(c.program) != "" {
+				_ = os.MkdirAll(c.dir, 0o700) // a build that needs it says so
+			}
+		}
+	})
+	zs := b.zones().existing()
+	switch backend := b.settings.Backend; {
+	case backend == "bubblewrap":
+		return b.bubblewrap(zs, p)
+	case backend == "landlock":
+		return b.landlock(zs, p)
+	case backend == "sandbox-exec" || runtime.GOOS == "darwin":
+		return b.seatbelt(zs, p)
+	case runtime.GOOS != "linux":
+		return Launch{}, fmt.Errorf("%w: chela has none for %s", ErrUnavailable, runtime.GOOS)
+	}
+	first, err := b.landlock(zs, p)
+	if err == nil && first.Caveat == "" {
+		return first, nil
+	}
+	second, secondErr := b.bubblewrap(zs, p)
+	switch {
+	case secondErr == nil:
+		return second, nil
+	case err == nil:
+		return first, nil
+	}
+	return Launch{}, fmt.Errorf("%w, and %w", err, secondErr)
+}
+
+// Contained reports whether programs run in a container, which has none of this machine's.
+func (b *Box) Contained() bool { return b != nil && b.engine != "" }
+
+// find looks on the owner's PATH, but not in the workspace, where a model could put its own.
+func (b *Box) find(name string) string {
+	for _, dir := range append(filepath.SplitList(b.cfg.Env["PATH"]), "/usr/bin") {
+		if filepath.IsAbs(dir) && !within(b.place.Workspace, dir) {
+			if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+				return path
+			}
+		}
+	}
+	return ""
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

@@ -1,0 +1,103 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"chela/internal/approval"
+	"chela/internal/sandbox"
+	"chela/internal/tool"
+	"chela/internal/toolpool"
+	"chela/internal/tools/toolkit"
+)
+
+// Guard is what stands between a run's commands and the machine.
+type Guard struct {
+	Run       toolpool.Scope
+	Box       *sandbox.Box // nil if the sandbox is off
+	Allowlist func() ([]approval.Rule, error)
+}
+
+// admit decides whether a command runs, and confines it. If it does not, instead is the call's result.
+func (g *Guard) admit(ctx context.Context, spec *launch, args execArgs, call tool.Call) (admitted bool, instead tool.Result, err error) {
+	c := approval.Command{Script: spec.script, Env: args.Env, Input: spec.input}
+	if c.Dir, err = toolkit.RealPath(spec.dir); err != nil {
+		return false, instead, err
+	}
+	pinned := g.Run.Agent.Tools.Exec.Host == "sandbox"
+	switch {
+	case pinned && (g.Box == nil || args.Elevated):
+		return false, instead, errors.New(`tools.exec.host is "sandbox", so no command runs outside it, with elevated or with the sandbox off`)
+	case g.Box == nil:
+	case args.Elevated:
+		c.Unconfined = "the agent asks for that"
+	default:
+		switch err := g.confine(spec, args.Env); {
+		case errors.Is(err, sandbox.ErrUnavailable) && !pinned:
+			c.Unconfined = `none works on this machine (see "chela approvals policy")`
+		case err != nil:
+			return false, instead, err
+		}
+	}
+	c.Programs = approval.Allowlist{Path: searchPath(spec.env), Home: spec.place.Home, Writable: func(path string) bool {
+		resolved, err := toolkit.RealPath(filepath.Dir(path))
+		if err != nil || g.Box != nil {
+			return err != nil || g.Box.Check(resolved, sandbox.Write) == nil
+		}
+		workspace, _ := toolkit.RealPath(spec.place.Workspace)
+		rel, err := filepath.Rel(workspace, resolved)
+		return err == nil && filepath.IsLocal(rel)
+	}}
+	admitted, instead = approval.Exec(ctx, call, g.Run, g.Allowlist, c)
+	return admitted, instead, nil
+}
+
+// confine moves what the call chose of the environment inside the sandbox.
+func (g *Guard) confine(spec *launch, chosen map[string]string) error {
+	p := sandbox.Program{Args: []string{findShell(spec.place.Env), "-c", spec.script}, Dir: spec.dir}
+	if g.Box.Contained() {
+		p.Args[0], p.Env = "sh", unattended()
+	}
+	for _, name := range slices.Sorted(maps.Keys(chosen)) {
+		if name != "PATH" || g.Box.Contained() {
+			p.Env = append(p.Env, name+"="+chosen[name])
+		}
+	}
+	if path := lookup(spec.env, "PATH"); path != lookup(spec.place.Env, "PATH") && !g.Box.Contained() {
+		p.Env = append(p.Env, "PATH="+path)
+	}
+	confined, err := g.Box.Prepare(p)
+	if err != nil {
+		return err
+	}
+	spec.confined = &confined
+	spec.env, err = environment(spec.place, nil, spec.dir, nil)
+	return err
+}
+
+// advice says how to go on if a confined command's output looks as if the sandbox stopped it.
+func (g *Guard) advice(spec launch, output string) string {
+	signs := []string{"permission denied", "operation not permitted", "read-only file system", "eacces", "erofs"}
+	if !g.Box.Online() {
+		signs = append(signs, "network is unreachable", "resolve host", "name resolution", "couldn't connect", "failed to connect")
+	}
+	output = strings.ToLower(output)
+	if spec.confined == nil || !slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(output, sign) }) {
+		return ""
+	}
+	text := "The sandbox may have blocked this: commands write only to the workspace, temp and cache folders, read no credentials, and signal only their own processes."
+	if !g.Box.Online() {
+		text += " They have no network."
+	}
+	if spec.confined.Caveat != "" {
+		text += " " + spec.confined.Caveat
+	}
+	if approval.CanAsk(g.Run) && approval.MayElevate(g.Run) {
+		return "[" + text + " If it is needed, repeat it with elevated: true, which asks the owner.]"
+	}
+	return "[" + text + " elevated: true would ask the owner, but in this run it works only for a command that they always allow.]"
+}
