@@ -44,14 +44,16 @@ type App struct {
 	Events  *event.Bus
 	Secrets *secret.Set
 
-	store    *store.Store
-	runner   *runner.Runner
-	builtin  *attempt.Builtin
-	commands *shell.Supervisor
-	snapshot atomic.Pointer[attempt.Snapshot]
-	terminal bool
-	chat     chatCommands
-	desk     *desk
+	store         *store.Store
+	runner        *runner.Runner
+	builtin       *attempt.Builtin
+	commands      *shell.Supervisor
+	snapshot      atomic.Pointer[attempt.Snapshot]
+	terminal      bool
+	reconfigured  atomic.Pointer[chan struct{}]
+	channelStates atomic.Pointer[func() map[string]ChannelState]
+	chat          chatCommands
+	desk          *desk
 }
 
 // Open opens the state folder that cfg names. It starts no work until it is sent some, or is told
@@ -73,7 +75,7 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 	a.desk = newDesk()
 	a.builtin.Sources = a.sources()
 	a.runner = runner.New(runner.Options{
-		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, Harnesses: []attempt.Harness{a.builtin},
+		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, OnDisown: a.commands.EndSession, Harnesses: []attempt.Harness{a.builtin},
 	})
 	a.Reconfigure(cfg)
 	return a, nil
@@ -81,6 +83,9 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 
 // Snapshot returns the configuration in force.
 func (a *App) Snapshot() attempt.Snapshot { return *a.snapshot.Load() }
+
+// Store is for the surfaces that keep state of their own: the outbox, pairings and schedules.
+func (a *App) Store() *store.Store { return a.store }
 
 // Config returns the config in force.
 func (a *App) Config() *config.Config { return a.Snapshot().Config }
@@ -90,11 +95,17 @@ func (a *App) Reconfigure(cfg *config.Config) {
 	a.Secrets.Add(cfg.Secrets...)
 	a.snapshot.Store(&attempt.Snapshot{Config: cfg, Models: catalog.New(cfg, a.Secrets)})
 	a.runner.Reconfigured()
+	if earlier := a.reconfigured.Swap(new(make(chan struct{}))); earlier != nil {
+		close(*earlier)
+	}
 }
+
+// Reconfigured returns a channel that closes when another config is next put in force.
+func (a *App) Reconfigured() <-chan struct{} { return *a.reconfigured.Load() }
 
 // Recover gets on with the work that an earlier process left, and says in how many sessions.
 func (a *App) Recover() (int, error) {
-	if err := a.adoptApprovals(); err != nil {
+	if err := errors.Join(a.adoptApprovals(), a.adoptWaits()); err != nil {
 		return 0, err
 	}
 	return a.runner.Recover()

@@ -22,8 +22,9 @@ type Command struct {
 	Summary string   `json:"summary"`
 	Source  Source   `json:"source"`
 
-	forGuests bool
-	run       func(*App, context.Context, work.Input, string) (answer, error)
+	forGuests  bool
+	forOwnChat bool // a guest may use it in a session that is theirs alone
+	run        func(*App, context.Context, work.Input, string) (answer, error)
 }
 
 // answer is a command's reply, or an input to be run in its place.
@@ -56,15 +57,19 @@ func (a *App) Commands(in work.Input) []Command {
 	return commands
 }
 
+func (c Command) openTo(in work.Input) bool {
+	return in.From.Owner || c.forGuests || c.forOwnChat && strings.Contains(in.SessionKey, ":direct:")
+}
+
 func (c Command) answersTo(name string) bool {
 	return c.Name == name || slices.Contains(c.Aliases, name)
 }
 
 func builtInCommands() []Command {
 	commands := []Command{
-		{Name: "new", Args: "[model or first message]", Summary: "Start a new conversation", run: (*App).newCommand},
-		{Name: "reset", Args: "[first message]", Summary: "The same as /new", run: (*App).newCommand},
-		{Name: "stop", Summary: "Stop the work in progress and the messages that wait", run: (*App).stopCommand},
+		{Name: "new", Args: "[model or first message]", Summary: "Start a new conversation", forOwnChat: true, run: (*App).newCommand},
+		{Name: "reset", Args: "[first message]", Summary: "The same as /new", forOwnChat: true, run: (*App).newCommand},
+		{Name: "stop", Summary: "Stop the work in progress and the messages that wait", forOwnChat: true, run: (*App).stopCommand},
 		{Name: "approve", Args: "[ID allow-once|allow-always|deny]", Summary: "List or answer what waits for approval", run: (*App).approveCommand},
 		{Name: "compact", Args: "[what to keep]", Summary: "Summarise the conversation to free up context", run: (*App).compactCommand},
 		{Name: "model", Aliases: []string{"models"}, Args: "[name or default]", Summary: "Show or choose this session's model", run: (*App).modelCommand},
@@ -144,7 +149,7 @@ func (a *App) runCommand(ctx context.Context, command Command, in work.Input, ar
 	}
 
 	result, err := answer{}, fmt.Errorf("only the owner may use /%s", command.Name)
-	if in.From.Owner || command.forGuests {
+	if command.openTo(in) {
 		result, err = command.run(a, ctx, in, args)
 	}
 	outcome := work.Outcome{Status: work.OK, Reply: result.reply, StopReason: llm.StopEnd}
@@ -162,7 +167,7 @@ func (a *App) helpCommand(_ context.Context, in work.Input, _ string) (answer, e
 	var lines, skills []string
 	for _, c := range a.Commands(in) {
 		switch {
-		case !in.From.Owner && !c.forGuests:
+		case !c.openTo(in):
 		case c.Source == FromSkill:
 			skills = append(skills, "/"+c.Name)
 		default:

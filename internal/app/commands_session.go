@@ -27,7 +27,7 @@ func (a *App) newCommand(ctx context.Context, in work.Input, args string) (answe
 	if args == "" {
 		return say("Started a new conversation.")
 	}
-	if len(strings.Fields(args)) == 1 {
+	if len(strings.Fields(args)) == 1 && in.From.Owner {
 		if session, err := a.Patch(ctx, in.SessionKey, Patch{Model: &args}); err == nil {
 			return say("Started a new conversation with %s.", session.Settings.Model)
 		}

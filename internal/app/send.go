@@ -64,6 +64,7 @@ func (a *App) Send(ctx context.Context, in work.Input) (Receipt, error) {
 	}
 	if accepted.Ahead > 0 {
 		a.behindApproval(in)
+		a.behindWait(in)
 	}
 	receipt.At, receipt.Duplicate = accepted.At, accepted.Duplicate
 	return receipt, err
@@ -114,7 +115,8 @@ func (a *App) prepare(in work.Input) (work.Input, error) {
 	}
 	now := time.Now().In(agent.Location())
 	in.SessionKey, in.Options.System = key, a.Secrets.Mask(in.Options.System)
-	in.Message = llm.Message{Role: llm.User, Content: content, Timestamp: now.UnixMilli(), Preamble: now.Format("[Mon 2006-01-02 15:04 MST]")}
+	preamble := strings.TrimRight(now.Format("[Mon 2006-01-02 15:04 MST] ")+a.Secrets.Mask(in.Message.Preamble), " ")
+	in.Message = llm.Message{Role: llm.User, Content: content, Timestamp: now.UnixMilli(), Preamble: preamble}
 	return in, nil
 }
 
@@ -129,6 +131,7 @@ func (a *App) Outcome(inputID string) (*work.Outcome, error) { return a.store.Ou
 
 // Turn sends an input and waits for its outcome. Meanwhile onEvent, on the caller's goroutine, gets
 // the events of the whole session: another run may come first, or take the input in.
+// If the run starts sub-agents, the outcome also covers the replies to their reports.
 func (a *App) Turn(ctx context.Context, in work.Input, onEvent func(event.Event)) (outcome work.Outcome, err error) {
 	key, _, err := a.sessionKey("", in.SessionKey)
 	if err != nil {
@@ -139,10 +142,7 @@ func (a *App) Turn(ctx context.Context, in work.Input, onEvent func(event.Event)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		var receipt Receipt
-		if receipt, err = a.Send(ctx, in); err == nil {
-			outcome, err = a.Wait(ctx, receipt.ID)
-		}
+		outcome, err = a.see(ctx, key, in)
 	}()
 	for finished := false; !finished; {
 		select {
@@ -168,5 +168,5 @@ func (a *App) Stop(ctx context.Context, sessionKey, inputID string) ([]string, e
 	if inputID == "" {
 		defer a.commands.EndSession(key)
 	}
-	return a.runner.Stop(ctx, key, inputID)
+	return a.stop(ctx, key, inputID)
 }

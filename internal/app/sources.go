@@ -1,9 +1,17 @@
 package app
 
-import "chela/internal/toolpool"
+import (
+	"chela/internal/toolpool"
+	"chela/internal/tools/client"
+	"chela/internal/tools/message"
+)
 
 // sources are where a run's tools come from, beside the file, command, skill and memory tools that
 // the attempt makes itself.
 func (a *App) sources() []toolpool.Source {
-	return []toolpool.Source{}
+	return []toolpool.Source{
+		message.Source(a),
+		a.sessionTools().Source,
+		client.Source,
+	}
 }

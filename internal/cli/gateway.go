@@ -101,7 +101,7 @@ func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
 	if err != nil {
 		return err
 	}
-	server, err := gateway.Listen(a, gateway.Options{Stderr: sys.Stderr, Load: func() (*config.Config, error) {
+	server, err := gateway.Listen(a, gateway.Options{Stderr: sys.Stderr, Services: services(a), Load: func() (*config.Config, error) {
 		cfg, err := config.Load(sys.Env)
 		if err == nil {
 			f.apply(cfg)

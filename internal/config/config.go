@@ -14,6 +14,7 @@
 //	formerly  old=new pairs, for the values of enum or keys
 //	short     "true" on the field that a bare string in place of the struct stands for
 //	path      "true" if ~ is expanded and a relative path starts at the config's folder
+//	regexp    "true" for a regular expression
 //	secret    "true" for a credential: it takes a reference, and is masked everywhere
 //	access    "true" if ignoring a mistake here or below could widen access; "false" lifts that
 //
@@ -23,16 +24,22 @@ package config
 // Config is a loaded, checked configuration with its defaults filled in. It never changes; a
 // reload makes a new one.
 type Config struct {
-	Models   Models   `json:"models"`
-	Tools    Tools    `json:"tools" access:"true"`
-	Agents   Agents   `json:"agents"`
-	Skills   Skills   `json:"skills"`
-	Memory   Memory   `json:"memory"`
-	Session  Session  `json:"session"`
-	Messages Messages `json:"messages"`
-	Gateway  Gateway  `json:"gateway"`
-	Spending Spending `json:"spending" access:"true"`
-	Logging  Logging  `json:"logging"`
+	Models   Models    `json:"models"`
+	Tools    Tools     `json:"tools" access:"true"`
+	Agents   Agents    `json:"agents"`
+	Skills   Skills    `json:"skills"`
+	Memory   Memory    `json:"memory"`
+	Session  Session   `json:"session"`
+	Messages Messages  `json:"messages"`
+	Gateway  Gateway   `json:"gateway"`
+	Channels Channels  `json:"channels" access:"true"`
+	Bindings []Binding `json:"bindings" access:"true" doc:"Which agent answers which chats."`
+	Commands Commands  `json:"commands" access:"true"`
+	MCP      MCP       `json:"mcp"`
+	LSP      LSP       `json:"lsp"`
+	Speech   Speech    `json:"speech"`
+	Spending Spending  `json:"spending" access:"true"`
+	Logging  Logging   `json:"logging"`
 
 	Variables     Variables     `json:"env"`
 	SecretSources SecretSources `json:"secrets"`

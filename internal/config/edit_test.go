@@ -171,7 +171,8 @@ func TestGet(t *testing.T) {
 		"models.providers.home.models[1].id": `"small"`,
 		"models.providers.home.apiKey":       `"${HOME_KEY}"`,
 		"gateway.auth.token":                 `{"id":"DOOR_TOKEN","provider":"default","source":"env"}`,
-		"channels.telegram":                  `{"allowFrom":[123456789012345678],"botToken":"${BOT_TOKEN}"}`,
+		"channels.telegram.botToken":         `"${BOT_TOKEN}"`,
+		"channels.telegram.allowFrom":        `["123456789012345678"]`,
 	} {
 		value, err := Get(h.env, key)
 		equal(t, err, nil)

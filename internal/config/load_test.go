@@ -117,7 +117,7 @@ func TestUnknownKeysWarnOnce(t *testing.T) {
 		{"{browser: {enabled: true}}", "an OpenClaw setting that chela lacks", false},
 		{"{gateway: {auth: {allowTailscale: true}}}", "an OpenClaw setting that chela lacks", false},
 		{"{agents: {list: [{id: 'a', tools: {loopDetection: {}}}]}}", "an OpenClaw setting that chela lacks", false},
-		{"{channels: {telegram: {allowFrom: [1], accounts: {x: {dmPolicy: 'open'}}}}}", "channels: not yet available", false},
+		{"{channels: {telegram: {allowFrom: [1], accounts: {x: {linkPreview: false}}}}}", "linkPreview: an OpenClaw setting that chela lacks", false},
 		{"{agents: {defaults: {sandbox: {mode: 'OFF'}}}}", "not yet available", false},
 		{"{tools: {exec: {security: 'full'}}}", "not yet available", false},
 	} {
@@ -172,7 +172,7 @@ func TestFloodOfProblemsIsCut(t *testing.T) {
 	cfg := newHome(t, "{"+config.String()+"}").load()
 	equal(t, cfg.Warnings[maxProblems:], []Problem{{Message: "and 800 more", Typo: true}})
 	newHome(t, "{"+config.String()+"deny: ['exec']}").refused("deny")
-	newHome(t, "{channels: {slack: {"+strings.Repeat("x: 1,", maxStrays+1)+"}}}").refused("5,000 unknown keys")
+	newHome(t, "{session: {reset: {"+strings.Repeat("x: 1,", maxStrays+1)+"}}}").refused("5,000 unknown keys")
 }
 
 func TestVariables(t *testing.T) {

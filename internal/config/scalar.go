@@ -4,6 +4,7 @@ import (
 	"math"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,6 +68,10 @@ func (l *loader) decodeString(n *node, v reflect.Value, f field) {
 		}
 	case f.is("path"):
 		text = l.filePath(n)
+	case f.is("regexp"):
+		if _, err := regexp.Compile(text); err != nil {
+			l.fail(n, "is not a regular expression that chela can use (it has no look-around): %v", err)
+		}
 	case v.Type() == reflect.TypeFor[Duration]():
 		if _, err := ParseDuration(text); err != nil {
 			l.fail(n, "must be a length of time such as 45s, 20m, 1h30m or 7d, not %s", shown(n))

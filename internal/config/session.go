@@ -2,11 +2,13 @@ package config
 
 // Session configures how conversations are named and when they start afresh.
 type Session struct {
-	MainKey        string           `json:"mainKey" default:"main" doc:"Name of an agent's main session."`
-	Reset          Reset            `json:"reset"`
-	ResetByType    map[string]Reset `json:"resetByType" keys:"direct,group,thread" formerly:"dm=direct" doc:"Reset policy for direct, group or thread sessions; its gaps are filled from reset."`
-	ResetByChannel map[string]Reset `json:"resetByChannel" keys:"lower" doc:"Reset policy for the sessions of one channel."`
-	ResetTriggers  []string         `json:"resetTriggers" doc:"Further words that work as /new does."`
+	MainKey        string              `json:"mainKey" default:"main" doc:"Name of an agent's main session."`
+	Reset          Reset               `json:"reset"`
+	ResetByType    map[string]Reset    `json:"resetByType" keys:"direct,group,thread" formerly:"dm=direct" doc:"Reset policy for direct, group or thread sessions; its gaps are filled from reset."`
+	ResetByChannel map[string]Reset    `json:"resetByChannel" keys:"lower" doc:"Reset policy for the sessions of one channel."`
+	DMScope        string              `json:"dmScope" enum:"main,per-peer,per-channel-peer,per-account-channel-peer" access:"true" doc:"Which direct chats share a session. If unset, the owner's share the main one, and each guest has their own."`
+	IdentityLinks  map[string][]string `json:"identityLinks" access:"true" doc:"Names for people with several accounts, each a list of channel:id; their direct chats share a session."`
+	ResetTriggers  []string            `json:"resetTriggers" doc:"Further words that work as /new does."`
 }
 
 // Reset says when a session starts afresh by itself. After a load, Mode is set wherever the user
@@ -19,7 +21,10 @@ type Reset struct {
 
 // Messages configures how inputs are handled.
 type Messages struct {
-	Queue Queue `json:"queue"`
+	Queue          Queue     `json:"queue"`
+	Inbound        Inbound   `json:"inbound"`
+	GroupChat      GroupChat `json:"groupChat"`
+	ResponsePrefix string    `json:"responsePrefix" doc:"Text in front of every reply to a chat."`
 }
 
 // Queue says what happens to a message that arrives while its session is busy.

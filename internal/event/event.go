@@ -41,6 +41,7 @@ type Event struct {
 	SessionKey string    `json:"sessionKey"`
 	Time       time.Time `json:"time"`
 
+	Input   *work.Input   `json:"-"` // for Start: the run's first, without its message
 	InputID string        `json:"inputId,omitempty"`
 	Text    string        `json:"text,omitempty"`
 	Count   int           `json:"count,omitempty"`

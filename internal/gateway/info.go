@@ -25,8 +25,10 @@ func (s *Server) describe() protocol.Gateway {
 // health asks no model server anything, so that it is quick whatever state those are in.
 func (s *Server) health(r *request) (any, error) {
 	began, cfg := time.Now(), s.app.Config()
-	payload := object{"ok": true, "ts": began.UnixMilli(), "channels": object{}, "channelOrder": []string{}, "channelLabels": object{},
-		"heartbeatSeconds": 0, "gateway": s.describe()}
+	payload := object{"ok": true, "ts": began.UnixMilli(), "heartbeatSeconds": 0, "gateway": s.describe()}
+	if err := s.addChannels(r, payload); err != nil {
+		return nil, err
+	}
 	var agents []object
 	for _, id := range cfg.AgentIDs() {
 		page, err := s.app.Sessions(r.ctx, store.Filter{Agent: id, Limit: recentSessions})

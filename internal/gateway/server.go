@@ -30,11 +30,15 @@ const farewell = 3 * time.Second
 // Options are what a Server is made of.
 type Options struct {
 	// Load reads the config afresh, for a reload.
-	Load   func() (*config.Config, error)
-	Stderr io.Writer // gets the log as text
+	Load     func() (*config.Config, error)
+	Stderr   io.Writer // gets the log as text
+	Services []Service
 
 	timing timing
 }
+
+// Service is work that goes on beside the port. Its context ends once the runs have drained.
+type Service func(ctx context.Context, log *slog.Logger)
 
 // timing holds the intervals that tests shorten.
 type timing struct{ handshake, tick, write, poll time.Duration }
@@ -148,6 +152,9 @@ func (s *Server) Serve(stop, hurry context.Context) error {
 	watched := fingerprint(s.app.Config().Files)
 	background.Go(func() { s.watchConfig(watched) })
 	background.Go(s.pruneDaily)
+	for _, service := range s.opts.Services {
+		background.Go(func() { service(s.life, s.log) })
+	}
 
 	web := &http.Server{
 		Handler: s.routes(), ReadHeaderTimeout: s.opts.timing.handshake, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,

@@ -63,7 +63,7 @@ type Model struct {
 	Headers  map[string]string
 
 	ContextWindow int
-	WindowSource  string // where ContextWindow came from: "config", "server", "catalogue" or "default"
+	WindowSource  string // where ContextWindow came from: "config", "server", "request", "catalogue" or "default"
 	MaxTokens     int
 	Reasoning     bool
 	Images        bool

@@ -14,9 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"chela/internal/config"
+	"chela/internal/proxy"
 	"chela/internal/secret"
 	"chela/internal/texts"
 	"chela/internal/tools/toolkit"
@@ -78,12 +77,9 @@ func (s *Service) embedder(scope Scope) (*embedder, error) {
 }
 
 func newClient(env config.Env, timeout time.Duration) *http.Client {
-	setting := func(name string) string { return cmp.Or(env[name], env[strings.ToLower(name)]) }
-	proxies := httpproxy.Config{HTTPProxy: setting("HTTP_PROXY"), HTTPSProxy: setting("HTTPS_PROXY"), NoProxy: setting("NO_PROXY")}
-	proxy := proxies.ProxyFunc()
 	return &http.Client{
 		Timeout:       timeout,
-		Transport:     &http.Transport{Proxy: func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }},
+		Transport:     &http.Transport{Proxy: proxy.From(func(name string) string { return env[name] })},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }

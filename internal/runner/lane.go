@@ -163,16 +163,16 @@ func (r *Runner) step(l *lane) error {
 
 // debounce is how much longer the inputs that had to wait should wait for more to share their turn.
 func (r *Runner) debounce(next store.Next) time.Duration {
-	if !next.Waited || next.Input.Mode == work.Followup || next.Input.Mode == work.Interrupt {
-		return 0
-	}
 	queue := r.Snapshot().Config.Messages.Queue
 	ms, ok := queue.DebounceMsByChannel[next.Input.From.Channel]
 	if !ok {
 		ms = queue.DebounceMs
 	}
-	quiet := time.Duration(ms) * time.Millisecond
-	if time.Until(next.Newest) > 0 { // the clock was set back
+	if !next.Waited || next.Input.Mode == work.Followup || next.Input.Mode == work.Interrupt {
+		ms = 0
+	}
+	quiet := time.Duration(max(ms, next.Input.GatherMs)) * time.Millisecond
+	if quiet == 0 || time.Until(next.Newest) > 0 { // the latter if the clock was set back
 		return 0
 	}
 	return min(time.Until(next.Newest.Add(quiet)), time.Until(next.Oldest.Add(maxDebounces*quiet)))

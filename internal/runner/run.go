@@ -76,7 +76,7 @@ func (r *Runner) runNext(l *lane) error {
 		err = run.Suspend(r.working)
 	case err == nil && result.Waiting != nil:
 		if err = run.Park(r.working, result.Waiting.ID, result.Question); err == nil && !wasStopped(ctx) {
-			parked := event.Event{Kind: event.Parked, Call: result.Waiting, Text: string(result.Question)}
+			parked := event.Event{Kind: event.Parked, SessionKey: l.key, Call: result.Waiting, Text: string(result.Question)}
 			if r.OnPark != nil {
 				r.OnPark(parked)
 			}
@@ -101,6 +101,7 @@ func (r *Runner) runNext(l *lane) error {
 		var withdrawn store.Withdrawn
 		if withdrawn, err = r.Store.Withdraw(l.key, run.ID, false); err == nil {
 			r.announce(l, withdrawn.Ended...)
+			r.tellKin(l, withdrawn.Kin)
 		}
 	}
 	return err
@@ -134,7 +135,7 @@ func (r *Runner) claim(l *lane, snapshot attempt.Snapshot, cancel context.Cancel
 	}}
 	l.active = run
 
-	run.emit(event.Event{Kind: event.Start})
+	run.emit(event.Event{Kind: event.Start, Input: &run.Input})
 	for _, id := range run.Joined {
 		run.emit(event.Event{Kind: event.Joined, InputID: id})
 	}

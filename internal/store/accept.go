@@ -29,6 +29,7 @@ type Accepted struct {
 type Ended struct {
 	Inputs  []string // the first is the one that the run is named after
 	Outcome work.Outcome
+	Kin     Kin
 }
 
 // Accept commits an input and its id, and its session if that is new. Only then may the input be
@@ -166,5 +167,8 @@ func (tx *tx) settle(in work.Input, outcome work.Outcome) (Ended, error) {
 	if err == nil {
 		err = tx.take(in.ID, in.ID)
 	}
-	return Ended{Inputs: []string{in.ID}, Outcome: outcome}, err
+	if err == nil {
+		err = tx.enqueueEnding(in, outcome)
+	}
+	return tx.tellKin(Ended{Inputs: []string{in.ID}, Outcome: outcome}, err)
 }

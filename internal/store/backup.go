@@ -110,6 +110,15 @@ func (tx *tx) abandon(why string) (abandoned []Abandoned, err error) {
 	if err := tx.exec(`UPDATE calls SET state = 'started' WHERE state != 'finished'`); err != nil {
 		return nil, err
 	}
+	if err := tx.exec(`UPDATE subagents SET state = 'stopped', report = NULL WHERE state = 'working'`); err != nil {
+		return nil, err
+	}
+	// These may have gone out since, and a preview may have become its reply.
+	err = errors.Join(tx.exec(`DELETE FROM previews`),
+		tx.exec(`UPDATE outbox SET state = 'failed', error = ? WHERE state = 'pending'`, "it may have been sent already: "+why))
+	if err != nil {
+		return nil, err
+	}
 	keys, err := list[string](tx.querier,
 		`SELECT session_key FROM runs WHERE state != 'ended' UNION SELECT session_key FROM inputs WHERE run_id IS NULL`)
 	if err != nil {

@@ -25,6 +25,9 @@ func jsonColumns() []jsonColumn {
 		{"runs", "input", func() any { return new(work.Input) }},
 		{"runs", "outcome", func() any { return new(work.Outcome) }},
 		{"model_calls", "body", func() any { return new(work.ModelCall) }},
+		{"outbox", "chat", func() any { return new(work.Route) }},
+		{"outbox", "body", func() any { return new(work.Outgoing) }},
+		{"previews", "chat", func() any { return new(work.Route) }},
 	}
 }
 

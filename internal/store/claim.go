@@ -84,8 +84,11 @@ func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
 	if first.Compact {
 		return refused, tx.take(first.ID, run.ID)
 	}
+	before := first
 	taken, err := tx.takeWhile(run, func(next queued) bool {
-		return next.seq == first.seq || first.Mode != work.Followup && next.Mode == first.Mode && run.admits(next)
+		gathered := next.From == first.From && next.acceptedAt-before.acceptedAt < int64(before.GatherMs)
+		before = next
+		return next.seq == first.seq || run.admits(next) && (gathered || first.Mode != work.Followup && next.Mode == first.Mode)
 	})
 	if err == nil {
 		run.Joined = taken.inputs[1:]
@@ -218,6 +221,9 @@ func (tx *tx) endRun(run runRow, outcome work.Outcome) (Ended, error) {
 	if err := tx.exec(`UPDATE runs SET state = 'ended', outcome = ? WHERE n = ?`, asJSON{outcome}, run.n); err != nil {
 		return Ended{}, err
 	}
+	if err := tx.enqueueEnding(run.input, outcome); err != nil {
+		return Ended{}, err
+	}
 	inputs, err := list[string](tx.querier, `SELECT id FROM inputs WHERE run_id = ? ORDER BY seq`, run.id)
-	return Ended{Inputs: inputs, Outcome: outcome}, err
+	return tx.tellKin(Ended{Inputs: inputs, Outcome: outcome}, err)
 }

@@ -17,6 +17,7 @@ type Changed struct {
 	// Interrupted is the run that the change ended, if there was one. The inputs that were
 	// waiting end when they reach Claim.
 	Interrupted *Ended
+	Kin         Kin
 }
 
 // change ends the session's run and alters the session, in one transaction.
@@ -30,6 +31,9 @@ func (s *Store) change(key, what string, alter func(*tx) (Session, error)) (c Ch
 			c.Interrupted = &ended
 		}
 		if ignoreNotFound(err) != nil {
+			return err
+		}
+		if c.Kin, err = tx.stopKin(key, ""); err != nil {
 			return err
 		}
 		c.Session, err = alter(tx)
@@ -80,6 +84,7 @@ func (s *Store) Delete(key string) (Changed, error) {
 			`DELETE FROM transcripts WHERE session_key = ?`,
 			`DELETE FROM sessions WHERE key = ?`,
 			`DELETE FROM snapshots WHERE session_key = ?`,
+			`DELETE FROM overheard WHERE session_key = ?`,
 			`DELETE FROM calls WHERE run IN (SELECT n FROM runs WHERE session_key = ?)`,
 			`UPDATE runs SET input = '{}', outcome = json_remove(outcome, '$.reply', '$.compaction') WHERE session_key = ?`,
 		} {
@@ -118,6 +123,7 @@ func (s *Store) Prune(cutoff time.Time) error {
 		err := s.write(func(tx *tx) (err error) {
 			for _, statement := range []string{
 				`DELETE FROM cooldowns WHERE until < ?1`,
+				`DELETE FROM outbox WHERE n IN (SELECT n FROM outbox ORDER BY n LIMIT 5000) AND state != 'pending' AND created_at < ?1`,
 				`DELETE FROM snapshots WHERE used_at < ?1 - 86400000`,
 				`DELETE FROM inputs WHERE run_id IN (SELECT id FROM ` + old + `)`,
 				`DELETE FROM calls WHERE run IN (SELECT n FROM ` + old + `)`,

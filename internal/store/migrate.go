@@ -28,7 +28,8 @@ func (s *Store) migrate() error {
 		ok, err := s.locks.TryLock(lock)
 		if ok {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		} else if time.Now().After(deadline) {
 			return errors.New("another chela has been upgrading the database for over a minute")

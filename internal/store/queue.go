@@ -55,8 +55,8 @@ func (in queued) entry() transcript.Entry {
 // Next describes what a session would run next.
 type Next struct {
 	Input work.Input // without its message's content
-	// Waited is set for an input that found its session busy. Oldest and Newest are then when
-	// the waiting inputs arrived.
+	// Waited is set for an input that found its session busy. For it, and for one that gathers,
+	// Oldest and Newest are when the waiting inputs arrived.
 	Waited         bool
 	Oldest, Newest time.Time
 }
@@ -72,12 +72,12 @@ func (s *Store) Peek(key string, upTo int64) (Next, error) {
 		return Next{Input: run.input}, err
 	}
 	first, err := head(q, key, upTo)
-	if err != nil || !first.waited {
+	if err != nil || !first.waited && first.GatherMs == 0 {
 		return Next{Input: first.Input}, err
 	}
 	var newest int64
 	err = q.row(`SELECT accepted_at FROM inputs WHERE session_key = ? AND run_id IS NULL ORDER BY seq DESC LIMIT 1`, key).scan(&newest)
-	return Next{Input: first.Input, Waited: true, Oldest: fromMillis(first.acceptedAt), Newest: fromMillis(newest)}, err
+	return Next{Input: first.Input, Waited: first.waited, Oldest: fromMillis(first.acceptedAt), Newest: fromMillis(newest)}, err
 }
 
 // LastInput returns the order of arrival of the latest input.
@@ -121,6 +121,7 @@ type Withdrawn struct {
 	Ended []Ended
 	// Running is the id of a run that was asked for but is running, and so is its holder's to stop.
 	Running string
+	Kin     Kin
 }
 
 // Withdraw ends a session's waiting inputs and its run as stopped. With an inputID it ends only
@@ -128,8 +129,11 @@ type Withdrawn struct {
 // an orphan of a dead process.
 func (s *Store) Withdraw(key, inputID string, orphan bool) (w Withdrawn, err error) {
 	stopped := work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped"}
-	err = s.write(func(tx *tx) error {
+	err = s.write(func(tx *tx) (err error) {
 		w = Withdrawn{}
+		if w.Kin, err = tx.stopKin(key, inputID); err != nil {
+			return err
+		}
 		waiting, err := listJSON[work.Input](tx.querier,
 			`SELECT envelope FROM inputs WHERE session_key = ?1 AND run_id IS NULL AND ?2 IN ('', id) ORDER BY seq`, key, inputID)
 		if err != nil {

@@ -19,6 +19,8 @@ type writer struct {
 	turn       chan struct{} // held by whoever is committing; guards conn and statements
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
+	enqueued   bool // by the commit in progress
+	outbox     chan struct{}
 
 	mu      sync.Mutex
 	pending []*change
@@ -35,7 +37,8 @@ type change struct {
 // tx is the inside of a write.
 type tx struct {
 	querier
-	conn *sql.Conn
+	conn          *sql.Conn
+	outboxChanged func()
 }
 
 func newWriter(path string, opts Options) *writer {
@@ -43,6 +46,7 @@ func newWriter(path string, opts Options) *writer {
 		db:           connect(path, "journal_size_limit(8388608)"),
 		reserve:      reserve{path: filepath.Join(filepath.Dir(path), reserveFileName)},
 		aroundCommit: opts.AroundCommit,
+		outbox:       make(chan struct{}, 1),
 		turn:         make(chan struct{}, 1),
 		statements:   map[string]*sql.Stmt{},
 	}
@@ -86,6 +90,13 @@ func (w *writer) commitPending() {
 			}
 		}
 		close(c.done)
+	}
+	if w.enqueued {
+		w.enqueued = false
+		select {
+		case w.outbox <- struct{}{}:
+		default:
+		}
 	}
 }
 
@@ -155,7 +166,7 @@ func (w *writer) connection() (*tx, error) {
 		}
 		w.conn = conn
 	}
-	return &tx{querier: querier{prepare: w.prepare}, conn: w.conn}, nil
+	return &tx{querier: querier{prepare: w.prepare}, conn: w.conn, outboxChanged: func() { w.enqueued = true }}, nil
 }
 
 func (w *writer) prepare(query string) (*sql.Stmt, error) {

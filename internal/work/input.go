@@ -22,8 +22,12 @@ type Input struct {
 	Message   llm.Message `json:"message"`
 	From      Sender      `json:"from"`
 	// Route is the chat that the reply goes to. Without one, the reply is for whoever waits for it.
-	Route Route `json:"route,omitzero"`
-	Lane  Lane  `json:"lane,omitempty"`
+	Route    Route    `json:"route,omitzero"`
+	Delivery Delivery `json:"delivery,omitempty"`
+	Voice    bool     `json:"voice,omitempty"` // it came as a voice note
+	// GatherMs has the input wait that long for more from its sender, which then share its turn in any mode.
+	GatherMs int  `json:"gatherMs,omitempty"`
+	Lane     Lane `json:"lane,omitempty"`
 	// Mode says what the input does to a busy session. Empty takes the session's or the config's.
 	// A caller that waits for a reply of its own uses Followup.
 	Mode    QueueMode `json:"mode,omitempty"`
@@ -59,6 +63,12 @@ type Options struct {
 	System     string     `json:"system,omitempty"`
 	PromptMode PromptMode `json:"promptMode,omitempty"`
 	Tools      ToolFilter `json:"tools,omitzero"`
+	// ClientTools are for the sender to run, when the model calls them.
+	ClientTools []llm.ToolSpec `json:"clientTools,omitempty"`
+	// Public says that others than the owner may come to read the reply, whatever the session.
+	Public bool `json:"public,omitempty"`
+	// For is the session that the run's tools act for, if that is not the run's own.
+	For string `json:"for,omitempty"`
 }
 
 // ToolFilter narrows one run's tools beyond what policy does. Letter case is ignored.

@@ -46,6 +46,7 @@ type Outcome struct {
 	// it is empty only if the model chose silence.
 	Reply      string         `json:"reply,omitempty"`
 	StopReason llm.StopReason `json:"stopReason,omitempty"`
+	Summed     bool           `json:"summed,omitempty"` // it takes in the turns that sub-agents' reports started
 	Cause      Cause          `json:"cause,omitempty"`
 	Error      string         `json:"error,omitempty"`
 	// Notices are what the user should know beside the reply, such as that a fallback wrote it.

@@ -11,6 +11,12 @@ type Route struct {
 	Message string `json:"message,omitempty"`
 }
 
+// Button is a choice under a message. Pressing it is the same as writing Command, which has at most 64 bytes.
+type Button struct {
+	Label   string `json:"label"`
+	Command string `json:"command"`
+}
+
 // Chat is the route without the message.
 func (r Route) Chat() Route {
 	r.Message = ""

@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
-	"golang.org/x/net/http/httpproxy"
 
 	"chela/internal/llm"
+	"chela/internal/proxy"
 	"chela/internal/secret"
 	"chela/internal/texts"
 )
@@ -64,18 +64,10 @@ type Transport struct{ client *http.Client }
 
 // NewTransport makes a transport that takes its proxy settings from getenv.
 func NewTransport(getenv func(string) string) *Transport {
-	setting := func(name string) string {
-		if value := getenv(name); value != "" {
-			return value
-		}
-		return getenv(strings.ToLower(name))
-	}
-	proxies := httpproxy.Config{HTTPProxy: setting("HTTP_PROXY"), HTTPSProxy: setting("HTTPS_PROXY"), NoProxy: setting("NO_PROXY")}
-	proxy := proxies.ProxyFunc()
 	return &Transport{&http.Client{
 		CheckRedirect: sameOriginOnly,
 		Transport: &http.Transport{
-			Proxy:               func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
+			Proxy:               proxy.From(getenv),
 			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 			TLSHandshakeTimeout: 30 * time.Second,
 			ForceAttemptHTTP2:   true,

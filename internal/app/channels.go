@@ -1,0 +1,208 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/config"
+	"chela/internal/store"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+	"chela/internal/work"
+)
+
+// ChannelState is how an account's receiver is doing.
+type ChannelState struct {
+	Connected     bool      `json:"connected"`
+	LastReceiveAt time.Time `json:"lastReceiveAt,omitzero"` // any sign of life from the platform
+	LastMessageAt time.Time `json:"lastMessageAt,omitzero"`
+	LastError     string    `json:"lastError,omitempty"`
+	LastErrorAt   time.Time `json:"lastErrorAt,omitzero"`
+	Reconnects    int       `json:"reconnects"`
+}
+
+// ChannelStatus is one configured account.
+type ChannelStatus struct {
+	Name     string   `json:"name"`
+	Channel  string   `json:"channel"`
+	Account  string   `json:"accountId"`
+	DMPolicy string   `json:"dmPolicy"`
+	Owners   []string `json:"owners"`
+	ChannelState
+}
+
+// Channels is the state of the chat platforms.
+type Channels struct {
+	Running  bool             `json:"running"` // a gateway is receiving
+	Accounts []ChannelStatus  `json:"accounts"`
+	Requests int              `json:"pairingRequests"`
+	Unsent   []store.Delivery `json:"unsent"` // the newest hundred that wait or have failed
+}
+
+// ReportChannelsWith says where Channels gets the receivers' states, by account name.
+func (a *App) ReportChannelsWith(states func() map[string]ChannelState) {
+	a.channelStates.Store(&states)
+}
+
+// Channels reports on the chat platforms and the outbox.
+func (a *App) Channels(context.Context, struct{}) (Channels, error) {
+	report, states := Channels{Accounts: []ChannelStatus{}}, map[string]ChannelState{}
+	if source := a.channelStates.Load(); source != nil {
+		report.Running, states = true, (*source)()
+	}
+	pairings, err := a.store.Pairings("")
+	if err != nil {
+		return report, err
+	}
+	for _, account := range a.Config().ChannelAccounts() {
+		report.Accounts = append(report.Accounts, ChannelStatus{
+			Name: account.Name(), Channel: account.Channel, Account: account.ID, DMPolicy: account.DMPolicy,
+			Owners: append([]string{}, a.owners(account, pairings)...), ChannelState: states[account.Name()],
+		})
+	}
+	report.Requests = len(slices.DeleteFunc(pairings, func(p store.Pairing) bool { return p.Code == "" }))
+	unsent, err := a.store.Unsent(100)
+	report.Unsent = append([]store.Delivery{}, unsent...)
+	return report, err
+}
+
+func (a *App) owners(account config.ChannelAccount, pairings []store.Pairing) []string {
+	ids := a.Config().Owners(account)
+	for _, p := range pairings {
+		if p.Owner && p.Channel == account.Channel && p.Account == account.ID && !slices.Contains(ids, p.Sender) {
+			ids = append(ids, p.Sender)
+		}
+	}
+	return ids
+}
+
+// Address completes a route. With no target it leads to the owner's direct chat, and never to
+// whoever wrote last. The channel may be left out where only one fits.
+func (a *App) Address(route work.Route) (work.Route, error) {
+	route.Channel = strings.ToLower(route.Channel)
+	if prefix, rest, ok := strings.Cut(route.To, ":"); ok && slices.Contains([]string{"telegram", "tg", "discord", "slack"}, prefix) {
+		route.Channel, route.To = cmp.Or(route.Channel, strings.Replace(prefix, "tg", "telegram", 1)), rest
+	}
+	for _, kind := range []string{"channel:", "group:"} {
+		route.To = strings.TrimPrefix(route.To, kind)
+	}
+	if chat, topic, ok := strings.Cut(route.To, ":topic:"); ok {
+		route.To, route.Thread = chat, cmp.Or(route.Thread, topic)
+	}
+	accounts := slices.DeleteFunc(a.Config().ChannelAccounts(), func(c config.ChannelAccount) bool {
+		return route.Channel != "" && c.Channel != route.Channel || !strings.EqualFold(c.ID, route.Account) && (route.Account != "" || !c.Default)
+	})
+	switch {
+	case len(accounts) == 0:
+		return route, invalid("no chat account %s is switched on; `chela channels status` shows those that are",
+			strings.TrimSpace(cmp.Or(route.Channel, "at all")+" "+route.Account))
+	case route.To == "":
+		return a.ownerChat(accounts)
+	case len(accounts) > 1:
+		return route, invalid("several channels are switched on, so name the one that %s is on", route.To)
+	}
+	if route.Channel, route.Account = accounts[0].Channel, accounts[0].ID; route.Channel == "telegram" {
+		route.To = strings.TrimPrefix(route.To, "user:") // a direct chat has its user's id
+	}
+	return route, nil
+}
+
+// ResolveRoute is Address, for a client.
+func (a *App) ResolveRoute(_ context.Context, route work.Route) (work.Route, error) {
+	return a.Address(route)
+}
+
+func (a *App) ownerChat(accounts []config.ChannelAccount) (work.Route, error) {
+	pairings, err := a.store.Pairings("")
+	if err != nil {
+		return work.Route{}, err
+	}
+	for _, account := range accounts {
+		if ids := a.owners(account, pairings); len(ids) > 0 {
+			return a.Address(work.Route{Channel: account.Channel, Account: account.ID, To: "user:" + ids[0]})
+		}
+	}
+	return work.Route{}, invalid("no chat account is the owner's yet; name a target, pair one, or set commands.ownerAllowFrom")
+}
+
+// Attachable returns the real path of a file that an agent may send to a chat: one in its workspace
+// or in the temporary folder that its tools could read.
+func (a *App) Attachable(agent config.Agent, workspace, path string) (string, error) {
+	cfg := a.Config()
+	path, err := filepath.EvalSymlinks(toolkit.Absolute(tool.Place{Workspace: workspace, Home: cfg.Paths.Home}, path))
+	if err != nil {
+		return "", errors.New("it does not exist")
+	}
+	within := func(dir string) bool {
+		dir, err := filepath.EvalSymlinks(dir)
+		rel, relErr := filepath.Rel(dir, path)
+		return err == nil && relErr == nil && filepath.IsLocal(rel)
+	}
+	if !within(workspace) && (agent.Tools.FS.WorkspaceOnly || within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
+		return "", errors.New("it is outside the workspace")
+	}
+	return path, nil
+}
+
+// Post commits a message to the outbox, and returns its state once it has been sent or has had a
+// try that failed, or when ctx ends. It stays in the outbox for as long as it has not been sent.
+func (a *App) Post(ctx context.Context, runID string, out work.Outgoing) (store.Delivery, error) {
+	if out.Text = a.Secrets.Mask(out.Text); work.Silent(out.Text) || strings.TrimSpace(out.Text) == "" && len(out.Files) == 0 {
+		return store.Delivery{}, invalid("there is nothing to send")
+	}
+	id, err := a.store.Enqueue("", runID, out)
+	if err != nil {
+		return store.Delivery{}, err
+	}
+	return a.awaitDelivery(ctx, id)
+}
+
+func (a *App) awaitDelivery(ctx context.Context, id int64) (store.Delivery, error) {
+	for {
+		d, err := a.store.Delivery(id)
+		if err != nil || d.State != store.Pending || d.Attempts > 0 || ctx.Err() != nil {
+			return d, err
+		}
+		select {
+		case <-time.After(25 * time.Millisecond):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// deliveryPatience is how long a person is kept waiting to hear that a message has gone out.
+const deliveryPatience = 30 * time.Second
+
+// SendMessage sends the owner's own message to a chat.
+func (a *App) SendMessage(ctx context.Context, out work.Outgoing) (d store.Delivery, err error) {
+	if out.Route, err = a.Address(out.Route); err != nil {
+		return d, err
+	}
+	for _, path := range out.Files {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			return d, invalid("%s is not a file that can be read", path)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
+	defer cancel()
+	out.Reply = nil
+	return a.Post(ctx, "", out)
+}
+
+// RetryMessage sends a failed delivery again.
+func (a *App) RetryMessage(ctx context.Context, query struct{ ID int64 }) (store.Delivery, error) {
+	if err := a.store.RetryDelivery(query.ID); errors.Is(err, store.ErrNotFound) {
+		return store.Delivery{}, notFound("no failed message has the id %d; `chela message list` shows them", query.ID)
+	} else if err != nil {
+		return store.Delivery{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
+	defer cancel()
+	return a.awaitDelivery(ctx, query.ID)
+}

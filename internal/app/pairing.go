@@ -1,0 +1,68 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"chela/internal/config"
+	"chela/internal/store"
+)
+
+// PairingQuery names a channel, which may be left out, and somebody on it.
+type PairingQuery struct {
+	Channel string `json:"channel,omitempty"`
+	Who     string `json:"who,omitempty"` // a code, or for a revoke also a sender's id
+	// Owner says whether an approved sender is the owner. Unset, they are if the channel has none.
+	Owner *bool `json:"owner,omitempty"`
+}
+
+func (q *PairingQuery) check() error {
+	q.Channel, q.Who = strings.ToLower(q.Channel), strings.TrimSpace(q.Who)
+	if !slices.Contains([]string{"", "telegram", "discord", "slack"}, q.Channel) {
+		return invalid("unknown channel %q; use telegram, discord or slack", q.Channel)
+	}
+	return nil
+}
+
+// Pairings lists who is waiting to be let in, and who has been.
+func (a *App) Pairings(_ context.Context, q PairingQuery) ([]store.Pairing, error) {
+	if err := q.check(); err != nil {
+		return nil, err
+	}
+	return a.store.Pairings(q.Channel)
+}
+
+// ApprovePairing lets in the sender who has a code.
+func (a *App) ApprovePairing(_ context.Context, q PairingQuery) (store.Pairing, error) {
+	if err := q.check(); err != nil {
+		return store.Pairing{}, err
+	}
+	cfg := a.Config()
+	p, err := a.store.ApprovePairing(q.Channel, strings.ToUpper(q.Who), "You have been let in. Send your message again.",
+		func(p store.Pairing, hasOwner bool) bool {
+			if q.Owner != nil {
+				return *q.Owner
+			}
+			return !hasOwner && !slices.ContainsFunc(cfg.ChannelAccounts(), func(account config.ChannelAccount) bool {
+				return account.Channel == p.Channel && len(cfg.Owners(account)) > 0
+			})
+		})
+	if errors.Is(err, store.ErrNotFound) {
+		err = notFound("nobody is waiting with the code %q; codes last an hour, and `chela pairing list` shows them", q.Who)
+	}
+	return p, err
+}
+
+// RevokePairing shuts a sender out again, or turns a request down.
+func (a *App) RevokePairing(_ context.Context, q PairingQuery) ([]store.Pairing, error) {
+	if err := q.check(); err != nil {
+		return nil, err
+	}
+	gone, err := a.store.RevokePairing(q.Channel, q.Who)
+	if err == nil && len(gone) == 0 {
+		err = notFound("%q was not let in by pairing; somebody in the config's allowFrom has to be taken out there", q.Who)
+	}
+	return gone, err
+}

@@ -1,0 +1,149 @@
+// Package channel is the contract between chela and a chat platform. An adapter speaks the platform's
+// protocol and nothing else: who is admitted, what is stored and when to try again is decided elsewhere.
+package channel
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"chela/internal/config"
+	"chela/internal/work"
+)
+
+// Factory makes the adapter for one account. It contacts nobody. Every request goes through client,
+// which has no overall timeout.
+type Factory func(account config.ChannelAccount, client *http.Client) (Adapter, error)
+
+// Adapter is one bot account on one platform. No error that it returns holds its token.
+type Adapter interface {
+	// Receive connects, and hands what arrives to inbox, one message at a time, until ctx ends or the
+	// connection fails. It closes its connection before it returns. The caller calls it again, with backoff.
+	Receive(ctx context.Context, inbox Inbox) error
+	Sender
+}
+
+// Sender is the sending half of an adapter. It works without Receive, and is safe for concurrent use.
+type Sender interface {
+	// Split renders Markdown for the platform, in parts that each fit one message and are valid alone.
+	Split(markdown string) []Part
+	// Send makes one attempt at one part, and returns the platform's id for it. It waits for its turn
+	// under the platform's documented rates. A route's To is a chat's id, or "user:ID" for a direct chat.
+	Send(ctx context.Context, to work.Route, part Part) (messageID string, err error)
+}
+
+// Editor is a Sender that can change what it has sent, which a streamed preview needs.
+type Editor interface {
+	// Edit succeeds if the message has that text already.
+	Edit(ctx context.Context, to work.Route, messageID string, part Part) error
+	Delete(ctx context.Context, to work.Route, messageID string) error
+}
+
+// Typist is a Sender that can show, for a few seconds, that a reply is on its way.
+type Typist interface {
+	Typing(ctx context.Context, to work.Route) error
+}
+
+// Inbox is where a receiver puts things.
+type Inbox interface {
+	// Take commits a message, or decides to ignore it. Only after nil may the platform be told that
+	// the message has arrived. A repeat is harmless. After an error, Receive returns it.
+	Take(ctx context.Context, m Message) error
+	// Alive reports a sign of life from the platform, such as an answered poll or heartbeat. A
+	// receiver that reports none for MaxSilence is ended and started again.
+	Alive()
+	// Commands lists the chat commands, for the platform's own menu.
+	Commands() []Command
+	// Log notes something for the operator, as slog does.
+	Log(message string, args ...any)
+}
+
+// MaxSilence is how long a receiver may go without a sign of life.
+const MaxSilence = 2 * time.Minute
+
+// Command is a chat command.
+type Command struct {
+	Name, Description string // the name has lower-case letters, digits and _
+	TakesArgs         bool
+}
+
+// Message is something that a person wrote. A native slash command is one whose Text is "/name args",
+// and the press of a button one whose Text is that button's Command.
+type Message struct {
+	// Key is the same each time that the platform delivers this message, and differs from that of
+	// any other message of this account, also after its token has been changed to another bot's.
+	Key string
+	ID  string // for quoting it; may be empty
+
+	Chat Chat
+	From Person
+	// Text is plain or Markdown, without the mention of the bot.
+	Text string
+	// Addressed is set if it mentions the bot, answers one of the bot's messages, or is a command or a press.
+	Addressed bool
+	Quoted    string // the text of the message that it answers
+	Files     []Attachment
+	// More is set if the platform may have split it, as it does a long paste or an album.
+	More bool
+}
+
+// Chat is where a message was written.
+type Chat struct {
+	ID     string // what replies are sent to
+	Kind   Kind
+	Thread string // a topic or thread within the chat, which replies go to as well
+	Space  string // the Discord guild or Slack team
+	Title  string
+}
+
+// Kind is a kind of chat, as session keys name it.
+type Kind string
+
+// The kinds.
+const (
+	Direct Kind = "direct"
+	Group  Kind = "group"   // a Telegram group, or a direct chat of several people
+	Room   Kind = "channel" // a channel of a guild or team
+)
+
+// Person is the sender of a message. An adapter never passes on the bot's own messages.
+type Person struct {
+	ID, Name, Username string
+	Roles              []string
+	Bot                bool
+}
+
+// Attachment is a file that came with a message. It is fetched only if the sender is admitted.
+type Attachment struct {
+	Name, MimeType string
+	Size           int64 // 0 if unknown
+	Voice          bool
+	Open           func(ctx context.Context) (io.ReadCloser, error)
+}
+
+// Part is one message to be sent: a text or a file.
+type Part struct {
+	Text  string `json:"text,omitempty"`  // in the platform's markup
+	Plain string `json:"plain,omitempty"` // the same with none, for when the platform refuses the markup
+
+	File  string `json:"file,omitempty"` // a path
+	Voice bool   `json:"voice,omitempty"`
+
+	Buttons []work.Button `json:"buttons,omitempty"`
+	ReplyTo string        `json:"replyTo,omitempty"` // a message to quote, if it still exists
+	Silent  bool          `json:"silent,omitempty"`  // with no notification
+	// Key is the same for every attempt at this part, for platforms that can then drop a repeat. It
+	// has at most 25 letters and digits.
+	Key string `json:"-"`
+}
+
+// Error is a failure with what it means for the next attempt. Any other error counts as a passing one.
+type Error struct {
+	Err        error
+	Permanent  bool          // the same attempt will never work: a blocked bot, no such chat, a refused token
+	RetryAfter time.Duration // as the platform asked
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }

@@ -1,0 +1,98 @@
+// Package reply reads the tags with which a model says how its reply is to be sent.
+package reply
+
+import "strings"
+
+// Reply is a model's text, taken apart.
+type Reply struct {
+	Text    string
+	Current bool   // quote the message that is being answered
+	To      string // quote this message
+	Voice   bool
+	Media   []string // paths or addresses, as written
+}
+
+// Parse removes the tags and MEDIA lines that stand outside code.
+func Parse(text string) Reply {
+	var r Reply
+	var out strings.Builder
+	fence := ""
+	for line := range strings.Lines(text) {
+		bare := strings.TrimSpace(line)
+		switch {
+		case fence != "":
+			if strings.HasPrefix(bare, fence) && strings.Trim(bare, fence[:1]) == "" {
+				fence = ""
+			}
+		case opening(bare) != "":
+			fence = opening(bare)
+		case strings.HasPrefix(bare, "MEDIA:") && len(bare) > len("MEDIA:"):
+			r.Media, line = append(r.Media, strings.Trim(bare[len("MEDIA:"):], " \t`\"'")), ""
+		default:
+			line = r.withoutTags(line)
+			fence = opening(strings.TrimSpace(line))
+		}
+		out.WriteString(line)
+	}
+	r.Text = strings.TrimSpace(out.String())
+	return r
+}
+
+// opening returns the run of backticks or tildes with which a line opens a block of code.
+func opening(line string) string {
+	for _, mark := range []string{"`", "~"} {
+		if rest := strings.TrimLeft(line, mark); len(line)-len(rest) >= 3 && !strings.Contains(rest, "`") {
+			return line[:len(line)-len(rest)]
+		}
+	}
+	return ""
+}
+
+func (r *Reply) withoutTags(line string) string {
+	const longestTag = 200
+	var out strings.Builder
+	inCode := false
+	for {
+		before, rest, found := strings.Cut(line, "[[")
+		if out.WriteString(before); !found {
+			return out.String()
+		}
+		inCode = inCode != (strings.Count(before, "`")%2 == 1)
+		tag, _, closed := strings.Cut(rest[:min(len(rest), longestTag)], "]]")
+		if closed && !inCode && r.take(tag) {
+			if line = rest[len(tag)+2:]; before == "" || strings.HasSuffix(before, " ") {
+				line = strings.TrimLeft(line, " ")
+			}
+		} else {
+			out.WriteString("[[")
+			line = rest
+		}
+	}
+}
+
+func (r *Reply) take(tag string) bool {
+	name, id, hasID := strings.Cut(tag, ":")
+	switch name = strings.ToLower(strings.TrimSpace(name)); {
+	case name == "reply_to" && hasID:
+		r.To = strings.TrimSpace(id)
+	case name == "reply_to_current":
+		r.Current = true
+	case name == "audio_as_voice":
+		r.Voice = true
+	default:
+		return false
+	}
+	return true
+}
+
+// Partial returns what may be shown of a reply that is still being written: nothing that could yet
+// turn out to be a tag.
+func Partial(text string) string {
+	last := text[strings.LastIndexByte(text, '\n')+1:]
+	if bare := strings.TrimSpace(last); strings.HasPrefix("MEDIA:", bare) {
+		text = text[:len(text)-len(last)]
+	} else if open := strings.LastIndex(last, "[["); open >= 0 && !strings.Contains(last[open:], "]]") {
+		text = text[:len(text)-len(last)+open]
+	}
+	return Parse(strings.TrimSuffix(text, "[")).Text
+}

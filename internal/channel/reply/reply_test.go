@@ -1,0 +1,44 @@
+package reply
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func TestParse(t *testing.T) {
+	const code = "Use `[[reply_to_current]]`:\n````sh\n```\nMEDIA:a.txt\n[[audio_as_voice]]\n````\nif [[ -f x ]]"
+	for text, want := range map[string]Reply{
+		"[[ Reply_To_Current ]] Hello":             {Text: "Hello", Current: true},
+		"Yes [[reply_to: 17]] and [[wiki]]":        {Text: "Yes and [[wiki]]", To: "17"},
+		"Here:\r\nMEDIA: `out/a b.png`\r\nThe end": {Text: "Here:\r\nThe end", Media: []string{"out/a b.png"}},
+		"[[audio_as_voice]]```\nMEDIA:x\n```":      {Text: "```\nMEDIA:x\n```", Voice: true},
+		"See MEDIA:a.txt":                          {Text: "See MEDIA:a.txt"},
+		code:                                       {Text: code},
+	} {
+		if got := Parse(text); !reflect.DeepEqual(got, want) {
+			t.Errorf("%q gave %+v", text, got)
+		}
+	}
+}
+
+func TestNoPieceOfATagIsEverPreviewed(t *testing.T) {
+	const whole = "[[reply_to_current]] one\nMEDIA:secret.png\ntwo [[audio_as_voice]]"
+	for n := range len(whole) + 1 {
+		if shown := Partial(whole[:n]); !strings.HasPrefix("one\ntwo", shown) {
+			t.Errorf("%q shows as %q", whole[:n], shown)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("[[reply_to:1]] a `[[b]]`\n~~~\nMEDIA:x")
+	f.Fuzz(func(t *testing.T, text string) {
+		if got := Parse(text).Text; !strings.Contains(text, "[[") && !strings.Contains(text, "MEDIA:") && got != strings.TrimSpace(text) {
+			t.Errorf("%q became %q", text, got)
+		}
+		if len(Partial(text)) > len(text) {
+			t.Error("a preview is longer than its text")
+		}
+	})
+}

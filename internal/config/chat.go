@@ -1,0 +1,94 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// Commands configures who the owner is.
+type Commands struct {
+	OwnerAllowFrom []string `json:"ownerAllowFrom" doc:"The owner's chat accounts, as channel:id. If unset, those named by id in a channel's allowFrom."`
+}
+
+// Binding sends some chats to one agent.
+type Binding struct {
+	AgentID string       `json:"agentId" doc:"The agent."`
+	Type    string       `json:"type" enum:"route" lacks:"acp" doc:"The kind of binding."`
+	Match   BindingMatch `json:"match"`
+}
+
+// BindingMatch says which chats a Binding is for. The most specific match wins, and then the first.
+type BindingMatch struct {
+	Channel   string   `json:"channel" doc:"The platform."`
+	AccountID string   `json:"accountId" doc:"The account, or * for any; the default one if unset."`
+	Peer      Peer     `json:"peer"`
+	GuildID   string   `json:"guildId" doc:"A Discord server."`
+	TeamID    string   `json:"teamId" doc:"A Slack team."`
+	Roles     []string `json:"roles" doc:"Discord roles, of which the sender has one."`
+}
+
+// Peer is a person or a group.
+type Peer struct {
+	Kind string `json:"kind" enum:"direct,group,channel" formerly:"dm=direct" doc:"The kind of chat."`
+	ID   string `json:"id" doc:"The person's or the chat's id, or *."`
+}
+
+// GroupChat configures groups on every platform.
+type GroupChat struct {
+	MentionPatterns []string `json:"mentionPatterns" regexp:"true" doc:"Regular expressions that count as a mention, in any letter case."`
+	HistoryLimit    int      `json:"historyLimit" default:"50" min:"0" max:"1000" doc:"Unanswered group messages kept as context."`
+}
+
+// Inbound configures how messages from chat platforms are gathered.
+type Inbound struct {
+	DebounceMs int            `json:"debounceMs" min:"0" max:"60000" doc:"Messages that follow each other this closely share a turn."`
+	ByChannel  map[string]int `json:"byChannel" min:"0" max:"60000" keys:"lower" doc:"The same for one channel."`
+}
+
+// Speech configures OpenAI-compatible endpoints for voice notes.
+type Speech struct {
+	Transcribe SpeechEndpoint `json:"transcribe" doc:"Turns voice notes into text, at /audio/transcriptions."`
+	Speak      SpeechEndpoint `json:"speak" doc:"Turns replies into voice notes, at /audio/speech."`
+	Voice      string         `json:"voice" default:"alloy" doc:"The voice that speaks."`
+	Auto       string         `json:"auto" default:"inbound" enum:"tagged,inbound,always" doc:"Speak when the model asks to, also in answer to a voice note, or always."`
+}
+
+// SpeechEndpoint is one speech service. It is used only if it has an address.
+type SpeechEndpoint struct {
+	BaseURL string `json:"baseUrl" doc:"Its address, such as https://api.openai.com/v1."`
+	APIKey  string `json:"apiKey" secret:"true" doc:"Its key."`
+	Model   string `json:"model" doc:"Its model; whisper-1 or tts-1 if unset."`
+}
+
+// SenderID returns the id that an entry of an allowlist stands for on a channel, or "" if the entry
+// is for another channel. An @name and * come back as they are.
+func SenderID(channel, entry string) string {
+	entry = strings.TrimSpace(entry)
+	if id, mention := strings.CutPrefix(entry, "<@"); mention {
+		return strings.Trim(id, "!>")
+	}
+	prefix, id, ok := strings.Cut(entry, ":")
+	switch prefix = strings.ToLower(prefix); {
+	case !ok:
+		return entry
+	case prefix == channel, prefix == "user", prefix == "tg" && channel == "telegram":
+		return SenderID(channel, id)
+	default:
+		return ""
+	}
+}
+
+// Owners lists the ids that the config makes the owner on an account.
+func (c *Config) Owners(account ChannelAccount) (ids []string) {
+	entries := c.Commands.OwnerAllowFrom
+	if entries == nil {
+		entries = account.AllowFrom
+	}
+	for _, entry := range entries {
+		// A name can be given up and taken by somebody else, so only an id makes an owner.
+		if id := SenderID(account.Channel, entry); id != "" && id != "*" && !strings.HasPrefix(id, "@") && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}

@@ -1,0 +1,35 @@
+package gateway
+
+import (
+	"strings"
+
+	"chela/internal/gateway/protocol"
+)
+
+// addChannels puts the chat accounts into a health payload, in OpenClaw's shape.
+func (s *Server) addChannels(r *request, payload object) error {
+	channels, order, labels := object{}, []string{}, object{}
+	if len(s.app.Config().ChannelAccounts()) > 0 && r.conn.may(protocol.Read) {
+		report, err := s.app.Channels(r.ctx, struct{}{})
+		if err != nil {
+			return err
+		}
+		for _, a := range report.Accounts {
+			state := func() object {
+				state := object{"accountId": a.Account, "configured": true, "running": a.Connected, "connected": a.Connected, "lastError": nil}
+				if !a.Connected && a.LastError != "" {
+					state["lastError"] = a.LastError
+				}
+				return state
+			}
+			if channels[a.Channel] == nil {
+				first := state()
+				first["accounts"], channels[a.Channel] = object{}, first
+				order, labels[a.Channel] = append(order, a.Channel), strings.ToUpper(a.Channel[:1])+a.Channel[1:]
+			}
+			channels[a.Channel].(object)["accounts"].(object)[a.Account] = state()
+		}
+	}
+	payload["channels"], payload["channelOrder"], payload["channelLabels"] = channels, order, labels
+	return nil
+}

@@ -1,0 +1,168 @@
+package outbox
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"chela/internal/channel"
+	"chela/internal/store"
+	"chela/internal/texts"
+)
+
+const (
+	// Life is how long a delivery is tried. Later than that it would only confuse, so it is shown as failed.
+	Life = 12 * time.Hour
+
+	firstRetry  = time.Second
+	lastRetry   = time.Minute
+	sendTimeout = 5 * time.Minute // an upload may be slow
+	idle        = -1
+)
+
+// step does the next thing for a chat, and returns how long to wait before the one after, or idle.
+func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
+	// Read first: a run that has ended by now has its reply in the outbox by now.
+	previews, err := o.Store.Previews(c.route)
+	if err != nil {
+		return 0, err
+	}
+	d, err := o.Store.NextDelivery(c.route)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return o.show(ctx, c, previews)
+	case err != nil:
+		return 0, err
+	case time.Since(d.CreatedAt) > Life:
+		d.State, d.Error = store.Undelivered, "not sent within 12 hours"+lastError(d)
+		return 0, o.save(ctx, d, false)
+	case time.Until(d.NextAt) > 0:
+		return min(time.Until(d.NextAt), lastRetry), nil
+	}
+
+	preview := ""
+	for _, p := range previews {
+		if p.RunID == d.RunID && d.Message.Reply != nil {
+			preview = p.MessageID
+		}
+	}
+	if err := o.deliver(ctx, &d, preview); err != nil && ctx.Err() == nil {
+		o.postpone(&d, err)
+		return 0, o.save(ctx, d, false)
+	}
+	return 0, nil
+}
+
+func lastError(d store.Delivery) string {
+	if d.Error == "" {
+		return ""
+	}
+	return "; the last error was: " + d.Error
+}
+
+// deliver sends the parts that have not been sent, and commits after each.
+func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string) error {
+	outlet, err := o.Outlet(d.Message.Route)
+	if err != nil {
+		return err
+	}
+	var parts []channel.Part
+	if d.Parts == nil {
+		parts = o.compose(ctx, *d, outlet)
+		if d.Parts, err = json.Marshal(parts); err != nil {
+			return err
+		}
+	} else if err := json.Unmarshal(d.Parts, &parts); err != nil {
+		return &channel.Error{Err: err, Permanent: true}
+	}
+
+	for d.State == store.Pending {
+		usedPreview := false
+		if d.SentParts < len(parts) {
+			part := parts[d.SentParts]
+			part.Key = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, d.ID, d.CreatedAt.UnixMilli(), d.SentParts)))[:24]
+			if usedPreview, err = o.send(ctx, outlet, *d, part, preview); err != nil {
+				return err
+			}
+			d.SentParts, d.Attempts, d.Error, preview = d.SentParts+1, 0, "", ""
+		}
+		if d.SentParts >= len(parts) {
+			d.State = store.Sent
+		}
+		if err := o.save(ctx, *d, usedPreview); err != nil {
+			return err
+		}
+	}
+	o.removeSpoken(parts)
+	return nil
+}
+
+// send turns the preview into the first part where it can. Where it cannot, the part is sent anew,
+// and the preview is removed as one that nothing came of.
+func (o *Outbox) send(ctx context.Context, outlet Outlet, d store.Delivery, part channel.Part, preview string) (usedPreview bool, err error) {
+	editor, canEdit := outlet.Sender.(channel.Editor)
+	if canEdit && preview != "" && d.SentParts == 0 && part.File == "" {
+		err := o.request(ctx, func(ctx context.Context) error { return editor.Edit(ctx, d.Message.Route, preview, part) })
+		if failure, ok := errors.AsType[*channel.Error](err); !ok || !failure.Permanent {
+			return err == nil, err
+		}
+	}
+	return false, o.request(ctx, func(ctx context.Context) error {
+		_, err := outlet.Send(ctx, d.Message.Route, part)
+		return err
+	})
+}
+
+// request lets one that is under way at a shutdown finish if it is quick: cut off, it might have
+// arrived all the same, and would be sent again.
+func (o *Outbox) request(ctx context.Context, do func(context.Context) error) error {
+	const grace = 2 * time.Second
+	select {
+	case o.sending <- struct{}{}:
+		defer func() { <-o.sending }()
+	case <-ctx.Done():
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })()
+	return do(limited)
+}
+
+func (o *Outbox) postpone(d *store.Delivery, cause error) {
+	wait := min(firstRetry<<min(d.Attempts, 10), lastRetry)
+	d.Attempts, d.Error = d.Attempts+1, texts.Line(o.Secrets.Mask(cause.Error()), 400)
+	if failure, ok := errors.AsType[*channel.Error](cause); ok && failure.Permanent {
+		d.State = store.Undelivered
+	} else if ok && failure.RetryAfter > 0 {
+		wait = failure.RetryAfter
+	}
+	d.NextAt = time.Now().Add(wait + time.Millisecond) // the store rounds down
+	if d.State == store.Pending && d.Attempts == 1 {
+		o.Log.Warn("a message has to wait", "channel", d.Message.Route.Channel, "delivery", d.ID, "run", d.RunID, "error", d.Error)
+	}
+}
+
+// save keeps trying: to forget that a part was sent would be to send it twice.
+func (o *Outbox) save(ctx context.Context, d store.Delivery, usedPreview bool) error {
+	if d.State == store.Undelivered {
+		o.Log.Error("a message could not be delivered; `chela message list` shows it",
+			"channel", d.Message.Route.Channel, "delivery", d.ID, "run", d.RunID, "error", d.Error)
+	}
+	for {
+		err := o.Store.SaveDelivery(d, usedPreview)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-time.After(storeRetry):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}

@@ -1,0 +1,168 @@
+package outbox
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/channel"
+	"chela/internal/channel/reply"
+	"chela/internal/event"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+const (
+	typingEvery = 4 * time.Second
+	// A reply that is done sooner than this gets no preview, and neither does a quick word before a tool call.
+	previewEvery = 1200 * time.Millisecond
+	previewFrom  = 24      // bytes
+	previewUpTo  = 1 << 15 // more than any first part holds
+)
+
+// liveRun is a run in progress that somebody in a chat is waiting for.
+type liveRun struct {
+	id    string
+	route work.Route
+
+	// Guarded by Outbox.mu.
+	text   strings.Builder
+	showAt time.Time
+
+	// The chat's worker's own.
+	typedAt time.Time
+	shown   string
+	broken  bool // previews do not work here
+}
+
+// Observe follows the events of runs, to show in their chats that they are under way.
+func (o *Outbox) Observe(e event.Event) {
+	if narration, ok := o.follow(e); ok {
+		if _, err := o.Store.Enqueue("", e.RunID, narration); err != nil {
+			o.Log.Warn("progress could not be sent", "run", e.RunID, "error", err)
+		}
+	}
+}
+
+func (o *Outbox) follow(e event.Event) (narration work.Outgoing, ok bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	run := o.runs[e.RunID]
+	switch {
+	case e.Kind == event.Start && run == nil && e.Input.Route.Channel != "" && e.Input.Lane == work.Chat:
+		if c := o.rouse(e.Input.Route.Chat()); c != nil {
+			o.runs[e.RunID] = &liveRun{id: e.RunID, route: e.Input.Route}
+			c.runs = append(c.runs, o.runs[e.RunID])
+		}
+	case run == nil:
+	case e.Kind == event.Text && run.text.Len() < previewUpTo:
+		if run.text.Len() == 0 {
+			run.showAt = time.Now().Add(previewEvery)
+		}
+		run.text.WriteString(e.Text)
+	case e.Kind == event.Reset:
+		run.text.Reset()
+	case e.Kind == event.Block:
+		run.text.Reset()
+		outlet, err := o.Outlet(run.route)
+		return work.Outgoing{Route: run.route.Chat(), Text: reply.Parse(e.Text).Text}, err == nil && outlet.Account.Streaming.Mode == "progress"
+	case e.Kind == event.End || e.Kind == event.Parked:
+		o.forget(run)
+	}
+	return narration, false
+}
+
+// forget needs o.mu.
+func (o *Outbox) forget(run *liveRun) {
+	delete(o.runs, run.id)
+	if c := o.rouse(run.route.Chat()); c != nil {
+		c.runs = slices.DeleteFunc(c.runs, func(other *liveRun) bool { return other == run })
+	}
+}
+
+// LoseSight is for when events have been missed. The runs' replies come all the same.
+func (o *Outbox) LoseSight() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, run := range o.runs {
+		o.forget(run)
+	}
+}
+
+// show is for a chat that is owed nothing. It removes the previews that nothing came of, and keeps
+// the typing sign and the preview of a run in progress fresh. None of that is worth a second try.
+func (o *Outbox) show(ctx context.Context, c *chat, previews []store.Preview) (time.Duration, error) {
+	const glance, briefly = 300 * time.Millisecond, 10 * time.Second
+	outlet, noOutlet := o.Outlet(c.route)
+	editor, canEdit := outlet.Sender.(channel.Editor)
+	try := func(do func(context.Context) error) error {
+		return o.request(ctx, func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, briefly)
+			defer cancel()
+			return do(ctx)
+		})
+	}
+	shown := map[string]string{}
+	for _, p := range previews {
+		if shown[p.RunID] = p.MessageID; !p.RunEnded {
+			continue
+		}
+		if canEdit {
+			_ = try(func(ctx context.Context) error { return editor.Delete(ctx, c.route, p.MessageID) })
+		}
+		if ctx.Err() != nil { // the next start removes it
+			return 0, ctx.Err()
+		}
+		if err := o.Store.SetPreview(p.RunID, c.route, ""); err != nil {
+			return 0, err
+		}
+	}
+
+	o.mu.Lock()
+	runs := slices.Clone(c.runs)
+	o.mu.Unlock()
+	if len(runs) == 0 {
+		return idle, nil
+	}
+	for _, run := range runs {
+		if typist, ok := outlet.Sender.(channel.Typist); ok && time.Since(run.typedAt) > typingEvery {
+			run.typedAt = time.Now()
+			_ = try(func(ctx context.Context) error { return typist.Typing(ctx, run.route) })
+		}
+		part, due := o.previewOf(run, outlet, noOutlet == nil && canEdit)
+		if id := shown[run.id]; due && id != "" {
+			_ = try(func(ctx context.Context) error { return editor.Edit(ctx, run.route, id, part) })
+		} else if due {
+			run.broken = try(func(ctx context.Context) (err error) {
+				if id, err = outlet.Send(ctx, run.route, part); err == nil {
+					err = o.Store.SetPreview(run.id, c.route, id)
+				}
+				return err
+			}) != nil
+		}
+	}
+	return glance, nil
+}
+
+func (o *Outbox) previewOf(run *liveRun, outlet Outlet, possible bool) (part channel.Part, due bool) {
+	o.mu.Lock()
+	text, due := run.text.String(), time.Now().After(run.showAt)
+	if due {
+		run.showAt = time.Now().Add(previewEvery)
+	}
+	o.mu.Unlock()
+	if !due || !possible || run.broken || outlet.Account.Streaming.Mode != "partial" {
+		return part, false
+	}
+	visible := o.Secrets.Mask(reply.Partial(text))
+	if len(visible) < previewFrom {
+		return part, false
+	}
+	parts := outlet.Split(prefixed(outlet.Account.ResponsePrefix, visible))
+	if len(parts) == 0 || parts[0].Text == run.shown {
+		return part, false
+	}
+	run.shown, parts[0].ReplyTo = parts[0].Text, quoted(reply.Parse(text), run.route, outlet.Account.ReplyToMode)
+	return parts[0], true
+}

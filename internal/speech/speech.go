@@ -1,0 +1,93 @@
+// Package speech turns voice notes into text and back, through OpenAI-compatible endpoints.
+package speech
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/config"
+	"chela/internal/texts"
+)
+
+const (
+	timeout        = time.Minute
+	maxAnswerBytes = 25 << 20
+	// MaxSpokenChars is the most that the speech API takes at once.
+	MaxSpokenChars = 4096
+)
+
+// Transcribe returns the words in a recording. The server tells the format by name's extension.
+func Transcribe(ctx context.Context, client *http.Client, at config.SpeechEndpoint, name string, audio []byte) (string, error) {
+	var body bytes.Buffer
+	form := multipart.NewWriter(&body)
+	file, err := form.CreateFormFile("file", name)
+	if err == nil {
+		_, err = file.Write(audio)
+	}
+	if err = errors.Join(err, form.WriteField("model", cmp.Or(at.Model, "whisper-1")), form.Close()); err != nil {
+		return "", err
+	}
+	answer, err := post(ctx, client, at, "/audio/transcriptions", form.FormDataContentType(), &body)
+	if err != nil {
+		return "", err
+	}
+	text := strings.TrimSpace(gjson.GetBytes(answer, "text").Str)
+	if text == "" {
+		return "", errors.New("no words were found in it")
+	}
+	return text, nil
+}
+
+// Speak returns text as Opus in an Ogg file, which is what chat apps play as a voice note.
+func Speak(ctx context.Context, client *http.Client, settings config.Speech, text string) ([]byte, error) {
+	body, err := json.Marshal(map[string]string{
+		"model": cmp.Or(settings.Speak.Model, "tts-1"), "voice": settings.Voice, "input": text, "response_format": "opus",
+	})
+	if err != nil {
+		return nil, err
+	}
+	return post(ctx, client, settings.Speak, "/audio/speech", "application/json", bytes.NewReader(body))
+}
+
+func post(ctx context.Context, client *http.Client, at config.SpeechEndpoint, path, contentType string, body io.Reader) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(at.BaseURL, "/")+path, body)
+	if err != nil {
+		return nil, errors.New("the speech endpoint's baseUrl is not an address")
+	}
+	req.Header.Set("Content-Type", contentType)
+	if at.APIKey != "" {
+		req.Header.Set("Authorization", "Bearer "+at.APIKey)
+	}
+	resp, err := client.Do(req)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("the speech endpoint cannot be reached: %w", failure.Err) // the address may hold a key
+	} else if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case resp.StatusCode != http.StatusOK:
+		return nil, fmt.Errorf("the speech endpoint answered HTTP %d: %s", resp.StatusCode,
+			texts.Line(cmp.Or(gjson.GetBytes(answer, "error.message").Str, string(answer)), 200))
+	case len(answer) == 0 || len(answer) > maxAnswerBytes:
+		return nil, errors.New("the speech endpoint's answer is empty, or larger than 25 MiB")
+	}
+	return answer, nil
+}

@@ -1,0 +1,176 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"chela/internal/work"
+)
+
+// The states of a Delivery.
+const (
+	Pending     = "pending"
+	Sent        = "sent"
+	Undelivered = "failed"
+)
+
+// Delivery is one row of the outbox.
+type Delivery struct {
+	ID        int64         `json:"id"`
+	RunID     string        `json:"runId,omitempty"`
+	State     string        `json:"state"`
+	CreatedAt time.Time     `json:"createdAt"`
+	Attempts  int           `json:"attempts"`
+	NextAt    time.Time     `json:"nextAt,omitzero"`
+	Error     string        `json:"error,omitempty"`
+	Message   work.Outgoing `json:"message"`
+
+	Parts     json.RawMessage `json:"-"`
+	SentParts int             `json:"sentParts"`
+}
+
+const deliveryColumns = `SELECT n, run_id, state, created_at, attempts, next_at, error, sent_parts, body, parts FROM outbox `
+
+func listDeliveries(q querier, where string, args ...any) (all []Delivery, err error) {
+	err = q.each(deliveryColumns+where, args, func(scan func(...any) error) error {
+		var d Delivery
+		var created, next int64
+		err := scan(&d.ID, &d.RunID, &d.State, &created, &d.Attempts, &next, &d.Error, &d.SentParts, asJSON{&d.Message}, asJSON{&d.Parts})
+		d.CreatedAt, d.NextAt = fromMillis(created), fromMillis(next)
+		all = append(all, d)
+		return err
+	})
+	return all, err
+}
+
+func oneDelivery(q querier, where string, args ...any) (Delivery, error) {
+	all, err := listDeliveries(q, where+` LIMIT 1`, args...)
+	if err != nil {
+		return Delivery{}, err
+	} else if len(all) == 0 {
+		return Delivery{}, ErrNotFound
+	}
+	return all[0], nil
+}
+
+// Enqueue commits something to be sent, after all that its chat is owed already. A key that has been
+// used before adds nothing, and gives the earlier delivery's id. The key and runID may be empty.
+func (s *Store) Enqueue(key, runID string, out work.Outgoing) (id int64, err error) {
+	err = s.write(func(tx *tx) (err error) {
+		id, err = tx.enqueue(key, runID, out)
+		return err
+	})
+	return id, err
+}
+
+func (tx *tx) enqueue(key, runID string, out work.Outgoing) (id int64, err error) {
+	tx.outboxChanged()
+	err = tx.row(`INSERT INTO outbox (key, run_id, chat, digest, state, created_at, body) VALUES (?, ?, ?, ?, 'pending', ?, ?)
+			ON CONFLICT (key) DO UPDATE SET key = key RETURNING n`,
+		sql.NullString{String: key, Valid: key != ""}, runID, asJSON{out.Route.Chat()}, digest(out.Text), now(), asJSON{out}).scan(&id)
+	return id, err
+}
+
+func digest(text string) string { return newSnapshot(strings.Join(strings.Fields(text), " ")).hash }
+
+// enqueueEnding puts the end of a run in the outbox, unless the run has sent that chat the same text itself.
+func (tx *tx) enqueueEnding(in work.Input, outcome work.Outcome) error {
+	out, ok := in.Outgoing(outcome)
+	if !ok {
+		return nil
+	}
+	err := tx.row(`SELECT 1 FROM outbox WHERE run_id = ? AND chat = ? AND digest = ? AND state != 'failed'`,
+		outcome.RunID, asJSON{out.Route.Chat()}, digest(outcome.Reply)).scan(new(int))
+	if errors.Is(err, ErrNotFound) || err == nil && outcome.Reply == "" {
+		_, err = tx.enqueue("", outcome.RunID, out)
+	}
+	return err
+}
+
+// OutboxChanged signals after this process has committed something to be sent.
+func (s *Store) OutboxChanged() <-chan struct{} { return s.writer.outbox }
+
+// TryLockOutbox takes the lock that a process must hold to send. It is held until the store closes.
+func (s *Store) TryLockOutbox() (bool, error) { return s.locks.TryLock("outbox") }
+
+// OpenChats lists the chats that are owed something, or that show a preview.
+func (s *Store) OpenChats() ([]work.Route, error) {
+	return listJSON[work.Route](s.reader(),
+		`SELECT chat FROM outbox INDEXED BY outbox_open WHERE state != 'sent' AND state = 'pending' UNION SELECT chat FROM previews`)
+}
+
+// NextDelivery returns the first thing that a chat is owed, or ErrNotFound.
+func (s *Store) NextDelivery(chat work.Route) (Delivery, error) {
+	return oneDelivery(s.reader(), `WHERE state != 'sent' AND state = 'pending' AND chat = ? ORDER BY n`, asJSON{chat})
+}
+
+// Delivery returns a delivery by its id. One that has been sent has only its route left.
+func (s *Store) Delivery(id int64) (Delivery, error) {
+	return oneDelivery(s.reader(), `WHERE n = ?`, id)
+}
+
+// RunDeliveries returns what a run put in the outbox, its ending last.
+func (s *Store) RunDeliveries(runID string) ([]Delivery, error) {
+	return listDeliveries(s.reader(), `WHERE run_id = ? ORDER BY n`, runID)
+}
+
+// Unsent returns the newest deliveries that are waiting or have failed.
+func (s *Store) Unsent(limit int) ([]Delivery, error) {
+	return listDeliveries(s.reader(), `INDEXED BY outbox_open WHERE state != 'sent' ORDER BY n DESC LIMIT ?`, limit)
+}
+
+// SaveDelivery commits a delivery's progress. With usedPreview, its run's preview has become its first part.
+func (s *Store) SaveDelivery(d Delivery, usedPreview bool) error {
+	if d.State == Sent {
+		d.Message, d.Parts = work.Outgoing{Route: d.Message.Route}, nil
+	}
+	return s.write(func(tx *tx) error {
+		err := tx.exec(`UPDATE outbox SET state = ?, attempts = ?, next_at = ?, error = ?, sent_parts = ?, body = ?, parts = ? WHERE n = ?`,
+			d.State, d.Attempts, max(d.NextAt.UnixMilli(), 0), d.Error, d.SentParts, asJSON{d.Message},
+			sql.NullString{String: string(d.Parts), Valid: d.Parts != nil}, d.ID)
+		if err == nil && usedPreview {
+			err = tx.exec(`DELETE FROM previews WHERE run_id = ?`, d.RunID)
+		}
+		return err
+	})
+}
+
+// RetryDelivery gives a failed delivery a new life. It goes on from the part that it had reached.
+func (s *Store) RetryDelivery(id int64) error {
+	return s.write(func(tx *tx) error {
+		tx.outboxChanged()
+		return tx.row(`UPDATE outbox SET state = 'pending', created_at = ?, attempts = 0, next_at = 0, error = ''
+			WHERE n = ? AND state = 'failed' RETURNING n`, now(), id).scan(&id)
+	})
+}
+
+// Preview is a message that shows a run's reply while it is being written.
+type Preview struct {
+	RunID, MessageID string
+	RunEnded         bool
+}
+
+// Previews returns the previews in a chat.
+func (s *Store) Previews(chat work.Route) (previews []Preview, err error) {
+	err = s.reader().each(`SELECT run_id, message_id, NOT EXISTS (SELECT 1 FROM runs WHERE id = run_id AND state != 'ended')
+		FROM previews WHERE chat = ?`, []any{asJSON{chat}}, func(scan func(...any) error) error {
+		var p Preview
+		err := scan(&p.RunID, &p.MessageID, &p.RunEnded)
+		previews = append(previews, p)
+		return err
+	})
+	return previews, err
+}
+
+// SetPreview records a run's preview, or with no messageID that it has none.
+func (s *Store) SetPreview(runID string, chat work.Route, messageID string) error {
+	return s.write(func(tx *tx) error {
+		if messageID == "" {
+			return tx.exec(`DELETE FROM previews WHERE run_id = ?`, runID)
+		}
+		return tx.exec(`INSERT OR REPLACE INTO previews VALUES (?, ?, ?)`, runID, asJSON{chat}, messageID)
+	})
+}

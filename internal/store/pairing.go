@@ -1,0 +1,157 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"time"
+
+	"chela/internal/work"
+)
+
+const (
+	// PairingCodeLife is how long a code can be approved.
+	PairingCodeLife = time.Hour
+	// A stranger whose code has run out is left in silence for this long before they get another.
+	pairingQuiet   = 24 * time.Hour
+	maxWaitingPair = 3
+)
+
+// Pairing is a sender who asked to be let in, or has been.
+type Pairing struct {
+	Channel string    `json:"channel"`
+	Account string    `json:"accountId"`
+	Sender  string    `json:"id"`
+	Name    string    `json:"name"`
+	ChatID  string    `json:"-"`
+	Code    string    `json:"code,omitempty"` // empty once approved
+	Owner   bool      `json:"owner"`
+	Since   time.Time `json:"createdAt"`
+}
+
+// Route is the sender's direct chat.
+func (p Pairing) Route() work.Route {
+	return work.Route{Channel: p.Channel, Account: p.Account, To: p.ChatID}
+}
+
+func listPairings(q querier, where string, args ...any) (all []Pairing, err error) {
+	err = q.each(`SELECT channel, account, sender, name, chat_id, code, owner, since FROM pairings `+where+` ORDER BY since`, args,
+		func(scan func(...any) error) error {
+			var p Pairing
+			var code sql.NullString
+			var since int64
+			err := scan(&p.Channel, &p.Account, &p.Sender, &p.Name, &p.ChatID, &code, &p.Owner, &since)
+			p.Code, p.Since = code.String, fromMillis(since)
+			all = append(all, p)
+			return err
+		})
+	return all, err
+}
+
+func codesSince() int64 { return now() - PairingCodeLife.Milliseconds() }
+
+// Pairings lists the approved senders and the live requests, of one channel or of all if it is "".
+func (s *Store) Pairings(channel string) ([]Pairing, error) {
+	return listPairings(s.reader(), `WHERE ?1 IN ('', channel) AND (code IS NULL OR since > ?2)`, channel, codesSince())
+}
+
+// Paired returns a sender's approval, or ErrNotFound.
+func (s *Store) Paired(channel, account, sender string) (Pairing, error) {
+	all, err := listPairings(s.reader(), `WHERE channel = ? AND account = ? AND sender = ? AND code IS NULL`, channel, account, sender)
+	if err != nil {
+		return Pairing{}, err
+	} else if len(all) == 0 {
+		return Pairing{}, ErrNotFound
+	}
+	return all[0], nil
+}
+
+// RequestPairing commits a stranger's request together with the message that tells them their code.
+// It reports false, and sends nothing, if they have had one lately or too many others are waiting.
+func (s *Store) RequestPairing(p Pairing, text string) (made bool, err error) {
+	refused := func(q querier) (no bool, err error) {
+		err = q.row(`SELECT count(*) FILTER (sender = ?3 AND (code IS NULL OR since > ?4)) > 0
+				OR count(*) FILTER (code IS NOT NULL AND since > ?5) >= ?6 FROM pairings WHERE channel = ?1 AND account = ?2`,
+			p.Channel, p.Account, p.Sender, now()-pairingQuiet.Milliseconds(), codesSince(), maxWaitingPair).scan(&no)
+		return no, err
+	}
+	if no, err := refused(s.reader()); no || err != nil { // so that a flood of strangers costs no writes
+		return false, err
+	}
+	err = s.write(func(tx *tx) error {
+		no, err := refused(tx.querier)
+		if made = !no; no || err != nil {
+			return err
+		}
+		err = errors.Join(tx.exec(`DELETE FROM pairings WHERE code IS NOT NULL AND since <= ?`, now()-pairingQuiet.Milliseconds()),
+			tx.exec(`INSERT OR REPLACE INTO pairings VALUES (?, ?, ?, ?, ?, ?, 0, ?)`, p.Channel, p.Account, p.Sender, p.Name, p.ChatID, p.Code, now()))
+		if err == nil {
+			_, err = tx.enqueue("", "", work.Outgoing{Route: p.Route(), Text: text})
+		}
+		return err
+	})
+	return made && err == nil, err
+}
+
+// ApprovePairing lets in the sender who has a live code, and tells them. makeOwner decides, given the
+// request and whether pairing has given its channel an owner, whether they become one.
+func (s *Store) ApprovePairing(channel, code, welcome string, makeOwner func(p Pairing, hasOwner bool) bool) (p Pairing, err error) {
+	err = s.write(func(tx *tx) error {
+		found, err := listPairings(tx.querier, `WHERE ?1 IN ('', channel) AND code = ?2 AND since > ?3`, channel, code, codesSince())
+		if err != nil {
+			return err
+		} else if len(found) == 0 {
+			return ErrNotFound
+		}
+		p = found[0]
+		var hasOwner bool
+		if err := tx.row(`SELECT count(*) > 0 FROM pairings WHERE channel = ? AND owner`, p.Channel).scan(&hasOwner); err != nil {
+			return err
+		}
+		p.Owner, p.Code = makeOwner(p, hasOwner), ""
+		if err := tx.exec(`UPDATE pairings SET code = NULL, owner = ?, since = ? WHERE code = ?`, p.Owner, now(), code); err != nil {
+			return err
+		}
+		_, err = tx.enqueue("", "", work.Outgoing{Route: p.Route(), Text: welcome})
+		return err
+	})
+	return p, err
+}
+
+// AddPairing records a sender as approved, as an import does. One who is already stays as they are.
+func (s *Store) AddPairing(p Pairing) error {
+	return s.write(func(tx *tx) error {
+		return tx.exec(`INSERT INTO pairings VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?7) ON CONFLICT (channel, account, sender)
+			DO UPDATE SET code = NULL, owner = owner OR ?6`, p.Channel, p.Account, p.Sender, p.Name, p.ChatID, p.Owner, now())
+	})
+}
+
+// RevokePairing forgets a sender, by id or code, and returns the approvals and requests that they had.
+func (s *Store) RevokePairing(channel, senderOrCode string) (gone []Pairing, err error) {
+	const where = `WHERE ?1 IN ('', channel) AND (sender = ?2 OR code = upper(?2))`
+	err = s.write(func(tx *tx) (err error) {
+		if gone, err = listPairings(tx.querier, where, channel, senderOrCode); err != nil {
+			return err
+		}
+		return tx.exec(`DELETE FROM pairings `+where, channel, senderOrCode)
+	})
+	return gone, err
+}
+
+// Overhear keeps a line of a group's talk for the agent's next turn there, and at most limit in all.
+func (s *Store) Overhear(sessionKey, key, line string, limit int) error {
+	return s.write(func(tx *tx) error {
+		return errors.Join(
+			tx.exec(`INSERT OR IGNORE INTO overheard (session_key, key, line) VALUES (?, ?, ?)`, sessionKey, key, line),
+			tx.exec(`DELETE FROM overheard WHERE n IN (SELECT n FROM overheard WHERE session_key = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`, sessionKey, limit))
+	})
+}
+
+// Overheard returns the lines that have been kept for a session, oldest first.
+func (s *Store) Overheard(sessionKey string) ([]string, error) {
+	return list[string](s.reader(), `SELECT line FROM overheard WHERE session_key = ? AND line != '' ORDER BY n`, sessionKey)
+}
+
+// ForgetOverheard is for lines that a turn has been given. Their keys stay, to recognise a repeat.
+func (s *Store) ForgetOverheard(sessionKey string) error {
+	return s.write(func(tx *tx) error { return tx.exec(`UPDATE overheard SET line = '' WHERE session_key = ?`, sessionKey) })
+}

@@ -1,0 +1,97 @@
+// Package message is the tool with which an agent writes to a chat of its own accord.
+package message
+
+import (
+	"cmp"
+	"context"
+	_ "embed" // the description
+	"errors"
+	"fmt"
+	"time"
+
+	"chela/internal/config"
+	"chela/internal/store"
+	"chela/internal/tool"
+	"chela/internal/toolpool"
+	"chela/internal/tools/toolkit"
+	"chela/internal/work"
+)
+
+//go:embed message.md
+var description string
+
+const schema = `{"type":"object","properties":{"action":{"type":"string","enum":["send"]},"message":{"type":"string"},` +
+	`"channel":{"type":"string"},"target":{"type":"string","description":"chat id, or user:ID"},"accountId":{"type":"string"},` +
+	`"threadId":{"type":"string"},"replyTo":{"type":"string"},"media":{"type":"string","description":"file path"},` +
+	`"asVoice":{"type":"boolean"},"silent":{"type":"boolean"}}}`
+
+// patience is how long a call waits to learn that its message has gone out.
+const patience = 10 * time.Second
+
+// Office is what the tool needs of the rest of chela.
+type Office interface {
+	// Address completes a route, or says why it leads nowhere.
+	Address(partial work.Route) (work.Route, error)
+	// Attachable returns the real path of a file that an agent may send.
+	Attachable(agent config.Agent, workspace, path string) (string, error)
+	// Post commits a message to the outbox, and returns its state once it is sent or failed, or ctx ends.
+	Post(ctx context.Context, runID string, out work.Outgoing) (store.Delivery, error)
+}
+
+type arguments struct {
+	Message, Channel, Target, AccountID, ThreadID, ReplyTo, Media string
+	AsVoice, Silent                                               bool
+}
+
+// Source offers the tool wherever a chat platform is configured.
+func Source(office Office) toolpool.Source {
+	return func(_ context.Context, run toolpool.Scope) toolpool.Offer {
+		if len(run.Config.ChannelAccounts()) == 0 {
+			return toolpool.Offer{}
+		}
+		return toolpool.Offer{Tools: []tool.Tool{toolkit.Define("message", description, schema,
+			func(ctx context.Context, args arguments, _ tool.Call) (tool.Result, error) {
+				return send(ctx, office, run, args)
+			})}}
+	}
+}
+
+func send(ctx context.Context, office Office, run toolpool.Scope, args arguments) (tool.Result, error) {
+	here := run.Input.Route.Chat()
+	route := work.Route{Channel: args.Channel, Account: args.AccountID, To: args.Target, Thread: args.ThreadID}
+	if route.Channel == "" || route.Channel == here.Channel {
+		route.Channel, route.Account = here.Channel, cmp.Or(route.Account, here.Account)
+		if route.To == "" || route.To == here.To {
+			route.To, route.Thread = here.To, cmp.Or(route.Thread, here.Thread)
+		}
+	}
+	route, err := office.Address(route)
+	switch {
+	case err != nil:
+		return tool.Result{}, err
+	case !run.Input.From.Owner && (route != here || args.Media != ""):
+		return tool.Result{}, errors.New("for a guest, only text can be sent, and only to this chat")
+	}
+	route.Message = args.ReplyTo
+	out := work.Outgoing{Route: route, Text: args.Message, Silent: args.Silent, Speak: args.AsVoice}
+	if args.Media != "" {
+		path, err := office.Attachable(run.Agent, run.Place.Workspace, args.Media)
+		if err != nil {
+			return tool.Result{}, fmt.Errorf("%s cannot be sent: %w", args.Media, err)
+		}
+		out.Files = []string{path}
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	switch d, err := office.Post(ctx, run.RunID, out); {
+	case err != nil:
+		return tool.Result{}, err
+	case d.State == store.Undelivered:
+		return tool.Errorf("Not delivered: %s", d.Error), nil
+	case d.State == store.Pending:
+		return tool.Text("Queued: it goes out as soon as a running gateway can reach the platform. Do not send it again."), nil
+	default:
+		return tool.Text("Sent to " + route.Channel + " " + route.To + "."), nil
+	}
+}
