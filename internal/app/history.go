@@ -51,7 +51,9 @@ func (a *App) conversation(history []llm.Message) (kept []llm.Message) {
 			}
 		}
 		if !inCommand {
-			kept = append(kept, llm.Message{Role: m.Role, Content: a.clean(m.Content)})
+			plain := llm.Message{Role: m.Role, Content: m.Content, ToolCallID: m.ToolCallID}
+			a.maskEntry(&transcript.Entry{Message: &plain})
+			kept = append(kept, plain)
 		}
 	}
 	return kept

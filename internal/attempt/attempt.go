@@ -98,7 +98,9 @@ func (a *attempt) timed(stage string) {
 }
 
 // private reports whether the owner is alone with the agent.
-func (a *attempt) private() bool { return a.in.From.Owner && !work.Shared(a.about.Key) }
+func (a *attempt) private() bool {
+	return a.in.From.Owner && !work.Shared(a.about.Key) && !a.in.Options.Public
+}
 
 func (a *attempt) loop(ctx context.Context, s setup, session *session, meter meter) (Result, error) {
 	defer a.timed("loop")

@@ -2,17 +2,18 @@ package config
 
 // Gateway configures the server, and where commands find it.
 type Gateway struct {
-	Mode           string      `json:"mode" default:"local" enum:"local,remote" doc:"Whether commands use a gateway on this machine or gateway.remote."`
-	Port           int         `json:"port" default:"18789" min:"1" max:"65535" doc:"Port for HTTP and WebSocket."`
-	Bind           string      `json:"bind" default:"loopback" enum:"loopback,lan,tailnet,auto,custom" doc:"Which addresses to listen on."`
-	CustomBindHost string      `json:"customBindHost" doc:"The address, when bind is custom."`
-	Auth           GatewayAuth `json:"auth" access:"true"`
-	Remote         Remote      `json:"remote"`
-	HTTP           GatewayHTTP `json:"http"`
-	ControlUI      ControlUI   `json:"controlUi"`
-	Reload         Reload      `json:"reload"`
-	MaxBodyBytes   int         `json:"maxBodyBytes" default:"20971520" min:"1" doc:"Largest request body or frame."`
-	DrainSeconds   int         `json:"drainSeconds" default:"25" min:"0" doc:"How long runs get to finish at shutdown."`
+	Mode           string       `json:"mode" default:"local" enum:"local,remote" doc:"Whether commands use a gateway on this machine or gateway.remote."`
+	Port           int          `json:"port" default:"18789" min:"1" max:"65535" doc:"Port for HTTP and WebSocket."`
+	Bind           string       `json:"bind" default:"loopback" enum:"loopback,lan,tailnet,auto,custom" doc:"Which addresses to listen on."`
+	CustomBindHost string       `json:"customBindHost" doc:"The address, when bind is custom."`
+	Auth           GatewayAuth  `json:"auth" access:"true"`
+	Remote         Remote       `json:"remote"`
+	HTTP           GatewayHTTP  `json:"http"`
+	Tools          GatewayTools `json:"tools" access:"true"`
+	ControlUI      ControlUI    `json:"controlUi"`
+	Reload         Reload       `json:"reload"`
+	MaxBodyBytes   int          `json:"maxBodyBytes" default:"20971520" min:"1" doc:"Largest request body or frame."`
+	DrainSeconds   int          `json:"drainSeconds" default:"25" min:"0" doc:"How long runs get to finish at shutdown."`
 }
 
 // GatewayAuth says how clients prove who they are.

@@ -23,6 +23,7 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /readyz", s.serveReady)
 	mux.HandleFunc("GET /startupz", s.serveStarted)
 	mux.Handle("GET /metrics", s.private(s.metrics.handler()))
+	mux.Handle("POST /tools/invoke", s.private(http.HandlerFunc(s.serveInvoke)))
 	mux.Handle("/v1/", s.private(openaiapi.New(s.app)))
 	mux.HandleFunc("GET /{$}", s.serveRoot)
 	return s.guard(mux)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"chela/internal/store"
 	"chela/internal/work"
@@ -32,6 +33,7 @@ func (r *Runner) Stop(ctx context.Context, key, inputID string) (runIDs []string
 	}
 	if err == nil {
 		r.announce(l, withdrawn.Ended...)
+		r.tellKin(l, withdrawn.Kin)
 	}
 	l.admission.Unlock()
 	if err != nil {
@@ -43,7 +45,7 @@ func (r *Runner) Stop(ctx context.Context, key, inputID string) (runIDs []string
 		l.rethink()
 		r.mu.Unlock()
 	}
-	for _, ended := range withdrawn.Ended {
+	for _, ended := range slices.Concat(withdrawn.Ended, withdrawn.Kin.Stopped) {
 		runIDs = append(runIDs, ended.Outcome.RunID)
 	}
 	switch {
@@ -71,6 +73,9 @@ func (r *Runner) Change(key string, change func(key string) (store.Changed, erro
 	l.admission.Lock()
 	defer l.admission.Unlock()
 	changed, err := change(key)
+	if err == nil {
+		r.tellKin(l, changed.Kin)
+	}
 	if err != nil || changed.Interrupted == nil {
 		return changed, err
 	}

@@ -37,6 +37,8 @@ type Options struct {
 	Snapshot func() attempt.Snapshot
 	// OnPark, if set, gets each Parked event before subscribers do.
 	OnPark func(event.Event)
+	// OnDisown, if set, gets the key of each sub-agent that was stopped with its parent.
+	OnDisown func(key string)
 }
 
 // Runner runs the work of many sessions.

@@ -64,6 +64,11 @@ func (r *Runner) tell(inputID string, h heard) {
 // announce makes committed outcomes known, and cuts off a run that was ended under its holder.
 // It needs l.admission.
 func (r *Runner) announce(l *lane, endings ...store.Ended) {
+	defer func() {
+		for _, ended := range endings {
+			r.tellKin(l, ended.Kin)
+		}
+	}()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, ended := range endings {

@@ -16,6 +16,8 @@ type Tool struct {
 	Origin string // the server or plugin that provides it
 	// ReadOnly declares that a call changes nothing, so it may run beside others and again after a crash.
 	ReadOnly bool
+	// Idempotent declares that a call acts once however often it runs, which earns it the same freedom.
+	Idempotent bool
 	// Run gets arguments that fit Schema. An error becomes a result that the model can act on.
 	// When ctx ends, Run stops its work and returns what it has.
 	Run func(ctx context.Context, call Call) (Result, error)

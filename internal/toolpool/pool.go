@@ -72,10 +72,10 @@ func (p *Pool) Names() []string {
 // Removed lists the tools that policy took out, sorted by name.
 func (p *Pool) Removed() []Removal { return slices.Clone(p.removed) }
 
-// ReadOnly reports whether a call by this name runs a tool that changes nothing.
+// ReadOnly reports whether a call by this name may run beside others, and again after a crash.
 func (p *Pool) ReadOnly(name string) bool {
 	t, ok := p.find(name)
-	return ok && t.ReadOnly
+	return ok && (t.ReadOnly || t.Idempotent)
 }
 
 // Run makes one call. Whatever goes wrong, the result has content that a model can be sent.

@@ -24,11 +24,11 @@ func (s *api) chat(w http.ResponseWriter, r *http.Request) error {
 	if err := s.readBody(w, r, &req); err != nil {
 		return err
 	}
-	switch err := req.check(req.Format, "response_format"); {
+	switch err := checkFormat(req.Format, "response_format"); {
 	case err != nil:
 		return err
 	case len(req.Functions) > 0:
-		return badRequest("functions", noClientTools)
+		return badRequest("functions", noFunctions)
 	case req.N > 1:
 		return badRequest("n", "n must be 1: an agent acts, so it cannot answer several times")
 	}
@@ -54,7 +54,7 @@ type completion struct {
 }
 
 func (c completion) envelope(kind string, choices ...object) object {
-	return object{"id": c.ID, "object": kind, "created": c.created, "model": c.model, "choices": append([]object{}, choices...)}
+	return object{"id": c.ID + c.leg, "object": kind, "created": c.created, "model": c.model, "choices": append([]object{}, choices...)}
 }
 
 func (c completion) chunk(delta object, finish string) object {
@@ -62,9 +62,11 @@ func (c completion) chunk(delta object, finish string) object {
 }
 
 func (c completion) whole(o work.Outcome) object {
-	body := c.envelope("chat.completion", object{
-		"index": 0, "message": object{"role": "assistant", "content": o.Reply, "refusal": nil}, "finish_reason": finishReason(o),
-	})
+	message := object{"role": "assistant", "content": o.Reply, "refusal": nil}
+	if c.calls != nil {
+		message["content"], message["tool_calls"] = orNull(c.narration), c.toolCalls()
+	}
+	body := c.envelope("chat.completion", object{"index": 0, "message": message, "finish_reason": c.finishReason(o)})
 	body["usage"] = chatUsage(o.Usage)
 	return withNotices(body, o)
 }
@@ -78,7 +80,11 @@ func (c completion) text(out *eventStream, piece string) {
 }
 
 func (c completion) end(out *eventStream, o work.Outcome) {
-	out.send("", withNotices(c.chunk(object{}, finishReason(o)), o))
+	for i, call := range c.toolCalls() {
+		call["index"] = i
+		out.send("", c.chunk(object{"tool_calls": []object{call}}, ""))
+	}
+	out.send("", withNotices(c.chunk(object{}, c.finishReason(o)), o))
 	if c.includeUsage {
 		last := c.envelope("chat.completion.chunk")
 		last["usage"] = chatUsage(o.Usage)
@@ -92,7 +98,10 @@ func (completion) fail(out *eventStream, f *failure) {
 	out.write("data: [DONE]\n\n")
 }
 
-func finishReason(o work.Outcome) string {
+func (c completion) finishReason(o work.Outcome) string {
+	if c.calls != nil {
+		return "tool_calls"
+	}
 	if o.StopReason == llm.StopLength {
 		return "length"
 	}

@@ -16,7 +16,7 @@ const (
 	maxMessages = 10_000
 	maxImages   = 100
 
-	noClientTools = "chela does not take tools from the client: the agent runs its own. Switch function calling off in the client"
+	noFunctions = "chela does not take the older functions and function messages; use tools"
 )
 
 // common is what the requests of both endpoints have.
@@ -25,18 +25,16 @@ type common struct {
 	User       string            `json:"user"`
 	Stream     bool              `json:"stream"`
 	Tools      []json.RawMessage `json:"tools"`
-	ToolChoice any               `json:"tool_choice"`
+	ToolChoice json.RawMessage   `json:"tool_choice"`
+	Parallel   *bool             `json:"parallel_tool_calls"`
 }
 
 type format struct {
 	Type string `json:"type"`
 }
 
-// check refuses what a client counts on and would not get.
-func (c common) check(wanted format, param string) error {
-	if len(c.Tools) > 0 && c.ToolChoice != "none" {
-		return badRequest("tools", noClientTools)
-	}
+// checkFormat refuses what a client counts on and would not get.
+func checkFormat(wanted format, param string) error {
 	if wanted.Type != "" && wanted.Type != "text" {
 		return badRequest(param, "chela cannot enforce the format %s; ask for it in the message instead", quote(wanted.Type))
 	}
@@ -45,10 +43,17 @@ func (c common) check(wanted format, param string) error {
 
 // message is a Chat Completions message or a Responses input item.
 type message struct {
-	Type      string            `json:"type"`
-	Role      string            `json:"role"`
-	Content   content           `json:"content"`
-	ToolCalls []json.RawMessage `json:"tool_calls"`
+	Type       string     `json:"type"`
+	Role       string     `json:"role"`
+	Content    content    `json:"content"`
+	ToolCalls  []toolCall `json:"tool_calls"`
+	ToolCallID string     `json:"tool_call_id"`
+
+	// Of a function call or its output, in Responses.
+	CallID    string  `json:"call_id"`
+	Name      string  `json:"name"`
+	Arguments string  `json:"arguments"`
+	Output    content `json:"output"`
 }
 
 // content is a string or a list of parts.
@@ -91,6 +96,11 @@ type conversation struct {
 	history []llm.Message
 	message llm.Message
 	images  int
+
+	results   map[string][]llm.Block // of the client's tools, by call id, if the conversation ends with some
+	lastCall  string
+	explained bool // it holds the calls too
+	spoke     bool // the user has added a message to them
 }
 
 func readConversation(param string, messages []message) (c conversation, err error) {
@@ -103,9 +113,12 @@ func readConversation(param string, messages []message) (c conversation, err err
 			return c, badRequest(at, "%s: %v", at, err)
 		}
 	}
+	if c.takeResults() {
+		return c, nil
+	}
 	last := len(c.history) - 1
 	if last < 0 || c.history[last].Role != llm.User {
-		return c, badRequest(param, "%s must end with a message from the user", param)
+		return c, badRequest(param, "%s must end with a message from the user, or with tool results", param)
 	}
 	c.history, c.message = c.history[:last], c.history[last]
 	return c, nil
@@ -115,8 +128,15 @@ func (c *conversation) add(m message) error {
 	switch {
 	case m.Type == "reasoning": // a client that sends back all that another service gave it
 		return nil
-	case len(m.ToolCalls) > 0, m.Role == "tool", m.Role == "function", strings.HasPrefix(m.Type, "function_call"):
-		return errors.New(noClientTools)
+	case m.Type == "function_call":
+		c.addCall(m.CallID, m.Name, m.Arguments)
+		return nil
+	case m.Type == "function_call_output":
+		return c.addResult(m.CallID, m.Output)
+	case m.Role == "tool":
+		return c.addResult(m.ToolCallID, m.Content)
+	case m.Role == "function":
+		return errors.New(noFunctions)
 	case m.Type != "" && m.Type != "message":
 		return fmt.Errorf("chela takes no items of type %s; send messages", quote(m.Type))
 	}
@@ -137,8 +157,11 @@ func (c *conversation) add(m message) error {
 		if strings.TrimSpace(text) != "" { // some clients end with an empty one, to be filled
 			c.history = append(c.history, llm.Message{Role: llm.Assistant, Content: blocks})
 		}
+		for _, call := range m.ToolCalls {
+			c.addCall(call.ID, call.Function.Name, call.Function.Arguments)
+		}
 	default:
-		return fmt.Errorf("the role %s is not one of system, developer, user and assistant", quote(m.Role))
+		return fmt.Errorf("the role %s is not one of system, developer, user, assistant and tool", quote(m.Role))
 	}
 	return nil
 }

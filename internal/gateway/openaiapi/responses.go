@@ -1,6 +1,7 @@
 package openaiapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -45,7 +46,7 @@ func (s *api) responses(w http.ResponseWriter, r *http.Request) error {
 	if err := s.readBody(w, r, &req); err != nil {
 		return err
 	}
-	switch err := req.check(req.Text.Format, "text.format"); {
+	switch err := checkFormat(req.Text.Format, "text.format"); {
 	case err != nil:
 		return err
 	case req.Conversation != nil:
@@ -68,7 +69,10 @@ func (s *api) responses(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	d := &response{turn: t, instructions: req.Instructions, previous: req.Previous}
+	d := &response{turn: t, instructions: req.Instructions, previous: req.Previous, tools: req.Tools, choice: req.ToolChoice}
+	if d.choice == nil {
+		d.choice = json.RawMessage(`"auto"`)
+	}
 	if req.Stream {
 		return s.stream(w, r, t, d)
 	}
@@ -80,8 +84,12 @@ func (s *api) sessionOf(responseID string) (string, error) {
 	if responseID == "" {
 		return "", nil
 	}
-	outcome, err := s.app.Outcome(responseID)
+	runID, _, _ := strings.Cut(responseID, ".")
+	outcome, err := s.app.Outcome(runID)
 	if err == nil && outcome == nil {
+		if key, err := s.app.AwaitsClient(runID); key != "" || err != nil {
+			return key, err
+		}
 		return "", refusal(http.StatusConflict, "previous_response_in_progress", "the response %s has not ended yet; wait for it", quote(responseID))
 	}
 	if err == nil && outcome.SessionID != "" {
@@ -98,25 +106,28 @@ func (s *api) sessionOf(responseID string) (string, error) {
 	return outcome.SessionKey, nil
 }
 
-// response is the dialect of Responses. Its output is always one message with one part.
+// response is the dialect of Responses. Its output is a message with one part, the calls for the client, or both.
 type response struct {
 	*turn
 	instructions, previous string
+	tools                  []json.RawMessage
+	choice                 json.RawMessage
 
 	sequence int
+	opened   bool // the stream has begun the message
 	streamed strings.Builder
 }
 
 func (r *response) envelope(status string, output ...object) object {
 	return object{
-		"id": r.ID, "object": "response", "created_at": r.created, "model": r.model, "status": status,
+		"id": r.ID + r.leg, "object": "response", "created_at": r.created, "model": r.model, "status": status,
 		"output": append([]object{}, output...), "usage": nil, "error": nil, "incomplete_details": nil,
 		"instructions": orNull(r.instructions), "previous_response_id": orNull(r.previous),
-		"tools": []object{}, "tool_choice": "auto", "parallel_tool_calls": false,
+		"tools": append([]json.RawMessage{}, r.tools...), "tool_choice": r.choice, "parallel_tool_calls": !r.serial,
 	}
 }
 
-func (r *response) itemID() string { return "msg_" + strings.TrimPrefix(r.ID, responsePrefix) }
+func (r *response) itemID() string { return "msg_" + strings.TrimPrefix(r.ID+r.leg, responsePrefix) }
 
 func (r *response) item(status string, parts ...object) object {
 	return object{"id": r.itemID(), "type": "message", "role": "assistant", "status": status, "content": append([]object{}, parts...)}
@@ -135,7 +146,11 @@ func statusOf(o work.Outcome) string {
 
 func (r *response) whole(o work.Outcome) object {
 	status, u := statusOf(o), o.Usage
-	body := r.envelope(status, r.item(status, textPart(o.Reply)))
+	output := r.callItems()
+	if text := cmp.Or(o.Reply, r.narration); text != "" || r.calls == nil {
+		output = slices.Insert(output, 0, r.item(status, textPart(text)))
+	}
+	body := r.envelope(status, output...)
 	if o.StopReason == llm.StopLength {
 		body["incomplete_details"] = object{"reason": "max_output_tokens"}
 	}
@@ -161,21 +176,36 @@ func (r *response) sendPart(out *eventStream, kind string, data object) {
 func (r *response) begin(out *eventStream) {
 	r.send(out, "response.created", object{"response": r.envelope("in_progress")})
 	r.send(out, "response.in_progress", object{"response": r.envelope("in_progress")})
+	if r.tools == nil && r.results == nil { // else there may be only calls
+		r.open(out)
+	}
+}
+
+func (r *response) open(out *eventStream) {
+	if r.opened {
+		return
+	}
+	r.opened = true
 	r.send(out, "response.output_item.added", object{"output_index": 0, "item": r.item("in_progress")})
 	r.sendPart(out, "response.content_part.added", object{"part": textPart("")})
 }
 
 func (r *response) text(out *eventStream, piece string) {
+	r.open(out)
 	r.streamed.WriteString(piece)
 	r.sendPart(out, "response.output_text.delta", object{"delta": piece, "logprobs": []object{}})
 }
 
 func (r *response) end(out *eventStream, o work.Outcome) {
-	o.Reply = r.streamed.String() // clients expect the closing events to agree with the deltas
+	o.Reply, r.narration = r.streamed.String(), "" // clients expect the closing events to agree with the deltas
 	status := statusOf(o)
-	r.sendPart(out, "response.output_text.done", object{"text": o.Reply, "logprobs": []object{}})
-	r.sendPart(out, "response.content_part.done", object{"part": textPart(o.Reply)})
-	r.send(out, "response.output_item.done", object{"output_index": 0, "item": r.item(status, textPart(o.Reply))})
+	if r.opened || r.calls == nil {
+		r.open(out)
+		r.sendPart(out, "response.output_text.done", object{"text": o.Reply, "logprobs": []object{}})
+		r.sendPart(out, "response.content_part.done", object{"part": textPart(o.Reply)})
+		r.send(out, "response.output_item.done", object{"output_index": 0, "item": r.item(status, textPart(o.Reply))})
+	}
+	r.sendCalls(out)
 	r.send(out, "response."+status, object{"response": r.whole(o)})
 }
 

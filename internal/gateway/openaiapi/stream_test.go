@@ -143,11 +143,16 @@ func TestOfficialClient(t *testing.T) {
 		if strings.Contains(req.Fresh(), "fail") {
 			return fakemodel.Reply{Status: 400, Error: "no"}
 		}
+		if results := req.Results(); len(results) > 0 {
+			return fakemodel.Reply{Text: strings.Join(results, ",")}
+		} else if strings.Contains(req.Fresh(), "doors") {
+			return fakemodel.Reply{Calls: []fakemodel.Call{{Name: "door", Args: `{"which":"front"}`}, {Name: "door", Args: `{"which":"back"}`}}}
+		}
 		return fakemodel.Reply{Text: strings.Repeat("pong ", len(req.Messages))}
 	})
 	out, err := exec.CommandContext(t.Context(), "node", "testdata/client.cjs", module, r.url+"/v1").CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	same(t, "model requests, which a retry would add to", len(r.Model.Requests()), 8)
+	same(t, "model requests, which a retry would add to", len(r.Model.Requests()), 16)
 }

@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/llm"
+	"chela/internal/tool"
 	"chela/internal/work"
 )
 
@@ -30,6 +31,14 @@ type turn struct {
 	model   string
 	created int64
 	keyed   bool // the client can ask again for the same turn
+
+	// A request that brings results carries on the run of an earlier one, and leg sets its id apart.
+	results map[string][]llm.Block
+	leg     string
+	// calls are those that the response asks the client to make; with serial, only the first.
+	calls     []tool.Call
+	narration string
+	serial    bool
 }
 
 // dialect is the shape of one endpoint's answers.
@@ -74,13 +83,20 @@ func (s *api) newTurn(r *http.Request, a ask) (*turn, error) {
 	if a.effort == "none" {
 		a.effort = "off"
 	}
-	return &turn{model: cmp.Or(a.Model, "chela"), keyed: key != "", Input: work.Input{
+	tools, order, err := a.clientTools()
+	if err != nil {
+		return nil, err
+	}
+	a.system = append(a.system, order)
+	t := &turn{model: cmp.Or(a.Model, "chela"), keyed: key != "", serial: a.Parallel != nil && !*a.Parallel, Input: work.Input{
 		ID: a.idPrefix + id.String(), SessionKey: address.SessionKey, Message: a.message, History: a.history,
 		From: work.Sender{Channel: channel, Owner: true}, Mode: work.Followup,
 		Options: work.Options{
 			Model: header(r, "Model"), Thinking: llm.ThinkingLevel(a.effort), System: strings.TrimSpace(strings.Join(a.system, "\n\n")),
+			ClientTools: tools,
 		},
-	}}, nil
+	}}
+	return t, s.resume(t, a.conversation)
 }
 
 // answer runs a turn and sends its reply in one piece.
@@ -96,8 +112,12 @@ func (s *api) answer(w http.ResponseWriter, r *http.Request, t *turn, d dialect)
 	return nil
 }
 
-func (s *api) send(w http.ResponseWriter, r *http.Request, t *turn) (app.Receipt, error) {
-	receipt, err := s.app.Send(r.Context(), t.Input)
+func (s *api) send(w http.ResponseWriter, r *http.Request, t *turn) (receipt app.Receipt, err error) {
+	if t.results != nil {
+		receipt, err = s.hand(t)
+	} else {
+		receipt, err = s.app.Send(r.Context(), t.Input)
+	}
 	if err == nil {
 		t.created = receipt.At.Unix()
 		w.Header().Set("X-Request-Id", t.ID)
@@ -106,10 +126,14 @@ func (s *api) send(w http.ResponseWriter, r *http.Request, t *turn) (app.Receipt
 	return receipt, err
 }
 
-// await returns the outcome of an accepted turn. If ctx ends first the client has left.
+// await returns the outcome of an accepted turn, or notes the calls that it waits for. If ctx ends first the client has left.
 func (s *api) await(ctx context.Context, t *turn) (work.Outcome, *failure) {
-	outcome, err := s.app.Wait(ctx, t.ID)
+	outcome, handoff, err := s.app.WaitOrHandoff(ctx, t.SessionKey, t.ID)
 	switch {
+	case handoff.Calls != nil:
+		if t.calls, t.narration = handoff.Calls, handoff.Text; t.serial {
+			t.calls = t.calls[:1]
+		}
 	case err != nil:
 		if ctx.Err() != nil {
 			s.abandon(ctx, t)

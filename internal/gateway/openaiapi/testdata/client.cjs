@@ -28,6 +28,21 @@ async function main() {
   assert.equal(deltas, "pong pong pong");
   assert.equal(second.output[0].content[0].text, deltas);
 
+  const parameters = { type: "object", properties: { which: { type: "string" } } };
+  const door = { name: "door", description: "A door's state", parameters, parse: JSON.parse, function: ({ which }) => which + " ajar" };
+  const run = { model, messages: said("doors"), tools: [{ type: "function", function: door }] };
+  for (const stream of [false, true]) {
+    assert.equal(await client.chat.completions.runTools({ ...run, stream }).finalContent(), "front ajar,back ajar");
+  }
+  const tools = [{ type: "function", name: "door", parameters }];
+  const outputs = (r) => r.output.map((c) => ({ type: "function_call_output", call_id: c.call_id, output: JSON.parse(c.arguments).which }));
+  const asked = await client.responses.create({ model, tools, input: "doors" });
+  const told = await client.responses.stream({ model, tools, input: outputs(asked), previous_response_id: asked.id }).finalResponse();
+  assert.equal(told.output[0].content[0].text, "front,back");
+  const again = await client.responses.stream({ model, tools, input: "doors" }).finalResponse();
+  const stateless = await client.responses.create({ model, tools, input: [...said("doors"), ...again.output, ...outputs(again)] });
+  assert.equal(stateless.output_text, "front,back");
+
   await assert.rejects(client.chat.completions.create({ model, messages: said("fail") }), { status: 502 });
   await assert.rejects(client.responses.create({ model, input: "fail" }), { status: 502 });
   await assert.rejects(client.chat.completions.stream({ model, messages: said("fail") }).finalChatCompletion(), /rejected/);

@@ -1,0 +1,90 @@
+package app
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/tidwall/gjson"
+
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/tool"
+	"chela/internal/toolpool"
+	"chela/internal/work"
+)
+
+// Invoke makes one call for the owner, with no model, as if in the session named. It is a run like
+// any other, but in a session of its own that is then deleted. A tool that the pool lacks, or that
+// gateway.tools bars, gives store.ErrNotFound.
+func (a *App) Invoke(ctx context.Context, sessionKey, channel string, call tool.Call, action string) (tool.Result, error) {
+	key, agent, err := a.sessionKey("", sessionKey)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	rules := a.Config().Gateway.Tools
+	barred := slices.DeleteFunc([]string{"exec", "process", "apply_patch", "sessions_spawn", "sessions_send", "cron", "gateway", "nodes"},
+		func(name string) bool { return toolpool.Matches(rules.Allow, name) })
+	barred = append(barred, rules.Deny...)
+	session, err := a.store.Session(key)
+	if ignoreNotFound(err) != nil {
+		return tool.Result{}, err
+	}
+	in := work.Input{
+		ID: uuid.NewString(), Message: llm.UserText("POST /tools/invoke"), From: work.Sender{Channel: channel, Owner: true}, Call: &call,
+		Options: work.Options{For: key, Public: work.Shared(key), Model: session.Settings.Model, Tools: work.ToolFilter{Deny: barred}},
+	}
+	in.SessionKey = work.SessionKey(agent.ID, "invoke:"+in.ID)
+
+	preview, err := a.Preview(ctx, in)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	// The name must be exact, since dispatch would take "bash" or "shell" for exec.
+	if toolpool.Matches(barred, call.Name) || !slices.Contains(preview.Pool.Names(), call.Name) {
+		return tool.Result{}, notFound("Tool not available: %s (see `chela tool-pool --why`, and gateway.tools)", call.Name)
+	}
+	call.Arguments = withAction(call, action, preview.Pool.Specs())
+	if _, err := a.Send(ctx, in); err != nil {
+		return tool.Result{}, err
+	}
+	// This also stops the call, if the caller has left. A session that stays does no harm.
+	defer func() { _, _ = a.runner.Change(in.SessionKey, a.store.Delete) }()
+	outcome, err := a.Wait(ctx, in.ID)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	return a.resultOf(outcome)
+}
+
+// withAction adds action to a call's arguments, if the tool takes one and the call has none.
+func withAction(call tool.Call, action string, specs []llm.ToolSpec) json.RawMessage {
+	takes := func(s llm.ToolSpec) bool {
+		return s.Name == call.Name && gjson.GetBytes(s.Schema, "properties.action").Exists()
+	}
+	var args map[string]json.RawMessage
+	if action == "" || !slices.ContainsFunc(specs, takes) || json.Unmarshal(call.Arguments, &args) != nil || args == nil || args["action"] != nil {
+		return call.Arguments
+	}
+	args["action"], _ = json.Marshal(action) // a string always encodes
+	merged, _ := json.Marshal(args)          // they were JSON
+	return merged
+}
+
+func (a *App) resultOf(outcome work.Outcome) (tool.Result, error) {
+	session, err := a.store.Session(outcome.SessionKey)
+	if errors.Is(err, store.ErrNotFound) {
+		return tool.Result{}, errors.New(outcome.Error)
+	} else if err != nil {
+		return tool.Result{}, err
+	}
+	entries, err := a.store.Live(session)
+	for _, e := range entries {
+		if e.Is(llm.ToolResult) {
+			return tool.Result{Content: e.Message.Content, IsError: e.Message.IsError, Details: e.Message.Details}, nil
+		}
+	}
+	return tool.Result{}, errors.Join(err, errors.New(outcome.Error))
+}

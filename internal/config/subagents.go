@@ -1,0 +1,55 @@
+package config
+
+import "cmp"
+
+// Subagents configures nested work.
+type Subagents struct {
+	MaxConcurrent       int `json:"maxConcurrent" default:"8" min:"1" doc:"Nested runs at once."`
+	MaxSpawnDepth       int `json:"maxSpawnDepth" default:"2" min:"1" max:"5" doc:"Levels of sub-agents; with 1, a sub-agent can start none."`
+	MaxChildrenPerAgent int `json:"maxChildrenPerAgent" default:"5" min:"1" doc:"Sub-agents of one session that may be working at once."`
+	RunTimeoutSeconds   int `json:"runTimeoutSeconds" min:"0" doc:"Time limit of a sub-agent's task; timeoutSeconds if 0."`
+	Delegation
+}
+
+// Delegation is what an agent's sub-agents run as.
+type Delegation struct {
+	Model       SubagentModel `json:"model" doc:"The model of sub-agents; their parent's if unset."`
+	Thinking    string        `json:"thinking" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard they reason; as their parent if unset."`
+	AllowAgents []string      `json:"allowAgents" doc:"The other agents that may be given a task; * for all."`
+}
+
+// SubagentModel is a model with no fallbacks of its own.
+type SubagentModel struct {
+	Primary string `json:"primary" short:"true" doc:"The model, as provider/model."`
+}
+
+// Delegation returns an agent's own sub-agent settings, on top of the defaults.
+func (c *Config) Delegation(agentID string) Delegation {
+	d := c.Agents.Defaults.Subagents.Delegation
+	for _, m := range c.members() {
+		if own := m.Subagents; m.ID == agentID {
+			d.Model, d.Thinking = cmp.Or(own.Model, d.Model), cmp.Or(own.Thinking, d.Thinking)
+			if own.AllowAgents != nil {
+				d.AllowAgents = own.AllowAgents
+			}
+		}
+	}
+	return d
+}
+
+// SessionTools configures the sessions tools.
+type SessionTools struct {
+	Visibility string `json:"visibility" default:"agent" enum:"self,tree,agent,all" doc:"The sessions that tools reach for the owner in a direct chat. Other runs get at most tree."`
+}
+
+// AgentToAgent lets the sessions tools reach other agents.
+type AgentToAgent struct {
+	Enabled bool     `json:"enabled" doc:"With visibility all, let the sessions tools reach other agents."`
+	Allow   []string `json:"allow" doc:"The agents that take part, as ids or globs; all if unset."`
+}
+
+// GatewayTools says what POST /tools/invoke may call.
+type GatewayTools struct {
+	Allow []string `json:"allow" doc:"Tools taken off the list that /tools/invoke bars by default."`
+	Deny  []string `json:"deny" doc:"Further tools that /tools/invoke bars."`
+}

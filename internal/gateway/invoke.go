@@ -1,0 +1,66 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"chela/internal/app"
+	"chela/internal/runner"
+	"chela/internal/store"
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/work"
+)
+
+type invocation struct {
+	Tool, Action, SessionKey string
+	Args                     map[string]json.RawMessage
+	DryRun                   bool
+}
+
+// serveInvoke makes one tool call, with no model.
+func (s *Server) serveInvoke(w http.ResponseWriter, r *http.Request) {
+	fail := func(status int, kind, message string) {
+		writeJSON(w, status, object{"ok": false, "error": object{"type": kind, "message": s.app.Secrets.Mask(message)}})
+	}
+	var asked invocation
+	data, err := io.ReadAll(r.Body)
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		fail(http.StatusRequestEntityTooLarge, "invalid_request", tooLarge("request body", int(over.Limit)))
+		return
+	}
+	if err == nil {
+		err = json.Unmarshal([]byte(texts.Decode(data)), &asked)
+	}
+	if asked.Tool = strings.TrimSpace(asked.Tool); err != nil || work.CheckName(asked.Tool) != nil {
+		fail(http.StatusBadRequest, "invalid_request", `the body must be JSON such as {"tool": "sessions_list", "args": {}}`)
+		return
+	}
+	if asked.DryRun {
+		fail(http.StatusBadRequest, "invalid_request", "chela has no dry run of a call; leave dryRun out to make it")
+		return
+	}
+	call := tool.Call{Name: asked.Tool, Arguments: json.RawMessage(`{}`)}
+	if asked.Args != nil {
+		call.Arguments = encode(asked.Args)
+	}
+	channel := cmp.Or(r.Header.Get("X-Chela-Message-Channel"), r.Header.Get("X-Openclaw-Message-Channel"), "api")
+	switch result, err := s.app.Invoke(r.Context(), asked.SessionKey, strings.ToLower(channel), call, asked.Action); {
+	case errors.Is(err, store.ErrNotFound):
+		fail(http.StatusNotFound, "not_found", err.Error())
+	case errors.Is(err, app.ErrInvalid):
+		fail(http.StatusBadRequest, "invalid_request", err.Error())
+	case errors.Is(err, runner.ErrDraining), errors.Is(err, runner.ErrDeferred):
+		fail(http.StatusServiceUnavailable, "unavailable", "chela is shutting down or cannot write; check what was done, then try again")
+	case err != nil:
+		fail(http.StatusInternalServerError, "tool_error", err.Error())
+	case result.IsError:
+		fail(http.StatusBadRequest, "tool_error", result.Content[0].Text)
+	default:
+		writeJSON(w, http.StatusOK, object{"ok": true, "result": object{"content": result.Content, "details": result.Details}})
+	}
+}

@@ -1,0 +1,141 @@
+package openaiapi
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/apptest"
+	"chela/internal/fakemodel"
+	"chela/internal/llm"
+	"chela/internal/tools/client"
+	"chela/internal/work"
+)
+
+const (
+	doorTools = `, "tools": [{"type": "function", "function": {"name": "door", "parameters": {"type": "object"}}}, {"type": "function", "name": "read"}]`
+	question  = `{"role": "user", "content": "look"}`
+)
+
+// calling has the model call two client tools with a command between them, and then repeat the results.
+func calling(req fakemodel.Request) fakemodel.Reply {
+	if strings.HasSuffix(req.Fresh(), "look") {
+		return fakemodel.Reply{Calls: []fakemodel.Call{
+			{ID: "same0", Name: "door", Args: `{"which":"front"}`},
+			{Name: "exec", Args: `{"command": "echo ran >> ledger"}`},
+			{Name: "client_read", Args: `{}`},
+		}}
+	}
+	return fakemodel.Reply{Text: "saw " + strings.Join(req.Results(), ",")}
+}
+
+func followUp(asked answer, more string, results ...string) string {
+	messages := question + "," + asked.get("choices.0.message")
+	for i, result := range results {
+		messages += fmt.Sprintf(`, {"role": "tool", "tool_call_id": %q, "content": %q}`, asked.get(fmt.Sprintf("choices.0.message.tool_calls.%d.id", i)), result)
+	}
+	return `{"messages": [` + messages + more + `]` + doorTools + `}`
+}
+
+func contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in %s", part, text)
+		}
+	}
+}
+
+func TestClientToolsSurviveARestartAndRunNothingTwice(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	r.Model.Script(calling)
+	asked, other := r.call(chatPath, say("look", doorTools)), r.call(chatPath, say("look", doorTools))
+	same(t, "names", asked.get("choices.0.message.tool_calls.#.function.name"), `["door","read"]`)
+	same(t, "finish", asked.get("choices.0.finish_reason"), "tool_calls")
+	contains(t, fmt.Sprint(r.Model.Requests()[0].ToolNames()), " read", "client_read")
+
+	r.Restart()
+	server := httptest.NewServer(New(r.App))
+	defer server.Close()
+	r.url = server.URL
+	for range 2 { // as an SDK's retry would
+		contains(t, r.call(chatPath, followUp(asked, "", "ajar", "a page")).get("choices.0.message.content"), "saw ajar,", ",a page")
+	}
+	same(t, "ledger", r.Read("ledger"), "ran\n")
+	same(t, "requests", len(r.Model.Requests()), 3)
+
+	rest := r.call(chatPath, followUp(other, "", "shut"))
+	same(t, "what is asked again", rest.get("choices.0.message.tool_calls.#.function.name"), `["read"]`)
+
+	later := r.call(chatPath, followUp(asked, `, {"role": "assistant", "content": "seen"}, {"role": "user", "content": "and?"}`, "ajar", "a page"))
+	same(t, "a new session's history", later.get("choices.0.message.content"), "saw ajar,a page")
+}
+
+func TestClientToolsOverResponses(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	r.Model.Script(calling)
+	asked := r.call(responsesPath, `{"input": "look", "parallel_tool_calls": false`+doorTools+`}`)
+	same(t, "output", asked.get("output.#.type"), `["function_call"]`)
+	output := func(id, call, more string) string {
+		return fmt.Sprintf(`{"previous_response_id": %q, "input": [{"type": "function_call_output", "call_id": %q, "output": "fine"}]%s}`, id, call, more)
+	}
+	second := r.call(responsesPath, output(asked.get("id"), asked.get("output.0.call_id"), streaming))
+	same(t, "streamed names", fmt.Sprint(second.each("item.name")), "[read read]")
+	last := r.call(responsesPath, output(second.each("response.id")[0], second.each("item.call_id")[0], ""))
+	contains(t, last.get("output.0.content.0.text"), "saw fine,", ",fine")
+	next := r.call(responsesPath, fmt.Sprintf(`{"previous_response_id": %q, "input": "more"}`, last.get("id")))
+	same(t, "session", next.header.Get("X-Chela-Session-Key"), asked.header.Get("X-Chela-Session-Key"))
+	same(t, "an unknown call", r.call(responsesPath, output("", "call_1_2_0_beef", "")).status, 400)
+}
+
+func TestNewMessageTakesThePlaceOfResults(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	r.Model.Script(calling)
+	const user = `, "user": "ann"`
+	asked := r.call(chatPath, say("look", doorTools+user))
+	same(t, "status", r.call(chatPath, say("never mind", user)).status, 200)
+	same(t, "late results", r.call(chatPath, followUp(asked, "", "ajar", "a page")).status, 200)
+	contains(t, r.heard(), "never mind", "[The result of your call of door", "ajar")
+	same(t, "ledger", r.Read("ledger"), "")
+}
+
+func TestClientThatNeverReturns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		model := func(context.Context, llm.Request) (llm.Message, error) { return apptest.Call("door", "{}"), nil }
+		r := apptest.New(t, apptest.Setup{App: app.Options{Provider: apptest.Provider(model)}})
+		in := apptest.Input("look")
+		in.Options.ClientTools = []llm.ToolSpec{{Name: "door", Schema: json.RawMessage(`{"type":"object"}`)}}
+		began, id := time.Now(), r.Send(in)
+		synctest.Wait()
+		r.Restart()
+		same(t, "cause", r.Wait(id).Cause, work.CauseTimeout)
+		same(t, "waited", time.Since(began).Round(time.Minute), client.Patience)
+	})
+}
+
+func TestToolChoice(t *testing.T) {
+	for choice, want := range map[string]string{
+		`"auto"`: "2 ", `"none"`: "0 ", `null`: "2 ", `"required"`: "2 door, client_read.",
+		`{"type": "function", "function": {"name": "door"}}`: "1 door.", `{"type": "function", "name": "read"}`: "1 client_read.",
+		`{"type": "allowed_tools", "mode": "auto", "tools": [{"name": "door"}]}`: "1 ",
+		`{"type": "function", "name": "gate"}`:                                   "refused", `{"type": "web_search"}`: "refused", `7`: "refused",
+	} {
+		var c common
+		if err := json.Unmarshal([]byte(`{"tool_choice": `+choice+doorTools+`}`), &c); err != nil {
+			t.Fatal(err)
+		}
+		specs, order, err := c.clientTools()
+		_, named, _ := strings.Cut(order, ": ")
+		got := fmt.Sprint(len(specs), " ", named)
+		if err != nil {
+			got = "refused"
+		}
+		same(t, choice, got, want)
+	}
+}

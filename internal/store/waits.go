@@ -1,0 +1,137 @@
+package store
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"chela/internal/llm"
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+const ticketFormat = "call_%d_%d_%d_%s"
+
+// ticket names one call for good. A model's own ids will not do, since servers reuse them.
+func ticket(runID string, run, entry, position int64) string {
+	sum := sha256.Sum256([]byte(runID)) // a run's number may be given out again
+	return fmt.Sprintf(ticketFormat, run, entry, position, fmt.Sprintf("%x", sum[:6]))
+}
+
+// Ticket returns the lasting name of a run's open call.
+func (s *Store) Ticket(runID, callID string) (string, error) {
+	var run, entry, position int64
+	err := s.reader().row(`SELECT n, entry_seq, position FROM runs JOIN calls ON calls.run = n
+		WHERE runs.id = ? AND calls.id = ? AND calls.state != 'finished'`, runID, callID).scan(&run, &entry, &position)
+	if errors.Is(err, ErrNotFound) {
+		err = ErrStale
+	}
+	return ticket(runID, run, entry, position), err
+}
+
+// Ticketed is the call that a ticket names.
+type Ticketed struct {
+	RunID, SessionKey, CallID string
+	Open, Answered            bool
+}
+
+// FindTicket returns the call that a ticket names, or ErrNotFound.
+func (s *Store) FindTicket(name string) (t Ticketed, err error) {
+	var run, entry, position int64
+	if _, err := fmt.Sscanf(name, ticketFormat, &run, &entry, &position, new(string)); err != nil {
+		return t, ErrNotFound
+	}
+	err = s.reader().row(`SELECT runs.id, session_key, calls.id, calls.state != 'finished', answer IS NOT NULL FROM runs JOIN calls ON calls.run = n
+		WHERE n = ? AND entry_seq = ? AND position = ?`, run, entry, position).scan(&t.RunID, &t.SessionKey, &t.CallID, &t.Open, &t.Answered)
+	if err == nil && ticket(t.RunID, run, entry, position) != name {
+		return Ticketed{}, ErrNotFound
+	}
+	return t, err
+}
+
+// Parked is a run that waits, with the step that it is in.
+type Parked struct {
+	Question
+	RunID   string
+	Step    llm.Message       // the model's message that holds the calls
+	Tickets map[string]string // of the calls with neither a result nor an answer, by id
+}
+
+// Parked returns a session's parked run, or ErrNotFound.
+func (s *Store) Parked(key string) (p Parked, err error) {
+	p.SessionKey, p.Tickets = key, map[string]string{}
+	var step transcript.Entry
+	err = s.reader().each(`SELECT runs.id, n, entry_seq, position, calls.id, calls.state = 'waiting', coalesce(question, ''),
+			iif(calls.state = 'waiting', (SELECT body FROM entries WHERE seq = entry_seq AND transcript = (SELECT transcript FROM sessions WHERE key = ?1)), NULL)
+		FROM runs INDEXED BY runs_active JOIN calls ON calls.run = n
+		WHERE session_key = ?1 AND runs.state != 'ended' AND runs.state = 'parked' AND calls.state != 'finished' AND answer IS NULL`,
+		[]any{key}, func(scan func(...any) error) error {
+			var run, entry, position int64
+			var id, question string
+			var waiting bool
+			err := scan(&p.RunID, &run, &entry, &position, &id, &waiting, &question, asJSON{&step})
+			if p.Tickets[id] = ticket(p.RunID, run, entry, position); waiting {
+				p.CallID, p.Body = id, json.RawMessage(question)
+			}
+			return err
+		})
+	if err != nil || step.Message == nil {
+		return p, cmp.Or(err, ErrNotFound)
+	}
+	p.Step = *step.Message
+	return p, nil
+}
+
+// asking returns the run that waits for q, or ErrNotFound.
+func (tx *tx) asking(q Question) (runRow, error) {
+	run, err := activeRun(tx.querier, q.SessionKey)
+	if err == nil {
+		err = tx.row(`SELECT 1 FROM calls WHERE run = ? AND id = ? AND state = 'waiting' AND question = ?`, run.n, q.CallID, string(q.Body)).scan(new(int))
+	}
+	return run, err
+}
+
+// AnswerCalls gives answers, by call id, to the step that asked q, and makes its run ready. If the
+// call that asked is not among them it asks again. It returns ErrNotFound unless q is still waiting.
+func (s *Store) AnswerCalls(q Question, answers map[string]json.RawMessage) error {
+	return s.write(func(tx *tx) error {
+		run, err := tx.asking(q)
+		if err != nil {
+			return err
+		}
+		for id, answer := range answers {
+			if err := tx.exec(`UPDATE calls SET answer = ? WHERE run = ? AND id = ? AND state != 'finished'`, string(answer), run.n, id); err != nil {
+				return err
+			}
+		}
+		if err := tx.moveCall(run.n, q.CallID, "requested"); err != nil {
+			return err
+		}
+		return tx.exec(`UPDATE runs SET state = 'ready' WHERE n = ?`, run.n)
+	})
+}
+
+// GiveUp ends the run that waits for q. It returns ErrNotFound unless q is still waiting.
+func (s *Store) GiveUp(q Question, outcome work.Outcome) (c Changed, err error) {
+	err = s.write(func(tx *tx) error {
+		run, err := tx.asking(q)
+		if err != nil {
+			return err
+		}
+		if err := tx.moveCall(run.n, q.CallID, "started"); err != nil { // whoever was asked may have acted
+			return err
+		}
+		ended, err := tx.endRun(run, outcome)
+		c.Interrupted = &ended
+		return err
+	})
+	return c, err
+}
+
+// SessionOf returns the key of the session that an input went to, or ErrNotFound.
+func (s *Store) SessionOf(inputID string) (key string, err error) {
+	err = s.reader().row(`SELECT session_key FROM inputs WHERE id = ?`, inputID).scan(&key)
+	return key, err
+}

@@ -1,0 +1,74 @@
+// Package client offers a run the tools that an API client has declared. A call parks the run until
+// the client sends the result.
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/toolpool"
+	"chela/internal/work"
+)
+
+const (
+	// Patience is how long a run waits for a client's results.
+	Patience = 10 * time.Minute
+
+	maxName = 64 // that providers take
+)
+
+// Names returns the model's name for each of a client's tools. One that is named like a built-in
+// tool gets a prefix, whether or not this run has that tool.
+func Names(specs []llm.ToolSpec) []string {
+	reserved := []string{"group:openclaw", "skill", "skill_*", "tool_search", "tool_call", "lsp", "lsp_*"}
+	names := make([]string, len(specs))
+	for i, spec := range specs {
+		names[i] = spec.Name
+	}
+	for i, name := range names {
+		if !toolpool.Matches(reserved, name) {
+			continue
+		}
+		for n := 0; slices.Contains(names, name); n++ {
+			name = texts.Head("client"+strings.Repeat("_", n+1)+specs[i].Name, maxName)
+			if n >= maxName { // every spelling is taken, so the pool keeps the first
+				break
+			}
+		}
+		names[i] = name
+	}
+	return names
+}
+
+// Source offers the tools in a run's options.
+func Source(_ context.Context, run toolpool.Scope) (offer toolpool.Offer) {
+	specs := run.Input.Options.ClientTools
+	names := Names(specs)
+	for i, spec := range specs {
+		own := spec.Name
+		spec.Name = names[i]
+		ask := func(_ context.Context, call tool.Call) (result tool.Result, err error) {
+			if call.Answer != nil {
+				err = json.Unmarshal(call.Answer, &result.Content)
+				return result, err
+			}
+			// It names the other tools too, so that all calls of the step can go out together.
+			wait := work.Wait{For: run.RunID, Until: time.Now().Add(Patience), Tool: own, Client: map[string]string{}}
+			allowed := run.Allowed()
+			for j, name := range names {
+				if slices.Contains(allowed, name) {
+					wait.Client[name] = specs[j].Name
+				}
+			}
+			return tool.Result{Question: wait.Question()}, nil
+		}
+		offer.Tools = append(offer.Tools, tool.Tool{ToolSpec: spec, Source: tool.FromClient, Idempotent: true, Run: ask})
+	}
+	return offer
+}

@@ -1,0 +1,173 @@
+package sessions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+	"chela/internal/work"
+)
+
+const (
+	listSchema = `{"type":"object","properties":{"kinds":{"type":"array","items":{"type":"string","enum":["main","group","cron","hook","subagent","other"]}},` +
+		`"limit":{"type":"integer"},"activeMinutes":{"type":"integer"},"messageLimit":{"type":"integer"},` +
+		`"label":{"type":"string"},"agentId":{"type":"string"},"search":{"type":"string"}}}`
+	historySchema = `{"type":"object","properties":{"sessionKey":{"type":"string"},"limit":{"type":"integer"},"includeTools":{"type":"boolean"}},"required":["sessionKey"]}`
+	statusSchema  = `{"type":"object","properties":{"sessionKey":{"type":"string"},"model":{"type":"string"}}}`
+
+	usualRows, mostRows = 20, 200
+	previewBytes        = 300
+	messageBytes        = 8000
+)
+
+type listArgs struct {
+	Kinds                              []string
+	Limit, ActiveMinutes, MessageLimit int
+	Label, AgentID, Search             string
+}
+
+func rows(limit int) int { return min(cmp.Or(max(limit, 0), usualRows), mostRows) }
+
+func (t tools) kind(key string) string {
+	switch family, _, _ := strings.Cut(work.NameOf(key), ":"); {
+	case work.NameOf(key) == strings.ToLower(t.run.Config.Session.MainKey):
+		return "main"
+	case family == "cron", family == "hook", family == "subagent":
+		return family
+	case work.Shared(key):
+		return "group"
+	}
+	return "other"
+}
+
+// matching returns the sessions within reach that fit args, the latest first.
+func (t tools) matching(args listArgs) (found []store.Session, err error) {
+	filter := store.Filter{Agent: args.AgentID}
+	if args.ActiveMinutes > 0 {
+		filter.Since = time.Now().Add(-time.Duration(min(args.ActiveMinutes, 1<<25)) * time.Minute)
+	}
+	all, _, err := t.Store.Sessions(filter)
+	for _, s := range all {
+		switch {
+		case len(found) == rows(args.Limit):
+			return found, err
+		case s.Key == t.run.Input.SessionKey && s.Key != t.self: // it holds nothing but this call
+		case len(args.Kinds) > 0 && !slices.Contains(args.Kinds, t.kind(s.Key)):
+		case args.Label != "" && !strings.EqualFold(strings.TrimSpace(args.Label), s.Settings.Label):
+		case !strings.Contains(strings.ToLower(s.Key+"\n"+s.Settings.Label+"\n"+s.Title), strings.ToLower(args.Search)):
+		case t.sees(s.Key):
+			found = append(found, s)
+		}
+	}
+	return found, err
+}
+
+func (t tools) list(ctx context.Context, args listArgs, _ tool.Call) (tool.Result, error) {
+	found, err := t.matching(args)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	sessions := []object{}
+	for _, s := range found {
+		load, err := t.Store.Load(s.Key)
+		row := object{
+			"key": s.Key, "sessionId": s.ID, "kind": t.kind(s.Key), "label": s.Settings.Label, "derivedTitle": s.Title,
+			"updatedAt": s.UpdatedAt.UnixMilli(), "model": s.Model, "totalTokens": s.ContextTokens, "busy": load != store.Load{},
+		}
+		// Listing must not be a way round a policy that withholds the history.
+		if err == nil && args.MessageLimit > 0 && !slices.Contains(toolkit.ScopeOf(ctx).Withheld, "sessions_history") {
+			row["messages"], err = t.latest(s, min(args.MessageLimit, usualRows), false, previewBytes, usualRows*previewBytes)
+		}
+		if err != nil {
+			return tool.Result{}, err
+		}
+		sessions = append(sessions, row)
+	}
+	return report(object{"count": len(sessions), "sessions": sessions})
+}
+
+type historyArgs struct {
+	SessionKey   string
+	Limit        int
+	IncludeTools bool
+}
+
+func (t tools) history(_ context.Context, args historyArgs, call tool.Call) (tool.Result, error) {
+	session, err := t.find("", args.SessionKey)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	room := min(t.run.Place.MaxBytes, cmp.Or(call.MaxBytes, t.run.Place.MaxBytes)) * 3 / 4 // the rest is for JSON's escapes
+	messages, err := t.latest(session, rows(args.Limit), args.IncludeTools, min(messageBytes, room), room)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	return report(object{"sessionKey": session.Key, "messages": messages})
+}
+
+// latest returns a session's last messages in order, each cut to each bytes, as many as fit in room.
+func (t tools) latest(session store.Session, limit int, withTools bool, each, room int) ([]object, error) {
+	const page, overhead = 50, 60
+	messages := []object{}
+	for to := session.Entries + 1; to > 1 && len(messages) < limit && room > 0; to -= page {
+		entries, err := t.Store.Entries(session, to-page, to)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range slices.Backward(entries) {
+			text := texts.Middle(shown(e.Message, withTools), each)
+			if text == "" || len(messages) == limit {
+				continue
+			}
+			if room -= len(text) + overhead; room > 0 || len(messages) == 0 {
+				messages = append(messages, object{"role": e.Message.Role, "text": text})
+			}
+		}
+	}
+	slices.Reverse(messages)
+	return messages, nil
+}
+
+func shown(m *llm.Message, withTools bool) string {
+	if m == nil || m.Role == llm.ToolResult && !withTools {
+		return ""
+	}
+	text := m.Preamble + " " + m.Text()
+	for _, call := range m.Calls() {
+		if withTools {
+			text += "\n[calls " + call.Name + " " + string(call.Arguments) + "]"
+		}
+	}
+	return strings.TrimSpace(text)
+}
+
+type statusArgs struct{ SessionKey, Model string }
+
+func (t tools) status(ctx context.Context, args statusArgs, _ tool.Call) (tool.Result, error) {
+	in := t.run.Input
+	if in.SessionKey = t.key("", args.SessionKey); in.SessionKey != t.self {
+		session, err := t.find("", args.SessionKey)
+		if err != nil {
+			return tool.Result{}, err
+		}
+		in.SessionKey, in.Options = session.Key, work.Options{}
+	}
+	if args.Model != "" && !in.From.Owner {
+		return tool.Result{}, errors.New("only the owner may change a session's model")
+	}
+	text, err := t.Status(ctx, in, args.Model)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	result, err := report(object{"ok": true, "sessionKey": in.SessionKey, "statusText": text})
+	result.Content = tool.Text(text).Content
+	return result, err
+}

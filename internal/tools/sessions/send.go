@@ -1,0 +1,86 @@
+package sessions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/tool"
+	"chela/internal/work"
+)
+
+const (
+	sendSchema = `{"type":"object","properties":{"message":{"type":"string"},"sessionKey":{"type":"string"},"label":{"type":"string"},` +
+		`"agentId":{"type":"string"},"timeoutSeconds":{"type":"integer"}},"required":["message"]}`
+
+	usualWait, longestWait = 30, 600 // seconds
+)
+
+type sendArgs struct {
+	Message, SessionKey, Label, AgentID string
+	TimeoutSeconds                      *int
+}
+
+// send parks while it waits, so it holds no slot that the other session needs. That session's turn
+// lacks this tool, so no two can keep each other talking.
+func (t tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.Result, error) {
+	in, err := t.derived(call, "sessions_send")
+	if err != nil {
+		return tool.Result{}, err
+	}
+	if in.SessionKey, err = t.Store.SessionOf(in.ID); errors.Is(err, store.ErrNotFound) {
+		if in.SessionKey, err = t.addressee(args); err == nil {
+			in.Message = llm.UserText(args.Message)
+			in.Message.Preamble = fmt.Sprintf(prose("relay"), t.self)
+			err = t.Send(ctx, in)
+		}
+	}
+	if err != nil {
+		return tool.Result{}, err
+	}
+
+	wait := usualWait
+	if t.Brief {
+		wait = longestWait
+	} else if args.TimeoutSeconds != nil {
+		wait = min(*args.TimeoutSeconds, longestWait)
+	}
+	answer := object{"runId": in.ID, "sessionKey": in.SessionKey}
+	switch outcome, err := t.Store.Outcome(in.ID); {
+	case err != nil:
+		return tool.Result{}, err
+	case wait <= 0:
+		answer["status"] = "accepted"
+	case outcome != nil && outcome.Status == work.OK:
+		answer["status"], answer["reply"] = "ok", outcome.Reply
+	case outcome != nil:
+		answer["status"], answer["error"] = "error", outcome.Error
+	case call.Answer == nil:
+		return tool.Result{Question: work.Wait{For: in.ID, Until: time.Now().Add(time.Duration(wait) * time.Second)}.Question()}, nil
+	default:
+		answer["status"], answer["error"] = "timeout", "The message will still get its turn. Do not send it again; sessions_history will show the reply."
+	}
+	return report(answer)
+}
+
+func (t tools) addressee(args sendArgs) (string, error) {
+	if args.SessionKey == "" {
+		found, err := t.matching(listArgs{Label: args.Label, AgentID: args.AgentID, Limit: 2})
+		switch {
+		case err != nil:
+			return "", err
+		case strings.TrimSpace(args.Label) == "" || len(found) != 1:
+			return "", errors.New("give a sessionKey, or a label that exactly one session has; sessions_list shows both")
+		}
+		args.SessionKey = found[0].Key
+	}
+	session, err := t.find(args.AgentID, args.SessionKey)
+	if err == nil && session.Key == t.self {
+		err = errors.New("that is this session; just reply")
+	}
+	return session.Key, err
+}

@@ -1,0 +1,150 @@
+// Package sessions has the tools with which a run starts sub-agents, and reads and messages other sessions.
+package sessions
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"chela/internal/store"
+	"chela/internal/tool"
+	"chela/internal/toolpool"
+	"chela/internal/tools/toolkit"
+	"chela/internal/work"
+)
+
+//go:embed *.md
+var files embed.FS
+
+func prose(name string) string {
+	text, _ := files.ReadFile(name + ".md") // embedded
+	return strings.TrimSpace(string(text))
+}
+
+// Host is the chela that the tools act on.
+type Host struct {
+	Store *store.Store
+	// Spawn and Send check an input and accept it.
+	Spawn func(context.Context, store.Spawn) error
+	Send  func(context.Context, work.Input) error
+	// Status describes the session of an input, after giving it model unless that is empty.
+	Status func(ctx context.Context, in work.Input, model string) (string, error)
+	// Brief says that the process may exit when the run ends, so no message can be left to itself.
+	Brief bool
+}
+
+// tools are those of one run.
+type tools struct {
+	Host
+	run  toolpool.Scope
+	self string
+}
+
+// Source offers the five tools.
+func (h Host) Source(_ context.Context, run toolpool.Scope) toolpool.Offer {
+	t := tools{Host: h, run: run, self: run.Place.SessionKey}
+	spawn := toolkit.Define("sessions_spawn", prose("spawn"), spawnSchema, t.spawn)
+	send := toolkit.Define("sessions_send", prose("send"), sendSchema, t.send)
+	list := toolkit.Define("sessions_list", prose("list"), listSchema, t.list)
+	history := toolkit.Define("sessions_history", prose("history"), historySchema, t.history)
+	status := toolkit.Define("session_status", prose("status"), statusSchema, t.status)
+	spawn.Idempotent, send.Idempotent, list.ReadOnly, history.ReadOnly = true, true, true, true
+	return toolpool.Offer{Tools: []tool.Tool{spawn, send, list, history, status}}
+}
+
+// derived returns an input with this run's authority and no more than its tools. Its id is the same
+// each time that call runs, so a call that is repeated after a crash adds nothing.
+func (t tools) derived(call tool.Call, without ...string) (work.Input, error) {
+	ticket, err := t.Store.Ticket(t.run.RunID, call.ID)
+	ceiling := slices.DeleteFunc(append([]string{}, t.run.Allowed()...), func(name string) bool { return slices.Contains(without, name) })
+	return work.Input{
+		ID: uuid.NewSHA1(uuid.NameSpaceOID, []byte(t.run.RunID+ticket)).String(), From: t.run.Input.From, Lane: work.Nested, Mode: work.Followup,
+		Options: work.Options{Tools: work.ToolFilter{Ceiling: ceiling}, Public: !t.run.Private},
+	}, err
+}
+
+func (t tools) visibility() string {
+	set := t.run.Agent.Tools.Sessions.Visibility
+	if !t.run.Private && set != "self" {
+		return "tree"
+	}
+	return set
+}
+
+// sees reports whether the run may reach the session at key.
+func (t tools) sees(key string) bool {
+	visibility, agent := t.visibility(), work.AgentOf(key)
+	switch {
+	case key == t.self:
+		return true
+	case visibility == "self":
+		return false
+	case visibility != "tree" && agent == t.run.Agent.ID:
+		return true
+	case visibility == "all" && t.takesPart(agent) && t.takesPart(t.run.Agent.ID):
+		return true
+	case !work.IsSubagent(key):
+		return false
+	}
+	above, err := t.Store.Ancestors(key)
+	return err == nil && slices.Contains(above, t.self)
+}
+
+func (t tools) takesPart(agent string) bool {
+	rule := t.run.Agent.Tools.AgentToAgent
+	return rule.Enabled && (rule.Allow == nil || listed(rule.Allow, agent))
+}
+
+func listed(patterns []string, agent string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(strings.ToLower(strings.TrimSpace(pattern)), agent) // a broken pattern matches nothing
+		return matched
+	})
+}
+
+// key makes a whole key of what a model called a session.
+func (t tools) key(agent, name string) string {
+	if name = strings.TrimSpace(name); name == "" || name == "current" {
+		return t.self
+	}
+	key := work.SessionKey(cmp.Or(agent, t.run.Agent.ID), name)
+	if work.NameOf(key) == "main" {
+		return work.SessionKey(work.AgentOf(key), t.run.Config.Session.MainKey)
+	}
+	return key
+}
+
+// find returns a session by its key or its transcript's id. One that the run may not see is refused
+// in the same words as one that does not exist.
+func (t tools) find(agent, name string) (store.Session, error) {
+	session, err := t.Store.Session(t.key(agent, name))
+	if errors.Is(err, store.ErrNotFound) {
+		session, err = t.Store.Transcript(name)
+	}
+	if errors.Is(err, store.ErrNotFound) || err == nil && !t.sees(session.Key) {
+		return store.Session{}, fmt.Errorf("there is no session %q within reach (tools.sessions.visibility is %s for this run); sessions_list shows those that are",
+			name, t.visibility())
+	}
+	return session, err
+}
+
+type object = map[string]any
+
+// report gives the model and clients the same object.
+func report(value object) (tool.Result, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	result := tool.Text(strings.TrimSpace(text.String()))
+	result.Details = json.RawMessage(text.String())
+	return result, err
+}

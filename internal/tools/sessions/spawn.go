@@ -1,0 +1,96 @@
+package sessions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/work"
+)
+
+const spawnSchema = `{"type":"object","properties":{"task":{"type":"string"},"label":{"type":"string"},"agentId":{"type":"string"},` +
+	`"model":{"type":"string"},"thinking":{"type":"string"},"runTimeoutSeconds":{"type":"integer"}},"required":["task"]}`
+
+type spawnArgs struct {
+	Task, Label, AgentID, Model, Thinking string
+	RunTimeoutSeconds                     int
+}
+
+func (t tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool.Result, error) {
+	caps := t.run.Agent.Subagents
+	above, err := t.Store.Ancestors(t.self)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	var without []string
+	if len(above)+1 >= caps.MaxSpawnDepth {
+		without = []string{"sessions_spawn"}
+	}
+	task, err := t.derived(call, without...)
+	if err == nil {
+		err = t.assign(&task, args)
+	}
+	if err != nil {
+		return tool.Result{}, err
+	}
+	label, name := texts.Line(args.Label, 80), task.SessionKey
+	if label != "" {
+		name = fmt.Sprintf("%q (%s)", label, name)
+	}
+	err = t.Spawn(ctx, store.Spawn{
+		RunID: t.run.RunID, Task: task, Label: label, Report: t.reportFrom(name), MaxDepth: caps.MaxSpawnDepth, MaxChildren: caps.MaxChildrenPerAgent,
+	})
+	if err != nil {
+		return tool.Result{}, err
+	}
+	return report(object{"status": "accepted", "childSessionKey": task.SessionKey, "runId": task.ID})
+}
+
+// assign chooses the child's agent and settings: the call's, then the config's, then the parent's.
+func (t tools) assign(task *work.Input, args spawnArgs) error {
+	parent, settings := t.run.Agent, t.run.Config.Delegation(t.run.Agent.ID)
+	agent := cmp.Or(strings.ToLower(strings.TrimSpace(args.AgentID)), parent.ID)
+	if agent != parent.ID && !listed(settings.AllowAgents, agent) {
+		return fmt.Errorf("the agent %q is not in subagents.allowAgents; leave agentId out", args.AgentID)
+	}
+	if _, err := t.run.Config.Agent(agent); err != nil {
+		return err
+	}
+	task.SessionKey, task.Message = work.SubagentKey(agent, task.ID), llm.UserText(args.Task)
+
+	// The call may shorten the time that the user has allowed, but not lengthen it.
+	task.TimeoutSeconds = parent.Subagents.RunTimeoutSeconds
+	if limit := cmp.Or(task.TimeoutSeconds, parent.TimeoutSeconds); args.RunTimeoutSeconds > 0 && (limit == 0 || args.RunTimeoutSeconds < limit) {
+		task.TimeoutSeconds = args.RunTimeoutSeconds
+	}
+	o := &task.Options
+	o.PromptMode, o.System = work.MinimalPrompt, prose("child")
+	o.Model, o.Thinking = cmp.Or(args.Model, settings.Model.Primary), llm.ThinkingLevel(cmp.Or(args.Thinking, settings.Thinking))
+	if agent != parent.ID {
+		return nil
+	}
+	session, err := t.Store.Session(t.self)
+	if errors.Is(err, store.ErrNotFound) {
+		err = nil
+	}
+	own := t.run.Input.Options
+	o.Workspace, o.Model = own.Workspace, cmp.Or(o.Model, own.Model, session.Settings.Model)
+	o.Thinking = cmp.Or(o.Thinking, own.Thinking, session.Settings.Thinking)
+	return err
+}
+
+// reportFrom returns the input that brings this session a child's result. It is this run's own, so
+// that the reply has the same rights and goes to the chat that asked.
+func (t tools) reportFrom(child string) work.Input {
+	in := t.run.Input
+	in.SessionKey, in.Mode, in.Call, in.GatherMs = t.self, work.Followup, nil, 0
+	in.Options.ClientTools, in.Options.For = nil, "" // no client will be there
+	in.Message = llm.Message{Role: llm.User, Preamble: fmt.Sprintf(prose("report"), child), Synthetic: true}
+	return in
+}
