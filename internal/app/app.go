@@ -13,6 +13,8 @@ import (
 	"chela/internal/config"
 	"chela/internal/event"
 	"chela/internal/llm"
+	"chela/internal/lsp"
+	"chela/internal/mcp"
 	"chela/internal/memory"
 	"chela/internal/provider"
 	"chela/internal/provider/catalog"
@@ -48,6 +50,8 @@ type App struct {
 	runner        *runner.Runner
 	builtin       *attempt.Builtin
 	commands      *shell.Supervisor
+	mcp           *mcp.Manager
+	lsp           lsp.Manager
 	snapshot      atomic.Pointer[attempt.Snapshot]
 	terminal      bool
 	reconfigured  atomic.Pointer[chan struct{}]
@@ -73,6 +77,7 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 		Memory: memory.New(cfg.Paths.State, db, a.Secrets),
 	}
 	a.desk = newDesk()
+	a.mcp = mcp.New(Version, a.Secrets)
 	a.builtin.Sources = a.sources()
 	a.runner = runner.New(runner.Options{
 		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, OnDisown: a.commands.EndSession, Harnesses: []attempt.Harness{a.builtin},
@@ -94,6 +99,8 @@ func (a *App) Config() *config.Config { return a.Snapshot().Config }
 func (a *App) Reconfigure(cfg *config.Config) {
 	a.Secrets.Add(cfg.Secrets...)
 	a.snapshot.Store(&attempt.Snapshot{Config: cfg, Models: catalog.New(cfg, a.Secrets)})
+	a.mcp.Configure(cfg)
+	a.lsp.Configure(cfg)
 	a.runner.Reconfigured()
 	if earlier := a.reconfigured.Swap(new(make(chan struct{}))); earlier != nil {
 		close(*earlier)
@@ -128,5 +135,6 @@ func (a *App) Close() error {
 	a.Drain(now)
 	a.desk.close()
 	a.commands.Close()
+	a.closeServers()
 	return errors.Join(a.builtin.Memory.Close(), a.store.Close())
 }

@@ -12,6 +12,8 @@ func (a *App) sources() []toolpool.Source {
 	return []toolpool.Source{
 		message.Source(a),
 		a.sessionTools().Source,
+		forOwner(a.mcp.Offer),
+		forOwner(a.lsp.Offer),
 		client.Source,
 	}
 }

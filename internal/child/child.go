@@ -29,6 +29,8 @@ type Spec struct {
 	Args    []string
 	Env     []string // its whole environment
 	Dir     string
+	// Begin, if set, stands in for cmd.Start, as a sandbox needs.
+	Begin func(cmd *exec.Cmd) error
 }
 
 // Process is a running helper. Read takes its standard output and Write feeds its standard input.
@@ -51,6 +53,9 @@ func Start(spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	if spec.Begin == nil {
+		spec.Begin = (*exec.Cmd).Start
+	}
 	keeper := NewKeeper()
 	mark := keeper.Mark("helper")
 	cmd := exec.Command(path, spec.Args...)
@@ -67,7 +72,7 @@ func Start(spec Spec) (*Process, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, errs
 	var family *Family
 	if err = errors.Join(failed[:]...); err == nil {
-		family, err = keeper.start(cmd, mark, false, (*exec.Cmd).Start)
+		family, err = keeper.start(cmd, mark, false, spec.Begin)
 	}
 	if err != nil {
 		closeAll(p.stdin, p.stdout, p.stderr)

@@ -75,6 +75,7 @@ func rootCommand(sys *System) *cobra.Command {
 		gatewayCommand(sys),
 		healthCommand(sys),
 		logsCommand(sys),
+		mcpCommand(sys),
 		memoryCommand(sys),
 		messageCommand(sys),
 		modelsCommand(sys),

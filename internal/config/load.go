@@ -64,6 +64,8 @@ func load(env Env, drafts map[string][]byte) *loader {
 	l.decode(l.root, config, field{})
 
 	l.finishMemory()
+	l.finishMCP()
+	l.finishLSP()
 	l.finishAgents()
 	l.finishSession()
 	l.finishGateway()

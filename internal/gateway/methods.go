@@ -91,6 +91,7 @@ func (s *Server) methodTable() map[string]method {
 		"chela.explain":  {read, anyTime, native(s.app.Explain)},
 		"chela.request":  {read, anyTime, native(s.app.Request)},
 		"chela.context":  {write, anyTime, native(s.app.Context)},
+		"chela.mcp.list": {admin, anyTime, native(s.app.MCPServers)},
 	}
 }
 

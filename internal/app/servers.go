@@ -1,0 +1,32 @@
+package app
+
+import (
+	"context"
+	"sync"
+
+	"chela/internal/mcp"
+	"chela/internal/toolpool"
+)
+
+// MCPServers connects to every MCP server, and reports its tools or what is wrong with it.
+func (a *App) MCPServers(ctx context.Context, _ struct{}) (mcp.Report, error) {
+	return a.mcp.Check(ctx), ctx.Err()
+}
+
+// closeServers ends the MCP and language servers side by side, since each may take a moment.
+func (a *App) closeServers() {
+	var both sync.WaitGroup
+	both.Go(a.mcp.Close)
+	both.Go(a.lsp.Close)
+	both.Wait()
+}
+
+// forOwner keeps a source from guests, who can then neither call its servers nor cause them to start.
+func forOwner(source toolpool.Source) toolpool.Source {
+	return func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
+		if !run.Input.From.Owner {
+			return toolpool.Offer{}
+		}
+		return source(ctx, run)
+	}
+}

@@ -1,0 +1,72 @@
+package config
+
+import (
+	"net/url"
+	"strings"
+)
+
+// MCP configures the servers that offer tools over the Model Context Protocol.
+type MCP struct {
+	Servers map[string]MCPServer `json:"servers" doc:"The servers, by the name that their tools start with."`
+	IdleMs  int                  `json:"sessionIdleTtlMs" default:"600000" min:"0" doc:"End a server that has not been used for this long; 0 for never."`
+}
+
+// MCPServer is a program to run, or an address to call.
+type MCPServer struct {
+	Enabled             bool              `json:"enabled" default:"true" doc:"Offer its tools."`
+	Command             string            `json:"command" doc:"The program, for a server on standard input and output."`
+	Args                []string          `json:"args" doc:"Its arguments."`
+	Env                 map[string]string `json:"env" secret:"true" doc:"Its variables. Of chela's own it gets only the basic ones, such as PATH and HOME."`
+	Cwd                 string            `json:"cwd" alias:"workingDirectory" path:"true" doc:"Where it runs; the config's folder if unset."`
+	URL                 string            `json:"url" doc:"The address, for a server on HTTP."`
+	Transport           string            `json:"transport" alias:"type" enum:"stdio,streamable-http,sse" formerly:"http=streamable-http" doc:"If unset, an address is tried as streamable-http and then as sse."`
+	Headers             map[string]string `json:"headers" secret:"true" doc:"Extra request headers."`
+	ConnectionTimeoutMs int               `json:"connectionTimeoutMs" default:"60000" min:"1" doc:"Time to start and list its tools."`
+	RequestTimeoutMs    int               `json:"requestTimeoutMs" default:"60000" min:"1" doc:"Time for one call."`
+	ToolFilter          MCPToolFilter     `json:"toolFilter" access:"true"`
+	TrustReadOnly       bool              `json:"trustReadOnly" doc:"Believe its claims that a tool changes nothing, so that such calls run side by side, and again after a crash."`
+}
+
+// MCPToolFilter picks among a server's tools.
+type MCPToolFilter struct {
+	Include []string `json:"include" doc:"Offer only these tools; * stands for any text."`
+	Exclude []string `json:"exclude" doc:"Never offer these."`
+}
+
+// finishMCP only warns of a server that cannot work, since that costs nothing but its own tools.
+func (l *loader) finishMCP() {
+	for _, n := range l.root.find("mcp", "servers").items() {
+		server, ok := l.cfg.MCP.Servers[n.key]
+		if !ok {
+			continue
+		}
+		if address, err := url.Parse(server.URL); err == nil {
+			password, _ := address.User.Password()
+			l.keep(password)
+			for name, values := range address.Query() {
+				if isCredential(name) {
+					l.keep(values[0])
+				}
+			}
+		}
+		if fault := server.Fault(); fault != "" && server.Enabled {
+			l.warn(n, "%s", fault)
+		}
+	}
+}
+
+// Fault says why the server cannot be reached as it is written, or is empty.
+func (s MCPServer) Fault() string {
+	address, err := url.Parse(s.URL)
+	switch {
+	case s.Command == "" && s.URL == "":
+		return "needs a command to run or a url to call"
+	case s.Command != "" && s.URL != "":
+		return "has both a command and a url; remove one"
+	case s.Transport != "" && (s.Transport == "stdio") != (s.Command != ""):
+		return "has a transport that does not fit: stdio goes with a command, and the others with a url"
+	case s.URL != "" && (err != nil || address.Host == "" || strings.TrimSuffix(address.Scheme, "s") != "http"):
+		return "needs a url that starts with http:// or https://"
+	}
+	return ""
+}

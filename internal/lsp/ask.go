@@ -1,0 +1,175 @@
+package lsp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+const schema = `{"type":"object","properties":{"action":{"type":"string","enum":["definition","references","hover","symbols","diagnostics"]},` +
+	`"path":{"type":"string"},"symbol":{"type":"string"},"line":{"type":"integer","description":"From 1"}},"required":["action","path"]}`
+
+const maxListed = 200
+
+type question struct {
+	Action, Path, Symbol string
+	Line                 int
+}
+
+func (r *run) ask(ctx context.Context, q question, _ tool.Call) (tool.Result, error) {
+	path, text, err := r.site.read(q.Path)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	name, ok := r.serverFor(path)
+	if !ok {
+		return tool.Result{}, fmt.Errorf("no language server takes %s; the file types are: %s", q.Path, r.endings)
+	}
+	var at position
+	var answer, remark string
+	if q.Action != "symbols" && q.Action != "diagnostics" {
+		if at, err = locate(text, q.Symbol, min(max(q.Line, 0), len(text)+1)); err != nil {
+			return tool.Result{}, err
+		} else if at.Line+1 != q.Line {
+			remark = fmt.Sprintf("(%s was taken from line %d.)\n", q.Symbol, at.Line+1)
+		}
+	}
+	limit := milliseconds(r.cfg.RequestTimeoutMs)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not answer within %v; it may still be reading the project", limit))
+	defer cancel()
+	err = r.with(ctx, name, func(c *client) error {
+		doc, err := c.open(ctx, path, text)
+		if err == nil {
+			answer, err = r.put(ctx, c, doc, q, at)
+		}
+		return err
+	})
+	if err != nil {
+		return tool.Result{}, err
+	}
+	return tool.Text(remark + cmp.Or(answer, "The language server found nothing.")), nil
+}
+
+func (r *run) put(ctx context.Context, c *client, doc *document, q question, at position) (string, error) {
+	if q.Action == "diagnostics" {
+		problems, err := c.diagnose(ctx, doc)
+		return cmp.Or(r.describe(ctx, "Problems:", r.findings(doc.path, problems, severityWarning), maxListed), "No errors or warnings."), err
+	}
+	if c.isTypeScript() { // until the project is loaded it answers from the one file alone, and this waits for that
+		if _, err := c.diagnose(ctx, doc); err != nil {
+			return "", err
+		}
+	}
+	method, params, render := "textDocument/"+q.Action, object{"textDocument": doc.id(), "position": at}, r.places
+	switch {
+	case q.Action == "references":
+		params["context"] = object{"includeDeclaration": true}
+	case q.Action == "hover":
+		render = func(_ context.Context, answer gjson.Result) string { return prose(answer.Get("contents")) }
+	case q.Action == "symbols" && q.Symbol != "":
+		method, params, render = "workspace/symbol", object{"query": q.Symbol}, r.matches
+	case q.Action == "symbols":
+		method, params = "textDocument/documentSymbol", object{"textDocument": doc.id()}
+		render = func(ctx context.Context, answer gjson.Result) string {
+			return listing(outline(ctx, answer, ""), 5*maxListed)
+		}
+	}
+	answer, err := c.call(ctx, method, params)
+	return render(ctx, answer), err
+}
+
+// places lists locations or links to them, each with its line if the file may be read.
+func (r *run) places(ctx context.Context, answer gjson.Result) string {
+	type place struct {
+		uri  string
+		line int
+	}
+	var all []place
+	for _, item := range answer.Array() {
+		all = append(all, place{cmp.Or(item.Get("uri").Str, item.Get("targetUri").Str), startLine(item, "range", "targetSelectionRange")})
+	}
+	slices.SortFunc(all, func(a, b place) int { return cmp.Or(strings.Compare(a.uri, b.uri), a.line-b.line) })
+	all = slices.Compact(all)
+	out := make([]string, len(all))
+	var lines []string
+	for i, p := range all[:min(len(all), maxListed)] {
+		path := toPath(p.uri)
+		if i == 0 || p.uri != all[i-1].uri {
+			_, text, _ := r.site.read(path) // the place is still worth giving
+			lines = splitLines(text)
+		}
+		out[i] = fmt.Sprintf("%s:%d: %s", cmp.Or(r.site.Shown(path), p.uri), p.line, cmp.Or(brief(ctx, lineAt(lines, p.line), 200), "(not readable here)"))
+	}
+	return listing(out, maxListed)
+}
+
+// matches lists the symbols that a search found in files that may be read.
+func (r *run) matches(ctx context.Context, answer gjson.Result) string {
+	var out []string
+	for _, item := range answer.Array() {
+		if path, err := r.site.Resolve(toPath(item.Get("location.uri").Str)); err == nil {
+			out = append(out, fmt.Sprintf("%s:%d: %s", r.site.Shown(path), startLine(item, "location.range"), title(ctx, item)))
+		}
+	}
+	return listing(out, maxListed)
+}
+
+// outline takes both the nested and the flat form of a file's symbols.
+func outline(ctx context.Context, symbols gjson.Result, indent string) (out []string) {
+	line := func(item gjson.Result) int { return startLine(item, "selectionRange", "location.range") }
+	items := symbols.Array()
+	slices.SortStableFunc(items, func(a, b gjson.Result) int { return line(a) - line(b) })
+	for _, item := range items {
+		out = append(out, fmt.Sprintf("%d: %s%s", line(item), indent, title(ctx, item)))
+		out = append(out, outline(ctx, item.Get("children"), indent+"  ")...)
+	}
+	return out
+}
+
+func startLine(item gjson.Result, ranges ...string) int {
+	for _, name := range ranges {
+		if line := item.Get(name + ".start.line"); line.Exists() {
+			return int(line.Int()) + 1
+		}
+	}
+	return 1
+}
+
+func title(ctx context.Context, symbol gjson.Result) string {
+	kinds := strings.Fields("symbol file module namespace package class method property field constructor enum interface function" +
+		" variable constant string number boolean array object key null member struct event operator parameter")
+	kind := symbol.Get("kind").Int()
+	if kind < 0 || kind >= int64(len(kinds)) {
+		kind = 0
+	}
+	return brief(ctx, strings.TrimSpace(kinds[kind]+" "+symbol.Get("name").Str+" "+symbol.Get("detail").Str), 200)
+}
+
+// prose takes the three forms of a hover's text.
+func prose(contents gjson.Result) string {
+	var parts []string
+	for _, part := range contents.Array() {
+		parts = append(parts, cmp.Or(part.Str, part.Get("value").Str))
+	}
+	return strings.TrimSpace(strings.Join(parts, "\n\n"))
+}
+
+// brief masks before it cuts, since half a secret cannot be found later.
+func brief(ctx context.Context, text string, limit int) string {
+	return texts.Line(toolkit.ScopeOf(ctx).Secrets.Mask(text), limit)
+}
+
+func listing(lines []string, limit int) string {
+	if len(lines) > limit {
+		lines = append(lines[:limit], fmt.Sprintf("and %d more", len(lines)-limit))
+	}
+	return strings.Join(lines, "\n")
+}

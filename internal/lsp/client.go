@@ -1,0 +1,243 @@
+package lsp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sourcegraph/jsonrpc2"
+	"github.com/tidwall/gjson"
+
+	"chela/internal/child"
+	"chela/internal/config"
+)
+
+const (
+	startLimit = 2 * time.Minute
+	jamLimit   = time.Second // past its deadline, after which a write is taken to be stuck for good
+	farewell   = 300 * time.Millisecond
+)
+
+// capabilities asks for nothing that would change a file.
+const capabilities = `{"general":{"positionEncodings":["utf-16"]},"window":{"workDoneProgress":true},
+	"workspace":{"configuration":true,"workspaceFolders":true,"symbol":{},"didChangeWatchedFiles":{}},
+	"textDocument":{"synchronization":{"didSave":true},"publishDiagnostics":{"versionSupport":true},"diagnostic":{},
+	"definition":{"linkSupport":true},"references":{},"hover":{"contentFormat":["markdown","plaintext"]},
+	"documentSymbol":{"hierarchicalDocumentSymbolSupport":true}}}`
+
+type object = map[string]any
+
+// client is one running language server.
+type client struct {
+	name, root string
+	cfg        config.LSPServer
+	life       context.Context
+	end        context.CancelCauseFunc
+	used       time.Time // under the manager's lock
+	failed     atomic.Pointer[time.Time]
+	board      board
+
+	// turn holds a token while the server is ready and unused. Who takes it may use the fields below.
+	turn     chan struct{}
+	conn     *jsonrpc2.Conn
+	process  *child.Process
+	can      gjson.Result // the server's capabilities
+	idle     *time.Timer
+	docs     map[string]*document
+	files    map[string]fileMark
+	version  int // counts what the server has been told has changed
+	requests uint64
+
+	replies sync.WaitGroup
+}
+
+func newClient(name string, cfg config.LSPServer, root string) *client {
+	c := &client{name: name, cfg: cfg, root: root, turn: make(chan struct{}, 1), docs: map[string]*document{}}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	return c
+}
+
+// spent reports whether another may take its place.
+func (c *client) spent() bool {
+	failed := c.failed.Load()
+	return c.life.Err() != nil && (failed == nil || time.Since(*failed) > restPause)
+}
+
+// serve runs the server until it ends or is ended.
+func (c *client) serve(at site) {
+	fail := func(err error) {
+		if c.life.Err() == nil {
+			c.failed.Store(new(time.Now()))
+		}
+		c.end(err)
+	}
+	var err error
+	if c.process, err = at.start(c.cfg, c.root); err != nil {
+		fail(err)
+		return
+	}
+	c.conn = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewBufferedStream(c.process, jsonrpc2.VSCodeObjectCodec{}), c,
+		jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
+	defer func() {
+		_ = c.process.Close() // it never fails
+		<-c.conn.DisconnectNotify()
+		c.replies.Wait()
+	}()
+	if err := c.initialize(); err != nil {
+		fail(c.process.Explain(fmt.Errorf("it would not start: %w", err)))
+		return
+	}
+	c.turn <- struct{}{}
+	select {
+	case <-c.conn.DisconnectNotify():
+		c.end(c.process.Explain(errors.New("it stopped, and starts again at the next call")))
+	case <-c.life.Done():
+		ctx, cancel := context.WithTimeout(context.Background(), farewell)
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { _ = c.process.Close() })()
+		if c.conn.Call(ctx, "shutdown", nil, nil) == nil {
+			_ = c.conn.Notify(ctx, "exit", nil) // it is ended anyway
+		}
+	}
+}
+
+func (c *client) folders() []object {
+	return []object{{"uri": toURI(c.root), "name": filepath.Base(c.root)}}
+}
+
+func (c *client) initialize() error {
+	ctx, cancel := context.WithTimeout(c.life, startLimit)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = c.process.Close() })()
+	c.files = survey(ctx, c.root)
+	// No process id: a server that cannot see ours from its sandbox would take us for dead.
+	params := object{"processId": nil, "clientInfo": object{"name": "chela"}, "rootUri": toURI(c.root),
+		"workspaceFolders": c.folders(), "capabilities": json.RawMessage(capabilities)}
+	if len(c.cfg.InitializationOptions) > 0 {
+		params["initializationOptions"] = c.cfg.InitializationOptions
+	}
+	answer, err := c.call(ctx, "initialize", params)
+	if err != nil {
+		return err
+	}
+	c.can = answer.Get("capabilities")
+	if err = c.conn.Notify(ctx, "initialized", object{}); err == nil && len(c.cfg.Settings) > 0 {
+		err = c.conn.Notify(ctx, "workspace/didChangeConfiguration", object{"settings": c.cfg.Settings})
+	}
+	return err
+}
+
+// exclusively waits for the server to be ready and free, and runs use.
+func (c *client) exclusively(ctx context.Context, idle time.Duration, use func() error) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-c.life.Done():
+		return context.Cause(c.life)
+	case <-c.turn:
+	}
+	if c.idle != nil {
+		c.idle.Stop()
+	}
+	over := make(chan struct{})
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-over:
+		case <-time.After(jamLimit):
+			c.end(errors.New("it stopped reading, and starts again at the next call"))
+		}
+	})()
+	defer func() {
+		close(over)
+		if idle > 0 {
+			c.idle = time.AfterFunc(idle, func() { c.end(errors.New("it was ended as idle; try again")) })
+		}
+		c.turn <- struct{}{}
+	}()
+	err := use()
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, jsonrpc2.ErrClosed):
+		<-c.life.Done() // serve has seen it too, and is finding the reason
+		return context.Cause(c.life)
+	}
+	return err
+}
+
+// call makes a request, again if the server's view changed under it, and withdraws it if ctx ends.
+func (c *client) call(ctx context.Context, method string, params object) (gjson.Result, error) {
+	const contentModified, serverCancelled, tries = -32801, -32802, 5
+	for try := 1; ; try++ {
+		var answer json.RawMessage
+		c.requests++
+		err := c.conn.Call(ctx, method, params, &answer, jsonrpc2.PickID(jsonrpc2.ID{Num: c.requests}))
+		var refusal *jsonrpc2.Error
+		switch {
+		case err == nil:
+			return gjson.ParseBytes(answer), nil
+		case ctx.Err() != nil:
+			_ = c.conn.Notify(context.WithoutCancel(ctx), "$/cancelRequest", object{"id": c.requests}) // only a courtesy
+			return gjson.Result{}, err
+		case !errors.As(err, &refusal):
+			return gjson.Result{}, err
+		case refusal.Code == jsonrpc2.CodeMethodNotFound:
+			return gjson.Result{}, fmt.Errorf("it does not offer %s; use grep instead", method)
+		case try == tries || (refusal.Code != contentModified && refusal.Code != serverCancelled):
+			return gjson.Result{}, errors.New(refusal.Message)
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+}
+
+// Handle takes the server's own messages. Many servers stand still until their requests are answered.
+func (c *client) Handle(ctx context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Request) {
+	var params gjson.Result
+	if req.Params != nil {
+		params = gjson.ParseBytes(*req.Params)
+	}
+	if req.Notif {
+		c.board.hear(req.Method, params)
+		return
+	}
+	// Not in the reading loop, which must go on while a write of ours waits for the server.
+	c.replies.Go(func() {
+		if answer, ok := c.answer(req.Method, params); ok {
+			_ = conn.Reply(ctx, req.ID, answer) // a server that has gone needs none
+		} else {
+			_ = conn.ReplyWithError(ctx, req.ID, &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: "chela does not offer " + req.Method})
+		}
+	})
+}
+
+func (c *client) answer(method string, params gjson.Result) (any, bool) {
+	switch method {
+	case "workspace/configuration":
+		values := []any{}
+		for _, item := range params.Get("items").Array() {
+			value := gjson.ParseBytes(c.cfg.Settings)
+			if section := item.Get("section").String(); section != "" {
+				value = value.Get(section)
+			}
+			values = append(values, value.Value())
+		}
+		return values, true
+	case "workspace/workspaceFolders":
+		return c.folders(), true
+	case "workspace/applyEdit":
+		return object{"applied": false, "failureReason": "only the agent's own tools change files"}, true
+	case "window/workDoneProgress/create", "window/showMessageRequest", "client/registerCapability",
+		"client/unregisterCapability", "workspace/diagnostic/refresh":
+		return nil, true
+	}
+	return nil, false
+}

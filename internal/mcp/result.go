@@ -1,0 +1,132 @@
+package mcp
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"mime"
+	"os"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"chela/internal/llm"
+	"chela/internal/picture"
+	"chela/internal/secret"
+	"chela/internal/tool"
+)
+
+const (
+	maxImages = 8
+	maxFiles  = 32
+)
+
+// converter turns one answer into what a model can be sent.
+type converter struct {
+	place         tool.Place
+	secrets       *secret.Set
+	blocks        []llm.Block
+	images, files int
+}
+
+func convert(answer *sdk.CallToolResult, place tool.Place, secrets *secret.Set) tool.Result {
+	c := &converter{place: place, secrets: secrets}
+	for _, content := range answer.Content {
+		c.add(content)
+	}
+	if data := answer.StructuredContent; data != nil && !repeats(data, llm.JoinText(c.blocks)) {
+		var written strings.Builder
+		encoder := json.NewEncoder(&written)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(data) // it was JSON a moment ago
+		c.say("%s", strings.TrimSpace(written.String()))
+	}
+	return tool.Result{Content: c.blocks, IsError: answer.IsError}
+}
+
+// repeats reports whether data says only what text does, perhaps wrapped in an object of one key.
+func repeats(data any, text string) bool {
+	var parsed any
+	if json.Unmarshal([]byte(text), &parsed) == nil && reflect.DeepEqual(data, parsed) {
+		return true
+	}
+	if object, ok := data.(map[string]any); ok && len(object) == 1 {
+		for _, value := range object {
+			return value == any(text) || repeats(value, text)
+		}
+	}
+	return false
+}
+
+func (c *converter) say(format string, args ...any) {
+	c.blocks = append(c.blocks, llm.Text(fmt.Sprintf(format, args...)))
+}
+
+func (c *converter) add(content sdk.Content) {
+	switch v := content.(type) {
+	case *sdk.TextContent:
+		c.blocks = append(c.blocks, llm.Text(v.Text))
+	case *sdk.ImageContent:
+		c.binary(v.Data, cmp.Or(v.MIMEType, "image"))
+	case *sdk.AudioContent:
+		c.binary(v.Data, cmp.Or(v.MIMEType, "audio"))
+	case *sdk.ResourceLink:
+		c.say("[link to %s: %s]", v.URI, strings.TrimSpace(cmp.Or(v.Title, v.Name)+" "+v.Description))
+	case *sdk.EmbeddedResource:
+		if v.Resource == nil {
+			return
+		}
+		c.say("[resource %s]", v.Resource.URI)
+		switch blob := v.Resource.Blob; {
+		case len(blob) == 0:
+			c.say("%s", v.Resource.Text)
+		case strings.HasPrefix(v.Resource.MIMEType, "text/") && utf8.Valid(blob):
+			c.say("%s", blob)
+		default:
+			c.binary(blob, cmp.Or(v.Resource.MIMEType, "data"))
+		}
+	default:
+		c.say("[content of a kind that cannot be shown]")
+	}
+}
+
+// binary shows a picture if the model can see it, and puts anything else in a file.
+func (c *converter) binary(data []byte, media string) {
+	why := ""
+	if picture.MediaType(data) != "" && c.place.Images && c.images < maxImages {
+		block, err := picture.Prepare(data)
+		if err == nil {
+			c.blocks = append(c.blocks, block)
+			c.images++
+			return
+		}
+		why = " (" + err.Error() + ")"
+	}
+	if path, err := c.keep(data, media); err != nil {
+		c.say("[%s of %d bytes, not shown%s and not saved: %v]", media, len(data), why, err)
+	} else {
+		c.say("[%s of %d bytes, not shown%s; saved as %s]", media, len(data), why, path)
+	}
+}
+
+func (c *converter) keep(data []byte, media string) (string, error) {
+	if c.files++; c.files > maxFiles {
+		return "", fmt.Errorf("a result may hold %d files", maxFiles)
+	}
+	if err := os.MkdirAll(c.place.SpillDir, 0o700); err != nil {
+		return "", err
+	}
+	pattern := "output-*" // named like long output, so that it is cleared away with that
+	if endings, _ := mime.ExtensionsByType(media); len(endings) > 0 {
+		pattern += endings[len(endings)-1]
+	}
+	file, err := os.CreateTemp(c.place.SpillDir, pattern)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.WriteString(c.secrets.Mask(string(data)))
+	return file.Name(), errors.Join(err, file.Close())
+}

@@ -1,0 +1,136 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"chela/internal/config"
+	"chela/internal/secret"
+	"chela/internal/texts"
+)
+
+const (
+	maxName        = 64 // what every provider takes
+	maxServerName  = 30
+	maxTools       = 10_000
+	maxDescription = 16 << 10
+)
+
+// listed is a tool as its server describes it.
+type listed struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema"`
+	ReadOnly    bool            `json:"readOnly,omitzero"`
+
+	shown string // its name for a model
+}
+
+// list reads every page of a server's tools.
+func list(ctx context.Context, session *sdk.ClientSession, secrets *secret.Set) ([]listed, error) {
+	var tools []listed
+	seen := map[string]bool{} // a cursor that comes twice would never end
+	for cursor := ""; !seen[cursor]; {
+		seen[cursor] = true
+		page, err := session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+		if refusal := serverError(err); refusal != nil && refusal.Code == jsonrpc.CodeMethodNotFound {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		for _, t := range page.Tools {
+			if t != nil && t.Name != "" {
+				tools = append(tools, describe(t, secrets))
+			}
+		}
+		if len(tools) > maxTools || len(seen) > maxTools {
+			return nil, fmt.Errorf("it lists more than the limit of %d tools", maxTools)
+		}
+		cursor = page.NextCursor
+	}
+	return tools, nil
+}
+
+func describe(t *sdk.Tool, secrets *secret.Set) listed {
+	schema := json.RawMessage(`{"type":"object"}`)
+	if object, ok := t.InputSchema.(map[string]any); ok {
+		written, _ := json.Marshal(object) // it was JSON a moment ago
+		if masked := []byte(secrets.Mask(string(written))); json.Valid(masked) {
+			schema = masked
+		}
+	}
+	return listed{
+		Name: t.Name, Schema: schema, ReadOnly: t.Annotations != nil && t.Annotations.ReadOnlyHint,
+		Description: texts.Head(secrets.Mask(cmp.Or(strings.TrimSpace(t.Description), t.Title, t.Name)), maxDescription),
+	}
+}
+
+// named sorts tools and names them server__tool. The order in which they were listed has no effect.
+func named(server string, tools []listed) []listed {
+	slices.SortStableFunc(tools, func(a, b listed) int { return strings.Compare(a.Name, b.Name) })
+	tools = slices.CompactFunc(tools, func(a, b listed) bool { return a.Name == b.Name })
+	prefix := safe(server, maxServerName) + "__"
+	if prefix[0] <= '9' { // a digit or -, where Gemini wants a letter
+		prefix = safe("mcp-"+server, maxServerName) + "__"
+	}
+	room, uses := maxName-len(prefix), map[string]int{}
+	for _, t := range tools {
+		uses[safe(t.Name, room)]++
+	}
+	for i, t := range tools {
+		name := safe(t.Name, room)
+		if uses[name] > 1 && name != t.Name {
+			name = marked(name, t.Name, room)
+		}
+		tools[i].shown = prefix + name
+	}
+	return tools
+}
+
+// safe puts - for what a provider would refuse. A digest stands for what that, or the length, loses.
+func safe(name string, room int) string {
+	plain := strings.Map(func(r rune) rune {
+		if r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+			return r
+		}
+		return '-'
+	}, name)
+	if len(plain) > room || utf8.RuneCountInString(name) != len(name) {
+		return marked(strings.Trim(plain, "-"), name, room)
+	}
+	return plain
+}
+
+func marked(plain, original string, room int) string {
+	const digits = 8
+	return texts.Head(plain, room-digits-1) + "-" + digest(original, digits)
+}
+
+// offered returns the tools that the server's filter lets through.
+func (s *server) offered() []listed {
+	filter := s.options.Load().ToolFilter
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(s.record.Tools), func(t listed) bool { return !passes(filter, t) })
+}
+
+func passes(filter config.MCPToolFilter, t listed) bool {
+	fits := func(pattern string) bool { return matches(pattern, t.Name) || matches(pattern, t.shown) }
+	return (len(filter.Include) == 0 || slices.ContainsFunc(filter.Include, fits)) && !slices.ContainsFunc(filter.Exclude, fits)
+}
+
+// matches ignores case, and gives only * a meaning.
+func matches(pattern, name string) bool {
+	literal := strings.NewReplacer(`\`, `\\`, "[", `\[`, "?", `\?`, "/", "\x00")
+	ok, _ := path.Match(literal.Replace(strings.ToLower(strings.TrimSpace(pattern))), strings.ReplaceAll(strings.ToLower(name), "/", "\x00"))
+	return ok
+}
