@@ -74,3 +74,30 @@ func TestRealLlamaServer(t *testing.T) {
 		})
 	}
 }
+
+// TestRealLlamaServerReusesThePrefix has the same needs. Every turn is a new process, and so a restart.
+func TestRealLlamaServerReusesThePrefix(t *testing.T) {
+	url := os.Getenv("CHELA_TEST_LLAMA_URL")
+	if url == "" {
+		t.Skip("CHELA_TEST_LLAMA_URL is not set")
+	}
+	for _, api := range []string{fakemodel.OpenAI, fakemodel.Anthropic} {
+		h := bareHome(struct{ testing.TB }{t}) // not in parallel: the server has one cache
+		h.slow = 10 * time.Minute
+		h.write(".chela/chela.json", fmt.Sprintf(`{
+			models: {providers: {real: {baseUrl: %q, api: %q, models: [{id: "any", contextWindow: 32000, maxTokens: 32}]}}},
+			agents: {defaults: {model: "real/any"}},
+		}`, url+"/v1", api))
+		before, least := 0.0, 1.0
+		for turn := range 20 {
+			meta := gjson.Get(h.ok("agent", "-m", fmt.Sprint("Turn ", turn), "--json"), "meta.agentMeta")
+			if turn > 0 {
+				least = min(least, meta.Get("lastCallUsage.cacheRead").Float()/before)
+			}
+			before = meta.Get("promptTokens").Float()
+		}
+		if t.Logf("%s: each request reused at least %.2f%% of the one before", api, 100*least); least < 0.99 {
+			t.Error("that is less than 99%")
+		}
+	}
+}

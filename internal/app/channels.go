@@ -85,7 +85,9 @@ func (a *App) owners(account config.ChannelAccount, pairings []store.Pairing) []
 // Address completes a route. With no target it leads to the owner's direct chat, and never to
 // whoever wrote last. The channel may be left out where only one fits.
 func (a *App) Address(route work.Route) (work.Route, error) {
-	route.Channel = strings.ToLower(route.Channel)
+	if route.Channel = strings.ToLower(route.Channel); route.Channel == "last" {
+		route.Channel = ""
+	}
 	if prefix, rest, ok := strings.Cut(route.To, ":"); ok && slices.Contains([]string{"telegram", "tg", "discord", "slack"}, prefix) {
 		route.Channel, route.To = cmp.Or(route.Channel, strings.Replace(prefix, "tg", "telegram", 1)), rest
 	}

@@ -32,6 +32,8 @@ type agentFlags struct {
 	images               []string
 	timeout              int
 	unlimited, asJSON    bool
+	deliver              bool
+	route                work.Route
 }
 
 func agentCommand(sys *System) *cobra.Command {
@@ -66,6 +68,12 @@ func agentCommand(sys *System) *cobra.Command {
 	flags.StringVar(&f.messageFile, "message-file", "", "a text `file` that holds the message")
 	flags.StringArrayVar(&f.images, "image", nil, "a picture `file` to attach; may be given several times")
 	flags.IntVar(&f.timeout, "timeout", 0, "time limit in `seconds`, or 0 for none (default agents.defaults.timeoutSeconds)")
+	flags.BoolVar(&f.deliver, "deliver", false, "also send the reply to a chat: the owner's, unless --reply-to names one")
+	flags.StringVar(&f.route.Channel, "reply-channel", "", "the `channel` to deliver through")
+	flags.StringVar(&f.route.Account, "reply-account", "", "the `account` to deliver from")
+	flags.StringVar(&f.route.To, "reply-to", "", "the `chat` to deliver to")
+	flags.StringVar(&f.route.Channel, "channel", "", "the same as --reply-channel")
+	flags.StringVarP(&f.route.To, "to", "t", "", "the same as --reply-to")
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
 	return cmd
 }
@@ -87,6 +95,15 @@ func (f *agentFlags) run(ctx context.Context, sys *System) (_ work.Outcome, err 
 	template, err := f.template(ctx, sys, service)
 	if err != nil {
 		return work.Outcome{}, err
+	}
+	if f.deliver {
+		if template.Route, err = ask(ctx, service, "chela.address", (*app.App).ResolveRoute, f.route); err != nil {
+			return work.Outcome{}, err
+		}
+		template.Delivery = work.DeliverReplies
+		defer sendMeanwhile(ctx, service)()
+	} else if f.route != (work.Route{}) {
+		return work.Outcome{}, usageError("a chat to reply to needs --deliver")
 	}
 	if template.TimeoutSeconds = f.timeout; f.unlimited {
 		template.TimeoutSeconds = -1

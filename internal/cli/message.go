@@ -80,16 +80,19 @@ func messageSendCommand(sys *System, f *reportFlags) *cobra.Command {
 	return cmd
 }
 
-// deliver puts something in the outbox and reports how it went. With no gateway to send it, this
-// process does.
+// sendMeanwhile has this process work through the outbox until stop, if it has no gateway to do that.
+func sendMeanwhile(ctx context.Context, service app.Service) (stop func()) {
+	if local, ok := service.(*app.App); ok {
+		return newHub(local, slog.New(slog.DiscardHandler)).Send(ctx)
+	}
+	return func() {}
+}
+
+// deliver puts something in the outbox and reports how it went.
 func (sys *System) deliver(ctx context.Context, f reportFlags, post func(app.Service) (store.Delivery, error)) error {
-	return sys.using(ctx, f.target, func(service app.Service) (err error) {
-		var d store.Delivery
-		if local, ok := service.(*app.App); ok {
-			newHub(local, slog.New(slog.DiscardHandler)).Send(ctx, func() { d, err = post(service) })
-		} else {
-			d, err = post(service)
-		}
+	return sys.using(ctx, f.target, func(service app.Service) error {
+		defer sendMeanwhile(ctx, service)()
+		d, err := post(service)
 		if err == nil {
 			err = sys.show(delivery(d), f.asJSON)
 		}

@@ -36,6 +36,13 @@ type messageParams struct {
 	Thinking       llm.ThinkingLevel `json:"thinking"`
 	System         string            `json:"extraSystemPrompt"`
 	PromptMode     work.PromptMode   `json:"promptMode"`
+	Deliver        bool              `json:"deliver"` // this and the rest of the route are for agent alone
+	Channel        string            `json:"channel"`
+	To             string            `json:"to"`
+	AccountID      string            `json:"accountId"`
+	ReplyChannel   string            `json:"replyChannel"`
+	ReplyTo        string            `json:"replyTo"`
+	ReplyAccountID string            `json:"replyAccountId"`
 	Attachments    []attachment      `json:"attachments"`
 	Timeout        *int              `json:"timeout"` // seconds
 	TimeoutMs      *int              `json:"timeoutMs"`
@@ -141,6 +148,13 @@ func (s *Server) agent(r *request, p messageParams) (any, error) {
 		return nil, err
 	}
 	in.Mode = work.Followup // the caller waits for a reply of its own
+	if p.Deliver {
+		route := work.Route{Channel: cmp.Or(p.ReplyChannel, p.Channel), Account: cmp.Or(p.ReplyAccountID, p.AccountID), To: cmp.Or(p.ReplyTo, p.To)}
+		if in.Route, err = s.app.Address(route); err != nil {
+			return nil, err
+		}
+		in.Delivery = work.DeliverReplies
+	}
 	receipt, err := s.send(r, in, "accepted")
 	if err != nil {
 		return nil, err

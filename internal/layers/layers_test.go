@@ -22,7 +22,7 @@ func rows() [][]string {
 		{"attempt"},
 		{"explain", "tools", "mcp", "lsp", "memory"},
 		{"approval", "failover", "compact", "cron", "skill", "prompt"},
-		{"toolpool", "store", "provider", "sandbox", "child", "trust", "workspace"},
+		{"toolpool", "store", "provider", "speech", "sandbox", "child", "trust", "workspace"},
 		{"agent", "tools/toolkit"},
 		{"event", "transcript", "config"},
 		{"work", "picture"},
@@ -92,7 +92,7 @@ func TestNothingSlowToStartIsLinked(t *testing.T) {
 				t.Errorf("%s is linked", path)
 			}
 		}
-		if path == "testing" || strings.HasSuffix(path, "/fakemodel") {
+		if strings.HasSuffix(path, "/fakemodel") || strings.HasSuffix(path, "test") && strings.HasPrefix(path, "chela/") {
 			t.Errorf("%s is for tests, and is linked", path)
 		}
 	}

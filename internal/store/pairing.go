@@ -69,8 +69,8 @@ func (s *Store) Paired(channel, account, sender string) (Pairing, error) {
 // It reports false, and sends nothing, if they have had one lately or too many others are waiting.
 func (s *Store) RequestPairing(p Pairing, text string) (made bool, err error) {
 	refused := func(q querier) (no bool, err error) {
-		err = q.row(`SELECT count(*) FILTER (sender = ?3 AND (code IS NULL OR since > ?4)) > 0
-				OR count(*) FILTER (code IS NOT NULL AND since > ?5) >= ?6 FROM pairings WHERE channel = ?1 AND account = ?2`,
+		err = q.row(`SELECT count(*) FILTER (WHERE sender = ?3 AND (code IS NULL OR since > ?4)) > 0
+				OR count(*) FILTER (WHERE code IS NOT NULL AND since > ?5) >= ?6 FROM pairings WHERE channel = ?1 AND account = ?2`,
 			p.Channel, p.Account, p.Sender, now()-pairingQuiet.Milliseconds(), codesSince(), maxWaitingPair).scan(&no)
 		return no, err
 	}

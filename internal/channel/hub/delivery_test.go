@@ -207,15 +207,15 @@ func TestAVoiceNoteIsTranscribedAndAnsweredAloud(t *testing.T) {
 		},
 	}, slog.New(slog.DiscardHandler))
 
-	h.Send(t.Context(), func() {
-		m, voice := r.direct(owner, ""), attachment("note.oga", []byte("OggS"))
-		voice.Voice = true
-		m.Files = []channel.Attachment{voice}
-		r.Must(intake{Hub: h, cfg: r.App.Config(), account: r.App.Config().ChannelAccounts()[0], Message: m, stillAlive: func() {}}.take(t.Context()))
-		r.Wait("telegram:default:1")
-		_, err := r.App.SendMessage(t.Context(), work.Outgoing{Text: "by hand"})
-		r.Must(err)
-	})
+	stop := h.Send(t.Context())
+	m, voice := r.direct(owner, ""), attachment("note.oga", []byte("OggS"))
+	voice.Voice = true
+	m.Files = []channel.Attachment{voice}
+	r.Must(intake{Hub: h, cfg: r.App.Config(), account: r.App.Config().ChannelAccounts()[0], Message: m, stillAlive: func() {}}.take(t.Context()))
+	r.Wait("telegram:default:1")
+	_, err := r.App.SendMessage(t.Context(), work.Outgoing{Text: "by hand"})
+	r.Must(err)
+	stop()
 	if asked := r.Model.Requests()[0]; !strings.Contains(asked.Said(), "what time is it") || !strings.Contains(asked.System, "[[audio_as_voice]]") {
 		t.Errorf("the model read %q under\n%s", asked.Said(), asked.System)
 	}

@@ -101,11 +101,10 @@ func (h *Hub) Run(ctx context.Context) {
 	}
 }
 
-// Send sends what is waiting, and receives nothing. It is for a process that has no gateway to do that.
-func (h *Hub) Send(ctx context.Context, until func()) {
+// Send sends what is waiting until stop, and receives nothing. It is for a process that has no gateway to do that.
+func (h *Hub) Send(ctx context.Context) (stop func()) {
 	h.apply(h.app.Config().ChannelAccounts(), nil)
-	defer h.sendInBackground(ctx)()
-	until()
+	return h.sendInBackground(ctx)
 }
 
 func (h *Hub) sendInBackground(ctx context.Context) (stop func()) {
