@@ -42,6 +42,12 @@ func (q Question) Answer(d Decision, why string) json.RawMessage {
 	return encode(answer{Decision: d, Covers: q.Covers, Why: why, At: time.Now()})
 }
 
+// refused reports whether a call has asked, and got no yes.
+func refused(call tool.Call) bool {
+	var a answer
+	return json.Unmarshal(call.Answer, &a) == nil && len(a.Covers) > 0 && !a.Decision.Allows()
+}
+
 // DecisionOf returns the decision that a call was answered with, for a caller that passes it on.
 func DecisionOf(call tool.Call) Decision {
 	var a answer

@@ -67,7 +67,7 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 		return false, tool.Errorf("Commands are turned off (tools.exec), so this was not run.")
 	case elevated && !MayElevate(run):
 		return false, tool.Errorf("This was not run: it would be outside the sandbox (%s), and tools.elevated forbids that here.", c.Unconfined)
-	case security == "full" && ask != "always" && !elevated && call.Answer == nil:
+	case security == "full" && ask != "always" && !elevated && !refused(call):
 		return true, tool.Result{}
 	}
 	rules, err := allowlist()
@@ -91,7 +91,7 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 		return false, tool.Errorf("This was not run: %v. The owner can allow a program with `chela approvals allowlist add`.", miss)
 	case ask == "always":
 		r.Always = nil
-	case call.Answer != nil: // a no holds, even if the command has been allowed since
+	case refused(call): // a no holds, even if the command has been allowed since
 	case remembered || miss == nil && !elevated:
 		return true, tool.Result{}
 	}

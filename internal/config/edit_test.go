@@ -101,7 +101,7 @@ func TestInvalidChangeIsNotSaved(t *testing.T) {
 		{"gateway.port", "many", "must be a number"},
 		{"gateway.prot", "1", "did you mean port?"},
 		{"gateway.auth.token", "${GONE}", "GONE"},
-		{"agents.defaults.sandbox.mode", "all", "widen access"},
+		{"gateway.tls.enabled", "true", "widen access"},
 		{"tools.deny[5]", "x", "[1] adds an item"},
 		{"tools.deny[0]", "{}", "must be text"},
 		{"tools.deny.x", "x", "is a list"},

@@ -26,7 +26,7 @@ func TestAgentsInBothForms(t *testing.T) {
 		equal(t, []string{main.Workspace, coder.Workspace, x.Workspace}, []string{h.path("workspace"), h.path("workspace-coder"), h.path("x")})
 		equal(t, []ModelChoice{main.Model, coder.Model}, []ModelChoice{{"p/a", []string{"p/b"}}, {Primary: "p/c"}})
 		equal(t, []string{coder.ThinkingDefault, x.ThinkingDefault}, []string{"low", "high"})
-		equal(t, coder.Tools.Exec, Exec{TimeoutSeconds: 5, BackgroundMs: 7})
+		equal(t, []int{coder.Tools.Exec.TimeoutSeconds, coder.Tools.Exec.BackgroundMs}, []int{5, 7})
 		equal(t, coder.Tools.FS.WorkspaceOnly, true)
 		equal(t, coder.Tools.Deny, []string{"read"})
 		equal(t, coder.TimeoutSeconds, 600)

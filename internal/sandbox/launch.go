@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
+	"unicode"
 )
 
 // ErrUnavailable says that this machine has nothing with which to confine a program.
@@ -51,16 +53,11 @@ func (b *Box) Prepare(p Program) (Launch, error) {
 	if b == nil {
 		return plain("off", p.withEnv()), nil
 	}
+	b.Place(b.place)
 	if b.engine != "" {
 		return b.container(p)
 	}
-	b.makeCache.Do(func() {
-		for _, c := range b.caches() {
-			if _, err := os.Lstat(c.dir); err != nil && c.program != "" && b.find(c.program) != "" {
-				_ = os.MkdirAll(c.dir, 0o700) // a build that needs it says so
-			}
-		}
-	})
+	b.makeCaches(p)
 	zs := b.zones().existing()
 	switch backend := b.settings.Backend; {
 	case backend == "bubblewrap":
@@ -84,6 +81,23 @@ func (b *Box) Prepare(p Program) (Launch, error) {
 		return first, nil
 	}
 	return Launch{}, fmt.Errorf("%w, and %w", err, secondErr)
+}
+
+// makeCaches makes the caches that p looks set to need, since it could not make them itself.
+func (b *Box) makeCaches(p Program) {
+	words := strings.FieldsFunc(strings.Join(p.Args, " "), func(r rune) bool { return !unicode.IsLetter(r) })
+	hinted := func(hint string) bool {
+		if strings.Contains(hint, ".") {
+			_, err := os.Stat(filepath.Join(p.Dir, hint))
+			return err == nil
+		}
+		return slices.Contains(words, hint)
+	}
+	for _, c := range b.caches() {
+		if _, err := os.Lstat(c.dir); err != nil && slices.ContainsFunc(strings.Fields(c.hints), hinted) {
+			_ = os.MkdirAll(c.dir, 0o700) // a build that needs it says so
+		}
+	}
 }
 
 // Contained reports whether programs run in a container, which has none of this machine's.

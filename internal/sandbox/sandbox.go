@@ -26,16 +26,15 @@ var (
 
 // Box is the sandbox of one run. The nil Box confines nothing.
 type Box struct {
-	cfg       *config.Config
-	settings  config.Sandbox
-	place     tool.Place
-	engine    string // "docker" or "podman"; empty for the system's own sandbox
-	access    string // to the workspace
-	dir       string // where tools work
-	zones     func() zones
-	bubbles   func() (string, error)
-	noMounts  bool // for tests: behave as a user who may not mount
-	makeCache sync.Once
+	cfg      *config.Config
+	settings config.Sandbox
+	place    tool.Place
+	engine   string // "docker" or "podman"; empty for the system's own sandbox
+	access   string // to the workspace
+	dir      string // where tools work
+	zones    func() zones
+	bubbles  func() (string, error)
+	noMounts bool // for tests: behave as a user who may not mount
 }
 
 // For returns the sandbox of a run, or nil if that is off. It touches nothing until it is used.

@@ -178,8 +178,8 @@ func (b *Box) tempDirs() []string {
 	return []string{"/tmp", "/var/tmp", "/dev/shm", env["TMPDIR"]}
 }
 
-// cache is a folder that builds write to. It is made if its program is installed, since a confined one could not make it.
-type cache struct{ dir, program string }
+// cache is a folder that builds write to. Its hints are the words of a command, and the files beside it, that show a need for it.
+type cache struct{ dir, hints string }
 
 func (b *Box) caches() []cache {
 	env := b.cfg.Env
@@ -190,11 +190,12 @@ func (b *Box) caches() []cache {
 		return filepath.Join(b.place.Home, rel)
 	}
 	goPath, _, _ := strings.Cut(cmp.Or(env["GOPATH"], home("go")), string(os.PathListSeparator))
+	const golang, node, rust = " go go.mod", " npm npx package.json", " cargo Cargo.toml"
 	all := []cache{
-		{cmp.Or(env["XDG_CACHE_HOME"], home(".cache")), "sh"}, {home("Library/Caches"), ""},
-		{env["GOCACHE"], "go"}, {env["GOMODCACHE"], "go"}, {filepath.Join(goPath, "pkg"), "go"},
-		{home(".npm"), "npm"}, {home(".cargo/registry"), "cargo"}, {home(".cargo/git"), "cargo"},
-		{home(".m2/repository"), "mvn"}, {home(".gradle/caches"), ""},
+		{cmp.Or(env["XDG_CACHE_HOME"], home(".cache")), "cache CACHE make pip uv pyproject.toml" + golang + node + rust}, {home("Library/Caches"), ""},
+		{env["GOCACHE"], golang}, {env["GOMODCACHE"], golang}, {filepath.Join(goPath, "pkg"), golang},
+		{home(".npm"), node}, {home(".cargo/registry"), rust}, {home(".cargo/git"), rust},
+		{home(".m2/repository"), "mvn pom.xml"}, {home(".gradle/caches"), ""},
 	}
 	return slices.DeleteFunc(all, func(c cache) bool { return !filepath.IsAbs(c.dir) })
 }

@@ -1,0 +1,217 @@
+//go:build unix
+
+package app_test
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/approval"
+	"chela/internal/apptest"
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/tool"
+	"chela/internal/work"
+)
+
+// guarded is a chela that is sent tool calls directly, so that their results are the outcomes.
+type guarded struct{ *apptest.Rig }
+
+const askOnMiss = `tools: {exec: {mode: "ask"}}, agents: {defaults: {maxConcurrent: 1}}`
+
+func newGuarded(t *testing.T, config string) guarded {
+	return guarded{apptest.New(t, apptest.Setup{Config: config, App: app.Options{Provider: silentModel{}}})}
+}
+
+type silentModel struct{ llm.Provider }
+
+func directCall(name string, canAsk bool, pairs ...any) work.Input {
+	named := map[string]any{}
+	for i := 0; i < len(pairs); i += 2 {
+		named[pairs[i].(string)] = pairs[i+1]
+	}
+	in := apptest.Input("do it")
+	in.CanAsk, in.Call = canAsk, &tool.Call{Name: name}
+	in.Call.Arguments, _ = json.Marshal(named)
+	return in
+}
+
+func (g guarded) gives(in work.Input, want string) {
+	g.Helper()
+	g.ends(g.Send(in), want)
+}
+
+func (g guarded) ends(id, want string) {
+	g.Helper()
+	if o := g.Wait(id); !strings.Contains(o.Reply+o.Error, want) {
+		g.Errorf("got %q, want %q", o.Reply+o.Error, want)
+	}
+}
+
+func (g guarded) parks(in work.Input) approval.Request {
+	g.Helper()
+	events := g.App.Events.Subscribe("")
+	defer events.Close()
+	for g.Send(in); ; {
+		batch, err := events.Next(g.Context())
+		g.Must(err)
+		for _, e := range batch {
+			if r, ok := approval.FromEvent(e); ok {
+				return r
+			} else if e.Outcome != nil && e.Outcome.Harness != "" {
+				g.Fatalf("nobody was asked: %+v", e.Outcome)
+			}
+		}
+	}
+}
+
+func (g guarded) decide(r approval.Request, d approval.Decision) error {
+	return g.App.Approve(g.Context(), r.ID, d, work.Sender{Channel: "cli", Owner: true})
+}
+
+func TestAnApprovalHoldsNoSlotAndSurvivesARestart(t *testing.T) {
+	g := newGuarded(t, askOnMiss)
+	in := directCall("exec", true, "command", "echo x >>log")
+	r := g.parks(in)
+	other := directCall("write", false, "path", "a", "content", "b")
+	other.SessionKey = "agent:main:other"
+	g.gives(other, "Created")
+
+	g.Restart()
+	guest := apptest.Input("/approve " + r.ID + " allow-once")
+	guest.From.Owner = false
+	g.gives(guest, "only the owner")
+	g.gives(apptest.Input("/approve"), "echo x >>log")
+	g.gives(apptest.Input("/approve "+r.ID+" allow-once"), "allow-once")
+	g.ends(r.RunID, "exit code 0")
+	if err := g.decide(r, approval.AllowOnce); !errors.Is(err, store.ErrNotFound) {
+		t.Errorf("a second answer: %v", err)
+	}
+	r = g.parks(in)
+	g.Must(g.decide(r, approval.Deny))
+	if g.ends(r.RunID, "denied"); g.Read("log") != "x\n" {
+		t.Errorf("log is %q", g.Read("log"))
+	}
+}
+
+func TestAlwaysSurvivesARestartAndCoversOnlyWhatWasShown(t *testing.T) {
+	g := newGuarded(t, askOnMiss)
+	g.Write("sub/file", "")
+	r := g.parks(directCall("exec", true, "command", "touch a"))
+	g.Must(g.decide(r, approval.AllowAlways))
+	g.ends(r.RunID, "exit code 0")
+	g.Restart()
+	g.gives(directCall("exec", false, "command", "touch a"), "exit code 0")
+	for _, more := range [][]any{{"command", "touch b"}, {"workdir", "sub"}, {"elevated", true}, {"env", map[string]string{"PATH": "."}}, {"background", true}} {
+		g.gives(directCall("exec", false, append([]any{"command", "touch a"}, more...)...), "nobody is here")
+	}
+}
+
+func TestUnattendedRunsObeyTheAllowlistAndAreRefusedAtOnce(t *testing.T) {
+	g := newGuarded(t, askOnMiss)
+	in := directCall("exec", true, "command", "ls | wc -l")
+	in.Lane = work.Background
+	g.gives(in, "ls is not on the allowlist")
+	_, err := g.App.Allow(t.Context(), app.Allowed{Rule: approval.Rule{Pattern: "ls"}})
+	g.Must(err)
+	g.gives(in, "exit code 0")
+	if p, err := g.App.Policy(t.Context(), ""); err != nil || p.Security != "allowlist" || p.Ask != "on-miss" || len(p.Allowlist) != 1 {
+		t.Errorf("policy %+v, %v", p, err)
+	}
+	_, err = g.App.Disallow(t.Context(), app.Allowed{ID: "ls"})
+	g.Must(err)
+	g.gives(in, "nobody is here")
+
+	for config, want := range map[string]string{
+		`exec: {security: "deny"}`: "turned off", `exec: {mode: "allowlist"}`: "not on the allowlist", `elevated: {enabled: false}`: "tools.elevated",
+		`exec: {host: "sandbox"}`: "tools.exec.host", `elevated: {allowFrom: {telegram: [7]}}`: "tools.elevated",
+	} {
+		g.App.Reconfigure(g.Config("tools: {" + config + "}"))
+		in := directCall("exec", true, "command", "ls", "elevated", true)
+		in.From.Channel, in.From.ID = "telegram", "8"
+		g.gives(in, want)
+	}
+}
+
+func TestNoAnswerMeansNoAcrossARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGuarded(t, askOnMiss)
+		r := g.parks(directCall("exec", true, "command", "touch a"))
+		time.Sleep(approval.Patience - time.Minute)
+		g.Restart()
+		g.ends(r.RunID, "nobody answered")
+		if waited := time.Since(r.CreatedAt); waited < approval.Patience || waited > approval.Patience+time.Second {
+			t.Errorf("it waited %v", waited)
+		}
+	})
+}
+
+func TestANewTerminalIsNotStuckBehindAnOldQuestion(t *testing.T) {
+	g := newGuarded(t, askOnMiss)
+	r := g.parks(directCall("exec", true, "command", "touch a"))
+	g.Must(g.App.Close())
+	g.App = g.Open()
+	g.gives(directCall("write", false, "path", "b", "content", "b"), "Created")
+	g.ends(r.RunID, "new message")
+}
+
+func TestAnotherProcessMayAnswer(t *testing.T) {
+	g := newGuarded(t, askOnMiss)
+	r := g.parks(directCall("exec", true, "command", "echo x >>log"))
+	g.Must(guarded{&apptest.Rig{TB: t, App: g.Open()}}.decide(r, approval.AllowOnce))
+	if g.ends(r.RunID, "exit code 0"); g.Read("log") != "x\n" {
+		t.Errorf("log is %q", g.Read("log"))
+	}
+}
+
+func TestAnApprovalDoesNotFollowAFolderThatChanged(t *testing.T) {
+	g := newGuarded(t, askOnMiss)
+	g.Write("one/f", "")
+	g.Write("two/f", "")
+	link := filepath.Join(g.Workspace, "link")
+	g.Must(os.Symlink("one", link))
+	r := g.parks(directCall("exec", true, "command", "echo x >f", "workdir", "link"))
+	g.Must(errors.Join(os.Remove(link), os.Symlink("two", link)))
+	again := g.parks(apptest.Input("/approve " + r.ID + " yes"))
+	if !strings.HasSuffix(again.Cwd, "two") || g.Read("two/f") != "" {
+		t.Errorf("asked about %s, and the file holds %q", again.Cwd, g.Read("two/f"))
+	}
+}
+
+func TestTheSandboxHoldsUntilTheOwnerSaysOtherwise(t *testing.T) {
+	g := newGuarded(t, "")
+	g.Must(os.Symlink(g.State, filepath.Join(g.Workspace, "link")))
+	g.gives(directCall("read", false, "path", "link/base.json"), "elevated: true")
+	g.gives(directCall("write", false, "path", "../state/.env", "content", "x"), "blocked by the sandbox")
+	g.gives(directCall("grep", false, "pattern", "baseUrl", "path", ".."), "No matches")
+	g.gives(directCall("glob", false, "pattern", "*.json", "path", ".."), "No files match")
+	if p, _ := g.App.Policy(t.Context(), ""); p.Sandbox.Backend == "none" {
+		t.Skip(p.Sandbox.Problem)
+	}
+	g.gives(directCall("exec", true, "command", "echo x >link/new"), "repeat it with elevated: true")
+	r := g.parks(directCall("exec", true, "command", "echo x >link/new", "elevated", true))
+	g.Must(g.decide(r, approval.AllowOnce))
+	g.ends(r.RunID, "exit code 0")
+
+	g.App.Reconfigure(g.Config(`agents: {defaults: {sandbox: {mode: "off"}}}`))
+	g.gives(directCall("exec", false, "command", "cat link/new"), "x\n")
+}
+
+func TestWithNoWorkingSandboxEachCommandIsAskedAbout(t *testing.T) {
+	g := newGuarded(t, "")
+	bin := t.TempDir()
+	g.Must(os.WriteFile(filepath.Join(bin, "bwrap"), []byte("#!/bin/sh\nexit 1"), 0o700))
+	g.Env["PATH"] = bin + ":" + g.Env["PATH"]
+	g.App.Reconfigure(g.Config(`agents: {defaults: {sandbox: {backend: "bubblewrap"}}}`))
+	g.gives(directCall("exec", false, "command", "true"), "nobody is here")
+	if r := g.parks(directCall("exec", true, "command", "true")); !strings.Contains(r.Summary, "outside the sandbox") {
+		t.Errorf("asked %q", r.Summary)
+	}
+}

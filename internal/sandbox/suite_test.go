@@ -1,0 +1,242 @@
+//go:build unix
+
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"chela/internal/config"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+// world is a home folder with secrets in it.
+type world struct {
+	testing.TB
+	*Box
+	home, state, work string
+}
+
+// outsideTemp makes a folder that the sandbox does not open as a temp folder.
+func outsideTemp(t testing.TB) string {
+	home, _ := os.UserHomeDir()
+	dir, err := os.MkdirTemp(home, ".chela-test-")
+	if err != nil || within("/tmp", dir) {
+		_ = os.Remove(dir)
+		t.Skip("this test needs a home folder outside /tmp")
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+func newWorld(t testing.TB, root, workspace, settings string) *world {
+	root, _ = filepath.EvalSymlinks(root)
+	w := &world{TB: t, home: filepath.Join(root, "home")}
+	w.state, w.work = filepath.Join(w.home, "deep", "state"), filepath.Join(w.home, workspace)
+	for name, text := range map[string]string{
+		".ssh/id": "SECRET", ".netrc": "SECRET", "deep/state/chela.db": "SECRET", "notes": "open", "deep/state/output/spill": "open",
+		"deep/state/skills/one/SKILL.md": "open", workspace + "/sub/old": "open",
+		"deep/state/chela.json": "// SECRET\n{agents: {defaults: {sandbox: {" + settings + "}}}}",
+	} {
+		w.write(filepath.Join(w.home, name), text)
+	}
+	cfg, err := config.Load(config.Env{"HOME": w.home, "CHELA_STATE_DIR": w.state, "PATH": filepath.Join(root, "bin") + ":" + os.Getenv("PATH")})
+	w.must(err)
+	agent, err := cfg.Agent("")
+	w.must(err)
+	w.Box = For(cfg, agent, tool.Place{Workspace: w.work, Home: w.home, SpillDir: filepath.Join(w.state, "output"), SessionKey: "agent:main:other",
+		ReadDirs: []string{filepath.Join(w.state, "skills", "one"), filepath.Join(w.home, ".ssh")}})
+	return w
+}
+
+func (w *world) must(err error) {
+	if w.Helper(); err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *world) write(path, text string) {
+	w.must(errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o700)))
+}
+
+func (w *world) run(script string, env ...string) (string, error) {
+	launch, err := w.Prepare(Program{Args: []string{"/bin/sh", "-c", script}, Dir: w.dir, Env: env})
+	if errors.Is(err, ErrUnavailable) {
+		w.Skip(err)
+	}
+	w.must(err)
+	var out strings.Builder
+	cmd := exec.Command(launch.Args[0], launch.Args[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = w.Place(w.place).Workspace, &out, &out
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.home, "STATE=" + w.state}
+	w.must(launch.Start(cmd))
+	err = cmd.Wait()
+	return out.String(), err
+}
+
+func (w *world) works(script string) {
+	if out, err := w.run(script); err != nil {
+		w.Errorf("%s: %v: %s", script, err, out)
+	}
+}
+
+func (w *world) fails(script string) {
+	if out, err := w.run(script); err == nil || strings.Contains(out, "SECRET") {
+		w.Errorf("%s: not blocked: %s", script, out)
+	}
+}
+
+// agree holds commands and file tools to the same access.
+func (w *world) agree(path string, want Access) {
+	resolved, _ := toolkit.RealPath(path)
+	for access, script := range map[Access]string{Read: "grep -e open -e SECRET '%s'", Write: "echo open >>'%s'"} {
+		if err := w.Check(resolved, access); (err == nil) != (want >= access) {
+			w.Errorf("Check(%s, %d) = %v", path, access, err)
+		}
+		if script = fmt.Sprintf(script, path); want >= access {
+			w.works(script)
+		} else {
+			w.fails(script)
+		}
+	}
+}
+
+func eachBackend(t *testing.T, test func(t *testing.T, open func(root, workspace, settings string) *world)) {
+	for _, name := range []string{"landlock", "landlock without mounts", "bubblewrap", "sandbox-exec"} {
+		t.Run(name, func(t *testing.T) {
+			test(t, func(root, workspace, settings string) *world {
+				backend, _, limited := strings.Cut(name, " ")
+				w := newWorld(t, root, workspace, fmt.Sprintf("backend: %q, %s", backend, settings))
+				w.noMounts = limited
+				w.works("true")
+				return w
+			})
+		})
+	}
+}
+
+func TestEveryLayoutKeepsSecrets(t *testing.T) {
+	for name, layout := range map[string]struct {
+		workspace string
+		inTemp    bool
+	}{
+		"apart": {"work", false}, "workspace in the state folder": {"deep/state/workspace", false},
+		"all in the temp folder": {"deep/state/workspace", true}, "the workspace is home": {".", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *world) {
+				root := t.TempDir()
+				if !layout.inTemp {
+					root = outsideTemp(t)
+				}
+				w := open(root, layout.workspace, "")
+				w.must(os.Symlink(filepath.Join(w.home, ".ssh"), filepath.Join(w.work, "sub", "link")))
+				for _, secret := range []string{w.home + "/.ssh/id", w.home + "/.netrc", w.state + "/chela.json", w.state + "/output/../chela.db", w.work + "/sub/link/id"} {
+					w.agree(secret, none)
+				}
+				w.agree(w.state+"/output/spill", Read)
+				w.agree(w.state+"/skills/one/SKILL.md", Read)
+				w.agree(w.work+"/sub/old", Write)
+				if !layout.inTemp && layout.workspace != "." {
+					w.agree(w.home+"/notes", Read)
+					w.fails("rm ~/notes")
+				}
+				w.works(`mkdir sub/a && echo x >sub/a/f && mv sub/a/f sub/g && t=$(mktemp) && echo x >$t && rm $t && echo x >/dev/null`)
+				for _, script := range []string{"echo x >$STATE/.env", "mv ~/deep ~/moved", "ln $STATE/chela.db sub/hard", "umount $STATE"} {
+					w.fails(script)
+				}
+				if launch, _ := w.Prepare(Program{}); launch.Caveat == "" {
+					w.works("echo x >new && cat new")
+				}
+			})
+		})
+	}
+}
+
+func TestCommandsCannotReachThisProcess(t *testing.T) {
+	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *world) {
+		w := open(outsideTemp(t), "work", "")
+		if launch, _ := w.Prepare(Program{}); launch.Caveat == "" {
+			w.fails(fmt.Sprint("kill -0 ", os.Getpid()))
+		}
+		w.fails(fmt.Sprintf("cat /proc/%d/environ", os.Getpid()))
+		w.fails(fmt.Sprintf("cat /proc/%d/root/$STATE/chela.db", os.Getpid()))
+		w.works("sleep 5 & kill $!")
+		if w.Check(fmt.Sprintf("/proc/%d/environ", os.Getpid()), Read) == nil {
+			t.Error("file tools may read this process's environment")
+		}
+		w.write(filepath.Join(w.home, "still-free"), "this process was not confined")
+	})
+}
+
+func TestConfiguredFoldersAndTheNetwork(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	connect := "bash -c ': </dev/tcp/" + strings.Replace(listener.Addr().String(), ":", "/", 1) + "'"
+	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *world) {
+		open(outsideTemp(t), "work", "").works(connect)
+		w := open(outsideTemp(t), "work", `network: false, writable: ["~/notes"], readable: ["~/.netrc"], hidden: ["~/work/sub/old"]`)
+		w.fails(connect)
+		w.agree(w.home+"/notes", Write)
+		w.agree(w.home+"/.netrc", Read)
+		w.agree(w.work+"/sub/old", none)
+
+		w = open(outsideTemp(t), "work", `workspaceAccess: "ro"`)
+		w.agree(w.work+"/sub/old", Read)
+		w.works("echo x >scratch")
+	})
+}
+
+func TestEverydayProgramsWork(t *testing.T) {
+	if os.Getenv("CHELA_TEST_TOOLCHAINS") == "" {
+		t.Skip("set CHELA_TEST_TOOLCHAINS to build with a cold cache inside the sandbox")
+	}
+	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *world) {
+		w := open(outsideTemp(t), "work", "")
+		w.write(w.work+"/main.go", "package main\nfunc main() {}\n")
+		w.works("git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm one")
+		w.works(`python3 -c 'import tempfile, multiprocessing; tempfile.TemporaryFile(); multiprocessing.Lock()'`)
+		w.works("go mod init x && go build && ./x")
+	})
+}
+
+func TestAPlantedLinkOpensNothing(t *testing.T) {
+	w := newWorld(t, outsideTemp(t), ".", "")
+	other := outsideTemp(t)
+	w.must(errors.Join(os.Symlink(other, w.home+"/.cache"), os.Symlink(w.home+"/.ssh/id", w.work+"/AGENTS.md"), os.Symlink("notes", w.work+"/SOUL.md")))
+	if w.Check(other, Write) == nil || w.Readable(w.work+"/AGENTS.md") == nil || w.Readable(w.work+"/SOUL.md") != nil {
+		t.Error("a link was judged by its name, and not by where it leads")
+	}
+}
+
+func BenchmarkCommand(b *testing.B) {
+	for _, name := range []string{"off", "landlock", "landlock in temp", "bubblewrap"} {
+		b.Run(name, func(b *testing.B) {
+			backend, _, inTemp := strings.Cut(strings.Replace(name, "off", "auto", 1), " ")
+			root := outsideTemp(b)
+			if inTemp {
+				root = b.TempDir()
+			}
+			w := newWorld(b, root, "work", fmt.Sprintf("backend: %q", backend))
+			agent, _ := w.cfg.Agent("")
+			for b.Loop() {
+				if name == "off" {
+					w.must(exec.Command("/bin/sh", "-c", "true").Run())
+					continue
+				}
+				w.Box = For(w.cfg, agent, w.place) // the first command of a run, which costs most
+				w.works("true")
+			}
+		})
+	}
+}
