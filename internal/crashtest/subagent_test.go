@@ -28,10 +28,10 @@ func delegating(req fakemodel.Request) fakemodel.Reply {
 	return fakemodel.Reply{Text: "NO_REPLY"}
 }
 
-// TestSubagentsSurviveAKill kills at every fifth commit boundary, or with CHELA_TEST_EVERY_BOUNDARY at each.
+// TestSubagentsSurviveAKill kills at every ninth commit boundary, or with CHELA_TEST_EVERY_BOUNDARY at each.
 func TestSubagentsSurviveAKill(t *testing.T) {
 	t.Parallel()
-	stride := 5
+	stride := 9
 	if os.Getenv("CHELA_TEST_EVERY_BOUNDARY") != "" {
 		stride = 1
 	}

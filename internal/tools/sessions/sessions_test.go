@@ -152,6 +152,10 @@ func TestLateResultGoesOnceToTheChatThatAsked(t *testing.T) {
 	}
 	record, err := r.store().Record("report-" + gjson.Get(accepted, "runId").Str)
 	r.Must(err)
+	sent, err := r.store().RunDeliveries(record.ID)
+	if r.Must(err); len(sent) != 1 || sent[0].Message.Route != in.Route || sent[0].Message.Text != "thanks: held" {
+		t.Errorf("the chat is owed %+v", sent)
+	}
 	if got := record.Input; got.Route != in.Route || got.From != in.From || got.Options.System != "mark-system" || got.Lane != work.Chat {
 		t.Errorf("the report ran as %+v", got)
 	}
