@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"chela/internal/llm"
 	"chela/internal/texts"
 	"chela/internal/transcript"
@@ -45,7 +47,15 @@ func (s *Store) Entries(session Session, from, to int64) ([]transcript.Entry, er
 		`SELECT body FROM entries WHERE transcript = ? AND seq >= ? AND seq < ? ORDER BY seq`, session.transcript, from, to)
 }
 
-// Live returns the entries that a session's requests are built from.
+// Live returns the entries that a session's requests are built from. What they point to is shared,
+// and must not be changed.
 func (s *Store) Live(session Session) ([]transcript.Entry, error) {
-	return s.Entries(session, session.liveFrom, everything)
+	known := s.recent.take(session.transcript, session.liveFrom)
+	added, err := s.Entries(session, session.liveFrom+int64(len(known)), everything)
+	if err != nil {
+		return nil, err
+	}
+	live := slices.Clip(slices.Concat(known, added))
+	s.recent.put(session.transcript, live)
+	return live, nil
 }

@@ -76,6 +76,7 @@ func (s *Store) Delete(key string) (Changed, error) {
 		if err != nil {
 			return session, err
 		}
+		s.recent.take(session.transcript, 0)
 		if err := tx.script(`PRAGMA secure_delete = ON`); err != nil {
 			return session, err
 		}

@@ -54,6 +54,7 @@ type Store struct {
 	readers *sql.DB
 	writer  *writer
 
+	recent         recent
 	readStatements sync.Map // query text to *sql.Stmt
 }
 

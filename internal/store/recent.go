@@ -1,0 +1,70 @@
+package store
+
+import (
+	"slices"
+	"sync"
+
+	"chela/internal/transcript"
+)
+
+const (
+	recentSessions = 16
+	recentBytes    = 8 << 20
+	// A shorter conversation is read as quickly as it is remembered.
+	worthRemembering = 8
+)
+
+// recent holds the decoded entries of the conversations that ran last, so that a turn decodes only
+// what is new. It cannot go stale: a transcript only grows, and its number is never used again.
+type recent struct {
+	mu   sync.Mutex
+	held []recentEntries // the oldest first
+}
+
+type recentEntries struct {
+	transcript int64
+	entries    []transcript.Entry // read by several runs, and changed by none
+	bytes      int
+}
+
+// take removes a transcript's entries, and returns those from the place from on.
+func (r *recent) take(n, from int64) []transcript.Entry {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	i := slices.IndexFunc(r.held, func(h recentEntries) bool { return h.transcript == n })
+	if i < 0 {
+		return nil
+	}
+	entries := r.held[i].entries
+	r.held = slices.Delete(r.held, i, i+1)
+	if first := slices.IndexFunc(entries, func(e transcript.Entry) bool { return e.Seq == from }); first >= 0 {
+		return entries[first:]
+	}
+	return nil
+}
+
+func (r *recent) put(n int64, entries []transcript.Entry) {
+	const overhead = 512 // of an entry's structs
+	fresh := recentEntries{transcript: n, entries: entries}
+	for _, e := range entries {
+		if fresh.bytes += overhead + len(e.Foreign); e.Message != nil {
+			fresh.bytes += len(e.Message.Details)
+			for _, b := range e.Message.Content {
+				fresh.bytes += len(b.Text) + len(b.Thinking) + len(b.ThinkingSignature) + len(b.Data) + len(b.Arguments)
+			}
+		}
+	}
+	if len(entries) < worthRemembering || fresh.bytes > recentBytes {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.held = append(r.held, fresh)
+	total := 0
+	for i, h := range slices.Backward(r.held) {
+		if total += h.bytes; total > recentBytes || len(r.held)-i > recentSessions {
+			r.held = slices.Delete(r.held, 0, i+1)
+			return
+		}
+	}
+}
