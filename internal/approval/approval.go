@@ -104,9 +104,11 @@ func (r Request) Offers(d Decision) bool { return slices.Contains(r.AllowedDecis
 func (r Request) Describe() string {
 	text := "Approval needed: " + Visible(r.Summary)
 	if r.Command != "" {
-		for line := range strings.SplitSeq(r.Command, "\n") {
-			text += "\n  | " + Visible(line)
+		lines := strings.Split(r.Command, "\n")
+		for i := range lines {
+			lines[i] = "\n  | " + Visible(lines[i])
 		}
+		text += strings.Join(lines, "")
 	}
 	if r.Cwd != "" {
 		text += "\n  in " + Visible(r.Cwd)

@@ -207,6 +207,7 @@ func (b *Box) Guard(change func() error) error {
 	if b == nil || landlockABI() < abiTruncate {
 		return change()
 	}
+	b.makeFolders()
 	return onSpareThread(func() error {
 		err := restrict(unix.LandlockRulesetAttr{Handled_access_fs: writeRights}, func(r ruleset) {
 			for _, z := range b.zones() {

@@ -53,7 +53,7 @@ func (b *Box) Prepare(p Program) (Launch, error) {
 	if b == nil {
 		return plain("off", p.withEnv()), nil
 	}
-	b.Place(b.place)
+	b.makeFolders()
 	if b.engine != "" {
 		return b.container(p)
 	}

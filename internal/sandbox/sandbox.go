@@ -78,6 +78,16 @@ func (b *Box) Place(place tool.Place) tool.Place {
 	return place
 }
 
+// makeFolders makes the folders that tools are to write to, since confined ones could not.
+func (b *Box) makeFolders() {
+	b.Place(b.place)
+	for _, dir := range b.settings.Writable {
+		if _, err := os.Lstat(dir); err != nil {
+			_ = os.MkdirAll(dir, 0o700) // a tool that finds it missing says so
+		}
+	}
+}
+
 // Online reports whether programs reach the network.
 func (b *Box) Online() bool {
 	if b == nil {

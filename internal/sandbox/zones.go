@@ -57,10 +57,12 @@ func (zs zones) access(path string) Access {
 }
 
 func (zs *zones) set(path string, access Access) {
-	path, err := toolkit.RealPath(path)
-	if err != nil || !filepath.IsAbs(path) {
-		return
+	if path, err := toolkit.RealPath(path); err == nil && filepath.IsAbs(path) {
+		zs.add(path, access)
 	}
+}
+
+func (zs *zones) add(path string, access Access) {
 	*zs = append(slices.DeleteFunc(*zs, func(z zone) bool { return z.path == path }), zone{path, access})
 	slices.SortStableFunc(*zs, func(a, b zone) int { return len(a.path) - len(b.path) })
 }
@@ -143,12 +145,18 @@ func (b *Box) survey() (zs zones) {
 	for _, path := range b.secretPaths() {
 		zs.set(path, none)
 	}
+	zs.hideCredentials(b.place.Home)
 
-	state, _ := toolkit.RealPath(b.cfg.Paths.State)
+	inState := func(path string) bool {
+		return slices.ContainsFunc([]string{b.cfg.Paths.State, filepath.Join(b.place.Home, ".openclaw")}, func(dir string) bool {
+			dir, err := toolkit.RealPath(dir)
+			return err == nil && dir != path && within(dir, path)
+		})
+	}
 	reveal := func(path string, vouched bool) {
 		// A skill's folder comes from links that anyone may have made, so it opens no credential.
 		resolved, err := toolkit.RealPath(path)
-		if err == nil && zs.access(resolved) == none && (vouched || resolved != state && within(state, resolved) || b.onlyUnmounted(zs, resolved)) {
+		if err == nil && zs.access(resolved) == none && (vouched || inState(resolved) || b.onlyUnmounted(zs, resolved)) {
 			zs.open(path, Read)
 		}
 	}
@@ -216,12 +224,23 @@ func (b *Box) secretPaths() []string {
 			paths = append(paths, filepath.Join(dir, name))
 		}
 	}
-	if b.place.Home != "" {
-		for line := range strings.Lines(credentials) {
-			paths = append(paths, filepath.Join(b.place.Home, strings.TrimSpace(line)))
+	return paths
+}
+
+func (zs *zones) hideCredentials(home string) {
+	home, err := toolkit.RealPath(home)
+	if err != nil || !filepath.IsAbs(home) {
+		return
+	}
+	for line := range strings.Lines(credentials) {
+		// Most are absent, and resolving each would be most of what the sandbox costs.
+		path := filepath.Join(home, strings.TrimSpace(line))
+		if _, err := os.Lstat(path); err == nil {
+			zs.set(path, none)
+		} else {
+			zs.add(path, none)
 		}
 	}
-	return paths
 }
 
 // ErrBlocked is wrapped by every refusal of Check.
