@@ -1,0 +1,227 @@
+package markup
+
+import (
+	"bytes"
+	"fmt"
+	"html"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+)
+
+// The parser's time is quadratic in the depth of blocks and in the length of a paragraph, so both are bounded.
+const (
+	maxDepth   = 16
+	maxStretch = 4096
+)
+
+// Neither parser knows HTML or link definitions, which therefore stay as text.
+var (
+	blockParser = sync.OnceValue(func() parser.Parser {
+		return parser.NewParser(parser.WithBlockParsers(inOrder(
+			parser.NewSetextHeadingParser(), parser.NewThematicBreakParser(), shallow{parser.NewListParser()},
+			parser.NewListItemParser(), parser.NewCodeBlockParser(), parser.NewATXHeadingParser(),
+			parser.NewFencedCodeBlockParser(), shallow{parser.NewBlockquoteParser()}, parser.NewParagraphParser())...))
+	})
+	inlineParser = sync.OnceValue(func() parser.Parser {
+		return parser.NewParser(parser.WithBlockParsers(inOrder(parser.NewParagraphParser())...), parser.WithInlineParsers(inOrder(
+			parser.NewCodeSpanParser(), parser.NewLinkParser(), parser.NewEmphasisParser(), strike{}, address{})...))
+	})
+)
+
+func inOrder(parsers ...any) (all []util.PrioritizedValue) {
+	for i, p := range parsers {
+		all = append(all, util.Prioritized(p, i))
+	}
+	return all
+}
+
+func parseBlocks(source []byte) ast.Node { return blockParser().Parse(text.NewReader(source)) }
+
+// shallow opens no block deeper than maxDepth.
+type shallow struct{ parser.BlockParser }
+
+func (s shallow) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	depth := 0
+	for n := parent; n != nil; n = n.Parent() {
+		depth++
+	}
+	if depth > maxDepth {
+		return nil, parser.NoChildren
+	}
+	return s.BlockParser.Open(parent, reader, pc)
+}
+
+// strike reads ~~this~~. goldmark's own comes in a package that compiles large patterns at every start.
+type strike struct{}
+
+const struckLevel = 3 // of an ast.Emphasis
+
+func (strike) Trigger() []byte                                     { return []byte{'~'} }
+func (strike) IsDelimiter(b byte) bool                             { return b == '~' }
+func (strike) CanOpenCloser(opener, closer *parser.Delimiter) bool { return opener.Char == closer.Char }
+func (strike) OnMatch(int) ast.Node                                { return ast.NewEmphasis(struckLevel) }
+
+func (s strike) Parse(_ ast.Node, reader text.Reader, pc parser.Context) ast.Node {
+	before := reader.PrecendingCharacter()
+	line, segment := reader.PeekLine()
+	d := parser.ScanDelimiter(line, before, 2, s)
+	if d == nil || d.OriginalLength != 2 || before == '~' {
+		return nil
+	}
+	d.Segment = segment.WithStop(segment.Start + 2)
+	reader.Advance(2)
+	pc.PushDelimiter(d)
+	return d
+}
+
+// address keeps the rest of a bare URL as it is: /__init__.py is not bold.
+type address struct{}
+
+func (address) Trigger() []byte { return []byte{':'} }
+
+func (address) Parse(_ ast.Node, reader text.Reader, _ parser.Context) ast.Node {
+	line, _ := reader.PeekLine()
+	if !bytes.HasPrefix(line, []byte("://")) {
+		return nil
+	}
+	if end := bytes.IndexFunc(line, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("<>[]`\\*", r) }); end >= 0 {
+		line = line[:end]
+	}
+	line = bytes.TrimRight(line, "_~.,;:!?)")
+	reader.Advance(len(line))
+	return ast.NewString(line)
+}
+
+// inlines reads the emphasis, code and links of a paragraph.
+func inlines(paragraph string, l look, maxHref int) (spans []span) {
+	for paragraph != "" {
+		end := len(paragraph)
+		if end > maxStretch {
+			if end = strings.LastIndexByte(paragraph[:maxStretch], '\n') + 1; end == 0 {
+				end = strings.LastIndexByte(paragraph[:maxStretch], ' ') + 1
+			}
+			if end == 0 {
+				for end = maxStretch; !utf8.RuneStart(paragraph[end]); {
+					end--
+				}
+			}
+		}
+		stretch := strings.TrimRight(paragraph[:end], " \n")
+		r := inlineReader{source: []byte(strings.TrimLeft(stretch, " \t")), maxHref: maxHref, spans: spans}
+		r.read(inlineParser().Parse(text.NewReader(r.source)), l)
+		if spans = r.spans; end < len(paragraph) {
+			spans = append(spans, span{paragraph[len(stretch):end], l})
+		}
+		paragraph = paragraph[end:]
+	}
+	return spans
+}
+
+type inlineReader struct {
+	source  []byte
+	maxHref int
+	spans   []span
+}
+
+func (r *inlineReader) read(parent ast.Node, l look) {
+	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
+		switch n := n.(type) {
+		case *ast.Text:
+			value := string(n.Value(r.source))
+			if l.code {
+				value = strings.ReplaceAll(value, "\n", " ")
+			} else {
+				value = unescape(value)
+			}
+			if n.SoftLineBreak() || n.HardLineBreak() {
+				value += "\n"
+			}
+			r.spans = append(r.spans, span{value, l})
+		case *ast.String:
+			r.spans = append(r.spans, span{string(n.Value), l})
+		case *ast.CodeSpan:
+			r.read(n, look{code: true, quoted: l.quoted}) // Telegram allows no emphasis around code
+		case *ast.Emphasis:
+			inner := l
+			inner.italic, inner.bold, inner.struck = l.italic || n.Level == 1, l.bold || n.Level == 2, l.struck || n.Level == struckLevel
+			r.read(n, inner)
+		case *ast.Link:
+			r.link(n, n.Destination, n.Title, l)
+		case *ast.Image:
+			r.link(n, n.Destination, n.Title, l)
+		default:
+			r.read(n, l)
+		}
+	}
+}
+
+// link shows as text an address that is unsafe to press, or too long to be one part's markup.
+func (r *inlineReader) link(n ast.Node, destination, title []byte, l look) {
+	start := len(r.spans)
+	r.read(n, l)
+	label, target := strings.ReplaceAll(textOf(r.spans[start:]), "\n", " "), unescape(string(destination))
+	r.spans = r.spans[:start]
+	scheme, rest, _ := strings.Cut(strings.ToLower(target), ":")
+	safe := (scheme == "http" || scheme == "https") && strings.HasPrefix(rest, "//") || scheme == "mailto"
+	switch href := encode(target); {
+	case strings.TrimSpace(label) == "" || label == target:
+		r.spans = append(r.spans, span{target, l})
+	case safe && len(href)+4*strings.Count(href, "&") <= r.maxHref:
+		linked := l
+		linked.href = href
+		r.spans = append(r.spans, span{label, linked})
+	case target == "":
+		r.spans = append(r.spans, span{label, l})
+	default:
+		r.spans = append(r.spans, span{label + " (" + target + ")", l})
+	}
+	if len(title) > 0 {
+		r.spans = append(r.spans, span{" (" + unescape(string(title)) + ")", l})
+	}
+}
+
+func textOf(spans []span) string {
+	var b strings.Builder
+	for _, s := range spans {
+		b.WriteString(s.text)
+	}
+	return b.String()
+}
+
+// encode leaves nothing in an address that could end a link in any style.
+func encode(target string) string {
+	var b strings.Builder
+	for _, c := range []byte(target) {
+		if c <= ' ' || c > '~' || strings.IndexByte("<>\"|()`\\*", c) >= 0 {
+			fmt.Fprintf(&b, "%%%02X", c)
+		} else {
+			b.WriteByte(c)
+		}
+	}
+	return b.String()
+}
+
+// unescape resolves backslashes and entities in one pass, so that neither makes the other.
+func unescape(s string) string {
+	var b strings.Builder
+	for i := 0; i < len(s); i++ {
+		if s[i] == '\\' && i+1 < len(s) && util.IsPunct(s[i+1]) {
+			i++
+		} else if s[i] == '&' {
+			name, _, closed := strings.Cut(s[i+1:min(len(s), i+34)], ";")
+			if value := html.UnescapeString("&" + name + ";"); closed && utf8.RuneCountInString(value) == 1 && value >= " " {
+				b.WriteString(value)
+				i += len(name) + 1
+				continue
+			}
+		}
+		b.WriteByte(s[i])
+	}
+	return b.String()
+}
