@@ -39,6 +39,7 @@ type Process struct {
 	cmd                   *exec.Cmd
 	stdin, stdout, stderr *os.File
 	tail                  tail
+	forced                bool // it had to be signalled; set before exited closes
 
 	closeOnce             sync.Once
 	closing, exited, gone chan struct{}
@@ -128,7 +129,7 @@ func (p *Process) supervise(keeper *Keeper, family *Family) {
 	case <-waited:
 	case <-p.closing:
 		closeAll(p.stdin)
-		within(waited, inputGrace)
+		p.forced = !within(waited, inputGrace)
 	}
 	family.Terminate()
 	within(drained, drainGrace)
@@ -162,10 +163,10 @@ func (p *Process) Close() error {
 // Stderr returns the end of what the program wrote to its standard error. It may hold secrets.
 func (p *Process) Stderr() string { return p.tail.String() }
 
-// Explain adds to err how the program ended, if it has, and its last words, which may hold secrets.
+// Explain adds to err how the program ended, if it did so by itself, and its last words, which may hold secrets.
 // It waits a moment for both, because a broken pipe is seen first.
 func (p *Process) Explain(err error) error {
-	if within(p.exited, drainGrace) {
+	if within(p.exited, drainGrace) && (!p.forced || p.cmd.ProcessState.Exited()) {
 		err = fmt.Errorf("%w; the program ended (%v)", err, p.cmd.ProcessState)
 	}
 	if words := p.Stderr(); words != "" {

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 		if err != nil {
 			panic(err)
 		}
-		fmt.Println(p.Pid())
+		fmt.Fprintln(os.Stdout, p.Pid())
 		_, _ = io.Copy(os.Stdout, p)
 	}
 	os.Exit(m.Run())

@@ -124,7 +124,7 @@ func survey(ctx context.Context, root string) map[string]fileMark {
 				files[path] = fileMark{info.Size(), info.ModTime().UnixNano()}
 			}
 		}
-		return nil
+		return nil //nolint:nilerr // a folder that cannot be listed has no changes to tell of
 	})
 	return files
 }

@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "bad token", os.Getenv("API_TOKEN"))
 		os.Exit(3)
 	}
-	fmt.Print("Listening...\n[INFO] ready\n{\"level\":\"info\"}\n")
+	fmt.Fprint(os.Stdout, "Listening...\n[INFO] ready\n{\"level\":\"info\"}\n")
 	_ = newServer(log).Run(context.Background(), &sdk.StdioTransport{})
 }
 

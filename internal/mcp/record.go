@@ -67,6 +67,9 @@ func (s *server) remember(tools []listed) {
 func (s *server) discover(ctx context.Context) {
 	s.mu.Lock()
 	s.recall()
+	if s.link == nil && s.dialing == nil {
+		s.stamp = s.at.stamp(s.manager.secrets)
+	}
 	var try *dialing
 	if s.link == nil && (s.record.Stamp != s.stamp || time.Since(s.record.Listed) > listAge) {
 		try = s.dial()

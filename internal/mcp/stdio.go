@@ -51,7 +51,8 @@ func (m *messages) Read(p []byte) (int, error) {
 	for len(m.pending) == 0 {
 		line, err := m.line()
 		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); isMessage(line) {
-			m.pending = append(line, '\n')
+			line = append(line, '\n')
+			m.pending = line
 		} else if err != nil {
 			return 0, err
 		}

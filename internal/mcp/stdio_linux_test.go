@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -183,6 +184,20 @@ func TestDeadServersCostOnlyTheirOwnTools(t *testing.T) {
 	if mute.record.Stalls != 1 || mute.dialing == nil || time.Since(mute.dialing.began) >= laterWait {
 		t.Errorf("the turn waited: %+v", mute.record)
 	}
+}
+
+func TestAFrozenServerIsReplaced(t *testing.T) {
+	r := newRig(t, `servers: {s: {SELF, requestTimeoutMs: 50}}`)
+	r.tools()
+	s := r.all()[0]
+	l, err := s.acquire(t.Context())
+	r.must(err)
+	r.must(syscall.Kill(l.process.Pid(), syscall.SIGSTOP))
+	s.release(l)
+	r.expect("s__echo", `{"more than a pipe holds":"`+strings.Repeat("x", 1<<20)+`"}`, "requestTimeoutMs")
+	r.reload(`servers: {s: {SELF}}`)
+	r.expect("s__echo", `{"a":1}`, `"a":1`)
+	r.logged("call echo", 1)
 }
 
 func TestIdleServersEnd(t *testing.T) {
