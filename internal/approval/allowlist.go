@@ -176,8 +176,8 @@ func (j *judge) parts(parts []syntax.WordPart, quoted bool) (word, error) {
 	return w, nil
 }
 
-// HarmlessVariable reports whether setting a variable to value cannot change what a program runs.
-func HarmlessVariable(name, value string) bool {
+// harmlessVariable reports whether setting a variable to value cannot change what a program runs.
+func harmlessVariable(name, value string) bool {
 	return slices.Contains([]string{"LANG", "LC_ALL", "TZ", "NO_COLOR", "CI", "COLUMNS"}, name) &&
 		!strings.ContainsAny(value, "$[`") && !strings.HasPrefix(value, "/") && !strings.Contains(value, "..") &&
 		(name == "TZ" || !strings.HasPrefix(name, "L") || value == "C" || value == "POSIX" || strings.HasSuffix(value, ".UTF-8"))
@@ -188,7 +188,7 @@ func (j *judge) call(c *syntax.CallExpr) error {
 		if a.Name == nil || a.Value == nil || a.Index != nil || a.Append {
 			return errDynamic
 		}
-		if value, err := j.word(a.Value); err != nil || !value.fixed || !HarmlessVariable(a.Name.Value, value.text) {
+		if value, err := j.word(a.Value); err != nil || !value.fixed || !harmlessVariable(a.Name.Value, value.text) {
 			return fmt.Errorf("it sets the variable %s", a.Name.Value)
 		}
 	}

@@ -48,13 +48,6 @@ func refused(call tool.Call) bool {
 	return json.Unmarshal(call.Answer, &a) == nil && len(a.Covers) > 0 && !a.Decision.Allows()
 }
 
-// DecisionOf returns the decision that a call was answered with, for a caller that passes it on.
-func DecisionOf(call tool.Call) Decision {
-	var a answer
-	_ = json.Unmarshal(call.Answer, &a) // no answer is no decision
-	return a.Decision
-}
-
 // CanAsk reports whether anybody is there to answer for a run.
 func CanAsk(run toolpool.Scope) bool {
 	return run.Input.CanAsk && run.Input.Lane != work.Background && run.RunID != ""

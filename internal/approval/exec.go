@@ -44,7 +44,7 @@ func (c Command) miss(rules []Rule, safeBins []string) error {
 		return errors.New("only POSIX shell commands can be matched to patterns")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
-		if !HarmlessVariable(name, c.Env[name]) {
+		if !harmlessVariable(name, c.Env[name]) {
 			return fmt.Errorf("it sets the variable %s", name)
 		}
 	}

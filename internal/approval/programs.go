@@ -67,7 +67,7 @@ func (j *judge) launched(name string, args []word) error {
 	case "env":
 		for ; len(args) > 0 && args[0].fixed && strings.Contains(args[0].text, "="); args = args[1:] {
 			variable, value, _ := strings.Cut(args[0].text, "=")
-			ok = ok && HarmlessVariable(variable, value)
+			ok = ok && harmlessVariable(variable, value)
 		}
 	case "nohup", "time":
 	case "nice":

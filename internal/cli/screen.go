@@ -105,6 +105,9 @@ func (s *screen) show(e event.Event) {
 func (s *screen) settle(t *turn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.asking != nil && s.asking.RunID == t.outcome.RunID {
+		s.asking = nil
+	}
 	s.watching = slices.DeleteFunc(s.watching, func(id string) bool { return id == t.in.ID })
 	if t.outcome.RunID == t.in.ID && !t.outcome.Summed || !s.stream {
 		s.reply(t.outcome)

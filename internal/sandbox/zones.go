@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	_ "embed" // the list of credentials
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -243,9 +242,6 @@ func (zs *zones) hideCredentials(home string) {
 	}
 }
 
-// ErrBlocked is wrapped by every refusal of Check.
-var ErrBlocked = errors.New("blocked by the sandbox")
-
 // Check says why a tool that works inside this process may not use a path, which has no link left in it.
 func (b *Box) Check(path string, want Access) error {
 	if b == nil {
@@ -260,9 +256,9 @@ func (b *Box) Check(path string, want Access) error {
 	case have >= want:
 		return nil
 	case have == none:
-		return fmt.Errorf("%s is %w, which hides it", path, ErrBlocked)
+		return fmt.Errorf("%s is blocked by the sandbox, which hides it", path)
 	default:
-		return fmt.Errorf("changing %s is %w: it is outside the writable folders, such as %s", path, ErrBlocked, b.dir)
+		return fmt.Errorf("changing %s is blocked by the sandbox: it is outside the writable folders, such as %s", path, b.dir)
 	}
 }
 
