@@ -35,9 +35,9 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 // loadSkills gives the skills' variables to this run's commands, and to no others.
 func (a *attempt) loadSkills(place tool.Place) (*skill.Set, tool.Place) {
 	defer a.timed("skills")
-	skills := a.Skills.Load(a.Config, a.Agent, place.Workspace)
+	skills := a.Skills.Load(a.plugins.WithSkills(a.Config), a.Agent, place.Workspace)
 	a.Secrets.Add(skills.Secrets()...)
-	place.Env = append(a.Secrets.Scrub(a.Config.Env.List()), skills.Env(a.Config.Env)...)
+	place.Env = a.withDotenv(append(a.Secrets.Scrub(a.Config.Env.List()), skills.Env(a.Config.Env)...))
 	place.ReadDirs = skills.Dirs()
 	return skills, place
 }
@@ -57,9 +57,12 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 		all.Tools = slices.Concat(a.machineTools(scope), s.skills.Tools(),
 			a.Memory.Tools(memory.Scope{Config: a.Config, Agent: a.Agent, Workspace: s.place.Workspace, SessionKey: a.about.Key, Private: a.private()}))
 	}
-	for _, source := range a.Sources {
+	for _, source := range append(slices.Clip(a.Sources), a.plugins.Offer) {
 		offer := source(ctx, scope)
 		all.Tools, all.Hooks = append(all.Tools, offer.Tools...), append(all.Hooks, offer.Hooks...)
+	}
+	if ceiling := a.in.Options.Tools.Ceiling; ceiling != nil {
+		all.Tools = slices.DeleteFunc(all.Tools, func(t tool.Tool) bool { return !slices.Contains(ceiling, t.Name) })
 	}
 	return toolpool.New(all.Tools, toolpool.Options{
 		Policies: a.Agent.Policies(model.Provider, model.ID), Hooks: all.Hooks, Secrets: a.Secrets, Place: s.place,

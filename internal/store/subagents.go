@@ -159,13 +159,18 @@ func (tx *tx) report(last work.Outcome, kin *Kin) error {
 	}
 	var id string
 	var in work.Input
-	err := tx.row(`SELECT id, report FROM subagents WHERE child_key = ?1 AND state = 'working'
-		AND NOT EXISTS (SELECT 1 FROM subagents WHERE parent_key = ?1 AND state = 'working')`, key).scan(&id, asJSON{&in})
+	var cutShort bool
+	err := tx.row(`SELECT id, report, EXISTS (SELECT 1 FROM subagents WHERE parent_key = ?1 AND state = 'stopped')
+		FROM subagents WHERE child_key = ?1 AND state = 'working'
+		AND NOT EXISTS (SELECT 1 FROM subagents WHERE parent_key = ?1 AND state = 'working')`, key).scan(&id, asJSON{&in}, &cutShort)
 	if err != nil {
 		return ignoreNotFound(err)
 	}
 	if waiting, active, err := backlog(tx.querier, key); err != nil || waiting+active > 0 {
 		return err
+	}
+	if cutShort && last.Status == work.OK { // its run ended by itself before the stop reached it
+		last = stoppedOutcome(key)
 	}
 	outcomes, err := listJSON[work.Outcome](tx.querier, `SELECT outcome FROM runs WHERE session_key = ? ORDER BY n`, key)
 	if err != nil {

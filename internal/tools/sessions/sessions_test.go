@@ -273,7 +273,7 @@ func TestRightsCarryOver(t *testing.T) {
 	r.Wait(r.Send(to("other", "hello")))
 	for _, text := range []string{spawn("probe"), `call sessions_send {"sessionKey":"other","message":"probe"}`} {
 		in := apptest.Input(text)
-		in.Options.Tools.Deny = []string{"exec"}
+		in.Options.Tools.Ceiling = []string{"read", "sessions_spawn", "sessions_send"}
 		r.Turn(in)
 	}
 	probes := 0
@@ -292,7 +292,7 @@ func TestRightsCarryOver(t *testing.T) {
 	guest := to("guest", spawn(`call read {"path":"MEMORY.md"}`))
 	guest.From = work.Sender{Channel: "telegram", ID: "9"}
 	o, _ = r.Turn(guest)
-	r.has(o.Reply, "!mark-private")
+	r.has(o.Reply, "!mark-private", "!accepted")
 }
 
 func TestVisibility(t *testing.T) {
