@@ -22,7 +22,6 @@ linters:
     - rowserrcheck
     - unconvert
     - unparam
-    - usestdlibvars
   settings:
     errcheck:
       # A failed write to a terminal or a client has nowhere to be reported.
@@ -39,6 +38,12 @@ linters:
     funlen:
       lines: 80
       statements: -1
+    gocritic:
+      disabled-checks:
+        - argOrder # testing whether text is the start of a token is deliberate
+    modernize:
+      disable:
+        - stringsbuilder # most such loops have a few rounds
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -68,7 +68,7 @@ func (a *App) sessionKey(agentID, name string) (string, config.Agent, error) {
 // Session returns the session at a whole key, or store.ErrNotFound.
 func (a *App) Session(key string) (store.Session, error) { return a.store.Session(key) }
 
-// IDPrefix, in front of a name, makes Find take it as a transcript's id even if a session has that name.
+// IDPrefix in front of a name makes Find take it as a transcript's id even if a session has that name.
 const IDPrefix = "id:"
 
 // Find returns the session that a person means by name: a key, the end of one, or a transcript's id.

@@ -135,4 +135,6 @@ func (c Context) String() string {
 	return strings.TrimRight(out.String(), "\n")
 }
 
-func percent(part, whole int) string { return fmt.Sprintf("%.0f%%", 100*float64(part)/float64(max(whole, 1))) }
+func percent(part, whole int) string {
+	return fmt.Sprintf("%.0f%%", 100*float64(part)/float64(max(whole, 1)))
+}

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"chela/internal/llm"
@@ -89,8 +90,8 @@ func (e Entry) Reason() string {
 
 // Live returns the latest compaction, if there is one, and the entries that it keeps.
 func Live(entries []Entry) (*Entry, []Entry) {
-	for i := len(entries) - 1; i >= 0; i-- {
-		if c := entries[i].Compaction; c != nil {
+	for i, e := range slices.Backward(entries) {
+		if c := e.Compaction; c != nil {
 			first := i
 			for first > 0 && entries[first-1].Seq >= c.FirstKept {
 				first--

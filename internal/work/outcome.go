@@ -134,7 +134,7 @@ type Error struct {
 func (e *Error) Error() string { return e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
-// SilenceToken, as a whole reply, is a model's way to say nothing.
+// SilenceToken is a model's way to say nothing, when it is the whole reply.
 const SilenceToken = "NO_REPLY"
 
 // Silent reports whether reply is the silence token.

@@ -95,7 +95,7 @@ func (b *Beacon) Close() error {
 func Find(dir string) (*Info, error) {
 	path := filepath.Join(dir, infoFile)
 	if _, err := os.Stat(path); err != nil {
-		return nil, nil //nolint:nilerr // a state folder that is unusable is for the store to report
+		return nil, nil // a state folder that is unusable is for the store to report
 	}
 	locks, err := oslock.Open(filepath.Join(dir, lockFile))
 	if err != nil {
