@@ -36,11 +36,11 @@ func calling(req fakemodel.Request) fakemodel.Reply {
 }
 
 func followUp(asked answer, more string, results ...string) string {
-	messages := question + "," + asked.get("choices.0.message")
+	messages := []string{question, asked.get("choices.0.message")}
 	for i, result := range results {
-		messages += fmt.Sprintf(`, {"role": "tool", "tool_call_id": %q, "content": %q}`, asked.get(fmt.Sprintf("choices.0.message.tool_calls.%d.id", i)), result)
+		messages = append(messages, fmt.Sprintf(`{"role": "tool", "tool_call_id": %q, "content": %q}`, asked.get(fmt.Sprintf("choices.0.message.tool_calls.%d.id", i)), result))
 	}
-	return `{"messages": [` + messages + more + `]` + doorTools + `}`
+	return `{"messages": [` + strings.Join(messages, ",") + more + `]` + doorTools + `}`
 }
 
 func contains(t *testing.T, text string, parts ...string) {

@@ -140,13 +140,13 @@ func shown(m *llm.Message, withTools bool) string {
 	if m == nil || m.Role == llm.ToolResult && !withTools {
 		return ""
 	}
-	text := m.Preamble + " " + m.Text()
+	lines := []string{m.Preamble + " " + m.Text()}
 	for _, call := range m.Calls() {
 		if withTools {
-			text += "\n[calls " + call.Name + " " + string(call.Arguments) + "]"
+			lines = append(lines, "[calls "+call.Name+" "+string(call.Arguments)+"]")
 		}
 	}
-	return strings.TrimSpace(text)
+	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
 
 type statusArgs struct{ SessionKey, Model string }
