@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"chela/internal/config"
+	"chela/internal/sandbox"
 	"chela/internal/store"
 	"chela/internal/tool"
-	"chela/internal/tools/toolkit"
+	"chela/internal/tools/files"
 	"chela/internal/work"
 )
 
@@ -137,8 +138,12 @@ func (a *App) ownerChat(accounts []config.ChannelAccount) (work.Route, error) {
 // or in the temporary folder that its tools could read.
 func (a *App) Attachable(agent config.Agent, workspace, path string) (string, error) {
 	cfg := a.Config()
-	path, err := filepath.EvalSymlinks(toolkit.Absolute(tool.Place{Workspace: workspace, Home: cfg.Paths.Home}, path))
+	place := tool.Place{Workspace: workspace, Home: cfg.Paths.Home, Env: cfg.Env.List()}
+	path, err := files.NewReader(place, agent.Tools.FS, sandbox.For(cfg, agent, place)).Resolve(path)
 	if err != nil {
+		return "", errors.New("the agent may not read it")
+	}
+	if _, err := os.Stat(path); err != nil {
 		return "", errors.New("it does not exist")
 	}
 	within := func(dir string) bool {
@@ -146,7 +151,7 @@ func (a *App) Attachable(agent config.Agent, workspace, path string) (string, er
 		rel, relErr := filepath.Rel(dir, path)
 		return err == nil && relErr == nil && filepath.IsLocal(rel)
 	}
-	if !within(workspace) && (agent.Tools.FS.WorkspaceOnly || within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
+	if !within(workspace) && (within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
 		return "", errors.New("it is outside the workspace")
 	}
 	return path, nil
