@@ -7,6 +7,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/channel"
 	"chela/internal/channel/hub"
+	"chela/internal/channel/telegram"
 	"chela/internal/gateway"
 )
 
@@ -18,5 +19,5 @@ func services(a *app.App) []gateway.Service {
 }
 
 func newHub(a *app.App, log *slog.Logger) *hub.Hub {
-	return hub.New(a, map[string]channel.Factory{}, log)
+	return hub.New(a, map[string]channel.Factory{"telegram": telegram.New}, log)
 }

@@ -1,0 +1,227 @@
+package telegram
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"chela/internal/channel"
+	"chela/internal/channel/channeltest"
+	"chela/internal/channel/telegram/faketelegram"
+	"chela/internal/config"
+	"chela/internal/work"
+)
+
+func TestContract(t *testing.T) {
+	channeltest.Run(t, channeltest.Platform{Factory: New, NewFake: func(t *testing.T) channeltest.Fake { return faketelegram.New(t, 42, 1000) }})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func adapter(t *testing.T, account config.ChannelAccount) channel.Adapter {
+	t.Helper()
+	a, err := New(account, &http.Client{})
+	must(t, err)
+	return a
+}
+
+func isPermanent(err error) bool {
+	class, ok := errors.AsType[*channel.Error](err)
+	return ok && class.Permanent
+}
+
+func TestLowerUpdateIDsAreNotSkipped(t *testing.T) {
+	old, fresh := faketelegram.New(t, 42, 900_000), faketelegram.New(t, 43, 5)
+	before := channeltest.Connect(t, New, old)
+	old.Post(channeltest.Incoming{Text: "one"})
+	fresh.Post(channeltest.Incoming{Text: "one"})
+	if a, b := before.Next(), channeltest.Connect(t, New, fresh).Next(); a.ID != b.ID || a.Key == b.Key {
+		t.Errorf("two bots' first messages are %+v and %+v", a, b)
+	}
+}
+
+func TestAnOffsetIsNotKept(t *testing.T) {
+	fake := faketelegram.New(t, 42, 900_000)
+	b := adapter(t, fake.Account()).(*bot)
+	r := &receiver{bot: b, inbox: deaf{}}
+	fake.Push("poll", nil)
+	offset, err := r.poll(t.Context(), 0, 0)
+	must(t, err)
+	offset, err = r.poll(t.Context(), offset, 0)
+	must(t, err)
+	fake.Renumber(7)
+	fake.Push("poll", nil)
+	if offset, err = r.poll(t.Context(), offset, 0); err != nil || offset != 8 {
+		t.Errorf("the update after a quiet week was skipped: %d, %v", offset, err)
+	}
+}
+
+type deaf struct{ channel.Inbox }
+
+func (deaf) Alive() {}
+
+func TestStartsDespiteAWebhookARefusedMenuAndOddUpdates(t *testing.T) {
+	fake := faketelegram.New(t, 42, 1)
+	fake.SetWebhook()
+	fake.Refuse("setMyCommands", 400, "BOT_COMMANDS_TOO_MUCH", nil)
+	fake.Push("message", json.RawMessage(`{"text": 5}`))
+	fake.Push("edited_message", json.RawMessage(`{"message_id": 1, "from": {"id": 5}, "chat": {"id": 5}, "text": "edited"}`))
+	fake.Post(channeltest.Incoming{Text: "waiting"})
+	if m := channeltest.Connect(t, New, fake).Next(); m.Text != "waiting" {
+		t.Errorf("got %+v", m)
+	}
+}
+
+func TestAConflictPassesAndARefusedTokenDoesNot(t *testing.T) {
+	fake := faketelegram.New(t, 42, 1)
+	fake.Refuse("getUpdates", 409, "Conflict: terminated by other getUpdates request", nil)
+	account := fake.Account()
+	if err := adapter(t, account).Receive(t.Context(), deaf{}); isPermanent(err) || !strings.Contains(err.Error(), "another program") {
+		t.Errorf("got %v", err)
+	}
+	account.Token = "42:revoked"
+	if err := adapter(t, account).Receive(t.Context(), deaf{}); !isPermanent(err) || !strings.Contains(err.Error(), "@BotFather") {
+		t.Errorf("got %v", err)
+	}
+	fake.Post(channeltest.Incoming{Text: "afterwards"})
+	channeltest.Connect(t, New, fake).Next()
+}
+
+func TestAProxysAnswersPassAndShowNoToken(t *testing.T) {
+	for _, page := range []string{"<h1>no %s</h1>", `{"ok": false, "error_code": 500, "description": "no %s"}`} {
+		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.WriteHeader(http.StatusNotFound)
+			_, _ = io.WriteString(w, fmt.Sprintf(page, r.URL))
+		}))
+		err := adapter(t, config.ChannelAccount{Token: "1:hush", ChannelSettings: config.ChannelSettings{APIRoot: proxy.URL}}).Receive(t.Context(), deaf{})
+		if proxy.Close(); isPermanent(err) || strings.Contains(err.Error(), "hush") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for _, c := range [][3]string{{"1:a b", "http://bot.invalid", "token"}, {"1:a/b", "http://bot.invalid", "token"}, {"1:a", "bot.invalid", "apiRoot"}} {
+		if _, err := New(config.ChannelAccount{Token: c[0], ChannelSettings: config.ChannelSettings{APIRoot: c[1]}}, &http.Client{}); err == nil || !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("%q: %v", c, err)
+		}
+	}
+}
+
+func TestReadingMessages(t *testing.T) {
+	r := &receiver{me: user{ID: 42, Username: "test_bot"}}
+	entity := func(text, kind string, offset, length int) string {
+		return fmt.Sprintf(`"text": %q, "entities": [{"type": %q, "offset": %d, "length": %d, "url": "https://e.example"}]`, text, kind, offset, length)
+	}
+	for i, c := range [][2]string{ // in order: the last ones continue each other
+		{entity("🦀🦀 @Test_Bot hi", "mention", 5, 9), "5 addressed: 🦀🦀 hi"},
+		{entity("@test_bot2 hi", "mention", 0, 10), "5: @test_bot2 hi"},
+		{entity("@test_bot", "code", 0, 9), "5: `@test_bot`"},
+		{entity("hi", "mention", 1, 99), "5: hi"},
+		{entity("see this", "text_link", 4, 4), "5: see [this](https://e.example)"},
+		{entity("/new@other_bot", "bot_command", 0, 14), "ignored"},
+		{entity("/start abc", "bot_command", 0, 6), "5 addressed: /help"},
+		{entity("try /new", "bot_command", 4, 4), "5: try /new"},
+		{entity("/new", "bot_command", 0, 4) + `, "forward_origin": {"sender_user_name": "Eve"}`, "5: [Forwarded from \"Eve\"]\n/new"},
+		{`"text": "a", "from": {"id": 1087968824, "is_bot": true}, "sender_chat": {"id": -9}`, "-9: a"},
+		{`"text": "a", "message_thread_id": 3, "reply_to_message": {"from": {"id": 42}, "text": "q"}`, "5 addressed quoting q: a"},
+		{`"text": "a", "message_thread_id": 3, "is_topic_message": true, "reply_to_message": {"from": {"id": 42}, "forum_topic_created": {}}`, "5 in 3: a"},
+		{`"sticker": {"emoji": "👍"}`, "5: [Sticker 👍]"},
+		{`"location": {"latitude": 1.5, "longitude": -2}`, "5: [Location: 1.500000, -2.000000]"},
+		{`"contact": {"first_name": "Bo", "phone_number": "+1"}`, "5: [Contact: Bo, +1]"},
+		{`"new_chat_members": [{"id": 42}]`, "ignored"},
+		{`"media_group_id": "g", "photo": [{"file_size": 1}, {"file_size": 9}], ` + entity("@test_bot", "mention", 0, 9), "5 addressed more photo.jpg 9: "},
+		{`"media_group_id": "g", "photo": [{"file_size": 8}]`, "5 addressed more photo.jpg 8: "},
+		{entity("@test_bot"+strings.Repeat(" ", 4000)+"a", "mention", 0, 9), "5 addressed more: a"},
+		{`"text": "b", "from": {"id": 6}`, "6: b"},
+		{`"text": "rest"`, "5 addressed: rest"},
+		{`"text": "later"`, "5: later"},
+	} {
+		m := message{ID: int64(i), From: user{ID: 5}, Chat: user{ID: -9}}
+		must(t, json.Unmarshal([]byte("{"+c[0]+"}"), &m))
+		out, ok := r.read(&m)
+		when := func(is bool, word string) string { return map[bool]string{true: word}[is] }
+		got := out.From.ID + when(out.From.Bot, " bot") + when(out.Addressed, " addressed") + when(out.More, " more") +
+			when(out.Quoted != "", " quoting "+out.Quoted) + when(out.Chat.Thread != "", " in "+out.Chat.Thread)
+		for _, f := range out.Files {
+			got += fmt.Sprint(" ", f.Name, " ", f.Size)
+		}
+		if got += ": " + out.Text; !ok {
+			got = "ignored"
+		}
+		if got != c[1] {
+			t.Errorf("%.100s: got %q, want %q", c[0], got, c[1])
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add([]byte(`{"from": {"id": 5}, "text": "@b 🦀", "entities": [{"type": "mention", "offset": 0, "length": 2}, {"type": "pre", "offset": 3, "length": 1}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var m message
+		if json.Unmarshal(data, &m) == nil {
+			if out, ok := (&receiver{me: user{ID: 42, Username: "b"}}).read(&m); ok && m.Origin != nil && strings.HasPrefix(out.Text, "/") {
+				t.Errorf("a forward became the command %q", out.Text)
+			}
+		}
+	})
+}
+
+func TestARefusedSendIsCorrected(t *testing.T) {
+	photo := filepath.Join(t.TempDir(), "tall.png")
+	must(t, os.WriteFile(photo, []byte("x"), 0o600))
+	group := fmt.Sprint(int64(faketelegram.Group))
+	for name, c := range map[string]struct {
+		to              work.Route
+		part            channel.Part
+		method, refusal string
+		parameters      faketelegram.Object
+	}{
+		"bad markup":    {to: work.Route{To: group}, part: channel.Part{Text: "<b>x", Plain: "x"}},
+		"General":       {to: work.Route{To: group + ":topic:1"}, part: channel.Part{Text: "x"}},
+		"deleted topic": {to: work.Route{To: group, Thread: "9"}, part: channel.Part{Text: "x"}},
+		"deleted quote": {work.Route{To: group}, channel.Part{Text: "x", ReplyTo: "3"}, "sendMessage", "message to be replied not found", nil},
+		"supergroup":    {work.Route{To: "-5"}, channel.Part{Text: "x"}, "sendMessage", "upgraded", faketelegram.Object{"migrate_to_chat_id": int64(faketelegram.Group)}},
+		"odd photo":     {work.Route{To: group}, channel.Part{File: photo}, "sendPhoto", "PHOTO_INVALID_DIMENSIONS", nil},
+	} {
+		fake := faketelegram.New(t, 42, 1)
+		fake.Refuse(c.method, 400, c.refusal, c.parameters)
+		a := adapter(t, fake.Account())
+		for n := 1; n <= 2; n++ {
+			_, err := a.Send(t.Context(), c.to, c.part)
+			if screen := fake.Screen(work.Route{To: group}); err != nil || len(screen) != n || screen[0].Text+string(screen[0].File) != "x" {
+				t.Errorf("%s: %v, and the chat shows %+v", name, err, screen)
+			}
+		}
+	}
+}
+
+func TestPacing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		took := func(n int, chat func(int) string) time.Duration {
+			p, began := &pacer{}, time.Now()
+			for i := range n {
+				must(t, p.wait(t.Context(), chat(i)))
+			}
+			return time.Since(began)
+		}
+		direct, group, each := func(int) string { return "5" }, func(int) string { return "-5" }, func(i int) string { return fmt.Sprint(i) }
+		if got := fmt.Sprint(took(5, group), took(15, direct), took(21, group), took(31, each)); got != "0s 10s 1m4s 1.04s" {
+			t.Errorf("took %s", got)
+		}
+	})
+}
