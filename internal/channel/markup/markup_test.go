@@ -69,6 +69,14 @@ func TestCodeKeepsItsLinesAcrossParts(t *testing.T) {
 	}
 }
 
+func TestLongParagraphsKeepTheirEmphasis(t *testing.T) {
+	for _, markdown := range []string{"**" + strings.Repeat("word ", 2000) + "end**", strings.Repeat("**word** and\n", 2000)} {
+		if text, _ := check(t, markdown, TelegramHTML, 4096); strings.Contains(text, "*") || strings.Count(text, "word") != 2000 {
+			t.Errorf("got %.200q", text)
+		}
+	}
+}
+
 // check returns what the parts show, as markup and as plain text.
 func check(t *testing.T, markdown string, style Style, limit int) (text, plain string) {
 	t.Helper()

@@ -2,6 +2,7 @@ package markup
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"html"
 	"strings"
@@ -14,10 +15,10 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// The parser's time is quadratic in the depth of blocks and in the length of a paragraph, so both are bounded.
+// The parser's time is quadratic in the depth of blocks and in a paragraph's signs of markup, so both are bounded.
 const (
-	maxDepth   = 16
-	maxStretch = 4096
+	maxDepth = 16
+	maxSigns = 1024
 )
 
 // Neither parser knows HTML or link definitions, which therefore stay as text.
@@ -101,17 +102,7 @@ func (address) Parse(_ ast.Node, reader text.Reader, _ parser.Context) ast.Node 
 // inlines reads the emphasis, code and links of a paragraph.
 func inlines(paragraph string, l look, maxHref int) (spans []span) {
 	for paragraph != "" {
-		end := len(paragraph)
-		if end > maxStretch {
-			if end = strings.LastIndexByte(paragraph[:maxStretch], '\n') + 1; end == 0 {
-				end = strings.LastIndexByte(paragraph[:maxStretch], ' ') + 1
-			}
-			if end == 0 {
-				for end = maxStretch; !utf8.RuneStart(paragraph[end]); {
-					end--
-				}
-			}
-		}
+		end := stretchEnd(paragraph)
 		stretch := strings.TrimRight(paragraph[:end], " \n")
 		r := inlineReader{source: []byte(strings.TrimLeft(stretch, " \t")), maxHref: maxHref, spans: spans}
 		r.read(inlineParser().Parse(text.NewReader(r.source)), l)
@@ -121,6 +112,20 @@ func inlines(paragraph string, l look, maxHref int) (spans []span) {
 		paragraph = paragraph[end:]
 	}
 	return spans
+}
+
+// stretchEnd says how much of a paragraph to parse at once: nearly always, all of it.
+func stretchEnd(paragraph string) int {
+	signs := 0
+	for i, r := range paragraph {
+		if strings.ContainsRune("*_~`[]", r) {
+			signs++
+		}
+		if signs > maxSigns {
+			return cmp.Or(strings.LastIndexByte(paragraph[:i], '\n')+1, strings.LastIndexByte(paragraph[:i], ' ')+1, i)
+		}
+	}
+	return len(paragraph)
 }
 
 type inlineReader struct {
