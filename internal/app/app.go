@@ -16,6 +16,7 @@ import (
 	"chela/internal/lsp"
 	"chela/internal/mcp"
 	"chela/internal/memory"
+	"chela/internal/plugin"
 	"chela/internal/provider"
 	"chela/internal/provider/catalog"
 	"chela/internal/runner"
@@ -52,6 +53,7 @@ type App struct {
 	commands      *shell.Supervisor
 	mcp           *mcp.Manager
 	lsp           lsp.Manager
+	plugins       plugin.Host
 	snapshot      atomic.Pointer[attempt.Snapshot]
 	terminal      bool
 	reconfigured  atomic.Pointer[chan struct{}]
@@ -79,8 +81,12 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 	a.desk = newDesk()
 	a.mcp = mcp.New(Version, a.Secrets)
 	a.builtin.Sources = a.sources()
+	a.plugins.Secrets, a.builtin.LoadPlugins = a.Secrets, a.loadPlugins
 	a.runner = runner.New(runner.Options{
 		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, OnDisown: a.commands.EndSession, Harnesses: []attempt.Harness{a.builtin},
+		External: func(job attempt.Job) []attempt.Harness {
+			return a.externalHarnesses(job.Config, job.Agent, job.Run.Input)
+		},
 	})
 	a.Reconfigure(cfg)
 	return a, nil
@@ -136,5 +142,6 @@ func (a *App) Close() error {
 	a.desk.close()
 	a.commands.Close()
 	a.closeServers()
+	a.plugins.Close()
 	return errors.Join(a.builtin.Memory.Close(), a.store.Close())
 }

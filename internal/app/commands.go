@@ -42,13 +42,14 @@ type Source string
 
 // The sources. Of two commands with one name, the one from the earlier source holds.
 const (
-	BuiltIn   Source = "built-in"
-	FromSkill Source = "skill"
+	BuiltIn    Source = "built-in"
+	FromPlugin Source = "plugin"
+	FromSkill  Source = "skill"
 )
 
 // Commands lists the chat commands that the session of in has, with in's options.
 func (a *App) Commands(in work.Input) []Command {
-	commands, set := builtInCommands(), a.skills(in)
+	commands, set := a.withPluginCommands(builtInCommands(), in), a.skills(in)
 	for _, c := range set.Commands() {
 		if !slices.ContainsFunc(commands, func(other Command) bool { return other.answersTo(c.Name) }) {
 			commands = append(commands, skillAsCommand(set, c))
@@ -104,6 +105,11 @@ func (a *App) findCommand(in work.Input) (command Command, args string, ok bool)
 	}
 	name = strings.ToLower(strings.TrimSuffix(name, ":"))
 	for _, command := range builtInCommands() {
+		if command.answersTo(name) {
+			return command, args, true
+		}
+	}
+	for _, command := range a.withPluginCommands(nil, in) {
 		if command.answersTo(name) {
 			return command, args, true
 		}

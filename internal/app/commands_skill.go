@@ -17,7 +17,8 @@ import (
 // skills returns the skills that a run of in would have.
 func (a *App) skills(in work.Input) *skill.Set {
 	_, agent, _ := a.sessionKey("", in.SessionKey) // the caller has checked it
-	return a.builtin.Skills.Load(a.Config(), agent, cmp.Or(in.Options.Workspace, agent.Workspace))
+	cfg := a.Config()
+	return a.builtin.Skills.Load(a.pluginsOf(cfg, agent, in).WithSkills(cfg), agent, cmp.Or(in.Options.Workspace, agent.Workspace))
 }
 
 func skillAsCommand(set *skill.Set, c skill.Command) Command {

@@ -77,7 +77,7 @@ func (a *App) checkModel(ctx context.Context, in work.Input) error {
 		return nil
 	}
 	v, err := a.view(ctx, in, "", nil)
-	if err == nil && v.noModel != nil {
+	if err == nil && v.noModel != nil && (in.Options.Model != "" || a.needsModel(in)) {
 		return invalid("%w", v.noModel)
 	}
 	return err

@@ -2,9 +2,11 @@ package attempt
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"chela/internal/agent"
+	"chela/internal/config"
 	"chela/internal/llm"
 	"chela/internal/memory"
 	"chela/internal/prompt"
@@ -14,6 +16,7 @@ import (
 	"chela/internal/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/shell"
+	"chela/internal/trust"
 	"chela/internal/work"
 )
 
@@ -27,6 +30,10 @@ type Builtin struct {
 	Sources  []toolpool.Source
 	Secrets  *secret.Set
 	Host     string
+
+	warned sync.Map // the warnings that the owner has had
+	// LoadPlugins gets the trusted copy of the workspace's plugins, or "".
+	LoadPlugins func(cfg *config.Config, trusted string) Plugins
 }
 
 // ID implements Harness.
@@ -62,6 +69,9 @@ type attempt struct {
 	in    work.Input
 	about store.Session
 
+	trusted trust.Verdict
+	plugins Plugins
+
 	stages []work.Stage
 	lap    time.Time
 }
@@ -83,12 +93,21 @@ func (a *attempt) prepare(ctx context.Context) (s setup, err error) {
 	if s.models, err = a.chooseModels(ctx); err != nil {
 		return s, err
 	}
+	if s, err = a.equip(ctx, s); err != nil {
+		return s, err
+	}
+	return a.buildPrompt(ctx, s), nil
+}
+
+// equip runs the stages that every harness needs.
+func (a *attempt) equip(ctx context.Context, s setup) (_ setup, err error) {
 	if s.place, err = a.prepareWorkspace(s.models.first()); err != nil {
 		return s, err
 	}
+	a.passTrustGate(s.place.Workspace)
 	s.skills, s.place = a.loadSkills(s.place)
 	s.pool = a.assembleTools(ctx, s)
-	return a.buildPrompt(s), nil
+	return s, nil
 }
 
 // timed notes that a stage has ended.

@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"cmp"
+	"context"
 	"runtime"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 	"chela/internal/workspace"
 )
 
-func (a *attempt) buildPrompt(s setup) setup {
+func (a *attempt) buildPrompt(ctx context.Context, s setup) setup {
 	defer a.timed("prompt")
 	model, options := s.models.first(), a.in.Options
 	s.request = llm.Request{
@@ -47,6 +48,7 @@ func (a *attempt) buildPrompt(s setup) setup {
 	for i := range s.prompt {
 		s.prompt[i].Text = a.Secrets.Mask(s.prompt[i].Text)
 	}
+	s.prompt = a.plugins.Transform(ctx, s.prompt, a.notifyOwner)
 	s.prompt = s.prompt.Transformed("provider", provider.TransformPrompt(model, s.request.Thinking, s.prompt.String()))
 	s.request.System = s.prompt.String()
 	return s

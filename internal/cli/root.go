@@ -64,6 +64,7 @@ func rootCommand(sys *System) *cobra.Command {
 	root := chatCommand(sys)
 	root.Version, root.SilenceErrors, root.SilenceUsage = app.Version, true, true
 	root.AddCommand(
+		acpCommand(sys),
 		agentCommand(sys),
 		approvalsCommand(sys),
 		backupCommand(sys),
@@ -80,11 +81,13 @@ func rootCommand(sys *System) *cobra.Command {
 		messageCommand(sys),
 		modelsCommand(sys),
 		pairingCommand(sys),
+		pluginsCommand(sys),
 		restoreCommand(sys),
 		salvageCommand(sys),
 		sessionsCommand(sys),
 		skillsCommand(sys),
 		statusCommand(sys),
+		trustCommand(sys),
 		usageCommand(sys),
 		versionCommand(sys),
 	)

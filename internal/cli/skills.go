@@ -13,8 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/config"
+	"chela/internal/plugin"
 	"chela/internal/skill"
 	"chela/internal/texts"
+	"chela/internal/trust"
 	"chela/internal/workspace"
 )
 
@@ -98,7 +100,8 @@ func (r *skillsReport) open() (err error) {
 
 // view loads the skills by the same call as a run does.
 func (r *skillsReport) view() skillsView {
-	set := r.library.Load(r.cfg, r.agent, r.workspace)
+	plugins := new(plugin.Host).Load(r.cfg, trust.Gate{State: r.cfg.Paths.State}.Check(r.workspace).Plugins)
+	set := r.library.Load(plugins.WithSkills(r.cfg), r.agent, r.workspace)
 	listed, commands := map[string]bool{}, map[string]string{}
 	entries, _ := set.Listing()
 	for _, entry := range entries {

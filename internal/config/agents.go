@@ -19,6 +19,8 @@ type AgentEntry struct {
 	ThinkingDefault string      `json:"thinkingDefault" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard its models reason."`
 	Tools           Tools       `json:"tools" access:"true" doc:"Its tool settings. A profile replaces the global one; allow and deny narrow further."`
 
+	AgentRuntime AgentRuntime `json:"agentRuntime" doc:"Its own choice of harness."`
+
 	Subagents Delegation `json:"subagents" doc:"What its sub-agents run as."`
 
 	Sandbox Sandbox `json:"sandbox" access:"true" doc:"Its own sandbox settings."`
@@ -46,6 +48,7 @@ type AgentDefaults struct {
 	UserTimezone    string                `json:"userTimezone" doc:"IANA time zone; the host's if unset."`
 	ThinkingDefault string                `json:"thinkingDefault" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard models reason, unless a session or run says."`
 	Sandbox         Sandbox               `json:"sandbox" access:"true"`
+	AgentRuntime    AgentRuntime          `json:"agentRuntime"`
 	Compaction      Compaction            `json:"compaction"`
 	ContextPruning  ContextPruning        `json:"contextPruning"`
 	Subagents       Subagents             `json:"subagents"`

@@ -37,6 +37,8 @@ type Config struct {
 	Commands Commands  `json:"commands" access:"true"`
 	MCP      MCP       `json:"mcp"`
 	LSP      LSP       `json:"lsp"`
+	Plugins  Plugins   `json:"plugins"`
+	ACP      ACP       `json:"acp"`
 	Speech   Speech    `json:"speech"`
 	Spending Spending  `json:"spending" access:"true"`
 	Logging  Logging   `json:"logging"`

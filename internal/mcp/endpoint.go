@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,23 +53,8 @@ func milliseconds(n int) time.Duration {
 	return time.Duration(min(int64(n), year)) * time.Millisecond
 }
 
-// program gives a server what programs need to run and download, and its own variables. Passing on
-// all but the known secrets would hand it every token that chela does not know to be one.
 func (at endpoint) program(secrets *secret.Set) child.Spec {
-	const (
-		names = "PATH HOME USER LOGNAME SHELL TERM LANG TZ TMPDIR TEMP TMP DISPLAY WAYLAND_DISPLAY DOCKER_HOST JAVA_HOME" +
-			" HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE" +
-			" NPM_CONFIG_REGISTRY PIP_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX GOPROXY"
-		windows = " APPDATA LOCALAPPDATA COMSPEC PATHEXT HOMEDRIVE HOMEPATH PROGRAMFILES PROGRAMDATA SYSTEMDRIVE SYSTEMROOT USERNAME USERPROFILE"
-	)
-	basic := strings.Fields(names + windows)
-	env := slices.DeleteFunc(secrets.Scrub(at.hostEnv.List()), func(pair string) bool {
-		name, _, _ := strings.Cut(strings.ToUpper(pair), "=")
-		return !slices.Contains(basic, name) && !strings.HasPrefix(name, "LC_") && !strings.HasPrefix(name, "XDG_")
-	})
-	for _, name := range slices.Sorted(maps.Keys(at.Env)) {
-		env = append(env, name+"="+at.Env[name])
-	}
+	env := child.BasicEnv(secrets.Scrub(at.hostEnv.List()), at.Env)
 	return child.Spec{Command: at.Command, Args: at.Args, Env: env, Dir: at.Dir}
 }
 

@@ -160,10 +160,6 @@ func (r *Runner) attempt(ctx context.Context, snapshot attempt.Snapshot, run *ac
 		return "", result, &work.Error{Cause: work.CauseConfig, Err: err}
 	}
 	job := attempt.Job{Snapshot: snapshot, Agent: agent, Run: run.Run, Emit: run.emit}
-	harness := r.choose(job)
-	if harness == nil {
-		return "", result, &work.Error{Cause: work.CauseConfig, Err: errors.New("no harness supports this run")}
-	}
 	if seconds := cmp.Or(run.Input.TimeoutSeconds, agent.TimeoutSeconds); seconds > 0 {
 		const century = 100 * 365 * 24 * 3600 // a longer time would overflow
 		timer := time.AfterFunc(time.Duration(min(int64(seconds), century))*time.Second-run.ActiveBefore, func() {
@@ -172,8 +168,7 @@ func (r *Runner) attempt(ctx context.Context, snapshot attempt.Snapshot, run *ac
 		})
 		defer timer.Stop()
 	}
-	result, err = harness.RunAttempt(ctx, job)
-	return harness.ID(), result, err
+	return r.runHarness(ctx, job)
 }
 
 // panicSite, called while recovering, says where to look for the bug.
@@ -187,14 +182,4 @@ func panicSite() string {
 			return fmt.Sprintf(" (in %s, %s:%d)", name, filepath.Base(file), line)
 		}
 	}
-}
-
-func (r *Runner) choose(job attempt.Job) (best attempt.Harness) {
-	highest := 0
-	for _, h := range r.Harnesses {
-		if priority, ok := h.Supports(job); ok && (best == nil || priority > highest) {
-			best, highest = h, priority
-		}
-	}
-	return best
 }

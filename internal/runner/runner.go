@@ -33,6 +33,8 @@ type Options struct {
 	Events    *event.Bus
 	Secrets   *secret.Set
 	Harnesses []attempt.Harness
+	// External, if set, returns the further harnesses that the config and the plugins offer a job.
+	External func(attempt.Job) []attempt.Harness
 	// Snapshot returns the configuration in force.
 	Snapshot func() attempt.Snapshot
 	// OnPark, if set, gets each Parked event before subscribers do.

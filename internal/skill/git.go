@@ -34,7 +34,7 @@ func (l *Library) clone(ctx context.Context, env config.Env, in Installation, sc
 	}
 	git := gitRunner{program: l.newFinder(env, nil).find("git"), env: maps.Clone(env)}
 	if git.program == "" {
-		return "", errors.New("git is not on PATH; install it, or download the skill and install it from its folder")
+		return "", errors.New("git is not on PATH; install it, or download the repository and install from its folder")
 	}
 	// These would point git at the repository that chela was started from, as in a git hook.
 	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"} {
@@ -79,7 +79,7 @@ func (g *gitRunner) run(ctx context.Context, dir string, args ...string) error {
 		return context.Cause(ctx)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return fmt.Errorf("git could not fetch the skill; check the URL and your access to it. It said: %s", texts.Line(g.secrets.Mask(string(exit.Stderr)), 600))
+		return fmt.Errorf("git could not fetch it; check the URL and your access to it. It said: %s", texts.Line(g.secrets.Mask(string(exit.Stderr)), 600))
 	}
 	return err
 }

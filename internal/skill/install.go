@@ -34,6 +34,24 @@ type Installation struct {
 // Install copies a skill, whole or not at all, and returns the path of its SKILL.md. Nothing that
 // it holds is run.
 func (l *Library) Install(ctx context.Context, cfg *config.Config, in Installation) (string, error) {
+	var file string
+	target, err := l.InstallFolder(ctx, cfg, in, func(from string) (source, name string, err error) {
+		skill, err := l.choose(cfg, from, in.Name)
+		if err != nil {
+			return "", "", err
+		}
+		file = filepath.Base(skill.Path)
+		return filepath.Dir(skill.Path), skill.Name, nil
+	})
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(target, file), nil
+}
+
+// InstallFolder is Install for any kind of folder, and returns the copy's path. choose looks at what
+// was fetched, and returns the real path of the folder to copy, and its name.
+func (l *Library) InstallFolder(ctx context.Context, cfg *config.Config, in Installation, choose func(from string) (source, name string, err error)) (string, error) {
 	from := in.From
 	if IsGitURL(from) {
 		scratch, err := os.MkdirTemp("", "chela-skill-")
@@ -47,20 +65,19 @@ func (l *Library) Install(ctx context.Context, cfg *config.Config, in Installati
 	} else if in.Ref != "" {
 		return "", errors.New("a branch or tag needs a git URL; for a repository on this machine, write file:// before its path")
 	}
-	skill, err := l.choose(cfg, from, in.Name)
+	source, name, err := choose(from)
 	if err != nil {
 		return "", err
 	}
-	target := filepath.Join(in.Into, folderName(skill.Name))
+	target := filepath.Join(in.Into, folderName(name))
 	if _, err := os.Lstat(target); err == nil && !in.Force {
 		return "", fmt.Errorf("%s is there already; add --force to replace it", target)
 	}
 	if err := os.MkdirAll(in.Into, 0o700); err != nil {
 		return "", err
 	}
-	source := filepath.Dir(skill.Path)
 	if within(source, resolved(in.Into)) {
-		return "", fmt.Errorf("%s cannot be copied into itself; move the skill to a folder of its own", source)
+		return "", fmt.Errorf("%s cannot be copied into itself; move it to a folder of its own", source)
 	}
 	// Beside the target, so that a rename is enough; hidden, so that no search finds half of it.
 	draft, err := os.MkdirTemp(in.Into, ".install-")
@@ -74,7 +91,7 @@ func (l *Library) Install(ctx context.Context, cfg *config.Config, in Installati
 	if err := replace(target, filepath.Join(draft, "new"), draft+"-old", in.Force); err != nil {
 		return "", err
 	}
-	return filepath.Join(resolved(target), filepath.Base(skill.Path)), nil
+	return resolved(target), nil
 }
 
 // discard removes a working folder. One that stays behind is never searched, and does no harm.
@@ -138,7 +155,7 @@ func replace(target, fresh, aside string, force bool) error {
 		if moved {
 			err = errors.Join(err, os.Rename(aside, target))
 		}
-		return fmt.Errorf("cannot put the skill in place: %w", err)
+		return fmt.Errorf("cannot put the copy in place: %w", err)
 	}
 	atomicfile.SyncDir(filepath.Dir(target))
 	return os.RemoveAll(aside)
@@ -156,7 +173,7 @@ func copyTree(ctx context.Context, from, to string) error {
 			return err
 		}
 		if files++; files > maxInstallFiles {
-			return fmt.Errorf("the skill has more than the limit of %d files", maxInstallFiles)
+			return fmt.Errorf("it has more than the limit of %d files", maxInstallFiles)
 		}
 		target := filepath.Join(to, name)
 		switch isGit := strings.EqualFold(entry.Name(), ".git"); {
@@ -171,11 +188,11 @@ func copyTree(ctx context.Context, from, to string) error {
 			room -= size
 			return err
 		case entry.Type()&fs.ModeSymlink == 0:
-			return fmt.Errorf("%s is not an ordinary file; remove it from the skill", name)
+			return fmt.Errorf("%s is not an ordinary file; remove it", name)
 		}
 		linked, err := filepath.EvalSymlinks(path)
 		if err != nil || !within(from, linked) {
-			return fmt.Errorf("%s is a link that leads out of the skill, or nowhere; replace it with a copy", name)
+			return fmt.Errorf("%s is a link that leads out of the folder, or nowhere; replace it with a copy", name)
 		}
 		relative, err := filepath.Rel(filepath.Dir(path), linked)
 		if err != nil {
@@ -197,7 +214,7 @@ func copyFile(from, to string, room int64) (int64, error) {
 		return 0, err
 	}
 	if info.Size() > room {
-		return 0, fmt.Errorf("the skill is larger than the limit of %d MiB", maxInstallBytes>>20)
+		return 0, fmt.Errorf("it is larger than the limit of %d MiB", maxInstallBytes>>20)
 	}
 	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600|info.Mode()&0o100)
 	if err != nil {

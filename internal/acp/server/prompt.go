@@ -1,0 +1,152 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+	"github.com/google/uuid"
+
+	"chela/internal/app"
+	"chela/internal/approval"
+	"chela/internal/event"
+	"chela/internal/llm"
+	"chela/internal/work"
+)
+
+const stopLimit = 10 * time.Second
+
+func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.PromptResponse, _ error) {
+	s.mu.Lock()
+	in, ok := s.sessions[r.SessionId]
+	if ok = ok && !s.closed; ok {
+		s.busy.Add(1)
+		defer s.busy.Done()
+	}
+	s.mu.Unlock()
+	if !ok {
+		return response, invalid("there is no open session %q; call session/new or session/load first", r.SessionId)
+	}
+	content, err := contentOf(r.Prompt)
+	if err != nil {
+		return response, err
+	}
+	in.ID, in.Message = uuid.NewString(), llm.Message{Role: llm.User, Content: content}
+
+	view := s.newView(r.SessionId)
+	outcome, err := s.turn(ctx, in, view)
+	if ctx.Err() != nil {
+		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
+		defer cancel()
+		if _, err := s.Service.Stop(stopping, in.SessionKey, in.ID); err != nil {
+			s.Log.Warn("the turn could not be stopped", "error", err)
+		}
+		return sdk.PromptResponse{StopReason: sdk.StopReasonCancelled}, nil
+	}
+	if err != nil {
+		return response, refusal(err)
+	}
+	view.conclude(outcome)
+	switch {
+	case outcome.Status == work.Aborted:
+		response.StopReason = sdk.StopReasonCancelled
+	case outcome.Status != work.OK:
+		return response, refusal(errors.New(outcome.Error))
+	case outcome.StopReason == llm.StopLength:
+		response.StopReason = sdk.StopReasonMaxTokens
+	default:
+		response.StopReason = sdk.StopReasonEndTurn
+	}
+	return response, nil
+}
+
+// turn shows a turn's events, and puts its approvals to the editor meanwhile.
+func (s *server) turn(ctx context.Context, in work.Input, view *view) (work.Outcome, error) {
+	var questions sync.WaitGroup
+	defer questions.Wait()
+	asking, stopAsking := context.WithCancel(ctx)
+	defer stopAsking()
+	return s.Service.Turn(ctx, in, func(e event.Event) {
+		view.show(e)
+		if request, ok := approval.FromEvent(e); ok && e.Call != nil {
+			call := view.callID(e.Call.ID)
+			questions.Go(func() { s.ask(asking, view.session, call, request) })
+		}
+	})
+}
+
+// ask takes anything but one of the offered answers as a no.
+func (s *server) ask(ctx context.Context, session sdk.SessionId, call sdk.ToolCallId, r approval.Request) {
+	var options []sdk.PermissionOption
+	for _, option := range []sdk.PermissionOption{
+		{OptionId: sdk.PermissionOptionId(approval.AllowOnce), Name: "Allow once", Kind: sdk.PermissionOptionKindAllowOnce},
+		{OptionId: sdk.PermissionOptionId(approval.AllowAlways), Name: "Always allow", Kind: sdk.PermissionOptionKindAllowAlways},
+		{OptionId: sdk.PermissionOptionId(approval.Deny), Name: "Deny", Kind: sdk.PermissionOptionKindRejectOnce},
+	} {
+		if r.Offers(approval.Decision(option.OptionId)) {
+			options = append(options, option)
+		}
+	}
+	answer, err := s.conn.RequestPermission(ctx, sdk.RequestPermissionRequest{SessionId: session, Options: options, ToolCall: sdk.ToolCallUpdate{
+		ToolCallId: call, Title: sdk.PatchSet(approval.Visible(r.Summary)),
+		Content: sdk.PatchSet([]sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(fenced(r.Describe())))}),
+	}})
+	if ctx.Err() != nil {
+		return
+	}
+	decision := approval.Deny
+	if chosen := answer.Outcome.Selected; err == nil && chosen != nil && r.Offers(approval.Decision(chosen.OptionId)) {
+		decision = approval.Decision(chosen.OptionId)
+	}
+	if err := s.Decide(ctx, app.Verdict{ID: r.ID, Decision: decision}); err != nil && ctx.Err() == nil {
+		s.Log.Warn("the answer to an approval was not taken", "error", err)
+	}
+}
+
+// fenced keeps an editor from reading text as Markdown.
+func fenced(text string) string {
+	longest, run := 2, 0
+	for _, r := range text {
+		if run++; r != '`' {
+			run = 0
+		}
+		longest = max(longest, run)
+	}
+	fence := strings.Repeat("`", longest+1)
+	return fence + "\n" + text + "\n" + fence
+}
+
+// contentOf joins a prompt's words into one block, as a slash command needs, with its pictures after it.
+func contentOf(prompt []sdk.ContentBlock) ([]llm.Block, error) {
+	var words []string
+	var pictures []llm.Block
+	for _, b := range prompt {
+		switch {
+		case b.Text != nil:
+			words = append(words, b.Text.Text)
+		case b.Image != nil:
+			pictures = append(pictures, llm.Block{Type: llm.ImageBlock, MimeType: b.Image.MimeType, Data: b.Image.Data})
+		case b.ResourceLink != nil:
+			words = append(words, fmt.Sprintf("[%s](%s)", b.ResourceLink.Name, b.ResourceLink.Uri))
+		case b.Resource != nil && b.Resource.Resource.TextResourceContents != nil:
+			file := b.Resource.Resource.TextResourceContents
+			words = append(words, file.Uri+":\n"+fenced(file.Text))
+		case b.Resource != nil && b.Resource.Resource.BlobResourceContents != nil:
+			if blob := b.Resource.Resource.BlobResourceContents; blob.MimeType != nil && strings.HasPrefix(*blob.MimeType, "image/") {
+				pictures = append(pictures, llm.Block{Type: llm.ImageBlock, MimeType: *blob.MimeType, Data: blob.Blob})
+			} else {
+				words = append(words, blob.Uri+" (not text, so its content is left out)")
+			}
+		default:
+			return nil, invalid("a prompt can hold text, images and resources, and no audio")
+		}
+	}
+	if words == nil {
+		return pictures, nil
+	}
+	return append([]llm.Block{llm.Text(strings.Join(words, "\n"))}, pictures...), nil
+}

@@ -1,0 +1,179 @@
+// Package server serves chela to an editor over the Agent Client Protocol.
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+
+	sdk "github.com/coder/acp-go-sdk"
+	"github.com/google/uuid"
+
+	"chela/internal/app"
+	"chela/internal/work"
+)
+
+// Options say which chela is served.
+type Options struct {
+	Service  app.Service
+	Agent    string // empty for the default one
+	Commands func(context.Context, work.Input) ([]app.Command, error)
+	Decide   func(context.Context, app.Verdict) error
+	Log      *slog.Logger
+}
+
+// server implements sdk.Agent. A session's id is its whole key.
+type server struct {
+	Options
+	unsupported
+	out   io.Writer
+	conn  *sdk.AgentSideConnection
+	ready chan struct{} // conn is set
+
+	mu          sync.Mutex
+	sessions    map[sdk.SessionId]work.Input // each lacks only an id and a message
+	unannounced map[sdk.SessionId]bool       // new, and its id not yet sent to the editor
+	closed      bool
+	busy        sync.WaitGroup
+}
+
+// Serve answers an editor until it hangs up or ctx ends, and then stops the turns in progress.
+func Serve(ctx context.Context, in io.Reader, out io.Writer, opts Options) {
+	s := &server{Options: opts, out: out, ready: make(chan struct{}), sessions: map[sdk.SessionId]work.Input{}, unannounced: map[sdk.SessionId]bool{}}
+	// The pipe lets ctx end a read of standard input.
+	from, to := io.Pipe()
+	s.conn = sdk.NewAgentSideConnection(s, s, from)
+	s.conn.SetLogger(opts.Log)
+	close(s.ready)
+	go func() {
+		_, err := io.Copy(to, in)
+		to.CloseWithError(err)
+	}()
+	defer context.AfterFunc(ctx, func() { to.CloseWithError(io.EOF) })()
+	<-s.conn.Done()
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.busy.Wait()
+}
+
+// Write sends a new session's commands right after its id, since an editor drops news of a session
+// that it does not know yet.
+func (s *server) Write(message []byte) (int, error) {
+	n, err := s.out.Write(message)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id := range s.unannounced {
+		if in := s.sessions[id]; bytes.Contains(message, []byte(id)) && !s.closed {
+			delete(s.unannounced, id)
+			s.busy.Go(func() { s.announce(context.Background(), id, in) })
+		}
+	}
+	return n, err
+}
+
+func (s *server) announce(ctx context.Context, id sdk.SessionId, in work.Input) {
+	commands, err := s.Commands(ctx, in)
+	if err != nil {
+		s.Log.Warn("the commands cannot be listed", "error", err)
+		return
+	}
+	update := &sdk.SessionAvailableCommandsUpdate{SessionUpdate: "available_commands_update"}
+	for _, c := range commands {
+		update.AvailableCommands = append(update.AvailableCommands, sdk.AvailableCommand{Name: c.Name, Description: c.Summary})
+	}
+	s.send(id, sdk.SessionUpdate{AvailableCommandsUpdate: update})
+}
+
+// send goes on after a cancellation, when the last updates are still due.
+func (s *server) send(id sdk.SessionId, update sdk.SessionUpdate) {
+	<-s.ready
+	_ = s.conn.SessionUpdate(context.Background(), sdk.SessionNotification{SessionId: id, Update: update}) // an editor that has gone ends Serve
+}
+
+func (s *server) Initialize(context.Context, sdk.InitializeRequest) (sdk.InitializeResponse, error) {
+	return sdk.InitializeResponse{
+		ProtocolVersion: sdk.ProtocolVersionNumber, AgentInfo: &sdk.Implementation{Name: "chela", Version: app.Version}, AuthMethods: []sdk.AuthMethod{},
+		AgentCapabilities: sdk.AgentCapabilities{LoadSession: true, PromptCapabilities: sdk.PromptCapabilities{Image: true, EmbeddedContext: true}},
+	}, nil
+}
+
+func (s *server) NewSession(ctx context.Context, r sdk.NewSessionRequest) (sdk.NewSessionResponse, error) {
+	address, err := s.Service.Resolve(ctx, app.Address{Agent: s.Agent, SessionKey: "acp:" + uuid.NewString()})
+	id := sdk.SessionId(address.SessionKey)
+	if err == nil {
+		_, err = s.open(id, address.SessionKey, r.Cwd, len(r.McpServers))
+	}
+	if err != nil {
+		return sdk.NewSessionResponse{}, refusal(err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unannounced[id] = true
+	return sdk.NewSessionResponse{SessionId: id}, nil
+}
+
+func (s *server) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (response sdk.LoadSessionResponse, _ error) {
+	session, err := s.Service.Find(ctx, s.Agent, string(r.SessionId))
+	if err != nil {
+		return response, invalid("%v", err)
+	}
+	in, err := s.open(r.SessionId, session.Key, r.Cwd, len(r.McpServers))
+	if err != nil {
+		return response, err
+	}
+	const page = 200
+	view := s.newView(r.SessionId)
+	for from := int64(1); from <= session.Entries; from += page {
+		entries, err := s.Service.Entries(ctx, session.ID, from, from+page)
+		if err != nil {
+			return response, refusal(err)
+		}
+		for _, e := range entries {
+			view.replay(e.Message)
+		}
+	}
+	s.announce(ctx, r.SessionId, in)
+	return response, nil
+}
+
+func (s *server) open(id sdk.SessionId, key, cwd string, mcpServers int) (work.Input, error) {
+	if info, err := os.Stat(cwd); err != nil || !info.IsDir() || !filepath.IsAbs(cwd) {
+		return work.Input{}, invalid("cwd must be the absolute path of a folder, and %q is not", cwd)
+	}
+	if mcpServers > 0 {
+		s.Log.Warn("the editor's MCP servers are not used; name them under mcp.servers in chela's config")
+	}
+	in := work.Input{
+		SessionKey: key, From: work.Sender{Channel: "cli", Owner: true}, Mode: work.Followup, CanAsk: true,
+		Options: work.Options{Workspace: filepath.Clean(cwd)},
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sessions[id] = in
+	return in, nil
+}
+
+// Cancel has nothing to add: the SDK has ended the context of the session's prompt.
+func (s *server) Cancel(context.Context, sdk.CancelNotification) error { return nil }
+
+func invalid(format string, args ...any) error {
+	return sdk.NewRequestError(sdk.NewInvalidParams(nil).Code, fmt.Sprintf(format, args...), nil)
+}
+
+// refusal puts the cause in the message, which is what editors show.
+func refusal(err error) error {
+	if _, ok := errors.AsType[*sdk.RequestError](err); ok {
+		return err
+	}
+	if errors.Is(err, app.ErrInvalid) {
+		return invalid("%v", err)
+	}
+	return sdk.NewRequestError(sdk.NewInternalError(nil).Code, err.Error(), nil)
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/plugin"
+	"chela/internal/skill"
+	"chela/internal/trust"
+)
+
+func pluginsCommand(sys *System) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plugins",
+		Short: "List, install and remove plugins",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(pluginsListCommand(sys), pluginsInstallCommand(sys), &cobra.Command{
+		Use:     "remove NAME",
+		Aliases: []string{"uninstall"},
+		Short:   "Delete an installed plugin",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			cfg, err := sys.loadConfig()
+			if err == nil {
+				err = plugin.Remove(cfg, args[0])
+			}
+			if err == nil {
+				fmt.Fprintf(sys.Stdout, "Removed %s.\n", args[0])
+			}
+			return err
+		},
+	})
+	return cmd
+}
+
+func pluginsListCommand(sys *System) *cobra.Command {
+	var agentID, workspace string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Show each plugin and what it adds, or why it is off; none is started",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			cfg, err := sys.loadConfig()
+			if err != nil {
+				return err
+			}
+			agent, err := cfg.Agent(agentID)
+			if err != nil {
+				return usageError("%w", err)
+			}
+			dir := sys.path(cmp.Or(workspace, agent.Workspace))
+			verdict := trust.Gate{State: cfg.Paths.State}.Check(dir)
+			if len(verdict.Held) > 0 {
+				fmt.Fprintf(sys.Stderr, "Held back in %s: %q; see `chela trust --help`.\n", dir, verdict.Held)
+			}
+			found := append(pluginList{}, plugin.Find(cfg, verdict.Plugins)...)
+			for _, name := range slices.Sorted(maps.Keys(cfg.Plugins.Entries)) {
+				if !slices.ContainsFunc(found, func(p plugin.Plugin) bool { return p.Name == name }) {
+					fmt.Fprintf(sys.Stderr, "plugins.entries.%s has no effect: no such plugin is here, and OpenClaw's own do not run in chela.\n", name)
+				}
+			}
+			return sys.show(found, asJSON)
+		},
+	}
+	cmd.Flags().StringVar(&agentID, "agent", "", "the agent whose workspace to look in")
+	cmd.Flags().StringVar(&workspace, "workspace", "", "the workspace to look in")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func pluginsInstallCommand(sys *System) *cobra.Command {
+	var in skill.Installation
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "install FOLDER|GIT-URL",
+		Short: "Copy a plugin into the state folder; its program will run outside the sandbox",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, err := sys.loadConfig()
+			if err != nil {
+				return err
+			}
+			if in.From = args[0]; !skill.IsGitURL(in.From) {
+				in.From = sys.path(in.From)
+			}
+			installed, err := plugin.Install(cmd.Context(), cfg, in)
+			if err != nil {
+				return err
+			}
+			return sys.show(pluginList{installed}, asJSON)
+		},
+	}
+	cmd.Flags().StringVar(&in.Ref, "ref", "", "the branch or tag of a repository")
+	cmd.Flags().BoolVar(&in.Force, "force", false, "replace a plugin of the same name")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+type pluginList []plugin.Plugin
+
+func (l pluginList) String() string {
+	var lines []string
+	for _, p := range l {
+		lines = append(lines, fmt.Sprintf("%s (%s): %s", strings.TrimSpace(p.Name+" "+p.Version), p.Source, pluginState(p)))
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "There are no plugins. Add one with `chela plugins install FOLDER|GIT-URL`.")
+}
+
+// pluginState says what a plugin adds, or why it adds nothing.
+func pluginState(p plugin.Plugin) string {
+	if p.Off != "" {
+		return "off: " + p.Off
+	}
+	var adds []string
+	for _, t := range p.Tools {
+		adds = append(adds, "tool "+t.Name)
+	}
+	for _, c := range p.Commands {
+		adds = append(adds, "/"+c.Name)
+	}
+	note := func(what string, has bool) {
+		if has {
+			adds = append(adds, what)
+		}
+	}
+	note("skills", len(p.Skills) > 0)
+	note("a hook before "+strings.Join(p.Hooks.BeforeTool, " "), len(p.Hooks.BeforeTool) > 0)
+	note("a hook after "+strings.Join(p.Hooks.AfterTool, " "), len(p.Hooks.AfterTool) > 0)
+	note("a prompt hook", p.Hooks.Prompt)
+	note("a harness", p.Harness != nil)
+	return cmp.Or(strings.Join(adds, ", "), "adds nothing")
+}

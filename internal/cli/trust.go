@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/config"
+	"chela/internal/plugin"
+	"chela/internal/trust"
+)
+
+func trustCommand(sys *System) *cobra.Command {
+	var revoke, list, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "trust [DIR]",
+		Short: "Allow a workspace's plugins and .env, as they are now",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if list && (revoke || len(args) > 0) {
+				return usageError("--list goes with neither a folder nor --revoke")
+			}
+			cfg, err := sys.loadConfig()
+			if err != nil {
+				return err
+			}
+			gate, dir := trust.Gate{State: cfg.Paths.State}, sys.path(cmp.Or(strings.Join(args, ""), "."))
+			var records []trust.Record
+			switch {
+			case revoke:
+				if err = gate.Revoke(dir); err == nil {
+					records, err = gate.List()
+				}
+			case list:
+				records, err = gate.List()
+			default:
+				record, warnings, failed := gate.Grant(dir)
+				for _, warning := range warnings {
+					fmt.Fprintln(sys.Stderr, "warning:", warning)
+				}
+				records, err = append(records, record), failed
+			}
+			if err != nil {
+				return err
+			}
+			return sys.show(describeTrust(cfg, gate, records), asJSON)
+		},
+	}
+	cmd.Flags().BoolVar(&revoke, "revoke", false, "withdraw the trust, and show the folders that still have it")
+	cmd.Flags().BoolVar(&list, "list", false, "show the trusted folders")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+type trustedFolder struct {
+	trust.Record
+	Variables []string `json:"variables,omitempty"`
+	Plugins   []string `json:"plugins,omitempty"`
+	Held      []string `json:"heldBack,omitempty"`
+}
+
+type trustReport []trustedFolder
+
+func describeTrust(cfg *config.Config, gate trust.Gate, records []trust.Record) trustReport {
+	report := trustReport{}
+	for _, record := range records {
+		verdict := gate.Check(record.Dir)
+		folder := trustedFolder{Record: record, Variables: slices.Sorted(maps.Keys(verdict.Env)), Held: verdict.Held}
+		for _, p := range plugin.Find(cfg, verdict.Plugins) {
+			if p.Source == "workspace" {
+				folder.Plugins = append(folder.Plugins, p.Name+" ("+pluginState(p)+")")
+			}
+		}
+		report = append(report, folder)
+	}
+	return report
+}
+
+func (r trustReport) String() string {
+	var lines []string
+	add := func(label string, items []string) {
+		if len(items) > 0 {
+			lines = append(lines, "  "+label+strings.Join(items, ", "))
+		}
+	}
+	for _, folder := range r {
+		lines = append(lines, "Trusted: "+folder.Dir)
+		add(".env: ", folder.Variables)
+		add("plugins, which run outside the sandbox: ", folder.Plugins)
+		add("held back: ", folder.Held)
+		if len(folder.Digests) == 0 {
+			lines = append(lines, "  It had no .env and no .chela/plugins; what is added needs `chela trust` again.")
+		}
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "No folder is trusted.")
+}

@@ -1,0 +1,124 @@
+package trust
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Limits on what one workspace declares.
+const (
+	maxEnvBytes = 1 << 20
+	maxBytes    = 100 << 20
+	maxFiles    = 10000
+)
+
+// scan digests an item. It also returns the text of the .env, or copies the plugins to copyTo if
+// that is set. Both come from the one reading that was digested.
+func scan(dir, item, copyTo string) (digest string, env []byte, err error) {
+	path := filepath.Join(dir, item)
+	if item == envFile {
+		env, _, err = read(os.OpenFile, path, maxEnvBytes)
+		return fmt.Sprintf("%x", sha256.Sum256(env)), env, err
+	}
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return "", nil, err
+	}
+	defer root.Close()
+	t := tree{root: root, copyTo: copyTo, room: maxBytes}
+	sum, files := sha256.New(), 0
+	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch files++; {
+		case err != nil:
+			return err
+		case files > maxFiles:
+			return fmt.Errorf("it has more than the limit of %d files", maxFiles)
+		case entry.Name() == ".git" && entry.IsDir():
+			return fs.SkipDir
+		}
+		kind, data, err := t.take(name, entry)
+		fmt.Fprintf(sum, "%q %s %x\n", name, kind, sha256.Sum256(data))
+		return err
+	})
+	if err == nil {
+		err = t.placeLinks()
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)), nil, err
+}
+
+// tree is a folder of plugins being read.
+type tree struct {
+	root   *os.Root
+	copyTo string
+	room   int64
+	links  [][2]string // name and target; made last, so that nothing is written through one
+}
+
+func (t *tree) take(name string, entry fs.DirEntry) (kind string, data []byte, err error) {
+	to := filepath.Join(t.copyTo, name)
+	switch {
+	case entry.IsDir():
+		if t.copyTo != "" {
+			err = os.MkdirAll(to, 0o700)
+		}
+		return "folder", nil, err
+	case entry.Type()&fs.ModeSymlink != 0:
+		target, err := t.root.Readlink(name)
+		t.links = append(t.links, [2]string{name, target})
+		return "link", []byte(target), err
+	}
+	data, mode, err := read(t.root.OpenFile, name, t.room)
+	t.room -= int64(len(data))
+	if mode = 0o600 | mode&0o100; err == nil && t.copyTo != "" {
+		err = os.WriteFile(to, data, mode)
+	}
+	return mode.String(), data, err
+}
+
+// placeLinks refuses a link that leaves the copy: what it leads to is in no digest.
+func (t *tree) placeLinks() error {
+	if t.copyTo == "" {
+		return nil
+	}
+	root, err := os.OpenRoot(t.copyTo)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, link := range t.links {
+		if err := root.Symlink(link[1], link[0]); err != nil {
+			return err
+		}
+	}
+	for _, link := range t.links {
+		if _, err := root.Stat(link[0]); err != nil {
+			return fmt.Errorf("%s is a link that leads out of the folder, or nowhere; replace it with a copy", link[0])
+		}
+	}
+	return nil
+}
+
+// read neither waits on a pipe nor reads past limit.
+func read(open func(string, int, fs.FileMode) (*os.File, error), name string, limit int64) ([]byte, fs.FileMode, error) {
+	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, 0, err
+	case !info.Mode().IsRegular():
+		return nil, 0, fmt.Errorf("%s is not an ordinary file; remove it", name)
+	case info.Size() > limit:
+		return nil, 0, fmt.Errorf("%s is past the limit (%d MiB for .env, %d MiB for all plugins)", name, maxEnvBytes>>20, maxBytes>>20)
+	}
+	data, err := io.ReadAll(io.LimitReader(file, limit))
+	return data, info.Mode(), err
+}

@@ -1,0 +1,216 @@
+// Package trust holds back what a workspace declares until the user has trusted that very content.
+//
+// An agent can write to its workspace, and plugins run outside the sandbox. So trust is a digest
+// and not just a path, and plugins run from a copy that no later write can reach.
+package trust
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/atomicfile"
+	"chela/internal/config"
+)
+
+// What a workspace can declare.
+const (
+	envFile    = ".env"
+	pluginsDir = ".chela/plugins"
+)
+
+// Gate keeps its records in a state folder.
+type Gate struct{ State string }
+
+// Record is one trusted folder.
+type Record struct {
+	Dir     string            `json:"dir"`
+	At      time.Time         `json:"trustedAt"`
+	Digests map[string]string `json:"digests"` // by what it declared
+}
+
+// Verdict is what may be used of one workspace.
+type Verdict struct {
+	Env     config.Env
+	Secrets []string // the credentials among Env's values
+	Plugins string   // the trusted copy of its plugins, if there is one
+	Held    []string // what was held back, each with the reason
+}
+
+// home returns a workspace's real path, and the folder of what is kept about it.
+func (g Gate) home(dir string) (resolved, home string) {
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		resolved = filepath.Clean(dir) // a folder that is gone can still be revoked
+	}
+	sum := sha256.Sum256([]byte(resolved))
+	return resolved, filepath.Join(g.State, "trust", fmt.Sprintf("%x", sum[:12]))
+}
+
+// declared leaves out the state folder's own files, which a workspace such as ~ holds too, and a
+// folder named .env, which is Python's.
+func (g Gate) declared(dir string) (items []string) {
+	for _, item := range []string{pluginsDir, envFile} {
+		info, err := os.Stat(filepath.Join(dir, item))
+		if err != nil || info.IsDir() != (item == pluginsDir) {
+			continue
+		}
+		if own, err := os.Stat(filepath.Join(g.State, filepath.Base(item))); err != nil || !os.SameFile(info, own) {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// Check looks at a workspace as it is now. Of one that was never trusted, it reads nothing.
+func (g Gate) Check(dir string) (v Verdict) {
+	items := g.declared(dir)
+	if len(items) == 0 {
+		return v
+	}
+	dir, home := g.home(dir)
+	record, _ := readRecord(home) // an unreadable record trusts nothing
+	for _, item := range items {
+		if err := v.admit(dir, home, item, record.Digests[item]); err != nil {
+			v.Held = append(v.Held, fmt.Sprintf("%s (%v)", item, err))
+		}
+	}
+	return v
+}
+
+func (v *Verdict) admit(dir, home, item, trusted string) error {
+	if trusted == "" {
+		return errors.New("not trusted")
+	}
+	digest, data, err := scan(dir, item, "")
+	switch {
+	case err != nil:
+		return err
+	case digest != trusted:
+		return errors.New("changed since it was trusted")
+	case item == envFile:
+		v.Env, v.Secrets, _ = config.ParseDotenv(data)
+		return nil
+	}
+	if _, err := os.Stat(copyDir(home, digest)); err != nil {
+		return errors.New("its trusted copy is gone")
+	}
+	v.Plugins = copyDir(home, digest)
+	return nil
+}
+
+func copyDir(home, digest string) string {
+	return filepath.Join(home, fmt.Sprintf("plugins-%.16s", digest))
+}
+
+// Announce returns what to tell the owner of a verdict, or "" if they have been told already.
+func (g Gate) Announce(dir string, v Verdict) string {
+	if len(v.Held) == 0 {
+		return ""
+	}
+	dir, home := g.home(dir)
+	text := fmt.Sprintf("Held back in %s: %s. Look it over, then run `chela trust` in that folder to allow it.", dir, strings.Join(v.Held, ", "))
+	path := filepath.Join(home, "told")
+	if told, _ := os.ReadFile(path); string(told) == text {
+		return ""
+	}
+	if os.MkdirAll(home, 0o700) == nil {
+		_ = os.WriteFile(path, []byte(text), 0o600) // at worst they are told again
+	}
+	return text
+}
+
+// Grant trusts what a folder declares now, in place of what it declared before. The warnings name
+// the lines of its .env that define nothing.
+func (g Gate) Grant(dir string) (record Record, warnings []string, err error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return record, nil, fmt.Errorf("%s is not a folder; name the workspace to trust", dir)
+	}
+	dir, home := g.home(dir)
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return record, nil, err
+	}
+	draft, err := os.MkdirTemp(home, "draft-")
+	if err != nil {
+		return record, nil, err
+	}
+	defer os.RemoveAll(draft)
+	record = Record{Dir: dir, At: time.Now().UTC(), Digests: map[string]string{}}
+	for _, item := range g.declared(dir) {
+		digest, data, err := scan(dir, item, draft)
+		if err != nil {
+			return record, nil, fmt.Errorf("nothing was trusted: %s: %w", item, err)
+		}
+		record.Digests[item] = digest
+		_, _, skipped := config.ParseDotenv(data)
+		for _, line := range skipped {
+			warnings = append(warnings, fmt.Sprintf("line %d of %s is ignored; write NAME=value", line, item))
+		}
+	}
+	return record, warnings, commit(home, draft, record)
+}
+
+// commit puts the copy and then the record in place, and removes what earlier grants left.
+func commit(home, draft string, record Record) error {
+	kept := copyDir(home, record.Digests[pluginsDir])
+	if _, err := os.Stat(kept); err != nil && record.Digests[pluginsDir] != "" {
+		if err := os.Rename(draft, kept); err != nil {
+			return err
+		}
+	}
+	data, err := json.Marshal(record)
+	if err == nil {
+		err = atomicfile.Write(filepath.Join(home, "record.json"), data, 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(home)
+	for _, entry := range entries {
+		if path := filepath.Join(home, entry.Name()); path != kept && entry.Name() != "record.json" {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	return err
+}
+
+// Revoke withdraws the trust in a folder.
+func (g Gate) Revoke(dir string) error {
+	dir, home := g.home(dir)
+	err := os.Remove(filepath.Join(home, "record.json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is not trusted; `chela trust --list` shows the folders that are", dir)
+	}
+	return errors.Join(err, os.RemoveAll(home))
+}
+
+// List returns the trusted folders, by path.
+func (g Gate) List() ([]Record, error) {
+	homes, err := os.ReadDir(filepath.Join(g.State, "trust"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var records []Record
+	for _, home := range homes {
+		if record, err := readRecord(filepath.Join(g.State, "trust", home.Name())); err == nil {
+			records = append(records, record)
+		}
+	}
+	slices.SortFunc(records, func(a, b Record) int { return strings.Compare(a.Dir, b.Dir) })
+	return records, nil
+}
+
+func readRecord(home string) (record Record, err error) {
+	data, err := os.ReadFile(filepath.Join(home, "record.json"))
+	if err == nil {
+		err = json.Unmarshal(data, &record)
+	}
+	return record, err
+}
