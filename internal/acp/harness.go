@@ -105,7 +105,8 @@ func (h harness) RunAttempt(ctx context.Context, job attempt.Job) (result attemp
 		return result, err
 	}
 	began := time.Now()
-	defer func() { result.Stages = append(ground.Stages, work.Stage{Name: h.ID(), Took: time.Since(began)}) }()
+	result.Stages = ground.Stages
+	defer func() { result.Stages = append(result.Stages, work.Stage{Name: h.ID(), Took: time.Since(began)}) }()
 
 	t := &turn{harness: h, job: job, ground: ground, ctx: ctx, calls: map[sdk.ToolCallId]*call{}}
 	env := child.BasicEnv(h.Builtin.Secrets.Scrub(job.Config.Env.List()), h.agent.Env)

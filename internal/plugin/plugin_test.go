@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 
 // servePlugin does whatever the request's text asks for.
 func servePlugin() {
-	fmt.Println("a stray print")
+	fmt.Fprintln(os.Stdout, "a stray print")
 	for lines := bufio.NewReader(os.Stdin); ; {
 		line, err := lines.ReadString('\n')
 		var req struct {

@@ -141,7 +141,7 @@ func (g Gate) Grant(dir string) (record Record, warnings []string, err error) {
 	if err != nil {
 		return record, nil, err
 	}
-	defer os.RemoveAll(draft)
+	defer func() { _ = os.RemoveAll(draft) }() // the next grant removes what stays
 	record = Record{Dir: dir, At: time.Now().UTC(), Digests: map[string]string{}}
 	for _, item := range g.declared(dir) {
 		digest, data, err := scan(dir, item, draft)
