@@ -1,0 +1,124 @@
+package slack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"chela/internal/channel"
+	"chela/internal/channel/link"
+)
+
+const redirectLimit = 5
+
+type file struct {
+	ID, Name, Mimetype, Subtype string
+	Size                        int64
+	Private                     string `json:"url_private"`
+	Download                    string `json:"url_private_download"`
+}
+
+func (a *adapter) attachmentOf(f file) channel.Attachment {
+	return channel.Attachment{
+		Name: cmp.Or(f.Name, f.ID), MimeType: f.Mimetype, Size: f.Size, Voice: f.Subtype == "slack_audio",
+		Open: func(ctx context.Context) (io.ReadCloser, error) { return a.download(ctx, f) },
+	}
+}
+
+// trusts reports whether the bot's token may be sent to an address. Whoever shares a file that is
+// kept outside Slack chooses its address.
+func (a *adapter) trusts(address *url.URL) bool {
+	host := "." + strings.ToLower(address.Host)
+	return address.Scheme == a.root.Scheme && strings.EqualFold(address.Host, a.root.Host) ||
+		address.Scheme == "https" && (strings.HasSuffix(host, ".slack.com") || strings.HasSuffix(host, ".slack-gov.com"))
+}
+
+func (a *adapter) download(ctx context.Context, f file) (io.ReadCloser, error) {
+	if f.Download == "" && f.Private == "" { // in a channel shared between organisations, an event has only the id
+		var info struct{ File file }
+		if err := a.call(ctx, "files.info", url.Values{"file": {f.ID}}, &info); err != nil {
+			return nil, err
+		}
+		f = info.File
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, cmp.Or(f.Download, f.Private), nil)
+	if err != nil || !a.trusts(request.URL) {
+		return nil, errors.New("it is kept outside Slack")
+	}
+	request.Header.Set("Authorization", "Bearer "+a.botToken)
+	client := *a.client
+	client.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
+		if !a.trusts(next.URL) {
+			next.Header.Del("Authorization")
+		}
+		if len(earlier) > redirectLimit {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
+	response, err := link.Do(&client, request)
+	if err != nil {
+		return nil, err
+	}
+	isPage := strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("the file server of Slack answered %d", response.StatusCode)
+	} else if isPage && !strings.Contains(f.Mimetype, "html") && f.Mimetype != "application/vnd.slack-docs" {
+		err = errors.New("a sign-in page came in its place; give the Slack app the scope files:read and reinstall it")
+	} else {
+		return response.Body, nil
+	}
+	_ = response.Body.Close() // only read
+	return nil, err
+}
+
+// upload shows nothing in the chat before its last step, so an attempt that fails earlier leaves no trace.
+func (a *adapter) upload(ctx context.Context, chat, thread string, part channel.Part) (string, error) {
+	content, size, err := link.OpenUpload(part.File)
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	name := filepath.Base(part.File)
+	var slot struct {
+		URL string `json:"upload_url"`
+		ID  string `json:"file_id"`
+	}
+	if err := a.call(ctx, "files.getUploadURLExternal", url.Values{"filename": {name}, "length": {strconv.FormatInt(size, 10)}}, &slot); err != nil {
+		return "", err
+	}
+
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, slot.URL, io.LimitReader(content, size))
+	if err != nil {
+		return "", errors.New("no usable address for the upload came from Slack")
+	}
+	request.ContentLength = size
+	request.Header.Set("Content-Type", "application/octet-stream") // and no token: the address is signed
+	response, err := link.Do(a.client, request)
+	if err != nil {
+		return "", fmt.Errorf("the upload to Slack failed: %w", err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", &channel.Error{
+			Err:       fmt.Errorf("the upload to Slack was answered with %d (%s)", response.StatusCode, http.StatusText(response.StatusCode)),
+			Permanent: response.StatusCode == http.StatusRequestEntityTooLarge, RetryAfter: link.Seconds(response.Header.Get("Retry-After")),
+		}
+	}
+
+	args := url.Values{"channel_id": {chat}, "files": {toJSON([]object{{"id": slot.ID, "title": name}})}}
+	if thread != "" {
+		args.Set("thread_ts", thread)
+	}
+	if part.Text != "" {
+		args.Set("initial_comment", part.Text)
+	}
+	return slot.ID, a.call(ctx, "files.completeUploadExternal", args, nil)
+}
