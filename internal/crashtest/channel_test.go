@@ -4,6 +4,7 @@ package crashtest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -52,14 +53,36 @@ func TestChatsSurviveKills(t *testing.T) {
 
 	random, said := rand.New(rand.NewPCG(seed, 0)), map[string][]string{}
 	var posts []channeltest.Posted
-	for life := range min(kills, 200) {
+	screen := func(person string) (texts []string) {
+		for _, m := range fake.Screen(work.Route{To: person}) {
+			texts = append(texts, m.Text)
+		}
+		return texts
+	}
+	// Only the part that was under way at a kill may repeat, so a repeat stands next to its first. Each chat meets two kills.
+	delivered := func() error {
+		for person, notes := range said {
+			var want []string
+			for _, note := range notes {
+				want = append(want, answer(note)...)
+			}
+			if got := screen(person); !slices.Equal(slices.Compact(slices.Clone(got)), want) || len(got) > len(want)+2 {
+				return fmt.Errorf("%s wrote %q and sees %q", person, notes, got)
+			}
+		}
+		if i := slices.IndexFunc(posts, func(p channeltest.Posted) bool { return !fake.Acknowledged(p) }); i >= 0 {
+			return fmt.Errorf("note-%d is not acknowledged", i)
+		}
+		return nil
+	}
+	for life := range min(kills, 200) / 2 * 2 {
 		for range 3 { // people take turns, since a chat's replies are paced
 			text := fmt.Sprint("note-", len(posts))
 			posted := fake.PostAs(100+len(posts)/2, channeltest.Incoming{Text: text})
 			posts, said[posted.Sender] = append(posts, posted), append(said[posted.Sender], text)
 		}
 		fake.Redeliver(posts[random.IntN(len(posts))])
-		dieAt := 1 + random.IntN(60)
+		dieAt := 1 + random.IntN(40)
 		p := w.start(dieAt * (life % 2))
 		if life%2 == 0 { // as a part arrives, when its answer may or may not be back
 			sends := len(fake.Calls("sendMessage")) + 1 + random.IntN(4)
@@ -72,40 +95,28 @@ func TestChatsSurviveKills(t *testing.T) {
 		} else {
 			select {
 			case <-p.ended:
-			case <-time.After(3 * time.Second): // its work had fewer commits than that
+			case <-time.After(2 * time.Second): // its work had fewer commits than that
 			}
 		}
-		w.end(p, syscall.SIGKILL)
+		if w.end(p, syscall.SIGKILL); life%2 == 1 { // a third death would make it give a message up
+			p = w.start(0)
+			w.must(retry(t.Context(), delivered))
+			w.must(retry(t.Context(), func() error { return polling(fake) }))
+			w.end(p, syscall.SIGTERM)
+			w.must(delivered())
+		}
 	}
 
-	screen := func(person string) (texts []string) {
-		for _, m := range fake.Screen(work.Route{To: person}) {
-			texts = append(texts, m.Text)
-		}
-		return texts
-	}
-	// Only the part that was under way at a kill may repeat, so a repeat stands next to its first.
-	delivered := func() error {
-		for person, notes := range said {
-			var want []string
-			for _, note := range notes {
-				want = append(want, answer(note)...)
-			}
-			if got := screen(person); !slices.Equal(slices.Compact(slices.Clone(got)), want) || len(got) > len(want)+w.kills {
-				return fmt.Errorf("%s wrote %q and sees %q", person, notes, got)
-			}
-		}
-		if i := slices.IndexFunc(posts, func(p channeltest.Posted) bool { return !fake.Acknowledged(p) }); i >= 0 {
-			return fmt.Errorf("note-%d is not acknowledged", i)
-		}
-		return nil
-	}
-	p := w.start(0)
-	w.must(retry(t.Context(), delivered))
-	w.end(p, syscall.SIGTERM)
-	w.must(delivered())
 	t.Logf("%d kills, %d messages, %d parts repeated", w.kills, len(posts), len(fake.Calls("sendMessage"))-2*len(posts))
 	w.auditChats(note, said)
+}
+
+// polling succeeds once a gateway is up, and so ready for a signal.
+func polling(fake *faketelegram.Server) error {
+	if fake.Connections() == 0 {
+		return errors.New("nobody polls")
+	}
+	return nil
 }
 
 // auditChats checks that each person's session has each of their messages once, in order, with one answer.
