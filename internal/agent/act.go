@@ -52,10 +52,18 @@ func (l *Loop) act(ctx context.Context) (Result, error) {
 // nextBatch takes the first call, and with a read-only one the read-only calls that follow it.
 func (l *Loop) nextBatch(open []OpenCall) []OpenCall {
 	n := 0
-	for n < len(open) && n < maxParallel && open[n].Malformed == "" && l.Tools.ReadOnly(open[n].Name) {
+	for n < len(open) && n < maxParallel && open[n].Malformed == "" && l.readOnly(open[n]) {
 		n++
 	}
 	return open[:max(n, 1)]
+}
+
+// readOnly judges a call that wraps another by the one inside.
+func (l *Loop) readOnly(call OpenCall) bool {
+	if tools, ok := l.Tools.(interface{ Target(tool.Call) string }); ok {
+		call.Name = tools.Target(call.call(0))
+	}
+	return l.Tools.ReadOnly(call.Name)
 }
 
 // reasonNotToRun returns what the model is told in place of running call, or "".
@@ -63,7 +71,7 @@ func (l *Loop) reasonNotToRun(call OpenCall) (string, error) {
 	switch {
 	case call.Malformed != "":
 		return call.Malformed, nil
-	case call.Started && !l.Tools.ReadOnly(call.Name):
+	case call.Started && !l.readOnly(call):
 		return transcript.Interrupted, nil
 	case call.Answer != nil: // somebody took the trouble to answer
 		return "", nil

@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/attempt"
 	"chela/internal/config"
+	"chela/internal/cron"
 	"chela/internal/event"
 	"chela/internal/llm"
 	"chela/internal/lsp"
@@ -40,6 +41,8 @@ type Options struct {
 	// Provider stands in for the real model providers, as the demo's script does.
 	Provider llm.Provider
 	Store    store.Options
+	// Restart asks the gateway that this App serves to restart.
+	Restart func()
 }
 
 // App is a running chela.
@@ -60,16 +63,21 @@ type App struct {
 	channelStates atomic.Pointer[func() map[string]ChannelState]
 	chat          chatCommands
 	desk          *desk
+	restart       func()
+	started       []Step
+	jobs          *cron.Book
 }
 
 // Open opens the state folder that cfg names. It starts no work until it is sent some, or is told
 // to Recover.
 func Open(cfg *config.Config, opts Options) (*App, error) {
+	start := startup{lap: time.Now()}
 	db, err := store.Open(cfg.Paths.State, opts.Store)
 	if err != nil {
 		return nil, err
 	}
-	a := &App{Events: &event.Bus{}, Secrets: &secret.Set{}, store: db, commands: shell.NewSupervisor(), terminal: opts.Terminal}
+	start.done("store")
+	a := &App{restart: opts.Restart, Events: &event.Bus{}, Secrets: &secret.Set{}, store: db, commands: shell.NewSupervisor(), terminal: opts.Terminal}
 	if opts.Provider == nil {
 		opts.Provider = provider.New(func(name string) string { return cfg.Env[name] })
 	}
@@ -78,17 +86,23 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 		Store: db, Provider: opts.Provider, Commands: a.commands, Skills: skill.NewLibrary(), Secrets: a.Secrets, Host: host,
 		Memory: memory.New(cfg.Paths.State, db, a.Secrets),
 	}
+	start.done("providers and memory")
 	a.desk = newDesk()
+	a.jobs = a.newBook()
 	a.mcp = mcp.New(Version, a.Secrets)
 	a.builtin.Sources = a.sources()
 	a.plugins.Secrets, a.builtin.LoadPlugins = a.Secrets, a.loadPlugins
+	start.done("tool sources")
 	a.runner = runner.New(runner.Options{
 		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, OnDisown: a.commands.EndSession, Harnesses: []attempt.Harness{a.builtin},
 		External: func(job attempt.Job) []attempt.Harness {
 			return a.externalHarnesses(job.Config, job.Agent, job.Run.Input)
 		},
 	})
+	start.done("runner")
 	a.Reconfigure(cfg)
+	start.done("config in force")
+	a.started = start.steps
 	return a, nil
 }
 

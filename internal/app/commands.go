@@ -80,6 +80,7 @@ func builtInCommands() []Command {
 		{Name: "usage", Summary: "Show tokens and cost", run: (*App).usageCommand},
 		{Name: "context", Args: "[next]", Summary: "Show what takes up room in the request", run: (*App).contextCommand},
 		{Name: "explain", Args: "[run]", Summary: "Show what happened in the last run", run: (*App).explainCommand},
+		{Name: "tools", Args: "[why]", Summary: "List the tools, or why some were removed", run: (*App).toolsCommand},
 		{Name: "skill", Args: "NAME [input]", Summary: "Use a skill", run: (*App).skillCommand},
 		{Name: "help", Aliases: []string{"commands"}, Summary: "List these commands", forGuests: true, run: (*App).helpCommand},
 	}

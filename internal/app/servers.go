@@ -21,10 +21,11 @@ func (a *App) closeServers() {
 	both.Wait()
 }
 
-// forOwner keeps a source from guests, who can then neither call its servers nor cause them to start.
+// forOwner keeps a guest who could not call a source's servers from causing them to start. A pool that
+// is only being looked at has their tools, to show what removed them.
 func forOwner(source toolpool.Source) toolpool.Source {
 	return func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
-		if !run.Input.From.Owner {
+		if run.RunID != "" && run.Options().OnlyBuiltIn() {
 			return toolpool.Offer{}
 		}
 		return source(ctx, run)

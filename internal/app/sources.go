@@ -3,7 +3,9 @@ package app
 import (
 	"chela/internal/toolpool"
 	"chela/internal/tools/client"
+	"chela/internal/tools/cron"
 	"chela/internal/tools/message"
+	"chela/internal/tools/web"
 )
 
 // sources are where a run's tools come from, beside the file, command, skill and memory tools that
@@ -14,6 +16,9 @@ func (a *App) sources() []toolpool.Source {
 		a.sessionTools().Source,
 		forOwner(a.mcp.Offer),
 		forOwner(a.lsp.Offer),
+		cron.Source(a.jobs),
 		client.Source,
+		web.New().Source,
+		a.gatewayTool(),
 	}
 }

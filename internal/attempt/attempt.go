@@ -54,12 +54,14 @@ func (b *Builtin) RunAttempt(ctx context.Context, job Job) (result Result, err e
 	if err != nil {
 		return Result{}, err
 	}
-	session, err := a.openSession()
-	if err != nil {
-		return Result{}, err
+	t := turn{setup: setup}
+	for _, stage := range runStages() {
+		err = stage.run(ctx, a, &t)
+		if a.timed(stage.name); err != nil {
+			break
+		}
 	}
-	meter := a.meterEvents(setup, session)
-	return a.loop(ctx, setup, session, meter)
+	return t.result, err
 }
 
 // attempt is one pass through the stages. A preview has no Run, and stops after prepare.
@@ -71,6 +73,8 @@ type attempt struct {
 
 	trusted trust.Verdict
 	plugins Plugins
+
+	surveying bool // nothing is made, and no model is needed
 
 	stages []work.Stage
 	lap    time.Time
@@ -122,7 +126,6 @@ func (a *attempt) private() bool {
 }
 
 func (a *attempt) loop(ctx context.Context, s setup, session *session, meter meter) (Result, error) {
-	defer a.timed("loop")
 	keeper := a.newKeeper(s, session, meter)
 	if a.in.Compact {
 		done, err := keeper.Compact(ctx, s.request, a.in.Message.Text())

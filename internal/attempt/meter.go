@@ -23,7 +23,6 @@ type meter struct {
 }
 
 func (a *attempt) meterEvents(s setup, session *session) meter {
-	defer a.timed("events")
 	return meter{attempt: a, requests: a.newRecorder(s, session), zone: a.Agent.Location()}
 }
 

@@ -27,7 +27,9 @@ func (a *attempt) chooseModels(ctx context.Context) (models, error) {
 	defer a.timed("model")
 	chosen := cmp.Or(a.in.Options.Model, a.about.Settings.Model)
 	first, err := a.Models.Resolve(ctx, a.Agent, chosen)
-	if err != nil {
+	if err != nil && a.surveying {
+		return a.standIn(cmp.Or(chosen, a.Agent.Model.Primary), err), nil
+	} else if err != nil {
 		return models{}, &work.Error{Cause: work.CauseConfig, Err: err}
 	}
 	m := models{routes: []llm.Route{first}}

@@ -24,7 +24,6 @@ type session struct {
 }
 
 func (a *attempt) openSession() (*session, error) {
-	defer a.timed("session")
 	entries, err := a.Run.Live()
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"chela/internal/llm"
 	"chela/internal/memory"
+	"chela/internal/provider"
 	"chela/internal/skill"
 	"chela/internal/tool"
 	"chela/internal/toolpool"
@@ -18,8 +19,10 @@ import (
 func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 	defer a.timed("workspace")
 	dir := cmp.Or(a.in.Options.Workspace, a.Agent.Workspace)
-	if err := workspace.Prepare(dir, !a.Agent.SkipBootstrap); err != nil {
-		return tool.Place{}, &work.Error{Cause: work.CauseConfig, Err: err}
+	if !a.surveying {
+		if err := workspace.Prepare(dir, !a.Agent.SkipBootstrap); err != nil {
+			return tool.Place{}, &work.Error{Cause: work.CauseConfig, Err: err}
+		}
 	}
 	return tool.Place{
 		Workspace:  dir,
@@ -53,10 +56,8 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 		scope.RunID = a.Run.ID
 	}
 	var all toolpool.Offer
-	if a.in.From.Owner {
-		all.Tools = slices.Concat(a.machineTools(scope), s.skills.Tools(),
-			a.Memory.Tools(memory.Scope{Config: a.Config, Agent: a.Agent, Workspace: s.place.Workspace, SessionKey: a.about.Key, Private: a.private()}))
-	}
+	all.Tools = slices.Concat(a.machineTools(scope), s.skills.Tools(),
+		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: a.Agent, Workspace: s.place.Workspace, SessionKey: a.about.Key, Private: a.private()}))
 	for _, source := range append(slices.Clip(a.Sources), a.plugins.Offer) {
 		offer := source(ctx, scope)
 		all.Tools, all.Hooks = append(all.Tools, offer.Tools...), append(all.Hooks, offer.Hooks...)
@@ -64,7 +65,24 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 	if ceiling := a.in.Options.Tools.Ceiling; ceiling != nil {
 		all.Tools = slices.DeleteFunc(all.Tools, func(t tool.Tool) bool { return !slices.Contains(ceiling, t.Name) })
 	}
-	return toolpool.New(all.Tools, toolpool.Options{
-		Policies: a.Agent.Policies(model.Provider, model.ID), Hooks: all.Hooks, Secrets: a.Secrets, Place: s.place,
-	})
+	opts := scope.Options()
+	opts.Hooks, opts.Secrets = all.Hooks, a.Secrets
+	pool = toolpool.New(all.Tools, opts)
+	a.warnOfSkipped(model, pool)
+	return pool
+}
+
+// warnOfSkipped tells the owner, once in a process, of each tool that the provider cannot take.
+func (a *attempt) warnOfSkipped(model llm.Model, pool *toolpool.Pool) {
+	if !a.private() || model.API == "" || !pool.ListsExternal() {
+		return
+	}
+	for _, warning := range provider.Skipped(model, pool.Specs()) {
+		if a.Run != nil {
+			if _, told := a.warned.LoadOrStore(model.Ref()+warning, true); told {
+				continue
+			}
+		}
+		a.notify(model.Ref() + ": " + warning)
+	}
 }

@@ -22,7 +22,7 @@ import (
 
 func gatewayCommand(sys *System) *cobra.Command {
 	cmd := gatewayRunCommand(sys) // bare `gateway` runs it, as service files written for OpenClaw expect
-	cmd.Use, cmd.Short = "gateway", "Run the gateway, or call one of its methods"
+	cmd.Use, cmd.Short, cmd.Args = "gateway", "Run the gateway, or call one of its methods", noSubcommand
 	cmd.AddCommand(gatewayRunCommand(sys), gatewayCallCommand(sys), statusCommand(sys), healthCommand(sys))
 	return cmd
 }
@@ -97,9 +97,35 @@ func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
 		return err
 	}
 	f.apply(cfg)
-	a, err := sys.openApp(cfg, app.Options{})
+	var earlier *config.Config // the last that was served with
+	for {
+		life, restart := context.WithCancel(stop)
+		served, err := sys.serve(life, hurry, restart, cfg, f)
+		asked := life.Err() != nil && stop.Err() == nil
+		restart()
+		switch {
+		case !served && earlier != nil:
+			fmt.Fprintf(sys.Stderr, "The restart failed, so the earlier settings are used: %v\n", err)
+			cfg, earlier = earlier, nil
+		case !asked || err != nil:
+			return err
+		default:
+			earlier = cfg
+			if fresh, err := sys.loadConfig(); err != nil {
+				fmt.Fprintf(sys.Stderr, "Restarting with the earlier settings: %v\n", err)
+			} else {
+				f.apply(fresh)
+				cfg = fresh
+			}
+		}
+	}
+}
+
+// serve runs one gateway until stop ends, and reports whether it got as far as listening.
+func (sys *System) serve(stop, hurry context.Context, restart func(), cfg *config.Config, f gatewayFlags) (served bool, err error) {
+	a, err := sys.openApp(cfg, app.Options{Restart: restart})
 	if err != nil {
-		return err
+		return false, err
 	}
 	server, err := gateway.Listen(a, gateway.Options{Stderr: sys.Stderr, Services: services(a), Load: func() (*config.Config, error) {
 		cfg, err := config.Load(sys.Env)
@@ -108,10 +134,10 @@ func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
 		}
 		return cfg, err
 	}})
-	if err == nil {
+	if served = err == nil; served {
 		err = server.Serve(stop, hurry)
 	}
-	return errors.Join(err, a.Close())
+	return served, errors.Join(err, a.Close())
 }
 
 // twoSignals returns contexts that end at the first and at the second request to stop.

@@ -71,6 +71,7 @@ func rootCommand(sys *System) *cobra.Command {
 		channelsCommand(sys),
 		configCommand(sys),
 		contextCommand(sys),
+		cronCommand(sys),
 		demoCommand(sys),
 		explainCommand(sys),
 		gatewayCommand(sys),
@@ -91,6 +92,16 @@ func rootCommand(sys *System) *cobra.Command {
 		usageCommand(sys),
 		versionCommand(sys),
 	)
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, args []string) error {
+		topic, rest, err := root.Find(args)
+		if err == nil && topic.HasSubCommands() {
+			err = noSubcommand(topic, rest)
+		}
+		return err
+	}
+	root.AddCommand(surfaceCommands(sys)...)
 	return root
 }
 
@@ -149,15 +160,23 @@ func (sys *System) openApp(cfg *config.Config, opts app.Options) (*app.App, erro
 
 // connect returns the gateway if one is running or configured, and otherwise a chela of this process's own.
 func (sys *System) connect(ctx context.Context, to target) (app.Service, error) {
+	return sys.connectOr(ctx, to, sys.openLocal)
+}
+
+func (sys *System) connectOr(ctx context.Context, to target, local func(*config.Config) (app.Service, error)) (app.Service, error) {
 	cfg, err := sys.loadConfig()
 	if err != nil {
-		return nil, err
+		return sys.dialDespite(ctx, to, err)
 	}
 	if !to.local {
 		if gateway, err := sys.dial(ctx, cfg, to); gateway != nil || err != nil {
 			return gateway, err
 		}
 	}
+	return local(cfg)
+}
+
+func (sys *System) openLocal(cfg *config.Config) (app.Service, error) {
 	local, err := sys.openApp(cfg, app.Options{Terminal: true})
 	if err != nil {
 		return nil, err

@@ -22,6 +22,7 @@ type turnFlags struct {
 	address                    app.Address
 	model, thinking, workspace string
 	system, promptMode         string
+	filter                     work.ToolFilter
 }
 
 func (f *turnFlags) register(flags *pflag.FlagSet) {
@@ -34,6 +35,10 @@ func (f *turnFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.workspace, "workspace", "", "the folder to work in")
 	flags.StringVar(&f.system, "system", "", "text to add to the system prompt")
 	flags.StringVar(&f.promptMode, "prompt-mode", "", "how much of a system prompt to send: full, minimal or none")
+	flags.BoolVar(&f.filter.Simple, "simple-mode", false, "keep only the tools exec, read and edit")
+	flags.BoolVar(&f.filter.NoMCP, "no-mcp", false, "leave out the tools of MCP servers")
+	flags.StringSliceVar(&f.filter.Deny, "deny-tool", nil, "a tool's `name`, group or glob to leave out; may be given several times")
+	flags.StringSliceVar(&f.filter.DenyPrefix, "deny-prefix", nil, "leave out the tools whose names have this `prefix`; may be given several times")
 }
 
 // template returns an input that lacks only its id and its message.
@@ -42,7 +47,7 @@ func (f *turnFlags) template(ctx context.Context, sys *System, service app.Servi
 	if err != nil {
 		return work.Input{}, usageError("%w", err)
 	}
-	options := work.Options{Model: f.model, Thinking: thinking, System: f.system, PromptMode: work.PromptMode(f.promptMode)}
+	options := work.Options{Model: f.model, Thinking: thinking, System: f.system, PromptMode: work.PromptMode(f.promptMode), Tools: f.filter}
 	if f.workspace != "" {
 		options.Workspace = sys.path(f.workspace)
 		switch info, err := os.Stat(options.Workspace); {

@@ -75,8 +75,8 @@ func (l *loader) decodeFreeForm(n *node, v reflect.Value, f field) {
 }
 
 func (l *loader) decodeStruct(n *node, v reflect.Value, parent field) {
-	if n.kind == kindString {
-		if f, ok := l.schema.short(v.Type()); ok {
+	if n.kind == kindString || n.kind == kindBool {
+		if f, ok := l.schema.short(v.Type()); ok && (n.kind == kindBool) == (f.typ.Kind() == reflect.Bool) {
 			inner := *n
 			inner.key = f.name
 			n.kind = kindObject

@@ -149,7 +149,7 @@ func (e *edit) set(value *json5.Value) error {
 		return e.draft(n.file, editor.Append(n.value, value.Children[0]))
 	case len(rest) > 0 && n.kind == kindObject:
 		// The file has the short form, a bare string, which must now be spelled out.
-		short := &json5.Value{Kind: json5.String, Key: n.children[0].key, Text: n.value.Text}
+		short := &json5.Value{Kind: n.value.Kind, Key: n.children[0].key, Text: n.value.Text}
 		value.Children = slices.Insert(value.Children, 0, short)
 	}
 	return e.draft(n.file, editor.Replace(n.value, value))

@@ -54,6 +54,7 @@ func load(env Env, drafts map[string][]byte) *loader {
 	l.loadDotenv()
 	l.loadVariables(l.root)
 	moveOldKeys(l.root)
+	keepSessionsForEver(l.root)
 
 	// Other sections refer to the secret providers, so those are decoded first.
 	if sources := l.root.find("secrets"); sources != nil {
@@ -66,9 +67,11 @@ func load(env Env, drafts map[string][]byte) *loader {
 	l.finishMemory()
 	l.finishMCP()
 	l.finishLSP()
+	l.finishTools()
 	l.finishAgents()
 	l.finishSession()
 	l.finishGateway()
+	l.finishSchedules()
 	l.finishSecrets()
 	l.cfg.written = l.root
 	l.cfg.Warnings = l.warnings.report(&l.secrets)

@@ -148,7 +148,7 @@ func TestAccessSettingsFailClosed(t *testing.T) {
 		"{tools: {exec: {securty: 'deny'}}}":                        "did you mean security?",
 		"{tools: {exec: {security: 'allowlst'}}}":                   "allowlist",
 		"{tools: {exec: {host: 'node'}}}":                           "chela lacks",
-		"{tools: {toolsBySender: {x: {deny: ['exec']}}}}":           "remove it",
+		"{tools: {sandbox: {tools: {deny: ['exec']}}}}":           "remove it",
 		"{agents: {defaults: {tools: {deny: ['exec']}}}}":           "agents.defaults.tools",
 		"{agents: {defaults: {sandbox: {mode: 'al'}}}}":             "sandbox.mode",
 		"{agents: {defaults: {sandbox: {mod: 'all'}}}}":             "did you mean mode?",

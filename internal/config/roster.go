@@ -59,6 +59,7 @@ func (c *Config) Agent(id string) (Agent, error) {
 			schema{}.inherit(reflect.ValueOf(&agent.AgentDefaults).Elem(), reflect.ValueOf(m.AgentEntry), nil)
 			agent.Name, agent.key, agent.own, agent.Tools = cmp.Or(m.Name, m.ID), m.key, m.Tools, m.Tools
 			agent.Tools.ToolPolicy, agent.Tools.ByProvider = c.Tools.ToolPolicy, c.Tools.ByProvider
+			agent.Tools.ToolsBySender, agent.Tools.Subagents = c.Tools.ToolsBySender, c.Tools.Subagents
 		}
 	}
 	return agent, nil
@@ -228,6 +229,7 @@ func (l *loader) finishAgent(draft draftAgent) {
 	l.schema.inherit(reflect.ValueOf(draft.AgentEntry).Elem(), reflect.ValueOf(l.cfg.Agents.Defaults), draft.node)
 	l.schema.inherit(reflect.ValueOf(&draft.Tools).Elem(), reflect.ValueOf(l.cfg.Tools), draft.node.find("tools"))
 	draft.Tools.ToolPolicy, draft.Tools.ByProvider = own.Tools.ToolPolicy, own.Tools.ByProvider
+	draft.Tools.ToolsBySender, draft.Tools.Subagents = own.Tools.ToolsBySender, own.Tools.Subagents
 	l.finishAgentMemory(draft)
 	if own.Model.Primary != "" {
 		draft.Model = own.Model

@@ -8,6 +8,11 @@ type Tools struct {
 	Elevated   Elevated              `json:"elevated"`
 	FS         FS                    `json:"fs"`
 
+	ToolsBySender map[string]ToolLists `json:"toolsBySender" doc:"A further policy for a sender, which also grants tools to a guest. The first of channel:CHANNEL:ID, id:ID, guests and * holds."`
+	Subagents     SubagentTools        `json:"subagents"`
+	ToolSearch    ToolSearch           `json:"toolSearch" access:"false"`
+	Web           Web                  `json:"web"`
+
 	Sessions     SessionTools `json:"sessions"`
 	AgentToAgent AgentToAgent `json:"agentToAgent"`
 
@@ -40,6 +45,12 @@ type Exec struct {
 	Ask      string   `json:"ask" enum:"off,on-miss,always" doc:"When the owner is asked; off if unset."`
 	SafeBins []string `json:"safeBins" default:"[\"cut\",\"uniq\",\"head\",\"tail\",\"tr\",\"wc\"]" doc:"Filters that need no allowlist entry while they open no file."`
 	Host     string   `json:"host" default:"auto" enum:"auto,sandbox,gateway" lacks:"node" doc:"sandbox runs nothing outside the sandbox; gateway uses the system's own sandbox and never a container."`
+}
+
+// ToolSearch says when the schemas of servers' and plugins' tools load on demand.
+type ToolSearch struct {
+	Enabled        bool `json:"enabled" default:"true" short:"true" doc:"Past the threshold, list tool_search and tool_call in their place."`
+	ThresholdBytes int  `json:"thresholdBytes" default:"12000" min:"1" doc:"Most bytes of a request that these tools may take."`
 }
 
 // FS configures the file tools.

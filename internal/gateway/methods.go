@@ -60,6 +60,8 @@ func (s *Server) methodTable() map[string]method {
 		"exec.approvals.get":    {protocol.Approvals, anyTime, s.approvalsGet},
 		"chela.approvals":       {protocol.Approvals, anyTime, native(s.app.ApprovalsOf)},
 		"chela.decide":          {protocol.Approvals, anyTime, native(s.app.Decide)},
+		"chela.surface":         {write, anyTime, native(s.app.Surface)},
+		"chela.recent":          {read, anyTime, native(s.app.Recent)},
 		"chela.execPolicy":      {read, anyTime, native(s.app.Policy)},
 		"chela.allowlist":       {read, anyTime, native(s.app.Allowlist)},
 		"chela.allow":           {admin, anyTime, native(s.app.Allow)},
@@ -69,6 +71,15 @@ func (s *Server) methodTable() map[string]method {
 		"question.list":        {read, anyTime, always(object{"questions": []any{}})},
 		"plugin.approval.list": {read, anyTime, always([]any{})},
 		"taskSuggestions.list": {read, anyTime, always(object{"suggestions": []any{}})},
+
+		"cron.status": {read, anyTime, native(s.app.Cron().Status)},
+		"cron.list":   {read, anyTime, native(s.app.Cron().List)},
+		"cron.get":    {read, anyTime, native(s.app.Cron().Get)},
+		"cron.runs":   {read, anyTime, native(s.app.Cron().Runs)},
+		"cron.add":    {admin, anyTime, native(s.app.Cron().Add)},
+		"cron.update": {admin, anyTime, native(s.app.Cron().Update)},
+		"cron.remove": {admin, anyTime, native(s.app.Cron().Remove)},
+		"cron.run":    {admin, anyTime, native(s.app.Cron().RunNow)},
 
 		"channels.status":       {read, anyTime, native(s.app.Channels)},
 		"chela.address":         {read, anyTime, native(s.app.ResolveRoute)},
@@ -97,13 +108,16 @@ func (s *Server) methodTable() map[string]method {
 }
 
 func eventNames() []string {
-	return []string{"connect.challenge", "tick", "shutdown", "agent", "chat", "sessions.changed", "exec.approval.requested", "exec.approval.resolved", "chela.event"}
+	return []string{"connect.challenge", "tick", "shutdown", "agent", "chat", "sessions.changed", "cron", "exec.approval.requested", "exec.approval.resolved", "chela.event"}
 }
 
 // with gives a handler its parameters. Unknown ones are ignored, since each release of a client
 // sends new ones.
 func with[P any](handle func(*request, P) (any, error)) func(*request) (any, error) {
 	return func(r *request) (any, error) {
+		if err := protocol.CheckValues(r.Params); err != nil {
+			return nil, badRequest("invalid %s params: %v", r.Method, err)
+		}
 		var params P
 		if len(r.Params) > 0 {
 			if err := json.Unmarshal(r.Params, &params); err != nil {

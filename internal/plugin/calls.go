@@ -38,7 +38,7 @@ type result struct {
 	IsError bool   `json:"isError"`
 }
 
-// Offer is a toolpool.Source. Hooks stand around everybody's calls; the tools are the owner's.
+// Offer is a toolpool.Source. Hooks stand around everybody's calls; the pool says who gets the tools.
 func (s *Set) Offer(_ context.Context, run toolpool.Scope) (offer toolpool.Offer) {
 	for _, problem := range s.problems {
 		if run.RunID == "" || run.Private && s.host.isNews(problem) {
@@ -50,7 +50,7 @@ func (s *Set) Offer(_ context.Context, run toolpool.Scope) (offer toolpool.Offer
 		if len(p.Hooks.BeforeTool)+len(p.Hooks.AfterTool) > 0 {
 			offer.Hooks = append(offer.Hooks, s.hook(p, caller, run.Notify))
 		}
-		if caller.Owner {
+		if run.RunID == "" || !run.Options().OnlyBuiltIn() {
 			for _, spec := range p.Tools {
 				offer.Tools = append(offer.Tools, s.tool(p, spec, caller))
 			}

@@ -1,4 +1,11 @@
 package toolpool
 
+import (
+	"chela/internal/llm"
+	"chela/internal/tool"
+)
+
 // Matches reports whether a list of names, groups and globs, as a policy has, takes in a tool.
-func Matches(entries []string, name string) bool { return firstMatch(entries, canonical(name)) != "" }
+func Matches(entries []string, name string) bool {
+	return firstMatch(entries, tool.Tool{ToolSpec: llm.ToolSpec{Name: name}}) != ""
+}

@@ -2,6 +2,7 @@
 package toolpool
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,49 +19,82 @@ import (
 // Options says what a pool allows, and where and how far its results are cut.
 type Options struct {
 	Policies []config.NamedPolicy // a tool must pass every one
-	Hooks    []Hook               // the first is the outermost
-	Secrets  *secret.Set
-	Place    tool.Place
+	Limits
+	Hooks   []Hook // the first is the outermost
+	Secrets *secret.Set
+	Place   tool.Place
+	// ListBytes is the most that the tools of servers and plugins may take in a request. Past it
+	// their schemas load on demand. Zero lists them all.
+	ListBytes int
 }
 
-// Removal is a tool that is not in the pool, with the config rule that took it out.
-type Removal struct{ Name, Rule string }
+const builtIn = "built-in"
+
+// Entry describes a tool to a person.
+type Entry struct {
+	Name        string `json:"name"`
+	Source      string `json:"source"`
+	Origin      string `json:"origin,omitempty"`
+	Description string `json:"description"`
+	ReadOnly    bool   `json:"readOnly"`
+	OnDemand    bool   `json:"onDemand,omitempty"`
+	RenamedFrom string `json:"renamedFrom,omitempty"`
+	Removed     bool   `json:"removed,omitempty"`
+	Rule        string `json:"rule,omitempty"` // what removed it
+}
+
+func (m member) entry() Entry {
+	e := Entry{
+		Name: m.Name, Source: cmp.Or(string(m.Source), builtIn), Origin: m.Origin,
+		Description: strings.TrimSpace(m.Description), ReadOnly: m.ReadOnly, OnDemand: m.onDemand,
+	}
+	if m.ownName != m.Name {
+		e.RenamedFrom = m.ownName
+	}
+	return e
+}
 
 // Pool is the tools of one run. It is safe for concurrent use.
 type Pool struct {
-	tools   []tool.Tool // sorted by name
-	removed []Removal
+	tools   []member // sorted by name
+	removed []Entry
 	scope   toolkit.Scope
 	place   tool.Place
 	hooks   []Hook
 }
 
-// New applies the policies to tools. Of two tools with one name, the first stays.
+// New computes a pool. The model's list, dispatch and every listing come from it.
 func New(tools []tool.Tool, opts Options) *Pool {
-	sorted := slices.Clone(tools)
-	slices.SortStableFunc(sorted, func(a, b tool.Tool) int { return strings.Compare(a.Name, b.Name) })
 	p := &Pool{place: opts.Place, hooks: opts.Hooks, scope: toolkit.Scope{Secrets: opts.Secrets}}
-	for _, t := range slices.CompactFunc(sorted, func(a, b tool.Tool) bool { return a.Name == b.Name }) {
-		if rule := removedBy(opts.Policies, t.Name); rule != "" {
-			p.removed = append(p.removed, Removal{Name: t.Name, Rule: rule})
-			p.scope.Withheld = append(p.scope.Withheld, t.Name)
+	for _, m := range named(tools) {
+		if rule := opts.removedBy(m); rule != "" {
+			p.remove(m, rule)
 		} else {
-			p.tools = append(p.tools, t)
+			p.tools = append(p.tools, m)
 		}
 	}
+	p.deferSchemas(opts)
 	return p
 }
 
-// Specs describes the tools to a model, sorted by name.
+func (p *Pool) remove(m member, rule string) {
+	e := m.entry()
+	e.Removed, e.Rule = true, rule
+	p.removed, p.scope.Withheld = append(p.removed, e), append(p.scope.Withheld, m.Name)
+}
+
+// Specs describes the tools that a model's request lists, sorted by name.
 func (p *Pool) Specs() []llm.ToolSpec {
 	var specs []llm.ToolSpec
-	for _, t := range p.tools {
-		specs = append(specs, t.ToolSpec)
+	for _, m := range p.tools {
+		if !m.onDemand {
+			specs = append(specs, m.ToolSpec)
+		}
 	}
 	return specs
 }
 
-// Names lists the tools in the pool, sorted.
+// Names lists the tools in the pool, those on demand too, sorted.
 func (p *Pool) Names() []string {
 	names := make([]string, len(p.tools))
 	for i, t := range p.tools {
@@ -69,8 +103,22 @@ func (p *Pool) Names() []string {
 	return names
 }
 
-// Removed lists the tools that policy took out, sorted by name.
-func (p *Pool) Removed() []Removal { return slices.Clone(p.removed) }
+// ListsExternal reports whether Specs has a tool whose schema is not chela's own.
+func (p *Pool) ListsExternal() bool {
+	return slices.ContainsFunc(p.tools, func(m member) bool { return m.Source != tool.BuiltIn && !m.onDemand })
+}
+
+// Entries describes the tools that Names lists.
+func (p *Pool) Entries() []Entry {
+	entries := make([]Entry, len(p.tools))
+	for i, m := range p.tools {
+		entries[i] = m.entry()
+	}
+	return entries
+}
+
+// Removed lists the tools that a rule took out.
+func (p *Pool) Removed() []Entry { return slices.Clone(p.removed) }
 
 // ReadOnly reports whether a call by this name may run beside others, and again after a crash.
 func (p *Pool) ReadOnly(name string) bool {
@@ -88,13 +136,22 @@ func (p *Pool) dispatch(ctx context.Context, call tool.Call) (result tool.Result
 	if !ok {
 		return p.missing(call.Name)
 	}
+	if t.Name == callTool {
+		inner, err := p.open(t, call)
+		if err != nil {
+			return tool.Errorf("%s was not run: %v", t.Name, err)
+		}
+		return p.dispatch(ctx, inner)
+	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			result = tool.Errorf("The tool %s crashed (%v). It may have done part of its work; check before trying again.", t.Name, cause)
 		}
 	}()
 	args, notes, err := checkArguments(t.ToolSpec, call.Arguments)
-	if err != nil {
+	if err != nil && t.onDemand { // the model may never have seen them
+		return tool.Errorf("%s was not run: %v\nParameters: %s", t.Name, err, t.Schema)
+	} else if err != nil {
 		return tool.Errorf("%s was not run: %v", t.Name, err)
 	}
 	if ctx.Err() != nil {
@@ -108,10 +165,11 @@ func (p *Pool) dispatch(ctx context.Context, call tool.Call) (result tool.Result
 	return result
 }
 
-func through(ctx context.Context, hooks []Hook, t tool.Tool, call tool.Call) tool.Result {
+func through(ctx context.Context, hooks []Hook, t member, call tool.Call) tool.Result {
 	if len(hooks) > 0 {
 		return hooks[0](ctx, call, func(ctx context.Context, call tool.Call) tool.Result { return through(ctx, hooks[1:], t, call) })
 	}
+	call.Name = t.ownName
 	result, err := t.Run(ctx, call)
 	if err != nil {
 		result.IsError = true
@@ -121,14 +179,14 @@ func through(ctx context.Context, hooks []Hook, t tool.Tool, call tool.Call) too
 }
 
 // find takes the exact name first, so that a real tool named like an alias stays reachable.
-func (p *Pool) find(name string) (tool.Tool, bool) {
-	i := slices.IndexFunc(p.tools, func(t tool.Tool) bool { return t.Name == name })
+func (p *Pool) find(name string) (member, bool) {
+	i := slices.IndexFunc(p.tools, func(t member) bool { return t.Name == name })
 	if i < 0 && !slices.Contains(p.scope.Withheld, name) {
 		name = calledName(name)
-		i = slices.IndexFunc(p.tools, func(t tool.Tool) bool { return strings.EqualFold(t.Name, name) })
+		i = slices.IndexFunc(p.tools, func(t member) bool { return strings.EqualFold(t.Name, name) })
 	}
 	if i < 0 {
-		return tool.Tool{}, false
+		return member{}, false
 	}
 	return p.tools[i], true
 }
@@ -146,18 +204,30 @@ func calledName(name string) string {
 }
 
 func (p *Pool) missing(name string) tool.Result {
+	var listed []string
+	for _, spec := range p.Specs() {
+		listed = append(listed, spec.Name)
+	}
 	names := p.Names()
-	offer := "The tools are: " + strings.Join(names, ", ") + "."
+	offer := "The tools are: " + strings.Join(listed, ", ") + "."
 	if len(names) == 0 {
 		offer = "There are no tools in this run; answer in text."
 	}
 	for _, r := range p.removed {
 		if r.Name == name || strings.EqualFold(r.Name, calledName(name)) {
-			return tool.Errorf("The tool %s is not allowed here (%s). %s", r.Name, r.Rule, offer)
+			return tool.Errorf("The tool %s "+notAllowed+"%s). %s", r.Name, r.Rule, offer)
 		}
 	}
 	if near := texts.Nearest(name, names); near != "" {
 		offer = "Did you mean " + near + "? " + offer
 	}
 	return tool.Errorf("There is no tool named %q. %s", texts.Line(p.scope.Secrets.Mask(name), 80), offer)
+}
+
+const notAllowed = "is not allowed here ("
+
+// Refused reports whether a result is a pool's refusal of a tool that a rule removed.
+func Refused(result tool.Result) bool {
+	words := strings.SplitN(llm.JoinText(result.Content), " ", 4)
+	return result.IsError && len(words) == 4 && strings.HasPrefix(words[3], notAllowed)
 }

@@ -1,4 +1,4 @@
-package toolpool
+package toolpool_test
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"chela/internal/llm"
 	"chela/internal/secret"
 	"chela/internal/tool"
+	"chela/internal/toolpool"
 	"chela/internal/tools/files"
 	"chela/internal/tools/shell"
 )
@@ -33,13 +34,13 @@ func echoes() []tool.Tool {
 	return tools
 }
 
-func call(p *Pool, name, args string) (string, tool.Result) {
+func call(p *toolpool.Pool, name, args string) (string, tool.Result) {
 	result := p.Run(context.Background(), tool.Call{Name: name, Arguments: json.RawMessage(args)})
 	return llm.JoinText(result.Content), result
 }
 
-func returning(result tool.Result, opts Options) *Pool {
-	return New([]tool.Tool{{ToolSpec: llm.ToolSpec{Name: "t"}, Run: func(context.Context, tool.Call) (tool.Result, error) { return result, nil }}}, opts)
+func returning(result tool.Result, opts toolpool.Options) *toolpool.Pool {
+	return toolpool.New([]tool.Tool{{ToolSpec: llm.ToolSpec{Name: "t"}, Run: func(context.Context, tool.Call) (tool.Result, error) { return result, nil }}}, opts)
 }
 
 func TestPolicyHoldsInTheListAndAtDispatch(t *testing.T) {
@@ -60,11 +61,11 @@ func TestPolicyHoldsInTheListAndAtDispatch(t *testing.T) {
 		{[]policy{{Allow: []string{"read", "exec"}}, {Allow: []string{"group:runtime"}}}, "exec"},
 		{[]policy{{Allow: []string{"group:nothing"}}}, ""},
 	} {
-		var opts Options
+		var opts toolpool.Options
 		for _, p := range c.policies {
 			opts.Policies = append(opts.Policies, config.NamedPolicy{Key: "tools", ToolPolicy: p})
 		}
-		pool := New(echoes(), opts)
+		pool := toolpool.New(echoes(), opts)
 		var names []string
 		for _, spec := range pool.Specs() {
 			names = append(names, spec.Name)
@@ -83,7 +84,7 @@ func TestPolicyHoldsInTheListAndAtDispatch(t *testing.T) {
 }
 
 func TestSlipsAreMended(t *testing.T) {
-	pool := New(echoes(), Options{})
+	pool := toolpool.New(echoes(), toolpool.Options{})
 	const edit = `edit {"edits":[{"newText":"b","oldText":"a"}],"path":"f"}`
 	for _, c := range [][3]string{
 		{"Read", `{"file_path":"f","offset":"5","limit":2.0,"column":null,"cursor":null}`, `read {"limit":2,"offset":5,"path":"f"}`},
@@ -106,7 +107,7 @@ func TestSlipsAreMended(t *testing.T) {
 }
 
 func TestBadCallsSayWhatToCorrect(t *testing.T) {
-	pool := New(echoes(), Options{})
+	pool := toolpool.New(echoes(), toolpool.Options{})
 	for _, c := range [][3]string{
 		{"raed", `{}`, "Did you mean read? The tools are: edit, exec, glob, grep, process, read, write."},
 		{"read", ``, `"path" is missing`},
@@ -137,7 +138,7 @@ func TestFailingToolsStillGiveAResult(t *testing.T) {
 		"t failed: bad":  func() error { return errors.New("bad") },
 		"(no output)":    func() error { return nil },
 	} {
-		pool := New([]tool.Tool{{ToolSpec: llm.ToolSpec{Name: "t"}, Run: func(context.Context, tool.Call) (tool.Result, error) { return tool.Result{}, run() }}}, Options{})
+		pool := toolpool.New([]tool.Tool{{ToolSpec: llm.ToolSpec{Name: "t"}, Run: func(context.Context, tool.Call) (tool.Result, error) { return tool.Result{}, run() }}}, toolpool.Options{})
 		if text, result := call(pool, "t", ""); !strings.Contains(text, want) || result.IsError != (want != "(no output)") {
 			t.Errorf("got %q, want %q", text, want)
 		}
@@ -148,7 +149,7 @@ func TestLongResultKeepsHeadAndTailAndSpills(t *testing.T) {
 	for _, body := range []string{strings.Repeat("汉字🙂", 20_000), strings.Repeat("x\n", 3000)} {
 		whole := "START" + body + "END"
 		dir := t.TempDir()
-		pool := returning(tool.Text(whole), Options{Place: tool.Place{SpillDir: dir, MaxBytes: 50_000, MaxLines: 100}})
+		pool := returning(tool.Text(whole), toolpool.Options{Place: tool.Place{SpillDir: dir, MaxBytes: 50_000, MaxLines: 100}})
 		prints := map[string]bool{}
 		for _, limit := range []int{50_000, 1000, 1001, 1002, 1003, 100} {
 			result := pool.Run(t.Context(), tool.Call{Name: "t", MaxBytes: limit})
@@ -172,7 +173,7 @@ func TestSecretsAreMaskedBeforeTheCut(t *testing.T) {
 	secrets.Add(key)
 	result := tool.Text(strings.Repeat(key+"\xff", 500))
 	result.Details, _ = json.Marshal(map[string]any{"list": []string{key}, "n": 1})
-	text, got := call(returning(result, Options{Secrets: secrets, Place: tool.Place{SpillDir: dir, MaxBytes: 999}}), "t", "")
+	text, got := call(returning(result, toolpool.Options{Secrets: secrets, Place: tool.Place{SpillDir: dir, MaxBytes: 999}}), "t", "")
 	saved, _ := filepath.Glob(filepath.Join(dir, "*"))
 	data, _ := os.ReadFile(saved[0])
 	if strings.Contains(text+string(data), "Q") || !utf8.ValidString(text) || string(got.Details) != `{"list":["[secret hidden]"],"n":1}` {
@@ -181,7 +182,7 @@ func TestSecretsAreMaskedBeforeTheCut(t *testing.T) {
 }
 
 func TestBuiltinSpecsAreSmallAndPlain(t *testing.T) {
-	data, err := json.Marshal(New(builtins(), Options{}).Specs())
+	data, err := json.Marshal(toolpool.New(builtins(), toolpool.Options{}).Specs())
 	if err != nil || len(data) > 4500 || strings.Contains(string(data), `Of":`) {
 		t.Errorf("%d bytes, %v", len(data), err)
 	}
@@ -190,11 +191,11 @@ func TestBuiltinSpecsAreSmallAndPlain(t *testing.T) {
 func FuzzArguments(f *testing.F) {
 	f.Add(`{"path":"f","edits":"[{\"old_text\":1e3,\"newText\":true}]"}`)
 	f.Add(`{"command":"x","env":{"a":null},"timeout":"1e400","edits":[null]}`)
-	specs := New(builtins(), Options{}).Specs()
+	specs := toolpool.New(builtins(), toolpool.Options{}).Specs()
 	f.Fuzz(func(t *testing.T, raw string) {
 		for _, spec := range specs {
-			if args, _, err := checkArguments(spec, json.RawMessage(raw)); err == nil {
-				if again, _, err := checkArguments(spec, args); err != nil || string(again) != string(args) {
+			if args, _, err := toolpool.CheckArguments(spec, json.RawMessage(raw)); err == nil {
+				if again, _, err := toolpool.CheckArguments(spec, args); err != nil || string(again) != string(args) {
 					t.Errorf("%s became %s, then %s, %v", raw, args, again, err)
 				}
 			}
@@ -204,12 +205,12 @@ func FuzzArguments(f *testing.F) {
 
 func BenchmarkNew(b *testing.B) {
 	for b.Loop() {
-		New(builtins(), Options{Policies: []config.NamedPolicy{{Key: "tools", ToolPolicy: config.ToolPolicy{Profile: "coding"}}}})
+		toolpool.New(builtins(), toolpool.Options{Policies: []config.NamedPolicy{{Key: "tools", ToolPolicy: config.ToolPolicy{Profile: "coding"}}}})
 	}
 }
 
 func BenchmarkDispatch(b *testing.B) {
-	pool := New(echoes(), Options{})
+	pool := toolpool.New(echoes(), toolpool.Options{})
 	for b.Loop() {
 		call(pool, "read", `{"path":"f","limit":5}`)
 	}

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/app"
+	"chela/internal/event"
+	"chela/internal/llm"
+	"chela/internal/texts"
+	"chela/internal/toolpool"
+	"chela/internal/work"
+)
+
+// bootstrapReport is one turn, from start-up to its result.
+type bootstrapReport struct {
+	Prompt string `json:"prompt"`
+	DryRun bool   `json:"dryRun"`
+	app.Surface
+	Matches []app.Match   `json:"matches"`
+	Ran     []executed    `json:"executed"`
+	Denials []executed    `json:"denials"`
+	Events  []event.Kind  `json:"events"`
+	Result  *work.Outcome `json:"result"`
+	History []string      `json:"history"`
+}
+
+// executed is a command or a tool call of the turn.
+type executed struct {
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	Failed bool   `json:"failed"`
+	Output string `json:"output"`
+}
+
+func bootstrapCommand(sys *System) *cobra.Command {
+	var (
+		l      listing
+		limit  int
+		dryRun bool
+	)
+	cmd := takesPrompt(l.command(sys, "bootstrap PROMPT", "Run one turn, and report on all of it", nil), &limit)
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "stop before the model, and store nothing")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !dryRun && (l.guest != "" || l.subagent) {
+			return usageError("--guest and --subagent need --dry-run")
+		}
+		return sys.using(cmd.Context(), l.target, func(service app.Service) error {
+			in, s, err := l.survey(cmd.Context(), sys, service)
+			if err != nil {
+				return err
+			}
+			prompt := strings.Join(args, " ")
+			r := bootstrapReport{
+				Prompt: prompt, DryRun: dryRun, Surface: s, Matches: s.Route(prompt, limit),
+				Ran: []executed{}, Denials: []executed{}, Events: []event.Kind{}, History: []string{},
+			}
+			if !dryRun {
+				if err = r.run(cmd.Context(), service, withMessage(in, llm.Text(prompt))); r.Result == nil {
+					return err
+				}
+			}
+			return errors.Join(err, l.print(sys)(r, r.lines(l.describe(s))))
+		})
+	}
+	return cmd
+}
+
+// run takes the turn. Its output is a report, so nobody is asked for approvals.
+func (r *bootstrapReport) run(ctx context.Context, service app.Service, in work.Input) error {
+	in.Mode, in.CanAsk = work.Followup, false
+	signals, release := catchSignals()
+	defer release()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	t := &turn{in: in, abandon: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(t.done)
+		t.outcome, t.err = service.Turn(ctx, in, func(e event.Event) {
+			if e.RunID == in.ID {
+				r.observe(e)
+			}
+		})
+	}()
+	var interrupted error
+	select {
+	case <-t.done:
+	case <-signals:
+		t.stop(context.WithoutCancel(ctx), service)
+		interrupted = &exitError{status: exitInterrupted}
+	}
+	if t.err != nil {
+		return t.err
+	}
+	r.Result = &t.outcome
+	if len(t.outcome.Stages) > 0 {
+		r.Steps = slices.DeleteFunc(r.Steps, func(s app.Step) bool { return s.Source == "attempt" })
+		for _, stage := range t.outcome.Stages {
+			r.Steps = append(r.Steps, app.StepOf(stage, "attempt"))
+		}
+	}
+	word := strings.ToLower(strings.TrimSuffix(strings.Fields(r.Prompt)[0], ":"))
+	for _, c := range r.Commands {
+		if name, slash := strings.CutPrefix(word, "/"); slash && (c.Name == name || slices.Contains(c.Aliases, name)) {
+			r.Ran = slices.Insert(r.Ran, 0, executed{"command", c.Name, string(c.Source), t.failure() != nil, texts.Line(t.outcome.Reply, 200)})
+		}
+	}
+	history, err := ask(ctx, service, "chela.recent", (*app.App).Recent, in.SessionKey)
+	r.History = append(r.History, history...)
+	return cmp.Or(interrupted, t.failure(), err)
+}
+
+func (r *bootstrapReport) observe(e event.Event) {
+	if n := len(r.Events); n == 0 || r.Events[n-1] != e.Kind || e.Kind != event.Text && e.Kind != event.Thinking {
+		r.Events = append(r.Events, e.Kind)
+	}
+	if e.Kind != event.ToolResult {
+		return
+	}
+	call := executed{Kind: "tool", Name: e.Call.Name, Failed: e.Result.IsError, Output: texts.Line(llm.JoinText(e.Result.Content), 200)}
+	for _, t := range slices.Concat(r.Tools, r.Removed) {
+		if t.Name == call.Name {
+			call.Source = t.Source
+		}
+	}
+	if toolpool.Refused(*e.Result) {
+		r.Denials = append(r.Denials, call)
+	} else {
+		r.Ran = append(r.Ran, call)
+	}
+}
+
+func bullets[T any](items []T, describe func(T) string) (lines []string) {
+	for _, item := range items {
+		lines = append(lines, "- "+describe(item))
+	}
+	return lines
+}
+
+func (r *bootstrapReport) lines(setup []string) []string {
+	call := func(c executed) string {
+		if c.Failed {
+			return fmt.Sprintf("%s `%s` failed: %s", c.Kind, c.Name, c.Output)
+		}
+		return fmt.Sprintf("%s `%s`: %s", c.Kind, c.Name, c.Output)
+	}
+	result := []string{"This was a dry run: no model was asked, and nothing was stored."}
+	if o := r.Result; o != nil {
+		result = []string{fmt.Sprintf("Run %s: %s, %d tokens.", o.RunID, o.Status, o.Usage.Total), "", cmp.Or(o.Error, o.Reply)}
+	}
+	return slices.Concat(
+		[]string{"# Bootstrap", "", "Prompt: " + texts.Line(r.Prompt, 500)},
+		section("Context", []string{"- Session: " + r.SessionKey, "- Workspace: " + r.Workspace, fmt.Sprintf("- System prompt: %d bytes", r.PromptBytes)}),
+		section("Set-up", append(setup, fmt.Sprintf("- Command count: %d", len(r.Commands)))),
+		section("Start-up steps", bullets(r.Steps, func(s app.Step) string {
+			if !s.Ran {
+				return s.Name + ": not run"
+			}
+			return fmt.Sprintf("%s: %.1f ms", s.Name, s.Ms)
+		})),
+		section("Routed matches", matchLines(r.Matches, "- %s `%s`: %.2f (%s)")),
+		section("Commands and tools run", bullets(r.Ran, call)),
+		section("Permission denials", append(bullets(r.Denials, call), app.ToolLines(r.Removed)...)),
+		section("Stream events", bullets(r.Events, func(k event.Kind) string { return string(k) })),
+		section("Result", result),
+		section("History", bullets(r.History, strings.TrimSpace)),
+	)
+}

@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/app"
+	"chela/internal/texts"
+	"chela/internal/work"
+)
+
+// listing is a command that prints a part of what a run could do.
+type listing struct {
+	turnFlags
+	guest            string
+	subagent, asJSON bool
+}
+
+// view gives a listing's value for --json, and its lines for a person.
+type view func(s app.Surface, args []string) (value any, lines []string)
+
+func (l *listing) command(sys *System, use, short string, show view) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, args []string) error {
+		return sys.using(cmd.Context(), l.target, func(service app.Service) error {
+			_, s, err := l.survey(cmd.Context(), sys, service)
+			if err != nil {
+				return err
+			}
+			return l.print(sys)(show(s, args))
+		})
+	}}
+	flags := cmd.Flags()
+	l.register(flags)
+	flags.StringVar(&l.guest, "guest", "", "as a guest: any, or with --guest=CHANNEL:ID that one")
+	flags.Lookup("guest").NoOptDefVal = "any"
+	flags.BoolVar(&l.subagent, "subagent", false, "as a sub-agent")
+	flags.BoolVar(&l.asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func (l *listing) survey(ctx context.Context, sys *System, service app.Service) (in work.Input, s app.Surface, err error) {
+	if in, err = l.template(ctx, sys, service); err != nil {
+		return in, s, err
+	}
+	if l.guest != "" {
+		channel, id, ok := strings.Cut(strings.TrimPrefix(l.guest, "channel:"), ":")
+		if !ok && l.guest != "any" {
+			return in, s, usageError("--guest takes CHANNEL:ID, such as --guest=telegram:12345")
+		}
+		in.From = work.Sender{Channel: channel, ID: id}
+	}
+	if l.subagent {
+		in.Lane = work.Nested
+	}
+	s, err = ask(ctx, service, "chela.surface", (*app.App).Surface, in)
+	for _, notice := range s.Notices {
+		fmt.Fprintln(sys.Stderr, texts.Printable(notice))
+	}
+	return in, s, err
+}
+
+func (l *listing) print(sys *System) func(any, []string) error {
+	return func(value any, lines []string) error {
+		if l.asJSON {
+			return printJSON(sys.Stdout, value)
+		}
+		_, err := fmt.Fprintln(sys.Stdout, texts.Printable(strings.Join(lines, "\n")))
+		return err
+	}
+}
+
+func section(title string, lines []string) []string {
+	if len(lines) == 0 {
+		lines = []string{"None."}
+	}
+	return append([]string{"", "## " + title, ""}, lines...)
+}
+
+func surfaceCommands(sys *System) []*cobra.Command {
+	tools := new(listing).command(sys, "tools", "List the tools that a run has", func(s app.Surface, _ []string) (any, []string) {
+		return s.Tools, append([]string{fmt.Sprintf("Tools: %d", len(s.Tools))}, app.ToolLines(s.Tools)...)
+	})
+	graph := new(listing).command(sys, "bootstrap-graph", "List the stages of start-up and of a run, in order", func(s app.Surface, _ []string) (any, []string) {
+		lines := []string{"# Bootstrap graph", ""}
+		for i, step := range s.Steps {
+			lines = append(lines, fmt.Sprintf("%d. %s (%s)", i+1, step.Name, step.Source))
+		}
+		return s.Steps, lines
+	})
+	return []*cobra.Command{tools, graph, toolPoolCommand(sys), commandsCommand(sys, false), commandsCommand(sys, true), routeCommand(sys), bootstrapCommand(sys)}
+}
+
+func toolPoolCommand(sys *System) *cobra.Command {
+	var (
+		l   listing
+		why bool
+	)
+	cmd := l.command(sys, "tool-pool", "Show the tool pool under the present policy", func(s app.Surface, _ []string) (any, []string) {
+		lines := slices.Concat([]string{"# Tool pool", ""}, l.describe(s), section("Tools", app.ToolLines(s.Tools)))
+		if why {
+			return append(s.Tools, s.Removed...), append(lines, section("Removed", app.ToolLines(s.Removed))...)
+		}
+		return s.Tools, lines
+	})
+	cmd.Flags().BoolVar(&why, "why", false, "also list what was removed, and by which rule")
+	return cmd
+}
+
+func (l *listing) describe(s app.Surface) []string {
+	sender := "the owner"
+	if l.guest != "" {
+		sender = "a guest (" + l.guest + ")"
+	}
+	return []string{
+		"- Sender: " + sender, "- Model: " + cmp.Or(s.Model, "none"),
+		fmt.Sprintf("- Simple mode: %t", l.filter.Simple), fmt.Sprintf("- Include MCP: %t", !l.filter.NoMCP),
+		"- Denied tools: " + cmp.Or(strings.Join(l.filter.Deny, ", "), "none"),
+		"- Denied prefixes: " + cmp.Or(strings.Join(l.filter.DenyPrefix, ", "), "none"),
+		fmt.Sprintf("- Tool count: %d", len(s.Tools)),
+	}
+}
+
+func commandsCommand(sys *System, graph bool) *cobra.Command {
+	use, short := "commands", "List the slash commands"
+	if graph {
+		use, short = "command-graph", "List the slash commands by where they come from"
+	}
+	var noPlugins, noSkills bool
+	cmd := new(listing).command(sys, use, short, func(s app.Surface, _ []string) (any, []string) {
+		commands, lines := []app.Command{}, []string{"# Commands"}
+		for _, source := range []app.Source{app.BuiltIn, app.FromPlugin, app.FromSkill} {
+			var some []string
+			for _, c := range s.Commands {
+				if c.Source == source && (!noPlugins || source != app.FromPlugin) && (!noSkills || source != app.FromSkill) {
+					commands = append(commands, c)
+					some = append(some, fmt.Sprintf("- `%s` (%s): %s", strings.TrimSpace("/"+c.Name+" "+c.Args), source, texts.Line(c.Summary, 100)))
+				}
+			}
+			if graph {
+				some = section(fmt.Sprintf("%s (%d)", source, len(some)), some)
+			}
+			lines = append(lines, some...)
+		}
+		return commands, lines
+	})
+	cmd.Flags().BoolVar(&noPlugins, "no-plugin-commands", false, "leave out the commands of plugins")
+	cmd.Flags().BoolVar(&noSkills, "no-skill-commands", false, "leave out the commands of skills")
+	return cmd
+}
+
+// takesPrompt has a command take a prompt, and a limit on its matches.
+func takesPrompt(cmd *cobra.Command, limit *int) *cobra.Command {
+	cmd.Flags().IntVar(limit, "limit", 5, "most matches")
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if strings.TrimSpace(strings.Join(args, "")) == "" || *limit < 1 {
+			return usageError("give a prompt, in quotes, and a --limit of 1 or more")
+		}
+		return nil
+	}
+	return cmd
+}
+
+func routeCommand(sys *System) *cobra.Command {
+	var limit int
+	return takesPrompt(new(listing).command(sys, "route PROMPT", "Show the commands and tools that a prompt points to", func(s app.Surface, args []string) (any, []string) {
+		matches := s.Route(strings.Join(args, " "), limit)
+		if len(matches) == 0 {
+			return matches, []string{"No command or tool matches."}
+		}
+		return matches, matchLines(matches, "%s\t%s\t%.2f\t%s")
+	}), &limit)
+}
+
+func matchLines(matches []app.Match, format string) (lines []string) {
+	for _, m := range matches {
+		lines = append(lines, fmt.Sprintf(format, m.Kind, m.Name, m.Score, m.Source))
+	}
+	return lines
+}

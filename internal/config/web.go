@@ -1,0 +1,77 @@
+package config
+
+import (
+	"cmp"
+	"net/url"
+)
+
+// Web configures the web tools.
+type Web struct {
+	Fetch  WebFetch  `json:"fetch"`
+	Search WebSearch `json:"search"`
+}
+
+// WebFetch configures web_fetch.
+type WebFetch struct {
+	Enabled            bool       `json:"enabled" default:"true" doc:"Offer web_fetch."`
+	MaxChars           int        `json:"maxChars" default:"20000" min:"100" access:"false" doc:"Most characters in one page of a result."`
+	MaxResponseBytes   int        `json:"maxResponseBytes" default:"750000" min:"1000" max:"10000000" access:"false" doc:"Most bytes read of a response, once decompressed."`
+	TimeoutSeconds     int        `json:"timeoutSeconds" default:"30" min:"1" max:"3600" access:"false" doc:"Time limit of a fetch."`
+	MaxRedirects       int        `json:"maxRedirects" default:"3" min:"0" max:"20" access:"false" doc:"Most redirects that are followed."`
+	CacheTTLMinutes    int        `json:"cacheTtlMinutes" default:"15" min:"0" max:"10080" access:"false" doc:"How long a long text is kept for its later pages."`
+	Readability        bool       `json:"readability" default:"true" access:"false" doc:"Leave out the menus and the like around an article."`
+	UserAgent          string     `json:"userAgent" default:"Mozilla/5.0 (compatible; chela)" access:"false" doc:"The User-Agent header."`
+	UseTrustedEnvProxy bool       `json:"useTrustedEnvProxy" doc:"Go through HTTPS_PROXY or HTTP_PROXY, which must then keep requests from private addresses itself."`
+	SSRFPolicy         SSRFPolicy `json:"ssrfPolicy"`
+}
+
+// SSRFPolicy says which addresses web_fetch reaches beside the public ones.
+type SSRFPolicy struct {
+	AllowedHostnames    []string `json:"allowedHostnames" doc:"Hosts that the owner's runs may reach although they are private: names, *.domain or addresses."`
+	BlockedHostnames    []string `json:"blockedHostnames" doc:"Hosts that are never fetched."`
+	AllowPrivateNetwork bool     `json:"dangerouslyAllowPrivateNetwork" doc:"The owner's runs may reach any address."`
+	AllowBenchmarkRange bool     `json:"allowRfc2544BenchmarkRange" doc:"Allow 198.18.0.0/15, which fake-IP proxies give to public names."`
+	AllowUniqueLocal    bool     `json:"allowIpv6UniqueLocalRange" doc:"Allow fc00::/7, for the same reason."`
+}
+
+// WebSearch configures web_search.
+type WebSearch struct {
+	Enabled        bool   `json:"enabled" default:"true" doc:"Offer web_search, once it has a key or an address."`
+	Provider       string `json:"provider" access:"false" enum:"brave,searxng" lacks:"perplexity,grok,gemini,kimi,duckduckgo,exa,firecrawl,tavily,ollama,minimax" doc:"The service; brave if unset and there is an apiKey, else searxng."`
+	APIKey         string `json:"apiKey" secret:"true" access:"false" doc:"Brave's key; with provider brave, BRAVE_API_KEY if unset."`
+	BaseURL        string `json:"baseUrl" access:"false" doc:"The address of the service; with provider searxng, SEARXNG_BASE_URL if unset."`
+	MaxResults     int    `json:"maxResults" default:"5" min:"1" max:"20" access:"false" doc:"Results of a search that names no count."`
+	TimeoutSeconds int    `json:"timeoutSeconds" default:"30" min:"1" max:"3600" access:"false" doc:"Time limit of a search."`
+}
+
+// Service names the service to search with, or is empty if none is set up.
+func (s WebSearch) Service() string {
+	switch {
+	case !s.Enabled:
+		return ""
+	case s.APIKey != "" && s.Provider != "searxng":
+		return "brave"
+	case s.BaseURL != "" && s.Provider != "brave":
+		return "searxng"
+	}
+	return ""
+}
+
+func (l *loader) finishSearch() {
+	search, written := &l.cfg.Tools.Web.Search, l.root.find("tools", "web", "search")
+	switch search.Provider {
+	case "brave":
+		if search.APIKey = cmp.Or(search.APIKey, l.cfg.Env["BRAVE_API_KEY"]); search.APIKey != "" {
+			l.secrets.Add(search.APIKey)
+			l.cfg.Secrets = append(l.cfg.Secrets, search.APIKey)
+		}
+	case "searxng":
+		search.BaseURL = cmp.Or(search.BaseURL, l.cfg.Env["SEARXNG_BASE_URL"])
+	}
+	if search.Enabled && search.Provider != "" && search.Service() == "" {
+		l.warn(written, "web_search is off until brave has an apiKey, or searxng a baseUrl")
+	}
+	if u, err := url.Parse(search.BaseURL); search.BaseURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		l.fail(written, "baseUrl must begin with http:// or https://")
+	}
+}

@@ -1,0 +1,136 @@
+package toolpool
+
+import (
+	"cmp"
+	"context"
+	_ "embed" // the descriptions
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/llm"
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+var (
+	//go:embed search.md
+	searchDescription string
+	//go:embed call.md
+	callDescription string
+)
+
+const (
+	searchTool   = "tool_search"
+	callTool     = "tool_call"
+	searchSchema = `{"type":"object","properties":{"query":{"type":"string"},"limit":{"type":"integer","minimum":1}},"required":["query"]}`
+	callSchema   = `{"type":"object","properties":{"id":{"type":"string","description":"The tool's name"},` +
+		`"args":{"type":"object","additionalProperties":true}},"required":["id"]}`
+
+	specOverhead = 60 // the bytes that a request spends around each tool
+	maxFound     = 20
+)
+
+func (m member) deferrable() bool { return m.Source == tool.FromMCP || m.Source == tool.FromPlugin }
+
+// deferSchemas takes the tools of servers and plugins out of the list if they need more than
+// ListBytes. What is listed in their place never depends on what the model has looked up, so the
+// request's prefix holds. The two tools give nothing that the pool lacks, so only a deny removes them.
+func (p *Pool) deferSchemas(opts Options) {
+	size := 0
+	var origins []string
+	for _, m := range p.tools {
+		if m.deferrable() {
+			size += specOverhead + len(m.Name) + len(m.Description) + len(m.Schema)
+			origins = append(origins, m.Origin)
+		}
+	}
+	if opts.ListBytes == 0 || size <= opts.ListBytes {
+		return
+	}
+	slices.Sort(origins)
+	search := toolkit.Define(searchTool, strings.TrimSpace(searchDescription)+" "+texts.Line(strings.Join(slices.Compact(origins), ", "), 500), searchSchema, p.search)
+	search.ReadOnly = true
+	// dispatch opens a tool_call, so it has no Run.
+	call := tool.Tool{ToolSpec: llm.ToolSpec{Name: callTool, Description: strings.TrimSpace(callDescription), Schema: json.RawMessage(callSchema)}}
+	doors := []member{{Tool: search, ownName: searchTool}, {Tool: call, ownName: callTool}}
+	if rule := cmp.Or(opts.denied(doors[0]), opts.denied(doors[1])); rule != "" {
+		p.remove(doors[0], rule)
+		p.remove(doors[1], rule)
+		return
+	}
+	for i, m := range p.tools {
+		p.tools[i].onDemand = m.deferrable()
+	}
+	p.tools = append(p.tools, doors...)
+	slices.SortFunc(p.tools, byName)
+}
+
+type searchArguments struct {
+	Query string
+	Limit int
+}
+
+func (p *Pool) search(_ context.Context, args searchArguments, call tool.Call) (tool.Result, error) {
+	hidden := slices.DeleteFunc(slices.Clone(p.tools), func(m member) bool { return !m.onDemand })
+	candidates := make([]Candidate, len(hidden))
+	for i, m := range hidden {
+		candidates[i] = m.entry().Candidate()
+	}
+	found := Rank(candidates, args.Query)
+	if len(found) == 0 {
+		var names []string
+		for _, m := range hidden {
+			names = append(names, m.Name)
+		}
+		return tool.Text("Nothing matches. Try other words, or one of these names: " + texts.Line(strings.Join(names, ", "), 4000)), nil
+	}
+	text, limits := "", toolkit.LimitsFor(p.place, call).Less(100, 2)
+	for i, match := range found[:min(len(found), cmp.Or(args.Limit, 5), maxFound)] {
+		m := hidden[match.Index]
+		more := fmt.Sprintf("%s: %s\nParameters: %s\n\n", m.Name, m.Description, gjson.GetBytes(m.Schema, "@ugly").Raw)
+		if i > 0 && !limits.Fits(text+more) { // half a schema is of no use
+			break
+		}
+		text += more
+	}
+	return tool.Text(text + `Run one with tool_call: {"id": NAME, "args": {...}}.`), nil
+}
+
+// Target names the tool that a call would run: the one inside a tool_call, else its own.
+func (p *Pool) Target(call tool.Call) string {
+	if m, ok := p.find(call.Name); ok && m.Name == callTool {
+		if inner, err := p.open(m, call); err == nil {
+			return inner.Name
+		}
+	}
+	return call.Name
+}
+
+// open returns the call inside a tool_call.
+func (p *Pool) open(door member, call tool.Call) (tool.Call, error) {
+	// Models also write the two parameters as a provider's own tool calls spell them.
+	var given map[string]json.RawMessage
+	if json.Unmarshal(call.Arguments, &given) == nil && given != nil {
+		for slip, meant := range map[string]string{"name": "id", "arguments": "args"} {
+			if given[slip] != nil && given[meant] == nil {
+				given[meant] = given[slip]
+				delete(given, slip)
+			}
+		}
+		call.Arguments, _ = json.Marshal(given) // they were JSON
+	}
+	args, _, err := checkArguments(door.ToolSpec, call.Arguments)
+	if err != nil {
+		return call, err
+	}
+	call.Name, call.Arguments = gjson.GetBytes(args, "id").Str, json.RawMessage(gjson.GetBytes(args, "args").Raw)
+	if m, ok := p.find(call.Name); ok && (m.Name == callTool || m.Source == tool.FromClient) {
+		return call, fmt.Errorf("call %s directly", m.Name)
+	}
+	return call, nil
+}

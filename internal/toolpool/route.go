@@ -1,0 +1,82 @@
+package toolpool
+
+import (
+	"cmp"
+	_ "embed" // the word lists
+	"slices"
+	"strings"
+	"unicode"
+
+	"chela/internal/rank"
+	"chela/internal/texts"
+)
+
+var (
+	//go:embed keywords.txt
+	keywords string
+	//go:embed glossary.txt
+	glossary string
+)
+
+const maxQueryBytes = 16 << 10
+
+// Candidate is a tool, or a chat command with its slash, that a text may point to.
+type Candidate struct {
+	Name, Description string
+	BuiltIn           bool
+}
+
+// Candidate returns the tool as Rank takes it.
+func (e Entry) Candidate() Candidate {
+	return Candidate{Name: e.Name, Description: e.Description, BuiltIn: e.Source == builtIn || e.Name == "lsp"}
+}
+
+// Rank orders the candidates that a text points to, the best first. One that the text names in a
+// way that no plain word would, as in web_fetch, is ahead of the rest.
+func Rank(candidates []Candidate, text string) []rank.Match {
+	text = texts.Head(text, maxQueryBytes)
+	known := wordList(keywords)
+	items := make([]rank.Item, len(candidates))
+	for i, c := range candidates {
+		items[i] = rank.Item{{Text: c.Name, Weight: 3}, {Weight: 2}, {Text: texts.Head(c.Description, 2000), Weight: 1}}
+		if c.BuiltIn {
+			// Such a description is mostly about how to call the tool, and its keywords about why.
+			items[i][1].Text, items[i][2].Weight = known[c.Name], 0.3
+		}
+	}
+	found := rank.New(items).Search(text+translated(text), len(items))
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-'
+	})
+	if len(found) > 0 {
+		lead := found[0].Score
+		for i, match := range found {
+			name := strings.ToLower(candidates[match.Index].Name)
+			if slices.Contains(words, name) && (len(words) == 1 || strings.ContainsAny(name, "_-")) {
+				found[i].Score += lead
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b rank.Match) int { return cmp.Compare(b.Score, a.Score) })
+	return found
+}
+
+// translated gives the English for the Chinese words in a text, since servers describe their tools in English.
+func translated(text string) (english string) {
+	for line := range strings.Lines(glossary) {
+		words, chinese, ok := strings.Cut(line, ":")
+		if ok && slices.ContainsFunc(strings.Fields(chinese), func(word string) bool { return strings.Contains(text, word) }) {
+			english += " " + words
+		}
+	}
+	return english
+}
+
+func wordList(text string) map[string]string {
+	list := map[string]string{}
+	for line := range strings.Lines(text) {
+		name, words, _ := strings.Cut(line, ":")
+		list[name] = words
+	}
+	return list
+}

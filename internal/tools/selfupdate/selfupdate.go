@@ -1,0 +1,97 @@
+// Package selfupdate has the gateway tool, by which the agent looks at and changes its own set-up.
+package selfupdate
+
+import (
+	"context"
+	_ "embed" // the description
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"chela/internal/approval"
+	"chela/internal/config"
+	"chela/internal/tool"
+	"chela/internal/toolpool"
+	"chela/internal/tools/toolkit"
+)
+
+//go:embed gateway.md
+var description string
+
+const schema = `{"type":"object","properties":{"action":{"type":"string","enum":["status","config.get","config.patch","restart"]},` +
+	`"path":{"type":"string"},"raw":{"type":"string"}},"required":["action"]}`
+
+// Host is the chela that the tool acts on.
+type Host struct {
+	Status func(context.Context) (any, error)
+	// Restart begins a restart and returns at once. It is nil in a process that is no gateway.
+	Restart func()
+}
+
+type arguments struct{ Action, Path, Raw string }
+
+// Source offers the tool. The pool keeps it from guests and sub-agents.
+func (h Host) Source(_ context.Context, run toolpool.Scope) toolpool.Offer {
+	return toolpool.Offer{Tools: []tool.Tool{toolkit.Define("gateway", strings.TrimSpace(description), schema,
+		func(ctx context.Context, args arguments, call tool.Call) (tool.Result, error) {
+			switch {
+			case args.Action == "restart":
+				return h.restart(ctx, run, call), nil
+			case !run.Private:
+				return tool.Errorf("Others may read this chat, so the set-up is not shown or changed here. Ask in a direct chat."), nil
+			case args.Action == "config.patch":
+				return h.patch(ctx, run, call, args.Raw)
+			case args.Action == "config.get":
+				return asJSON(config.Get(run.Config.Env, args.Path))
+			}
+			status, err := h.Status(ctx)
+			return asJSON(map[string]any{"inGateway": h.Restart != nil, "config": run.Config.Paths.Config, "status": status}, err)
+		})}}
+}
+
+func asJSON(value any, err error) (tool.Result, error) {
+	if err != nil {
+		return tool.Result{}, err
+	}
+	data, err := json.Marshal(value)
+	return tool.Text(string(data)), err
+}
+
+// patch checks before it asks, so that the owner is never asked about a change that would be refused.
+func (h Host) patch(ctx context.Context, run toolpool.Scope, call tool.Call, raw string) (tool.Result, error) {
+	lines, warnings, err := config.Patch(run.Config.Env, raw, false)
+	if err != nil {
+		return tool.Errorf("Nothing was changed: %v", err), nil
+	}
+	for _, w := range warnings {
+		lines = append(lines, "warning: "+w.Key+": "+w.Message)
+	}
+	changes := strings.Join(lines, "\n")
+	if granted, instead := approval.Ask(ctx, call, run, approval.Request{Kind: "config", Summary: "change chela's config", Command: changes}); !granted {
+		return instead, nil
+	}
+	if _, _, err := config.Patch(run.Config.Env, raw, true); err != nil {
+		return tool.Result{}, err
+	}
+	when := "It holds from the next start of chela."
+	if h.Restart != nil {
+		when = "The gateway reloads it for later turns; a new address or port needs a restart."
+	}
+	return tool.Text(fmt.Sprintf("Saved. %s\n%s", when, changes)), nil
+}
+
+// restart returns before the gateway stops, and the drain waits for that result to be committed.
+// So the run ends or is recovered, and never makes the call again.
+func (h Host) restart(ctx context.Context, run toolpool.Scope, call tool.Call) tool.Result {
+	if h.Restart == nil {
+		return tool.Errorf("This turn is not running in a gateway, so there is nothing to restart. `chela gateway run` starts one.")
+	}
+	if _, err := config.Load(run.Config.Env); err != nil {
+		return tool.Errorf("Not restarted, because the config would not load: %v", err)
+	}
+	if granted, instead := approval.Ask(ctx, call, run, approval.Request{Kind: "restart", Summary: "restart the gateway"}); !granted {
+		return instead
+	}
+	h.Restart()
+	return tool.Text("The gateway is restarting. Do not ask again; finish your reply.")
+}

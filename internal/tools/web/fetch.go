@@ -1,0 +1,136 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
+)
+
+type fetchArguments struct {
+	URL, ExtractMode string
+	MaxChars, Offset int
+}
+
+func (r request) fetch(ctx context.Context, args fetchArguments, call tool.Call) (tool.Result, error) {
+	cfg := r.run.Agent.Tools.Web.Fetch
+	key := fmt.Sprintf("%q %v %q %q", r.run.Place.SessionKey, r.run.Input.From, args.URL, args.ExtractMode)
+	text, kept := r.pages.get(key)
+	if !kept || args.Offset <= 0 {
+		var err error
+		if text, err = r.download(ctx, args); err != nil {
+			return tool.Result{}, err
+		}
+		text = toolkit.ScopeOf(ctx).Secrets.Mask(text) // before it is cut
+	}
+	all, start := []rune(text), max(args.Offset, 0)
+	if start >= len(all) {
+		return tool.Errorf("The text has only %d characters; use a lower offset.", len(all)), nil
+	}
+	size := min(cfg.MaxChars, len(all)-start)
+	if args.MaxChars > 0 {
+		size = min(size, args.MaxChars)
+	}
+	for limits := toolkit.LimitsFor(r.run.Place, call).Less(400, 6); size > 1 && !limits.Fits(string(all[start:start+size])); {
+		size = size * 3 / 4
+	}
+	part := untrusted(string(all[start : start+size]))
+	if end := start + size; end < len(all) {
+		part += fmt.Sprintf("\n[Characters %d to %d of %d. For more, call again with offset=%[2]d.]", start, end, len(all))
+		if !kept || start == 0 {
+			r.pages.put(key, text, time.Duration(cfg.CacheTTLMinutes)*time.Minute)
+		}
+	}
+	return tool.Text(part), nil
+}
+
+func (r request) download(ctx context.Context, args fetchArguments) (string, error) {
+	cfg, address := r.run.Agent.Tools.Web.Fetch, strings.TrimSpace(args.URL)
+	if !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil || req.URL.Host == "" {
+		return "", errors.New("url must be a web address, such as https://example.com/page")
+	}
+	req.Header.Set("User-Agent", cfg.UserAgent)
+	req.Header.Set("Accept", "text/markdown, text/html;q=0.9, */*;q=0.5")
+	client := http.Client{Transport: r.guard(), Timeout: time.Duration(cfg.TimeoutSeconds) * time.Second}
+	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
+		if next.Header.Del("Referer"); len(via) > cfg.MaxRedirects {
+			return fmt.Errorf("more than %d redirects (tools.web.fetch.maxRedirects)", cfg.MaxRedirects)
+		}
+		return nil
+	}
+	resp, body, err := get(&client, req, cfg.MaxResponseBytes+1)
+	if err != nil {
+		return "", err
+	}
+	head := "URL: " + texts.Line(resp.Request.URL.Redacted(), 500) + "\n"
+	if len(body) > cfg.MaxResponseBytes {
+		body = body[:cfg.MaxResponseBytes]
+		head += fmt.Sprintf("Only the first %d bytes were read (tools.web.fetch.maxResponseBytes).\n", len(body))
+	}
+	text, err := extract(ctx, page{body, resp.Header.Get("Content-Type"), resp.Request.URL}, cfg.Readability, args.ExtractMode == "text")
+	return head + "\n" + cmp.Or(strings.TrimSpace(text), "(The page has no text. It may need JavaScript.)"), err
+}
+
+// get reads up to limit bytes of a successful response.
+func get(client *http.Client, req *http.Request, limit int) (*http.Response, []byte, error) {
+	resp, err := client.Do(req)
+	var body []byte
+	if err == nil {
+		defer resp.Body.Close()
+		if resp.StatusCode/100 != 2 { // the server's own words would stand outside the markers
+			return resp, nil, fmt.Errorf("the server answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+		}
+		body, err = io.ReadAll(io.LimitReader(resp.Body, int64(limit)))
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return resp, nil, fmt.Errorf("no whole answer came within %v", client.Timeout)
+	} else if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = errors.New(texts.Line(failed.Err.Error(), 200))
+	}
+	return resp, body, err
+}
+
+// pages keeps the latest long texts, so that their parts fit together.
+type pages struct {
+	mu   sync.Mutex
+	kept []keptPage
+}
+
+type keptPage struct {
+	key, text string
+	until     time.Time
+}
+
+func (p *pages) get(key string) (string, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, k := range p.kept {
+		if k.key == key && time.Now().Before(k.until) {
+			return k.text, true
+		}
+	}
+	return "", false
+}
+
+func (p *pages) put(key, text string, ttl time.Duration) {
+	const most = 8
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.kept = slices.DeleteFunc(p.kept, func(k keptPage) bool { return k.key == key || time.Now().After(k.until) })
+	p.kept = slices.Insert(p.kept[:min(len(p.kept), most-1)], 0, keptPage{key, text, time.Now().Add(ttl)})
+}
