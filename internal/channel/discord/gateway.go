@@ -149,10 +149,11 @@ func (c *connection) read(ctx context.Context, put func(event)) error {
 		switch e.Op {
 		case opDispatch:
 			c.admitted.Store(true)
-			if e.Type == "INTERACTION_CREATE" {
+			switch e.Type {
+			case "INTERACTION_CREATE":
 				e.taken = make(chan struct{})
 				c.errand.Go(func() { c.answer(ctx, e) })
-			} else if e.Type == "GUILD_CREATE" {
+			case "GUILD_CREATE":
 				e.Data = nil // large, and not needed
 			}
 			put(e)
@@ -176,11 +177,12 @@ func (c *connection) read(ctx context.Context, put func(event)) error {
 
 func (c *connection) handle(ctx context.Context, e event) error {
 	m, err := c.understand(ctx, e)
-	if link.IsPermanent(err) { // or it would come again with every resume, and block all that follow
+	switch {
+	case link.IsPermanent(err): // or it would come again with every resume, and block all that follow
 		c.inbox.Log("an event from Discord was skipped", "event", e.Type, "error", err)
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if m != nil {
+	case m != nil:
 		if err := c.inbox.Take(ctx, *m); err != nil {
 			return err
 		}

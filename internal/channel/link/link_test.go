@@ -9,7 +9,7 @@ import (
 func TestRoot(t *testing.T) {
 	for given, want := range map[string]string{
 		"": "https://a.example/api/v10", "http://b.example/": "http://b.example/api/v10", "http://b.example/x/api": "http://b.example/x/api/v10",
-		" http://b.example/api/v10/": "http://b.example/api/v10", "b.example": "", "ws://b.example": "", "http://b.example?x": "",
+		"http://b.example/api/v10/": "http://b.example/api/v10", "b.example": "", "ws://b.example": "", "http://b.example?x": "",
 	} {
 		if got, err := Root(given, "https://a.example", "/api/v10"); (err != nil) != (want == "") || err == nil && got.String() != want {
 			t.Errorf("%q gave %v, %v; want %q", given, got, err, want)

@@ -68,11 +68,12 @@ func (a *adapter) download(ctx context.Context, f file) (io.ReadCloser, error) {
 		return nil, err
 	}
 	isPage := strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
-	if response.StatusCode != http.StatusOK {
+	switch {
+	case response.StatusCode != http.StatusOK:
 		err = fmt.Errorf("the file server of Slack answered %d", response.StatusCode)
-	} else if isPage && !strings.Contains(f.Mimetype, "html") && f.Mimetype != "application/vnd.slack-docs" {
+	case isPage && !strings.Contains(f.Mimetype, "html") && f.Mimetype != "application/vnd.slack-docs":
 		err = errors.New("a sign-in page came in its place; give the Slack app the scope files:read and reinstall it")
-	} else {
+	default:
 		return response.Body, nil
 	}
 	_ = response.Body.Close() // only read

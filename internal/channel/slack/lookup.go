@@ -84,7 +84,8 @@ func (a *adapter) threadOf(ctx context.Context, chat, ts string) thread {
 		err = a.call(ctx, "conversations.replies", url.Values{"channel": {chat}, "ts": {ts}, "limit": {"1"}}, &replies)
 		if err == nil && len(replies.Messages) > 0 {
 			first := replies.Messages[0]
-			if t.joined = slices.Contains(first.ReplyUsers, a.self.User); !a.mentioned(first.Text) {
+			t.joined = slices.Contains(first.ReplyUsers, a.self.User) || slices.Contains(first.ReplyUsers, a.self.Bot) // Slack gives either
+			if !a.mentioned(first.Text) {
 				t.subject = strings.Clone(texts.Head(a.plain(ctx, first.Text), subjectBytes))
 			}
 		}

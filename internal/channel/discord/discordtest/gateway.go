@@ -21,8 +21,13 @@ import (
 
 // The ids of what exists.
 const (
-	Bot, BotRole, Person, Guild = "100", "101", "200", "300"
-	Direct, Channel, Thread     = "400", "401", "402"
+	Bot     = "100"
+	BotRole = "101"
+	Person  = "200"
+	Guild   = "300"
+	Direct  = "400"
+	Channel = "401"
+	Thread  = "402"
 
 	// Interval is that of the heartbeats.
 	Interval = 41250 * time.Millisecond

@@ -131,7 +131,7 @@ func (f *Fake) perform(method string, args url.Values) Object {
 		return Object{"channel": Object{"id": Direct}}
 	case "conversations.replies":
 		if args.Get("ts") == OldThread {
-			return Object{"messages": []Object{{"text": "<@" + Bot + "> hi", "reply_users": []string{Bot}}}}
+			return Object{"messages": []Object{{"text": "<@" + Bot + "> hi", "reply_users": []string{"B1"}}}}
 		}
 		return Object{"messages": []Object{{"text": "lunch?", "reply_users": []string{Person}}}}
 	case "files.info":

@@ -23,10 +23,15 @@ import (
 
 // The ids of what exists.
 const (
-	Bot, Person, Team      = "UBOT", "UADA", "T1"
-	Direct, Channel, Group = "D1", "C1", "G1"
-	Elsewhere              = "C2"         // a channel that the app is not in
-	Thread, OldThread      = "1.1", "1.2" // the bot wrote in OldThread long ago
+	Bot       = "UBOT"
+	Person    = "UADA"
+	Team      = "T1"
+	Direct    = "D1"
+	Channel   = "C1"
+	Group     = "G1"
+	Elsewhere = "C2" // a channel that the app is not in
+	Thread    = "1.1"
+	OldThread = "1.2" // the bot wrote in it long ago
 
 	botToken, appToken = "xoxb-fake-bot-token", "xapp-fake-app-token"
 )
