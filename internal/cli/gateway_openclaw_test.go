@@ -55,6 +55,8 @@ func TestOpenClawsOwnClients(t *testing.T) {
 	}
 	wantIn(t, command(executable, "health"), "main")
 	wantIn(t, command(executable, "agent", "--agent", "main", "--message", "hello"), "chela-says-")
+	wantIn(t, command(executable, "cron", "add", "--name", "marmalade", "--cron", "0 7 * * *", "--session", "isolated", "--message", "hi"), "nextRunAtMs")
+	wantIn(t, command(executable, "cron", "list"), "marmalade")
 
 	tmux := func(args ...string) string {
 		t.Helper()

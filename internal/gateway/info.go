@@ -25,7 +25,7 @@ func (s *Server) describe() protocol.Gateway {
 // health asks no model server anything, so that it is quick whatever state those are in.
 func (s *Server) health(r *request) (any, error) {
 	began, cfg := time.Now(), s.app.Config()
-	payload := object{"ok": true, "ts": began.UnixMilli(), "heartbeatSeconds": 0, "gateway": s.describe()}
+	payload := object{"ok": true, "ts": began.UnixMilli(), "gateway": s.describe()}
 	if err := s.addChannels(r, payload); err != nil {
 		return nil, err
 	}
@@ -43,17 +43,14 @@ func (s *Server) health(r *request) (any, error) {
 		}
 		agent, _ := cfg.Agent(id) // the id is its own
 		sessions := object{"path": page.Path, "count": page.Total, "recent": recent}
-		agents = append(agents, object{"agentId": id, "isDefault": agent.Default, "heartbeat": noHeartbeat(id), "sessions": sessions})
+		agents = append(agents, object{"agentId": id, "isDefault": agent.Default, "heartbeat": heartbeatOf(cfg, id), "sessions": sessions})
 		if agent.Default {
 			payload["defaultAgentId"], payload["sessions"] = id, sessions
+			payload["heartbeatSeconds"] = int(agent.Heartbeat.Every.Value().Seconds())
 		}
 	}
 	payload["agents"], payload["durationMs"] = agents, time.Since(began).Milliseconds()
 	return payload, nil
-}
-
-func noHeartbeat(agentID string) object {
-	return object{"agentId": agentID, "enabled": false, "every": "disabled", "everyMs": nil, "target": "none"}
 }
 
 func (s *Server) status(r *request) (any, error) {
@@ -68,7 +65,7 @@ func (s *Server) status(r *request) (any, error) {
 	view := s.sessionView(r)
 	var heartbeats []object
 	for _, agent := range status.Agents {
-		heartbeats = append(heartbeats, noHeartbeat(agent.ID))
+		heartbeats = append(heartbeats, heartbeatOf(s.app.Config(), agent.ID))
 	}
 	return object{
 		"runtimeVersion": app.Version, "gateway": s.describe(), "chela": status,

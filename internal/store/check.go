@@ -27,6 +27,9 @@ func jsonColumns() []jsonColumn {
 		{"model_calls", "body", func() any { return new(work.ModelCall) }},
 		{"outbox", "chat", func() any { return new(work.Route) }},
 		{"outbox", "body", func() any { return new(work.Outgoing) }},
+		{"jobs", "body", func() any { return new(map[string]any) }},
+		{"job_runs", "body", func() any { return new(map[string]any) }},
+		{"heartbeats", "body", func() any { return new(map[string]any) }},
 		{"previews", "chat", func() any { return new(work.Route) }},
 	}
 }

@@ -87,6 +87,7 @@ func (s *Store) Delete(key string) (Changed, error) {
 			`DELETE FROM snapshots WHERE session_key = ?`,
 			`DELETE FROM subagents WHERE child_key = ? AND state != 'working'`,
 			`DELETE FROM overheard WHERE session_key = ?`,
+			`DELETE FROM asides WHERE session_key = ?`,
 			`DELETE FROM calls WHERE run IN (SELECT n FROM runs WHERE session_key = ?)`,
 			`UPDATE runs SET input = '{}', outcome = json_remove(outcome, '$.reply', '$.compaction') WHERE session_key = ?`,
 		} {

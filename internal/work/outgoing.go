@@ -37,6 +37,9 @@ const (
 	DeliverAlerts  Delivery = "alerts"  // as replies, less a heartbeat's all-clear
 )
 
+// HeartbeatSession is the name of the session that an agent's heartbeats run in.
+const HeartbeatSession = "heartbeat:run"
+
 // AllClearToken is a heartbeat's way to say that nothing needs attention.
 const AllClearToken = "HEARTBEAT_OK"
 

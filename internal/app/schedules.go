@@ -1,0 +1,65 @@
+package app
+
+import (
+	"context"
+	"strings"
+
+	"chela/internal/config"
+	"chela/internal/cron"
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+func (a *App) newBook() *cron.Book {
+	return &cron.Book{Store: a.store, Config: a.Config, Secrets: a.Secrets, Address: a.Address, Invalid: invalid, Changed: make(chan struct{}, 1)}
+}
+
+// Cron returns the scheduled jobs. Any process may change them, and a gateway runs them.
+func (a *App) Cron() *cron.Book { return a.jobs }
+
+// SessionKey returns the whole key of an agent's session. With no name it is the main one.
+func (a *App) SessionKey(agentID, name string) (string, error) {
+	key, _, err := a.sessionKey(agentID, name)
+	return key, err
+}
+
+// Wake is an event for an agent's main session.
+type Wake struct {
+	ID, AgentID, Text string
+	// Later has it wait for the next heartbeat, or for the owner's next message if that comes first.
+	Later bool
+	// Outside marks one that a webhook brought. Its turn has only hooks.tools.
+	Outside bool
+}
+
+// Wake commits an event, once for its id. What the agent has to say about it goes to the owner's chat.
+func (a *App) Wake(ctx context.Context, w Wake) error {
+	key, agent, err := a.sessionKey(w.AgentID, "")
+	if err != nil {
+		return err
+	}
+	in := work.Input{
+		ID: w.ID, SessionKey: key, Message: llm.UserText(w.Text), From: work.Sender{Channel: "heartbeat", Owner: true},
+		Lane: work.Background, Mode: work.Followup, Delivery: work.DeliverAlerts,
+	}
+	aside := store.Aside{Key: w.ID, SessionKey: key, Kind: store.AsideEvent, Line: a.Secrets.Mask(w.Text)}
+	if w.Outside {
+		in.From.Channel, in.Options.Tools.Allow, aside.Kind = "hook", append([]string{}, a.Config().Hooks.Tools...), store.AsideHook
+	}
+	if w.Later && agent.Heartbeat.Every.Value() > 0 {
+		return a.store.AddAside(aside)
+	}
+	in.Route = a.HeartbeatRoute(agent.Heartbeat)
+	_, err = a.Send(ctx, in)
+	return err
+}
+
+// HeartbeatRoute returns the chat for a heartbeat's alerts, or the zero Route if there is none.
+func (a *App) HeartbeatRoute(h config.Heartbeat) work.Route {
+	route := work.Route{Channel: strings.TrimPrefix(strings.ToLower(h.Target), "owner"), Account: h.AccountID, To: h.To}
+	if route, err := a.Address(route); err == nil {
+		return route
+	}
+	return work.Route{} // as for the target none, which is no channel
+}

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/app"
+	"chela/internal/cron"
+	"chela/internal/texts"
+)
+
+// askBook is ask, for a method of the App's jobs.
+func askBook[Q, A any](ctx context.Context, service app.Service, name string, method func(*cron.Book, context.Context, Q) (A, error), query Q) (A, error) {
+	return ask(ctx, service, name, func(a *app.App, ctx context.Context, q Q) (A, error) { return method(a.Cron(), ctx, q) }, query)
+}
+
+// cronCall is one subcommand's work. What it returns is printed as JSON, unless it has words of its own.
+type cronCall func(ctx context.Context, service app.Service, q cron.Query) (any, error)
+
+func cronCommand(sys *System) *cobra.Command {
+	var f reportFlags
+	var q cron.Query
+	var due bool
+	root := f.group("cron", "Schedule reminders and recurring tasks")
+	sub := func(use, short string, args cobra.PositionalArgs, call cronCall, aliases ...string) *cobra.Command {
+		cmd := &cobra.Command{Use: use, Short: short, Args: args, Aliases: aliases, RunE: func(cmd *cobra.Command, args []string) error {
+			q.ID = cmp.Or(append(args, "")[0], q.ID)
+			return sys.using(cmd.Context(), f.target, func(service app.Service) error {
+				report, err := call(cmd.Context(), service, q)
+				if err != nil {
+					return err
+				}
+				sys.warnIfJobsWait(cmd.Context(), service)
+				if words, ok := report.(fmt.Stringer); ok {
+					return sys.show(words, f.asJSON)
+				}
+				return printJSON(sys.Stdout, report)
+			})
+		}}
+		root.AddCommand(cmd)
+		return cmd
+	}
+	one := cobra.ExactArgs(1)
+	var add, edit jobFlags
+	add.register(sub("add [NAME]", "Add a job", cobra.MaximumNArgs(1), add.add, "create"), false)
+	edit.register(sub("edit ID", "Change a job", one, edit.edit), true)
+	sub("list", "Show the jobs", cobra.NoArgs, listJobs).Flags().BoolVar(&q.IncludeDisabled, "all", false, "include disabled jobs")
+	sub("show ID", "Print a job", one, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
+		return askBook(ctx, service, "cron.get", (*cron.Book).Get, q)
+	}, "get")
+	sub("rm ID", "Delete a job", one, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
+		return askBook(ctx, service, "cron.remove", (*cron.Book).Remove, q)
+	}, "remove", "delete")
+	sub("run ID", "Run a job now, beside its schedule", one, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
+		if due {
+			q.Mode = "due"
+		}
+		return askBook(ctx, service, "cron.run", (*cron.Book).RunNow, q)
+	}).Flags().BoolVar(&due, "due", false, "only if its time has come")
+	runs := sub("runs [ID]", "Show past runs, newest first", cobra.MaximumNArgs(1), func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
+		history, err := askBook(ctx, service, "cron.runs", (*cron.Book).Runs, q)
+		return jobHistory(history), err
+	}).Flags()
+	runs.StringVar(&q.ID, "id", "", "the job; all if unset")
+	runs.IntVar(&q.Limit, "limit", 0, "how many (default 50)")
+	sub("status", "Count the jobs, and say when the next is due", cobra.NoArgs, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
+		return askBook(ctx, service, "cron.status", (*cron.Book).Status, q)
+	})
+	sub("enable ID", "Switch a job on", one, switchJob(true))
+	sub("disable ID", "Switch a job off", one, switchJob(false))
+	return root
+}
+
+func switchJob(on bool) cronCall {
+	return func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
+		q.Patch = cron.Fields{"enabled": on}
+		return askBook(ctx, service, "cron.update", (*cron.Book).Update, q)
+	}
+}
+
+func listJobs(ctx context.Context, service app.Service, q cron.Query) (any, error) {
+	listing, err := askBook(ctx, service, "cron.list", (*cron.Book).List, q)
+	return jobList(listing), err
+}
+
+func (sys *System) warnIfJobsWait(ctx context.Context, service app.Service) {
+	status, err := askBook(ctx, service, "cron.status", (*cron.Book).Status, cron.Query{})
+	switch _, here := service.(*app.App); {
+	case err != nil || status.Jobs == 0:
+	case !status.Enabled:
+		fmt.Fprintln(sys.Stderr, "warning: no job runs while cron.enabled is false")
+	case here:
+		fmt.Fprintln(sys.Stderr, "warning: jobs run only in a gateway, and none was reached; start one with `chela gateway`")
+	}
+}
+
+type (
+	jobList    cron.Listing
+	jobHistory cron.History
+)
+
+func (l jobList) String() string {
+	if len(l.Jobs) == 0 {
+		return "No jobs. Add one with `chela cron add`; --all also shows disabled ones."
+	}
+	rows := []string{"ID\tNAME\tSCHEDULE\tNEXT\tLAST\tDELIVERY"}
+	for _, j := range l.Jobs {
+		next, to := localMinute(j.State.NextRunAtMs), l.Previews[j.ID]
+		if j.State.Running != nil {
+			next = "running"
+		} else if !j.Enabled {
+			next = "disabled"
+		}
+		rows = append(rows, strings.Join([]string{j.ID, j.Name, j.Schedule.String(), next, cmp.Or(j.State.LastStatus, "-"), texts.Line(cmp.Or(to.Detail, to.Label), 60)}, "\t"))
+	}
+	return inColumns(rows)
+}
+
+func (h jobHistory) String() string {
+	if len(h.Entries) == 0 {
+		return "No runs yet."
+	}
+	rows := []string{"TIME\tJOB\tSTATUS\tDELIVERY\tRESULT"}
+	for _, r := range h.Entries {
+		rows = append(rows, strings.Join([]string{localMinute(r.RunAtMs), r.JobName, r.Status, r.DeliveryStatus, texts.Line(cmp.Or(r.Error, r.Summary), 200)}, "\t"))
+	}
+	return inColumns(rows)
+}
+
+func localMinute(ms int64) string {
+	if ms == 0 {
+		return "-"
+	}
+	return time.UnixMilli(ms).Format("2006-01-02 15:04 MST")
+}
+
+func inColumns(rows []string) string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprint(table, strings.Join(rows, "\n"))
+	_ = table.Flush() // into memory
+	return out.String()
+}

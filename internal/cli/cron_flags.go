@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/app"
+	"chela/internal/config"
+	"chela/internal/cron"
+)
+
+// jobFlags turns the flags of `cron add` and `cron edit` into a job's fields.
+type jobFlags struct {
+	cmd *cobra.Command
+	all []jobFlag
+}
+
+// jobFlag sets the field at path: to its text, or to what read makes of that. A switch sets it to fixed.
+type jobFlag struct {
+	name, path, usage string
+	kind              string // of the object that holds the field, if the flag decides that
+	read              func(string) (any, error)
+	fixed             any
+}
+
+func (f *jobFlags) register(cmd *cobra.Command, editing bool) {
+	millis := func(text string) (any, error) {
+		length, err := config.ParseDuration(text)
+		return length.Milliseconds(), err
+	}
+	f.cmd, f.all = cmd, []jobFlag{
+		{name: "name", path: "name", usage: "a name for the job"},
+		{name: "description", path: "description", usage: "a note for people"},
+		{name: "at", path: "schedule.at", kind: "at", usage: "run once: at a time, or after a wait such as 20m"},
+		{name: "every", path: "schedule.everyMs", kind: "every", read: millis, usage: "run at an interval, such as 2h"},
+		{name: "cron", path: "schedule.expr", kind: "cron", usage: `run by an expression, such as "0 7 * * *"`},
+		{name: "tz", path: "schedule.tz", usage: "the time zone of --cron or --at; the user's if unset"},
+		{name: "stagger", path: "schedule.staggerMs", read: millis, usage: "run up to this long after each time of --cron"},
+		{name: "exact", path: "schedule.staggerMs", fixed: 0, usage: "with no stagger (the default)"},
+		{name: "message", path: "payload.message", kind: "agentTurn", usage: "the task, by default for a session of its own"},
+		{name: "system-event", path: "payload.text", kind: "systemEvent", usage: "the text, by default for the main session"},
+		{name: "session", path: "sessionTarget", usage: "main, isolated, current or session:KEY"},
+		{name: "session-key", path: "sessionKey", usage: "the session that current means, and that hears of results"},
+		{name: "wake", path: "wakeMode", usage: "now, or next-heartbeat for the main session"},
+		{name: "agent", path: "agentId", usage: "the agent"},
+		{name: "model", path: "payload.model", usage: "the model"},
+		{name: "thinking", path: "payload.thinking", usage: "how hard it reasons"},
+		{name: "timeout-seconds", path: "payload.timeoutSeconds", read: func(text string) (any, error) { return strconv.Atoi(text) }, usage: "time limit of a run"},
+		{name: "light-context", path: "payload.lightContext", fixed: true, usage: "leave workspace files and skills out of the prompt"},
+		{name: "tools", path: "payload.toolsAllow", usage: "the only tools, with commas between", read: func(text string) (any, error) {
+			return strings.Fields(strings.ReplaceAll(text, ",", " ")), nil
+		}},
+		{name: "announce", path: "delivery.mode", fixed: "announce", usage: "send the result to a chat (the default)"},
+		{name: "no-deliver", path: "delivery.mode", fixed: "none", usage: "send the result nowhere"},
+		{name: "webhook", path: "delivery.to", usage: "post the result to this URL"},
+		{name: "channel", path: "delivery.channel", usage: "the channel of the chat"},
+		{name: "to", path: "delivery.to", usage: "the chat; the owner's if unset"},
+		{name: "account", path: "delivery.accountId", usage: "the bot account"},
+		{name: "best-effort-deliver", path: "delivery.bestEffort", fixed: true, usage: "delete a one-off job even if its result did not arrive"},
+		{name: "delete-after-run", path: "deleteAfterRun", fixed: true, usage: "delete a one-off job once it has worked (the default)"},
+		{name: "keep-after-run", path: "deleteAfterRun", fixed: false, usage: "keep it, disabled"},
+		{name: "disabled", path: "enabled", fixed: false, usage: "switched off"},
+	}
+	if editing {
+		f.all = append(f.all, jobFlag{name: "enable", path: "enabled", fixed: true, usage: "switch it on"},
+			jobFlag{name: "disable", path: "enabled", fixed: false, usage: "switch it off"})
+	}
+	for _, flag := range f.all {
+		if flag.fixed != nil {
+			cmd.Flags().Bool(flag.name, false, flag.usage)
+		} else {
+			cmd.Flags().String(flag.name, "", flag.usage)
+		}
+	}
+}
+
+func (f *jobFlags) fields() (cron.Fields, error) {
+	fields, setBy := cron.Fields{}, map[string]string{}
+	var clash error
+	set := func(flag, path string, value any) {
+		if other, taken := setBy[path]; taken {
+			clash = usageError("--%s and --%s cannot be given together", other, flag)
+		}
+		setBy[path] = flag
+		object, key, nested := strings.Cut(path, ".")
+		if !nested {
+			fields[path] = value
+		} else if inner, ok := fields[object].(cron.Fields); ok {
+			inner[key] = value
+		} else {
+			fields[object] = cron.Fields{key: value}
+		}
+	}
+	for _, flag := range f.all {
+		given := f.cmd.Flags().Lookup(flag.name)
+		value, err := any(given.Value.String()), error(nil)
+		switch {
+		case !given.Changed, flag.fixed != nil && value == "false":
+			continue
+		case flag.fixed != nil:
+			value = flag.fixed
+		case flag.read != nil:
+			if value, err = flag.read(given.Value.String()); err != nil {
+				return nil, usageError("--%s: %w", flag.name, err)
+			}
+		}
+		set(flag.name, flag.path, value)
+		if object, _, _ := strings.Cut(flag.path, "."); flag.kind != "" {
+			set(flag.name, object+".kind", flag.kind)
+		} else if flag.name == "webhook" {
+			set(flag.name, "delivery.mode", "webhook")
+		}
+	}
+	return fields, clash
+}
+
+func (f *jobFlags) add(ctx context.Context, service app.Service, q cron.Query) (any, error) {
+	fields, err := f.fields()
+	if err != nil {
+		return nil, err
+	}
+	if q.ID != "" {
+		fields["name"] = q.ID
+	}
+	return askBook(ctx, service, "cron.add", (*cron.Book).Add, fields)
+}
+
+func (f *jobFlags) edit(ctx context.Context, service app.Service, q cron.Query) (_ any, err error) {
+	if q.Patch, err = f.fields(); err != nil {
+		return nil, err
+	} else if len(q.Patch) == 0 {
+		return nil, usageError("nothing to change; `chela cron edit --help` lists the flags")
+	}
+	return askBook(ctx, service, "cron.update", (*cron.Book).Update, q)
+}

@@ -1,0 +1,169 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Cron configures scheduled jobs.
+type Cron struct {
+	Enabled          bool         `json:"enabled" default:"true" doc:"Run scheduled jobs."`
+	SessionRetention Duration     `json:"sessionRetention" default:"24h" doc:"How long the session of an isolated job or a webhook is kept; 0 or false for ever."`
+	SkipMissedJobs   bool         `json:"skipMissedJobs" doc:"Record a repeating job's missed slot as skipped, where it would be caught up once."`
+	WebhookToken     string       `json:"webhookToken" secret:"true" doc:"Sent as a bearer token with results, to the addresses that you chose yourself."`
+	Retry            CronRetry    `json:"retry"`
+	FailureAlert     FailureAlert `json:"failureAlert"`
+}
+
+// CronRetry bounds the retries of a slot.
+type CronRetry struct {
+	MaxAttempts int   `json:"maxAttempts" default:"3" min:"0" max:"10" doc:"Retries of a run that failed."`
+	BackoffMs   []int `json:"backoffMs" default:"[30000,60000,300000,900000,3600000]" min:"0" max:"86400000" doc:"The wait before each retry; the last one repeats."`
+}
+
+// FailureAlert says who hears that a job keeps failing.
+type FailureAlert struct {
+	Enabled   bool   `json:"enabled" default:"true" doc:"Send one alert when a job has used up its retries."`
+	Channel   string `json:"channel" doc:"The channel of the alert."`
+	To        string `json:"to" doc:"Its chat; the owner's if unset."`
+	AccountID string `json:"accountId" doc:"Its bot account."`
+}
+
+// Heartbeat configures the regular look at HEARTBEAT.md.
+type Heartbeat struct {
+	Every          Duration    `json:"every" default:"30m" doc:"Time between heartbeats; 0m for none."`
+	ActiveHours    ActiveHours `json:"activeHours"`
+	Model          string      `json:"model" doc:"Their model; the agent's if unset."`
+	Target         string      `json:"target" default:"owner" doc:"Where alerts go: owner (or last), none, or a channel."`
+	To             string      `json:"to" doc:"The chat for alerts; the owner's if unset."`
+	AccountID      string      `json:"accountId" doc:"The bot account for alerts."`
+	Prompt         string      `json:"prompt" doc:"Replaces the instruction that comes before the checklist."`
+	LightContext   bool        `json:"lightContext" doc:"Leave workspace files and skills out of the prompt."`
+	TimeoutSeconds int         `json:"timeoutSeconds" min:"0" doc:"Time limit of a heartbeat; the agent's if 0."`
+}
+
+// ActiveHours is a part of each day. It may span midnight.
+type ActiveHours struct {
+	Start    string `json:"start" default:"00:00" doc:"Time of day from which heartbeats run, as HH:MM."`
+	End      string `json:"end" default:"24:00" doc:"Time of day at which they stop."`
+	Timezone string `json:"timezone" doc:"An IANA time zone, local for the host's, or user (the default)."`
+}
+
+// Include reports whether t falls within the hours, for a user who lives in zone.
+func (h ActiveHours) Include(t time.Time, zone *time.Location) bool {
+	if own, err := Zone(h.Timezone, zone); err == nil {
+		zone = own
+	}
+	start, _ := minuteOfDay(h.Start)
+	end, _ := minuteOfDay(h.End)
+	now := t.In(zone).Hour()*60 + t.In(zone).Minute()
+	if start <= end {
+		return start <= now && now < end
+	}
+	return now >= start || now < end
+}
+
+func minuteOfDay(clock string) (int, bool) {
+	if clock == "24:00" {
+		return 24 * 60, true
+	}
+	t, err := time.Parse("15:04", strings.TrimSpace(clock))
+	return t.Hour()*60 + t.Minute(), err == nil
+}
+
+// Zone finds a time zone by its name in any letter case. With no name it is the user's.
+func Zone(name string, user *time.Location) (*time.Location, error) {
+	if name == "" || strings.EqualFold(name, "user") {
+		return user, nil
+	}
+	if known, ok := zoneName(name); ok {
+		return time.LoadLocation(known)
+	}
+	return nil, fmt.Errorf("%q is no time zone; use an IANA name, such as Europe/Paris", name)
+}
+
+// Hooks configures the webhooks that start work.
+type Hooks struct {
+	Enabled                   bool          `json:"enabled" doc:"Serve webhooks."`
+	Token                     string        `json:"token" secret:"true" doc:"What callers must send. It has to differ from the gateway's."`
+	Path                      string        `json:"path" default:"/hooks" doc:"The path that they are served under."`
+	MaxBodyBytes              int           `json:"maxBodyBytes" default:"262144" min:"1" doc:"Largest payload."`
+	DefaultSessionKey         string        `json:"defaultSessionKey" doc:"The session of their runs; a new one each time if unset."`
+	AllowRequestSessionKey    bool          `json:"allowRequestSessionKey" doc:"Let a payload choose the session."`
+	AllowedSessionKeyPrefixes []string      `json:"allowedSessionKeyPrefixes" access:"true" doc:"What a session that a payload chooses must begin with."`
+	AllowedAgentIDs           []string      `json:"allowedAgentIds" access:"true" doc:"The agents that a payload may name; all if unset."`
+	Tools                     []string      `json:"tools" access:"true" default:"[\"read\",\"glob\",\"grep\",\"group:memory\",\"session_status\"]" doc:"The tools of their runs, as names, groups or globs."`
+	Mappings                  []HookMapping `json:"mappings" doc:"Further paths, which make a message from any payload."`
+}
+
+// HookMapping turns another program's payload into work.
+type HookMapping struct {
+	ID              string        `json:"id" doc:"A name for the mapping, used if it has no other."`
+	Match           HookMatch     `json:"match"`
+	Action          string        `json:"action" default:"agent" enum:"agent,wake" doc:"What it does."`
+	WakeMode        string        `json:"wakeMode" default:"now" enum:"now,next-heartbeat" doc:"When a wake is acted on."`
+	Name            string        `json:"name" doc:"What the model is told that the payload came from."`
+	AgentID         string        `json:"agentId" doc:"The agent."`
+	SessionKey      string        `json:"sessionKey" doc:"The session. With a placeholder in it, it counts as chosen by the payload."`
+	MessageTemplate string        `json:"messageTemplate" doc:"The message of an agent action, with placeholders such as {{user.name}}."`
+	TextTemplate    string        `json:"textTemplate" doc:"The text of a wake."`
+	Deliver         bool          `json:"deliver" default:"true" doc:"Send the reply to a chat."`
+	Channel         string        `json:"channel" doc:"The channel of that chat."`
+	To              string        `json:"to" doc:"That chat; the owner's if unset."`
+	Model           string        `json:"model" doc:"The model."`
+	Thinking        string        `json:"thinking" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard it reasons."`
+	TimeoutSeconds  int           `json:"timeoutSeconds" min:"0" doc:"Time limit of the run; the agent's if 0."`
+	Transform       HookTransform `json:"transform"`
+}
+
+// HookMatch says which requests a mapping takes.
+type HookMatch struct {
+	Path   string `json:"path" doc:"What follows hooks.path; any if unset."`
+	Source string `json:"source" doc:"The value of the payload's source field; any if unset."`
+}
+
+// HookTransform is read only in order to refuse its mapping: it may be a filter.
+type HookTransform struct {
+	Module string `json:"module" doc:"JavaScript, which chela does not run: a mapping that has one answers 501."`
+}
+
+// keepSessionsForEver reads sessionRetention: false.
+func keepSessionsForEver(root *node) {
+	if n := root.find("cron", "sessionRetention"); n != nil && n.kind == kindBool && n.text == "false" {
+		n.kind, n.text = kindString, "0"
+	}
+}
+
+func (l *loader) finishSchedules() {
+	holders := append([]*node{l.root.find("agents", "defaults")}, l.root.find("agents", "list").items()...)
+	for _, holder := range append(holders, l.root.find("agents", "entries").items()...) {
+		for _, n := range holder.find("heartbeat", "activeHours").items() {
+			if _, ok := minuteOfDay(n.text); !ok && (n.key == "start" || n.key == "end") {
+				l.fail(n, "%s is no time of day; write it as HH:MM, from 00:00 to 24:00", shown(n))
+			} else if _, err := Zone(n.text, time.UTC); err != nil && n.key == "timezone" {
+				l.fail(n, "%v", err)
+			}
+		}
+	}
+
+	hooks, written, auth := &l.cfg.Hooks, l.root.find("hooks"), l.cfg.Gateway.Auth
+	hooks.Token, hooks.Path = strings.TrimSpace(hooks.Token), "/"+strings.Trim(cmp.Or(hooks.Path, "hooks"), "/ ")
+	if !hooks.Enabled {
+		return
+	}
+	if hooks.Token == "" {
+		l.warn(written.find("enabled"), "webhooks refuse every request until hooks.token is set")
+	} else if hooks.Token == auth.Token || hooks.Token == auth.Password {
+		l.fail(written.find("token"), "is the gateway's own, which would give every caller full control; choose another")
+	}
+	if first, _, _ := strings.Cut(hooks.Path[1:], "/"); first == "" || first == "v1" || first == "tools" {
+		l.fail(written.find("path"), "would hide the gateway's own routes; use a path such as /hooks")
+	}
+	for _, mapping := range written.find("mappings").items() {
+		if n := mapping.find("transform", "module"); n != nil {
+			l.warn(n, "chela runs no JavaScript, so this mapping refuses its requests; use a messageTemplate in its place")
+		}
+	}
+}

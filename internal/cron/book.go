@@ -1,0 +1,293 @@
+package cron
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"chela/internal/config"
+	"chela/internal/secret"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// Book is the jobs of one store. Every change is one transaction, so several processes may keep the same book.
+type Book struct {
+	Store   *store.Store
+	Config  func() *config.Config
+	Secrets *secret.Set
+	// Address completes the route to a chat.
+	Address func(work.Route) (work.Route, error)
+	// Invalid makes the error for a request that is wrong in itself.
+	Invalid func(format string, args ...any) error
+	// Changed, which needs a buffer of one, is signalled after this process has changed a job.
+	Changed chan struct{}
+
+	listener atomic.Pointer[func(Event)]
+}
+
+// Listen has tell called after each change that this process makes.
+func (b *Book) Listen(tell func(Event)) { b.listener.Store(&tell) }
+
+func (b *Book) announce(e Event) {
+	select {
+	case b.Changed <- struct{}{}:
+	default:
+	}
+	if tell := b.listener.Load(); tell != nil {
+		(*tell)(e)
+	}
+}
+
+// Fields are some of a job's fields, as JSON names them. In a patch, null clears one.
+type Fields = map[string]any
+
+// Query names a job, or a page of a list, and holds the parameters of whatever is to be done with it.
+type Query struct {
+	ID              string `json:"id,omitempty"`
+	JobID           string `json:"jobId,omitempty"` // another name for ID
+	Patch           Fields `json:"patch,omitempty"`
+	Mode            string `json:"mode,omitempty"` // "due" runs a job only if its time has come
+	IncludeDisabled bool   `json:"includeDisabled,omitempty"`
+	Limit           int    `json:"limit,omitempty"`
+	Offset          int    `json:"offset,omitempty"`
+}
+
+func (q Query) id() string { return cmp.Or(q.ID, q.JobID) }
+
+// Add stores a new job of the owner's.
+func (b *Book) Add(_ context.Context, fields Fields) (Job, error) {
+	if wrapped, ok := fields["job"].(Fields); ok {
+		fields = wrapped
+	}
+	return b.AddAs(uuid.NewString(), fields, nil)
+}
+
+// AddAs stores a job under an id, with the rights of by, or the owner's if that is nil. If the id is
+// in use, it changes nothing and returns the job that has it. Any state among the fields is ignored.
+func (b *Book) AddAs(id string, fields Fields, by *Creator) (job Job, err error) {
+	if len(id) > 128 || work.CheckName(id) != nil {
+		return job, b.Invalid("a job's id has 1 to 128 printable characters")
+	}
+	if err := b.Store.Job(id, &job); !errors.Is(err, store.ErrNotFound) {
+		return job, err
+	}
+	if job, err = b.patched(Job{ID: id, Enabled: true, CreatedAtMs: time.Now().UnixMilli(), Creator: by}, fields, nil); err == nil {
+		err = b.checkRoute(job)
+	}
+	if err != nil {
+		return job, err
+	}
+	err = b.Store.ChangeJob(id, func(existing json.RawMessage) (*store.JobChange, error) {
+		if existing != nil {
+			return nil, json.Unmarshal(existing, &job)
+		}
+		return &store.JobChange{Body: job, DueAt: job.dueAt()}, nil
+	})
+	if err == nil {
+		b.announce(Event{JobID: id, Action: "added", NextRunAtMs: job.State.NextRunAtMs})
+	}
+	return job, err
+}
+
+// Update changes a job for the owner.
+func (b *Book) Update(_ context.Context, q Query) (Job, error) {
+	return b.UpdateAs(q.id(), q.Patch, nil)
+}
+
+// UpdateAs changes a job, which afterwards has no right that by lacks.
+func (b *Book) UpdateAs(id string, patch Fields, by *Creator) (Job, error) {
+	job, err := b.change(id, func(j *Job, _ *store.JobChange) (err error) {
+		if *j, err = b.patched(*j, patch, by); err == nil && patch["delivery"] != nil {
+			err = b.checkRoute(*j)
+		}
+		return err
+	})
+	if err == nil {
+		b.announce(Event{JobID: id, Action: "updated", NextRunAtMs: job.State.NextRunAtMs})
+	}
+	return job, b.named(id, err)
+}
+
+// checkRoute refuses a guest's job that would leave their chat. A chat that cannot be reached yet is no
+// reason to refuse the owner's: its channel may be set up later.
+func (b *Book) checkRoute(j Job) error {
+	if j.Creator == nil || j.Creator.From.Owner || j.Delivery.Mode == "none" {
+		return nil
+	}
+	if route, _ := b.Route(j); j.Delivery.Mode == "webhook" || j.Delivery.named() && route != j.Creator.Chat {
+		return b.Invalid("a guest's job reports only to the chat that it was made in")
+	}
+	return nil
+}
+
+// Answer is the answer to Remove and RunNow.
+type Answer struct {
+	OK       bool   `json:"ok"`
+	Removed  bool   `json:"removed,omitempty"`
+	Enqueued bool   `json:"enqueued,omitempty"`
+	RunID    string `json:"runId,omitempty"`
+	Reason   string `json:"reason,omitempty"` // why no run was added
+}
+
+// Remove deletes a job. A run that has begun goes on.
+func (b *Book) Remove(_ context.Context, q Query) (Answer, error) {
+	_, err := b.change(q.id(), func(_ *Job, c *store.JobChange) error {
+		c.Body = nil
+		return nil
+	})
+	if err != nil {
+		return Answer{}, b.named(q.id(), err)
+	}
+	b.announce(Event{JobID: q.id(), Action: "removed"})
+	return Answer{OK: true, Removed: true}, nil
+}
+
+// RunNow adds a run beside the job's schedule, which stays as it is.
+func (b *Book) RunNow(_ context.Context, q Query) (answer Answer, err error) {
+	job, err := b.change(q.id(), func(j *Job, _ *store.JobChange) error {
+		now, s := time.Now().UnixMilli(), &j.State
+		switch due := s.NextRunAtMs != 0 && s.NextRunAtMs <= now; {
+		case s.Running != nil:
+			answer = Answer{OK: true, Reason: "already-running"}
+		case due:
+			answer = Answer{OK: true, Enqueued: true, RunID: j.RunID(Attempt{SlotMs: s.NextRunAtMs})}
+		case q.Mode == "due":
+			answer = Answer{OK: true, Reason: "not-due"}
+		default:
+			if s.Pending == nil {
+				s.Pending = &Attempt{SlotMs: max(now, s.LastRunAtMs+1), Manual: true}
+			}
+			s.Pending.AtMs, answer = now, Answer{OK: true, Enqueued: true, RunID: j.RunID(*s.Pending)}
+		}
+		return nil
+	})
+	if err == nil && answer.Enqueued {
+		b.announce(Event{JobID: job.ID, Action: "updated", NextRunAtMs: job.State.NextRunAtMs})
+	}
+	return answer, b.named(q.id(), err)
+}
+
+// change commits what alter does to a job, and to the rest of the change.
+func (b *Book) change(id string, alter func(*Job, *store.JobChange) error) (job Job, err error) {
+	err = b.Store.ChangeJob(id, func(body json.RawMessage) (*store.JobChange, error) {
+		if job = (Job{}); body == nil {
+			return nil, store.ErrNotFound
+		} else if err := json.Unmarshal(body, &job); err != nil {
+			return nil, err
+		}
+		c := &store.JobChange{Body: &job}
+		err := alter(&job, c)
+		c.DueAt, c.Running = job.dueAt(), job.State.Running != nil
+		return c, err
+	})
+	return job, err
+}
+
+func (b *Book) named(id string, err error) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return b.Invalid("no job has the id %q; `chela cron list --all` shows them", id)
+	}
+	return err
+}
+
+// Zone is the time zone of a job's user.
+func (b *Book) Zone(j Job) *time.Location {
+	agent, _ := b.Config().Agent(j.AgentID) // a job whose agent has gone fails when it runs
+	return agent.Location()
+}
+
+// patched returns old with fields laid over it, checked, and with its next slot planned if that has changed.
+func (b *Book) patched(old Job, fields Fields, by *Creator) (Job, error) {
+	var all Fields
+	var j Job
+	if err := recode(old, &all); err != nil {
+		return old, err
+	}
+	if err := recode(merge(all, fields), &j); err != nil {
+		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			err = fmt.Errorf("%s cannot be a JSON %s", mismatch.Field, mismatch.Value)
+		}
+		return old, b.Invalid("the job cannot be read: %w", err)
+	}
+	now := time.Now()
+	j.ID, j.State, j.CreatedAtMs, j.UpdatedAtMs, j.Creator = old.ID, old.State, old.CreatedAtMs, now.UnixMilli(), narrowed(old.Creator, by)
+	for _, text := range []*string{&j.Name, &j.Description, &j.Payload.Text, &j.Payload.Message} {
+		*text = b.Secrets.Mask(*text)
+	}
+	agent, err := b.Config().Agent(j.AgentID)
+	if err == nil {
+		err = j.complete()
+	}
+	if err == nil {
+		j.Schedule, err = j.Schedule.settled(now, agent.Location())
+	}
+	if err != nil {
+		return old, b.Invalid("%w", err)
+	}
+	if j.Schedule == old.Schedule && j.Enabled == old.Enabled {
+		return j, nil
+	}
+	j.State.NextRunAtMs, j.State.Pending, j.State.DeleteAtMs = 0, nil, 0
+	if j.Enabled {
+		j.State.NextRunAtMs = j.Schedule.next(j.ID, now, agent.Location())
+	}
+	if j.Enabled && j.Schedule.Kind == "at" && j.State.NextRunAtMs == 0 {
+		if now.UnixMilli()-j.Schedule.moment() > time.Minute.Milliseconds() {
+			return old, b.Invalid("%s has passed (it is now %s); give a later time", j.Schedule.At, now.In(agent.Location()).Format(time.RFC3339))
+		}
+		j.State.NextRunAtMs = now.UnixMilli()
+	}
+	return j, nil
+}
+
+// narrowed returns the rights that a job's creator and its editor both have.
+func narrowed(creator, editor *Creator) *Creator {
+	if editor == nil {
+		return creator
+	} else if creator == nil {
+		return &Creator{From: editor.From, Tools: editor.Tools, Public: editor.Public}
+	}
+	both := Creator{From: creator.From, Chat: creator.Chat, Public: creator.Public || editor.Public, Tools: []string{}}
+	for _, name := range creator.Tools {
+		if slices.Contains(editor.Tools, name) {
+			both.Tools = append(both.Tools, name)
+		}
+	}
+	return &both
+}
+
+// merge lays patch over base. An object of another kind, or mode, takes the place of the old one.
+func merge(base, patch Fields) Fields {
+	for key, value := range patch {
+		inner, isObject := value.(Fields)
+		old, wasObject := base[key].(Fields)
+		same := func(field string) bool {
+			return inner[field] == nil || strings.EqualFold(fmt.Sprint(inner[field]), fmt.Sprint(old[field]))
+		}
+		if isObject && wasObject && same("kind") && same("mode") {
+			if inner["text"] != nil { // which would lose to an older message
+				delete(old, "message")
+			}
+			value = merge(old, inner)
+		}
+		base[key] = value
+	}
+	return base
+}
+
+func recode(from, into any) error {
+	data, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}

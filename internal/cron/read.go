@@ -1,0 +1,166 @@
+package cron
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// Page says where a part of a list stands in the whole.
+type Page struct {
+	Total      int  `json:"total"`
+	Offset     int  `json:"offset"`
+	Limit      int  `json:"limit"`
+	HasMore    bool `json:"hasMore"`
+	NextOffset *int `json:"nextOffset"`
+}
+
+func pageOf(total, offset, limit int) Page {
+	p := Page{Total: total, Offset: offset, Limit: limit, HasMore: limit < total-offset}
+	if p.HasMore {
+		p.NextOffset = new(offset + limit)
+	}
+	return p
+}
+
+// Listing is a page of jobs.
+type Listing struct {
+	Jobs []Job `json:"jobs"`
+	Page
+	Previews map[string]Preview `json:"deliveryPreviews"`
+}
+
+// Preview says in words where a job's results go.
+type Preview struct {
+	Label  string `json:"label"`
+	Detail string `json:"detail"`
+}
+
+// Get returns one job.
+func (b *Book) Get(_ context.Context, q Query) (j Job, err error) {
+	err = b.Store.Job(q.id(), &j)
+	return b.current(j), b.named(q.id(), err)
+}
+
+// List returns jobs in the order in which they are due. Like all reading, it changes nothing.
+func (b *Book) List(_ context.Context, q Query) (Listing, error) {
+	jobs, err := store.Jobs[Job](b.Store)
+	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return !j.Enabled && !q.IncludeDisabled })
+	offset, limit := min(max(q.Offset, 0), len(jobs)), cmp.Or(max(q.Limit, 0), len(jobs))
+	l := Listing{Jobs: []Job{}, Page: pageOf(len(jobs), offset, limit), Previews: map[string]Preview{}}
+	for _, j := range jobs[offset:][:min(limit, len(jobs)-offset)] {
+		l.Jobs, l.Previews[j.ID] = append(l.Jobs, b.current(j)), b.Preview(j)
+	}
+	return l, err
+}
+
+// Preview says where a job's results would go now.
+func (b *Book) Preview(j Job) Preview {
+	p := Preview{Label: j.Delivery.Mode}
+	if route, err := b.Route(j); err != nil {
+		p.Detail = "no chat: " + err.Error()
+	} else if j.Delivery.Mode == "webhook" {
+		p.Detail = j.Delivery.To
+	} else {
+		p.Detail = strings.TrimSpace(route.Channel + " " + route.To)
+	}
+	return p
+}
+
+// Route returns the chat that a job announces to: the one that it names, else the one that made it,
+// else the owner's. It is the zero Route for a job that announces nothing.
+func (b *Book) Route(j Job) (work.Route, error) {
+	d, by := j.Delivery, j.Creator
+	route := work.Route{Channel: d.Channel, Account: d.AccountID, To: d.To}
+	switch {
+	case d.Mode != "announce":
+		return work.Route{}, nil
+	case by == nil:
+	case by.Chat.Channel != "" && (!d.named() || strings.EqualFold(d.Channel, by.Chat.Channel) || d.Channel == "" || d.Channel == "last"):
+		if (d.To == "" || d.To == by.Chat.To) && (d.AccountID == "" || d.AccountID == by.Chat.Account) {
+			return by.Chat, nil
+		}
+		route.Channel, route.Account = by.Chat.Channel, cmp.Or(d.AccountID, by.Chat.Account)
+	case !by.From.Owner:
+		return work.Route{}, errors.New("a guest's job reports only to the chat that it was made in")
+	}
+	route, err := b.Address(route)
+	if err != nil {
+		return work.Route{}, err
+	}
+	return route, nil
+}
+
+// History is a page of runs, newest first.
+type History struct {
+	Entries []Run `json:"entries"`
+	Page
+}
+
+// Runs returns the history of a job, or of all.
+func (b *Book) Runs(_ context.Context, q Query) (History, error) {
+	limit, offset := cmp.Or(max(q.Limit, 0), 50), max(q.Offset, 0)
+	runs, total, err := store.JobRuns[Run](b.Store, q.id(), limit, offset)
+	if err == nil && total == 0 && q.id() != "" {
+		err = b.named(q.id(), b.Store.Job(q.id(), new(Job)))
+	}
+	for i := range runs {
+		r := &runs[i]
+		r.DeliveryStatus, r.DeliveryError = b.delivery(r.RunID, r.DeliveryStatus, r.DeliveryError)
+		r.Delivered = r.DeliveryStatus == delivered
+	}
+	return History{Entries: append([]Run{}, runs...), Page: pageOf(total, offset, limit)}, err
+}
+
+func (b *Book) current(j Job) Job {
+	s := &j.State
+	s.LastDeliveryStatus, s.LastDeliveryError = b.delivery(s.LastRunID, s.LastDeliveryStatus, s.LastDeliveryError)
+	return j
+}
+
+// delivery asks the outbox what has become of a result that was pending when its run was recorded.
+func (b *Book) delivery(runID, status, problem string) (string, string) {
+	if status != pending {
+		return status, problem
+	}
+	all, err := b.Store.RunDeliveries(runID)
+	if err != nil {
+		return pending, ""
+	} else if len(all) == 0 {
+		return "unknown", "" // it has been pruned
+	}
+	switch last := all[len(all)-1]; last.State {
+	case store.Sent:
+		return delivered, ""
+	case store.Undelivered:
+		return notDelivered, last.Error
+	default:
+		return pending, last.Error
+	}
+}
+
+// Status is the state of the whole book.
+type Status struct {
+	Enabled      bool   `json:"enabled"`
+	StorePath    string `json:"storePath"`
+	Jobs         int    `json:"jobs"`
+	NextWakeAtMs *int64 `json:"nextWakeAtMs"`
+}
+
+// Status counts the jobs, and says when the first is due.
+func (b *Book) Status(context.Context, Query) (s Status, err error) {
+	s.Enabled, s.StorePath = b.Config().Cron.Enabled, b.Store.Path()
+	if s.Jobs, err = b.Store.CountJobs(); err != nil {
+		return s, err
+	}
+	at, err := b.Store.NextJobAt()
+	if at != 0 && s.Enabled {
+		s.NextWakeAtMs = &at
+	}
+	return s, err
+}

@@ -1,0 +1,213 @@
+package cron
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"chela/internal/store"
+	"chela/internal/texts"
+	"chela/internal/work"
+)
+
+const (
+	// WebhookChannel is the channel of a route whose To is a URL.
+	WebhookChannel = "webhook"
+	// Guarded is the account of such a route if a model may have chosen the URL.
+	Guarded = "guarded"
+
+	missedAfter   = 5 * time.Minute
+	deliveryCheck = 5 * time.Second
+	summaryBytes  = 2000
+)
+
+// Begin commits the start of whatever is due, and plans the slot after it. If the job comes back with
+// State.Running, which may also be left from an earlier process, the caller has to run that and End it.
+func (b *Book) Begin(id string) (Job, error) {
+	var event Event
+	job, err := b.change(id, func(j *Job, c *store.JobChange) error {
+		now, s := time.Now(), &j.State
+		switch ms := now.UnixMilli(); {
+		case s.Running != nil:
+			return nil
+		case s.NextRunAtMs != 0 && s.NextRunAtMs <= ms:
+			// However many slots were missed, the next is the first still to come.
+			slot := Attempt{SlotMs: s.NextRunAtMs, AtMs: ms}
+			s.NextRunAtMs, s.Pending = j.Schedule.next(j.ID, now, b.Zone(*j)), nil
+			if b.Config().Cron.SkipMissedJobs && j.Schedule.Kind != "at" && ms-slot.SlotMs > missedAfter.Milliseconds() {
+				c.Run = j.record(slot, Run{Status: "skipped", Error: "its time was missed (cron.skipMissedJobs)", DeliveryStatus: notRequested})
+				return nil
+			}
+			s.Running = &slot
+		case s.Pending != nil && s.Pending.AtMs <= ms:
+			s.Running, s.Pending = s.Pending, nil
+			s.Running.AtMs = ms
+		case s.DeleteAtMs != 0 && s.DeleteAtMs <= ms:
+			if b.retire(j, c); c.Body == nil {
+				event = Event{JobID: id, Action: "removed"}
+			}
+			return nil
+		default:
+			return nil
+		}
+		s.RunningAtMs, s.DeleteAtMs = s.Running.AtMs, 0
+		event = Event{JobID: id, Action: "started", RunAtMs: s.RunningAtMs}
+		return nil
+	})
+	if err == nil && event.Action != "" {
+		b.announce(event)
+	}
+	return job, err
+}
+
+// retire deletes a reminder once it has arrived. One that cannot be delivered is kept.
+func (b *Book) retire(j *Job, c *store.JobChange) {
+	*j = b.current(*j)
+	switch status := j.State.LastDeliveryStatus; {
+	case status == delivered, status == notRequested, j.Delivery.BestEffort:
+		c.Body = nil
+	case status == pending:
+		j.State.DeleteAtMs = time.Now().Add(deliveryCheck).UnixMilli()
+	default:
+		j.State.DeleteAtMs = 0
+	}
+}
+
+// Replan plans a job afresh, after a clock that was far ahead has been put right.
+func (b *Book) Replan(id string) error {
+	_, err := b.change(id, func(j *Job, _ *store.JobChange) error {
+		if j.Schedule.Kind == "every" && j.Schedule.AnchorMs == j.CreatedAtMs {
+			j.Schedule.AnchorMs %= j.Schedule.EveryMs
+		}
+		if j.Enabled && j.Schedule.Kind != "at" {
+			j.State.NextRunAtMs = j.Schedule.next(j.ID, time.Now(), b.Zone(*j))
+		}
+		return nil
+	})
+	return err
+}
+
+// Ending is how an attempt ended.
+type Ending struct {
+	work.Outcome
+	Acted bool // it called a tool that may have changed something
+	// Origin is the session that should know of the result, if that is not the run's own.
+	Origin string
+	Main   string // the agent's main session
+}
+
+// End commits the end of a job's running attempt, with its history, its retry and what it has to tell.
+func (b *Book) End(id string, e Ending) error {
+	var run Run
+	_, err := b.change(id, func(j *Job, c *store.JobChange) error {
+		s := &j.State
+		if s.Running == nil {
+			return store.ErrNotFound
+		}
+		attempt := *s.Running
+		run = Run{
+			Status: "ok", SessionKey: e.SessionKey, Summary: texts.Head(e.Reply, summaryBytes), Provider: e.Provider, Model: e.Model,
+			Usage: Usage{e.Usage.Input + e.Usage.CacheRead + e.Usage.CacheWrite, e.Usage.Output}, DeliveryStatus: notRequested,
+			DurationMs: max(e.EndedAt.Sub(e.StartedAt).Milliseconds(), 0),
+		}
+		if e.Status == work.OK {
+			s.ConsecutiveErrors, s.Alerted = 0, false
+			b.deliver(*j, attempt, e, &run, c)
+		} else {
+			run.Status, run.Error = "error", b.Secrets.Mask(e.Error)
+			b.fail(j, attempt, e, c)
+		}
+		run = j.record(attempt, run)
+		c.Run, s.Running, s.RunningAtMs = run, nil, 0
+		if j.Schedule.Kind == "at" && s.NextRunAtMs == 0 && s.Pending == nil {
+			if j.Enabled = false; e.Status == work.OK && (j.DeleteAfterRun == nil || *j.DeleteAfterRun) {
+				s.DeleteAtMs = time.Now().UnixMilli()
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		b.announce(Event{JobID: id, Action: "finished", NextRunAtMs: run.NextRunAtMs, RunAtMs: run.RunAtMs, Status: run.Status, Summary: run.Summary})
+	}
+	return err
+}
+
+// record completes an entry of the history, and makes it the job's last.
+func (j *Job) record(a Attempt, r Run) Run {
+	s := &j.State
+	r.TS, r.JobID, r.JobName, r.Action, r.RunID, r.RunAtMs, r.NextRunAtMs = time.Now().UnixMilli(), j.ID, j.Name, "finished", j.RunID(a), a.AtMs, s.NextRunAtMs
+	s.LastRunID, s.LastRunAtMs, s.LastRunStatus, s.LastStatus, s.LastError = r.RunID, r.RunAtMs, r.Status, r.Status, r.Error
+	s.LastDurationMs, s.LastDeliveryStatus, s.LastDeliveryError = r.DurationMs, r.DeliveryStatus, r.DeliveryError
+	return r
+}
+
+// deliver accounts for a result. One for a chat entered the outbox when its run ended.
+func (b *Book) deliver(j Job, a Attempt, e Ending, run *Run, c *store.JobChange) {
+	id := j.RunID(a)
+	if j.Delivery.Mode == "webhook" {
+		route := work.Route{Channel: WebhookChannel, To: j.Delivery.To}
+		if j.Creator != nil {
+			route.Account = Guarded
+		}
+		whole := j.record(a, *run)
+		whole.Summary, whole.DeliveryStatus, run.DeliveryStatus = e.Reply, pending, pending
+		body, _ := json.Marshal(whole) // strings and numbers
+		c.Messages = append(c.Messages, store.Keyed{Key: id, RunID: id, Outgoing: work.Outgoing{Route: route, Text: string(body)}})
+	}
+	if j.Delivery.Mode != "announce" || work.Silent(e.Reply) || e.Reply == "" || e.Reply == work.AllClearToken {
+		return
+	}
+	if sent, err := b.Store.RunDeliveries(id); err != nil || len(sent) > 0 {
+		run.DeliveryStatus = pending
+	} else if _, err := b.Route(j); err != nil {
+		run.DeliveryStatus, run.DeliveryError = notDelivered, err.Error()
+	} else {
+		run.DeliveryStatus = notDelivered
+	}
+	if e.Origin != "" {
+		c.Asides = append(c.Asides, store.Aside{Key: id + ":news", SessionKey: e.Origin, Kind: store.AsideNews,
+			Line: fmt.Sprintf("[Your scheduled job %q has reported: %q]", j.Name, run.Summary)})
+	}
+}
+
+// fail plans a retry, or gives the slot up. A streak of failures causes one alert.
+func (b *Book) fail(j *Job, a Attempt, e Ending, c *store.JobChange) {
+	if e.Status == work.Aborted && e.Cause == work.CauseStopped {
+		return // whoever stopped it knows
+	}
+	s, cfg, id := &j.State, b.Config().Cron, j.RunID(a)
+	s.ConsecutiveErrors++
+	passing := slices.Contains([]work.Cause{work.CauseModel, work.CauseTimeout, work.CauseChanged, work.CauseDropped, work.CauseInternal}, e.Cause)
+	if passing && !e.Acted && a.Retry < cfg.Retry.MaxAttempts && (j.Enabled || a.Manual) {
+		a.AtMs = time.Now().UnixMilli()
+		if waits := cfg.Retry.BackoffMs; len(waits) > 0 {
+			a.AtMs += int64(waits[min(a.Retry, len(waits)-1)])
+		}
+		a.Retry++
+		// The next slot takes the place of a retry, so a frequent job never uses its retries up.
+		if s.Pending = &a; s.ConsecutiveErrors <= cfg.Retry.MaxAttempts {
+			return
+		}
+	}
+	if s.Alerted || !cfg.FailureAlert.Enabled {
+		return
+	}
+	s.Alerted = true
+	text := fmt.Sprintf("The scheduled job %q has failed: %s", j.Name, texts.Line(b.Secrets.Mask(e.Error), 500))
+	if e.Acted {
+		text += " It was not tried again, because it had already used tools that change things."
+	}
+	c.Asides = append(c.Asides, store.Aside{Key: id + ":alert", SessionKey: e.Main, Kind: store.AsideNews, Line: "[" + text + "]"})
+	// An error may name accounts and paths, so it is for the owner and not for the job's own chat.
+	to := cfg.FailureAlert
+	route, err := b.Address(work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})
+	if by := j.Creator; to.To == "" && by != nil && by.From.Owner && !by.Public && by.Chat.Channel != "" && cmp.Or(to.Channel, by.Chat.Channel) == by.Chat.Channel {
+		route, err = by.Chat, nil
+	}
+	if err == nil {
+		c.Messages = append(c.Messages, store.Keyed{Key: id + ":alert",
+			Outgoing: work.Outgoing{Route: route, Text: "⚠️ " + text + "\n\nSee `chela cron runs --id " + j.ID + "`."}})
+	}
+}

@@ -1,0 +1,215 @@
+// Package hooks serves the webhooks with which other programs wake an agent or give it a task.
+package hooks
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	_ "embed" // prose for the model
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/config"
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/texts"
+	"chela/internal/work"
+)
+
+//go:embed untrusted.md
+var wrapper string
+
+// Handler serves the paths under hooks.path. It reads the config for each request.
+type Handler struct {
+	App *app.App
+	// Attempt notes a token that was shown, and returns how long its sender is still locked out.
+	Attempt func(remote, proof string, right bool) time.Duration
+	// Discard reads some of a body that has been refused, so that its sender gets to see why.
+	Discard func(http.ResponseWriter, *http.Request)
+	Next    http.Handler // gets every other request
+}
+
+// refusal is an error with its HTTP status.
+type refusal struct {
+	status int
+	error
+}
+
+func refuse(status int, format string, args ...any) error {
+	return refusal{status, fmt.Errorf(format, args...)}
+}
+
+// task is what a request asks for, under the names of /hooks/agent and /hooks/wake.
+type task struct {
+	Text, Mode, Message, Name, AgentID, SessionKey, Channel, To, Model, Thinking, IdempotencyKey string
+	Deliver                                                                                      *bool
+	TimeoutSeconds                                                                               int
+
+	wake       bool
+	ownSession bool // the config chose the session, and not the payload
+}
+
+func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	cfg := h.App.Config().Hooks
+	path, under := strings.CutPrefix(r.URL.Path, cfg.Path+"/")
+	if !cfg.Enabled || !under {
+		h.Next.ServeHTTP(w, r)
+		return
+	}
+	answer, err := h.serve(w, r, cfg, strings.Trim(path, "/"))
+	status := http.StatusOK
+	if refused, ok := errors.AsType[refusal](err); ok {
+		status = refused.status
+	} else if errors.Is(err, app.ErrInvalid) || errors.Is(err, store.ErrArchived) {
+		status = http.StatusBadRequest
+	} else if err != nil {
+		status = http.StatusServiceUnavailable
+	}
+	if err != nil {
+		answer = map[string]any{"error": h.App.Secrets.Mask(err.Error())}
+	}
+	answer["ok"] = err == nil
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(answer) // the caller has gone
+}
+
+func (h Handler) serve(w http.ResponseWriter, r *http.Request, cfg config.Hooks, path string) (map[string]any, error) {
+	if err := h.admit(w, r, cfg); err != nil {
+		return nil, err
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, int64(min(cfg.MaxBodyBytes, 1<<30))+1))
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "the payload did not arrive whole")
+	} else if len(body) > cfg.MaxBodyBytes {
+		h.Discard(w, r)
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the payload is larger than the limit of %d bytes (hooks.maxBodyBytes)", cfg.MaxBodyBytes)
+	}
+	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); len(body) == 0 {
+		body = []byte("{}")
+	}
+	t := task{wake: path == "wake"}
+	if path != "wake" && path != "agent" {
+		t, err = mapped(cfg, path, r, body)
+	} else if err = json.Unmarshal(body, &t); err != nil {
+		err = unreadable(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := h.checkAgent(cfg, t); err != nil {
+		return nil, err
+	}
+	key := cmp.Or(r.Header.Get("Idempotency-Key"), r.Header.Get("X-Openclaw-Idempotency-Key"), t.IdempotencyKey, r.Header.Get("X-Github-Delivery"), rand.Text())
+	id := fmt.Sprintf("hook:run:%.16x", sha256.Sum256([]byte(path+"\n"+key)))
+	if t.wake {
+		return h.wake(r, id, t)
+	}
+	return map[string]any{"runId": id}, h.agent(r, cfg, id, t)
+}
+
+func unreadable(err error) error {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return refuse(http.StatusBadRequest, "%s cannot be a JSON %s", cmp.Or(mismatch.Field, "the payload"), mismatch.Value)
+	}
+	return refuse(http.StatusBadRequest, "the payload is not JSON: %w", err)
+}
+
+func (h Handler) admit(w http.ResponseWriter, r *http.Request, cfg config.Hooks) error {
+	if r.URL.Query().Has("token") {
+		return refuse(http.StatusBadRequest, "a token in the address ends up in logs; send it as Authorization: Bearer")
+	}
+	scheme, proof, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		proof = r.Header.Get("X-Openclaw-Token")
+	}
+	if proof = strings.TrimSpace(proof); proof == "" {
+		return refuse(http.StatusUnauthorized, "unauthorized: send hooks.token as Authorization: Bearer")
+	}
+	shown, wanted := sha256.Sum256([]byte(proof)), sha256.Sum256([]byte(cfg.Token))
+	right := subtle.ConstantTimeCompare(shown[:], wanted[:]) == 1
+	switch wait := h.Attempt(r.RemoteAddr, proof, right); {
+	case wait > 0:
+		w.Header().Set("Retry-After", strconv.Itoa(int(wait.Seconds())+1))
+		return refuse(http.StatusTooManyRequests, "too many wrong tokens; try again in %s", wait.Round(time.Second))
+	case !right:
+		return refuse(http.StatusUnauthorized, "unauthorized: that is not hooks.token")
+	case r.Method != http.MethodPost:
+		w.Header().Set("Allow", http.MethodPost)
+		return refuse(http.StatusMethodNotAllowed, "webhooks take POST")
+	}
+	return nil
+}
+
+// checkAgent looks at the agent that would really run, which a whole session key also names.
+func (h Handler) checkAgent(cfg config.Hooks, t task) error {
+	session := cmp.Or(t.SessionKey, cfg.DefaultSessionKey)
+	if t.wake {
+		session = ""
+	}
+	key, err := h.App.SessionKey(t.AgentID, session)
+	if err == nil && cfg.AllowedAgentIDs != nil &&
+		!slices.ContainsFunc(cfg.AllowedAgentIDs, func(id string) bool { return id == "*" || strings.EqualFold(id, work.AgentOf(key)) }) {
+		return refuse(http.StatusBadRequest, "the agent %s is not in hooks.allowedAgentIds", work.AgentOf(key))
+	}
+	return err
+}
+
+func (h Handler) wake(r *http.Request, id string, t task) (map[string]any, error) {
+	if strings.TrimSpace(t.Text) == "" {
+		return nil, refuse(http.StatusBadRequest, "text is required")
+	} else if t.Mode = cmp.Or(t.Mode, "now"); t.Mode != "now" && t.Mode != "next-heartbeat" {
+		return nil, refuse(http.StatusBadRequest, "mode must be now or next-heartbeat")
+	}
+	return map[string]any{"mode": t.Mode},
+		h.App.Wake(r.Context(), app.Wake{ID: id, AgentID: t.AgentID, Text: untrusted(t.Name, t.Text), Later: t.Mode != "now", Outside: true})
+}
+
+func (h Handler) agent(r *http.Request, cfg config.Hooks, id string, t task) (err error) {
+	session := strings.ToLower(strings.TrimSpace(t.SessionKey))
+	switch chosen := session != "" && !t.ownSession; {
+	case strings.TrimSpace(t.Message) == "":
+		return refuse(http.StatusBadRequest, "message is required")
+	case t.TimeoutSeconds < 0:
+		return refuse(http.StatusBadRequest, "timeoutSeconds cannot be negative")
+	case chosen && !cfg.AllowRequestSessionKey:
+		return refuse(http.StatusBadRequest, "a payload may choose the sessionKey only with hooks.allowRequestSessionKey")
+	case chosen && cfg.AllowedSessionKeyPrefixes != nil &&
+		!slices.ContainsFunc(cfg.AllowedSessionKeyPrefixes, func(prefix string) bool { return strings.HasPrefix(session, strings.ToLower(prefix)) }):
+		return refuse(http.StatusBadRequest, "the sessionKey begins with none of hooks.allowedSessionKeyPrefixes")
+	}
+	in := work.Input{
+		ID: id, Message: llm.UserText(untrusted(t.Name, t.Message)), From: work.Sender{Channel: "hook", Owner: true},
+		Lane: work.Background, Mode: work.Followup, Delivery: work.DeliverReplies, TimeoutSeconds: t.TimeoutSeconds,
+		Options: work.Options{Model: t.Model, Thinking: llm.ThinkingLevel(t.Thinking), Tools: work.ToolFilter{Allow: append([]string{}, cfg.Tools...)}},
+	}
+	if in.SessionKey, err = h.App.SessionKey(t.AgentID, cmp.Or(session, cfg.DefaultSessionKey, id)); err != nil {
+		return err
+	}
+	if t.Deliver == nil || *t.Deliver {
+		route, err := h.App.Address(work.Route{Channel: t.Channel, To: t.To})
+		if err == nil {
+			owner, _ := h.App.Address(work.Route{Channel: route.Channel, Account: route.Account}) // with none, the chat is not theirs
+			in.Route, in.Options.Public = route, strings.TrimPrefix(route.To, "user:") != strings.TrimPrefix(owner.To, "user:")
+		} else if t.To != "" || t.Channel != "" && t.Channel != "last" {
+			return err
+		}
+	}
+	_, err = h.App.Send(r.Context(), in)
+	return err
+}
+
+// untrusted puts text between markers whose id its author cannot know.
+func untrusted(source, text string) string {
+	return fmt.Sprintf(strings.TrimSpace(wrapper), rand.Text()[:16], texts.Line(cmp.Or(source, "webhook"), 80), text)
+}

@@ -1,0 +1,166 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	_ "embed" // prose for the model
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"chela/internal/app"
+	"chela/internal/config"
+	"chela/internal/llm"
+	"chela/internal/sandbox"
+	"chela/internal/store"
+	"chela/internal/texts"
+	"chela/internal/tool"
+	"chela/internal/work"
+	"chela/internal/workspace"
+)
+
+var (
+	//go:embed heartbeat.md
+	heartbeatNote string
+	//go:embed events.md
+	eventsNote string
+)
+
+const (
+	quietFor   = 24 * time.Hour // before the same alert may be sent again
+	keptAlerts = 5
+	alertBytes = 2000
+)
+
+// pulse is what is stored of an agent's heartbeats.
+type pulse struct {
+	At      time.Time `json:"at"`
+	Running string    `json:"running,omitempty"` // the id of its input
+	Alerts  []alert   `json:"alerts,omitempty"`
+}
+
+type alert struct {
+	Text string    `json:"text"`
+	At   time.Time `json:"at"`
+}
+
+// startHeartbeats returns how long it is until one is next due.
+func (s *scheduler) startHeartbeats(ctx context.Context) time.Duration {
+	cfg, now, pause := s.app.Config(), time.Now().Round(0), poll // by the wall clock, which goes on through a suspend
+	for _, id := range cfg.AgentIDs() {
+		agent, _ := cfg.Agent(id) // the id is its own
+		if agent.Heartbeat.Every.Value() == 0 {
+			continue
+		}
+		every, last := max(agent.Heartbeat.Every.Value(), time.Second), s.beats[id]
+		var stored pulse
+		if last.IsZero() {
+			_ = s.app.Store().Heartbeat(id, &stored) // beat reports a failure
+			last = cmp.Or(stored.At, now)
+		}
+		if last.After(now) {
+			last = now
+		}
+		if stored.Running != "" || now.Sub(last) >= every {
+			last = now
+			s.start(ctx, "heartbeat "+id, func(ctx context.Context) error { return s.beat(ctx, cfg, agent) })
+		}
+		s.beats[id], pause = last, min(pause, every-now.Sub(last))
+	}
+	return pause
+}
+
+// beat runs one heartbeat, in a session that is deleted afterwards. Only an alert leaves a trace.
+func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.Agent) error {
+	db, settings := s.app.Store(), agent.Heartbeat
+	key, main := work.SessionKey(agent.ID, work.HeartbeatSession), work.SessionKey(agent.ID, cfg.Session.MainKey)
+	var p pulse
+	if err := db.Heartbeat(agent.ID, &p); err != nil {
+		return err
+	}
+	if p.Running == "" && !settings.ActiveHours.Include(time.Now(), agent.Location()) {
+		return nil
+	}
+	if err := s.passOnEvents(ctx, agent.ID, main); err != nil {
+		return err
+	}
+	checklist, err := readChecklist(cfg, agent)
+	if err != nil {
+		return err
+	}
+	p.Alerts = slices.DeleteFunc(p.Alerts, func(a alert) bool { return time.Since(a.At).Abs() >= quietFor })
+	if p.Running == "" {
+		if !workspace.HasTasks(checklist) {
+			return nil
+		}
+		p.At, p.Running = time.Now(), "heartbeat:"+uuid.NewString()
+		if err := db.SaveHeartbeat(agent.ID, p, store.Tidings{}); err != nil {
+			return err
+		}
+	}
+	outcome, err := s.turn(ctx, p.input(key, settings, checklist))
+	if err != nil {
+		return err
+	}
+	if outcome.Status != work.OK {
+		s.log.Warn("a heartbeat failed", "agent", agent.ID, "run", p.Running, "error", outcome.Error)
+	}
+	tidings := p.tell(work.Alert(outcome.Reply), s.app.HeartbeatRoute(settings), main)
+	if p.Running = ""; len(p.Alerts) > keptAlerts {
+		p.Alerts = p.Alerts[1:]
+	}
+	if err := db.SaveHeartbeat(agent.ID, p, tidings); err != nil {
+		return err
+	}
+	return s.forget(ctx, key)
+}
+
+// passOnEvents gives the main session a turn if events have been left for this heartbeat.
+func (s *scheduler) passOnEvents(ctx context.Context, agentID, main string) error {
+	kinds, err := s.app.Store().AsideKinds(main)
+	outside := slices.Contains(kinds, store.AsideHook)
+	if err != nil || !outside && !slices.Contains(kinds, store.AsideEvent) {
+		return err
+	}
+	return s.app.Wake(ctx, app.Wake{AgentID: agentID, Text: eventsNote, Outside: outside})
+}
+
+func readChecklist(cfg *config.Config, agent config.Agent) (string, error) {
+	file, err := workspace.Folder{Dir: agent.Workspace, Readable: func(path string) error {
+		return sandbox.For(cfg, agent, tool.Place{Workspace: agent.Workspace, Home: cfg.Paths.Home}).Readable(path)
+	}}.Read(workspace.Heartbeat)
+	return texts.Head(file.Text, agent.BootstrapMaxChars), err
+}
+
+func (p pulse) input(key string, settings config.Heartbeat, checklist string) work.Input {
+	text := strings.TrimSpace(cmp.Or(settings.Prompt, heartbeatNote)) + "\n\n" + checklist
+	for _, a := range p.Alerts {
+		text += fmt.Sprintf("\n\n[Reported %s ago, so not to be repeated: %q]", time.Since(a.At).Round(time.Minute), texts.Head(a.Text, 400))
+	}
+	in := work.Input{
+		ID: p.Running, SessionKey: key, Message: llm.UserText(text), From: work.Sender{Channel: "heartbeat", Owner: true},
+		Lane: work.Background, Mode: work.Followup, TimeoutSeconds: settings.TimeoutSeconds, Options: work.Options{Model: settings.Model},
+	}
+	if settings.LightContext {
+		in.Options.PromptMode = work.MinimalPrompt
+	}
+	return in
+}
+
+// tell notes an alert that is new, and returns it for the chat and for the main conversation.
+func (p *pulse) tell(text string, route work.Route, main string) (t store.Tidings) {
+	gist := strings.Join(strings.Fields(texts.Head(text, alertBytes)), " ")
+	if gist == "" || work.Silent(text) || slices.ContainsFunc(p.Alerts, func(a alert) bool { return strings.EqualFold(a.Text, gist) }) {
+		return t
+	}
+	p.Alerts = append(p.Alerts, alert{gist, time.Now()})
+	t.Asides = []store.Aside{{Key: p.Running, SessionKey: main, Kind: store.AsideNews, Line: fmt.Sprintf("[Your heartbeat has reported: %q]", gist)}}
+	if route.Channel != "" {
+		t.Messages = []store.Keyed{{Key: p.Running, RunID: p.Running,
+			Outgoing: work.Outgoing{Route: route, Text: text, Reply: &work.ReplyOf{SessionKey: main, Owner: true}}}}
+	}
+	return t
+}

@@ -1,0 +1,120 @@
+package schedule
+
+import (
+	"context"
+	_ "embed" // prose for the model
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/cron"
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+//go:embed job.md
+var jobNote string
+
+// runJob takes a job through one attempt. Each step is committed and may be repeated, so after a crash
+// the same call carries on where the last one was.
+func (s *scheduler) runJob(ctx context.Context, id string) error {
+	job, err := s.app.Cron().Begin(id)
+	if err != nil || job.State.Running == nil {
+		return ignoreGone(err)
+	}
+	in, end, err := s.inputOf(job)
+	switch {
+	case err != nil:
+		end.Outcome = work.Outcome{Status: work.Failed, Cause: work.CauseConfig, Error: err.Error()}
+	case s.waitsForHeartbeat(job):
+		end.Status = work.OK
+		err = s.app.Wake(ctx, app.Wake{ID: in.ID, AgentID: job.AgentID, Text: fmt.Sprintf("[Scheduled event %q] %s", job.Name, job.Text()), Later: true})
+		if errors.Is(err, store.ErrQueueFull) {
+			end.Outcome = work.Outcome{Status: work.Failed, Cause: work.CauseLimit, Error: err.Error()}
+		} else if err != nil {
+			return err
+		}
+	default:
+		if end.Outcome, err = s.turn(ctx, in); err != nil {
+			return err
+		}
+		end.Acted = end.Status != work.OK && s.acted(in.ID)
+	}
+	if end.Status != work.OK {
+		s.log.Warn("a scheduled job failed", "job", id, "run", in.ID, "error", end.Error)
+	}
+	return ignoreGone(s.app.Cron().End(id, end))
+}
+
+// waitsForHeartbeat is only for the owner's own jobs, since that turn has all the owner's rights.
+func (s *scheduler) waitsForHeartbeat(j cron.Job) bool {
+	return j.WakeMode == "next-heartbeat" && j.SessionTarget == "main" && j.Creator == nil && j.Payload.ToolsAllow == nil &&
+		j.Delivery.Mode == "announce" && j.Delivery.To == ""
+}
+
+// turn sends an input unless that was done before, and waits for its outcome. A refusal that will not pass is one.
+func (s *scheduler) turn(ctx context.Context, in work.Input) (work.Outcome, error) {
+	_, err := s.app.Outcome(in.ID)
+	if errors.Is(err, store.ErrNotFound) {
+		_, err = s.app.Send(ctx, in)
+	}
+	if errors.Is(err, app.ErrInvalid) || errors.Is(err, store.ErrArchived) {
+		return work.Outcome{Status: work.Failed, Cause: work.CauseConfig, Error: err.Error()}, nil
+	} else if err != nil {
+		return work.Outcome{}, err
+	}
+	return s.app.Wait(ctx, in.ID)
+}
+
+func (s *scheduler) inputOf(j cron.Job) (in work.Input, end cron.Ending, err error) {
+	attempt, p := *j.State.Running, j.Payload
+	in = work.Input{
+		ID: j.RunID(attempt), Message: llm.UserText(j.Text()), From: work.Sender{Channel: "cron", Owner: true},
+		Lane: work.Background, Mode: work.Followup, Delivery: work.DeliverReplies, TimeoutSeconds: p.TimeoutSeconds,
+		Options: work.Options{Model: p.Model, Thinking: llm.ThinkingLevel(p.Thinking), Tools: work.ToolFilter{Allow: p.ToolsAllow}},
+	}
+	in.Message.Preamble = fmt.Sprintf("[%s Its name is %q, and it was due %s.]\n", strings.TrimSpace(jobNote), j.Name,
+		time.UnixMilli(attempt.SlotMs).In(s.app.Cron().Zone(j)).Format("Mon 2006-01-02 15:04"))
+	if p.LightContext {
+		in.Options.PromptMode = work.MinimalPrompt
+	}
+	if by := j.Creator; by != nil {
+		in.From, in.Options.Public, in.Options.Tools.Ceiling = by.From, by.Public, append([]string{}, by.Tools...)
+	}
+	in.Route, _ = s.app.Cron().Route(j) // End records that there was none
+	if end.Main, err = s.app.SessionKey(j.AgentID, ""); err != nil {
+		return in, end, err
+	}
+	name := strings.TrimPrefix(j.SessionTarget, "session:")
+	if j.SessionTarget == "isolated" {
+		name = in.ID
+	}
+	if in.SessionKey, err = s.app.SessionKey(j.AgentID, name); err != nil {
+		return in, end, err
+	}
+	// A guest's words must not reach the owner's next turn, as an aside would.
+	if origin, err := s.app.SessionKey(j.AgentID, j.SessionKey); err == nil && origin != in.SessionKey && in.From.Owner {
+		end.Origin = origin
+	}
+	return in, end, nil
+}
+
+// acted reports whether a run may have changed anything, so that to run it again would repeat that.
+func (s *scheduler) acted(runID string) bool {
+	harmless := []string{"read", "glob", "grep", "memory_search", "memory_get", "web_search", "web_fetch", "skill_search", "session_status", "sessions_list", "sessions_history"}
+	record, err := s.app.Store().Record(runID)
+	if err != nil || len(record.ModelCalls) == 0 {
+		return ignoreGone(err) != nil
+	}
+	entries, err := s.app.Store().RunEntries(record)
+	for _, e := range entries {
+		if e.Is(llm.Assistant) && slices.ContainsFunc(e.Message.Calls(), func(call llm.Block) bool { return !slices.Contains(harmless, call.Name) }) {
+			return true
+		}
+	}
+	return err != nil
+}

@@ -1,0 +1,138 @@
+// Package schedule acts on time: it runs the jobs that are due and the heartbeats, and clears up after both.
+package schedule
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/store"
+)
+
+const (
+	// poll is the longest sleep. Timers stand still while a machine is suspended, and know nothing of a
+	// clock that is set or of what other processes write.
+	poll = 5 * time.Second
+	// maxRunning bounds the jobs that have been handed to the runner. The rest wait in the store.
+	maxRunning = 64
+	tidyEvery  = 10 * time.Minute
+	// wrongClock is how far a clock must go back before what was planned by it is planned again. After
+	// a smaller step the jobs wait, so that no slot runs twice.
+	wrongClock    = 3 * time.Hour
+	keepForgotten = 30 * 24 * time.Hour
+)
+
+type scheduler struct {
+	app *app.App
+	log *slog.Logger
+
+	workers sync.WaitGroup
+	freed   chan struct{}
+	mu      sync.Mutex
+	busy    map[string]bool
+
+	beats map[string]time.Time // by agent, when its last heartbeat was due; Run's goroutine only
+}
+
+// Run works until ctx ends. Only a gateway calls it, so a store has one scheduler.
+func Run(ctx context.Context, a *app.App, log *slog.Logger) {
+	s := &scheduler{app: a, log: log, freed: make(chan struct{}, 1), busy: map[string]bool{}, beats: map[string]time.Time{}}
+	defer s.workers.Wait()
+	for tidied := (time.Time{}); ctx.Err() == nil; {
+		reconfigured, pause := a.Reconfigured(), poll
+		if !a.Draining() {
+			if time.Since(tidied) > tidyEvery {
+				tidied = time.Now()
+				s.start(ctx, "tidy", s.tidy)
+			}
+			pause = min(pause, s.startJobs(ctx), s.startHeartbeats(ctx))
+		}
+		select {
+		case <-time.After(pause):
+		case <-a.Cron().Changed:
+		case <-s.freed:
+		case <-reconfigured:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// start runs do in the background, unless the same work is under way already.
+func (s *scheduler) start(ctx context.Context, name string, do func(context.Context) error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.busy[name] {
+		return
+	}
+	s.busy[name] = true
+	s.workers.Go(func() {
+		if err := do(ctx); err != nil && ctx.Err() == nil {
+			if !s.app.Draining() {
+				s.log.Error("scheduled work is held up, and will be tried again", "what", name, "error", err)
+			}
+			select {
+			case <-time.After(poll):
+			case <-ctx.Done():
+			}
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.busy, name)
+		select {
+		case s.freed <- struct{}{}:
+		default:
+		}
+	})
+}
+
+// startJobs returns how long it is until a job is next due.
+func (s *scheduler) startJobs(ctx context.Context) time.Duration {
+	if !s.app.Config().Cron.Enabled {
+		return poll
+	}
+	// Read first: whatever falls due between the two reads is then in the second.
+	next, nextErr := s.app.Store().NextJobAt()
+	wait := time.Until(time.UnixMilli(next))
+	ids, err := s.app.Store().ActiveJobs(maxRunning)
+	if err = errors.Join(err, nextErr); err != nil {
+		s.log.Error("the scheduled jobs cannot be read", "error", err)
+	}
+	for _, id := range ids[:min(len(ids), maxRunning)] {
+		s.start(ctx, "job "+id, func(ctx context.Context) error { return s.runJob(ctx, id) })
+	}
+	if wait <= 0 {
+		return poll // a job that begins or ends cuts this short
+	}
+	return wait
+}
+
+func (s *scheduler) tidy(ctx context.Context) error {
+	db := s.app.Store()
+	misplanned, err := db.JobsPlannedAfter(time.Now().Add(wrongClock))
+	for _, id := range misplanned {
+		err = errors.Join(err, ignoreGone(s.app.Cron().Replan(id)))
+	}
+	if keep := s.app.Config().Cron.SessionRetention.Value(); keep > 0 {
+		keys, listErr := db.SpentSessions(time.Now().Add(-keep))
+		for i := 0; i < len(keys) && ctx.Err() == nil; i++ {
+			err = errors.Join(err, s.forget(ctx, keys[i]))
+		}
+		err = errors.Join(err, listErr)
+	}
+	return errors.Join(err, db.PruneSchedules(time.Now().Add(-keepForgotten)))
+}
+
+func (s *scheduler) forget(ctx context.Context, sessionKey string) error {
+	_, err := s.app.Change(ctx, sessionKey, app.Delete)
+	return ignoreGone(err)
+}
+
+func ignoreGone(err error) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,74 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"chela/internal/channel"
+	"chela/internal/config"
+	"chela/internal/cron"
+	"chela/internal/proxy"
+	"chela/internal/tools/web"
+	"chela/internal/work"
+)
+
+const webhookTimeout = 30 * time.Second
+
+var errPrivate = errors.New("it leads to a private address, which only a job that the owner made by hand may use")
+
+// Webhook is the outbox's way out for the results of jobs that report to a URL.
+type Webhook struct{ Config func() *config.Config }
+
+// Split implements channel.Sender. The text is a JSON body.
+func (Webhook) Split(body string) []channel.Part { return []channel.Part{{Text: body}} }
+
+// Send implements channel.Sender. An address that a model chose gets no token, and must be public.
+func (w Webhook) Send(ctx context.Context, to work.Route, part channel.Part) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.To, strings.NewReader(part.Text))
+	if err != nil {
+		return "", &channel.Error{Err: errors.New("the webhook's address cannot be read"), Permanent: true}
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Idempotency-Key", part.Key)
+	cfg, transport := w.Config(), &http.Transport{DisableKeepAlives: true}
+	if to.Account == cron.Guarded { // and so with no proxy, which would look the name up out of sight
+		transport.DialContext = (&net.Dialer{Control: onlyPublic}).DialContext
+	} else if transport.Proxy = proxy.From(func(name string) string { return cfg.Env[name] }); cfg.Cron.WebhookToken != "" {
+		request.Header.Set("Authorization", "Bearer "+cfg.Cron.WebhookToken)
+	}
+	client := http.Client{Transport: transport, Timeout: webhookTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok { // whose text has the address, which is often a secret
+		return "", &channel.Error{Err: fmt.Errorf("the webhook was not reached: %w", failure.Err), Permanent: errors.Is(err, errPrivate)}
+	} else if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	status := response.StatusCode
+	if status/100 == 2 {
+		return part.Key, nil
+	}
+	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	return "", &channel.Error{
+		Err: fmt.Errorf("the webhook answered %d", status), RetryAfter: time.Duration(min(max(seconds, 0), 3600)) * time.Second,
+		Permanent: status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests,
+	}
+}
+
+// onlyPublic sees the very address that is about to be dialled, so a name cannot change in between.
+func onlyPublic(_, address string, _ syscall.RawConn) error {
+	peer, err := netip.ParseAddrPort(address)
+	if err != nil || !web.Public(peer.Addr().Unmap().WithZone("")) {
+		return errPrivate
+	}
+	return nil
+}

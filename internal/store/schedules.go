@@ -1,0 +1,195 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"chela/internal/work"
+)
+
+const (
+	keptJobRuns = 200 // of each job
+	keptNews    = 10  // of each session
+	maxEvents   = 100 // that wait for one session
+)
+
+// Tidings are what the end of scheduled work has to tell. They are committed together with that end.
+type Tidings struct {
+	Messages []Keyed
+	Asides   []Aside
+}
+
+// Keyed is a message for the outbox that is sent once for its key.
+type Keyed struct {
+	Key, RunID string
+	work.Outgoing
+}
+
+// Aside is a line that comes before the next message of the owner's in a session.
+type Aside struct {
+	Key, SessionKey, Kind, Line string
+}
+
+// The kinds of Aside.
+const (
+	AsideNews  = "news"  // what was done elsewhere; only the newest are kept
+	AsideEvent = "event" // something to act on, by the next heartbeat at the latest
+	AsideHook  = "hook"  // an event that came from outside
+)
+
+// JobChange is what becomes of a job.
+type JobChange struct {
+	Body    any   // nil deletes it
+	DueAt   int64 // 0 for never
+	Running bool
+	Run     any // an entry for its history
+	Tidings
+}
+
+// ChangeJob commits what change makes of a job's body, which is nil if there is no such job. A nil
+// change leaves it alone. change may be called more than once.
+func (s *Store) ChangeJob(id string, change func(body json.RawMessage) (*JobChange, error)) error {
+	return s.write(func(tx *tx) error {
+		var body json.RawMessage
+		if err := tx.row(`SELECT body FROM jobs WHERE id = ?`, id).scan(asJSON{&body}); ignoreNotFound(err) != nil {
+			return err
+		}
+		c, err := change(body)
+		switch {
+		case c == nil || err != nil:
+			return err
+		case c.Body == nil:
+			err = tx.exec(`DELETE FROM jobs WHERE id = ?`, id)
+		default:
+			err = tx.exec(`INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET due_at = ?2, planned_at = ?3, running = ?4, body = ?5`,
+				id, sql.NullInt64{Int64: c.DueAt, Valid: c.DueAt != 0}, now(), c.Running, asJSON{c.Body})
+		}
+		if err == nil && c.Run != nil {
+			err = errors.Join(tx.exec(`INSERT INTO job_runs (job_id, at, body) VALUES (?, ?, ?)`, id, now(), asJSON{c.Run}),
+				tx.exec(`DELETE FROM job_runs WHERE n IN (SELECT n FROM job_runs WHERE job_id = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`, id, keptJobRuns))
+		}
+		return errors.Join(err, tx.tell(c.Tidings))
+	})
+}
+
+// Job reads one job's body.
+func (s *Store) Job(id string, into any) error {
+	return s.reader().row(`SELECT body FROM jobs WHERE id = ?`, id).scan(asJSON{into})
+}
+
+// Jobs returns every job, the one that is due first at the front.
+func Jobs[T any](s *Store) ([]T, error) {
+	return listJSON[T](s.reader(), `SELECT body FROM jobs ORDER BY due_at IS NULL, due_at, rowid`)
+}
+
+// JobRuns returns the history of a job, or of all if id is "", newest first.
+func JobRuns[T any](s *Store, id string, limit, offset int) (runs []T, total int, err error) {
+	if err = s.reader().row(`SELECT count(*) FROM job_runs WHERE ?1 IN ('', job_id)`, id).scan(&total); err == nil {
+		runs, err = listJSON[T](s.reader(), `SELECT body FROM job_runs WHERE ?1 IN ('', job_id) ORDER BY n DESC LIMIT ?2 OFFSET ?3`, id, limit, offset)
+	}
+	return runs, total, err
+}
+
+// CountJobs says how many jobs there are.
+func (s *Store) CountJobs() (n int, err error) {
+	err = s.reader().row(`SELECT count(*) FROM jobs`).scan(&n)
+	return n, err
+}
+
+// NextJobAt returns when the first job is due, or 0.
+func (s *Store) NextJobAt() (at int64, err error) {
+	err = s.reader().row(`SELECT due_at FROM jobs WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1`).scan(&at)
+	return at, ignoreNotFound(err)
+}
+
+// ActiveJobs names the jobs that are running, and then up to limit that are due. Idle jobs add nothing to its cost.
+func (s *Store) ActiveJobs(limit int) ([]string, error) {
+	return list[string](s.reader(), `SELECT id FROM jobs INDEXED BY jobs_running WHERE running
+		UNION ALL SELECT * FROM (SELECT id FROM jobs WHERE due_at <= ? ORDER BY due_at LIMIT ?)`, now(), limit)
+}
+
+// JobsPlannedAfter names the jobs that were last written when the clock was past t.
+func (s *Store) JobsPlannedAfter(t time.Time) ([]string, error) {
+	return list[string](s.reader(), `SELECT id FROM jobs WHERE planned_at > ?`, t.UnixMilli())
+}
+
+// Heartbeat reads what is known of an agent's heartbeats, if anything.
+func (s *Store) Heartbeat(agent string, into any) error {
+	return ignoreNotFound(s.reader().row(`SELECT body FROM heartbeats WHERE agent = ?`, agent).scan(asJSON{into}))
+}
+
+// SaveHeartbeat commits the start or the end of a heartbeat.
+func (s *Store) SaveHeartbeat(agent string, body any, t Tidings) error {
+	return s.write(func(tx *tx) error {
+		return errors.Join(tx.exec(`INSERT OR REPLACE INTO heartbeats VALUES (?, ?)`, agent, asJSON{body}), tx.tell(t))
+	})
+}
+
+// AddAside commits an event for a session. A key that has been used before adds nothing.
+func (s *Store) AddAside(a Aside) error {
+	return s.write(func(tx *tx) error {
+		var waiting int
+		if err := tx.row(`SELECT count(*) FROM asides WHERE session_key = ? AND line != '' AND key != ?`, a.SessionKey, a.Key).scan(&waiting); err != nil {
+			return err
+		} else if waiting >= maxEvents {
+			return fmt.Errorf("%w (%d) for the next heartbeat; send it again later", ErrQueueFull, waiting)
+		}
+		return tx.tell(Tidings{Asides: []Aside{a}})
+	})
+}
+
+// AsideKinds returns the kinds of the lines that a session has yet to be told.
+func (s *Store) AsideKinds(sessionKey string) ([]string, error) {
+	return list[string](s.reader(), `SELECT DISTINCT kind FROM asides WHERE session_key = ? AND line != ''`, sessionKey)
+}
+
+func (tx *tx) tell(t Tidings) error {
+	for _, m := range t.Messages {
+		if _, err := tx.enqueue(m.Key, m.RunID, m.Outgoing); err != nil {
+			return err
+		}
+	}
+	for _, a := range t.Asides {
+		if err := errors.Join(
+			tx.exec(`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line) VALUES (?, ?, ?, ?, ?)`, a.Key, a.SessionKey, a.Kind, now(), a.Line),
+			tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
+				a.SessionKey, AsideNews, keptNews)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeAsides moves what a session has yet to be told into an input that a model will read.
+func (tx *tx) takeAsides(in *work.Input) error {
+	if !in.From.Owner || in.Compact || in.Call != nil {
+		return nil
+	}
+	lines, err := list[string](tx.querier, `SELECT line FROM asides WHERE session_key = ? AND line != '' ORDER BY n`, in.SessionKey)
+	if err != nil || len(lines) == 0 {
+		return err
+	}
+	in.Message.Preamble = strings.Join(append(lines, in.Message.Preamble), "\n\n")
+	return tx.exec(`UPDATE asides SET line = '' WHERE session_key = ? AND line != ''`, in.SessionKey)
+}
+
+// SpentSessions names the idle sessions that were made for one run of a job or a webhook, and last used before cutoff.
+func (s *Store) SpentSessions(cutoff time.Time) ([]string, error) {
+	return list[string](s.reader(), `SELECT key FROM sessions WHERE updated_at < ?
+		AND (key GLOB 'agent:*:cron:*:run:*' OR key GLOB 'agent:*:hook:run:*')
+		AND NOT EXISTS (SELECT 1 FROM runs WHERE session_key = key AND state != 'ended')
+		AND NOT EXISTS (SELECT 1 FROM subagents WHERE parent_key = key AND state = 'working')
+		AND NOT EXISTS (SELECT 1 FROM inputs WHERE session_key = key AND run_id IS NULL)`, cutoff.UnixMilli())
+}
+
+// PruneSchedules forgets the history of deleted jobs, and the keys of asides, from before cutoff.
+func (s *Store) PruneSchedules(cutoff time.Time) error {
+	return s.write(func(tx *tx) error {
+		return errors.Join(tx.exec(`DELETE FROM job_runs WHERE at < ? AND job_id NOT IN (SELECT id FROM jobs)`, cutoff.UnixMilli()),
+			tx.exec(`DELETE FROM asides WHERE at < ? AND line = ''`, cutoff.UnixMilli()))
+	})
+}
