@@ -17,15 +17,15 @@ import (
 
 func TestRightsComeFromTheSender(t *testing.T) {
 	r := apptest.New(t, apptest.Setup{Config: `tools: {deny: ["glob"], toolSearch: false, subagents: {tools: {deny: ["grep"]}}, toolsBySender: {
-		"channel:Telegram:1": {alsoAllow: ["read", "glob", "grep", "gateway"]}, "2": {deny: ["group:web"]}, guests: {alsoAllow: ["session_status"]}}}`})
+		"channel:Telegram:1": {alsoAllow: ["read", "glob", "grep", "gateway"]}, "2": {deny: ["group:web"]}, guests: {alsoAllow: ["edit"]}}}`})
 	friend := work.Sender{Channel: "telegram", ID: "1"}
 	for want, in := range map[string]work.Input{
-		"grep read web_fetch":      {From: friend},
-		"read web_fetch":           {From: friend, Lane: work.Nested},
-		"read":                     {From: friend, Options: work.Options{Tools: work.ToolFilter{Ceiling: []string{"read", "exec"}}}},
-		"session_status web_fetch": {From: work.Sender{Channel: "slack", ID: "1"}},
-		"":                         {From: work.Sender{Channel: "slack", ID: "2"}},
-		"exec":                     {From: work.Sender{Owner: true}, Options: work.Options{Tools: work.ToolFilter{Simple: true, Deny: []string{"READ"}, DenyPrefix: []string{"ED"}}}},
+		"grep read web_fetch": {From: friend},
+		"read web_fetch":      {From: friend, Lane: work.Nested},
+		"read":                {From: friend, Options: work.Options{Tools: work.ToolFilter{Ceiling: []string{"read", "exec"}}}},
+		"edit web_fetch":      {From: work.Sender{Channel: "slack", ID: "1"}},
+		"":                    {From: work.Sender{Channel: "slack", ID: "2"}},
+		"exec":                {From: work.Sender{Owner: true}, Options: work.Options{Tools: work.ToolFilter{Simple: true, Deny: []string{"READ"}, DenyPrefix: []string{"ED"}}}},
 	} {
 		s, err := r.App.Surface(t.Context(), in)
 		r.Must(err)

@@ -30,7 +30,7 @@ func TestClashesAreRenamed(t *testing.T) {
 	}
 }
 
-func manyTools(hooks ...Hook) *toolpool.Pool {
+func manyTools(hooks ...toolpool.Hook) *toolpool.Pool {
 	tools := []tool.Tool{external(tool.FromMCP, "calc", "calc__multiply")}
 	tools[0].ReadOnly = true
 	for i := range 199 {
