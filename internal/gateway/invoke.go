@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"chela/internal/app"
+	"chela/internal/gateway/protocol"
 	"chela/internal/runner"
 	"chela/internal/store"
 	"chela/internal/texts"
@@ -33,8 +34,13 @@ func (s *Server) serveInvoke(w http.ResponseWriter, r *http.Request) {
 		fail(http.StatusRequestEntityTooLarge, "invalid_request", tooLarge("request body", int(over.Limit)))
 		return
 	}
+	data = []byte(texts.Decode(data))
+	if err := protocol.CheckValues(data); err != nil {
+		fail(http.StatusBadRequest, "invalid_request", err.Error())
+		return
+	}
 	if err == nil {
-		err = json.Unmarshal([]byte(texts.Decode(data)), &asked)
+		err = json.Unmarshal(data, &asked)
 	}
 	if asked.Tool = strings.TrimSpace(asked.Tool); err != nil || work.CheckName(asked.Tool) != nil {
 		fail(http.StatusBadRequest, "invalid_request", `the body must be JSON such as {"tool": "sessions_list", "args": {}}`)

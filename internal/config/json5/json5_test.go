@@ -182,3 +182,9 @@ func FuzzEditChangesOneThing(f *testing.F) {
 		}
 	})
 }
+
+func TestTooManyValuesAreRefused(t *testing.T) {
+	if _, err := Parse("[" + strings.Repeat("0,", maxValues+1) + "]"); err == nil || !strings.Contains(err.Error(), "500000 values") {
+		t.Errorf("got %v", err)
+	}
+}

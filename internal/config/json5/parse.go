@@ -32,6 +32,7 @@ type parser struct {
 	pos     int
 	line    int // of the offset counted
 	counted int
+	values  int
 }
 
 func (p *parser) done() bool { return p.pos >= len(p.text) }
@@ -150,6 +151,9 @@ func (p *parser) children(v *Value, closer string, depth int) error {
 			return p.expected(fmt.Sprintf("%s to close what line %d opens", closer, opened))
 		case !more:
 			return p.expected("a comma or " + closer)
+		}
+		if p.values++; p.values > maxValues {
+			return p.fail("more than the limit of %d values", maxValues)
 		}
 		child := &Value{head: p.pos, Line: p.lineAt(p.pos)}
 		v.Children = append(v.Children, child)

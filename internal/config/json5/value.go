@@ -7,6 +7,9 @@ import "fmt"
 // MaxDepth is how deep objects and arrays may nest.
 const MaxDepth = 64
 
+// maxValues bounds the memory of a document, whose values each take far more room than their text.
+const maxValues = 500_000
+
 // Kind is the type of a value.
 type Kind uint8
 

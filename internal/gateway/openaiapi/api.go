@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/gateway/protocol"
 	"chela/internal/texts"
 )
 
@@ -132,7 +133,11 @@ func (s *api) readBody(w http.ResponseWriter, r *http.Request, into any) error {
 	} else if err != nil {
 		return badRequest("", "the request's body could not be read: %v", err)
 	}
-	err = json.Unmarshal([]byte(texts.Decode(data)), into)
+	data = []byte(texts.Decode(data))
+	if err := protocol.CheckValues(data); err != nil {
+		return badRequest("", "%v", err)
+	}
+	err = json.Unmarshal(data, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		field := strings.TrimPrefix(wrong.Field, "common.")
 		if field == "" {

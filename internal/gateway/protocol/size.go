@@ -1,0 +1,26 @@
+package protocol
+
+import "fmt"
+
+// maxValues bounds the memory that a request takes once it is decoded. Its size does not: the three
+// bytes of an empty object in a list become a whole struct.
+const maxValues = 250_000
+
+// CheckValues refuses JSON that holds too many values to be decoded.
+func CheckValues(data []byte) error {
+	values, quoted := 0, false
+	for i := 0; i < len(data) && values <= maxValues; i++ {
+		switch c := data[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case !quoted && c == ',':
+			values++
+		}
+	}
+	if values > maxValues {
+		return fmt.Errorf("the request holds more than the limit of %d JSON values; send fewer messages or parts at a time", maxValues)
+	}
+	return nil
+}

@@ -1,0 +1,20 @@
+package protocol
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestCheckValuesCountsOutsideStrings(t *testing.T) {
+	many := strings.Repeat("{},", maxValues+1)
+	for text, refused := range map[string]bool{
+		`[` + many[3:] + `{}]`:      false,
+		`[` + many + `{}]`:          true,
+		`["\"` + many + `"]`:        false,
+		`["\\",` + many[3:] + `{}]`: true,
+	} {
+		if err := CheckValues([]byte(text)); (err != nil) != refused {
+			t.Errorf("%.12s...: %v", text, err)
+		}
+	}
+}
