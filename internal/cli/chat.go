@@ -39,7 +39,12 @@ func chatCommand(sys *System) *cobra.Command {
 }
 
 func suggestFlag(cmd *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	switch {
+	case !ok:
+	case strings.IndexAny(unknown.GetSpecifiedShortnames(), "0123456789") == 0:
+		return fmt.Errorf("%w; write -- before a value that begins with a dash", err)
+	case unknown.GetSpecifiedShortnames() == "":
 		var names []string
 		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
 		if near := texts.Nearest(unknown.GetSpecifiedName(), names); near != "" {

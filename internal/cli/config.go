@@ -17,7 +17,7 @@ func configCommand(sys *System) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "config",
 		Short: "Read, change and check the settings",
-		Args:  cobra.NoArgs,
+		Args:  noSubcommand,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	c := &configCommands{sys: sys}

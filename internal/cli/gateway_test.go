@@ -20,6 +20,8 @@ import (
 	"chela/internal/apptest"
 	"chela/internal/config"
 	"chela/internal/gateway/beacon"
+	"chela/internal/store"
+	"chela/internal/work"
 )
 
 const gatewayToken = "gateway-token-0123456789abcdef"
@@ -188,5 +190,31 @@ func TestAStoredTokenGoesToNoOtherAddress(t *testing.T) {
 	exits(t, exitFailed, rig.Env, "health", "--url", other.URL)
 	if auth := gjson.Get(<-connects, "params.auth").Raw; auth != "{}" {
 		t.Errorf("the other server was sent %s", auth)
+	}
+}
+
+func TestACommandSeesTheGatewaysConfigAsJustSaved(t *testing.T) {
+	rig := apptest.New(t, apptest.Setup{})
+	startGateway(t, rig)
+	exits(t, 0, rig.Env, "config", "set", "agents.defaults.model", "fake/b")
+	wantIn(t, exits(t, 0, rig.Env, "agent", "--json", "-m", "ping"), `"model": "b"`)
+
+	rig.Must(os.WriteFile(filepath.Join(rig.State, "chela.json"), []byte("{"), 0o600))
+	wantIn(t, exits(t, 0, rig.Env, "agent", "--json", "-m", "ping"), `"model": "b"`)
+	wantIn(t, exits(t, exitUsage, rig.Env, "agent", "--local", "-m", "ping"), "chela.json:1")
+}
+
+func TestALocalMessageDoesNotJoinOneThatTheGatewayAccepted(t *testing.T) {
+	rig := apptest.New(t, apptest.Setup{})
+	startGateway(t, rig)
+	db, err := store.Open(rig.State, store.Options{})
+	rig.Must(err)
+	defer db.Close()
+	ahead := apptest.Input("the gateway's, which has yet to get the session")
+	ahead.ID, ahead.From, ahead.Mode = "ahead", work.Sender{Channel: "cli", Owner: true}, work.Followup
+	_, err = db.Accept(ahead, store.QueueLimits{MaxWaiting: 1})
+	rig.Must(err)
+	if got := exits(t, 0, rig.Env, "agent", "--local", "-m", "mine"); got != "pong\n" || len(rig.Model.Requests()) != 2 {
+		t.Errorf("printed %q after %d requests", got, len(rig.Model.Requests()))
 	}
 }

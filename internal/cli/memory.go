@@ -27,7 +27,7 @@ func memoryCommand(sys *System) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "memory",
 		Short: "Search the agent's notes and past conversations",
-		Args:  cobra.NoArgs,
+		Args:  noSubcommand,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	flags := cmd.PersistentFlags()

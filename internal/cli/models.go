@@ -24,7 +24,7 @@ func modelsCommand(sys *System) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "models",
 		Short: "Show which models can be used, and with which keys",
-		Args:  cobra.NoArgs,
+		Args:  noSubcommand,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return m.status(cmd.Context()) },
 	}
 	cmd.PersistentFlags().StringVar(&m.agentID, "agent", "", "the agent to report on")

@@ -142,3 +142,17 @@ func (sys *System) configForAsking(to target) (*config.Config, error) {
 	}
 	return bare, nil
 }
+
+// dialDespite reaches a gateway that has outlived its config file. With none, the error is broken.
+func (sys *System) dialDespite(ctx context.Context, to target, broken error) (app.Service, error) {
+	bare, err := sys.configForAsking(to)
+	if err != nil || to.local {
+		return nil, broken
+	}
+	gateway, err := sys.dial(ctx, bare, to)
+	if gateway == nil || err != nil {
+		return nil, broken
+	}
+	fmt.Fprintf(sys.Stderr, "warning: %v\nThe gateway goes on with the config that it has.\n", broken)
+	return gateway, nil
+}

@@ -9,30 +9,20 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/config"
 	"chela/internal/store"
 )
 
 // connectToExisting is connect for the commands that look at what is stored. Where nothing is, it
 // makes no state folder, so that a mistyped CHELA_STATE_DIR or a `sudo` leaves nothing behind.
 func (sys *System) connectToExisting(ctx context.Context, to target) (app.Service, error) {
-	cfg, err := sys.loadConfig()
-	if err != nil {
-		return nil, err
-	}
-	if !to.local {
-		if gateway, err := sys.dial(ctx, cfg, to); gateway != nil || err != nil {
-			return gateway, err
+	return sys.connectOr(ctx, to, func(cfg *config.Config) (app.Service, error) {
+		path := filepath.Join(cfg.Paths.State, store.FileName)
+		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+			return blank{path: path}, nil
 		}
-	}
-	path := filepath.Join(cfg.Paths.State, store.FileName)
-	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
-		return blank{path: path}, nil
-	}
-	local, err := sys.openApp(cfg, app.Options{Terminal: true})
-	if err != nil {
-		return nil, err
-	}
-	return local, nil
+		return sys.openLocal(cfg)
+	})
 }
 
 // blank answers for a database that does not exist. The methods that it lacks need a session, which

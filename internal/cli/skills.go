@@ -30,7 +30,7 @@ func skillsCommand(sys *System) *cobra.Command {
 			return run(cmd.Context(), args)
 		}
 	}
-	cmd := &cobra.Command{Use: "skills", Short: "List, check and install skills", Args: cobra.NoArgs, RunE: loaded(r.list)}
+	cmd := &cobra.Command{Use: "skills", Short: "List, check and install skills", Args: noSubcommand, RunE: loaded(r.list)}
 	cmd.PersistentFlags().StringVar(&r.agentID, "agent", "", "the agent whose skills these are")
 	cmd.PersistentFlags().StringVar(&r.workspace, "workspace", "", "a workspace in place of the agent's own")
 	cmd.PersistentFlags().BoolVar(&r.asJSON, "json", false, "print JSON")
