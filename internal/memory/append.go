@@ -1,15 +1,16 @@
 package memory
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"chela/internal/texts"
+	"chela/internal/tools/toolkit"
 )
 
 // Append adds text, on lines of its own, to the end of a memory file, in the file's encoding and
@@ -41,7 +42,7 @@ func appendNote(workspace, name, text string) error {
 	if err := root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 		return err
 	}
-	unlock, err := lockNote(filepath.Join(workspace, name))
+	unlock, err := toolkit.Lock(context.Background(), filepath.Join(workspace, name))
 	if err != nil {
 		return err
 	}
@@ -93,15 +94,4 @@ func additionTo(old []byte, text string) ([]byte, error) {
 		return nil, errors.New("it would grow past 16 MiB; use another file")
 	}
 	return data, nil
-}
-
-func lockNote(path string) (unlock func(), err error) {
-	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
-		unlock, busy := tryLock(path)
-		if !busy {
-			return unlock, nil
-		}
-		unlock()
-	}
-	return nil, errors.New("another process has it locked; try again")
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -61,13 +60,4 @@ func (e *entry) stat(dir int) {
 	default:
 		e.kind = fs.ModeIrregular
 	}
-}
-
-// tryLock takes the lock that the file tools take to change path: that of its folder.
-func tryLock(path string) (unlock func(), busy bool) {
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return func() {}, false
-	}
-	return func() { _ = dir.Close() }, errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
 }

@@ -43,7 +43,7 @@ func (d *disk) applyEdits(ctx context.Context, args editArgs) (string, error) {
 	if _, err := d.stat(path); err != nil {
 		return "", err
 	}
-	unlock, err := lock(ctx, path)
+	unlock, err := toolkit.Lock(ctx, path)
 	if err != nil {
 		return "", err
 	}

@@ -5,24 +5,8 @@ package files
 import (
 	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"syscall"
 )
-
-// tryLock locks the file's folder: that outlasts a rename of the file and leaves nothing behind.
-// Where a folder cannot be locked at all, the change goes ahead.
-func tryLock(path string) (unlock func(), busy bool) {
-	dir, err := os.OpenFile(filepath.Dir(path), os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return func() {}, false
-	}
-	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		_ = dir.Close()
-		return nil, true
-	}
-	return func() { _ = dir.Close() }, false
-}
 
 func hardLinked(info fs.FileInfo) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"chela/internal/atomicfile"
 	"chela/internal/secret"
@@ -39,7 +38,7 @@ func (d *disk) write(ctx context.Context, args writeArgs, _ tool.Call) (tool.Res
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return tool.Result{}, err
 	}
-	unlock, err := lock(ctx, path)
+	unlock, err := toolkit.Lock(ctx, path)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -154,20 +153,4 @@ func placeholderNote(text string) string {
 		return ""
 	}
 	return " Note: " + secret.Placeholder + " was written as those very words, not as the secret that it hides."
-}
-
-// lock makes changes to a file take turns, across sessions and processes.
-func lock(ctx context.Context, path string) (unlock func(), err error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	for pause := time.Millisecond; ; pause = min(2*pause, 16*time.Millisecond) {
-		if unlock, busy := tryLock(path); !busy {
-			return unlock, nil
-		}
-		select {
-		case <-ctx.Done():
-			return nil, fmt.Errorf("%s is locked by another process and was not changed; try again", path)
-		case <-time.After(pause):
-		}
-	}
 }

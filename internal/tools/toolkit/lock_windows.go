@@ -1,0 +1,24 @@
+package toolkit
+
+import (
+	"errors"
+	"strings"
+
+	"golang.org/x/sys/windows"
+)
+
+// tryLock creates a named object, which exists for as long as its maker holds it.
+// Where none can be made, the change goes ahead.
+func tryLock(path string) (unlock func(), busy bool) {
+	name, err := windows.UTF16PtrFromString(`Local\chela-` + Fingerprint(strings.ToLower(path)))
+	if err != nil {
+		return func() {}, false
+	}
+	handle, err := windows.CreateMutex(nil, false, name)
+	unlock = func() { _ = windows.CloseHandle(handle) }
+	if errors.Is(err, windows.ERROR_ALREADY_EXISTS) {
+		unlock()
+		return nil, true
+	}
+	return unlock, false
+}
