@@ -8,8 +8,8 @@ import (
 
 // splitter separates reasoning in <think> tags from the answer, however the text is cut into pieces.
 //
-// A tag is markup only outside code and where a sentence could start. Elsewhere the model is
-// writing about the tag, and it stays in the answer.
+// A tag is markup only outside code, and where a sentence could start or a thought follows it at
+// once. Elsewhere the model is writing about the tag, and it stays in the answer.
 type splitter struct {
 	text, thinking func(string)
 	// recant says that the text so far was reasoning: the server's template had opened the tag.
@@ -102,7 +102,7 @@ func (s *splitter) markup(tag, after string) bool {
 	case s.code != 0:
 		return false
 	case !closing:
-		if s.settled = true; !atBreak || strings.HasPrefix(after, " ") {
+		if s.settled = true; !startsThought(after) && (!atBreak || strings.HasPrefix(after, " ")) {
 			return false
 		}
 	default:
@@ -117,6 +117,11 @@ func (s *splitter) markup(tag, after string) bool {
 	s.inside, s.settled = !closing, true
 	s.trim = s.inside || !s.answered
 	return true
+}
+
+// startsThought goes by ASCII alone: in a script without spaces, a word follows a quoted tag too.
+func startsThought(after string) bool {
+	return after != "" && (after[0] == '\n' || after[0] < utf8.RuneSelf && unicode.In(rune(after[0]), unicode.Letter, unicode.Digit))
 }
 
 func (s *splitter) emit(piece string) {
