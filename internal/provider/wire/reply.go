@@ -212,7 +212,7 @@ func (r *Reply) silentOverflow(empty bool) error {
 	full := known && prompt+r.Usage.Output >= window-window/50
 	var message string
 	switch {
-	case known && prompt > window:
+	case known && prompt > window && prompt-imagesAsText(r.req.Messages) > window:
 		message = fmt.Sprintf("the server counted %d tokens for a window of %d, and may have dropped some", prompt, window)
 	case empty && r.wasCut() && (full || r.finish == WindowFull || r.Usage.Output <= 1):
 		message = "the model had no room to write anything; the server's window may be smaller than contextWindow says"
@@ -220,6 +220,17 @@ func (r *Reply) silentOverflow(empty bool) error {
 		return nil
 	}
 	return &llm.Error{Kind: llm.Overflow, Message: message, PromptTokens: prompt}
+}
+
+// imagesAsText is what the images add to the count of a server that estimates it from the size of
+// the request. No model sees them as that many tokens.
+func imagesAsText(messages []llm.Message) (tokens int) {
+	for _, m := range messages {
+		for _, block := range m.Content {
+			tokens += len(block.Data) / llm.BytesPerToken
+		}
+	}
+	return tokens
 }
 
 func (r *Reply) blocks() []llm.Block {
