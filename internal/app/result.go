@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 
+	"chela/internal/channel/reply"
 	"chela/internal/llm"
 	"chela/internal/work"
 )
@@ -73,20 +74,31 @@ func usageOf(u llm.Usage) usage {
 	return usage{Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Total: u.Total, Cost: u.Cost.Total}
 }
 
+// payloads has one for each file that the reply attaches, and the text goes with the first.
+func payloads(said reply.Reply) []Payload {
+	if said.Text == "" && len(said.Media) == 0 {
+		return []Payload{}
+	}
+	all := make([]Payload, max(1, len(said.Media)))
+	all[0].Text = said.Text
+	for i := range said.Media {
+		all[i].MediaURL = &said.Media[i]
+	}
+	return all
+}
+
 // ResultOf converts an outcome. Silence and failures have no payloads.
 func ResultOf(o work.Outcome) Result {
-	r := Result{Payloads: []Payload{}, Meta: meta{
+	said := reply.Parse(o.Reply)
+	r := Result{Payloads: payloads(said), Meta: meta{
 		DurationMs: o.EndedAt.Sub(o.StartedAt).Milliseconds(), Aborted: o.Status == work.Aborted || o.Cause == work.CauseTimeout,
-		StopReason: cmp.Or(o.StopReason, llm.StopEnd), VisibleText: o.Reply, Notices: o.Notices,
+		StopReason: cmp.Or(o.StopReason, llm.StopEnd), VisibleText: said.Text, Notices: o.Notices,
 		ExecutionTrace: trace{Attempts: []try{}, FallbackUsed: o.FallbackUsed},
 		AgentMeta: agentMeta{
 			SessionID: o.SessionID, SessionKey: o.SessionKey, Provider: o.Provider, Model: o.Model,
 			Usage: usageOf(o.Usage), LastCallUsage: usageOf(o.LastUsage), PromptTokens: o.LastUsage.Prompt(), CompactionCount: o.Compactions,
 		},
 	}}
-	if o.Reply != "" {
-		r.Payloads = append(r.Payloads, Payload{Text: o.Reply})
-	}
 	attempts := &r.Meta.ExecutionTrace.Attempts
 	for _, f := range o.Failures {
 		*attempts = append(*attempts, try{Provider: f.Provider, Model: f.Model, Result: "error", Reason: f.Kind, Error: f.Error})

@@ -26,7 +26,7 @@ func rows() [][]string {
 		{"toolpool", "store", "provider", "speech", "sandbox", "child", "trust", "workspace"},
 		{"agent", "tools/toolkit"},
 		{"event", "transcript", "config"},
-		{"work", "picture"},
+		{"work", "channel/reply", "picture"},
 		{"tool"},
 		{"llm", "texts", "secret", "atomicfile", "oslock", "proxy", "rank"},
 	}
