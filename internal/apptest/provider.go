@@ -1,6 +1,7 @@
 package apptest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -22,7 +23,7 @@ func (p Provider) Stream(ctx context.Context, req llm.Request, onDelta func(llm.
 		m.Usage = llm.Usage{Input: 100, Output: 10}
 	}
 	m.Role, m.API, m.Provider, m.Model = llm.Assistant, req.Model.API, req.Model.Provider, req.Model.ID
-	m.Usage, m.StopReason = m.Usage.Priced(req.Model.Price), llm.StopEnd
+	m.Usage, m.StopReason = m.Usage.Priced(req.Model.Price), cmp.Or(m.StopReason, llm.StopEnd)
 	if len(m.Calls()) > 0 {
 		m.StopReason = llm.StopToolUse
 	}

@@ -73,14 +73,26 @@ func (r *Runner) Change(key string, change func(key string) (store.Changed, erro
 	l.admission.Lock()
 	defer l.admission.Unlock()
 	changed, err := change(key)
-	if err == nil {
-		r.tellKin(l, changed.Kin)
-	}
-	if err != nil || changed.Interrupted == nil {
+	if err != nil {
 		return changed, err
 	}
-	r.announce(l, *changed.Interrupted)
-	return changed, r.rouse(l)
+	r.tellKin(l, changed.Kin)
+	if changed.Interrupted != nil {
+		r.announce(l, *changed.Interrupted)
+		err = r.rouse(l)
+	}
+	r.turnAway(l)
+	return changed, err
+}
+
+// turnAway ends the inputs that can no longer run. If the store fails, their claim ends them later.
+func (r *Runner) turnAway(l *lane) {
+	if refused, _ := r.Store.TurnAway(l.key, l.upTo.Load()); len(refused) > 0 {
+		r.announce(l, refused...)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		l.rethink()
+	}
 }
 
 // Answer gives a session's parked run the answer that it waits for, and lets it go on.

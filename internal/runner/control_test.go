@@ -9,6 +9,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/apptest"
 	"chela/internal/event"
+	"chela/internal/llm"
 	"chela/internal/runner"
 	"chela/internal/store"
 	"chela/internal/work"
@@ -206,5 +207,41 @@ func TestOldRunsArePrunedAndConversationsStay(t *testing.T) {
 		}
 		s.ended("new", "re new")
 		equal(s, "entries", len(s.Entries(apptest.Main)), 4)
+	})
+}
+
+func TestAChangeEndsWaitingInputsWithoutASlot(t *testing.T) {
+	play(t, `agents: {defaults: {maxConcurrent: 1}}`, func(s *stage) {
+		s.send("hog", to("hog"))
+		s.send("A")
+		_, err := s.App.Change(s.Context(), apptest.Main, app.Reset)
+		s.Must(err)
+		s.ended("A", "session_changed")
+		s.send("B")
+		s.expect("hog")
+		s.finish("hog")
+		s.finish("B")
+		equal(s, "ends", len(s.seen(event.End)), 3)
+	})
+}
+
+func TestAReplyAtTheOutputLimitIsAnnouncedOnce(t *testing.T) {
+	play(t, "", func(s *stage) {
+		cut := apptest.Text("half")
+		cut.StopReason = llm.StopLength
+		s.send("A")
+		s.answer("A", cut)
+		equal(s, "notices in the outcome", len(s.ended("A", "half").Notices), 1)
+		equal(s, "notices announced", len(s.seen(event.Notice)), 1)
+	})
+}
+
+func TestCompactingATinyConversationReportsNoGrowth(t *testing.T) {
+	play(t, `agents: {defaults: {compaction: {memoryFlush: {enabled: false}}}}`, func(s *stage) {
+		s.send("A")
+		s.finish("A")
+		s.send("/compact")
+		s.answer(s.pending()[0].fresh(), apptest.Text("a summary that is longer than what it sums up"))
+		s.ended("/compact", "Compacted the conversation, which was too short for that to free any room.")
 	})
 }

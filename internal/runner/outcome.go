@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"chela/internal/attempt"
+	"chela/internal/event"
 	"chela/internal/llm"
 	"chela/internal/work"
 )
@@ -37,6 +38,8 @@ func (r *Runner) outcome(run *activeRun, harness string, result attempt.Result, 
 		}
 	case run.Input.Compact && o.Compaction == nil:
 		o.Reply = "There is nothing to compact."
+	case run.Input.Compact && o.Compaction.TokensAfter >= o.Compaction.TokensBefore:
+		o.Reply = "Compacted the conversation, which was too short for that to free any room."
 	case run.Input.Compact:
 		o.Reply = fmt.Sprintf("Compacted the conversation from %d to about %d tokens.", o.Compaction.TokensBefore, o.Compaction.TokensAfter)
 	case result.Reply != nil:
@@ -44,14 +47,14 @@ func (r *Runner) outcome(run *activeRun, harness string, result attempt.Result, 
 			o.Reply = strings.TrimSpace(result.Reply.Text())
 		}
 	}
+	if o.StopReason == llm.StopLength {
+		run.emit(event.Event{Kind: event.Notice, Text: "The reply was cut off at the model's output limit; ask it to go on."})
+	}
 
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	for _, notice := range run.notices {
 		o.Notices = append(o.Notices, r.Secrets.Mask(notice))
-	}
-	if o.StopReason == llm.StopLength {
-		o.Notices = append(o.Notices, "The reply was cut off at the model's output limit; ask it to go on.")
 	}
 	o.Compactions = run.compactions
 	return o

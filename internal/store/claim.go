@@ -124,6 +124,19 @@ func (tx *tx) admit(key string, upTo int64) (first queued, session Session, refu
 	}
 }
 
+// TurnAway ends the waiting inputs, up to upTo, that a change to their session has left unable to
+// run. Claim would do the same, but only once a slot is free.
+func (s *Store) TurnAway(key string, upTo int64) (refused []Ended, err error) {
+	err = s.write(func(tx *tx) (err error) {
+		_, _, refused, err = tx.admit(key, upTo)
+		return ignoreNotFound(err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return refused, nil
+}
+
 // rollOver is a reset that the run itself asks for, so the waiting inputs come along.
 func (tx *tx) rollOver(old Session) (Session, error) {
 	fresh, err := tx.newTranscript(old.Key, "")
