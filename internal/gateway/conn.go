@@ -196,6 +196,9 @@ func (c *conn) write() {
 			}
 		}
 		if closing != nil {
+			if closing.Code == websocket.StatusServiceRestart { // an idle client may never answer
+				defer time.AfterFunc(farewell/10, c.drop).Stop()
+			}
 			_ = c.socket.Close(closing.Code, closing.Reason)
 			return
 		}

@@ -63,6 +63,9 @@ func (c *conn) handshake() bool {
 		c.close(code, texts.Head(refusal.Message, 120))
 		return false
 	}
+	if c.proof == s.localKey { // a command on this machine may come straight after `config set`
+		s.checkConfig()
+	}
 	hello := c.hello()
 	if !s.hub.add(c, func() { c.respond(frame.ID, hello, nil) }) {
 		c.close(websocket.StatusServiceRestart, "the gateway is stopping")

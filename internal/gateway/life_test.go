@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -123,5 +124,28 @@ func TestReloadCanBeTurnedOff(t *testing.T) {
 	time.Sleep(100 * time.Millisecond)
 	if r.App.Config() != first {
 		t.Error("the config was reloaded")
+	}
+}
+
+func TestTooManyValuesAreRefusedAtEveryDoor(t *testing.T) {
+	r := start(t, `gateway: {http: {endpoints: {chatCompletions: {enabled: true}}}}`)
+	body := `{"x":[` + strings.Repeat("0,", 250_001) + `0]}`
+	for _, path := range []string{"/v1/chat/completions", "/tools/invoke"} {
+		_, answer := r.request(http.MethodPost, path, body, bearer(token))
+		wantText(t, answer, "250000 JSON values")
+	}
+	wantText(t, r.connect().call("chat.send", "%s", body).Raw, "250000 JSON values")
+}
+
+func TestIdleClientsDoNotHoldUpTheStop(t *testing.T) {
+	r := start(t, "")
+	unused, err := net.Dial("tcp", r.server.listener.Addr().String())
+	r.Must(err)
+	defer unused.Close()
+	r.connect() // and never reads again, so it does not answer the close frame
+	began := time.Now()
+	r.stop()
+	if r.stopped(); time.Since(began) >= farewell {
+		t.Error("the gateway waited for them until it gave up")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"chela/internal/config"
@@ -62,35 +63,49 @@ func vanished(good, now digests) (paths []string) {
 	return paths
 }
 
-// watchConfig follows the config's files, which stood at good when it was loaded.
-func (s *Server) watchConfig(good digests) {
-	main, poll := s.app.Config().Paths.Config, s.opts.timing.poll
-	for seen, polls := good, 1; s.app.Config().Gateway.Reload.Mode != "off" && sleep(s.life, poll); polls++ {
-		files := s.app.Config().Files
-		now := fingerprint(files)
-		changed := !maps.Equal(now, seen)
-		if !changed && (s.configState.Load().Problem == "" || polls < retryPolls) {
-			continue
-		}
-		if !sleep(s.life, poll/4) || !maps.Equal(now, fingerprint(files)) {
-			continue // still being written
-		}
-		seen, polls = now, 0
-		// Without a file the config may well load, but as something that nobody asked for.
-		var err error
-		switch gone := vanished(good, now); {
-		case slices.Contains(gone, main):
-			err = fmt.Errorf("%s is missing, empty or unreadable; write {} in it to return to the defaults", main)
-		case len(gone) > 0 && changed:
-			err = fmt.Errorf("%s is missing or empty; waiting a few seconds for it to come back", gone[0])
-		default:
-			err = s.reload()
-		}
-		if err != nil {
-			s.keepConfig(err)
-		} else {
-			good = now
-		}
+// configWatch is what is known of the config's files.
+type configWatch struct {
+	mu         sync.Mutex
+	good, seen digests // as they were last loaded, and last tried
+	tried      time.Time
+}
+
+func (s *Server) watchConfig() {
+	for s.app.Config().Gateway.Reload.Mode != "off" && sleep(s.life, s.opts.timing.poll) {
+		s.checkConfig()
+	}
+}
+
+// checkConfig reloads the config if its files have changed.
+func (s *Server) checkConfig() {
+	w, poll := &s.watch, s.opts.timing.poll
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	cfg := s.app.Config()
+	now := fingerprint(cfg.Files)
+	changed := !maps.Equal(now, w.seen)
+	retry := s.configState.Load().Problem != "" && time.Since(w.tried) >= retryPolls*poll
+	if cfg.Gateway.Reload.Mode == "off" || !changed && !retry {
+		return
+	}
+	if !sleep(s.life, poll/4) || !maps.Equal(now, fingerprint(cfg.Files)) {
+		return // still being written
+	}
+	w.seen, w.tried = now, time.Now()
+	// Without a file the config may well load, but as something that nobody asked for.
+	var err error
+	switch gone := vanished(w.good, now); {
+	case slices.Contains(gone, cfg.Paths.Config):
+		err = fmt.Errorf("%s is missing, empty or unreadable; write {} in it to return to the defaults", cfg.Paths.Config)
+	case len(gone) > 0 && changed:
+		err = fmt.Errorf("%s is missing or empty; waiting a few seconds for it to come back", gone[0])
+	default:
+		err = s.reload()
+	}
+	if err != nil {
+		s.keepConfig(err)
+	} else {
+		w.good = now
 	}
 }
 

@@ -67,6 +67,7 @@ type Server struct {
 	credential  atomic.Pointer[credential]
 	logins      limiter
 	configState atomic.Pointer[protocol.Config]
+	watch       configWatch
 
 	methods map[string]method
 	hub     *hub
@@ -110,6 +111,7 @@ func Listen(a *app.App, opts Options) (_ *Server, err error) {
 	}
 	s.methods = s.methodTable()
 	s.hub = newHub(a.Events)
+	a.Cron().Listen(s.hub.jobChanged)
 	s.metrics = s.newMetrics()
 	return s, s.beacon.Announce(beacon.Info{URL: s.URL(), PID: os.Getpid(), Key: s.localKey})
 }
@@ -149,8 +151,9 @@ func (s *Server) Serve(stop, hurry context.Context) error {
 	if err != nil {
 		return fmt.Errorf("unfinished work cannot be recovered: %w", err)
 	}
-	watched := fingerprint(s.app.Config().Files)
-	background.Go(func() { s.watchConfig(watched) })
+	s.watch.good = fingerprint(s.app.Config().Files)
+	s.watch.seen = s.watch.good
+	background.Go(s.watchConfig)
 	background.Go(s.pruneDaily)
 	for _, service := range s.opts.Services {
 		background.Go(func() { service(s.life, s.log) })
@@ -160,6 +163,7 @@ func (s *Server) Serve(stop, hurry context.Context) error {
 		Handler: s.routes(), ReadHeaderTimeout: s.opts.timing.handshake, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
+	closeUnusedAtShutdown(web)
 	failed := make(chan error, 1)
 	background.Go(func() { failed <- web.Serve(s.listener) })
 	s.log.Info("gateway ready", "address", s.listener.Addr().String(), "auth", s.credential.Load().mode,
@@ -170,6 +174,24 @@ func (s *Server) Serve(stop, hurry context.Context) error {
 	}
 	s.shutDown(hurry, web)
 	return err
+}
+
+// closeUnusedAtShutdown spares Shutdown its wait for the connections that have sent nothing, which
+// browsers open ahead of need.
+func closeUnusedAtShutdown(web *http.Server) {
+	var unused sync.Map
+	web.ConnState = func(c net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(c, nil)
+		} else {
+			unused.Delete(c)
+		}
+	}
+	web.RegisterOnShutdown(func() {
+		for c := range unused.Range {
+			_ = c.(net.Conn).Close()
+		}
+	})
 }
 
 // shutDown keeps the port open through the drain, so that replies are delivered and /readyz says 503.
