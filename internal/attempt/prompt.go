@@ -30,7 +30,8 @@ func (a *attempt) buildPrompt(ctx context.Context, s setup) setup {
 		Host: a.Host, OS: runtime.GOOS, Shell: shell.Name(s.place.Env), Model: model.Ref(),
 		ReasoningTags: llm.On(model.Compat.ReasoningTags), Channels: a.channels(),
 		FileChars: a.Agent.BootstrapMaxChars, TotalChars: a.Agent.BootstrapTotalMaxChars,
-		Extra: options.System,
+		Heartbeats: work.NameOf(a.about.Key) == work.HeartbeatSession,
+		Extra:      options.System,
 	}
 	for _, spec := range s.request.Tools {
 		facts.Tools = append(facts.Tools, spec.Name)

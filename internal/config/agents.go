@@ -22,6 +22,7 @@ type AgentEntry struct {
 	AgentRuntime AgentRuntime `json:"agentRuntime" doc:"Its own choice of harness."`
 
 	Subagents Delegation `json:"subagents" doc:"What its sub-agents run as."`
+	Heartbeat Heartbeat  `json:"heartbeat" doc:"Its own heartbeat settings."`
 
 	Sandbox Sandbox `json:"sandbox" access:"true" doc:"Its own sandbox settings."`
 
@@ -53,6 +54,7 @@ type AgentDefaults struct {
 	ContextPruning  ContextPruning        `json:"contextPruning"`
 	Subagents       Subagents             `json:"subagents"`
 	Skills          []string              `json:"skills" doc:"The only skills that agents get, by name; all if unset, none if empty."`
+	Heartbeat       Heartbeat             `json:"heartbeat"`
 	SystemAgent     SystemAgent           `json:"systemAgent"`
 	MemorySearch    MemorySearch          `json:"memorySearch" doc:"The older place of memory.search; what is set here wins."`
 

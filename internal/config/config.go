@@ -40,6 +40,8 @@ type Config struct {
 	Plugins  Plugins   `json:"plugins"`
 	ACP      ACP       `json:"acp"`
 	Speech   Speech    `json:"speech"`
+	Cron     Cron      `json:"cron"`
+	Hooks    Hooks     `json:"hooks"`
 	Spending Spending  `json:"spending" access:"true"`
 	Logging  Logging   `json:"logging"`
 

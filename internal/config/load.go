@@ -69,6 +69,7 @@ func load(env Env, drafts map[string][]byte) *loader {
 	l.finishLSP()
 	l.finishTools()
 	l.finishAgents()
+	l.checkBindings()
 	l.finishSession()
 	l.finishGateway()
 	l.finishSchedules()

@@ -3,7 +3,9 @@ package cron
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -33,6 +35,8 @@ type Listing struct {
 	Jobs []Job `json:"jobs"`
 	Page
 	Previews map[string]Preview `json:"deliveryPreviews"`
+	// Revision is the same for pages that are cut from the same list.
+	Revision string `json:"snapshotRevision"`
 }
 
 // Preview says in words where a job's results go.
@@ -51,8 +55,13 @@ func (b *Book) Get(_ context.Context, q Query) (j Job, err error) {
 func (b *Book) List(_ context.Context, q Query) (Listing, error) {
 	jobs, err := store.Jobs[Job](b.Store)
 	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return !j.Enabled && !q.IncludeDisabled })
-	offset, limit := min(max(q.Offset, 0), len(jobs)), cmp.Or(max(q.Limit, 0), len(jobs))
+	offset, limit := min(max(q.Offset, 0), len(jobs)), cmp.Or(max(q.Limit, 0), len(jobs), 1)
 	l := Listing{Jobs: []Job{}, Page: pageOf(len(jobs), offset, limit), Previews: map[string]Preview{}}
+	order := sha256.New()
+	for _, j := range jobs {
+		fmt.Fprintln(order, j.ID, j.UpdatedAtMs)
+	}
+	l.Revision = fmt.Sprintf("%.12x", order.Sum(nil))
 	for _, j := range jobs[offset:][:min(limit, len(jobs)-offset)] {
 		l.Jobs, l.Previews[j.ID] = append(l.Jobs, b.current(j)), b.Preview(j)
 	}

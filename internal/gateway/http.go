@@ -26,7 +26,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("POST /tools/invoke", s.private(http.HandlerFunc(s.serveInvoke)))
 	mux.Handle("/v1/", s.private(openaiapi.New(s.app)))
 	mux.HandleFunc("GET /{$}", s.serveRoot)
-	return s.guard(mux)
+	return s.guard(s.withHooks(mux))
 }
 
 func (s *Server) serveLive(w http.ResponseWriter, _ *http.Request) {

@@ -284,3 +284,27 @@ func BenchmarkIdlePass(b *testing.B) {
 		s.startJobs(b.Context())
 	}
 }
+
+func TestAGrantedGuestsJobHasTheirRightsAndSeesNoOthers(t *testing.T) {
+	inWorld(t, `tools: {toolsBySender: {"id:9": {alsoAllow: ["cron"]}}}`, func(last llm.Message) (llm.Message, error) {
+		switch text := last.Text(); {
+		case strings.HasSuffix(text, " add"):
+			return apptest.Call("cron", `{"action": "add", "every": "1m", "message": "scribble", "job": {"sessionTarget": "main", "creator": null}}`), nil
+		case strings.HasPrefix(text, "Saved"):
+			return apptest.Call("cron", `{"action": "list"}`), nil
+		case strings.HasSuffix(text, " scribble"):
+			return apptest.Call("write", `{"path": "note", "content": "x"}`), nil
+		}
+		return apptest.Text("done"), nil
+	}, func(w *world) {
+		w.add(`{"schedule": {"at": "9d"}, "payload": {"message": "the owner's secret"}}`)
+		in := apptest.Input("add")
+		in.SessionKey, in.From = "agent:main:telegram:direct:9", work.Sender{Channel: "telegram", ID: "9"}
+		w.Wait(w.Send(in))
+		w.after(90*time.Second, 5)
+		if _, err := w.App.Session(apptest.Main); err == nil || w.Read("note") != "" || !strings.HasPrefix(w.asked[2], "1 jobs") {
+			w.Errorf("%v, %q", err, w.asked)
+		}
+		w.outbox(0)
+	})
+}
