@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
-	"chela/internal/gateway/beacon"
 	"chela/internal/llm"
 	"chela/internal/picture"
 	"chela/internal/texts"
@@ -110,12 +109,10 @@ func (f *agentFlags) run(ctx context.Context, sys *System) (_ work.Outcome, err 
 		template.TimeoutSeconds = -1
 	}
 	// A gateway's session may be busy with others' messages, and this one wants a reply of its own.
-	// With no gateway, all that can be ahead is a run that was cut off, which this message should redirect.
+	// Locally, the only run that it can join is one that was cut off, which it should redirect.
 	template.Mode = work.Followup
-	if local, ok := service.(*app.App); ok {
-		if running, _ := beacon.Find(local.Config().Paths.State); running == nil {
-			template.Mode = work.Steer
-		}
+	if _, local := service.(*app.App); local {
+		template.Mode = work.Steer
 	}
 
 	display := sys.newScreen(!f.asJSON && isTerminal(sys.Stdout))

@@ -206,7 +206,6 @@ func TestACommandSeesTheGatewaysConfigAsJustSaved(t *testing.T) {
 
 func TestALocalMessageDoesNotJoinOneThatTheGatewayAccepted(t *testing.T) {
 	rig := apptest.New(t, apptest.Setup{})
-	startGateway(t, rig)
 	db, err := store.Open(rig.State, store.Options{})
 	rig.Must(err)
 	defer db.Close()

@@ -76,6 +76,9 @@ func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
 	run.AcceptedAt, run.StartedAt = fromMillis(first.acceptedAt), run.claimedAt
 	run.lastInput.Store(first.seq)
 	run.Input.Dropped = nil
+	if first.Mode == work.Followup {
+		run.closedUpTo = run.terms.UpTo()
+	}
 	err = tx.row(`INSERT INTO runs (id, session_key, state, started_at, input) VALUES (?, ?, 'running', ?, ?) RETURNING n`,
 		run.ID, key, run.StartedAt.UnixMilli(), asJSON{run.Input}).scan(&run.n)
 	if err != nil {

@@ -42,6 +42,10 @@ type Run struct {
 	modelCalls []work.ModelCall
 	saved      int        // how many of modelCalls are on disk
 	snapshots  []snapshot // not on disk yet
+
+	// closedUpTo is the last input that was already waiting when a followup's turn began. None of
+	// those is a correction to it, and its sender wants a reply of its own.
+	closedUpTo int64
 }
 
 // commit makes one write of the run, and takes along the model calls that are not on disk yet.
@@ -119,7 +123,9 @@ func (r *Run) admits(in queued) bool {
 	return in.transcript == r.Session.transcript && in.Joins(r.Input)
 }
 
-func (r *Run) steeredBy(in queued) bool { return in.Mode == work.Steer && r.admits(in) }
+func (r *Run) steeredBy(in queued) bool {
+	return in.Mode == work.Steer && in.seq > r.closedUpTo && r.admits(in)
+}
 
 // Steering reports whether the session's next input is one that joins this run.
 func (r *Run) Steering() (bool, error) {
