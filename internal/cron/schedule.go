@@ -108,7 +108,7 @@ func parseExpr(expr string, zone *time.Location) (*expression.SpecSchedule, erro
 	if len(expr) > maxExprBytes || strings.Contains(expr, "=") {
 		return nil, fmt.Errorf("a cron expression has at most %d characters, and its time zone is given apart", maxExprBytes)
 	}
-	parsed, err := expression.NewParser(fields | expression.Descriptor | expression.DowOrDom).WithMaxSearchYears(9).Parse(expr)
+	parsed, err := expression.MustNewParser(fields | expression.Descriptor | expression.DowOrDom).WithMaxSearchYears(9).Parse(expr)
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a cron expression such as \"0 7 * * *\": %w", expr, err)
 	}
