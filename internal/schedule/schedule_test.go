@@ -83,6 +83,8 @@ func (w *world) after(d time.Duration, requests int) {
 	w.Helper()
 	time.Sleep(d)
 	synctest.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if len(w.asked) != requests {
 		w.Fatalf("%d requests by %s, want %d: %q", len(w.asked), time.Now().UTC(), requests, w.asked)
 	}
