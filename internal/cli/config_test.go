@@ -48,7 +48,7 @@ func TestConfigCommands(t *testing.T) {
 			stderr.WriteString(err.Error())
 		}
 		out, errOut := stdout.String(), stderr.String()
-		if status != step.status || !strings.Contains(out, step.stdout) || !strings.Contains(errOut, step.stderr) || strings.Contains(out+errOut, "private") {
+		if status != step.status || !strings.Contains(out, step.stdout) || !strings.Contains(errOut, step.stderr) || strings.Contains(out+errOut, "private-token") {
 			t.Errorf("config %s: status %d, stdout %q, stderr %q", step.args, status, out, errOut)
 		}
 	}

@@ -60,6 +60,18 @@ type SpeechEndpoint struct {
 	Model   string `json:"model" doc:"Its model; whisper-1 or tts-1 if unset."`
 }
 
+// checkBindings refuses one that names no agent: its chats would otherwise get only errors.
+func (l *loader) checkBindings() {
+	for i, n := range l.root.find("bindings").items() {
+		if i >= len(l.cfg.Bindings) {
+			return
+		}
+		if id, known := l.cfg.Bindings[i].AgentID, l.cfg.AgentIDs(); !slices.Contains(known, strings.ToLower(id)) {
+			l.fail(n, "its agentId must be one of %s, not %q", strings.Join(known, ", "), id)
+		}
+	}
+}
+
 // SenderID returns the id that an entry of an allowlist stands for on a channel, or "" if the entry
 // is for another channel. An @name and * come back as they are.
 func SenderID(channel, entry string) string {

@@ -148,7 +148,7 @@ func TestAccessSettingsFailClosed(t *testing.T) {
 		"{tools: {exec: {securty: 'deny'}}}":                        "did you mean security?",
 		"{tools: {exec: {security: 'allowlst'}}}":                   "allowlist",
 		"{tools: {exec: {host: 'node'}}}":                           "chela lacks",
-		"{tools: {sandbox: {tools: {deny: ['exec']}}}}":           "remove it",
+		"{tools: {sandbox: {tools: {deny: ['exec']}}}}":             "remove it",
 		"{agents: {defaults: {tools: {deny: ['exec']}}}}":           "agents.defaults.tools",
 		"{agents: {defaults: {sandbox: {mode: 'al'}}}}":             "sandbox.mode",
 		"{agents: {defaults: {sandbox: {mod: 'all'}}}}":             "did you mean mode?",
@@ -156,6 +156,7 @@ func TestAccessSettingsFailClosed(t *testing.T) {
 		"{agents: {list: [{id: 'a', sandbox: {mode: 'al'}}]}}":      "agents.list[0].sandbox.mode",
 		"{agents: {list: [{id: 'a', denny: ['exec']}]}}":            "denny",
 		"{agents: {entries: {a: {tools: {exec: {mode: 'asks'}}}}}}": "agents.entries.a.tools.exec.mode",
+		"{bindings: [{agentId: 'nobody'}]}":                         "must be one of main",
 		"{channels: {telegram: {alowFrom: [1]}}}":                   "did you mean allowFrom?",
 		"{channels: {slack: {accounts: {x: {dmPolcy: 'open'}}}}}":   "did you mean dmPolicy?",
 	} {

@@ -18,7 +18,7 @@ const (
 	Life = 12 * time.Hour
 
 	firstRetry  = time.Second
-	lastRetry   = time.Minute
+	lastRetry   = 15 * time.Second
 	sendTimeout = 5 * time.Minute // an upload may be slow
 	idle        = -1
 )

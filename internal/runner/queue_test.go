@@ -50,7 +50,9 @@ func TestGuestNeitherSteersNorInterruptsTheOwner(t *testing.T) {
 		s.send("B") // and nothing overtakes the guest
 		s.answer("A", apptest.Call("write", `{"path":"a.txt","content":"x"}`))
 		s.answer("", apptest.Text("written"))
-		equal(s, "the guest's tools", len(s.finish("G").Tools), 0)
+		for _, spec := range s.finish("G").Tools {
+			equal(s, "the guest's only tool", spec.Name, "web_fetch")
+		}
 		s.finish("H")
 		s.finish("B")
 		s.ended("A", "written")

@@ -37,23 +37,24 @@ type Paired struct{ Approved, Owner bool }
 // Decide judges one message.
 func Decide(cfg *config.Config, account config.ChannelAccount, m channel.Message, paired Paired) Decision {
 	var d Decision
+	owner := paired.Owner || slices.Contains(cfg.Owners(account), m.From.ID)
 	switch {
 	case m.From.ID == "" || m.From.Bot && !*account.AllowBots:
 		return Decision{Why: "it is from a bot, or from nobody"}
 	case m.Chat.Kind == channel.Direct:
-		d = direct(account, m, paired)
+		d = direct(account, m, paired.Approved || owner)
 	default:
 		d = group(cfg, account, m)
 	}
-	d.Owner = paired.Owner || slices.Contains(cfg.Owners(account), m.From.ID)
+	d.Owner = owner
 	return d
 }
 
-func direct(account config.ChannelAccount, m channel.Message, paired Paired) Decision {
+func direct(account config.ChannelAccount, m channel.Message, known bool) Decision {
 	switch {
 	case account.DMPolicy == "disabled":
 		return Decision{Why: "dmPolicy is disabled"}
-	case listed(account.Channel, account.AllowFrom, m.From), account.DMPolicy == "pairing" && paired.Approved:
+	case listed(account.Channel, account.AllowFrom, m.From), account.DMPolicy == "pairing" && known:
 		return Decision{Verdict: Answer}
 	case account.DMPolicy == "pairing":
 		return Decision{Verdict: Pair}

@@ -52,6 +52,7 @@ func TestWhoIsHeard(t *testing.T) {
 		{`channels: {telegram: {allowFrom: ["@ADA"]}}`, dm, Paired{}, Answer, false},
 		{`channels: {telegram: {allowFrom: ["discord:1"]}}`, dm, Paired{}, Pair, false},
 		{`channels: {telegram: {allowFrom: ["tg:1"]}}, commands: {ownerAllowFrom: ["discord:1"]}`, dm, Paired{}, Answer, false},
+		{`channels: {telegram: {botToken: "x"}}, commands: {ownerAllowFrom: ["telegram:1"]}`, dm, Paired{}, Answer, true},
 		{`channels: {telegram: {allowFrom: [1]}}, commands: {ownerAllowFrom: []}`, dm, Paired{}, Answer, false},
 		{`channels: {telegram: {allowFrom: [1], accounts: {work: {botToken: "y", allowFrom: []}}}}`, dm, Paired{}, Pair, false},
 		{`channels: {telegram: {allowFrom: [1], accounts: {work: {botToken: "y"}}}}`, dm, Paired{}, Answer, true},

@@ -102,10 +102,16 @@ func (t intake) submit(ctx context.Context, key string, decision access.Decision
 		in.GatherMs = max(in.GatherMs, gatherMs)
 	}
 
+	// A message that opens a thread was written in the chat around it, and so was what led up to it.
+	around := t.Message
+	if around.Chat.Thread == t.ID {
+		around.Chat.Thread = ""
+	}
+	heardIn := access.SessionKey(t.cfg, t.account, around, decision.Owner)
 	var overheard []string
 	if isCommand := strings.HasPrefix(t.Text, "/"); t.Chat.Kind != channel.Direct && !isCommand {
 		var err error
-		if overheard, err = db.Overheard(key); err != nil {
+		if overheard, err = db.Overheard(heardIn); err != nil {
 			return err
 		}
 	}
@@ -127,7 +133,7 @@ func (t intake) submit(ctx context.Context, key string, decision access.Decision
 	if errors.Is(err, store.ErrQueueFull) || errors.Is(err, store.ErrArchived) || errors.Is(err, app.ErrInvalid) {
 		_, err = db.Enqueue("refused:"+in.ID, "", work.Outgoing{Route: in.Route, Text: "⚠️ " + err.Error()})
 	} else if err == nil && len(overheard) > 0 {
-		err = db.ForgetOverheard(key)
+		err = db.ForgetOverheard(heardIn)
 	}
 	return err
 }

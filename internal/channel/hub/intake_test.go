@@ -138,6 +138,18 @@ func TestAGroupIsOverheardUntilItAddressesTheBot(t *testing.T) {
 	})
 }
 
+func TestAMentionThatOpensAThreadGetsTheChannelsContext(t *testing.T) {
+	test(t, telegram(``), func(r *rig) {
+		before, mention := r.direct(guest, "the-build-is-red"), r.direct(owner, "why?")
+		before.Chat = channel.Chat{ID: "-5", Kind: channel.Group}
+		mention.Chat, mention.Addressed = channel.Chat{ID: "-5", Kind: channel.Group, Thread: mention.ID}, true
+		r.take(before)
+		if r.take(mention); !strings.Contains(lastWordsOf(r.requests()[0]), "the-build-is-red") {
+			t.Error(lastWordsOf(r.requests()[0]))
+		}
+	})
+}
+
 func attachment(name string, data []byte) channel.Attachment {
 	return channel.Attachment{Name: name, Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }}
 }

@@ -18,7 +18,7 @@ import (
 
 const (
 	firstBackoff = 500 * time.Millisecond
-	lastBackoff  = 30 * time.Second
+	lastBackoff  = 12 * time.Second
 	// A refused token will hardly be taken a moment later, and platforms punish those who keep asking.
 	refusedBackoff = 10 * time.Minute
 	// A connection that has lasted this long was a good one, so the next failure starts the backoff afresh.
