@@ -228,3 +228,12 @@ func TestKeyReachesNoRequestEventOrFile(t *testing.T) {
 		return err
 	}))
 }
+
+func TestASecretInTheModelsWordsIsNotStored(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	r.Model.Play(fakemodel.Reply{Text: "it is " + apptest.Key})
+	reply, stored := r.Say("what is the key?").Reply, r.Entries(apptest.Main)[1].Message.Text()
+	if want := "it is [secret hidden]"; reply != want || stored != want {
+		t.Errorf("replied %q, and stored %q", reply, stored)
+	}
+}

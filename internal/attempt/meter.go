@@ -33,6 +33,9 @@ func (m meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 		return llm.Message{}, err
 	}
 	reply, err := m.Provider.Stream(ctx, req, onDelta)
+	for i, block := range reply.Content { // calls and signed thinking must stay as they are
+		reply.Content[i].Text = m.Secrets.Mask(block.Text)
+	}
 	call := work.ModelCall{
 		Provider: req.Model.Provider, Model: req.Model.ID, Key: req.Key.ID, Purpose: m.purpose,
 		At: began, Took: time.Since(began), Usage: reply.Usage,
