@@ -21,9 +21,9 @@ func (a *App) closeServers() {
 	both.Wait()
 }
 
-// forOwner keeps a guest who could not call a source's servers from causing them to start. A pool that
-// is only being looked at has their tools, to show what removed them.
-func forOwner(source toolpool.Source) toolpool.Source {
+// ifReachable keeps a guest who could not call a source's servers from causing them to start. A pool
+// that is only being looked at has their tools, to show what removed them.
+func ifReachable(source toolpool.Source) toolpool.Source {
 	return func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
 		if run.RunID != "" && run.Options().OnlyBuiltIn() {
 			return toolpool.Offer{}

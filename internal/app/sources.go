@@ -14,8 +14,8 @@ func (a *App) sources() []toolpool.Source {
 	return []toolpool.Source{
 		message.Source(a),
 		a.sessionTools().Source,
-		forOwner(a.mcp.Offer),
-		forOwner(a.lsp.Offer),
+		ifReachable(a.mcp.Offer),
+		ifReachable(a.lsp.Offer),
 		cron.Source(a.jobs),
 		client.Source,
 		web.New().Source,

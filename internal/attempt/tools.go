@@ -62,9 +62,6 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 		offer := source(ctx, scope)
 		all.Tools, all.Hooks = append(all.Tools, offer.Tools...), append(all.Hooks, offer.Hooks...)
 	}
-	if ceiling := a.in.Options.Tools.Ceiling; ceiling != nil {
-		all.Tools = slices.DeleteFunc(all.Tools, func(t tool.Tool) bool { return !slices.Contains(ceiling, t.Name) })
-	}
 	opts := scope.Options()
 	opts.Hooks, opts.Secrets = all.Hooks, a.Secrets
 	pool = toolpool.New(all.Tools, opts)

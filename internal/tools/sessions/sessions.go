@@ -48,11 +48,8 @@ type tools struct {
 	self string
 }
 
-// Source offers the five tools to the owner.
+// Source offers the five tools. The pool keeps them from a guest who has no grant.
 func (h Host) Source(_ context.Context, run toolpool.Scope) toolpool.Offer {
-	if !run.Input.From.Owner {
-		return toolpool.Offer{}
-	}
 	t := tools{Host: h, run: run, self: run.Place.SessionKey}
 	spawn := toolkit.Define("sessions_spawn", prose("spawn"), spawnSchema, t.spawn)
 	send := toolkit.Define("sessions_send", prose("send"), sendSchema, t.send)

@@ -346,3 +346,18 @@ func TestToolsFitTheirBudget(t *testing.T) {
 		t.Errorf("%d tools take %d bytes", count, size)
 	}
 }
+
+func TestAGuestWithAGrantReachesOnlyTheirOwnSessions(t *testing.T) {
+	r := start(t, apptest.Setup{Config: `tools: {toolsBySender: {"id:9": {alsoAllow: ["group:sessions"]}}}`})
+	r.Wait(r.Send(to("diary", "mark-diary")))
+	as := func(id, text string) string {
+		in := to("guest"+id, text)
+		in.From = work.Sender{Channel: "telegram", ID: id}
+		outcome, _ := r.Turn(in)
+		return outcome.Reply
+	}
+	r.has(as("8", `call sessions_list {}`), "toolsBySender does not grant it")
+	r.has(as("9", `call sessions_list {"messageLimit":1}&sessions_history {"sessionKey":"diary"}`), `"count":1`, "within reach", "!mark-diary")
+	r.has(as("9", `call sessions_spawn {"task":"x","model":"fake/b"}`), "only the owner")
+	r.has(as("9", spawn(`call read {"path":"MEMORY.md"}`)), "thanks", "read is not allowed here")
+}

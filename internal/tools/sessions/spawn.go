@@ -59,6 +59,9 @@ func (t tools) assign(task *work.Input, args spawnArgs) error {
 	if agent != parent.ID && !listed(settings.AllowAgents, agent) {
 		return fmt.Errorf("the agent %q is not in subagents.allowAgents; leave agentId out", args.AgentID)
 	}
+	if args.Model != "" && !t.run.Input.From.Owner {
+		return errors.New("only the owner may choose a sub-agent's model; leave model out")
+	}
 	if _, err := t.run.Config.Agent(agent); err != nil {
 		return err
 	}
