@@ -90,13 +90,21 @@ func (m *Manager) all() (servers []*server) {
 // Offer is the toolpool.Source. It connects only to servers whose tools are not known.
 func (m *Manager) Offer(ctx context.Context, run toolpool.Scope) (offer toolpool.Offer) {
 	servers := slices.DeleteFunc(m.all(), func(s *server) bool { return !s.options.Load().Enabled })
+	// A run that leaves the servers out starts none. What they last offered shows as removed.
+	wanted := !run.Input.Options.Tools.NoMCP && !run.Input.Options.Tools.Simple
 	var first sync.WaitGroup
 	for _, s := range servers {
-		first.Go(func() { s.discover(ctx) })
+		if wanted {
+			first.Go(func() { s.discover(ctx) })
+			continue
+		}
+		s.mu.Lock()
+		s.recall()
+		s.mu.Unlock()
 	}
 	first.Wait()
 	for _, s := range servers {
-		if run.Private && run.Notify != nil {
+		if wanted && run.Private && run.Notify != nil {
 			if news := s.news(); news != "" {
 				run.Notify(fmt.Sprintf("The MCP server %s offers no tools for now: %s. `chela mcp list` tries it again.", s.name, news))
 			}
