@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"chela/internal/acp"
 	"chela/internal/approval"
@@ -28,14 +29,16 @@ func (a *App) pluginsOf(cfg *config.Config, agent config.Agent, in work.Input) *
 	return a.plugins.Load(cfg, verdict.Plugins)
 }
 
-// withPluginCommands adds to commands those of the plugins whose names are free.
+// withPluginCommands adds to commands those of the plugins. One whose name is taken has its
+// plugin's name put in front, as a tool does.
 func (a *App) withPluginCommands(commands []Command, in work.Input) []Command {
 	_, agent, _ := a.sessionKey("", in.SessionKey) // the caller has checked it
 	set := a.pluginsOf(a.Config(), agent, in)
 	for _, p := range set.Loaded {
 		for _, c := range p.Commands {
-			if slices.ContainsFunc(commands, func(other Command) bool { return other.answersTo(c.Name) }) {
-				continue
+			name := c.Name
+			for slices.ContainsFunc(commands, func(other Command) bool { return other.answersTo(name) }) {
+				name = strings.ToLower(p.Name) + "__" + name
 			}
 			run := func(_ *App, ctx context.Context, in work.Input, args string) (answer, error) {
 				reply, message, err := set.RunCommand(ctx, p, c.Name, args, plugin.Caller{
@@ -47,7 +50,7 @@ func (a *App) withPluginCommands(commands []Command, in work.Input) []Command {
 				in.Message.Content = []llm.Block{llm.Text(message)}
 				return answer{forward: &in}, err
 			}
-			commands = append(commands, Command{Name: c.Name, Args: c.Args, Summary: c.Description, Source: FromPlugin, run: run})
+			commands = append(commands, Command{Name: name, Args: c.Args, Summary: c.Description, Source: FromPlugin, run: run})
 		}
 	}
 	return commands

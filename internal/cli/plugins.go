@@ -59,7 +59,7 @@ func pluginsListCommand(sys *System) *cobra.Command {
 			dir := sys.path(cmp.Or(workspace, agent.Workspace))
 			verdict := trust.Gate{State: cfg.Paths.State}.Check(dir)
 			if len(verdict.Held) > 0 {
-				fmt.Fprintf(sys.Stderr, "Held back in %s: %q; see `chela trust --help`.\n", dir, verdict.Held)
+				fmt.Fprintf(sys.Stderr, "Held back in %s: %s. See `chela trust --help`.\n", dir, strings.Join(verdict.Held, ", "))
 			}
 			found := append(pluginList{}, plugin.Find(cfg, verdict.Plugins)...)
 			for _, name := range slices.Sorted(maps.Keys(cfg.Plugins.Entries)) {
