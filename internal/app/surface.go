@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -66,6 +67,9 @@ func (a *App) Surface(ctx context.Context, in work.Input) (s Surface, err error)
 		return s, err
 	}
 	session.Key, in.SessionKey = key, key
+	if in.Lane == work.Nested && agent.Subagents.MaxSpawnDepth == 1 { // as its parent would see to
+		in.Options.Tools.Deny = append(slices.Clip(in.Options.Tools.Deny), "sessions_spawn")
+	}
 	preview, rest, err := a.builtin.Survey(ctx, a.Snapshot(), agent, session, in)
 	if err != nil {
 		return s, err
@@ -141,7 +145,10 @@ func (s Surface) Route(prompt string, limit int) []Match {
 // ToolLines lists tools as Markdown, each with its rule if one removed it.
 func ToolLines(entries []toolpool.Entry) (lines []string) {
 	for _, e := range entries {
-		marks, says := strings.TrimSpace(e.Source+" "+e.Origin), texts.Line(e.Description, 90)
+		marks, says := strings.TrimSpace(e.Source+" "+e.Origin), texts.Line(e.Description, 120)
+		if end := strings.Index(says, ". "); end > 0 {
+			says = says[:end+1]
+		}
 		if e.ReadOnly {
 			marks += ", read-only"
 		}
@@ -165,13 +172,13 @@ func (a *App) toolsCommand(ctx context.Context, in work.Input, args string) (ans
 		return answer{}, err
 	}
 	if strings.EqualFold(strings.TrimLeft(args, "-"), "why") {
-		return say("%d tools were removed.\n%s", len(s.Removed), strings.Join(ToolLines(s.Removed), "\n"))
+		return say("Tools removed: %d\n%s", len(s.Removed), cmp.Or(strings.Join(ToolLines(s.Removed), "\n"), "No rule keeps a tool out."))
 	}
 	var names []string
 	for _, t := range s.Tools {
 		names = append(names, "`"+t.Name+"`")
 	}
-	return say("%d tools: %s\n/tools why shows the %d that were removed.", len(names), strings.Join(names, ", "), len(s.Removed))
+	return say("Tools (%d): %s\nRemoved: %d; /tools why gives the rules.", len(names), cmp.Or(strings.Join(names, ", "), "none"), len(s.Removed))
 }
 
 func (a *App) gatewayTool() toolpool.Source {

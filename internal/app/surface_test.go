@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"chela/internal/apptest"
 	"chela/internal/config"
 	"chela/internal/event"
+	"chela/internal/llm"
 	"chela/internal/tool"
 	"chela/internal/work"
 )
@@ -52,6 +54,7 @@ func TestRouteFindsWhatAPromptIsAbout(t *testing.T) {
 		"run the unit tests": "exec", "fix the typo in the README": "edit", "what did we decide last time?": "memory_search",
 		"summarise https://example.com/post": "web_fetch", "how much have I spent": "/usage", "restart yourself": "gateway", "please /compact now": "/compact",
 		"帮我运行一下测试": "exec", "把标题改成中文": "edit", "这个网页讲了什么": "web_fetch", "你还记得我说过的话吗": "memory_search", "切换模型": "/model", "新建一个文件": "write",
+		"搜索文件内容": "grep", "what did I tell you about my dog": "memory_search",
 	} {
 		name, isCommand := strings.CutPrefix(want, "/")
 		matches := s.Route(prompt, 5)
@@ -102,5 +105,29 @@ func TestGatewayToolChangesOnlyWhatWasApproved(t *testing.T) {
 	use("restart", "", approval.Deny)
 	if use("restart", "", approval.AllowOnce); restarts != 1 {
 		t.Errorf("%d restarts", restarts)
+	}
+}
+
+func TestTheOwnerIsToldOnceOfToolsThatTheProviderCannotTake(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	warnings := func(owner bool) (n int) {
+		in := apptest.Input("go")
+		in.From.Owner = owner
+		for i := range 130 {
+			in.Options.ClientTools = append(in.Options.ClientTools, llm.ToolSpec{Name: fmt.Sprint("door", i), Schema: json.RawMessage(`{"type":"object"}`)})
+		}
+		outcome, events := r.Turn(in)
+		if outcome.Status != work.OK {
+			t.Fatalf("%+v", outcome)
+		}
+		for _, e := range events {
+			if e.Kind == event.Notice && strings.Contains(e.Text, "fake/a: the provider takes 128 tools") {
+				n++
+			}
+		}
+		return n
+	}
+	if guest, first, second := warnings(false), warnings(true), warnings(true); guest != 0 || first != 1 || second != 0 {
+		t.Errorf("a guest was told %d times, and the owner %d and then %d", guest, first, second)
 	}
 }

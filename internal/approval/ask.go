@@ -63,15 +63,15 @@ func Ask(ctx context.Context, call tool.Call, run toolpool.Scope, r Request) (gr
 	answered := json.Unmarshal(call.Answer, &a) == nil && len(a.Covers) > 0
 	switch {
 	case answered && a.Decision == Deny:
-		return false, tool.Errorf("The owner denied this, so nothing was done. Do not try it another way; say what you wanted and why.")
+		return false, tool.Deniedf("The owner denied this, so nothing was done. Do not try it another way; say what you wanted and why.")
 	case answered && !a.Decision.Allows():
-		return false, tool.Errorf("This was not approved, so nothing was done: %s.", a.Why)
+		return false, tool.Deniedf("This was not approved, so nothing was done: %s.", a.Why)
 	case answered && time.Since(a.At) > Patience:
-		return false, tool.Errorf("This was approved too long ago to act on, so nothing was done. Ask again if it is still wanted.")
+		return false, tool.Deniedf("This was approved too long ago to act on, so nothing was done. Ask again if it is still wanted.")
 	case answered && slices.Contains(a.Covers, digest):
 		return true, tool.Result{}
 	case !CanAsk(run):
-		return false, tool.Errorf("This needs the owner's approval (%s), and nobody is here to give it, so nothing was done. "+
+		return false, tool.Deniedf("This needs the owner's approval (%s), and nobody is here to give it, so nothing was done. "+
 			"Go on without it, or say what you need.", r.Summary)
 	}
 	secrets := toolkit.ScopeOf(ctx).Secrets

@@ -64,15 +64,15 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 	security, ask := settings.Rules()
 	switch {
 	case security == "deny":
-		return false, tool.Errorf("Commands are turned off (tools.exec), so this was not run.")
+		return false, tool.Deniedf("Commands are turned off (tools.exec), so this was not run.")
 	case elevated && !MayElevate(run):
-		return false, tool.Errorf("This was not run: it would be outside the sandbox (%s), and tools.elevated forbids that here.", c.Unconfined)
+		return false, tool.Deniedf("This was not run: it would be outside the sandbox (%s), and tools.elevated forbids that here.", c.Unconfined)
 	case security == "full" && ask != "always" && !elevated && !refused(call):
 		return true, tool.Result{}
 	}
 	rules, err := allowlist()
 	if err != nil {
-		return false, tool.Errorf("This was not run, because the allowlist cannot be read: %v", err)
+		return false, tool.Deniedf("This was not run, because the allowlist cannot be read: %v", err)
 	}
 	exact := Rule{Command: c.shown(), Cwd: c.Dir, Elevated: elevated}
 	remembered := slices.ContainsFunc(rules, func(r Rule) bool {
@@ -88,7 +88,7 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 	}
 	switch {
 	case miss != nil && ask == "off":
-		return false, tool.Errorf("This was not run: %v. The owner can allow a program with `chela approvals allowlist add`.", miss)
+		return false, tool.Deniedf("This was not run: %v. The owner can allow a program with `chela approvals allowlist add`.", miss)
 	case ask == "always":
 		r.Always = nil
 	case refused(call): // a no holds, even if the command has been allowed since

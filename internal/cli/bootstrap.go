@@ -67,6 +67,7 @@ func bootstrapCommand(sys *System) *cobra.Command {
 					return err
 				}
 			}
+			warn(sys, s.Notices)
 			return errors.Join(err, l.print(sys)(r, r.lines(l.describe(s))))
 		})
 	}
@@ -130,7 +131,7 @@ func (r *bootstrapReport) observe(e event.Event) {
 			call.Source = t.Source
 		}
 	}
-	if toolpool.Refused(*e.Result) {
+	if e.Result.Denied {
 		r.Denials = append(r.Denials, call)
 	} else {
 		r.Ran = append(r.Ran, call)
@@ -147,10 +148,11 @@ func bullets[T any](items []T, describe func(T) string) (lines []string) {
 func (r *bootstrapReport) lines(setup []string) []string {
 	call := func(c executed) string {
 		if c.Failed {
-			return fmt.Sprintf("%s `%s` failed: %s", c.Kind, c.Name, c.Output)
+			return fmt.Sprintf("%s `%s` failed: %s", c.Kind, c.Name, strings.TrimPrefix(c.Output, c.Name+" failed: "))
 		}
 		return fmt.Sprintf("%s `%s`: %s", c.Kind, c.Name, c.Output)
 	}
+	withheld := func(e toolpool.Entry) string { return fmt.Sprintf("tool `%s` was not offered: %s", e.Name, e.Rule) }
 	result := []string{"This was a dry run: no model was asked, and nothing was stored."}
 	if o := r.Result; o != nil {
 		result = []string{fmt.Sprintf("Run %s: %s, %d tokens.", o.RunID, o.Status, o.Usage.Total), "", cmp.Or(o.Error, o.Reply)}
@@ -167,7 +169,7 @@ func (r *bootstrapReport) lines(setup []string) []string {
 		})),
 		section("Routed matches", matchLines(r.Matches, "- %s `%s`: %.2f (%s)")),
 		section("Commands and tools run", bullets(r.Ran, call)),
-		section("Permission denials", append(bullets(r.Denials, call), app.ToolLines(r.Removed)...)),
+		section("Permission denials", slices.Concat(bullets(r.Denials, call), bullets(r.Removed, withheld))),
 		section("Stream events", bullets(r.Events, func(k event.Kind) string { return string(k) })),
 		section("Result", result),
 		section("History", bullets(r.History, strings.TrimSpace)),

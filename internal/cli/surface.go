@@ -25,12 +25,13 @@ type listing struct {
 type view func(s app.Surface, args []string) (value any, lines []string)
 
 func (l *listing) command(sys *System, use, short string, show view) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, args []string) error {
+	cmd := &cobra.Command{Use: use, Short: short, Args: l.noArgs, RunE: func(cmd *cobra.Command, args []string) error {
 		return sys.using(cmd.Context(), l.target, func(service app.Service) error {
 			_, s, err := l.survey(cmd.Context(), sys, service)
 			if err != nil {
 				return err
 			}
+			warn(sys, s.Notices)
 			return l.print(sys)(show(s, args))
 		})
 	}}
@@ -41,6 +42,13 @@ func (l *listing) command(sys *System, use, short string, show view) *cobra.Comm
 	flags.BoolVar(&l.subagent, "subagent", false, "as a sub-agent")
 	flags.BoolVar(&l.asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+func (l *listing) noArgs(cmd *cobra.Command, args []string) error {
+	if l.guest == "any" && len(args) == 1 {
+		return usageError("join the guest to the flag: --guest=%s", args[0])
+	}
+	return cobra.NoArgs(cmd, args)
 }
 
 func (l *listing) survey(ctx context.Context, sys *System, service app.Service) (in work.Input, s app.Surface, err error) {
@@ -55,13 +63,16 @@ func (l *listing) survey(ctx context.Context, sys *System, service app.Service) 
 		in.From = work.Sender{Channel: channel, ID: id}
 	}
 	if l.subagent {
-		in.Lane = work.Nested
+		in.Lane, in.Options.PromptMode = work.Nested, work.MinimalPrompt
 	}
 	s, err = ask(ctx, service, "chela.surface", (*app.App).Surface, in)
-	for _, notice := range s.Notices {
+	return in, s, err
+}
+
+func warn(sys *System, notices []string) {
+	for _, notice := range notices {
 		fmt.Fprintln(sys.Stderr, texts.Printable(notice))
 	}
-	return in, s, err
 }
 
 func (l *listing) print(sys *System) func(any, []string) error {
@@ -116,6 +127,9 @@ func (l *listing) describe(s app.Surface) []string {
 	if l.guest != "" {
 		sender = "a guest (" + l.guest + ")"
 	}
+	if l.subagent {
+		sender += ", through a sub-agent"
+	}
 	return []string{
 		"- Sender: " + sender, "- Model: " + cmp.Or(s.Model, "none"),
 		fmt.Sprintf("- Simple mode: %t", l.filter.Simple), fmt.Sprintf("- Include MCP: %t", !l.filter.NoMCP),
@@ -132,7 +146,7 @@ func commandsCommand(sys *System, graph bool) *cobra.Command {
 	}
 	var noPlugins, noSkills bool
 	cmd := new(listing).command(sys, use, short, func(s app.Surface, _ []string) (any, []string) {
-		commands, lines := []app.Command{}, []string{"# Commands"}
+		commands, lines := []app.Command{}, []string{"# Command graph"}
 		for _, source := range []app.Source{app.BuiltIn, app.FromPlugin, app.FromSkill} {
 			var some []string
 			for _, c := range s.Commands {
@@ -145,6 +159,9 @@ func commandsCommand(sys *System, graph bool) *cobra.Command {
 				some = section(fmt.Sprintf("%s (%d)", source, len(some)), some)
 			}
 			lines = append(lines, some...)
+		}
+		if !graph {
+			lines[0] = fmt.Sprintf("Commands: %d", len(commands))
 		}
 		return commands, lines
 	})
@@ -172,7 +189,11 @@ func routeCommand(sys *System) *cobra.Command {
 		if len(matches) == 0 {
 			return matches, []string{"No command or tool matches."}
 		}
-		return matches, matchLines(matches, "%s\t%s\t%.2f\t%s")
+		width := 0
+		for _, m := range matches {
+			width = max(width, len(m.Name))
+		}
+		return matches, matchLines(matches, fmt.Sprintf("%%-7s  %%-%ds  %%5.2f  %%s", width))
 	}), &limit)
 }
 

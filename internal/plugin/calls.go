@@ -76,7 +76,7 @@ func (s *Set) hook(p Plugin, caller Caller, notify func(string)) toolpool.Hook {
 		if matches(p.Hooks.BeforeTool, call.Name) {
 			var err error
 			if call.Arguments, err = s.before(ctx, p, request{Name: call.Name, Arguments: call.Arguments, Context: caller}); err != nil {
-				return tool.Errorf("This call was not run: %v", err)
+				return tool.Deniedf("This call was not run: %v", err)
 			}
 		}
 		got := next(ctx, call)

@@ -52,6 +52,8 @@ type Result struct {
 	Content []llm.Block     `json:"content"`
 	IsError bool            `json:"isError"`
 	Details json.RawMessage `json:"details,omitempty"` // for people and clients, such as an exit code
+	// Denied marks an error as a refusal: by policy, the sandbox, the owner or a hook.
+	Denied bool `json:"denied,omitempty"`
 	// Fingerprint stands for the result when repeats are counted. A tool sets it when its text
 	// holds things that differ each time, such as a process id or a file name of its own making.
 	Fingerprint string `json:"-"`
@@ -67,6 +69,19 @@ func Text(text string) Result { return Result{Content: []llm.Block{llm.Text(text
 func Errorf(format string, args ...any) Result {
 	return Result{Content: []llm.Block{llm.Text(fmt.Sprintf(format, args...))}, IsError: true}
 }
+
+// Deniedf makes the result of a call that was refused.
+func Deniedf(format string, args ...any) Result {
+	result := Errorf(format, args...)
+	result.Denied = true
+	return result
+}
+
+// DeniedError is how a tool's error says that the call was refused, rather than that it failed.
+type DeniedError struct{ Reason error }
+
+func (e DeniedError) Error() string { return e.Reason.Error() }
+func (e DeniedError) Unwrap() error { return e.Reason }
 
 // Place is where the tools of one run work.
 type Place struct {

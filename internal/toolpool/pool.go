@@ -4,6 +4,7 @@ package toolpool
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -172,7 +173,7 @@ func through(ctx context.Context, hooks []Hook, t member, call tool.Call) tool.R
 	call.Name = t.ownName
 	result, err := t.Run(ctx, call)
 	if err != nil {
-		result.IsError = true
+		result.IsError, result.Denied = true, errors.As(err, new(tool.DeniedError))
 		result.Content = append(slices.Clip(result.Content), llm.Text(fmt.Sprintf("%s failed: %v", t.Name, err)))
 	}
 	return result
@@ -215,19 +216,11 @@ func (p *Pool) missing(name string) tool.Result {
 	}
 	for _, r := range p.removed {
 		if r.Name == name || strings.EqualFold(r.Name, calledName(name)) {
-			return tool.Errorf("The tool %s "+notAllowed+"%s). %s", r.Name, r.Rule, offer)
+			return tool.Deniedf("The tool %s is not allowed here (%s). %s", r.Name, r.Rule, offer)
 		}
 	}
 	if near := texts.Nearest(name, names); near != "" {
 		offer = "Did you mean " + near + "? " + offer
 	}
 	return tool.Errorf("There is no tool named %q. %s", texts.Line(p.scope.Secrets.Mask(name), 80), offer)
-}
-
-const notAllowed = "is not allowed here ("
-
-// Refused reports whether a result is a pool's refusal of a tool that a rule removed.
-func Refused(result tool.Result) bool {
-	words := strings.SplitN(llm.JoinText(result.Content), " ", 4)
-	return result.IsError && len(words) == 4 && strings.HasPrefix(words[3], notAllowed)
 }

@@ -12,6 +12,7 @@ import (
 
 	"chela/internal/sandbox"
 	"chela/internal/texts"
+	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
 )
 
@@ -35,14 +36,14 @@ func (d *disk) resolve(path string, use access) (string, error) {
 	}
 	holds := func(dir string) bool { return within(dir, resolved) }
 	if d.workspaceOnly && !holds(d.place.Workspace) && (use != toRead || !holds(d.place.SpillDir) && !slices.ContainsFunc(d.place.ReadDirs, holds)) {
-		return "", fmt.Errorf("%s is outside the workspace, and tools.fs.workspaceOnly is on; use a path inside %s", path, d.place.Workspace)
+		return "", tool.DeniedError{Reason: fmt.Errorf("%s is outside the workspace, and tools.fs.workspaceOnly is on; use a path inside %s", path, d.place.Workspace)}
 	}
 	want := sandbox.Read
 	if use == toChange {
 		want = sandbox.Write
 	}
 	if err := d.box.Check(resolved, want); err != nil {
-		return "", fmt.Errorf("%w. If it is needed, use exec with elevated: true, which asks the owner", err)
+		return "", tool.DeniedError{Reason: fmt.Errorf("%w. If it is needed, use exec with elevated: true, which asks the owner", err)}
 	}
 	return resolved, nil
 }

@@ -99,6 +99,8 @@ func get(client *http.Client, req *http.Request, limit int) (*http.Response, []b
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return resp, nil, fmt.Errorf("no whole answer came within %v", client.Timeout)
+	} else if denied, ok := errors.AsType[tool.DeniedError](err); ok {
+		err = denied
 	} else if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = errors.New(texts.Line(failed.Err.Error(), 200))
 	}

@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/proxy"
+	"chela/internal/tool"
 )
 
 // guard is a transport that reaches only public addresses, and those that the config opens.
@@ -36,6 +37,8 @@ func (r request) guard() guard {
 }
 
 var errUnresolved = errors.New("the name could not be resolved")
+
+func refusal(why string) error { return tool.DeniedError{Reason: errors.New("refused: " + why)} }
 
 // RoundTrip checks each request, so each redirect too. It dials the very addresses that it checked,
 // and keeps no connection, so a name that changes its answer gains nothing.
@@ -85,10 +88,10 @@ func (g guard) dialChecked(ctx context.Context, network, address string) (conn n
 func (g guard) addresses(ctx context.Context, host string) ([]netip.Addr, error) {
 	host = strings.TrimRight(strings.ToLower(host), ".")
 	if listed(g.policy.BlockedHostnames, host) {
-		return nil, errors.New("refused: the host is in tools.web.fetch.ssrfPolicy.blockedHostnames")
+		return nil, refusal("the host is in tools.web.fetch.ssrfPolicy.blockedHostnames")
 	}
 	open := g.policy.AllowPrivateNetwork || listed(g.policy.AllowedHostnames, host)
-	refused := errors.New("refused: the host is a private or special address, not on the public web; the owner can open it in tools.web.fetch.ssrfPolicy.allowedHostnames")
+	refused := refusal("the host is a private or special address, not on the public web; the owner can open it in tools.web.fetch.ssrfPolicy.allowedHostnames")
 	literal, err := netip.ParseAddr(host)
 	found := []netip.Addr{literal}
 	if err != nil {

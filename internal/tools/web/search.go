@@ -40,11 +40,11 @@ func (r request) search(ctx context.Context, args searchArguments, _ tool.Call) 
 	advice := "check tools.web.search.baseUrl, and that SearXNG has json among its search.formats"
 	if cfg.Service() == "brave" {
 		endpoint, results, excerpt = cmp.Or(endpoint, "https://api.search.brave.com")+"/res/v1/web/search", "web.results", "description"
-		advice = "check tools.web.search.apiKey and its quota"
+		advice = "check tools.web.search.apiKey and its quota; a 422 can also mean a query of over 400 characters, or a country or language that Brave lacks"
 		header.Set("X-Subscription-Token", cfg.APIKey)
 		set("count", strconv.Itoa(count))
 		set("country", strings.ToUpper(args.Country))
-		set("search_lang", cmp.Or(map[string]string{"zh": "zh-hans", "ja": "jp"}[args.Language], args.Language))
+		set("search_lang", braveLanguage(args.Language))
 		if args.Freshness != "" {
 			set("freshness", "p"+args.Freshness[:1])
 		}
@@ -52,7 +52,7 @@ func (r request) search(ctx context.Context, args searchArguments, _ tool.Call) 
 		endpoint = strings.TrimSuffix(endpoint, "/search") + "/search"
 		set("format", "json")
 		set("time_range", args.Freshness)
-		if set("language", args.Language); args.Language != "" && args.Country != "" {
+		if set("language", args.Language); len(args.Language) == 2 && args.Country != "" {
 			set("language", args.Language+"-"+strings.ToUpper(args.Country))
 		}
 	}
@@ -84,4 +84,17 @@ func (r request) search(ctx context.Context, args searchArguments, _ tool.Call) 
 		return tool.Text("Nothing was found. Try other words."), nil
 	}
 	return tool.Text(untrusted(strings.Join(found, "\n\n"))), nil
+}
+
+// braveLanguage spells a language tag as Brave does. It refuses every other spelling.
+func braveLanguage(tag string) string {
+	tag = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(tag)), "_", "-")
+	switch tag {
+	case "en-gb", "pt-pt", "zh-hant":
+		return tag
+	case "zh-tw", "zh-hk", "zh-mo":
+		return "zh-hant"
+	}
+	language, _, _ := strings.Cut(tag, "-")
+	return cmp.Or(map[string]string{"zh": "zh-hans", "ja": "jp", "pt": "pt-br", "no": "nb"}[language], language)
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -132,4 +133,25 @@ func TestSearchSpeaksToBothServices(t *testing.T) {
 		r.run.Agent.Tools.Web.Search = config.WebSearch{Enabled: true, APIKey: key, BaseURL: "http://search.test", MaxResults: 5}
 		r.expect(t, "web_search", args, want)
 	}
+}
+
+func TestLanguagesAreSpelledAsBraveTakesThem(t *testing.T) {
+	for tag, want := range map[string]string{
+		"": "", "DE": "de", "en-US": "en", "en_GB": "en-gb", "zh-CN": "zh-hans", "zh-TW": "zh-hant", "ja": "jp", "pt": "pt-br", "pt-PT": "pt-pt", "no": "nb",
+	} {
+		if got := braveLanguage(tag); got != want {
+			t.Errorf("%q became %q, want %q", tag, got, want)
+		}
+	}
+}
+
+func FuzzExtract(f *testing.F) {
+	f.Add([]byte(`<title>T</title><article><a href="/x">a</a><table><tr><td colspan=3 rowspan=2>1</table><pre>b</pre><ol start=9><li>c</article>`), true, false)
+	f.Add([]byte("<meta charset=gbk><p>\xd6\xd0</p><script>x"), false, true)
+	f.Fuzz(func(t *testing.T, body []byte, article, plain bool) {
+		text, _ := extract(t.Context(), page{body, "text/html", &url.URL{Scheme: "http", Host: "site.test"}}, article, plain)
+		if ends := strings.Count(untrusted(text), "<<<END_UNTRUSTED_WEB_CONTENT"); ends != 1 {
+			t.Errorf("%d end markers in %q", ends, untrusted(text))
+		}
+	})
 }
