@@ -58,7 +58,11 @@ func (b *Builtin) Survey(ctx context.Context, snapshot Snapshot, agent config.Ag
 
 // standIn has only the name of a model that cannot be used, which is all that policy needs.
 func (a *attempt) standIn(ref string, why error) models {
-	a.notify("No turn could run yet: " + why.Error())
+	reason, _, more := strings.Cut(why.Error(), ". ")
+	if more { // advice on set-up would bury the listing
+		reason += ". `chela models` says what to do."
+	}
+	a.notify("No turn could run yet: " + reason)
 	provider, id, _ := strings.Cut(ref, "/")
 	return models{routes: []llm.Route{{Model: llm.Model{Provider: provider, ID: id}}}}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"chela/internal/app"
 	"chela/internal/event"
@@ -126,6 +127,9 @@ func (r *bootstrapReport) observe(e event.Event) {
 		return
 	}
 	call := executed{Kind: "tool", Name: e.Call.Name, Failed: e.Result.IsError, Output: texts.Line(llm.JoinText(e.Result.Content), 200)}
+	if call.Name == "tool_call" { // the tool inside is the one that ran
+		call.Name = cmp.Or(gjson.GetBytes(e.Call.Arguments, "id").Str, gjson.GetBytes(e.Call.Arguments, "name").Str, call.Name)
+	}
 	for _, t := range slices.Concat(r.Tools, r.Removed) {
 		if t.Name == call.Name {
 			call.Source = t.Source
