@@ -49,11 +49,11 @@ func openEditor(t *testing.T, rig *apptest.Rig) *editor {
 	status := make(chan int)
 	go func() {
 		code := Main(context.Background(), &System{Env: rig.Env, Stdin: stdin, Stdout: stdout, Stderr: io.Discard}, []string{"acp"})
-		stdout.Close()
+		_ = stdout.Close()
 		status <- code
 	}()
 	t.Cleanup(func() {
-		if toChela.Close(); <-status != 0 {
+		if _ = toChela.Close(); <-status != 0 {
 			t.Error("chela acp failed")
 		}
 	})

@@ -33,7 +33,7 @@ type summaryJob struct {
 // run summarises in passes, each over the notes so far and the next stretch of the conversation,
 // so the history may be any number of times the summariser's window.
 func (j summaryJob) run(ctx context.Context, summarise Summariser, messages []llm.Message) (string, error) {
-	notes, rest := "", render(messages)
+	notes, rest := "", render(messages, 2*max(j.chunkBytes, minChunkBytes))
 	for rest != "" {
 		chunk := nextChunk(rest, max(j.chunkBytes, minChunkBytes))
 		reply, err := summarise(ctx, j.request(notes, chunk))
@@ -75,7 +75,9 @@ func nextChunk(text string, limit int) string {
 	return chunk
 }
 
-func render(messages []llm.Message) string {
+// render cuts a message down to longest, the size of the window: no model has read one that is larger,
+// and reading it now could take any number of passes.
+func render(messages []llm.Message, longest int) string {
 	var out strings.Builder
 	for _, m := range messages {
 		switch text := m.Text(); {
@@ -84,9 +86,9 @@ func render(messages []llm.Message) string {
 		case m.Role == llm.ToolResult:
 			fmt.Fprintf(&out, "%s returned: %s\n\n", m.ToolName, texts.Middle(text, quotedBytes))
 		case m.Role == llm.User && holds([]llm.Message{m}, isImage):
-			fmt.Fprintf(&out, "User (with an image): %s\n\n", text)
+			fmt.Fprintf(&out, "User (with an image): %s\n\n", texts.Middle(text, longest))
 		case m.Role == llm.User:
-			fmt.Fprintf(&out, "User: %s\n\n", text)
+			fmt.Fprintf(&out, "User: %s\n\n", texts.Middle(text, longest))
 		case text != "":
 			fmt.Fprintf(&out, "Assistant: %s\n\n", text)
 		}

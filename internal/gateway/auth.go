@@ -101,7 +101,7 @@ func (s *Server) login(remote, proof string) *protocol.Error {
 	if right {
 		return nil
 	}
-	s.metrics.failedLogins.Inc()
+	s.metrics.add(1, "failed_logins")
 	s.log.Warn("login failed", "from", from.String())
 	refusal.Message = fmt.Sprintf("unauthorized: gateway %s mismatch", mode)
 	refusal.Details.Code = "AUTH_" + strings.ToUpper(mode) + "_MISMATCH"

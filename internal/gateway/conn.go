@@ -132,7 +132,7 @@ func (c *conn) enqueue(frame outgoing) {
 	switch {
 	case c.closing != nil, c.ctx.Err() != nil:
 	case c.buffered > maxBuffered:
-		c.server.metrics.slowClients.Inc()
+		c.server.metrics.add(1, "slow_clients")
 		c.drop()
 	default:
 		c.queue, c.buffered = append(c.queue, frame), c.buffered+len(frame.head)+len(frame.payload)
@@ -214,7 +214,7 @@ func (c *conn) send(frame outgoing) error {
 	}
 	err := c.socket.Write(ctx, websocket.MessageText, data)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		c.server.metrics.slowClients.Inc()
+		c.server.metrics.add(1, "slow_clients")
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,13 +1,13 @@
 package gateway
 
 import (
+	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	// Prometheus's own client brings protobuf along, which costs every command megabytes of memory.
+	prom "github.com/VictoriaMetrics/metrics"
 
 	"chela/internal/event"
 	"chela/internal/store"
@@ -19,58 +19,67 @@ const maxToolLabels = 200
 
 // metrics have no label that grows with sessions or runs.
 type metrics struct {
-	registry *prometheus.Registry
-
-	runs, tokens, modelFailures, toolCalls, requests, reloads *prometheus.CounterVec
-	cost, compactions, failedLogins, slowClients              prometheus.Counter
-	runSeconds                                                prometheus.Histogram
-
-	tools map[string]bool // the values of the tool label so far
+	set        *prom.Set
+	runSeconds *prom.PrometheusHistogram
+	tools      map[string]bool // the values of the tool label so far
 }
 
 func (s *Server) newMetrics() *metrics {
-	m := &metrics{registry: prometheus.NewRegistry(), tools: map[string]bool{}}
-	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	factory := promauto.With(m.registry)
-	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return factory.NewCounterVec(prometheus.CounterOpts{Namespace: "chela", Name: name, Help: help}, labels)
-	}
-	m.runs = counters("runs_total", "Runs and chat commands that have ended.", "status")
+	m := &metrics{set: prom.NewSet(), tools: map[string]bool{}}
 	for _, status := range []work.Status{work.OK, work.Failed, work.Aborted} {
-		m.runs.WithLabelValues(string(status))
+		m.add(0, "runs", "status", string(status))
 	}
-	m.tokens = counters("tokens_total", "Tokens used by runs that have ended.", "kind")
-	m.modelFailures = counters("model_failures_total", "Model requests that failed.", "provider", "kind")
-	m.toolCalls = counters("tool_calls_total", "Tool calls that have ended.", "tool", "ok")
-	m.requests = counters("requests_total", "WebSocket requests that have been answered.", "method", "ok")
-	m.reloads = counters("config_reloads_total", "Changes to the config.", "result")
-	m.cost = counters("cost_usd_total", "What runs have cost, where the price is known.").WithLabelValues()
-	m.compactions = counters("compactions_total", "Histories that were summarised.").WithLabelValues()
-	m.failedLogins = counters("failed_logins_total", "Wrong tokens and passwords.").WithLabelValues()
-	m.slowClients = counters("slow_clients_total", "Clients that were disconnected for not reading.").WithLabelValues()
-	m.runSeconds = factory.NewHistogram(prometheus.HistogramOpts{Namespace: "chela", Name: "run_duration_seconds",
-		Help: "Time from a run's start to its end.", Buckets: prometheus.ExponentialBuckets(0.01, 3, 11)})
+	for _, name := range []string{"cost_usd", "compactions", "failed_logins", "slow_clients"} {
+		m.add(0, name)
+	}
+	m.runSeconds = m.set.NewPrometheusHistogramExt("chela_run_duration_seconds", prom.ExponentialBuckets(0.01, 3, 11))
 
-	gauge := func(name, help string, read func() int) {
-		factory.NewGaugeFunc(prometheus.GaugeOpts{Namespace: "chela", Name: name, Help: help}, func() float64 { return float64(read()) })
+	gauge := func(name string, read func() int) {
+		m.set.NewGauge("chela_"+name, func() float64 { return float64(read()) })
 	}
 	load := func() store.Load {
 		load, _ := s.app.Load("") // a store that fails shows in the runs
 		return load
 	}
-	gauge("runs_active", "Runs in progress.", func() int { return load().Active })
-	gauge("runs_parked", "Runs that wait for an answer.", func() int { return load().Parked })
-	gauge("inputs_waiting", "Messages that wait for their turn.", func() int { return load().Waiting })
-	gauge("clients", "Connected WebSocket clients.", func() int { return len(s.hub.clients()) })
+	gauge("runs_active", func() int { return load().Active })
+	gauge("runs_parked", func() int { return load().Parked })
+	gauge("inputs_waiting", func() int { return load().Waiting })
+	gauge("clients", func() int { return len(s.hub.clients()) })
+	prom.ExposeMetadata(true) // the TYPE lines
 	return m
 }
 
+// add raises the counter chela_NAME_total. labels are pairs of a name and a value.
+func (m *metrics) add(amount float64, name string, labels ...string) {
+	var pairs []string
+	for i := 0; i+1 < len(labels); i += 2 {
+		pairs = append(pairs, fmt.Sprintf(`%s="%s"`, labels[i], strings.Map(labelRune, labels[i+1])))
+	}
+	if name = "chela_" + name + "_total"; len(pairs) > 0 {
+		name += "{" + strings.Join(pairs, ",") + "}"
+	}
+	m.set.GetOrCreateFloatCounter(name).Add(max(amount, 0))
+}
+
+// labelRune keeps a name that a model made up from ending its label.
+func labelRune(r rune) rune {
+	if r < '-' || r > 'z' || r == '\\' || r == '=' {
+		return '_'
+	}
+	return r
+}
+
 func (m *metrics) handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true})
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		m.set.WritePrometheus(w)
+		prom.WriteProcessMetrics(w)
+		prom.WriteFDMetrics(w)
+	})
 }
 
 func (m *metrics) countRequest(method string, err error) {
-	m.requests.WithLabelValues(method, strconv.FormatBool(err == nil)).Inc()
+	m.add(1, "requests", "method", method, "ok", strconv.FormatBool(err == nil))
 }
 
 // count is called from one goroutine.
@@ -82,21 +91,21 @@ func (m *metrics) count(e event.Event) {
 			name = "other"
 		}
 		m.tools[name] = true
-		m.toolCalls.WithLabelValues(name, strconv.FormatBool(!e.Result.IsError)).Inc()
+		m.add(1, "tool_calls", "ok", strconv.FormatBool(!e.Result.IsError), "tool", name)
 	case e.Kind == event.Compaction:
-		m.compactions.Inc()
+		m.add(1, "compactions")
 	case e.Kind == event.End && e.InputID == e.RunID:
 		o, used := e.Outcome, e.Outcome.Usage
 		for kind, n := range map[string]int{"input": used.Input, "output": used.Output, "cache_read": used.CacheRead, "cache_write": used.CacheWrite} {
-			m.tokens.WithLabelValues(kind).Add(float64(max(n, 0)))
+			m.add(float64(n), "tokens", "kind", kind)
 		}
-		m.cost.Add(max(used.Cost.Total, 0))
+		m.add(used.Cost.Total, "cost_usd")
 		for _, failure := range o.Failures {
-			m.modelFailures.WithLabelValues(failure.Provider, string(failure.Kind)).Inc()
+			m.add(1, "model_failures", "kind", string(failure.Kind), "provider", failure.Provider)
 		}
 		if o.Harness != "" {
-			m.runSeconds.Observe(o.EndedAt.Sub(o.StartedAt).Seconds())
+			m.runSeconds.Update(o.EndedAt.Sub(o.StartedAt).Seconds())
 		}
-		m.runs.WithLabelValues(string(o.Status)).Inc()
+		m.add(1, "runs", "status", string(o.Status))
 	}
 }

@@ -128,7 +128,7 @@ func (s *Server) reload() error {
 	for _, c := range s.hub.clients() {
 		c.recheck()
 	}
-	s.metrics.reloads.WithLabelValues("applied").Inc()
+	s.metrics.add(1, "config_reloads", "result", "applied")
 	s.log.Info("config reloaded")
 	for _, warning := range cfg.Warnings {
 		s.log.Warn("config warning", "problem", warning.String())
@@ -173,7 +173,7 @@ func (s *Server) keepConfig(cause error) {
 	state := *s.configState.Load()
 	if problem := s.app.Secrets.Mask(cause.Error()); problem != state.Problem {
 		state.Problem = problem
-		s.metrics.reloads.WithLabelValues("refused").Inc()
+		s.metrics.add(1, "config_reloads", "result", "refused")
 		s.log.Error("the config was not reloaded; the last good one stays in force", "problem", problem)
 		s.configState.Store(&state)
 	}
