@@ -28,7 +28,7 @@ func (h *Hub) ask(request approval.Request) {
 	}
 	out := work.Outgoing{Route: run.Input.Route.Chat(), Text: "Approval needed: " + fenced(approval.Visible(request.Summary))}
 	if request.Command != "" {
-		out.Text = "Approval needed for this " + request.Kind + ":" + fenced(approval.Visible(request.Command+inFolder(request.Cwd)))
+		out.Text = "Approval needed for this " + request.Kind + ":" + fenced(script(request))
 	}
 	labels := map[approval.Decision]string{approval.AllowOnce: "Allow once", approval.AllowAlways: "Always allow", approval.Deny: "Deny"}
 	var choices []string
@@ -42,11 +42,16 @@ func (h *Hub) ask(request approval.Request) {
 	}
 }
 
-func inFolder(dir string) string {
-	if dir == "" {
-		return ""
+// script shows a command line by line, so that a real line break cannot be taken for a typed `\n`.
+func script(request approval.Request) string {
+	lines := strings.Split(request.Command, "\n")
+	if request.Cwd != "" {
+		lines = append(lines, "# in "+request.Cwd)
 	}
-	return "\n# in " + dir
+	for i := range lines {
+		lines[i] = approval.Visible(lines[i])
+	}
+	return strings.Join(lines, "\n")
 }
 
 // fenced shows text as it is, whatever markup it holds.
