@@ -55,7 +55,7 @@ func (a *App) ApprovePairing(_ context.Context, q PairingQuery) (store.Pairing, 
 	return p, err
 }
 
-// RevokePairing shuts a sender out again, or turns a request down.
+// RevokePairing shuts a sender out again and switches their jobs off, or turns a request down.
 func (a *App) RevokePairing(_ context.Context, q PairingQuery) ([]store.Pairing, error) {
 	if err := q.check(); err != nil {
 		return nil, err
@@ -63,6 +63,11 @@ func (a *App) RevokePairing(_ context.Context, q PairingQuery) ([]store.Pairing,
 	gone, err := a.store.RevokePairing(q.Channel, q.Who)
 	if err == nil && len(gone) == 0 {
 		err = notFound("%q was not let in by pairing; somebody in the config's allowFrom has to be taken out there", q.Who)
+	}
+	for _, p := range gone {
+		if p.Code == "" {
+			err = errors.Join(err, a.jobs.DisableFrom(p.Channel, p.Sender))
+		}
 	}
 	return gone, err
 }

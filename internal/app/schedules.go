@@ -12,7 +12,18 @@ import (
 )
 
 func (a *App) newBook() *cron.Book {
-	return &cron.Book{Store: a.store, Config: a.Config, Secrets: a.Secrets, Address: a.Address, Invalid: invalid, Changed: make(chan struct{}, 1)}
+	return &cron.Book{
+		Store: a.store, Config: a.Config, Secrets: a.Secrets, Address: a.Address, CheckModel: a.checkJobModel,
+		Invalid: invalid, Changed: make(chan struct{}, 1),
+	}
+}
+
+func (a *App) checkJobModel(ctx context.Context, agentID, model string) error {
+	agent, err := a.Config().Agent(agentID)
+	if err == nil {
+		_, err = a.Snapshot().Models.Resolve(ctx, agent, model)
+	}
+	return err
 }
 
 // Cron returns the scheduled jobs. Any process may change them, and a gateway runs them.

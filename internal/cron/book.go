@@ -26,6 +26,8 @@ type Book struct {
 	Secrets *secret.Set
 	// Address completes the route to a chat.
 	Address func(work.Route) (work.Route, error)
+	// CheckModel says why an agent cannot use a model.
+	CheckModel func(ctx context.Context, agentID, model string) error
 	// Invalid makes the error for a request that is wrong in itself.
 	Invalid func(format string, args ...any) error
 	// Changed, which needs a buffer of one, is signalled after this process has changed a job.
@@ -64,11 +66,28 @@ type Query struct {
 func (q Query) id() string { return cmp.Or(q.ID, q.JobID) }
 
 // Add stores a new job of the owner's.
-func (b *Book) Add(_ context.Context, fields Fields) (Job, error) {
+func (b *Book) Add(ctx context.Context, fields Fields) (Job, error) {
 	if wrapped, ok := fields["job"].(Fields); ok {
 		fields = wrapped
 	}
+	if err := b.checkModel(ctx, "", fields); err != nil {
+		return Job{}, err
+	}
 	return b.AddAs(uuid.NewString(), fields, nil)
+}
+
+// checkModel refuses a mistyped model now, which would otherwise come to light when the job is due.
+func (b *Book) checkModel(ctx context.Context, agentID string, fields Fields) error {
+	payload, _ := fields["payload"].(Fields)
+	model, _ := payload["model"].(string)
+	if model == "" {
+		return nil
+	}
+	named, _ := fields["agentId"].(string)
+	if err := b.CheckModel(ctx, cmp.Or(named, agentID), model); err != nil {
+		return b.Invalid("%w", err)
+	}
+	return nil
 }
 
 // AddAs stores a job under an id, with the rights of by, or the owner's if that is nil. If the id is
@@ -99,7 +118,14 @@ func (b *Book) AddAs(id string, fields Fields, by *Creator) (job Job, err error)
 }
 
 // Update changes a job for the owner.
-func (b *Book) Update(_ context.Context, q Query) (Job, error) {
+func (b *Book) Update(ctx context.Context, q Query) (Job, error) {
+	job, err := b.Get(ctx, q)
+	if err == nil {
+		err = b.checkModel(ctx, job.AgentID, q.Patch)
+	}
+	if err != nil {
+		return job, err
+	}
 	return b.UpdateAs(q.id(), q.Patch, nil)
 }
 
@@ -149,6 +175,26 @@ func (b *Book) Remove(_ context.Context, q Query) (Answer, error) {
 	}
 	b.announce(Event{JobID: q.id(), Action: "removed"})
 	return Answer{OK: true, Removed: true}, nil
+}
+
+// DisableFrom switches off the jobs that one sender on a channel has made.
+func (b *Book) DisableFrom(channel, sender string) error {
+	jobs, err := store.Jobs[Job](b.Store)
+	for _, j := range jobs {
+		if by := j.Creator; by == nil || by.From.Channel != channel || by.From.ID != sender {
+			continue
+		}
+		_, changeErr := b.change(j.ID, func(j *Job, _ *store.JobChange) error {
+			j.Enabled, j.UpdatedAtMs, j.State.NextRunAtMs, j.State.Pending = false, time.Now().UnixMilli(), 0, nil
+			return nil
+		})
+		if changeErr == nil {
+			b.announce(Event{JobID: j.ID, Action: "updated"})
+		} else if !errors.Is(changeErr, store.ErrNotFound) {
+			err = errors.Join(err, changeErr)
+		}
+	}
+	return err
 }
 
 // RunNow adds a run beside the job's schedule, which stays as it is.

@@ -35,7 +35,7 @@ func (s Schedule) String() string {
 	case "at":
 		return "at " + s.At
 	case "every":
-		return "every " + (time.Duration(s.EveryMs) * time.Millisecond).String()
+		return "every " + strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace((time.Duration(s.EveryMs) * time.Millisecond).String())
 	default:
 		return strings.TrimSpace(s.Expr + " " + s.TZ)
 	}
