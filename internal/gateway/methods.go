@@ -80,6 +80,7 @@ func (s *Server) methodTable() map[string]method {
 		"cron.update": {admin, anyTime, native(s.app.Cron().Update)},
 		"cron.remove": {admin, anyTime, native(s.app.Cron().Remove)},
 		"cron.run":    {admin, anyTime, native(s.app.Cron().RunNow)},
+		"wake":        {write, inTurn, with(s.wake)},
 
 		"channels.status":       {read, anyTime, native(s.app.Channels)},
 		"chela.address":         {read, anyTime, native(s.app.ResolveRoute)},

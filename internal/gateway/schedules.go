@@ -3,8 +3,12 @@ package gateway
 import (
 	"net/http"
 	"net/netip"
+	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
+	"chela/internal/app"
 	"chela/internal/config"
 	"chela/internal/cron"
 	"chela/internal/gateway/hooks"
@@ -25,6 +29,23 @@ func (s *Server) withHooks(next http.Handler) http.Handler {
 		}
 		return failures.attempt(from, right, limits, time.Now())
 	}}
+}
+
+type wakeParams struct {
+	Text    string `json:"text"`
+	Mode    string `json:"mode"`
+	AgentID string `json:"agentId"`
+}
+
+// wake gives the main session an event of the owner's.
+func (s *Server) wake(r *request, p wakeParams) (any, error) {
+	later := p.Mode == "next-heartbeat"
+	if strings.TrimSpace(p.Text) == "" {
+		return nil, badRequest("invalid wake params: text is required")
+	} else if !later && p.Mode != "" && p.Mode != "now" {
+		return nil, badRequest("invalid wake params: mode must be now or next-heartbeat")
+	}
+	return object{"ok": true}, s.app.Wake(r.ctx, app.Wake{ID: "wake:" + uuid.NewString(), AgentID: p.AgentID, Text: p.Text, Later: later})
 }
 
 func (h *hub) jobChanged(e cron.Event) {

@@ -1,0 +1,25 @@
+package gateway
+
+import "testing"
+
+func TestChangesToJobsAreAnnounced(t *testing.T) {
+	p := start(t, "").connect()
+	id := p.call("cron.add", `{"schedule":{"at":"9d"},"payload":{"message":"tea"}}`).Get("payload.id").Str
+	p.call("cron.update", `{"id":%q,"patch":{"name":"coffee"}}`, id)
+	p.call("cron.remove", `{"id":%q}`, id)
+	for _, action := range []string{"added", "updated", "removed"} {
+		want(t, p.await("event", "cron", "payload.action", action), "payload.jobId", id)
+	}
+}
+
+func TestWakeGivesTheMainSessionATurnNowOrLater(t *testing.T) {
+	r := start(t, "")
+	p := r.connect()
+	wantText(t, p.call("wake", `{"mode":"now"}`).Get("error.message").Str, "text is required")
+	wantText(t, p.call("wake", `{"mode":"soon","text":"x"}`).Get("error.message").Str, "next-heartbeat")
+	want(t, p.call("wake", `{"mode":"next-heartbeat","text":"the bins"}`), "payload.ok", "true")
+	want(t, p.call("chat.history", `{"sessionKey":"main"}`), "payload.messages", "[]")
+	want(t, p.call("wake", `{"mode":"now","text":"the post"}`), "payload.ok", "true")
+	r.modelAsked(1)
+	wantText(t, r.Model.Requests()[0].Fresh(), "the bins", "the post")
+}
