@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -100,5 +101,8 @@ func (all unsent) String() string {
 			d.Message.Route.Channel, texts.Line(d.Message.Route.To, 40), texts.Line(d.Message.Text, 30), d.Error)
 	}
 	_ = table.Flush() // into memory
+	if !slices.ContainsFunc(all, func(d store.Delivery) bool { return d.State == store.Undelivered }) {
+		return out.String() + "A running gateway keeps trying."
+	}
 	return out.String() + "`chela message retry ID` sends a failed one again."
 }

@@ -8,11 +8,13 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
 	"chela/internal/cron"
 	"chela/internal/texts"
+	"chela/internal/work"
 )
 
 // askBook is ask, for a method of the App's jobs.
@@ -31,12 +33,20 @@ func cronCommand(sys *System) *cobra.Command {
 	sub := func(use, short string, args cobra.PositionalArgs, call cronCall, aliases ...string) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, Args: args, Aliases: aliases, RunE: func(cmd *cobra.Command, args []string) error {
 			q.ID = cmp.Or(append(args, "")[0], q.ID)
-			return sys.using(cmd.Context(), f.target, func(service app.Service) error {
+			return sys.using(cmd.Context(), f.target, func(service app.Service) (err error) {
+				if cmd.Name() != "add" {
+					if q.ID, err = jobID(cmd.Context(), service, q.ID); err != nil {
+						return err
+					}
+				}
 				report, err := call(cmd.Context(), service, q)
 				if err != nil {
 					return err
 				}
 				sys.warnIfJobsWait(cmd.Context(), service)
+				if job, ok := report.(cron.Job); ok && job.Creator == nil {
+					sys.warnIfUnreachable(cmd.Context(), service, job.Delivery)
+				}
 				if words, ok := report.(fmt.Stringer); ok {
 					return sys.show(words, f.asJSON)
 				}
@@ -75,6 +85,37 @@ func cronCommand(sys *System) *cobra.Command {
 	sub("enable ID", "Switch a job on", one, switchJob(true))
 	sub("disable ID", "Switch a job off", one, switchJob(false))
 	return root
+}
+
+// jobID returns the id of the one job that has a name. Anything else is taken for an id.
+func jobID(ctx context.Context, service app.Service, name string) (string, error) {
+	if name == "" || uuid.Validate(name) == nil {
+		return name, nil
+	}
+	listing, err := askBook(ctx, service, "cron.list", (*cron.Book).List, cron.Query{IncludeDisabled: true})
+	var ids []string
+	for _, j := range listing.Jobs {
+		if j.ID == name {
+			return name, nil
+		} else if strings.EqualFold(j.Name, name) {
+			ids = append(ids, j.ID)
+		}
+	}
+	if len(ids) > 1 {
+		return "", usageError("%d jobs have the name %q; give one of their ids: %s", len(ids), name, strings.Join(ids, ", "))
+	}
+	return append(ids, name)[0], err
+}
+
+// warnIfUnreachable does not refuse the job, since its channel may be set up later.
+func (sys *System) warnIfUnreachable(ctx context.Context, service app.Service, d cron.Delivery) {
+	if d.Mode != "announce" {
+		return
+	}
+	route := work.Route{Channel: d.Channel, Account: d.AccountID, To: d.To}
+	if _, err := ask(ctx, service, "chela.address", (*app.App).ResolveRoute, route); err != nil {
+		fmt.Fprintln(sys.Stderr, "warning: for now its results reach no chat:", texts.Printable(err.Error()))
+	}
 }
 
 func switchJob(on bool) cronCall {
