@@ -45,6 +45,9 @@ type conn struct {
 // outgoing is a frame in two parts, so that all clients can share the payload of an event.
 type outgoing struct{ head, payload []byte }
 
+// wireKey finds the network connection in the context of a request.
+type wireKey struct{}
+
 func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	s.sockets.Add(1)
 	defer s.sockets.Done()
@@ -55,6 +58,10 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	socket.SetReadLimit(-1) // read has limits of its own, and explains them
 	c := &conn{server: s, socket: socket, remote: r.RemoteAddr, wake: make(chan struct{}, 1)}
 	c.ctx, c.drop = context.WithCancel(s.life)
+	if wire, ok := r.Context().Value(wireKey{}).(io.Closer); ok {
+		// Nothing else ends the library's own wait for the answer to a close frame.
+		defer context.AfterFunc(c.ctx, func() { _ = wire.Close() })()
+	}
 	var writer sync.WaitGroup
 	defer writer.Wait()
 	writer.Go(c.write)

@@ -161,7 +161,8 @@ func (s *Server) Serve(stop, hurry context.Context) error {
 
 	web := &http.Server{
 		Handler: s.routes(), ReadHeaderTimeout: s.opts.timing.handshake, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, wireKey{}, c) },
 	}
 	closeUnusedAtShutdown(web)
 	failed := make(chan error, 1)
