@@ -118,7 +118,8 @@ func (f *memoryFlags) statusCommand(name, short string, run func(*memory.Service
 				status, err := run(service, cmd.Context(), scope)
 				if err != nil {
 					return err
-				} else if f.asJSON {
+				}
+				if f.asJSON {
 					err = printJSON(f.sys.Stdout, status)
 				} else {
 					printMemoryStatus(f.sys.Stdout, status)

@@ -153,9 +153,10 @@ func (l *loader) finishSchedules() {
 	if !hooks.Enabled {
 		return
 	}
-	if hooks.Token == "" {
+	switch hooks.Token {
+	case "":
 		l.warn(written.find("enabled"), "webhooks refuse every request until hooks.token is set")
-	} else if hooks.Token == auth.Token || hooks.Token == auth.Password {
+	case auth.Token, auth.Password:
 		l.fail(written.find("token"), "is the gateway's own, which would give every caller full control; choose another")
 	}
 	if first, _, _ := strings.Cut(hooks.Path[1:], "/"); first == "" || first == "v1" || first == "tools" {

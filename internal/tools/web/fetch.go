@@ -73,7 +73,7 @@ func (r request) download(ctx context.Context, args fetchArguments) (string, err
 		}
 		return nil
 	}
-	resp, body, err := get(&client, req, cfg.MaxResponseBytes+1)
+	resp, body, err := get(&client, req, cfg.MaxResponseBytes+1) //nolint:bodyclose // get closes it
 	if err != nil {
 		return "", err
 	}

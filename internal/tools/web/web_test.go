@@ -66,7 +66,7 @@ func TestPrivateAddressesAreNeverDialled(t *testing.T) {
 		}
 		fmt.Fprint(w, "reached")
 	})
-	for _, host := range strings.Fields(`127.0.0.1 LOCALHOST. a.localhost 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 2130706433
+	for host := range strings.FieldsSeq(`127.0.0.1 LOCALHOST. a.localhost 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 2130706433
 		0x7f.1 0177.0.0.1 127.1 １２７.０.０.１ [::1] [::] [::ffff:127.0.0.1] [fe80::1%25lo] [fd00::1] [64:ff9b::a00:1] [2002:a00:1::] site.test@10.0.0.1 inner.test`) {
 		r.dials = 0
 		r.expect(t, "web_fetch", `{"url":"http://`+host+`/"}`, "refused")
