@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"syscall"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,7 +18,6 @@ import (
 )
 
 // BenchmarkOneShot times the released program from start to exit, against a model that answers at once.
-// Run it with -run=NONE: Linux starts a child's peak memory at its parent's, which the tests raise.
 func BenchmarkOneShot(b *testing.B) {
 	h := newHome(b)
 	h.program = filepath.Join(b.TempDir(), "chela")
@@ -28,22 +27,36 @@ func BenchmarkOneShot(b *testing.B) {
 		b.Fatalf("%v\n%s", err, out)
 	}
 	h.ok("agent", "-m", "This makes the database.")
-	var peak, cpu float64
+	var cpu float64
 	turns := 0
 	for b.Loop() {
 		turns++
 		p := h.start(nil, "agent", "-m", "ping", "--session-id", fmt.Sprint(turns))
 		stdout, _ := p.exits(0)
 		h.equal(stdout, "pong\n")
-		peak = max(peak, float64(p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
 		cpu += (p.ProcessState.UserTime() + p.ProcessState.SystemTime()).Seconds()
-	}
-	if runtime.GOOS != "darwin" { // which counts bytes
-		peak *= 1024
 	}
 	b.ReportMetric(b.Elapsed().Seconds()*1000/float64(turns), "ms/turn")
 	b.ReportMetric(cpu*1000/float64(turns), "cpu-ms/turn")
-	b.ReportMetric(peak/1e6, "peak-MB")
+	if runtime.GOOS == "linux" {
+		p := h.start(nil, "agent", "-m", "ping", "--session-id", "watched")
+		b.ReportMetric(peakBytes(p.Process.Pid)/1e6, "peak-MB")
+		p.exits(0)
+	}
+}
+
+// peakBytes watches a process to its end. The figure from wait would be no lower than this process's
+// own, which a child inherits.
+func peakBytes(pid int) (peak float64) {
+	for {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		_, rest, _ := strings.Cut(string(status), "VmHWM:")
+		var kib float64
+		if _, err := fmt.Sscan(rest, &kib); err != nil {
+			return peak
+		}
+		peak = 1024 * kib
+	}
 }
 
 // TestRealLlamaServer needs CHELA_TEST_LLAMA_URL: the address, without /v1, of a llama-server that
