@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -146,11 +145,7 @@ func (a *App) Attachable(agent config.Agent, workspace, path string) (string, er
 	if _, err := os.Stat(path); err != nil {
 		return "", errors.New("it does not exist")
 	}
-	within := func(dir string) bool {
-		dir, err := filepath.EvalSymlinks(dir)
-		rel, relErr := filepath.Rel(dir, path)
-		return err == nil && relErr == nil && filepath.IsLocal(rel)
-	}
+	within := func(dir string) bool { return files.Within(dir, path) }
 	if !within(workspace) && (within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
 		return "", errors.New("it is outside the workspace")
 	}

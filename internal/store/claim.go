@@ -73,7 +73,7 @@ func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
 		}
 	}
 	run.ID, run.Input, run.Session, run.generation = first.ID, first.Input, session, 1
-	run.AcceptedAt, run.StartedAt = fromMillis(first.acceptedAt), run.claimedAt
+	run.StartedAt = run.claimedAt
 	run.lastInput.Store(first.seq)
 	run.Input.Dropped = nil
 	if first.Mode == work.Followup {
@@ -157,11 +157,10 @@ func (tx *tx) resume(run *Run, row runRow) (err error) {
 	if run.Session, err = findSession(tx.querier, row.input.SessionKey); err != nil {
 		return err
 	}
-	var acceptedAt, lastInput int64
-	if err := tx.row(`SELECT min(accepted_at), max(seq) FROM inputs WHERE run_id = ?`, run.ID).scan(&acceptedAt, &lastInput); err != nil {
+	var lastInput int64
+	if err := tx.row(`SELECT max(seq) FROM inputs WHERE run_id = ?`, run.ID).scan(&lastInput); err != nil {
 		return err
 	}
-	run.AcceptedAt = fromMillis(acceptedAt)
 	run.lastInput.Store(lastInput)
 	if run.modelCalls, err = modelCalls(tx.querier, run.n); err != nil {
 		return err

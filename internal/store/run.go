@@ -25,11 +25,11 @@ type Run struct {
 	Joined  []string   // the other inputs that it took from the start
 	Session Session    // as it was at the claim
 
-	AcceptedAt, StartedAt time.Time
-	ActiveBefore          time.Duration // spent before it was parked or suspended
-	RolledOver            bool          // the reset policy gave it a new transcript
-	Resumed, Crashed      bool
-	Open                  []Call // the calls that a resumed run had left open
+	StartedAt        time.Time
+	ActiveBefore     time.Duration // spent before it was parked or suspended
+	RolledOver       bool          // the reset policy gave it a new transcript
+	Resumed, Crashed bool
+	Open             []Call // the calls that a resumed run had left open
 
 	store      *Store
 	terms      Terms

@@ -82,11 +82,6 @@ func (s *Store) Transcript(id string) (Session, error) {
 	return scanSession(s.reader().row(allTranscripts+`WHERE t.id = ?`, id).scan)
 }
 
-// Transcripts returns every transcript that the session at key has had, newest first.
-func (s *Store) Transcripts(key string) ([]Session, error) {
-	return listSessions(s.reader(), allTranscripts+`WHERE t.session_key = ? ORDER BY t.n DESC`, key)
-}
-
 // Filter selects a page of sessions.
 type Filter struct {
 	Agent    string    `json:"agent,omitempty"`

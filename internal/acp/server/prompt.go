@@ -15,6 +15,7 @@ import (
 	"chela/internal/approval"
 	"chela/internal/event"
 	"chela/internal/llm"
+	"chela/internal/texts"
 	"chela/internal/work"
 )
 
@@ -93,7 +94,7 @@ func (s *server) ask(ctx context.Context, session sdk.SessionId, call sdk.ToolCa
 	}
 	answer, err := s.conn.RequestPermission(ctx, sdk.RequestPermissionRequest{SessionId: session, Options: options, ToolCall: sdk.ToolCallUpdate{
 		ToolCallId: call, Title: sdk.PatchSet(approval.Visible(r.Summary)),
-		Content: sdk.PatchSet([]sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(fenced(r.Describe())))}),
+		Content: sdk.PatchSet([]sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(texts.Fenced(r.Describe())))}),
 	}})
 	if ctx.Err() != nil {
 		return
@@ -105,19 +106,6 @@ func (s *server) ask(ctx context.Context, session sdk.SessionId, call sdk.ToolCa
 	if err := s.Decide(ctx, app.Verdict{ID: r.ID, Decision: decision}); err != nil && ctx.Err() == nil {
 		s.Log.Warn("the answer to an approval was not taken", "error", err)
 	}
-}
-
-// fenced keeps an editor from reading text as Markdown.
-func fenced(text string) string {
-	longest, run := 2, 0
-	for _, r := range text {
-		if run++; r != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + "\n" + text + "\n" + fence
 }
 
 // contentOf joins a prompt's words into one block, as a slash command needs, with its pictures after it.
@@ -134,7 +122,7 @@ func contentOf(prompt []sdk.ContentBlock) ([]llm.Block, error) {
 			words = append(words, fmt.Sprintf("[%s](%s)", b.ResourceLink.Name, b.ResourceLink.Uri))
 		case b.Resource != nil && b.Resource.Resource.TextResourceContents != nil:
 			file := b.Resource.Resource.TextResourceContents
-			words = append(words, file.Uri+":\n"+fenced(file.Text))
+			words = append(words, file.Uri+":\n"+texts.Fenced(file.Text))
 		case b.Resource != nil && b.Resource.Resource.BlobResourceContents != nil:
 			if blob := b.Resource.Resource.BlobResourceContents; blob.MimeType != nil && strings.HasPrefix(*blob.MimeType, "image/") {
 				pictures = append(pictures, llm.Block{Type: llm.ImageBlock, MimeType: *blob.MimeType, Data: blob.Blob})

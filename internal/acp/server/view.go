@@ -82,7 +82,7 @@ func (v *view) end(id string, content []llm.Block, failed bool) {
 		status = sdk.ToolCallStatusFailed
 	}
 	v.send(v.session, sdk.UpdateToolCall(v.callID(id), sdk.WithUpdateStatus(status),
-		sdk.WithUpdateContent([]sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(fenced(llm.JoinText(content))))})))
+		sdk.WithUpdateContent([]sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(texts.Fenced(llm.JoinText(content))))})))
 	delete(v.open, id)
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"chela/internal/approval"
+	"chela/internal/texts"
 	"chela/internal/work"
 )
 
@@ -54,11 +55,5 @@ func script(request approval.Request) string {
 	return strings.Join(lines, "\n")
 }
 
-// fenced shows text as it is, whatever markup it holds.
-func fenced(text string) string {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += fence
-	}
-	return "\n" + fence + "\n" + text + "\n" + fence + "\n"
-}
+// fenced shows text as it is, on lines of its own.
+func fenced(text string) string { return "\n" + texts.Fenced(text) + "\n" }

@@ -34,7 +34,7 @@ func (d *disk) resolve(path string, use access) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	holds := func(dir string) bool { return within(dir, resolved) }
+	holds := func(dir string) bool { return Within(dir, resolved) }
 	if d.workspaceOnly && !holds(d.place.Workspace) && (use != toRead || !holds(d.place.SpillDir) && !slices.ContainsFunc(d.place.ReadDirs, holds)) {
 		return "", tool.DeniedError{Reason: fmt.Errorf("%s is outside the workspace, and tools.fs.workspaceOnly is on; use a path inside %s", path, d.place.Workspace)}
 	}
@@ -48,7 +48,8 @@ func (d *disk) resolve(path string, use access) (string, error) {
 	return resolved, nil
 }
 
-func within(dir, resolved string) bool {
+// Within reports whether a real path, with no link left in it, is dir or lies inside it.
+func Within(dir, resolved string) bool {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil || !filepath.IsAbs(dir) {
 		return false

@@ -109,9 +109,9 @@ func (d *disk) rulesAbove(dir string) []rule {
 		}
 		dir = filepath.Dir(dir)
 		all = slices.Concat(loadRules(dir, ".git/info/exclude"), loadRules(dir, ".gitignore"), all)
-		if within(d.place.Workspace, dir) {
+		if Within(d.place.Workspace, dir) {
 			inWorkspace = all
-		} else if within(dir, d.place.Workspace) && len(all) > len(inWorkspace) && ignored(all, d.place.Workspace, true) {
+		} else if Within(dir, d.place.Workspace) && len(all) > len(inWorkspace) && ignored(all, d.place.Workspace, true) {
 			break // a repository that ignores the whole workspace, such as one of dotfiles, has no say in it
 		}
 	}
