@@ -13,7 +13,9 @@ import (
 func rows() [][]string {
 	return [][]string{
 		{"cli"},
+		{"tui", "doctor", "migrate"},
 		{"gateway", "channel/hub", "schedule", "acp/server", "demo", "backup"},
+		{"setup", "service", "webapp"},
 		{"outbox", "channel/telegram", "channel/discord", "channel/slack", "channel/access"},
 		{"channel"},
 		{"app"},
