@@ -1,0 +1,160 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"chela/internal/config"
+	"chela/internal/provider/catalog"
+	"chela/internal/secret"
+	"chela/internal/texts"
+)
+
+// stopMargin is the seconds that a gateway gets after its drain, to take leave of its clients and
+// close the store.
+const stopMargin = 20
+
+// job is what a service file says.
+type job struct {
+	program     string
+	env         config.Env
+	stopSeconds int
+}
+
+func (s *Service) newJob(program string, cfg *config.Config) (job, error) {
+	j := job{program: program, env: s.environment(), stopSeconds: min(cfg.Gateway.DrainSeconds, 1<<30) + stopMargin}
+	for _, text := range append(j.env.List(), program) {
+		if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+			return job{}, fmt.Errorf("a service file cannot hold %q, which has a control character or is not UTF-8; rename it", text)
+		}
+	}
+	return j, nil
+}
+
+// environment is what the service is given. Others may read a service file, so it is a fixed list
+// of variables that hold no secret.
+func (s *Service) environment() config.Env {
+	env := config.Env{"HOME": s.paths.Home, "CHELA_STATE_DIR": s.paths.State, "CHELA_CONFIG_PATH": s.paths.Config}
+	for _, name := range []string{"LANG", "LC_ALL", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
+		if value := s.env[name]; value != "" {
+			env[name] = value
+		}
+	}
+	// The agent's commands should find the programs that the user's shell finds.
+	var dirs []string
+	for _, dir := range append(filepath.SplitList(s.env["PATH"]), "/usr/local/bin", "/usr/bin", "/bin") {
+		if filepath.IsAbs(dir) && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	env["PATH"] = strings.Join(dirs, ":")
+	return env
+}
+
+// ShellOnly returns the variables that chela uses and that the service would lack, because only
+// this process's environment has them. They belong in the state folder's .env. cfg is the config
+// as this process loaded it.
+func (s *Service) ShellOnly(cfg *config.Config) config.Env {
+	var secrets secret.Set
+	secrets.Add(cfg.Secrets...)
+	catalog.New(cfg, &secrets)
+
+	has := s.environment()
+	if theirs, err := config.Load(has); err == nil {
+		has = theirs.Env
+	}
+	var written strings.Builder
+	for _, path := range cfg.Files {
+		data, _ := os.ReadFile(path) // some were only looked for
+		if path != filepath.Join(cfg.Paths.State, ".env") {
+			written.WriteString(texts.Decode(data))
+			continue
+		}
+		saved, _, _ := config.ParseDotenv(data) // counts even if the config does not load without the shell
+		maps.DeleteFunc(saved, func(_, value string) bool { return value == "" })
+		maps.Copy(has, saved)
+	}
+	settings := []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "BRAVE_API_KEY", "SEARXNG_BASE_URL", "OLLAMA_CONTEXT_LENGTH"}
+	fromManager := []string{"USER", "LOGNAME", "SHELL", "XDG_RUNTIME_DIR"}
+	missing := config.Env{}
+	for name, value := range s.env {
+		if value == "" || has[name] != "" || slices.Contains(fromManager, name) {
+			continue
+		}
+		if slices.Contains(settings, strings.ToUpper(name)) || strings.Contains(written.String(), "${"+name+"}") ||
+			slices.Contains(cfg.Secrets, strings.TrimSpace(value)) || cfg.IsSecret(strings.TrimRight(name, "S_0123456789"), value) && secrets.Mask(value) != value {
+			missing[name] = value
+		}
+	}
+	return missing
+}
+
+// Program returns the path by which a service should start the binary at executable. A link to it
+// on the PATH is preferred, since package managers keep that through an upgrade.
+func Program(env config.Env, executable string) (string, error) {
+	dir := filepath.Dir(executable)
+	const cacheEntry = 64 + len("-d")
+	if name := filepath.Base(dir); len(name) == cacheEntry && strings.HasSuffix(name, "-d") || strings.Contains(filepath.ToSlash(dir), "/go-build") && name == "exe" {
+		return "", errors.New("this chela is a temporary build of `go run`, which a service could not find later; run `go install ./cmd/chela`, and then `chela gateway install`")
+	}
+	self, err := os.Stat(executable)
+	if err != nil {
+		return "", err
+	}
+	onPath := lookPath(env, filepath.Base(executable))
+	if other, err := os.Stat(onPath); err == nil && os.SameFile(self, other) {
+		return onPath, nil
+	}
+	return executable, nil
+}
+
+// lookPath is exec.LookPath for env. It returns "" for a program that is not there.
+func lookPath(env config.Env, name string) string {
+	for _, dir := range filepath.SplitList(env["PATH"]) {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// run returns what one of the manager's programs prints. Its error quotes the program's complaint.
+func run(ctx context.Context, env config.Env, name string, args ...string) (string, error) {
+	path := lookPath(env, name)
+	if path == "" {
+		return "", fmt.Errorf("%s is not on the PATH", name)
+	}
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Env, cmd.Stderr = env.List(), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		if said := strings.TrimSpace(stderr.String()); said != "" {
+			return "", fmt.Errorf("`%s %s` said: %s", name, strings.Join(args, " "), said)
+		}
+		return "", fmt.Errorf("`%s %s` failed: %w", name, strings.Join(args, " "), err)
+	}
+	return string(out), nil
+}
+
+// properties reads lines of name=value. The first of a name counts.
+func properties(text string) map[string]string {
+	values := map[string]string{}
+	for line := range strings.Lines(text) {
+		name, value, ok := strings.Cut(line, "=")
+		if name = strings.TrimSpace(name); ok && values[name] == "" {
+			values[name] = strings.TrimSpace(value)
+		}
+	}
+	return values
+}
