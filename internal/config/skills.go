@@ -57,6 +57,11 @@ func (c *Config) SkillLimits(agent Agent) SkillLimits {
 // text. Keys that chela does not read count too, since a skill may ask for any.
 func (c *Config) IsOn(key string) bool {
 	n := c.written.find(strings.Split(key, ".")...)
+	if path, err := parsePath(key); n == nil && err == nil && c.written != nil { // it may name a list's item
+		if at, rest := c.written.follow(path); len(rest) == 0 {
+			n = at
+		}
+	}
 	switch {
 	case n == nil || len(n.unset) > 0:
 		return false

@@ -1,0 +1,166 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"chela/internal/config"
+)
+
+// Plan is everything that set-up saves. What it leaves out stays as it is.
+type Plan struct {
+	Model      *Choice    `json:"model,omitempty"`
+	Unconfined Unconfined `json:"unconfined,omitempty"`
+	// Settings are further config keys, as dotted paths, with their values.
+	Settings map[string]any `json:"-"`
+	// Lasting also saves the chosen provider's key and address if only this process's environment
+	// has them. A service starts without that environment.
+	Lasting bool `json:"-"`
+}
+
+// Saved says what Apply did. It holds no secret.
+type Saved struct {
+	Model   string `json:"model,omitempty"` // as provider/model
+	Config  string `json:"config"`
+	Secrets string `json:"secrets,omitempty"` // the file that keys went to, if there were any
+}
+
+// draft is a plan as config keys and variables.
+type draft struct {
+	cfg  *config.Config
+	keys map[string]any
+	vars *envFile
+}
+
+// Apply saves a plan, whole or not at all, and tries nothing. Secrets go to the state folder's .env,
+// and the config refers to them; the rest of both files stays as it is. A running gateway notices
+// by itself. A plan that cannot be right gives a *Failure.
+func Apply(ctx context.Context, cfg *config.Config, plan Plan) (saved Saved, err error) {
+	d := draft{cfg: cfg, keys: map[string]any{}}
+	maps.Copy(d.keys, plan.Settings)
+	if d.vars, err = readEnvFile(cfg.Paths.State); err != nil {
+		return Saved{}, err
+	}
+	if plan.Model != nil {
+		if saved.Model, err = d.model(ctx, *plan.Model, plan.Lasting); err != nil {
+			return Saved{}, err
+		}
+	}
+	switch plan.Unconfined {
+	case "":
+	case Ask:
+		d.keys[sandboxMode] = "native" // as by default; written, it shows that the user has chosen
+	case Off:
+		d.keys[sandboxMode] = "off"
+	default:
+		return Saved{}, &Failure{Problem: fmt.Sprintf("%q is no answer to a missing sandbox", plan.Unconfined), Advice: "use ask or off"}
+	}
+	if saved.Config = cfg.Paths.Config; len(d.vars.changes) > 0 {
+		saved.Secrets = d.vars.path
+	}
+	return saved, d.save()
+}
+
+func (d draft) model(ctx context.Context, choice Choice, lasting bool) (ref string, err error) {
+	t, err := newTrial(d.cfg, choice)
+	if err != nil {
+		return "", err
+	}
+	route, err := t.route(ctx)
+	if err != nil {
+		return "", err
+	}
+	at := "models.providers[" + strconv.Quote(t.Provider) + "]"
+	if t.BaseURL != "" {
+		d.keys[at+".baseUrl"] = t.BaseURL
+	}
+	if t.API != "" {
+		d.keys[at+".api"] = t.API
+	}
+	if t.Key != "" {
+		d.secret(at+".apiKey", cmp.Or(t.provider.KeyVar, ownVariable(t.Provider)), t.Key)
+	}
+	if _, configured := d.cfg.Models.Providers[t.Provider]; !configured && d.cfg.Models.Mode == "replace" && t.BaseURL+t.API+t.Key == "" {
+		d.keys[at] = struct{}{}
+	}
+	// A key is as good as the address that it was tried at, so that is kept with it.
+	source, _, _ := strings.Cut(t.provider.KeySource, "[")
+	if lasting {
+		d.keep(source)
+	}
+	if (lasting || t.Key != "") && t.BaseURL == "" {
+		d.keep(t.provider.AddressVar)
+	}
+	d.keys[modelKey(d.cfg)] = route.Model.Ref()
+	return route.Model.Ref(), nil
+}
+
+// ownVariable names the variable for the key of a provider that is not built in. The prefix keeps
+// it apart from those of the built-in ones.
+func ownVariable(id string) string {
+	return "CHELA_" + strings.Map(func(r rune) rune {
+		if r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '_'
+	}, strings.ToUpper(id)) + "_API_KEY"
+}
+
+// modelKey is the key that decides the default agent's model.
+func modelKey(cfg *config.Config) string {
+	id := defaultAgent(cfg).ID
+	own := "agents.entries." + id
+	if i := slices.IndexFunc(cfg.Agents.List, func(a config.AgentEntry) bool { return a.ID == id }); i >= 0 {
+		own = fmt.Sprintf("agents.list[%d]", i)
+	}
+	if cfg.IsOn(own + ".model") {
+		return own + ".model.primary"
+	}
+	return "agents.defaults.model.primary"
+}
+
+// secret stores a value in a variable, and has key refer to it. The process's environment wins over
+// .env, so a name that is set to something else there is passed over.
+func (d draft) secret(key, name, value string) {
+	for have := d.cfg.Env[name]; have != "" && have != value && have != d.vars.values[name]; have = d.cfg.Env[name] {
+		name = "CHELA_" + name
+	}
+	d.vars.changes[name], d.keys[key] = value, "${"+name+"}"
+}
+
+// keep copies a variable of the environment, if name is one, to .env.
+func (d draft) keep(name string) {
+	if value := d.cfg.Env[name]; value != "" && value != d.vars.values[name] {
+		d.vars.changes[name] = value
+	}
+}
+
+// save writes the variables first, so that the config never refers to one that is missing.
+func (d draft) save() error {
+	if len(d.keys) == 0 {
+		return nil
+	}
+	patch, err := json.Marshal(d.keys)
+	if err != nil {
+		return err
+	}
+	env := maps.Clone(d.cfg.Env)
+	maps.Copy(env, d.vars.changes)
+	if _, _, err := config.Patch(env, string(patch), false); err != nil {
+		return err
+	}
+	if err := d.vars.write(); err != nil {
+		return err
+	}
+	if _, _, err := config.Patch(env, string(patch), true); err != nil {
+		return errors.Join(err, d.vars.undo())
+	}
+	return nil
+}

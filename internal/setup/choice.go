@@ -1,0 +1,182 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"chela/internal/config"
+	"chela/internal/provider/catalog"
+	"chela/internal/secret"
+	"chela/internal/texts"
+)
+
+// Choice is a model and the way to it. What is empty stays as the config and the environment have it.
+type Choice struct {
+	Provider string `json:"provider"` // a Provider's id, or a new one together with BaseURL
+	Key      string `json:"key,omitempty"`
+	BaseURL  string `json:"baseUrl,omitempty"`
+	API      string `json:"api,omitempty"`   // one of APIs
+	Model    string `json:"model,omitempty"` // without the provider; its default if empty
+}
+
+// Field names the part of a choice that a Failure blames, as JSON does.
+type Field string
+
+// The fields.
+const (
+	FieldProvider Field = "provider"
+	FieldKey      Field = "key"
+	FieldBaseURL  Field = "baseUrl"
+	FieldAPI      Field = "api"
+	FieldModel    Field = "model"
+)
+
+// Failure says why a choice does not work. It holds no secret.
+type Failure struct {
+	Field   Field  `json:"field,omitempty"` // empty if the choice may be right, and the provider at fault
+	Problem string `json:"problem"`
+	Advice  string `json:"advice,omitempty"`
+}
+
+func (f *Failure) Error() string { return strings.TrimSuffix(f.Problem+"; "+f.Advice, "; ") }
+
+// trial is the config as it would be with a choice saved.
+type trial struct {
+	Choice   // tidied
+	cfg      *config.Config
+	agent    config.Agent
+	provider catalog.Provider
+	catalog  *catalog.Catalog
+	secrets  *secret.Set
+}
+
+func newTrial(cfg *config.Config, choice Choice) (*trial, error) {
+	t := &trial{Choice: choice, cfg: withBuiltIns(cfg), agent: defaultAgent(cfg), secrets: &secret.Set{}}
+	t.agent.Models = nil // an alias must not stand in for what was chosen
+	t.secrets.Add(cfg.Secrets...)
+	if err := t.tidy(); err != nil {
+		return nil, err
+	}
+	if err := t.name(); err != nil {
+		return nil, err
+	}
+	entry := cfg.Models.Providers[t.Provider]
+	entry.APIKey, entry.BaseURL, entry.API = cmp.Or(t.Key, entry.APIKey), cmp.Or(t.BaseURL, entry.BaseURL), cmp.Or(t.API, entry.API)
+	t.cfg.Models.Providers = map[string]config.Provider{}
+	maps.Copy(t.cfg.Models.Providers, cfg.Models.Providers)
+	t.cfg.Models.Providers[t.Provider] = entry
+	t.catalog = catalog.New(t.cfg, t.secrets)
+	t.provider, _ = t.catalog.Provider(t.agent, t.Provider)
+	return t, nil
+}
+
+// tidy forgives what copying and typing add, and refuses what cannot be right.
+func (t *trial) tidy() (err error) {
+	t.Provider, t.Model, t.API = strings.TrimSpace(t.Provider), strings.TrimSpace(t.Model), strings.ToLower(strings.TrimSpace(t.API))
+	if t.Key, err = tidySecret(t.Key); err != nil {
+		return err
+	}
+	t.secrets.Add(t.Key)
+	if t.API != "" && !slices.Contains(APIs(), t.API) {
+		return &Failure{FieldAPI, fmt.Sprintf("there is no API %q", texts.Head(t.API, 60)), "use one of " + strings.Join(APIs(), ", ")}
+	}
+	if t.BaseURL = strings.TrimRight(strings.TrimSpace(t.BaseURL), "/"); t.BaseURL == "" {
+		return nil
+	}
+	for _, method := range []string{"/chat/completions", "/responses", "/messages"} {
+		t.BaseURL = strings.TrimSuffix(t.BaseURL, method)
+	}
+	if u, err := url.Parse(t.BaseURL); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return &Failure{FieldBaseURL, "that is not a web address", "write it like https://host/v1 or http://127.0.0.1:8000/v1"}
+	}
+	return nil
+}
+
+// tidySecret takes a key out of a pasted line such as `export NAME="key"`.
+func tidySecret(pasted string) (string, error) {
+	const longest = 8192
+	value := strings.Trim(pasted, " \t\r\n\u00a0\u200b\ufeff")
+	if name, rest, ok := strings.Cut(value, "="); ok && (strings.HasSuffix(name, "_KEY") || strings.HasSuffix(name, "_TOKEN")) {
+		value = rest
+	}
+	value = strings.TrimPrefix(strings.Trim(value, `"'“”‘’`), "Bearer ")
+	if len(value) > longest || strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", &Failure{FieldKey, "that is no key: it is too long, or has a space or another stray character", "copy it again"}
+	}
+	return value, nil
+}
+
+// name settles the provider's id.
+func (t *trial) name() error {
+	if t.Provider == "" && t.BaseURL != "" || strings.EqualFold(t.Provider, Custom) {
+		t.Provider = t.customID()
+	}
+	known := catalog.New(t.cfg, t.secrets)
+	p, ok := known.Provider(t.agent, t.Provider)
+	switch id := strings.ToLower(t.Provider); {
+	case ok:
+		t.Provider = p.ID
+	case id == "":
+		return &Failure{FieldProvider, "no provider is chosen", "name one, such as anthropic, or give a server's address"}
+	case id == Custom && t.BaseURL == "":
+		return &Failure{FieldBaseURL, "a server of your own needs an address", "write it like https://host/v1 or http://127.0.0.1:8000/v1"}
+	case t.BaseURL == "":
+		return &Failure{FieldProvider, fmt.Sprintf("there is no provider %q", texts.Head(t.Provider, 60)), "choose a built-in one, or give its address too"}
+	case len(id) > 64 || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "":
+		return &Failure{FieldProvider, fmt.Sprintf("%q cannot be a provider's id", texts.Head(t.Provider, 60)), "use letters, digits, - and _"}
+	default:
+		t.Provider = id
+	}
+	if prefix, rest, ok := strings.Cut(t.Model, "/"); ok && prefix == t.Provider && !slices.Contains([]string{"openrouter", "groq"}, prefix) {
+		t.Model = rest // those two have models whose own names begin so
+	}
+	return nil
+}
+
+// customID gives each address an id of its own, so that one server is never sent another's key.
+func (t *trial) customID() string {
+	for n, id := 2, Custom; ; n++ {
+		if entry, taken := t.cfg.Models.Providers[id]; !taken || t.BaseURL == "" || strings.TrimRight(entry.BaseURL, "/") == t.BaseURL {
+			return id
+		}
+		id = fmt.Sprintf("%s-%d", Custom, n)
+	}
+}
+
+func (t *trial) models(ctx context.Context) ([]string, error) {
+	ids, err := t.catalog.ModelsOf(ctx, t.agent, t.Provider)
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err == nil:
+		return ids, nil
+	}
+	// The catalogue's advice is about the config file, which is not where this is put right.
+	problem, advice, _ := strings.Cut(t.secrets.Mask(err.Error()), "; ")
+	switch {
+	case strings.HasSuffix(problem, "does not answer"):
+		return nil, &Failure{FieldBaseURL, problem, "start it, or correct the address"}
+	case strings.HasSuffix(problem, "wants a valid key"):
+		return nil, &Failure{FieldKey, problem, "give the one that it was started with"}
+	case strings.Contains(problem, "lists no models"):
+		return nil, &Failure{FieldModel, problem, "name the model, and check that the address ends as the server's documents say, often in /v1"}
+	}
+	return nil, &Failure{Problem: problem, Advice: advice}
+}
+
+// ref returns the chosen model's whole name.
+func (t *trial) ref(ctx context.Context) (string, error) {
+	if t.Model != "" {
+		return t.Provider + "/" + t.Model, nil
+	}
+	ids, err := t.models(ctx)
+	if err != nil {
+		return "", err
+	}
+	return t.Provider + "/" + ids[0], nil
+}

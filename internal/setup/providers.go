@@ -1,0 +1,130 @@
+// Package setup takes a newcomer's choices (a provider, its key, a model, a chat channel), tries
+// them and saves them. It has no user interface: the terminal and the web app each bring their own.
+package setup
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"chela/internal/config"
+	"chela/internal/provider/catalog"
+	"chela/internal/secret"
+)
+
+// Custom is the id to choose for a server that is neither built in nor configured yet.
+const Custom = "custom"
+
+// Provider is a place to get a model from. It holds no secret.
+type Provider struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	BaseURL string `json:"baseUrl,omitempty"` // empty for Custom, which needs one
+	// NeedsKey is false for a server of the user's own, which may or may not want one.
+	NeedsKey bool   `json:"needsKey"`
+	KeyPage  string `json:"keyPage,omitempty"` // where people get a key
+	// KeySource names the variable, profile or config key that has a key already.
+	KeySource string `json:"keySource,omitempty"`
+	Running   bool   `json:"running,omitempty"` // its server was found, and has a model
+}
+
+// Found reports whether the provider looks usable with nothing more typed.
+func (p Provider) Found() bool { return p.KeySource != "" || p.Running }
+
+// Providers lists what can be chosen: those that were found first, and Custom last.
+func Providers(ctx context.Context, cfg *config.Config) []Provider {
+	var found, others []Provider
+	for _, p := range catalog.New(withBuiltIns(cfg), &secret.Set{}).Providers(ctx, defaultAgent(cfg)) {
+		if about := describe(p); about.Found() {
+			found = append(found, about)
+		} else {
+			others = append(others, about)
+		}
+	}
+	return append(slices.Concat(found, others), Provider{ID: Custom, Name: "Another server"})
+}
+
+func describe(p catalog.Provider) Provider {
+	about := Provider{ID: p.ID, Name: p.ID, BaseURL: p.Address, NeedsKey: p.BuiltIn && !p.Local, KeySource: p.KeySource, Running: p.Running}
+	if p.BuiltIn {
+		name, page := brand(p.ID)
+		about.Name, about.KeyPage = cmp.Or(name, p.ID), page
+	}
+	return about
+}
+
+func brand(id string) (name, keyPage string) {
+	about := map[string][2]string{
+		"anthropic":  {"Anthropic", "https://console.anthropic.com/settings/keys"},
+		"openai":     {"OpenAI", "https://platform.openai.com/api-keys"},
+		"openrouter": {"OpenRouter", "https://openrouter.ai/keys"},
+		"deepseek":   {"DeepSeek", "https://platform.deepseek.com/api_keys"},
+		"google":     {"Google Gemini", "https://aistudio.google.com/apikey"},
+		"groq":       {"Groq", "https://console.groq.com/keys"},
+		"mistral":    {"Mistral", "https://console.mistral.ai/api-keys"},
+		"xai":        {"xAI", "https://console.x.ai"},
+		"moonshot":   {"Moonshot", "https://platform.moonshot.ai"},
+		"zai":        {"Z.AI", "https://z.ai/manage-apikey/apikey-list"},
+		"together":   {"Together", "https://api.together.ai/settings/api-keys"},
+		"cerebras":   {"Cerebras", "https://cloud.cerebras.ai"},
+		"ollama":     {"Ollama"},
+		"llama-cpp":  {"llama.cpp"},
+		"lmstudio":   {"LM Studio"},
+		"vllm":       {"vLLM"},
+	}[id]
+	return about[0], about[1]
+}
+
+// APIs lists what Choice.API may be, the usual one first.
+func APIs() []string { return catalog.APIs() }
+
+// Model is one of a provider's models.
+type Model struct {
+	ID string `json:"id"`
+	// Input and Output are the dollars that a million tokens cost, if that is known.
+	Input  float64 `json:"input,omitempty"`
+	Output float64 `json:"output,omitempty"`
+}
+
+// Models lists the models of the chosen provider, its default first. It costs nothing, and need not
+// be complete: any other name can be checked too. The error is a *Failure, or the context's.
+func Models(ctx context.Context, cfg *config.Config, choice Choice) ([]Model, error) {
+	t, err := newTrial(cfg, choice)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := t.models(ctx)
+	if err != nil {
+		return nil, err
+	}
+	models := make([]Model, len(ids))
+	for i, id := range ids {
+		models[i].ID = id
+		if !t.provider.Local { // a local server would be asked about each
+			price := t.catalog.Inspect(ctx, t.agent, t.provider.ID+"/"+id).Model.Price
+			models[i].Input, models[i].Output = price.Input, price.Output
+		}
+	}
+	return models, nil
+}
+
+// Current returns the default agent's model, or why it has none that could be used. No key is tried.
+func Current(ctx context.Context, cfg *config.Config) (ref string, err error) {
+	route, err := catalog.New(cfg, &secret.Set{}).Resolve(ctx, defaultAgent(cfg), "")
+	if err != nil {
+		return "", err
+	}
+	return route.Model.Ref(), nil
+}
+
+func defaultAgent(cfg *config.Config) config.Agent {
+	agent, _ := cfg.Agent("") // there is always a default one
+	return agent
+}
+
+// withBuiltIns returns a copy of cfg in which the built-in providers count, whatever models.mode says.
+func withBuiltIns(cfg *config.Config) *config.Config {
+	merged := *cfg
+	merged.Models.Mode = "merge"
+	return &merged
+}
