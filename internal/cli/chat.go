@@ -66,6 +66,9 @@ type chat struct {
 }
 
 func (c *chat) run(ctx context.Context) (err error) {
+	if err := c.sys.firstRun(ctx, &c.turnFlags); err != nil {
+		return err
+	}
 	if c.service, err = c.sys.connect(ctx, c.target); err != nil {
 		return err
 	}
