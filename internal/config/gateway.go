@@ -54,6 +54,7 @@ type Switch struct {
 
 // ControlUI configures access from browsers.
 type ControlUI struct {
+	Enabled        bool     `json:"enabled" default:"true" doc:"Whether the gateway serves the web app."`
 	AllowedOrigins []string `json:"allowedOrigins" doc:"Further browser origins that may connect; their host names are accepted as Host too."`
 }
 

@@ -101,7 +101,7 @@ func TestHTTPNeedsTheTokenAndAKnownHostAndOrigin(t *testing.T) {
 		headers []string
 		status  int
 	}{
-		{"/healthz", nil, 200}, {"/readyz", nil, 200}, {"/startupz", nil, 200}, {"/", nil, 426}, {"/nothing", nil, 404},
+		{"/healthz", nil, 200}, {"/readyz", nil, 200}, {"/startupz", nil, 200}, {"/", nil, 200}, {"/nothing", nil, 404},
 		{"/metrics", nil, 401}, {"/v1/models", nil, 401}, {"/metrics?token=" + token, nil, 401},
 		{"/metrics", []string{bearer("wrong")}, 401},
 		{"/metrics", []string{"Authorization: bearer " + token}, 200},

@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/gateway/openaiapi"
+	"chela/internal/webapp"
 )
 
 // object is a JSON object in one of OpenClaw's shapes.
@@ -25,6 +26,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET /metrics", s.private(s.metrics.handler()))
 	mux.Handle("POST /tools/invoke", s.private(http.HandlerFunc(s.serveInvoke)))
 	mux.Handle("/v1/", s.private(openaiapi.New(s.app)))
+	mux.HandleFunc("GET "+webapp.Prefix, s.serveApp)
 	mux.HandleFunc("GET /{$}", s.serveRoot)
 	return s.guard(s.withHooks(mux))
 }
@@ -48,13 +50,22 @@ func (s *Server) serveStarted(w http.ResponseWriter, _ *http.Request) {
 func (s *Server) uptimeMs() int64 { return time.Since(s.started).Milliseconds() }
 
 func (s *Server) serveRoot(w http.ResponseWriter, r *http.Request) {
-	if r.Header.Get("Upgrade") == "" {
-		w.Header().Set("Upgrade", "websocket")
-		refuse(w, http.StatusUpgradeRequired, "invalid_request_error", "this is a chela gateway; connect with a WebSocket client")
+	if strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		s.serveSocket(w, r)
 		return
 	}
-	s.serveSocket(w, r)
+	s.serveApp(w, r)
 }
+
+func (s *Server) serveApp(w http.ResponseWriter, r *http.Request) {
+	if !s.app.Config().Gateway.ControlUI.Enabled {
+		refuse(w, http.StatusNotFound, "not_found", webAppOff)
+		return
+	}
+	webapp.Serve(w, r)
+}
+
+const webAppOff = "the web app is switched off; set gateway.controlUi.enabled to true"
 
 // private admits only the holders of the gateway's token or password.
 func (s *Server) private(next http.Handler) http.Handler {

@@ -1,0 +1,44 @@
+// The frame of the app: the sidebar, and the page that the address names.
+import { link } from "../lib/gateway.js";
+import { href, match, place } from "../lib/router.js";
+import { Button, Empty, Failure, Loading } from "../lib/ui.js";
+import { html, useEffect, useErrorBoundary, useRef, useState } from "../lib/view.js";
+import { routes } from "../routes.js";
+import { Brand, Sidebar } from "./sidebar.js";
+
+/** @typedef {import("../routes.js").Route} Route */
+
+/** @param {{route: Route} & import("../routes.js").PageProps} props */
+function Routed({ route, ...props }) {
+  const [loaded, setLoaded] = useState(/** @type {{page?: unknown, error?: Error}} */ ({}));
+  const [crash] = useErrorBoundary((error) => console.error(error));
+  useEffect(() => void route.load().then((module) => setLoaded({ page: module.default }), (error) => setLoaded({ error })), []);
+  const error = loaded.error ?? crash;
+  if (error) return html`<div class="page"><${Failure} error=${error} retry=${() => location.reload()} /></div>`;
+  return loaded.page ? html`<${loaded.page} ...${props} />` : html`<${Loading} />`;
+}
+
+export function Shell() {
+  const here = place.use();
+  const { state } = link.use();
+  const [menu, setMenu] = useState(false);
+  const main = useRef(/** @type {HTMLElement | null} */ (null));
+  useEffect(() => setMenu(false), [here]);
+  useEffect(() => main.current?.scrollTo(0, 0), [here.parts.join("/")]);
+
+  const route = routes.find((r) => match(r.path, here.parts));
+  const page = route
+    ? html`<${Routed} key=${route.path} route=${route} params=${match(route.path, here.parts)} query=${here.query} />`
+    : html`<${Empty} icon="search" title="There is no such page" action=${html`<${Button} href=${href("chat")}>Go to the chat<//>`} />`;
+  if (route?.bare) return html`<main>${page}</main>`;
+  return html`<div class="shell" onKeyDown=${(/** @type {KeyboardEvent} */ event) => event.key === "Escape" && setMenu(false)}>
+    <${Button} kind="skip" onClick=${() => main.current?.focus()}>Skip to the page<//>
+    <${Sidebar} open=${menu} />
+    ${menu && html`<div class="scrim" onClick=${() => setMenu(false)} />`}
+    <div class="content">
+      <div class="topbar"><${Button} kind="quiet" icon="menu" label="Menu" aria-expanded=${menu} onClick=${() => setMenu(true)} /><${Brand} /></div>
+      ${state === "offline" && html`<div class="notice warn banner" role="status"><div class="grow">The gateway cannot be reached. Trying again…</div></div>`}
+      <main ref=${main} tabindex="-1">${page}</main>
+    </div>
+  </div>`;
+}

@@ -1,0 +1,47 @@
+import { link } from "../lib/gateway.js";
+import { href, place } from "../lib/router.js";
+import { keep, recall } from "../lib/storage.js";
+import { Button, Icon } from "../lib/ui.js";
+import { html, useState } from "../lib/view.js";
+import { routes } from "../routes.js";
+
+export const Brand = () => html`<a class="brand" href=${href("chat")}><img src="app/logo.svg" alt="" width="24" height="24" />chela</a>`;
+
+/** @param {{group: string}} props */
+function Links({ group }) {
+  const [section] = place.use().parts;
+  return routes.map(({ path, nav }) => {
+    const [first] = path.split("/");
+    return nav?.group === group && html`<a class="nav-link" href=${href(first)} aria-current=${first === section ? "page" : undefined}>
+      <${Icon} name=${nav.icon} />${nav.label}
+    </a>`;
+  });
+}
+
+function ThemeButton() {
+  const themes = [["system", "monitor"], ["light", "sun"], ["dark", "moon"]];
+  const [theme, setTheme] = useState(recall("theme", "system"));
+  const at = Math.max(0, themes.findIndex(([name]) => name === theme));
+  function change() {
+    const [next] = themes[(at + 1) % themes.length];
+    document.documentElement.dataset.theme = next;
+    keep("theme", next);
+    setTheme(next);
+  }
+  return html`<${Button} kind="quiet small" icon=${themes[at][1]} label="Theme: ${theme}" onClick=${change} />`;
+}
+
+/** @param {{open: boolean}} props */
+export function Sidebar({ open }) {
+  const { state, hello } = link.use();
+  return html`<nav class="sidebar ${open ? "open" : ""}" aria-label="Main">
+    <${Brand} />
+    <div><${Links} group="talk" /></div>
+    <div class="recent" />
+    <div><h2>Manage</h2><${Links} group="manage" /></div>
+    <footer class="row">
+      <span class="grow muted small" title="chela ${hello.server.version}"><span class="dot ${state === "online" ? "on" : ""}" />${state === "online" ? "Connected" : "Offline"}</span>
+      <${ThemeButton} />
+    </footer>
+  </nav>`;
+}

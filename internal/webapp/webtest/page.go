@@ -1,0 +1,99 @@
+package webtest
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/tidwall/gjson"
+)
+
+// Page is a tab. Its methods wait for what they need and end the test if it never comes. An error in
+// the console, a breach of the content security policy or a request to another site fails the test.
+//
+// Selectors are Playwright's: CSS, `text=Hello`, `role=button[name="Send"]`, joined by ` >> `.
+type Page struct {
+	rig *Rig
+	id  int64
+}
+
+// Do runs the body of an async JavaScript function in Node, with Playwright's `page` and the array
+// `args` in scope, and returns what that returns.
+func (p *Page) Do(script string, args ...any) gjson.Result {
+	p.rig.Helper()
+	return p.rig.driver.ask(request{p.id, script, args})
+}
+
+// Go opens a place such as "#/sessions".
+func (p *Page) Go(place string) {
+	p.rig.Helper()
+	p.Do(`await page.goto(args[0])`, p.rig.URL+"/"+place)
+}
+
+// Reload loads the page again.
+func (p *Page) Reload() {
+	p.rig.Helper()
+	p.Do(`await page.reload()`)
+}
+
+// Click clicks the one element that fits.
+func (p *Page) Click(selector string) {
+	p.rig.Helper()
+	p.Do(`await page.locator(args[0]).click()`, selector)
+}
+
+// Press clicks the one button that has this name.
+func (p *Page) Press(name string) {
+	p.rig.Helper()
+	p.Do(`await page.getByRole("button", {name: args[0], exact: true}).click()`, name)
+}
+
+// Fill replaces the text of the one control that fits.
+func (p *Page) Fill(selector, text string) {
+	p.rig.Helper()
+	p.Do(`await page.locator(args[0]).fill(args[1])`, selector, text)
+}
+
+// Key presses a key, such as "Enter" or "Shift+Tab".
+func (p *Page) Key(key string) {
+	p.rig.Helper()
+	p.Do(`await page.keyboard.press(args[0])`, key)
+}
+
+// See waits until an element that fits is visible, and returns its text.
+func (p *Page) See(selector string) string {
+	p.rig.Helper()
+	return p.Do(`return page.locator(args[0]).filter({visible: true}).first().innerText()`, selector).String()
+}
+
+// Gone waits until no element that fits is visible.
+func (p *Page) Gone(selector string) {
+	p.rig.Helper()
+	p.Do(`await page.locator(args[0]).filter({visible: true}).first().waitFor({state: "detached"})`, selector)
+}
+
+// Count returns how many elements fit now.
+func (p *Page) Count(selector string) int {
+	p.rig.Helper()
+	return int(p.Do(`return page.locator(args[0]).count()`, selector).Int())
+}
+
+// Look fails the test if the page is wider than a phone or a desktop. If CHELA_TEST_SCREENSHOTS names
+// a folder, it saves a picture there for both widths in both themes, as NAME-390-dark.png and so on.
+func (p *Page) Look(name string) {
+	p.rig.Helper()
+	folder := os.Getenv("CHELA_TEST_SCREENSHOTS")
+	for _, width := range []int{390, 1280} {
+		excess := p.Do(`await page.setViewportSize({width: args[0], height: 800});
+			return page.evaluate(() => Math.max(...[...document.querySelectorAll("html, main, [role=log]")].map((e) => e.scrollWidth - e.clientWidth)))`, width).Int()
+		if excess > 0 {
+			p.rig.Errorf("%s is %d pixels too wide for a window of %d", name, excess, width)
+		}
+		for _, theme := range []string{"dark", "light"} {
+			if folder != "" {
+				path := filepath.Join(folder, fmt.Sprintf("%s-%d-%s.png", name, width, theme))
+				p.Do(`await page.emulateMedia({colorScheme: args[0]}); await page.screenshot({path: args[1]})`, theme, path)
+			}
+		}
+	}
+}
