@@ -51,6 +51,8 @@ type Config struct {
 	Paths Paths `json:"-"`
 	// Env is the process's environment, with its gaps filled from .env and env.vars.
 	Env Env `json:"-"`
+	// Given is the environment with its gaps, which is what another load of the files starts from.
+	Given Env `json:"-"`
 	// Secrets holds the value of every credential that the config names, and of chela's own
 	// variables.
 	Secrets []string `json:"-"`

@@ -62,18 +62,11 @@ func change(env Env, key string, apply func(*edit) error) (Change, error) {
 	if len(path) == 0 {
 		return Change{}, refusal("", "name a key, such as gateway.port")
 	}
-	paths, err := FindPaths(env)
+	unlock, err := lockConfig(env)
 	if err != nil {
-		return Change{}, refusal("", "%v", err)
+		return Change{}, err
 	}
-	if err := os.MkdirAll(filepath.Dir(paths.Config), 0o700); err != nil {
-		return Change{}, fmt.Errorf("cannot make the config's folder: %w", err)
-	}
-	lock := flock.New(paths.Config + ".lock")
-	if err := lock.Lock(); err != nil {
-		return Change{}, fmt.Errorf("cannot lock the config: %w", err)
-	}
-	defer lock.Close()
+	defer unlock()
 
 	old := load(env, nil)
 	if old.root == nil {
@@ -89,6 +82,22 @@ func change(env Env, key string, apply func(*edit) error) (Change, error) {
 	}
 	files, err := e.save()
 	return Change{Key: path.String(), Files: files, Warnings: warnings}, err
+}
+
+// lockConfig keeps other writers out, in any process, until unlock is called.
+func lockConfig(env Env) (unlock func(), err error) {
+	paths, err := FindPaths(env)
+	if err != nil {
+		return nil, refusal("", "%v", err)
+	}
+	if err := os.MkdirAll(filepath.Dir(paths.Config), 0o700); err != nil {
+		return nil, fmt.Errorf("cannot make the config's folder: %w", err)
+	}
+	lock := flock.New(paths.Config + ".lock")
+	if err := lock.Lock(); err != nil {
+		return nil, fmt.Errorf("cannot lock the config: %w", err)
+	}
+	return func() { _ = lock.Close() }, nil
 }
 
 // parseValue reads a value from a command line, where quotes are a nuisance, for a key of type t.
@@ -179,30 +188,37 @@ func (e *edit) draft(file *source, text string) error {
 	if _, ok := e.before[file.path]; !ok {
 		e.before[file.path] = file.data
 	}
-	data, err := texts.Detect(file.data).NewEncoder().Bytes([]byte(text))
-	if err != nil || texts.Decode(data) != text {
-		data = []byte(text) // the file's old encoding cannot hold the new value
-	}
-	e.drafts[file.path] = data
+	e.drafts[file.path] = encodeLike(file.data, text)
 	if e.now = load(e.env, e.drafts); e.now.root == nil {
 		return e.now.err()
 	}
 	return nil
 }
 
+// encodeLike gives text the encoding of the file that it replaces, if that can hold it.
+func encodeLike(old []byte, text string) []byte {
+	data, err := texts.Detect(old).NewEncoder().Bytes([]byte(text))
+	if err != nil || texts.Decode(data) != text {
+		return []byte(text)
+	}
+	return data
+}
+
+// identity is a problem without its numbers, since an edit moves lines and the places in a list.
+type identity struct{ key, message string }
+
+func identify(p Problem) identity {
+	drop := func(r rune) rune {
+		if r >= '0' && r <= '9' {
+			return -1
+		}
+		return r
+	}
+	return identity{strings.Map(drop, p.Key), strings.Map(drop, p.Message)}
+}
+
 // review refuses the drafts if they bring an error or a typo, or leave one at the key.
 func (e *edit) review(old *loader) ([]Problem, error) {
-	type identity struct{ key, message string }
-	// Numbers are left out, since an edit moves lines and the places in a list.
-	identify := func(p Problem) identity {
-		drop := func(r rune) rune {
-			if r >= '0' && r <= '9' {
-				return -1
-			}
-			return r
-		}
-		return identity{strings.Map(drop, p.Key), strings.Map(drop, p.Message)}
-	}
 	had := map[identity]int{}
 	for _, p := range slices.Concat(old.errors.report(&old.secrets), old.cfg.Warnings) {
 		had[identify(p)]++

@@ -36,15 +36,22 @@ type loader struct {
 	drafts      map[string][]byte // files to read in place of those on disk
 	size, grown int               // bytes included, and bytes that variables expanded to
 	strays      int               // unknown keys so far
+	runsNothing bool              // no secret provider's program is asked
 	schema      schema
 	resolved    map[reference]resolution
 }
 
-func load(env Env, drafts map[string][]byte) *loader {
-	l := &loader{cfg: &Config{Env: Env{}}, drafts: drafts, schema: schema{}, resolved: map[reference]resolution{}}
+func newLoader(env Env, drafts map[string][]byte) *loader {
+	l := &loader{cfg: &Config{Env: Env{}, Given: env}, drafts: drafts, schema: schema{}, resolved: map[reference]resolution{}}
 	maps.Copy(l.cfg.Env, env)
+	return l
+}
+
+func load(env Env, drafts map[string][]byte) *loader { return newLoader(env, drafts).load() }
+
+func (l *loader) load() *loader {
 	var err error
-	if l.cfg.Paths, err = FindPaths(env); err != nil {
+	if l.cfg.Paths, err = FindPaths(l.cfg.Given); err != nil {
 		l.errors.add(Problem{Message: err.Error()})
 		return l
 	}

@@ -98,6 +98,8 @@ func (l *loader) fetch(ref reference) (string, error) {
 		return "", fmt.Errorf("there is no %s provider at secrets.providers.%s; define it", ref.source, texts.Line(name, 64))
 	case ref.source == sourceFile:
 		return l.fromFile(provider, ref.id)
+	case ref.source == sourceExec && l.runsNothing:
+		return fmt.Sprintf("what %s would give for %s", name, ref.id), nil
 	case ref.source == sourceExec:
 		return l.fromProgram(name, provider, ref.id)
 	case !isVariable(ref.id):

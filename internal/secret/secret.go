@@ -47,6 +47,31 @@ func (s *Set) Mask(text string) string {
 	return text
 }
 
+// Find returns the start and end of each known secret in text, in no order. They may overlap.
+func (s *Set) Find(text string) (places [][2]int) {
+	for _, v := range s.Clone().values {
+		for end := 0; ; {
+			at := strings.Index(text[end:], v)
+			if at < 0 {
+				break
+			}
+			end += at + len(v)
+			places = append(places, [2]int{end - len(v), end})
+		}
+	}
+	return places
+}
+
+// Clone returns a set that starts with the same secrets.
+func (s *Set) Clone() *Set {
+	if s == nil {
+		return &Set{}
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return &Set{values: slices.Clone(s.values)}
+}
+
 // Scrub returns the NAME=value pairs of env that hold no known secret.
 func (s *Set) Scrub(env []string) []string {
 	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {

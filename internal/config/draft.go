@@ -1,0 +1,243 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"chela/internal/config/json5"
+	"chela/internal/secret"
+	"chela/internal/texts"
+)
+
+// Draft is the text of the config's files, for a person to edit. Each secret has a numbered
+// stand-in, which a save turns back into the secret.
+type Draft struct {
+	// Version names the files as they were read.
+	Version string      `json:"version"`
+	Files   []DraftFile `json:"files"` // the config first, then what it includes
+}
+
+// DraftFile is one file of a Draft. Its lines end in LF, whatever they do on disk.
+type DraftFile struct {
+	Path string `json:"path"`
+	Text string `json:"text"`
+}
+
+// Review is what is wrong with a Draft. Errors stand in the way of saving it.
+type Review struct {
+	Errors   []Problem `json:"errors"`
+	Warnings []Problem `json:"warnings"`
+	// Stale says that the files have changed since the draft was read, and nothing was checked.
+	Stale bool `json:"stale,omitempty"`
+}
+
+// Editor reads and saves drafts. It runs no secret provider's program, since a draft may be half typed.
+type Editor struct {
+	Env Env
+	// Known are secrets to hide, beside those that the files give away themselves.
+	Known *secret.Set
+}
+
+// opened is the files as they are on disk.
+type opened struct {
+	Draft
+	data   map[string][]byte
+	hidden []string // what each stand-in stands for
+	first  int      // the number of the first stand-in
+	known  *secret.Set
+	loaded *loader
+}
+
+func (e Editor) load(drafts map[string][]byte) *loader {
+	l := newLoader(e.Env, drafts)
+	l.runsNothing = true
+	return l.load()
+}
+
+func (e Editor) open() (*opened, error) {
+	paths, err := FindPaths(e.Env)
+	if err != nil {
+		return nil, err
+	}
+	// A loader that stops at the tree has read neither .env nor a file of secrets.
+	tree := newLoader(e.Env, nil)
+	tree.cfg.Paths = paths
+	tree.loadTree()
+	o := &opened{data: map[string][]byte{}, known: e.Known.Clone()}
+	for _, path := range tree.cfg.Files {
+		data, err := tree.read(path)
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			o.data[path], o.Files = data, append(o.Files, DraftFile{Path: path})
+		} else if path == paths.Config {
+			return nil, refusal("", "%s %v", path, err)
+		}
+	}
+	o.loaded = e.load(o.data)
+	o.known.Add(o.loaded.cfg.Secrets...)
+	version := sha256.New()
+	for _, file := range o.Files {
+		fmt.Fprintf(version, "%q %x\n", file.Path, sha256.Sum256(o.data[file.Path]))
+	}
+	// Numbers differ from version to version, so that text pasted from an older one is refused,
+	// where it would otherwise put a secret in another's place.
+	o.first = 10_000 + int(binary.BigEndian.Uint32(version.Sum(nil))%80_000)
+	for i, file := range o.Files {
+		o.Files[i].Text = o.conceal(strings.ReplaceAll(texts.Decode(o.data[file.Path]), "\r\n", "\n"))
+		// The stand-ins count too: their numbers mean nothing once more has become a secret.
+		fmt.Fprintf(version, "%q\n", o.Files[i].Text)
+	}
+	o.Version = fmt.Sprintf("%.12x", version.Sum(nil))
+	return o, nil
+}
+
+func (o *opened) conceal(text string) string {
+	var out strings.Builder
+	done := 0
+	for _, s := range secretSpans(text, o.known) {
+		fmt.Fprintf(&out, "%s[secret hidden %d]", text[done:s.from], o.first+len(o.hidden))
+		o.hidden, done = append(o.hidden, text[s.from:s.to]), s.to
+	}
+	return out.String() + text[done:]
+}
+
+// standIn also matches one that an edit has damaged, which then has no number.
+var standIn = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[secret hidden (\d+)\]|secret hidden`) })
+
+// reveal puts the secrets back. It refuses to put one where the next reading would show it.
+func (o *opened) reveal(file DraftFile) (string, []Problem) {
+	var out strings.Builder
+	var placed []span
+	var wrong problems
+	var lines []int
+	done, line := 0, 1
+	for _, at := range standIn().FindAllStringSubmatchIndex(file.Text, -1) {
+		out.WriteString(file.Text[done:at[0]])
+		line, done = line+strings.Count(file.Text[done:at[0]], "\n"), at[1]
+		n, _ := strconv.Atoi(file.Text[max(at[2], 0):max(at[3], 0)]) // zero is no stand-in's
+		if n -= o.first; n < 0 || n >= len(o.hidden) {
+			wrong.add(Problem{File: file.Path, Line: line, Message: "this stands for no secret; put it back as it was, or replace all of it with a new value"})
+			continue
+		}
+		if out.Len() > maxBytes {
+			return "", []Problem{{File: file.Path, Message: "is larger than the limit of 4 MiB"}}
+		}
+		placed, lines = append(placed, span{out.Len(), out.Len() + len(o.hidden[n])}), append(lines, line)
+		out.WriteString(o.hidden[n])
+	}
+	text := out.String() + file.Text[done:]
+	hidden := secretSpans(text, o.known)
+	for i, p := range placed {
+		for len(hidden) > 0 && hidden[0].to <= p.from {
+			hidden = hidden[1:]
+		}
+		if len(hidden) == 0 || hidden[0].from >= p.to {
+			wrong.add(Problem{File: file.Path, Line: lines[i], Message: "a hidden value would be shown here; keep it under a secret's key, or type the value itself"})
+		}
+	}
+	return text, wrong.list
+}
+
+// Open returns the files, whether or not they load, and what is wrong with them.
+func (e Editor) Open() (Draft, Review, error) {
+	o, err := e.open()
+	if err != nil {
+		return Draft{}, Review{}, err
+	}
+	return o.Draft, o.review(o.loaded), nil
+}
+
+// review counts a typo as an error unless the files have it already.
+func (o *opened) review(l *loader) Review {
+	// A message may quote a value, and a hidden one may be in a place where no load takes it for a secret.
+	mask := o.known.Clone()
+	mask.Add(o.hidden...)
+	mask.Add(l.cfg.Secrets...)
+	r := Review{Errors: append([]Problem{}, l.errors.report(mask)...), Warnings: []Problem{}}
+	had := o.loaded.warnings.report(mask)
+	for _, p := range l.warnings.report(mask) {
+		if p.Typo && !slices.ContainsFunc(had, func(old Problem) bool { return identify(old) == identify(p) }) {
+			r.Errors = append(r.Errors, p)
+		} else {
+			r.Warnings = append(r.Warnings, p)
+		}
+	}
+	return r
+}
+
+// Check says what would stand in the way of saving d.
+func (e Editor) Check(d Draft) (Review, error) {
+	_, review, err := e.prepare(d)
+	return review, err
+}
+
+// Save writes the files that d changes, each with a backup, unless the review is stale or has errors.
+func (e Editor) Save(d Draft) (review Review, saved bool, err error) {
+	unlock, err := lockConfig(e.Env)
+	if err != nil {
+		return review, false, err
+	}
+	defer unlock()
+	change, review, err := e.prepare(d)
+	if err != nil || review.Stale || len(review.Errors) > 0 {
+		return review, false, err
+	}
+	for path := range change.drafts {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return review, false, fmt.Errorf("cannot save %s: %w", path, err)
+		}
+	}
+	_, err = change.save()
+	return review, err == nil, err
+}
+
+func (e Editor) prepare(d Draft) (*edit, Review, error) {
+	review := Review{Errors: []Problem{}, Warnings: []Problem{}}
+	o, err := e.open()
+	if err != nil {
+		return nil, review, err
+	}
+	if review.Stale = d.Version != o.Version; review.Stale {
+		return nil, review, nil
+	}
+	change := &edit{before: o.data, drafts: map[string][]byte{}}
+	for _, file := range d.Files {
+		before, ok := o.data[file.Path]
+		switch {
+		case !ok:
+			return nil, review, refusal("", "%s is not a file of the config", texts.Line(file.Path, 200))
+		case len(file.Text) > maxBytes:
+			return nil, review, refusal("", "%s is larger than the limit of 4 MiB", file.Path)
+		case slices.Contains(o.Files, file):
+			continue
+		case strings.TrimSpace(file.Text) == "":
+			review.Errors = append(review.Errors, Problem{File: file.Path, Line: 1, Message: "is empty; write {} to return to the defaults"})
+		}
+		text, wrong := o.reveal(file)
+		if old := texts.Decode(before); strings.Count(old, "\r\n")*2 > strings.Count(old, "\n") {
+			text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\n", "\r\n")
+		}
+		change.drafts[file.Path], review.Errors = encodeLike(before, text), append(review.Errors, wrong...)
+	}
+	if len(review.Errors) > 0 {
+		// A slip in the syntax can put a secret out of its place too, and is the more useful thing to hear.
+		for _, file := range d.Files {
+			l := newLoader(e.Env, nil)
+			if _, err := json5.Parse(file.Text); err != nil {
+				l.parse(file.Path, []byte(file.Text), nil)
+				review.Errors = l.errors.list
+			}
+		}
+		return nil, review, nil
+	}
+	return change, o.review(e.load(change.drafts)), nil
+}
