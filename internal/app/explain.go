@@ -96,19 +96,40 @@ func (a *App) lastContext(key string) (explain.Context, error) {
 	if now, err := a.store.Session(key); err != nil || now.ID != record.Session.ID {
 		return explain.Context{}, errors.Join(err, store.ErrNotFound)
 	}
-	for i, call := range slices.Backward(record.ModelCalls) {
-		if call.Purpose != "" {
-			continue
-		}
-		req, err := explain.Rebuild(a.store, record, i+1)
-		if err != nil {
-			return explain.Context{}, err
-		}
-		report, err := explain.Measure(req, call.Usage)
-		report.SessionKey, report.RunID, report.Request = key, record.ID, i+1
-		return report, err
+	return a.measure(record, 0)
+}
+
+// RunContext measures one request of a run, or else the last one of its conversation.
+func (a *App) RunContext(_ context.Context, q RunQuery) (explain.Context, error) {
+	record, err := a.record(q)
+	if err != nil {
+		return explain.Context{}, err
 	}
-	return explain.Context{}, store.ErrNotFound
+	report, err := a.measure(record, q.Request)
+	if errors.Is(err, explain.ErrNoRequest) {
+		err = notFound("%w", err)
+	}
+	return report, err
+}
+
+func (a *App) measure(record store.Record, n int) (explain.Context, error) {
+	for i, call := range slices.Backward(record.ModelCalls) {
+		if n == 0 && call.Purpose == "" {
+			n = i + 1
+		}
+	}
+	req, err := explain.Rebuild(a.store, record, n)
+	if err != nil {
+		return explain.Context{}, err
+	}
+	report, err := explain.Measure(req, record.ModelCalls[n-1].Usage)
+	report.SessionKey, report.RunID, report.Request = record.Input.SessionKey, record.ID, n
+	return report, err
+}
+
+// Runs lists the latest runs, newest first.
+func (a *App) Runs(_ context.Context, filter store.RunFilter) (explain.Runs, error) {
+	return explain.List(a.store, filter)
 }
 
 // Preview returns what a run of in would start with, and asks no model.

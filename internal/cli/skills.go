@@ -73,19 +73,7 @@ type skillsReport struct {
 	agent   config.Agent
 }
 
-// skillView is a skill and how the agent comes by it.
-type skillView struct {
-	skill.Skill
-	InPrompt bool   `json:"inPrompt"`
-	Command  string `json:"command,omitempty"`
-}
-
-type skillsView struct {
-	Agent     string          `json:"agent"`
-	Workspace string          `json:"workspace"`
-	Skills    []skillView     `json:"skills"`
-	Problems  []skill.Problem `json:"problems"`
-}
+type skillsView skill.Report
 
 func (r *skillsReport) open() (err error) {
 	if r.cfg, err = r.sys.loadConfig(); err != nil {
@@ -101,23 +89,8 @@ func (r *skillsReport) open() (err error) {
 // view loads the skills by the same call as a run does.
 func (r *skillsReport) view() skillsView {
 	plugins := new(plugin.Host).Load(r.cfg, trust.Gate{State: r.cfg.Paths.State}.Check(r.workspace).Plugins)
-	set := r.library.Load(plugins.WithSkills(r.cfg), r.agent, r.workspace)
-	listed, commands := map[string]bool{}, map[string]string{}
-	entries, _ := set.Listing()
-	for _, entry := range entries {
-		listed[entry.Name] = true
-	}
-	for _, command := range set.Commands() {
-		commands[command.Skill] = "/" + command.Name
-	}
-	view := skillsView{r.agent.ID, r.workspace, []skillView{}, append([]skill.Problem{}, set.Problems()...)}
-	for _, s := range set.All() {
-		if s.Eligible {
-			view.Skills = append(view.Skills, skillView{s, listed[s.Name], commands[s.Name]})
-		} else if !r.onlyEligible {
-			view.Skills = append(view.Skills, skillView{Skill: s})
-		}
-	}
+	view := skillsView(r.library.Report(plugins.WithSkills(r.cfg), r.agent, r.workspace))
+	view.Skills = slices.DeleteFunc(view.Skills, func(s skill.Standing) bool { return r.onlyEligible && !s.Eligible })
 	return view
 }
 
@@ -126,7 +99,7 @@ func (r *skillsReport) view() skillsView {
 func (v skillsView) named(name string) (skillsView, error) {
 	var names []string
 	problems := len(v.Problems)
-	v.Skills = slices.DeleteFunc(v.Skills, func(s skillView) bool {
+	v.Skills = slices.DeleteFunc(v.Skills, func(s skill.Standing) bool {
 		names = append(names, s.Name)
 		return !strings.EqualFold(s.Name, name) && !strings.EqualFold(s.Key, name)
 	})
@@ -146,22 +119,6 @@ func (v skillsView) named(name string) (skillsView, error) {
 		return v, fmt.Errorf("no skill %q loaded; `chela skills check` names the files that did not, and why", name)
 	}
 	return v, fmt.Errorf("there is no skill %q; `chela skills list` shows those there are", name)
-}
-
-func (s skillView) status() string {
-	switch {
-	case s.InPrompt:
-		return "ready"
-	case s.Eligible && s.ModelInvocable:
-		return "ready, by search"
-	case s.Command != "":
-		return "ready, by command"
-	case s.Eligible:
-		return "hidden"
-	case s.ShadowedBy != "":
-		return "shadowed"
-	}
-	return "not eligible"
 }
 
 // print writes value as JSON, or else the text, less anything in it that could drive a terminal.
@@ -184,10 +141,10 @@ func (r *skillsReport) list(context.Context, []string) error {
 	return r.print(view, func(w io.Writer) {
 		fmt.Fprintln(w, "NAME\tSTATUS\tSOURCE\tDESCRIPTION")
 		for _, s := range view.Skills {
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", s.Name, s.status(), s.Source, texts.Line(s.Description, 80))
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", s.Name, s.Status, s.Source, texts.Line(s.Description, 80))
 		}
 		writeSkillProblems(w, view.Problems)
-		if slices.ContainsFunc(view.Skills, func(s skillView) bool { return !s.Eligible }) {
+		if slices.ContainsFunc(view.Skills, func(s skill.Standing) bool { return !s.Eligible }) {
 			fmt.Fprintln(w, "\n`chela skills check` says why a skill cannot be used.")
 		}
 	})
@@ -199,7 +156,7 @@ func writeSkillProblems(w io.Writer, problems []skill.Problem) {
 	}
 }
 
-func writeSkillReasons(w io.Writer, s skillView) {
+func writeSkillReasons(w io.Writer, s skill.Standing) {
 	for _, reason := range s.Reasons {
 		fmt.Fprintf(w, "  %s\n", reason.Text)
 		if reason.Fix != "" {
@@ -215,11 +172,11 @@ func (r *skillsReport) check(_ context.Context, args []string) (err error) {
 			return err
 		}
 	}
-	eligible := len(slices.DeleteFunc(slices.Clone(view.Skills), func(s skillView) bool { return !s.Eligible }))
+	eligible := len(slices.DeleteFunc(slices.Clone(view.Skills), func(s skill.Standing) bool { return !s.Eligible }))
 	err = r.print(view, func(w io.Writer) {
 		for _, s := range view.Skills {
 			if !s.Eligible || len(args) > 0 {
-				fmt.Fprintf(w, "%s: %s (%s)\n", s.Name, s.status(), s.Path)
+				fmt.Fprintf(w, "%s: %s (%s)\n", s.Name, s.Status, s.Path)
 				writeSkillReasons(w, s)
 			}
 		}
@@ -245,9 +202,9 @@ func (r *skillsReport) info(_ context.Context, args []string) error {
 	return r.describe(view.Skills[0], view.Problems, "")
 }
 
-func (r *skillsReport) describe(s skillView, problems []skill.Problem, heading string) error {
+func (r *skillsReport) describe(s skill.Standing, problems []skill.Problem, heading string) error {
 	value := struct {
-		skillView
+		skill.Standing
 		Problems []skill.Problem `json:"problems,omitempty"`
 	}{s, problems}
 	return r.print(value, func(w io.Writer) {
@@ -268,7 +225,7 @@ func (r *skillsReport) describe(s skillView, problems []skill.Problem, heading s
 			{"Needs one of", joined(s.Requires.AnyBins)},
 			{"Needs variables", joined(s.Requires.Env)},
 			{"Needs settings", joined(s.Requires.Config)},
-			{"Status", s.status()},
+			{"Status", s.Status},
 		} {
 			if row[1] != "" {
 				fmt.Fprintf(w, "%s:\t%s\n", row[0], row[1])
@@ -294,7 +251,7 @@ func (r *skillsReport) install(ctx context.Context, args []string) error {
 		return err
 	}
 	view := r.view()
-	i := slices.IndexFunc(view.Skills, func(s skillView) bool { return s.Path == path })
+	i := slices.IndexFunc(view.Skills, func(s skill.Standing) bool { return s.Path == path })
 	if i < 0 {
 		return fmt.Errorf("%s is installed but does not load; `chela skills check` says why", path)
 	}

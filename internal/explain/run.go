@@ -16,6 +16,7 @@ import (
 type Run struct {
 	RunID      string      `json:"runId"`
 	SessionKey string      `json:"sessionKey"`
+	Asked      string      `json:"asked,omitempty"` // the start of the message that it answers
 	From       work.Sender `json:"from"`
 	Status     string      `json:"status"` // an outcome's, or running, ready or parked
 	Error      string      `json:"error,omitempty"`
@@ -61,7 +62,19 @@ const detailBytes = 120
 
 // Account gathers what is known of a run.
 func Account(db *store.Store, record store.Record) (Run, error) {
-	r := Run{
+	r, err := outline(db, record)
+	if err != nil {
+		return r, err
+	}
+	entries, err := db.RunEntries(record)
+	r.Steps = append(r.Steps, entrySteps(entries, record.StartedAt)...)
+	slices.SortStableFunc(r.Steps, func(a, b Step) int { return cmp.Compare(a.AtMs+a.Ms, b.AtMs+b.Ms) })
+	return r, err
+}
+
+// outline is the account without the steps that only the transcript knows.
+func outline(db *store.Store, record store.Record) (r Run, err error) {
+	r = Run{
 		RunID: record.ID, SessionKey: record.Input.SessionKey, From: record.Input.From, Status: record.State, Crashes: record.Crashes,
 		AcceptedAt: record.AcceptedAt, QueuedMs: ms(record.StartedAt.Sub(record.AcceptedAt)), TookMs: ms(time.Since(record.StartedAt)),
 		Usage: work.TotalUsage(record.ModelCalls), Stages: []Stage{}, Steps: []Step{}, PrefixBreaks: []string{},
@@ -87,9 +100,7 @@ func Account(db *store.Store, record store.Record) (Run, error) {
 		}
 		r.Steps = append(r.Steps, step)
 	}
-	entries, err := db.RunEntries(record)
-	r.Steps = append(r.Steps, entrySteps(entries, record.StartedAt)...)
-	slices.SortStableFunc(r.Steps, func(a, b Step) int { return cmp.Compare(a.AtMs+a.Ms, b.AtMs+b.Ms) })
+	r.Asked, err = asked(db, record)
 	return r, err
 }
 

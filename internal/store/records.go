@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+	"math"
 	"time"
 
 	"chela/internal/transcript"
@@ -78,4 +80,30 @@ func (s *Store) RunEntries(r Record) ([]transcript.Entry, error) {
 	}
 	return listJSON[transcript.Entry](s.reader(), `SELECT body FROM entries WHERE transcript = ? AND seq >= ? AND seq < ?
 		AND body ->> 'runId' = ? ORDER BY seq`, r.Session.transcript, from, to, r.ID)
+}
+
+// RunFilter chooses a page of runs.
+type RunFilter struct {
+	SessionKey string `json:"sessionKey,omitempty"`
+	Failed     bool   `json:"failed,omitempty"` // only those that ended in some other way than well
+	Before     int64  `json:"before,omitempty"` // the next of the page before
+	Limit      int    `json:"limit,omitempty"`  // 50 if zero, and at most 200
+}
+
+// Records returns runs, newest first. next is the Before of the next page, or 0 if there is none.
+func (s *Store) Records(f RunFilter) (records []Record, next int64, err error) {
+	limit := min(cmp.Or(max(f.Limit, 0), 50), 200)
+	numbers, err := list[int64](s.reader(), `SELECT n FROM runs WHERE n < ?1 AND (?2 = '' OR session_key = ?2)
+		AND (NOT ?3 OR outcome ->> 'status' != 'ok') ORDER BY n DESC LIMIT ?4`, cmp.Or(f.Before, math.MaxInt64), f.SessionKey, f.Failed, limit+1)
+	if len(numbers) > limit {
+		numbers, next = numbers[:limit], numbers[limit-1]
+	}
+	for _, n := range numbers {
+		if record, err := s.record(`n = ?`, n); err == nil {
+			records = append(records, record)
+		} else if ignoreNotFound(err) != nil { // it may have been pruned meanwhile
+			return nil, 0, err
+		}
+	}
+	return records, next, err
 }

@@ -1,0 +1,68 @@
+package memory
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/texts"
+)
+
+const (
+	maxListed    = 5000
+	maxShownText = 512 << 10
+)
+
+// Note is a memory file.
+type Note struct {
+	Path     string    `json:"path"` // from the workspace, with slashes
+	Bytes    int64     `json:"bytes"`
+	Modified time.Time `json:"modified"`
+}
+
+// Notes lists a workspace's memory files for a person: MEMORY.md, then the rest, last changed first.
+// total also counts those that a long list leaves out.
+func Notes(workspace string) (notes []Note, total int) {
+	notes = []Note{}
+	// What cannot be read is left out; a search names it.
+	_ = fs.WalkDir(os.DirFS(workspace), ".", func(name string, e fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return nil //nolint:nilerr // see above
+		}
+		top, _, _ := strings.Cut(name, "/")
+		wanted := isShown(e.Name()) && (strings.EqualFold(top, "memory") || strings.EqualFold(name, "MEMORY.md"))
+		if !wanted && e.IsDir() {
+			return fs.SkipDir
+		}
+		if info, err := e.Info(); err == nil && wanted && e.Type().IsRegular() && isMarkdown(name) {
+			notes = append(notes, Note{name, info.Size(), info.ModTime()})
+		}
+		return nil
+	})
+	depth := func(n Note) int { return min(strings.Count(n.Path, "/"), 1) }
+	slices.SortFunc(notes, func(a, b Note) int {
+		return cmp.Or(depth(a)-depth(b), b.Modified.Compare(a.Modified), strings.Compare(b.Path, a.Path))
+	})
+	return notes[:min(len(notes), maxListed)], len(notes)
+}
+
+// Read returns a memory file for a person, without secrets. cut says that it is only the start.
+func (s *Service) Read(workspace, path string) (text string, cut bool, err error) {
+	name, err := noteName(workspace, path)
+	if err != nil {
+		return "", false, err
+	}
+	root, err := os.OpenRoot(workspace)
+	if err == nil {
+		defer root.Close()
+		text, err = s.readNote(root, name)
+	}
+	if err != nil {
+		return "", false, fmt.Errorf("cannot read %s: %w", name, cause(err))
+	}
+	return texts.Head(text, maxShownText), len(text) > maxShownText, nil
+}
