@@ -27,8 +27,8 @@ import (
 	"chela/internal/tools/shell"
 )
 
-// Version is the version of chela.
-const Version = "0.1.0"
+// Version is the version of chela. It is a variable only so that the linker can stamp a release.
+var Version = "0.1.0"
 
 // runRetention is how long the records of a run, and so the ids of its inputs, are remembered.
 const runRetention = 30 * 24 * time.Hour

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -22,15 +23,16 @@ import (
 
 func gatewayCommand(sys *System) *cobra.Command {
 	cmd := gatewayRunCommand(sys) // bare `gateway` runs it, as service files written for OpenClaw expect
-	cmd.Use, cmd.Short, cmd.Args = "gateway", "Run the gateway, or call one of its methods", noSubcommand
-	cmd.AddCommand(gatewayRunCommand(sys), gatewayCallCommand(sys), statusCommand(sys), healthCommand(sys))
+	cmd.Use, cmd.Short, cmd.Args = "gateway", "Run the gateway, or keep it running as a service", noSubcommand
+	cmd.AddCommand(gatewayRunCommand(sys), gatewayCallCommand(sys), healthCommand(sys))
+	cmd.AddCommand(serviceCommands(sys)...)
 	return cmd
 }
 
 // gatewayFlags overrule the config, at the start and at every reload.
 type gatewayFlags struct {
 	port                        int
-	portGiven, verbose          bool
+	portGiven, verbose, launchd bool
 	bind, auth, token, password string
 }
 
@@ -42,7 +44,11 @@ func gatewayRunCommand(sys *System) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			f.portGiven = cmd.Flags().Changed("port")
-			return sys.runGateway(cmd.Context(), f)
+			err := sys.runGateway(cmd.Context(), f)
+			if f.launchd && exitStatus(err) == exitUsage {
+				return &exitError{status: 0, err: err} // the only status after which launchd does not try again
+			}
+			return err
 		},
 	}
 	flags := cmd.Flags()
@@ -52,15 +58,18 @@ func gatewayRunCommand(sys *System) *cobra.Command {
 	flags.StringVar(&f.token, "token", "", "the token; other users can see it here, so prefer CHELA_GATEWAY_TOKEN")
 	flags.StringVar(&f.password, "password", "", "the password; prefer CHELA_GATEWAY_PASSWORD")
 	flags.BoolVar(&f.verbose, "verbose", false, "log at the level debug")
+	flags.BoolVar(&f.launchd, "launchd", false, "for launchd: log only to the log file, and exit 0 on a config that cannot be used")
 	flags.Bool("allow-unconfigured", false, "for scripts written for OpenClaw; chela always starts without a config")
 	return cmd
 }
+
+func gatewayBinds() []string { return []string{"loopback", "lan", "tailnet", "auto", "custom"} }
 
 func (f gatewayFlags) check() error {
 	switch {
 	case f.port < 0 || f.port > 65535:
 		return usageError("--port must be from 0 to 65535")
-	case !slices.Contains([]string{"", "loopback", "lan", "tailnet", "auto", "custom"}, f.bind):
+	case !slices.Contains(append(gatewayBinds(), ""), f.bind):
 		return usageError("unknown --bind %q; use loopback, lan, tailnet, auto, or custom with gateway.customBindHost", f.bind)
 	case !slices.Contains([]string{"", "token", "password", "none"}, f.auth):
 		return usageError("unknown --auth %q; use token, password or none", f.auth)
@@ -92,6 +101,8 @@ func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
 	}
 	stop, hurry, release := twoSignals(ctx)
 	defer release()
+	stop, quit := context.WithCancel(stop)
+	defer quit()
 	cfg, err := sys.loadConfig()
 	if err != nil {
 		return err
@@ -100,7 +111,7 @@ func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
 	var earlier *config.Config // the last that was served with
 	for {
 		life, restart := context.WithCancel(stop)
-		served, err := sys.serve(life, hurry, restart, cfg, f)
+		served, err := sys.serve(life, hurry, restart, quit, cfg, f)
 		asked := life.Err() != nil && stop.Err() == nil
 		restart()
 		switch {
@@ -122,12 +133,23 @@ func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
 }
 
 // serve runs one gateway until stop ends, and reports whether it got as far as listening.
-func (sys *System) serve(stop, hurry context.Context, restart func(), cfg *config.Config, f gatewayFlags) (served bool, err error) {
+func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg *config.Config, f gatewayFlags) (served bool, err error) {
 	a, err := sys.openApp(cfg, app.Options{Restart: restart})
 	if err != nil {
 		return false, err
 	}
-	server, err := gateway.Listen(a, gateway.Options{Stderr: sys.Stderr, Services: services(a), Load: func() (*config.Config, error) {
+	log := sys.Stderr
+	if f.launchd {
+		log = io.Discard // launchd never rotates what it collects
+	}
+	end := func(again bool) {
+		if again {
+			restart()
+		} else {
+			quit()
+		}
+	}
+	server, err := gateway.Listen(a, gateway.Options{Stderr: log, End: end, Services: services(a), Load: func() (*config.Config, error) {
 		cfg, err := config.Load(sys.Env)
 		if err == nil {
 			f.apply(cfg)

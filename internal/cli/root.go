@@ -45,6 +45,7 @@ func Main(ctx context.Context, sys *System, args []string) int {
 	root.SetIn(sys.Stdin)
 	root.SetOut(sys.Stdout)
 	root.SetErr(sys.Stderr)
+	sys.setUpCompletion(root, args)
 	began := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
 	cmd, err := root.ExecuteContextC(ctx)
@@ -102,6 +103,7 @@ func rootCommand(sys *System) *cobra.Command {
 		return err
 	}
 	root.AddCommand(surfaceCommands(sys)...)
+	groupCommands(root)
 	return root
 }
 

@@ -18,5 +18,5 @@ func TestAMistypedCommandGetsASuggestion(t *testing.T) {
 	}
 	wantIn(t, exits(t, exitUsage, env, "config", "set", "env.vars.CHAT", "-100"), "write -- before")
 	wantIn(t, exits(t, 0, env, "help", "config", "get"), "config get [KEY]")
-	wantIn(t, exits(t, 0, env, "help"), "Available Commands")
+	wantIn(t, exits(t, 0, env, "help"), "Everyday:")
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -17,13 +18,47 @@ func versionCommand(sys *System) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
-			if asJSON {
-				return printJSON(sys.Stdout, map[string]string{"version": app.Version, "go": runtime.Version(), "platform": platform})
+			report := versionReport{Version: app.Version, Go: runtime.Version(), Platform: platform}
+			if info, ok := debug.ReadBuildInfo(); ok {
+				report.addSource(info.Settings)
 			}
-			_, err := fmt.Fprintf(sys.Stdout, "chela %s (%s, %s)\n", app.Version, runtime.Version(), platform)
-			return err
+			return sys.show(report, asJSON)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+// versionReport names the commit too, since every build between two releases has the same version.
+type versionReport struct {
+	Version  string `json:"version"`
+	Commit   string `json:"commit,omitempty"`
+	Date     string `json:"date,omitempty"` // of the commit
+	Modified bool   `json:"modified,omitempty"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+// addSource takes what Go records in a binary that was built in a git clone.
+func (r *versionReport) addSource(settings []debug.BuildSetting) {
+	for _, s := range settings {
+		switch s.Key {
+		case "vcs.revision":
+			r.Commit = s.Value
+		case "vcs.time":
+			r.Date = s.Value
+		case "vcs.modified":
+			r.Modified = s.Value == "true"
+		}
+	}
+}
+
+func (r versionReport) String() string {
+	source := ""
+	if r.Modified {
+		source = fmt.Sprintf("commit %.7s of %.10s with changes, ", r.Commit, r.Date)
+	} else if r.Commit != "" {
+		source = fmt.Sprintf("commit %.7s of %.10s, ", r.Commit, r.Date)
+	}
+	return fmt.Sprintf("chela %s (%s%s, %s)", r.Version, source, r.Go, r.Platform)
 }

@@ -37,6 +37,7 @@ func (s *Server) methodTable() map[string]method {
 		"agents.list":     {read, anyTime, s.agentsList},
 		"models.list":     {read, anyTime, with(s.modelsList)},
 		"commands.list":   {read, anyTime, s.commandsList},
+		"chela.end":       {admin, anyTime, with(s.endOnRequest)},
 
 		"agent":        {write, inTurn, with(s.agent)},
 		"agent.wait":   {read, inTurn, with(s.agentWait)},

@@ -33,6 +33,8 @@ type Options struct {
 	Load     func() (*config.Config, error)
 	Stderr   io.Writer // gets the log as text
 	Services []Service
+	// End has the gateway stop or restart, when a client asks.
+	End func(restart bool)
 
 	timing timing
 }

@@ -16,7 +16,6 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/provider/catalog"
-	"chela/internal/secret"
 	"chela/internal/texts"
 )
 
@@ -65,12 +64,8 @@ func (s *Service) environment() config.Env {
 // this process's environment has them. They belong in the state folder's .env. cfg is the config
 // as this process loaded it.
 func (s *Service) ShellOnly(cfg *config.Config) config.Env {
-	var secrets secret.Set
-	secrets.Add(cfg.Secrets...)
-	catalog.New(cfg, &secrets)
-
 	has := s.environment()
-	if theirs, err := config.Load(has); err == nil {
+	if theirs, err := config.Peek(has); err == nil {
 		has = theirs.Env
 	}
 	var written strings.Builder
@@ -92,7 +87,7 @@ func (s *Service) ShellOnly(cfg *config.Config) config.Env {
 			continue
 		}
 		if slices.Contains(settings, strings.ToUpper(name)) || strings.Contains(written.String(), "${"+name+"}") ||
-			slices.Contains(cfg.Secrets, strings.TrimSpace(value)) || cfg.IsSecret(strings.TrimRight(name, "S_0123456789"), value) && secrets.Mask(value) != value {
+			slices.Contains(cfg.Secrets, strings.TrimSpace(value)) || catalog.Reads(name, value) {
 			missing[name] = value
 		}
 	}

@@ -63,6 +63,11 @@ type LogsTail struct {
 	Limit  int    `json:"limit,omitempty"`
 }
 
+// End asks the gateway to drain and stop.
+type End struct {
+	Restart bool `json:"restart"` // and to start again, in the same process
+}
+
 // Gateway is the state of the server itself, found under "gateway" in health and status.
 type Gateway struct {
 	Version  string `json:"version"`

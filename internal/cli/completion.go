@@ -1,0 +1,231 @@
+package cli
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"chela/internal/config"
+	"chela/internal/cron"
+	"chela/internal/llm"
+	"chela/internal/provider/catalog"
+	"chela/internal/secret"
+	"chela/internal/store"
+	"chela/internal/texts"
+)
+
+// completedSessions is how many of the latest sessions are offered.
+const completedSessions = 200
+
+// completer returns the words that may stand where typed is, each with an optional tab and description.
+// Nobody asked for its work, so it makes no file, runs no program and asks no server, and a failure
+// just offers nothing.
+type completer func(cmd *cobra.Command, args []string, typed string) []string
+
+// setUpCompletion teaches the commands their values, if a shell is asking. It goes by the names of
+// flags and of the arguments in each Use, so a new command is covered.
+func (sys *System) setUpCompletion(root *cobra.Command, args []string) {
+	if len(args) == 0 || args[0] != cobra.ShellCompRequestCmd && args[0] != cobra.ShellCompNoDescRequestCmd {
+		return
+	}
+	byFlag := map[string]cobra.CompletionFunc{
+		"agent": offer(sys.agentNames), "model": offer(sys.modelNames), "thinking": oneOf(llm.ThinkingLevels()...),
+		"session-id": offer(sys.sessionNames), "session-key": offer(sys.sessionKeys),
+		"prompt-mode": oneOf("full", "minimal", "none"), "corpus": oneOf("memory", "sessions", "all"),
+		"bind": oneOf(gatewayBinds()...), "channel": oneOf("telegram", "discord", "slack"), "reply-channel": oneOf("telegram", "discord", "slack"),
+		"workspace": cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+	}
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if complete := byFlag[flag.Name]; complete != nil {
+				_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // fails for a flag that has its own
+			}
+		})
+		if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil {
+			cmd.ValidArgsFunction = sys.completeArgument
+		}
+		for _, sub := range cmd.Commands() {
+			visit(sub)
+		}
+	}
+	visit(root)
+}
+
+func (sys *System) completeArgument(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	names := strings.Fields(cmd.Use)[1:]
+	if len(args) >= len(names) {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	switch name, family := strings.Trim(names[len(args)], "[]"), familyOf(cmd); {
+	case name == "SESSION":
+		return offer(sys.sessionKeys)(cmd, args, typed)
+	case name == "ID" && family == "cron":
+		return offer(sys.jobNames)(cmd, args, typed)
+	case name == "KEY" && family == "config":
+		words, directive := offer(sys.configKeys)(cmd, args, typed)
+		if slices.ContainsFunc(words, func(word string) bool {
+			key, _, _ := strings.Cut(word, "\t")
+			return strings.HasSuffix(key, ".")
+		}) {
+			directive |= cobra.ShellCompDirectiveNoSpace
+		}
+		return words, directive
+	case name == "VALUE" && family == "config":
+		return offer(sys.configValues)(cmd, args, typed)
+	case name == "DIR" || strings.HasPrefix(name, "FOLDER"):
+		return nil, cobra.ShellCompDirectiveFilterDirs
+	case name == "FILE":
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
+}
+
+// familyOf names the command that cmd is a subcommand of.
+func familyOf(cmd *cobra.Command) string {
+	if !cmd.HasParent() {
+		return ""
+	}
+	return cmd.Parent().Name()
+}
+
+func offer(complete completer) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		words := slices.DeleteFunc(complete(cmd, args, typed), func(word string) bool {
+			word, _, _ = strings.Cut(word, "\t")
+			// Some names are a model's or a guest's choice, and some shells expand what they are offered.
+			return !strings.HasPrefix(word, typed) || strings.ContainsAny(word, "$`\\\"'<>();&|!*?[]{}\n\r") || texts.Printable(word) != word
+		})
+		return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}
+
+func oneOf(words ...string) cobra.CompletionFunc {
+	return offer(func(*cobra.Command, []string, string) []string { return slices.Clone(words) })
+}
+
+func described(word, about string) string {
+	return strings.TrimSuffix(word+"\t"+strings.Join(strings.Fields(texts.Printable(texts.Line(about, 70))), " "), "\t")
+}
+
+// typedAgent is the --agent that is on the line so far.
+func typedAgent(cmd *cobra.Command) string {
+	agent, _ := cmd.Flags().GetString("agent") // not every command has it
+	return strings.ToLower(agent)
+}
+
+func (sys *System) agentNames(*cobra.Command, []string, string) []string {
+	cfg, err := config.Peek(sys.Env)
+	if err != nil {
+		return nil
+	}
+	return cfg.AgentIDs()
+}
+
+func (sys *System) modelNames(cmd *cobra.Command, _ []string, _ string) []string {
+	cfg, err := config.Peek(sys.Env)
+	if err != nil {
+		return nil
+	}
+	agent, _ := cfg.Agent(typedAgent(cmd)) // an unknown agent has the providers' models all the same
+	return catalog.New(cfg, &secret.Set{}).Names(agent)
+}
+
+// stored reads from the store, if there is one.
+func stored[T any](sys *System, read func(*store.Store) ([]T, error)) (found []T) {
+	if paths, err := config.FindPaths(sys.Env); err == nil {
+		_ = store.Peek(paths.State, func(s *store.Store) (err error) {
+			found, err = read(s)
+			return err
+		})
+	}
+	return found
+}
+
+func (sys *System) latestSessions(cmd *cobra.Command) []store.Session {
+	return stored(sys, func(s *store.Store) ([]store.Session, error) {
+		page, _, err := s.Sessions(store.Filter{Agent: typedAgent(cmd), Limit: completedSessions, Archived: familyOf(cmd) == "sessions"})
+		return page, err
+	})
+}
+
+func (sys *System) sessionKeys(cmd *cobra.Command, _ []string, _ string) (words []string) {
+	for _, session := range sys.latestSessions(cmd) {
+		words = append(words, described(session.Key, cmp.Or(session.Settings.Label, session.Title)))
+	}
+	return words
+}
+
+// sessionNames offers a session by the name that --session-id gave it, or else by its key.
+func (sys *System) sessionNames(cmd *cobra.Command, _ []string, _ string) (words []string) {
+	for _, session := range sys.latestSessions(cmd) {
+		name := session.Key
+		if strings.HasSuffix(name, ":explicit:"+session.ID) {
+			name = session.ID
+		}
+		words = append(words, described(name, cmp.Or(session.Settings.Label, session.Title)))
+	}
+	return words
+}
+
+// jobNames offers a job by its name if that is one word that no other job has, or else by its id.
+func (sys *System) jobNames(*cobra.Command, []string, string) (words []string) {
+	jobs, uses := stored(sys, store.Jobs[cron.Job]), map[string]int{}
+	for _, job := range jobs {
+		uses[strings.ToLower(job.Name)]++
+	}
+	for _, job := range jobs {
+		name := strings.ToLower(job.Name)
+		if uses[name] == 1 && name != "" && name[0] != '-' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") == "" {
+			words = append(words, described(job.Name, job.Description))
+		} else {
+			words = append(words, described(job.ID, job.Name))
+		}
+	}
+	return words
+}
+
+// schemaAt returns the part of the config's schema that describes a dotted key, or nil.
+func schemaAt(key string) map[string]any {
+	part := config.Schema()
+	for name := range strings.FieldsFuncSeq(key, func(r rune) bool { return r == '.' }) {
+		if fields, ok := part["properties"].(map[string]any); ok {
+			part, _ = fields[name].(map[string]any)
+		} else {
+			part, _ = part["additionalProperties"].(map[string]any)
+		}
+	}
+	return part
+}
+
+// configKeys offers one level of keys at a time.
+func (sys *System) configKeys(_ *cobra.Command, _ []string, typed string) (words []string) {
+	parent := typed[:strings.LastIndexByte(typed, '.')+1]
+	fields, _ := schemaAt(parent)["properties"].(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		field, _ := fields[name].(map[string]any)
+		if field["type"] == "object" {
+			name += "."
+		}
+		about, _ := field["description"].(string)
+		words = append(words, described(parent+name, about))
+	}
+	return words
+}
+
+func (sys *System) configValues(cmd *cobra.Command, args []string, typed string) []string {
+	key := args[0]
+	if strings.HasSuffix(key, ".model") || strings.HasSuffix(key, ".model.primary") {
+		return sys.modelNames(cmd, args, typed)
+	}
+	field := schemaAt(key)
+	if field["type"] == "boolean" {
+		return []string{"true", "false"}
+	}
+	values, _ := field["enum"].([]string)
+	return values
+}

@@ -1,0 +1,36 @@
+package catalog
+
+import (
+	"slices"
+
+	"chela/internal/config"
+)
+
+// Names returns the aliases and models that can be named without asking a server: those in the
+// agent's settings, and those of the providers that are set up.
+func (c *Catalog) Names(agent config.Agent) []string {
+	names := append([]string{agent.Model.Primary}, agent.Model.Fallbacks...)
+	for ref, entry := range agent.Models {
+		names = append(names, ref, entry.Alias)
+	}
+	ring := c.ring(agent)
+	for _, p := range c.providers {
+		if p.configured || len(ring.keys(p)) > 0 {
+			for _, id := range c.listed(p) {
+				names = append(names, p.id+"/"+id)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
+// Reads reports whether a built-in provider takes a key or its address from this variable.
+func Reads(name, value string) bool {
+	for _, s := range services() {
+		if s.urlVar == name {
+			return true
+		}
+	}
+	return len(keysInVariable(name, value)) > 0
+}
