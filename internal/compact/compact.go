@@ -40,7 +40,8 @@ func (k *Keeper) compact(ctx context.Context, b budget, p plan) (*work.Compacted
 		if trim, ok := trimNewest(live[cut:], p.room/2); ok {
 			changes = append(changes, trim)
 		}
-		if live[cut].Is(llm.Assistant) && estimate(live[cut:], changes...) > max(p.room+b.request, b.history/2) {
+		// A step that is smaller than a summary stays: a model that no longer sees it may take it again.
+		if live[cut].Is(llm.Assistant) && estimate(live[cut:], changes...) > max(p.room+b.request, b.history/2, minSummaryTokens) {
 			cut, changes = len(live), nil // the call's own arguments are too large to keep
 		}
 	}

@@ -288,6 +288,14 @@ func TestNewestResultIsCutButNeverEmptied(t *testing.T) {
 	}
 }
 
+func TestOverflowKeepsASmallStepThatWasJustTaken(t *testing.T) {
+	s := start(t, 128_000, "", "")
+	s.Write("a", "some notes "+words(100))
+	s.Model.Play(reply{Calls: []fakemodel.Call{{Name: "read", Args: `{"path":"a"}`}}}, reply{Status: 400, Error: "prompt is too long"}, reply{Text: "fine"})
+	s.say("read it")
+	s.mentions(strings.Join(s.last().Results(), ""), "some notes")
+}
+
 func TestContextSizeIsTheLastPromptAndNotTheSum(t *testing.T) {
 	s, step := start(t, 200_000, "", ""), 0
 	s.fill(2)
