@@ -14,6 +14,7 @@ type Status struct {
 	Sessions int           `json:"sessions"`
 	Work     store.Load    `json:"work"`
 	Draining bool          `json:"draining"`
+	DiskFull bool          `json:"diskFull"`
 	Today    store.Spend   `json:"today"`
 	Agents   []AgentStatus `json:"agents"`
 	// Cooldowns are the keys and models that are being skipped, by scope.
@@ -57,7 +58,7 @@ func (a *App) Load(key string) (store.Load, error) { return a.store.Load(key) }
 
 // Status reports on the whole of this chela.
 func (a *App) Status(ctx context.Context) (s Status, err error) {
-	s = Status{Database: a.store.Path(), Draining: a.Draining(), Agents: a.Agents(ctx)}
+	s = Status{Database: a.store.Path(), Draining: a.Draining(), DiskFull: a.store.Full(), Agents: a.Agents(ctx)}
 	if _, s.Sessions, err = a.store.Sessions(store.Filter{Limit: 1}); err != nil {
 		return s, err
 	}

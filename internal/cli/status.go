@@ -92,6 +92,9 @@ func (r statusReport) print(w io.Writer) {
 		fmt.Fprintf(w, "Agent:    %s, %s, in %s\n", agent.ID, model, agent.Workspace)
 	}
 	fmt.Fprintf(w, "Sessions: %d, in %s\n", r.Sessions, r.Database)
+	if r.DiskFull {
+		fmt.Fprintln(w, "Disk:     it is full or cannot be written, so new messages are refused until there is room")
+	}
 	fmt.Fprintf(w, "Work:     %d running, %d parked, %d waiting\n", r.Work.Active, r.Work.Parked, r.Work.Waiting)
 	fmt.Fprintf(w, "Today:    %d tokens, $%.2f\n", r.Today.Tokens, r.Today.Cost)
 	for _, scope := range slices.Sorted(maps.Keys(r.Cooldowns)) {

@@ -24,7 +24,7 @@ func (r *reserve) ensure() error {
 	if r.held {
 		return nil
 	}
-	if info, err := os.Stat(r.path); err != nil || info.Size() < reserveBytes {
+	if !r.exists() {
 		if err := r.fill(); err != nil {
 			r.release()
 			return fmt.Errorf("%w (%w)", errNoReserve, err)
@@ -32,6 +32,22 @@ func (r *reserve) ensure() error {
 	}
 	r.held = true
 	return nil
+}
+
+func (r *reserve) exists() bool {
+	info, err := os.Stat(r.path)
+	return err == nil && info.Size() >= reserveBytes
+}
+
+// Full reports whether new work is being refused for want of room.
+func (s *Store) Full() bool {
+	w := s.writer
+	if w.reserve.exists() {
+		return false
+	}
+	w.turn <- struct{}{}
+	defer func() { <-w.turn }()
+	return w.reserve.ensure() != nil
 }
 
 // errNoReserve is not ErrDiskFull to the writer, which would answer that by spending the reserve.

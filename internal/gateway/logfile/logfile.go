@@ -61,6 +61,9 @@ func (w *Writer) Write(line []byte) (int, error) {
 		}
 	}
 	n, err := w.file.Write(line)
+	if err != nil && os.Truncate(w.path, w.size) == nil { // on a full disk, half a line would spoil the next one too
+		return 0, err
+	}
 	w.size += int64(n)
 	return n, err
 }
