@@ -36,30 +36,43 @@ func (w *world) audit(seen tally, users ...*user) {
 	}
 
 	ledger := map[string]int{}
-	lines, _ := os.ReadFile(filepath.Join(w.workspace, "ledger")) // there is none if nothing ran
-	for effect := range strings.FieldsSeq(string(lines)) {
+	for _, effect := range w.effects() {
 		seen["side effects"]++
 		if ledger[effect]++; ledger[effect] > 1 {
 			w.Errorf("%s happened twice", effect)
 		}
 	}
-	for _, u := range users {
-		session, err := s.Session(u.key)
-		w.must(err)
-		entries, err := s.Entries(session, 1, session.Entries+1)
-		w.must(err)
-		if int64(len(entries)) != session.Entries {
-			w.Errorf("%s has %d of its %d entries", u.key, len(entries), session.Entries)
-		}
-		w.auditCalls(entries, ledger, seen)
-		w.auditMessages(s, u, entries, seen)
+	sessions, _, err := s.Sessions(store.Filter{})
+	w.must(err)
+	for _, session := range sessions {
+		w.auditCalls(w.entries(s, session.Key), ledger, seen)
 		seen["compactions"] += session.Compactions
+	}
+	for _, u := range users {
+		w.auditMessages(s, u, w.entries(s, u.key), seen)
 		seen["resends of a stored message"] += u.resends
 	}
 	for effect := range ledger {
 		w.Errorf("%s happened, but no transcript has its call", effect)
 	}
 	seen["kills"] += w.kills
+}
+
+// effects lists the side effects that have happened.
+func (w *world) effects() []string {
+	lines, _ := os.ReadFile(filepath.Join(w.workspace, "ledger")) // there is none if nothing ran
+	return strings.Fields(string(lines))
+}
+
+// entries returns a whole transcript, with what was compacted away.
+func (w *world) entries(s *store.Store, key string) []transcript.Entry {
+	session, err := s.Session(key)
+	w.must(err)
+	entries, err := s.Entries(session, 1, session.Entries+1)
+	if w.must(err); int64(len(entries)) != session.Entries {
+		w.Errorf("%s has %d of its %d entries", key, len(entries), session.Entries)
+	}
+	return entries
 }
 
 // auditCalls checks that each call has one result, in its place, which tells the truth about the
@@ -125,6 +138,8 @@ func (w *world) auditMessages(s *store.Store, u *user, entries []transcript.Entr
 			seen["given up after three kills"]++
 		case o.Cause == work.CauseStopped && strings.HasSuffix(u.key, string(work.Interrupt)):
 			seen["interrupted by the next"]++
+		case o.Cause == work.CauseModel && w.faulty:
+			seen["failed with the model"]++
 		case o.Status != work.OK:
 			w.Errorf("%s failed: %s", m.id, o.Error)
 		case o.RunID != m.id:

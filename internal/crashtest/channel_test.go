@@ -3,7 +3,6 @@
 package crashtest
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -11,7 +10,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,11 +30,8 @@ const chatConfig = `
 // Each answer has two parts, so that a kill can fall between them.
 func TestChatsSurviveKills(t *testing.T) {
 	t.Parallel()
-	kills, err := strconv.Atoi(cmp.Or(os.Getenv("CHELA_CRASH_KILLS"), "8"))
+	kills, seed := int(setting(t, "CHELA_CRASH_KILLS", 8)), setting(t, "CHELA_CRASH_SEED", 1)
 	w, fake := newWorld(t, t.TempDir(), fakemodel.OpenAI), faketelegram.New(t, 42, 1000)
-	w.must(err)
-	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("CHELA_CRASH_SEED"), "1"), 10, 64)
-	w.must(err)
 	path := filepath.Join(w.state, "chela.json")
 	text, err := os.ReadFile(path)
 	w.must(err)

@@ -3,12 +3,8 @@
 package crashtest
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"strconv"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -74,11 +70,7 @@ func scenario(u *user) error {
 func TestKillUnderLoad(t *testing.T) {
 	t.Parallel()
 	const killsPerWorld = 25
-	kills, errKills := strconv.Atoi(cmp.Or(os.Getenv("CHELA_CRASH_KILLS"), "12"))
-	seed, errSeed := strconv.ParseUint(cmp.Or(os.Getenv("CHELA_CRASH_SEED"), "1"), 10, 64)
-	if err := errors.Join(errKills, errSeed); err != nil {
-		t.Fatal(err)
-	}
+	kills, seed := int(setting(t, "CHELA_CRASH_KILLS", 12)), setting(t, "CHELA_CRASH_SEED", 1)
 	tallies := make([]tally, (kills+killsPerWorld-1)/killsPerWorld)
 	for n := range tallies {
 		seen := tally{}

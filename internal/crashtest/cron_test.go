@@ -7,10 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -61,8 +58,7 @@ func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 	for _, run := range runs { // a run that is killed three times fails, and that too is its one ending
 		ran[run.JobID] = true
 	}
-	ledger, _ := os.ReadFile(filepath.Join(w.workspace, "ledger"))
-	effects := strings.Fields(string(ledger))
+	effects := w.effects()
 	slices.Sort(effects)
 	if len(runs) != jobs || len(ran) != jobs || w.kills < 2 || len(effects) > jobs || len(slices.Compact(slices.Clone(effects))) != len(effects) {
 		t.Errorf("after %d kills: the effects %q of %+v", w.kills, effects, runs)

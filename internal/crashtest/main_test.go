@@ -3,7 +3,8 @@
 // Package crashtest kills a real gateway, again and again, and checks that nothing accepted was
 // lost and nothing done was repeated.
 //
-// CHELA_CRASH_KILLS sets the number of kills under load, and CHELA_CRASH_SEED their seed.
+// CHELA_CRASH_KILLS sets the number of kills under load, and CHELA_CRASH_SEED their seed. CHELA_TEST_SOAK sets the
+// length of the soak, which adds chats, schedules and every other kind of fault.
 package crashtest
 
 import (

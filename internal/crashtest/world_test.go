@@ -4,6 +4,7 @@ package crashtest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,7 +30,9 @@ type world struct {
 	*testing.T
 	home, state, workspace string
 	model                  *fakemodel.Server
+	binary                 string // chela; this test's own binary unless it is set
 	kills                  int
+	faulty                 bool // the model fails at times, so a message may
 
 	heard  sync.Map // the ids of the messages that have reached the model
 	serial atomic.Int64
@@ -52,6 +56,16 @@ func newWorld(t *testing.T, state, api string) *world {
 	w.must(os.WriteFile(filepath.Join(workspace, "notes.txt"), []byte("some notes\n"), 0o600))
 	w.must(os.WriteFile(filepath.Join(state, "chela.json"), fmt.Appendf(nil, configText, w.model.Model(api).BaseURL, api, workspace, token), 0o600))
 	return w
+}
+
+// setting reads a number from the environment.
+func setting(t *testing.T, variable string, otherwise uint64) uint64 {
+	t.Helper()
+	n, err := strconv.ParseUint(cmp.Or(os.Getenv(variable), fmt.Sprint(otherwise)), 10, 31)
+	if err != nil {
+		t.Fatalf("%s: %v", variable, err)
+	}
+	return n
 }
 
 func (w *world) must(err error) {
@@ -109,15 +123,21 @@ type process struct {
 	ended  chan struct{}
 }
 
-func (w *world) start(dieAt int) *process {
+func (w *world) chela(dieAt int, args ...string) *exec.Cmd {
 	w.Helper()
 	self, err := os.Executable()
 	w.must(err)
-	p := &process{Cmd: exec.CommandContext(w.Context(), self, "gateway", "run", "--port", "0"), ended: make(chan struct{})}
-	p.Env = []string{
+	cmd := exec.CommandContext(w.Context(), cmp.Or(w.binary, self), args...)
+	cmd.Env = []string{
 		"HOME=" + w.home, "CHELA_STATE_DIR=" + w.state, "PATH=" + os.Getenv("PATH"),
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0", fmt.Sprint(dieAtVariable, "=", dieAt),
 	}
+	return cmd
+}
+
+func (w *world) start(dieAt int) *process {
+	w.Helper()
+	p := &process{Cmd: w.chela(dieAt, "gateway", "run", "--port", "0"), ended: make(chan struct{})}
 	p.Stdout, p.Stderr, p.SysProcAttr = &p.output, &p.output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	w.must(p.Start())
 	go func() {
