@@ -14,7 +14,8 @@ import (
 	"chela/internal/fakemodel"
 )
 
-// terminal is chela on a pseudo-terminal, so that Ctrl-C and Ctrl-D are the kernel's.
+// terminal is chela on a pseudo-terminal, so that Ctrl-C and Ctrl-D are the kernel's. With no TERM,
+// the chat on it goes line by line.
 type terminal struct {
 	*process
 	keyboard *os.File
@@ -62,7 +63,7 @@ const prompt, ctrlC, ctrlD = "\n> ", "\x03", "\x04"
 
 func TestChatStreamsAndRemembers(t *testing.T) {
 	h := newHome(t)
-	h.model.Play(execReply("echo 42"), fakemodel.Reply{Text: "It is\x1b[2J done."})
+	h.model.Play(execReply("echo 42"), fakemodel.Reply{Text: "It is[[reply_to_current]]\x1b[2J done."})
 	term := h.openTerminal()
 	term.types("", "chela, with openai/", "/help", prompt)
 	term.types("My name is Ada\n", "Let me see.", "→ exec echo 42", "✓ 42", "It is[2J done.", prompt)
@@ -79,31 +80,18 @@ func TestChatStreamsAndRemembers(t *testing.T) {
 	term.exits(130)
 }
 
-func TestChatDuringARun(t *testing.T) {
+func TestChatGoesOnAfterAStopOrAnError(t *testing.T) {
 	h := newHome(t)
-	gate := make(chan struct{})
-	h.model.Play(fakemodel.Reply{Text: "first reply", Gate: gate}, fakemodel.Reply{Text: "second reply"},
-		fakemodel.Reply{Text: strings.Repeat("streaming ", 40), Stall: true}, execReply("sleep 600"),
-		fakemodel.Reply{Status: 401, Error: "bad key"})
+	h.env = append(h.env, "TERM=dumb")
+	h.model.Play(fakemodel.Reply{Text: strings.Repeat("streaming ", 40), Stall: true}, fakemodel.Reply{Status: 401, Error: "bad key"})
 	term := h.openTerminal()
 	term.types("", prompt)
-	term.types("one\n")
-	h.awaitRequests(1)
-	term.types("two\n", "(queued")
-	close(gate)
-	term.types("", "second reply", prompt)
-	h.has(h.lastRequest().Fresh(), "two")
-
-	term.types("three\n", "streaming")
-	term.types("four\n", "(queued")
+	term.types("one\n", "streaming")
 	term.types(ctrlC, "(stopped)", prompt)
-	h.equal(strings.Count(term.stdout.String(), "(stopped)"), 1)
-
-	term.types("five\n", "→ exec sleep 600")
-	term.types("/stop\n", "Stopped.", prompt)
-	term.types("six\n", "error: ", "bad key", prompt)
+	term.types("two\n", "error: ", "bad key", prompt)
 	term.types("/exit\n")
-	term.exits(0)
+	screen, _ := term.exits(0)
+	h.equal(strings.Count(screen, "\x1b"), 0)
 }
 
 func TestChatOffersTheRepository(t *testing.T) {

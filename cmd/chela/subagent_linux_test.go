@@ -37,7 +37,6 @@ func TestChatShowsALateReply(t *testing.T) {
 	term := h.openTerminal()
 	term.types("", prompt)
 	term.types("delegate\n", "On it.", "waiting for sub-agents")
-	term.types("ping\n", "pong")
 	gate <- struct{}{}
 	term.types("", "There are 9137.", prompt)
 	term.types("delegate\n", "On it.", "waiting for sub-agents")
@@ -46,5 +45,4 @@ func TestChatShowsALateReply(t *testing.T) {
 	screen, _ := term.exits(0)
 	h.equal(strings.Count(screen, "There are 9137."), 1)
 	h.equal(strings.Count(screen, "On it."), 2)
-	h.equal(strings.Count(screen, "pong"), 1)
 }

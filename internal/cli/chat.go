@@ -1,19 +1,14 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -54,15 +49,11 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	return err
 }
 
-// chat is a conversation in the terminal, line by line.
+// chat is a conversation: in the terminal chat where there is a terminal for it, and else line by line.
 type chat struct {
 	turnFlags
-	sys         *System
-	service     app.Service
-	display     *screen
-	lines       <-chan string
-	readErr     error // set before lines is closed
-	interactive bool
+	sys     *System
+	service app.Service
 }
 
 func (c *chat) run(ctx context.Context) (err error) {
@@ -73,7 +64,6 @@ func (c *chat) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.service.Close()) }()
-	c.interactive, c.display = isTerminal(c.sys.Stdin), c.sys.newScreen(true)
 	template, err := c.template(ctx, c.sys, c.service)
 	if err != nil {
 		return err
@@ -87,14 +77,13 @@ func (c *chat) run(ctx context.Context) (err error) {
 		return usageError("%s", agent.Problem)
 	}
 
-	reading, stopReading := context.WithCancel(ctx)
-	defer stopReading()
-	c.readLines(reading)
-	if c.interactive {
+	if isTerminal(c.sys.Stdin) {
 		template = c.offerRepository(ctx, template)
-		c.greet(ctx, agent, template)
 	}
-	return c.converse(ctx, template)
+	if c.sys.hasFullTerminal() {
+		return c.inTerminal(ctx, template)
+	}
+	return c.lineByLine(ctx, template)
 }
 
 func (c *chat) agent(ctx context.Context, sessionKey string) (app.AgentStatus, error) {
@@ -105,69 +94,6 @@ func (c *chat) agent(ctx context.Context, sessionKey string) (app.AgentStatus, e
 		}
 	}
 	return app.AgentStatus{}, err
-}
-
-// readLines reads ahead by one line. A read from a terminal cannot be cancelled, so the goroutine
-// may last until the process ends.
-func (c *chat) readLines(ctx context.Context) {
-	lines := make(chan string)
-	c.lines = lines
-	go func() {
-		defer close(lines)
-		scanner := bufio.NewScanner(fromUTF16(c.sys.Stdin))
-		scanner.Buffer(nil, maxMessageBytes)
-		for scanner.Scan() {
-			line := texts.Decode(scanner.Bytes())
-			if !c.interactive && strings.ContainsRune(line, 0) {
-				c.readErr = usageError("standard input is binary data, not text")
-				return
-			}
-			select {
-			case lines <- line:
-			case <-ctx.Done():
-				return
-			}
-		}
-		if c.readErr = scanner.Err(); errors.Is(c.readErr, bufio.ErrTooLong) {
-			c.readErr = usageError("a line of standard input: %w", tooLarge(maxMessageBytes))
-		}
-	}()
-}
-
-// fromUTF16 converts what Windows tools pipe. The other encodings can be told line by line.
-func fromUTF16(r io.Reader) io.Reader {
-	in := bufio.NewReader(r)
-	_, _ = in.Peek(1) // the next read meets the same error
-	if start, _ := in.Peek(in.Buffered()); texts.IsUTF16(start) {
-		return texts.Detect(start).NewDecoder().Reader(in)
-	}
-	return in
-}
-
-// messages joins the lines of a paste, which come faster than anyone types, into one message. A
-// line that looks like a chat command stays by itself.
-func (c *chat) messages(first string) []string {
-	const pasteGap = 20 * time.Millisecond
-	isCommand := func(line string) bool {
-		word, slash := strings.CutPrefix(strings.TrimSpace(line), "/")
-		return slash && word != "" && !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLetter(r) })
-	}
-	lines := []string{first}
-	for more := c.interactive && !isCommand(first); more; {
-		var next string
-		select {
-		case next, more = <-c.lines:
-		case <-time.After(pasteGap):
-			more = false
-		}
-		if isCommand(next) {
-			return []string{strings.Join(lines, "\n"), next}
-		}
-		if more {
-			lines = append(lines, next)
-		}
-	}
-	return []string{strings.Join(lines, "\n")}
 }
 
 // offerRepository asks whether to work in the git repository that the user stands in. Each has a
@@ -181,7 +107,7 @@ func (c *chat) offerRepository(ctx context.Context, template work.Input) work.In
 	key := work.SessionKey(work.AgentOf(template.SessionKey), fmt.Sprintf("repo:%s-%x", filepath.Base(root), sum[:4]))
 	if _, err := c.service.Find(ctx, "", key); err != nil {
 		fmt.Fprintf(c.sys.Stderr, "Work in this repository, %s? [y/N] ", root)
-		if answer := strings.ToLower(strings.TrimSpace(<-c.lines)); answer != "y" && answer != "yes" {
+		if answer := strings.ToLower(strings.TrimSpace(oneLine(c.sys.Stdin))); answer != "y" && answer != "yes" {
 			return template
 		}
 	}
@@ -198,87 +124,69 @@ func repositoryRoot(dir string) string {
 	return ""
 }
 
-func (c *chat) greet(ctx context.Context, agent app.AgentStatus, template work.Input) {
-	session, _ := c.service.Find(ctx, "", template.SessionKey) // a new one has nothing to tell
-	c.display.say("chela, with %s in %s", cmp.Or(c.model, session.Settings.Model, agent.Provider+"/"+agent.Model),
-		cmp.Or(template.Options.Workspace, agent.Workspace))
-	if session.Entries > 0 {
-		c.display.say("Going on with %q; /new starts afresh.", session.Title)
-	}
-	c.display.say("/help lists the commands. Ctrl-C stops the agent; Ctrl-D or /exit leaves.")
-}
-
-// converse sends each line. At a terminal, one that is typed during a turn goes at once, to steer
-// it or to stop it; from a pipe, each waits for the reply to the one before.
-func (c *chat) converse(ctx context.Context, template work.Input) (err error) {
+// lineByLine sends each line once the one before is answered.
+func (c *chat) lineByLine(ctx context.Context, template work.Input) (failed error) {
 	signals, release := catchSignals()
 	defer release()
-	var turns []*turn
-	ended, open := make(chan *turn), c.lines
-	for open != nil || len(turns) > 0 {
-		lines := open
-		if len(turns) > 0 && !c.interactive {
-			lines = nil
-		} else if len(turns) == 0 && c.interactive {
+	keyboard, display, watched := c.sys.newKeyboard(ctx), c.sys.newScreen(true), isTerminal(c.sys.Stdin)
+	defer keyboard.close()
+	if watched {
+		g, err := ask(ctx, c.service, "chela.glance", (*app.App).Glance, template)
+		if err != nil {
+			return err
+		}
+		display.say("chela, with %s in %s", g.Model, g.Workspace)
+		if g.Session.Entries > 0 {
+			display.say("Going on with %q; /new starts afresh.", g.Session.Title)
+		}
+		display.say("/help lists the commands. Ctrl-C stops the agent; Ctrl-D or /exit leaves.")
+		defer fmt.Fprintln(c.sys.Stderr)
+	}
+	for {
+		if watched {
 			fmt.Fprint(c.sys.Stderr, "\n> ")
 		}
+		var text string
 		select {
-		case line, ok := <-lines:
+		case line, ok := <-keyboard.lines():
 			if !ok {
-				open, err = nil, cmp.Or(c.readErr, err)
-				c.display.answer(ctx, c.service, "", true)
-				continue
+				return cmp.Or(keyboard.err, failed)
 			}
-			c.display.forget()
-			if c.display.answer(ctx, c.service, line, false) {
-				continue
-			}
-			for _, text := range c.messages(line) {
-				switch text = strings.TrimSpace(text); strings.ToLower(text) {
-				case "":
-				case "/exit", "/quit":
-					open = nil
-				default:
-					t := startTurn(ctx, c.service, withMessage(template, llm.Text(text)), c.display)
-					turns = append(turns, t)
-					go func() { <-t.done; ended <- t }()
-				}
-			}
-		case <-c.display.asked:
-			if open == nil { // nobody is left to answer
-				c.display.answer(ctx, c.service, "", true)
-			}
-		case t := <-ended:
-			turns = slices.DeleteFunc(turns, func(other *turn) bool { return other == t })
-			err = cmp.Or(err, c.report(t))
-		case signal := <-signals:
-			if len(turns) == 0 || signal != os.Interrupt || !c.interactive {
-				open, err = nil, &exitError{status: exitInterrupted}
-			}
-			for _, t := range slices.Backward(turns) {
-				t.stop(ctx, c.service) // the newest first, so that none starts in another's place
-			}
+			text = strings.TrimSpace(line)
+		case <-signals:
+			return &exitError{status: exitInterrupted}
+		}
+		switch strings.ToLower(text) {
+		case "":
+			continue
+		case "/exit", "/quit":
+			return failed
+		}
+		t := startTurn(ctx, c.service, withMessage(template, llm.Text(text)), display)
+		signal := keyboard.attend(ctx, c.service, t, display, signals)
+		if signal != nil {
+			t.stop(ctx, c.service)
+		}
+		// A failure decides the exit status only where nobody is watching.
+		if err := display.report(t); !watched {
+			failed = cmp.Or(failed, err)
+		}
+		if signal != nil && (signal != os.Interrupt || !watched) {
+			return &exitError{status: exitInterrupted}
 		}
 	}
-	if c.interactive {
-		fmt.Fprintln(c.sys.Stderr)
-	}
-	return err
 }
 
-// report shows how a turn ended. A failure decides the exit status only where nobody is watching.
-func (c *chat) report(t *turn) error {
-	c.display.settle(t)
+// report shows how a turn ended.
+func (s *screen) report(t *turn) error {
+	s.settle(t)
 	switch err := t.failure(); {
-	case err == nil, t.err == nil && t.outcome.RunID != t.in.ID && c.interactive:
+	case err == nil:
 	case t.outcome.Status == work.Aborted || errors.Is(err, context.Canceled):
-		c.display.sayOnce("(" + cmp.Or(t.outcome.Error, "stopped") + ")") // one Ctrl-C ends every turn
-
+		s.say("(%s)", cmp.Or(t.outcome.Error, "stopped"))
 	default:
-		c.display.say("error: %v", err)
-		if !c.interactive {
-			return &exitError{status: exitStatus(err)}
-		}
+		s.say("error: %v", err)
+		return &exitError{status: exitStatus(err)}
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"slices"
-	"strings"
 
 	"chela/internal/app"
 	"chela/internal/approval"
@@ -37,55 +36,59 @@ func (s *screen) showApproval(e event.Event) {
 	s.note(r.Describe() + "\nAllow? " + choices)
 }
 
-// answer takes a typed line as the answer to the open request, and reports whether that used the
-// line up. Other words are a message, which the app takes as a no.
-func (s *screen) answer(ctx context.Context, service app.Service, line string, orDeny bool) bool {
+// answer takes a typed line as the answer to the open request. Any word that is no decision is a no.
+func (s *screen) answer(ctx context.Context, service app.Service, line string) {
 	decision, err := approval.ParseDecision(line)
-	if strings.TrimSpace(line) == "" || err != nil && orDeny {
-		decision, err = approval.Deny, nil
+	if err != nil {
+		decision = approval.Deny
 	}
 	s.mu.Lock()
 	r := s.asking
-	if r == nil || err != nil {
+	if r == nil {
 		s.mu.Unlock()
-		return false
+		return
 	}
 	if !slices.Contains(r.AllowedDecisions, decision) {
 		s.note("That is not offered here; answer y or n.")
 		s.mu.Unlock()
-		return true
+		return
 	}
 	s.asking = nil
 	s.mu.Unlock()
 	if _, err := ask(ctx, service, "chela.decide", (*app.App).Decide, app.Verdict{ID: r.ID, Decision: decision}); err != nil {
 		s.say("error: %v", err)
 	}
-	return true
 }
 
-// awaitTurn waits for a turn or a signal, and meanwhile reads the answers to its requests. It reads
-// the terminal only once there is one, so that what is typed ahead stays for the shell.
+func (s *screen) isAsking() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.asking != nil
+}
+
+// awaitTurn is attend for a command that reads nothing else from the terminal.
 func (sys *System) awaitTurn(ctx context.Context, service app.Service, t *turn, display *screen, signals <-chan os.Signal) (signalled bool) {
-	reading, stopReading := context.WithCancel(ctx)
-	defer stopReading()
-	keyboard, ended := &chat{sys: sys, interactive: true}, false
+	keyboard := sys.newKeyboard(ctx)
+	defer keyboard.close()
+	return keyboard.attend(ctx, service, t, display, signals) != nil
+}
+
+// attend waits for a turn or a signal, and meanwhile reads the answers to its requests. It takes a
+// line only while there is one, so that what is typed ahead stays for the next turn or the shell.
+func (k *keyboard) attend(ctx context.Context, service app.Service, t *turn, display *screen, signals <-chan os.Signal) os.Signal {
 	for {
+		var answers <-chan string
+		if display.isAsking() {
+			answers = k.lines()
+		}
 		select {
 		case <-t.done:
-			return false
-		case <-signals:
-			return true
+			return nil
+		case signal := <-signals:
+			return signal
 		case <-display.asked:
-			if ended {
-				display.answer(ctx, service, "", true)
-			} else if keyboard.lines == nil {
-				keyboard.readLines(reading)
-			}
-		case line, ok := <-keyboard.lines:
-			if !ok {
-				keyboard.lines, ended = nil, true
-			}
-			display.answer(ctx, service, line, true)
+		case line := <-answers: // at the end of the input it is empty, and so a no
+			display.answer(ctx, service, line)
 		}
 	}
 }

@@ -3,17 +3,16 @@ package cli
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
-	"github.com/tidwall/gjson"
-
 	"chela/internal/approval"
+	"chela/internal/channel/reply"
 	"chela/internal/event"
 	"chela/internal/llm"
 	"chela/internal/texts"
 	"chela/internal/tool"
+	"chela/internal/tui"
 	"chela/internal/work"
 )
 
@@ -29,10 +28,9 @@ type screen struct {
 	asked         chan struct{} // signals that a request was put
 
 	mu       sync.Mutex
-	watching []string        // the inputs that have not been settled, oldest first
+	tags     reply.Stream
 	streamed strings.Builder // the words on screen since the last block
 	answered string          // the last run whose reply was shown
-	said     string          // by sayOnce
 	asking   *approval.Request
 	thinking bool
 	midLine  bool
@@ -43,27 +41,14 @@ func (sys *System) newScreen(stream bool) *screen {
 	return &screen{out: sys.Stdout, progress: sys.Stderr, stream: stream, colour: colour, canAsk: sys.attended(), asked: make(chan struct{}, 1)}
 }
 
-// watch returns the listener for one input's turn. Turns that overlap hear the same events, so each
-// shows its own run, and the oldest shows the runs that are nobody's.
-func (s *screen) watch(inputID string) func(event.Event) {
+func (s *screen) show(e event.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.watching = append(s.watching, inputID)
-	return func(e event.Event) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if e.RunID == inputID || s.watching[0] == inputID && !slices.Contains(s.watching, e.RunID) {
-			s.show(e)
-		}
-	}
-}
-
-func (s *screen) show(e event.Event) {
 	switch e.Kind {
 	case event.Text:
 		if s.thinking = false; s.stream {
 			s.streamed.WriteString(e.Text)
-			s.write(e.Text)
+			s.write(s.tags.Add(e.Text))
 		}
 	case event.Thinking:
 		if !s.thinking && s.stream {
@@ -74,9 +59,9 @@ func (s *screen) show(e event.Event) {
 		if s.streamed.Len() > 0 {
 			s.note("(that reply broke off)")
 		}
-		s.streamed.Reset()
+		s.endWords()
 	case event.Block:
-		s.streamed.Reset()
+		s.endWords()
 	case event.ToolStart:
 		if s.thinking = false; !s.quiet {
 			s.note("→ " + describeCall(*e.Call))
@@ -108,7 +93,6 @@ func (s *screen) settle(t *turn) {
 	if s.asking != nil && s.asking.RunID == t.outcome.RunID {
 		s.asking = nil
 	}
-	s.watching = slices.DeleteFunc(s.watching, func(id string) bool { return id == t.in.ID })
 	if t.outcome.RunID == t.in.ID && !t.outcome.Summed || !s.stream {
 		s.reply(t.outcome)
 	}
@@ -121,14 +105,17 @@ func (s *screen) reply(o work.Outcome) {
 	}
 	s.answered = o.RunID
 	if o.Reply != "" && o.Reply != strings.TrimSpace(s.streamed.String()) {
-		s.endLine()
-		s.write(o.Reply)
+		s.endWords()
+		s.write(s.tags.Add(o.Reply))
 	}
-	if o.Harness != "" { // a chat command's reply may come in the middle of a run's
-		s.streamed.Reset()
-		s.thinking = false
-	}
+	s.endWords()
+}
+
+// endWords ends a message of the model's.
+func (s *screen) endWords() {
 	s.endLine()
+	s.streamed.Reset()
+	s.tags, s.thinking = reply.Stream{}, false
 }
 
 // write keeps a model's text from driving the terminal. A pipe gets it as it is.
@@ -143,7 +130,7 @@ func (s *screen) write(text string) {
 }
 
 func (s *screen) endLine() {
-	if s.midLine {
+	if s.write(s.tags.Flush()); s.midLine {
 		s.write("\n")
 	}
 }
@@ -163,30 +150,8 @@ func (s *screen) say(format string, args ...any) {
 	s.note(fmt.Sprintf(format, args...))
 }
 
-// sayOnce leaves out a repeat of what it said last, until forget is called.
-func (s *screen) sayOnce(text string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.said != text {
-		s.said = text
-		s.note(text)
-	}
-}
-
-func (s *screen) forget() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.said = ""
-}
-
-// describeCall names a call by the argument that says most about it.
 func describeCall(call tool.Call) string {
-	for _, key := range []string{"command", "pattern", "query", "path", "action"} {
-		if value := gjson.GetBytes(call.Arguments, key); value.Type == gjson.String {
-			return texts.Line(call.Name+" "+value.Str, previewBytes)
-		}
-	}
-	return texts.Line(call.Name+" "+string(call.Arguments), previewBytes)
+	return texts.Line(call.Name+" "+tui.Subject(call), previewBytes)
 }
 
 // describeResult gives a result's first line, and the note in brackets with which a command ends badly.

@@ -71,9 +71,9 @@ func withMessage(template work.Input, content ...llm.Block) work.Input {
 }
 
 // catchSignals takes over the signals with which a person or a system ends a command.
-func catchSignals() (signals <-chan os.Signal, release func()) {
+func catchSignals(more ...os.Signal) (signals <-chan os.Signal, release func()) {
 	caught := make(chan os.Signal, 2)
-	signal.Notify(caught, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(caught, append(more, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)...)
 	return caught, func() { signal.Stop(caught) }
 }
 
@@ -90,11 +90,10 @@ type turn struct {
 func startTurn(ctx context.Context, service app.Service, in work.Input, display *screen) *turn {
 	ctx, cancel := context.WithCancel(ctx)
 	t := &turn{in: in, abandon: cancel, done: make(chan struct{})}
-	watch := display.watch(in.ID)
 	go func() {
 		defer close(t.done)
 		defer cancel()
-		t.outcome, t.err = service.Turn(ctx, in, watch)
+		t.outcome, t.err = service.Turn(ctx, in, display.show)
 	}()
 	return t
 }

@@ -101,6 +101,7 @@ func (s *Server) methodTable() map[string]method {
 		"chela.import":           {admin, inTurn, with(s.nativeImport)},
 		"chela.usage":            {read, anyTime, with(s.nativeUsage)},
 		"chela.status":           {read, anyTime, s.nativeStatus},
+		"chela.glance":           {read, anyTime, native(s.app.Glance)},
 		"chela.explain":          {read, anyTime, native(s.app.Explain)},
 		"chela.request":          {read, anyTime, native(s.app.Request)},
 		"chela.context":          {write, anyTime, native(s.app.Context)},

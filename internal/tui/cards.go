@@ -1,0 +1,136 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/llm"
+	"chela/internal/texts"
+	"chela/internal/tool"
+)
+
+// The lines that a folded card shows.
+const (
+	outputLines = 4
+	diffLines   = 16
+)
+
+// card is a tool call, and its result once there is one.
+type card struct {
+	call    tool.Call
+	subject string
+	began   time.Time
+	took    time.Duration
+	result  tool.Result
+}
+
+func newCard(call tool.Call) card {
+	return card{call: call, subject: texts.Line(Subject(call), 400), began: time.Now()}
+}
+
+// Subject returns the argument that says most about a call.
+func Subject(call tool.Call) string {
+	for _, key := range []string{"command", "pattern", "query", "path", "url", "task", "action"} {
+		if value := gjson.GetBytes(call.Arguments, key); value.Type == gjson.String {
+			return value.Str
+		}
+	}
+	if string(call.Arguments) == "{}" {
+		return ""
+	}
+	return string(call.Arguments)
+}
+
+func (c canvas) cardTitle(k card, sign span) string {
+	took := ""
+	if k.took >= time.Second {
+		took = "  " + k.took.Round(time.Second).String()
+	}
+	return c.less(len(took)).line(sign, span{" " + k.call.Name, bold}, span{" " + k.subject, plain}) + c.paint(took, faint)
+}
+
+// card shows a finished call, and reports whether it left something out. With whole, it leaves out nothing.
+func (c canvas) card(k card, whole bool) (lines []string, folded bool) {
+	sign, body, most := span{"✓", green}, changes(k.call), diffLines
+	if k.result.IsError {
+		sign, body = span{"✗", red}, nil
+	}
+	var ending []span
+	if len(body) == 0 {
+		output := strings.TrimSuffix(strings.TrimSpace(llm.JoinText(k.result.Content)), "\n[exit code 0]")
+		body, most = spansOf("", output, faint), outputLines
+		switch last := len(body) - 1; {
+		case k.result.IsError && last >= 0: // the last line says how a command ended
+			body, ending = body[:last], []span{{body[last].text, red}}
+		case k.call.Name == "read" && last > 0:
+			most = 0
+		}
+	}
+	if folded = !whole && len(body) > most+1; folded {
+		note := moreLines(len(body) - most)
+		if most == 0 {
+			note = fmt.Sprintf("%d lines", len(body))
+		}
+		body = append(body[:most], span{note, faint | italic})
+	}
+	inner := c.less(4)
+	for _, s := range body {
+		if whole {
+			lines = append(lines, inner.verbatim(s.text, s.style)...)
+		} else {
+			lines, folded = append(lines, inner.line(s)), folded || len(s.text) > inner.width
+		}
+	}
+	for _, s := range ending {
+		lines = append(lines, inner.wrap(span{texts.Middle(s.text, 600), s.style})...)
+	}
+	bar := c.paint("  │ ", faint)
+	return append([]string{c.cardTitle(k, sign)}, hang(bar, bar, lines)...), folded
+}
+
+func spansOf(sign, text string, look style) (spans []span) {
+	for line := range strings.Lines(text) {
+		spans = append(spans, span{sign + strings.TrimRight(line, "\r\n"), look})
+	}
+	return spans
+}
+
+// changes gives the lines that a call to a file tool removes and adds.
+func changes(call tool.Call) (lines []span) {
+	arguments := gjson.ParseBytes(call.Arguments)
+	switch call.Name {
+	case "write":
+		return spansOf("+ ", arguments.Get("content").Str, green)
+	case "edit":
+		edits := arguments.Get("edits").Array()
+		if len(edits) == 0 {
+			edits = append(edits, arguments)
+		}
+		for i, e := range edits {
+			if i > 0 {
+				lines = append(lines, span{"⋮", faint})
+			}
+			lines = append(lines, diff(cmp.Or(e.Get("oldText").Str, e.Get("old_string").Str), cmp.Or(e.Get("newText").Str, e.Get("new_string").Str))...)
+		}
+	}
+	return lines
+}
+
+// diff shows one replacement. The lines that both texts have at either end are its context.
+func diff(before, after string) []span {
+	const context = 2
+	old, now, same := spansOf("- ", before, red), spansOf("+ ", after, green), spansOf("  ", before, faint)
+	head, tail, shortest := 0, 0, min(len(old), len(now))
+	for head < shortest && old[head].text[2:] == now[head].text[2:] {
+		head++
+	}
+	for head+tail < shortest && old[len(old)-1-tail].text[2:] == now[len(now)-1-tail].text[2:] {
+		tail++
+	}
+	return slices.Concat(lastOf(same[:head], context), old[head:len(old)-tail], now[head:len(now)-tail], lastOf(same, tail)[:min(tail, context)])
+}

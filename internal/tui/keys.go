@@ -1,0 +1,127 @@
+package tui
+
+import (
+	_ "embed"
+	"fmt"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+)
+
+//go:embed keys.md
+var keysHelp string
+
+// help is the session's list of commands, with the terminal's own commands and its keys.
+func (c canvas) help(commands string) []string {
+	lines := []string{""}
+	for _, own := range ownCommands() {
+		commands += "\n" + strings.TrimSpace("/"+own.Name+" "+own.Args) + ": " + own.Summary
+	}
+	for line := range strings.Lines(commands) {
+		name, summary, _ := strings.Cut(strings.TrimSpace(line), ":")
+		lines = append(lines, hang("", "  ", c.less(2).wrap(span{name, accent}, span{" " + summary, plain}))...)
+	}
+	return append(lines, c.markdown(keysHelp)...)
+}
+
+func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
+	key, before := msg.String(), m.editor.text
+	if msg.Text != "" { // several characters at once could spell a key's name
+		key = ""
+	}
+	if m.pressInMenu(key) {
+		return nil
+	}
+	switch key {
+	case "":
+		m.editor.insert(msg.Text)
+	case "enter":
+		m.enter()
+	case "alt+enter", "shift+enter", "ctrl+j":
+		m.editor.insert("\n")
+	case "up", "ctrl+p":
+		m.climb(-1)
+		return nil
+	case "down", "ctrl+n":
+		m.climb(1)
+		return nil
+	case "esc", "alt+esc":
+		m.stop()
+	case "ctrl+c":
+		m.interrupt()
+	case "ctrl+d":
+		m.leaving = m.leaving || m.editor.text == ""
+		m.editor.press(m.canvas, key)
+	case "ctrl+o":
+		m.unfold()
+	case "ctrl+l":
+		return tea.ClearScreen
+	case "ctrl+z":
+		return tea.Suspend
+	default:
+		m.editor.press(m.canvas, key)
+	}
+	if m.editor.text != before {
+		m.edited()
+	}
+	return nil
+}
+
+func (m *model) edited() {
+	if m.chosen, m.dismissed = 0, false; m.editor.text == "/" {
+		m.loadCommands() // a skill may have been installed since
+	}
+}
+
+func (m *model) paste(text string) {
+	if len(m.editor.value())+len(text) > m.MaxMessageBytes {
+		m.complain(fmt.Sprintf("That paste would make the message larger than %d MiB. Save it as a file, and ask the agent to read that.", m.MaxMessageBytes>>20))
+		return
+	}
+	m.editor.paste(text)
+	m.edited()
+}
+
+// climb moves within the message, and past its first or last row through the history.
+func (m *model) climb(by int) {
+	if !m.editor.climb(m.editorCanvas(), by) {
+		m.history.step(&m.editor, -by)
+		m.dismissed = true // or a recalled command's completions would take the arrows
+	}
+}
+
+func (m *model) interrupt() {
+	switch {
+	case m.editor.text != "":
+		m.editor, m.history.back = editor{}, 0
+	case len(m.turns) > 0 && !m.stopping:
+		m.stop()
+	default:
+		m.quit(ErrInterrupted)
+	}
+}
+
+func (m *model) enter() {
+	if e := &m.editor; strings.HasSuffix(e.text[:e.at], ` \`) {
+		e.remove(e.at-2, e.at)
+		e.insert("\n")
+		return
+	}
+	// The first line keeps its indent, which matters in pasted code.
+	text := strings.TrimLeft(strings.TrimRight(m.editor.value(), " \t\n"), "\n")
+	if m.editor = (editor{}); text == "" {
+		return
+	}
+	switch word, rest, _ := strings.Cut(strings.TrimSpace(text), " "); strings.ToLower(word) {
+	case "/exit", "/quit":
+		m.leaving = true
+		return
+	case "/sessions":
+		m.pick(rest)
+	default:
+		m.send(text)
+	}
+	if err := m.history.add(text, m.Mask); err != nil {
+		m.complain("Messages will not be remembered for the Up key: " + err.Error())
+	}
+}

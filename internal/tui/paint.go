@@ -1,0 +1,199 @@
+package tui
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"chela/internal/texts"
+)
+
+// style is a set of looks. The colours are the terminal's own, which its theme has fitted to its
+// background, light or dark; so nothing has to ask the terminal which that is.
+type style uint16
+
+const (
+	bold style = 1 << iota
+	faint
+	italic
+	underline
+	struck
+	red
+	green
+	yellow
+	blue
+	magenta
+	cyan
+
+	plain  style = 0
+	accent       = magenta
+)
+
+const tab = "    "
+
+// span is text from anywhere, and how it is to look.
+type span struct {
+	text  string
+	style style
+}
+
+// canvas lays text out in lines of a width. All that reaches the terminal passes through its cells,
+// which hold no control character.
+type canvas struct {
+	width  int
+	colour bool
+	method ansi.Method
+}
+
+// cell is one character as a reader sees it.
+type cell struct {
+	text  string
+	width int
+	style style
+}
+
+// less is the canvas that is left beside a margin.
+func (c canvas) less(margin int) canvas {
+	c.width = max(c.width-margin, 2)
+	return c
+}
+
+// harmless drops the characters that drive a terminal, and those that reorder a line.
+func harmless(text string) string {
+	return strings.Map(func(r rune) rune {
+		if '\u2028' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069' {
+			return -1
+		}
+		return r
+	}, texts.Printable(text))
+}
+
+func (c canvas) cells(spans ...span) (cells []cell) {
+	for _, s := range spans {
+		for text := strings.ReplaceAll(harmless(s.text), "\t", tab); text != ""; {
+			cluster, width := c.first(text)
+			cells, text = append(cells, cell{cluster, width, s.style}), text[len(cluster):]
+		}
+	}
+	return cells
+}
+
+// first returns the character that text begins with, marks and joiners included, and its columns.
+func (c canvas) first(text string) (string, int) {
+	switch {
+	case text[0] == '\n':
+		return "\n", 0
+	case text[0] == '\t':
+		return "\t", len(tab)
+	case text[0] < 0x80 && (len(text) == 1 || text[1] < 0x80):
+		return text[:1], 1
+	}
+	return ansi.FirstGraphemeCluster(text, c.method)
+}
+
+func (c canvas) draw(cells []cell) string {
+	var out strings.Builder
+	for len(cells) > 0 {
+		look, codes := cells[0].style, ""
+		for bit, code := range [...]string{";1", ";2", ";3", ";4", ";9", ";31", ";32", ";33", ";34", ";35", ";36"} {
+			if one := style(1) << bit; look&one != 0 && (c.colour || one < red) {
+				codes += code
+			}
+		}
+		if codes != "" {
+			out.WriteString("\x1b[" + codes[1:] + "m")
+		}
+		for ; len(cells) > 0 && cells[0].style == look; cells = cells[1:] {
+			out.WriteString(cells[0].text)
+		}
+		if codes != "" {
+			out.WriteString("\x1b[m")
+		}
+	}
+	return out.String()
+}
+
+// paint styles a few words that need no layout.
+func (c canvas) paint(text string, look style) string { return c.draw(c.cells(span{text, look})) }
+
+// fit says how many cells go on the next line. With words, it ends the line between two if it can.
+func (c canvas) fit(cells []cell, words bool) int {
+	used, gap := 0, 0
+	for i, one := range cells {
+		if one.text == "\n" {
+			return i
+		}
+		if words && i > 0 && (one.text == " " || cells[i-1].text == " " || one.width > 1 && !strings.Contains("，。、；：！？）」", one.text)) {
+			gap = i
+		}
+		if used += one.width; used > c.width && i > 0 {
+			if gap > 0 {
+				return gap
+			}
+			return i
+		}
+	}
+	return len(cells)
+}
+
+func (c canvas) lines(cells []cell, words bool) (lines []string) {
+	for {
+		n := c.fit(cells, words)
+		for words && n > 1 && cells[n-1].text == " " {
+			n--
+		}
+		lines, cells = append(lines, c.draw(cells[:n])), cells[n:]
+		for words && len(cells) > 0 && cells[0].text == " " {
+			cells = cells[1:]
+		}
+		if len(cells) == 0 {
+			return lines
+		}
+		if cells[0].text == "\n" {
+			cells = cells[1:]
+		}
+	}
+}
+
+// wrap lays out prose.
+func (c canvas) wrap(spans ...span) []string { return c.lines(c.cells(spans...), true) }
+
+// verbatim lays out text in which every space counts.
+func (c canvas) verbatim(text string, look style) []string {
+	return c.lines(c.cells(span{text, look}), false)
+}
+
+// line shows as much as one line holds.
+func (c canvas) line(spans ...span) string {
+	var cells []cell
+	for _, s := range spans {
+		cells = append(cells, c.cells(span{strings.ReplaceAll(texts.Head(s.text, 32*c.width), "\n", " "), s.style})...)
+	}
+	if c.fit(cells, false) < len(cells) {
+		cells = append(cells[:c.less(1).fit(cells, false)], cell{"…", 1, faint})
+	}
+	return c.draw(cells)
+}
+
+// hang puts a margin before lines: one for the first, and another for the rest.
+func hang(first, rest string, lines []string) []string {
+	for i := range lines {
+		lines[i], first = first+lines[i], rest
+	}
+	return lines
+}
+
+// marked is prose that hangs from a sign.
+func (c canvas) marked(sign span, spans ...span) []string {
+	return hang(c.paint(sign.text, sign.style)+" ", "  ", c.less(2).wrap(spans...))
+}
+
+func lastOf[T any](items []T, n int) []T { return items[max(len(items)-max(n, 0), 0):] }
+
+func moreLines(n int) string {
+	if n == 1 {
+		return "… 1 more line"
+	}
+	return fmt.Sprintf("… %d more lines", n)
+}

@@ -1,0 +1,71 @@
+package tui
+
+import (
+	"context"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"chela/internal/event"
+	"chela/internal/llm"
+	"chela/internal/tool"
+	"chela/internal/work"
+)
+
+// Two turns hear one session, each on a goroutine of its own, so either may be ahead.
+func TestOverlappingTurnsShowEachRunOnceAndInOrder(t *testing.T) {
+	run := func(id string) []event.Event {
+		return []event.Event{
+			{Kind: event.Start, RunID: id}, {Kind: event.Text, RunID: id, Text: "reply "}, {Kind: event.Text, RunID: id, Text: id},
+			{Kind: event.End, RunID: id, InputID: id, Outcome: &work.Outcome{RunID: id, Status: work.OK, Reply: "reply " + id}},
+		}
+	}
+	for seed := range uint64(300) {
+		m := newModel(context.Background(), Options{})
+		m.looking = true // so that it asks no service
+		var queues [2][]heard
+		for i, events := range [][]event.Event{run("a"), append(run("a")[1:], run("b")...)} {
+			last := events[len(events)-1]
+			turn := &turn{id: last.RunID, text: "say " + last.RunID}
+			m.turns, m.carriers[turn.id] = append(m.turns, turn), turn
+			for _, e := range events {
+				queues[i] = append(queues[i], heard{Event: e, by: turn})
+			}
+			queues[i] = append(queues[i], heard{Event: last, by: turn, over: true})
+		}
+		random := rand.New(rand.NewPCG(seed, 0))
+		for i := 0; len(queues[0])+len(queues[1]) > 0; i = random.IntN(2) {
+			if len(queues[i]) > 0 {
+				m.hear(queues[i][0])
+				queues[i] = queues[i][1:]
+			}
+		}
+		if got := bare(m.scroll.queue); got != "❯ say a\n\nreply a\n\n❯ say b\n\nreply b" || len(m.turns) > 0 {
+			t.Fatalf("seed %d left %d turns and showed:\n%s", seed, len(m.turns), got)
+		}
+	}
+}
+
+func TestCards(t *testing.T) {
+	const ten = "1\n2\n3\n4\n5\n6\n7\n8\n9\n10"
+	for _, test := range []struct {
+		name, arguments, output string
+		failed                  bool
+		want                    string
+	}{
+		{"exec", `{"command":"seq\u001b[2J\n10"}`, ten + "\n[exit code 0]", false, "✓ exec seq[2J 10│1│2│3│4│… 6 more lines"},
+		{"exec", `{"command":"x"}`, ten + "\n[exit code 3]", true, "✗ exec x│1│2│3│4│… 6 more lines│[exit code 3]"},
+		{"read", `{"path":"a"}`, ten, false, "✓ read a│10 lines"},
+		{"write", `{"path":"a","content":"x\ny\n"}`, "Wrote", false, "✓ write a│+ x│+ y"},
+		{"edit", `{"path":"a","old_string":"1\n2\n3\nx\n4","new_string":"1\n2\n3\n4"}`, "Done", false, "✓ edit a│  2│  3│- x│  4"},
+		{"edit", `{"path":"a","edits":[{"oldText":"x","newText":"y"}]}`, "No match", true, "✗ edit a│No match"},
+		{"other", `{}`, "\x1b]52;c;eA==\a", false, "✓ other │]52;c;eA=="},
+	} {
+		k := newCard(tool.Call{Name: test.name, Arguments: []byte(test.arguments)})
+		k.result = tool.Result{Content: []llm.Block{llm.Text(test.output)}, IsError: test.failed}
+		lines, _ := canvas{width: 40}.card(k, false)
+		if got := strings.ReplaceAll(bare(lines), "\n  │ ", "│"); got != test.want {
+			t.Errorf("got %q, want %q", got, test.want)
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"chela/internal/texts"
+)
+
+const (
+	spinnerStep  = 100 * time.Millisecond
+	refreshEvery = 5 * time.Second
+	menuRows     = 8
+)
+
+// animate keeps frames coming while a turn is in progress. An idle chat has no timer.
+func (m *model) animate() tea.Cmd {
+	if m.ticking || len(m.turns) == 0 {
+		return nil
+	}
+	m.ticking = true
+	return tea.Tick(spinnerStep, func(time.Time) tea.Msg {
+		return change(func() {
+			if m.ticking = false; time.Since(m.lookedAt) > refreshEvery {
+				m.refresh()
+			}
+		})
+	})
+}
+
+func (m *model) editorCanvas() canvas { return m.canvas.less(3) }
+
+// View implements tea.Model. In a low window the editor gets its rows first, then what is under it.
+func (m *model) View() tea.View {
+	if m.done || m.height == 0 {
+		return tea.NewView(" ")
+	}
+	room := m.frameHeight()
+	input, x, y := m.input(max(room/2, 1))
+	room -= len(input)
+	below := m.menu(min(menuRows, room-2))
+	below = lastOf(append(below, m.status()), room)
+	above := lastOf(append(m.progress(), ""), room-len(below))
+
+	// Printing leaves the cursor at the frame's corner, and only a changed frame brings it back.
+	v := tea.NewView(strings.Join(slices.Concat(above, input, below), "\n") + strings.Repeat("\x1b[m", m.scroll.batches%2))
+	v.Cursor = tea.NewCursor(x, len(above)+y)
+	return v
+}
+
+// input returns the editor's rows around its cursor, and the cursor's place in them.
+func (m *model) input(most int) (rows []string, x, y int) {
+	c := m.canvas
+	rows, _, cursor := m.editor.layout(m.editorCanvas())
+	sign, hint := span{"❯", bold | accent}, "Write a message, or / for commands"
+	switch {
+	case m.picking:
+		sign, hint = span{"»", bold | accent}, "Find a session or name a new one; Esc goes back"
+	case len(m.requests) > 0:
+		sign, hint = span{"?", bold | yellow}, "Allow it? Choose, or say what to do instead"
+	case m.leaving:
+		hint = "Leaving after the reply"
+	case len(m.turns) > 0:
+		hint = "Type to steer"
+	}
+	if m.editor.text == "" {
+		rows[0] = c.less(2).line(span{hint, faint})
+	}
+	rows = hang(c.paint(sign.text, sign.style)+" ", "  ", rows)
+	top := max(cursor.y-most+1, 0)
+	return rows[top:min(top+most, len(rows))], cursor.x + 2, cursor.y - top
+}
+
+func (m *model) menu(most int) (rows []string) {
+	choices := m.choices()
+	if most = max(most, 1); len(choices) == 0 {
+		return nil
+	}
+	chosen, column := min(m.chosen, len(choices)-1), 0
+	top := max(chosen-most+1, 0)
+	choices = choices[top:min(top+most, len(choices))]
+	names := m.canvas.less(m.canvas.width / 2)
+	for _, one := range choices {
+		column = max(column, names.method.StringWidth(names.line(span{one.name, plain})))
+	}
+	for i, one := range choices {
+		sign, name, detail := "  ", plain, faint
+		if top+i == chosen {
+			sign, name, detail = "▸ ", bold|accent, plain
+		}
+		row := m.canvas.paint(sign, accent) + names.line(span{one.name, name})
+		if rest := m.canvas.width - column - 4; rest > 2 {
+			row += strings.Repeat(" ", column+4-names.method.StringWidth(row)) + m.canvas.less(column+4).line(span{one.detail, detail})
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// progress is what is still changing: the open part of the reply, the calls, and the messages that wait.
+func (m *model) progress() []string {
+	if len(m.turns) == 0 {
+		return nil
+	}
+	c, r := m.canvas, &m.run
+	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	spinner := span{string(frames[int(time.Since(m.since)/spinnerStep)%len(frames)]), accent}
+	lines, doing := append(r.reply.preview(c), ""), "Working"
+	if len(r.thought) > 0 {
+		end := strings.Join(strings.Fields(strings.ToValidUTF8(string(lastOf(r.thought, 4*c.width)), "")), " ")
+		lines, doing = append(lines, hang("  ", "  ", lastOf(c.less(2).wrap(span{end, faint | italic}), 2))...), "Thinking"
+	}
+	if len(m.requests) > 0 {
+		lines = lines[:len(lines)-1]
+	} else {
+		for _, k := range r.cards {
+			k.took = time.Since(k.began)
+			lines = append(lines, c.cardTitle(k, spinner))
+		}
+		if len(r.cards) > 0 {
+			spinner.text = " "
+		}
+		hint := fmt.Sprintf(" %s · Esc stops", time.Since(m.since).Truncate(time.Second))
+		if m.stopping {
+			doing, hint = "Stopping", ""
+		}
+		lines = append(lines, c.line(spinner, span{" " + doing + "…" + hint, faint}))
+	}
+	for _, t := range m.turns {
+		if !t.shown {
+			lines = append(lines, c.line(span{"↳ waiting: ", faint}, span{texts.Head(t.text, 1000), plain}))
+		}
+	}
+	return lines
+}
+
+// status is the last line. In a narrow window the model's name gives way to the figures.
+func (m *model) status() string {
+	c, g := m.canvas, m.glance
+	if !m.opened {
+		return ""
+	}
+	var figures []span
+	if g.ContextWindow > 0 {
+		share, look := 100*g.Session.ContextTokens/g.ContextWindow, faint
+		if share >= 80 {
+			look = red
+		}
+		figures = append(figures, span{" · ", faint}, span{fmt.Sprintf("%d%% context", share), look})
+	}
+	if cost := g.Session.Cost; cost >= 0.1 {
+		figures = append(figures, span{fmt.Sprintf(" · $%.2f", cost), faint})
+	} else if cost > 0 {
+		figures = append(figures, span{fmt.Sprintf(" · $%.4f", cost), faint})
+	}
+	tail := c.less(4).line(figures...)
+	line := c.less(c.method.StringWidth(tail)).line(span{"─ " + cmp.Or(g.Model, g.Session.Model, "no model"), faint}) + tail
+	if rest := c.width - c.method.StringWidth(line) - 1; rest > 0 {
+		line += c.paint(" "+strings.Repeat("─", rest), faint)
+	}
+	return line
+}
