@@ -31,7 +31,13 @@ func (a *App) Pairings(_ context.Context, q PairingQuery) ([]store.Pairing, erro
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	return a.store.Pairings(q.Channel)
+	pairings, err := a.store.Pairings(q.Channel)
+	for i, p := range pairings {
+		if account, ok := a.Config().ChannelAccount(p.Channel, p.Account); ok && p.Code == "" {
+			pairings[i].Owner = p.Owner || slices.Contains(a.Config().Owners(account), p.Sender)
+		}
+	}
+	return pairings, err
 }
 
 // ApprovePairing lets in the sender who has a code.

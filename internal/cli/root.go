@@ -81,6 +81,7 @@ func rootCommand(sys *System) *cobra.Command {
 		mcpCommand(sys),
 		memoryCommand(sys),
 		messageCommand(sys),
+		migrateCommand(sys),
 		modelsCommand(sys),
 		pairingCommand(sys),
 		pluginsCommand(sys),

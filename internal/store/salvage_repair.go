@@ -36,7 +36,7 @@ func (tx *tx) repair() (gaps []Gap, err error) {
 					UNION ALL SELECT DISTINCT transcript, NULL, 3 FROM entries)
 				GROUP BY n)`, args: []any{now()}},
 		{query: `INSERT INTO sessions (key, transcript, updated_at)
-			SELECT session_key, max(n), max(created_at) FROM transcripts WHERE true GROUP BY session_key
+			SELECT session_key, max(n), max(created_at) FROM transcripts WHERE session_key != '' GROUP BY session_key
 			ON CONFLICT (key) DO UPDATE SET transcript = excluded.transcript`},
 		{query: `DELETE FROM sessions WHERE key NOT IN (SELECT session_key FROM transcripts)`},
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 
 	"chela/internal/llm"
 	"chela/internal/picture"
+	"chela/internal/texts"
 	"chela/internal/transcript"
 )
 
@@ -40,6 +42,9 @@ func (r *reader) readMessage(l line, e *transcript.Entry) bool {
 	_ = json.Unmarshal([]byte(field["usage"].Raw), &m.Usage) // what fits is kept
 	if details := field["details"]; details.IsObject() {
 		m.Details = json.RawMessage(details.Raw)
+	}
+	if name := field["__openclaw"].Get("senderName").Str; name != "" && m.Role == llm.User && m.Preamble == "" {
+		m.Preamble = fmt.Sprintf("[From %q]", texts.Line(name, 80)) // or a group's speakers would all be one
 	}
 	e.Message = &m
 
@@ -86,7 +91,7 @@ func (r *reader) closeCalls() {
 		delete(r.unanswered, call.id)
 		r.repair(call.line, "added an \"interrupted\" result for a call that had none (%s)", call.name)
 		e := transcript.Of(transcript.Failure(call.id, call.name, transcript.Interrupted))
-		e.Time = r.Entries[len(r.Entries)-1].Time
+		e.Time = r.last.Time
 		e.Message.Timestamp = e.Time.UnixMilli()
 		r.append(e)
 	}

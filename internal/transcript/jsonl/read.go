@@ -2,11 +2,11 @@ package jsonl
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
-	"slices"
+	"hash/maphash"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -44,28 +44,35 @@ func (f File) Messages() (n int) {
 type line struct {
 	gjson.Result
 	number int
-	parent int // index of the line before it on its branch, or -1
 }
 
 type reader struct {
-	File
+	File                        // its Entries are those that have not been handed on
+	last       transcript.Entry // the newest, handed on or not
 	places     map[string]int64 // by entry id; a dropped entry has the place of the next one
 	open       []openCall       // the calls of the last assistant message
 	unanswered map[string]bool  // the ids of those that have no result yet
+	seed       maphash.Seed
 }
 
 // Read takes the live branch of a transcript. It fails only if there is no conversation in data at all.
 func Read(data []byte) (File, error) {
-	r := &reader{places: map[string]int64{}, unanswered: map[string]bool{}}
-	for _, l := range r.liveBranch(r.parse(decode(data))) {
-		r.add(l)
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decode(data))
+	var entries []transcript.Entry
+	file, err := Stream(func(each func(string) error) (err error) {
+		for raw := range strings.Lines(text) {
+			err = errors.Join(err, each(raw))
+		}
+		return err
+	}, func(e transcript.Entry) error {
+		entries = append(entries, e)
+		return nil
+	})
+	if err != nil {
+		return File{}, err
 	}
-	r.closeCalls()
-	slices.SortStableFunc(r.Repairs, func(a, b Repair) int { return a.Line - b.Line })
-	if r.Messages() == 0 && (r.ID == "" || len(r.Repairs) > 0) {
-		return File{}, errors.New("it has no messages in OpenClaw's transcript format, which is one JSON object a line")
-	}
-	return r.File, nil
+	file.Entries = entries
+	return file, nil
 }
 
 func (r *reader) repair(number int, format string, args ...any) {
@@ -86,56 +93,6 @@ func decode(data []byte) string {
 	return strings.ToValidUTF8(string(data), "\uFFFD")
 }
 
-// objects yields the whole JSON objects in text, each with its line number.
-func (r *reader) objects(text string) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		number := 0
-		for raw := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
-			number++
-			pieces := []string{raw}
-			if !isObject(trimLine(raw)) {
-				pieces = unstick(trimLine(raw))
-			}
-			for _, piece := range pieces {
-				switch piece = trimLine(piece); {
-				case piece == "":
-				case !isObject(piece):
-					r.repair(number, "dropped a line that is cut off or is not a JSON object")
-				case !yield(number, piece):
-					return
-				}
-			}
-		}
-	}
-}
-
-func trimLine(raw string) string { return strings.Trim(raw, " \t\n\x00\x1a\uFEFF") }
-
-// parse links each line to its parent. Where the parent is lost, the line before stands in.
-func (r *reader) parse(text string) (lines []line) {
-	byID := map[string]int{}
-	for number, raw := range r.objects(text) {
-		l := line{Result: gjson.Parse(raw), number: number, parent: len(lines) - 1}
-		id := l.Get("id").String()
-		if l.Get("type").Str == "session" {
-			r.ID = id
-			continue
-		}
-		if earlier, twice := byID[id]; twice && lines[earlier].Raw == raw {
-			r.repair(number, "dropped a repeat of line %d", lines[earlier].number)
-			continue
-		}
-		if parent, ok := byID[l.Get("parentId").String()]; ok {
-			l.parent = parent
-		}
-		if id != "" {
-			byID[id] = len(lines)
-		}
-		lines = append(lines, l)
-	}
-	return lines
-}
-
 // isObject uses encoding/json for its limit on depth.
 func isObject(raw string) bool { return strings.HasPrefix(raw, "{") && json.Valid([]byte(raw)) }
 
@@ -149,21 +106,10 @@ func unstick(raw string) []string {
 	return []string{raw}
 }
 
-func (r *reader) liveBranch(lines []line) (branch []line) {
-	for i := len(lines) - 1; i >= 0; i = lines[i].parent {
-		branch = append(branch, lines[i])
-		if skipped := i - 1 - lines[i].parent; skipped > 0 {
-			r.repair(lines[lines[i].parent+1].number, "left out a branch that the conversation did not go on from (entries: %d)", skipped)
-		}
-	}
-	slices.Reverse(branch)
-	return branch
-}
-
 func (r *reader) add(l line) {
 	e := transcript.New()
-	if id := l.Get("id").String(); id != "" && r.places[id] == 0 {
-		e.ID = id
+	if id := strings.Clone(l.Get("id").String()); id != "" && r.places[id] == 0 {
+		e.ID = id // a copy, so that places does not keep the whole line alive
 	}
 	if at, err := time.Parse(time.RFC3339, l.Get("timestamp").Str); err == nil && at.UTC().Year() > 0 && at.UTC().Year() < 10000 {
 		e.Time = at.UTC()
@@ -177,7 +123,7 @@ func (r *reader) add(l line) {
 		keep = r.readCompaction(l, &e)
 	case kind == "reset":
 		r.closeCalls()
-		e.Compaction = &transcript.Compaction{FirstKept: r.nextPlace()}
+		e.Compaction = &transcript.Compaction{FirstKept: cmp.Or(r.places[l.Get("firstKeptEntryId").String()], r.nextPlace())}
 	case l.Get("customType").Str == trimType:
 		var data trimData
 		if keep = json.Unmarshal([]byte(l.Get("data").Raw), &data) == nil; keep {
@@ -209,11 +155,11 @@ func (r *reader) reportUnread(l line, kind string) {
 	}
 }
 
-func (r *reader) nextPlace() int64 { return int64(len(r.Entries)) + 1 }
+func (r *reader) nextPlace() int64 { return r.last.Seq + 1 }
 
 func (r *reader) append(e transcript.Entry) {
 	e.Seq = r.nextPlace()
-	r.Entries = append(r.Entries, e)
+	r.Entries, r.last = append(r.Entries, e), e
 }
 
 func (r *reader) readCompaction(l line, e *transcript.Entry) bool {

@@ -1,0 +1,89 @@
+package migrate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"chela/internal/config"
+)
+
+const sandboxDiffers = "The sandbox is on. Tools write only to the workspace and temporary folders, and cannot read credentials; " +
+	"for more, the agent asks you. See agents.defaults.sandbox (writable, or mode: \"off\")."
+
+// explainDefaults names the defaults that differ, of those that OpenClaw's config leaves unset.
+func (c *converter) explainDefaults() {
+	older := !exists(c.from.path(stateDatabase))
+	chats := slices.ContainsFunc(platforms(), func(name string) bool { return find(c.root, "channels", name) != nil })
+	for _, d := range []struct {
+		applies   bool
+		key, text string
+	}{
+		{true, "agents.defaults.sandbox.mode", sandboxDiffers},
+		{chats, "tools.toolsBySender", "Guests, who are all but the owner, get no files, commands or memory (tools.toolsBySender)."},
+		{chats, "session.dmScope", "Each guest has a session of their own, not the main one (session.dmScope)."},
+		{true, "agents.defaults.timeoutSeconds", "A run may take 10 minutes, not 48 hours (agents.defaults.timeoutSeconds)."},
+		{true, "spending", "Jobs and heartbeats stop for the day at 20 million tokens or $20 (spending.unattendedPerDay)."},
+		{older, "session.reset", "Sessions do not start afresh at 04:00 each day (session.reset)."},
+		{older, "messages.queue.mode", "A message to a busy session steers its run, and does not wait (messages.queue.mode)."},
+		{older && chats && c.theirs.Agents.Defaults.Heartbeat.Every.Value() > 0, "agents.defaults.heartbeat.target",
+			"A heartbeat's alerts go to your chat (agents.defaults.heartbeat.target)."},
+		{!older && len(c.agents()) > 1, "tools.sessions.visibility", "An agent does not see other agents' sessions (tools.sessions.visibility)."},
+	} {
+		if d.applies && find(c.root, strings.Split(d.key, ".")...) == nil {
+			c.report.Differences = append(c.report.Differences, d.text)
+		}
+	}
+	if textAt(c.root, "agents", "defaults", "sandbox", "mode") == "off" {
+		c.report.Differences = slices.Insert(c.report.Differences, 0,
+			"The sandbox is off, as your config says. chela's own needs no Docker: unset agents.defaults.sandbox.mode to have it.")
+	}
+
+	saved, _, _ := config.ParseDotenv(c.trial.Dotenv)
+	fromShell := map[string]bool{}
+	walk(trail{c.root}, func(t trail) {
+		for name := range c.Env {
+			if _, ok := saved[name]; !ok && name != "HOME" && name != "PATH" && strings.Contains(t.last().Text, "${"+name+"}") {
+				fromShell[name] = true
+			}
+		}
+	})
+	if len(fromShell) > 0 {
+		c.report.check(strings.Join(slices.Sorted(maps.Keys(fromShell)), ", "), "set by this shell alone; a service needs them in chela's .env")
+	}
+}
+
+// advise says who the owner is, and what keeps the two programs out of each other's way.
+func (m *mover) advise(running bool) {
+	r := m.report
+	if m.unguarded && len(r.Differences) == 0 {
+		r.Differences = []string{sandboxDiffers}
+	}
+	clashes := []string{fmt.Sprintf("listen on port %d", m.cfg.Gateway.Port)}
+	accounts := m.cfg.ChannelAccounts()
+	if r.Owners = slices.Clone(m.cfg.Commands.OwnerAllowFrom); len(accounts) > 0 {
+		if clashes = append(clashes, "take the same bot's messages"); len(r.Owners) == 0 {
+			r.check("the owner", "no chat account is named as yours; set commands.ownerAllowFrom to channel:id")
+		}
+	}
+	for _, account := range accounts {
+		if account.Token == "" && account.TokenFile == "" {
+			r.check(account.Name(), "has no token; put "+strings.ToUpper(account.Channel)+"_BOT_TOKEN in chela's .env")
+		}
+	}
+	if r.Jobs.Found > 0 {
+		clashes = append(clashes, "run each cron job, so that it runs twice")
+	}
+	both := strings.Join(clashes, ", and ")
+	switch {
+	case r.DryRun:
+		r.Next = []string{"Stop OpenClaw (`openclaw gateway stop`), or both gateways will " + both + ".", "Run this again without --dry-run."}
+	case running:
+		r.Next = []string{"Stop OpenClaw now (`openclaw gateway stop`): chela's gateway is running and takes all this up, so both " + both + ".",
+			"Run this again, for what was said meanwhile."}
+	default:
+		r.Next = []string{"Stop OpenClaw (`openclaw gateway stop`), or both gateways will " + both + ".",
+			"If it was still running, run this again for what was said meanwhile.", "Start chela: `chela gateway run`, or `chela` for a chat here."}
+	}
+}

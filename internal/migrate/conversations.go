@@ -1,0 +1,208 @@
+package migrate
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/tidwall/gjson"
+
+	"chela/internal/texts"
+	"chela/internal/transcript/jsonl"
+	"chela/internal/work"
+)
+
+// maxEntry limits one entry of a transcript, and so the memory that any transcript needs.
+const maxEntry = 64 << 20
+
+// conversation is one of OpenClaw's transcripts, not yet read.
+type conversation struct {
+	id, key string
+	where   string // for people
+	current bool   // its session goes on in it
+	stamp   string // differs when the content does
+	lines   jsonl.Lines
+
+	updated, archived time.Time
+	entry             gjson.Result // of its session, without the bulky parts
+}
+
+func noLines(func(string) error) error { return nil }
+
+// sessionOf starts a session's current conversation from its entry in either release's index.
+func sessionOf(agent, key, entry string) conversation {
+	kept := gjson.Get(entry, `{sessionId,sessionFile,updatedAt,archivedAt,label,modelOverride,providerOverride,modelOverrideSource,`+
+		`thinkingLevel,queueMode,sendPolicy,execSecurity,execAsk,permissionMode,toolOverrides}`)
+	c := conversation{id: kept.Get("sessionId").Str, key: work.SessionKey(agent, key), current: true, entry: kept, lines: noLines}
+	c.where, c.updated, c.archived = "the session "+c.key, millis(kept.Get("updatedAt").Int()), millis(kept.Get("archivedAt").Int())
+	return c
+}
+
+func millis(ms int64) time.Time {
+	if ms <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
+}
+
+// shelved makes an archived session of a conversation whose own session is not known.
+func shelved(agent string, c conversation) conversation {
+	c.key, c.current, c.archived = work.SessionKey(agent, shelf+c.id), true, c.updated
+	return c
+}
+
+const shelf = "archive:"
+
+// conversations lists an agent's transcripts, the current ones first.
+func (m *mover) conversations(agent string) []conversation {
+	all, err := m.inDatabase(agent)
+	m.report.fail(agentDatabase(agent), err)
+	if len(all) == 0 && err == nil {
+		all = m.inFiles(agent)
+	}
+	return all
+}
+
+// inFiles lists the transcripts of 2026.4.23, with those that a reset has left behind.
+func (m *mover) inFiles(agent string) (all []conversation) {
+	dir := filepath.Join("agents", agent, "sessions")
+	names, err := m.from.list(dir)
+	m.report.fail(dir, err)
+	index := filepath.Join(dir, "sessions.json")
+	all, err = m.readIndex(agent, index)
+	m.report.fail(index, err)
+	slices.SortStableFunc(all, func(a, b conversation) int { return len(a.key) - len(b.key) }) // a job's key before that of its last run
+
+	taken := map[string]bool{}
+	for i, c := range all {
+		written := c.entry.Get("sessionFile").Str
+		for _, name := range []string{written[strings.LastIndexAny(written, `/\`)+1:], c.id + ".jsonl"} {
+			if _, found := slices.BinarySearch(names, name); found {
+				taken[name] = true
+				m.describeFile(filepath.Join(dir, name), &all[i])
+				break
+			}
+		}
+		if all[i].stamp == "" && c.entry.Get("sessionId").Exists() {
+			m.report.check(c.where, "has no transcript in "+dir+", so it starts empty")
+		}
+	}
+	for _, name := range names {
+		stem, suffix, _ := strings.Cut(name, ".jsonl")
+		if taken[name] || stem == name || suffix != "" && !strings.HasPrefix(suffix, ".reset.") || strings.Contains(stem, ".") {
+			continue // a deleted one, a checkpoint, a trajectory or no transcript at all
+		}
+		c := conversation{id: stem}
+		m.describeFile(filepath.Join(dir, name), &c)
+		all = append(all, shelved(agent, c))
+	}
+	return all
+}
+
+// readIndex goes entry by entry, since each may hold a copy of a whole prompt.
+func (m *mover) readIndex(agent, name string) (all []conversation, err error) {
+	file, err := m.from.open(name)
+	if err != nil {
+		return nil, unlessMissing(err)
+	}
+	defer file.Close()
+	decoder := json.NewDecoder(asUTF8(file))
+	token, err := decoder.Token()
+	for err == nil && token != json.Delim('[') && decoder.More() {
+		var entry json.RawMessage
+		if token, err = decoder.Token(); err == nil {
+			err = decoder.Decode(&entry)
+		}
+		if key, _ := token.(string); err == nil {
+			all = append(all, sessionOf(agent, key, string(entry)))
+		}
+	}
+	if err == nil {
+		token, err = decoder.Token()
+	}
+	if err != nil || token != json.Delim('}') {
+		return all, fmt.Errorf("it is damaged after %d sessions; the other transcripts come as archived sessions until it is mended", len(all))
+	}
+	return all, nil
+}
+
+// describeFile takes a conversation's id from its first line, since a file's name outlives a reset.
+func (m *mover) describeFile(name string, c *conversation) {
+	c.where, c.stamp = name, "unread"
+	c.lines = func(each func(string) error) error {
+		file, err := m.from.open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if strings.HasSuffix(name, ".zst") {
+			return packedLines(file, each)
+		}
+		return eachLine(asUTF8(file), each)
+	}
+	file, err := m.from.open(name)
+	if err != nil {
+		return // lines says why
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil {
+		c.stamp, c.updated = fmt.Sprint(info.Size(), info.ModTime().UnixNano()), cmp.Or(c.updated, info.ModTime())
+	}
+	first, _ := bufio.NewReader(asUTF8(file)).ReadSlice('\n') // a header is short
+	if header := gjson.ParseBytes(first); header.Get("type").Str == "session" {
+		c.id = cmp.Or(header.Get("id").Str, c.id)
+	}
+}
+
+func asUTF8(r io.Reader) io.Reader {
+	buffered := bufio.NewReader(r)
+	start, _ := buffered.Peek(512) // it may be shorter
+	if texts.IsUTF16(start) || bytes.HasPrefix(start, []byte("\uFEFF")) {
+		return texts.Detect(start).NewDecoder().Reader(buffered)
+	}
+	return buffered
+}
+
+// eachLine hands on a line that is over the limit cut short, which makes it one that is damaged.
+func eachLine(r io.Reader, each func(string) error) error {
+	buffered := bufio.NewReader(r)
+	var line []byte
+	for {
+		piece, err := buffered.ReadSlice('\n')
+		if len(line) < maxEntry {
+			line = append(line, piece...)
+		}
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+			continue
+		case err != nil && !errors.Is(err, io.EOF):
+			return err
+		}
+		if failed := each(strings.ToValidUTF8(string(line), "\uFFFD")); failed != nil || err != nil {
+			return failed
+		}
+		line = line[:0]
+	}
+}
+
+func newDecoder(r io.Reader) (*zstd.Decoder, error) {
+	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxEntry))
+}
+
+func packedLines(r io.Reader, each func(string) error) error {
+	decoder, err := newDecoder(r)
+	if err != nil {
+		return err
+	}
+	defer decoder.Close()
+	return eachLine(decoder, each)
+}

@@ -1,0 +1,253 @@
+package migrate
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"chela/internal/config"
+	"chela/internal/config/json5"
+)
+
+// converter rewrites OpenClaw's config, in memory, into one that chela loads.
+type converter struct {
+	*mover
+	root    *node
+	trial   *config.Trial
+	theirs  *config.Config // root, as it last loaded
+	ignored []string
+}
+
+func platforms() []string { return []string{"telegram", "discord", "slack"} }
+
+func (c *converter) convert(paired pairings, approved approvals) error {
+	c.load() // to learn the variables, and the secrets of settings that are about to go
+	for _, key := range []string{"$schema", "meta", "wizard"} {
+		take(c.root, key)
+	}
+	c.anchorPaths()
+	if rel, ok := c.inSource(textAt(c.root, "cron", "store")); ok {
+		c.jobsFile = rel
+	}
+	c.convertVoice()
+	c.convertPlugins()
+	c.convertChannels()
+	c.convertSandboxTools()
+	commanders := take(c.root, "commands", "allowFrom")
+	if find(c.root, "agents", "defaults", "memoryInPrompt") == nil {
+		put(c.root, boolean(true), "agents", "defaults", "memoryInPrompt")
+	}
+	if err := c.repair(); err != nil {
+		return err
+	}
+	c.chooseOwners(paired, commanders)
+	c.tightenExec(approved)
+	for id, provider := range c.theirs.Models.Providers {
+		if slices.Contains([]string{"bedrock-converse-stream", "github-copilot", "openai-codex-responses", "openai-chatgpt-responses", "google-vertex", "pi-messages"}, provider.API) {
+			c.report.skip("the provider "+id, "chela does not speak "+provider.API+"; choose another model for what used it")
+		}
+	}
+	if slices.Sort(c.ignored); len(c.ignored) > 0 {
+		c.report.skip("settings that chela lacks", strings.Join(slices.Compact(c.ignored), ", "))
+	}
+	return nil
+}
+
+func (c *converter) load() ([]config.Finding, map[int]trail) {
+	document, lines := render(c.root)
+	cfg, findings := c.trial.Load(document)
+	c.theirs = cfg
+	c.app.Secrets.Add(cfg.Secrets...)
+	return findings, lines
+}
+
+// repair takes out what chela would refuse, or warn of at every start, until the rest loads.
+func (c *converter) repair() error {
+	const maxRounds = 50 // a load reports only so many problems, and one may hide another
+	for range maxRounds {
+		findings, lines := c.load()
+		if !slices.ContainsFunc(findings, func(f config.Finding) bool { return f.Fatal || f.Ignored }) {
+			for _, f := range findings {
+				if f.Key != "" {
+					c.report.check(f.Key, f.Message)
+				}
+			}
+			return nil
+		}
+		for _, f := range findings {
+			t := lines[f.Line]
+			switch {
+			case !f.Fatal && !f.Ignored:
+			case len(t) < 2 || f.File != c.paths.Config:
+				if f.Fatal && !strings.HasPrefix(f.Message, "and ") {
+					return errors.New(f.String())
+				}
+			case !attached(t): // it went with an earlier one
+			case f.Fatal:
+				c.report.skip(f.Key, strings.TrimSuffix(reason(f)+"; "+c.without(t, f.Access), "; "))
+			default:
+				c.ignored = append(c.ignored, f.Key)
+				drop(t)
+			}
+		}
+	}
+	return errors.New("it has too many settings that chela cannot use")
+}
+
+// reason is a finding without the advice that is meant for somebody who is editing the file.
+func reason(f config.Finding) string {
+	what, _, _ := strings.Cut(f.Message, "; ")
+	if strings.HasSuffix(what, " is not set") {
+		return what + " (add it to OpenClaw's .env or to chela's, and run this again)"
+	}
+	return what
+}
+
+func attached(t trail) bool {
+	for i := 1; i < len(t); i++ {
+		if !slices.Contains(t[i-1].Children, t[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// drop removes a node, and the sections at the top that it leaves empty. Deeper down, an empty
+// object may stand for something, such as a group that is listed.
+func drop(t trail) {
+	cut(t[len(t)-2], t.last())
+	if len(t) == 3 && len(t[1].Children) == 0 {
+		cut(t[0], t[1])
+	}
+}
+
+// convertVoice maps the OpenAI-compatible speech services, which are the only ones that chela has.
+func (c *converter) convertVoice() {
+	endpoint := func(key string, from *node) bool {
+		provider := find(c.root, "models", "providers", cmp.Or(textAt(from, "provider"), "openai"))
+		address, apiKey := cmp.Or(find(from, "baseUrl"), find(provider, "baseUrl")), cmp.Or(find(from, "apiKey"), find(provider, "apiKey"))
+		if name := textAt(from, "provider"); name == "" || name == "openai" {
+			address, apiKey = cmp.Or(address, text("https://api.openai.com/v1")), cmp.Or(apiKey, text("${OPENAI_API_KEY}"))
+		}
+		if address != nil {
+			put(c.root, address, "speech", key, "baseUrl")
+			put(c.root, apiKey, "speech", key, "apiKey")
+			put(c.root, find(from, "model"), "speech", key, "model")
+		}
+		return address != nil
+	}
+
+	tts := cmp.Or(take(c.root, "tts"), take(c.root, "messages", "tts"))
+	auto, openai := textAt(tts, "auto"), cmp.Or(find(tts, "providers", "openai"), find(tts, "openai"))
+	if auto == "" && textAt(tts, "enabled") == "true" {
+		auto = "always"
+	}
+	if provider := textAt(tts, "provider"); provider == "openai" || provider == "" && openai != nil {
+		endpoint("speak", openai)
+		put(c.root, cmp.Or(find(openai, "speakerVoice"), find(openai, "voice")), "speech", "voice")
+		put(c.root, text(strings.Replace(cmp.Or(auto, "off"), "off", "tagged", 1)), "speech", "auto")
+	} else if tts != nil {
+		c.report.skip("spoken replies", "chela speaks only through an OpenAI-compatible service; see speech.speak")
+	}
+
+	audio := take(c.root, "tools", "media", "audio")
+	models := members(find(audio, "models"))
+	for _, shared := range members(find(c.root, "tools", "media", "models")) {
+		if slices.Contains(textsAt(shared, "capabilities"), "audio") {
+			models = append(models, shared)
+		}
+	}
+	if media := find(c.root, "tools", "media"); media != nil && len(media.Children) == 0 {
+		take(c.root, "tools", "media")
+	}
+	if (audio != nil || models != nil) && textAt(audio, "enabled") != "false" && !slices.ContainsFunc(models, func(model *node) bool {
+		return !slices.Contains([]string{"", "deepgram", "google", "elevenlabs"}, textAt(model, "provider")) && endpoint("transcribe", model)
+	}) {
+		c.report.skip("voice notes as text", "chela needs an OpenAI-compatible service to be named; see speech.transcribe")
+	}
+}
+
+// convertPlugins keeps what the plugins section says about things that are built into chela. Its lists
+// name OpenClaw's plugins, and would only keep chela's from loading.
+func (c *converter) convertPlugins() {
+	plugins := take(c.root, "plugins")
+	if plugins == nil {
+		return
+	}
+	allow := textsAt(plugins, "allow")
+	for _, name := range platforms() {
+		channel := find(c.root, "channels", name)
+		if channel != nil && (textAt(plugins, "enabled") == "false" || textAt(plugins, "entries", name, "enabled") == "false" ||
+			slices.Contains(textsAt(plugins, "deny"), name) || len(allow) > 0 && !slices.Contains(allow, name) && textAt(channel, "enabled") != "true") {
+			put(channel, boolean(false), "enabled")
+		}
+	}
+	for name, key := range map[string]string{"brave": "apiKey", "searxng": "baseUrl"} {
+		if find(c.root, "tools", "web", "search", key) == nil && cmp.Or(textAt(c.root, "tools", "web", "search", "provider"), "brave") == name {
+			put(c.root, find(plugins, "entries", name, "config", "webSearch", key), "tools", "web", "search", key)
+		}
+	}
+	named := allow
+	for _, entry := range members(find(plugins, "entries")) {
+		named = append(named, entry.Key)
+	}
+	named = slices.DeleteFunc(named, func(name string) bool {
+		return slices.Contains(append(platforms(), "memory-core", "brave", "searxng", "openai", "anthropic", "google", "ollama"), name)
+	})
+	why := "OpenClaw's plugins do not run in chela, and these lists would keep chela's own from loading"
+	if slices.Sort(named); len(named) > 0 {
+		why += ". You had " + strings.Join(slices.Compact(named), ", ")
+	}
+	c.report.skip("plugins", why)
+}
+
+func (c *converter) convertChannels() {
+	policy := take(c.root, "channels", "defaults", "groupPolicy")
+	for _, name := range platforms() {
+		if channel := find(c.root, "channels", name); channel != nil && find(channel, "groupPolicy") == nil {
+			put(channel, policy, "groupPolicy")
+		}
+	}
+	if defaults := find(c.root, "channels", "defaults"); defaults != nil && len(defaults.Children) == 0 {
+		take(c.root, "channels", "defaults")
+	}
+}
+
+// agents returns the named agents, in either form.
+func (c *converter) agents() map[string]*node {
+	agents := map[string]*node{}
+	for _, agent := range slices.Concat(members(find(c.root, "agents", "list")), members(find(c.root, "agents", "entries"))) {
+		if agent.Kind == json5.Object {
+			agents[strings.ToLower(cmp.Or(agent.Key, textAt(agent, "id")))] = agent
+		}
+	}
+	return agents
+}
+
+// convertSandboxTools applies the policy of sessions in a container to all sessions of an agent that has any.
+func (c *converter) convertSandboxTools() {
+	usual, general := textAt(c.root, "agents", "defaults", "sandbox", "mode"), find(take(c.root, "tools", "sandbox"), "tools")
+	holders := c.agents()
+	if len(holders) == 0 {
+		holders["main"] = c.root
+	}
+	for id, holder := range holders {
+		own := find(take(holder, "tools", "sandbox"), "tools")
+		allow, deny := textsAt(cmp.Or(find(own, "allow"), find(general, "allow"))), textsAt(cmp.Or(find(own, "deny"), find(general, "deny")))
+		if mode := cmp.Or(textAt(holder, "sandbox", "mode"), usual); mode != "all" && mode != "non-main" || allow == nil && deny == nil {
+			continue
+		}
+		extend(holder, deny, "tools", "deny")
+		if others := textsAt(holder, "tools", "allow"); allow != nil {
+			if others != nil {
+				allow = slices.DeleteFunc(allow, func(name string) bool { return !slices.Contains(others, name) })
+			}
+			take(holder, "tools", "alsoAllow")
+			if put(holder, list(allow...), "tools", "allow"); len(allow) == 0 {
+				extend(holder, []string{"*"}, "tools", "deny")
+			}
+		}
+		c.report.check("tools.sandbox.tools", "chela has no policy for containers alone, so this one now holds for all sessions of the agent "+id)
+	}
+}

@@ -1,0 +1,169 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/cron"
+	"chela/internal/store"
+)
+
+// readJobs returns the user's jobs, without those that OpenClaw makes for itself, and whether that is all of them.
+func (m *mover) readJobs() (jobs []gjson.Result, whole bool) {
+	whole = true
+	found, err := m.from.rows(stateDatabase, "cron_jobs",
+		`SELECT job_id, job_json FROM cron_jobs WHERE coalesce(declaration_key, '') = '' ORDER BY sort_order`, func(row []string) error {
+			if job, err := parseDocument(row[1]); err != nil || !job.IsObject() {
+				m.report.fail("the job "+row[0], cmp.Or(err, errors.New("it is not a JSON object")))
+				whole = false
+			} else {
+				jobs = append(jobs, job)
+			}
+			return nil
+		})
+	if m.report.fail(stateDatabase, err); found {
+		return jobs, whole && err == nil
+	}
+	name := cmp.Or(m.jobsFile, filepath.Join("cron", "jobs.json"))
+	document, err := m.from.document(name)
+	if m.report.fail(name, err); !document.IsArray() {
+		document = document.Get("jobs")
+	}
+	return document.Array(), err == nil
+}
+
+func (m *mover) moveJobs(ctx context.Context) error {
+	jobs, whole := m.readJobs()
+	seen := map[string]bool{}
+	for _, job := range jobs {
+		id := cmp.Or(job.Get("id").String(), job.Get("jobId").String(), digest(job.Get("name").Raw+job.Get("schedule").Raw))
+		if err := m.moveJob(id, job); err != nil {
+			m.report.skip("the job "+cmp.Or(job.Get("name").Str, id), err.Error())
+		}
+		if seen[id] = true; ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	// A job that is gone, such as a reminder that OpenClaw has sent since, must not run again here.
+	for _, id := range m.ledger.gone("job ", seen) {
+		if _, ours, err := m.ourJob(id); whole && err == nil && ours == m.ledger.get("job "+id) {
+			if _, err := m.app.Cron().Remove(ctx, cron.Query{ID: id}); err != nil {
+				return err
+			}
+			m.ledger.set("job "+id, "")
+			m.report.Jobs.Removed++
+		}
+	}
+	return nil
+}
+
+// ourJob returns chela's job with an id. While nobody has edited it, its digest is that of the job that it was made from.
+func (m *mover) ourJob(id string) (job cron.Job, ours string, err error) {
+	if err = m.app.Store().Job(id, &job); errors.Is(err, store.ErrNotFound) {
+		return job, "", nil
+	}
+	if ours = jobDigest(job); ours == m.ledger.get("as stored "+id) {
+		ours = m.ledger.get("job " + id)
+	}
+	return job, ours, err
+}
+
+func jobDigest(job cron.Job) string {
+	job.State, job.UpdatedAtMs = cron.State{}, 0
+	return digest(job)
+}
+
+func (m *mover) moveJob(id string, job gjson.Result) error {
+	fields, ok := job.Value().(cron.Fields)
+	if !ok {
+		return errors.New("it is not a JSON object")
+	}
+	if job.Get("trigger").IsObject() {
+		return errors.New("it runs only when a script says so, and chela has no such triggers")
+	}
+	for _, key := range []string{"state", "updatedAtMs", "creator"} {
+		delete(fields, key)
+	}
+	label := "the job " + cmp.Or(job.Get("name").Str, id)
+	held, past := m.whyHeld(job), isPast(job)
+	if held != "" {
+		fields["enabled"] = false
+	}
+	old, ours, err := m.ourJob(id)
+	if err != nil {
+		return err
+	}
+	it := item{"job " + id, digest(fields), ours}
+	if ours != "" && m.ledger.get(it.name) == "" && old.Text() == cmp.Or(job.Get("payload.message").Str, job.Get("payload.text").Str) {
+		it.ours = it.theirs // from a move that was killed before it could say so
+	}
+	v := m.ledger.judge(it)
+	if v.writes() {
+		if past && fields["enabled"] != false {
+			fields["enabled"], held = false, "its time has passed"
+		}
+		if v == add {
+			old, err = m.app.Cron().AddAs(id, fields, nil)
+		} else {
+			old, err = m.app.Cron().UpdateAs(id, clearing(old, fields), nil)
+		}
+		if err != nil {
+			return err
+		}
+		m.ledger.set("as stored "+id, jobDigest(old))
+	}
+	if channel := old.Delivery.Channel; held != "" && !old.Enabled {
+		m.report.check(label, "is switched off, because "+held)
+	} else if old.Delivery.Mode == "announce" && !slices.Contains(append(platforms(), "", "last"), channel) {
+		m.report.check(label, "reports to "+channel+", which chela lacks; change that with `chela cron edit`")
+	}
+	m.ledger.record(it, v)
+	m.report.tally(&m.report.Jobs, v, label)
+	return nil
+}
+
+// whyHeld says why a job would have more rights here than it had, if it would.
+func (m *mover) whyHeld(job gjson.Result) string {
+	switch mode := job.Get("scheduledToolPolicy.mode").Str; {
+	case job.Get("enabled").Type == gjson.False:
+		return ""
+	case m.unguarded:
+		return "the config that limits its tools has not come over"
+	case mode != "" && mode != "trusted":
+		return "it had the rights of the chat account that made it, and here would have yours; `chela cron enable` starts it"
+	}
+	return ""
+}
+
+func isPast(job gjson.Result) bool {
+	at, err := time.Parse(time.RFC3339, job.Get("schedule.at").Str)
+	return strings.EqualFold(job.Get("schedule.kind").Str, "at") && err == nil && at.Before(time.Now())
+}
+
+// clearing makes a patch that turns old into fields, with null for all that only old has.
+func clearing(old cron.Job, fields cron.Fields) cron.Fields {
+	data, _ := json.Marshal(old) // it was read from JSON
+	if _, said := fields["enabled"]; !said {
+		fields["enabled"] = true
+	}
+	for key, value := range gjson.ParseBytes(data).Map() {
+		if inner, ok := fields[key].(cron.Fields); ok {
+			for name := range value.Map() {
+				if _, has := inner[name]; !has {
+					inner[name] = nil
+				}
+			}
+		} else if _, has := fields[key]; !has {
+			fields[key] = nil
+		}
+	}
+	return fields
+}

@@ -1,0 +1,203 @@
+// Package migrate brings an OpenClaw installation into chela's state folder. It only reads the source,
+// and keeps a ledger of what it has carried, so that it can be run again at any time.
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"chela/internal/app"
+	"chela/internal/atomicfile"
+	"chela/internal/config"
+	"chela/internal/gateway/beacon"
+	"chela/internal/store"
+)
+
+// Options say what to move, and how.
+type Options struct {
+	Env config.Env
+	Dir string // OpenClaw's state folder, as an absolute path; DefaultDir if empty
+	// DryRun does all the same work on a scratch copy of the database, and writes no file of chela's.
+	DryRun bool
+	Store  store.Options
+}
+
+// ErrUnusable is in the error of a move that could not begin.
+var ErrUnusable = errors.New("nothing was moved")
+
+// DefaultDir returns where OpenClaw keeps its state, whether or not there is any.
+func DefaultDir(env config.Env) string {
+	home := cmp.Or(env["HOME"], env["USERPROFILE"])
+	ownHome := expandHome(cmp.Or(env["OPENCLAW_HOME"], home), home)
+	if dir := env["OPENCLAW_STATE_DIR"]; dir != "" {
+		return expandHome(dir, ownHome)
+	}
+	dir, older := filepath.Join(ownHome, ".openclaw"), filepath.Join(ownHome, ".clawdbot")
+	if !exists(dir) && exists(older) {
+		return older
+	}
+	return dir
+}
+
+// mover is the state of one move.
+type mover struct {
+	Options
+	from    *source
+	paths   config.Paths
+	scratch string // for copies of databases
+	app     *app.App
+	ledger  *ledger
+	report  *Report
+
+	cfg *config.Config // chela's, as the move leaves it
+	// unguarded says that OpenClaw's config, and so whatever it forbids, has not come over.
+	unguarded bool
+	// namedByVariables lists what the values in .env name in the source.
+	namedByVariables []string
+	jobsFile         string // where the config has moved the jobs to, if it has
+}
+
+// OpenClaw carries what is new. What fails is in the report; an error means that the move stopped.
+func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
+	m := &mover{Options: opts}
+	if err := m.check(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnusable, err)
+	}
+	release, err := m.open()
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	for _, step := range []func(context.Context) error{m.moveSettings, m.moveSessions, m.moveJobs} {
+		if err := errors.Join(step(ctx), m.ledger.flush()); err != nil {
+			return nil, fmt.Errorf("the move stopped; run it again to go on: %s%w", m.app.Secrets.Mask(err.Error()), silent{err})
+		}
+	}
+	running, _ := beacon.Find(m.paths.State) // it only changes the advice
+	m.advise(running != nil)
+	m.report.finish(m.app.Secrets)
+	return m.report, nil
+}
+
+// silent keeps an error's identity, and not its text.
+type silent struct{ err error }
+
+func (silent) Error() string   { return "" }
+func (s silent) Unwrap() error { return s.err }
+
+func (m *mover) check() (err error) {
+	if m.paths, err = config.FindPaths(m.Env); err != nil {
+		return err
+	}
+	if m.from, err = findSource(m.Dir, m.Env); err != nil {
+		return err
+	}
+	if state := realPath(m.paths.State); within(m.from.dir, state) || within(state, m.from.dir) ||
+		within(m.from.dir, realPath(m.paths.Config)) || realPath(m.from.config) == realPath(m.paths.Config) {
+		return fmt.Errorf("chela's own files must lie apart from %s, which is only read; change CHELA_STATE_DIR or CHELA_CONFIG_PATH", m.from.dir)
+	}
+	if m.cfg, err = config.Load(m.Env); err != nil {
+		return fmt.Errorf("mend chela's own config first: %w", err)
+	}
+	m.report = &Report{Source: m.from.dir, State: m.paths.State, DryRun: m.DryRun}
+	return nil
+}
+
+// open opens the database beside any gateway, which needs no telling: both work through transactions.
+func (m *mover) open() (release func(), err error) {
+	unlock, err := m.makeScratch()
+	if err != nil {
+		return nil, err
+	}
+	m.from.scratch = m.scratch
+	release = func() {
+		m.from.close()
+		if m.app != nil {
+			_ = m.app.Close() // all is committed
+		}
+		_ = os.RemoveAll(m.scratch) // or else the next move does
+		unlock()
+	}
+	if own := filepath.Join(m.paths.State, store.FileName); m.DryRun && exists(own) {
+		err = copyDatabase(own, filepath.Join(m.scratch, store.FileName))
+	}
+	if err == nil {
+		m.app, err = app.Open(m.running(m.cfg), app.Options{Terminal: true, Store: m.Store})
+	}
+	if err == nil {
+		m.ledger, err = openLedger(m.app.Store(), m.from.dir)
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+func (m *mover) makeScratch() (unlock func(), err error) {
+	if m.DryRun {
+		m.scratch, err = os.MkdirTemp(m.Env["TMPDIR"], "chela-migrate-")
+		return func() {}, err
+	}
+	if err := os.MkdirAll(m.paths.State, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(m.paths.State, "migrate.lock"))
+	if ok, err := lock.TryLock(); err != nil || !ok {
+		return nil, cmp.Or(err, errors.New("another move into this state folder is under way; wait for it to end"))
+	}
+	unlock = func() { _ = lock.Close() }
+	m.scratch = filepath.Join(m.paths.State, ".chela-scratch-migrate") // a name that backups leave out
+	if err := errors.Join(os.RemoveAll(m.scratch), os.Mkdir(m.scratch, 0o700)); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// running is cfg as the move's own App has it.
+func (m *mover) running(cfg *config.Config) *config.Config {
+	own := *cfg
+	if m.DryRun {
+		own.Paths.State = m.scratch
+	}
+	return &own
+}
+
+// moveSettings saves the config last, since a running gateway acts on it at once.
+func (m *mover) moveSettings(ctx context.Context) error {
+	paired, approvals := m.readPairings(), m.readApprovals()
+	theirs := m.readConfig()
+	dotenv := m.moveVariables(theirs)
+	plan := m.planConfig(theirs, dotenv, paired, approvals)
+	m.app.Reconfigure(m.running(m.cfg))
+	m.moveProfiles(plan.order)
+	if err := m.moveFiles(ctx, plan); err != nil {
+		return err
+	}
+	if err := errors.Join(m.movePairings(paired), m.moveRules(ctx, approvals)); err != nil {
+		return err
+	}
+	return plan.save()
+}
+
+// write replaces a private file of chela's.
+func (m *mover) write(path string, data []byte) error {
+	if m.DryRun {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := os.Chmod(path, 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return atomicfile.Write(path, data, 0o600)
+}

@@ -1,0 +1,105 @@
+package migrate
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"chela/internal/config/json5"
+	"chela/internal/store"
+)
+
+// inSource returns where in OpenClaw's folder a path leads, if it does. The folder may have been
+// copied from another place, or another machine, which the path still names.
+func (m *mover) inSource(path string) (rel string, ok bool) {
+	if rest, ok := strings.CutPrefix(path, "${OPENCLAW_STATE_DIR}"); ok {
+		path = m.from.dir + rest
+	}
+	if path = expandHome(path, m.paths.Home); strings.ContainsAny(path, "\n") || !filepath.IsAbs(path) && !strings.HasPrefix(path, "${") && strings.Index(path, `:\`) != 1 {
+		return "", false
+	}
+	for _, dir := range []string{m.from.typed, m.from.dir} {
+		if within(dir, path) {
+			rel, _ = filepath.Rel(dir, path) // within has done the same
+			return rel, carriable(rel)
+		}
+	}
+	parts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
+	i := slices.IndexFunc(parts, func(part string) bool {
+		return part == ".openclaw" || part == ".clawdbot" || strings.HasPrefix(part, ".openclaw-")
+	})
+	if i < 0 {
+		return "", false
+	}
+	rel = filepath.Join(parts[i+1:]...)
+	own := filepath.Base(m.from.typed)
+	if otherProfile := strings.HasPrefix(own, ".openclaw") && own != parts[i]; exists(path) && (otherProfile || !exists(m.from.path(rel))) {
+		return "", false
+	}
+	return rel, carriable(rel)
+}
+
+// carriable refuses the folder as a whole, and the names under which chela keeps things of its own.
+func carriable(rel string) bool {
+	first, _, _ := strings.Cut(filepath.ToSlash(rel), "/")
+	return filepath.IsLocal(rel) && !store.Owns(first) && !strings.HasPrefix(first, "chela.") && !strings.HasPrefix(first, "migrate.") &&
+		!slices.Contains([]string{".", ".env", "bundled", "logs"}, first) && (first != "agents" || strings.Count(filepath.ToSlash(rel), "/") > 2)
+}
+
+// anchorPaths points the paths at where their files are now, so that the config can be tried before anything is copied.
+func (c *converter) anchorPaths() {
+	walk(trail{c.root}, func(t trail) {
+		n := t.last()
+		if n.Kind != json5.String {
+			return
+		}
+		keys := strings.Join(t.keys(), ".")
+		path := n.Text
+		isPath := n.Key == "workspace" || n.Key == "tokenFile" || keys == "skills.load.extraDirs." ||
+			n.Key == "path" && strings.HasPrefix(keys, "secrets.") || n.Key == "cwd" && strings.HasPrefix(keys, "mcp.")
+		if isPath && path != "" {
+			path = expandHome(os.Expand(path, c.variable), c.paths.Home)
+			if rel, _ := filepath.Rel(c.paths.State, path); within(c.paths.State, path) && path != expandHome(n.Text, c.paths.Home) {
+				path = c.from.path(rel) // by a variable of .env, which has been re-pointed
+			} else if _, known := c.inSource(path); !known && !filepath.IsAbs(path) && !strings.Contains(path, "$") {
+				path = filepath.Join(filepath.Dir(c.from.config), path)
+				n.Text = path
+			}
+		}
+		if rel, ok := c.inSource(path); ok {
+			n.Text = c.from.path(rel)
+		}
+	})
+	// A newer OpenClaw puts an agent with no workspace of its own below the default one.
+	usual := textAt(c.root, "agents", "defaults", "workspace")
+	for id, agent := range c.agents() {
+		below := filepath.Join(expandHome(usual, c.paths.Home), id)
+		if usual != "" && find(agent, "workspace") == nil && !exists(c.from.path("workspace-"+id)) && exists(filepath.Join(below, "AGENTS.md")) {
+			put(agent, text(below), "workspace")
+		}
+	}
+}
+
+func (c *converter) variable(name string) string {
+	if value := c.theirs.Env[name]; value != "" {
+		return value
+	}
+	return "${" + name + "}"
+}
+
+// repoint moves the anchored paths to chela's folder, and returns what has to be copied there.
+func (c *converter) repoint() (files []string) {
+	walk(trail{c.root}, func(t trail) {
+		if n := t.last(); n.Kind == json5.String && within(c.from.dir, n.Text) {
+			if rel, ok := c.inSource(n.Text); ok {
+				n.Text, files = filepath.Join(c.paths.State, rel), append(files, rel)
+				return
+			}
+		}
+		if n := t.last(); strings.Contains(n.Text, c.from.typed) || strings.Contains(n.Text, "/.openclaw") {
+			c.report.check(strings.TrimSuffix(strings.Join(t.keys(), "."), "."), "still names OpenClaw's folder, so keep that or change this")
+		}
+	})
+	return files
+}

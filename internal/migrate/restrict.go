@@ -1,0 +1,207 @@
+package migrate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"chela/internal/config"
+	"chela/internal/config/json5"
+)
+
+// without removes a setting that chela refuses. If it may have held somebody back, what it guarded
+// is switched off, and the result says so.
+func (c *converter) without(t trail, access bool) string {
+	keys := t.keys()
+	if access {
+		if said, ok := c.shut(t, keys); ok {
+			return said
+		}
+	}
+	if keys[0] == "agents" && len(keys) == 3 || keys[0] != "hooks" || len(keys) < 4 {
+		drop(t)
+	} else {
+		drop(t[:4]) // half a webhook's mapping would match more than the whole
+	}
+	return ""
+}
+
+func (c *converter) shut(t trail, keys []string) (said string, done bool) {
+	holder := c.root // of the tools in question
+	if keys[0] == "agents" && len(keys) > 3 && keys[1] != "defaults" {
+		holder = t[3]
+	}
+	under := func(key string) bool { return slices.Contains(keys, key) }
+	deny := func(name, what string) (string, bool) {
+		drop(t)
+		extend(holder, []string{name}, "tools", "deny")
+		return "so " + what + " switched off until you take " + name + " out of tools.deny", true
+	}
+	off := func(n *node, what string) (string, bool) {
+		drop(t)
+		put(n, boolean(false), "enabled")
+		return "so " + what + " is switched off (enabled: false)", true
+	}
+
+	switch section := keys[0]; {
+	case under("deny") && t.last().Key == "" && t.last().Kind == json5.String: // it names no tool of chela's
+		return "", false
+	case (under("allow") || under("alsoAllow")) && t.last().Key == "" && (len(t[len(t)-2].Children) > 1 || under("alsoAllow")):
+		return "", false // the rest of the list allows less
+	case section == "channels" && len(keys) > 2 && slices.Contains(platforms(), keys[1]):
+		return off(enclosing(t))
+	case section == "bindings" && len(keys) > 1:
+		channel := textAt(t[2], "match", "channel")
+		drop(t[:3])
+		return c.silence(channel), true
+	case section == "session", section == "commands", section == "channels", section == "bindings":
+		drop(t)
+		return c.silence(platforms()...), true
+	case section == "gateway" && (under("token") || under("password")):
+		drop(t[:3])
+		return "so the gateway makes a token of its own, unless the environment has one", true
+	case section == "gateway" && under("remote"):
+		drop(t[:3])
+		put(c.root, text("local"), "gateway", "mode")
+		return "so commands use a gateway on this machine", true
+	case section == "gateway":
+		drop(t)
+		put(c.root, text("loopback"), "gateway", "bind")
+		return "so the gateway listens on this machine only", true
+	case section == "mcp" && len(keys) > 3:
+		return off(t[3], "that server")
+	case section == "hooks" && len(keys) > 1:
+		return off(t[1], "every webhook")
+	case under("web") && under("search"):
+		put(holder, boolean(false), "tools", "web", "search", "enabled")
+		drop(t)
+		return "so web_search is switched off", true
+	case under("web"):
+		return deny("web_fetch", "web_fetch is")
+	case under("sandbox"), under("exec"), under("elevated"):
+		return deny("group:runtime", "commands are")
+	case slices.Contains([]string{"models", "skills", "memory", "messages", "cron", "logging", "env"}, section) && t.last().Kind != json5.Object:
+		return "", false
+	default:
+		return deny("*", "all tools are")
+	}
+}
+
+// enclosing returns the smallest part of a channel that holds a node and can be switched off.
+func enclosing(t trail) (*node, string) {
+	part, what := t[2], "the channel"
+	for i := 3; i+2 < len(t); i++ {
+		switch key, inner := t[i].Key, t[i+1]; {
+		case key == "accounts":
+			part, what = inner, "that account"
+		case key != "groups" && key != "guilds" && key != "channels" && key != "topics":
+		case inner.Key == "*": // whose settings the others have too, though they may be switched on by name
+			return part, what
+		default:
+			part, what = inner, "that group"
+		}
+	}
+	if what == "that group" {
+		for _, inner := range members(cmp.Or(find(part, "channels"), find(part, "topics"))) {
+			put(inner, boolean(false), "enabled")
+		}
+	}
+	return part, what
+}
+
+func (c *converter) silence(channels ...string) string {
+	var names []string
+	for _, name := range channels {
+		if channel := find(c.root, "channels", name); channel != nil {
+			put(channel, boolean(false), "enabled")
+			names = append(names, "channels."+name)
+		}
+	}
+	if names == nil {
+		return ""
+	}
+	return "so " + strings.Join(names, " and ") + " has enabled: false"
+}
+
+// chooseOwners names the owner outright. Left alone, chela would take everybody in allowFrom for
+// the owner, and nobody who was paired. Like OpenClaw, it goes by who was let in first.
+func (c *converter) chooseOwners(paired pairings, commanders *node) {
+	owners := textsAt(c.root, "commands", "ownerAllowFrom")
+	if commanders != nil {
+		c.report.skip("commands.allowFrom", "guests can use a few chat commands, such as /new, and only the owner the rest")
+	}
+	if len(owners) > 0 {
+		return
+	}
+	unnamed, anybody := *c.theirs, false
+	unnamed.Commands.OwnerAllowFrom = nil
+	for _, platform := range platforms() {
+		var ids []string
+		accounts := c.accounts(&unnamed, platform)
+		for _, account := range accounts {
+			ids = append(ids, unnamed.Owners(account)...)
+		}
+		for _, account := range accounts {
+			for _, p := range paired.senders {
+				if p.Channel == platform && p.Account == account.ID && account.DMPolicy == "pairing" {
+					ids = append(ids, p.Sender)
+				}
+			}
+		}
+		if anybody = anybody || ids != nil; commanders != nil {
+			allowed := textsAt(cmp.Or(find(commanders, platform), find(commanders, "*")))
+			ids = slices.DeleteFunc(ids, func(id string) bool {
+				return !slices.ContainsFunc(allowed, func(entry string) bool { return entry == "*" || config.SenderID(platform, entry) == id })
+			})
+		}
+		if len(ids) == 0 {
+			continue
+		}
+		if owners = append(owners, platform+":"+ids[0]); slices.ContainsFunc(ids, func(id string) bool { return id != ids[0] }) {
+			c.report.check("the owner on "+platform, "OpenClaw names none, so "+ids[0]+", who was let in first, is taken to be you; if not, change commands.ownerAllowFrom")
+		}
+	}
+	if take(c.root, "commands", "ownerAllowFrom"); anybody {
+		put(c.root, list(owners...), "commands", "ownerAllowFrom")
+	}
+}
+
+// accounts lists a platform's accounts, the default one first, even if the channel is switched off for now.
+func (c *converter) accounts(cfg *config.Config, platform string) (accounts []config.ChannelAccount) {
+	if find(c.root, "channels", platform) == nil {
+		return nil
+	}
+	on := *cfg
+	on.Channels.Telegram.Enabled, on.Channels.Discord.Enabled, on.Channels.Slack.Enabled = new(true), new(true), new(true)
+	for _, account := range on.ChannelAccounts() {
+		if account.Channel == platform && account.Default {
+			accounts = slices.Insert(accounts, 0, account)
+		} else if account.Channel == platform {
+			accounts = append(accounts, account)
+		}
+	}
+	return accounts
+}
+
+// tightenExec puts into the config what OpenClaw's approvals forbid beyond it: there, the stricter of the two holds.
+func (c *converter) tightenExec(approved approvals) {
+	named := c.agents()
+	for _, id := range c.theirs.AgentIDs() {
+		agent, _ := c.theirs.Agent(id) // it is listed
+		security, ask := agent.Tools.Exec.Rules()
+		wantSecurity, wantAsk := approved.policy(id)
+		wantSecurity = stricter(security, wantSecurity, "full", "allowlist", "deny")
+		if wantAsk = stricter(ask, wantAsk, "off", "on-miss", "always"); wantSecurity != security || wantAsk != ask {
+			holder := cmp.Or(named[id], c.root)
+			put(holder, text(wantSecurity), "tools", "exec", "security")
+			put(holder, text(wantAsk), "tools", "exec", "ask")
+		}
+	}
+}
+
+func stricter(a, b string, order ...string) string {
+	if slices.Index(order, b) > slices.Index(order, a) {
+		return b
+	}
+	return a
+}

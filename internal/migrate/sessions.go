@@ -1,0 +1,300 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/transcript"
+	"chela/internal/transcript/jsonl"
+	"chela/internal/work"
+)
+
+// A commit holds about this much, so that neither memory nor a gateway's wait grows with a transcript.
+const (
+	partBytes   = 2 << 20
+	partEntries = 2000
+)
+
+// carried is the ledger's note on a transcript. It is committed with the entries that it counts.
+type carried struct {
+	ID      string // in chela
+	Entries int64
+	Digest  string // of those entries
+	Scope   string
+
+	// The rest is set once all of it is there.
+	Key                   string
+	Current               bool
+	Stamp                 string
+	Messages, Compactions int
+}
+
+// sessions moves conversations. Their notes are in no scope: an id is the same in any copy of the source.
+type sessions struct {
+	*mover
+	byID map[string]carried
+}
+
+const transcriptNote = "transcript "
+
+func (m *mover) moveSessions(ctx context.Context) error {
+	s := sessions{m, map[string]carried{}}
+	for name := range m.ledger.notes {
+		if note := s.note(name); strings.HasPrefix(name, transcriptNote) {
+			s.byID[note.ID] = note
+		}
+	}
+	for _, agent := range m.agentFolders() {
+		all, seen := m.conversations(agent), map[string]bool{}
+		if len(all) > 0 && !m.unguarded && !slices.Contains(m.cfg.AgentIDs(), strings.ToLower(agent)) {
+			m.report.check("the sessions of "+agent, "can be read, but go on only once the config has such an agent")
+		}
+		for _, c := range all {
+			name := transcriptNote + agent + " " + cmp.Or(c.id, c.key)
+			if seen[name] {
+				continue // under a second key, as a job's last run is
+			}
+			seen[name] = true
+			err := s.move(ctx, name, c)
+			if errors.Is(err, store.ErrDiskFull) || errors.Is(err, store.ErrDamaged) || ctx.Err() != nil {
+				return cmp.Or(ctx.Err(), err)
+			}
+			m.report.fail(c.where, err)
+		}
+	}
+	return nil
+}
+
+func (s sessions) note(name string) (note carried) {
+	_ = json.Unmarshal([]byte(s.ledger.notes[name]), &note) // none is the zero note
+	return note
+}
+
+// errRewound says that a transcript no longer begins as it did when it was carried.
+var errRewound = errors.New("rewound")
+
+func (s sessions) move(ctx context.Context, name string, c conversation) error {
+	if err := work.CheckName(c.key); err != nil {
+		return fmt.Errorf("its key cannot be used: %w", err)
+	}
+	note := s.note(name)
+	length, err := s.app.Store().Length(note.ID)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	untouched, v := err == nil && length == note.Entries, present
+	misplaced := c.current && !strings.HasPrefix(work.NameOf(c.key), shelf) && (!note.Current || strings.HasPrefix(work.NameOf(note.Key), shelf))
+	switch err = nil; {
+	case note.Key == "":
+		if v = add; !untouched {
+			note = carried{}
+		}
+		note, err = s.copy(ctx, name, c, note, true)
+	case note.Stamp == c.stamp && (!untouched || !misplaced):
+	case untouched:
+		before := note.Entries
+		if note, err = s.copy(ctx, name, c, note, misplaced); note.Entries != before || misplaced {
+			v = update
+		}
+	default: // it has gone on, or been deleted, in chela
+		if grown, err := s.hasGrown(c, note); err != nil {
+			return err
+		} else if grown {
+			v = conflict
+		}
+	}
+	if errors.Is(err, errRewound) { // a transcript only grows, so this is a new one; the old stays readable by its id
+		if v != add {
+			v = update
+		}
+		note, err = s.copy(ctx, name, c, carried{}, true)
+	}
+	if err != nil {
+		return err
+	}
+	count := &s.report.Sessions
+	if !c.current || strings.HasPrefix(work.NameOf(c.key), shelf) {
+		count = &s.report.Earlier
+	}
+	s.report.tally(count, v, "the session "+c.key)
+	s.report.Messages, s.report.Compactions = s.report.Messages+note.Messages, s.report.Compactions+note.Compactions
+	if c.current && work.NameOf(note.Key) == beside+work.NameOf(c.key) {
+		s.report.check("the session "+c.key, "has a conversation of chela's already, so OpenClaw's is at "+note.Key)
+	}
+	s.moveChoices(c, note.Key)
+	return nil
+}
+
+func (s sessions) hasGrown(c conversation, note carried) (bool, error) {
+	messages := 0
+	_, err := jsonl.Stream(c.lines, func(e transcript.Entry) error {
+		if e.Message != nil {
+			messages++
+		}
+		return nil
+	})
+	return messages > note.Messages, err
+}
+
+// copy stores the entries that come after those that note counts.
+func (s sessions) copy(ctx context.Context, name string, c conversation, note carried, place bool) (carried, error) {
+	if note.ID == "" {
+		note.ID = c.id
+		if _, err := s.app.Store().Length(c.id); err == nil || work.CheckName(c.id) != nil {
+			note.ID = uuid.NewString()
+		}
+	}
+	w := &writer{sessions: s, name: name, note: note, sum: sha256.New(), part: store.Part{ID: note.ID, After: note.Entries, Created: c.updated}}
+	w.note.Scope, w.note.Stamp, w.note.Messages, w.note.Compactions = s.ledger.scope, "", 0, 0
+	if c.stamp != "" {
+		file, err := jsonl.Stream(c.lines, func(e transcript.Entry) error { return cmp.Or(ctx.Err(), w.add(e)) })
+		if err != nil {
+			return note, err
+		}
+		if n := len(file.Repairs); n > 0 {
+			first := fmt.Sprintf("line %d: %s", file.Repairs[0].Line, file.Repairs[0].What)
+			s.report.check(c.where, first+strings.Repeat(fmt.Sprintf(" (and %d more)", n-1), min(n-1, 1)))
+		}
+	} else if note.Key != "" {
+		return note, nil // its file is gone
+	}
+	if w.seen < note.Entries {
+		return note, errRewound
+	}
+	w.part.Updated, w.note.Stamp = cmp.Or(c.updated, w.newest, time.Now()), c.stamp
+	if place {
+		if err := s.findPlace(c, &w.part); err != nil {
+			return note, err
+		}
+		w.note.Key, w.note.Current = w.part.Key, w.part.Current
+	}
+	return w.note, w.commit()
+}
+
+// beside is in front of the name of a session that chela has a conversation of its own in.
+const beside = "openclaw:"
+
+// findPlace takes a session over only if it has nothing in it that was said in chela.
+func (s sessions) findPlace(c conversation, part *store.Part) error {
+	if part.Key = c.key; !c.current {
+		return nil
+	}
+	for n := range 100 {
+		old, err := s.app.Store().Session(part.Key)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		if note := s.byID[old.ID]; old.Entries == 0 || old.Entries == note.Entries && note.Scope == s.ledger.scope {
+			part.Current, part.Replaces, part.Archived = true, old, c.archived
+			return nil
+		}
+		part.Key = work.SessionKey(work.AgentOf(c.key), beside+work.NameOf(c.key)+strings.Repeat(fmt.Sprint(":", n+1), min(n, 1)))
+	}
+	return store.ErrExists
+}
+
+// writer gathers a transcript's entries into commits.
+type writer struct {
+	sessions
+	name   string
+	note   carried
+	part   store.Part
+	sum    hash.Hash
+	seen   int64
+	size   int
+	newest time.Time
+}
+
+func (w *writer) add(e transcript.Entry) error {
+	// Ids are left out, since those of the entries that a repair adds differ each time.
+	said, size := "", len(e.Foreign)
+	if m := e.Message; m != nil {
+		said, size = string(m.Role)+m.ToolCallID+m.Text(), len(m.Details)
+		for _, b := range m.Content {
+			size += len(b.Text) + len(b.Thinking) + len(b.Data) + len(b.Arguments)
+		}
+		w.note.Messages++
+		unwrap(m)
+	} else if e.Compaction != nil && e.Compaction.Summary != "" {
+		said, size = e.Compaction.Summary, len(e.Compaction.Summary)
+		w.note.Compactions++
+	}
+	fmt.Fprintln(w.sum, len(said), said)
+	if w.seen++; w.seen == 1 {
+		w.part.Created = e.Time
+	}
+	if w.newest = e.Time; w.seen <= w.part.After {
+		if w.seen == w.part.After && w.digest() != w.note.Digest {
+			return errRewound
+		}
+		return nil
+	}
+	if w.DryRun {
+		e = transcript.Entry{ID: e.ID} // only the count matters
+	}
+	if w.part.Entries, w.size = append(w.part.Entries, e), w.size+size; w.size >= partBytes || len(w.part.Entries) >= partEntries {
+		return w.commit()
+	}
+	return nil
+}
+
+func (w *writer) digest() string { return fmt.Sprintf("%.16x", w.sum.Sum(nil)) }
+
+func (w *writer) commit() error {
+	w.note.Entries, w.note.Digest = w.seen, w.digest()
+	note, _ := json.Marshal(w.note) // it has only text and numbers
+	w.part.Notes, w.part.Created = map[string]string{w.name: string(note)}, cmp.Or(w.part.Created, time.Now())
+	if err := w.app.ImportPart(w.part); err != nil {
+		return err
+	}
+	w.byID[w.note.ID] = w.note
+	w.part.After, w.part.Entries, w.size = w.seen, nil, 0
+	return nil
+}
+
+// moveChoices carries what the user has set for one session.
+func (s sessions) moveChoices(c conversation, key string) {
+	get := func(name string) string { return c.entry.Get(name).String() }
+	theirs := store.Settings{Label: s.app.Secrets.Mask(get("label"))}
+	if model := get("modelOverride"); model != "" && get("modelOverrideSource") != "auto" { // which is a fallback, and nobody's choice
+		theirs.Model = strings.TrimPrefix(get("providerOverride")+"/"+model, "/")
+	}
+	if level, err := llm.ParseThinking(get("thinkingLevel")); err == nil {
+		theirs.Thinking = level
+	}
+	if mode, err := work.ParseQueueMode(get("queueMode")); err == nil && get("queueMode") != "" {
+		theirs.Queue = mode
+	}
+	for _, limit := range []string{"sendPolicy", "execSecurity", "execAsk", "permissionMode", "toolOverrides"} {
+		if !slices.Contains([]string{"", "allow", "full", "off", "{}"}, get(limit)) {
+			s.report.skip(limit+" of the session "+key, "chela has no such limit for one session, so the agent's own settings hold there")
+		}
+	}
+	if theirs == (store.Settings{}) && s.ledger.get("choices "+key) == "" || !c.current {
+		return
+	}
+	session, err := s.app.Store().Session(key)
+	if err != nil {
+		return // the user has deleted it
+	}
+	it := item{name: "choices " + key, theirs: digest(theirs)}
+	if session.Settings != (store.Settings{}) {
+		it.ours = digest(session.Settings)
+	}
+	s.carry(new(Count), "the settings of the session "+key, it, func() error {
+		_, err := s.app.Store().Configure(key, func(settings *store.Settings) { *settings = theirs })
+		return err
+	})
+}

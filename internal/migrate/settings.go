@@ -1,0 +1,199 @@
+package migrate
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"chela/internal/config"
+	"chela/internal/config/json5"
+)
+
+// configPlan is what is to become of chela's config.
+type configPlan struct {
+	save  func() error
+	files []string // what the settings name in OpenClaw's folder, by its path there
+	order *node    // of the auth profiles
+}
+
+// readConfig returns OpenClaw's config, with a nil Whole if that cannot be read. A config of which
+// a part is missing is not carried at all, since that part may be the one that forbids things.
+func (m *mover) readConfig() config.Written {
+	env := maps.Clone(m.Env)
+	env["CHELA_CONFIG_PATH"] = realPath(m.from.config)
+	theirs, err := config.ReadWritten(env)
+	if err != nil {
+		m.unguarded = true
+		m.report.fail("the config", err)
+	}
+	return theirs
+}
+
+// planConfig turns OpenClaw's config into one that chela loads, and merges that into chela's own.
+func (m *mover) planConfig(theirs config.Written, dotenv []byte, paired pairings, approved approvals) configPlan {
+	plan := configPlan{save: func() error { return nil }}
+	if theirs.Whole == nil {
+		return plan
+	}
+	c := &converter{mover: m, root: theirs.Whole, trial: &config.Trial{Env: m.Env, Dotenv: dotenv}}
+	plan.order = find(take(c.root, "auth"), "order")
+	err := c.convert(paired, approved)
+	if plan.files = c.repoint(); err == nil {
+		c.explainDefaults()
+		err = c.merge(theirs.Text, &plan)
+	}
+	if err != nil {
+		m.unguarded = true
+		m.report.fail("the config", err)
+	}
+	return plan
+}
+
+// setting is a value that is carried whole or not at all.
+type setting struct {
+	keys  []string
+	value *node
+}
+
+// inseparable reports whether an object's parts only make sense together: one's key must not be
+// sent to another's address, nor one bot's guests be let in to another.
+func inseparable(keys []string) bool {
+	return len(keys) == 2 && keys[0] == "channels" ||
+		len(keys) == 3 && slices.Contains([]string{"models.providers", "mcp.servers", "secrets.providers"}, keys[0]+"."+keys[1]) ||
+		slices.Contains([]string{"gateway.auth", "gateway.remote", "speech.speak", "speech.transcribe", "tools.web.search"}, strings.Join(keys, ".")) ||
+		len(keys) > 2 && keys[0] == "agents" && keys[len(keys)-1] == "model"
+}
+
+func settingsOf(n *node, keys []string) (all []setting) {
+	if n.Kind == json5.Null {
+		return nil
+	}
+	if len(keys) > 0 && (n.Kind != json5.Object || len(n.Children) == 0 || inseparable(keys)) {
+		return []setting{{keys, n}}
+	}
+	for _, child := range n.Children {
+		all = append(all, settingsOf(child, append(slices.Clip(keys), child.Key))...)
+	}
+	return all
+}
+
+// merge works out chela's new config file. A first config starts from the text of OpenClaw's, for its comments.
+func (c *converter) merge(theirText string, plan *configPlan) error {
+	ours, err := config.ReadWritten(c.Env)
+	if err != nil {
+		return err
+	}
+	main, err := json5.Parse(ours.Text)
+	if err != nil {
+		return err
+	}
+	document := ours.Text
+	if strings.TrimSpace(document) == "{}" {
+		document = theirText
+	}
+	c.matchRoster(ours.Whole)
+	before, seen := fingerprint(main), map[string]bool{}
+	var records []func()
+	for _, s := range settingsOf(c.root, nil) {
+		name, _ := json.Marshal(s.keys) // strings always encode
+		seen[string(name)] = true
+		it := item{"config " + string(name), fingerprint(s.value), fingerprint(find(ours.Whole, s.keys...))}
+		v := c.mergeSetting(main, ours.Whole, s, it)
+		records = append(records, func() {
+			c.ledger.record(it, v)
+			c.report.tally(&c.report.Settings, v, "the setting "+strings.Join(s.keys, "."))
+		})
+	}
+	for _, name := range c.ledger.gone("config ", seen) {
+		var keys []string
+		if json.Unmarshal([]byte(name), &keys) == nil && fingerprint(find(main, keys...)) == c.ledger.get("config "+name) &&
+			!slices.ContainsFunc(settingsOf(c.root, nil), func(s setting) bool { return len(s.keys) > len(keys) && slices.Equal(s.keys[:len(keys)], keys) }) {
+			take(main, keys...)
+			records = append(records, func() { c.ledger.set("config "+name, ""); c.report.Settings.Removed++ })
+		}
+	}
+
+	changed := fingerprint(main) != before
+	if changed {
+		document = reword(document, main)
+		if err := c.adopt(document); err != nil {
+			return err
+		}
+	}
+	plan.save = func() error {
+		if changed && !c.DryRun {
+			if err := config.Rewrite(c.Env, ours, document); err != nil {
+				return err
+			}
+		}
+		for _, record := range records {
+			record()
+		}
+		return nil
+	}
+	return nil
+}
+
+// mergeSetting puts one setting into main, the file that whole is put together from, if it should go there.
+func (c *converter) mergeSetting(main, whole *node, s setting, it item) verdict {
+	v, key := c.ledger.judge(it), s.keys[len(s.keys)-1]
+	for i := range s.keys {
+		if above := find(whole, s.keys[:i]...); above != nil && above.Kind != json5.Object && v.writes() {
+			return conflict // a short form
+		}
+	}
+	switch {
+	case s.value.Kind == json5.Object && len(s.value.Children) == 0 && it.ours != "":
+		return present
+	case v == conflict && key == "deny": // what either side forbids stays forbidden
+		extend(main, textsAt(s.value), s.keys...)
+		return update
+	case v == update && fingerprint(find(main, s.keys...)) != it.ours:
+		return conflict // the user has moved it to a file of its own
+	case v.writes():
+		put(main, s.value, s.keys...)
+	}
+	if v == add && key == "ownerAllowFrom" { // which takes the place of the owners that chela has by allowFrom
+		for _, account := range c.cfg.ChannelAccounts() {
+			for _, id := range c.cfg.Owners(account) {
+				extend(main, []string{account.Channel + ":" + id}, s.keys...)
+			}
+		}
+	}
+	return v
+}
+
+// matchRoster writes the agents in the form that chela's config has them in, since an id may not be in both.
+func (c *converter) matchRoster(ours *node) {
+	if find(ours, "agents", "entries") != nil {
+		for _, agent := range members(take(c.root, "agents", "list")) {
+			put(c.root, agent, "agents", "entries", strings.ToLower(textAt(take(agent, "id"))))
+		}
+	} else if entries := find(c.root, "agents", "entries"); entries != nil && find(ours, "agents", "list") != nil {
+		roster := list()
+		for _, agent := range take(c.root, "agents", "entries").Children {
+			put(agent, text(agent.Key), "id")
+			agent.Key, roster.Children = "", append(roster.Children, agent)
+		}
+		put(c.root, roster, "agents", "list")
+	}
+}
+
+// adopt makes sure that chela's new config loads.
+func (c *converter) adopt(document string) error {
+	cfg, findings := c.trial.Load(document)
+	var problems []error
+	for _, f := range findings {
+		if f.Fatal {
+			problems = append(problems, errors.New(f.Key+": "+f.Message))
+		}
+	}
+	if problems != nil {
+		return errors.Join(errors.New("it does not fit with what is in "+filepath.Base(c.paths.Config)+" already; change that, or move it away"), errors.Join(problems...))
+	}
+	c.cfg = cfg
+	return nil
+}

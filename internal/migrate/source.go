@@ -1,0 +1,287 @@
+package migrate
+
+import (
+	"bytes"
+	"cmp"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/config"
+	"chela/internal/config/json5"
+	"chela/internal/texts"
+)
+
+// maxDocument limits a file that is read whole. Transcripts and their index are not.
+const maxDocument = 16 << 20
+
+// source is OpenClaw's state folder. Nothing here opens a file in it for writing.
+type source struct {
+	dir     string // with no link in it
+	typed   string
+	config  string
+	scratch string
+
+	databases map[string]opened
+}
+
+type opened struct {
+	db  *sql.DB
+	err error
+}
+
+func findSource(dir string, env config.Env) (*source, error) {
+	typed, err := filepath.Abs(cmp.Or(dir, DefaultDir(env)))
+	if err != nil {
+		return nil, err
+	}
+	s := &source{dir: realPath(typed), typed: typed, databases: map[string]opened{}}
+	if s.config = s.path("openclaw.json"); !exists(s.config) && exists(s.path("clawdbot.json")) {
+		s.config = s.path("clawdbot.json")
+	}
+	if moved := env["OPENCLAW_CONFIG_PATH"]; moved != "" && s.dir == realPath(DefaultDir(env)) {
+		s.config = expandHome(moved, env["HOME"])
+	}
+	if _, err := os.ReadDir(s.dir); err != nil {
+		return nil, fmt.Errorf("%s cannot be read as a folder (%w); name OpenClaw's state folder, which is usually ~/.openclaw", typed, cause(err))
+	}
+	if exists(s.path("chela.json")) || !slices.ContainsFunc([]string{s.config, s.path("agents"), s.path(stateDatabase)}, exists) {
+		return nil, fmt.Errorf("%s is not OpenClaw's state folder, which has openclaw.json or agents in it and is usually ~/.openclaw", typed)
+	}
+	return s, nil
+}
+
+func (s *source) path(name string) string { return filepath.Join(s.dir, name) }
+
+// open opens a plain file, by its path in the folder.
+func (s *source) open(name string) (*os.File, error) {
+	path, err := filepath.EvalSymlinks(s.path(name))
+	if err != nil {
+		return nil, err
+	}
+	if !within(s.dir, path) {
+		return nil, errors.New("it is reached by a link that leads out of the folder; copy it in to have it carried")
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a pipe would wait for ever
+		return nil, cmp.Or(err, errors.New("it is not a plain file"))
+	}
+	return os.Open(path)
+}
+
+// read returns a small file, or nil if there is none.
+func (s *source) read(name string) ([]byte, error) {
+	file, err := s.open(name)
+	if err != nil {
+		return nil, unlessMissing(err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxDocument+1))
+	if len(data) > maxDocument {
+		return nil, errors.New("it is larger than the limit of 16 MiB")
+	}
+	return data, err
+}
+
+// document returns a file of JSON. People edit these too, so JSON5 will do.
+func (s *source) document(name string) (gjson.Result, error) {
+	data, err := s.read(name)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	return parseDocument(texts.Decode(data))
+}
+
+func parseDocument(text string) (gjson.Result, error) {
+	value, err := json5.Parse(text)
+	if err != nil || value == nil {
+		return gjson.Result{}, err
+	}
+	if value.Kind != json5.Object && value.Kind != json5.Array {
+		return gjson.Result{}, errors.New("it holds no JSON object")
+	}
+	plain, _ := render(value)
+	return gjson.Parse(plain), nil
+}
+
+// list names what is in a folder, if there is one.
+func (s *source) list(name string) (names []string, err error) {
+	entries, err := os.ReadDir(s.path(name))
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, unlessMissing(err)
+}
+
+const stateDatabase = "state/openclaw.sqlite"
+
+// table returns a database if it exists and has a table, and otherwise nil.
+func (s *source) table(database, table string) (*sql.DB, error) {
+	o, ok := s.databases[database]
+	if !ok {
+		o.db, o.err = s.connect(database)
+		s.databases[database] = o
+	}
+	if o.db == nil {
+		return nil, o.err
+	}
+	var has bool
+	if err := o.db.QueryRow(`SELECT count(*) > 0 FROM sqlite_schema WHERE name = ?`, table).Scan(&has); err != nil || !has {
+		return nil, err
+	}
+	return o.db, nil
+}
+
+// rows calls each for the rows of a query, all of whose columns it takes as text. It reports whether there is such a table.
+func (s *source) rows(database, table, query string, each func(columns []string) error, args ...any) (found bool, err error) {
+	db, err := s.table(database, table)
+	if db == nil {
+		return err != nil, err
+	}
+	rows, err := db.Query(query, args...)
+	if err != nil {
+		return true, err
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	cells, into := make([]sql.NullString, len(names)), make([]any, len(names))
+	for i := range cells {
+		into[i] = &cells[i]
+	}
+	for err == nil && rows.Next() {
+		if err = rows.Scan(into...); err == nil {
+			columns := make([]string, len(cells))
+			for i, cell := range cells {
+				columns[i] = cell.String
+			}
+			err = each(columns)
+		}
+	}
+	return true, cmp.Or(err, rows.Err())
+}
+
+// connect never lets SQLite near the source's -wal and -shm files, which even a reader writes to. A
+// database with a log is read from a copy, and one without as a file that cannot change.
+func (s *source) connect(name string) (*sql.DB, error) {
+	file, err := s.open(name)
+	if err != nil {
+		return nil, unlessMissing(err)
+	}
+	defer file.Close()
+	path, query := file.Name(), "mode=ro&immutable=1"
+	if exists(path+"-wal") || exists(path+"-journal") {
+		original := path
+		path, query = filepath.Join(s.scratch, digest(name)+".sqlite"), ""
+		if err := copyDatabase(original, path); err != nil {
+			return nil, err
+		}
+	}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query}
+	return sql.Open("sqlite", uri.String())
+}
+
+// copyDatabase copies a database that may be in use. Whatever a checkpoint changes in it meanwhile
+// is also in the log, which is copied second, unless the log has started over: then its header differs.
+func copyDatabase(from, to string) error {
+	header := func() []byte {
+		var start [32]byte
+		if file, err := openPlain(from + "-wal"); err == nil {
+			_, _ = file.ReadAt(start[:], 0) // an empty log has none
+			_ = file.Close()
+		}
+		return start[:]
+	}
+	for range 5 {
+		before := header()
+		for _, suffix := range []string{"", "-wal", "-journal"} {
+			if err := errors.Join(os.RemoveAll(to+suffix), unlessMissing(copyFile(from+suffix, to+suffix))); err != nil {
+				return err
+			}
+		}
+		if bytes.Equal(before, header()) {
+			return nil
+		}
+	}
+	return errors.New("it is being written too fast to be copied; stop the program that uses it, then try again")
+}
+
+func openPlain(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, fs.ErrNotExist)
+	}
+	return os.Open(path)
+}
+
+func copyFile(from, to string) error {
+	in, err := openPlain(from)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Close())
+}
+
+func (s *source) close() {
+	for _, o := range s.databases {
+		if o.db != nil {
+			_ = o.db.Close() // it was only read
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	}
+	return err
+}
+
+// cause is an error without the path that the report names anyway.
+func cause(err error) error {
+	if inner, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one has words around it that must stay
+		return inner.Err
+	}
+	return err
+}
+
+func within(dir, path string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+// realPath follows the links in as much of path as exists.
+func realPath(path string) string {
+	if actual, err := filepath.EvalSymlinks(path); err == nil {
+		return actual
+	}
+	if above := filepath.Dir(path); above != path {
+		return filepath.Join(realPath(above), filepath.Base(path))
+	}
+	return path
+}
+
+func expandHome(path, home string) string {
+	if rest, ok := strings.CutPrefix(path, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
+		return filepath.Join(home, rest)
+	}
+	return path
+}

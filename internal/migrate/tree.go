@@ -1,0 +1,230 @@
+package migrate
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"chela/internal/config/json5"
+)
+
+// node is a value of a config. The functions here take nil for one that is absent.
+type node = json5.Value
+
+func text(s string) *node  { return &node{Kind: json5.String, Text: s} }
+func boolean(b bool) *node { return &node{Kind: json5.Bool, Text: strconv.FormatBool(b)} }
+
+func list(items ...string) *node {
+	n := &node{Kind: json5.Array}
+	for _, item := range items {
+		n.Children = append(n.Children, text(item))
+	}
+	return n
+}
+
+func members(n *node) []*node {
+	if n == nil {
+		return nil
+	}
+	return n.Children
+}
+
+// find follows keys, in any letter case if there is no exact one, as chela reads them.
+func find(n *node, keys ...string) *node {
+	for _, key := range keys {
+		i := slices.IndexFunc(members(n), func(c *node) bool { return c.Key == key })
+		if i < 0 {
+			i = slices.IndexFunc(members(n), func(c *node) bool { return strings.EqualFold(c.Key, key) })
+		}
+		if i < 0 || n.Children[i].Kind == json5.Null {
+			return nil
+		}
+		n = n.Children[i]
+	}
+	return n
+}
+
+func textAt(n *node, keys ...string) string {
+	if n = find(n, keys...); n == nil {
+		return ""
+	}
+	return n.Text
+}
+
+func textsAt(n *node, keys ...string) (items []string) {
+	for _, item := range members(find(n, keys...)) {
+		items = append(items, item.Text)
+	}
+	return items
+}
+
+// put sets a value, and makes the objects above it. With nil it does nothing.
+func put(n, value *node, keys ...string) {
+	if value == nil {
+		return
+	}
+	for _, key := range keys {
+		if n.Kind != json5.Object {
+			*n = node{Kind: json5.Object, Key: n.Key}
+		}
+		next := find(n, key)
+		if next == nil {
+			next = &node{Kind: json5.Object, Key: key}
+			n.Children = append(slices.DeleteFunc(n.Children, func(c *node) bool { return c.Key == key }), next) // a null
+		}
+		n = next
+	}
+	*n = node{Kind: value.Kind, Key: n.Key, Text: value.Text, Children: slices.Clone(value.Children)}
+}
+
+// take removes a value and returns it.
+func take(n *node, keys ...string) *node {
+	found := find(n, keys...)
+	if found != nil {
+		cut(find(n, keys[:len(keys)-1]...), found)
+	}
+	return found
+}
+
+func cut(holder, n *node) {
+	holder.Children = slices.DeleteFunc(holder.Children, func(c *node) bool { return c == n })
+}
+
+// extend adds to a list the items that it lacks.
+func extend(n *node, items []string, keys ...string) {
+	have := textsAt(n, keys...)
+	for _, item := range items {
+		if !slices.Contains(have, item) {
+			have = append(have, item)
+		}
+	}
+	if len(have) > 0 {
+		put(n, list(have...), keys...)
+	}
+}
+
+// trail is the way from the root down to a node, both included.
+type trail []*node
+
+func (t trail) last() *node { return t[len(t)-1] }
+
+// keys has an empty key for an item of a list.
+func (t trail) keys() (keys []string) {
+	for _, n := range t[1:] {
+		keys = append(keys, n.Key)
+	}
+	return keys
+}
+
+func walk(t trail, visit func(trail)) {
+	visit(t)
+	for _, child := range t.last().Children {
+		walk(append(slices.Clip(t), child), visit)
+	}
+}
+
+// render writes JSON with each value on a line of its own, and says which is on which.
+func render(root *node) (string, map[int]trail) {
+	var out strings.Builder
+	lines, number := map[int]trail{}, 1
+	var write func(trail)
+	write = func(t trail) {
+		n, brackets := t.last(), "{}"
+		switch lines[number] = t; n.Kind {
+		case json5.String:
+			out.WriteString(quote(n.Text))
+			return
+		case json5.Array:
+			brackets = "[]"
+		case json5.Object:
+		default:
+			out.WriteString(n.Text)
+			return
+		}
+		out.WriteByte(brackets[0])
+		for i, child := range n.Children {
+			if i > 0 {
+				out.WriteByte(',')
+			}
+			out.WriteString("\n" + strings.Repeat("  ", len(t)))
+			if number++; n.Kind == json5.Object {
+				out.WriteString(quote(child.Key) + ": ")
+			}
+			write(append(slices.Clip(t), child))
+		}
+		out.WriteByte(brackets[1])
+	}
+	write(trail{root})
+	return out.String(), lines
+}
+
+func quote(s string) string {
+	data, _ := json.Marshal(s) // a string always encodes
+	return string(data)
+}
+
+// fingerprint is the same for values that differ only in the order of their keys, and empty for none.
+func fingerprint(n *node) string {
+	if n == nil {
+		return ""
+	}
+	var parts []string
+	for _, child := range n.Children {
+		parts = append(parts, child.Key+"="+fingerprint(child))
+	}
+	if n.Kind == json5.Object {
+		slices.Sort(parts)
+	}
+	return digest([]any{n.Kind, n.Text, parts})
+}
+
+// reword edits a document until it says want, so that its comments and layout stay.
+func reword(document string, want *node) string {
+	const maxEdits = 500 // each costs a parse
+	for edits := 0; ; edits++ {
+		have, err := json5.Parse(document)
+		if err != nil || have == nil {
+			plain, _ := render(want)
+			return plain + "\n"
+		}
+		editor := json5.NewEditor(document, have)
+		if edits == maxEdits {
+			return editor.Replace(have, want)
+		}
+		next := firstEdit(editor, have, want)
+		if next == "" {
+			return document
+		}
+		document = next
+	}
+}
+
+// firstEdit returns the document with one difference made good, or "" if there is none.
+func firstEdit(editor json5.Editor, have, want *node) string {
+	if have.Kind != want.Kind || have.Text != want.Text || have.Kind == json5.Array && len(have.Children) != len(want.Children) {
+		return editor.Replace(have, want)
+	}
+	at := map[string]int{}
+	for i, child := range want.Children {
+		at[child.Key] = i
+	}
+	for i, child := range have.Children {
+		if have.Kind == json5.Object {
+			var wanted bool
+			if i, wanted = at[child.Key]; !wanted {
+				return editor.Remove(have, child)
+			}
+			delete(at, child.Key)
+		}
+		if next := firstEdit(editor, child, want.Children[i]); next != "" {
+			return next
+		}
+	}
+	for _, child := range want.Children {
+		if _, missing := at[child.Key]; missing && have.Kind == json5.Object {
+			return editor.Append(have, child)
+		}
+	}
+	return ""
+}

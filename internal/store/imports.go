@@ -1,0 +1,115 @@
+package store
+
+import (
+	"errors"
+	"time"
+
+	"chela/internal/transcript"
+)
+
+// ErrMovedOn refuses a Part for a transcript or a session that has been used since it was looked at.
+var ErrMovedOn = errors.New("the session was used in chela meanwhile; try again")
+
+// Imported returns the notes that imports have left, by name.
+func (s *Store) Imported() (map[string]string, error) {
+	notes := map[string]string{}
+	return notes, s.reader().each(`SELECT name, value FROM imported`, nil, func(scan func(...any) error) error {
+		var name, value string
+		err := scan(&name, &value)
+		notes[name] = value
+		return err
+	})
+}
+
+// NoteImported saves notes for later imports. An empty one is removed.
+func (s *Store) NoteImported(notes map[string]string) error {
+	return s.write(func(tx *tx) error { return tx.noteImported(notes) })
+}
+
+func (tx *tx) noteImported(notes map[string]string) (err error) {
+	for name, value := range notes {
+		if value == "" {
+			err = tx.exec(`DELETE FROM imported WHERE name = ?`, name)
+		} else {
+			err = tx.exec(`INSERT OR REPLACE INTO imported VALUES (?, ?)`, name, value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Length returns how many entries a transcript has, even one that is in no session yet, or ErrNotFound.
+func (s *Store) Length(transcriptID string) (n int64, err error) {
+	err = s.reader().row(`SELECT last_seq FROM transcripts WHERE id = ?`, transcriptID).scan(&n)
+	return n, err
+}
+
+// Part is the next entries of a transcript that is imported over several commits. Until a Part
+// gives it a Key, the transcript is in no session, so nobody meets half a conversation.
+type Part struct {
+	ID      string // of the transcript, which the first Part makes
+	After   int64  // how many entries it has so far
+	Entries []transcript.Entry
+	Notes   map[string]string // for Imported, committed with the entries
+
+	Created, Updated time.Time
+	Key              string
+	// Current makes it the session's transcript in place of Replaces, which is zero for a new session.
+	Current  bool
+	Replaces Session
+	Archived time.Time
+}
+
+// ImportPart commits a Part.
+func (s *Store) ImportPart(p Part) error {
+	return s.write(func(tx *tx) error {
+		err := tx.exec(`INSERT INTO transcripts (id, session_key, created_at) SELECT ?, '', ? WHERE ? = 0 ON CONFLICT (id) DO NOTHING`,
+			p.ID, p.Created.UnixMilli(), p.After)
+		if err != nil {
+			return err
+		}
+		var into Session
+		err = tx.row(`SELECT n FROM transcripts WHERE id = ? AND last_seq = ?`, p.ID, p.After).scan(&into.transcript)
+		if errors.Is(err, ErrNotFound) {
+			return ErrMovedOn
+		}
+		for i := 0; err == nil && i < len(p.Entries); i++ {
+			_, err = tx.appendEntry(into, "", p.Entries[i])
+		}
+		if err == nil && p.Key != "" {
+			err = tx.place(into.transcript, p)
+		}
+		if err != nil {
+			return err
+		}
+		return errors.Join(tx.noteImported(p.Notes),
+			tx.exec(`UPDATE sessions SET updated_at = max(updated_at, ?2) WHERE transcript = ?1 AND key = (SELECT session_key FROM transcripts WHERE n = ?1)`,
+				into.transcript, p.Updated.UnixMilli()))
+	})
+}
+
+func (tx *tx) place(n int64, p Part) error {
+	err := errors.Join(
+		tx.exec(`DELETE FROM sessions WHERE transcript = ?1 AND key = (SELECT session_key FROM transcripts WHERE n = ?1) AND key != ?2`, n, p.Key),
+		tx.exec(`UPDATE transcripts SET session_key = ? WHERE n = ?`, p.Key, n))
+	if err == nil && !p.Current {
+		_, err = tx.ensureSession(p.Key, "")
+	}
+	if err != nil || !p.Current {
+		return err
+	}
+	old, err := findSession(tx.querier, p.Key)
+	if ignoreNotFound(err) != nil {
+		return err
+	} else if old.ID != p.Replaces.ID || old.Entries != p.Replaces.Entries {
+		return ErrMovedOn
+	}
+	var archived int64
+	if !p.Archived.IsZero() {
+		archived = p.Archived.UnixMilli()
+	}
+	return tx.exec(`INSERT INTO sessions (key, transcript, updated_at, archived_at) VALUES (?1, ?2, ?3, ?4)
+		ON CONFLICT (key) DO UPDATE SET transcript = ?2, updated_at = ?3`, p.Key, n, p.Updated.UnixMilli(), archived)
+}
