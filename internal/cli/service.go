@@ -129,8 +129,8 @@ func (s *supervisor) install(ctx context.Context) error {
 	case other != nil:
 		s.say("A gateway that was started by hand is running. `chela gateway restart` hands over to the service.")
 		return nil
-	case changed:
-		return s.restart(ctx)
+	case changed && status.State == service.Running:
+		return s.launch(ctx, s.service.Restart, "Restarted")
 	}
 	return s.start(ctx)
 }
@@ -174,13 +174,16 @@ func (s *supervisor) start(ctx context.Context) error {
 		s.say("The gateway is running.")
 		return nil
 	}
-	began := time.Now()
-	if s.service.Status(ctx).State == service.Retrying { // or the earlier failure would pass for this one's
-		if err := s.service.Stop(ctx); err != nil {
-			return err
-		}
+	if s.service.Status(ctx).State == service.Retrying { // now, or the earlier failure would pass for this one's
+		return s.launch(ctx, s.service.Restart, "Started")
 	}
-	if err := s.service.Start(ctx); err != nil {
+	return s.launch(ctx, s.service.Start, "Started")
+}
+
+// launch has the service manager act, and waits until the gateway is ready or has failed.
+func (s *supervisor) launch(ctx context.Context, act func(context.Context) error, verb string) error {
+	began := time.Now()
+	if err := act(ctx); err != nil {
 		return err
 	}
 	err := poll(ctx, startWait, func() (bool, error) {
@@ -201,7 +204,7 @@ func (s *supervisor) start(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the gateway did not start: %w%s", err, s.lastWords(ctx, began))
 	}
-	s.say("Started the gateway.")
+	s.say("%s the gateway.", verb)
 	return nil
 }
 
@@ -265,11 +268,14 @@ func (s *supervisor) restart(ctx context.Context) error {
 	if status.Problem != "" {
 		return errors.New(status.Problem)
 	}
-	before := len(s.done)
-	if err := s.stop(ctx); err != nil {
-		return err
+	if status.State == service.Running {
+		return s.launch(ctx, s.service.Restart, "Restarted")
 	}
-	s.done = s.done[:before]
+	if s.running() != nil { // the service takes over
+		if err := s.stop(ctx); err != nil {
+			return err
+		}
+	}
 	return s.start(ctx)
 }
 

@@ -114,7 +114,11 @@ func (d *launchd) start(ctx context.Context) error {
 	if d.job(ctx)["pid"] != "" {
 		return nil
 	}
-	// launchd reads the file only when it loads the agent.
+	return d.restart(ctx)
+}
+
+// restart loads the agent afresh, since only then does launchd read its file.
+func (d *launchd) restart(ctx context.Context) error {
 	if err := d.stop(ctx); err != nil {
 		return err
 	}

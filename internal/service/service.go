@@ -45,7 +45,7 @@ type Status struct {
 	Program string `json:"program,omitempty"`
 	State   State  `json:"state"`
 	PID     int    `json:"pid,omitempty"`
-	// ExitStatus is that of the last run that ended.
+	// ExitStatus is that of the last run that ended, as a shell would give it.
 	ExitStatus int `json:"exitStatus,omitempty"`
 	// Problem keeps an installed service from working, and Hint is advice. Each names its remedy.
 	Problem string `json:"problem,omitempty"`
@@ -73,6 +73,7 @@ type manager interface {
 	remove(ctx context.Context) error
 	start(ctx context.Context) error
 	stop(ctx context.Context) error
+	restart(ctx context.Context) error
 	inspect(ctx context.Context, status *Status) error
 	output(ctx context.Context, since time.Time) string
 }
@@ -235,12 +236,12 @@ func (s *Service) Stop(ctx context.Context) error {
 	return s.manager.stop(ctx)
 }
 
-// Restart is Stop and then Start.
+// Restart stops the service if it is running, and starts it.
 func (s *Service) Restart(ctx context.Context) error {
-	if err := s.Stop(ctx); err != nil {
+	if err := s.usable(ctx); err != nil {
 		return err
 	}
-	return s.manager.start(ctx)
+	return s.manager.restart(ctx)
 }
 
 func (s *Service) usable(ctx context.Context) error {

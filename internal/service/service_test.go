@@ -174,6 +174,7 @@ func TestSystemdsStates(t *testing.T) {
 		`ActiveState=active\nSubState=running\nMainPID=7`:                 "running 7 0",
 		`ActiveState=activating\nSubState=auto-restart\nExecMainStatus=1`: "retrying 0 1",
 		`ActiveState=failed\nExecMainStatus=2`:                            "failed 0 2",
+		`ActiveState=failed\nExecMainCode=2\nExecMainStatus=9`:            "failed 0 137",
 		`ActiveState=inactive`:                                            "stopped 0 0",
 	} {
 		u.env["UNIT"] = `UnitFileState=enabled\n` + unit

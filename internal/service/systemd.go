@@ -121,6 +121,13 @@ func (d *systemd) start(ctx context.Context) error {
 	return err
 }
 
+// restart is one request, so that it goes through even if the caller is a command of the gateway's
+// own, which ends with it.
+func (d *systemd) restart(ctx context.Context) error {
+	_, err := d.ctl(ctx, "restart", d.unit)
+	return err
+}
+
 func (d *systemd) stop(ctx context.Context) error {
 	_, err := d.ctl(ctx, "stop", d.unit)
 	if status := (Status{State: Stopped}); err != nil && d.inspect(ctx, &status) == nil && status.State == Stopped {
@@ -130,13 +137,16 @@ func (d *systemd) stop(ctx context.Context) error {
 }
 
 func (d *systemd) inspect(ctx context.Context, status *Status) error {
-	out, err := d.ctl(ctx, "show", d.unit, "--property=ActiveState,SubState,MainPID,ExecMainStatus,UnitFileState")
+	out, err := d.ctl(ctx, "show", d.unit, "--property=ActiveState,SubState,MainPID,ExecMainCode,ExecMainStatus,UnitFileState")
 	if err != nil {
 		return err
 	}
 	unit := properties(out)
 	status.PID, _ = strconv.Atoi(unit["MainPID"])
 	status.ExitStatus, _ = strconv.Atoi(unit["ExecMainStatus"])
+	if code := unit["ExecMainCode"]; code == "2" || code == "3" { // killed, so that is a signal's number
+		status.ExitStatus += 128
+	}
 	switch {
 	case strings.HasPrefix(unit["SubState"], "auto-restart"):
 		status.State = Retrying
