@@ -21,6 +21,8 @@ type Adapter interface {
 	// Receive connects, and hands what arrives to inbox, one message at a time, until ctx ends or the
 	// connection fails. It closes its connection before it returns. The caller calls it again, with backoff.
 	Receive(ctx context.Context, inbox Inbox) error
+	// Identify tries the account's tokens and returns the bot's name. It disturbs no receiver.
+	Identify(ctx context.Context) (name string, err error)
 	Sender
 }
 

@@ -22,7 +22,7 @@ func askBook[Q, A any](ctx context.Context, service app.Service, name string, me
 	return ask(ctx, service, name, func(a *app.App, ctx context.Context, q Q) (A, error) { return method(a.Cron(), ctx, q) }, query)
 }
 
-// cronCall is one subcommand's work. What it returns is printed as JSON, unless it has words of its own.
+// cronCall is one subcommand's work. cronWords says what it returns.
 type cronCall func(ctx context.Context, service app.Service, q cron.Query) (any, error)
 
 func cronCommand(sys *System) *cobra.Command {
@@ -47,10 +47,7 @@ func cronCommand(sys *System) *cobra.Command {
 				if job, ok := report.(cron.Job); ok && job.Creator == nil {
 					sys.warnIfUnreachable(cmd.Context(), service, job.Delivery)
 				}
-				if words, ok := report.(fmt.Stringer); ok {
-					return sys.show(words, f.asJSON)
-				}
-				return printJSON(sys.Stdout, report)
+				return sys.show(cronWords(report), f.asJSON)
 			})
 		}}
 		root.AddCommand(cmd)

@@ -14,7 +14,7 @@ func TestCronCommandsWithAndWithoutAGateway(t *testing.T) {
 		wantIn(t, exits(t, status, rig.Env, strings.Fields("cron "+args)...), want...)
 	}
 	run(0, "list", "No jobs")
-	run(0, "add --name tea --every 90m --message brew --model fake/b", `"everyMs": 5400000`)
+	run(0, "add --name tea --every 90m --message brew --model fake/b", "every 1h30m", "brew", "fake/b")
 	run(0, "list", "tea", "every 1h30m ")
 	run(exitUsage, "add --every 1h --at 2m --message x", "cannot be given together")
 	run(exitUsage, "add --every 1h --message x --model no/such", `"no`)
@@ -23,13 +23,14 @@ func TestCronCommandsWithAndWithoutAGateway(t *testing.T) {
 	inBackground(t, rig.Env, strings.Fields("cron add post --at 9d --message x --channel slak --to 1")...).await(t, "reach no chat")
 
 	startGateway(t, rig, "--token", gatewayToken)
-	run(0, "edit TEA --every 2h --no-deliver", `"everyMs": 7200000`, `"mode": "none"`, "fake/b")
+	run(0, "edit TEA --every 2h --no-deliver --json", `"everyMs": 7200000`, `"mode": "none"`, "fake/b")
 	run(0, "runs tea", "No runs yet")
-	run(0, "run tea --due", "not-due")
-	run(0, "disable tea", `"enabled": false`)
+	run(0, "run tea --due", "not due")
+	run(0, "disable tea", "disabled")
 	run(0, "list --all --json", `"total": 2`)
-	run(0, "rm tea", `"removed": true`)
+	run(0, "rm tea", "Deleted")
 	run(0, "add post --at 9d --message again")
 	run(exitUsage, "rm post", "2 jobs have the name")
-	run(0, "status", `"jobs": 2`)
+	run(0, "status", "2 jobs; the next")
+	run(0, "status --json", `"jobs": 2`)
 }

@@ -6,13 +6,11 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/channel"
-	"chela/internal/channel/discord"
 	"chela/internal/channel/hub"
-	"chela/internal/channel/slack"
-	"chela/internal/channel/telegram"
 	"chela/internal/cron"
 	"chela/internal/gateway"
 	"chela/internal/schedule"
+	"chela/internal/setup"
 )
 
 // services are what runs beside a gateway's port.
@@ -24,7 +22,11 @@ func services(a *app.App) []gateway.Service {
 }
 
 func newHub(a *app.App, log *slog.Logger) *hub.Hub {
-	h := hub.New(a, map[string]channel.Factory{"telegram": telegram.New, "discord": discord.New, "slack": slack.New}, log)
+	factories := map[string]channel.Factory{}
+	for _, platform := range setup.Platforms() {
+		factories[platform.ID] = platform.Factory
+	}
+	h := hub.New(a, factories, log)
 	h.Outlets = map[string]channel.Sender{cron.WebhookChannel: schedule.Webhook{Config: a.Config}}
 	return h
 }

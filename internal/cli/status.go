@@ -22,6 +22,7 @@ import (
 type statusReport struct {
 	Gateway *protocol.Gateway `json:"gateway"` // nil if none is running
 	app.Status
+	Channels []app.ChannelStatus `json:"channels"`
 }
 
 func statusCommand(sys *System) *cobra.Command {
@@ -29,7 +30,7 @@ func statusCommand(sys *System) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show the gateway, the agents, the work in progress and today's usage",
+		Short: "Show the gateway, the agents, the channels, the work in progress and today's usage",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report, err := sys.statusReport(cmd.Context(), to)
@@ -62,8 +63,10 @@ func (sys *System) statusReport(ctx context.Context, to target) (report statusRe
 			return report, err
 		}
 		defer local.Close()
-		report.Status, err = local.Status(ctx)
-		return report, err
+		if report.Status, err = local.Status(ctx); err != nil {
+			return report, err
+		}
+		return report.withChannels(ctx, local)
 	} else if err != nil {
 		return report, err
 	}
@@ -75,7 +78,16 @@ func (sys *System) statusReport(ctx context.Context, to target) (report statusRe
 	if err = remote.Call(ctx, "status", nil, &answer); err == nil && answer.Gateway == nil {
 		err = errors.New("that gateway is not chela's; ask it with `chela gateway call status`")
 	}
-	return statusReport{Gateway: answer.Gateway, Status: answer.Chela}, err
+	if err != nil {
+		return report, err
+	}
+	return statusReport{Gateway: answer.Gateway, Status: answer.Chela}.withChannels(ctx, remote)
+}
+
+func (r statusReport) withChannels(ctx context.Context, service app.Service) (statusReport, error) {
+	channels, err := ask(ctx, service, "channels.status", (*app.App).Channels, struct{}{})
+	r.Channels = channels.Accounts
+	return r, err
 }
 
 func (r statusReport) print(w io.Writer) {
@@ -90,6 +102,13 @@ func (r statusReport) print(w io.Writer) {
 			model = "no model (" + agent.Problem + ")"
 		}
 		fmt.Fprintf(w, "Agent:    %s, %s, in %s\n", agent.ID, model, agent.Workspace)
+	}
+	for _, account := range r.Channels {
+		state := "connected"
+		if !account.Connected {
+			state = strings.TrimSuffix("not connected: "+texts.Line(account.LastError, 200), ": ")
+		}
+		fmt.Fprintf(w, "Channel:  %s, %s\n", account.Name, state)
 	}
 	fmt.Fprintf(w, "Sessions: %d, in %s\n", r.Sessions, r.Database)
 	if r.DiskFull {

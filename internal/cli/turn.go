@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"chela/internal/app"
+	"chela/internal/config"
 	"chela/internal/llm"
 	"chela/internal/work"
 )
@@ -46,6 +47,11 @@ func (f *turnFlags) template(ctx context.Context, sys *System, service app.Servi
 	thinking, err := llm.ParseThinking(f.thinking)
 	if err != nil {
 		return work.Input{}, usageError("%w", err)
+	}
+	for _, entry := range f.filter.Deny {
+		if doubt := config.DoubtTool(entry); doubt != "" {
+			fmt.Fprintf(sys.Stderr, "warning: --deny-tool %q %s\n", entry, doubt)
+		}
 	}
 	options := work.Options{Model: f.model, Thinking: thinking, System: f.system, PromptMode: work.PromptMode(f.promptMode), Tools: f.filter}
 	if f.workspace != "" {

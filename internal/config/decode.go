@@ -98,6 +98,9 @@ func (l *loader) decodeStruct(n *node, v reflect.Value, parent field) {
 		case !ok:
 			l.unknownKey(child, l.schema.fields(v.Type()), parent)
 		case strings.EqualFold(child.key, f.name) || !written[strings.ToLower(f.name)]:
+			if !strings.EqualFold(child.key, f.name) {
+				l.suggest(child, f.name, false)
+			}
 			child.key, fields[child] = f.name, f.under(parent)
 		default:
 			child.moved = true // the key's newer name is there too, and wins

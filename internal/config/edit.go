@@ -189,7 +189,9 @@ func (e *edit) draft(file *source, text string) error {
 		e.before[file.path] = file.data
 	}
 	e.drafts[file.path] = encodeLike(file.data, text)
-	if e.now = load(e.env, e.drafts); e.now.root == nil {
+	next := newLoader(e.env, e.drafts)
+	next.runsNothing = e.now.runsNothing
+	if e.now = next.load(); e.now.root == nil {
 		return e.now.err()
 	}
 	return nil

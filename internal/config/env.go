@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -79,6 +80,15 @@ func FindPaths(env Env) (paths Paths, err error) {
 		return Paths{}, fmt.Errorf("CHELA_CONFIG_PATH: %w", err)
 	}
 	return paths, nil
+}
+
+// OpenClaw returns the folder in which OpenClaw usually keeps its state, or "" if there is none.
+func (p Paths) OpenClaw() string {
+	dir := filepath.Join(p.Home, ".openclaw")
+	if info, err := os.Stat(dir); p.Home == "" || err != nil || !info.IsDir() {
+		return ""
+	}
+	return dir
 }
 
 // resolve expands a leading ~ and makes path absolute, starting from dir.

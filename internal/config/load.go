@@ -39,6 +39,7 @@ type loader struct {
 	runsNothing bool              // no secret provider's program is asked
 	schema      schema
 	resolved    map[reference]resolution
+	respellings []Respelling
 }
 
 func newLoader(env Env, drafts map[string][]byte) *loader {

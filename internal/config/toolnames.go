@@ -87,7 +87,7 @@ func (l *loader) checkPolicy(policy *node) {
 			_, badGlob := path.Match(entry, "")
 			switch {
 			case isGroup && !known:
-				l.fail(n, "there is no group %s; %s", shown(n), advise(id, strings.Fields("fs runtime web memory sessions messaging automation openclaw plugins mcp lsp client")))
+				l.fail(n, "there is no group %s; %s", shown(n), advise(id, groupNames()))
 			case isGroup || list != "deny" || l.isServer(entry):
 			case badGlob != nil || strings.ContainsAny(entry, ", :"):
 				l.fail(n, "%s can match no tool; give each name, group:NAME or glob as an item of its own", shown(n))
@@ -102,12 +102,40 @@ func (l *loader) isServer(name string) bool {
 	return slices.ContainsFunc(l.root.find("mcp", "servers").items(), func(n *node) bool { return strings.EqualFold(n.key, name) })
 }
 
+// DoubtTool says why an entry of a list of tools may match nothing, or returns "".
+func DoubtTool(entry string) string {
+	entry = strings.ToLower(strings.TrimSpace(entry))
+	id, isGroup := strings.CutPrefix(entry, "group:")
+	_, known := ToolGroup(id)
+	_, badGlob := path.Match(entry, "")
+	switch meant := meantTool(entry); {
+	case isGroup && !known:
+		return "is no group; " + advise(id, groupNames())
+	case badGlob != nil:
+		return "is not a valid pattern"
+	case isGroup, strings.ContainsAny(entry, "*?["), strings.Contains(entry, "__"), slices.Contains(BuiltInTools(), entry), slices.Contains(otherToolNames(), entry):
+		return ""
+	case meant != "":
+		return "is no built-in tool; did you mean " + meant + "?"
+	}
+	return "is no built-in tool, so it counts only if a plugin or an MCP server has that name; `chela tools` lists them"
+}
+
+func groupNames() []string {
+	return strings.Fields("fs runtime web memory sessions messaging automation openclaw plugins mcp lsp client")
+}
+
+// otherToolNames are further names that policies understand.
+func otherToolNames() []string {
+	return []string{"bash", "sessions", "apply-patch", "automations", "bundle-mcp"}
+}
+
 // meantTool returns what a policy entry is one slip away from. It is strict, because the names of
 // plugins' and clients' tools are not known yet.
 func meantTool(entry string) string {
 	names := append(BuiltInTools(), "bundle-mcp")
 	if slices.Contains(names, entry) || strings.ContainsAny(entry, "*?[") || strings.Contains(entry, "__") ||
-		slices.Contains([]string{"bash", "sessions", "apply-patch"}, entry) {
+		slices.Contains(otherToolNames(), entry) {
 		return ""
 	}
 	if _, known := ToolGroup(entry); known && !slices.Contains([]string{"nodes", "agents", "media"}, entry) {

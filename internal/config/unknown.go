@@ -92,6 +92,7 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 
 	names := names(fields)
 	near := texts.Nearest(n.key, slices.Concat(names, planned, openclaw))
+	l.suggestTypo(n, names, slices.Concat(planned, openclaw))
 	access := parent.access || isAccessKey(near) || resemblesAccess(n, near)
 	if i := slices.Index(names, near); i >= 0 {
 		access = fields[i].under(parent).access

@@ -18,12 +18,17 @@ import (
 type Plan struct {
 	Model      *Choice    `json:"model,omitempty"`
 	Unconfined Unconfined `json:"unconfined,omitempty"`
+	Bot        *Bot       `json:"-"`
+	Secrets    []Secret   `json:"-"`
 	// Settings are further config keys, as dotted paths, with their values.
 	Settings map[string]any `json:"-"`
 	// Lasting also saves the chosen provider's key and address if only this process's environment
 	// has them. A service starts without that environment.
 	Lasting bool `json:"-"`
 }
+
+// Secret is a further credential, with the config key that is to refer to its variable.
+type Secret struct{ Key, Variable, Value string }
 
 // Saved says what Apply did. It holds no secret.
 type Saved struct {
@@ -52,6 +57,14 @@ func Apply(ctx context.Context, cfg *config.Config, plan Plan) (saved Saved, err
 		if saved.Model, err = d.model(ctx, *plan.Model, plan.Lasting); err != nil {
 			return Saved{}, err
 		}
+	}
+	if plan.Bot != nil {
+		if err := d.bot(*plan.Bot); err != nil {
+			return Saved{}, err
+		}
+	}
+	for _, s := range plan.Secrets {
+		d.secret(s.Key, s.Variable, s.Value)
 	}
 	switch plan.Unconfined {
 	case "":

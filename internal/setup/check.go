@@ -54,8 +54,8 @@ func Check(ctx context.Context, cfg *config.Config, choice Choice) (ref string, 
 }
 
 func (t *trial) route(ctx context.Context) (llm.Route, error) {
-	if about := describe(t.provider); about.NeedsKey && about.KeySource == "" && t.cfg.Models.Providers[t.Provider].BaseURL == "" {
-		return llm.Route{}, &Failure{FieldKey, about.Name + " needs an API key", "get one at " + about.KeyPage}
+	if err := t.needKey(); err != nil {
+		return llm.Route{}, err
 	}
 	ref, err := t.ref(ctx)
 	if err != nil {
@@ -76,6 +76,7 @@ func (t *trial) explain(model llm.Model, err error) *Failure {
 	about, address := describe(t.provider), catalog.Address(model.BaseURL)
 	words, _, _ := strings.Cut(t.secrets.Mask(err.Error()), " (from http") // the rest is the adapter's own advice
 	f := &Failure{Problem: about.Name + ": " + strings.TrimSuffix(words, ".")}
+	hosted := about.NeedsKey && t.BaseURL == ""
 	e, ok := errors.AsType[*llm.Error](err)
 	switch {
 	case !ok:
@@ -89,11 +90,11 @@ func (t *trial) explain(model llm.Model, err error) *Failure {
 		f.Advice = "add credit to the account, and try again"
 	case e.Kind == llm.RateLimit:
 		f.Advice = "wait a minute and try again; a new account may need credit first"
-	case e.Culprit == llm.NoSuchModel && (about.NeedsKey || strings.Contains(strings.ToLower(words), "model")):
+	case e.Culprit == llm.NoSuchModel && (hosted || strings.Contains(strings.ToLower(words), "model")):
 		f.Field, f.Advice = FieldModel, fmt.Sprintf("check the name %q, or choose a model that this account may use", model.ID)
 	case e.Status == http.StatusNotFound || e.Status == http.StatusMethodNotAllowed:
 		f.Field, f.Advice = FieldBaseURL, fmt.Sprintf("check that %s speaks %s; many addresses end in /v1", address, model.API)
-	case e.Kind == llm.Transient && e.Status == 0 && !about.NeedsKey:
+	case e.Kind == llm.Transient && e.Status == 0 && !hosted:
 		f.Field, f.Advice = FieldBaseURL, fmt.Sprintf("check that a server runs at %s, and speaks %s", address, model.API)
 	case e.Kind == llm.Transient:
 		f.Advice = "try again, and check the network and HTTPS_PROXY if it lasts"

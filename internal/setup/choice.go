@@ -75,6 +75,22 @@ func newTrial(cfg *config.Config, choice Choice) (*trial, error) {
 	return t, nil
 }
 
+// Validate refuses a choice that cannot work, without using the network. The error is a *Failure.
+func Validate(cfg *config.Config, choice Choice) error {
+	t, err := newTrial(cfg, choice)
+	if err != nil {
+		return err
+	}
+	return t.needKey()
+}
+
+func (t *trial) needKey() error {
+	if about := describe(t.provider); about.NeedsKey && about.KeySource == "" && t.cfg.Models.Providers[t.Provider].BaseURL == "" {
+		return &Failure{FieldKey, about.Name + " needs an API key", "get one at " + about.KeyPage}
+	}
+	return nil
+}
+
 // tidy forgives what copying and typing add, and refuses what cannot be right.
 func (t *trial) tidy() (err error) {
 	t.Provider, t.Model, t.API = strings.TrimSpace(t.Provider), strings.TrimSpace(t.Model), strings.ToLower(strings.TrimSpace(t.API))
@@ -169,10 +185,20 @@ func (t *trial) models(ctx context.Context) ([]string, error) {
 	return nil, &Failure{Problem: problem, Advice: advice}
 }
 
+// inUse returns the agent's model if it is this provider's, so that a new key does not change it.
+func (t *trial) inUse() string {
+	if id, ok := strings.CutPrefix(t.agent.Model.Primary, t.Provider+"/"); ok {
+		return id
+	}
+	return ""
+}
+
 // ref returns the chosen model's whole name.
 func (t *trial) ref(ctx context.Context) (string, error) {
 	if t.Model != "" {
 		return t.Provider + "/" + t.Model, nil
+	} else if id := t.inUse(); id != "" {
+		return t.Provider + "/" + id, nil
 	}
 	ids, err := t.models(ctx)
 	if err != nil {

@@ -44,8 +44,14 @@ func Providers(ctx context.Context, cfg *config.Config) []Provider {
 	return append(slices.Concat(found, others), Provider{ID: Custom, Name: "Another server"})
 }
 
+// FindProvider describes the provider with an id or alias, without using the network.
+func FindProvider(cfg *config.Config, name string) (Provider, bool) {
+	p, ok := catalog.New(withBuiltIns(cfg), &secret.Set{}).Provider(defaultAgent(cfg), name)
+	return describe(p), ok
+}
+
 func describe(p catalog.Provider) Provider {
-	about := Provider{ID: p.ID, Name: p.ID, BaseURL: p.Address, NeedsKey: p.BuiltIn && !p.Local, KeySource: p.KeySource, Running: p.Running}
+	about := Provider{ID: p.ID, Name: p.ID, BaseURL: p.Address, NeedsKey: p.Hosted, KeySource: p.KeySource, Running: p.Running}
 	if p.BuiltIn {
 		name, page := brand(p.ID)
 		about.Name, about.KeyPage = cmp.Or(name, p.ID), page
@@ -86,7 +92,7 @@ type Model struct {
 	Output float64 `json:"output,omitempty"`
 }
 
-// Models lists the models of the chosen provider, its default first. It costs nothing, and need not
+// Models lists the models of the chosen provider, the one in use or its default first. It costs nothing, and need not
 // be complete: any other name can be checked too. The error is a *Failure, or the context's.
 func Models(ctx context.Context, cfg *config.Config, choice Choice) ([]Model, error) {
 	t, err := newTrial(cfg, choice)
@@ -96,6 +102,9 @@ func Models(ctx context.Context, cfg *config.Config, choice Choice) ([]Model, er
 	ids, err := t.models(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if id := t.inUse(); id != "" {
+		ids = slices.Insert(slices.DeleteFunc(ids, func(other string) bool { return other == id }), 0, id)
 	}
 	models := make([]Model, len(ids))
 	for i, id := range ids {

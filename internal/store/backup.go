@@ -72,7 +72,7 @@ func Snapshot(dir, to string) (Contents, error) {
 	if err != nil {
 		return Contents{}, classify(err)
 	}
-	contents, err := s.check()
+	contents, err := s.Check()
 	return contents, errors.Join(err, s.Close())
 }
 
@@ -91,7 +91,7 @@ func Revive(dir string) (contents Contents, abandoned []Abandoned, err error) {
 	if err != nil {
 		return contents, nil, classify(err)
 	}
-	if contents, err = s.check(); err == nil {
+	if contents, err = s.Check(); err == nil {
 		err = s.writer.useWAL() // a snapshot comes without
 	}
 	if err == nil {

@@ -39,8 +39,8 @@ const unevenTranscripts = `SELECT n FROM transcripts t
 	WHERE (last_seq, last_seq) != (SELECT count(*), coalesce(max(seq), 0) FROM entries WHERE transcript = t.n)
 		OR live_from > max(last_seq, 1)`
 
-// check reads the whole database. What is wrong with it comes back as ErrDamaged.
-func (s *Store) check() (c Contents, err error) {
+// Check reads the whole database. What is wrong with it comes back as ErrDamaged.
+func (s *Store) Check() (c Contents, err error) {
 	q := s.reader()
 	for _, query := range []string{
 		`SELECT integrity_check FROM pragma_integrity_check WHERE integrity_check != 'ok'`,

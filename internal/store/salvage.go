@@ -85,7 +85,7 @@ func salvage(db, log *io.SectionReader, scratch string) (report Salvaged, err er
 		return err
 	})
 	if err == nil {
-		report.Contents, err = s.check()
+		report.Contents, err = s.Check()
 	}
 	return report, errors.Join(err, s.Close())
 }
@@ -103,7 +103,7 @@ func checkCopy(db, log *io.SectionReader, dir string) (Contents, error) {
 	if err != nil {
 		return Contents{}, classify(err)
 	}
-	contents, err := s.check()
+	contents, err := s.Check()
 	return contents, cmp.Or(err, s.Close())
 }
 

@@ -108,7 +108,7 @@ func (w wreck) salvage(db, log []byte) (Salvaged, *Store) {
 	s, err := Open(dir, Options{})
 	w.must(err)
 	w.Cleanup(func() { _ = s.Close() })
-	_, err = s.check()
+	_, err = s.Check()
 	w.must(err)
 	if keys, err := s.Unfinished(); !report.Healthy && (len(keys) > 0 || err != nil) {
 		w.Errorf("work is left to run in %v (%v)", keys, err)

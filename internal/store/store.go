@@ -108,9 +108,12 @@ func (s *Store) enter(path string) error {
 // connect prepares a pool of connections to path. None is opened before its first use.
 func connect(path string, pragmas ...string) *sql.DB {
 	query := url.Values{"_pragma": append([]string{"busy_timeout(30000)", "synchronous(FULL)", "cache_size(-512)"}, pragmas...)}
-	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}
-	db, _ := sql.Open("sqlite", uri.String()) // fails only for a driver that is not linked
+	db, _ := sql.Open("sqlite", fileURI(path, query.Encode())) // fails only for a driver that is not linked
 	return db
+}
+
+func fileURI(path, query string) string {
+	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query}).String()
 }
 
 // Path is where the database file is.

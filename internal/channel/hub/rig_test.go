@@ -50,6 +50,8 @@ func (p *platform) locked(do func()) {
 	do()
 }
 
+func (adapter) Identify(context.Context) (string, error) { return "bot", nil }
+
 func (a adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
 	var twice bool
 	a.locked(func() { twice, a.inboxes[a.name] = a.inboxes[a.name] != nil, inbox; a.connects[a.name]++ })

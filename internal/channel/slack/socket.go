@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -36,8 +35,8 @@ type connection struct {
 
 // Receive implements channel.Adapter. It returns nil when Slack asks for a new connection.
 func (a *adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
-	if a.appToken == "" || strings.HasPrefix(a.appToken, "xoxb-") {
-		return link.Permanent("Slack needs a second token to bring messages in; %s", appTokenAdvice)
+	if err := a.needAppToken(); err != nil {
+		return err
 	}
 	if err := a.call(ctx, "auth.test", nil, &a.self); err != nil {
 		return err

@@ -59,14 +59,19 @@ func (c *Catalog) nothingSetUp() error {
 		return errorf(`no model is set up: models.mode is "replace", so only models.providers in %s counts; add a provider there, or remove the mode`,
 			c.cfg.Paths.Config)
 	}
+	migrate := ""
+	if source := c.cfg.Paths.OpenClaw(); source != "" {
+		migrate = "  - Copy the settings and keys in " + source + ": chela migrate openclaw\n"
+	}
 	return errorf(`no model is set up yet. Any one of these will do:
 
+%s  - Answer two or three questions: chela onboard
   - Set a key in the environment or in %s:
     ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY, DEEPSEEK_API_KEY, GEMINI_API_KEY...
   - Start Ollama or llama.cpp's llama-server on this machine; chela finds it.
   - Name another server: chela config set models.providers.mine.baseUrl http://HOST:PORT/v1
 
-To see chela at work first, with no model: chela demo`, c.envFile())
+To see chela at work first, with no model: chela demo`, migrate, c.envFile())
 }
 
 // defaultOf picks a provider's model: the config's first, the catalogue's first, or the server's.

@@ -11,8 +11,8 @@ import (
 type Provider struct {
 	ID         string
 	BuiltIn    bool
-	Configured bool
-	Local      bool   // the user runs it, and it may want no key
+	Hosted     bool   // a built-in service that wants a key
+	Local      bool   // its address is on this machine or near it
 	Address    string // fit to be shown
 	KeyVar     string // the variable that a built-in provider's key is read from
 	AddressVar string
@@ -49,9 +49,9 @@ func (c *Catalog) Provider(agent config.Agent, name string) (Provider, bool) {
 
 func (c *Catalog) summary(ring keyring, p *provider) Provider {
 	e, _ := c.endpoint(p, config.Model{}) // a bad address is reported when a model is asked for
-	about := Provider{ID: p.id, Configured: p.configured, Local: e.local, Address: Address(e.baseURL)}
+	about := Provider{ID: p.id, Local: e.local, Address: Address(e.baseURL)}
 	if s := p.service; s != nil {
-		about.BuiltIn, about.KeyVar, about.AddressVar = true, s.keyVars[0], s.urlVar
+		about.BuiltIn, about.Hosted, about.KeyVar, about.AddressVar = true, !s.local, s.keyVars[0], s.urlVar
 	}
 	keys := ring.keys(p)
 	if i := slices.IndexFunc(keys, func(k key) bool { return k.Usable() }); i >= 0 {

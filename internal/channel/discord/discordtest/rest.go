@@ -60,6 +60,9 @@ func (f *Fake) routes() http.Handler {
 		"GET /guilds/" + Guild + "/roles": func(*http.Request, []byte) (int, any) {
 			return 200, []Object{{"id": "500"}, {"id": BotRole, "tags": Object{"bot_id": Bot}}}
 		},
+		"GET /users/@me": func(*http.Request, []byte) (int, any) {
+			return 200, Object{"id": Bot, "username": "chela", "bot": true}
+		},
 		"POST /users/@me/channels": func(_ *http.Request, body []byte) (int, any) {
 			if string(body) != `{"recipient_id":"`+Person+`"}` {
 				return refuse(400, 50033, "Invalid Recipient(s)")

@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/term"
+
+	"chela/internal/texts"
+)
+
+// maxAnswer is more than any key or address.
+const maxAnswer = 16 << 10
+
+// dialogue asks a person questions, a line at a time. It reads no further than each answer, so that
+// a chat can take the terminal over. Every question fails with context.Canceled if they leave.
+type dialogue struct {
+	in  io.Reader
+	out io.Writer
+}
+
+// option is one line of a menu.
+type option struct{ id, label, note string }
+
+func (d dialogue) say(format string, args ...any) {
+	fmt.Fprintln(d.out, texts.Printable(fmt.Sprintf(format, args...)))
+}
+
+// next returns a byte of input. A read from a terminal cannot be cancelled, so after a signal its
+// goroutine lasts until the process ends.
+func (d dialogue) next(ctx context.Context) (byte, error) {
+	var b [1]byte
+	read := make(chan error, 1)
+	go func() {
+		_, err := io.ReadFull(d.in, b[:])
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		if err == nil {
+			return b[0], nil
+		}
+	case <-ctx.Done():
+	}
+	return 0, context.Canceled
+}
+
+// text asks for a line. An empty one stands for usual.
+func (d dialogue) text(ctx context.Context, question, usual string) (string, error) {
+	if usual != "" {
+		question += " [" + usual + "]"
+	}
+	fmt.Fprint(d.out, texts.Printable(question), ": ")
+	var line []byte
+	for {
+		switch b, err := d.next(ctx); {
+		case err != nil:
+			return "", err
+		case b != '\n' && len(line) < maxAnswer:
+			line = append(line, b)
+		case b == '\n':
+			if answer := strings.TrimSpace(string(line)); answer != "" {
+				return answer, nil
+			}
+			return usual, nil
+		}
+	}
+}
+
+// hidden asks for a secret. A few stars show that a paste has arrived.
+func (d dialogue) hidden(ctx context.Context, question string) (string, error) {
+	const ctrlC, ctrlD, ctrlU, backspace, del, mostStars = 3, 4, 21, 8, 127, 12
+	if file, ok := d.in.(*os.File); ok && isTerminal(file) {
+		before, err := term.MakeRaw(int(file.Fd()))
+		if err != nil {
+			return "", fmt.Errorf("cannot hide what is typed: %w", err)
+		}
+		defer func() { _ = term.Restore(int(file.Fd()), before) }()
+	}
+	fmt.Fprint(d.out, question, ": ")
+	var line []byte
+	for {
+		shown := min(len(line), mostStars)
+		switch b, err := d.next(ctx); {
+		case err != nil, b == ctrlC, b == ctrlD && len(line) == 0:
+			return "", context.Canceled
+		case b == '\r' || b == '\n':
+			fmt.Fprint(d.out, "\r\n")
+			return strings.TrimSpace(string(line)), nil
+		case b == ctrlU:
+			line = nil
+		case b == backspace || b == del:
+			line = line[:max(len(line)-1, 0)]
+		case len(line) < maxAnswer:
+			line = append(line, b)
+		}
+		now := min(len(line), mostStars)
+		fmt.Fprint(d.out, strings.Repeat("*", max(now-shown, 0)), strings.Repeat("\b \b", max(shown-now, 0)))
+	}
+}
+
+func (d dialogue) confirm(ctx context.Context, question string, usual bool) (bool, error) {
+	hint := map[bool]string{true: " [Y/n]", false: " [y/N]"}[usual]
+	for {
+		answer, err := d.text(ctx, question+hint, "")
+		switch answer = strings.ToLower(answer); {
+		case err != nil:
+			return false, err
+		case answer == "":
+			return usual, nil
+		case slices.Contains([]string{"y", "yes", "n", "no"}, answer):
+			return answer[0] == 'y', nil
+		}
+	}
+}
+
+// pick shows a menu, and returns the id of the option whose number or name is typed. The first is
+// the usual one. If open, any other word is taken for an id.
+func (d dialogue) pick(ctx context.Context, title string, options []option, open bool) (string, error) {
+	rows := make([]string, len(options))
+	for i, o := range options {
+		rows[i] = fmt.Sprintf("  %2d  %s\t%s", i+1, o.label, o.note)
+	}
+	d.say("\n%s", title)
+	for row := range strings.Lines(inColumns(rows)) {
+		d.say("%s", strings.TrimRight(row, " \n"))
+	}
+	question := "Number"
+	if open {
+		question = "Number or name"
+	}
+	for {
+		answer, err := d.text(ctx, question, "1")
+		if err != nil {
+			return "", err
+		}
+		n, notNumber := strconv.Atoi(strings.TrimSuffix(answer, "."))
+		if notNumber != nil {
+			n = 1 + slices.IndexFunc(options, func(o option) bool { return strings.EqualFold(o.id, answer) || strings.EqualFold(o.label, answer) })
+		}
+		switch {
+		case n >= 1 && n <= len(options):
+			return options[n-1].id, nil
+		case open && notNumber != nil:
+			return answer, nil
+		}
+		d.say("Type a number from 1 to %d.", len(options))
+	}
+}

@@ -1,0 +1,241 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/apptest"
+	"chela/internal/channel/discord/discordtest"
+	"chela/internal/channel/link/linktest"
+	"chela/internal/channel/slack/slacktest"
+	"chela/internal/channel/telegram/faketelegram"
+	"chela/internal/config"
+	"chela/internal/fakemodel"
+)
+
+// newcomer has an empty home, and a fake in Anthropic's place that takes only apptest.Key.
+type newcomer struct {
+	*testing.T
+	env   config.Env
+	state string
+	model *fakemodel.Server
+}
+
+func newNewcomer(t *testing.T) newcomer {
+	nobody := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(nobody.Close)
+	home := t.TempDir()
+	n := newcomer{T: t, state: filepath.Join(home, ".chela"), model: fakemodel.New(t)}
+	n.env = config.Env{"HOME": home, "OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL, "ANTHROPIC_BASE_URL": n.model.URL}
+	n.model.Script(func(r fakemodel.Request) fakemodel.Reply {
+		switch {
+		case r.Key != apptest.Key:
+			return fakemodel.Reply{Status: 401, Error: "invalid key " + r.Key}
+		case r.Model == "nonesuch":
+			return fakemodel.Reply{Status: 404, Error: "model: nonesuch"}
+		}
+		return fakemodel.Reply{Text: "pong from " + r.Model}
+	})
+	return n
+}
+
+func (n newcomer) run(status int, args string) string {
+	n.Helper()
+	return exits(n.T, status, n.env, strings.Fields(args)...)
+}
+
+// answer gives lines to a dialogue, and returns what it said. Every line must be asked for.
+func (n newcomer) answer(status int, flow func(*onboarding, context.Context) error, lines ...string) string {
+	n.Helper()
+	var said liveOutput
+	typed := strings.NewReader(strings.Join(append(lines, ""), "\n"))
+	o := (&System{Env: n.env, Stdin: typed, Stdout: &said, Stderr: &said}).newOnboarding()
+	o.unconfined, o.skipService = "ask", true // both depend on the machine
+	got := 0
+	if err := flow(o, n.Context()); err != nil {
+		got = exitStatus(err)
+	}
+	if got != status || typed.Len() > 0 || strings.Contains(said.String(), apptest.Key) {
+		n.Fatalf("status %d with %d bytes unread after:\n%s", got, typed.Len(), said.String())
+	}
+	return said.String() + o.done.String()
+}
+
+func interviewed(o *onboarding, ctx context.Context) error { return o.complete(ctx, true, o.interview) } //nolint:revive // shaped as a method
+func welcomed(o *onboarding, ctx context.Context) error    { return o.welcome(ctx, target{}) }           //nolint:revive // shaped as a method
+
+func (n newcomer) wantNoState() {
+	n.Helper()
+	if _, err := os.Stat(n.state); err == nil {
+		n.Error("the state folder was made")
+	}
+}
+
+func TestAFirstRunTakesAKeyAndTwoEnters(t *testing.T) {
+	n := newNewcomer(t)
+	wantIn(t, n.run(exitUsage, "agent -m hi"), "chela onboard")
+	wantIn(t, n.answer(0, welcomed, "", apptest.Key, ""), "It answers")
+	wantIn(t, n.run(0, "agent -m hi"), "pong from claude-sonnet-5")
+	n.answer(0, welcomed)
+}
+
+func TestAFirstRunWithAKeyInTheEnvironmentAsksNothing(t *testing.T) {
+	n := newNewcomer(t)
+	n.env["ANTHROPIC_API_KEY"] = apptest.Key
+	n.answer(0, welcomed)
+	n.wantNoState()
+}
+
+func TestSetUpAsksAgainForWhatWasWrong(t *testing.T) {
+	n := newNewcomer(t)
+	said := n.answer(0, interviewed, "99", "groq", "", "anthropic", "two words", "wrong-key-0123456789", "nonesuch", apptest.Key, "", "7", "")
+	wantIn(t, said, "Type a number", "stray character", "key was refused", `Check the name "nonesuch"`, "anthropic/claude-haiku-4-5")
+	if strings.Contains(said, "wrong-key") {
+		t.Errorf("a key was shown in:\n%s", said)
+	}
+	wantIn(t, n.answer(0, interviewed, "n", "", "", "", ""), "keeps the one in", "anthropic/claude-haiku-4-5")
+}
+
+func TestAServerOfOnesOwnCanBeSavedWhileItIsDown(t *testing.T) {
+	n := newNewcomer(t)
+	n.model.Play(fakemodel.Reply{Status: 503, Error: "asleep"})
+	wantIn(t, n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", "", "qwen", "1", "3", ""), "asleep", "custom/qwen")
+	n.model.Play(fakemodel.Reply{Text: "awake"})
+	wantIn(t, n.answer(0, interviewed, "n", "another server", n.model.URL, "anthropic-messages", "", "other", ""), "custom-2/other")
+}
+
+func TestLeavingAtAnyQuestionSavesNothing(t *testing.T) {
+	n := newNewcomer(t)
+	lines := []string{"", apptest.Key, "", "telegram"}
+	for i := range len(lines) + 1 {
+		wantIn(t, n.answer(exitInterrupted, interviewed, lines[:i:i]...), "Nothing was saved")
+		n.wantNoState()
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	silent, keyboard := io.Pipe()
+	defer keyboard.Close()
+	if _, err := (dialogue{silent, io.Discard}).hidden(ctx, "key"); exitStatus(err) != exitInterrupted {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestEachChatAppsTokenIsTried(t *testing.T) {
+	for name, account := range map[string]config.ChannelAccount{
+		"telegram": faketelegram.New(t, 7, 1).Account(),
+		"discord":  discordtest.New(t, linktest.Loopback).Account(),
+		"slack":    slacktest.New(t, linktest.Loopback).Account(),
+	} {
+		n := newNewcomer(t)
+		n.run(0, fmt.Sprintf("config set channels.%s.apiRoot %s", name, account.APIRoot))
+		n.run(0, "onboard --anthropic-api-key "+apptest.Key)
+		lines := []string{"", name, "7:wrong-0123456789", account.Token}
+		if account.AppToken != "" {
+			lines = []string{"", name, account.Token, "xapp-wrong", account.Token, account.AppToken}
+		}
+		said := n.answer(0, interviewed, lines...)
+		wantIn(t, said, "did not work", "chela pairing approve "+name+" CODE", "gateway install")
+		cfg, err := config.Load(n.env)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text, _ := os.ReadFile(cfg.Paths.Config)
+		if saved, _ := cfg.ChannelAccount(name, ""); saved.Token != account.Token || saved.AppToken != account.AppToken || strings.Contains(said+string(text), account.Token) {
+			t.Errorf("%s: got %+v after:\n%s%s", name, saved, said, text)
+		}
+		wantIn(t, n.run(0, "status"), "Channel:  "+name+", not connected")
+	}
+}
+
+func TestSetUpFromFlags(t *testing.T) {
+	for args, model := range map[string]string{
+		"--non-interactive --accept-risk --mode local --auth-choice apiKey --anthropic-api-key KEY --skip-health --no-install-daemon":       "anthropic/claude-sonnet-5",
+		"--model anthropic/claude-haiku-4-5 --api-key-env MINE":                                                                             "anthropic/claude-haiku-4-5",
+		"--base-url URL/v1 --model org/m --api-key KEY":                                                                                     "custom/org/m",
+		"--auth-choice custom-api-key --custom-base-url URL --custom-provider-id Work --custom-model-id m --custom-compatibility anthropic": "work/m",
+	} {
+		n := newNewcomer(t)
+		n.env["MINE"], n.env["CUSTOM_API_KEY"] = apptest.Key, apptest.Key
+		out := n.run(0, "onboard --json "+strings.NewReplacer(" KEY", " "+apptest.Key, "URL", n.model.URL).Replace(args))
+		if gjson.Get(out, "model").Str != model || !gjson.Get(out, "checked").Bool() || strings.Contains(out, apptest.Key) {
+			t.Errorf("%s gave %s", args, out)
+		}
+		n.env = config.Env{"HOME": n.env["HOME"]} // as for a service
+		wantIn(t, n.run(0, "agent -m hi"), "pong")
+	}
+}
+
+func TestWrongFlagsSaveNothing(t *testing.T) {
+	n := newNewcomer(t)
+	for args, says := range map[string]string{
+		"":                                      "no terminal",
+		"--non-interactive":                     "--provider",
+		"--provider anthropic":                  "needs an API key",
+		"--provider antropic --api-key k":       "antropic",
+		"--api-key k":                           "whose key",
+		"--provider anthropic --api-key-stdin":  "no key came",
+		"--provider anthropic --api-key-env NO": "variable",
+		"--channel irc":                         "telegram, discord or slack",
+		"--mode remote":                         "gateway.remote.url",
+	} {
+		wantIn(t, n.run(exitUsage, "onboard "+args), says)
+	}
+	wantIn(t, n.run(exitFailed, "onboard --anthropic-api-key wrong-0123456789"), "refused", "Nothing was saved")
+	wantIn(t, n.run(exitFailed, "onboard --install-daemon --anthropic-api-key "+apptest.Key), "nothing was saved")
+	n.wantNoState()
+	before := len(n.model.Requests())
+	if n.run(0, "onboard --no-check --anthropic-api-key wrong-0123456789"); len(n.model.Requests()) != before {
+		t.Error("--no-check made a call")
+	}
+}
+
+func TestARunningGatewayTakesUpTheNewModel(t *testing.T) {
+	n := newNewcomer(t)
+	inBackground(t, n.env, "gateway", "run", "--port", "0").await(t, "gateway ready")
+	n.answer(0, welcomed, "", apptest.Key, "")
+	wantIn(t, n.run(0, "agent -m hi"), "pong")
+	wantIn(t, n.run(0, "doctor"), "gateway: running", "anthropic/claude-sonnet-5", "1 session")
+
+	if err := os.WriteFile(filepath.Join(n.state, "chela.json"), []byte("{oops"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	doctor := inBackground(t, n.env, "doctor", "--json")
+	doctor.await(t, "running at")
+	if status := doctor.stop(); status != exitFailed || gjson.Get(doctor.String(), `findings.#(level=="problem").check`).Str != "config" {
+		t.Errorf("status %d after %s", status, doctor.String())
+	}
+}
+
+func TestOpenClawIsOfferedOnce(t *testing.T) {
+	for _, reply := range []string{"no", "yes"} {
+		n := newNewcomer(t)
+		theirs := filepath.Join(n.env["HOME"], ".openclaw")
+		modelsHome{t: t}.write(filepath.Join(theirs, "openclaw.json"), `{agents: {defaults: {model: "anthropic/claude-haiku-4-5"}}}`)
+		wantIn(t, n.run(exitUsage, "agent -m hi"), "chela migrate openclaw")
+		n.env["ANTHROPIC_API_KEY"] = apptest.Key
+		wantIn(t, n.answer(0, welcomed, reply), theirs)
+		n.answer(0, welcomed)
+		if moved := strings.Contains(n.run(0, "agent -m hi"), "haiku"); moved != (reply == "yes") {
+			t.Errorf("after %s, moved is %t", reply, moved)
+		}
+	}
+}
+
+func TestAMistypedToolToDenyIsPointedOut(t *testing.T) {
+	rig := apptest.New(t, apptest.Setup{})
+	tools := inBackground(t, rig.Env, "tool-pool", "--deny-tool", "exce,group:wbe,read,mcp__*,bash")
+	tools.await(t, "Denied tools")
+	wantIn(t, tools.String(), "did you mean exec?", `"group:wbe" is no group`)
+	if n := strings.Count(tools.String(), "warning: --deny-tool"); n != 2 {
+		t.Errorf("%d warnings in %s", n, tools.String())
+	}
+}

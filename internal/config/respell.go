@@ -1,0 +1,72 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+const maxRespellings = 100 // each costs a load
+
+// Respelling is a key that has a better spelling.
+type Respelling struct {
+	File string
+	Line int
+	Key  string // the whole key, as it is written
+	To   string // its last part, as it should be
+	// Typo is false for an older name, which works as it is.
+	Typo bool
+
+	at spot
+}
+
+// suggest notes that n's key would better be to, unless that is taken or the key is written nowhere.
+func (l *loader) suggest(n *node, to string, typo bool) {
+	at := n.entry
+	if at.value != nil && at.value.Key == n.key && n.parent.last(func(other *node) bool { return other != n && (strings.EqualFold(other.key, to) || other.key == n.key) }) == nil {
+		l.respellings = append(l.respellings, Respelling{at.file.path, at.value.Line, n.path().String(), to, typo, at})
+	}
+}
+
+// suggestTypo takes a key for a slip of the finger only if there is no doubt what was meant.
+func (l *loader) suggestTypo(n *node, ours, others []string) {
+	const shortest = 3
+	near := slices.DeleteFunc(slices.Concat(ours, others), func(name string) bool { return !oneSlip(strings.ToLower(n.key), strings.ToLower(name)) })
+	slices.Sort(near)
+	if near = slices.Compact(near); len(near) == 1 && len(n.key) >= shortest && slices.Contains(ours, near[0]) {
+		l.suggest(n, near[0], true)
+	}
+}
+
+// Respell gives their proper names to the keys that have an older one or are one slip away from it.
+// Values and comments stay, and a config that loads is never made one that does not. With save
+// false it only lists them, and touches nothing.
+func Respell(env Env, save bool) (done []Respelling, err error) {
+	if save {
+		unlock, err := lockConfig(env)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+	}
+	first := newLoader(env, nil)
+	first.runsNothing = true // spelling does not depend on a secret's value
+	e := &edit{env: env, now: first.load(), drafts: map[string][]byte{}, before: map[string][]byte{}}
+	passed := map[string]bool{}
+	for range maxRespellings {
+		i := slices.IndexFunc(e.now.respellings, func(r Respelling) bool { return !passed[r.Key] })
+		if i < 0 {
+			break
+		}
+		r, was := e.now.respellings[i], e.now
+		passed[r.Key] = true
+		if err := e.draft(r.at.file, r.at.file.editor().Rename(r.at.value, r.To)); err != nil || was.err() == nil && e.now.err() != nil {
+			e.now, e.drafts[r.File] = was, r.at.file.data
+			continue
+		}
+		done = append(done, r)
+	}
+	if save {
+		_, err = e.save()
+	}
+	return done, err
+}

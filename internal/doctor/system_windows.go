@@ -1,0 +1,21 @@
+package doctor
+
+import (
+	"os"
+
+	"golang.org/x/sys/windows"
+)
+
+func freeSpace(dir string) (free uint64, err error) {
+	name, err := windows.UTF16PtrFromString(dir)
+	if err == nil {
+		err = windows.GetDiskFreeSpaceEx(name, &free, nil, nil)
+	}
+	return free, err
+}
+
+// writable heeds only the read-only attribute, which means nothing on a folder.
+func writable(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (info.IsDir() || info.Mode().Perm()&0o200 != 0)
+}

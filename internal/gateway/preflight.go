@@ -1,0 +1,26 @@
+package gateway
+
+import "chela/internal/config"
+
+// Preflight says why a gateway could not start with cfg, and whether it would be reachable from
+// other machines. If tryPort is set it holds the port for a moment. It writes nothing.
+func Preflight(cfg *config.Config, tryPort bool) (exposed bool, err error) {
+	address, err := bindAddress(cfg.Gateway)
+	if err != nil {
+		return false, err
+	}
+	exposed = !address.IP.IsLoopback()
+	if cfg.Gateway.Auth.Mode != "token" { // a token that is missing would be made
+		if _, err := (&Server{loopback: !exposed}).credentialFor(cfg); err != nil {
+			return exposed, err
+		}
+	}
+	if !tryPort {
+		return exposed, nil
+	}
+	listener, err := listen(address)
+	if err != nil {
+		return exposed, err
+	}
+	return exposed, listener.Close()
+}

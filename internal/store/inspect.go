@@ -1,0 +1,51 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// ErrOlder is what Inspect says of a sound database that the next Open will upgrade.
+var ErrOlder = errors.New("the database has an older format, and is upgraded when chela next opens it")
+
+// Inspect lets look read the store in dir, which may be in use. Unlike Open it makes no file, and
+// neither upgrades the database nor folds its log in. look must only read. With no database the
+// error is fs.ErrNotExist.
+func Inspect(dir string, look func(*Store) error) error {
+	path := filepath.Join(dir, FileName)
+	before, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	// Even a reader would make a log, and leave it behind. With none, nobody has the file open.
+	if _, err := os.Stat(path + "-wal"); errors.Is(err, fs.ErrNotExist) {
+		err = inspect(dir, "immutable=1", look)
+		if after, _ := os.Stat(path); after == nil || after.ModTime().Equal(before.ModTime()) {
+			return err
+		}
+	}
+	return inspect(dir, "mode=ro", look)
+}
+
+func inspect(dir, how string, look func(*Store) error) error {
+	s := &Store{dir: dir}
+	s.readers, _ = sql.Open("sqlite", fileURI(s.Path(), how+"&_pragma=busy_timeout(30000)")) // fails only for a driver that is not linked
+	defer s.readers.Close()
+	files, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is sound
+	version, err := formatVersion(s.reader(), len(files))
+	if err == nil && version < len(files) {
+		var verdict string
+		if err = s.reader().row(`SELECT quick_check FROM pragma_quick_check`).scan(&verdict); err == nil && verdict != "ok" {
+			err = fmt.Errorf("%w (%s)", ErrDamaged, verdict)
+		} else if err == nil {
+			err = ErrOlder
+		}
+	} else if err == nil {
+		err = look(s)
+	}
+	return classify(err)
+}
