@@ -12,4 +12,14 @@
 
 /** @type {Route[]} */
 export const routes = [
+  { path: "runs", load: () => import("./pages/runs.js"), nav: { label: "Runs", icon: "activity", group: "manage" } },
+  { path: "runs/:id", load: () => import("./pages/run.js") },
+  { path: "usage", load: () => import("./pages/usage.js"), nav: { label: "Usage", icon: "chart-column", group: "manage" } },
+  { path: "cron", load: () => import("./pages/cron.js"), nav: { label: "Cron", icon: "calendar-clock", group: "manage" } },
+  { path: "channels", load: () => import("./pages/channels.js"), nav: { label: "Channels", icon: "radio-tower", group: "manage" } },
+  { path: "skills", load: () => import("./pages/skills.js"), nav: { label: "Skills", icon: "sparkles", group: "manage" } },
+  { path: "memory", load: () => import("./pages/memory.js"), nav: { label: "Memory", icon: "brain", group: "manage" } },
+  { path: "tools", load: () => import("./pages/tools.js"), nav: { label: "Tools", icon: "wrench", group: "manage" } },
+  { path: "config", load: () => import("./pages/config.js"), nav: { label: "Config", icon: "settings", group: "manage" } },
+  { path: "setup", load: () => import("./pages/setup.js"), bare: true },
 ];

@@ -1,0 +1,100 @@
+package webapp_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"chela/internal/apptest"
+	"chela/internal/fakemodel"
+	"chela/internal/webapp/webtest"
+)
+
+func TestTheConfigIsCheckedAndSavedWithoutItsSecretsReachingThePage(t *testing.T) {
+	const hidden = "search-key-0123456789"
+	r := webtest.Start(t, apptest.Setup{Config: `
+  // a comment that stays
+  tools: {web: {search: {apiKey: "` + hidden + `"}}},
+  spending: {perDay: {usd: 5}},`})
+	path := filepath.Join(r.State, "chela.json")
+	onDisk := func() string {
+		data, err := os.ReadFile(path)
+		r.Must(err)
+		return string(data)
+	}
+	before := onDisk()
+	page := r.Visit("#/config")
+	replace := func(old, now string) {
+		text := page.Do(`return page.locator("textarea").inputValue()`).String()
+		if strings.Contains(text, hidden) || !strings.Contains(text, old) {
+			t.Fatalf("the page shows\n%s", text)
+		}
+		page.Fill("textarea", strings.Replace(text, old, now, 1))
+	}
+
+	replace("usd: 5", "usd: -5")
+	page.Click(".problems button:has-text('spending.perDay.usd'):has-text('line 4')")
+	page.Key("ArrowRight")
+	page.See("aside >> text=Ceiling for all runs of a day")
+	page.Look("config")
+	page.Press("Save")
+	page.See("text=Nothing was saved")
+
+	replace("usd: -5", "usd: 7")
+	page.Go("#/usage") // what was typed outlasts a look at another page
+	page.Go("#/config")
+	page.Press("Save")
+	page.See("text=Saved, and in force")
+	if onDisk() != strings.Replace(before, "usd: 5", "usd: 7", 1) || r.App.Config().Spending.PerDay.USD != 7 {
+		t.Errorf("the file is now\n%s", onDisk())
+	}
+
+	replace("usd: 7", "usd: 8")
+	broken := strings.Replace(before, "usd: 5", "usd 6", 1)
+	r.Must(os.WriteFile(path, []byte(broken), 0o600))
+	page.Press("Save")
+	page.Press("Start again")
+	page.Click("dialog button[type=submit]")
+	page.See(".problems >> text=expected a colon")
+	page.Look("config-broken")
+	replace("usd 6", "usd: 6")
+	page.Key("Control+s")
+	page.Gone("text=The saved config cannot be used")
+	if onDisk() != strings.Replace(before, "usd: 5", "usd: 6", 1) {
+		t.Errorf("the file is now\n%s", onDisk())
+	}
+}
+
+func TestSetUpLeadsToAFirstReply(t *testing.T) {
+	const key = "sk-ant-0123456789abcdef"
+	r := webtest.Start(t, apptest.Setup{})
+	nothing := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(nothing.Close)
+	r.Env["OLLAMA_HOST"], r.Env["LLAMA_CPP_BASE_URL"], r.Env["ANTHROPIC_BASE_URL"] = nothing.URL, nothing.URL, r.Model.URL
+	r.Must(os.WriteFile(filepath.Join(r.State, "base.json"), []byte("{}"), 0o600))
+	r.Restart()
+	r.Model.Script(func(req fakemodel.Request) fakemodel.Reply {
+		if req.Key != key {
+			return fakemodel.Reply{Status: 401, Error: "invalid x-api-key"}
+		}
+		return fakemodel.Reply{Text: "Pleased to meet you."}
+	})
+
+	page := r.Visit("#/setup")
+	page.See("text=Welcome to chela")
+	page.Click("role=radio[name='Anthropic']")
+	page.Look("setup")
+	page.Fill("[name=key]", "sk-ant-wrong-0123456789")
+	page.Key("Enter")
+	page.See("[name=key][aria-invalid=true]:focus")
+	page.Look("setup-refused")
+	page.Fill("[name=key]", key)
+	page.Key("Enter")
+	page.See("text=Connected to anthropic/")
+	if reply := r.Say("Hello").Reply; reply != "Pleased to meet you." {
+		t.Error(reply)
+	}
+}

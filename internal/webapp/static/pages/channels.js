@@ -1,0 +1,140 @@
+// The chat platforms: their connections, who may write, and what has not been delivered.
+import { count, sentence } from "../lib/format.js";
+import { call } from "../lib/gateway.js";
+import { useAction, useQuery } from "../lib/query.js";
+import { href } from "../lib/router.js";
+import { Badge, Button, Card, confirm, Dialog, Empty, Failure, Loaded, Notice, Page, Time, toast } from "../lib/ui.js";
+import { html, useState } from "../lib/view.js";
+import { Facts } from "./parts.js";
+
+/**
+ * @typedef {{name: string, channel: string, accountId: string, dmPolicy: string, owners: string[], connected: boolean,
+ *   lastMessageAt?: string, lastError?: string, lastErrorAt?: string, reconnects: number}} Account
+ * @typedef {{channel: string, id: string, name: string, code?: string, owner: boolean, createdAt: string}} Pairing
+ * @typedef {{id: number, state: string, createdAt: string, attempts: number, nextAt?: string, error?: string,
+ *   message: {text?: string, files?: string[], route: {channel: string, to: string}}}} Delivery
+ * @typedef {{accounts: Account[], unsent: Delivery[]}} Report
+ */
+
+/** @param {string} channel */
+const brand = (channel) => channel.charAt(0).toUpperCase() + channel.slice(1);
+
+/** @type {Record<string, string>} */
+const policies = { pairing: "Strangers get a pairing code", allowlist: "Only from the allowlist", open: "Open to anyone", disabled: "Off" };
+
+/** @param {{account: Account}} props */
+function Connection({ account }) {
+  const { connected, lastError, lastErrorAt, lastMessageAt } = account;
+  const state = connected ? html`<${Badge} tone="ok">Connected<//>` : html`<${Badge} tone=${lastError ? "danger" : "warn"}>Not connected<//>`;
+  return html`<${Card} title=${brand(account.name)} actions=${state}><div class="stack tight">
+    ${!connected && lastError && html`<${Notice} tone="warn">${sentence(lastError)}<//>`}
+    <${Facts} items=${[
+      ["Direct messages", policies[account.dmPolicy] ?? account.dmPolicy],
+      ["Owner", account.owners.join(", ") || "Nobody yet"],
+      ["Last message", lastMessageAt ? html`<${Time} when=${lastMessageAt} />` : "None since the gateway started"],
+      ["Reconnects", account.reconnects],
+      ["Last error", connected && lastErrorAt && html`<${Time} when=${lastErrorAt} />: ${lastError}`],
+    ]} />
+  </div><//>`;
+}
+
+/** @param {{person: Pairing, first: boolean, onApprove: (owner: boolean) => void, onClose: () => void}} props */
+function Approval({ person, first, onApprove, onClose }) {
+  const [owner, setOwner] = useState(first);
+  const option = (/** @type {boolean} */ value, /** @type {string} */ title, /** @type {string} */ text) => html`<label class="option">
+    <input type="radio" name="role" checked=${owner === value} onChange=${() => setOwner(value)} />
+    <span><span class="title">${title}</span><span class="muted small">${text}</span></span>
+  </label>`;
+  const actions = html`<${Button} onClick=${onClose}>Cancel<//><${Button} kind="primary" type="submit">Let in<//>`;
+  return html`<${Dialog} title="Let ${person.name || person.id} in?" onClose=${onClose} onSubmit=${() => onApprove(owner)} actions=${actions}>
+    <p>Anyone can choose that name. Go by the code that they were sent: <code>${person.code}</code>.</p>
+    ${option(false, "As a guest", "May chat, without your files, notes or commands.")}
+    ${option(true, "As the owner", "This is you. May do all that you can, on this machine too.")}
+  <//>`;
+}
+
+/** @param {{person: Pairing, first: boolean, changed: () => void}} props */
+function Person({ person, first, changed }) {
+  const [act, busy] = useAction();
+  const [asking, setAsking] = useState(false);
+  const { channel, code, id } = person;
+  const name = person.name || id;
+  const send = (/** @type {string} */ method, more = {}) => act(() => call(method, { channel, who: code ?? id, ...more }).finally(changed));
+  const approve = (/** @type {boolean} */ owner) => {
+    setAsking(false);
+    send("chela.pairing.approve", { owner });
+  };
+  const revoke = async () => {
+    const text = "They can no longer write to the agent, and the jobs that they made are switched off.";
+    if (code || await confirm({ title: `Shut ${name} out?`, text, action: "Revoke" })) send("chela.pairing.revoke");
+  };
+  return html`<li class="item">
+    <div class="grow">
+      <div class="row">
+        <span class="title">${name}</span>
+        ${code ? html`<${Badge} tone="warn">Waiting with <code>${code}</code><//>` : html`<${Badge} tone=${person.owner ? "accent" : undefined}>${person.owner ? "Owner" : "Guest"}<//>`}
+      </div>
+      <div class="muted small">${brand(channel)} ${id} · <${Time} when=${person.createdAt} /></div>
+    </div>
+    <div class="row">
+      ${code && html`<${Button} kind="primary small" disabled=${busy} onClick=${() => setAsking(true)}>Approve<//>`}
+      <${Button} kind="small" disabled=${busy} onClick=${revoke}>${code ? "Turn down" : "Revoke"}<//>
+    </div>
+    ${asking && html`<${Approval} person=${person} first=${first} onApprove=${approve} onClose=${() => setAsking(false)} />`}
+  </li>`;
+}
+
+/** @param {{delivery: Delivery, changed: () => void}} props */
+function Unsent({ delivery, changed }) {
+  const [act, busy] = useAction();
+  const { id, state, attempts, nextAt, error, message } = delivery;
+  const retry = () => act(async () => {
+    const now = await call("chela.message.retry", { id }).finally(changed);
+    if (now.state === "sent") toast("The message was delivered.");
+    else toast(now.error ?? "The message is waiting to be sent.", "warn");
+  });
+  return html`<li class="item">
+    <div class="grow">
+      <div class="clip">${message.text || count(message.files?.length ?? 0, "file")}</div>
+      <div class="muted small">
+        To ${brand(message.route.channel)} ${message.route.to} · <${Time} when=${delivery.createdAt} /> · ${count(attempts, "attempt")}
+        ${state !== "failed" && nextAt && html` · next <${Time} when=${nextAt} />`}
+      </div>
+      ${error && html`<div class="small wrong">${sentence(error)}</div>`}
+    </div>
+    ${state === "failed" ? html`<${Button} kind="small" icon="refresh-cw" busy=${busy} onClick=${retry}>Retry<//>` : html`<${Badge} tone="info">Waiting<//>`}
+  </li>`;
+}
+
+const NoChannels = () => html`<${Card}>
+  <${Empty} icon="radio-tower" title="No chat app is connected" action=${html`<${Button} href=${href("config")}>Open the config<//>`}>
+    The agent can answer on Telegram, Discord and Slack. Make a bot there, and put its token in the config:
+    <pre class="raw">channels: { telegram: { botToken: "…" } }</pre>
+  <//>
+<//>`;
+
+export default function Channels() {
+  const report = useQuery("channels.status", {}, { everyMs: 3000 });
+  const pairings = useQuery("chela.pairing.list", {}, { everyMs: 3000 });
+  /** @type {Pairing[]} */
+  const people = pairings.data ?? [];
+  const changed = () => {
+    report.reload();
+    pairings.reload();
+  };
+  return html`<${Page} title="Channels" about="The chat apps that the agent answers on, and who may write to it.">
+    <${Loaded} query=${report}>${(/** @type {Report} */ { accounts, unsent }) => html`
+      ${accounts.length > 0 ? html`<div class="columns">${accounts.map((account) => html`<${Connection} account=${account} />`)}</div>` : html`<${NoChannels} />`}
+      ${pairings.error && html`<${Failure} error=${pairings.error} retry=${pairings.reload} />`}
+      ${accounts.length + people.length > 0 && html`<${Card} flush title="Pairing">
+        ${people.length === 0 && html`<p class="card-body muted">Nobody has asked to be let in. Write to the bot, and your request shows here.</p>`}
+        <ul class="items">${people.toSorted((a, b) => Number(!a.code) - Number(!b.code)).map((person) => html`<${Person} key=${person.channel + person.id + person.createdAt}
+          person=${person} first=${!accounts.some((a) => a.channel === person.channel && a.owners.length > 0)} changed=${changed} />`)}</ul>
+      <//>`}
+      ${accounts.length + unsent.length > 0 && html`<${Card} flush title="Undelivered messages">
+        ${unsent.length === 0 && html`<p class="card-body muted">There are none.</p>`}
+        <ul class="items">${unsent.map((delivery) => html`<${Unsent} key=${delivery.id} delivery=${delivery} changed=${changed} />`)}</ul>
+      <//>`}`}
+    <//>
+  <//>`;
+}

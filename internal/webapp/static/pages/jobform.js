@@ -1,0 +1,99 @@
+// The form that adds a job or changes one.
+import { call } from "../lib/gateway.js";
+import { useQuery } from "../lib/query.js";
+import { Button, Dialog, Failure, Field } from "../lib/ui.js";
+import { html, useState } from "../lib/view.js";
+import { Segments, typed } from "./parts.js";
+import { dayChoices, fieldsOf, scheduleOf, units } from "./schedule.js";
+
+/** @typedef {import("./cron.js").Job} Job */
+/** @typedef {ReturnType<typeof formOf>} Form */
+
+/** @param {Job} [job] */
+function formOf(job) {
+  return {
+    ...fieldsOf(job?.schedule ?? { kind: "cron", expr: "0 8 * * *", tz: Intl.DateTimeFormat().resolvedOptions().timeZone }),
+    name: job?.name ?? "", message: job?.payload.message ?? job?.payload.text ?? "", model: job?.payload.model ?? "",
+    agentId: job?.agentId ?? "", sessionTarget: job?.sessionTarget ?? "isolated",
+    mode: job?.delivery.mode ?? "announce", channel: job?.delivery.channel ?? "",
+    chat: job?.delivery.mode === "announce" ? job.delivery.to ?? "" : "", webhook: job?.delivery.mode === "webhook" ? job.delivery.to ?? "" : "",
+  };
+}
+
+/** @param {Form} form @returns {Record<string, unknown>} */
+function jobOf(form) {
+  const { name, agentId, sessionTarget, message, model, mode, channel } = form;
+  const delivery = mode === "announce" ? { mode, channel, to: form.chat.trim() } : { mode, to: mode === "webhook" ? form.webhook : "" };
+  return { name, agentId, sessionTarget, schedule: scheduleOf(form), payload: { message, model: model.trim() }, delivery };
+}
+
+/** Only what was changed is sent, so that a job keeps its next run and whatever the form does not show. @param {Form} form @param {Form} start */
+function changes(form, start) {
+  const before = jobOf(start);
+  return Object.fromEntries(Object.entries(jobOf(form)).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name])));
+}
+
+/** @param {{job?: Job, onClose: () => void}} props */
+export function JobForm({ job, onClose }) {
+  const [start] = useState(() => formOf(job));
+  const [form, setForm] = useState(start);
+  const [{ busy, error }, setState] = useState(/** @type {{busy?: boolean, error?: Error}} */ ({}));
+  /** @type {{id: string}[]} */
+  const agents = useQuery("agents.list").data?.agents ?? [];
+  /** @type {{channel: string}[]} */
+  const accounts = useQuery("channels.status").data?.accounts ?? [];
+
+  const set = (/** @type {keyof Form} */ name) => (/** @type {string} */ value) => setForm((old) => ({ ...old, [name]: value }));
+  const input = (/** @type {keyof Form} */ name, /** @type {string} */ label, more = {}) =>
+    html`<${Field} key=${name} label=${label}><input value=${form[name]} onInput=${typed(set(name))} ...${more} /><//>`;
+  const select = (/** @type {keyof Form} */ name, /** @type {string} */ label, /** @type {string[][]} */ options) => {
+    const all = options.some(([value]) => value === start[name]) ? options : [...options, [start[name]]];
+    return html`<${Field} key=${name} label=${label}><select value=${form[name]} onChange=${typed(set(name))}>
+      ${all.map(([value, text]) => html`<option value=${value}>${text ?? value}</option>`)}
+    </select><//>`;
+  };
+
+  async function submit() {
+    setState({ busy: true });
+    try {
+      await (job ? call("cron.update", { id: job.id, patch: changes(form, start) }) : call("cron.add", jobOf(form)));
+      onClose();
+    } catch (error) {
+      setState({ error: /** @type {Error} */ (error) });
+    }
+  }
+
+  const zone = input("tz", "Time zone", { placeholder: "The agent's" });
+  const when = {
+    daily: [select("days", "Days", dayChoices), input("time", "Time", { type: "time", required: true }), zone],
+    every: [input("every", "Every", { type: "number", min: 1, step: "any", required: true }), select("unit", "Unit", Object.keys(units).map((unit) => [unit, `${unit}s`]))],
+    at: [input("at", "Date and time", { type: "datetime-local", required: true, max: "9000-01-01T00:00" })],
+    cron: [input("expr", "Expression", { class: "mono", placeholder: "*/30 9-17 * * 1-5", required: true }), zone],
+  }[form.repeat];
+  const actions = html`<${Button} onClick=${onClose}>Cancel<//><${Button} kind="primary" type="submit" busy=${busy}>${job ? "Save" : "Add the job"}<//>`;
+  return html`<${Dialog} title=${job ? "Edit the job" : "New job"} onClose=${onClose} onSubmit=${submit} actions=${actions}>
+    <div class="stack job-form">
+      <${Field} label="Message">
+        <textarea rows="3" required autofocus placeholder="What the agent is asked each time" value=${form.message} onInput=${typed(set("message"))} />
+      <//>
+      ${input("name", "Name", { placeholder: "The start of the message" })}
+      <${Segments} label="Schedule" value=${form.repeat} onChange=${set("repeat")}
+        options=${[["daily", "At a time of day"], ["every", "Interval"], ["at", "Once"], ["cron", "Cron"]]} />
+      <div class="fields">${when}</div>
+      <div class="fields">
+        ${select("sessionTarget", "Runs in", [["isolated", "A fresh session"], ["main", "The main session"]])}
+        ${input("model", "Model", { placeholder: "The agent's" })}
+        ${agents.length > 1 && select("agentId", "Agent", [["", "The default"], ...agents.map((agent) => [agent.id])])}
+      </div>
+      <div class="fields">
+        ${select("mode", "The result goes to", [["announce", "A chat"], ["webhook", "A webhook"], ["none", "Nobody"]])}
+        ${form.mode === "webhook" && input("webhook", "Address", { type: "url", required: true, placeholder: "https://" })}
+        ${form.mode === "announce" && [
+          select("channel", "Channel", [["", "The usual one"], ...[...new Set(accounts.map((account) => account.channel))].map((name) => [name])]),
+          input("chat", "Chat id", { placeholder: "The usual one" }),
+        ]}
+      </div>
+    </div>
+    ${error && html`<${Failure} error=${error} />`}
+  <//>`;
+}

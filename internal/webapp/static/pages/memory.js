@@ -1,0 +1,109 @@
+// An agent's notes, and a search of them and of its conversations.
+import { bytes, number, sentence } from "../lib/format.js";
+import { useQuery } from "../lib/query.js";
+import { href, navigate } from "../lib/router.js";
+import { Badge, Button, Card, CopyButton, Empty, Loaded, Notice, Page, Time } from "../lib/ui.js";
+import { html, useEffect, useRef, useState } from "../lib/view.js";
+import { AgentPicker, Filter, here, sessionName } from "./parts.js";
+
+/**
+ * @typedef {{notes: {path: string, bytes: number, modified: string}[], total: number, searchable: boolean}} Notes
+ * @typedef {{corpus: string, path: string, startLine: number, endLine: number, speaker?: string, snippet: string}} Hit
+ */
+
+/** Marks the words that were searched for. @param {string} text @param {string} words */
+function marked(text, words) {
+  const wanted = words.match(/[\p{L}\p{N}]{3,}|\p{Script=Han}+/gu);
+  if (!wanted) return text;
+  return text.split(new RegExp(`(${wanted.join("|")})`, "iu")).map((piece, i) => (i % 2 ? html`<mark>${piece}</mark>` : piece));
+}
+
+/** @param {{hit: Hit, words: string}} props */
+function Passage({ hit, words }) {
+  const inNote = hit.corpus === "memory";
+  const key = hit.path.slice(0, hit.path.lastIndexOf("@"));
+  const address = inNote ? here({ note: hit.path, lines: `${hit.startLine}-${hit.endLine}` }) : href("chat", key);
+  return html`<li class="item"><div class="grow">
+    <div class="row">
+      <a class="title" href=${address}>${inNote ? hit.path : sessionName(key)}</a>
+      <${Badge}>${inNote ? "note" : "conversation"}<//><span class="muted small">${inNote ? `line ${hit.startLine}` : hit.speaker}</span>
+    </div>
+    <p class="passage">${marked(hit.snippet, words)}</p>
+  </div></li>`;
+}
+
+/** @param {{agentId: string, words: string}} props */
+function Results({ agentId, words }) {
+  const found = useQuery("chela.memory.search", { agentId, query: words, maxResults: 20 });
+  return html`<${Loaded} query=${found}>${(/** @type {{results: Hit[], problems: string[]}} */ { results, problems }) => html`
+    ${problems.map((problem) => html`<${Notice} tone="warn">${sentence(problem)}<//>`)}
+    <${Card} flush>
+      ${results.length === 0 && html`<${Empty} icon="search" title="Nothing found">No note or conversation has those words.<//>`}
+      <ul class="items">${results.map((hit) => html`<${Passage} hit=${hit} words=${words} />`)}</ul>
+    <//>`}
+  <//>`;
+}
+
+/** A note as it is written, with the lines of a passage marked. @param {{text: string, lines: string}} props */
+function Source({ text, lines }) {
+  const passage = useRef(/** @type {HTMLElement | null} */ (null));
+  useEffect(() => passage.current?.scrollIntoView({ block: "nearest" }), [text, lines]);
+  const [from, to] = lines.split("-").map(Number);
+  const all = text.split(/(?<=\n)/);
+  return html`<pre>${all.slice(0, from - 1).join("")}<mark ref=${passage}>${all.slice(from - 1, to).join("")}</mark>${all.slice(to).join("")}</pre>`;
+}
+
+/** @param {{agentId: string, path: string, lines: string | null}} props */
+function Note({ agentId, path, lines }) {
+  const note = useQuery("chela.memory.read", { agentId, path });
+  return html`<${Card} title=${path} actions=${note.data && html`<${CopyButton} text=${note.data.text} />`}>
+    <${Loaded} query=${note}>${(/** @type {{text: string, cut?: boolean}} */ { text, cut }) => html`<div class="stack tight">
+      ${cut && html`<${Notice}>This note is long, and only its start is shown.<//>`}
+      ${!text ? html`<p class="muted">This note is empty.</p>` : lines ? html`<${Source} text=${text} lines=${lines} />` : html`<pre>${text}</pre>`}
+    </div>`}<//>
+  <//>`;
+}
+
+/** @param {{agentId: string, listing: Notes, query: URLSearchParams}} props */
+function Browser({ agentId, listing: { notes, total }, query }) {
+  const path = query.get("note") ?? notes[0]?.path;
+  if (!path) return html`<${Card}><${Empty} icon="brain" title="No notes yet">Ask the agent to remember something, and it writes a note.<//><//>`;
+  return html`<div class="notes">
+    <nav class="card" aria-label="Notes">
+      ${notes.map((note) => html`<a href=${here({ note: note.path, lines: "" })} aria-current=${note.path === path ? "true" : undefined}>
+        <span class="clip">${note.path.replace(/^memory\//, "")}</span>
+        <span class="muted small"><${Time} when=${note.modified} /> · ${bytes(note.bytes)}</span>
+      </a>`)}
+      ${total > notes.length && html`<p class="card-body muted small">Search to reach the other ${number(total - notes.length)}.</p>`}
+    </nav>
+    <${Note} key=${path} agentId=${agentId} path=${path} lines=${query.get("lines")} />
+  </div>`;
+}
+
+/** @param {import("../routes.js").PageProps} props */
+export default function Memory({ query }) {
+  const agentId = query.get("agent") ?? "";
+  const words = query.get("q") ?? "";
+  const [typing, setTyping] = useState(words);
+  useEffect(() => setTyping(words), [words]);
+  const listing = useQuery("chela.memory.notes", { agentId });
+  const search = (/** @type {string} */ q) => navigate(here({ q, note: "", lines: "" }));
+  const submit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    search(typing.trim());
+  };
+  const type = (/** @type {string} */ text) => {
+    setTyping(text);
+    if (!text && words) search("");
+  };
+  return html`<${Page} title="Memory" about="What the agent has noted, and what it can recall of past conversations." actions=${html`<${AgentPicker} />`}>
+    <${Loaded} query=${listing}>${(/** @type {Notes} */ data) => html`
+      ${data.searchable
+        ? html`<form class="row searching" role="search" onSubmit=${submit}>
+          <${Filter} label="Search notes and conversations" value=${typing} onInput=${type} /><${Button} type="submit">Search<//>
+        </form>`
+        : html`<${Notice}>Search is off for this agent: <code>memory.search.enabled</code> is false.<//>`}
+      ${words && !query.has("note") ? html`<${Results} agentId=${agentId} words=${words} />` : html`<${Browser} agentId=${agentId} listing=${data} query=${query} />`}`}
+    <//>
+  <//>`;
+}

@@ -1,0 +1,129 @@
+// First-run set-up: a provider, its key and a model, tried before they are saved.
+import { money, sentence } from "../lib/format.js";
+import { call } from "../lib/gateway.js";
+import { useQuery } from "../lib/query.js";
+import { href, navigate } from "../lib/router.js";
+import { Badge, Button, Field, Loaded, Notice, toast, useTitle } from "../lib/ui.js";
+import { html, useEffect, useRef, useState } from "../lib/view.js";
+import { typed } from "./parts.js";
+
+/**
+ * @typedef {{id: string, name: string, baseUrl?: string, needsKey: boolean, keyPage?: string, keySource?: string, running?: boolean}} Provider
+ * @typedef {{model: string, providers: Provider[], apis: string[], sandbox: {problem?: string, undecided: boolean}}} Options
+ * @typedef {Record<"provider" | "key" | "baseUrl" | "api" | "model", string>} Choice
+ * @typedef {{field?: string, problem: string, advice?: string}} Failure
+ * @typedef {{id: string, input?: number, output?: number}} Model
+ */
+
+/** @param {{value: string, problem?: string, onChange: (value: string) => void}} props */
+function Unconfined({ value, problem, onChange }) {
+  const option = (/** @type {string} */ answer, /** @type {string} */ title, /** @type {string} */ text) => html`<label class="option">
+    <input type="radio" name="unconfined" checked=${value === answer} onChange=${() => onChange(answer)} />
+    <span><span class="title">${title}</span><span class="muted small">${text}</span></span>
+  </label>`;
+  return html`<fieldset class="stack tight">
+    <legend>No sandbox works on this machine. How should the agent run commands?</legend>
+    ${option("ask", "Ask me each time", "A command waits until you approve it.")}
+    ${option("off", "Run them unasked", "They can read and change all that you can. For a machine or container that is only the agent's.")}
+    <details class="muted small"><summary>Why none works</summary>${sentence(problem ?? "")}</details>
+  </fieldset>`;
+}
+
+/** Lists the models of a choice. It asks only for one that is settled, since a key must not go to a half-typed address. */
+function useModels() {
+  const [models, setModels] = useState(/** @type {Model[]} */ ([]));
+  const asked = useRef("");
+  /** @param {Choice} choice */
+  async function list({ model: _, ...choice }) {
+    const asking = JSON.stringify(choice);
+    if (asking === asked.current) return;
+    asked.current = asking;
+    const answer = await call("chela.setup.models", choice).catch(() => ({})); // the check says what is wrong
+    if (asking === asked.current) setModels(answer.models ?? []);
+  }
+  return { models, list };
+}
+
+/** @param {{provider: Provider, options: Options}} props */
+function Connect({ provider, options }) {
+  const [choice, setChoice] = useState({ provider: provider.id, key: "", baseUrl: "", api: "", model: "" });
+  const [unconfined, setUnconfined] = useState("ask");
+  const [{ busy, failure }, setState] = useState(/** @type {{busy?: boolean, failure?: Failure}} */ ({}));
+  const form = useRef(/** @type {HTMLFormElement | null} */ (null));
+  const { models, list } = useModels();
+  useEffect(() => void ((provider.needsKey || provider.running || provider.keySource) && list(choice)), []);
+  useEffect(() => /** @type {HTMLElement | null | undefined} */ (form.current?.querySelector("[aria-invalid=true]"))?.focus(), [failure]);
+
+  async function submit(/** @type {Event} */ event) {
+    event.preventDefault();
+    setState({ busy: true });
+    const plan = { model: choice, unconfined: options.sandbox.undecided ? unconfined : "" };
+    const answer = await call("chela.setup.apply", plan).catch((error) => ({ failure: { problem: error.message } }));
+    if (answer.failure) return setState({ failure: answer.failure });
+    toast(`Connected to ${answer.model}.`);
+    navigate(href("chat"), { replace: true });
+  }
+  const control = (/** @type {keyof Choice} */ name) => ({
+    name, value: choice[name], spellcheck: false, autocapitalize: "off", autocomplete: "off", "aria-invalid": failure?.field === name,
+    onInput: typed((value) => setChoice((old) => ({ ...old, [name]: value }))),
+  });
+
+  const keyHint = provider.keySource ? `Leave it empty to use the one in ${provider.keySource}.` : html`
+    It stays on the gateway's machine. ${provider.keyPage && html`<a href=${provider.keyPage} target="_blank" rel="noreferrer">Get a key</a>`}`;
+  const model = choice.model ? models.find((m) => m.id === choice.model) : models[0];
+  const modelHint = model?.input ? `A million tokens cost ${money(model.input)} in and ${money(model.output ?? 0)} out.` : "Choose from the list, or type any name.";
+  return html`<form ref=${form} class="stack" onSubmit=${submit}>
+    ${(!provider.needsKey || failure?.field === "baseUrl" || choice.baseUrl) && html`<${Field} label="Address of the server">
+      <input inputmode="url" required=${!provider.baseUrl} placeholder=${provider.baseUrl ?? "https://host/v1"} ...${control("baseUrl")} />
+    <//>`}
+    ${!provider.baseUrl && html`<${Field} label="The API that it speaks">
+      <select ...${control("api")}>${options.apis.map((api, i) => html`<option value=${i ? api : ""}>${api}</option>`)}</select>
+    <//>`}
+    <${Field} label=${provider.needsKey ? "API key" : "API key, if it needs one"} hint=${keyHint}>
+      <input type="password" required=${provider.needsKey && !provider.keySource} ...${control("key")} />
+    <//>
+    <${Field} label="Model" hint=${modelHint}>
+      <input list="setup-models" placeholder=${models[0]?.id ?? "The first that the server lists"} onFocus=${() => list(choice)} ...${control("model")} />
+      <datalist id="setup-models">${models.map(({ id }) => html`<option value=${id} />`)}</datalist>
+    <//>
+    ${options.sandbox.undecided && html`<${Unconfined} value=${unconfined} problem=${options.sandbox.problem} onChange=${setUnconfined} />`}
+    ${failure && html`<${Notice} tone="danger">${sentence(failure.problem)}${failure.advice && `\n${sentence(failure.advice)}`}<//>`}
+    <${Button} kind="primary" type="submit" busy=${busy}>${busy ? "Asking the model…" : "Check and start chatting"}<//>
+    <p class="muted small">The check asks the model for one word. Nothing is saved unless it answers.</p>
+  </form>`;
+}
+
+/** @param {{options: Options}} props */
+function Choosing({ options }) {
+  const { providers, model } = options;
+  const [id, setId] = useState(model.split("/")[0]);
+  const provider = providers.find((p) => p.id === id) ?? providers[0];
+  return html`<div class="card card-body stack">
+    <fieldset>
+      <legend>Provider</legend>
+      <div class="providers">${providers.map((p) => html`<label class="option">
+        <input type="radio" name="provider" checked=${p === provider} onChange=${() => setId(p.id)} />
+        <span class="grow clip">${p.name}</span>${(p.running || p.keySource) && html`<${Badge} tone="ok">found<//>`}
+      </label>`)}</div>
+    </fieldset>
+    <${Connect} key=${provider.id} provider=${provider} options=${options} />
+  </div>`;
+}
+
+export default function Setup() {
+  useTitle("Set-up");
+  const query = useQuery("chela.setup.options");
+  const model = query.data?.model;
+  return html`<div class="page setup">
+    <header>
+      <img src="app/logo.svg" alt="" width="44" height="44" />
+      <h1>${model ? "Change the model" : "Welcome to chela"}</h1>
+      <p class="muted">${model ? `The agent now uses ${model}.` : "Connect a model, and your agent is ready."}</p>
+    </header>
+    <${Loaded} query=${query}>${(/** @type {Options} */ options) => html`<${Choosing} options=${options} />`}<//>
+    <p class="muted small">
+      ${model ? html`<a href=${href("chat")}>Back to the chat</a>` : html`Coming from OpenClaw? <code>chela migrate openclaw</code> brings your set-up along.`}
+      ${" · "}<a href=${href("config")}>Edit the config</a>
+    </p>
+  </div>`;
+}

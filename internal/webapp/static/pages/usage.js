@@ -1,0 +1,121 @@
+// Tokens and cost by day, by model and by session.
+import { compact, count, money, number } from "../lib/format.js";
+import { useQuery } from "../lib/query.js";
+import { href } from "../lib/router.js";
+import { Card, Empty, Loaded, Notice, Page } from "../lib/ui.js";
+import { html, useState } from "../lib/view.js";
+import { Bar, choose, Figures, inputOf, Legend, percent, price, Segments, sessionName, share, tokenSlices } from "./parts.js";
+
+/** @typedef {import("./parts.js").Tokens & {name: string, calls: number, totalTokens: number, cost: number}} Spend */
+/** @typedef {{since: string, total: Spend, byDay: Spend[], byModel: Spend[], bySession: Spend[]}} Report */
+
+const ranges = ["7", "30", "90"];
+const nothing = { calls: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 0, cost: 0 };
+
+/** The gateway's days are dates, in no time zone. @param {string} day */
+const dayName = (day) => new Date(day).toLocaleDateString(undefined, { day: "numeric", month: "short", timeZone: "UTC" });
+
+/** Every day of the range, with those on which nothing was used. @param {Report} report @param {number} length @returns {Spend[]} */
+function everyDay({ since, byDay }, length) {
+  return Array.from({ length }, (_, i) => {
+    const name = new Date(Date.parse(since) + i * 86_400_000).toISOString().slice(0, 10);
+    return byDay.find((day) => day.name === name) ?? { ...nothing, name };
+  });
+}
+
+/** The least round number that is no less than n. @param {number} n */
+function roundUp(n) {
+  const unit = 10 ** Math.floor(Math.log10(n || 1));
+  return unit * ([1, 2, 3, 4, 5, 6, 8].find((step) => step * unit >= n) ?? 10);
+}
+
+/** @param {Spend} spend @param {boolean} byCost */
+const amount = (spend, byCost) => (byCost ? spend.cost : spend.totalTokens);
+
+/** @param {Spend} spend @param {boolean} byCost */
+const slicesOf = (spend, byCost) => (byCost ? [{ label: "Millionths of a dollar", value: Math.ceil(spend.cost * 1e6), hue: "blue" }] : tokenSlices(spend));
+
+/** A column for each day. The pointer or the arrow keys choose the one that is read out. @param {{days: Spend[], byCost: boolean}} props */
+function Chart({ days, byCost }) {
+  const [back, setBack] = useState(0);
+  const last = days.length - 1;
+  const at = Math.max(last - back, 0);
+  const day = days[at];
+  const top = roundUp(Math.max(...days.map((d) => amount(d, byCost))));
+  const move = (/** @type {KeyboardEvent} */ event) => {
+    const to = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: last }[event.key];
+    if (to === undefined) return;
+    event.preventDefault();
+    setBack(Math.max(last - to, 0));
+  };
+  const said = `${compact(day.totalTokens)} tokens in ${count(day.calls, "request")}${day.cost ? `, ${money(day.cost)}` : ""}`;
+  return html`<div class="stack tight">
+    <p><b>${dayName(day.name)}</b> <span class="muted">${said}</span></p>
+    <div class="chart">
+      <div class="ticks" aria-hidden="true">${[top, top / 2, 0].map((n) => html`<span>${byCost ? money(n) : compact(n)}</span>`)}</div>
+      <div class="days" role="slider" tabindex="0" aria-label="Day" aria-valuemin="0" aria-valuemax=${last} aria-valuenow=${at}
+        aria-valuetext="${dayName(day.name)}: ${said}" onKeyDown=${move}>
+        ${days.map((d, i) => html`<div class="day ${i === at ? "chosen" : ""}" onPointerEnter=${() => setBack(last - i)}>
+          <div style=${{ height: share(amount(d, byCost), top) }}>
+            ${slicesOf(d, byCost).map((s) => html`<span class="hue-${s.hue}" style=${{ flexGrow: s.value }} />`)}
+          </div>
+        </div>`)}
+      </div>
+      <div class="dates" aria-hidden="true">${[0, last >> 1, last].map((i) => html`<span>${dayName(days[i].name)}</span>`)}</div>
+    </div>
+    ${!byCost && html`<${Legend} slices=${tokenSlices(day)} />`}
+  </div>`;
+}
+
+/** @param {{title: string, rows: Spend[], byCost: boolean, name: (name: string) => import("../lib/view.js").Children}} props */
+function Ranking({ title, rows, byCost, name }) {
+  const most = 10;
+  const ranked = rows.toSorted((a, b) => amount(b, byCost) - amount(a, byCost)).slice(0, most);
+  return html`<${Card} title=${title} actions=${rows.length > most && html`<span class="muted small">The top ${most}</span>`}>
+    <ol class="ranking">${ranked.map((row) => html`<li>
+      <div class="row">
+        <span class="grow clip" title=${row.name}>${name(row.name)}</span>
+        <span class="figure muted small">${compact(row.totalTokens)} tokens</span><span class="figure">${price(row.cost, row.totalTokens)}</span>
+      </div>
+      <div style=${{ width: share(amount(row, byCost), amount(ranked[0], byCost)) }}><${Bar} slices=${slicesOf(row, byCost)} /></div>
+    </li>`)}</ol>
+  <//>`;
+}
+
+/** @param {{report: Report, days: number, byCost: boolean}} props */
+function Spending({ report, days, byCost }) {
+  const { total, byModel, bySession } = report;
+  if (total.calls === 0) {
+    return html`<${Card}><${Empty} icon="chart-column" title="Nothing used yet">No model has been asked since ${dayName(report.since)}.<//><//>`;
+  }
+  const unpriced = byModel.filter((model) => !model.cost).map((model) => model.name);
+  const measure = html`<${Segments} label="Measure" value=${byCost ? "cost" : ""} options=${[["", "Tokens"], ["cost", "Cost"]]}
+    onChange=${(/** @type {string} */ by) => choose({ by })} />`;
+  return html`
+    <${Figures} items=${[
+      { label: "Cost", value: price(total.cost, total.totalTokens), note: total.cost > 0 && `${money(total.cost / days)} a day` },
+      { label: "Tokens", value: compact(total.totalTokens), note: `${compact(inputOf(total))} in, ${compact(total.output)} out` },
+      { label: "From the cache", value: percent(total.cacheRead, inputOf(total)), note: "of the input" },
+      { label: "Requests", value: number(total.calls), note: `to ${count(byModel.length, "model")}` },
+    ]} />
+    ${unpriced.length > 0 && html`<${Notice}>
+      No price is known for ${unpriced.join(", ")}, so the cost leaves ${unpriced.length > 1 ? "them" : "it"} out.
+      A model's <code>cost</code> in the <a href=${href("config")}>config</a> gives it one.
+    <//>`}
+    <${Card} title="By day" actions=${measure}><${Chart} days=${everyDay(report, days)} byCost=${byCost} /><//>
+    <div class="columns">
+      <${Ranking} title="By model" rows=${byModel} byCost=${byCost} name=${String} />
+      <${Ranking} title="By session" rows=${bySession} byCost=${byCost}
+        name=${(/** @type {string} */ key) => html`<a class="plain" href="${href("runs")}?session=${encodeURIComponent(key)}">${sessionName(key)}</a>`} />
+    </div>`;
+}
+
+/** @param {import("../routes.js").PageProps} props */
+export default function Usage({ query }) {
+  const days = ranges.find((range) => range === query.get("days")) ?? "30";
+  const report = useQuery("chela.usage", { days: Number(days) }, { everyMs: 30_000 });
+  const range = html`<${Segments} label="Range" value=${days} options=${ranges.map((n) => [n, `${n} days`])} onChange=${(/** @type {string} */ days) => choose({ days })} />`;
+  return html`<${Page} title="Usage" about="What the models were sent, and what that cost." actions=${range}>
+    <${Loaded} query=${report}>${(/** @type {Report} */ data) => html`<${Spending} report=${data} days=${Number(days)} byCost=${query.get("by") === "cost"} />`}<//>
+  <//>`;
+}
