@@ -34,6 +34,8 @@ type gatewayFlags struct {
 	port                        int
 	portGiven, verbose, launchd bool
 	bind, auth, token, password string
+	// beside is more work for the time that the gateway serves.
+	beside gateway.Service
 }
 
 func gatewayRunCommand(sys *System) *cobra.Command {
@@ -149,7 +151,11 @@ func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg 
 			quit()
 		}
 	}
-	server, err := gateway.Listen(a, gateway.Options{Stderr: log, End: end, Services: services(a), Load: func() (*config.Config, error) {
+	all := services(a)
+	if f.beside != nil {
+		all = append(all, f.beside)
+	}
+	server, err := gateway.Listen(a, gateway.Options{Stderr: log, End: end, Services: all, Load: func() (*config.Config, error) {
 		cfg, err := config.Load(sys.Env)
 		if err == nil {
 			f.apply(cfg)

@@ -73,6 +73,7 @@ func rootCommand(sys *System) *cobra.Command {
 		configCommand(sys),
 		contextCommand(sys),
 		cronCommand(sys),
+		dashboardCommand(sys),
 		demoCommand(sys),
 		doctorCommand(sys),
 		explainCommand(sys),

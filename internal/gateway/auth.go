@@ -68,7 +68,7 @@ func same(a, b string) bool {
 
 func (s *Server) accepts(proof string) bool {
 	c := s.credential.Load()
-	return c.mode == "none" || same(proof, c.secret) || same(proof, s.localKey)
+	return c.mode == "none" || same(proof, c.secret) || same(proof, s.localKey) || s.isBrowserKey(proof)
 }
 
 // login checks the proof of a client at remote. Its error has RetryAfterMs set during a lockout.

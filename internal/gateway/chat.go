@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"chela/internal/app"
 	"chela/internal/gateway/protocol"
 	"chela/internal/llm"
-	"chela/internal/picture"
 	"chela/internal/store"
 	"chela/internal/work"
 )
@@ -48,26 +46,6 @@ type messageParams struct {
 	TimeoutMs      *int              `json:"timeoutMs"`
 }
 
-type attachment struct {
-	FileName string `json:"fileName"`
-	Content  string `json:"content"`
-	Source   struct {
-		Data string `json:"data"`
-	} `json:"source"`
-}
-
-func (a attachment) block() (llm.Block, error) {
-	encoded := cmp.Or(a.Content, a.Source.Data)
-	if strings.HasPrefix(encoded, "data:") {
-		_, encoded, _ = strings.Cut(encoded, ",")
-	}
-	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
-	if err != nil {
-		return llm.Block{}, errors.New("its content is not base64")
-	}
-	return picture.Prepare(data)
-}
-
 func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
 	if p.IdempotencyKey == "" {
 		return in, r.missing("idempotencyKey")
@@ -99,7 +77,7 @@ func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
 	for i, a := range p.Attachments {
 		block, err := a.block()
 		if err != nil {
-			return in, badRequest("attachment %s cannot be used as a picture: %v", cmp.Or(a.FileName, fmt.Sprint(i+1)), err)
+			return in, badRequest("attachment %s cannot be used: %v", cmp.Or(a.FileName, fmt.Sprint(i+1)), err)
 		}
 		in.Message.Content = append(in.Message.Content, block)
 	}

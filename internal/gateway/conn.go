@@ -31,6 +31,8 @@ type conn struct {
 	// Set by the handshake.
 	identity
 
+	following string // the key of the session that it follows; the hub's lock guards it
+
 	requests requests
 	upload   []byte // the import so far; only ordered requests touch it
 

@@ -104,7 +104,13 @@ func (c *conn) admit(frame protocol.Frame) (websocket.StatusCode, *protocol.Erro
 	if c.server.credential.Load().mode == "password" {
 		proof = cmp.Or(p.Auth.Password, p.Auth.Token)
 	}
-	if refusal := c.server.login(c.remote, proof); refusal != nil {
+	var refusal *protocol.Error
+	if slices.Contains(p.Caps, protocol.CapWebApp) {
+		proof, refusal = c.server.admitBrowser(c.remote, proof)
+	} else {
+		refusal = c.server.login(c.remote, proof)
+	}
+	if refusal != nil {
 		return websocket.StatusPolicyViolation, refusal
 	}
 	if p.Scopes == nil { // scopes are a client's way to hold itself back
@@ -118,6 +124,10 @@ func (c *conn) hello() object {
 	s := c.server
 	cfg := s.app.Config()
 	agent, _ := cfg.Agent("") // there is always a default one
+	auth := object{"role": "operator", "scopes": c.scopes}
+	if isWebApp(c) {
+		auth["browserKey"] = c.proof
+	}
 	return object{
 		"type": "hello-ok", "protocol": c.version,
 		"server":   object{"version": app.Version, "connId": rand.Text()},
@@ -130,7 +140,7 @@ func (c *conn) hello() object {
 				"mainSessionKey": work.SessionKey(agent.ID, cfg.Session.MainKey),
 			},
 		},
-		"auth": object{"role": "operator", "scopes": c.scopes},
+		"auth": auth,
 		"policy": protocol.Policy{
 			MaxPayload: cfg.Gateway.MaxBodyBytes, MaxBufferedBytes: maxBuffered, TickIntervalMs: int(s.opts.timing.tick.Milliseconds()),
 		},

@@ -55,6 +55,12 @@ func (s *Server) methodTable() map[string]method {
 		"sessions.archive":     {write, inTurn, with(s.sessionsArchive)},
 		"sessions.delete":      {admin, inTurn, with(s.sessionsDelete)},
 
+		"chela.ticket":              {admin, anyTime, s.issueTicket},
+		"chela.signOut":             {"", anyTime, s.signOut},
+		"chela.conversation":        {read, anyTime, with(s.conversation)},
+		"chela.conversation.follow": {read, inTurn, with(s.conversationFollow)},
+		"chela.sessions.search":     {read, anyTime, with(s.sessionsSearch)},
+
 		"exec.approval.request": {protocol.Approvals, anyTime, with(s.approvalAsk)},
 		"exec.approval.list":    {protocol.Approvals, anyTime, s.approvalList},
 		"exec.approval.resolve": {protocol.Approvals, anyTime, with(s.approvalResolve)},
@@ -125,7 +131,7 @@ func (s *Server) methodTable() map[string]method {
 }
 
 func eventNames() []string {
-	return []string{"connect.challenge", "tick", "shutdown", "agent", "chat", "sessions.changed", "cron", "exec.approval.requested", "exec.approval.resolved", "chela.event"}
+	return []string{"connect.challenge", "tick", "shutdown", "agent", "chat", "sessions.changed", "cron", "exec.approval.requested", "exec.approval.resolved", "chela.event", "chela.conversation"}
 }
 
 // with gives a handler its parameters. Unknown ones are ignored, since each release of a client

@@ -68,6 +68,7 @@ type Server struct {
 	localKey    string
 	credential  atomic.Pointer[credential]
 	logins      limiter
+	signIns     signIns
 	configState atomic.Pointer[protocol.Config]
 	watch       configWatch
 

@@ -27,6 +27,8 @@ type stream struct {
 	sent    int             // bytes of text that clients have
 	sentAt  time.Time
 	replace bool // the next text does not continue the last
+
+	draft *draft // for the web app
 }
 
 // translate needs h.mu, as do the methods below.
@@ -38,6 +40,7 @@ func (h *hub) translate(e event.Event) {
 			h.runs[e.RunID] = run
 		}
 	}
+	h.sendLive(run, e)
 	switch e.Kind {
 	case event.Queued:
 		if !run.started {
@@ -110,8 +113,9 @@ func (h *hub) sendText(run *stream) {
 	if run.replace {
 		data["replace"], delta["replace"] = true, true
 	}
-	h.sendAgent(run, "assistant", data, nil)
-	h.sendChat(run, "delta", delta, nil)
+	wants := func(c *conn) bool { return !isWebApp(c) }
+	h.sendAgent(run, "assistant", data, wants)
+	h.sendChat(run, "delta", delta, wants)
 	run.sent, run.replace = len(text), false
 }
 

@@ -140,7 +140,7 @@ func (r *Runner) claim(l *lane, snapshot attempt.Snapshot, cancel context.Cancel
 		run.emit(event.Event{Kind: event.Joined, InputID: id})
 	}
 	if run.Crashed {
-		run.emit(event.Event{Kind: event.Notice, Text: "chela was cut off in the middle of a turn, and goes on from where it stopped."})
+		run.emit(event.Event{Kind: event.Notice, Text: work.RecoveredNotice})
 	}
 	if run.RolledOver {
 		run.emit(event.Event{Kind: event.Notice, Text: "This is a new conversation: the last one ran out (session.reset)."})

@@ -69,6 +69,9 @@ type Outcome struct {
 	EndedAt   time.Time `json:"endedAt"`
 }
 
+// RecoveredNotice is the notice of a run that goes on after a crash.
+const RecoveredNotice = "chela was cut off in the middle of a turn, and goes on from where it stopped."
+
 // Retryable reports whether sending the same message again is likely to work.
 func (o Outcome) Retryable() bool { return o.Cause == CauseChanged }
 

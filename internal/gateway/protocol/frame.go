@@ -5,6 +5,7 @@ package protocol
 import (
 	"bytes"
 	"encoding/json"
+	"time"
 )
 
 // The versions of OpenClaw's gateway protocol that chela speaks.
@@ -43,7 +44,15 @@ const (
 	CapToolEvents = "tool-events"
 	// CapQuiet declines the events that go to every client, other than ticks.
 	CapQuiet = "chela-quiet"
+	// CapWebApp marks the web app, which signs in for a key of its own and gets text as chela.conversation events.
+	CapWebApp = "chela-web"
 )
+
+// Ticket signs a browser in, once.
+type Ticket struct {
+	Ticket    string    `json:"ticket"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
 
 // Connect is the first request of a connection.
 type Connect struct {

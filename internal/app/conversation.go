@@ -1,0 +1,101 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// Conversation is a stretch of a session, with the model that would answer next.
+type Conversation struct {
+	store.Conversation
+	Model         string `json:"model,omitempty"`
+	ContextWindow int    `json:"contextWindow,omitempty"`
+	NoModel       string `json:"noModel,omitempty"` // why there is none
+}
+
+// Conversation reads the session at a whole key for display.
+func (a *App) Conversation(ctx context.Context, key string, window store.Window) (c Conversation, err error) {
+	if c.Conversation, err = a.store.Conversation(ctx, key, window); err != nil {
+		return c, err
+	}
+	v, err := a.view(ctx, work.Input{SessionKey: key}, "", nil)
+	if problem := cmp.Or(err, v.noModel); problem != nil { // even a session whose agent has gone can be read
+		c.NoModel = a.Secrets.Mask(problem.Error())
+	} else {
+		c.Model, c.ContextWindow = v.model.Ref(), v.model.ContextWindow
+	}
+	return c, nil
+}
+
+// Search selects sessions.
+type Search struct {
+	// Words must all be in a session's name, or all in one of its messages. Letter case is ignored.
+	Words    string `json:"words,omitempty"`
+	Archived bool   `json:"archived,omitempty"` // include them
+	// Chats leaves out the sessions that chela began by itself, for schedules, hooks and sub-agents.
+	Chats bool `json:"chats,omitempty"`
+	Limit int  `json:"limit,omitempty"`
+}
+
+// Found is what a Search found, the most recently used first.
+type Found struct {
+	Sessions []FoundSession `json:"sessions"`
+	More     bool           `json:"more,omitempty"`    // it stopped at the limit
+	Partial  bool           `json:"partial,omitempty"` // time ran out, and older sessions were searched only by name
+}
+
+// FoundSession is a session, with the message that matched if its name did not.
+type FoundSession struct {
+	store.Session
+	Passage *store.Passage `json:"passage,omitempty"`
+	Running bool           `json:"running,omitempty"`
+}
+
+// SearchSessions lists the sessions that match.
+func (a *App) SearchSessions(ctx context.Context, search Search) (Found, error) {
+	const page, usualLimit, patience = 500, 50, 5 * time.Second
+	reading, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	words, limit := strings.Fields(strings.ToLower(search.Words)), cmp.Or(max(search.Limit, 0), usualLimit)
+	found := Found{Sessions: []FoundSession{}}
+	for offset := 0; ; offset += page {
+		sessions, _, err := a.store.Sessions(store.Filter{Archived: search.Archived, Limit: page, Offset: offset})
+		if err != nil {
+			return found, err
+		}
+		for _, session := range sessions {
+			if search.Chats && selfStarted(session.Key) {
+				continue
+			}
+			match := FoundSession{Session: session}
+			if !store.HasWords(session.Settings.Label+"\n"+session.Title+"\n"+work.NameOf(session.Key), words) {
+				if match.Passage, err = a.store.FindWords(reading, session, words); errors.Is(err, context.DeadlineExceeded) {
+					found.Partial = true
+				} else if err != nil {
+					return found, err
+				}
+				if match.Passage == nil {
+					continue
+				}
+			}
+			if found.More = len(found.Sessions) == limit; found.More {
+				return found, nil
+			}
+			found.Sessions = append(found.Sessions, match)
+		}
+		if len(sessions) < page {
+			return found, nil
+		}
+	}
+}
+
+func selfStarted(key string) bool {
+	kind, _, _ := strings.Cut(work.NameOf(key), ":")
+	return kind == "cron" || kind == "heartbeat" || kind == "hook" || work.IsSubagent(key)
+}

@@ -1,0 +1,47 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	"chela/internal/llm"
+	"chela/internal/picture"
+	"chela/internal/texts"
+)
+
+// maxTextFileBytes is about 64,000 tokens. A text file goes to the model whole, in every later request.
+const maxTextFileBytes = 256 << 10
+
+// attachment is a picture, or a text file if its media type says so.
+type attachment struct {
+	FileName string `json:"fileName"`
+	MimeType string `json:"mimeType"`
+	Content  string `json:"content"`
+	Source   struct {
+		Data string `json:"data"`
+	} `json:"source"`
+}
+
+func (a attachment) block() (llm.Block, error) {
+	encoded := cmp.Or(a.Content, a.Source.Data)
+	if strings.HasPrefix(encoded, "data:") {
+		_, encoded, _ = strings.Cut(encoded, ",")
+	}
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+	switch {
+	case err != nil:
+		return llm.Block{}, errors.New("its content is not base64")
+	case !strings.HasPrefix(a.MimeType, "text/") || picture.MediaType(data) != "":
+		return picture.Prepare(data)
+	case len(data) > maxTextFileBytes:
+		return llm.Block{}, fmt.Errorf("a text file may have at most %d KiB; put it in the workspace and ask the agent to read it", maxTextFileBytes>>10)
+	}
+	text := texts.Decode(data)
+	if strings.ContainsRune(text, 0) || strings.HasPrefix(text, "%PDF-") {
+		return llm.Block{}, errors.New("it is neither text nor a picture; put it in the workspace and ask the agent to look at it")
+	}
+	return llm.Text("[Attached file: " + texts.Line(a.FileName, 255) + "]\n" + texts.Fenced(text)), nil
+}

@@ -1,0 +1,122 @@
+package gateway
+
+import (
+	"slices"
+	"strings"
+
+	"chela/internal/app"
+	"chela/internal/event"
+	"chela/internal/gateway/protocol"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+// The web app keeps no account of a conversation from events. It reads what is committed with
+// chela.conversation, and the event of that name says when to read again. Only the message that a
+// model is still writing, which no store has, travels in the event.
+
+// draft is the message that a run's model is writing.
+type draft struct {
+	// since is when it began. A reader drops it on seeing a reply of the run that is no older.
+	since          int64
+	text, thinking strings.Builder
+}
+
+// sendLive tells the session's followers of an event. It needs h.mu.
+func (h *hub) sendLive(run *stream, e event.Event) {
+	switch e.Kind {
+	case event.Text, event.Thinking:
+		if run.draft == nil {
+			run.draft = &draft{since: e.Time.UnixMilli()}
+		}
+		part, name := &run.draft.text, "text"
+		if e.Kind == event.Thinking {
+			part, name = &run.draft.thinking, "thinking"
+		}
+		part.WriteString(e.Text)
+		h.toFollowers(run, object{"kind": "draft", "since": run.draft.since, name: e.Text})
+	case event.Reset:
+		run.draft = nil
+		h.toFollowers(run, object{"kind": "reset"})
+	case event.Notice:
+		h.toFollowers(run, object{"kind": "notice", "text": e.Text})
+	case event.Usage: // comes before the message that it counts is committed
+	case event.Block, event.ToolStart, event.ToolResult, event.Parked:
+		run.draft = nil
+		fallthrough
+	default:
+		h.toFollowers(run, object{"kind": "changed"})
+	}
+	if e.Kind == event.Start {
+		h.broadcast("sessions.changed", object{"sessionKey": run.key, "reason": "start", "ts": e.Time.UnixMilli()}, isWebApp)
+	}
+}
+
+func isWebApp(c *conn) bool { return c.has(protocol.CapWebApp) }
+
+func (h *hub) toFollowers(run *stream, payload object) {
+	payload["sessionKey"], payload["runId"] = run.key, run.id
+	h.broadcast("chela.conversation", payload, func(c *conn) bool { return c.following == run.key })
+}
+
+// conversationFollow makes a session the one that the client follows, and sends what is being written there.
+func (s *Server) conversationFollow(r *request, p sessionParams) (any, error) {
+	key, err := s.keyOf(r, p)
+	if err != nil {
+		return nil, err
+	}
+	h := s.hub
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.take()
+	h.nudge()
+	r.conn.following = key
+	tell := func(payload object) {
+		payload["sessionKey"] = key
+		r.conn.emit("chela.conversation", encode(payload))
+	}
+	tell(object{"kind": "followed"})
+	for _, run := range h.runs {
+		if d := run.draft; run.key == key && d != nil {
+			tell(object{"kind": "draft", "runId": run.id, "since": d.since, "text": d.text.String(), "thinking": d.thinking.String()})
+		}
+	}
+	return object{"sessionKey": key}, nil
+}
+
+type conversationParams struct {
+	sessionParams
+	store.Window
+}
+
+func (s *Server) conversation(r *request, p conversationParams) (any, error) {
+	key, err := s.keyOf(r, p.sessionParams)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.app.Conversation(r.ctx, key, p.Window)
+	for i, e := range c.Entries {
+		if c.Entries[i].Foreign = nil; e.Message != nil {
+			e.Message.Content = shownBlocks(e.Message.Content)
+		}
+		if e.Compaction != nil {
+			e.Compaction.Request = nil
+		}
+	}
+	for _, run := range c.Runs {
+		if o := run.Outcome; o != nil { // the entries have the reply, and Recovered says what that notice does
+			o.Reply, o.Stages = "", nil
+			o.Notices = slices.DeleteFunc(o.Notices, func(notice string) bool { return notice == work.RecoveredNotice })
+		}
+	}
+	return c, err
+}
+
+func (s *Server) sessionsSearch(r *request, search app.Search) (any, error) {
+	found, err := s.app.SearchSessions(r.ctx, search)
+	running := s.hub.running()
+	for i, session := range found.Sessions {
+		found.Sessions[i].Running = running[session.Key] != ""
+	}
+	return found, err
+}

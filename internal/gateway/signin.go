@@ -1,0 +1,144 @@
+package gateway
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"chela/internal/atomicfile"
+	"chela/internal/gateway/protocol"
+)
+
+// A browser never keeps the gateway's token or password. It shows that, or a ticket from `chela
+// dashboard`, once, and gets a key of its own, which can be taken back.
+const (
+	browsersFile  = "gateway.browsers"
+	browserPrefix = "chela-web-"
+	ticketLife    = 5 * time.Minute
+	browserLife   = 30 * 24 * time.Hour // since it last connected
+	maxBrowsers   = 100
+)
+
+// signIns guards the tickets, and the file of the browsers that are signed in.
+type signIns struct {
+	mu      sync.Mutex
+	tickets expiries
+}
+
+// expiries says when each of some digests stops being good.
+type expiries map[string]time.Time
+
+// add also clears out what has expired, and, if there are too many, what would expire first.
+func (e expiries) add(digest string, life time.Duration) {
+	maps.DeleteFunc(e, func(d string, _ time.Time) bool { return d == digest || !e.holds(d) })
+	if len(e) >= maxBrowsers {
+		delete(e, slices.MinFunc(slices.Collect(maps.Keys(e)), func(a, b string) int { return e[a].Compare(e[b]) }))
+	}
+	e[digest] = time.Now().Add(life)
+}
+
+func (e expiries) holds(digest string) bool { return time.Now().Before(e[digest]) }
+
+// digestOf takes in the gateway's credential, so that changing that signs every browser out.
+func (s *Server) digestOf(key string) string {
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write([]byte(s.credential.Load().secret))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+func (s *Server) browsersPath() string {
+	return filepath.Join(s.app.Config().Paths.State, browsersFile)
+}
+
+// browsers reads the file each time, so deleting it takes effect at once. A damaged one lets nobody in.
+func (s *Server) browsers() expiries {
+	var known expiries
+	if data, err := os.ReadFile(s.browsersPath()); err != nil || json.Unmarshal(data, &known) != nil || known == nil {
+		return expiries{}
+	}
+	return known
+}
+
+func (s *Server) changeBrowsers(change func(expiries)) error {
+	s.signIns.mu.Lock()
+	defer s.signIns.mu.Unlock()
+	known := s.browsers()
+	change(known)
+	if err := atomicfile.Write(s.browsersPath(), encode(known), 0o600); err != nil {
+		return fmt.Errorf("the list of signed-in browsers cannot be saved: %w", err)
+	}
+	return nil
+}
+
+func (s *Server) isBrowserKey(proof string) bool {
+	return strings.HasPrefix(proof, browserPrefix) && s.browsers().holds(s.digestOf(proof))
+}
+
+// admitBrowser checks the web app's proof, and returns the key that it is to use from now on.
+func (s *Server) admitBrowser(remote, proof string) (string, *protocol.Error) {
+	if !s.redeem(proof) {
+		if refusal := s.login(remote, proof); refusal != nil {
+			return "", refusal
+		}
+	}
+	if s.credential.Load().mode == "none" {
+		return "", nil
+	}
+	key := proof
+	if !s.isBrowserKey(key) {
+		key = browserPrefix + rand.Text()
+	}
+	// A browser that is known gets in even if its key cannot be renewed, as on a full disk.
+	if err := s.changeBrowsers(func(known expiries) { known.add(s.digestOf(key), browserLife) }); err != nil && key != proof {
+		return "", &protocol.Error{Code: protocol.Unavailable, Message: err.Error()}
+	}
+	return key, nil
+}
+
+func (s *Server) redeem(ticket string) bool {
+	s.signIns.mu.Lock()
+	defer s.signIns.mu.Unlock()
+	digest := s.digestOf(ticket)
+	defer delete(s.signIns.tickets, digest)
+	return s.signIns.tickets.holds(digest)
+}
+
+func (s *Server) issueTicket(*request) (any, error) {
+	if !s.app.Config().Gateway.ControlUI.Enabled {
+		return nil, badRequest(webAppOff)
+	}
+	s.signIns.mu.Lock()
+	defer s.signIns.mu.Unlock()
+	if s.signIns.tickets == nil {
+		s.signIns.tickets = expiries{}
+	}
+	ticket := rand.Text()
+	s.signIns.tickets.add(s.digestOf(ticket), ticketLife)
+	return protocol.Ticket{Ticket: ticket, ExpiresAt: time.Now().Add(ticketLife)}, nil
+}
+
+// signOut takes back the client's key, and ends the connections of its other tabs.
+func (s *Server) signOut(r *request) (any, error) {
+	err := s.changeBrowsers(func(known expiries) { delete(known, s.digestOf(r.conn.proof)) })
+	for _, c := range s.hub.clients() {
+		if c != r.conn {
+			c.recheck()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.reply(object{"ok": true})
+	r.conn.recheck()
+	return nil, errAnswered
+}

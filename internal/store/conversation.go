@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+
+	"chela/internal/texts"
+	"chela/internal/transcript"
+	"chela/internal/work"
+)
+
+// A Conversation holds at most this much of a transcript and of a queue.
+const (
+	windowEntries = 60
+	windowBytes   = 4 << 20
+	shownWaiting  = 20
+)
+
+// Window says what a reader of a conversation wants. The zero Window is the end of the transcript.
+type Window struct {
+	// SessionID is the transcript that From and To count in. They are ignored if the session has moved on to another.
+	SessionID string `json:"sessionId,omitempty"`
+	// From and To, which is not included, bound the entries. If there are too many, the last are taken.
+	From int64 `json:"from,omitempty"`
+	To   int64 `json:"to,omitempty"`
+	// Inputs are ids that the reader has sent, or tried to.
+	Inputs []string `json:"inputs,omitempty"`
+}
+
+// Conversation is a session at one instant, so a message is in Entries or in Waiting, and never in both.
+type Conversation struct {
+	Session Session            `json:"session"` // with no ID if there is none yet
+	Entries []transcript.Entry `json:"entries"`
+	// Runs has the runs of the entries, and the one in progress. An old one may have been pruned.
+	Runs    map[string]RunState `json:"runs"`
+	Active  string              `json:"active,omitempty"` // the id of the run in progress
+	Waiting []WaitingInput      `json:"waiting"`
+	// Inputs has those of the Window's that were accepted, each with the run that took it.
+	Inputs map[string]RunState `json:"inputs"`
+}
+
+// RunState is how far a run has come.
+type RunState struct {
+	State     string        `json:"state"` // running, ready, parked or ended; waiting for an input that no run has
+	Channel   string        `json:"channel,omitempty"`
+	Compact   bool          `json:"compact,omitempty"`
+	Recovered bool          `json:"recovered,omitempty"` // after a crash
+	Outcome   *work.Outcome `json:"outcome,omitempty"`
+}
+
+// WaitingInput is a message in a session's queue.
+type WaitingInput struct {
+	ID   string `json:"id"`
+	Text string `json:"text"` // its start
+}
+
+// Conversation reads a session for display, at a cost that does not grow with its transcript.
+func (s *Store) Conversation(ctx context.Context, key string, w Window) (Conversation, error) {
+	c := Conversation{Entries: []transcript.Entry{}, Runs: map[string]RunState{}, Waiting: []WaitingInput{}, Inputs: map[string]RunState{}}
+	instant, err := s.readers.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return c, classify(err)
+	}
+	defer func() { _ = instant.Rollback() }() // nothing was written
+	q := querier{prepare: instant.Prepare}
+	if c.Session, err = findSession(q, key); ignoreNotFound(err) != nil {
+		return c, err
+	}
+	c.Session.Key = key
+	if err := c.readEntries(q, w); err != nil {
+		return c, err
+	}
+	return c, errors.Join(c.readRuns(q), c.readWaiting(q), c.readInputs(q, w.Inputs))
+}
+
+func (c *Conversation) readEntries(q querier, w Window) error {
+	if w.SessionID != "" && w.SessionID != c.Session.ID {
+		w = Window{}
+	}
+	if w.To <= 0 {
+		w.To = everything
+	}
+	const query = `SELECT body, octet_length(body) FROM entries WHERE transcript = ? AND seq >= ? AND seq < ? ORDER BY seq DESC LIMIT ?`
+	full, total := errors.New("full"), 0
+	err := q.each(query, []any{c.Session.transcript, w.From, w.To, windowEntries}, func(scan func(...any) error) error {
+		var e transcript.Entry
+		var size int
+		if err := scan(asJSON{&e}, &size); err != nil {
+			return err
+		}
+		if c.Entries, total = append(c.Entries, e), total+size; total > windowBytes {
+			return full
+		}
+		return nil
+	})
+	slices.Reverse(c.Entries)
+	if errors.Is(err, full) {
+		return nil
+	}
+	return err
+}
+
+const runStateColumns = `coalesce(state, 'waiting'), coalesce(input ->> '$.from.channel', ''), coalesce(input ->> 'compact', 0), coalesce(crashes, 0) > 0, outcome`
+
+func scanRunStates(q querier, into map[string]RunState, query string, args ...any) error {
+	return q.each(query, args, func(scan func(...any) error) error {
+		var id string
+		var r RunState
+		err := scan(&id, &r.State, &r.Channel, &r.Compact, &r.Recovered, asJSON{&r.Outcome})
+		into[id] = r
+		return err
+	})
+}
+
+func (c *Conversation) readRuns(q querier) error {
+	active, err := activeRun(q, c.Session.Key)
+	if ignoreNotFound(err) != nil {
+		return err
+	}
+	c.Active = active.id
+	ids := []string{active.id}
+	for _, e := range c.Entries {
+		ids = append(ids, e.RunID)
+	}
+	return scanRunStates(q, c.Runs, `SELECT id, `+runStateColumns+` FROM runs WHERE id IN (SELECT value FROM json_each(?))`, asJSON{ids})
+}
+
+func (c *Conversation) readInputs(q querier, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return scanRunStates(q, c.Inputs, `SELECT inputs.id, `+runStateColumns+` FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id
+		WHERE inputs.id IN (SELECT value FROM json_each(?))`, asJSON{ids})
+}
+
+func (c *Conversation) readWaiting(q querier) error {
+	const previewBytes = 2000
+	const query = `SELECT id, message FROM inputs WHERE session_key = ? AND run_id IS NULL ORDER BY seq LIMIT ?`
+	return q.each(query, []any{c.Session.Key, shownWaiting}, func(scan func(...any) error) error {
+		var id string
+		var l letter
+		err := scan(&id, asJSON{&l})
+		if !l.Synthetic {
+			c.Waiting = append(c.Waiting, WaitingInput{id, texts.Head(l.Text(), previewBytes)})
+		}
+		return err
+	})
+}

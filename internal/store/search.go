@@ -1,0 +1,73 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/llm"
+	"chela/internal/texts"
+)
+
+// Passage is the place in a transcript where a search found its words.
+type Passage struct {
+	Seq  int64  `json:"seq"`
+	Text string `json:"text"` // one line, around the first word
+}
+
+// HasWords reports whether text has all the words, which are in lower case, in any case.
+func HasWords(text string, words []string) bool {
+	text = strings.ToLower(text)
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+// FindWords returns the latest message of the user or the model that HasWords, or nil. It reads in
+// short steps, so that a long search never keeps a run from the store's readers.
+func (s *Store) FindWords(ctx context.Context, session Session, words []string) (found *Passage, err error) {
+	const step = 256
+	const query = `SELECT seq, body FROM entries WHERE transcript = ? AND seq > ? AND seq <= ? ORDER BY seq DESC`
+	for last := session.Entries; last > 0 && found == nil && err == nil; last -= step {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		err = s.reader().each(query, []any{session.transcript, last - step, last}, func(scan func(...any) error) error {
+			var seq int64
+			var body string
+			if found != nil {
+				return nil
+			}
+			err := scan(&seq, &body)
+			if text := spokenText(body); HasWords(text, words) {
+				found = &Passage{seq, around(text, words[0])}
+			}
+			return err
+		})
+	}
+	return found, err
+}
+
+// spokenText is the text of a stored message, found without decoding its pictures and tool output.
+func spokenText(entry string) string {
+	if gjson.Get(entry, "message.role").Str == string(llm.ToolResult) {
+		return ""
+	}
+	var parts []string
+	for _, block := range gjson.Get(entry, "message.content").Array() {
+		parts = append(parts, block.Get("text").Str)
+	}
+	return strings.Join(parts, "\n")
+}
+
+// around cuts a line from text that has word near its start.
+func around(text, word string) string {
+	const leadRunes, lineBytes = 40, 200
+	before, _, _ := strings.Cut(strings.ToLower(text), word)
+	skip := utf8.RuneCountInString(before) - leadRunes // lower case keeps the count of runes, but not of bytes
+	if skip <= 0 {
+		return texts.Line(text, lineBytes)
+	}
+	return "…" + texts.Line(string([]rune(text)[skip:]), lineBytes)
+}
