@@ -23,6 +23,7 @@ type Reply struct {
 
 	Delay time.Duration   // wait this long before answering
 	Gate  <-chan struct{} // wait to receive from this before answering
+	Pause <-chan struct{} // send half of the stream, and wait to receive from this before the rest
 	Hang  bool            // never answer
 	Stall bool            // send half of the stream, and then nothing
 	Cut   bool            // send half of the stream, and drop the connection
@@ -72,6 +73,14 @@ func (s *Server) answer(ctx context.Context, w http.ResponseWriter, req Request,
 		return nil
 	}
 	events := s.events(req, reply)
+	if reply.Pause != nil {
+		_, _ = w.Write(bytes.Join(events[:len(events)/2], nil)) // a failure shows at the next write
+		_ = http.NewResponseController(w).Flush()
+		if err := hold(ctx, Reply{Gate: reply.Pause}); err != nil {
+			return err
+		}
+		events = events[len(events)/2:]
+	}
 	if reply.Cut || reply.Stall || reply.Error != "" {
 		events = events[:len(events)/2]
 	}

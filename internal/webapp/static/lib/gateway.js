@@ -6,7 +6,7 @@ import { Shared } from "./view.js";
  * @property {"connecting" | "online" | "offline" | "refused"} state
  * @property {number} epoch Counts the connections made. What was read in an earlier one may be stale.
  * @property {any} [hello] The gateway's answer to the latest handshake.
- * @property {GatewayError} [refusal]
+ * @property {GatewayError} [refusal] Why the latest handshake failed, until one works.
  */
 
 /** A refusal by the gateway, or, with the code OFFLINE, a request whose answer never came. */
@@ -35,7 +35,7 @@ let timer = 0;
 
 const offline = () => new GatewayError({ code: "OFFLINE", message: "The gateway cannot be reached.", retryable: true });
 
-/** Calls a method of the gateway. @param {string} method @param {object} [params] @returns {Promise<any>} */
+/** Calls a method of the gateway. @param {string} method @param {unknown} [params] @returns {Promise<any>} */
 export function call(method, params = {}) {
   return link.value.state === "online" ? request(method, params) : Promise.reject(offline());
 }
@@ -50,11 +50,11 @@ export function on(name, listener) {
 /** Connects with a proof of who we are, and stays connected until that is refused. @param {string} key */
 export function connect(key) {
   proof = key;
-  link.set({ state: "connecting", epoch: link.value.epoch });
+  link.set({ ...link.value, state: "connecting" });
   open();
 }
 
-/** @param {string} method @param {object} params @returns {Promise<any>} */
+/** @param {string} method @param {unknown} params @returns {Promise<any>} */
 function request(method, params) {
   const id = String(++requests);
   const frame = JSON.stringify({ type: "req", id, method, params });
@@ -115,12 +115,13 @@ function receive(frame) {
 
 function handshake() {
   const client = { id: "chela-web", mode: "webchat", platform: "web" };
-  request("connect", { minProtocol: 4, maxProtocol: 4, client, auth: { token: proof } }).then((hello) => {
+  request("connect", { minProtocol: 4, maxProtocol: 4, client, caps: ["chela-web"], auth: { token: proof } }).then((hello) => {
     failures = 0;
+    proof = hello.auth.browserKey;
     request("sessions.subscribe", {}).catch(() => {}); // fails only with the connection
     link.set({ state: "online", epoch: link.value.epoch + 1, hello });
   }, (/** @type {GatewayError} */ refusal) => {
-    if (refusal.retryable) return;
+    if (refusal.code === "OFFLINE") return;
     hangUp();
     link.set({ state: "refused", epoch: link.value.epoch, refusal });
   });

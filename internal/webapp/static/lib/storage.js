@@ -19,3 +19,10 @@ export function keep(name, value) {
     return false;
   }
 }
+
+/** Forgets all but the theme, so that the next person at this browser finds no draft. */
+export function forgetAll() {
+  try {
+    for (const name of Object.keys(localStorage)) if (name.startsWith("chela.") && name !== "chela.theme") localStorage.removeItem(name);
+  } catch { /* then nothing was kept */ }
+}

@@ -1,6 +1,8 @@
 // The frame of the app: the sidebar, and the page that the address names.
+import { ApprovalBanner } from "../chat/approvals.js";
 import { link } from "../lib/gateway.js";
-import { href, match, place } from "../lib/router.js";
+import { useQuery } from "../lib/query.js";
+import { href, match, navigate, place } from "../lib/router.js";
 import { Button, Empty, Failure, Loading } from "../lib/ui.js";
 import { html, useEffect, useErrorBoundary, useRef, useState } from "../lib/view.js";
 import { routes } from "../routes.js";
@@ -18,14 +20,27 @@ function Routed({ route, ...props }) {
   return loaded.page ? html`<${loaded.page} ...${props} />` : html`<${Loading} />`;
 }
 
+/** Leads to the chat, or to set-up while the default agent has no model. */
+function Home() {
+  const { data, error } = useQuery("agents.list");
+  useEffect(() => {
+    if (!data && !error) return;
+    const agent = data?.agents.find((/** @type {{id: string}} */ a) => a.id === data.defaultId);
+    navigate(href(agent && !agent.model ? "setup" : "chat"), { replace: true });
+  }, [data, error]);
+  return html`<${Loading} />`;
+}
+
 export function Shell() {
   const here = place.use();
   const { state } = link.use();
   const [menu, setMenu] = useState(false);
   const main = useRef(/** @type {HTMLElement | null} */ (null));
   useEffect(() => setMenu(false), [here]);
-  useEffect(() => main.current?.scrollTo(0, 0), [here.parts.join("/")]);
+  useEffect(() => void (menu && /** @type {HTMLElement | null} */ (document.querySelector(".sidebar a"))?.focus()), [menu]);
+  useEffect(() => void main.current?.scrollTo(0, 0), [here.parts.join("/")]);
 
+  if (!here.parts.length) return html`<${Home} />`;
   const route = routes.find((r) => match(r.path, here.parts));
   const page = route
     ? html`<${Routed} key=${route.path} route=${route} params=${match(route.path, here.parts)} query=${here.query} />`
@@ -35,9 +50,10 @@ export function Shell() {
     <${Button} kind="skip" onClick=${() => main.current?.focus()}>Skip to the page<//>
     <${Sidebar} open=${menu} />
     ${menu && html`<div class="scrim" onClick=${() => setMenu(false)} />`}
-    <div class="content">
+    <div class="content" inert=${menu}>
       <div class="topbar"><${Button} kind="quiet" icon="menu" label="Menu" aria-expanded=${menu} onClick=${() => setMenu(true)} /><${Brand} /></div>
       ${state === "offline" && html`<div class="notice warn banner" role="status"><div class="grow">The gateway cannot be reached. Trying again…</div></div>`}
+      <${ApprovalBanner} />
       <main ref=${main} tabindex="-1">${page}</main>
     </div>
   </div>`;

@@ -1,0 +1,247 @@
+package webapp_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"image"
+	"image/png"
+	"strings"
+	"testing"
+
+	"chela/internal/apptest"
+	"chela/internal/fakemodel"
+	"chela/internal/llm"
+	"chela/internal/webapp/webtest"
+)
+
+const box = `role=textbox[name="Message"]`
+
+func say(page *webtest.Page, text string) {
+	page.Fill(box, text)
+	page.Key("Enter")
+}
+
+func calls(name string, args map[string]any) []fakemodel.Call {
+	data, _ := json.Marshal(args)
+	return []fakemodel.Call{{Name: name, Args: string(data)}}
+}
+
+func has(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is missing from %.2000q", part, text)
+		}
+	}
+}
+
+// once checks that the conversation shows each text exactly once.
+func once(t testing.TB, page *webtest.Page, texts ...string) {
+	t.Helper()
+	shown := page.See("role=log")
+	for _, text := range texts {
+		if n := strings.Count(shown, text); n != 1 {
+			t.Errorf("%q is shown %d times in %q", text, n, shown)
+		}
+	}
+}
+
+const fixReply = "The backup failed because `backup.sh` did not quote its path, so **Family Photos** was read as two folders. " +
+	"I quoted it and made the script stop at the first error. To catch up on the missed nights:\n\n" +
+	"```bash\n# safe to repeat: only new files are copied\nsh backup.sh \"$HOME/Family Photos\"\n```"
+
+func TestAConversationShowsReasoningToolsAndCost(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	r.Write("backup.sh", "#!/bin/sh\nrsync -a $1 nas:/backup\n")
+	r.Write("backup.log", "rsync: link_stat \"Family\" failed: No such file or directory\n")
+	r.Model.Play(fakemodel.Reply{Text: "Noted."})
+	for name, text := range map[string]string{"trip": "Plan three days in Lisbon", "tax": "Sort this year's receipts", "news": "Summarise my unread newsletters"} {
+		in := apptest.Input(text)
+		in.SessionKey = name
+		r.Wait(r.Send(in))
+	}
+	usage := &llm.Usage{Input: 4200, Output: 140}
+	r.Model.Play(
+		fakemodel.Reply{Thinking: "The log should say why.", Calls: calls("read", map[string]any{"path": "backup.log"}), Usage: usage},
+		fakemodel.Reply{Usage: usage, Calls: calls("edit", map[string]any{"path": "backup.sh", "edits": []any{map[string]any{
+			"oldText": "#!/bin/sh\nrsync -a $1 nas:/backup", "newText": "#!/bin/sh\nset -eu\nrsync -a \"$1\" nas:/backup"}}})},
+		fakemodel.Reply{Text: fixReply, Usage: usage},
+	)
+	page := r.Visit("")
+	page.See("text=What shall we do?")
+	page.Look("welcome")
+	say(page, "Last night's backup failed. Can you find out why and fix it?")
+	has(t, page.See(".ending"), "13K tokens", "$0.013")
+	page.See(".markdown strong >> text=Family Photos")
+	has(t, page.See(".diff del"), "rsync -a $1")
+	has(t, page.See(".code .code-comment"), "# safe to repeat")
+	if page.Count(".diff ins") != 2 || page.Count("text=The log should say why") != 0 {
+		t.Error("want two added lines, and the reasoning folded away")
+	}
+	page.See(".recent >> text=Last night's backup failed")
+	page.Look("chat")
+
+	page.Click("summary >> text=Reasoning")
+	page.See("text=The log should say why")
+	page.Click("summary >> text=backup.log")
+	page.See("text=link_stat")
+	copied := page.Do(`await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+		await page.getByRole("button", {name: "Copy the code"}).click();
+		await page.getByRole("button", {name: "Copied"}).waitFor();
+		return page.evaluate(() => navigator.clipboard.readText())`).String()
+	has(t, copied, `sh backup.sh "$HOME/Family Photos"`)
+	link := page.Do(`return page.getByRole("link", {name: "Inspect run"}).getAttribute("href")`).String()
+	if want := "#/runs/" + r.Entries(apptest.Main)[0].RunID; link != want {
+		t.Errorf("the reply links to %q, want %q", link, want)
+	}
+
+	r.Model.Play(fakemodel.Reply{Text: "Heard you in the terminal."})
+	r.Say("From elsewhere")
+	page.See("role=log >> text=Heard you in the terminal.")
+	once(t, page, "From elsewhere", "via cli")
+}
+
+func TestCommandsFailuresAndCompaction(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	page := r.Visit("#/chat")
+	page.Fill(box, "/")
+	page.See("role=option >> text=/compact")
+	page.Look("commands")
+	page.Fill(box, "/stat")
+	page.Gone("role=option >> text=/compact")
+	page.Key("Tab")
+	page.Key("Enter")
+	has(t, page.See(".answer"), "Model: fake/a")
+
+	page.Click("button.model")
+	page.Do(`await page.getByRole("combobox", {name: /^Model/}).selectOption("fake/b")`)
+	page.Look("model")
+	page.Press("Save")
+	page.See(`button.model >> text="b"`)
+	r.Model.Play(fakemodel.Reply{Status: 400, Error: "the moon is in the way"})
+	say(page, "First try")
+	has(t, page.See("role=alert"), "the moon is in the way", "fake/b")
+
+	r.Model.Play(fakemodel.Reply{Text: strings.Repeat("A long answer. ", 100)})
+	say(page, "Second try")
+	page.See(".ending >> nth=1")
+	r.Model.Play(fakemodel.Reply{Text: "We tried twice."})
+	say(page, "/compact")
+	page.Click("text=Earlier messages were summarised")
+	page.See("text=We tried twice.")
+	page.See(".answer >> nth=1")
+	page.Look("markers")
+
+	say(page, "/new")
+	page.See("text=Started a new conversation.")
+	page.Gone("role=log >> text=Second try")
+}
+
+func TestMessagesWaitTheirTurnAndCanBeStopped(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	r.Model.Play(fakemodel.Reply{Text: longReply, Stall: true})
+	page := r.Visit("#/chat")
+	say(page, "Tell a story")
+	page.See(".draft >> text=Once upon a time")
+	say(page, "Make it short")
+	page.See(".waiting >> text=Make it short")
+	page.Reload()
+	page.See(".waiting >> text=Make it short")
+	page.See(".draft >> text=Once upon a time")
+	page.Look("waiting")
+	page.Press("Stop")
+	has(t, page.See(".ending"), "Stopped")
+	page.See("text=Not sent: stopped")
+	once(t, page, "Tell a story", "Once upon a time", "Make it short")
+
+	r.Model.Play(fakemodel.Reply{Text: "Short it is."})
+	page.Press("Edit")
+	page.Key("Enter")
+	page.See(".ending >> nth=1")
+	once(t, page, "Make it short", "Short it is.")
+}
+
+func TestAttachmentsReachTheModel(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	var picture bytes.Buffer
+	r.Must(png.Encode(&picture, image.NewGray(image.Rect(0, 0, 64, 48))))
+	page := r.Visit("#/chat")
+	page.See(box)
+	give := func(how, name, mime string, data []byte) {
+		page.Do(`const [how, name, mimeType, data] = args;
+			if (how === "pick") return page.locator("input[type=file]").setInputFiles({name, mimeType, buffer: Buffer.from(data, "base64")});
+			await page.locator("textarea").evaluate((box, [how, name, type, data]) => {
+				const given = new DataTransfer();
+				given.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name, {type}));
+				box.dispatchEvent(how === "paste" ? new ClipboardEvent(how, {clipboardData: given}) : new DragEvent(how, {dataTransfer: given, bubbles: true}));
+			}, args)`, how, name, mime, base64.StdEncoding.EncodeToString(data))
+	}
+	give("pick", "paper.pdf", "application/pdf", []byte("%PDF-1.7"))
+	page.See("text=is neither text nor")
+	give("paste", "shot.png", "image/png", picture.Bytes())
+	give("drop", "笔记.txt", "", []byte("\xff\xfe`O}Y")) // UTF-16
+	give("pick", "list.csv", "text/csv", []byte("tea,2\n"))
+	page.See(".composer .chip >> nth=2")
+	page.Look("attaching")
+	say(page, "See these")
+	page.See(".ending")
+	page.See(".picture img")
+	page.Look("attached")
+	page.Press("笔记.txt")
+	has(t, page.See("role=dialog"), "你好")
+	asked := r.Model.Requests()[0].Messages[0]
+	if has(t, asked.Text, "See these", "笔记.txt", "你好", "tea,2"); asked.Images != 1 {
+		t.Errorf("the model got %d pictures", asked.Images)
+	}
+
+	page.Key("Escape")
+	give("pick", "broken.png", "image/png", []byte("not a picture"))
+	page.See(".composer .chip")
+	say(page, "And this")
+	has(t, page.See(".problem"), "Not sent", "broken.png")
+}
+
+func TestApprovalsAreAnsweredInTheChatAndFromOtherPages(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{Config: `tools: {exec: {mode: "ask"}}`})
+	run := func(command string) {
+		r.Model.Play(fakemodel.Reply{Calls: calls("exec", map[string]any{"command": command})}, fakemodel.Reply{Text: "That is settled."})
+	}
+	page := r.Visit("#/chat")
+	run("touch denied # \u202etxt")
+	say(page, "One")
+	has(t, page.See(".approval"), `touch denied # \u{202e}txt`)
+	page.Press("Deny")
+	page.See(".ending")
+
+	run("touch once")
+	say(page, "Two")
+	page.See(".approval >> text=touch once")
+	page.Look("approval")
+	r.Restart()
+	page.Reload()
+	page.Press("Allow once")
+	page.See(".ending >> nth=1")
+
+	run("touch always")
+	say(page, "Three")
+	page.See(".approval")
+	page.Go("#/sessions")
+	page.Press("Review")
+	page.Look("approval-elsewhere")
+	page.Press("Always allow")
+	page.Gone("text=waiting for your approval")
+	page.Go("#/chat")
+	page.See(".ending >> nth=2")
+
+	run("ls >listing; touch unasked")
+	say(page, "Four")
+	page.Press("Allow once")
+	page.See(".ending >> nth=3")
+	if got := r.Read("listing"); got != "always\nlisting\nonce\n" {
+		t.Errorf("the workspace holds %q", got)
+	}
+	if rules, err := r.App.Allowlist(t.Context(), ""); err != nil || len(rules) != 1 {
+		t.Errorf("the allowlist is %v, %v", rules, err)
+	}
+}

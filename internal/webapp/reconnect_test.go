@@ -1,0 +1,104 @@
+package webapp_test
+
+import (
+	"database/sql"
+	"path/filepath"
+	"testing"
+
+	"chela/internal/apptest"
+	"chela/internal/fakemodel"
+	"chela/internal/store"
+	"chela/internal/webapp/webtest"
+)
+
+const longReply = "Once upon a time, in a rock pool at the edge of a cold sea, there lived a crab who kept careful notes " +
+	"on every tide, and never wrote one down twice. The end."
+
+// relay puts the page's WebSocket in the test's hands. page.cut() drops it, and while page.deaf is
+// set, nothing from the gateway reaches the page.
+const relay = `await page.routeWebSocket(/./, (socket) => {
+	const server = socket.connectToServer();
+	server.onMessage((frame) => page.deaf || socket.send(frame));
+	page.cut = () => { page.deaf = false; return Promise.all([socket.close(), server.close()]); };
+})`
+
+func TestAReloadOrALostConnectionMidReplyLosesAndRepeatsNothing(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	pause := make(chan struct{})
+	r.Model.Play(fakemodel.Reply{Thinking: "Hm.", Text: longReply, Pause: pause})
+	page := r.Visit("#/chat")
+	say(page, "Tell a story")
+	page.See(".draft >> text=Once upon a time")
+	page.Fill(box, "half a thought")
+
+	page.Do(relay)
+	page.Reload()
+	page.See(".draft >> text=Once upon a time")
+	page.See(".draft >> text=Reasoning")
+	if draft := page.Do(`return page.locator("textarea").inputValue()`).String(); draft != "half a thought" {
+		t.Errorf("after a reload the box holds %q", draft)
+	}
+	page.Do(`const banner = page.getByText("cannot be reached").waitFor({state: "attached", timeout: 2000}).catch(() => {}); await page.cut(); await banner`)
+	page.See("text=Connected")
+	page.See(".draft >> text=Once upon a time")
+	once(t, page, "Tell a story", "Once upon a time")
+	close(pause)
+	page.See(".ending")
+	once(t, page, "Tell a story", longReply)
+
+	// The gateway takes a message and answers it, and the page hears of neither.
+	r.Model.Play(fakemodel.Reply{Text: "Only once."})
+	page.Do(`page.deaf = true`)
+	say(page, "Did you get this?")
+	r.Must(r.Model.AwaitRequests(t.Context(), 2))
+	page.Do(`await page.cut()`)
+	page.See(".ending >> nth=1")
+	once(t, page, "Did you get this?", "Only once.")
+	if asked, stored := len(r.Model.Requests()), len(r.Entries(apptest.Main)); asked != 2 || stored != 4 {
+		t.Errorf("%d requests and %d entries for two turns", asked, stored)
+	}
+}
+
+func TestACrashMidReplyLosesAndRepeatsNothing(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	r.Model.Play(fakemodel.Reply{Text: longReply, Stall: true})
+	page := r.Visit("#/chat")
+	say(page, "Tell a story")
+	page.See(".draft >> text=Once upon a time")
+
+	r.Stop()
+	db, err := sql.Open("sqlite", filepath.Join(r.State, store.FileName))
+	r.Must(err)
+	_, err = db.Exec(`UPDATE runs SET state = 'running'`) // as a killed process leaves it
+	r.Must(err)
+	r.Must(db.Close())
+	page.See("text=The gateway cannot be reached")
+	say(page, "Written while it was away")
+	page.See("text=Will be sent when the gateway is back")
+	page.Look("offline")
+	page.Do(`await page.goto("about:blank")`)
+
+	r.Model.Play(fakemodel.Reply{Text: longReply}, fakemodel.Reply{Text: "Welcome back."})
+	r.Restart()
+	r.Wait(r.Entries(apptest.Main)[0].RunID)
+	page.Go("#/chat")
+	page.See(".ending >> nth=1")
+	once(t, page, "Tell a story", "Once upon a time", longReply, "recovered this run", "Written while it was away", "Welcome back.")
+	page.Look("recovered")
+}
+
+func TestAnOpenPageOutlastsARestartMidReply(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	r.Model.Play(fakemodel.Reply{Text: longReply, Stall: true}, fakemodel.Reply{Text: "A new telling of the same old story, from its start.", Stall: true})
+	page := r.Visit("#/chat")
+	say(page, "Tell a story")
+	page.See(".draft >> text=Once upon a time")
+	r.Stop()
+	page.See("text=The gateway cannot be reached")
+	say(page, "Are you there?")
+	r.Restart()
+	page.See(".draft >> text=A new telling")
+	page.Gone("text=Once upon a time")
+	page.Gone("text=Will be sent")
+	once(t, page, "Tell a story", "Are you there?")
+}

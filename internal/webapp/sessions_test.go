@@ -1,0 +1,114 @@
+package webapp_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"chela/internal/app"
+	"chela/internal/apptest"
+	"chela/internal/fakemodel"
+	"chela/internal/llm"
+	"chela/internal/transcript"
+	"chela/internal/webapp/webtest"
+)
+
+// fill stores a session whose messages are numbered from 1.
+func fill(r *webtest.Rig, key string, messages int) {
+	r.Helper()
+	entries := make([]transcript.Entry, messages)
+	for i := range entries {
+		m := llm.UserText(fmt.Sprintf("Message %d.", i+1))
+		if i%2 == 1 {
+			m = apptest.Text(fmt.Sprintf("Message %d.\n\n%s", i+1, fixReply))
+		}
+		entries[i] = transcript.Of(m)
+	}
+	_, err := r.App.Import(r.Context(), app.Import{SessionKey: key, Entries: entries})
+	r.Must(err)
+}
+
+func TestSessionsAreFoundRenamedArchivedAndDeleted(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	page := r.Visit("#/sessions")
+	page.See("text=No sessions yet")
+	r.Model.Play(fakemodel.Reply{Text: "Take the tram to Belém, and eat the PASTÉIS while they are warm."})
+	page.Press("New session")
+	say(page, "Plan a day in Lisbon")
+	page.See(".ending")
+	r.Model.Play(fakemodel.Reply{Text: "Done."})
+	r.Say("Water the plants")
+
+	page.Go("#/sessions")
+	page.See(".session >> nth=1")
+	page.Look("sessions")
+	page.Fill("role=searchbox", "warm pastéis")
+	has(t, page.See(".passage"), "eat the PASTÉIS")
+	page.Gone(".session >> text=Water the plants")
+	page.Look("search")
+
+	page.Press("Rename")
+	page.Fill(`role=textbox[name=/^Name/]`, "Holiday")
+	page.Key("Enter")
+	page.See(".session >> text=Holiday")
+	page.Press("Archive")
+	page.See("text=Nothing found")
+	page.Click("text=Show archived")
+	page.Click(".session > a")
+	page.Press("Bring it back")
+	page.See(box)
+	page.Press("Delete")
+	page.Look("delete")
+	page.Press("Delete for good")
+	page.See("h1 >> text=Water the plants")
+	page.Gone("text=Holiday")
+}
+
+func TestALongSessionIsReadFromItsEnd(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	fill(r, "long", 300)
+	page := r.Visit("#/chat/long")
+	page.See("text=Message 300.")
+	inView := func(text string) {
+		t.Helper()
+		page.Do(`await page.waitForFunction((step) => { const {top} = step.getBoundingClientRect(); return top > 0 && top < innerHeight },
+			await page.locator(".step", {hasText: args[0]}).elementHandle())`, text)
+	}
+	inView("Message 300.")
+	if n := page.Count(".step"); n != 60 {
+		t.Errorf("%d messages were loaded", n)
+	}
+	page.Do(`await page.getByRole("log").evaluate((log) => { log.scrollTop = 0 })`)
+	page.See("text=Message 181.")
+	inView("Message 241.")
+
+	page.Go("#/sessions?q=message+41.")
+	has(t, page.See(".passage"), "Message 241.") // the latest that matches
+	page.Go("#/chat/agent:main:long?at=41")
+	inView("Message 41.")
+	page.Press("Later messages")
+	page.See("text=Message 100.")
+	page.Press("Go to the latest message")
+	inView("Message 300.")
+	if shown := page.See("role=log"); strings.Contains(shown, "Message 100.") {
+		t.Error("the page joins two stretches that have a gap between them")
+	}
+}
+
+// BenchmarkOpenLongSession times a browser with an empty cache, from the request for the page until
+// the last of 10,000 messages has been painted.
+func BenchmarkOpenLongSession(b *testing.B) {
+	r := webtest.Start(b, apptest.Setup{})
+	fill(r, "main", 10_000)
+	total := 0.0
+	for b.Loop() {
+		page := r.Visit("#/chat/" + apptest.Main)
+		total += page.Do(`const ms = await page.evaluate(() => new Promise((resolve) => {
+				const look = () => document.querySelector('[data-seq="10000"]') ? setTimeout(() => resolve(performance.now())) : requestAnimationFrame(look);
+				requestAnimationFrame(look);
+			}));
+			await page.context().close();
+			return ms`).Float()
+	}
+	b.ReportMetric(total/float64(b.N), "ms/open")
+}

@@ -1,0 +1,87 @@
+package webapp_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"chela/internal/apptest"
+	"chela/internal/gateway/client"
+	"chela/internal/gateway/protocol"
+	"chela/internal/webapp"
+	"chela/internal/webapp/webtest"
+)
+
+func TestFilesAreServedUnderAPolicyAndRevalidated(t *testing.T) {
+	get := func(path, etag string) *httptest.ResponseRecorder {
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil)
+		r.Header.Set("If-None-Match", etag)
+		webapp.Serve(w, r)
+		return w
+	}
+	page := get("/", "")
+	body, _ := io.ReadAll(page.Body)
+	has(t, string(body), "app/main.js")
+	policy := page.Header().Get("Content-Security-Policy")
+	if has(t, policy, "default-src 'none'", "frame-ancestors 'none'"); strings.Contains(policy, "unsafe") || strings.Contains(policy, "http") {
+		t.Errorf("the policy is lax: %s", policy)
+	}
+	etag := page.Header().Get("ETag")
+	for path, want := range map[string]int{"/": 304, "/app/main.js": 200, "/app/": 404, "/app/lib": 404, "/app/../webapp.go": 404, "/app/chat/types.d.ts": 404} {
+		if got := get(path, etag).Code; got != want {
+			t.Errorf("%s: status %d, want %d", path, got, want)
+		}
+	}
+}
+
+func TestSigningInAndOut(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	gateway, err := client.Dial(t.Context(), func() (client.Target, error) {
+		return client.Target{URL: "ws" + strings.TrimPrefix(r.URL, "http"), Auth: protocol.Auth{Token: webtest.Token}}, nil
+	})
+	r.Must(err)
+	var ticket protocol.Ticket
+	r.Must(gateway.Call(t.Context(), "chela.ticket", nil, &ticket))
+	r.Must(gateway.Close())
+
+	page := r.Blank()
+	page.Go("#ticket=" + ticket.Ticket)
+	page.Fill(box, "a private thought")
+	if address := page.Do(`return page.url()`).String(); strings.Contains(address, ticket.Ticket) {
+		t.Errorf("the ticket is still in %s", address)
+	}
+	r.Restart()
+	page.Go("#ticket=" + ticket.Ticket) // spent, but this browser is signed in
+	page.Reload()
+	page.See(box)
+	page.Press("Sign out")
+	page.See("text=Sign in to chela")
+	stored := func() string { return page.Do(`return JSON.stringify(await page.context().storageState())`).String() }
+	page.Do(`await page.waitForFunction(() => localStorage.length === 0); await page.waitForLoadState()`)
+
+	page = r.Blank()
+	page.Go("#ticket=" + ticket.Ticket)
+	page.See("text=That link has been used")
+	page.Look("signin")
+	page.Fill("input", "a guess")
+	page.Key("Enter")
+	page.See("text=That is not the gateway's token")
+	page.Fill("input", webtest.Token)
+	page.Key("Enter")
+	page.See(box)
+	if kept := stored(); strings.Contains(kept, webtest.Token) || !strings.Contains(kept, "chela-web-") {
+		t.Errorf("the browser keeps %s", kept)
+	}
+}
+
+func TestWithNoModelTheAppOpensOnSetUp(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{Config: `agents: {defaults: {model: {primary: "nobody/nothing"}}}`})
+	page := r.Visit("")
+	page.Do(`await page.waitForURL(/#\/setup$/)`)
+	page.Go("#/chat")
+	page.See(`role=link[name="Set up"]`)
+	page.Go("#/nowhere")
+	page.See("text=There is no such page")
+}

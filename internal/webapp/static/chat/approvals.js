@@ -1,0 +1,65 @@
+// Requests for approval: in the conversation that asked, and on every other page as a banner.
+import { relative, sentence } from "../lib/format.js";
+import { call, link, on } from "../lib/gateway.js";
+import { coalesced, useAction } from "../lib/query.js";
+import { href, place } from "../lib/router.js";
+import { Button, Dialog, Icon } from "../lib/ui.js";
+import { html, Shared, useEffect, useState } from "../lib/view.js";
+
+/**
+ * @typedef {object} Request
+ * @property {string} id
+ * @property {string} summary
+ * @property {string} [command]
+ * @property {string} [cwd]
+ * @property {string} [sessionKey]
+ * @property {{pattern?: string, command?: string}[]} [always]
+ * @property {string[]} allowedDecisions
+ * @property {string} expiresAt
+ */
+
+export const approvals = new Shared(/** @type {Request[]} */ ([]));
+
+// A reading fails only with the connection, and the next connection reads again.
+const refresh = coalesced(() => call("chela.approvals", "").then((requests) => approvals.set(requests), () => {}));
+link.watch(refresh);
+on("exec.approval.requested", refresh);
+on("exec.approval.resolved", refresh);
+
+/** Spells out the characters that would make a command look like another. @param {string} text */
+const unmasked = (text) => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`);
+
+/** @param {{request: Request}} props */
+export function Approval({ request }) {
+  const [act, busy] = useAction();
+  const choice = (/** @type {string} */ decision, /** @type {string} */ label, kind = "") => request.allowedDecisions.includes(decision) && html`
+    <${Button} kind=${kind} disabled=${busy} onClick=${() => act(() => call("exec.approval.resolve", { id: request.id, decision }).finally(refresh))}>${label}<//>`;
+  const always = request.always?.map((rule) => (rule.pattern ? `${rule.pattern} with any arguments` : "this very command")).join(", ");
+  return html`<section class="approval" aria-label="Approval">
+    <h2 role="alert"><${Icon} name="shield-alert" />${sentence(unmasked(request.summary))}</h2>
+    ${request.command && request.command !== request.summary && html`<pre>${unmasked(request.command)}</pre>`}
+    <p class="small muted">
+      ${request.cwd && `In ${unmasked(request.cwd)}. `}${always && `“Always” allows ${unmasked(always)}. `}Expires ${relative(request.expiresAt)}.
+    </p>
+    <div class="row">${choice("allow-once", "Allow once", "primary")}${choice("allow-always", "Always allow")}${choice("deny", "Deny", "danger")}</div>
+  </section>`;
+}
+
+export function ApprovalBanner() {
+  const [section, key] = place.use().parts;
+  const elsewhere = approvals.use().filter((request) => section !== "chat" || request.sessionKey !== key);
+  const [open, setOpen] = useState(false);
+  useEffect(() => setOpen(false), [elsewhere.length === 0]);
+  if (!elsewhere.length) return null;
+  return html`<div class="notice warn banner" role="status">
+      <${Icon} name="shield-alert" />
+      <div class="grow">${elsewhere.length === 1 ? "A request is" : `${elsewhere.length} requests are`} waiting for your approval.</div>
+      <${Button} kind="small" onClick=${() => setOpen(true)}>Review<//>
+    </div>
+    ${open && html`<${Dialog} wide title="Waiting for approval" onClose=${() => setOpen(false)}>
+      ${elsewhere.map((request) => html`<div key=${request.id}>
+        <${Approval} request=${request} />
+        ${request.sessionKey && html`<a class="small" href=${href("chat", request.sessionKey)} onClick=${() => setOpen(false)}>Open the conversation</a>`}
+      </div>`)}
+    <//>`}`;
+}

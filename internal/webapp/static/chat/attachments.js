@@ -1,0 +1,65 @@
+// Files that go with a message: reading them, and showing them before and after it is sent.
+import { bytes } from "../lib/format.js";
+import { link } from "../lib/gateway.js";
+import { useQuery } from "../lib/query.js";
+import { Button, Dialog, Icon } from "../lib/ui.js";
+import { html, useState } from "../lib/view.js";
+
+/** @typedef {{fileName: string, mimeType: string, content: string}} Attachment The content is a data: address. */
+
+/** The gateway has the last word on whether a file is usable. This only spares the wait for what it would refuse. @param {File} file @returns {Promise<Attachment>} */
+export async function readAttachment(file) {
+  const picture = /^image\/(png|jpeg|gif|webp)$/.test(file.type);
+  const limit = picture ? Math.floor(link.value.hello.policy.maxPayload * 0.74) : 256 * 1024;
+  const elsewhere = "Put it in the workspace, and ask the agent to look at it.";
+  if (!picture) {
+    const start = String.fromCharCode(...new Uint8Array(await file.slice(0, 1024).arrayBuffer()));
+    const binary = start.startsWith("%PDF-") || start.includes("\0\0\0");
+    if (binary) throw new Error(`“${file.name}” is neither text nor a PNG, JPEG, GIF or WebP picture. ${elsewhere}`);
+  }
+  if (file.size > limit) throw new Error(`“${file.name}” is over the limit of ${bytes(limit)}. ${elsewhere}`);
+  const mimeType = picture ? file.type : "text/plain";
+  const reader = new FileReader();
+  await new Promise((resolve, reject) => {
+    reader.onload = resolve;
+    reader.onerror = () => reject(new Error(`“${file.name}” cannot be read.`));
+    reader.readAsDataURL(new Blob([file], { type: mimeType }));
+  });
+  return { fileName: file.name, mimeType, content: String(reader.result) };
+}
+
+/** @param {{file: Attachment, onRemove: () => void}} props */
+export function PendingFile({ file, onRemove }) {
+  return html`<span class="chip">
+    ${file.mimeType.startsWith("image/") ? html`<img src=${file.content} alt="" />` : html`<${Icon} name="file-text" />`}
+    <span class="clip">${file.fileName}</span>
+    <${Button} kind="quiet small" icon="x" label="Remove ${file.fileName}" onClick=${onRemove} />
+  </span>`;
+}
+
+/** Takes apart the text block that the gateway makes of a text file. @param {string} text */
+export function attachedFile(text) {
+  const [head, name, fence] = /^\[Attached file: (.*)\]\n(`{3,})\n/.exec(text) ?? [];
+  return head && text.endsWith(`\n${fence}`) ? { name, text: text.slice(head.length, -fence.length - 1) } : undefined;
+}
+
+/** @param {{name: string, text: string}} props */
+export function TextFile({ name, text }) {
+  const [open, setOpen] = useState(false);
+  return html`
+    <button type="button" class="chip" onClick=${() => setOpen(true)}><${Icon} name="file-text" /><span class="clip">${name}</span></button>
+    ${open && html`<${Dialog} wide title=${name} onClose=${() => setOpen(false)}><pre>${text}</pre><//>`}`;
+}
+
+/** The pictures of an entry, whose data a conversation comes without. @param {{sessionId: string, entry: import("./types.js").Entry}} props */
+export function Pictures({ sessionId, entry }) {
+  const count = entry.message?.content?.filter((block) => block.type === "image").length ?? 0;
+  const { data } = useQuery(count ? "chela.entries" : null, { sessionId, from: entry.seq, to: entry.seq + 1 });
+  const [large, setLarge] = useState("");
+  /** @type {{type: string, mimeType: string, data: string}[]} */
+  const blocks = data?.entries[0]?.message.content ?? [];
+  const sources = blocks.filter((b) => b.type === "image").map((b) => `data:${b.mimeType};base64,${b.data}`);
+  return html`${Array.from({ length: count }, (_, i) => html`
+    <button type="button" class="picture" aria-label="Enlarge the picture" onClick=${() => setLarge(sources[i])}>${sources[i] && html`<img src=${sources[i]} alt="" />`}</button>`)}
+    ${large && html`<${Dialog} wide title="Picture" onClose=${() => setLarge("")}><img class="enlarged" src=${large} alt="The attached picture" /><//>`}`;
+}

@@ -1,0 +1,121 @@
+// The Chat page.
+import { compact, money, sentence } from "../lib/format.js";
+import { useAction, useQuery } from "../lib/query.js";
+import { href, navigate } from "../lib/router.js";
+import { keep, recall } from "../lib/storage.js";
+import { Badge, Button, Failure, Loading, Notice, useTitle } from "../lib/ui.js";
+import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../lib/view.js";
+import { Composer, putBack } from "./composer.js";
+import { Conversation } from "./conversation.js";
+import { Messages, textOf } from "./messages.js";
+import { ModelButton, ModelDialog } from "./model.js";
+import { outbox } from "./outbox.js";
+import { useScroll } from "./scroll.js";
+import { defaults, newChat, partsOf, SessionActions, titleOf, toggleArchived } from "./session.js";
+import { Tail } from "./tail.js";
+
+/** @typedef {import("./types.js").View} View */
+
+/** @param {{view: View}} props */
+function Header({ view: { session, contextWindow } }) {
+  useTitle(titleOf(session));
+  const { agent } = partsOf(session.key);
+  const used = contextWindow ? Math.min(100, Math.ceil((100 * session.contextTokens) / contextWindow)) : 0;
+  return html`<header class="chat-header">
+    <h1 class="clip" title=${session.key}>${titleOf(session)}</h1>
+    ${agent !== defaults().defaultAgentId && html`<${Badge}>${agent}<//>`}
+    <span class="grow" />
+    ${used > 0 && html`<span class="context small muted" title="${compact(session.contextTokens)} of ${compact(contextWindow ?? 0)} tokens">
+      <progress max="100" value=${used} aria-label="Context in use" />${used}% of context
+    </span>`}
+    ${session.cost > 0 && html`<span class="small muted" title="What this conversation has cost">${money(session.cost)}</span>`}
+    ${session.sessionId && html`<${SessionActions} session=${session} onDeleted=${() => navigate(href("chat"))} />`}
+  </header>`;
+}
+
+const openers = ["What can you do?", "What is in my workspace?", "Remind me in an hour to stretch"];
+
+/** @param {{sessionKey: string}} props */
+function Welcome({ sessionKey }) {
+  /** @type {{id: string, name?: string}[]} */
+  const agents = useQuery("agents.list").data?.agents ?? [];
+  return html`<div class="welcome">
+    <img src="app/logo.svg" alt="" width="44" height="44" />
+    <h2>What shall we do?</h2>
+    ${agents.length > 1 && html`<select aria-label="Agent" value=${partsOf(sessionKey).agent} onChange=${(/** @type {any} */ event) => newChat(event.target.value)}>
+      ${agents.map(({ id, name }) => html`<option value=${id}>${name ?? id}</option>`)}
+    </select>`}
+    <div class="row">${openers.map((text) => html`<${Button} onClick=${() => putBack(sessionKey, text)}>${text}<//>`)}</div>
+  </div>`;
+}
+
+/** Reads each new reply to a screen reader, once and whole, which the stream of its pieces would not do. @param {{view: View}} props */
+function Announcer({ view }) {
+  const known = useRef(view.session.entries).current;
+  const last = view.entries.at(-1);
+  const fresh = !view.active && last?.message?.role === "assistant" && last.seq > known;
+  return html`<div class="unseen" role="status">${fresh ? textOf(last) : ""}</div>`;
+}
+
+/** @param {{conversation: Conversation, view: View, found: number}} props */
+function Open({ conversation, view, found }) {
+  const state = conversation.value;
+  const { session, entries } = view;
+  const first = entries[0]?.seq ?? 1;
+  const scroll = useScroll(first, !found, () => conversation.earlier());
+  const [choosing, setChoosing] = useState(false);
+  const [act] = useAction();
+  const sending = outbox.use().some((message) => message.key === session.key);
+  const busy = !!view.active || view.waiting.length > 0;
+  const empty = !session.entries && !busy && !sending && !state.asides.length;
+  const behind = conversation.ceiling > 0;
+  function toLatest() {
+    if (behind) conversation.latest();
+    scroll.toEnd();
+  }
+  return html`<div class="chat">
+    <${Header} view=${view} />
+    <div class="thread" role="log" aria-live="off" aria-label="Conversation" tabindex="0" ...${scroll.props}>
+      <div class="column">
+        ${first > 1 && html`<${Button} kind="quiet small more" onClick=${() => conversation.earlier()}>Earlier messages<//>`}
+        ${empty && html`<${Welcome} sessionKey=${session.key} />`}
+        <${Messages} view=${view} asides=${state.asides} found=${found} />
+        ${behind ? html`<${Button} kind="small more" onClick=${() => (scroll.letGo(), conversation.later())}>Later messages<//>` : html`<${Tail} state=${state} view=${view} />`}
+      </div>
+    </div>
+    <div class="dock column">
+      ${(scroll.away || behind) && html`<${Button} kind="to-end" icon="arrow-down" label="Go to the latest message" onClick=${toLatest} />`}
+      ${state.error && html`<${Failure} error=${state.error} retry=${conversation.refresh} />`}
+      ${view.noModel && html`<${Notice} tone="warn" action=${html`<${Button} kind="small" href=${href("setup")}>Set up<//>`}>${sentence(view.noModel)}<//>`}
+      ${session.archivedAt
+        ? html`<${Notice} action=${html`<${Button} kind="small" onClick=${() => act(() => toggleArchived(session))}>Bring it back<//>`}>This session is archived, and takes no messages.<//>`
+        : html`<${Composer} sessionKey=${session.key} busy=${busy} onSend=${toLatest}><${ModelButton} view=${view} onOpen=${() => setChoosing(true)} /><//>`}
+    </div>
+    ${choosing && html`<${ModelDialog} session=${session} onClose=${() => setChoosing(false)} />`}
+    <${Announcer} view=${view} />
+  </div>`;
+}
+
+/** @param {{sessionKey: string, found: number}} props */
+function Session({ sessionKey, found }) {
+  const conversation = useMemo(() => new Conversation(sessionKey, found), []);
+  useLayoutEffect(() => conversation.open(), []);
+  const { view, error } = conversation.use();
+  const wholeKey = view?.session.key;
+  useEffect(() => {
+    if (!wholeKey) return;
+    keep("chat", wholeKey);
+    if (wholeKey !== sessionKey) navigate(href("chat", wholeKey), { replace: true });
+  }, [wholeKey]);
+  if (view) return html`<${Open} conversation=${conversation} view=${view} found=${found} />`;
+  return error ? html`<div class="page"><${Failure} error=${error} retry=${conversation.refresh} /></div>` : html`<${Loading} />`;
+}
+
+/** @param {import("../routes.js").PageProps} props */
+export default function Chat({ params: { key }, query }) {
+  useLayoutEffect(() => {
+    if (!key) navigate(href("chat", recall("chat", defaults().mainSessionKey)), { replace: true });
+  }, [key]);
+  const found = Math.max(0, Number.parseInt(query.get("at") ?? "") || 0);
+  return key && html`<${Session} key="${key} ${found}" sessionKey=${key} found=${found} />`;
+}

@@ -1,0 +1,158 @@
+// Where a message is written.
+import { call } from "../lib/gateway.js";
+import { useAction, useQuery } from "../lib/query.js";
+import { keep, recall } from "../lib/storage.js";
+import { Button, toast } from "../lib/ui.js";
+import { html, Shared, useEffect, useLayoutEffect, useRef, useState } from "../lib/view.js";
+import { PendingFile, readAttachment } from "./attachments.js";
+import { send } from "./outbox.js";
+
+/**
+ * @typedef {import("./attachments.js").Attachment} Attachment
+ * @typedef {{name: string, args?: string, summary: string}} Command
+ */
+
+/** What is being written, by session. The text also outlasts the page. @type {Map<string, Shared<{text: string, files: Attachment[]}>>} */
+const drafts = new Map();
+
+/** @param {string} key */
+function draftOf(key) {
+  let draft = drafts.get(key);
+  if (!draft) {
+    draft = new Shared({ text: recall(`draft.${key}`, ""), files: /** @type {Attachment[]} */ ([]) });
+    draft.watch(({ text }) => keep(`draft.${key}`, text || undefined));
+    drafts.set(key, draft);
+  }
+  return draft;
+}
+
+/** Adds to what is being written in a session. @param {string} key @param {string} text @param {Attachment[]} [files] */
+export function putBack(key, text, files = []) {
+  const draft = draftOf(key);
+  draft.set({ text: [draft.value.text, text].filter(Boolean).join("\n\n"), files: [...draft.value.files, ...files] });
+  document.getElementById("message")?.focus();
+}
+
+/** @param {string} key @param {Iterable<File>} files */
+async function attach(key, files) {
+  for (const file of [...files]) {
+    await readAttachment(file).then((read) => putBack(key, "", [read]), (error) => toast(error.message, "danger"));
+  }
+}
+
+/** Takes files that are dropped anywhere on the page, and reports whether some are being held over it. @param {string} key */
+function useDrop(key) {
+  const [over, setOver] = useState(false);
+  useEffect(() => {
+    const kinds = /** @type {const} */ (["dragover", "dragleave", "drop"]);
+    const handle = (/** @type {DragEvent} */ event) => {
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      setOver(event.type === "dragover");
+      if (event.type === "drop") attach(key, event.dataTransfer.files);
+    };
+    kinds.forEach((kind) => addEventListener(kind, handle));
+    return () => kinds.forEach((kind) => removeEventListener(kind, handle));
+  }, [key]);
+  return over;
+}
+
+/** The commands that what has been typed could become. @param {string} key @param {string} text */
+function useCompletion(key, text) {
+  const typed = /^\/(\S*)$/.exec(text)?.[1].toLowerCase();
+  const { data } = useQuery(typed === undefined ? null : "chela.session.commands", { sessionKey: key });
+  const [choice, setChoice] = useState({ text, at: 0, closed: false });
+  const { at, closed } = choice.text === text ? choice : { at: 0, closed: false };
+  /** @type {Command[]} */
+  const options = typed === undefined || closed ? [] : (data ?? []).filter((/** @type {Command} */ c) => c.name.startsWith(typed));
+  useEffect(() => document.getElementById(`command-${at}`)?.scrollIntoView({ block: "nearest" }), [at]);
+  return {
+    options, at, whole: options[at]?.name === typed,
+    move: (/** @type {number} */ by) => setChoice({ text, at: (at + by + options.length) % options.length, closed: false }),
+    close: () => setChoice({ text, at: 0, closed: true }),
+  };
+}
+
+/** On a touch screen Enter makes a new line, and the keyboard must not come up unasked. */
+const touch = () => matchMedia("(pointer: coarse)").matches;
+
+/** @param {{sessionKey: string, busy: boolean, onSend: () => void, children?: import("../lib/view.js").Children}} props */
+export function Composer({ sessionKey: key, busy, onSend, children }) {
+  const draft = draftOf(key);
+  const { text, files } = draft.use();
+  const box = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
+  const picker = useRef(/** @type {HTMLInputElement | null} */ (null));
+  const dropping = useDrop(key);
+  const completion = useCompletion(key, text);
+  const { options, at } = completion;
+  const [act, stopping] = useAction();
+  const ready = text.trim() !== "" || files.length > 0;
+
+  useEffect(() => void (touch() || box.current?.focus()), []);
+  useLayoutEffect(() => {
+    if (!box.current || CSS.supports("field-sizing", "content")) return;
+    box.current.style.height = "auto";
+    box.current.style.height = `${box.current.scrollHeight}px`;
+  }, [text]);
+
+  const write = (/** @type {string} */ next) => draft.set({ ...draft.value, text: next });
+  const stop = () => act(() => call("chat.abort", { sessionKey: key }));
+  /** @param {Event} event */
+  function submit(event) {
+    event.preventDefault();
+    const message = draft.value;
+    if (!message.text.trim() && !message.files.length) return;
+    send(key, message.text.trim(), message.files);
+    draft.set({ text: "", files: [] });
+    onSend();
+  }
+  /** @param {KeyboardEvent} event */
+  function press(event) {
+    if (event.isComposing || event.keyCode === 229) return; // Safari reports the Enter that picks a character only by this code
+    const enter = event.key === "Enter" && !event.shiftKey;
+    if (options.length && (event.key === "ArrowDown" || event.key === "ArrowUp")) completion.move(event.key === "ArrowUp" ? -1 : 1);
+    else if (options.length && ((event.key === "Tab" && !event.shiftKey) || (enter && !completion.whole))) write(`/${options[at].name} `);
+    else if (options.length && event.key === "Escape") completion.close();
+    else if (event.key === "Escape" && busy) stop();
+    else if (enter && (!touch() || event.ctrlKey || event.metaKey)) submit(event);
+    else return;
+    event.preventDefault();
+  }
+  /** @param {ClipboardEvent} event */
+  function paste(event) {
+    // Cells copied from a spreadsheet come with a picture of themselves, and the text is what was meant.
+    const data = event.clipboardData;
+    if (!data?.files.length || (data.types.includes("text/html") && data.getData("text/plain"))) return;
+    event.preventDefault();
+    attach(key, data.files);
+  }
+  function picked() {
+    if (!picker.current) return;
+    attach(key, picker.current.files ?? []);
+    picker.current.value = "";
+  }
+
+  return html`<form class="composer ${dropping ? "dropping" : ""}" onSubmit=${submit}>
+    ${options.length > 0 && html`<ul id="commands" class="commands" role="listbox" aria-label="Commands">
+      ${options.map((command, i) => html`<li id="command-${i}" role="option" aria-selected=${i === at}
+          onMouseDown=${(/** @type {Event} */ event) => event.preventDefault()} onClick=${() => write(`/${command.name} `)}>
+        <code>/${command.name} <span class="muted">${command.args}</span></code><span class="muted clip">${command.summary}</span>
+      </li>`)}
+    </ul>`}
+    <div class="row files">
+      ${files.map((file) => html`<${PendingFile} key=${file} file=${file} onRemove=${() => draft.set({ text, files: files.filter((other) => other !== file) })} />`)}
+    </div>
+    <textarea id="message" ref=${box} rows="1" dir="auto" value=${text} aria-label="Message" aria-autocomplete="list"
+      aria-controls=${options.length ? "commands" : undefined} aria-activedescendant=${options.length ? `command-${at}` : undefined}
+      placeholder=${dropping ? "Drop to attach" : busy ? "Add to what it is doing…" : "Write a message, or / for commands"}
+      onInput=${() => write(box.current?.value ?? "")} onKeyDown=${press} onPaste=${paste} />
+    <div class="controls">
+      <input ref=${picker} type="file" multiple hidden onChange=${picked} />
+      <${Button} kind="quiet" icon="paperclip" label="Attach pictures or text files" onClick=${() => picker.current?.click()} />
+      ${children}
+      <span class="grow" />
+      ${busy && html`<${Button} kind="stop" icon="square" label="Stop" busy=${stopping} onClick=${stop} />`}
+      ${(ready || !busy) && html`<${Button} kind="primary" icon="arrow-up" label="Send" type="submit" disabled=${!ready} />`}
+    </div>
+  </form>`;
+}

@@ -1,0 +1,175 @@
+// One session as the page knows it. Whatever is committed is read from the gateway, again after each
+// change and each reconnect, and is never pieced together from events. So nothing can be lost or doubled.
+import { call, link, on } from "../lib/gateway.js";
+import { coalesced } from "../lib/query.js";
+import { Shared } from "../lib/view.js";
+import { mark, outbox, remove } from "./outbox.js";
+
+/**
+ * @typedef {import("./types.js").View} View
+ * @typedef {import("./types.js").Entry} Entry
+ * @typedef {{runId: string, since: number, text: string, thinking: string}} Draft A message that the model is writing.
+ * @typedef {{id: string, after: number, text: string, outcome: import("./types.js").Outcome}} Aside A chat command and its answer, which no transcript has.
+ *
+ * @typedef {object} State
+ * @property {View} [view] The latest reading, with the entries and runs of the earlier ones.
+ * @property {Draft[]} drafts
+ * @property {{runId: string, text: string}[]} notices
+ * @property {Aside[]} asides
+ * @property {Error} [error]
+ */
+
+/** How many entries are shown past the one that a search found, and added by `later`. */
+const step = 30;
+
+/** @extends {Shared<State>} */
+export class Conversation extends Shared {
+  /** @param {string} key @param {number} around An entry to open at, or 0 for the end. */
+  constructor(key, around) {
+    super({ drafts: [], notices: [], asides: [] });
+    this.key = key;
+    /** The entries from here on are left out. It is 0 while the page shows the end. */
+    this.ceiling = around && around + step;
+    this.refresh = coalesced(() => this.#read().catch((error) => this.#fail(error)));
+    this.loadingEarlier = false;
+  }
+
+  /** Follows the session until the returned function is called. */
+  open() {
+    const follow = () => {
+      if (link.value.state !== "online") return;
+      call("chela.conversation.follow", { sessionKey: this.key }).then(({ sessionKey }) => {
+        this.key = sessionKey;
+        this.refresh();
+      }, (error) => this.#fail(error));
+    };
+    const stops = [
+      link.watch(follow),
+      on("chela.conversation", (event) => event.sessionKey === this.key && this.#hear(event)),
+      on("sessions.changed", (event) => event.sessionKey === this.key && this.refresh()),
+      outbox.watch((all) => all.some((m) => m.key === this.key && m.accepted && !this.value.view?.inputs[m.id]) && this.refresh()),
+    ];
+    follow();
+    return () => stops.forEach((stop) => stop());
+  }
+
+  /** Adds the entries before the first one. */
+  async earlier() {
+    const { session, entries: [first] = [] } = this.value.view ?? {};
+    if (this.loadingEarlier || !session || !(first?.seq > 1)) return;
+    this.loadingEarlier = true;
+    try {
+      /** @type {View} */
+      const page = await call("chela.conversation", { sessionKey: this.key, sessionId: session.sessionId, to: first.seq });
+      const view = this.value.view;
+      if (view?.session.sessionId === page.session.sessionId && view.entries[0]?.seq === first.seq) {
+        this.#change({ view: { ...view, entries: [...page.entries, ...view.entries], runs: { ...page.runs, ...view.runs } } });
+      }
+    } catch (error) {
+      this.#fail(error);
+    } finally {
+      this.loadingEarlier = false;
+    }
+  }
+
+  later() {
+    this.ceiling &&= this.ceiling + step;
+    this.refresh();
+  }
+
+  latest() {
+    this.ceiling = 0;
+    this.refresh();
+  }
+
+  /** @param {Partial<State>} fields */
+  #change(fields) {
+    this.set({ ...this.value, ...fields });
+  }
+
+  /** @param {any} error */
+  #fail(error) {
+    if (error.code !== "OFFLINE") this.#change({ error });
+  }
+
+  /** @param {{kind: string, runId: string, since: number, text?: string, thinking?: string}} event */
+  #hear({ kind, runId, since, text = "", thinking = "" }) {
+    const { drafts, notices } = this.value;
+    const last = drafts.at(-1);
+    if (kind === "draft" && last?.runId === runId && last.since === since) {
+      this.#change({ drafts: drafts.with(-1, { runId, since, text: last.text + text, thinking: last.thinking + thinking }) });
+    } else if (kind === "draft") { // the one before stays until its entry has been read
+      this.#change({ drafts: [...drafts, { runId, since, text, thinking }] });
+    } else if (kind === "reset") {
+      this.#change({ drafts: drafts.slice(0, -1) });
+    } else if (kind === "followed") {
+      this.#change({ drafts: [] });
+    } else if (kind === "notice") {
+      this.#change({ notices: [...notices, { runId, text }] });
+    } else {
+      this.refresh();
+    }
+  }
+
+  async #read() {
+    const sent = outbox.value.filter((m) => m.key === this.key && !m.problem);
+    const before = this.value.view;
+    /** @type {View} */
+    const view = await call("chela.conversation", {
+      sessionKey: this.key, sessionId: before?.session.sessionId, inputs: sent.map((m) => m.id),
+      from: before?.entries.at(-1)?.seq, to: this.ceiling, // the last entry comes again, and with it how its run stands
+    });
+    const { view: old, notices } = this.value;
+    const same = old?.session.sessionId === view.session.sessionId;
+    if (same && old.entries.length && old.entries.at(-1)?.seq === view.entries[0]?.seq) {
+      view.entries = [...old.entries, ...view.entries.slice(1)];
+      view.runs = { ...old.runs, ...view.runs };
+    }
+    if (this.ceiling > view.session.entries || (old && !same)) this.ceiling = 0;
+    const asides = same || !old?.session.sessionId ? this.value.asides : [];
+    // A draft from a run that this reading is too early to know of is kept for the next.
+    const drafts = this.value.drafts.filter((d) => !committed(d, view) && (same || !old?.session.sessionId) && view.runs[d.runId]?.state !== "ended");
+    this.#change({ view, drafts, error: undefined, notices: notices.filter((n) => view.runs[n.runId]?.state !== "ended"), asides: [...asides, ...answered(sent, view)] });
+    settle(sent, view);
+  }
+}
+
+/** @param {Draft} draft @param {View} view */
+function committed(draft, view) {
+  const reply = view.entries.findLast((e) => e.message?.role === "assistant");
+  return reply?.runId === draft.runId && Date.parse(reply.time) >= draft.since;
+}
+
+/** The drafts that are to be shown. @param {State} state */
+export const liveDrafts = ({ drafts, view }) => drafts.filter((d) => d.runId === view?.active && !committed(d, view));
+
+/** @typedef {import("./outbox.js").Outgoing} Outgoing */
+
+/** Whether an input has ended and left nothing in the transcript. @param {import("./types.js").RunState} run */
+const traceless = (run) => run.compact || !run.outcome?.sessionId;
+
+/** @param {Outgoing} message @param {import("./types.js").Outcome} outcome */
+const wasCommand = (message, outcome) => outcome.status === "ok" || message.text.startsWith("/");
+
+/** @param {Outgoing[]} sent @param {View} view @returns {Aside[]} */
+function answered(sent, view) {
+  return sent.flatMap((message) => {
+    const run = view.inputs[message.id];
+    if (!run?.outcome || !traceless(run) || !wasCommand(message, run.outcome)) return [];
+    return [{ id: message.id, after: view.session.entries, text: message.text, outcome: run.outcome }];
+  });
+}
+
+/** Takes out of the outbox what the view now shows. @param {Outgoing[]} sent @param {View} view */
+function settle(sent, view) {
+  for (const message of sent) {
+    const run = view.inputs[message.id];
+    if (!run) {
+      if (message.accepted) remove(message.id); // its session has been deleted
+    } else if (run.outcome && traceless(run) && !wasCommand(message, run.outcome)) {
+      mark(message.id, { accepted: false, problem: run.outcome.error });
+    } else if (run.outcome || (run.state !== "waiting" && !run.compact)) {
+      remove(message.id);
+    }
+  }
+}

@@ -1,0 +1,68 @@
+// What the chat, the list of sessions and the sidebar share: a session's name, and what can be done to it.
+import { call, link } from "../lib/gateway.js";
+import { useAction } from "../lib/query.js";
+import { href, navigate } from "../lib/router.js";
+import { keep, recall } from "../lib/storage.js";
+import { Button, confirm, Dialog, Field, toast } from "../lib/ui.js";
+import { html, useState } from "../lib/view.js";
+import { randomId } from "./outbox.js";
+
+/** @typedef {import("./types.js").Session} Session */
+
+/** @returns {{defaultAgentId: string, mainKey: string, mainSessionKey: string}} */
+export const defaults = () => link.value.hello.snapshot.sessionDefaults;
+
+/** @param {string} key */
+export function partsOf(key) {
+  const [, agent, ...name] = key.split(":");
+  return { agent, name: name.join(":") };
+}
+
+/** @param {Session} session */
+export function titleOf({ key, title, settings }) {
+  const { name } = partsOf(key);
+  return settings.label || title || (name === defaults().mainKey ? "Main chat" : name.startsWith("web:") ? "New chat" : name);
+}
+
+/** A session comes to exist with its first message. @param {string} [agent] */
+export const newChat = (agent = defaults().defaultAgentId) => navigate(href("chat", `agent:${agent}:web:${randomId(4)}`));
+
+/** @param {{session: Session, onClose: () => void}} props */
+function Rename({ session, onClose }) {
+  const [label, setLabel] = useState(session.settings.label ?? "");
+  const [act, busy] = useAction();
+  const save = () => act(() => call("sessions.patch", { key: session.key, label: label.trim() }).then(onClose));
+  const actions = html`<${Button} onClick=${onClose}>Cancel<//><${Button} kind="primary" type="submit" busy=${busy}>Save<//>`;
+  return html`<${Dialog} title="Rename the session" onClose=${onClose} onSubmit=${save} actions=${actions}>
+    <${Field} label="Name" hint="Without one, it goes by its first message.">
+      <input autofocus maxlength="200" value=${label} placeholder=${session.title} onInput=${(/** @type {any} */ event) => setLabel(event.target.value)} />
+    <//>
+  <//>`;
+}
+
+/** @param {Session} session */
+export async function toggleArchived({ key, archivedAt }) {
+  await call("sessions.archive", { key, undo: !!archivedAt });
+  toast(archivedAt ? "The session is back" : "The session is archived");
+}
+
+/** @param {{session: Session, onDeleted?: () => void}} props */
+export function SessionActions({ session, onDeleted }) {
+  const [renaming, setRenaming] = useState(false);
+  const [act] = useAction();
+  async function erase() {
+    const text = `“${titleOf(session)}” and all its messages will be gone for good.`;
+    if (!(await confirm({ title: "Delete the session?", text, action: "Delete for good" }))) return;
+    await call("sessions.delete", { key: session.key });
+    keep(`draft.${session.key}`, undefined);
+    if (recall("chat", "") === session.key) keep("chat", undefined);
+    onDeleted?.();
+  }
+  const [icon, label] = session.archivedAt ? ["archive-restore", "Unarchive"] : ["archive", "Archive"];
+  return html`<div class="session-actions">
+    <${Button} kind="quiet small" icon="pencil" label="Rename" onClick=${() => setRenaming(true)} />
+    <${Button} kind="quiet small" icon=${icon} label=${label} onClick=${() => act(() => toggleArchived(session))} />
+    <${Button} kind="quiet small" icon="trash" label="Delete" onClick=${() => act(erase)} />
+    ${renaming && html`<${Rename} session=${session} onClose=${() => setRenaming(false)} />`}
+  </div>`;
+}

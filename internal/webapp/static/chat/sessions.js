@@ -1,0 +1,75 @@
+// The Sessions page.
+import { money } from "../lib/format.js";
+import { useQuery } from "../lib/query.js";
+import { href, navigate } from "../lib/router.js";
+import { Badge, Button, Card, Empty, Icon, Loaded, Notice, Page, Time } from "../lib/ui.js";
+import { h, html, useEffect, useState } from "../lib/view.js";
+import { defaults, newChat, partsOf, SessionActions, titleOf } from "./session.js";
+
+/** @typedef {import("./types.js").FoundSession} FoundSession */
+
+const pageSize = 50;
+
+/** @param {string} text @param {string} words */
+function marked(text, words) {
+  const choices = words.split(/\s+/).filter(Boolean).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  return choices.length ? text.split(new RegExp(`(${choices.join("|")})`, "i")).map((part, i) => (i % 2 ? h("mark", {}, part) : part)) : text;
+}
+
+/** @param {{session: FoundSession, words: string}} props */
+function Row({ session, words }) {
+  const { key, passage } = session;
+  const { agent, name } = partsOf(key);
+  const facts = [agent === defaults().defaultAgentId ? name : `${agent}:${name}`, session.model, session.cost > 0 && money(session.cost)];
+  return html`<li class="session">
+    <a class="grow" href=${href("chat", key) + (passage ? `?at=${passage.seq}` : "")}>
+      <span class="session-title">
+        <b class="clip">${marked(titleOf(session), words)}</b>
+        ${session.running && html`<${Badge} tone="accent">Working<//>`}${session.archivedAt && html`<${Badge}>Archived<//>`}
+      </span>
+      ${passage && html`<span class="passage">${marked(passage.text, words)}</span>`}
+      <span class="small muted clip"><${Time} when=${session.updatedAt} /> · ${facts.filter(Boolean).join(" · ")}</span>
+    </a>
+    <${SessionActions} session=${session} />
+  </li>`;
+}
+
+/** The words are in the address, so that the way back from a result leads to the same list. @param {import("../routes.js").PageProps} props */
+export default function Sessions({ query }) {
+  const [typed, setTyped] = useState(query.get("q") ?? "");
+  const [archived, setArchived] = useState(false);
+  const [limit, setLimit] = useState(pageSize);
+  const words = query.get("q") ?? "";
+  useEffect(() => void (words !== typed.trim() && setTyped(words)), [words]);
+  useEffect(() => {
+    const wanted = typed.trim();
+    if (wanted === words) return;
+    const timer = setTimeout(() => navigate(href("sessions") + (wanted && `?q=${encodeURIComponent(wanted)}`), { replace: true }), 250);
+    return () => clearTimeout(timer);
+  }, [typed]);
+  const found = useQuery("chela.sessions.search", { words, archived, limit }, { events: ["sessions.changed"] });
+
+  /** @param {{sessions: FoundSession[], more?: boolean, partial?: boolean}} data */
+  const list = ({ sessions, more, partial }) => html`
+    ${partial && html`<${Notice} tone="warn">The search ran out of time, so older sessions were searched only by name.<//>`}
+    <${Card} flush>
+      ${sessions.length > 0 && html`<ul class="sessions" aria-label="Sessions" aria-busy=${found.loading}>
+        ${sessions.map((session) => html`<${Row} key=${session.key} session=${session} words=${words} />`)}
+      </ul>`}
+      ${!sessions.length && (words
+        ? html`<${Empty} icon="search" title="Nothing found">No name or message has all of these words.<//>`
+        : html`<${Empty} icon="messages-square" title="No sessions yet">Conversations from here, the terminal and your chat apps will be listed here.<//>`)}
+    <//>
+    ${more && html`<${Button} kind="more" onClick=${() => setLimit(limit + pageSize)}>Show more<//>`}`;
+
+  return html`<${Page} title="Sessions" about="Every conversation, wherever it began."
+      actions=${html`<${Button} kind="primary" icon="plus" onClick=${() => newChat()}>New session<//>`}>
+    <div class="row" role="search">
+      <label class="search grow"><${Icon} name="search" />
+        <input type="search" aria-label="Search" placeholder="Search names and messages" value=${typed} onInput=${(/** @type {any} */ event) => setTyped(event.target.value)} />
+      </label>
+      <label class="row muted"><input type="checkbox" checked=${archived} onChange=${() => setArchived(!archived)} />Show archived</label>
+    </div>
+    <${Loaded} query=${found}>${list}<//>
+  <//>`;
+}

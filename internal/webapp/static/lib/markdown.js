@@ -1,0 +1,99 @@
+// Markdown from a model. marked only finds the tokens, and these become elements one by one, so no
+// string is ever read as HTML. Tags show as they were written, and a picture is a link to it.
+import { Lexer } from "../vendor/marked.js";
+import { highlight } from "./highlight.js";
+import { CopyButton, Icon } from "./ui.js";
+import { h, html, useMemo } from "./view.js";
+
+/** @typedef {import("marked").MarkedToken} Token @typedef {import("./view.js").Children} Children */
+
+// Past these, text is shown plain: the parser's time grows with the square of a paragraph's marks,
+// and of a line's length.
+const maxLength = 200_000;
+const maxLine = 10_000;
+const maxMarks = 1000;
+const maxDepth = 24;
+
+class BoundedLexer extends Lexer {
+  /** @param {string} source @param {import("marked").Token[]} tokens */
+  inlineTokens(source, tokens = []) {
+    if ((source.match(/[*_~`[<]/g)?.length ?? 0) <= maxMarks) return super.inlineTokens(source, tokens);
+    tokens.push({ type: "text", raw: source, text: source });
+    return tokens;
+  }
+}
+
+/** @type {Record<string, string>} */
+const entities = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0", copy: "©", times: "×", hellip: "…", ndash: "–", mdash: "—", rarr: "→" };
+
+/** @param {string} text */
+function decode(text) {
+  return text.replace(/&(?:#(\d{1,7}|x[\da-f]{1,6})|([a-z]+));/gi, (whole, digits, name) => {
+    if (name) return Object.hasOwn(entities, name) ? entities[name] : whole;
+    const point = Number(`0${digits}`);
+    return point > 0 && point <= 0x10ffff ? String.fromCodePoint(point) : whole;
+  });
+}
+
+/** Only a whole web or mail address is a link. One that is relative would lead into the app. @param {string} address @param {Children} children */
+function link(address, children) {
+  const href = decode(address);
+  if (!/^(https?:\/\/|mailto:)/i.test(href)) return children;
+  return html`<a href=${href} title=${href} target="_blank" rel="noopener noreferrer">${children}</a>`;
+}
+
+/** @param {{code: string, language?: string}} props */
+export function CodeBlock({ code, language = "" }) {
+  const coloured = useMemo(() => h("code", {}, highlight(code, language.toLowerCase())), [code, language]);
+  return html`<div class="code">
+    <div class="code-head"><span class="clip">${language || "text"}</span><${CopyButton} text=${code} label="Copy the code" /></div>
+    <pre tabindex="0">${coloured}</pre>
+  </div>`;
+}
+
+/** @param {import("marked").Token[] | undefined} tokens @param {number} depth @returns {Children[]} */
+const all = (tokens, depth) => (tokens ?? []).map((token) => one(/** @type {Token} */ (token), depth + 1));
+
+/** @param {Token} token @param {number} depth @returns {Children} */
+function one(token, depth) {
+  if (depth > maxDepth) return token.raw;
+  switch (token.type) {
+    case "space": case "def": return null;
+    case "br": case "hr": return h(token.type, {});
+    case "strong": case "em": case "del": case "blockquote": return h(token.type, {}, all(token.tokens, depth));
+    case "paragraph": return h("p", { dir: "auto" }, all(token.tokens, depth));
+    case "heading": return h(`h${Math.min(token.depth + 1, 6)}`, {}, all(token.tokens, depth));
+    case "text": return token.tokens ? all(token.tokens, depth) : decode(token.text);
+    case "escape": return token.text;
+    case "codespan": return h("code", {}, token.text);
+    case "code": return h(CodeBlock, { code: token.text, language: token.lang?.split(/\s/)[0] });
+    case "link": return link(token.href, all(token.tokens, depth));
+    case "image": return link(token.href, html`<${Icon} name="image" /> ${token.text || "picture"}`);
+    case "html": return /^<br ?\/?>$/i.test(token.raw) ? h("br", {}) : h(token.block ? "p" : "span", { class: "plain" }, token.raw.trimEnd());
+    case "list": return h(token.ordered ? "ol" : "ul", { start: token.start || undefined }, all(token.items, depth));
+    case "list_item": return html`<li class=${token.task ? "task" : undefined}>
+      ${token.task && html`<input type="checkbox" disabled checked=${token.checked} aria-label=${token.checked ? "Done" : "To do"} />`}${all(token.tokens, depth)}</li>`;
+    case "table": {
+      const cells = (/** @type {import("marked").Tokens.TableCell[]} */ row) =>
+        h("tr", {}, row.map((cell) => h(cell.header ? "th" : "td", { class: cell.align ?? undefined }, all(cell.tokens, depth))));
+      return html`<div class="scrolls" tabindex="0"><table><thead>${cells(token.header)}</thead><tbody>${token.rows.map(cells)}</tbody></table></div>`;
+    }
+    default: return /** @type {Token} */ (token).raw;
+  }
+}
+
+/** @param {string} text @returns {Children} */
+function parse(text) {
+  const plain = h("p", { class: "plain" }, text);
+  if (text.length > maxLength || text.split("\n").some((line) => line.length > maxLine)) return plain;
+  try {
+    return all(new BoundedLexer({ gfm: true, breaks: true }).lex(text), 0);
+  } catch { // nested too deeply for the stack
+    return plain;
+  }
+}
+
+/** @param {{text: string}} props */
+export function Markdown({ text }) {
+  return useMemo(() => h("div", { class: "markdown" }, parse(text)), [text]);
+}
