@@ -12,7 +12,7 @@ const faults = [];
 /** Opens a page in a profile of its own. */
 async function open() {
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, locale: "en-GB", timezoneId: "UTC", reducedMotion: "reduce" });
-  context.setDefaultTimeout(Number(process.env.T ?? 30_000));
+  context.setDefaultTimeout(30_000);
   context.on("weberror", (thrown) => faults.push(`uncaught: ${thrown.error().stack}`));
   context.on("request", (request) => {
     if (/^http/.test(request.url()) && new URL(request.url()).origin !== origin) faults.push(`a request left the gateway: ${request.url()}`);
@@ -32,7 +32,7 @@ for await (const line of createInterface({ input: process.stdin })) {
     (/** @type {unknown} */ value) => ({ value }),
     async (/** @type {Error} */ error) => {
       const shown = await pages[page]?.locator("body").innerText({ timeout: 2000 }).catch(() => "");
-      return { error: `${error.message}\nThe page shows:\n${shown?.slice(-3000)}` };
+      return { error: `${error.message}\nThe page shows:\n${shown?.slice(-1500)}` };
     },
   );
   console.log(JSON.stringify({ ...answer, faults: faults.splice(0) }));

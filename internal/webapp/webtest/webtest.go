@@ -90,7 +90,7 @@ func (r *Rig) serve() {
 func (r *Rig) Visit(place string) *Page {
 	r.Helper()
 	p := r.Blank()
-	p.Do(`await page.addInitScript((key) => localStorage.setItem("chela.key", JSON.stringify(key)), args[0])`, Token)
+	p.Do(`await page.addInitScript((key) => location.host && localStorage.setItem("chela.key", JSON.stringify(key)), args[0])`, Token)
 	p.Go(place)
 	return p
 }
