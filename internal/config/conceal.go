@@ -190,7 +190,7 @@ func (s *scan) values() []span {
 
 func (s *scan) enter(list bool) {
 	name := strings.ToLower(s.name)
-	secret := name == "env" || name == "vars" || name == "headers" || list && holdsSecret(name)
+	secret := name == "env" || name == "vars" || name == "headers" || isCredential(name) || list && holdsSecret(name)
 	s.open, s.named = append(s.open, holder{list: list, secret: s.named && secret}), false
 }
 
@@ -217,7 +217,8 @@ func (s *scan) scalar(at int) int {
 	case !s.named:
 		s.name, s.named = word, true
 	default:
-		hide = in.secret && s.name != includeKey || isCredential(s.name) || quoted && holdsSecret(s.name)
+		points := slices.Contains([]string{includeKey, "source", "provider", "id"}, s.name) // to where a secret is
+		hide = in.secret && !points || isCredential(s.name) || quoted && holdsSecret(s.name)
 		s.named = false
 	}
 	if hide && !quoted {

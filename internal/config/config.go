@@ -24,29 +24,29 @@ package config
 // Config is a loaded, checked configuration with its defaults filled in. It never changes; a
 // reload makes a new one.
 type Config struct {
-	Models   Models    `json:"models"`
-	Tools    Tools     `json:"tools" access:"true"`
-	Agents   Agents    `json:"agents"`
-	Skills   Skills    `json:"skills"`
-	Memory   Memory    `json:"memory"`
-	Session  Session   `json:"session"`
-	Messages Messages  `json:"messages"`
-	Gateway  Gateway   `json:"gateway"`
-	Channels Channels  `json:"channels" access:"true"`
+	Models   Models    `json:"models" doc:"Where models come from: providers, their keys and their models."`
+	Tools    Tools     `json:"tools" access:"true" doc:"Which tools runs have, and how each behaves."`
+	Agents   Agents    `json:"agents" doc:"The agents: their models, workspaces and sandboxes."`
+	Skills   Skills    `json:"skills" doc:"Where skills are found, and the settings of each."`
+	Memory   Memory    `json:"memory" doc:"The search of notes and past conversations."`
+	Session  Session   `json:"session" doc:"How chats map to sessions, and when those start afresh."`
+	Messages Messages  `json:"messages" doc:"What becomes of messages that arrive during a run."`
+	Gateway  Gateway   `json:"gateway" doc:"The gateway's address and who may connect."`
+	Channels Channels  `json:"channels" access:"true" doc:"Telegram, Discord and Slack."`
 	Bindings []Binding `json:"bindings" access:"true" doc:"Which agent answers which chats."`
-	Commands Commands  `json:"commands" access:"true"`
-	MCP      MCP       `json:"mcp"`
-	LSP      LSP       `json:"lsp"`
-	Plugins  Plugins   `json:"plugins"`
-	ACP      ACP       `json:"acp"`
-	Speech   Speech    `json:"speech"`
-	Cron     Cron      `json:"cron"`
-	Hooks    Hooks     `json:"hooks"`
-	Spending Spending  `json:"spending" access:"true"`
-	Logging  Logging   `json:"logging"`
+	Commands Commands  `json:"commands" access:"true" doc:"Who may use chat commands."`
+	MCP      MCP       `json:"mcp" doc:"Servers that offer more tools."`
+	LSP      LSP       `json:"lsp" doc:"Language servers."`
+	Plugins  Plugins   `json:"plugins" doc:"Which plugins are loaded."`
+	ACP      ACP       `json:"acp" doc:"External agents."`
+	Speech   Speech    `json:"speech" doc:"Voice notes, in and out."`
+	Cron     Cron      `json:"cron" doc:"Scheduled jobs."`
+	Hooks    Hooks     `json:"hooks" doc:"Webhooks that wake an agent."`
+	Spending Spending  `json:"spending" access:"true" doc:"Ceilings on tokens and money."`
+	Logging  Logging   `json:"logging" doc:"The gateway's log."`
 
-	Variables     Variables     `json:"env"`
-	SecretSources SecretSources `json:"secrets"`
+	Variables     Variables     `json:"env" doc:"Variables that the config supplies."`
+	SecretSources SecretSources `json:"secrets" doc:"Where references to secrets get their values."`
 
 	Paths Paths `json:"-"`
 	// Env is the process's environment, with its gaps filled from .env and env.vars.

@@ -141,7 +141,7 @@ func (o *opened) reveal(file DraftFile) (string, []Problem) {
 			hidden = hidden[1:]
 		}
 		if len(hidden) == 0 || hidden[0].from >= p.to {
-			wrong.add(Problem{File: file.Path, Line: lines[i], Message: "a hidden value would be shown here; keep it under a secret's key, or type the value itself"})
+			wrong.add(Problem{File: file.Path, Line: lines[i], Message: "a hidden value would be shown here; keep it under a secret's key, remove it, or type the value itself"})
 		}
 	}
 	return text, wrong.list
@@ -162,6 +162,11 @@ func (o *opened) review(l *loader) Review {
 	mask := o.known.Clone()
 	mask.Add(o.hidden...)
 	mask.Add(l.cfg.Secrets...)
+	for name, value := range l.cfg.Env {
+		if isCredential(name) || value != l.cfg.Given[name] {
+			mask.Add(value)
+		}
+	}
 	r := Review{Errors: append([]Problem{}, l.errors.report(mask)...), Warnings: []Problem{}}
 	had := o.loaded.warnings.report(mask)
 	for _, p := range l.warnings.report(mask) {

@@ -35,7 +35,7 @@ func secretHome(t *testing.T) (home, Editor) {
 	t.Helper()
 	h := newHome(t, withSecrets)
 	h.write("more.json5", includedSecrets)
-	h.write(".env", "WORK_KEY=hush14hush14\n")
+	h.write(".env", "WORK_KEY=hush14hush14\nSPARE=hush15"+strings.Repeat("-long", 40))
 	known := &secret.Set{}
 	known.Add("known-hush13")
 	return h, Editor{Env: h.env, Known: known}
@@ -121,6 +121,8 @@ func TestABadDraftIsRefusedWithItsPlace(t *testing.T) {
 		{"'[secret hidden 3]'", "'[secret hidden]'", "chela.json:6: this stands for no secret"},
 		{`mode: "token"`, `mode: "[secret hidden 3]"`, "chela.json:11: a hidden value would be shown"},
 		{`mode: "token"`, `mode: "[secret hidden 7]"`, "gateway.auth.mode"},
+		{`mode: "token"`, `mode: "${SPARE}"`, "gateway.auth.mode"},
+		{"4000", `"${SPARE}"`, "gateway.port"},
 		{"more.json5", ".env", ".env:1:"},
 	} {
 		h, e := secretHome(t)

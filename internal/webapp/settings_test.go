@@ -37,8 +37,7 @@ func TestTheConfigIsCheckedAndSavedWithoutItsSecretsReachingThePage(t *testing.T
 
 	replace("usd: 5", "usd: -5")
 	page.Click(".problems button:has-text('spending.perDay.usd'):has-text('line 4')")
-	page.Key("ArrowRight")
-	page.See("aside >> text=Ceiling for all runs of a day")
+	page.See("aside >> text=US dollars")
 	page.Look("config")
 	page.Press("Save")
 	page.See("text=Nothing was saved")

@@ -5,7 +5,7 @@ import { useAction, useQuery } from "../lib/query.js";
 import { href } from "../lib/router.js";
 import { Badge, Button, Card, confirm, Dialog, Empty, Failure, Loaded, Notice, Page, Time, toast } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
-import { Facts } from "./parts.js";
+import { Facts, Option } from "./parts.js";
 
 /**
  * @typedef {{name: string, channel: string, accountId: string, dmPolicy: string, owners: string[], connected: boolean,
@@ -41,15 +41,11 @@ function Connection({ account }) {
 /** @param {{person: Pairing, first: boolean, onApprove: (owner: boolean) => void, onClose: () => void}} props */
 function Approval({ person, first, onApprove, onClose }) {
   const [owner, setOwner] = useState(first);
-  const option = (/** @type {boolean} */ value, /** @type {string} */ title, /** @type {string} */ text) => html`<label class="option">
-    <input type="radio" name="role" checked=${owner === value} onChange=${() => setOwner(value)} />
-    <span><span class="title">${title}</span><span class="muted small">${text}</span></span>
-  </label>`;
   const actions = html`<${Button} onClick=${onClose}>Cancel<//><${Button} kind="primary" type="submit">Let in<//>`;
   return html`<${Dialog} title="Let ${person.name || person.id} in?" onClose=${onClose} onSubmit=${() => onApprove(owner)} actions=${actions}>
     <p>Anyone can choose that name. Go by the code that they were sent: <code>${person.code}</code>.</p>
-    ${option(false, "As a guest", "May chat, without your files, notes or commands.")}
-    ${option(true, "As the owner", "This is you. May do all that you can, on this machine too.")}
+    <${Option} name="role" title="As a guest" checked=${!owner} onChange=${() => setOwner(false)}>May chat, and has only the tools that the config grants to guests.<//>
+    <${Option} name="role" title="As the owner" checked=${owner} onChange=${() => setOwner(true)}>This is you. May do all that you can, on this machine too.<//>
   <//>`;
 }
 

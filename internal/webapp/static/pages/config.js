@@ -58,8 +58,8 @@ function Standing({ opened: { state, reloads, errors } }) {
     ${!reloads && html`<${Notice}>Changes apply when the gateway next starts, since <code>gateway.reload.mode</code> is off.<//>`}`;
 }
 
-/** @param {{opened: Opened, onSaved: (now: Opened) => void}} props */
-function Editing({ opened, onSaved }) {
+/** @param {{opened: Opened, onSaved: (now: Opened, over: string) => void, onStale: () => void}} props */
+function Editing({ opened, onSaved, onStale }) {
   const draft = unsaved.use();
   const { version, files } = draft ?? opened;
   const [path, setPath] = useState("");
@@ -78,16 +78,19 @@ function Editing({ opened, onSaved }) {
   function visit(/** @type {Problem} */ problem) {
     if (!problem.line || !files.some((f) => f.path === problem.file)) return;
     setPath(problem.file);
-    requestAnimationFrame(() => goToLine(problem.line));
+    requestAnimationFrame(() => setCaret(goToLine(problem.line, problem.key.split(".").at(-1) ?? "")));
   }
   const save = () => draft && !busy && act(async () => {
     const answer = await call("chela.config.save", draft);
-    if (answer.stale) return toast("Nothing was saved: the config has changed on disk.", "danger");
+    if (answer.stale) {
+      onStale();
+      return toast("Nothing was saved: the config has changed on disk.", "danger");
+    }
     if (!answer.saved) {
       visit(answer.errors[0]);
       return toast(`Nothing was saved: there ${answer.errors.length > 1 ? "are" : "is"} ${count(answer.errors.length, "error")}.`, "danger");
     }
-    onSaved(answer);
+    onSaved(answer, version);
     unsaved.set(null);
     toast(answer.reloads && !answer.state.problem ? "Saved, and in force." : "Saved.");
   });
@@ -123,7 +126,7 @@ function Editing({ opened, onSaved }) {
             marks=${new Map([...linesOf(review.warnings, "warn"), ...linesOf(review.errors, "danger")])} />
           <${Problems} review=${review} several=${files.length > 1} onChoose=${visit} />
         <//>
-        <p class="muted small">Secrets never reach the browser. Leave a <code>[secret hidden …]</code> as it is to keep the secret, or type a new one over it.</p>
+        <p class="muted small">Leave a <code>[secret hidden …]</code> as it is to keep the secret, or type a new one over it.</p>
       </div>
       <${KeyHelp} keys=${keys} />
     </div>`;
@@ -131,12 +134,17 @@ function Editing({ opened, onSaved }) {
 
 export default function Config() {
   const query = useQuery("chela.config.open", {}, { everyMs: 5000 });
-  // The answer to a save stands in until the files are next read.
-  const [saved, setSaved] = useState(/** @type {{now: Opened, over: Opened} | null} */ (null));
+  // The answer to a save stands in for as long as the last reading is of the version that it replaced.
+  const [saved, setSaved] = useState(/** @type {{now: Opened, over: string} | null} */ (null));
+  useEffect(() => setSaved((last) => (last?.over === query.data?.version ? last : null)), [query.data]);
+  const onSaved = (/** @type {Opened} */ now, /** @type {string} */ over) => {
+    setSaved(now.version === over ? null : { now, over });
+    query.reload();
+  };
   const actions = html`<${Button} icon="key-round" href=${href("setup")}>Change the model<//>`;
   return html`<${Page} title="Config" about="Every change is checked before anything is written." actions=${actions}>
-    <${Loaded} query=${query}>${(/** @type {Opened} */ read) => html`<${Editing} opened=${saved?.over === read ? saved.now : read}
-      onSaved=${(/** @type {Opened} */ now) => setSaved({ now, over: query.data })} />`}
+    <${Loaded} query=${query}>${(/** @type {Opened} */ read) =>
+      html`<${Editing} opened=${saved?.over === read.version ? saved.now : read} onSaved=${onSaved} onStale=${query.reload} />`}
     <//>
   <//>`;
 }

@@ -51,14 +51,17 @@ function colouredLines(text) {
   return lines;
 }
 
-/** Puts the caret at the start of a line's text, and shows it. @param {number} line */
-export function goToLine(line) {
+/** Puts the caret on a line, at a key if that is there, and shows it. @param {number} line @param {string} key @returns {number} The caret. */
+export function goToLine(line, key) {
   const area = /** @type {HTMLTextAreaElement} */ (document.querySelector(".editor textarea"));
   const lines = area.value.split("\n");
-  const offset = lines.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, 0) + Math.max(lines[line - 1]?.search(/\S/) ?? 0, 0);
+  const text = lines[line - 1] ?? "";
+  const column = Math.max(text.indexOf(key), text.search(/\S/), 0);
+  const offset = lines.slice(0, line - 1).reduce((sum, before) => sum + before.length + 1, column);
   area.focus({ preventScroll: true });
   area.setSelectionRange(offset, offset);
-  document.querySelector(`.editor pre > :nth-child(${line})`)?.scrollIntoView({ block: "center" });
+  document.querySelector(`.editor pre > :nth-child(${line})`)?.scrollIntoView({ block: "nearest" });
+  return offset;
 }
 
 /** Gives a new line the indent of the one before. @param {KeyboardEvent} event */

@@ -81,7 +81,7 @@ export function JobForm({ job, onClose }) {
         options=${[["daily", "At a time of day"], ["every", "Interval"], ["at", "Once"], ["cron", "Cron"]]} />
       <div class="fields">${when}</div>
       <div class="fields">
-        ${select("sessionTarget", "Runs in", [["isolated", "A fresh session"], ["main", "The main session"]])}
+        ${select("sessionTarget", "Runs in", [["isolated", "A new session"], ["main", "The main one"]])}
         ${input("model", "Model", { placeholder: "The agent's" })}
         ${agents.length > 1 && select("agentId", "Agent", [["", "The default"], ...agents.map((agent) => [agent.id])])}
       </div>

@@ -100,7 +100,7 @@ export default function Memory({ query }) {
     <${Loaded} query=${listing}>${(/** @type {Notes} */ data) => html`
       ${data.searchable
         ? html`<form class="row searching" role="search" onSubmit=${submit}>
-          <${Filter} label="Search notes and conversations" value=${typing} onInput=${type} /><${Button} type="submit">Search<//>
+          <${Filter} label="Search notes and chats" value=${typing} onInput=${type} /><${Button} type="submit">Search<//>
         </form>`
         : html`<${Notice}>Search is off for this agent: <code>memory.search.enabled</code> is false.<//>`}
       ${words && !query.has("note") ? html`<${Results} agentId=${agentId} words=${words} />` : html`<${Browser} agentId=${agentId} listing=${data} query=${query} />`}`}

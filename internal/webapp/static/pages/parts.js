@@ -51,8 +51,8 @@ export const tokenSlices = (t) => [
   { label: "Output", value: t.output, hue: "orange" },
 ];
 
-/** A session's key without the part that most have in common. @param {string} key */
-export const sessionName = (key) => key.replace(/^agent:main:/, "");
+/** A session's key without the part that most have in common, and with its long ids cut short. @param {string} key */
+export const sessionName = (key) => key.replace(/^agent:main:|:run:\d+-\d+(-manual)?$|-[\da-f]{4}-[\da-f-]{22}/g, "");
 
 /** How a run, or a job's run, stands. @param {{status: string}} props */
 export function Status({ status }) {
@@ -83,6 +83,11 @@ export function Segments({ label, value, options, onChange }) {
   return html`<div class="segments" role="radiogroup" aria-label=${label}>${options.map(([option, text]) => html`<label>
     <input type="radio" name=${name} checked=${option === value} onChange=${() => onChange(option)} />${text}
   </label>`)}</div>`;
+}
+
+/** One of a few choices that each need a sentence. @param {{name: string, title: string, checked: boolean, onChange: () => void, children?: Children}} props */
+export function Option({ title, children, ...radio }) {
+  return html`<label class="option"><input type="radio" ...${radio} /><span><span class="title">${title}</span><span class="muted small">${children}</span></span></label>`;
 }
 
 /** @param {{label: string, value: string, onInput: (value: string) => void}} props */

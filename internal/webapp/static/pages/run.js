@@ -80,7 +80,7 @@ function account(run) {
     ${!!run.crashes && html`<${Notice} tone="warn">This run was recovered after a crash, ${count(run.crashes, "time")}.<//>`}
     ${run.notices?.map((notice) => html`<${Notice}>${sentence(notice)}<//>`)}
     <${Figures} items=${[
-      { label: "Time", value: duration(run.durationMs), note: `after ${duration(run.queuedMs)} in the queue` },
+      { label: "Time", value: duration(run.durationMs), note: `${duration(run.queuedMs)} queued first` },
       { label: "Tokens", value: compact(usage.totalTokens), note: `${compact(inputOf(usage))} in, ${compact(usage.output)} out${usage.estimated ? ", estimated" : ""}` },
       { label: "From the cache", value: percent(usage.cacheRead, inputOf(usage)), note: "of the input" },
       { label: "Cost", value: price(usage.cost.total, usage.totalTokens), note: `${count(of("model"), "request")}, ${count(of("tool"), "tool call")}` },

@@ -5,7 +5,7 @@ import { useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
 import { Badge, Button, Field, Loaded, Notice, toast, useTitle } from "../lib/ui.js";
 import { html, useEffect, useRef, useState } from "../lib/view.js";
-import { typed } from "./parts.js";
+import { Option, typed } from "./parts.js";
 
 /**
  * @typedef {{id: string, name: string, baseUrl?: string, needsKey: boolean, keyPage?: string, keySource?: string, running?: boolean}} Provider
@@ -17,14 +17,11 @@ import { typed } from "./parts.js";
 
 /** @param {{value: string, problem?: string, onChange: (value: string) => void}} props */
 function Unconfined({ value, problem, onChange }) {
-  const option = (/** @type {string} */ answer, /** @type {string} */ title, /** @type {string} */ text) => html`<label class="option">
-    <input type="radio" name="unconfined" checked=${value === answer} onChange=${() => onChange(answer)} />
-    <span><span class="title">${title}</span><span class="muted small">${text}</span></span>
-  </label>`;
+  const answer = (/** @type {string} */ own) => ({ name: "unconfined", checked: value === own, onChange: () => onChange(own) });
   return html`<fieldset class="stack tight">
     <legend>No sandbox works on this machine. How should the agent run commands?</legend>
-    ${option("ask", "Ask me each time", "A command waits until you approve it.")}
-    ${option("off", "Run them unasked", "They can read and change all that you can. For a machine or container that is only the agent's.")}
+    <${Option} title="Ask me each time" ...${answer("ask")}>A command waits until you approve it.<//>
+    <${Option} title="Run them unasked" ...${answer("off")}>They can read and change all that you can. For a machine or container that is only the agent's.<//>
     <details class="muted small"><summary>Why none works</summary>${sentence(problem ?? "")}</details>
   </fieldset>`;
 }
@@ -52,7 +49,10 @@ function Connect({ provider, options }) {
   const form = useRef(/** @type {HTMLFormElement | null} */ (null));
   const { models, list } = useModels();
   useEffect(() => void ((provider.needsKey || provider.running || provider.keySource) && list(choice)), []);
-  useEffect(() => /** @type {HTMLElement | null | undefined} */ (form.current?.querySelector("[aria-invalid=true]"))?.focus(), [failure]);
+  useEffect(() => {
+    /** @type {HTMLElement | null | undefined} */ (form.current?.querySelector("[aria-invalid=true]"))?.focus();
+    form.current?.querySelector("[role=alert]")?.scrollIntoView({ block: "nearest" });
+  }, [failure]);
 
   async function submit(/** @type {Event} */ event) {
     event.preventDefault();
@@ -68,26 +68,31 @@ function Connect({ provider, options }) {
     onInput: typed((value) => setChoice((old) => ({ ...old, [name]: value }))),
   });
 
+  const said = failure && html`<${Notice} tone="danger">${sentence(failure.problem)}${failure.advice && `\n${sentence(failure.advice)}`}<//>`;
+  const beside = ["baseUrl", "key", "model"].find((name) => name === failure?.field);
   const keyHint = provider.keySource ? `Leave it empty to use the one in ${provider.keySource}.` : html`
     It stays on the gateway's machine. ${provider.keyPage && html`<a href=${provider.keyPage} target="_blank" rel="noreferrer">Get a key</a>`}`;
   const model = choice.model ? models.find((m) => m.id === choice.model) : models[0];
-  const modelHint = model?.input ? `A million tokens cost ${money(model.input)} in and ${money(model.output ?? 0)} out.` : "Choose from the list, or type any name.";
+  const modelHint = model?.input ? `A million tokens cost ${money(model.input)} in and ${money(model.output ?? 0)} out.` : models.length > 0 && "Choose from the list, or type any name.";
   return html`<form ref=${form} class="stack" onSubmit=${submit}>
     ${(!provider.needsKey || failure?.field === "baseUrl" || choice.baseUrl) && html`<${Field} label="Address of the server">
       <input inputmode="url" required=${!provider.baseUrl} placeholder=${provider.baseUrl ?? "https://host/v1"} ...${control("baseUrl")} />
     <//>`}
+    ${beside === "baseUrl" && said}
     ${!provider.baseUrl && html`<${Field} label="The API that it speaks">
       <select ...${control("api")}>${options.apis.map((api, i) => html`<option value=${i ? api : ""}>${api}</option>`)}</select>
     <//>`}
     <${Field} label=${provider.needsKey ? "API key" : "API key, if it needs one"} hint=${keyHint}>
       <input type="password" required=${provider.needsKey && !provider.keySource} ...${control("key")} />
     <//>
+    ${beside === "key" && said}
     <${Field} label="Model" hint=${modelHint}>
       <input list="setup-models" placeholder=${models[0]?.id ?? "The first that the server lists"} onFocus=${() => list(choice)} ...${control("model")} />
       <datalist id="setup-models">${models.map(({ id }) => html`<option value=${id} />`)}</datalist>
     <//>
+    ${beside === "model" && said}
     ${options.sandbox.undecided && html`<${Unconfined} value=${unconfined} problem=${options.sandbox.problem} onChange=${setUnconfined} />`}
-    ${failure && html`<${Notice} tone="danger">${sentence(failure.problem)}${failure.advice && `\n${sentence(failure.advice)}`}<//>`}
+    ${!beside && said}
     <${Button} kind="primary" type="submit" busy=${busy}>${busy ? "Asking the model…" : "Check and start chatting"}<//>
     <p class="muted small">The check asks the model for one word. Nothing is saved unless it answers.</p>
   </form>`;

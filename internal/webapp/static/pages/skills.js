@@ -44,7 +44,7 @@ export default function Skills({ query }) {
     <${Loaded} query=${report}>${(/** @type {Report} */ { workspace, skills, problems }) => {
       const shown = skills.filter((skill) => fits(filter, skill.name, skill.description, skill.source));
       return html`
-        ${problems.map(({ path, reason }) => html`<${Notice} tone="warn">${sentence(reason)}${"\n"}<code class="muted">${path}</code><//>`)}
+        ${problems.map(({ path, reason }) => html`<${Notice} tone="warn"><code>${path}</code>: ${reason}<//>`)}
         ${shown.length === 0 && html`<${Card}><${Empty} icon="sparkles" title=${filter ? "No skill fits" : "No skills yet"} /><//>`}
         <${Group} title="Ready" skills=${shown.filter((skill) => skill.eligible)} />
         <${Group} title="Not loaded" skills=${shown.filter((skill) => !skill.eligible)} />

@@ -56,8 +56,9 @@ function Pool({ agentId, guest }) {
 }
 
 function Servers() {
-  const report = useQuery("chela.mcp.list");
-  const again = html`<${Button} kind="small" icon="refresh-cw" onClick=${report.reload}>Connect again<//>`;
+  const [round, setRound] = useState(0); // other parameters make the query count as loading
+  const report = useQuery("chela.mcp.list", { round });
+  const again = html`<${Button} kind="small" icon="refresh-cw" busy=${report.loading} onClick=${() => setRound(round + 1)}>Connect again<//>`;
   return html`<${Loaded} query=${report}>${(/** @type {Server[]} */ servers) => servers.length === 0
     ? html`<${Card}><${Empty} icon="plug" title="No MCP servers" action=${html`<${Button} href=${href("config")}>Open the config<//>`}>
       A server under <code>mcp.servers</code> in the config adds its tools to the agent's.
@@ -103,7 +104,7 @@ function Allowlist({ policy, changed }) {
 /** @param {{policy: Policy}} props */
 function Sandbox({ policy: { sandbox, security, ask, elevated, safeBins } }) {
   const paths = (/** @type {string[] | undefined} */ list) => list?.map((path) => html`<div><code>${path}</code></div>`);
-  const unconfined = { off: "The sandbox is off: commands run with your own rights.", none: "No sandbox works here, so each command waits for approval." }[sandbox.backend];
+  const unconfined = { off: "The sandbox is off: commands run with your own rights.", none: "Nothing can confine commands here." }[sandbox.backend];
   const hidden = sandbox.hidden && html`<details><summary>${count(sandbox.hidden.length, "path")}</summary>${paths(sandbox.hidden)}</details>`;
   return html`<${Card} title="Sandbox"><div class="stack tight">
     <${Notice} tone=${unconfined ? "warn" : "ok"}>${unconfined ?? `Commands are confined by ${sandbox.backend}.`}${sandbox.problem && `\n${sentence(sandbox.problem)}`}<//>

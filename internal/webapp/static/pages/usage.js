@@ -99,7 +99,7 @@ function Spending({ report, days, byCost }) {
       { label: "Requests", value: number(total.calls), note: `to ${count(byModel.length, "model")}` },
     ]} />
     ${unpriced.length > 0 && html`<${Notice}>
-      No price is known for ${unpriced.join(", ")}, so the cost leaves ${unpriced.length > 1 ? "them" : "it"} out.
+      No price is known for ${unpriced.join(", ")}, so the cost leaves ${unpriced.length > 1 ? "them" : "it"} out.${" "}
       A model's <code>cost</code> in the <a href=${href("config")}>config</a> gives it one.
     <//>`}
     <${Card} title="By day" actions=${measure}><${Chart} days=${everyDay(report, days)} byCost=${byCost} /><//>
