@@ -73,14 +73,17 @@ func (o *onboarding) offerMigration(ctx context.Context) error {
 	if err != nil || source == "" || !isNew(paths) {
 		return nil //nolint:nilerr // loading the config reports it
 	}
-	o.say("OpenClaw's data is in %s. chela can copy its settings, keys, workspace and conversations,\nand changes nothing there.", source)
+	o.say("OpenClaw's data is in %s.\nchela can copy its settings, keys, workspace and conversations, and changes nothing there.", source)
 	switch yes, err := o.confirm(ctx, "Copy them now?", true); {
 	case err != nil:
 		o.say("")
 		return &exitError{status: exitInterrupted}
 	case yes:
-		defer o.say("")
-		return o.sys.migrateOpenClaw(ctx, source, false, false)
+		if err := o.sys.migrateOpenClaw(ctx, source, false, false); err != nil { // no reason to go without a chat
+			o.say("%s\n`chela migrate openclaw` tries again.", err)
+		}
+		o.say("")
+		return ctx.Err()
 	}
 	o.say("`chela migrate openclaw` does it at any time.\n")
 	if err := os.MkdirAll(paths.State, 0o700); err != nil {

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -190,11 +191,52 @@ func TestWrongFlagsSaveNothing(t *testing.T) {
 		wantIn(t, n.run(exitUsage, "onboard "+args), says)
 	}
 	wantIn(t, n.run(exitFailed, "onboard --anthropic-api-key wrong-0123456789"), "refused", "Nothing was saved")
+	n.env["PATH"] = t.TempDir() // with no service manager on it
 	wantIn(t, n.run(exitFailed, "onboard --install-daemon --anthropic-api-key "+apptest.Key), "nothing was saved")
 	n.wantNoState()
 	before := len(n.model.Requests())
 	if n.run(0, "onboard --no-check --anthropic-api-key wrong-0123456789"); len(n.model.Requests()) != before {
 		t.Error("--no-check made a call")
+	}
+}
+
+func TestTheServiceIsInstalledWithTheKeyAndItsFailureIsShown(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the stand-in is systemd's")
+	}
+	n := newNewcomer(t)
+	n.env["PATH"], n.env["ANTHROPIC_API_KEY"] = n.env["HOME"], apptest.Key
+	if err := os.WriteFile(filepath.Join(n.env["PATH"], "systemctl"), []byte("#!/bin/sh\necho ActiveState=failed"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	said := n.run(exitFailed, "onboard --non-interactive --install-daemon --gateway-port "+freePort(t))
+	if wantIn(t, said, "the settings are saved", "did not start"); strings.Contains(said, "will lack ANTHROPIC") {
+		t.Errorf("the key was not saved: %s", said)
+	}
+	doctor := inBackground(t, n.env, "doctor")
+	doctor.await(t, "problem  service:")
+}
+
+func freePort(t *testing.T) string {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	return server.URL[strings.LastIndex(server.URL, ":")+1:]
+}
+
+func TestWithNoSandboxTheUserChooses(t *testing.T) {
+	if runtime.GOOS == "darwin" {
+		t.Skip("the backend that is missing elsewhere is there")
+	}
+	for reply, mode := range map[string]string{"": "native", "2": "off"} {
+		n := newNewcomer(t)
+		n.run(0, "config set agents.defaults.sandbox.backend sandbox-exec")
+		undecided := func(o *onboarding, ctx context.Context) error {
+			o.unconfined = ""
+			return interviewed(o, ctx)
+		}
+		wantIn(t, n.answer(0, undecided, "", apptest.Key, "", reply, ""), "Ask me each time")
+		wantIn(t, n.run(0, "config get agents.defaults.sandbox.mode"), mode)
+		n.answer(0, undecided, "", "")
 	}
 }
 

@@ -23,6 +23,7 @@ import (
 	"chela/internal/cron"
 	"chela/internal/fakemodel"
 	"chela/internal/gateway/client"
+	"chela/internal/gateway/protocol"
 	"chela/internal/store"
 	"chela/internal/work"
 )
@@ -124,6 +125,7 @@ func TestAnEmptyHomeStaysEmpty(t *testing.T) {
 
 func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 	const telegram = `channels: {telegram: {botToken: "1:token-0123456789", %s}}`
+	healthy := Examine(t.Context(), newPatient(t).opts)
 	members := func(text string) func(patient) { return func(p patient) { p.add(text) } }
 	for name, c := range map[string]struct {
 		spoil func(patient)
@@ -191,7 +193,7 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPatient(t)
-			if has(Examine(t.Context(), p.opts), c.check, c.level, c.words) {
+			if has(healthy, c.check, c.level, c.words) {
 				t.Fatal("it is reported before it is there")
 			}
 			c.spoil(p)
@@ -207,6 +209,14 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 				t.Errorf("a key was shown, or a file changed:\n%s", r)
 			}
 		})
+	}
+}
+
+func TestAStaleGatewayIsPointedOut(t *testing.T) {
+	e := &exam{check: "gateway", cfg: &config.Config{}}
+	e.checkRunning(protocol.Gateway{Version: "0.0.1", Config: protocol.Config{Problem: "KEY is not set", NeedsRestart: []string{"gateway.port"}}})
+	if !has(e.Report, "gateway", Problem, "0.0.1") || !has(e.Report, "gateway", Problem, "KEY") || !has(e.Report, "gateway", Warning, "gateway.port", "restart") {
+		t.Errorf("got:\n%s", e.Report)
 	}
 }
 

@@ -19,6 +19,8 @@ import (
 	"chela/internal/texts"
 )
 
+const restart = "chela gateway restart"
+
 // gatewayState is what a gateway has said of itself.
 type gatewayState struct {
 	Gateway  *protocol.Gateway `json:"gateway"` // nil if none has answered
@@ -42,7 +44,6 @@ func (e *exam) askGateway(ctx context.Context) (found bool, err error) {
 }
 
 func (e *exam) checkGateway(ctx context.Context) {
-	const restart = "chela gateway restart"
 	found, err := e.askGateway(ctx)
 	switch g := e.gateway.Gateway; {
 	case err != nil:
@@ -52,20 +53,24 @@ func (e *exam) checkGateway(ctx context.Context) {
 	case !found:
 		e.checkWithoutGateway()
 	default:
-		e.fine("running at %s, process %d", g.Address, g.PID)
-		if g.Version != app.Version {
-			e.report(Problem, fmt.Sprintf("it is version %s, and this chela is %s", g.Version, app.Version), "chela gateway stop, and then start it from the newer binary")
-		}
-		if g.Config.Problem != "" && e.cfg != nil {
-			e.report(Problem, "it keeps an earlier config, since it could not load the one on disk: "+g.Config.Problem,
-				"mend that; a variable that only your shell has belongs in the state folder's .env")
-		}
-		if len(g.Config.NeedsRestart) > 0 {
-			e.report(Warning, "it does not yet use the config's "+strings.Join(g.Config.NeedsRestart, " and "), restart)
-		}
+		e.checkRunning(*g)
 	}
 	if e.cfg != nil {
 		e.checkListening(!found)
+	}
+}
+
+func (e *exam) checkRunning(g protocol.Gateway) {
+	e.fine("running at %s, process %d", g.Address, g.PID)
+	if g.Version != app.Version {
+		e.report(Problem, fmt.Sprintf("it is version %s, and this chela is %s", g.Version, app.Version), "chela gateway stop, and then start it from the newer binary")
+	}
+	if g.Config.Problem != "" && e.cfg != nil {
+		e.report(Problem, "it keeps an earlier config, since it could not load the one on disk: "+g.Config.Problem,
+			"mend that; a variable that only your shell has belongs in the state folder's .env")
+	}
+	if len(g.Config.NeedsRestart) > 0 {
+		e.report(Warning, "it does not yet use the config's "+strings.Join(g.Config.NeedsRestart, " and "), restart)
 	}
 }
 

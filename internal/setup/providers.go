@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"chela/internal/config"
 	"chela/internal/provider/catalog"
@@ -31,13 +32,17 @@ type Provider struct {
 // Found reports whether the provider looks usable with nothing more typed.
 func (p Provider) Found() bool { return p.KeySource != "" || p.Running }
 
-// Providers lists what can be chosen: those that were found first, and Custom last.
+// Providers lists what can be chosen: the one in use, those that were found, the rest, and Custom.
 func Providers(ctx context.Context, cfg *config.Config) []Provider {
 	var found, others []Provider
-	for _, p := range catalog.New(withBuiltIns(cfg), &secret.Set{}).Providers(ctx, defaultAgent(cfg)) {
-		if about := describe(p); about.Found() {
+	agent := defaultAgent(cfg)
+	for _, p := range catalog.New(withBuiltIns(cfg), &secret.Set{}).Providers(ctx, agent) {
+		switch about := describe(p); {
+		case strings.HasPrefix(agent.Model.Primary, p.ID+"/"):
+			found = slices.Insert(found, 0, about)
+		case about.Found():
 			found = append(found, about)
-		} else {
+		default:
 			others = append(others, about)
 		}
 	}

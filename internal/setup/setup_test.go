@@ -89,6 +89,10 @@ func TestWhatIsFoundComesFirst(t *testing.T) {
 	if all[0].KeySource != "GROQ_API_KEY" || all[1].ID != "ollama" || !all[1].Running || all[2].Found() || all[len(all)-1].ID != Custom {
 		t.Errorf("got %+v", all)
 	}
+	h.write("chela.json", `{agents: {defaults: {model: "xai/grok-4.7"}}}`)
+	if first := Providers(t.Context(), h.load())[0]; first.ID != "xai" {
+		t.Errorf("%s comes before the one in use", first.ID)
+	}
 	for _, p := range all {
 		if p.Name == p.ID || p.NeedsKey && p.KeyPage == "" {
 			t.Errorf("%s has no name or no page for keys", p.ID)
