@@ -139,14 +139,15 @@ func (d dialogue) pick(ctx context.Context, title string, options []option, open
 		if err != nil {
 			return "", err
 		}
-		n, notNumber := strconv.Atoi(strings.TrimSuffix(answer, "."))
-		if notNumber != nil {
+		n, _ := strconv.Atoi(strings.TrimSuffix(answer, "."))
+		isName := strings.Trim(answer, "0123456789.") != ""
+		if isName {
 			n = 1 + slices.IndexFunc(options, func(o option) bool { return strings.EqualFold(o.id, answer) || strings.EqualFold(o.label, answer) })
 		}
 		switch {
 		case n >= 1 && n <= len(options):
 			return options[n-1].id, nil
-		case open && notNumber != nil:
+		case open && isName:
 			return answer, nil
 		}
 		d.say("Type a number from 1 to %d.", len(options))

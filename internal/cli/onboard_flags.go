@@ -60,16 +60,16 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 	theirs.StringVar(&f.token, "gateway-token", "", "")
 	theirs.StringVar(&f.password, "gateway-password", "", "")
 	theirs.BoolVar(&f.skipBootstrap, "skip-bootstrap", false, "")
-	for _, id := range strings.Fields("anthropic openai openrouter deepseek gemini groq mistral xai moonshot zai together cerebras lmstudio") {
+	for id := range strings.FieldsSeq("anthropic openai openrouter deepseek gemini groq mistral xai moonshot zai together cerebras lmstudio") {
 		theirs.Func(id+"-api-key", "", func(key string) error {
 			f.choice.Provider, f.choice.Key = cmp.Or(f.choice.Provider, id), key
 			return nil
 		})
 	}
-	for _, step := range strings.Fields("accept-risk skip-health skip-skills skip-ui skip-search skip-hooks") {
+	for step := range strings.FieldsSeq("accept-risk skip-health skip-skills skip-ui skip-search skip-hooks") {
 		theirs.Bool(step, false, "") // steps that chela's set-up does not have
 	}
-	for _, manner := range strings.Fields("flow daemon-runtime node-manager") {
+	for manner := range strings.FieldsSeq("flow daemon-runtime node-manager") {
 		theirs.String(manner, "", "") // chela has one way for each
 	}
 	theirs.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })

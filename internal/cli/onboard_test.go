@@ -209,7 +209,7 @@ func TestTheServiceIsInstalledWithTheKeyAndItsFailureIsShown(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(n.env["PATH"], "systemctl"), []byte("#!/bin/sh\necho ActiveState=failed"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	said := n.run(exitFailed, "onboard --non-interactive --install-daemon --gateway-port "+freePort(t))
+	said := n.run(exitFailed, "onboard --non-interactive --install-daemon --gateway-port "+freePort())
 	if wantIn(t, said, "the settings are saved", "did not start"); strings.Contains(said, "will lack ANTHROPIC") {
 		t.Errorf("the key was not saved: %s", said)
 	}
@@ -217,7 +217,7 @@ func TestTheServiceIsInstalledWithTheKeyAndItsFailureIsShown(t *testing.T) {
 	doctor.await(t, "problem  service:")
 }
 
-func freePort(t *testing.T) string {
+func freePort() string {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
 	return server.URL[strings.LastIndex(server.URL, ":")+1:]
