@@ -171,12 +171,13 @@ func (m *model) finish(o work.Outcome) {
 	}
 	m.finished[o.RunID] = true
 	m.withdraw(func(r approval.Request) bool { return r.RunID == o.RunID })
-	if o.RunID == m.run.id {
+	switch {
+	case o.RunID == m.run.id:
 		m.conclude(o.Reply)
 		m.closeRun()
-	} else if t != nil && strings.EqualFold(t.text, "/help") {
+	case t != nil && strings.EqualFold(t.text, "/help"):
 		m.put(m.canvas.help(o.Reply))
-	} else {
+	default:
 		m.put(m.canvas.markdown(o.Reply))
 	}
 	if o.Status == work.Failed {

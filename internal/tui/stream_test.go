@@ -61,6 +61,7 @@ func FuzzStream(f *testing.F) {
 			s.preview(c)
 		}
 		lines = append(lines, s.end(c)...)
+		// Tags that are nested, or that removing one makes, may be read either way.
 		if whole := c.markdown(source); !slices.Equal(lines, whole) && strings.Count(source, "[") < 3 {
 			t.Errorf("in pieces:\n%q\nwhole:\n%q", lines, whole)
 		}
