@@ -102,7 +102,7 @@ func (f *figures) timeOneShots(ctx context.Context, s *subject, m *model) (err e
 }
 
 func (f *figures) timeStarts(ctx context.Context, s *subject, _ *model) (err error) {
-	if _, err := s.start(ctx); err != nil {
+	if _, err := s.restart(ctx); err != nil {
 		return err
 	}
 	f.ready, err = effort{3, 30, 30 * time.Second}.sample(func() (time.Duration, error) { return s.restart(ctx) })
@@ -110,10 +110,7 @@ func (f *figures) timeStarts(ctx context.Context, s *subject, _ *model) (err err
 }
 
 // weighIdle reads the proportional set size, so that a page that two processes share counts once.
-func (f *figures) weighIdle(ctx context.Context, s *subject, _ *model) error {
-	if _, err := s.turn(ctx, "first"); err != nil {
-		return err
-	}
+func (f *figures) weighIdle(ctx context.Context, _ *subject, _ *model) error {
 	select {
 	case <-time.After(idleTime):
 	case <-ctx.Done():

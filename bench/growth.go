@@ -113,7 +113,10 @@ func timings(ctx context.Context, s *subject, session string) []probe {
 			s.stop()
 			return s.oneShot(ctx)
 		}),
-		timed("Gateway ready", func() (time.Duration, error) { return s.restart(ctx) }),
+		timed("Gateway ready", func() (time.Duration, error) {
+			s.stop()
+			return s.start(ctx)
+		}),
 		timed("A turn", func() (time.Duration, error) { return s.turn(ctx, session) }),
 		command("`sessions list --limit 50`", session, "sessions", "list", "--limit", "50", "--json"),
 		command("`status`", "instant", "status", "--json"),

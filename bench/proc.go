@@ -5,6 +5,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 // process is a line of /proc/PID/stat.
 type process struct {
 	pid, parent int
+	ended       bool          // and not yet waited for
 	cpu         time.Duration // its own, and that of the children it has waited for
 }
 
@@ -25,6 +27,7 @@ func parseStat(line string) (p process, ok bool) {
 		return p, false
 	}
 	p.pid, _ = strconv.Atoi(pid)
+	p.ended = fields[0] == "Z"
 	p.parent, _ = strconv.Atoi(fields[1])
 	for _, field := range fields[11:15] {
 		ticks, _ := strconv.Atoi(field)
@@ -75,6 +78,17 @@ func numberAfter(text, name string) float64 {
 		}
 	}
 	return 0
+}
+
+// awaitTree reports whether every process has ended by the deadline.
+func awaitTree(deadline time.Time) bool {
+	for slices.ContainsFunc(tree(), func(p process) bool { return !p.ended }) {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return true
 }
 
 // killTree ends what a program has left behind.

@@ -158,19 +158,23 @@ func (s *subject) stop() {
 	}
 	s.client.CloseIdleConnections()
 	_ = s.gateway.Process.Signal(syscall.SIGTERM) // it may have exited
-	select {
-	case <-s.exited:
-	case <-time.After(30 * time.Second):
+	if !awaitTree(time.Now().Add(30 * time.Second)) {
+		progress("%s did not stop in time and is killed, which may slow its next start", s.name)
 		_ = s.gateway.Process.Kill()
-		<-s.exited
 	}
+	<-s.exited
 	s.gateway = nil
 	killTree()
 }
 
+// restart times a start. The turn after it shows that the gateway works, and lets it finish starting.
 func (s *subject) restart(ctx context.Context) (time.Duration, error) {
 	s.stop()
-	return s.start(ctx)
+	took, err := s.start(ctx)
+	if err == nil {
+		_, err = s.turn(ctx, "first")
+	}
+	return took, err
 }
 
 func (s *subject) call(ctx context.Context, method, path string, body []byte, session string) ([]byte, error) {
@@ -231,12 +235,16 @@ func (s *subject) streamedTurn(ctx context.Context, session string) error {
 	if err != nil {
 		return err
 	}
+	return check(streamedText(answer))
+}
+
+func streamedText(stream []byte) string {
 	var reply strings.Builder
-	for line := range bytes.Lines(answer) {
+	for line := range bytes.Lines(stream) {
 		var c completion
 		if json.Unmarshal(bytes.TrimPrefix(line, []byte("data:")), &c) == nil && len(c.Choices) == 1 {
 			reply.WriteString(c.Choices[0].Delta.Content)
 		}
 	}
-	return check(reply.String())
+	return reply.String()
 }
