@@ -30,9 +30,6 @@ import (
 // Version is the version of chela. It is a variable only so that the linker can stamp a release.
 var Version = "0.1.0"
 
-// runRetention is how long the records of a run, and so the ids of its inputs, are remembered.
-const runRetention = 30 * 24 * time.Hour
-
 // Options adjust an App.
 type Options struct {
 	// Terminal is set by a process that serves one user and then exits. It waits for a session that
@@ -96,7 +93,7 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 	a.runner = runner.New(runner.Options{
 		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, OnDisown: a.commands.EndSession, Harnesses: []attempt.Harness{a.builtin},
 		External: func(job attempt.Job) []attempt.Harness {
-			return a.externalHarnesses(job.Config, job.Agent, job.Run.Input)
+			return a.externalHarnesses(job.Config, *job.Agent, job.Run.Input)
 		},
 	})
 	start.done("runner")
@@ -137,9 +134,6 @@ func (a *App) Recover() (int, error) {
 	}
 	return a.runner.Recover()
 }
-
-// Prune forgets the records of old runs. Conversations and usage stay.
-func (a *App) Prune() error { return a.store.Prune(time.Now().Add(-runRetention)) }
 
 // Drain refuses new work and lets the runs in progress finish until ctx ends. What is left stays
 // in the store for the next Recover.

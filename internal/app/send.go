@@ -142,7 +142,9 @@ func (a *App) Turn(ctx context.Context, in work.Input, onEvent func(event.Event)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		outcome, err = a.see(ctx, key, in)
+		if outcome, err = a.see(ctx, key, in); err == nil && a.terminal {
+			a.pruneIfDue()
+		}
 	}()
 	for finished := false; !finished; {
 		select {

@@ -33,6 +33,6 @@ func (b *Builtin) PrepareGround(ctx context.Context, job Job) (Ground, error) {
 	if err != nil {
 		return Ground{}, err
 	}
-	box := sandbox.For(a.Config, a.Agent, s.place)
+	box := sandbox.For(a.Config, *a.Agent, s.place)
 	return Ground{Workspace: s.place.Workspace, Pool: s.pool, Files: files.NewReader(box.Place(s.place), a.Agent.Tools.FS, box), Stages: a.stages}, nil
 }

@@ -13,7 +13,7 @@ import (
 
 // machineTools are the tools that reach this machine, inside the run's sandbox.
 func (a *attempt) machineTools(run toolpool.Scope) []tool.Tool {
-	box := sandbox.For(a.Config, a.Agent, run.Place)
+	box := sandbox.For(a.Config, *a.Agent, run.Place)
 	run.Place = box.Place(run.Place)
 	return slices.Concat(files.Confined(run.Place, a.Agent.Tools.FS, box), a.Commands.Guarded(shell.Guard{Run: run, Box: box, Allowlist: a.allowlist}))
 }

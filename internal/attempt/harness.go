@@ -32,7 +32,7 @@ type Snapshot struct {
 // Job is a claimed run and what it needs.
 type Job struct {
 	Snapshot
-	Agent config.Agent
+	Agent *config.Agent
 	Run   *store.Run
 	Emit  event.Sink
 }

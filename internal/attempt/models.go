@@ -26,7 +26,7 @@ func (m models) first() llm.Model { return m.routes[0].Model }
 func (a *attempt) chooseModels(ctx context.Context) (models, error) {
 	defer a.timed("model")
 	chosen := cmp.Or(a.in.Options.Model, a.about.Settings.Model)
-	first, err := a.Models.Resolve(ctx, a.Agent, chosen)
+	first, err := a.Models.Resolve(ctx, *a.Agent, chosen)
 	if err != nil && a.surveying {
 		return a.standIn(cmp.Or(chosen, a.Agent.Model.Primary), err), nil
 	} else if err != nil {
@@ -43,7 +43,7 @@ func (a *attempt) chooseModels(ctx context.Context) (models, error) {
 }
 
 func (a *attempt) with(ctx context.Context, m models, ref string) models {
-	route, err := a.Models.Resolve(ctx, a.Agent, ref)
+	route, err := a.Models.Resolve(ctx, *a.Agent, ref)
 	if err != nil {
 		m.unusable = append(m.unusable, fmt.Errorf("%s: %w", ref, err))
 		return m

@@ -26,7 +26,7 @@ type Preview struct {
 // Preview goes through the very stages that a run of in would, up to the session, and asks no model.
 // A session that does not exist yet has only its key.
 func (b *Builtin) Preview(ctx context.Context, snapshot Snapshot, agent config.Agent, session store.Session, in work.Input) (p Preview, err error) {
-	job := Job{Snapshot: snapshot, Agent: agent, Emit: func(e event.Event) { p.Notices = append(p.Notices, e.Text) }}
+	job := Job{Snapshot: snapshot, Agent: &agent, Emit: func(e event.Event) { p.Notices = append(p.Notices, e.Text) }}
 	a := &attempt{Builtin: b, Job: job, in: in, about: session, lap: time.Now()}
 	s, err := a.prepare(ctx)
 	if err != nil {

@@ -23,7 +23,7 @@ func (a *attempt) buildPrompt(ctx context.Context, s setup) setup {
 		Model: model, Tools: s.pool.Specs(), CacheKey: a.about.ID,
 		Thinking: cmp.Or(options.Thinking, a.about.Settings.Thinking, llm.ThinkingLevel(a.Agent.ThinkingDefault)),
 	}
-	box := sandbox.For(a.Config, a.Agent, s.place)
+	box := sandbox.For(a.Config, *a.Agent, s.place)
 	facts := prompt.Facts{
 		Mode: options.PromptMode, Owner: a.in.From.Owner, Group: work.Shared(a.about.Key),
 		Workspace: s.place.Workspace, Sandbox: box.Describe(), TimeZone: zoneName(a.Agent.Location()),

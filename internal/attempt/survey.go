@@ -46,7 +46,7 @@ func runStages() []stage {
 // Survey is a Preview for listings: it needs no usable model, and makes no workspace. Beside the
 // stages that it ran, it names those that a run would go on with.
 func (b *Builtin) Survey(ctx context.Context, snapshot Snapshot, agent config.Agent, session store.Session, in work.Input) (p Preview, rest []string, err error) {
-	job := Job{Snapshot: snapshot, Agent: agent, Emit: func(e event.Event) { p.Notices = append(p.Notices, e.Text) }}
+	job := Job{Snapshot: snapshot, Agent: &agent, Emit: func(e event.Event) { p.Notices = append(p.Notices, e.Text) }}
 	a := &attempt{Builtin: b, Job: job, in: in, about: session, lap: time.Now(), surveying: true}
 	s, err := a.prepare(ctx)
 	p.Request, p.Prompt, p.Pool, p.Stages = s.request, s.prompt, s.pool, a.stages

@@ -38,7 +38,7 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 // loadSkills gives the skills' variables to this run's commands, and to no others.
 func (a *attempt) loadSkills(place tool.Place) (*skill.Set, tool.Place) {
 	defer a.timed("skills")
-	skills := a.Skills.Load(a.plugins.WithSkills(a.Config), a.Agent, place.Workspace)
+	skills := a.Skills.Load(a.plugins.WithSkills(a.Config), *a.Agent, place.Workspace)
 	a.Secrets.Add(skills.Secrets()...)
 	place.Env = a.withDotenv(append(a.Secrets.Scrub(a.Config.Env.List()), skills.Env(a.Config.Env)...))
 	place.ReadDirs = skills.Dirs()
@@ -57,7 +57,7 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 	}
 	var all toolpool.Offer
 	all.Tools = slices.Concat(a.machineTools(scope), s.skills.Tools(),
-		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: a.Agent, Workspace: s.place.Workspace, SessionKey: a.about.Key, Private: a.private()}))
+		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: *a.Agent, Workspace: s.place.Workspace, SessionKey: a.about.Key, Private: a.private()}))
 	for _, source := range append(slices.Clip(a.Sources), a.plugins.Offer) {
 		offer := source(ctx, scope)
 		all.Tools, all.Hooks = append(all.Tools, offer.Tools...), append(all.Hooks, offer.Hooks...)

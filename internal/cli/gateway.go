@@ -151,7 +151,7 @@ func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg 
 			quit()
 		}
 	}
-	all := services(a)
+	all := append(services(a), sys.Services...)
 	if f.beside != nil {
 		all = append(all, f.beside)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/config"
+	"chela/internal/gateway"
 	"chela/internal/store"
 	"chela/internal/texts"
 	"chela/internal/work"
@@ -36,6 +37,8 @@ type System struct {
 	Stdout io.Writer
 	Stderr io.Writer
 	Store  store.Options
+	// Services run beside a gateway's own, for what concerns the whole process.
+	Services []gateway.Service
 }
 
 // Main runs the command line args and returns the exit status.

@@ -48,7 +48,7 @@ func sessionsCommand(sys *System) *cobra.Command {
 		return app.Archive
 	})
 	archive.Flags().BoolVar(&undo, "undo", false, "bring an archived session back")
-	cmd.AddCommand(s.listCommand("list"), s.showCommand(), s.exportCommand(), s.importCommand(), archive,
+	cmd.AddCommand(s.listCommand("list"), s.showCommand(), s.exportCommand(), s.importCommand(), s.cleanupCommand(), archive,
 		s.changeCommand("reset", "Start a session afresh, and keep its old conversation", func() app.Action { return app.Reset }),
 		s.changeCommand("delete", "Delete a session and all of its conversations, for good", func() app.Action { return app.Delete }))
 	return cmd

@@ -63,6 +63,7 @@ func (l *loader) load() *loader {
 	l.loadVariables(l.root)
 	moveOldKeys(l.root)
 	keepSessionsForEver(l.root)
+	readMaintenance(l.root)
 
 	// Other sections refer to the secret providers, so those are decoded first.
 	if sources := l.root.find("secrets"); sources != nil {

@@ -76,6 +76,10 @@ func (l *loader) decodeString(n *node, v reflect.Value, f field) {
 		if _, err := ParseDuration(text); err != nil {
 			l.fail(n, "must be a length of time such as 45s, 20m, 1h30m or 7d, not %s", shown(n))
 		}
+	case v.Type() == reflect.TypeFor[Size]():
+		if _, ok := parseSize(text); !ok {
+			l.fail(n, "must be a size such as 500mb or 2gb, not %s", shown(n))
+		}
 	}
 	v.SetString(text)
 }

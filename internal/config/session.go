@@ -9,6 +9,7 @@ type Session struct {
 	DMScope        string              `json:"dmScope" enum:"main,per-peer,per-channel-peer,per-account-channel-peer" access:"true" doc:"Which direct chats share a session. If unset, the owner's share the main one, and each guest has their own."`
 	IdentityLinks  map[string][]string `json:"identityLinks" access:"true" doc:"Names for people with several accounts, each a list of channel:id; their direct chats share a session."`
 	ResetTriggers  []string            `json:"resetTriggers" doc:"Further words that work as /new does."`
+	Maintenance    Maintenance         `json:"maintenance"`
 }
 
 // Reset says when a session starts afresh by itself. After a load, Mode is set wherever the user

@@ -108,6 +108,7 @@ func (s *Server) methodTable() map[string]method {
 		"chela.usage":            {read, anyTime, with(s.nativeUsage)},
 		"chela.status":           {read, anyTime, s.nativeStatus},
 		"chela.glance":           {read, anyTime, native(s.app.Glance)},
+		"chela.sessions.cleanup": {admin, anyTime, native(s.app.CleanUp)},
 		"chela.explain":          {read, anyTime, native(s.app.Explain)},
 		"chela.request":          {read, anyTime, native(s.app.Request)},
 		"chela.context":          {write, anyTime, native(s.app.Context)},

@@ -71,7 +71,7 @@ func (r *rig) configure(members string) {
 	r.must(err)
 	place := tool.Place{Workspace: r.work, Home: env["HOME"], Env: env.List(), MaxBytes: 50_000, MaxLines: 2000}
 	r.manager.Configure(cfg)
-	offer := r.manager.Offer(r.Context(), toolpool.Scope{Config: cfg, Agent: agent, Place: place})
+	offer := r.manager.Offer(r.Context(), toolpool.Scope{Config: cfg, Agent: &agent, Place: place})
 	r.box = sandbox.For(cfg, agent, place)
 	r.pool = toolpool.New(append(offer.Tools, files.Tools(place, agent.Tools.FS)...), toolpool.Options{Hooks: offer.Hooks, Place: place})
 }

@@ -29,9 +29,9 @@ type site struct {
 }
 
 func newSite(scope toolpool.Scope) site {
-	box := sandbox.For(scope.Config, scope.Agent, scope.Place)
+	box := sandbox.For(scope.Config, *scope.Agent, scope.Place)
 	place := box.Place(scope.Place)
-	return site{files.NewReader(place, scope.Agent.Tools.FS, box), place, box, scope.Agent}
+	return site{files.NewReader(place, scope.Agent.Tools.FS, box), place, box, *scope.Agent}
 }
 
 func (s site) root() string {

@@ -67,11 +67,11 @@ type Prompt []Part
 
 // String is the prompt as it is sent.
 func (p Prompt) String() string {
-	var text strings.Builder
-	for _, part := range p {
-		text.WriteString(part.Text)
+	pieces := make([]string, len(p))
+	for i, part := range p {
+		pieces[i] = part.Text
 	}
-	return text.String()
+	return strings.Join(pieces, "")
 }
 
 // Build assembles the base sections, the skills, the workspace's files and the run's own addition.

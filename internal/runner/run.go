@@ -159,7 +159,7 @@ func (r *Runner) attempt(ctx context.Context, snapshot attempt.Snapshot, run *ac
 	if err != nil {
 		return "", result, &work.Error{Cause: work.CauseConfig, Err: err}
 	}
-	job := attempt.Job{Snapshot: snapshot, Agent: agent, Run: run.Run, Emit: run.emit}
+	job := attempt.Job{Snapshot: snapshot, Agent: &agent, Run: run.Run, Emit: run.emit}
 	if seconds := cmp.Or(run.Input.TimeoutSeconds, agent.TimeoutSeconds); seconds > 0 {
 		const century = 100 * 365 * 24 * 3600 // a longer time would overflow
 		timer := time.AfterFunc(time.Duration(min(int64(seconds), century))*time.Second-run.ActiveBefore, func() {

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -33,7 +34,21 @@ type bundledSkill struct {
 
 type bundledFile struct {
 	name string
-	data []byte
+	from embed.FS // it stays there until it is needed: every process reads the bundle, and few write it out
+	path string
+	size int64
+}
+
+// embedded also writes the file to digest.
+func embedded(name string, from embed.FS, path string, digest io.Writer, buffer []byte) (bundledFile, error) {
+	file, err := from.Open(path)
+	if err != nil {
+		return bundledFile{}, err
+	}
+	defer file.Close()
+	size, err := io.CopyBuffer(digest, file, buffer)
+	fmt.Fprintln(digest, path, size)
+	return bundledFile{name, from, path, size}, err
 }
 
 func readBundle() (bundle, error) {
@@ -44,13 +59,9 @@ func readBundle() (bundle, error) {
 	}
 	digest := sha256.New()
 	for _, folder := range folders {
-		skill, err := readBundled(folder.Name())
+		skill, err := readBundled(folder.Name(), digest)
 		if err != nil {
 			return b, err
-		}
-		for _, file := range skill.files {
-			fmt.Fprintln(digest, folder.Name(), file.name, len(file.data))
-			digest.Write(file.data)
 		}
 		b.skills = append(b.skills, skill)
 	}
@@ -58,21 +69,26 @@ func readBundle() (bundle, error) {
 	return b, nil
 }
 
-func readBundled(name string) (skill bundledSkill, err error) {
+func readBundled(name string, digest io.Writer) (skill bundledSkill, err error) {
+	buffer := make([]byte, 4096)
 	if name == manualSkill {
 		pages, err := docs.Pages.ReadDir(".")
 		if err != nil {
 			return skill, err
 		}
 		for _, page := range pages {
-			data, err := docs.Pages.ReadFile(page.Name())
+			file, err := embedded(filepath.Join("references", page.Name()), docs.Pages, page.Name(), digest, buffer)
 			if err != nil {
 				return skill, err
 			}
-			skill.files = append(skill.files, bundledFile{filepath.Join("references", page.Name()), data})
+			skill.files = append(skill.files, file)
 		}
 	}
-	data, err := bundledFiles.ReadFile(path.Join("bundled", name, fileName))
+	file, err := embedded(fileName, bundledFiles, path.Join("bundled", name, fileName), digest, buffer)
+	if err != nil {
+		return skill, err
+	}
+	data, err := bundledFiles.ReadFile(file.path)
 	if err != nil {
 		return skill, err
 	}
@@ -80,7 +96,7 @@ func readBundled(name string) (skill bundledSkill, err error) {
 	if p.problems != nil {
 		return skill, fmt.Errorf("%s %s", name, p.problems[0])
 	}
-	return bundledSkill{p.manifest, append(skill.files, bundledFile{fileName, data})}, nil
+	return bundledSkill{p.manifest, append(skill.files, file)}, nil
 }
 
 // addBundled adds chela's own skills, and first writes out those that are not on disk, where the
@@ -91,7 +107,7 @@ func (l *Library) addBundled(set *Set) {
 	wrote := false
 	for _, skill := range b.skills {
 		file := filepath.Join(home, b.version, skill.manifest.Name, fileName)
-		if info, missing := os.Stat(file); missing != nil || info.Size() != int64(len(skill.files[len(skill.files)-1].data)) {
+		if info, missing := os.Stat(file); missing != nil || info.Size() != skill.files[len(skill.files)-1].size {
 			if failure := skill.write(filepath.Dir(file)); failure != nil {
 				err = failure
 				continue
@@ -119,7 +135,10 @@ func (s bundledSkill) write(dir string) error {
 		if err != nil {
 			return err
 		}
-		_, err = draft.Write(file.data)
+		data, err := file.from.ReadFile(file.path)
+		if err == nil {
+			_, err = draft.Write(data)
+		}
 		if err = errors.Join(err, draft.Close()); err == nil {
 			err = os.Rename(draft.Name(), target)
 		}

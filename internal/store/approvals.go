@@ -13,7 +13,7 @@ type Question struct {
 
 // Questions lists the questions of all parked runs, oldest run first.
 func (s *Store) Questions() (questions []Question, err error) {
-	err = s.reader().each(`SELECT runs.session_key, calls.id, calls.question FROM runs INDEXED BY runs_active JOIN calls ON calls.run = runs.n
+	err = s.glance().each(`SELECT runs.session_key, calls.id, calls.question FROM runs INDEXED BY runs_active JOIN calls ON calls.run = runs.n
 		WHERE runs.state != 'ended' AND calls.state = 'waiting' ORDER BY runs.n`, nil, func(scan func(...any) error) error {
 		var q Question
 		var body string

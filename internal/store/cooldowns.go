@@ -6,7 +6,7 @@ import "chela/internal/work"
 // on disk so that one-shot commands, too, skip a model that is down.
 func (s *Store) Cooldowns() (map[string]work.Cooldown, error) {
 	cooldowns := map[string]work.Cooldown{}
-	err := s.reader().each(`SELECT scope, until, failures, cause FROM cooldowns`, nil, func(scan func(...any) error) error {
+	err := s.glance().each(`SELECT scope, until, failures, cause FROM cooldowns`, nil, func(scan func(...any) error) error {
 		var scope string
 		var until int64
 		var c work.Cooldown

@@ -43,7 +43,12 @@ func (tx *tx) appendEntry(session Session, runID string, e transcript.Entry) (tr
 
 // Entries returns the entries of a session's transcript from place from up to but not including to.
 func (s *Store) Entries(session Session, from, to int64) ([]transcript.Entry, error) {
-	return listJSON[transcript.Entry](s.reader(),
+	const few = 8
+	q := s.reader()
+	if min(to, session.Entries+1)-from <= few {
+		q = s.glance()
+	}
+	return listJSON[transcript.Entry](q,
 		`SELECT body FROM entries WHERE transcript = ? AND seq >= ? AND seq < ? ORDER BY seq`, session.transcript, from, to)
 }
 

@@ -41,8 +41,9 @@ func (tx *tx) knownHistory(session Session, history []llm.Message) (known int, e
 			places[strings.TrimSpace(m.Text())] = i + 1
 		}
 	}
+	const lookBack = 2000 // more entries than a turn makes; every other write waits while they are read
 	found := errors.New("found")
-	err = tx.each(`SELECT body FROM entries WHERE transcript = ? ORDER BY seq DESC`, []any{session.transcript}, func(scan func(...any) error) error {
+	err = tx.each(`SELECT body FROM entries WHERE transcript = ? ORDER BY seq DESC LIMIT ?`, []any{session.transcript, lookBack}, func(scan func(...any) error) error {
 		var e transcript.Entry
 		if err := scan(asJSON{&e}); err != nil || e.Message == nil {
 			return err

@@ -76,24 +76,34 @@ func (s *Store) Delete(key string) (Changed, error) {
 			return session, err
 		}
 		s.recent.take(session.transcript, 0)
-		if err := tx.script(`PRAGMA secure_delete = ON`); err != nil {
-			return session, err
-		}
-		for _, statement := range []string{
-			`DELETE FROM entries WHERE transcript IN (SELECT n FROM transcripts WHERE session_key = ?)`,
-			`DELETE FROM transcripts WHERE session_key = ?`,
-			`DELETE FROM sessions WHERE key = ?`,
-			`DELETE FROM snapshots WHERE session_key = ?`,
-			`DELETE FROM subagents WHERE child_key = ? AND state != 'working'`,
-			`DELETE FROM overheard WHERE session_key = ?`,
-			`DELETE FROM asides WHERE session_key = ?`,
-			`DELETE FROM calls WHERE run IN (SELECT n FROM runs WHERE session_key = ?)`,
-			`UPDATE runs SET input = '{}', outcome = json_remove(outcome, '$.reply', '$.compaction') WHERE session_key = ?`,
-		} {
-			err = errors.Join(err, tx.exec(statement, key))
-		}
-		return session, errors.Join(err, tx.script(`PRAGMA secure_delete = OFF`))
+		return session, tx.eraseSession(key)
 	})
+}
+
+func (tx *tx) eraseSession(key string) error {
+	return tx.erase(key,
+		`DELETE FROM entries WHERE transcript IN (SELECT n FROM transcripts WHERE session_key = ?)`,
+		`DELETE FROM transcripts WHERE session_key = ?`,
+		`DELETE FROM sessions WHERE key = ?`,
+		`DELETE FROM snapshots WHERE session_key = ?`,
+		`DELETE FROM subagents WHERE child_key = ? AND state != 'working'`,
+		`DELETE FROM overheard WHERE session_key = ?`,
+		`DELETE FROM asides WHERE session_key = ?`,
+		`DELETE FROM calls WHERE run IN (SELECT n FROM runs WHERE session_key = ?)`,
+		`UPDATE runs SET input = '{}', outcome = json_remove(outcome, '$.reply', '$.compaction') WHERE session_key = ?`,
+	)
+}
+
+// erase runs statements that each take arg, and overwrites what they remove.
+func (tx *tx) erase(arg any, statements ...string) error {
+	if err := tx.script(`PRAGMA secure_delete = ON`); err != nil {
+		return err
+	}
+	var err error
+	for _, statement := range statements {
+		err = errors.Join(err, tx.exec(statement, arg))
+	}
+	return errors.Join(err, tx.script(`PRAGMA secure_delete = OFF`))
 }
 
 // Import makes entries, whose places count from 1, the transcript of the session at key. Unless

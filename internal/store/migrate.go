@@ -19,7 +19,7 @@ func (s *Store) migrate() error {
 	if err != nil {
 		return err
 	}
-	if version, err := formatVersion(s.reader(), len(files)); err != nil || version == len(files) {
+	if version, err := formatVersion(s.glance(), len(files)); err != nil || version == len(files) {
 		return err
 	}
 	// SQLite does not wait for the lock that a change of journal mode needs, so we take turns.
@@ -59,7 +59,7 @@ func (s *Store) migrate() error {
 }
 
 func formatVersion(q querier, newest int) (version int, err error) {
-	if err := q.row(`SELECT user_version FROM pragma_user_version`).scan(&version); err != nil {
+	if err := q.row(`PRAGMA user_version`).scan(&version); err != nil {
 		return 0, err
 	}
 	if version > newest {

@@ -1,17 +1,19 @@
 package store
 
 import (
-	"bytes"
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"strings"
 )
 
 // querier runs queries on the readers or inside a write, with statements that are prepared once.
 type querier struct {
 	prepare func(query string) (*sql.Stmt, error)
+	borrow  *writer // if set, its connection is used whenever it is free
 }
 
 func (s *Store) reader() querier {
@@ -27,9 +29,34 @@ func (s *Store) reader() querier {
 	}}
 }
 
+// glance is the reader for the few rows that a turn needs. It borrows the writer's connection if that
+// is free, because the pages are in its cache, whereas a reader's cache is emptied by every commit. A
+// one-shot command then seldom opens a second connection. Writes wait meanwhile, so a query through
+// it must be short, and must not write from within each.
+func (s *Store) glance() querier {
+	q := s.reader()
+	q.borrow = s.writer
+	return q
+}
+
+// statement returns a prepared query. The caller calls done, whatever the error.
+func (q querier) statement(query string) (stmt *sql.Stmt, done func(), err error) {
+	if w := q.borrow; w != nil {
+		select {
+		case w.turn <- struct{}{}:
+			stmt, err = w.prepare(query)
+			return stmt, func() { <-w.turn }, err
+		default:
+		}
+	}
+	stmt, err = q.prepare(query)
+	return stmt, func() {}, err
+}
+
 // each calls fn for every row of a query.
 func (q querier) each(query string, args []any, fn func(scan func(...any) error) error) error {
-	stmt, err := q.prepare(query)
+	stmt, done, err := q.statement(query)
+	defer done()
 	if err != nil {
 		return classify(err)
 	}
@@ -66,24 +93,21 @@ func listJSON[T any](q querier, query string, args ...any) ([]T, error) {
 	return values, err
 }
 
+// row is a query for one row, which runs when it is scanned.
 type row struct {
-	*sql.Row
-	err error
+	querier
+	query string
+	args  []any
 }
 
-func (q querier) row(query string, args ...any) row {
-	stmt, err := q.prepare(query)
-	if err != nil {
-		return row{err: err}
-	}
-	return row{Row: stmt.QueryRow(args...)}
-}
+func (q querier) row(query string, args ...any) row { return row{q, query, args} }
 
 // scan reads the row, or returns ErrNotFound.
 func (r row) scan(into ...any) error {
-	err := r.err
+	stmt, done, err := r.statement(r.query)
+	defer done()
 	if err == nil {
-		err = r.Scan(into...)
+		err = stmt.QueryRow(r.args...).Scan(into...)
 	}
 	if errors.Is(err, sql.ErrNoRows) {
 		return ErrNotFound
@@ -95,13 +119,15 @@ func (r row) scan(into ...any) error {
 type asJSON struct{ v any }
 
 func (j asJSON) Value() (driver.Value, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
+	var text strings.Builder
+	err := j.encode(&text)
+	return strings.TrimSuffix(text.String(), "\n"), err
+}
+
+func (j asJSON) encode(to io.Writer) error {
+	encoder := json.NewEncoder(to)
 	encoder.SetEscapeHTML(false) // a call's arguments must come back byte for byte
-	if err := encoder.Encode(j.v); err != nil {
-		return nil, err
-	}
-	return string(bytes.TrimSuffix(text.Bytes(), []byte("\n"))), nil
+	return encoder.Encode(j.v)
 }
 
 func (j asJSON) Scan(column any) error {

@@ -64,7 +64,7 @@ type Next struct {
 // Peek looks at a session's next work among the inputs that arrived no later than upTo. It returns
 // ErrNotFound if there is none, or if the session's run is parked.
 func (s *Store) Peek(key string, upTo int64) (Next, error) {
-	q := s.reader()
+	q := s.glance()
 	switch run, err := activeRun(q, key); {
 	case err == nil && run.state == "parked":
 		return Next{}, ErrNotFound
@@ -82,13 +82,13 @@ func (s *Store) Peek(key string, upTo int64) (Next, error) {
 
 // LastInput returns the order of arrival of the latest input.
 func (s *Store) LastInput() (seq int64, err error) {
-	err = s.reader().row(`SELECT coalesce(max(seq), 0) FROM inputs`).scan(&seq)
+	err = s.glance().row(`SELECT coalesce(max(seq), 0) FROM inputs`).scan(&seq)
 	return seq, err
 }
 
 // Unfinished lists the sessions that have a run or an input to get on with, oldest first.
 func (s *Store) Unfinished() ([]string, error) {
-	return list[string](s.reader(), `SELECT session_key FROM (
+	return list[string](s.glance(), `SELECT session_key FROM (
 			SELECT session_key, started_at AS at FROM runs INDEXED BY runs_active WHERE state != 'ended'
 			UNION ALL SELECT session_key, accepted_at FROM inputs INDEXED BY inputs_waiting WHERE run_id IS NULL)
 		GROUP BY session_key ORDER BY min(at)`)
@@ -111,7 +111,7 @@ func (s *Store) Load(key string) (l Load, err error) {
 
 // Outcome returns how an input ended: nil if it has not yet, and ErrNotFound if it was never accepted.
 func (s *Store) Outcome(inputID string) (outcome *work.Outcome, err error) {
-	err = s.reader().row(`SELECT runs.outcome FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id WHERE inputs.id = ?`, inputID).
+	err = s.glance().row(`SELECT runs.outcome FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id WHERE inputs.id = ?`, inputID).
 		scan(asJSON{&outcome})
 	return outcome, err
 }

@@ -1,38 +1,124 @@
 package store
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
-// Prune forgets the runs that began before cutoff and have ended, with their inputs' ids, and the
-// cooldowns that ran out before it. Conversations and usage stay.
+// ErrUsedSince refuses to discard a conversation that has been used since it was listed.
+var ErrUsedSince = errors.New("the session has been used since it was listed")
+
+// Prune forgets the runs that began before cutoff and have ended, with their inputs' ids, and what
+// else is only kept to explain or recognise something that old. Conversations and totals of usage stay.
 func (s *Store) Prune(cutoff time.Time) error {
-	// Runs are numbered in the order that they began, so only the oldest few need a look.
+	// Rows are numbered in the order that they were made, so only the oldest few need a look.
 	const old = `(SELECT n, id FROM (SELECT n, id, state, started_at FROM runs ORDER BY n LIMIT 500) WHERE state = 'ended' AND started_at < ?1)`
-	for pruned := int64(1); pruned > 0; {
-		err := s.write(func(tx *tx) (err error) {
-			for _, statement := range []string{
-				`DELETE FROM cooldowns WHERE until < ?1`,
-				`DELETE FROM outbox WHERE n IN (SELECT n FROM outbox ORDER BY n LIMIT 5000) AND state != 'pending' AND created_at < ?1`,
-				`DELETE FROM snapshots WHERE used_at < ?1 - 86400000`,
-				`DELETE FROM inputs WHERE run_id IN (SELECT id FROM ` + old + `)`,
-				`DELETE FROM calls WHERE run IN (SELECT n FROM ` + old + `)`,
-				`DELETE FROM model_calls WHERE run IN (SELECT n FROM ` + old + `)`,
-				`DELETE FROM runs WHERE n IN (SELECT n FROM ` + old + `)`,
-			} {
-				if pruned, err = tx.update(statement, cutoff.UnixMilli()); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
+	for _, statements := range [][]string{
+		{
+			`DELETE FROM inputs WHERE run_id IN (SELECT id FROM ` + old + `)`,
+			`DELETE FROM calls WHERE run IN (SELECT n FROM ` + old + `)`,
+			`DELETE FROM model_calls WHERE run IN (SELECT n FROM ` + old + `)`,
+			`DELETE FROM runs WHERE n IN (SELECT n FROM ` + old + `)`,
+		},
+		{`DELETE FROM outbox WHERE n IN (SELECT n FROM outbox WHERE state != 'pending' AND created_at < ?1 ORDER BY n LIMIT 2000)`},
+		{`DELETE FROM snapshots WHERE used_at < ?1 - 86400000`},
+		{`DELETE FROM cooldowns WHERE until < ?1`},
+		{`DELETE FROM usage WHERE day < date(?1 / 1000, 'unixepoch') AND session_key NOT IN (SELECT key FROM sessions)`},
+	} {
+		if err := s.deleteAll(statements, cutoff); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// deleteAll commits statements again until the last of them deletes nothing. Other writes go in between.
+func (s *Store) deleteAll(statements []string, cutoff time.Time) (err error) {
+	for deleted := int64(1); deleted > 0 && err == nil; {
+		err = s.write(func(tx *tx) (err error) {
+			for i := 0; i < len(statements) && err == nil; i++ {
+				deleted, err = tx.update(statements[i], cutoff.UnixMilli())
+			}
+			return err
+		})
+	}
+	return err
+}
+
+// HasRunBefore reports, at next to no cost, whether Prune would find a run to forget.
+func (s *Store) HasRunBefore(cutoff time.Time) (found bool, err error) {
+	err = s.glance().row(`SELECT started_at < ? FROM runs WHERE state = 'ended' ORDER BY n LIMIT 1`, cutoff.UnixMilli()).scan(&found)
+	return found, ignoreNotFound(err)
+}
+
 // UsedBytes is how much of the file holds anything. SQLite fills the rest before the file grows.
 func (s *Store) UsedBytes() (used int64, err error) {
 	err = s.reader().row(`SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`).scan(&used)
 	return used, err
+}
+
+// Dormant is a conversation that nothing is going on in: a whole session, or one from before a reset.
+type Dormant struct {
+	Key   string    `json:"key"`
+	ID    string    `json:"sessionId"`
+	Since time.Time `json:"since"`           // its last use, or the reset
+	Reset bool      `json:"reset,omitempty"` // it is from before a reset
+	Bytes int64     `json:"-"`               // of its entries, if it is from before a reset
+
+	transcript int64
+}
+
+// idle holds for a session s that has no work, and is not waited for.
+const idle = `NOT EXISTS (SELECT 1 FROM runs INDEXED BY runs_active WHERE session_key = s.key AND state != 'ended')
+	AND NOT EXISTS (SELECT 1 FROM inputs WHERE session_key = s.key AND run_id IS NULL)
+	AND NOT EXISTS (SELECT 1 FROM subagents WHERE parent_key = s.key AND state = 'working')
+	AND NOT EXISTS (SELECT 1 FROM subagents WHERE child_key = s.key AND state = 'working') `
+
+// IdleSessions lists the sessions that have no work and are not archived, the least recently used first.
+func (s *Store) IdleSessions() ([]Dormant, error) {
+	return s.dormant(`SELECT s.key, t.id, t.n, s.updated_at, 0, 0 FROM sessions s CROSS JOIN transcripts t ON t.n = s.transcript
+		WHERE s.archived_at = 0 AND ` + idle + `ORDER BY s.updated_at`)
+}
+
+// ResetConversations lists those from before a reset, of sessions that are not archived, the oldest first.
+func (s *Store) ResetConversations() ([]Dormant, error) {
+	return s.dormant(`SELECT s.key, t.id, t.n,
+			(SELECT created_at FROM transcripts later WHERE later.session_key = s.key AND later.n > t.n ORDER BY later.n LIMIT 1) AS ended, 1,
+			(SELECT coalesce(sum(octet_length(body)), 0) FROM entries WHERE transcript = t.n)
+		FROM transcripts t CROSS JOIN sessions s ON s.key = t.session_key WHERE t.n < s.transcript AND s.archived_at = 0 ORDER BY ended, t.n`)
+}
+
+func (s *Store) dormant(query string) (found []Dormant, err error) {
+	err = s.reader().each(query, nil, func(scan func(...any) error) error {
+		var d Dormant
+		var since int64
+		err := scan(&d.Key, &d.ID, &d.transcript, &since, &d.Reset, &d.Bytes)
+		d.Since = time.UnixMilli(since)
+		found = append(found, d)
+		return err
+	})
+	return found, err
+}
+
+// Discard deletes a conversation as Delete would, unless it is no longer as it was listed.
+func (s *Store) Discard(d Dormant) error {
+	err := s.write(func(tx *tx) error {
+		if d.Reset {
+			if err := tx.row(`SELECT 1 FROM sessions WHERE key = ? AND archived_at = 0`, d.Key).scan(new(int)); err != nil {
+				return err
+			}
+			return tx.erase(d.transcript, `DELETE FROM entries WHERE transcript = ?`, `DELETE FROM transcripts WHERE n = ?`)
+		}
+		err := tx.row(`SELECT 1 FROM sessions s WHERE key = ? AND transcript = ? AND updated_at = ? AND archived_at = 0 AND `+idle,
+			d.Key, d.transcript, d.Since.UnixMilli()).scan(new(int))
+		if err != nil {
+			return err
+		}
+		return tx.eraseSession(d.Key)
+	})
+	if errors.Is(err, ErrNotFound) {
+		return ErrUsedSince
+	}
+	s.recent.take(d.transcript, 0)
+	return err
 }

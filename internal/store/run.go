@@ -133,7 +133,7 @@ func (r *Run) Steering() (bool, error) {
 	if r.Took(upTo) {
 		return false, nil
 	}
-	next, err := head(r.store.reader(), r.Session.Key, upTo)
+	next, err := head(r.store.glance(), r.Session.Key, upTo)
 	return err == nil && r.steeredBy(next), ignoreNotFound(err)
 }
 

@@ -179,11 +179,8 @@ func (tx *tx) takeAsides(in *work.Input) error {
 
 // SpentSessions names the idle sessions that were made for one run of a job or a webhook, and last used before cutoff.
 func (s *Store) SpentSessions(cutoff time.Time) ([]string, error) {
-	return list[string](s.reader(), `SELECT key FROM sessions WHERE updated_at < ?
-		AND (key GLOB 'agent:*:cron:*:run:*' OR key GLOB 'agent:*:hook:run:*')
-		AND NOT EXISTS (SELECT 1 FROM runs WHERE session_key = key AND state != 'ended')
-		AND NOT EXISTS (SELECT 1 FROM subagents WHERE parent_key = key AND state = 'working')
-		AND NOT EXISTS (SELECT 1 FROM inputs WHERE session_key = key AND run_id IS NULL)`, cutoff.UnixMilli())
+	return list[string](s.reader(), `SELECT key FROM sessions s WHERE updated_at < ?
+		AND (key GLOB 'agent:*:cron:*:run:*' OR key GLOB 'agent:*:hook:run:*') AND `+idle, cutoff.UnixMilli())
 }
 
 // PruneSchedules forgets the history of deleted jobs, and the keys of asides, from before cutoff.

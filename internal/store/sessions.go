@@ -75,11 +75,11 @@ func findSession(q querier, key string) (Session, error) {
 }
 
 // Session returns the session at key, or ErrNotFound.
-func (s *Store) Session(key string) (Session, error) { return findSession(s.reader(), key) }
+func (s *Store) Session(key string) (Session, error) { return findSession(s.glance(), key) }
 
 // Transcript returns the session that has or had the transcript id, as of that transcript.
 func (s *Store) Transcript(id string) (Session, error) {
-	return scanSession(s.reader().row(allTranscripts+`WHERE t.id = ?`, id).scan)
+	return scanSession(s.glance().row(allTranscripts+`WHERE t.id = ?`, id).scan)
 }
 
 // Filter selects a page of sessions.
@@ -102,7 +102,11 @@ func (s *Store) Sessions(f Filter) (page []Session, total int, err error) {
 		limit = -1
 	}
 	q, since := s.reader(), f.Since.UnixMilli()
-	if err := q.row(`SELECT count(*) FROM sessions s `+where, prefix, since, f.Archived).scan(&total); err != nil {
+	count := q.row(`SELECT count(*) FROM sessions s `+where, prefix, since, f.Archived)
+	if f.Agent == "" && f.Since.IsZero() { // SQLite counts a whole table by its pages, without reading a row
+		count = q.row(`SELECT (SELECT count(*) FROM sessions) - (SELECT count(*) FROM sessions WHERE archived_at != 0 AND NOT ?)`, f.Archived)
+	}
+	if err := count.scan(&total); err != nil {
 		return nil, 0, err
 	}
 	page, err = listSessions(q, currentSessions+where+`ORDER BY s.updated_at DESC LIMIT ?4 OFFSET ?5`, prefix, since, f.Archived, limit, f.Offset)

@@ -8,19 +8,20 @@ import (
 )
 
 type snapshot struct {
-	hash, body string
+	hash       string
+	value      any
 	sessionKey any // nil for one that sessions share
 }
 
+// newSnapshot keeps no text, since nearly every snapshot turns out to be stored already.
 func newSnapshot(value any) snapshot {
-	encoded, _ := asJSON{value}.Value() // only plain data is kept
-	body, _ := encoded.(string)
-	sum := sha256.Sum256([]byte(body))
-	return snapshot{hash: hex.EncodeToString(sum[:16]), body: body}
+	digest := sha256.New()
+	_ = asJSON{value}.encode(digest) // only plain data is kept
+	return snapshot{hash: hex.EncodeToString(digest.Sum(nil)[:16]), value: value}
 }
 
 // Keep returns the hash by which Store.Snapshot will find value. It is stored with the run's next
-// write, once for all the sessions that use it.
+// write, once for all the sessions that use it, and must not change before that.
 func (r *Run) Keep(value any) string { return r.keep(newSnapshot(value)) }
 
 // KeepPrivate is Keep for a value that holds the session's own words, and is deleted with it.
@@ -47,7 +48,7 @@ func (tx *tx) saveRequests(r *Run) error {
 		case err != nil && !errors.Is(err, ErrNotFound):
 			return err
 		}
-		if err := tx.exec(`INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?)`, s.hash, s.sessionKey, now(), s.body); err != nil {
+		if err := tx.exec(`INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?)`, s.hash, s.sessionKey, now(), asJSON{s.value}); err != nil {
 			return err
 		}
 	}

@@ -222,7 +222,7 @@ func (s *Store) Children(key, runID string) (children []Child, err error) {
 	if runID == "" {
 		query, args = columns+`AND state = 'working'`, args[:1]
 	}
-	err = s.reader().each(query, args, func(scan func(...any) error) error {
+	err = s.glance().each(query, args, func(scan func(...any) error) error {
 		var c Child
 		err := scan(&c.Key, &c.Origin, &c.State, &c.ReportID)
 		c.ReportID = reportPrefix + c.ReportID

@@ -63,7 +63,7 @@ type Parked struct {
 func (s *Store) Parked(key string) (p Parked, err error) {
 	p.SessionKey, p.Tickets = key, map[string]string{}
 	var step transcript.Entry
-	err = s.reader().each(`SELECT runs.id, n, entry_seq, position, calls.id, calls.state = 'waiting', coalesce(question, ''),
+	err = s.glance().each(`SELECT runs.id, n, entry_seq, position, calls.id, calls.state = 'waiting', coalesce(question, ''),
 			iif(calls.state = 'waiting', (SELECT body FROM entries WHERE seq = entry_seq AND transcript = (SELECT transcript FROM sessions WHERE key = ?1)), NULL)
 		FROM runs INDEXED BY runs_active JOIN calls ON calls.run = n
 		WHERE session_key = ?1 AND runs.state != 'ended' AND runs.state = 'parked' AND calls.state != 'finished' AND answer IS NULL`,

@@ -16,7 +16,7 @@ type writer struct {
 	reserve      reserve
 	aroundCommit func()
 
-	turn       chan struct{} // held by whoever is committing; guards conn and statements
+	turn       chan struct{} // held by whoever is committing or glancing; guards conn and statements
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 	enqueued   bool // by the commit in progress
@@ -172,6 +172,9 @@ func (w *writer) connection() (*tx, error) {
 func (w *writer) prepare(query string) (*sql.Stmt, error) {
 	if stmt, ok := w.statements[query]; ok {
 		return stmt, nil
+	}
+	if _, err := w.connection(); err != nil {
+		return nil, err
 	}
 	stmt, err := w.conn.PrepareContext(context.Background(), query)
 	if err == nil {

@@ -16,7 +16,7 @@ type Source func(ctx context.Context, run Scope) Offer
 // Scope is a run as a Source sees it.
 type Scope struct {
 	Config *config.Config
-	Agent  config.Agent
+	Agent  *config.Agent
 	Input  work.Input // the run's first, without its message
 	RunID  string     // empty when the pool is only being looked at
 	Place  tool.Place

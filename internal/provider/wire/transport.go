@@ -3,7 +3,6 @@
 package wire
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -146,7 +145,7 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 	watch := newWatchdog(req.Model, cancel)
 	defer watch.stop()
 
-	resp, err := t.send(out)
+	resp, err := t.send(out, api.Encode(req))
 	if err != nil {
 		if inner, ok := errors.AsType[*url.Error](err); ok {
 			err = inner.Err // the outer error prints the query, which may hold a key
@@ -173,7 +172,12 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 // send takes another connection when a kept one turns out to be closed. llama.cpp closes after each
 // stream without saying so, and a quick next turn gets there before the news does. A connection
 // that fails later may have delivered the request, so that is left to the caller.
-func (t *Transport) send(out *http.Request) (*http.Response, error) {
+func (t *Transport) send(out *http.Request, encoded []byte) (*http.Response, error) {
+	// The request lives as long as its reply streams, and need not keep the conversation in memory for that.
+	defer func() { encoded = nil }()
+	out.ContentLength = int64(len(encoded))
+	out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(&draining{encoded}), nil }
+
 	for start := time.Now(); ; {
 		var kept atomic.Bool
 		try := out.Clone(httptrace.WithClientTrace(out.Context(), &httptrace.ClientTrace{
@@ -188,9 +192,22 @@ func (t *Transport) send(out *http.Request) (*http.Response, error) {
 	}
 }
 
+// draining is a reader that lets go of its bytes once they have been read.
+type draining struct{ rest []byte }
+
+func (d *draining) Read(p []byte) (int, error) {
+	n := copy(p, d.rest)
+	if d.rest = d.rest[n:]; len(d.rest) > 0 {
+		return n, nil
+	}
+	d.rest = nil
+	return n, io.EOF
+}
+
+// newRequest leaves the body to send.
 func newRequest(ctx context.Context, api API, req llm.Request, key string) (*http.Request, error) {
 	model := req.Model
-	out, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSpace(model.BaseURL), bytes.NewReader(api.Encode(req)))
+	out, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSpace(model.BaseURL), nil)
 	if err != nil || out.URL.Host == "" || out.URL.Scheme != "http" && out.URL.Scheme != "https" {
 		return nil, &llm.Error{Kind: llm.Invalid, Message: fmt.Sprintf("set models.providers.%s.baseUrl to an address that starts with http:// or https://", model.Provider)}
 	}

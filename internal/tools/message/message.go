@@ -75,7 +75,7 @@ func send(ctx context.Context, office Office, run toolpool.Scope, args arguments
 	route.Message = args.ReplyTo
 	out := work.Outgoing{Route: route, Text: args.Message, Silent: args.Silent, Speak: args.AsVoice}
 	if args.Media != "" {
-		path, err := office.Attachable(run.Agent, run.Place.Workspace, args.Media)
+		path, err := office.Attachable(*run.Agent, run.Place.Workspace, args.Media)
 		if err != nil {
 			return tool.Result{}, fmt.Errorf("%s cannot be sent: %w", args.Media, err)
 		}

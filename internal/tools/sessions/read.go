@@ -36,7 +36,7 @@ type listArgs struct {
 
 func rows(limit int) int { return min(cmp.Or(max(limit, 0), usualRows), mostRows) }
 
-func (t tools) kind(key string) string {
+func (t *tools) kind(key string) string {
 	switch family, _, _ := strings.Cut(work.NameOf(key), ":"); {
 	case work.NameOf(key) == strings.ToLower(t.run.Config.Session.MainKey):
 		return "main"
@@ -49,7 +49,7 @@ func (t tools) kind(key string) string {
 }
 
 // matching returns the sessions within reach that fit args, the latest first.
-func (t tools) matching(args listArgs) (found []store.Session, err error) {
+func (t *tools) matching(args listArgs) (found []store.Session, err error) {
 	filter := store.Filter{Agent: args.AgentID}
 	if args.ActiveMinutes > 0 {
 		filter.Since = time.Now().Add(-time.Duration(min(args.ActiveMinutes, 1<<25)) * time.Minute)
@@ -70,7 +70,7 @@ func (t tools) matching(args listArgs) (found []store.Session, err error) {
 	return found, err
 }
 
-func (t tools) list(ctx context.Context, args listArgs, _ tool.Call) (tool.Result, error) {
+func (t *tools) list(ctx context.Context, args listArgs, _ tool.Call) (tool.Result, error) {
 	found, err := t.matching(args)
 	if err != nil {
 		return tool.Result{}, err
@@ -100,7 +100,7 @@ type historyArgs struct {
 	IncludeTools bool
 }
 
-func (t tools) history(_ context.Context, args historyArgs, call tool.Call) (tool.Result, error) {
+func (t *tools) history(_ context.Context, args historyArgs, call tool.Call) (tool.Result, error) {
 	session, err := t.find("", args.SessionKey)
 	if err != nil {
 		return tool.Result{}, err
@@ -114,7 +114,7 @@ func (t tools) history(_ context.Context, args historyArgs, call tool.Call) (too
 }
 
 // latest returns a session's last messages in order, each cut to each bytes, as many as fit in room.
-func (t tools) latest(session store.Session, limit int, withTools bool, each, room int) ([]object, error) {
+func (t *tools) latest(session store.Session, limit int, withTools bool, each, room int) ([]object, error) {
 	const page, overhead = 50, 60
 	messages := []object{}
 	for to := session.Entries + 1; to > 1 && len(messages) < limit && room > 0; to -= page {
@@ -151,7 +151,7 @@ func shown(m *llm.Message, withTools bool) string {
 
 type statusArgs struct{ SessionKey, Model string }
 
-func (t tools) status(ctx context.Context, args statusArgs, _ tool.Call) (tool.Result, error) {
+func (t *tools) status(ctx context.Context, args statusArgs, _ tool.Call) (tool.Result, error) {
 	in := t.run.Input
 	if in.SessionKey = t.key("", args.SessionKey); in.SessionKey != t.self {
 		session, err := t.find("", args.SessionKey)

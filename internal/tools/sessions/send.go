@@ -27,7 +27,7 @@ type sendArgs struct {
 
 // send parks while it waits, so it holds no slot that the other session needs. That session's turn
 // lacks this tool, so no two can keep each other talking.
-func (t tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.Result, error) {
+func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.Result, error) {
 	in, err := t.derived(call, "sessions_send")
 	if err != nil {
 		return tool.Result{}, err
@@ -67,7 +67,7 @@ func (t tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.Re
 	return report(answer)
 }
 
-func (t tools) addressee(args sendArgs) (string, error) {
+func (t *tools) addressee(args sendArgs) (string, error) {
 	if args.SessionKey == "" {
 		found, err := t.matching(listArgs{Label: args.Label, AgentID: args.AgentID, Limit: 2})
 		switch {

@@ -50,7 +50,7 @@ type tools struct {
 
 // Source offers the five tools. The pool keeps them from a guest who has no grant.
 func (h Host) Source(_ context.Context, run toolpool.Scope) toolpool.Offer {
-	t := tools{Host: h, run: run, self: run.Place.SessionKey}
+	t := &tools{Host: h, run: run, self: run.Place.SessionKey}
 	spawn := toolkit.Define("sessions_spawn", prose("spawn"), spawnSchema, t.spawn)
 	send := toolkit.Define("sessions_send", prose("send"), sendSchema, t.send)
 	list := toolkit.Define("sessions_list", prose("list"), listSchema, t.list)
@@ -62,7 +62,7 @@ func (h Host) Source(_ context.Context, run toolpool.Scope) toolpool.Offer {
 
 // derived returns an input with this run's authority and no more than its tools. Its id is the same
 // each time that call runs, so a call that is repeated after a crash adds nothing.
-func (t tools) derived(call tool.Call, without ...string) (work.Input, error) {
+func (t *tools) derived(call tool.Call, without ...string) (work.Input, error) {
 	ticket, err := t.Store.Ticket(t.run.RunID, call.ID)
 	ceiling := slices.DeleteFunc(append([]string{}, t.run.Allowed()...), func(name string) bool { return slices.Contains(without, name) })
 	return work.Input{
@@ -71,7 +71,7 @@ func (t tools) derived(call tool.Call, without ...string) (work.Input, error) {
 	}, err
 }
 
-func (t tools) visibility() string {
+func (t *tools) visibility() string {
 	set := t.run.Agent.Tools.Sessions.Visibility
 	if !t.run.Private && set != "self" {
 		return "tree"
@@ -80,7 +80,7 @@ func (t tools) visibility() string {
 }
 
 // sees reports whether the run may reach the session at key.
-func (t tools) sees(key string) bool {
+func (t *tools) sees(key string) bool {
 	visibility, agent := t.visibility(), work.AgentOf(key)
 	switch {
 	case key == t.self:
@@ -98,7 +98,7 @@ func (t tools) sees(key string) bool {
 	return err == nil && slices.Contains(above, t.self)
 }
 
-func (t tools) takesPart(agent string) bool {
+func (t *tools) takesPart(agent string) bool {
 	rule := t.run.Agent.Tools.AgentToAgent
 	return rule.Enabled && (rule.Allow == nil || listed(rule.Allow, agent))
 }
@@ -111,7 +111,7 @@ func listed(patterns []string, agent string) bool {
 }
 
 // key makes a whole key of what a model called a session.
-func (t tools) key(agent, name string) string {
+func (t *tools) key(agent, name string) string {
 	if name = strings.TrimSpace(name); name == "" || name == "current" {
 		return t.self
 	}
@@ -124,7 +124,7 @@ func (t tools) key(agent, name string) string {
 
 // find returns a session by its key or its transcript's id. One that the run may not see is refused
 // in the same words as one that does not exist.
-func (t tools) find(agent, name string) (store.Session, error) {
+func (t *tools) find(agent, name string) (store.Session, error) {
 	session, err := t.Store.Session(t.key(agent, name))
 	if errors.Is(err, store.ErrNotFound) {
 		session, err = t.Store.Transcript(name)

@@ -22,7 +22,7 @@ type spawnArgs struct {
 	RunTimeoutSeconds                     int
 }
 
-func (t tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool.Result, error) {
+func (t *tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool.Result, error) {
 	caps := t.run.Agent.Subagents
 	above, err := t.Store.Ancestors(t.self)
 	if err != nil {
@@ -53,7 +53,7 @@ func (t tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool.
 }
 
 // assign chooses the child's agent and settings: the call's, then the config's, then the parent's.
-func (t tools) assign(task *work.Input, args spawnArgs) error {
+func (t *tools) assign(task *work.Input, args spawnArgs) error {
 	parent, settings := t.run.Agent, t.run.Config.Delegation(t.run.Agent.ID)
 	agent := cmp.Or(strings.ToLower(strings.TrimSpace(args.AgentID)), parent.ID)
 	if agent != parent.ID && !listed(settings.AllowAgents, agent) {
@@ -90,7 +90,7 @@ func (t tools) assign(task *work.Input, args spawnArgs) error {
 
 // reportFrom returns the input that brings this session a child's result. It is this run's own, so
 // that the reply has the same rights and goes to the chat that asked.
-func (t tools) reportFrom(child string) work.Input {
+func (t *tools) reportFrom(child string) work.Input {
 	in := t.run.Input
 	in.SessionKey, in.Mode, in.Call, in.GatherMs = t.self, work.Followup, nil, 0
 	in.Options.ClientTools, in.Options.For = nil, "" // no client will be there

@@ -29,7 +29,7 @@ type rig struct {
 func newRig(t *testing.T, handler http.HandlerFunc) *rig {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	r := &rig{run: toolpool.Scope{Config: &config.Config{}, Input: work.Input{From: work.Sender{Owner: true}}, Place: tool.Place{MaxBytes: 50000, MaxLines: 2000}}}
+	r := &rig{run: toolpool.Scope{Config: &config.Config{}, Agent: &config.Agent{}, Input: work.Input{From: work.Sender{Owner: true}}, Place: tool.Place{MaxBytes: 50000, MaxLines: 2000}}}
 	r.run.Agent.Tools.Web.Fetch = config.WebFetch{Enabled: true, MaxChars: 20000, MaxResponseBytes: 100000, TimeoutSeconds: 60, MaxRedirects: 3, CacheTTLMinutes: 15, Readability: true}
 	r.client = &Client{
 		resolve: func(_ context.Context, _, host string) ([]netip.Addr, error) {

@@ -1,0 +1,139 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/work"
+)
+
+// converse has one turn in the main session, which costs ten tokens.
+func (b bench) converse(id, text string) {
+	b.t.Helper()
+	run := b.begin(id, text)
+	run.Record(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 10, Total: 10}})
+	_, err := run.Finish(b.t.Context(), nil, work.Outcome{})
+	b.ok(err)
+}
+
+func (b bench) one(list func() ([]Dormant, error)) Dormant {
+	b.t.Helper()
+	found, err := list()
+	if b.ok(err); len(found) != 1 {
+		b.t.Fatalf("got %+v, want one", found)
+	}
+	return found[0]
+}
+
+func TestDiscardSparesASessionThatWasUsedAfterItWasListed(t *testing.T) {
+	t.Parallel()
+	for name, use := range map[string]func(bench) error{
+		"a waiting message": func(b bench) error { _, err := b.offer("B", "more"); return err },
+		"a run":             func(b bench) error { b.begin("B", "more"); return nil },
+		"a whole turn":      func(b bench) error { b.converse("B", "more"); return nil },
+		"an archive":        func(b bench) error { _, err := b.Archive(mainKey); return err },
+		"a reset":           func(b bench) error { _, err := b.Reset(mainKey); return err },
+	} {
+		b := newBench(t, t.TempDir(), Options{})
+		b.converse("A", "hello")
+		b.ok(b.write(func(tx *tx) error { return tx.exec(`UPDATE sessions SET updated_at = 1`) }))
+		listed := b.one(b.IdleSessions)
+		b.ok(use(b))
+		b.equal(name, errors.Is(b.Discard(listed), ErrUsedSince), true)
+		b.equal(name+": sessions", b.count("sessions"), 1)
+	}
+}
+
+func TestDiscardOfAResetConversationLeavesTheCurrentOne(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, t.TempDir(), Options{})
+	b.converse("A", "before-the-reset")
+	_, err := b.Reset(mainKey)
+	b.ok(err)
+	b.converse("B", "after-the-reset")
+	b.ok(b.Discard(b.one(b.ResetConversations)))
+	b.equal("transcripts", b.count("transcripts"), 1)
+	b.ok(b.Close())
+	content, err := os.ReadFile(b.Path())
+	b.ok(err)
+	b.equal("the old words", bytes.Contains(content, []byte("before-the-reset")), false)
+	b.equal("the new words", bytes.Contains(content, []byte("after-the-reset")), true)
+}
+
+func TestTotalsOutliveTheUsageOfADeletedSession(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, t.TempDir(), Options{})
+	b.converse("A", "hello")
+	later := time.Now().AddDate(0, 0, 3)
+	due, err := b.HasRunBefore(later)
+	b.ok(errors.Join(err, b.Prune(later)))
+	b.equal("due", due, true)
+	b.equal("while the session lasts", b.count("usage"), 1)
+	_, err = b.Delete(mainKey)
+	b.ok(errors.Join(err, b.Prune(later)))
+	b.equal("after it", b.count("usage"), 0)
+	report, err := b.Usage("2000-01-01")
+	b.ok(err)
+	b.equal("the total", report.Total.Tokens, 10)
+	due, err = b.HasRunBefore(later)
+	b.ok(err)
+	b.equal("due again", due, false)
+}
+
+func TestPruneEmptiesAnOutboxOfAnyLength(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, t.TempDir(), Options{})
+	b.ok(b.write(func(tx *tx) error {
+		return tx.script(`WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 2100)
+			INSERT INTO outbox (run_id, chat, digest, state, created_at, body) SELECT '', '', '', iif(i = 1, 'pending', 'sent'), 1, '{}' FROM c`)
+	}))
+	b.ok(b.Prune(time.Now()))
+	b.equal("what is still to be sent", b.count("outbox"), 1)
+}
+
+func TestReadsGoOnWhileAWriteIsUnderWay(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, t.TempDir(), Options{})
+	b.converse("A", "hello")
+	b.ok(b.write(func(tx *tx) error {
+		if err := tx.exec(`UPDATE sessions SET settings = '{"label":"not committed"}'`); err != nil {
+			return err
+		}
+		session, err := b.Session(mainKey)
+		b.equal("the label", session.Settings.Label, "")
+		return err
+	}))
+}
+
+// The statements are those that a turn prepared, so a new one is checked without being named here.
+func TestATurnScansNoTableThatGrows(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, t.TempDir(), Options{})
+	b.converse("A", "hello")
+	run := b.begin("B", "again")
+	run.Keep("a prompt")
+	_, peekErr := b.Peek(mainKey, everything)
+	_, liveErr := run.Live()
+	_, spentErr := b.Spent(Day(time.Now()), true)
+	_, appendErr := run.Append(t.Context(), callsEntry("a"))
+	_, finishErr := run.Finish(t.Context(), nil, work.Outcome{})
+	_, outcomeErr := b.Outcome("B")
+	b.ok(errors.Join(peekErr, liveErr, spentErr, appendErr, finishErr, outcomeErr))
+
+	b.equal("statements were found", len(b.writer.statements) > 20, true)
+	for query := range b.writer.statements {
+		b.ok(b.reader().each("EXPLAIN QUERY PLAN "+query, make([]any, 9), func(scan func(...any) error) error {
+			var step string
+			err := scan(new(int), new(int), new(int), &step)
+			if strings.HasPrefix(step, "SCAN") && step != "SCAN CONSTANT ROW" {
+				t.Errorf("%s in %s", step, query)
+			}
+			return err
+		}))
+	}
+}
