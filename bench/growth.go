@@ -239,6 +239,7 @@ func (g *growth) stream(ctx context.Context, s *subject, m *model) error {
 	}
 	err := together(ctx, streams, func(ctx context.Context, n int) error { return s.streamedTurn(ctx, fmt.Sprint("stream-", n)) })
 	g.StreamsMB = treeMB("status", "VmHWM")
+	progress("  %s MB at the peak", number(g.StreamsMB))
 	return err
 }
 
