@@ -5,8 +5,10 @@ import (
 	"strings"
 
 	"chela/internal/app"
+	"chela/internal/channel/reply"
 	"chela/internal/event"
 	"chela/internal/gateway/protocol"
+	"chela/internal/llm"
 	"chela/internal/store"
 	"chela/internal/work"
 )
@@ -39,7 +41,9 @@ func (h *hub) sendLive(run *stream, e event.Event) {
 		run.draft = nil
 		h.toFollowers(run, object{"kind": "reset"})
 	case event.Notice:
-		h.toFollowers(run, object{"kind": "notice", "text": e.Text})
+		if e.Text != work.RecoveredNotice { // the run's state says so
+			h.toFollowers(run, object{"kind": "notice", "text": e.Text})
+		}
 	case event.Usage: // comes before the message that it counts is committed
 	case event.Block, event.ToolStart, event.ToolResult, event.Parked:
 		run.draft = nil
@@ -99,6 +103,9 @@ func (s *Server) conversation(r *request, p conversationParams) (any, error) {
 		if c.Entries[i].Foreign = nil; e.Message != nil {
 			e.Message.Content = shownBlocks(e.Message.Content)
 		}
+		if e.Is(llm.Assistant) {
+			stripTags(e.Message.Content)
+		}
 		if e.Compaction != nil {
 			e.Compaction.Request = nil
 		}
@@ -110,6 +117,17 @@ func (s *Server) conversation(r *request, p conversationParams) (any, error) {
 		}
 	}
 	return c, err
+}
+
+// stripTags takes out what a model says to a chat app about how to send its reply.
+func stripTags(blocks []llm.Block) {
+	for i, b := range blocks {
+		parsed := reply.Parse(b.Text)
+		for _, file := range parsed.Media {
+			parsed.Text += "\n\nFile: `" + file + "`"
+		}
+		blocks[i].Text = parsed.Text
+	}
 }
 
 func (s *Server) sessionsSearch(r *request, search app.Search) (any, error) {

@@ -45,6 +45,7 @@ type Conversation struct {
 type RunState struct {
 	State     string        `json:"state"` // running, ready, parked or ended; waiting for an input that no run has
 	Channel   string        `json:"channel,omitempty"`
+	Guest     string        `json:"guest,omitempty"` // the sender's id, if that is not the owner
 	Compact   bool          `json:"compact,omitempty"`
 	Recovered bool          `json:"recovered,omitempty"` // after a crash
 	Outcome   *work.Outcome `json:"outcome,omitempty"`
@@ -102,13 +103,14 @@ func (c *Conversation) readEntries(q querier, w Window) error {
 	return err
 }
 
-const runStateColumns = `coalesce(state, 'waiting'), coalesce(input ->> '$.from.channel', ''), coalesce(input ->> 'compact', 0), coalesce(crashes, 0) > 0, outcome`
+const runStateColumns = `coalesce(state, 'waiting'), coalesce(input ->> '$.from.channel', ''),
+	iif(input ->> '$.from.owner', '', coalesce(input ->> '$.from.id', '')), coalesce(input ->> 'compact', 0), coalesce(crashes, 0) > 0, outcome`
 
 func scanRunStates(q querier, into map[string]RunState, query string, args ...any) error {
 	return q.each(query, args, func(scan func(...any) error) error {
 		var id string
 		var r RunState
-		err := scan(&id, &r.State, &r.Channel, &r.Compact, &r.Recovered, asJSON{&r.Outcome})
+		err := scan(&id, &r.State, &r.Channel, &r.Guest, &r.Compact, &r.Recovered, asJSON{&r.Outcome})
 		into[id] = r
 		return err
 	})

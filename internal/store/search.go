@@ -69,5 +69,9 @@ func around(text, word string) string {
 	if skip <= 0 {
 		return texts.Line(text, lineBytes)
 	}
-	return "…" + texts.Line(string([]rune(text)[skip:]), lineBytes)
+	rest := string([]rune(text)[skip:])
+	if gap := strings.IndexByte(rest, ' '); gap >= 0 && gap < leadRunes/2 { // not in the middle of a word
+		rest = rest[gap:]
+	}
+	return "…" + texts.Line(rest, lineBytes)
 }

@@ -49,10 +49,14 @@ func once(t testing.TB, page *webtest.Page, texts ...string) {
 
 const fixReply = "The backup failed because `backup.sh` did not quote its path, so **Family Photos** was read as two folders. " +
 	"I quoted it and made the script stop at the first error. To catch up on the missed nights:\n\n" +
-	"```bash\n# safe to repeat: only new files are copied\nsh backup.sh \"$HOME/Family Photos\"\n```"
+	"```bash\n# safe to repeat: only new files are copied\nsh backup.sh \"$HOME/Family Photos\"\n```\n\n" +
+	"Two things are worth knowing:\n\n- Nothing on the NAS was changed, so the **last good copy** is intact.\n" +
+	"- A failure now ends the script with an error, which a scheduled job can tell you about."
 
+// The picture in the docs is this test's chat-1280-light.png.
 func TestAConversationShowsReasoningToolsAndCost(t *testing.T) {
-	r := webtest.Start(t, apptest.Setup{})
+	r := webtest.Start(t, apptest.Setup{Config: `agents: {defaults: {model: {primary: "fake/demo-model"}}},
+		models: {providers: {fake: {models: [{id: "demo-model", contextWindow: 200000, cost: {input: 1, output: 1}}]}}}`})
 	r.Write("backup.sh", "#!/bin/sh\nrsync -a $1 nas:/backup\n")
 	r.Write("backup.log", "rsync: link_stat \"Family\" failed: No such file or directory\n")
 	r.Model.Play(fakemodel.Reply{Text: "Noted."})
@@ -100,6 +104,13 @@ func TestAConversationShowsReasoningToolsAndCost(t *testing.T) {
 	r.Say("From elsewhere")
 	page.See("role=log >> text=Heard you in the terminal.")
 	once(t, page, "From elsewhere", "via cli")
+
+	page.Do(`await page.setViewportSize({width: 390, height: 800})`)
+	page.Gone("role=navigation")
+	page.Press("Menu")
+	page.Click(".recent >> text=Plan three days")
+	page.See("role=log >> text=Noted.")
+	page.Gone("role=navigation")
 }
 
 func TestCommandsFailuresAndCompaction(t *testing.T) {

@@ -12,35 +12,35 @@ import (
 
 func TestHostileTextStaysText(t *testing.T) {
 	r := webtest.Start(t, apptest.Setup{})
-	const markup = `<img src=x onerror=window.hacked=1><script>window.hacked=1</script>`
+	const attack = `<img src=x onerror=window.hacked=1><script>window.hacked=1</script>`
 	reply := strings.Join([]string{
-		markup,
+		attack,
 		"Inline <b onclick=hacked=1>bold</b> and <svg onload=hacked=1> &lt;i&gt; &constructor;",
 		"<iframe src=" + r.URL + "/healthz></iframe>\n<style>body{display:none}</style><form action=/><input name=token></form>",
 		"[one](javascript:hacked=1) [two](JaVa&#115;cript:hacked=1) [three](data:text/html,x) [four](#/sessions) [five](//127.0.0.1/) <javascript:hacked=1>",
 		"![leak](" + r.Model.URL + "/leak.png) ![own](/healthz) [fine](" + r.URL + `/healthz "a\" onmouseover=\"hacked=1")`,
-		"```" + markup + "\n" + markup + "\n```",
-		"| " + markup + " |\n|---|\n| " + strings.Repeat("wide", 200) + " |",
+		"```" + attack + "\n" + attack + "\n```",
+		"| " + attack + " |\n|---|\n| " + strings.Repeat("wide", 200) + " |",
 		strings.Repeat("W", 500),
 		strings.Repeat("*_[", 3000), strings.Repeat("> ", 200) + "deep",
 		"The last line.",
 	}, "\n\n")
-	r.Write("page.html", markup)
+	r.Write("page.html", attack)
 	r.Model.Play(
-		fakemodel.Reply{Thinking: markup, Calls: calls("read", map[string]any{"path": "page.html"})},
-		fakemodel.Reply{Calls: calls("write", map[string]any{"path": "<i>.txt", "content": markup})},
-		fakemodel.Reply{Calls: calls("edit", map[string]any{"path": map[string]any{"type": "script", "props": markup}, "edits": []any{nil, 7}})},
+		fakemodel.Reply{Thinking: attack, Calls: calls("read", map[string]any{"path": "page.html"})},
+		fakemodel.Reply{Calls: calls("write", map[string]any{"path": "<i>.txt", "content": attack})},
+		fakemodel.Reply{Calls: calls("edit", map[string]any{"path": map[string]any{"type": "script", "props": attack}, "edits": []any{nil, 7}})},
 		fakemodel.Reply{Text: reply},
 	)
 	page := r.Visit("#/chat")
 	page.Do(`await page.locator("input[type=file]").setInputFiles({name: args[0], mimeType: "image/svg+xml", buffer: Buffer.from(args[0])})`, "<img src=x onerror=hacked=1>.svg")
 	page.See(".composer .chip")
-	say(page, markup)
+	say(page, attack)
 	page.See(".ending")
 	page.Do(`for (const summary of await page.locator("summary").all()) await summary.click()`)
 	page.See(".diff ins")
 	has(t, page.See(".said .chip"), "<img src=x onerror=hacked=1>.svg")
-	has(t, page.See(".tool >> nth=0"), markup)
+	has(t, page.See(".tool >> nth=0"), attack)
 	has(t, page.See("role=log"), "<b onclick=hacked=1>bold</b>", "<i> &constructor;", "The last line.")
 	has(t, page.See("h1"), "<img src=x")
 	links := page.Do(`return page.locator(".markdown a").evaluateAll((all) => all.map((a) => a.href + " " + a.rel).join())`).String()
@@ -57,15 +57,22 @@ func TestHostileTextStaysText(t *testing.T) {
 	inert()
 	page.Look("hostile")
 
-	_, err := r.App.Patch(t.Context(), "<b>/../key?#%", app.Patch{Label: new(markup)})
+	r.Model.Play(fakemodel.Reply{Text: strings.Repeat("a|", 1000) + "\n" + strings.Repeat("-|", 1000) + strings.Repeat("\na", 1000)})
+	say(page, "Now a table of a million cells")
+	page.See(".ending >> nth=1")
+	if n := page.Count("td"); n > 1 {
+		t.Errorf("%d cells were drawn", n)
+	}
+
+	_, err := r.App.Patch(t.Context(), "<b>/../key?#%", app.Patch{Label: new(attack)})
 	r.Must(err)
 	page.Go("#/sessions?q=<script>")
 	page.See(".session >> nth=1")
-	has(t, page.See(".session"), markup, "<b>/../key?#%")
+	has(t, page.See(".session"), attack, "<b>/../key?#%")
 	inert()
 	page.Click(".session > a >> nth=0")
 	page.See(".chat-header")
 	page.Press("Delete")
-	has(t, page.See("role=dialog"), markup)
+	has(t, page.See("role=dialog"), attack)
 	inert()
 }

@@ -14,12 +14,14 @@ import (
 const longReply = "Once upon a time, in a rock pool at the edge of a cold sea, there lived a crab who kept careful notes " +
 	"on every tide, and never wrote one down twice. The end."
 
-// relay puts the page's WebSocket in the test's hands. page.cut() drops it, and while page.deaf is
-// set, nothing from the gateway reaches the page.
+// relay puts the page's WebSocket in the test's hands. page.cut() drops it and waits for the next,
+// and while page.deaf is set, nothing from the gateway reaches the page.
 const relay = `await page.routeWebSocket(/./, (socket) => {
 	const server = socket.connectToServer();
 	server.onMessage((frame) => page.deaf || socket.send(frame));
-	page.cut = () => { page.deaf = false; return Promise.all([socket.close(), server.close()]); };
+	page.deaf = false;
+	page.back?.();
+	page.cut = () => Promise.all([new Promise((resolve) => { page.back = resolve }), socket.close(), server.close()]);
 })`
 
 func TestAReloadOrALostConnectionMidReplyLosesAndRepeatsNothing(t *testing.T) {
@@ -38,7 +40,7 @@ func TestAReloadOrALostConnectionMidReplyLosesAndRepeatsNothing(t *testing.T) {
 	if draft := page.Do(`return page.locator("textarea").inputValue()`).String(); draft != "half a thought" {
 		t.Errorf("after a reload the box holds %q", draft)
 	}
-	page.Do(`const banner = page.getByText("cannot be reached").waitFor({state: "attached", timeout: 2000}).catch(() => {}); await page.cut(); await banner`)
+	page.Do(`await page.cut()`)
 	page.See("text=Connected")
 	page.See(".draft >> text=Once upon a time")
 	once(t, page, "Tell a story", "Once upon a time")

@@ -43,7 +43,7 @@ func TestSessionsAreFoundRenamedArchivedAndDeleted(t *testing.T) {
 	page.See(".session >> nth=1")
 	page.Look("sessions")
 	page.Fill("role=searchbox", "warm pastéis")
-	has(t, page.See(".passage"), "eat the PASTÉIS")
+	has(t, page.See(".excerpt"), "eat the PASTÉIS")
 	page.Gone(".session >> text=Water the plants")
 	page.Look("search")
 
@@ -83,7 +83,7 @@ func TestALongSessionIsReadFromItsEnd(t *testing.T) {
 	inView("Message 241.")
 
 	page.Go("#/sessions?q=message+41.")
-	has(t, page.See(".passage"), "Message 241.") // the latest that matches
+	has(t, page.See(".excerpt"), "Message 241.") // the latest that matches
 	page.Go("#/chat/agent:main:long?at=41")
 	inView("Message 41.")
 	page.Press("Later messages")

@@ -37,23 +37,26 @@ const Marker = ({ icon, text }) => html`<div class="marker"><span><${Icon} name=
 /** What the user said. @param {{text: string, kind?: string, files?: Children, children?: Children}} props */
 export function Bubble({ text, kind = "", files, children }) {
   return html`<div class="said ${kind}">
-    <h2 class="unseen">You</h2>
+    <h2 class="unseen">User</h2>
     <div class="row files">${files}</div>
     ${text && html`<div class="bubble" dir="auto">${text}</div>`}
     ${children && html`<div class="row small muted">${children}</div>`}
   </div>`;
 }
 
+/** The senders that are no person, and whose words are folded away. */
+const unprompted = new Map([["heartbeat", "Heartbeat"], ["cron", "Scheduled job"]]);
+
 /** @param {{entry: Entry, run?: RunState, sessionId: string}} props */
 function UserMessage({ entry, run, sessionId }) {
-  if (entry.message?.synthetic) {
-    return html`<${Fold} kind="marker" icon="info" label="A note to the model" text=${`${entry.message.preamble ?? ""}\n\n${textOf(entry)}`} />`;
-  }
+  const label = entry.message?.synthetic ? "A note to the model" : unprompted.get(run?.channel ?? "");
+  if (label) return html`<${Fold} kind="marker" icon="info" label=${label} text=${`${entry.message?.preamble ?? ""}\n\n${textOf(entry)}`} />`;
   const parts = blocks(entry, "text").map(({ text = "" }) => ({ text, file: attachedFile(text) }));
   const files = html`${blocks(entry, "image").length > 0 && html`<${Pictures} sessionId=${sessionId} entry=${entry} />`}
     ${parts.map(({ file }) => file && html`<${TextFile} ...${file} />`)}`;
   const text = parts.flatMap((part) => (part.file ? [] : [part.text])).join("\n");
-  return html`<${Bubble} text=${text} files=${files}>${run?.channel && run.channel !== "webchat" ? `via ${run.channel}` : undefined}<//>`;
+  const source = [run?.guest && `from guest ${run.guest}`, run?.channel && run.channel !== "webchat" && `via ${run.channel}`];
+  return html`<${Bubble} text=${text} files=${files}>${source.filter(Boolean).join(" ")}<//>`;
 }
 
 /** @param {{entry: Entry, results: Entry[], run?: RunState, sessionId: string}} props */

@@ -27,7 +27,7 @@ function Row({ session, words }) {
         <b class="clip">${marked(titleOf(session), words)}</b>
         ${session.running && html`<${Badge} tone="accent">Working<//>`}${session.archivedAt && html`<${Badge}>Archived<//>`}
       </span>
-      ${passage && html`<span class="passage">${marked(passage.text, words)}</span>`}
+      ${passage && html`<span class="excerpt">${marked(passage.text, words)}</span>`}
       <span class="small muted clip"><${Time} when=${session.updatedAt} /> · ${facts.filter(Boolean).join(" · ")}</span>
     </a>
     <${SessionActions} session=${session} />

@@ -77,7 +77,7 @@ export function ToolCall({ call, result, run, sessionId }) {
     </summary>
     ${open && html`
       ${hunks.map((lines) => html`<${Hunk} lines=${lines} />`)}
-      ${!hunks.length && html`<pre class="tool-input" tabindex="0">${call.name === "exec" && Object.keys(args).length === 1 ? `$ ${gist}` : JSON.stringify(args, null, 2)}</pre>`}
+      ${!hunks.length && html`<pre class="tool-input" tabindex="0">${typeof gist === "string" && Object.keys(args).length === 1 ? gist : JSON.stringify(args, null, 2)}</pre>`}
       ${output && (failed || !hunks.length) && html`<pre tabindex="0">${output}</pre>`}
       ${result && html`<${Pictures} sessionId=${sessionId} entry=${result} />`}`}
   </details>`;

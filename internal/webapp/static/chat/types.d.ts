@@ -49,6 +49,7 @@ export interface Outcome {
 export interface RunState {
   state: "waiting" | "running" | "ready" | "parked" | "ended";
   channel?: string;
+  guest?: string;
   compact?: boolean;
   recovered?: boolean;
   outcome?: Outcome;

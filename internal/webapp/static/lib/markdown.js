@@ -9,17 +9,32 @@ import { h, html, useMemo } from "./view.js";
 
 // Past these, text is shown plain: the parser's time grows with the square of a paragraph's marks,
 // and of a line's length.
-const maxLength = 200_000;
+const maxLength = 100_000;
 const maxLine = 10_000;
-const maxMarks = 1000;
-const maxDepth = 24;
+const maxParts = 10_000;
+const maxDepth = 16;
 
 class BoundedLexer extends Lexer {
+  /** What a message may spend on its paragraphs that have many marks. */
+  #budget = 400 ** 2;
+  #parts = 0;
+
+  /** Counts paragraphs and cells, since a table's short rows are filled up to its width. @param {string} source @param {import("marked").Token[]} tokens */
+  inline(source, tokens = []) {
+    if (++this.#parts > maxParts) throw new RangeError("too many parts");
+    return super.inline(source, tokens);
+  }
+
   /** @param {string} source @param {import("marked").Token[]} tokens */
   inlineTokens(source, tokens = []) {
-    if ((source.match(/[*_~`[<]/g)?.length ?? 0) <= maxMarks) return super.inlineTokens(source, tokens);
-    tokens.push({ type: "text", raw: source, text: source });
-    return tokens;
+    const marks = source.match(/[*_~`[<\\]/g)?.length ?? 0;
+    const cost = marks > 40 ? marks ** 2 : 0;
+    if (cost > this.#budget) {
+      tokens.push({ type: "text", raw: source, text: source });
+      return tokens;
+    }
+    this.#budget -= cost;
+    return super.inlineTokens(source, tokens);
   }
 }
 
@@ -88,7 +103,7 @@ function parse(text) {
   if (text.length > maxLength || text.split("\n").some((line) => line.length > maxLine)) return plain;
   try {
     return all(new BoundedLexer({ gfm: true, breaks: true }).lex(text), 0);
-  } catch { // nested too deeply for the stack
+  } catch { // too many parts, or nested too deeply for the stack
     return plain;
   }
 }

@@ -167,7 +167,13 @@ export function toast(text, tone = "ok") {
 
 /** Where `confirm` and `toast` appear. */
 export function Overlays() {
-  return html`${question.use()}<div class="toasts" role="status">
-    ${toasts.use().map((shown) => html`<div key=${shown} class="toast"><${Notice} tone=${shown.tone}>${shown.text}<//></div>`)}
+  const all = toasts.use();
+  const layer = useRef(/** @type {HTMLElement | null} */ (null));
+  useLayoutEffect(() => { // shown anew each time, to come above a dialog that has opened since
+    layer.current?.togglePopover(false);
+    layer.current?.togglePopover(true);
+  }, [all]);
+  return html`${question.use()}<div ref=${layer} class="toasts" popover="manual" role="status">
+    ${all.map((shown) => html`<div key=${shown} class="toast"><${Notice} tone=${shown.tone}>${shown.text}<//></div>`)}
   </div>`;
 }

@@ -1,0 +1,92 @@
+package gateway
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/tidwall/gjson"
+)
+
+// browser connects as the web app does, and returns the answer to its proof.
+func (r *rig) browser(proof string) (*peer, gjson.Result) {
+	r.Helper()
+	p := r.open()
+	return p, p.call("connect", `{"minProtocol":4,"maxProtocol":4,"caps":["chela-web"],"auth":{"token":%q}}`, proof)
+}
+
+func (r *rig) signIn(proof string) (*peer, string) {
+	r.Helper()
+	p, hello := r.browser(proof)
+	want(r, hello, "ok", "true")
+	return p, hello.Get("payload.auth.browserKey").Str
+}
+
+func (r *rig) turnedAway(proof string) {
+	r.Helper()
+	_, hello := r.browser(proof)
+	want(r, hello, "ok", "false")
+}
+
+func TestATicketIsGoodOnceAndNotForLong(t *testing.T) {
+	r := start(t, "")
+	issue := func() string { return r.connect().call("chela.ticket", "{}").Get("payload.ticket").Str }
+	ticket := issue()
+	if status, _ := r.get("/metrics", bearer(ticket)); status != 401 {
+		t.Errorf("a ticket as a bearer token: status %d", status)
+	}
+	_, key := r.signIn(ticket)
+	r.turnedAway(ticket)
+	if _, again := r.signIn(key); again != key {
+		t.Errorf("the key %q became %q", key, again)
+	}
+	if file, err := os.ReadFile(filepath.Join(r.State, browsersFile)); err != nil || strings.Contains(string(file), key) {
+		t.Errorf("the file holds %s, %v", file, err)
+	}
+
+	late := issue()
+	r.server.signIns.mu.Lock()
+	r.server.signIns.tickets[r.server.digestOf(late)] = time.Now().Add(-time.Second)
+	r.server.signIns.mu.Unlock()
+	r.turnedAway(late)
+
+	reader := r.open()
+	reader.hello(`,"scopes":["operator.read"]`)
+	want(t, reader.call("chela.ticket", "{}"), "ok", "false")
+}
+
+func TestABrowsersKeyEndsWithSignOutAgeOrANewCredential(t *testing.T) {
+	r := start(t, `gateway: {auth: {mode: "password", password: "first secret"}}`)
+	tab, key := r.signIn("first secret")
+	otherTab, _ := r.signIn(key)
+	otherBrowser, otherKey := r.signIn("first secret")
+	want(t, tab.call("chela.signOut", "{}"), "ok", "true")
+	tab.closedWith(websocket.StatusPolicyViolation)
+	otherTab.closedWith(websocket.StatusPolicyViolation)
+	r.turnedAway(key)
+	want(t, otherBrowser.call("health", "{}"), "ok", "true")
+
+	_, old := r.signIn("first secret")
+	r.Must(r.server.changeBrowsers(func(known expiries) { known[r.server.digestOf(old)] = time.Now().Add(-time.Second) }))
+	r.turnedAway(old)
+
+	r.Config(`gateway: {auth: {mode: "password", password: "the second secret"}}`)
+	otherBrowser.closedWith(websocket.StatusPolicyViolation)
+	r.turnedAway(otherKey)
+
+	r.Must(os.WriteFile(filepath.Join(r.State, browsersFile), []byte("null"), 0o600))
+	r.signIn("the second secret")
+}
+
+func TestTheWebAppCanBeSwitchedOff(t *testing.T) {
+	r := start(t, `gateway: {controlUi: {enabled: false}}`)
+	for _, path := range []string{"/", "/app/main.js"} {
+		if status, body := r.get(path); status != 404 || !strings.Contains(body, "controlUi.enabled") {
+			t.Errorf("%s: %d %s", path, status, body)
+		}
+	}
+	wantText(t, r.connect().call("chela.ticket", "{}").Get("error.message").Str, "switched off")
+}
