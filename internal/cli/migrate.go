@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -37,6 +38,9 @@ func migrateCommand(sys *System) *cobra.Command {
 func (sys *System) migrateOpenClaw(ctx context.Context, dir string, dryRun, asJSON bool) error {
 	if dir != "" {
 		dir = sys.path(dir)
+	}
+	if isTerminal(sys.Stderr) {
+		fmt.Fprintln(sys.Stderr, "Reading OpenClaw's folder. A large one takes a minute, and it is safe to stop and start again.")
 	}
 	report, err := migrate.OpenClaw(ctx, migrate.Options{Env: sys.Env, Dir: dir, DryRun: dryRun, Store: sys.Store})
 	if errors.Is(err, migrate.ErrUnusable) {

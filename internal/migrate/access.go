@@ -121,7 +121,7 @@ func (a approvals) policy(agent string) (security, ask string) {
 	for _, holder := range holders {
 		security, ask = cmp.Or(security, holder.Get("security").Str), cmp.Or(ask, holder.Get("ask").Str)
 	}
-	return strings.ToLower(security), strings.ToLower(ask)
+	return strings.ToLower(strings.TrimSpace(security)), strings.ToLower(strings.TrimSpace(ask))
 }
 
 func (m *mover) moveRules(ctx context.Context, approved approvals) error {

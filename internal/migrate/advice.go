@@ -21,7 +21,7 @@ func (c *converter) explainDefaults() {
 		key, text string
 	}{
 		{true, "agents.defaults.sandbox.mode", sandboxDiffers},
-		{chats, "tools.toolsBySender", "Guests, who are all but the owner, get no files, commands or memory (tools.toolsBySender)."},
+		{chats, "tools.toolsBySender", "Guests get the web tools only: no files, commands or memory (tools.toolsBySender)."},
 		{chats, "session.dmScope", "Each guest has a session of their own, not the main one (session.dmScope)."},
 		{true, "agents.defaults.timeoutSeconds", "A run may take 10 minutes, not 48 hours (agents.defaults.timeoutSeconds)."},
 		{true, "spending", "Jobs and heartbeats stop for the day at 20 million tokens or $20 (spending.unattendedPerDay)."},
@@ -73,17 +73,20 @@ func (m *mover) advise(running bool) {
 		}
 	}
 	if r.Jobs.Found > 0 {
-		clashes = append(clashes, "run each cron job, so that it runs twice")
+		clashes = append(clashes, "run the cron jobs, which then run twice")
 	}
-	both := strings.Join(clashes, ", and ")
+	both := clashes[0]
+	if n := len(clashes) - 1; n > 0 {
+		both = strings.Join(clashes[:n], ", ") + " and " + clashes[n]
+	}
 	switch {
 	case r.DryRun:
 		r.Next = []string{"Stop OpenClaw (`openclaw gateway stop`), or both gateways will " + both + ".", "Run this again without --dry-run."}
 	case running:
 		r.Next = []string{"Stop OpenClaw now (`openclaw gateway stop`): chela's gateway is running and takes all this up, so both " + both + ".",
-			"Run this again, for what was said meanwhile."}
+			"Run this again for what was said meanwhile, and then `chela doctor`."}
 	default:
 		r.Next = []string{"Stop OpenClaw (`openclaw gateway stop`), or both gateways will " + both + ".",
-			"If it was still running, run this again for what was said meanwhile.", "Start chela: `chela gateway run`, or `chela` for a chat here."}
+			"If it was still running, run this again for what was said meanwhile.", "Check with `chela doctor`. Then `chela` chats here, and `chela gateway install` keeps the bots and jobs running."}
 	}
 }

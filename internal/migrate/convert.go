@@ -22,14 +22,12 @@ type converter struct {
 func platforms() []string { return []string{"telegram", "discord", "slack"} }
 
 func (c *converter) convert(paired pairings, approved approvals) error {
-	c.load() // to learn the variables, and the secrets of settings that are about to go
+	c.learn()
 	for _, key := range []string{"$schema", "meta", "wizard"} {
 		take(c.root, key)
 	}
 	c.anchorPaths()
-	if rel, ok := c.inSource(textAt(c.root, "cron", "store")); ok {
-		c.jobsFile = rel
-	}
+	c.convertStores()
 	c.convertVoice()
 	c.convertPlugins()
 	c.convertChannels()
@@ -52,6 +50,37 @@ func (c *converter) convert(paired pairings, approved approvals) error {
 		c.report.skip("settings that chela lacks", strings.Join(slices.Compact(c.ignored), ", "))
 	}
 	return nil
+}
+
+// learn finds the variables, and the secrets of settings that are about to go. It asks no secret
+// provider, since their paths do not lead anywhere yet.
+func (c *converter) learn() {
+	rest := &node{Kind: json5.Object, Children: slices.Clone(c.root.Children)}
+	take(rest, "secrets")
+	document, _ := render(rest)
+	c.theirs, _ = (&config.Trial{Env: c.Env, Dotenv: c.trial.Dotenv}).Load(document)
+	c.app.Secrets.Add(c.theirs.Secrets...)
+}
+
+// convertStores deals with the settings that move OpenClaw's own files about.
+func (c *converter) convertStores() {
+	if rel, ok := c.inSource(textAt(c.root, "cron", "store")); ok {
+		c.jobsFile = rel
+	}
+	elsewhere := func(setting *node, usual, what string) {
+		if setting != nil && !strings.HasSuffix(strings.TrimRight(strings.ReplaceAll(setting.Text, `\`, "/"), "/"), usual) {
+			c.report.skip(what, "they are at "+setting.Text+"; copy them to "+usual+" in OpenClaw's folder, and run this again")
+		}
+	}
+	if moved := take(c.root, "cron", "store"); c.jobsFile == "" {
+		elsewhere(moved, "cron/jobs.json", "the cron jobs")
+	}
+	if moved := take(c.root, "session", "store"); !strings.HasSuffix(textAt(moved), "agents/main/sessions/sessions.json") {
+		elsewhere(moved, "agents/{agentId}/sessions/sessions.json", "the sessions")
+	}
+	for id, agent := range c.agents() {
+		elsewhere(take(agent, "agentDir"), "agents/"+id+"/agent", "the credentials of "+id)
+	}
 }
 
 func (c *converter) load() ([]config.Finding, map[int]trail) {
@@ -85,7 +114,7 @@ func (c *converter) repair() error {
 				}
 			case !attached(t): // it went with an earlier one
 			case f.Fatal:
-				c.report.skip(f.Key, strings.TrimSuffix(reason(f)+"; "+c.without(t, f.Access), "; "))
+				c.report.skip(f.Key, strings.TrimSuffix(reason(f)+", "+c.without(t, f.Access), ", "))
 			default:
 				c.ignored = append(c.ignored, f.Key)
 				drop(t)
@@ -98,8 +127,8 @@ func (c *converter) repair() error {
 // reason is a finding without the advice that is meant for somebody who is editing the file.
 func reason(f config.Finding) string {
 	what, _, _ := strings.Cut(f.Message, "; ")
-	if strings.HasSuffix(what, " is not set") {
-		return what + " (add it to OpenClaw's .env or to chela's, and run this again)"
+	if what, _, _ = strings.Cut(what, ", and ignoring it"); strings.HasSuffix(what, " is not set") {
+		return what + " (put it in chela's .env and run this again)"
 	}
 	return what
 }

@@ -33,6 +33,9 @@ func (m *mover) inDatabase(agent string) (all []conversation, err error) {
 		FROM session_nodes ORDER BY length(session_key), session_key`, func(row []string) error {
 		c := sessionOf(agent, row[0], row[2])
 		c.id, c.updated, c.archived = row[1], millis(number(row[3])), millis(number(row[4]))
+		if !c.entry.Get("sessionId").Exists() && gjson.Valid(row[2]) { // only a holder for transcripts
+			c.archived = c.updated
+		}
 		all, keys[c.key], ids[c.id] = append(all, c), true, true
 		return nil
 	})

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/atomicfile"
 	"chela/internal/workspace"
 )
 
@@ -74,7 +75,7 @@ func (c *copier) finishWorkspace(ctx context.Context, id string) error {
 			c.report.skip("the heartbeat's checklist of "+id, "there is a HEARTBEAT.md already")
 		} else {
 			c.carry(&c.report.Files, to, item{"file " + to, contentDigest(strings.NewReader(row[0])), ours}, func() error {
-				return c.write(filepath.Join(c.paths.State, to), []byte(row[0]))
+				return c.place(to, func(draft string) error { return atomicfile.Write(draft, []byte(row[0]), 0o600) })
 			})
 		}
 		return nil
@@ -145,10 +146,11 @@ func (c *copier) copyFolder(from, to string) error {
 	if c.ledger.set(name, "made"); c.DryRun {
 		return nil
 	}
-	if err := c.ledger.flush(); err != nil {
-		return err
+	err := c.ledger.flush()
+	if err == nil {
+		c.report.fail(to, c.makeFolder(path))
 	}
-	return c.makeFolder(path)
+	return err
 }
 
 func (c *copier) makeFolder(path string) error {

@@ -93,6 +93,15 @@ func (m *mover) moveJob(id string, job gjson.Result) error {
 		delete(fields, key)
 	}
 	label := "the job " + cmp.Or(job.Get("name").Str, id)
+	if delivery, ok := fields["delivery"].(cron.Fields); ok && delivery["to"] != nil {
+		delivery["to"] = job.Get("delivery.to").String()
+		if thread := job.Get("delivery.threadId").String(); thread != "" && !strings.Contains(job.Get("delivery.to").Str, ":topic:") {
+			delivery["to"] = job.Get("delivery.to").String() + ":topic:" + thread
+		}
+	}
+	if strings.Contains(job.Get("payload").Raw, "/.openclaw") {
+		m.report.check(label, "names a path in OpenClaw's folder, which chela's sandbox hides; change it with `chela cron edit`")
+	}
 	held, past := m.whyHeld(job), isPast(job)
 	if held != "" {
 		fields["enabled"] = false
@@ -135,7 +144,7 @@ func (m *mover) whyHeld(job gjson.Result) string {
 	switch mode := job.Get("scheduledToolPolicy.mode").Str; {
 	case job.Get("enabled").Type == gjson.False:
 		return ""
-	case m.unguarded:
+	case m.unguarded && m.ledger.get(configCarried) == "":
 		return "the config that limits its tools has not come over"
 	case mode != "" && mode != "trusted":
 		return "it had the rights of the chat account that made it, and here would have yours; `chela cron enable` starts it"

@@ -23,7 +23,7 @@ import (
 // Options say what to move, and how.
 type Options struct {
 	Env config.Env
-	Dir string // OpenClaw's state folder, as an absolute path; DefaultDir if empty
+	Dir string // OpenClaw's state folder, as an absolute path; its usual one if empty
 	// DryRun does all the same work on a scratch copy of the database, and writes no file of chela's.
 	DryRun bool
 	Store  store.Options
@@ -32,8 +32,8 @@ type Options struct {
 // ErrUnusable is in the error of a move that could not begin.
 var ErrUnusable = errors.New("nothing was moved")
 
-// DefaultDir returns where OpenClaw keeps its state, whether or not there is any.
-func DefaultDir(env config.Env) string {
+// defaultDir returns where OpenClaw keeps its state, whether or not there is any.
+func defaultDir(env config.Env) string {
 	home := cmp.Or(env["HOME"], env["USERPROFILE"])
 	ownHome := expandHome(cmp.Or(env["OPENCLAW_HOME"], home), home)
 	if dir := env["OPENCLAW_STATE_DIR"]; dir != "" {
@@ -77,7 +77,7 @@ func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
 	defer release()
 	for _, step := range []func(context.Context) error{m.moveSettings, m.moveSessions, m.moveJobs} {
 		if err := errors.Join(step(ctx), m.ledger.flush()); err != nil {
-			return nil, fmt.Errorf("the move stopped; run it again to go on: %s%w", m.app.Secrets.Mask(err.Error()), silent{err})
+			return nil, fmt.Errorf("the move stopped, and goes on from here when it is run again: %w", err)
 		}
 	}
 	running, _ := beacon.Find(m.paths.State) // it only changes the advice
@@ -85,12 +85,6 @@ func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
 	m.report.finish(m.app.Secrets)
 	return m.report, nil
 }
-
-// silent keeps an error's identity, and not its text.
-type silent struct{ err error }
-
-func (silent) Error() string   { return "" }
-func (s silent) Unwrap() error { return s.err }
 
 func (m *mover) check() (err error) {
 	if m.paths, err = config.FindPaths(m.Env); err != nil {
@@ -171,6 +165,9 @@ func (m *mover) running(cfg *config.Config) *config.Config {
 	return &own
 }
 
+// configCarried is in the ledger once some move has brought the config over.
+const configCarried = "the config"
+
 // moveSettings saves the config last, since a running gateway acts on it at once.
 func (m *mover) moveSettings(ctx context.Context) error {
 	paired, approvals := m.readPairings(), m.readApprovals()
@@ -185,7 +182,13 @@ func (m *mover) moveSettings(ctx context.Context) error {
 	if err := errors.Join(m.movePairings(paired), m.moveRules(ctx, approvals)); err != nil {
 		return err
 	}
-	return plan.save()
+	if err := plan.save(); err != nil {
+		m.unguarded = true
+		m.report.fail(m.paths.Config, err)
+	} else if !m.unguarded && exists(m.from.config) {
+		m.ledger.set(configCarried, there)
+	}
+	return nil
 }
 
 // write replaces a private file of chela's.

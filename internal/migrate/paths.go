@@ -29,7 +29,7 @@ func (m *mover) inSource(path string) (rel string, ok bool) {
 	i := slices.IndexFunc(parts, func(part string) bool {
 		return part == ".openclaw" || part == ".clawdbot" || strings.HasPrefix(part, ".openclaw-")
 	})
-	if i < 0 {
+	if i < 0 || strings.Contains(strings.Join(parts[min(1, i):i+1], "/"), ":") || strings.Contains(path, " /") { // or a list, or a command
 		return "", false
 	}
 	rel = filepath.Join(parts[i+1:]...)
@@ -43,7 +43,7 @@ func (m *mover) inSource(path string) (rel string, ok bool) {
 // carriable refuses the folder as a whole, and the names under which chela keeps things of its own.
 func carriable(rel string) bool {
 	first, _, _ := strings.Cut(filepath.ToSlash(rel), "/")
-	return filepath.IsLocal(rel) && !store.Owns(first) && !strings.HasPrefix(first, "chela.") && !strings.HasPrefix(first, "migrate.") &&
+	return filepath.IsLocal(rel) && !store.Owns(first) && !strings.HasPrefix(first, "chela.") && !strings.HasSuffix(first, ".lock") &&
 		!slices.Contains([]string{".", ".env", "bundled", "logs"}, first) && (first != "agents" || strings.Count(filepath.ToSlash(rel), "/") > 2)
 }
 

@@ -13,16 +13,20 @@ import (
 // is switched off, and the result says so.
 func (c *converter) without(t trail, access bool) string {
 	keys := t.keys()
+	if at := slices.Index(keys, "search"); at > 0 && keys[at-1] == "web" && len(keys) > at+1 && (access || keys[at+1] == "provider") {
+		t[at+1].Children = nil // or one service's key would be sent to another
+		put(t[at+1], boolean(false), "enabled")
+		return "so web_search is switched off"
+	}
 	if access {
 		if said, ok := c.shut(t, keys); ok {
 			return said
 		}
 	}
-	if keys[0] == "agents" && len(keys) == 3 || keys[0] != "hooks" || len(keys) < 4 {
-		drop(t)
-	} else {
-		drop(t[:4]) // half a webhook's mapping would match more than the whole
+	if keys[0] == "hooks" && len(keys) > 3 {
+		t = t[:4] // half a webhook's mapping would match more than the whole
 	}
+	drop(t)
 	return ""
 }
 
@@ -48,6 +52,12 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 		return "", false
 	case (under("allow") || under("alsoAllow")) && t.last().Key == "" && (len(t[len(t)-2].Children) > 1 || under("alsoAllow")):
 		return "", false // the rest of the list allows less
+	case section == "channels" && len(keys) == 2 && keys[1] != "defaults":
+		drop(t)
+		return "so that channel is left out", true
+	case t.last().Key == "allowBots":
+		put(t.last(), boolean(false))
+		return "so other bots are not heard", true
 	case section == "channels" && len(keys) > 2 && slices.Contains(platforms(), keys[1]):
 		return off(enclosing(t))
 	case section == "bindings" && len(keys) > 1:
@@ -72,10 +82,6 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 		return off(t[3], "that server")
 	case section == "hooks" && len(keys) > 1:
 		return off(t[1], "every webhook")
-	case under("web") && under("search"):
-		put(holder, boolean(false), "tools", "web", "search", "enabled")
-		drop(t)
-		return "so web_search is switched off", true
 	case under("web"):
 		return deny("web_fetch", "web_fetch is")
 	case under("sandbox"), under("exec"), under("elevated"):
@@ -120,7 +126,7 @@ func (c *converter) silence(channels ...string) string {
 	if names == nil {
 		return ""
 	}
-	return "so " + strings.Join(names, " and ") + " has enabled: false"
+	return "so enabled: false is set in " + strings.Join(names, ", ")
 }
 
 // chooseOwners names the owner outright. Left alone, chela would take everybody in allowFrom for
@@ -154,11 +160,17 @@ func (c *converter) chooseOwners(paired pairings, commanders *node) {
 				return !slices.ContainsFunc(allowed, func(entry string) bool { return entry == "*" || config.SenderID(platform, entry) == id })
 			})
 		}
-		if len(ids) == 0 {
-			continue
-		}
-		if owners = append(owners, platform+":"+ids[0]); slices.ContainsFunc(ids, func(id string) bool { return id != ids[0] }) {
-			c.report.check("the owner on "+platform, "OpenClaw names none, so "+ids[0]+", who was let in first, is taken to be you; if not, change commands.ownerAllowFrom")
+		// The choice is made once, so that the second in line does not move up when the first has gone.
+		if chosen := c.ledger.get("owner " + platform); chosen != "" && !slices.Contains(ids, chosen) || len(ids) == 0 {
+			anybody = anybody || chosen != ""
+		} else if chosen != "" {
+			owners = append(owners, platform+":"+chosen)
+		} else if paired.whole || len(unnamed.Owners(accounts[0])) > 0 {
+			owners = append(owners, platform+":"+ids[0])
+			c.ledger.set("owner "+platform, ids[0])
+			if len(owners) > 1 || slices.ContainsFunc(ids, func(id string) bool { return id != ids[0] }) {
+				c.report.check("the owner on "+platform, "OpenClaw names none, so "+ids[0]+", who was let in first, is taken to be you; if not, change commands.ownerAllowFrom")
+			}
 		}
 	}
 	if take(c.root, "commands", "ownerAllowFrom"); anybody {

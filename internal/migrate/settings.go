@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,9 +26,15 @@ func (m *mover) readConfig() config.Written {
 	env := maps.Clone(m.Env)
 	env["CHELA_CONFIG_PATH"] = realPath(m.from.config)
 	theirs, err := config.ReadWritten(env)
+	if info, statErr := os.Stat(m.from.config); statErr == nil && info.Size() == 0 {
+		err = errEmpty
+	} else if statErr != nil && m.ledger.get(configCarried) != "" {
+		err = statErr
+	}
 	if err != nil {
 		m.unguarded = true
 		m.report.fail("the config", err)
+		return config.Written{}
 	}
 	return theirs
 }
@@ -109,11 +116,14 @@ func (c *converter) merge(theirText string, plan *configPlan) error {
 	}
 	for _, name := range c.ledger.gone("config ", seen) {
 		var keys []string
-		if json.Unmarshal([]byte(name), &keys) == nil && fingerprint(find(main, keys...)) == c.ledger.get("config "+name) &&
-			!slices.ContainsFunc(settingsOf(c.root, nil), func(s setting) bool { return len(s.keys) > len(keys) && slices.Equal(s.keys[:len(keys)], keys) }) {
-			take(main, keys...)
-			records = append(records, func() { c.ledger.set("config "+name, ""); c.report.Settings.Removed++ })
+		if json.Unmarshal([]byte(name), &keys) != nil || find(c.root, keys...) != nil || fingerprint(find(main, keys...)) != c.ledger.get("config "+name) {
+			continue
 		}
+		// What that leaves empty goes too: an agent that has lost its limits must not stay behind.
+		for n := len(keys); n > 0 && find(c.root, keys[:n]...) == nil && (n == len(keys) || len(members(find(main, keys[:n]...))) == 0); n-- {
+			take(main, keys[:n]...)
+		}
+		records = append(records, func() { c.ledger.set("config "+name, ""); c.report.Settings.Removed++ })
 	}
 
 	changed := fingerprint(main) != before

@@ -41,7 +41,7 @@ type opened struct {
 }
 
 func findSource(dir string, env config.Env) (*source, error) {
-	typed, err := filepath.Abs(cmp.Or(dir, DefaultDir(env)))
+	typed, err := filepath.Abs(cmp.Or(dir, defaultDir(env)))
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func findSource(dir string, env config.Env) (*source, error) {
 	if s.config = s.path("openclaw.json"); !exists(s.config) && exists(s.path("clawdbot.json")) {
 		s.config = s.path("clawdbot.json")
 	}
-	if moved := env["OPENCLAW_CONFIG_PATH"]; moved != "" && s.dir == realPath(DefaultDir(env)) {
+	if moved := env["OPENCLAW_CONFIG_PATH"]; moved != "" && s.dir == realPath(defaultDir(env)) {
 		s.config = expandHome(moved, env["HOME"])
 	}
 	if _, err := os.ReadDir(s.dir); err != nil {
@@ -95,16 +95,19 @@ func (s *source) read(name string) ([]byte, error) {
 // document returns a file of JSON. People edit these too, so JSON5 will do.
 func (s *source) document(name string) (gjson.Result, error) {
 	data, err := s.read(name)
-	if err != nil {
+	if err != nil || data == nil {
 		return gjson.Result{}, err
 	}
 	return parseDocument(texts.Decode(data))
 }
 
+// errEmpty keeps what a failed write leaves from being taken for the end of every job or restriction.
+var errEmpty = errors.New("it is empty; restore it, or write {} in it")
+
 func parseDocument(text string) (gjson.Result, error) {
 	value, err := json5.Parse(text)
 	if err != nil || value == nil {
-		return gjson.Result{}, err
+		return gjson.Result{}, cmp.Or(err, errEmpty)
 	}
 	if value.Kind != json5.Object && value.Kind != json5.Array {
 		return gjson.Result{}, errors.New("it holds no JSON object")

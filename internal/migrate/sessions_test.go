@@ -1,0 +1,233 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"chela/internal/app"
+	"chela/internal/store"
+)
+
+func TestSessionsComeFromFiles(t *testing.T) {
+	r := newRig(t, `{channels: {whatsapp: {apiKey: "secret-of-a-lost-channel"}}}`)
+	const dir = "agents/main/sessions/"
+	r.theirs(dir+"sessions.json", "\uFEFF"+`{
+		"agent:main:main": {"sessionId": "new-id", "sessionFile": "C:\\old\\first.jsonl", "updatedAt": 1772359200000,
+			"label": "Home", "providerOverride": "fake", "modelOverride": "a", "thinkingLevel": "high", "queueMode": "collect"},
+		"agent:main:cron:j:run:x": {"sessionId": "job"}, "agent:main:cron:j": {"sessionId": "job", "updatedAt": 1000, "sendPolicy": "deny"}}`)
+	wrapped := "[Bootstrap pending]\norders\n\nSender (untrusted metadata):\n```json\n{}\n```\n\n[Sun 2026-03-01 10:00 UTC] hello"
+	r.theirs(dir+"first.jsonl", chain("new-id", user(wrapped), call, result,
+		`"type":"compaction","summary":"greetings","firstKeptEntryId":"e4"`, user("it is secret-of-a-lost-channel"), call))
+	r.theirs(dir+"job.jsonl", chain("job", user(wrapped), reply("done")))
+	r.theirs(dir+"first.jsonl.reset.2026-02-01", chain("old-id", user("long ago")))
+	for _, name := range []string{"first.checkpoint.1.jsonl", "first.trajectory.jsonl", "x.jsonl.deleted.2026", "first.jsonl.lock"} {
+		r.theirs(dir+name, chain(name, user("not a session")))
+	}
+
+	report := r.move()
+	r.equal("counts", []int{report.Sessions.Added, report.Earlier.Added, report.Messages, report.Compactions}, "[2 1 9 1]")
+	r.has(report.NotCarried, "sendPolicy of the session agent:main:cron:j")
+	r.equal("sessions", r.keys(), "[agent:main:archive:old-id (archived) agent:main:main agent:main:cron:j]")
+	r.has(r.context(mainKey), "greetings|it is [secret hidden]", "interrupted", "!hello")
+	r.has(r.context("agent:main:cron:j"), "Sender (untrusted", "UTC] hello|done", "!orders")
+	r.using(func(a *app.App) {
+		s, err := a.Session(mainKey)
+		r.must(err)
+		r.equal("the session", []any{s.ID, s.Title, s.UpdatedAt.UnixMilli(), s.Settings}, "[new-id hello 1772359200000 {Home fake/a high collect}]")
+	})
+	r.goOn(mainKey, "agent:main:cron:j")
+}
+
+const agentSchema = `
+	CREATE TABLE session_nodes (session_key, current_session_id, entry_json, updated_at, archived_at);
+	CREATE TABLE session_windows (session_id, session_key, created_at, updated_at);
+	CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd, created_at);
+	CREATE TABLE session_transcript_archives (session_id, generation, session_key, reason, encoding, archive_blob, created_at);
+	CREATE TABLE session_transcript_cold_archives (session_id, archive_name, storage, archive_blob);`
+
+func TestSessionsComeFromALiveDatabase(t *testing.T) {
+	r := newRig(t, `{}`)
+	exec := r.database(agentDatabase("main"), agentSchema)
+	window := func(key, id string, entries ...string) {
+		exec(`INSERT INTO session_windows VALUES (?, ?, 1, 1)`, id, key)
+		for seq, line := range slices.Collect(strings.Lines(chain(id, entries...))) {
+			if strings.Contains(line, "packed") {
+				exec(`INSERT INTO transcript_events VALUES (?, ?, NULL, ?, 1)`, id, seq, r.packed(line))
+			} else {
+				exec(`INSERT INTO transcript_events VALUES (?, ?, ?, NULL, 1)`, id, seq, line)
+			}
+		}
+	}
+	exec(`INSERT INTO session_nodes VALUES (?, 'now', '{"sessionId":"now"}', 3000, NULL), ('agent:main:put-away', 'away', '{"sessionId":"away"}', 2000, 2000),
+		('agent:main:idle', 'cold', '{"sessionId":"cold"}', 1000, NULL)`, mainKey)
+	window(mainKey, "before", user("an earlier window"))
+	window(mainKey, "now", user("forgotten"), `"type":"reset"`, user("packed"), reply("kept"), user("taken back"), `"type":"leaf","targetId":"e4"`,
+		`"type":"message","message":{"role":"user","content":"hi","__openclaw":{"senderName":"Ada"}}`, user("beside it")+`,"appendMode":"side"`)
+	window("agent:main:put-away", "away", user("archived"))
+	exec(`INSERT INTO transcript_events VALUES ('away', 9, NULL, x'00ff', 1)`)
+	exec(`INSERT INTO session_transcript_archives VALUES ('reset', 'g', ?1, 'reset', 'zstd', ?2, 1), ('deleted', 'g', ?1, 'deleted', 'zstd', ?2, 1)`,
+		mainKey, r.packed(chain("reset", user("before a reset"))))
+	cold := `{"kind":"header"}` + "\n"
+	for line := range strings.Lines(chain("cold", user("thawed"))) {
+		cold += `{"kind":"event","row":{"event_json":` + quote(line) + "}}\n"
+	}
+	exec(`INSERT INTO session_transcript_cold_archives VALUES ('cold', 'c.jsonl.zst', 'file', NULL)`)
+	r.theirs("agents/main/sessions/cold/c.jsonl.zst", string(r.packed(cold)))
+
+	report := r.move()
+	r.equal("counts", []int{report.Sessions.Added, report.Earlier.Added}, "[3 2]")
+	r.has(report.Check, "put-away line 3: dropped")
+	r.equal("sessions", r.keys(), "[agent:main:main agent:main:put-away (archived) agent:main:idle]")
+	r.equal("the context", r.context(mainKey), `packed|kept|[From "Ada"] hi`)
+	r.equal("the cold session", r.context("agent:main:idle"), "thawed")
+	r.using(func(a *app.App) {
+		for id, title := range map[string]string{"before": "an earlier window", "reset": "before a reset", "deleted": ""} {
+			s, _ := a.Store().Transcript(id)
+			r.equal(id, s.Title, title)
+		}
+	})
+
+	exec(`INSERT INTO transcript_events VALUES ('now', 20, ?, NULL, 2)`, `{`+reply("later")+`,"id":"x","parentId":"e7"}`)
+	r.equal("sessions", r.move().Sessions, Count{Found: 3, Updated: 1, Unchanged: 2})
+	r.has(r.context(mainKey), "hi|later")
+	r.goOn(mainKey, "agent:main:idle")
+}
+
+func TestASessionFollowsOpenClawUntilItGoesOnInChela(t *testing.T) {
+	r := newRig(t, `{}`)
+	r.session("one", user("a"), call) // in the middle of a turn
+	r.move()
+	r.session("one", user("a"), call, result, reply("b"))
+	r.equal("a finished turn", r.move().Sessions.Updated, 1)
+	r.equal("the context", r.context(mainKey), "a||read it|b")
+
+	r.must(os.Rename(filepath.Join(r.source, "agents/main/sessions/one.jsonl"), filepath.Join(r.source, "agents/main/sessions/one.jsonl.reset.1")))
+	r.session("two", user("c"), reply("d"))
+	r.equal("after a reset", r.move().Earlier, Count{Found: 1, Unchanged: 1})
+	r.equal("the context", r.context(mainKey), "c|d")
+
+	r.goOn(mainKey)
+	r.session("two", user("c"), reply("d"), user("in OpenClaw"))
+	r.equal("both went on", r.move().Kept, "[the session agent:main:main]")
+	r.has(r.context(mainKey), "pong", "!in OpenClaw")
+
+	r.session("three", user("afresh"))
+	r.move()
+	r.has(r.context(mainKey), "pong")
+	r.equal("the one beside it", r.context("agent:main:openclaw:main"), "afresh")
+
+	r.using(func(a *app.App) {
+		_, err := a.Change(t.Context(), "agent:main:openclaw:main", app.Delete)
+		r.must(err)
+	})
+	r.move()
+	r.equal("sessions after a delete", r.keys(), "[agent:main:main]")
+}
+
+func TestAnInterruptedMoveShowsNoHalfSessionAndGoesOn(t *testing.T) {
+	long := strings.Repeat("x", partBytes/2)
+	for stopAt, finished := 1, false; !finished; stopAt++ {
+		r := newRig(t, `{}`)
+		r.ours("chela.json", "{}")
+		r.using(func(*app.App) {})
+		r.session("big", `"type":"custom","data":"`+long+long+`"`, user("a"), reply("b"))
+		ctx, cancel := context.WithCancel(t.Context())
+		commits := 0
+		_, err := OpenClaw(ctx, Options{Env: r.env, Store: store.Options{AroundCommit: func() {
+			if commits++; commits == stopAt*2 {
+				cancel()
+			}
+		}}})
+		if cancel(); err == nil {
+			r.equal("it was interrupted inside the transcript", stopAt > 2, true)
+			finished = true
+		} else if !errors.Is(err, context.Canceled) {
+			t.Fatal(err)
+		} else if stopAt <= 2 {
+			r.equal("sessions so far", r.keys(), "[]")
+		}
+		_, err = OpenClaw(t.Context(), Options{Env: r.env})
+		r.must(err)
+		r.equal("the context", r.context(mainKey), "a|b")
+		contents, err := store.Snapshot(r.state, t.TempDir())
+		r.must(err)
+		r.equal("the store", contents, store.Contents{Sessions: 1, Entries: 3})
+	}
+}
+
+func TestDamagedFilesStopNothingElse(t *testing.T) {
+	r := newRig(t, `{tools: {deny: ["exec"]`)
+	r.session("good", user("fine"))
+	r.theirs("agents/main/sessions/sessions.json", `{"agent:main:main": {"sessi`)
+	r.theirs("agents/main/sessions/bad.jsonl", "\x00\x01 nonsense")
+	r.theirs(agentDatabase("other"), "not a database, though long enough to be taken for one")
+	r.theirs("agents/main/agent/auth-profiles.json", `{"profiles": sk-half-written`)
+	r.theirs("credentials/telegram-allowFrom.json", `[[`)
+	r.theirs("cron/jobs.json", jobsFile(daily))
+	r.theirs("workspace/MEMORY.md", "notes")
+
+	report := r.try()
+	r.has(report.Failed, "the config", "sessions.json", "bad.jsonl", "openclaw-agent.sqlite", "auth-profiles.json", "telegram-allowFrom.json", "!half-written")
+	r.equal("the workspace", r.read("workspace/MEMORY.md"), "notes")
+	r.equal("sessions", r.keys(), "[agent:main:archive:good (archived)]")
+	r.equal("a job with no config to limit it", r.jobs(), "[daily off]")
+
+	r.theirs("openclaw.json", `{tools: {deny: ["exec"]}}`)
+	r.session("good", user("fine"))
+	r.try()
+	r.equal("sessions once mended", r.keys(), "[agent:main:main]")
+	r.equal("the job once mended", r.jobs(), "[daily on]")
+
+	r.theirs("openclaw.json", "")
+	r.theirs("cron/jobs.json", "")
+	r.has(r.try().Failed, "the config it is empty", "jobs.json it is empty")
+	r.equal("what empty files leave alone", []any{r.jobs(), r.config().Tools.Deny}, "[[daily on] [exec]]")
+}
+
+// TestARealFolder moves the state folder that CHELA_TEST_OPENCLAW_DIR names, and goes on with each
+// session against a fake model. CHELA_TEST_OPENCLAW_COUNTS may give what it must find.
+func TestARealFolder(t *testing.T) {
+	dir := os.Getenv("CHELA_TEST_OPENCLAW_DIR")
+	if dir == "" {
+		t.Skip("set CHELA_TEST_OPENCLAW_DIR to a state folder of OpenClaw's")
+	}
+	r := newRig(t, "")
+	r.source = dir
+	first := r.move()
+	t.Log(first)
+	if want := os.Getenv("CHELA_TEST_OPENCLAW_COUNTS"); want != "" {
+		r.equal("sessions, messages, compactions, jobs, senders and approvals",
+			fmt.Sprint(first.Sessions.Added, first.Messages, first.Compactions, first.Jobs.Added, first.Senders.Added, first.Approvals.Added), want)
+	}
+	r.equal("sessions the second time", r.move().Sessions, Count{Found: first.Sessions.Found, Unchanged: first.Sessions.Found})
+	for _, key := range r.keys() {
+		if !strings.HasSuffix(key, " (archived)") {
+			t.Log(key, "goes on from", strings.Count(r.context(key), "|")+1, "messages")
+			r.goOn(key)
+		}
+	}
+}
+
+func BenchmarkALongTranscript(b *testing.B) {
+	turn := []string{user(strings.Repeat("ask ", 250)), reply(strings.Repeat("say ", 250))}
+	r := newRig(b, `{}`)
+	var file strings.Builder
+	for i := range 10_000 {
+		fmt.Fprintf(&file, `{%s,"id":"e%d","parentId":"e%d"}`+"\n", turn[i%2], i+1, i)
+	}
+	r.theirs("agents/main/sessions/long.jsonl", file.String())
+	b.SetBytes(int64(file.Len()))
+	b.ReportAllocs()
+	for b.Loop() {
+		r.must(os.RemoveAll(r.state))
+		report, err := OpenClaw(b.Context(), Options{Env: r.env})
+		r.must(err)
+		r.equal("messages", report.Messages, 10_000)
+	}
+}

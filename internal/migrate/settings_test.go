@@ -1,0 +1,319 @@
+package migrate
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"chela/internal/app"
+	"chela/internal/config"
+	"chela/internal/config/json5"
+	"chela/internal/cron"
+	"chela/internal/llm"
+	"chela/internal/workspace"
+)
+
+func TestTheConfigComesWithItsCommentsKeysAndFiles(t *testing.T) {
+	r := newRig(t, `// my own words
+	{
+		$include: "parts/models.json5", meta: {lastTouchedVersion: "1"}, browser: {enabled: true}, auth: {order: {p: ["p:b", "p:a"]}},
+		agents: {list: [{id: "main", workspace: "/home/gone/.openclaw/workspace"}, {id: "work"}, {id: "away", workspace: "~/elsewhere"}]},
+		channels: {telegram: {tokenFile: "bot.txt"}, discord: {token: {source: "file", provider: "vault", id: "/discord"}}},
+		secrets: {providers: {vault: {source: "file", path: "~/.openclaw/vault.json"}}}, // and these
+		mcp: {servers: {s: {command: "node", args: ["${HOME}/.openclaw/tools/s.js", "/usr/bin:/x/.openclaw/bin"]}}},
+		messages: {tts: {auto: "always", provider: "openai", providers: {openai: {baseUrl: "http://voice.invalid", apiKey: "voice-key-123456", voice: "nova"}}}},
+		tools: {media: {audio: {models: [{provider: "p", model: "ears"}]}}},
+	}`)
+	r.theirs("parts/models.json5", `{models: {providers: {p: {baseUrl: "http://p.invalid", apiKey: "${P_KEY}"}}}}`)
+	r.theirs(".env", "export P_KEY='key with \"quotes\" and $igns'\r\nOPENCLAW_GATEWAY_URL=ws://old.invalid\r\n")
+	r.theirs("agents/main/agent/auth-profiles.json", `{"profiles": {"p:a": {"type": "api_key", "provider": "p", "key": "profile-key-123456"}}}`)
+	for _, name := range []string{"bot.txt", "tools/s.js", "workspace/MEMORY.md", "workspace-work/SOUL.md", "skills/tide/SKILL.md", "identity/device.json"} {
+		r.theirs(name, name)
+	}
+	r.theirs("vault.json", `{"discord": "discord-token-123456"}`)
+
+	report := r.move()
+	cfg := r.config()
+	r.equal("warnings", cfg.Warnings, "[]")
+	r.has(r.read("chela.json"), "// my own words", "// and these", "${P_KEY}", "/usr/bin:/x/.openclaw/bin", "!browser", "!$include")
+	r.equal("the key", cfg.Models.Providers["p"].APIKey, `key with "quotes" and $igns`)
+	r.equal("the token", cfg.Channels.Discord.Token, "discord-token-123456")
+	r.equal("paths", []string{cfg.Channels.Telegram.TokenFile, cfg.MCP.Servers["s"].Args[0], cfg.Agents.List[0].Workspace, cfg.Agents.List[2].Workspace},
+		[]string{filepath.Join(r.state, "bot.txt"), filepath.Join(r.state, "tools/s.js"), filepath.Join(r.state, "workspace"), filepath.Join(r.home, "elsewhere")})
+	r.equal("voice", []any{cfg.Speech.Speak.APIKey, cfg.Speech.Voice, cfg.Speech.Auto, cfg.Speech.Transcribe.BaseURL, cfg.Speech.Transcribe.Model},
+		"[voice-key-123456 nova always http://p.invalid ears]")
+	r.equal("MEMORY.md in the prompt", cfg.Agents.Defaults.MemoryInPrompt, true)
+	r.equal("files", []any{report.Files.Added, report.Skills, r.read("workspace-work/SOUL.md"), r.read("identity/device.json")}, "[6 1 workspace-work/SOUL.md ]")
+	r.has(r.read("agents/main/agent/auth-profiles.json"), "profile-key-123456", `"p:b"`)
+	r.has(r.read(".env"), "!GATEWAY_URL")
+	r.has(report, "lacks: browser", "The sandbox is on", "elsewhere lies outside", "port 18789", "!123456", "!quotes")
+	r.has(counts(r.move()), fmt.Sprint(Count{Found: report.Settings.Found, Unchanged: report.Settings.Found}))
+}
+
+func TestWhatCannotBeEnforcedIsShutAndSaid(t *testing.T) {
+	const bot = `botToken: "bot-token-123456"`
+	denied := func(c *config.Config) any { return c.Tools.Deny }
+	accounts := func(c *config.Config) any { return len(c.ChannelAccounts()) }
+	for _, c := range []struct {
+		settings, said string
+		look           func(*config.Config) any
+		want           any
+	}{
+		{`agents: {defaults: {sandbox: {mode: "all", backend: "ssh"}}}`, "commands are switched off", denied, "[group:runtime]"},
+		{`tools: {exec: {host: "node"}, deny: ["write"]}`, "commands are switched off", denied, "[write group:runtime]"},
+		{`tools: {allow: ["group:unheard-of"]}`, "all tools are switched off", denied, "[*]"},
+		{`tools: {allow: ["group:unheard-of", "read"]}`, "unheard-of", func(c *config.Config) any { return c.Tools.ToolPolicy }, "{ [read] [] []}"},
+		{`tools: {sandbox: {tools: {deny: ["exec"]}}}, agents: {defaults: {sandbox: {mode: "non-main"}}}`, "holds for all sessions", denied, "[exec]"},
+		{`agents: {list: [{id: "a", tools: {exec: {host: "node"}}}]}`, "commands are", func(c *config.Config) any { return c.Agents.List[0].Tools.Deny }, "[group:runtime]"},
+		{`gateway: {bind: "lan", tls: {enabled: true}}`, "this machine only", func(c *config.Config) any { return c.Gateway.Bind }, "loopback"},
+		{`gateway: {auth: {mode: "token", token: "${UNSET}"}}`, "UNSET is not set", func(c *config.Config) any { return c.Gateway.Auth.Mode }, "token"},
+		{`channels: {telegram: {` + bot + `, direct: {"1": {enabled: false}}}}`, "the channel is switched off", accounts, 0},
+		{`channels: {telegram: {` + bot + `}}, session: {sendPolicy: {default: "deny"}}`, "channels.telegram", accounts, 0},
+		{`channels: {telegram: {` + bot + `}}, bindings: [{agentId: "gone", match: {channel: "telegram"}}]`, "channels.telegram", accounts, 0},
+		{`channels: {telegram: {` + bot + `}}, plugins: {deny: ["telegram"]}`, "plugins", accounts, 0},
+		{`channels: {telegram: {` + bot + `}, pigeon: {allowFrom: ["1"]}}`, "channels.pigeon", accounts, 1},
+		{`channels: {telegram: {` + bot + `, groups: {"-1": {toolsBySender: {"*": {deny: ["exec"]}}}}}}`, "that group is switched off",
+			func(c *config.Config) any { return *c.ChannelAccounts()[0].Places["-1"].Enabled }, false},
+		{`channels: {defaults: {groupPolicy: "disabled"}, telegram: {` + bot + `}}`, "", func(c *config.Config) any { return c.ChannelAccounts()[0].GroupPolicy }, "disabled"},
+		{`tools: {web: {search: {provider: "perplexity", apiKey: "for-another-service"}}}`, "web_search", func(c *config.Config) any { return c.Tools.Web.Search.APIKey }, ""},
+	} {
+		r := newRig(t, "{"+c.settings+"}")
+		report, err := OpenClaw(t.Context(), Options{Env: r.env})
+		r.must(err)
+		r.has(report, c.said, "!Failed")
+		r.equal(c.settings, c.look(r.config()), c.want)
+	}
+}
+
+func TestOnlyTheUserIsTheOwner(t *testing.T) {
+	for _, c := range []struct{ settings, paired, want string }{
+		{`channels: {telegram: {}}`, `"tg:7", 8`, "[telegram:7]"},
+		{`channels: {telegram: {allowFrom: ["@name", 5, 6]}}`, `"7"`, "[telegram:5]"},
+		{`channels: {telegram: {allowFrom: [5]}}, commands: {ownerAllowFrom: ["telegram:8"]}`, `"7", "8"`, "[telegram:8]"},
+		{`channels: {telegram: {allowFrom: [5, 6]}}, commands: {allowFrom: {telegram: ["9"]}}`, ``, "[]"},
+		{`channels: {telegram: {dmPolicy: "open", allowFrom: ["*"]}}`, `"7"`, "[]"},
+	} {
+		r := newRig(t, "{"+strings.Replace(c.settings, "telegram: {", `telegram: {botToken: "bot-token-123456", `, 1)+"}")
+		r.theirs("credentials/telegram-default-allowFrom.json", `{"allowFrom": [`+c.paired+`]}`)
+		report, err := OpenClaw(t.Context(), Options{Env: r.env})
+		r.must(err)
+		cfg := r.config()
+		r.equal(c.settings, report.Owners, c.want)
+		r.equal(c.settings, cfg.Owners(cfg.ChannelAccounts()[0]), strings.ReplaceAll(c.want, "telegram:", ""))
+	}
+
+	r := newRig(t, `{channels: {telegram: {botToken: "bot-token-123456"}}}`)
+	r.theirs("credentials/telegram-allowFrom.json", `{"allowFrom": ["7", "8"]}`)
+	r.move()
+	r.using(func(a *app.App) {
+		pairings, err := a.Pairings(t.Context(), app.PairingQuery{})
+		r.must(err)
+		for _, p := range pairings {
+			r.equal("whether "+p.Sender+" is the owner", p.Owner, p.Sender == "7")
+		}
+		r.equal("pairings", len(pairings), 2)
+	})
+	r.theirs("credentials/telegram-allowFrom.json", `{"allowFrom": ["8"]}`)
+	r.equal("owners once the first has gone", r.move().Owners, "[]")
+}
+
+func TestApprovalsOnlyTighten(t *testing.T) {
+	r := newRig(t, `{agents: {list: [{id: "main"}, {id: "b", tools: {exec: {security: "deny"}}}]}}`)
+	r.theirs("exec-approvals.json", `{"defaults": {"security": "allowlist"}, "agents": {"b": {"security": "full"}, "main": {"ask": "always", "allowlist": [
+		{"pattern": "/usr/bin/date"}, "/bin/ls", {"pattern": "/usr/bin/python3", "argPattern": "^safe$"}]}}}`)
+	r.has(r.move().NotCarried, "python3")
+	policy := func(agent string) (said string) {
+		r.using(func(a *app.App) {
+			p, err := a.Policy(t.Context(), agent)
+			r.must(err)
+			said = fmt.Sprint(p.Security, " ", p.Ask, " ", len(p.Allowlist))
+		})
+		return said
+	}
+	r.equal("main", policy("main"), "allowlist always 2")
+	r.equal("b", policy("b"), "deny off 0")
+	r.theirs("exec-approvals.json", `{"agents": `)
+	r.try()
+	r.equal("main, with the file damaged", policy("main"), "allowlist on-miss 2")
+	r.theirs("exec-approvals.json", `{"agents": {"main": {"allowlist": ["/bin/ls"]}}}`)
+	r.move()
+	r.equal("main, with the file mended", policy("main"), "full off 1")
+}
+
+const daily = `{"id": "daily", "enabled": true, "schedule": {"kind": "cron", "expr": "0 7 * * *"}, "payload": {"kind": "agentTurn", "message": "brief", "model": "x/y"},
+	"state": {"nextRunAtMs": 1}}`
+
+func jobsFile(jobs ...string) string { return `{"jobs": [` + strings.Join(jobs, ",") + `]}` }
+
+func (r *rig) jobs() (all []string) {
+	r.using(func(a *app.App) {
+		listing, err := a.Cron().List(r.Context(), cron.Query{IncludeDisabled: true})
+		r.must(err)
+		for _, j := range listing.Jobs {
+			all = append(all, j.ID+map[bool]string{true: " on", false: " off"}[j.Enabled])
+			r.equal("whether "+j.ID+" is due for the past", j.Enabled && j.State.NextRunAtMs < j.CreatedAtMs, false)
+		}
+	})
+	return all
+}
+
+func TestJobsNeverFireForThePastAndFollowOpenClaw(t *testing.T) {
+	r := newRig(t, `{}`)
+	once := func(id, at string) string {
+		return fmt.Sprintf(`{"id": %q, "schedule": {"kind": "at", "at": %q}, "payload": {"kind": "systemEvent", "text": "tea"}}`, id, at)
+	}
+	r.theirs("cron/jobs.json", jobsFile(daily, once("past", "2020-01-01T00:00:00Z"), once("sent", "2999-01-01T00:00:00Z"), once("mine", "2999-01-01T00:00:00Z"),
+		`{"id": "shell", "schedule": {"kind": "every", "everyMs": 60000}, "payload": {"kind": "command"}}`))
+	r.has(r.move(), "its time has passed", "the job shell: chela has no payload", "run twice")
+	r.has(r.jobs(), "daily on", "past off", "sent on")
+	r.using(func(a *app.App) {
+		_, err := a.Cron().UpdateAs("mine", cron.Fields{"enabled": false}, nil)
+		r.must(err)
+	})
+	r.theirs("cron/jobs.json", jobsFile(strings.Replace(daily, `"brief", "model": "x/y"`, `"longer"`, 1), once("past", "2020-01-01T00:00:00Z"), once("mine", "2998-01-01T00:00:00Z")))
+	r.equal("jobs", r.move().Jobs, Count{Found: 3, Updated: 1, Unchanged: 1, Kept: 1, Removed: 1})
+	r.has(r.jobs(), "mine off", "!sent")
+	r.using(func(a *app.App) {
+		job, err := a.Cron().Get(t.Context(), cron.Query{ID: "daily"})
+		r.must(err)
+		r.equal("the payload", job.Payload.Message+job.Payload.Model, "longer")
+	})
+}
+
+func TestTheStateDatabaseGivesJobsSendersApprovalsAndKeys(t *testing.T) {
+	r := newRig(t, `{channels: {telegram: {botToken: {source: "store", provider: "default", id: "BOT"}}}}`)
+	exec := r.database(stateDatabase, `
+		CREATE TABLE cron_jobs (store_key, job_id, declaration_key, job_json, sort_order);
+		CREATE TABLE cron_job_scratch (store_key, job_id, content);
+		CREATE TABLE channel_pairing_allow_entries (channel_key, account_id, entry, sort_order, updated_at);
+		CREATE TABLE exec_approvals_config (config_key, raw_json);
+		CREATE TABLE config_machine_state (state_key, value_json);
+		CREATE TABLE secret_store_entries (scope_kind, name, value, deleted_at_ms);
+		INSERT INTO cron_job_scratch VALUES ('s', 'beat', '- water the plants');
+		INSERT INTO channel_pairing_allow_entries VALUES ('telegram', 'default', '2', 1, 1), ('telegram', 'default', '9', 0, 1), ('whatsapp', 'default', '+1', 0, 1);
+		INSERT INTO exec_approvals_config VALUES ('current', '{"agents": {"*": {"allowlist": [{"pattern": "/bin/ls"}]}}}');
+		INSERT INTO config_machine_state VALUES ('authProfiles.store', '{"profiles": {"p:a": {"type": "token", "provider": "p", "token": "shared-123456"}}}');
+		INSERT INTO secret_store_entries VALUES ('team', 'BOT', 'stored-123456', NULL), ('team', 'OTHER', 'unused-123456', NULL)`)
+	exec(`INSERT INTO cron_jobs VALUES ('s', 'daily', NULL, ?, 0), ('s', 'beat', 'heartbeat:main', '{}', 1), ('s', 'guest', NULL, ?, 2)`,
+		daily, strings.Replace(daily, `"daily"`, `"guest", "scheduledToolPolicy": {"mode": "account"}`, 1))
+	r.theirs("cron/jobs.json", jobsFile(strings.Replace(daily, "daily", "left-over", 1)))
+
+	report := r.move()
+	r.has(r.jobs(), "daily on", "guest off", "!left-over", "!beat")
+	r.equal("counts", []any{report.Senders.Added, report.Approvals.Added, report.Profiles.Added, report.Owners}, "[2 1 1 [telegram:9]]")
+	r.equal("the checklist", r.read("workspace/HEARTBEAT.md"), "- water the plants")
+	r.equal("the token", r.config().Channels.Telegram.BotToken, "stored-123456")
+	r.has(r.read(".env"), "!unused")
+	r.has(report, "paired on whatsapp", "!123456")
+}
+
+func TestWhatIsTheUsersInChelaStays(t *testing.T) {
+	settings := `{models: {providers: {p: {baseUrl: "http://theirs.invalid", apiKey: "their-key-123456"}}}, tools: {deny: ["exec"]},
+		agents: {defaults: {timeoutSeconds: %[1]d, maxConcurrent: %[1]d, bootstrapMaxChars: %[1]d}, entries: {main: {}%[2]s}}}`
+	r := newRig(t, fmt.Sprintf(settings, 1, `, locked: {tools: {deny: ["*"]}}`))
+	r.ours("chela.json", "{ // mine\n"+`models: {providers: {p: {baseUrl: "http://ours.invalid"}}}, tools: {deny: ["write"]}}`)
+	r.ours(".env", "SHARED=ours")
+	r.must(workspace.Prepare(filepath.Join(r.state, "workspace"), true))
+	r.ours("workspace/USER.md", "mine")
+	fill := func(content string) {
+		r.theirs(".env", "SHARED=theirs\nFOLLOWS="+content)
+		for _, name := range []string{"USER.md", "IDENTITY.md", "edited", "deleted", "follows"} {
+			r.theirs("workspace/"+name, content)
+		}
+	}
+	fill("first")
+	r.has(r.move().Kept, "models.providers.p", "USER.md", "SHARED")
+	r.equal("the starter files", []string{r.read("workspace/IDENTITY.md"), r.read("workspace/BOOTSTRAP.md")}, "[first ]")
+
+	r.ours("workspace/edited", "mine")
+	r.must(os.Remove(filepath.Join(r.state, "workspace/deleted")))
+	_, err := config.Set(r.env, "agents.defaults.timeoutSeconds", "50")
+	r.must(err)
+	_, err = config.Unset(r.env, "agents.defaults.maxConcurrent")
+	r.must(err)
+	fill("second")
+	r.theirs("openclaw.json", fmt.Sprintf(settings, 2, ""))
+	r.move()
+
+	cfg := r.config()
+	d := cfg.Agents.Defaults
+	r.equal("settings", []any{d.TimeoutSeconds, d.MaxConcurrent, d.BootstrapMaxChars, cfg.Tools.Deny, cfg.AgentIDs()}, "[50 4 2 [write exec] [main]]")
+	r.has(r.read("chela.json"), "// mine", "ours.invalid", "!their-key")
+	r.equal(".env", r.read(".env"), "SHARED=ours\nFOLLOWS=\"second\"\n")
+	r.equal("files", []string{r.read("workspace/USER.md"), r.read("workspace/edited"), r.read("workspace/deleted"), r.read("workspace/follows")}, "[mine mine  second]")
+}
+
+func TestLinksAreCopiedAndNotFollowed(t *testing.T) {
+	r := newRig(t, `{}`)
+	r.write(filepath.Join(r.home, "private", "key"), chain("outside", user("private")))
+	r.theirs("skills/tide/SKILL.md", "tide")
+	r.theirs("workspace/real", "real")
+	r.theirs("workspace-b/file", "b")
+	r.theirs("agents/main/sessions/sessions.json", "{}")
+	r.ours("other", "")
+	for link, target := range map[string]string{
+		".openclaw/workspace/out": "../../private", ".openclaw/workspace/tide": filepath.Join(r.source, "skills/tide"),
+		".openclaw/agents/main/sessions/s.jsonl": filepath.Join(r.home, "private/key"), ".chela/workspace-b": filepath.Join(r.source, "workspace"),
+	} {
+		if err := os.Symlink(target, filepath.Join(r.home, link)); err != nil {
+			t.Skip(err)
+		}
+	}
+	report := r.try()
+	r.has(report.Failed, "s.jsonl it is reached by a link")
+	r.equal("kept", report.Kept, "[workspace-b]")
+	for name, want := range map[string]string{"out": filepath.Join(r.home, "private"), "tide": filepath.FromSlash("../skills/tide")} {
+		target, err := os.Readlink(filepath.Join(r.state, "workspace", name))
+		r.must(err)
+		r.equal(name, target, want)
+	}
+}
+
+func TestAMoveThatCannotBeginWritesNothing(t *testing.T) {
+	r := newRig(t, `{}`)
+	before := survey(r.home)
+	for said, opts := range map[string]Options{
+		"cannot be read as a folder": {Env: r.env, Dir: filepath.Join(r.home, "none")},
+		"is not OpenClaw's":          {Env: r.env, Dir: r.home},
+		"must lie apart":             {Env: config.Env{"HOME": r.home, "CHELA_STATE_DIR": filepath.Join(r.source, "chela")}},
+	} {
+		_, err := OpenClaw(t.Context(), opts)
+		r.equal(said, errors.Is(err, ErrUnusable), true)
+		r.has(err, said)
+	}
+	r.equal("the home folder", survey(r.home), before)
+}
+
+func FuzzRewordSaysWhatIsWanted(f *testing.F) {
+	f.Add("// c\n{a: 1, b: [1, {c: 2}], a: 3, /* d */ e: {}}", `{"b": [1, {}], "e": {"f": null}, "a": "x"}`)
+	f.Fuzz(func(t *testing.T, document, wanted string) {
+		want, err := json5.Parse(wanted)
+		if err != nil || want == nil {
+			return
+		}
+		repeats := false
+		walk(trail{want}, func(at trail) {
+			keys := map[string]bool{}
+			for _, child := range at.last().Children {
+				repeats, keys[child.Key] = repeats || keys[child.Key] && at.last().Kind == json5.Object, true
+			}
+		})
+		if got, err := json5.Parse(reword(document, want)); !repeats && (err != nil || fingerprint(got) != fingerprint(want)) {
+			t.Errorf("got %s: %v", reword(document, want), err)
+		}
+	})
+}
+
+func FuzzUnwrapLosesNothing(f *testing.F) {
+	f.Add("System: [now] x\n\nSender (untrusted metadata):\n```json\n{}\n```\n\n[Sun 2026-03-01 10:00 UTC] hi")
+	f.Fuzz(func(t *testing.T, written string) {
+		m := llm.UserText(written)
+		unwrap(&m)
+		if got := m.Preamble + m.Content[0].Text; !strings.HasPrefix(written, "[Bootstrap") && strings.ReplaceAll(got, " ", "") != strings.ReplaceAll(written, " ", "") {
+			t.Errorf("got %q", got)
+		}
+	})
+}
