@@ -24,12 +24,12 @@ type pairings struct {
 func (m *mover) readPairings() pairings {
 	p, failures := pairings{}, len(m.report.Failed)
 	let := func(channel, account, entry string) {
-		id := config.SenderID(channel, entry)
-		if !slices.Contains(platforms(), channel) {
+		switch id := config.SenderID(channel, entry); {
+		case !slices.Contains(platforms(), channel):
 			m.report.skip("the senders paired on "+channel, "chela lacks that channel")
-		} else if id == "" || id == "*" || strings.HasPrefix(id, "@") {
+		case id == "" || id == "*" || strings.HasPrefix(id, "@"):
 			m.report.skip("the paired sender "+entry, "chela pairs by id; have them write to the bot, and approve their code")
-		} else {
+		default:
 			p.senders = append(p.senders, store.Pairing{Channel: channel, Account: strings.ToLower(cmp.Or(account, config.DefaultAccount)), Sender: id})
 		}
 	}
@@ -60,7 +60,7 @@ func (m *mover) readPairings() pairings {
 const there = "there"
 
 // movePairings makes nobody an owner: the config does that, so that one edit puts a wrong guess right.
-func (m *mover) movePairings(paired pairings) error {
+func (m *mover) movePairings(paired pairings) {
 	db, seen := m.app.Store(), map[string]bool{}
 	for _, p := range paired.senders {
 		name := strings.Join([]string{p.Channel, p.Account, p.Sender}, " ")
@@ -80,7 +80,6 @@ func (m *mover) movePairings(paired pairings) error {
 			m.ledger.set("pairing "+name, "")
 		}
 	}
-	return nil
 }
 
 // approvals is OpenClaw's document of what commands may run.

@@ -179,7 +179,8 @@ func (m *mover) moveSettings(ctx context.Context) error {
 	if err := m.moveFiles(ctx, plan); err != nil {
 		return err
 	}
-	if err := errors.Join(m.movePairings(paired), m.moveRules(ctx, approvals)); err != nil {
+	m.movePairings(paired)
+	if err := m.moveRules(ctx, approvals); err != nil {
 		return err
 	}
 	if err := plan.save(); err != nil {

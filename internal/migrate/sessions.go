@@ -23,7 +23,7 @@ import (
 
 // A commit holds about this much, so that neither memory nor a gateway's wait grows with a transcript.
 const (
-	partBytes   = 2 << 20
+	partBytes   = 1 << 20
 	partEntries = 2000
 )
 

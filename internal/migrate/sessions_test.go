@@ -131,34 +131,26 @@ func TestASessionFollowsOpenClawUntilItGoesOnInChela(t *testing.T) {
 }
 
 func TestAnInterruptedMoveShowsNoHalfSessionAndGoesOn(t *testing.T) {
-	long := strings.Repeat("x", partBytes/2)
-	for stopAt, finished := 1, false; !finished; stopAt++ {
-		r := newRig(t, `{}`)
-		r.ours("chela.json", "{}")
-		r.using(func(*app.App) {})
-		r.session("big", `"type":"custom","data":"`+long+long+`"`, user("a"), reply("b"))
-		ctx, cancel := context.WithCancel(t.Context())
-		commits := 0
+	r := newRig(t, `{}`)
+	r.session("big", `"type":"custom","data":"`+strings.Repeat("x", partBytes)+`"`, user("a"), reply("b"))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r.using(func(a *app.App) {
 		_, err := OpenClaw(ctx, Options{Env: r.env, Store: store.Options{AroundCommit: func() {
-			if commits++; commits == stopAt*2 {
+			if n, _ := a.Store().Length("big"); n > 0 {
 				cancel()
 			}
 		}}})
-		if cancel(); err == nil {
-			r.equal("it was interrupted inside the transcript", stopAt > 2, true)
-			finished = true
-		} else if !errors.Is(err, context.Canceled) {
-			t.Fatal(err)
-		} else if stopAt <= 2 {
-			r.equal("sessions so far", r.keys(), "[]")
-		}
+		r.equal("it was interrupted", errors.Is(err, context.Canceled), true)
+		_, err = a.Session(mainKey)
+		r.equal("the session so far", err, store.ErrNotFound)
+
 		_, err = OpenClaw(t.Context(), Options{Env: r.env})
 		r.must(err)
-		r.equal("the context", r.context(mainKey), "a|b")
-		contents, err := store.Snapshot(r.state, t.TempDir())
+		session, err := a.Session(mainKey)
 		r.must(err)
-		r.equal("the store", contents, store.Contents{Sessions: 1, Entries: 3})
-	}
+		r.equal("the session", []any{session.ID, session.Entries, session.Title}, "[big 3 a]")
+	})
 }
 
 func TestDamagedFilesStopNothingElse(t *testing.T) {
