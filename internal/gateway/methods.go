@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 
 	"chela/internal/gateway/protocol"
 )
@@ -29,7 +30,7 @@ const (
 
 func (s *Server) methodTable() map[string]method {
 	const read, write, admin = protocol.Read, protocol.Write, protocol.Admin
-	return map[string]method{
+	table := map[string]method{
 		"health":          {"", anyTime, s.health},
 		"status":          {read, anyTime, s.status},
 		"system-presence": {read, anyTime, s.presence},
@@ -96,7 +97,15 @@ func (s *Server) methodTable() map[string]method {
 		"chela.pairing.list":    {admin, anyTime, native(s.app.Pairings)},
 		"chela.pairing.approve": {admin, anyTime, native(s.app.ApprovePairing)},
 		"chela.pairing.revoke":  {admin, anyTime, native(s.app.RevokePairing)},
+	}
+	maps.Copy(table, s.nativeMethods())
+	return table
+}
 
+// nativeMethods are for chela's own command line and web app.
+func (s *Server) nativeMethods() map[string]method {
+	const read, write, admin = protocol.Read, protocol.Write, protocol.Admin
+	return map[string]method{
 		"chela.resolve":          {read, anyTime, with(s.nativeResolve)},
 		"chela.turn":             {write, anyTime, with(s.nativeTurn)},
 		"chela.stop":             {write, anyTime, with(s.nativeStop)},

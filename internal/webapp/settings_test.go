@@ -82,7 +82,7 @@ func TestSetUpLeadsToAFirstReply(t *testing.T) {
 		return fakemodel.Reply{Text: "Pleased to meet you."}
 	})
 
-	page := r.Visit("#/setup")
+	page := r.Visit("")
 	page.See("text=Welcome to chela")
 	page.Click("role=radio[name='Anthropic']")
 	page.Look("setup")
@@ -93,7 +93,6 @@ func TestSetUpLeadsToAFirstReply(t *testing.T) {
 	page.Fill("[name=key]", key)
 	page.Key("Enter")
 	page.See("text=Connected to anthropic/")
-	if reply := r.Say("Hello").Reply; reply != "Pleased to meet you." {
-		t.Error(reply)
-	}
+	say(page, "Hello")
+	page.See("role=log >> text=Pleased to meet you.")
 }

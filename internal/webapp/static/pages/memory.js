@@ -1,5 +1,6 @@
 // An agent's notes, and a search of them and of its conversations.
 import { bytes, number, sentence } from "../lib/format.js";
+import { Markdown } from "../lib/markdown.js";
 import { useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
 import { Badge, Button, Card, CopyButton, Empty, Loaded, Notice, Page, Time } from "../lib/ui.js";
@@ -22,7 +23,7 @@ function marked(text, words) {
 function Passage({ hit, words }) {
   const inNote = hit.corpus === "memory";
   const key = hit.path.slice(0, hit.path.lastIndexOf("@"));
-  const address = inNote ? here({ note: hit.path, lines: `${hit.startLine}-${hit.endLine}` }) : href("chat", key);
+  const address = inNote ? here({ note: hit.path, lines: `${hit.startLine}-${hit.endLine}` }) : `${href("chat", key)}?at=${hit.startLine}`;
   return html`<li class="item"><div class="grow">
     <div class="row">
       <a class="title" href=${address}>${inNote ? hit.path : sessionName(key)}</a>
@@ -59,7 +60,7 @@ function Note({ agentId, path, lines }) {
   return html`<${Card} title=${path} actions=${note.data && html`<${CopyButton} text=${note.data.text} />`}>
     <${Loaded} query=${note}>${(/** @type {{text: string, cut?: boolean}} */ { text, cut }) => html`<div class="stack tight">
       ${cut && html`<${Notice}>This note is long, and only its start is shown.<//>`}
-      ${!text ? html`<p class="muted">This note is empty.</p>` : lines ? html`<${Source} text=${text} lines=${lines} />` : html`<pre>${text}</pre>`}
+      ${!text ? html`<p class="muted">This note is empty.</p>` : lines ? html`<${Source} text=${text} lines=${lines} />` : html`<${Markdown} text=${text} />`}
     </div>`}<//>
   <//>`;
 }
