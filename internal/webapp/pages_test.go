@@ -58,7 +58,7 @@ func TestThePagesThatReportShowWhatHappenedAsText(t *testing.T) {
 	r.Say("When does my passport expire? " + markup)
 
 	page.Go("#/runs")
-	page.Click("text=When does my passport expire? " + markup)
+	page.Click("table >> text=When does my passport expire? " + markup)
 	page.See(".timeline summary:has-text('fake/a'):has-text('failed'):has-text('onerror')")
 	page.See(".timeline summary:has-text('claude/b'):has-text('fallback')")
 	page.See(".timeline summary:has-text('read')")
@@ -152,7 +152,8 @@ func TestAStrangerIsLetInAndAFailedMessageSentAgain(t *testing.T) {
 	page.See("li:has-text('4242'):has-text('Guest')")
 
 	chat := work.Route{Channel: "telegram", To: "4242"}
-	for len(platform.Screen(chat)) < 2 { // the code and the welcome, either of which would take the fault
+	// The code and the welcome go first, since either would take the fault.
+	for end := time.Now().Add(time.Minute); len(platform.Screen(chat)) < 2 && time.Now().Before(end); {
 		time.Sleep(5 * time.Millisecond)
 	}
 	platform.FailSend(channeltest.Forbidden)

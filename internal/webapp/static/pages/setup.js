@@ -3,7 +3,7 @@ import { money, sentence } from "../lib/format.js";
 import { call } from "../lib/gateway.js";
 import { useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
-import { Badge, Button, Field, Loaded, Notice, toast, useTitle } from "../lib/ui.js";
+import { Button, Field, Icon, Loaded, Notice, toast, useTitle } from "../lib/ui.js";
 import { html, useEffect, useRef, useState } from "../lib/view.js";
 import { Option, typed } from "./parts.js";
 
@@ -108,7 +108,7 @@ function Choosing({ options }) {
       <legend>Provider</legend>
       <div class="providers">${providers.map((p) => html`<label class="option">
         <input type="radio" name="provider" checked=${p === provider} onChange=${() => setId(p.id)} />
-        <span class="grow clip">${p.name}</span>${(p.running || p.keySource) && html`<${Badge} tone="ok">found<//>`}
+        <span class="grow clip">${p.name}</span>${(p.running || p.keySource) && html`<span class="found" role="img" aria-label="found" title="Found on this machine"><${Icon} name="circle-check" /></span>`}
       </label>`)}</div>
     </fieldset>
     <${Connect} key=${provider.id} provider=${provider} options=${options} />
