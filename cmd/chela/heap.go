@@ -42,7 +42,7 @@ func tendHeap(ctx context.Context, _ *slog.Logger) {
 func nextCollection() <-chan struct{} {
 	const (
 		room        = 16 << 20
-		least, most = 25, 200 // percent of what is alive
+		least, most = 15, 200 // percent of what is alive
 	)
 	alive := max(readMetric("/gc/heap/live:bytes"), 1)
 	debug.SetGCPercent(int(min(max(100*room/alive, least), most)))

@@ -100,26 +100,19 @@ type Handoff struct {
 func (a *App) WaitOrHandoff(ctx context.Context, key, inputID string) (work.Outcome, Handoff, error) {
 	events := a.Events.Subscribe(key)
 	defer events.Close()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var outcome work.Outcome
-	var waitErr error
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		outcome, waitErr = a.Wait(ctx, inputID)
-	}()
+	ear, stop := a.runner.Listen(inputID)
+	defer stop()
 	for look := true; ; {
 		if look {
 			if handoff, err := a.handoff(key, inputID); err != nil || handoff.Calls != nil {
-				cancel()
-				<-done
 				return work.Outcome{}, handoff, err
 			}
 		}
 		select {
-		case <-done:
-			return outcome, Handoff{}, waitErr
+		case heard := <-ear:
+			return heard.Outcome, Handoff{}, heard.Err
+		case <-ctx.Done():
+			return work.Outcome{}, Handoff{}, ctx.Err()
 		case <-events.Ready():
 			batch, err := events.Take()
 			look = err != nil || slices.ContainsFunc(batch, func(e event.Event) bool { return e.Kind == event.Parked })

@@ -16,7 +16,7 @@ func (r *Runner) Resume(key string) error {
 	for _, id := range awaited {
 		if outcome, err := r.Store.Outcome(id); err == nil && outcome != nil && outcome.SessionKey == key && l.active == nil {
 			r.mu.Lock()
-			r.tell(id, heard{outcome: *outcome})
+			r.tell(id, Heard{Outcome: *outcome})
 			r.mu.Unlock()
 		}
 	}

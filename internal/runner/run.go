@@ -155,12 +155,11 @@ func (r *Runner) attempt(ctx context.Context, snapshot attempt.Snapshot, run *ac
 			err = fmt.Errorf("chela has a bug, and this run met it: %v%s", fault, panicSite())
 		}
 	}()
-	agent, err := snapshot.Config.Agent(work.AgentOf(run.Session.Key))
+	job, err := run.job(snapshot)
 	if err != nil {
-		return "", result, &work.Error{Cause: work.CauseConfig, Err: err}
+		return "", result, err
 	}
-	job := attempt.Job{Snapshot: snapshot, Agent: &agent, Run: run.Run, Emit: run.emit}
-	if seconds := cmp.Or(run.Input.TimeoutSeconds, agent.TimeoutSeconds); seconds > 0 {
+	if seconds := cmp.Or(run.Input.TimeoutSeconds, job.Agent.TimeoutSeconds); seconds > 0 {
 		const century = 100 * 365 * 24 * 3600 // a longer time would overflow
 		timer := time.AfterFunc(time.Duration(min(int64(seconds), century))*time.Second-run.ActiveBefore, func() {
 			run.cancel(&work.Error{Cause: work.CauseTimeout,
@@ -169,6 +168,14 @@ func (r *Runner) attempt(ctx context.Context, snapshot attempt.Snapshot, run *ac
 		defer timer.Stop()
 	}
 	return r.runHarness(ctx, job)
+}
+
+func (a *activeRun) job(snapshot attempt.Snapshot) (attempt.Job, error) {
+	agent, err := snapshot.Config.Agent(work.AgentOf(a.Session.Key))
+	if err != nil {
+		return attempt.Job{}, &work.Error{Cause: work.CauseConfig, Err: err}
+	}
+	return attempt.Job{Snapshot: snapshot, Agent: &agent, Run: a.Run, Emit: a.emit}, nil
 }
 
 // panicSite, called while recovering, says where to look for the bug.

@@ -55,13 +55,13 @@ type Runner struct {
 
 	mu      sync.Mutex
 	lanes   map[string]*lane
-	waiters map[string]map[chan heard]bool // by input id
+	waiters map[string]map[chan Heard]bool // by input id
 	drained bool
 }
 
 // New makes a runner that has nothing to do yet.
 func New(opts Options) *Runner {
-	r := &Runner{Options: opts, lanes: map[string]*lane{}, waiters: map[string]map[chan heard]bool{}}
+	r := &Runner{Options: opts, lanes: map[string]*lane{}, waiters: map[string]map[chan Heard]bool{}}
 	r.admitting, r.stopAdmitting = context.WithCancel(context.Background())
 	r.working, r.stopWorking = context.WithCancelCause(context.Background())
 	defaults := func() config.AgentDefaults { return r.Snapshot().Config.Agents.Defaults }
@@ -165,7 +165,7 @@ func (r *Runner) Drain(ctx context.Context) {
 	defer r.mu.Unlock()
 	r.drained = true
 	for id := range r.waiters {
-		r.tell(id, heard{err: deferred(errShutdown)})
+		r.tell(id, Heard{Err: deferred(errShutdown)})
 	}
 }
 

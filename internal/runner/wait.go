@@ -12,49 +12,63 @@ import (
 	"chela/internal/work"
 )
 
-// heard is what a waiter is told.
-type heard struct {
-	outcome work.Outcome
-	err     error
+// Heard is what a waiter is told: an input's outcome, or why none is near.
+type Heard struct {
+	Outcome work.Outcome
+	Err     error
 }
 
 // Wait returns an input's outcome, or store.ErrNotFound for an id that was never accepted. Giving
 // up the wait does nothing to the run.
 func (r *Runner) Wait(ctx context.Context, inputID string) (work.Outcome, error) {
-	ear := make(chan heard, 1)
+	ear, stop := r.Listen(inputID)
+	defer stop()
+	select {
+	case h := <-ear:
+		return h.Outcome, h.Err
+	case <-ctx.Done():
+		if len(ear) == 0 {
+			return work.Outcome{}, ctx.Err()
+		}
+		h := <-ear
+		return h.Outcome, h.Err
+	}
+}
+
+// Listen is Wait for a caller that waits for other things too. The channel gets one value.
+func (r *Runner) Listen(inputID string) (_ <-chan Heard, stop func()) {
+	ear := make(chan Heard, 1)
 	r.mu.Lock()
 	if r.waiters[inputID] == nil {
-		r.waiters[inputID] = map[chan heard]bool{}
+		r.waiters[inputID] = map[chan Heard]bool{}
 	}
 	r.waiters[inputID][ear] = true
 	drained := r.drained
 	r.mu.Unlock()
-	defer func() {
+	stop = func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if delete(r.waiters[inputID], ear); len(r.waiters[inputID]) == 0 {
 			delete(r.waiters, inputID)
 		}
-	}()
+	}
 
+	known := make(chan Heard, 1)
 	switch outcome, err := r.Store.Outcome(inputID); {
 	case err != nil:
-		return work.Outcome{}, err
+		known <- Heard{Err: err}
 	case outcome != nil:
-		return *outcome, nil
+		known <- Heard{Outcome: *outcome}
 	case drained:
-		return work.Outcome{}, deferred(errShutdown)
+		known <- Heard{Err: deferred(errShutdown)}
+	default:
+		return ear, stop
 	}
-	select {
-	case h := <-ear:
-		return h.outcome, h.err
-	case <-ctx.Done():
-		return work.Outcome{}, ctx.Err()
-	}
+	return known, stop
 }
 
 // tell needs r.mu.
-func (r *Runner) tell(inputID string, h heard) {
+func (r *Runner) tell(inputID string, h Heard) {
 	for ear := range r.waiters[inputID] {
 		ear <- h
 	}
@@ -79,7 +93,7 @@ func (r *Runner) announce(l *lane, endings ...store.Ended) {
 		for _, id := range ended.Inputs {
 			delete(l.owed, id)
 			r.publish(event.Event{Kind: event.End, RunID: outcome.RunID, SessionKey: outcome.SessionKey, InputID: id, Outcome: &outcome})
-			r.tell(id, heard{outcome: outcome})
+			r.tell(id, Heard{Outcome: outcome})
 		}
 	}
 }
@@ -111,7 +125,7 @@ func (r *Runner) stall(l *lane, cause error) {
 		if remind {
 			r.publish(event.Event{Kind: event.Notice, RunID: id, SessionKey: l.key, Text: err.Error()})
 		}
-		r.tell(id, heard{err: err})
+		r.tell(id, Heard{Err: err})
 	}
 }
 

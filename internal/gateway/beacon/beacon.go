@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"chela/internal/atomicfile"
 	"chela/internal/oslock"
 )
 
@@ -72,7 +71,8 @@ func (b *Beacon) Announce(info Info) error {
 	}
 	path := filepath.Join(b.dir, infoFile)
 	_ = os.Remove(path) // a file that was left behind would pass its permissions on
-	if err := atomicfile.Write(path, data, 0o600); err != nil {
+	// Nobody reads it before the lock below is taken, or after a crash, so it need not wait for the disk.
+	if err := os.WriteFile(path, data, 0o600); err != nil {
 		return err
 	}
 	for range 5000 { // a command shares the lock for the instant of its look
