@@ -6,13 +6,13 @@ import (
 	"testing"
 
 	"chela/internal/apptest"
-	"chela/internal/channel/telegram/faketelegram"
+	"chela/internal/channel/telegram/telegramtest"
 	"chela/internal/store"
 	"chela/internal/work"
 )
 
 func TestPairingMessageAndChannelsCommands(t *testing.T) {
-	server := faketelegram.New(t, 1, 1)
+	server := telegramtest.New(t, 1, 1)
 	rig := apptest.New(t, apptest.Setup{Config: fmt.Sprintf(`channels: {telegram: {botToken: %q, apiRoot: %q}}`, server.Account().Token, server.URL)})
 	run := func(status int, args string, want ...string) {
 		t.Helper()

@@ -18,7 +18,7 @@ import (
 	"chela/internal/channel/discord/discordtest"
 	"chela/internal/channel/link/linktest"
 	"chela/internal/channel/slack/slacktest"
-	"chela/internal/channel/telegram/faketelegram"
+	"chela/internal/channel/telegram/telegramtest"
 	"chela/internal/config"
 	"chela/internal/fakemodel"
 )
@@ -132,7 +132,7 @@ func TestLeavingAtAnyQuestionSavesNothing(t *testing.T) {
 
 func TestEachChatAppsTokenIsTried(t *testing.T) {
 	for name, account := range map[string]config.ChannelAccount{
-		"telegram": faketelegram.New(t, 7, 1).Account(),
+		"telegram": telegramtest.New(t, 7, 1).Account(),
 		"discord":  discordtest.New(t, linktest.Loopback).Account(),
 		"slack":    slacktest.New(t, linktest.Loopback).Account(),
 	} {

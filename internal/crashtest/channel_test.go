@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"chela/internal/channel/channeltest"
-	"chela/internal/channel/telegram/faketelegram"
+	"chela/internal/channel/telegram/telegramtest"
 	"chela/internal/fakemodel"
 	"chela/internal/store"
 	"chela/internal/work"
@@ -31,7 +31,7 @@ const chatConfig = `
 func TestChatsSurviveKills(t *testing.T) {
 	t.Parallel()
 	kills, seed := int(setting(t, "CHELA_CRASH_KILLS", 8)), setting(t, "CHELA_CRASH_SEED", 1)
-	w, fake := newWorld(t, t.TempDir(), fakemodel.OpenAI), faketelegram.New(t, 42, 1000)
+	w, fake := newWorld(t, t.TempDir(), fakemodel.OpenAI), telegramtest.New(t, 42, 1000)
 	path := filepath.Join(w.state, "chela.json")
 	text, err := os.ReadFile(path)
 	w.must(err)
@@ -107,7 +107,7 @@ func TestChatsSurviveKills(t *testing.T) {
 }
 
 // polling succeeds once a gateway is up, and so ready for a signal.
-func polling(fake *faketelegram.Server) error {
+func polling(fake *telegramtest.Server) error {
 	if fake.Connections() == 0 {
 		return errors.New("nobody polls")
 	}

@@ -16,7 +16,7 @@ import (
 	"chela/internal/channel/discord/discordtest"
 	"chela/internal/channel/link/linktest"
 	"chela/internal/channel/slack/slacktest"
-	"chela/internal/channel/telegram/faketelegram"
+	"chela/internal/channel/telegram/telegramtest"
 	"chela/internal/work"
 )
 
@@ -48,7 +48,7 @@ func (s *soak) openPlatforms() string {
 		s.platforms = append(s.platforms, &platform{soak: s, name: name, doubtful: map[string]bool{}})
 	}
 	t, d, k := s.platforms[0], s.platforms[1], s.platforms[2]
-	telegram, discord := faketelegram.New(s.T, 42, 1000), discordtest.New(forgiving{s.T, s}, d.listen)
+	telegram, discord := telegramtest.New(s.T, 42, 1000), discordtest.New(forgiving{s.T, s}, d.listen)
 	t.listen(s.T, telegram)
 	t.Fake, d.Fake, k.Fake = telegram, discord, slacktest.New(forgiving{s.T, s}, k.listen)
 	d.session = func() (n int) {
@@ -67,7 +67,7 @@ func (s *soak) openPlatforms() string {
 	add(t, channeltest.InDirect, work.Route{To: "501"}, 12*time.Second)
 	add(d, channeltest.InDirect, work.Route{To: discordtest.Direct}, 12*time.Second)
 	add(k, channeltest.InDirect, work.Route{To: slacktest.Direct}, 12*time.Second)
-	add(t, channeltest.InThread, work.Route{To: fmt.Sprint(int64(faketelegram.Group)), Thread: fmt.Sprint(faketelegram.Topic)}, 24*time.Second)
+	add(t, channeltest.InThread, work.Route{To: fmt.Sprint(int64(telegramtest.Group)), Thread: fmt.Sprint(telegramtest.Topic)}, 24*time.Second)
 	add(d, channeltest.InGroup, work.Route{To: discordtest.Channel}, 8*time.Second)
 	add(d, channeltest.InThread, work.Route{To: discordtest.Channel, Thread: discordtest.Thread}, 8*time.Second)
 	add(k, channeltest.InThread, work.Route{To: slacktest.Channel, Thread: slacktest.Thread}, 8*time.Second)

@@ -14,7 +14,7 @@ import (
 	"chela/internal/channel/channeltest"
 	"chela/internal/channel/hub"
 	"chela/internal/channel/telegram"
-	"chela/internal/channel/telegram/faketelegram"
+	"chela/internal/channel/telegram/telegramtest"
 	"chela/internal/cron"
 	"chela/internal/fakemodel"
 	"chela/internal/llm"
@@ -140,7 +140,7 @@ func TestAJobIsAddedRunChangedAndRemoved(t *testing.T) {
 }
 
 func TestAStrangerIsLetInAndAFailedMessageSentAgain(t *testing.T) {
-	platform := faketelegram.New(t, 7000001, 1)
+	platform := telegramtest.New(t, 7000001, 1)
 	r := webtest.Start(t, apptest.Setup{Config: fmt.Sprintf(`channels: {telegram: {botToken: %q, apiRoot: %q}}`, platform.Account().Token, platform.URL)})
 	beside(t, hub.New(r.App, map[string]channel.Factory{"telegram": telegram.New}, slog.New(slog.DiscardHandler)).Run)
 	page := r.Visit("#/channels")

@@ -17,7 +17,7 @@ import (
 	"chela/internal/channel/discord/discordtest"
 	"chela/internal/channel/link/linktest"
 	"chela/internal/channel/slack/slacktest"
-	"chela/internal/channel/telegram/faketelegram"
+	"chela/internal/channel/telegram/telegramtest"
 )
 
 type object = map[string]any
@@ -32,7 +32,7 @@ func BenchmarkThreeChannels(b *testing.B) {
 	for b.Loop() {
 		without := residentMB(b, binary, nil)
 		with := residentMB(b, binary, map[string]channeltest.Fake{
-			"telegram": faketelegram.New(b, 1234, 1), "discord": discordtest.New(b, linktest.Loopback), "slack": slacktest.New(b, linktest.Loopback),
+			"telegram": telegramtest.New(b, 1234, 1), "discord": discordtest.New(b, linktest.Loopback), "slack": slacktest.New(b, linktest.Loopback),
 		})
 		b.ReportMetric(without, "MB-without")
 		b.ReportMetric(with-without, "MB-added")

@@ -16,13 +16,13 @@ import (
 
 	"chela/internal/channel"
 	"chela/internal/channel/channeltest"
-	"chela/internal/channel/telegram/faketelegram"
+	"chela/internal/channel/telegram/telegramtest"
 	"chela/internal/config"
 	"chela/internal/work"
 )
 
 func TestContract(t *testing.T) {
-	channeltest.Run(t, channeltest.Platform{Factory: New, NewFake: func(t *testing.T) channeltest.Fake { return faketelegram.New(t, 42, 1000) }})
+	channeltest.Run(t, channeltest.Platform{Factory: New, NewFake: func(t *testing.T) channeltest.Fake { return telegramtest.New(t, 42, 1000) }})
 }
 
 func must(t *testing.T, err error) {
@@ -45,7 +45,7 @@ func isPermanent(err error) bool {
 }
 
 func TestLowerUpdateIDsAreNotSkipped(t *testing.T) {
-	old, fresh := faketelegram.New(t, 42, 900_000), faketelegram.New(t, 43, 5)
+	old, fresh := telegramtest.New(t, 42, 900_000), telegramtest.New(t, 43, 5)
 	before := channeltest.Connect(t, New, old)
 	old.Post(channeltest.Incoming{Text: "one"})
 	fresh.Post(channeltest.Incoming{Text: "one"})
@@ -55,7 +55,7 @@ func TestLowerUpdateIDsAreNotSkipped(t *testing.T) {
 }
 
 func TestAnOffsetIsNotKept(t *testing.T) {
-	fake := faketelegram.New(t, 42, 900_000)
+	fake := telegramtest.New(t, 42, 900_000)
 	b := adapter(t, fake.Account()).(*bot)
 	r := &receiver{bot: b, inbox: deaf{}}
 	fake.Push("poll", nil)
@@ -75,7 +75,7 @@ type deaf struct{ channel.Inbox }
 func (deaf) Alive() {}
 
 func TestStartsDespiteAWebhookARefusedMenuAndOddUpdates(t *testing.T) {
-	fake := faketelegram.New(t, 42, 1)
+	fake := telegramtest.New(t, 42, 1)
 	fake.SetWebhook()
 	fake.Refuse("setMyCommands", 400, "BOT_COMMANDS_TOO_MUCH", nil)
 	fake.Push("message", json.RawMessage(`{"text": 5}`))
@@ -87,7 +87,7 @@ func TestStartsDespiteAWebhookARefusedMenuAndOddUpdates(t *testing.T) {
 }
 
 func TestAConflictPassesAndARefusedTokenDoesNot(t *testing.T) {
-	fake := faketelegram.New(t, 42, 1)
+	fake := telegramtest.New(t, 42, 1)
 	fake.Refuse("getUpdates", 409, "Conflict: terminated by other getUpdates request", nil)
 	account := fake.Account()
 	if err := adapter(t, account).Receive(t.Context(), deaf{}); isPermanent(err) || !strings.Contains(err.Error(), "another program") {
@@ -184,21 +184,21 @@ func FuzzRead(f *testing.F) {
 func TestARefusedSendIsCorrected(t *testing.T) {
 	photo := filepath.Join(t.TempDir(), "tall.png")
 	must(t, os.WriteFile(photo, []byte("x"), 0o600))
-	group := fmt.Sprint(int64(faketelegram.Group))
+	group := fmt.Sprint(int64(telegramtest.Group))
 	for name, c := range map[string]struct {
 		to              work.Route
 		part            channel.Part
 		method, refusal string
-		parameters      faketelegram.Object
+		parameters      telegramtest.Object
 	}{
 		"bad markup":    {to: work.Route{To: group}, part: channel.Part{Text: "<b>x", Plain: "x"}},
 		"General":       {to: work.Route{To: group + ":topic:1"}, part: channel.Part{Text: "x"}},
 		"deleted topic": {to: work.Route{To: group, Thread: "9"}, part: channel.Part{Text: "x"}},
 		"deleted quote": {work.Route{To: group}, channel.Part{Text: "x", ReplyTo: "3"}, "sendMessage", "message to be replied not found", nil},
-		"supergroup":    {work.Route{To: "-5"}, channel.Part{Text: "x"}, "sendMessage", "upgraded", faketelegram.Object{"migrate_to_chat_id": int64(faketelegram.Group)}},
+		"supergroup":    {work.Route{To: "-5"}, channel.Part{Text: "x"}, "sendMessage", "upgraded", telegramtest.Object{"migrate_to_chat_id": int64(telegramtest.Group)}},
 		"odd photo":     {work.Route{To: group}, channel.Part{File: photo}, "sendPhoto", "PHOTO_INVALID_DIMENSIONS", nil},
 	} {
-		fake := faketelegram.New(t, 42, 1)
+		fake := telegramtest.New(t, 42, 1)
 		fake.Refuse(c.method, 400, c.refusal, c.parameters)
 		a := adapter(t, fake.Account())
 		for n := 1; n <= 2; n++ {

@@ -1,4 +1,4 @@
-package faketelegram
+package telegramtest
 
 import (
 	"cmp"
@@ -19,28 +19,28 @@ import (
 	"chela/internal/work"
 )
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	dir, method := path.Split(r.URL.Path)
 	p, err := readParams(r)
 	answer := Object{"ok": false, "error_code": 400}
-	unlock := s.locked()
-	switch refusals := s.refusals[method]; {
-	case dir == "/file/bot"+s.Account().Token+"/documents/":
-		data := s.files[method]
+	unlock := f.locked()
+	switch refusals := f.refusals[method]; {
+	case dir == "/file/bot"+f.Account().Token+"/documents/":
+		data := f.files[method]
 		unlock()
 		_, _ = w.Write(data)
 		return
-	case dir != "/bot"+s.Account().Token+"/":
+	case dir != "/bot"+f.Account().Token+"/":
 		answer["error_code"], answer["description"] = 401, "Unauthorized"
 	case len(refusals) > 0:
-		answer, s.refusals[method] = refusals[0], refusals[1:]
-	case method == "getUpdates" && s.webhook:
+		answer, f.refusals[method] = refusals[0], refusals[1:]
+	case method == "getUpdates" && f.webhook:
 		answer["error_code"], answer["description"] = 409, "Conflict: can't use getUpdates method while webhook is active"
 	case err != nil:
 		answer["description"] = "Bad Request: " + err.Error()
 	default:
-		s.calls[method] = append(s.calls[method], p)
-		if result, err := s.call(r.Context(), method, p); err != nil {
+		f.calls[method] = append(f.calls[method], p)
+		if result, err := f.call(r.Context(), method, p); err != nil {
 			answer["description"] = "Bad Request: " + err.Error()
 		} else {
 			answer = Object{"ok": true, "result": result}
@@ -83,26 +83,26 @@ func readParams(r *http.Request) (Object, error) {
 	}
 }
 
-func (s *Server) call(ctx context.Context, method string, p Object) (any, error) {
+func (f *Fake) call(ctx context.Context, method string, p Object) (any, error) {
 	switch method {
 	case "getMe":
-		return s.me(), nil
+		return f.me(), nil
 	case "getUpdates":
-		return s.poll(ctx, p)
+		return f.poll(ctx, p)
 	case "getFile":
 		return Object{"file_path": fmt.Sprint("documents/", p["file_id"])}, nil
 	case "deleteWebhook":
-		s.webhook = false
+		f.webhook = false
 	case "sendMessage", "sendPhoto", "sendVoice", "sendDocument":
 		m, err := compose(p, strings.ToLower(strings.TrimPrefix(method, "send")))
 		if err != nil {
 			return nil, err
 		}
-		s.lastID++
-		m.ID, s.screen = strconv.Itoa(s.lastID), append(s.screen, m)
-		return Object{"message_id": s.lastID}, nil
+		f.lastID++
+		m.ID, f.screen = strconv.Itoa(f.lastID), append(f.screen, m)
+		return Object{"message_id": f.lastID}, nil
 	case "editMessageText", "deleteMessage":
-		return true, s.change(p, method == "deleteMessage")
+		return true, f.change(p, method == "deleteMessage")
 	case "setMyCommands", "sendChatAction", "answerCallbackQuery":
 	default:
 		return nil, errors.New("unknown method")
@@ -110,7 +110,7 @@ func (s *Server) call(ctx context.Context, method string, p Object) (any, error)
 	return true, nil
 }
 
-func (s *Server) poll(ctx context.Context, p Object) ([]Object, error) {
+func (f *Fake) poll(ctx context.Context, p Object) ([]Object, error) {
 	if p["allowed_updates"] == nil {
 		return nil, errors.New("allowed_updates would stay as another program left it")
 	}
@@ -119,29 +119,29 @@ func (s *Server) poll(ctx context.Context, p Object) ([]Object, error) {
 	defer cancel()
 	for {
 		batch := []Object{}
-		for _, update := range s.history {
+		for _, update := range f.history {
 			id := atoi(update["update_id"])
-			if s.confirmed[id] = s.confirmed[id] || id < atoi(p["offset"]); !s.confirmed[id] && len(batch) < 100 {
+			if f.confirmed[id] = f.confirmed[id] || id < atoi(p["offset"]); !f.confirmed[id] && len(batch) < 100 {
 				batch = append(batch, update)
 			}
 		}
 		if len(batch) > 0 || ctx.Err() != nil {
 			return batch, nil
 		}
-		changed := s.changed
-		s.polls++
-		s.mu.Unlock()
+		changed := f.changed
+		f.polls++
+		f.mu.Unlock()
 		select {
 		case <-changed:
 		case <-ctx.Done():
 		}
-		s.mu.Lock()
-		s.polls--
+		f.mu.Lock()
+		f.polls--
 	}
 }
 
-func (s *Server) change(p Object, remove bool) error {
-	i := slices.IndexFunc(s.screen, func(m *shown) bool {
+func (f *Fake) change(p Object, remove bool) error {
+	i := slices.IndexFunc(f.screen, func(m *shown) bool {
 		return m.ID == fmt.Sprint(p["message_id"]) && m.route.To == fmt.Sprint(p["chat_id"])
 	})
 	switch {
@@ -150,16 +150,16 @@ func (s *Server) change(p Object, remove bool) error {
 	case i < 0:
 		return errors.New("message to edit not found")
 	case remove:
-		s.screen = slices.Delete(s.screen, i, i+1)
+		f.screen = slices.Delete(f.screen, i, i+1)
 		return nil
 	}
 	m, err := compose(p, "message")
 	if err != nil {
 		return err
-	} else if m.source == s.screen[i].source && slices.Equal(m.Buttons, s.screen[i].Buttons) {
+	} else if m.source == f.screen[i].source && slices.Equal(m.Buttons, f.screen[i].Buttons) {
 		return errors.New("message is not modified")
 	}
-	m.ID, m.route, s.screen[i] = s.screen[i].ID, s.screen[i].route, m
+	m.ID, m.route, f.screen[i] = f.screen[i].ID, f.screen[i].route, m
 	return nil
 }
 
