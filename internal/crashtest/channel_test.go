@@ -107,7 +107,7 @@ func TestChatsSurviveKills(t *testing.T) {
 }
 
 // polling succeeds once a gateway is up, and so ready for a signal.
-func polling(fake *telegramtest.Server) error {
+func polling(fake *telegramtest.Fake) error {
 	if fake.Connections() == 0 {
 		return errors.New("nobody polls")
 	}
