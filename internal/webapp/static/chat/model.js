@@ -32,5 +32,5 @@ export function ModelDialog({ session: { key, settings }, onClose }) {
 /** @param {{view: import("./types.js").View, onOpen: () => void}} props */
 export function ModelButton({ view, onOpen }) {
   const name = [view.model?.replace(/^[^/]*\//, "") ?? "No model", view.session.settings.thinking].filter(Boolean).join(" · ");
-  return html`<${Button} kind="quiet small model" title="Change the model" onClick=${onOpen}><span class="clip">${name}</span><${Icon} name="chevron-down" /><//>`;
+  return html`<${Button} kind="quiet small model" label="Model: ${name}" onClick=${onOpen}><span class="clip">${name}</span><${Icon} name="chevron-down" /><//>`;
 }

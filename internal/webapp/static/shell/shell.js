@@ -37,7 +37,12 @@ export function Shell() {
   const [menu, setMenu] = useState(false);
   const main = useRef(/** @type {HTMLElement | null} */ (null));
   useEffect(() => setMenu(false), [here]);
-  useEffect(() => void (menu && /** @type {HTMLElement | null} */ (document.querySelector(".sidebar a"))?.focus()), [menu]);
+  useEffect(() => {
+    if (!menu) return;
+    const focus = (/** @type {string} */ selector) => /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus();
+    focus(".sidebar a");
+    return () => focus(".topbar button");
+  }, [menu]);
   useEffect(() => void main.current?.scrollTo(0, 0), [here.parts.join("/")]);
 
   if (!here.parts.length) return html`<${Home} />`;
