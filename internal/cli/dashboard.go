@@ -123,7 +123,8 @@ func (sys *System) browse(link string) bool {
 	default:
 		return false
 	}
-	if cmd.Env = sys.Env.List(); cmd.Start() != nil {
+	cmd.Env, cmd.SysProcAttr = sys.Env.List(), detached()
+	if cmd.Start() != nil {
 		return false
 	}
 	go func() { _ = cmd.Wait() }() // a browser may outlive this process

@@ -48,7 +48,7 @@ func Start(t testing.TB, setup apptest.Setup) *Rig {
 func (r *Rig) Restart() {
 	r.Helper()
 	r.Stop()
-	r.App = r.Rig.Open()
+	r.App = r.Open()
 	r.serve()
 }
 
