@@ -96,19 +96,24 @@ func TestALongSessionIsReadFromItsEnd(t *testing.T) {
 }
 
 // BenchmarkOpenLongSession times a browser with an empty cache, from the request for the page until
-// the last of 10,000 messages has been painted.
+// the last of 10,000 messages has been painted. On a busy machine, the page's CPU time says more.
 func BenchmarkOpenLongSession(b *testing.B) {
 	r := webtest.Start(b, apptest.Setup{})
 	fill(r, "main", 10_000)
-	total := 0.0
+	var wall, cpu float64
 	for b.Loop() {
 		page := r.Visit("#/chat/" + apptest.Main)
-		total += page.Do(`const ms = await page.evaluate(() => new Promise((resolve) => {
+		took := page.Do(`const ms = await page.evaluate(() => new Promise((resolve) => {
 				const look = () => document.querySelector('[data-seq="10000"]') ? setTimeout(() => resolve(performance.now())) : requestAnimationFrame(look);
 				requestAnimationFrame(look);
 			}));
+			const tools = await page.context().newCDPSession(page);
+			await tools.send("Performance.enable");
+			const {metrics} = await tools.send("Performance.getMetrics");
 			await page.context().close();
-			return ms`).Float()
+			return [ms, 1000 * metrics.find(({name}) => name === "ProcessTime").value]`).Array()
+		wall, cpu = wall+took[0].Float(), cpu+took[1].Float()
 	}
-	b.ReportMetric(total/float64(b.N), "ms/open")
+	b.ReportMetric(wall/float64(b.N), "ms/open")
+	b.ReportMetric(cpu/float64(b.N), "page-cpu-ms/open")
 }
