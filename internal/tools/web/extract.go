@@ -39,9 +39,9 @@ func extract(ctx context.Context, p page, article, plain bool) (string, error) {
 		return p.decoded(), nil
 	}
 	source := p.decoded()
-	doc, err := html.Parse(strings.NewReader(source))
-	if err != nil || plain && !article {
-		return tagless(source), nil //nolint:nilerr // a page nested too deeply still has its words
+	doc := parsed(source, p.address)
+	if doc == nil || plain && !article {
+		return tagless(source), nil
 	}
 	title := ""
 	if article {
@@ -62,7 +62,8 @@ func extract(ctx context.Context, p page, article, plain bool) (string, error) {
 	markdown := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(),
 		table.NewTablePlugin(table.WithHeaderPromotion(true), table.WithNewlineBehavior(table.NewlineBehaviorPreserve),
 			table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal))))
-	if doc, err = html.Parse(strings.NewReader(source)); err != nil {
+	doc, err := html.Parse(strings.NewReader(source))
+	if err != nil {
 		return "", err
 	}
 	lighten(doc)

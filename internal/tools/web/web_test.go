@@ -145,6 +145,29 @@ func TestLanguagesAreSpelledAsBraveTakesThem(t *testing.T) {
 	}
 }
 
+func TestCostlyPagesAreReadAsPlainText(t *testing.T) {
+	times, address := strings.Repeat, &url.URL{Scheme: "http", Host: "site.test"}
+	for name, body := range map[string]string{
+		"a ragged table":   "<table><tr>" + times("<td>a", 2000) + times("<tr><td>b", 2000),
+		"spans":            "<table><tr>" + times("<td colspan=9 rowspan=9>", 500),
+		"nested quotes":    times("<blockquote>", 200) + times("a<br>", 2000),
+		"open brackets":    times("[", 20_000),
+		"a long base":      "<base href=//" + times("a", 20_000) + ">" + times("<a href=a>a</a>", 2000),
+		"a link left open": "<p><a href=" + times("a", 20_000) + ">" + times("<p>a", 2000),
+		"bold left open":   "<p>" + times("<b id=a>", 200) + times("<p>a", 2000),
+	} {
+		if parsed(body, address) != nil {
+			t.Errorf("%s would be converted", name)
+		} else if text, err := extract(t.Context(), page{[]byte("<h1>Crabs</h1>" + body), "text/html", address}, true, false); !strings.HasPrefix(text, "Crabs") {
+			t.Errorf("%s: %.40q, %v", name, text, err)
+		}
+	}
+	section := "<ul><li><p>" + times("Some <b>words</b> <a href=/wiki/Crab>here</a>[1]. ", 10) + "</ul><table>" + times("<tr><td colspan=2>a<td>b", 5) + "</table>"
+	if parsed(times("<div>", 25)+times(section, 750_000/len(section)), address) == nil {
+		t.Error("a long ordinary page would not be converted")
+	}
+}
+
 func FuzzExtract(f *testing.F) {
 	f.Add([]byte(`<title>T</title><article><a href="/x">a</a><table><tr><td colspan=3 rowspan=2>1</table><pre>b</pre><ol start=9><li>c</article>`), true, false)
 	f.Add([]byte("<meta charset=gbk><p>\xd6\xd0</p><script>x"), false, true)
