@@ -21,7 +21,6 @@ import (
 
 const (
 	maxMessageBytes = 20 << 20
-	maxImageBytes   = 100 << 20 // before it is shrunk
 	maxTimeout      = 365 * 24 * 60 * 60
 	stdinPatience   = 2 * time.Second
 )
@@ -199,7 +198,7 @@ func (f *agentFlags) content(sys *System) ([]llm.Block, error) {
 		content = append(content, llm.Text(text[2:]))
 	}
 	for _, path := range f.images {
-		data, err := readFile(sys.path(path), maxImageBytes)
+		data, err := readFile(sys.path(path), picture.MaxFileBytes)
 		if err != nil {
 			return nil, usageError("--image: %w", err)
 		}

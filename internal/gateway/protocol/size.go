@@ -8,15 +8,23 @@ const maxValues = 250_000
 
 // CheckValues refuses JSON that holds too many values to be decoded.
 func CheckValues(data []byte) error {
-	values, quoted := 0, false
+	values, quoted, opened := 0, false, false
 	for i := 0; i < len(data) && values <= maxValues; i++ {
-		switch c := data[i]; {
+		c := data[i]
+		if opened && c > ' ' { // the first member has no comma before it
+			if opened = false; c != ']' && c != '}' {
+				values++
+			}
+		}
+		switch {
 		case c == '"':
 			quoted = !quoted
 		case quoted && c == '\\':
 			i++
 		case !quoted && c == ',':
 			values++
+		case !quoted && (c == '[' || c == '{'):
+			opened = true
 		}
 	}
 	if values > maxValues {

@@ -6,12 +6,13 @@ import (
 )
 
 func TestCheckValuesCountsOutsideStrings(t *testing.T) {
-	many := strings.Repeat("{},", maxValues+1)
+	many := strings.Repeat("{},", maxValues)
 	for text, refused := range map[string]bool{
-		`[` + many[3:] + `{}]`:      false,
-		`[` + many + `{}]`:          true,
-		`["\"` + many + `"]`:        false,
-		`["\\",` + many[3:] + `{}]`: true,
+		`[` + many[3:] + `{}]`:            false,
+		`[` + many + `{}]`:                true,
+		`["\"` + many + `"]`:              false,
+		`["\\",` + many[3:] + `{}]`:       true,
+		strings.Repeat("[ ", maxValues+2): true,
 	} {
 		if err := CheckValues([]byte(text)); (err != nil) != refused {
 			t.Errorf("%.12s...: %v", text, err)

@@ -12,7 +12,10 @@ import (
 	"chela/internal/secret"
 )
 
-const maxReplacements = 100_000
+const (
+	maxReplacements = 100_000
+	maxSearched     = 1 << 32 // bytes: each edit searches the whole file
+)
 
 // change puts text in place of the bytes from start to end.
 type change struct {
@@ -50,6 +53,9 @@ func newDocument(original string, bareCR bool) document {
 
 // match finds the places of all edits, in the order of the text.
 func (d document) match(ctx context.Context, edits []edit, secrets *secret.Set) ([]match, error) {
+	if most := maxSearched / int64(len(d.text)+1); int64(len(edits)) > most {
+		return nil, fmt.Errorf("a file of this size takes at most %d edits in a call; split them, or use exec with a stream editor", most)
+	}
 	var matches []match
 	for i, e := range edits {
 		name, old, text := "oldText", toLF(e.OldText), toLF(e.NewText)

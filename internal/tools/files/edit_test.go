@@ -62,6 +62,14 @@ func TestEditMissChangesNothingAndHelps(t *testing.T) {
 	r.fails("edit", edits("x", "汉"), "convert it to UTF-8")
 }
 
+func TestCallsThatWouldTakeMinutesAreRefused(t *testing.T) {
+	r := newRig(t)
+	r.put("f", strings.Repeat("a", 2<<20))
+	r.fails("edit", edits(slices.Repeat([]string{"a", "b"}, 2100)...), "at most 2047 edits")
+	r.fails("glob", args{"pattern": strings.Repeat("{f,f}", 10)}, "1000 combinations")
+	r.ok("glob", args{"pattern": strings.Repeat("{f,f}", 9)})
+}
+
 // The expected file is built from lines and their ends, with no use of the code under test.
 func TestEditKeepsEveryOtherByte(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))

@@ -203,6 +203,14 @@ func namePattern(pattern string) (string, error) {
 	if !doublestar.ValidatePattern(pattern) {
 		return "", fmt.Errorf("%q is not a valid glob; close each [ and {, or escape it with a backslash", pattern)
 	}
+	// The matcher tries each combination of alternatives in turn.
+	const maxCombinations = 1000
+	combinations := 1
+	for _, group := range strings.Split(pattern, "{")[1:] {
+		if combinations *= strings.Count(group, ",") + 1; combinations > maxCombinations {
+			return "", fmt.Errorf("the braces of that glob make more than %d combinations; use * or several calls", maxCombinations)
+		}
+	}
 	if !strings.Contains(pattern, "/") {
 		return "**/" + pattern, nil
 	}
