@@ -8,7 +8,15 @@ const maxValues = 250_000
 
 // CheckValues refuses JSON that holds too many values to be decoded.
 func CheckValues(data []byte) error {
-	values, quoted, opened := 0, false, false
+	if countValues(data) > maxValues {
+		return fmt.Errorf("the request holds more than the limit of %d JSON values; send fewer messages or parts at a time", maxValues)
+	}
+	return nil
+}
+
+// countValues counts the members of all lists and objects, until there are too many.
+func countValues(data []byte) (values int) {
+	quoted, opened := false, false
 	for i := 0; i < len(data) && values <= maxValues; i++ {
 		c := data[i]
 		if opened && c > ' ' { // the first member has no comma before it
@@ -27,8 +35,5 @@ func CheckValues(data []byte) error {
 			opened = true
 		}
 	}
-	if values > maxValues {
-		return fmt.Errorf("the request holds more than the limit of %d JSON values; send fewer messages or parts at a time", maxValues)
-	}
-	return nil
+	return values
 }
