@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/channel/access"
 	"chela/internal/cron"
 	"chela/internal/llm"
 	"chela/internal/store"
@@ -26,7 +27,14 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 	if err != nil || job.State.Running == nil {
 		return ignoreGone(err)
 	}
+	allowed, err := s.makerIsHeard(job)
+	if err != nil {
+		return err
+	}
 	in, end, err := s.inputOf(job)
+	if !allowed {
+		err = fmt.Errorf("it was made by %s on %s, who no longer has those rights; allow them again, or remove the job", job.Creator.From.ID, job.Creator.From.Channel)
+	}
 	switch {
 	case err != nil:
 		end.Outcome = work.Outcome{Status: work.Failed, Cause: work.CauseConfig, Error: err.Error()}
@@ -48,6 +56,21 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 		s.log.Warn("a scheduled job failed", "job", id, "run", in.ID, "error", end.Error)
 	}
 	return ignoreGone(s.app.Cron().End(id, end))
+}
+
+// makerIsHeard reports whether whoever made a job in a chat could still do so. With the account gone, nothing says otherwise.
+func (s *scheduler) makerIsHeard(j cron.Job) (bool, error) {
+	by, cfg := j.Creator, s.app.Config()
+	if by == nil {
+		return true, nil
+	}
+	account, ok := cfg.ChannelAccount(by.From.Channel, by.Chat.Account)
+	if !ok {
+		return true, nil
+	}
+	pairing, err := s.app.Store().Paired(account.Channel, account.ID, by.From.ID)
+	paired := access.Paired{Approved: err == nil, Owner: pairing.Owner}
+	return access.StillHeard(cfg, account, by.From, by.Chat, work.Shared(j.SessionKey), paired), ignoreGone(err)
 }
 
 // waitsForHeartbeat is only for the owner's own jobs, since that turn has all the owner's rights.

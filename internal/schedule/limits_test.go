@@ -31,6 +31,28 @@ func TestRevokingASenderStopsTheirJobsAlone(t *testing.T) {
 	})
 }
 
+func TestAJobStopsWhileItsMakerIsNotAllowed(t *testing.T) {
+	inWorld(t, "", says("done"), func(w *world) {
+		allow := func(owners, others string) {
+			w.App.Reconfigure(w.Config(`commands: {ownerAllowFrom: [` + owners + `]}, channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [` + others + `]}}`))
+		}
+		for id, key := range map[string]string{"7": "agent:main:main", "8": "agent:main:telegram:direct:8", "9": "agent:main:telegram:group:-1"} {
+			_, err := w.App.Cron().AddAs(id, cron.Fields{"sessionKey": key, "schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "for " + id}},
+				&cron.Creator{From: work.Sender{Channel: "telegram", ID: id, Owner: id == "7"}})
+			w.Must(err)
+		}
+		allow("7", "8, 9")
+		w.after(90*time.Second, 3)
+		allow("1", "7")
+		w.after(time.Minute, 3)
+		if job, err := w.App.Cron().Get(w.Context(), cron.Query{ID: "8"}); !strings.Contains(job.State.LastError, "no longer") {
+			w.Error(job.State, err)
+		}
+		allow("1", "9")
+		w.after(time.Minute, 4)
+	})
+}
+
 func TestAJobWalksTheFallbacks(t *testing.T) {
 	calls := 0
 	inWorld(t, `agents: {defaults: {model: {fallbacks: ["claude/b"]}}}`, func(llm.Message) (llm.Message, error) {

@@ -300,6 +300,7 @@ func TestAGrantedGuestsJobHasTheirRightsAndSeesNoOthers(t *testing.T) {
 		return apptest.Text("done"), nil
 	}, func(w *world) {
 		w.add(`{"schedule": {"at": "9d"}, "payload": {"message": "the owner's secret"}}`)
+		w.Must(w.App.Store().AddPairing(store.Pairing{Channel: "telegram", Account: "default", Sender: "9", ChatID: "9"}))
 		in := apptest.Input("add")
 		in.SessionKey, in.From = "agent:main:telegram:direct:9", work.Sender{Channel: "telegram", ID: "9"}
 		w.Wait(w.Send(in))
