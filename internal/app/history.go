@@ -22,10 +22,10 @@ func (a *App) clean(content []llm.Block) []llm.Block {
 // maskEntry takes secrets out of an entry that another program wrote.
 func (a *App) maskEntry(e *transcript.Entry) {
 	maskJSON := func(raw json.RawMessage) json.RawMessage {
-		if masked := []byte(a.Secrets.Mask(string(raw))); json.Valid(masked) {
-			return masked
+		if !json.Valid(raw) {
+			return nil
 		}
-		return nil
+		return a.Secrets.MaskJSON(raw)
 	}
 	e.Foreign = maskJSON(e.Foreign)
 	if c := e.Compaction; c != nil {

@@ -229,6 +229,24 @@ func TestKeyReachesNoRequestEventOrFile(t *testing.T) {
 	}))
 }
 
+func TestNoEventShowsASecret(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	write := fakemodel.Call{Name: "write", Args: `{"path": "a", "content": "` + apptest.Key + `"}`}
+	r.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{write}}, fakemodel.Reply{Thinking: apptest.Key, Text: "it is " + apptest.Key + ", not sk-"})
+	_, events := r.Turn(apptest.Input("what is the key?"))
+	shown := map[event.Kind]string{}
+	for _, e := range events {
+		if shown[e.Kind] += e.Text; e.Call != nil {
+			shown[e.Kind] += string(e.Call.Arguments)
+		}
+	}
+	same(t, "text", shown[event.Text], "it is [secret hidden], not sk-")
+	for _, kind := range []event.Kind{event.Thinking, event.ToolStart, event.ToolResult} {
+		mentions(t, shown[kind], "[secret hidden]")
+	}
+	same(t, "the file", r.Read("a"), apptest.Key)
+}
+
 func TestASecretInTheModelsWordsIsNotStored(t *testing.T) {
 	r := apptest.New(t, apptest.Setup{})
 	r.Model.Play(fakemodel.Reply{Text: "it is " + apptest.Key})

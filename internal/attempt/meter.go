@@ -32,7 +32,9 @@ func (m meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 	if err := m.checkCeilings(store.Day(began)); err != nil {
 		return llm.Message{}, err
 	}
+	onDelta, flush := masked(m.Secrets, onDelta)
 	reply, err := m.Provider.Stream(ctx, req, onDelta)
+	flush(err != nil)
 	for i, block := range reply.Content { // calls and signed thinking must stay as they are
 		reply.Content[i].Text = m.Secrets.Mask(block.Text)
 	}

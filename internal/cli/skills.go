@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/plugin"
+	"chela/internal/secret"
 	"chela/internal/skill"
 	"chela/internal/texts"
 	"chela/internal/trust"
@@ -71,6 +72,7 @@ type skillsReport struct {
 	library *skill.Library
 	cfg     *config.Config
 	agent   config.Agent
+	secrets secret.Set
 }
 
 type skillsView skill.Report
@@ -79,6 +81,7 @@ func (r *skillsReport) open() (err error) {
 	if r.cfg, err = r.sys.loadConfig(); err != nil {
 		return err
 	}
+	r.secrets.Add(r.cfg.Secrets...)
 	if r.agent, err = r.cfg.Agent(r.agentID); err != nil {
 		return usageError("%w", err)
 	}
@@ -121,18 +124,25 @@ func (v skillsView) named(name string) (skillsView, error) {
 	return v, fmt.Errorf("there is no skill %q; `chela skills list` shows those there are", name)
 }
 
-// print writes value as JSON, or else the text, less anything in it that could drive a terminal.
+// print writes value as JSON, or else the text, less secrets and anything that could drive a terminal.
 func (r *skillsReport) print(value any, text func(w io.Writer)) error {
-	if r.asJSON {
-		return printJSON(r.sys.Stdout, value)
-	}
 	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	text(table)
-	if err := table.Flush(); err != nil {
+	var err error
+	if r.asJSON {
+		err = printJSON(&out, value)
+	} else {
+		table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+		text(table)
+		err = table.Flush()
+	}
+	if err != nil {
 		return err
 	}
-	_, err := io.WriteString(r.sys.Stdout, texts.Printable(out.String()))
+	shown := out.String()
+	if !r.asJSON {
+		shown = texts.Printable(shown)
+	}
+	_, err = io.WriteString(r.sys.Stdout, r.secrets.Mask(shown))
 	return err
 }
 

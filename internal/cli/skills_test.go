@@ -44,6 +44,15 @@ func (h skillsHome) run(args string, status int, want ...string) string {
 	return out.String()
 }
 
+func TestSkillsListShowsNoSecret(t *testing.T) {
+	h := newSkillsHome(t, map[string]string{
+		"chela.json":                  `{skills: {entries: {a: {apiKey: "sk-0123456789"}}}}`,
+		"workspace/skills/a/SKILL.md": "---\ndescription: Uses sk-0123456789\n---\n",
+	})
+	h.run("skills list", 0, "Uses [secret hidden]")
+	h.run("skills list --json", 0, "Uses [secret hidden]")
+}
+
 func TestSkillsListIsWhatTheAgentSees(t *testing.T) {
 	h := newSkillsHome(t, map[string]string{
 		"workspace/skills/go/SKILL.md":     "---\ndescription: Use when: the user says \"go\"\n---\n",

@@ -185,6 +185,22 @@ func TestParkedRunHoldsNoSlotOrClockAndOutlivesARestart(t *testing.T) {
 	})
 }
 
+func TestAResumedRunKeepsItsNotices(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		b := newBare(t, t.TempDir(), harness{run: func(ctx context.Context, job attempt.Job) (attempt.Result, error) {
+			job.Emit(event.Event{Kind: event.Notice, Text: "each time"})
+			if !job.Run.Resumed {
+				job.Emit(event.Event{Kind: event.Notice, Text: "at first"})
+			}
+			return ask(ctx, job)
+		}})
+		b.submit("ask")
+		synctest.Wait()
+		must(t, b.Answer(apptest.Main, "call1", json.RawMessage(`1`)))
+		equal(t, "notices", b.wait("ask").Notices, []string{"each time", "at first"})
+	})
+}
+
 func TestParkedRunGivesWay(t *testing.T) {
 	for name, end := range map[string]func(bare){
 		"to a stop": func(b bare) {

@@ -53,9 +53,6 @@ func (r *Runner) outcome(run *activeRun, harness string, result attempt.Result, 
 
 	run.mu.Lock()
 	defer run.mu.Unlock()
-	for _, notice := range run.notices {
-		o.Notices = append(o.Notices, r.Secrets.Mask(notice))
-	}
-	o.Compactions = run.compactions
+	o.Notices, o.Compactions = run.Notices(), run.compactions
 	return o
 }

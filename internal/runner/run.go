@@ -13,6 +13,7 @@ import (
 
 	"chela/internal/attempt"
 	"chela/internal/event"
+	"chela/internal/secret"
 	"chela/internal/store"
 	"chela/internal/work"
 )
@@ -23,10 +24,10 @@ type activeRun struct {
 	cancel  context.CancelCauseFunc
 	done    chan struct{}
 	publish func(event.Event)
+	secrets *secret.Set
 
 	mu          sync.Mutex
 	stale       bool // the run has been ended under it, so its events are dropped
-	notices     []string
 	compactions int
 }
 
@@ -39,10 +40,15 @@ func (a *activeRun) emit(e event.Event) {
 	}
 	switch e.Kind {
 	case event.Notice:
-		a.notices = append(a.notices, e.Text)
+		e.Text = a.secrets.Mask(e.Text)
+		a.Notice(e.Text)
 	case event.Compaction:
 		a.compactions = e.Count
 	default:
+	}
+	if e.Call != nil {
+		shown := *e.Call // the tool gets its arguments as they are
+		shown.Arguments, e.Call = a.secrets.MaskJSON(shown.Arguments), &shown
 	}
 	e.RunID, e.SessionKey = a.ID, a.Session.Key
 	a.publish(e)
@@ -127,12 +133,7 @@ func (r *Runner) claim(l *lane, snapshot attempt.Snapshot, cancel context.Cancel
 	if claimed == nil {
 		return nil, err
 	}
-	run := &activeRun{Run: claimed, cancel: cancel, done: make(chan struct{}), publish: func(e event.Event) {
-		if e.Kind == event.Notice {
-			e.Text = r.Secrets.Mask(e.Text)
-		}
-		r.publish(e)
-	}}
+	run := &activeRun{Run: claimed, cancel: cancel, done: make(chan struct{}), publish: r.publish, secrets: r.Secrets}
 	l.active = run
 
 	run.emit(event.Event{Kind: event.Start, Input: &run.Input})

@@ -2,6 +2,7 @@
 package secret
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
@@ -70,6 +71,17 @@ func (s *Set) Clone() *Set {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return &Set{values: slices.Clone(s.values)}
+}
+
+// MaskJSON masks the text of a JSON value. If a secret was part of its syntax, an empty object is left.
+func (s *Set) MaskJSON(value []byte) []byte {
+	switch masked := s.Mask(string(value)); {
+	case masked == string(value):
+		return value
+	case json.Valid([]byte(masked)):
+		return []byte(masked)
+	}
+	return []byte("{}")
 }
 
 // Scrub returns the NAME=value pairs of env that hold no known secret.

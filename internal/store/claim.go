@@ -166,6 +166,9 @@ func (tx *tx) resume(run *Run, row runRow) (err error) {
 		return err
 	}
 	run.saved = len(run.modelCalls)
+	if err := tx.loadNotices(run); err != nil {
+		return err
+	}
 	if run.Open, err = openCalls(tx.querier, run.n); err != nil {
 		return err
 	}

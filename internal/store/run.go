@@ -43,6 +43,9 @@ type Run struct {
 	saved      int        // how many of modelCalls are on disk
 	snapshots  []snapshot // not on disk yet
 
+	noticeMu sync.Mutex // not mu, which a write holds while it waits for room
+	notices  []string
+
 	// closedUpTo is the last input that was already waiting when a followup's turn began. None of
 	// those is a correction to it, and its sender wants a reply of its own.
 	closedUpTo int64
@@ -64,6 +67,9 @@ func (r *Run) commit(ctx context.Context, apply func(*tx, runRow) error) error {
 				return ignoreNotFound(err)
 			}
 			if err := tx.saveRequests(r); err != nil {
+				return err
+			}
+			if err := tx.saveNotices(r); err != nil {
 				return err
 			}
 			return apply(tx, row)

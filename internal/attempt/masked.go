@@ -1,0 +1,32 @@
+package attempt
+
+import (
+	"chela/internal/llm"
+	"chela/internal/secret"
+)
+
+// masked passes a reply's pieces on without their secrets. flush passes on what only looked like the start of one.
+func masked(secrets *secret.Set, onDelta func(llm.Delta)) (add func(llm.Delta), flush func(cutOff bool)) {
+	text, thinking := secret.Stream{Set: secrets}, secret.Stream{Set: secrets}
+	pass := func(d llm.Delta) {
+		if d != (llm.Delta{}) && onDelta != nil {
+			onDelta(d)
+		}
+	}
+	add = func(d llm.Delta) {
+		switch {
+		case d.Reset:
+			text, thinking = secret.Stream{Set: secrets}, secret.Stream{Set: secrets}
+			pass(d)
+		case d.Thinking != "":
+			pass(llm.Delta{Thinking: thinking.Add(d.Thinking)})
+		default:
+			pass(llm.Delta{Thinking: thinking.Flush(false)})
+			pass(llm.Delta{Text: text.Add(d.Text)})
+		}
+	}
+	return add, func(cutOff bool) {
+		pass(llm.Delta{Thinking: thinking.Flush(cutOff)})
+		pass(llm.Delta{Text: text.Flush(cutOff)})
+	}
+}

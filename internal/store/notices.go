@@ -1,0 +1,32 @@
+package store
+
+import "slices"
+
+// Notice notes something that the run's outcome has to tell, once. It reaches the disk with the run's next write.
+func (r *Run) Notice(text string) {
+	r.noticeMu.Lock()
+	defer r.noticeMu.Unlock()
+	if !slices.Contains(r.notices, text) {
+		r.notices = append(r.notices, text)
+	}
+}
+
+// Notices returns the run's notices so far, those of earlier generations included.
+func (r *Run) Notices() []string {
+	r.noticeMu.Lock()
+	defer r.noticeMu.Unlock()
+	return slices.Clip(r.notices)
+}
+
+// saveNotices keeps them in the JSON of the run's input, which goes when its session is deleted.
+func (tx *tx) saveNotices(r *Run) error {
+	notices := r.Notices()
+	if len(notices) == 0 {
+		return nil
+	}
+	return tx.exec(`UPDATE runs SET input = json_set(input, '$.notices', json(?)) WHERE n = ?`, asJSON{notices}, r.n)
+}
+
+func (tx *tx) loadNotices(r *Run) error {
+	return tx.row(`SELECT coalesce(input -> '$.notices', 'null') FROM runs WHERE n = ?`, r.n).scan(asJSON{&r.notices})
+}
