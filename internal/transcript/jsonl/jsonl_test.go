@@ -133,6 +133,12 @@ func TestFileWithNoConversationIsRefused(t *testing.T) {
 	}
 }
 
+func TestFileOfBrokenLinesIsRefusedEarly(t *testing.T) {
+	if _, err := Read(file(user("a"), strings.Repeat("{\n", maxBrokenLines+1))); err == nil || !strings.Contains(err.Error(), "broken lines") {
+		t.Error(err)
+	}
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	plain := string(file(user("你好"), user("café")))
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(plain)

@@ -2,6 +2,7 @@ package jsonl
 
 import (
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -57,6 +58,12 @@ func Stream(lines Lines, emit func(transcript.Entry) error) (File, error) {
 	return r.File, err
 }
 
+// These bound memory, which a file's size does not: a line of two bytes takes fifty times that.
+const (
+	maxEntries     = 2_000_000
+	maxBrokenLines = 50_000
+)
+
 var errChanged = errors.New("it was rewritten while it was being read; try again")
 
 // link is where an entry is written, and what it follows.
@@ -97,6 +104,9 @@ func (r *reader) link(lines Lines) (links []link, err error) {
 				byID[id] = len(links)
 			}
 			links = append(links, l)
+		}
+		if len(links) > maxEntries || len(r.Repairs) > maxBrokenLines {
+			return fmt.Errorf("it has more than the limit of %d entries, or of %d broken lines; check that it is a transcript, or split it", maxEntries, maxBrokenLines)
 		}
 		return nil
 	})
