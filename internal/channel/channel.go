@@ -139,13 +139,3 @@ type Part struct {
 	// has at most 25 letters and digits.
 	Key string `json:"-"`
 }
-
-// Error is a failure with what it means for the next attempt. Any other error counts as a passing one.
-type Error struct {
-	Err        error
-	Permanent  bool          // the same attempt will never work: a blocked bot, no such chat, a refused token
-	RetryAfter time.Duration // as the platform asked
-}
-
-func (e *Error) Error() string { return e.Err.Error() }
-func (e *Error) Unwrap() error { return e.Err }

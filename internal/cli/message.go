@@ -83,7 +83,7 @@ func messageSendCommand(sys *System, f *reportFlags) *cobra.Command {
 // sendMeanwhile has this process work through the outbox until stop, if it has no gateway to do that.
 func sendMeanwhile(ctx context.Context, service app.Service) (stop func()) {
 	if local, ok := service.(*app.App); ok {
-		return newHub(local, slog.New(slog.DiscardHandler)).Send(ctx)
+		return newHub(local, slog.New(slog.DiscardHandler)).StartSending(ctx)
 	}
 	return func() {}
 }

@@ -170,8 +170,8 @@ func (d Delivery) check() error {
 	return fmt.Errorf("unknown delivery mode %q; use announce, webhook or none", d.Mode)
 }
 
-// named reports whether the delivery asks for more than the chat that made the job.
-func (d Delivery) named() bool {
+// namesAChat reports whether the delivery asks for more than the chat that made the job.
+func (d Delivery) namesAChat() bool {
 	return d.To != "" || d.AccountID != "" || d.Channel != "" && !strings.EqualFold(d.Channel, "last")
 }
 

@@ -48,7 +48,7 @@ type Preview struct {
 // Get returns one job.
 func (b *Book) Get(_ context.Context, q Query) (j Job, err error) {
 	err = b.Store.Job(q.id(), &j)
-	return b.current(j), b.named(q.id(), err)
+	return b.withDeliveryNow(j), b.explained(q.id(), err)
 }
 
 // List returns jobs in the order in which they are due. Like all reading, it changes nothing.
@@ -63,7 +63,7 @@ func (b *Book) List(_ context.Context, q Query) (Listing, error) {
 	}
 	l.Revision = fmt.Sprintf("%.12x", order.Sum(nil))
 	for _, j := range jobs[offset:][:min(limit, len(jobs)-offset)] {
-		l.Jobs, l.Previews[j.ID] = append(l.Jobs, b.current(j)), b.Preview(j)
+		l.Jobs, l.Previews[j.ID] = append(l.Jobs, b.withDeliveryNow(j)), b.Preview(j)
 	}
 	return l, err
 }
@@ -90,7 +90,7 @@ func (b *Book) Route(j Job) (work.Route, error) {
 	case d.Mode != "announce":
 		return work.Route{}, nil
 	case by == nil:
-	case by.Chat.Channel != "" && (!d.named() || strings.EqualFold(d.Channel, by.Chat.Channel) || d.Channel == "" || d.Channel == "last"):
+	case by.Chat.Channel != "" && (!d.namesAChat() || strings.EqualFold(d.Channel, by.Chat.Channel) || d.Channel == "" || d.Channel == "last"):
 		if (d.To == "" || d.To == by.Chat.To) && (d.AccountID == "" || d.AccountID == by.Chat.Account) {
 			return by.Chat, nil
 		}
@@ -116,24 +116,24 @@ func (b *Book) Runs(_ context.Context, q Query) (History, error) {
 	limit, offset := cmp.Or(max(q.Limit, 0), 50), max(q.Offset, 0)
 	runs, total, err := store.JobRuns[Run](b.Store, q.id(), limit, offset)
 	if err == nil && total == 0 && q.id() != "" {
-		err = b.named(q.id(), b.Store.Job(q.id(), new(Job)))
+		err = b.explained(q.id(), b.Store.Job(q.id(), new(Job)))
 	}
 	for i := range runs {
 		r := &runs[i]
-		r.DeliveryStatus, r.DeliveryError = b.delivery(r.RunID, r.DeliveryStatus, r.DeliveryError)
+		r.DeliveryStatus, r.DeliveryError = b.deliveryNow(r.RunID, r.DeliveryStatus, r.DeliveryError)
 		r.Delivered = r.DeliveryStatus == delivered
 	}
 	return History{Entries: append([]Run{}, runs...), Page: pageOf(total, offset, limit)}, err
 }
 
-func (b *Book) current(j Job) Job {
+func (b *Book) withDeliveryNow(j Job) Job {
 	s := &j.State
-	s.LastDeliveryStatus, s.LastDeliveryError = b.delivery(s.LastRunID, s.LastDeliveryStatus, s.LastDeliveryError)
+	s.LastDeliveryStatus, s.LastDeliveryError = b.deliveryNow(s.LastRunID, s.LastDeliveryStatus, s.LastDeliveryError)
 	return j
 }
 
-// delivery asks the outbox what has become of a result that was pending when its run was recorded.
-func (b *Book) delivery(runID, status, problem string) (string, string) {
+// deliveryNow asks the outbox what has become of a result that was pending when its run was recorded.
+func (b *Book) deliveryNow(runID, status, problem string) (string, string) {
 	if status != pending {
 		return status, problem
 	}

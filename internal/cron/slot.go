@@ -64,7 +64,7 @@ func (b *Book) Begin(id string) (Job, error) {
 
 // retire deletes a reminder once it has arrived. One that cannot be delivered is kept.
 func (b *Book) retire(j *Job, c *store.JobChange) {
-	*j = b.current(*j)
+	*j = b.withDeliveryNow(*j)
 	switch status := j.State.LastDeliveryStatus; {
 	case status == delivered, status == notRequested, j.Delivery.BestEffort:
 		c.Body = nil
@@ -114,7 +114,7 @@ func (b *Book) End(id string, e Ending) error {
 		}
 		if e.Status == work.OK {
 			s.ConsecutiveErrors, s.Alerted = 0, false
-			b.deliver(*j, attempt, e, &run, c)
+			b.recordDelivery(*j, attempt, e, &run, c)
 		} else {
 			run.Status, run.Error = "error", b.Secrets.Mask(e.Error)
 			b.fail(j, attempt, e, c)
@@ -143,8 +143,8 @@ func (j *Job) record(a Attempt, r Run) Run {
 	return r
 }
 
-// deliver accounts for a result. One for a chat entered the outbox when its run ended.
-func (b *Book) deliver(j Job, a Attempt, e Ending, run *Run, c *store.JobChange) {
+// recordDelivery accounts for a result. One for a chat entered the outbox when its run ended.
+func (b *Book) recordDelivery(j Job, a Attempt, e Ending, run *Run, c *store.JobChange) {
 	id := j.RunID(a)
 	if j.Delivery.Mode == "webhook" {
 		route := work.Route{Channel: WebhookChannel, To: j.Delivery.To}
@@ -191,17 +191,21 @@ func (b *Book) fail(j *Job, a Attempt, e Ending, c *store.JobChange) {
 			return
 		}
 	}
-	if s.Alerted || !cfg.FailureAlert.Enabled {
-		return
+	if !s.Alerted && cfg.FailureAlert.Enabled {
+		s.Alerted = true
+		b.alert(*j, id, e, c)
 	}
-	s.Alerted = true
+}
+
+// alert tells the owner, and the main session, that the run with this id has failed.
+func (b *Book) alert(j Job, id string, e Ending, c *store.JobChange) {
 	text := fmt.Sprintf("The scheduled job %q has failed: %s", j.Name, texts.Line(b.Secrets.Mask(e.Error), 500))
 	if e.Acted {
 		text += " It was not tried again, because it had already used tools that change things."
 	}
 	c.Asides = append(c.Asides, store.Aside{Key: id + ":alert", SessionKey: e.Main, Kind: store.AsideNews, Line: "[" + text + "]"})
 	// An error may name accounts and paths, so it is for the owner and not for the job's own chat.
-	to := cfg.FailureAlert
+	to := b.Config().Cron.FailureAlert
 	route, err := b.Address(work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})
 	if by := j.Creator; to.To == "" && by != nil && by.From.Owner && !by.Public && by.Chat.Channel != "" && cmp.Or(to.Channel, by.Chat.Channel) == by.Chat.Channel {
 		route, err = by.Chat, nil

@@ -93,7 +93,7 @@ func (o *Outbox) attachments(media []string, of work.ReplyOf) (files, notes []st
 	workspace := cmp.Or(of.Workspace, agent.Workspace)
 	for _, written := range media {
 		if strings.HasPrefix(written, "https://") || strings.HasPrefix(written, "http://") {
-			notes = append(notes, written) // the platform shows it; chela fetches nothing on a reply's word
+			notes = append(notes, written) // it stays a link: chela fetches nothing on a reply's word
 			continue
 		}
 		path, err := o.Readable(agent, workspace, strings.TrimPrefix(written, "file://"))

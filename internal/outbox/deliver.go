@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -14,8 +15,8 @@ import (
 )
 
 const (
-	// Life is how long a delivery is tried. Later than that it would only confuse, so it is shown as failed.
-	Life = 12 * time.Hour
+	// life is how long a delivery is tried. Later than that it would only confuse, so it is shown as failed.
+	life = 12 * time.Hour
 
 	firstRetry  = time.Second
 	lastRetry   = 15 * time.Second
@@ -36,7 +37,7 @@ func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
 		return o.show(ctx, c, previews)
 	case err != nil:
 		return 0, err
-	case time.Since(d.CreatedAt) > Life:
+	case time.Since(d.CreatedAt) > life:
 		d.State, d.Error = store.Undelivered, "not sent within 12 hours"+lastError(d)
 		return 0, o.save(ctx, d, false)
 	case time.Until(d.NextAt) > 0:
@@ -76,7 +77,7 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 			return err
 		}
 	} else if err := json.Unmarshal(d.Parts, &parts); err != nil {
-		return &channel.Error{Err: err, Permanent: true}
+		return channel.Permanent("its parts cannot be read: %w", err)
 	}
 
 	for d.State == store.Pending {
@@ -106,7 +107,7 @@ func (o *Outbox) send(ctx context.Context, outlet Outlet, d store.Delivery, part
 	editor, canEdit := outlet.Sender.(channel.Editor)
 	if canEdit && preview != "" && d.SentParts == 0 && part.File == "" {
 		err := o.request(ctx, func(ctx context.Context) error { return editor.Edit(ctx, d.Message.Route, preview, part) })
-		if failure, ok := errors.AsType[*channel.Error](err); !ok || !failure.Permanent {
+		if !channel.IsPermanent(err) {
 			return err == nil, err
 		}
 	}
@@ -135,12 +136,10 @@ func (o *Outbox) request(ctx context.Context, do func(context.Context) error) er
 }
 
 func (o *Outbox) postpone(d *store.Delivery, cause error) {
-	wait := min(firstRetry<<min(d.Attempts, 10), lastRetry)
+	wait := cmp.Or(channel.RetryAfter(cause), min(firstRetry<<min(d.Attempts, 10), lastRetry))
 	d.Attempts, d.Error = d.Attempts+1, texts.Line(o.Secrets.Mask(cause.Error()), 400)
-	if failure, ok := errors.AsType[*channel.Error](cause); ok && failure.Permanent {
+	if channel.IsPermanent(cause) {
 		d.State = store.Undelivered
-	} else if ok && failure.RetryAfter > 0 {
-		wait = failure.RetryAfter
 	}
 	d.NextAt = time.Now().Add(wait + time.Millisecond) // the store rounds down
 	if d.State == store.Pending && d.Attempts == 1 {

@@ -91,30 +91,17 @@ func (o *Outbox) LoseSight() {
 }
 
 // show is for a chat that is owed nothing. It removes the previews that nothing came of, and keeps
-// the typing sign and the preview of a run in progress fresh. None of that is worth a second try.
+// the typing sign and the preview of a run in progress fresh.
 func (o *Outbox) show(ctx context.Context, c *chat, previews []store.Preview) (time.Duration, error) {
-	const glance, briefly = 300 * time.Millisecond, 10 * time.Second
-	outlet, noOutlet := o.Outlet(c.route)
-	editor, canEdit := outlet.Sender.(channel.Editor)
-	try := func(do func(context.Context) error) error {
-		return o.request(ctx, func(ctx context.Context) error {
-			ctx, cancel := context.WithTimeout(ctx, briefly)
-			defer cancel()
-			return do(ctx)
-		})
-	}
+	const glance = 300 * time.Millisecond
+	outlet, _ := o.Outlet(c.route) // without one there is no Sender, and so no Editor or Typist
 	shown := map[string]string{}
 	for _, p := range previews {
-		if shown[p.RunID] = p.MessageID; !p.RunEnded {
+		shown[p.RunID] = p.MessageID
+		if !p.RunEnded {
 			continue
 		}
-		if canEdit {
-			_ = try(func(ctx context.Context) error { return editor.Delete(ctx, c.route, p.MessageID) })
-		}
-		if ctx.Err() != nil { // the next start removes it
-			return 0, ctx.Err()
-		}
-		if err := o.Store.SetPreview(p.RunID, c.route, ""); err != nil {
+		if err := o.removePreview(ctx, outlet, c.route, p); err != nil {
 			return 0, err
 		}
 	}
@@ -128,31 +115,64 @@ func (o *Outbox) show(ctx context.Context, c *chat, previews []store.Preview) (t
 	for _, run := range runs {
 		if typist, ok := outlet.Sender.(channel.Typist); ok && time.Since(run.typedAt) > typingEvery {
 			run.typedAt = time.Now()
-			_ = try(func(ctx context.Context) error { return typist.Typing(ctx, run.route) })
+			_ = o.tryOnce(ctx, func(ctx context.Context) error { return typist.Typing(ctx, run.route) })
 		}
-		part, due := o.previewOf(run, outlet, noOutlet == nil && canEdit)
-		if id := shown[run.id]; due && id != "" {
-			_ = try(func(ctx context.Context) error { return editor.Edit(ctx, run.route, id, part) })
-		} else if due {
-			run.broken = try(func(ctx context.Context) (err error) {
-				if id, err = outlet.Send(ctx, run.route, part); err == nil {
-					err = o.Store.SetPreview(run.id, c.route, id)
-				}
-				return err
-			}) != nil
-		}
+		o.refreshPreview(ctx, outlet, run, shown[run.id])
 	}
 	return glance, nil
 }
 
-func (o *Outbox) previewOf(run *liveRun, outlet Outlet, possible bool) (part channel.Part, due bool) {
+// tryOnce is for requests that are worth neither a long wait nor a second attempt.
+func (o *Outbox) tryOnce(ctx context.Context, do func(context.Context) error) error {
+	return o.request(ctx, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		return do(ctx)
+	})
+}
+
+func (o *Outbox) removePreview(ctx context.Context, outlet Outlet, route work.Route, p store.Preview) error {
+	if editor, ok := outlet.Sender.(channel.Editor); ok {
+		_ = o.tryOnce(ctx, func(ctx context.Context) error { return editor.Delete(ctx, route, p.MessageID) })
+	}
+	if ctx.Err() != nil { // the next start removes it
+		return ctx.Err()
+	}
+	return o.Store.SetPreview(p.RunID, route, "")
+}
+
+// refreshPreview edits the message with this id, or sends the first if there is none.
+func (o *Outbox) refreshPreview(ctx context.Context, outlet Outlet, run *liveRun, id string) {
+	editor, ok := outlet.Sender.(channel.Editor)
+	if !ok || run.broken || outlet.Account.Streaming.Mode != "partial" {
+		return
+	}
+	part, due := o.previewOf(run, outlet)
+	if !due {
+		return
+	}
+	if id != "" {
+		_ = o.tryOnce(ctx, func(ctx context.Context) error { return editor.Edit(ctx, run.route, id, part) })
+		return
+	}
+	err := o.tryOnce(ctx, func(ctx context.Context) error {
+		id, err := outlet.Send(ctx, run.route, part)
+		if err != nil {
+			return err
+		}
+		return o.Store.SetPreview(run.id, run.route.Chat(), id)
+	})
+	run.broken = err != nil
+}
+
+func (o *Outbox) previewOf(run *liveRun, outlet Outlet) (part channel.Part, due bool) {
 	o.mu.Lock()
 	text, due := run.text.String(), time.Now().After(run.showAt)
 	if due {
 		run.showAt = time.Now().Add(previewEvery)
 	}
 	o.mu.Unlock()
-	if !due || !possible || run.broken || outlet.Account.Streaming.Mode != "partial" {
+	if !due {
 		return part, false
 	}
 	visible := o.Secrets.Mask(reply.Partial(text))

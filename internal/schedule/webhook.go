@@ -7,13 +7,12 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	"chela/internal/channel"
+	"chela/internal/channel/link"
 	"chela/internal/config"
 	"chela/internal/cron"
 	"chela/internal/proxy"
@@ -35,31 +34,30 @@ func (Webhook) Split(body string) []channel.Part { return []channel.Part{{Text: 
 func (w Webhook) Send(ctx context.Context, to work.Route, part channel.Part) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.To, strings.NewReader(part.Text))
 	if err != nil {
-		return "", &channel.Error{Err: errors.New("the webhook's address cannot be read"), Permanent: true}
+		return "", channel.Permanent("the webhook's address cannot be read")
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Idempotency-Key", part.Key)
 	cfg, transport := w.Config(), &http.Transport{DisableKeepAlives: true}
 	if to.Account == cron.Guarded { // and so with no proxy, which would look the name up out of sight
 		transport.DialContext = (&net.Dialer{Control: onlyPublic}).DialContext
-	} else if transport.Proxy = proxy.From(func(name string) string { return cfg.Env[name] }); cfg.Cron.WebhookToken != "" {
-		request.Header.Set("Authorization", "Bearer "+cfg.Cron.WebhookToken)
+	} else {
+		transport.Proxy = proxy.From(func(name string) string { return cfg.Env[name] })
+		if cfg.Cron.WebhookToken != "" {
+			request.Header.Set("Authorization", "Bearer "+cfg.Cron.WebhookToken)
+		}
 	}
-	client := http.Client{Transport: transport, Timeout: webhookTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response, err := client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok { // whose text has the address, which is often a secret
-		return "", &channel.Error{Err: fmt.Errorf("the webhook was not reached: %w", failure.Err), Permanent: errors.Is(err, errPrivate)}
-	} else if err != nil {
-		return "", err
+	response, err := link.Do(link.WithoutRedirects(&http.Client{Transport: transport, Timeout: webhookTimeout}), request)
+	if err != nil {
+		return "", &channel.Error{Err: fmt.Errorf("the webhook was not reached: %w", err), Permanent: errors.Is(err, errPrivate)}
 	}
 	defer response.Body.Close()
 	status := response.StatusCode
 	if status/100 == 2 {
 		return part.Key, nil
 	}
-	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
 	return "", &channel.Error{
-		Err: fmt.Errorf("the webhook answered %d", status), RetryAfter: time.Duration(min(max(seconds, 0), 3600)) * time.Second,
+		Err: fmt.Errorf("the webhook answered %d", status), RetryAfter: min(link.Seconds(response.Header.Get("Retry-After")), time.Hour),
 		Permanent: status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests,
 	}
 }

@@ -4,6 +4,7 @@ package channeltest
 import (
 	"testing"
 	"time"
+	"unicode/utf16"
 
 	"chela/internal/channel"
 	"chela/internal/config"
@@ -92,3 +93,6 @@ type Shown struct {
 	File    []byte
 	Buttons []string // their labels
 }
+
+// Units counts UTF-16 units, as the platforms do, and not with the code that is under test.
+func Units(s string) int { return len(utf16.Encode([]rune(s))) }

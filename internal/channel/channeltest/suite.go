@@ -156,7 +156,7 @@ func filesOut(r *Rig) {
 			r.Errorf("%s did not arrive as it was", name)
 		}
 	}
-	if _, err := r.Adapter.Send(r.Context(), to, channel.Part{File: filepath.Join(r.TempDir(), "gone")}); !classOf(err).Permanent {
+	if _, err := r.Adapter.Send(r.Context(), to, channel.Part{File: filepath.Join(r.TempDir(), "gone")}); !channel.IsPermanent(err) {
 		r.Errorf("a missing file gave %v, want a permanent error", err)
 	}
 }
@@ -211,20 +211,14 @@ func buttons(r *Rig) {
 	r.until("the press to be answered", func() bool { return r.Fake.Acknowledged(posted) })
 }
 
-func classOf(err error) channel.Error {
-	if class, ok := errors.AsType[*channel.Error](err); ok {
-		return *class
-	}
-	return channel.Error{}
-}
-
 func errorClasses(r *Rig) {
 	to := r.chat()
 	for _, fault := range []Fault{Outage, Forbidden, RateLimited} {
 		r.Fake.FailSend(fault)
 		_, err := r.Adapter.Send(r.Context(), to, r.part("lost"))
-		if class := classOf(err); err == nil || class.Permanent != (fault == Forbidden) || (class.RetryAfter >= RetryAfter) != (fault == RateLimited) {
-			r.Errorf("fault %d gave %v, permanent: %v, wait: %v", fault, err, class.Permanent, class.RetryAfter)
+		permanent, wait := channel.IsPermanent(err), channel.RetryAfter(err)
+		if err == nil || permanent != (fault == Forbidden) || (wait >= RetryAfter) != (fault == RateLimited) {
+			r.Errorf("fault %d gave %v, permanent: %v, wait: %v", fault, err, permanent, wait)
 		}
 	}
 	r.expectScreen(to)
@@ -240,7 +234,7 @@ func noToken(r *Rig) {
 	_, fetching := m.Files[0].Open(r.Context())
 	for _, err := range []error{sending, fetching, r.Adapter.Receive(r.Context(), inbox{r})} {
 		text := fmt.Sprintf("%+v", err)
-		if err == nil || classOf(err).Permanent || strings.Contains(text, account.Token) || account.AppToken != "" && strings.Contains(text, account.AppToken) {
+		if err == nil || channel.IsPermanent(err) || strings.Contains(text, account.Token) || account.AppToken != "" && strings.Contains(text, account.AppToken) {
 			r.Errorf("with the server gone: %s; want a passing error without a token", text)
 		}
 	}

@@ -5,6 +5,7 @@
 package discord
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -48,6 +49,13 @@ func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, e
 		a.limit = min(account.TextChunkLimit, messageLimit)
 	}
 	return a, nil
+}
+
+// Identify implements channel.Adapter.
+func (a *adapter) Identify(ctx context.Context) (string, error) {
+	var me struct{ Username string }
+	err := a.rest.call(ctx, http.MethodGet, "/users/@me", nil, &me)
+	return me.Username, err
 }
 
 // isID reports whether s is one of Discord's ids, and so safe in a path.

@@ -19,7 +19,6 @@ import (
 	"chela/internal/channel"
 	"chela/internal/channel/channeltest"
 	fake "chela/internal/channel/discord/discordtest"
-	"chela/internal/channel/link"
 	"chela/internal/channel/link/linktest"
 	"chela/internal/config"
 	"chela/internal/work"
@@ -153,7 +152,7 @@ func TestHowAConnectionEnds(t *testing.T) {
 			r.discord.Send(c.frame)
 			time.Sleep(time.Second)
 			close(r.Gate)
-			if err := <-ended; link.IsPermanent(err) != (c.advice != "") || !strings.Contains(fmt.Sprint(err), c.advice) {
+			if err := <-ended; channel.IsPermanent(err) != (c.advice != "") || !strings.Contains(fmt.Sprint(err), c.advice) {
 				r.Errorf("%v gave %v", c.frame, err)
 			}
 			r.connect()
@@ -288,7 +287,7 @@ func TestSendingKeepsUnderTheLimits(t *testing.T) {
 				if n < 20 && err == nil {
 					err = r.bot.Edit(r.Context(), to, id, channel.Part{Text: "y"})
 				}
-				if link.IsPermanent(err) != (n >= 20) || n < 20 && err != nil {
+				if channel.IsPermanent(err) != (n >= 20) || n < 20 && err != nil {
 					r.Errorf("%d: %v", n, err)
 				}
 			})
@@ -326,12 +325,12 @@ func TestResendToAPersonArrivesOnce(t *testing.T) {
 func TestBadInput(t *testing.T) {
 	onFakeClock(t, func(r rig) {
 		for _, to := range []string{"", "#general", "user:", "401/../400", "4x1"} {
-			if _, err := r.bot.Send(r.Context(), work.Route{To: to}, channel.Part{Text: "x"}); !link.IsPermanent(err) || len(r.state().Requests) > 0 {
+			if _, err := r.bot.Send(r.Context(), work.Route{To: to}, channel.Part{Text: "x"}); !channel.IsPermanent(err) || len(r.state().Requests) > 0 {
 				r.Errorf("%q gave %v", to, err)
 			}
 		}
 		r.bot.rest.token = "stale"
-		if err := <-r.connect(); !link.IsPermanent(err) || !strings.Contains(err.Error(), "channels.discord.token") {
+		if err := <-r.connect(); !channel.IsPermanent(err) || !strings.Contains(err.Error(), "channels.discord.token") {
 			r.Errorf("a wrong token gave %v", err)
 		}
 		if _, err := New(config.ChannelAccount{Token: "a\nb", ChannelSettings: r.discord.Account().ChannelSettings}, r.discord.Client); err == nil {

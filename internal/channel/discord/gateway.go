@@ -60,7 +60,7 @@ func (a *adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
 	c.taken.Store(a.session.taken)
 	err = c.run(ctx, address)
 	switch {
-	case errors.Is(err, errSessionLost) || link.IsPermanent(err):
+	case errors.Is(err, errSessionLost) || channel.IsPermanent(err):
 		a.session = session{}
 	case c.admitted.Load():
 		a.session.failures = 0
@@ -178,7 +178,7 @@ func (c *connection) read(ctx context.Context, put func(event)) error {
 func (c *connection) handle(ctx context.Context, e event) error {
 	m, err := c.understand(ctx, e)
 	switch {
-	case link.IsPermanent(err): // or it would come again with every resume, and block all that follow
+	case channel.IsPermanent(err): // or it would come again with every resume, and block all that follow
 		c.inbox.Log("an event from Discord was skipped", "event", e.Type, "error", err)
 	case err != nil:
 		return err
@@ -233,7 +233,7 @@ func (c *connection) understand(ctx context.Context, e event) (*channel.Message,
 
 func decode[T any](e event) (value T, err error) {
 	if err := json.Unmarshal(e.Data, &value); err != nil {
-		return value, link.Permanent("it cannot be read: %w", err)
+		return value, channel.Permanent("it cannot be read: %w", err)
 	}
 	return value, nil
 }

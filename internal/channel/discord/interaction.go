@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"chela/internal/channel"
-	"chela/internal/channel/link"
 	"chela/internal/texts"
 )
 
@@ -117,7 +116,7 @@ func (c *connection) setMenu(ctx context.Context) {
 	}
 	c.errand.Go(func() {
 		err := c.rest.call(ctx, http.MethodPut, "/applications/"+application+"/commands", menu, nil)
-		c.menuIsSet.Store(err == nil || link.IsPermanent(err))
+		c.menuIsSet.Store(err == nil || channel.IsPermanent(err))
 		if err != nil && ctx.Err() == nil {
 			c.inbox.Log("the slash commands could not be registered; they still work as plain messages", "error", err)
 		}

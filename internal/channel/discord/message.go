@@ -74,7 +74,7 @@ func (a *adapter) written(ctx context.Context, m message) (*channel.Message, err
 	// Typing @ and the bot's name offers its role as well, which looks the same.
 	role := ""
 	if len(m.MentionRoles) > 0 {
-		if role, err = a.ownRole(ctx, m.Guild); err != nil && !link.IsPermanent(err) {
+		if role, err = a.ownRole(ctx, m.Guild); err != nil && !channel.IsPermanent(err) {
 			return nil, err
 		}
 	}
@@ -126,7 +126,7 @@ func personOf(u user, m member) channel.Person {
 // chatOf fails rather than guess: a thread that passed for a channel would escape its parent's rules.
 func (a *adapter) chatOf(ctx context.Context, guild, id string) (channel.Chat, error) {
 	if !isID(id) {
-		return channel.Chat{}, link.Permanent("it names no channel")
+		return channel.Chat{}, channel.Permanent("it names no channel")
 	}
 	if guild == "" {
 		if known, _ := a.rooms.Get(id); known.Type == groupChat {
@@ -181,7 +181,7 @@ func (a *adapter) filesOf(m message) (files []channel.Attachment) {
 func (a *adapter) download(ctx context.Context, address string) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return nil, link.Permanent("Discord gave no usable address for it")
+		return nil, channel.Permanent("Discord gave no usable address for it")
 	}
 	response, err := link.Do(a.client, request)
 	if err != nil {

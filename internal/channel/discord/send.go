@@ -1,17 +1,10 @@
 package discord
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
-	"mime"
-	"mime/multipart"
 	"net/http"
-	"net/textproto"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -65,39 +58,19 @@ func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (s
 func (a *adapter) post(ctx context.Context, path string, message object, filePath string) (string, error) {
 	var body any = message
 	if filePath != "" {
-		file, size, err := link.OpenUpload(filePath)
+		file, err := link.OpenUpload(filePath)
 		if err != nil {
 			return "", err
 		}
 		defer file.Close()
-		if body, err = withFile(message, filepath.Base(filePath), file, size); err != nil {
+		message["attachments"] = []object{{"id": 0, "filename": file.Name}}
+		if body, err = file.Form("files[0]", object{"payload_json": message}); err != nil {
 			return "", err
 		}
 	}
 	var sent struct{ ID string }
 	err := a.rest.call(ctx, http.MethodPost, path+"/messages", body, &sent)
 	return sent.ID, err
-}
-
-// withFile makes a form around a file, which is read only as it is sent.
-func withFile(message object, name string, file io.Reader, size int64) (upload, error) {
-	name = texts.Line(name, 255)
-	message["attachments"] = []object{{"id": 0, "filename": name}}
-	payload, err := json.Marshal(message)
-	if err != nil {
-		return upload{}, err
-	}
-	var frame bytes.Buffer
-	form := multipart.NewWriter(&frame)
-	fieldErr := form.WriteField("payload_json", string(payload))
-	_, partErr := form.CreatePart(textproto.MIMEHeader{
-		"Content-Disposition": {multipart.FileContentDisposition("files[0]", name)},
-		"Content-Type":        {cmp.Or(mime.TypeByExtension(filepath.Ext(name)), "application/octet-stream")},
-	})
-	head := int64(frame.Len())
-	err = errors.Join(fieldErr, partErr, form.Close())
-	whole := io.MultiReader(io.LimitReader(&frame, head), io.LimitReader(file, size), &frame)
-	return upload{whole, form.FormDataContentType(), int64(frame.Len()) + size}, err
 }
 
 // contentOf allows no mentions, so that nothing that a model writes can ping anybody.
@@ -128,7 +101,7 @@ func (a *adapter) Delete(ctx context.Context, to work.Route, messageID string) e
 
 func (a *adapter) change(ctx context.Context, method string, to work.Route, messageID string, body any) error {
 	if !isID(messageID) {
-		return link.Permanent("%q is not the id of a Discord message", messageID)
+		return channel.Permanent("%q is not the id of a Discord message", messageID)
 	}
 	path, err := a.pathTo(ctx, to)
 	if err != nil {
@@ -151,7 +124,7 @@ func (a *adapter) pathTo(ctx context.Context, to work.Route) (string, error) {
 	target := cmp.Or(to.Thread, to.To)
 	id, isUser := strings.CutPrefix(strings.TrimPrefix(target, "channel:"), "user:")
 	if !isID(id) {
-		return "", link.Permanent("%q is no Discord target; give a channel's id, or user:ID for a person", target)
+		return "", channel.Permanent("%q is no Discord target; give a channel's id, or user:ID for a person", target)
 	} else if !isUser {
 		return "/channels/" + id, nil
 	}

@@ -107,13 +107,13 @@ func explainClose(err error) error {
 	case 4003, 4007, 4009:
 		return fmt.Errorf("%w (close code %d)", errSessionLost, code)
 	case 4004:
-		return link.Permanent("Discord refuses the token (close code 4004); %s", tokenAdvice)
+		return channel.Permanent("Discord refuses the token (close code 4004); %s", tokenAdvice)
 	case 4010, 4011:
-		return link.Permanent("Discord wants this bot split into shards (close code %d), which chela does not do; use a bot that is in fewer than 2,500 servers", code)
+		return channel.Permanent("Discord wants this bot split into shards (close code %d), which chela does not do; use a bot that is in fewer than 2,500 servers", code)
 	case 4012, 4013:
-		return link.Permanent("Discord no longer takes this version of its protocol (close code %d); update chela", code)
+		return channel.Permanent("Discord no longer takes this version of its protocol (close code %d); update chela", code)
 	case 4014:
-		return link.Permanent("Discord does not let the bot read messages (close code 4014); switch on Message Content Intent, on the Bot page of the developer portal")
+		return channel.Permanent("Discord does not let the bot read messages (close code 4014); switch on Message Content Intent, on the Bot page of the developer portal")
 	default:
 		return fmt.Errorf("the connection was closed by Discord (close code %d)", code)
 	}

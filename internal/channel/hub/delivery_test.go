@@ -207,7 +207,7 @@ func TestAVoiceNoteIsTranscribedAndAnsweredAloud(t *testing.T) {
 		},
 	}, slog.New(slog.DiscardHandler))
 
-	stop := h.Send(t.Context())
+	stop := h.StartSending(t.Context())
 	m, voice := r.direct(owner, ""), attachment("note.oga", []byte("OggS"))
 	voice.Voice = true
 	m.Files = []channel.Attachment{voice}

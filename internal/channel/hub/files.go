@@ -33,7 +33,7 @@ const (
 // receiveFile returns what the model is told of an attachment. One that cannot be had is named
 // too, so that the model can say so.
 func (t intake) receiveFile(ctx context.Context, in work.Input, n int, file channel.Attachment) []llm.Block {
-	name, kind := safeName(file.Name), "file"
+	name, kind := inboxName(file.Name), "file"
 	if file.Voice {
 		kind = "voice note"
 	}
@@ -124,7 +124,8 @@ func pruneGuestFiles(dir string) (kept int64) {
 	return kept
 }
 
-func safeName(name string) string {
+// inboxName makes a name that the sender chose safe in a path and a command line.
+func inboxName(name string) string {
 	name = strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '.' || r == '-' {
 			return r

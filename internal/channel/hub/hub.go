@@ -101,8 +101,8 @@ func (h *Hub) Run(ctx context.Context) {
 	}
 }
 
-// Send sends what is waiting until stop, and receives nothing. It is for a process that has no gateway to do that.
-func (h *Hub) Send(ctx context.Context) (stop func()) {
+// StartSending sends what is waiting until stop, and receives nothing. It is for a process that has no gateway to do that.
+func (h *Hub) StartSending(ctx context.Context) (stop func()) {
 	h.apply(h.app.Config().ChannelAccounts(), nil)
 	return h.sendInBackground(ctx)
 }
@@ -132,7 +132,7 @@ func (h *Hub) reconcile(ctx context.Context) {
 func (h *Hub) apply(wanted []config.ChannelAccount, start func(config.ChannelAccount, *account) *receiver) {
 	old, next := h.accounts, map[string]*account{}
 	for _, settings := range wanted {
-		fresh := h.connectionOf(settings)
+		fresh := h.newAccount(settings)
 		if kept := old[settings.Name()]; kept != nil && kept.connection == fresh.connection && fresh.broken == nil {
 			fresh = kept
 		}
@@ -166,7 +166,8 @@ func (h *Hub) stopReceivers(except map[string]*account) {
 	}
 }
 
-func (h *Hub) connectionOf(settings config.ChannelAccount) *account {
+// newAccount finds the tokens, and leaves the adapter to be made.
+func (h *Hub) newAccount(settings config.ChannelAccount) *account {
 	a := &account{connection: connection{settings.Token, settings.AppToken, settings.APIRoot, settings.TextChunkLimit}}
 	if a.token == "" && settings.TokenFile != "" {
 		data, err := os.ReadFile(settings.TokenFile)

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"chela/internal/app"
@@ -94,13 +95,7 @@ func (t intake) submit(ctx context.Context, key string, decision access.Decision
 	if _, err := db.Known(in); err == nil || errors.Is(err, store.ErrIDTaken) {
 		return nil // before anything is fetched or transcribed a second time
 	}
-	var ok bool
-	if in.GatherMs, ok = t.cfg.Messages.Inbound.ByChannel[t.account.Channel]; !ok {
-		in.GatherMs = t.cfg.Messages.Inbound.DebounceMs
-	}
-	if t.More {
-		in.GatherMs = max(in.GatherMs, gatherMs)
-	}
+	in.GatherMs = t.gatherTime()
 
 	// A message that opens a thread was written in the chat around it, and so was what led up to it.
 	around := t.Message
@@ -116,15 +111,8 @@ func (t intake) submit(ctx context.Context, key string, decision access.Decision
 		}
 	}
 	in.Message.Preamble = t.preamble(decision.Owner, overheard)
-	if strings.TrimSpace(t.Text) != "" {
-		in.Message.Content = []llm.Block{llm.Text(t.Text)}
-	}
-	for i, file := range t.Files {
-		in.Message.Content, in.Voice = append(in.Message.Content, t.receiveFile(ctx, in, i, file)...), in.Voice || file.Voice
-	}
-	if len(in.Message.Content) == 0 {
-		in.Message.Content = []llm.Block{llm.Text("[a message with no text]")} // such as a bare mention
-	}
+	in.Message.Content = t.content(ctx, in)
+	in.Voice = slices.ContainsFunc(t.Files, func(file channel.Attachment) bool { return file.Voice })
 	if ctx.Err() != nil { // a file may be missing only because of that
 		return ctx.Err()
 	}
@@ -136,6 +124,32 @@ func (t intake) submit(ctx context.Context, key string, decision access.Decision
 		err = db.ForgetOverheard(heardIn)
 	}
 	return err
+}
+
+// gatherTime is how many milliseconds the turn waits for further messages.
+func (t intake) gatherTime() int {
+	wait, ok := t.cfg.Messages.Inbound.ByChannel[t.account.Channel]
+	if !ok {
+		wait = t.cfg.Messages.Inbound.DebounceMs
+	}
+	if t.More {
+		return max(wait, gatherMs)
+	}
+	return wait
+}
+
+// content is the text and the files, which it fetches.
+func (t intake) content(ctx context.Context, in work.Input) (blocks []llm.Block) {
+	if strings.TrimSpace(t.Text) != "" {
+		blocks = append(blocks, llm.Text(t.Text))
+	}
+	for i, file := range t.Files {
+		blocks = append(blocks, t.receiveFile(ctx, in, i, file)...)
+	}
+	if len(blocks) == 0 {
+		return []llm.Block{llm.Text("[a message with no text]")} // such as a bare mention
+	}
+	return blocks
 }
 
 // who quotes the name, which is the sender's own to choose and may pose as anything.

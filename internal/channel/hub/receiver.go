@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/channel"
+	"chela/internal/channel/link"
 	"chela/internal/config"
 	"chela/internal/runner"
 	"chela/internal/texts"
@@ -66,18 +67,14 @@ func (r *receiver) keep(ctx context.Context, adapter channel.Adapter) {
 			failures = 0
 		}
 		wait := min(firstBackoff<<min(failures, 10), lastBackoff)
-		wait += rand.N(wait / 4)
-		if failure, ok := errors.AsType[*channel.Error](err); ok && failure.Permanent {
+		wait = max(wait+rand.N(wait/4), channel.RetryAfter(err))
+		if channel.IsPermanent(err) {
 			wait = refusedBackoff
-		} else if ok {
-			wait = max(wait, failure.RetryAfter)
 		}
 		if err != nil {
 			r.failed(err, wait)
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if link.Sleep(ctx, wait) != nil {
 			return
 		}
 	}

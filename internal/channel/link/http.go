@@ -1,26 +1,27 @@
-// Package link has what the adapters that hold a WebSocket share: the socket and its queue, the
-// pacing of requests, and a bounded memory for look-ups.
+// Package link has what the adapters share: requests and their pacing, uploads, a WebSocket with its
+// queue, and a bounded memory for look-ups.
 package link
 
 import (
+	"bytes"
 	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
-
-	"chela/internal/channel"
 )
 
 // Root returns the address of a platform's API with no slash at its end. suffix is the path under
 // which the platform serves it, which apiRoot may leave out.
 func Root(apiRoot, standard, suffix string) (*url.URL, error) {
 	root, err := url.Parse(strings.TrimRight(cmp.Or(strings.TrimSpace(apiRoot), standard), "/"))
-	if err != nil || root.Host == "" || root.Scheme != "http" && root.Scheme != "https" || root.RawQuery != "" {
+	if err != nil || root.Host == "" || root.Scheme != "http" && root.Scheme != "https" || root.RawQuery != "" || root.Fragment != "" {
 		return nil, fmt.Errorf("apiRoot must be an http or https address, such as %s", standard)
 	}
 	for i := len(suffix); i >= 0; i = strings.LastIndex(suffix[:i], "/") {
@@ -60,26 +61,25 @@ func Seconds(text string) time.Duration {
 	return 0
 }
 
-// Permanent makes an error that no further attempt can cure.
-func Permanent(format string, args ...any) error {
-	return &channel.Error{Err: fmt.Errorf(format, args...), Permanent: true}
+// Body is that of a request, with its length known before it is read.
+type Body struct {
+	io.Reader
+	ContentType string
+	Size        int64
 }
 
-// IsPermanent reports whether no further attempt can cure err.
-func IsPermanent(err error) bool {
-	failure, ok := errors.AsType[*channel.Error](err)
-	return ok && failure.Permanent
+// JSON returns value as a body.
+func JSON(value any) (Body, error) {
+	data, err := json.Marshal(value)
+	return Body{bytes.NewReader(data), "application/json", int64(len(data))}, err
 }
 
-// OpenUpload opens a file that is to be sent, and returns its size.
-func OpenUpload(path string) (*os.File, int64, error) {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return nil, 0, Permanent("%s cannot be sent: it is gone, or is not a file", path)
+// Request makes a request with this body. The zero Body is none.
+func (b Body) Request(ctx context.Context, method, address string) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, b.Reader)
+	if err == nil && b.Reader != nil {
+		request.ContentLength = b.Size
+		request.Header.Set("Content-Type", b.ContentType)
 	}
-	file, err := os.Open(path)
-	if errors.Is(err, os.ErrPermission) {
-		return nil, 0, Permanent("a file cannot be sent: %w", err)
-	}
-	return file, info.Size(), err
+	return request, withoutAddress(err)
 }

@@ -57,7 +57,8 @@ func (p *Pacer) Turn(ctx context.Context, key string) (done func(), err error) {
 		wait := time.Until(next)
 		if wait <= 0 {
 			return done, nil
-		} else if deadline, ok := ctx.Deadline(); wait > longestWait || ok && deadline.Before(next) {
+		}
+		if deadline, ok := ctx.Deadline(); wait > longestWait || ok && deadline.Before(next) {
 			err = &channel.Error{Err: errors.New("the platform's rate limit has been reached"), RetryAfter: wait}
 		} else {
 			err = Sleep(ctx, wait)
@@ -65,6 +66,17 @@ func (p *Pacer) Turn(ctx context.Context, key string) (done func(), err error) {
 	}
 	done()
 	return nil, err
+}
+
+// Take waits for a turn and spends it at once, for requests that need not wait for each other's answers.
+func (p *Pacer) Take(ctx context.Context, key string, gap time.Duration, burst int) error {
+	done, err := p.Turn(ctx, key)
+	if err != nil {
+		return err
+	}
+	defer done()
+	p.Spend(key, gap, burst)
+	return nil
 }
 
 // Hold lets no request under key be made for d.

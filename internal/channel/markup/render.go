@@ -20,6 +20,9 @@ var (
 	})
 )
 
+// Escape makes text safe in Telegram's and Slack's markup, which reserve the same three characters.
+func Escape(text string) string { return entities().Replace(text) }
+
 func (s Style) render(spans []span) channel.Part {
 	var text, plain strings.Builder
 	for len(spans) > 0 {
@@ -86,11 +89,11 @@ func (s Style) fenced(code, language string) string {
 	case s == DiscordMarkdown:
 		return "```" + language + "\n" + unfenced(code) + "\n```"
 	case s == SlackMrkdwn:
-		return "```\n" + unfenced(entities().Replace(code)) + "\n```"
+		return "```\n" + unfenced(Escape(code)) + "\n```"
 	case language == "":
-		return "<pre>" + entities().Replace(code) + "</pre>"
+		return "<pre>" + Escape(code) + "</pre>"
 	default:
-		return `<pre><code class="language-` + language + `">` + entities().Replace(code) + "</code></pre>"
+		return `<pre><code class="language-` + language + `">` + Escape(code) + "</code></pre>"
 	}
 }
 
@@ -102,8 +105,8 @@ func wrap(text string, on bool, opening, closing string) string {
 }
 
 func tagged(s span) string {
-	text := wrap(entities().Replace(s.text), s.code, "<code>", "</code>")
-	text = wrap(text, s.href != "", `<a href="`+entities().Replace(s.href)+`">`, "</a>")
+	text := wrap(Escape(s.text), s.code, "<code>", "</code>")
+	text = wrap(text, s.href != "", `<a href="`+Escape(s.href)+`">`, "</a>")
 	return wrap(wrap(wrap(text, s.struck, "<s>", "</s>"), s.italic, "<i>", "</i>"), s.bold, "<b>", "</b>")
 }
 
@@ -132,8 +135,8 @@ func (s Style) delimit(out *strings.Builder, one span) {
 func (s Style) inline(text string, l look) string {
 	ticks := strings.Contains(text, "`")
 	if s == SlackMrkdwn {
-		text = wrap(entities().Replace(text), l.code && !ticks, "`", "`")
-		text = wrap(text, l.href != "", "<"+entities().Replace(quietAddress(l.href))+"|", ">")
+		text = wrap(Escape(text), l.code && !ticks, "`", "`")
+		text = wrap(text, l.href != "", "<"+Escape(quietAddress(l.href))+"|", ">")
 		return wrap(wrap(wrap(text, l.struck, "~", "~"), l.italic, "_", "_"), l.bold, "*", "*")
 	}
 	switch {

@@ -3,6 +3,8 @@ package reply
 
 import "strings"
 
+const longestTag = 200 // bytes
+
 // Reply is a model's text, taken apart.
 type Reply struct {
 	Text    string
@@ -16,40 +18,24 @@ type Reply struct {
 func Parse(text string) Reply {
 	var r Reply
 	var out strings.Builder
-	fence := ""
+	var fence Fence
 	for line := range strings.Lines(text) {
-		bare := strings.TrimSpace(line)
-		switch {
-		case fence != "":
-			if strings.HasPrefix(bare, fence) && strings.Trim(bare, fence[:1]) == "" {
-				fence = ""
-			}
-		case opening(bare) != "":
-			fence = opening(bare)
+		switch bare := strings.TrimSpace(line); {
+		case fence.Open() || opening(bare) != "":
 		case strings.HasPrefix(bare, "MEDIA:") && len(bare) > len("MEDIA:"):
-			r.Media, line = append(r.Media, strings.Trim(bare[len("MEDIA:"):], " \t`\"'")), ""
+			r.Media = append(r.Media, strings.Trim(bare[len("MEDIA:"):], " \t`\"'"))
+			continue
 		default:
 			line = r.withoutTags(line)
-			fence = opening(strings.TrimSpace(line))
 		}
+		fence.Cross(line)
 		out.WriteString(line)
 	}
 	r.Text = strings.TrimSpace(out.String())
 	return r
 }
 
-// opening returns the run of backticks or tildes with which a line opens a block of code.
-func opening(line string) string {
-	for _, mark := range []string{"`", "~"} {
-		if rest := strings.TrimLeft(line, mark); len(line)-len(rest) >= 3 && !strings.Contains(rest, "`") {
-			return line[:len(line)-len(rest)]
-		}
-	}
-	return ""
-}
-
 func (r *Reply) withoutTags(line string) string {
-	const longestTag = 200
 	var out strings.Builder
 	inCode := false
 	for {

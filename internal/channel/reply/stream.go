@@ -14,7 +14,6 @@ type Stream struct {
 
 // Add returns what may be shown now that piece has come.
 func (s *Stream) Add(piece string) string {
-	const longestTag = 200
 	var out strings.Builder
 	for part := range strings.Lines(piece) {
 		s.held += part
@@ -57,23 +56,4 @@ func (s *Stream) release(n int) string {
 	s.inCode = s.inCode != (strings.Count(text, "`")%2 == 1)
 	s.head += text[:min(len(text), enoughOfALine-len(s.head))]
 	return text
-}
-
-// Fence follows, line by line, whether a text is inside a block of code.
-type Fence struct{ mark string }
-
-// Open reports whether the lines so far end inside a block.
-func (f Fence) Open() bool { return f.mark != "" }
-
-// Cross takes the next line, and reports whether it opens or closes a block.
-func (f *Fence) Cross(line string) bool {
-	bare := strings.TrimSpace(line)
-	if !f.Open() {
-		f.mark = opening(bare)
-		return f.Open()
-	}
-	if strings.HasPrefix(bare, f.mark) && strings.Trim(bare, f.mark[:1]) == "" {
-		f.mark = ""
-	}
-	return !f.Open()
 }

@@ -94,8 +94,8 @@ func (a *adapter) call(ctx context.Context, method string, args url.Values, resu
 	}
 	defer done()
 	err = a.request(ctx, method, args, result)
-	if failure, ok := errors.AsType[*channel.Error](err); ok && failure.RetryAfter > 0 {
-		a.pacer.Hold(key, failure.RetryAfter)
+	if wait := channel.RetryAfter(err); wait > 0 {
+		a.pacer.Hold(key, wait)
 	} else {
 		a.pacer.Spend(key, gap, burst)
 	}

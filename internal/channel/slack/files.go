@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -81,27 +80,24 @@ func (a *adapter) download(ctx context.Context, f file) (io.ReadCloser, error) {
 }
 
 // upload shows nothing in the chat before its last step, so an attempt that fails earlier leaves no trace.
-func (a *adapter) upload(ctx context.Context, chat, thread string, part channel.Part) (string, error) {
-	content, size, err := link.OpenUpload(part.File)
+func (a *adapter) upload(ctx context.Context, chat, thread, path string) (string, error) {
+	content, err := link.OpenUpload(path)
 	if err != nil {
 		return "", err
 	}
 	defer content.Close()
-	name := filepath.Base(part.File)
 	var slot struct {
 		URL string `json:"upload_url"`
 		ID  string `json:"file_id"`
 	}
-	if err := a.call(ctx, "files.getUploadURLExternal", url.Values{"filename": {name}, "length": {strconv.FormatInt(size, 10)}}, &slot); err != nil {
+	if err := a.call(ctx, "files.getUploadURLExternal", url.Values{"filename": {content.Name}, "length": {strconv.FormatInt(content.Size, 10)}}, &slot); err != nil {
 		return "", err
 	}
 
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, slot.URL, io.LimitReader(content, size))
+	request, err := content.Bare().Request(ctx, http.MethodPost, slot.URL) // with no token: the address is signed
 	if err != nil {
 		return "", errors.New("no usable address for the upload came from Slack")
 	}
-	request.ContentLength = size
-	request.Header.Set("Content-Type", "application/octet-stream") // and no token: the address is signed
 	response, err := link.Do(a.client, request)
 	if err != nil {
 		return "", fmt.Errorf("the upload to Slack failed: %w", err)
@@ -114,12 +110,9 @@ func (a *adapter) upload(ctx context.Context, chat, thread string, part channel.
 		}
 	}
 
-	args := url.Values{"channel_id": {chat}, "files": {toJSON([]object{{"id": slot.ID, "title": name}})}}
+	args := url.Values{"channel_id": {chat}, "files": {toJSON([]object{{"id": slot.ID, "title": content.Name}})}}
 	if thread != "" {
 		args.Set("thread_ts", thread)
-	}
-	if part.Text != "" {
-		args.Set("initial_comment", part.Text)
 	}
 	return slot.ID, a.call(ctx, "files.completeUploadExternal", args, nil)
 }

@@ -39,7 +39,7 @@ type thread struct {
 // lookUp returns the zero value for what cannot be had. A refusal, as for a missing scope, is not asked for again.
 func lookUp[V any](memo *link.Memo[V], key string, ask func() (V, error)) V {
 	value, err := memo.Fetch(key, ask)
-	if link.IsPermanent(err) {
+	if channel.IsPermanent(err) {
 		memo.Put(key, value)
 	}
 	return value

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"chela/internal/channel"
-	"chela/internal/channel/link"
 	"chela/internal/channel/markup"
 	"chela/internal/texts"
 	"chela/internal/work"
@@ -36,7 +35,7 @@ func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (i
 		return "", err
 	}
 	if part.File != "" {
-		id, err = a.upload(ctx, chat, to.Thread, part)
+		id, err = a.upload(ctx, chat, to.Thread, part.File)
 	} else {
 		id, err = a.post(ctx, chat, to.Thread, part)
 	}
@@ -65,7 +64,7 @@ func (a *adapter) post(ctx context.Context, chat, thread string, part channel.Pa
 // write posts or updates a message. One whose markup is refused goes again with none.
 func (a *adapter) write(ctx context.Context, method string, args url.Values, part channel.Part) (string, error) {
 	args.Set("parse", "none") // so that a bare @channel stays text
-	args.Set("text", cmp.Or(part.Text, escape(part.Plain)))
+	args.Set("text", cmp.Or(part.Text, markup.Escape(part.Plain)))
 	if len(part.Buttons) > 0 {
 		args.Set("blocks", blocksOf(args.Get("text"), part.Buttons))
 	}
@@ -74,14 +73,10 @@ func (a *adapter) write(ctx context.Context, method string, args url.Values, par
 	if strings.HasPrefix(codeOf(err), "invalid_blocks") {
 		args.Del("blocks")
 		args.Set("mrkdwn", "false")
-		args.Set("text", cmp.Or(escape(part.Plain), part.Text))
+		args.Set("text", cmp.Or(markup.Escape(part.Plain), part.Text))
 		err = a.call(ctx, method, args, &sent)
 	}
 	return sent.TS, err
-}
-
-func escape(text string) string {
-	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
 }
 
 func blocksOf(text string, buttons []work.Button) string {
@@ -130,7 +125,7 @@ func (a *adapter) chatFor(ctx context.Context, to work.Route) (string, error) {
 	id, isUser := strings.CutPrefix(strings.TrimPrefix(to.To, "channel:"), "user:")
 	switch {
 	case id == "" || id[0] == '#' || strings.Contains(id, ","):
-		return "", link.Permanent("%q is no Slack target; give a channel's id, such as C0123456789, or user:ID for a person", to.To)
+		return "", channel.Permanent("%q is no Slack target; give a channel's id, such as C0123456789, or user:ID for a person", to.To)
 	case !isUser && id[0] != 'U' && id[0] != 'W':
 		return id, nil
 	}

@@ -5,6 +5,7 @@
 package slack
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/url"
@@ -57,4 +58,24 @@ func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, e
 		a.limit = min(account.TextChunkLimit, messageLimit)
 	}
 	return a, nil
+}
+
+// Identify implements channel.Adapter. It tries both tokens, and leaves the socket that the
+// second one is given unopened.
+func (a *adapter) Identify(ctx context.Context) (string, error) {
+	if err := a.needAppToken(); err != nil {
+		return "", err
+	}
+	var me struct{ User string }
+	if err := a.call(ctx, "auth.test", nil, &me); err != nil {
+		return "", err
+	}
+	return "@" + me.User, a.call(ctx, openSocket, nil, &struct{}{})
+}
+
+func (a *adapter) needAppToken() error {
+	if a.appToken == "" || strings.HasPrefix(a.appToken, "xoxb-") {
+		return channel.Permanent("Slack needs a second token to bring messages in; %s", appTokenAdvice)
+	}
+	return nil
 }

@@ -15,8 +15,8 @@ import (
 
 	"chela/internal/channel"
 	"chela/internal/channel/channeltest"
-	"chela/internal/channel/link"
 	"chela/internal/channel/link/linktest"
+	"chela/internal/channel/markup"
 	fake "chela/internal/channel/slack/slacktest"
 	"chela/internal/work"
 )
@@ -113,7 +113,7 @@ func TestWrongSetUpSaysWhatToDo(t *testing.T) {
 	} {
 		onFakeClock(t, func(r rig) {
 			spoil(r)
-			if err := <-r.connect(); !link.IsPermanent(err) || !strings.Contains(err.Error(), advice) {
+			if err := <-r.connect(); !channel.IsPermanent(err) || !strings.Contains(err.Error(), advice) {
 				r.Errorf("got %v, want %q", err, advice)
 			}
 		})
@@ -230,7 +230,7 @@ func TestRefusalsOfAPost(t *testing.T) {
 			got := "passing"
 			if _, err := r.bot.Send(r.Context(), to, part); err == nil {
 				got = r.slack.Screen(to)[0].Text
-			} else if link.IsPermanent(err) {
+			} else if channel.IsPermanent(err) {
 				got = "permanent"
 			}
 			if got != want {
@@ -290,7 +290,7 @@ func FuzzPlain(f *testing.F) {
 	f.Add("<@UBOT> a &amp; <b|c> <")
 	f.Fuzz(func(t *testing.T, text string) {
 		plain(text, fake.Bot, strings.ToLower)
-		if got := plain(escape(text), fake.Bot, strings.ToLower); got != strings.TrimSpace(text) {
+		if got := plain(markup.Escape(text), fake.Bot, strings.ToLower); got != strings.TrimSpace(text) {
 			t.Errorf("%q came back as %q", text, got)
 		}
 	})

@@ -98,7 +98,7 @@ func (c *connection) read(put func(envelope)) error {
 func disconnection(reason string) error {
 	switch reason {
 	case "link_disabled":
-		return link.Permanent("Socket Mode is off for this Slack app; switch it on, on the app's Socket Mode page")
+		return channel.Permanent("Socket Mode is off for this Slack app; switch it on, on the app's Socket Mode page")
 	case "too_many_websockets":
 		return &channel.Error{RetryAfter: time.Minute, Err: errors.New("this Slack app has too many connections; stop the other programs that use its appToken")}
 	default:

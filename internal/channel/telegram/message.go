@@ -117,12 +117,12 @@ func (m *message) described() string {
 	return ""
 }
 
-func (b *bot) files(m *message) (files []channel.Attachment) {
+func (a *adapter) files(m *message) (files []channel.Attachment) {
 	add := func(f *file, name, mimeType string) {
 		if f != nil {
 			files = append(files, channel.Attachment{
 				Name: cmp.Or(f.Name, name), MimeType: cmp.Or(f.MimeType, mimeType), Size: f.Size, Voice: f == m.Voice,
-				Open: func(ctx context.Context) (io.ReadCloser, error) { return b.download(ctx, f.ID) },
+				Open: func(ctx context.Context) (io.ReadCloser, error) { return a.download(ctx, f.ID) },
 			})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"chela/internal/channel"
+	"chela/internal/channel/link"
 	"chela/internal/texts"
 )
 
@@ -21,7 +22,7 @@ const (
 
 // receiver is one call of Receive.
 type receiver struct {
-	*bot
+	*adapter
 	inbox channel.Inbox
 	me    user
 	// unfinished is the last message to the bot whose rest may follow, which will not repeat the mention.
@@ -32,9 +33,9 @@ type receiver struct {
 //
 // A poll's offset confirms every update below it, for good, and Telegram's numbering may start again
 // anywhere. So an offset is sent once, for the batch that has just been taken, and never kept.
-func (b *bot) Receive(ctx context.Context, inbox channel.Inbox) error {
-	r := &receiver{bot: b, inbox: inbox}
-	if err := b.call(ctx, "getMe", params{}, &r.me); err != nil {
+func (a *adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
+	r := &receiver{adapter: a, inbox: inbox}
+	if err := a.call(ctx, "getMe", params{}, &r.me); err != nil {
 		return err
 	}
 	offset, err := r.first(ctx)
@@ -79,7 +80,7 @@ func (r *receiver) poll(ctx context.Context, offset int64, seconds int) (next in
 		next = u.ID + 1
 	}
 	if len(batch) == 0 && seconds > 0 {
-		return 0, sleep(ctx, minIdle-time.Since(began))
+		return 0, link.Sleep(ctx, minIdle-time.Since(began))
 	}
 	return next, nil
 }
@@ -119,8 +120,8 @@ func (r *receiver) setMenu(ctx context.Context) {
 	}
 }
 
-func (b *bot) courtesy(ctx context.Context, method string, p params) error {
+func (a *adapter) courtesy(ctx context.Context, method string, p params) error {
 	ctx, cancel := context.WithTimeout(ctx, courtesyTimeout)
 	defer cancel()
-	return b.call(ctx, method, p, nil)
+	return a.call(ctx, method, p, nil)
 }

@@ -2,7 +2,6 @@ package telegram
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -32,16 +31,11 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func adapter(t *testing.T, account config.ChannelAccount) channel.Adapter {
+func adapterFor(t *testing.T, account config.ChannelAccount) *adapter {
 	t.Helper()
 	a, err := New(account, &http.Client{})
 	must(t, err)
-	return a
-}
-
-func isPermanent(err error) bool {
-	class, ok := errors.AsType[*channel.Error](err)
-	return ok && class.Permanent
+	return a.(*adapter)
 }
 
 func TestLowerUpdateIDsAreNotSkipped(t *testing.T) {
@@ -56,8 +50,7 @@ func TestLowerUpdateIDsAreNotSkipped(t *testing.T) {
 
 func TestAnOffsetIsNotKept(t *testing.T) {
 	fake := telegramtest.New(t, 42, 900_000)
-	b := adapter(t, fake.Account()).(*bot)
-	r := &receiver{bot: b, inbox: deaf{}}
+	r := &receiver{adapter: adapterFor(t, fake.Account()), inbox: deaf{}}
 	fake.Push("poll", nil)
 	offset, err := r.poll(t.Context(), 0, 0)
 	must(t, err)
@@ -90,11 +83,11 @@ func TestAConflictPassesAndARefusedTokenDoesNot(t *testing.T) {
 	fake := telegramtest.New(t, 42, 1)
 	fake.Refuse("getUpdates", 409, "Conflict: terminated by other getUpdates request", nil)
 	account := fake.Account()
-	if err := adapter(t, account).Receive(t.Context(), deaf{}); isPermanent(err) || !strings.Contains(err.Error(), "another program") {
+	if err := adapterFor(t, account).Receive(t.Context(), deaf{}); channel.IsPermanent(err) || !strings.Contains(err.Error(), "another program") {
 		t.Errorf("got %v", err)
 	}
 	account.Token = "42:revoked"
-	if err := adapter(t, account).Receive(t.Context(), deaf{}); !isPermanent(err) || !strings.Contains(err.Error(), "@BotFather") {
+	if err := adapterFor(t, account).Receive(t.Context(), deaf{}); !channel.IsPermanent(err) || !strings.Contains(err.Error(), "@BotFather") {
 		t.Errorf("got %v", err)
 	}
 	fake.Post(channeltest.Incoming{Text: "afterwards"})
@@ -107,8 +100,8 @@ func TestAProxysAnswersPassAndShowNoToken(t *testing.T) {
 			w.WriteHeader(http.StatusNotFound)
 			_, _ = io.WriteString(w, fmt.Sprintf(page, r.URL))
 		}))
-		err := adapter(t, config.ChannelAccount{Token: "1:hush", ChannelSettings: config.ChannelSettings{APIRoot: proxy.URL}}).Receive(t.Context(), deaf{})
-		if proxy.Close(); isPermanent(err) || strings.Contains(err.Error(), "hush") {
+		err := adapterFor(t, config.ChannelAccount{Token: "1:hush", ChannelSettings: config.ChannelSettings{APIRoot: proxy.URL}}).Receive(t.Context(), deaf{})
+		if proxy.Close(); channel.IsPermanent(err) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -200,7 +193,7 @@ func TestARefusedSendIsCorrected(t *testing.T) {
 	} {
 		fake := telegramtest.New(t, 42, 1)
 		fake.Refuse(c.method, 400, c.refusal, c.parameters)
-		a := adapter(t, fake.Account())
+		a := adapterFor(t, fake.Account())
 		for n := 1; n <= 2; n++ {
 			_, err := a.Send(t.Context(), c.to, c.part)
 			if screen := fake.Screen(work.Route{To: group}); err != nil || len(screen) != n || screen[0].Text+string(screen[0].File) != "x" {
@@ -213,9 +206,9 @@ func TestARefusedSendIsCorrected(t *testing.T) {
 func TestPacing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		took := func(n int, chat func(int) string) time.Duration {
-			p, began := &pacer{}, time.Now()
+			a, began := &adapter{}, time.Now()
 			for i := range n {
-				must(t, p.wait(t.Context(), chat(i)))
+				must(t, a.waitForTurn(t.Context(), chat(i)))
 			}
 			return time.Since(began)
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -56,12 +55,10 @@ type State struct {
 
 // Fake implements channeltest.Fake.
 type Fake struct {
-	linktest.Server
+	linktest.Host
 	t testing.TB
 
-	mu    sync.Mutex
 	state State
-	peers map[*linktest.Peer]bool // true once it has a session
 
 	session      string
 	log          []Object // of the session: the sequence number is the index plus one
@@ -80,22 +77,15 @@ type Fake struct {
 // New starts a fake.
 func New(t testing.TB, network linktest.Network) *Fake {
 	f := &Fake{
-		t: t, state: State{LoginsLeft: 1000, Answered: map[string]time.Time{}}, lastID: 1000, peers: map[*linktest.Peer]bool{},
+		t: t, state: State{LoginsLeft: 1000, Answered: map[string]time.Time{}}, lastID: 1000,
 		screens: map[string][]*shown{}, nonces: map[string]string{}, files: map[string][]byte{}, invoked: map[string]time.Time{}, windows: map[string]*window{},
 	}
-	f.Server = network(t, f.routes())
-	t.Cleanup(f.Drop)
+	f.Start(t, network, f.routes())
 	return f
 }
 
 // With gives use the state, to read or to change.
-func (f *Fake) With(use func(*State)) { f.locked(func() { use(&f.state) }) }
-
-func (f *Fake) locked(do func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	do()
-}
+func (f *Fake) With(use func(*State)) { f.Locked(func() { use(&f.state) }) }
 
 // Account implements channeltest.Fake.
 func (f *Fake) Account() config.ChannelAccount {
@@ -108,22 +98,20 @@ func (f *Fake) gateway(w http.ResponseWriter, r *http.Request) {
 	if r.URL.RawQuery != "encoding=json&v=10" {
 		f.t.Errorf("the gateway was opened with %q", r.URL.RawQuery)
 	}
-	linktest.Accept(w, r, nil, func(p *linktest.Peer) {
+	f.Accept(w, r, nil, func(p *linktest.Peer) {
 		p.SetReadLimit(4096)
-		f.locked(func() { f.peers[p] = false })
-		defer f.locked(func() { delete(f.peers, p) })
 		p.Send(Object{"op": 10, "s": nil, "t": nil, "d": Object{"heartbeat_interval": Interval.Milliseconds()}})
 		for {
 			ctx, cancel := context.WithTimeout(context.Background(), Interval*3/2)
 			_, data, err := p.Read(ctx)
 			cancel()
 			if code := websocket.CloseStatus(err); code == websocket.StatusNormalClosure || code == websocket.StatusGoingAway {
-				f.locked(func() { f.session = "" })
+				f.Locked(func() { f.session = "" })
 			}
 			if err != nil {
 				return
 			}
-			f.locked(func() {
+			f.Locked(func() {
 				if code := f.obey(p, data); code != 0 {
 					p.Send(code)
 				}
@@ -144,7 +132,7 @@ func (f *Fake) obey(p *linktest.Peer, data []byte) websocket.StatusCode {
 	}
 	switch {
 	case frame.Op == 1:
-		if seq, _ := strconv.Atoi(string(frame.D)); f.peers[p] {
+		if seq, _ := strconv.Atoi(string(frame.D)); f.Peers[p] {
 			f.acknowledged = max(f.acknowledged, seq)
 		}
 		if !f.state.Deaf {
@@ -153,7 +141,7 @@ func (f *Fake) obey(p *linktest.Peer, data []byte) websocket.StatusCode {
 		return 0
 	case frame.Op != 2 && frame.Op != 6:
 		return 4001
-	case f.peers[p]:
+	case f.Peers[p]:
 		return 4005
 	case d.Token != token:
 		return 4004
@@ -183,7 +171,7 @@ func (f *Fake) identify(p *linktest.Peer, d greeting) websocket.StatusCode {
 	if f.identifiedAt = time.Now(); f.state.OnIdentify != 0 {
 		return f.state.OnIdentify
 	}
-	f.session, f.log, f.acknowledged, f.peers[p] = f.newID(), nil, 0, true
+	f.session, f.log, f.acknowledged, f.Peers[p] = f.newID(), nil, 0, true
 	f.dispatch("READY", Object{"session_id": f.session, "resume_gateway_url": f.socketURL("/resume"), "user": user(Bot), "application": Object{"id": Bot}})
 	f.dispatch("GUILD_CREATE", Object{"id": Guild, "description": strings.Repeat("x", 40_000)})
 	return 0
@@ -199,7 +187,7 @@ func (f *Fake) resume(p *linktest.Peer, d greeting) websocket.StatusCode {
 	case d.Seq > len(f.log) || d.Seq < f.acknowledged:
 		return 4007
 	}
-	f.acknowledged, f.peers[p] = d.Seq, true
+	f.acknowledged, f.Peers[p] = d.Seq, true
 	for _, missed := range f.log[d.Seq:] {
 		p.Send(missed)
 	}
@@ -219,7 +207,7 @@ func (f *Fake) dispatch(kind string, data any) {
 }
 
 func (f *Fake) broadcast(frame any) {
-	for p, hasSession := range f.peers {
+	for p, hasSession := range f.Peers {
 		if hasSession {
 			p.Send(frame)
 		}
@@ -227,10 +215,10 @@ func (f *Fake) broadcast(frame any) {
 }
 
 // Dispatch adds any event to the session.
-func (f *Fake) Dispatch(kind string, data any) { f.locked(func() { f.dispatch(kind, data) }) }
+func (f *Fake) Dispatch(kind string, data any) { f.Locked(func() { f.dispatch(kind, data) }) }
 
 // Send sends any frame, or closes with a websocket.StatusCode.
-func (f *Fake) Send(frame any) { f.locked(func() { f.broadcast(frame) }) }
+func (f *Fake) Send(frame any) { f.Locked(func() { f.broadcast(frame) }) }
 
 func user(id string) Object {
 	return Object{"id": id, "username": "user" + id, "global_name": nil, "bot": id == Bot}
@@ -238,8 +226,8 @@ func user(id string) Object {
 
 // Post implements channeltest.Fake.
 func (f *Fake) Post(in channeltest.Incoming) channeltest.Posted {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.Lock()
+	defer f.Unlock()
 	id, where := f.newID(), []string{Direct, Channel, Thread}[in.Where]
 	posted := channeltest.Posted{Ref: id, Sender: Person}
 	d := Object{"id": id, "channel_id": where}
@@ -283,41 +271,16 @@ func (f *Fake) indexOf(posted channeltest.Posted) int {
 
 // Redeliver implements channeltest.Fake.
 func (f *Fake) Redeliver(posted channeltest.Posted) {
-	f.locked(func() { f.dispatch("MESSAGE_CREATE", f.log[f.indexOf(posted)]["d"]) })
+	f.Locked(func() { f.dispatch("MESSAGE_CREATE", f.log[f.indexOf(posted)]["d"]) })
 }
 
 // Acknowledged implements channeltest.Fake. It asks for a heartbeat, as that is where a bot says how far it has got.
 func (f *Fake) Acknowledged(posted channeltest.Posted) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.Lock()
+	defer f.Unlock()
 	if _, ok := f.invoked[posted.Ref]; ok {
 		return !f.state.Answered[posted.Ref].IsZero()
 	}
 	f.broadcast(Object{"op": 1})
 	return f.acknowledged > f.indexOf(posted)
-}
-
-// Drop implements channeltest.Fake.
-func (f *Fake) Drop() {
-	var open []*linktest.Peer
-	f.locked(func() {
-		for p := range f.peers {
-			open = append(open, p)
-		}
-	})
-	for _, p := range open {
-		_ = p.CloseNow()
-	}
-}
-
-// Connections implements channeltest.Fake.
-func (f *Fake) Connections() (n int) {
-	f.locked(func() { n = len(f.peers) })
-	return n
-}
-
-// Close implements channeltest.Fake.
-func (f *Fake) Close() {
-	f.Drop()
-	f.Stop()
 }

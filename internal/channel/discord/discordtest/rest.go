@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
 
 	"chela/internal/channel/channeltest"
 	"chela/internal/work"
@@ -50,7 +49,7 @@ func (f *Fake) routes() http.Handler {
 			f.t.Error("the token was sent to the file server")
 		}
 		var data []byte
-		f.locked(func() { data = f.files[r.PathValue("id")] })
+		f.Locked(func() { data = f.files[r.PathValue("id")] })
 		_, _ = w.Write(data)
 	})
 	for pattern, serve := range map[string]handler{
@@ -84,7 +83,7 @@ func (f *Fake) routes() http.Handler {
 			}
 			var status int
 			var answer any
-			f.locked(func() { status, answer = f.guarded(w.Header(), r, body, serve) })
+			f.Locked(func() { status, answer = f.guarded(w.Header(), r, body, serve) })
 			if w.WriteHeader(status); answer != nil {
 				_ = json.NewEncoder(w).Encode(answer)
 			}
@@ -153,8 +152,6 @@ type draft struct {
 	}
 }
 
-func units(s string) int { return len(utf16.Encode([]rune(s))) }
-
 // read reports whether Discord would take the message.
 func (f *Fake) read(r *http.Request, body []byte) (d draft, s shown, ok bool) {
 	if r.Header.Get("Content-Type") != "application/json" {
@@ -167,7 +164,7 @@ func (f *Fake) read(r *http.Request, body []byte) (d draft, s shown, ok bool) {
 		s.File, _ = io.ReadAll(file)
 		s.Name, body = header.Filename, []byte(r.FormValue("payload_json"))
 	}
-	ok = json.Unmarshal(body, &d) == nil && units(d.Content) <= 2000 && len(d.Nonce) <= 25 && len(d.Components) <= 5 &&
+	ok = json.Unmarshal(body, &d) == nil && channeltest.Units(d.Content) <= 2000 && len(d.Nonce) <= 25 && len(d.Components) <= 5 &&
 		(strings.TrimSpace(d.Content) != "" || s.File != nil) && (d.Reference == nil || d.Reference.Fail != nil && !*d.Reference.Fail)
 	if d.Mentions == nil || len(d.Mentions.Parse) > 0 {
 		f.t.Errorf("%q could ping everyone", d.Content)
@@ -176,7 +173,7 @@ func (f *Fake) read(r *http.Request, body []byte) (d draft, s shown, ok bool) {
 	for _, row := range d.Components {
 		ok = ok && row.Type == 1 && len(row.Components) <= 5
 		for _, b := range row.Components {
-			ok = ok && b.Type == 2 && b.Style != 0 && units(b.Label) <= 80 && b.ID != "" && len(b.ID) <= 100
+			ok = ok && b.Type == 2 && b.Style != 0 && channeltest.Units(b.Label) <= 80 && b.ID != "" && len(b.ID) <= 100
 			s.Buttons, s.commands[b.Label] = append(s.Buttons, b.Label), b.ID
 		}
 	}
@@ -232,7 +229,7 @@ func (f *Fake) register(_ *http.Request, body []byte) (int, any) {
 	}
 	var names []string
 	for _, c := range commands {
-		if c.Name == "" || len(c.Name) > 32 || c.Name != strings.ToLower(c.Name) || c.Description == "" || units(c.Description) > 100 {
+		if c.Name == "" || len(c.Name) > 32 || c.Name != strings.ToLower(c.Name) || c.Description == "" || channeltest.Units(c.Description) > 100 {
 			return refuse(400, 50035, "Invalid Form Body")
 		}
 		names = append(names, c.Name)
@@ -261,11 +258,11 @@ func (f *Fake) callback(r *http.Request, body []byte) (int, any) {
 }
 
 // FailSend implements channeltest.Fake.
-func (f *Fake) FailSend(fault channeltest.Fault) { f.locked(func() { f.nextSend = fault }) }
+func (f *Fake) FailSend(fault channeltest.Fault) { f.Locked(func() { f.nextSend = fault }) }
 
 // Screen implements channeltest.Fake.
 func (f *Fake) Screen(to work.Route) (screen []channeltest.Shown) {
-	f.locked(func() {
+	f.Locked(func() {
 		for _, s := range f.screens[cmp.Or(to.Thread, to.To)] {
 			screen = append(screen, s.Shown)
 		}

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
 
 	"chela/internal/channel/channeltest"
 	"chela/internal/work"
@@ -35,7 +34,7 @@ func (f *Fake) routes() http.Handler {
 	mux.HandleFunc("POST /api/{method}", f.api)
 	mux.HandleFunc("GET /files/{id}", func(w http.ResponseWriter, r *http.Request) {
 		data := []byte("<html>Sign in")
-		f.locked(func() {
+		f.Locked(func() {
 			if file := f.files[r.PathValue("id")]; file != nil && r.Header.Get("Authorization") == "Bearer "+botToken {
 				data = file.data
 			}
@@ -47,7 +46,7 @@ func (f *Fake) routes() http.Handler {
 		if r.Header.Get("Authorization") != "" {
 			f.t.Error("the token was sent with an upload")
 		}
-		f.locked(func() { f.files[r.PathValue("id")].data = data })
+		f.Locked(func() { f.files[r.PathValue("id")].data = data })
 	})
 	return mux
 }
@@ -57,7 +56,7 @@ func (f *Fake) api(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	status, answer := http.StatusOK, Object{}
-	f.locked(func() {
+	f.Locked(func() {
 		method, token, fault := r.PathValue("method"), botToken, channeltest.Fault(0)
 		switch f.state.Calls = append(f.state.Calls, method); method {
 		case "apps.connections.open":
@@ -180,8 +179,6 @@ func (f *Fake) write(method, chat string, args url.Values) Object {
 	return Object{"channel": chat, "ts": s.ID}
 }
 
-func units(s string) int { return len(utf16.Encode([]rune(s))) }
-
 // read returns a message as it would be shown, and the error with which Slack would refuse it.
 func read(args url.Values) (s *shown, problem string) {
 	type text struct{ Type, Text string }
@@ -199,15 +196,15 @@ func read(args url.Values) (s *shown, problem string) {
 	switch {
 	case s.Text == "":
 		return s, "no_text"
-	case units(args.Get("text")) > 4000:
+	case channeltest.Units(args.Get("text")) > 4000:
 		return s, "msg_too_long"
 	case args.Has("blocks") && json.Unmarshal([]byte(args.Get("blocks")), &blocks) != nil || len(blocks) > 50:
 		return s, "invalid_blocks_format"
 	}
 	for _, block := range blocks {
-		ok, actions := units(block.Text.Text) <= 3000 && len(block.Elements) <= 25 && (block.Type == "section") == (block.Text.Text != ""), map[string]bool{}
+		ok, actions := channeltest.Units(block.Text.Text) <= 3000 && len(block.Elements) <= 25 && (block.Type == "section") == (block.Text.Text != ""), map[string]bool{}
 		for _, b := range block.Elements {
-			ok = ok && !actions[b.Action] && b.Text.Type == "plain_text" && units(b.Text.Text) <= 75
+			ok = ok && !actions[b.Action] && b.Text.Type == "plain_text" && channeltest.Units(b.Text.Text) <= 75
 			actions[b.Action], s.Buttons, s.commands[b.Text.Text] = true, append(s.Buttons, b.Text.Text), b.Value
 		}
 		if !ok {
@@ -218,7 +215,7 @@ func read(args url.Values) (s *shown, problem string) {
 }
 
 // FailSend implements channeltest.Fake.
-func (f *Fake) FailSend(fault channeltest.Fault) { f.locked(func() { f.nextSend = fault }) }
+func (f *Fake) FailSend(fault channeltest.Fault) { f.Locked(func() { f.nextSend = fault }) }
 
 func (f *Fake) screen(to work.Route) []*shown {
 	return slices.DeleteFunc(slices.Clone(f.messages), func(s *shown) bool { return s.chat != to.To || s.thread != to.Thread })
@@ -226,7 +223,7 @@ func (f *Fake) screen(to work.Route) []*shown {
 
 // Screen implements channeltest.Fake.
 func (f *Fake) Screen(to work.Route) (screen []channeltest.Shown) {
-	f.locked(func() {
+	f.Locked(func() {
 		for _, s := range f.screen(to) {
 			screen = append(screen, s.Shown)
 		}

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -49,12 +48,10 @@ type State struct {
 
 // Fake implements channeltest.Fake.
 type Fake struct {
-	linktest.Server
+	linktest.Host
 	t testing.TB
 
-	mu        sync.Mutex
 	state     State
-	peers     map[*linktest.Peer]bool
 	tickets   map[string]bool
 	envelopes []Object
 	lastID    int
@@ -67,22 +64,15 @@ type Fake struct {
 // New starts a fake.
 func New(t testing.TB, network linktest.Network) *Fake {
 	f := &Fake{
-		t: t, state: State{Acks: map[string]string{}, Refuse: map[string]string{}}, peers: map[*linktest.Peer]bool{},
+		t: t, state: State{Acks: map[string]string{}, Refuse: map[string]string{}},
 		tickets: map[string]bool{}, files: map[string]*stored{}, allowance: map[string]time.Time{},
 	}
-	f.Server = network(t, f.routes())
-	t.Cleanup(f.Drop)
+	f.Start(t, network, f.routes())
 	return f
 }
 
 // With gives use the state, to read or to change.
-func (f *Fake) With(use func(*State)) { f.locked(func() { use(&f.state) }) }
-
-func (f *Fake) locked(do func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	do()
-}
+func (f *Fake) With(use func(*State)) { f.Locked(func() { use(&f.state) }) }
 
 // Account implements channeltest.Fake.
 func (f *Fake) Account() config.ChannelAccount {
@@ -96,17 +86,16 @@ func (f *Fake) newID() string {
 
 func (f *Fake) socket(w http.ResponseWriter, r *http.Request) {
 	var fresh bool
-	f.locked(func() { fresh, f.tickets[r.FormValue("ticket")] = f.tickets[r.FormValue("ticket")], false })
+	f.Locked(func() { fresh, f.tickets[r.FormValue("ticket")] = f.tickets[r.FormValue("ticket")], false })
 	if !fresh {
 		http.Error(w, "the ticket has been used", http.StatusUnauthorized)
 		return
 	}
-	linktest.Accept(w, r, &websocket.AcceptOptions{OnPingReceived: func(context.Context, []byte) (answer bool) {
-		f.locked(func() { answer = !f.state.Deaf })
+	f.Accept(w, r, &websocket.AcceptOptions{OnPingReceived: func(context.Context, []byte) (answer bool) {
+		f.Locked(func() { answer = !f.state.Deaf })
 		return answer
 	}}, func(p *linktest.Peer) {
-		f.locked(func() { f.greet(p) })
-		defer f.locked(func() { delete(f.peers, p) })
+		f.Locked(func() { f.greet(p) })
 		for {
 			_, data, err := p.Read(context.Background())
 			if err != nil {
@@ -119,16 +108,16 @@ func (f *Fake) socket(w http.ResponseWriter, r *http.Request) {
 			if json.Unmarshal(data, &ack) != nil || ack.ID == "" {
 				f.t.Errorf("%s is no acknowledgement", data)
 			}
-			f.locked(func() { f.state.Acks[ack.ID] = ack.Payload.Text })
+			f.Locked(func() { f.state.Acks[ack.ID] = ack.Payload.Text })
 		}
 	})
 }
 
 func (f *Fake) greet(p *linktest.Peer) {
-	if f.peers[p] = true; len(f.peers) > 10 {
+	if f.Peers[p] = true; len(f.Peers) > 10 {
 		p.Send(Object{"type": "disconnect", "reason": "too_many_websockets"})
 	} else if !f.state.Mute {
-		p.Send(Object{"type": "hello", "num_connections": len(f.peers)})
+		p.Send(Object{"type": "hello", "num_connections": len(f.Peers)})
 	}
 	for _, e := range f.envelopes {
 		if _, acked := f.state.Acks[fmt.Sprint(e["envelope_id"])]; !acked {
@@ -139,14 +128,16 @@ func (f *Fake) greet(p *linktest.Peer) {
 
 // send picks any one socket, as Slack does.
 func (f *Fake) send(frame any) {
-	for p := range f.peers {
-		p.Send(frame)
-		return
+	for p, greeted := range f.Peers {
+		if greeted {
+			p.Send(frame)
+			return
+		}
 	}
 }
 
 // Send sends any frame.
-func (f *Fake) Send(frame any) { f.locked(func() { f.send(frame) }) }
+func (f *Fake) Send(frame any) { f.Locked(func() { f.send(frame) }) }
 
 func (f *Fake) deliver(kind string, payload any) string {
 	id := f.newID()
@@ -158,14 +149,14 @@ func (f *Fake) deliver(kind string, payload any) string {
 
 // Deliver sends any payload, and returns the id of its envelope.
 func (f *Fake) Deliver(kind string, payload any) (id string) {
-	f.locked(func() { id = f.deliver(kind, payload) })
+	f.Locked(func() { id = f.deliver(kind, payload) })
 	return id
 }
 
 // Post implements channeltest.Fake.
 func (f *Fake) Post(in channeltest.Incoming) channeltest.Posted {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.Lock()
+	defer f.Unlock()
 	ts, to := f.newID(), []work.Route{{To: Direct}, {To: Channel}, {To: Channel, Thread: Thread}}[in.Where]
 	posted := channeltest.Posted{Route: to, Sender: Person}
 	text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(in.Text)
@@ -214,7 +205,7 @@ func (f *Fake) Post(in channeltest.Incoming) channeltest.Posted {
 
 // Redeliver implements channeltest.Fake.
 func (f *Fake) Redeliver(posted channeltest.Posted) {
-	f.locked(func() {
+	f.Locked(func() {
 		i := slices.IndexFunc(f.envelopes, func(e Object) bool { return e["envelope_id"] == posted.Ref })
 		f.deliver("events_api", f.envelopes[i]["payload"])
 	})
@@ -222,27 +213,6 @@ func (f *Fake) Redeliver(posted channeltest.Posted) {
 
 // Acknowledged implements channeltest.Fake.
 func (f *Fake) Acknowledged(posted channeltest.Posted) (acked bool) {
-	f.locked(func() { _, acked = f.state.Acks[posted.Ref] })
+	f.Locked(func() { _, acked = f.state.Acks[posted.Ref] })
 	return acked
-}
-
-// Drop implements channeltest.Fake.
-func (f *Fake) Drop() {
-	var open []*linktest.Peer
-	f.locked(func() { open = slices.Collect(maps.Keys(f.peers)) })
-	for _, p := range open {
-		_ = p.CloseNow()
-	}
-}
-
-// Connections implements channeltest.Fake.
-func (f *Fake) Connections() (n int) {
-	f.locked(func() { n = len(f.peers) })
-	return n
-}
-
-// Close implements channeltest.Fake.
-func (f *Fake) Close() {
-	f.Drop()
-	f.Stop()
 }

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/channel/markup"
+	"chela/internal/channel/channeltest"
 	"chela/internal/work"
 )
 
@@ -196,7 +196,7 @@ func compose(p Object, kind string) (m *shown, err error) {
 	}
 	if m.Text = strings.TrimSpace(m.Text); m.Text == "" {
 		return nil, errors.New("message text is empty")
-	} else if markup.Length(m.Text) > 4096 {
+	} else if channeltest.Units(m.Text) > 4096 {
 		return nil, errors.New("message is too long")
 	}
 	return m, nil

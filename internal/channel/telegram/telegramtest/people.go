@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"chela/internal/channel/channeltest"
-	"chela/internal/channel/markup"
 	"chela/internal/config"
 	"chela/internal/work"
 )
@@ -154,7 +153,7 @@ func (f *Fake) PostAs(person int, in channeltest.Incoming) channeltest.Posted {
 	if m[text] = in.Text; in.Mention {
 		m[text], m[entities] = "@test_bot "+in.Text, []Object{{"type": "mention", "offset": 0, "length": 9}}
 	} else if name := strings.Split(in.Text, " ")[0]; in.Command {
-		m[text], m[entities] = name+"@test_bot"+in.Text[len(name):], []Object{{"type": "bot_command", "offset": 0, "length": markup.Length(name) + 9}}
+		m[text], m[entities] = name+"@test_bot"+in.Text[len(name):], []Object{{"type": "bot_command", "offset": 0, "length": channeltest.Units(name) + 9}}
 	}
 	posted.Ref = f.push(Object{"message": m})
 	return posted

@@ -1,0 +1,36 @@
+package channel
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Error is a failure with what it means for the next attempt. Any other error counts as a passing one.
+type Error struct {
+	Err        error
+	Permanent  bool          // the same attempt will never work: a blocked bot, no such chat, a refused token
+	RetryAfter time.Duration // as the platform asked
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Permanent makes an error that no further attempt can cure.
+func Permanent(format string, args ...any) error {
+	return &Error{Err: fmt.Errorf(format, args...), Permanent: true}
+}
+
+// IsPermanent reports whether no further attempt can cure err.
+func IsPermanent(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Permanent
+}
+
+// RetryAfter returns the wait that the platform asked for with err, or 0.
+func RetryAfter(err error) time.Duration {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure.RetryAfter
+	}
+	return 0
+}

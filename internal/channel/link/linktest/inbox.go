@@ -1,0 +1,70 @@
+package linktest
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+
+	"chela/internal/channel"
+)
+
+// Inbox is a channel.Inbox that keeps what it is given.
+type Inbox struct {
+	Taken chan channel.Message
+	Logs  chan string
+	// Gate, if set, is what each Take waits for and returns.
+	Gate chan error
+
+	mu    sync.Mutex
+	signs int
+}
+
+// NewInbox makes an empty Inbox.
+func NewInbox() *Inbox {
+	return &Inbox{Taken: make(chan channel.Message, 1000), Logs: make(chan string, 1000)}
+}
+
+// Start calls Receive in the background, until the test ends at the latest.
+func (i *Inbox) Start(t testing.TB, adapter channel.Adapter) <-chan error {
+	ended := make(chan error, 1)
+	var running sync.WaitGroup
+	running.Go(func() { ended <- adapter.Receive(t.Context(), i) })
+	t.Cleanup(running.Wait)
+	return ended
+}
+
+// Take implements channel.Inbox.
+func (i *Inbox) Take(ctx context.Context, m channel.Message) error {
+	if i.Taken <- m; i.Gate == nil {
+		return nil
+	}
+	select {
+	case err := <-i.Gate:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Alive implements channel.Inbox.
+func (i *Inbox) Alive() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.signs++
+}
+
+// Signs counts the signs of life.
+func (i *Inbox) Signs() int {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.signs
+}
+
+// Log implements channel.Inbox.
+func (i *Inbox) Log(message string, args ...any) { i.Logs <- fmt.Sprint(message, args) }
+
+// Commands implements channel.Inbox.
+func (i *Inbox) Commands() []channel.Command {
+	return []channel.Command{{Name: "model", Description: "Choose a model", TakesArgs: true}, {Name: "new"}}
+}
