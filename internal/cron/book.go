@@ -222,7 +222,8 @@ func (b *Book) RunNow(_ context.Context, q Query) (answer Answer, err error) {
 // change commits what alter does to a job, and to the rest of the change.
 func (b *Book) change(id string, alter func(*Job, *store.JobChange) error) (job Job, err error) {
 	err = b.Store.ChangeJob(id, func(body json.RawMessage) (*store.JobChange, error) {
-		if job = (Job{}); body == nil {
+		job = (Job{})
+		if body == nil {
 			return nil, store.ErrNotFound
 		} else if err := json.Unmarshal(body, &job); err != nil {
 			return nil, err

@@ -115,7 +115,8 @@ func (j Job) dueAt() int64 {
 	if j.State.Pending != nil {
 		times = append(times, j.State.Pending.AtMs)
 	}
-	if times = slices.DeleteFunc(times, func(t int64) bool { return t == 0 }); len(times) == 0 || j.State.Running != nil {
+	times = slices.DeleteFunc(times, func(t int64) bool { return t == 0 })
+	if len(times) == 0 || j.State.Running != nil {
 		return 0
 	}
 	return slices.Min(times)
@@ -135,7 +136,8 @@ func (j *Job) complete() error {
 	default:
 		return fmt.Errorf("chela has no payload of the kind %q; use agentTurn or systemEvent", j.Payload.Kind)
 	}
-	if j.SessionTarget = strings.ToLower(j.SessionTarget); j.SessionTarget == "current" {
+	j.SessionTarget = strings.ToLower(j.SessionTarget)
+	if j.SessionTarget == "current" {
 		j.SessionTarget = "session:" + cmp.Or(j.SessionKey, "main")
 	}
 	j.Name, j.WakeMode = texts.Line(cmp.Or(strings.TrimSpace(j.Name), texts.Line(text, 40)), 200), cmp.Or(j.WakeMode, "now")

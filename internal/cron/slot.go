@@ -45,7 +45,8 @@ func (b *Book) Begin(id string) (Job, error) {
 			s.Running, s.Pending = s.Pending, nil
 			s.Running.AtMs = ms
 		case s.DeleteAtMs != 0 && s.DeleteAtMs <= ms:
-			if b.retire(j, c); c.Body == nil {
+			b.retire(j, c)
+			if c.Body == nil {
 				event = Event{JobID: id, Action: "removed"}
 			}
 			return nil
@@ -122,7 +123,8 @@ func (b *Book) End(id string, e Ending) error {
 		run = j.record(attempt, run)
 		c.Run, s.Running, s.RunningAtMs = run, nil, 0
 		if j.Schedule.Kind == "at" && s.NextRunAtMs == 0 && s.Pending == nil {
-			if j.Enabled = false; e.Status == work.OK && (j.DeleteAfterRun == nil || *j.DeleteAfterRun) {
+			j.Enabled = false
+			if e.Status == work.OK && (j.DeleteAfterRun == nil || *j.DeleteAfterRun) {
 				s.DeleteAtMs = time.Now().UnixMilli()
 			}
 		}
@@ -187,7 +189,8 @@ func (b *Book) fail(j *Job, a Attempt, e Ending, c *store.JobChange) {
 		}
 		a.Retry++
 		// The next slot takes the place of a retry, so a frequent job never uses its retries up.
-		if s.Pending = &a; s.ConsecutiveErrors <= cfg.Retry.MaxAttempts {
+		s.Pending = &a
+		if s.ConsecutiveErrors <= cfg.Retry.MaxAttempts {
 			return
 		}
 	}

@@ -42,7 +42,8 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) [
 			attached = append(attached, channel.Part{File: path, Voice: r.Voice && isAudio(path)})
 		}
 	}
-	if r.Text = o.Secrets.Mask(r.Text); r.Voice && settings.Speak.BaseURL != "" && r.Text != "" && !slices.ContainsFunc(files, isAudio) {
+	r.Text = o.Secrets.Mask(r.Text)
+	if r.Voice && settings.Speak.BaseURL != "" && r.Text != "" && !slices.ContainsFunc(files, isAudio) {
 		if path, err := o.speak(ctx, d.ID, outlet.Split(r.Text)); err != nil {
 			o.Log.Warn("a reply is sent without its voice note", "delivery", d.ID, "error", o.Secrets.Mask(err.Error()))
 		} else {
@@ -55,13 +56,15 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) [
 		if out.Reply != nil {
 			text = prefixed(outlet.Account.ResponsePrefix, text)
 		}
-		if parts = outlet.Split(text); len(parts) > 0 {
+		parts = outlet.Split(text)
+		if len(parts) > 0 {
 			parts[len(parts)-1].Buttons = out.Buttons
 		}
 	}
 	parts = append(parts, attached...)
 	for i := range parts {
-		if parts[i].Silent = out.Silent; i == 0 || outlet.Account.ReplyToMode == "all" {
+		parts[i].Silent = out.Silent
+		if i == 0 || outlet.Account.ReplyToMode == "all" {
 			parts[i].ReplyTo = r.To
 		}
 	}

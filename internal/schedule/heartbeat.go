@@ -109,7 +109,8 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 		s.log.Warn("a heartbeat failed", "agent", agent.ID, "run", p.Running, "error", outcome.Error)
 	}
 	tidings := p.tell(work.Alert(outcome.Reply), s.app.HeartbeatRoute(settings), main)
-	if p.Running = ""; len(p.Alerts) > keptAlerts {
+	p.Running = ""
+	if len(p.Alerts) > keptAlerts {
 		p.Alerts = p.Alerts[1:]
 	}
 	if err := db.SaveHeartbeat(agent.ID, p, tidings); err != nil {

@@ -61,7 +61,8 @@ func places(r *Rig) {
 			(m.Chat.Kind == channel.Direct) != (in.Where == InDirect) || in.Where != InDirect && m.Addressed != in.Mention {
 			r.Fatalf("%+v, posted as %+v, arrived as %+v", in, posted, m)
 		}
-		if keys[m.Key] = true; in.Mention || in.Where == InDirect {
+		keys[m.Key] = true
+		if in.Mention || in.Where == InDirect {
 			r.send(posted.Route, r.part("a<b"))
 			r.expectScreen(posted.Route, "a<b")
 		}
@@ -140,7 +141,8 @@ func filesIn(r *Rig) {
 		body, err := m.Files[0].Open(r.Context())
 		r.must(err)
 		data, err := io.ReadAll(body)
-		if r.must(errors.Join(err, body.Close())); !bytes.Equal(data, in.File) {
+		r.must(errors.Join(err, body.Close()))
+		if !bytes.Equal(data, in.File) {
 			r.Errorf("got %q, want %q", data, in.File)
 		}
 	}

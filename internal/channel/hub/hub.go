@@ -144,7 +144,8 @@ func (h *Hub) apply(wanted []config.ChannelAccount, start func(config.ChannelAcc
 		if a == old[settings.Name()] {
 			continue
 		}
-		if settings.Token = a.token; a.broken == nil {
+		settings.Token = a.token
+		if a.broken == nil {
 			a.adapter, a.broken = h.factories[settings.Channel](settings, h.client)
 		}
 		if a.broken != nil {

@@ -116,7 +116,8 @@ func (b *builder) children(parent ast.Node, l look, indent string, gap int) {
 			b.prose(b.lines(n), look{bold: true, quoted: l.quoted}, indent)
 		default:
 			prose, table := findTable(b.lines(n))
-			if b.prose(prose, l, indent); len(table) > 0 {
+			b.prose(prose, l, indent)
+			if len(table) > 0 {
 				b.gap = max(b.gap, 1)
 				b.code(alignTable(table), "", l)
 			}
@@ -143,7 +144,8 @@ func (b *builder) list(list *ast.List, l look, indent string) {
 		if item != list.FirstChild() {
 			b.gap = gap
 		}
-		if b.marker = indent + "• "; list.IsOrdered() {
+		b.marker = indent + "• "
+		if list.IsOrdered() {
 			b.marker = fmt.Sprintf("%s%d. ", indent, number)
 		}
 		b.children(item, l, indent+"  ", gap)

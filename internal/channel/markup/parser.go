@@ -106,7 +106,8 @@ func inlines(paragraph string, l look, maxHref int) (spans []span) {
 		stretch := strings.TrimRight(paragraph[:end], " \n")
 		r := inlineReader{source: []byte(strings.TrimLeft(stretch, " \t")), maxHref: maxHref, spans: spans}
 		r.read(inlineParser().Parse(text.NewReader(r.source)), l)
-		if spans = r.spans; end < len(paragraph) {
+		spans = r.spans
+		if end < len(paragraph) {
 			spans = append(spans, span{paragraph[len(stretch):end], l})
 		}
 		paragraph = paragraph[end:]

@@ -46,7 +46,8 @@ func (s Style) group(spans []span) (marked, plain string) {
 	}
 	var text, bare strings.Builder
 	for _, one := range spans {
-		if bare.WriteString(one.text); one.href != "" {
+		bare.WriteString(one.text)
+		if one.href != "" {
 			bare.WriteString(" (" + one.href + ")")
 		}
 		if s == TelegramHTML {

@@ -55,7 +55,8 @@ func alignTable(lines []string) []string {
 	for i, row := range rows {
 		for column, cell := range row {
 			padding := strings.Repeat(" ", max(0, widths[column]-width(cell)))
-			if row[column] = cell + padding; column < len(rule) && strings.HasSuffix(rule[column], ":") && rule[column][0] != ':' {
+			row[column] = cell + padding
+			if column < len(rule) && strings.HasSuffix(rule[column], ":") && rule[column][0] != ':' {
 				row[column] = padding + cell
 			}
 		}

@@ -40,13 +40,15 @@ func (r *Reply) withoutTags(line string) string {
 	inCode := false
 	for {
 		before, rest, found := strings.Cut(line, "[[")
-		if out.WriteString(before); !found {
+		out.WriteString(before)
+		if !found {
 			return out.String()
 		}
 		inCode = inCode != (strings.Count(before, "`")%2 == 1)
 		tag, _, closed := strings.Cut(rest[:min(len(rest), longestTag)], "]]")
 		if closed && !inCode && r.take(tag) {
-			if line = rest[len(tag)+2:]; before == "" || strings.HasSuffix(before, " ") {
+			line = rest[len(tag)+2:]
+			if before == "" || strings.HasSuffix(before, " ") {
 				line = strings.TrimLeft(line, " ")
 			}
 		} else {
@@ -58,7 +60,8 @@ func (r *Reply) withoutTags(line string) string {
 
 func (r *Reply) take(tag string) bool {
 	name, id, hasID := strings.Cut(tag, ":")
-	switch name = strings.ToLower(strings.TrimSpace(name)); {
+	name = strings.ToLower(strings.TrimSpace(name))
+	switch {
 	case name == "reply_to" && hasID:
 		r.To = strings.TrimSpace(id)
 	case name == "reply_to_current":

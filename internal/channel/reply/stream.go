@@ -41,7 +41,8 @@ func (s *Stream) Flush() string { return s.release(len(s.held)) }
 func (s *Stream) release(n int) string {
 	const enoughOfALine = 256
 	text := s.held[:n]
-	if s.held = s.held[n:]; !s.fence.Open() {
+	s.held = s.held[n:]
+	if !s.fence.Open() {
 		before := s.last
 		if s.inCode {
 			before = "`" + before
@@ -49,7 +50,8 @@ func (s *Stream) release(n int) string {
 		text = new(Reply).withoutTags(before + text)[len(before):]
 	}
 	if text != "" {
-		if s.last = "."; strings.HasSuffix(text, " ") {
+		s.last = "."
+		if strings.HasSuffix(text, " ") {
 			s.last = " "
 		}
 	}

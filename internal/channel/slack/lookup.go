@@ -71,7 +71,8 @@ func (a *adapter) chatOf(ctx context.Context, team, id, kind string) channel.Cha
 		return chat
 	}
 	r := lookUp(&a.rooms, id, func() (room, error) { return a.askForRoom(ctx, id) })
-	if chat.Kind, chat.Title = channel.Room, r.Name; kind == "mpim" || r.Group {
+	chat.Kind, chat.Title = channel.Room, r.Name
+	if kind == "mpim" || r.Group {
 		chat.Kind = channel.Group
 	}
 	return chat

@@ -62,7 +62,8 @@ func (a *adapter) written(ctx context.Context, team string, m message) channel.M
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
 	out := channel.Message{ID: m.TS, Chat: a.chatOf(ctx, team, m.Channel, m.ChannelType), Addressed: m.Type == "app_mention" || a.mentioned(m.Text)}
-	if out.Chat.Thread = m.Thread; m.Thread != "" && m.Thread != m.TS {
+	out.Chat.Thread = m.Thread
+	if m.Thread != "" && m.Thread != m.TS {
 		t := a.threadOf(ctx, m.Channel, m.Thread)
 		wrote, _ := a.joined.Get(m.Channel + ":" + m.Thread)
 		// Two bots that each took a thread as addressed to them would talk for ever.

@@ -83,7 +83,8 @@ func (c *connection) read(put func(envelope)) error {
 			c.inbox.Log("a frame from Slack cannot be read", "error", err)
 		case e.Type == "hello":
 			c.greeted.Store(true)
-			if c.inbox.Alive(); e.Connections > 1 {
+			c.inbox.Alive()
+			if e.Connections > 1 {
 				c.inbox.Log("Slack shares this app's messages out among several connections; stop any other program that uses its appToken", "connections", e.Connections)
 			}
 		case e.Type == "disconnect":

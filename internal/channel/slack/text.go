@@ -27,7 +27,8 @@ func plain(text, self string, nameOf func(id string) string) string {
 		}
 		out.WriteString(entities.Replace(before))
 		target, label, _ := strings.Cut(entities.Replace(inner), "|")
-		if text = after; target == "@"+self {
+		text = after
+		if target == "@"+self {
 			text = strings.TrimLeft(after, " \u00a0")
 		} else {
 			out.WriteString(reference(target, label, nameOf))

@@ -80,7 +80,8 @@ func (r *receiver) words(m *message) (text string, addressed, foreign bool) {
 			}
 			piece, addressed = name, true
 		case own && (e.Type == "mention" && isMe(strings.TrimPrefix(piece, "@")) || e.Type == "text_mention" && e.User.ID == r.me.ID):
-			if piece, addressed = "", true; end < len(units) && units[end] == ' ' {
+			piece, addressed = "", true
+			if end < len(units) && units[end] == ' ' {
 				end++
 			}
 		case e.Type == "text_link":

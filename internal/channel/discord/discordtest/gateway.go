@@ -162,13 +162,15 @@ type greeting struct {
 func (f *Fake) identify(p *linktest.Peer, d greeting) websocket.StatusCode {
 	const needed, privileged = 1<<9 | 1<<12 | 1<<15, 1<<1 | 1<<8
 	f.state.Identifies++
-	if f.state.LoginsLeft--; f.state.LoginsLeft < 0 || time.Since(f.identifiedAt) < 5*time.Second {
+	f.state.LoginsLeft--
+	if f.state.LoginsLeft < 0 || time.Since(f.identifiedAt) < 5*time.Second {
 		f.t.Errorf("an identify came too soon, or with %d left for the day", f.state.LoginsLeft+1)
 	}
 	if d.Intents&needed != needed || d.Intents&privileged != 0 || d.Properties.OS == "" {
 		f.t.Errorf("identified with intents %b and %+v", d.Intents, d.Properties)
 	}
-	if f.identifiedAt = time.Now(); f.state.OnIdentify != 0 {
+	f.identifiedAt = time.Now()
+	if f.state.OnIdentify != 0 {
 		return f.state.OnIdentify
 	}
 	f.session, f.log, f.acknowledged, f.Peers[p] = f.newID(), nil, 0, true
@@ -178,7 +180,8 @@ func (f *Fake) identify(p *linktest.Peer, d greeting) websocket.StatusCode {
 }
 
 func (f *Fake) resume(p *linktest.Peer, d greeting) websocket.StatusCode {
-	switch f.state.Resumes++; {
+	f.state.Resumes++
+	switch {
 	case f.state.OnResume != 0:
 		return f.state.OnResume
 	case d.Session != f.session || f.session == "":
@@ -231,7 +234,8 @@ func (f *Fake) Post(in channeltest.Incoming) channeltest.Posted {
 	id, where := f.newID(), []string{Direct, Channel, Thread}[in.Where]
 	posted := channeltest.Posted{Ref: id, Sender: Person}
 	d := Object{"id": id, "channel_id": where}
-	if posted.Route.To = where; where == Thread {
+	posted.Route.To = where
+	if where == Thread {
 		posted.Route.To, posted.Route.Thread = Channel, Thread
 	}
 	if where == Direct {
@@ -249,7 +253,8 @@ func (f *Fake) Post(in channeltest.Incoming) channeltest.Posted {
 		f.dispatch("INTERACTION_CREATE", d)
 		return posted
 	}
-	if d["type"], d["content"], d["author"] = 0, in.Text, user(Person); in.Own {
+	d["type"], d["content"], d["author"] = 0, in.Text, user(Person)
+	if in.Own {
 		d["author"] = user(Bot)
 	}
 	if in.Mention {

@@ -84,7 +84,8 @@ func (f *Fake) routes() http.Handler {
 			var status int
 			var answer any
 			f.Locked(func() { status, answer = f.guarded(w.Header(), r, body, serve) })
-			if w.WriteHeader(status); answer != nil {
+			w.WriteHeader(status)
+			if answer != nil {
 				_ = json.NewEncoder(w).Encode(answer)
 			}
 		})

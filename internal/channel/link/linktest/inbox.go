@@ -36,7 +36,8 @@ func (i *Inbox) Start(t testing.TB, adapter channel.Adapter) <-chan error {
 
 // Take implements channel.Inbox.
 func (i *Inbox) Take(ctx context.Context, m channel.Message) error {
-	if i.Taken <- m; i.Gate == nil {
+	i.Taken <- m
+	if i.Gate == nil {
 		return nil
 	}
 	select {

@@ -58,7 +58,8 @@ func (f *Fake) api(w http.ResponseWriter, r *http.Request) {
 	status, answer := http.StatusOK, Object{}
 	f.Locked(func() {
 		method, token, fault := r.PathValue("method"), botToken, channeltest.Fault(0)
-		switch f.state.Calls = append(f.state.Calls, method); method {
+		f.state.Calls = append(f.state.Calls, method)
+		switch method {
 		case "apps.connections.open":
 			token = appToken
 		case "chat.postMessage":

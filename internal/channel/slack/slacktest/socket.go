@@ -114,7 +114,8 @@ func (f *Fake) socket(w http.ResponseWriter, r *http.Request) {
 }
 
 func (f *Fake) greet(p *linktest.Peer) {
-	if f.Peers[p] = true; len(f.Peers) > 10 {
+	f.Peers[p] = true
+	if len(f.Peers) > 10 {
 		p.Send(Object{"type": "disconnect", "reason": "too_many_websockets"})
 	} else if !f.state.Mute {
 		p.Send(Object{"type": "hello", "num_connections": len(f.Peers)})

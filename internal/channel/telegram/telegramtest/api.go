@@ -77,7 +77,8 @@ func readParams(r *http.Request) (Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p[part.FormName()] = string(data); part.FileName() != "" {
+		p[part.FormName()] = string(data)
+		if part.FileName() != "" {
 			p[part.FormName()] = upload{part.FileName(), data}
 		}
 	}
@@ -121,7 +122,8 @@ func (f *Fake) poll(ctx context.Context, p Object) ([]Object, error) {
 		batch := []Object{}
 		for _, update := range f.history {
 			id := atoi(update["update_id"])
-			if f.confirmed[id] = f.confirmed[id] || id < atoi(p["offset"]); !f.confirmed[id] && len(batch) < 100 {
+			f.confirmed[id] = f.confirmed[id] || id < atoi(p["offset"])
+			if !f.confirmed[id] && len(batch) < 100 {
 				batch = append(batch, update)
 			}
 		}
@@ -183,18 +185,21 @@ func compose(p Object, kind string) (m *shown, err error) {
 	}
 	if kind != "message" {
 		file, _ := p[kind].(upload)
-		if m.Name, m.File = file.name, file.data; len(m.File) == 0 {
+		m.Name, m.File = file.name, file.data
+		if len(m.File) == 0 {
 			return nil, errors.New("file must be non-empty")
 		}
 		return m, nil
 	}
 	m.source, _ = p["text"].(string)
-	if m.Text = m.source; p["parse_mode"] == "HTML" {
+	m.Text = m.source
+	if p["parse_mode"] == "HTML" {
 		if m.Text, err = visible(m.source); err != nil {
 			return nil, fmt.Errorf("can't parse entities: %w", err)
 		}
 	}
-	if m.Text = strings.TrimSpace(m.Text); m.Text == "" {
+	m.Text = strings.TrimSpace(m.Text)
+	if m.Text == "" {
 		return nil, errors.New("message text is empty")
 	} else if channeltest.Units(m.Text) > 4096 {
 		return nil, errors.New("message is too long")

@@ -150,7 +150,8 @@ func (f *Fake) PostAs(person int, in channeltest.Incoming) channeltest.Posted {
 			m["document"] = Object{"file_id": id, "file_size": len(in.File), "file_name": in.Name}
 		}
 	}
-	if m[text] = in.Text; in.Mention {
+	m[text] = in.Text
+	if in.Mention {
 		m[text], m[entities] = "@test_bot "+in.Text, []Object{{"type": "mention", "offset": 0, "length": 9}}
 	} else if name := strings.Split(in.Text, " ")[0]; in.Command {
 		m[text], m[entities] = name+"@test_bot"+in.Text[len(name):], []Object{{"type": "bot_command", "offset": 0, "length": channeltest.Units(name) + 9}}
