@@ -127,7 +127,7 @@ func TestFullDisk(t *testing.T) {
 }
 
 func (w *world) expectStatus(full bool) {
-	if out, err := w.chela(0, "status").CombinedOutput(); err != nil || strings.Contains(string(out), "is full") != full {
+	if out, err := w.chela(0, "status").CombinedOutput(); err != nil || strings.Contains(string(out), "Disk:") != full {
 		w.Errorf("the disk is full: %v, and chela status says (%v):\n%s", full, err, out)
 	}
 }

@@ -81,7 +81,7 @@ func (s *soak) callAPI(random *rand.Rand) error {
 		earlier := random.IntN(len(told))
 		if again, againErr := outcome(earlier); err != nil || againErr != nil {
 			return cmp.Or(err, againErr)
-		} else if again != told[earlier] && s.Context().Err() == nil {
+		} else if again != told[earlier] {
 			return fmt.Errorf("http-%d had two outcomes: %s and %s", earlier, told[earlier], again)
 		}
 	}

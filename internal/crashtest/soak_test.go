@@ -276,10 +276,8 @@ func (s *soak) squeeze(p *process, operator *user, random *rand.Rand) *process {
 // insist tries for longer than any run of faults lasts.
 func (s *soak) insist(try func() error) error {
 	for deadline := time.Now().Add(3 * patience); ; time.Sleep(200 * time.Millisecond) {
-		if err := try(); err == nil || time.Now().After(deadline) {
+		if err := try(); err == nil || time.Now().After(deadline) || s.Context().Err() != nil {
 			return err
-		} else if s.Context().Err() != nil {
-			return nil // the test has failed already
 		}
 	}
 }
