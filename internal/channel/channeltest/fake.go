@@ -92,6 +92,8 @@ type Shown struct {
 	Name    string // of its file
 	File    []byte
 	Buttons []string // their labels
+	// FetchesLinks is set if the platform would visit an address in the text, for a preview.
+	FetchesLinks bool
 }
 
 // Units counts UTF-16 units, as the platforms do, and not with the code that is under test.

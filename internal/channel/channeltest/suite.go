@@ -21,6 +21,7 @@ func Run(t *testing.T, p Platform) {
 		"places": places, "command": command, "own messages": ownMessages, "acknowledged after Take": acknowledgement,
 		"redelivery": redelivery, "dropped connection": dropped, "stop": stop, "files in": filesIn, "files out": filesOut,
 		"long reply": longReply, "edit and delete": editAndDelete, "buttons": buttons, "error classes": errorClasses, "no token in errors": noToken,
+		"no link is fetched": noPreviews, "a full part fits an edit": fullEdit,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -197,6 +198,30 @@ func editAndDelete(r *Rig) {
 	}
 	r.must(editor.Delete(r.Context(), to, id))
 	r.expectScreen(to)
+}
+
+// noPreviews matters because an address that a model was talked into writing can carry a secret out.
+func noPreviews(r *Rig) {
+	to, part := r.chat(), r.part("see https://e.example/a.png")
+	part.Silent = true
+	id := r.send(to, part)
+	sent := r.Fake.Screen(to)[0]
+	if editor, ok := r.Adapter.(channel.Editor); ok {
+		r.must(editor.Edit(r.Context(), to, id, r.part("see https://e.example/b.png")))
+	}
+	if edited := r.Fake.Screen(to)[0]; sent.FetchesLinks || edited.FetchesLinks {
+		r.Errorf("sent as %+v, and edited to %+v", sent, edited)
+	}
+}
+
+func fullEdit(r *Rig) {
+	editor, ok := r.Adapter.(channel.Editor)
+	if !ok {
+		r.Skip("the adapter is no Editor")
+	}
+	to, full := r.chat(), r.part(strings.Repeat("行", 5000))
+	r.must(editor.Edit(r.Context(), to, r.send(to, r.part("draft")), full))
+	r.expectScreen(to, full.Plain)
 }
 
 func buttons(r *Rig) {

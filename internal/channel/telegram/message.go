@@ -25,7 +25,13 @@ const (
 func (r *receiver) read(m *message) (out channel.Message, ok bool) {
 	out = channel.Message{
 		Key: fmt.Sprintf("%d:%d:%d", r.me.ID, m.Chat.ID, m.ID), ID: strconv.FormatInt(m.ID, 10),
-		Chat: m.place(), From: m.From.person(), Files: r.files(m), More: m.Album != "" || markup.Length(m.Text) >= longPaste,
+		Chat: m.place(), From: m.From.person(), Files: r.files(m.media), More: m.Album != "" || markup.Length(m.Text) >= longPaste,
+	}
+	if m.Chat.OfChannel { // all who write to a channel share this chat, and an answer needs more than a route has
+		return out, false
+	}
+	for _, inside := range m.flatten() {
+		out.Files = append(out.Files, r.files(inside)...)
 	}
 	if m.SenderChat != nil { // an anonymous admin or a channel; From is then a stand-in that all of them share
 		out.From = m.SenderChat.person()
@@ -44,6 +50,7 @@ func (r *receiver) read(m *message) (out channel.Message, ok bool) {
 	}
 	out.Quoted = m.Quote.Text
 	if to := m.ReplyTo; to != nil && to.TopicCreated == nil { // each message of a topic "answers" its creation
+		to.flatten()
 		out.Quoted = cmp.Or(out.Quoted, to.Text, to.Caption, to.described())
 		out.Addressed = out.Addressed || to.From.ID == r.me.ID
 	}
@@ -105,7 +112,7 @@ func (m *message) described() string {
 	case m.Sticker != nil:
 		return "[Sticker " + m.Sticker.Emoji + "]"
 	case m.Location != nil:
-		return strings.TrimSpace(fmt.Sprintf("[Location: %.6f, %.6f] %s\n%s", m.Location.Latitude, m.Location.Longitude, m.Venue.Title, m.Venue.Address))
+		return strings.TrimSpace(fmt.Sprintf("%s %s\n%s", m.Location, m.Venue.Title, m.Venue.Address))
 	case m.Contact != nil:
 		return fmt.Sprintf("[Contact: %s, %s]", m.Contact.name(), m.Contact.Phone)
 	case m.Poll != nil:
@@ -114,11 +121,23 @@ func (m *message) described() string {
 			text += "\n- " + option.Text
 		}
 		return text
+	case m.Checklist != nil:
+		text := "[Checklist] " + m.Checklist.Title
+		for _, task := range m.Checklist.Tasks {
+			text += "\n- " + checkbox(task.Done != 0) + task.Text
+		}
+		return text
+	case m.Dice != nil:
+		return fmt.Sprintf("[Dice %s: %d]", m.Dice.Emoji, m.Dice.Value)
 	}
 	return ""
 }
 
-func (a *adapter) files(m *message) (files []channel.Attachment) {
+func (l *location) String() string {
+	return fmt.Sprintf("[Location: %.6f, %.6f]", l.Latitude, l.Longitude)
+}
+
+func (a *adapter) files(m media) (files []channel.Attachment) {
 	add := func(f *file, name, mimeType string) {
 		if f != nil {
 			files = append(files, channel.Attachment{

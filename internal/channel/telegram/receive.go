@@ -91,6 +91,7 @@ func (r *receiver) handle(ctx context.Context, u update) error {
 		r.moved.Store(m.Chat.ID, m.MigrateTo)
 		r.inbox.Log("a group has become a supergroup with a new id; change it wherever the config names it", "old", m.Chat.ID, "new", m.MigrateTo)
 	case m != nil:
+		r.forums.Put(m.place().ID, m.Chat.Forum)
 		if taken, ok := r.read(m); ok {
 			return r.inbox.Take(ctx, taken)
 		}

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	generalTopic = 1 // which Telegram wants left out
+	generalTopic = 1 // which a message must leave out, and the typing sign must name
 	maxPhoto     = 10 << 20
 )
 
@@ -87,6 +87,9 @@ func (a *adapter) Delete(ctx context.Context, to work.Route, messageID string) e
 func (a *adapter) Typing(ctx context.Context, to work.Route) error {
 	p := a.address(to)
 	p["action"] = "typing"
+	if forum, _ := a.forums.Get(fmt.Sprint(p["chat_id"])); forum && p["message_thread_id"] == nil {
+		p["message_thread_id"] = generalTopic
+	}
 	return a.call(ctx, "sendChatAction", p, nil)
 }
 
@@ -150,6 +153,9 @@ func (a *adapter) paced(ctx context.Context, p params, send func() error) error 
 		case p["reply_parameters"] != nil && says(err, "replied not found", "reply message not found"):
 			delete(p, "reply_parameters")
 		default:
+			if wait := channel.RetryAfter(err); wait > 0 { // or a preview would keep asking
+				a.pacer.Hold(fmt.Sprint(p["chat_id"]), wait)
+			}
 			return err
 		}
 	}

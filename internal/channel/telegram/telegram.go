@@ -22,7 +22,8 @@ type adapter struct {
 	client      *http.Client
 	limit       int
 	pacer       link.Pacer
-	moved       sync.Map // the new ids of groups that have become supergroups
+	forums      link.Memo[bool] // by chat
+	moved       sync.Map        // the new ids of groups that have become supergroups
 }
 
 // New is the channel.Factory for Telegram.

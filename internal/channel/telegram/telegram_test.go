@@ -15,6 +15,7 @@ import (
 
 	"chela/internal/channel"
 	"chela/internal/channel/channeltest"
+	"chela/internal/channel/link/linktest"
 	"chela/internal/channel/telegram/telegramtest"
 	"chela/internal/config"
 	"chela/internal/work"
@@ -120,6 +121,10 @@ func TestReadingMessages(t *testing.T) {
 	entity := func(text, kind string, offset, length int) string {
 		return fmt.Sprintf(`"text": %q, "entities": [{"type": %q, "offset": %d, "length": %d, "url": "https://e.example"}]`, text, kind, offset, length)
 	}
+	paragraph := func(text string) string { return `{"type": "paragraph", "text": ` + text + `}` }
+	rich := func(blocks ...string) string {
+		return `"rich_message": {"blocks": [` + strings.Join(blocks, ",") + `]}`
+	}
 	for i, c := range [][2]string{ // in order: the last ones continue each other
 		{entity("🦀🦀 @Test_Bot hi", "mention", 5, 9), "5 addressed: 🦀🦀 hi"},
 		{entity("@test_bot2 hi", "mention", 0, 10), "5: @test_bot2 hi"},
@@ -136,6 +141,21 @@ func TestReadingMessages(t *testing.T) {
 		{`"sticker": {"emoji": "👍"}`, "5: [Sticker 👍]"},
 		{`"location": {"latitude": 1.5, "longitude": -2}`, "5: [Location: 1.500000, -2.000000]"},
 		{`"contact": {"first_name": "Bo", "phone_number": "+1"}`, "5: [Contact: Bo, +1]"},
+		{`"dice": {"emoji": "🎲", "value": 4}`, "5: [Dice 🎲: 4]"},
+		{`"checklist": {"title": "Trip", "tasks": [{"text": "pack", "completion_date": 9}, {"text": "go"}]}`, "5: [Checklist] Trip\n- [x] pack\n- [ ] go"},
+		{rich(paragraph(`["🦀 ", {"type": "bold", "text": {"type": "mention", "text": "@test_bot"}}, " hi"]`)), "5 addressed: 🦀 hi"},
+		{rich(paragraph(`[{"type": "text_mention", "text": "Bot", "user": {"id": 42}}, " hi"]`)), "5 addressed: hi"},
+		{rich(paragraph(`{"type": "bot_command", "text": "/new"}`)) + `, "forward_origin": {"sender_user_name": "Eve"}`, "5: [Forwarded from \"Eve\"]\n/new"},
+		{rich(`{"type": "heading", "text": "T", "size": 1}, {"type": "divider"}`, paragraph(`[{"type": "url", "text": "a", "url": "https://e.example"}, {"type": "custom_emoji", "alternative_text": "👍"}]`),
+			`{"type": "pre", "language": "go", "text": "x"}`), "5: T\n[a](https://e.example)👍\n\n```go\nx\n```"},
+		{rich(`{"type": "list", "items": [{"label": "1.", "blocks": [` + paragraph(`"a"`) + `, {"type": "list", "items": [{"label": "•", "has_checkbox": true, "blocks": [` +
+			paragraph(`{"type": "code", "text": "b"}`) + `]}]}]}, {"label": "2.", "blocks": [` + paragraph(`"c"`) + `]}]}`), "5: 1. a\n  • [ ] `b`\n2. c"},
+		{rich(`{"type": "blockquote", "blocks": [`+paragraph(`"q"`)+`], "credit": "Bo"}`, `{"type": "table", "cells": [[{"text": "a"}, {}], [{"text": "1"}, {"text": "2"}]]}`,
+			`{"type": "not_yet_known", "text": "z"}`), "5: > q\n> Bo\n| a |  |\n| 1 | 2 |\nz"},
+		{rich(`{"type": "collage", "blocks": [{"type": "photo", "photo": [{"file_size": 3}]}, {"type": "voice_note", "voice_note": {"file_size": 2}}], "caption": {"text": "trip"}}`),
+			"5 photo.jpg 3 voice.ogg 2: trip"},
+		{`"text": "a", "reply_to_message": {` + rich(paragraph(`"q"`)) + `}`, "5 quoting q: a"},
+		{`"text": "a", "chat": {"is_direct_messages": true}`, "ignored"},
 		{`"new_chat_members": [{"id": 42}]`, "ignored"},
 		{`"media_group_id": "g", "photo": [{"file_size": 1}, {"file_size": 9}], ` + entity("@test_bot", "mention", 0, 9), "5 addressed more photo.jpg 9: "},
 		{`"media_group_id": "g", "photo": [{"file_size": 8}]`, "5 addressed more photo.jpg 8: "},
@@ -164,6 +184,7 @@ func TestReadingMessages(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add([]byte(`{"from": {"id": 5}, "text": "@b 🦀", "entities": [{"type": "mention", "offset": 0, "length": 2}, {"type": "pre", "offset": 3, "length": 1}]}`))
+	f.Add([]byte(`{"from": {"id": 5}, "rich_message": {"blocks": [{"items": [{"blocks": [{"type": "pre", "text": ["a", {"type": "url", "text": "🦀"}]}]}]}]}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var m message
 		if json.Unmarshal(data, &m) == nil {
@@ -200,6 +221,52 @@ func TestARefusedSendIsCorrected(t *testing.T) {
 				t.Errorf("%s: %v, and the chat shows %+v", name, err, screen)
 			}
 		}
+	}
+}
+
+func TestAnUnreadableUpdateIsLoggedAndBlocksNothing(t *testing.T) {
+	fake, inbox := telegramtest.New(t, 42, 7), linktest.NewInbox()
+	fake.Push("message", json.RawMessage(`{"text": 5}`))
+	next, err := (&receiver{adapter: adapterFor(t, fake.Account()), inbox: inbox}).poll(t.Context(), 0, 0)
+	if err != nil || next != 8 || len(inbox.Logs) != 1 || !strings.Contains(<-inbox.Logs, "update 7") {
+		t.Errorf("got %d, %v", next, err)
+	}
+}
+
+func TestTypingNamesTheGeneralTopicOfAForum(t *testing.T) {
+	fake := telegramtest.New(t, 42, 1)
+	r := channeltest.Connect(t, New, fake)
+	var topics []any
+	for _, where := range []channeltest.Where{channeltest.InDirect, channeltest.InGroup, channeltest.InThread} {
+		posted := fake.Post(channeltest.Incoming{Where: where, Text: "hi"})
+		r.Next()
+		must(t, r.Adapter.(channel.Typist).Typing(t.Context(), posted.Route))
+		topics = append(topics, fake.Calls("sendChatAction")[where]["message_thread_id"])
+	}
+	if got := fmt.Sprint(topics); got != "[<nil> 1 77]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAFloodWaitHoldsThatChatAlone(t *testing.T) {
+	fake := telegramtest.New(t, 42, 1)
+	a, to, part := adapterFor(t, fake.Account()), work.Route{To: "501"}, channel.Part{Text: "x"}
+	fake.Refuse("editMessageText", 429, "Too Many Requests: retry after 600", telegramtest.Object{"retry_after": 600})
+	for range 2 {
+		if err := a.Edit(t.Context(), to, "1", part); channel.RetryAfter(err) < time.Minute || len(fake.Calls("editMessageText")) > 0 {
+			t.Fatalf("got %v", err)
+		}
+	}
+	_, err := a.Send(t.Context(), work.Route{To: "502"}, part)
+	must(t, err)
+}
+
+func TestTheMenuKeepsWithinItsLimits(t *testing.T) {
+	fake, inbox := telegramtest.New(t, 42, 1), linktest.NewInbox()
+	inbox.Menu = linktest.OversizedMenu()
+	(&receiver{adapter: adapterFor(t, fake.Account()), inbox: inbox}).setMenu(t.Context())
+	if len(inbox.Logs) > 0 || len(fake.Calls("setMyCommands")[0]["commands"].([]any)) != 100 {
+		t.Errorf("%d complaints about %v", len(inbox.Logs), fake.Calls("setMyCommands"))
 	}
 }
 

@@ -22,6 +22,8 @@ type user struct {
 	Username  string `json:"username"`
 	Type      string `json:"type"`
 	Title     string `json:"title"`
+	Forum     bool   `json:"is_forum"`
+	OfChannel bool `json:"is_direct_messages"`
 }
 
 type message struct {
@@ -50,21 +52,16 @@ type message struct {
 	} `json:"forward_origin"`
 	Automatic bool `json:"is_automatic_forward"`
 
-	Album     string `json:"media_group_id"`
-	Photo     []file `json:"photo"`
-	Document  *file  `json:"document"` // also set for an animation
-	Voice     *file  `json:"voice"`
-	Audio     *file  `json:"audio"`
-	Video     *file  `json:"video"`
-	VideoNote *file  `json:"video_note"`
+	Album string `json:"media_group_id"`
+	media
+	Rich *struct {
+		Blocks []richBlock `json:"blocks"`
+	} `json:"rich_message"`
 
 	Sticker *struct {
 		Emoji string `json:"emoji"`
 	} `json:"sticker"`
-	Location *struct {
-		Latitude  float64 `json:"latitude"`
-		Longitude float64 `json:"longitude"`
-	} `json:"location"`
+	Location *location `json:"location"`
 	Venue struct {
 		Title   string `json:"title"`
 		Address string `json:"address"`
@@ -79,6 +76,17 @@ type message struct {
 			Text string `json:"text"`
 		} `json:"options"`
 	} `json:"poll"`
+	Checklist *struct {
+		Title string `json:"title"`
+		Tasks []struct {
+			Text string `json:"text"`
+			Done int64  `json:"completion_date"`
+		} `json:"tasks"`
+	} `json:"checklist"`
+	Dice *struct {
+		Emoji string `json:"emoji"`
+		Value int    `json:"value"`
+	} `json:"dice"`
 
 	TopicCreated *struct{} `json:"forum_topic_created"`
 	MigrateTo    int64     `json:"migrate_to_chat_id"`
@@ -92,6 +100,45 @@ type entity struct {
 	URL      string `json:"url"`
 	User     user   `json:"user"`
 	Language string `json:"language"`
+}
+
+type media struct {
+	Photo     []file `json:"photo"`
+	Document  *file  `json:"document"` // a message has it for an animation too
+	Voice     *file  `json:"voice"`
+	Audio     *file  `json:"audio"`
+	Video     *file  `json:"video"`
+	VideoNote *file  `json:"video_note"`
+}
+
+// richBlock is any block of a rich message, or an item of a list. Its texts are a string, a list
+// of texts, or an object that gives a text its look.
+type richBlock struct {
+	Type       string `json:"type"`
+	Label      string `json:"label"`
+	Language   string `json:"language"`
+	Expression string `json:"expression"`
+	Checkbox   bool   `json:"has_checkbox"`
+	Checked    bool   `json:"is_checked"`
+
+	Text    any `json:"text"`
+	Summary any `json:"summary"`
+	Caption any `json:"caption"`
+	Credit  any `json:"credit"`
+
+	Blocks []richBlock   `json:"blocks"`
+	Items  []richBlock   `json:"items"`
+	Cells  [][]richBlock `json:"cells"`
+
+	media
+	Animation *file     `json:"animation"`
+	VoiceNote *file     `json:"voice_note"`
+	Location  *location `json:"location"`
+}
+
+type location struct {
+	Latitude  float64 `json:"latitude"`
+	Longitude float64 `json:"longitude"`
 }
 
 type file struct {

@@ -3,6 +3,7 @@ package linktest
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 type Inbox struct {
 	Taken chan channel.Message
 	Logs  chan string
+	Menu  []channel.Command
 	// Gate, if set, is what each Take waits for and returns.
 	Gate chan error
 
@@ -22,7 +24,10 @@ type Inbox struct {
 
 // NewInbox makes an empty Inbox.
 func NewInbox() *Inbox {
-	return &Inbox{Taken: make(chan channel.Message, 1000), Logs: make(chan string, 1000)}
+	return &Inbox{
+		Taken: make(chan channel.Message, 1000), Logs: make(chan string, 1000),
+		Menu: []channel.Command{{Name: "model", Description: "Choose a model", TakesArgs: true}, {Name: "new"}},
+	}
 }
 
 // Start calls Receive in the background, until the test ends at the latest.
@@ -66,6 +71,13 @@ func (i *Inbox) Signs() int {
 func (i *Inbox) Log(message string, args ...any) { i.Logs <- fmt.Sprint(message, args) }
 
 // Commands implements channel.Inbox.
-func (i *Inbox) Commands() []channel.Command {
-	return []channel.Command{{Name: "model", Description: "Choose a model", TakesArgs: true}, {Name: "new"}}
+func (i *Inbox) Commands() []channel.Command { return i.Menu }
+
+// OversizedMenu has more commands, a longer name and longer descriptions than any platform takes.
+func OversizedMenu() []channel.Command {
+	menu := []channel.Command{{Name: strings.Repeat("a", 33)}}
+	for n := range 120 {
+		menu = append(menu, channel.Command{Name: fmt.Sprint("c", n), Description: strings.Repeat("d", 3*n)})
+	}
+	return menu
 }

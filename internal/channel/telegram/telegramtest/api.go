@@ -91,6 +91,9 @@ func (f *Fake) call(ctx context.Context, method string, p Object) (any, error) {
 	case "getUpdates":
 		return f.poll(ctx, p)
 	case "getFile":
+		if len(f.files[fmt.Sprint(p["file_id"])]) > 20<<20 {
+			return nil, errors.New("file is too big")
+		}
 		return Object{"file_path": fmt.Sprint("documents/", p["file_id"])}, nil
 	case "deleteWebhook":
 		f.webhook = false
@@ -104,11 +107,29 @@ func (f *Fake) call(ctx context.Context, method string, p Object) (any, error) {
 		return Object{"message_id": f.lastID}, nil
 	case "editMessageText", "deleteMessage":
 		return true, f.change(p, method == "deleteMessage")
-	case "setMyCommands", "sendChatAction", "answerCallbackQuery":
+	case "setMyCommands":
+		return true, checkMenu(p["commands"])
+	case "sendChatAction", "answerCallbackQuery":
 	default:
 		return nil, errors.New("unknown method")
 	}
 	return true, nil
+}
+
+func checkMenu(commands any) error {
+	var menu []struct{ Command, Description string }
+	data, _ := json.Marshal(commands)
+	if json.Unmarshal(data, &menu) != nil || len(menu) > 100 {
+		return errors.New("BOT_COMMANDS_TOO_MUCH")
+	}
+	for _, c := range menu {
+		if c.Command == "" || len(c.Command) > 32 || strings.Trim(c.Command, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
+			return errors.New("BOT_COMMAND_INVALID")
+		} else if c.Description == "" || channeltest.Units(c.Description) > 256 {
+			return errors.New("BOT_COMMAND_DESCRIPTION_INVALID")
+		}
+	}
+	return nil
 }
 
 func (f *Fake) poll(ctx context.Context, p Object) ([]Object, error) {
@@ -188,10 +209,14 @@ func compose(p Object, kind string) (m *shown, err error) {
 		m.Name, m.File = file.name, file.data
 		if len(m.File) == 0 {
 			return nil, errors.New("file must be non-empty")
+		} else if len(m.File) > 50<<20 || kind == "photo" && len(m.File) > 10<<20 {
+			return nil, errors.New("file is too big")
 		}
 		return m, nil
 	}
 	m.source, _ = p["text"].(string)
+	previews, _ := p["link_preview_options"].(Object)
+	m.FetchesLinks = previews["is_disabled"] != true
 	m.Text = m.source
 	if p["parse_mode"] == "HTML" {
 		if m.Text, err = visible(m.source); err != nil {
