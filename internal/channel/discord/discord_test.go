@@ -322,6 +322,35 @@ func TestResendToAPersonArrivesOnce(t *testing.T) {
 	})
 }
 
+func TestRefusalsOfAPost(t *testing.T) {
+	for code, want := range map[int]string{
+		40004: "passing", 40006: "passing", 40062: "passing", 40333: "passing", 20028: "passing", 130000: "passing", 160002: "<nil>", 160009: "<nil>",
+		50007: "share a server", 50278: "share a server", 40058: "post in a forum", 200000: "Refused",
+	} {
+		onFakeClock(t, func(r rig) {
+			r.discord.With(func(s *fake.State) { s.RefuseWith = code })
+			_, err := r.bot.Send(r.Context(), work.Route{To: fake.Channel}, channel.Part{Text: "x", ReplyTo: "7"})
+			got := fmt.Sprint(err)
+			if err != nil && !channel.IsPermanent(err) {
+				got = "passing"
+			}
+			if !strings.Contains(got, want) {
+				r.Errorf("%d gave %q, want %q", code, got, want)
+			}
+		})
+	}
+}
+
+func TestMenuKeepsWithinItsLimits(t *testing.T) {
+	onFakeClock(t, func(r rig) {
+		r.Menu = linktest.OversizedMenu()
+		r.connect()
+		if menu := r.state().Menu; len(menu) != 100 {
+			r.Errorf("got %q", menu)
+		}
+	})
+}
+
 func TestBadInput(t *testing.T) {
 	onFakeClock(t, func(r rig) {
 		for _, to := range []string{"", "#general", "user:", "401/../400", "4x1"} {

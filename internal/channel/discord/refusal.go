@@ -6,19 +6,32 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 )
 
 // Discord's JSON error codes.
 const (
 	unknownChannel    = 10003
 	unknownMessage    = 10008
+	slowMode          = 20016
+	channelTooBusy    = 20028
+	guildTooBusy      = 20029
 	openingTooFast    = 40003
+	sendingPaused     = 40004
 	tooLarge          = 40005
+	featurePaused     = 40006
+	isAForum          = 40058
+	serviceTooBusy    = 40062
+	firewalled        = 40333
 	missingAccess     = 50001
 	cannotMessageUser = 50007
+	notForText        = 50008
 	missingPermission = 50013
 	invalidForm       = 50035
+	noSharedGuild     = 50278
+	overloaded        = 130000
 	cannotReply       = 160002
+	cannotReference   = 160009
 )
 
 // refusal is an answer other than success.
@@ -37,8 +50,10 @@ func (r *refusal) Error() string {
 		return text + ": the token is refused; " + tokenAdvice
 	case r.Code == missingAccess || r.Code == missingPermission:
 		return text + "; let the bot view that channel, send messages and attach files there"
-	case r.Code == cannotMessageUser:
+	case r.Code == cannotMessageUser || r.Code == noSharedGuild:
 		return text + "; they must share a server with the bot, and allow direct messages from it"
+	case r.Code == isAForum || r.Code == notForText:
+		return text + "; give the id of a text channel, or of a post in a forum"
 	case r.Code == unknownChannel:
 		return text + "; a target is a channel's id, or user:ID for a person"
 	case r.Code == tooLarge || r.status == http.StatusRequestEntityTooLarge:
@@ -62,6 +77,6 @@ func (r *refusal) isFinal() bool {
 	case r.status == http.StatusUnauthorized || r.status == http.StatusRequestEntityTooLarge:
 		return true
 	}
-	// A refusal with no code is a proxy's or a firewall's, and may pass.
-	return r.Code != 0 && r.Code != openingTooFast
+	passing := []int{slowMode, channelTooBusy, guildTooBusy, openingTooFast, sendingPaused, featurePaused, serviceTooBusy, firewalled, overloaded}
+	return r.Code != 0 && !slices.Contains(passing, r.Code) // one with no code is a proxy's
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	silentFlag = 1 << 12
+	noEmbedsFlag, silentFlag = 1 << 2, 1 << 12
 
 	actionRow, buttonComponent = 1, 2
 	greyButton                 = 2
@@ -41,13 +41,15 @@ func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (s
 	if part.Key != "" {
 		body["nonce"], body["enforce_nonce"] = part.Key, true
 	}
+	// For an embed Discord would fetch any address that the model has been talked into writing. An edit keeps the flags.
+	body["flags"] = noEmbedsFlag
 	if part.Silent {
-		body["flags"] = silentFlag
+		body["flags"] = noEmbedsFlag | silentFlag
 	}
 	if isID(part.ReplyTo) {
 		body["message_reference"] = object{"message_id": part.ReplyTo, "fail_if_not_exists": false}
 		id, err := a.post(ctx, path, body, part.File)
-		if code := codeOf(err); code != cannotReply && code != invalidForm {
+		if !slices.Contains([]int{cannotReply, cannotReference, invalidForm}, codeOf(err)) {
 			return id, err
 		}
 		delete(body, "message_reference") // the answer matters more than the quotation

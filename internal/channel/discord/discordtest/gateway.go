@@ -50,6 +50,7 @@ type State struct {
 	OnResume   websocket.StatusCode
 	NoHistory  bool          // the bot may not quote
 	LookupsOut bool          // a channel cannot be fetched
+	RefuseWith int           // the JSON error code of the next post
 	BlockedFor time.Duration // the next request meets the global limit
 }
 
@@ -69,7 +70,7 @@ type Fake struct {
 	screens  map[string][]*shown
 	nonces   map[string]string
 	files    map[string][]byte
-	invoked  map[string]time.Time
+	invoked  map[string]int // the types of interactions
 	windows  map[string]*window
 	nextSend channeltest.Fault
 }
@@ -78,7 +79,7 @@ type Fake struct {
 func New(t testing.TB, network linktest.Network) *Fake {
 	f := &Fake{
 		t: t, state: State{LoginsLeft: 1000, Answered: map[string]time.Time{}}, lastID: 1000,
-		screens: map[string][]*shown{}, nonces: map[string]string{}, files: map[string][]byte{}, invoked: map[string]time.Time{}, windows: map[string]*window{},
+		screens: map[string][]*shown{}, nonces: map[string]string{}, files: map[string][]byte{}, invoked: map[string]int{}, windows: map[string]*window{},
 	}
 	f.Start(t, network, f.routes())
 	return f
@@ -244,12 +245,13 @@ func (f *Fake) Post(in channeltest.Incoming) channeltest.Posted {
 		d["guild_id"], d["member"] = Guild, Object{"user": user(Person), "nick": "Ada", "roles": []string{"500"}}
 	}
 	if in.Command || in.Press != "" {
-		d["token"], d["type"], f.invoked[id] = "token-"+id, 2, time.Now()
+		d["token"], d["type"] = "token-"+id, 2
 		name, args, _ := strings.Cut(strings.TrimPrefix(in.Text, "/"), " ")
 		d["data"] = Object{"name": name, "options": []Object{{"name": "input", "type": 3, "value": args}}}
 		if screen := f.screens[where]; in.Press != "" {
 			d["type"], d["data"] = 3, Object{"component_type": 2, "custom_id": screen[len(screen)-1].commands[in.Press]}
 		}
+		f.invoked[id] = d["type"].(int)
 		f.dispatch("INTERACTION_CREATE", d)
 		return posted
 	}

@@ -137,6 +137,7 @@ func (f *Fake) channel(r *http.Request, _ []byte) (int, any) {
 
 type draft struct {
 	Content, Nonce string
+	Flags          *int
 	Enforce        bool                      `json:"enforce_nonce"`
 	Mentions       *struct{ Parse []string } `json:"allowed_mentions"`
 	Reference      *struct {
@@ -171,10 +172,13 @@ func (f *Fake) read(r *http.Request, body []byte) (d draft, s shown, ok bool) {
 		f.t.Errorf("%q could ping everyone", d.Content)
 	}
 	s.Text, s.commands = strings.NewReplacer(`\<`, "<", `\>`, ">", `\@`, "@").Replace(d.Content), map[string]string{}
+	s.FetchesLinks = d.Flags == nil || *d.Flags&4 == 0
+	ids := map[string]bool{"": true}
 	for _, row := range d.Components {
 		ok = ok && row.Type == 1 && len(row.Components) <= 5
 		for _, b := range row.Components {
-			ok = ok && b.Type == 2 && b.Style != 0 && channeltest.Units(b.Label) <= 80 && b.ID != "" && len(b.ID) <= 100
+			ok = ok && b.Type == 2 && b.Style != 0 && channeltest.Units(b.Label) <= 80 && !ids[b.ID] && len(b.ID) <= 100
+			ids[b.ID] = true
 			s.Buttons, s.commands[b.Label] = append(s.Buttons, b.Label), b.ID
 		}
 	}
@@ -182,8 +186,8 @@ func (f *Fake) read(r *http.Request, body []byte) (d draft, s shown, ok bool) {
 }
 
 func (f *Fake) create(r *http.Request, body []byte) (int, any) {
-	fault := f.nextSend
-	f.nextSend = 0
+	fault, code := f.nextSend, f.state.RefuseWith
+	f.nextSend, f.state.RefuseWith = 0, 0
 	d, s, ok := f.read(r, body)
 	switch {
 	case fault == channeltest.Outage:
@@ -192,6 +196,8 @@ func (f *Fake) create(r *http.Request, body []byte) (int, any) {
 		return refuse(403, 50013, "Missing Permissions")
 	case fault == channeltest.RateLimited:
 		return 429, Object{"retry_after": channeltest.RetryAfter.Seconds() + 0.25, "global": false}
+	case code != 0:
+		return refuse(403, code, "Refused")
 	case !ok:
 		return refuse(400, 50035, "Invalid Form Body")
 	case len(s.File) > 10<<20:
@@ -215,9 +221,12 @@ func (f *Fake) change(r *http.Request, body []byte) (int, any) {
 		f.screens[r.PathValue("channel")] = slices.Delete(screen, i, i+1)
 		return 204, nil
 	}
-	_, s, ok := f.read(r, body)
+	d, s, ok := f.read(r, body)
 	if !ok {
 		return refuse(400, 50035, "Invalid Form Body")
+	}
+	if d.Flags == nil {
+		s.FetchesLinks = screen[i].FetchesLinks
 	}
 	s.ID, screen[i] = screen[i].ID, &s
 	return 200, Object{"id": s.ID}
@@ -246,11 +255,11 @@ func (f *Fake) callback(r *http.Request, body []byte) (int, any) {
 		Data struct{ Content string }
 	}
 	switch id := r.PathValue("id"); {
-	case f.invoked[id].IsZero() || r.PathValue("token") != "token-"+id:
+	case f.invoked[id] == 0 || r.PathValue("token") != "token-"+id:
 		return refuse(404, 10062, "Unknown interaction")
 	case !f.state.Answered[id].IsZero():
 		return refuse(400, 40060, "Interaction has already been acknowledged.")
-	case json.Unmarshal(body, &answer) != nil || answer.Type != 6 && (answer.Type != 4 || answer.Data.Content == ""):
+	case json.Unmarshal(body, &answer) != nil || (answer.Type != 6 || f.invoked[id] != 3) && (answer.Type != 4 || answer.Data.Content == ""):
 		return refuse(400, 50035, "Invalid Form Body")
 	default:
 		f.state.Answered[id] = time.Now()
