@@ -25,6 +25,8 @@ const (
 	minLimit = 100 // room for every kind of markup at once, and some text
 	// Telegram ignores a message's entities past this many, and with them the addresses of links.
 	maxEntities = 100
+	// Slack refuses a longer edit, and any first part may be one.
+	maxSlackBytes = 4000
 )
 
 // Split renders markdown in parts whose Text and Plain have at most limit UTF-16 units, markup
@@ -50,12 +52,23 @@ func Length(s string) (units int) {
 	return units
 }
 
+// allows checks the limits that a platform has beside the one on length.
+func (s Style) allows(text string) bool {
+	switch s {
+	case TelegramHTML:
+		return strings.Count(text, "</") <= maxEntities
+	case SlackMrkdwn:
+		return len(text) <= maxSlackBytes
+	default:
+		return true
+	}
+}
+
 // nextPart measures by rendering, so no sum of costs can disagree with what is sent.
 func (d *document) nextPart(from int, style Style, limit int) (part channel.Part, next int) {
 	fits := func(to int) bool {
 		part = style.render(d.slice(from, to))
-		return Length(part.Text) <= limit && Length(part.Plain) <= limit &&
-			(style != TelegramHTML || strings.Count(part.Text, "</") <= maxEntities)
+		return Length(part.Text) <= limit && Length(part.Plain) <= limit && style.allows(part.Text)
 	}
 	window := min(len(d.text)-from, 3*limit) // no unit takes more than three bytes
 	if from+window == len(d.text) && fits(len(d.text)) {

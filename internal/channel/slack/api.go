@@ -58,7 +58,7 @@ func (r *refusal) Error() string {
 func (r *refusal) passes() bool {
 	switch r.Code {
 	case "", "internal_error", "fatal_error", "service_unavailable", "request_timeout", "unknown_error", "team_added_to_org",
-		"org_login_required", "migration_in_progress", "too_many_websockets", "update_failed", "message_limit_exceeded":
+		"org_login_required", "migration_in_progress", "external_channel_migrating", "too_many_websockets", "update_failed", "message_limit_exceeded":
 		return true
 	}
 	return false

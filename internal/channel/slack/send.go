@@ -46,7 +46,8 @@ func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (i
 }
 
 func (a *adapter) post(ctx context.Context, chat, thread string, part channel.Part) (string, error) {
-	args := url.Values{"channel": {chat}, "unfurl_links": {"false"}}
+	// For a preview Slack would fetch any address that the model has been talked into writing. Media have their own switch.
+	args := url.Values{"channel": {chat}, "unfurl_links": {"false"}, "unfurl_media": {"false"}}
 	if thread != "" {
 		args.Set("thread_ts", thread)
 	} else if part.ReplyTo != "" { // the nearest that Slack has to a quotation: in that message's thread, and in the chat too
@@ -54,7 +55,8 @@ func (a *adapter) post(ctx context.Context, chat, thread string, part channel.Pa
 		args.Set("reply_broadcast", "true")
 	}
 	ts, err := a.write(ctx, postMessage, args, part)
-	if args.Has("reply_broadcast") && slices.Contains([]string{"thread_not_found", "invalid_thread_ts", "cannot_reply_to_message"}, codeOf(err)) {
+	noThread := []string{"thread_not_found", "invalid_thread_ts", "cannot_reply_to_message", "restricted_action_non_threadable_channel"}
+	if args.Has("reply_broadcast") && slices.Contains(noThread, codeOf(err)) {
 		part.ReplyTo = ""
 		return a.post(ctx, chat, "", part)
 	}

@@ -6,7 +6,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -220,6 +222,7 @@ func TestSendingKeepsUnderTheLimits(t *testing.T) {
 func TestRefusalsOfAPost(t *testing.T) {
 	for code, want := range map[string]string{
 		"invalid_blocks": "a<b", "cannot_reply_to_message": "*a<b*", "is_archived": "permanent", "internal_error": "passing", "ratelimited": "passing",
+		"restricted_action_non_threadable_channel": "*a<b*", "external_channel_migrating": "passing",
 	} {
 		onFakeClock(t, func(r rig) {
 			r.slack.With(func(s *fake.State) { s.Refuse[postMessage] = code })
@@ -271,6 +274,38 @@ func TestSignInPageIsNotTakenForTheFile(t *testing.T) {
 			r.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestTheManualsManifestAsksForWhatIsUsedAndNoMore(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/slack.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, text, _ := strings.Cut(string(page), "```json")
+	var manifest struct {
+		Features struct {
+			Commands []struct {
+				Command string
+				Escaped bool `json:"should_escape"`
+			} `json:"slash_commands"`
+		}
+		OAuth struct{ Scopes struct{ Bot []string } } `json:"oauth_config"`
+	}
+	if err := json.NewDecoder(strings.NewReader(text)).Decode(&manifest); err != nil {
+		t.Fatal(err)
+	}
+	used := []string{"app_mentions:read", "commands"} // the events for messages take the history scopes
+	for _, scopes := range fake.Scopes() {
+		used = append(used, scopes...)
+	}
+	slices.Sort(used)
+	if asked := slices.Sorted(slices.Values(manifest.OAuth.Scopes.Bot)); !slices.Equal(asked, slices.Compact(used)) {
+		t.Errorf("it asks for %q, and %q are used", asked, used)
+	}
+	// A command's text is read as a message's is, where < opens a link or a mention.
+	if c := manifest.Features.Commands; len(c) != 1 || c[0].Command != umbrella || !c[0].Escaped {
+		t.Errorf("its commands are %+v", c)
+	}
 }
 
 func TestPlain(t *testing.T) {

@@ -26,6 +26,17 @@ type stored struct {
 	data         []byte
 }
 
+// Scopes lists the methods that the fake knows, each with the bot's scopes that it takes to use it in every kind of chat.
+func Scopes() map[string][]string {
+	return map[string][]string{
+		"auth.test": {}, "apps.connections.open": {}, "users.info": {"users:read"}, "conversations.open": {"im:write"},
+		"chat.postMessage": {"chat:write"}, "chat.update": {"chat:write"}, "chat.delete": {"chat:write"},
+		"files.info": {"files:read"}, "files.getUploadURLExternal": {"files:write"}, "files.completeUploadExternal": {"files:write"},
+		"conversations.info":    {"channels:read", "groups:read", "im:read", "mpim:read"},
+		"conversations.replies": {"channels:history", "groups:history", "im:history", "mpim:history"},
+	}
+}
+
 func refuse(code string) Object { return Object{"ok": false, "error": code} }
 
 func (f *Fake) routes() http.Handler {
@@ -68,6 +79,8 @@ func (f *Fake) api(w http.ResponseWriter, r *http.Request) {
 		switch refusal := f.state.Refuse[method]; {
 		case r.Header.Get("Authorization") != "Bearer "+token:
 			answer = refuse("invalid_auth")
+		case Scopes()[method] == nil:
+			answer = refuse("unknown_method")
 		case fault == channeltest.Outage:
 			status = http.StatusBadGateway
 		case fault == channeltest.Forbidden:
@@ -170,8 +183,10 @@ func (f *Fake) write(method, chat string, args url.Values) Object {
 	case problem != "":
 		return refuse(problem)
 	case method == "chat.update":
+		s.FetchesLinks = f.messages[i].FetchesLinks // an edit has no switch of its own
 		s.ID, s.chat, s.thread, f.messages[i] = f.messages[i].ID, chat, f.messages[i].thread, s
 	default:
+		s.FetchesLinks = args.Get("unfurl_links") == "true" || args.Get("unfurl_media") != "false"
 		s.ID, s.chat, s.thread, f.messages = f.newID(), chat, args.Get("thread_ts"), append(f.messages, s)
 	}
 	if strings.Contains(args.Get("text"), "<!") {
@@ -197,7 +212,7 @@ func read(args url.Values) (s *shown, problem string) {
 	switch {
 	case s.Text == "":
 		return s, "no_text"
-	case channeltest.Units(args.Get("text")) > 4000:
+	case args.Has("ts") && len(args.Get("text")) > 4000: // an edit's limit is in bytes
 		return s, "msg_too_long"
 	case args.Has("blocks") && json.Unmarshal([]byte(args.Get("blocks")), &blocks) != nil || len(blocks) > 50:
 		return s, "invalid_blocks_format"
@@ -205,7 +220,7 @@ func read(args url.Values) (s *shown, problem string) {
 	for _, block := range blocks {
 		ok, actions := channeltest.Units(block.Text.Text) <= 3000 && len(block.Elements) <= 25 && (block.Type == "section") == (block.Text.Text != ""), map[string]bool{}
 		for _, b := range block.Elements {
-			ok = ok && !actions[b.Action] && b.Text.Type == "plain_text" && channeltest.Units(b.Text.Text) <= 75
+			ok = ok && !actions[b.Action] && b.Text.Type == "plain_text" && channeltest.Units(b.Text.Text) <= 75 && len(b.Value) <= 2000
 			actions[b.Action], s.Buttons, s.commands[b.Text.Text] = true, append(s.Buttons, b.Text.Text), b.Value
 		}
 		if !ok {
