@@ -80,7 +80,7 @@ func (k *Keeper) Mend(ctx context.Context, req llm.Request, objection *llm.Error
 	case objection.Kind == llm.Refused: // left in, these messages would have every later turn refused too
 		trim.Refused, trim.From = true, afterLastReply(entries)
 		return nil, k.Log.Add(ctx, trimEntry(trim))
-	case objection.Culprit == llm.BadImage && holds(req.Messages, isImage):
+	case objection.Culprit == llm.BadImage && holds(req.Messages, llm.Block.IsImage):
 		trim.Images = true
 		k.Emit(event.Event{Kind: event.Notice, Text: req.Model.Ref() + " rejected an image, so the conversation goes on without its images."})
 	case objection.Culprit == llm.BadSignature && holds(req.Messages, isReasoning):
@@ -124,8 +124,8 @@ func (k *Keeper) Compact(ctx context.Context, req llm.Request, focus string) (*w
 	return k.compact(ctx, b, plan{req: req, room: max(b.room(), b.window/10), focus: focus, asked: true})
 }
 
-func failure(format string, args ...any) error {
-	return &work.Error{Cause: work.CauseModel, Err: fmt.Errorf(format, args...)}
+func failure(why string) error {
+	return &work.Error{Cause: work.CauseModel, Err: errors.New(why)}
 }
 
 func trimEntry(trim transcript.Trim) transcript.Entry {
@@ -153,8 +153,6 @@ func afterLastReply(entries []transcript.Entry) int64 {
 func holds(messages []llm.Message, is func(llm.Block) bool) bool {
 	return slices.ContainsFunc(messages, func(m llm.Message) bool { return slices.ContainsFunc(m.Content, is) })
 }
-
-func isImage(b llm.Block) bool { return b.Type == llm.ImageBlock }
 
 func isReasoning(b llm.Block) bool {
 	return b.Type == llm.ThinkingBlock || b.TextSignature != "" || b.ThoughtSignature != ""

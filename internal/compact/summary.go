@@ -5,6 +5,7 @@ import (
 	_ "embed" // the summariser's instructions
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,8 +46,7 @@ func (j summaryJob) run(ctx context.Context, summarise Summariser, messages []ll
 		case ok && cause.Kind == llm.Overflow && len(chunk) > minChunkBytes:
 			j.chunkBytes = len(chunk) / 2
 		case ok:
-			return "", &work.Error{Cause: work.CauseModel,
-				Err: errors.New("compaction failed, so the history is as it was: " + err.Error())}
+			return "", failure("compaction failed, so the history is as it was: " + err.Error())
 		default:
 			return "", err
 		}
@@ -85,7 +85,7 @@ func render(messages []llm.Message, longest int) string {
 			fmt.Fprintf(&out, "%s failed: %s\n\n", m.ToolName, texts.Middle(text, quotedBytes))
 		case m.Role == llm.ToolResult:
 			fmt.Fprintf(&out, "%s returned: %s\n\n", m.ToolName, texts.Middle(text, quotedBytes))
-		case m.Role == llm.User && holds([]llm.Message{m}, isImage):
+		case m.Role == llm.User && slices.ContainsFunc(m.Content, llm.Block.IsImage):
 			fmt.Fprintf(&out, "User (with an image): %s\n\n", texts.Middle(text, longest))
 		case m.Role == llm.User:
 			fmt.Fprintf(&out, "User: %s\n\n", texts.Middle(text, longest))

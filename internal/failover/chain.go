@@ -108,16 +108,25 @@ func (c *Chain) try(ctx context.Context, req *llm.Request, onDelta func(llm.Delt
 			return llm.Message{}, err
 		}
 		mended[objection] = true
-		messages, mendErr := c.Window.Mend(ctx, *req, cause)
-		if e, ok := errors.AsType[*work.Error](mendErr); ok && e.Cause == work.CauseModel {
-			return llm.Message{}, fmt.Errorf("%w; %s", err, mendErr.Error())
-		} else if mendErr != nil {
-			return llm.Message{}, mendErr
-		} else if messages == nil {
+		if err := c.mend(ctx, req, cause); err != nil {
 			return llm.Message{}, err
 		}
-		req.Messages = messages
 	}
+}
+
+// mend changes req to meet an objection. Where that cannot be done, the objection stands.
+func (c *Chain) mend(ctx context.Context, req *llm.Request, objection *llm.Error) error {
+	messages, err := c.Window.Mend(ctx, *req, objection)
+	switch failed, ok := errors.AsType[*work.Error](err); {
+	case ok && failed.Cause == work.CauseModel:
+		return fmt.Errorf("%w; %s", objection, err.Error())
+	case err != nil:
+		return err
+	case messages == nil:
+		return objection
+	}
+	req.Messages = messages
+	return nil
 }
 
 func (c *Chain) wait(ctx context.Context, model llm.Model, cause *llm.Error) error {

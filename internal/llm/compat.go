@@ -38,6 +38,9 @@ type Compat struct {
 // On reads a switch that is off when unset.
 func On(flag *bool) bool { return flag != nil && *flag }
 
+// Off reads a switch that is on when unset.
+func Off(flag *bool) bool { return flag != nil && !*flag }
+
 // Merge returns c with every switch that over sets taken from over.
 func (c Compat) Merge(over Compat) Compat {
 	c.SupportsStore = cmp.Or(over.SupportsStore, c.SupportsStore)

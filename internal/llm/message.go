@@ -57,6 +57,9 @@ type Block struct {
 // Text makes a text block.
 func Text(text string) Block { return Block{Type: TextBlock, Text: text} }
 
+// IsImage reports whether the block is a picture.
+func (b Block) IsImage() bool { return b.Type == ImageBlock }
+
 // StopReason says why a model stopped writing.
 type StopReason string
 

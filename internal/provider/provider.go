@@ -54,7 +54,7 @@ func Encode(req llm.Request) ([]byte, error) {
 func Skipped(model llm.Model, tools []llm.ToolSpec) []string { return fit(model, tools).Skipped }
 
 func fit(model llm.Model, tools []llm.ToolSpec) toolset.Set {
-	if flag := model.Compat.SupportsTools; flag != nil && !*flag {
+	if llm.Off(model.Compat.SupportsTools) {
 		return toolset.Set{}
 	}
 	// Gemini has the same demands behind another API or a router.

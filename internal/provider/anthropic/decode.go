@@ -111,10 +111,10 @@ func (d *decoder) sign(part *wire.Part, signature string) {
 // usage overwrites, since the counts are cumulative; one that is null or zero leaves the earlier.
 func (d *decoder) usage(usage gjson.Result) {
 	u := &d.reply.Usage
-	u.Input = cmp.Or(wire.Tokens(usage.Get("input_tokens").Int()), u.Input)
-	u.Output = cmp.Or(wire.Tokens(usage.Get("output_tokens").Int()), u.Output)
-	u.CacheRead = cmp.Or(wire.Tokens(usage.Get("cache_read_input_tokens").Int()), u.CacheRead)
-	u.CacheWrite = cmp.Or(wire.Tokens(usage.Get("cache_creation_input_tokens").Int()), u.CacheWrite)
+	u.Input = cmp.Or(wire.Tokens(usage.Get("input_tokens")), u.Input)
+	u.Output = cmp.Or(wire.Tokens(usage.Get("output_tokens")), u.Output)
+	u.CacheRead = cmp.Or(wire.Tokens(usage.Get("cache_read_input_tokens")), u.CacheRead)
+	u.CacheWrite = cmp.Or(wire.Tokens(usage.Get("cache_creation_input_tokens")), u.CacheWrite)
 }
 
 func (d *decoder) stop(fields gjson.Result) {

@@ -24,14 +24,13 @@ type API struct{}
 // Route takes a base URL with or without /v1.
 func (API) Route(out *http.Request, req llm.Request, key string) {
 	out.URL.Path = strings.TrimSuffix(strings.TrimSuffix(out.URL.Path, "/v1/messages"), "/v1") + "/v1/messages"
-	out.Header.Set("Anthropic-Version", "2023-06-01")
-	switch {
-	case key == "":
-	case req.Key.Bearer:
-		out.Header.Set("Authorization", "Bearer "+key)
-	default:
-		out.Header.Set("X-Api-Key", key)
-	}
+	Authorize(out.Header, key, req.Key.Bearer)
+}
+
+// Authorize sets the headers that admit any request to the API.
+func Authorize(header http.Header, key string, bearer bool) {
+	header.Set("Anthropic-Version", "2023-06-01")
+	wire.Authorize(header, "X-Api-Key", key, bearer)
 }
 
 // Encode spends the four cache markers on the tools, the prompt and the two cache points.

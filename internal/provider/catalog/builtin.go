@@ -6,16 +6,21 @@ import (
 	"sync"
 
 	"chela/internal/llm"
+	"chela/internal/provider/anthropic"
+	"chela/internal/provider/google"
+	ollamaapi "chela/internal/provider/ollama"
+	"chela/internal/provider/openai"
+	"chela/internal/provider/responses"
 )
 
-// The wire protocols, by OpenClaw's names.
+// The wire protocols.
 const (
-	apiCompletions = "openai-completions"
-	apiResponses   = "openai-responses"
-	apiAzure       = "azure-openai-responses"
-	apiAnthropic   = "anthropic-messages"
-	apiGoogle      = "google-generative-ai"
-	apiOllama      = "ollama"
+	apiCompletions = openai.Name
+	apiResponses   = responses.Name
+	apiAzure       = responses.AzureName
+	apiAnthropic   = anthropic.Name
+	apiGoogle      = google.Name
+	apiOllama      = ollamaapi.Name
 )
 
 // The built-in providers that the code treats specially.

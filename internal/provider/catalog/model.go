@@ -12,19 +12,8 @@ import (
 	"chela/internal/llm"
 )
 
-// Where a model's window came from.
 const (
-	fromConfig    = "config"
-	fromServer    = "server"
-	fromCatalogue = "catalogue"
-	fromDefault   = "default"
-	fromRequest   = "request"
-)
-
-const (
-	hostedWindow = 128_000 // a hosted model that is smaller says so, and compaction follows
-	localWindow  = 32_768
-	usualReply   = 8192
+	usualReply = 8192
 	// longestReply holds unless the config says more. Providers count the limit, not the reply,
 	// against the window, the rate limit and the credit left.
 	longestReply = 32_000
@@ -78,32 +67,6 @@ func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []ke
 	m.FirstTokenTimeout = seconds(cmp.Or(p.FirstTokenTimeoutSeconds, p.TimeoutSeconds), first)
 	m.IdleTimeout = seconds(cmp.Or(p.IdleTimeoutSeconds, p.TimeoutSeconds), idle)
 	return m, said
-}
-
-// window returns the window in force. The config may ask for less than a server has, but for
-// more only where a request sets the window.
-func (c *Catalog) window(ch choice, e endpoint, known spec, said facts) (tokens int, source string) {
-	entry := ch.provider.entry(ch.id)
-	switch {
-	case e.api == apiOllama && !said.remote:
-		tokens, source = requestedOllamaWindow(c.cfg.Env, entry, said)
-	case said.window > 0 && (entry.ContextWindow == 0 || said.window < entry.ContextWindow):
-		tokens, source = said.window, fromServer
-	case entry.ContextWindow > 0:
-		tokens, source = entry.ContextWindow, fromConfig
-	case said.kind == ollama || e.kind == ollama:
-		tokens, source = unloadedOllamaWindow(c.cfg.Env, said)
-	case known.window > 0 && known.id != "":
-		tokens, source = known.window, fromCatalogue
-	case e.local:
-		tokens, source = localWindow, fromDefault
-	default:
-		tokens, source = cmp.Or(known.window, hostedWindow), fromDefault
-	}
-	if entry.ContextTokens > 0 && (entry.ContextTokens < tokens || source == fromDefault) {
-		return entry.ContextTokens, fromConfig
-	}
-	return tokens, source
 }
 
 func seconds(set *int, usual time.Duration) time.Duration {

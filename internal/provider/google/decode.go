@@ -103,7 +103,7 @@ func (d *decoder) fail(kind llm.ErrorKind, what, detail string) {
 
 // usage overwrites, since the counts are cumulative. Thoughts are billed as output but counted apart.
 func (d *decoder) usage(usage gjson.Result) {
-	count := func(path string) int { return wire.Tokens(usage.Get(path).Int()) }
+	count := func(path string) int { return wire.Tokens(usage.Get(path)) }
 	output := cmp.Or(count("candidatesTokenCount")+count("thoughtsTokenCount"), d.reply.Usage.Output)
 	if prompt := count("promptTokenCount"); prompt > 0 {
 		d.reply.Usage = wire.SplitPrompt(prompt, cmp.Or(count("cachedContentTokenCount"), d.reply.Usage.CacheRead), 0)

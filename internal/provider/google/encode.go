@@ -29,13 +29,12 @@ func (API) Route(out *http.Request, req llm.Request, key string) {
 	query := out.URL.Query()
 	query.Set("alt", "sse")
 	out.URL.RawQuery = query.Encode()
-	switch {
-	case key == "":
-	case req.Key.Bearer:
-		out.Header.Set("Authorization", "Bearer "+key)
-	default:
-		out.Header.Set("X-Goog-Api-Key", key)
-	}
+	Authorize(out.Header, key, req.Key.Bearer)
+}
+
+// Authorize sets the headers that admit any request to the API.
+func Authorize(header http.Header, key string, bearer bool) {
+	wire.Authorize(header, "X-Goog-Api-Key", key, bearer)
 }
 
 // Encode describes tools in JSON Schema, which loses less than the API's older subset of OpenAPI.

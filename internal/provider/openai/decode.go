@@ -182,7 +182,7 @@ func (d *decoder) usage(usage gjson.Result) {
 	if !usage.IsObject() {
 		return
 	}
-	count := func(path string) int { return wire.Tokens(usage.Get(path).Int()) }
+	count := func(path string) int { return wire.Tokens(usage.Get(path)) }
 	u, prompt := &d.reply.Usage, count("prompt_tokens")
 	u.Output = cmp.Or(count("completion_tokens"), u.Output)
 	if prompt == 0 {
@@ -198,7 +198,7 @@ func (d *decoder) usage(usage gjson.Result) {
 // timings reads the counts that llama.cpp sends even when usage was not asked for.
 func (d *decoder) timings(timings gjson.Result) {
 	if u := &d.reply.Usage; u.Prompt() == 0 && timings.Get("cache_n").Exists() {
-		count := func(path string) int { return wire.Tokens(timings.Get(path).Int()) }
+		count := func(path string) int { return wire.Tokens(timings.Get(path)) }
 		u.Input, u.CacheRead, u.Output = count("prompt_n"), count("cache_n"), count("predicted_n")
 	}
 }

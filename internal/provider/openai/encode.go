@@ -26,9 +26,7 @@ type API struct{}
 // Route takes a base URL with or without /chat/completions.
 func (API) Route(out *http.Request, _ llm.Request, key string) {
 	out.URL.Path = strings.TrimSuffix(out.URL.Path, "/chat/completions") + "/chat/completions"
-	if key != "" {
-		out.Header.Set("Authorization", "Bearer "+key)
-	}
+	wire.Bearer(out.Header, key)
 }
 
 // Encode sends only the fields that every server knows, and those that the model's Compat turns on.
@@ -73,7 +71,11 @@ func (e *encoder) thinking(req llm.Request) {
 		}
 		return
 	case "deepseek", "zai":
-		e.Raw(`,"thinking":{"type":`).String(map[bool]string{true: "enabled", false: "disabled"}[on]).Raw("}")
+		if on {
+			e.Raw(`,"thinking":{"type":"enabled"}`)
+		} else {
+			e.Raw(`,"thinking":{"type":"disabled"}`)
+		}
 	case "together":
 		e.Raw(`,"reasoning":{"enabled":` + enabled + "}")
 	case "qwen":
@@ -125,8 +127,6 @@ func (e *encoder) validID(id string) bool {
 	return id != "" && len(id) <= maxCallID && !strings.ContainsFunc(id, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
-func isImage(b llm.Block) bool { return b.Type == llm.ImageBlock }
-
 // arrange makes the turns follow one another as the server demands.
 func (e *encoder) arrange(turns []wire.Turn) []wire.Turn {
 	arranged := make([]wire.Turn, 0, len(turns))
@@ -147,14 +147,14 @@ func (e *encoder) arrange(turns []wire.Turn) []wire.Turn {
 // shape stays when the marker moves on.
 func (e *encoder) content(blocks []llm.Block, marked bool) {
 	markers := e.compat.CacheControlFormat == "anthropic"
-	if !markers && !slices.ContainsFunc(blocks, isImage) {
+	if !markers && !slices.ContainsFunc(blocks, llm.Block.IsImage) {
 		e.Raw(`,"content":`).String(llm.JoinText(blocks)).Raw("}")
 		return
 	}
 	e.Raw(`,"content":[`)
 	for i, b := range blocks {
-		if isImage(b) {
-			e.Item(`{"type":"image_url","image_url":{"url":`).String("data:" + b.MimeType + ";base64," + b.Data).Raw("}")
+		if b.IsImage() {
+			e.Item(`{"type":"image_url","image_url":{"url":`).DataURL(&b).Raw("}")
 		} else {
 			e.Item(`{"type":"text","text":`).String(b.Text)
 		}

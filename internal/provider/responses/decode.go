@@ -175,7 +175,7 @@ func (d *decoder) finish(response gjson.Result, status string) {
 			d.complete(fields, "")
 		}
 	}
-	count := func(path string) int { return wire.Tokens(response.Get("usage." + path).Int()) }
+	count := func(path string) int { return wire.Tokens(response.Get("usage." + path)) }
 	d.reply.Usage = wire.SplitPrompt(count("input_tokens"), count("input_tokens_details.cached_tokens"), count("input_tokens_details.cache_write_tokens"))
 	d.reply.Usage.Output = count("output_tokens")
 	limit := wire.MaxTokens(d.reply.Request(), 0)

@@ -32,13 +32,7 @@ func (API) Route(out *http.Request, req llm.Request, key string) {
 		out.URL.Path = "/openai/v1"
 	}
 	out.URL.Path = strings.TrimSuffix(out.URL.Path, "/responses") + "/responses"
-	switch {
-	case key == "":
-	case azure && !req.Key.Bearer:
-		out.Header.Set("Api-Key", key)
-	default:
-		out.Header.Set("Authorization", "Bearer "+key)
-	}
+	wire.Authorize(out.Header, "Api-Key", key, !azure || req.Key.Bearer)
 }
 
 // Encode sends the whole conversation, with the model's reasoning in its encrypted form.
@@ -61,7 +55,7 @@ func (API) Encode(req llm.Request) []byte {
 	if limit := wire.MaxTokens(req, 0); limit > 0 {
 		e.Raw(`,"max_output_tokens":`).Int(max(limit, minOutput))
 	}
-	if compat.SupportsStore == nil || *compat.SupportsStore {
+	if !llm.Off(compat.SupportsStore) {
 		e.Raw(`,"store":false`)
 	}
 	e.CacheKey(req)
@@ -69,7 +63,7 @@ func (API) Encode(req llm.Request) []byte {
 		e.Raw(`,"include":["reasoning.encrypted_content"]`)
 	}
 	on, set := wire.Thinks(req)
-	if effort := wire.Effort(req); set && effort != "" && (compat.SupportsReasoningEffort == nil || *compat.SupportsReasoningEffort) {
+	if effort := wire.Effort(req); set && effort != "" && !llm.Off(compat.SupportsReasoningEffort) {
 		e.Raw(`,"reasoning":{"effort":`).String(effort)
 		if on {
 			e.Raw(`,"summary":"auto"`)
@@ -115,7 +109,7 @@ func (e encoder) user(blocks []llm.Block) {
 	e.Item(`{"type":"message","role":"user","content":[`)
 	for i := range blocks {
 		if b := &blocks[i]; b.Type == llm.ImageBlock {
-			e.Item(`{"type":"input_image","detail":"auto","image_url":`).String("data:" + b.MimeType + ";base64," + b.Data).Raw("}")
+			e.Item(`{"type":"input_image","detail":"auto","image_url":`).DataURL(b).Raw("}")
 		} else {
 			e.Item(`{"type":"input_text","text":`).String(b.Text).Raw("}")
 		}

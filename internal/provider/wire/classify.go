@@ -141,36 +141,9 @@ func isBilling(c complaint) bool {
 		"api usage limits", "failed_precondition")
 }
 
-func isOverflow(c complaint) bool {
-	return c.has("context_length_exceeded", "exceed_context_size", "prompt is too long", "prompt too long", "input is too long",
-		"exceed context limit", "exceeds the context window", "context window exceed", "context length exceed",
-		"maximum context length", "max context length", "maximum prompt length", "greater than the context length",
-		"available context size", "context size has been exceeded", "reduce the length of the messages", "too large for model with",
-		"exceeded model token limit", "longer than the maximum model length", "range of input length", "exceeds the context length") ||
-		c.has("input token count") && c.has("exceeds")
-}
-
 // isBadImage leaves out a complaint about a tool or a model that has "image" in its name.
 func isBadImage(c complaint) bool {
 	return c.has("image", "multimodal", "multi-modal") && !c.has("schema", "tools.", "tools[", "model_not_found", "not_found_error")
-}
-
-// overflowSizes compiles its patterns on each use: an overflow is rare, and start-up time is not.
-func overflowSizes(c complaint) (prompt, window int) {
-	first := func(field string, patterns ...string) int {
-		for _, pattern := range patterns {
-			if match := regexp.MustCompile(strings.Replace(pattern, "#", `(\d[\d,]*)`, 1)).FindStringSubmatch(c.words); match != nil {
-				n, _ := strconv.ParseInt(strings.ReplaceAll(match[1], ",", ""), 10, 64)
-				return Tokens(n)
-			}
-		}
-		return Tokens(c.fields.Get(field).Int())
-	}
-	prompt = first("n_prompt_tokens", `# tokens >`, `context limit: #`, `# in the messages`, `# of text input`, `# input tokens`,
-		`(?:resulted in|requested|contains) (?:about )?# tokens`, `token count \(#`, `request \(# tokens`)
-	window = first("n_ctx", `> #`, `maximum (?:context|prompt) length is #`, `tokens allowed \(#`, `# maximum context`,
-		`context size \(#`, `token limit: #`, `limit of # tokens`)
-	return prompt, window
 }
 
 func retryAfter(header http.Header, c complaint) time.Duration {

@@ -4,11 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
 	"chela/internal/llm"
+	"chela/internal/picture"
 	"chela/internal/texts"
 )
 
@@ -150,9 +150,8 @@ func (h *history) image(b llm.Block) llm.Block {
 	}
 	// Providers check the type against the bytes, and file names lie.
 	head, _ := base64.StdEncoding.DecodeString(b.Data[:min(len(b.Data), 24)])
-	b.MimeType = http.DetectContentType(head)
-	if len(b.Data) > h.MaxImage || h.NoGIF && b.MimeType == "image/gif" ||
-		!slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, b.MimeType) {
+	b.MimeType = picture.MediaType(head)
+	if len(b.Data) > h.MaxImage || b.MimeType == "" || h.NoGIF && b.MimeType == "image/gif" {
 		return llm.Text(unusable)
 	}
 	return b

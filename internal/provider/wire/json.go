@@ -65,6 +65,11 @@ func (j *JSON) FunctionTools(tools []llm.ToolSpec) *JSON {
 	return j.Raw("]")
 }
 
+// DataURL writes an image as a data: address.
+func (j *JSON) DataURL(image *llm.Block) *JSON {
+	return j.String("data:" + image.MimeType + ";base64," + image.Data)
+}
+
 // CacheKey writes prompt_cache_key if the model takes it. It is a digest, since a session's key can
 // be too long for the field, and can hold a phone number.
 func (j *JSON) CacheKey(req llm.Request) {

@@ -3,10 +3,6 @@ package wire
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -205,34 +201,6 @@ func (r *Reply) Message() (llm.Message, error) {
 
 func (r *Reply) wasCut() bool { return r.finish == CutOff || r.finish == WindowFull }
 
-func (r *Reply) silentOverflow(empty bool) error {
-	prompt, window := r.Usage.Prompt(), r.req.Model.ContextWindow
-	// A default window is a guess, and no reason to throw away an answer.
-	known := window > 0 && r.req.Model.WindowSource != "default"
-	full := known && prompt+r.Usage.Output >= window-window/50
-	var message string
-	switch {
-	case known && prompt > window && prompt-imagesAsText(r.req.Messages) > window:
-		message = fmt.Sprintf("the server counted %d tokens for a window of %d, and may have dropped some", prompt, window)
-	case empty && r.wasCut() && (full || r.finish == WindowFull || r.Usage.Output <= 1):
-		message = "the model had no room to write anything; the server's window may be smaller than contextWindow says"
-	default:
-		return nil
-	}
-	return &llm.Error{Kind: llm.Overflow, Message: message, PromptTokens: prompt}
-}
-
-// imagesAsText is what the images add to the count of a server that estimates it from the size of
-// the request. No model sees them as that many tokens.
-func imagesAsText(messages []llm.Message) (tokens int) {
-	for _, m := range messages {
-		for _, block := range m.Content {
-			tokens += len(block.Data) / llm.BytesPerToken
-		}
-	}
-	return tokens
-}
-
 func (r *Reply) blocks() []llm.Block {
 	blocks := make([]llm.Block, 0, len(r.parts))
 	ids := map[string]bool{"": true}
@@ -257,42 +225,4 @@ func (r *Reply) blocks() []llm.Block {
 		blocks = append(blocks, b)
 	}
 	return blocks
-}
-
-// parseArguments never completes broken JSON: a write with half of its content would destroy a file.
-func parseArguments(text string, cut bool) (arguments json.RawMessage, malformed string) {
-	const cutOff = "The call was cut off before its arguments were complete, so it was not run. Send a smaller call, and split long content over several."
-	none := json.RawMessage("{}")
-	text = strings.TrimSpace(text)
-	var inner string
-	if strings.HasPrefix(text, `"`) && json.Unmarshal([]byte(text), &inner) == nil {
-		text = inner // some servers encode the arguments twice
-	}
-	switch {
-	case IsObject(text):
-		return json.RawMessage(Arguments([]byte(text))), ""
-	case cut:
-		return none, cutOff
-	case text == "" || text == "null":
-		return none, ""
-	}
-	err := json.NewDecoder(strings.NewReader(text)).Decode(new(json.RawMessage))
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return none, cutOff
-	}
-	problem := "The arguments were not one JSON object"
-	if err != nil {
-		problem = fmt.Sprintf("The arguments were not valid JSON (%v)", err)
-	}
-	return none, problem + ", so the call was not run. Send it again with one JSON object as its arguments."
-}
-
-// Tokens reads a count that a server reported, keeping nonsense out of the sums.
-func Tokens(count int64) int { return int(min(max(count, 0), 1<<28)) }
-
-// SplitPrompt takes the cached tokens out of a count of the prompt that includes them.
-func SplitPrompt(prompt, read, written int) llm.Usage {
-	read = min(prompt, read)
-	written = min(prompt-read, written)
-	return llm.Usage{Input: prompt - read - written, CacheRead: read, CacheWrite: written}
 }

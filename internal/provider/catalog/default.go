@@ -3,9 +3,6 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
-	"sync"
 
 	"chela/internal/config"
 )
@@ -96,53 +93,4 @@ func (c *Catalog) defaultOf(ctx context.Context, ring keyring, p *provider) (cho
 		return choice{}, o.fault()
 	}
 	return choice{p, o.models[0]}, nil
-}
-
-// servers lists the providers whose models are learned by asking. The usual local ports are left
-// alone once the config names providers of its own.
-func (c *Catalog) servers() []*provider {
-	return slices.DeleteFunc(slices.Clone(c.providers), func(p *provider) bool {
-		if p.configured {
-			return len(c.listed(p)) > 0
-		}
-		return !p.service.sought || (len(c.cfg.Models.Providers) > 0 && strings.TrimSpace(c.cfg.Env[p.service.urlVar]) == "")
-	})
-}
-
-func (c *Catalog) askAll(ctx context.Context, ring keyring, providers []*provider) []offer {
-	offers := make([]offer, len(providers))
-	var wg sync.WaitGroup
-	for i, p := range providers {
-		wg.Go(func() { offers[i] = c.ask(ctx, ring, p) })
-	}
-	wg.Wait()
-	return offers
-}
-
-// offer is a server's answer to the question of which models it has.
-type offer struct {
-	provider   *provider
-	models     []string // the best default first
-	present    bool     // a model server is there, or the user has said that one should be
-	selfHosted bool     // the answer is that of llama.cpp, Ollama or vLLM
-	problem    string   // why there are no models
-}
-
-func (o offer) fault() error { return &Error{o.problem} }
-
-func (c *Catalog) ask(ctx context.Context, ring keyring, p *provider) offer {
-	e, err := c.endpoint(p, config.Model{})
-	if err != nil {
-		return offer{provider: p, present: true, problem: err.Error()}
-	}
-	return c.offers.get(ctx, p.id, func(last offer) (offer, bool) {
-		o := newServer(e, p.Headers, ring.keys(p)).offer(ctx, p)
-		// A conversation must not change model because the server loaded another for someone else.
-		if len(last.models) > 0 {
-			if i := slices.Index(o.models, last.models[0]); i > 0 {
-				o.models = slices.Insert(slices.Delete(o.models, i, i+1), 0, last.models[0])
-			}
-		}
-		return o, len(o.models) > 0
-	})
 }

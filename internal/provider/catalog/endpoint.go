@@ -1,0 +1,147 @@
+package catalog
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"chela/internal/config"
+)
+
+// endpoint is where a model's requests go.
+type endpoint struct {
+	api     string
+	baseURL string
+	kind    string   // ollama or llamaCpp, if the config says that the server is one
+	host    *service // the hosted provider that the address belongs to
+	local   bool     // run by the user, on this machine or near it
+}
+
+// root is the server's address without the OpenAI-compatible path.
+func (e endpoint) root() string { return strings.TrimSuffix(e.baseURL, "/v1") }
+
+func (c *Catalog) endpoint(p *provider, m config.Model) (endpoint, error) {
+	s := cmp.Or(p.service, &service{})
+	address, origin := strings.TrimSpace(cmp.Or(m.BaseURL, p.BaseURL)), "models.providers."+p.id+".baseUrl"
+	if value := strings.TrimSpace(c.cfg.Env[s.urlVar]); address == "" && s.urlVar != "" && value != "" {
+		address, origin = value, s.urlVar
+		if s.local {
+			address = completeAddress(value, s.baseURL)
+		}
+	}
+	if address = strings.TrimRight(cmp.Or(address, s.baseURL), "/"); address == "" {
+		return endpoint{}, errorf("provider %q has no address; set %s", p.id, origin)
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return endpoint{}, errorf("%s is not a web address; write it like https://host/v1 or http://127.0.0.1:8000/v1", origin)
+	}
+
+	e := endpoint{baseURL: address, host: serviceAt(address), local: s.local || isNearby(u.Hostname())}
+	if e.api = strings.ToLower(cmp.Or(m.API, p.API)); e.api == "" {
+		e.api = e.usualAPI(p.service, u.Path)
+	}
+	if s.sought {
+		e.kind = s.id
+	}
+	if e.api == apiOllama {
+		e.kind = ollama
+	}
+	return e.withProtocol(p, u.Path)
+}
+
+// usualAPI picks the protocol where the config names none. An address that is a service's
+// OpenAI-compatible one, or that stands in for OpenAI, gets Chat Completions, which all of those have.
+func (e endpoint) usualAPI(named *service, path string) string {
+	switch api := cmp.Or(named, e.host, &service{}).api; {
+	case api == apiResponses && (e.host == nil || e.host.api != api),
+		api == apiGoogle && strings.HasSuffix(path, "/openai"),
+		api == apiOllama && strings.HasSuffix(path, "/v1"):
+		return apiCompletions
+	default:
+		return cmp.Or(api, apiCompletions)
+	}
+}
+
+// withProtocol checks that chela has an adapter for the protocol, and completes the address for it.
+func (e endpoint) withProtocol(p *provider, path string) (endpoint, error) {
+	switch e.api {
+	case apiAnthropic, apiAzure:
+	case apiCompletions, apiResponses:
+		if e.kind != "" && path == "" {
+			e.baseURL += "/v1"
+		}
+		if e.host != nil && e.host.api == apiGoogle && !strings.Contains(path, "/openai") {
+			e.baseURL = strings.TrimSuffix(e.baseURL, "/v1beta") + "/v1beta/openai"
+		}
+	case apiOllama:
+		e.baseURL = strings.TrimSuffix(e.root(), "/api")
+	case apiGoogle:
+		e.baseURL = strings.TrimSuffix(e.baseURL, "/openai")
+	default:
+		return endpoint{}, errorf("the api %q of provider %q is not supported; set models.providers.%s.api to %s, %s, %s, %s, %s or %s",
+			e.api, p.id, p.id, apiCompletions, apiResponses, apiAzure, apiAnthropic, apiGoogle, apiOllama)
+	}
+	return e, nil
+}
+
+// completeAddress reads the short forms that OLLAMA_HOST allows, such as "0.0.0.0" and ":9000".
+func completeAddress(value, usual string) string {
+	value = strings.Trim(value, `"'`)
+	scheme, rest, hasScheme := strings.Cut(value, "://")
+	if !hasScheme {
+		scheme, rest = "http", value
+	}
+	hostPort, path, _ := strings.Cut(rest, "/")
+	host, port, err := net.SplitHostPort(hostPort)
+	if err != nil {
+		host = strings.Trim(hostPort, "[]")
+		if u, err := url.Parse(usual); err == nil && !hasScheme {
+			port = u.Port()
+		}
+	}
+	// The variable also tells the server where to listen; "everywhere" is reached by loopback.
+	if ip, err := netip.ParseAddr(host); host == "" || err == nil && ip.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	if strings.Contains(hostPort, "@") {
+		return scheme + "://" + rest
+	}
+	return scheme + "://" + strings.TrimSuffix(net.JoinHostPort(host, port), ":") + "/" + path
+}
+
+func hostOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(u.Hostname())
+}
+
+// isNearby reports whether a host is this machine or on its private network.
+func isNearby(host string) bool {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		ip = ip.Unmap()
+		tailnet := netip.MustParsePrefix("100.64.0.0/10")
+		return ip.IsLoopback() || ip.IsPrivate() || ip.IsUnspecified() || tailnet.Contains(ip)
+	}
+	host = strings.ToLower(host)
+	for _, suffix := range []string{".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net"} {
+		if strings.HasSuffix(host, suffix) {
+			return true
+		}
+	}
+	return !strings.Contains(host, ".")
+}
+
+// Address returns a base URL fit to be shown: without its user, password and query.
+func Address(baseURL string) string {
+	u, err := url.Parse(baseURL)
+	if err != nil {
+		return ""
+	}
+	u.User, u.RawQuery = nil, ""
+	return u.String()
+}
