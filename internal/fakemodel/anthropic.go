@@ -29,6 +29,10 @@ func (s *Server) readAnthropic(req *Request, fields map[string]gjson.Result) err
 	switch {
 	case req.Header.Get("Anthropic-Version") == "":
 		return errors.New("the anthropic-version header is required")
+	case strings.HasPrefix(req.Key, "sk-ant-oat") && !strings.Contains(req.Header.Get("Anthropic-Beta"), "oauth-2025-04-20"):
+		return errors.New("an OAuth token needs its anthropic-beta header")
+	case refusesThinking(req.Model, fields["thinking"].Get("type").Str):
+		return fmt.Errorf("thinking.type.%s is not supported for this model", fields["thinking"].Get("type").Str)
 	case limit < 1:
 		return errors.New("max_tokens is required")
 	case budgeted && (budget < 1024 || budget >= limit):
@@ -61,6 +65,16 @@ func (s *Server) readAnthropic(req *Request, fields map[string]gjson.Result) err
 		return errors.New("with thinking enabled, the final assistant turn must start with a thinking block")
 	}
 	return nil
+}
+
+// refusesThinking knows which of the real models refuse a type of thinking.
+func refusesThinking(model, kind string) bool {
+	refusing := map[string]string{
+		"adaptive": "haiku-4-5 sonnet-4-5",
+		"enabled":  "opus-4-7 opus-4-8 opus-5 sonnet-5 fable mythos",
+		"disabled": "opus-5-5 sonnet-5-5 fable mythos",
+	}
+	return slices.ContainsFunc(strings.Fields(refusing[kind]), func(family string) bool { return strings.HasPrefix(model, "claude-"+family) })
 }
 
 // loopLacksThinking reports whether the request continues a tool loop that did not open with thinking.

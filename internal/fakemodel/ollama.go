@@ -63,6 +63,6 @@ func ollamaEvents(req Request, reply Reply) [][]byte {
 	return append(events, line(object{
 		"model": req.Model, "message": object{"role": "assistant", "content": ""}, "done": true,
 		"done_reason":       cmp.Or(map[Finish]Finish{ToolUse: Stop}[reply.Finish], reply.Finish),
-		"prompt_eval_count": reply.Usage.Prompt(), "eval_count": reply.Usage.Output,
+		"prompt_eval_count": reply.Usage.Prompt(), "prompt_eval_cached_count": reply.Usage.CacheRead, "eval_count": reply.Usage.Output,
 	}))
 }

@@ -26,6 +26,7 @@ type Compat struct {
 	SupportsReasoningEffort   *bool             `json:"supportsReasoningEffort,omitempty" doc:"Send reasoning_effort."`
 	SupportedReasoningEfforts []string          `json:"supportedReasoningEfforts,omitempty" doc:"The efforts that the model takes, of none, minimal, low, medium, high, xhigh and max; a level that it lacks becomes the next lower. By default low, medium and high."`
 	ReasoningEffortMap        map[string]string `json:"reasoningEffortMap,omitempty" doc:"The effort to send for a thinking level."`
+	SupportsReasoningSummary  *bool             `json:"supportsReasoningSummary,omitempty" doc:"Responses: ask for a summary of the reasoning, which OpenAI gives only to verified organisations; on by default."`
 	AdaptiveThinking          *bool             `json:"adaptiveThinking,omitempty" doc:"Anthropic Messages: send an effort level in place of a token budget."`
 	ThinkTags                 string            `json:"thinkTags,omitempty" doc:"Reasoning in the text: auto finds <think> tags, open is for templates that start the reply inside one, off leaves the text alone." enum:"auto,open,off"`
 	ReasoningTags             *bool             `json:"reasoningTags,omitempty" doc:"Tell the model to put its reasoning in <think> tags, if it otherwise mixes it into the answer."`
@@ -55,6 +56,7 @@ func (c Compat) Merge(over Compat) Compat {
 	c.RequiresThoughtSignature = cmp.Or(over.RequiresThoughtSignature, c.RequiresThoughtSignature)
 	c.ThinkingFormat = cmp.Or(over.ThinkingFormat, c.ThinkingFormat)
 	c.SupportsReasoningEffort = cmp.Or(over.SupportsReasoningEffort, c.SupportsReasoningEffort)
+	c.SupportsReasoningSummary = cmp.Or(over.SupportsReasoningSummary, c.SupportsReasoningSummary)
 	c.AdaptiveThinking = cmp.Or(over.AdaptiveThinking, c.AdaptiveThinking)
 	c.ThinkTags = cmp.Or(over.ThinkTags, c.ThinkTags)
 	c.ReasoningTags = cmp.Or(over.ReasoningTags, c.ReasoningTags)

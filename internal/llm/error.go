@@ -24,9 +24,10 @@ type Culprit string
 
 // The culprits that something can be done about.
 const (
-	BadImage     Culprit = "image"
-	BadSignature Culprit = "signature"
-	NoSuchModel  Culprit = "model"
+	BadImage      Culprit = "image"
+	TooManyImages Culprit = "images"
+	BadSignature  Culprit = "signature"
+	NoSuchModel   Culprit = "model"
 )
 
 // Error is a classified failure of one model request.

@@ -135,7 +135,7 @@ func TestAnyHistoryIsAcceptedAndExtendsTheRequestBefore(t *testing.T) {
 func TestStoringHistoryDoesNotChangeTheRequest(t *testing.T) {
 	eachAPI(t, func(r *rig) {
 		r.add(assistant(call("a", "{ \"html\": \"<b>&\u2028\\n\", \"id\": 123456789012345678901 }")), result("a", llm.Text("cut \xe4\xb8")))
-		r.step(fakemodel.Reply{Thinking: "a < b", Calls: reads(`{"x": "\u003c \ud83d"}`)})
+		r.step(fakemodel.Reply{Thinking: "a < b", Calls: reads(`{"x": "\u003c \ud83d!"}`)})
 		before := r.sent()
 		var stored []llm.Message
 		if err := json.Unmarshal([]byte(show(r.req.Messages)), &stored); err != nil {
@@ -144,7 +144,7 @@ func TestStoringHistoryDoesNotChangeTheRequest(t *testing.T) {
 		r.req.Messages = stored
 		r.equal("body", string(r.sent().Body), string(before.Body))
 		r.equal("broken text", before.Results()[0], "cut \uFFFD\uFFFD")
-		r.equal("half a surrogate pair", before.Messages[3].Calls[0].Args, "{\"x\":\"< \uFFFD\"}")
+		r.equal("half a surrogate pair", before.Messages[3].Calls[0].Args, "{\"x\":\"< \uFFFD!\"}")
 	})
 }
 

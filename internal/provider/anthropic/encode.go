@@ -31,6 +31,9 @@ func (API) Route(out *http.Request, req llm.Request, key string) {
 func Authorize(header http.Header, key string, bearer bool) {
 	header.Set("Anthropic-Version", "2023-06-01")
 	wire.Authorize(header, "X-Api-Key", key, bearer)
+	if bearer && strings.HasPrefix(key, "sk-ant-oat") { // an OAuth token is refused without it
+		header.Set("Anthropic-Beta", "oauth-2025-04-20")
+	}
 }
 
 // Encode spends the four cache markers on the tools, the prompt and the two cache points.

@@ -76,11 +76,12 @@ func anthropicService() service {
 		keyVars: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN"},
 		models: []spec{
 			claude("claude-sonnet-5", 1_000_000, usd(2, 10, 0.2, 2.5), efforts...),
-			claude("claude-opus-5-5", 1_000_000, usd(4, 20, 0.2, 5), efforts...),
+			claude("claude-opus-5-5", 1_000_000, usd(4, 20, 0.2, 5), efforts...).alwaysThinking(),
+			claude("claude-sonnet-5-5", 1_000_000, usd(2, 10, 0.1, 2.5), efforts...).alwaysThinking(),
 			claude("claude-opus-5", 1_000_000, usd(5, 25, 0.5, 6.25), efforts...),
 			claude("claude-fable-5-1", 1_000_000, usd(10, 50, 0.25, 12.5), efforts...).alwaysThinking(),
 			claude("claude-opus-4-8", 1_000_000, usd(5, 25, 0.5, 6.25), efforts...),
-			claude("claude-sonnet-4-6", 200_000, usd(3, 15, 0.3, 3.75), "low", "medium", "high"),
+			claude("claude-sonnet-4-6", 200_000, usd(3, 15, 0.3, 3.75), "low", "medium", "high", "max"),
 			claude("claude-haiku-4-5", 200_000, usd(1, 5, 0.1, 1.25)),
 		},
 		other: spec{window: 200_000, images: true},
@@ -104,9 +105,9 @@ func openAIService() service {
 			gpt("gpt-5.4-mini", usd(0.75, 4.5, 0.075, 0.75), efforts[:5]),
 			gpt("gpt-5.4-nano", usd(0.2, 1.25, 0.02, 0.2), efforts[:5]),
 			gpt("gpt-5.5", usd(5, 30, 0.5, 5), efforts[:5]),
-			gpt("gpt-5.6-sol", usd(5, 30, 0.5, 6.25), efforts),
-			gpt("gpt-5.6-terra", usd(2.5, 15, 0.25, 3.125), efforts),
-			gpt("gpt-5.6-luna", usd(1, 6, 0.1, 1.25), efforts),
+			gpt("gpt-5.6-sol", usd(4, 20, 0.4, 5), efforts),
+			gpt("gpt-5.6-terra", usd(2, 12, 0.2, 2.5), efforts),
+			gpt("gpt-5.6-luna", usd(0.2, 1.2, 0.02, 0.25), efforts),
 			gpt("gpt-6-astra", usd(10, 50, 1, 12.5), efforts[1:]).alwaysThinking(),
 			gpt("gpt-6-sol", usd(2, 10, 0.2, 2.5), efforts),
 			gpt("gpt-6-luna", usd(0.1, 0.5, 0.01, 0.125), efforts),
@@ -119,6 +120,9 @@ func compatibleServices() []service {
 	usage := llm.Compat{SupportsUsageInStreaming: new(true)}
 	effort := usage.Merge(llm.Compat{SupportsReasoningEffort: new(true)})
 	var none llm.Compat
+	takes := func(efforts ...string) llm.Compat {
+		return llm.Compat{SupportsReasoningEffort: new(true), SupportedReasoningEfforts: efforts}
+	}
 	return []service{{
 		id: openRouter, baseURL: "https://openrouter.ai/api/v1", keyVars: []string{"OPENROUTER_API_KEY"},
 		compat: usage.Merge(llm.Compat{ThinkingFormat: "openrouter"}),
@@ -127,22 +131,22 @@ func compatibleServices() []service {
 		id: "deepseek", baseURL: "https://api.deepseek.com", keyVars: []string{"DEEPSEEK_API_KEY"},
 		compat: usage.Merge(llm.Compat{ThinkingFormat: "deepseek", RequiresReasoningContent: new(true)}),
 		models: []spec{
-			{"deepseek-flash", 1_000_000, 384_000, true, true, usd(0.3, 1.2, 0.006, 0.3), none},
-			{"deepseek-v4-pro", 1_000_000, 384_000, true, false, usd(1.32, 3.96, 0.044, 1.32), none},
+			{"deepseek-flash", 1_000_000, 384_000, true, true, usd(0.3, 1.2, 0.006, 0.3), takes("low", "high", "max")},
+			{"deepseek-v4-pro", 1_000_000, 384_000, true, false, usd(1.32, 3.96, 0.044, 1.32), takes("low", "high", "max")},
 		},
 	}, {
 		id: "google", aliases: []string{"gemini"}, api: apiGoogle, baseURL: "https://generativelanguage.googleapis.com/v1beta",
 		keyVars: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, compat: effort,
 		models: []spec{
-			{"gemini-3.1-pro-preview", 1_048_576, 65_536, true, true, usd(2, 12, 0.2, 2), llm.Compat{ReasoningEffortMap: map[string]string{"off": "low"}}},
+			spec{"gemini-3.1-pro-preview", 1_048_576, 65_536, true, true, usd(2, 12, 0.2, 2), none}.alwaysThinking(),
 			{"gemini-3-flash-preview", 1_048_576, 65_536, true, true, usd(0.5, 3, 0.05, 0.5), llm.Compat{SupportedReasoningEfforts: []string{"minimal", "low", "medium", "high"}}},
 		},
 		other: spec{images: true},
 	}, {
 		id: "groq", baseURL: "https://api.groq.com/openai/v1", keyVars: []string{"GROQ_API_KEY"}, compat: effort,
 		models: []spec{
-			{id: "openai/gpt-oss-120b", window: 131_072, reasoning: true},
-			{id: "openai/gpt-oss-20b", window: 131_072, reasoning: true},
+			{id: "openai/gpt-oss-120b", window: 131_072, reasoning: true, price: usd(0.15, 0.6, 0.15, 0.15)},
+			{id: "openai/gpt-oss-20b", window: 131_072, reasoning: true, price: usd(0.075, 0.3, 0.075, 0.075)},
 		},
 	}, {
 		id: "mistral", baseURL: "https://api.mistral.ai/v1", keyVars: []string{"MISTRAL_API_KEY"},
@@ -150,8 +154,8 @@ func compatibleServices() []service {
 			RequiresMistralToolIDs: new(true), RequiresToolResultName: new(true), RequiresAssistantAfterToolResult: new(true),
 		},
 		models: []spec{
-			{id: "mistral-large-latest", window: 262_144, maxTokens: 16_384, images: true},
-			{id: "mistral-small-latest", window: 262_144, maxTokens: 16_384, images: true},
+			{id: "mistral-large-latest", window: 262_144, maxTokens: 16_384, images: true, price: usd(0.5, 1.5, 0.5, 0.5)},
+			{id: "mistral-small-latest", window: 262_144, maxTokens: 16_384, images: true, price: usd(0.15, 0.6, 0.15, 0.15)},
 		},
 	}, {
 		id: "xai", aliases: []string{"x-ai"}, baseURL: "https://api.x.ai/v1", keyVars: []string{"XAI_API_KEY"}, compat: usage,
@@ -162,11 +166,11 @@ func compatibleServices() []service {
 	}, {
 		id: "moonshot", aliases: []string{"moonshotai"}, baseURL: "https://api.moonshot.ai/v1", keyVars: []string{"MOONSHOT_API_KEY"},
 		compat: usage.Merge(llm.Compat{RequiresReasoningContent: new(true)}),
-		models: []spec{{"kimi-k3", 1_048_576, 1_048_576, true, true, usd(3, 15, 0.3, 3), none}},
+		models: []spec{{"kimi-k3", 1_048_576, 1_048_576, true, true, usd(3, 15, 0.3, 3), takes("low", "high", "max")}},
 	}, {
 		id: "zai", aliases: []string{"z-ai", "z.ai"}, baseURL: "https://api.z.ai/api/paas/v4", keyVars: []string{"ZAI_API_KEY", "Z_AI_API_KEY"},
 		compat: llm.Compat{ThinkingFormat: "zai"},
-		models: []spec{{id: "glm-5.2", window: 1_000_000, maxTokens: 32_000, reasoning: true}},
+		models: []spec{{"glm-5.2", 1_000_000, 32_000, true, false, usd(1.4, 4.4, 0.26, 1.4), takes("high", "max")}},
 	}, {
 		id: "together", baseURL: "https://api.together.xyz/v1", keyVars: []string{"TOGETHER_API_KEY"},
 		compat: llm.Compat{ThinkingFormat: "together"},
@@ -174,7 +178,7 @@ func compatibleServices() []service {
 	}, {
 		id: "cerebras", baseURL: "https://api.cerebras.ai/v1", keyVars: []string{"CEREBRAS_API_KEY"},
 		compat: llm.Compat{SupportsReasoningEffort: new(true)},
-		models: []spec{{id: "gpt-oss-120b", reasoning: true}},
+		models: []spec{{id: "gpt-oss-120b", window: 131_072, reasoning: true, price: usd(0.35, 0.75, 0.35, 0.35)}},
 	}}
 }
 

@@ -79,7 +79,9 @@ func (e endpoint) withProtocol(p *provider, path string) (endpoint, error) {
 	case apiOllama:
 		e.baseURL = strings.TrimSuffix(e.root(), "/api")
 	case apiGoogle:
-		e.baseURL = strings.TrimSuffix(e.baseURL, "/openai")
+		if e.baseURL = strings.TrimSuffix(e.baseURL, "/openai"); path == "" {
+			e.baseURL += "/v1beta"
+		}
 	default:
 		return endpoint{}, errorf("the api %q of provider %q is not supported; set models.providers.%s.api to %s, %s, %s, %s, %s or %s",
 			e.api, p.id, p.id, apiCompletions, apiResponses, apiAzure, apiAnthropic, apiGoogle, apiOllama)

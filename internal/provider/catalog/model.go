@@ -34,7 +34,7 @@ func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []ke
 	}
 	var said facts
 	if e.kind != "" || (e.local && entry.ContextWindow == 0 && entry.ContextTokens == 0) {
-		said = c.askAbout(ctx, newServer(e, m.Headers, keys), ch.id)
+		said = c.askAbout(ctx, c.server(e, m.Headers, keys), ch.id)
 	}
 
 	m.ContextWindow, m.WindowSource = c.window(ch, e, known, said)

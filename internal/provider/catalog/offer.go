@@ -33,7 +33,7 @@ func (c *Catalog) ask(ctx context.Context, ring keyring, p *provider) offer {
 		return offer{provider: p, present: true, problem: err.Error()}
 	}
 	return c.offers.get(ctx, p.id, func(last offer) (offer, bool) {
-		o := newServer(e, p.Headers, ring.keys(p)).offer(ctx, p)
+		o := c.server(e, p.Headers, ring.keys(p)).offer(ctx, p)
 		// A conversation must not change model because the server loaded another for someone else.
 		if len(last.models) > 0 {
 			if i := slices.Index(o.models, last.models[0]); i > 0 {
@@ -69,12 +69,18 @@ func (c *Catalog) askAll(ctx context.Context, ring keyring, providers []*provide
 func (s server) offer(ctx context.Context, p *provider) offer {
 	o := offer{provider: p}
 	var a answer
-	if s.kind == ollama {
+	switch {
+	case s.kind == ollama:
 		a = s.call(ctx, s.root()+"/api/tags", nil)
 		if o.selfHosted = a.ok() && a.Get("models").Exists(); o.selfHosted {
 			o.models = ollamaModels(a, s.call(ctx, s.root()+"/api/ps", nil))
 		}
-	} else {
+	case s.api == apiGoogle:
+		a = s.call(ctx, s.modelsURL(), nil)
+		for _, name := range chatModels(a.Get(`models.#(supportedGenerationMethods.#(=="generateContent"))#`).Array(), "name") {
+			o.models = append(o.models, strings.TrimPrefix(name, "models/"))
+		}
+	default:
 		a = s.call(ctx, s.modelsURL(), nil)
 		o.selfHosted = slices.Contains([]string{"llamacpp", "library", "vllm"}, a.Get("data.0.owned_by").Str)
 		// Port 8080 is as likely to be someone's web app, which must not be sent a conversation.

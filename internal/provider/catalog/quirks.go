@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"chela/internal/llm"
@@ -17,6 +18,9 @@ func quirks(id string, e endpoint, known spec, said facts) llm.Compat {
 	// These reason in tags only when their prompt says so.
 	if isOf("deephermes", "hermes-4", "hermes4", "phi-4-reasoning", "phi4-reasoning") {
 		c.ReasoningTags = new(true)
+	}
+	if e.api == apiAnthropic && known.id == "" {
+		c = c.Merge(claudeThinking(name))
 	}
 	routed := e.host != nil && e.host.id == openRouter // it translates requests
 	if e.api != apiCompletions || routed {
@@ -34,6 +38,26 @@ func quirks(id string, e endpoint, known spec, said facts) llm.Compat {
 		c.SupportsReasoningEffort = new(false)
 	case strings.HasPrefix(known.id, "gpt-") && slices.Contains(known.compat.SupportedReasoningEfforts, "none"):
 		c.SupportsReasoningEffort, c.SupportedReasoningEfforts = new(true), []string{"none"}
+	}
+	return c
+}
+
+// claudeThinking tells from its version how a Claude that the catalogue lacks is asked to think.
+// After 4.6 they refuse a budget, and from 5 on many refuse to stop.
+func claudeThinking(name string) llm.Compat {
+	_, rest, _ := strings.Cut(name, "claude-")
+	var version []int
+	for _, word := range strings.FieldsFunc(rest, func(r rune) bool { return r < '0' || r > '9' }) {
+		if n, _ := strconv.Atoi(word); len(word) <= 2 { // a longer one is a date
+			version = append(version, n)
+		}
+	}
+	var c llm.Compat
+	if slices.Compare(version, []int{4, 6}) >= 0 {
+		c.AdaptiveThinking = new(true)
+	}
+	if slices.Compare(version, []int{5}) >= 0 {
+		c.ReasoningEffortMap = map[string]string{"off": "low"}
 	}
 	return c
 }

@@ -10,6 +10,10 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"chela/internal/provider/anthropic"
+	"chela/internal/provider/google"
+	"chela/internal/provider/wire"
 )
 
 const (
@@ -20,15 +24,29 @@ const (
 // server asks a model server about itself.
 type server struct {
 	endpoint
-	headers map[string]string
+	header http.Header
+	client *http.Client
 }
 
-func newServer(e endpoint, headers map[string]string, keys []key) server {
-	var auth map[string]string
+// server sends the first key that needs no renewing, in the way that the endpoint's API takes it.
+func (c *Catalog) server(e endpoint, headers map[string]string, keys []key) server {
+	var first key
 	if i := slices.IndexFunc(keys, func(k key) bool { return k.plain != "" && k.Usable() }); i >= 0 {
-		auth = map[string]string{"Authorization": "Bearer " + keys[i].plain}
+		first = keys[i]
 	}
-	return server{e, mergeHeaders(auth, headers)}
+	header := http.Header{}
+	switch e.api {
+	case apiAnthropic:
+		anthropic.Authorize(header, first.plain, first.Bearer || e.kind != "")
+	case apiGoogle:
+		google.Authorize(header, first.plain, first.Bearer)
+	default:
+		wire.Bearer(header, first.plain)
+	}
+	for name, value := range headers {
+		header.Set(name, value)
+	}
+	return server{e, header, wire.SideClient(c.cfg.Env)}
 }
 
 // answer is a reply's status and JSON. The zero answer is silence.
@@ -51,15 +69,10 @@ func (s server) call(ctx context.Context, address string, body []byte) answer {
 	if err != nil {
 		return answer{}
 	}
-	req.Close = true // questions are rare; an idle connection would only hold one of the server's threads
-	if body != nil {
+	if req.Header = s.header.Clone(); body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	for name, value := range s.headers {
-		req.Header.Set(name, value)
-	}
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	resp, err := client.Do(req)
+	resp, err := s.client.Do(req)
 	if err != nil {
 		return answer{}
 	}
@@ -74,8 +87,14 @@ func (s server) call(ctx context.Context, address string, body []byte) answer {
 	return answer{gjson.ParseBytes(data), resp.StatusCode}
 }
 
+// modelsURL asks for the largest page where the list comes in pages, which is more than is kept.
 func (s server) modelsURL() string {
-	if s.api == apiAnthropic || s.api == apiOllama {
+	switch s.api {
+	case apiAnthropic:
+		return s.root() + "/v1/models?limit=1000"
+	case apiGoogle:
+		return s.baseURL + "/models?pageSize=1000"
+	case apiOllama:
 		return s.root() + "/v1/models"
 	}
 	return s.baseURL + "/models"

@@ -265,3 +265,28 @@ func TestRealLlamaCpp(t *testing.T) {
 	equal(t, "found", []string{m.Provider, m.WindowSource}, []string{llamaCpp, fromServer})
 	t.Logf("%s has a window of %d", m.Ref(), m.ContextWindow)
 }
+
+func TestModelsAreListedInEachAPIsOwnWay(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch uri, h := r.URL.RequestURI(), r.Header; {
+		case uri == "/v1/models?limit=1000" && h.Get("X-Api-Key") == "the-key" && h.Get("Anthropic-Version") != "":
+			fmt.Fprint(w, `{"data":[{"id":"claude"}],"has_more":false}`)
+		case uri == "/v1beta/models?pageSize=1000" && h.Get("X-Goog-Api-Key") == "the-key":
+			fmt.Fprint(w, `{"models":[{"name":"models/imagen","supportedGenerationMethods":["predict"]},
+				{"name":"models/gemini","supportedGenerationMethods":["countTokens","generateContent"]}]}`)
+		default:
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer server.Close()
+	for api, want := range map[string]string{apiAnthropic: "claude", apiGoogle: "gemini"} {
+		s := newSetup(t, fmt.Sprintf(`"mine":{"baseUrl":%q,"api":%q,"apiKey":"the-key"}`, server.URL, api), nil)
+		equal(t, api, s.route("mine/").Model.ID, want)
+	}
+}
+
+func TestQuestionsGoThroughTheProxy(t *testing.T) {
+	proxy := newFake(t, map[string]string{"GET /v1/models": `{"data":[{"id":"far"}]}`})
+	s := newSetup(t, `"mine":{"baseUrl":"http://models.invalid/v1"}`, config.Env{"HTTP_PROXY": proxy.URL})
+	equal(t, "model", s.route("mine/").Model.ID, "far")
+}

@@ -308,3 +308,12 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestRenewalGoesThroughTheProxy(t *testing.T) {
+	s := newStore(t, expiredFile)
+	at, _ := rotating(t, func() {})
+	s.Env, at.TokenURL = map[string]string{"HTTP_PROXY": at.TokenURL}, "http://tokens.invalid/token"
+	if token, err := first(t, s).Key(at).Secret(t.Context()); token != "access-token-1" {
+		t.Errorf("got %q, %v", token, err)
+	}
+}

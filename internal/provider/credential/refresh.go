@@ -18,6 +18,7 @@ import (
 
 	"chela/internal/atomicfile"
 	"chela/internal/llm"
+	"chela/internal/provider/wire"
 	"chela/internal/secret"
 	"chela/internal/texts"
 )
@@ -156,9 +157,7 @@ func (p Profile) exchange(ctx context.Context, at Endpoint) (grant, error) {
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set("Accept", "application/json")
-	// A redirect would hand the refresh token to an address that the user did not name.
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	resp, err := client.Do(req)
+	resp, err := wire.SideClient(p.store.Env).Do(req)
 	if err != nil {
 		return grant{}, failure(llm.Transient, p.ID, "could not be renewed at %s: %v", req.URL.Host, errors.Unwrap(err))
 	}

@@ -26,7 +26,7 @@ const maxFileSize = 4 << 20
 // Store is one auth-profiles.json. It is read at each use, as other processes write to it.
 type Store struct {
 	Path    string
-	Env     map[string]string // what references to variables are looked up in
+	Env     map[string]string // holds the variables that profiles refer to, and the proxy settings
 	Secrets *secret.Set       // learns every credential that is read or received
 }
 

@@ -84,9 +84,9 @@ func (d *decoder) part(part gjson.Result) {
 func (d *decoder) finish(reason string, candidate gjson.Result) {
 	switch reason {
 	case "", "FINISH_REASON_UNSPECIFIED":
-	case "MAX_TOKENS":
+	case "MAX_TOKENS", "CONTINUATION":
 		d.reply.Finish(wire.CutOff)
-	case "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT":
+	case "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION":
 		d.fail(llm.Refused, "Google stopped the reply for "+reason, candidate.Get("finishMessage").Str)
 	case "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "MALFORMED_RESPONSE", "OTHER":
 		d.fail(llm.Transient, "the server ended the reply with the finish reason "+reason, candidate.Get("finishMessage").Str)

@@ -41,7 +41,8 @@ func (d *decoder) Event(data string) {
 		return
 	}
 	count := func(path string) int { return wire.Tokens(chunk.Get(path)) }
-	d.reply.Usage = llm.Usage{Input: count("prompt_eval_count"), Output: count("eval_count")}
+	d.reply.Usage = wire.SplitPrompt(count("prompt_eval_count"), count("prompt_eval_cached_count"), 0)
+	d.reply.Usage.Output = count("eval_count")
 	if chunk.Get("done_reason").Str == "length" {
 		d.reply.Finish(wire.CutOff)
 	}

@@ -36,6 +36,9 @@ func (d *decoder) Event(data string) {
 			d.usage(value)
 		case "x_groq":
 			d.usage(value.Get("usage"))
+			if why := value.Get("error").Str; why != "" {
+				d.reply.Fail(&llm.Error{Kind: llm.Transient, Message: "the server stopped the reply early: " + why})
+			}
 		case "timings":
 			d.timings(value)
 		}

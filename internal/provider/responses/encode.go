@@ -65,7 +65,7 @@ func (API) Encode(req llm.Request) []byte {
 	on, set := wire.Thinks(req)
 	if effort := wire.Effort(req); set && effort != "" && !llm.Off(compat.SupportsReasoningEffort) {
 		e.Raw(`,"reasoning":{"effort":`).String(effort)
-		if on {
+		if on && !llm.Off(compat.SupportsReasoningSummary) {
 			e.Raw(`,"summary":"auto"`)
 		}
 		e.Raw("}")

@@ -62,7 +62,7 @@ func (c complaint) status() int {
 		return http.StatusUnauthorized
 	case c.has("not_found_error", "model_not_found"):
 		return http.StatusNotFound
-	case c.has("invalid_request_error", "invalid_prompt", "invalid_image", "image_parse_error", "image_too_"):
+	case c.has("invalid_request_error", "invalid_prompt", "data_residency_mismatch"), strings.Contains(c.fields.Get("code").Str, "image"):
 		return http.StatusBadRequest
 	}
 	return http.StatusInternalServerError
@@ -81,9 +81,8 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 	case llm.Overflow:
 		e.PromptTokens, e.Window = overflowSizes(c)
 	case llm.Invalid, llm.Transient:
-		if c.has("must alternate", "successive user") {
-			e.Kind = llm.Invalid
-			e.Message = "set compat.requiresAlternatingRoles for this model: " + e.Message
+		if setting := compatCure(c); setting != "" {
+			e.Kind, e.Message = llm.Invalid, "set compat."+setting+" for this model: "+e.Message
 		}
 	case llm.RateLimit:
 		// One request is over the allowance for a minute, or the day's allowance is spent.
@@ -93,11 +92,22 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 	return e
 }
 
+// compatCure names the switch that meets a complaint about the form of a request, if there is one.
+func compatCure(c complaint) string {
+	switch {
+	case c.has("must alternate", "successive user"):
+		return "requiresAlternatingRoles"
+	case c.has("reasoning.summary"):
+		return "supportsReasoningSummary to false"
+	}
+	return ""
+}
+
 // kindOf tests for billing and rate limits before overflow, since they speak of tokens and limits too.
 func kindOf(status int, c complaint, hasWait bool) (llm.ErrorKind, llm.Culprit) {
 	refusedRequest := status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusConflict
 	switch {
-	case status == http.StatusUnauthorized, c.has("api_key_invalid"):
+	case status == http.StatusUnauthorized, c.has("api_key_invalid", "incorrect api key"): // Google and xAI say it with a 400
 		return llm.Auth, ""
 	case status == http.StatusPaymentRequired && (hasWait || isUsageWindow(c)):
 		return llm.RateLimit, ""
@@ -105,17 +115,21 @@ func kindOf(status int, c complaint, hasWait bool) (llm.ErrorKind, llm.Culprit) 
 		return llm.Billing, ""
 	case status == http.StatusTooManyRequests, c.has("rate_limit", "rate limit", "throttl", "resource_exhausted"):
 		return llm.RateLimit, ""
-	case c.has("content_filter", "content_policy", "bio_policy", "policy_violation", "data_inspection_failed", "requires moderation", "was flagged"):
+	case c.has("tool_use_failed"): // Groq checks the model's call, and blames the request for a bad one
+		return llm.Transient, ""
+	case isFiltered(c):
 		return llm.Refused, ""
 	case status == http.StatusForbidden && c.has("model_not_found"):
 		return llm.Invalid, llm.NoSuchModel
 	case status == http.StatusForbidden:
 		return llm.Auth, ""
+	case refusedRequest && c.has("number of images", "too many images", "image(s) may be provided"):
+		return llm.Invalid, llm.TooManyImages
 	case isOverflow(c):
 		return llm.Overflow, ""
 	case refusedRequest && isBadImage(c), c.has("image input is not supported", "failed to load image"):
 		return llm.Invalid, llm.BadImage
-	case status == http.StatusRequestEntityTooLarge, status == http.StatusBadRequest && c.message == "":
+	case status == http.StatusRequestEntityTooLarge, c.has("payload size exceeds"), status == http.StatusBadRequest && c.message == "":
 		return llm.Overflow, ""
 	case !refusedRequest:
 		return llm.Transient, ""
@@ -138,7 +152,13 @@ func isBilling(c complaint) bool {
 	}
 	return c.has("billing_error", "billing_hard_limit", "billing_not_active", "credit balance", "insufficient balance",
 		"insufficient credit", "requires more credits", "key limit exceeded", "spend limit", "spend_limit", "spending limit",
-		"api usage limits", "failed_precondition")
+		"api usage limits", "organization_usage_limit", "credit_balance", "exceeded_current_quota_error") ||
+		c.has("failed_precondition") && c.has("billing") // Google also says this of a country that it does not serve
+}
+
+func isFiltered(c complaint) bool {
+	return c.has("content_filter", "content filtering policy", "content_policy", "bio_policy", "policy_violation",
+		"data_inspection_failed", "requires moderation", "was flagged", "content exists risk", "unsafe or sensitive content")
 }
 
 // isBadImage leaves out a complaint about a tool or a model that has "image" in its name.

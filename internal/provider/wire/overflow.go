@@ -15,8 +15,9 @@ func isOverflow(c complaint) bool {
 		"exceed context limit", "exceeds the context window", "context window exceed", "context length exceed",
 		"maximum context length", "max context length", "maximum prompt length", "greater than the context length",
 		"available context size", "context size has been exceeded", "reduce the length of the messages", "too large for model with",
-		"exceeded model token limit", "longer than the maximum model length", "range of input length", "exceeds the context length") ||
-		c.has("input token count") && c.has("exceeds")
+		"exceeded model token limit", "longer than the maximum model length", "range of input length", "exceeds the context length",
+		"longer than the model's context length", "prompt exceeds max length") ||
+		c.has("input token count", "prompt token count") && c.has("exceeds")
 }
 
 // overflowSizes compiles its patterns on each use: an overflow is rare, and start-up time is not.
@@ -30,9 +31,9 @@ func overflowSizes(c complaint) (prompt, window int) {
 		return Tokens(c.fields.Get(field))
 	}
 	prompt = first("n_prompt_tokens", `# tokens >`, `context limit: #`, `# in the messages`, `# of text input`, `# input tokens`,
-		`(?:resulted in|requested|contains) (?:about )?# tokens`, `token count \(#`, `request \(# tokens`)
+		`(?:resulted in|requested|contains) (?:about )?# tokens`, `token count \(#`, `token count of #`, `(?:request|input|input length) \(# tokens`)
 	window = first("n_ctx", `> #`, `maximum (?:context|prompt) length is #`, `tokens allowed \(#`, `# maximum context`,
-		`context size \(#`, `token limit: #`, `limit of # tokens`)
+		`context (?:size|length) \(#`, `token limit: #`, `limit of # tokens`, `exceeds the limit of #`)
 	return prompt, window
 }
 

@@ -91,6 +91,7 @@ func splitLines() bufio.SplitFunc {
 type stream struct {
 	decoder Decoder
 	reply   *Reply
+	halves  surrogates
 	events  int    // data lines seen
 	bare    bool   // events are lines of JSON
 	isError bool   // the current event is named "error"
@@ -140,7 +141,7 @@ func (s *stream) dispatch(data string) bool {
 	case s.isError || isObject && holdsError(data):
 		s.reply.Fail(Classify(0, nil, data))
 	case isObject:
-		s.decoder.Event(data)
+		s.decoder.Event(s.halves.rejoin(data))
 	case data == "[DONE]":
 		s.reply.Done()
 	}
