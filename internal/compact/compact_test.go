@@ -28,11 +28,11 @@ type server struct {
 }
 
 // start takes the window that the config states, and members of agents.defaults and of its compaction.
-func start(t *testing.T, window int, defaults, compaction string) *server {
+func start(t *testing.T, window int, defaults, compaction string, options ...fakemodel.Option) *server {
 	t.Helper()
 	t.Parallel()
 	s := &server{window: window, condense: keepFacts, converse: func(fakemodel.Request) reply { return reply{Text: "fine"} }}
-	s.Rig = apptest.New(t, apptest.Setup{Window: window, Config: `tools: {allow: ["read"]},
+	s.Rig = apptest.New(t, apptest.Setup{Window: window, Model: options, Config: `tools: {allow: ["read"]},
 		agents: {defaults: {compaction: {memoryFlush: {enabled: false}, ` + compaction + `}, ` + defaults + `}}`})
 	s.Model.Script(func(req fakemodel.Request) reply {
 		s.mu.Lock()

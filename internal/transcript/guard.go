@@ -33,7 +33,7 @@ func Messages(entries []Entry) []llm.Message {
 	compaction, live := Live(entries)
 	out := make([]llm.Message, 0, len(live)+1)
 	if compaction != nil && compaction.Compaction.Summary != "" {
-		out = append(out, summaryMessage(*compaction.Compaction))
+		out = append(out, summaryMessage(*compaction, live))
 	}
 	messages := applyTrims(live)
 	for i, m := range messages {
@@ -55,11 +55,16 @@ func Messages(entries []Entry) []llm.Message {
 	return out
 }
 
-func summaryMessage(c Compaction) llm.Message {
+func summaryMessage(compaction Entry, live []Entry) llm.Message {
+	c := compaction.Compaction
 	m := llm.UserText(summaryIntro + c.Summary)
 	m.Synthetic = true
 	if len(c.Request) > 0 {
 		m.Content = append(append(m.Content, llm.Text(requestIntro)), visible(c.Request)...)
+	}
+	// The request's images are in no message any more, and one that was rejected has to go all the same.
+	if slices.ContainsFunc(live, func(e Entry) bool { return e.Trim != nil && e.Trim.Images && e.Trim.covers(compaction) }) {
+		m.Content = (&Trim{Images: true}).apply(m)
 	}
 	return m
 }

@@ -63,6 +63,8 @@ func (index trimIndex) at(i int) (all Trim) {
 	return all
 }
 
+func (t *Trim) covers(e Entry) bool { return t.From <= e.Seq && e.Seq < t.To }
+
 func (t *Trim) add(other Trim) {
 	t.Images, t.Thinking, t.Refused = t.Images || other.Images, t.Thinking || other.Thinking, t.Refused || other.Refused
 	if other.ResultBytes > 0 && (t.ResultBytes == 0 || other.ResultBytes < t.ResultBytes) {

@@ -1,0 +1,101 @@
+package compact
+
+import (
+	"context"
+	"slices"
+
+	"chela/internal/event"
+	"chela/internal/llm"
+	"chela/internal/transcript"
+)
+
+// Mend removes what a provider objected to, from this request and from every later one.
+func (k *Keeper) Mend(ctx context.Context, req llm.Request, objection *llm.Error) ([]llm.Message, error) {
+	entries := k.Log.Entries()
+	trim := transcript.Trim{To: nextSeq(entries)}
+	switch {
+	case objection.Kind == llm.Overflow:
+		if changed, err := k.overflow(ctx, req, objection); !changed {
+			return nil, err
+		}
+		return k.Log.Messages(), nil
+	case objection.Kind == llm.Refused: // left in, these messages would have every later turn refused too
+		trim.Refused, trim.From = true, afterLastReply(entries)
+		return nil, k.Log.Add(ctx, trimEntry(trim))
+	case (objection.Culprit == llm.BadImage || objection.Culprit == llm.TooManyImages) && holds(req.Messages, llm.Block.IsImage):
+		trim = k.withoutImages(req.Model, objection.Culprit)
+	case objection.Culprit == llm.BadSignature && holds(req.Messages, isReasoning):
+		trim.Thinking = true
+	default:
+		return nil, nil
+	}
+	if err := k.Log.Add(ctx, trimEntry(trim)); err != nil {
+		return nil, err
+	}
+	return k.Log.Messages(), nil
+}
+
+// overflow brings the context well under the size that was refused.
+func (k *Keeper) overflow(ctx context.Context, req llm.Request, refusal *llm.Error) (changed bool, err error) {
+	if !k.Settings.Enabled {
+		return false, failure("automatic compaction is off (agents.defaults.compaction.enabled); /compact does it by hand")
+	}
+	b := k.measure(req).refused(refusal, k.Settings)
+	if b.scaled(b.fixed+b.request) > b.window {
+		return false, failure("the prompt, the tools and this message are too large even with no history, so compacting cannot help")
+	}
+	room := min(b.room(), (b.history-b.request)*2/3)
+
+	// Cutting down what tools returned in earlier turns needs no model, and loses the least.
+	entries := k.Log.Entries()
+	if thisTurn := slices.IndexFunc(entries, func(e transcript.Entry) bool { return e.RunID == k.RunID }); thisTurn > 0 {
+		trim := trimEntry(transcript.Trim{To: entries[thisTurn].Seq, ResultBytes: minResultBytes})
+		if after := estimate(entries, trim); after < b.history && after-b.request <= room*3/4 {
+			return true, k.Log.Add(ctx, trim)
+		}
+	}
+	done, err := k.compact(ctx, b, plan{req: req, room: room})
+	return done != nil, err
+}
+
+func afterLastReply(entries []transcript.Entry) int64 {
+	for _, e := range slices.Backward(entries) {
+		if e.Is(llm.Assistant) {
+			return e.Seq + 1
+		}
+	}
+	return 0
+}
+
+// withoutImages tells the user which images have to go. Where there are only too many, the newest
+// stay, since they are what is being talked about.
+func (k *Keeper) withoutImages(model llm.Model, culprit llm.Culprit) transcript.Trim {
+	entries := k.Log.Entries()
+	older := transcript.Trim{To: beforeNewestImages(entries), Images: true}
+	if culprit == llm.TooManyImages && estimate(entries, trimEntry(older)) < estimate(entries) {
+		k.Emit(event.Event{Kind: event.Notice, Text: model.Ref() + " takes only so many images, so the conversation goes on without the earlier ones."})
+		return older
+	}
+	k.Emit(event.Event{Kind: event.Notice, Text: model.Ref() + " rejected an image, so the conversation goes on without its images."})
+	return transcript.Trim{To: nextSeq(entries), Images: true}
+}
+
+// beforeNewestImages returns the place of the model's last message before the newest images.
+func beforeNewestImages(entries []transcript.Entry) int64 {
+	seen := false
+	for _, e := range slices.Backward(entries) {
+		if seen && e.Is(llm.Assistant) {
+			return e.Seq
+		}
+		seen = seen || e.Message != nil && slices.ContainsFunc(e.Message.Content, llm.Block.IsImage)
+	}
+	return 0
+}
+
+func holds(messages []llm.Message, is func(llm.Block) bool) bool {
+	return slices.ContainsFunc(messages, func(m llm.Message) bool { return slices.ContainsFunc(m.Content, is) })
+}
+
+func isReasoning(b llm.Block) bool {
+	return b.Type == llm.ThinkingBlock || b.TextSignature != "" || b.ThoughtSignature != ""
+}
