@@ -18,6 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/config"
+	"chela/internal/secret"
 	"chela/internal/texts"
 )
 
@@ -28,8 +29,12 @@ const (
 	MaxSpokenChars = 4096
 )
 
-// Transcribe returns the words in a recording. The server tells the format by name's extension.
+// Transcribe returns the words in a recording.
 func Transcribe(ctx context.Context, client *http.Client, at config.SpeechEndpoint, name string, audio []byte) (string, error) {
+	// Servers tell the format by the extension, and know Ogg by only one of its three.
+	if bytes.HasPrefix(audio, []byte("OggS")) {
+		name = "voice.ogg"
+	}
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	file, err := form.CreateFormFile("file", name)
@@ -84,8 +89,10 @@ func post(ctx context.Context, client *http.Client, at config.SpeechEndpoint, pa
 	case err != nil:
 		return nil, err
 	case resp.StatusCode != http.StatusOK:
+		var sent secret.Set // a server may quote the key that it refuses
+		sent.Add(at.APIKey)
 		return nil, fmt.Errorf("the speech endpoint answered HTTP %d: %s", resp.StatusCode,
-			texts.Line(cmp.Or(gjson.GetBytes(answer, "error.message").Str, string(answer)), 200))
+			texts.Line(sent.Mask(cmp.Or(gjson.GetBytes(answer, "error.message").Str, string(answer))), 200))
 	case len(answer) == 0 || len(answer) > maxAnswerBytes:
 		return nil, errors.New("the speech endpoint's answer is empty, or larger than 25 MiB")
 	}
