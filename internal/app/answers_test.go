@@ -1,0 +1,38 @@
+package app_test
+
+import (
+	"testing"
+
+	"chela/internal/apptest"
+	"chela/internal/fakemodel"
+)
+
+func TestCallsRunWhateverTheFinishReason(t *testing.T) {
+	overBothAPIs(t, func(r *apptest.Rig) {
+		step := mark()
+		step.Finish = fakemodel.Stop
+		r.Model.Play(step, reply{Text: "done"})
+		replied(r, r.Say("go"), "done")
+		same(r, "marks", r.Read("marks"), "ran\n")
+	})
+}
+
+func TestAnAnswerThatComesAfterItsTimeoutIsNotUsed(t *testing.T) {
+	r := start(t, withFallback+`, models: {providers: {fake: {firstTokenTimeoutSeconds: 1}}}`)
+	release := make(chan struct{})
+	late := mark()
+	late.Gate = release
+	r.Model.Script(func(req fakemodel.Request) reply {
+		if req.Model == "b" {
+			if err := r.Model.AwaitDisconnects(t.Context(), 1); err != nil {
+				t.Error("the first model's request was not cancelled:", err)
+			}
+			return reply{Text: "from b"}
+		}
+		return late
+	})
+	replied(t, r.Say("hi"), "from b")
+	close(release)
+	same(t, "marks", r.Read("marks"), "")
+	same(t, "entries", len(r.Entries(apptest.Main)), 2)
+}
