@@ -166,7 +166,7 @@ func compatibleServices() []service {
 	}, {
 		id: "moonshot", aliases: []string{"moonshotai"}, baseURL: "https://api.moonshot.ai/v1", keyVars: []string{"MOONSHOT_API_KEY"},
 		compat: usage.Merge(llm.Compat{RequiresReasoningContent: new(true)}),
-		models: []spec{{"kimi-k3", 1_048_576, 1_048_576, true, true, usd(3, 15, 0.3, 3), takes("low", "high", "max")}},
+		models: []spec{spec{"kimi-k3", 1_048_576, 1_048_576, true, true, usd(3, 15, 0.3, 3), takes("low", "high", "max")}.alwaysThinking()},
 	}, {
 		id: "zai", aliases: []string{"z-ai", "z.ai"}, baseURL: "https://api.z.ai/api/paas/v4", keyVars: []string{"ZAI_API_KEY", "Z_AI_API_KEY"},
 		compat: llm.Compat{ThinkingFormat: "zai"},

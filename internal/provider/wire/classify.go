@@ -86,7 +86,7 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 		}
 	case llm.RateLimit:
 		// One request is over the allowance for a minute, or the day's allowance is spent.
-		e.NoRetry = c.has("request too large", "perday")
+		e.NoRetry = c.has("request too large", "perday", "models-per-day")
 	}
 	e.NoRetry = e.NoRetry || header.Get("X-Should-Retry") == "false"
 	return e
@@ -97,6 +97,10 @@ func compatCure(c complaint) string {
 	switch {
 	case c.has("must alternate", "successive user"):
 		return "requiresAlternatingRoles"
+	case c.has("thinking.type.disabled", "reasoning is mandatory"):
+		return `reasoningEffortMap to {off: "low"}`
+	case c.has("thinking.type.enabled"):
+		return "adaptiveThinking"
 	case c.has("reasoning.summary"):
 		return "supportsReasoningSummary to false"
 	}
@@ -107,6 +111,9 @@ func compatCure(c complaint) string {
 func kindOf(status int, c complaint, hasWait bool) (llm.ErrorKind, llm.Culprit) {
 	refusedRequest := status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusConflict
 	switch {
+	case c.has("tool_use_failed", "failed to parse input at pos", "error parsing tool call"):
+		// The server could not read the model's call. It quotes it, and those words mean nothing here.
+		return llm.Transient, ""
 	case status == http.StatusUnauthorized, c.has("api_key_invalid", "incorrect api key"): // Google and xAI say it with a 400
 		return llm.Auth, ""
 	case status == http.StatusPaymentRequired && (hasWait || isUsageWindow(c)):
@@ -115,8 +122,6 @@ func kindOf(status int, c complaint, hasWait bool) (llm.ErrorKind, llm.Culprit) 
 		return llm.Billing, ""
 	case status == http.StatusTooManyRequests, c.has("rate_limit", "rate limit", "throttl", "resource_exhausted"):
 		return llm.RateLimit, ""
-	case c.has("tool_use_failed"): // Groq checks the model's call, and blames the request for a bad one
-		return llm.Transient, ""
 	case isFiltered(c):
 		return llm.Refused, ""
 	case status == http.StatusForbidden && c.has("model_not_found"):
@@ -180,6 +185,8 @@ func retryAfter(header http.Header, c complaint) time.Duration {
 	var wait time.Duration
 	if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
 		wait = time.Until(at)
+	} else if reset := c.fields.Get("metadata.headers.X-RateLimit-Reset").Int(); reset > 0 { // OpenRouter's
+		wait = time.Until(time.UnixMilli(reset))
 	} else if match := regexp.MustCompile(`(?:try again in |retry in |retrydelay":\s*")((?:[\d.]+(?:ms|[hms]))+)\b`).FindStringSubmatch(c.words); match != nil {
 		wait, _ = time.ParseDuration(match[1])
 	}

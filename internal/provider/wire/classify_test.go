@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -69,6 +70,8 @@ func TestClassify(t *testing.T) {
 		{429, `{"error":{"message":"You exceeded your current quota, check your billing details","status":"RESOURCE_EXHAUSTED","details":[{"quotaId":"RequestsPerDay"},{"retryDelay": "7s"}]}}`,
 			llm.Error{Kind: llm.RateLimit, NoRetry: true, RetryAfter: 7 * time.Second}},
 
+		{429, says("Rate limit exceeded: free-models-per-day."), llm.Error{Kind: llm.RateLimit, NoRetry: true}},
+
 		{401, "", auth},
 		{400, `{"code":"Client specified an invalid argument","error":"Incorrect API key provided: xa***ey."}`, auth},
 		{403, says("no permission"), auth},
@@ -81,6 +84,8 @@ func TestClassify(t *testing.T) {
 
 		{529, says("Overloaded"), transient},
 		{408, "", transient},
+		{500, says("Failed to parse input at pos 9: write a note on my credit balance"), transient},
+		{500, `{"error":"error parsing tool call: raw='the mail was flagged'"}`, transient},
 		{400, coded("tool_use_failed", "parameters for tool view_image did not match"), transient},
 		{409, "", transient},
 		{503, says("Loading model"), transient},
@@ -134,5 +139,21 @@ func TestRetryAfterInEveryForm(t *testing.T) {
 				t.Errorf("%v: %#v", c.header, e)
 			}
 		}
+		body := fmt.Sprintf(`{"error":{"metadata":{"headers":{"X-RateLimit-Reset":"%d"}}}}`, time.Now().Add(time.Minute).UnixMilli())
+		if e := Classify(http.StatusTooManyRequests, nil, body); e.RetryAfter != time.Minute {
+			t.Errorf("a reset time in the body: %#v", e)
+		}
 	})
+}
+
+func TestARefusedWayOfThinkingNamesItsSwitch(t *testing.T) {
+	for complaint, want := range map[string]string{
+		"Reasoning is mandatory for this endpoint and cannot be disabled.": "compat.reasoningEffortMap",
+		"thinking.type.disabled is not supported for this model":           "compat.reasoningEffortMap",
+		"thinking.type.enabled is not supported for this model":            "compat.adaptiveThinking",
+	} {
+		if e := Classify(http.StatusBadRequest, nil, says(complaint)); !strings.Contains(e.Message, want) {
+			t.Errorf("got %q, want %q in it", e.Message, want)
+		}
+	}
 }
