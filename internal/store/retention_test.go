@@ -137,3 +137,22 @@ func TestATurnScansNoTableThatGrows(t *testing.T) {
 		}))
 	}
 }
+
+func TestTheTotalOfSessionsAgreesWithTheList(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, t.TempDir(), Options{})
+	for _, key := range []string{"agent:a:1", "agent:m:1", "agent:m:中", "agent:m:old", "agent:mm:1", "agent:z:old"} {
+		_, err := b.Reset(key)
+		if b.ok(err); strings.HasSuffix(key, "old") {
+			_, err = b.Archive(key)
+			b.ok(err)
+		}
+	}
+	for filter, want := range map[Filter]int{
+		{}: 4, {Archived: true}: 6, {Agent: "m"}: 2, {Agent: "m", Archived: true}: 3, {Agent: "n"}: 0, {Agent: "m", Since: time.UnixMilli(1)}: 2,
+	} {
+		page, total, err := b.Sessions(filter)
+		b.ok(err)
+		b.equal("listed and counted", []int{len(page), total}, []int{want, want})
+	}
+}

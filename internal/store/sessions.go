@@ -103,8 +103,10 @@ func (s *Store) Sessions(f Filter) (page []Session, total int, err error) {
 	}
 	q, since := s.reader(), f.Since.UnixMilli()
 	count := q.row(`SELECT count(*) FROM sessions s `+where, prefix, since, f.Archived)
-	if f.Agent == "" && f.Since.IsZero() { // SQLite counts a whole table by its pages, without reading a row
-		count = q.row(`SELECT (SELECT count(*) FROM sessions) - (SELECT count(*) FROM sessions WHERE archived_at != 0 AND NOT ?)`, f.Archived)
+	if f.Since.IsZero() { // SQLite counts a whole table by its pages, so only the rows that do not match are read
+		count = q.row(`SELECT (SELECT count(*) FROM sessions) - (SELECT count(*) FROM sessions WHERE key < ?1)
+			- (SELECT count(*) FROM sessions WHERE key > ?1 || char(0x10FFFF))
+			- (SELECT count(*) FROM sessions WHERE archived_at != 0 AND NOT ?2 AND substr(key, 1, length(?1)) = ?1)`, prefix, f.Archived)
 	}
 	if err := count.scan(&total); err != nil {
 		return nil, 0, err
