@@ -47,6 +47,7 @@ func (m *mover) planConfig(theirs config.Written, dotenv []byte, paired pairings
 	}
 	c := &converter{mover: m, root: theirs.Whole, trial: &config.Trial{Env: m.Env, Dotenv: dotenv}}
 	plan.order = find(take(c.root, "auth"), "order")
+	c.disarmMaintenance()
 	err := c.convert(paired, approved)
 	if plan.files = c.repoint(); err == nil {
 		c.explainDefaults()
