@@ -158,7 +158,7 @@ func (d draft) keep(name string) {
 // save writes the variables first, so that the config never refers to one that is missing.
 func (d draft) save() error {
 	if len(d.keys) == 0 {
-		return nil
+		return d.vars.write()
 	}
 	patch, err := json.Marshal(d.keys)
 	if err != nil {

@@ -141,5 +141,11 @@ func (d draft) bot(bot Bot) error {
 	if account.AppToken != "" && (bot.AppToken != "" || have.AppToken == "") {
 		d.secret(at+".appToken", p.variable("APP"), account.AppToken)
 	}
+	// An account that is already in the config may have its tokens from this shell alone.
+	for name, token := range map[string]string{p.variable("BOT"): account.Token, p.variable("APP"): account.AppToken} {
+		if d.cfg.Env[name] == token {
+			d.keep(name)
+		}
+	}
 	return nil
 }

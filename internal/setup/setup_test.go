@@ -225,6 +225,18 @@ func TestAFoundKeyIsCopiedOnlyToLast(t *testing.T) {
 	}
 }
 
+func TestTheShellsTokensAreSavedForAChannelThatIsInTheConfig(t *testing.T) {
+	h := newHome(t)
+	h.write("chela.json", `{channels: {slack: {enabled: true}}}`)
+	h.env["SLACK_BOT_TOKEN"], h.env["SLACK_APP_TOKEN"] = "xoxb-of-the-shell", "xapp-of-the-shell"
+	h.apply(Plan{Bot: &Bot{Platform: "slack"}})
+	delete(h.env, "SLACK_BOT_TOKEN")
+	delete(h.env, "SLACK_APP_TOKEN")
+	if a, _ := h.load().ChannelAccount("slack", config.DefaultAccount); a.Token != "xoxb-of-the-shell" || a.AppToken != "xapp-of-the-shell" {
+		t.Errorf("another shell finds %q and %q", a.Token, a.AppToken)
+	}
+}
+
 func TestARefusedPlanSavesNothing(t *testing.T) {
 	h := newHome(t)
 	_, err := Apply(t.Context(), h.load(), Plan{Model: &Choice{Provider: "anthropic", Key: key}, Settings: map[string]any{"gateway.port": -1}})
