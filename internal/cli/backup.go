@@ -131,7 +131,7 @@ func salvageCommand(sys *System) *cobra.Command {
 }
 
 func describeContents(c store.Contents) string {
-	return fmt.Sprintf("%d session(s) of %d entries in all", c.Sessions, c.Entries)
+	return fmt.Sprintf("%s of %d entries in all", texts.Count(c.Sessions, "session"), c.Entries)
 }
 
 func describeAbandoned(out io.Writer, abandoned []store.Abandoned) {

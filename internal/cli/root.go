@@ -50,8 +50,10 @@ func Main(ctx context.Context, sys *System, args []string) int {
 	root.SetErr(sys.Stderr)
 	sys.setUpCompletion(root, args)
 	began := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
+	finish := func(error) {}
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) { began, finish = true, sys.promiseJSON(cmd) }
 	cmd, err := root.ExecuteContextC(ctx)
+	finish(err)
 	switch {
 	case err == nil:
 		return 0

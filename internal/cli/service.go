@@ -56,9 +56,7 @@ func serviceCommands(sys *System) []*cobra.Command {
 				return err
 			}
 			s.saveEnv = saveEnv
-			if err = do(s, cmd.Context()); err != nil && asJSON {
-				return errors.Join(err, printJSON(sys.Stdout, map[string]any{"ok": false, "error": err.Error()}))
-			} else if err != nil {
+			if err = do(s, cmd.Context()); err != nil {
 				return err
 			}
 			return sys.show(s.report(cmd.Context()), asJSON)

@@ -97,11 +97,16 @@ func (r statusReport) print(w io.Writer) {
 		printGateway(w, *r.Gateway)
 	}
 	for _, agent := range r.Agents {
-		model := agent.Provider + "/" + agent.Model
-		if agent.Problem != "" {
-			model = "no model (" + agent.Problem + ")"
+		if agent.Problem == "" {
+			fmt.Fprintf(w, "Agent:    %s, %s/%s, in %s\n", agent.ID, agent.Provider, agent.Model, agent.Workspace)
+			continue
 		}
-		fmt.Fprintf(w, "Agent:    %s, %s, in %s\n", agent.ID, model, agent.Workspace)
+		fmt.Fprintf(w, "Agent:    %s, no model, in %s\n", agent.ID, agent.Workspace)
+		for line := range strings.SplitSeq(agent.Problem, "\n") {
+			if line != "" {
+				fmt.Fprintf(w, "          %s\n", line)
+			}
+		}
 	}
 	for _, account := range r.Channels {
 		state := "connected"
@@ -146,9 +151,7 @@ func healthCommand(sys *System) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			payload, err := sys.askHealth(cmd.Context(), to)
-			if err != nil && asJSON {
-				return errors.Join(err, printJSON(sys.Stdout, map[string]any{"ok": false, "error": err.Error()}))
-			} else if err != nil {
+			if err != nil {
 				return err
 			}
 			if asJSON {
