@@ -1,0 +1,271 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/text"
+	"mvdan.cc/sh/v3/syntax"
+
+	"chela/internal/config"
+)
+
+const repository = "../.."
+
+// manualPage is what can be checked of one Markdown file.
+type manualPage struct {
+	anchors, links, spans []string
+	blocks                map[string][]string // by language
+}
+
+func readManual(t *testing.T) map[string]manualPage {
+	t.Helper()
+	paths := []string{filepath.Join(repository, "README.md")}
+	for _, pattern := range []string{"docs/*.md", "examples/*/*/README.md", "internal/skill/bundled/*/SKILL.md"} {
+		found, _ := filepath.Glob(filepath.Join(repository, pattern))
+		paths = append(paths, found...)
+	}
+	pages := map[string]manualPage{}
+	for _, path := range paths {
+		source, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		pages[path] = parseManualPage(source)
+	}
+	return pages
+}
+
+func parseManualPage(source []byte) manualPage {
+	page := manualPage{blocks: map[string][]string{}}
+	notInAnchor := regexp.MustCompile(`[^\pL\pN _-]`) // as GitHub has it
+	document := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(source))
+	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+		if !entering {
+			return ast.WalkContinue, nil
+		}
+		switch n := node.(type) {
+		case *ast.Heading:
+			title := notInAnchor.ReplaceAllString(strings.ToLower(plainText(n, source)), "")
+			page.anchors = append(page.anchors, strings.ReplaceAll(title, " ", "-"))
+		case *ast.Link:
+			page.links = append(page.links, string(n.Destination))
+		case *ast.Image:
+			page.links = append(page.links, string(n.Destination))
+		case *ast.CodeSpan:
+			page.spans = append(page.spans, strings.Join(strings.Fields(plainText(n, source)), " "))
+		case *ast.FencedCodeBlock:
+			language := string(n.Language(source))
+			page.blocks[language] = append(page.blocks[language], string(n.Lines().Value(source)))
+		}
+		return ast.WalkContinue, nil
+	})
+	return page
+}
+
+func plainText(node ast.Node, source []byte) string {
+	var all bytes.Buffer
+	if leaf, ok := node.(*ast.Text); ok {
+		all.Write(leaf.Value(source))
+	}
+	for child := node.FirstChild(); child != nil; child = child.NextSibling() {
+		all.WriteString(plainText(child, source))
+	}
+	return all.String()
+}
+
+// chelaCalls returns the arguments of each call of chela in a shell script, through `go run` too.
+func chelaCalls(script string) (calls [][]string, err error) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil {
+		return nil, err
+	}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		call, ok := node.(*syntax.CallExpr)
+		if !ok {
+			return true
+		}
+		var words []string
+		for _, word := range call.Args {
+			words = append(words, script[word.Pos().Offset():word.End().Offset()])
+		}
+		for _, start := range [][]string{{"chela"}, {"go", "run", "./cmd/chela"}} {
+			if len(words) >= len(start) && slices.Equal(words[:len(start)], start) {
+				calls = append(calls, words[len(start):])
+			}
+		}
+		return true
+	})
+	return calls, nil
+}
+
+// mentions returns the command lines that a code span stands for. It may be a synopsis, such as
+// `chela cron rm|run ID [--json]`, whose first choice of words gives one line each.
+func mentions(span string) [][]string {
+	_, rest, found := strings.Cut(" "+strings.NewReplacer("[", "", "]", "", "<(", "", ")", "", " ...", "").Replace(span)+" ", " chela ")
+	if !found || strings.HasPrefix(span, "FROM ") {
+		return nil
+	}
+	rest, _, _ = strings.Cut(rest, " | ")
+	words := strings.Fields(rest)
+	at := slices.IndexFunc(words, func(word string) bool { return strings.Contains(word, "|") })
+	if at < 0 {
+		return [][]string{words}
+	}
+	var lines [][]string
+	for choice := range strings.SplitSeq(words[at], "|") {
+		lines = append(lines, slices.Concat(words[:at], []string{choice}, words[at+1:]))
+	}
+	return lines
+}
+
+// parseCommandLine finds the command that args would run. A line that is not whole, as in prose,
+// may leave out arguments and the last flag's value, and have placeholders in capitals.
+func parseCommandLine(args []string, whole bool) (*cobra.Command, error) {
+	root := rootCommand(&System{})
+	root.InitDefaultCompletionCmd()
+	if len(args) > 0 && args[0] == "COMMAND" {
+		return root, nil
+	}
+	cmd, rest, err := root.Find(args)
+	if err != nil {
+		return nil, err
+	}
+	cmd.InitDefaultHelpFlag()
+	cmd.InitDefaultVersionFlag()
+	if !whole {
+		for i, word := range rest {
+			if i > 0 && strings.HasPrefix(rest[i-1], "--") && word == strings.ToUpper(word) {
+				rest[i] = "1" // does for text and for numbers
+			}
+		}
+	}
+	if err := cmd.ParseFlags(rest); err != nil && (whole || !strings.Contains(err.Error(), "needs an argument")) {
+		return nil, err
+	}
+	switch left := cmd.Flags().Args(); {
+	case cmd.HasSubCommands() && len(left) > 0:
+		return nil, fmt.Errorf("%s has no command %q", cmd.CommandPath(), left[0])
+	case whole:
+		return cmd, errors.Join(cmd.ValidateArgs(left), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+	}
+	return cmd, nil
+}
+
+// commandsOn checks every command line on a page, and returns the commands that they name.
+func commandsOn(t *testing.T, path string, page manualPage) (named []string) {
+	t.Helper()
+	check := func(lines [][]string, whole bool) {
+		for _, args := range lines {
+			cmd, err := parseCommandLine(args, whole)
+			if err != nil {
+				t.Errorf("%s: chela %s: %v", path, strings.Join(args, " "), err)
+			}
+			for ; cmd != nil; cmd = cmd.Parent() {
+				named = append(named, cmd.CommandPath())
+			}
+		}
+	}
+	for _, script := range page.blocks["sh"] {
+		calls, err := chelaCalls(script)
+		if err != nil {
+			t.Errorf("%s: %v in\n%s", path, err, script)
+		}
+		check(calls, true)
+	}
+	for _, span := range page.spans {
+		check(mentions(span), false)
+	}
+	return named
+}
+
+func TestTheManualsCommandLinesParseAndCoverEveryCommand(t *testing.T) {
+	named := map[string][]string{}
+	for path, page := range readManual(t) {
+		named[filepath.Base(path)] = commandsOn(t, path, page)
+	}
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		if !slices.Contains(named["cli.md"], cmd.CommandPath()) {
+			t.Errorf("docs/cli.md lacks `%s`", cmd.CommandPath())
+		}
+		for _, sub := range cmd.Commands() {
+			if !sub.Hidden {
+				visit(sub)
+			}
+		}
+	}
+	visit(rootCommand(&System{}))
+}
+
+func TestAWrongCommandLineInTheManualIsNoticed(t *testing.T) {
+	for _, span := range []string{"chela nope", "chela cron list|nope", "chela doctor [--nope]", "source <(chela completion nope)"} {
+		if !slices.ContainsFunc(mentions(span), func(args []string) bool { _, err := parseCommandLine(args, false); return err != nil }) {
+			t.Errorf("%s passes", span)
+		}
+	}
+	if _, err := parseCommandLine([]string{"config", "set", "gateway.port"}, true); err == nil {
+		t.Error("a line that lacks an argument passes")
+	}
+}
+
+func TestTheManualsLinksResolve(t *testing.T) {
+	pages := readManual(t)
+	linked := map[string]bool{}
+	for path, page := range pages {
+		for _, link := range page.links {
+			if strings.Contains(link, "://") {
+				continue
+			}
+			file, anchor, _ := strings.Cut(link, "#")
+			target := path
+			if file != "" {
+				target = filepath.Join(filepath.Dir(path), file)
+				linked[target] = true
+			}
+			if _, err := os.Stat(target); err != nil || anchor != "" && !slices.Contains(pages[target].anchors, anchor) {
+				t.Errorf("%s: the link to %s leads nowhere", path, link)
+			}
+		}
+	}
+	for path := range pages {
+		if filepath.Base(filepath.Dir(path)) == "docs" && !linked[path] {
+			t.Errorf("no page links to %s", path)
+		}
+	}
+}
+
+func TestTheManualsConfigsAreValid(t *testing.T) {
+	variable := regexp.MustCompile(`\$\{(\w+)\}`)
+	for path, page := range readManual(t) {
+		for _, example := range page.blocks["json5"] {
+			env := config.Env{"HOME": t.TempDir()}
+			env["CHELA_CONFIG_PATH"] = filepath.Join(env["HOME"], "chela.json")
+			for _, match := range variable.FindAllStringSubmatch(example, -1) {
+				env[match[1]] = "a-value-for-" + match[1]
+			}
+			if !strings.HasPrefix(example, "{") {
+				example = "{\n" + example + "}"
+			}
+			if err := os.WriteFile(env["CHELA_CONFIG_PATH"], []byte(example), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			if cfg, err := config.Load(env); err != nil {
+				t.Errorf("%s: %v in\n%s", path, err, example)
+			} else if len(cfg.Warnings) > 0 {
+				t.Errorf("%s: %v in\n%s", path, cfg.Warnings, example)
+			}
+		}
+	}
+}
