@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chela/internal/config"
+	"chela/internal/fspath"
 	"chela/internal/sandbox"
 	"chela/internal/store"
 	"chela/internal/tool"
@@ -145,7 +146,7 @@ func (a *App) Attachable(agent config.Agent, workspace, path string) (string, er
 	if _, err := os.Stat(path); err != nil {
 		return "", errors.New("it does not exist")
 	}
-	within := func(dir string) bool { return files.Within(dir, path) }
+	within := func(dir string) bool { return fspath.Holds(dir, path) }
 	if !within(workspace) && (within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
 		return "", errors.New("it is outside the workspace")
 	}

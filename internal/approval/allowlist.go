@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"mvdan.cc/sh/v3/syntax"
+
+	"chela/internal/fspath"
 )
 
 // Allowlist judges shell commands by the programs that they would run.
@@ -228,16 +229,11 @@ func (j *judge) program(words []word) error {
 
 // resolve finds the file that a name runs. onPath says that its bare name means it, and that the agent cannot swap it.
 func (j *judge) resolve(name string) (path string, onPath bool) {
-	var found string
-	for _, dir := range j.Path {
-		if !filepath.IsAbs(dir) {
-			break // what it holds depends on where the command is by then
-		}
-		if candidate, err := exec.LookPath(filepath.Join(dir, filepath.Base(name))); err == nil {
-			found = candidate
-			break
-		}
+	dirs := j.Path
+	if i := slices.IndexFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) }); i >= 0 {
+		dirs = dirs[:i] // what a relative folder holds depends on where the command is by then
 	}
+	found := fspath.Program(dirs, filepath.Base(name))
 	switch {
 	case !strings.Contains(name, "/"):
 		path = found

@@ -15,7 +15,7 @@ import (
 func (a *attempt) machineTools(run toolpool.Scope) []tool.Tool {
 	box := sandbox.For(a.Config, *a.Agent, run.Place)
 	run.Place = box.Place(run.Place)
-	return slices.Concat(files.Confined(run.Place, a.Agent.Tools.FS, box), a.Commands.Guarded(shell.Guard{Run: run, Box: box, Allowlist: a.allowlist}))
+	return slices.Concat(files.Tools(run.Place, a.Agent.Tools.FS, box), a.Commands.Tools(shell.Guard{Run: run, Box: box, Allowlist: a.allowlist}))
 }
 
 // allowlist is read for each command, so that a change holds at once.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"chela/internal/config"
+	"chela/internal/fspath"
 	"chela/internal/store"
 )
 
@@ -105,7 +106,7 @@ func (p *packer) pack(ctx context.Context, from Source, scratch string) (err err
 		return err
 	}
 	for _, workspace := range from.Workspaces {
-		if _, inside := relative(resolved(from.State), resolved(workspace)); !inside {
+		if _, inside := relative(fspath.Resolved(from.State), fspath.Resolved(workspace)); !inside {
 			p.omit(workspace, "a workspace outside the state folder")
 		}
 	}
@@ -141,7 +142,7 @@ func (p *packer) addConfig(from Source) error {
 }
 
 func (p *packer) addState(ctx context.Context, state string) error {
-	state = resolved(state)
+	state = fspath.Resolved(state)
 	return filepath.WalkDir(state, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := relative(state, path)
 		switch why := reasonToSkip(name); {
@@ -260,14 +261,6 @@ func (p *packer) omitUnreadable(path string, err error) {
 
 // relative returns path as an archive names it, if it is in folder.
 func relative(folder, path string) (string, bool) {
-	name, err := filepath.Rel(folder, path)
-	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
-}
-
-// resolved follows the links in as much of path as exists.
-func resolved(path string) string {
-	if actual, err := filepath.EvalSymlinks(path); err == nil || filepath.Dir(path) == path {
-		return actual
-	}
-	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
+	name, ok := fspath.Below(folder, path)
+	return filepath.ToSlash(name), ok
 }

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/fspath"
 	"chela/internal/store"
 )
 
@@ -212,7 +213,7 @@ func swap(state, scratch, archive string) (aside string, err error) {
 	for _, entry := range present {
 		name := entry.Name()
 		if from := filepath.Join(state, name); !isTransient(name) && name != asideFolder && name != filepath.Base(scratch) &&
-			!isArchive(name) && resolved(from) != resolved(archive) {
+			!isArchive(name) && fspath.Resolved(from) != fspath.Resolved(archive) {
 			if aside == "" {
 				aside = newAside(state, "before-restore")
 				err = os.MkdirAll(aside, 0o700)

@@ -7,8 +7,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -82,36 +80,6 @@ func Start(spec Spec) (*Process, error) {
 	}
 	go p.supervise(keeper, family)
 	return p, nil
-}
-
-// Find returns the absolute path of the program.
-func (s Spec) Find() (string, error) {
-	if filepath.Base(s.Command) != s.Command {
-		path := s.Command
-		if !filepath.IsAbs(path) {
-			path, _ = filepath.Abs(filepath.Join(s.Dir, path)) // LookPath refuses the empty result of a failure
-		}
-		found, err := exec.LookPath(path)
-		if err != nil {
-			return "", fmt.Errorf("%s cannot be run: %w", s.Command, errors.Unwrap(err))
-		}
-		return found, nil
-	}
-	dirs := "/usr/local/bin:/usr/bin:/bin"
-	for _, pair := range s.Env {
-		if name, value, _ := strings.Cut(pair, "="); name == "PATH" || (runtime.GOOS == "windows" && strings.EqualFold(name, "PATH")) {
-			dirs = value
-		}
-	}
-	for _, dir := range filepath.SplitList(dirs) {
-		if path, err := exec.LookPath(filepath.Join(dir, s.Command)); err == nil && filepath.IsAbs(dir) {
-			return path, nil
-		}
-	}
-	if strings.Contains(s.Command, " ") {
-		return "", fmt.Errorf("there is no program named %q; name only the program, and put the rest in args", s.Command)
-	}
-	return "", fmt.Errorf("%s is not on the PATH; install it, or give its full path", s.Command)
 }
 
 func (p *Process) supervise(keeper *Keeper, family *Family) {

@@ -1,14 +1,21 @@
 package child
 
 import (
-	"maps"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+
+	"chela/internal/config"
+	"chela/internal/fspath"
 )
 
 // BasicEnv gives a helper what programs need to run and download, out of host, and its own variables.
 // Passing on all but the known secrets would hand it every token that chela does not know to be one.
-func BasicEnv(host []string, own map[string]string) []string {
+func BasicEnv(host []string, own config.Env) []string {
 	basic := strings.Fields(`PATH HOME USER LOGNAME SHELL TERM LANG TZ TMPDIR TEMP TMP DISPLAY WAYLAND_DISPLAY DOCKER_HOST JAVA_HOME
 		HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE
 		NPM_CONFIG_REGISTRY PIP_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX GOPROXY
@@ -17,8 +24,46 @@ func BasicEnv(host []string, own map[string]string) []string {
 		name, _, _ := strings.Cut(strings.ToUpper(pair), "=")
 		return !slices.Contains(basic, name) && !strings.HasPrefix(name, "LC_") && !strings.HasPrefix(name, "XDG_")
 	})
-	for _, name := range slices.Sorted(maps.Keys(own)) {
-		env = append(env, name+"="+own[name])
+	return append(env, own.List()...)
+}
+
+// Getenv returns a variable of an environment. Of two with one name, the later holds.
+func Getenv(env []string, name string) string {
+	for _, pair := range slices.Backward(env) {
+		if key, value, _ := strings.Cut(pair, "="); key == name || (runtime.GOOS == "windows" && strings.EqualFold(key, name)) {
+			return value
+		}
 	}
-	return env
+	return ""
+}
+
+// SearchPath returns the folders in which an environment has its programs.
+func SearchPath(env []string) []string {
+	path := Getenv(env, "PATH")
+	if path == "" && runtime.GOOS != "windows" {
+		path = "/usr/local/bin:/usr/bin:/bin"
+	}
+	return filepath.SplitList(path)
+}
+
+// Find returns the absolute path of the program.
+func (s Spec) Find() (string, error) {
+	if filepath.Base(s.Command) != s.Command {
+		path := s.Command
+		if !filepath.IsAbs(path) {
+			path, _ = filepath.Abs(filepath.Join(s.Dir, path)) // LookPath refuses the empty result of a failure
+		}
+		found, err := exec.LookPath(path)
+		if err != nil {
+			return "", fmt.Errorf("%s cannot be run: %w", s.Command, errors.Unwrap(err))
+		}
+		return found, nil
+	}
+	if path := fspath.Program(SearchPath(s.Env), s.Command); path != "" {
+		return path, nil
+	}
+	if strings.Contains(s.Command, " ") {
+		return "", fmt.Errorf("there is no program named %q; name only the program, and put the rest in args", s.Command)
+	}
+	return "", fmt.Errorf("%s is not on the PATH; install it, or give its full path", s.Command)
 }

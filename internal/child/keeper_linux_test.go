@@ -10,7 +10,7 @@ func TestWatchdogIsReplaced(t *testing.T) {
 	k := NewKeeper()
 	cmd := exec.Command("/bin/sh", "-c", Enlist, "sh", "sh", "-c", "echo; exec sleep 300")
 	out, _ := cmd.StdoutPipe()
-	if _, err := k.Start(cmd, k.Mark("one")); err != nil {
+	if _, err := k.Start(cmd, k.Mark("one"), (*exec.Cmd).Start); err != nil {
 		t.Fatal(err)
 	}
 	_, _ = out.Read(make([]byte, 1))

@@ -15,9 +15,9 @@ import (
 //go:embed watchdog.sh
 var watchdogScript string
 
-// Enlist is the shell script that starts a command given to Keeper.Start, which is in "$@". It
-// holds the watchdog's pipe until it has given
-// its own id, so the watchdog cannot see the pipe end without knowing of the command.
+// Enlist is the shell script that starts a command given to Keeper.Start, which is in "$@". It holds
+// the watchdog's pipe until it has given its own id, so the watchdog cannot see the pipe end without
+// knowing of the command.
 const Enlist = `echo "+ $$" >&3 && exec "$@" 3>&-`
 
 // Keeper runs the watchdog: a small shell in a session of its own, which ends the commands if this process dies.
@@ -67,13 +67,8 @@ func (k *Keeper) watch() error {
 }
 
 // Start runs cmd, which begins with Enlist and has mark in its environment, in a session of its own.
-// That also keeps it from the user's terminal.
-func (k *Keeper) Start(cmd *exec.Cmd, mark string) (*Family, error) {
-	return k.StartWith(cmd, mark, (*exec.Cmd).Start)
-}
-
-// StartWith is Start with begin in place of cmd.Start, as a sandbox needs.
-func (k *Keeper) StartWith(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*Family, error) {
+// That also keeps it from the user's terminal. begin is cmd.Start, or a sandbox's stand-in for it.
+func (k *Keeper) Start(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*Family, error) {
 	return k.start(cmd, mark, true, begin)
 }
 

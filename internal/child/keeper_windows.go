@@ -17,12 +17,8 @@ type Keeper struct{ marker string }
 func (*Keeper) Close() {}
 
 // Start runs cmd in a job object of its own.
-func (k *Keeper) Start(cmd *exec.Cmd, mark string) (*Family, error) {
-	return k.StartWith(cmd, mark, (*exec.Cmd).Start)
-}
-
-// StartWith is Start with begin in place of cmd.Start, as a sandbox needs.
-func (k *Keeper) StartWith(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*Family, error) {
+// begin is cmd.Start, or a sandbox's stand-in for it.
+func (k *Keeper) Start(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*Family, error) {
 	return k.start(cmd, mark, true, begin)
 }
 

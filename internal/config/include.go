@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"chela/internal/config/json5"
+	"chela/internal/fspath"
 	"chela/internal/texts"
 )
 
@@ -105,7 +106,7 @@ func (l *loader) include(from *source, name *json5.Value, chain []string) *node 
 	var data []byte
 	switch folder := filepath.Dir(l.cfg.Paths.Config); {
 	case err != nil:
-	case !within(folder, path):
+	case !fspath.Within(fspath.Resolved(folder), fspath.Resolved(path)):
 		err = errors.New("is outside the config's folder; move it into " + folder)
 	case slices.Contains(chain, path):
 		err = errors.New("includes itself, directly or through other files")
@@ -121,18 +122,6 @@ func (l *loader) include(from *source, name *json5.Value, chain []string) *node 
 		return refuse(texts.Line(name.Text, 200) + " " + err.Error())
 	}
 	return l.parse(path, data, chain)
-}
-
-// within reports whether path is under folder once symbolic links are followed.
-func within(folder, path string) bool {
-	if actual, err := filepath.EvalSymlinks(path); err == nil {
-		path = actual
-		if folder, err = filepath.EvalSymlinks(folder); err != nil {
-			return false
-		}
-	}
-	rel, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(rel)
 }
 
 // merge lays over on base: objects merge key by key, lists join, and anything else is replaced.

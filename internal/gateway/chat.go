@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/config"
 	"chela/internal/gateway/protocol"
 	"chela/internal/llm"
 	"chela/internal/store"
@@ -179,7 +180,7 @@ func (s *Server) agentWait(r *request, p waitParams) (any, error) {
 	}
 	patience := defaultWait
 	if p.TimeoutMs != nil {
-		patience = milliseconds(max(*p.TimeoutMs, 0))
+		patience = config.Milliseconds(max(*p.TimeoutMs, 0))
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, patience)
 	defer cancel()

@@ -29,7 +29,7 @@ func (l *limiter) attempt(from netip.Addr, right bool, limits config.RateLimit, 
 	defer l.mu.Unlock()
 	r, known := l.records[from]
 	if !now.Before(r.until) {
-		r = record{until: now.Add(milliseconds(limits.WindowMs))}
+		r = record{until: now.Add(config.Milliseconds(limits.WindowMs))}
 	}
 	if r.locked {
 		return r.until.Sub(now)
@@ -38,7 +38,7 @@ func (l *limiter) attempt(from netip.Addr, right bool, limits config.RateLimit, 
 		return 0
 	}
 	if r.failures++; r.failures >= limits.MaxAttempts {
-		r.locked, r.until = true, now.Add(milliseconds(limits.LockoutMs))
+		r.locked, r.until = true, now.Add(config.Milliseconds(limits.LockoutMs))
 	}
 	if l.records == nil {
 		l.records = map[netip.Addr]record{}
@@ -73,10 +73,4 @@ func party(address netip.Addr) netip.Addr {
 	default:
 		return address
 	}
-}
-
-// milliseconds converts a number that a user gave, without overflow.
-func milliseconds(n int) time.Duration {
-	const century = 100 * 365 * 24 * 3600 * 1000
-	return time.Duration(min(int64(n), century)) * time.Millisecond
 }

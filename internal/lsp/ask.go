@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/config"
 	"chela/internal/texts"
 	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
@@ -42,7 +43,7 @@ func (r *run) ask(ctx context.Context, q question, _ tool.Call) (tool.Result, er
 			remark = fmt.Sprintf("(%s was taken from line %d.)\n", q.Symbol, at.Line+1)
 		}
 	}
-	limit := milliseconds(r.cfg.RequestTimeoutMs)
+	limit := config.Milliseconds(r.cfg.RequestTimeoutMs)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not answer within %v; it may still be reading the project", limit))
 	defer cancel()
 	err = r.with(ctx, name, func(c *client) error {

@@ -146,16 +146,9 @@ func (c *client) exclusively(ctx context.Context, idle time.Duration, use func()
 	if c.idle != nil {
 		c.idle.Stop()
 	}
-	over := make(chan struct{})
-	defer context.AfterFunc(ctx, func() {
-		select {
-		case <-over:
-		case <-time.After(jamLimit):
-			c.end(errors.New("it stopped reading, and starts again at the next call"))
-		}
-	})()
+	over := child.IfStuck(ctx, jamLimit, func() { c.end(errors.New("it stopped reading, and starts again at the next call")) })
 	defer func() {
-		close(over)
+		over()
 		if idle > 0 {
 			c.idle = time.AfterFunc(idle, func() { c.end(errors.New("it was ended as idle; try again")) })
 		}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"unicode"
 
+	"chela/internal/config"
 	"chela/internal/llm"
 	"chela/internal/tool"
 )
@@ -70,7 +71,7 @@ func (r *run) look(ctx context.Context, name, path string) (found []finding, err
 	if err != nil {
 		return nil, err
 	}
-	wait := milliseconds(r.cfg.EditWaitMs)
+	wait := config.Milliseconds(r.cfg.EditWaitMs)
 	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("it was not ready within %v", wait))
 	defer cancel()
 	var problems map[string][]problem

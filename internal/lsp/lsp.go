@@ -88,11 +88,6 @@ func identity(parts ...any) string {
 	return string(written)
 }
 
-func milliseconds(n int) time.Duration {
-	const year = 365 * 24 * 3600 * 1000
-	return time.Duration(min(int64(n), year)) * time.Millisecond
-}
-
 // run is the language servers as one run sees them.
 type run struct {
 	manager *Manager
@@ -145,7 +140,7 @@ func (r *run) client(name string) (*client, error) {
 func (r *run) with(ctx context.Context, name string, use func(*client) error) error {
 	c, err := r.client(name)
 	if err == nil {
-		err = c.exclusively(ctx, milliseconds(r.cfg.IdleMs), func() error {
+		err = c.exclusively(ctx, config.Milliseconds(r.cfg.IdleMs), func() error {
 			if err := c.catchUp(ctx, r.site); err != nil {
 				return err
 			}

@@ -73,7 +73,7 @@ func (r *rig) configure(members string) {
 	r.manager.Configure(cfg)
 	offer := r.manager.Offer(r.Context(), toolpool.Scope{Config: cfg, Agent: &agent, Place: place})
 	r.box = sandbox.For(cfg, agent, place)
-	r.pool = toolpool.New(append(offer.Tools, files.Tools(place, agent.Tools.FS)...), toolpool.Options{Hooks: offer.Hooks, Place: place})
+	r.pool = toolpool.New(append(offer.Tools, files.Tools(place, agent.Tools.FS, nil)...), toolpool.Options{Hooks: offer.Hooks, Place: place})
 }
 
 // expect calls a tool. Each of wants must be in its answer, or must not if it starts with !.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,12 +51,9 @@ func (s site) read(path string) (resolved, text string, err error) {
 // start confines a server as a command is, since it runs what the project tells it to, and a model
 // can write the project.
 func (s site) start(cfg config.LSPServer, root string) (*child.Process, error) {
-	spec := child.Spec{Command: cfg.Command, Args: cfg.Args, Env: slices.Clone(s.place.Env), Dir: root}
+	spec := child.Spec{Command: cfg.Command, Args: cfg.Args, Env: slices.Concat(s.place.Env, config.Env(cfg.Env).List()), Dir: root}
 	if rest, ok := strings.CutPrefix(spec.Command, "~/"); ok {
 		spec.Command = filepath.Join(s.place.Home, rest)
-	}
-	for _, name := range slices.Sorted(maps.Keys(cfg.Env)) {
-		spec.Env = append(spec.Env, name+"="+cfg.Env[name])
 	}
 	if !cfg.Sandbox {
 		return child.Start(spec)

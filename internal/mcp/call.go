@@ -5,66 +5,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"chela/internal/child"
+	"chela/internal/config"
 )
 
 const (
 	pingWait  = 5 * time.Second
 	uncertain = "The call may have run, and was not repeated; check before you try it again"
 )
-
-// receipt is what a transport knows of a request's fate. The SDK's errors do not say whether one
-// reached the server, and only one that did not may be sent again.
-type receipt struct {
-	taken   atomic.Bool  // the server may have acted on it
-	status  atomic.Int32 // of an HTTP refusal
-	expired atomic.Bool  // the refusal was of our session
-}
-
-type receiptKey struct{}
-
-func withReceipt(ctx context.Context) (context.Context, *receipt) {
-	r := &receipt{}
-	return context.WithValue(ctx, receiptKey{}, r), r
-}
-
-func receiptOf(ctx context.Context) *receipt {
-	if r, ok := ctx.Value(receiptKey{}).(*receipt); ok {
-		return r
-	}
-	return &receipt{}
-}
-
-func (r *receipt) explain(err error) error {
-	if status := r.status.Load(); status != 0 {
-		return fmt.Errorf("%w (%w)", statusError(status), err)
-	}
-	return err
-}
-
-type statusError int
-
-func (e statusError) Error() string {
-	if e == http.StatusUnauthorized || e == http.StatusForbidden {
-		return fmt.Sprintf("it answered HTTP %d; put a valid token in its headers, as chela cannot sign in with OAuth", int(e))
-	}
-	return fmt.Sprintf("it answered HTTP %d", int(e))
-}
-
-// serverError returns the error that the server itself answered with, if err is one.
-func serverError(err error) *jsonrpc.Error {
-	const rejected, clientClosing = -32005, -32003 // the SDK reports its own troubles with the codes between these
-	var answer *jsonrpc.Error
-	if errors.As(err, &answer) && (answer.Code < rejected || answer.Code > clientClosing) {
-		return answer
-	}
-	return nil
-}
 
 // call runs a tool at most once. It connects again if the connection proves dead before the server has the call.
 func (s *server) call(ctx context.Context, name string, args json.RawMessage) (*sdk.CallToolResult, error) {
@@ -88,10 +40,10 @@ func (s *server) send(ctx context.Context, l *link, params *sdk.CallToolParams) 
 	if l.doubted.Swap(false) && !l.answers(ctx) {
 		return nil, true, fmt.Errorf("it was not run, because the MCP server %s has stopped answering", s.name)
 	}
-	limit := milliseconds(s.options.Load().RequestTimeoutMs)
+	limit := config.Milliseconds(s.options.Load().RequestTimeoutMs)
 	timed, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	defer l.unjam(timed)()
+	defer child.IfStuck(timed, shortPause, l.cut)()
 	timed, fate := withReceipt(timed)
 	result, err = l.session.CallTool(timed, params)
 	switch refusal := serverError(err); {
@@ -115,7 +67,7 @@ func (s *server) send(ctx context.Context, l *link, params *sdk.CallToolParams) 
 func (l *link) answers(ctx context.Context) bool {
 	timed, cancel := context.WithTimeout(ctx, pingWait)
 	defer cancel()
-	defer l.unjam(timed)()
+	defer child.IfStuck(timed, shortPause, l.cut)()
 	err := l.session.Ping(timed, nil)
 	return err == nil || serverError(err) != nil || ctx.Err() != nil // a stopped run is no sign of a dead server
 }

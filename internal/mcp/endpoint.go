@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"chela/internal/child"
 	"chela/internal/config"
@@ -46,11 +45,6 @@ func newEndpoint(cfg *config.Config, s config.MCPServer) endpoint {
 func digest(text string, digits int) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:])[:digits]
-}
-
-func milliseconds(n int) time.Duration {
-	const year = 365 * 24 * 3600 * 1000
-	return time.Duration(min(int64(n), year)) * time.Millisecond
 }
 
 func (at endpoint) program(secrets *secret.Set) child.Spec {

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,7 +13,8 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-	"golang.org/x/net/http/httpproxy"
+
+	"chela/internal/proxy"
 )
 
 // streamWait is how long a server has to open its stream of notifications, which we can do without.
@@ -29,10 +29,8 @@ type web struct {
 }
 
 func newWeb(life context.Context, at endpoint, sse bool) *web {
-	setting := func(name string) string { return cmp.Or(at.hostEnv[name], at.hostEnv[strings.ToLower(name)]) }
-	proxy := (&httpproxy.Config{HTTPProxy: setting("HTTP_PROXY"), HTTPSProxy: setting("HTTPS_PROXY"), NoProxy: setting("NO_PROXY")}).ProxyFunc()
 	return &web{life: life, at: at, sse: sse, base: &http.Transport{
-		Proxy:             func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
+		Proxy:             proxy.From(func(name string) string { return at.hostEnv[name] }),
 		DialContext:       (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		ForceAttemptHTTP2: true,
 		HTTP2:             &http.HTTP2Config{SendPingTimeout: 30 * time.Second},

@@ -11,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"chela/internal/child"
+	"chela/internal/config"
 )
 
 const (
@@ -41,7 +42,7 @@ func (s *server) connect(ctx context.Context) (*link, []listed, error) {
 	if s.at.fault != "" {
 		return nil, nil, errors.New("its config " + s.at.fault)
 	}
-	limit := milliseconds(s.options.Load().ConnectionTimeoutMs)
+	limit := config.Milliseconds(s.options.Load().ConnectionTimeoutMs)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w within %v (connectionTimeoutMs)", errTimeout, limit))
 	defer cancel()
 	l, tools, err := s.open(ctx, s.at.Transport, handshakeVersion)
@@ -119,23 +120,6 @@ func (l *link) close() {
 	if l.session != nil {
 		defer time.AfterFunc(farewell, l.cut).Stop()
 		_ = l.session.Close() // nothing can be done about a farewell that failed
-	}
-}
-
-// unjam cuts the link if a request outlasts ctx, as one does that is being written to a server that
-// has stopped reading. The function that it returns says that the request is over.
-func (l *link) unjam(ctx context.Context) func() {
-	over := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		select {
-		case <-over:
-		case <-time.After(shortPause):
-			l.cut()
-		}
-	})
-	return func() {
-		stop()
-		close(over)
 	}
 }
 

@@ -47,7 +47,7 @@ func (m *Manager) Configure(cfg *config.Config) {
 		if s == nil || s.at.key != at.key {
 			s = &server{manager: m, name: name, at: at, file: recordFile(cfg.Paths.State, name)}
 		}
-		s.options.Store(&options{MCPServer: settings, idle: milliseconds(cfg.MCP.IdleMs)})
+		s.options.Store(&options{MCPServer: settings, idle: config.Milliseconds(cfg.MCP.IdleMs)})
 		now[name] = s
 	}
 	m.servers = now

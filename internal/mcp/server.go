@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"chela/internal/child"
 	"chela/internal/config"
 	"chela/internal/texts"
 )
@@ -140,9 +141,9 @@ func (s *server) rest(l *link) (wait time.Duration, done bool) {
 }
 
 func (s *server) relist(ctx context.Context, l *link) error {
-	ctx, cancel := context.WithTimeout(ctx, milliseconds(s.options.Load().ConnectionTimeoutMs))
+	ctx, cancel := context.WithTimeout(ctx, config.Milliseconds(s.options.Load().ConnectionTimeoutMs))
 	defer cancel()
-	defer l.unjam(ctx)()
+	defer child.IfStuck(ctx, shortPause, l.cut)()
 	tools, err := list(ctx, l.session, s.manager.secrets)
 	if err == nil {
 		s.remember(tools)

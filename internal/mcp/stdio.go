@@ -1,12 +1,7 @@
 package mcp
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -36,25 +31,25 @@ func (r receipted) Write(ctx context.Context, message jsonrpc.Message) error {
 	return err
 }
 
-// messages passes on the lines that are JSON-RPC. Servers and their launchers print banners and
-// logs among them, any of which would end the SDK's session.
+// messages passes on the lines that are JSON-RPC. Any other would end the SDK's session.
 type messages struct {
-	lines   *bufio.Reader
+	lines   child.JSONLines
 	pending []byte
 }
 
 func newMessages(from io.Reader) *messages {
-	return &messages{lines: bufio.NewReaderSize(from, 64<<10)}
+	return &messages{lines: child.NewJSONLines(from, maxMessage)}
 }
 
 func (m *messages) Read(p []byte) (int, error) {
 	for len(m.pending) == 0 {
-		line, err := m.line()
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); isMessage(line) {
+		line, err := m.lines.Next()
+		if err != nil {
+			return 0, err
+		}
+		if isMessage(line) {
 			line = append(line, '\n')
 			m.pending = line
-		} else if err != nil {
-			return 0, err
 		}
 	}
 	n := copy(p, m.pending)
@@ -62,18 +57,6 @@ func (m *messages) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (m *messages) line() (line []byte, err error) {
-	for {
-		part, err := m.lines.ReadSlice('\n')
-		if line = append(line, part...); len(line) > maxMessage {
-			return nil, fmt.Errorf("it sent a message over the limit of %d MiB", maxMessage>>20)
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return line, err
-		}
-	}
-}
-
 func isMessage(line []byte) bool {
-	return json.Valid(line) && (gjson.GetBytes(line, "jsonrpc").Exists() || gjson.GetBytes(line, "0.jsonrpc").Exists())
+	return gjson.GetBytes(line, "jsonrpc").Exists() || gjson.GetBytes(line, "0.jsonrpc").Exists()
 }

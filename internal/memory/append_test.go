@@ -48,7 +48,7 @@ func TestAppendReachesOnlyNotes(t *testing.T) {
 
 func TestAppendsBesideTheWriteToolAllSurvive(t *testing.T) {
 	r := newRig(t, "")
-	tools := files.Tools(tool.Place{Workspace: r.scope.Workspace}, config.FS{})
+	tools := files.Tools(tool.Place{Workspace: r.scope.Workspace}, config.FS{}, nil)
 	write := tools[slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Name == "write" })]
 	var group sync.WaitGroup
 	for i := range 10 {

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"chela/internal/atomicfile"
+	"chela/internal/fspath"
 	"chela/internal/workspace"
 )
 
@@ -59,10 +60,10 @@ func (m *mover) moveFiles(ctx context.Context, plan configPlan) error {
 func (c *copier) finishWorkspace(ctx context.Context, id string) error {
 	agent, _ := c.cfg.Agent(id) // it is listed
 	home, _ := filepath.Rel(c.paths.State, agent.Workspace)
-	inPlace := !within(c.paths.State, agent.Workspace) || !within(c.from.dir, realPath(c.from.path(home)))
+	inPlace := !fspath.Within(c.paths.State, agent.Workspace) || !fspath.Within(c.from.dir, fspath.Resolved(c.from.path(home)))
 	if inPlace {
 		home = filepath.Join("agents", id, "for-workspace")
-		c.report.check("the workspace of "+id, realPath(agent.Workspace)+" lies outside chela's folder, and is used where it is")
+		c.report.check("the workspace of "+id, fspath.Resolved(agent.Workspace)+" lies outside chela's folder, and is used where it is")
 	}
 	before := c.report.Files.Found
 	if err := c.copyTree(ctx, filepath.Join("agents", id, "agent", "workshop-skills"), filepath.Join(home, ".agents", "skills")); err != nil {
@@ -100,7 +101,7 @@ func (c *copier) copyTree(ctx context.Context, fromRoot, toRoot string) error {
 	if !exists(root) {
 		return nil
 	}
-	if !within(c.from.dir, realPath(filepath.Dir(root))) {
+	if !fspath.Within(c.from.dir, fspath.Resolved(filepath.Dir(root))) {
 		c.report.skip(fromRoot, "it is reached by a link that leads out of the folder")
 		return nil
 	}
@@ -154,7 +155,7 @@ func (c *copier) copyFolder(from, to string) error {
 }
 
 func (c *copier) makeFolder(path string) error {
-	if !within(realPath(c.paths.State), realPath(path)) {
+	if !fspath.Within(fspath.Resolved(c.paths.State), fspath.Resolved(path)) {
 		return errors.New("its place in chela's folder is behind a link that leads out of it")
 	}
 	return os.MkdirAll(path, 0o700)
@@ -176,7 +177,7 @@ func (c *copier) copyLink(from, to string, isRoot bool) {
 	if inside && isRoot && !slices.Contains(c.roots, rel) {
 		c.roots = append(c.roots, rel)
 	}
-	if inside && slices.ContainsFunc(c.roots, func(root string) bool { return within(root, rel) }) {
+	if inside && slices.ContainsFunc(c.roots, func(root string) bool { return fspath.Within(root, rel) }) {
 		target, _ = filepath.Rel(filepath.Dir(to), rel) // both are relative
 	} else {
 		c.report.check(from, "is a link to "+target+", which was not copied")

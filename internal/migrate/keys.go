@@ -15,6 +15,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/config/json5"
+	"chela/internal/fspath"
 	"chela/internal/provider/credential"
 	"chela/internal/texts"
 )
@@ -154,7 +155,7 @@ func (m *mover) moveProfiles(order *node) {
 
 func (m *mover) mergeProfiles(agent, path string, theirs *node) error {
 	if exists(path) && !m.DryRun { // a gateway may be saving a renewed token
-		lock := flock.New(realPath(path) + ".flock")
+		lock := flock.New(fspath.Resolved(path) + ".flock")
 		if err := lock.Lock(); err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/atomicfile"
 	"chela/internal/config"
+	"chela/internal/fspath"
 	"chela/internal/gateway/beacon"
 	"chela/internal/store"
 )
@@ -93,8 +94,8 @@ func (m *mover) check() (err error) {
 	if m.from, err = findSource(m.Dir, m.Env); err != nil {
 		return err
 	}
-	if state := realPath(m.paths.State); within(m.from.dir, state) || within(state, m.from.dir) ||
-		within(m.from.dir, realPath(m.paths.Config)) || realPath(m.from.config) == realPath(m.paths.Config) {
+	if state := fspath.Resolved(m.paths.State); fspath.Within(m.from.dir, state) || fspath.Within(state, m.from.dir) ||
+		fspath.Within(m.from.dir, fspath.Resolved(m.paths.Config)) || fspath.Resolved(m.from.config) == fspath.Resolved(m.paths.Config) {
 		return fmt.Errorf("chela's own files must lie apart from %s, which is only read; change CHELA_STATE_DIR or CHELA_CONFIG_PATH", m.from.dir)
 	}
 	if m.cfg, err = config.Load(m.Env); err != nil {

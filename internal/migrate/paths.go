@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"chela/internal/config/json5"
+	"chela/internal/fspath"
 	"chela/internal/store"
 )
 
@@ -20,7 +21,7 @@ func (m *mover) inSource(path string) (rel string, ok bool) {
 		return "", false
 	}
 	for _, dir := range []string{m.from.typed, m.from.dir} {
-		if within(dir, path) {
+		if fspath.Within(dir, path) {
 			rel, _ = filepath.Rel(dir, path) // within has done the same
 			return rel, carriable(rel)
 		}
@@ -60,7 +61,7 @@ func (c *converter) anchorPaths() {
 			n.Key == "path" && strings.HasPrefix(keys, "secrets.") || n.Key == "cwd" && strings.HasPrefix(keys, "mcp.")
 		if isPath && path != "" {
 			path = expandHome(os.Expand(path, c.variable), c.paths.Home)
-			if rel, _ := filepath.Rel(c.paths.State, path); within(c.paths.State, path) && path != expandHome(n.Text, c.paths.Home) {
+			if rel, _ := filepath.Rel(c.paths.State, path); fspath.Within(c.paths.State, path) && path != expandHome(n.Text, c.paths.Home) {
 				path = c.from.path(rel) // by a variable of .env, which has been re-pointed
 			} else if _, known := c.inSource(path); !known && !filepath.IsAbs(path) && !strings.Contains(path, "$") {
 				path = filepath.Join(filepath.Dir(c.from.config), path)
@@ -91,7 +92,7 @@ func (c *converter) variable(name string) string {
 // repoint moves the anchored paths to chela's folder, and returns what has to be copied there.
 func (c *converter) repoint() (files []string) {
 	walk(trail{c.root}, func(t trail) {
-		if n := t.last(); n.Kind == json5.String && within(c.from.dir, n.Text) {
+		if n := t.last(); n.Kind == json5.String && fspath.Within(c.from.dir, n.Text) {
 			if rel, ok := c.inSource(n.Text); ok {
 				n.Text, files = filepath.Join(c.paths.State, rel), append(files, rel)
 				return

@@ -14,6 +14,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/config"
 	"chela/internal/fakemodel"
+	"chela/internal/fspath"
 	"chela/internal/llm"
 	"chela/internal/store"
 	"chela/internal/transcript"
@@ -30,7 +31,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB, settings string) *rig {
-	home := realPath(t.TempDir())
+	home := fspath.Resolved(t.TempDir())
 	r := &rig{t, home, filepath.Join(home, ".openclaw"), filepath.Join(home, ".chela"), config.Env{"HOME": home}}
 	r.theirs("openclaw.json", settings)
 	return r

@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/config/json5"
+	"chela/internal/fspath"
 )
 
 // configPlan is what is to become of chela's config.
@@ -24,7 +25,7 @@ type configPlan struct {
 // a part is missing is not carried at all, since that part may be the one that forbids things.
 func (m *mover) readConfig() config.Written {
 	env := maps.Clone(m.Env)
-	env["CHELA_CONFIG_PATH"] = realPath(m.from.config)
+	env["CHELA_CONFIG_PATH"] = fspath.Resolved(m.from.config)
 	theirs, err := config.ReadWritten(env)
 	if info, statErr := os.Stat(m.from.config); statErr == nil && info.Size() == 0 {
 		err = errEmpty

@@ -19,6 +19,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/config/json5"
+	"chela/internal/fspath"
 	"chela/internal/texts"
 )
 
@@ -45,11 +46,11 @@ func findSource(dir string, env config.Env) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{dir: realPath(typed), typed: typed, databases: map[string]opened{}}
+	s := &source{dir: fspath.Resolved(typed), typed: typed, databases: map[string]opened{}}
 	if s.config = s.path("openclaw.json"); !exists(s.config) && exists(s.path("clawdbot.json")) {
 		s.config = s.path("clawdbot.json")
 	}
-	if moved := env["OPENCLAW_CONFIG_PATH"]; moved != "" && s.dir == realPath(defaultDir(env)) {
+	if moved := env["OPENCLAW_CONFIG_PATH"]; moved != "" && s.dir == fspath.Resolved(defaultDir(env)) {
 		s.config = expandHome(moved, env["HOME"])
 	}
 	if _, err := os.ReadDir(s.dir); err != nil {
@@ -69,7 +70,7 @@ func (s *source) open(name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !within(s.dir, path) {
+	if !fspath.Within(s.dir, path) {
 		return nil, errors.New("it is reached by a link that leads out of the folder; copy it in to have it carried")
 	}
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a pipe would wait for ever
@@ -264,22 +265,6 @@ func cause(err error) error {
 		return inner.Err
 	}
 	return err
-}
-
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
-}
-
-// realPath follows the links in as much of path as exists.
-func realPath(path string) string {
-	if actual, err := filepath.EvalSymlinks(path); err == nil {
-		return actual
-	}
-	if above := filepath.Dir(path); above != path {
-		return filepath.Join(realPath(above), filepath.Base(path))
-	}
-	return path
 }
 
 func expandHome(path, home string) string {

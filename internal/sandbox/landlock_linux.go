@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"chela/internal/fspath"
 )
 
 // The versions of Landlock that brought what is used here. Before the first, any file could be truncated.
@@ -79,7 +81,7 @@ func (b *Box) spareTemp(zs zones) string {
 	if usual == "" {
 		usual = "/tmp"
 	}
-	if !slices.ContainsFunc(zs.enclosed(), func(z zone) bool { return within(usual, z.path) }) {
+	if !slices.ContainsFunc(zs.enclosed(), func(z zone) bool { return fspath.Covers(usual, z.path) }) {
 		return ""
 	}
 	dir := filepath.Join(usual, fmt.Sprint("chela-tmp-", os.Getuid()))
@@ -106,7 +108,7 @@ func (b *Box) confine(zs zones, abi int, mount bool) error {
 		}
 		covered := zs.enclosed()
 		zs = slices.DeleteFunc(slices.Clone(zs), func(z zone) bool {
-			return slices.ContainsFunc(covered, func(c zone) bool { return within(c.path, z.path) })
+			return slices.ContainsFunc(covered, func(c zone) bool { return fspath.Covers(c.path, z.path) })
 		})
 	}
 	zs = slices.Clone(zs)
@@ -173,7 +175,7 @@ func (r ruleset) tree(zs zones, path string) {
 	least := own
 	var next []string // the entries that lead to deeper zones
 	for _, z := range zs {
-		if z.path != path && within(path, z.path) {
+		if z.path != path && fspath.Covers(path, z.path) {
 			step := z.path
 			for filepath.Dir(step) != path {
 				step = filepath.Dir(step)

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"chela/internal/fspath"
 )
 
 // ErrUnavailable says that this machine has nothing with which to confine a program.
@@ -103,19 +105,13 @@ func (b *Box) makeCaches(p Program) {
 // Contained reports whether programs run in a container, which has none of this machine's.
 func (b *Box) Contained() bool { return b != nil && b.engine != "" }
 
-// find looks on the owner's PATH, but not in the workspace, where a model could put its own.
-func (b *Box) find(name string) string {
-	for _, dir := range append(filepath.SplitList(b.cfg.Env["PATH"]), "/usr/bin") {
-		if filepath.IsAbs(dir) && !within(b.place.Workspace, dir) {
-			if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
-				return path
-			}
-		}
-	}
-	return ""
-}
-
 func isDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
+}
+
+// find looks on the owner's PATH, but not in the workspace, where a model could put its own.
+func (b *Box) find(name string) string {
+	dirs := append(filepath.SplitList(b.cfg.Env["PATH"]), "/usr/bin")
+	return fspath.Program(slices.DeleteFunc(dirs, func(dir string) bool { return fspath.Covers(b.place.Workspace, filepath.Clean(dir)) }), name)
 }

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"chela/internal/config"
+	"chela/internal/fspath"
 	"chela/internal/tool"
-	"chela/internal/tools/toolkit"
 )
 
 // world is a home folder with secrets in it.
@@ -28,7 +28,7 @@ type world struct {
 func outsideTemp(t testing.TB) string {
 	home, _ := os.UserHomeDir()
 	dir, err := os.MkdirTemp(home, ".chela-test-")
-	if err != nil || within("/tmp", dir) {
+	if err != nil || fspath.Covers("/tmp", dir) {
 		_ = os.Remove(dir)
 		t.Skip("this test needs a home folder outside /tmp")
 	}
@@ -95,7 +95,7 @@ func (w *world) fails(script string) {
 
 // agree holds commands and file tools to the same access.
 func (w *world) agree(path string, want Access) {
-	resolved, _ := toolkit.RealPath(path)
+	resolved, _ := fspath.Real(path)
 	for access, script := range map[Access]string{Read: "grep -e open -e SECRET '%s'", Write: "echo open >>'%s'"} {
 		if err := w.Check(resolved, access); (err == nil) != (want >= access) {
 			w.Errorf("Check(%s, %d) = %v", path, access, err)

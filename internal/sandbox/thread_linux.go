@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"chela/internal/fspath"
 )
 
 // onSpareThread runs do on a thread that ends with it, so that do may restrict that thread for good.
@@ -48,7 +50,7 @@ func cover(zs zones) error {
 	}
 	enclosed, pinned := zs.enclosed(), zs.pinned()
 	mounts := slices.DeleteFunc(zs.mounts(), func(z zone) bool {
-		return !slices.Contains(pinned, z.path) && !slices.ContainsFunc(enclosed, func(e zone) bool { return within(e.path, z.path) })
+		return !slices.Contains(pinned, z.path) && !slices.ContainsFunc(enclosed, func(e zone) bool { return fspath.Covers(e.path, z.path) })
 	})
 	sources, dirs := make([]string, len(mounts)), make([]bool, len(mounts))
 	for i, z := range mounts { // before any is covered

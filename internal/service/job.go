@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"chela/internal/config"
+	"chela/internal/fspath"
 	"chela/internal/provider/catalog"
 	"chela/internal/texts"
 )
@@ -106,26 +107,16 @@ func Program(env config.Env, executable string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	onPath := lookPath(env, filepath.Base(executable))
+	onPath := fspath.Program(filepath.SplitList(env["PATH"]), filepath.Base(executable))
 	if other, err := os.Stat(onPath); err == nil && os.SameFile(self, other) {
 		return onPath, nil
 	}
 	return executable, nil
 }
 
-// lookPath is exec.LookPath for env. It returns "" for a program that is not there.
-func lookPath(env config.Env, name string) string {
-	for _, dir := range filepath.SplitList(env["PATH"]) {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(path) {
-			return path
-		}
-	}
-	return ""
-}
-
 // run returns what one of the manager's programs prints. Its error quotes the program's complaint.
 func run(ctx context.Context, env config.Env, name string, args ...string) (string, error) {
-	path := lookPath(env, name)
+	path := fspath.Program(filepath.SplitList(env["PATH"]), name)
 	if path == "" {
 		return "", fmt.Errorf("%s is not on the PATH", name)
 	}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"chela/internal/fspath"
 )
 
 const (
@@ -120,7 +122,7 @@ func (s *search) target(link string) (string, bool) {
 	switch {
 	case err != nil:
 		s.report(link, "is a link that leads nowhere; mend or remove it")
-	case !within(s.dir, target) && !s.mayOpen(target):
+	case !fspath.Within(s.dir, target) && !s.mayOpen(target):
 		s.report(link, fmt.Sprintf("is a link out of the workspace, to %s; to follow it, add that folder to skills.load.allowSymlinkTargets", target))
 	default:
 		return target, true
@@ -130,8 +132,8 @@ func (s *search) target(link string) (string, bool) {
 
 // mayOpen reports whether the user, and not only a link in the workspace, vouches for path.
 func (s *search) mayOpen(path string) bool {
-	return !s.source.inWorkspace() || within(s.workspace, path) ||
-		slices.ContainsFunc(s.set.cfg.Skills.Load.AllowSymlinkTargets, func(dir string) bool { return within(resolved(dir), path) })
+	return !s.source.inWorkspace() || fspath.Within(s.workspace, path) ||
+		slices.ContainsFunc(s.set.cfg.Skills.Load.AllowSymlinkTargets, func(dir string) bool { return fspath.Within(resolved(dir), path) })
 }
 
 // load adds the skill in dir, and reports whether dir has a file of that name, good or bad.
@@ -165,12 +167,6 @@ func (s *search) load(dir, name string) bool {
 		s.set.skills = append(s.set.skills, Skill{Manifest: p.manifest, Source: s.source, Path: path, file: file, readable: s.mayOpen(dir)})
 	}
 	return true
-}
-
-// within reports whether path is dir or below it. Both are clean.
-func within(dir, path string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || os.IsPathSeparator(rest[0]) || os.IsPathSeparator(dir[len(dir)-1]))
 }
 
 func resolved(path string) string {

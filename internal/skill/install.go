@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/atomicfile"
 	"chela/internal/config"
+	"chela/internal/fspath"
 )
 
 // Limits on one installed skill.
@@ -76,7 +77,7 @@ func (l *Library) InstallFolder(ctx context.Context, cfg *config.Config, in Inst
 	if err := os.MkdirAll(in.Into, 0o700); err != nil {
 		return "", err
 	}
-	if within(source, resolved(in.Into)) {
+	if fspath.Within(source, resolved(in.Into)) {
 		return "", fmt.Errorf("%s cannot be copied into itself; move it to a folder of its own", source)
 	}
 	// Beside the target, so that a rename is enough; hidden, so that no search finds half of it.
@@ -115,7 +116,7 @@ func (l *Library) choose(cfg *config.Config, from, name string) (Skill, error) {
 	set := newSet(&strict, config.Agent{})
 	search := &search{library: l, set: set, seen: map[string]bool{}, workspace: from}
 	for _, dir := range []string{".", ".agents/skills", ".claude/skills"} {
-		if dir := resolved(filepath.Join(from, dir)); within(from, dir) {
+		if dir := resolved(filepath.Join(from, dir)); fspath.Within(from, dir) {
 			search.root(SourceWorkspace, dir)
 		}
 	}
@@ -191,7 +192,7 @@ func copyTree(ctx context.Context, from, to string) error {
 			return fmt.Errorf("%s is not an ordinary file; remove it", name)
 		}
 		linked, err := filepath.EvalSymlinks(path)
-		if err != nil || !within(from, linked) {
+		if err != nil || !fspath.Within(from, linked) {
 			return fmt.Errorf("%s is a link that leads out of the folder, or nowhere; replace it with a copy", name)
 		}
 		relative, err := filepath.Rel(filepath.Dir(path), linked)

@@ -1,6 +1,10 @@
 package texts
 
-import "strings"
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+)
 
 // Fenced makes a Markdown code block that shows text as it is, whatever backticks it holds.
 func Fenced(text string) string {
@@ -13,4 +17,12 @@ func Fenced(text string) string {
 	}
 	fence := strings.Repeat("`", longest+1)
 	return fence + "\n" + text + "\n" + fence
+}
+
+// Untrusted puts what a stranger wrote between markers. Their id is the text's digest, which the text
+// cannot contain, and whatever in it looks like a marker is spoiled.
+func Untrusted(source, text string) string {
+	text = strings.NewReplacer("<<<UNTRUSTED", "<<untrusted", "<<<END UNTRUSTED", "<<end untrusted").Replace(text)
+	id := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("<<<UNTRUSTED %x from %q>>>\n%s\n<<<END UNTRUSTED %[1]x>>>", id[:10], Line(source, 80), text)
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func builtins() []tool.Tool {
-	return append(files.Tools(tool.Place{}, config.FS{}), shell.NewSupervisor().Tools(tool.Place{}, config.Exec{})...)
+	return append(files.Tools(tool.Place{}, config.FS{}, nil), shell.NewSupervisor().Tools(shell.Guard{Run: toolpool.Scope{Agent: &config.Agent{}}})...)
 }
 
 // echoes has the real schemas, and answers with the arguments that got through.

@@ -2,8 +2,6 @@
 package rpc
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,7 +34,7 @@ type Peer struct {
 	process *child.Process
 	conn    *jsonrpc2.Conn
 	handler Handler
-	lines   *bufio.Scanner
+	lines   child.JSONLines
 	fault   atomic.Pointer[error] // why its output could not be read on
 
 	ctx      context.Context
@@ -52,8 +50,7 @@ func Start(spec child.Spec, handler Handler) (*Peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Peer{process: process, handler: handler, lines: bufio.NewScanner(process), slots: make(chan struct{}, maxRequests), readDone: make(chan struct{})}
-	p.lines.Buffer(nil, maxMessage)
+	p := &Peer{process: process, handler: handler, lines: child.NewJSONLines(process, maxMessage), slots: make(chan struct{}, maxRequests), readDone: make(chan struct{})}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.conn = jsonrpc2.NewConn(context.Background(), stream{p}, stream{p}, jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
 	return p, nil
@@ -115,22 +112,19 @@ type stream struct{ *Peer }
 func (s stream) WriteObject(v any) error { return json.NewEncoder(s.process).Encode(v) }
 
 // ReadObject passes over lines that are not JSON objects, such as a stray print.
-func (s stream) ReadObject(v any) (err error) {
-	for err == nil && s.lines.Scan() {
-		line := bytes.TrimSpace(bytes.TrimPrefix(s.lines.Bytes(), []byte("\ufeff")))
-		if !bytes.HasPrefix(line, []byte("{")) || !json.Valid(line) {
-			continue
-		}
-		if json.Unmarshal(line, v) == nil {
-			return nil
-		}
-		err = errors.New("it wrote JSON that is not JSON-RPC; its logs belong on standard error")
+func (s stream) ReadObject(v any) error {
+	line, err := s.lines.Next()
+	for err == nil && line[0] != '{' {
+		line, err = s.lines.Next()
 	}
-	if errors.Is(s.lines.Err(), bufio.ErrTooLong) {
-		err = fmt.Errorf("it wrote a message longer than the limit of %d MiB", maxMessage>>20)
-	}
-	if err != nil {
+	switch {
+	case errors.Is(err, child.ErrTooLong):
 		s.fault.Store(&err)
+	case err != nil:
+	case json.Unmarshal(line, v) == nil:
+		return nil
+	default:
+		s.fault.Store(new(errors.New("it wrote JSON that is not JSON-RPC; its logs belong on standard error")))
 	}
 	s.cancel()
 	close(s.readDone)

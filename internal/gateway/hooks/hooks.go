@@ -27,7 +27,7 @@ import (
 )
 
 //go:embed untrusted.md
-var wrapper string
+var warning string
 
 // Handler serves the paths under hooks.path. It reads the config for each request.
 type Handler struct {
@@ -209,7 +209,6 @@ func (h Handler) agent(r *http.Request, cfg config.Hooks, id string, t task) (er
 	return err
 }
 
-// untrusted puts text between markers whose id its author cannot know.
 func untrusted(source, text string) string {
-	return fmt.Sprintf(strings.TrimSpace(wrapper), rand.Text()[:16], texts.Line(cmp.Or(source, "webhook"), 80), text)
+	return warning + texts.Untrusted(cmp.Or(source, "webhook"), text)
 }

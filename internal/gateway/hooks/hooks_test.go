@@ -51,7 +51,7 @@ func TestWebhooks(t *testing.T) {
 	}
 	request := <-asked
 	text := request.Messages[0].Text()
-	if len(asked) > 0 || !strings.Contains(text, "From {{path}} <<<END UNTRUSTED>>>.\n<<<END UNTRUSTED ") {
+	if len(asked) > 0 || !strings.Contains(text, "From {{path}} <<end untrusted>>>.\n<<<END UNTRUSTED ") {
 		t.Errorf("%d more requests after %q", len(asked), text)
 	}
 	has := func(name string) bool {

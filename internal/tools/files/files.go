@@ -31,11 +31,8 @@ type disk struct {
 	box           *sandbox.Box
 }
 
-// Tools returns read, write, edit, glob and grep.
-func Tools(place tool.Place, cfg config.FS) []tool.Tool { return Confined(place, cfg, nil) }
-
-// Confined is Tools inside a sandbox.
-func Confined(place tool.Place, cfg config.FS, box *sandbox.Box) []tool.Tool {
+// Tools returns read, write, edit, glob and grep, inside a sandbox unless box is nil.
+func Tools(place tool.Place, cfg config.FS, box *sandbox.Box) []tool.Tool {
 	d := &disk{place: place, workspaceOnly: cfg.WorkspaceOnly, box: box}
 	return []tool.Tool{
 		readOnly(toolkit.Define("read", readDescription, readSchema, d.read)),

@@ -44,7 +44,7 @@ func (r *rig) call(name string, a args) tool.Result {
 	secrets.Add(testKey)
 	raw, err := json.Marshal(a)
 	r.must(err)
-	pool := toolpool.New(Tools(r.place, r.cfg), toolpool.Options{Place: r.place, Secrets: secrets})
+	pool := toolpool.New(Tools(r.place, r.cfg, nil), toolpool.Options{Place: r.place, Secrets: secrets})
 	return pool.Run(r.Context(), tool.Call{Name: name, Arguments: raw})
 }
 

@@ -57,3 +57,25 @@ func (d *disk) glob(ctx context.Context, args globArgs, call tool.Call) (tool.Re
 	w.start(ctx, d, root)
 	return tool.Text(found.report(ctx, &w, "No files match.")), nil
 }
+
+// namePattern checks a glob. One with no slash matches a name at any depth.
+func namePattern(pattern string) (string, error) {
+	if !doublestar.ValidatePattern(pattern) {
+		return "", fmt.Errorf("%q is not a valid glob; close each [ and {, or escape it with a backslash", pattern)
+	}
+	// The matcher tries each combination of alternatives in turn.
+	const maxCombinations = 1000
+	combinations := 1
+	for _, group := range strings.Split(pattern, "{")[1:] {
+		if combinations *= strings.Count(group, ",") + 1; combinations > maxCombinations {
+			return "", fmt.Errorf("the braces of that glob make more than %d combinations; use * or several calls", maxCombinations)
+		}
+	}
+	if !strings.Contains(pattern, "/") {
+		return "**/" + pattern, nil
+	}
+	if strings.HasSuffix(pattern, "/") {
+		pattern += "**"
+	}
+	return strings.TrimPrefix(pattern, "./"), nil
+}

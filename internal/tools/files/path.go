@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"chela/internal/fspath"
 	"chela/internal/sandbox"
 	"chela/internal/texts"
 	"chela/internal/tool"
@@ -30,11 +31,11 @@ func (d *disk) resolve(path string, use access) (string, error) {
 	if strings.TrimSpace(path) == "" || strings.ContainsRune(path, 0) || len(path) > maxPathBytes {
 		return "", errors.New("path must name a file, in at most 4096 bytes")
 	}
-	resolved, err := toolkit.RealPath(toolkit.Absolute(d.place, path))
+	resolved, err := fspath.Real(toolkit.Absolute(d.place, path))
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	holds := func(dir string) bool { return Within(dir, resolved) }
+	holds := func(dir string) bool { return fspath.Holds(dir, resolved) }
 	if d.workspaceOnly && !holds(d.place.Workspace) && (use != toRead || !holds(d.place.SpillDir) && !slices.ContainsFunc(d.place.ReadDirs, holds)) {
 		return "", tool.DeniedError{Reason: fmt.Errorf("%s is outside the workspace, and tools.fs.workspaceOnly is on; use a path inside %s", path, d.place.Workspace)}
 	}
@@ -48,20 +49,10 @@ func (d *disk) resolve(path string, use access) (string, error) {
 	return resolved, nil
 }
 
-// Within reports whether a real path, with no link left in it, is dir or lies inside it.
-func Within(dir, resolved string) bool {
-	dir, err := filepath.EvalSymlinks(dir)
-	if err != nil || !filepath.IsAbs(dir) {
-		return false
-	}
-	rel, err := filepath.Rel(dir, resolved)
-	return err == nil && filepath.IsLocal(rel)
-}
-
 // shown spells a real path for the model: relative to the workspace if it is inside.
 func (d *disk) shown(resolved string) string {
 	if workspace, err := filepath.EvalSymlinks(d.place.Workspace); err == nil {
-		if rel, err := filepath.Rel(workspace, resolved); err == nil && filepath.IsLocal(rel) {
+		if rel, ok := fspath.Below(workspace, resolved); ok {
 			resolved = rel
 		}
 	}

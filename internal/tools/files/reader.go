@@ -13,7 +13,7 @@ import (
 // Reader gives other tools the files that read may have, and no others.
 type Reader struct{ disk *disk }
 
-// NewReader takes what Confined does.
+// NewReader takes what Tools does.
 func NewReader(place tool.Place, cfg config.FS, box *sandbox.Box) Reader {
 	return Reader{&disk{place: place, workspaceOnly: cfg.WorkspaceOnly, box: box}}
 }

@@ -6,11 +6,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
+	"chela/internal/child"
+	"chela/internal/fspath"
 	"chela/internal/sandbox"
 	"chela/internal/secret"
 	"chela/internal/tool"
@@ -65,36 +66,17 @@ func environment(place tool.Place, prepend []string, dir string, extra map[strin
 		for _, dir := range prepend {
 			dirs = append(dirs, toolkit.Absolute(place, dir))
 		}
-		dirs = append(dirs, searchPath(env)...)
+		dirs = append(dirs, child.SearchPath(env)...)
 		env = append(env, "PATH="+strings.Join(dirs, string(os.PathListSeparator)))
 	}
 	return env, nil
 }
 
-func lookup(env []string, name string) string {
-	for _, pair := range slices.Backward(env) {
-		if key, value, _ := strings.Cut(pair, "="); key == name || (runtime.GOOS == "windows" && strings.EqualFold(key, name)) {
-			return value
-		}
-	}
-	return ""
-}
-
-func searchPath(env []string) []string {
-	path := lookup(env, "PATH")
-	if path == "" && runtime.GOOS != "windows" {
-		path = "/usr/local/bin:/usr/bin:/bin"
-	}
-	return filepath.SplitList(path)
-}
-
 // findProgram returns the first of names that is on env's PATH, or "".
 func findProgram(env []string, names ...string) string {
 	for _, name := range names {
-		for _, dir := range searchPath(env) {
-			if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) {
-				return path
-			}
+		if path := fspath.Program(child.SearchPath(env), name); path != "" {
+			return path
 		}
 	}
 	return ""

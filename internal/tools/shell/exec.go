@@ -42,10 +42,8 @@ func (s *session) exec(ctx context.Context, args execArgs, call tool.Call) (tool
 	if args.Background && !canFollow {
 		return tool.Result{}, errors.New("background needs the process tool, which is not allowed here; leave it out")
 	}
-	if s.guard != nil {
-		if admitted, instead, err := s.guard.admit(ctx, &spec, args, call); !admitted {
-			return instead, err
-		}
+	if admitted, instead, err := s.guard.admit(ctx, &spec, args, call); !admitted {
+		return instead, err
 	}
 	j, err := s.start(spec)
 	if err != nil {
@@ -74,10 +72,8 @@ func (s *session) exec(ctx context.Context, args execArgs, call tool.Call) (tool
 	if done {
 		s.forget(j)
 	}
-	if s.guard != nil {
-		if advice := s.guard.advice(spec, result.Content[0].Text); advice != "" {
-			result.Content[0].Text = advice + "\n" + result.Content[0].Text
-		}
+	if advice := s.guard.advice(spec, result.Content[0].Text); advice != "" {
+		result.Content[0].Text = advice + "\n" + result.Content[0].Text
 	}
 	return result, nil
 }

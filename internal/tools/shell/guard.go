@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"chela/internal/approval"
+	"chela/internal/child"
+	"chela/internal/fspath"
 	"chela/internal/sandbox"
 	"chela/internal/tool"
 	"chela/internal/toolpool"
-	"chela/internal/tools/toolkit"
 )
 
 // Guard is what stands between a run's commands and the machine.
@@ -25,7 +26,7 @@ type Guard struct {
 // admit decides whether a command runs, and confines it. If it does not, instead is the call's result.
 func (g *Guard) admit(ctx context.Context, spec *launch, args execArgs, call tool.Call) (admitted bool, instead tool.Result, err error) {
 	c := approval.Command{Script: spec.script, Env: args.Env, Input: spec.input}
-	if c.Dir, err = toolkit.RealPath(spec.dir); err != nil {
+	if c.Dir, err = fspath.Real(spec.dir); err != nil {
 		return false, instead, err
 	}
 	pinned := g.Run.Agent.Tools.Exec.Host == "sandbox"
@@ -43,17 +44,21 @@ func (g *Guard) admit(ctx context.Context, spec *launch, args execArgs, call too
 			return false, instead, err
 		}
 	}
-	c.Programs = approval.Allowlist{Path: searchPath(spec.env), Home: spec.place.Home, Writable: func(path string) bool {
-		resolved, err := toolkit.RealPath(filepath.Dir(path))
-		if err != nil || g.Box != nil {
-			return err != nil || g.Box.Check(resolved, sandbox.Write) == nil
-		}
-		workspace, _ := toolkit.RealPath(spec.place.Workspace)
-		rel, err := filepath.Rel(workspace, resolved)
-		return err == nil && filepath.IsLocal(rel)
-	}}
+	c.Programs = approval.Allowlist{Path: child.SearchPath(spec.env), Home: spec.place.Home, Writable: g.writable}
 	admitted, instead = approval.Exec(ctx, call, g.Run, g.Allowlist, c)
 	return admitted, instead, nil
+}
+
+// writable reports whether the agent could put another file at path. With no sandbox, that means the workspace.
+func (g *Guard) writable(path string) bool {
+	dir, err := fspath.Real(filepath.Dir(path))
+	switch {
+	case err != nil:
+		return true
+	case g.Box != nil:
+		return g.Box.Check(dir, sandbox.Write) == nil
+	}
+	return fspath.Holds(g.Run.Place.Workspace, dir)
 }
 
 // confine moves what the call chose of the environment inside the sandbox.
@@ -67,7 +72,7 @@ func (g *Guard) confine(spec *launch, chosen map[string]string) error {
 			p.Env = append(p.Env, name+"="+chosen[name])
 		}
 	}
-	if path := lookup(spec.env, "PATH"); path != lookup(spec.place.Env, "PATH") && !g.Box.Contained() {
+	if path := child.Getenv(spec.env, "PATH"); path != child.Getenv(spec.place.Env, "PATH") && !g.Box.Contained() {
 		p.Env = append(p.Env, "PATH="+path)
 	}
 	confined, err := g.Box.Prepare(p)

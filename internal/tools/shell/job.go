@@ -70,7 +70,7 @@ func startJob(k *child.Keeper, spec launch) (*job, error) {
 		start, j.abandon = spec.confined.Start, spec.confined.Abandon
 	}
 	if err == nil {
-		j.family, err = k.StartWith(cmd, j.mark, start)
+		j.family, err = k.Start(cmd, j.mark, start)
 	}
 	if err != nil {
 		_, _ = from.Close(), j.input.Close()

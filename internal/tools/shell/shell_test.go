@@ -49,7 +49,9 @@ func (r *rig) call(name string, a args) outcome {
 	secrets := &secret.Set{}
 	secrets.Add(testKey)
 	raw, _ := json.Marshal(a)
-	pool := toolpool.New(r.supervisor.Tools(r.place, r.cfg),
+	run := toolpool.Scope{Place: r.place, Agent: &config.Agent{}}
+	run.Agent.Tools.Exec = r.cfg
+	pool := toolpool.New(r.supervisor.Tools(Guard{Run: run}),
 		toolpool.Options{Place: r.place, Secrets: secrets, Policies: []config.NamedPolicy{{ToolPolicy: config.ToolPolicy{Deny: r.deny}}}})
 	o := outcome{Result: pool.Run(r.ctx, tool.Call{Name: name, Arguments: raw})}
 	o.text = llm.JoinText(o.Content)

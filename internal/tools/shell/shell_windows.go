@@ -6,10 +6,12 @@ import (
 	"os/exec"
 	"strings"
 	"syscall"
+
+	"chela/internal/child"
 )
 
 func findShell(env []string) string {
-	return cmp.Or(findProgram(env, "pwsh.exe", "powershell.exe", "cmd.exe"), lookup(env, "ComSpec"), "cmd.exe")
+	return cmp.Or(findProgram(env, "pwsh.exe", "powershell.exe", "cmd.exe"), child.Getenv(env, "ComSpec"), "cmd.exe")
 }
 
 func shellCommand(shell, script string) *exec.Cmd {

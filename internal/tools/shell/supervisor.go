@@ -44,23 +44,15 @@ type session struct {
 	*Supervisor
 	place tool.Place
 	cfg   config.Exec
-	guard *Guard
+	guard Guard
 }
 
-// Tools returns exec and process, with nothing to confine or approve a command.
-func (s *Supervisor) Tools(place tool.Place, cfg config.Exec) []tool.Tool {
-	return (&session{Supervisor: s, place: place, cfg: cfg}).tools()
-}
-
-// Guarded returns exec and process for a run, under its sandbox and its policy.
-func (s *Supervisor) Guarded(g Guard) []tool.Tool {
-	return (&session{Supervisor: s, place: g.Run.Place, cfg: g.Run.Agent.Tools.Exec, guard: &g}).tools()
-}
-
-func (s *session) tools() []tool.Tool {
+// Tools returns exec and process for a run, under its sandbox and its policy.
+func (s *Supervisor) Tools(g Guard) []tool.Tool {
+	run := &session{Supervisor: s, place: g.Run.Place, cfg: g.Run.Agent.Tools.Exec, guard: g}
 	return []tool.Tool{
-		toolkit.Define("exec", execDescription, execSchema, s.exec),
-		toolkit.Define("process", processDescription, processSchema, s.process),
+		toolkit.Define("exec", execDescription, execSchema, run.exec),
+		toolkit.Define("process", processDescription, processSchema, run.process),
 	}
 }
 

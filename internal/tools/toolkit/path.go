@@ -1,7 +1,6 @@
 package toolkit
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 
@@ -18,32 +17,4 @@ func Absolute(place tool.Place, path string) string {
 	default:
 		return filepath.Join(place.Workspace, path)
 	}
-}
-
-// RealPath follows every link in a path whose end need not exist, including links that dangle.
-func RealPath(path string) (string, error) { return realPath(path, 0) }
-
-func realPath(path string, links int) (string, error) {
-	const maxLinks = 40
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved, nil
-	}
-	if links > maxLinks {
-		return "", errors.New("its symbolic links form a loop")
-	}
-	if filepath.Dir(path) == path {
-		return path, nil
-	}
-	dir, err := realPath(filepath.Dir(path), links)
-	if err != nil {
-		return "", err
-	}
-	path = filepath.Join(dir, filepath.Base(path))
-	if target, err := os.Readlink(path); err == nil {
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(dir, target)
-		}
-		return realPath(filepath.Clean(target), links+1)
-	}
-	return path, nil
 }

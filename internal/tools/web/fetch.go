@@ -8,9 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"chela/internal/texts"
@@ -105,34 +103,4 @@ func get(client *http.Client, req *http.Request, limit int) (*http.Response, []b
 		err = errors.New(texts.Line(failed.Err.Error(), 200))
 	}
 	return resp, body, err
-}
-
-// pages keeps the latest long texts, so that their parts fit together.
-type pages struct {
-	mu   sync.Mutex
-	kept []keptPage
-}
-
-type keptPage struct {
-	key, text string
-	until     time.Time
-}
-
-func (p *pages) get(key string) (string, bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, k := range p.kept {
-		if k.key == key && time.Now().Before(k.until) {
-			return k.text, true
-		}
-	}
-	return "", false
-}
-
-func (p *pages) put(key, text string, ttl time.Duration) {
-	const most = 8
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.kept = slices.DeleteFunc(p.kept, func(k keptPage) bool { return k.key == key || time.Now().After(k.until) })
-	p.kept = slices.Insert(p.kept[:min(len(p.kept), most-1)], 0, keptPage{key, text, time.Now().Add(ttl)})
 }

@@ -3,13 +3,12 @@ package web
 
 import (
 	"context"
-	"crypto/sha256"
 	_ "embed" // the prose
-	"fmt"
 	"net"
 	"net/netip"
 	"strings"
 
+	"chela/internal/texts"
 	"chela/internal/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
@@ -65,9 +64,4 @@ type request struct {
 	run toolpool.Scope
 }
 
-// untrusted puts text between markers whose id is its digest, which no text can contain.
-func untrusted(text string) string {
-	text = strings.ReplaceAll(text, "UNTRUSTED_WEB_CONTENT", "untrusted web content")
-	id := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%s\n<<<UNTRUSTED_WEB_CONTENT id=%x>>>\n%s\n<<<END_UNTRUSTED_WEB_CONTENT id=%[2]x>>>", strings.TrimSpace(warning), id[:10], text)
-}
+func untrusted(text string) string { return warning + texts.Untrusted("the web", text) }

@@ -1,0 +1,95 @@
+// Package fspath answers the questions about paths on which permissions rest: where one really
+// leads, whether it is inside a folder, and which program a name runs.
+package fspath
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// Below returns the way from dir down to path, if path is dir or inside it. It follows no link.
+func Below(dir, path string) (rel string, ok bool) {
+	rel, err := filepath.Rel(dir, path)
+	return rel, err == nil && filepath.IsLocal(rel)
+}
+
+// Within reports whether path is dir or inside it. It follows no link.
+func Within(dir, path string) bool {
+	_, ok := Below(dir, path)
+	return ok
+}
+
+// Holds is Within for a folder that may be named through links, and a path that has none left in it.
+// A folder that does not exist holds nothing.
+func Holds(dir, resolved string) bool {
+	dir, err := filepath.EvalSymlinks(dir)
+	return err == nil && filepath.IsAbs(dir) && Within(dir, resolved)
+}
+
+// Covers is Within for a rule that no other spelling may get round: it ignores letter case on the
+// systems whose disks usually do. Both paths are clean and absolute, which makes it cheap enough for
+// every file of a search.
+func Covers(dir, path string) bool {
+	if runtime.GOOS != "linux" {
+		dir, path = strings.ToLower(dir), strings.ToLower(path)
+	}
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && dir != "" && (rest == "" || os.IsPathSeparator(rest[0]) || os.IsPathSeparator(dir[len(dir)-1]))
+}
+
+// Resolved follows the links in as much of path as exists. Unlike Real, it leaves one that dangles.
+func Resolved(path string) string {
+	if actual, err := filepath.EvalSymlinks(path); err == nil {
+		return actual
+	}
+	if above := filepath.Dir(path); above != path {
+		return filepath.Join(Resolved(above), filepath.Base(path))
+	}
+	return path
+}
+
+// Real follows every link in a path whose end need not exist, including links that dangle.
+func Real(path string) (string, error) { return follow(path, 0) }
+
+func follow(path string, links int) (string, error) {
+	const maxLinks = 40
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved, nil
+	}
+	if links > maxLinks {
+		return "", errors.New("its symbolic links form a loop")
+	}
+	if filepath.Dir(path) == path {
+		return path, nil
+	}
+	dir, err := follow(filepath.Dir(path), links)
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, filepath.Base(path))
+	if target, err := os.Readlink(path); err == nil {
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(dir, target)
+		}
+		return follow(filepath.Clean(target), links+1)
+	}
+	return path, nil
+}
+
+// Program returns the first program of that name in dirs, or "". It passes over relative folders,
+// whose content depends on where the process is.
+func Program(dirs []string, name string) string {
+	for _, dir := range dirs {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return path
+		}
+	}
+	return ""
+}

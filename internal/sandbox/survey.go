@@ -1,0 +1,141 @@
+package sandbox
+
+import (
+	"cmp"
+	_ "embed" // the list of credentials
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"chela/internal/fspath"
+)
+
+// credentials lists where, in a home folder, programs keep their keys.
+//
+//go:embed credentials.txt
+var credentials string
+
+// survey draws the map. Of two zones with one path, the later holds.
+func (b *Box) survey() (zs zones) {
+	if b.engine != "" {
+		zs.set(filepath.VolumeName(b.dir)+string(filepath.Separator), none)
+	} else {
+		for _, dir := range b.tempDirs() {
+			zs.open(dir, Write)
+		}
+	}
+	zs.open(b.place.Workspace, map[string]Access{"rw": Write, "ro": Read, "none": none}[b.access])
+	zs.open(b.dir, Write)
+	for _, dir := range b.settings.Writable {
+		zs.open(dir, Write)
+	}
+	if b.engine == "" {
+		for _, c := range b.caches() {
+			zs.open(c.dir, Write)
+		}
+	}
+	for _, path := range b.secretPaths() {
+		zs.set(path, none)
+	}
+	zs.hideCredentials(b.place.Home)
+
+	inState := func(path string) bool {
+		return slices.ContainsFunc([]string{b.cfg.Paths.State, filepath.Join(b.place.Home, ".openclaw")}, func(dir string) bool {
+			dir, err := fspath.Real(dir)
+			return err == nil && dir != path && fspath.Covers(dir, path)
+		})
+	}
+	reveal := func(path string, vouched bool) {
+		// A skill's folder comes from links that anyone may have made, so it opens no credential.
+		resolved, err := fspath.Real(path)
+		if err == nil && zs.access(resolved) == none && (vouched || inState(resolved) || b.onlyUnmounted(zs, resolved)) {
+			zs.open(path, Read)
+		}
+	}
+	for _, dir := range append([]string{b.place.SpillDir}, b.place.ReadDirs...) {
+		reveal(dir, false)
+	}
+	for _, path := range b.settings.Readable {
+		reveal(path, true)
+	}
+	for _, path := range b.settings.Hidden {
+		zs.set(path, none)
+	}
+	return zs
+}
+
+// onlyUnmounted reports whether a path is out of a container's sight only because nothing mounts it.
+func (b *Box) onlyUnmounted(zs zones, path string) bool {
+	secret := func(z zone) bool {
+		return z.path != b.place.Workspace && z.access == none && fspath.Covers(z.path, path)
+	}
+	return b.engine != "" && len(zs) > 0 && !slices.ContainsFunc(zs[1:], secret)
+}
+
+func (b *Box) tempDirs() []string {
+	env := b.cfg.Env
+	if runtime.GOOS == "windows" {
+		return []string{env["TEMP"], env["TMP"]}
+	}
+	return []string{"/tmp", "/var/tmp", "/dev/shm", env["TMPDIR"]}
+}
+
+// cache is a folder that builds write to. Its hints are the words of a command, and the files beside it, that show a need for it.
+type cache struct{ dir, hints string }
+
+func (b *Box) caches() []cache {
+	env := b.cfg.Env
+	home := func(rel string) string {
+		if b.place.Home == "" {
+			return ""
+		}
+		return filepath.Join(b.place.Home, rel)
+	}
+	goPath, _, _ := strings.Cut(cmp.Or(env["GOPATH"], home("go")), string(os.PathListSeparator))
+	const golang, node, rust = " go go.mod", " npm npx package.json", " cargo Cargo.toml"
+	all := []cache{
+		{cmp.Or(env["XDG_CACHE_HOME"], home(".cache")), "cache CACHE make pip uv pyproject.toml" + golang + node + rust}, {home("Library/Caches"), ""},
+		{env["GOCACHE"], golang}, {env["GOMODCACHE"], golang}, {filepath.Join(goPath, "pkg"), golang},
+		{home(".npm"), node}, {home(".cargo/registry"), rust}, {home(".cargo/git"), rust},
+		{home(".m2/repository"), "mvn pom.xml"}, {home(".gradle/caches"), ""},
+	}
+	return slices.DeleteFunc(all, func(c cache) bool { return !filepath.IsAbs(c.dir) })
+}
+
+func (b *Box) secretPaths() []string {
+	paths := append([]string{b.cfg.Paths.State, "/etc/shadow", "/etc/gshadow", "/etc/ssl/private"}, b.cfg.Files...)
+	if config := b.cfg.Paths.Config; config != "" {
+		siblings, _ := os.ReadDir(filepath.Dir(config)) // the copies that an edit leaves
+		for _, entry := range siblings {
+			if strings.HasPrefix(entry.Name(), filepath.Base(config)) {
+				paths = append(paths, filepath.Join(filepath.Dir(config), entry.Name()))
+			}
+		}
+	}
+	for _, dir := range []string{b.place.Home, b.place.Workspace} { // where `chela backup` is most often run
+		backups, _ := fs.Glob(os.DirFS(dir), "chela-backup-*.zip")
+		for _, name := range backups {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
+	return paths
+}
+
+func (zs *zones) hideCredentials(home string) {
+	home, err := fspath.Real(home)
+	if err != nil || !filepath.IsAbs(home) {
+		return
+	}
+	for line := range strings.Lines(credentials) {
+		// Most are absent, and resolving each would be most of what the sandbox costs.
+		path := filepath.Join(home, strings.TrimSpace(line))
+		if _, err := os.Lstat(path); err == nil {
+			zs.set(path, none)
+		} else {
+			zs.add(path, none)
+		}
+	}
+}

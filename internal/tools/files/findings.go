@@ -1,0 +1,53 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"chela/internal/tools/toolkit"
+)
+
+// findings collects the lines of a search, up to its limits.
+type findings struct {
+	limits toolkit.Limits
+	limit  int // on hits
+	lines  []string
+	bytes  int
+	hits   int
+	full   bool
+}
+
+// add reports whether there was room. Lines of context are not hits.
+func (f *findings) add(line string, hit bool) bool {
+	if f.full = f.full || (hit && f.hits == f.limit) || len(f.lines) == f.limits.Lines || (f.bytes+len(line) > f.limits.Bytes && f.hits > 0); f.full {
+		return false
+	}
+	f.lines, f.bytes = append(f.lines, line), f.bytes+len(line)+1
+	if hit {
+		f.hits++
+	}
+	return true
+}
+
+// report says what was found, and every way in which that may not be all.
+func (f *findings) report(ctx context.Context, w *walker, none string) string {
+	lines := f.lines
+	if len(lines) == 0 {
+		if lines = append(lines, none); w.ignored > 0 {
+			lines = append(lines, "[What .gitignore excludes was skipped; set includeIgnored to search it too.]")
+		}
+	}
+	switch {
+	case f.full && f.hits == f.limit:
+		lines = append(lines, fmt.Sprintf("[Stopped at %d; there are more. Narrow the search or raise limit.]", f.hits))
+	case f.full:
+		lines = append(lines, fmt.Sprintf("[Stopped at %d, as the result is full. Narrow the search.]", f.hits))
+	case ctx.Err() != nil:
+		lines = append(lines, "[The search was stopped before its end. Give a narrower path.]")
+	}
+	if w.unreadable > 0 {
+		lines = append(lines, fmt.Sprintf("[%s could not be read.]", count(w.unreadable, "path")))
+	}
+	return strings.Join(lines, "\n")
+}
