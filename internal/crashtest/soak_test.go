@@ -313,7 +313,7 @@ func (s *soak) settle(db *store.Store) {
 			quiet = 0
 		}
 		if quiet < 15 { // a retry of a job is a second away
-			return fmt.Errorf("left over: work in %v, messages for %v, the jobs %v (%w)", keys, chats, jobs, err)
+			return errors.Join(fmt.Errorf("left over: work in %v, messages for %v, the jobs %v", keys, chats, jobs), err)
 		}
 		return nil
 	}))

@@ -134,7 +134,7 @@ func TestFileWithNoConversationIsRefused(t *testing.T) {
 }
 
 func TestFileOfBrokenLinesIsRefusedEarly(t *testing.T) {
-	if _, err := Read(file(user("a"), strings.Repeat("{\n", maxBrokenLines+1))); err == nil || !strings.Contains(err.Error(), "broken lines") {
+	if _, err := Read(file(user("a"), strings.Repeat("{\n", maxBrokenLines+9))); err == nil || strings.Count(err.Error(), "broken lines") != 1 {
 		t.Error(err)
 	}
 }

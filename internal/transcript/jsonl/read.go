@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/maphash"
 	"strings"
@@ -55,15 +54,17 @@ type reader struct {
 	seed       maphash.Seed
 }
 
-// Read takes the live branch of a transcript. It fails only if there is no conversation in data at all.
+// Read takes the live branch of a transcript. It fails only if there is no conversation in data at all, or past a limit.
 func Read(data []byte) (File, error) {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decode(data))
 	var entries []transcript.Entry
-	file, err := Stream(func(each func(string) error) (err error) {
+	file, err := Stream(func(each func(string) error) error {
 		for raw := range strings.Lines(text) {
-			err = errors.Join(err, each(raw))
+			if err := each(raw); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	}, func(e transcript.Entry) error {
 		entries = append(entries, e)
 		return nil
