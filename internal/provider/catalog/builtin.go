@@ -160,7 +160,7 @@ func compatibleServices() []service {
 	}, {
 		id: "xai", aliases: []string{"x-ai"}, baseURL: "https://api.x.ai/v1", keyVars: []string{"XAI_API_KEY"}, compat: usage,
 		models: []spec{
-			{"grok-4.7", 500_000, 64_000, true, true, usd(2, 6, 0.5, 2), none},
+			spec{"grok-4.7", 500_000, 64_000, true, true, usd(2, 6, 0.5, 2), none}.alwaysThinking(),
 			{"grok-4.3", 1_000_000, 64_000, true, true, usd(1.25, 2.5, 0.2, 1.25), none},
 		},
 	}, {
