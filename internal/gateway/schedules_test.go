@@ -1,6 +1,9 @@
 package gateway
 
-import "testing"
+import (
+	"net/http"
+	"testing"
+)
 
 func TestChangesToJobsAreAnnounced(t *testing.T) {
 	p := start(t, "").connect()
@@ -22,4 +25,18 @@ func TestWakeGivesTheMainSessionATurnNowOrLater(t *testing.T) {
 	want(t, p.call("wake", `{"mode":"now","text":"the post"}`), "payload.ok", "true")
 	r.modelAsked(1)
 	wantText(t, r.Model.Requests()[0].Fresh(), "the bins", "the post")
+}
+
+func TestWebhooksAnswerAcrossAChangeOfAChannel(t *testing.T) {
+	t.Parallel()
+	const hooks = `hooks: {enabled: true, token: "hook-secret", mappings: [{match: {path: "mail"}, messageTemplate: "Mail"}]}`
+	r := start(t, hooks)
+	first := r.App.Config()
+	r.save("chela.json", `{$include: "base.json", channels: {slack: {enabled: false}}, `+hooks+`}`)
+	r.until("the reload", func() bool { return r.App.Config() != first })
+	for path, body := range map[string]string{"agent": `{"message": "x"}`, "wake": `{"text": "x", "mode": "next-heartbeat"}`, "mail": `{}`} {
+		if status, text := r.request(http.MethodPost, "/hooks/"+path, body, bearer("hook-secret")); status != http.StatusOK {
+			t.Errorf("%s gave %d: %s", path, status, text)
+		}
+	}
 }

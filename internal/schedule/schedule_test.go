@@ -31,8 +31,9 @@ type world struct {
 	*apptest.Rig
 	stop func()
 
-	mu    sync.Mutex
-	asked []string // the last message of each request
+	mu       sync.Mutex
+	asked    []string // the last message of each request
+	messages int      // in the last request
 }
 
 func inWorld(t *testing.T, config string, model func(last llm.Message) (llm.Message, error), test func(*world)) {
@@ -42,7 +43,7 @@ func inWorld(t *testing.T, config string, model func(last llm.Message) (llm.Mess
 			func(_ context.Context, req llm.Request) (llm.Message, error) {
 				last := req.Messages[len(req.Messages)-1]
 				w.mu.Lock()
-				w.asked = append(w.asked, last.Text())
+				w.asked, w.messages = append(w.asked, last.Text()), len(req.Messages)
 				w.mu.Unlock()
 				return model(last)
 			})}})

@@ -88,6 +88,24 @@ func TestWhatCannotBeDeliveredIsShownAndCanBeSentAgain(t *testing.T) {
 	})
 }
 
+func TestAPartKeepsItsKeyAcrossARestart(t *testing.T) {
+	test(t, telegram(``), func(r *rig) {
+		unconfirmed := ""
+		r.locked(func() {
+			r.refuse = func(part channel.Part) error { unconfirmed = part.Key; return errors.New("no answer") }
+		})
+		r.script(false, says("same\n\nsame"))
+		r.write(owner, "hello")
+		r.stop()
+		r.failOn("", nil)
+		r.restart(time.Minute)
+		r.shows(owner, "same|same")
+		if first, second := r.posts[0].part.Key, r.posts[1].part.Key; first != unconfirmed || first == second || len(first) > 25 {
+			t.Errorf("the keys are %q, then %q and %q", unconfirmed, first, second)
+		}
+	})
+}
+
 func TestARateLimitIsWaitedOut(t *testing.T) {
 	test(t, telegram(``), func(r *rig) {
 		r.failOn("pong", &channel.Error{Err: errors.New("429"), RetryAfter: 5 * time.Minute})

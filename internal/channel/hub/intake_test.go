@@ -3,13 +3,16 @@ package hub
 import (
 	"bytes"
 	"context"
+	"errors"
 	"image"
 	"image/png"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -191,6 +194,79 @@ func TestASilentReceiverIsReplaced(t *testing.T) {
 		r.locked(func() { r.silent = false })
 		if r.pass(3 * time.Minute); !r.status().Accounts[0].Connected {
 			t.Errorf("%+v", r.status())
+		}
+	})
+}
+
+func TestAFailingReceiverBacksOffAndNeverGivesUp(t *testing.T) {
+	for _, c := range []struct {
+		err         error
+		least, most int // attempts in three minutes
+	}{
+		{errors.New("Conflict"), 15, 21},
+		{&channel.Error{Err: errors.New("Conflict"), RetryAfter: time.Minute}, 3, 4},
+		{channel.Permanent("Conflict"), 1, 1},
+	} {
+		test(t, telegram(``), func(r *rig) {
+			r.locked(func() { r.conflict = c.err })
+			r.pass(4 * time.Minute) // the receiver notices after one
+			if s := r.status().Accounts[0]; s.Connected || s.LastError != "Conflict" || s.Reconnects < c.least || s.Reconnects > c.most {
+				t.Errorf("%#v: %+v", c.err, s)
+			}
+			r.locked(func() { r.conflict = nil })
+			for n := 0; n < 10 && !r.status().Accounts[0].Connected; n++ {
+				r.pass(time.Minute)
+			}
+			r.write(owner, "hello")
+			r.shows(owner, "pong")
+		})
+	}
+}
+
+func TestRepeatsAtOnceAreOneTurnAndAnotherChannelsIDIsNoRepeat(t *testing.T) {
+	test(t, `channels: {telegram: {botToken: "t", allowFrom: [1]}, slack: {botToken: "s", allowFrom: ["U1"]}}`, func(r *rig) {
+		first, other := r.direct(owner, "hello"), r.direct("U1", "hello")
+		other.Key = first.Key
+		var inboxes map[string]channel.Inbox
+		r.locked(func() { inboxes = maps.Clone(r.inboxes) })
+		var takers sync.WaitGroup
+		for range 8 {
+			takers.Go(func() {
+				if err := errors.Join(inboxes["telegram"].Take(t.Context(), first), inboxes["slack"].Take(t.Context(), other)); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		takers.Wait()
+		r.pass(time.Minute)
+		r.shows(owner, "pong")
+		r.shows("U1", "pong")
+	})
+}
+
+func TestAGuestGainsNothingFromTheOwnersRunInProgress(t *testing.T) {
+	test(t, telegram(``)+`, session: {dmScope: "main"}, messages: {queue: {mode: "steer"}}`, func(r *rig) {
+		schedule := calling("", "cron", `{"action":"add","at":"1h","message":"tea"}`, "done")
+		r.script(true, func(req llm.Request) []llm.Block {
+			if strings.HasSuffix(lastWordsOf(req), "take your time") {
+				return calling(long, "glob", `{"pattern":"*"}`, "")(req)
+			}
+			return schedule(req)
+		})
+		jobs := func() int {
+			r.pass(time.Minute)
+			n, err := r.App.Store().CountJobs()
+			r.Must(err)
+			return n
+		}
+		r.write(owner, "take your time")
+		r.write(guest, "remind me")
+		if n := jobs(); n != 0 || r.screen(guest) != "done" {
+			t.Errorf("%d jobs, and the guest sees %q", n, r.screen(guest))
+		}
+		r.write(owner, "remind me")
+		if n := jobs(); n != 1 {
+			t.Errorf("the owner has %d jobs", n)
 		}
 	})
 }

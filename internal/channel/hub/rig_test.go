@@ -27,7 +27,8 @@ type platform struct {
 	mu       sync.Mutex
 	inboxes  map[string]channel.Inbox // of the receivers that are connected, by channel
 	connects map[string]int
-	silent   bool // receivers hear nothing, as on a half-open socket
+	silent   bool  // receivers hear nothing, as on a half-open socket
+	conflict error // what receivers end with at once
 	refuse   func(channel.Part) error
 	posts    []*post
 	everSeen []string
@@ -61,7 +62,10 @@ func (a adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
 	defer a.locked(func() { delete(a.inboxes, a.name) })
 	for {
 		var silent bool
-		if a.locked(func() { silent = a.silent }); !silent {
+		var conflict error
+		if a.locked(func() { silent, conflict = a.silent, a.conflict }); conflict != nil {
+			return conflict
+		} else if !silent {
 			inbox.Alive()
 		}
 		select {

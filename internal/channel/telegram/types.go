@@ -23,7 +23,7 @@ type user struct {
 	Type      string `json:"type"`
 	Title     string `json:"title"`
 	Forum     bool   `json:"is_forum"`
-	OfChannel bool `json:"is_direct_messages"`
+	OfChannel bool   `json:"is_direct_messages"`
 }
 
 type message struct {
@@ -62,7 +62,7 @@ type message struct {
 		Emoji string `json:"emoji"`
 	} `json:"sticker"`
 	Location *location `json:"location"`
-	Venue struct {
+	Venue    struct {
 		Title   string `json:"title"`
 		Address string `json:"address"`
 	} `json:"venue"`
