@@ -207,7 +207,7 @@ func TestAVoiceNoteIsTranscribedAndAnsweredAloud(t *testing.T) {
 			Format              string `json:"response_format"`
 		}
 		if _, header, err := req.FormFile("file"); err == nil && req.URL.Path == "/v1/audio/transcriptions" &&
-			header.Filename == "note.ogg" && req.FormValue("model") == "whisper-1" && req.Header.Get("Authorization") == "Bearer speech-key" {
+			filepath.Ext(header.Filename) == ".ogg" && req.FormValue("model") == "whisper-1" && req.Header.Get("Authorization") == "Bearer speech-key" {
 			_, _ = io.WriteString(w, `{"text":"what time is it"}`)
 		} else if json.NewDecoder(req.Body).Decode(&spoken) == nil && req.URL.Path == "/v1/audio/speech" && spoken.Input == "noon" && spoken.Format == "opus" {
 			_, _ = io.WriteString(w, "OggS")

@@ -48,7 +48,7 @@ func (t intake) receiveFile(ctx context.Context, in work.Input, n int, file chan
 
 	untranscribed := ""
 	if at := t.cfg.Speech.Transcribe; file.Voice && at.BaseURL != "" {
-		words, err := speech.Transcribe(ctx, t.client, at, strings.Replace(name, ".oga", ".ogg", 1), data)
+		words, err := speech.Transcribe(ctx, t.client, at, name, data)
 		if err == nil {
 			return []llm.Block{llm.Text("[Voice note, transcribed] " + words)}
 		}
