@@ -3,7 +3,9 @@
 package crashtest
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -35,6 +37,7 @@ type platform struct {
 	session func() int
 	down    atomic.Bool
 	server  *httptest.Server
+	breaks  atomic.Int64 // how often all connections have ended
 
 	mu     sync.Mutex // held while the bot writes
 	routes []work.Route
@@ -92,9 +95,16 @@ func (f forgiving) Errorf(format string, args ...any) {
 	}
 }
 
+// breaksBefore is the key of platform.breaks as it was when a connection was made.
+type breaksBefore struct{}
+
 // listen is a linktest.Network.
 func (p *platform) listen(t testing.TB, fake http.Handler) linktest.Server {
-	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.serve(w, r, fake) }))
+	p.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.serve(w, r, fake) }))
+	p.server.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		return context.WithValue(ctx, breaksBefore{}, p.breaks.Load())
+	}
+	p.server.Start()
 	t.Cleanup(func() {
 		_ = p.server.Config.Close() // or a poll would be waited for
 		p.server.Close()
@@ -126,6 +136,9 @@ func (p *platform) serve(w http.ResponseWriter, r *http.Request, fake http.Handl
 		p.FailSend(channeltest.Outage)
 	}
 	fake.ServeHTTP(w, r)
+	if r.Context().Value(breaksBefore{}) != p.breaks.Load() { // it outlived its connection, so nobody hears the answer
+		p.doubt()
+	}
 	p.soak.stirUp()
 }
 
@@ -142,6 +155,7 @@ func (p *platform) cut() {
 	defer p.mu.Unlock()
 	p.Drop()
 	p.server.CloseClientConnections()
+	p.breaks.Add(1)
 	p.doubt()
 }
 
@@ -149,6 +163,7 @@ func (p *platform) afterCrash() {
 	time.Sleep(50 * time.Millisecond) // for a request that was on its way
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.breaks.Add(1)
 	p.doubt()
 }
 
