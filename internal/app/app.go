@@ -76,7 +76,7 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 	start.done("store")
 	a := &App{restart: opts.Restart, Events: &event.Bus{}, Secrets: &secret.Set{}, store: db, commands: shell.NewSupervisor(), terminal: opts.Terminal}
 	if opts.Provider == nil {
-		opts.Provider = provider.New(func(name string) string { return cfg.Env[name] })
+		opts.Provider = provider.New(cfg.Env.Get)
 	}
 	host, _ := os.Hostname() // only shown
 	a.builtin = &attempt.Builtin{

@@ -39,9 +39,8 @@ type AgentStatus struct {
 func (a *App) Agents(ctx context.Context) []AgentStatus {
 	snapshot := a.Snapshot()
 	var agents []AgentStatus
-	for _, id := range snapshot.Config.AgentIDs() {
-		agent, _ := snapshot.Config.Agent(id) // the id is its own
-		status := AgentStatus{ID: id, Name: agent.Name, Default: agent.Default, Workspace: agent.Workspace, Fallbacks: agent.Model.Fallbacks}
+	for _, agent := range snapshot.Config.AllAgents() {
+		status := AgentStatus{ID: agent.ID, Name: agent.Name, Default: agent.Default, Workspace: agent.Workspace, Fallbacks: agent.Model.Fallbacks}
 		route, err := snapshot.Models.Resolve(ctx, agent, "")
 		if m := route.Model; err == nil {
 			status.Provider, status.Model, status.ContextWindow, status.WindowSource = m.Provider, m.ID, m.ContextWindow, m.WindowSource
@@ -88,6 +87,5 @@ func (a *App) Usage(_ context.Context, days int) (store.Report, error) {
 
 // now is the time on the user's clock.
 func (a *App) now() time.Time {
-	agent, _ := a.Config().Agent("") // there is always a default one
-	return time.Now().In(agent.Location())
+	return time.Now().In(a.Config().DefaultAgent().Location())
 }

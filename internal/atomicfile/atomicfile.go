@@ -4,6 +4,7 @@ package atomicfile
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -41,6 +42,22 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 		return errors.Join(err, os.Remove(name))
 	}
 	SyncDir(filepath.Dir(path))
+	return nil
+}
+
+// WritePrivate is Write for what may hold a secret: it makes the folder if need be, and leaves the
+// file to its owner alone, whatever permissions it had.
+func WritePrivate(path string, data []byte) error {
+	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	if info, missing := os.Stat(path); err == nil && missing == nil && info.Mode().IsRegular() {
+		err = os.Chmod(path, 0o600)
+	}
+	if err == nil {
+		err = Write(path, data, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot save %s: %w", path, err)
+	}
 	return nil
 }
 

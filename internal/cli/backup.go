@@ -77,10 +77,8 @@ func backupSource(sys *System, paths config.Paths) backup.Source {
 		return source
 	}
 	source.ConfigFiles = cfg.Files
-	for _, id := range cfg.AgentIDs() {
-		if agent, err := cfg.Agent(id); err == nil {
-			source.Workspaces = append(source.Workspaces, agent.Workspace)
-		}
+	for _, agent := range cfg.AllAgents() {
+		source.Workspaces = append(source.Workspaces, agent.Workspace)
 	}
 	return source
 }

@@ -72,7 +72,7 @@ func (r channelsReport) String() string {
 		}
 	}
 	if r.Requests > 0 {
-		fmt.Fprintf(&out, "%s to be let in: `chela pairing list`\n", count(r.Requests, "request"))
+		fmt.Fprintf(&out, "%s to be let in: `chela pairing list`\n", texts.Count(r.Requests, "request"))
 	}
 	if len(r.Unsent) > 0 {
 		fmt.Fprintf(&out, "\n%s\n", unsent(r.Unsent))

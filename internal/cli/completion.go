@@ -119,7 +119,7 @@ func typedAgent(cmd *cobra.Command) string {
 }
 
 func (sys *System) agentNames(*cobra.Command, []string, string) []string {
-	cfg, err := config.Peek(sys.Env)
+	cfg, err := config.Inspect(sys.Env)
 	if err != nil {
 		return nil
 	}
@@ -127,7 +127,7 @@ func (sys *System) agentNames(*cobra.Command, []string, string) []string {
 }
 
 func (sys *System) modelNames(cmd *cobra.Command, _ []string, _ string) []string {
-	cfg, err := config.Peek(sys.Env)
+	cfg, err := config.Inspect(sys.Env)
 	if err != nil {
 		return nil
 	}
@@ -138,7 +138,7 @@ func (sys *System) modelNames(cmd *cobra.Command, _ []string, _ string) []string
 // stored reads from the store, if there is one.
 func stored[T any](sys *System, read func(*store.Store) ([]T, error)) (found []T) {
 	if paths, err := config.FindPaths(sys.Env); err == nil {
-		_ = store.Peek(paths.State, func(s *store.Store) (err error) {
+		_ = store.Inspect(paths.State, func(s *store.Store) (err error) {
 			found, err = read(s)
 			return err
 		})

@@ -30,7 +30,7 @@ func TestCompletionOffersWhatExists(t *testing.T) {
 		"cron add --thinking m":           "minimal\nmedium\n",
 		"cron rm d":                       "digest\n",
 		"cron show ":                      "\ttwo $(words)\n",
-		"config get gate":                 "gateway.\n:38\n",
+		"config get gate":                 "gateway.\tThe gateway's address and who may connect.\n:38\n",
 		"config set gateway.po":           "gateway.port\t",
 		"config get models.providers.x.b": "models.providers.x.baseUrl",
 		"config set gateway.bind l":       "loopback\n",

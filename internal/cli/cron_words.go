@@ -66,7 +66,7 @@ func (a jobAnswer) String() string {
 
 func (s jobStatus) String() string {
 	if s.NextWakeAtMs == nil {
-		return count(s.Jobs, "job") + ", and none is due."
+		return texts.Count(s.Jobs, "job") + ", and none is due."
 	}
-	return fmt.Sprintf("%s; the next is due at %s.", count(s.Jobs, "job"), localMinute(*s.NextWakeAtMs))
+	return fmt.Sprintf("%s; the next is due at %s.", texts.Count(s.Jobs, "job"), localMinute(*s.NextWakeAtMs))
 }

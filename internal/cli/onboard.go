@@ -220,8 +220,7 @@ func (o *onboarding) namedChoice() setup.Choice {
 }
 
 func (o *onboarding) hasChosenModel() bool {
-	agent, _ := o.cfg.Agent("") // there is always a default one
-	return agent.Model.Primary != ""
+	return o.cfg.DefaultAgent().Model.Primary != ""
 }
 
 func (o *onboarding) canInstall(ctx context.Context) error {

@@ -55,7 +55,6 @@ func (o *onboarding) askModel(ctx context.Context) error {
 
 // askProvider returns the zero Provider for a server that has yet to be described.
 func (o *onboarding) askProvider(ctx context.Context, choice *setup.Choice) (provider setup.Provider, err error) {
-	const another = "another server" // no id, since a provider of the config may have any
 	if choice.Provider == "" && choice.BaseURL == "" {
 		var options []option
 		for _, p := range setup.Providers(ctx, o.cfg) {
@@ -65,17 +64,18 @@ func (o *onboarding) askProvider(ctx context.Context, choice *setup.Choice) (pro
 				next.note = "running at " + p.BaseURL
 			case p.KeySource != "":
 				next.note = "key found in " + p.KeySource
+			case p.ID == setup.Another:
+				next.note = "OpenAI- or Anthropic-compatible"
 			case !p.NeedsKey:
 				next.note = p.BaseURL
 			}
 			options = append(options, next)
 		}
-		options[len(options)-1] = option{another, "Another server", "OpenAI- or Anthropic-compatible"}
 		if choice.Provider, err = o.pick(ctx, "Where should the model come from?", options, false); err != nil {
 			return provider, err
 		}
 	}
-	if choice.Provider == another {
+	if choice.Provider == setup.Another {
 		choice.Provider = setup.Custom
 	} else if choice.BaseURL == "" {
 		provider, _ = setup.FindProvider(o.cfg, choice.Provider)

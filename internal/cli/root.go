@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -197,12 +196,8 @@ func (sys *System) openLocal(cfg *config.Config) (app.Service, error) {
 
 // path makes a path that the user typed absolute.
 func (sys *System) path(typed string) string {
-	if rest, ok := strings.CutPrefix(typed, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
-		if paths, err := config.FindPaths(sys.Env); err == nil {
-			return filepath.Join(paths.Home, rest)
-		}
-	}
-	if filepath.IsAbs(typed) {
+	paths, _ := config.FindPaths(sys.Env) // with no home, a ~ stays
+	if typed = config.ExpandHome(typed, paths.Home); filepath.IsAbs(typed) {
 		return filepath.Clean(typed)
 	}
 	return filepath.Join(sys.Dir, typed)

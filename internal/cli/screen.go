@@ -164,17 +164,10 @@ func describeResult(content []llm.Block, failed bool) string {
 	first, _, _ := strings.Cut(text, "\n")
 	line := texts.Line(first, previewBytes)
 	if more := strings.Count(text, "\n"); more > 0 {
-		line += fmt.Sprintf(" (+%s)", count(more, "line"))
+		line += fmt.Sprintf(" (+%s)", texts.Count(more, "line"))
 	}
 	if failed {
 		return "✗ " + line + ending
 	}
 	return "✓ " + line
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

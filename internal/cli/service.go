@@ -284,7 +284,7 @@ func (s *supervisor) end(ctx context.Context, gateway *beacon.Info, how protocol
 	wait := 2 * time.Second
 	if callErr == nil {
 		wait = startWait
-		if cfg, err := config.Peek(s.sys.Env); err == nil {
+		if cfg, err := config.Inspect(s.sys.Env); err == nil {
 			wait += time.Duration(min(cfg.Gateway.DrainSeconds, 1<<30)) * time.Second
 		}
 	}

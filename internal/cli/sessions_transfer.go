@@ -133,12 +133,12 @@ func (s *sessions) reportImport(session store.Session, file jsonl.File) error {
 		})
 	}
 	const maxShown = 50
-	fmt.Fprintf(s.sys.Stdout, "Imported %s as %s.\n", count(file.Messages(), "message"), session.Key)
+	fmt.Fprintf(s.sys.Stdout, "Imported %s as %s.\n", texts.Count(file.Messages(), "message"), session.Key)
 	for _, repair := range file.Repairs[:min(len(file.Repairs), maxShown)] {
 		fmt.Fprintf(s.sys.Stdout, "Repaired line %d: %s.\n", repair.Line, repair.What)
 	}
 	if more := len(file.Repairs) - maxShown; more > 0 {
-		fmt.Fprintf(s.sys.Stdout, "Made %s as well.\n", count(more, "further repair"))
+		fmt.Fprintf(s.sys.Stdout, "Made %s as well.\n", texts.Count(more, "further repair"))
 	}
 	_, err := fmt.Fprintf(s.sys.Stdout, "Go on with it: chela --session-id %s\n", session.ID)
 	return err

@@ -1,7 +1,7 @@
 // Package config reads and edits chela.json: JSON5, with OpenClaw's keys.
 //
-// The structs are the schema. To add a section, give Config a field for it, delete its line from
-// keys/planned.txt and run `go test ./internal/config -update` to refresh the manual. The tags are:
+// The structs are the schema. To add a section, give Config a field for it and run
+// `go test ./internal/config -update` to refresh the manual. The tags are:
 //
 //	json      the key
 //	doc       its description in `chela config schema` and the manual

@@ -3,7 +3,9 @@ package config
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"chela/internal/texts"
@@ -98,4 +100,55 @@ func dotenvValue(text string) (value, rest string, ok bool) {
 		out.WriteByte(c)
 	}
 	return "", "", false
+}
+
+// ParseDotenv reads a .env file: its variables, the values that look like credentials, and the
+// numbers of the lines that it ignored.
+func ParseDotenv(data []byte) (vars Env, secrets []string, skipped []int) {
+	vars, skipped = parseDotenv(texts.Decode(data))
+	for name, value := range vars {
+		if isCredential(name) {
+			secrets = append(secrets, value)
+		}
+	}
+	return vars, secrets, skipped
+}
+
+// WithVariable sets a variable in the text of a .env file: on its own line if it has one, and
+// otherwise at the end, where it wins.
+func WithVariable(text, name, value string) string {
+	parse := func(text string) Env {
+		vars, _ := parseDotenv(text)
+		return vars
+	}
+	want := parse(text)
+	if want[name] == value {
+		return text
+	}
+	want[name] = value
+	if strings.ContainsAny(value, " \t\n\"'`#$\\“”‘’") {
+		value = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "\n", `\n`).Replace(value) + `"`
+	}
+	end := "\n"
+	if strings.Contains(text, "\r\n") {
+		end = "\r\n"
+	}
+	assignment := name + "=" + value + end
+	lines := slices.Collect(strings.Lines(text))
+	for i, line := range lines {
+		if _, sets := parse(line)[name]; sets {
+			lines[i] = assignment
+			if strings.HasPrefix(line, "export ") {
+				lines[i] = "export " + assignment
+			}
+		}
+	}
+	// A line that looks like an assignment may be part of another variable's value.
+	if replaced := strings.Join(lines, ""); maps.Equal(parse(replaced), want) {
+		return replaced
+	}
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += end
+	}
+	return text + assignment
 }

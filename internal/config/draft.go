@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -195,11 +193,6 @@ func (e Editor) Save(d Draft) (review Review, saved bool, err error) {
 	change, review, err := e.prepare(d)
 	if err != nil || review.Stale || len(review.Errors) > 0 {
 		return review, false, err
-	}
-	for path := range change.drafts {
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return review, false, fmt.Errorf("cannot save %s: %w", path, err)
-		}
 	}
 	_, err = change.save()
 	return review, err == nil, err

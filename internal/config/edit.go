@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -258,26 +257,14 @@ func (e *edit) save() ([]string, error) {
 			continue
 		}
 		if len(before) > 0 {
-			if err := writePrivate(path+".bak", before); err != nil {
+			if err := atomicfile.WritePrivate(path+".bak", before); err != nil {
 				return files, err
 			}
 		}
-		if err := writePrivate(path, e.drafts[path]); err != nil {
+		if err := atomicfile.WritePrivate(path, e.drafts[path]); err != nil {
 			return files, err
 		}
 		files = append(files, path)
 	}
 	return files, nil
-}
-
-// writePrivate narrows the permissions first, since the new content may hold a secret.
-func writePrivate(path string, data []byte) error {
-	err := os.Chmod(path, 0o600)
-	if err == nil || errors.Is(err, os.ErrNotExist) {
-		err = atomicfile.Write(path, data, 0o600)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot save %s: %w", path, err)
-	}
-	return nil
 }

@@ -52,6 +52,9 @@ func (e Env) List() []string {
 	return pairs
 }
 
+// Get is os.Getenv for these variables.
+func (e Env) Get(name string) string { return e[name] }
+
 // fill sets a variable that is absent or empty.
 func (e Env) fill(name, value string) {
 	if e[name] == "" {
@@ -91,15 +94,24 @@ func (p Paths) OpenClaw() string {
 	return dir
 }
 
+// ExpandHome puts home in place of a leading ~. With no home it leaves the path as it is.
+func ExpandHome(path, home string) string {
+	if home == "" || !startsAtHome(path) {
+		return path
+	}
+	return filepath.Join(home, path[1:])
+}
+
+func startsAtHome(path string) bool {
+	return path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1])
+}
+
 // resolve expands a leading ~ and makes path absolute, starting from dir.
 func (p Paths) resolve(path, dir string) (string, error) {
-	if path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "~"+string(filepath.Separator)) {
-		if p.Home == "" {
-			return "", errNoHome
-		}
-		return filepath.Join(p.Home, path[1:]), nil
+	if p.Home == "" && startsAtHome(path) {
+		return "", errNoHome
 	}
-	if !filepath.IsAbs(path) {
+	if path = ExpandHome(path, p.Home); !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}
 	return filepath.Abs(path)

@@ -1,5 +1,10 @@
 package config
 
+import (
+	"cmp"
+	"strings"
+)
+
 // Gateway configures the server, and where commands find it.
 type Gateway struct {
 	Mode           string       `json:"mode" default:"local" enum:"local,remote" doc:"Whether commands use a gateway on this machine or gateway.remote."`
@@ -61,4 +66,29 @@ type ControlUI struct {
 // Reload says whether the gateway follows changes to the config.
 type Reload struct {
 	Mode string `json:"mode" default:"hybrid" enum:"off,hybrid,hot,restart" doc:"off ignores changes until the next start; any other value applies them live."`
+}
+
+// GatewayTools says what POST /tools/invoke may call.
+type GatewayTools struct {
+	Allow []string `json:"allow" doc:"Tools taken off the list that /tools/invoke bars by default."`
+	Deny  []string `json:"deny" doc:"Further tools that /tools/invoke bars."`
+}
+
+func (l *loader) finishGateway() {
+	gateway, env := &l.cfg.Gateway, l.cfg.Env
+	auth := &gateway.Auth
+	// What the file sets decides the mode before the environment can.
+	if auth.Mode == "" && auth.Password != "" && auth.Token == "" {
+		auth.Mode = "password"
+	}
+	auth.Token = strings.TrimSpace(cmp.Or(auth.Token, env["CHELA_GATEWAY_TOKEN"], env["OPENCLAW_GATEWAY_TOKEN"]))
+	auth.Password = strings.TrimSpace(cmp.Or(auth.Password, env["CHELA_GATEWAY_PASSWORD"], env["OPENCLAW_GATEWAY_PASSWORD"]))
+	if auth.Mode == "" && auth.Password != "" && auth.Token == "" {
+		auth.Mode = "password"
+	}
+	auth.Mode = cmp.Or(auth.Mode, "token")
+
+	if n := l.root.find("gateway", "bind"); n != nil && gateway.Bind == "custom" && gateway.CustomBindHost == "" {
+		l.fail(n, "custom needs an address in gateway.customBindHost; set that first")
+	}
 }

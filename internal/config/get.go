@@ -3,6 +3,7 @@ package config
 import (
 	"net/url"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"chela/internal/secret"
@@ -134,4 +135,25 @@ func (l *loader) masked(text string, isSecret bool) string {
 		}
 	}
 	return l.secrets.Mask(text)
+}
+
+// IsOn reports whether the file gives a dotted key a value other than null, false, zero or blank
+// text. Keys that chela does not read count too, since a skill may ask for any.
+func (c *Config) IsOn(key string) bool {
+	n := c.written.find(strings.Split(key, ".")...)
+	if path, err := parsePath(key); n == nil && err == nil && c.written != nil { // it may name a list's item
+		if at, rest := c.written.follow(path); len(rest) == 0 {
+			n = at
+		}
+	}
+	switch {
+	case n == nil || len(n.unset) > 0:
+		return false
+	case n.kind == kindNumber:
+		number, err := strconv.ParseFloat(n.text, 64)
+		return err != nil || number != 0
+	case n.kind.isScalar():
+		return strings.TrimSpace(n.text) != "" && !strings.EqualFold(n.text, "false")
+	}
+	return true
 }

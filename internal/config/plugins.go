@@ -1,7 +1,5 @@
 package config
 
-import "chela/internal/texts"
-
 // Plugins configures the programs that extend chela.
 type Plugins struct {
 	Enabled bool                   `json:"enabled" default:"true" doc:"Load plugins."`
@@ -41,16 +39,4 @@ type AgentRuntime struct {
 	Fallback    string `json:"fallback" default:"chela" enum:"chela,none" formerly:"pi=chela,openclaw=chela" doc:"What runs if an external harness fails before it has the message."`
 	Permissions string `json:"permissions" default:"ask" enum:"ask,allow,deny" doc:"The answer to an external agent's requests, where the tool policy does not forbid them."`
 	Guests      bool   `json:"guests" doc:"Give guests' messages to an external harness too."`
-}
-
-// ParseDotenv reads a .env file: its variables, the values that look like credentials, and the
-// numbers of the lines that it ignored.
-func ParseDotenv(data []byte) (vars Env, secrets []string, skipped []int) {
-	vars, skipped = parseDotenv(texts.Decode(data))
-	for name, value := range vars {
-		if isCredential(name) {
-			secrets = append(secrets, value)
-		}
-	}
-	return vars, secrets, skipped
 }

@@ -65,6 +65,21 @@ func (c *Config) Agent(id string) (Agent, error) {
 	return agent, nil
 }
 
+// DefaultAgent returns the agent that is meant when none is named.
+func (c *Config) DefaultAgent() Agent {
+	agent, _ := c.Agent("") // there is always one
+	return agent
+}
+
+// AllAgents returns every agent's settings, the default one first.
+func (c *Config) AllAgents() (agents []Agent) {
+	for _, id := range c.AgentIDs() {
+		agent, _ := c.Agent(id) // it is listed
+		agents = append(agents, agent)
+	}
+	return agents
+}
+
 // Location returns the user's time zone.
 func (a Agent) Location() *time.Location {
 	if a.UserTimezone != "" {

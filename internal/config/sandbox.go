@@ -30,21 +30,3 @@ type Elevated struct {
 	Enabled   bool                `json:"enabled" default:"true" doc:"A command may leave the sandbox if the owner approves it."`
 	AllowFrom map[string][]string `json:"allowFrom" keys:"lower" doc:"If set, the only chat-app senders whose runs may ask, by channel."`
 }
-
-// Rules returns the security and the ask in force. Where mode and one of them are both set, the stricter holds.
-func (e Exec) Rules() (security, ask string) {
-	security, ask = "full", "off"
-	switch {
-	case e.Security == "deny" || e.Mode == "deny":
-		security = "deny"
-	case e.Security == "allowlist", e.Mode != "" && e.Mode != "full", e.Security == "" && e.Ask == "on-miss":
-		security = "allowlist"
-	}
-	switch {
-	case e.Ask == "always":
-		ask = "always"
-	case e.Mode != "allowlist" && (e.Ask == "on-miss" || e.Ask == "" && (e.Mode == "ask" || e.Mode == "auto")):
-		ask = "on-miss"
-	}
-	return security, ask
-}

@@ -37,14 +37,6 @@ func TestSchemaJudgesConfigs(t *testing.T) {
 	}
 }
 
-func TestPlannedKeysAreNotRead(t *testing.T) {
-	for line := range strings.Lines(plannedKeys) {
-		if path, err := parsePath(line); err == nil && line[0] != '#' && (schema{}).canonical(path) != nil {
-			t.Errorf("%s has a field now; delete it from keys/planned.txt", path)
-		}
-	}
-}
-
 // manual writes the key reference. A struct that occurs again points to its first place.
 type manual struct {
 	strings.Builder

@@ -116,3 +116,8 @@ func (l *loader) finishSecrets() {
 
 // maxSecrets bounds the work of masking, which every log line and tool result pays for.
 const maxSecrets = 10000
+
+// IsSecret reports whether a variable holds a credential, going by its name and by c.Secrets.
+func (c *Config) IsSecret(name, value string) bool {
+	return isCredential(name) || slices.Contains(c.Secrets, value)
+}

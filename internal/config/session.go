@@ -1,5 +1,11 @@
 package config
 
+import (
+	"cmp"
+	"reflect"
+	"strings"
+)
+
 // Session configures how conversations are named and when they start afresh.
 type Session struct {
 	MainKey        string              `json:"mainKey" default:"main" doc:"Name of an agent's main session."`
@@ -37,4 +43,51 @@ type Queue struct {
 	Cap                 int               `json:"cap" min:"0" doc:"Most waiting messages before drop applies; 0 drops nothing."`
 	Drop                string            `json:"drop" default:"summarize" enum:"summarize,old,new" doc:"What gives way at the cap."`
 	MaxWaiting          int               `json:"maxWaiting" default:"1000" min:"1" doc:"Waiting messages past which more are refused."`
+}
+
+// moveOldKeys reads the keys that have changed place. A key that only changed name has an alias tag.
+func moveOldKeys(root *node) {
+	if idle := root.find("session", "idleMinutes"); idle != nil {
+		moveInto("reset", idle)
+	}
+}
+
+func (l *loader) finishSession() {
+	session, written := &l.cfg.Session, l.root.find("session")
+	session.MainKey = cmp.Or(strings.ToLower(strings.TrimSpace(session.MainKey)), "main")
+	general := written.find("reset")
+	if general != nil && general.value == nil {
+		session.Reset.Mode = "idle" // only session.idleMinutes is written
+		if session.Reset.IdleMinutes == 0 {
+			session.Reset.Mode = "none"
+		}
+	} else if general != nil {
+		session.Reset = session.Reset.finished(general, "daily")
+	}
+	inherited := "daily"
+	if session.Reset.Mode == "idle" {
+		inherited = "idle"
+	}
+	for _, n := range written.find("resetByType").items() {
+		if reset, ok := session.ResetByType[n.key]; ok {
+			l.schema.inherit(reflect.ValueOf(&reset).Elem(), reflect.ValueOf(session.Reset), n)
+			session.ResetByType[n.key] = reset.finished(n, inherited)
+		}
+	}
+	for _, n := range written.find("resetByChannel").items() {
+		if reset, ok := session.ResetByChannel[n.key]; ok {
+			session.ResetByChannel[n.key] = reset.finished(n, "daily")
+		}
+	}
+}
+
+// finished fills in what a written policy leaves out.
+func (r Reset) finished(written *node, mode string) Reset {
+	if written.find("mode") == nil {
+		r.Mode = mode
+	}
+	if r.Mode == "idle" {
+		r.IdleMinutes = cmp.Or(r.IdleMinutes, 60)
+	}
+	return r
 }

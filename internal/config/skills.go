@@ -1,11 +1,5 @@
 package config
 
-import (
-	"slices"
-	"strconv"
-	"strings"
-)
-
 // Skills configures which skills load, and what their commands are given.
 type Skills struct {
 	Entries      map[string]SkillEntry `json:"entries" doc:"Settings of each skill, by its name or skillKey."`
@@ -51,30 +45,4 @@ func (c *Config) SkillLimits(agent Agent) SkillLimits {
 		}
 	}
 	return limits
-}
-
-// IsOn reports whether the file gives a dotted key a value other than null, false, zero or blank
-// text. Keys that chela does not read count too, since a skill may ask for any.
-func (c *Config) IsOn(key string) bool {
-	n := c.written.find(strings.Split(key, ".")...)
-	if path, err := parsePath(key); n == nil && err == nil && c.written != nil { // it may name a list's item
-		if at, rest := c.written.follow(path); len(rest) == 0 {
-			n = at
-		}
-	}
-	switch {
-	case n == nil || len(n.unset) > 0:
-		return false
-	case n.kind == kindNumber:
-		number, err := strconv.ParseFloat(n.text, 64)
-		return err != nil || number != 0
-	case n.kind.isScalar():
-		return strings.TrimSpace(n.text) != "" && !strings.EqualFold(n.text, "false")
-	}
-	return true
-}
-
-// IsSecret reports whether a variable holds a credential, going by its name and by c.Secrets.
-func (c *Config) IsSecret(name, value string) bool {
-	return isCredential(name) || slices.Contains(c.Secrets, value)
 }

@@ -47,9 +47,3 @@ type AgentToAgent struct {
 	Enabled bool     `json:"enabled" doc:"With visibility all, let the sessions tools reach other agents."`
 	Allow   []string `json:"allow" doc:"The agents that take part, as ids or globs; all if unset."`
 }
-
-// GatewayTools says what POST /tools/invoke may call.
-type GatewayTools struct {
-	Allow []string `json:"allow" doc:"Tools taken off the list that /tools/invoke bars by default."`
-	Deny  []string `json:"deny" doc:"Further tools that /tools/invoke bars."`
-}

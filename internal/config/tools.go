@@ -57,3 +57,21 @@ type ToolSearch struct {
 type FS struct {
 	WorkspaceOnly bool `json:"workspaceOnly" doc:"File tools reach only the workspace."`
 }
+
+// Rules returns the security and the ask in force. Where mode and one of them are both set, the stricter holds.
+func (e Exec) Rules() (security, ask string) {
+	security, ask = "full", "off"
+	switch {
+	case e.Security == "deny" || e.Mode == "deny":
+		security = "deny"
+	case e.Security == "allowlist", e.Mode != "" && e.Mode != "full", e.Security == "" && e.Ask == "on-miss":
+		security = "allowlist"
+	}
+	switch {
+	case e.Ask == "always":
+		ask = "always"
+	case e.Mode != "allowlist" && (e.Ask == "on-miss" || e.Ask == "" && (e.Mode == "ask" || e.Mode == "auto")):
+		ask = "on-miss"
+	}
+	return security, ask
+}

@@ -13,8 +13,6 @@ import (
 var (
 	//go:embed keys/openclaw.txt
 	openclawKeys string
-	//go:embed keys/planned.txt
-	plannedKeys string
 	//go:embed keys/restrictions.txt
 	restrictions string
 )
@@ -47,19 +45,6 @@ func pattern(n *node) string {
 	return strings.TrimPrefix(above+"."+key, ".")
 }
 
-// knownElsewhere lists the keys that the tables have for an object.
-func knownElsewhere(n *node) (planned, openclaw []string) {
-	key := pattern(n)
-	openclaw, _ = row(openclawKeys, key)
-	prefix := strings.TrimPrefix(key+".", ".")
-	for line := range strings.Lines(plannedKeys) {
-		if name, ok := strings.CutPrefix(strings.TrimSpace(line), prefix); ok && name != "" && !strings.ContainsAny(name, ".#") {
-			planned = append(planned, name)
-		}
-	}
-	return planned, openclaw
-}
-
 // respell gives n's key the letter case of the one of names that it is, if any.
 func respell(n *node, names []string) bool {
 	i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, n.key) })
@@ -78,21 +63,18 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 	if l.tooManyStrays(n) {
 		return
 	}
-	planned, openclaw := knownElsewhere(n.parent)
-	if isPlanned := respell(n, planned); isPlanned || respell(n, openclaw) {
+	openclaw, _ := row(openclawKeys, pattern(n.parent))
+	if respell(n, openclaw) {
 		before := len(l.errors.list)
-		l.checkIgnored(n)
-		if len(l.errors.list) == before && isPlanned {
-			l.warn(n, "not yet available, so it is ignored")
-		} else if len(l.errors.list) == before {
+		if l.checkIgnored(n); len(l.errors.list) == before {
 			l.warn(n, "an OpenClaw setting that chela lacks, so it is ignored")
 		}
 		return
 	}
 
 	names := names(fields)
-	near := texts.Nearest(n.key, slices.Concat(names, planned, openclaw))
-	l.suggestTypo(n, names, slices.Concat(planned, openclaw))
+	near := texts.Nearest(n.key, slices.Concat(names, openclaw))
+	l.suggestTypo(n, names, openclaw)
 	access := parent.access || isAccessKey(near) || resemblesAccess(n, near)
 	if i := slices.Index(names, near); i >= 0 {
 		access = fields[i].under(parent).access
@@ -163,7 +145,7 @@ func (l *loader) unenforced(n *node) bool {
 	if len(harmless) > 0 {
 		advice = "set it to " + strings.Join(harmless, " or ")
 	}
-	l.fail(n, "this restriction is not yet available, and ignoring it could widen access; to run without it, %s", advice)
+	l.fail(n, "chela lacks this restriction, and ignoring it could widen access; to run without it, %s", advice)
 	return true
 }
 

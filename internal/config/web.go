@@ -61,10 +61,8 @@ func (l *loader) finishSearch() {
 	search, written := &l.cfg.Tools.Web.Search, l.root.find("tools", "web", "search")
 	switch search.Provider {
 	case "brave":
-		if search.APIKey = cmp.Or(search.APIKey, l.cfg.Env["BRAVE_API_KEY"]); search.APIKey != "" {
-			l.secrets.Add(search.APIKey)
-			l.cfg.Secrets = append(l.cfg.Secrets, search.APIKey)
-		}
+		search.APIKey = cmp.Or(search.APIKey, l.cfg.Env["BRAVE_API_KEY"])
+		l.keep(search.APIKey)
 	case "searxng":
 		search.BaseURL = cmp.Or(search.BaseURL, l.cfg.Env["SEARXNG_BASE_URL"])
 	}

@@ -30,7 +30,7 @@ import (
 
 func (e *exam) checkModels(ctx context.Context) {
 	tried := map[string]bool{}
-	for _, agent := range e.agents() {
+	for _, agent := range e.cfg.AllAgents() {
 		entry := e.models.Inspect(ctx, agent, "")
 		if e.checkModel(ctx, agent, entry) && e.Live && !tried[entry.Ref] {
 			tried[entry.Ref] = true
@@ -132,7 +132,7 @@ func (e *exam) checkCooldowns(ctx context.Context, agent config.Agent) {
 }
 
 func (e *exam) checkSandbox(context.Context) {
-	for _, agent := range e.agents() {
+	for _, agent := range e.cfg.AllAgents() {
 		switch box, who := setup.ProbeSandbox(e.cfg, agent.ID), e.of(agent); {
 		case box.Backend == "off":
 			e.report(Warning, who+"it is off, so commands can do all that you can", "if that is not meant, set its sandbox.mode to native")
@@ -149,7 +149,7 @@ func (e *exam) checkSandbox(context.Context) {
 }
 
 func (e *exam) checkWorkspaces(context.Context) {
-	for _, agent := range e.agents() {
+	for _, agent := range e.cfg.AllAgents() {
 		dir := agent.Workspace
 		switch info, err := os.Stat(dir); {
 		case errors.Is(err, fs.ErrNotExist):
@@ -207,7 +207,7 @@ func (e *exam) verdict(agent config.Agent) trust.Verdict {
 }
 
 func (e *exam) checkSkills(context.Context) {
-	for _, agent := range e.agents() {
+	for _, agent := range e.cfg.AllAgents() {
 		plugins := new(plugin.Host).Load(e.cfg, e.verdict(agent).Plugins)
 		for _, p := range skill.Problems(plugins.WithSkills(e.cfg), agent) {
 			e.relay(Problem, p.Path+": "+p.Reason, "mend or remove it; `chela skills check` says more")
@@ -218,14 +218,12 @@ func (e *exam) checkSkills(context.Context) {
 // checkPrograms looks for the programs that the config names, and starts none.
 func (e *exam) checkPrograms(context.Context) {
 	find := func(key, command, dir string, env map[string]string) {
-		if rest, ok := strings.CutPrefix(command, "~/"); ok {
-			command = filepath.Join(e.paths.Home, rest)
-		}
+		command = config.ExpandHome(command, e.paths.Home)
 		if _, err := (child.Spec{Command: command, Dir: dir, Env: child.BasicEnv(e.cfg.Env.List(), env)}).Find(); command != "" && err != nil {
 			e.relay(Problem, key+": "+err.Error(), "correct "+key+".command")
 		}
 	}
-	ownWorkspace := e.agents()[0].Workspace
+	ownWorkspace := e.cfg.DefaultAgent().Workspace
 	for _, name := range slices.Sorted(maps.Keys(e.cfg.MCP.Servers)) {
 		if s := e.cfg.MCP.Servers[name]; s.Enabled {
 			find("mcp.servers."+name, s.Command, cmp.Or(s.Cwd, filepath.Dir(e.paths.Config)), s.Env)
@@ -239,7 +237,7 @@ func (e *exam) checkPrograms(context.Context) {
 	for _, name := range slices.Sorted(maps.Keys(e.cfg.ACP.Agents)) {
 		find("acp.agents."+name, e.cfg.ACP.Agents[name].Command, ownWorkspace, e.cfg.ACP.Agents[name].Env)
 	}
-	for _, agent := range e.agents() {
+	for _, agent := range e.cfg.AllAgents() {
 		for _, p := range plugin.Find(e.cfg, e.verdict(agent).Plugins) {
 			if p.Broken {
 				e.relay(Problem, fmt.Sprintf("the plugin in %s is not loaded: %s", p.Dir, p.Off), "mend or remove it")

@@ -163,15 +163,6 @@ func (e *exam) relay(level Level, text, fix string) {
 	e.report(level, text, fix)
 }
 
-func (e *exam) agents() []config.Agent {
-	var agents []config.Agent
-	for _, id := range e.cfg.AgentIDs() {
-		agent, _ := e.cfg.Agent(id) // the id is its own
-		agents = append(agents, agent)
-	}
-	return agents
-}
-
 // of names an agent in front of a message, if there are several.
 func (e *exam) of(agent config.Agent) string {
 	if len(e.cfg.AgentIDs()) == 1 {

@@ -117,10 +117,9 @@ func (s *Server) approvalsGet(r *request) (any, error) {
 		return nil, err
 	}
 	cfg, agents := s.app.Config(), map[string]object{}
-	for _, id := range cfg.AgentIDs() {
-		agent, _ := cfg.Agent(id) // the config has just named it
+	for _, agent := range cfg.AllAgents() {
 		security, ask := agent.Tools.Exec.Rules()
-		agents[id] = object{"security": security, "ask": ask, "allowlist": []any{}}
+		agents[agent.ID] = object{"security": security, "ask": ask, "allowlist": []any{}}
 	}
 	for _, rule := range rules {
 		if agents[rule.Agent] == nil {

@@ -50,8 +50,7 @@ func (s *Server) credentialFor(cfg *config.Config) (*credential, error) {
 		var random [24]byte
 		_, _ = rand.Read(random[:]) // never fails
 		token = hex.EncodeToString(random[:])
-		_ = os.Remove(path) // an empty file would pass its permissions on
-		err = atomicfile.Write(path, []byte(token+"\n"), 0o600)
+		err = atomicfile.WritePrivate(path, []byte(token+"\n"))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the gateway's token cannot be kept: %w", err)

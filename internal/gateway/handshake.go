@@ -123,7 +123,7 @@ func (c *conn) admit(frame protocol.Frame) (websocket.StatusCode, *protocol.Erro
 func (c *conn) hello() object {
 	s := c.server
 	cfg := s.app.Config()
-	agent, _ := cfg.Agent("") // there is always a default one
+	agent := cfg.DefaultAgent()
 	auth := object{"role": "operator", "scopes": c.scopes}
 	if isWebApp(c) {
 		auth["browserKey"] = c.proof

@@ -30,7 +30,8 @@ func (s *Server) health(r *request) (any, error) {
 		return nil, err
 	}
 	var agents []object
-	for _, id := range cfg.AgentIDs() {
+	for _, agent := range cfg.AllAgents() {
+		id := agent.ID
 		page, err := s.app.Sessions(r.ctx, store.Filter{Agent: id, Limit: recentSessions})
 		if err != nil {
 			return nil, err
@@ -41,7 +42,6 @@ func (s *Server) health(r *request) (any, error) {
 				recent = append(recent, object{"key": session.Key, "updatedAt": session.UpdatedAt.UnixMilli(), "age": began.Sub(session.UpdatedAt).Milliseconds()})
 			}
 		}
-		agent, _ := cfg.Agent(id) // the id is its own
 		sessions := object{"path": page.Path, "count": page.Total, "recent": recent}
 		agents = append(agents, object{"agentId": id, "isDefault": agent.Default, "heartbeat": heartbeatOf(cfg, id), "sessions": sessions})
 		if agent.Default {

@@ -79,7 +79,7 @@ func (s *Service) embedder(scope Scope) (*embedder, error) {
 func newClient(env config.Env, timeout time.Duration) *http.Client {
 	return &http.Client{
 		Timeout:       timeout,
-		Transport:     &http.Transport{Proxy: proxy.From(func(name string) string { return env[name] })},
+		Transport:     &http.Transport{Proxy: proxy.From(env.Get)},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }

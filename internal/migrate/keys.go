@@ -74,13 +74,11 @@ func (m *mover) moveVariables(theirs config.Written) []byte {
 	items := map[string]item{}
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		it := item{name: "variable " + name, theirs: digest(vars[name])}
-		old, has := ours[name]
-		if has {
+		if old, has := ours[name]; has {
 			it.ours = digest(old)
 		}
 		if items[name] = it; m.ledger.judge(it).writes() {
-			content = strings.TrimSuffix(strings.Replace("\n"+content, "\n"+assignment(name, old), "\n", 1), "\n")
-			content = strings.TrimPrefix(content+"\n"+assignment(name, vars[name]), "\n")
+			content = config.WithVariable(content, name, vars[name])
 		}
 	}
 	var err error
@@ -92,10 +90,6 @@ func (m *mover) moveVariables(theirs config.Written) []byte {
 		m.carry(&m.report.Variables, "the variable "+name, items[name], func() error { return err })
 	}
 	return data
-}
-
-func assignment(name, value string) string {
-	return name + `="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "$", `\$`).Replace(value) + "\"\n"
 }
 
 func agentDatabase(id string) string {

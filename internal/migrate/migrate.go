@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -36,9 +35,9 @@ var ErrUnusable = errors.New("nothing was moved")
 // defaultDir returns where OpenClaw keeps its state, whether or not there is any.
 func defaultDir(env config.Env) string {
 	home := cmp.Or(env["HOME"], env["USERPROFILE"])
-	ownHome := expandHome(cmp.Or(env["OPENCLAW_HOME"], home), home)
+	ownHome := config.ExpandHome(cmp.Or(env["OPENCLAW_HOME"], home), home)
 	if dir := env["OPENCLAW_STATE_DIR"]; dir != "" {
-		return expandHome(dir, ownHome)
+		return config.ExpandHome(dir, ownHome)
 	}
 	dir, older := filepath.Join(ownHome, ".openclaw"), filepath.Join(ownHome, ".clawdbot")
 	if !exists(dir) && exists(older) {
@@ -198,11 +197,5 @@ func (m *mover) write(path string, data []byte) error {
 	if m.DryRun {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	if err := os.Chmod(path, 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return atomicfile.Write(path, data, 0o600)
+	return atomicfile.WritePrivate(path, data)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/config"
 	"chela/internal/config/json5"
 	"chela/internal/fspath"
 	"chela/internal/store"
@@ -17,7 +18,7 @@ func (m *mover) inSource(path string) (rel string, ok bool) {
 	if rest, ok := strings.CutPrefix(path, "${OPENCLAW_STATE_DIR}"); ok {
 		path = m.from.dir + rest
 	}
-	if path = expandHome(path, m.paths.Home); strings.ContainsAny(path, "\n") || !filepath.IsAbs(path) && !strings.HasPrefix(path, "${") && strings.Index(path, `:\`) != 1 {
+	if path = config.ExpandHome(path, m.paths.Home); strings.ContainsAny(path, "\n") || !filepath.IsAbs(path) && !strings.HasPrefix(path, "${") && strings.Index(path, `:\`) != 1 {
 		return "", false
 	}
 	for _, dir := range []string{m.from.typed, m.from.dir} {
@@ -60,8 +61,8 @@ func (c *converter) anchorPaths() {
 		isPath := n.Key == "workspace" || n.Key == "tokenFile" || keys == "skills.load.extraDirs." ||
 			n.Key == "path" && strings.HasPrefix(keys, "secrets.") || n.Key == "cwd" && strings.HasPrefix(keys, "mcp.")
 		if isPath && path != "" {
-			path = expandHome(os.Expand(path, c.variable), c.paths.Home)
-			if rel, _ := filepath.Rel(c.paths.State, path); fspath.Within(c.paths.State, path) && path != expandHome(n.Text, c.paths.Home) {
+			path = config.ExpandHome(os.Expand(path, c.variable), c.paths.Home)
+			if rel, _ := filepath.Rel(c.paths.State, path); fspath.Within(c.paths.State, path) && path != config.ExpandHome(n.Text, c.paths.Home) {
 				path = c.from.path(rel) // by a variable of .env, which has been re-pointed
 			} else if _, known := c.inSource(path); !known && !filepath.IsAbs(path) && !strings.Contains(path, "$") {
 				path = filepath.Join(filepath.Dir(c.from.config), path)
@@ -75,7 +76,7 @@ func (c *converter) anchorPaths() {
 	// A newer OpenClaw puts an agent with no workspace of its own below the default one.
 	usual := textAt(c.root, "agents", "defaults", "workspace")
 	for id, agent := range c.agents() {
-		below := filepath.Join(expandHome(usual, c.paths.Home), id)
+		below := filepath.Join(config.ExpandHome(usual, c.paths.Home), id)
 		if usual != "" && find(agent, "workspace") == nil && !exists(c.from.path("workspace-"+id)) && exists(filepath.Join(below, "AGENTS.md")) {
 			put(agent, text(below), "workspace")
 		}

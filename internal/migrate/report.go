@@ -120,9 +120,9 @@ func (r *Report) String() string {
 	row("Settings", r.Settings, "")
 	row("Variables", r.Variables, "")
 	row("Auth profiles", r.Profiles, "")
-	row("Files", r.Files, aside(amounts(r.Skills, plural(r.Skills, "skill"))))
+	row("Files", r.Files, aside(amounts(r.Skills, texts.Plural(r.Skills, "skill"))))
 	row("Earlier transcripts", r.Earlier, "")
-	row("Sessions", r.Sessions, aside(amounts(r.Messages, plural(r.Messages, "message"), r.Compactions, plural(r.Compactions, "compaction"))))
+	row("Sessions", r.Sessions, aside(amounts(r.Messages, texts.Plural(r.Messages, "message"), r.Compactions, texts.Plural(r.Compactions, "compaction"))))
 	row("Cron jobs", r.Jobs, "")
 	row("Paired senders", r.Senders, "")
 	row("Exec approvals", r.Approvals, "")
@@ -148,13 +148,6 @@ func amounts(pairs ...any) string {
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return noun
-	}
-	return noun + "s"
 }
 
 func sentences(notes []Note) (lines []string) {

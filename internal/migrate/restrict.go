@@ -198,13 +198,12 @@ func (c *converter) accounts(cfg *config.Config, platform string) (accounts []co
 // tightenExec puts into the config what OpenClaw's approvals forbid beyond it: there, the stricter of the two holds.
 func (c *converter) tightenExec(approved approvals) {
 	named := c.agents()
-	for _, id := range c.theirs.AgentIDs() {
-		agent, _ := c.theirs.Agent(id) // it is listed
+	for _, agent := range c.theirs.AllAgents() {
 		security, ask := agent.Tools.Exec.Rules()
-		wantSecurity, wantAsk := approved.policy(id)
+		wantSecurity, wantAsk := approved.policy(agent.ID)
 		wantSecurity = stricter(security, wantSecurity, "full", "allowlist", "deny")
 		if wantAsk = stricter(ask, wantAsk, "off", "on-miss", "always"); wantSecurity != security || wantAsk != ask {
-			holder := cmp.Or(named[id], c.root)
+			holder := cmp.Or(named[agent.ID], c.root)
 			put(holder, text(wantSecurity), "tools", "exec", "security")
 			put(holder, text(wantAsk), "tools", "exec", "ask")
 		}

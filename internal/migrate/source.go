@@ -51,7 +51,7 @@ func findSource(dir string, env config.Env) (*source, error) {
 		s.config = s.path("clawdbot.json")
 	}
 	if moved := env["OPENCLAW_CONFIG_PATH"]; moved != "" && s.dir == fspath.Resolved(defaultDir(env)) {
-		s.config = expandHome(moved, env["HOME"])
+		s.config = config.ExpandHome(moved, env["HOME"])
 	}
 	if _, err := os.ReadDir(s.dir); err != nil {
 		return nil, fmt.Errorf("%s cannot be read as a folder (%w); name OpenClaw's state folder, which is usually ~/.openclaw", typed, cause(err))
@@ -265,11 +265,4 @@ func cause(err error) error {
 		return inner.Err
 	}
 	return err
-}
-
-func expandHome(path, home string) string {
-	if rest, ok := strings.CutPrefix(path, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
-		return filepath.Join(home, rest)
-	}
-	return path
 }

@@ -66,7 +66,7 @@ func (s *Service) environment() config.Env {
 // as this process loaded it.
 func (s *Service) ShellOnly(cfg *config.Config) config.Env {
 	has := s.environment()
-	if theirs, err := config.Peek(has); err == nil {
+	if theirs, err := config.Inspect(has); err == nil {
 		has = theirs.Env
 	}
 	var written strings.Builder

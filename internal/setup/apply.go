@@ -128,7 +128,7 @@ func ownVariable(id string) string {
 
 // modelKey is the key that decides the default agent's model.
 func modelKey(cfg *config.Config) string {
-	id := defaultAgent(cfg).ID
+	id := cfg.DefaultAgent().ID
 	own := "agents.entries." + id
 	if i := slices.IndexFunc(cfg.Agents.List, func(a config.AgentEntry) bool { return a.ID == id }); i >= 0 {
 		own = fmt.Sprintf("agents.list[%d]", i)

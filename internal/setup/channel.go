@@ -99,7 +99,7 @@ func CheckAccount(ctx context.Context, cfg *config.Config, account config.Channe
 	if err != nil {
 		return "", err
 	}
-	client := &http.Client{Transport: &http.Transport{Proxy: proxy.From(func(name string) string { return cfg.Env[name] })}}
+	client := &http.Client{Transport: &http.Transport{Proxy: proxy.From(cfg.Env.Get)}}
 	defer client.CloseIdleConnections()
 	limited, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()

@@ -37,7 +37,7 @@ func Check(ctx context.Context, cfg *config.Config, choice Choice) (ref string, 
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	client := provider.New(func(name string) string { return cfg.Env[name] })
+	client := provider.New(cfg.Env.Get)
 	defer client.Close()
 	_, err = client.Stream(limited, llm.Request{
 		Model: route.Model, Key: route.Keys[0], MaxTokens: checkTokens, Messages: []llm.Message{llm.UserText("Say OK.")},

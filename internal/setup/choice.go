@@ -56,7 +56,7 @@ type trial struct {
 }
 
 func newTrial(cfg *config.Config, choice Choice) (*trial, error) {
-	t := &trial{Choice: choice, cfg: withBuiltIns(cfg), agent: defaultAgent(cfg), secrets: &secret.Set{}}
+	t := &trial{Choice: choice, cfg: withBuiltIns(cfg), agent: cfg.DefaultAgent(), secrets: &secret.Set{}}
 	t.agent.Models = nil // an alias must not stand in for what was chosen
 	t.secrets.Add(cfg.Secrets...)
 	if err := t.tidy(); err != nil {
@@ -129,7 +129,11 @@ func tidySecret(pasted string) (string, error) {
 
 // name settles the provider's id.
 func (t *trial) name() error {
-	if t.Provider == "" && t.BaseURL != "" || strings.EqualFold(t.Provider, Custom) {
+	noAddress := &Failure{FieldBaseURL, "a server of your own needs an address", "write it like https://host/v1 or http://127.0.0.1:8000/v1"}
+	if t.Provider == Another && t.BaseURL == "" {
+		return noAddress
+	}
+	if t.Provider == "" && t.BaseURL != "" || t.Provider == Another || strings.EqualFold(t.Provider, Custom) {
 		t.Provider = t.customID()
 	}
 	known := catalog.New(t.cfg, t.secrets)
@@ -140,7 +144,7 @@ func (t *trial) name() error {
 	case id == "":
 		return &Failure{FieldProvider, "no provider is chosen", "name one, such as anthropic, or give a server's address"}
 	case id == Custom && t.BaseURL == "":
-		return &Failure{FieldBaseURL, "a server of your own needs an address", "write it like https://host/v1 or http://127.0.0.1:8000/v1"}
+		return noAddress
 	case t.BaseURL == "":
 		return &Failure{FieldProvider, fmt.Sprintf("there is no provider %q", texts.Head(t.Provider, 60)), "choose a built-in one, or give its address too"}
 	case len(id) > 64 || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "":

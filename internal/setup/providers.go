@@ -13,14 +13,18 @@ import (
 	"chela/internal/secret"
 )
 
-// Custom is the id to choose for a server that is neither built in nor configured yet.
-const Custom = "custom"
+const (
+	// Another is the id to choose for a server that is neither built in nor configured yet. No provider can have it.
+	Another = "another server"
+	// Custom is the id that such a server is saved under, with a number if that is taken.
+	Custom = "custom"
+)
 
 // Provider is a place to get a model from. It holds no secret.
 type Provider struct {
 	ID      string `json:"id"`
 	Name    string `json:"name"`
-	BaseURL string `json:"baseUrl,omitempty"` // empty for Custom, which needs one
+	BaseURL string `json:"baseUrl,omitempty"` // empty for Another, which needs one
 	// NeedsKey is false for a server of the user's own, which may or may not want one.
 	NeedsKey bool   `json:"needsKey"`
 	KeyPage  string `json:"keyPage,omitempty"` // where people get a key
@@ -32,10 +36,10 @@ type Provider struct {
 // Found reports whether the provider looks usable with nothing more typed.
 func (p Provider) Found() bool { return p.KeySource != "" || p.Running }
 
-// Providers lists what can be chosen: the one in use, those that were found, the rest, and Custom.
+// Providers lists what can be chosen: the one in use, those that were found, the rest, and Another.
 func Providers(ctx context.Context, cfg *config.Config) []Provider {
 	var found, others []Provider
-	agent := defaultAgent(cfg)
+	agent := cfg.DefaultAgent()
 	for _, p := range catalog.New(withBuiltIns(cfg), &secret.Set{}).Providers(ctx, agent) {
 		switch about := describe(p); {
 		case strings.HasPrefix(agent.Model.Primary, p.ID+"/"):
@@ -46,12 +50,12 @@ func Providers(ctx context.Context, cfg *config.Config) []Provider {
 			others = append(others, about)
 		}
 	}
-	return append(slices.Concat(found, others), Provider{ID: Custom, Name: "Another server"})
+	return append(slices.Concat(found, others), Provider{ID: Another, Name: "Another server"})
 }
 
 // FindProvider describes the provider with an id or alias, without using the network.
 func FindProvider(cfg *config.Config, name string) (Provider, bool) {
-	p, ok := catalog.New(withBuiltIns(cfg), &secret.Set{}).Provider(defaultAgent(cfg), name)
+	p, ok := catalog.New(withBuiltIns(cfg), &secret.Set{}).Provider(cfg.DefaultAgent(), name)
 	return describe(p), ok
 }
 
@@ -124,16 +128,11 @@ func Models(ctx context.Context, cfg *config.Config, choice Choice) ([]Model, er
 
 // Current returns the default agent's model, or why it has none that could be used. No key is tried.
 func Current(ctx context.Context, cfg *config.Config) (ref string, err error) {
-	route, err := catalog.New(cfg, &secret.Set{}).Resolve(ctx, defaultAgent(cfg), "")
+	route, err := catalog.New(cfg, &secret.Set{}).Resolve(ctx, cfg.DefaultAgent(), "")
 	if err != nil {
 		return "", err
 	}
 	return route.Model.Ref(), nil
-}
-
-func defaultAgent(cfg *config.Config) config.Agent {
-	agent, _ := cfg.Agent("") // there is always a default one
-	return agent
 }
 
 // withBuiltIns returns a copy of cfg in which the built-in providers count, whatever models.mode says.

@@ -86,7 +86,7 @@ func TestWhatIsFoundComesFirst(t *testing.T) {
 	defer ollama.Close()
 	h.env["GROQ_API_KEY"], h.env["OLLAMA_HOST"] = key, ollama.URL
 	all := Providers(t.Context(), h.load())
-	if all[0].KeySource != "GROQ_API_KEY" || all[1].ID != "ollama" || !all[1].Running || all[2].Found() || all[len(all)-1].ID != Custom {
+	if all[0].KeySource != "GROQ_API_KEY" || all[1].ID != "ollama" || !all[1].Running || all[2].Found() || all[len(all)-1].ID != Another {
 		t.Errorf("got %+v", all)
 	}
 	h.write("chela.json", `{agents: {defaults: {model: "xai/grok-4.7"}}}`)
@@ -205,7 +205,14 @@ func TestTheSavedKeyIsTheOneInForce(t *testing.T) {
 func TestASecondServerDoesNotGetTheFirstOnesKey(t *testing.T) {
 	h := newHome(t)
 	h.apply(Plan{Model: &Choice{Provider: Custom, BaseURL: h.dead + "/v1", Key: key, Model: "m"}})
-	saved := h.apply(Plan{Model: &Choice{Provider: Custom, BaseURL: h.model.URL + "/v1", Model: "m"}})
+	offered := map[string]bool{}
+	for _, p := range Providers(t.Context(), h.load()) {
+		if offered[p.ID] {
+			t.Errorf("%s is offered twice", p.ID)
+		}
+		offered[p.ID] = true
+	}
+	saved := h.apply(Plan{Model: &Choice{Provider: Another, BaseURL: h.model.URL + "/v1", Model: "m"}})
 	if got := h.keyInForce(); got != "" || saved.Model != "custom-2/m" {
 		t.Errorf("%s was sent %q", saved.Model, got)
 	}

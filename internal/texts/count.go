@@ -2,10 +2,13 @@ package texts
 
 import "strconv"
 
-// Count gives a number with its noun, whose plural ends in s.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
+// Count gives a number with its noun.
+func Count(n int, noun string) string { return strconv.Itoa(n) + " " + Plural(n, noun) }
+
+// Plural gives the form that a noun has after n, for nouns whose plural ends in s.
+func Plural(n int, noun string) string {
+	if n == 1 {
+		return noun
 	}
-	return strconv.Itoa(n) + " " + noun
+	return noun + "s"
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"chela/internal/secret"
+	"chela/internal/texts"
 	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
 )
@@ -96,5 +97,5 @@ func rewrite(ctx context.Context, data []byte, edits []edit) (edited []byte, rep
 	if bytes.Equal(edited, data) {
 		return nil, "", errors.New("newText is the same as oldText (edit keeps line ends; use write to change them)")
 	}
-	return edited, fmt.Sprintf("%s, at %s.%s", count(len(matches), "replacement"), doc.lineList(starts), note), nil
+	return edited, fmt.Sprintf("%s, at %s.%s", texts.Count(len(matches), "replacement"), doc.lineList(starts), note), nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"chela/internal/texts"
 	"chela/internal/tools/toolkit"
 )
 
@@ -47,7 +48,7 @@ func (f *findings) report(ctx context.Context, w *walker, none string) string {
 		lines = append(lines, "[The search was stopped before its end. Give a narrower path.]")
 	}
 	if w.unreadable > 0 {
-		lines = append(lines, fmt.Sprintf("[%s could not be read.]", count(w.unreadable, "path")))
+		lines = append(lines, fmt.Sprintf("[%s could not be read.]", texts.Count(w.unreadable, "path")))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -96,7 +96,7 @@ func list(ctx context.Context, path string, args readArgs, limits toolkit.Limits
 		return tool.Result{}, err
 	}
 	var names strings.Builder
-	fmt.Fprintf(&names, "%s is a folder with %s:\n", args.Path, count(len(entries), "item"))
+	fmt.Fprintf(&names, "%s is a folder with %s:\n", args.Path, texts.Count(len(entries), "item"))
 	for _, entry := range entries {
 		names.WriteString(entry.Name())
 		if entry.IsDir() {
@@ -179,18 +179,11 @@ func (p *pager) page(args readArgs, limits toolkit.Limits, countAll bool) (tool.
 	case p.lines == 0:
 		return tool.Text("(the file is empty)"), nil
 	case last < first:
-		return tool.Errorf("offset %d is past the end: %s has %s.", first, args.Path, count(p.lines, "line")), nil
+		return tool.Errorf("offset %d is past the end: %s has %s.", first, args.Path, texts.Count(p.lines, "line")), nil
 	case p.lines > last:
 		out = fmt.Appendf(out, "\n[Lines %d-%d%s. Go on with offset=%d.]", first, last, total, last+1)
 	case len(bytes.TrimSpace(out)) == 0:
 		out = fmt.Appendf(out, "[Lines %d-%d%s are blank.]", first, last, total)
 	}
 	return tool.Text(string(out)), nil
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -12,6 +12,7 @@ import (
 
 	"chela/internal/atomicfile"
 	"chela/internal/secret"
+	"chela/internal/texts"
 	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
 )
@@ -60,7 +61,7 @@ func (d *disk) write(ctx context.Context, args writeArgs, _ tool.Call) (tool.Res
 	if err != nil {
 		return tool.Result{}, err
 	}
-	return tool.Text(fmt.Sprintf("%s %s (%s).%s", done, args.Path, count(len(args.Content), "byte"), placeholderNote(args.Content))), nil
+	return tool.Text(fmt.Sprintf("%s %s (%s).%s", done, args.Path, texts.Count(len(args.Content), "byte"), placeholderNote(args.Content))), nil
 }
 
 // openToChange honours a read-only file, which a rename, or root, would go straight past.
