@@ -84,8 +84,8 @@ type ExecPolicy struct {
 	Sandbox   sandbox.Report `json:"sandbox"`
 }
 
-// Policy returns the policy in force for an agent.
-func (a *App) Policy(ctx context.Context, agentID string) (p ExecPolicy, err error) {
+// ExecPolicy returns the policy in force for an agent.
+func (a *App) ExecPolicy(ctx context.Context, agentID string) (p ExecPolicy, err error) {
 	cfg := a.Config()
 	agent, err := cfg.Agent(agentID)
 	if err != nil {
@@ -99,27 +99,4 @@ func (a *App) Policy(ctx context.Context, agentID string) (p ExecPolicy, err err
 	p.Sandbox = sandbox.For(cfg, agent, place).Report()
 	p.Allowlist, err = a.Allowlist(ctx, agent.ID)
 	return p, err
-}
-
-// Verdict is the local user's answer to a request.
-type Verdict struct {
-	ID       string            `json:"id"`
-	Decision approval.Decision `json:"decision"`
-	// Follow waits for the run as ApproveAndFollow does.
-	Follow bool `json:"follow,omitempty"`
-}
-
-// Decide answers a request for the command line.
-func (a *App) Decide(ctx context.Context, v Verdict) (reply string, err error) {
-	by := work.Sender{Channel: "cli", Owner: true}
-	if v.Follow {
-		return a.ApproveAndFollow(ctx, v.ID, v.Decision, by)
-	}
-	return "", a.Approve(ctx, v.ID, v.Decision, by)
-}
-
-// ApprovalsOf is Approvals for one session, or for all if the key is empty.
-func (a *App) ApprovalsOf(ctx context.Context, sessionKey string) ([]approval.Request, error) {
-	requests, err := a.Approvals(ctx)
-	return slices.DeleteFunc(requests, func(r approval.Request) bool { return sessionKey != "" && r.SessionKey != sessionKey }), err
 }

@@ -50,7 +50,7 @@ type App struct {
 	store         *store.Store
 	runner        *runner.Runner
 	builtin       *attempt.Builtin
-	commands      *shell.Supervisor
+	processes     *shell.Supervisor
 	mcp           *mcp.Manager
 	lsp           lsp.Manager
 	plugins       plugin.Host
@@ -58,7 +58,7 @@ type App struct {
 	terminal      bool
 	reconfigured  atomic.Pointer[chan struct{}]
 	channelStates atomic.Pointer[func() map[string]ChannelState]
-	chat          chatCommands
+	commands      commandsInHand
 	desk          *desk
 	restart       func()
 	started       []Step
@@ -74,13 +74,13 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 		return nil, err
 	}
 	start.done("store")
-	a := &App{restart: opts.Restart, Events: &event.Bus{}, Secrets: &secret.Set{}, store: db, commands: shell.NewSupervisor(), terminal: opts.Terminal}
+	a := &App{restart: opts.Restart, Events: &event.Bus{}, Secrets: &secret.Set{}, store: db, processes: shell.NewSupervisor(), terminal: opts.Terminal}
 	if opts.Provider == nil {
 		opts.Provider = provider.New(cfg.Env.Get)
 	}
 	host, _ := os.Hostname() // only shown
 	a.builtin = &attempt.Builtin{
-		Store: db, Provider: opts.Provider, Commands: a.commands, Skills: skill.NewLibrary(), Secrets: a.Secrets, Host: host,
+		Store: db, Provider: opts.Provider, Commands: a.processes, Skills: skill.NewLibrary(), Secrets: a.Secrets, Host: host,
 		Memory: memory.New(cfg.Paths.State, db, a.Secrets),
 	}
 	start.done("providers and memory")
@@ -91,7 +91,7 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 	a.plugins.Secrets, a.builtin.LoadPlugins = a.Secrets, a.loadPlugins
 	start.done("tool sources")
 	a.runner = runner.New(runner.Options{
-		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, OnDisown: a.commands.EndSession, Harnesses: []attempt.Harness{a.builtin},
+		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, OnDisown: a.processes.EndSession, Harnesses: []attempt.Harness{a.builtin},
 		External: func(job attempt.Job) []attempt.Harness {
 			return a.externalHarnesses(job.Config, *job.Agent, job.Run.Input)
 		},
@@ -148,7 +148,7 @@ func (a *App) Close() error {
 	cancel()
 	a.Drain(now)
 	a.desk.close()
-	a.commands.Close()
+	a.processes.Close()
 	a.closeServers()
 	a.plugins.Close()
 	return errors.Join(a.builtin.Memory.Close(), a.store.Close())

@@ -241,63 +241,8 @@ func (a *App) behindApproval(in work.Input) {
 	}
 }
 
-func (a *App) approveCommand(ctx context.Context, in work.Input, args string) (answer, error) {
-	words := strings.Fields(args)
-	if len(words) == 0 {
-		requests, err := a.Approvals(ctx)
-		if err != nil || len(requests) == 0 {
-			return answer{reply: "Nothing is waiting for approval."}, err
-		}
-		var prompts []string
-		for _, r := range requests {
-			prompts = append(prompts, r.Prompt())
-		}
-		return say("%s", strings.Join(prompts, "\n\n"))
-	}
-	if len(words) != 2 {
-		return answer{}, errors.New("use /approve ID allow-once|allow-always|deny; /approve alone lists what waits")
-	}
-	if in.From.Channel == "webchat" && !in.CanAsk {
-		return answer{}, errors.New("this client may not answer approvals: that takes the WebSocket scope operator.approvals")
-	}
-	decision, err := approval.ParseDecision(words[1])
-	if err != nil {
-		return answer{}, err
-	}
-	reply, err := a.ApproveAndFollow(ctx, words[0], decision, in.From)
-	return answer{reply: reply}, err
-}
-
-// ApproveAndFollow is Approve with a reply for a person. A terminal's process would exit under the
-// run that it has just resumed, so there it waits until that run ends or asks again.
-func (a *App) ApproveAndFollow(ctx context.Context, id string, decision approval.Decision, by work.Sender) (string, error) {
+// ApprovalsOf is Approvals for one session, or for all if the key is empty.
+func (a *App) ApprovalsOf(ctx context.Context, sessionKey string) ([]approval.Request, error) {
 	requests, err := a.Approvals(ctx)
-	if err == nil {
-		err = a.Approve(ctx, id, decision, by)
-	}
-	if err != nil {
-		return "", err
-	}
-	reply := "Approval " + id + ": " + string(decision) + "."
-	i := slices.IndexFunc(requests, func(r approval.Request) bool { return strings.EqualFold(r.ID, id) })
-	if !a.terminal || i < 0 {
-		return reply, nil
-	}
-	for runID := requests[i].RunID; ; {
-		switch outcome, err := a.store.Outcome(runID); {
-		case err != nil:
-			return reply, err
-		case outcome != nil:
-			return strings.TrimSpace(reply + "\n" + outcome.Reply + outcome.Error), nil
-		}
-		requests, err := a.Approvals(ctx)
-		if i := slices.IndexFunc(requests, func(r approval.Request) bool { return r.RunID == runID }); i >= 0 {
-			return reply + "\n" + requests[i].Prompt(), err
-		}
-		select {
-		case <-ctx.Done():
-			return reply, ctx.Err()
-		case <-time.After(approvalPoll / 10):
-		}
-	}
+	return slices.DeleteFunc(requests, func(r approval.Request) bool { return sessionKey != "" && r.SessionKey != sessionKey }), err
 }

@@ -122,7 +122,7 @@ func TestUnattendedRunsObeyTheAllowlistAndAreRefusedAtOnce(t *testing.T) {
 	_, err := g.App.Allow(t.Context(), app.Allowed{Rule: approval.Rule{Pattern: "ls"}})
 	g.Must(err)
 	g.gives(in, "exit code 0")
-	if p, err := g.App.Policy(t.Context(), ""); err != nil || p.Security != "allowlist" || p.Ask != "on-miss" || len(p.Allowlist) != 1 {
+	if p, err := g.App.ExecPolicy(t.Context(), ""); err != nil || p.Security != "allowlist" || p.Ask != "on-miss" || len(p.Allowlist) != 1 {
 		t.Errorf("policy %+v, %v", p, err)
 	}
 	_, err = g.App.Disallow(t.Context(), app.Allowed{ID: "ls"})
@@ -192,7 +192,7 @@ func TestTheSandboxHoldsUntilTheOwnerSaysOtherwise(t *testing.T) {
 	g.gives(directCall("write", false, "path", "../state/.env", "content", "x"), "blocked by the sandbox")
 	g.gives(directCall("grep", false, "pattern", "baseUrl", "path", ".."), "No matches")
 	g.gives(directCall("glob", false, "pattern", "*.json", "path", ".."), "No files match")
-	if p, _ := g.App.Policy(t.Context(), ""); p.Sandbox.Backend == "none" {
+	if p, _ := g.App.ExecPolicy(t.Context(), ""); p.Sandbox.Backend == "none" {
 		t.Skip(p.Sandbox.Problem)
 	}
 	g.gives(directCall("exec", true, "command", "echo x >link/new"), "repeat it with elevated: true")

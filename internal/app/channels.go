@@ -1,21 +1,12 @@
 package app
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"chela/internal/config"
-	"chela/internal/fspath"
-	"chela/internal/sandbox"
 	"chela/internal/store"
-	"chela/internal/tool"
-	"chela/internal/tools/files"
-	"chela/internal/work"
 )
 
 // ChannelState is how an account's receiver is doing.
@@ -81,131 +72,4 @@ func (a *App) owners(account config.ChannelAccount, pairings []store.Pairing) []
 		}
 	}
 	return ids
-}
-
-// Address completes a route. With no target it leads to the owner's direct chat, and never to
-// whoever wrote last. The channel may be left out where only one fits.
-func (a *App) Address(route work.Route) (work.Route, error) {
-	if route.Channel = strings.ToLower(route.Channel); route.Channel == "last" {
-		route.Channel = ""
-	}
-	if prefix, rest, ok := strings.Cut(route.To, ":"); ok && slices.Contains([]string{"telegram", "tg", "discord", "slack"}, prefix) {
-		route.Channel, route.To = cmp.Or(route.Channel, strings.Replace(prefix, "tg", "telegram", 1)), rest
-	}
-	for _, kind := range []string{"channel:", "group:"} {
-		route.To = strings.TrimPrefix(route.To, kind)
-	}
-	if chat, topic, ok := strings.Cut(route.To, ":topic:"); ok {
-		route.To, route.Thread = chat, cmp.Or(route.Thread, topic)
-	}
-	accounts := slices.DeleteFunc(a.Config().ChannelAccounts(), func(c config.ChannelAccount) bool {
-		return route.Channel != "" && c.Channel != route.Channel || !strings.EqualFold(c.ID, route.Account) && (route.Account != "" || !c.Default)
-	})
-	switch {
-	case len(accounts) == 0:
-		return route, invalid("no chat account %s is switched on; `chela channels status` shows those that are",
-			strings.TrimSpace(cmp.Or(route.Channel, "at all")+" "+route.Account))
-	case route.To == "":
-		return a.ownerChat(accounts)
-	case len(accounts) > 1:
-		return route, invalid("several channels are switched on, so name the one that %s is on", route.To)
-	}
-	if route.Channel, route.Account = accounts[0].Channel, accounts[0].ID; route.Channel == "telegram" {
-		route.To = strings.TrimPrefix(route.To, "user:") // a direct chat has its user's id
-	}
-	return route, nil
-}
-
-// ResolveRoute is Address, for a client.
-func (a *App) ResolveRoute(_ context.Context, route work.Route) (work.Route, error) {
-	return a.Address(route)
-}
-
-func (a *App) ownerChat(accounts []config.ChannelAccount) (work.Route, error) {
-	pairings, err := a.store.Pairings("")
-	if err != nil {
-		return work.Route{}, err
-	}
-	for _, account := range accounts {
-		if ids := a.owners(account, pairings); len(ids) > 0 {
-			return a.Address(work.Route{Channel: account.Channel, Account: account.ID, To: "user:" + ids[0]})
-		}
-	}
-	return work.Route{}, invalid("no chat account is the owner's yet; name a target, pair one, or set commands.ownerAllowFrom")
-}
-
-// Attachable returns the real path of a file that an agent may send to a chat: one in its workspace
-// or in the temporary folder that its tools could read.
-func (a *App) Attachable(agent config.Agent, workspace, path string) (string, error) {
-	cfg := a.Config()
-	place := tool.Place{Workspace: workspace, Home: cfg.Paths.Home, Env: cfg.Env.List()}
-	path, err := files.NewReader(place, agent.Tools.FS, sandbox.For(cfg, agent, place)).Resolve(path)
-	if err != nil {
-		return "", errors.New("the agent may not read it")
-	}
-	if _, err := os.Stat(path); err != nil {
-		return "", errors.New("it does not exist")
-	}
-	within := func(dir string) bool { return fspath.Holds(dir, path) }
-	if !within(workspace) && (within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
-		return "", errors.New("it is outside the workspace")
-	}
-	return path, nil
-}
-
-// Post commits a message to the outbox, and returns its state once it has been sent or has had a
-// try that failed, or when ctx ends. It stays in the outbox for as long as it has not been sent.
-func (a *App) Post(ctx context.Context, runID string, out work.Outgoing) (store.Delivery, error) {
-	if out.Text = a.Secrets.Mask(out.Text); work.Silent(out.Text) || strings.TrimSpace(out.Text) == "" && len(out.Files) == 0 {
-		return store.Delivery{}, invalid("there is nothing to send")
-	}
-	id, err := a.store.Enqueue("", runID, out)
-	if err != nil {
-		return store.Delivery{}, err
-	}
-	return a.awaitDelivery(ctx, id)
-}
-
-func (a *App) awaitDelivery(ctx context.Context, id int64) (store.Delivery, error) {
-	for {
-		d, err := a.store.Delivery(id)
-		if err != nil || d.State != store.Pending || d.Attempts > 0 || ctx.Err() != nil {
-			return d, err
-		}
-		select {
-		case <-time.After(25 * time.Millisecond):
-		case <-ctx.Done():
-		}
-	}
-}
-
-// deliveryPatience is how long a person is kept waiting to hear that a message has gone out.
-const deliveryPatience = 30 * time.Second
-
-// SendMessage sends the owner's own message to a chat.
-func (a *App) SendMessage(ctx context.Context, out work.Outgoing) (d store.Delivery, err error) {
-	if out.Route, err = a.Address(out.Route); err != nil {
-		return d, err
-	}
-	for _, path := range out.Files {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			return d, invalid("%s is not a file that can be read", path)
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
-	defer cancel()
-	out.Reply = nil
-	return a.Post(ctx, "", out)
-}
-
-// RetryMessage sends a failed delivery again.
-func (a *App) RetryMessage(ctx context.Context, query struct{ ID int64 }) (store.Delivery, error) {
-	if err := a.store.RetryDelivery(query.ID); errors.Is(err, store.ErrNotFound) {
-		return store.Delivery{}, notFound("no failed message has the id %d; `chela message list` shows them", query.ID)
-	} else if err != nil {
-		return store.Delivery{}, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
-	defer cancel()
-	return a.awaitDelivery(ctx, query.ID)
 }

@@ -78,7 +78,7 @@ func (a *App) discard(ctx context.Context, d store.Dormant) error {
 		return err
 	}
 	if !d.Reset {
-		a.commands.EndSession(d.Key)
+		a.processes.EndSession(d.Key)
 	}
 	_ = a.builtin.Memory.Forget(ctx, d.Key) // the next search does it if this fails, and indexes again what is left
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/llm"
 	"chela/internal/store"
+	"chela/internal/transcript"
 	"chela/internal/work"
 )
 
@@ -61,6 +62,8 @@ func (a *App) Commands(in work.Input) []Command {
 func (c Command) openTo(in work.Input) bool {
 	return in.From.Owner || c.forGuests || c.forOwnChat && strings.Contains(in.SessionKey, ":direct:")
 }
+
+func (c Command) startsAfresh() bool { return c.Name == "new" || c.Name == "reset" }
 
 func (c Command) answersTo(name string) bool {
 	return c.Name == name || slices.Contains(c.Aliases, name)
@@ -128,10 +131,10 @@ func firstWord(text string) (word, rest string) {
 	return word, ""
 }
 
-// chatCommands holds the ids of the commands in progress, so that one sent twice at once runs once.
-type chatCommands struct{ running sync.Map }
+// commandsInHand holds the ids of the commands in progress, so that one sent twice at once runs once.
+type commandsInHand struct{ running sync.Map }
 
-func (c *chatCommands) hold(id string) (release func()) {
+func (c *commandsInHand) hold(id string) (release func()) {
 	done := make(chan struct{})
 	for {
 		twin, busy := c.running.LoadOrStore(id, done)
@@ -188,4 +191,32 @@ func (a *App) helpCommand(_ context.Context, in work.Input, _ string) (answer, e
 		lines = append(lines, "Skills: "+strings.Join(skills, ", "))
 	}
 	return say("%s", strings.Join(lines, "\n"))
+}
+
+// SessionCommands is Commands for a client.
+func (a *App) SessionCommands(_ context.Context, in work.Input) ([]Command, error) {
+	if _, _, err := a.sessionKey("", in.SessionKey); err != nil {
+		return nil, err
+	}
+	return a.Commands(in), nil
+}
+
+// withoutCommands keeps the part of a client's history that is for a model: not the chat commands
+// and their answers, nor what came before a /new.
+func (a *App) withoutCommands(history []llm.Message) (kept []llm.Message) {
+	inCommand := false
+	for _, m := range history {
+		if m.Role == llm.User {
+			var command Command
+			if command, _, inCommand = a.findCommand(work.Input{Message: m}); command.startsAfresh() {
+				kept = nil
+			}
+		}
+		if !inCommand {
+			plain := llm.Message{Role: m.Role, Content: m.Content, ToolCallID: m.ToolCallID}
+			a.maskEntry(&transcript.Entry{Message: &plain})
+			kept = append(kept, plain)
+		}
+	}
+	return kept
 }

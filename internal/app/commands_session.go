@@ -56,44 +56,24 @@ func (a *App) compactCommand(_ context.Context, in work.Input, focus string) (an
 	return answer{forward: &in}, nil
 }
 
-// view is what is in force for a session's next turn.
-type view struct {
-	store.Session
-	model    llm.Model
-	noModel  error
-	thinking llm.ThinkingLevel
-	queue    work.QueueMode
-}
-
-// view applies a patch, if args asks for one, and then looks at the session.
-func (a *App) view(ctx context.Context, in work.Input, args string, patch func(*string) Patch) (v view, err error) {
-	if args != "" {
-		if strings.EqualFold(args, "default") || strings.EqualFold(args, "reset") {
-			args = ""
+// choose sets one of a session's settings to value, if there is one, and then looks at the session.
+func (a *App) choose(ctx context.Context, in work.Input, value string, patch func(*string) Patch) (view, error) {
+	if value != "" {
+		if strings.EqualFold(value, "default") || strings.EqualFold(value, "reset") {
+			value = ""
 		}
-		if _, err := a.Patch(ctx, in.SessionKey, patch(&args)); err != nil {
-			return v, err
+		if _, err := a.Patch(ctx, in.SessionKey, patch(&value)); err != nil {
+			return view{}, err
 		}
 	}
-	if v.Session, err = a.store.Session(in.SessionKey); err != nil && !errors.Is(err, store.ErrNotFound) {
-		return v, err
-	}
-	_, agent, err := a.sessionKey("", in.SessionKey)
-	if err != nil {
-		return v, err
-	}
-	route, noModel := a.Snapshot().Models.Resolve(ctx, agent, cmp.Or(in.Options.Model, v.Settings.Model))
-	v.model, v.noModel = route.Model, noModel
-	v.thinking = cmp.Or(in.Options.Thinking, v.Settings.Thinking, llm.ThinkingLevel(agent.ThinkingDefault), "the model's default")
-	v.queue = runner.QueueMode(a.Config().Messages.Queue, v.Settings, in.From.Channel)
-	return v, nil
+	return a.view(ctx, in)
 }
 
 func (a *App) modelCommand(ctx context.Context, in work.Input, args string) (answer, error) {
 	if strings.EqualFold(args, "list") || strings.EqualFold(args, "status") {
 		args = ""
 	}
-	v, err := a.view(ctx, in, args, func(to *string) Patch { return Patch{Model: to} })
+	v, err := a.choose(ctx, in, args, func(to *string) Patch { return Patch{Model: to} })
 	if err = cmp.Or(err, v.noModel); err != nil {
 		return answer{}, err
 	}
@@ -104,7 +84,7 @@ func (a *App) modelCommand(ctx context.Context, in work.Input, args string) (ans
 }
 
 func (a *App) thinkCommand(ctx context.Context, in work.Input, args string) (answer, error) {
-	v, err := a.view(ctx, in, args, func(to *string) Patch { return Patch{Thinking: to} })
+	v, err := a.choose(ctx, in, args, func(to *string) Patch { return Patch{Thinking: to} })
 	if err != nil {
 		return answer{}, err
 	}
@@ -115,7 +95,7 @@ func (a *App) thinkCommand(ctx context.Context, in work.Input, args string) (ans
 }
 
 func (a *App) queueCommand(ctx context.Context, in work.Input, args string) (answer, error) {
-	v, err := a.view(ctx, in, args, func(to *string) Patch { return Patch{Queue: to} })
+	v, err := a.choose(ctx, in, args, func(to *string) Patch { return Patch{Queue: to} })
 	if err != nil {
 		return answer{}, err
 	}
@@ -126,7 +106,7 @@ func (a *App) queueCommand(ctx context.Context, in work.Input, args string) (ans
 }
 
 func (a *App) statusCommand(ctx context.Context, in work.Input, _ string) (answer, error) {
-	v, err := a.view(ctx, in, "", nil)
+	v, err := a.view(ctx, in)
 	if err != nil {
 		return answer{}, err
 	}

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	"chela/internal/store"
+	"chela/internal/texts"
+	"chela/internal/transcript"
 	"chela/internal/work"
 )
 
@@ -24,7 +27,7 @@ func (a *App) Conversation(ctx context.Context, key string, window store.Window)
 	if c.Conversation, err = a.store.Conversation(ctx, key, window); err != nil {
 		return c, err
 	}
-	v, err := a.view(ctx, work.Input{SessionKey: key}, "", nil)
+	v, err := a.view(ctx, work.Input{SessionKey: key})
 	if problem := cmp.Or(err, v.noModel); problem != nil { // even a session whose agent has gone can be read
 		c.NoModel = a.Secrets.Mask(problem.Error())
 	} else {
@@ -98,4 +101,23 @@ func (a *App) SearchSessions(ctx context.Context, search Search) (Found, error) 
 func selfStarted(key string) bool {
 	kind, _, _ := strings.Cut(work.NameOf(key), ":")
 	return kind == "cron" || kind == "heartbeat" || kind == "hook" || work.IsSubagent(key)
+}
+
+// Recent gives a line for each of the last messages that a session has stored.
+func (a *App) Recent(_ context.Context, key string) (lines []string, err error) {
+	const most = 20
+	session, err := a.store.Session(key)
+	if err != nil {
+		return nil, ignoreNotFound(err)
+	}
+	entries, err := a.store.Live(session)
+	messages := transcript.Messages(entries)
+	for _, m := range messages[max(len(messages)-most, 0):] {
+		text := m.Text()
+		for _, call := range m.Calls() {
+			text += " [calls " + call.Name + "]"
+		}
+		lines = append(lines, fmt.Sprintf("%s: %s", m.Role, texts.Line(text, 160)))
+	}
+	return lines, err
 }

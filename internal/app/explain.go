@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"chela/internal/attempt"
+	"chela/internal/config"
 	"chela/internal/explain"
 	"chela/internal/llm"
 	"chela/internal/provider"
@@ -134,19 +135,24 @@ func (a *App) Runs(_ context.Context, filter store.RunFilter) (explain.Runs, err
 
 // Preview returns what a run of in would start with, and asks no model.
 func (a *App) Preview(ctx context.Context, in work.Input) (attempt.Preview, error) {
-	key, agent, err := a.sessionKey("", in.SessionKey)
+	agent, session, err := a.suppose(&in)
 	if err != nil {
 		return attempt.Preview{}, err
 	}
-	if in.Options.PromptMode, err = work.ParsePromptMode(string(in.Options.PromptMode)); err != nil {
-		return attempt.Preview{}, invalid("%w", err)
-	}
-	session, err := a.store.Session(key)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return attempt.Preview{}, err
-	}
-	session.Key, in.SessionKey = key, key
 	return a.builtin.Preview(ctx, a.Snapshot(), agent, session, in)
+}
+
+// suppose checks an input that will not be sent, and finds who would run it and where.
+func (a *App) suppose(in *work.Input) (agent config.Agent, session store.Session, err error) {
+	if in.SessionKey, agent, err = a.sessionKey("", in.SessionKey); err != nil {
+		return agent, session, err
+	}
+	if in.Options.PromptMode, err = work.ParsePromptMode(string(in.Options.PromptMode)); err != nil {
+		return agent, session, invalid("%w", err)
+	}
+	session, err = a.store.Session(in.SessionKey)
+	session.Key = in.SessionKey
+	return agent, session, ignoreNotFound(err)
 }
 
 func (a *App) contextCommand(ctx context.Context, in work.Input, args string) (answer, error) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"chela/internal/llm"
+	"chela/internal/runner"
 	"chela/internal/store"
 	"chela/internal/work"
 )
@@ -23,10 +25,34 @@ func (a *App) Glance(ctx context.Context, in work.Input) (Glance, error) {
 		return Glance{}, err
 	}
 	in.SessionKey = key
-	v, err := a.view(ctx, in, "", nil)
+	v, err := a.view(ctx, in)
 	g := Glance{Session: v.Session, Workspace: cmp.Or(in.Options.Workspace, agent.Workspace)}
 	if err == nil && v.noModel == nil {
 		g.Model, g.ContextWindow = v.model.Ref(), v.model.ContextWindow
 	}
 	return g, err
+}
+
+// view is what is in force for a session's next turn.
+type view struct {
+	store.Session
+	model    llm.Model
+	noModel  error
+	thinking llm.ThinkingLevel
+	queue    work.QueueMode
+}
+
+func (a *App) view(ctx context.Context, in work.Input) (v view, err error) {
+	if v.Session, err = a.store.Session(in.SessionKey); ignoreNotFound(err) != nil {
+		return v, err
+	}
+	_, agent, err := a.sessionKey("", in.SessionKey)
+	if err != nil {
+		return v, err
+	}
+	route, noModel := a.Snapshot().Models.Resolve(ctx, agent, cmp.Or(in.Options.Model, v.Settings.Model))
+	v.model, v.noModel = route.Model, noModel
+	v.thinking = cmp.Or(in.Options.Thinking, v.Settings.Thinking, llm.ThinkingLevel(agent.ThinkingDefault), "the model's default")
+	v.queue = runner.QueueMode(a.Config().Messages.Queue, v.Settings, in.From.Channel)
+	return v, nil
 }

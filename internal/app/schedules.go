@@ -29,12 +29,6 @@ func (a *App) checkJobModel(ctx context.Context, agentID, model string) error {
 // Cron returns the scheduled jobs. Any process may change them, and a gateway runs them.
 func (a *App) Cron() *cron.Book { return a.jobs }
 
-// SessionKey returns the whole key of an agent's session. With no name it is the main one.
-func (a *App) SessionKey(agentID, name string) (string, error) {
-	key, _, err := a.sessionKey(agentID, name)
-	return key, err
-}
-
 // Wake is an event for an agent's main session.
 type Wake struct {
 	ID, AgentID, Text string

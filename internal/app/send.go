@@ -34,8 +34,8 @@ func (a *App) Send(ctx context.Context, in work.Input) (Receipt, error) {
 	}
 	receipt := Receipt{ID: in.ID, SessionKey: in.SessionKey, At: time.Now()}
 	if command, args, ok := a.findCommand(in); ok {
-		defer a.chat.hold(in.ID)() // until what it forwards has been accepted
-		if command.Name == "new" || command.Name == "reset" {
+		defer a.commands.hold(in.ID)() // until what it forwards has been accepted
+		if command.startsAfresh() {
 			in.History = nil
 		}
 		forward, err := a.runCommand(ctx, command, in, args, &receipt)
@@ -76,7 +76,7 @@ func (a *App) checkModel(ctx context.Context, in work.Input) error {
 	if in.Options.Model == "" && !a.terminal {
 		return nil
 	}
-	v, err := a.view(ctx, in, "", nil)
+	v, err := a.view(ctx, in)
 	if err == nil && v.noModel != nil && (in.Options.Model != "" || a.needsModel(in)) {
 		return invalid("%w", v.noModel)
 	}
@@ -109,7 +109,7 @@ func (a *App) prepare(in work.Input) (work.Input, error) {
 	}
 
 	content := a.clean(in.Message.Content)
-	in.History = a.conversation(in.History)
+	in.History = a.withoutCommands(in.History)
 	if !in.Compact && !slices.ContainsFunc(content, func(b llm.Block) bool { return strings.TrimSpace(b.Text) != "" || b.Data != "" }) {
 		return in, invalid("the message is empty")
 	}
@@ -142,7 +142,7 @@ func (a *App) Turn(ctx context.Context, in work.Input, onEvent func(event.Event)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if outcome, err = a.see(ctx, key, in); err == nil && a.terminal {
+		if outcome, err = a.sendAndFollow(ctx, key, in); err == nil && a.terminal {
 			a.pruneIfDue()
 		}
 	}()
@@ -168,7 +168,7 @@ func (a *App) Stop(ctx context.Context, sessionKey, inputID string) ([]string, e
 		return nil, err
 	}
 	if inputID == "" {
-		defer a.commands.EndSession(key)
+		defer a.processes.EndSession(key)
 	}
 	return a.stop(ctx, key, inputID)
 }

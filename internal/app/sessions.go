@@ -150,7 +150,7 @@ func (a *App) change(key string, apply func(string) (store.Changed, error)) (sto
 	}
 	changed, err := a.runner.Change(key, apply)
 	if err == nil {
-		a.commands.EndSession(key)
+		a.processes.EndSession(key)
 	}
 	return changed.Session, err
 }
@@ -217,4 +217,18 @@ func (a *App) Patch(ctx context.Context, sessionKey string, p Patch) (store.Sess
 			s.Queue = to.Queue
 		}
 	})
+}
+
+// SessionKey returns the whole key of an agent's session. With no name it is the main one.
+func (a *App) SessionKey(agentID, name string) (string, error) {
+	key, _, err := a.sessionKey(agentID, name)
+	return key, err
+}
+
+// ImportPart stores some of a conversation that another program wrote, without its secrets.
+func (a *App) ImportPart(part store.Part) error {
+	for i := range part.Entries {
+		a.maskEntry(&part.Entries[i])
+	}
+	return a.store.ImportPart(part)
 }

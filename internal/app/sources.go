@@ -1,10 +1,13 @@
 package app
 
 import (
+	"context"
+
 	"chela/internal/toolpool"
 	"chela/internal/tools/client"
 	"chela/internal/tools/cron"
 	"chela/internal/tools/message"
+	"chela/internal/tools/selfupdate"
 	"chela/internal/tools/web"
 )
 
@@ -20,5 +23,20 @@ func (a *App) sources() []toolpool.Source {
 		client.Source,
 		web.New().Source,
 		a.gatewayTool(),
+	}
+}
+
+func (a *App) gatewayTool() toolpool.Source {
+	return selfupdate.Host{Restart: a.restart, Status: func(ctx context.Context) (any, error) { return a.Status(ctx) }}.Source
+}
+
+// ifReachable keeps a guest who could not call a source's servers from causing them to start. A pool
+// that is only being looked at has their tools, to show what removed them.
+func ifReachable(source toolpool.Source) toolpool.Source {
+	return func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
+		if run.RunID != "" && run.Options().OnlyBuiltIn() {
+			return toolpool.Offer{}
+		}
+		return source(ctx, run)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/clock"
 	"chela/internal/event"
 	"chela/internal/runner"
 	"chela/internal/store"
@@ -38,7 +39,7 @@ func (a *App) sessionTools() sessions.Host {
 			return err
 		},
 		Status: func(ctx context.Context, in work.Input, model string) (string, error) {
-			if _, err := a.view(ctx, in, model, func(to *string) Patch { return Patch{Model: to} }); err != nil {
+			if _, err := a.choose(ctx, in, model, func(to *string) Patch { return Patch{Model: to} }); err != nil {
 				return "", err
 			}
 			status, err := a.statusCommand(ctx, in, "")
@@ -62,8 +63,8 @@ func (a *App) adoptChildren(key string) (origins []string, err error) {
 	return origins, err
 }
 
-// see sends an input and waits for all the work that it leads to.
-func (a *App) see(ctx context.Context, key string, in work.Input) (work.Outcome, error) {
+// sendAndFollow sends an input and waits for all the work that it leads to.
+func (a *App) sendAndFollow(ctx context.Context, key string, in work.Input) (work.Outcome, error) {
 	receipt, err := a.Send(ctx, in)
 	if err != nil {
 		return work.Outcome{}, err
@@ -87,10 +88,8 @@ func (a *App) see(ctx context.Context, key string, in work.Input) (work.Outcome,
 		case !told:
 			a.Events.Publish(event.Event{Kind: event.Notice, RunID: receipt.ID, SessionKey: key, Time: time.Now(), Text: "(waiting for sub-agents)"})
 		}
-		select {
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, followPoll) {
 			return first, ctx.Err()
-		case <-time.After(followPoll):
 		}
 	}
 }

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"chela/internal/texts"
 	"chela/internal/toolpool"
-	"chela/internal/tools/selfupdate"
-	"chela/internal/transcript"
 	"chela/internal/work"
 )
 
@@ -55,18 +52,10 @@ func (s *startup) done(name string) {
 
 // Surface reports what a run of in could do. It asks no model, and needs none.
 func (a *App) Surface(ctx context.Context, in work.Input) (s Surface, err error) {
-	key, agent, err := a.sessionKey("", in.SessionKey)
+	agent, session, err := a.suppose(&in)
 	if err != nil {
 		return s, err
 	}
-	if in.Options.PromptMode, err = work.ParsePromptMode(string(in.Options.PromptMode)); err != nil {
-		return s, invalid("%w", err)
-	}
-	session, err := a.store.Session(key)
-	if ignoreNotFound(err) != nil {
-		return s, err
-	}
-	session.Key, in.SessionKey = key, key
 	if in.Lane == work.Nested && agent.Subagents.MaxSpawnDepth == 1 { // as its parent would see to
 		in.Options.Tools.Deny = append(slices.Clip(in.Options.Tools.Deny), "sessions_spawn")
 	}
@@ -75,12 +64,10 @@ func (a *App) Surface(ctx context.Context, in work.Input) (s Surface, err error)
 		return s, err
 	}
 	s = Surface{
-		SessionKey: key, Workspace: agent.Workspace, Model: strings.Trim(preview.Request.Model.Ref(), "/"), PromptBytes: len(preview.Request.System),
+		SessionKey: in.SessionKey, Workspace: cmp.Or(in.Options.Workspace, agent.Workspace),
+		Model: strings.Trim(preview.Request.Model.Ref(), "/"), PromptBytes: len(preview.Request.System),
 		Tools: preview.Pool.Entries(), Removed: preview.Pool.Removed(), Steps: slices.Clone(a.started), Notices: preview.Notices,
 		Commands: slices.DeleteFunc(a.Commands(in), func(c Command) bool { return !c.openTo(in) }),
-	}
-	if in.Options.Workspace != "" {
-		s.Workspace = in.Options.Workspace
 	}
 	for _, stage := range preview.Stages {
 		s.Steps = append(s.Steps, StepOf(stage, "attempt"))
@@ -89,57 +76,6 @@ func (a *App) Surface(ctx context.Context, in work.Input) (s Surface, err error)
 		s.Steps = append(s.Steps, Step{Name: name, Source: "attempt"})
 	}
 	return s, nil
-}
-
-// Match is a command or a tool that a prompt points to.
-type Match struct {
-	Kind   string  `json:"kind"`
-	Name   string  `json:"name"`
-	Score  float64 `json:"score"`
-	Source string  `json:"source"`
-}
-
-// Route gives the commands that a prompt names, then the best command, the best tool, and the rest by score.
-func (s Surface) Route(prompt string, limit int) []Match {
-	var candidates []toolpool.Candidate
-	var all []Match
-	for _, c := range s.Commands {
-		candidates = append(candidates, toolpool.Candidate{Name: "/" + c.Name, Description: c.Summary, BuiltIn: c.Source == BuiltIn})
-		all = append(all, Match{Kind: "command", Name: c.Name, Source: string(c.Source)})
-	}
-	for _, t := range s.Tools {
-		candidates, all = append(candidates, t.Candidate()), append(all, Match{Kind: "tool", Name: t.Name, Source: t.Source})
-	}
-	var named, best, rest []int
-	words := strings.FieldsFunc(strings.ToLower(prompt), func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(",:;?!`\"'()", r) })
-	for at, word := range words {
-		name, slash := strings.CutPrefix(strings.TrimSuffix(word, "."), "/")
-		i := slices.IndexFunc(s.Commands, func(c Command) bool { return c.answersTo(name) })
-		if (slash || at == 0 && len(words) == 1) && i >= 0 && !slices.Contains(named, i) {
-			named = append(named, i)
-		}
-	}
-	top := 1.0
-	for _, found := range toolpool.Rank(candidates, prompt) {
-		all[found.Index].Score, top = math.Round(found.Score*1000)/1000, max(top, math.Ceil(found.Score))
-		if !slices.Contains(named, found.Index) {
-			rest = append(rest, found.Index)
-		}
-	}
-	for _, i := range named {
-		all[i].Score = top + 1
-	}
-	for _, kind := range []string{"command", "tool"} {
-		if at := slices.IndexFunc(rest, func(i int) bool { return all[i].Kind == kind }); at >= 0 && (kind == "tool" || named == nil) {
-			best = append(best, rest[at])
-			rest = slices.Delete(rest, at, at+1)
-		}
-	}
-	matches := []Match{}
-	for _, i := range slices.Concat(named, best, rest) {
-		matches = append(matches, all[i])
-	}
-	return matches[:min(len(matches), limit)]
 }
 
 // ToolLines lists tools as Markdown, each with its rule if one removed it.
@@ -179,27 +115,4 @@ func (a *App) toolsCommand(ctx context.Context, in work.Input, args string) (ans
 		names = append(names, "`"+t.Name+"`")
 	}
 	return say("Tools (%d): %s\nRemoved: %d; /tools why gives the rules.", len(names), cmp.Or(strings.Join(names, ", "), "none"), len(s.Removed))
-}
-
-func (a *App) gatewayTool() toolpool.Source {
-	return selfupdate.Host{Restart: a.restart, Status: func(ctx context.Context) (any, error) { return a.Status(ctx) }}.Source
-}
-
-// Recent gives a line for each of the last messages that a session has stored.
-func (a *App) Recent(_ context.Context, key string) (lines []string, err error) {
-	const most = 20
-	session, err := a.store.Session(key)
-	if err != nil {
-		return nil, ignoreNotFound(err)
-	}
-	entries, err := a.store.Live(session)
-	messages := transcript.Messages(entries)
-	for _, m := range messages[max(len(messages)-most, 0):] {
-		text := m.Text()
-		for _, call := range m.Calls() {
-			text += " [calls " + call.Name + "]"
-		}
-		lines = append(lines, fmt.Sprintf("%s: %s", m.Role, texts.Line(text, 160)))
-	}
-	return lines, err
 }

@@ -89,3 +89,15 @@ func TestReaderNeverSeesHalf(t *testing.T) {
 	}
 	must(t, <-done)
 }
+
+func TestAPrivateFileGetsItsFolderAndLosesItsOldMode(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "new", "file")
+	must(t, WritePrivate(path, []byte("one")), os.Chmod(path, 0o644), WritePrivate(path, []byte("two")))
+	check(t, path, "two", 0o600)
+	if WritePrivate(filepath.Dir(path), nil) == nil {
+		t.Error("a folder was replaced")
+	}
+	if info, err := os.Stat(filepath.Dir(path)); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("the folder became %v, %v", info, err)
+	}
+}

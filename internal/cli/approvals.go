@@ -14,27 +14,10 @@ import (
 )
 
 func approvalsCommand(sys *System) *cobra.Command {
-	var (
-		to     target
-		agent  string
-		asJSON bool
-	)
-	root := &cobra.Command{Use: "approvals", Short: "Answer requests for approval, and see what commands may do"}
-	to.register(root.PersistentFlags())
-	root.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON")
-	command := func(use, short string, args cobra.PositionalArgs, do func(context.Context, app.Service, []string) (fmt.Stringer, error)) *cobra.Command {
-		return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
-			return sys.using(cmd.Context(), to, func(service app.Service) error {
-				report, err := do(cmd.Context(), service, args)
-				if err != nil {
-					return err
-				}
-				return sys.show(report, asJSON)
-			})
-		}}
-	}
-
-	allowlist := &cobra.Command{Use: "allowlist", Short: "List and change what runs without asking"}
+	var agent string
+	r := &reporter{sys: sys}
+	root, command := r.group("approvals", "Answer requests for approval, and see what commands may do"), r.command
+	allowlist := group("allowlist", "List and change what runs without asking")
 	allowlist.PersistentFlags().StringVar(&agent, "agent", "", "the agent (default every agent)")
 	allowlist.AddCommand(
 		command("list", "List the rules", cobra.NoArgs, func(ctx context.Context, s app.Service, _ []string) (fmt.Stringer, error) {
@@ -52,7 +35,7 @@ func approvalsCommand(sys *System) *cobra.Command {
 		}),
 	)
 	policy := command("policy", "Show the sandbox and the rules in force", cobra.NoArgs, func(ctx context.Context, s app.Service, _ []string) (fmt.Stringer, error) {
-		p, err := ask(ctx, s, "chela.execPolicy", (*app.App).Policy, agent)
+		p, err := ask(ctx, s, "chela.execPolicy", (*app.App).ExecPolicy, agent)
 		return policyReport(p), err
 	})
 	policy.Aliases = []string{"get"}

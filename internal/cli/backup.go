@@ -28,9 +28,7 @@ func stateCommand(sys *System, cmd *cobra.Command, run func(paths config.Paths, 
 			return usageError("%w", err)
 		}
 		for i, arg := range args {
-			if !filepath.IsAbs(arg) {
-				args[i] = filepath.Join(sys.Dir, arg)
-			}
+			args[i] = sys.path(arg)
 		}
 		var text strings.Builder
 		result, err := run(paths, args, &text)

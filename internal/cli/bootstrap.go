@@ -80,22 +80,16 @@ func (r *bootstrapReport) run(ctx context.Context, service app.Service, in work.
 	in.Mode, in.CanAsk = work.Followup, false
 	signals, release := catchSignals()
 	defer release()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	t := &turn{in: in, abandon: cancel, done: make(chan struct{})}
-	go func() {
-		defer close(t.done)
-		t.outcome, t.err = service.Turn(ctx, in, func(e event.Event) {
-			if e.RunID == in.ID {
-				r.observe(e)
-			}
-		})
-	}()
+	t := startTurn(ctx, service, in, func(e event.Event) {
+		if e.RunID == in.ID {
+			r.observe(e)
+		}
+	})
 	var interrupted error
 	select {
 	case <-t.done:
 	case <-signals:
-		t.stop(context.WithoutCancel(ctx), service)
+		t.stop(ctx, service)
 		interrupted = &exitError{status: exitInterrupted}
 	}
 	if t.err != nil {

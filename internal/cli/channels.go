@@ -2,49 +2,32 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
-	"chela/internal/store"
 	"chela/internal/texts"
 )
 
-// reportFlags are the flags of a group of commands that each ask one thing and report on it.
-type reportFlags struct {
-	target
-	asJSON bool
-}
-
-func (f *reportFlags) group(use, short string) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: noSubcommand, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	f.register(cmd.PersistentFlags())
-	cmd.PersistentFlags().BoolVar(&f.asJSON, "json", false, "print JSON")
-	return cmd
-}
-
 func channelsCommand(sys *System) *cobra.Command {
-	var f reportFlags
-	cmd := f.group("channels", "Show the chat platforms")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return sys.using(cmd.Context(), f.target, func(service app.Service) error {
-			report, err := ask(cmd.Context(), service, "channels.status", (*app.App).Channels, struct{}{})
-			if err != nil {
-				return err
-			}
-			return sys.show(channelsReport(report), f.asJSON)
-		})
-	}
-	cmd.AddCommand(&cobra.Command{
-		Use: "status", Aliases: []string{"list"}, Short: "Show each account's last good receive, its error, and what has not been sent",
-		Args: cobra.NoArgs, RunE: cmd.RunE,
-	})
+	r := &reporter{sys: sys}
+	status := r.command("status", "Show each account's last good receive, its error, and what has not been sent", cobra.NoArgs,
+		func(ctx context.Context, service app.Service, _ []string) (fmt.Stringer, error) {
+			report, err := askChannels(ctx, service)
+			return channelsReport(report), err
+		}, "list")
+	cmd := r.group("channels", "Show the chat platforms")
+	cmd.RunE = status.RunE
+	cmd.AddCommand(status)
 	return cmd
+}
+
+func askChannels(ctx context.Context, service app.Service) (app.Channels, error) {
+	return ask(ctx, service, "channels.status", (*app.App).Channels, struct{}{})
 }
 
 type channelsReport app.Channels
@@ -85,24 +68,4 @@ func since(t time.Time) string {
 		return "never"
 	}
 	return time.Since(t).Round(time.Second).String() + " ago"
-}
-
-type unsent []store.Delivery
-
-func (all unsent) String() string {
-	if len(all) == 0 {
-		return "Everything has been sent."
-	}
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tSTATE\tSINCE\tTO\tMESSAGE\tERROR")
-	for _, d := range all {
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s %s\t%s\t%s\n", d.ID, d.State, d.CreatedAt.Local().Format("01-02 15:04"),
-			d.Message.Route.Channel, texts.Line(d.Message.Route.To, 40), texts.Line(d.Message.Text, 30), d.Error)
-	}
-	_ = table.Flush() // into memory
-	if !slices.ContainsFunc(all, func(d store.Delivery) bool { return d.State == store.Undelivered }) {
-		return out.String() + "A running gateway keeps trying."
-	}
-	return out.String() + "`chela message retry ID` sends a failed one again."
 }

@@ -11,11 +11,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"chela/internal/app"
 	"chela/internal/llm"
-	"chela/internal/texts"
 	"chela/internal/work"
 )
 
@@ -31,22 +29,6 @@ func chatCommand(sys *System) *cobra.Command {
 	c.register(cmd.Flags())
 	cmd.SetFlagErrorFunc(suggestFlag) // every command inherits it
 	return cmd
-}
-
-func suggestFlag(cmd *cobra.Command, err error) error {
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	switch {
-	case !ok:
-	case strings.IndexAny(unknown.GetSpecifiedShortnames(), "0123456789") == 0:
-		return fmt.Errorf("%w; write -- before a value that begins with a dash", err)
-	case unknown.GetSpecifiedShortnames() == "":
-		var names []string
-		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
-		if near := texts.Nearest(unknown.GetSpecifiedName(), names); near != "" {
-			return fmt.Errorf("%w; did you mean --%s?", err, near)
-		}
-	}
-	return err
 }
 
 // chat is a conversation: in the terminal chat where there is a terminal for it, and else line by line.
@@ -106,8 +88,7 @@ func (c *chat) offerRepository(ctx context.Context, template work.Input) work.In
 	sum := sha256.Sum256([]byte(root))
 	key := work.SessionKey(work.AgentOf(template.SessionKey), fmt.Sprintf("repo:%s-%x", filepath.Base(root), sum[:4]))
 	if _, err := c.service.Find(ctx, "", key); err != nil {
-		fmt.Fprintf(c.sys.Stderr, "Work in this repository, %s? [y/N] ", root)
-		if answer := strings.ToLower(strings.TrimSpace(oneLine(c.sys.Stdin))); answer != "y" && answer != "yes" {
+		if yes, _ := c.sys.dialogue().confirm(ctx, "Work in this repository, "+root+"?", false); !yes { // leaving is a no
 			return template
 		}
 	}
@@ -162,7 +143,7 @@ func (c *chat) lineByLine(ctx context.Context, template work.Input) (failed erro
 		case "/exit", "/quit":
 			return failed
 		}
-		t := startTurn(ctx, c.service, withMessage(template, llm.Text(text)), display)
+		t := startTurn(ctx, c.service, withMessage(template, llm.Text(text)), display.show)
 		signal := keyboard.attend(ctx, c.service, t, display, signals)
 		if signal != nil {
 			t.stop(ctx, c.service)
@@ -175,18 +156,4 @@ func (c *chat) lineByLine(ctx context.Context, template work.Input) (failed erro
 			return &exitError{status: exitInterrupted}
 		}
 	}
-}
-
-// report shows how a turn ended.
-func (s *screen) report(t *turn) error {
-	s.settle(t)
-	switch err := t.failure(); {
-	case err == nil:
-	case t.outcome.Status == work.Aborted || errors.Is(err, context.Canceled):
-		s.say("(%s)", cmp.Or(t.outcome.Error, "stopped"))
-	default:
-		s.say("error: %v", err)
-		return &exitError{status: exitStatus(err)}
-	}
-	return nil
 }

@@ -14,12 +14,7 @@ import (
 )
 
 func configCommand(sys *System) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "config",
-		Short: "Read, change and check the settings",
-		Args:  noSubcommand,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := group("config", "Read, change and check the settings")
 	c := &configCommands{sys: sys}
 	cmd.PersistentFlags().BoolVar(&c.asJSON, "json", false, "print JSON")
 	cmd.AddCommand(&cobra.Command{

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
@@ -26,30 +24,27 @@ func askBook[Q, A any](ctx context.Context, service app.Service, name string, me
 type cronCall func(ctx context.Context, service app.Service, q cron.Query) (any, error)
 
 func cronCommand(sys *System) *cobra.Command {
-	var f reportFlags
+	r := &reporter{sys: sys}
 	var q cron.Query
 	var due bool
-	root := f.group("cron", "Schedule reminders and recurring tasks")
+	root := r.group("cron", "Schedule reminders and recurring tasks")
 	sub := func(use, short string, args cobra.PositionalArgs, call cronCall, aliases ...string) *cobra.Command {
-		cmd := &cobra.Command{Use: use, Short: short, Args: args, Aliases: aliases, RunE: func(cmd *cobra.Command, args []string) error {
-			q.ID = cmp.Or(append(args, "")[0], q.ID)
-			return sys.using(cmd.Context(), f.target, func(service app.Service) (err error) {
-				if cmd.Name() != "add" {
-					if q.ID, err = jobID(cmd.Context(), service, q.ID); err != nil {
-						return err
-					}
+		cmd := r.command(use, short, args, func(ctx context.Context, service app.Service, args []string) (_ fmt.Stringer, err error) {
+			if q.ID = cmp.Or(append(args, "")[0], q.ID); strings.Contains(use, "ID") {
+				if q.ID, err = jobID(ctx, service, q.ID); err != nil {
+					return nil, err
 				}
-				report, err := call(cmd.Context(), service, q)
-				if err != nil {
-					return err
-				}
-				sys.warnIfJobsWait(cmd.Context(), service)
-				if job, ok := report.(cron.Job); ok && job.Creator == nil {
-					sys.warnIfUnreachable(cmd.Context(), service, job.Delivery)
-				}
-				return sys.show(cronWords(report), f.asJSON)
-			})
-		}}
+			}
+			report, err := call(ctx, service, q)
+			if err != nil {
+				return nil, err
+			}
+			sys.warnIfJobsWait(ctx, service)
+			if job, ok := report.(cron.Job); ok && job.Creator == nil {
+				sys.warnIfUnreachable(ctx, service, job.Delivery)
+			}
+			return cronWords(report), nil
+		}, aliases...)
 		root.AddCommand(cmd)
 		return cmd
 	}
@@ -71,8 +66,7 @@ func cronCommand(sys *System) *cobra.Command {
 		return askBook(ctx, service, "cron.run", (*cron.Book).RunNow, q)
 	}).Flags().BoolVar(&due, "due", false, "only if its time has come")
 	runs := sub("runs [ID]", "Show past runs, newest first", cobra.MaximumNArgs(1), func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-		history, err := askBook(ctx, service, "cron.runs", (*cron.Book).Runs, q)
-		return jobHistory(history), err
+		return askBook(ctx, service, "cron.runs", (*cron.Book).Runs, q)
 	}).Flags()
 	runs.StringVar(&q.ID, "id", "", "the job; all if unset")
 	runs.IntVar(&q.Limit, "limit", 0, "how many (default 50)")
@@ -123,8 +117,7 @@ func switchJob(on bool) cronCall {
 }
 
 func listJobs(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-	listing, err := askBook(ctx, service, "cron.list", (*cron.Book).List, q)
-	return jobList(listing), err
+	return askBook(ctx, service, "cron.list", (*cron.Book).List, q)
 }
 
 func (sys *System) warnIfJobsWait(ctx context.Context, service app.Service) {
@@ -136,52 +129,4 @@ func (sys *System) warnIfJobsWait(ctx context.Context, service app.Service) {
 	case here:
 		fmt.Fprintln(sys.Stderr, "warning: jobs run only in a gateway, and none was reached; start one with `chela gateway`")
 	}
-}
-
-type (
-	jobList    cron.Listing
-	jobHistory cron.History
-)
-
-func (l jobList) String() string {
-	if len(l.Jobs) == 0 {
-		return "No jobs. Add one with `chela cron add`; --all also shows disabled ones."
-	}
-	rows := []string{"ID\tNAME\tSCHEDULE\tNEXT\tLAST\tDELIVERY"}
-	for _, j := range l.Jobs {
-		next, to := localMinute(j.State.NextRunAtMs), l.Previews[j.ID]
-		if j.State.Running != nil {
-			next = "running"
-		} else if !j.Enabled {
-			next = "disabled"
-		}
-		rows = append(rows, strings.Join([]string{j.ID, j.Name, j.Schedule.String(), next, cmp.Or(j.State.LastStatus, "-"), texts.Line(cmp.Or(to.Detail, to.Label), 60)}, "\t"))
-	}
-	return inColumns(rows)
-}
-
-func (h jobHistory) String() string {
-	if len(h.Entries) == 0 {
-		return "No runs yet."
-	}
-	rows := []string{"TIME\tJOB\tSTATUS\tDELIVERY\tRESULT"}
-	for _, r := range h.Entries {
-		rows = append(rows, strings.Join([]string{localMinute(r.RunAtMs), r.JobName, r.Status, r.DeliveryStatus, texts.Line(cmp.Or(r.Error, r.Summary), 200)}, "\t"))
-	}
-	return inColumns(rows)
-}
-
-func localMinute(ms int64) string {
-	if ms == 0 {
-		return "-"
-	}
-	return time.UnixMilli(ms).Format("2006-01-02 15:04 MST")
-}
-
-func inColumns(rows []string) string {
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprint(table, strings.Join(rows, "\n"))
-	_ = table.Flush() // into memory
-	return out.String()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"chela/internal/cron"
 	"chela/internal/texts"
@@ -11,9 +12,11 @@ import (
 
 // The answers of cron's subcommands, with words of their own.
 type (
-	jobCard   cron.Job
-	jobAnswer cron.Answer
-	jobStatus cron.Status
+	jobCard    cron.Job
+	jobAnswer  cron.Answer
+	jobStatus  cron.Status
+	jobList    cron.Listing
+	jobHistory cron.History
 )
 
 func cronWords(report any) fmt.Stringer {
@@ -24,8 +27,10 @@ func cronWords(report any) fmt.Stringer {
 		return jobAnswer(r)
 	case cron.Status:
 		return jobStatus(r)
+	case cron.Listing:
+		return jobList(r)
 	}
-	return report.(fmt.Stringer)
+	return jobHistory(report.(cron.History))
 }
 
 func (j jobCard) String() string {
@@ -69,4 +74,39 @@ func (s jobStatus) String() string {
 		return texts.Count(s.Jobs, "job") + ", and none is due."
 	}
 	return fmt.Sprintf("%s; the next is due at %s.", texts.Count(s.Jobs, "job"), localMinute(*s.NextWakeAtMs))
+}
+
+func (l jobList) String() string {
+	if len(l.Jobs) == 0 {
+		return "No jobs. Add one with `chela cron add`; --all also shows disabled ones."
+	}
+	rows := []string{"ID\tNAME\tSCHEDULE\tNEXT\tLAST\tDELIVERY"}
+	for _, j := range l.Jobs {
+		next, to := localMinute(j.State.NextRunAtMs), l.Previews[j.ID]
+		if j.State.Running != nil {
+			next = "running"
+		} else if !j.Enabled {
+			next = "disabled"
+		}
+		rows = append(rows, strings.Join([]string{j.ID, j.Name, j.Schedule.String(), next, cmp.Or(j.State.LastStatus, "-"), texts.Line(cmp.Or(to.Detail, to.Label), 60)}, "\t"))
+	}
+	return inColumns(rows)
+}
+
+func (h jobHistory) String() string {
+	if len(h.Entries) == 0 {
+		return "No runs yet."
+	}
+	rows := []string{"TIME\tJOB\tSTATUS\tDELIVERY\tRESULT"}
+	for _, r := range h.Entries {
+		rows = append(rows, strings.Join([]string{localMinute(r.RunAtMs), r.JobName, r.Status, r.DeliveryStatus, texts.Line(cmp.Or(r.Error, r.Summary), 200)}, "\t"))
+	}
+	return inColumns(rows)
+}
+
+func localMinute(ms int64) string {
+	if ms == 0 {
+		return "-"
+	}
+	return time.UnixMilli(ms).Format("2006-01-02 15:04 MST")
 }

@@ -95,19 +95,6 @@ func (sys *System) openDashboard(ctx context.Context, cfg *config.Config, f dash
 	return nil
 }
 
-// address is the ws:// or wss:// address of the gateway that t names.
-func (t target) address(cfg *config.Config) (string, error) {
-	if !t.remote(cfg) {
-		own, err := t.onThisMachine(cfg)
-		return own.URL, err
-	}
-	address, err := gatewayURL(cmp.Or(t.url, envURL(cfg), cfg.Gateway.Remote.URL))
-	if err != nil {
-		return "", err
-	}
-	return address.String(), nil
-}
-
 // browse reports whether it could start the user's browser.
 func (sys *System) browse(link string) bool {
 	var cmd *exec.Cmd

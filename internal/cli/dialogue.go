@@ -24,6 +24,8 @@ type dialogue struct {
 	out io.Writer
 }
 
+func (sys *System) dialogue() dialogue { return dialogue{sys.Stdin, sys.Stderr} }
+
 // option is one line of a menu.
 type option struct{ id, label, note string }
 

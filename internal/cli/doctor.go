@@ -35,7 +35,7 @@ func doctorCommand(sys *System) *cobra.Command {
 				report = doctor.Examine(cmd.Context(), opts)
 			}
 			if err = errors.Join(err, sys.show(report, asJSON)); err == nil && !report.OK {
-				return &exitError{status: exitFailed}
+				return errReported
 			}
 			return err
 		},

@@ -3,22 +3,26 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
+	"chela/internal/channel"
+	"chela/internal/channel/hub"
 	"chela/internal/config"
+	"chela/internal/cron"
 	"chela/internal/gateway"
+	"chela/internal/schedule"
+	"chela/internal/setup"
 )
 
 func gatewayCommand(sys *System) *cobra.Command {
@@ -193,62 +197,20 @@ func twoSignals(ctx context.Context) (first, second context.Context, release fun
 	}
 }
 
-func gatewayCallCommand(sys *System) *cobra.Command {
-	var (
-		to        target
-		params    string
-		final     bool
-		timeoutMs int32
-	)
-	cmd := &cobra.Command{
-		Use:     "call METHOD",
-		Short:   "Send the gateway one request and print the answer",
-		Example: `  chela gateway call chat.history --params '{"sessionKey": "main", "limit": 5}'`,
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := json.Unmarshal([]byte(params), new(map[string]json.RawMessage)); err != nil {
-				return usageError(`--params must be a JSON object, such as '{"limit": 5}': %v`, err)
-			}
-			ctx := cmd.Context()
-			if timeoutMs > 0 {
-				var cancel context.CancelFunc
-				ctx, cancel = context.WithTimeout(ctx, time.Duration(timeoutMs)*time.Millisecond)
-				defer cancel()
-			}
-			err := sys.callGateway(ctx, to, args[0], json.RawMessage(params), final)
-			if errors.Is(err, context.DeadlineExceeded) {
-				return fmt.Errorf("the gateway did not answer within %d ms (--timeout); what it has begun goes on", timeoutMs)
-			}
-			return err
-		},
+// services are what runs beside a gateway's port.
+func services(a *app.App) []gateway.Service {
+	return []gateway.Service{
+		func(ctx context.Context, log *slog.Logger) { newHub(a, log).Run(ctx) },
+		func(ctx context.Context, log *slog.Logger) { schedule.Run(ctx, a, log) },
 	}
-	flags := cmd.Flags()
-	to.registerGateway(flags)
-	flags.StringVar(&params, "params", "{}", "the parameters, as a JSON object")
-	flags.BoolVar(&final, "expect-final", false, "wait for the second response of a method that has two, such as agent")
-	flags.Int32Var(&timeoutMs, "timeout", 0, "give up after this many milliseconds")
-	flags.Bool("json", true, "print JSON, which this command always does")
-	return cmd
 }
 
-func (sys *System) callGateway(ctx context.Context, to target, method string, params json.RawMessage, final bool) error {
-	cfg, err := sys.configForAsking(to)
-	if err != nil {
-		return err
+func newHub(a *app.App, log *slog.Logger) *hub.Hub {
+	factories := map[string]channel.Factory{}
+	for _, platform := range setup.Platforms() {
+		factories[platform.ID] = platform.Factory
 	}
-	remote, err := sys.dialGateway(ctx, cfg, to)
-	if err != nil {
-		return err
-	}
-	defer remote.Close()
-	var payload json.RawMessage
-	if final {
-		err = remote.CallFinal(ctx, method, params, &payload)
-	} else {
-		err = remote.Call(ctx, method, params, &payload)
-	}
-	if err != nil {
-		return err
-	}
-	return printJSON(sys.Stdout, payload)
+	h := hub.New(a, factories, log)
+	h.Outlets = map[string]channel.Sender{cron.WebhookChannel: schedule.Webhook{Config: a.Config}}
+	return h
 }

@@ -63,9 +63,3 @@ func fromUTF16(r io.Reader) io.Reader {
 	}
 	return in
 }
-
-// oneLine reads an answer from a terminal, which gives no more than a line to one read.
-func oneLine(terminal io.Reader) string {
-	line, _ := bufio.NewReader(terminal).ReadString('\n') // the end of the input is an empty answer
-	return line
-}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
+	"chela/internal/clock"
 	"chela/internal/config"
 	"chela/internal/gateway/logfile"
 	"chela/internal/gateway/protocol"
@@ -86,9 +87,7 @@ func (sys *System) showLogs(ctx context.Context, f logsFlags) error {
 		if cursor = &page.Cursor; !f.follow {
 			return nil
 		}
-		select {
-		case <-time.After(followPoll):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, followPoll) {
 			return &exitError{status: exitInterrupted}
 		}
 	}

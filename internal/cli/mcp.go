@@ -1,40 +1,24 @@
 package cli
 
 import (
+	"context"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
 )
 
 func mcpCommand(sys *System) *cobra.Command {
-	var to target
-	var asJSON bool
-	list := &cobra.Command{
-		Use:     "list",
-		Aliases: []string{"status"},
-		Short:   "Connect to every MCP server, and show its tools or what is wrong",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return sys.using(cmd.Context(), to, func(service app.Service) error {
-				report, err := ask(cmd.Context(), service, "chela.mcp.list", (*app.App).MCPServers, struct{}{})
-				if err == nil {
-					err = sys.show(report, asJSON)
-				}
-				if err == nil && report.Failed() {
-					return &exitError{status: exitFailed}
-				}
-				return err
-			})
-		},
-	}
-	to.register(list.Flags())
-	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd := &cobra.Command{
-		Use:   "mcp",
-		Short: "Check the servers that offer tools",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(list)
+	r := &reporter{sys: sys}
+	cmd := r.group("mcp", "Check the servers that offer tools")
+	cmd.AddCommand(r.command("list", "Connect to every MCP server, and show its tools or what is wrong", cobra.NoArgs,
+		func(ctx context.Context, service app.Service, _ []string) (fmt.Stringer, error) {
+			report, err := ask(ctx, service, "chela.mcp.list", (*app.App).MCPServers, struct{}{})
+			if err == nil && report.Failed() {
+				err = errReported
+			}
+			return report, err
+		}, "status"))
 	return cmd
 }

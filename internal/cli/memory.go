@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/memory"
-	"chela/internal/provider/catalog"
-	"chela/internal/secret"
 	"chela/internal/store"
 	"chela/internal/texts"
 )
@@ -24,12 +22,7 @@ type memoryFlags struct {
 
 func memoryCommand(sys *System) *cobra.Command {
 	f := &memoryFlags{sys: sys}
-	cmd := &cobra.Command{
-		Use:   "memory",
-		Short: "Search the agent's notes and past conversations",
-		Args:  noSubcommand,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := group("memory", "Search the agent's notes and past conversations")
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&f.agent, "agent", "", "the agent whose memory it is")
 	flags.StringVar(&f.workspace, "workspace", "", "the folder that holds the notes")
@@ -44,13 +37,9 @@ func memoryCommand(sys *System) *cobra.Command {
 
 // with runs use as the owner. The index is safe to share, so a running gateway is not involved.
 func (f *memoryFlags) with(use func(*memory.Service, memory.Scope) error) error {
-	cfg, err := f.sys.loadConfig()
+	cfg, agent, err := f.sys.loadAgent(f.agent)
 	if err != nil {
 		return err
-	}
-	agent, err := cfg.Agent(f.agent)
-	if err != nil {
-		return usageError("%w", err)
 	}
 	scope := memory.Scope{Config: cfg, Agent: agent, Workspace: agent.Workspace, Private: true}
 	if f.workspace != "" {
@@ -61,10 +50,7 @@ func (f *memoryFlags) with(use func(*memory.Service, memory.Scope) error) error 
 		return err
 	}
 	defer db.Close()
-	secrets := &secret.Set{}
-	secrets.Add(cfg.Secrets...)
-	catalog.New(cfg, secrets) // adds the providers' keys
-	service := memory.New(cfg.Paths.State, db, secrets)
+	service := memory.New(cfg.Paths.State, db, secretsOf(cfg))
 	defer service.Close()
 	return use(service, scope)
 }
@@ -94,11 +80,8 @@ func (f *memoryFlags) searchCommand() *cobra.Command {
 				found, err := service.Search(cmd.Context(), scope, query)
 				if err != nil {
 					return err
-				} else if f.asJSON {
-					return printJSON(f.sys.Stdout, found)
 				}
-				_, err = fmt.Fprintln(f.sys.Stdout, texts.Printable(found.String()))
-				return err
+				return f.sys.show(found, f.asJSON)
 			})
 		},
 	}
@@ -125,7 +108,7 @@ func (f *memoryFlags) statusCommand(name, short string, run func(*memory.Service
 					printMemoryStatus(f.sys.Stdout, status)
 				}
 				if err == nil && name == "reindex" && len(status.Problems) > 0 {
-					return &exitError{status: exitFailed}
+					return errReported
 				}
 				return err
 			})

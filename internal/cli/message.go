@@ -4,69 +4,56 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
 	"chela/internal/store"
+	"chela/internal/texts"
 	"chela/internal/work"
 )
 
 func messageCommand(sys *System) *cobra.Command {
-	var f reportFlags
-	cmd := f.group("message", "Send to a chat yourself, and see what has not been sent")
-	cmd.AddCommand(messageSendCommand(sys, &f), &cobra.Command{
-		Use: "list", Short: "Show the messages that are waiting or could not be delivered", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return sys.using(cmd.Context(), f.target, func(service app.Service) error {
-				report, err := ask(cmd.Context(), service, "channels.status", (*app.App).Channels, struct{}{})
-				if err != nil {
-					return err
-				}
-				return sys.show(unsent(report.Unsent), f.asJSON)
-			})
-		},
-	}, &cobra.Command{
-		Use: "retry ID", Short: "Send a failed message again", Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			id, err := strconv.ParseInt(args[0], 10, 64)
-			if err != nil {
-				return usageError("%q is not a number; `chela message list` shows the ids", args[0])
-			}
-			return sys.deliver(cmd.Context(), f, func(service app.Service) (store.Delivery, error) {
-				return ask(cmd.Context(), service, "chela.message.retry", (*app.App).RetryMessage, struct{ ID int64 }{id})
-			})
-		},
-	})
+	r := &reporter{sys: sys}
+	cmd := r.group("message", "Send to a chat yourself, and see what has not been sent")
+	cmd.AddCommand(messageSendCommand(r),
+		r.command("list", "Show the messages that are waiting or could not be delivered", cobra.NoArgs, listUnsent),
+		r.command("retry ID", "Send a failed message again", cobra.ExactArgs(1), retryMessage))
 	return cmd
 }
 
-func messageSendCommand(sys *System, f *reportFlags) *cobra.Command {
+func listUnsent(ctx context.Context, service app.Service, _ []string) (fmt.Stringer, error) {
+	report, err := askChannels(ctx, service)
+	return unsent(report.Unsent), err
+}
+
+func retryMessage(ctx context.Context, service app.Service, args []string) (fmt.Stringer, error) {
+	id, err := strconv.ParseInt(args[0], 10, 64)
+	if err != nil {
+		return nil, usageError("%q is not a number; `chela message list` shows the ids", args[0])
+	}
+	defer sendMeanwhile(ctx, service)()
+	return howItWent(ask(ctx, service, "chela.message.retry", (*app.App).RetryMessage, struct{ ID int64 }{id}))
+}
+
+func messageSendCommand(r *reporter) *cobra.Command {
 	var out work.Outgoing
 	var dryRun bool
-	cmd := &cobra.Command{
-		Use: "send", Short: "Send a text or files to a chat", Args: cobra.NoArgs,
-		Example: `  chela message send -m "The backup is done"                # to the owner
-  chela message send --channel telegram -t 12345 --media report.pdf`,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			for i, path := range out.Files {
-				out.Files[i] = sys.path(path)
-			}
-			if !dryRun {
-				return sys.deliver(ctx, *f, func(service app.Service) (store.Delivery, error) {
-					return ask(ctx, service, "chela.message.send", (*app.App).SendMessage, out)
-				})
-			}
-			return sys.using(ctx, f.target, func(service app.Service) (err error) {
-				if out.Route, err = ask(ctx, service, "chela.address", (*app.App).ResolveRoute, out.Route); err != nil {
-					return err
-				}
-				return sys.show(delivery{State: "not sent (--dry-run)", Message: out}, f.asJSON)
-			})
-		},
-	}
+	cmd := r.command("send", "Send a text or files to a chat", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) (_ fmt.Stringer, err error) {
+		for i, path := range out.Files {
+			out.Files[i] = r.sys.path(path)
+		}
+		if dryRun {
+			out.Route, err = ask(ctx, service, "chela.address", (*app.App).ResolveRoute, out.Route)
+			return delivery{State: "not sent (--dry-run)", Message: out}, err
+		}
+		defer sendMeanwhile(ctx, service)()
+		return howItWent(ask(ctx, service, "chela.message.send", (*app.App).SendMessage, out))
+	})
+	cmd.Example = `  chela message send -m "The backup is done"                # to the owner
+  chela message send --channel telegram -t 12345 --media report.pdf`
 	flags := cmd.Flags()
 	flags.StringVar(&out.Route.Channel, "channel", "", "telegram, discord or slack, if several are switched on")
 	flags.StringVar(&out.Route.Account, "account", "", "the account to send from")
@@ -88,19 +75,11 @@ func sendMeanwhile(ctx context.Context, service app.Service) (stop func()) {
 	return func() {}
 }
 
-// deliver puts something in the outbox and reports how it went.
-func (sys *System) deliver(ctx context.Context, f reportFlags, post func(app.Service) (store.Delivery, error)) error {
-	return sys.using(ctx, f.target, func(service app.Service) error {
-		defer sendMeanwhile(ctx, service)()
-		d, err := post(service)
-		if err == nil {
-			err = sys.show(delivery(d), f.asJSON)
-		}
-		if err == nil && d.State == store.Undelivered {
-			return &exitError{status: exitFailed}
-		}
-		return err
-	})
+func howItWent(d store.Delivery, err error) (fmt.Stringer, error) {
+	if err == nil && d.State == store.Undelivered {
+		err = errReported
+	}
+	return delivery(d), err
 }
 
 type delivery store.Delivery
@@ -117,4 +96,21 @@ func (d delivery) String() string {
 	default:
 		return "To " + to + ": " + d.State
 	}
+}
+
+type unsent []store.Delivery
+
+func (all unsent) String() string {
+	if len(all) == 0 {
+		return "Everything has been sent."
+	}
+	rows := []string{"ID\tSTATE\tSINCE\tTO\tMESSAGE\tERROR"}
+	for _, d := range all {
+		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s %s\t%s\t%s", d.ID, d.State, d.CreatedAt.Local().Format("01-02 15:04"),
+			d.Message.Route.Channel, texts.Line(d.Message.Route.To, 40), texts.Line(d.Message.Text, 30), d.Error))
+	}
+	if !slices.ContainsFunc(all, func(d store.Delivery) bool { return d.State == store.Undelivered }) {
+		return inColumns(rows) + "\nA running gateway keeps trying."
+	}
+	return inColumns(rows) + "\n`chela message retry ID` sends a failed one again."
 }

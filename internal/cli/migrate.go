@@ -25,10 +25,7 @@ func migrateCommand(sys *System) *cobra.Command {
 	}
 	openclaw.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be copied, and write nothing")
 	openclaw.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
-	cmd := &cobra.Command{
-		Use: "migrate", Short: "Move from OpenClaw", Args: noSubcommand,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := group("migrate", "Move from OpenClaw")
 	cmd.AddCommand(openclaw)
 	return cmd
 }
@@ -51,5 +48,5 @@ func (sys *System) migrateOpenClaw(ctx context.Context, dir string, dryRun, asJS
 	if err := sys.show(report, asJSON); err != nil || len(report.Failed) == 0 {
 		return err
 	}
-	return &exitError{status: exitFailed}
+	return errReported
 }

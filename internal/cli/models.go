@@ -82,13 +82,11 @@ type modelView struct {
 }
 
 func (m *modelsReport) load() error {
-	cfg, err := m.sys.loadConfig()
+	cfg, agent, err := m.sys.loadAgent(m.agentID)
 	if err != nil {
 		return err
 	}
-	if m.agent, err = cfg.Agent(m.agentID); err != nil {
-		return usageError("%w", err)
-	}
+	m.agent = agent
 	m.secrets.Add(cfg.Secrets...)
 	m.catalog = catalog.New(cfg, &m.secrets)
 	return nil
@@ -174,7 +172,7 @@ func (m *modelsReport) status(ctx context.Context) error {
 		_, err = io.WriteString(m.sys.Stdout, texts.Printable(strings.Join(parts, "\n")))
 	}
 	if err == nil && !model.Usable {
-		return &exitError{status: exitFailed}
+		return errReported
 	}
 	return err
 }

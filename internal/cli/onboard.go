@@ -41,7 +41,7 @@ type onboarded struct {
 }
 
 func (sys *System) newOnboarding() *onboarding {
-	return &onboarding{sys: sys, dialogue: dialogue{sys.Stdin, sys.Stderr}}
+	return &onboarding{sys: sys, dialogue: sys.dialogue()}
 }
 
 func onboardCommand(sys *System) *cobra.Command {

@@ -257,6 +257,15 @@ func TestARunningGatewayTakesUpTheNewModel(t *testing.T) {
 	}
 }
 
+func TestAMoveThatPartlyFailsDoesNotEndTheFirstRun(t *testing.T) {
+	n := newNewcomer(t)
+	theirs := filepath.Join(n.env["HOME"], ".openclaw")
+	modelsHome{t: t}.write(filepath.Join(theirs, "openclaw.json"), `{}`)
+	modelsHome{t: t}.write(filepath.Join(theirs, "cron", "jobs.json"), `{"jobs": [`)
+	wantIn(t, n.answer(0, welcomed, "yes", "", apptest.Key, ""), "jobs.json", "tries again", "It answers")
+	wantIn(t, n.run(0, "agent -m hi"), "pong")
+}
+
 func TestOpenClawIsOfferedOnce(t *testing.T) {
 	for _, reply := range []string{"no", "yes"} {
 		n := newNewcomer(t)

@@ -15,12 +15,7 @@ import (
 )
 
 func pluginsCommand(sys *System) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "plugins",
-		Short: "List, install and remove plugins",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := group("plugins", "List, install and remove plugins")
 	cmd.AddCommand(pluginsListCommand(sys), pluginsInstallCommand(sys), &cobra.Command{
 		Use:     "remove NAME",
 		Aliases: []string{"uninstall"},
@@ -48,13 +43,9 @@ func pluginsListCommand(sys *System) *cobra.Command {
 		Short: "Show each plugin and what it adds, or why it is off; none is started",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			cfg, err := sys.loadConfig()
+			cfg, agent, err := sys.loadAgent(agentID)
 			if err != nil {
 				return err
-			}
-			agent, err := cfg.Agent(agentID)
-			if err != nil {
-				return usageError("%w", err)
 			}
 			dir := sys.path(cmp.Or(workspace, agent.Workspace))
 			verdict := trust.Gate{State: cfg.Paths.State}.Check(dir)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"chela/internal/app"
 	"chela/internal/config"
 	"chela/internal/gateway/beacon"
 	"chela/internal/gateway/client"
@@ -34,17 +33,6 @@ func (t *target) register(flags *pflag.FlagSet) {
 func (t *target) registerGateway(flags *pflag.FlagSet) {
 	flags.StringVar(&t.url, "url", "", "use the gateway at this ws:// or wss:// address")
 	flags.StringVar(&t.token, "token", "", "the gateway's token or password")
-}
-
-// dial connects to the gateway. It returns nil and no error if none is running or configured.
-func (sys *System) dial(ctx context.Context, cfg *config.Config, to target) (app.Service, error) {
-	gateway, err := sys.dialGateway(ctx, cfg, to)
-	if errors.Is(err, errNoGateway) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return gateway, nil
 }
 
 // dialGateway returns errNoGateway if none is running or configured.
@@ -143,16 +131,24 @@ func (sys *System) configForAsking(to target) (*config.Config, error) {
 	return bare, nil
 }
 
-// dialDespite reaches a gateway that has outlived its config file. With none, the error is broken.
-func (sys *System) dialDespite(ctx context.Context, to target, broken error) (app.Service, error) {
-	bare, err := sys.configForAsking(to)
-	if err != nil || to.local {
-		return nil, broken
+// address is the ws:// or wss:// address of the gateway that t names.
+func (t target) address(cfg *config.Config) (string, error) {
+	if !t.remote(cfg) {
+		own, err := t.onThisMachine(cfg)
+		return own.URL, err
 	}
-	gateway, err := sys.dial(ctx, bare, to)
-	if gateway == nil || err != nil {
-		return nil, broken
+	address, err := gatewayURL(cmp.Or(t.url, envURL(cfg), cfg.Gateway.Remote.URL))
+	if err != nil {
+		return "", err
 	}
-	fmt.Fprintf(sys.Stderr, "warning: %v\nThe gateway goes on with the config that it has.\n", broken)
-	return gateway, nil
+	return address.String(), nil
+}
+
+// reachGateway connects for a command that only a gateway can answer.
+func (sys *System) reachGateway(ctx context.Context, to target) (*client.Client, error) {
+	cfg, err := sys.configForAsking(to)
+	if err != nil {
+		return nil, err
+	}
+	return sys.dialGateway(ctx, cfg, to)
 }

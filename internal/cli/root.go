@@ -3,29 +3,21 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"chela/internal/app"
 	"chela/internal/config"
 	"chela/internal/gateway"
+	"chela/internal/provider/catalog"
+	"chela/internal/secret"
 	"chela/internal/store"
 	"chela/internal/texts"
-	"chela/internal/work"
-)
-
-// Exit statuses.
-const (
-	exitFailed      = 1
-	exitUsage       = 2
-	exitInterrupted = 130
 )
 
 // System is the process as the commands see it.
@@ -111,44 +103,8 @@ func rootCommand(sys *System) *cobra.Command {
 		return err
 	}
 	root.AddCommand(surfaceCommands(sys)...)
-	groupCommands(root)
+	addHeadings(root)
 	return root
-}
-
-// exitError carries an exit status. One with no message has been reported already.
-type exitError struct {
-	status int
-	err    error
-}
-
-func (e *exitError) Error() string {
-	if e.err == nil {
-		return ""
-	}
-	return e.err.Error()
-}
-
-func (e *exitError) Unwrap() error { return e.err }
-
-// usageError is a mistake in the command line or the config.
-func usageError(format string, args ...any) error {
-	return &exitError{status: exitUsage, err: fmt.Errorf(format, args...)}
-}
-
-func exitStatus(err error) int {
-	if e, ok := errors.AsType[*exitError](err); ok {
-		return e.status
-	}
-	if e, ok := errors.AsType[*work.Error](err); ok && e.Cause == work.CauseConfig {
-		return exitUsage
-	}
-	if errors.Is(err, app.ErrInvalid) {
-		return exitUsage
-	}
-	if errors.Is(err, context.Canceled) {
-		return exitInterrupted
-	}
-	return exitFailed
 }
 
 // loadConfig reads the config and prints its warnings.
@@ -163,35 +119,25 @@ func (sys *System) loadConfig() (*config.Config, error) {
 	return cfg, nil
 }
 
-func (sys *System) openApp(cfg *config.Config, opts app.Options) (*app.App, error) {
-	opts.Store = sys.Store
-	return app.Open(cfg, opts)
-}
-
-// connect returns the gateway if one is running or configured, and otherwise a chela of this process's own.
-func (sys *System) connect(ctx context.Context, to target) (app.Service, error) {
-	return sys.connectOr(ctx, to, sys.openLocal)
-}
-
-func (sys *System) connectOr(ctx context.Context, to target, local func(*config.Config) (app.Service, error)) (app.Service, error) {
+// loadAgent is loadConfig for a command that is about one agent.
+func (sys *System) loadAgent(id string) (*config.Config, config.Agent, error) {
 	cfg, err := sys.loadConfig()
 	if err != nil {
-		return sys.dialDespite(ctx, to, err)
+		return nil, config.Agent{}, err
 	}
-	if !to.local {
-		if gateway, err := sys.dial(ctx, cfg, to); gateway != nil || err != nil {
-			return gateway, err
-		}
+	agent, err := cfg.Agent(id)
+	if err != nil {
+		return nil, agent, usageError("%w", err)
 	}
-	return local(cfg)
+	return cfg, agent, nil
 }
 
-func (sys *System) openLocal(cfg *config.Config) (app.Service, error) {
-	local, err := sys.openApp(cfg, app.Options{Terminal: true})
-	if err != nil {
-		return nil, err
-	}
-	return local, nil
+// secretsOf returns the credentials of a config and of its providers.
+func secretsOf(cfg *config.Config) *secret.Set {
+	secrets := &secret.Set{}
+	secrets.Add(cfg.Secrets...)
+	catalog.New(cfg, secrets) // adds the providers' keys
+	return secrets
 }
 
 // path makes a path that the user typed absolute.
@@ -203,14 +149,21 @@ func (sys *System) path(typed string) string {
 	return filepath.Join(sys.Dir, typed)
 }
 
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-func printJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+// addHeadings puts the commands under headings in the help. Cobra lists any other at the end.
+func addHeadings(root *cobra.Command) {
+	for _, heading := range []struct{ title, names string }{
+		{"Everyday:", "agent dashboard onboard sessions status"},
+		{"Set up and repair:", "backup config demo doctor migrate models restore salvage"},
+		{"Keep it running and reachable:", "acp channels cron gateway health logs message pairing"},
+		{"What it knows and may do:", "approvals mcp memory plugins skills trust"},
+		{"See why it did that:", "bootstrap bootstrap-graph command-graph commands context explain route tool-pool tools usage"},
+	} {
+		root.AddGroup(&cobra.Group{ID: heading.title, Title: heading.title})
+		names := strings.Fields(heading.names)
+		for _, cmd := range root.Commands() {
+			if slices.Contains(names, cmd.Name()) {
+				cmd.GroupID = heading.title
+			}
+		}
+	}
 }

@@ -14,6 +14,7 @@ func TestAMistypedCommandGetsASuggestion(t *testing.T) {
 	env := config.Env{"HOME": t.TempDir()}
 	for typed, meant := range map[string]string{
 		"config gt": "get", "models lst": "list", "gateway rn": "run", "skills chek": "check", "memory serch": "search",
+		"approvals aprove 1 deny": "approve", "approvals allowlist remov ls": "remove", "mcp lst": "list", "plugins instal": "install",
 		"help confg": "config", "help config gt": "get",
 	} {
 		_, hint, _ := strings.Cut(exits(t, exitUsage, env, strings.Fields(typed)...), "you mean")

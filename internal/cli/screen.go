@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -170,4 +173,18 @@ func describeResult(content []llm.Block, failed bool) string {
 		return "✗ " + line + ending
 	}
 	return "✓ " + line
+}
+
+// report shows how a turn ended.
+func (s *screen) report(t *turn) error {
+	s.settle(t)
+	switch err := t.failure(); {
+	case err == nil:
+	case t.outcome.Status == work.Aborted || errors.Is(err, context.Canceled):
+		s.say("(%s)", cmp.Or(t.outcome.Error, "stopped"))
+	default:
+		s.say("error: %v", err)
+		return &exitError{status: exitStatus(err)}
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/clock"
 	"chela/internal/config"
 	"chela/internal/gateway/beacon"
 	"chela/internal/gateway/logfile"
@@ -110,7 +110,7 @@ func (s *supervisor) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.carryVariables(cfg); err != nil {
+	if err := s.carryVariables(ctx, cfg); err != nil {
 		return err
 	}
 	changed, err := s.service.Install(ctx, program, cfg)
@@ -134,7 +134,7 @@ func (s *supervisor) install(ctx context.Context) error {
 }
 
 // carryVariables sees to the keys that the service would lack.
-func (s *supervisor) carryVariables(cfg *config.Config) error {
+func (s *supervisor) carryVariables(ctx context.Context, cfg *config.Config) error {
 	missing := s.service.ShellOnly(cfg)
 	if len(missing) == 0 {
 		return nil
@@ -142,9 +142,9 @@ func (s *supervisor) carryVariables(cfg *config.Config) error {
 	names, file := strings.Join(slices.Sorted(maps.Keys(missing)), ", "), filepath.Join(s.state, ".env")
 	save := s.saveEnv
 	if !save && s.sys.attended() {
-		fmt.Fprintf(s.sys.Stderr, "Only this shell has %s, and the service needs that too.\nSave to %s, which only you can read? [Y/n] ", names, file)
-		line, err := bufio.NewReader(s.sys.Stdin).ReadString('\n')
-		save = err == nil && slices.Contains([]string{"", "y", "yes"}, strings.ToLower(strings.TrimSpace(line)))
+		d := s.sys.dialogue()
+		d.say("Only this shell has %s, and the service needs that too.", names)
+		save, _ = d.confirm(ctx, "Save to "+file+", which only you can read?", true) // leaving is a no
 	}
 	if !save {
 		fmt.Fprintf(s.sys.Stderr, "warning: the service will lack %s, which only this shell has; `chela gateway install --save-env` copies that to %s\n", names, file)
@@ -323,9 +323,7 @@ func poll(ctx context.Context, limit time.Duration, reached func() (bool, error)
 		if ok, err := reached(); ok || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(servicePoll):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, servicePoll) {
 			return ctx.Err()
 		}
 	}

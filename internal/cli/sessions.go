@@ -54,34 +54,6 @@ func sessionsCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-// noSubcommand checks the arguments of a command that has subcommands and also runs by itself.
-func noSubcommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	var names []string
-	for _, sub := range cmd.Commands() {
-		names = append(names, sub.Name())
-	}
-	hint := "it has " + strings.Join(names, ", ")
-	if near := texts.Nearest(args[0], names); near != "" {
-		hint = "did you mean " + near + "?"
-	}
-	return fmt.Errorf("unknown command %q for %q; %s", args[0], cmd.CommandPath(), hint)
-}
-
-// oneArgument checks a command's only argument, which its Use names, in brackets if it is optional.
-func oneArgument(cmd *cobra.Command, args []string) error {
-	_, name, _ := strings.Cut(cmd.Use, " ")
-	switch {
-	case len(args) > 1:
-		return fmt.Errorf("`%s` takes one %s, and was given %d", cmd.CommandPath(), strings.Trim(name, "[]"), len(args))
-	case (len(args) == 0 || args[0] == "") && !strings.HasPrefix(name, "["):
-		return fmt.Errorf("`%s` needs a %s", cmd.CommandPath(), name)
-	}
-	return nil
-}
-
 // connected runs a subcommand with the service open.
 func (s *sessions) connected(run func(context.Context, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {

@@ -78,13 +78,10 @@ type skillsReport struct {
 type skillsView skill.Report
 
 func (r *skillsReport) open() (err error) {
-	if r.cfg, err = r.sys.loadConfig(); err != nil {
+	if r.cfg, r.agent, err = r.sys.loadAgent(r.agentID); err != nil {
 		return err
 	}
 	r.secrets.Add(r.cfg.Secrets...)
-	if r.agent, err = r.cfg.Agent(r.agentID); err != nil {
-		return usageError("%w", err)
-	}
 	r.workspace = r.sys.path(cmp.Or(r.workspace, r.agent.Workspace))
 	return nil
 }
@@ -196,7 +193,7 @@ func (r *skillsReport) check(_ context.Context, args []string) (err error) {
 		}
 	})
 	if err == nil && len(args) > 0 && (eligible == 0 || len(view.Problems) > 0) {
-		return &exitError{status: exitFailed}
+		return errReported
 	}
 	return err
 }

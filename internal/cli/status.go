@@ -85,7 +85,7 @@ func (sys *System) statusReport(ctx context.Context, to target) (report statusRe
 }
 
 func (r statusReport) withChannels(ctx context.Context, service app.Service) (statusReport, error) {
-	channels, err := ask(ctx, service, "channels.status", (*app.App).Channels, struct{}{})
+	channels, err := askChannels(ctx, service)
 	r.Channels = channels.Accounts
 	return r, err
 }
@@ -174,11 +174,7 @@ func healthCommand(sys *System) *cobra.Command {
 }
 
 func (sys *System) askHealth(ctx context.Context, to target) (payload json.RawMessage, err error) {
-	cfg, err := sys.configForAsking(to)
-	if err != nil {
-		return nil, err
-	}
-	remote, err := sys.dialGateway(ctx, cfg, to)
+	remote, err := sys.reachGateway(ctx, to)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/config"
+	"chela/internal/event"
 	"chela/internal/llm"
 	"chela/internal/work"
 )
@@ -93,13 +94,13 @@ type turn struct {
 	err     error
 }
 
-func startTurn(ctx context.Context, service app.Service, in work.Input, display *screen) *turn {
+func startTurn(ctx context.Context, service app.Service, in work.Input, onEvent func(event.Event)) *turn {
 	ctx, cancel := context.WithCancel(ctx)
 	t := &turn{in: in, abandon: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(t.done)
 		defer cancel()
-		t.outcome, t.err = service.Turn(ctx, in, display.show)
+		t.outcome, t.err = service.Turn(ctx, in, onEvent)
 	}()
 	return t
 }

@@ -2,8 +2,6 @@ package gateway
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -17,6 +15,7 @@ import (
 	"chela/internal/atomicfile"
 	"chela/internal/config"
 	"chela/internal/gateway/protocol"
+	"chela/internal/secret"
 	"chela/internal/texts"
 )
 
@@ -29,15 +28,25 @@ const (
 // credential is what clients must show.
 type credential struct{ mode, secret string }
 
+// checkAuth refuses settings that would let everybody in, or nobody.
+func checkAuth(auth config.GatewayAuth, loopback bool) error {
+	switch {
+	case auth.Mode == "none" && !loopback:
+		return misconfigured("auth none would let anyone on the network run commands here; use a token, or bind to loopback")
+	case auth.Mode == "password" && auth.Password == "":
+		return misconfigured("auth password needs gateway.auth.password, CHELA_GATEWAY_PASSWORD or --password")
+	}
+	return nil
+}
+
 // credentialFor finds the credential that cfg asks for, and makes a token if it must.
 func (s *Server) credentialFor(cfg *config.Config) (*credential, error) {
-	switch auth := cfg.Gateway.Auth; {
-	case auth.Mode == "none" && !s.loopback:
-		return nil, misconfigured("auth none would let anyone on the network run commands here; use a token, or bind to loopback")
+	auth := cfg.Gateway.Auth
+	switch err := checkAuth(auth, s.loopback); {
+	case err != nil:
+		return nil, err
 	case auth.Mode == "none":
 		return &credential{mode: auth.Mode}, nil
-	case auth.Mode == "password" && auth.Password == "":
-		return nil, misconfigured("auth password needs gateway.auth.password, CHELA_GATEWAY_PASSWORD or --password")
 	case auth.Mode == "password":
 		return &credential{auth.Mode, auth.Password}, nil
 	case auth.Token != "":
@@ -59,15 +68,9 @@ func (s *Server) credentialFor(cfg *config.Config) (*credential, error) {
 	return &credential{"token", token}, nil
 }
 
-// same compares digests, so that the time taken tells neither content nor length.
-func same(a, b string) bool {
-	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
-	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
-}
-
 func (s *Server) accepts(proof string) bool {
 	c := s.credential.Load()
-	return c.mode == "none" || same(proof, c.secret) || same(proof, s.localKey) || s.isBrowserKey(proof)
+	return c.mode == "none" || secret.Equal(proof, c.secret) || secret.Equal(proof, s.localKey) || s.isBrowserKey(proof)
 }
 
 // login checks the proof of a client at remote. Its error has RetryAfterMs set during a lockout.

@@ -13,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
 
+	"chela/internal/clock"
 	"chela/internal/gateway/protocol"
 )
 
@@ -174,7 +175,7 @@ func (c *conn) isClosing() bool {
 
 // leave ends the connection at shutdown, once its requests have been answered.
 func (c *conn) leave(ctx context.Context) {
-	for c.requests.open.Load() > 0 && sleep(ctx, 5*time.Millisecond) {
+	for c.requests.open.Load() > 0 && clock.Sleep(ctx, 5*time.Millisecond) {
 		continue
 	}
 	c.emit("shutdown", encode(object{"reason": "the gateway is stopping"}))

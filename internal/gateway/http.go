@@ -1,15 +1,17 @@
 package gateway
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/gateway/hooks"
 	"chela/internal/gateway/openaiapi"
+	"chela/internal/gateway/protocol"
 	"chela/internal/webapp"
 )
 
@@ -32,7 +34,7 @@ func (s *Server) routes() http.Handler {
 }
 
 func (s *Server) serveLive(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, http.StatusOK, object{"ok": true, "status": "live"})
+	protocol.WriteJSON(w, http.StatusOK, object{"ok": true, "status": "live"})
 }
 
 func (s *Server) serveReady(w http.ResponseWriter, _ *http.Request) {
@@ -40,11 +42,11 @@ func (s *Server) serveReady(w http.ResponseWriter, _ *http.Request) {
 	if s.app.Draining() {
 		status, failing = http.StatusServiceUnavailable, []string{"draining"}
 	}
-	writeJSON(w, status, object{"ready": len(failing) == 0, "failing": failing, "uptimeMs": s.uptimeMs()})
+	protocol.WriteJSON(w, status, object{"ready": len(failing) == 0, "failing": failing, "uptimeMs": s.uptimeMs()})
 }
 
 func (s *Server) serveStarted(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, http.StatusOK, object{"ok": true, "status": "started", "version": app.Version, "uptimeMs": s.uptimeMs()})
+	protocol.WriteJSON(w, http.StatusOK, object{"ok": true, "status": "started", "version": app.Version, "uptimeMs": s.uptimeMs()})
 }
 
 func (s *Server) uptimeMs() int64 { return time.Since(s.started).Milliseconds() }
@@ -114,12 +116,22 @@ func tooLarge(what string, limit int) string {
 }
 
 func refuse(w http.ResponseWriter, status int, kind, message string) {
-	writeJSON(w, status, object{"error": object{"message": message, "type": kind}})
+	protocol.WriteJSON(w, status, object{"error": object{"message": message, "type": kind}})
 }
 
-func writeJSON(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the client has gone
+// withHooks puts the webhooks in front of the other routes. Their wrong tokens are counted apart, so
+// that a caller that is set up wrongly locks no client out.
+func (s *Server) withHooks(next http.Handler) http.Handler {
+	var failures limiter
+	return hooks.Handler{App: s.app, Next: next, Discard: discardBody, Attempt: func(remote, proof string, right bool) time.Duration {
+		peer, _ := netip.ParseAddrPort(remote)
+		from, limits := peer.Addr().Unmap(), s.app.Config().Gateway.Auth.RateLimit
+		if !right {
+			s.log.Warn("a webhook came with a wrong token", "from", from.String())
+		}
+		if from.IsLoopback() && (limits.ExemptLoopback || right && len(proof) >= unguessable) {
+			return 0
+		}
+		return failures.attempt(from, right, limits, time.Now())
+	}}
 }

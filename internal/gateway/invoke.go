@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/gateway/protocol"
+	"chela/internal/llm"
 	"chela/internal/runner"
 	"chela/internal/store"
 	"chela/internal/texts"
@@ -26,7 +27,7 @@ type invocation struct {
 // serveInvoke makes one tool call, with no model.
 func (s *Server) serveInvoke(w http.ResponseWriter, r *http.Request) {
 	fail := func(status int, kind, message string) {
-		writeJSON(w, status, object{"ok": false, "error": object{"type": kind, "message": s.app.Secrets.Mask(message)}})
+		protocol.WriteJSON(w, status, object{"ok": false, "error": object{"type": kind, "message": s.app.Secrets.Mask(message)}})
 	}
 	var asked invocation
 	data, err := io.ReadAll(r.Body)
@@ -65,8 +66,8 @@ func (s *Server) serveInvoke(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		fail(http.StatusInternalServerError, "tool_error", err.Error())
 	case result.IsError:
-		fail(http.StatusBadRequest, "tool_error", result.Content[0].Text)
+		fail(http.StatusBadRequest, "tool_error", llm.JoinText(result.Content))
 	default:
-		writeJSON(w, http.StatusOK, object{"ok": true, "result": object{"content": result.Content, "details": result.Details}})
+		protocol.WriteJSON(w, http.StatusOK, object{"ok": true, "result": object{"content": result.Content, "details": result.Details}})
 	}
 }

@@ -70,7 +70,7 @@ func (s *Server) methodTable() map[string]method {
 		"chela.decide":          {protocol.Approvals, anyTime, native(s.app.Decide)},
 		"chela.surface":         {write, anyTime, native(s.app.Surface)},
 		"chela.recent":          {read, anyTime, native(s.app.Recent)},
-		"chela.execPolicy":      {read, anyTime, native(s.app.Policy)},
+		"chela.execPolicy":      {read, anyTime, native(s.app.ExecPolicy)},
 		"chela.allowlist":       {read, anyTime, native(s.app.Allowlist)},
 		"chela.allow":           {admin, anyTime, native(s.app.Allow)},
 		"chela.disallow":        {admin, anyTime, native(s.app.Disallow)},
@@ -106,11 +106,11 @@ func (s *Server) methodTable() map[string]method {
 func (s *Server) nativeMethods() map[string]method {
 	const read, write, admin = protocol.Read, protocol.Write, protocol.Admin
 	return map[string]method{
-		"chela.resolve":          {read, anyTime, with(s.nativeResolve)},
+		"chela.resolve":          {read, anyTime, native(s.app.Resolve)},
 		"chela.turn":             {write, anyTime, with(s.nativeTurn)},
 		"chela.stop":             {write, anyTime, with(s.nativeStop)},
 		"chela.find":             {read, anyTime, with(s.nativeFind)},
-		"chela.sessions":         {read, anyTime, with(s.nativeSessions)},
+		"chela.sessions":         {read, anyTime, native(s.app.Sessions)},
 		"chela.entries":          {read, anyTime, with(s.nativeEntries)},
 		"chela.change":           {admin, inTurn, with(s.nativeChange)},
 		"chela.import":           {admin, inTurn, with(s.nativeImport)},

@@ -1,8 +1,11 @@
 package gateway
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 
@@ -73,7 +76,8 @@ func (m *metrics) handler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		m.set.WritePrometheus(w)
-		prom.WriteProcessMetrics(w)
+		prom.WriteGoMetrics(w)
+		writeProcessMetrics(w)
 		prom.WriteFDMetrics(w)
 	})
 }
@@ -108,4 +112,23 @@ func (m *metrics) count(e event.Event) {
 		}
 		m.add(1, "runs", "status", string(o.Status))
 	}
+}
+
+// writeProcessMetrics gives the figures of /proc/self/stat. The library's also reads /proc/self/io, and complains
+// on stderr: chela closes that to its own user, along with its environment.
+func writeProcessMetrics(w io.Writer) {
+	const userTicks, systemTicks, threads, residentPages, ticksPerSecond = 11, 12, 17, 21, 100 // after the program's name
+	stat, err := os.ReadFile("/proc/self/stat")
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if err != nil || len(fields) <= residentPages {
+		prom.WriteProcMetrics(w) // not Linux
+		return
+	}
+	number := func(i int) float64 {
+		n, _ := strconv.ParseFloat(fields[i], 64) // the kernel wrote it
+		return n
+	}
+	prom.WriteCounterFloat64(w, "process_cpu_seconds_total", (number(userTicks)+number(systemTicks))/ticksPerSecond)
+	prom.WriteGaugeUint64(w, "process_num_threads", uint64(number(threads)))
+	prom.WriteGaugeUint64(w, "process_resident_memory_bytes", uint64(number(residentPages))*uint64(os.Getpagesize()))
 }

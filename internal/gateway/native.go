@@ -7,17 +7,12 @@ import (
 	"chela/internal/app"
 	"chela/internal/event"
 	"chela/internal/gateway/protocol"
-	"chela/internal/store"
 	"chela/internal/work"
 )
 
 // The chela.* methods are app.Service, one for one, in chela's own JSON.
 
 const maxImportBytes = 1 << 30
-
-func (s *Server) nativeResolve(r *request, address app.Address) (any, error) {
-	return s.app.Resolve(r.ctx, address)
-}
 
 // nativeTurn may be sent again with the same input, and then waits for the first one's outcome.
 func (s *Server) nativeTurn(r *request, in work.Input) (any, error) {
@@ -37,10 +32,6 @@ func (s *Server) nativeStop(_ *request, p protocol.Stop) (any, error) {
 
 func (s *Server) nativeFind(r *request, p protocol.Find) (any, error) {
 	return s.app.Find(r.ctx, p.Agent, p.Name)
-}
-
-func (s *Server) nativeSessions(r *request, filter store.Filter) (any, error) {
-	return s.app.Sessions(r.ctx, filter)
 }
 
 func (s *Server) nativeEntries(r *request, p protocol.Entries) (any, error) {

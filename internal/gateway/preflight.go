@@ -10,13 +10,8 @@ func Preflight(cfg *config.Config, tryPort bool) (exposed bool, err error) {
 		return false, err
 	}
 	exposed = !address.IP.IsLoopback()
-	if cfg.Gateway.Auth.Mode != "token" { // a token that is missing would be made
-		if _, err := (&Server{loopback: !exposed}).credentialFor(cfg); err != nil {
-			return exposed, err
-		}
-	}
-	if !tryPort {
-		return exposed, nil
+	if err := checkAuth(cfg.Gateway.Auth, !exposed); err != nil || !tryPort {
+		return exposed, err
 	}
 	listener, err := listen(address)
 	if err != nil {

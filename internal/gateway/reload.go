@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/clock"
 	"chela/internal/config"
 	"chela/internal/gateway/protocol"
 )
@@ -71,7 +72,7 @@ type configWatch struct {
 }
 
 func (s *Server) watchConfig() {
-	for s.app.Config().Gateway.Reload.Mode != "off" && sleep(s.life, s.opts.timing.poll) {
+	for s.app.Config().Gateway.Reload.Mode != "off" && clock.Sleep(s.life, s.opts.timing.poll) {
 		s.checkConfig()
 	}
 }
@@ -88,7 +89,7 @@ func (s *Server) checkConfig() {
 	if cfg.Gateway.Reload.Mode == "off" || !changed && !retry {
 		return
 	}
-	if !sleep(s.life, poll/4) || !maps.Equal(now, fingerprint(cfg.Files)) {
+	if !clock.Sleep(s.life, poll/4) || !maps.Equal(now, fingerprint(cfg.Files)) {
 		return // still being written
 	}
 	w.seen, w.tried = now, time.Now()

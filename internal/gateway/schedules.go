@@ -1,35 +1,14 @@
 package gateway
 
 import (
-	"net/http"
-	"net/netip"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
 
 	"chela/internal/app"
 	"chela/internal/config"
 	"chela/internal/cron"
-	"chela/internal/gateway/hooks"
 )
-
-// withHooks puts the webhooks in front of the other routes. Their wrong tokens are counted apart, so
-// that a caller that is set up wrongly locks no client out.
-func (s *Server) withHooks(next http.Handler) http.Handler {
-	var failures limiter
-	return hooks.Handler{App: s.app, Next: next, Discard: discardBody, Attempt: func(remote, proof string, right bool) time.Duration {
-		peer, _ := netip.ParseAddrPort(remote)
-		from, limits := peer.Addr().Unmap(), s.app.Config().Gateway.Auth.RateLimit
-		if !right {
-			s.log.Warn("a webhook came with a wrong token", "from", from.String())
-		}
-		if from.IsLoopback() && (limits.ExemptLoopback || right && len(proof) >= unguessable) {
-			return 0
-		}
-		return failures.attempt(from, right, limits, time.Now())
-	}}
-}
 
 type wakeParams struct {
 	Text    string `json:"text"`

@@ -223,31 +223,3 @@ func (s *Server) shutDown(hurry context.Context, web *http.Server) {
 	<-last.Done()
 	s.log.Info("gateway stopped")
 }
-
-// pruneDaily first waits a little, to leave the start to the work that was recovered.
-func (s *Server) pruneDaily() {
-	for wait := time.Minute; sleep(s.life, wait); wait = 24 * time.Hour {
-		if err := s.app.Prune(); err != nil {
-			s.log.Warn("old run records could not be pruned", "error", err)
-		}
-		cleanup, err := s.app.CleanUp(s.life, app.CleanupRequest{})
-		if n := len(cleanup.Conversations); n > 0 && cleanup.Deleted {
-			s.log.Info("deleted the conversations that were past session.maintenance", "count", n)
-		} else if n > 0 {
-			s.log.Warn("conversations are past session.maintenance, whose mode is warn; `chela sessions cleanup` lists them", "count", n)
-		}
-		if err != nil && s.life.Err() == nil {
-			s.log.Warn("session.maintenance could not be applied", "error", err)
-		}
-	}
-}
-
-// sleep reports whether it slept to the end.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -127,7 +127,7 @@ func TestApprovalsOnlyTighten(t *testing.T) {
 	r.has(r.move().NotCarried, "python3")
 	policy := func(agent string) (said string) {
 		r.using(func(a *app.App) {
-			p, err := a.Policy(t.Context(), agent)
+			p, err := a.ExecPolicy(t.Context(), agent)
 			r.must(err)
 			said = fmt.Sprint(p.Security, " ", p.Ask, " ", len(p.Allowlist))
 		})

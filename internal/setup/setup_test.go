@@ -261,7 +261,7 @@ func FuzzSettingAVariableChangesNoOther(f *testing.F) {
 			t.Skip()
 		}
 		want["K"] = value
-		if got, _, _ := config.ParseDotenv([]byte(withVariable(text, "K", value))); !maps.Equal(got, want) {
+		if got, _, _ := config.ParseDotenv([]byte(config.WithVariable(text, "K", value))); !maps.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"chela/internal/clock"
 	"chela/internal/event"
 	"chela/internal/gateway/protocol"
 	"chela/internal/runner"
@@ -51,9 +52,7 @@ func (c *Client) Turn(ctx context.Context, in work.Input, onEvent func(event.Eve
 		if time.Since(t.lostAt) > c.patience {
 			return outcome, t.abandoned(err)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, pause) {
 			return outcome, ctx.Err()
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/subtle"
 	_ "embed" // prose for the model
 	"encoding/json"
 	"errors"
@@ -20,7 +19,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/config"
+	"chela/internal/gateway/protocol"
 	"chela/internal/llm"
+	"chela/internal/secret"
 	"chela/internal/store"
 	"chela/internal/texts"
 	"chela/internal/work"
@@ -79,9 +80,7 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer = map[string]any{"error": h.App.Secrets.Mask(err.Error())}
 	}
 	answer["ok"] = err == nil
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(answer) // the caller has gone
+	protocol.WriteJSON(w, status, answer)
 }
 
 func (h Handler) serve(w http.ResponseWriter, r *http.Request, cfg config.Hooks, path string) (map[string]any, error) {
@@ -136,8 +135,7 @@ func (h Handler) admit(w http.ResponseWriter, r *http.Request, cfg config.Hooks)
 	if proof = strings.TrimSpace(proof); proof == "" {
 		return refuse(http.StatusUnauthorized, "unauthorized: send hooks.token as Authorization: Bearer")
 	}
-	shown, wanted := sha256.Sum256([]byte(proof)), sha256.Sum256([]byte(cfg.Token))
-	right := subtle.ConstantTimeCompare(shown[:], wanted[:]) == 1
+	right := secret.Equal(proof, cfg.Token)
 	switch wait := h.Attempt(r.RemoteAddr, proof, right); {
 	case wait > 0:
 		w.Header().Set("Retry-After", strconv.Itoa(int(wait.Seconds())+1))

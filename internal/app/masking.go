@@ -7,7 +7,6 @@ import (
 
 	"chela/internal/llm"
 	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // clean returns content as it may be stored: valid text, without secrets.
@@ -32,29 +31,9 @@ func (a *App) maskEntry(e *transcript.Entry) {
 		c.Summary, c.Request = a.Secrets.Mask(c.Summary), a.clean(c.Request)
 	}
 	if m := e.Message; m != nil {
-		m.Content, m.Details = a.clean(m.Content), maskJSON(m.Details)
+		m.Preamble, m.Content, m.Details = a.Secrets.Mask(m.Preamble), a.clean(m.Content), maskJSON(m.Details)
 		for i, b := range m.Content {
 			m.Content[i].Thinking, m.Content[i].Arguments = a.Secrets.Mask(b.Thinking), maskJSON(b.Arguments)
 		}
 	}
-}
-
-// conversation keeps the part of a client's history that is for a model: not the chat commands
-// and their answers, nor what came before a /new.
-func (a *App) conversation(history []llm.Message) (kept []llm.Message) {
-	inCommand := false
-	for _, m := range history {
-		if m.Role == llm.User {
-			var command Command
-			if command, _, inCommand = a.findCommand(work.Input{Message: m}); command.Name == "new" || command.Name == "reset" {
-				kept = nil
-			}
-		}
-		if !inCommand {
-			plain := llm.Message{Role: m.Role, Content: m.Content, ToolCallID: m.ToolCallID}
-			a.maskEntry(&transcript.Entry{Message: &plain})
-			kept = append(kept, plain)
-		}
-	}
-	return kept
 }

@@ -12,8 +12,6 @@ import (
 	"chela/internal/approval"
 	"chela/internal/config"
 	"chela/internal/event"
-	"chela/internal/provider/catalog"
-	"chela/internal/secret"
 	"chela/internal/store"
 	"chela/internal/transcript"
 	"chela/internal/tui"
@@ -33,9 +31,7 @@ func (c *chat) inTerminal(ctx context.Context, template work.Input) (err error) 
 			return err
 		}
 	}
-	secrets := &secret.Set{}
-	secrets.Add(cfg.Secrets...)
-	catalog.New(cfg, secrets) // it adds the providers' keys
+
 	service := &chatService{sys: c.sys, first: c.service}
 	defer func() { err = errors.Join(err, service.close()) }()
 	signals, release := catchSignals(syscall.SIGQUIT) // which would leave the terminal raw
@@ -43,7 +39,7 @@ func (c *chat) inTerminal(ctx context.Context, template work.Input) (err error) 
 	template.CanAsk = true
 	options := tui.Options{
 		Service: service, First: template, In: c.sys.Stdin, Out: c.sys.Stdout, Env: c.sys.Env, Signals: signals,
-		HistoryFile: filepath.Join(cfg.Paths.State, "history.jsonl"), Mask: secrets.Mask, MaxMessageBytes: maxMessageBytes,
+		HistoryFile: filepath.Join(cfg.Paths.State, "history.jsonl"), Mask: secretsOf(cfg).Mask, MaxMessageBytes: maxMessageBytes,
 	}
 	if c.workspace != "" {
 		options.Workspace = template.Options.Workspace
@@ -72,7 +68,8 @@ func (s *chatService) close() error {
 	return s.standIn.Close()
 }
 
-func serve[A any](s *chatService, call func(app.Service) (A, error)) (answer A, err error) {
+// withEither makes a call to the gateway, or to the stand-in if that is to have it.
+func withEither[A any](s *chatService, call func(app.Service) (A, error)) (answer A, err error) {
 	s.mu.Lock()
 	busy := s.turns > 0
 	s.mu.Unlock()
@@ -108,7 +105,7 @@ func (s *chatService) count(turns int) {
 }
 
 func (s *chatService) Turn(ctx context.Context, in work.Input, onEvent func(event.Event)) (work.Outcome, error) {
-	return serve(s, func(to app.Service) (work.Outcome, error) {
+	return withEither(s, func(to app.Service) (work.Outcome, error) {
 		if to != s.first {
 			s.count(1)
 			defer s.count(-1)
@@ -119,25 +116,25 @@ func (s *chatService) Turn(ctx context.Context, in work.Input, onEvent func(even
 }
 
 func (s *chatService) Stop(ctx context.Context, sessionKey, inputID string) ([]string, error) {
-	return serve(s, func(to app.Service) ([]string, error) { return to.Stop(ctx, sessionKey, inputID) })
+	return withEither(s, func(to app.Service) ([]string, error) { return to.Stop(ctx, sessionKey, inputID) })
 }
 
 func (s *chatService) Resolve(ctx context.Context, address app.Address) (app.Address, error) {
-	return serve(s, func(to app.Service) (app.Address, error) { return to.Resolve(ctx, address) })
+	return withEither(s, func(to app.Service) (app.Address, error) { return to.Resolve(ctx, address) })
 }
 
 func (s *chatService) Sessions(ctx context.Context, filter store.Filter) (app.Page, error) {
-	return serve(s, func(to app.Service) (app.Page, error) { return to.Sessions(ctx, filter) })
+	return withEither(s, func(to app.Service) (app.Page, error) { return to.Sessions(ctx, filter) })
 }
 
 func (s *chatService) Entries(ctx context.Context, sessionID string, from, to int64) ([]transcript.Entry, error) {
-	return serve(s, func(service app.Service) ([]transcript.Entry, error) {
+	return withEither(s, func(service app.Service) ([]transcript.Entry, error) {
 		return service.Entries(ctx, sessionID, from, to)
 	})
 }
 
 func askServing[Q, A any](ctx context.Context, s *chatService, name string, method func(*app.App, context.Context, Q) (A, error), query Q) (A, error) {
-	return serve(s, func(to app.Service) (A, error) { return ask(ctx, to, name, method, query) })
+	return withEither(s, func(to app.Service) (A, error) { return ask(ctx, to, name, method, query) })
 }
 
 func (s *chatService) Glance(ctx context.Context, in work.Input) (app.Glance, error) {

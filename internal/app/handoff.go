@@ -1,0 +1,107 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"chela/internal/event"
+	"chela/internal/llm"
+	"chela/internal/runner"
+	"chela/internal/store"
+	"chela/internal/tool"
+	"chela/internal/work"
+)
+
+// Handoff is the calls that a parked run needs its client to make.
+type Handoff struct {
+	Text  string      // what the model said beside them
+	Calls []tool.Call // under the client's names, with ids that find the run again
+}
+
+// WaitOrHandoff is Wait for a client with tools of its own: it also returns when the run needs them.
+func (a *App) WaitOrHandoff(ctx context.Context, key, inputID string) (work.Outcome, Handoff, error) {
+	events := a.Events.Subscribe(key)
+	defer events.Close()
+	ear, stop := a.runner.Listen(inputID)
+	defer stop()
+	for look := true; ; {
+		if look {
+			if handoff, err := a.handoff(key, inputID); err != nil || handoff.Calls != nil {
+				return work.Outcome{}, handoff, err
+			}
+		}
+		select {
+		case heard := <-ear:
+			return heard.Outcome, Handoff{}, heard.Err
+		case <-ctx.Done():
+			return work.Outcome{}, Handoff{}, ctx.Err()
+		case <-events.Ready():
+			batch, err := events.Take()
+			look = err != nil || slices.ContainsFunc(batch, func(e event.Event) bool { return e.Kind == event.Parked })
+		}
+	}
+}
+
+func (a *App) handoff(key, runID string) (h Handoff, err error) {
+	parked, err := a.store.Parked(key)
+	if err != nil || parked.RunID != runID {
+		return h, ignoreNotFound(err)
+	}
+	wait, _ := work.ParseWait(parked.Body)
+	h.Text = strings.TrimSpace(parked.Step.Text())
+	for _, call := range parked.Step.Calls() {
+		name, ok := wait.Client[call.Name]
+		if !ok && call.ID == parked.CallID && wait.Client != nil { // the pool has put the model's spelling right
+			name, ok = wait.Tool, true
+		}
+		if ticket := parked.Tickets[call.ID]; ok && ticket != "" && call.Malformed == "" {
+			h.Calls = append(h.Calls, tool.Call{ID: ticket, Name: name, Arguments: call.Arguments})
+		}
+	}
+	return h, nil
+}
+
+// ClientCall returns the call that a Handoff gave an id, or store.ErrNotFound.
+func (a *App) ClientCall(id string) (store.Ticketed, error) { return a.store.FindTicket(id) }
+
+// AwaitsClient returns the key of a run's session if the run waits for its client's results, or else "".
+func (a *App) AwaitsClient(runID string) (string, error) {
+	key, err := a.store.SessionOf(runID)
+	if err != nil {
+		return "", err
+	}
+	if handoff, err := a.handoff(key, runID); handoff.Calls == nil {
+		return "", err
+	}
+	return key, nil
+}
+
+// Return gives a parked run its client's results, by the ids in the Handoff, and lets it go on. It
+// returns store.ErrNotFound if the run waits for none of them.
+func (a *App) Return(key string, results map[string][]llm.Block) error {
+	if a.Draining() {
+		return runner.ErrDraining
+	}
+	parked, err := a.store.Parked(key)
+	if err != nil {
+		return err
+	}
+	wait, _ := work.ParseWait(parked.Body)
+	handoff, err := a.handoff(key, parked.RunID)
+	answers := map[string]json.RawMessage{}
+	for id, ticket := range parked.Tickets {
+		if content, ok := results[ticket]; ok && slices.ContainsFunc(handoff.Calls, func(c tool.Call) bool { return c.ID == ticket }) {
+			answers[id], _ = json.Marshal(append([]llm.Block{}, a.clean(content)...)) // text always encodes
+		}
+	}
+	if err != nil || wait.Client == nil || len(answers) == 0 {
+		return cmp.Or(err, store.ErrNotFound)
+	}
+	if err := a.store.AnswerCalls(parked.Question, answers); err != nil {
+		return err
+	}
+	return a.runner.Resume(key)
+}

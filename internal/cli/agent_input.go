@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/picture"
+	"chela/internal/texts"
+)
+
+// content gathers the message from the flags and from stdin.
+func (f *agentFlags) content(sys *System) ([]llm.Block, error) {
+	parts := []string{f.message}
+	if f.messageFile != "" {
+		data, err := readFile(sys.path(f.messageFile), maxMessageBytes)
+		if err != nil {
+			return nil, usageError("--message-file: %w", err)
+		}
+		parts = append(parts, texts.Decode(data))
+	}
+	if !isTerminal(sys.Stdin) {
+		data, err := f.piped(sys)
+		if err != nil {
+			return nil, usageError("standard input: %w", err)
+		}
+		parts = append(parts, texts.Decode(data))
+	}
+
+	var text string
+	for _, part := range parts {
+		if strings.ContainsRune(part, 0) {
+			return nil, usageError("the message is binary data, not text; attach a picture with --image")
+		}
+		if strings.TrimSpace(part) != "" {
+			text += "\n\n" + strings.TrimRight(part, "\r\n")
+		}
+	}
+	var content []llm.Block
+	if text != "" {
+		content = append(content, llm.Text(text[2:]))
+	}
+	for _, path := range f.images {
+		data, err := readFile(sys.path(path), picture.MaxFileBytes)
+		if err != nil {
+			return nil, usageError("--image: %w", err)
+		}
+		image, err := picture.Prepare(data)
+		if err != nil {
+			return nil, usageError("--image %s: %w", path, err)
+		}
+		content = append(content, image)
+	}
+	if len(content) == 0 {
+		return nil, usageError("there is no message; give one with -m TEXT, or pipe it in")
+	}
+	return content, nil
+}
+
+// piped reads stdin to its end, however slow the command that feeds it. But Node and sshd hand a
+// child a socket that they never close, so a silent one is given up on if there is a message anyway.
+func (f *agentFlags) piped(sys *System) ([]byte, error) {
+	var (
+		data []byte
+		err  error
+	)
+	began, done := make(chan struct{}), make(chan struct{})
+	go func() { // a read cannot be cancelled, so this may last until the process ends
+		defer close(done)
+		in := bufio.NewReader(sys.Stdin)
+		_, _ = in.Peek(1) // readAll meets the same error
+		close(began)
+		data, err = readAll(in, maxMessageBytes)
+	}()
+	var limit <-chan time.Time
+	if f.timeout > 0 {
+		limit = time.After(time.Duration(f.timeout) * time.Second)
+	}
+	for patience := time.After(stdinPatience); ; {
+		select {
+		case <-done:
+			return data, err
+		case <-limit:
+			return nil, errors.New("it did not end within --timeout, so nothing was sent; if there is none, add </dev/null")
+		case <-patience:
+		}
+		select {
+		case <-began:
+		default:
+			if isSocket(sys.Stdin) && (f.message != "" || f.messageFile != "") {
+				fmt.Fprintln(sys.Stderr, "Standard input is silent; going on without it. Add </dev/null to save the wait.")
+				return nil, nil
+			}
+		}
+		fmt.Fprintln(sys.Stderr, "Reading standard input until it ends. If there is none, add </dev/null.")
+	}
+}
+
+func isSocket(stream io.Reader) bool {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeSocket != 0
+}
+
+func readFile(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > limit {
+		return nil, fmt.Errorf("%s: %w", path, tooLarge(limit))
+	}
+	return readAll(file, limit)
+}
+
+func readAll(r io.Reader, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if int64(len(data)) > limit {
+		return nil, tooLarge(limit)
+	}
+	return data, err
+}
+
+func tooLarge(limit int64) error {
+	return fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/config"
+	"chela/internal/gateway/client"
+	"chela/internal/store"
+)
+
+// ask calls a method of the App, here or, by its name in the gateway's table, there.
+func ask[Q, A any](ctx context.Context, service app.Service, name string, method func(*app.App, context.Context, Q) (A, error), query Q) (answer A, err error) {
+	if gateway, ok := service.(*client.Client); ok {
+		err = gateway.Call(ctx, name, query, &answer)
+		return answer, err
+	}
+	return method(service.(*app.App), ctx, query)
+}
+
+// using runs do with the service that to names, and closes that afterwards.
+func (sys *System) using(ctx context.Context, to target, do func(app.Service) error) error {
+	service, err := sys.connect(ctx, to)
+	if err != nil {
+		return err
+	}
+	return errors.Join(do(service), service.Close())
+}
+
+// connect returns the gateway if one is running or configured, and otherwise a chela of this process's own.
+func (sys *System) connect(ctx context.Context, to target) (app.Service, error) {
+	return sys.connectOr(ctx, to, sys.openLocal)
+}
+
+func (sys *System) connectOr(ctx context.Context, to target, local func(*config.Config) (app.Service, error)) (app.Service, error) {
+	cfg, err := sys.loadConfig()
+	if err != nil {
+		return sys.dialDespite(ctx, to, err)
+	}
+	if !to.local {
+		switch gateway, err := sys.dialGateway(ctx, cfg, to); {
+		case err == nil:
+			return gateway, nil
+		case !errors.Is(err, errNoGateway):
+			return nil, err
+		}
+	}
+	return local(cfg)
+}
+
+func (sys *System) openLocal(cfg *config.Config) (app.Service, error) {
+	local, err := sys.openApp(cfg, app.Options{Terminal: true})
+	if err != nil {
+		return nil, err
+	}
+	return local, nil
+}
+
+func (sys *System) openApp(cfg *config.Config, opts app.Options) (*app.App, error) {
+	opts.Store = sys.Store
+	return app.Open(cfg, opts)
+}
+
+// dialDespite reaches a gateway that has outlived its config file. With none, the error is broken.
+func (sys *System) dialDespite(ctx context.Context, to target, broken error) (app.Service, error) {
+	if to.local {
+		return nil, broken
+	}
+	gateway, err := sys.reachGateway(ctx, to)
+	if err != nil {
+		return nil, broken
+	}
+	fmt.Fprintf(sys.Stderr, "warning: %v\nThe gateway goes on with the config that it has.\n", broken)
+	return gateway, nil
+}
+
+// connectToExisting is connect for the commands that look at what is stored. Where nothing is, it
+// makes no state folder, so that a mistyped CHELA_STATE_DIR or a `sudo` leaves nothing behind.
+func (sys *System) connectToExisting(ctx context.Context, to target) (app.Service, error) {
+	return sys.connectOr(ctx, to, func(cfg *config.Config) (app.Service, error) {
+		path := filepath.Join(cfg.Paths.State, store.FileName)
+		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+			return blank{path: path}, nil
+		}
+		return sys.openLocal(cfg)
+	})
+}
+
+// blank answers for a database that does not exist. The methods that it lacks need a session, which
+// Find never yields.
+type blank struct {
+	app.Service
+	path string
+}
+
+func (b blank) Find(_ context.Context, _, name string) (store.Session, error) {
+	return store.Session{}, fmt.Errorf("there is no session %q, nor any other yet; run `chela` to start one", name)
+}
+
+func (b blank) Sessions(context.Context, store.Filter) (app.Page, error) {
+	return app.Page{Path: b.path}, nil
+}
+
+func (b blank) Usage(_ context.Context, days int) (store.Report, error) {
+	none := []store.Spend{}
+	return store.Report{Since: store.Day(time.Now().AddDate(0, 0, 1-days)), ByDay: none, ByModel: none, BySession: none}, nil
+}
+
+func (b blank) Close() error { return nil }

@@ -1,0 +1,17 @@
+// Package clock waits in a way that can be given up.
+package clock
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep waits for d, and reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
