@@ -242,7 +242,7 @@ func TestWhatIsTheUsersInChelaStays(t *testing.T) {
 	d := cfg.Agents.Defaults
 	r.equal("settings", []any{d.TimeoutSeconds, d.MaxConcurrent, d.BootstrapMaxChars, cfg.Tools.Deny, cfg.AgentIDs()}, "[50 4 2 [write exec] [main]]")
 	r.has(r.read("chela.json"), "// mine", "ours.invalid", "!their-key")
-	r.equal(".env", r.read(".env"), "SHARED=ours\nFOLLOWS=\"second\"\n")
+	r.equal(".env", r.read(".env"), "SHARED=ours\nFOLLOWS=second\n")
 	r.equal("files", []string{r.read("workspace/USER.md"), r.read("workspace/edited"), r.read("workspace/deleted"), r.read("workspace/follows")}, "[mine mine  second]")
 }
 
