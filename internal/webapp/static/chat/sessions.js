@@ -2,32 +2,27 @@
 import { money } from "../lib/format.js";
 import { useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
-import { Badge, Button, Card, Empty, Icon, Loaded, Notice, Page, Time } from "../lib/ui.js";
-import { h, html, useEffect, useState } from "../lib/view.js";
+import { Badge, Button, Card, Empty, Icon, Loaded, markWords, Notice, Page, Time } from "../lib/ui.js";
+import { html, useEffect, useState } from "../lib/view.js";
 import { defaults, newChat, partsOf, SessionActions, titleOf } from "./session.js";
 
 /** @typedef {import("./types.js").FoundSession} FoundSession */
 
 const pageSize = 50;
 
-/** @param {string} text @param {string} words */
-function marked(text, words) {
-  const choices = words.split(/\s+/).filter(Boolean).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-  return choices.length ? text.split(new RegExp(`(${choices.join("|")})`, "i")).map((part, i) => (i % 2 ? h("mark", {}, part) : part)) : text;
-}
-
 /** @param {{session: FoundSession, words: string}} props */
 function Row({ session, words }) {
   const { key, passage } = session;
+  const sought = words.match(/\S+/g) ?? [];
   const { agent, name } = partsOf(key);
   const facts = [agent === defaults().defaultAgentId ? name : `${agent}:${name}`, session.model, session.cost > 0 && money(session.cost)];
   return html`<li class="session">
     <a class="grow" href=${href("chat", key) + (passage ? `?at=${passage.seq}` : "")}>
       <span class="session-title">
-        <b class="clip">${marked(titleOf(session), words)}</b>
+        <b class="clip">${markWords(titleOf(session), sought)}</b>
         ${session.running && html`<${Badge} tone="accent">Working<//>`}${session.archivedAt && html`<${Badge}>Archived<//>`}
       </span>
-      ${passage && html`<span class="excerpt">${marked(passage.text, words)}</span>`}
+      ${passage && html`<span class="excerpt">${markWords(passage.text, sought)}</span>`}
       <span class="small muted clip"><${Time} when=${session.updatedAt} /> · ${facts.filter(Boolean).join(" · ")}</span>
     </a>
     <${SessionActions} session=${session} />

@@ -165,6 +165,13 @@ export function toast(text, tone = "ok") {
   setTimeout(() => toasts.set(toasts.value.filter((other) => other !== shown)), tone === "ok" ? 3000 : 8000);
 }
 
+/** Marks the words that were searched for. @param {string} text @param {string[]} words */
+export function markWords(text, words) {
+  if (!words.length) return text;
+  const choices = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  return text.split(new RegExp(`(${choices.join("|")})`, "i")).map((part, i) => (i % 2 ? html`<mark>${part}</mark>` : part));
+}
+
 /** Where `confirm` and `toast` appear. */
 export function Overlays() {
   const all = toasts.use();

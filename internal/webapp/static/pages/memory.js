@@ -3,7 +3,7 @@ import { bytes, number, sentence } from "../lib/format.js";
 import { Markdown } from "../lib/markdown.js";
 import { useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
-import { Badge, Button, Card, CopyButton, Empty, Loaded, Notice, Page, Time } from "../lib/ui.js";
+import { Badge, Button, Card, CopyButton, Empty, Loaded, markWords, Notice, Page, Time } from "../lib/ui.js";
 import { html, useEffect, useRef, useState } from "../lib/view.js";
 import { AgentPicker, Filter, here, sessionName } from "./parts.js";
 
@@ -11,13 +11,6 @@ import { AgentPicker, Filter, here, sessionName } from "./parts.js";
  * @typedef {{notes: {path: string, bytes: number, modified: string}[], total: number, searchable: boolean}} Notes
  * @typedef {{corpus: string, path: string, startLine: number, endLine: number, speaker?: string, snippet: string}} Hit
  */
-
-/** Marks the words that were searched for. @param {string} text @param {string} words */
-function marked(text, words) {
-  const wanted = words.match(/[\p{L}\p{N}]{3,}|\p{Script=Han}+/gu);
-  if (!wanted) return text;
-  return text.split(new RegExp(`(${wanted.join("|")})`, "iu")).map((piece, i) => (i % 2 ? html`<mark>${piece}</mark>` : piece));
-}
 
 /** @param {{hit: Hit, words: string}} props */
 function Passage({ hit, words }) {
@@ -29,7 +22,7 @@ function Passage({ hit, words }) {
       <a class="title" href=${address}>${inNote ? hit.path : sessionName(key)}</a>
       <${Badge}>${inNote ? "note" : "conversation"}<//><span class="muted small">${inNote ? `line ${hit.startLine}` : hit.speaker}</span>
     </div>
-    <p class="passage">${marked(hit.snippet, words)}</p>
+    <p class="passage">${markWords(hit.snippet, words.match(/[\p{L}\p{N}]{3,}|\p{Script=Han}+/gu) ?? [])}</p>
   </div></li>`;
 }
 
