@@ -100,6 +100,15 @@ func TestCommandsGetOnlyTheRunsEnvironment(t *testing.T) {
 	}
 }
 
+func TestARepeatIsKnownWhateverItsProcess(t *testing.T) {
+	r := newRig(t)
+	a := args{"command": "cat", "background": true}
+	first, second := r.call("exec", a), r.call("exec", a)
+	if first.SessionID == second.SessionID || first.Fingerprint != second.Fingerprint {
+		t.Errorf("these should differ only in their ids, and count as the same:\n%s\n%s", first.text, second.text)
+	}
+}
+
 func TestLongOutputIsCutMaskedAndSaved(t *testing.T) {
 	r := newRig(t)
 	for _, lines := range []int{2500, 40_000} {
