@@ -1,15 +1,20 @@
 package attempt_test
 
 import (
+	"context"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"chela/internal/app"
 	"chela/internal/apptest"
 	"chela/internal/fakemodel"
+	"chela/internal/llm"
 	"chela/internal/work"
 )
 
@@ -109,6 +114,30 @@ func TestOldResultsArePrunedOnlyWhenTheCacheIsLost(t *testing.T) {
 	if pruned := len(last(r).Results()[0]); whole < 30_000 || pruned > 3000 || !strings.Contains(breaks(r), "cut down") {
 		t.Errorf("the result went from %d to %d bytes: %s", whole, pruned, breaks(r))
 	}
+}
+
+func TestThePrefixHoldsAsTimePasses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var asked []llm.Request
+		r := apptest.New(t, apptest.Setup{App: app.Options{Provider: apptest.Provider(func(_ context.Context, req llm.Request) (llm.Message, error) {
+			req.Messages = slices.Clone(req.Messages)
+			asked = append(asked, req)
+			return apptest.Text("noted"), nil
+		})}})
+		r.Say("what time is it?")
+		for i, pause := range []time.Duration{time.Minute, 25 * time.Hour} {
+			time.Sleep(pause)
+			r.Say("and now?")
+			before, after := asked[i], asked[i+1]
+			if after.System != before.System || !reflect.DeepEqual(after.Tools, before.Tools) ||
+				!reflect.DeepEqual(after.Messages[:len(before.Messages)], before.Messages) {
+				t.Errorf("after %v the request begins differently: %s", pause, breaks(r))
+			}
+			if newest := after.Messages[len(after.Messages)-1].Text(); !strings.Contains(newest, time.Now().Format("2006-01-02 15:04")) {
+				t.Errorf("after %v the newest message lacks the time: %q", pause, newest)
+			}
+		}
+	})
 }
 
 func TestTheDefaultRequestIsSmall(t *testing.T) {

@@ -105,6 +105,21 @@ func TestAReloadLetsTheRunFinishAndAnUnchangedSaveDoesNothing(t *testing.T) {
 	}
 }
 
+func TestWebhooksAnswerAcrossReloads(t *testing.T) {
+	const hooks = `hooks: {enabled: true, token: "hook-secret", mappings: [{match: {path: "mail"}, action: "wake", wakeMode: "next-heartbeat"}]}`
+	r := start(t, hooks)
+	for _, change := range []string{`channels: {telegram: {enabled: false, allowFrom: [1]}}`, `logging: {level: "warn"}`} {
+		before := r.App.Config()
+		r.Config(hooks + ", " + change)
+		r.until("the reload", func() bool { return r.App.Config() != before })
+		for _, path := range []string{"/hooks/wake", "/hooks/mail"} {
+			if status, body := r.request(http.MethodPost, path, `{"text": "x", "mode": "next-heartbeat"}`, bearer("hook-secret")); status != http.StatusOK {
+				t.Errorf("%s after %s: %d %s", path, change, status, body)
+			}
+		}
+	}
+}
+
 func TestANewTokenDropsThoseWhoUsedTheOld(t *testing.T) {
 	r := start(t, "")
 	old, command := r.connect(), r.open()

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"chela/internal/clock"
 	"chela/internal/store"
 	"chela/internal/work"
 )
@@ -79,7 +80,7 @@ func (r *Runner) lock(ctx context.Context, l *lane, onWait func()) error {
 		if first {
 			onWait()
 		}
-		if !sleep(ctx, lockPoll) {
+		if !clock.Sleep(ctx, lockPoll) {
 			return ctx.Err()
 		}
 	}
@@ -123,7 +124,7 @@ func (r *Runner) serve(l *lane) {
 			}
 		case err != nil && !r.Draining():
 			r.stall(l, err)
-			sleep(r.admitting, storeRetry)
+			clock.Sleep(r.admitting, storeRetry)
 		}
 	}
 }
@@ -150,7 +151,7 @@ func (r *Runner) step(l *lane) error {
 		return err
 	}
 	if quiet := r.debounce(next); quiet > 0 {
-		sleep(waiting, quiet)
+		clock.Sleep(waiting, quiet)
 		return nil
 	}
 	slots := r.slots[next.Input.Lane]
@@ -176,14 +177,4 @@ func (r *Runner) debounce(next store.Next) time.Duration {
 		return 0
 	}
 	return min(time.Until(next.Newest.Add(quiet)), time.Until(next.Oldest.Add(maxDebounces*quiet)))
-}
-
-// sleep reports whether it slept to the end.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"chela/internal/channel"
 	"chela/internal/channel/link"
+	"chela/internal/clock"
 )
 
 const (
@@ -116,8 +117,8 @@ func (c *connection) hello(ctx context.Context) (interval time.Duration, err err
 
 func (c *connection) keepBeating(ctx context.Context, interval time.Duration) error {
 	for wait := rand.N(interval); ; wait = interval {
-		if err := link.Sleep(ctx, wait); err != nil {
-			return err
+		if !clock.Sleep(ctx, wait) {
+			return ctx.Err()
 		}
 		if c.unacked.Swap(true) {
 			return errors.New("a heartbeat was not answered by Discord, so the connection is made anew")

@@ -12,7 +12,7 @@ import (
 	"github.com/coder/websocket"
 
 	"chela/internal/channel"
-	"chela/internal/channel/link"
+	"chela/internal/clock"
 )
 
 const (
@@ -70,8 +70,8 @@ func (a *adapter) address(ctx context.Context) (string, error) {
 				"only %d of the day's %d logins to Discord are left, so the next one waits; check that no other program uses this token", limit.Remaining, limit.Total)}
 		}
 	}
-	if err := link.Sleep(ctx, time.Until(a.identifiedAt.Add(identifyGap))); err != nil {
-		return "", err
+	if !clock.Sleep(ctx, time.Until(a.identifiedAt.Add(identifyGap))) {
+		return "", ctx.Err()
 	}
 	return versioned(gateway.URL)
 }

@@ -10,7 +10,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/channel"
-	"chela/internal/channel/link"
+	"chela/internal/clock"
 	"chela/internal/config"
 	"chela/internal/runner"
 	"chela/internal/texts"
@@ -74,7 +74,7 @@ func (r *receiver) keep(ctx context.Context, adapter channel.Adapter) {
 		if err != nil {
 			r.failed(err, wait)
 		}
-		if link.Sleep(ctx, wait) != nil {
+		if !clock.Sleep(ctx, wait) {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"chela/internal/channel"
+	"chela/internal/clock"
 )
 
 // longestWait is how long a request may wait for a rate limit. A longer wait is the caller's, who
@@ -60,8 +61,8 @@ func (p *Pacer) Turn(ctx context.Context, key string) (done func(), err error) {
 		}
 		if deadline, ok := ctx.Deadline(); wait > longestWait || ok && deadline.Before(next) {
 			err = &channel.Error{Err: errors.New("the platform's rate limit has been reached"), RetryAfter: wait}
-		} else {
-			err = Sleep(ctx, wait)
+		} else if !clock.Sleep(ctx, wait) {
+			err = ctx.Err()
 		}
 	}
 	done()
@@ -106,14 +107,4 @@ func later(a, b time.Time) time.Time {
 		return a
 	}
 	return b
-}
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"chela/internal/channel"
 	"chela/internal/channel/link"
+	"chela/internal/clock"
 )
 
 // pingEvery is also how long the hello may take.
@@ -56,7 +57,7 @@ func (a *adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
 }
 
 func (c *connection) keepPinging(ctx context.Context) error {
-	for link.Sleep(ctx, pingEvery) == nil {
+	for clock.Sleep(ctx, pingEvery) {
 		if !c.greeted.Load() {
 			return errors.New("no hello came from Slack")
 		}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"chela/internal/channel"
-	"chela/internal/channel/link"
+	"chela/internal/clock"
 	"chela/internal/texts"
 )
 
@@ -80,7 +80,8 @@ func (r *receiver) poll(ctx context.Context, offset int64, seconds int) (next in
 		next = u.ID + 1
 	}
 	if len(batch) == 0 && seconds > 0 {
-		return 0, link.Sleep(ctx, minIdle-time.Since(began))
+		clock.Sleep(ctx, minIdle-time.Since(began))
+		return 0, ctx.Err()
 	}
 	return next, nil
 }

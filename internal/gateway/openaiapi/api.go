@@ -15,9 +15,6 @@ import (
 	"chela/internal/texts"
 )
 
-// writePatience is how long a client may take no bytes before it counts as gone.
-const writePatience = 2 * time.Minute
-
 type object = map[string]any
 
 type api struct {
@@ -108,14 +105,14 @@ func (s *api) models(w http.ResponseWriter, r *http.Request) error {
 			f.status = http.StatusNotFound
 			return f
 		}
-		writeJSON(w, http.StatusOK, describe(id))
+		protocol.WriteJSON(w, http.StatusOK, describe(id))
 		return nil
 	}
 	var models []object
 	for _, id := range s.modelIDs() {
 		models = append(models, describe(id))
 	}
-	writeJSON(w, http.StatusOK, object{"object": "list", "data": models})
+	protocol.WriteJSON(w, http.StatusOK, object{"object": "list", "data": models})
 	return nil
 }
 
@@ -148,14 +145,6 @@ func (s *api) readBody(w http.ResponseWriter, r *http.Request, into any) error {
 		return badRequest("", "the request is not valid JSON: %v", err)
 	}
 	return nil
-}
-
-func writeJSON(w http.ResponseWriter, status int, body object) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writePatience)) // not every writer has one
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the client has left
 }
 
 // quote shows a client's text in an error.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"chela/internal/app"
+	"chela/internal/gateway/protocol"
 	"chela/internal/runner"
 	"chela/internal/store"
 	"chela/internal/work"
@@ -90,7 +91,7 @@ func (f *failure) write(w http.ResponseWriter) {
 	if f.final {
 		w.Header().Set("X-Should-Retry", "false")
 	}
-	writeJSON(w, f.status, object{"error": f.object()})
+	protocol.WriteJSON(w, f.status, object{"error": f.object()})
 }
 
 func orNull(text string) any {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"chela/internal/event"
+	"chela/internal/gateway/protocol"
 	"chela/internal/work"
 )
 
@@ -19,7 +20,7 @@ type eventStream struct {
 
 func (e *eventStream) write(text string) {
 	control := http.NewResponseController(e.w)
-	_ = control.SetWriteDeadline(time.Now().Add(writePatience)) // not every writer has one
+	_ = control.SetWriteDeadline(time.Now().Add(protocol.WritePatience)) // not every writer has one
 	if _, err := io.WriteString(e.w, text); err != nil {
 		e.gone()
 	}

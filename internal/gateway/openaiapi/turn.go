@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"chela/internal/app"
+	"chela/internal/gateway/protocol"
 	"chela/internal/llm"
 	"chela/internal/tool"
 	"chela/internal/work"
@@ -108,7 +109,7 @@ func (s *api) answer(w http.ResponseWriter, r *http.Request, t *turn, d dialect)
 	if f != nil {
 		return f
 	}
-	writeJSON(w, http.StatusOK, d.whole(outcome))
+	protocol.WriteJSON(w, http.StatusOK, d.whole(outcome))
 	return nil
 }
 
