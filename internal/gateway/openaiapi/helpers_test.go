@@ -107,12 +107,13 @@ func (r rig) listen(body string, headers ...string) *live {
 
 func (l *live) until(text string) *live {
 	l.t.Helper()
-	for {
+	for read := []byte(l.body); ; {
 		line, err := l.lines.ReadString('\n')
-		if l.body += line; strings.Contains(line, text) {
+		if read = append(read, line...); strings.Contains(line, text) {
+			l.body = string(read)
 			return l
 		} else if err != nil {
-			l.t.Fatalf("no %q in %.2000s: %v", text, l.body, err)
+			l.t.Fatalf("no %q in %.2000s: %v", text, read, err)
 		}
 	}
 }

@@ -39,7 +39,7 @@ func (s *splitter) flush() { s.split(s.held, true) }
 func (s *splitter) split(rest string, final bool) {
 	s.held = ""
 	for rest != "" {
-		i := strings.IndexByte(rest, '<')
+		i := nextTag(rest)
 		if i < 0 {
 			i = len(rest)
 			if !final {
@@ -62,6 +62,19 @@ func (s *splitter) split(rest string, final bool) {
 		}
 		rest = rest[len(tag):]
 	}
+}
+
+// nextTag returns where a tag may start, or -1. Any other "<" is no reason to cut a piece in two.
+func nextTag(text string) int {
+	for i := range len(text) {
+		if text[i] != '<' {
+			continue
+		}
+		if tag, undecided := matchTag(text[i:]); tag != "" || undecided {
+			return i
+		}
+	}
+	return -1
 }
 
 // wholeRunes returns the length of text without a last character that is still incomplete.
