@@ -17,6 +17,7 @@ import (
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
+	"chela/internal/rank"
 	"chela/internal/store"
 	"chela/internal/tools/toolkit"
 )
@@ -33,7 +34,7 @@ var errOtherVersion = errors.New("the index is of another version")
 type index struct {
 	tx         *sql.Tx
 	statements map[string]*sql.Stmt
-	stems      stemmer
+	stems      rank.Stemmer
 	pending    []byte   // JSON rows for flush, each after a comma
 	dropped    []string // hashes of removed passages, whose vectors may have no use left
 }
@@ -107,7 +108,7 @@ func transact(file string, use func(*index) error) error {
 	}
 	defer func() { _ = tx.Rollback() }()
 
-	ix := &index{tx: tx, statements: map[string]*sql.Stmt{}, stems: stemmer{}}
+	ix := &index{tx: tx, statements: map[string]*sql.Stmt{}, stems: rank.Stemmer{}}
 	if err := ix.prepare(); err != nil {
 		return err
 	}
@@ -200,7 +201,7 @@ func (ix *index) setSource(name, session string, stamp []byte, digest string) er
 
 // add indexes a passage. It is found by the words of about too, such as its file's name.
 func (ix *index) add(source, label, about string, p passage) error {
-	tokens := strings.Join(ix.stems.tokens(about+"\n"+p.heading+"\n"+p.text), " ")
+	tokens := strings.Join(tokensOf(ix.stems, about+"\n"+p.heading+"\n"+p.text), " ")
 	err := ix.exec(`INSERT INTO passages (source, first, last, label, hash, text, tokens) VALUES (?, ?, ?, ?, ?, ?, ?)`,
 		source, p.first, p.last, label, toolkit.Fingerprint(p.text), p.text, tokens)
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/kljensen/snowball/english"
+
+	"chela/internal/rank"
 )
 
 // The parts of a question that say nothing of its subject. In each list a phrase comes before any
@@ -39,7 +41,7 @@ type question struct{ terms []term }
 // parseQuestion picks the terms out of a natural question. If it is all filler, all of it counts.
 func parseQuestion(text string) []term {
 	var q question
-	stems, bare := stemmer{}, fold(text)
+	stems, bare := rank.Stemmer{}, fold(text)
 	for phrase := range strings.FieldsSeq(phraseFiller) {
 		bare = strings.ReplaceAll(bare, phrase, " ")
 	}
@@ -48,7 +50,7 @@ func parseQuestion(text string) []term {
 		switch script {
 		case spaced:
 			if !english.IsStopWord(run) && !strings.Contains(englishFiller, " "+run+" ") {
-				q.add(false, stems.stem(run))
+				q.add(false, stems.Stem(run))
 			}
 		case han:
 			q.addHan(run)
@@ -64,7 +66,7 @@ func parseQuestion(text string) []term {
 	if !slices.ContainsFunc(q.terms, func(t term) bool { return !t.weak }) {
 		for script, run := range runs(fold(text)) {
 			if script == spaced {
-				q.add(false, stems.stem(run))
+				q.add(false, stems.Stem(run))
 			} else if script != separator {
 				q.addSpelt(run)
 			}

@@ -6,8 +6,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/kljensen/snowball/english"
 	"golang.org/x/text/unicode/norm"
+
+	"chela/internal/rank"
 )
 
 // script is a class of characters that are cut into tokens in the same way.
@@ -62,40 +63,15 @@ func runs(text string) iter.Seq2[script, string] {
 	}
 }
 
-// stemmer remembers the stems of the words that it has seen.
-type stemmer map[string]string
-
-func (s stemmer) stem(word string) string {
-	const maxWordBytes, maxRemembered = 40, 50_000
-	if len(word) > maxWordBytes {
-		return word
-	}
-	stem, ok := s[word]
-	if !ok {
-		stem = english.Stem(norm.NFC.String(strings.Map(dropAccent, norm.NFD.String(word))), true)
-		if len(s) < maxRemembered {
-			s[strings.Clone(word)] = stem
-		}
-	}
-	return stem
-}
-
-func dropAccent(r rune) rune {
-	if r >= 0x300 && r <= 0x36f {
-		return -1
-	}
-	return r
-}
-
-// tokens returns what a text is found by: the stem of each word and, where words cannot be told
+// tokensOf returns what a text is found by: the stem of each word and, where words cannot be told
 // apart without a dictionary, each character and each pair of them.
-func (s stemmer) tokens(text string) []string {
+func tokensOf(s rank.Stemmer, text string) []string {
 	var tokens []string
 	for script, run := range runs(fold(text)) {
 		switch script {
 		case separator:
 		case spaced:
-			if stem := s.stem(run); stem != "" {
+			if stem := s.Stem(run); stem != "" {
 				tokens = append(tokens, stem)
 			}
 		default:

@@ -37,14 +37,14 @@ type Index struct {
 
 // New indexes items, scoring as BM25F does.
 func New(items []Item) *Index {
-	split := make([][][]string, len(items))
+	split, stems := make([][][]string, len(items)), Stemmer{}
 	var total []float64 // terms in each field, over all items
 	for i, item := range items {
 		for f, field := range item {
 			if f == len(total) {
 				total = append(total, 0)
 			}
-			split[i] = append(split[i], terms(field.Text, true))
+			split[i] = append(split[i], terms(stems, field.Text, true))
 			total[f] += float64(len(split[i][f]))
 		}
 	}
@@ -74,7 +74,7 @@ func (x *Index) add(term string, item int, count float64) {
 
 // Search returns up to limit matches, the best first and equals in the order given.
 func (x *Index) Search(query string, limit int) []Match {
-	wanted := terms(query, false)
+	wanted := terms(Stemmer{}, query, false)
 	slices.Sort(wanted)
 	scores := make([]float64, x.items)
 	for _, term := range slices.Compact(wanted) {

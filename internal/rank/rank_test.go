@@ -61,7 +61,7 @@ func FuzzTextFindsItself(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		matches := New([]Item{{{text, 1}}}).Search(text, 1)
-		if (len(matches) == 1) != (len(terms(text, false)) > 0) {
+		if (len(matches) == 1) != (len(terms(Stemmer{}, text, false)) > 0) {
 			t.Errorf("%q: %v", text, matches)
 		}
 	})

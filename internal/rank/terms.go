@@ -10,13 +10,13 @@ import (
 
 // terms turns text into what is compared. Scripts written without spaces give overlapping pairs of
 // characters; an item gives single characters too, so that a query of one can find it.
-func terms(text string, item bool) []string {
+func terms(stems Stemmer, text string, item bool) []string {
 	var found, common []string
 	add := func(word []rune) {
 		if lower := strings.ToLower(string(word)); isStopWord(lower) {
 			common = append(common, lower)
 		} else {
-			found = append(found, stem(lower))
+			found = append(found, stems.Stem(lower))
 		}
 	}
 	for _, run := range runs(fold(text)) {
@@ -50,12 +50,7 @@ func terms(text string, item bool) []string {
 
 // fold drops accents and turns full-width letters into plain ones.
 func fold(text string) []rune {
-	return []rune(norm.NFC.String(strings.Map(func(r rune) rune {
-		if r >= 0x300 && r <= 0x36f {
-			return -1
-		}
-		return r
-	}, norm.NFKD.String(text))))
+	return []rune(norm.NFC.String(strings.Map(dropAccent, norm.NFKD.String(text))))
 }
 
 // runs cuts text at everything but letters and digits, and where a spaced script meets an unspaced one.
@@ -94,32 +89,6 @@ func camelParts(word []rune) [][]rune {
 		}
 	}
 	return append(parts, word[start:])
-}
-
-// stem gives the regular forms of an English word one spelling, which need not be a word.
-func stem(word string) string {
-	cut := func(suffix string, keep int) bool {
-		rest, ok := strings.CutSuffix(word, suffix)
-		if ok = ok && len(rest) >= keep && (suffix == "s" || strings.ContainsAny(rest, "aeiouy")); ok {
-			word = rest
-		}
-		return ok
-	}
-	if !strings.HasSuffix(word, "ss") && !strings.HasSuffix(word, "us") {
-		cut("s", 3)
-	}
-	if cut("ing", 3) || !strings.HasSuffix(word, "eed") && cut("ed", 3) {
-		if n := len(word); n > 3 && word[n-1] == word[n-2] && strings.IndexByte("bdgmnprt", word[n-1]) >= 0 {
-			word = word[:n-1]
-		}
-	}
-	if !cut("ion", 5) {
-		cut("e", 3)
-	}
-	if cut("y", 3) {
-		word += "i"
-	}
-	return word
 }
 
 func isStopWord(word string) bool {
