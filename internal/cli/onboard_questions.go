@@ -105,7 +105,7 @@ func (o *onboarding) askUntilItWorks(ctx context.Context, p setup.Provider, choi
 		if !failed {
 			return err
 		}
-		o.say("\nThat did not work. %s.", failure.Problem)
+		o.say("\nThat did not work: %s.", failure.Problem)
 		if advice := failure.Advice; advice != "" {
 			o.say("%s%s", strings.ToUpper(advice[:1]), advice[1:])
 		}

@@ -98,12 +98,14 @@ func TestAFirstRunWithAKeyInTheEnvironmentAsksNothing(t *testing.T) {
 
 func TestSetUpAsksAgainForWhatWasWrong(t *testing.T) {
 	n := newNewcomer(t)
-	said := n.answer(0, interviewed, "99", "groq", "", "anthropic", "two words", "wrong-key-0123456789", "nonesuch", apptest.Key, "", "7", "")
-	wantIn(t, said, "Type a number", "stray character", "key was refused", `Check the name "nonesuch"`, "anthropic/claude-haiku-4-5")
+	said := n.answer(0, interviewed, "99", "groq", "", "anthropic", "two words", "wrong-key-0123456789", "nonesuch", apptest.Key, "", "3", "")
+	_, third, _ := strings.Cut(said, "3  claude-") // whichever the catalogue has there
+	chosen := "Model:   anthropic/claude-" + strings.Fields(third)[0] + "\n"
+	wantIn(t, said, "Type a number", "stray character", "key was refused", `Check the name "nonesuch"`, chosen)
 	if strings.Contains(said, "wrong-key") {
 		t.Errorf("a key was shown in:\n%s", said)
 	}
-	wantIn(t, n.answer(0, interviewed, "n", "", "", "", ""), "keeps the one in", "anthropic/claude-haiku-4-5")
+	wantIn(t, n.answer(0, interviewed, "n", "", "", "", ""), "keeps the one in", chosen)
 }
 
 func TestAServerOfOnesOwnCanBeSavedWhileItIsDown(t *testing.T) {
