@@ -32,7 +32,7 @@ func (b *Box) findBubblewrap() (string, error) {
 }
 
 func (b *Box) bubblewrap(zs zones, p Program) (Launch, error) {
-	path, err := b.bubbles()
+	path, err := b.bubblewrapProgram()
 	if err != nil {
 		return Launch{}, err
 	}

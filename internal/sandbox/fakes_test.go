@@ -13,13 +13,14 @@ import (
 // fakeEngine takes only the documented options of `docker run` and `docker rm`, and prints them.
 const fakeEngine = `#!/bin/sh
 [ -z "$CHOSEN" ] || exit 124
-[ "$1 $2" = "rm --force" ] && { echo "$3" >"$0.removed"; exit; }
+[ "$1" = --version ] && { echo "Docker version 28"; exit; }
+[ "$1 $2 $3" = "rm --force --volumes" ] && { echo "$4" >"$0.removed"; exit; }
 [ "$1" = run ] || exit 125
 shift
 while :; do
 	case $1 in
 	--rm|--interactive|--init|--read-only) echo "$1"; shift ;;
-	--name|--cap-drop|--security-opt|--network|--tmpfs|--workdir|--user|--userns|--memory|--cpus|--pids-limit|--mount|--env) echo "$1 $2"; shift 2 ;;
+	--name|--entrypoint|--cap-drop|--security-opt|--network|--tmpfs|--workdir|--user|--userns|--memory|--cpus|--pids-limit|--mount|--env) echo "$1 $2"; shift 2 ;;
 	--) echo "image $2 runs $3"; exit ;;
 	*) exit 125 ;;
 	esac
@@ -51,7 +52,7 @@ func (w *world) prints(fake, script string, wants ...string) string {
 
 func TestContainers(t *testing.T) {
 	w := newWorld(t, t.TempDir(), "work", `mode: "all", scope: "session"`)
-	out := w.prints("docker", fakeEngine, "--cap-drop ALL", "--network none", "--workdir "+w.state+"/sandboxes/session-", "--read-only",
+	out := w.prints("docker", fakeEngine, "--cap-drop ALL", "--network none", "--tmpfs /tmp:exec", "--entrypoint \n", "--workdir "+w.state+"/sandboxes/session-", "--read-only",
 		"--env CHOSEN=1", "image openclaw-sandbox:bookworm-slim runs /bin/sh")
 	if strings.Contains(out, w.work) || strings.Contains(out, ".ssh") || w.Check(w.work+"/sub/old", Read) == nil || w.Check("/etc/passwd", Read) == nil {
 		t.Errorf("more than the scratch folder is in reach:\n%s", out)
@@ -72,6 +73,15 @@ func TestContainers(t *testing.T) {
 	w = newWorld(t, t.TempDir(), ".", `backend: "podman", workspaceAccess: "rw", docker: {image: "img", network: "bridge", memory: "1g"}`)
 	w.prints("podman", fakeEngine, "--network bridge", "--memory 1g", "source="+w.work+",target="+w.work+"\n", "type=tmpfs,target="+w.home+"/.ssh",
 		"type=tmpfs,target="+w.state, "image img")
+}
+
+func TestPodmanCopiesNothingIntoACoverUnderAnyName(t *testing.T) {
+	for _, c := range []struct{ name, version, option string }{
+		{"podman", "podman", ",notmpcopyup"}, {"docker", "podman", ",notmpcopyup"}, {"docker", "Docker", ""},
+	} {
+		w := newWorld(t, t.TempDir(), ".", `backend: "`+c.name+`", workspaceAccess: "rw"`)
+		w.prints(c.name, strings.Replace(fakeEngine, "Docker", c.version, 1), "type=tmpfs,target="+w.home+"/.ssh"+c.option+"\n")
+	}
 }
 
 func TestSeatbeltProfile(t *testing.T) {

@@ -32,6 +32,8 @@ type Launch struct {
 	Args    []string
 	Backend string
 	Caveat  string // what this backend cannot do here
+	// NotRun, unless it is 0, is the exit status by which the backend says that it could not start the program.
+	NotRun int
 	// Start stands in for cmd.Start.
 	Start func(cmd *exec.Cmd) error
 	// Abandon removes what is left of a program that was killed.

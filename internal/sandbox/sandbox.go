@@ -26,15 +26,16 @@ var (
 
 // Box is the sandbox of one run. The nil Box confines nothing.
 type Box struct {
-	cfg      *config.Config
-	settings config.Sandbox
-	place    tool.Place
-	engine   string // "docker" or "podman"; empty for the system's own sandbox
-	access   string // to the workspace
-	dir      string // where tools work
-	zones    func() zones
-	bubbles  func() (string, error)
-	noMounts bool // for tests: behave as a user who may not mount
+	cfg               *config.Config
+	settings          config.Sandbox
+	place             tool.Place
+	engine            string // "docker" or "podman"; empty for the system's own sandbox
+	access            string // to the workspace
+	dir               string // where tools work
+	zones             func() zones
+	engineProgram     func() (path string, podman bool)
+	bubblewrapProgram func() (string, error)
+	noMounts          bool // for tests: behave as a user who may not mount
 }
 
 // For returns the sandbox of a run, or nil if that is off. It touches nothing until it is used.
@@ -65,7 +66,8 @@ func For(cfg *config.Config, agent config.Agent, place tool.Place) *Box {
 		name := map[string]string{"shared": "shared", "agent": "agent-" + agent.ID, "session": fmt.Sprintf("session-%x", sum[:8])}[s.Scope]
 		b.dir = filepath.Join(cfg.Paths.State, "sandboxes", name)
 	}
-	b.zones, b.bubbles = sync.OnceValue(b.survey), sync.OnceValues(b.findBubblewrap)
+	b.zones = sync.OnceValue(b.survey)
+	b.engineProgram, b.bubblewrapProgram = sync.OnceValues(b.findEngine), sync.OnceValues(b.findBubblewrap)
 	return b
 }
 

@@ -72,7 +72,7 @@ func (s *session) exec(ctx context.Context, args execArgs, call tool.Call) (tool
 	if done {
 		s.forget(j)
 	}
-	if advice := s.guard.advice(spec, result.Content[0].Text); advice != "" {
+	if advice := s.guard.advice(spec, j, result.Content[0].Text); advice != "" {
 		result.Content[0].Text = advice + "\n" + result.Content[0].Text
 	}
 	return result, nil

@@ -3,6 +3,7 @@ package shell
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -85,13 +86,20 @@ func (g *Guard) confine(spec *launch, chosen map[string]string) error {
 }
 
 // advice says how to go on if a confined command's output looks as if the sandbox stopped it.
-func (g *Guard) advice(spec launch, output string) string {
+func (g *Guard) advice(spec launch, j *job, output string) string {
+	if spec.confined == nil {
+		return ""
+	}
+	if _, d := j.status(); d.Status == "failed" && *d.ExitCode == spec.confined.NotRun {
+		return fmt.Sprintf("[This exit code usually means that %s could not start the container, so the command did not run. "+
+			"The owner should check that the engine runs, and has the image in sandbox.docker.image.]", spec.confined.Backend)
+	}
 	signs := []string{"permission denied", "operation not permitted", "read-only file system", "eacces", "erofs"}
 	if !g.Box.Online() {
 		signs = append(signs, "network is unreachable", "resolve host", "name resolution", "couldn't connect", "failed to connect")
 	}
 	output = strings.ToLower(output)
-	if spec.confined == nil || !slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(output, sign) }) {
+	if !slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(output, sign) }) {
 		return ""
 	}
 	text := "The sandbox may have blocked this: commands write only to the workspace, temp and cache folders, read no credentials, and signal only their own processes."

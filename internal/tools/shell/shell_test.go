@@ -9,10 +9,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"chela/internal/config"
 	"chela/internal/llm"
+	"chela/internal/sandbox"
 	"chela/internal/secret"
 	"chela/internal/tool"
 	"chela/internal/toolpool"
@@ -183,5 +185,27 @@ func BenchmarkExec200MB(b *testing.B) {
 	r := newRig(b)
 	for b.Loop() {
 		r.want("exec", args{"command": "yes 0123456789 | head -c 200000000"}, "exit code 0")
+	}
+}
+
+func TestACommandAlwaysHasATimeLimit(t *testing.T) {
+	s := &session{place: tool.Place{Workspace: t.TempDir()}}
+	if spec, err := s.prepare(t.Context(), execArgs{Command: "true"}); err != nil || spec.timeout != 30*time.Minute {
+		t.Errorf("%v, %v", spec.timeout, err)
+	}
+}
+
+func TestAnEngineThatCannotStartAContainerIsNotTakenForTheSandboxAtWork(t *testing.T) {
+	r, bin := newRig(t), t.TempDir()
+	if err := os.WriteFile(filepath.Join(bin, "docker"), []byte("#!/bin/sh\necho permission denied on its socket; exit 125"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	run := toolpool.Scope{Place: r.place, Config: &config.Config{Env: config.Env{"PATH": bin}}, Agent: &config.Agent{}}
+	run.Agent.Sandbox = config.Sandbox{Mode: "all", Backend: "docker", WorkspaceAccess: "rw"}
+	run.Agent.Tools.Exec = r.cfg
+	tools := r.supervisor.Tools(Guard{Run: run, Box: sandbox.For(run.Config, *run.Agent, r.place)})
+	result, err := tools[0].Run(t.Context(), tool.Call{Arguments: json.RawMessage(`{"command":"true"}`)})
+	if text := llm.JoinText(result.Content); !strings.Contains(text, "docker could not start the container") {
+		t.Errorf("%q, %v", text, err)
 	}
 }
