@@ -84,14 +84,24 @@ func (r request) download(ctx context.Context, args fetchArguments) (string, err
 	return head + "\n" + cmp.Or(strings.TrimSpace(text), "(The page has no text. It may need JavaScript.)"), err
 }
 
+// statusError is a refusal. It leaves out the server's own words, which would stand outside the markers.
+type statusError struct {
+	code   int
+	header http.Header
+}
+
+func (e statusError) Error() string {
+	return fmt.Sprintf("the server answered %d %s", e.code, http.StatusText(e.code))
+}
+
 // get reads up to limit bytes of a successful response.
 func get(client *http.Client, req *http.Request, limit int) (*http.Response, []byte, error) {
 	resp, err := client.Do(req)
 	var body []byte
 	if err == nil {
 		defer resp.Body.Close()
-		if resp.StatusCode/100 != 2 { // the server's own words would stand outside the markers
-			return resp, nil, fmt.Errorf("the server answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+		if resp.StatusCode/100 != 2 {
+			return resp, nil, statusError{resp.StatusCode, resp.Header}
 		}
 		body, err = io.ReadAll(io.LimitReader(resp.Body, int64(limit)))
 	}

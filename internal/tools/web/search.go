@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -23,67 +24,141 @@ type searchArguments struct {
 	Count                               int
 }
 
-// search needs no guard: the owner chose the address, and no redirect is followed.
+// hit is one result of a search, as plain text.
+type hit struct{ title, url, excerpt string }
+
 func (r request) search(ctx context.Context, args searchArguments, _ tool.Call) (tool.Result, error) {
+	const mostHits = 20 // that Brave gives
 	cfg := r.run.Agent.Tools.Web.Search
 	if strings.TrimSpace(args.Query) == "" {
 		return tool.Result{}, errors.New("the query is empty")
 	}
-	count := min(cmp.Or(max(args.Count, 0), cfg.MaxResults), 20)
-	query, header := url.Values{"q": {args.Query}}, http.Header{"Accept": {"application/json"}}
-	set := func(key, value string) {
-		if value != "" {
-			query.Set(key, value)
-		}
-	}
-	endpoint, results, excerpt := strings.TrimRight(cfg.BaseURL, "/"), "results", "content"
-	advice := "check tools.web.search.baseUrl, and that SearXNG has json among its search.formats"
+	args.Count = min(cmp.Or(max(args.Count, 0), cfg.MaxResults), mostHits)
+	service := r.searxng
 	if cfg.Service() == "brave" {
-		endpoint, results, excerpt = cmp.Or(endpoint, "https://api.search.brave.com")+"/res/v1/web/search", "web.results", "description"
-		advice = "check tools.web.search.apiKey and its quota; a 422 can also mean a query of over 400 characters, or a country or language that Brave lacks"
-		header.Set("X-Subscription-Token", cfg.APIKey)
-		set("count", strconv.Itoa(count))
-		set("country", strings.ToUpper(args.Country))
-		set("search_lang", braveLanguage(args.Language))
-		if args.Freshness != "" {
-			set("freshness", "p"+args.Freshness[:1])
-		}
-	} else {
-		endpoint = strings.TrimSuffix(endpoint, "/search") + "/search"
-		set("format", "json")
-		set("time_range", args.Freshness)
-		if set("language", args.Language); len(args.Language) == 2 && args.Country != "" {
-			set("language", args.Language+"-"+strings.ToUpper(args.Country))
-		}
+		service = r.brave
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, endpoint+"?"+query.Encode(), nil)
+	hits, err := service(ctx, args)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	req.Header = header
+	var found []string
+	for i, h := range hits[:min(len(hits), args.Count)] {
+		found = append(found, fmt.Sprintf("%d. %s\n%s\n%s", i+1, texts.Line(h.title, 300), texts.Line(h.url, 1000), texts.Line(h.excerpt, 700)))
+	}
+	if found == nil {
+		return tool.Text("Nothing was found. Try other words."), nil
+	}
+	return tool.Text(untrusted(strings.Join(found, "\n\n"))), nil
+}
+
+// query asks a search service, leaving out the parameters that are empty. It needs no guard: the owner
+// chose the address, and no redirect is followed.
+func (r request) query(ctx context.Context, endpoint string, params url.Values, header http.Header) (gjson.Result, error) {
+	maps.DeleteFunc(params, func(_ string, values []string) bool { return values[0] == "" })
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, endpoint+"?"+params.Encode(), nil)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	maps.Copy(req.Header, header)
+	req.Header.Set("Accept", "application/json")
 	client := http.Client{
 		Transport:     &http.Transport{DisableKeepAlives: true, DialContext: r.dial, Proxy: proxy.From(func(name string) string { return r.run.Config.Env[name] })},
-		Timeout:       time.Duration(cfg.TimeoutSeconds) * time.Second,
+		Timeout:       time.Duration(r.run.Agent.Tools.Web.Search.TimeoutSeconds) * time.Second,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	_, body, err := get(&client, req, 4<<20) //nolint:bodyclose // get closes it
 	if err == nil && !gjson.ValidBytes(body) {
 		err = errors.New("the answer is not JSON")
 	}
-	if err != nil {
-		return tool.Result{}, fmt.Errorf("%w; %s", err, advice)
+	return gjson.ParseBytes(body), err
+}
+
+func (r request) searxng(ctx context.Context, args searchArguments) (hits []hit, _ error) {
+	if len(args.Language) == 2 && args.Country != "" {
+		args.Language += "-" + countryCode(args.Country)
 	}
-	var found []string
-	for i, hit := range gjson.GetBytes(body, results).Array() {
-		if i < count {
-			found = append(found, fmt.Sprintf("%d. %s\n%s\n%s", i+1, texts.Line(tagless(hit.Get("title").Str), 300),
-				texts.Line(hit.Get("url").Str, 1000), texts.Line(tagless(hit.Get(excerpt).Str), 700)))
+	endpoint := strings.TrimSuffix(strings.TrimRight(r.run.Agent.Tools.Web.Search.BaseURL, "/"), "/search") + "/search"
+	answer, err := r.query(ctx, endpoint, url.Values{"q": {args.Query}, "format": {"json"}, "time_range": {args.Freshness}, "language": {args.Language}}, nil)
+	if err == nil && !answer.Get("results").IsArray() {
+		err = errors.New("the answer has no list of results")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; check tools.web.search.baseUrl, that SearXNG has json among its search.formats, and that its limiter lets this machine in", err)
+	}
+	for _, result := range answer.Get("results").Array() {
+		hits = append(hits, hit{result.Get("title").Str, result.Get("url").Str, result.Get("content").Str})
+	}
+	// It answers 200 even if every engine behind it has failed.
+	if failed := answer.Get("unresponsive_engines").Array(); hits == nil && len(failed) > 0 {
+		return nil, fmt.Errorf("nothing was found, but %d of SearXNG's engines failed (%s: %s), so there may be results; try again later",
+			len(failed), texts.Line(failed[0].Get("0").Str, 40), texts.Line(failed[0].Get("1").Str, 60))
+	}
+	return hits, nil
+}
+
+func (r request) brave(ctx context.Context, args searchArguments) (hits []hit, _ error) {
+	const tries = 6
+	cfg := r.run.Agent.Tools.Web.Search
+	params := url.Values{"q": {args.Query}, "count": {strconv.Itoa(args.Count)}, "country": {countryCode(args.Country)}, "search_lang": {braveLanguage(args.Language)}}
+	if args.Freshness != "" {
+		params.Set("freshness", "p"+args.Freshness[:1])
+	}
+	endpoint := cmp.Or(strings.TrimRight(cfg.BaseURL, "/"), "https://api.search.brave.com") + "/res/v1/web/search"
+	for try := 1; ; try++ {
+		answer, err := r.query(ctx, endpoint, params, http.Header{"X-Subscription-Token": {cfg.APIKey}})
+		if err == nil {
+			for _, result := range answer.Get("web.results").Array() {
+				hits = append(hits, hit{tagless(result.Get("title").Str), result.Get("url").Str, tagless(result.Get("description").Str)})
+			}
+			return hits, nil
+		}
+		pause, passes := bravePause(err)
+		if !passes || try == tries {
+			return nil, fmt.Errorf("%w; check tools.web.search.apiKey and its quota; "+
+				"a 422 can also mean a query of over 400 characters or 50 words, or a country or language that Brave lacks", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(pause):
 		}
 	}
-	if found == nil {
-		return tool.Text("Nothing was found. Try other words."), nil
+}
+
+// bravePause says how long until a refusal passes, if that is soon. A plan may allow one search a
+// second, and a model asks for several at once. The headers list each limit: the second's, then the month's.
+func bravePause(err error) (pause time.Duration, passes bool) {
+	const mostSeconds = 3
+	refused, ok := errors.AsType[statusError](err)
+	if !ok || refused.code != http.StatusTooManyRequests {
+		return 0, false
 	}
-	return tool.Text(untrusted(strings.Join(found, "\n\n"))), nil
+	// A plan with no monthly limit gives that limit as 0, and 0 as what remains of it.
+	limits, left := numbers(refused.header.Get("X-RateLimit-Limit")), numbers(refused.header.Get("X-RateLimit-Remaining"))
+	seconds := 1
+	for i, reset := range numbers(refused.header.Get("X-RateLimit-Reset")) {
+		if i < min(len(limits), len(left)) && limits[i] > 0 && left[i] == 0 {
+			seconds = max(seconds, reset)
+		}
+	}
+	return time.Duration(min(seconds, mostSeconds)) * time.Second, seconds <= mostSeconds
+}
+
+func numbers(list string) (all []int) {
+	for field := range strings.SplitSeq(list, ",") {
+		n, _ := strconv.Atoi(strings.TrimSpace(field)) // what is no number counts as 0
+		all = append(all, n)
+	}
+	return all
+}
+
+// countryCode mends the one code that people and models usually get wrong.
+func countryCode(code string) string {
+	if code = strings.ToUpper(strings.TrimSpace(code)); code == "UK" {
+		return "GB"
+	}
+	return code
 }
 
 // braveLanguage spells a language tag as Brave does. It refuses every other spelling.
