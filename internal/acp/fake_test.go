@@ -12,7 +12,7 @@ import (
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "as-agent" {
-		agent := &fakeAgent{loads: os.Args[2] == "loads", ready: make(chan struct{})}
+		agent := &fakeAgent{mode: os.Args[2], ready: make(chan struct{})}
 		agent.conn = sdk.NewAgentSideConnection(agent, os.Stdout, os.Stdin)
 		close(agent.ready)
 		<-agent.conn.Done()
@@ -26,17 +26,28 @@ type fakeAgent struct {
 	sdk.Agent
 	conn  *sdk.AgentSideConnection
 	ready chan struct{}
-	loads bool
+	mode  string // plain, loads, resumes or locked
 }
 
 func (a *fakeAgent) Initialize(context.Context, sdk.InitializeRequest) (sdk.InitializeResponse, error) {
 	<-a.ready
-	return sdk.InitializeResponse{ProtocolVersion: 1, AgentCapabilities: sdk.AgentCapabilities{LoadSession: a.loads}}, nil
+	can := sdk.AgentCapabilities{LoadSession: a.mode == "loads"}
+	if a.mode == "resumes" {
+		can.SessionCapabilities.Resume = &sdk.SessionResumeCapabilities{}
+	}
+	return sdk.InitializeResponse{ProtocolVersion: 1, AgentCapabilities: can}, nil
+}
+
+func (a *fakeAgent) ResumeSession(context.Context, sdk.ResumeSessionRequest) (sdk.ResumeSessionResponse, error) {
+	return sdk.ResumeSessionResponse{}, nil
 }
 
 func (a *fakeAgent) Cancel(context.Context, sdk.CancelNotification) error { return nil }
 
 func (a *fakeAgent) NewSession(context.Context, sdk.NewSessionRequest) (sdk.NewSessionResponse, error) {
+	if a.mode == "locked" {
+		return sdk.NewSessionResponse{}, sdk.NewAuthRequired(nil)
+	}
 	return sdk.NewSessionResponse{SessionId: sdk.SessionId(fmt.Sprint("s", os.Getpid()))}, nil
 }
 
@@ -81,6 +92,8 @@ func (a *fakeAgent) Prompt(ctx context.Context, r sdk.PromptRequest) (sdk.Prompt
 	case "write":
 		_, err := a.conn.WriteTextFile(ctx, sdk.WriteTextFileRequest{SessionId: r.SessionId, Path: rest, Content: "a\nb\nc\n"})
 		say(err)
+	case "stop":
+		return sdk.PromptResponse{StopReason: sdk.StopReason(rest)}, nil
 	case "die":
 		os.Exit(1)
 	case "wait":

@@ -110,14 +110,14 @@ func (h harness) RunAttempt(ctx context.Context, job attempt.Job) (result attemp
 
 	t := &turn{harness: h, job: job, ground: ground, ctx: ctx, calls: map[sdk.ToolCallId]*call{}}
 	env := child.BasicEnv(h.Builtin.Secrets.Scrub(job.Config.Env.List()), h.agent.Env)
-	peer, err := rpc.Start(child.Spec{Command: h.agent.Command, Args: h.agent.Args, Env: env, Dir: ground.Workspace}, t.handle)
+	peer, err := rpc.Start(child.Spec{Command: h.agent.Command, Args: h.agent.Args, Env: env, Dir: ground.Workspace, Home: job.Config.Paths.Home}, t.handle)
 	if err != nil {
 		return result, attempt.NotStarted{Err: err}
 	}
 	defer peer.Close()
 	request, err := t.open(ctx, peer, entries)
 	if err != nil {
-		return result, attempt.NotStarted{Err: err}
+		return result, attempt.NotStarted{Err: advised(err)}
 	}
 	if _, err := job.Run.Append(ctx, handover{Harness: h.ID(), Session: request.SessionId, Cwd: ground.Workspace}.entry()); err != nil {
 		return result, err
@@ -144,15 +144,29 @@ func (t *turn) open(ctx context.Context, peer *rpc.Peer, entries []transcript.En
 		return request, fmt.Errorf("it speaks version %d of ACP, and chela version %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber)
 	}
 	cwd, images := t.ground.Workspace, hello.AgentCapabilities.PromptCapabilities.Image
-	if last, unseen := lastHandover(entries, t.ID(), cwd); last != "" && hello.AgentCapabilities.LoadSession {
-		// An agent that has lost the session gets a new one, and a recap.
-		if peer.Call(ctx, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{SessionId: last, Cwd: cwd, McpServers: []sdk.McpServer{}}, nil) == nil {
-			return sdk.PromptRequest{SessionId: last, Prompt: compose(unseen, t.job.Run, images)}, nil
-		}
+	// An agent that has lost the session gets a new one, and a recap.
+	if last, unseen := lastHandover(entries, t.ID(), cwd); last != "" && reopen(ctx, peer, hello.AgentCapabilities, last, cwd) {
+		return sdk.PromptRequest{SessionId: last, Prompt: compose(unseen, t.job.Run, images)}, nil
 	}
 	var session sdk.NewSessionResponse
 	err = peer.Call(ctx, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: cwd, McpServers: []sdk.McpServer{}}, &session)
 	return sdk.PromptRequest{SessionId: session.SessionId, Prompt: compose(entries, t.job.Run, images)}, err
+}
+
+// reopen has the agent go on with a session of its own. Resuming is cheaper than loading, which replays it.
+func reopen(ctx context.Context, peer *rpc.Peer, can sdk.AgentCapabilities, id sdk.SessionId, cwd string) bool {
+	if can.SessionCapabilities.Resume != nil && peer.Call(ctx, sdk.AgentMethodSessionResume, sdk.ResumeSessionRequest{SessionId: id, Cwd: cwd}, nil) == nil {
+		return true
+	}
+	return can.LoadSession && peer.Call(ctx, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{SessionId: id, Cwd: cwd, McpServers: []sdk.McpServer{}}, nil) == nil
+}
+
+// advised adds the next step to an agent's demand for a sign-in, which chela cannot do for it.
+func advised(err error) error {
+	if refusal, ok := errors.AsType[rpc.Error](err); ok && refusal.Code == codeAuthRequired {
+		return fmt.Errorf("%w; if it needs a sign-in, run it once in a terminal, or put its key in its env", err)
+	}
+	return err
 }
 
 // prompt runs the turn. When ctx ends, the agent has a moment to stop in good order.
@@ -176,8 +190,12 @@ func (t *turn) prompt(ctx context.Context, peer *rpc.Peer, request sdk.PromptReq
 		return llm.StopEnd, nil
 	case err == nil && stop == sdk.StopReasonMaxTokens:
 		return llm.StopLength, nil
+	case err == nil && stop == sdk.StopReasonMaxTurnRequests:
+		return llm.StopError, &work.Error{Cause: work.CauseLimit, Err: fmt.Errorf("%s reached its limit of steps for one message; tell it to go on", t.Label())}
+	case err == nil && stop == sdk.StopReasonRefusal:
+		return llm.StopError, &work.Error{Cause: work.CauseModel, Err: fmt.Errorf("%s refused to go on with this message; put it another way", t.Label())}
 	case err == nil:
 		err = fmt.Errorf("it stopped with the reason %q", stop)
 	}
-	return llm.StopError, &work.Error{Cause: work.CauseModel, Err: fmt.Errorf("%s failed, and may have done part of the work: %w", t.Label(), err)}
+	return llm.StopError, &work.Error{Cause: work.CauseModel, Err: fmt.Errorf("%s failed, and may have done part of the work: %w", t.Label(), advised(err))}
 }

@@ -82,6 +82,22 @@ func TestASessionIsLoadedUntilTheConversationIsReset(t *testing.T) {
 	}
 }
 
+func TestAnAgentThatOnlyResumesKeepsItsSession(t *testing.T) {
+	rig := newRig(t, external("resumes", ""))
+	if first, again := rig.Say("session").Reply, rig.Say("session").Reply; again != first {
+		t.Errorf("%q after %q", again, first)
+	}
+}
+
+func TestAnAgentsReasonsForStoppingAreExplained(t *testing.T) {
+	rig := newRig(t, external("plain", ""))
+	o := rig.Say("stop max_turn_requests")
+	want(t, string(o.Cause)+": "+o.Error, "limit: ", "tell it to go on")
+	want(t, rig.Say("stop refusal").Error, "refused")
+	rig.App.Reconfigure(rig.Config(external("locked", `fallback: "none"`)))
+	want(t, rig.Say("hi").Error, "run it once in a terminal")
+}
+
 func TestTheBuiltInLoopTakesOverOnlyBeforeTheMessageIsSent(t *testing.T) {
 	rig := newRig(t, external("plain", ""))
 	if o := rig.Say("die"); o.Status != work.Failed || len(rig.Model.Requests()) > 0 {
@@ -95,6 +111,14 @@ func TestTheBuiltInLoopTakesOverOnlyBeforeTheMessageIsSent(t *testing.T) {
 	}
 	rig.App.Reconfigure(rig.Config(fmt.Sprintf(broken, "x", "none")))
 	want(t, rig.Say("hi").Error, "did not start")
+}
+
+func TestAnAgentsProgramMayBeInTheHomeFolder(t *testing.T) {
+	rig := newRig(t, strings.Replace(external("plain", ""), fmt.Sprintf("%q", os.Args[0]), `"~/agent"`, 1))
+	rig.Must(os.Symlink(os.Args[0], filepath.Join(rig.App.Config().Paths.Home, "agent")))
+	if o := rig.Say("session"); o.Harness != "acp:fake" || o.Status != work.OK {
+		t.Errorf("%+v", o)
+	}
 }
 
 func TestGuestsGetAnExternalAgentOnlyIfTheConfigSaysSo(t *testing.T) {
@@ -137,6 +161,8 @@ func TestFileRequestsAreConfined(t *testing.T) {
 	if wrote, read := rig.Say("write "+inside).Reply, rig.Say("read "+inside).Reply; wrote != "<nil>" || read != "b\n<nil>" {
 		t.Errorf("wrote %q, read %q", wrote, read)
 	}
+	want(t, rig.Say("read "+inside+"-new").Reply, "-32002")
+	want(t, rig.Say("read "+outside).Reply, "-32603")
 	want(t, rig.Say("write "+outside).Reply, "-32603")
 	want(t, rig.Say("read "+filepath.Join(rig.State, "base.json")).Reply, "-32603")
 	if _, err := os.Stat(outside); err == nil {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -18,6 +20,13 @@ import (
 )
 
 const maxFileBytes = 10 << 20
+
+// The protocol's codes for errors.
+const (
+	codeAuthRequired  = -32000
+	codeNotFound      = -32002
+	codeInvalidParams = -32602
+)
 
 // handle is the rpc.Handler for what the agent sends.
 func (t *turn) handle(ctx context.Context, method string, params json.RawMessage) (any, error) {
@@ -48,7 +57,7 @@ func (t *turn) handle(ctx context.Context, method string, params json.RawMessage
 func serve[Q, A any](ctx context.Context, params json.RawMessage, answer func(context.Context, Q) (A, error)) (any, error) {
 	var request Q
 	if err := json.Unmarshal(params, &request); err != nil {
-		return nil, err
+		return nil, rpc.Error{Code: codeInvalidParams, Message: err.Error()}
 	}
 	return answer(ctx, request)
 }
@@ -119,6 +128,10 @@ func (t *turn) write(ctx context.Context, r sdk.WriteTextFileRequest) (sdk.Write
 // read gets leave from the read tool, but not the text, which that cuts and annotates for a model.
 func (t *turn) read(ctx context.Context, r sdk.ReadTextFileRequest) (response sdk.ReadTextFileResponse, err error) {
 	if err := t.use(ctx, "read", map[string]any{"path": r.Path, "limit": 1}); err != nil {
+		// Agents read a file before they write it, and go on only if they are told that it is new.
+		if t.isAbsent(r.Path) {
+			err = rpc.Error{Code: codeNotFound, Message: "Resource not found: " + err.Error()}
+		}
 		return response, err
 	}
 	_, data, err := t.ground.Files.Read(r.Path, maxFileBytes)
@@ -130,4 +143,14 @@ func (t *turn) read(ctx context.Context, r sdk.ReadTextFileRequest) (response sd
 		lines = lines[:min(max(*r.Limit, 0), int64(len(lines)))]
 	}
 	return sdk.ReadTextFileResponse{Content: strings.Join(lines, "")}, err
+}
+
+// isAbsent says nothing of a file that the agent may not read.
+func (t *turn) isAbsent(path string) bool {
+	resolved, err := t.ground.Files.Resolve(path)
+	if err != nil || !t.has("read") {
+		return false
+	}
+	_, err = os.Stat(resolved)
+	return errors.Is(err, fs.ErrNotExist)
 }

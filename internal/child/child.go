@@ -23,10 +23,11 @@ const (
 
 // Spec describes a helper program.
 type Spec struct {
-	Command string // a name on Env's PATH, or a path, which may be relative to Dir
+	Command string // a name on Env's PATH, or a path, which may be relative to Dir or start with ~/
 	Args    []string
 	Env     []string // its whole environment
 	Dir     string
+	Home    string // what ~ stands for
 	// Begin, if set, stands in for cmd.Start, as a sandbox needs.
 	Begin func(cmd *exec.Cmd) error
 }
@@ -116,9 +117,6 @@ func (p *Process) Write(b []byte) (int, error) { return p.stdin.Write(b) }
 // Pid returns the id of the program's first process.
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
 
-// Done is closed once the program and all that it started have ended. Its output can still be read.
-func (p *Process) Done() <-chan struct{} { return p.gone }
-
 // Close ends the program's input, then asks its processes to end, then kills them, all in under
 // two seconds. It unblocks Read and Write, and may be called many times.
 func (p *Process) Close() error {
@@ -128,16 +126,13 @@ func (p *Process) Close() error {
 	return nil
 }
 
-// Stderr returns the end of what the program wrote to its standard error. It may hold secrets.
-func (p *Process) Stderr() string { return p.tail.String() }
-
 // Explain adds to err how the program ended, if it did so by itself, and its last words, which may hold secrets.
 // It waits a moment for both, because a broken pipe is seen first.
 func (p *Process) Explain(err error) error {
 	if within(p.exited, drainGrace) && (!p.forced || p.cmd.ProcessState.Exited()) {
 		err = fmt.Errorf("%w; the program ended (%v)", err, p.cmd.ProcessState)
 	}
-	if words := p.Stderr(); words != "" {
+	if words := p.tail.String(); words != "" {
 		err = fmt.Errorf("%w; its last words: %s", err, texts.Tail(strings.Join(strings.Fields(words), " "), 600))
 	}
 	return err

@@ -50,7 +50,9 @@ func SearchPath(env []string) []string {
 func (s Spec) Find() (string, error) {
 	if filepath.Base(s.Command) != s.Command {
 		path := s.Command
-		if !filepath.IsAbs(path) {
+		if rest, ok := strings.CutPrefix(path, "~/"); ok && s.Home != "" {
+			path = filepath.Join(s.Home, rest)
+		} else if !filepath.IsAbs(path) {
 			path, _ = filepath.Abs(filepath.Join(s.Dir, path)) // LookPath refuses the empty result of a failure
 		}
 		found, err := exec.LookPath(path)

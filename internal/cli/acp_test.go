@@ -111,9 +111,22 @@ func serveAnEditor(t *testing.T, rig *apptest.Rig) {
 	rig.Must(rig.Model.AwaitDisconnects(ctx, 1))
 
 	later := openEditor(t, rig)
+	_, err = later.conn.LoadSession(ctx, sdk.LoadSessionRequest{SessionId: "gone", Cwd: cwd})
+	wantIn(t, fmt.Sprint(err), "-32002")
 	_, err = later.conn.LoadSession(ctx, sdk.LoadSessionRequest{SessionId: session.SessionId, Cwd: cwd})
 	rig.Must(err)
 	wantIn(t, later.drain(), "user_message_chunk", "where?", `"tool_call"`, `"ok"`, `"hang"`)
+}
+
+func TestAnEditorIsToldOfTheStepLimit(t *testing.T) {
+	rig := apptest.New(t, apptest.Setup{Config: `agents: {defaults: {maxModelCalls: 1}}`})
+	rig.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{{Name: "glob", Args: `{"pattern":"*"}`}}})
+	e := openEditor(t, rig)
+	session, err := e.conn.NewSession(t.Context(), sdk.NewSessionRequest{Cwd: t.TempDir()})
+	rig.Must(err)
+	response, err := e.conn.Prompt(t.Context(), sdk.PromptRequest{SessionId: session.SessionId, Prompt: []sdk.ContentBlock{sdk.TextBlock("go")}})
+	rig.Must(err)
+	wantIn(t, string(response.StopReason)+e.drain(), "max_turn_requests", "maxModelCalls", `"search"`)
 }
 
 func TestTheSDKsExampleClient(t *testing.T) {

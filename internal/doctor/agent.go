@@ -218,8 +218,7 @@ func (e *exam) checkSkills(context.Context) {
 // checkPrograms looks for the programs that the config names, and starts none.
 func (e *exam) checkPrograms(context.Context) {
 	find := func(key, command, dir string, env map[string]string) {
-		command = config.ExpandHome(command, e.paths.Home)
-		if _, err := (child.Spec{Command: command, Dir: dir, Env: child.BasicEnv(e.cfg.Env.List(), env)}).Find(); command != "" && err != nil {
+		if _, err := (child.Spec{Command: command, Dir: dir, Home: e.paths.Home, Env: child.BasicEnv(e.cfg.Env.List(), env)}).Find(); command != "" && err != nil {
 			e.relay(Problem, key+": "+err.Error(), "correct "+key+".command")
 		}
 	}

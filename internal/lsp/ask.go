@@ -49,7 +49,10 @@ func (r *run) ask(ctx context.Context, q question, _ tool.Call) (tool.Result, er
 	err = r.with(ctx, name, func(c *client) error {
 		doc, err := c.open(ctx, path, text)
 		if err == nil {
-			answer, err = r.put(ctx, c, doc, q, at)
+			answer, err = r.answer(ctx, c, doc, q, at)
+		}
+		if c.board.busy() { // many answer at once with what they know so far
+			remark += "(The language server is still at work, so this may be incomplete.)\n"
 		}
 		return err
 	})
@@ -59,9 +62,12 @@ func (r *run) ask(ctx context.Context, q question, _ tool.Call) (tool.Result, er
 	return tool.Text(remark + cmp.Or(answer, "The language server found nothing.")), nil
 }
 
-func (r *run) put(ctx context.Context, c *client, doc *document, q question, at position) (string, error) {
+func (r *run) answer(ctx context.Context, c *client, doc *document, q question, at position) (string, error) {
 	if q.Action == "diagnostics" {
 		problems, err := c.diagnose(ctx, doc)
+		if !c.isTypeScript() { // which publishes the same in other words
+			problems = c.board.adding(problems, doc)
+		}
 		return cmp.Or(r.describe(ctx, "Problems:", r.findings(doc.path, problems, severityWarning), maxListed), "No errors or warnings."), err
 	}
 	if c.isTypeScript() { // until the project is loaded it answers from the one file alone, and this waits for that

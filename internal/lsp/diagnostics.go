@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -50,20 +51,20 @@ type posting struct {
 type board struct {
 	mu       sync.Mutex
 	postings map[string]posting
-	tasks    map[string]bool // the work that it has begun and not ended
+	tasks    map[string]time.Time // the work that it has not ended, and when it began
 }
 
 func (b *board) hear(method string, params gjson.Result) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.postings == nil {
-		b.postings, b.tasks = map[string]posting{}, map[string]bool{}
+		b.postings, b.tasks = map[string]posting{}, map[string]time.Time{}
 	}
 	switch kind := params.Get("value.kind").String(); {
 	case method == "textDocument/publishDiagnostics":
 		b.postings[toPath(params.Get("uri").String())] = posting{problemsIn(params.Get("diagnostics")), int(params.Get("version").Int()), time.Now()}
 	case method == "$/progress" && kind == "begin":
-		b.tasks[params.Get("token").Raw] = true
+		b.tasks[params.Get("token").Raw] = time.Now()
 	case method == "$/progress" && kind == "end":
 		delete(b.tasks, params.Get("token").Raw)
 	}
@@ -85,6 +86,28 @@ func (b *board) settled(doc *document) ([]problem, bool) {
 	return p.problems, time.Since(doc.sent) > silence
 }
 
+// adding puts to the problems that a server answered with those that it has published on the same
+// text. rust-analyzer, for one, sends the compiler's errors only that way.
+func (b *board) adding(problems []problem, doc *document) []problem {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if p := b.postings[doc.path]; p.version == doc.version || p.version == 0 && p.at.After(doc.sent) {
+		answered := map[problem]bool{}
+		for _, one := range problems {
+			answered[one] = true
+		}
+		return append(problems, slices.DeleteFunc(slices.Clone(p.problems), func(one problem) bool { return answered[one] })...)
+	}
+	return problems
+}
+
+// busy reports whether the server is at some work, such as reading the project. Some tasks never end.
+func (b *board) busy() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(b.tasks)), func(began time.Time) bool { return time.Since(began) < startLimit })
+}
+
 // all returns the problems last published for each file that wanted accepts.
 func (b *board) all(wanted func(path string) bool) map[string][]problem {
 	b.mu.Lock()
@@ -100,8 +123,12 @@ func (b *board) all(wanted func(path string) bool) map[string][]problem {
 
 // diagnose returns a document's problems. It asks if the server can be asked, and otherwise waits to be told.
 func (c *client) diagnose(ctx context.Context, doc *document) ([]problem, error) {
-	if c.can.Get("diagnosticProvider").IsObject() {
-		report, err := c.call(ctx, "textDocument/diagnostic", object{"textDocument": doc.id()})
+	if provider := c.can.Get("diagnosticProvider"); provider.IsObject() {
+		params := object{"textDocument": doc.id()}
+		if identifier := provider.Get("identifier").Str; identifier != "" {
+			params["identifier"] = identifier
+		}
+		report, err := c.call(ctx, "textDocument/diagnostic", params)
 		return problemsIn(report.Get("items")), err
 	}
 	if c.isTypeScript() {

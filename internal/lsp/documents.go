@@ -56,10 +56,16 @@ func (c *client) change(ctx context.Context, doc *document, text string) error {
 		"textDocument": object{"uri": toURI(doc.path), "version": doc.version}, "contentChanges": []object{{"text": text}},
 	})
 	// Some servers check a file only when it is saved, and what we send always has been.
-	if save := c.can.Get("textDocumentSync.save"); err == nil && (save.Bool() || save.IsObject()) {
+	if err == nil && c.hearsOfSaves() {
 		err = c.conn.Notify(ctx, "textDocument/didSave", object{"textDocument": doc.id(), "text": text})
 	}
 	return err
+}
+
+// hearsOfSaves takes the older form of the capability, a bare number, as editors do: for a yes.
+func (c *client) hearsOfSaves() bool {
+	how := c.can.Get("textDocumentSync")
+	return how.Int() > 0 || how.Get("save").Bool() || how.Get("save").IsObject()
 }
 
 func (c *client) shut(ctx context.Context, doc *document) error {

@@ -15,7 +15,8 @@ import (
 )
 
 // TestMain makes the test binary a language server when it is run as one. Its second argument says
-// how diagnostics travel: versioned, plain or pull. A mute one never answers.
+// how diagnostics travel: versioned, plain, pull, or both, which also publishes after a save. A mute
+// one never answers.
 func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || os.Args[1] != "serve" {
 		os.Exit(m.Run())
@@ -63,6 +64,9 @@ func (f *fake) Handle(ctx context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Re
 		if f.mode == "pull" {
 			can["diagnosticProvider"] = object{}
 		}
+		if f.mode == "both" {
+			can = object{"diagnosticProvider": object{"identifier": "own"}, "textDocumentSync": 2}
+		}
 		answer = object{"capabilities": can}
 	case "workspace/didChangeWatchedFiles":
 		f.events += params.Raw
@@ -73,10 +77,16 @@ func (f *fake) Handle(ctx context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Re
 			_ = conn.Notify(ctx, "textDocument/publishDiagnostics", object{"uri": uri, "version": 9999, "diagnostics": faults("BAD version")})
 			news["version"] = params.Get("textDocument.version").Int()
 		}
-		if f.mode != "pull" {
+		if f.mode != "pull" && f.mode != "both" {
 			_ = conn.Notify(ctx, "textDocument/publishDiagnostics", news)
 		}
+	case "textDocument/didSave":
+		_ = conn.Notify(ctx, "$/progress", object{"token": 1, "value": object{"kind": "begin"}})
+		_ = conn.Notify(ctx, "textDocument/publishDiagnostics", object{"uri": uri, "diagnostics": faults(f.docs[uri] + "\nBAD build")})
 	case "textDocument/diagnostic":
+		if f.mode == "both" && params.Get("identifier").Str != "own" {
+			break
+		}
 		answer = object{"kind": "full", "items": faults(f.docs[uri])}
 	case "textDocument/documentSymbol":
 		answer = []object{{"name": "Box", "kind": 5, "selectionRange": span(0), "children": []object{{"name": "open", "kind": 6, "selectionRange": span(1)}}}}

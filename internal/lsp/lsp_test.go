@@ -214,3 +214,14 @@ func FuzzLocateLandsOnAName(f *testing.F) {
 		}
 	})
 }
+
+func TestAServerThatAnswersAndAlsoPublishesAfterASave(t *testing.T) {
+	r := newRig(t, fakeServer("both", unconfined))
+	const ask = `{"action":"diagnostics","path":"a.x"}`
+	r.put("a.x", "BAD first")
+	r.expect("lsp", ask, "bad first", "!bad build", "!still at work")
+	r.put("a.x", "BAD second")
+	if got := r.expect("lsp", ask, "bad build", "!bad first", "still at work"); strings.Count(got, "bad second") != 1 {
+		t.Errorf("got %q", got)
+	}
+}

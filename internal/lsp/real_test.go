@@ -7,7 +7,7 @@ import (
 
 func realRig(t *testing.T, server string) *rig {
 	if os.Getenv("CHELA_TEST_LSP") == "" {
-		t.Skip("set CHELA_TEST_LSP=1, with gopls and typescript-language-server on the PATH")
+		t.Skip("set CHELA_TEST_LSP=1, with gopls, pyright-langserver and typescript-language-server on the PATH")
 	}
 	return newRig(t, `editWaitMs: 180000, requestTimeoutMs: 180000, servers: {real: {`+server+`}}`)
 }
@@ -42,4 +42,19 @@ func TestRealTypeScript(t *testing.T) {
 	r.expect("lsp", `{"action":"diagnostics","path":"lib.ts"}`, "lib.ts:3: error: Cannot find name 'old'")
 	r.expect("edit", `{"path":"lib.ts","edits":[{"oldText":"a + b","newText":"a +\nc"}]}`, "lib.ts:3: error: Cannot find name 'c'", "!old")
 	r.expect("edit", `{"path":"use.ts","edits":[{"oldText":"1, 2","newText":"3, 4"}]}`, "!error")
+}
+
+func TestRealPyright(t *testing.T) {
+	r := realRig(t, `command: "pyright-langserver", args: ["--stdio"], extensions: [".py"]`)
+	r.put("lib.py", "def add(a, b):\n    \"Sums.\"\n    return a + b\nx = old\n")
+	r.put("use.py", "from lib import add\nface, total = '😀😀', add(1, 2)\n")
+	r.expect("lsp", `{"action":"definition","path":"use.py","line":2,"symbol":"add"}`, "lib.py:1: def add")
+	r.expect("lsp", `{"action":"hover","path":"use.py","line":2,"symbol":"add"}`, "Sums.")
+	r.expect("lsp", `{"action":"symbols","path":"lib.py"}`, "1: function add")
+	r.expect("lsp", `{"action":"diagnostics","path":"lib.py"}`, `lib.py:4: error: "old" is not defined`)
+	r.expect("lsp", `{"action":"references","path":"lib.py","symbol":"add"}`, "use.py:2")
+	r.expect("edit", `{"path":"lib.py","edits":[{"oldText":"a + b","newText":"a + c"}]}`, `lib.py:3: error: "c" is not defined`, "!old")
+	r.expect("edit", `{"path":"use.py","edits":[{"oldText":"1, 2","newText":"3, 4"}]}`, "!error")
+	r.put("more.py", "y = 1\n")
+	r.expect("edit", `{"path":"use.py","edits":[{"oldText":"from lib","newText":"import more\nfrom lib"}]}`, "!error")
 }

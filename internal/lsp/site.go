@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"chela/internal/child"
 	"chela/internal/config"
@@ -51,10 +50,7 @@ func (s site) read(path string) (resolved, text string, err error) {
 // start confines a server as a command is, since it runs what the project tells it to, and a model
 // can write the project.
 func (s site) start(cfg config.LSPServer, root string) (*child.Process, error) {
-	spec := child.Spec{Command: cfg.Command, Args: cfg.Args, Env: slices.Concat(s.place.Env, config.Env(cfg.Env).List()), Dir: root}
-	if rest, ok := strings.CutPrefix(spec.Command, "~/"); ok {
-		spec.Command = filepath.Join(s.place.Home, rest)
-	}
+	spec := child.Spec{Command: cfg.Command, Args: cfg.Args, Env: slices.Concat(s.place.Env, config.Env(cfg.Env).List()), Dir: root, Home: s.place.Home}
 	if !cfg.Sandbox {
 		return child.Start(spec)
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"chela/internal/child"
 	"chela/internal/config"
@@ -26,16 +25,14 @@ type endpoint struct {
 
 	key     string // a digest of the above
 	fault   string
+	home    string
 	hostEnv config.Env
 }
 
 func newEndpoint(cfg *config.Config, s config.MCPServer) endpoint {
 	at := endpoint{
 		Enabled: s.Enabled, Command: s.Command, Dir: cmp.Or(s.Cwd, filepath.Dir(cfg.Paths.Config)), Args: s.Args, Env: s.Env,
-		Headers: s.Headers, URL: s.URL, Transport: s.Transport, fault: s.Fault(), hostEnv: cfg.Env,
-	}
-	if rest, ok := strings.CutPrefix(at.Command, "~/"); ok {
-		at.Command = filepath.Join(cfg.Paths.Home, rest)
+		Headers: s.Headers, URL: s.URL, Transport: s.Transport, fault: s.Fault(), home: cfg.Paths.Home, hostEnv: cfg.Env,
 	}
 	written, _ := json.Marshal(at) // strings always marshal
 	at.key = digest(string(written), 32)
@@ -49,7 +46,7 @@ func digest(text string, digits int) string {
 
 func (at endpoint) program(secrets *secret.Set) child.Spec {
 	env := child.BasicEnv(secrets.Scrub(at.hostEnv.List()), at.Env)
-	return child.Spec{Command: at.Command, Args: at.Args, Env: env, Dir: at.Dir}
+	return child.Spec{Command: at.Command, Args: at.Args, Env: env, Dir: at.Dir, Home: at.home}
 }
 
 // stamp changes when the server's program or script does, which may change its tools.

@@ -17,19 +17,26 @@ import (
 	"chela/internal/proxy"
 )
 
-// streamWait is how long a server has to open its stream of notifications, which we can do without.
-const streamWait = 2 * time.Second
+const (
+	// streamWait is how long a server has to open its stream of notifications, which we can do without.
+	streamWait = 2 * time.Second
+	// maxStreams is how often that stream is opened. The SDK gives up on the session one time later.
+	maxStreams = 5
+)
 
-// web carries the requests of one connection over HTTP. They all end with its life.
-type web struct {
+// carrier takes the requests of one connection over HTTP. They all end with its life.
+type carrier struct {
 	life context.Context
 	at   endpoint
 	sse  bool
 	base *http.Transport
+
+	streams atomic.Int32
+	deaf    chan struct{} // signalled when the stream of notifications is given up
 }
 
-func newWeb(life context.Context, at endpoint, sse bool) *web {
-	return &web{life: life, at: at, sse: sse, base: &http.Transport{
+func newCarrier(life context.Context, at endpoint, sse bool, deaf chan struct{}) *carrier {
+	return &carrier{life: life, at: at, sse: sse, deaf: deaf, base: &http.Transport{
 		Proxy:             proxy.From(func(name string) string { return at.hostEnv[name] }),
 		DialContext:       (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		ForceAttemptHTTP2: true,
@@ -39,7 +46,7 @@ func newWeb(life context.Context, at endpoint, sse bool) *web {
 	}}
 }
 
-func (w *web) transport() sdk.Transport {
+func (w *carrier) transport() sdk.Transport {
 	client := &http.Client{Transport: w}
 	if w.sse {
 		return &sdk.SSEClientTransport{Endpoint: w.at.URL, HTTPClient: client, MaxEventSize: maxMessage}
@@ -48,13 +55,55 @@ func (w *web) transport() sdk.Transport {
 }
 
 // RoundTrip adds the headers, and so refuses to go anywhere but to the configured host.
-func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
+func (w *carrier) RoundTrip(req *http.Request) (*http.Response, error) {
 	if home, err := url.Parse(w.at.URL); err != nil || req.URL.Scheme != home.Scheme || !strings.EqualFold(req.URL.Host, home.Host) {
 		if req.Body != nil {
 			_ = req.Body.Close() // it is in memory
 		}
 		return nil, errors.New("it points to another host; if you trust that one, put its address in the config")
 	}
+	if !w.sse && req.Method == http.MethodGet && req.Header.Get("Last-Event-ID") == "" {
+		return w.listen(req), nil
+	}
+	return w.send(req)
+}
+
+// listen opens the stream of notifications. When that stream cannot be opened again, or keeps ending,
+// as it does behind many proxies, the SDK ends the session and the calls in it. So it is given a
+// silent one, and the link is replaced once those calls are over.
+func (w *carrier) listen(req *http.Request) *http.Response {
+	count := w.streams.Load()
+	if req.Response == nil { // a redirect is the same opening
+		count = w.streams.Add(1)
+	}
+	if count <= maxStreams {
+		ctx, cancel := context.WithCancel(req.Context())
+		slow := time.AfterFunc(streamWait, cancel)
+		resp, err := w.send(req.WithContext(ctx))
+		slow.Stop()
+		if err == nil {
+			resp.Body = finishing{resp.Body, cancel}
+			if resp.StatusCode < http.StatusBadRequest && isStream(resp) || resp.StatusCode/100 == 3 {
+				return resp
+			}
+			_ = resp.Body.Close() // nothing in it matters
+		}
+		cancel()
+	}
+	if count == 1 {
+		return &http.Response{StatusCode: http.StatusMethodNotAllowed, Header: http.Header{}, Body: http.NoBody, Request: req}
+	}
+	signal(w.deaf)
+	silence, end := io.Pipe()
+	context.AfterFunc(w.life, func() { _ = end.Close() })
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: silence, Request: req}
+}
+
+func isStream(resp *http.Response) bool {
+	return strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
+}
+
+func (w *carrier) send(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(req.Context())
 	unhook := context.AfterFunc(w.life, cancel)
 	finish := func() {
@@ -69,22 +118,15 @@ func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
 	for name, value := range w.at.Headers {
 		req.Header.Set(name, value)
 	}
-	optional := !w.sse && req.Method == http.MethodGet && req.Header.Get("Last-Event-ID") == ""
-	if optional {
-		defer time.AfterFunc(streamWait, cancel).Stop()
-	}
 	resp, err := w.base.RoundTrip(req)
 	if req.Method == http.MethodPost {
 		w.note(req, resp, connected.Load())
 	}
 	if err != nil {
 		finish()
-		if optional {
-			return &http.Response{StatusCode: http.StatusMethodNotAllowed, Header: http.Header{}, Body: http.NoBody, Request: req}, nil
-		}
 		return nil, err
 	}
-	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+	if !isStream(resp) {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
 	}
 	resp.Body = finishing{resp.Body, finish}
@@ -92,7 +134,7 @@ func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // note fills in the receipt of a request, whose response is nil if none came.
-func (w *web) note(req *http.Request, resp *http.Response, connected bool) {
+func (w *carrier) note(req *http.Request, resp *http.Response, connected bool) {
 	fate := receiptOf(req.Context())
 	if resp == nil {
 		fate.taken.CompareAndSwap(false, connected)

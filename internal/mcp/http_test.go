@@ -1,6 +1,8 @@
 package mcp
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -128,4 +131,105 @@ func TestRefusalsAreExplained(t *testing.T) {
 	if report := r.Check(t.Context()).String(); !strings.Contains(report, "another host") {
 		t.Error(report)
 	}
+}
+
+// answer has the server give one method's result or error itself.
+func (r *rig) answer(method string, give func() (sdk.Result, error)) http.HandlerFunc {
+	server := sdk.NewServer(&sdk.Implementation{Name: "test"}, nil)
+	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, asked string, req sdk.Request) (sdk.Result, error) {
+			switch asked {
+			case method:
+				return give()
+			case "tools/list":
+				return &sdk.ListToolsResult{Tools: []*sdk.Tool{{Name: "t"}}}, nil
+			}
+			return next(ctx, asked, req)
+		}
+	})
+	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil).ServeHTTP
+}
+
+func TestACallOutlivesTheStreamOfNotifications(t *testing.T) {
+	for name, reopenings := range map[string]int32{"it keeps ending": 100, "it cannot be opened again": 1} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "")
+			called := make(chan struct{})
+			var streams atomic.Int32
+			healthy := r.answer("tools/call", func() (sdk.Result, error) {
+				close(called)
+				s := r.all()[0]
+				r.until("the link's replacement", func() bool {
+					s.mu.Lock()
+					defer s.mu.Unlock()
+					return s.link == nil
+				})
+				return said("done"), nil
+			})
+			r.site(signed).serve(func(w http.ResponseWriter, req *http.Request) {
+				switch {
+				case req.Method != http.MethodGet:
+					healthy(w, req)
+				case streams.Add(1) > reopenings:
+					w.WriteHeader(http.StatusConflict)
+				default:
+					w.Header().Set("Content-Type", "text/event-stream")
+					fmt.Fprint(w, "retry: 1\n\n")
+					_ = http.NewResponseController(w).Flush()
+					select {
+					case <-called:
+					case <-req.Context().Done():
+					}
+				}
+			})
+			r.expect("s__t", `{}`, "done")
+		})
+	}
+}
+
+func TestAServerWithOnlyTheNewestProtocol(t *testing.T) {
+	r := newRig(t, "")
+	server := sdk.NewServer(&sdk.Implementation{Name: "new"}, &sdk.ServerOptions{SupportedProtocolVersions: sdk.SupportedProtocolVersions()[:1]})
+	sdk.AddTool(server, &sdk.Tool{Name: "t"}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {
+		return said("done"), nil, nil
+	})
+	r.site(signed).serve(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: true}).ServeHTTP)
+	r.expect("s__t", `{}`, "done")
+}
+
+func TestAServersOwnErrorsAreTakenAsItsAnswers(t *testing.T) {
+	r := newRig(t, "")
+	refuse := func() (sdk.Result, error) { return nil, &jsonrpc.Error{Code: -32005, Message: "over quota"} }
+	r.site(signed).serve(r.answer("tools/call", refuse))
+	r.expect("s__t", `{}`, "says: over quota (code -32005)")
+
+	r.site(signed).serve(r.answer("tools/list", refuse))
+	if report := r.Check(t.Context()); report.Failed() {
+		t.Errorf("a server that claims no tools: %s", report)
+	}
+}
+
+func TestANumberThatMayBeRoundedIsFlagged(t *testing.T) {
+	r := newRig(t, "")
+	r.site(signed).serve(r.answer("tools/call", func() (sdk.Result, error) {
+		return &sdk.CallToolResult{Content: []sdk.Content{}, StructuredContent: json.RawMessage(`{"ids":[1234567890123456789]}`)}, nil
+	}))
+	r.expect("s__t", `{}`, "may have been rounded")
+}
+
+func TestAnOutageIsMetWithLongerPausesButNeverGivenUpOn(t *testing.T) {
+	r := newRig(t, "")
+	site := r.site(signed)
+	r.tools()
+	r.restart()
+	site.serve(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
+	s := r.all()[0]
+	s.failures = 1000
+	r.expect("s__echo", `{}`, "was not run", "503")
+	site.serve(r.streamable())
+	r.expect("s__echo", `{}`, "can be tried again in")
+	s.mu.Lock()
+	s.retryAt = s.retryAt.Add(-longestRetry)
+	s.mu.Unlock()
+	r.expect("s__echo", `{"n":1}`, `"n":1`)
 }

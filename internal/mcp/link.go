@@ -26,12 +26,14 @@ const (
 type link struct {
 	session *sdk.ClientSession
 	process *child.Process // nil over HTTP
-	web     *web           // nil otherwise
+	carrier *carrier       // nil otherwise
 	sever   context.CancelFunc
 
-	lost           chan struct{} // closed when the session has ended
-	changed, nudge chan struct{}
-	doubted        atomic.Bool // a call timed out
+	lost    chan struct{} // closed when the session has ended
+	changed chan struct{} // its list of tools has
+	deaf    chan struct{} // it would no longer hear of that
+	nudge   chan struct{} // its users have changed
+	doubted atomic.Bool   // a call timed out
 
 	users int // these two are under the server's lock
 	used  time.Time
@@ -46,14 +48,14 @@ func (s *server) connect(ctx context.Context) (*link, []listed, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w within %v (connectionTimeoutMs)", errTimeout, limit))
 	defer cancel()
 	l, tools, err := s.open(ctx, s.at.Transport, handshakeVersion)
-	if serverError(err) != nil {
+	status, _ := errors.AsType[statusError](err)
+	// A server with only the newest protocol refuses the handshake, or the message that ends it.
+	if serverError(err) != nil || status == http.StatusBadRequest {
 		if l, tools, err := s.open(ctx, s.at.Transport, ""); err == nil {
 			return l, tools, nil
 		}
 	}
-	var status statusError
-	if s.at.Transport == "" && errors.As(err, &status) &&
-		(status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed) {
+	if s.at.Transport == "" && (status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed) {
 		if l, tools, err := s.open(ctx, "sse", handshakeVersion); err == nil {
 			return l, tools, nil
 		}
@@ -64,11 +66,11 @@ func (s *server) connect(ctx context.Context) (*link, []listed, error) {
 func (s *server) open(ctx context.Context, kind, version string) (*link, []listed, error) {
 	// The connection outlives ctx, which bounds only the making of it.
 	life, sever := context.WithCancel(context.Background())
-	l := &link{sever: sever, lost: make(chan struct{}), changed: make(chan struct{}, 1), nudge: make(chan struct{}, 1)}
+	l := &link{sever: sever, lost: make(chan struct{}), changed: make(chan struct{}, 1), deaf: make(chan struct{}, 1), nudge: make(chan struct{}, 1)}
 	var transport sdk.Transport
 	if s.at.Command == "" {
-		l.web = newWeb(life, s.at, kind == "sse")
-		transport = l.web.transport()
+		l.carrier = newCarrier(life, s.at, kind == "sse", l.deaf)
+		transport = l.carrier.transport()
 	} else {
 		process, err := child.Start(s.at.program(s.manager.secrets))
 		if err != nil {
@@ -110,7 +112,7 @@ func (l *link) cut() {
 	if l.process != nil {
 		_ = l.process.Close() // it never fails
 	} else {
-		l.web.base.CloseIdleConnections()
+		l.carrier.base.CloseIdleConnections()
 	}
 }
 

@@ -50,9 +50,9 @@ func (e statusError) Error() string {
 
 // serverError returns the error that the server itself answered with, if err is one.
 func serverError(err error) *jsonrpc.Error {
-	const rejected, clientClosing = -32005, -32003 // the SDK reports its own troubles with the codes between these
-	var answer *jsonrpc.Error
-	if errors.As(err, &answer) && (answer.Code < rejected || answer.Code > clientClosing) {
+	// The SDK reports its own troubles in the same form, with codes that servers are free to use too.
+	own := map[int64]string{-32003: "client is closing", -32004: "server is closing", -32005: "rejected by transport"}
+	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && (own[answer.Code] == "" || own[answer.Code] != answer.Message) {
 		return answer
 	}
 	return nil

@@ -3,11 +3,12 @@ package mcp
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"mime"
-	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -17,6 +18,7 @@ import (
 	"chela/internal/picture"
 	"chela/internal/secret"
 	"chela/internal/tool"
+	"chela/internal/tools/toolkit"
 )
 
 const (
@@ -43,8 +45,24 @@ func convert(answer *sdk.CallToolResult, place tool.Place, secrets *secret.Set) 
 		encoder.SetEscapeHTML(false)
 		_ = encoder.Encode(data) // it was JSON a moment ago
 		c.say("%s", strings.TrimSpace(written.String()))
+		if rounded(data) {
+			c.say("[Numbers of over 15 digits in that JSON may have been rounded; do not use them as ids.]")
+		}
 	}
 	return tool.Result{Content: c.blocks, IsError: answer.IsError}
+}
+
+// rounded reports whether data holds a number too long for the float64 that the SDK reads it into.
+func rounded(data any) bool {
+	switch v := data.(type) {
+	case float64:
+		return math.Abs(v) >= 1<<53
+	case []any:
+		return slices.ContainsFunc(v, rounded)
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(v)), rounded)
+	}
+	return false
 }
 
 // repeats reports whether data says only what text does, perhaps wrapped in an object of one key.
@@ -116,17 +134,9 @@ func (c *converter) keep(data []byte, media string) (string, error) {
 	if c.files++; c.files > maxFiles {
 		return "", fmt.Errorf("a result may hold %d files", maxFiles)
 	}
-	if err := os.MkdirAll(c.place.SpillDir, 0o700); err != nil {
-		return "", err
-	}
-	pattern := "output-*" // named like long output, so that it is cleared away with that
+	ending := ""
 	if endings, _ := mime.ExtensionsByType(media); len(endings) > 0 {
-		pattern += endings[len(endings)-1]
+		ending = endings[len(endings)-1]
 	}
-	file, err := os.CreateTemp(c.place.SpillDir, pattern)
-	if err != nil {
-		return "", err
-	}
-	_, err = file.WriteString(c.secrets.Mask(string(data)))
-	return file.Name(), errors.Join(err, file.Close())
+	return toolkit.Keep(c.place.SpillDir, ending, []byte(c.secrets.Mask(string(data))))
 }

@@ -103,7 +103,7 @@ func (s *server) serve(ctx context.Context, try *dialing) {
 // tend follows changes to the tool list until the link is lost, idle or no longer wanted.
 func (s *server) tend(ctx context.Context, l *link) {
 	for {
-		wait, done := s.rest(l)
+		wait, done := s.idleness(l)
 		if done {
 			return
 		}
@@ -112,6 +112,8 @@ func (s *server) tend(ctx context.Context, l *link) {
 			return
 		case <-l.lost:
 			return
+		case <-l.deaf:
+			s.drop(l)
 		case <-l.nudge:
 		case <-time.After(wait):
 		case <-l.changed:
@@ -121,8 +123,8 @@ func (s *server) tend(ctx context.Context, l *link) {
 	}
 }
 
-// rest says whether the link is done with, and otherwise when to look again.
-func (s *server) rest(l *link) (wait time.Duration, done bool) {
+// idleness says whether the link is done with, and otherwise when to look again.
+func (s *server) idleness(l *link) (wait time.Duration, done bool) {
 	idle := s.options.Load().idle
 	s.mu.Lock()
 	defer s.mu.Unlock()

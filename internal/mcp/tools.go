@@ -37,12 +37,15 @@ type listed struct {
 
 // list reads every page of a server's tools.
 func list(ctx context.Context, session *sdk.ClientSession, secrets *secret.Set) ([]listed, error) {
+	// Some servers have tools without saying so. One that never claimed any may refuse as it likes.
+	can := session.InitializeResult().Capabilities
+	promised := can != nil && can.Tools != nil
 	var tools []listed
 	seen := map[string]bool{} // a cursor that comes twice would never end
 	for cursor := ""; !seen[cursor]; {
 		seen[cursor] = true
 		page, err := session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
-		if refusal := serverError(err); refusal != nil && refusal.Code == jsonrpc.CodeMethodNotFound {
+		if refusal := serverError(err); refusal != nil && (refusal.Code == jsonrpc.CodeMethodNotFound || !promised) {
 			break
 		} else if err != nil {
 			return nil, err

@@ -55,6 +55,9 @@ func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.
 	switch {
 	case outcome.Status == work.Aborted:
 		response.StopReason = sdk.StopReasonCancelled
+	case outcome.Cause == work.CauseLimit:
+		view.say("\n\n" + outcome.Error)
+		response.StopReason = sdk.StopReasonMaxTurnRequests
 	case outcome.Status != work.OK:
 		return response, refusal(errors.New(outcome.Error))
 	case outcome.StopReason == llm.StopLength:

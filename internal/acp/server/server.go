@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"chela/internal/app"
+	"chela/internal/store"
 	"chela/internal/work"
 )
 
@@ -122,7 +123,7 @@ func (s *server) NewSession(ctx context.Context, r sdk.NewSessionRequest) (sdk.N
 func (s *server) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (response sdk.LoadSessionResponse, _ error) {
 	session, err := s.Service.Find(ctx, s.Agent, string(r.SessionId))
 	if err != nil {
-		return response, invalid("%v", err)
+		return response, refusal(err)
 	}
 	in, err := s.open(r.SessionId, session.Key, r.Cwd, len(r.McpServers))
 	if err != nil {
@@ -171,6 +172,10 @@ func invalid(format string, args ...any) error {
 func refusal(err error) error {
 	if _, ok := errors.AsType[*sdk.RequestError](err); ok {
 		return err
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		const resourceNotFound = -32002
+		return sdk.NewRequestError(resourceNotFound, err.Error(), nil)
 	}
 	if errors.Is(err, app.ErrInvalid) {
 		return invalid("%v", err)

@@ -90,9 +90,9 @@ func kindOf(name string) sdk.ToolKind {
 	switch name {
 	case "read", "memory_get":
 		return sdk.ToolKindRead
-	case "write", "edit", "apply_patch":
+	case "write", "edit":
 		return sdk.ToolKindEdit
-	case "grep", "find", "ls", "memory_search", "web_search":
+	case "grep", "glob", "memory_search", "web_search":
 		return sdk.ToolKindSearch
 	case "exec", "process":
 		return sdk.ToolKindExecute

@@ -22,8 +22,17 @@ const (
 	maxRequests = 64 // of the program's, being answered at once
 )
 
+// Error is a refusal with its code: one of the program's, or a Handler's. Any other error of a
+// Handler is sent as an internal one.
+type Error struct {
+	Code    int64
+	Message string
+}
+
+func (e Error) Error() string { return e.Message }
+
 // ErrNoMethod is a Handler's answer to a method that it does not know.
-var ErrNoMethod = errors.New("method not found")
+var ErrNoMethod = Error{jsonrpc2.CodeMethodNotFound, "method not found"}
 
 // Handler takes what the program sends. Notifications come in order, and hold up whatever follows
 // them; requests are answered side by side. ctx ends with the connection.
@@ -72,7 +81,7 @@ func (p *Peer) Call(ctx context.Context, method string, params, result any) erro
 		if refusal.Data != nil {
 			refusal.Message += " " + string(*refusal.Data)
 		}
-		return errors.New(texts.Line(refusal.Message, 2000))
+		return Error{refusal.Code, texts.Line(refusal.Message, 2000)}
 	}
 	switch fault := p.fault.Load(); {
 	case err != nil && ctx.Err() != nil:
@@ -146,13 +155,13 @@ func (s stream) Handle(_ context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Req
 	s.requests.Go(func() {
 		defer func() { <-s.slots }()
 		// An answer that cannot be sent has nobody left to read it.
-		switch result, err := s.handler(s.ctx, req.Method, params); {
-		case errors.Is(err, ErrNoMethod):
-			_ = conn.ReplyWithError(s.ctx, req.ID, &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: err.Error()})
-		case err != nil:
-			_ = conn.ReplyWithError(s.ctx, req.ID, &jsonrpc2.Error{Code: jsonrpc2.CodeInternalError, Message: err.Error()})
-		default:
+		result, err := s.handler(s.ctx, req.Method, params)
+		if err == nil {
 			_ = conn.Reply(s.ctx, req.ID, result)
+			return
 		}
+		refusal := Error{Code: jsonrpc2.CodeInternalError}
+		errors.As(err, &refusal)
+		_ = conn.ReplyWithError(s.ctx, req.ID, &jsonrpc2.Error{Code: refusal.Code, Message: err.Error()})
 	})
 }

@@ -31,7 +31,17 @@ type Spill struct {
 }
 
 // NewSpill makes a file in dir, and removes old ones.
-func NewSpill(dir string) *Spill {
+func NewSpill(dir string) *Spill { return newSpill(dir, ".txt") }
+
+// Keep saves output that is not text, under the same limits. ending is that of the file's name.
+func Keep(dir, ending string, data []byte) (path string, err error) {
+	s := newSpill(dir, ending)
+	s.Add(data)
+	s.Close()
+	return s.Path, s.err
+}
+
+func newSpill(dir, ending string) *Spill {
 	if dir == "" {
 		return &Spill{err: errors.New("there is no folder for it")}
 	}
@@ -39,7 +49,7 @@ func NewSpill(dir string) *Spill {
 		return &Spill{err: err}
 	}
 	prune(dir)
-	path := filepath.Join(dir, spillPrefix+strings.ToLower(rand.Text()[:10])+".txt")
+	path := filepath.Join(dir, spillPrefix+strings.ToLower(rand.Text()[:10])+ending)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return &Spill{err: err}

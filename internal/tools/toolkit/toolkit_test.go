@@ -69,3 +69,15 @@ func TestSpillsDoNotPileUp(t *testing.T) {
 		t.Error(broken.Advice())
 	}
 }
+
+func TestKeptFilesDoNotPileUp(t *testing.T) {
+	dir := t.TempDir()
+	for range maxFolderFiles + 5 {
+		if path, err := Keep(dir, ".wav", []byte("sound")); err != nil || filepath.Ext(path) != ".wav" {
+			t.Fatalf("%q, %v", path, err)
+		}
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) != maxFolderFiles {
+		t.Errorf("%d files", len(entries))
+	}
+}
