@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"mvdan.cc/sh/v3/syntax"
 
+	"chela/internal/config"
 	"chela/internal/fspath"
 )
 
@@ -255,9 +256,7 @@ func (j *judge) listed(path string, onPath bool) bool {
 		if !strings.Contains(pattern, "/") {
 			return onPath && doublestar.MatchUnvalidated(pattern, filepath.Base(path))
 		}
-		if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
-			pattern = filepath.Join(j.Home, rest)
-		}
+		pattern = config.ExpandHome(pattern, j.Home)
 		return slices.ContainsFunc(spellings, func(s string) bool { return doublestar.MatchUnvalidated(pattern, s) })
 	})
 }

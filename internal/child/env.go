@@ -49,10 +49,8 @@ func SearchPath(env []string) []string {
 // Find returns the absolute path of the program.
 func (s Spec) Find() (string, error) {
 	if filepath.Base(s.Command) != s.Command {
-		path := s.Command
-		if rest, ok := strings.CutPrefix(path, "~/"); ok && s.Home != "" {
-			path = filepath.Join(s.Home, rest)
-		} else if !filepath.IsAbs(path) {
+		path := config.ExpandHome(s.Command, s.Home)
+		if !filepath.IsAbs(path) {
 			path, _ = filepath.Abs(filepath.Join(s.Dir, path)) // LookPath refuses the empty result of a failure
 		}
 		found, err := exec.LookPath(path)
