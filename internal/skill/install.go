@@ -162,26 +162,40 @@ func replace(target, fresh, aside string, force bool) error {
 	return os.RemoveAll(aside)
 }
 
-// copyTree copies files, folders and the links that stay among them.
-func copyTree(ctx context.Context, from, to string) error {
-	files, room := 0, int64(maxInstallBytes)
+// walk visits a folder without git's own files, and stops at the limit on their number.
+func walk(ctx context.Context, from string, visit func(path string, entry fs.DirEntry) error) error {
+	files := 0
 	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
 		if err = errors.Join(err, ctx.Err()); err != nil {
-			return err
-		}
-		name, err := filepath.Rel(from, path)
-		if err != nil {
 			return err
 		}
 		if files++; files > maxInstallFiles {
 			return fmt.Errorf("it has more than the limit of %d files", maxInstallFiles)
 		}
-		target := filepath.Join(to, name)
 		switch isGit := strings.EqualFold(entry.Name(), ".git"); {
 		case isGit && entry.IsDir():
 			return filepath.SkipDir
 		case isGit:
 			return nil
+		}
+		return visit(path, entry)
+	})
+}
+
+// copyTree copies files, folders and the links that stay among them. It counts them first, since
+// each copy waits for the disk.
+func copyTree(ctx context.Context, from, to string) error {
+	if err := walk(ctx, from, func(string, fs.DirEntry) error { return nil }); err != nil {
+		return err
+	}
+	room := int64(maxInstallBytes)
+	return walk(ctx, from, func(path string, entry fs.DirEntry) error {
+		name, err := filepath.Rel(from, path)
+		if err != nil {
+			return err
+		}
+		target := filepath.Join(to, name)
+		switch {
 		case entry.IsDir():
 			return os.Mkdir(target, 0o700)
 		case entry.Type().IsRegular():

@@ -5,6 +5,7 @@ package skill
 import (
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -77,6 +78,18 @@ func TestInstallRefusals(t *testing.T) {
 	}
 	h.install(Installation{From: "file://" + h.path("work")}, "git is not on PATH")
 	same(t, h.names("work/skills"), "[]")
+}
+
+func TestTooManyFilesAreRefusedBeforeAnyIsCopied(t *testing.T) {
+	h := newHome(t)
+	h.write("src/SKILL.md", "")
+	for i := range maxInstallFiles {
+		h.must(os.Link(h.path("src/SKILL.md"), h.path("src/"+strconv.Itoa(i))))
+	}
+	if err := copyTree(t.Context(), h.path("src"), h.path("copy")); err == nil || !strings.Contains(err.Error(), "10000 files") {
+		t.Errorf("got %v", err)
+	}
+	same(t, len(h.names("copy")), "0")
 }
 
 func TestInstallFromGitRunsNothing(t *testing.T) {
