@@ -83,7 +83,7 @@ func (c *client) serve(at site) {
 		fail(err)
 		return
 	}
-	c.conn = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewBufferedStream(c.process, jsonrpc2.VSCodeObjectCodec{}), c,
+	c.conn = jsonrpc2.NewConn(context.Background(), newStream(c.process, c.end), c,
 		jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
 	defer func() {
 		_ = c.process.Close() // it never fails

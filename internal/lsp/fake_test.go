@@ -92,6 +92,11 @@ func (f *fake) Handle(ctx context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Re
 		answer = []object{{"name": "Box", "kind": 5, "selectionRange": span(0), "children": []object{{"name": "open", "kind": 6, "selectionRange": span(1)}}}}
 	case "textDocument/hover":
 		word, events := f.wordAt(uri, params), f.events
+		for word == "flood" {
+			if _, err := os.Stdout.Write(make([]byte, 1<<20)); err != nil {
+				os.Exit(9)
+			}
+		}
 		if word == "crash" {
 			fmt.Fprintln(os.Stderr, "out of memory")
 			os.Exit(9)

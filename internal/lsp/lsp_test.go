@@ -149,6 +149,13 @@ func TestABrokenServerNeverFailsAnEdit(t *testing.T) {
 	r.expect("read", `{"path":"a.x"}`, "two")
 }
 
+func TestAnEndlessMessageEndsTheServer(t *testing.T) {
+	r := newRig(t, fakeServer("plain", unconfined))
+	r.put("a.x", "flood calm")
+	r.expect("lsp", `{"action":"hover","path":"a.x","line":1,"symbol":"flood"}`, "FAILED", "limit of 64 MiB")
+	r.expect("lsp", `{"action":"hover","path":"a.x","line":1,"symbol":"calm"}`, "<calm>")
+}
+
 func TestServersAreSharedReplacedAndEnded(t *testing.T) {
 	r := newRig(t, fakeServer("pull", unconfined))
 	r.put("a.x", "word crash ")
