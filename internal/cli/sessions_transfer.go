@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"unicode"
@@ -115,6 +116,15 @@ func plainName(name string) string {
 }
 
 func (s *sessions) readTranscript(name string) (jsonl.File, error) {
+	// A file is read where it lies. A pipe cannot be read twice, and is held in memory.
+	if info, err := os.Stat(s.sys.path(name)); name != "-" && err == nil && info.Mode().IsRegular() && info.Size() <= maxImportBytes {
+		file, err := os.Open(s.sys.path(name))
+		if err != nil {
+			return jsonl.File{}, err
+		}
+		defer file.Close()
+		return jsonl.Read(file)
+	}
 	read := func() ([]byte, error) { return readFile(s.sys.path(name), maxImportBytes) }
 	if name == "-" {
 		read = func() ([]byte, error) { return readAll(s.sys.Stdin, maxImportBytes) }
@@ -123,7 +133,7 @@ func (s *sessions) readTranscript(name string) (jsonl.File, error) {
 	if err != nil {
 		return jsonl.File{}, err
 	}
-	return jsonl.Read(data)
+	return jsonl.Read(bytes.NewReader(data))
 }
 
 func (s *sessions) reportImport(session store.Session, file jsonl.File) error {

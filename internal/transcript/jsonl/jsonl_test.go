@@ -39,7 +39,7 @@ func file(lines ...string) []byte { return []byte(header + "\n" + strings.Join(l
 
 func read(t testing.TB, data []byte) File {
 	t.Helper()
-	f, err := Read(data)
+	f, err := Read(bytes.NewReader(data))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -127,14 +127,14 @@ func TestFileWithNoConversationIsRefused(t *testing.T) {
 		"", "hello\n", "\x89PNG\x00\x01", `[` + user("a") + `]`, `{"role":"user","content":"hi"}`, `{"type":"custom"}`,
 		string(file("{cut")), string(file(message("x", `"role":"narrator"`))), string(file(`{"role":"user"}`)),
 	} {
-		if f, err := Read([]byte(data)); err == nil {
+		if f, err := Read(strings.NewReader(data)); err == nil {
 			t.Errorf("%q gave %+v", data, f)
 		}
 	}
 }
 
 func TestFileOfBrokenLinesIsRefusedEarly(t *testing.T) {
-	if _, err := Read(file(user("a"), strings.Repeat("{\n", maxBrokenLines+9))); err == nil || strings.Count(err.Error(), "broken lines") != 1 {
+	if _, err := Read(bytes.NewReader(file(user("a"), strings.Repeat("{\n", maxBrokenLines+9)))); err == nil || strings.Count(err.Error(), "broken lines") != 1 {
 		t.Error(err)
 	}
 }
@@ -202,7 +202,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(file(user("a"), `{"type":"compaction","summary":"s","firstKeptEntryId":"a"}`, `{"type":"reset"}`, `{"type":"x"}`, user("b")[:30]+user("c")))
 	f.Add(file(user("a"), `{"type":"custom","id":"t","customType":"chela:trim","data":{"toId":"t","refused":true}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		first, err := Read(data)
+		first, err := Read(bytes.NewReader(data))
 		if err != nil || first.Messages() == 0 {
 			return
 		}

@@ -1,14 +1,13 @@
 package jsonl
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
+	"io"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -54,18 +53,14 @@ type reader struct {
 	seed       maphash.Seed
 }
 
-// Read takes the live branch of a transcript. It fails only if there is no conversation in data at all, or past a limit.
-func Read(data []byte) (File, error) {
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decode(data))
+// Read takes the live branch of a transcript. It fails only if there is no conversation in it at all, or past a limit.
+func Read(from io.ReadSeeker) (File, error) {
+	lines, err := decode(from)
+	if err != nil {
+		return File{}, err
+	}
 	var entries []transcript.Entry
-	file, err := Stream(func(each func(string) error) error {
-		for raw := range strings.Lines(text) {
-			if err := each(raw); err != nil {
-				return err
-			}
-		}
-		return nil
-	}, func(e transcript.Entry) error {
+	file, err := Stream(lines, func(e transcript.Entry) error {
 		entries = append(entries, e)
 		return nil
 	})
@@ -78,20 +73,6 @@ func Read(data []byte) (File, error) {
 
 func (r *reader) repair(number int, format string, args ...any) {
 	r.Repairs = append(r.Repairs, Repair{Line: number, What: texts.Line(fmt.Sprintf(format, args...), 300)})
-}
-
-// decode goes by the whole lines alone, so that a few cut characters cannot make a file of UTF-8
-// look like one in an older encoding.
-func decode(data []byte) string {
-	if texts.IsUTF16(data) {
-		return texts.Decode(data)
-	}
-	for raw := range bytes.Lines(data) {
-		if !utf8.Valid(raw) && json.Valid(raw) {
-			return texts.Decode(data)
-		}
-	}
-	return strings.ToValidUTF8(string(data), "\uFFFD")
 }
 
 // isObject uses encoding/json for its limit on depth.
