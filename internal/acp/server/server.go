@@ -2,6 +2,7 @@
 package server
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -45,15 +46,18 @@ type server struct {
 }
 
 // Serve answers an editor until it hangs up or ctx ends, and then stops the turns in progress.
-func Serve(ctx context.Context, in io.Reader, out io.Writer, opts Options) {
+// Its only error is for a message over the limit.
+func Serve(ctx context.Context, in io.Reader, out io.Writer, opts Options) error {
 	s := &server{Options: opts, out: out, ready: make(chan struct{}), sessions: map[sdk.SessionId]work.Input{}, unannounced: map[sdk.SessionId]bool{}}
 	// The pipe lets ctx end a read of standard input.
 	from, to := io.Pipe()
 	s.conn = sdk.NewAgentSideConnection(s, s, from)
 	s.conn.SetLogger(opts.Log)
 	close(s.ready)
+	ended := make(chan error, 1)
 	go func() {
-		_, err := io.Copy(to, in)
+		err := copyLines(to, in)
+		ended <- err
 		to.CloseWithError(err)
 	}()
 	defer context.AfterFunc(ctx, func() { to.CloseWithError(io.EOF) })()
@@ -62,6 +66,24 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, opts Options) {
 	s.closed = true
 	s.mu.Unlock()
 	s.busy.Wait()
+	if len(ended) > 0 && errors.Is(<-ended, bufio.ErrTooLong) {
+		return fmt.Errorf("the editor sent a message over the limit of %d MiB; connect again, and attach less", maxMessage>>20)
+	}
+	return nil
+}
+
+// maxMessage is the SDK's own limit, past which it hangs up and gives no reason.
+const maxMessage = 10 << 20
+
+func copyLines(to io.Writer, from io.Reader) error {
+	lines := bufio.NewScanner(from)
+	lines.Buffer(nil, maxMessage)
+	for lines.Scan() {
+		if _, err := fmt.Fprintf(to, "%s\n", lines.Bytes()); err != nil {
+			return err
+		}
+	}
+	return lines.Err()
 }
 
 // Write sends a new session's commands right after its id, since an editor drops news of a session
