@@ -62,12 +62,16 @@ type FoundSession struct {
 
 // SearchSessions lists the sessions that match.
 func (a *App) SearchSessions(ctx context.Context, search Search) (Found, error) {
-	const page, usualLimit, patience = 500, 50, 5 * time.Second
+	const firstPage, usualLimit, maxBytes, patience = 500, 50, 1000, 5 * time.Second
+	if len(search.Words) > maxBytes {
+		return Found{}, invalid("a search may have at most %d bytes; use fewer words", maxBytes)
+	}
 	reading, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	words, limit := strings.Fields(strings.ToLower(search.Words)), cmp.Or(max(search.Limit, 0), usualLimit)
 	found := Found{Sessions: []FoundSession{}}
-	for offset := 0; ; offset += page {
+	// Pages double, since the store steps over all the earlier ones to reach each.
+	for offset, page := 0, firstPage; ; offset, page = offset+page, 2*page {
 		sessions, _, err := a.store.Sessions(store.Filter{Archived: search.Archived, Limit: page, Offset: offset})
 		if err != nil {
 			return found, err

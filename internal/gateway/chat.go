@@ -75,6 +75,9 @@ func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
 	if p.Message != "" {
 		in.Message = llm.UserText(p.Message)
 	}
+	if len(p.Attachments) > maxAttachments {
+		return in, badRequest("a message may have at most %d attachments; send the rest in another", maxAttachments)
+	}
 	for i, a := range p.Attachments {
 		block, err := a.block()
 		if err != nil {

@@ -93,6 +93,7 @@ func TestSessionsAreSearchedByNameAndByMessage(t *testing.T) {
 	want(t, passage, "seq", "2")
 	wantText(t, passage.Get("text").Str, "…İ", "ÉTÉ at")
 	want(t, p.call("chela.sessions.search", `{"limit":1}`).Get("payload"), "sessions.#", "1", "more", "true")
+	wantText(t, p.call("chela.sessions.search", `{"words":%q}`, strings.Repeat("a ", 501)).Raw, "at most 1000 bytes")
 }
 
 func TestTextFilesAreAttachedAndOthersRefused(t *testing.T) {
@@ -104,6 +105,8 @@ func TestTextFilesAreAttachedAndOthersRefused(t *testing.T) {
 	}
 	wantText(t, attach("\x7fELF\x02\x01\x00\x00\x00\x00"), "neither text nor a picture")
 	wantText(t, attach(strings.Repeat("x", maxTextFileBytes+1)), fmt.Sprint(maxTextFileBytes>>10, " KiB"))
+	tooMany := strings.Repeat(`{"mimeType":"text/plain","content":"aGk="},`, maxAttachments) + "{}"
+	wantText(t, p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"k","attachments":[%s]}`, tooMany).Raw, "at most 100 attachments")
 	attach("\ufeff``` 你好")
 	p.ending("k")
 	wantText(t, r.Model.Requests()[0].Said(), "[Attached file: a b.txt]\n````\n``` 你好\n````")
