@@ -163,7 +163,7 @@ func dropForeign(name string, schema *jsonschema.Schema, args map[string]any) (n
 		case key == "pty", key == "elevated":
 			notes = append(notes, fmt.Sprintf("[%s is not supported; the command ran without it]", key))
 		default:
-			return nil, fmt.Errorf("%s=%q is not supported: commands run on this machine, with no approval step. If that will do, leave %[1]s out", key, value)
+			return nil, fmt.Errorf("%s=%q is not supported: commands run on this machine, and only the owner's config says which need approval. If that will do, leave %[1]s out", key, value)
 		}
 	}
 	return notes, nil
