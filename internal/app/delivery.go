@@ -19,9 +19,9 @@ import (
 	"chela/internal/work"
 )
 
-// Address completes a route. With no target it leads to the owner's direct chat, and never to
+// CompleteRoute fills in a route. With no target it leads to the owner's direct chat, and never to
 // whoever wrote last. The channel may be left out where only one fits.
-func (a *App) Address(route work.Route) (work.Route, error) {
+func (a *App) CompleteRoute(route work.Route) (work.Route, error) {
 	if route.Channel = strings.ToLower(route.Channel); route.Channel == "last" {
 		route.Channel = ""
 	}
@@ -52,9 +52,9 @@ func (a *App) Address(route work.Route) (work.Route, error) {
 	return route, nil
 }
 
-// ResolveRoute is Address, for a client.
+// ResolveRoute is CompleteRoute, for a client.
 func (a *App) ResolveRoute(_ context.Context, route work.Route) (work.Route, error) {
-	return a.Address(route)
+	return a.CompleteRoute(route)
 }
 
 func (a *App) ownerChat(accounts []config.ChannelAccount) (work.Route, error) {
@@ -64,7 +64,7 @@ func (a *App) ownerChat(accounts []config.ChannelAccount) (work.Route, error) {
 	}
 	for _, account := range accounts {
 		if ids := a.owners(account, pairings); len(ids) > 0 {
-			return a.Address(work.Route{Channel: account.Channel, Account: account.ID, To: "user:" + ids[0]})
+			return a.CompleteRoute(work.Route{Channel: account.Channel, Account: account.ID, To: "user:" + ids[0]})
 		}
 	}
 	return work.Route{}, invalid("no chat account is the owner's yet; name a target, pair one, or set commands.ownerAllowFrom")
@@ -117,7 +117,7 @@ const deliveryPatience = 30 * time.Second
 
 // SendMessage sends the owner's own message to a chat.
 func (a *App) SendMessage(ctx context.Context, out work.Outgoing) (d store.Delivery, err error) {
-	if out.Route, err = a.Address(out.Route); err != nil {
+	if out.Route, err = a.CompleteRoute(out.Route); err != nil {
 		return d, err
 	}
 	for _, path := range out.Files {

@@ -13,7 +13,7 @@ import (
 
 func (a *App) newBook() *cron.Book {
 	return &cron.Book{
-		Store: a.store, Config: a.Config, Secrets: a.Secrets, Address: a.Address, CheckModel: a.checkJobModel,
+		Store: a.store, Config: a.Config, Secrets: a.Secrets, CompleteRoute: a.CompleteRoute, CheckModel: a.checkJobModel,
 		Invalid: invalid, Changed: make(chan struct{}, 1),
 	}
 }
@@ -63,7 +63,7 @@ func (a *App) Wake(ctx context.Context, w Wake) error {
 // HeartbeatRoute returns the chat for a heartbeat's alerts, or the zero Route if there is none.
 func (a *App) HeartbeatRoute(h config.Heartbeat) work.Route {
 	route := work.Route{Channel: strings.TrimPrefix(strings.ToLower(h.Target), "owner"), Account: h.AccountID, To: h.To}
-	if route, err := a.Address(route); err == nil {
+	if route, err := a.CompleteRoute(route); err == nil {
 		return route
 	}
 	return work.Route{} // as for the target none, which is no channel

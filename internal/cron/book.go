@@ -21,8 +21,8 @@ type Book struct {
 	Store   *store.Store
 	Config  func() *config.Config
 	Secrets *secret.Set
-	// Address completes the route to a chat.
-	Address func(work.Route) (work.Route, error)
+	// CompleteRoute completes the route to a chat.
+	CompleteRoute func(work.Route) (work.Route, error)
 	// CheckModel says why an agent cannot use a model.
 	CheckModel func(ctx context.Context, agentID, model string) error
 	// Invalid makes the error for a request that is wrong in itself.

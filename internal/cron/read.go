@@ -98,7 +98,7 @@ func (b *Book) Route(j Job) (work.Route, error) {
 	case !by.From.Owner:
 		return work.Route{}, errors.New("a guest's job reports only to the chat that it was made in")
 	}
-	route, err := b.Address(route)
+	route, err := b.CompleteRoute(route)
 	if err != nil {
 		return work.Route{}, err
 	}

@@ -209,7 +209,7 @@ func (b *Book) alert(j Job, id string, e Ending, c *store.JobChange) {
 	c.Asides = append(c.Asides, store.Aside{Key: id + ":alert", SessionKey: e.Main, Kind: store.AsideNews, Line: "[" + text + "]"})
 	// An error may name accounts and paths, so it is for the owner and not for the job's own chat.
 	to := b.Config().Cron.FailureAlert
-	route, err := b.Address(work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})
+	route, err := b.CompleteRoute(work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})
 	if by := j.Creator; to.To == "" && by != nil && by.From.Owner && !by.Public && by.Chat.Channel != "" && cmp.Or(to.Channel, by.Chat.Channel) == by.Chat.Channel {
 		route, err = by.Chat, nil
 	}

@@ -132,7 +132,7 @@ func (s *Server) agent(r *request, p messageParams) (any, error) {
 	in.Mode = work.Followup // the caller waits for a reply of its own
 	if p.Deliver {
 		route := work.Route{Channel: cmp.Or(p.ReplyChannel, p.Channel), Account: cmp.Or(p.ReplyAccountID, p.AccountID), To: cmp.Or(p.ReplyTo, p.To)}
-		if in.Route, err = s.app.Address(route); err != nil {
+		if in.Route, err = s.app.CompleteRoute(route); err != nil {
 			return nil, err
 		}
 		in.Delivery = work.DeliverReplies

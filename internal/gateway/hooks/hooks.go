@@ -195,9 +195,9 @@ func (h Handler) agent(r *http.Request, cfg config.Hooks, id string, t task) (er
 		return err
 	}
 	if t.Deliver == nil || *t.Deliver {
-		route, err := h.App.Address(work.Route{Channel: t.Channel, To: t.To})
+		route, err := h.App.CompleteRoute(work.Route{Channel: t.Channel, To: t.To})
 		if err == nil {
-			owner, _ := h.App.Address(work.Route{Channel: route.Channel, Account: route.Account}) // with none, the chat is not theirs
+			owner, _ := h.App.CompleteRoute(work.Route{Channel: route.Channel, Account: route.Account}) // with none, the chat is not theirs
 			in.Route, in.Options.Public = route, strings.TrimPrefix(route.To, "user:") != strings.TrimPrefix(owner.To, "user:")
 		} else if t.To != "" || t.Channel != "" && t.Channel != "last" {
 			return err

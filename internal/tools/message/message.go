@@ -30,8 +30,8 @@ const patience = 10 * time.Second
 
 // Office is what the tool needs of the rest of chela.
 type Office interface {
-	// Address completes a route, or says why it leads nowhere.
-	Address(partial work.Route) (work.Route, error)
+	// CompleteRoute completes a route, or says why it leads nowhere.
+	CompleteRoute(partial work.Route) (work.Route, error)
 	// Attachable returns the real path of a file that an agent may send.
 	Attachable(agent config.Agent, workspace, path string) (string, error)
 	// Post commits a message to the outbox, and returns its state once it is sent or failed, or ctx ends.
@@ -65,7 +65,7 @@ func send(ctx context.Context, office Office, run toolpool.Scope, args arguments
 			route.To, route.Thread = here.To, cmp.Or(route.Thread, here.Thread)
 		}
 	}
-	route, err := office.Address(route)
+	route, err := office.CompleteRoute(route)
 	switch {
 	case err != nil:
 		return tool.Result{}, err
