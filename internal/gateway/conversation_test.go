@@ -96,6 +96,15 @@ func TestSessionsAreSearchedByNameAndByMessage(t *testing.T) {
 	wantText(t, p.call("chela.sessions.search", `{"words":%q}`, strings.Repeat("a ", 501)).Raw, "at most 1000 bytes")
 }
 
+func TestASearchMeetsEachSessionOnceAcrossPages(t *testing.T) {
+	r := start(t, "")
+	for i := range 510 {
+		r.store(fmt.Sprint("s", i), "needle")
+	}
+	found := r.connect().call("chela.sessions.search", `{"words":"needle","limit":600}`)
+	want(t, found.Get("payload"), "sessions.#", "510")
+}
+
 func TestTextFilesAreAttachedAndOthersRefused(t *testing.T) {
 	r := start(t, "")
 	p := r.connect()

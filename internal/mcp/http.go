@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"chela/internal/child"
 	"chela/internal/proxy"
 )
 
@@ -127,10 +129,21 @@ func (w *carrier) send(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if !isStream(resp) {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
+		resp.Body = limited{http.MaxBytesReader(nil, resp.Body, maxMessage)}
 	}
 	resp.Body = finishing{resp.Body, finish}
 	return resp, nil
+}
+
+// limited rewords an error of net/http's, which would blame the request.
+type limited struct{ io.ReadCloser }
+
+func (l limited) Read(p []byte) (int, error) {
+	n, err := l.ReadCloser.Read(p)
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		err = fmt.Errorf("%w of %d MiB", child.ErrTooLong, over.Limit>>20)
+	}
+	return n, err
 }
 
 // note fills in the receipt of a request, whose response is nil if none came.

@@ -84,6 +84,17 @@ func TestALostAnswerIsNotAskedForAgain(t *testing.T) {
 	r.expect("s__echo", `{"n":1}`, `"n":1`)
 }
 
+func TestAnAnswerOverTheLimitIsNamed(t *testing.T) {
+	r := newRig(t, "")
+	s := r.site(signed)
+	r.expect("s__echo", `{"n":1}`, `"n":1`)
+	s.serve(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(make([]byte, maxMessage+1))
+	})
+	r.expect("s__echo", `{}`, "limit of 64 MiB", "may have run")
+}
+
 func TestAServerThatNeverConnectsIsTriedAgain(t *testing.T) {
 	r := newRig(t, "")
 	s := r.site(signed + ", connectionTimeoutMs: 100")

@@ -197,6 +197,24 @@ func TestFiveMegabyteLineIsReadWhole(t *testing.T) {
 }
 
 // FuzzRead checks that one import makes a file whole: a second changes nothing that a model sees.
+// gulps notes the most that was asked of it at once.
+type gulps struct {
+	*bytes.Reader
+	most int
+}
+
+func (g *gulps) Read(p []byte) (int, error) {
+	g.most = max(g.most, len(p))
+	return g.Reader.Read(p)
+}
+
+func TestAFileOfUTF8IsNotHeldWhole(t *testing.T) {
+	from := &gulps{Reader: bytes.NewReader(file(user("a"), strings.Repeat(strings.Repeat(" ", 1023)+"\n", 1024)))}
+	if f, err := Read(from); err != nil || f.Messages() != 1 || from.most > 64<<10 {
+		t.Errorf("%d messages, %v, %d bytes at once", f.Messages(), err, from.most)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(file(user("a"), calls("1", "toolUse"), result("1"), result("2"), calls("3", "aborted"), childOf("c1", user("b"))))
 	f.Add(file(user("a"), `{"type":"compaction","summary":"s","firstKeptEntryId":"a"}`, `{"type":"reset"}`, `{"type":"x"}`, user("b")[:30]+user("c")))
