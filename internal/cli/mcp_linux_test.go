@@ -25,7 +25,7 @@ func TestAOneShotTurnLeavesNoProcessOfAnMCPServer(t *testing.T) {
 	wantIn(t, strings.Join(rig.Model.Requests()[0].ToolNames(), " "), "s__t")
 	pids, err := os.ReadFile(filepath.Join(dir, "pids"))
 	rig.Must(err)
-	for _, pid := range strings.Fields(string(pids)) {
+	for pid := range strings.FieldsSeq(string(pids)) {
 		if line, _ := os.ReadFile("/proc/" + pid + "/cmdline"); len(line) > 0 {
 			t.Errorf("%q is still running", line)
 		}
