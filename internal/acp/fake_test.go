@@ -74,6 +74,9 @@ func (a *fakeAgent) Prompt(ctx context.Context, r sdk.PromptRequest) (sdk.Prompt
 		for range 1500 {
 			say("x")
 		}
+	case "ramble":
+		say(strings.Repeat("x", 4<<20))
+		say("more")
 	case "ask":
 		answer, _ := a.conn.RequestPermission(ctx, sdk.RequestPermissionRequest{
 			SessionId: r.SessionId, ToolCall: sdk.ToolCallUpdate{ToolCallId: "1", Title: sdk.PatchSet("Run it"), Kind: sdk.PatchSet(sdk.ToolKindExecute)},

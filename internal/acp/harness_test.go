@@ -98,6 +98,13 @@ func TestAnAgentsReasonsForStoppingAreExplained(t *testing.T) {
 	want(t, rig.Say("hi").Error, "run it once in a terminal")
 }
 
+func TestAReplyThatIsCutSaysSo(t *testing.T) {
+	o := newRig(t, external("plain", "")).Say("ramble")
+	if want(t, strings.Join(o.Notices, "\n"), "4 MiB"); len(o.Reply) != 4<<20 {
+		t.Errorf("the reply has %d bytes", len(o.Reply))
+	}
+}
+
 func TestTheBuiltInLoopTakesOverOnlyBeforeTheMessageIsSent(t *testing.T) {
 	rig := newRig(t, external("plain", ""))
 	if o := rig.Say("die"); o.Status != work.Failed || len(rig.Model.Requests()) > 0 {

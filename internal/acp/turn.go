@@ -76,6 +76,9 @@ func (t *turn) stream(into *strings.Builder, kind event.Kind, content sdk.Conten
 	if piece := textOf(content); piece != "" && into.Len() < maxWords {
 		into.WriteString(piece)
 		t.job.Emit(event.Event{Kind: kind, Text: t.mask(piece)})
+		if into.Len() >= maxWords && kind == event.Text {
+			t.job.Emit(event.Event{Kind: event.Notice, Text: "The agent's reply reached the limit of 4 MiB, and any more of it is left out."})
+		}
 	}
 }
 
