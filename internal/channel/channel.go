@@ -55,11 +55,17 @@ type Inbox interface {
 	// Alive reports a sign of life from the platform, such as an answered poll or heartbeat. A
 	// receiver that reports none for MaxSilence is ended and started again.
 	Alive()
+	// LastHeard lists up to limit chats that a message was accepted from, the most recent first. It is for
+	// a platform that does not bring what was missed, and whose keys are numbers that grow with time.
+	LastHeard(limit int) ([]Mark, error)
 	// Commands lists the chat commands, for the platform's own menu.
 	Commands() []Command
 	// Log notes something for the operator, as slog does.
 	Log(message string, args ...any)
 }
+
+// Mark is the Key of the last message that was accepted from a chat or thread.
+type Mark struct{ Chat, Thread, Key string }
 
 // MaxSilence is how long a receiver may go without a sign of life.
 const MaxSilence = 2 * time.Minute
@@ -88,6 +94,8 @@ type Message struct {
 	Files     []Attachment
 	// More is set if the platform may have split it, as it does a long paste or an album.
 	More bool
+	// Written is set only if it was read from the chat's history, after a Mark.
+	Written time.Time
 }
 
 // Chat is where a message was written.

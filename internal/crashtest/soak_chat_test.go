@@ -49,19 +49,19 @@ func (c *chat) say(text string) channeltest.Posted {
 func (c *chat) write(random *rand.Rand) {
 	for s := c.soak; pause(s.storm, random, c.gap); {
 		text := fmt.Sprintf("<%s-%d %s>", c.name, len(c.owed), c.kinds[random.IntN(len(c.kinds))])
-		if s.count("chat messages"); c.session != nil {
-			c.owed = append(c.owed, c.sayToSession(text))
+		if s.count("chat messages"); c.session != nil && !slices.Contains(c.owed, true) {
+			c.owed = append(c.owed, c.sayFirst(text))
 			continue
 		}
-		if c.last, c.owed = c.say(text), append(c.owed, true); random.IntN(10) == 0 {
+		if c.last, c.owed = c.say(text), append(c.owed, true); c.session == nil && random.IntN(10) == 0 {
 			s.count("chat messages delivered twice")
 			c.Redeliver(c.last)
 		}
 	}
 }
 
-// sayToSession is for Discord, which keeps nothing for a bot that has no session. It reports whether the message was acknowledged.
-func (c *chat) sayToSession(text string) bool {
+// sayFirst is for a Discord chat that chela has never heard from, and so does not catch up on. It reports whether the message was acknowledged.
+func (c *chat) sayFirst(text string) bool {
 	session := c.session()
 	for posted := c.say(text); c.soak.Context().Err() == nil; time.Sleep(100 * time.Millisecond) {
 		if acknowledged := c.Acknowledged(posted); c.session() != session {
@@ -70,7 +70,7 @@ func (c *chat) sayToSession(text string) bool {
 			return true
 		}
 	}
-	c.soak.count("chat messages that Discord's session ended on")
+	c.soak.count("first messages of a chat that Discord's session ended on")
 	return false
 }
 

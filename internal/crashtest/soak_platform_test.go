@@ -113,11 +113,15 @@ func (p *platform) listen(t testing.TB, fake http.Handler) linktest.Server {
 }
 
 func (p *platform) serve(w http.ResponseWriter, r *http.Request, fake http.Handler) {
-	if p.down.Load() {
+	switch {
+	case p.down.Load():
 		http.Error(w, "Bad Gateway", http.StatusBadGateway)
 		return
-	} else if !strings.HasSuffix(r.URL.Path, "Message") && !strings.HasSuffix(r.URL.Path, "/messages") {
+	case !strings.HasSuffix(r.URL.Path, "Message") && !strings.HasSuffix(r.URL.Path, "/messages"):
 		fake.ServeHTTP(w, r)
+		return
+	case r.Method == http.MethodGet && p.name == "discord":
+		p.serveHistory(w, r, fake)
 		return
 	}
 	p.mu.Lock()
@@ -139,6 +143,17 @@ func (p *platform) serve(w http.ResponseWriter, r *http.Request, fake http.Handl
 	if r.Context().Value(breaksBefore{}) != p.breaks.Load() { // it outlived its connection, so nobody hears the answer
 		p.doubt()
 	}
+	p.soak.stirUp()
+}
+
+// serveHistory fails some of a catch-up's requests, and draws kills to the others.
+func (p *platform) serveHistory(w http.ResponseWriter, r *http.Request, fake http.Handler) {
+	if p.soak.count("reads of a chat's history"); p.soak.roll() < 5 {
+		p.soak.count("chat faults: 5xx")
+		http.Error(w, "Bad Gateway", http.StatusBadGateway)
+		return
+	}
+	fake.ServeHTTP(w, r)
 	p.soak.stirUp()
 }
 

@@ -177,13 +177,16 @@ func (c *connection) read(ctx context.Context, put func(event)) error {
 }
 
 func (c *connection) handle(ctx context.Context, e event) error {
+	if err := c.catchUp(ctx); err != nil { // one that failed goes on after a resume
+		return err
+	}
 	m, err := c.understand(ctx, e)
 	switch {
 	case channel.IsPermanent(err): // or it would come again with every resume, and block all that follow
 		c.inbox.Log("an event from Discord was skipped", "event", e.Type, "error", err)
 	case err != nil:
 		return err
-	case m != nil:
+	case m != nil && !c.session.fetched[m.Key]:
 		if err := c.inbox.Take(ctx, *m); err != nil {
 			return err
 		}
@@ -193,7 +196,7 @@ func (c *connection) handle(ctx context.Context, e event) error {
 	}
 	c.session.taken = max(c.session.taken, e.Sequence)
 	c.taken.Store(c.session.taken)
-	return nil
+	return c.catchUp(ctx)
 }
 
 // understand returns the message in an event, if it holds one.
@@ -206,6 +209,7 @@ func (c *connection) understand(ctx context.Context, e event) (*channel.Message,
 			User, Application struct{ ID string }
 		}](e)
 		c.session = session{id: ready.ID, address: ready.Address, self: ready.User.ID, application: ready.Application.ID}
+		c.session.behind, c.session.fetched = true, map[string]bool{}
 		c.setMenu(ctx)
 		return nil, err
 	case "RESUMED":

@@ -17,7 +17,7 @@ const (
 	plainMessage, replyMessage = 0, 19
 	voiceFlag                  = 1 << 13
 
-	groupChat                               = 3
+	directChat, groupChat                   = 1, 3
 	newsThread, publicThread, privateThread = 10, 11, 12
 )
 
@@ -37,6 +37,7 @@ type member struct {
 type room struct {
 	ID, Name string
 	Type     int
+	Guild    string `json:"guild_id"`
 	Parent   string `json:"parent_id"` // a thread's channel, but a channel's category
 }
 

@@ -12,6 +12,7 @@ import (
 // Discord's JSON error codes.
 const (
 	unknownChannel    = 10003
+	unknownMember     = 10007
 	unknownMessage    = 10008
 	slowMode          = 20016
 	channelTooBusy    = 20028

@@ -79,6 +79,7 @@ func (r *rest) call(ctx context.Context, method, path string, body, result any) 
 
 // routeOf splits a request into its kind and the channel or guild for which that kind is counted.
 func routeOf(method, path string) (route, resource string) {
+	path, _, _ = strings.Cut(path, "?")
 	steps := strings.Split(path, "/")
 	for i, step := range steps {
 		if isID(step) {

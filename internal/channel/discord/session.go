@@ -36,6 +36,10 @@ type session struct {
 	taken       int64 // the sequence number of the last event that has been dealt with
 	failures    int   // of resumes, in a row
 
+	behind         bool // until catchUp has worked
+	failedCatchUps int
+	fetched        map[string]bool // the messages that it took, of which the newest may come as events too
+
 	self, application string
 }
 

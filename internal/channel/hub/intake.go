@@ -44,6 +44,11 @@ func (t intake) take(ctx context.Context) error {
 	}
 	decision := access.Decide(t.cfg, t.account, t.Message, access.Paired{Approved: err == nil, Owner: pairing.Owner})
 	key := access.SessionKey(t.cfg, t.account, t.Message, decision.Owner)
+	if !t.Written.IsZero() {
+		if skip, err := t.passedOver(key, decision.Verdict, pairing); skip || err != nil {
+			return err
+		}
+	}
 	switch decision.Verdict {
 	case access.Pair:
 		return t.offerCode()
@@ -85,7 +90,7 @@ func (t intake) offerCode() error {
 func (t intake) submit(ctx context.Context, key string, decision access.Decision) error {
 	db := t.app.Store()
 	in := work.Input{
-		ID: t.account.Channel + ":" + t.account.ID + ":" + t.Key, SessionKey: key, Route: t.route(), CanAsk: decision.Owner,
+		ID: inputPrefix(t.account.Channel, t.account.ID) + t.Key, SessionKey: key, Route: t.route(), CanAsk: decision.Owner,
 		From:    work.Sender{Channel: t.account.Channel, ID: t.From.ID, Owner: decision.Owner},
 		Options: work.Options{System: decision.Room.SystemPrompt, Tools: work.ToolFilter{Deny: decision.Room.Tools.Deny}},
 	}
@@ -119,7 +124,7 @@ func (t intake) submit(ctx context.Context, key string, decision access.Decision
 
 	_, err := t.app.Send(ctx, in)
 	if errors.Is(err, store.ErrQueueFull) || errors.Is(err, store.ErrArchived) || errors.Is(err, app.ErrInvalid) {
-		_, err = db.Enqueue("refused:"+in.ID, "", work.Outgoing{Route: in.Route, Text: "⚠️ " + err.Error()})
+		_, err = db.Enqueue(refusalPrefix+in.ID, "", work.Outgoing{Route: in.Route, Text: "⚠️ " + err.Error()})
 	} else if err == nil && len(overheard) > 0 {
 		err = db.ForgetOverheard(heardIn)
 	}

@@ -48,10 +48,12 @@ type State struct {
 	Deaf       bool                 // heartbeats get no ACK
 	OnIdentify websocket.StatusCode // closes with this
 	OnResume   websocket.StatusCode
-	NoHistory  bool          // the bot may not quote
-	LookupsOut bool          // a channel cannot be fetched
-	RefuseWith int           // the JSON error code of the next post
-	BlockedFor time.Duration // the next request meets the global limit
+	NoHistory  bool           // the bot may not quote, nor read a guild's messages
+	Unreadable map[string]int // by chat, the status that a request for its messages gets
+	PersonLeft bool           // the guild
+	LookupsOut bool           // a channel cannot be fetched
+	RefuseWith int            // the JSON error code of the next post
+	BlockedFor time.Duration  // the next request meets the global limit
 }
 
 // Fake implements channeltest.Fake.
@@ -66,7 +68,8 @@ type Fake struct {
 	acknowledged int
 	identifiedAt time.Time
 
-	lastID   int
+	lastID   int64
+	history  map[string][]Object // by chat, the oldest first
 	screens  map[string][]*shown
 	nonces   map[string]string
 	files    map[string][]byte
@@ -78,7 +81,7 @@ type Fake struct {
 // New starts a fake.
 func New(t testing.TB, network linktest.Network) *Fake {
 	f := &Fake{
-		t: t, state: State{LoginsLeft: 1000, Answered: map[string]time.Time{}}, lastID: 1000,
+		t: t, state: State{LoginsLeft: 1000, Answered: map[string]time.Time{}}, lastID: 1000, history: map[string][]Object{},
 		screens: map[string][]*shown{}, nonces: map[string]string{}, files: map[string][]byte{}, invoked: map[string]int{}, windows: map[string]*window{},
 	}
 	f.Start(t, network, f.routes())
@@ -199,9 +202,10 @@ func (f *Fake) resume(p *linktest.Peer, d greeting) websocket.StatusCode {
 	return 0
 }
 
+// newID has the milliseconds since 2015 in its upper bits.
 func (f *Fake) newID() string {
-	f.lastID++
-	return strconv.Itoa(f.lastID)
+	f.lastID = max(f.lastID+1, time.Since(time.Date(2015, 1, 1, 0, 0, 0, 0, time.UTC)).Milliseconds()<<22)
+	return strconv.FormatInt(f.lastID, 10)
 }
 
 func (f *Fake) dispatch(kind string, data any) {
@@ -242,7 +246,7 @@ func (f *Fake) Post(in channeltest.Incoming) channeltest.Posted {
 	if where == Direct {
 		d["user"] = user(Person)
 	} else {
-		d["guild_id"], d["member"] = Guild, Object{"user": user(Person), "nick": "Ada", "roles": []string{"500"}}
+		d["guild_id"], d["member"] = Guild, member()
 	}
 	if in.Command || in.Press != "" {
 		d["token"], d["type"] = "token-"+id, 2
@@ -268,6 +272,7 @@ func (f *Fake) Post(in channeltest.Incoming) channeltest.Posted {
 	if in.Voice {
 		d["flags"] = 1 << 13
 	}
+	f.remember(where, d)
 	f.dispatch("MESSAGE_CREATE", d)
 	return posted
 }

@@ -70,6 +70,8 @@ func (f *Fake) routes() http.Handler {
 		},
 		"POST /channels/{channel}/typing":          func(*http.Request, []byte) (int, any) { return 204, nil },
 		"GET /channels/{channel}":                  f.channel,
+		"GET /channels/{channel}/messages":         f.messages,
+		"GET /guilds/" + Guild + "/members/{user}": f.member,
 		"POST /channels/{channel}/messages":        f.create,
 		"PATCH /channels/{channel}/messages/{id}":  f.change,
 		"DELETE /channels/{channel}/messages/{id}": f.change,
@@ -129,10 +131,14 @@ func (f *Fake) guarded(header http.Header, r *http.Request, body []byte, serve h
 func (f *Fake) channel(r *http.Request, _ []byte) (int, any) {
 	if f.state.LookupsOut {
 		return 503, "no healthy upstream"
-	} else if r.PathValue("channel") == Thread {
-		return 200, Object{"id": Thread, "type": 11, "name": "plans", "parent_id": Channel}
 	}
-	return 200, Object{"id": Channel, "type": 0, "name": "general", "parent_id": "399"}
+	switch r.PathValue("channel") {
+	case Thread:
+		return 200, Object{"id": Thread, "type": 11, "name": "plans", "parent_id": Channel, "guild_id": Guild}
+	case Direct:
+		return 200, Object{"id": Direct, "type": 1}
+	}
+	return 200, Object{"id": Channel, "type": 0, "name": "general", "parent_id": "399", "guild_id": Guild}
 }
 
 type draft struct {
@@ -208,6 +214,7 @@ func (f *Fake) create(r *http.Request, body []byte) (int, any) {
 		return 200, Object{"id": f.nonces[d.Nonce]}
 	}
 	s.ID = f.newID()
+	f.remember(r.PathValue("channel"), Object{"id": s.ID, "channel_id": r.PathValue("channel"), "type": 0, "content": d.Content, "author": user(Bot)})
 	f.nonces[d.Nonce], f.screens[r.PathValue("channel")] = s.ID, append(f.screens[r.PathValue("channel")], &s)
 	return 200, Object{"id": s.ID}
 }

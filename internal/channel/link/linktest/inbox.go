@@ -15,6 +15,7 @@ type Inbox struct {
 	Taken chan channel.Message
 	Logs  chan string
 	Menu  []channel.Command
+	Marks []channel.Mark
 	// Gate, if set, is what each Take waits for and returns.
 	Gate chan error
 
@@ -69,6 +70,11 @@ func (i *Inbox) Signs() int {
 
 // Log implements channel.Inbox.
 func (i *Inbox) Log(message string, args ...any) { i.Logs <- fmt.Sprint(message, args) }
+
+// LastHeard implements channel.Inbox.
+func (i *Inbox) LastHeard(limit int) ([]channel.Mark, error) {
+	return i.Marks[:min(limit, len(i.Marks))], nil
+}
 
 // Commands implements channel.Inbox.
 func (i *Inbox) Commands() []channel.Command { return i.Menu }

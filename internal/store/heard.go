@@ -1,0 +1,39 @@
+package store
+
+import "chela/internal/work"
+
+// Heard is a chat, and the key of the last message that was accepted from it.
+type Heard struct {
+	Chat work.Route
+	Key  string
+}
+
+// LastHeard lists the chats of the inputs whose id is prefix and then a number, which is their key.
+// The most recent comes first. A chat is forgotten when its runs are pruned or its session is deleted.
+func (s *Store) LastHeard(prefix string, limit int) (all []Heard, err error) {
+	// An input that has left the queue has no route of its own, but only ever joins a run for the same chat.
+	const query = `SELECT json_remove(coalesce(runs.input, envelope) -> '$.route', '$.message') AS chat, substr(inputs.id, length(?1) + 1), max(seq)
+		FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id
+		WHERE seq IN (SELECT seq FROM inputs WHERE id >= ?1 || '0' AND id < ?1 || ':' AND rtrim(id, '0123456789') = ?1 ORDER BY seq DESC LIMIT 10000)
+			AND chat IS NOT NULL
+		GROUP BY chat ORDER BY max(seq) DESC LIMIT ?2`
+	err = s.reader().each(query, []any{prefix, limit}, func(scan func(...any) error) error {
+		var h Heard
+		err := scan(asJSON{&h.Chat}, &h.Key, new(int64))
+		all = append(all, h)
+		return err
+	})
+	return all, err
+}
+
+// OverheardUpTo reports whether a session has overheard the message with key, which is a number, or a later one.
+func (s *Store) OverheardUpTo(sessionKey, key string) (yes bool, err error) {
+	err = s.reader().row(`SELECT count(*) > 0 FROM overheard WHERE session_key = ? AND CAST(key AS INTEGER) >= CAST(? AS INTEGER)`, sessionKey, key).scan(&yes)
+	return yes, err
+}
+
+// Enqueued reports whether the outbox has been given something under key.
+func (s *Store) Enqueued(key string) (yes bool, err error) {
+	err = s.reader().row(`SELECT count(*) > 0 FROM outbox WHERE key = ?`, key).scan(&yes)
+	return yes, err
+}
