@@ -103,6 +103,7 @@ func TestSoak(t *testing.T) {
 	}
 	s.crew.Wait()
 	s.stopJobs(operator)
+	s.must(errors.Join(operator.say(talk, 0), s.insist(operator.await))) // a short soak may fill no disk, and the audit reads this session
 	db, err := store.Open(s.state, store.Options{})
 	s.must(err)
 	defer db.Close()
