@@ -47,7 +47,8 @@ export function useScroll(first, fromEnd, wantEarlier) {
     props: {
       ref: frame,
       onScroll() {
-        const box = /** @type {HTMLElement} */ (frame.current);
+        const box = frame.current;
+        if (!box) return; // a last event can come after the conversation has been left
         // The end also moves off when text is added, so only a move upwards lets go of it.
         if (atEnd(box) || box.scrollTop < memory.top) pin(atEnd(box));
         memory.top = box.scrollTop;
