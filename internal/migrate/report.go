@@ -112,7 +112,7 @@ func (r *Report) String() string {
 	}
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	row := func(name string, c Count, more string) {
-		if c != (Count{}) {
+		if c != (Count{}) || name == "Sessions" { // that none was found is news too
 			fmt.Fprintf(table, "  %s\t%d\t%s%s\n", name, c.Found, amounts(c.Added, "new", c.Updated, "updated", c.Unchanged, "unchanged", c.Kept, "kept as in chela", c.Removed, "removed"), more)
 		}
 	}

@@ -182,6 +182,12 @@ func TestDamagedFilesStopNothingElse(t *testing.T) {
 	r.equal("what empty files leave alone", []any{r.jobs(), r.config().Tools.Deny}, "[[daily on] [exec]]")
 }
 
+func TestADumpInPlaceOfADatabaseIsNotTakenForNoSessions(t *testing.T) {
+	r := newRig(t, `{}`)
+	r.theirs("agents/main/agent/openclaw-agent.sql", "CREATE TABLE session_nodes (session_key TEXT);")
+	r.has(r.try().Failed, "only a dump", "openclaw-agent.sqlite < ")
+}
+
 // TestARealFolder moves the state folder that CHELA_TEST_OPENCLAW_DIR names, and goes on with each
 // session against a fake model. CHELA_TEST_OPENCLAW_COUNTS may give what it must find.
 func TestARealFolder(t *testing.T) {

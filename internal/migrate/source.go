@@ -177,7 +177,9 @@ func (s *source) rows(database, table, query string, each func(columns []string)
 // database with a log is read from a copy, and one without as a file that cannot change.
 func (s *source) connect(name string) (*sql.DB, error) {
 	file, err := s.open(name)
-	if err != nil {
+	if dump := strings.TrimSuffix(name, ".sqlite") + ".sql"; errors.Is(err, fs.ErrNotExist) && exists(s.path(dump)) {
+		return nil, fmt.Errorf("only a dump of the database is there; in a copy of the folder, run `sqlite3 %s < %s`", name, dump)
+	} else if err != nil {
 		return nil, unlessMissing(err)
 	}
 	defer file.Close()
