@@ -17,6 +17,7 @@ import (
 
 	"chela/internal/atomicfile"
 	"chela/internal/config"
+	"chela/internal/fspath"
 )
 
 // ErrNoManager is wrapped by the errors of a system on which no service can be installed.
@@ -100,8 +101,8 @@ func on(system string, env config.Env) (*Service, error) {
 
 // suffix tells the services of several state folders apart. The usual folder has none.
 func suffix(paths config.Paths) string {
-	state := resolved(paths.State)
-	if state == resolved(filepath.Join(paths.Home, ".chela")) {
+	state := fspath.Resolved(paths.State)
+	if state == fspath.Resolved(filepath.Join(paths.Home, ".chela")) {
 		return ""
 	}
 	name := strings.Map(func(r rune) rune {
@@ -112,17 +113,6 @@ func suffix(paths config.Paths) string {
 	}, strings.TrimPrefix(strings.ToLower(filepath.Base(state)), ".chela"))
 	sum := sha256.Sum256([]byte(state))
 	return "-" + strings.TrimPrefix(fmt.Sprintf("%.24s-%x", name, sum[:4]), "-")
-}
-
-// resolved follows the links in as much of path as exists.
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolved(parent), filepath.Base(path))
-	}
-	return path
 }
 
 // Available returns nil if a service can be installed, and otherwise an ErrNoManager that says

@@ -17,6 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/config"
+	"chela/internal/fspath"
 )
 
 // user is a home folder whose PATH has only the stand-ins that a test writes.
@@ -27,7 +28,7 @@ type user struct {
 }
 
 func newUser(t *testing.T) *user {
-	home := resolved(t.TempDir())
+	home := fspath.Resolved(t.TempDir())
 	return &user{t, home, config.Env{"HOME": home, "PATH": filepath.Join(home, "bin")}}
 }
 
