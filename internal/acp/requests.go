@@ -135,7 +135,7 @@ func (t *turn) read(ctx context.Context, r sdk.ReadTextFileRequest) (response sd
 		return response, err
 	}
 	_, data, err := t.ground.Files.Read(r.Path, maxFileBytes)
-	lines := strings.SplitAfter(t.mask(texts.Decode(data)), "\n")
+	lines := strings.SplitAfter(t.mask(texts.Guess(data)), "\n")
 	if r.Line != nil {
 		lines = lines[min(max(*r.Line, 1)-1, int64(len(lines))):]
 	}

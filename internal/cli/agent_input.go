@@ -22,14 +22,14 @@ func (f *agentFlags) content(sys *System) ([]llm.Block, error) {
 		if err != nil {
 			return nil, usageError("--message-file: %w", err)
 		}
-		parts = append(parts, texts.Decode(data))
+		parts = append(parts, texts.Guess(data))
 	}
 	if !isTerminal(sys.Stdin) {
 		data, err := f.piped(sys)
 		if err != nil {
 			return nil, usageError("standard input: %w", err)
 		}
-		parts = append(parts, texts.Decode(data))
+		parts = append(parts, texts.Guess(data))
 	}
 
 	var text string

@@ -38,7 +38,7 @@ func readLines(ctx context.Context, from io.Reader, to chan<- string) error {
 	scanner := bufio.NewScanner(fromUTF16(from))
 	scanner.Buffer(nil, maxMessageBytes)
 	for scanner.Scan() {
-		line := texts.Decode(scanner.Bytes())
+		line := texts.Guess(scanner.Bytes())
 		if strings.ContainsRune(line, 0) && !isTerminal(from) {
 			return usageError("standard input is binary data, not text")
 		}

@@ -22,7 +22,7 @@ func (l *loader) loadDotenv() {
 		}
 		return
 	}
-	vars, skipped := parseDotenv(texts.Decode(data))
+	vars, skipped := parseDotenv(texts.Guess(data))
 	for name, value := range vars {
 		l.cfg.Env.fill(name, value)
 	}
@@ -105,7 +105,7 @@ func dotenvValue(text string) (value, rest string, ok bool) {
 // ParseDotenv reads a .env file: its variables, the values that look like credentials, and the
 // numbers of the lines that it ignored.
 func ParseDotenv(data []byte) (vars Env, secrets []string, skipped []int) {
-	vars, skipped = parseDotenv(texts.Decode(data))
+	vars, skipped = parseDotenv(texts.Guess(data))
 	for name, value := range vars {
 		if isCredential(name) {
 			secrets = append(secrets, value)

@@ -90,7 +90,7 @@ func (e Editor) open() (*opened, error) {
 	// where it would otherwise put a secret in another's place.
 	o.first = 10_000 + int(binary.BigEndian.Uint32(version.Sum(nil))%80_000)
 	for i, file := range o.Files {
-		o.Files[i].Text = o.conceal(strings.ReplaceAll(texts.Decode(o.data[file.Path]), "\r\n", "\n"))
+		o.Files[i].Text = o.conceal(strings.ReplaceAll(texts.Guess(o.data[file.Path]), "\r\n", "\n"))
 		// The stand-ins count too: their numbers mean nothing once more has become a secret.
 		fmt.Fprintf(version, "%q\n", o.Files[i].Text)
 	}
@@ -221,7 +221,7 @@ func (e Editor) prepare(d Draft) (*edit, Review, error) {
 			review.Errors = append(review.Errors, Problem{File: file.Path, Line: 1, Message: "is empty; write {} to return to the defaults"})
 		}
 		text, wrong := o.reveal(file)
-		if old := texts.Decode(before); strings.Count(old, "\r\n")*2 > strings.Count(old, "\n") {
+		if old := texts.Guess(before); strings.Count(old, "\r\n")*2 > strings.Count(old, "\n") {
 			text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\n", "\r\n")
 		}
 		change.drafts[file.Path], review.Errors = encodeLike(before, text), append(review.Errors, wrong...)

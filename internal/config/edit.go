@@ -199,7 +199,7 @@ func (e *edit) draft(file *source, text string) error {
 // encodeLike gives text the encoding of the file that it replaces, if that can hold it.
 func encodeLike(old []byte, text string) []byte {
 	data, err := texts.Detect(old).NewEncoder().Bytes([]byte(text))
-	if err != nil || texts.Decode(data) != text {
+	if err != nil || texts.Guess(data) != text {
 		return []byte(text)
 	}
 	return data

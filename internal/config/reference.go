@@ -121,9 +121,9 @@ func (l *loader) fromFile(provider SecretProvider, pointer string) (string, erro
 		return "", fmt.Errorf("%s %w", provider.Path, err)
 	}
 	if provider.Mode == "singleValue" {
-		return texts.Decode(data), nil
+		return texts.Guess(data), nil
 	}
-	value, err := json5.Parse(texts.Decode(data))
+	value, err := json5.Parse(texts.Guess(data))
 	if err != nil || value == nil {
 		return "", fmt.Errorf("%s is not JSON; mend it, or set its provider's mode to singleValue", provider.Path)
 	}

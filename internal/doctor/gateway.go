@@ -193,7 +193,7 @@ func (e *exam) checkConnection(ctx context.Context, account config.ChannelAccoun
 			e.report(Problem, fmt.Sprintf("%s's tokenFile cannot be read: %v", account.Name(), err), "correct the path")
 			return
 		}
-		account.Token = strings.TrimSpace(texts.Decode(data))
+		account.Token = strings.TrimSpace(texts.Guess(data))
 	}
 	switch {
 	case account.Token == "":

@@ -42,7 +42,7 @@ func (a attachment) block() (llm.Block, error) {
 	case len(data) > maxTextFileBytes:
 		return llm.Block{}, fmt.Errorf("a text file may have at most %d KiB; put it in the workspace and ask the agent to read it", maxTextFileBytes>>10)
 	}
-	text := texts.Decode(data)
+	text := texts.Guess(data)
 	if strings.ContainsRune(text, 0) || strings.HasPrefix(text, "%PDF-") {
 		return llm.Block{}, errors.New("it is neither text nor a picture; put it in the workspace and ask the agent to look at it")
 	}

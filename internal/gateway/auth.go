@@ -54,7 +54,7 @@ func (s *Server) credentialFor(cfg *config.Config) (*credential, error) {
 	}
 	path := filepath.Join(cfg.Paths.State, tokenFile)
 	data, err := os.ReadFile(path)
-	token := strings.TrimSpace(texts.Decode(data))
+	token := strings.TrimSpace(texts.Guess(data))
 	if token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
 		var random [24]byte
 		_, _ = rand.Read(random[:]) // never fails

@@ -44,7 +44,7 @@ func (s site) identity() string {
 
 func (s site) read(path string) (resolved, text string, err error) {
 	resolved, data, err := s.Read(path, maxFileBytes)
-	return resolved, texts.Decode(data), err
+	return resolved, texts.Guess(data), err
 }
 
 // start confines a server as a command is, since it runs what the project tells it to, and a model

@@ -71,7 +71,7 @@ func appendNote(workspace, name, text string) error {
 
 // additionTo returns the bytes that add text to a file that holds old, or nil if it has the text.
 func additionTo(old []byte, text string) ([]byte, error) {
-	decoded := texts.Decode(old)
+	decoded := texts.Guess(old)
 	lines := toLF(decoded)
 	if strings.Contains("\n"+lines+"\n", "\n"+text) {
 		return nil, nil

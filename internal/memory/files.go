@@ -90,7 +90,7 @@ func (s *Service) readNote(root *os.Root, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text := texts.Decode(data)
+	text := texts.Guess(data)
 	if strings.Count(text, "\x00") > len(text)/10 {
 		return "", errors.New("it is not text")
 	}

@@ -70,7 +70,7 @@ func (m *mover) moveVariables(theirs config.Written) []byte {
 	path := filepath.Join(m.paths.State, ".env")
 	data, _ := os.ReadFile(path) // the config has loaded, so there is none if this fails
 	ours, _, _ := config.ParseDotenv(data)
-	vars, content := m.readVariables(theirs.Whole), texts.Decode(data)
+	vars, content := m.readVariables(theirs.Whole), texts.Guess(data)
 	items := map[string]item{}
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		it := item{name: "variable " + name, theirs: digest(vars[name])}
@@ -82,7 +82,7 @@ func (m *mover) moveVariables(theirs config.Written) []byte {
 		}
 	}
 	var err error
-	if content != texts.Decode(data) {
+	if content != texts.Guess(data) {
 		data = []byte(content)
 		err = m.write(path, data)
 	}
@@ -125,7 +125,7 @@ func (m *mover) moveProfiles(order *node) {
 		}
 		file := filepath.Join("agents", id, "agent", "auth-profiles.json")
 		data, err := m.from.read(file)
-		m.report.fail(file, cmp.Or(err, take([]string{texts.Decode(data)})))
+		m.report.fail(file, cmp.Or(err, take([]string{texts.Guess(data)})))
 		if id == "main" {
 			_, err = m.from.rows(stateDatabase, "config_machine_state",
 				`SELECT value_json FROM config_machine_state WHERE state_key IN ('authProfiles.store', 'authProfiles.state')`, take)
@@ -156,7 +156,7 @@ func (m *mover) mergeProfiles(agent, path string, theirs *node) error {
 		defer lock.Close()
 	}
 	data, err := os.ReadFile(path)
-	ours, parseErr := json5.Parse(texts.Decode(data))
+	ours, parseErr := json5.Parse(texts.Guess(data))
 	if err := errors.Join(unlessMissing(err), parseErr); err != nil {
 		return err
 	}

@@ -99,7 +99,7 @@ func (s *source) document(name string) (gjson.Result, error) {
 	if err != nil || data == nil {
 		return gjson.Result{}, err
 	}
-	return parseDocument(texts.Decode(data))
+	return parseDocument(texts.Guess(data))
 }
 
 // errEmpty keeps what a failed write leaves from being taken for the end of every job or restriction.

@@ -35,7 +35,7 @@ func (f *envFile) write() error {
 	if len(f.changes) == 0 {
 		return nil
 	}
-	text := texts.Decode(f.before)
+	text := texts.Guess(f.before)
 	for _, name := range slices.Sorted(maps.Keys(f.changes)) {
 		text = config.WithVariable(text, name, f.changes[name])
 	}

@@ -1,101 +1,38 @@
-// Package texts reads text as people save it and cuts it without breaking characters.
+// Package texts turns bytes into text, and cuts text without breaking characters.
 package texts
 
 import (
-	"bytes"
-	"unicode/utf8"
+	"errors"
+	"io"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// Detect names the encoding of a file from its first bytes, or from all of them. The encoding's
-// decoder drops a byte-order mark, and its encoder writes the mark back.
-func Detect(data []byte) encoding.Encoding {
-	switch {
-	case bytes.HasPrefix(data, []byte("\xef\xbb\xbf")):
-		return unicode.UTF8BOM
-	case bytes.HasPrefix(data, []byte("\xff\xfe")):
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case bytes.HasPrefix(data, []byte("\xfe\xff")):
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	case asciiPairs(data, 1):
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case asciiPairs(data, 0):
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case mostlyUTF8(data):
-		return unicode.UTF8
-	case gbPairs(data):
-		return simplifiedchinese.GB18030
-	default:
-		return charmap.Windows1252
-	}
-}
+// ErrEncoding says that bytes are neither UTF-8 nor marked as UTF-16. No other encoding is guessed.
+var ErrEncoding = errors.New("the text is not in UTF-8 and has no byte-order mark; save it as UTF-8")
 
-// Decode returns a file's text as valid UTF-8 with no byte-order mark. Line ends stay as they are.
-func Decode(data []byte) string {
-	decoded, err := Detect(data).NewDecoder().Bytes(data)
+// Decode returns the text of a file in UTF-8, or in the encoding that its byte-order mark declares.
+// The mark is dropped, and line ends stay as they are.
+func Decode(data []byte) (string, error) {
+	text, _, err := transform.Bytes(strict(), data)
 	if err != nil {
-		return string(bytes.ToValidUTF8(data, []byte("\uFFFD")))
+		return "", ErrEncoding
 	}
-	return string(decoded)
+	return string(text), nil
 }
 
-// IsUTF16 reports whether Detect takes data for UTF-16, whose lines cannot be split before it is decoded.
-func IsUTF16(data []byte) bool {
-	return bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) || asciiPairs(data, 0) || asciiPairs(data, 1)
+// NewReader is Decode for a stream. Reading fails with encoding.ErrInvalidUTF8 at the first bad byte.
+func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, strict()) }
+
+// Lossy is Decode for output that is only shown, such as a command's. Bad bytes become U+FFFD.
+func Lossy(data []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // this decoder never fails
+	return string(text)
 }
 
-// asciiPairs spots UTF-16 with no mark: most of the first characters have a zero byte at offset
-// zero and a printable one beside it.
-func asciiPairs(data []byte, zero int) bool {
-	pairs, ascii := min(len(data)/2, 64), 0
-	for i := range pairs {
-		high, low := data[2*i+zero], data[2*i+1-zero]
-		switch {
-		case high == 0 && (low >= ' ' || low == '\n' || low == '\r' || low == '\t'):
-			ascii++
-		case high == 0:
-			return false
-		}
-	}
-	return pairs > 1 && 2*ascii > pairs
-}
-
-// mostlyUTF8 forgives a cut last character and the odd damaged byte among many good characters.
-func mostlyUTF8(data []byte) bool {
-	if utf8.Valid(data) {
-		return true
-	}
-	good, bad := 0, 0
-	for len(data) > 0 && (utf8.FullRune(data) || good == 0) {
-		r, size := utf8.DecodeRune(data)
-		if r == utf8.RuneError && size == 1 {
-			bad++
-		} else if size > 1 {
-			good++
-		}
-		data = data[size:]
-	}
-	return good > 2*bad
-}
-
-// gbPairs reports whether the bytes beyond ASCII come in the pairs of Chinese Windows files.
-// Accented Latin letters mostly stand alone between ASCII ones.
-func gbPairs(data []byte) bool {
-	common, rare := 0, 0
-	for i := 0; i+1 < len(data); i++ {
-		if data[i] < utf8.RuneSelf {
-			continue
-		}
-		if data[i] >= 0xa1 && data[i+1] >= 0xa1 {
-			common++
-		} else {
-			rare++
-		}
-		i++
-	}
-	return common > 4*rare
+// strict validates after the mark is gone, since BOMOverride passes marked UTF-8 through unchecked.
+func strict() transform.Transformer {
+	return transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator)
 }

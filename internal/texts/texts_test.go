@@ -21,7 +21,7 @@ func TestDecodeAndEncodeBack(t *testing.T) {
 		"GBK":                {"a \xc4\xe3\xba\xc3\xa3\xac\xca\xc0\xbd\xe7", "a 你好，世界"},
 		"binary":             {"\x00\x01\x02\x00", "\x00\x01\x02\x00"},
 	} {
-		got := Decode([]byte(c.data))
+		got := Guess([]byte(c.data))
 		back, err := Detect([]byte(c.data)).NewEncoder().Bytes([]byte(got))
 		if got != c.want || IsUTF16([]byte(c.data)) != strings.HasPrefix(name, "UTF-16") || err != nil || !bytes.Equal(back, []byte(c.data)) {
 			t.Errorf("%s: decoded to %q, and back to %q (%v)", name, got, back, err)
@@ -31,8 +31,8 @@ func TestDecodeAndEncodeBack(t *testing.T) {
 
 func TestDamagedUTF8StaysUTF8(t *testing.T) {
 	for data, want := range map[string]string{"你好\xe4\xb8": "你好\uFFFD", "你好\xff世界": "你好\uFFFD世界"} {
-		if got := Decode([]byte(data)); got != want {
-			t.Errorf("Decode(%q) = %q", data, got)
+		if got := Guess([]byte(data)); got != want {
+			t.Errorf("Guess(%q) = %q", data, got)
 		}
 	}
 }
@@ -71,7 +71,7 @@ func FuzzDecodeAndCut(f *testing.F) {
 		f.Add([]byte(seed), uint8(5))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, size uint8) {
-		s, n := Decode(data), int(size)
+		s, n := Guess(data), int(size)
 		head, tail := Head(s, n), Tail(s, n)
 		for _, part := range []string{s, head, tail, Middle(s, n), Line(s, n)} {
 			if !utf8.ValidString(part) {

@@ -93,7 +93,7 @@ func (f Folder) read(name string) (File, error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes))
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "", "\x1a", "", "\uFEFF", "").Replace(texts.Decode(data))
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "", "\x1a", "", "\uFEFF", "").Replace(texts.Guess(data))
 	return File{Name: name, Text: strings.TrimSpace(text), Unread: max(info.Size()-maxFileBytes, 0)}, err
 }
 

@@ -172,7 +172,7 @@ func (h *Hub) newAccount(settings config.ChannelAccount) *account {
 	a := &account{connection: connection{settings.Token, settings.AppToken, settings.APIRoot, settings.TextChunkLimit}}
 	if a.token == "" && settings.TokenFile != "" {
 		data, err := os.ReadFile(settings.TokenFile)
-		a.token, a.broken = texts.Decode(data), err
+		a.token, a.broken = texts.Guess(data), err
 	}
 	a.token = strings.TrimSpace(a.token)
 	h.app.Secrets.Add(a.token, a.appToken)

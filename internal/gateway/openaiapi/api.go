@@ -130,7 +130,7 @@ func (s *api) readBody(w http.ResponseWriter, r *http.Request, into any) error {
 	} else if err != nil {
 		return badRequest("", "the request's body could not be read: %v", err)
 	}
-	data = []byte(texts.Decode(data))
+	data = []byte(texts.Guess(data))
 	if err := protocol.CheckValues(data); err != nil {
 		return badRequest("", "%v", err)
 	}

@@ -105,7 +105,7 @@ func (s Store) read() ([]byte, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is over %d MiB, too large for a list of credentials; move it away", s.Path, maxFileSize>>20)
 	}
-	text := texts.Decode(data)
+	text := texts.Guess(data)
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}

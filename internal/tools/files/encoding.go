@@ -95,7 +95,7 @@ func (f format) reader(in *bufio.Reader) io.Reader {
 func (f format) line(raw []byte) []byte {
 	raw = bytes.TrimSuffix(bytes.TrimSuffix(raw, []byte("\n")), []byte("\r"))
 	if f.ascii && !utf8.Valid(raw) {
-		return []byte(texts.Decode(raw))
+		return []byte(texts.Guess(raw))
 	}
 	return raw
 }

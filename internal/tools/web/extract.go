@@ -86,14 +86,14 @@ func (p page) decoded() string {
 		whole := p.body
 		for cut := 0; cut < utf8.UTFMax && cut <= len(whole); cut++ { // the size limit may have split a character
 			if utf8.Valid(whole[:len(whole)-cut]) && (cut == 0 || !utf8.FullRune(whole[len(whole)-cut:])) {
-				return texts.Decode(whole[:len(whole)-cut])
+				return texts.Guess(whole[:len(whole)-cut])
 			}
 		}
-		return texts.Decode(whole)
+		return texts.Guess(whole)
 	}
 	text, err := encoding.NewDecoder().Bytes(p.body)
 	if err != nil {
-		return texts.Decode(p.body)
+		return texts.Guess(p.body)
 	}
 	return string(bytes.TrimPrefix(text, []byte("\uFEFF")))
 }

@@ -24,7 +24,7 @@ func decode(from io.ReadSeeker) (Lines, error) {
 		if err = cmp.Or(seekErr, err); err != nil {
 			return nil, err
 		}
-		from = strings.NewReader(texts.Decode(data))
+		from = strings.NewReader(texts.Guess(data))
 	}
 	return func(each func(string) error) error {
 		return rawLines(from, func(raw string) error {
