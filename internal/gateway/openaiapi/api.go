@@ -130,7 +130,11 @@ func (s *api) readBody(w http.ResponseWriter, r *http.Request, into any) error {
 	} else if err != nil {
 		return badRequest("", "the request's body could not be read: %v", err)
 	}
-	data = []byte(texts.Guess(data))
+	text, err := texts.Decode(data)
+	if err != nil {
+		return badRequest("", "the request's body is not in UTF-8; encode it as UTF-8")
+	}
+	data = []byte(text)
 	if err := protocol.CheckValues(data); err != nil {
 		return badRequest("", "%v", err)
 	}

@@ -23,6 +23,7 @@ type Reply struct {
 
 	progress int // grows with any output
 	size     int
+	written  int // bytes that the model wrote, shown or not
 	finish   Finish
 	done     bool
 	failure  *llm.Error
@@ -78,7 +79,7 @@ func (r *Reply) writeTo(part **Part, kind llm.BlockType, piece string) {
 	if *part == nil {
 		*part = r.add(kind)
 	}
-	r.Write(*part, piece)
+	r.write(*part, piece)
 }
 
 func (r *Reply) add(kind llm.BlockType) *Part {
@@ -97,6 +98,7 @@ func (r *Reply) Count(size int) {
 
 // Text adds to the answer.
 func (r *Reply) Text(piece string) {
+	r.written += len(piece)
 	switch {
 	case piece == "":
 	case r.req.Model.Compat.ThinkTags == "off":
@@ -144,6 +146,11 @@ func (r *Reply) Call() *Part { return r.add(llm.ToolCallBlock) }
 
 // Write adds to a part's reasoning or arguments.
 func (r *Reply) Write(part *Part, piece string) {
+	r.written += len(piece)
+	r.write(part, piece)
+}
+
+func (r *Reply) write(part *Part, piece string) {
 	if piece == "" {
 		return
 	}
@@ -180,7 +187,7 @@ func (r *Reply) Message() (llm.Message, error) {
 		API: model.API, Provider: model.Provider, Model: model.ID, StopReason: llm.StopEnd,
 	}
 	if err := r.silentOverflow(len(m.Content) == 0); err != nil {
-		return llm.Message{}, err
+		return r.unfinished(true), err
 	}
 	switch {
 	case len(m.Calls()) > 0:

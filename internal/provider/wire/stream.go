@@ -17,6 +17,9 @@ import (
 // maxSize bounds one line, one event and one reply.
 const maxSize = 64 << 20
 
+// errNoReply is a successful response that no model wrote, such as a proxy's page.
+var errNoReply = errors.New("the answer is not a model's reply")
+
 func tooLarge() error {
 	return &llm.Error{Kind: llm.Transient, NoRetry: true, Message: fmt.Sprintf("the reply is larger than the limit of %d MiB", maxSize>>20)}
 }
@@ -51,9 +54,9 @@ func Read(body io.Reader, decoder Decoder, reply *Reply, heard func()) error {
 	case s.events > 0:
 		return errors.New("the stream ended before the reply was complete")
 	case len(s.pending) > 0:
-		return fmt.Errorf("the answer is not a model's reply; check baseUrl and api. It reads: %s", describe(string(s.pending)).message)
+		return fmt.Errorf("%w; check baseUrl and api. It reads: %s", errNoReply, describe(string(s.pending)).message)
 	}
-	return errors.New("the server answered with an empty body")
+	return fmt.Errorf("%w: the server sent an empty body", errNoReply)
 }
 
 // splitLines splits at LF, CRLF or CR. It remembers how far it has looked, so that a long line that

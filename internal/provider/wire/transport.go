@@ -91,7 +91,8 @@ func sameOriginOnly(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// Stream makes one request, with the contract of llm.Provider.
+// Stream makes one request, with the contract of llm.Provider. With an error, the message holds
+// only the usage that the provider is likely to bill.
 func (t *Transport) Stream(ctx context.Context, api API, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
 	var message llm.Message
 	key, err := readKey(ctx, req.Key)
@@ -102,7 +103,7 @@ func (t *Transport) Stream(ctx context.Context, api API, req llm.Request, onDelt
 		return message, nil
 	}
 	if ctx.Err() != nil {
-		return llm.Message{}, ctx.Err()
+		return message, ctx.Err()
 	}
 	failure := llm.Error{Kind: llm.Transient, Message: err.Error()}
 	if classified, ok := errors.AsType[*llm.Error](err); ok {
@@ -115,7 +116,7 @@ func (t *Transport) Stream(ctx context.Context, api API, req llm.Request, onDelt
 	}
 	// Masking comes first, since a cut could leave half of a key.
 	failure.Message = texts.Line(secrets.Mask(failure.Message), maxErrorMessage)
-	return llm.Message{}, &failure
+	return message, &failure
 }
 
 func readKey(ctx context.Context, key llm.Key) (string, error) {
@@ -145,12 +146,15 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 	watch := newWatchdog(req.Model, cancel)
 	defer watch.stop()
 
-	resp, err := t.send(out, api.Encode(req))
+	reply, began := NewReply(req, onDelta), time.Now()
+	resp, sent, err := t.send(out, api.Encode(req))
 	if err != nil {
 		if inner, ok := errors.AsType[*url.Error](err); ok {
 			err = inner.Err // the outer error prints the query, which may hold a key
 		}
-		return llm.Message{}, explain(ctx, fmt.Errorf("no answer from %s: %w; check that the server is running and baseUrl is right", address(out.URL), err))
+		// A server that hangs up at once has done no work.
+		working := sent && (ctx.Err() != nil || time.Since(began) > staleWithin)
+		return reply.unfinished(working), explain(ctx, fmt.Errorf("no answer from %s: %w; check that the server is running and baseUrl is right", address(out.URL), err))
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
@@ -158,10 +162,9 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 		return llm.Message{}, refusal(resp)
 	}
 
-	reply := NewReply(req, onDelta)
 	err = Read(resp.Body, api.Decoder(reply), reply, func() { watch.observe(reply) })
 	if err != nil {
-		return llm.Message{}, explain(ctx, err)
+		return reply.unfinished(reply.failure == nil && !errors.Is(err, errNoReply)), explain(ctx, err)
 	}
 	// Only a body that was read to its end frees its connection for the next turn.
 	watch.allow(drainWait)
@@ -172,22 +175,24 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 // send takes another connection when a kept one turns out to be closed. llama.cpp closes after each
 // stream without saying so, and a quick next turn gets there before the news does. A connection
 // that fails later may have delivered the request, so that is left to the caller.
-func (t *Transport) send(out *http.Request, encoded []byte) (*http.Response, error) {
+// It also reports whether the whole request was sent.
+func (t *Transport) send(out *http.Request, encoded []byte) (*http.Response, bool, error) {
 	// The request lives as long as its reply streams, and need not keep the conversation in memory for that.
 	defer func() { encoded = nil }()
 	out.ContentLength = int64(len(encoded))
 	out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(&draining{encoded}), nil }
 
 	for start := time.Now(); ; {
-		var kept atomic.Bool
+		var kept, sent atomic.Bool
 		try := out.Clone(httptrace.WithClientTrace(out.Context(), &httptrace.ClientTrace{
-			GetConn: func(string) { kept.Store(false) },
-			GotConn: func(info httptrace.GotConnInfo) { kept.Store(info.Reused) },
+			GetConn:      func(string) { kept.Store(false) },
+			GotConn:      func(info httptrace.GotConnInfo) { kept.Store(info.Reused) },
+			WroteRequest: func(info httptrace.WroteRequestInfo) { sent.Store(info.Err == nil) },
 		}))
 		try.Body, _ = out.GetBody() // reading from memory cannot fail
 		resp, err := t.client.Do(try)
 		if err == nil || !kept.Load() || out.Context().Err() != nil || time.Since(start) > staleWithin {
-			return resp, err
+			return resp, sent.Load(), err
 		}
 	}
 }

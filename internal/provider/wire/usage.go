@@ -15,3 +15,22 @@ func SplitPrompt(prompt, read, written int) llm.Usage {
 	written = min(prompt-read, written)
 	return llm.Usage{Input: prompt - read - written, CacheRead: read, CacheWrite: written}
 }
+
+// unfinished is what a failed request returns: no content, and the usage that is likely to be billed.
+// working says that the server had taken the request on. An error in place of any output costs nothing.
+func (r *Reply) unfinished(working bool) llm.Message {
+	usage := r.Usage
+	refused := r.failure != nil && r.failure.Kind == llm.Refused
+	if !working && !refused && r.progress == 0 && usage.Prompt()+usage.Output == 0 {
+		return llm.Message{}
+	}
+	if usage.Prompt() == 0 {
+		usage.Input, usage.Estimated = estimatePrompt(r.req), true
+	}
+	// A count that came before the end, such as the 1 that Anthropic starts with, is not the whole.
+	final := usage.Output > 1 && (refused || r.done || r.finish != "")
+	if written := (r.written + llm.BytesPerToken - 1) / llm.BytesPerToken; !final && written > usage.Output {
+		usage.Output, usage.Estimated = written, true
+	}
+	return llm.Message{Usage: usage.Priced(r.req.Model.Price)}
+}
