@@ -187,7 +187,7 @@ func (v modelView) describe(role string) string {
 		row("Address", "%s (%s)", v.BaseURL, v.API)
 		row("Window", "%d tokens (%s), replies up to %d", v.ContextWindow, v.WindowSource, v.MaxTokens)
 		row("Timeouts", "first token %s, idle %s", timeoutText(v.FirstToken), timeoutText(v.Idle))
-		if v.Price == (llm.Price{}) {
+		if v.Price.Unknown || v.Price.Free() {
 			row("Price", "none known; only ceilings in tokens apply")
 		} else {
 			row("Price", "$%g in, $%g out for a million tokens", v.Price.Input, v.Price.Output)
@@ -226,7 +226,7 @@ func (v modelView) window() string {
 }
 
 func (v modelView) price() string {
-	if v.Price == (llm.Price{}) {
+	if v.Price.Unknown || v.Price.Free() {
 		return "-"
 	}
 	return fmt.Sprintf("%g, %g", v.Price.Input, v.Price.Output)

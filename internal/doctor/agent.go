@@ -96,7 +96,7 @@ func (e *exam) checkModel(ctx context.Context, agent config.Agent, entry catalog
 // checkName only warns, since any list of models may be out of date.
 func (e *exam) checkName(ctx context.Context, agent config.Agent, m llm.Model) {
 	known, err := e.models.ModelsOf(ctx, agent, m.Provider)
-	if err != nil || m.WindowSource != "default" && m.Price != (llm.Price{}) || slices.Contains(known, m.ID) || slices.Contains(known, m.ID+":latest") {
+	if err != nil || m.WindowSource != "default" && !m.Price.Unknown || slices.Contains(known, m.ID) || slices.Contains(known, m.ID+":latest") {
 		return
 	}
 	near := texts.Nearest(m.ID, known)

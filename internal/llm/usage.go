@@ -1,5 +1,7 @@
 package llm
 
+import "math"
+
 // Usage counts the tokens of one or more model calls. The three input counts do not overlap.
 type Usage struct {
 	Input      int  `json:"input"` // neither read from the cache nor written to it
@@ -9,6 +11,11 @@ type Usage struct {
 	Total      int  `json:"totalTokens"`
 	Cost       Cost `json:"cost"`
 	Estimated  bool `json:"estimated,omitempty"` // the server reported nothing
+
+	// CostReported says that Cost.Total is what the provider charged, and not worked out from a price.
+	CostReported bool `json:"costReported,omitempty"`
+	// UnpricedTokens is how many of the tokens Cost leaves out, because their price is unknown.
+	UnpricedTokens int `json:"unpricedTokens,omitempty"`
 }
 
 // Cost is in US dollars. It is zero where the model's price is unknown.
@@ -26,15 +33,61 @@ type Price struct {
 	Output     float64 `json:"output"`
 	CacheRead  float64 `json:"cacheRead"`
 	CacheWrite float64 `json:"cacheWrite"`
+	// Tiers are the prices of requests with long prompts.
+	Tiers []PriceTier `json:"tiers,omitempty"`
+	// Unknown tells a model whose price nobody has given from one that is free. The rates are then zero.
+	Unknown bool `json:"unknown,omitempty"`
+}
+
+// PriceTier prices the whole of a request whose prompt has more than Above tokens.
+type PriceTier struct {
+	Above      int     `json:"above"`
+	Input      float64 `json:"input"`
+	Output     float64 `json:"output"`
+	CacheRead  float64 `json:"cacheRead"`
+	CacheWrite float64 `json:"cacheWrite"`
+}
+
+// Free reports whether the model is known to cost nothing.
+func (p Price) Free() bool {
+	return !p.Unknown && p.Input+p.Output+p.CacheRead+p.CacheWrite == 0 && len(p.Tiers) == 0
+}
+
+// tierFor returns the rates for a prompt of the given size.
+func (p Price) tierFor(prompt int) PriceTier {
+	rates := PriceTier{Input: p.Input, Output: p.Output, CacheRead: p.CacheRead, CacheWrite: p.CacheWrite}
+	for _, tier := range p.Tiers {
+		if prompt > tier.Above && tier.Above >= rates.Above {
+			rates = tier
+		}
+	}
+	return rates
 }
 
 // Prompt is the size of the request, with cached tokens counted once.
 func (u Usage) Prompt() int { return u.Input + u.CacheRead + u.CacheWrite }
 
-// Priced fills in Total and Cost from the four counts.
-func (u Usage) Priced(p Price) Usage {
+// WithReportedCost records what the provider says that it charged, in dollars. Zero is a charge
+// like any other; a negative or infinite figure is ignored.
+func (u Usage) WithReportedCost(dollars float64) Usage {
+	if dollars >= 0 && !math.IsInf(dollars, 0) {
+		u.Cost, u.CostReported, u.UnpricedTokens = Cost{Total: dollars}, true, 0
+	}
+	return u
+}
+
+// Priced fills in Total, Cost and UnpricedTokens from the four counts of one call. It leaves a
+// reported cost as it is.
+func (u Usage) Priced(price Price) Usage {
 	const million = 1e6
-	u.Total = u.Prompt() + u.Output
+	u.Total, u.UnpricedTokens = u.Prompt()+u.Output, 0
+	if u.CostReported {
+		return u
+	}
+	if price.Unknown {
+		u.UnpricedTokens = u.Total
+	}
+	p := price.tierFor(u.Prompt())
 	u.Cost = Cost{
 		Input:      float64(u.Input) * p.Input / million,
 		Output:     float64(u.Output) * p.Output / million,
@@ -54,6 +107,9 @@ func (u Usage) Plus(v Usage) Usage {
 		CacheWrite: u.CacheWrite + v.CacheWrite,
 		Total:      u.Total + v.Total,
 		Estimated:  u.Estimated || v.Estimated,
+		// A sum's cost is reported only if that of every part that counts anything is.
+		CostReported:   u.CostReported && (v.CostReported || v == Usage{}) || v.CostReported && u == Usage{},
+		UnpricedTokens: u.UnpricedTokens + v.UnpricedTokens,
 		Cost: Cost{
 			Input:      u.Cost.Input + v.Cost.Input,
 			Output:     u.Cost.Output + v.Cost.Output,

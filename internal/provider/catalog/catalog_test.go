@@ -299,7 +299,7 @@ func TestWhatIsKnownOfAModelByItsName(t *testing.T) {
 	routed := s.route("openrouter/anthropic/claude-haiku-4.5").Model
 	equal(t, "routed", []any{routed.Price, routed.API, routed.Compat.CacheControlFormat}, []any{haiku.Price, apiCompletions, "anthropic"})
 	m := s.route("anthropic/claude-opus-5-9").Model
-	equal(t, "unlisted", []any{m.WindowSource, m.MaxTokens, m.Reasoning, m.Price}, []any{fromDefault, usualReply, false, llm.Price{}})
+	equal(t, "unlisted", []any{m.WindowSource, m.MaxTokens, m.Reasoning, m.Price}, []any{fromDefault, usualReply, false, llm.Price{Unknown: true}})
 	for _, ref := range []string{"anthropic/claude-fable-5-1", "openrouter/anthropic/claude-fable-5.1", "openrouter/moonshotai/kimi-k3", "openrouter/x-ai/grok-4.7"} {
 		equal(t, ref, s.route(ref).Model.Compat.ReasoningEffortMap["off"], "low")
 	}

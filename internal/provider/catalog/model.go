@@ -32,6 +32,7 @@ func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []ke
 		API: e.api, BaseURL: e.baseURL, Headers: mergeHeaders(p.Headers, entry.Headers),
 		Price: mergePrice(known.price, entry.Cost),
 	}
+	m.Price.Unknown = m.Price.Free() && !e.local && entry.Cost.Input == nil && entry.Cost.Output == nil
 	var said facts
 	if e.kind != "" || (e.local && entry.ContextWindow == 0 && entry.ContextTokens == 0) {
 		said = c.askAbout(ctx, c.server(e, m.Headers, keys), ch.id)
