@@ -2,8 +2,12 @@
 package texts
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -11,28 +15,67 @@ import (
 )
 
 // ErrEncoding says that bytes are neither UTF-8 nor marked as UTF-16. No other encoding is guessed.
-var ErrEncoding = errors.New("the text is not in UTF-8 and has no byte-order mark; save it as UTF-8")
+var ErrEncoding = errors.New("the text is not in UTF-8; save it as UTF-8")
 
 // Decode returns the text of a file in UTF-8, or in the encoding that its byte-order mark declares.
-// The mark is dropped, and line ends stay as they are.
+// The mark is dropped, and line ends stay as they are. Every error is an ErrEncoding.
 func Decode(data []byte) (string, error) {
-	text, _, err := transform.Bytes(strict(), data)
-	if err != nil {
-		return "", ErrEncoding
+	decoded, _, err := transform.Bytes(strict(), data)
+	text := string(decoded)
+	switch {
+	case strings.Contains(strings.TrimRight(text, "\x00"), "\x00"): // ASCII in UTF-16 is valid UTF-8 too
+		return "", fmt.Errorf("it has NUL bytes, as binary data or UTF-16 with no byte-order mark has: %w", ErrEncoding)
+	case err != nil:
+		return "", fmt.Errorf("line %d: %w", 1+strings.Count(text, "\n"), ErrEncoding)
+	case strings.ContainsRune(text, utf8.RuneError) && !bytes.Equal(EncodeLike(data, text), data):
+		return "", fmt.Errorf("it is marked as UTF-16, but is damaged or cut off: %w", ErrEncoding)
 	}
-	return string(text), nil
+	return text, nil
 }
 
-// NewReader is Decode for a stream. Reading fails with encoding.ErrInvalidUTF8 at the first bad byte.
-func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, strict()) }
+// NewReader is Decode for a stream, except that it lets NUL bytes through. Reading fails with
+// ErrEncoding at the first byte that is not UTF-8. Nothing is returned until three bytes have come,
+// or the stream has ended.
+func NewReader(r io.Reader) io.Reader { return reader{transform.NewReader(r, strict())} }
+
+type reader struct{ decoded io.Reader }
+
+func (r reader) Read(p []byte) (int, error) {
+	n, err := r.decoded.Read(p)
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
+		err = ErrEncoding
+	}
+	return n, err
+}
 
 // Lossy is Decode for output that is only shown, such as a command's. Bad bytes become U+FFFD.
 func Lossy(data []byte) string {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // this decoder never fails
+	text, _, _ := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), unicode.UTF8.NewDecoder()), data) // these never fail
 	return string(text)
 }
 
 // strict validates after the mark is gone, since BOMOverride passes marked UTF-8 through unchecked.
 func strict() transform.Transformer {
 	return transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator)
+}
+
+// Mark returns the byte-order mark that data starts with, if any, and the encoding of what follows.
+func Mark(data []byte) (mark string, rest encoding.Encoding) {
+	switch start := string(data[:min(len(data), 3)]); {
+	case start == "\xef\xbb\xbf":
+		return start, unicode.UTF8
+	case strings.HasPrefix(start, "\xff\xfe"):
+		return start[:2], unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case strings.HasPrefix(start, "\xfe\xff"):
+		return start[:2], unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	}
+	return "", unicode.UTF8
+}
+
+// EncodeLike returns the bytes of a file that holds text, with the byte-order mark and the encoding
+// of old. It is the reverse of Decode, which must have accepted old.
+func EncodeLike(old []byte, text string) []byte {
+	mark, rest := Mark(old)
+	data, _ := rest.NewEncoder().Bytes([]byte(text)) // Unicode holds any text
+	return append([]byte(mark), data...)
 }
