@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"chela/internal/llm"
@@ -24,9 +26,10 @@ func (a *attempt) buildPrompt(ctx context.Context, s setup) setup {
 		Thinking: cmp.Or(options.Thinking, a.about.Settings.Thinking, llm.ThinkingLevel(a.Agent.ThinkingDefault)),
 	}
 	box := sandbox.For(a.Config, *a.Agent, s.place)
+	start := box.Place(s.place).Workspace
 	facts := prompt.Facts{
-		Mode: options.PromptMode, Owner: a.in.From.Owner, Group: work.Shared(a.about.Key),
-		Workspace: s.place.Workspace, Sandbox: box.Describe(), TimeZone: zoneName(a.Agent.Location()),
+		Mode: options.PromptMode, Owner: a.in.From.Owner, Group: work.Shared(a.about.Key), Private: a.private(),
+		Workspace: start, Scratch: start != s.place.Workspace, Sandbox: box.Describe(), MayElevate: a.mayElevate(), TimeZone: zoneName(a.Agent.Location()),
 		Host: a.Host, OS: runtime.GOOS, Shell: shell.Name(s.place.Env), Model: model.Ref(),
 		ReasoningTags: llm.On(model.Compat.ReasoningTags), Channels: a.channels(),
 		FileChars: a.Agent.BootstrapMaxChars, TotalChars: a.Agent.BootstrapTotalMaxChars,
@@ -36,13 +39,17 @@ func (a *attempt) buildPrompt(ctx context.Context, s setup) setup {
 	for _, spec := range s.request.Tools {
 		facts.Tools = append(facts.Tools, spec.Name)
 	}
-	if options.PromptMode == work.FullPrompt {
+	folder := workspace.Folder{Dir: s.place.Workspace, Private: a.private(), Readable: box.Readable}
+	switch {
+	case options.PromptMode == work.FullPrompt:
 		var listed []skill.Listed
 		listed, facts.MoreSkills = s.skills.Listing()
 		for _, one := range listed {
 			facts.Skills = append(facts.Skills, prompt.Skill(one))
 		}
-		facts.Files, s.memory = a.projectContext(workspace.Folder{Dir: s.place.Workspace, Private: a.private(), Readable: box.Readable})
+		facts.Files, s.memory = a.projectContext(folder)
+	case options.PromptMode == work.MinimalPrompt && a.in.Lane != work.Background: // a job's lightContext asks for no files
+		facts.Files = a.workingRules(folder)
 	}
 
 	s.prompt = prompt.Build(facts)
@@ -80,6 +87,22 @@ func (a *attempt) projectContext(folder workspace.Folder) (files []workspace.Fil
 		a.notifyOwner("Left out of the prompt: " + err.Error())
 	}
 	return files, memory
+}
+
+// workingRules returns AGENTS.md, or the file that stands in for it.
+func (a *attempt) workingRules(folder workspace.Folder) []workspace.File {
+	folder.Private = false
+	files, _ := a.projectContext(folder)
+	return slices.DeleteFunc(files, func(f workspace.File) bool {
+		return !strings.EqualFold(f.Name, "AGENTS.md") && !strings.EqualFold(f.Name, "CLAUDE.md")
+	})
+}
+
+// mayElevate goes by the lane and not by whether this message's sender can be asked, so that the
+// prompt is the same from every surface.
+func (a *attempt) mayElevate() bool {
+	enabled := a.Config.Tools.Elevated.Enabled && a.Agent.Tools.Elevated.Enabled
+	return enabled && a.in.From.Owner && a.in.Lane == work.Chat && a.Agent.Tools.Exec.Host != "sandbox"
 }
 
 func (a *attempt) notifyOwner(text string) {

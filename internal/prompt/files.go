@@ -12,11 +12,14 @@ func (p Prompt) withFiles(f Facts) Prompt {
 	if len(f.Files) == 0 {
 		return p
 	}
-	p = p.with(SectionPart, "project-context", prose("project-context"))
+	return p.with(SectionPart, "project-context", prose("project-context")).withFileTexts(f, "## ")
+}
+
+func (p Prompt) withFileTexts(f Facts, heading string) Prompt {
 	for i, budget := range budgets(f) {
 		file := f.Files[i]
 		text, cut := fit(file, budget)
-		p = p.with(FilePart, file.Name, "## "+file.Name+"\n\n"+text)
+		p = p.with(FilePart, file.Name, heading+file.Name+"\n\n"+text)
 		p[len(p)-1].Cut = cut
 	}
 	return p

@@ -15,11 +15,15 @@ type Facts struct {
 	Mode  work.PromptMode
 	Tools []string // the names in the run's pool
 	Owner bool
-	Group bool // several people read the replies
+	Group bool // several people write in the session
+	// Private is set when only the owner reads the replies. No other prompt names the machine or its folders.
+	Private bool
 
-	Workspace string
-	Sandbox   string // what confines the tools, in a sentence or two for the model
-	TimeZone  string
+	Workspace  string // where the tools start
+	Scratch    bool   // the sandbox keeps the tools in a scratch folder, away from the workspace's files
+	Sandbox    string // what confines the tools, in a sentence or two for the model
+	MayElevate bool   // the run can ask the owner to let a command leave the sandbox
+	TimeZone   string
 
 	Host, OS, Shell, Model string
 	ReasoningTags          bool      // the model has to be told where to put its reasoning
@@ -77,12 +81,15 @@ func (p Prompt) String() string {
 // Build assembles the base sections, the skills, the workspace's files and the run's own addition.
 func Build(f Facts) Prompt {
 	var p Prompt
-	for _, s := range sections() {
-		if f.Mode == work.FullPrompt || slices.Contains(s.alsoIn, f.Mode) {
+	switch f.Mode {
+	case work.NoPrompt:
+		p = p.with(SectionPart, "identity", prose("identity"))
+	case work.MinimalPrompt:
+		p = minimal(f)
+	case work.FullPrompt:
+		for _, s := range sections() {
 			p = p.with(SectionPart, s.name, s.text(f))
 		}
-	}
-	if f.Mode == work.FullPrompt {
 		p = p.withSkills(f).withFiles(f)
 	}
 	return p.with(SectionPart, "per-run", strings.TrimSpace(f.Extra))

@@ -15,7 +15,7 @@ import (
 // everything makes every section apply.
 func everything() Facts {
 	return Facts{
-		Tools: []string{"exec", "gateway", "memory_search", "message", "read", "skill_search", "write"}, Owner: true,
+		Tools: []string{"exec", "gateway", "memory_search", "message", "read", "skill_search", "write"}, Owner: true, Private: true,
 		Workspace: "/w", Sandbox: "Commands are confined.", TimeZone: "Asia/Shanghai", Host: "box", OS: "linux", Shell: "bash", Model: "p/m",
 		ReasoningTags: true, Heartbeats: true, Channels: []Channel{{Name: "telegram", Capabilities: []string{"files", "buttons"}}},
 		Skills: []Skill{{Name: "tide", XML: "<skill><name>tide</name></skill>"}}, MoreSkills: 3,
@@ -35,7 +35,7 @@ func TestModesAndTheOrderOfAssembly(t *testing.T) {
 	for mode, want := range map[work.PromptMode]string{
 		work.FullPrompt: "identity tooling tool-call-style safety cli memory self-update workspace sandbox user reply-tags reasoning-tags " +
 			"messaging silent-replies heartbeats runtime skills tide skills project-context AGENTS.md per-run",
-		work.MinimalPrompt: "identity tooling workspace runtime per-run",
+		work.MinimalPrompt: "identity tooling workspace AGENTS.md runtime per-run",
 		work.NoPrompt:      "identity per-run",
 	} {
 		facts := everything()
@@ -57,7 +57,7 @@ func TestASectionAppearsOnlyWhereItApplies(t *testing.T) {
 		"memory":         without("memory_search"),
 		"messaging":      without("message"),
 		"skills":         without("read"),
-		"self-update":    func(f *Facts) { f.Owner = false },
+		"self-update":    func(f *Facts) { f.Private = false },
 		"cli":            func(f *Facts) { f.Owner = false },
 		"sandbox":        func(f *Facts) { f.Sandbox = "" },
 		"reply-tags":     func(f *Facts) { f.Channels = nil },
@@ -77,7 +77,7 @@ func TestASectionAppearsOnlyWhereItApplies(t *testing.T) {
 
 func TestAGuestIsToldNothingAboutTheMachine(t *testing.T) {
 	facts := everything()
-	facts.Owner, facts.Tools = false, []string{"web_fetch"}
+	facts.Owner, facts.Private, facts.Tools = false, false, []string{"web_fetch"}
 	if text := Build(facts).String(); strings.Contains(text, "/w") || strings.Contains(text, "box") || !strings.Contains(text, "guest") {
 		t.Error(text)
 	}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"chela/internal/work"
 )
 
 //go:embed sections/*.md
@@ -14,34 +12,44 @@ var files embed.FS
 
 // section is one of the base sections. Its text is empty where it does not apply.
 type section struct {
-	name   string
-	alsoIn []work.PromptMode // beside the full prompt
-	text   func(Facts) string
+	name string
+	text func(Facts) string
 }
 
 func sections() []section {
-	minimal := []work.PromptMode{work.MinimalPrompt}
 	when := func(name string, applies func(Facts) bool) section {
-		return section{name: name, text: func(f Facts) string { return proseIf(applies(f), name) }}
+		return section{name, func(f Facts) string { return proseIf(applies(f), name) }}
 	}
 	return []section{
-		{"identity", []work.PromptMode{work.MinimalPrompt, work.NoPrompt}, func(Facts) string { return prose("identity") }},
-		{"tooling", minimal, func(f Facts) string { return proseIf(len(f.Tools) > 0, "tooling") }},
+		when("identity", func(Facts) bool { return true }),
+		when("tooling", func(f Facts) bool { return len(f.Tools) > 0 }),
 		when("tool-call-style", func(f Facts) bool { return len(f.Tools) > 0 }),
-		when("safety", func(Facts) bool { return true }),
+		{"safety", func(Facts) string { return headed("Safety", prose("safety")) }},
 		when("cli", func(f Facts) bool { return f.Owner }),
-		{"memory", nil, memory},
-		when("self-update", func(f Facts) bool { return f.Owner && f.has("gateway") }),
-		{"workspace", minimal, workspaceAndDocs},
-		{"sandbox", nil, sandbox},
-		{"user", nil, user},
+		{"memory", memory},
+		when("self-update", func(f Facts) bool { return f.Private && f.has("gateway") }),
+		{"workspace", func(f Facts) string { return headed("Workspace", workingFolder(f), manual(f)) }},
+		{"sandbox", func(f Facts) string { return headed("Sandbox", sandbox(f)) }},
+		{"user", user},
 		when("reply-tags", func(f Facts) bool { return len(f.Channels) > 0 }),
 		when("reasoning-tags", func(f Facts) bool { return f.ReasoningTags }),
 		when("messaging", func(f Facts) bool { return f.has("message") }),
 		when("silent-replies", func(f Facts) bool { return f.Group || len(f.Channels) > 0 || f.Heartbeats }),
 		when("heartbeats", func(f Facts) bool { return f.Heartbeats }),
-		{"runtime", minimal, runtime},
+		{"runtime", func(f Facts) string { return headed("Runtime", runtime(f)) }},
 	}
+}
+
+// minimal is a sub-agent's prompt. It has three sections, which also carry the rules that hold for
+// every run: safety in the first, the workspace's own in the second, and the sandbox's in the third.
+func minimal(f Facts) (p Prompt) {
+	tooling := headed("Safety", prose("safety"), audience(f))
+	if len(f.Tools) > 0 {
+		tooling = sentences(prose("tooling"), prose("safety"), audience(f))
+	}
+	p = p.with(SectionPart, "identity", prose("identity")).with(SectionPart, "tooling", tooling)
+	p = p.with(SectionPart, "workspace", headed("Workspace", workingFolder(f), proseIf(len(f.Files) > 0, "working-rules")))
+	return p.withFileTexts(f, "### ").with(SectionPart, "runtime", headed("Runtime", sandbox(f), runtime(f)))
 }
 
 func (f Facts) has(tools ...string) bool {
@@ -50,40 +58,66 @@ func (f Facts) has(tools ...string) bool {
 
 func (f Facts) worksOnFiles() bool { return f.has("read", "write", "edit", "exec", "glob", "grep") }
 
+// memory is only for the owner alone: in any other run a search finds no notes.
 func memory(f Facts) string {
-	if !f.has("memory_search") {
+	if !f.Private || !f.has("memory_search") {
 		return ""
 	}
-	return sentences(prose("memory"), proseIf(f.Owner && !f.Group && f.has("write"), "memory-notes"))
+	return sentences(prose("memory"), proseIf(f.has("write") && !f.Scratch, "memory-notes"))
 }
 
-func workspaceAndDocs(f Facts) string {
-	if !f.worksOnFiles() {
+func workingFolder(f Facts) string {
+	switch {
+	case !f.worksOnFiles():
 		return ""
+	case !f.Private:
+		return "Relative paths start in your working folder."
 	}
-	text := "## Workspace\n\nYour working folder is " + f.Workspace + ". Relative paths start there."
-	if f.Mode == work.FullPrompt && f.has("read") && slices.ContainsFunc(f.Skills, func(s Skill) bool { return strings.HasPrefix(s.Name, "chela") }) {
-		text += " For questions about chela itself, read its manual, which is among the skills."
-	}
-	return text
+	return "Your working folder is " + f.Workspace + ". Relative paths start there."
+}
+
+func manual(f Facts) string {
+	return proseIf(f.has("read") && slices.ContainsFunc(f.Skills, func(s Skill) bool { return s.Name == "chela-manual" }), "manual")
 }
 
 func sandbox(f Facts) string {
 	if f.Sandbox == "" || !f.worksOnFiles() {
 		return ""
 	}
-	return "## Sandbox\n\n" + f.Sandbox
+	if f.MayElevate && f.has("exec") {
+		return sentences(f.Sandbox, prose("elevate"))
+	}
+	return sentences(f.Sandbox, prose("blocked"))
 }
 
 func user(f Facts) string {
-	return sentences("## User\n\nThe user's time zone is "+f.TimeZone+". Each of their messages begins with the time at which it was sent.",
-		proseIf(f.Group, "group"), proseIf(!f.Owner && !f.Group, "guest"))
+	whose := "The owner's"
+	if f.Private {
+		whose = "The user's"
+	}
+	return headed("User", whose+" time zone is "+f.TimeZone+". Each message begins with the time at which it was sent.", audience(f))
+}
+
+// audience says who else will read the replies.
+func audience(f Facts) string {
+	switch {
+	case f.Private:
+		return ""
+	case f.Group:
+		return prose("group")
+	case f.Owner:
+		return prose("public")
+	}
+	return prose("guest")
 }
 
 func runtime(f Facts) string {
-	text := "## Runtime\n\nModel: " + f.Model + "."
+	text := "Model: " + f.Model + "."
+	if f.worksOnFiles() && f.Private {
+		text += " Host: " + f.Host + "."
+	}
 	if f.worksOnFiles() {
-		text += fmt.Sprintf(" Host: %s. OS: %s. Shell: %s.", f.Host, f.OS, f.Shell)
+		text += fmt.Sprintf(" OS: %s. Shell: %s.", f.OS, f.Shell)
 	}
 	for _, c := range f.Channels {
 		text += fmt.Sprintf("\nChannel %s: %s.", c.Name, strings.Join(c.Capabilities, ", "))
@@ -123,4 +157,13 @@ func proseIf(applies bool, name string) string {
 
 func sentences(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " ")
+}
+
+// headed puts a heading over the sentences, if there are any.
+func headed(title string, parts ...string) string {
+	text := sentences(parts...)
+	if text == "" {
+		return ""
+	}
+	return "## " + title + "\n\n" + text
 }
