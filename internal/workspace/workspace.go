@@ -42,9 +42,9 @@ type Folder struct {
 // Instructions returns the files for the prompt that have something in them, in its order. A file
 // that cannot be read is a problem, and the others are still returned.
 func (f Folder) Instructions() (files []File, problems []error) {
-	names := []string{"AGENTS.md", "SOUL.md", "TOOLS.md", "IDENTITY.md"}
+	names := []string{"AGENTS.md", "SOUL.md", "IDENTITY.md"}
 	if f.Private {
-		names = append(names, "USER.md", Heartbeat, "BOOTSTRAP.md")
+		names = []string{"AGENTS.md", "SOUL.md", "TOOLS.md", "IDENTITY.md", "USER.md", Heartbeat, "BOOTSTRAP.md"}
 	}
 	for _, name := range names {
 		file, err := f.Read(name)
