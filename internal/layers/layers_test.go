@@ -30,7 +30,7 @@ func rows() [][]string {
 		{"event", "transcript", "config"},
 		{"work", "channel/reply", "picture"},
 		{"tool"},
-		{"llm", "texts", "secret", "atomicfile", "clock", "oslock", "fspath", "proxy", "rank"},
+		{"llm", "texts", "secret", "atomicfile", "clock", "oslock", "fspath", "proxy", "rank", "isolate"},
 	}
 }
 

@@ -2,7 +2,9 @@ package picture
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
+	"errors"
 	"image"
 	"image/color"
 	"image/draw"
@@ -13,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"chela/internal/isolate"
 )
 
 // flag is red in its top left quarter and black elsewhere.
@@ -42,7 +46,7 @@ func saved(t testing.TB, img image.Image, format string) []byte {
 
 func prepared(t *testing.T, data []byte) image.Image {
 	t.Helper()
-	block, err := Prepare(data)
+	block, err := Convert(t.Context(), data)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,7 +79,7 @@ func TestLargeImagesAreShrunk(t *testing.T) {
 
 func TestSmallImages(t *testing.T) {
 	data := saved(t, flag(8, 8), "png")
-	if block, err := Prepare(data); err != nil || block.Data != base64.StdEncoding.EncodeToString(data) {
+	if block, err := Convert(t.Context(), data); err != nil || block.Data != base64.StdEncoding.EncodeToString(data) {
 		t.Errorf("a small PNG was changed: %v", err)
 	}
 	webp, _ := base64.StdEncoding.DecodeString("UklGRhoAAABXRUJQVlA4TA0AAAAvAAAAEAcQERGIiP4HAA==")
@@ -104,9 +108,32 @@ func TestBadImagesAreRefused(t *testing.T) {
 		"damaged":       saved(t, flag(50, 50), "png")[:200],
 		"65535 x 65535": []byte("GIF89a\xff\xff\xff\xff\x00\x00\x00"),
 	} {
-		if _, err := Prepare(data); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Convert(t.Context(), data); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+// manyScans is a progressive JPEG in which every scan, of twelve bytes, has the decoder visit each block.
+func manyScans(scans int) []byte {
+	start := "\xff\xd8\xff\xdb\x00\x43\x00" + strings.Repeat("\x01", 64) +
+		"\xff\xc2\x00\x0b\x08\x03\xe8\x03\xe8\x01\x01\x11\x00" + // 1000 x 1000, grey
+		"\xff\xc4\x00\x14\x10\x01" + strings.Repeat("\x00", 15) + "\xe0" // one code: the next 16,384 blocks are empty
+	scan := "\xff\xda\x00\x08\x01\x01\x00\x01\x3f\x00\x00\x00"
+	return []byte(start + strings.Repeat(scan, scans) + "\xff\xd9")
+}
+
+func TestACostlyImageIsGivenUp(t *testing.T) {
+	if size := prepared(t, manyScans(2)).Bounds().Dx(); size != 1000 {
+		t.Fatalf("with two scans it is %d pixels wide", size)
+	}
+	if _, err := Convert(t.Context(), manyScans(1_000_000)); !errors.Is(err, isolate.ErrLimit) {
+		t.Errorf("got %v", err)
+	}
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	if _, err := Convert(stopped, manyScans(2)); !errors.Is(err, context.Canceled) {
+		t.Errorf("after the run had ended: %v", err)
 	}
 }
 
@@ -119,10 +146,10 @@ func FuzzOrientation(f *testing.F) {
 	})
 }
 
-func BenchmarkPreparePhoto(b *testing.B) {
+func BenchmarkConvertPhoto(b *testing.B) {
 	data := saved(b, flag(4000, 3000), "jpeg")
 	for b.Loop() {
-		if _, err := Prepare(data); err != nil {
+		if _, err := Convert(b.Context(), data); err != nil {
 			b.Fatal(err)
 		}
 	}

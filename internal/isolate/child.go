@@ -1,0 +1,62 @@
+package isolate
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"runtime/metrics"
+	"syscall"
+	"time"
+)
+
+// Serve returns at once, unless this process is a child of Run for this job. Then it does the
+// conversion and exits. Called from an init function, it works in every program that links the job,
+// tests included, and the child never gets as far as reading a config.
+func (j Job) Serve() {
+	if len(os.Args) == 1 && os.Args[0] == j.Name {
+		syscall.Exit(j.serve()) // os.Exit would wait a second under the race detector
+	}
+}
+
+func (j Job) serve() (status int) {
+	// These reach a whole process group, and the parent may want to finish its work first.
+	signal.Ignore(os.Interrupt, syscall.SIGTERM)
+	in := bufio.NewReader(os.Stdin)
+	var req request
+	if line, err := in.ReadBytes('\n'); err != nil || json.Unmarshal(line, &req) != nil {
+		return 1
+	}
+	input := make([]byte, req.Size)
+	if _, err := io.ReadFull(in, input); err != nil {
+		return 1
+	}
+	go func() {
+		_, _ = in.ReadByte() // it returns when the parent is gone
+		syscall.Exit(1)
+	}()
+	go enforce(req.Limits)
+	output, err := j.Convert(input, req.Args)
+	if err != nil {
+		output, status = []byte(err.Error()), exitRefused
+	}
+	if _, err := os.Stdout.Write(output); err != nil {
+		return 1
+	}
+	return status
+}
+
+// enforce ends the process once it passes a limit. The limits of setrlimit would not do: they count
+// the address space that Go only reserves, and macOS and Windows lack them.
+func enforce(limits Limits) {
+	debug.SetMemoryLimit(int64(limits.Memory / 8 * 7)) // so that garbage alone never passes the limit
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	for range time.Tick(10 * time.Millisecond) {
+		metrics.Read(samples)
+		if samples[0].Value.Uint64()-samples[1].Value.Uint64() > limits.Memory || cpuTime() > limits.CPU {
+			syscall.Exit(exitLimit)
+		}
+	}
+}
