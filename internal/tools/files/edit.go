@@ -16,11 +16,11 @@ import (
 
 const editSchema = `{"type":"object","properties":{"path":{"type":"string"},"edits":{"type":"array","minItems":1,"items":{"type":"object",` +
 	`"properties":{"oldText":{"type":"string"},"newText":{"type":"string"},"replaceAll":{"type":"boolean","description":"Replace every occurrence"}},` +
-	`"required":["oldText","newText"]}}},"required":["path","edits"]}`
+	`"required":["oldText","newText"]}},` + encodingProperty + `},"required":["path","edits"]}`
 
 type editArgs struct {
-	Path  string
-	Edits []edit
+	Path, Encoding string
+	Edits          []edit
 }
 
 type edit struct {
@@ -38,6 +38,10 @@ func (d *disk) edit(ctx context.Context, args editArgs, _ tool.Call) (tool.Resul
 
 func (d *disk) applyEdits(ctx context.Context, args editArgs) (string, error) {
 	path, err := d.resolve(args.Path, toChange)
+	if err != nil {
+		return "", err
+	}
+	named, err := namedFormat(args.Encoding)
 	if err != nil {
 		return "", err
 	}
@@ -61,7 +65,7 @@ func (d *disk) applyEdits(ctx context.Context, args editArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	edited, report, err := rewrite(ctx, data, args.Edits)
+	edited, report, err := rewrite(ctx, named, data, args.Edits)
 	if err != nil {
 		return "", err
 	}
@@ -69,12 +73,16 @@ func (d *disk) applyEdits(ctx context.Context, args editArgs) (string, error) {
 }
 
 // rewrite applies edits to the bytes of a file, and says where.
-func rewrite(ctx context.Context, data []byte, edits []edit) (edited []byte, report string, err error) {
-	f := detect(data)
+func rewrite(ctx context.Context, named format, data []byte, edits []edit) (edited []byte, report string, err error) {
+	f := named.of(data)
 	if f.binary {
-		return nil, "", errors.New("it is a binary file; use exec with a program that understands it")
+		return nil, "", errBinary
 	}
-	doc := newDocument(f.decode(data), f.bareCR)
+	text, err := f.decode(data)
+	if err != nil {
+		return nil, "", err
+	}
+	doc := newDocument(text, f.bareCR)
 	matches, err := doc.match(ctx, edits, toolkit.ScopeOf(ctx).Secrets)
 	if err != nil {
 		return nil, "", err
@@ -91,11 +99,24 @@ func rewrite(ctx context.Context, data []byte, edits []edit) (edited []byte, rep
 		}
 		changes, starts = append(changes, doc.restore(m.change)), append(starts, m.start)
 	}
-	if edited, err = f.splice(data, changes); err != nil {
+	if edited, err = f.encodeFile(splice(text, changes)); err != nil {
 		return nil, "", err
 	}
 	if bytes.Equal(edited, data) {
-		return nil, "", errors.New("newText is the same as oldText (edit keeps line ends; use write to change them)")
+		return nil, "", errors.New("newText is the same as oldText (edit keeps line ends; use exec to change them)")
 	}
 	return edited, fmt.Sprintf("%s, at %s.%s", texts.Count(len(matches), "replacement"), doc.lineList(starts), note), nil
+}
+
+// splice makes changes, which are in order.
+func splice(text string, changes []change) string {
+	var out strings.Builder
+	at := 0
+	for _, c := range changes {
+		out.WriteString(text[at:c.start])
+		out.WriteString(c.text)
+		at = c.end
+	}
+	out.WriteString(text[at:])
+	return out.String()
 }

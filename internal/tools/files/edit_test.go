@@ -28,8 +28,7 @@ func TestEditChangesOnlyWhatWasAsked(t *testing.T) {
 		{"a\r\nb", edits("b", "b\nc"), "a\r\nb\r\nc"},
 		{"a\nb\n", edits("a\r\nb", "c\r\nd"), "c\nd\n"},
 		{"one two", edits("two", "one", "one", "two"), "two one"},
-		{"caf\xe9 \x81 x", edits("café", "thé"), "th\xe9 \x81 x"},
-		{"汉字汉字 \xff “x”  \n", edits("x", "$1"), "汉字汉字 \xff “$1”  \n"},
+		{"汉字汉字 “x”  \n", edits("x", "$1"), "汉字汉字 “$1”  \n"},
 		{"", edits("", "first"), "first"},
 		{"a a a", args{"path": "f", "old_string": "a", "new_string": "aa", "replace_all": true}, "aa aa aa"},
 	} {
@@ -58,8 +57,6 @@ func TestEditMissChangesNothingAndHelps(t *testing.T) {
 		r.fails("edit", a, want)
 		r.equal(r.get("f"), text)
 	}
-	r.put("f", "caf\xe9 x")
-	r.fails("edit", edits("x", "汉"), "convert it to UTF-8")
 }
 
 func TestCallsThatWouldTakeMinutesAreRefused(t *testing.T) {
@@ -96,7 +93,8 @@ func TestEditKeepsEveryOtherByte(t *testing.T) {
 				list = slices.Insert(list, random.IntN(len(list)+1), edit{OldText: old.String(), NewText: text.String()})
 			}
 		}
-		got, _, err := rewrite(t.Context(), []byte(encoded(e, "你好世界 the title\n"+before.String())), list)
+		named, _ := namedFormat(e.label)
+		got, _, err := rewrite(t.Context(), named, []byte(encoded(e, "你好世界 the title\n"+before.String())), list)
 		if want := encoded(e, "你好世界 the title\n"+after.String()); err != nil || string(got) != want {
 			t.Fatalf("round %d, %v: %v\n got %q\nwant %q", round, e, err, got, want)
 		}
@@ -108,13 +106,13 @@ func FuzzEdit(f *testing.F) {
 	f.Add([]byte("\xff\xfea\x00\r\x00\n\x00"), "a", "汉")
 	f.Fuzz(func(t *testing.T, data []byte, old, text string) {
 		old, text = strings.ToValidUTF8(old, "?"), strings.ToValidUTF8(text, "?")
-		got, _, err := rewrite(t.Context(), data, []edit{{OldText: old, NewText: text}})
-		form := detect(data)
-		before := toLF(form.decode(data))
-		if err != nil || strings.Contains(before+toLF(text), "\r") || (form.codec != nil && strings.Contains(before, "\uFFFD")) {
+		got, _, err := rewrite(t.Context(), format{}, data, []edit{{OldText: old, NewText: text}})
+		form := format{}.of(data)
+		before := toLF(form.lossy(data))
+		if err != nil || strings.Contains(before+toLF(text), "\r") {
 			return
 		}
-		if after := toLF(form.decode(got)); after != strings.Replace(before, toLF(old), toLF(text), 1) {
+		if after := toLF(form.lossy(got)); after != strings.Replace(before, toLF(old), toLF(text), 1) {
 			t.Errorf("%q became %q", before, after)
 		}
 	})

@@ -10,68 +10,148 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"chela/internal/texts"
 )
 
-// sampleBytes is how much of a file's start tells its kind.
+// sampleBytes is how much of a file's start shows whether it is binary, and how its lines end.
 const sampleBytes = 64 << 10
 
-// format is how a file stores its text.
+const (
+	encodingProperty = `"encoding":{"type":"string","description":"If not UTF-8"}`
+	nameEncoding     = "call again with encoding set to the file's own, such as windows-1252, windows-1251, gbk or shift_jis"
+	unmarkedUTF16    = "If it is UTF-16 with no byte-order mark, set encoding to utf-16le or utf-16be."
+)
+
+// format is how a file stores its text. Its encoding is the one that a byte-order mark declares,
+// else the one that the call names, else UTF-8. None is ever guessed.
 type format struct {
-	mark   int               // length of the byte-order mark
-	codec  encoding.Encoding // for what follows the mark; nil for UTF-8
+	mark  string            // the byte-order mark
+	codec encoding.Encoding // for what follows the mark; nil for UTF-8
+	named bool              // the call named an encoding
+
 	binary bool
-	ascii  bool // the sample gave no clue to the encoding
 	bareCR bool // lines end in CR alone
+	crlf   bool // most lines end in CRLF
 }
 
-func detect(sample []byte) format {
-	var f format
-	if len(sample) >= sampleBytes { // a character that the sample cuts in two must not count as damage
-		for back := 1; back < utf8.UTFMax && sample[len(sample)-1] >= utf8.RuneSelf && !utf8.Valid(sample); back++ {
-			sample = sample[:len(sample)-1]
+// namedFormat takes a call's encoding argument: a label of the WHATWG Encoding Standard, or "".
+func namedFormat(label string) (format, error) {
+	if strings.TrimSpace(label) == "" {
+		return format{}, nil
+	}
+	// Models also write labels as Python does: euc_jp, latin-1.
+	for _, spelling := range []string{label, strings.ReplaceAll(label, "_", "-"), strings.ReplaceAll(label, "-", "")} {
+		if codec, err := htmlindex.Get(spelling); err == nil && codec != encoding.Replacement {
+			return format{named: true}.in(codec), nil
 		}
 	}
-	switch found := texts.Detect(sample); {
-	case bytes.HasPrefix(sample, []byte("\xff\xfe")):
-		f.mark, f.codec = 2, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case bytes.HasPrefix(sample, []byte("\xfe\xff")):
-		f.mark, f.codec = 2, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case found == unicode.UTF8BOM:
-		f.mark = 3
-	case found == unicode.UTF8:
-		f.ascii = utf8.RuneCount(sample) == len(sample)
-	default:
-		f.codec = found
+	return format{}, fmt.Errorf("the encoding %q is not known; use a name such as utf-8, utf-16le, windows-1252, windows-1251, gbk, big5, shift_jis or euc-kr",
+		texts.Line(label, 40))
+}
+
+func (f format) in(codec encoding.Encoding) format {
+	if f.codec = codec; codec == unicode.UTF8 {
+		f.codec = nil
 	}
-	if f.codec != nil {
-		sample = []byte(f.decode(sample[:min(len(sample), 8<<10)]))
-	}
-	f.binary = bytes.IndexByte(sample, 0) >= 0
-	f.bareCR = bytes.IndexByte(sample, '\n') < 0 && bytes.IndexByte(bytes.TrimSuffix(sample, []byte("\r")), '\r') >= 0
 	return f
 }
 
-// decode returns the text of a file. Damaged bytes in UTF-8 stay as they are.
-func (f format) decode(data []byte) string {
-	if data = data[f.mark:]; f.codec != nil {
+// of completes the format from the start of a file.
+func (f format) of(sample []byte) format {
+	if mark, codec := texts.Mark(sample); mark != "" {
+		f.mark = mark
+		f = f.in(codec)
+	}
+	if f.codec != nil {
+		sample = []byte(f.lossy(sample))
+	}
+	lf := bytes.Count(sample, []byte("\n"))
+	f.binary = bytes.IndexByte(sample, 0) >= 0
+	f.bareCR = lf == 0 && bytes.IndexByte(bytes.TrimSuffix(sample, []byte("\r")), '\r') >= 0
+	f.crlf = 2*bytes.Count(sample, []byte("\r\n")) > lf
+	return f
+}
+
+// marked gives UTF-16 the byte-order mark without which few programs can read a new file.
+func (f format) marked() format {
+	if strings.HasPrefix(f.name(), "utf-16") {
+		f.mark, _ = f.codec.NewEncoder().String("\uFEFF") // UTF-16 holds it
+	}
+	return f
+}
+
+func (f format) name() string {
+	if f.codec == nil {
+		return "utf-8"
+	}
+	name, _ := htmlindex.Name(f.codec) // it knows both orders of UTF-16 too
+	return name
+}
+
+// lossy returns the text of a file, damaged or not.
+func (f format) lossy(data []byte) string {
+	if data = data[len(f.mark):]; f.codec != nil {
 		data, _ = f.codec.NewDecoder().Bytes(data) // these decoders replace what they cannot read
 	}
 	return string(data)
 }
 
+// decode returns the text of a file that is to be changed. It fails unless encoding that text gives
+// the same bytes again, since anything added would otherwise mix two encodings.
+func (f format) decode(data []byte) (string, error) {
+	text := f.lossy(data)
+	if f.codec == nil {
+		if !utf8.ValidString(text) {
+			return "", errNotUTF8
+		}
+		return text, nil
+	}
+	if f.mark == "" && !strings.HasPrefix(f.name(), "utf-16") && utf8.Valid(data) && utf8.RuneCount(data) < len(data) {
+		return "", fmt.Errorf("it is in UTF-8, not %s; leave encoding out", f.name())
+	}
+	if again, err := f.encode(text); err != nil || !bytes.Equal(again, data[len(f.mark):]) {
+		return "", fmt.Errorf("some of its bytes are not %s, or would change when saved; name its real encoding, or convert it with exec and iconv", f.name())
+	}
+	return text, nil
+}
+
+var (
+	errNotUTF8 = errors.New("it is not in UTF-8; " + nameEncoding)
+	errBinary  = errors.New("it is a binary file; use exec with a program that understands it, or set encoding if it is utf-16le or utf-16be")
+)
+
+// encode returns text as it is stored after the mark.
 func (f format) encode(text string) ([]byte, error) {
 	if f.codec == nil {
 		return []byte(text), nil
 	}
-	data, err := f.codec.NewEncoder().Bytes([]byte(text))
+	data, n, err := transform.Bytes(f.codec.NewEncoder(), []byte(text))
 	if err != nil {
-		return nil, fmt.Errorf("the file is in %v, which cannot hold some of the new characters; convert it to UTF-8 first", f.codec)
+		r, _ := utf8.DecodeRuneInString(text[n:])
+		return nil, fmt.Errorf("%s cannot hold %q; leave that character out, or convert the file to UTF-8 first", f.name(), r)
 	}
 	return data, nil
+}
+
+// encodeFile returns the bytes of a whole file that holds text.
+func (f format) encodeFile(text string) ([]byte, error) {
+	data, err := f.encode(text)
+	return append([]byte(f.mark), data...), err
+}
+
+// withLineEnds gives text the line ends of the file.
+func (f format) withLineEnds(text string) string {
+	switch {
+	case f.bareCR:
+		return strings.ReplaceAll(toLF(text), "\n", "\r")
+	case f.crlf:
+		return strings.ReplaceAll(toLF(text), "\n", "\r\n")
+	}
+	return text
 }
 
 // lineEnd is the byte that ends a line of the decoded text.
@@ -82,50 +162,30 @@ func (f format) lineEnd() byte {
 	return '\n'
 }
 
-// reader decodes the file that in stands at the start of.
+// reader decodes the file that in stands at the start of. UTF-8 passes unchecked.
 func (f format) reader(in *bufio.Reader) io.Reader {
-	_, _ = in.Discard(f.mark) // it was in the sample
+	_, _ = in.Discard(len(f.mark)) // it was in the sample
 	if f.codec == nil {
 		return in
 	}
 	return transform.NewReader(in, f.codec.NewDecoder())
 }
 
-// line drops a line's end, and decodes it if the file only shows its encoding after the sample.
-func (f format) line(raw []byte) []byte {
-	raw = bytes.TrimSuffix(bytes.TrimSuffix(raw, []byte("\n")), []byte("\r"))
-	if f.ascii && !utf8.Valid(raw) {
-		return []byte(texts.Guess(raw))
+// damaged reports whether some of what reader gave was not in the format's encoding.
+func (f format) damaged(text []byte) bool {
+	if f.codec == nil {
+		return !utf8.Valid(text)
 	}
-	return raw
+	return bytes.Contains(text, []byte("\uFFFD"))
 }
 
-// splice makes changes, which are in order and placed in the decoded text, to the file's bytes.
-// All other bytes are copied, so even those that do not decode survive.
-func (f format) splice(data []byte, changes []change) ([]byte, error) {
-	out := append(make([]byte, 0, len(data)), data[:f.mark]...)
-	rest, at := data[f.mark:], 0
-	take := func(to int) ([]byte, bool) {
-		decoded, n := to-at, to-at
-		if f.codec != nil { // a decoder stops when its output is full, and says how much it read
-			decoded, n, _ = f.codec.NewDecoder().Transform(make([]byte, to-at), rest, true)
-		}
-		taken, exact := rest[:n], decoded == to-at
-		rest, at = rest[n:], to
-		return taken, exact
-	}
-	for _, c := range changes {
-		text, err := f.encode(c.text)
-		if err != nil {
-			return nil, err
-		}
-		kept, startOK := take(c.start)
-		if _, endOK := take(c.end); !startOK || !endOK {
-			return nil, errors.New("the file's encoding is damaged at the edit; convert it to UTF-8 first")
-		}
-		out = append(append(out, kept...), text...)
-	}
-	return append(out, rest...), nil
+// startsAsUTF8 forgives the character that the end of a full sample may cut in two.
+func startsAsUTF8(sample []byte) bool {
+	return utf8.ValidString(texts.Head(string(sample), sampleBytes-1))
+}
+
+func trimLineEnd(raw []byte) []byte {
+	return bytes.TrimSuffix(bytes.TrimSuffix(raw, []byte("\n")), []byte("\r"))
 }
 
 func toLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }

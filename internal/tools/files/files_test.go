@@ -91,9 +91,15 @@ func (r *rig) get(name string) string {
 	return string(data)
 }
 
-func encodings() []encoding.Encoding {
-	return []encoding.Encoding{unicode.UTF8, unicode.UTF8BOM, simplifiedchinese.GBK, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
-		unicode.UTF16(unicode.BigEndian, unicode.UseBOM), unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)}
+// saving is a way to save text, with the encoding argument that it needs.
+type saving struct {
+	encoding.Encoding
+	label string
+}
+
+func encodings() []saving {
+	return []saving{{unicode.UTF8, ""}, {unicode.UTF8BOM, ""}, {simplifiedchinese.GBK, "GB2312"}, {unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), ""},
+		{unicode.UTF16(unicode.BigEndian, unicode.UseBOM), ""}, {unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "utf-16le"}}
 }
 
 func encoded(e encoding.Encoding, text string) string {
@@ -140,16 +146,15 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		for _, end := range []string{"\n", "\r\n", "\r"} {
 			save := func(text string) string { return encoded(e, strings.ReplaceAll(text, "\n", end)) }
 			r.put("f", save("title: notes\n你好世界\nend\n"))
-			r.equal(r.ok("read", args{"path": "f"}), "title: notes\n你好世界\nend\n")
-			r.equal(r.ok("grep", args{"pattern": "世界$"}), "f:2:你好世界")
-			r.ok("edit", args{"path": "f", "oldText": "世界\nend", "newText": "朋友\nmore\nend"})
-			r.ok("write", args{"path": "f", "content": "再见\n", "append": true})
+			r.equal(r.ok("read", args{"path": "f", "encoding": e.label}), "title: notes\n你好世界\nend\n")
+			r.equal(r.ok("grep", args{"pattern": "世界$", "encoding": e.label}), "f:2:你好世界")
+			r.ok("edit", args{"path": "f", "oldText": "世界\nend", "newText": "朋友\nmore\nend", "encoding": e.label})
+			r.ok("write", args{"path": "f", "content": "再见\n", "append": true, "encoding": e.label})
 			r.equal(r.get("f"), save("title: notes\n你好朋友\nmore\nend\n再见\n"))
+			r.ok("write", args{"path": "f", "content": "全新\nnew\n", "encoding": e.label})
+			r.equal(r.get("f"), save("全新\nnew\n"))
 		}
 	}
-	r.put("f", strings.Repeat("plain\n", 20_000)+encoded(simplifiedchinese.GBK, "你好世界\n"))
-	r.equal(r.ok("read", args{"path": "f", "offset": 20_001}), "你好世界\n")
-	r.equal(r.ok("grep", args{"pattern": "世界"}), "f:20001:你好世界")
 }
 
 func TestReadImage(t *testing.T) {

@@ -21,6 +21,7 @@ type findings struct {
 
 // add reports whether there was room. Lines of context are not hits.
 func (f *findings) add(line string, hit bool) bool {
+	line = strings.ToValidUTF8(line, "\uFFFD")
 	if f.full = f.full || (hit && f.hits == f.limit) || len(f.lines) == f.limits.Lines || (f.bytes+len(line) > f.limits.Bytes && f.hits > 0); f.full {
 		return false
 	}
@@ -51,4 +52,31 @@ func (f *findings) report(ctx context.Context, w *walker, none string) string {
 		lines = append(lines, fmt.Sprintf("[%s could not be read.]", texts.Count(w.unreadable, "path")))
 	}
 	return strings.Join(lines, "\n")
+}
+
+// skippedBytes is the room for one note on skipped files.
+const skippedBytes = 320
+
+// skipped names the first of the files that a search could not fully read for one reason.
+type skipped struct {
+	names []string
+	count int
+}
+
+func (s *skipped) add(name string) {
+	const roomForNames = 200
+	if s.count++; s.count == 1 || len(strings.Join(s.names, ", "))+len(name) < roomForNames {
+		s.names = append(s.names, texts.Tail(name, roomForNames))
+	}
+}
+
+func (s *skipped) note(why string) string {
+	if s.count == 0 {
+		return ""
+	}
+	more := ""
+	if s.count > len(s.names) {
+		more = fmt.Sprintf(" and %d more", s.count-len(s.names))
+	}
+	return fmt.Sprintf("\n[%s: %s%s]", why, strings.Join(s.names, ", "), more)
 }

@@ -73,7 +73,7 @@ func loadRules(dir, name string) []rule {
 	}
 	defer file.Close()
 	data, _ := io.ReadAll(io.LimitReader(file, 1<<20)) // the rules that could be read still hold
-	return parseRules(dir, texts.Guess(data))
+	return parseRules(dir, texts.Lossy(data))          // a rule that is not UTF-8 then matches nothing
 }
 
 // rulesAbove gathers the rules of the folders from the top of the repository down to dir's parent.

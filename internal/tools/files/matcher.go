@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
@@ -15,8 +16,10 @@ type matcher struct {
 	re    *regexp.Regexp
 	words [][]byte
 	fold  bool // compare in lower case
-	ascii bool // the words are the same bytes in every encoding but UTF-16
 	lower []byte
+
+	tree   *syntax.Regexp
+	pieces map[string]*regexp.Regexp // re, as find adapts it
 }
 
 func newMatcher(args grepArgs) (*matcher, error) {
@@ -28,22 +31,22 @@ func newMatcher(args grepArgs) (*matcher, error) {
 		pattern = "(?i)" + pattern
 	}
 	tree, err := syntax.Parse(pattern, syntax.Perl)
-	m := &matcher{ascii: true}
+	m := &matcher{tree: tree, pieces: map[string]*regexp.Regexp{}}
 	if err == nil {
 		m.re, err = regexp.Compile(pattern)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; RE2 has no look-around or backreferences. For plain text, set literal", err)
 	}
-	words := m.required(tree)
+	words, ascii := m.required(tree), true
 	for _, word := range words {
-		m.ascii = m.ascii && utf8.RuneCountInString(word) == len(word)
+		ascii = ascii && utf8.RuneCountInString(word) == len(word)
 		if m.fold {
 			word = string(m.toLower([]byte(word)))
 		}
 		m.words = append(m.words, []byte(word))
 	}
-	if m.fold && !m.ascii || slices.ContainsFunc(m.words, func(w []byte) bool { return bytes.ContainsRune(w, utf8.RuneError) }) {
+	if m.fold && !ascii || slices.ContainsFunc(m.words, func(w []byte) bool { return bytes.ContainsRune(w, utf8.RuneError) }) {
 		m.words = nil
 	}
 	return m, nil
@@ -109,3 +112,24 @@ func (m *matcher) possible(text []byte) bool {
 }
 
 func (m *matcher) match(line []byte) bool { return m.possible(line) && m.re.Match(line) }
+
+// find returns about where the first match is in a piece of a line, or -1. Where the piece is not the
+// line's first or last, a match needs a character before or after it, so that ^ and $ keep their meaning.
+func (m *matcher) find(piece []byte, first, last bool) int {
+	if !m.possible(piece) {
+		return -1
+	}
+	re := m.re
+	if !first || !last {
+		neighbour := map[bool]string{false: "(?s:.)"}
+		pattern := neighbour[first] + "(?:" + m.tree.String() + ")" + neighbour[last]
+		if m.pieces[pattern] == nil {
+			m.pieces[pattern], _ = regexp.Compile(pattern) // it fails only at the very limit of a pattern's size
+		}
+		re = cmp.Or(m.pieces[pattern], re)
+	}
+	if at := re.FindIndex(piece); at != nil {
+		return at[0]
+	}
+	return -1
+}

@@ -21,10 +21,10 @@ import (
 const readSchema = `{"type":"object","properties":{"path":{"type":"string"},` +
 	`"offset":{"type":"integer","minimum":0,"description":"First line, from 1"},` +
 	`"limit":{"type":"integer","minimum":0,"description":"Most lines"},` +
-	`"column":{"type":"integer","minimum":0,"description":"Byte to start at in a very long line"}},"required":["path"]}`
+	`"column":{"type":"integer","minimum":0,"description":"Byte to start at in a very long line"},` + encodingProperty + `},"required":["path"]}`
 
 type readArgs struct {
-	Path                  string
+	Path, Encoding        string
 	Offset, Limit, Column int
 }
 
@@ -35,6 +35,10 @@ const (
 
 func (d *disk) read(ctx context.Context, args readArgs, call tool.Call) (tool.Result, error) {
 	path, err := d.resolve(args.Path, toRead)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	named, err := namedFormat(args.Encoding)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -61,18 +65,21 @@ func (d *disk) read(ctx context.Context, args readArgs, call tool.Call) (tool.Re
 		return tool.Result{}, err
 	}
 	if media := picture.MediaType(sample); media != "" {
-		return d.image(in, args.Path, media, info.Size())
+		return d.image(ctx, in, args.Path, media, info.Size())
 	}
-	f := detect(sample)
-	if f.binary || (bytes.HasPrefix(sample, []byte("%PDF-")) && !f.ascii) {
-		return tool.Errorf("%s is a binary file (%s, %d bytes). Use exec with a program that understands it, such as file, xxd, unzip or pdftotext.",
-			args.Path, strings.Split(http.DetectContentType(sample), ";")[0], info.Size()), nil
+	f := named.of(sample)
+	if f.binary || bytes.HasPrefix(sample, []byte("%PDF-")) && bytes.ContainsFunc(sample, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return tool.Errorf("%s is a binary file (%s, %d bytes). Use exec with a program that understands it, such as file, xxd, unzip or pdftotext. %s",
+			args.Path, strings.Split(http.DetectContentType(sample), ";")[0], info.Size(), unmarkedUTF16), nil
+	}
+	if f.named || f.codec != nil {
+		limits = limits.Less(noteBytes, 0) // for a note on damage
 	}
 	p := pager{format: f, in: bufio.NewReaderSize(toolkit.MaskReader(f.reader(in), toolkit.ScopeOf(ctx).Secrets), sampleBytes)}
 	return p.page(args, limits, info.Size() <= maxCountBytes)
 }
 
-func (d *disk) image(in io.Reader, name, media string, size int64) (tool.Result, error) {
+func (d *disk) image(ctx context.Context, in io.Reader, name, media string, size int64) (tool.Result, error) {
 	if !d.place.Images {
 		return tool.Errorf("%s is an image (%s, %d bytes), and the current model cannot see images.", name, media, size), nil
 	}
@@ -80,7 +87,7 @@ func (d *disk) image(in io.Reader, name, media string, size int64) (tool.Result,
 	if err != nil {
 		return tool.Result{}, err
 	}
-	block, err := picture.Prepare(data)
+	block, err := picture.Convert(ctx, data)
 	if err != nil {
 		return tool.Result{}, fmt.Errorf("%s: %w", name, err)
 	}
@@ -104,7 +111,7 @@ func list(ctx context.Context, path string, args readArgs, limits toolkit.Limits
 		}
 		names.WriteByte('\n')
 	}
-	p := pager{in: bufio.NewReader(strings.NewReader(toolkit.ScopeOf(ctx).Secrets.Mask(names.String())))}
+	p := pager{in: bufio.NewReader(strings.NewReader(toolkit.ScopeOf(ctx).Secrets.Mask(strings.ToValidUTF8(names.String(), "\uFFFD"))))}
 	return p.page(args, limits, true)
 }
 
@@ -114,6 +121,7 @@ type pager struct {
 	in     *bufio.Reader
 	lines  int // how many have been read
 	err    error
+	damage string // the note on what did not decode
 }
 
 // next reads a line and returns at most keep bytes of it, after the first skip, and its full length.
@@ -148,21 +156,31 @@ func (p *pager) page(args readArgs, limits toolkit.Limits, countAll bool) (tool.
 	var out []byte
 	last := first - 1
 	for ; ; last, skip = last+1, 0 {
-		raw, length, ok := p.next(skip, limits.Bytes+utf8.UTFMax)
+		raw, length, ok := p.next(skip, limits.Bytes+2*utf8.UTFMax)
 		if !ok || last-first+1 == limits.Lines {
 			break
 		}
 		if skip >= length {
 			return tool.Errorf("Line %d has only %d bytes; use a smaller column.", first, length), nil
 		}
+		if skip > 0 {
+			n := skipToCharacter(raw)
+			raw, skip = raw[n:], skip+n
+		}
 		if last < first && len(raw) > limits.Bytes {
 			part := texts.Head(string(raw), limits.Bytes)
-			return tool.Text(fmt.Sprintf("%s\n\n[Line %d has %d bytes. For more of it use offset=%[2]d column=%[4]d; for the next line, offset=%d.]",
-				p.format.line([]byte(part)), first, length, skip+len(part)+1, first+1)), nil
+			if !p.accepts([]byte(part)) {
+				return notUTF8(args.Path, first), nil
+			}
+			return tool.Text(fmt.Sprintf("%s\n\n[Line %d has %d bytes. For more of it use offset=%[2]d column=%[4]d; for the next line, offset=%d.]%s",
+				part, first, length, skip+len(part)+1, first+1, p.damage)), nil
 		}
-		line := p.format.line(raw)
+		line := trimLineEnd(raw)
 		if last >= first && len(out)+len(line) >= limits.Bytes {
 			break
+		}
+		if !p.accepts(line) {
+			return notUTF8(args.Path, last+1), nil
 		}
 		if out = append(out, line...); raw[len(raw)-1] == p.format.lineEnd() {
 			out = append(out, '\n')
@@ -185,5 +203,27 @@ func (p *pager) page(args readArgs, limits toolkit.Limits, countAll bool) (tool.
 	case len(bytes.TrimSpace(out)) == 0:
 		out = fmt.Appendf(out, "[Lines %d-%d%s are blank.]", first, last, total)
 	}
-	return tool.Text(string(out)), nil
+	return tool.Text(string(out) + p.damage), nil
+}
+
+// accepts reports whether text may be shown. What does not decode is, with a note, only if the call
+// or a UTF-16 mark has said which encoding is meant.
+func (p *pager) accepts(text []byte) bool {
+	if !p.format.damaged(text) {
+		return true
+	}
+	p.damage = fmt.Sprintf(" [Some bytes are not %s and show as \uFFFD. The file is damaged, or in another encoding.]", p.format.name())
+	return p.format.named || p.format.codec != nil
+}
+
+func notUTF8(name string, line int) tool.Result {
+	return tool.Errorf("Line %d of %s is not in UTF-8; %s. With utf-8, bad bytes show as \uFFFD.", line, name, nameEncoding)
+}
+
+// skipToCharacter returns how many bytes at the start of text are the rest of an earlier character.
+func skipToCharacter(text []byte) (n int) {
+	for n < min(len(text)-1, utf8.UTFMax-1) && !utf8.RuneStart(text[n]) {
+		n++
+	}
+	return n
 }

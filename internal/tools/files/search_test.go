@@ -86,7 +86,6 @@ func TestIgnoreRulesAgreeWithGit(t *testing.T) {
 func TestSearchesAreBounded(t *testing.T) {
 	r := newRig(t)
 	r.put("a", "hit\nhit\nhit\n")
-	r.put("binary", "hit\x00\x00\x01")
 	r.put("long", strings.Repeat("汉", 100_000)+"needle"+strings.Repeat(testKey, 100)+"\n")
 	r.equal(r.ok("grep", args{"pattern": "hit", "limit": 2}), "a:1:hit\na:2:hit\n[Stopped at 2; there are more. Narrow the search or raise limit.]")
 	r.equal(r.ok("grep", args{"pattern": "hit", "limit": 3}), "a:1:hit\na:2:hit\na:3:hit")

@@ -18,11 +18,11 @@ import (
 )
 
 const writeSchema = `{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"},` +
-	`"append":{"type":"boolean"}},"required":["path","content"]}`
+	`"append":{"type":"boolean"},` + encodingProperty + `},"required":["path","content"]}`
 
 type writeArgs struct {
-	Path, Content string
-	Append        bool
+	Path, Content, Encoding string
+	Append                  bool
 }
 
 // maxEditBytes bounds the files that are held in memory whole.
@@ -36,6 +36,10 @@ func (d *disk) write(ctx context.Context, args writeArgs, _ tool.Call) (tool.Res
 	if os.IsPathSeparator(args.Path[len(args.Path)-1]) {
 		return tool.Result{}, fmt.Errorf("%s names a folder; add the file's name", args.Path)
 	}
+	named, err := namedFormat(args.Encoding)
+	if err != nil {
+		return tool.Result{}, err
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return tool.Result{}, err
 	}
@@ -44,24 +48,70 @@ func (d *disk) write(ctx context.Context, args writeArgs, _ tool.Call) (tool.Res
 		return tool.Result{}, err
 	}
 	defer unlock()
-	done := "Created"
+	done, note := "Created", ""
 	file, info, err := openToChange(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		err = atomicfile.Write(path, []byte(args.Content), 0o666)
+		err = create(path, named.marked(), args.Content)
 	case err != nil:
 	case args.Append:
-		done, err = "Appended to", errors.Join(appendTo(path, file, args.Content), file.Close())
+		done, err = "Appended to", errors.Join(appendTo(ctx, path, file, named, args.Content), file.Close())
 	default:
 		defer file.Close()
-		if done, err = "Replaced", guardOverwrite(ctx, file, args.Content); err == nil {
-			err = replace(path, file, info, []byte(args.Content))
+		var data []byte
+		if data, note, err = replacement(ctx, file, named, args.Content); err == nil {
+			done, err = "Replaced", replace(path, file, info, data)
 		}
 	}
 	if err != nil {
-		return tool.Result{}, err
+		return tool.Result{}, fmt.Errorf("%s was not written: %w", args.Path, err)
 	}
-	return tool.Text(fmt.Sprintf("%s %s (%s).%s", done, args.Path, texts.Count(len(args.Content), "byte"), placeholderNote(args.Content))), nil
+	return tool.Text(fmt.Sprintf("%s %s (%s).%s%s", done, args.Path, texts.Count(len(args.Content), "byte"), note, placeholderNote(args.Content))), nil
+}
+
+func create(path string, f format, text string) error {
+	data, err := f.encodeFile(text)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, data, 0o666)
+}
+
+// replacement returns the bytes that put text in place of a file's content, and a note on their form.
+// read shows neither a byte-order mark nor line ends, so a model cannot keep them, and this does.
+func replacement(ctx context.Context, file *os.File, named format, text string) (data []byte, note string, err error) {
+	limit := int64(sampleBytes)
+	if strings.Contains(text, secret.Placeholder) {
+		limit = maxEditBytes
+	}
+	old, err := io.ReadAll(io.LimitReader(file, limit))
+	if err != nil {
+		return nil, "", err
+	}
+	f := named.of(old)
+	// A file in UTF-16 with no mark, whose encoding is not named, shows its secrets once the NULs are gone.
+	if err := guardSecrets(ctx, strings.ReplaceAll(f.lossy(old), "\x00", ""), text); err != nil {
+		return nil, "", err
+	}
+	switch {
+	case f.binary || len(old) == 0:
+		f = named.marked()
+	case f.mark != "" && named.named && named.name() != f.name(): // the call converts the file
+		named.bareCR, named.crlf = f.bareCR, f.crlf
+		f = named.marked()
+	case f.mark != "":
+		note = " Its byte-order mark and encoding, " + f.name() + ", were kept."
+	case !named.named && !startsAsUTF8(old):
+		note = " It was not in UTF-8 and now is; to save it in another encoding, set encoding."
+	}
+	if kept := f.withLineEnds(text); kept != text && !strings.Contains(text, "\r") {
+		text, note = kept, note+" Its CRLF or CR line ends were kept; use exec to change them."
+	}
+	if f.mark != "" {
+		text = strings.TrimPrefix(text, "\uFEFF")
+	}
+	data, err = f.encodeFile(text)
+	return data, note, err
 }
 
 // openToChange honours a read-only file, which a rename, or root, would go straight past.
@@ -95,47 +145,6 @@ func replace(path string, file *os.File, info fs.FileInfo, data []byte) error {
 		return err
 	}
 	return errors.Join(file.Truncate(int64(len(data))), file.Sync())
-}
-
-// appendTo adds text in the file's own encoding and line ends. It writes in append mode, so that
-// what other programs add at the same moment survives too.
-func appendTo(path string, file *os.File, text string) error {
-	sample, err := io.ReadAll(io.LimitReader(file, sampleBytes))
-	if err != nil {
-		return err
-	}
-	f := detect(sample)
-	if f.binary {
-		f = format{}
-	} else if f.bareCR {
-		text = strings.ReplaceAll(toLF(text), "\n", "\r")
-	} else if start := f.decode(sample); 2*strings.Count(start, "\r\n") > strings.Count(start, "\n") {
-		text = strings.ReplaceAll(toLF(text), "\n", "\r\n")
-	}
-	data, err := f.encode(text)
-	if err != nil {
-		return err
-	}
-	end, info, err := openRegular(path, os.O_WRONLY|os.O_APPEND)
-	if err != nil {
-		return err
-	}
-	defer end.Close()
-	if _, err := end.Write(data); err != nil {
-		return errors.Join(err, file.Truncate(info.Size()))
-	}
-	return end.Sync()
-}
-
-func guardOverwrite(ctx context.Context, file *os.File, content string) error {
-	if !strings.Contains(content, secret.Placeholder) {
-		return nil
-	}
-	old, err := io.ReadAll(io.LimitReader(file, maxEditBytes))
-	if err != nil {
-		return err
-	}
-	return guardSecrets(ctx, detect(old).decode(old), content)
 }
 
 // guardSecrets stops a model from saving the masked view of a secret over the secret itself.
