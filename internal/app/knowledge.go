@@ -82,16 +82,39 @@ type MemoryQuery struct {
 
 // SearchMemory searches an agent's notes and conversations for the owner.
 func (a *App) SearchMemory(ctx context.Context, q MemoryQuery) (memory.Found, error) {
-	cfg := a.Config()
-	agent, err := q.in(cfg)
+	scope, err := a.ownersMemory(q.AgentQuery)
 	if err != nil {
 		return memory.Found{}, err
 	}
 	if err := q.Check(); err != nil {
 		return memory.Found{}, invalid("%w", err)
 	}
-	if !agent.MemorySearch.Enabled {
-		return memory.Found{}, invalid("memory search is off for the agent %s; set memory.search.enabled to true", agent.ID)
+	if !scope.Agent.MemorySearch.Enabled {
+		return memory.Found{}, invalid("memory search is off for the agent %s; set memory.search.enabled to true", scope.Agent.ID)
 	}
-	return a.builtin.Memory.Search(ctx, memory.Scope{Config: cfg, Agent: agent, Workspace: agent.Workspace, Private: true}, q.Query)
+	return a.builtin.Memory.Search(ctx, scope, q.Query)
+}
+
+// MemoryStatus says what is indexed of an agent's memory.
+func (a *App) MemoryStatus(ctx context.Context, q AgentQuery) (memory.Status, error) {
+	scope, err := a.ownersMemory(q)
+	if err != nil {
+		return memory.Status{}, err
+	}
+	return a.builtin.Memory.Status(ctx, scope)
+}
+
+// ReindexMemory builds the index of an agent's memory again.
+func (a *App) ReindexMemory(ctx context.Context, q AgentQuery) (memory.Status, error) {
+	scope, err := a.ownersMemory(q)
+	if err != nil {
+		return memory.Status{}, err
+	}
+	return a.builtin.Memory.Reindex(ctx, scope)
+}
+
+func (a *App) ownersMemory(q AgentQuery) (memory.Scope, error) {
+	cfg := a.Config()
+	agent, err := q.in(cfg)
+	return memory.Scope{Config: cfg, Agent: agent, Workspace: agent.Workspace, Private: true}, err
 }

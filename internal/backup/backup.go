@@ -3,6 +3,7 @@ package backup
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,8 +16,10 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/atomicfile"
 	"chela/internal/config"
 	"chela/internal/fspath"
+	"chela/internal/sandbox"
 	"chela/internal/store"
 )
 
@@ -62,28 +65,66 @@ func DefaultName(now time.Time) string { return namePrefix + stamp(now) + ".zip"
 
 func stamp(t time.Time) string { return t.Format("2006-01-02-150405") }
 
-// Create writes an archive at path, which must be new. Chela may be at work meanwhile.
-func Create(ctx context.Context, from Source, path string) (Manifest, error) {
+// Created is what Create did.
+type Created struct {
+	Manifest
+	// Warning is set if the archive is whole, but its place could not be recorded for the sandbox.
+	Warning string `json:"warning,omitempty"`
+}
+
+// Create writes an archive at path, which must be new. Chela may be at work meanwhile. The archive
+// gets its name only once it is whole and on disk.
+func Create(ctx context.Context, from Source, path string) (Created, error) {
 	if _, err := os.Lstat(path); err == nil {
-		return Manifest{}, fmt.Errorf("%s exists already; choose another name", path)
+		return Created{}, fmt.Errorf("%s exists already; choose another name", path)
 	}
 	if _, err := os.Stat(from.State); err != nil {
-		return Manifest{}, fmt.Errorf("there is nothing to back up: %w", err)
+		return Created{}, fmt.Errorf("there is nothing to back up: %w", err)
 	}
-	scratch, err := os.MkdirTemp(filepath.Dir(path), scratchPrefix)
+	lock, err := store.Share(from.State)
 	if err != nil {
-		return Manifest{}, fmt.Errorf("cannot write in %s: %w", filepath.Dir(path), errors.Unwrap(err))
+		return Created{}, err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }() // what stays does no harm
-	file, err := os.OpenFile(filepath.Join(scratch, "archive"), os.O_WRONLY|os.O_CREATE, 0o600)
+	defer lock.Close()
+	scratch, remove, err := newScratch(from.State, filepath.Dir(path))
 	if err != nil {
-		return Manifest{}, err
+		return Created{}, fmt.Errorf("cannot write in %s: %w", filepath.Dir(path), err)
 	}
-	p := packer{zip: zip.NewWriter(file), added: map[string]bool{}, Manifest: Manifest{Format: format, CreatedAt: time.Now(), LeftOut: []Omitted{}}}
-	if err := errors.Join(p.pack(ctx, from, scratch), file.Sync(), file.Close()); err != nil {
-		return Manifest{}, fmt.Errorf("no backup was made: %w", err)
+	defer remove()
+	file, err := os.OpenFile(filepath.Join(scratch, "archive.partial"), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return Created{}, err
 	}
-	return p.Manifest, os.Rename(file.Name(), path)
+	out := contextWriter{ctx, file}
+	p := packer{zip: zip.NewWriter(out), added: map[string]bool{}, Manifest: Manifest{Format: format, CreatedAt: time.Now(), LeftOut: []Omitted{}}}
+	err = p.pack(ctx, from, scratch)
+	info, statErr := file.Stat()
+	if err := cmp.Or(ctx.Err(), err, statErr, file.Sync(), file.Close()); err != nil {
+		return Created{}, fmt.Errorf("no backup was made: %w", err)
+	}
+	created := Created{Manifest: p.Manifest}
+	// A full disk is when a backup to another disk is needed most, so this does not fail it.
+	if err := sandbox.RecordBackup(from.State, path, info.Size()); err != nil {
+		created.Warning = fmt.Sprintf("its place could not be recorded (%v), so the agent's commands may be able to read it", err)
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return Created{}, fmt.Errorf("no backup was made: %w", err)
+	}
+	atomicfile.SyncDir(filepath.Dir(path))
+	return created, nil
+}
+
+// contextWriter fails once its context has ended, so that a long copy can be interrupted.
+type contextWriter struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w contextWriter) Write(p []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.to.Write(p)
 }
 
 type packer struct {
@@ -93,9 +134,10 @@ type packer struct {
 }
 
 func (p *packer) pack(ctx context.Context, from Source, scratch string) (err error) {
-	if p.Contents, err = store.Snapshot(from.State, scratch); err != nil {
+	if p.Contents, err = store.Snapshot(ctx, from.State, scratch); err != nil {
 		return err
 	}
+	// The database comes first, since that is how sandbox.IsBackup knows an archive.
 	if err := p.add(store.FileName, filepath.Join(scratch, store.FileName), os.Stat); err != nil || !p.added[store.FileName] {
 		return errors.Join(errors.New("the copy of the database could not be packed"), err)
 	}
@@ -145,7 +187,7 @@ func (p *packer) addState(ctx context.Context, state string) error {
 	state = fspath.Resolved(state)
 	return filepath.WalkDir(state, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := relative(state, path)
-		switch why := reasonToSkip(name); {
+		switch why := reasonToSkip(name, path); {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case name == ".":
@@ -165,7 +207,7 @@ func (p *packer) addState(ctx context.Context, state string) error {
 	})
 }
 
-func reasonToSkip(name string) string {
+func reasonToSkip(name, path string) string {
 	switch {
 	case name == asideFolder:
 		return "what earlier restores and salvages set aside"
@@ -173,22 +215,19 @@ func reasonToSkip(name string) string {
 		return "logs"
 	case name == "output":
 		return "the overflow of long tool results"
-	case isArchive(filepath.Base(name)):
+	case sandbox.IsBackup(path):
 		return "an earlier backup"
 	default:
 		return ""
 	}
 }
 
-// isTransient reports whether a file belongs to the processes of the moment. It is neither saved
-// nor moved: a lock file that moved would lock nobody out.
+// isTransient reports whether a file belongs to this machine or to the processes of the moment. It is
+// neither saved nor moved: a lock file that moved would lock nobody out.
 func isTransient(name string) bool {
 	name = strings.ToLower(name)
-	return !strings.Contains(name, "/") && (strings.HasSuffix(name, ".lock") || name == "gateway.json")
-}
-
-func isArchive(name string) bool {
-	return strings.HasPrefix(name, namePrefix) && strings.HasSuffix(name, ".zip")
+	return !strings.Contains(name, "/") &&
+		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == store.StagingFolder || name == sandbox.BackupRecords)
 }
 
 // add packs one file, folder or link. One that cannot be opened is noted and left out.

@@ -32,7 +32,7 @@ func save(r *apptest.Rig) (string, Manifest) {
 	path := filepath.Join(r.TempDir(), "b.zip")
 	manifest, err := Create(r.Context(), Source{Paths: cfg.Paths, ConfigFiles: cfg.Files, Workspaces: []string{r.Workspace}}, path)
 	r.Must(err)
-	return path, manifest
+	return path, manifest.Manifest
 }
 
 func put(r *apptest.Rig, path, text string) {
@@ -77,14 +77,14 @@ func TestRoundTrip(t *testing.T) {
 
 	r.Say("after")
 	put(r, filepath.Join(r.State, "workspace", "笔记.sh"), "new")
-	if _, err := Restore(t.Context(), archive, r.State); !errors.Is(err, store.ErrInUse) {
+	if _, err := Restore(t.Context(), archive, r.State, 0); !errors.Is(err, store.ErrInUse) {
 		t.Fatalf("a restore under an open store: %v", err)
 	}
-	if _, err := Salvage(r.State); !errors.Is(err, store.ErrInUse) {
+	if _, err := Salvage(t.Context(), r.State); !errors.Is(err, store.ErrInUse) {
 		t.Fatalf("a salvage under an open store: %v", err)
 	}
 	r.Must(r.App.Close())
-	restored, err := Restore(t.Context(), archive, r.State)
+	restored, err := Restore(t.Context(), archive, r.State, 0)
 	r.Must(err)
 	link, _ := os.Readlink(filepath.Join(r.State, "workspace", "link"))
 	script, err := os.Stat(filepath.Join(r.State, "workspace", "笔记.sh"))
@@ -120,7 +120,7 @@ func TestUnfinishedWorkIsNotRunAgain(t *testing.T) {
 	r.Wait(ids[1])
 	r.Must(r.App.Close())
 
-	restored, err := Restore(t.Context(), archive, r.State)
+	restored, err := Restore(t.Context(), archive, r.State, 0)
 	r.Must(err)
 	if a := restored.Abandoned; len(a) != 2 || !a[0].Started || a[1].Preview != "and then this" {
 		t.Errorf("abandoned: %+v", a)
@@ -166,7 +166,7 @@ func TestBackupWhileWriting(t *testing.T) {
 	for range 3 {
 		before := len(r.Entries(apptest.Main))
 		archive, _ := save(r)
-		if restored, err := Restore(t.Context(), archive, filepath.Join(t.TempDir(), "new")); err != nil || restored.Entries < before || restored.SetAside != "" {
+		if restored, err := Restore(t.Context(), archive, filepath.Join(t.TempDir(), "new"), 0); err != nil || restored.Entries < before || restored.SetAside != "" {
 			t.Errorf("with %d entries before: %+v, %v", before, restored, err)
 		}
 	}
@@ -179,7 +179,7 @@ func TestConfigFromElsewhereStaysInsideTheStateFolder(t *testing.T) {
 	put(r, filepath.Join(elsewhere, "parts", "a.json"), `{}`)
 	archive, _ := save(r)
 	state := t.TempDir()
-	restored, err := Restore(t.Context(), archive, state)
+	restored, err := Restore(t.Context(), archive, state, 0)
 	if err != nil || restored.Config != "saved-config/my.json" || read(state, "saved-config/parts/a.json") != "{}" {
 		t.Errorf("%+v, %v", restored, err)
 	}
@@ -234,11 +234,11 @@ func TestBadArchivesChangeNothing(t *testing.T) {
 		{"cannot be restored", with(db, member{"state/a", outside, fs.ModeSymlink}, member{"state/a/escaped", "x", fs.ModeSymlink})},
 	} {
 		r.Must(os.WriteFile(archive, c.data, 0o600))
-		if _, err := Restore(t.Context(), archive, r.State); err == nil || !strings.Contains(err.Error(), c.says) {
+		if _, err := Restore(t.Context(), archive, r.State, 0); err == nil || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("got %v, want %q", err, c.says)
 		}
 		escaped, _ := os.ReadDir(outside)
-		litter, _ := filepath.Glob(filepath.Join(r.State, scratchPrefix+"*"))
+		litter, _ := filepath.Glob(filepath.Join(r.State, ".chela-*"))
 		if len(escaped)+len(litter) > 0 || read(r.State, store.FileName) != before {
 			t.Fatalf("%s: the state changed, or there is %v %v", c.says, escaped, litter)
 		}

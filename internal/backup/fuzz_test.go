@@ -38,7 +38,7 @@ func FuzzUnpack(f *testing.F) {
 		}
 		defer root.Close()
 		for _, file := range archive.File {
-			_ = unpack(root, file) // a refusal is as good
+			_ = unpack(t.Context(), root, file) // a refusal is as good
 		}
 		if entries, err := os.ReadDir(around); len(entries) != 1 {
 			t.Errorf("%v, %v", entries, err)

@@ -2,27 +2,32 @@ package backup
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"chela/internal/fspath"
+	"chela/internal/sandbox"
 	"chela/internal/store"
 )
 
 const (
 	maxManifestBytes = 64 << 20
 	maxLinkBytes     = 4096
+
+	// By default an archive may unpack to maxCompression times its size, or leastSizeLimit if that is more.
+	leastSizeLimit = 1 << 30
+	maxCompression = 50
 )
 
 // Restored is what Restore did.
@@ -33,8 +38,12 @@ type Restored struct {
 }
 
 // Restore makes the archive the contents of the state folder. It unpacks and checks all of it
-// before it moves anything, and deletes nothing.
-func Restore(ctx context.Context, archive, state string) (r Restored, err error) {
+// before it moves anything, and deletes nothing. maxBytes bounds what is unpacked; 0 is the default.
+func Restore(ctx context.Context, archive, state string, maxBytes uint64) (r Restored, err error) {
+	info, err := os.Stat(archive)
+	if err != nil {
+		return r, err
+	}
 	reader, err := zip.OpenReader(archive)
 	if errors.Is(err, zip.ErrFormat) {
 		return r, fmt.Errorf("%s is not a chela backup, or has been cut short", archive)
@@ -42,57 +51,63 @@ func Restore(ctx context.Context, archive, state string) (r Restored, err error)
 		return r, err
 	}
 	defer reader.Close()
-	if r.Manifest, err = readManifest(&reader.Reader); err != nil {
+	if r.Manifest, err = readManifest(&reader.Reader); err == nil {
+		err = checkSize(reader.File, cmp.Or(maxBytes, max(leastSizeLimit, maxCompression*uint64(info.Size()))))
+	}
+	if err != nil {
 		return r, fmt.Errorf("%s %w", archive, err)
 	}
 	if err := os.MkdirAll(state, 0o700); err != nil {
 		return r, err
 	}
-	err = alone(state, func(scratch string) error {
-		if err := r.stage(ctx, &reader.Reader, scratch); err != nil {
+	err = withStaging(state, func(staged string) error {
+		err := sandbox.RecordBackup(state, archive, info.Size()) // it may have come from another machine
+		if err == nil {
+			err = r.stage(ctx, &reader.Reader, staged)
+		}
+		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return fmt.Errorf("%s cannot be restored, and nothing was changed: %w", archive, err)
 		}
-		r.SetAside, err = swap(state, scratch, archive)
+		r.SetAside, err = replace(state, "restore", "before-restore", func(name string) bool {
+			path := filepath.Join(state, name)
+			return !isTransient(name) && name != asideFolder && !sandbox.IsBackup(path) && fspath.Resolved(path) != fspath.Resolved(archive)
+		})
 		return err
 	})
 	return r, err
 }
 
-// Salvage checks the database in the state folder, and rebuilds it if it is damaged.
-func Salvage(state string) (report store.Salvaged, err error) {
-	if _, err := os.Stat(state); err != nil {
-		return report, fmt.Errorf("there is nothing to salvage: %w", err)
+// checkSize goes by the sizes that the archive declares. The zip reader refuses a file that outgrows its own.
+func checkSize(files []*zip.File, limit uint64) error {
+	var total float64 // declared sizes could overflow an integer
+	for _, f := range files {
+		total += float64(f.UncompressedSize64)
 	}
-	err = alone(state, func(scratch string) error {
-		report, err = store.Salvage(state, scratch, newAside(state, "damaged"))
+	if total > float64(limit) {
+		return fmt.Errorf("would unpack to %.0f MB, over the limit of %d MB; if you trust it and have the room, raise that with --max-mb",
+			math.Ceil(total/(1<<20)), limit>>20)
+	}
+	return nil
+}
+
+// Salvage checks the database in the state folder, and rebuilds it if it is damaged.
+func Salvage(ctx context.Context, state string) (report store.Salvaged, err error) {
+	if !store.Exists(state) {
+		return report, fmt.Errorf("there is nothing to salvage: %s has no database", state)
+	}
+	err = withStaging(state, func(staged string) error {
+		report, err = store.Salvage(state, staged)
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			return fmt.Errorf("nothing was changed: %w", err)
+		} else if report.Healthy {
+			return nil
+		}
+		report.SetAside, err = replace(state, "salvage", "damaged", func(name string) bool {
+			return name == store.FileName || strings.HasPrefix(name, store.FileName+"-")
+		})
 		return err
 	})
 	return report, err
-}
-
-// alone runs do with the state folder to itself, and an empty folder in it.
-func alone(state string, do func(scratch string) error) error {
-	lock, err := store.Exclude(state)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	scratch, err := os.MkdirTemp(state, scratchPrefix)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(scratch) }() // what stays does no harm
-	return do(scratch)
-}
-
-func newAside(state, what string) string {
-	base := filepath.Join(state, asideFolder, stamp(time.Now())+"-"+what)
-	for n, name := 2, base; ; n++ {
-		if _, err := os.Lstat(name); err != nil {
-			return name
-		}
-		name = base + "-" + strconv.Itoa(n)
-	}
 }
 
 func readManifest(archive *zip.Reader) (m Manifest, err error) {
@@ -141,7 +156,7 @@ func (r *Restored) stage(ctx context.Context, archive *zip.Reader, scratch strin
 			if f.Name == manifestName || (f.Mode()&fs.ModeSymlink != 0) != links {
 				continue
 			}
-			if err := errors.Join(ctx.Err(), unpack(root, f)); err != nil {
+			if err := unpack(ctx, root, f); err != nil {
 				return fmt.Errorf("%q: %w", f.Name, err)
 			}
 		}
@@ -161,7 +176,7 @@ func (r *Restored) stage(ctx context.Context, archive *zip.Reader, scratch strin
 	return unpackAll(true)
 }
 
-func unpack(root *os.Root, f *zip.File) error {
+func unpack(ctx context.Context, root *os.Root, f *zip.File) error {
 	name, ok := strings.CutPrefix(strings.TrimSuffix(f.Name, "/"), statePrefix)
 	top, _, _ := strings.Cut(filepath.ToSlash(name), "/")
 	switch {
@@ -195,49 +210,6 @@ func unpack(root *os.Root, f *zip.File) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, content)
+	_, err = io.Copy(contextWriter{ctx, file}, content)
 	return errors.Join(err, file.Sync(), file.Close(), root.Chtimes(name, f.Modified, f.Modified))
-}
-
-// swap moves the present state aside and the staged one in. If a move fails it undoes the others.
-func swap(state, scratch, archive string) (aside string, err error) {
-	present, err := os.ReadDir(state)
-	if err != nil {
-		return "", err
-	}
-	staged, err := os.ReadDir(scratch)
-	if err != nil {
-		return "", err
-	}
-	var moves [][2]string
-	for _, entry := range present {
-		name := entry.Name()
-		if from := filepath.Join(state, name); !isTransient(name) && name != asideFolder && name != filepath.Base(scratch) &&
-			!isArchive(name) && fspath.Resolved(from) != fspath.Resolved(archive) {
-			if aside == "" {
-				aside = newAside(state, "before-restore")
-				err = os.MkdirAll(aside, 0o700)
-			}
-			moves = append(moves, [2]string{from, filepath.Join(aside, name)})
-		}
-	}
-	if err != nil {
-		return "", err
-	}
-	for _, entry := range staged {
-		if name := entry.Name(); !isTransient(name) {
-			moves = append(moves, [2]string{filepath.Join(scratch, name), filepath.Join(state, name)})
-		}
-	}
-	for i, move := range moves {
-		if err := os.Rename(move[0], move[1]); err != nil {
-			for _, done := range slices.Backward(moves[:i]) {
-				if undo := os.Rename(done[1], done[0]); undo != nil {
-					return aside, fmt.Errorf("%w; the restore is half done, and the rest of the old state is in %s: %w", err, aside, undo)
-				}
-			}
-			return "", fmt.Errorf("nothing was restored: %w", err)
-		}
-	}
-	return aside, nil
 }

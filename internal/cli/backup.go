@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,18 +23,24 @@ import (
 
 // stateCommand completes a command that works on the state folder, whatever shape the config is in.
 // run returns its result for --json, and prints it for people to out.
-func stateCommand(sys *System, cmd *cobra.Command, run func(paths config.Paths, args []string, out io.Writer) (any, error)) *cobra.Command {
+func stateCommand(sys *System, cmd *cobra.Command, run func(ctx context.Context, paths config.Paths, args []string, out io.Writer) (any, error)) *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print the result as JSON")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		paths, err := config.FindPaths(sys.Env)
 		if err != nil {
 			return usageError("%w", err)
 		}
+		if sys.isRemote(target{}) {
+			fmt.Fprintf(sys.Stderr, "warning: this works on %s on this machine; the remote gateway's state is not touched\n", paths.State)
+		}
 		for i, arg := range args {
 			args[i] = sys.path(arg)
 		}
 		var text strings.Builder
-		result, err := run(paths, args, &text)
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // a second signal ends the process, and the next command clears up
+		result, err := run(ctx, paths, args, &text)
 		if err != nil {
 			return err
 		} else if *asJSON {
@@ -43,14 +52,28 @@ func stateCommand(sys *System, cmd *cobra.Command, run func(paths config.Paths, 
 	return cmd
 }
 
+// finishInterrupted completes or clears away a backup, restore or salvage that was killed. It comes
+// before any command reads the config, which may be among the files that were being moved.
+func (sys *System) finishInterrupted() error {
+	paths, err := config.FindPaths(sys.Env)
+	if err != nil {
+		return nil //nolint:nilerr // a command that needs the state folder reports this
+	}
+	done, err := backup.Recover(paths.State)
+	if done != "" {
+		fmt.Fprintln(sys.Stderr, texts.Printable(done))
+	}
+	return err
+}
+
 func backupCommand(sys *System) *cobra.Command {
 	cmd := &cobra.Command{Use: "backup [FILE]", Short: "Save conversations, config, keys and workspaces as one archive", Args: cobra.MaximumNArgs(1)}
-	return stateCommand(sys, cmd, func(paths config.Paths, args []string, out io.Writer) (any, error) {
+	return stateCommand(sys, cmd, func(ctx context.Context, paths config.Paths, args []string, out io.Writer) (any, error) {
 		file := append(args, sys.Dir)[0]
 		if info, err := os.Stat(file); err == nil && info.IsDir() {
 			file = filepath.Join(file, backup.DefaultName(time.Now()))
 		}
-		manifest, err := backup.Create(cmd.Context(), backupSource(sys, paths), file)
+		manifest, err := backup.Create(ctx, backupSource(sys, paths), file)
 		if err != nil {
 			return nil, err
 		}
@@ -59,9 +82,12 @@ func backupCommand(sys *System) *cobra.Command {
 			fmt.Fprintf(out, "Left out: %s (%s)\n", omitted.Path, omitted.Why)
 		}
 		fmt.Fprintln(out, "It is not encrypted, and any keys in the config, .env and credentials are in it: keep it private.")
+		if manifest.Warning != "" {
+			fmt.Fprintln(sys.Stderr, "warning:", manifest.Warning)
+		}
 		return struct {
 			File string `json:"file"`
-			backup.Manifest
+			backup.Created
 		}{file, manifest}, nil
 	})
 }
@@ -83,8 +109,9 @@ func backupSource(sys *System, paths config.Paths) backup.Source {
 
 func restoreCommand(sys *System) *cobra.Command {
 	cmd := &cobra.Command{Use: "restore FILE", Short: "Put a backup in place, and set the present state aside", Args: cobra.ExactArgs(1)}
-	return stateCommand(sys, cmd, func(paths config.Paths, args []string, out io.Writer) (any, error) {
-		r, err := backup.Restore(cmd.Context(), args[0], paths.State)
+	maxMB := cmd.Flags().Uint32("max-mb", 0, "the most that it may unpack to (default 1024, or 50 times its size if that is more)")
+	return stateCommand(sys, cmd, func(ctx context.Context, paths config.Paths, args []string, out io.Writer) (any, error) {
+		r, err := backup.Restore(ctx, args[0], paths.State, uint64(*maxMB)<<20)
 		if err != nil {
 			return nil, err
 		}
@@ -103,8 +130,8 @@ func restoreCommand(sys *System) *cobra.Command {
 
 func salvageCommand(sys *System) *cobra.Command {
 	cmd := &cobra.Command{Use: "salvage", Short: "Check the database, and rebuild it from what can be read if it is damaged", Args: cobra.NoArgs}
-	return stateCommand(sys, cmd, func(paths config.Paths, _ []string, out io.Writer) (any, error) {
-		r, err := backup.Salvage(paths.State)
+	return stateCommand(sys, cmd, func(ctx context.Context, paths config.Paths, _ []string, out io.Writer) (any, error) {
+		r, err := backup.Salvage(ctx, paths.State)
 		if err != nil {
 			return nil, err
 		}

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"chela/internal/app"
 	"chela/internal/config"
@@ -16,12 +17,19 @@ import (
 
 // ask calls a method of the App, here or, by its name in the gateway's table, there.
 func ask[Q, A any](ctx context.Context, service app.Service, name string, method func(*app.App, context.Context, Q) (A, error), query Q) (answer A, err error) {
-	if gateway, ok := service.(*client.Client); ok {
-		err = gateway.Call(ctx, name, query, &answer)
+	switch service := service.(type) {
+	case *client.Client:
+		err = service.Call(ctx, name, query, &answer)
 		return answer, err
+	case *app.App:
+		return method(service, ctx, query)
+	default:
+		return answer, errNothingStored
 	}
-	return method(service.(*app.App), ctx, query)
 }
+
+// errNothingStored is what ask returns where connectToExisting found no database.
+var errNothingStored = errors.New("nothing is stored yet; run `chela` to start a conversation")
 
 // using runs do with the service that to names, and closes that afterwards.
 func (sys *System) using(ctx context.Context, to target, do func(app.Service) error) error {
@@ -66,7 +74,7 @@ func (sys *System) openApp(cfg *config.Config, opts app.Options) (*app.App, erro
 	return app.Open(cfg, opts)
 }
 
-// dialDespite reaches a gateway that has outlived its config file. With none, the error is broken.
+// dialDespite reaches a gateway that has outlived its config file. If no gateway answers, it returns the config error.
 func (sys *System) dialDespite(ctx context.Context, to target, broken error) (app.Service, error) {
 	if to.local {
 		return nil, broken
@@ -79,13 +87,53 @@ func (sys *System) dialDespite(ctx context.Context, to target, broken error) (ap
 	return gateway, nil
 }
 
+// dialIfRemote connects to the gateway if the flags or the config name one by its address, and
+// otherwise returns nil. It is for commands that need no gateway on this machine.
+func (sys *System) dialIfRemote(ctx context.Context, to target) (*client.Client, error) {
+	if !sys.isRemote(to) {
+		return nil, nil
+	}
+	return sys.reachGateway(ctx, to)
+}
+
+func (sys *System) isRemote(to target) bool {
+	cfg, err := config.Load(sys.Env)
+	if err != nil { // the command reports this if it needs the config
+		cfg = &config.Config{Env: sys.Env}
+	}
+	return to.remote(cfg)
+}
+
+// localOnly makes a command that a gateway cannot carry out refuse to act on this machine while the
+// config names a remote gateway, unless it is given --local.
+func (sys *System) localOnly(cmd *cobra.Command) *cobra.Command {
+	var to target
+	cmd.PersistentFlags().BoolVar(&to.local, "local", false, "work on this machine, even if a remote gateway is configured")
+	guard := func(cmd *cobra.Command, _ []string) error {
+		if sys.isRemote(to) {
+			return errLocalOnly(cmd.CommandPath())
+		}
+		return nil
+	}
+	if !cmd.HasSubCommands() {
+		cmd.PreRunE = guard
+	}
+	for _, sub := range cmd.Commands() {
+		sub.PreRunE = guard
+	}
+	return cmd
+}
+
+func errLocalOnly(what string) error {
+	return usageError("`%s` works only on this machine's files, which the remote gateway does not use; run it on the gateway's machine, or add --local", what)
+}
+
 // connectToExisting is connect for the commands that look at what is stored. Where nothing is, it
 // makes no state folder, so that a mistyped CHELA_STATE_DIR or a `sudo` leaves nothing behind.
 func (sys *System) connectToExisting(ctx context.Context, to target) (app.Service, error) {
 	return sys.connectOr(ctx, to, func(cfg *config.Config) (app.Service, error) {
-		path := filepath.Join(cfg.Paths.State, store.FileName)
-		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
-			return blank{path: path}, nil
+		if !store.Exists(cfg.Paths.State) {
+			return blank{path: filepath.Join(cfg.Paths.State, store.FileName)}, nil
 		}
 		return sys.openLocal(cfg)
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/app"
 	"chela/internal/memory"
 	"chela/internal/store"
 	"chela/internal/texts"
@@ -16,6 +17,7 @@ import (
 // memoryFlags are shared by the memory commands.
 type memoryFlags struct {
 	sys              *System
+	target           target
 	agent, workspace string
 	asJSON           bool
 }
@@ -24,6 +26,7 @@ func memoryCommand(sys *System) *cobra.Command {
 	f := &memoryFlags{sys: sys}
 	cmd := group("memory", "Search the agent's notes and past conversations")
 	flags := cmd.PersistentFlags()
+	f.target.register(flags)
 	flags.StringVar(&f.agent, "agent", "", "the agent whose memory it is")
 	flags.StringVar(&f.workspace, "workspace", "", "the folder that holds the notes")
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
@@ -35,7 +38,27 @@ func memoryCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-// with runs use as the owner. The index is safe to share, so a running gateway is not involved.
+// askMemory has a remote gateway answer query by the method of that name. Without one, it runs local.
+func askMemory[A any](ctx context.Context, f *memoryFlags, method string, query any, local func(*memory.Service, memory.Scope) (A, error)) (answer A, err error) {
+	remote, err := f.sys.dialIfRemote(ctx, f.target)
+	if err != nil {
+		return answer, err
+	} else if remote == nil {
+		err = f.with(func(service *memory.Service, scope memory.Scope) (err error) {
+			answer, err = local(service, scope)
+			return err
+		})
+		return answer, err
+	}
+	defer remote.Close()
+	if f.workspace != "" {
+		return answer, errLocalOnly("--workspace")
+	}
+	err = remote.Call(ctx, method, query, &answer)
+	return answer, err
+}
+
+// with runs use as the owner. The index is safe to share, so a gateway on this machine is not involved.
 func (f *memoryFlags) with(use func(*memory.Service, memory.Scope) error) error {
 	cfg, agent, err := f.sys.loadAgent(f.agent)
 	if err != nil {
@@ -73,16 +96,17 @@ func (f *memoryFlags) searchCommand() *cobra.Command {
 			if err := query.Check(); err != nil {
 				return usageError("%w", err)
 			}
-			return f.with(func(service *memory.Service, scope memory.Scope) error {
+			ctx, request := cmd.Context(), app.MemoryQuery{AgentQuery: app.AgentQuery{AgentID: f.agent}, Query: query}
+			found, err := askMemory(ctx, f, "chela.memory.search", request, func(service *memory.Service, scope memory.Scope) (memory.Found, error) {
 				if !scope.Agent.MemorySearch.Enabled {
-					return usageError("memory search is off for the agent %s; set memory.search.enabled to true", scope.Agent.ID)
+					return memory.Found{}, usageError("memory search is off for the agent %s; set memory.search.enabled to true", scope.Agent.ID)
 				}
-				found, err := service.Search(cmd.Context(), scope, query)
-				if err != nil {
-					return err
-				}
-				return f.sys.show(found, f.asJSON)
+				return service.Search(ctx, scope, query)
 			})
+			if err != nil {
+				return err
+			}
+			return f.sys.show(found, f.asJSON)
 		},
 	}
 	cmd.Flags().StringVar(&query.Corpus, "corpus", "all", "what to search: memory, sessions or all")
@@ -97,21 +121,22 @@ func (f *memoryFlags) statusCommand(name, short string, run func(*memory.Service
 		Short: short,
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return f.with(func(service *memory.Service, scope memory.Scope) error {
-				status, err := run(service, cmd.Context(), scope)
-				if err != nil {
-					return err
-				}
-				if f.asJSON {
-					err = printJSON(f.sys.Stdout, status)
-				} else {
-					printMemoryStatus(f.sys.Stdout, status)
-				}
-				if err == nil && name == "reindex" && len(status.Problems) > 0 {
-					return errReported
-				}
-				return err
+			ctx, request := cmd.Context(), app.AgentQuery{AgentID: f.agent}
+			status, err := askMemory(ctx, f, "chela.memory."+name, request, func(service *memory.Service, scope memory.Scope) (memory.Status, error) {
+				return run(service, ctx, scope)
 			})
+			if err != nil {
+				return err
+			}
+			if f.asJSON {
+				err = printJSON(f.sys.Stdout, status)
+			} else {
+				printMemoryStatus(f.sys.Stdout, status)
+			}
+			if err == nil && name == "reindex" && len(status.Problems) > 0 {
+				return errReported
+			}
+			return err
 		},
 	}
 }

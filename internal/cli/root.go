@@ -42,7 +42,10 @@ func Main(ctx context.Context, sys *System, args []string) int {
 	sys.setUpCompletion(root, args)
 	began := false
 	finish := func(error) {}
-	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) { began, finish = true, sys.promiseJSON(cmd) }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		began, finish = true, sys.promiseJSON(cmd)
+		return sys.finishInterrupted()
+	}
 	cmd, err := root.ExecuteContextC(ctx)
 	finish(err)
 	switch {
@@ -83,13 +86,13 @@ func rootCommand(sys *System) *cobra.Command {
 		modelsCommand(sys),
 		onboardCommand(sys),
 		pairingCommand(sys),
-		pluginsCommand(sys),
+		sys.localOnly(pluginsCommand(sys)),
 		restoreCommand(sys),
 		salvageCommand(sys),
 		sessionsCommand(sys),
 		skillsCommand(sys),
 		statusCommand(sys),
-		trustCommand(sys),
+		sys.localOnly(trustCommand(sys)),
 		usageCommand(sys),
 		versionCommand(sys),
 	)

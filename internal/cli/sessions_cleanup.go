@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -22,7 +23,9 @@ func (s *sessions) cleanupCommand() *cobra.Command {
 				return usageError("the limits cover all agents together, so --agent does not apply")
 			}
 			result, err := ask(ctx, s.service, "chela.sessions.cleanup", (*app.App).CleanUp, request)
-			if err != nil {
+			if errors.Is(err, errNothingStored) {
+				result.Conversations = []app.Overdue{}
+			} else if err != nil {
 				return err
 			}
 			if s.asJSON {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/app"
 	"chela/internal/config"
 	"chela/internal/plugin"
 	"chela/internal/secret"
@@ -25,13 +26,14 @@ func skillsCommand(sys *System) *cobra.Command {
 	r := &skillsReport{sys: sys, library: skill.NewLibrary()}
 	loaded := func(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, args []string) error {
-			if err := r.open(); err != nil {
+			if err := r.open(cmd); err != nil {
 				return err
 			}
 			return run(cmd.Context(), args)
 		}
 	}
 	cmd := &cobra.Command{Use: "skills", Short: "List, check and install skills", Args: noSubcommand, RunE: loaded(r.list)}
+	r.target.register(cmd.PersistentFlags())
 	cmd.PersistentFlags().StringVar(&r.agentID, "agent", "", "the agent whose skills these are")
 	cmd.PersistentFlags().StringVar(&r.workspace, "workspace", "", "a workspace in place of the agent's own")
 	cmd.PersistentFlags().BoolVar(&r.asJSON, "json", false, "print JSON")
@@ -65,10 +67,12 @@ func skillsCommand(sys *System) *cobra.Command {
 // skillsReport is one run of a skills command.
 type skillsReport struct {
 	sys                          *System
+	target                       target
 	agentID, workspace           string
 	asJSON, onlyEligible, global bool
 	installation                 skill.Installation
 
+	remote  *skill.Report // what a remote gateway answered
 	library *skill.Library
 	cfg     *config.Config
 	agent   config.Agent
@@ -77,7 +81,21 @@ type skillsReport struct {
 
 type skillsView skill.Report
 
-func (r *skillsReport) open() (err error) {
+func (r *skillsReport) open(cmd *cobra.Command) (err error) {
+	if cmd.Name() == "install" && r.sys.isRemote(r.target) {
+		return errLocalOnly(cmd.CommandPath())
+	}
+	gateway, err := r.sys.dialIfRemote(cmd.Context(), r.target)
+	if err != nil {
+		return err
+	} else if gateway != nil {
+		defer gateway.Close()
+		if r.workspace != "" {
+			return errLocalOnly("--workspace")
+		}
+		r.remote = &skill.Report{}
+		return gateway.Call(cmd.Context(), "chela.skills", app.AgentQuery{AgentID: r.agentID}, r.remote)
+	}
 	if r.cfg, r.agent, err = r.sys.loadAgent(r.agentID); err != nil {
 		return err
 	}
@@ -88,8 +106,13 @@ func (r *skillsReport) open() (err error) {
 
 // view loads the skills by the same call as a run does.
 func (r *skillsReport) view() skillsView {
-	plugins := new(plugin.Host).Load(r.cfg, trust.Gate{State: r.cfg.Paths.State}.Check(r.workspace).Plugins)
-	view := skillsView(r.library.Report(plugins.WithSkills(r.cfg), r.agent, r.workspace))
+	var view skillsView
+	if r.remote != nil {
+		view = skillsView(*r.remote)
+	} else {
+		plugins := new(plugin.Host).Load(r.cfg, trust.Gate{State: r.cfg.Paths.State}.Check(r.workspace).Plugins)
+		view = skillsView(r.library.Report(plugins.WithSkills(r.cfg), r.agent, r.workspace))
+	}
 	view.Skills = slices.DeleteFunc(view.Skills, func(s skill.Standing) bool { return r.onlyEligible && !s.Eligible })
 	return view
 }

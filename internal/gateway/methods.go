@@ -124,19 +124,21 @@ func (s *Server) nativeMethods() map[string]method {
 		"chela.session.commands": {write, anyTime, native(s.app.SessionCommands)},
 		"chela.mcp.list":         {admin, anyTime, native(s.app.MCPServers)},
 
-		"chela.runs":          {read, anyTime, native(s.app.Runs)},
-		"chela.run.context":   {read, anyTime, native(s.app.RunContext)},
-		"chela.skills":        {read, anyTime, native(s.app.Skills)},
-		"chela.memory.notes":  {read, anyTime, native(s.app.Notes)},
-		"chela.memory.read":   {read, anyTime, native(s.app.ReadNote)},
-		"chela.memory.search": {write, anyTime, native(s.app.SearchMemory)}, // it may pay for embeddings
-		"chela.config.schema": {read, anyTime, configSchema},
-		"chela.config.open":   {admin, anyTime, s.configOpen},
-		"chela.config.check":  {admin, anyTime, with(s.configCheck)},
-		"chela.config.save":   {admin, inTurn, with(s.configSave)},
-		"chela.setup.options": {admin, anyTime, s.setupOptions},
-		"chela.setup.models":  {admin, anyTime, with(s.setupModels)},
-		"chela.setup.apply":   {admin, anyTime, with(s.setupApply)},
+		"chela.runs":           {read, anyTime, native(s.app.Runs)},
+		"chela.run.context":    {read, anyTime, native(s.app.RunContext)},
+		"chela.skills":         {read, anyTime, native(s.app.Skills)},
+		"chela.memory.notes":   {read, anyTime, native(s.app.Notes)},
+		"chela.memory.read":    {read, anyTime, native(s.app.ReadNote)},
+		"chela.memory.search":  {write, anyTime, native(s.app.SearchMemory)}, // it may pay for embeddings
+		"chela.memory.status":  {read, anyTime, native(s.app.MemoryStatus)},
+		"chela.memory.reindex": {write, anyTime, native(s.app.ReindexMemory)},
+		"chela.config.schema":  {read, anyTime, configSchema},
+		"chela.config.open":    {admin, anyTime, s.configOpen},
+		"chela.config.check":   {admin, anyTime, with(s.configCheck)},
+		"chela.config.save":    {admin, inTurn, with(s.configSave)},
+		"chela.setup.options":  {admin, anyTime, s.setupOptions},
+		"chela.setup.models":   {admin, anyTime, with(s.setupModels)},
+		"chela.setup.apply":    {admin, anyTime, with(s.setupApply)},
 	}
 }
 

@@ -50,7 +50,7 @@ func (b *Box) container(p Program) (Launch, error) {
 	if c.ReadOnlyRoot {
 		args = append(args, "--read-only")
 	}
-	for _, z := range b.zones().existing().mounts()[1:] { // the first hides all the rest of this machine
+	for _, z := range b.commandZones().mounts()[1:] { // the first hides all the rest of this machine
 		args = append(args, "--mount", mountOption(z, podman))
 	}
 	args = append(args, "--env", "HOME=/tmp")

@@ -62,7 +62,7 @@ func (b *Box) Prepare(p Program) (Launch, error) {
 		return b.container(p)
 	}
 	b.makeCaches(p)
-	zs := b.zones().existing()
+	zs := b.commandZones()
 	switch backend := b.settings.Backend; {
 	case backend == "bubblewrap":
 		return b.bubblewrap(zs, p)

@@ -33,6 +33,7 @@ type Box struct {
 	access            string // to the workspace
 	dir               string // where tools work
 	zones             func() zones
+	nearbyBackups     func() []string
 	engineProgram     func() (path string, podman bool)
 	bubblewrapProgram func() (string, error)
 	noMounts          bool // for tests: behave as a user who may not mount
@@ -66,7 +67,7 @@ func For(cfg *config.Config, agent config.Agent, place tool.Place) *Box {
 		name := map[string]string{"shared": "shared", "agent": "agent-" + agent.ID, "session": fmt.Sprintf("session-%x", sum[:8])}[s.Scope]
 		b.dir = filepath.Join(cfg.Paths.State, "sandboxes", name)
 	}
-	b.zones = sync.OnceValue(b.survey)
+	b.zones, b.nearbyBackups = sync.OnceValue(b.survey), sync.OnceValue(b.findNearbyBackups)
 	b.engineProgram, b.bubblewrapProgram = sync.OnceValues(b.findEngine), sync.OnceValues(b.findBubblewrap)
 	return b
 }
@@ -138,7 +139,7 @@ func (b *Box) Report() Report {
 		return Report{Backend: "off", Network: true}
 	}
 	r := Report{Network: b.Online()}
-	for _, z := range b.zones().existing() {
+	for _, z := range b.commandZones() {
 		switch z.access {
 		case Write:
 			r.Writable = append(r.Writable, z.path)

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	_ "embed" // the list of credentials
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -61,6 +60,7 @@ func (b *Box) survey() (zs zones) {
 	for _, path := range b.settings.Readable {
 		reveal(path, true)
 	}
+	zs.hideCopiesOfState(b.cfg.Paths.State)
 	for _, path := range b.settings.Hidden {
 		zs.set(path, none)
 	}
@@ -115,11 +115,8 @@ func (b *Box) secretPaths() []string {
 			}
 		}
 	}
-	for _, dir := range []string{b.place.Home, b.place.Workspace} { // where `chela backup` is most often run
-		backups, _ := fs.Glob(os.DirFS(dir), "chela-backup-*.zip")
-		for _, name := range backups {
-			paths = append(paths, filepath.Join(dir, name))
-		}
+	for _, file := range b.cfg.Files {
+		paths = append(paths, file+".bak")
 	}
 	return paths
 }

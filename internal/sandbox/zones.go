@@ -116,6 +116,8 @@ func (b *Box) Check(path string, want Access) error {
 		have = none
 	}
 	switch {
+	case have != none && IsBackup(path):
+		return fmt.Errorf("%s is blocked by the sandbox: it is a backup of chela, which holds keys", path)
 	case have >= want:
 		return nil
 	case have == none:

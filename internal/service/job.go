@@ -73,7 +73,7 @@ func (s *Service) ShellOnly(cfg *config.Config) config.Env {
 	for _, path := range cfg.Files {
 		data, _ := os.ReadFile(path) // some were only looked for
 		if path != filepath.Join(cfg.Paths.State, ".env") {
-			written.WriteString(texts.Guess(data))
+			written.WriteString(texts.Lossy(data))
 			continue
 		}
 		saved, _, _ := config.ParseDotenv(data) // counts even if the config does not load without the shell

@@ -1,11 +1,11 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -19,6 +19,9 @@ import (
 // ErrInUse refuses to replace a database that is open.
 var ErrInUse = errors.New("another chela is using this state folder; stop the gateway and any chats, then try again")
 
+// ErrBeingReplaced refuses to open a database while a restore or a salvage has it.
+var ErrBeingReplaced = errors.New("a restore or a salvage is under way; try again when it has finished")
+
 // abandonedNote keeps a model from taking up, in a later turn, work that may have been done.
 const abandonedNote = "[Note from chela: the work on the last request above was ended, because %s. " +
 	"It may have been carried out in full, in part or not at all. Do not resume it unless the user asks, and check the current state first.]"
@@ -30,9 +33,14 @@ func Owns(name string) bool {
 }
 
 // Exclude keeps every chela from opening the store in dir, until the result is closed.
-func Exclude(dir string) (io.Closer, error) { return lockStore(dir, (*oslock.File).TryLock) }
+func Exclude(dir string) (io.Closer, error) { return lockStore(dir, (*oslock.File).TryLock, ErrInUse) }
 
-func lockStore(dir string, try func(*oslock.File, string) (bool, error)) (io.Closer, error) {
+// Share keeps a restore or a salvage from starting in dir, until the result is closed.
+func Share(dir string) (io.Closer, error) {
+	return lockStore(dir, (*oslock.File).TryShare, ErrBeingReplaced)
+}
+
+func lockStore(dir string, try func(*oslock.File, string) (bool, error), taken error) (io.Closer, error) {
 	locks, err := oslock.Open(filepath.Join(dir, lockFileName))
 	if err != nil {
 		return nil, err
@@ -40,7 +48,7 @@ func lockStore(dir string, try func(*oslock.File, string) (bool, error)) (io.Clo
 	if ok, err := try(locks, inUseLock); err != nil {
 		return nil, errors.Join(err, locks.Close())
 	} else if !ok {
-		return nil, errors.Join(ErrInUse, locks.Close())
+		return nil, errors.Join(taken, locks.Close())
 	}
 	return locks, nil
 }
@@ -52,16 +60,11 @@ type Contents struct {
 }
 
 // Snapshot copies the store in dir, as of one commit, to the folder to, and checks the copy. It
-// holds up no writer, and leaves the original in its format.
-func Snapshot(dir, to string) (Contents, error) {
-	lock, err := lockStore(dir, (*oslock.File).TryShare)
-	if err != nil {
-		return Contents{}, err
-	}
-	defer lock.Close()
-	if _, err := os.Stat(filepath.Join(dir, FileName)); err == nil {
+// holds up no writer, and leaves the original in its format. The caller holds Share.
+func Snapshot(ctx context.Context, dir, to string) (Contents, error) {
+	if err := checkFiles(dir); err == nil {
 		db := connect(filepath.Join(dir, FileName))
-		_, err = db.Exec(`VACUUM INTO ?`, filepath.Join(to, FileName))
+		_, err = db.ExecContext(ctx, `VACUUM INTO ?`, filepath.Join(to, FileName))
 		if err := errors.Join(classify(err), db.Close()); err != nil {
 			return Contents{}, err
 		}

@@ -1,9 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,6 +16,18 @@ var ErrOlder = errors.New("the database has an older format, and is upgraded whe
 // neither upgrades the database nor folds its log in. look must only read. With no database the
 // error is fs.ErrNotExist.
 func Inspect(dir string, look func(*Store) error) error {
+	if err := checkFiles(dir); err != nil {
+		return err
+	}
+	lookIfCurrent := func(s *Store) error {
+		files, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is sound
+		if version, err := formatVersion(s.reader(), len(files)); err != nil {
+			return err
+		} else if version < len(files) {
+			return cmp.Or(s.quickCheck(), ErrOlder)
+		}
+		return look(s)
+	}
 	path := filepath.Join(dir, FileName)
 	before, err := os.Stat(path)
 	if err != nil {
@@ -23,29 +35,17 @@ func Inspect(dir string, look func(*Store) error) error {
 	}
 	// Even a reader would make a log, and leave it behind. With none, nobody has the file open.
 	if _, err := os.Stat(path + "-wal"); errors.Is(err, fs.ErrNotExist) {
-		err = inspect(dir, "immutable=1", look)
+		err = inspect(dir, "immutable=1", lookIfCurrent)
 		if after, _ := os.Stat(path); after == nil || after.ModTime().Equal(before.ModTime()) {
 			return err
 		}
 	}
-	return inspect(dir, "mode=ro", look)
+	return inspect(dir, "mode=ro", lookIfCurrent)
 }
 
 func inspect(dir, how string, look func(*Store) error) error {
 	s := &Store{dir: dir}
 	s.readers, _ = sql.Open("sqlite", fileURI(s.Path(), how+"&_pragma=busy_timeout(30000)")) // fails only for a driver that is not linked
 	defer s.readers.Close()
-	files, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is sound
-	version, err := formatVersion(s.reader(), len(files))
-	if err == nil && version < len(files) {
-		var verdict string
-		if err = s.reader().row(`SELECT quick_check FROM pragma_quick_check`).scan(&verdict); err == nil && verdict != "ok" {
-			err = fmt.Errorf("%w (%s)", ErrDamaged, verdict)
-		} else if err == nil {
-			err = ErrOlder
-		}
-	} else if err == nil {
-		err = look(s)
-	}
-	return classify(err)
+	return classify(look(s))
 }

@@ -22,20 +22,11 @@ func (s *Store) migrate() error {
 	if version, err := formatVersion(s.glance(), len(files)); err != nil || version == len(files) {
 		return err
 	}
-	// SQLite does not wait for the lock that a change of journal mode needs, so we take turns.
-	const lock = "migration"
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
-		ok, err := s.locks.TryLock(lock)
-		if ok {
-			break
-		}
-		if err != nil {
-			return err
-		} else if time.Now().After(deadline) {
-			return errors.New("another chela has been upgrading the database for over a minute")
-		}
+	unlock, err := s.lockFormat()
+	if err != nil {
+		return err
 	}
-	defer s.locks.Unlock(lock)
+	defer unlock()
 
 	if err := s.writer.useWAL(); err != nil {
 		return err
@@ -56,6 +47,20 @@ func (s *Store) migrate() error {
 		}
 		return tx.script(fmt.Sprintf("PRAGMA user_version = %d", len(files)))
 	})
+}
+
+// lockFormat waits for the right to make or upgrade the file. SQLite does not wait for the lock that
+// a change of journal mode needs, so processes take turns.
+func (s *Store) lockFormat() (unlock func(), err error) {
+	const lock = "migration"
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if ok, err := s.locks.TryLock(lock); err != nil {
+			return nil, err
+		} else if ok {
+			return func() { s.locks.Unlock(lock) }, nil
+		}
+	}
+	return nil, errors.New("another chela has been upgrading the database for over a minute")
 }
 
 func formatVersion(q querier, newest int) (version int, err error) {

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -27,35 +26,21 @@ type Salvaged struct {
 	Abandoned []Abandoned    `json:"abandoned,omitempty"`
 }
 
-// Salvage checks the database in dir. A damaged one is moved to the new folder aside, and replaced
-// by one made of every row that can still be read. scratch is an empty folder on the same disk, and
-// the caller holds Exclude.
-func Salvage(dir, scratch, aside string) (Salvaged, error) {
+// Salvage checks the database in dir, and changes nothing there. If it is damaged, a new one is made
+// in the empty folder scratch, of every row that can still be read. The caller holds Exclude.
+func Salvage(dir, scratch string) (Salvaged, error) {
 	db, log, err := openRaw(dir)
 	if err != nil {
 		return Salvaged{}, err
 	}
 	report, err := salvage(db.SectionReader, log.SectionReader, scratch)
-	if err := errors.Join(err, db.close(), log.close()); err != nil || report.Healthy {
-		return report, err
-	}
-	if err := os.MkdirAll(aside, 0o700); err != nil {
-		return report, err
-	}
-	for _, suffix := range []string{"", "-wal", "-shm", "-journal"} {
-		if err := os.Rename(filepath.Join(dir, FileName+suffix), filepath.Join(aside, FileName+suffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return report, fmt.Errorf("%w; what was moved is in %s", err, aside)
-		}
-	}
-	report.SetAside = aside
-	return report, os.Rename(filepath.Join(scratch, FileName), filepath.Join(dir, FileName))
+	return report, errors.Join(err, db.close(), log.close())
 }
 
 func salvage(db, log *io.SectionReader, scratch string) (report Salvaged, err error) {
-	report.Contents, err = checkCopy(db, log, filepath.Join(scratch, "copy"))
-	if err == nil && db.Size() == 0 && log.Size() > 0 {
+	if db.Size() == 0 && log.Size() > 0 {
 		err = errors.New("the file is empty or gone, and only its log is left")
-	} else if err == nil && pages.Open(db, log).LogBroken {
+	} else if report.Contents, err = checkCopy(db, log, filepath.Join(scratch, "copy")); err == nil && pages.Open(db, log).LogBroken {
 		err = errors.New("its log is damaged, which hides the latest commits")
 	}
 	if _, ours := errors.AsType[*fs.PathError](err); err == nil || ours || errors.Is(err, ErrNewer) || errors.Is(err, ErrDiskFull) {

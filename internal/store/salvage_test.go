@@ -92,18 +92,18 @@ func newWreck(t *testing.T) wreck {
 // salvage salvages the given files, and checks what must hold whatever was lost.
 func (w wreck) salvage(db, log []byte) (Salvaged, *Store) {
 	w.Helper()
-	dir, aside := w.TempDir(), filepath.Join(w.TempDir(), "aside")
+	dir, rebuilt := w.TempDir(), w.TempDir()
 	w.must(os.WriteFile(filepath.Join(dir, FileName), db, 0o600))
 	w.must(os.WriteFile(filepath.Join(dir, FileName+"-wal"), log, 0o600))
-	report, err := Salvage(dir, w.TempDir(), aside)
+	report, err := Salvage(dir, rebuilt)
 	w.must(err)
-	if report.Healthy {
-		aside = dir
-	}
 	for name, want := range map[string][]byte{FileName: db, FileName + "-wal": log} {
-		if kept, err := os.ReadFile(filepath.Join(aside, name)); err != nil || !bytes.Equal(kept, want) {
+		if kept, err := os.ReadFile(filepath.Join(dir, name)); err != nil || !bytes.Equal(kept, want) {
 			w.Errorf("the original %s was not kept as it was (%v)", name, err)
 		}
+	}
+	if !report.Healthy {
+		dir = rebuilt
 	}
 	s, err := Open(dir, Options{})
 	w.must(err)
@@ -255,7 +255,7 @@ func TestSalvageLeavesANewerFormatAlone(t *testing.T) {
 	w, dir := newWreck(t), t.TempDir()
 	w.db[62] = 9
 	w.must(os.WriteFile(filepath.Join(dir, FileName), w.db, 0o600))
-	if _, err := Salvage(dir, t.TempDir(), t.TempDir()); !errors.Is(err, ErrNewer) {
+	if _, err := Salvage(dir, t.TempDir()); !errors.Is(err, ErrNewer) {
 		t.Errorf("got %v", err)
 	}
 }

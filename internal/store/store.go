@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -37,7 +36,7 @@ var (
 	ErrQueueFull = errors.New("too many messages are waiting in this session")
 	ErrIDTaken   = errors.New("this id was already used for a message to another session")
 	ErrDiskFull  = errors.New("the disk that holds chela's database is full or cannot be written")
-	ErrDamaged   = errors.New("the database is damaged; `chela salvage` sets it aside and saves what it can")
+	ErrDamaged   = errors.New("the database is damaged; `chela salvage` sets it aside and saves what it can, and `chela restore FILE` brings back a backup")
 	ErrNewer     = errors.New("the database was written by a newer chela; upgrade chela to open it")
 )
 
@@ -79,7 +78,7 @@ func open(dir string, opts Options) (*Store, error) {
 	s := &Store{dir: dir, locks: locks, readers: connect(path, "query_only(1)"), writer: newWriter(path, opts)}
 	s.readers.SetMaxOpenConns(2)
 
-	if err = s.enter(path); err == nil {
+	if err = s.enter(); err == nil {
 		err = s.migrate()
 	}
 	if err != nil {
@@ -88,21 +87,15 @@ func open(dir string, opts Options) (*Store, error) {
 	return s, nil
 }
 
-// enter registers this user of the file, and makes the file so that SQLite does not choose its mode.
-func (s *Store) enter(path string) error {
+// enter registers this user of the file, and checks or makes the file.
+func (s *Store) enter() error {
 	switch ok, err := s.locks.TryShare(inUseLock); {
 	case err != nil:
 		return err
 	case !ok:
-		return errors.New("a restore or a salvage is under way; try again when it has finished")
+		return ErrBeingReplaced
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return file.Close()
+	return s.ensureFile()
 }
 
 // connect prepares a pool of connections to path. None is opened before its first use.

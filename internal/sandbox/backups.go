@@ -1,0 +1,161 @@
+package sandbox
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/fspath"
+)
+
+// A backup holds the keys and every conversation. File tools know one by its first bytes, wherever it
+// is. Commands are confined by path, so before each command the backups have to be located: by their
+// records, by a search for those that have left their recorded place, and by a short look around
+// for copies and for those that were never recorded.
+const (
+	nearbyEntries = 500     // looked at below each starting folder, in every run that has a command
+	searchEntries = 300_000 // likewise, but only once for a backup that has moved
+	searchTime    = 2 * time.Second
+	// keepMissing is how long the place of a backup that has gone is still watched. It may be on a removable disk.
+	keepMissing = 180 * 24 * time.Hour
+)
+
+// IsBackup reports whether the file at path is a backup of chela: a zip file whose first entry is the database.
+func IsBackup(path string) bool {
+	const signature, nameOffset, firstName = "PK\x03\x04", 30, "state/chela.db"
+	var start [nameOffset + len(firstName)]byte
+	// Reading a pipe or a file in /proc, which has no size, could wait for ever.
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() < int64(len(start)) {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	_, err = io.ReadFull(file, start[:])
+	return err == nil && string(start[:len(signature)]) == signature && string(start[nameOffset:]) == firstName
+}
+
+// hideCopiesOfState hides what `chela restore`, `chela salvage` and `chela doctor --fix` set aside, even
+// where the folder is a link to elsewhere, or a skill or a setting has opened something in it.
+func (zs *zones) hideCopiesOfState(state string) {
+	for _, name := range []string{"set-aside", "backups"} {
+		dir, err := fspath.Real(filepath.Join(state, name))
+		if err != nil || !isDir(dir) {
+			continue
+		}
+		*zs = slices.DeleteFunc(*zs, func(z zone) bool { return z.access == Read && fspath.Covers(dir, z.path) })
+		zs.set(dir, none)
+	}
+}
+
+// commandZones is the map for one command. Records are read each time, since a backup may be made during a run.
+func (b *Box) commandZones() zones {
+	zs := slices.Clone(b.zones())
+	archives := slices.DeleteFunc(slices.Concat(b.recordedBackups(), b.nearbyBackups()), func(path string) bool { return !IsBackup(path) })
+	for _, path := range append(archives, PartialBackups(b.cfg.Paths.State)...) {
+		zs.set(path, none)
+	}
+	return zs.existing()
+}
+
+// recordedBackups returns the places of the recorded backups, and follows those that have moved.
+func (b *Box) recordedBackups() (paths []string) {
+	state, lost := b.cfg.Paths.State, []backupRecord{}
+	for _, r := range readRecords(state, wholePrefix) {
+		switch present := IsBackup(r.Path); {
+		case present:
+			paths = append(paths, r.Path)
+			if !r.MissingSince.IsZero() {
+				_ = RecordBackup(state, r.Path, r.Size) // it is hidden either way
+			}
+		case r.MissingSince.IsZero():
+			lost = append(lost, r)
+		case time.Since(r.MissingSince) > keepMissing:
+			_ = os.Remove(recordPath(state, wholePrefix, r.Path)) // or else the next command does
+		}
+	}
+	if len(lost) == 0 {
+		return paths
+	}
+	for path, size := range b.searchBackups(lost, searchEntries) {
+		paths = append(paths, path)
+		if RecordBackup(state, path, size) != nil {
+			lost = nil // so the next command searches again
+		}
+	}
+	for _, r := range lost {
+		r.MissingSince = time.Now()
+		_ = r.write(state, wholePrefix) // or else the next command searches again
+	}
+	return paths
+}
+
+func (b *Box) findNearbyBackups() (paths []string) {
+	for path := range b.searchBackups(readRecords(b.cfg.Paths.State, wholePrefix), nearbyEntries) {
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+// searchBackups returns the backups that it finds, with their sizes. It starts at the folders that
+// commands use and at those of the known backups, and opens the files that have the size of a known
+// backup or a likely name.
+func (b *Box) searchBackups(known []backupRecord, entries int) map[string]int64 {
+	roots := slices.Concat([]string{b.place.Workspace, b.place.Home}, b.settings.Writable, b.settings.Readable, b.tempDirs())
+	sizes, found := map[int64]bool{}, map[string]int64{}
+	for _, r := range known {
+		sizes[r.Size], roots = true, append(roots, filepath.Dir(r.Path))
+	}
+	visit := func(path string, entry fs.DirEntry) {
+		name := strings.ToLower(entry.Name())
+		likely := strings.Contains(name, ".zip") || strings.Contains(name, "backup")
+		if !likely && len(sizes) == 0 {
+			return
+		}
+		if info, err := entry.Info(); err == nil && (likely || sizes[info.Size()]) && IsBackup(path) {
+			found[path] = info.Size()
+		}
+	}
+	seen := map[string]bool{}
+	for _, root := range roots {
+		if root, err := fspath.Real(root); err == nil && filepath.IsAbs(root) && !seen[root] {
+			seen[root] = true
+			b.walkFiles(root, entries, visit)
+		}
+	}
+	return found
+}
+
+// walkFiles visits the plain files that commands could reach under root, the shallowest first. It
+// opens no further folder once it has seen the given number of entries.
+func (b *Box) walkFiles(root string, entries int, visit func(path string, entry fs.DirEntry)) {
+	zs, deadline := b.zones(), time.Now().Add(searchTime)
+	for queue := []string{root}; len(queue) > 0 && entries > 0 && time.Now().Before(deadline); queue = queue[1:] {
+		dir := queue[0]
+		if zs.access(dir) == none || b.asksPermission(dir) && dir != root {
+			continue
+		}
+		listed, _ := os.ReadDir(dir) // commands cannot list it either
+		entries -= len(listed)
+		for _, entry := range listed {
+			if path := filepath.Join(dir, entry.Name()); entry.IsDir() {
+				queue = append(queue, path)
+			} else if entry.Type().IsRegular() {
+				visit(path, entry)
+			}
+		}
+	}
+}
+
+// asksPermission reports whether macOS would stop the process to ask the user before it lists dir.
+func (b *Box) asksPermission(dir string) bool {
+	return runtime.GOOS == "darwin" && filepath.Dir(dir) == b.place.Home &&
+		slices.Contains([]string{"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"}, filepath.Base(dir))
+}

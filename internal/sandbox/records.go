@@ -1,0 +1,77 @@
+package sandbox
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"chela/internal/atomicfile"
+	"chela/internal/fspath"
+)
+
+// BackupRecords is the folder, in the state folder, that says where backups are. Each has a file of
+// its own, so that several processes can add records without a lock.
+const BackupRecords = "backup-locations"
+
+const wholePrefix, partialPrefix = "archive-", "partial-"
+
+type backupRecord struct {
+	Path string `json:"path"`
+	Size int64  `json:"size,omitempty"`
+	// MissingSince is when the backup was found to have left Path, and was searched for.
+	MissingSince time.Time `json:"missingSince,omitzero"`
+}
+
+// RecordBackup has the backup at path hidden from commands. It need not be there yet.
+func RecordBackup(state, path string, size int64) error {
+	return backupRecord{Path: fspath.Resolved(path), Size: size}.write(state, wholePrefix)
+}
+
+// RecordPartialBackup has the folder in which a backup is being written hidden from commands.
+func RecordPartialBackup(state, dir string) error {
+	return backupRecord{Path: dir}.write(state, partialPrefix)
+}
+
+// ForgetPartialBackup undoes RecordPartialBackup.
+func ForgetPartialBackup(state, dir string) {
+	_ = os.Remove(recordPath(state, partialPrefix, dir)) // it may never have been written
+}
+
+// PartialBackups returns the folders that RecordPartialBackup was given.
+func PartialBackups(state string) (dirs []string) {
+	for _, r := range readRecords(state, partialPrefix) {
+		dirs = append(dirs, r.Path)
+	}
+	return dirs
+}
+
+func recordPath(state, prefix, path string) string {
+	return filepath.Join(state, BackupRecords, fmt.Sprintf("%s%.12x.json", prefix, sha256.Sum256([]byte(path))))
+}
+
+func (r backupRecord) write(state, prefix string) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return atomicfile.WritePrivate(recordPath(state, prefix, r.Path), data)
+}
+
+func readRecords(state, prefix string) (records []backupRecord) {
+	dir := filepath.Join(state, BackupRecords)
+	entries, _ := os.ReadDir(dir) // there is none before the first backup
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), prefix) {
+			continue
+		}
+		var r backupRecord
+		if data, err := os.ReadFile(filepath.Join(dir, entry.Name())); err == nil && json.Unmarshal(data, &r) == nil {
+			records = append(records, r)
+		}
+	}
+	return records
+}

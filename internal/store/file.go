@@ -1,0 +1,149 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"chela/internal/atomicfile"
+)
+
+// pageSize is the size of a page in every database that chela has made.
+const pageSize = 4096
+
+// A restore or a salvage prepares the new state in StagingFolder. ReplacePlan exists from before
+// it moves the first file until after it has moved the last. Both are relative to the state folder.
+const (
+	StagingFolder = ".chela-staging"
+	ReplacePlan   = StagingFolder + "/plan.json"
+)
+
+// ErrHalfReplaced refuses a state folder that holds part of the old state and part of the new.
+var ErrHalfReplaced = errors.New("a restore or a salvage has not finished; run the command again, which finishes it first")
+
+// Exists reports whether dir has a database. What is left of a lost one counts, so that it is not
+// taken for a new installation.
+func Exists(dir string) bool {
+	for _, name := range []string{FileName, FileName + "-wal", ReplacePlan} {
+		if _, err := os.Lstat(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
+			return true
+		}
+	}
+	return false
+}
+
+// checkFiles finds the damage that SQLite would take for a new or a smaller database, and then make
+// permanent. It changes nothing. With no database at all, the error is fs.ErrNotExist.
+func checkFiles(dir string) error {
+	if _, err := os.Lstat(filepath.Join(dir, ReplacePlan)); err == nil {
+		return ErrHalfReplaced
+	}
+	path := filepath.Join(dir, FileName)
+	log, logErr := os.Stat(path + "-wal") // first, since another process may be making both
+	file, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && logErr == nil:
+		return damaged("the file is gone, and only its log " + FileName + "-wal is left")
+	case errors.Is(err, fs.ErrNotExist):
+		if target, linkErr := os.Readlink(path); linkErr == nil {
+			return fmt.Errorf("it is a link to %s, which is missing; bring that back, or remove the link to start afresh", target)
+		}
+		return err
+	case err != nil:
+		return err
+	case file.Size() == 0:
+		return damaged("the file is empty")
+	case file.Size() < pageSize:
+		return damaged("the file is cut off, or is no database")
+	case logErr == nil && log.Size() > 0:
+		return inspect(dir, "mode=ro", (*Store).checkLogCoversTail)
+	case file.Size()%pageSize != 0: // SQLite itself notices when whole pages are missing
+		return damaged("the file is cut off")
+	}
+	return nil
+}
+
+func damaged(how string) error { return fmt.Errorf("%w (%s)", ErrDamaged, how) }
+
+// checkLogCoversTail checks that every page past the end of the file is in the log.
+func (s *Store) checkLogCoversTail() error {
+	var pages int64
+	if err := s.reader().row(`PRAGMA page_count`).scan(&pages); err != nil {
+		return err
+	}
+	logged := loggedPages(s.Path() + "-wal")
+	file, err := os.Stat(s.Path())
+	if err != nil {
+		return err
+	}
+	for page := file.Size()/pageSize + 1; page <= pages; page++ {
+		if !logged[page] {
+			return s.quickCheck() // a checkpoint in another process can look the same
+		}
+	}
+	return nil
+}
+
+// loggedPages returns the numbers of the pages that a write-ahead log has frames for.
+func loggedPages(path string) map[int64]bool {
+	const logHeader, frameHeader = 32, 24
+	pages := map[int64]bool{}
+	log, err := os.Open(path)
+	if err != nil {
+		return pages
+	}
+	defer log.Close()
+	var number [4]byte
+	for at := int64(logHeader); ; at += frameHeader + pageSize {
+		if _, err := log.ReadAt(number[:], at); err != nil {
+			return pages
+		}
+		pages[int64(binary.BigEndian.Uint32(number[:]))] = true
+	}
+}
+
+func (s *Store) quickCheck() error {
+	var verdict string
+	if err := s.reader().row(`SELECT quick_check FROM pragma_quick_check`).scan(&verdict); err != nil {
+		return err
+	} else if verdict != "ok" {
+		return damaged(verdict)
+	}
+	return nil
+}
+
+// ensureFile checks the database, or makes one if there is none. The file gets its name only once it
+// has a header, so a first start that is killed never leaves an empty one.
+func (s *Store) ensureFile() error {
+	if err := checkFiles(s.dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	unlock, err := s.lockFormat()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := checkFiles(s.dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	draft := s.Path() + "-new"
+	for _, suffix := range []string{"-journal", "-wal", "-shm"} {
+		_ = os.Remove(draft + suffix) // only a killed start leaves any
+	}
+	if err := os.WriteFile(draft, nil, 0o600); err != nil { // so that SQLite does not choose the mode
+		return err
+	}
+	db := connect(draft)
+	_, err = db.Exec(`PRAGMA journal_mode = WAL`)
+	if err := errors.Join(err, db.Close()); err != nil {
+		return errors.Join(err, os.Remove(draft))
+	}
+	if err := os.Rename(draft, s.Path()); err != nil {
+		return err
+	}
+	atomicfile.SyncDir(s.dir)
+	return nil
+}

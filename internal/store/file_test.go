@@ -1,0 +1,82 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
+	w := newWreck(t)
+	for name, c := range map[string]struct{ db, log []byte }{
+		"empty":                      {[]byte{}, nil},
+		"empty, with its log":        {[]byte{}, w.log},
+		"gone, with its log":         {nil, w.log},
+		"gone, with an empty log":    {nil, []byte{}},
+		"one byte":                   {w.db[:1], nil},
+		"the header":                 {w.db[:100], w.log},
+		"one page":                   {w.db[:pageSize], nil},
+		"half":                       {w.db[:len(w.db)/2/pageSize*pageSize], nil},
+		"half, with its log":         {w.db[:len(w.db)/2/pageSize*pageSize], w.log},
+		"all but the last few bytes": {w.db[:len(w.db)-10], nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			files := map[string][]byte{FileName: c.db, FileName + "-wal": c.log}
+			for name, data := range files {
+				if data != nil {
+					w.must(os.WriteFile(filepath.Join(dir, name), data, 0o600))
+				}
+			}
+			_, openErr := Open(dir, Options{})
+			_, backupErr := Snapshot(t.Context(), dir, t.TempDir())
+			for _, err := range []error{openErr, backupErr, Inspect(dir, func(*Store) error { return nil })} {
+				if !errors.Is(err, ErrDamaged) || !Exists(dir) {
+					t.Errorf("got %v", err)
+				}
+			}
+			for name, want := range files {
+				if got, _ := os.ReadFile(filepath.Join(dir, name)); !bytes.Equal(got, want) {
+					t.Errorf("%s was changed", name)
+				}
+			}
+			if report, err := Salvage(dir, t.TempDir()); err != nil || report.Healthy {
+				t.Errorf("salvage: %+v, %v", report, err)
+			}
+		})
+	}
+}
+
+func TestAKilledStartOrGatewayRecovers(t *testing.T) {
+	w := newWreck(t)
+	header := filepath.Join(t.TempDir(), FileName)
+	db := connect(header)
+	_, err := db.Exec(`PRAGMA journal_mode = WAL`)
+	w.must(errors.Join(err, db.Close()))
+	onlyHeader, err := os.ReadFile(header)
+	w.must(err)
+	for name, c := range map[string]struct {
+		files    map[string][]byte
+		sessions int
+	}{
+		"before the header":     {map[string][]byte{FileName + "-new": {}, FileName + "-new-journal": {1, 2}}, 0},
+		"before the rename":     {map[string][]byte{FileName + "-new": onlyHeader}, 0},
+		"before the tables":     {map[string][]byte{FileName: onlyHeader, FileName + "-wal": {}}, 0},
+		"before the checkpoint": {map[string][]byte{FileName: w.db, FileName + "-wal": w.log}, wreckSessions},
+	} {
+		dir := t.TempDir()
+		for file, data := range c.files {
+			w.must(os.WriteFile(filepath.Join(dir, file), data, 0o600))
+		}
+		s, err := Open(dir, Options{})
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if got, err := s.Check(); err != nil || got.Sessions != c.sessions {
+			t.Errorf("%s: %+v, %v", name, got, err)
+		}
+		w.must(s.Close())
+	}
+}
