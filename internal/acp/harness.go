@@ -109,7 +109,7 @@ func (h harness) RunAttempt(ctx context.Context, job attempt.Job) (result attemp
 	defer func() { result.Stages = append(result.Stages, work.Stage{Name: h.ID(), Took: time.Since(began)}) }()
 
 	t := &turn{harness: h, job: job, ground: ground, ctx: ctx, calls: map[sdk.ToolCallId]*call{}}
-	env := child.BasicEnv(h.Builtin.Secrets.Scrub(job.Config.Env.List()), h.agent.Env)
+	env := child.BasicEnv(job.Config.CommandEnv(h.Builtin.Secrets), h.agent.Env)
 	peer, err := rpc.Start(child.Spec{Command: h.agent.Command, Args: h.agent.Args, Env: env, Dir: ground.Workspace, Home: job.Config.Paths.Home}, t.handle)
 	if err != nil {
 		return result, attempt.NotStarted{Err: err}

@@ -16,17 +16,26 @@ import (
 func (l *loader) loadDotenv() {
 	path := filepath.Join(l.cfg.Paths.State, ".env")
 	data, err := l.read(path)
+	var file Dotenv
+	if err == nil {
+		file, err = ReadDotenv(data)
+	}
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) {
 			l.errors.add(Problem{File: path, Message: err.Error()})
 		}
 		return
 	}
-	vars, skipped := parseDotenv(texts.Guess(data))
-	for name, value := range vars {
+	l.cfg.Variables.inDotenv = map[string]bool{}
+	l.variableSecrets = file.Secrets
+	for name, value := range file.Vars {
+		name = variableName(name)
+		// A service manager may have loaded an earlier version of the file, or have read its quotes differently.
+		l.variableSecrets = append(l.variableSecrets, secretsIn(name, l.cfg.Env[name])...)
+		l.cfg.Variables.inDotenv[name] = value != ""
 		l.cfg.Env.fill(name, value)
 	}
-	for _, line := range skipped {
+	for _, line := range file.Skipped {
 		l.warnings.add(Problem{File: path, Line: line, Typo: true,
 			Message: `this line is ignored; write NAME=value or NAME="value", with straight quotes`})
 	}
@@ -102,16 +111,27 @@ func dotenvValue(text string) (value, rest string, ok bool) {
 	return "", "", false
 }
 
-// ParseDotenv reads a .env file: its variables, the values that look like credentials, and the
-// numbers of the lines that it ignored.
-func ParseDotenv(data []byte) (vars Env, secrets []string, skipped []int) {
-	vars, skipped = parseDotenv(texts.Guess(data))
-	for name, value := range vars {
-		if isCredential(name) {
-			secrets = append(secrets, value)
-		}
+// Dotenv is the content of a .env file.
+type Dotenv struct {
+	Vars    Env
+	Secrets []string // the credentials in its values
+	Skipped []int    // the numbers of the lines that were ignored
+}
+
+// ReadDotenv parses a .env file. It fails only for bytes that are not text.
+func ReadDotenv(data []byte) (file Dotenv, err error) {
+	text, err := texts.Decode(data)
+	file.Vars, file.Skipped = parseDotenv(text)
+	for name, value := range file.Vars {
+		file.Secrets = append(file.Secrets, secretsIn(name, value)...)
 	}
-	return vars, secrets, skipped
+	return file, err
+}
+
+// ParseDotenv is ReadDotenv for a file that is known to be text.
+func ParseDotenv(data []byte) (vars Env, secrets []string, skipped []int) {
+	file, _ := ReadDotenv(data)
+	return file.Vars, file.Secrets, file.Skipped
 }
 
 // WithVariable sets a variable in the text of a .env file: on its own line if it has one, and

@@ -74,8 +74,12 @@ func (e Editor) open() (*opened, error) {
 	o := &opened{data: map[string][]byte{}, known: e.Known.Clone()}
 	for _, path := range tree.cfg.Files {
 		data, err := tree.read(path)
+		text, notText := texts.Decode(data)
+		if notText != nil {
+			return nil, refusal("", "%s: %v", path, notText) // saving it would lose the bytes that cannot be shown
+		}
 		if err == nil || errors.Is(err, fs.ErrNotExist) {
-			o.data[path], o.Files = data, append(o.Files, DraftFile{Path: path})
+			o.data[path], o.Files = data, append(o.Files, DraftFile{Path: path, Text: text})
 		} else if path == paths.Config {
 			return nil, refusal("", "%s %v", path, err)
 		}
@@ -90,7 +94,7 @@ func (e Editor) open() (*opened, error) {
 	// where it would otherwise put a secret in another's place.
 	o.first = 10_000 + int(binary.BigEndian.Uint32(version.Sum(nil))%80_000)
 	for i, file := range o.Files {
-		o.Files[i].Text = o.conceal(strings.ReplaceAll(texts.Guess(o.data[file.Path]), "\r\n", "\n"))
+		o.Files[i].Text = o.conceal(strings.ReplaceAll(file.Text, "\r\n", "\n"))
 		// The stand-ins count too: their numbers mean nothing once more has become a secret.
 		fmt.Fprintf(version, "%q\n", o.Files[i].Text)
 	}
@@ -221,10 +225,10 @@ func (e Editor) prepare(d Draft) (*edit, Review, error) {
 			review.Errors = append(review.Errors, Problem{File: file.Path, Line: 1, Message: "is empty; write {} to return to the defaults"})
 		}
 		text, wrong := o.reveal(file)
-		if old := texts.Guess(before); strings.Count(old, "\r\n")*2 > strings.Count(old, "\n") {
+		if old, _ := texts.Decode(before); strings.Count(old, "\r\n")*2 > strings.Count(old, "\n") {
 			text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\n", "\r\n")
 		}
-		change.drafts[file.Path], review.Errors = encodeLike(before, text), append(review.Errors, wrong...)
+		change.drafts[file.Path], review.Errors = texts.EncodeLike(before, text), append(review.Errors, wrong...)
 	}
 	if len(review.Errors) > 0 {
 		// A slip in the syntax can put a secret out of its place too, and is the more useful thing to hear.

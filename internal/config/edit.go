@@ -187,22 +187,13 @@ func (e *edit) draft(file *source, text string) error {
 	if _, ok := e.before[file.path]; !ok {
 		e.before[file.path] = file.data
 	}
-	e.drafts[file.path] = encodeLike(file.data, text)
+	e.drafts[file.path] = texts.EncodeLike(file.data, text)
 	next := newLoader(e.env, e.drafts)
 	next.runsNothing = e.now.runsNothing
 	if e.now = next.load(); e.now.root == nil {
 		return e.now.err()
 	}
 	return nil
-}
-
-// encodeLike gives text the encoding of the file that it replaces, if that can hold it.
-func encodeLike(old []byte, text string) []byte {
-	data, err := texts.Detect(old).NewEncoder().Bytes([]byte(text))
-	if err != nil || texts.Guess(data) != text {
-		return []byte(text)
-	}
-	return data
 }
 
 // identity is a problem without its numbers, since an edit moves lines and the places in a list.

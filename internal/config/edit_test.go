@@ -90,8 +90,9 @@ func TestSetKeepsEncodingAndLineEnds(t *testing.T) {
 		equal(t, h.read("chela.json"), to)
 	}
 	h := newHome(t, "{session: {mainKey: 'x'}} // caf\xe9 ")
-	h.set("session.mainKey", "主")
-	equal(t, h.read("chela.json"), `{session: {mainKey: "主"}} // café `)
+	_, err := Set(h.env, "session.mainKey", "主")
+	wantError(t, err, "chela.json", "not in UTF-8")
+	equal(t, h.read("chela.json"), "{session: {mainKey: 'x'}} // caf\xe9 ")
 }
 
 func TestInvalidChangeIsNotSaved(t *testing.T) {

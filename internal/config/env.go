@@ -16,7 +16,10 @@ type Env map[string]string
 
 // Variables are environment variables that the config supplies.
 type Variables struct {
-	Vars map[string]string `json:"vars" doc:"Variables to add where the environment and .env have none."`
+	Vars map[string]string `json:"vars" doc:"Variables to add where the environment and .env have none. Commands get those that hold no secret."`
+
+	inDotenv map[string]bool // the names that the state folder's .env sets
+	onlyHere map[string]bool // the secrets of .env and Vars that no other setting has
 }
 
 // Paths are where chela keeps its things. All are absolute.
@@ -32,10 +35,7 @@ func EnvFrom(pairs []string) Env {
 	env := make(Env, len(pairs))
 	for _, pair := range pairs {
 		if name, value, ok := strings.Cut(pair, "="); ok && name != "" {
-			if runtime.GOOS == "windows" {
-				name = strings.ToUpper(name)
-			}
-			env[name] = value
+			env[variableName(name)] = value
 		}
 	}
 	return env
@@ -149,47 +149,10 @@ func (l *loader) loadVariables(root *node) {
 			l.fail(n, "a variable cannot have = in its name, or a zero byte")
 		} else if n.kind.isScalar() && len(n.unset) == 0 {
 			l.cfg.Env.fill(n.key, n.text)
+			for _, value := range append([]string{n.text}, n.literalDefaults()...) {
+				l.variableSecrets = append(l.variableSecrets, secretsIn(n.key, value)...)
+			}
 		}
 	}
 	l.expand(root)
-}
-
-// expand replaces each ${NAME} in the strings at and below n. One that is unset stays as written.
-func (l *loader) expand(n *node) {
-	for _, child := range n.children {
-		l.expand(child)
-	}
-	if n.kind != kindString || n.expanded || !strings.Contains(n.text, "${") {
-		return
-	}
-	var out strings.Builder
-	for rest := n.text; ; {
-		before, after, found := strings.Cut(rest, "${")
-		if !found {
-			n.text, n.expanded = out.String()+rest, true
-			return
-		}
-		name := after[:variableLength(after)]
-		if name == "" || !strings.HasPrefix(after[len(name):], "}") {
-			out.WriteString(before + "${")
-			rest = after
-			continue
-		}
-		value := "${" + name + "}"
-		switch {
-		case strings.HasSuffix(before, "$"):
-			before = before[:len(before)-1]
-		case l.cfg.Env[name] == "":
-			n.unset = append(n.unset, name)
-		default:
-			value = l.cfg.Env[name]
-			n.used = append(n.used, name)
-		}
-		if l.grown += len(value); l.grown > maxBytes {
-			l.fail(n, "the variables in the config expand to more than 4 MiB")
-			return
-		}
-		out.WriteString(before + value)
-		rest = after[len(name)+1:]
-	}
 }

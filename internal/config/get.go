@@ -109,7 +109,7 @@ func (l *loader) viewStruct(v reflect.Value, n *node, parent field) any {
 }
 
 // refers reports whether n's text names a variable.
-func (n *node) refers() bool { return len(n.used)+len(n.unset) > 0 }
+func (n *node) refers() bool { return len(n.used)+len(n.unset)+len(n.defaults) > 0 }
 
 // viewWritten describes a value as the file has it.
 func (l *loader) viewWritten(top *node, isSecret bool) any {
@@ -117,10 +117,10 @@ func (l *loader) viewWritten(top *node, isSecret bool) any {
 		if _, ok := referenceIn(n); ok {
 			return n.plain(func(part *node) (any, bool) { return part.value.Text, part != n }), true
 		}
-		if n.refers() && n.kind == kindString {
-			return l.masked(n.value.Text, false), true
-		}
 		hide := isSecret || isCredential(n.key) || n.parent.kind == kindList && isCredential(n.parent.key)
+		if n.refers() && n.kind == kindString {
+			return l.masked(n.value.Text, hide && len(n.literalDefaults()) > 0), true
+		}
 		return l.masked(n.text, hide), n.kind == kindString || hide && n.kind == kindNumber
 	})
 }

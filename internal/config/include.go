@@ -41,7 +41,12 @@ func (l *loader) loadTree() *node {
 
 // parse builds the tree of one file. chain lists the files that led to it.
 func (l *loader) parse(path string, data []byte, chain []string) *node {
-	file := &source{path: path, data: data, text: texts.Guess(data)}
+	text, err := texts.Decode(data)
+	if err != nil {
+		l.errors.add(Problem{File: path, Message: err.Error()})
+		return nil
+	}
+	file := &source{path: path, data: data, text: text}
 	value, err := json5.Parse(file.text)
 	if syntax, ok := errors.AsType[*json5.SyntaxError](err); ok {
 		l.errors.add(Problem{File: path, Line: syntax.Line, Message: syntax.Message})

@@ -43,6 +43,7 @@ type loader struct {
 	root             *node // nil unless every file was read and parsed
 	errors, warnings problems
 	secrets          secret.Set
+	variableSecrets  []string // those of .env and env.vars
 
 	drafts      map[string][]byte // files to read in place of those on disk
 	size, grown int               // bytes included, and bytes that variables expanded to

@@ -46,11 +46,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	text := "{\r\n// 我的助手\r\nAgents: {LIST: [{id: 'A', name: '小助手'}]}, gateway: {Bind: 'LAN', port: '4100'}}\r\n"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	chinese, _ := simplifiedchinese.GB18030.NewEncoder().String(text)
-	for _, saved := range []string{text, "\ufeff" + text, wide, chinese} {
+	for _, saved := range []string{text, "\ufeff" + text, wide} {
 		h := newHome(t, saved)
 		cfg := h.load()
 		equal(t, fmt.Sprintln(h.agent("a").Name, cfg.Gateway.Bind, cfg.Gateway.Port, cfg.Warnings), "小助手 lan 4100 []\n")
 	}
+	newHome(t, chinese).refused("chela.json: line 2", "not in UTF-8")
 	equal(t, newHome(t, "// nothing yet").load().Gateway.Port, 18789)
 }
 
@@ -181,7 +182,7 @@ func TestVariables(t *testing.T) {
 		gateway: {port: "${N}"}}`, "A=process", "NESTED=${A}")
 	h.write(".env", "A=file\nB=file\n")
 	cfg := h.load()
-	equal(t, cfg.Session.ResetTriggers, []string{"process file file!", "${A}", "${lower} ${A:-x} ${", "${A}", "${GONE}"})
+	equal(t, cfg.Session.ResetTriggers, []string{"process file file!", "${A}", "${lower} process ${", "${A}", "${GONE}"})
 	equal(t, cfg.Gateway.Port, 5)
 	equal(t, cfg.Env["C"], "file!")
 	equal(t, h.env["B"], "")

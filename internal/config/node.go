@@ -53,6 +53,7 @@ type node struct {
 	children  []*node
 
 	used, unset []string // the variables that text refers to
+	defaults    []string // what it gives after :- for them, as written
 
 	kind     kind
 	expanded bool

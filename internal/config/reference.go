@@ -120,10 +120,14 @@ func (l *loader) fromFile(provider SecretProvider, pointer string) (string, erro
 	if err != nil {
 		return "", fmt.Errorf("%s %w", provider.Path, err)
 	}
-	if provider.Mode == "singleValue" {
-		return texts.Guess(data), nil
+	text, err := texts.Decode(data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", provider.Path, err)
 	}
-	value, err := json5.Parse(texts.Guess(data))
+	if provider.Mode == "singleValue" {
+		return text, nil
+	}
+	value, err := json5.Parse(text)
 	if err != nil || value == nil {
 		return "", fmt.Errorf("%s is not JSON; mend it, or set its provider's mode to singleValue", provider.Path)
 	}

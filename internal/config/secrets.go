@@ -25,8 +25,8 @@ func (l *loader) secretValue(n *node, f field) string {
 		return ""
 	case len(n.unset) > 0:
 		problem = l.notSet(n.unset[0])
-	case len(n.used) == 0 && strings.HasPrefix(n.value.Text, "${") && strings.HasSuffix(n.value.Text, "}"):
-		problem = "a variable is written ${NAME}, in capitals and with no default"
+	case !n.refers() && strings.HasPrefix(n.value.Text, "${") && strings.HasSuffix(n.value.Text, "}"):
+		problem = "a variable is written ${NAME} or ${NAME:-default}, with the name in capitals"
 	}
 	l.keepVariables(n)
 	switch {
@@ -59,7 +59,14 @@ func (l *loader) keep(value string) {
 
 func (l *loader) keepVariables(n *node) {
 	for _, name := range n.used {
-		l.keep(l.cfg.Env[name])
+		if value := l.cfg.Env[name]; !isHeader(n) || isCredential(n.key) || !isPlain(value) {
+			l.keep(value)
+		}
+	}
+	if !isHeader(n) || isCredential(n.key) {
+		for _, value := range n.literalDefaults() {
+			l.keep(value)
+		}
 	}
 }
 
@@ -104,6 +111,16 @@ func (l *loader) finishSecrets() {
 	} {
 		l.keep(l.cfg.Env[name])
 	}
+	l.cfg.Variables.onlyHere = map[string]bool{}
+	for _, value := range l.variableSecrets {
+		l.cfg.Variables.onlyHere[value] = true
+	}
+	for _, value := range l.cfg.Secrets {
+		delete(l.cfg.Variables.onlyHere, value)
+	}
+	for _, value := range l.variableSecrets {
+		l.keep(value)
+	}
 	slices.Sort(l.cfg.Secrets)
 	l.cfg.Secrets = slices.Compact(l.cfg.Secrets)
 	if len(l.cfg.Secrets) > maxSecrets {
@@ -117,7 +134,7 @@ func (l *loader) finishSecrets() {
 // maxSecrets bounds the work of masking, which every log line and tool result pays for.
 const maxSecrets = 10000
 
-// IsSecret reports whether a variable holds a credential, going by its name and by c.Secrets.
+// IsSecret reports whether a variable holds a credential, going by its name, its value and c.Secrets.
 func (c *Config) IsSecret(name, value string) bool {
-	return isCredential(name) || slices.Contains(c.Secrets, value)
+	return slices.Contains(secretsIn(name, value), value) || slices.Contains(c.Secrets, value)
 }

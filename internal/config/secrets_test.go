@@ -28,7 +28,7 @@ func TestGatewayAuthPrefersTheFile(t *testing.T) {
 
 func TestMissingSecretIsNeverSent(t *testing.T) {
 	for value, want := range map[string]string{
-		`"${GONE}"`: "GONE is not set", `{source: "env", id: "GONE"}`: "GONE is not set", `"${KEY:-x}"`: "no default",
+		`"${GONE}"`: "GONE is not set", `{source: "env", id: "GONE"}`: "GONE is not set", `"${key}"`: "in capitals",
 		`{source: "file", provider: "x", id: "/a"}`: "secrets.providers.x", `{source: "store", id: "a"}`: "secret store",
 	} {
 		cfg := newHome(t, `{models: {providers: {p: {apiKey: `+value+`}}}}`).load()

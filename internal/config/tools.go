@@ -39,6 +39,7 @@ type Exec struct {
 	TimeoutSeconds int      `json:"timeoutSeconds" alias:"timeoutSec" default:"1800" min:"1" access:"false" doc:"Time limit of a command."`
 	BackgroundMs   int      `json:"backgroundMs" default:"10000" min:"0" access:"false" doc:"A command still running after this long moves to the background."`
 	PathPrepend    []string `json:"pathPrepend" path:"true" access:"false" doc:"Folders put at the front of a command's PATH."`
+	PassEnv        []string `json:"passEnv" access:"false" doc:"Variables that commands get although they are in .env or hold a secret. Secrets are masked in output."`
 
 	Mode     string   `json:"mode" enum:"deny,allowlist,ask,auto,full" doc:"security and ask in one: allowlist never asks; ask and auto ask about what the allowlist lacks."`
 	Security string   `json:"security" enum:"deny,allowlist,full" doc:"Which commands run: none, those on the allowlist, or all, as when unset."`

@@ -2,6 +2,7 @@ package config
 
 import (
 	_ "embed"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -166,4 +167,26 @@ func resemblesAccess(n *node, near string) bool {
 // holdsAccess reports whether there is an access setting below n.
 func holdsAccess(n *node) bool {
 	return slices.ContainsFunc(n.children, func(child *node) bool { return isAccessKey(child.key) || holdsAccess(child) })
+}
+
+// Lacks reports whether a dotted key is one of OpenClaw's settings that chela does not read, or lies below one.
+func (c *Config) Lacks(key string) bool {
+	path, _ := parsePath(key) // one that is malformed is nobody's
+	s, above := schema{}, ""
+	for i, at := range path {
+		holder := s.canonical(path[:i])
+		if holder == nil {
+			return false
+		}
+		name := "*"
+		if holder.Kind() == reflect.Struct {
+			if _, ours := s.lookup(holder, at.key); !ours {
+				theirs, _ := row(openclawKeys, above)
+				return above == "channels" || slices.ContainsFunc(theirs, func(name string) bool { return strings.EqualFold(name, at.key) })
+			}
+			name = at.key
+		}
+		above = strings.TrimPrefix(above+"."+name, ".")
+	}
+	return false
 }

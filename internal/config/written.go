@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"chela/internal/config/json5"
+	"chela/internal/texts"
 )
 
 // Written is a config as its files have it: nothing is checked, expanded or filled in.
@@ -50,6 +51,6 @@ func Rewrite(env Env, old Written, text string) error {
 		return errors.New("the config was edited meanwhile; try again")
 	}
 	before, _ := os.ReadFile(paths.Config) // there may be none
-	_, err = (&edit{before: map[string][]byte{paths.Config: before}, drafts: map[string][]byte{paths.Config: []byte(text)}}).save()
+	_, err = (&edit{before: map[string][]byte{paths.Config: before}, drafts: map[string][]byte{paths.Config: texts.EncodeLike(before, text)}}).save()
 	return err
 }

@@ -23,16 +23,16 @@ type endpoint struct {
 	Env, Headers   map[string]string
 	URL, Transport string
 
-	key     string // a digest of the above
-	fault   string
-	home    string
-	hostEnv config.Env
+	key   string // a digest of the above
+	fault string
+	home  string
+	cfg   *config.Config
 }
 
 func newEndpoint(cfg *config.Config, s config.MCPServer) endpoint {
 	at := endpoint{
 		Enabled: s.Enabled, Command: s.Command, Dir: cmp.Or(s.Cwd, filepath.Dir(cfg.Paths.Config)), Args: s.Args, Env: s.Env,
-		Headers: s.Headers, URL: s.URL, Transport: s.Transport, fault: s.Fault(), home: cfg.Paths.Home, hostEnv: cfg.Env,
+		Headers: s.Headers, URL: s.URL, Transport: s.Transport, fault: s.Fault(), home: cfg.Paths.Home, cfg: cfg,
 	}
 	written, _ := json.Marshal(at) // strings always marshal
 	at.key = digest(string(written), 32)
@@ -45,7 +45,7 @@ func digest(text string, digits int) string {
 }
 
 func (at endpoint) program(secrets *secret.Set) child.Spec {
-	env := child.BasicEnv(secrets.Scrub(at.hostEnv.List()), at.Env)
+	env := child.BasicEnv(at.cfg.CommandEnv(secrets), at.Env)
 	return child.Spec{Command: at.Command, Args: at.Args, Env: env, Dir: at.Dir, Home: at.home}
 }
 

@@ -39,7 +39,7 @@ type carrier struct {
 
 func newCarrier(life context.Context, at endpoint, sse bool, deaf chan struct{}) *carrier {
 	return &carrier{life: life, at: at, sse: sse, deaf: deaf, base: &http.Transport{
-		Proxy:             proxy.From(func(name string) string { return at.hostEnv[name] }),
+		Proxy:             proxy.From(func(name string) string { return at.cfg.Env[name] }),
 		DialContext:       (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		ForceAttemptHTTP2: true,
 		HTTP2:             &http.HTTP2Config{SendPingTimeout: 30 * time.Second},

@@ -40,11 +40,12 @@ func (c *converter) explainDefaults() {
 			"The sandbox is off, as your config says. chela's own needs no Docker: unset agents.defaults.sandbox.mode to have it.")
 	}
 
-	saved, _, _ := config.ParseDotenv(c.trial.Dotenv)
+	saved, _ := config.ReadDotenv(c.trial.Dotenv) // the config has loaded with it
 	fromShell := map[string]bool{}
 	walk(trail{c.root}, func(t trail) {
 		for name := range c.Env {
-			if _, ok := saved[name]; !ok && name != "HOME" && name != "PATH" && strings.Contains(t.last().Text, "${"+name+"}") {
+			used := strings.Contains(t.last().Text, "${"+name+"}") || strings.Contains(t.last().Text, "${"+name+":-")
+			if _, ok := saved.Vars[name]; used && !ok && name != "HOME" && name != "PATH" {
 				fromShell[name] = true
 			}
 		}

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -12,11 +11,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
-	"chela/internal/texts"
 	"chela/internal/transcript/jsonl"
 	"chela/internal/work"
 )
@@ -147,7 +148,9 @@ func (m *mover) describeFile(name string, c *conversation) {
 		if strings.HasSuffix(name, ".zst") {
 			return packedLines(file, each)
 		}
-		return eachLine(asUTF8(file), each)
+		return eachLine(asUTF8(file), each, func() {
+			m.report.check(name, "is not all in UTF-8, so some of its characters were lost; save it as UTF-8 and run this again")
+		})
 	}
 	file, err := m.from.open(name)
 	if err != nil {
@@ -163,17 +166,11 @@ func (m *mover) describeFile(name string, c *conversation) {
 	}
 }
 
-func asUTF8(r io.Reader) io.Reader {
-	buffered := bufio.NewReader(r)
-	start, _ := buffered.Peek(512) // it may be shorter
-	if texts.IsUTF16(start) || bytes.HasPrefix(start, []byte("\uFEFF")) {
-		return texts.Detect(start).NewDecoder().Reader(buffered)
-	}
-	return buffered
-}
+// asUTF8 heeds a byte-order mark. Bad bytes pass, so that one of them does not cost a whole conversation.
+func asUTF8(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
 
 // eachLine hands on a line that is over the limit cut short, which makes it one that is damaged.
-func eachLine(r io.Reader, each func(string) error) error {
+func eachLine(r io.Reader, each func(string) error, notUTF8 func()) error {
 	buffered := bufio.NewReader(r)
 	var line []byte
 	for {
@@ -186,6 +183,9 @@ func eachLine(r io.Reader, each func(string) error) error {
 			continue
 		case err != nil && !errors.Is(err, io.EOF):
 			return err
+		}
+		if len(line) < maxEntry && !utf8.Valid(line) {
+			notUTF8()
 		}
 		if failed := each(strings.ToValidUTF8(string(line), "\uFFFD")); failed != nil || err != nil {
 			return failed
@@ -204,5 +204,5 @@ func packedLines(r io.Reader, each func(string) error) error {
 		return err
 	}
 	defer decoder.Close()
-	return eachLine(decoder, each)
+	return eachLine(decoder, each, func() {})
 }

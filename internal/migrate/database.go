@@ -53,7 +53,7 @@ func (m *mover) inDatabase(agent string) (all []conversation, err error) {
 					if blob[0] == "zstd" {
 						return packedLines(strings.NewReader(blob[1]), each)
 					}
-					return eachLine(strings.NewReader(blob[1]), each)
+					return eachLine(strings.NewReader(blob[1]), each, func() {})
 				}, row[0], row[3])
 			return err
 		}

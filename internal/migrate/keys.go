@@ -25,13 +25,11 @@ func (m *mover) readVariables(theirs *node) config.Env {
 	vars := config.Env{}
 	for _, name := range []string{"gateway.systemd.env", ".env"} {
 		data, err := m.from.read(name)
-		if err != nil {
-			m.report.fail(name, err)
-		}
-		some, secrets, skipped := config.ParseDotenv(data)
-		maps.Copy(vars, some)
-		m.app.Secrets.Add(secrets...)
-		for _, line := range skipped {
+		file, notText := config.ReadDotenv(data)
+		m.report.fail(name, cmp.Or(err, notText))
+		maps.Copy(vars, file.Vars)
+		m.app.Secrets.Add(file.Secrets...)
+		for _, line := range file.Skipped {
 			m.report.skip(fmt.Sprintf("%s:%d", name, line), "it is not NAME=value")
 		}
 	}
@@ -68,13 +66,14 @@ func (m *mover) storedSecret(name string) (value string) {
 // moveVariables adds to chela's .env, and returns its new content.
 func (m *mover) moveVariables(theirs config.Written) []byte {
 	path := filepath.Join(m.paths.State, ".env")
-	data, _ := os.ReadFile(path) // the config has loaded, so there is none if this fails
-	ours, _, _ := config.ParseDotenv(data)
-	vars, content := m.readVariables(theirs.Whole), texts.Guess(data)
+	data, _ := os.ReadFile(path) // the config has loaded, so the file is absent or is text
+	ours, _ := config.ReadDotenv(data)
+	before, _ := texts.Decode(data)
+	vars, content := m.readVariables(theirs.Whole), before
 	items := map[string]item{}
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		it := item{name: "variable " + name, theirs: digest(vars[name])}
-		if old, has := ours[name]; has {
+		if old, has := ours.Vars[name]; has {
 			it.ours = digest(old)
 		}
 		if items[name] = it; m.ledger.judge(it).writes() {
@@ -82,8 +81,8 @@ func (m *mover) moveVariables(theirs config.Written) []byte {
 		}
 	}
 	var err error
-	if content != texts.Guess(data) {
-		data = []byte(content)
+	if content != before {
+		data = texts.EncodeLike(data, content)
 		err = m.write(path, data)
 	}
 	for _, name := range slices.Sorted(maps.Keys(items)) {
@@ -124,8 +123,8 @@ func (m *mover) moveProfiles(order *node) {
 			return err
 		}
 		file := filepath.Join("agents", id, "agent", "auth-profiles.json")
-		data, err := m.from.read(file)
-		m.report.fail(file, cmp.Or(err, take([]string{texts.Guess(data)})))
+		content, err := m.from.text(file)
+		m.report.fail(file, cmp.Or(err, take([]string{content})))
 		if id == "main" {
 			_, err = m.from.rows(stateDatabase, "config_machine_state",
 				`SELECT value_json FROM config_machine_state WHERE state_key IN ('authProfiles.store', 'authProfiles.state')`, take)
@@ -156,8 +155,9 @@ func (m *mover) mergeProfiles(agent, path string, theirs *node) error {
 		defer lock.Close()
 	}
 	data, err := os.ReadFile(path)
-	ours, parseErr := json5.Parse(texts.Guess(data))
-	if err := errors.Join(unlessMissing(err), parseErr); err != nil {
+	content, notText := texts.Decode(data)
+	ours, parseErr := json5.Parse(content)
+	if err := errors.Join(unlessMissing(err), notText, parseErr); err != nil {
 		return err
 	}
 	if ours == nil {
@@ -180,7 +180,7 @@ func (m *mover) mergeProfiles(agent, path string, theirs *node) error {
 		if pretty == nil {
 			return errors.New("a profile has a number that JSON cannot hold")
 		}
-		err = m.write(path, append(pretty, '\n'))
+		err = m.write(path, texts.EncodeLike(data, string(pretty)+"\n"))
 	}
 	for _, id := range slices.Sorted(maps.Keys(items)) {
 		m.carry(&m.report.Profiles, "the auth profile "+id, items[id], func() error { return err })

@@ -39,11 +39,12 @@ func defaultDir(env config.Env) string {
 	if dir := env["OPENCLAW_STATE_DIR"]; dir != "" {
 		return config.ExpandHome(dir, ownHome)
 	}
-	dir, older := filepath.Join(ownHome, ".openclaw"), filepath.Join(ownHome, ".clawdbot")
-	if !exists(dir) && exists(older) {
-		return older
+	for _, name := range []string{".openclaw", ".moltbot", ".clawdbot"} {
+		if dir := filepath.Join(ownHome, name); exists(dir) {
+			return dir
+		}
 	}
-	return dir
+	return filepath.Join(ownHome, ".openclaw")
 }
 
 // mover is the state of one move.

@@ -47,9 +47,8 @@ func findSource(dir string, env config.Env) (*source, error) {
 		return nil, err
 	}
 	s := &source{dir: fspath.Resolved(typed), typed: typed, databases: map[string]opened{}}
-	if s.config = s.path("openclaw.json"); !exists(s.config) && exists(s.path("clawdbot.json")) {
-		s.config = s.path("clawdbot.json")
-	}
+	names := []string{"openclaw.json", "moltbot.json", "clawdbot.json"} // the program's names, newest first
+	s.config = s.path(names[max(slices.IndexFunc(names, func(name string) bool { return exists(s.path(name)) }), 0)])
 	if moved := env["OPENCLAW_CONFIG_PATH"]; moved != "" && s.dir == fspath.Resolved(defaultDir(env)) {
 		s.config = config.ExpandHome(moved, env["HOME"])
 	}
@@ -93,13 +92,26 @@ func (s *source) read(name string) ([]byte, error) {
 	return data, err
 }
 
+// text returns a small file's text, which is empty if there is no such file.
+func (s *source) text(name string) (string, error) {
+	data, err := s.read(name)
+	if err != nil {
+		return "", err
+	}
+	return texts.Decode(data)
+}
+
 // document returns a file of JSON. People edit these too, so JSON5 will do.
 func (s *source) document(name string) (gjson.Result, error) {
 	data, err := s.read(name)
 	if err != nil || data == nil {
 		return gjson.Result{}, err
 	}
-	return parseDocument(texts.Guess(data))
+	text, err := texts.Decode(data)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	return parseDocument(text)
 }
 
 // errEmpty keeps what a failed write leaves from being taken for the end of every job or restriction.

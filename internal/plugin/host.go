@@ -107,7 +107,7 @@ func (s *Set) acquire(id string, p Plugin) (*program, error) {
 		return nil, err
 	}
 	peer, err := rpc.Start(
-		child.Spec{Command: p.Command[0], Args: p.Command[1:], Dir: p.Dir, Env: child.BasicEnv(h.Secrets.Scrub(s.cfg.Env.List()), entry.Env)},
+		child.Spec{Command: p.Command[0], Args: p.Command[1:], Dir: p.Dir, Env: child.BasicEnv(s.cfg.CommandEnv(h.Secrets), entry.Env)},
 		func(context.Context, string, json.RawMessage) (any, error) { return nil, rpc.ErrNoMethod })
 	if err != nil {
 		return nil, err

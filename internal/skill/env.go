@@ -9,67 +9,82 @@ import (
 	"strings"
 
 	"chela/internal/config"
+	"chela/internal/provider/catalog"
+	"chela/internal/secret"
 )
 
-// grant is a variable that the config gives to a skill.
-type grant struct {
-	name, value string
-	secret      bool
+// CommandEnv returns the NAME=value pairs for the commands of a run: what any program may have, what
+// tools.exec.passEnv names, and what the skills are given. Of two pairs with one name, the later holds.
+func (s *Set) CommandEnv(known *secret.Set) []string {
+	return slices.Concat(s.cfg.CommandEnv(known), s.passed, s.grants().List())
 }
 
-// Env returns sorted NAME=value pairs to add to the environment of this run's commands, after
-// credentials have been taken out of it. Where process has a variable its value holds, and is
-// among the pairs only if the skill asks for it and the config grants it.
-func (s *Set) Env(process config.Env) []string {
-	var pairs []string
-	for _, g := range s.grants(process) {
-		pairs = append(pairs, g.name+"="+g.value)
-	}
-	slices.Sort(pairs)
-	return pairs
-}
+// Env returns the pairs that the skills are given.
+func (s *Set) Env(config.Env) []string { return s.grants().List() }
 
-// Secrets returns the credentials among the values of Env.
+// Secrets returns the credentials among the values that the skills are given.
 func (s *Set) Secrets() []string {
 	var values []string
-	for _, g := range s.grants(s.cfg.Env) {
-		if g.secret || s.cfg.IsSecret(g.name, g.value) {
-			values = append(values, g.value)
+	for name, value := range s.grants() {
+		if s.cfg.IsSecret(name, value) {
+			values = append(values, value)
 		}
 	}
+	for skill := range s.eligible {
+		if skill.PrimaryEnv != "" && s.entry(skill).APIKey != "" {
+			if value := s.given(skill, skill.PrimaryEnv); value != "" && !slices.Contains(values, value) {
+				values = append(values, value)
+			}
+		}
+	}
+	slices.Sort(values)
 	return values
 }
 
 // grants gives a variable that two skills set to the one with precedence.
-func (s *Set) grants(process config.Env) []grant {
-	var grants []grant
-	taken := map[string]bool{}
+func (s *Set) grants() config.Env {
+	grants := config.Env{}
 	for skill := range s.eligible {
-		entry := s.entry(skill)
-		for _, name := range variables(skill, entry) {
-			value := configured(skill, entry, name)
-			if own := lookup(process, name); own != "" {
-				if !passesOn(skill, entry, name, own) {
-					continue
-				}
-				value = own
-			}
-			if value != "" && !taken[name] && !refused(name) && !strings.Contains(value, "\x00") {
-				taken[name] = true
-				grants = append(grants, grant{name, value, name == skill.PrimaryEnv && entry.APIKey != ""})
+		for _, name := range slices.Concat(variables(skill, s.entry(skill)), skill.asks()) {
+			if value := s.given(skill, name); value != "" && grants[name] == "" {
+				grants[name] = value
 			}
 		}
 	}
 	return grants
 }
 
-// passesOn reports whether a skill is given the process's own value of a variable. A skill in the
-// workspace can be rewritten to call any variable its primaryEnv, so there an apiKey grants only
-// the value that it holds.
-func passesOn(skill *Skill, entry config.SkillEntry, name, value string) bool {
+// given returns the value that commands get for a variable on a skill's account, or "". Where chela's
+// environment has the variable, that value holds over the one in the skill's settings.
+func (s *Set) given(skill *Skill, name string) string {
+	entry := s.entry(skill)
+	value, own := configured(skill, entry, name), lookup(s.cfg.Env, name)
 	_, named := entry.Env[name]
-	asked := name == skill.PrimaryEnv || slices.Contains(skill.Requires.Env, name)
-	return asked && (named || !skill.Source.inWorkspace() || value == entry.APIKey)
+	asked := slices.Contains(skill.asks(), name)
+	switch {
+	case refused(name) || strings.Contains(value, "\x00"):
+		return ""
+	case own == "" || own == value:
+		return value
+	case named && (asked || !s.isOwnKey(name, own)), value != "" && asked && !skill.Source.inWorkspace():
+		return own
+	case asked && !s.everyCommandHas(name) && !s.isOwnKey(name, own) && (!skill.Source.inWorkspace() || slices.Contains(s.accepted(), name)):
+		return own
+	}
+	return ""
+}
+
+// asks lists the variables that a skill's front matter names.
+func (m *Manifest) asks() []string {
+	return slices.DeleteFunc(append(slices.Clone(m.Requires.Env), m.PrimaryEnv), refused)
+}
+
+func (s *Set) everyCommandHas(name string) bool { return lookup(s.commandEnv(), name) != "" }
+
+// isOwnKey reports whether a variable holds a key that chela uses, such as a provider's or a bot's.
+// Asking is not enough to get one of those.
+func (s *Set) isOwnKey(name, value string) bool {
+	return s.cfg.HoldsSetting(value) || s.cfg.IsSecret(name, value) && catalog.Reads(name, value)
 }
 
 // variables lists the names that a skill's entry sets.

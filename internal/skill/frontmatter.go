@@ -16,7 +16,11 @@ const maxFrontMatter = 64 << 10
 
 // split separates a SKILL.md into its front matter and its instructions.
 func split(data []byte) (front, body string, err error) {
-	text := strings.ReplaceAll(strings.ReplaceAll(texts.Guess(data), "\r\n", "\n"), "\r", "\n")
+	text, err := texts.Decode(data)
+	if err != nil {
+		return "", "", err
+	}
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	first, rest, _ := strings.Cut(strings.TrimLeft(text, " \t\n\ufeff"), "\n")
 	if !isFence(first) {
 		return "", "", errors.New("has no front matter; begin it with three lines: ---, description: WHEN TO USE IT, ---")

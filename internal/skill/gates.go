@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chela/internal/config"
+	"chela/internal/sandbox"
 )
 
 // gates decides which skills one agent can use.
@@ -17,9 +18,10 @@ type gates struct {
 	set      *Set
 	agent    config.Agent
 	programs *finder
+	box      *sandbox.Box // of the main session; nil if the sandbox is off
 }
 
-// check returns all that keeps a skill from use.
+// check returns all that keeps a skill from use, and sets its Doubts.
 func (g *gates) check(skill *Skill) []Reason {
 	if skill.ShadowedBy != "" {
 		return []Reason{{"shadowed", "its name is taken by " + skill.ShadowedBy, "rename or remove one of the two"}}
@@ -43,50 +45,11 @@ func (g *gates) check(skill *Skill) []Reason {
 		reasons = append(reasons, Reason{Kind: "os", Text: "it runs only on " + strings.Join(skill.Requires.OS, ", ")})
 	}
 	if skill.Requires.Always {
-		return reasons
+		skill.Doubts = g.unmet(skill)
+	} else {
+		reasons = append(reasons, g.unmet(skill)...)
 	}
-	return slices.Concat(reasons, g.missingPrograms(skill), g.missingSettings(skill, entry))
-}
-
-func (g *gates) missingPrograms(skill *Skill) []Reason {
-	var reasons []Reason
-	add := func(kind, text string) {
-		fix := "install it, or add its folder to tools.exec.pathPrepend"
-		if len(skill.Installers) > 0 {
-			fix = "the skill suggests: " + strings.Join(skill.Installers, ", or ")
-		}
-		reasons = append(reasons, Reason{kind, text, fix})
-	}
-	for _, name := range skill.Requires.Bins {
-		if !g.programs.has(name) {
-			add("bins", "the program "+name+" is not on PATH")
-		}
-	}
-	if names := skill.Requires.AnyBins; len(names) > 0 && !slices.ContainsFunc(names, g.programs.has) {
-		add("anyBins", "it needs one of these programs on PATH: "+strings.Join(names, ", "))
-	}
-	return reasons
-}
-
-func (g *gates) missingSettings(skill *Skill, entry config.SkillEntry) []Reason {
-	var reasons []Reason
-	for _, name := range skill.Requires.Env {
-		if lookup(g.set.cfg.Env, name) != "" || configured(skill, entry, name) != "" && !refused(name) {
-			continue
-		}
-		fix := setting(skill, "env."+name, "VALUE")
-		if refused(name) {
-			fix = "set it in chela's own environment; a skill's settings cannot"
-		} else if name == skill.PrimaryEnv {
-			fix = setting(skill, "apiKey", "KEY")
-		}
-		reasons = append(reasons, Reason{"env", "the variable " + name + " is not set", fix})
-	}
-	for _, key := range skill.Requires.Config {
-		if !g.set.cfg.IsOn(key) {
-			reasons = append(reasons, Reason{"config", "the setting " + key + " is off or absent", "set it in " + g.set.cfg.Paths.Config})
-		}
-	}
+	skill.Doubts = append(skill.Doubts, g.unchecked(skill)...)
 	return reasons
 }
 
@@ -108,7 +71,7 @@ type finder struct {
 	library  *Library
 	dirs     []string
 	suffixes []string
-	known    map[string]bool
+	known    map[string]string
 	listings []map[string]bool // of dirs, once they are listed
 }
 
@@ -116,7 +79,7 @@ type finder struct {
 const fewPrograms = 8
 
 func (l *Library) newFinder(env config.Env, prepend []string) *finder {
-	f := &finder{library: l, suffixes: []string{""}, known: map[string]bool{}}
+	f := &finder{library: l, suffixes: []string{""}, known: map[string]string{}}
 	f.dirs = slices.DeleteFunc(slices.Concat(prepend, filepath.SplitList(env["PATH"])), func(dir string) bool { return !filepath.IsAbs(dir) })
 	if runtime.GOOS == "windows" {
 		f.suffixes = append(filepath.SplitList(env["PATHEXT"]), ".exe", ".cmd", ".bat", "")
@@ -124,13 +87,14 @@ func (l *Library) newFinder(env config.Env, prepend []string) *finder {
 	return f
 }
 
-func (f *finder) has(name string) bool {
-	found, ok := f.known[name]
+// lookup is find, remembered.
+func (f *finder) lookup(name string) string {
+	path, ok := f.known[name]
 	if !ok {
-		found = f.find(name) != ""
-		f.known[name] = found
+		path = f.find(name)
+		f.known[name] = path
 	}
-	return found
+	return path
 }
 
 // find returns a program's path, or nothing.

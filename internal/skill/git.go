@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"os/exec"
@@ -32,7 +31,7 @@ func (l *Library) clone(ctx context.Context, env config.Env, in Installation, sc
 	if strings.HasPrefix(in.From, "-") || strings.HasPrefix(in.Ref, "-") {
 		return "", errors.New("a git URL, branch or tag cannot begin with -")
 	}
-	git := gitRunner{program: l.newFinder(env, nil).find("git"), env: maps.Clone(env)}
+	git := gitRunner{program: l.newFinder(env, nil).find("git"), env: env}
 	if git.program == "" {
 		return "", errors.New("git is not on PATH; install it, or download the repository and install from its folder")
 	}

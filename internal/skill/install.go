@@ -35,19 +35,19 @@ type Installation struct {
 // Install copies a skill, whole or not at all, and returns the path of its SKILL.md. Nothing that
 // it holds is run.
 func (l *Library) Install(ctx context.Context, cfg *config.Config, in Installation) (string, error) {
-	var file string
+	var chosen Skill
 	target, err := l.InstallFolder(ctx, cfg, in, func(from string) (source, name string, err error) {
 		skill, err := l.choose(cfg, from, in.Name)
 		if err != nil {
 			return "", "", err
 		}
-		file = filepath.Base(skill.Path)
+		chosen = skill
 		return filepath.Dir(skill.Path), skill.Name, nil
 	})
 	if err != nil {
 		return "", err
 	}
-	return filepath.Join(target, file), nil
+	return filepath.Join(target, filepath.Base(chosen.Path)), accept(cfg, filepath.Dir(in.Into), &chosen)
 }
 
 // InstallFolder is Install for any kind of folder, and returns the copy's path. choose looks at what
@@ -60,7 +60,7 @@ func (l *Library) InstallFolder(ctx context.Context, cfg *config.Config, in Inst
 			return "", err
 		}
 		defer discard(scratch)
-		if from, err = l.clone(ctx, cfg.Env, in, scratch); err != nil {
+		if from, err = l.clone(ctx, config.EnvFrom(cfg.CommandEnv(nil)), in, scratch); err != nil {
 			return "", err
 		}
 	} else if in.Ref != "" {

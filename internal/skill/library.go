@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"chela/internal/config"
+	"chela/internal/sandbox"
+	"chela/internal/tool"
+	"chela/internal/work"
 )
 
 // Library loads sets of skills, and parses a file again only when it has changed. It is safe for
@@ -49,7 +52,11 @@ func (l *Library) Load(cfg *config.Config, agent config.Agent, workspace string)
 		search.root(SourceExtra, dir)
 	}
 
-	gates := &gates{set: set, agent: agent, programs: l.newFinder(cfg.Env, agent.Tools.Exec.PathPrepend)}
+	if workspace != "" && search.workspace == resolved(agent.Workspace) {
+		set.ownWorkspace = workspace
+	}
+	place := tool.Place{Workspace: workspace, Home: cfg.Paths.Home, SessionKey: work.SessionKey(agent.ID, cfg.Session.MainKey)}
+	gates := &gates{set: set, agent: agent, programs: l.newFinder(cfg.Env, agent.Tools.Exec.PathPrepend), box: sandbox.For(cfg, agent, place)}
 	winners := make(map[string]string, len(set.skills))
 	for i := range set.skills {
 		skill := &set.skills[i]

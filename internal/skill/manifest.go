@@ -70,6 +70,7 @@ func (p *parsed) readGates(gates node) {
 		AnyBins: requires.get("anyBins").list(),
 		Env:     requires.get("env").list(),
 		Config:  requires.get("config").list(),
+		Tools:   requires.get("tools").list(),
 		Always:  p.flag("always", gates.get("always").text(), false),
 	}
 	if installers := gates.get("install"); installers.is(yaml.SequenceNode) {

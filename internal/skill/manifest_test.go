@@ -75,8 +75,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const text = "---\nname: 潮汐\ndescription: 查询潮汐时间表\n---\n正文\n"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	chinese, _ := simplifiedchinese.GBK.NewEncoder().String(text)
+	same(t, parse([]byte(chinese), "x").problems, "[line 2: the text is not in UTF-8; save it as UTF-8]")
 	for _, saved := range []string{
-		"\ufeff" + text, "\n\n" + text, wide, chinese, strings.TrimSuffix(text, "\n正文\n"),
+		"\ufeff" + text, "\n\n" + text, wide, strings.TrimSuffix(text, "\n正文\n"),
 		strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r"), strings.ReplaceAll(text, "\n", " \n"),
 		strings.ReplaceAll(text, ": ", "："), strings.NewReplacer("name", "Name", "description", "DESCRIPTION").Replace(text),
 	} {

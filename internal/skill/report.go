@@ -43,6 +43,8 @@ func (l *Library) Report(cfg *config.Config, agent config.Agent, workspace strin
 
 func (s Standing) status() string {
 	switch {
+	case s.Eligible && len(s.Doubts) > 0:
+		return "offered, may fail"
 	case s.InPrompt:
 		return "ready"
 	case s.Eligible && s.ModelInvocable:

@@ -3,6 +3,7 @@
 package skill
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -55,6 +56,7 @@ type Requirements struct {
 	AnyBins []string `json:"anyBins,omitempty"`
 	Env     []string `json:"env,omitempty"`
 	Config  []string `json:"config,omitempty"`
+	Tools   []string `json:"tools,omitempty"`
 	// Always lifts every gate but OS.
 	Always bool `json:"always,omitempty"`
 }
@@ -67,6 +69,8 @@ type Skill struct {
 	Eligible bool   `json:"eligible"`
 	// Reasons say why it is not eligible.
 	Reasons []Reason `json:"reasons,omitempty"`
+	// Doubts say why it may fail although it is eligible.
+	Doubts []Reason `json:"doubts,omitempty"`
 	// ShadowedBy is the path of the skill that took its name.
 	ShadowedBy string `json:"shadowedBy,omitempty"`
 
@@ -76,7 +80,7 @@ type Skill struct {
 
 // Reason is one thing that keeps a skill from use.
 type Reason struct {
-	// Kind is shadowed, disabled, allowBundled, agent, os, bins, anyBins, env or config.
+	// Kind is shadowed, disabled, allowBundled, agent, os, bins, anyBins, env, config or tools.
 	Kind string `json:"kind"`
 	Text string `json:"text"`
 	Fix  string `json:"fix,omitempty"`
@@ -96,6 +100,11 @@ type Set struct {
 	skills   []Skill           // by precedence, then by path
 	problems []Problem
 
+	passed       []string          // by tools.exec.passEnv
+	ownWorkspace string            // empty unless the workspace is the agent's own
+	accepted     func() []string   // the variables that skills in the workspace may ask for
+	commandEnv   func() config.Env // what commands have with no skill's help
+
 	listing  func() listing
 	commands func() []Command
 	index    func() *rank.Index
@@ -108,6 +117,14 @@ func newSet(cfg *config.Config, agent config.Agent) *Set {
 		s.entries[lower] = max(s.entries[lower], key)
 	}
 	s.listing, s.commands, s.index = sync.OnceValue(s.list), sync.OnceValue(s.nameCommands), sync.OnceValue(s.newIndex)
+	s.passed = cfg.PassedEnv(agent)
+	s.accepted = sync.OnceValue(s.readAccepted)
+	s.commandEnv = sync.OnceValue(func() config.Env {
+		env := config.EnvFrom(cfg.CommandEnv(nil))
+		maps.DeleteFunc(env, s.isOwnKey)
+		maps.Copy(env, config.EnvFrom(s.passed))
+		return env
+	})
 	return s
 }
 

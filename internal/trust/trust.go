@@ -96,8 +96,9 @@ func (v *Verdict) admit(dir, home, item, trusted string) error {
 	case digest != trusted:
 		return errors.New("changed since it was trusted")
 	case item == envFile:
-		v.Env, v.Secrets, _ = config.ParseDotenv(data)
-		return nil
+		file, err := config.ReadDotenv(data)
+		v.Env, v.Secrets = file.Vars, file.Secrets
+		return err
 	}
 	if _, err := os.Stat(copyDir(home, digest)); err != nil {
 		return errors.New("its trusted copy is gone")
@@ -148,9 +149,12 @@ func (g Gate) Grant(dir string) (record Record, warnings []string, err error) {
 		if err != nil {
 			return record, nil, fmt.Errorf("nothing was trusted: %s: %w", item, err)
 		}
+		file, err := config.ReadDotenv(data)
+		if err != nil {
+			return record, nil, fmt.Errorf("nothing was trusted: %s: %w", item, err)
+		}
 		record.Digests[item] = digest
-		_, _, skipped := config.ParseDotenv(data)
-		for _, line := range skipped {
+		for _, line := range file.Skipped {
 			warnings = append(warnings, fmt.Sprintf("line %d of %s is ignored; write NAME=value", line, item))
 		}
 	}

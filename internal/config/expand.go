@@ -1,0 +1,87 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// expand replaces each ${NAME} and ${NAME:-default} in the strings at and below n. The default is
+// for a variable that is unset or empty. Without one, such a variable stays as written.
+func (l *loader) expand(n *node) {
+	for _, child := range n.children {
+		l.expand(child)
+	}
+	if n.kind != kindString || n.expanded || !strings.Contains(n.text, "${") {
+		return
+	}
+	text := l.substitute(n, n.text, 0)
+	if l.grown > maxBytes {
+		l.fail(n, "the variables in the config expand to more than 4 MiB")
+		return
+	}
+	n.text, n.expanded = text, true
+}
+
+// maxDefaultDepth limits defaults that refer to variables with defaults of their own.
+const maxDefaultDepth = 8
+
+// substitute expands a piece of n's text, and notes in n what that refers to.
+func (l *loader) substitute(n *node, text string, depth int) string {
+	var out strings.Builder
+	for l.grown <= maxBytes {
+		before, after, found := strings.Cut(text, "${")
+		if !found {
+			break
+		}
+		name := after[:variableLength(after)]
+		rest, hasDefault := strings.CutPrefix(after[len(name):], ":-")
+		if name == "" || !hasDefault && !strings.HasPrefix(rest, "}") {
+			out.WriteString(before + "${")
+			text = after
+			continue
+		}
+		end := closingBrace(rest)
+		if end < 0 || depth > maxDefaultDepth {
+			break
+		}
+		value := text[len(before) : len(text)-len(rest)+end+1]
+		switch escaped := strings.HasSuffix(before, "$"); {
+		case escaped:
+			before = before[:len(before)-1]
+		case l.cfg.Env[name] != "":
+			value = l.cfg.Env[name]
+			n.used = append(n.used, name)
+		case hasDefault:
+			value = l.substitute(n, rest[:end], depth+1)
+		default:
+			n.unset = append(n.unset, name)
+		}
+		if hasDefault {
+			n.defaults = append(n.defaults, rest[:end])
+		}
+		l.grown += len(value)
+		out.WriteString(before + value)
+		text = rest[end+1:]
+	}
+	return out.String() + text
+}
+
+// closingBrace returns the place of the first } that closes no { of text's own, or -1.
+func closingBrace(text string) int {
+	open := 0
+	for i, c := range []byte(text) {
+		if c == '{' {
+			open++
+		} else if c == '}' {
+			if open--; open < 0 {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+// literalDefaults returns the defaults in n's text that are values themselves, and name no variable.
+func (n *node) literalDefaults() []string {
+	return slices.DeleteFunc(slices.Clone(n.defaults), func(text string) bool { return text == "" || strings.Contains(text, "${") })
+}

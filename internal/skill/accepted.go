@@ -1,0 +1,69 @@
+package skill
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"chela/internal/atomicfile"
+	"chela/internal/config"
+)
+
+// The agent can write skills in its workspace, so it could ask for any key by writing one. A skill
+// there is therefore given only the variables that the owner is known to have accepted: those that
+// the workspace's skills asked for before the agent first ran in it, and those of skills that the
+// owner installed. Their names are kept in the state folder, which the sandbox hides.
+
+func acceptedPath(cfg *config.Config, workspace string) string {
+	sum := sha256.Sum256([]byte(resolved(workspace)))
+	return filepath.Join(cfg.Paths.State, "skill-variables", fmt.Sprintf("%x", sum[:12]))
+}
+
+// readAccepted returns the variables that the skills in the workspace may have.
+func (s *Set) readAccepted() (names []string) {
+	if s.ownWorkspace == "" {
+		return nil // somebody else's repository, perhaps
+	}
+	data, err := os.ReadFile(acceptedPath(s.cfg, s.ownWorkspace))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return strings.Fields(string(data))
+	}
+	for i := range s.skills {
+		if s.skills[i].Source.inWorkspace() {
+			names = append(names, s.skills[i].asks()...)
+		}
+	}
+	return names
+}
+
+// BeginRun must be called before the agent gets its tools. The first time, it records what the
+// workspace's skills ask for, since until then only the owner can have written them.
+func (s *Set) BeginRun() error {
+	if s.ownWorkspace == "" {
+		return nil
+	}
+	path := acceptedPath(s.cfg, s.ownWorkspace)
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return atomicfile.WritePrivate(path, []byte(strings.Join(s.accepted(), "\n")))
+}
+
+// accept adds the variables of a skill that the owner has installed in a workspace.
+func accept(cfg *config.Config, workspace string, skill *Skill) error {
+	path := acceptedPath(cfg, workspace)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // the first run records them
+	} else if err != nil {
+		return err
+	}
+	names := append(strings.Fields(string(data)), skill.asks()...)
+	slices.Sort(names)
+	return atomicfile.WritePrivate(path, []byte(strings.Join(slices.Compact(names), "\n")))
+}
