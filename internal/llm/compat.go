@@ -28,12 +28,17 @@ type Compat struct {
 	ReasoningEffortMap        map[string]string `json:"reasoningEffortMap,omitempty" doc:"The effort to send for a thinking level."`
 	SupportsReasoningSummary  *bool             `json:"supportsReasoningSummary,omitempty" doc:"Responses: ask for a summary of the reasoning, which OpenAI gives only to verified organisations; on by default."`
 	AdaptiveThinking          *bool             `json:"adaptiveThinking,omitempty" doc:"Anthropic Messages: send an effort level in place of a token budget."`
-	ThinkTags                 string            `json:"thinkTags,omitempty" doc:"Reasoning in the text: auto finds <think> tags, open is for templates that start the reply inside one, off leaves the text alone." enum:"auto,open,off"`
+	ThinkTags                 string            `json:"thinkTags,omitempty" doc:"Reasoning in the text: auto finds <think> tags, open is for templates that start the reply inside one, off leaves them in the answer." enum:"auto,open,off"`
 	ReasoningTags             *bool             `json:"reasoningTags,omitempty" doc:"Tell the model to put its reasoning in <think> tags, if it otherwise mixes it into the answer."`
 
+	// Anthropic Messages.
+	SupportsEagerToolInputStreaming *bool `json:"supportsEagerToolInputStreaming,omitempty" doc:"Anthropic Messages: have a tool call's arguments sent as they are written; on by default only for Anthropic's own server."`
+
 	// Every API.
-	SupportsTools      *bool  `json:"supportsTools,omitempty" doc:"Whether the model can call tools; on by default."`
-	CacheControlFormat string `json:"cacheControlFormat,omitempty" doc:"Whether cache_control markers are sent; by default only over Anthropic Messages." enum:"anthropic,none"`
+	ToolCallArgumentsEncoding string `json:"toolCallArgumentsEncoding,omitempty" doc:"Decode entities such as &amp; in the arguments of tool calls, for a model that writes them, as some of Grok's do." enum:"html-entities"`
+	SupportsTools             *bool  `json:"supportsTools,omitempty" doc:"Whether the model can call tools; on by default."`
+	ToolsInPrompt             *bool  `json:"toolsInPrompt,omitempty" doc:"Describe the tools in the prompt and read calls from the reply's text, for chat templates that have no place for tools."`
+	CacheControlFormat        string `json:"cacheControlFormat,omitempty" doc:"Whether cache_control markers are sent; by default only over Anthropic Messages." enum:"anthropic,none"`
 }
 
 // On reads a switch that is off when unset.
@@ -63,6 +68,9 @@ func (c Compat) Merge(over Compat) Compat {
 	c.RequiresAlternatingRoles = cmp.Or(over.RequiresAlternatingRoles, c.RequiresAlternatingRoles)
 	c.SupportsTools = cmp.Or(over.SupportsTools, c.SupportsTools)
 	c.CacheControlFormat = cmp.Or(over.CacheControlFormat, c.CacheControlFormat)
+	c.SupportsEagerToolInputStreaming = cmp.Or(over.SupportsEagerToolInputStreaming, c.SupportsEagerToolInputStreaming)
+	c.ToolCallArgumentsEncoding = cmp.Or(over.ToolCallArgumentsEncoding, c.ToolCallArgumentsEncoding)
+	c.ToolsInPrompt = cmp.Or(over.ToolsInPrompt, c.ToolsInPrompt)
 	if over.SupportedReasoningEfforts != nil {
 		c.SupportedReasoningEfforts = over.SupportedReasoningEfforts
 	}

@@ -19,7 +19,7 @@ const (
 	Refused   ErrorKind = "refused"    // the model or its filter declined to answer
 )
 
-// Culprit names the part of an Invalid request that the provider objected to.
+// Culprit names the part of a request that the provider objected to.
 type Culprit string
 
 // The culprits that something can be done about.
@@ -28,7 +28,16 @@ const (
 	TooManyImages Culprit = "images"
 	BadSignature  Culprit = "signature"
 	NoSuchModel   Culprit = "model"
+
+	NoQuota           Culprit = "quota"        // the key's plan does not include this model
+	PlanTooSmall      Culprit = "plan"         // one request is more than the plan's tokens for a minute
+	NeedsWorkspace    Culprit = "workspace"    // the key must be sent with WorkspaceHeader
+	SubscriptionToken Culprit = "subscription" // the provider keeps this token for its own apps
+	ReasoningSummary  Culprit = "summary"      // this key may not ask for a summary of the reasoning
 )
+
+// WorkspaceHeader names the workspace that an Anthropic key for several is to be used in.
+const WorkspaceHeader = "anthropic-workspace-id"
 
 // Error is a classified failure of one model request.
 type Error struct {
@@ -42,6 +51,8 @@ type Error struct {
 
 	// For Overflow, the sizes in tokens that the provider stated, or 0.
 	PromptTokens, Window int
+	// For PlanTooSmall, the tokens that the plan allows in a minute and that this request counted as.
+	Allowance, Requested int
 }
 
 func (e *Error) Error() string {

@@ -27,6 +27,8 @@ func (d *decoder) Event(data string) {
 		d.delta(gjson.Get(data, "index").Int(), gjson.Get(data, "delta"))
 	case "content_block_start":
 		d.start(gjson.Get(data, "index").Int(), gjson.Get(data, "content_block"))
+	case "content_block_stop":
+		d.reply.Reasoning(false)
 	case "message_start":
 		d.usage(gjson.Get(data, "message.usage"))
 	case "message_delta":
@@ -62,6 +64,7 @@ func (d *decoder) End() {
 
 func (d *decoder) start(index int64, block gjson.Result) {
 	delete(d.parts, index)
+	d.reply.Reasoning(block.Get("type").Str == "thinking")
 	var part *wire.Part
 	switch kind := block.Get("type").Str; kind {
 	case "text":
@@ -110,6 +113,7 @@ func (d *decoder) sign(part *wire.Part, signature string) {
 
 // usage overwrites, since the counts are cumulative; one that is null or zero leaves the earlier.
 func (d *decoder) usage(usage gjson.Result) {
+	d.reply.ReadCost(usage)
 	u := &d.reply.Usage
 	u.Input = cmp.Or(wire.Tokens(usage.Get("input_tokens")), u.Input)
 	u.Output = cmp.Or(wire.Tokens(usage.Get("output_tokens")), u.Output)

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -132,6 +133,9 @@ func (d *decoder) call(piece gjson.Result) {
 	if id == "" && name == "" && args == "" && !piece.Get("extra_content").Exists() {
 		return
 	}
+	if d.extendName(index, id, name) {
+		name = ""
+	}
 	part := d.continued(index, id, name, args)
 	if part == nil {
 		part = d.reply.Call()
@@ -141,6 +145,17 @@ func (d *decoder) call(piece gjson.Result) {
 	d.byIndex[index], d.byIndex[""], d.byID[part.ID] = part, part, part
 	d.reply.Count(len(index) + len(id) + len(name))
 	d.reply.Write(part, args)
+}
+
+// extendName reports whether name is the rest of a tool's name that came in two pieces, and adds it.
+func (d *decoder) extendName(index, id, name string) bool {
+	part := d.byIndex[index]
+	if part == nil || name == "" || part.Name == "" || part.Body() != "" || id != "" && id != part.ID ||
+		!slices.ContainsFunc(d.reply.Request().Tools, func(t llm.ToolSpec) bool { return t.Name == part.Name+name }) {
+		return false
+	}
+	part.Name += name
+	return true
 }
 
 // continued returns the call that a piece belongs to, or nil if it starts one. Neither the index nor
@@ -158,7 +173,11 @@ func (d *decoder) continued(index, id, name, args string) *wire.Part {
 	}
 	// The name is repeated: by a server that sends it with every piece, or by a second call.
 	starts := strings.HasPrefix(strings.TrimSpace(args), "{") || args == "" && id == "" && part.ID == ""
-	if body := strings.TrimSpace(part.Body()); starts && strings.HasSuffix(body, "}") && wire.IsObject(body) {
+	body := strings.TrimSpace(part.Body())
+	if part.ID != "" && (body == "{}" || body == strings.TrimSpace(args)) { // padding, or the whole call once more
+		return part
+	}
+	if starts && strings.HasSuffix(body, "}") && wire.IsObject(body) {
 		return nil
 	}
 	return part
@@ -188,6 +207,7 @@ func (d *decoder) usage(usage gjson.Result) {
 	count := func(path string) int { return wire.Tokens(usage.Get(path)) }
 	u, prompt := &d.reply.Usage, count("prompt_tokens")
 	u.Output = cmp.Or(count("completion_tokens"), u.Output)
+	d.reply.ReadCost(usage)
 	if prompt == 0 {
 		return
 	}

@@ -90,6 +90,7 @@ func (d *decoder) start(fields gjson.Result, index string) *item {
 	d.byKey[index], d.byKey[id], d.last = it, it, it
 	d.reply.Count(len(fields.Raw))
 	d.endText()
+	d.reply.Reasoning(it.kind == "reasoning")
 	switch {
 	case it.kind == "reasoning":
 		it.part = d.reply.Thinking()
@@ -144,6 +145,7 @@ func (d *decoder) complete(fields gjson.Result, index string) {
 		it = d.start(fields, index)
 	}
 	d.last = nil
+	d.reply.Reasoning(false)
 	it.describe(fields)
 	var texts []string
 	for _, part := range append(fields.Get("summary").Array(), fields.Get("content").Array()...) {
@@ -160,6 +162,9 @@ func (d *decoder) complete(fields gjson.Result, index string) {
 		}
 	case "function_call":
 		texts = []string{fields.Get("arguments").String()}
+		if streamed := it.part.Body(); wire.IsObject(texts[0]) && (streamed == "{}" || !wire.IsObject(streamed)) {
+			it.written = false // the pieces were padding, or only the start
+		}
 	case "message":
 	default:
 		return
@@ -178,6 +183,7 @@ func (d *decoder) finish(response gjson.Result, status string) {
 	count := func(path string) int { return wire.Tokens(response.Get("usage." + path)) }
 	d.reply.Usage = wire.SplitPrompt(count("input_tokens"), count("input_tokens_details.cached_tokens"), count("input_tokens_details.cache_write_tokens"))
 	d.reply.Usage.Output = count("output_tokens")
+	d.reply.ReadCost(response.Get("usage"))
 	limit := wire.MaxTokens(d.reply.Request(), 0)
 	switch reason := response.Get("incomplete_details.reason").Str; {
 	case status == "failed":

@@ -3,10 +3,12 @@ package wire
 import (
 	"cmp"
 	"crypto/rand"
+	"slices"
 	"strings"
 	"time"
 
 	"chela/internal/llm"
+	"chela/internal/provider/modeltext"
 )
 
 // Reply assembles an assistant message from what a decoder finds, and passes the deltas on.
@@ -17,23 +19,27 @@ type Reply struct {
 	req     llm.Request
 	onDelta func(llm.Delta)
 	parts   []*Part
-	tags    splitter
+	tags    modeltext.Splitter
 	text    *Part // where text goes
 	tagged  *Part // where reasoning from think tags goes
 
-	progress int // grows with any output
-	size     int
-	written  int // bytes that the model wrote, shown or not
-	finish   Finish
-	done     bool
-	failure  *llm.Error
+	reasoning bool // an item of reasoning is open, during which a server may be silent for long
+	progress  int  // grows with any output
+	size      int
+	written   int // bytes that the model wrote, shown or not
+	finish    Finish
+	done      bool
+	failure   *llm.Error
+	cost      *float64 // in dollars, if the server has reported it
 }
 
 // Part is a block under construction. Its decoder sets the fields of Block other than the text,
 // the reasoning and the arguments, which it writes with Reply.Write.
 type Part struct {
 	llm.Block
-	body strings.Builder
+	body      strings.Builder
+	fragments fragments // of a call's arguments
+	asText    bool      // the call was written as text
 }
 
 // Body returns what has been written to the part.
@@ -55,24 +61,33 @@ func NewReply(req llm.Request, onDelta func(llm.Delta)) *Reply {
 		onDelta = func(llm.Delta) {}
 	}
 	r := &Reply{req: req, onDelta: onDelta}
-	r.startText(false)
-	r.tags.inside = req.Model.Compat.ThinkTags == "open" && req.Thinking != "off"
-	r.tags.trim = r.tags.inside
+	r.startText()
+	if req.Model.Compat.ThinkTags == "open" && req.Thinking != "off" {
+		r.tags.StartInReasoning()
+	}
 	return r
 }
 
-func (r *Reply) startText(settled bool) {
+func (r *Reply) startText() {
 	r.text, r.tagged = nil, nil
-	r.tags = splitter{
-		settled:  settled,
-		text:     func(piece string) { r.writeTo(&r.text, llm.TextBlock, piece) },
-		thinking: func(piece string) { r.writeTo(&r.tagged, llm.ThinkingBlock, piece) },
-		recant: func() {
+	r.tags = modeltext.Splitter{
+		Tools: r.req.Tools, History: r.req.Messages,
+		KeepThinkTags: r.req.Model.Compat.ThinkTags == "off", Harmony: strings.Contains(strings.ToLower(r.req.Model.ID), "gpt-oss"),
+		Call:     r.writtenCall,
+		Text:     func(piece string) { r.writeTo(&r.text, llm.TextBlock, piece) },
+		Thinking: func(piece string) { r.writeTo(&r.tagged, llm.ThinkingBlock, piece) },
+		Recant: func() {
 			r.text.Type, r.tagged, r.text = llm.ThinkingBlock, r.text, nil
 			r.onDelta(llm.Delta{Reset: true})
 			r.onDelta(llm.Delta{Thinking: r.tagged.Body()})
 		},
 	}
+}
+
+func (r *Reply) writtenCall(call modeltext.Call) {
+	part := r.Call()
+	part.Name, part.Malformed, part.asText = call.Name, call.Problem, true
+	r.write(part, call.Arguments)
 }
 
 func (r *Reply) writeTo(part **Part, kind llm.BlockType, piece string) {
@@ -98,27 +113,24 @@ func (r *Reply) Count(size int) {
 
 // Text adds to the answer.
 func (r *Reply) Text(piece string) {
-	r.written += len(piece)
-	switch {
-	case piece == "":
-	case r.req.Model.Compat.ThinkTags == "off":
-		r.tags.text(piece)
-	default:
+	if piece != "" {
+		r.written += len(piece)
 		r.progress++
-		r.tags.write(piece)
+		r.tags.Write(piece)
 	}
 }
 
 // EndText makes any further text a new block.
 func (r *Reply) EndText() {
-	if r.tags.flush(); r.text != nil || r.tagged != nil {
-		r.startText(true)
+	if r.tags.Flush(); r.text != nil || r.tagged != nil {
+		r.startText()
+		r.tags.Settle(false)
 	}
 }
 
 // SignText gives the open text, which is complete, its signature.
 func (r *Reply) SignText(signature string) {
-	if r.tags.flush(); r.text != nil {
+	if r.tags.Flush(); r.text != nil {
 		r.text.TextSignature = signature
 	}
 }
@@ -134,10 +146,7 @@ func (r *Reply) Request() llm.Request { return r.req }
 
 // Thinking starts a block of reasoning.
 func (r *Reply) Thinking() *Part {
-	if len(r.parts) == 0 {
-		r.tags.inside = false // the server has taken the reasoning out of the text
-	}
-	r.tags.settled = true
+	r.tags.Settle(len(r.parts) == 0)
 	return r.add(llm.ThinkingBlock)
 }
 
@@ -161,8 +170,13 @@ func (r *Reply) write(part *Part, piece string) {
 		r.onDelta(llm.Delta{Text: piece})
 	case llm.ThinkingBlock:
 		r.onDelta(llm.Delta{Thinking: piece})
+	case llm.ToolCallBlock:
+		part.fragments.add(piece)
 	}
 }
+
+// Reasoning records whether the server has begun an item of reasoning and not ended it.
+func (r *Reply) Reasoning(open bool) { r.reasoning = open }
 
 // Finish records the finish reason. The stream is read on, for its usage.
 func (r *Reply) Finish(why Finish) {
@@ -180,7 +194,7 @@ func (r *Reply) Fail(err *llm.Error) { r.failure = cmp.Or(r.failure, err) }
 
 // Message returns the finished reply, or the overflow that a seeming success stands for.
 func (r *Reply) Message() (llm.Message, error) {
-	r.tags.flush()
+	r.tags.Flush()
 	model := r.req.Model
 	m := llm.Message{
 		Role: llm.Assistant, Content: r.blocks(), Timestamp: time.Now().UnixMilli(),
@@ -202,7 +216,7 @@ func (r *Reply) Message() (llm.Message, error) {
 	if usage.Output == 0 && len(m.Content) > 0 {
 		usage.Output, usage.Estimated = llm.EstimateTokens(m), true
 	}
-	m.Usage = usage.Priced(model.Price)
+	m.Usage = r.priced(usage)
 	return m, nil
 }
 
@@ -210,7 +224,9 @@ func (r *Reply) wasCut() bool { return r.finish == CutOff || r.finish == WindowF
 
 func (r *Reply) blocks() []llm.Block {
 	blocks := make([]llm.Block, 0, len(r.parts))
-	ids := map[string]bool{"": true}
+	ids, seen := map[string]bool{"": true}, map[[3]string]bool{}
+	// A server that has parsed the calls may leave their text in the reply too.
+	parsed := slices.ContainsFunc(r.parts, func(p *Part) bool { return p.Type == llm.ToolCallBlock && !p.asText && p.Name != "" })
 	for i, part := range r.parts {
 		b, body := part.Block, strings.ToValidUTF8(part.Body(), "\uFFFD")
 		blank := strings.TrimSpace(body) == ""
@@ -219,13 +235,17 @@ func (r *Reply) blocks() []llm.Block {
 			b.Text = body
 		case b.Type == llm.ThinkingBlock && (!blank || b.ThinkingSignature != ""):
 			b.Thinking = body
-		case b.Type == llm.ToolCallBlock && (!blank || b.Name != ""):
+		case b.Type == llm.ToolCallBlock && (part.asText && !parsed || !part.asText && (!blank || b.Name != "")):
+			r.completeCall(&b, part, r.wasCut() && i == len(r.parts)-1)
+			same := [3]string{b.ID, b.Name, string(b.Arguments)}
+			if b.ID != "" && b.Malformed == "" && seen[same] {
+				continue // the server has sent one call twice
+			}
+			seen[same] = b.Malformed == ""
 			if ids[b.ID] {
 				b.ID = "call_" + rand.Text()
 			}
 			ids[b.ID] = true
-			b.Name = cmp.Or(strings.TrimSpace(b.Name), toolName(""))
-			b.Arguments, b.Malformed = parseArguments(body, r.wasCut() && i == len(r.parts)-1)
 		default:
 			continue
 		}

@@ -34,7 +34,7 @@ func Read(body io.Reader, decoder Decoder, reply *Reply, heard func()) error {
 	lines.Split(splitLines())
 	for reply.failure == nil && !reply.done && lines.Scan() {
 		s.line(lines.Bytes())
-		if len(s.pending) > maxSize || reply.size > maxSize {
+		if len(s.pending) > maxSize || max(reply.size, reply.written) > maxSize {
 			return tooLarge()
 		}
 		heard()

@@ -16,6 +16,26 @@ func SplitPrompt(prompt, read, written int) llm.Usage {
 	return llm.Usage{Input: prompt - read - written, CacheRead: read, CacheWrite: written}
 }
 
+// ReadCost takes the charge from a usage object, where OpenRouter and routers like it report one.
+func (r *Reply) ReadCost(usage gjson.Result) {
+	cost := usage.Get("cost")
+	if cost.Type != gjson.Number {
+		return
+	}
+	// With the user's own key at the upstream provider, cost is only the router's fee.
+	if usage.Get("is_byok").Bool() {
+		cost.Num += usage.Get("cost_details.upstream_inference_cost").Num
+	}
+	r.cost = &cost.Num
+}
+
+func (r *Reply) priced(usage llm.Usage) llm.Usage {
+	if r.cost != nil {
+		usage = usage.WithReportedCost(*r.cost)
+	}
+	return usage.Priced(r.req.Model.Price)
+}
+
 // unfinished is what a failed request returns: no content, and the usage that is likely to be billed.
 // working says that the server had taken the request on. An error in place of any output costs nothing.
 func (r *Reply) unfinished(working bool) llm.Message {
@@ -31,6 +51,9 @@ func (r *Reply) unfinished(working bool) llm.Message {
 	final := usage.Output > 1 && (refused || r.done || r.finish != "")
 	if written := (r.written + llm.BytesPerToken - 1) / llm.BytesPerToken; !final && written > usage.Output {
 		usage.Output, usage.Estimated = written, true
+		if r.cost != nil && *r.cost == 0 {
+			r.cost = nil // a placeholder from before the output
+		}
 	}
-	return llm.Message{Usage: usage.Priced(r.req.Model.Price)}
+	return llm.Message{Usage: r.priced(usage)}
 }

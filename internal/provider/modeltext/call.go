@@ -1,0 +1,193 @@
+package modeltext
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"chela/internal/llm"
+	"chela/internal/texts"
+)
+
+// Call is a tool call that the model wrote as text.
+type Call struct {
+	Name      string
+	Arguments string // a JSON object
+	// Problem tells the model why the call is not run, and how to send it again.
+	Problem string
+}
+
+const (
+	unreadable = "This tool call was written as text, and was cut off or not well formed, so it was not run. Send it again, complete, with nothing after it."
+	amidText   = "This tool call was written among other text, so it was not run. To run it, send the call alone and wait for its result. To show it as an example, explain it and put it in a code block."
+)
+
+// callStart recognises the start of what may be a call.
+func (s *Splitter) callStart(c *texts.Cursor) marker {
+	if s.inside || s.quotesCalls || s.place.InCode() {
+		return notMarker
+	}
+	if (s.place.Last == 0 || c.Sees("<")) && harmonyRecipient(c) != "" {
+		return startCall
+	}
+	c.At = 0
+	t, isTag := readTag(c)
+	switch {
+	case t.closing:
+	case t.isFunction() && t.value != "" && (t.special || offered(s.Tools, t.value) != nil):
+		return startCall
+	case t.wrapsCall():
+		if at := c.At; s.place.AtBreak() {
+			if c.Skip(space); c.Take("[]") { // SmolLM's way to call nothing
+				return token
+			}
+			c.At = at
+		}
+		gap := c.Skip(" \t") != ""
+		if next := c.Peek(); next < 0 || strings.ContainsRune("{[<\r\n", next) || !gap && isWord(next) {
+			return startCall
+		}
+	case s.place.Last != 0 || s.quotesJSON || len(s.Tools) == 0:
+	case !isTag && c.Take("```tool_code", "```tool_call"):
+		return startCall
+	case (!isTag || t.name == "tools") && s.startsBareCall(c):
+		return startBareCall
+	}
+	return notMarker
+}
+
+// startsBareCall looks far enough that ordinary JSON and code are not kept from streaming.
+func (s *Splitter) startsBareCall(c *texts.Cursor) bool {
+	if c.At == 0 && strings.ContainsRune(space, c.Peek()) {
+		return false
+	}
+	fenced := c.Take("```")
+	if fenced {
+		c.Take("json")
+	}
+	if c.At > 0 {
+		c.Skip(space)
+	}
+	if c.Take("[", "functools[") {
+		c.Skip(space)
+	}
+	if !c.Take("{") {
+		return !fenced && !s.answered && slices.ContainsFunc(s.Tools, func(t llm.ToolSpec) bool {
+			at := c.At
+			defer func() { c.At = at }()
+			return c.Take(t.Name) && c.Take("(")
+		})
+	}
+	c.Skip(space + `"'`)
+	key := c.While(isWord)
+	c.Skip(space + `"':`)
+	switch {
+	case slices.Contains(nameKeys(), key):
+		return c.Peek() == '{' || offered(s.Tools, c.While(isNameRune)) != nil
+	case key == "type" || key == "id":
+		return c.Take("function", "tool_use", "call")
+	}
+	return key == "tool_calls" || key == "tool_call" || key == "function_call" || slices.Contains(argumentKeys(), key)
+}
+
+// takeCalls deals with the calls at the start of text, which runs to the end of the block, and
+// returns how many bytes it has used.
+func (s *Splitter) takeCalls(text string, tagged bool) int {
+	p := parser{Cursor: texts.Cursor{Text: text}, tools: s.Tools}
+	whole := p.readAll()
+	source, tail := text[:p.At], text[p.At:]
+	if !whole {
+		source, tail = "", ""
+	}
+	use := s.judge(tagged, tail)
+	switch {
+	case !tagged && !p.namesOnlyTools(whole), whole && s.copied(source):
+		use = quote
+	case !s.settled && strings.Contains(text[p.At:], "</think>"): // it was drafted in reasoning
+		use = quote
+	}
+	if use == quote {
+		s.quotesJSON, s.quotesCalls = true, tagged
+		s.emit(source)
+		return len(source)
+	}
+	s.send()
+	switch {
+	case len(s.Tools) == 0:
+	case !whole:
+		s.Call(Call{Name: p.name, Problem: unreadable})
+	case use == askAgain:
+		s.Call(Call{Name: p.calls[0].Name, Problem: amidText})
+	default:
+		for _, call := range p.calls {
+			s.Call(call)
+		}
+	}
+	return len(text)
+}
+
+type verdict int
+
+const (
+	quote verdict = iota
+	askAgain
+	run
+)
+
+// judge decides by the words around a call whether the model means it. Where they leave doubt, the
+// model is asked: running an example is dangerous, and showing a real call leaves the work undone.
+func (s *Splitter) judge(tagged bool, tail string) verdict {
+	lead := strings.ToLower(strings.TrimSpace(s.lead()))
+	lead = lead[strings.LastIndexByte(lead, '\n')+1:]
+	after := strings.ToLower(texts.Head(strings.TrimSpace(tail), maxLead))
+	next, _ := utf8.DecodeRuneInString(strings.TrimLeft(tail, " \t"))
+
+	intends := containsAny(lead, "let me ", "let's ", "i'll ", "i’ll ", "i will ", "i need to ", "i'm going to ", "i am going to ", "我来", "让我", "我将")
+	example := containsAny(lead+"\n"+after, "example", "e.g.", "for instance", "like this", "like so", "look like", "looks like", "such as",
+		"syntax", "format", "would", "says", "reads:", "contains", "quot", "show you", "is how", "例", "格式")
+	introduced := strings.HasSuffix(strings.TrimRight(lead, "*"), ":") || strings.HasSuffix(lead, "：")
+	midSentence := !s.place.AtBreak() && (!introduced || after != "")
+	switch {
+	case !s.answered && after == "":
+		return run
+	case after != "" && (unicode.IsLower(next) || unicode.IsPunct(next)), s.place.InListMark(), s.quotesLine:
+		return quote
+	case intends && tagged && !example && !midSentence && after == "":
+		return run
+	case intends && (tagged || !example):
+		return askAgain
+	case !tagged, midSentence && (s.place.Spaced || after != ""), example && (introduced || after != ""), introduced && after != "":
+		return quote
+	case example, introduced, midSentence, after != "":
+		return askAgain
+	}
+	return run
+}
+
+func containsAny(text string, fragments ...string) bool {
+	return slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(text, f) })
+}
+
+// copied reports whether a call stands in a message or a tool's result. A model that repeats a file
+// or a page must not thereby run what its author wrote.
+func (s *Splitter) copied(source string) bool {
+	squeeze := func(text string) string {
+		return strings.Map(func(r rune) rune {
+			if unicode.IsSpace(r) {
+				return -1
+			}
+			return r
+		}, text)
+	}
+	source = squeeze(source)
+	source = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(source, "```"), "json"), "```")
+	if at := strings.LastIndexByte(source, '<'); at > 0 {
+		if t, _ := readTag(&texts.Cursor{Text: source[at:]}); t.endsTurn() {
+			source = source[:at]
+		}
+	}
+	return slices.ContainsFunc(s.History, func(m llm.Message) bool {
+		return m.Role != llm.Assistant && strings.Contains(squeeze(m.Text()), source)
+	})
+}

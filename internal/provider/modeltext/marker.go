@@ -1,0 +1,200 @@
+package modeltext
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"chela/internal/texts"
+)
+
+// marker is what a piece of markup does.
+type marker int
+
+const (
+	notMarker      marker = iota
+	token                 // means nothing to a reader, and is left out
+	endOfTurn             // a token after which the model should have stopped
+	otherSpeaker          // the header of a turn that is not the model's
+	startReasoning        // what follows is reasoning
+	endReasoning          // what follows is the answer
+	startCall             // a tool call in tags may follow
+	startBareCall         // JSON or Python follows that may be a tool call
+)
+
+// readMarker reads the marker at the cursor, and reports whether the text only speaks of it.
+func (s *Splitter) readMarker(c *texts.Cursor) (m marker, mentioned bool) {
+	if m := s.callStart(c); m != notMarker {
+		return m, false
+	}
+	c.At = 0
+	if m := s.bareHarmony(c); m != notMarker {
+		return m, false
+	}
+	c.At = 0
+	t, ok := readTag(c)
+	if !ok {
+		return notMarker, false
+	}
+	switch m = s.meaning(t, c); {
+	case m == notMarker, s.inside && m != startReasoning:
+		return m, false
+	case s.inside:
+		mentioned = !s.trim
+	case m == endOfTurn && c.Peek() < 0 && !s.needsObject() && !s.place.InListMark():
+	case s.place.InCode(), s.quotesLine:
+		mentioned = true
+	case m == startReasoning:
+		mentioned = s.mentionsOpening(c)
+	default:
+		mentioned = s.mentions(c)
+	}
+	if mentioned && (s.inside || s.place.InCode()) {
+		return notMarker, false
+	}
+	return m, mentioned
+}
+
+// meaning also reads the words that belong to a tag, such as the role after <|im_start|>.
+func (s *Splitter) meaning(t tag, c *texts.Cursor) marker {
+	reasoning := startReasoning
+	if t.closing {
+		reasoning = endReasoning
+	}
+	switch {
+	case t.isReasoning(), t.name == "reasoning" && s.Harmony:
+		if s.KeepThinkTags {
+			return notMarker
+		}
+		return reasoning
+	case t.name == "start_of_turn":
+		return readRole(c)
+	case t.name == "s" && !t.special: // in HTML it strikes text out
+		if t.closing && !strings.Contains(s.lead(), "<s>") && c.AtLineEnd() {
+			return endOfTurn
+		}
+		return notMarker
+	case t.name == "end" && t.special && s.inside:
+		return endReasoning
+	case t.endsTurn():
+		return endOfTurn
+	case t.name == "final", t.name == "bos", t.name == "pad", t.name == "end_function_call":
+		return token
+	case t.wrapsCall() || t.startsResult() || t.name == "tool_response" || t.isFunction() && t.special:
+		if s.quotesCalls || s.inside {
+			return notMarker
+		}
+		return token
+	case !t.special, t.name == "args", t.isParameter(), s.quotesCalls:
+		return notMarker
+	}
+	return specialMeaning(t, c)
+}
+
+func specialMeaning(t tag, c *texts.Cursor) marker {
+	switch t.name {
+	case "start_thinking", "begin_of_thought":
+		return startReasoning
+	case "end_thinking", "end_of_thought":
+		return endReasoning
+	case "channel":
+		if t.closing {
+			return endReasoning
+		}
+		if c.Take("final", "commentary") {
+			c.Take(" <|constrain|>json", "<|constrain|>json")
+			return endReasoning
+		}
+		c.Take("thought", "analysis")
+		return startReasoning
+	case "im_start", "start", "turn", "start_header_id", "header_start", "start_of_role":
+		return readRole(c)
+	case "user", "system", "observation":
+		return otherSpeaker
+	}
+	return token
+}
+
+func readRole(c *texts.Cursor) marker {
+	if c.Take("user", "system", "tool", "ipython") {
+		return otherSpeaker
+	}
+	c.Take("assistant", "model")
+	return token
+}
+
+// bareHarmony reads gpt-oss's channels from a server that has removed the tokens and left their
+// words: "analysisThe user asks…assistantfinalFour."
+func (s *Splitter) bareHarmony(c *texts.Cursor) marker {
+	switch {
+	case !s.Harmony:
+	case s.inside && (c.Take("assistantfinal") || c.Sees("assistantcommentary to=")):
+		return endReasoning
+	case !s.inside && !s.answered && c.Take("analysis") && unicode.IsUpper(c.Peek()):
+		return startReasoning
+	}
+	return notMarker
+}
+
+// mentions reports whether the tag before the cursor is a word of a sentence.
+func (s *Splitter) mentions(c *texts.Cursor) bool {
+	defer func(at int) { c.At = at }(c.At)
+	last, gap := s.place.Last, c.Skip(" \t\r") != ""
+	next := c.Peek()
+	switch {
+	case next < 0:
+		return s.place.InListMark() || s.needsObject()
+	case next == '\n':
+		c.Skip(space)
+		return s.place.InListMark() || s.needsObject() && c.Peek() != '<'
+	case s.place.AtBreak():
+		return gap && s.continuesSentence(c) || strings.ContainsRune(":：,，", next)
+	case s.place.Spaced:
+		return s.needsObject() || next != '<' && (gap || !isWord(next))
+	case last >= utf8.RuneSelf && unicode.IsLetter(last): // a script without spaces
+		return strings.ContainsRune("。，、", next) || c.Sees("标", "標", "和", "与", "是", "作为", "表示", "来", "结", "之", "タグ", "と", "で", "を", "は")
+	}
+	return strings.ContainsRune(`"'(*“‘「`, last) && strings.ContainsRune(`"')*”’」`, next)
+}
+
+// continuesSentence reports whether the words at the cursor have the tag before them as their subject.
+func (s *Splitter) continuesSentence(c *texts.Cursor) bool {
+	if s.answered {
+		return unicode.IsLower(c.Peek()) || c.Sees("- ", "–", "—", "(", "=")
+	}
+	return c.Sees("is ", "and ", "tag", "token", "block", "marks ", "means ", "opens ", "closes ", "starts ", "ends ")
+}
+
+// mentionsOpening is mentions for a tag that opens reasoning, where a mistake hides all that follows.
+func (s *Splitter) mentionsOpening(c *texts.Cursor) bool {
+	defer func(at int) { c.At = at }(c.At)
+	gap := c.Skip(" \t\r") != ""
+	next := c.Peek()
+	switch {
+	case s.place.AtBreak():
+		return gap && s.continuesSentence(c) || strings.ContainsRune(":：,，", next) || s.answered && c.Sees("...", "…")
+	case s.place.InListMark(), s.needsObject(), !s.place.Spaced && strings.ContainsRune(`"'(*“‘「`, s.place.Last):
+		return true
+	case next == '\n':
+		return false
+	case gap, !isWord(next), s.place.Last == ':':
+		return true
+	}
+	// A thought that starts at once, in mid-sentence, must have a capital or be closed on its line.
+	c.Until("<\n")
+	return !unicode.IsUpper(next) && !c.Sees("</", "<channel|>", "<|")
+}
+
+// needsObject reports whether the line ends in an English word that cannot end a sentence, as in
+// "it closes with", so that a tag after it is what the sentence speaks of.
+func (s *Splitter) needsObject() bool {
+	if !s.place.Spaced || !isWord(s.place.Last) {
+		return false
+	}
+	words := strings.Fields("- " + s.lead())
+	return slices.Contains([]string{
+		"a", "an", "the", "and", "or", "as", "like", "with", "in", "inside", "within", "into", "between", "of", "by", "called",
+		"use", "uses", "using", "write", "writes", "emit", "emits", "output", "outputs", "tag", "tags", "token", "tokens", "marker",
+	}, strings.ToLower(words[len(words)-1]))
+}

@@ -1,0 +1,89 @@
+package texts
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Position follows Markdown as it is written, far enough to know whether the next character is in
+// code, and where in its sentence. The zero Position is the start of a text.
+type Position struct {
+	Last   rune // the last character of this line that is not white space, or 0
+	Spaced bool // white space follows Last
+
+	worded    bool // the line has more than the marks of a list or a quotation
+	tick      rune // the character of the current run of backticks or tildes
+	run       int  // the length of that run
+	runAtEdge bool // the run began its line
+	code      rune // what opened the code that the text is in, or 0
+	codeRun   int
+	fence     bool // the code goes on past the end of its first line
+	inBlock   bool // that line has ended
+}
+
+// Advance moves past text, which must not end inside a character.
+func (p *Position) Advance(text string) {
+	for _, r := range text {
+		if r != p.tick {
+			p.endRun()
+		}
+		switch r {
+		case '\n':
+			p.Last, p.Spaced, p.worded, p.inBlock = 0, false, false, p.fence
+			if !p.fence {
+				p.code = 0
+			}
+			continue
+		case ' ', '\t', '\r':
+			p.Spaced = true
+			continue
+		case '`', '~':
+			if p.run++; p.run == 1 {
+				p.tick, p.runAtEdge = r, !p.worded
+			}
+		}
+		p.Last, p.Spaced = r, false
+		p.worded = p.worded || !strings.ContainsRune("-*+>.)0123456789", r)
+	}
+}
+
+func (p *Position) endRun() {
+	fence := p.runAtEdge && p.run >= 3
+	switch {
+	case p.run == 0:
+		return
+	case p.code == 0 && (fence || p.tick == '`'):
+		p.code, p.codeRun, p.fence = p.tick, p.run, fence
+	case p.code == p.tick && (!p.inBlock && p.run == p.codeRun || fence && p.run >= p.codeRun):
+		p.code, p.fence, p.inBlock = 0, false, false
+	}
+	p.tick, p.run = 0, 0
+}
+
+// InCode reports whether what follows is in a block or a span of code.
+func (p Position) InCode() bool {
+	p.endRun()
+	return p.code != 0
+}
+
+// InListMark reports whether the line so far is only a bullet, an item's number or the mark of a quotation.
+func (p Position) InListMark() bool { return p.Last != 0 && !p.worded && p.Spaced }
+
+// AtBreak reports whether a sentence could start here: on a new line, or after a full stop or an emoji.
+func (p Position) AtBreak() bool {
+	return p.Last == 0 || !p.InListMark() && (strings.ContainsRune(".!?…。！？\ufe0f", p.Last) || unicode.Is(unicode.So, p.Last))
+}
+
+// WholeRunes returns the length of text without a last character that is still incomplete.
+func WholeRunes(text string) int {
+	for i := len(text) - 1; i >= 0 && i > len(text)-utf8.UTFMax; i-- {
+		if utf8.RuneStart(text[i]) {
+			if !utf8.FullRuneInString(text[i:]) {
+				return i
+			}
+			break
+		}
+	}
+	return len(text)
+}
