@@ -58,7 +58,7 @@ type Inbox interface {
 	// LastHeard lists up to limit chats that a message was accepted from, the most recent first. It is for
 	// a platform that does not bring what was missed, and whose keys are numbers that grow with time.
 	LastHeard(limit int) ([]Mark, error)
-	// Commands lists the chat commands, for the platform's own menu.
+	// Commands lists the chat commands, for the platform's own menu. With none, the menu is cleared.
 	Commands() []Command
 	// Log notes something for the operator, as slog does.
 	Log(message string, args ...any)

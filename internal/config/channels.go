@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"chela/internal/proxy"
 )
 
 // DefaultAccount is the id of the account that a channel's own keys describe.
@@ -22,7 +24,7 @@ type Channels struct {
 type Telegram struct {
 	TelegramAccount
 	Accounts       map[string]TelegramAccount `json:"accounts" keys:"lower" doc:"Further bots, by id. Each has the channel's keys, and inherits all but the token."`
-	DefaultAccount string                     `json:"defaultAccount" doc:"The account that sends when none is named."`
+	DefaultAccount string                     `json:"defaultAccount" access:"false" doc:"The account that sends when none is named."`
 }
 
 // TelegramAccount is one Telegram bot.
@@ -43,7 +45,7 @@ type TelegramGroup struct {
 type Discord struct {
 	DiscordAccount
 	Accounts       map[string]DiscordAccount `json:"accounts" keys:"lower" doc:"Further bots, by id. Each has the channel's keys, and inherits all but the token."`
-	DefaultAccount string                    `json:"defaultAccount" doc:"The account that sends when none is named."`
+	DefaultAccount string                    `json:"defaultAccount" access:"false" doc:"The account that sends when none is named."`
 }
 
 // DiscordAccount is one Discord bot.
@@ -64,14 +66,14 @@ type DiscordGuild struct {
 type Slack struct {
 	SlackAccount
 	Accounts       map[string]SlackAccount `json:"accounts" keys:"lower" doc:"Further apps, by id. Each has the channel's keys, and inherits all but the tokens."`
-	DefaultAccount string                  `json:"defaultAccount" doc:"The account that sends when none is named."`
+	DefaultAccount string                  `json:"defaultAccount" access:"false" doc:"The account that sends when none is named."`
 }
 
 // SlackAccount is one Slack app.
 type SlackAccount struct {
 	BotToken string `json:"botToken" secret:"true" doc:"The bot token (xoxb-); SLACK_BOT_TOKEN if unset."`
 	AppToken string `json:"appToken" secret:"true" doc:"The app-level token (xapp-); SLACK_APP_TOKEN if unset."`
-	Mode     string `json:"mode" enum:"socket" lacks:"http,relay" doc:"How events arrive."`
+	Mode     string `json:"mode" enum:"socket" lacks:"http,relay" access:"false" doc:"How events arrive."`
 	ChannelSettings
 	DM       OlderDM         `json:"dm"`
 	Channels map[string]Room `json:"channels" doc:"The channels in which the app answers, by id, or * for all."`
@@ -87,20 +89,27 @@ type OlderDM struct {
 // ChannelSettings are the keys that every platform has. Their defaults are in ChannelAccounts, since
 // an account has to be able to tell a key that it left out.
 type ChannelSettings struct {
-	Enabled        *bool     `json:"enabled" doc:"Whether it is connected; yes once it has a token in the config."`
-	APIRoot        string    `json:"apiRoot" doc:"The platform's address, for a proxy or a test server."`
-	DMPolicy       string    `json:"dmPolicy" enum:"pairing,allowlist,open,disabled" doc:"Who may write directly; pairing if unset. open needs * in allowFrom."`
-	AllowFrom      []string  `json:"allowFrom" doc:"The ids of those who may write directly."`
-	GroupPolicy    string    `json:"groupPolicy" enum:"allowlist,open,disabled" doc:"Which groups are answered; allowlist if unset."`
-	GroupAllowFrom []string  `json:"groupAllowFrom" doc:"Who is heard in groups; on Telegram, allowFrom if unset."`
-	RequireMention *bool     `json:"requireMention" doc:"In groups, answer only when addressed; yes if unset."`
-	AllowBots      *bool     `json:"allowBots" doc:"Hear other bots; no if unset."`
-	HistoryLimit   *int      `json:"historyLimit" min:"0" max:"1000" access:"false" doc:"Unanswered group messages kept as context; messages.groupChat.historyLimit if unset."`
-	TextChunkLimit int       `json:"textChunkLimit" min:"100" access:"false" doc:"Longest message, if less than the platform allows."`
-	MediaMaxMb     float64   `json:"mediaMaxMb" min:"0" max:"2000" access:"false" doc:"Largest file that is received or sent; 20 if unset."`
-	ReplyToMode    string    `json:"replyToMode" enum:"off,first,all" formerly:"batched=first" access:"false" doc:"Whether a reply quotes its message even with no reply tag; off if unset."`
-	Streaming      Streaming `json:"streaming" access:"false"`
-	ResponsePrefix string    `json:"responsePrefix" access:"false" doc:"Text in front of every reply."`
+	Enabled        *bool           `json:"enabled" doc:"Whether it is connected; yes once it has a token in the config."`
+	APIRoot        string          `json:"apiRoot" doc:"The platform's address, for a relay or a test server."`
+	Proxy          string          `json:"proxy" doc:"An http, https or socks5 proxy for all of the account's requests, in place of HTTPS_PROXY."`
+	DMPolicy       string          `json:"dmPolicy" enum:"pairing,allowlist,open,disabled" doc:"Who may write directly; pairing if unset. open needs * in allowFrom."`
+	AllowFrom      []string        `json:"allowFrom" doc:"The ids of those who may write directly."`
+	GroupPolicy    string          `json:"groupPolicy" enum:"allowlist,open,disabled" doc:"Which groups are answered; allowlist if unset."`
+	GroupAllowFrom []string        `json:"groupAllowFrom" doc:"Who is heard in groups; on Telegram, allowFrom if unset."`
+	RequireMention *bool           `json:"requireMention" doc:"In groups, answer only when addressed; yes if unset."`
+	AllowBots      *bool           `json:"allowBots" doc:"Hear other bots; no if unset."`
+	HistoryLimit   *int            `json:"historyLimit" min:"0" max:"1000" access:"false" doc:"Unanswered group messages kept as context; messages.groupChat.historyLimit if unset."`
+	TextChunkLimit int             `json:"textChunkLimit" min:"100" access:"false" doc:"Longest message, if less than the platform allows."`
+	MediaMaxMb     float64         `json:"mediaMaxMb" min:"0" max:"2000" access:"false" doc:"Largest file that is received or sent; 20 if unset."`
+	ReplyToMode    string          `json:"replyToMode" enum:"off,first,all" formerly:"batched=first" access:"false" doc:"Whether a reply quotes its message even with no reply tag; off if unset."`
+	Streaming      Streaming       `json:"streaming" alias:"streamMode" access:"false"`
+	ResponsePrefix string          `json:"responsePrefix" access:"false" doc:"Text in front of every reply."`
+	Commands       ChannelCommands `json:"commands" access:"false"`
+}
+
+// ChannelCommands configures the command menu of one account.
+type ChannelCommands struct {
+	Native string `json:"native" enum:"auto,true,false" doc:"In place of commands.native."`
 }
 
 // Streaming says what a chat sees while a reply is being written.
@@ -155,6 +164,28 @@ func (a ChannelAccount) Name() string {
 		return a.Channel
 	}
 	return a.Channel + "/" + a.ID
+}
+
+// ProxySettings returns the proxy for an account's requests: its own, or else that of the environment.
+func (c *Config) ProxySettings(account ChannelAccount) proxy.Settings {
+	if strings.TrimSpace(account.Proxy) != "" {
+		return proxy.Settings{Always: account.Proxy}
+	}
+	return proxy.FromEnv(c.Env.Get)
+}
+
+// ProxyPasswords returns the passwords in the channels' proxy addresses, also of accounts that are switched off.
+func (c Channels) ProxyPasswords() []string {
+	return slices.Concat(proxyPasswords(c.Telegram.TelegramAccount, c.Telegram.Accounts),
+		proxyPasswords(c.Discord.DiscordAccount, c.Discord.Accounts), proxyPasswords(c.Slack.SlackAccount, c.Slack.Accounts))
+}
+
+func proxyPasswords[A interface{ account() ChannelAccount }](top A, named map[string]A) []string {
+	passwords := proxy.Secrets(top.account().Proxy)
+	for _, one := range named {
+		passwords = append(passwords, proxy.Secrets(one.account().Proxy)...)
+	}
+	return passwords
 }
 
 // ChannelAccounts lists the accounts that are switched on. A token in the environment alone switches
@@ -228,7 +259,7 @@ func (c *Config) channelDefaults() ChannelSettings {
 	return ChannelSettings{
 		DMPolicy: "pairing", GroupPolicy: "allowlist", RequireMention: new(true), AllowBots: new(false),
 		HistoryLimit: &c.Messages.GroupChat.HistoryLimit, MediaMaxMb: 20, ReplyToMode: "off",
-		Streaming: Streaming{Mode: "partial"}, ResponsePrefix: c.Messages.ResponsePrefix,
+		Streaming: Streaming{Mode: "partial"}, ResponsePrefix: c.Messages.ResponsePrefix, Commands: ChannelCommands{Native: c.Commands.Native},
 	}
 }
 

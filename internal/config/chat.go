@@ -8,6 +8,8 @@ import (
 // Commands configures who the owner is.
 type Commands struct {
 	OwnerAllowFrom []string `json:"ownerAllowFrom" doc:"The owner's chat accounts, as channel:id. If unset, those named by id in a channel's allowFrom."`
+	Native         string   `json:"native" default:"auto" enum:"auto,true,false" access:"false" doc:"Whether the chat commands are put in Telegram's and Discord's menu; auto is true. Typed commands work either way."`
+	Restart        bool     `json:"restart" default:"true" doc:"Whether /restart and the gateway tool may restart the gateway."`
 }
 
 // Binding sends some chats to one agent.

@@ -1,18 +1,96 @@
-// Package proxy reads the usual proxy variables from an environment that is a value.
+// Package proxy decides which proxy a request goes through: the one that a setting names, or the
+// one in the usual variables of an environment that is a value.
 package proxy
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
 )
 
-// From returns an http.Transport's Proxy for HTTPS_PROXY, HTTP_PROXY and NO_PROXY, in either letter case.
+// Settings say which proxy to use. They can be compared, and the zero value uses none.
+type Settings struct {
+	// Always takes every request, whatever the other fields say and even to this machine.
+	Always string
+	// HTTP, HTTPS and NoProxy are the variables HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
+	HTTP, HTTPS, NoProxy string
+}
+
+// FromEnv reads HTTPS_PROXY, HTTP_PROXY and NO_PROXY, in either letter case.
+func FromEnv(getenv func(string) string) Settings {
+	setting := func(name string) string {
+		return strings.TrimSpace(cmp.Or(getenv(name), getenv(strings.ToLower(name))))
+	}
+	return Settings{HTTP: setting("HTTP_PROXY"), HTTPS: setting("HTTPS_PROXY"), NoProxy: setting("NO_PROXY")}
+}
+
+// From returns an http.Transport's Proxy for the variables as they are now. A client that outlives
+// a reload needs a Transport instead.
 func From(getenv func(string) string) func(*http.Request) (*url.URL, error) {
-	setting := func(name string) string { return cmp.Or(getenv(name), getenv(strings.ToLower(name))) }
-	choose := (&httpproxy.Config{HTTPProxy: setting("HTTP_PROXY"), HTTPSProxy: setting("HTTPS_PROXY"), NoProxy: setting("NO_PROXY")}).ProxyFunc()
-	return func(r *http.Request) (*url.URL, error) { return choose(r.URL) }
+	return FromEnv(getenv).Func()
+}
+
+// Func returns an http.Transport's Proxy. An address that cannot be used fails the requests that
+// it applies to, so that none goes around it.
+func (s Settings) Func() func(*http.Request) (*url.URL, error) {
+	// The library only judges NO_PROXY here, since it takes an address that it cannot read for none.
+	const anyProxy = "http://proxy.invalid"
+	applies := (&httpproxy.Config{HTTPProxy: anyProxy, HTTPSProxy: anyProxy, NoProxy: s.NoProxy}).ProxyFunc()
+	return func(r *http.Request) (*url.URL, error) {
+		name, address := "the proxy setting", s.Always
+		if address == "" {
+			if name, address = "HTTP_PROXY", s.HTTP; r.URL.Scheme == "https" {
+				name, address = "HTTPS_PROXY", s.HTTPS
+			}
+			if via, err := applies(r.URL); via == nil || address == "" {
+				return nil, err
+			}
+		}
+		via, err := Parse(address)
+		if err != nil {
+			return nil, fmt.Errorf("%s cannot be used: %w", name, err)
+		}
+		return via, nil
+	}
+}
+
+// Parse reads a proxy's address, in which http:// may be left out. Its error does not quote the
+// address, which may hold a password.
+func Parse(address string) (*url.URL, error) {
+	if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	via, err := url.Parse(address)
+	if err == nil && via.Scheme == "socks" { // as desktop settings write it
+		via.Scheme = "socks5"
+	}
+	// An @ after the host belongs to a password with a / or # in it, whose start was taken for the port.
+	if err != nil || via.Hostname() == "" || strings.Contains(via.Path+via.RawQuery+via.Fragment, "@") ||
+		!slices.Contains([]string{"http", "https", "socks5", "socks5h"}, via.Scheme) {
+		return nil, errors.New("write it as http://HOST:PORT, https://HOST:PORT or socks5://HOST:PORT, with any USER:PASSWORD@ percent-encoded")
+	}
+	return via, nil
+}
+
+// Secrets returns the spellings of the password in a proxy's address, even in one that Parse refuses.
+func Secrets(address string) []string {
+	if _, rest, ok := strings.Cut(address, "://"); ok {
+		address = rest
+	}
+	login := address[:max(strings.LastIndex(address, "@"), 0)]
+	_, password, _ := strings.Cut(login, ":")
+	if password == "" {
+		return nil
+	}
+	secrets := []string{login, password} // a password that is too short to mask alone is masked with its user
+	if decoded, err := url.PathUnescape(password); err == nil && decoded != password {
+		secrets = append(secrets, decoded)
+	}
+	return secrets
 }

@@ -63,10 +63,14 @@ func (t intake) receiveFile(ctx context.Context, in work.Input, n int, file chan
 	if err != nil {
 		blocks[0] = note("it could not be saved: %v%s", err, untranscribed)
 	}
-	if image, err := picture.Prepare(data); err == nil {
-		blocks = append(blocks, image)
+	if picture.MediaType(data) == "" {
+		return blocks
 	}
-	return blocks
+	image, err := picture.Convert(ctx, data)
+	if err != nil {
+		image = note("it cannot be shown as a picture: %v", err)
+	}
+	return append(blocks, image)
 }
 
 func (t intake) fetch(ctx context.Context, file channel.Attachment) ([]byte, error) {

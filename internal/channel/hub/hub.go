@@ -32,7 +32,7 @@ type Hub struct {
 	app       *app.App
 	log       *slog.Logger
 	factories map[string]channel.Factory
-	client    *http.Client
+	client    *http.Client // for the speech services
 	outbox    *outbox.Outbox
 
 	// Outlets are the ways out that are no chat platform, by their routes' channel. Set them before Run.
@@ -45,6 +45,7 @@ type Hub struct {
 // account is an adapter, made for one connection's worth of settings.
 type account struct {
 	connection
+	client  *http.Client
 	adapter channel.Adapter
 	broken  error // why there is no adapter
 
@@ -55,18 +56,22 @@ type account struct {
 type connection struct {
 	token, appToken, apiRoot string
 	chunkLimit               int
+	proxy                    proxy.Settings
+	menu                     bool
 }
 
 // New makes a hub that has contacted nobody. factories has one entry for each platform.
 func New(a *app.App, factories map[string]channel.Factory, log *slog.Logger) *Hub {
-	env := a.Config().Env
-	h := &Hub{app: a, log: log, factories: factories, accounts: map[string]*account{}, client: &http.Client{Transport: &http.Transport{
-		Proxy: proxy.From(func(name string) string { return env[name] }), TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: time.Minute,
-	}}}
+	h := &Hub{app: a, log: log, factories: factories, accounts: map[string]*account{}}
+	h.client = newClient(func() proxy.Settings { return proxy.FromEnv(a.Config().Env.Get) })
 	h.outbox = outbox.New(outbox.Options{
 		Store: a.Store(), Config: a.Config, Secrets: a.Secrets, Client: h.client, Log: log, Outlet: h.outlet, Readable: a.Attachable,
 	})
 	return h
+}
+
+func newClient(settings func() proxy.Settings) *http.Client {
+	return &http.Client{Transport: proxy.NewTransport(&http.Transport{TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: time.Minute}, settings)}
 }
 
 // Run receives and sends until ctx ends.
@@ -118,6 +123,9 @@ func (h *Hub) sendInBackground(ctx context.Context) (stop func()) {
 		cancel()
 		done.Wait()
 		h.client.CloseIdleConnections()
+		for _, a := range h.accounts {
+			a.client.CloseIdleConnections()
+		}
 	}
 }
 
@@ -146,7 +154,7 @@ func (h *Hub) apply(wanted []config.ChannelAccount, start func(config.ChannelAcc
 		}
 		settings.Token = a.token
 		if a.broken == nil {
-			a.adapter, a.broken = h.factories[settings.Channel](settings, h.client)
+			a.adapter, a.broken = h.factories[settings.Channel](settings, a.client)
 		}
 		if a.broken != nil {
 			h.log.Error("a channel cannot be used", "channel", settings.Name(), "error", a.broken)
@@ -169,10 +177,13 @@ func (h *Hub) stopReceivers(except map[string]*account) {
 
 // newAccount finds the tokens, and leaves the adapter to be made.
 func (h *Hub) newAccount(settings config.ChannelAccount) *account {
-	a := &account{connection: connection{settings.Token, settings.AppToken, settings.APIRoot, settings.TextChunkLimit}}
+	a := &account{connection: connection{
+		token: settings.Token, appToken: settings.AppToken, apiRoot: settings.APIRoot, chunkLimit: settings.TextChunkLimit,
+		proxy: h.app.Config().ProxySettings(settings), menu: settings.Commands.Native != "false",
+	}}
+	a.client = newClient(func() proxy.Settings { return a.proxy })
 	if a.token == "" && settings.TokenFile != "" {
-		data, err := os.ReadFile(settings.TokenFile)
-		a.token, a.broken = texts.Guess(data), err
+		a.token, a.broken = readToken(settings.TokenFile)
 	}
 	a.token = strings.TrimSpace(a.token)
 	h.app.Secrets.Add(a.token, a.appToken)
@@ -180,6 +191,18 @@ func (h *Hub) newAccount(settings config.ChannelAccount) *account {
 		a.broken = fmt.Errorf("it has no token; set one under channels.%s, or as %s_BOT_TOKEN", settings.Channel, strings.ToUpper(settings.Channel))
 	}
 	return a
+}
+
+func readToken(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	token, err := texts.Decode(data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return token, nil
 }
 
 // outlet fails for now, and not for good: the account may be back with the next change of the config.
@@ -207,7 +230,7 @@ func (h *Hub) states() map[string]app.ChannelState {
 		if a.receiver != nil {
 			states[name] = a.receiver.report()
 		} else {
-			states[name] = app.ChannelState{LastError: a.broken.Error()}
+			states[name] = app.ChannelState{LastError: h.app.Secrets.Mask(a.broken.Error())}
 		}
 	}
 	return states

@@ -147,6 +147,9 @@ func (r *receiver) Take(ctx context.Context, m channel.Message) error {
 
 // Commands implements channel.Inbox.
 func (r *receiver) Commands() (commands []channel.Command) {
+	if settings, ok := r.hub.app.Config().ChannelAccount(r.channel, r.id); ok && settings.Commands.Native == "false" {
+		return nil
+	}
 	for _, c := range r.hub.app.Commands(work.Input{}) {
 		if c.Source == app.BuiltIn { // the menu is shown to strangers too, and the names of skills are the owner's business
 			commands = append(commands, channel.Command{Name: c.Name, Description: c.Summary, TakesArgs: c.Args != ""})

@@ -117,7 +117,11 @@ func (r *receiver) setMenu(ctx context.Context) {
 			menu = append(menu, params{"command": c.Name, "description": texts.Line(cmp.Or(c.Description, c.Name), maxDescription)})
 		}
 	}
-	if err := r.courtesy(ctx, "setMyCommands", params{"commands": menu}); err != nil && ctx.Err() == nil {
+	method, p := "setMyCommands", params{"commands": menu}
+	if len(menu) == 0 {
+		method, p = "deleteMyCommands", params{}
+	}
+	if err := r.courtesy(ctx, method, p); err != nil && ctx.Err() == nil {
 		r.inbox.Log("the command menu could not be set; commands still work when typed", "error", err)
 	}
 }

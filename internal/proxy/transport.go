@@ -1,0 +1,49 @@
+package proxy
+
+import (
+	"net/http"
+	"sync"
+)
+
+// Transport is an http.RoundTripper that follows the proxy settings in force. It starts a new pool
+// of connections when they change, because an open HTTP/2 connection is reused whatever the proxy.
+type Transport struct {
+	template *http.Transport
+	settings func() Settings
+
+	mu      sync.Mutex
+	pool    *http.Transport
+	poolFor Settings
+}
+
+// NewTransport makes a Transport whose pools are copies of template. It calls settings for each request.
+func NewTransport(template *http.Transport, settings func() Settings) *Transport {
+	return &Transport{template: template, settings: settings}
+}
+
+// RoundTrip implements http.RoundTripper.
+func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	return t.current().RoundTrip(r)
+}
+
+func (t *Transport) current() *http.Transport {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if settings := t.settings(); t.pool == nil || settings != t.poolFor {
+		if t.pool != nil {
+			t.pool.CloseIdleConnections()
+		}
+		t.pool, t.poolFor = t.template.Clone(), settings
+		t.pool.Proxy = settings.Func()
+	}
+	return t.pool
+}
+
+// CloseIdleConnections is what http.Client's method of that name calls.
+func (t *Transport) CloseIdleConnections() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.pool != nil {
+		t.pool.CloseIdleConnections()
+	}
+}
