@@ -120,7 +120,13 @@ func (f *onboardFlags) settle(sys *System) (err error) {
 		return usageError("--api-key-stdin needs a pipe or a file; without it, the key is asked for")
 	case f.keyFromStdin:
 		data, err := io.ReadAll(io.LimitReader(sys.Stdin, maxAnswer))
-		if f.choice.Key = strings.TrimSpace(texts.Guess(data)); err != nil || f.choice.Key == "" {
+		if err == nil {
+			f.choice.Key, err = texts.Decode(data)
+		}
+		if err != nil {
+			return usageError("--api-key-stdin: %w", err)
+		}
+		if f.choice.Key = strings.TrimSpace(f.choice.Key); f.choice.Key == "" {
 			return usageError("--api-key-stdin: no key came on standard input")
 		}
 	}

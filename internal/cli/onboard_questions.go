@@ -58,6 +58,9 @@ func (o *onboarding) askProvider(ctx context.Context, choice *setup.Choice) (pro
 	if choice.Provider == "" && choice.BaseURL == "" {
 		var options []option
 		for _, p := range setup.Providers(ctx, o.cfg) {
+			if p.More {
+				continue
+			}
 			next := option{id: p.ID, label: p.Name}
 			switch {
 			case p.Running:

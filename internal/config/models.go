@@ -6,6 +6,9 @@ import "chela/internal/llm"
 type Models struct {
 	Mode      string              `json:"mode" doc:"merge keeps the built-in catalogue; replace leaves only the providers and models named here." default:"merge" enum:"merge,replace"`
 	Providers map[string]Provider `json:"providers" doc:"Model providers, by id."`
+
+	// Catalogue is the user's CatalogueFile.
+	Catalogue Catalogue `json:"-"`
 }
 
 // Provider is one model server. Under a built-in provider's id, it changes only what it sets.
@@ -24,7 +27,7 @@ type Provider struct {
 
 	TimeoutSeconds           *int `json:"timeoutSeconds" min:"0" doc:"Longest silence of the server; sets both of the next two."`
 	FirstTokenTimeoutSeconds *int `json:"firstTokenTimeoutSeconds" min:"0" doc:"Longest wait for a reply to start; 300, or 1800 for a local server; 0 for no limit."`
-	IdleTimeoutSeconds       *int `json:"idleTimeoutSeconds" min:"0" doc:"Longest pause within a reply; 120, or 300 for a local server; 0 for no limit."`
+	IdleTimeoutSeconds       *int `json:"idleTimeoutSeconds" min:"0" doc:"Longest pause within a reply; 120, 300 for a local server, or 1800 for one that runs the model itself; 0 for no limit."`
 }
 
 // OAuth names a provider's token server.
@@ -52,8 +55,18 @@ type Model struct {
 
 // ModelCost overrides a model's prices. What it leaves out stays as the catalogue has it.
 type ModelCost struct {
+	Input      *float64   `json:"input" min:"0" doc:"Price of input tokens."`
+	Output     *float64   `json:"output" min:"0" doc:"Price of output tokens."`
+	CacheRead  *float64   `json:"cacheRead" min:"0" doc:"Price of tokens read from the cache; that of input if unknown."`
+	CacheWrite *float64   `json:"cacheWrite" min:"0" doc:"Price of tokens written to the cache; that of input if unknown."`
+	Tiers      []CostTier `json:"tiers" doc:"Prices of requests with long prompts."`
+}
+
+// CostTier prices the whole of a request whose prompt is longer than Above.
+type CostTier struct {
+	Above      int      `json:"above" min:"1" doc:"The tier is for prompts of more tokens than this."`
 	Input      *float64 `json:"input" min:"0" doc:"Price of input tokens."`
 	Output     *float64 `json:"output" min:"0" doc:"Price of output tokens."`
-	CacheRead  *float64 `json:"cacheRead" min:"0" doc:"Price of tokens read from the cache; that of input if unknown."`
-	CacheWrite *float64 `json:"cacheWrite" min:"0" doc:"Price of tokens written to the cache; that of input if unknown."`
+	CacheRead  *float64 `json:"cacheRead" min:"0" doc:"Price of tokens read from the cache; by default it rises as that of input does."`
+	CacheWrite *float64 `json:"cacheWrite" min:"0" doc:"Price of tokens written to the cache; by default it rises as that of input does."`
 }

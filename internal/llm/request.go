@@ -13,7 +13,8 @@ import (
 // error when the caller cancelled.
 type Provider interface {
 	// Stream calls onDelta as output arrives, on the caller's goroutine, and returns the whole
-	// assistant message with its origin, stop reason and priced usage.
+	// assistant message with its origin, stop reason and priced usage. With an error, the message
+	// holds only the usage that the provider is likely to bill.
 	Stream(ctx context.Context, req Request, onDelta func(Delta)) (Message, error)
 }
 
@@ -61,6 +62,8 @@ type Model struct {
 	API      string // such as "openai-completions" or "anthropic-messages"
 	BaseURL  string
 	Headers  map[string]string
+	// SessionHeader, if set, names a header in which the provider wants an id of the conversation.
+	SessionHeader string
 
 	ContextWindow int
 	WindowSource  string // where ContextWindow came from: "config", "server", "request", "catalogue" or "default"

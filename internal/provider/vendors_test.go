@@ -45,7 +45,7 @@ func TestARefusedReasoningSummaryNamesItsSwitch(t *testing.T) {
 	r.equal("reasoning", r.sent().Get("reasoning").Raw, `{"effort":"low"}`)
 }
 
-func TestEveryCatalogueModelIsPricedAndTakesEveryThinkingLevel(t *testing.T) {
+func TestEveryCatalogueModelCostsSomethingAndTakesEveryThinkingLevel(t *testing.T) {
 	nobody := httptest.NewServer(http.NotFoundHandler())
 	defer nobody.Close()
 	cfg := &config.Config{Env: config.Env{"OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL}}
@@ -56,8 +56,11 @@ func TestEveryCatalogueModelIsPricedAndTakesEveryThinkingLevel(t *testing.T) {
 	cfg.Models.Providers = map[string]config.Provider{"anthropic": unlisted}
 	r, tried := newRig(t, fakemodel.OpenAI), 0
 	for _, entry := range catalog.New(cfg, &secret.Set{}).ListAll(t.Context(), config.Agent{}) {
-		if entry.Model.Price.Output == 0 && entry.Ref != "openrouter/openrouter/auto" {
-			t.Errorf("%s has no price", entry.Ref)
+		if entry.Model.API == "" {
+			continue // its provider has no address until the user gives one
+		}
+		if price := entry.Model.Price; price.Output == 0 && !price.Unknown {
+			t.Errorf("%s counts as free", entry.Ref)
 		}
 		r.req.Model = entry.Model
 		r.req.Model.BaseURL = r.Model(entry.Model.API).BaseURL

@@ -86,7 +86,7 @@ func Validate(cfg *config.Config, choice Choice) error {
 
 func (t *trial) needKey() error {
 	if about := describe(t.provider); about.NeedsKey && about.KeySource == "" && t.cfg.Models.Providers[t.Provider].BaseURL == "" {
-		return &Failure{FieldKey, about.Name + " needs an API key", "get one at " + about.KeyPage}
+		return &Failure{FieldKey, about.Name + " needs an API key", "get one at " + cmp.Or(about.KeyPage, "its web site")}
 	}
 	return nil
 }
@@ -152,8 +152,8 @@ func (t *trial) name() error {
 	default:
 		t.Provider = id
 	}
-	if prefix, rest, ok := strings.Cut(t.Model, "/"); ok && prefix == t.Provider && !slices.Contains([]string{"openrouter", "groq"}, prefix) {
-		t.Model = rest // those two have models whose own names begin so
+	if prefix, rest, ok := strings.Cut(t.Model, "/"); ok && prefix == t.Provider && !slices.Contains([]string{"openrouter", "groq", "nvidia"}, prefix) {
+		t.Model = rest // those have models whose own names begin so
 	}
 	return nil
 }

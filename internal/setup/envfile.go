@@ -27,7 +27,11 @@ func readEnvFile(state string) (*envFile, error) {
 	if f.before, err = os.ReadFile(f.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	f.values, _, _ = config.ParseDotenv(f.before)
+	read, err := config.ReadDotenv(f.before)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.path, err)
+	}
+	f.values = read.Vars
 	return f, nil
 }
 
@@ -35,17 +39,23 @@ func (f *envFile) write() error {
 	if len(f.changes) == 0 {
 		return nil
 	}
-	text := texts.Guess(f.before)
+	text, err := texts.Decode(f.before)
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
 	for _, name := range slices.Sorted(maps.Keys(f.changes)) {
 		text = config.WithVariable(text, name, f.changes[name])
 	}
-	now, _, _ := config.ParseDotenv([]byte(text))
+	now, err := config.ReadDotenv([]byte(text))
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
 	for name, value := range f.changes {
-		if now[name] != value {
+		if now.Vars[name] != value {
 			return fmt.Errorf("%s has a quote that is never closed, so nothing can be added to it; close that quote", f.path)
 		}
 	}
-	return atomicfile.WritePrivate(f.path, []byte(text))
+	return atomicfile.WritePrivate(f.path, texts.EncodeLike(f.before, text))
 }
 
 func (f *envFile) undo() error {

@@ -3,7 +3,6 @@
 package setup
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -31,10 +30,11 @@ type Provider struct {
 	// KeySource names the variable, profile or config key that has a key already.
 	KeySource string `json:"keySource,omitempty"`
 	Running   bool   `json:"running,omitempty"` // its server was found, and has a model
+	More      bool   `json:"more,omitempty"`    // less used, so a short list leaves it out
 }
 
 // Found reports whether the provider looks usable with nothing more typed.
-func (p Provider) Found() bool { return p.KeySource != "" || p.Running }
+func (p Provider) Found() bool { return p.KeySource != "" && !p.More || p.Running }
 
 // Providers lists what can be chosen: the one in use, those that were found, the rest, and Another.
 func Providers(ctx context.Context, cfg *config.Config) []Provider {
@@ -60,34 +60,10 @@ func FindProvider(cfg *config.Config, name string) (Provider, bool) {
 }
 
 func describe(p catalog.Provider) Provider {
-	about := Provider{ID: p.ID, Name: p.ID, BaseURL: p.Address, NeedsKey: p.Hosted, KeySource: p.KeySource, Running: p.Running}
-	if p.BuiltIn {
-		name, page := brand(p.ID)
-		about.Name, about.KeyPage = cmp.Or(name, p.ID), page
+	return Provider{
+		ID: p.ID, Name: p.Name, BaseURL: p.Address, NeedsKey: p.Hosted, KeyPage: p.KeyPage,
+		KeySource: p.KeySource, Running: p.Running, More: !p.Prominent,
 	}
-	return about
-}
-
-func brand(id string) (name, keyPage string) {
-	about := map[string][2]string{
-		"anthropic":  {"Anthropic", "https://console.anthropic.com/settings/keys"},
-		"openai":     {"OpenAI", "https://platform.openai.com/api-keys"},
-		"openrouter": {"OpenRouter", "https://openrouter.ai/keys"},
-		"deepseek":   {"DeepSeek", "https://platform.deepseek.com/api_keys"},
-		"google":     {"Google Gemini", "https://aistudio.google.com/apikey"},
-		"groq":       {"Groq", "https://console.groq.com/keys"},
-		"mistral":    {"Mistral", "https://console.mistral.ai/api-keys"},
-		"xai":        {"xAI", "https://console.x.ai"},
-		"moonshot":   {"Moonshot", "https://platform.moonshot.ai"},
-		"zai":        {"Z.AI", "https://z.ai/manage-apikey/apikey-list"},
-		"together":   {"Together", "https://api.together.ai/settings/api-keys"},
-		"cerebras":   {"Cerebras", "https://cloud.cerebras.ai"},
-		"ollama":     {"Ollama"},
-		"llama-cpp":  {"llama.cpp"},
-		"lmstudio":   {"LM Studio"},
-		"vllm":       {"vLLM"},
-	}[id]
-	return about[0], about[1]
 }
 
 // APIs lists what Choice.API may be, the usual one first.

@@ -94,7 +94,7 @@ func TestWhatIsFoundComesFirst(t *testing.T) {
 		t.Errorf("%s comes before the one in use", first.ID)
 	}
 	for _, p := range all {
-		if p.Name == p.ID || p.NeedsKey && p.KeyPage == "" {
+		if p.Name == p.ID || p.NeedsKey && !p.More && p.KeyPage == "" {
 			t.Errorf("%s has no name or no page for keys", p.ID)
 		}
 	}

@@ -28,30 +28,31 @@ func errorf(format string, args ...any) *Error { return &Error{fmt.Sprintf(forma
 type Catalog struct {
 	cfg       *config.Config
 	secrets   *secret.Set
+	services  services
 	providers []*provider // the configured ones by id, then the built-in ones
 
 	offers memo[offer]
 	facts  memo[facts]
+	// offline leaves every question to a server unanswered.
+	offline bool
 }
 
 // New makes a catalogue without using the network. Every provider key that it can see, in use or
 // not, is added to secrets.
 func New(cfg *config.Config, secrets *secret.Set) *Catalog {
-	c := &Catalog{cfg: cfg, secrets: secrets}
+	c := &Catalog{cfg: cfg, secrets: secrets, services: builtIn().with(cfg.Models.Catalogue)}
 	taken := map[*service]bool{}
 	for _, id := range slices.Sorted(maps.Keys(cfg.Models.Providers)) {
 		p := &provider{id: id, Provider: cfg.Models.Providers[id], configured: true}
 		// An alias with an address of its own is another provider, and must not get this one's keys.
-		if s := serviceNamed(id); s != nil && (strings.EqualFold(id, s.id) || s.local || p.BaseURL == "") {
+		if s := c.services.named(id); s != nil && (strings.EqualFold(id, s.id) || s.local() || p.BaseURL == "") {
 			p.service, taken[s] = s, true
 		}
 		c.providers = append(c.providers, p)
 	}
-	if all := services(); !c.replaced() {
-		for i := range all {
-			if !taken[&all[i]] {
-				c.providers = append(c.providers, &provider{id: all[i].id, service: &all[i]})
-			}
+	for _, s := range c.services {
+		if !taken[s] && !c.replaced() {
+			c.providers = append(c.providers, &provider{id: s.id, service: s})
 		}
 	}
 	c.learnSecrets()
@@ -70,6 +71,24 @@ func (c *Catalog) Resolve(ctx context.Context, agent config.Agent, ref string) (
 		return llm.Route{}, ctx.Err()
 	}
 	return route, err
+}
+
+// Check says why Resolve would fail, as far as can be told without asking any server. It opens no
+// connection, and returns nil where only a server could tell.
+func (c *Catalog) Check(agent config.Agent, ref string) error {
+	ctx := context.Background()
+	quiet := &Catalog{cfg: c.cfg, secrets: c.secrets, services: c.services, providers: c.providers, offline: true}
+	ring := quiet.ring(agent)
+	ch, err := quiet.choose(ctx, ring, agent, ref)
+	if err == nil {
+		_, _, err = quiet.examine(ctx, ring, ch)
+		return err
+	}
+	name, id, _ := strings.Cut(cmp.Or(strings.TrimSpace(ref), agent.Model.Primary), "/")
+	if id == "" && (c.provider(name) != nil || slices.ContainsFunc(c.servers(), func(p *provider) bool { return p.configured })) {
+		return nil
+	}
+	return err
 }
 
 // choice is a model by name.
@@ -95,6 +114,12 @@ func (c *Catalog) choose(ctx context.Context, ring keyring, agent config.Agent, 
 	}
 	name, id, hasSlash := strings.Cut(ref, "/")
 	p, id := c.provider(strings.TrimSpace(name)), strings.TrimSpace(id)
+	// Many models are named like qwen/qwen3-32b, which is not always meant for the provider qwen.
+	if p != nil && !p.prominent() && len(ring.keys(p)) == 0 {
+		if found := c.withID(ctx, ring, ref, false); len(found) == 1 && ring.isSetUp(found[0].provider) {
+			return found[0], nil
+		}
+	}
 	switch {
 	case p != nil && id != "":
 		return choice{p, p.modelID(id)}, nil
@@ -102,7 +127,7 @@ func (c *Catalog) choose(ctx context.Context, ring keyring, agent config.Agent, 
 		return c.defaultOf(ctx, ring, p)
 	}
 
-	switch found := c.withID(ctx, ring, ref, p == nil && !hasSlash); {
+	switch found := c.withID(ctx, ring, ref, (p == nil || !p.prominent()) && !hasSlash); {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
@@ -134,7 +159,7 @@ func expandAlias(agent config.Agent, ref string) (string, error) {
 
 // provider finds a provider by id, preferring the exact spelling, then any case, then an alias.
 func (c *Catalog) provider(name string) *provider {
-	s := serviceNamed(name)
+	s := c.services.named(name)
 	for _, match := range []func(*provider) bool{
 		func(p *provider) bool { return p.id == name },
 		func(p *provider) bool { return strings.EqualFold(p.id, name) },
@@ -147,31 +172,38 @@ func (c *Catalog) provider(name string) *provider {
 	return nil
 }
 
-// withID finds the providers that have a model. Those that are set up hide those that are not.
+// withID finds the providers that have a model. Those that are set up hide those that are not,
+// and the prominent ones and local servers hide the rest of the catalogue.
 func (c *Catalog) withID(ctx context.Context, ring keyring, id string, askServers bool) []choice {
-	var ready, others []choice
+	var ranks [4][]choice
 	for _, p := range c.providers {
-		i := slices.IndexFunc(c.listed(p), func(have string) bool { return strings.EqualFold(have, id) })
+		listed := c.listed(p)
+		i := slices.IndexFunc(listed, func(have string) bool { return strings.EqualFold(have, id) })
 		if i < 0 {
 			continue
 		}
-		if ch := (choice{p, c.listed(p)[i]}); p.configured || len(ring.keys(p)) > 0 {
-			ready = append(ready, ch)
-		} else {
-			others = append(others, ch)
+		rank := 0
+		if !p.prominent() {
+			rank++
 		}
+		if !ring.isSetUp(p) {
+			rank += 2
+		}
+		ranks[rank] = append(ranks[rank], choice{p, listed[i]})
 	}
-	if len(ready) == 0 && askServers {
+	if len(ranks[0]) == 0 && askServers {
 		for _, o := range c.askAll(ctx, ring, c.servers()) {
 			if slices.Contains(o.models, id) || slices.Contains(o.models, id+":latest") {
-				ready = append(ready, choice{o.provider, id})
+				ranks[0] = append(ranks[0], choice{o.provider, id})
 			}
 		}
 	}
-	if len(ready) == 0 {
-		return others
+	for _, found := range ranks {
+		if len(found) > 0 {
+			return found
+		}
 	}
-	return ready
+	return nil
 }
 
 // listed returns the ids of a provider's models in the config and the built-in table.
@@ -182,10 +214,17 @@ func (c *Catalog) listed(p *provider) []string {
 			ids = append(ids, id)
 		}
 	}
-	if s := cmp.Or(p.service, serviceAt(p.BaseURL)); s != nil && !c.replaced() && (p.service != nil || len(ids) == 0) {
-		for _, m := range s.models {
-			if !slices.Contains(ids, m.id) {
-				ids = append(ids, m.id)
+	s := p.service
+	if s == nil || p.BaseURL != "" && !s.featured() && s.BaseURL != "" && hostOf(p.BaseURL) != hostOf(s.BaseURL) {
+		// The user's own server that happens to have this name has models of its own.
+		if s = c.services.at(p.BaseURL, nil); len(ids) > 0 {
+			return ids
+		}
+	}
+	if s != nil && !c.replaced() {
+		for _, m := range s.Models {
+			if !isPattern(m) && !slices.Contains(ids, m.ID) {
+				ids = append(ids, m.ID)
 			}
 		}
 	}
@@ -193,6 +232,9 @@ func (c *Catalog) listed(p *provider) []string {
 }
 
 func (c *Catalog) unknownProvider(name string) error {
+	if why := unsupported(name); why != "" {
+		return errorf("the provider %q is not supported: %s", name, why)
+	}
 	var ids []string
 	for _, p := range c.providers {
 		ids = append(ids, p.id)

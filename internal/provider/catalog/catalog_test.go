@@ -98,23 +98,27 @@ func equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
+func usd(input, output, cacheRead, cacheWrite float64) llm.Price {
+	return llm.Price{Input: input, Output: output, CacheRead: cacheRead, CacheWrite: cacheWrite}
+}
+
 func TestNothingSetUpSaysHowToStart(t *testing.T) {
 	newSetup(t, "", config.Env{"OPENAI_API_KEY": "  "}).refuses("", "ANTHROPIC_API_KEY", "Ollama", "chela demo")
 }
 
 func TestEachHostedKeyAloneGivesAWorkingDefault(t *testing.T) {
-	for _, service := range services() {
-		if service.local {
+	for _, service := range builtIn() {
+		if service.local() || service.BaseURL == "" {
 			continue
 		}
-		for _, name := range service.keyVars {
+		for _, name := range service.KeyVars {
 			route := newSetup(t, "", config.Env{name: "k"}).route("")
 			m := route.Model
-			if m.Provider != service.id || !strings.HasPrefix(m.BaseURL, "https://") || m.ContextWindow < 100_000 ||
-				m.MaxTokens < usualReply || m.MaxTokens > longestReply || m.API != cmp.Or(service.api, apiCompletions) {
+			if m.Provider != service.id || !strings.HasPrefix(m.BaseURL, "https://") || m.MaxTokens > longestReply ||
+				service.featured() && (m.ContextWindow < 100_000 || m.MaxTokens < usualReply || m.API != cmp.Or(service.API, apiCompletions)) {
 				t.Errorf("%s gives %+v", name, m)
 			}
-			equal(t, name+" as bearer", route.Keys[0].Bearer, strings.HasSuffix(name, "_TOKEN"))
+			equal(t, name+" as bearer", route.Keys[0].Bearer, strings.HasSuffix(name, "_TOKEN") || llm.On(service.AuthHeader))
 		}
 	}
 }
@@ -299,7 +303,7 @@ func TestWhatIsKnownOfAModelByItsName(t *testing.T) {
 	routed := s.route("openrouter/anthropic/claude-haiku-4.5").Model
 	equal(t, "routed", []any{routed.Price, routed.API, routed.Compat.CacheControlFormat}, []any{haiku.Price, apiCompletions, "anthropic"})
 	m := s.route("anthropic/claude-opus-5-9").Model
-	equal(t, "unlisted", []any{m.WindowSource, m.MaxTokens, m.Reasoning, m.Price}, []any{fromDefault, usualReply, false, llm.Price{Unknown: true}})
+	equal(t, "unlisted", []any{m.WindowSource, m.MaxTokens, m.Reasoning, m.Price}, []any{fromDefault, longestReply, true, llm.Price{Unknown: true}})
 	for _, ref := range []string{"anthropic/claude-fable-5-1", "openrouter/anthropic/claude-fable-5.1", "openrouter/moonshotai/kimi-k3", "openrouter/x-ai/grok-4.7"} {
 		equal(t, ref, s.route(ref).Model.Compat.ReasoningEffortMap["off"], "low")
 	}
@@ -331,7 +335,7 @@ func TestNativeAPIsOnlyWhereTheyAreKnownToBe(t *testing.T) {
 }
 
 func TestListHoldsWhatIsSetUpOrNamed(t *testing.T) {
-	s := newSetup(t, `"mine":{"baseUrl":"https://a.example","models":[{"id":"a"},{"id":"b"}]}`, config.Env{"CEREBRAS_API_KEY": "k"})
+	s := newSetup(t, `"mine":{"baseUrl":"https://a.example","models":[{"id":"a"},{"id":"b"}]}`, config.Env{"VENICE_API_KEY": "k"})
 	s.agent.Model = config.ModelChoice{Primary: "bee", Fallbacks: []string{"openai/x", "nowhere/x"}}
 	s.agent.Models = map[string]config.ModelEntry{"mine/b": {Alias: "bee"}}
 	var got []string
@@ -339,7 +343,7 @@ func TestListHoldsWhatIsSetUpOrNamed(t *testing.T) {
 		got = append(got, fmt.Sprintf("%s %t %t %s", e.Ref, e.Default, e.Usable, e.Alias))
 	}
 	equal(t, "list", got, []string{
-		"mine/b true true bee", "openai/x false false ", "mine/a false true ", "cerebras/gpt-oss-120b false true ", "nowhere/x false false ",
+		"mine/b true true bee", "openai/x false false ", "mine/a false true ", "venice/zai-org-glm-4.7 false true ", "nowhere/x false false ",
 	})
 	if all := s.ListAll(t.Context(), s.agent); !slices.ContainsFunc(all, func(e Entry) bool { return e.Model.Provider == "xai" && !e.Usable }) {
 		t.Error("the full list lacks a provider with no key")

@@ -3,8 +3,6 @@ package catalog
 import (
 	"cmp"
 	"context"
-
-	"chela/internal/config"
 )
 
 // firstSetUp picks the model for a user who has named none.
@@ -30,12 +28,21 @@ func (c *Catalog) firstSetUp(ctx context.Context, ring keyring) (choice, error) 
 	if fault != nil {
 		return choice{}, fault
 	}
-	for _, s := range services() {
-		if p := c.provider(s.id); p != nil && p.service != nil && !s.local && len(ring.keys(p)) > 0 {
-			if ch, ok := try(p); ok {
-				return ch, nil
+	withKey := func(featured bool) (choice, bool) {
+		for _, s := range c.services {
+			if s.local() || s.featured() != featured {
+				continue
+			}
+			if p := c.provider(s.id); p != nil && p.service != nil && ring.isSetUp(p) && len(ring.keys(p)) > 0 {
+				if ch, ok := try(p); ok {
+					return ch, true
+				}
 			}
 		}
+		return choice{}, false
+	}
+	if ch, ok := withKey(true); ok {
+		return ch, nil
 	}
 	for _, o := range c.askAll(ctx, ring, c.servers()) {
 		if len(o.models) > 0 {
@@ -43,6 +50,11 @@ func (c *Catalog) firstSetUp(ctx context.Context, ring keyring) (choice, error) 
 		}
 		if o.present {
 			fault = cmp.Or(fault, o.fault())
+		}
+	}
+	if fault == nil {
+		if ch, ok := withKey(false); ok {
+			return ch, nil
 		}
 	}
 	if fault == nil && len(ring.damaged) > 0 {
@@ -77,7 +89,7 @@ func (c *Catalog) defaultOf(ctx context.Context, ring keyring, p *provider) (cho
 	if len(listed) > 0 && len(p.Models) > 0 {
 		return choice{p, listed[0]}, nil
 	}
-	e, err := c.endpoint(p, config.Model{})
+	e, err := c.endpoint(p, "")
 	if err != nil {
 		return choice{}, err
 	}

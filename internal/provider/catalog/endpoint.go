@@ -6,8 +6,6 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
-
-	"chela/internal/config"
 )
 
 // endpoint is where a model's requests go.
@@ -22,16 +20,17 @@ type endpoint struct {
 // root is the server's address without the OpenAI-compatible path.
 func (e endpoint) root() string { return strings.TrimSuffix(e.baseURL, "/v1") }
 
-func (c *Catalog) endpoint(p *provider, m config.Model) (endpoint, error) {
-	s := cmp.Or(p.service, &service{})
+// endpoint finds where one model's requests go or, with no id, the provider's in general.
+func (c *Catalog) endpoint(p *provider, id string) (endpoint, error) {
+	s, m := cmp.Or(p.service, &service{}), p.entry(id)
 	address, origin := strings.TrimSpace(cmp.Or(m.BaseURL, p.BaseURL)), "models.providers."+p.id+".baseUrl"
-	if value := strings.TrimSpace(c.cfg.Env[s.urlVar]); address == "" && s.urlVar != "" && value != "" {
-		address, origin = value, s.urlVar
-		if s.local {
-			address = completeAddress(value, s.baseURL)
+	if value := strings.TrimSpace(c.cfg.Env[s.BaseURLVar]); address == "" && s.BaseURLVar != "" && value != "" {
+		address, origin = value, s.BaseURLVar
+		if s.local() {
+			address = completeAddress(value, s.BaseURL)
 		}
 	}
-	if address = strings.TrimRight(cmp.Or(address, s.baseURL), "/"); address == "" {
+	if address = strings.TrimRight(cmp.Or(address, s.BaseURL), "/"); address == "" {
 		return endpoint{}, errorf("provider %q has no address; set %s", p.id, origin)
 	}
 	u, err := url.Parse(address)
@@ -39,11 +38,11 @@ func (c *Catalog) endpoint(p *provider, m config.Model) (endpoint, error) {
 		return endpoint{}, errorf("%s is not a web address; write it like https://host/v1 or http://127.0.0.1:8000/v1", origin)
 	}
 
-	e := endpoint{baseURL: address, host: serviceAt(address), local: s.local || isNearby(u.Hostname())}
+	e := endpoint{baseURL: address, host: c.services.at(address, p.service), local: s.local() || isNearby(u.Hostname())}
 	if e.api = strings.ToLower(cmp.Or(m.API, p.API)); e.api == "" {
-		e.api = e.usualAPI(p.service, u.Path)
+		e.api = e.usualAPI(p.service, id, u.Path)
 	}
-	if s.sought {
+	if s.sought() {
 		e.kind = s.id
 	}
 	if e.api == apiOllama {
@@ -54,15 +53,21 @@ func (c *Catalog) endpoint(p *provider, m config.Model) (endpoint, error) {
 
 // usualAPI picks the protocol where the config names none. An address that is a service's
 // OpenAI-compatible one, or that stands in for OpenAI, gets Chat Completions, which all of those have.
-func (e endpoint) usualAPI(named *service, path string) string {
-	switch api := cmp.Or(named, e.host, &service{}).api; {
-	case api == apiResponses && (e.host == nil || e.host.api != api),
+func (e endpoint) usualAPI(named *service, id, path string) string {
+	s := cmp.Or(named, e.host, &service{})
+	api := cmp.Or(s.ownSpec(spec{}, id).API, s.API, apiCompletions)
+	_, ownPath := splitAddress(s.BaseURL)
+	switch {
+	case s.BaseURL == "", e.baseURL == strings.TrimRight(s.BaseURL, "/"):
+		return api
+	case !s.featured() && path != ownPath && path != ownPath+"/v1",
+		!s.featured() && ownPath == "" && path != "",
+		api == apiResponses && (e.host == nil || e.host.API != api),
 		api == apiGoogle && strings.HasSuffix(path, "/openai"),
 		api == apiOllama && strings.HasSuffix(path, "/v1"):
 		return apiCompletions
-	default:
-		return cmp.Or(api, apiCompletions)
 	}
+	return api
 }
 
 // withProtocol checks that chela has an adapter for the protocol, and completes the address for it.
@@ -73,7 +78,7 @@ func (e endpoint) withProtocol(p *provider, path string) (endpoint, error) {
 		if e.kind != "" && path == "" {
 			e.baseURL += "/v1"
 		}
-		if e.host != nil && e.host.api == apiGoogle && !strings.Contains(path, "/openai") {
+		if e.host != nil && e.host.API == apiGoogle && !strings.Contains(path, "/openai") {
 			e.baseURL = strings.TrimSuffix(e.baseURL, "/v1beta") + "/v1beta/openai"
 		}
 	case apiOllama:

@@ -100,7 +100,7 @@ func (s server) ollamaFacts(ctx context.Context, id string, running answer) fact
 			f.window = min(f.set, cmp.Or(f.trained, f.set))
 		}
 	}
-	if show.Get("remote_host").Str != "" || strings.HasSuffix(id, "cloud") || hostOf(s.baseURL) == "ollama.com" {
+	if show.Get("remote_host").Str != "" || strings.HasSuffix(id, "cloud") || s.host != nil && !s.local {
 		f.window, f.remote = f.trained, true
 	}
 	for _, m := range running.Get("models").Array() {

@@ -63,9 +63,10 @@ func (c *Catalog) ring(agent config.Agent) keyring {
 func (r keyring) keys(p *provider) []key {
 	var vars []string
 	if p.service != nil {
-		vars = p.service.keyVars
+		vars = p.service.keyVars()
 	}
-	bearer := p.AuthHeader || p.Auth == "token" || p.Auth == "oauth"
+	authHeader := p.AuthHeader || p.service != nil && llm.On(p.service.AuthHeader)
+	bearer := authHeader || p.Auth == "token" || p.Auth == "oauth"
 	var keys []key
 	add := func(k key) {
 		if !k.Usable() || !slices.ContainsFunc(keys, func(have key) bool { return have.Usable() && have.fingerprint == k.fingerprint }) {
@@ -84,9 +85,9 @@ func (r keyring) keys(p *provider) []key {
 	}
 	at := credential.Endpoint(p.OAuth)
 	for _, profile := range r.profiles {
-		if strings.EqualFold(profile.Provider, p.id) || (p.service != nil && serviceNamed(profile.Provider) == p.service) {
+		if strings.EqualFold(profile.Provider, p.id) || p.service != nil && p.service.takesProfileOf(profile.Provider) {
 			k := key{Key: profile.Key(at), KeyStatus: KeyStatus{"profile " + profile.ID, profile.Status(at)}, fingerprint: profile.Fingerprint()}
-			k.Bearer = k.Bearer || p.AuthHeader
+			k.Bearer = k.Bearer || authHeader
 			add(k)
 		}
 	}
@@ -96,6 +97,20 @@ func (r keyring) keys(p *provider) []key {
 		}
 	}
 	return keys
+}
+
+// takesProfileOf reports whether a stored profile is for this provider. A plan with no key of its
+// own, such as volcengine-plan, uses that of the provider that it is named after.
+func (s *service) takesProfileOf(provider string) bool {
+	return s.isNamed(provider) || !s.added && len(s.KeyVars) == 0 && s.id == strings.ToLower(provider)+"-plan"
+}
+
+// isSetUp reports whether the user meant to use a provider. A variable that other programs or
+// providers read too, such as HF_TOKEN, does not show that.
+func (r keyring) isSetUp(p *provider) bool {
+	return p.configured || slices.ContainsFunc(r.keys(p), func(k key) bool {
+		return !slices.ContainsFunc(p.service.SharedKeyVars, func(name string) bool { return strings.HasPrefix(k.Source, name) })
+	})
 }
 
 func plainKey(source, value string, bearer bool) key {
@@ -142,7 +157,8 @@ func (c *Catalog) usableKeys(p *provider, e endpoint, headers map[string]string,
 		return usable, nil
 	}
 	// An address in the config is the user's own server, which may well want no key.
-	hosted := e.host != nil || (p.service != nil && !p.service.local && p.BaseURL == "")
+	wantsKey := func(s *service) bool { return s != nil && !s.local() && len(s.keyVars()) > 0 }
+	hosted := wantsKey(e.host) || wantsKey(p.service) && (p.BaseURL == "" || p.service.BaseURL == "")
 	inHeaders := headers["Authorization"] != "" || headers["X-Api-Key"] != ""
 	if len(keys) == 0 && (inHeaders || !hosted && p.Auth == "") {
 		return []llm.Key{{}}, nil
@@ -154,8 +170,8 @@ func (c *Catalog) usableKeys(p *provider, e endpoint, headers map[string]string,
 	switch {
 	case len(faults) > 0:
 		return nil, errorf("no usable key for %s: %s", p.id, strings.Join(faults, "; "))
-	case p.service != nil:
-		return nil, errorf("no API key for %s; set %s in the environment or in %s", p.id, p.service.keyVars[0], c.envFile())
+	case p.service != nil && len(p.service.keyVars()) > 0:
+		return nil, errorf("no API key for %s; set %s in the environment or in %s", p.id, p.service.keyVars()[0], c.envFile())
 	}
 	return nil, errorf("no API key for %s; set models.providers.%s.apiKey in %s", p.id, p.id, c.cfg.Paths.Config)
 }
@@ -173,7 +189,7 @@ func (c *Catalog) learnSecrets() {
 		values = append(values, p.OAuth.ClientSecret)
 	}
 	for name, value := range c.cfg.Env {
-		values = append(values, keysInVariable(name, value)...)
+		values = append(values, c.services.keysInVariable(name, value)...)
 	}
 	c.secrets.Add(values...)
 
@@ -186,13 +202,13 @@ func (c *Catalog) learnSecrets() {
 }
 
 // keysInVariable returns the provider keys that a variable holds, judging by its name.
-func keysInVariable(name, value string) []string {
+func (all services) keysInVariable(name, value string) []string {
 	if !strings.Contains(name, "_KEY") && !strings.Contains(name, "_TOKEN") {
 		return nil
 	}
 	var values []string
-	for _, s := range services() {
-		for _, known := range s.keyVars {
+	for _, s := range all {
+		for _, known := range s.keyVars() {
 			suffix, ok := strings.CutPrefix(name, known)
 			if !ok {
 				continue

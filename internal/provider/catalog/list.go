@@ -55,7 +55,7 @@ func (c *Catalog) examine(ctx context.Context, ring keyring, ch choice) (Entry, 
 		return fail(errorf(`provider %q has auth "aws-sdk", and AWS request signing is not supported; `+
 			"use an API key with an OpenAI- or Anthropic-compatible address instead", p.id))
 	}
-	e, err := c.endpoint(p, p.entry(ch.id))
+	e, err := c.endpoint(p, ch.id)
 	if err != nil {
 		return fail(err)
 	}
@@ -107,7 +107,7 @@ func (c *Catalog) list(ctx context.Context, agent config.Agent, all bool) []Entr
 		}
 	}
 	for _, p := range c.providers {
-		if all || p.configured || len(ring.keys(p)) > 0 {
+		if all || ring.isSetUp(p) || p.service.added {
 			for _, id := range c.listed(p) {
 				add(choice{p, id})
 			}

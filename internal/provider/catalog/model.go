@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
-	"chela/internal/config"
 	"chela/internal/llm"
 )
 
@@ -23,47 +20,52 @@ const (
 // authority. It also returns what the server said, if it was asked.
 func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []key) (llm.Model, facts) {
 	p, entry := ch.provider, ch.provider.entry(ch.id)
-	var known spec
-	if s := cmp.Or(e.host, p.service); s != nil {
-		known = s.spec(ch.id)
-	}
+	known := c.services.spec(cmp.Or(e.host, p.service), ch.id)
 	m := llm.Model{
-		Provider: p.id, ID: ch.id, Name: cmp.Or(entry.Name, ch.id),
+		Provider: p.id, ID: ch.id, Name: cmp.Or(entry.Name, known.Name, ch.id),
 		API: e.api, BaseURL: e.baseURL, Headers: mergeHeaders(p.Headers, entry.Headers),
-		Price: mergePrice(known.price, entry.Cost),
 	}
-	m.Price.Unknown = m.Price.Free() && !e.local && entry.Cost.Input == nil && entry.Cost.Output == nil
 	var said facts
-	if e.kind != "" || (e.local && entry.ContextWindow == 0 && entry.ContextTokens == 0) {
+	switch {
+	case e.host != nil && !e.local && (known.ID != "" || len(keys) == 0): // a hosted service has nothing to add
+	case e.kind != "", e.local && cmp.Or(entry.ContextWindow, entry.ContextTokens) <= localWindow:
 		said = c.askAbout(ctx, c.server(e, m.Headers, keys), ch.id)
 	}
+	said.remote = said.remote || e.host != nil && !e.local
 
 	m.ContextWindow, m.WindowSource = c.window(ch, e, known, said)
-	m.MaxTokens = min(cmp.Or(known.maxTokens, usualReply), longestReply, m.ContextWindow/4)
+	m.MaxTokens = min(cmp.Or(known.MaxTokens, usualReply), longestReply, m.ContextWindow/4)
 	if set := cmp.Or(entry.MaxTokens, p.MaxTokens); set > 0 {
 		m.MaxTokens = min(set, m.ContextWindow/2)
 	}
 	m.MaxTokens = max(m.MaxTokens, 1)
-	m.Reasoning = *cmp.Or(entry.Reasoning, new(known.reasoning || said.reasoning))
-	m.Images = known.images || said.images
+	m.Reasoning = *cmp.Or(entry.Reasoning, new(llm.On(known.Reasoning) || said.reasoning))
+	m.Images = seesImages(known.Input) || said.images
 	if entry.Input != nil {
-		m.Images = slices.ContainsFunc(entry.Input, func(kind string) bool { return strings.EqualFold(kind, "image") })
+		m.Images = seesImages(entry.Input)
 	}
 
 	// Extras go by who answers at the address, not by the provider's name: a proxy may refuse them.
-	if s := cmp.Or(e.host, serviceNamed(said.kind), serviceNamed(e.kind)); s != nil {
-		m.Compat = s.compat
-	} else if p.service != nil && p.service.local {
-		m.Compat = p.service.compat
+	if s := cmp.Or(e.host, c.services.named(said.kind), c.services.named(e.kind)); s != nil {
+		m.Compat, m.SessionHeader = s.Compat, s.SessionHeader
+	} else if p.service != nil && (p.service.local() || p.service.BaseURL == "") {
+		m.Compat, m.SessionHeader = p.service.Compat, p.service.SessionHeader
 	}
 	if said.noTools {
 		m.Compat.SupportsTools = new(false)
 	}
-	m.Compat = m.Compat.Merge(known.compat).Merge(quirks(ch.id, e, known, said)).Merge(p.Compat).Merge(entry.Compat)
+	m.Compat = m.Compat.Merge(known.Compat).Merge(quirks(ch.id, e, known, said)).Merge(p.Compat).Merge(entry.Compat)
+
+	// Any other server nearby may well be a proxy for a service that charges.
+	selfHosted := !said.remote && (said.kind != "" || e.kind != "" || p.service != nil && p.service.local() && !p.service.resells())
+	m.Price = price(known, entry.Cost, e, selfHosted, time.Now())
 
 	first, idle := 5*time.Minute, 2*time.Minute
 	if e.local { // reading a long prompt on a CPU is slow, and silent
 		first, idle = 30*time.Minute, 5*time.Minute
+	}
+	if selfHosted && e.local { // such a server may send nothing while the model writes a tool call
+		idle = first
 	}
 	m.FirstTokenTimeout = seconds(cmp.Or(p.FirstTokenTimeoutSeconds, p.TimeoutSeconds), first)
 	m.IdleTimeout = seconds(cmp.Or(p.IdleTimeoutSeconds, p.TimeoutSeconds), idle)
@@ -85,19 +87,4 @@ func mergeHeaders(layers ...map[string]string) map[string]string {
 		}
 	}
 	return merged
-}
-
-// mergePrice charges cached tokens as input when their price is unknown, so that a spending
-// ceiling errs on the safe side.
-func mergePrice(known llm.Price, set config.ModelCost) llm.Price {
-	input := *cmp.Or(set.Input, &known.Input)
-	if known.Input == 0 || input == 0 {
-		known.CacheRead, known.CacheWrite = input, input
-	}
-	return llm.Price{
-		Input:      input,
-		Output:     *cmp.Or(set.Output, &known.Output),
-		CacheRead:  *cmp.Or(set.CacheRead, &known.CacheRead),
-		CacheWrite: *cmp.Or(set.CacheWrite, &known.CacheWrite),
-	}
 }

@@ -15,7 +15,7 @@ func (c *Catalog) Names(agent config.Agent) []string {
 	}
 	ring := c.ring(agent)
 	for _, p := range c.providers {
-		if p.configured || len(ring.keys(p)) > 0 {
+		if ring.isSetUp(p) {
 			for _, id := range c.listed(p) {
 				names = append(names, p.id+"/"+id)
 			}
@@ -27,10 +27,10 @@ func (c *Catalog) Names(agent config.Agent) []string {
 
 // Reads reports whether a built-in provider takes a key or its address from this variable.
 func Reads(name, value string) bool {
-	for _, s := range services() {
-		if s.urlVar == name {
+	for _, s := range builtIn() {
+		if s.BaseURLVar == name {
 			return true
 		}
 	}
-	return len(keysInVariable(name, value)) > 0
+	return len(builtIn().keysInVariable(name, value)) > 0
 }

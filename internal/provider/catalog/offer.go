@@ -10,7 +10,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/config"
 	"chela/internal/texts"
 )
 
@@ -28,7 +27,7 @@ type offer struct {
 func (o offer) fault() error { return &Error{o.problem} }
 
 func (c *Catalog) ask(ctx context.Context, ring keyring, p *provider) offer {
-	e, err := c.endpoint(p, config.Model{})
+	e, err := c.endpoint(p, "")
 	if err != nil {
 		return offer{provider: p, present: true, problem: err.Error()}
 	}
@@ -51,7 +50,7 @@ func (c *Catalog) servers() []*provider {
 		if p.configured {
 			return len(c.listed(p)) > 0
 		}
-		return !p.service.sought || (len(c.cfg.Models.Providers) > 0 && strings.TrimSpace(c.cfg.Env[p.service.urlVar]) == "")
+		return !p.service.sought() || (len(c.cfg.Models.Providers) > 0 && strings.TrimSpace(c.cfg.Env[p.service.BaseURLVar]) == "")
 	})
 }
 

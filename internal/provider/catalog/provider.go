@@ -14,10 +14,13 @@ type provider struct {
 	service    *service // nil for a provider of the user's own
 }
 
+// prominent reports whether the provider comes before the rest of the catalogue when a name could mean either.
+func (p *provider) prominent() bool { return p.configured || p.service.featured() || p.service.added }
+
 // entry returns what the config says of a model, if anything.
 func (p *provider) entry(id string) config.Model {
 	for _, m := range p.Models {
-		if strings.TrimSpace(m.ID) == id {
+		if id != "" && strings.TrimSpace(m.ID) == id {
 			return m
 		}
 	}
@@ -37,10 +40,10 @@ func (p *provider) modelID(typed string) string {
 	if p.service == nil {
 		return typed
 	}
-	for _, m := range p.service.models {
-		// OpenRouter's own models repeat its name, which people leave out.
-		if strings.EqualFold(m.id, typed) || strings.EqualFold(m.id, p.service.id+"/"+typed) {
-			return m.id
+	for _, m := range p.service.Models {
+		// Some providers' own models repeat its name, which people leave out.
+		if !isPattern(m) && (isModel(m, typed) || strings.EqualFold(m.ID, p.service.id+"/"+typed)) {
+			return m.ID
 		}
 	}
 	return typed

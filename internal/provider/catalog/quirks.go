@@ -19,7 +19,7 @@ func quirks(id string, e endpoint, known spec, said facts) llm.Compat {
 	if isOf("deephermes", "hermes-4", "hermes4", "phi-4-reasoning", "phi4-reasoning") {
 		c.ReasoningTags = new(true)
 	}
-	if e.api == apiAnthropic && known.id == "" {
+	if e.api == apiAnthropic && known.Compat.AdaptiveThinking == nil {
 		c = c.Merge(claudeThinking(name))
 	}
 	routed := e.host != nil && e.host.id == openRouter // it translates requests
@@ -34,9 +34,9 @@ func quirks(id string, e endpoint, known spec, said facts) llm.Compat {
 	}
 	// Here OpenAI's models refuse tools while they reason, which from 5.6 on they do unless told not to.
 	switch {
-	case strings.HasPrefix(known.id, "gpt-5.4"), strings.HasPrefix(known.id, "gpt-5.5"):
+	case strings.HasPrefix(known.ID, "gpt-5.4"), strings.HasPrefix(known.ID, "gpt-5.5"):
 		c.SupportsReasoningEffort = new(false)
-	case strings.HasPrefix(known.id, "gpt-") && slices.Contains(known.compat.SupportedReasoningEfforts, "none"):
+	case strings.HasPrefix(known.ID, "gpt-") && slices.Contains(known.Compat.SupportedReasoningEfforts, "none"):
 		c.SupportsReasoningEffort, c.SupportedReasoningEfforts = new(true), []string{"none"}
 	}
 	return c

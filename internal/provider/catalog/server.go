@@ -25,7 +25,7 @@ const (
 type server struct {
 	endpoint
 	header http.Header
-	client *http.Client
+	client *http.Client // nil if nothing may be sent
 }
 
 // server sends the first key that needs no renewing, in the way that the endpoint's API takes it.
@@ -46,6 +46,9 @@ func (c *Catalog) server(e endpoint, headers map[string]string, keys []key) serv
 	for name, value := range headers {
 		header.Set(name, value)
 	}
+	if c.offline {
+		return server{endpoint: e}
+	}
 	return server{e, header, wire.SideClient(c.cfg.Env)}
 }
 
@@ -59,6 +62,9 @@ func (a answer) ok() bool { return a.status == http.StatusOK }
 
 // call sends a GET, or a POST if there is a body.
 func (s server) call(ctx context.Context, address string, body []byte) answer {
+	if s.client == nil {
+		return answer{}
+	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	method := http.MethodGet

@@ -106,12 +106,12 @@ func TestServerWindowBeatsALargerOneInTheConfig(t *testing.T) {
 	equal(t, "usable while down", s.Inspect(t.Context(), s.agent, "big").Usable, false)
 }
 
-func TestCustomProviderIsAskedOnlyWithoutAWindow(t *testing.T) {
+func TestCustomProviderIsAskedUnlessItHasALargeWindow(t *testing.T) {
 	llama, other := newLlama(t), newFake(t, map[string]string{"GET /props": `{"default_gen`, "GET /api/ps": `[]`})
 	vllm := newFake(t, map[string]string{"GET /v1/models": `{"data":[{"id":"v","owned_by":"vllm","max_model_len":9000}]}`})
-	s := newSetup(t, fmt.Sprintf(`"box":{"baseUrl":"%s/v1","models":[{"id":"set","contextWindow":9999}]},
+	s := newSetup(t, fmt.Sprintf(`"box":{"baseUrl":"%s/v1","models":[{"id":"set","contextWindow":99999}]},
 		"other":{"baseUrl":%q},"v":{"baseUrl":"%s/v1"}`, llama.URL, other.URL, vllm.URL), nil)
-	equal(t, "configured", s.window(""), "9999 config")
+	equal(t, "configured", s.window(""), "99999 config")
 	equal(t, "requests", llama.requests.Load(), 0)
 	equal(t, "not configured", s.window("box/unset"), "4096 server")
 	equal(t, "a recognised server's extras", llm.On(s.route("box/unset").Model.Compat.SupportsUsageInStreaming), true)
@@ -249,7 +249,7 @@ func FuzzEndpoint(f *testing.F) {
 	f.Add("https://[::1]:80/api/")
 	f.Fuzz(func(t *testing.T, value string) {
 		c := New(&config.Config{Env: config.Env{"OLLAMA_HOST": value}}, nil)
-		if e, err := c.endpoint(c.provider(ollama), config.Model{}); err == nil && hostOf(e.baseURL) == "" {
+		if e, err := c.endpoint(c.provider(ollama), ""); err == nil && hostOf(e.baseURL) == "" {
 			t.Errorf("%q gives %q", value, e.baseURL)
 		}
 	})

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -10,7 +11,10 @@ import (
 // Provider is a provider as set-up sees it, before any model is chosen.
 type Provider struct {
 	ID         string
+	Name       string
+	KeyPage    string // where people get a key
 	BuiltIn    bool
+	Prominent  bool   // well known, or set up here
 	Hosted     bool   // a built-in service that wants a key
 	Local      bool   // its address is on this machine or near it
 	Address    string // fit to be shown
@@ -48,10 +52,12 @@ func (c *Catalog) Provider(agent config.Agent, name string) (Provider, bool) {
 }
 
 func (c *Catalog) summary(ring keyring, p *provider) Provider {
-	e, _ := c.endpoint(p, config.Model{}) // a bad address is reported when a model is asked for
-	about := Provider{ID: p.id, Local: e.local, Address: Address(e.baseURL)}
+	e, _ := c.endpoint(p, "") // a bad address is reported when a model is asked for
+	about := Provider{ID: p.id, Name: p.id, Prominent: p.prominent() || ring.isSetUp(p), Local: e.local, Address: Address(e.baseURL)}
 	if s := p.service; s != nil {
-		about.BuiltIn, about.Hosted, about.KeyVar, about.AddressVar = true, !s.local, s.keyVars[0], s.urlVar
+		about.BuiltIn, about.Name, about.KeyPage, about.AddressVar = true, cmp.Or(s.Name, p.id), s.KeyPage, s.BaseURLVar
+		about.KeyVar = cmp.Or(s.keyVars()...)
+		about.Hosted = !s.local() && about.KeyVar != ""
 	}
 	keys := ring.keys(p)
 	if i := slices.IndexFunc(keys, func(k key) bool { return k.Usable() }); i >= 0 {

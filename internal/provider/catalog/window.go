@@ -35,14 +35,14 @@ func (c *Catalog) window(ch choice, e endpoint, known spec, said facts) (tokens 
 		tokens, source = said.window, fromServer
 	case entry.ContextWindow > 0:
 		tokens, source = entry.ContextWindow, fromConfig
-	case said.kind == ollama || e.kind == ollama:
+	case (said.kind == ollama || e.kind == ollama) && e.host == nil:
 		tokens, source = unloadedOllamaWindow(c.cfg.Env, said)
-	case known.window > 0 && known.id != "":
-		tokens, source = known.window, fromCatalogue
-	case e.local:
+	case known.ContextWindow > 0 && known.ID != "":
+		tokens, source = known.ContextWindow, fromCatalogue
+	case e.local && (known.ContextWindow == 0 || ch.provider.service == nil || !ch.provider.service.local()):
 		tokens, source = localWindow, fromDefault
 	default:
-		tokens, source = cmp.Or(known.window, hostedWindow), fromDefault
+		tokens, source = cmp.Or(known.ContextWindow, hostedWindow), fromDefault
 	}
 	if entry.ContextTokens > 0 && (entry.ContextTokens < tokens || source == fromDefault) {
 		return entry.ContextTokens, fromConfig

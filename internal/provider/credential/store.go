@@ -105,7 +105,10 @@ func (s Store) read() ([]byte, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is over %d MiB, too large for a list of credentials; move it away", s.Path, maxFileSize>>20)
 	}
-	text := texts.Guess(data)
+	text, err := texts.Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.Path, err)
+	}
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}
