@@ -40,7 +40,12 @@ func (a *attempt) loadSkills(place tool.Place) (*skill.Set, tool.Place) {
 	defer a.timed("skills")
 	skills := a.Skills.Load(a.plugins.WithSkills(a.Config), *a.Agent, place.Workspace)
 	a.Secrets.Add(skills.Secrets()...)
-	place.Env = a.withDotenv(append(a.Secrets.Scrub(a.Config.Env.List()), skills.Env(a.Config.Env)...))
+	if !a.surveying {
+		if err := skills.BeginRun(); err != nil {
+			a.notifyOwner(err.Error())
+		}
+	}
+	place.Env = a.withDotenv(skills.CommandEnv(a.Secrets))
 	place.ReadDirs = skills.Dirs()
 	return skills, place
 }
