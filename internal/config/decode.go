@@ -29,6 +29,14 @@ func (l *loader) setDefaults(v reflect.Value) {
 
 // decode stores n in v, which holds its defaults, and reports what is wrong with it.
 func (l *loader) decode(n *node, v reflect.Value, f field) {
+	if !f.access && inChatSettings(n) {
+		l.decodeLeniently(n, v, f)
+	} else {
+		l.decodeStrictly(n, v, f)
+	}
+}
+
+func (l *loader) decodeStrictly(n *node, v reflect.Value, f field) {
 	switch {
 	case n.kind == kindNull:
 	case v.Kind() == reflect.Pointer:
@@ -166,8 +174,8 @@ func (l *loader) decodeList(n *node, v reflect.Value, f field) {
 			l.fail(child, "a list cannot hold null; remove it")
 		}
 		child.named = true
-		// Places are kept, except those of secrets, so that an item and its node share an index.
-		if item, ok := l.decodeItem(child, v.Type().Elem(), f); ok || !f.secret {
+		// Places are kept, except those of secrets and ignored items, so that an item and its node share an index.
+		if item, ok := l.decodeItem(child, v.Type().Elem(), f); ok || !f.secret && !child.ignored {
 			list = reflect.Append(list, item)
 		}
 	}
@@ -178,7 +186,7 @@ func (l *loader) decodeList(n *node, v reflect.Value, f field) {
 func (l *loader) decodeItem(n *node, t reflect.Type, f field) (reflect.Value, bool) {
 	item := l.fresh(t)
 	l.decode(n, item, f)
-	return item, n.kind != kindNull && (!f.secret || !item.IsZero())
+	return item, n.kind != kindNull && !n.ignored && (!f.secret || !item.IsZero())
 }
 
 // advise names the choice that word is a typo of, or all of them.

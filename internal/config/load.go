@@ -76,6 +76,7 @@ func (l *loader) load() *loader {
 	moveOldKeys(l.root)
 	keepSessionsForEver(l.root)
 	readMaintenance(l.root)
+	l.readMentionedBots(l.root.find("channels"))
 
 	// Other sections refer to the secret providers, so those are decoded first.
 	if sources := l.root.find("secrets"); sources != nil {
@@ -94,6 +95,7 @@ func (l *loader) load() *loader {
 	l.finishSession()
 	l.finishGateway()
 	l.finishSchedules()
+	l.loadCatalogue()
 	l.finishSecrets()
 	l.cfg.written = l.root
 	l.cfg.Warnings = l.warnings.report(&l.secrets)

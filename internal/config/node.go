@@ -57,6 +57,7 @@ type node struct {
 
 	kind     kind
 	expanded bool
+	ignored  bool // its value is bad, and only a warning was given
 	merged   bool // it has parts from several files
 	moved    bool // an older spelling, read through its copy elsewhere
 	named    bool // the key is the user's own name for something, not a setting's

@@ -18,6 +18,10 @@ type Problem struct {
 	Message string `json:"message"`
 	// Typo marks a warning about something miswritten, which fails `chela config validate`.
 	Typo bool `json:"typo,omitempty"`
+
+	badValue bool // a warning about a value, not about its key
+	widens   bool // an error only because ignoring the key could widen access
+	harmless bool // an unknown key in a section about access that does not read like a restriction
 }
 
 // String gives the problem as file:line: key: message, less the parts that it lacks.
@@ -97,10 +101,16 @@ func (l *loader) warn(n *node, format string, args ...any) {
 // mistake reports something miswritten: an error if ignoring it could widen access.
 func (l *loader) mistake(n *node, access bool, message string) {
 	if access {
-		l.fail(n, "%s (ignoring it could widen access)", message)
+		l.errors.add(widening(n, message))
 		return
 	}
 	p := problemAt(n, "%s", message)
 	p.Typo = true
 	l.warnings.add(p)
+}
+
+func widening(n *node, message string) Problem {
+	p := problemAt(n, "%s (ignoring it could widen access)", message)
+	p.widens = true
+	return p
 }

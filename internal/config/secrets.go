@@ -111,6 +111,7 @@ func (l *loader) finishSecrets() {
 	} {
 		l.keep(l.cfg.Env[name])
 	}
+	l.cfg.Secrets = append(l.cfg.Secrets, l.cfg.Channels.ProxyPasswords()...)
 	l.cfg.Variables.onlyHere = map[string]bool{}
 	for _, value := range l.variableSecrets {
 		l.cfg.Variables.onlyHere[value] = true

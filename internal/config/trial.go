@@ -18,9 +18,11 @@ type Trial struct {
 // Finding is a problem of a draft, with what it comes to.
 type Finding struct {
 	Problem
-	Fatal   bool // the draft does not load
-	Ignored bool // the setting has no effect
-	Access  bool // doing without the setting could widen access
+	Fatal     bool // the draft does not load
+	Ignored   bool // the setting has no effect
+	Access    bool // doing without the setting could widen access
+	BadValue  bool // it is ignored for its value, and chela has the key
+	WantsList bool // the key takes a list
 }
 
 // Load returns the config that text would give. With a fatal finding it is incomplete.
@@ -34,11 +36,11 @@ func (t *Trial) Load(text string) (*Config, []Finding) {
 	l.load()
 	var findings []Finding
 	for _, p := range l.errors.report(&l.secrets) {
-		findings = append(findings, Finding{Problem: p, Fatal: true, Access: l.schema.guards(p.Key)})
+		findings = append(findings, Finding{Problem: p, Fatal: true, Access: !p.harmless && l.schema.guards(p.Key), WantsList: l.schema.takesList(p.Key)})
 	}
 	for _, p := range l.cfg.Warnings {
 		ignored := p.File == paths.Config && (p.Typo || strings.HasSuffix(p.Message, "so it is ignored"))
-		findings = append(findings, Finding{Problem: p, Ignored: ignored})
+		findings = append(findings, Finding{Problem: p, Ignored: ignored, BadValue: p.badValue, WantsList: l.schema.takesList(p.Key)})
 	}
 	return l.cfg, slices.DeleteFunc(findings, func(f Finding) bool { return f.File == "" && f.Key == "" && !f.Fatal })
 }
@@ -62,4 +64,10 @@ func (s schema) guards(key string) bool {
 		}
 	}
 	return f.access || err != nil
+}
+
+func (s schema) takesList(key string) bool {
+	path, _ := parsePath(key) // one that is malformed has no type
+	t := s.canonical(path)
+	return t != nil && t.Kind() == reflect.Slice
 }

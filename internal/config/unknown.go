@@ -73,21 +73,37 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 		return
 	}
 
+	if n.parent.parent == nil && strings.EqualFold(n.key, "mcpServers") {
+		l.mistake(n, false, "unknown key; chela reads MCP servers from mcp.servers, so write mcp: {servers: {...}} with the same entries")
+		return
+	}
 	names := names(fields)
 	near := texts.Nearest(n.key, slices.Concat(names, openclaw))
 	l.suggestTypo(n, names, openclaw)
-	access := parent.access || isAccessKey(near) || resemblesAccess(n, near)
-	if i := slices.Index(names, near); i >= 0 {
-		access = fields[i].under(parent).access
-	}
 	message := "unknown key; `chela config schema` lists the known ones"
+	access := isAccessKey(n.key) || isAccessKey(near) || resemblesAccess(n, near)
+	guarded := parent.access
+	if i := slices.Index(names, near); i >= 0 {
+		access, guarded = isAccessKey(n.key) || fields[i].under(parent).access, false
+	}
 	if first, _, dotted := strings.Cut(n.key, "."); dotted && slices.Contains(names, first) {
 		message = "unknown key; in the file, write each part of a dotted key as an object of its own"
 		access = access || slices.ContainsFunc(strings.Split(n.key, "."), isAccessKey)
 	} else if near != "" {
 		message = "unknown key; did you mean " + near + "?"
 	}
-	l.mistake(n, access || isAccessKey(n.key) || holdsAccess(n), message)
+	switch access = access || holdsAccess(n) || guarded && readsLikeRestriction(n); {
+	case isOtherChannel(n, near) && near == "":
+		l.warn(n, "a channel that chela lacks, so it is ignored")
+	case isOtherChannel(n, near):
+		l.mistake(n, false, message)
+	case guarded && !access && !judgedByName(n):
+		p := widening(n, message)
+		p.harmless = slices.Contains([]string{"tools", "tools.web", "tools.web.search", "tools.web.fetch"}, pattern(n.parent))
+		l.errors.add(p)
+	default:
+		l.mistake(n, access, message)
+	}
 }
 
 // maxStrays bounds the time spent guessing what unknown keys were meant to be.

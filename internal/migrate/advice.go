@@ -41,6 +41,9 @@ func (c *converter) explainDefaults() {
 	}
 
 	saved, _ := config.ReadDotenv(c.trial.Dotenv) // the config has loaded with it
+	if len(saved.Vars) > 0 {
+		c.report.Differences = append(c.report.Differences, "Commands get a variable of .env only if a skill asks for it or tools.exec.passEnv names it.")
+	}
 	fromShell := map[string]bool{}
 	walk(trail{c.root}, func(t trail) {
 		for name := range c.Env {

@@ -26,12 +26,17 @@ func (c *converter) convert(paired pairings, approved approvals) error {
 	for _, key := range []string{"$schema", "meta", "wizard"} {
 		take(c.root, key)
 	}
+	c.mendShapes()
+	c.reportLostModels()
 	c.anchorPaths()
 	c.convertStores()
 	c.convertVoice()
 	c.convertPlugins()
 	c.convertChannels()
 	c.convertSandboxTools()
+	if servers := take(c.root, "mcpServers"); servers != nil {
+		c.report.skip("mcpServers", "neither program reads that key; in chela's config, put the same entries under mcp.servers")
+	}
 	commanders := take(c.root, "commands", "allowFrom")
 	if find(c.root, "agents", "defaults", "memoryInPrompt") == nil {
 		put(c.root, boolean(true), "agents", "defaults", "memoryInPrompt")
@@ -39,13 +44,9 @@ func (c *converter) convert(paired pairings, approved approvals) error {
 	if err := c.repair(); err != nil {
 		return err
 	}
+	c.findOtherModels()
 	c.chooseOwners(paired, commanders)
 	c.tightenExec(approved)
-	for id, provider := range c.theirs.Models.Providers {
-		if slices.Contains([]string{"bedrock-converse-stream", "github-copilot", "openai-codex-responses", "openai-chatgpt-responses", "google-vertex", "pi-messages"}, provider.API) {
-			c.report.skip("the provider "+id, "chela does not speak "+provider.API+"; choose another model for what used it")
-		}
-	}
 	if slices.Sort(c.ignored); len(c.ignored) > 0 {
 		c.report.skip("settings that chela lacks", strings.Join(slices.Compact(c.ignored), ", "))
 	}
@@ -113,7 +114,9 @@ func (c *converter) repair() error {
 					return errors.New(f.String())
 				}
 			case !attached(t): // it went with an earlier one
-			case f.Fatal:
+			case f.WantsList && (t.last().Kind == json5.String || t.last().Kind == json5.Number):
+				put(t.last(), list(t.last().Text))
+			case f.Fatal, f.BadValue:
 				c.report.skip(f.Key, strings.TrimSuffix(reason(f)+", "+c.without(t, f.Access), ", "))
 			default:
 				c.ignored = append(c.ignored, f.Key)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -93,16 +92,17 @@ func (m *mover) moveJob(id string, job gjson.Result) error {
 		delete(fields, key)
 	}
 	label := "the job " + cmp.Or(job.Get("name").Str, id)
+	mender := &jobMender{cfg: m.cfg, job: fields}
+	mender.mend()
+	mended, _ := json.Marshal(fields) // it was read from JSON
+	job = gjson.ParseBytes(mended)
 	if delivery, ok := fields["delivery"].(cron.Fields); ok && delivery["to"] != nil {
 		delivery["to"] = job.Get("delivery.to").String()
 		if thread := job.Get("delivery.threadId").String(); thread != "" && !strings.Contains(job.Get("delivery.to").Str, ":topic:") {
 			delivery["to"] = job.Get("delivery.to").String() + ":topic:" + thread
 		}
 	}
-	if strings.Contains(job.Get("payload").Raw, "/.openclaw") {
-		m.report.check(label, "names a path in OpenClaw's folder, which chela's sandbox hides; change it with `chela cron edit`")
-	}
-	held, past := m.whyHeld(job), isPast(job)
+	held, past := cmp.Or(m.whyHeld(job), mender.held), isPast(job)
 	if held != "" {
 		fields["enabled"] = false
 	}
@@ -119,24 +119,41 @@ func (m *mover) moveJob(id string, job gjson.Result) error {
 		if past && fields["enabled"] != false {
 			fields["enabled"], held = false, "its time has passed"
 		}
-		if v == add {
-			old, err = m.app.Cron().AddAs(id, fields, nil)
-		} else {
-			old, err = m.app.Cron().UpdateAs(id, clearing(old, fields), nil)
-		}
-		if err != nil {
+		if old, err = m.storeJob(id, label, old, fields, v); err != nil {
 			return err
 		}
 		m.ledger.set("as stored "+id, jobDigest(old))
 	}
-	if channel := old.Delivery.Channel; held != "" && !old.Enabled {
-		m.report.check(label, "is switched off, because "+held)
-	} else if old.Delivery.Mode == "announce" && !slices.Contains(append(platforms(), "", "last"), channel) {
-		m.report.check(label, "reports to "+channel+", which chela lacks; change that with `chela cron edit`")
+	if held != "" && !old.Enabled {
+		m.report.broken(label, "is switched off, because "+held)
 	}
+	for _, loss := range mender.losses {
+		m.report.broken(label, loss)
+	}
+	m.checkJob(label, old)
 	m.ledger.record(it, v)
 	m.report.tally(&m.report.Jobs, v, label)
 	return nil
+}
+
+// storeJob adds or updates a job. One whose delivery is refused comes over without it.
+func (m *mover) storeJob(id, label string, old cron.Job, fields cron.Fields, v verdict) (cron.Job, error) {
+	save := func() (cron.Job, error) {
+		if v == add {
+			return m.app.Cron().AddAs(id, fields, nil)
+		}
+		return m.app.Cron().UpdateAs(id, clearing(old, fields), nil)
+	}
+	job, err := save()
+	if err == nil || fields["delivery"] == nil {
+		return job, err
+	}
+	fields["delivery"] = cron.Fields{"mode": "none"}
+	job, again := save()
+	if again == nil {
+		m.report.broken(label, "reports nowhere until you set that with `chela cron edit`: "+err.Error())
+	}
+	return job, again
 }
 
 // whyHeld says why a job would have more rights here than it had, if it would.

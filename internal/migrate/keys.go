@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"chela/internal/atomicfile"
 	"chela/internal/config"
 	"chela/internal/config/json5"
 	"chela/internal/fspath"
@@ -181,6 +182,9 @@ func (m *mover) mergeProfiles(agent, path string, theirs *node) error {
 			return errors.New("a profile has a number that JSON cannot hold")
 		}
 		err = m.write(path, texts.EncodeLike(data, string(pretty)+"\n"))
+	}
+	if plain, _ := render(ours); m.DryRun && err == nil { // where the check of the models looks
+		err = atomicfile.WritePrivate(credential.Path(m.scratch, strings.ToLower(agent)), []byte(plain))
 	}
 	for _, id := range slices.Sorted(maps.Keys(items)) {
 		m.carry(&m.report.Profiles, "the auth profile "+id, items[id], func() error { return err })

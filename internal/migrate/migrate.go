@@ -17,6 +17,8 @@ import (
 	"chela/internal/config"
 	"chela/internal/fspath"
 	"chela/internal/gateway/beacon"
+	"chela/internal/provider/catalog"
+	"chela/internal/skill"
 	"chela/internal/store"
 )
 
@@ -62,12 +64,16 @@ type mover struct {
 	unguarded bool
 	// namedByVariables lists what the values in .env name in the source.
 	namedByVariables []string
-	jobsFile         string // where the config has moved the jobs to, if it has
+	jobsFile         string   // where the config has moved the jobs to, if it has
+	otherModels      []string // those that the config names for heartbeats, sub-agents and the like
+
+	models *catalog.Catalog      // made once the config has come over
+	skills map[string]*skill.Set // by agent
 }
 
 // OpenClaw carries what is new. What fails is in the report; an error means that the move stopped.
 func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
-	m := &mover{Options: opts}
+	m := &mover{Options: opts, skills: map[string]*skill.Set{}}
 	if err := m.check(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnusable, err)
 	}
@@ -81,6 +87,8 @@ func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
 			return nil, fmt.Errorf("the move stopped, and goes on from here when it is run again: %w", err)
 		}
 	}
+	m.checkModels()
+	m.checkSkills()
 	running, _ := beacon.Find(m.paths.State) // it only changes the advice
 	m.advise(running != nil)
 	m.report.finish(m.app.Secrets)

@@ -29,7 +29,7 @@ func (m *mover) inSource(path string) (rel string, ok bool) {
 	}
 	parts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
 	i := slices.IndexFunc(parts, func(part string) bool {
-		return part == ".openclaw" || part == ".clawdbot" || strings.HasPrefix(part, ".openclaw-")
+		return part == ".openclaw" || part == ".clawdbot" || part == ".moltbot" || strings.HasPrefix(part, ".openclaw-")
 	})
 	if i < 0 || strings.Contains(strings.Join(parts[min(1, i):i+1], "/"), ":") || strings.Contains(path, " /") { // or a list, or a command
 		return "", false
@@ -46,7 +46,7 @@ func (m *mover) inSource(path string) (rel string, ok bool) {
 func carriable(rel string) bool {
 	first, _, _ := strings.Cut(filepath.ToSlash(rel), "/")
 	return filepath.IsLocal(rel) && !store.Owns(first) && !strings.HasPrefix(first, "chela.") && !strings.HasSuffix(first, ".lock") &&
-		!slices.Contains([]string{".", ".env", "bundled", "logs"}, first) && (first != "agents" || strings.Count(filepath.ToSlash(rel), "/") > 2)
+		!slices.Contains([]string{".", ".env", "bundled", "logs", "models.json", "skill-variables"}, first) && (first != "agents" || strings.Count(filepath.ToSlash(rel), "/") > 2)
 }
 
 // anchorPaths points the paths at where their files are now, so that the config can be tried before anything is copied.
@@ -83,9 +83,12 @@ func (c *converter) anchorPaths() {
 	}
 }
 
-func (c *converter) variable(name string) string {
+func (c *converter) variable(reference string) string {
+	name, otherwise, hasDefault := strings.Cut(reference, ":-")
 	if value := c.theirs.Env[name]; value != "" {
 		return value
+	} else if hasDefault {
+		return otherwise
 	}
 	return "${" + name + "}"
 }

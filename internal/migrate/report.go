@@ -32,7 +32,8 @@ type Report struct {
 	Owners      []string `json:"owners"`
 	Failed      []Note   `json:"failed"`
 	NotCarried  []Note   `json:"notCarried"`
-	Kept        []string `json:"kept"` // what both sides have their own of
+	WillNotWork []Note   `json:"willNotWork"` // models, skills and jobs that have come over
+	Kept        []string `json:"kept"`        // what both sides have their own of
 	Check       []Note   `json:"check"`
 	Differences []string `json:"differences"`
 	Next        []string `json:"next"`
@@ -83,13 +84,16 @@ func (r *Report) fail(what string, err error) {
 // skip notes what chela has no place for.
 func (r *Report) skip(what, why string) { r.note(&r.NotCarried, Note{what, why}) }
 
+// broken notes a model, skill or job that has come over, but will not work as it did.
+func (r *Report) broken(what, why string) { r.note(&r.WillNotWork, Note{what, why}) }
+
 // check notes what has come over, but needs a look.
 func (r *Report) check(what, why string) { r.note(&r.Check, Note{what, why}) }
 
 // finish takes out the secrets, which only now are all known, and leaves no list nil.
 func (r *Report) finish(secrets *secret.Set) {
 	clean := func(s string) string { return texts.Line(secrets.Mask(s), 4000) }
-	for _, list := range []*[]Note{&r.Failed, &r.NotCarried, &r.Check} {
+	for _, list := range []*[]Note{&r.Failed, &r.NotCarried, &r.WillNotWork, &r.Check} {
 		*list = append([]Note{}, *list...)
 		for i, n := range *list {
 			(*list)[i] = Note{clean(n.What), clean(n.Why)}
@@ -131,7 +135,8 @@ func (r *Report) String() string {
 		fmt.Fprintf(&out, "\nOwner: %s. Everybody else is a guest.\n", strings.Join(r.Owners, ", "))
 	}
 	section(&out, "Failed (the rest went on; mend these and run this again)", sentences(r.Failed), 20)
-	section(&out, "Not carried", sentences(r.NotCarried), 40)
+	section(&out, "Will not work as before", sentences(r.WillNotWork), len(r.WillNotWork))
+	section(&out, "Not carried", sentences(r.NotCarried), len(r.NotCarried))
 	section(&out, "Kept as it is in chela, though OpenClaw's differs", r.Kept, 10)
 	section(&out, "Worth a look", sentences(r.Check), 20)
 	section(&out, "Different in chela", r.Differences, len(r.Differences))

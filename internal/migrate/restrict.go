@@ -23,8 +23,9 @@ func (c *converter) without(t trail, access bool) string {
 			return said
 		}
 	}
-	if keys[0] == "hooks" && len(keys) > 3 {
-		t = t[:4] // half a webhook's mapping would match more than the whole
+	if keys[0] == "hooks" && len(keys) > 3 && slices.Contains([]string{"match", "agentId", "action", "transform", "sessionKey", "to", "channel", "deliver"}, keys[3]) {
+		drop(t[:4]) // without these it would match more, or run or report somewhere else
+		return "so that webhook is left out"
 	}
 	drop(t)
 	return ""
@@ -52,14 +53,43 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 		return "", false
 	case (under("allow") || under("alsoAllow")) && t.last().Key == "" && (len(t[len(t)-2].Children) > 1 || under("alsoAllow")):
 		return "", false // the rest of the list allows less
+	case t.last().Key == "" && len(t[len(t)-2].Children) > 1 &&
+		slices.Contains([]string{"allowFrom", "groupAllowFrom", "ownerAllowFrom", "users", "roles"}, t[len(t)-2].Key):
+		return "", false // the rest of the list lets fewer in
 	case section == "channels" && len(keys) == 2 && keys[1] != "defaults":
 		drop(t)
 		return "so that channel is left out", true
 	case t.last().Key == "allowBots":
 		put(t.last(), boolean(false))
 		return "so other bots are not heard", true
+	case t.last().Key == "requireMention" && t[len(t)-2].Key != "groups":
+		put(t.last(), boolean(true))
+		return "so a mention is required there", true
 	case section == "channels" && len(keys) > 2 && slices.Contains(platforms(), keys[1]):
-		return off(enclosing(t))
+		part, what := enclosing(t)
+		if below := t[slices.Index(t, part)+1]; what != "that group" && isAboutGroups(below.Key) {
+			drop(t)
+			closeGroups(part)
+			return "so groups are not answered there (groupPolicy: disabled)", true
+		}
+		return off(part, what)
+	case section == "commands" && under("restart"):
+		put(t[2], boolean(false))
+		return "so a chat cannot restart the gateway", true
+	case section == "commands" && len(keys) > 1 && !strings.HasPrefix(strings.ToLower(keys[1]), "own"):
+		return "", false // the commands that matter are the owner's alone
+	case section == "session" && under("rules") && len(keys) > 3:
+		rule := t[4]
+		drop(t[:5])
+		if channel := strings.ToLower(textAt(rule, "match", "channel")); channel != "" {
+			return c.silence(channel), true
+		}
+		return c.silence(platforms()...), true
+	case section == "session" && t.last().Key == "dmScope":
+		put(t.last(), text("per-account-channel-peer"))
+		return "so each direct chat has a session of its own", true
+	case section == "session" && under("identityLinks"): // which only joins sessions
+		return "", false
 	case section == "bindings" && len(keys) > 1:
 		channel := textAt(t[2], "match", "channel")
 		drop(t[:3])
@@ -113,6 +143,21 @@ func enclosing(t trail) (*node, string) {
 		}
 	}
 	return part, what
+}
+
+func isAboutGroups(key string) bool {
+	key = strings.ToLower(key)
+	return key == "channels" || strings.Contains(key, "group") || strings.Contains(key, "guild")
+}
+
+// closeGroups leaves a channel or an account only its direct chats.
+func closeGroups(part *node) {
+	put(part, text("disabled"), "groupPolicy")
+	walk(trail{part}, func(t trail) {
+		if strings.EqualFold(t.last().Key, "groupPolicy") {
+			put(t.last(), text("disabled"))
+		}
+	})
 }
 
 func (c *converter) silence(channels ...string) string {

@@ -111,7 +111,6 @@ func (g *gates) missingSettings(skill *Skill) []Reason {
 // missingTools checks the tools that a skill names, and exec if it needs programs. A tool of an
 // unknown name passes, since a plugin or a server may offer it.
 func (g *gates) missingTools(skill *Skill) []Reason {
-	const openClawOnly = " apply_patch code_execution x_search browser canvas nodes tts image image_generate music_generate video_generate pdf "
 	names := slices.Clone(skill.Requires.Tools)
 	if skill.Tool != "" {
 		names = append(names, skill.Tool)
@@ -121,7 +120,7 @@ func (g *gates) missingTools(skill *Skill) []Reason {
 	}
 	var reasons []Reason
 	for _, name := range names {
-		if strings.Contains(openClawOnly, " "+strings.ToLower(name)+" ") {
+		if IsOpenClawTool(name) {
 			reasons = append(reasons, Reason{Kind: "tools", Text: "it needs OpenClaw's tool " + name + ", which chela lacks"})
 		} else if name == "exec" && !g.runsCommands() {
 			reasons = append(reasons, Reason{"tools", "the agent may not run commands", "`chela tool-pool` names the rule; see also tools.exec.security"})
@@ -134,4 +133,10 @@ func (g *gates) runsCommands() bool {
 	security, _ := g.agent.Tools.Exec.Rules()
 	exec := tool.Tool{ToolSpec: llm.ToolSpec{Name: "exec"}}
 	return security != "deny" && len(toolpool.New([]tool.Tool{exec}, toolpool.Options{Policies: g.agent.Policies("", "")}).Names()) > 0
+}
+
+// IsOpenClawTool reports whether a tool is built into OpenClaw and not into chela.
+func IsOpenClawTool(name string) bool {
+	const names = "apply_patch code_execution x_search browser canvas nodes tts image image_generate music_generate video_generate pdf"
+	return containsFold(strings.Fields(names), name)
 }

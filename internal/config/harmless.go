@@ -1,0 +1,86 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// A mistake in the settings of chats stops the load only if ignoring it could let somebody in.
+// Otherwise one stray key would take a bot off the air.
+
+// inChatSettings reports whether n lies in channels, commands or messages.
+func inChatSettings(n *node) bool {
+	for n.parent != nil && n.parent.parent != nil {
+		n = n.parent
+	}
+	return slices.Contains([]string{"channels", "commands", "messages"}, n.key)
+}
+
+// judgedByName reports whether an unknown key beside n is harmless unless it reads like a
+// restriction. In a tool policy or a binding's match, any key would be one.
+func judgedByName(n *node) bool {
+	above := pattern(n.parent)
+	return inChatSettings(n) && !strings.Contains(above+".", ".tools.") || above == "bindings.*"
+}
+
+// readsLikeRestriction reports whether a word of n's key says that it limits who may do what.
+func readsLikeRestriction(n *node) bool {
+	const stems = "allow deny denied block ban whitelist blacklist policy only restrict permi owner admin user member sender role require disable enable " +
+		"ignore exclude mention auth access private public trust pair approv confirm secur safe sandbox tool profile read " +
+		"group guild channel chat room topic peer account team match dm direct domain host"
+	return slices.ContainsFunc(wordsOf(n.key), func(word string) bool {
+		return slices.ContainsFunc(strings.Fields(stems), func(stem string) bool { return strings.HasPrefix(word, stem) })
+	})
+}
+
+// wordsOf splits a key such as allowedUsers or allowed_users into words in lower case.
+func wordsOf(key string) []string {
+	var spaced strings.Builder
+	var previous rune
+	for _, r := range key {
+		if unicode.IsUpper(r) && unicode.IsLower(previous) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(r))
+		previous = r
+	}
+	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
+}
+
+// isOtherChannel reports whether n is the section of a chat platform that chela does not know, such
+// as one that a plugin gave OpenClaw. Nobody is heard there, so nothing in it can widen access.
+func isOtherChannel(n *node, near string) bool {
+	return pattern(n.parent) == "channels" && n.kind == kindObject && near != "defaults" && !isAccessKey(n.key) && !strings.Contains(n.key, ".")
+}
+
+// decodeLeniently is decodeStrictly for a chat setting that is not about access. A bad value
+// gives a warning and is ignored.
+func (l *loader) decodeLeniently(n *node, v reflect.Value, f field) {
+	before, value := len(l.errors.list), reflect.New(v.Type()).Elem()
+	value.Set(v)
+	l.decodeStrictly(n, v, f)
+	own := n.path().String()
+	l.errors.list = append(l.errors.list[:before], slices.DeleteFunc(l.errors.list[before:], func(p Problem) bool {
+		if p.Key != own || p.widens {
+			return false
+		}
+		p.Typo, p.badValue, n.ignored = true, true, true
+		l.warnings.add(p)
+		return true
+	})...)
+	if n.ignored {
+		v.Set(value)
+	}
+}
+
+// readMentionedBots takes allowBots: "mentions", which chela lacks, for false. That hears fewer.
+func (l *loader) readMentionedBots(n *node) {
+	for _, child := range n.items() {
+		if l.readMentionedBots(child); strings.EqualFold(child.key, "allowBots") && strings.EqualFold(child.text, "mentions") {
+			child.text = "false"
+			l.warn(child, `chela lacks "mentions", so other bots are not heard`)
+		}
+	}
+}

@@ -1,0 +1,169 @@
+package migrate
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"chela/internal/config"
+	"chela/internal/cron"
+	"chela/internal/llm"
+	"chela/internal/texts"
+	"chela/internal/work"
+)
+
+// jobMender brings a job's fields into the form that chela takes, so that an odd value costs that
+// field and not the job.
+type jobMender struct {
+	cfg *config.Config
+	job cron.Fields
+
+	losses []string // what the job does without
+	held   string   // why it must not run as it is, if so
+}
+
+// A reader returns a value in the form that its field takes, and whether it has one.
+type reader func(any) (any, bool)
+
+func (j *jobMender) mend() {
+	j.modernise()
+	schedule, _ := j.job["schedule"].(cron.Fields)
+	payload, _ := j.job["payload"].(cron.Fields)
+	j.read(j.job, asObject, "delivery")
+	delivery, _ := j.job["delivery"].(cron.Fields)
+
+	j.read(j.job, asText, "id", "name", "description", "sessionKey")
+	j.read(j.job, asWhole, "createdAtMs")
+	j.read(j.job, asSwitch, "deleteAfterRun")
+	j.read(j.job, textThat(func(s string) bool { return s == "now" || s == "next-heartbeat" }), "wakeMode")
+	j.read(j.job, textThat(isSessionTarget), "sessionTarget")
+	j.read(schedule, asText, "at")
+	j.read(schedule, asWhole, "everyMs", "anchorMs", "staggerMs")
+	j.read(schedule, textThat(func(s string) bool { _, err := config.Zone(s, time.UTC); return err == nil }), "tz")
+	j.read(payload, asText, "model")
+	j.read(payload, textThat(func(s string) bool { _, err := llm.ParseThinking(s); return err == nil }), "thinking")
+	j.read(payload, asWhole, "timeoutSeconds")
+	j.read(payload, asSwitch, "lightContext")
+	j.read(delivery, asText, "channel", "to", "accountId")
+	j.read(delivery, asSwitch, "bestEffort")
+
+	// Without one of these the job could do more than it did.
+	if !j.read(j.job, asSwitch, "enabled") {
+		j.held = "it is not clear whether it was on; `chela cron enable` starts it"
+	}
+	if !j.read(payload, asList, "toolsAllow") {
+		j.held = "its list of tools cannot be read; check it, and then `chela cron enable` starts it"
+	}
+	if !j.read(j.job, textThat(func(s string) bool { _, err := j.cfg.Agent(s); return err == nil }), "agentId") {
+		j.held = "the config lacks its agent; `chela cron enable` starts it as the default agent"
+	}
+	for _, lacked := range []struct {
+		holder cron.Fields
+		key    string
+	}{{payload, "fallbacks"}, {j.job, "failureAlert"}, {delivery, "failureDestination"}} {
+		if lacked.holder[lacked.key] != nil {
+			j.losses = append(j.losses, "does without its own "+lacked.key+", which chela's jobs lack")
+		}
+	}
+}
+
+// modernise moves the fields of older releases to where they are now.
+func (j *jobMender) modernise() {
+	if expr, ok := j.job["schedule"].(string); ok {
+		j.job["schedule"] = cron.Fields{"kind": "cron", "expr": expr}
+	}
+	if schedule, ok := j.job["schedule"].(cron.Fields); ok {
+		if ms, ok := asWhole(schedule["atMs"]); ok && schedule["at"] == nil {
+			schedule["at"] = time.UnixMilli(int64(ms.(float64))).UTC().Format(time.RFC3339)
+		}
+		if schedule["expr"] == nil && schedule["cron"] != nil {
+			schedule["expr"] = schedule["cron"]
+		}
+	}
+	if id, ok := j.job["agentId"].(string); ok {
+		j.job["agentId"] = agentID(id)
+	}
+	if payload, _ := j.job["payload"].(cron.Fields); j.job["delivery"] == nil && payload["deliver"] == false {
+		j.job["delivery"] = cron.Fields{"mode": "none"}
+	} else if j.job["delivery"] == nil && (payload["to"] != nil || payload["channel"] != nil) {
+		j.job["delivery"] = cron.Fields{"mode": "announce", "channel": payload["channel"], "to": payload["to"]}
+	}
+	if delivery, _ := j.job["delivery"].(cron.Fields); delivery["mode"] == "deliver" {
+		delivery["mode"] = "announce"
+	}
+}
+
+// read converts the fields that holder has, and removes those that cannot be. It reports whether all could.
+func (j *jobMender) read(holder cron.Fields, as reader, keys ...string) (all bool) {
+	all = true
+	for _, key := range keys {
+		if holder[key] == nil {
+			continue
+		}
+		if value, ok := as(holder[key]); ok {
+			holder[key] = value
+			continue
+		}
+		written, _ := json.Marshal(holder[key]) // it was read from JSON
+		j.losses, all = append(j.losses, fmt.Sprintf("does without its %s, which cannot be %s", key, shortValue(string(written)))), false
+		delete(holder, key)
+	}
+	return all
+}
+
+// shortValue does not cut a long value, since half a secret would not be masked.
+func shortValue(text string) string {
+	if len(text) > 60 {
+		return "what it is"
+	}
+	return texts.Printable(text)
+}
+
+func asObject(value any) (any, bool) {
+	_, ok := value.(cron.Fields)
+	return value, ok
+}
+
+func asText(value any) (any, bool) {
+	if number, ok := value.(float64); ok {
+		return strconv.FormatFloat(number, 'f', -1, 64), true
+	}
+	_, ok := value.(string)
+	return value, ok
+}
+
+func textThat(valid func(string) bool) reader {
+	return func(value any) (any, bool) {
+		s, ok := value.(string)
+		return s, ok && (s == "" || valid(s))
+	}
+}
+
+func asWhole(value any) (any, bool) {
+	number, err := strconv.ParseFloat(strings.TrimSpace(fmt.Sprint(value)), 64)
+	return math.Round(number), err == nil && number >= 0 && number < 1<<53
+}
+
+func asSwitch(value any) (any, bool) {
+	on, err := strconv.ParseBool(fmt.Sprint(value))
+	return on, err == nil
+}
+
+func asList(value any) (any, bool) {
+	items, ok := value.([]any)
+	if names, isText := value.(string); isText {
+		for name := range strings.SplitSeq(names, ",") {
+			items, ok = append(items, strings.TrimSpace(name)), true
+		}
+	}
+	return items, ok && !slices.ContainsFunc(items, func(item any) bool { _, isText := item.(string); return !isText })
+}
+
+func isSessionTarget(target string) bool {
+	key, named := strings.CutPrefix(strings.ToLower(target), "session:")
+	return named && work.CheckName(key) == nil || slices.Contains([]string{"main", "isolated", "current"}, key)
+}

@@ -1,0 +1,226 @@
+package migrate
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"chela/internal/config"
+	"chela/internal/cron"
+	"chela/internal/fspath"
+	"chela/internal/provider/catalog"
+	"chela/internal/skill"
+	"chela/internal/texts"
+)
+
+// This file finds the models, skills and jobs that have come over and will not work as they did.
+// It asks no server and runs no program.
+
+func (m *mover) catalog() *catalog.Catalog {
+	if m.models == nil {
+		m.models = catalog.New(m.running(m.cfg), m.app.Secrets)
+	}
+	return m.models
+}
+
+func (m *mover) checkModels() {
+	if m.unguarded {
+		return // the config is not OpenClaw's
+	}
+	for _, agent := range m.cfg.AllAgents() {
+		refs := slices.Concat([]string{agent.Model.Primary}, agent.Model.Fallbacks, slices.Sorted(maps.Keys(agent.Models)), m.otherModels)
+		for _, ref := range refs {
+			if ref == "" || strings.HasSuffix(ref, "*") {
+				continue
+			}
+			if err := m.catalog().Check(agent, ref); err != nil {
+				m.report.broken("the model "+ref, m.asInState(err.Error()))
+			}
+		}
+	}
+}
+
+// asInState words a message of a dry run as the real move would have it.
+func (m *mover) asInState(message string) string {
+	return strings.ReplaceAll(message, m.scratch, m.paths.State)
+}
+
+// findOtherModels notes the models that the config names for single purposes, such as heartbeats.
+func (c *converter) findOtherModels() {
+	walk(trail{c.root}, func(t trail) {
+		keys := t.keys()
+		at := slices.Index(keys, "model")
+		if at > 0 && t.last().Text != "" && slices.Contains([]string{"heartbeat", "subagents", "compaction", "memoryFlush"}, keys[at-1]) ||
+			at == 3 && keys[0] == "hooks" && keys[1] == "mappings" {
+			c.otherModels = append(c.otherModels, t.last().Text)
+		}
+	})
+}
+
+// reportLostModels names the models of features that chela lacks, before their settings go.
+func (c *converter) reportLostModels() {
+	holders := append(slices.Collect(maps.Values(c.agents())), find(c.root, "agents", "defaults"))
+	for _, key := range strings.Fields("imageModel pdfModel voiceModel utilityModel decisionModel imageGenerationModel musicGenerationModel videoGenerationModel mediaModels") {
+		for _, holder := range holders {
+			if setting := find(holder, key); setting != nil {
+				walk(trail{setting}, func(t trail) {
+					if ref := t.last().Text; strings.Contains(ref, "/") {
+						c.report.broken("the model "+ref, "is not used as "+key+", a setting that chela lacks")
+					}
+				})
+			}
+		}
+	}
+}
+
+func (m *mover) checkJob(label string, job cron.Job) {
+	agent, err := m.cfg.Agent(job.AgentID)
+	if err != nil {
+		return // it is chela's own job, which was kept
+	}
+	if ref := job.Payload.Model; ref != "" {
+		if err := m.catalog().Check(agent, ref); err != nil {
+			m.report.broken(label, "its model "+ref+" cannot be used: "+m.asInState(err.Error()))
+		}
+	}
+	channel := strings.ToLower(job.Delivery.Channel)
+	_, on := m.cfg.ChannelAccount(channel, job.Delivery.AccountID)
+	switch {
+	case job.Delivery.Mode != "announce" || channel == "" || channel == "last" || on:
+	case slices.Contains(platforms(), channel):
+		m.report.broken(label, "reports to "+channel+", where that account is not switched on")
+	default:
+		m.report.broken(label, "reports to "+channel+", which chela lacks; change that with `chela cron edit`")
+	}
+	for _, name := range job.Payload.ToolsAllow {
+		if skill.IsOpenClawTool(name) {
+			m.report.broken(label, "lists the tool "+name+", which chela lacks")
+		}
+	}
+	m.checkInstructions(label, job.Text(), config.EnvFrom(m.skillsOf(agent).CommandEnv(m.app.Secrets)))
+}
+
+// skillsOf loads an agent's skills. A dry run has copied nothing, so it reads them where OpenClaw has them.
+func (m *mover) skillsOf(agent config.Agent) *skill.Set {
+	if set, ok := m.skills[agent.ID]; ok {
+		return set
+	}
+	cfg := m.running(m.cfg)
+	if m.DryRun {
+		uncopied := func(path string) string {
+			if rel, _ := filepath.Rel(m.paths.State, path); fspath.Within(m.paths.State, path) && exists(m.from.path(rel)) {
+				return m.from.path(rel)
+			}
+			return path
+		}
+		dirs := []string{m.from.path("skills")}
+		for _, dir := range cfg.Skills.Load.ExtraDirs {
+			dirs = append(dirs, uncopied(dir))
+		}
+		agent.Workspace, cfg.Skills.Load.ExtraDirs = uncopied(agent.Workspace), slices.DeleteFunc(dirs, func(dir string) bool { return !exists(dir) })
+	}
+	m.skills[agent.ID] = skill.NewLibrary().Load(cfg, agent, agent.Workspace)
+	return m.skills[agent.ID]
+}
+
+func (m *mover) checkSkills() {
+	var named []string // by the config, as skills to use
+	for key, entry := range m.cfg.Skills.Entries {
+		if entry.Enabled {
+			named = append(named, key)
+		}
+	}
+	named = append(named, m.cfg.Skills.AllowBundled...)
+	found := map[string]bool{}
+	for _, agent := range m.cfg.AllAgents() {
+		set := m.skillsOf(agent)
+		named = append(named, agent.Skills...)
+		env := config.EnvFrom(set.CommandEnv(m.app.Secrets))
+		for _, s := range set.All() {
+			found[strings.ToLower(s.Name)], found[strings.ToLower(s.Key)] = true, true
+			if s.Source != skill.SourceBundled {
+				m.checkSkill(s, env)
+			}
+		}
+		for _, p := range set.Problems() {
+			found[strings.ToLower(filepath.Base(filepath.Dir(p.Path)))] = true
+			m.report.broken("the skill at "+p.Path, p.Reason)
+		}
+	}
+	slices.Sort(named)
+	for _, name := range named {
+		if !found[strings.ToLower(name)] {
+			m.report.broken("the skill "+name, "was not found. OpenClaw's bundled skills are not copied; `chela skills install FOLDER` adds one")
+		}
+	}
+}
+
+func (m *mover) checkSkill(s skill.Skill, env config.Env) {
+	byChoice := func(r skill.Reason) bool { return slices.Contains([]string{"shadowed", "disabled", "agent"}, r.Kind) }
+	if slices.ContainsFunc(s.Reasons, byChoice) {
+		return
+	}
+	label := "the skill " + s.Name
+	for _, reason := range slices.Concat(s.Reasons, s.Doubts) {
+		m.report.broken(label, strings.TrimSuffix(reason.Text+"; "+reason.Fix, "; "))
+	}
+	if s.Eligible {
+		m.checkInstructions(label, skillText(filepath.Dir(s.Path)), env)
+	}
+}
+
+// skillText joins a skill's instructions and scripts, as far as they are small.
+func skillText(dir string) string {
+	const maxFiles, maxFileBytes = 200, 256 << 10
+	var all strings.Builder
+	seen := 0
+	_ = filepath.WalkDir(fspath.Resolved(dir), func(path string, entry fs.DirEntry, err error) error { // what cannot be read says nothing
+		if seen++; err != nil || seen > maxFiles {
+			return fs.SkipAll
+		}
+		if entry.Name() == "node_modules" || entry.IsDir() && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
+		used := strings.EqualFold(entry.Name(), "SKILL.md") || slices.Contains([]string{".sh", ".py", ".js", ".mjs", ".ts"}, filepath.Ext(path))
+		if info, err := entry.Info(); used && err == nil && info.Mode().IsRegular() && info.Size() <= maxFileBytes {
+			data, _ := os.ReadFile(path)
+			all.WriteString(texts.Lossy(data) + "\n")
+		}
+		return nil
+	})
+	return all.String()
+}
+
+var (
+	openClawFolder  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[/\\]\.(openclaw|clawdbot|moltbot)\b`) })
+	openClawCommand = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\b(openclaw|clawdbot|moltbot) (agent|browser|channels|config|cron|doctor|gateway|memory|message|models|nodes|sessions|skills|status|system)\b`)
+	})
+	openClawTool = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile("\\b(browser|canvas|nodes|tts|image_generate|apply_patch)`? tool\\b")
+	})
+)
+
+// checkInstructions looks in a skill's or a job's text for what only OpenClaw had. env is what commands get.
+func (m *mover) checkInstructions(label, text string, env config.Env) {
+	if openClawFolder().MatchString(text) {
+		m.report.broken(label, "names a path in OpenClaw's folder, which chela's sandbox hides; change it to the copy in "+m.paths.State)
+	}
+	if command := openClawCommand().FindString(text); command != "" {
+		m.report.broken(label, "runs `"+command+"`, which does not reach chela")
+	}
+	if tool := openClawTool().FindStringSubmatch(text); tool != nil {
+		m.report.broken(label, "uses the tool "+tool[1]+", which chela lacks")
+	}
+	words := strings.FieldsFunc(text, func(r rune) bool { return (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' })
+	for _, name := range words {
+		if strings.Contains(name, "_") && m.cfg.Env[name] != "" && env[name] == "" {
+			m.report.broken(label, "mentions "+name+", which commands get only if you add it to tools.exec.passEnv")
+		}
+	}
+}
