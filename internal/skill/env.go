@@ -19,9 +19,6 @@ func (s *Set) CommandEnv(known *secret.Set) []string {
 	return slices.Concat(s.cfg.CommandEnv(known), s.passed, s.grants().List())
 }
 
-// Env returns the pairs that the skills are given.
-func (s *Set) Env(config.Env) []string { return s.grants().List() }
-
 // Secrets returns the credentials among the values that the skills are given.
 func (s *Set) Secrets() []string {
 	var values []string

@@ -92,7 +92,7 @@ func TestEnv(t *testing.T) {
 		b: {apiKey: "unused-value", env: {PORT: "9"}}, gated: {env: {GATED: "x"}},
 		rewritten: {apiKey: "other-value"}, loader: {apiKey: "--require x"}}}}`)
 	set := h.load()
-	same(t, set.Env(h.env), "[ASKED_TOKEN=asked-value MINE=process OWN=own-value PORT=8 TIDE=tide-value]")
+	same(t, set.grants().List(), "[ASKED_TOKEN=asked-value MINE=process OWN=own-value PORT=8 TIDE=tide-value]")
 	same(t, slices.Sorted(slices.Values(set.Secrets())), "[asked-value own-value tide-value]")
 	same(t, len(set.Problems()), 3)
 }
