@@ -75,6 +75,8 @@ type Model struct {
 
 	FirstTokenTimeout time.Duration
 	IdleTimeout       time.Duration
+	// ReasoningTimeout takes the place of IdleTimeout while the model reasons without showing it. Zero keeps IdleTimeout.
+	ReasoningTimeout time.Duration
 }
 
 // Ref is the "provider/model" name that users write.

@@ -73,15 +73,18 @@ func (c *Catalog) Resolve(ctx context.Context, agent config.Agent, ref string) (
 	return route, err
 }
 
-// Check says why Resolve would fail, as far as can be told without asking any server. It opens no
-// connection, and returns nil where only a server could tell.
+// Check says why a model would not work, as far as can be told without asking any server. It opens
+// no connection, and returns nil where only a server could tell.
 func (c *Catalog) Check(agent config.Agent, ref string) error {
 	ctx := context.Background()
 	quiet := &Catalog{cfg: c.cfg, secrets: c.secrets, services: c.services, providers: c.providers, offline: true}
 	ring := quiet.ring(agent)
 	ch, err := quiet.choose(ctx, ring, agent, ref)
 	if err == nil {
-		_, _, err = quiet.examine(ctx, ring, ch)
+		entry, _, err := quiet.examine(ctx, ring, ch)
+		if err == nil && entry.OnlySubscription() {
+			return &Error{SubscriptionAdvice}
+		}
 		return err
 	}
 	name, id, _ := strings.Cut(cmp.Or(strings.TrimSpace(ref), agent.Model.Primary), "/")

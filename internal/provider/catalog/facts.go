@@ -23,6 +23,7 @@ type facts struct {
 	trained           int    // the most that the model allows
 	images, reasoning bool
 	noTools           bool
+	toolsInPrompt     bool   // the chat template has no place for tools, and drops them
 	problem           string // why a request would fail now
 }
 
@@ -62,8 +63,9 @@ func (s server) facts(ctx context.Context, id string) facts {
 	case props.ok() && props.Get("default_generation_settings").Exists():
 		return facts{
 			kind: llamaCpp, window: windowSize(props.Get("default_generation_settings.n_ctx")), images: props.Get("modalities.vision").Bool(),
-			reasoning:  strings.Contains(props.Get("chat_template").Str, "enable_thinking"),
-			alternates: strings.Contains(props.Get("chat_template").Str, "must alternate"),
+			reasoning:     strings.Contains(props.Get("chat_template").Str, "enable_thinking"),
+			alternates:    strings.Contains(props.Get("chat_template").Str, "must alternate"),
+			toolsInPrompt: props.Get("chat_template_caps.supports_tools").Type == gjson.False,
 		}
 	case running.ok() && running.Get("models").Exists():
 		return s.ollamaFacts(ctx, id, running)

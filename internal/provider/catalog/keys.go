@@ -23,7 +23,12 @@ const mainAgent = "main"
 type KeyStatus struct {
 	Source string `json:"source"`
 	credential.Status
+	// Subscription marks a token that Anthropic is likely to refuse. It is tried after the other keys.
+	Subscription bool `json:"subscription,omitempty"`
 }
+
+// SubscriptionAdvice says what to do about a key that is marked Subscription.
+const SubscriptionAdvice = "Anthropic takes a Claude subscription's token only from its own apps; set ANTHROPIC_API_KEY to an API key"
 
 type key struct {
 	llm.Key
@@ -52,7 +57,7 @@ func (c *Catalog) ring(agent config.Agent) keyring {
 		profiles, err := c.store(id).Profiles()
 		if err != nil {
 			status := credential.Status{State: credential.Unusable, Detail: err.Error()}
-			ring.damaged = append(ring.damaged, key{KeyStatus: KeyStatus{"stored profiles", status}})
+			ring.damaged = append(ring.damaged, key{KeyStatus: KeyStatus{Source: "stored profiles", Status: status}})
 		}
 		ring.profiles = append(ring.profiles, profiles...)
 	}
@@ -86,7 +91,8 @@ func (r keyring) keys(p *provider) []key {
 	at := credential.Endpoint(p.OAuth)
 	for _, profile := range r.profiles {
 		if strings.EqualFold(profile.Provider, p.id) || p.service != nil && p.service.takesProfileOf(profile.Provider) {
-			k := key{Key: profile.Key(at), KeyStatus: KeyStatus{"profile " + profile.ID, profile.Status(at)}, fingerprint: profile.Fingerprint()}
+			k := key{Key: profile.Key(at), KeyStatus: KeyStatus{Source: "profile " + profile.ID, Status: profile.Status(at)}, fingerprint: profile.Fingerprint()}
+			k.Subscription = profile.IsSubscription()
 			k.Bearer = k.Bearer || authHeader
 			add(k)
 		}
@@ -96,7 +102,9 @@ func (r keyring) keys(p *provider) []key {
 			add(plainKey(v.source, v.value, bearer || strings.HasSuffix(name, "_TOKEN")))
 		}
 	}
-	return keys
+	isSubscription := func(k key) bool { return k.Subscription }
+	last := slices.DeleteFunc(slices.Clone(keys), func(k key) bool { return !isSubscription(k) })
+	return append(slices.DeleteFunc(keys, isSubscription), last...)
 }
 
 // takesProfileOf reports whether a stored profile is for this provider. A plan with no key of its
@@ -116,7 +124,7 @@ func (r keyring) isSetUp(p *provider) bool {
 func plainKey(source, value string, bearer bool) key {
 	k := key{fingerprint: credential.Fingerprint(value), plain: value, KeyStatus: KeyStatus{Source: source}}
 	k.Key = llm.Key{ID: source + "#" + k.fingerprint, Bearer: bearer, Secret: func(context.Context) (string, error) { return value, nil }}
-	k.State = credential.Ready
+	k.State, k.Subscription = credential.Ready, credential.IsSubscriptionToken(value)
 	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
 		k.State, k.Detail = credential.Unusable, "it holds a line break or another character that no key has; copy it again"
 	}

@@ -20,6 +20,14 @@ type Entry struct {
 	Usable  bool        // as far as can be told without sending it a request
 	Problem string      // why it is not usable
 	Keys    []KeyStatus // in the order in which they are tried
+	// InputKnown is false where Model.Images is only a guess.
+	InputKnown bool
+}
+
+// OnlySubscription reports whether the model is at Anthropic itself, and has no key but a subscription's token.
+func (e Entry) OnlySubscription() bool {
+	i := slices.IndexFunc(e.Keys, KeyStatus.Usable)
+	return i >= 0 && e.Keys[i].Subscription && hostOf(e.Model.BaseURL) == hostOf(builtIn().named("anthropic").BaseURL)
 }
 
 // Inspect is Resolve for people: it reports a failure, and each key's state, in the entry.
@@ -59,8 +67,8 @@ func (c *Catalog) examine(ctx context.Context, ring keyring, ch choice) (Entry, 
 	if err != nil {
 		return fail(err)
 	}
-	model, said := c.describe(ctx, ch, e, keys)
-	entry.Model = model
+	model, said, inputKnown := c.describe(ctx, ch, e, keys)
+	entry.Model, entry.InputKnown = model, inputKnown
 	usable, err := c.usableKeys(p, e, model.Headers, keys, ring.damaged)
 	if err != nil {
 		return fail(err)

@@ -14,18 +14,20 @@ const (
 	// longestReply holds unless the config says more. Providers count the limit, not the reply,
 	// against the window, the rate limit and the credit left.
 	longestReply = 32_000
+	// silentReasoning is how long a model may reason with no output. Over eight minutes have been seen.
+	silentReasoning = 20 * time.Minute
 )
 
 // describe fills in a model from the catalogue, its server and the config, in rising order of
-// authority. It also returns what the server said, if it was asked.
-func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []key) (llm.Model, facts) {
+// authority. It also returns what the server said, if it was asked, and whether anybody has said
+// what the model takes as input.
+func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []key) (m llm.Model, said facts, inputKnown bool) {
 	p, entry := ch.provider, ch.provider.entry(ch.id)
 	known := c.services.spec(cmp.Or(e.host, p.service), ch.id)
-	m := llm.Model{
+	m = llm.Model{
 		Provider: p.id, ID: ch.id, Name: cmp.Or(entry.Name, known.Name, ch.id),
 		API: e.api, BaseURL: e.baseURL, Headers: mergeHeaders(p.Headers, entry.Headers),
 	}
-	var said facts
 	switch {
 	case e.host != nil && !e.local && (known.ID != "" || len(keys) == 0): // a hosted service has nothing to add
 	case e.kind != "", e.local && cmp.Or(entry.ContextWindow, entry.ContextTokens) <= localWindow:
@@ -54,6 +56,9 @@ func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []ke
 	if said.noTools {
 		m.Compat.SupportsTools = new(false)
 	}
+	if said.toolsInPrompt {
+		m.Compat.ToolsInPrompt = new(true)
+	}
 	m.Compat = m.Compat.Merge(known.Compat).Merge(quirks(ch.id, e, known, said)).Merge(p.Compat).Merge(entry.Compat)
 
 	// Any other server nearby may well be a proxy for a service that charges.
@@ -69,7 +74,10 @@ func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []ke
 	}
 	m.FirstTokenTimeout = seconds(cmp.Or(p.FirstTokenTimeoutSeconds, p.TimeoutSeconds), first)
 	m.IdleTimeout = seconds(cmp.Or(p.IdleTimeoutSeconds, p.TimeoutSeconds), idle)
-	return m, said
+	if cmp.Or(p.IdleTimeoutSeconds, p.TimeoutSeconds) == nil {
+		m.ReasoningTimeout = max(idle, silentReasoning)
+	}
+	return m, said, entry.Input != nil || known.Input != nil || known.ContextWindow > 0 && known.ID != "" || said.kind == ollama || said.kind == llamaCpp
 }
 
 func seconds(set *int, usual time.Duration) time.Duration {

@@ -3,9 +3,11 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"chela/internal/config"
+	"chela/internal/texts"
 )
 
 // Provider is a provider as set-up sees it, before any model is chosen.
@@ -18,7 +20,7 @@ type Provider struct {
 	Hosted     bool   // a built-in service that wants a key
 	Local      bool   // its address is on this machine or near it
 	Address    string // fit to be shown
-	KeyVar     string // the variable that a built-in provider's key is read from
+	KeyVar     string // the variable that holds this provider's key and no other's, if there is one
 	AddressVar string
 	KeySource  string // where the first usable key is, if there is one
 	Running    bool   // it was asked for its models, and has some
@@ -56,8 +58,7 @@ func (c *Catalog) summary(ring keyring, p *provider) Provider {
 	about := Provider{ID: p.id, Name: p.id, Prominent: p.prominent() || ring.isSetUp(p), Local: e.local, Address: Address(e.baseURL)}
 	if s := p.service; s != nil {
 		about.BuiltIn, about.Name, about.KeyPage, about.AddressVar = true, cmp.Or(s.Name, p.id), s.KeyPage, s.BaseURLVar
-		about.KeyVar = cmp.Or(s.keyVars()...)
-		about.Hosted = !s.local() && about.KeyVar != ""
+		about.KeyVar, about.Hosted = cmp.Or(s.KeyVars...), !s.local() && len(s.keyVars()) > 0
 	}
 	keys := ring.keys(p)
 	if i := slices.IndexFunc(keys, func(k key) bool { return k.Usable() }); i >= 0 {
@@ -66,8 +67,8 @@ func (c *Catalog) summary(ring keyring, p *provider) Provider {
 	return about
 }
 
-// ModelsOf lists the ids of a provider's models, its default first. Its server is asked if neither
-// the config nor the catalogue has any.
+// ModelsOf lists the ids of a provider's models, its default first. Its server is asked if it is
+// nearby, or if neither the config nor the catalogue has any.
 func (c *Catalog) ModelsOf(ctx context.Context, agent config.Agent, name string) ([]string, error) {
 	p, ring := c.provider(name), c.ring(agent)
 	if p == nil {
@@ -77,8 +78,39 @@ func (c *Catalog) ModelsOf(ctx context.Context, agent config.Agent, name string)
 	if err != nil {
 		return nil, err
 	}
-	if listed := c.listed(p); slices.Contains(listed, first.id) {
-		return listed, nil
+	listed := c.listed(p)
+	if !slices.Contains(listed, first.id) {
+		return slices.Clone(c.ask(ctx, ring, p).models), nil
 	}
-	return slices.Clone(c.ask(ctx, ring, p).models), nil
+	// Describing one of a nearby server's models must not hide the others.
+	if e, _ := c.endpoint(p, ""); e.local && (p.service == nil || p.service.local()) {
+		for _, id := range c.ask(ctx, ring, p).models {
+			if !slices.Contains(listed, id) {
+				listed = append(listed, id)
+			}
+		}
+	}
+	return listed, nil
+}
+
+// Unreachable lists the providers of the user's catalogue that have no address there or in the
+// config. Such an id is most likely mistyped.
+func (c *Catalog) Unreachable() (problems []string) {
+	for _, p := range c.providers {
+		if p.configured || !p.service.added || p.service.BaseURL != "" || p.service.BaseURLVar != "" {
+			continue
+		}
+		var ids []string
+		for _, other := range c.providers {
+			if other != p {
+				ids = append(ids, other.id)
+			}
+		}
+		advice := "give it a baseUrl"
+		if near := texts.Nearest(p.id, ids); near != "" {
+			advice = "did you mean " + near + "? Otherwise " + advice
+		}
+		problems = append(problems, fmt.Sprintf("%s describes the provider %q, which is neither built in nor configured; %s", config.CatalogueFile, p.id, advice))
+	}
+	return problems
 }

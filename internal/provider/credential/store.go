@@ -253,3 +253,10 @@ func Fingerprint(value string) string {
 	sum := sha256.Sum256([]byte("chela key\x00" + value))
 	return fmt.Sprintf("%x", sum[:4])
 }
+
+// IsSubscription reports whether the profile holds a token that IsSubscriptionToken recognises.
+func (p Profile) IsSubscription() bool { return IsSubscriptionToken(p.secret) }
+
+// IsSubscriptionToken recognises the tokens that come with a Claude subscription, which Anthropic
+// takes only from its own apps.
+func IsSubscriptionToken(secret string) bool { return strings.HasPrefix(secret, "sk-ant-oat") }
