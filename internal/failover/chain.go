@@ -40,8 +40,11 @@ type Chain struct {
 	Health   Health
 	Window   Window       // nil where the messages cannot be changed
 	Notify   func(string) // tells the user
+	// Prepare, if set, adapts the prompt and the tools to the model that is about to be tried.
+	Prepare func(*llm.Request)
 
-	told string // the last fallback that the user was told of
+	told   string                     // the last fallback that the user was told of
+	limits map[string]*work.KeyLimits // by the scope of a model on a key
 }
 
 // Complete returns the first answer that any key of any model gives.
@@ -56,7 +59,10 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 	for len(queue) > 0 {
 		next, rest := queue[0], queue[1:]
 		req.Model, req.Key = next.model, next.key
-		reply, err := c.try(ctx, &req, onDelta, slices.ContainsFunc(rest, candidate.ready))
+		if c.Prepare != nil {
+			c.Prepare(&req)
+		}
+		reply, err := c.try(ctx, next, &req, onDelta, slices.ContainsFunc(rest, candidate.ready))
 		if err == nil {
 			c.recovered(next)
 			c.announce(next, failed)
@@ -77,7 +83,7 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 }
 
 // try asks one model with one key, and gives each kind of failure that can be cured one cure.
-func (c *Chain) try(ctx context.Context, req *llm.Request, onDelta func(llm.Delta), fallbackReady bool) (_ llm.Message, err error) {
+func (c *Chain) try(ctx context.Context, one candidate, req *llm.Request, onDelta func(llm.Delta), fallbackReady bool) (_ llm.Message, err error) {
 	if c.Window != nil {
 		if req.Messages, err = c.Window.Fit(ctx, *req); err != nil {
 			return llm.Message{}, err
@@ -85,13 +91,18 @@ func (c *Chain) try(ctx context.Context, req *llm.Request, onDelta func(llm.Delt
 	}
 	waited, mended := false, map[string]bool{}
 	for {
-		reply, err := c.Provider.Stream(ctx, *req, onDelta)
+		sent := within(*c.limitsOf(one), *req)
+		reply, err := c.Provider.Stream(ctx, sent, onDelta)
 		cause, ok := errors.AsType[*llm.Error](err)
 		if !ok {
 			return reply, err
 		}
 		onDelta(llm.Delta{Reset: true})
 
+		if learnt := "limit " + string(cause.Culprit); !mended[learnt] && c.learn(one, sent, cause) {
+			mended[learnt] = true
+			continue
+		}
 		if cause.Kind == llm.Transient || cause.Kind == llm.RateLimit {
 			if waited || cause.NoRetry || cause.RetryAfter > patience && fallbackReady {
 				return llm.Message{}, err

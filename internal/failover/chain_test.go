@@ -43,6 +43,10 @@ func (w *world) SetCooldown(scope string, c work.Cooldown) error {
 	return nil
 }
 
+func (*world) KeyLimits(string) (work.KeyLimits, error) { return work.KeyLimits{}, nil }
+
+func (*world) SetKeyLimits(string, work.KeyLimits) error { return nil }
+
 func (w *world) Fit(_ context.Context, req llm.Request) ([]llm.Message, error) {
 	return req.Messages, nil
 }

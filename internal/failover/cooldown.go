@@ -13,6 +13,9 @@ type Health interface {
 	Cooldowns() (map[string]work.Cooldown, error)
 	// SetCooldown with the zero Cooldown lifts it.
 	SetCooldown(scope string, c work.Cooldown) error
+
+	KeyLimits(scope string) (work.KeyLimits, error)
+	SetKeyLimits(scope string, limits work.KeyLimits) error
 }
 
 // candidate is one model on one key.
@@ -37,11 +40,16 @@ func (c candidate) dooms(other candidate, cause *llm.Error) bool {
 	switch {
 	case cause.Kind == llm.Auth || cause.Kind == llm.Billing:
 		return other.keyScope() == c.keyScope()
-	case cause.Kind == llm.Overflow || cause.Kind == llm.Invalid && cause.Culprit != llm.NoSuchModel:
+	case cause.Kind == llm.Overflow || cause.Kind == llm.Invalid && !keyLacksModel(cause):
 		return other.model.Ref() == c.model.Ref()
 	default:
 		return false
 	}
+}
+
+// keyLacksModel reports whether the failure is final for this model on this key, and for no other pair.
+func keyLacksModel(cause *llm.Error) bool {
+	return cause.Culprit == llm.NoSuchModel || cause.Culprit == llm.NoQuota
 }
 
 // candidates lists every model on every key. Those that are cooling down come last, as a last resort.
@@ -81,7 +89,7 @@ func (c *Chain) bench(one candidate, cause *llm.Error) {
 		return
 	case cause.Kind == llm.Auth || cause.Kind == llm.Billing:
 		scope, before, first, longest = one.keyScope(), one.ofKey, 5*time.Minute, time.Hour
-	case cause.Culprit == llm.NoSuchModel:
+	case keyLacksModel(cause):
 		first, longest = 5*time.Minute, time.Hour
 	case cause.Kind != llm.Transient && cause.Kind != llm.RateLimit:
 		return // the fault is in this request

@@ -51,7 +51,7 @@ func (e *Exhausted) Unwrap() []error {
 func (t try) advice() string {
 	cause, _ := errors.AsType[*llm.Error](t.err)
 	switch {
-	case cause.Kind == llm.Auth:
+	case cause.Kind == llm.Auth && cause.Culprit != llm.NeedsWorkspace:
 		return " (`chela models status` shows where the key comes from)"
 	case cause.Kind == llm.Overflow:
 		return " (send less, start afresh with /new, or choose a model with a larger window)"

@@ -119,6 +119,9 @@ func (r *anthropicReader) readMessage(role string, content gjson.Result) error {
 	if err := r.readContent(&m, content); err != nil {
 		return err
 	}
+	if m.IsError && m.Images > 0 {
+		return errors.New("all content must be type `text` if `is_error` is true")
+	}
 	r.req.Messages = append(r.req.Messages, m)
 	if r.has(BindThinking) {
 		r.req.history = digest(r.req.history, m.Role, m.Text, m.Thinking, fmt.Sprint(m.Calls))

@@ -120,7 +120,7 @@ func (s *Server) read(api, model string, header http.Header, body []byte) (Reque
 	if len(req.Messages) == 0 {
 		return req, errors.New("messages must not be empty")
 	}
-	return req, cmp.Or(checkTools(req.Tools), checkPairing(req.Messages))
+	return req, cmp.Or(checkTools(req.Tools), s.checkDialect(req), checkPairing(req.Messages))
 }
 
 // newCallID makes an id that no dialect objects to.

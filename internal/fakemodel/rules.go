@@ -2,6 +2,7 @@ package fakemodel
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	_ "image/gif" // three of the formats that providers take
 	_ "image/jpeg"
 	_ "image/png"
+	"maps"
 	"slices"
 	"strings"
 
@@ -83,6 +85,39 @@ func checkSchema(schema gjson.Result) error {
 		}
 	}
 	return nil
+}
+
+// checkDialect applies the rules for schemas that only some services have.
+func (s *Server) checkDialect(req Request) error {
+	var check func(schema gjson.Result) error
+	check = func(schema gjson.Result) error {
+		fields := schema.Map()
+		properties, pattern := fields["properties"].Map(), fields["pattern"].Str
+		undescribed := func(name gjson.Result) bool { return !properties[name.Str].Exists() }
+		switch {
+		case (req.API == OpenAI || req.API == Responses) && slices.ContainsFunc([]string{"(?=", "(?!", "(?<", `\p{`}, func(part string) bool { return strings.Contains(pattern, part) }):
+			return fmt.Errorf("invalid schema for function: %q is not a 'regex'", pattern)
+		case !s.has(Moonshot):
+		case fields["type"].Exists() == fields["anyOf"].Exists():
+			return fmt.Errorf("not a valid moonshot flavored json schema: %s must have either type or anyOf", schema.Raw)
+		case slices.ContainsFunc(fields["required"].Array(), undescribed):
+			return fmt.Errorf("not a valid moonshot flavored json schema: %s requires a property that it does not define", schema.Raw)
+		}
+		inner := slices.Concat(slices.Collect(maps.Values(properties)), fields["items"].Array(), fields["anyOf"].Array(), fields["oneOf"].Array(), fields["allOf"].Array())
+		if values := fields["additionalProperties"]; values.IsObject() {
+			inner = append(inner, values)
+		}
+		var err error
+		for _, schema := range inner {
+			err = cmp.Or(err, check(schema))
+		}
+		return err
+	}
+	var err error
+	for _, t := range req.Tools {
+		err = cmp.Or(err, check(gjson.Parse(t.Schema)))
+	}
+	return err
 }
 
 // checkPairing demands one result for each call, straight after it, and no other results.

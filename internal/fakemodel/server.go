@@ -47,6 +47,20 @@ const (
 	BindThinking
 	// NoRecord keeps no requests, so that memory stays flat in a benchmark.
 	NoRecord
+	// Moonshot demands a type or anyOf, and not both, in each schema, and that what is required is described.
+	Moonshot
+	// Unverified refuses a summary of the reasoning, as OpenAI does to an organisation that it has not verified.
+	Unverified
+	// SmallPlan refuses a request whose size and output limit together pass 8,000 tokens, as Groq's free plan does.
+	SmallPlan
+	// FreeGemini has no quota for a model with "pro" in its name.
+	FreeGemini
+	// SeveralWorkspaces demands the header that names an Anthropic workspace.
+	SeveralWorkspaces
+	// Subscription refuses the OAuth token of a Claude subscription.
+	Subscription
+	// NoEagerInput refuses eager_input_streaming, as some servers that imitate Anthropic do.
+	NoEagerInput
 )
 
 // Server is a running fake. Until it is given a script it answers "pong".
@@ -63,6 +77,7 @@ type Server struct {
 	requests    []Request
 	violations  []string
 	count       int
+	refusals    int
 	disconnects int
 	connections int
 	changed     chan struct{} // closed and replaced when a count changes
@@ -210,6 +225,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		s.update(func() { s.violations = append(s.violations, err.Error()) })
 		refuse(w, api, Reply{Status: http.StatusBadRequest, Error: err.Error()})
+		return
+	}
+	if reply, refused := s.accountRefusal(req); refused {
+		s.update(func() { s.refusals++ })
+		refuse(w, api, reply)
 		return
 	}
 	var script func(Request) Reply

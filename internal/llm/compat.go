@@ -32,7 +32,7 @@ type Compat struct {
 	ReasoningTags             *bool             `json:"reasoningTags,omitempty" doc:"Tell the model to put its reasoning in <think> tags, if it otherwise mixes it into the answer."`
 
 	// Anthropic Messages.
-	SupportsEagerToolInputStreaming *bool `json:"supportsEagerToolInputStreaming,omitempty" doc:"Anthropic Messages: have a tool call's arguments sent as they are written; on by default only for Anthropic's own server."`
+	SupportsEagerToolInputStreaming *bool `json:"supportsEagerToolInputStreaming,omitempty" doc:"Anthropic Messages: have a tool call's arguments sent as they are written; on by default only for Anthropic itself."`
 
 	// Every API.
 	ToolCallArgumentsEncoding string `json:"toolCallArgumentsEncoding,omitempty" doc:"Decode entities such as &amp; in the arguments of tool calls, for a model that writes them, as some of Grok's do." enum:"html-entities"`

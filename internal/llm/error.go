@@ -33,6 +33,7 @@ const (
 	PlanTooSmall      Culprit = "plan"         // one request is more than the plan's tokens for a minute
 	NeedsWorkspace    Culprit = "workspace"    // the key must be sent with WorkspaceHeader
 	SubscriptionToken Culprit = "subscription" // the provider keeps this token for its own apps
+	EagerInput        Culprit = "eager"        // the server does not know eager_input_streaming
 	ReasoningSummary  Culprit = "summary"      // this key may not ask for a summary of the reasoning
 )
 

@@ -44,6 +44,9 @@ func (API) Encode(req llm.Request) []byte {
 		e.Raw(`,"tools":[`)
 		for i, t := range tools {
 			e.Item(`{"name":`).String(t.Name).Raw(`,"description":`).String(t.Description).Raw(`,"input_schema":`).Value(string(t.Schema))
+			if streamsArguments(req.Model) {
+				e.Raw(`,"eager_input_streaming":true`)
+			}
 			e.endBlock(i == len(tools)-1)
 		}
 		e.Raw("]")
@@ -58,11 +61,20 @@ func (API) Encode(req llm.Request) []byte {
 	turns := wire.History(req, wire.Rules{ValidID: wire.IsName, MaxImage: maxImage, Replays: func(b llm.Block, stale bool) bool {
 		return unsigned || b.ThinkingSignature != "" && !stale
 	}})
-	e.messages(turns)
+	e.messages(wire.LiftErrorImages(turns))
 	limit := wire.MaxTokens(req, defaultMaxTokens)
 	e.Raw(`,"max_tokens":`).Int(limit)
 	e.thinking(req, turns, limit)
 	return e.Raw("}").Bytes()
+}
+
+// streamsArguments reports whether to ask for a call's arguments as they are written. Otherwise the
+// server holds each one back until it is whole, and a long file looks like a stall.
+func streamsArguments(model llm.Model) bool {
+	if set := model.Compat.SupportsEagerToolInputStreaming; set != nil {
+		return *set
+	}
+	return model.Provider == "anthropic" || strings.HasPrefix(model.BaseURL+"/", "https://api.anthropic.com/")
 }
 
 type encoder struct {

@@ -174,7 +174,7 @@ func (d *decoder) continued(index, id, name, args string) *wire.Part {
 	// The name is repeated: by a server that sends it with every piece, or by a second call.
 	starts := strings.HasPrefix(strings.TrimSpace(args), "{") || args == "" && id == "" && part.ID == ""
 	body := strings.TrimSpace(part.Body())
-	if part.ID != "" && (body == "{}" || body == strings.TrimSpace(args)) { // padding, or the whole call once more
+	if part.ID != "" && (body == "{}" || args == "{}" || body == strings.TrimSpace(args)) { // padding, or the whole call once more
 		return part
 	}
 	if starts && strings.HasSuffix(body, "}") && wire.IsObject(body) {

@@ -48,14 +48,17 @@ func (d Dialect) classify(key string, value gjson.Result) keyword {
 		return plainIf(value.IsArray() && value.Get("0").Exists())
 	case "examples":
 		return plainIf(value.IsArray())
-	case "description", "title", "format", "pattern":
+	case "description", "title", "format":
 		return plainIf(value.Type == gjson.String)
 	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "minItems", "maxItems":
 		return plainIf(value.Type == gjson.Number)
+	case "pattern": // each provider refuses some regular expressions, and no filter tells which
+		return misfit
 	case "$schema":
 		return plainIf(!d.Google)
 	case "$ref", "$defs", "definitions", "$id", "$dynamicRef", "not", "if", "then", "else", "contains", "additionalItems",
-		"dependencies", "dependentRequired", "dependentSchemas", "patternProperties", "propertyNames", "unevaluatedProperties":
+		"dependencies", "dependentRequired", "dependentSchemas", "patternProperties", "propertyNames", "unevaluatedProperties",
+		"unevaluatedItems", "contentSchema":
 		return misfit
 	}
 	return plain
@@ -88,7 +91,7 @@ func notAtRoot(key string) bool {
 
 // sound reports whether a schema can be sent as it is. It runs for each tool of each request.
 func (d Dialect) sound(node gjson.Result, depth int) bool {
-	if !node.IsObject() || depth > maxDepth {
+	if !node.IsObject() || depth > maxDepth || d.Moonshot && !typedOnce(node) {
 		return false
 	}
 	var kind, fields, required gjson.Result
@@ -107,8 +110,8 @@ func (d Dialect) sound(node gjson.Result, depth int) bool {
 		ok = (depth > 0 || !notAtRoot(key.Str)) && d.soundValue(d.classify(key.Str, value), value, depth)
 		return ok
 	})
-	if ok && d.Google && len(required.Raw) > len("[]") {
-		ok = each(required, func(name string) bool { return fields.Get(name).Exists() })
+	if ok && d.describesRequired() && len(required.Raw) > len("[]") {
+		ok = each(required, func(name string) bool { return fields.Get(gjson.Escape(name)).Exists() })
 	}
 	return ok && (items || !strings.Contains(kind.Raw, `"array"`)) && (depth > 0 || kind.Str == "object" && fields.Exists())
 }

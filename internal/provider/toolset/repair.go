@@ -57,7 +57,9 @@ func (d Dialect) schema(raw json.RawMessage) (json.RawMessage, *keys, error) {
 	if kind, ok := fixed["type"].(json.RawMessage); ok && !bytes.Contains(kind, []byte(`"object"`)) {
 		return nil, nil, fmt.Errorf("its arguments must be an object, and its schema has the type %s", kind)
 	}
-	flatten(fixed)
+	if flatten(fixed); d.Moonshot {
+		giveTypes(fixed)
+	}
 	if len(r.keys.sent) == 0 {
 		r.keys = nil
 	}
@@ -157,7 +159,7 @@ func setRequired(schema object, names []string) {
 func (r *repair) require(out object, list gjson.Result) {
 	names, fields := requiredOf(out), propertiesOf(out)
 	for _, name := range list.Array() {
-		if name.Type == gjson.String && (fields[r.name(name.Str)] != nil || !r.Google && r.propertyName(name.Str)) {
+		if name.Type == gjson.String && (fields[r.name(name.Str)] != nil || !r.describesRequired() && r.propertyName(name.Str)) {
 			names = append(names, r.name(name.Str))
 		}
 	}
@@ -199,14 +201,14 @@ func (r *repair) target(ref string) gjson.Result {
 
 // flatten offers the properties of all the root's alternatives side by side.
 func flatten(root object) {
-	fields, required, choices := propertiesOf(root), requiredOf(root), map[string][]any{}
+	fields, required, choices := propertiesOf(root), requiredOf(root), map[string][]object{}
 	for _, keyword := range []string{"allOf", "anyOf", "oneOf"} {
 		branches, _ := root[keyword].([]object)
 		for _, branch := range branches {
 			flatten(branch)
 			for name, schema := range propertiesOf(branch) {
-				if !slices.ContainsFunc(choices[name], func(s any) bool { return reflect.DeepEqual(s, schema) }) {
-					choices[name] = append(choices[name], schema)
+				if !slices.ContainsFunc(choices[name], func(s object) bool { return reflect.DeepEqual(s, schema) }) {
+					choices[name] = append(choices[name], schema.(object))
 				}
 			}
 			if keyword == "allOf" {

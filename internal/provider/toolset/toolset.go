@@ -21,7 +21,18 @@ type Dialect struct {
 	// Google wants names to start with a letter or _, parameters to be identifiers, and each
 	// required parameter to be described.
 	Google bool
+	// Moonshot wants each schema to have a type or anyOf but not both, and each required parameter
+	// to be described.
+	Moonshot bool
 }
+
+// IsMoonshot reports whether Moonshot may be what serves a model, directly or behind a router.
+func IsMoonshot(model llm.Model) bool {
+	names := strings.ToLower(model.Provider + " " + model.ID + " " + model.BaseURL)
+	return strings.Contains(names, "moonshot") || strings.Contains(names, "kimi")
+}
+
+func (d Dialect) describesRequired() bool { return d.Google || d.Moonshot }
 
 // Set is the tools of one request as they are sent.
 type Set struct {

@@ -77,12 +77,15 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 		status = c.status()
 	}
 	e.Kind, e.Culprit = kindOf(status, c, e.RetryAfter > 0)
+	if accountLimit(e, c) {
+		return e
+	}
 	switch e.Kind {
 	case llm.Overflow:
 		e.PromptTokens, e.Window = overflowSizes(c)
 	case llm.Invalid, llm.Transient:
-		if setting := compatCure(c); setting != "" {
-			e.Kind, e.Message = llm.Invalid, "set compat."+setting+" for this model: "+e.Message
+		if setting, culprit := compatCure(c); setting != "" {
+			e.Kind, e.Culprit, e.Message = llm.Invalid, cmp.Or(culprit, e.Culprit), "set compat."+setting+" for this model: "+e.Message
 		}
 	case llm.RateLimit:
 		// One request is over the allowance for a minute, or the day's allowance is spent.
@@ -93,18 +96,21 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 }
 
 // compatCure names the switch that meets a complaint about the form of a request, if there is one.
-func compatCure(c complaint) string {
+// With a culprit, failover sets the switch itself.
+func compatCure(c complaint) (setting string, culprit llm.Culprit) {
 	switch {
 	case c.has("must alternate", "successive user"):
-		return "requiresAlternatingRoles"
+		return "requiresAlternatingRoles", ""
 	case c.has("thinking.type.disabled", "reasoning is mandatory"):
-		return `reasoningEffortMap to {off: "low"}`
+		return `reasoningEffortMap to {off: "low"}`, ""
 	case c.has("thinking.type.enabled"):
-		return "adaptiveThinking"
-	case c.has("reasoning.summary"):
-		return "supportsReasoningSummary to false"
+		return "adaptiveThinking", ""
+	case c.has("reasoning.summary", "reasoning summaries"):
+		return "supportsReasoningSummary to false", llm.ReasoningSummary
+	case c.has("eager_input_streaming"):
+		return "supportsEagerToolInputStreaming to false", llm.EagerInput
 	}
-	return ""
+	return "", ""
 }
 
 // kindOf tests for billing and rate limits before overflow, since they speak of tokens and limits too.

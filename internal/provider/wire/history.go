@@ -80,12 +80,17 @@ func Append(turns []Turn, turn Turn, compat llm.Compat) []Turn {
 
 // LiftImages moves the images of a batch of results into a user turn after it, for APIs whose results
 // hold only text and let nothing come between them.
-func LiftImages(turns []Turn) []Turn {
+func LiftImages(turns []Turn) []Turn { return liftImages(turns, false) }
+
+// LiftErrorImages is LiftImages for an API that takes only text in the results that are errors.
+func LiftErrorImages(turns []Turn) []Turn { return liftImages(turns, true) }
+
+func liftImages(turns []Turn, onlyErrors bool) []Turn {
 	var images []llm.Block
 	for i := 0; i < len(turns); i++ {
 		turn := &turns[i]
 		for j := range turn.Content {
-			if turn.Role == llm.ToolResult && turn.Content[j].Type == llm.ImageBlock {
+			if turn.Role == llm.ToolResult && (turn.IsError || !onlyErrors) && turn.Content[j].Type == llm.ImageBlock {
 				images = append(images, llm.Text(fmt.Sprintf("[An image from the result of %s, call %s:]", turn.ToolName, turn.CallID)), turn.Content[j])
 				turn.Content[j] = llm.Text("[An image, shown after the results.]")
 			}

@@ -176,7 +176,12 @@ func (r *Reply) write(part *Part, piece string) {
 }
 
 // Reasoning records whether the server has begun an item of reasoning and not ended it.
-func (r *Reply) Reasoning(open bool) { r.reasoning = open }
+func (r *Reply) Reasoning(open bool) {
+	if r.reasoning != open {
+		r.reasoning = open
+		r.progress++
+	}
+}
 
 // Finish records the finish reason. The stream is read on, for its usage.
 func (r *Reply) Finish(why Finish) {

@@ -3,7 +3,11 @@
 package wire
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +15,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -65,8 +70,7 @@ type Transport struct{ client *http.Client }
 func NewTransport(getenv func(string) string) *Transport {
 	return &Transport{&http.Client{
 		CheckRedirect: sameOriginOnly,
-		Transport: &http.Transport{
-			Proxy:               proxy.From(getenv),
+		Transport: proxy.NewTransport(&http.Transport{
 			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 			TLSHandshakeTimeout: 30 * time.Second,
 			ForceAttemptHTTP2:   true,
@@ -74,7 +78,7 @@ func NewTransport(getenv func(string) string) *Transport {
 			HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 			MaxIdleConnsPerHost: 256,
 			IdleConnTimeout:     90 * time.Second,
-		},
+		}, func() proxy.Settings { return proxy.FromEnv(getenv) }),
 	}}
 }
 
@@ -109,6 +113,7 @@ func (t *Transport) Stream(ctx context.Context, api API, req llm.Request, onDelt
 	if classified, ok := errors.AsType[*llm.Error](err); ok {
 		failure = *classified
 	}
+	explainSubscription(&failure, key)
 	var secrets secret.Set
 	secrets.Add(key)
 	for _, value := range req.Model.Headers {
@@ -154,7 +159,7 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 		}
 		// A server that hangs up at once has done no work.
 		working := sent && (ctx.Err() != nil || time.Since(began) > staleWithin)
-		return reply.unfinished(working), explain(ctx, fmt.Errorf("no answer from %s: %w; check that the server is running and baseUrl is right", address(out.URL), err))
+		return reply.unfinished(working), explain(ctx, fmt.Errorf("no answer from %s: %w; %s", address(out.URL), err, connectAdvice(err, runtime.GOOS)))
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
@@ -220,6 +225,10 @@ func newRequest(ctx context.Context, api API, req llm.Request, key string) (*htt
 	out.Header.Set("Content-Type", "application/json")
 	out.Header.Set("User-Agent", "chela")
 	api.Route(out, req, key)
+	if model.SessionHeader != "" { // a digest, since a session's key can hold a phone number
+		digest := sha256.Sum256([]byte(cmp.Or(req.CacheKey, rand.Text())))
+		out.Header.Set(model.SessionHeader, hex.EncodeToString(digest[:16]))
+	}
 	for name, value := range model.Headers {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, &llm.Error{Kind: llm.Invalid, Message: fmt.Sprintf("%q in models.providers.%s.headers has a character that HTTP forbids", name, model.Provider)}

@@ -14,6 +14,9 @@ const (
 	trailerWait = 5 * time.Second        // for what is only nice to have: usage, or an error's body
 	drainWait   = 100 * time.Millisecond // for the end of a body that has nothing more to say
 	never       = time.Duration(math.MaxInt64)
+	// reasoningFactor stretches the idle timeout while an item of reasoning is open. OpenAI's models
+	// can reason for many minutes and send nothing.
+	reasoningFactor = 10
 )
 
 // watchdog cancels a request that makes no progress. A timeout of zero never fires.
@@ -51,6 +54,9 @@ func orNever(timeout time.Duration) time.Duration {
 // observe is called for each line that the server sends.
 func (w *watchdog) observe(reply *Reply) {
 	wait := w.idle
+	if reply.reasoning && wait < never/reasoningFactor {
+		wait *= reasoningFactor
+	}
 	if reply.finish != "" {
 		wait = min(wait, trailerWait)
 	}
@@ -60,7 +66,7 @@ func (w *watchdog) observe(reply *Reply) {
 		w.started.Store(true)
 		w.allow(wait)
 	case w.started.Load() && reply.finish == "":
-		w.allow(min(wait, max(w.first, w.idle)-time.Since(w.progressAt)))
+		w.allow(min(wait, max(w.first, wait)-time.Since(w.progressAt)))
 	}
 }
 

@@ -29,6 +29,9 @@ func (d toy) Event(data string) {
 	if thought := gjson.Get(data, "think").Str; thought != "" {
 		d.reply.Write(d.reply.Thinking(), thought)
 	}
+	if open := gjson.Get(data, "reasoning"); open.Exists() {
+		d.reply.Reasoning(open.Bool())
+	}
 	if gjson.Get(data, "finish").Bool() {
 		d.reply.Finish(Ended)
 	}
@@ -58,7 +61,7 @@ func (p paced) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestTimeouts(t *testing.T) {
 	lines := map[rune]string{
 		't': `data: {"text":"a"}`, 'r': `data: {"think":"a"}`, 'f': `data: {"finish":true}`, 'd': "data: [DONE]",
-		'c': ": comment", 'p': `data: {"type":"ping"}`, '-': "",
+		'c': ": comment", 'p': `data: {"type":"ping"}`, '-': "", 'o': `data: {"reasoning":true}`, 'e': `data: {"reasoning":false}`,
 	}
 	const first, idle = 330 * time.Second, 90 * time.Second
 	for _, c := range []struct {
@@ -67,6 +70,9 @@ func TestTimeouts(t *testing.T) {
 	}{
 		{"a slow first token", "----td", "", 6*time.Minute + drainWait},
 		{"long reasoning", "rrrrrrrrrrtd", "", 12*time.Minute + drainWait},
+		{"silent reasoning", "o---------etd", "", 13*time.Minute + drainWait},
+		{"a stall in reasoning", "o", "idle", time.Minute + reasoningFactor*idle},
+		{"a stall after reasoning", "oe", "idle", 2*time.Minute + idle},
 		{"silence", "", "first-token", first},
 		{"only keep-alives", "cpcpcpcpcp", "first-token", first},
 		{"a stall", "t", "idle", time.Minute + idle},

@@ -1,0 +1,74 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/llm"
+)
+
+// accountLimit recognises the errors that come from a key's kind or plan, and says how to cure each.
+// It reports whether e is one of them.
+func accountLimit(e *llm.Error, c complaint) bool {
+	var cure string
+	switch {
+	case c.has(llm.WorkspaceHeader):
+		e.Kind, e.Culprit = llm.Auth, llm.NeedsWorkspace
+		cure = "this key needs the id of a workspace, which the Claude Console shows under Settings, Workspaces; " +
+			"run `chela onboard`, or add " + llm.WorkspaceHeader + " to the provider's headers"
+	case e.Kind != llm.RateLimit:
+		return false
+	case c.has("quota") && regexp.MustCompile(`\blimit: 0(?:[^\d.]|\.?$|\.\s)`).MatchString(c.words):
+		e.Kind, e.Culprit, e.RetryAfter = llm.Invalid, llm.NoQuota, 0
+		cure = "this key's plan has no quota for this model, so waiting will not help; choose another model, or turn on billing"
+	default:
+		sizes := regexp.MustCompile(`tokens per min[^:]*: limit (\d+), requested ~?(\d+)`).FindStringSubmatch(c.words)
+		if sizes == nil {
+			return false
+		}
+		allowance, requested := Tokens(gjson.Parse(sizes[1])), Tokens(gjson.Parse(sizes[2]))
+		if requested <= allowance {
+			return false
+		}
+		e.Culprit, e.Allowance, e.Requested = llm.PlanTooSmall, allowance, requested
+		cure = fmt.Sprintf("this key's plan is too small for the request, since it allows %d tokens a minute; "+
+			"start afresh with /new, choose another model, or raise the plan", allowance)
+	}
+	e.NoRetry, e.Message = true, cure+": "+e.Message
+	return true
+}
+
+// explainSubscription puts into words Anthropic's refusal of a Claude subscription's token, which is
+// often the bare word "Error".
+func explainSubscription(e *llm.Error, key string) {
+	if !strings.HasPrefix(key, "sk-ant-oat") || e.Culprit == llm.NeedsWorkspace {
+		return
+	}
+	c := complaint{words: strings.ToLower(e.Message)}
+	wordless := c.words == "error" && (e.Status == http.StatusBadRequest || e.Status == http.StatusTooManyRequests)
+	if wordless || e.Kind == llm.Auth || c.has("oauth", "claude code", "extra usage", "third-party") {
+		e.Kind, e.Culprit, e.RetryAfter = llm.Auth, llm.SubscriptionToken, 0
+		e.Message = "this is the token of a Claude subscription, which Anthropic keeps for its own apps; " +
+			"chela needs an API key from the Claude Console: " + e.Message
+	}
+}
+
+// connectAdvice says what to check when a server cannot be reached from the system goos.
+func connectAdvice(err error, goos string) string {
+	const usual = "check that the server is running and baseUrl is right"
+	dial, ok := errors.AsType[*net.OpError](err)
+	if !ok || goos != "darwin" || !errors.Is(err, syscall.EHOSTUNREACH) {
+		return usual
+	}
+	if to, ok := dial.Addr.(*net.TCPAddr); ok && (to.IP.IsPrivate() || to.IP.IsLinkLocalUnicast()) {
+		return "allow chela in System Settings, Privacy & Security, Local Network, since macOS can keep a service off it without asking; else " + usual
+	}
+	return usual
+}

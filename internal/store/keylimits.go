@@ -1,0 +1,27 @@
+package store
+
+import (
+	"errors"
+	"time"
+
+	"chela/internal/work"
+)
+
+// KeyLimits returns what has been learnt of a model on one key, or the zero value.
+func (s *Store) KeyLimits(scope string) (limits work.KeyLimits, err error) {
+	err = s.glance().row(`SELECT limits FROM key_limits WHERE scope = ? AND until > ?`, scope, time.Now().UnixMilli()).scan(asJSON{&limits})
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return limits, err
+}
+
+// SetKeyLimits records limits, and forgets those that have expired.
+func (s *Store) SetKeyLimits(scope string, limits work.KeyLimits) error {
+	return s.write(func(tx *tx) error {
+		if err := tx.exec(`DELETE FROM key_limits WHERE until <= ?`, time.Now().UnixMilli()); err != nil {
+			return err
+		}
+		return tx.exec(`INSERT OR REPLACE INTO key_limits VALUES (?, ?, ?)`, scope, limits.Until.UnixMilli(), asJSON{limits})
+	})
+}
