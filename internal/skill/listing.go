@@ -107,8 +107,13 @@ func (s *Set) Tools() []tool.Tool {
 	if s.listing().more == 0 {
 		return nil
 	}
+	return []tool.Tool{s.SearchTool()}
+}
+
+// SearchTool returns skill_search.
+func (s *Set) SearchTool() tool.Tool {
 	spec := llm.ToolSpec{Name: "skill_search", Description: strings.TrimSpace(searchDescription), Schema: json.RawMessage(searchSchema)}
-	return []tool.Tool{{ToolSpec: spec, ReadOnly: true, Run: s.runSearch}}
+	return tool.Tool{ToolSpec: spec, ReadOnly: true, Run: s.runSearch}
 }
 
 func (s *Set) newIndex() *rank.Index {
