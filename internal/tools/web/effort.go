@@ -15,7 +15,8 @@ const (
 	maxCopies  = 300_000
 )
 
-// parsed returns a page's tree, or nil if that or its Markdown would cost far more than its size suggests.
+// parsed returns a page's tree, or nil if that or its Markdown would cost far more than its size
+// suggests. This spares the known kinds of costly page the wait for the child's limit on time.
 func parsed(source string, address *url.URL) *html.Node {
 	if copies(source) > maxCopies {
 		return nil
@@ -33,12 +34,15 @@ func parsed(source string, address *url.URL) *html.Node {
 
 // copies estimates the nodes that a parser adds, since it opens what was left bold or the like anew in each block.
 func copies(source string) (total int) {
+	merges := 0
 	const same = 3 // of those that have no attributes, no more are kept
 	tokens, open, all := html.NewTokenizer(strings.NewReader(source)), map[string]int{}, 0
 	for kind := tokens.Next(); kind != html.ErrorToken; kind = tokens.Next() {
 		name, hasAttributes := tokens.TagName()
 		switch tag := string(name); tag {
 		case "":
+		case "html", "body": // each one's attributes are merged into the first's
+			total, merges = total+merges, merges+1
 		case "b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u":
 			if kind == html.EndTagToken && open[tag] > 0 {
 				open[tag], all = open[tag]-1, all-1

@@ -1,15 +1,15 @@
 package web
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"mime"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
-	"unicode/utf8"
+	"time"
 
 	readability "codeberg.org/readeck/go-readability/v2"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
@@ -17,8 +17,8 @@ import (
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
-	"golang.org/x/net/html/charset"
 
+	"chela/internal/isolate"
 	"chela/internal/texts"
 )
 
@@ -26,27 +26,64 @@ type page struct {
 	body        []byte
 	contentType string
 	address     *url.URL
+	cut         bool // body is only the start
 }
 
-// extract turns a response into text.
-func extract(ctx context.Context, p page, article, plain bool) (string, error) {
+// extract turns a response into text. HTML that cannot be converted within the limits, or by the
+// deadline, gives its words with no formatting.
+func extract(ctx context.Context, p page, deadline time.Time, article, plain bool) (string, error) {
 	kind, _, _ := mime.ParseMediaType(p.contentType) // a bad one is sniffed
 	sniffed, _, _ := strings.Cut(http.DetectContentType(p.body), ";")
-	switch {
-	case !strings.HasPrefix(sniffed, "text/") && !strings.HasPrefix(kind, "text/"):
+	if !strings.HasPrefix(sniffed, "text/") && !strings.HasPrefix(kind, "text/") {
 		return "", errors.New("the response is " + sniffed + ", not text; download it with a command")
-	case kind != "text/html" && kind != "application/xhtml+xml" && (kind != "" || sniffed != "text/html"):
-		return p.decoded(), nil
 	}
-	source := p.decoded()
-	doc := parsed(source, p.address)
-	if doc == nil || plain && !article {
-		return tagless(source), nil
+	isHTML := kind == "text/html" || kind == "application/xhtml+xml" || kind == "" && sniffed == "text/html"
+	source, note := p.decoded(isHTML)
+	switch {
+	case !isHTML:
+		return note + source, nil
+	case plain && !article:
+		return note + tagless(source), nil
+	}
+	timely, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	size := int64(len(source))
+	limits := isolate.Limits{CPU: time.Second + time.Duration(size)*4*time.Microsecond, Memory: uint64(128<<20 + 300*size), Output: 1<<20 + 16*size}
+	text, err := job.Run(timely, queue, limits, []byte(source), p.address.String(), strconv.FormatBool(article), strconv.FormatBool(plain))
+	switch {
+	case ctx.Err() != nil:
+		return "", ctx.Err()
+	case err != nil:
+		return note + tagless(source), nil //nolint:nilerr // the words are still of use, and take linear time
+	}
+	return note + string(text), nil
+}
+
+var (
+	job = isolate.Job{Name: "chela-convert-page", Convert: func(source []byte, args []string) ([]byte, error) {
+		address, err := url.Parse(args[0])
+		if err != nil {
+			return nil, err
+		}
+		text, err := convert(string(source), address, args[1] == "true", args[2] == "true")
+		return []byte(text), err
+	}}
+	queue = make(isolate.Queue, 3)
+)
+
+func init() { job.Serve() } //nolint:gochecknoinits // it only asks whether this process is the child
+
+// convert gives HTML, or only its article, as Markdown or plain text. It cannot be interrupted, and
+// some HTML costs far more than its size suggests, so it runs in a child process.
+func convert(source string, address *url.URL, article, plain bool) (string, error) {
+	doc := parsed(source, address)
+	if doc == nil {
+		return "", isolate.ErrLimit
 	}
 	title := ""
 	if article {
 		// A short result means that the page is no article, and most of it would be lost.
-		if found, err := readability.FromDocument(doc, p.address); err == nil && found.Node != nil {
+		if found, err := readability.FromDocument(doc, address); err == nil && found.Node != nil {
 			var b strings.Builder
 			if title = found.Title(); html.Render(&b, found.Node) == nil && len(tagless(b.String())) > 500 {
 				source = b.String()
@@ -67,7 +104,7 @@ func extract(ctx context.Context, p page, article, plain bool) (string, error) {
 		return "", err
 	}
 	lighten(doc)
-	text, err := markdown.ConvertNode(doc, converter.WithDomain(p.address.String()), converter.WithContext(ctx))
+	text, err := markdown.ConvertNode(doc, converter.WithDomain(address.String()))
 	return title + string(text), err
 }
 
@@ -78,24 +115,6 @@ func lighten(doc *html.Node) {
 			return strings.HasPrefix(a.Val, "data:") || (a.Key == "colspan" || a.Key == "rowspan") && len(a.Val) > 1
 		})
 	}
-}
-
-func (p page) decoded() string {
-	encoding, name, certain := charset.DetermineEncoding(p.body, p.contentType)
-	if !certain && (name == "windows-1252" || name == "utf-8") { // nothing was declared
-		whole := p.body
-		for cut := 0; cut < utf8.UTFMax && cut <= len(whole); cut++ { // the size limit may have split a character
-			if utf8.Valid(whole[:len(whole)-cut]) && (cut == 0 || !utf8.FullRune(whole[len(whole)-cut:])) {
-				return texts.Guess(whole[:len(whole)-cut])
-			}
-		}
-		return texts.Guess(whole)
-	}
-	text, err := encoding.NewDecoder().Bytes(p.body)
-	if err != nil {
-		return texts.Guess(p.body)
-	}
-	return string(bytes.TrimPrefix(text, []byte("\uFEFF")))
 }
 
 // tagless gives the words of some HTML, a line for each block.

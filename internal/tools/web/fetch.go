@@ -71,16 +71,18 @@ func (r request) download(ctx context.Context, args fetchArguments) (string, err
 		}
 		return nil
 	}
-	resp, body, err := get(&client, req, cfg.MaxResponseBytes+1) //nolint:bodyclose // get closes it
+	deadline := time.Now().Add(cmp.Or(client.Timeout, time.Hour)) // for the download and the conversion together
+	resp, body, err := get(&client, req, cfg.MaxResponseBytes+1)  //nolint:bodyclose // get closes it
 	if err != nil {
 		return "", err
 	}
 	head := "URL: " + texts.Line(resp.Request.URL.Redacted(), 500) + "\n"
-	if len(body) > cfg.MaxResponseBytes {
+	cut := len(body) > cfg.MaxResponseBytes
+	if cut {
 		body = body[:cfg.MaxResponseBytes]
 		head += fmt.Sprintf("Only the first %d bytes were read (tools.web.fetch.maxResponseBytes).\n", len(body))
 	}
-	text, err := extract(ctx, page{body, resp.Header.Get("Content-Type"), resp.Request.URL}, cfg.Readability, args.ExtractMode == "text")
+	text, err := extract(ctx, page{body, resp.Header.Get("Content-Type"), resp.Request.URL, cut}, deadline, cfg.Readability, args.ExtractMode == "text")
 	return head + "\n" + cmp.Or(strings.TrimSpace(text), "(The page has no text. It may need JavaScript.)"), err
 }
 

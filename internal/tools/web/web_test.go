@@ -151,6 +151,7 @@ func TestCostlyPagesAreReadAsPlainText(t *testing.T) {
 		"a ragged table":   "<table><tr>" + times("<td>a", 2000) + times("<tr><td>b", 2000),
 		"spans":            "<table><tr>" + times("<td colspan=9 rowspan=9>", 500),
 		"nested quotes":    times("<blockquote>", 200) + times("a<br>", 2000),
+		"many bodies":      numbered("<body a%d=1>", 5000),
 		"open brackets":    times("[", 20_000),
 		"a long base":      "<base href=//" + times("a", 20_000) + ">" + times("<a href=a>a</a>", 2000),
 		"a link left open": "<p><a href=" + times("a", 20_000) + ">" + times("<p>a", 2000),
@@ -158,7 +159,7 @@ func TestCostlyPagesAreReadAsPlainText(t *testing.T) {
 	} {
 		if parsed(body, address) != nil {
 			t.Errorf("%s would be converted", name)
-		} else if text, err := extract(t.Context(), page{[]byte("<h1>Crabs</h1>" + body), "text/html", address}, true, false); !strings.HasPrefix(text, "Crabs") {
+		} else if text, err := extract(t.Context(), htmlPage("<h1>Crabs</h1>"+body), later(), true, false); !strings.HasPrefix(text, "Crabs") {
 			t.Errorf("%s: %.40q, %v", name, text, err)
 		}
 	}
@@ -172,7 +173,9 @@ func FuzzExtract(f *testing.F) {
 	f.Add([]byte(`<title>T</title><article><a href="/x">a</a><table><tr><td colspan=3 rowspan=2>1</table><pre>b</pre><ol start=9><li>c</article>`), true, false)
 	f.Add([]byte("<meta charset=gbk><p>\xd6\xd0</p><script>x"), false, true)
 	f.Fuzz(func(t *testing.T, body []byte, article, plain bool) {
-		text, _ := extract(t.Context(), page{body, "text/html", &url.URL{Scheme: "http", Host: "site.test"}}, article, plain)
+		p := htmlPage(string(body))
+		source, _ := p.decoded(true)
+		text, _ := convert(source, p.address, article, plain)
 		if ends := strings.Count(untrusted(text), "<<<END UNTRUSTED"); ends != 1 {
 			t.Errorf("%d end markers in %q", ends, untrusted(text))
 		}

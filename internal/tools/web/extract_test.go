@@ -1,0 +1,81 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+)
+
+func htmlPage(body string) page {
+	return page{body: []byte(body), contentType: "text/html", address: &url.URL{Scheme: "http", Host: "site.test"}}
+}
+
+func later() time.Time { return time.Now().Add(time.Hour) }
+
+func TestAPageIsReadInTheEncodingThatItDeclares(t *testing.T) {
+	const lost = notDecoded + "caf\uFFFD"
+	for _, c := range [][3]string{
+		{"text/html; charset=KOI8-R", "<meta charset=gbk>\xc4\xc1", "да"},
+		{"text/html; charset=koi8-r", "\uFEFFда", "да"},
+		{"text/html", "\xff\xfea\x00\xe9\x00", "aé"},
+		{"text/html", `<meta http-equiv="Content-Type" content="text/html;charset=Shift_JIS">` + "\x89\x4a", "雨"},
+		{"text/html; charset=nonsense", `<meta content='text/html; CHARSET="latin1"' http-equiv=content-type>` + "Gr\xf6\xdfe", "Größe"},
+		{"text/html", "<!--" + strings.Repeat(" ", 5000) + "<meta charset=gbk>--><meta charset=windows-1251>\xe4\xe0", "да"},
+		{"text/html", "<meta charset=utf-16>é", "é"},
+		{"text/html", strings.Repeat(" ", 5000) + "é\uFFFD", "é\uFFFD"},
+		{"application/rss+xml", "<?xml version='1.0' encoding='ISO-8859-1'?>\xe9", "<?xml version='1.0' encoding='ISO-8859-1'?>é"},
+		{"text/plain", "<meta charset=gbk>é", "<meta charset=gbk>é"},
+		{"text/html", "caf\xe9", lost},
+		{"text/html", "<meta name=a content='charset=latin1'>caf\xe9", lost},
+		{"text/plain; charset=utf-8", "caf\xe9", lost},
+	} {
+		p := htmlPage(c[1])
+		p.contentType = c[0]
+		if got, err := extract(t.Context(), p, later(), false, false); got != c[2] || err != nil {
+			t.Errorf("%s, %.80q: got %q, %v", c[0], c[1], got, err)
+		}
+	}
+	if got, note := (page{body: []byte("中文")[:5], cut: true}).decoded(false); got+note != "中" {
+		t.Errorf("a page that was cut inside a character: %q, %q", got, note)
+	}
+}
+
+func numbered(format string, n int) string {
+	var b strings.Builder
+	for i := range n {
+		fmt.Fprintf(&b, format, i)
+	}
+	return b.String()
+}
+
+// No estimate foresees this page, so only the child's limit ends its conversion.
+func slowPage() page {
+	return htmlPage("<h1>Crabs</h1><body" + numbered(" a%x", 40_000) + ">" + strings.Repeat("<body b>", 750))
+}
+
+func TestAConversionEndsWithItsLimitItsDeadlineOrItsRun(t *testing.T) {
+	if text, err := extract(t.Context(), slowPage(), later(), true, false); text != "Crabs" || err != nil {
+		t.Errorf("past the limit: %q, %v", text, err)
+	}
+	if text, err := extract(t.Context(), htmlPage("<h1>Crabs</h1>"), time.Now(), true, false); text != "Crabs" || err != nil {
+		t.Errorf("past the deadline: %q, %v", text, err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := extract(ctx, slowPage(), later(), true, false); !errors.Is(err, context.Canceled) {
+		t.Errorf("after the run: %v", err)
+	}
+}
+
+func BenchmarkExtractASmallPage(b *testing.B) {
+	p := htmlPage("<title>T</title>" + strings.Repeat("<p>Some <b>words</b> <a href=/a>here</a>.", 200))
+	for b.Loop() {
+		if _, err := extract(b.Context(), p, later(), true, false); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
