@@ -118,17 +118,17 @@ func TestJSONIsPrintedOnFailureToo(t *testing.T) {
 
 func TestPipedInput(t *testing.T) {
 	h := newHome(t)
-	for _, piped := range []string{"\uFEFFhé\r\n", "\xff\xfeh\x00\xe9\x00", "h\xe9"} {
+	for _, piped := range []string{"\uFEFFhé\r\n", "\xff\xfeh\x00\xe9\x00"} {
 		h.start(strings.NewReader(piped), "agent", "-m", "see").exits(0)
 		if got := h.lastRequest().Fresh(); !strings.HasSuffix(strings.TrimSpace(got), "see\n\nhé") {
 			t.Errorf("%q arrived as %q", piped, got)
 		}
 	}
-	for want, piped := range map[string]string{"binary": "\x7fELF\x00\x01\x02\x00", "20 MiB": strings.Repeat("x", 20<<20+1)} {
+	for want, piped := range map[string]string{"line 1: the text is not in UTF-8": "h\xe9", "binary": "\x7fELF\x00\x01\x02\x00", "20 MiB": strings.Repeat("x", 20<<20+1)} {
 		_, stderr := h.start(strings.NewReader(piped), "agent", "-m", "see").exits(2)
 		h.has(stderr, want)
 	}
-	h.equal(len(h.model.Requests()), 3)
+	h.equal(len(h.model.Requests()), 2)
 }
 
 func TestInputThatIsNeverClosed(t *testing.T) {

@@ -116,13 +116,15 @@ func TestChatOffersTheRepository(t *testing.T) {
 
 func TestChatFromAPipe(t *testing.T) {
 	h := newHome(t)
-	for _, piped := range []string{"\uFEFFa\r\n\r\né", "\xff\xfea\x00\n\x00\xe9\x00\n\x00", "a\n\xe9\n/exit\nb\n"} {
+	for _, piped := range []string{"\uFEFFa\r\n\r\né", "\xff\xfea\x00\n\x00\xe9\x00\n\x00", "a\né\n/exit\nb\n"} {
 		stdout, stderr := h.start(strings.NewReader(piped)).exits(0)
 		h.equal(stdout+stderr, "pong\npong\n")
 		h.has(h.lastRequest().Fresh(), "] é")
 	}
 	_, stderr := h.start(strings.NewReader("\x7fELF\x00\x01\x02\x00")).exits(2)
 	h.has(stderr, "binary")
+	_, stderr = h.start(strings.NewReader("caf\xe9\n")).exits(2)
+	h.has(stderr, "not in UTF-8")
 
 	h.model.Play(fakemodel.Reply{Status: 401, Error: "bad key"}, fakemodel.Reply{Text: "fine"})
 	_, stderr = h.start(strings.NewReader("a\n")).exits(1)

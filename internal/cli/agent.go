@@ -77,7 +77,7 @@ func (f *agentFlags) run(ctx context.Context, sys *System) (_ work.Outcome, err 
 	if f.timeout < 0 || f.timeout > maxTimeout {
 		return work.Outcome{}, usageError("--timeout must be 0, for no limit, or up to %d seconds", maxTimeout)
 	}
-	content, err := f.content(sys)
+	content, err := f.content(ctx, sys)
 	if err != nil {
 		return work.Outcome{}, err
 	}

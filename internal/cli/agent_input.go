@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,28 +16,25 @@ import (
 )
 
 // content gathers the message from the flags and from stdin.
-func (f *agentFlags) content(sys *System) ([]llm.Block, error) {
+func (f *agentFlags) content(ctx context.Context, sys *System) ([]llm.Block, error) {
 	parts := []string{f.message}
 	if f.messageFile != "" {
-		data, err := readFile(sys.path(f.messageFile), maxMessageBytes)
+		text, err := asText(readFile(sys.path(f.messageFile), maxMessageBytes))
 		if err != nil {
 			return nil, usageError("--message-file: %w", err)
 		}
-		parts = append(parts, texts.Guess(data))
+		parts = append(parts, text)
 	}
 	if !isTerminal(sys.Stdin) {
-		data, err := f.piped(sys)
+		text, err := asText(f.piped(sys))
 		if err != nil {
 			return nil, usageError("standard input: %w", err)
 		}
-		parts = append(parts, texts.Guess(data))
+		parts = append(parts, text)
 	}
 
 	var text string
 	for _, part := range parts {
-		if strings.ContainsRune(part, 0) {
-			return nil, usageError("the message is binary data, not text; attach a picture with --image")
-		}
 		if strings.TrimSpace(part) != "" {
 			text += "\n\n" + strings.TrimRight(part, "\r\n")
 		}
@@ -50,8 +48,10 @@ func (f *agentFlags) content(sys *System) ([]llm.Block, error) {
 		if err != nil {
 			return nil, usageError("--image: %w", err)
 		}
-		image, err := picture.Prepare(data)
-		if err != nil {
+		image, err := picture.Convert(ctx, data)
+		if err != nil && ctx.Err() != nil {
+			return nil, err
+		} else if err != nil {
 			return nil, usageError("--image %s: %w", path, err)
 		}
 		content = append(content, image)
@@ -60,6 +60,18 @@ func (f *agentFlags) content(sys *System) ([]llm.Block, error) {
 		return nil, usageError("there is no message; give one with -m TEXT, or pipe it in")
 	}
 	return content, nil
+}
+
+// asText decodes what a read returned.
+func asText(data []byte, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	if picture.MediaType(data) != "" {
+		return "", errors.New("it is binary data, not text; attach a picture with --image")
+	}
+	text, err := texts.Decode(data)
+	return strings.TrimRight(text, "\x00"), err
 }
 
 // piped reads stdin to its end, however slow the command that feeds it. But Node and sshd hand a

@@ -7,6 +7,10 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"chela/internal/texts"
 )
@@ -35,12 +39,17 @@ func (sys *System) newKeyboard(ctx context.Context) *keyboard {
 }
 
 func readLines(ctx context.Context, from io.Reader, to chan<- string) error {
-	scanner := bufio.NewScanner(fromUTF16(from))
+	scanner := bufio.NewScanner(unmarked(from))
 	scanner.Buffer(nil, maxMessageBytes)
 	for scanner.Scan() {
-		line := texts.Guess(scanner.Bytes())
-		if strings.ContainsRune(line, 0) && !isTerminal(from) {
-			return usageError("standard input is binary data, not text")
+		line := scanner.Text()
+		switch {
+		case isTerminal(from): // the user sees what they type, and a stray byte must not end the chat
+			line = texts.Lossy(scanner.Bytes())
+		case strings.ContainsRune(line, 0):
+			return usageError("standard input is binary data, or UTF-16 with no byte-order mark; send UTF-8")
+		case !utf8.ValidString(line):
+			return usageError("standard input: %w", texts.ErrEncoding)
 		}
 		select {
 		case to <- line:
@@ -54,12 +63,12 @@ func readLines(ctx context.Context, from io.Reader, to chan<- string) error {
 	return scanner.Err()
 }
 
-// fromUTF16 converts what Windows tools pipe. The other encodings can be told line by line.
-func fromUTF16(r io.Reader) io.Reader {
+// unmarked decodes a stream that may start with a byte-order mark, as Windows tools pipe. Any other
+// is left alone, since looking for a mark would hold back a first line of under three bytes.
+func unmarked(r io.Reader) io.Reader {
 	in := bufio.NewReader(r)
-	_, _ = in.Peek(1) // the next read meets the same error
-	if start, _ := in.Peek(in.Buffered()); texts.IsUTF16(start) {
-		return texts.Detect(start).NewDecoder().Reader(in)
+	if first, _ := in.Peek(1); len(first) == 1 && first[0] >= 0xef { // the next read meets the same error
+		return transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 	}
 	return in
 }

@@ -189,11 +189,14 @@ func (e *exam) checkConnection(ctx context.Context, account config.ChannelAccoun
 	}
 	if account.Token == "" && account.TokenFile != "" {
 		data, err := os.ReadFile(account.TokenFile)
+		if err == nil {
+			account.Token, err = texts.Decode(data)
+		}
 		if err != nil {
-			e.report(Problem, fmt.Sprintf("%s's tokenFile cannot be read: %v", account.Name(), err), "correct the path")
+			e.report(Problem, fmt.Sprintf("%s's tokenFile cannot be read: %v", account.Name(), err), "correct the path or the file")
 			return
 		}
-		account.Token = strings.TrimSpace(texts.Guess(data))
+		account.Token = strings.TrimSpace(account.Token)
 	}
 	switch {
 	case account.Token == "":

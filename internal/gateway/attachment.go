@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -28,7 +30,7 @@ type attachment struct {
 	} `json:"source"`
 }
 
-func (a attachment) block() (llm.Block, error) {
+func (a attachment) block(ctx context.Context) (llm.Block, error) {
 	encoded := cmp.Or(a.Content, a.Source.Data)
 	if strings.HasPrefix(encoded, "data:") {
 		_, encoded, _ = strings.Cut(encoded, ",")
@@ -38,13 +40,16 @@ func (a attachment) block() (llm.Block, error) {
 	case err != nil:
 		return llm.Block{}, errors.New("its content is not base64")
 	case !strings.HasPrefix(a.MimeType, "text/") || picture.MediaType(data) != "":
-		return picture.Prepare(data)
+		return picture.Convert(ctx, data)
 	case len(data) > maxTextFileBytes:
 		return llm.Block{}, fmt.Errorf("a text file may have at most %d KiB; put it in the workspace and ask the agent to read it", maxTextFileBytes>>10)
 	}
-	text := texts.Guess(data)
-	if strings.ContainsRune(text, 0) || strings.HasPrefix(text, "%PDF-") {
-		return llm.Block{}, errors.New("it is neither text nor a picture; put it in the workspace and ask the agent to look at it")
+	text, err := texts.Decode(data)
+	switch {
+	case bytes.HasPrefix(data, []byte("%PDF-")), err != nil && bytes.IndexByte(data, 0) >= 0, strings.ContainsRune(text, 0):
+		return llm.Block{}, errors.New("it is neither text nor a picture; save text as UTF-8, or put the file in the workspace and ask the agent to look at it")
+	case err != nil:
+		return llm.Block{}, err
 	}
 	return llm.Text("[Attached file: " + texts.Line(a.FileName, 255) + "]\n" + texts.Fenced(text)), nil
 }

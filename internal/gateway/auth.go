@@ -54,8 +54,11 @@ func (s *Server) credentialFor(cfg *config.Config) (*credential, error) {
 	}
 	path := filepath.Join(cfg.Paths.State, tokenFile)
 	data, err := os.ReadFile(path)
-	token := strings.TrimSpace(texts.Guess(data))
-	if token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+	token, notText := texts.Decode(data)
+	if notText != nil {
+		return nil, fmt.Errorf("%s: %w", path, notText)
+	}
+	if token = strings.TrimSpace(token); token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
 		var random [24]byte
 		_, _ = rand.Read(random[:]) // never fails
 		token = hex.EncodeToString(random[:])

@@ -79,7 +79,7 @@ func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
 		return in, badRequest("a message may have at most %d attachments; send the rest in another", maxAttachments)
 	}
 	for i, a := range p.Attachments {
-		block, err := a.block()
+		block, err := a.block(s.life)
 		if err != nil {
 			return in, badRequest("attachment %s cannot be used: %v", cmp.Or(a.FileName, fmt.Sprint(i+1)), err)
 		}

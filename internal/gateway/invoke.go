@@ -35,8 +35,9 @@ func (s *Server) serveInvoke(w http.ResponseWriter, r *http.Request) {
 		fail(http.StatusRequestEntityTooLarge, "invalid_request", tooLarge("request body", int(over.Limit)))
 		return
 	}
-	data = []byte(texts.Guess(data))
-	if err := protocol.CheckValues(data); err != nil {
+	text, notText := texts.Decode(data)
+	data = []byte(text)
+	if err := cmp.Or(notText, protocol.CheckValues(data)); err != nil {
 		fail(http.StatusBadRequest, "invalid_request", err.Error())
 		return
 	}

@@ -44,7 +44,13 @@ func (s site) identity() string {
 
 func (s site) read(path string) (resolved, text string, err error) {
 	resolved, data, err := s.Read(path, maxFileBytes)
-	return resolved, texts.Guess(data), err
+	if err != nil {
+		return "", "", err
+	}
+	if text, err = texts.Decode(data); err != nil {
+		return "", "", fmt.Errorf("%s: %w", path, err)
+	}
+	return resolved, text, nil
 }
 
 // start confines a server as a command is, since it runs what the project tells it to, and a model

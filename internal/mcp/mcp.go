@@ -135,5 +135,5 @@ func (m *Manager) call(ctx context.Context, name string, t listed, call tool.Cal
 	if err != nil {
 		return tool.Result{}, s.redact(err)
 	}
-	return convert(answer, place, toolkit.ScopeOf(ctx).Secrets), nil
+	return convert(ctx, answer, place, toolkit.ScopeOf(ctx).Secrets), nil
 }

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -34,10 +35,10 @@ type converter struct {
 	images, files int
 }
 
-func convert(answer *sdk.CallToolResult, place tool.Place, secrets *secret.Set) tool.Result {
+func convert(ctx context.Context, answer *sdk.CallToolResult, place tool.Place, secrets *secret.Set) tool.Result {
 	c := &converter{place: place, secrets: secrets}
 	for _, content := range answer.Content {
-		c.add(content)
+		c.add(ctx, content)
 	}
 	if data := answer.StructuredContent; data != nil && !repeats(data, llm.JoinText(c.blocks)) {
 		var written strings.Builder
@@ -83,14 +84,14 @@ func (c *converter) say(format string, args ...any) {
 	c.blocks = append(c.blocks, llm.Text(fmt.Sprintf(format, args...)))
 }
 
-func (c *converter) add(content sdk.Content) {
+func (c *converter) add(ctx context.Context, content sdk.Content) {
 	switch v := content.(type) {
 	case *sdk.TextContent:
 		c.blocks = append(c.blocks, llm.Text(v.Text))
 	case *sdk.ImageContent:
-		c.binary(v.Data, cmp.Or(v.MIMEType, "image"))
+		c.binary(ctx, v.Data, cmp.Or(v.MIMEType, "image"))
 	case *sdk.AudioContent:
-		c.binary(v.Data, cmp.Or(v.MIMEType, "audio"))
+		c.binary(ctx, v.Data, cmp.Or(v.MIMEType, "audio"))
 	case *sdk.ResourceLink:
 		c.say("[link to %s: %s]", v.URI, strings.TrimSpace(cmp.Or(v.Title, v.Name)+" "+v.Description))
 	case *sdk.EmbeddedResource:
@@ -104,7 +105,7 @@ func (c *converter) add(content sdk.Content) {
 		case strings.HasPrefix(v.Resource.MIMEType, "text/") && utf8.Valid(blob):
 			c.say("%s", blob)
 		default:
-			c.binary(blob, cmp.Or(v.Resource.MIMEType, "data"))
+			c.binary(ctx, blob, cmp.Or(v.Resource.MIMEType, "data"))
 		}
 	default:
 		c.say("[content of a kind that cannot be shown]")
@@ -112,13 +113,13 @@ func (c *converter) add(content sdk.Content) {
 }
 
 // binary shows a picture if the model can see it, and puts anything else in a file.
-func (c *converter) binary(data []byte, media string) {
+func (c *converter) binary(ctx context.Context, data []byte, media string) {
 	why := ""
 	if picture.MediaType(data) != "" && c.place.Images && c.images < maxImages {
-		block, err := picture.Prepare(data)
+		c.images++ // one that fails has cost time too
+		block, err := picture.Convert(ctx, data)
 		if err == nil {
 			c.blocks = append(c.blocks, block)
-			c.images++
 			return
 		}
 		why = " (" + err.Error() + ")"

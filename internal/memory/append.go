@@ -13,14 +13,15 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
-// Append adds text, on lines of its own, to the end of a memory file, in the file's encoding and
-// line ends. It does nothing if the file has those very lines, so a save can be repeated.
+// Append adds text, on lines of its own, to the end of a memory file, in the file's own form of
+// Unicode and line ends. It does nothing if the file has those very lines, so a save can be repeated.
 func Append(workspace, path, text string) error {
 	name, err := noteName(workspace, path)
 	if err != nil {
 		return err
 	}
-	if text = strings.Trim(toLF(strings.ToValidUTF8(text, "\uFFFD")), "\n"); strings.TrimSpace(text) == "" {
+	text = strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "")
+	if text = strings.Trim(toLF(text), "\n"); strings.TrimSpace(text) == "" {
 		return errors.New("there is no text to add")
 	}
 	if err := appendNote(workspace, name, text+"\n"); err != nil {
@@ -71,7 +72,13 @@ func appendNote(workspace, name, text string) error {
 
 // additionTo returns the bytes that add text to a file that holds old, or nil if it has the text.
 func additionTo(old []byte, text string) ([]byte, error) {
-	decoded := texts.Guess(old)
+	decoded, err := texts.Decode(old)
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasSuffix(decoded, "\x00") {
+		return nil, errors.New("it ends in NUL bytes; remove them")
+	}
 	lines := toLF(decoded)
 	if strings.Contains("\n"+lines+"\n", "\n"+text) {
 		return nil, nil
@@ -82,15 +89,9 @@ func additionTo(old []byte, text string) ([]byte, error) {
 	if 2*strings.Count(decoded, "\r\n") > strings.Count(decoded, "\n") {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
-	encoding := texts.Detect(old)
-	data, err := encoding.NewEncoder().Bytes([]byte(text))
-	if err != nil {
-		return nil, errors.New("its encoding cannot hold this text; save it as UTF-8, or use another file")
-	}
-	// An encoder starts with the byte-order mark, which the file has already.
-	single, _ := encoding.NewEncoder().String("a")
-	double, _ := encoding.NewEncoder().String("aa")
-	if data = data[2*len(single)-len(double):]; len(old)+len(data) > maxNoteBytes {
+	mark, _ := texts.Mark(old)
+	data := texts.EncodeLike(old, text)[len(mark):]
+	if len(old)+len(data) > maxNoteBytes {
 		return nil, errors.New("it would grow past 16 MiB; use another file")
 	}
 	return data, nil

@@ -90,11 +90,11 @@ func (s *Service) readNote(root *os.Root, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text := texts.Guess(data)
-	if strings.Count(text, "\x00") > len(text)/10 {
-		return "", errors.New("it is not text")
+	text, err := texts.Decode(data)
+	if err != nil {
+		return "", err
 	}
-	return s.secrets.Mask(toLF(text)), nil
+	return s.secrets.Mask(toLF(strings.TrimRight(text, "\x00"))), nil
 }
 
 func toLF(text string) string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -113,6 +114,24 @@ func TestNotesAsPeopleSaveThem(t *testing.T) {
 		r.finds("牙医", name)
 		r.call("memory_search", `{"query":"dentist"}`, name+"#L5-L7 (score")
 		r.call("memory_get", fmt.Sprintf(`{"path":"%s#L5-L7"}`, name), "lines 5-7 of 7\n# Health\n\nDentist on Monday 牙医")
+	}
+}
+
+func TestANoteInAnotherEncodingIsNamedAndLeftAlone(t *testing.T) {
+	const german = "Gr\xf6\xdfe: 5\n"
+	r := newRig(t, "")
+	r.put("memory/a.md", german)
+	r.call("memory_search", `{"query":"Größe"}`, "memory/a.md was not searched: line 1: the text is not in UTF-8")
+	r.call("memory_get", `{"path":"memory/a.md"}`, "not in UTF-8")
+
+	dir := t.TempDir()
+	path := filepath.Join(dir, "MEMORY.md")
+	if err := os.WriteFile(path, []byte(german), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	err := Append(dir, "MEMORY.md", "Müller")
+	if now, _ := os.ReadFile(path); string(now) != german || err == nil || !strings.Contains(err.Error(), "not in UTF-8") {
+		t.Errorf("the file holds %q: %v", now, err)
 	}
 }
 

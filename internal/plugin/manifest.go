@@ -90,7 +90,11 @@ func readManifest(dir string) (Manifest, error) {
 
 // parseManifest refuses an unknown key, since a misspelt hook would guard nothing.
 func parseManifest(data []byte) (m Manifest, err error) {
-	data = []byte(texts.Guess(data))
+	text, err := texts.Decode(data)
+	if err != nil {
+		return m, err
+	}
+	data = []byte(text)
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
 		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))
 		return m, fmt.Errorf("line %d: %w; write plain JSON, with straight double quotes and no comments or trailing commas", line, syntax)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"chela/internal/texts"
 )
@@ -93,8 +94,19 @@ func (f Folder) read(name string) (File, error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes))
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "", "\x1a", "", "\uFEFF", "").Replace(texts.Guess(data))
-	return File{Name: name, Text: strings.TrimSpace(text), Unread: max(info.Size()-maxFileBytes, 0)}, err
+	if err != nil {
+		return File{}, err
+	}
+	unread := max(info.Size()-maxFileBytes, 0)
+	text, err := texts.Decode(data)
+	for cut := 1; err != nil && unread > 0 && cut < min(utf8.UTFMax, len(data)); cut++ { // the limit may have split a character
+		text, err = texts.Decode(data[:len(data)-cut])
+	}
+	if err != nil {
+		return File{}, fmt.Errorf("%s: %w", path, err)
+	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "", "\x1a", "", "\uFEFF", "").Replace(text)
+	return File{Name: name, Text: strings.TrimSpace(text), Unread: unread}, nil
 }
 
 // HasTasks reports whether a checklist holds more than headings, comments and empty items.

@@ -75,7 +75,7 @@ func TestPrivateFilesAreForTheOwnerAlone(t *testing.T) {
 		t.Errorf("the owner gets %q", got)
 	}
 	f.Private = false
-	if got := namesIn(t, f); got != "CLAUDE SOUL TOOLS" {
+	if got := namesIn(t, f); got != "CLAUDE SOUL" {
 		t.Errorf("others get %q", got)
 	}
 }
@@ -85,10 +85,17 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	windows := strings.ReplaceAll(want, "\n", "\r\n") + "\r\n"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	gbk, _ := simplifiedchinese.GBK.NewEncoder().String(windows)
-	for _, saved := range []string{"\uFEFF" + windows, utf16, gbk, strings.ReplaceAll(want, "\n", "\r")} {
+	for _, saved := range []string{"\uFEFF" + windows, utf16, strings.ReplaceAll(want, "\n", "\r")} {
 		if file, err := folderWith(t, map[string]string{"AGENTS.md": saved}).Read("AGENTS.md"); err != nil || file.Text != want {
 			t.Errorf("%q was read as %q, %v", saved, file.Text, err)
 		}
+	}
+	files, problems := folderWith(t, map[string]string{"AGENTS.md": gbk, "CLAUDE.md": "not a stand-in"}).Instructions()
+	if len(files) > 0 || len(problems) != 1 || !strings.Contains(problems[0].Error(), "AGENTS.md: line 2: the text is not in UTF-8") {
+		t.Errorf("a file in GBK gave %v, %v", files, problems)
+	}
+	if file, err := folderWith(t, map[string]string{"SOUL.md": strings.Repeat("汉", maxFileBytes/3+1)}).Read("SOUL.md"); err != nil || file.Unread == 0 {
+		t.Errorf("a file that the limit cuts inside a character: %d bytes unread, %v", file.Unread, err)
 	}
 }
 

@@ -72,6 +72,17 @@ func outline(f File) string {
 	return strings.Join(words, " ")
 }
 
+func TestAFileInAnotherEncodingIsRefused(t *testing.T) {
+	for want, data := range map[string][]byte{
+		"line 2: the text is not in UTF-8": file(message("x", "\"role\":\"user\",\"content\":\"caf\xe9\"")),
+		"UTF-16 with no byte-order mark":   []byte("{\x00}\x00\n\x00"),
+	} {
+		if _, err := Read(bytes.NewReader(data)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func TestEachRepairIsReported(t *testing.T) {
 	a, b := user("a"), user("b")
 	for name, c := range map[string]struct {
@@ -83,7 +94,6 @@ func TestEachRepairIsReported(t *testing.T) {
 		"whole":             {file(a, calls("1", "toolUse"), result("1")), "a call:1 ok", 0, ""},
 		"cut line":          {file(a, b[:50]), "a", 3, "cut off"},
 		"cut character":     {file(user("é"), "{\"text\":\"\xe4\xbd", b), "é b", 3, "cut off"},
-		"saved as Latin-1":  {file(message("x", "\"role\":\"user\",\"content\":\"caf\xe9\"")), "café", 0, ""},
 		"stuck to a stump":  {file(a[:50] + b), "b", 2, "cut off"},
 		"lost line end":     {file(a + b), "a b", 0, ""},
 		"lost parent":       {file(a, "junk", childOf("gone", b)), "a b", 3, "not a JSON object"},

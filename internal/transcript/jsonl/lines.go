@@ -2,9 +2,10 @@ package jsonl
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
@@ -12,45 +13,34 @@ import (
 	"chela/internal/texts"
 )
 
-// decode gives a file's lines as UTF-8, whatever they end in. Only a file in another encoding is held in memory.
+// decode gives a file's lines as UTF-8, whatever they end in. Only a file in UTF-16 is held in memory.
 func decode(from io.ReadSeeker) (Lines, error) {
-	plain, err := isUTF8(from)
-	if err != nil {
-		return nil, err
-	}
-	if !plain {
+	start, _ := bufio.NewReader(from).Peek(3) // it may be shorter
+	if mark, _ := texts.Mark(start); len(mark) == 2 {
 		_, seekErr := from.Seek(0, io.SeekStart)
 		data, err := io.ReadAll(from)
 		if err = cmp.Or(seekErr, err); err != nil {
 			return nil, err
 		}
-		from = strings.NewReader(texts.Guess(data))
+		from = strings.NewReader(texts.Lossy(data)) // a line that is cut off is dropped later, with a report
+	} else if bytes.HasPrefix(start, []byte("{\x00")) || bytes.HasPrefix(start, []byte("\x00{\x00")) {
+		return nil, fmt.Errorf("it is UTF-16 with no byte-order mark: %w", texts.ErrEncoding)
 	}
 	return func(each func(string) error) error {
+		number := 0
 		return rawLines(from, func(raw string) error {
-			raw = strings.TrimSuffix(strings.TrimSuffix(raw, "\n"), "\r")
-			for line := range strings.SplitSeq(strings.ToValidUTF8(raw, "\uFFFD"), "\r") {
-				if err := each(line); err != nil {
+			for line := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSuffix(raw, "\n"), "\r"), "\r") {
+				// A crash may cut a line inside a character, but such a line is not whole JSON.
+				if number++; !utf8.ValidString(line) && isObject(trimLine(line)) {
+					return fmt.Errorf("line %d: %w", number, texts.ErrEncoding)
+				}
+				if err := each(strings.ToValidUTF8(line, "\uFFFD")); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	}, nil
-}
-
-// isUTF8 goes by the whole lines alone, so that a few cut characters cannot make a file of UTF-8
-// look like one in an older encoding.
-func isUTF8(from io.ReadSeeker) (bool, error) {
-	if start, _ := bufio.NewReader(from).Peek(512); texts.IsUTF16(start) { // it may be shorter
-		return false, nil
-	}
-	plain := true
-	err := rawLines(from, func(raw string) error {
-		plain = plain && (utf8.ValidString(raw) || !json.Valid([]byte(raw)))
-		return nil
-	})
-	return plain, err
 }
 
 // rawLines reads from the start, and parts lines at LF.
