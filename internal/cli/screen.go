@@ -160,8 +160,8 @@ func describeCall(call tool.Call) string {
 // describeResult gives a result's first line, and the note in brackets with which a command ends badly.
 func describeResult(content []llm.Block, failed bool) string {
 	text := strings.TrimSpace(llm.JoinText(content))
-	text, ending := strings.TrimSuffix(text, "\n[exit code 0]"), ""
-	if i := strings.LastIndexByte(text, '\n'); i > 0 && text[i+1] == '[' && strings.HasSuffix(text, "]") && (failed || strings.HasPrefix(text[i+1:], "[exit code")) {
+	text, ending := strings.TrimSpace(strings.TrimSuffix(text, "\n[exit code 0]")), ""
+	if i := strings.LastIndexByte(text, '\n'); i > 0 && strings.HasPrefix(text[i+1:], "[") && strings.HasSuffix(text, "]") && (failed || strings.HasPrefix(text[i+1:], "[exit code")) {
 		text, ending, failed = text[:i], " "+texts.Line(text[i+1:], previewBytes), true
 	}
 	first, _, _ := strings.Cut(text, "\n")

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"chela/internal/event"
+	"chela/internal/llm"
+	"chela/internal/tool"
+	"chela/internal/transcript"
+)
+
+func TestAResultIsOneLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"hi\n\n[exit code 0]":    "✓ hi",
+		"\n\n\n[exit code 0]":    "✓ [exit code 0]",
+		"a\nb\n[exit code 0]":    "✓ a (+1 line)",
+		"a\n[\n[exit code 1]":    "✗ a (+1 line) [exit code 1]",
+		"a\n[1, 2]":              "✓ a (+1 line)",
+		"a\n\n\n[exit code 0]\n": "✓ a",
+	} {
+		if got := describeResult([]llm.Block{llm.Text(text)}, false); got != want {
+			t.Errorf("%q is shown as %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestAnyCallAndResultCanBeShown(t *testing.T) {
+	pieces := []string{"\n", "\n", "\r", " ", "[", "]", "[exit code 0]", "[exit code 1]", "a", "汉", "\xff", "\xe6\xb1", "\x00", "\x1b[2J", "\u009b",
+		`{"command":"`, `"}`, strings.Repeat("é", 70)}
+	random := rand.New(rand.NewPCG(5, 6))
+	for range 20_000 {
+		text := ""
+		for range random.IntN(7) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		call := tool.Call{Name: "exec", Arguments: []byte(text)}
+		result := tool.Result{Content: []llm.Block{llm.Text(text), {Type: llm.ImageBlock}}[:random.IntN(3)], IsError: random.IntN(2) == 0}
+		var out strings.Builder
+		s := screen{out: &out, progress: &out}
+		s.show(event.Event{Kind: event.ToolStart, Call: &call})
+		s.show(event.Event{Kind: event.ToolResult, Call: &call, Result: &result})
+		out.WriteString(describeEntry(transcript.Entry{Message: &llm.Message{Role: llm.ToolResult, Content: result.Content, IsError: result.IsError}}))
+		if shown := out.String(); strings.Count(shown, "\n") != 3 || !utf8.ValidString(shown) || strings.ContainsAny(shown, "\x00\r\x1b\u009b") {
+			t.Fatalf("%q is shown as %q", text, shown)
+		}
+	}
+}
