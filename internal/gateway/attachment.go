@@ -46,7 +46,7 @@ func (a attachment) block(ctx context.Context) (llm.Block, error) {
 	}
 	text, err := texts.Decode(data)
 	switch {
-	case bytes.HasPrefix(data, []byte("%PDF-")), err != nil && bytes.IndexByte(data, 0) >= 0, strings.ContainsRune(text, 0):
+	case bytes.HasPrefix(data, []byte("%PDF-")), err != nil && bytes.IndexByte(data, 0) >= 0:
 		return llm.Block{}, errors.New("it is neither text nor a picture; save text as UTF-8, or put the file in the workspace and ask the agent to look at it")
 	case err != nil:
 		return llm.Block{}, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -51,6 +52,11 @@ type outgoing struct{ head, payload []byte }
 // wireKey finds the network connection in the context of a request.
 type wireKey struct{}
 
+func wireOf(r *http.Request) net.Conn {
+	wire, _ := r.Context().Value(wireKey{}).(net.Conn)
+	return wire
+}
+
 func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	s.sockets.Add(1)
 	defer s.sockets.Done()
@@ -61,15 +67,16 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	socket.SetReadLimit(-1) // read has limits of its own, and explains them
 	c := &conn{server: s, socket: socket, remote: r.RemoteAddr, wake: make(chan struct{}, 1)}
 	c.ctx, c.drop = context.WithCancel(s.life)
-	if wire, ok := r.Context().Value(wireKey{}).(io.Closer); ok {
-		// Nothing else ends the library's own wait for the answer to a close frame.
-		defer context.AfterFunc(c.ctx, func() { _ = wire.Close() })()
-	}
+	wire := wireOf(r)
+	defer s.strangers.forget(wire)
+	// Nothing else ends the library's own wait for the answer to a close frame.
+	defer context.AfterFunc(c.ctx, func() { _ = wire.Close() })()
 	var writer sync.WaitGroup
 	defer writer.Wait()
 	writer.Go(c.write)
 	defer s.hub.remove(c)
 	if c.handshake() {
+		s.strangers.forget(wire)
 		c.serve()
 	}
 	c.close(websocket.StatusNormalClosure, "")

@@ -77,6 +77,9 @@ func (s *Server) private(next http.Handler) http.Handler {
 			proof = ""
 		}
 		refusal := s.login(r.RemoteAddr, strings.TrimSpace(proof))
+		if refusal == nil {
+			s.strangers.forget(wireOf(r))
+		}
 		limit := int64(s.app.Config().Gateway.MaxBodyBytes)
 		switch {
 		case refusal != nil && refusal.RetryAfterMs > 0:
@@ -123,7 +126,7 @@ func refuse(w http.ResponseWriter, status int, kind, message string) {
 // that a caller that is set up wrongly locks no client out.
 func (s *Server) withHooks(next http.Handler) http.Handler {
 	var failures limiter
-	return hooks.Handler{App: s.app, Next: next, Discard: discardBody, Attempt: func(remote, proof string, right bool) time.Duration {
+	attempt := func(remote, proof string, right bool) time.Duration {
 		peer, _ := netip.ParseAddrPort(remote)
 		from, limits := peer.Addr().Unmap(), s.app.Config().Gateway.Auth.RateLimit
 		if !right {
@@ -133,5 +136,14 @@ func (s *Server) withHooks(next http.Handler) http.Handler {
 			return 0
 		}
 		return failures.attempt(from, right, limits, time.Now())
-	}}
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		hooks.Handler{App: s.app, Next: next, Discard: discardBody, Attempt: func(remote, proof string, right bool) time.Duration {
+			wait := attempt(remote, proof, right)
+			if right && wait == 0 {
+				s.strangers.forget(wireOf(r))
+			}
+			return wait
+		}}.ServeHTTP(w, r)
+	})
 }

@@ -68,6 +68,7 @@ type Server struct {
 	localKey    string
 	credential  atomic.Pointer[credential]
 	logins      limiter
+	strangers   *strangers
 	signIns     signIns
 	configState atomic.Pointer[protocol.Config]
 	watch       configWatch
@@ -112,6 +113,7 @@ func Listen(a *app.App, opts Options) (_ *Server, err error) {
 	if s.listener, err = listen(address); err != nil {
 		return nil, err
 	}
+	s.strangers = newStrangers(strangerLimit(), opts.timing)
 	s.methods = s.methodTable()
 	s.hub = newHub(a.Events)
 	a.Cron().Listen(s.hub.jobChanged)
@@ -165,9 +167,10 @@ func (s *Server) Serve(stop, hurry context.Context) error {
 	web := &http.Server{
 		Handler: s.routes(), ReadHeaderTimeout: s.opts.timing.handshake, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ConnState:   s.strangers.track,
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, wireKey{}, c) },
 	}
-	closeUnusedAtShutdown(web)
+	web.RegisterOnShutdown(s.strangers.closeUnused)
 	failed := make(chan error, 1)
 	background.Go(func() { failed <- web.Serve(s.listener) })
 	s.log.Info("gateway ready", "address", s.listener.Addr().String(), "auth", s.credential.Load().mode,
@@ -178,24 +181,6 @@ func (s *Server) Serve(stop, hurry context.Context) error {
 	}
 	s.shutDown(hurry, web)
 	return err
-}
-
-// closeUnusedAtShutdown spares Shutdown its wait for the connections that have sent nothing, which
-// browsers open ahead of need.
-func closeUnusedAtShutdown(web *http.Server) {
-	var unused sync.Map
-	web.ConnState = func(c net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			unused.Store(c, nil)
-		} else {
-			unused.Delete(c)
-		}
-	}
-	web.RegisterOnShutdown(func() {
-		for c := range unused.Range {
-			_ = c.(net.Conn).Close()
-		}
-	})
 }
 
 // shutDown keeps the port open through the drain, so that replies are delivered and /readyz says 503.
