@@ -70,8 +70,7 @@ func asText(data []byte, err error) (string, error) {
 	if picture.MediaType(data) != "" {
 		return "", errors.New("it is binary data, not text; attach a picture with --image")
 	}
-	text, err := texts.Decode(data)
-	return strings.TrimRight(text, "\x00"), err
+	return texts.Decode(data)
 }
 
 // piped reads stdin to its end, however slow the command that feeds it. But Node and sshd hand a

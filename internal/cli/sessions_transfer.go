@@ -75,7 +75,7 @@ func (s *sessions) importCommand() *cobra.Command {
 		Long:  "Make a session of a JSONL transcript from chela or OpenClaw, and repair it if need be.\nFILE may be - for standard input.",
 		Args:  oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			file, err := s.readTranscript(args[0])
+			file, err := s.readTranscript(cmd.Context(), args[0])
 			if err != nil {
 				return usageError("cannot import %s: %w", args[0], err)
 			}
@@ -115,7 +115,7 @@ func plainName(name string) string {
 	}), "-")
 }
 
-func (s *sessions) readTranscript(name string) (jsonl.File, error) {
+func (s *sessions) readTranscript(ctx context.Context, name string) (jsonl.File, error) {
 	// A file is read where it lies. A pipe cannot be read twice, and is held in memory.
 	if info, err := os.Stat(s.sys.path(name)); name != "-" && err == nil && info.Mode().IsRegular() && info.Size() <= maxImportBytes {
 		file, err := os.Open(s.sys.path(name))
@@ -123,7 +123,7 @@ func (s *sessions) readTranscript(name string) (jsonl.File, error) {
 			return jsonl.File{}, err
 		}
 		defer file.Close()
-		return jsonl.Read(file)
+		return jsonl.Read(ctx, file)
 	}
 	read := func() ([]byte, error) { return readFile(s.sys.path(name), maxImportBytes) }
 	if name == "-" {
@@ -133,7 +133,7 @@ func (s *sessions) readTranscript(name string) (jsonl.File, error) {
 	if err != nil {
 		return jsonl.File{}, err
 	}
-	return jsonl.Read(bytes.NewReader(data))
+	return jsonl.Read(ctx, bytes.NewReader(data))
 }
 
 func (s *sessions) reportImport(session store.Session, file jsonl.File) error {

@@ -29,6 +29,8 @@ type site struct {
 func newSite(scope toolpool.Scope) site {
 	box := sandbox.For(scope.Config, *scope.Agent, scope.Place)
 	place := box.Place(scope.Place)
+	// Keys that were asked for on behalf of commands are not for language servers.
+	place.Env = slices.DeleteFunc(scope.Config.CommandEnv(nil), func(pair string) bool { return !slices.Contains(scope.Place.Env, pair) })
 	return site{files.NewReader(place, scope.Agent.Tools.FS, box), place, box, *scope.Agent}
 }
 

@@ -76,9 +76,6 @@ func additionTo(old []byte, text string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if strings.HasSuffix(decoded, "\x00") {
-		return nil, errors.New("it ends in NUL bytes; remove them")
-	}
 	lines := toLF(decoded)
 	if strings.Contains("\n"+lines+"\n", "\n"+text) {
 		return nil, nil

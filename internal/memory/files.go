@@ -94,7 +94,7 @@ func (s *Service) readNote(root *os.Root, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return s.secrets.Mask(toLF(strings.TrimRight(text, "\x00"))), nil
+	return s.secrets.Mask(toLF(text)), nil
 }
 
 func toLF(text string) string {

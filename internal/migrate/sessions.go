@@ -109,7 +109,7 @@ func (s sessions) move(ctx context.Context, name string, c conversation) error {
 			v = update
 		}
 	default: // it has gone on, or been deleted, in chela
-		if grown, err := s.hasGrown(c, note); err != nil {
+		if grown, err := s.hasGrown(ctx, c, note); err != nil {
 			return err
 		} else if grown {
 			v = conflict
@@ -137,9 +137,9 @@ func (s sessions) move(ctx context.Context, name string, c conversation) error {
 	return nil
 }
 
-func (s sessions) hasGrown(c conversation, note carried) (bool, error) {
+func (s sessions) hasGrown(ctx context.Context, c conversation, note carried) (bool, error) {
 	messages := 0
-	_, err := jsonl.Stream(c.lines, func(e transcript.Entry) error {
+	_, err := jsonl.Stream(ctx, c.lines, func(e transcript.Entry) error {
 		if e.Message != nil {
 			messages++
 		}
@@ -159,7 +159,7 @@ func (s sessions) copy(ctx context.Context, name string, c conversation, note ca
 	w := &writer{sessions: s, name: name, note: note, sum: sha256.New(), part: store.Part{ID: note.ID, After: note.Entries, Created: c.updated}}
 	w.note.Scope, w.note.Stamp, w.note.Messages, w.note.Compactions = s.ledger.scope, "", 0, 0
 	if c.stamp != "" {
-		file, err := jsonl.Stream(c.lines, func(e transcript.Entry) error { return cmp.Or(ctx.Err(), w.add(e)) })
+		file, err := jsonl.Stream(ctx, c.lines, func(e transcript.Entry) error { return cmp.Or(ctx.Err(), w.add(e)) })
 		if err != nil {
 			return note, err
 		}

@@ -23,7 +23,7 @@ func Decode(data []byte) (string, error) {
 	decoded, _, err := transform.Bytes(strict(), data)
 	text := string(decoded)
 	switch {
-	case strings.Contains(strings.TrimRight(text, "\x00"), "\x00"): // ASCII in UTF-16 is valid UTF-8 too
+	case strings.ContainsRune(text, 0): // ASCII in UTF-16 is valid UTF-8 too
 		return "", fmt.Errorf("it has NUL bytes, as binary data or UTF-16 with no byte-order mark has: %w", ErrEncoding)
 	case err != nil:
 		return "", fmt.Errorf("line %d: %w", 1+strings.Count(text, "\n"), ErrEncoding)

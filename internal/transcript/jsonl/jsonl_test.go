@@ -2,6 +2,7 @@ package jsonl
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -39,7 +40,7 @@ func file(lines ...string) []byte { return []byte(header + "\n" + strings.Join(l
 
 func read(t testing.TB, data []byte) File {
 	t.Helper()
-	f, err := Read(bytes.NewReader(data))
+	f, err := Read(context.Background(), bytes.NewReader(data))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +78,7 @@ func TestAFileInAnotherEncodingIsRefused(t *testing.T) {
 		"line 2: the text is not in UTF-8": file(message("x", "\"role\":\"user\",\"content\":\"caf\xe9\"")),
 		"UTF-16 with no byte-order mark":   []byte("{\x00}\x00\n\x00"),
 	} {
-		if _, err := Read(bytes.NewReader(data)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Read(context.Background(), bytes.NewReader(data)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -137,14 +138,14 @@ func TestFileWithNoConversationIsRefused(t *testing.T) {
 		"", "hello\n", "\x89PNG\x00\x01", `[` + user("a") + `]`, `{"role":"user","content":"hi"}`, `{"type":"custom"}`,
 		string(file("{cut")), string(file(message("x", `"role":"narrator"`))), string(file(`{"role":"user"}`)),
 	} {
-		if f, err := Read(strings.NewReader(data)); err == nil {
+		if f, err := Read(context.Background(), strings.NewReader(data)); err == nil {
 			t.Errorf("%q gave %+v", data, f)
 		}
 	}
 }
 
 func TestFileOfBrokenLinesIsRefusedEarly(t *testing.T) {
-	if _, err := Read(bytes.NewReader(file(user("a"), strings.Repeat("{\n", maxBrokenLines+9)))); err == nil || strings.Count(err.Error(), "broken lines") != 1 {
+	if _, err := Read(context.Background(), bytes.NewReader(file(user("a"), strings.Repeat("{\n", maxBrokenLines+9)))); err == nil || strings.Count(err.Error(), "broken lines") != 1 {
 		t.Error(err)
 	}
 }
@@ -220,7 +221,7 @@ func (g *gulps) Read(p []byte) (int, error) {
 
 func TestAFileOfUTF8IsNotHeldWhole(t *testing.T) {
 	from := &gulps{Reader: bytes.NewReader(file(user("a"), strings.Repeat(strings.Repeat(" ", 1023)+"\n", 1024)))}
-	if f, err := Read(from); err != nil || f.Messages() != 1 || from.most > 64<<10 {
+	if f, err := Read(context.Background(), from); err != nil || f.Messages() != 1 || from.most > 64<<10 {
 		t.Errorf("%d messages, %v, %d bytes at once", f.Messages(), err, from.most)
 	}
 }
@@ -230,7 +231,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(file(user("a"), `{"type":"compaction","summary":"s","firstKeptEntryId":"a"}`, `{"type":"reset"}`, `{"type":"x"}`, user("b")[:30]+user("c")))
 	f.Add(file(user("a"), `{"type":"custom","id":"t","customType":"chela:trim","data":{"toId":"t","refused":true}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		first, err := Read(bytes.NewReader(data))
+		first, err := Read(context.Background(), bytes.NewReader(data))
 		if err != nil || first.Messages() == 0 {
 			return
 		}

@@ -11,7 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/llm"
-	"chela/internal/picture"
 	"chela/internal/texts"
 	"chela/internal/transcript"
 )
@@ -138,7 +137,7 @@ func (r *reader) readArguments(number int, arguments gjson.Result) json.RawMessa
 func (r *reader) readImage(number int, b llm.Block) llm.Block {
 	data, err := base64.StdEncoding.DecodeString(b.Data)
 	if err == nil {
-		b, err = picture.Prepare(data)
+		b, err = r.convert(data)
 	}
 	if err != nil {
 		r.repair(number, "replaced an image that cannot be used with a note: %v", err)

@@ -2,6 +2,7 @@ package jsonl
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/llm"
 	"chela/internal/texts"
 	"chela/internal/transcript"
 )
@@ -45,6 +47,7 @@ type line struct {
 }
 
 type reader struct {
+	convert    func(image []byte) (llm.Block, error)
 	File                        // its Entries are those that have not been handed on
 	last       transcript.Entry // the newest, handed on or not
 	places     map[string]int64 // by entry id; a dropped entry has the place of the next one
@@ -54,13 +57,13 @@ type reader struct {
 }
 
 // Read takes the live branch of a transcript. It fails only if there is no conversation in it at all, or past a limit.
-func Read(from io.ReadSeeker) (File, error) {
+func Read(ctx context.Context, from io.ReadSeeker) (File, error) {
 	lines, err := decode(from)
 	if err != nil {
 		return File{}, err
 	}
 	var entries []transcript.Entry
-	file, err := Stream(lines, func(e transcript.Entry) error {
+	file, err := Stream(ctx, lines, func(e transcript.Entry) error {
 		entries = append(entries, e)
 		return nil
 	})

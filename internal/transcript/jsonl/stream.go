@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/llm"
+	"chela/internal/picture"
 	"chela/internal/transcript"
 )
 
@@ -17,14 +20,18 @@ type Lines func(each func(line string) error) error
 
 // Stream is Read for a transcript of any size. It goes through lines twice, keeps only ids in
 // between, and hands each entry to emit in place of returning it.
-func Stream(lines Lines, emit func(transcript.Entry) error) (File, error) {
+func Stream(ctx context.Context, lines Lines, emit func(transcript.Entry) error) (File, error) {
 	r := &reader{places: map[string]int64{}, unanswered: map[string]bool{}, seed: maphash.MakeSeed()}
+	r.convert = func(image []byte) (llm.Block, error) { return picture.Convert(ctx, image) }
 	links, err := r.link(lines)
 	if err != nil {
 		return File{}, err
 	}
 	branch, messages := r.liveBranch(links), 0
 	handOn := func() error {
+		if err := ctx.Err(); err != nil { // a picture may have been given up
+			return err
+		}
 		messages += r.Messages()
 		for _, e := range r.Entries {
 			if err := emit(e); err != nil {
