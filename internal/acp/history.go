@@ -53,6 +53,10 @@ func handoverOf(e transcript.Entry) *handover {
 	return line.Data
 }
 
+// HandedOver reports whether an entry records that a run was given to an external agent, which may
+// then have done anything.
+func HandedOver(e transcript.Entry) bool { return handoverOf(e) != nil }
+
 // lastHandover returns the agent's latest session in cwd, and the entries that came after its turn.
 func lastHandover(entries []transcript.Entry, harness, cwd string) (sdk.SessionId, []transcript.Entry) {
 	for i, e := range slices.Backward(entries) {

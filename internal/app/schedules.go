@@ -1,7 +1,11 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
 	"strings"
 
 	"chela/internal/config"
@@ -14,7 +18,7 @@ import (
 func (a *App) newBook() *cron.Book {
 	return &cron.Book{
 		Store: a.store, Config: a.Config, Secrets: a.Secrets, CompleteRoute: a.CompleteRoute, CheckModel: a.checkJobModel,
-		Invalid: invalid, Changed: make(chan struct{}, 1),
+		IsOwnersChat: a.IsOwnersChat, Invalid: invalid, Changed: make(chan struct{}, 1),
 	}
 }
 
@@ -36,9 +40,12 @@ type Wake struct {
 	Later bool
 	// Outside marks one that a webhook brought. Its turn has only hooks.tools.
 	Outside bool
+	// ToOwner sends the answer to the owner's chat if the heartbeat's chat is one that others read.
+	ToOwner bool
 }
 
-// Wake commits an event, once for its id. What the agent has to say about it goes to the owner's chat.
+// Wake commits an event, once for its id. What the agent has to say about it goes to the
+// heartbeat's chat. If others read that, the turn is taken outside the main session.
 func (a *App) Wake(ctx context.Context, w Wake) error {
 	key, agent, err := a.sessionKey(w.AgentID, "")
 	if err != nil {
@@ -56,6 +63,10 @@ func (a *App) Wake(ctx context.Context, w Wake) error {
 		return a.store.AddAside(aside)
 	}
 	in.Route = a.HeartbeatRoute(agent.Heartbeat)
+	if w.ToOwner && a.ReachesOthers(in.Route) {
+		in.Route = a.HeartbeatRoute(config.Heartbeat{})
+	}
+	a.Confine(&in, a.ReachesOthers(in.Route), fmt.Sprintf("hook:run:%.16x", sha256.Sum256([]byte(cmp.Or(w.ID, rand.Text())))))
 	_, err = a.Send(ctx, in)
 	return err
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
+	"chela/internal/config"
 	"chela/internal/cron"
 	"chela/internal/texts"
 	"chela/internal/work"
@@ -39,11 +41,13 @@ func cronCommand(sys *System) *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			sys.warnIfJobsWait(ctx, service)
+			status, _ := askBook(ctx, service, "cron.status", (*cron.Book).Status, cron.Query{}) // the answer stands without it
+			sys.warnIfJobsWait(service, status)
 			if job, ok := report.(cron.Job); ok && job.Creator == nil {
 				sys.warnIfUnreachable(ctx, service, job.Delivery)
 			}
-			return cronWords(report), nil
+			zone, _ := config.Zone(status.TimeZone, nil) // this machine may not know the gateway's zone
+			return cronWords{report, cmp.Or(zone, time.Local)}, nil
 		}, aliases...)
 		root.AddCommand(cmd)
 		return cmd
@@ -120,10 +124,9 @@ func listJobs(ctx context.Context, service app.Service, q cron.Query) (any, erro
 	return askBook(ctx, service, "cron.list", (*cron.Book).List, q)
 }
 
-func (sys *System) warnIfJobsWait(ctx context.Context, service app.Service) {
-	status, err := askBook(ctx, service, "cron.status", (*cron.Book).Status, cron.Query{})
+func (sys *System) warnIfJobsWait(service app.Service, status cron.Status) {
 	switch _, here := service.(*app.App); {
-	case err != nil || status.Jobs == 0:
+	case status.Jobs == 0:
 	case !status.Enabled:
 		fmt.Fprintln(sys.Stderr, "warning: no job runs while cron.enabled is false")
 	case here:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"strings"
@@ -10,31 +11,38 @@ import (
 	"chela/internal/texts"
 )
 
-// The answers of cron's subcommands, with words of their own.
-type (
-	jobCard    cron.Job
-	jobAnswer  cron.Answer
-	jobStatus  cron.Status
-	jobList    cron.Listing
-	jobHistory cron.History
-)
-
-func cronWords(report any) fmt.Stringer {
-	switch r := report.(type) {
-	case cron.Job:
-		return jobCard(r)
-	case cron.Answer:
-		return jobAnswer(r)
-	case cron.Status:
-		return jobStatus(r)
-	case cron.Listing:
-		return jobList(r)
-	}
-	return jobHistory(report.(cron.History))
+// cronWords puts the answer of a cron subcommand into words, with times in the user's zone. As JSON
+// it is the answer itself.
+type cronWords struct {
+	answer any
+	zone   *time.Location
 }
 
-func (j jobCard) String() string {
-	next := localMinute(j.State.NextRunAtMs)
+func (w cronWords) MarshalJSON() ([]byte, error) {
+	var data bytes.Buffer
+	err := printJSON(&data, w.answer)
+	return data.Bytes(), err
+}
+
+func (w cronWords) String() string {
+	switch answer := w.answer.(type) {
+	case cron.Job:
+		return w.job(answer)
+	case cron.Answer:
+		return w.done(answer)
+	case cron.Status:
+		return w.status(answer)
+	case cron.Listing:
+		return w.list(answer)
+	case cron.History:
+		return w.history(answer)
+	default:
+		return fmt.Sprint(answer)
+	}
+}
+
+func (w cronWords) job(j cron.Job) string {
+	next := w.minute(j.State.NextRunAtMs)
 	if !j.Enabled {
 		next = "disabled"
 	}
@@ -46,20 +54,20 @@ func (j jobCard) String() string {
 	}
 	row("Job", j.Name)
 	row("Id", j.ID)
-	row("Schedule", j.Schedule.String())
+	row("Schedule", j.Schedule.Describe(w.zone))
 	row("Next", next)
-	row("Message", cron.Job(j).Text())
+	row("Message", j.Text())
 	row("Agent", j.AgentID)
 	row("Session", j.SessionTarget)
 	row("Model", j.Payload.Model)
 	row("Delivery", j.Delivery.Mode, j.Delivery.Channel, j.Delivery.To)
 	if j.State.LastRunAtMs != 0 {
-		row("Last", localMinute(j.State.LastRunAtMs)+",", j.State.LastStatus, cmp.Or(j.State.LastError, j.State.LastDeliveryError))
+		row("Last", w.minute(j.State.LastRunAtMs)+",", j.State.LastStatus, cmp.Or(j.State.LastError, j.State.LastDeliveryError))
 	}
 	return inColumns(rows)
 }
 
-func (a jobAnswer) String() string {
+func (cronWords) done(a cron.Answer) string {
 	switch {
 	case a.Removed:
 		return "Deleted the job."
@@ -69,44 +77,44 @@ func (a jobAnswer) String() string {
 	return "Nothing was done: " + cmp.Or(strings.ReplaceAll(a.Reason, "-", " "), "the job is gone") + "."
 }
 
-func (s jobStatus) String() string {
+func (w cronWords) status(s cron.Status) string {
 	if s.NextWakeAtMs == nil {
 		return texts.Count(s.Jobs, "job") + ", and none is due."
 	}
-	return fmt.Sprintf("%s; the next is due at %s.", texts.Count(s.Jobs, "job"), localMinute(*s.NextWakeAtMs))
+	return fmt.Sprintf("%s; the next is due at %s.", texts.Count(s.Jobs, "job"), w.minute(*s.NextWakeAtMs))
 }
 
-func (l jobList) String() string {
+func (w cronWords) list(l cron.Listing) string {
 	if len(l.Jobs) == 0 {
 		return "No jobs. Add one with `chela cron add`; --all also shows disabled ones."
 	}
 	rows := []string{"ID\tNAME\tSCHEDULE\tNEXT\tLAST\tDELIVERY"}
 	for _, j := range l.Jobs {
-		next, to := localMinute(j.State.NextRunAtMs), l.Previews[j.ID]
+		next, to := w.minute(j.State.NextRunAtMs), l.Previews[j.ID]
 		if j.State.Running != nil {
 			next = "running"
 		} else if !j.Enabled {
 			next = "disabled"
 		}
-		rows = append(rows, strings.Join([]string{j.ID, j.Name, j.Schedule.String(), next, cmp.Or(j.State.LastStatus, "-"), texts.Line(cmp.Or(to.Detail, to.Label), 60)}, "\t"))
+		rows = append(rows, strings.Join([]string{j.ID, j.Name, j.Schedule.Describe(w.zone), next, cmp.Or(j.State.LastStatus, "-"), texts.Line(cmp.Or(to.Detail, to.Label), 60)}, "\t"))
 	}
 	return inColumns(rows)
 }
 
-func (h jobHistory) String() string {
+func (w cronWords) history(h cron.History) string {
 	if len(h.Entries) == 0 {
 		return "No runs yet."
 	}
 	rows := []string{"TIME\tJOB\tSTATUS\tDELIVERY\tRESULT"}
 	for _, r := range h.Entries {
-		rows = append(rows, strings.Join([]string{localMinute(r.RunAtMs), r.JobName, r.Status, r.DeliveryStatus, texts.Line(cmp.Or(r.Error, r.Summary), 200)}, "\t"))
+		rows = append(rows, strings.Join([]string{w.minute(r.RunAtMs), r.JobName, r.Status, r.DeliveryStatus, texts.Line(cmp.Or(r.Error, r.Summary), 200)}, "\t"))
 	}
 	return inColumns(rows)
 }
 
-func localMinute(ms int64) string {
+func (w cronWords) minute(ms int64) string {
 	if ms == 0 {
 		return "-"
 	}
-	return time.UnixMilli(ms).Format("2006-01-02 15:04 MST")
+	return time.UnixMilli(ms).In(w.zone).Format("2006-01-02 15:04 MST")
 }

@@ -22,6 +22,7 @@ import (
 	"chela/internal/cron"
 	"chela/internal/gateway"
 	"chela/internal/schedule"
+	"chela/internal/service"
 	"chela/internal/setup"
 )
 
@@ -96,6 +97,9 @@ func (f gatewayFlags) apply(cfg *config.Config) {
 		g.Auth.Password, implied = password, cmp.Or(implied, "password")
 	}
 	g.Bind, g.Auth.Mode = cmp.Or(f.bind, g.Bind), cmp.Or(f.auth, implied, g.Auth.Mode)
+	if f.launchd {
+		g.DrainSeconds = min(g.DrainSeconds, service.LaunchdDrainSeconds)
+	}
 	if f.verbose {
 		cfg.Logging.Level = "debug"
 	}

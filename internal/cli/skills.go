@@ -160,7 +160,7 @@ func (r *skillsReport) print(value any, text func(w io.Writer)) error {
 	}
 	shown := out.String()
 	if !r.asJSON {
-		shown = texts.Printable(shown)
+		shown = texts.Printable(r.secrets.Mask(shown))
 	}
 	_, err = io.WriteString(r.sys.Stdout, r.secrets.Mask(shown))
 	return err
@@ -187,7 +187,7 @@ func writeSkillProblems(w io.Writer, problems []skill.Problem) {
 }
 
 func writeSkillReasons(w io.Writer, s skill.Standing) {
-	for _, reason := range s.Reasons {
+	for _, reason := range slices.Concat(s.Reasons, s.Doubts) {
 		fmt.Fprintf(w, "  %s\n", reason.Text)
 		if reason.Fix != "" {
 			fmt.Fprintf(w, "    fix: %s\n", reason.Fix)
@@ -205,7 +205,7 @@ func (r *skillsReport) check(_ context.Context, args []string) (err error) {
 	eligible := len(slices.DeleteFunc(slices.Clone(view.Skills), func(s skill.Standing) bool { return !s.Eligible }))
 	err = r.print(view, func(w io.Writer) {
 		for _, s := range view.Skills {
-			if !s.Eligible || len(args) > 0 {
+			if !s.Eligible || len(s.Doubts) > 0 || len(args) > 0 {
 				fmt.Fprintf(w, "%s: %s (%s)\n", s.Name, s.Status, s.Path)
 				writeSkillReasons(w, s)
 			}
@@ -255,6 +255,7 @@ func (r *skillsReport) describe(s skill.Standing, problems []skill.Problem, head
 			{"Needs one of", joined(s.Requires.AnyBins)},
 			{"Needs variables", joined(s.Requires.Env)},
 			{"Needs settings", joined(s.Requires.Config)},
+			{"Needs tools", joined(s.Requires.Tools)},
 			{"Status", s.Status},
 		} {
 			if row[1] != "" {

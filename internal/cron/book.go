@@ -23,6 +23,8 @@ type Book struct {
 	Secrets *secret.Set
 	// CompleteRoute completes the route to a chat.
 	CompleteRoute func(work.Route) (work.Route, error)
+	// IsOwnersChat reports whether a completed route is known to lead to an owner's direct chat.
+	IsOwnersChat func(work.Route) bool
 	// CheckModel says why an agent cannot use a model.
 	CheckModel func(ctx context.Context, agentID, model string) error
 	// Invalid makes the error for a request that is wrong in itself.
@@ -242,10 +244,4 @@ func (b *Book) explained(id string, err error) error {
 		return b.Invalid("no job has the id %q; `chela cron list --all` shows them", id)
 	}
 	return err
-}
-
-// Zone is the time zone of a job's user.
-func (b *Book) Zone(j Job) *time.Location {
-	agent, _ := b.Config().Agent(j.AgentID) // a job whose agent has gone fails when it runs
-	return agent.Location()
 }

@@ -61,10 +61,20 @@ type Delivery struct {
 
 // Creator holds the rights of a job's runs, and the chat that it was made in.
 type Creator struct {
-	From   work.Sender `json:"from"`
-	Tools  []string    `json:"tools"`
-	Public bool        `json:"public,omitempty"`
-	Chat   work.Route  `json:"chat,omitzero"`
+	From    work.Sender   `json:"from"`
+	Profile *work.Profile `json:"profile,omitempty"`
+	Tools   []string      `json:"tools"`
+	Public  bool          `json:"public,omitempty"`
+	Chat    work.Route    `json:"chat,omitzero"`
+}
+
+// privateChat returns the chat that the job was made in if that is the owner's direct chat, and
+// otherwise the zero Route.
+func (c *Creator) privateChat() work.Route {
+	if c == nil || !c.From.Owner || c.Public || c.From.Channel != c.Chat.Channel {
+		return work.Route{}
+	}
+	return c.Chat
 }
 
 // State is how a job stands.

@@ -60,7 +60,7 @@ func narrowed(creator, editor *Creator) *Creator {
 	} else if creator == nil {
 		return &Creator{From: editor.From, Tools: editor.Tools, Public: editor.Public}
 	}
-	both := Creator{From: creator.From, Chat: creator.Chat, Public: creator.Public || editor.Public, Tools: []string{}}
+	both := Creator{From: creator.From, Profile: creator.Profile, Chat: creator.Chat, Public: creator.Public || editor.Public, Tools: []string{}}
 	for _, name := range creator.Tools {
 		if slices.Contains(editor.Tools, name) {
 			both.Tools = append(both.Tools, name)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"chela/internal/store"
 	"chela/internal/work"
@@ -48,7 +49,7 @@ type Preview struct {
 // Get returns one job.
 func (b *Book) Get(_ context.Context, q Query) (j Job, err error) {
 	err = b.Store.Job(q.id(), &j)
-	return b.withDeliveryNow(j), b.explained(q.id(), err)
+	return b.current(j), b.explained(q.id(), err)
 }
 
 // List returns jobs in the order in which they are due. Like all reading, it changes nothing.
@@ -63,7 +64,7 @@ func (b *Book) List(_ context.Context, q Query) (Listing, error) {
 	}
 	l.Revision = fmt.Sprintf("%.12x", order.Sum(nil))
 	for _, j := range jobs[offset:][:min(limit, len(jobs)-offset)] {
-		l.Jobs, l.Previews[j.ID] = append(l.Jobs, b.withDeliveryNow(j)), b.Preview(j)
+		l.Jobs, l.Previews[j.ID] = append(l.Jobs, b.current(j)), b.Preview(j)
 	}
 	return l, err
 }
@@ -105,6 +106,15 @@ func (b *Book) Route(j Job) (work.Route, error) {
 	return route, nil
 }
 
+// ReachesOthers reports whether a job's result, which Route sends to route, may be read by somebody
+// other than the owner. Of webhooks, only an address that the owner set by hand is known to be theirs.
+func (b *Book) ReachesOthers(j Job, route work.Route) bool {
+	if j.Delivery.Mode == "webhook" {
+		return j.Creator != nil
+	}
+	return route.Channel != "" && route != j.Creator.privateChat() && !b.IsOwnersChat(route)
+}
+
 // History is a page of runs, newest first.
 type History struct {
 	Entries []Run `json:"entries"`
@@ -124,6 +134,12 @@ func (b *Book) Runs(_ context.Context, q Query) (History, error) {
 		r.Delivered = r.DeliveryStatus == delivered
 	}
 	return History{Entries: append([]Run{}, runs...), Page: pageOf(total, offset, limit)}, err
+}
+
+// current brings a stored job up to date for a reader, who may be looking while no gateway runs.
+func (b *Book) current(j Job) Job {
+	j.State.NextRunAtMs = b.nextRunAt(j)
+	return b.withDeliveryNow(j)
 }
 
 func (b *Book) withDeliveryNow(j Job) Job {
@@ -159,11 +175,16 @@ type Status struct {
 	StorePath    string `json:"storePath"`
 	Jobs         int    `json:"jobs"`
 	NextWakeAtMs *int64 `json:"nextWakeAtMs"`
+	// TimeZone is the user's, in which times are to be shown. It is empty if none is configured.
+	TimeZone string `json:"timeZone,omitempty"`
 }
 
 // Status counts the jobs, and says when the first is due.
 func (b *Book) Status(context.Context, Query) (s Status, err error) {
 	s.Enabled, s.StorePath = b.Config().Cron.Enabled, b.Store.Path()
+	if zone := b.Zone(Job{}); zone != time.Local {
+		s.TimeZone = zone.String()
+	}
 	if s.Jobs, err = b.Store.CountJobs(); err != nil {
 		return s, err
 	}

@@ -30,10 +30,11 @@ type Schedule struct {
 	StaggerMs int64  `json:"staggerMs,omitempty"`
 }
 
-func (s Schedule) String() string {
+// Describe puts a schedule into a few words, for a user who lives in zone.
+func (s Schedule) Describe(zone *time.Location) string {
 	switch s.Kind {
 	case "at":
-		return "at " + s.At
+		return "at " + time.UnixMilli(s.moment()).In(zone).Format("2006-01-02 15:04 MST")
 	case "every":
 		return "every " + strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace((time.Duration(s.EveryMs) * time.Millisecond).String())
 	default:
@@ -108,7 +109,9 @@ func parseExpr(expr string, zone *time.Location) (*expression.SpecSchedule, erro
 	if len(expr) > maxExprBytes || strings.Contains(expr, "=") {
 		return nil, fmt.Errorf("a cron expression has at most %d characters, and its time zone is given apart", maxExprBytes)
 	}
-	parsed, err := expression.MustNewParser(fields | expression.Descriptor | expression.DowOrDom).WithMaxSearchYears(9).Parse(expr)
+	// A date such as the fifth Monday of February comes only every 28 years, or 40 across a century.
+	parser := expression.MustNewParser(fields | expression.Descriptor | expression.DowOrDom | expression.Extended).WithMaxSearchYears(41)
+	parsed, err := parser.Parse(respellLastWeekday(expr))
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a cron expression such as \"0 7 * * *\": %w", expr, err)
 	}
@@ -118,6 +121,18 @@ func parseExpr(expr string, zone *time.Location) (*expression.SpecSchedule, erro
 	}
 	spec.Location = zone
 	return spec, nil
+}
+
+// respellLastWeekday turns 5L and FRIL, as most crons write a month's last Friday, into the parser's 5#L.
+func respellLastWeekday(expr string) string {
+	start := strings.LastIndex(expr, " ") + 1
+	days := strings.Split(expr[start:], ",")
+	for i, day := range days {
+		if name, ok := strings.CutSuffix(strings.ToUpper(day), "L"); ok && start > 0 && name != "" && !strings.Contains(name, "#") {
+			days[i] = name + "#L"
+		}
+	}
+	return expr[:start] + strings.Join(days, ",")
 }
 
 // next returns the first slot later than after, or 0. A job's id decides its share of the stagger.

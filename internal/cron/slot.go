@@ -93,7 +93,7 @@ func (b *Book) Replan(id string) error {
 // Ending is how an attempt ended.
 type Ending struct {
 	work.Outcome
-	Acted bool // it called a tool that may have changed something
+	Acted bool // it may have changed something
 	// Origin is the session that should know of the result, if that is not the run's own.
 	Origin string
 	Main   string // the agent's main session
@@ -204,17 +204,22 @@ func (b *Book) fail(j *Job, a Attempt, e Ending, c *store.JobChange) {
 func (b *Book) alert(j Job, id string, e Ending, c *store.JobChange) {
 	text := fmt.Sprintf("The scheduled job %q has failed: %s", j.Name, texts.Line(b.Secrets.Mask(e.Error), 500))
 	if e.Acted {
-		text += " It was not tried again, because it had already used tools that change things."
+		text += " It was not tried again, because it may already have changed things."
 	}
 	c.Asides = append(c.Asides, store.Aside{Key: id + ":alert", SessionKey: e.Main, Kind: store.AsideNews, Line: "[" + text + "]"})
 	// An error may name accounts and paths, so it is for the owner and not for the job's own chat.
 	to := b.Config().Cron.FailureAlert
 	route, err := b.CompleteRoute(work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})
-	if by := j.Creator; to.To == "" && by != nil && by.From.Owner && !by.Public && by.Chat.Channel != "" && cmp.Or(to.Channel, by.Chat.Channel) == by.Chat.Channel {
-		route, err = by.Chat, nil
+	made := j.Creator.privateChat()
+	if to.To == "" && made.Channel != "" && cmp.Or(to.Channel, made.Channel) == made.Channel {
+		route, err = made, nil
 	}
-	if err == nil {
-		c.Messages = append(c.Messages, store.Keyed{Key: id + ":alert",
-			Outgoing: work.Outgoing{Route: route, Text: "⚠️ " + text + "\n\nSee `chela cron runs --id " + j.ID + "`."}})
+	if err != nil {
+		return
 	}
+	if route != made && !b.IsOwnersChat(route) { // even its name may be private, being the start of its message
+		text = "A scheduled job has failed."
+	}
+	c.Messages = append(c.Messages, store.Keyed{Key: id + ":alert",
+		Outgoing: work.Outgoing{Route: route, Text: "⚠️ " + text + "\n\nSee `chela cron runs --id " + j.ID + "`."}})
 }

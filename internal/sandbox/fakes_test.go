@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +16,7 @@ const fakeEngine = `#!/bin/sh
 [ -z "$CHOSEN" ] || exit 124
 [ "$1" = --version ] && { echo "Docker version 28"; exit; }
 [ "$1 $2 $3" = "rm --force --volumes" ] && { echo "$4" >"$0.removed"; exit; }
+[ "$*" = "info --format {{.SecurityOptions}}" ] && { echo "[name=seccomp,profile=builtin name=cgroupns]"; exit; }
 [ "$1" = run ] || exit 125
 shift
 while :; do
@@ -52,7 +54,7 @@ func (w *world) prints(fake, script string, wants ...string) string {
 
 func TestContainers(t *testing.T) {
 	w := newWorld(t, t.TempDir(), "work", `mode: "all", scope: "session"`)
-	out := w.prints("docker", fakeEngine, "--cap-drop ALL", "--network none", "--tmpfs /tmp:exec", "--entrypoint \n", "--workdir "+w.state+"/sandboxes/session-", "--read-only",
+	out := w.prints("docker", fakeEngine, "--cap-drop ALL", "--security-opt label=disable", "--network none", "--tmpfs /tmp:exec", "--entrypoint \n", "--workdir "+w.state+"/sandboxes/session-", "--read-only",
 		"--env CHOSEN=1", "image openclaw-sandbox:bookworm-slim runs /bin/sh")
 	if strings.Contains(out, w.work) || strings.Contains(out, ".ssh") || w.Check(w.work+"/sub/old", Read) == nil || w.Check("/etc/passwd", Read) == nil {
 		t.Errorf("more than the scratch folder is in reach:\n%s", out)
@@ -81,6 +83,17 @@ func TestPodmanCopiesNothingIntoACoverUnderAnyName(t *testing.T) {
 	} {
 		w := newWorld(t, t.TempDir(), ".", `backend: "`+c.name+`", workspaceAccess: "rw"`)
 		w.prints(c.name, strings.Replace(fakeEngine, "Docker", c.version, 1), "type=tmpfs,target="+w.home+"/.ssh"+c.option+"\n")
+	}
+}
+
+func TestRootlessDockerRunsAsItsRoot(t *testing.T) {
+	for security, want := range map[string]containerEngine{"name=cgroupns": {}, "name=rootless name=cgroupns": {rootlessDocker: true}} {
+		w := newWorld(t, t.TempDir(), "work", `backend: "docker"`)
+		user := map[bool]string{true: "0:0", false: fmt.Sprint(os.Getuid(), ":", os.Getgid())}[want.rootlessDocker]
+		w.prints("docker", strings.Replace(fakeEngine, "name=cgroupns", security, 1), "--user "+user+"\n")
+		if got := w.engineProgram(); got.rootlessDocker != want.rootlessDocker { // the ids are the same when the tests run as root
+			t.Errorf("%s: %+v", security, got)
+		}
 	}
 }
 

@@ -34,7 +34,7 @@ type Box struct {
 	dir               string // where tools work
 	zones             func() zones
 	nearbyBackups     func() []string
-	engineProgram     func() (path string, podman bool)
+	engineProgram     func() containerEngine
 	bubblewrapProgram func() (string, error)
 	noMounts          bool // for tests: behave as a user who may not mount
 }
@@ -68,7 +68,7 @@ func For(cfg *config.Config, agent config.Agent, place tool.Place) *Box {
 		b.dir = filepath.Join(cfg.Paths.State, "sandboxes", name)
 	}
 	b.zones, b.nearbyBackups = sync.OnceValue(b.survey), sync.OnceValue(b.findNearbyBackups)
-	b.engineProgram, b.bubblewrapProgram = sync.OnceValues(b.findEngine), sync.OnceValues(b.findBubblewrap)
+	b.engineProgram, b.bubblewrapProgram = sync.OnceValue(b.findEngine), sync.OnceValues(b.findBubblewrap)
 	return b
 }
 

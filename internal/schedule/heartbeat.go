@@ -39,12 +39,14 @@ const (
 type pulse struct {
 	At      time.Time `json:"at"`
 	Running string    `json:"running,omitempty"` // the id of its input
+	Public  bool      `json:"public,omitempty"`  // that input is one that others may read
 	Alerts  []alert   `json:"alerts,omitempty"`
 }
 
 type alert struct {
-	Text string    `json:"text"`
-	At   time.Time `json:"at"`
+	Text   string    `json:"text"`
+	At     time.Time `json:"at"`
+	Public bool      `json:"public,omitempty"`
 }
 
 // startHeartbeats returns how long it is until one is next due.
@@ -92,11 +94,13 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 		return err
 	}
 	p.Alerts = slices.DeleteFunc(p.Alerts, func(a alert) bool { return time.Since(a.At).Abs() >= quietFor })
+	route := s.app.HeartbeatRoute(settings)
+	public := s.app.ReachesOthers(route)
 	if p.Running == "" {
 		if !workspace.HasTasks(checklist) {
 			return nil
 		}
-		p.At, p.Running = time.Now(), "heartbeat:"+uuid.NewString()
+		p.At, p.Running, p.Public = time.Now(), "heartbeat:"+uuid.NewString(), public
 		if err := db.SaveHeartbeat(agent.ID, p, store.Tidings{}); err != nil {
 			return err
 		}
@@ -108,7 +112,10 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 	if outcome.Status != work.OK {
 		s.log.Warn("a heartbeat failed", "agent", agent.ID, "run", p.Running, "error", outcome.Error)
 	}
-	tidings := p.tell(work.Alert(outcome.Reply), s.app.HeartbeatRoute(settings), main)
+	if public && !p.Public { // the target was changed while this heartbeat was cut off
+		route = work.Route{}
+	}
+	tidings := p.tell(work.Alert(outcome.Reply), route, main)
 	p.Running = ""
 	if len(p.Alerts) > keptAlerts {
 		p.Alerts = p.Alerts[1:]
@@ -126,7 +133,7 @@ func (s *scheduler) passOnEvents(ctx context.Context, agentID, main string) erro
 	if err != nil || !outside && !slices.Contains(kinds, store.AsideEvent) {
 		return err
 	}
-	return s.app.Wake(ctx, app.Wake{AgentID: agentID, Text: eventsNote, Outside: outside})
+	return s.app.Wake(ctx, app.Wake{AgentID: agentID, Text: eventsNote, Outside: outside, ToOwner: true})
 }
 
 func readChecklist(cfg *config.Config, agent config.Agent) (string, error) {
@@ -139,11 +146,14 @@ func readChecklist(cfg *config.Config, agent config.Agent) (string, error) {
 func (p pulse) input(key string, settings config.Heartbeat, checklist string) work.Input {
 	text := strings.TrimSpace(cmp.Or(settings.Prompt, heartbeatNote)) + "\n\n" + checklist
 	for _, a := range p.Alerts {
+		if p.Public && !a.Public {
+			continue
+		}
 		text += fmt.Sprintf("\n\n[Reported %s ago, so not to be repeated: %q]", time.Since(a.At).Round(time.Minute), texts.Head(a.Text, 400))
 	}
 	in := work.Input{
 		ID: p.Running, SessionKey: key, Message: llm.UserText(text), From: work.Sender{Channel: "heartbeat", Owner: true},
-		Lane: work.Background, Mode: work.Followup, TimeoutSeconds: settings.TimeoutSeconds, Options: work.Options{Model: settings.Model},
+		Lane: work.Background, Mode: work.Followup, TimeoutSeconds: settings.TimeoutSeconds, Options: work.Options{Model: settings.Model, Public: p.Public},
 	}
 	if settings.LightContext {
 		in.Options.PromptMode = work.MinimalPrompt
@@ -157,7 +167,7 @@ func (p *pulse) tell(text string, route work.Route, main string) (t store.Tiding
 	if gist == "" || work.Silent(text) || slices.ContainsFunc(p.Alerts, func(a alert) bool { return strings.EqualFold(a.Text, gist) }) {
 		return t
 	}
-	p.Alerts = append(p.Alerts, alert{gist, time.Now()})
+	p.Alerts = append(p.Alerts, alert{gist, time.Now(), p.Public})
 	t.Asides = []store.Aside{{Key: p.Running, SessionKey: main, Kind: store.AsideNews, Line: fmt.Sprintf("[Your heartbeat has reported: %q]", gist)}}
 	if route.Channel != "" {
 		t.Messages = []store.Keyed{{Key: p.Running, RunID: p.Running,

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/acp"
 	"chela/internal/app"
 	"chela/internal/channel/access"
 	"chela/internal/cron"
@@ -27,7 +28,7 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 	if err != nil || job.State.Running == nil {
 		return ignoreGone(err)
 	}
-	allowed, err := s.makerIsHeard(job)
+	allowed, err := s.creatorAllowed(job)
 	if err != nil {
 		return err
 	}
@@ -58,19 +59,20 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 	return ignoreGone(s.app.Cron().End(id, end))
 }
 
-// makerIsHeard reports whether whoever made a job in a chat could still do so. With the account gone, nothing says otherwise.
-func (s *scheduler) makerIsHeard(j cron.Job) (bool, error) {
+// creatorAllowed reports whether whoever made a job in a chat could still do so. If the chat account was
+// removed or switched off, the owner's jobs are allowed and a guest's are not.
+func (s *scheduler) creatorAllowed(j cron.Job) (bool, error) {
 	by, cfg := j.Creator, s.app.Config()
 	if by == nil {
 		return true, nil
 	}
 	account, ok := cfg.ChannelAccount(by.From.Channel, by.Chat.Account)
 	if !ok {
-		return true, nil
+		return by.From.Owner, nil
 	}
 	pairing, err := s.app.Store().Paired(account.Channel, account.ID, by.From.ID)
 	paired := access.Paired{Approved: err == nil, Owner: pairing.Owner}
-	return access.StillHeard(cfg, account, by.From, by.Chat, work.Shared(j.SessionKey), paired), ignoreGone(err)
+	return access.StillHeard(cfg, account, by.From, by.Profile, by.Chat, work.Shared(j.SessionKey), paired), ignoreGone(err)
 }
 
 // waitsForHeartbeat is only for the owner's own jobs, since that turn has all the owner's rights.
@@ -79,7 +81,8 @@ func (s *scheduler) waitsForHeartbeat(j cron.Job) bool {
 		j.Delivery.Mode == "announce" && j.Delivery.To == ""
 }
 
-// turn sends an input unless that was done before, and waits for its outcome. A refusal that will not pass is one.
+// turn sends an input unless that was done before, and waits for its outcome. A permanent
+// refusal is returned as a failed outcome.
 func (s *scheduler) turn(ctx context.Context, in work.Input) (work.Outcome, error) {
 	_, err := s.app.Outcome(in.ID)
 	if errors.Is(err, store.ErrNotFound) {
@@ -119,8 +122,11 @@ func (s *scheduler) inputOf(j cron.Job) (in work.Input, end cron.Ending, err err
 	if in.SessionKey, err = s.app.SessionKey(j.AgentID, name); err != nil {
 		return in, end, err
 	}
-	// A guest's words must not reach the owner's next turn, as an aside would.
-	if origin, err := s.app.SessionKey(j.AgentID, j.SessionKey); err == nil && origin != in.SessionKey && in.From.Owner {
+	s.app.Confine(&in, s.app.Cron().ReachesOthers(j, in.Route), in.ID)
+	// The session that made the job is told of its result, unless that would bring a guest's words into
+	// the owner's next turn, or a private result into a session that others read.
+	origin, originErr := s.app.SessionKey(j.AgentID, j.SessionKey)
+	if originErr == nil && origin != in.SessionKey && in.From.Owner && (in.Options.Public || s.app.IsOwnersSession(origin)) {
 		end.Origin = origin
 	}
 	return in, end, nil
@@ -130,12 +136,12 @@ func (s *scheduler) inputOf(j cron.Job) (in work.Input, end cron.Ending, err err
 func (s *scheduler) acted(runID string) bool {
 	harmless := []string{"read", "glob", "grep", "memory_search", "memory_get", "web_search", "web_fetch", "skill_search", "session_status", "sessions_list", "sessions_history"}
 	record, err := s.app.Store().Record(runID)
-	if err != nil || len(record.ModelCalls) == 0 {
+	if err != nil {
 		return ignoreGone(err) != nil
 	}
-	entries, err := s.app.Store().RunEntries(record)
+	entries, err := s.app.Store().EntriesOfRun(record)
 	for _, e := range entries {
-		if e.Is(llm.Assistant) && slices.ContainsFunc(e.Message.Calls(), func(call llm.Block) bool { return !slices.Contains(harmless, call.Name) }) {
+		if acp.HandedOver(e) || e.Is(llm.Assistant) && slices.ContainsFunc(e.Message.Calls(), func(call llm.Block) bool { return !slices.Contains(harmless, call.Name) }) {
 			return true
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/config"
+	"chela/internal/cron"
 	"chela/internal/store"
 )
 
@@ -17,11 +19,8 @@ const (
 	// clock that is set or of what other processes write.
 	poll = 5 * time.Second
 	// maxRunning bounds the jobs that have been handed to the runner. The rest wait in the store.
-	maxRunning = 64
-	tidyEvery  = 10 * time.Minute
-	// wrongClock is how far a clock must go back before what was planned by it is planned again. After
-	// a smaller step the jobs wait, so that no slot runs twice.
-	wrongClock    = 3 * time.Hour
+	maxRunning    = 64
+	tidyEvery     = 10 * time.Minute
 	keepForgotten = 30 * 24 * time.Hour
 )
 
@@ -41,9 +40,17 @@ type scheduler struct {
 func Run(ctx context.Context, a *app.App, log *slog.Logger) {
 	s := &scheduler{app: a, log: log, freed: make(chan struct{}, 1), busy: map[string]bool{}, beats: map[string]time.Time{}}
 	defer s.workers.Wait()
+	var planned *config.Config // the config whose time zone the jobs have been planned for
 	for tidied := (time.Time{}); ctx.Err() == nil; {
 		reconfigured, pause := a.Reconfigured(), poll
 		if !a.Draining() {
+			if cfg := a.Config(); cfg != planned {
+				if err := a.Cron().FollowZone(); err != nil {
+					log.Error("the scheduled jobs could not be moved to the user's time zone; this will be tried again", "error", err)
+				} else {
+					planned = cfg
+				}
+			}
 			if time.Since(tidied) > tidyEvery {
 				tidied = time.Now()
 				s.start(ctx, "tidy", s.tidy)
@@ -111,7 +118,7 @@ func (s *scheduler) startJobs(ctx context.Context) time.Duration {
 
 func (s *scheduler) tidy(ctx context.Context) error {
 	db := s.app.Store()
-	misplanned, err := db.JobsPlannedAfter(time.Now().Add(wrongClock))
+	misplanned, err := db.JobsPlannedAfter(time.Now().Add(cron.WrongClock))
 	for _, id := range misplanned {
 		err = errors.Join(err, ignoreGone(s.app.Cron().Replan(id)))
 	}

@@ -76,9 +76,9 @@ func (s *Service) ShellOnly(cfg *config.Config) config.Env {
 			written.WriteString(texts.Lossy(data))
 			continue
 		}
-		saved, _, _ := config.ParseDotenv(data) // counts even if the config does not load without the shell
-		maps.DeleteFunc(saved, func(_, value string) bool { return value == "" })
-		maps.Copy(has, saved)
+		saved, _ := config.ReadDotenv(data) // counts even if the config does not load without the shell
+		maps.DeleteFunc(saved.Vars, func(_, value string) bool { return value == "" })
+		maps.Copy(has, saved.Vars)
 	}
 	settings := []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "BRAVE_API_KEY", "SEARXNG_BASE_URL", "OLLAMA_CONTEXT_LENGTH"}
 	fromManager := []string{"USER", "LOGNAME", "SHELL", "XDG_RUNTIME_DIR"}
@@ -87,7 +87,8 @@ func (s *Service) ShellOnly(cfg *config.Config) config.Env {
 		if value == "" || has[name] != "" || slices.Contains(fromManager, name) {
 			continue
 		}
-		if slices.Contains(settings, strings.ToUpper(name)) || strings.Contains(written.String(), "${"+name+"}") ||
+		named := strings.Contains(written.String(), "${"+name+"}") || strings.Contains(written.String(), "${"+name+":-")
+		if slices.Contains(settings, strings.ToUpper(name)) || named ||
 			slices.Contains(cfg.Secrets, strings.TrimSpace(value)) || catalog.Reads(name, value) {
 			missing[name] = value
 		}

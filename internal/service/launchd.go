@@ -1,34 +1,46 @@
 package service
 
 import (
+	"bytes"
 	"context"
 	"encoding/xml"
 	"fmt"
 	"html"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"chela/internal/atomicfile"
 	"chela/internal/config"
+	"chela/internal/fspath"
 	"chela/internal/texts"
 )
+
+// launchdStopSeconds is the longest that launchd waits for an agent to stop, whatever its file asks for.
+const launchdStopSeconds = 60
+
+// LaunchdDrainSeconds is the longest that a gateway under launchd can spend on its runs once it is told to stop.
+const LaunchdDrainSeconds = launchdStopSeconds - stopMargin
 
 // launchd is an agent in the user's log-in session.
 type launchd struct {
 	env                      config.Env
 	domain, label, file, log string
+	loaded                   string // a copy of file as it was when launchd last read it
 }
 
 func newLaunchd(env config.Env, paths config.Paths) *launchd {
 	label := "chela.gateway" + suffix(paths)
 	return &launchd{
 		env: env, domain: "gui/" + strconv.Itoa(os.Getuid()), label: label,
-		file: filepath.Join(paths.Home, "Library", "LaunchAgents", label+".plist"),
-		log:  filepath.Join(paths.State, "logs", "launchd.log"),
+		file:   filepath.Join(paths.Home, "Library", "LaunchAgents", label+".plist"),
+		log:    filepath.Join(paths.State, "logs", "launchd.log"),
+		loaded: filepath.Join(paths.State, "logs", "launchd-loaded.plist"),
 	}
 }
 
@@ -47,7 +59,8 @@ func (d *launchd) available(ctx context.Context) error {
 	return nil
 }
 
-// launchd restarts after every status but 0 and never rotates a log; --launchd allows for both.
+// launchd restarts after every status but 0 and never rotates a log; --launchd allows for both. It
+// throttles the processor and disk use of a job that is not Interactive.
 const plistFormat = xml.Header + `<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
 <!-- %s -->
 <plist version="1.0">
@@ -65,6 +78,7 @@ const plistFormat = xml.Header + `<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.
 %s	</dict>
 	<key>WorkingDirectory</key><string>%s</string>
 	<key>StandardErrorPath</key><string>%s</string>
+	<key>ProcessType</key><string>Interactive</string>
 	<key>RunAtLoad</key><true/>
 	<key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
 	<key>ExitTimeOut</key><integer>%d</integer>
@@ -78,7 +92,8 @@ func (d *launchd) render(j job) []byte {
 	for _, name := range slices.Sorted(maps.Keys(j.env)) {
 		fmt.Fprintf(&variables, "\t\t<key>%s</key><string>%s</string>\n", name, escape(j.env[name]))
 	}
-	return fmt.Appendf(nil, plistFormat, marker, d.label, escape(j.program), variables.String(), escape(j.env["HOME"]), escape(d.log), j.stopSeconds)
+	return fmt.Appendf(nil, plistFormat, marker, d.label, escape(j.program), variables.String(), escape(j.env["HOME"]), escape(d.log),
+		min(j.stopSeconds, launchdStopSeconds))
 }
 
 func (d *launchd) program(file []byte) string {
@@ -99,6 +114,14 @@ func (d *launchd) enable(ctx context.Context) error {
 	return err
 }
 
+// replacing notes what launchd has loaded, if an earlier start did not.
+func (d *launchd) replacing(old []byte) error {
+	if _, err := os.Stat(d.loaded); err == nil {
+		return nil
+	}
+	return atomicfile.WritePrivate(d.loaded, old)
+}
+
 func (d *launchd) remove(context.Context) error { return os.Remove(d.file) }
 
 // job returns what launchd says of the agent, or nil if it is not loaded.
@@ -117,19 +140,51 @@ func (d *launchd) start(ctx context.Context) error {
 	return d.restart(ctx)
 }
 
-// restart loads the agent afresh, since only then does launchd read its file.
+// restart must not depend on this process, which ends with the gateway if it is one of the agent's
+// commands. launchd restarts a loaded agent by itself, but reads its file only when it is loaded.
 func (d *launchd) restart(ctx context.Context) error {
-	if err := d.stop(ctx); err != nil {
+	file, err := os.ReadFile(d.file)
+	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(d.log), 0o700); err != nil {
+	if err := atomicfile.WritePrivate(d.log, nil); err != nil {
 		return err
 	}
-	if err := os.WriteFile(d.log, nil, 0o600); err != nil {
+	switch loaded, unknown := os.ReadFile(d.loaded); {
+	case d.job(ctx) == nil:
+		_, err = d.ctl(ctx, "bootstrap", d.domain, d.file)
+	case unknown != nil || bytes.Equal(loaded, file):
+		_, err = d.ctl(ctx, "kickstart", "-k", d.target())
+	default:
+		err = d.reload()
+	}
+	if err != nil {
 		return err
 	}
-	_, err := d.ctl(ctx, "bootstrap", d.domain, d.file)
-	return err
+	return atomicfile.WritePrivate(d.loaded, file)
+}
+
+// reloadScript takes launchctl, the agent, its domain and its file. bootout can return while the gateway drains.
+const reloadScript = `"$1" bootout "$2" >/dev/null 2>&1
+tries=0
+while "$1" print "$2" >/dev/null 2>&1 && [ $((tries += 1)) -le 700 ]; do /bin/sleep 0.1; done
+exec "$1" bootstrap "$3" "$4"`
+
+// reload unloads and loads the agent from a session of its own, which outlives the gateway and its commands.
+func (d *launchd) reload() error {
+	log, err := os.OpenFile(d.log, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	launchctl := fspath.Program(filepath.SplitList(d.env["PATH"]), "launchctl")
+	cmd := exec.Command("/bin/sh", "-c", reloadScript, "sh", launchctl, d.target(), d.domain, d.file)
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = d.env.List(), log, log, ownSession()
+	if err := cmd.Run(); err != nil {
+		said, _ := os.ReadFile(d.log)
+		return fmt.Errorf("launchd did not load %s again (%w): %s", d.file, err, texts.Line(string(said), 300))
+	}
+	return nil
 }
 
 func (d *launchd) stop(ctx context.Context) error {

@@ -70,6 +70,7 @@ type manager interface {
 	available(ctx context.Context) error
 	render(job job) []byte
 	program(file []byte) string
+	replacing(old []byte) error // called before a different file takes the place of old
 	enable(ctx context.Context) error
 	remove(ctx context.Context) error
 	start(ctx context.Context) error
@@ -169,6 +170,11 @@ func (s *Service) Install(ctx context.Context, program string, cfg *config.Confi
 	if changed = !bytes.Equal(old, file); changed {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return false, err
+		}
+		if old != nil {
+			if err := s.manager.replacing(old); err != nil {
+				return false, err
+			}
 		}
 		if err := atomicfile.Write(path, file, 0o644); err != nil {
 			return false, err

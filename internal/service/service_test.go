@@ -153,6 +153,12 @@ esac`)
 	s, ctx := u.service("darwin"), t.Context()
 	u.install(s, u.write("chela", ""))
 	u.must(errors.Join(s.Start(ctx), s.Start(ctx), s.Restart(ctx)))
+	if calls := u.read(filepath.Join(u.home, "calls")); strings.Count(calls, "kickstart -k gui/") != 1 || strings.Contains(calls, "bootout") {
+		t.Errorf("a restart with the same file unloaded the agent:\n%s", calls)
+	}
+	u.install(s, u.write("newer-chela", ""))
+	u.must(errors.Join(s.Restart(ctx), s.Restart(ctx)))
+	u.has(u.read(s.Status(ctx).File), "<key>ProcessType</key><string>Interactive</string>")
 	if status := s.Status(ctx); status.State != Running || status.PID != 42 {
 		t.Errorf("got %+v", status)
 	}

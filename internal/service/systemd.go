@@ -168,3 +168,6 @@ func (d *systemd) output(ctx context.Context, since time.Time) string {
 		"--lines=15", "--output=cat", "--quiet", "--no-pager")
 	return out
 }
+
+// replacing has nothing to note, since enable has systemd read the new file.
+func (*systemd) replacing([]byte) error { return nil }

@@ -197,12 +197,12 @@ func (h Handler) agent(r *http.Request, cfg config.Hooks, id string, t task) (er
 	if t.Deliver == nil || *t.Deliver {
 		route, err := h.App.CompleteRoute(work.Route{Channel: t.Channel, To: t.To})
 		if err == nil {
-			owner, _ := h.App.CompleteRoute(work.Route{Channel: route.Channel, Account: route.Account}) // with none, the chat is not theirs
-			in.Route, in.Options.Public = route, strings.TrimPrefix(route.To, "user:") != strings.TrimPrefix(owner.To, "user:")
+			in.Route = route
 		} else if t.To != "" || t.Channel != "" && t.Channel != "last" {
 			return err
 		}
 	}
+	h.App.Confine(&in, h.App.ReachesOthers(in.Route), id)
 	_, err = h.App.Send(r.Context(), in)
 	return err
 }

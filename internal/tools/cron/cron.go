@@ -29,7 +29,7 @@ var description string
 const schema = `{"type":"object","properties":{"action":{"type":"string","enum":["add","list","update","remove","run","runs","status"]},` +
 	`"id":{"type":"string"},"name":{"type":"string"},"message":{"type":"string"},` +
 	`"at":{"type":"string","description":"once: 20m, 07:00 or ISO time"},"every":{"type":"string","description":"such as 2h"},` +
-	`"cron":{"type":"string","description":"such as 0 7 * * *"},"tz":{"type":"string"},"enabled":{"type":"boolean"},` +
+	`"cron":{"type":"string","description":"such as 0 7 * * *; day L (last), 15W; weekday 1#2 (2nd Mon), 5L"},"tz":{"type":"string"},"enabled":{"type":"boolean"},` +
 	`"job":{"type":"object","description":"further fields: sessionTarget (isolated, current), payload{model}, delivery{mode: announce|webhook|none, channel, to}"},` +
 	`"jobId":{"type":"string"},"patch":{"type":"object"}},"required":["action"]}`
 
@@ -200,7 +200,7 @@ func (d desk) describe(j cron.Job) string {
 	} else if j.State.Running != nil {
 		next = "running"
 	}
-	return fmt.Sprintf("id %s, %q, %s, %s, delivery %s, last run %s: %q", j.ID, j.Name, j.Schedule, next,
+	return fmt.Sprintf("id %s, %q, %s, %s, delivery %s, last run %s: %q", j.ID, j.Name, j.Schedule.Describe(d.run.Agent.Location()), next,
 		strings.TrimSpace(to.Label+" "+to.Detail), cmp.Or(j.State.LastStatus, "none"), texts.Line(j.Text(), 300))
 }
 

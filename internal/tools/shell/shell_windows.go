@@ -21,7 +21,9 @@ func shellCommand(shell, script string) *exec.Cmd {
 		cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: `"` + shell + `" /d /s /c "` + script + `"`}
 		return cmd
 	}
-	cmd := exec.Command(shell, "-NoProfile", "-NonInteractive", "-Command", "[Console]::OutputEncoding = [Text.UTF8Encoding]::new(); "+script)
+	// The stock policy runs no script, and npm and many other programs start as one. This holds for the one process.
+	cmd := exec.Command(shell, "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "RemoteSigned",
+		"-Command", "[Console]::OutputEncoding = [Text.UTF8Encoding]::new(); "+script)
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	return cmd
 }

@@ -30,15 +30,15 @@ export function duration(ms) {
   return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
 }
 
-/** @param {string | number} when An RFC 3339 time, or milliseconds since 1970. */
-export const dateTime = (when) => new Date(when).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+/** @param {string | number} when An RFC 3339 time, or milliseconds since 1970. @param {string} [timeZone] The browser's if unset. */
+export const dateTime = (when, timeZone) => new Date(when).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short", timeZone });
 
-/** "5 min ago", "in 2 h", or the date of what is over a week away. @param {string | number} when */
-export function relative(when) {
+/** "5 min ago", "in 2 h", or the date of what is over a week away. @param {string | number} when @param {string} [timeZone] */
+export function relative(when, timeZone) {
   const ahead = (new Date(when).getTime() - Date.now()) / 60_000;
   const minutes = Math.round(Math.abs(ahead));
   if (minutes < 1) return ahead > 0.1 ? "in a moment" : "just now";
-  if (minutes > 7 * 1440) return new Date(when).toLocaleDateString(undefined, { dateStyle: "medium" });
+  if (minutes > 7 * 1440) return new Date(when).toLocaleDateString(undefined, { dateStyle: "medium", timeZone });
   const span = minutes < 60 ? `${minutes} min` : minutes < 1440 ? `${Math.round(minutes / 60)} h` : count(Math.round(minutes / 1440), "day");
   return ahead > 0 ? `in ${span}` : `${span} ago`;
 }

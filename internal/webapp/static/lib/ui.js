@@ -82,8 +82,8 @@ export function Table({ label, columns, rows, rowKey }) {
 /** @param {{tone?: Tone | "accent", children?: Children}} props */
 export const Badge = ({ tone, children }) => html`<span class="badge ${tone ?? ""}">${children}</span>`;
 
-/** @param {{when: string | number}} props */
-export const Time = ({ when }) => html`<time dateTime=${new Date(when).toISOString()} title=${dateTime(when)}>${relative(when)}</time>`;
+/** @param {{when: string | number, zone?: string}} props */
+export const Time = ({ when, zone }) => html`<time dateTime=${new Date(when).toISOString()} title=${dateTime(when, zone)}>${relative(when, zone)}</time>`;
 
 /** A control with its label. @param {{label: string, hint?: Children, children?: Children}} props */
 export function Field({ label, hint, children }) {

@@ -37,8 +37,8 @@ import { inWords } from "./schedule.js";
 const live = { events: ["cron"], everyMs: 15_000 };
 const pageLength = 15;
 
-/** @param {{job: Job, goesTo: string, onEdit: () => void}} props */
-function JobRow({ job, goesTo, onEdit }) {
+/** @param {{job: Job, goesTo: string, zone?: string, onEdit: () => void}} props */
+function JobRow({ job, goesTo, zone, onEdit }) {
   const [act, busy] = useAction();
   const { id, name, state } = job;
   const toggle = () => act(() => call("cron.update", { id, patch: { enabled: !job.enabled } }));
@@ -60,7 +60,7 @@ function JobRow({ job, goesTo, onEdit }) {
       </div>
       <div class="clip muted">${job.payload.message ?? job.payload.text}</div>
       <div class="muted small">
-        ${inWords(job.schedule)}${state.nextRunAtMs && html` · next <${Time} when=${state.nextRunAtMs} />`}${goesTo && !noChat && ` · to ${goesTo}`}
+        ${inWords(job.schedule, zone)}${state.nextRunAtMs && html` · next <${Time} when=${state.nextRunAtMs} zone=${zone} />`}${goesTo && !noChat && ` · to ${goesTo}`}
       </div>
     </div>
     <div class="row actions">
@@ -74,18 +74,18 @@ function JobRow({ job, goesTo, onEdit }) {
 /** @type {Record<string, string>} */
 const deliveries = { delivered: "Delivered", pending: "On its way", "not-delivered": "Not delivered" };
 
-/** @type {{title: string, kind?: string, cell: (run: JobRun) => import("../lib/view.js").Children}[]} */
-const columns = [
+/** @type {(zone?: string) => {title: string, kind?: string, cell: (run: JobRun) => import("../lib/view.js").Children}[]} */
+const columns = (zone) => [
   { title: "Job", kind: "main", cell: (run) => html`
     ${run.sessionKey ? html`<a class="clip title" href=${href("runs", run.runId)}>${run.jobName}</a>` : html`<div class="clip title">${run.jobName}</div>`}
-    <div class="clip muted small" title=${run.error}><${Time} when=${run.runAtMs} />${(run.error || run.summary) && ` · ${run.error || run.summary}`}</div>` },
+    <div class="clip muted small" title=${run.error}><${Time} when=${run.runAtMs} zone=${zone} />${(run.error || run.summary) && ` · ${run.error || run.summary}`}</div>` },
   { title: "Status", cell: (run) => html`<${Status} status=${run.status} />` },
   { title: "Result", kind: "optional", cell: (run) => html`<span class="clip muted" title=${run.deliveryError}>${deliveries[run.deliveryStatus] ?? "–"}</span>` },
   { title: "Time", kind: "number optional", cell: (run) => duration(run.durationMs) },
 ];
 
-/** @param {{jobs: Job[], id: string}} props */
-function History({ jobs, id }) {
+/** @param {{jobs: Job[], id: string, zone?: string}} props */
+function History({ jobs, id, zone }) {
   const [limit, setLimit] = useState(pageLength);
   const history = useQuery("cron.runs", { id, limit }, live);
   if (jobs.length === 0 && !history.data?.total) return null;
@@ -94,7 +94,7 @@ function History({ jobs, id }) {
   </select>`;
   return html`<${Card} flush title="History" actions=${which}>
     <${Loaded} query=${history}>${(/** @type {{entries: JobRun[], hasMore: boolean}} */ { entries, hasMore }) => html`
-      ${entries.length > 0 ? html`<${Table} label="History" columns=${columns} rows=${entries} />` : html`<p class="card-body muted">Nothing has run yet.</p>`}
+      ${entries.length > 0 ? html`<${Table} label="History" columns=${columns(zone)} rows=${entries} />` : html`<p class="card-body muted">Nothing has run yet.</p>`}
       ${hasMore && html`<div class="item"><${Button} kind="small" onClick=${() => setLimit(limit * 3)}>Show more<//></div>`}`}
     <//>
   <//>`;
@@ -104,6 +104,7 @@ function History({ jobs, id }) {
 export default function Cron({ query }) {
   const listing = useQuery("cron.list", { includeDisabled: true }, live);
   const status = useQuery("cron.status");
+  const zone = status.data?.timeZone;
   const [editing, setEditing] = useState(/** @type {{job?: Job} | null} */ (null));
   const add = html`<${Button} kind="primary" icon="plus" onClick=${() => setEditing({})}>New job<//>`;
   return html`<${Page} title="Cron" about="Work that the agent does at set times." actions=${add}>
@@ -112,10 +113,10 @@ export default function Cron({ query }) {
       <${Card} flush>
         ${jobs.length === 0 && html`<${Empty} icon="calendar-clock" title="No jobs yet">Add one here, or ask in a chat: “Every weekday at 8, send me the weather.”<//>`}
         <ul class="items">${jobs.toSorted((a, b) => a.name.localeCompare(b.name)).map((job) =>
-          html`<${JobRow} key=${job.id} job=${job} goesTo=${deliveryPreviews[job.id].detail} onEdit=${() => setEditing({ job })} />`)}</ul>
+          html`<${JobRow} key=${job.id} job=${job} goesTo=${deliveryPreviews[job.id].detail} zone=${zone} onEdit=${() => setEditing({ job })} />`)}</ul>
       <//>
-      <${History} jobs=${jobs} id=${jobs.find((job) => job.id === query.get("job"))?.id ?? ""} />`}
+      <${History} jobs=${jobs} zone=${zone} id=${jobs.find((job) => job.id === query.get("job"))?.id ?? ""} />`}
     <//>
-    ${editing && html`<${JobForm} job=${editing.job} onClose=${() => setEditing(null)} />`}
+    ${editing && html`<${JobForm} job=${editing.job} userZone=${zone} onClose=${() => setEditing(null)} />`}
   <//>`;
 }

@@ -9,10 +9,10 @@ import { dayChoices, fieldsOf, scheduleOf, units } from "./schedule.js";
 /** @typedef {import("./cron.js").Job} Job */
 /** @typedef {ReturnType<typeof formOf>} Form */
 
-/** @param {Job} [job] */
-function formOf(job) {
+/** A new job follows the user's time zone. If none is configured, it gets the browser's. @param {Job} [job] @param {string} [userZone] */
+function formOf(job, userZone) {
   return {
-    ...fieldsOf(job?.schedule ?? { kind: "cron", expr: "0 8 * * *", tz: Intl.DateTimeFormat().resolvedOptions().timeZone }),
+    ...fieldsOf(job?.schedule ?? { kind: "cron", expr: "0 8 * * *", tz: userZone ? "" : Intl.DateTimeFormat().resolvedOptions().timeZone }),
     name: job?.name ?? "", message: job?.payload.message ?? job?.payload.text ?? "", model: job?.payload.model ?? "",
     agentId: job?.agentId ?? "", sessionTarget: job?.sessionTarget ?? "isolated",
     mode: job?.delivery.mode ?? "announce", channel: job?.delivery.channel ?? "",
@@ -33,9 +33,9 @@ function changes(form, start) {
   return Object.fromEntries(Object.entries(jobOf(form)).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name])));
 }
 
-/** @param {{job?: Job, onClose: () => void}} props */
-export function JobForm({ job, onClose }) {
-  const [start] = useState(() => formOf(job));
+/** @param {{job?: Job, userZone?: string, onClose: () => void}} props */
+export function JobForm({ job, userZone, onClose }) {
+  const [start] = useState(() => formOf(job, userZone));
   const [form, setForm] = useState(start);
   const [{ busy, error }, setState] = useState(/** @type {{busy?: boolean, error?: Error}} */ ({}));
   /** @type {{id: string}[]} */

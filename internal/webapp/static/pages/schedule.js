@@ -35,11 +35,28 @@ export function scheduleOf({ repeat, time, days, every, unit, at, expr, tz }) {
   return { kind: "cron", expr: repeat === "daily" ? `${minute} ${hour} * * ${days}` : expr, tz: tz.trim() };
 }
 
-/** @param {Schedule} schedule */
-export function inWords(schedule) {
+const weekdays = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+const places = ["first", "second", "third", "fourth", "fifth"];
+
+/** Words for an expression that picks one day of each month with L, W or #, or else "". @param {string} expr */
+function monthlyInWords(expr) {
+  const [, minute, hour, date, weekday] = /^(\d\d?) (\d\d?) (\S+) \* (\S+)$/.exec(expr.toUpperCase().replaceAll("?", "*")) ?? [];
+  const [, name = "", place] = (date === "*" && /^([0-7]|[A-Z]{3})(?:#([1-5])|#?L)$/.exec(weekday)) || [];
+  const named = name && (weekdays[Number(name) % 7] ?? weekdays.find((day) => day.toUpperCase().startsWith(name)));
+  let day = named ? `${places[Number(place) - 1] ?? "last"} ${named}` : "";
+  if (weekday === "*") {
+    if (date === "L") day = "last day";
+    else if (date === "LW") day = "last weekday";
+    else if (/^\d+W$/.test(date)) day = `weekday nearest to day ${date.slice(0, -1)}`;
+  }
+  return day && `The ${day} of each month at ${hour.padStart(2, "0")}:${minute.padStart(2, "0")}`;
+}
+
+/** @param {Schedule} schedule @param {string} [zone] The user's time zone. */
+export function inWords(schedule, zone) {
   const { repeat, time, days, every, unit, expr, tz } = fieldsOf(schedule);
-  if (schedule.at) return `Once, on ${dateTime(schedule.at)}`;
+  if (schedule.at) return `Once, on ${dateTime(schedule.at, zone)}`;
   if (repeat === "every") return `Every ${every === "1" ? unit : count(Number(every), unit)}`;
-  const when = repeat === "daily" ? `${Object.fromEntries(dayChoices)[days]} at ${time}` : expr;
+  const when = repeat === "daily" ? `${Object.fromEntries(dayChoices)[days]} at ${time}` : monthlyInWords(expr) || expr;
   return tz ? `${when} (${tz})` : when;
 }

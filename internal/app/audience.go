@@ -1,0 +1,63 @@
+package app
+
+import (
+	"slices"
+	"strings"
+
+	"chela/internal/config"
+	"chela/internal/work"
+)
+
+// IsOwnersChat reports whether a completed route is known to lead to an owner's direct chat.
+func (a *App) IsOwnersChat(route work.Route) bool {
+	account, ok := a.Config().ChannelAccount(route.Channel, route.Account)
+	return ok && a.isOwner(account, strings.TrimPrefix(route.To, "user:"))
+}
+
+func (a *App) isOwner(account config.ChannelAccount, id string) bool {
+	pairings, _ := a.store.Pairings("") // without them, fewer people count as the owner
+	return slices.ContainsFunc(a.owners(account, pairings), func(owner string) bool { return strings.EqualFold(owner, id) })
+}
+
+// IsOwnersSession reports whether a session is the owner's own, and not a group's or a guest's.
+func (a *App) IsOwnersSession(key string) bool {
+	if work.Shared(key) {
+		return false
+	}
+	// A direct chat's session is named [channel:[account:]]direct:peer. OpenClaw once wrote "dm".
+	parts := strings.Split(work.NameOf(key), ":")
+	i := slices.IndexFunc(parts[:len(parts)-1], func(part string) bool { return part == "direct" || part == "dm" })
+	if i < 0 {
+		return true
+	}
+	cfg, peer := a.Config(), parts[i+1]
+	return slices.ContainsFunc(cfg.ChannelAccounts(), func(account config.ChannelAccount) bool {
+		ids := []string{peer}
+		for name, entries := range cfg.Session.IdentityLinks {
+			for _, entry := range entries {
+				if strings.EqualFold(name, peer) {
+					ids = append(ids, config.SenderID(account.Channel, entry))
+				}
+			}
+		}
+		return (i == 0 || parts[0] == account.Channel) && slices.ContainsFunc(ids, func(id string) bool { return a.isOwner(account, id) })
+	})
+}
+
+// Confine keeps private things out of a job's or a webhook's run if somebody other than the owner may
+// read it. That is so if the caller says that its reply reaches others, or if its sender or its session
+// is not the owner's. Such a run is marked public, and is moved from a session of the owner's to the
+// new session called isolated.
+func (a *App) Confine(in *work.Input, reachesOthers bool, isolated string) {
+	ownersSession := a.IsOwnersSession(in.SessionKey)
+	in.Options.Public = in.Options.Public || reachesOthers || !in.From.Owner || !ownersSession
+	if in.Options.Public && ownersSession {
+		in.SessionKey = work.SessionKey(work.AgentOf(in.SessionKey), isolated)
+	}
+}
+
+// ReachesOthers reports whether what is sent to a route may be read by somebody other than the owner.
+// The zero Route reaches nobody.
+func (a *App) ReachesOthers(route work.Route) bool {
+	return route.Channel != "" && !a.IsOwnersChat(route)
+}

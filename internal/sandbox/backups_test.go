@@ -1,0 +1,80 @@
+//go:build unix
+
+package sandbox
+
+import (
+	"archive/zip"
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// backup writes an archive that starts as chela's do, and returns its path and size.
+func (w *world) backup(name string) (string, int64) {
+	var data bytes.Buffer
+	archive := zip.NewWriter(&data)
+	entry, err := archive.CreateHeader(&zip.FileHeader{Name: "state/chela.db"})
+	w.must(err)
+	_, err = entry.Write([]byte("SECRET" + name))
+	w.must(err)
+	w.must(archive.Close())
+	path := filepath.Join(w.home, name)
+	w.write(path, data.String())
+	return path, int64(data.Len())
+}
+
+func TestBackupsAreHiddenWhereverTheyAre(t *testing.T) {
+	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *world) {
+		w := open(outsideTemp(t), "work", "") // it has run a command, so these are made in the middle of a run
+		for _, name := range []string{"mine", "work/sub/keep.dat", "../elsewhere/b.zip"} {
+			path, size := w.backup(name)
+			w.must(RecordBackup(w.state, path, size))
+			w.agree(path, none)
+		}
+		w.fails("mv sub/keep.dat sub/other || mv sub moved || ln sub/keep.dat sub/link")
+
+		partial := filepath.Join(w.home, "partial")
+		w.must(RecordPartialBackup(w.state, partial))
+		w.write(filepath.Join(partial, "chela.db"), "SECRET")
+		w.fails("cat ~/partial/chela.db")
+
+		for i := range 2 * nearbyEntries { // more than the short look around covers
+			w.write(filepath.Join(w.home, "a", fmt.Sprint(i)), "")
+		}
+		for _, to := range []string{"a/b/c/renamed", "work/sub/holiday.jpg"} {
+			from, size := w.backup("moving")
+			w.must(RecordBackup(w.state, from, size))
+			w.must(os.MkdirAll(filepath.Dir(filepath.Join(w.home, to)), 0o700))
+			w.must(os.Rename(from, filepath.Join(w.home, to)))
+			w.agree(filepath.Join(w.home, to), none)
+			w.write(from, "open")
+			w.agree(from, Read)
+		}
+	})
+}
+
+func TestBackupsThatWereNeverRecordedAreHidden(t *testing.T) {
+	w := newWorld(t, outsideTemp(t), "work", "")
+	recorded, size := w.backup("b.zip")
+	w.must(RecordBackup(w.state, recorded, size))
+	data, err := os.ReadFile(recorded)
+	w.must(err)
+	copied := filepath.Join(w.work, "sub", "copy")
+	w.write(copied, string(data))
+	old, _ := w.backup("saved/2025/Old.ZIP")
+	w.write(filepath.Join(w.work, "chela-backup-notes.zip"), "open")
+	w.agree(copied, none)
+	w.agree(old, none)
+	w.agree(filepath.Join(w.work, "chela-backup-notes.zip"), Write)
+}
+
+func TestWhatWasSetAsideStaysHidden(t *testing.T) {
+	w := newWorld(t, outsideTemp(t), "work", `readable: ["~/deep/state/set-aside/1"]`)
+	w.write(filepath.Join(w.state, "set-aside", "1", ".env"), "SECRET")
+	w.write(filepath.Join(w.home, "disk", "doctor-1", "chela.json"), "SECRET")
+	w.must(os.Symlink(filepath.Join(w.home, "disk"), filepath.Join(w.state, "backups")))
+	w.agree(filepath.Join(w.state, "set-aside", "1", ".env"), none)
+	w.agree(filepath.Join(w.home, "disk", "doctor-1", "chela.json"), none)
+}

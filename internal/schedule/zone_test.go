@@ -1,0 +1,54 @@
+package schedule
+
+import (
+	"testing"
+	"time"
+
+	"chela/internal/cron"
+)
+
+func livingIn(zone string) string {
+	return telegram + `agents: {defaults: {userTimezone: "` + zone + `", heartbeat: {every: "1h", activeHours: {start: "09:00", end: "10:00"}}}}`
+}
+
+func (w *world) nextRun(q cron.Query, want string) {
+	w.Helper()
+	job, err := w.App.Cron().Get(w.Context(), q)
+	if got := time.UnixMilli(job.State.NextRunAtMs).UTC().Format("01-02 15:04"); err != nil || got != want {
+		w.Errorf("the next run is at %s UTC, want %s (%v)", got, want, err)
+	}
+}
+
+func TestJobsWithNoZoneFollowTheUsers(t *testing.T) {
+	inWorld(t, "", says("done"), func(w *world) {
+		w.App.Reconfigure(w.Config(livingIn("UTC")))
+		follows := w.add(`{"schedule": {"expr": "0 12 * * *"}, "payload": {"message": "follows"}}`)
+		stays := w.add(`{"schedule": {"expr": "0 23 * * *", "tz": "UTC"}, "payload": {"message": "stays"}}`)
+
+		w.App.Reconfigure(w.Config(livingIn("Asia/Tokyo")))
+		w.after(3*time.Hour-time.Second, 0)
+		w.after(time.Second, 1)
+		w.after(10*time.Hour, 1) // past the noon that was first planned
+		w.nextRun(follows, "01-02 03:00")
+
+		w.stop()
+		w.Config(livingIn("America/Bogota"))
+		w.Restart()
+		w.nextRun(follows, "01-01 17:00") // also before a gateway runs
+		w.nextRun(stays, "01-01 23:00")
+		w.run()
+		w.after(4*time.Hour-time.Second, 1)
+		w.after(time.Second, 2)
+	})
+}
+
+func TestHeartbeatHoursFollowTheUsersZone(t *testing.T) {
+	inWorld(t, "", says("HEARTBEAT_OK"), func(w *world) {
+		w.Write("HEARTBEAT.md", "- the greenhouse")
+		w.App.Reconfigure(w.Config(livingIn("UTC")))
+		w.after(90*time.Minute, 0)
+		w.App.Reconfigure(w.Config(livingIn("Asia/Dhaka"))) // 09:00 there is 03:00 UTC
+		w.after(2*time.Hour, 1)
+		w.after(8*time.Hour, 1)
+	})
+}
