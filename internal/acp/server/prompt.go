@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,11 +16,15 @@ import (
 	"chela/internal/approval"
 	"chela/internal/event"
 	"chela/internal/llm"
+	"chela/internal/picture"
 	"chela/internal/texts"
 	"chela/internal/work"
 )
 
-const stopLimit = 10 * time.Second
+const (
+	stopLimit = 10 * time.Second
+	maxImages = 100
+)
 
 func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.PromptResponse, _ error) {
 	s.mu.Lock()
@@ -32,7 +37,10 @@ func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.
 	if !ok {
 		return response, invalid("there is no open session %q; call session/new or session/load first", r.SessionId)
 	}
-	content, err := contentOf(r.Prompt)
+	content, err := contentOf(ctx, r.Prompt)
+	if ctx.Err() != nil {
+		return sdk.PromptResponse{StopReason: sdk.StopReasonCancelled}, nil
+	}
 	if err != nil {
 		return response, err
 	}
@@ -112,23 +120,22 @@ func (s *server) ask(ctx context.Context, session sdk.SessionId, call sdk.ToolCa
 }
 
 // contentOf joins a prompt's words into one block, as a slash command needs, with its pictures after it.
-func contentOf(prompt []sdk.ContentBlock) ([]llm.Block, error) {
-	var words []string
-	var pictures []llm.Block
+func contentOf(ctx context.Context, prompt []sdk.ContentBlock) ([]llm.Block, error) {
+	var words, images []string
 	for _, b := range prompt {
 		switch {
 		case b.Text != nil:
 			words = append(words, b.Text.Text)
 		case b.Image != nil:
-			pictures = append(pictures, llm.Block{Type: llm.ImageBlock, MimeType: b.Image.MimeType, Data: b.Image.Data})
+			images = append(images, b.Image.Data)
 		case b.ResourceLink != nil:
 			words = append(words, fmt.Sprintf("[%s](%s)", b.ResourceLink.Name, b.ResourceLink.Uri))
 		case b.Resource != nil && b.Resource.Resource.TextResourceContents != nil:
 			file := b.Resource.Resource.TextResourceContents
 			words = append(words, file.Uri+":\n"+texts.Fenced(file.Text))
 		case b.Resource != nil && b.Resource.Resource.BlobResourceContents != nil:
-			if blob := b.Resource.Resource.BlobResourceContents; blob.MimeType != nil && strings.HasPrefix(*blob.MimeType, "image/") {
-				pictures = append(pictures, llm.Block{Type: llm.ImageBlock, MimeType: *blob.MimeType, Data: blob.Blob})
+			if blob := b.Resource.Resource.BlobResourceContents; isPicture(blob.Blob) {
+				images = append(images, blob.Blob)
 			} else {
 				words = append(words, blob.Uri+" (not text, so its content is left out)")
 			}
@@ -136,8 +143,33 @@ func contentOf(prompt []sdk.ContentBlock) ([]llm.Block, error) {
 			return nil, invalid("a prompt can hold text, images and resources, and no audio")
 		}
 	}
-	if words == nil {
-		return pictures, nil
+	pictures, err := convertImages(ctx, images)
+	if words == nil || err != nil {
+		return pictures, err
 	}
 	return append([]llm.Block{llm.Text(strings.Join(words, "\n"))}, pictures...), nil
+}
+
+// isPicture goes by the first bytes of some base64, since editors often name no media type.
+func isPicture(encoded string) bool {
+	head, _ := base64.StdEncoding.DecodeString(encoded[:min(len(encoded), 24)]) // what precedes an error is enough
+	return picture.MediaType(head) != ""
+}
+
+// convertImages checks and shrinks images that are given in base64.
+func convertImages(ctx context.Context, images []string) ([]llm.Block, error) {
+	if len(images) > maxImages {
+		return nil, invalid("a prompt can hold at most %d images; send the rest in another", maxImages)
+	}
+	blocks := make([]llm.Block, len(images))
+	for i, encoded := range images {
+		data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+		if err != nil {
+			return nil, invalid("image %d cannot be used: its data is not base64", i+1)
+		}
+		if blocks[i], err = picture.Convert(ctx, data); err != nil {
+			return nil, invalid("image %d cannot be used: %v", i+1, err)
+		}
+	}
+	return blocks, nil
 }
