@@ -110,13 +110,22 @@ func (f format) decode(data []byte) (string, error) {
 		}
 		return text, nil
 	}
-	if f.mark == "" && !strings.HasPrefix(f.name(), "utf-16") && utf8.Valid(data) && utf8.RuneCount(data) < len(data) {
+	if f.mark == "" && f.contradicts(data) {
 		return "", fmt.Errorf("it is in UTF-8, not %s; leave encoding out", f.name())
 	}
 	if again, err := f.encode(text); err != nil || !bytes.Equal(again, data[len(f.mark):]) {
 		return "", fmt.Errorf("some of its bytes are not %s, or would change when saved; name its real encoding, or convert it with exec and iconv", f.name())
 	}
 	return text, nil
+}
+
+// contradicts reports whether data, which has no byte-order mark, is UTF-8 that the format would read
+// as other text. In UTF-16, a space or a line end has a NUL byte.
+func (f format) contradicts(data []byte) bool {
+	if strings.HasPrefix(f.name(), "utf-16") {
+		return len(data) > 0 && utf8.Valid(data) && bytes.IndexByte(data, 0) < 0
+	}
+	return utf8.Valid(data) && utf8.RuneCount(data) < len(data)
 }
 
 var (

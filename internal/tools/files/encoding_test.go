@@ -48,6 +48,7 @@ func TestAChangeThatWouldMixEncodingsLeavesTheFileAlone(t *testing.T) {
 	for _, c := range []struct{ before, label, text, want string }{
 		{"caf\xe9 x", "latin-1", "é汉", "windows-1252 cannot hold '汉'"},
 		{"café x", "windows-1252", "é", "it is in UTF-8"},
+		{"x\n", "utf-16le", "a", "it is in UTF-8"},
 		{"caf\xe9 x", "euc_jp", "a", "not euc-jp"},
 		{"x\x00\n\x00", "", "a", "utf-16le"},
 		{"\xff\xfex\x00y", "", "a", "not utf-16le"},
