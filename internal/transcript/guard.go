@@ -52,7 +52,7 @@ func Messages(entries []Entry) []llm.Message {
 	if len(out) > 0 && out[0].Role != llm.User {
 		out = slices.Insert(out, 0, llm.UserText(lostStart))
 	}
-	return out
+	return limitPictures(out)
 }
 
 func summaryMessage(compaction Entry, live []Entry) llm.Message {

@@ -25,7 +25,7 @@ func picturesOf(log []llm.Message) (shape string, request []llm.Message) {
 		m.Timestamp = 1
 		entries = append(entries, Of(m))
 	}
-	request = limitPictures(Messages(entries))
+	request = Messages(entries)
 	for _, m := range request {
 		for _, b := range m.Content {
 			shape += map[string]string{"": "#", olderImage: "o", unshownImage: "u"}[b.Text]
