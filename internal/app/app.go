@@ -76,7 +76,7 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 	start.done("store")
 	a := &App{restart: opts.Restart, Events: &event.Bus{}, Secrets: &secret.Set{}, store: db, processes: shell.NewSupervisor(), terminal: opts.Terminal}
 	if opts.Provider == nil {
-		opts.Provider = provider.New(cfg.Env.Get)
+		opts.Provider = provider.New(func(name string) string { return a.Config().Env.Get(name) })
 	}
 	host, _ := os.Hostname() // only shown
 	a.builtin = &attempt.Builtin{
@@ -95,6 +95,7 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 		External: func(job attempt.Job) []attempt.Harness {
 			return a.externalHarnesses(job.Config, *job.Agent, job.Run.Input)
 		},
+		Attach: a.attachToReply,
 	})
 	start.done("runner")
 	a.Reconfigure(cfg)

@@ -132,3 +132,13 @@ func (a *App) overdueResets(limits config.Maintenance, now time.Time) (overdue [
 	}
 	return overdue, err
 }
+
+// DeleteTemporary deletes a session that was made for one run of a job or a heartbeat. Unlike a
+// deletion that a person asks for, it leaves that run's messages in the outbox.
+func (a *App) DeleteTemporary(ctx context.Context, key string) error {
+	_, err := a.change(key, a.store.DeleteTemporary)
+	if err == nil {
+		_ = a.builtin.Memory.Forget(ctx, key) // if this fails, the next search does it
+	}
+	return err
+}

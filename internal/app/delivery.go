@@ -11,11 +11,7 @@ import (
 
 	"chela/internal/clock"
 	"chela/internal/config"
-	"chela/internal/fspath"
-	"chela/internal/sandbox"
 	"chela/internal/store"
-	"chela/internal/tool"
-	"chela/internal/tools/files"
 	"chela/internal/work"
 )
 
@@ -70,36 +66,24 @@ func (a *App) ownerChat(accounts []config.ChannelAccount) (work.Route, error) {
 	return work.Route{}, invalid("no chat account is the owner's yet; name a target, pair one, or set commands.ownerAllowFrom")
 }
 
-// Attachable returns the real path of a file that an agent may send to a chat: one in its workspace
-// or in the temporary folder that its tools could read.
-func (a *App) Attachable(agent config.Agent, workspace, path string) (string, error) {
-	cfg := a.Config()
-	place := tool.Place{Workspace: workspace, Home: cfg.Paths.Home, Env: cfg.Env.List()}
-	path, err := files.NewReader(place, agent.Tools.FS, sandbox.For(cfg, agent, place)).Resolve(path)
-	if err != nil {
-		return "", errors.New("the agent may not read it")
-	}
-	if _, err := os.Stat(path); err != nil {
-		return "", errors.New("it does not exist")
-	}
-	within := func(dir string) bool { return fspath.Holds(dir, path) }
-	if !within(workspace) && (within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
-		return "", errors.New("it is outside the workspace")
-	}
-	return path, nil
-}
-
 // Post commits a message to the outbox, and returns its state once it has been sent or has had a
 // try that failed, or when ctx ends. It stays in the outbox for as long as it has not been sent.
 func (a *App) Post(ctx context.Context, runID string, out work.Outgoing) (store.Delivery, error) {
-	if out.Text = a.Secrets.Mask(out.Text); work.Silent(out.Text) || strings.TrimSpace(out.Text) == "" && len(out.Files) == 0 {
+	if out.Text, out.Route.To = a.Secrets.Mask(out.Text), a.Secrets.Mask(out.Route.To); work.Silent(out.Text) {
+		out.Text = ""
+	}
+	if strings.TrimSpace(out.Text) == "" && len(out.Files) == 0 {
 		return store.Delivery{}, invalid("there is nothing to send")
 	}
 	id, err := a.store.Enqueue("", runID, out)
 	if err != nil {
 		return store.Delivery{}, err
 	}
-	return a.awaitDelivery(ctx, id)
+	d, err := a.awaitDelivery(ctx, id)
+	if d.State == store.Undelivered && out.NoteTo != "" {
+		_ = a.store.ForgetFailureNote(d) // at worst the model is told twice
+	}
+	return d, err
 }
 
 func (a *App) awaitDelivery(ctx context.Context, id int64) (store.Delivery, error) {
@@ -120,15 +104,36 @@ func (a *App) SendMessage(ctx context.Context, out work.Outgoing) (d store.Deliv
 	if out.Route, err = a.CompleteRoute(out.Route); err != nil {
 		return d, err
 	}
-	for _, path := range out.Files {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			return d, invalid("%s is not a file that can be read", path)
+	paths := out.Files
+	out.Files, out.Reply, out.NoteTo = nil, nil, ""
+	for _, path := range paths {
+		copied, err := a.copyOwnersFile(path, out.Route)
+		if err != nil {
+			a.store.RemoveAttachments(out.Files...)
+			return d, err
 		}
+		out.Files = append(out.Files, copied)
 	}
 	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
 	defer cancel()
-	out.Reply = nil
 	return a.Post(ctx, "", out)
+}
+
+func (a *App) copyOwnersFile(path string, to work.Route) (string, error) {
+	unreadable := invalid("%s is not a file that can be read", path)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return "", unreadable
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", unreadable
+	}
+	defer file.Close()
+	copied, err := a.copyForSending(file, to)
+	if err != nil {
+		return "", invalid("%s cannot be sent: %w", path, err)
+	}
+	return copied, nil
 }
 
 // RetryMessage sends a failed delivery again.

@@ -51,7 +51,7 @@ func (a *App) Invoke(ctx context.Context, sessionKey, channel string, call tool.
 		return tool.Result{}, err
 	}
 	// This also stops the call, if the caller has left. A session that stays does no harm.
-	defer func() { _, _ = a.runner.Change(in.SessionKey, a.store.Delete) }()
+	defer func() { _, _ = a.runner.Change(in.SessionKey, a.store.DeleteTemporary) }()
 	outcome, err := a.Wait(ctx, in.ID)
 	if err != nil {
 		return tool.Result{}, err

@@ -11,6 +11,7 @@ type Error struct {
 	Err        error
 	Permanent  bool          // the same attempt will never work: a blocked bot, no such chat, a refused token
 	RetryAfter time.Duration // as the platform asked
+	MovedTo    string        // the chat's new id, if the platform refuses its old one
 }
 
 func (e *Error) Error() string { return e.Err.Error() }
@@ -33,4 +34,12 @@ func RetryAfter(err error) time.Duration {
 		return failure.RetryAfter
 	}
 	return 0
+}
+
+// MovedTo returns the new id that the platform named for a chat with err, or "".
+func MovedTo(err error) string {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure.MovedTo
+	}
+	return ""
 }

@@ -13,6 +13,9 @@ import (
 // DefaultAccount is the id of the account that a channel's own keys describe.
 const DefaultAccount = "default"
 
+// DefaultMediaMaxMb is the largest file that is received or sent, unless an account sets another limit.
+const DefaultMediaMaxMb = 20
+
 // Channels configures the chat platforms.
 type Channels struct {
 	Telegram Telegram `json:"telegram"`
@@ -258,7 +261,7 @@ func accountsOf[A interface{ account() ChannelAccount }](c *Config, channel stri
 func (c *Config) channelDefaults() ChannelSettings {
 	return ChannelSettings{
 		DMPolicy: "pairing", GroupPolicy: "allowlist", RequireMention: new(true), AllowBots: new(false),
-		HistoryLimit: &c.Messages.GroupChat.HistoryLimit, MediaMaxMb: 20, ReplyToMode: "off",
+		HistoryLimit: &c.Messages.GroupChat.HistoryLimit, MediaMaxMb: DefaultMediaMaxMb, ReplyToMode: "off",
 		Streaming: Streaming{Mode: "partial"}, ResponsePrefix: c.Messages.ResponsePrefix, Commands: ChannelCommands{Native: c.Commands.Native},
 	}
 }

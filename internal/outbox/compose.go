@@ -1,11 +1,11 @@
 package outbox
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,7 +26,7 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) [
 	files, notes := out.Files, []string(nil)
 	if out.Reply != nil {
 		r = reply.Parse(out.Text)
-		files, notes = o.attachments(r.Media, *out.Reply)
+		files, notes = o.replyFiles(out)
 		r.To = quoted(r, out.Route, outlet.Account.ReplyToMode)
 		r.Voice = r.Voice || settings.Auto == "always" || settings.Auto == "inbound" && out.Reply.ToVoice
 		if work.Silent(r.Text) {
@@ -36,11 +36,7 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) [
 
 	var attached []channel.Part
 	for _, path := range files {
-		if err := sendable(path, outlet.Account.MediaMaxMb); err != nil {
-			notes = append(notes, fmt.Sprintf("(%s could not be attached: %v.)", filepath.Base(path), err))
-		} else {
-			attached = append(attached, channel.Part{File: path, Voice: r.Voice && isAudio(path)})
-		}
+		attached = append(attached, channel.Part{File: path, Voice: r.Voice && isAudio(path)})
 	}
 	r.Text = o.Secrets.Mask(r.Text)
 	if r.Voice && settings.Speak.BaseURL != "" && r.Text != "" && !slices.ContainsFunc(files, isAudio) {
@@ -71,6 +67,21 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) [
 	return parts
 }
 
+// replyFiles returns the files of a reply, and the lines that stand in for those that are not attached.
+func (o *Outbox) replyFiles(out work.Outgoing) (files, notes []string) {
+	attached := out.Reply.Attached
+	if attached == nil { // it has none, or they were not copied when it was queued
+		if attached = o.ReplyFiles(out); attached == nil {
+			return nil, nil
+		}
+	}
+	notes = slices.Clone(attached.Links)
+	for _, failure := range attached.Failures {
+		notes = append(notes, "("+failure+")")
+	}
+	return attached.Files, notes
+}
+
 func quoted(r reply.Reply, route work.Route, mode string) string {
 	if r.To == "" && (r.Current || mode == "first" || mode == "all") {
 		return route.Message
@@ -90,45 +101,9 @@ func prefixed(prefix, text string) string {
 	}
 }
 
-// attachments resolves a reply's MEDIA lines. A model may attach only what its tools could read.
-func (o *Outbox) attachments(media []string, of work.ReplyOf) (files, notes []string) {
-	agent, noAgent := o.Config().Agent(work.AgentOf(of.SessionKey))
-	workspace := cmp.Or(of.Workspace, agent.Workspace)
-	for _, written := range media {
-		if strings.HasPrefix(written, "https://") || strings.HasPrefix(written, "http://") {
-			notes = append(notes, written) // it stays a link: chela fetches nothing on a reply's word
-			continue
-		}
-		path, err := o.Readable(agent, workspace, strings.TrimPrefix(written, "file://"))
-		if !of.Owner || noAgent != nil {
-			err = errors.New("files are attached only for the owner")
-		}
-		if err != nil {
-			notes = append(notes, fmt.Sprintf("(%s could not be attached: %v.)", filepath.Base(written), err))
-		} else {
-			files = append(files, path)
-		}
-	}
-	return files, notes
-}
-
-func sendable(path string, maxMb float64) error {
-	switch info, err := os.Stat(path); {
-	case err != nil:
-		return errors.New("it does not exist, or cannot be read")
-	case !info.Mode().IsRegular() || info.Size() == 0:
-		return errors.New("it is empty, or not a file")
-	case maxMb > 0 && float64(info.Size()) > maxMb*(1<<20):
-		return fmt.Errorf("it is larger than %g MB (mediaMaxMb)", maxMb)
-	}
-	return nil
-}
-
 func isAudio(path string) bool {
 	return slices.Contains([]string{".ogg", ".oga", ".opus", ".mp3", ".m4a"}, strings.ToLower(filepath.Ext(path)))
 }
-
-func (o *Outbox) spokenDir() string { return filepath.Join(o.Config().Paths.State, "spoken") }
 
 func (o *Outbox) speak(ctx context.Context, id int64, parts []channel.Part) (string, error) {
 	var words strings.Builder
@@ -142,14 +117,5 @@ func (o *Outbox) speak(ctx context.Context, id int64, parts []channel.Part) (str
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(o.spokenDir(), fmt.Sprintf("reply-%d.ogg", id))
-	return path, errors.Join(os.MkdirAll(o.spokenDir(), 0o700), os.WriteFile(path, audio, 0o600))
-}
-
-func (o *Outbox) removeSpoken(parts []channel.Part) {
-	for _, part := range parts {
-		if part.Voice && filepath.Dir(part.File) == o.spokenDir() {
-			_ = os.Remove(part.File) // at worst it takes up a little room
-		}
-	}
+	return o.Store.SaveAttachment(fmt.Sprintf("reply-%d.ogg", id), bytes.NewReader(audio))
 }

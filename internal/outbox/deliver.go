@@ -1,7 +1,6 @@
 package outbox
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -11,7 +10,6 @@ import (
 
 	"chela/internal/channel"
 	"chela/internal/store"
-	"chela/internal/texts"
 )
 
 const (
@@ -32,14 +30,19 @@ func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
 		return 0, err
 	}
 	d, err := o.Store.NextDelivery(c.route)
-	switch {
-	case errors.Is(err, store.ErrNotFound):
+	if errors.Is(err, store.ErrNotFound) {
 		return o.show(ctx, c, previews)
+	} else if err != nil {
+		return 0, err
+	}
+	switch current, _, err := o.Store.ChatIDs(c.route.Channel, c.route.To); {
 	case err != nil:
 		return 0, err
+	case current != c.route.To:
+		return 0, o.redirect(d, current)
 	case time.Since(d.CreatedAt) > life:
-		d.State, d.Error = store.Undelivered, "not sent within 12 hours"+lastError(d)
-		return 0, o.save(ctx, d, false)
+		d.Error = "not sent within 12 hours" + lastError(d)
+		return 0, o.giveUp(ctx, d, d.SentParts > 0)
 	case time.Until(d.NextAt) > 0:
 		return min(time.Until(d.NextAt), lastRetry), nil
 	}
@@ -50,11 +53,43 @@ func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
 			preview = p.MessageID
 		}
 	}
-	if err := o.deliver(ctx, &d, preview); err != nil && ctx.Err() == nil {
-		o.postpone(&d, err)
-		return 0, o.save(ctx, d, false)
+	switch err := o.deliver(ctx, &d, preview); {
+	case err == nil, ctx.Err() != nil:
+		return 0, nil
+	case channel.MovedTo(err) != "" && channel.MovedTo(err) != c.route.To:
+		return 0, o.Store.MoveChat(c.route.Channel, c.route.To, channel.MovedTo(err))
+	default:
+		return 0, o.failed(ctx, d, err)
 	}
-	return 0, nil
+}
+
+// redirect hands a delivery to the worker of its chat's new id. It quotes nothing there, since the
+// ids of messages do not carry over.
+func (o *Outbox) redirect(d store.Delivery, chatID string) error {
+	d.Message.Route.To, d.Message.Route.Message, d.NextAt = chatID, "", time.Time{}
+	var parts []channel.Part
+	if json.Unmarshal(d.Parts, &parts) == nil {
+		for i := range parts {
+			parts[i].ReplyTo = ""
+		}
+		d.Parts, _ = json.Marshal(parts) // they were just read from JSON
+	}
+	return o.Store.RedirectDelivery(d)
+}
+
+// checkSender fails if the sender for whom a delivery's run worked has been shut out since.
+func (o *Outbox) checkSender(d store.Delivery) error {
+	in, err := o.Store.RunInput(d.RunID)
+	if errors.Is(err, store.ErrNotFound) { // no run made it
+		return nil
+	} else if err != nil {
+		return err
+	}
+	admitted, err := o.Admits(in)
+	if err == nil && !admitted {
+		err = errNotAdmitted
+	}
+	return err
 }
 
 func lastError(d store.Delivery) string {
@@ -83,6 +118,9 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 	for d.State == store.Pending {
 		usedPreview := false
 		if d.SentParts < len(parts) {
+			if err := o.checkSender(*d); err != nil {
+				return err
+			}
 			part := parts[d.SentParts]
 			part.Key = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, d.ID, d.CreatedAt.UnixMilli(), d.SentParts)))[:24]
 			if usedPreview, err = o.send(ctx, outlet, *d, part, preview); err != nil {
@@ -93,11 +131,13 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 		if d.SentParts >= len(parts) {
 			d.State = store.Sent
 		}
-		if err := o.save(ctx, *d, usedPreview); err != nil {
+		if err := o.keepTrying(ctx, func() error { return o.Store.SaveDelivery(*d, usedPreview) }); err != nil {
 			return err
 		}
 	}
-	o.removeSpoken(parts)
+	for _, part := range parts {
+		o.Store.RemoveAttachments(part.File)
+	}
 	return nil
 }
 
@@ -133,35 +173,4 @@ func (o *Outbox) request(ctx context.Context, do func(context.Context) error) er
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })()
 	return do(limited)
-}
-
-func (o *Outbox) postpone(d *store.Delivery, cause error) {
-	wait := cmp.Or(channel.RetryAfter(cause), min(firstRetry<<min(d.Attempts, 10), lastRetry))
-	d.Attempts, d.Error = d.Attempts+1, texts.Line(o.Secrets.Mask(cause.Error()), 400)
-	if channel.IsPermanent(cause) {
-		d.State = store.Undelivered
-	}
-	d.NextAt = time.Now().Add(wait + time.Millisecond) // the store rounds down
-	if d.State == store.Pending && d.Attempts == 1 {
-		o.Log.Warn("a message has to wait", "channel", d.Message.Route.Channel, "delivery", d.ID, "run", d.RunID, "error", d.Error)
-	}
-}
-
-// save keeps trying: to forget that a part was sent would be to send it twice.
-func (o *Outbox) save(ctx context.Context, d store.Delivery, usedPreview bool) error {
-	if d.State == store.Undelivered {
-		o.Log.Error("a message could not be delivered; `chela message list` shows it",
-			"channel", d.Message.Route.Channel, "delivery", d.ID, "run", d.RunID, "error", d.Error)
-	}
-	for {
-		err := o.Store.SaveDelivery(d, usedPreview)
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-time.After(storeRetry):
-		case <-ctx.Done():
-			return err
-		}
-	}
 }

@@ -66,7 +66,7 @@ func (o *Outbox) follow(e event.Event) (narration work.Outgoing, ok bool) {
 	case e.Kind == event.Block:
 		run.text.Reset()
 		outlet, err := o.Outlet(run.route)
-		return work.Outgoing{Route: run.route.Chat(), Text: reply.Parse(e.Text).Text}, err == nil && outlet.Account.Streaming.Mode == "progress"
+		return work.Outgoing{Route: run.route.Chat(), Text: o.Secrets.Mask(reply.Parse(e.Text).Text)}, err == nil && outlet.Account.Streaming.Mode == "progress"
 	case e.Kind == event.End || e.Kind == event.Parked:
 		o.forget(run)
 	}

@@ -4,6 +4,7 @@ package outbox
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -21,6 +22,8 @@ const (
 	poll       = 2 * time.Second
 	storeRetry = time.Second
 	maxSending = 16 // requests at once, across chats
+	// sweepEvery is also how old a copy of a file must be to count as left over, and not as about to be queued.
+	sweepEvery = 30 * time.Minute
 )
 
 // Outlet is an account that can be sent through.
@@ -38,9 +41,10 @@ type Options struct {
 	Log     *slog.Logger
 	// Outlet returns the account of a route, or why there is none at present.
 	Outlet func(work.Route) (Outlet, error)
-	// Readable vets a file that a reply of the session's agent, working in workspace, asks to attach,
-	// and returns its real path.
-	Readable func(agent config.Agent, workspace, path string) (string, error)
+	// ReplyFiles copies the files that a reply's MEDIA lines name, or returns nil if there are none.
+	ReplyFiles func(work.Outgoing) *work.Attached
+	// Admits reports whether the sender of an input is still let in.
+	Admits func(work.Input) (bool, error)
 }
 
 // Outbox has one worker for each chat that is owed something or has a run in progress.
@@ -72,12 +76,19 @@ func New(opts Options) *Outbox {
 func (o *Outbox) Run(ctx context.Context) {
 	ticker := time.NewTicker(poll)
 	defer ticker.Stop()
+	var sweptAt time.Time
 	for locked := false; ctx.Err() == nil; {
 		if !locked {
 			locked, _ = o.Store.TryLockOutbox() // a failure is tried again like a refusal
 		}
 		if locked {
 			o.look(ctx)
+		}
+		if locked && time.Since(sweptAt) > sweepEvery {
+			sweptAt = time.Now()
+			if err := o.Store.SweepAttachments(sweptAt.Add(-sweepEvery)); err != nil {
+				o.Log.Warn("copies of files that are no longer needed could not be removed", "error", err)
+			}
 		}
 		select {
 		case <-o.Store.OutboxChanged():
@@ -129,7 +140,7 @@ func (o *Outbox) serve(ctx context.Context, c *chat) {
 		default:
 		}
 		pause, err := o.step(ctx, c)
-		if err != nil && ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrNotFound) { // the latter if its session was just deleted
 			o.Log.Error("the outbox cannot go on", "channel", c.route.Channel, "error", err)
 			pause = storeRetry
 		}

@@ -54,5 +54,8 @@ func (r *Runner) outcome(run *activeRun, harness string, result attempt.Result, 
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	o.Notices, o.Compactions = run.Notices(), run.compactions
+	if r.Attach != nil {
+		o.Attached = r.Attach(run.Input, o)
+	}
 	return o
 }

@@ -33,6 +33,8 @@ type Options struct {
 	Events    *event.Bus
 	Secrets   *secret.Set
 	Harnesses []attempt.Harness
+	// Attach, if set, copies the files that a reply names, just before the reply is committed.
+	Attach func(work.Input, work.Outcome) *work.Attached
 	// External, if set, returns the further harnesses that the config and the plugins offer a job.
 	External func(attempt.Job) []attempt.Harness
 	// Snapshot returns the configuration in force.

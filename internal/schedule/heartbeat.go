@@ -116,6 +116,7 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 		route = work.Route{}
 	}
 	tidings := p.tell(work.Alert(outcome.Reply), route, main)
+	s.app.AttachTo(&tidings)
 	p.Running = ""
 	if len(p.Alerts) > keptAlerts {
 		p.Alerts = p.Alerts[1:]

@@ -133,8 +133,7 @@ func (s *scheduler) tidy(ctx context.Context) error {
 }
 
 func (s *scheduler) forget(ctx context.Context, sessionKey string) error {
-	_, err := s.app.Change(ctx, sessionKey, app.Delete)
-	return ignoreGone(err)
+	return ignoreGone(s.app.DeleteTemporary(ctx, sessionKey))
 }
 
 func ignoreGone(err error) error {

@@ -26,7 +26,7 @@ type Platform struct {
 
 	Factory  channel.Factory
 	tokenKey string
-	apiRoot  func(config.Channels) string
+	settings func(config.Channels) config.ChannelSettings
 }
 
 // Platforms lists the chat apps.
@@ -34,18 +34,18 @@ func Platforms() []Platform {
 	return []Platform{{
 		ID: "telegram", Name: "Telegram", Factory: telegram.New, tokenKey: "botToken",
 		TokenFrom: "Write /newbot to https://t.me/BotFather, which answers with a token.",
-		apiRoot:   func(c config.Channels) string { return c.Telegram.APIRoot },
+		settings:  func(c config.Channels) config.ChannelSettings { return c.Telegram.ChannelSettings },
 	}, {
 		ID: "discord", Name: "Discord", Factory: discord.New, tokenKey: "token",
 		TokenFrom: "Make an application at https://discord.com/developers/applications. On its Bot page, switch on\n" +
 			"Message Content Intent and choose Reset Token. Then add the bot to a server of yours (docs/discord.md).",
-		apiRoot: func(c config.Channels) string { return c.Discord.APIRoot },
+		settings: func(c config.Channels) config.ChannelSettings { return c.Discord.ChannelSettings },
 	}, {
 		ID: "slack", Name: "Slack", Factory: slack.New, tokenKey: "botToken",
 		TokenFrom: "Make an app at https://api.slack.com/apps from the manifest in docs/slack.md, and install it.\n" +
 			"Its bot token (xoxb-) is under OAuth & Permissions.",
 		AppTokenFrom: "Under Basic Information, make an app-level token (xapp-) with the scope connections:write.",
-		apiRoot:      func(c config.Channels) string { return c.Slack.APIRoot },
+		settings:     func(c config.Channels) config.ChannelSettings { return c.Slack.ChannelSettings },
 	}}
 }
 
@@ -66,14 +66,15 @@ type Bot struct {
 	Platform, Token, AppToken string
 }
 
-// account fills in a bot's tokens and address.
+// account fills in a bot's tokens, address and proxy.
 func (b Bot) account(cfg *config.Config) (p Platform, a config.ChannelAccount, err error) {
 	if p, err = FindPlatform(b.Platform); err != nil {
 		return p, a, err
 	}
 	have, _ := cfg.ChannelAccount(p.ID, config.DefaultAccount)
 	a = config.ChannelAccount{Channel: p.ID, ID: config.DefaultAccount}
-	a.APIRoot = cmp.Or(have.APIRoot, p.apiRoot(cfg.Channels))
+	shared := p.settings(cfg.Channels)
+	a.APIRoot, a.Proxy = cmp.Or(have.APIRoot, shared.APIRoot), cmp.Or(have.Proxy, shared.Proxy)
 	if a.Token, err = tidySecret(cmp.Or(b.Token, have.Token, cfg.Env[p.variable("BOT")])); err == nil && p.AppTokenFrom != "" {
 		a.AppToken, err = tidySecret(cmp.Or(b.AppToken, have.AppToken, cfg.Env[p.variable("APP")]))
 	}
@@ -99,7 +100,7 @@ func CheckAccount(ctx context.Context, cfg *config.Config, account config.Channe
 	if err != nil {
 		return "", err
 	}
-	client := &http.Client{Transport: &http.Transport{Proxy: proxy.From(cfg.Env.Get)}}
+	client := &http.Client{Transport: &http.Transport{Proxy: cfg.ProxySettings(account).Func()}}
 	defer client.CloseIdleConnections()
 	limited, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
@@ -112,7 +113,7 @@ func CheckAccount(ctx context.Context, cfg *config.Config, account config.Channe
 		return texts.Line(texts.Printable(name), 80), ctx.Err()
 	}
 	var secrets secret.Set
-	secrets.Add(account.Token, account.AppToken)
+	secrets.Add(append(proxy.Secrets(account.Proxy), account.Token, account.AppToken)...)
 	failure := &Failure{Problem: secrets.Mask(err.Error())}
 	if e, ok := errors.AsType[*channel.Error](err); refused || ok && e.Permanent {
 		failure.Field = FieldKey

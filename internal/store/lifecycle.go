@@ -67,11 +67,19 @@ func (tx *tx) setArchived(key string, at int64) (Session, error) {
 	return findSession(tx.querier, key)
 }
 
-// Delete removes a session and all that was said in it. What stays is the ids of its inputs, so
-// that none runs again, and its usage.
-func (s *Store) Delete(key string) (Changed, error) {
+// Delete removes a session and all that was said in it, also what has not been sent yet. What stays
+// is the ids of its inputs, so that none runs again, and its usage.
+func (s *Store) Delete(key string) (Changed, error) { return s.delete(key, false) }
+
+// DeleteTemporary is Delete for a session that chela made for one call. What that has queued is still sent.
+func (s *Store) DeleteTemporary(key string) (Changed, error) { return s.delete(key, true) }
+
+func (s *Store) delete(key string, keepDeliveries bool) (Changed, error) {
 	return s.change(key, "deleted", func(tx *tx) (Session, error) {
 		session, err := findSession(tx.querier, key)
+		if err == nil && !keepDeliveries {
+			err = s.eraseDeliveries(tx, key)
+		}
 		if err != nil {
 			return session, err
 		}
@@ -88,6 +96,7 @@ func (tx *tx) eraseSession(key string) error {
 		`DELETE FROM snapshots WHERE session_key = ?`,
 		`DELETE FROM subagents WHERE child_key = ? AND state != 'working'`,
 		`DELETE FROM overheard WHERE session_key = ?`,
+		`DELETE FROM downloads WHERE session_key = ?`,
 		`DELETE FROM asides WHERE session_key = ?`,
 		`DELETE FROM calls WHERE run IN (SELECT n FROM runs WHERE session_key = ?)`,
 		`UPDATE runs SET input = '{}', outcome = json_remove(outcome, '$.reply', '$.compaction') WHERE session_key = ?`,

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -30,6 +31,11 @@ type Delivery struct {
 
 	Parts     json.RawMessage `json:"-"`
 	SentParts int             `json:"sentParts"`
+}
+
+// NoteKey is the key of the Aside that says that a delivery has failed.
+func (d Delivery) NoteKey() string {
+	return fmt.Sprint("undelivered:", d.ID, ":", d.CreatedAt.UnixMilli())
 }
 
 const deliveryColumns = `SELECT n, run_id, state, created_at, attempts, next_at, error, sent_parts, body, parts FROM outbox `
@@ -68,10 +74,32 @@ func (s *Store) Enqueue(key, runID string, out work.Outgoing) (id int64, err err
 
 func (tx *tx) enqueue(key, runID string, out work.Outgoing) (id int64, err error) {
 	tx.outboxChanged()
+	if reply := out.Reply; reply != nil {
+		if reply.Owner {
+			out.NoteTo = reply.SessionKey
+		}
+		if reply.Attached != nil {
+			out.Files = reply.Attached.Files
+			if err := tx.noteUnattached(runID, *reply); err != nil {
+				return 0, err
+			}
+		}
+	}
 	err = tx.row(`INSERT INTO outbox (key, run_id, chat, digest, state, created_at, body) VALUES (?, ?, ?, ?, 'pending', ?, ?)
 			ON CONFLICT (key) DO UPDATE SET key = key RETURNING n`,
 		sql.NullString{String: key, Valid: key != ""}, runID, asJSON{out.Route.Chat()}, digest(out.Text), now(), asJSON{out}).scan(&id)
 	return id, err
+}
+
+// noteUnattached tells the model, with the next message that it reads, which files of its reply were left out.
+func (tx *tx) noteUnattached(runID string, reply work.ReplyOf) error {
+	const most = 10
+	failures := reply.Attached.Failures
+	if len(failures) == 0 {
+		return nil
+	}
+	line := fmt.Sprintf("[Not every file of your last reply was sent: %s]", strings.Join(failures[:min(len(failures), most)], " "))
+	return tx.tell(Tidings{Asides: []Aside{{Key: "unattached:" + runID, SessionKey: reply.SessionKey, Kind: NoteKind(reply.SessionKey, reply.Owner), Line: line}}})
 }
 
 func digest(text string) string { return newSnapshot(strings.Join(strings.Fields(text), " ")).hash }
@@ -122,20 +150,69 @@ func (s *Store) Unsent(limit int) ([]Delivery, error) {
 	return listDeliveries(s.reader(), `INDEXED BY outbox_open WHERE state != 'sent' ORDER BY n DESC LIMIT ?`, limit)
 }
 
-// SaveDelivery commits a delivery's progress. With usedPreview, its run's preview has become its first part.
+// SaveDelivery commits a delivery's progress and its chat. With usedPreview, its run's preview has
+// become its first part. It returns ErrNotFound if the delivery has been erased with its session.
 func (s *Store) SaveDelivery(d Delivery, usedPreview bool) error {
 	if d.State == Sent {
 		d.Message, d.Parts = work.Outgoing{Route: d.Message.Route}, nil
 	}
 	return s.write(func(tx *tx) error {
-		err := tx.exec(`UPDATE outbox SET state = ?, attempts = ?, next_at = ?, error = ?, sent_parts = ?, body = ?, parts = ? WHERE n = ?`,
-			d.State, d.Attempts, max(d.NextAt.UnixMilli(), 0), d.Error, d.SentParts, asJSON{d.Message},
-			sql.NullString{String: string(d.Parts), Valid: d.Parts != nil}, d.ID)
+		err := tx.saveDelivery(d)
 		if err == nil && usedPreview {
 			err = tx.exec(`DELETE FROM previews WHERE run_id = ?`, d.RunID)
 		}
 		return err
 	})
+}
+
+func (tx *tx) saveDelivery(d Delivery) error {
+	return tx.row(`UPDATE outbox SET chat = ?, state = ?, attempts = ?, next_at = ?, error = ?, sent_parts = ?, body = ?, parts = ? WHERE n = ? RETURNING n`,
+		asJSON{d.Message.Route.Chat()}, d.State, d.Attempts, max(d.NextAt.UnixMilli(), 0), d.Error, d.SentParts, asJSON{d.Message},
+		sql.NullString{String: string(d.Parts), Valid: d.Parts != nil}, d.ID).scan(new(int64))
+}
+
+// RedirectDelivery is SaveDelivery for a delivery that has been given another chat.
+func (s *Store) RedirectDelivery(d Delivery) error {
+	return s.write(func(tx *tx) error {
+		tx.outboxChanged()
+		return tx.saveDelivery(d)
+	})
+}
+
+// FailDelivery commits that a delivery is given up, together with what its chat and the model are told of that.
+func (s *Store) FailDelivery(d Delivery, told Tidings) error {
+	d.State = Undelivered
+	return s.write(func(tx *tx) error {
+		if err := tx.saveDelivery(d); err != nil {
+			return err
+		}
+		return tx.tell(told)
+	})
+}
+
+// ForgetFailureNote is for a failed delivery that the model has learnt of in another way.
+func (s *Store) ForgetFailureNote(d Delivery) error {
+	return s.write(func(tx *tx) error { return tx.exec(`DELETE FROM asides WHERE key = ?`, d.NoteKey()) })
+}
+
+// RunInput returns the input that started a run, without its message, or ErrNotFound.
+func (s *Store) RunInput(runID string) (in work.Input, err error) {
+	err = s.reader().row(`SELECT json_remove(input, '$.message') FROM runs WHERE id = ?`, runID).scan(asJSON{&in})
+	return in, err
+}
+
+// eraseDeliveries erases what a session's runs have not sent, with the copies of its files.
+func (s *Store) eraseDeliveries(tx *tx, sessionKey string) error {
+	const unsent = `INDEXED BY outbox_open WHERE state != 'sent'
+		AND (body ->> '$.reply.sessionKey' = ?1 OR run_id IN (SELECT id FROM runs WHERE session_key = ?1))`
+	all, err := listDeliveries(tx.querier, unsent, sessionKey)
+	if err != nil || len(all) == 0 {
+		return err
+	}
+	for _, d := range all {
+		s.RemoveAttachments(d.Message.Files...)
+	}
+	return tx.erase(sessionKey, `DELETE FROM outbox `+unsent)
 }
 
 // RetryDelivery gives a failed delivery a new life. It goes on from the part that it had reached.

@@ -21,6 +21,7 @@ func (s *Store) Prune(cutoff time.Time) error {
 			`DELETE FROM runs WHERE n IN (SELECT n FROM ` + old + `)`,
 		},
 		{`DELETE FROM outbox WHERE n IN (SELECT n FROM outbox WHERE state != 'pending' AND created_at < ?1 ORDER BY n LIMIT 2000)`},
+		{`DELETE FROM downloads WHERE created_at < ?1`},
 		{`DELETE FROM snapshots WHERE used_at < ?1 - 86400000`},
 		{`DELETE FROM cooldowns WHERE until < ?1`},
 		{`DELETE FROM usage WHERE day < date(?1 / 1000, 'unixepoch') AND session_key NOT IN (SELECT key FROM sessions)`},
@@ -68,11 +69,14 @@ type Dormant struct {
 	transcript int64
 }
 
-// idle holds for a session s that has no work, and is not waited for.
+// idle holds for a session s that has no work, nothing waiting to be sent, and is not waited for.
 const idle = `NOT EXISTS (SELECT 1 FROM runs INDEXED BY runs_active WHERE session_key = s.key AND state != 'ended')
 	AND NOT EXISTS (SELECT 1 FROM inputs WHERE session_key = s.key AND run_id IS NULL)
 	AND NOT EXISTS (SELECT 1 FROM subagents WHERE parent_key = s.key AND state = 'working')
-	AND NOT EXISTS (SELECT 1 FROM subagents WHERE child_key = s.key AND state = 'working') `
+	AND NOT EXISTS (SELECT 1 FROM subagents WHERE child_key = s.key AND state = 'working')
+	AND NOT EXISTS (SELECT 1 FROM downloads WHERE session_key = s.key)
+	AND NOT EXISTS (SELECT 1 FROM outbox o INDEXED BY outbox_open CROSS JOIN runs r ON r.id = o.run_id
+		WHERE o.state != 'sent' AND o.state = 'pending' AND r.session_key = s.key) `
 
 // IdleSessions lists the sessions that have no work and are not archived, the least recently used first.
 func (s *Store) IdleSessions() ([]Dormant, error) {
@@ -111,6 +115,9 @@ func (s *Store) Discard(d Dormant) error {
 		}
 		err := tx.row(`SELECT 1 FROM sessions s WHERE key = ? AND transcript = ? AND updated_at = ? AND archived_at = 0 AND `+idle,
 			d.Key, d.transcript, d.Since.UnixMilli()).scan(new(int))
+		if err == nil {
+			err = s.eraseDeliveries(tx, d.Key)
+		}
 		if err != nil {
 			return err
 		}

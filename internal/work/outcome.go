@@ -49,6 +49,8 @@ type Outcome struct {
 	Summed     bool           `json:"summed,omitempty"` // it takes in the turns that sub-agents' reports started
 	Cause      Cause          `json:"cause,omitempty"`
 	Error      string         `json:"error,omitempty"`
+	// Attached is what became of the reply's MEDIA lines. It is kept with the delivery, and not here.
+	Attached *Attached `json:"-"`
 	// Notices are what the user should know beside the reply, such as that a fallback wrote it.
 	Notices []string `json:"notices,omitempty"`
 

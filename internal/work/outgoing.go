@@ -10,10 +10,12 @@ type Outgoing struct {
 	Route Route `json:"route"`
 	// Text is Markdown, and may hold reply tags and MEDIA lines if it is a Reply.
 	Text    string   `json:"text,omitempty"`
-	Files   []string `json:"files,omitempty"` // absolute paths that the sender was allowed to read
+	Files   []string `json:"files,omitempty"` // absolute paths; once it is queued, of chela's own copies
 	Buttons []Button `json:"buttons,omitempty"`
 	Silent  bool     `json:"silent,omitempty"` // with no notification
 	Speak   bool     `json:"speak,omitempty"`  // as a voice note too
+	// NoteTo is the session whose model is told if it cannot be delivered.
+	NoteTo string `json:"noteTo,omitempty"`
 
 	// Reply is set for the end of a run, which takes the place of that run's preview.
 	Reply *ReplyOf `json:"reply,omitempty"`
@@ -25,6 +27,15 @@ type ReplyOf struct {
 	Workspace  string `json:"workspace,omitempty"` // if it is not the agent's own
 	Owner      bool   `json:"owner,omitempty"`     // only the owner's runs may attach files
 	ToVoice    bool   `json:"toVoice,omitempty"`   // it answers a voice note
+	// Attached is what its MEDIA lines came to when it was queued.
+	Attached *Attached `json:"attached,omitempty"`
+}
+
+// Attached is what became of the MEDIA lines of a reply.
+type Attached struct {
+	Files    []string `json:"files,omitempty"`    // chela's own copies
+	Links    []string `json:"links,omitempty"`    // they stay links: chela fetches nothing on a reply's word
+	Failures []string `json:"failures,omitempty"` // a sentence for each file that cannot be sent
 }
 
 // Delivery says which endings of an input are sent to its route.
@@ -63,6 +74,7 @@ func Alert(reply string) string {
 func (in Input) Outgoing(o Outcome) (Outgoing, bool) {
 	out := Outgoing{Route: in.Route, Text: o.Reply, Reply: &ReplyOf{
 		SessionKey: in.SessionKey, Workspace: in.Options.Workspace, Owner: in.From.Owner && o.Status == OK && o.Harness != "", ToVoice: in.Voice,
+		Attached: o.Attached,
 	}}
 	alone := in.From.Owner && !Shared(in.SessionKey)
 	switch {
@@ -70,6 +82,8 @@ func (in Input) Outgoing(o Outcome) (Outgoing, bool) {
 		out.Text = Alert(o.Reply)
 	case o.Status == OK:
 	case in.Delivery != DeliverAll, o.Status == Aborted: // whoever stopped it has been answered
+	case o.Cause == CauseLimit && !in.From.Owner: // the figures and the config's keys are the owner's business
+		out.Text = "⚠️ I have reached a usage limit and cannot answer this now. Try again later, or ask the owner."
 	case alone || o.Harness == "":
 		out.Text = "⚠️ " + o.Error
 	default: // a provider's error may name accounts, addresses and paths

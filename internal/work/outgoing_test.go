@@ -16,3 +16,16 @@ func TestAlert(t *testing.T) {
 		}
 	}
 }
+
+func TestAGuestIsNotShownTheFiguresOfALimit(t *testing.T) {
+	outcome := Outcome{Status: Failed, Cause: CauseLimit, Error: "spending.guestsPerDay.usd allows $1"}
+	for owner, want := range map[bool]string{
+		true:  "⚠️ " + outcome.Error,
+		false: "⚠️ I have reached a usage limit and cannot answer this now. Try again later, or ask the owner.",
+	} {
+		in := Input{SessionKey: "agent:main:main", From: Sender{Owner: owner}, Route: Route{Channel: "telegram", To: "1"}}
+		if out, _ := in.Outgoing(outcome); out.Text != want {
+			t.Errorf("owner %v: got %q", owner, out.Text)
+		}
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/approval"
 	"chela/internal/channel"
+	"chela/internal/channel/access"
 	"chela/internal/config"
 	"chela/internal/event"
 	"chela/internal/outbox"
@@ -65,13 +66,19 @@ func New(a *app.App, factories map[string]channel.Factory, log *slog.Logger) *Hu
 	h := &Hub{app: a, log: log, factories: factories, accounts: map[string]*account{}}
 	h.client = newClient(func() proxy.Settings { return proxy.FromEnv(a.Config().Env.Get) })
 	h.outbox = outbox.New(outbox.Options{
-		Store: a.Store(), Config: a.Config, Secrets: a.Secrets, Client: h.client, Log: log, Outlet: h.outlet, Readable: a.Attachable,
+		Store: a.Store(), Config: a.Config, Secrets: a.Secrets, Client: h.client, Log: log, Outlet: h.outlet,
+		ReplyFiles: a.ReplyFiles, Admits: h.Admits,
 	})
 	return h
 }
 
 func newClient(settings func() proxy.Settings) *http.Client {
 	return &http.Client{Transport: proxy.NewTransport(&http.Transport{TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: time.Minute}, settings)}
+}
+
+// Admits reports whether the sender of an input is still let in. It holds for an input from no chat.
+func (h *Hub) Admits(in work.Input) (bool, error) {
+	return access.Admits(h.app.Config(), h.app.Store(), in)
 }
 
 // Run receives and sends until ctx ends.

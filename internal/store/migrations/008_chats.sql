@@ -20,14 +20,4 @@ CREATE TABLE moved_chats (
 ) STRICT;
 CREATE INDEX moved_chats_by_new_id ON moved_chats (channel, new_id);
 
--- What access rules go by, as of a sender's last answered message in a chat: the kind of chat, and
--- their username and roles. The body is the access package's.
-CREATE TABLE chat_senders (
-    channel TEXT NOT NULL,
-    chat_id TEXT NOT NULL,
-    sender  TEXT NOT NULL,
-    body    TEXT NOT NULL,
-    PRIMARY KEY (channel, chat_id, sender)
-) STRICT, WITHOUT ROWID;
-
 CREATE INDEX overheard_by_key ON overheard (key);

@@ -32,8 +32,8 @@ const patience = 10 * time.Second
 type Office interface {
 	// CompleteRoute completes a route, or says why it leads nowhere.
 	CompleteRoute(partial work.Route) (work.Route, error)
-	// Attachable returns the real path of a file that an agent may send.
-	Attachable(agent config.Agent, workspace, path string) (string, error)
+	// Attach copies a file that an agent may send to a chat, and returns the copy's path.
+	Attach(agent config.Agent, workspace, path string, to work.Route) (string, error)
 	// Post commits a message to the outbox, and returns its state once it is sent or failed, or ctx ends.
 	Post(ctx context.Context, runID string, out work.Outgoing) (store.Delivery, error)
 }
@@ -74,10 +74,13 @@ func send(ctx context.Context, office Office, run toolpool.Scope, args arguments
 	}
 	route.Message = args.ReplyTo
 	out := work.Outgoing{Route: route, Text: args.Message, Silent: args.Silent, Speak: args.AsVoice}
+	if run.Input.From.Owner {
+		out.NoteTo = cmp.Or(run.Input.Options.For, run.Input.SessionKey)
+	}
 	if args.Media != "" {
-		path, err := office.Attachable(*run.Agent, run.Place.Workspace, args.Media)
+		path, err := office.Attach(*run.Agent, run.Place.Workspace, args.Media, route)
 		if err != nil {
-			return tool.Result{}, fmt.Errorf("%s cannot be sent: %w", args.Media, err)
+			return tool.Result{}, fmt.Errorf("nothing was sent, because %s cannot be attached: %w", args.Media, err)
 		}
 		out.Files = []string{path}
 	}
@@ -87,6 +90,8 @@ func send(ctx context.Context, office Office, run toolpool.Scope, args arguments
 	switch d, err := office.Post(ctx, run.RunID, out); {
 	case err != nil:
 		return tool.Result{}, err
+	case d.State == store.Undelivered && d.SentParts > 0:
+		return tool.Errorf("Only its start was delivered. The rest failed: %s", d.Error), nil
 	case d.State == store.Undelivered:
 		return tool.Errorf("Not delivered: %s", d.Error), nil
 	case d.State == store.Pending:

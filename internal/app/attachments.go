@@ -1,0 +1,162 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"chela/internal/channel/reply"
+	"chela/internal/config"
+	"chela/internal/fspath"
+	"chela/internal/sandbox"
+	"chela/internal/store"
+	"chela/internal/tool"
+	"chela/internal/tools/files"
+	"chela/internal/work"
+)
+
+const (
+	maxReplyFiles = 100
+	// A text file up to this size is sent with its secrets masked. Any other that holds one is refused.
+	maxMaskedBytes = 20 << 20
+)
+
+// Attach copies a file that an agent wants to send to a chat, and returns the copy's path, for the
+// outbox. The file must be in the workspace or the temporary folder, and readable by the agent's tools.
+func (a *App) Attach(agent config.Agent, workspace, path string, to work.Route) (string, error) {
+	cfg := a.Config()
+	place := tool.Place{Workspace: workspace, Home: cfg.Paths.Home, Env: cfg.Env.List()}
+	reader := files.NewReader(place, agent.Tools.FS, sandbox.For(cfg, agent, place))
+	path, err := reader.Resolve(path)
+	if err != nil {
+		return "", errors.New("the agent may not read it")
+	}
+	if _, err := os.Stat(path); err != nil {
+		return "", errors.New("it does not exist")
+	}
+	within := func(dir string) bool { return fspath.Holds(dir, path) }
+	if !within(workspace) && (within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
+		return "", errors.New("it is outside the workspace")
+	}
+	file, err := reader.Open(path)
+	if err != nil {
+		return "", errors.New("it is not a file that can be read")
+	}
+	defer file.Close()
+	copied, err := a.copyForSending(file, to)
+	if err != nil {
+		return "", err
+	}
+	if err := a.maskFile(copied); err != nil {
+		a.store.RemoveAttachments(copied)
+		return "", err
+	}
+	return copied, nil
+}
+
+// copyForSending keeps the bytes that a file has now, so that what is sent later is what was checked.
+func (a *App) copyForSending(file *os.File, to work.Route) (string, error) {
+	account, _ := a.Config().ChannelAccount(to.Channel, to.Account)
+	limit := cmp.Or(account.MediaMaxMb, config.DefaultMediaMaxMb)
+	info, err := file.Stat()
+	switch {
+	case err != nil || !info.Mode().IsRegular() || info.Size() == 0:
+		return "", errors.New("it is empty, or not a file")
+	case float64(info.Size()) > limit*(1<<20):
+		return "", fmt.Errorf("it is larger than %g MB (mediaMaxMb)", limit)
+	}
+	copied, err := a.store.SaveAttachment(a.Secrets.Mask(filepath.Base(file.Name())), io.LimitReader(file, info.Size()))
+	if failure, ok := errors.AsType[*fs.PathError](err); ok { // a group may read the error, and need not see the state folder's path
+		err = fmt.Errorf("no copy of it could be kept: %w", failure.Err)
+	}
+	return copied, err
+}
+
+func (a *App) maskFile(path string) error {
+	size, found, err := a.scanForSecrets(path)
+	if !found || err != nil {
+		return err
+	}
+	if size <= maxMaskedBytes {
+		if data, err := os.ReadFile(path); err == nil && utf8.Valid(data) && !strings.ContainsRune(string(data), 0) {
+			return os.WriteFile(path, []byte(a.Secrets.Mask(string(data))), 0o600)
+		}
+	}
+	return errors.New("it holds a secret, which cannot be masked in a file of its kind or size")
+}
+
+func (a *App) scanForSecrets(path string) (size int64, found bool, err error) {
+	const chunk, overlap = 1 << 20, 16 << 10 // the overlap is longer than any key
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, false, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return 0, false, err
+	}
+	buffer := make([]byte, min(chunk+overlap, info.Size()))
+	for at := int64(0); at < info.Size() && !found; at += chunk {
+		n, err := file.ReadAt(buffer, at)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return 0, false, err
+		}
+		found = len(a.Secrets.Find(string(buffer[:n]))) > 0
+	}
+	return info.Size(), found, nil
+}
+
+// ReplyFiles copies the files that the MEDIA lines of a reply name. It returns nil if there are none.
+func (a *App) ReplyFiles(out work.Outgoing) *work.Attached {
+	if out.Reply == nil {
+		return nil
+	}
+	media := reply.Parse(out.Text).Media
+	if len(media) == 0 {
+		return nil
+	}
+	agent, noAgent := a.Config().Agent(work.AgentOf(out.Reply.SessionKey))
+	attached := &work.Attached{}
+	for _, written := range media {
+		if strings.HasPrefix(written, "https://") || strings.HasPrefix(written, "http://") {
+			attached.Links = append(attached.Links, a.Secrets.Mask(written))
+			continue
+		}
+		copied, err := "", errors.New("files are attached only for the owner")
+		if len(attached.Files) == maxReplyFiles {
+			err = fmt.Errorf("a reply has at most %d files", maxReplyFiles)
+		} else if out.Reply.Owner && noAgent == nil {
+			copied, err = a.Attach(agent, cmp.Or(out.Reply.Workspace, agent.Workspace), strings.TrimPrefix(written, "file://"), out.Route)
+		}
+		if err != nil {
+			attached.Failures = append(attached.Failures, a.Secrets.Mask(fmt.Sprintf("%s could not be attached: %v.", filepath.Base(written), err)))
+		} else {
+			attached.Files = append(attached.Files, copied)
+		}
+	}
+	return attached
+}
+
+// attachToReply is called just before the end of a run is committed.
+func (a *App) attachToReply(in work.Input, outcome work.Outcome) *work.Attached {
+	if out, ok := in.Outgoing(outcome); ok {
+		return a.ReplyFiles(out)
+	}
+	return nil
+}
+
+// AttachTo copies the files of the replies among messages that are about to be committed.
+func (a *App) AttachTo(t *store.Tidings) {
+	for _, m := range t.Messages {
+		if m.Reply != nil {
+			m.Reply.Attached = a.ReplyFiles(m.Outgoing)
+		}
+	}
+}

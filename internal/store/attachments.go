@@ -1,0 +1,64 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A file that waits to be sent is a copy in the state folder, which no command can change. Each
+// has a folder of its own, named after the time that it was made, so that it can keep its name.
+func (s *Store) attachmentsDir() string { return filepath.Join(s.dir, "outbox") }
+
+// SaveAttachment writes the copy of a file that is about to be queued, and returns its path.
+func (s *Store) SaveAttachment(name string, content io.Reader) (string, error) {
+	dir := filepath.Join(s.attachmentsDir(), fmt.Sprint(now(), "-", rand.Text()))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, filepath.Base(name))
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		_, err = io.Copy(file, content)
+		err = errors.Join(err, file.Sync(), file.Close())
+	}
+	if err != nil {
+		return "", errors.Join(err, os.RemoveAll(dir))
+	}
+	return path, nil
+}
+
+// RemoveAttachments removes copies that SaveAttachment made, and leaves any other path alone.
+func (s *Store) RemoveAttachments(paths ...string) {
+	for _, path := range paths {
+		if dir := filepath.Dir(path); filepath.Dir(dir) == s.attachmentsDir() {
+			_ = os.RemoveAll(dir) // SweepAttachments tries again
+		}
+	}
+}
+
+// SweepAttachments removes the copies from before cutoff that no unsent delivery needs.
+func (s *Store) SweepAttachments(cutoff time.Time) error {
+	entries, _ := os.ReadDir(s.attachmentsDir()) // none yet
+	for _, entry := range entries {
+		stamp, _, _ := strings.Cut(entry.Name(), "-")
+		if made, err := strconv.ParseInt(stamp, 10, 64); err != nil || made >= cutoff.UnixMilli() {
+			continue
+		}
+		err := s.reader().row(`SELECT 1 FROM outbox INDEXED BY outbox_open WHERE state != 'sent' AND (instr(body, ?1) OR instr(parts, ?1))`,
+			entry.Name()).scan(new(int))
+		if errors.Is(err, ErrNotFound) {
+			err = os.RemoveAll(filepath.Join(s.attachmentsDir(), entry.Name()))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

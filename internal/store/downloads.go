@@ -1,0 +1,66 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"chela/internal/work"
+)
+
+// Download is a message that has been acknowledged, and becomes an input once its files, and those
+// of the messages before it in its chat, have been fetched.
+type Download struct {
+	InputID, SessionKey string
+	Chat                work.Route
+	Message             json.RawMessage
+}
+
+// AddDownload commits a message behind the others of its chat, of which there may be limit. A repeat adds nothing.
+func (s *Store) AddDownload(d Download, limit int) error {
+	return s.write(func(tx *tx) error {
+		var waiting int
+		if err := tx.row(`SELECT count(*) FROM downloads WHERE chat = ? AND id != ?`, asJSON{d.Chat}, d.InputID).scan(&waiting); err != nil {
+			return err
+		} else if waiting >= limit {
+			return fmt.Errorf("%w (%d), so this one was not accepted; send it again later, or /stop", ErrQueueFull, waiting)
+		}
+		return tx.exec(`INSERT OR IGNORE INTO downloads (id, chat, session_key, created_at, body) VALUES (?, ?, ?, ?, ?)`,
+			d.InputID, asJSON{d.Chat}, d.SessionKey, now(), string(d.Message))
+	})
+}
+
+func (s *Store) findDownload(where string, arg any) (d Download, err error) {
+	err = s.reader().row(`SELECT id, session_key, chat, body FROM downloads WHERE `+where+` ORDER BY n LIMIT 1`, arg).
+		scan(&d.InputID, &d.SessionKey, asJSON{&d.Chat}, asJSON{&d.Message})
+	return d, err
+}
+
+// NextDownload returns the first message that waits in a chat, or ErrNotFound.
+func (s *Store) NextDownload(chat work.Route) (Download, error) {
+	return s.findDownload(`chat = ?`, asJSON{chat})
+}
+
+// Download returns the message that is to become the input with an id, or ErrNotFound.
+func (s *Store) Download(inputID string) (Download, error) { return s.findDownload(`id = ?`, inputID) }
+
+// DownloadChats lists the chats of an account in which messages wait.
+func (s *Store) DownloadChats(channel, account string) ([]work.Route, error) {
+	return listJSON[work.Route](s.reader(), `SELECT DISTINCT chat FROM downloads WHERE chat ->> 'channel' = ? AND chat ->> 'account' = ?`, channel, account)
+}
+
+// ReplaceDownload gives a waiting message another body, and keeps its place.
+func (s *Store) ReplaceDownload(inputID string, message json.RawMessage) error {
+	return s.write(func(tx *tx) error {
+		return tx.exec(`UPDATE downloads SET body = ? WHERE id = ?`, string(message), inputID)
+	})
+}
+
+// RemoveDownload forgets a message that has become an input, or will not.
+func (s *Store) RemoveDownload(inputID string) error {
+	return s.write(func(tx *tx) error { return tx.erase(inputID, `DELETE FROM downloads WHERE id = ?`) })
+}
+
+// SessionDownloads lists the input ids of the messages that wait for a session.
+func (s *Store) SessionDownloads(sessionKey string) ([]string, error) {
+	return list[string](s.reader(), `SELECT id FROM downloads WHERE session_key = ?`, sessionKey)
+}
