@@ -93,6 +93,7 @@ func (h harness) RunAttempt(ctx context.Context, job attempt.Job) (result attemp
 	if err != nil {
 		return result, err
 	}
+	entries = transcript.Mask(entries, h.Builtin.Secrets)
 	if slices.ContainsFunc(entries, func(e transcript.Entry) bool { return e.RunID == job.Run.ID && handoverOf(e) != nil }) {
 		return result, &work.Error{Cause: work.CauseCrashed, Err: fmt.Errorf(
 			"chela was cut off while %s worked on this message, so it may have done all, part or none of it; check, and send it again if need be", h.Label())}

@@ -102,7 +102,7 @@ func (t *turn) permits(ctx context.Context, c call) bool {
 	}
 	return t.Ask(ctx, t.job, approval.Request{
 		Kind: "harness", Summary: fmt.Sprintf("%s, outside the sandbox: %s", t.Label(), texts.Line(t.mask(c.title), 300)),
-		Command: string(c.input), Cwd: t.ground.Workspace,
+		Command: string(c.input), Cwd: t.ground.Workspace, Warning: approval.OutsideSandbox,
 	})
 }
 
@@ -135,7 +135,14 @@ func (t *turn) read(ctx context.Context, r sdk.ReadTextFileRequest) (response sd
 		return response, err
 	}
 	_, data, err := t.ground.Files.Read(r.Path, maxFileBytes)
-	lines := strings.SplitAfter(t.mask(texts.Guess(data)), "\n")
+	if err != nil {
+		return response, err
+	}
+	text, err := texts.Decode(data)
+	if err != nil {
+		return response, fmt.Errorf("%s: %w", r.Path, err)
+	}
+	lines := strings.SplitAfter(t.mask(text), "\n")
 	if r.Line != nil {
 		lines = lines[min(max(*r.Line, 1)-1, int64(len(lines))):]
 	}

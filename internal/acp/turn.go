@@ -18,6 +18,7 @@ import (
 	"chela/internal/attempt"
 	"chela/internal/event"
 	"chela/internal/llm"
+	"chela/internal/secret"
 	"chela/internal/texts"
 	"chela/internal/tool"
 	"chela/internal/transcript"
@@ -36,6 +37,7 @@ type turn struct {
 
 	mu             sync.Mutex
 	text, thinking strings.Builder
+	pieces         map[event.Kind]*secret.Stream // masks a key that is split between two pieces
 	calls          map[sdk.ToolCallId]*call
 	err            error // the first write that failed
 }
@@ -75,10 +77,19 @@ func (t *turn) update(u sdk.SessionUpdate) {
 func (t *turn) stream(into *strings.Builder, kind event.Kind, content sdk.ContentBlock) {
 	if piece := textOf(content); piece != "" && into.Len() < maxWords {
 		into.WriteString(piece)
-		t.job.Emit(event.Event{Kind: kind, Text: t.mask(piece)})
+		if t.pieces == nil {
+			t.pieces = map[event.Kind]*secret.Stream{event.Text: {Set: t.Builtin.Secrets}, event.Thinking: {Set: t.Builtin.Secrets}}
+		}
+		t.show(kind, t.pieces[kind].Add(piece))
 		if into.Len() >= maxWords && kind == event.Text {
 			t.job.Emit(event.Event{Kind: event.Notice, Text: "The agent's reply reached the limit of 4 MiB, and any more of it is left out."})
 		}
+	}
+}
+
+func (t *turn) show(kind event.Kind, piece string) {
+	if piece != "" {
+		t.job.Emit(event.Event{Kind: kind, Text: piece})
 	}
 }
 
@@ -143,7 +154,7 @@ func keepLetter(r rune) rune {
 
 func (t *turn) arguments(c *call) json.RawMessage {
 	arguments := map[string]any{"title": t.mask(c.title)}
-	if input := json.RawMessage(t.mask(string(c.input))); json.Valid(input) && len(input) <= t.job.Agent.Tools.MaxResultBytes {
+	if input := json.RawMessage(t.Builtin.Secrets.MaskJSON(c.input)); json.Valid(input) && len(input) <= t.job.Agent.Tools.MaxResultBytes {
 		arguments["input"] = input
 	}
 	data, _ := json.Marshal(arguments) // a string and valid JSON
@@ -152,6 +163,9 @@ func (t *turn) arguments(c *call) json.RawMessage {
 
 // take returns the words since the last message as one.
 func (t *turn) take(stop llm.StopReason) llm.Message {
+	for kind, pieces := range t.pieces {
+		t.show(kind, pieces.Flush(stop == llm.StopAborted))
+	}
 	m := t.message(stop)
 	if t.thinking.Len() > 0 {
 		m.Content = append(m.Content, llm.Block{Type: llm.ThinkingBlock, Thinking: t.mask(t.thinking.String())})

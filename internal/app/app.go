@@ -60,6 +60,7 @@ type App struct {
 	channelStates atomic.Pointer[func() map[string]ChannelState]
 	commands      commandsInHand
 	desk          *desk
+	changes       changes
 	restart       func()
 	started       []Step
 	jobs          *cron.Book
@@ -91,7 +92,8 @@ func Open(cfg *config.Config, opts Options) (*App, error) {
 	a.plugins.Secrets, a.builtin.LoadPlugins = a.Secrets, a.loadPlugins
 	start.done("tool sources")
 	a.runner = runner.New(runner.Options{
-		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, OnDisown: a.processes.EndSession, Harnesses: []attempt.Harness{a.builtin},
+		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, OnDisown: a.processes.EndSession,
+		Terminal: opts.Terminal, OnChange: a.changes.notify, Harnesses: []attempt.Harness{a.builtin},
 		External: func(job attempt.Job) []attempt.Harness {
 			return a.externalHarnesses(job.Config, *job.Agent, job.Run.Input)
 		},

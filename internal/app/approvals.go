@@ -15,32 +15,39 @@ import (
 	"chela/internal/work"
 )
 
-// approvalPoll is how often the store is looked at while an approval waits. Another process may
-// answer it, and a timer would not count the time that the machine sleeps.
-const approvalPoll = 500 * time.Millisecond
+// unanswered is what the model is told when a request expires.
+const unanswered = "nobody answered in time"
 
-// desk is what this process remembers of approvals. The requests of runs are in the store.
+// desk is what this process remembers of the waits that it watches. The questions of runs are in the store.
 type desk struct {
 	mu       sync.Mutex
-	known    map[string]approval.Request // by id, until their end has been announced
+	known    map[string]knownRequest // by id, until their end has been announced
 	outside  map[string]chan approval.Decision
-	followed map[string]string // the sessions of runs that were answered elsewhere, by run id
+	followed map[string]string         // the sessions of runs that were answered elsewhere, by run id
+	waits    map[string]store.Question // the waits for programs, by session
 	watching bool
-	closed   bool
 	watcher  sync.WaitGroup
-	stop     chan struct{}
+	life     context.Context
+	end      context.CancelFunc
+}
+
+type knownRequest struct {
+	approval.Request
+	told map[string]bool // the inputs whose senders know that they wait behind it
 }
 
 func newDesk() *desk {
-	return &desk{known: map[string]approval.Request{}, outside: map[string]chan approval.Decision{}, followed: map[string]string{}, stop: make(chan struct{})}
+	d := &desk{
+		known: map[string]knownRequest{}, outside: map[string]chan approval.Decision{},
+		followed: map[string]string{}, waits: map[string]store.Question{},
+	}
+	d.life, d.end = context.WithCancel(context.Background())
+	return d
 }
 
 func (d *desk) close() {
 	d.mu.Lock()
-	if !d.closed {
-		d.closed = true
-		close(d.stop)
-	}
+	d.end()
 	d.mu.Unlock()
 	d.watcher.Wait()
 }
@@ -61,7 +68,7 @@ func (a *App) waiting() ([]pending, error) {
 		}
 	}
 	for id := range a.desk.outside {
-		all = append(all, pending{Question: approval.Question{Request: a.desk.known[id]}})
+		all = append(all, pending{Question: approval.Question{Request: a.desk.known[id].Request}})
 	}
 	slices.SortFunc(all, func(x, y pending) int { return x.Request.CreatedAt.Compare(y.Request.CreatedAt) })
 	return all, err
@@ -93,7 +100,7 @@ func (a *App) Approve(_ context.Context, id string, decision approval.Decision, 
 	if err != nil {
 		return err
 	}
-	gone := notFound("no approval %q is waiting: it was answered, or it expired; `chela approvals list` shows those that wait", id)
+	gone := notFound("no approval %q is waiting: it was answered, it expired, or a newer message took its place; `chela approvals list` shows those that wait", id)
 	i := slices.IndexFunc(all, func(p pending) bool { return strings.EqualFold(p.Request.ID, id) })
 	switch {
 	case i < 0 || all[i].expired():
@@ -138,7 +145,7 @@ func (a *App) announce(r approval.Request, decision approval.Decision, by work.S
 // decision, which is empty if none came in time. Such a request ends with this process.
 func (a *App) RequestApproval(r approval.Request, wait time.Duration) (approval.Request, <-chan approval.Decision, error) {
 	const mostOutside = 1000
-	r.Command, r.Summary = a.Secrets.Mask(r.Command), a.Secrets.Mask(r.Summary)
+	r.Command, r.Summary, r.Cwd = a.Secrets.Mask(r.Command), a.Secrets.Mask(r.Summary), a.Secrets.Mask(r.Cwd)
 	r = r.Opened(wait)
 	a.desk.mu.Lock()
 	defer a.desk.mu.Unlock()
@@ -174,69 +181,37 @@ func (a *App) adoptApprovals() error {
 
 // watch sees a request to its end. It needs the desk's lock.
 func (a *App) watch(r approval.Request) {
-	d := a.desk
-	if d.known[r.ID] = r; d.watching || d.closed {
-		return
+	if _, ok := a.desk.known[r.ID]; !ok {
+		a.desk.known[r.ID] = knownRequest{Request: r, told: map[string]bool{}}
 	}
-	d.watching = true
-	d.watcher.Go(func() {
-		for more := true; more; more = a.review() {
-			select {
-			case <-d.stop:
-				return
-			case <-time.After(approvalPoll):
-			}
-		}
-	})
+	a.startWatching()
 }
 
-// review ends the requests that have expired or were settled elsewhere, and reports whether any is
-// left. What the store fails to do is tried again the next time.
-func (a *App) review() bool {
+// reviewApprovals ends the requests that have expired or were settled elsewhere. It needs the desk's lock.
+func (a *App) reviewApprovals() {
 	d := a.desk
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	if len(d.known)+len(d.followed) == 0 {
+		return
+	}
 	all, err := a.waiting()
 	if err != nil {
-		return true
+		return
 	}
 	for id, r := range d.known {
 		switch i := slices.IndexFunc(all, func(p pending) bool { return p.Request.ID == id }); {
 		case i < 0:
-			a.announce(r, "", work.Sender{})
+			a.announce(r.Request, "", work.Sender{})
 			d.followed[r.RunID] = r.SessionKey
 		case all[i].expired():
-			_ = a.decide(all[i], "", work.Sender{}, "nobody answered in time")
+			_ = a.decide(all[i], "", work.Sender{}, unanswered)
+		case all[i].stored.SessionKey != "":
+			a.serveQueueBehind(all[i])
 		}
 	}
 	for id, key := range d.followed {
 		outcome, err := a.store.Outcome(id)
 		if a.runner.Resume(key) == nil && (outcome != nil || errors.Is(err, store.ErrNotFound)) {
 			delete(d.followed, id)
-		}
-	}
-	d.watching = len(d.known)+len(d.followed) > 0
-	return d.watching
-}
-
-// behindApproval deals with a message that finds its session waiting for an approval. A terminal
-// does not show a question that was put before it came, so the owner's message there is the answer: no.
-func (a *App) behindApproval(in work.Input) {
-	a.desk.mu.Lock()
-	defer a.desk.mu.Unlock()
-	all, _ := a.waiting() // the message is stored either way
-	for _, p := range all {
-		switch {
-		case p.stored.SessionKey != in.SessionKey:
-		case p.expired():
-			_ = a.decide(p, "", work.Sender{}, "nobody answered in time")
-		case in.From.Owner && in.From.Channel == "cli" && in.Lane == work.Chat:
-			_ = a.decide(p, "", in.From, "the user sent a new message in place of an answer")
-		default:
-			if a.watch(p.Request); in.From.Owner && in.Lane == work.Chat {
-				a.Events.Publish(event.Event{Kind: event.Notice, RunID: in.ID, SessionKey: in.SessionKey, Time: time.Now(),
-					Text: "Your message waits until this is answered.\n" + p.Request.Prompt()})
-			}
 		}
 	}
 }

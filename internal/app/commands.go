@@ -25,6 +25,7 @@ type Command struct {
 
 	forGuests  bool
 	forOwnChat bool // a guest may use it in a session that is theirs alone
+	repeatable bool // it changes nothing by itself, so it may be carried out again after a crash
 	run        func(*App, context.Context, work.Input, string) (answer, error)
 }
 
@@ -60,7 +61,7 @@ func (a *App) Commands(in work.Input) []Command {
 }
 
 func (c Command) openTo(in work.Input) bool {
-	return in.From.Owner || c.forGuests || c.forOwnChat && strings.Contains(in.SessionKey, ":direct:")
+	return in.From.Owner || c.forGuests || c.forOwnChat && work.OneSender(in.SessionKey)
 }
 
 func (c Command) startsAfresh() bool { return c.Name == "new" || c.Name == "reset" }
@@ -75,17 +76,17 @@ func builtInCommands() []Command {
 		{Name: "reset", Args: "[first message]", Summary: "The same as /new", forOwnChat: true, run: (*App).newCommand},
 		{Name: "stop", Summary: "Stop the work in progress and the messages that wait", forOwnChat: true, run: (*App).stopCommand},
 		{Name: "approve", Args: "[ID allow-once|allow-always|deny]", Summary: "List or answer what waits for approval", run: (*App).approveCommand},
-		{Name: "compact", Args: "[what to keep]", Summary: "Summarise the conversation to free up context", run: (*App).compactCommand},
+		{Name: "compact", Args: "[what to keep]", Summary: "Summarise the conversation to free up context", repeatable: true, run: (*App).compactCommand},
 		{Name: "model", Aliases: []string{"models"}, Args: "[name or default]", Summary: "Show or choose this session's model", run: (*App).modelCommand},
 		{Name: "think", Aliases: []string{"thinking", "t"}, Args: "[level or default]", Summary: "Show or set how hard the model reasons", run: (*App).thinkCommand},
 		{Name: "queue", Args: "[mode or default]", Summary: "Show or set what a message does while the agent is busy", run: (*App).queueCommand},
-		{Name: "status", Summary: "Show this session's model, context and queue", run: (*App).statusCommand},
-		{Name: "usage", Summary: "Show tokens and cost", run: (*App).usageCommand},
-		{Name: "context", Args: "[next]", Summary: "Show what takes up room in the request", run: (*App).contextCommand},
-		{Name: "explain", Args: "[run]", Summary: "Show what happened in the last run", run: (*App).explainCommand},
-		{Name: "tools", Args: "[why]", Summary: "List the tools, or why some were removed", run: (*App).toolsCommand},
-		{Name: "skill", Args: "NAME [input]", Summary: "Use a skill", run: (*App).skillCommand},
-		{Name: "help", Aliases: []string{"commands"}, Summary: "List these commands", forGuests: true, run: (*App).helpCommand},
+		{Name: "status", Summary: "Show this session's model, context and queue", repeatable: true, run: (*App).statusCommand},
+		{Name: "usage", Summary: "Show tokens and cost", repeatable: true, run: (*App).usageCommand},
+		{Name: "context", Args: "[next]", Summary: "Show what takes up room in the request", repeatable: true, run: (*App).contextCommand},
+		{Name: "explain", Args: "[run]", Summary: "Show what happened in the last run", repeatable: true, run: (*App).explainCommand},
+		{Name: "tools", Args: "[why]", Summary: "List the tools, or why some were removed", repeatable: true, run: (*App).toolsCommand},
+		{Name: "skill", Args: "NAME [input]", Summary: "Use a skill", repeatable: true, run: (*App).skillCommand},
+		{Name: "help", Aliases: []string{"commands"}, Summary: "List these commands", forGuests: true, repeatable: true, run: (*App).helpCommand},
 	}
 	for i := range commands {
 		commands[i].Source = BuiltIn
@@ -160,9 +161,17 @@ func (a *App) runCommand(ctx context.Context, command Command, in work.Input, ar
 
 	result, err := answer{}, fmt.Errorf("only the owner may use /%s", command.Name)
 	if command.openTo(in) {
-		result, err = command.run(a, ctx, in, args)
+		switch first, beginErr := a.beginCommand(command, in); {
+		case beginErr != nil:
+			return nil, beginErr
+		case first:
+			result, err = command.run(a, ctx, in, args)
+		default:
+			err = fmt.Errorf("chela was cut off while it carried out /%s, and has not done so a second time; "+
+				"check whether it took effect, and send it again if not", command.Name)
+		}
 	}
-	outcome := work.Outcome{Status: work.OK, Reply: result.reply, StopReason: llm.StopEnd}
+	outcome := work.Outcome{Status: work.OK, Reply: a.Secrets.Mask(result.reply), StopReason: llm.StopEnd}
 	switch {
 	case err != nil:
 		outcome = work.Outcome{Status: work.Failed, Cause: work.CauseConfig, Error: a.Secrets.Mask(err.Error())}
@@ -170,6 +179,18 @@ func (a *App) runCommand(ctx context.Context, command Command, in work.Input, ar
 		return result.forward, nil
 	}
 	return nil, a.runner.Settle(in, outcome)
+}
+
+// beginCommand commits that a command is about to act, and reports whether that is the first time.
+func (a *App) beginCommand(command Command, in work.Input) (first bool, err error) {
+	if command.repeatable {
+		return true, nil
+	}
+	first, err = a.store.BeginCommand(in.ID)
+	if err != nil && command.Name == "stop" { // stopping must work on a full disk too
+		return true, nil
+	}
+	return first, err
 }
 
 func (a *App) helpCommand(_ context.Context, in work.Input, _ string) (answer, error) {
@@ -214,8 +235,7 @@ func (a *App) withoutCommands(history []llm.Message) (kept []llm.Message) {
 		}
 		if !inCommand {
 			plain := llm.Message{Role: m.Role, Content: m.Content, ToolCallID: m.ToolCallID}
-			a.maskEntry(&transcript.Entry{Message: &plain})
-			kept = append(kept, plain)
+			kept = append(kept, *a.cleanEntry(transcript.Entry{Message: &plain}).Message)
 		}
 	}
 	return kept

@@ -21,7 +21,11 @@ func (a *App) newCommand(ctx context.Context, in work.Input, args string) (answe
 	if a.Draining() {
 		return answer{}, runner.ErrDraining
 	}
-	if _, err := a.Change(ctx, in.SessionKey, Reset); err != nil {
+	reset := a.store.Reset
+	if !in.From.Owner {
+		reset = a.store.ResetUnlessArchived
+	}
+	if _, err := a.change(in.SessionKey, reset); err != nil {
 		return answer{}, err
 	}
 	if args == "" {
@@ -137,7 +141,7 @@ func (a *App) usageCommand(_ context.Context, in work.Input, _ string) (answer, 
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return answer{}, err
 	}
-	today, err := a.store.Spent(store.Day(a.now()), false)
+	today, err := a.store.Spent(store.Day(a.now()))
 	if err != nil {
 		return answer{}, err
 	}

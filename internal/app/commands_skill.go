@@ -23,7 +23,7 @@ func (a *App) skills(in work.Input) *skill.Set {
 
 func skillAsCommand(set *skill.Set, c skill.Command) Command {
 	return Command{
-		Name: c.Name, Args: "[input]", Summary: c.Description, Source: FromSkill,
+		Name: c.Name, Args: "[input]", Summary: c.Description, Source: FromSkill, repeatable: true,
 		run: func(a *App, _ context.Context, in work.Input, args string) (answer, error) {
 			return a.useSkill(set, c, in, args)
 		},
@@ -55,5 +55,6 @@ func (a *App) useSkill(set *skill.Set, c skill.Command, in work.Input, args stri
 	}
 	a.Secrets.Add(set.Secrets()...)
 	in.Message.Content = append([]llm.Block{llm.Text(a.Secrets.Mask(strings.ToValidUTF8(text, "\uFFFD")))}, in.Message.Content[1:]...)
+	in.Expanded = true
 	return answer{forward: &in}, nil
 }

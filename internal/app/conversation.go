@@ -27,6 +27,10 @@ func (a *App) Conversation(ctx context.Context, key string, window store.Window)
 	if c.Conversation, err = a.store.Conversation(ctx, key, window); err != nil {
 		return c, err
 	}
+	c.Session, c.Entries = a.shown(c.Session), transcript.Mask(c.Entries, a.Secrets)
+	if c.Runs, err = masked(a.Secrets, c.Runs, nil); err != nil {
+		return c, err
+	}
 	v, err := a.view(ctx, work.Input{SessionKey: key})
 	if problem := cmp.Or(err, v.noModel); problem != nil { // even a session whose agent has gone can be read
 		c.NoModel = a.Secrets.Mask(problem.Error())
@@ -80,7 +84,7 @@ func (a *App) SearchSessions(ctx context.Context, search Search) (Found, error) 
 			if search.Chats && selfStarted(session.Key) {
 				continue
 			}
-			match := FoundSession{Session: session}
+			match := FoundSession{Session: a.shown(session)}
 			if !store.HasWords(session.Settings.Label+"\n"+session.Title+"\n"+work.NameOf(session.Key), words) {
 				if match.Passage, err = a.store.FindWords(reading, session, words); errors.Is(err, context.DeadlineExceeded) {
 					found.Partial = true
@@ -90,6 +94,7 @@ func (a *App) SearchSessions(ctx context.Context, search Search) (Found, error) 
 				if match.Passage == nil {
 					continue
 				}
+				match.Passage.Text = a.Secrets.MaskCut(match.Passage.Text)
 			}
 			if found.More = len(found.Sessions) == limit; found.More {
 				return found, nil
@@ -115,7 +120,7 @@ func (a *App) Recent(_ context.Context, key string) (lines []string, err error) 
 		return nil, ignoreNotFound(err)
 	}
 	entries, err := a.store.Live(session)
-	messages := transcript.Messages(entries)
+	messages := transcript.Messages(transcript.Mask(entries, a.Secrets))
 	for _, m := range messages[max(len(messages)-most, 0):] {
 		text := m.Text()
 		for _, call := range m.Calls() {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"chela/internal/approval"
-	"chela/internal/clock"
 	"chela/internal/work"
 )
 
@@ -21,7 +20,7 @@ type Verdict struct {
 
 // Decide answers a request for the command line.
 func (a *App) Decide(ctx context.Context, v Verdict) (reply string, err error) {
-	by := work.Sender{Channel: "cli", Owner: true}
+	by := work.LocalOwner("cli")
 	if v.Follow {
 		return a.ApproveAndFollow(ctx, v.ID, v.Decision, by)
 	}
@@ -29,6 +28,9 @@ func (a *App) Decide(ctx context.Context, v Verdict) (reply string, err error) {
 }
 
 func (a *App) approveCommand(ctx context.Context, in work.Input, args string) (answer, error) {
+	if !in.From.MayApprove {
+		return answer{}, errors.New("this client may not see or answer approvals: that takes the WebSocket scope operator.approvals")
+	}
 	words := strings.Fields(args)
 	if len(words) == 0 {
 		requests, err := a.Approvals(ctx)
@@ -43,9 +45,6 @@ func (a *App) approveCommand(ctx context.Context, in work.Input, args string) (a
 	}
 	if len(words) != 2 {
 		return answer{}, errors.New("use /approve ID allow-once|allow-always|deny; /approve alone lists what waits")
-	}
-	if in.From.Channel == "webchat" && !in.CanAsk {
-		return answer{}, errors.New("this client may not answer approvals: that takes the WebSocket scope operator.approvals")
 	}
 	decision, err := approval.ParseDecision(words[1])
 	if err != nil {
@@ -71,6 +70,7 @@ func (a *App) ApproveAndFollow(ctx context.Context, id string, decision approval
 		return reply, nil
 	}
 	for runID := requests[i].RunID; ; {
+		changed := a.changes.next()
 		switch outcome, err := a.store.Outcome(runID); {
 		case err != nil:
 			return reply, err
@@ -81,7 +81,7 @@ func (a *App) ApproveAndFollow(ctx context.Context, id string, decision approval
 		if i := slices.IndexFunc(requests, func(r approval.Request) bool { return r.RunID == runID }); i >= 0 {
 			return reply + "\n" + requests[i].Prompt(), err
 		}
-		if !clock.Sleep(ctx, approvalPoll/10) {
+		if !awaitChange(ctx, changed) {
 			return reply, ctx.Err()
 		}
 	}

@@ -42,7 +42,8 @@ func (a *App) Explain(_ context.Context, q RunQuery) (explain.Run, error) {
 	if err != nil {
 		return explain.Run{}, err
 	}
-	return explain.Account(a.store, record)
+	run, err := explain.Account(a.store, record)
+	return masked(a.Secrets, run, err)
 }
 
 // Request returns the body of one of a run's model requests, as it was sent.
@@ -58,7 +59,7 @@ func (a *App) Request(_ context.Context, q RunQuery) (string, error) {
 		return "", err
 	}
 	body, err := provider.Encode(req.Request)
-	return string(body), err
+	return string(a.Secrets.MaskJSON(body)), err
 }
 
 // ContextQuery asks where the bytes of a session's request go.
@@ -130,7 +131,8 @@ func (a *App) measure(record store.Record, n int) (explain.Context, error) {
 
 // Runs lists the latest runs, newest first.
 func (a *App) Runs(_ context.Context, filter store.RunFilter) (explain.Runs, error) {
-	return explain.List(a.store, filter)
+	runs, err := explain.List(a.store, filter)
+	return masked(a.Secrets, runs, err)
 }
 
 // Preview returns what a run of in would start with, and asks no model.

@@ -26,7 +26,7 @@ func (a *App) Glance(ctx context.Context, in work.Input) (Glance, error) {
 	}
 	in.SessionKey = key
 	v, err := a.view(ctx, in)
-	g := Glance{Session: v.Session, Workspace: cmp.Or(in.Options.Workspace, agent.Workspace)}
+	g := Glance{Session: a.shown(v.Session), Workspace: cmp.Or(in.Options.Workspace, agent.Workspace)}
 	if err == nil && v.noModel == nil {
 		g.Model, g.ContextWindow = v.model.Ref(), v.model.ContextWindow
 	}

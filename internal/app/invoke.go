@@ -33,7 +33,7 @@ func (a *App) Invoke(ctx context.Context, sessionKey, channel string, call tool.
 		return tool.Result{}, err
 	}
 	in := work.Input{
-		ID: uuid.NewString(), Message: llm.UserText("POST /tools/invoke"), From: work.Sender{Channel: channel, Owner: true}, Call: &call,
+		ID: uuid.NewString(), Message: llm.UserText("POST /tools/invoke"), From: work.LocalOwner(channel), Call: &call,
 		Options: work.Options{For: key, Public: work.Shared(key), Model: session.Settings.Model, Tools: work.ToolFilter{Deny: barred}},
 	}
 	in.SessionKey = work.SessionKey(agent.ID, "invoke:"+in.ID)

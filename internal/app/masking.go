@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"chela/internal/llm"
+	"chela/internal/secret"
+	"chela/internal/store"
 	"chela/internal/transcript"
 )
 
@@ -13,27 +15,49 @@ import (
 func (a *App) clean(content []llm.Block) []llm.Block {
 	content = slices.Clone(content)
 	for i := range content {
-		content[i].Text = a.Secrets.Mask(strings.ToValidUTF8(content[i].Text, "\uFFFD"))
+		content[i].Text = strings.ToValidUTF8(content[i].Text, "\uFFFD")
 	}
-	return content
+	return transcript.MaskBlocks(content, a.Secrets)
 }
 
-// maskEntry takes secrets out of an entry that another program wrote.
-func (a *App) maskEntry(e *transcript.Entry) {
-	maskJSON := func(raw json.RawMessage) json.RawMessage {
+// cleanEntry makes an entry that another program wrote fit to be stored.
+func (a *App) cleanEntry(e transcript.Entry) transcript.Entry {
+	validJSON := func(raw json.RawMessage) json.RawMessage {
 		if !json.Valid(raw) {
 			return nil
 		}
-		return a.Secrets.MaskJSON(raw)
+		return raw
 	}
-	e.Foreign = maskJSON(e.Foreign)
+	e.Foreign = validJSON(e.Foreign)
 	if c := e.Compaction; c != nil {
-		c.Summary, c.Request = a.Secrets.Mask(c.Summary), a.clean(c.Request)
+		c.Request = a.clean(c.Request)
 	}
 	if m := e.Message; m != nil {
-		m.Preamble, m.Content, m.Details = a.Secrets.Mask(m.Preamble), a.clean(m.Content), maskJSON(m.Details)
+		m.Content, m.Details = a.clean(m.Content), validJSON(m.Details)
 		for i, b := range m.Content {
-			m.Content[i].Thinking, m.Content[i].Arguments = a.Secrets.Mask(b.Thinking), maskJSON(b.Arguments)
+			m.Content[i].Arguments = validJSON(b.Arguments)
 		}
 	}
+	return transcript.Mask([]transcript.Entry{e}, a.Secrets)[0]
+}
+
+// shown returns a session without the secrets that its first message or its label may hold.
+func (a *App) shown(s store.Session) store.Session {
+	s.Title, s.Settings.Label = a.Secrets.MaskCut(s.Title), a.Secrets.Mask(s.Settings.Label)
+	return s
+}
+
+// masked returns a report that was read from the store with the known secrets taken out of all its
+// text. It is for keys that became known after they were stored.
+func masked[T any](secrets *secret.Set, report T, err error) (T, error) {
+	if err != nil {
+		return report, err
+	}
+	data, err := json.Marshal(report)
+	if clean := secrets.MaskJSON(data); err == nil && string(clean) != string(data) {
+		var without T
+		err = json.Unmarshal(clean, &without)
+		return without, err
+	}
+	return report, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/store"
+	"chela/internal/work"
 )
 
 // PairingQuery names a channel, which may be left out, and somebody on it.
@@ -61,8 +62,8 @@ func (a *App) ApprovePairing(_ context.Context, q PairingQuery) (store.Pairing, 
 	return p, err
 }
 
-// RevokePairing shuts a sender out again and switches their jobs off, or turns a request down.
-func (a *App) RevokePairing(_ context.Context, q PairingQuery) ([]store.Pairing, error) {
+// RevokePairing shuts a sender out again, stops their work and switches their jobs off, or turns a request down.
+func (a *App) RevokePairing(ctx context.Context, q PairingQuery) ([]store.Pairing, error) {
 	if err := q.check(); err != nil {
 		return nil, err
 	}
@@ -72,7 +73,9 @@ func (a *App) RevokePairing(_ context.Context, q PairingQuery) ([]store.Pairing,
 	}
 	for _, p := range gone {
 		if p.Code == "" {
-			err = errors.Join(err, a.jobs.DisableFrom(p.Channel, p.Sender))
+			err = errors.Join(err, a.jobs.DisableFrom(p.Channel, p.Sender), a.StopInputs(ctx, func(in work.Input) bool {
+				return in.From.Channel == p.Channel && in.From.ID == p.Sender
+			}))
 		}
 	}
 	return gone, err

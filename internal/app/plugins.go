@@ -42,7 +42,7 @@ func (a *App) withPluginCommands(commands []Command, in work.Input) []Command {
 				if message == "" {
 					return answer{reply: cmp.Or(reply, "Done.")}, err
 				}
-				in.Message.Content = []llm.Block{llm.Text(message)}
+				in.Message.Content, in.Expanded = []llm.Block{llm.Text(message)}, true
 				return answer{forward: &in}, err
 			}
 			commands = append(commands, Command{Name: name, Args: c.Args, Summary: c.Description, Source: FromPlugin, run: run})

@@ -113,6 +113,10 @@ func (a *App) prepare(in work.Input) (work.Input, error) {
 	if !in.Compact && !slices.ContainsFunc(content, func(b llm.Block) bool { return strings.TrimSpace(b.Text) != "" || b.Data != "" }) {
 		return in, invalid("the message is empty")
 	}
+	if in.Call != nil {
+		call := *in.Call
+		call.Arguments, in.Call = a.Secrets.MaskJSON(call.Arguments), &call
+	}
 	now := time.Now().In(agent.Location())
 	in.SessionKey, in.Options.System = key, a.Secrets.Mask(in.Options.System)
 	preamble := strings.TrimRight(now.Format("[Mon 2006-01-02 15:04 MST] ")+a.Secrets.Mask(in.Message.Preamble), " ")

@@ -66,7 +66,10 @@ func (a *App) sessionKey(agentID, name string) (string, config.Agent, error) {
 }
 
 // Session returns the session at a whole key, or store.ErrNotFound.
-func (a *App) Session(key string) (store.Session, error) { return a.store.Session(key) }
+func (a *App) Session(key string) (store.Session, error) {
+	session, err := a.store.Session(key)
+	return a.shown(session), err
+}
 
 // IDPrefix in front of a name makes Find take it as a transcript's id even if a session has that name.
 const IDPrefix = "id:"
@@ -81,14 +84,14 @@ func (a *App) Find(_ context.Context, agentID, name string) (store.Session, erro
 	}
 	for _, key := range keys {
 		if session, err := a.store.Session(key); !errors.Is(err, store.ErrNotFound) {
-			return session, err
+			return a.shown(session), err
 		}
 	}
 	session, err := a.store.Transcript(strings.TrimPrefix(name, IDPrefix))
 	if errors.Is(err, store.ErrNotFound) {
 		err = notFound("there is no session %q; `chela sessions list` shows those that there are", name)
 	}
-	return session, err
+	return a.shown(session), err
 }
 
 // Page is some of the sessions that match a filter.
@@ -101,6 +104,9 @@ type Page struct {
 // Sessions lists sessions, the most recently used first.
 func (a *App) Sessions(_ context.Context, filter store.Filter) (Page, error) {
 	sessions, total, err := a.store.Sessions(filter)
+	for i := range sessions {
+		sessions[i] = a.shown(sessions[i])
+	}
 	return Page{Sessions: sessions, Total: total, Path: a.store.Path()}, err
 }
 
@@ -110,7 +116,8 @@ func (a *App) Entries(_ context.Context, sessionID string, from, to int64) ([]tr
 	if err != nil {
 		return nil, err
 	}
-	return a.store.Entries(session, from, to)
+	entries, err := a.store.Entries(session, from, to)
+	return transcript.Mask(entries, a.Secrets), err
 }
 
 // Action is something that can be done to a whole session.
@@ -170,7 +177,7 @@ func (a *App) Import(_ context.Context, request Import) (store.Session, error) {
 		return store.Session{}, err
 	}
 	for i := range request.Entries {
-		a.maskEntry(&request.Entries[i])
+		request.Entries[i] = a.cleanEntry(request.Entries[i])
 	}
 	return a.change(key, func(key string) (store.Changed, error) {
 		return a.store.Import(key, request.SessionID, request.Entries, request.Replace)
@@ -205,7 +212,7 @@ func (a *App) Patch(ctx context.Context, sessionKey string, p Patch) (store.Sess
 	}
 	return a.store.Configure(key, func(s *store.Settings) {
 		if p.Label != nil {
-			s.Label = *p.Label
+			s.Label = a.Secrets.Mask(*p.Label)
 		}
 		if p.Model != nil {
 			s.Model = to.Model
@@ -228,7 +235,7 @@ func (a *App) SessionKey(agentID, name string) (string, error) {
 // ImportPart stores some of a conversation that another program wrote, without its secrets.
 func (a *App) ImportPart(part store.Part) error {
 	for i := range part.Entries {
-		a.maskEntry(&part.Entries[i])
+		part.Entries[i] = a.cleanEntry(part.Entries[i])
 	}
 	return a.store.ImportPart(part)
 }

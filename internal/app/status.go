@@ -64,7 +64,7 @@ func (a *App) Status(ctx context.Context) (s Status, err error) {
 	if s.Work, err = a.store.Load(""); err != nil {
 		return s, err
 	}
-	if s.Today, err = a.store.Spent(store.Day(a.now()), false); err != nil {
+	if s.Today, err = a.store.Spent(store.Day(a.now())); err != nil {
 		return s, err
 	}
 	s.Cooldowns, err = a.store.Cooldowns()

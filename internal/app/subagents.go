@@ -7,17 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/clock"
 	"chela/internal/event"
 	"chela/internal/runner"
 	"chela/internal/store"
 	"chela/internal/tools/sessions"
 	"chela/internal/work"
 )
-
-// followPoll is how often a turn that waits for sub-agents looks at the store, where another process
-// may be the one to finish them.
-const followPoll = 50 * time.Millisecond
 
 func (a *App) sessionTools() sessions.Host {
 	return sessions.Host{
@@ -80,6 +75,7 @@ func (a *App) sendAndFollow(ctx context.Context, key string, in work.Input) (wor
 	origins = append(origins, first.RunID)
 	slices.Sort(origins)
 	for told := false; ; told = true {
+		changed := a.changes.next()
 		switch late, done, err := a.lateOutcomes(key, slices.Compact(slices.Clone(origins))); {
 		case err != nil || done:
 			return withLate(first, late), err
@@ -88,7 +84,7 @@ func (a *App) sendAndFollow(ctx context.Context, key string, in work.Input) (wor
 		case !told:
 			a.Events.Publish(event.Event{Kind: event.Notice, RunID: receipt.ID, SessionKey: key, Time: time.Now(), Text: "(waiting for sub-agents)"})
 		}
-		if !clock.Sleep(ctx, followPoll) {
+		if !awaitChange(ctx, changed) {
 			return first, ctx.Err()
 		}
 	}

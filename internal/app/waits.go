@@ -11,31 +11,25 @@ import (
 	"chela/internal/work"
 )
 
-// waitPoll is how often the store is looked at for a parked Wait. Another process may end it, and a
-// timer would not count the time that the machine sleeps.
-const waitPoll = 200 * time.Millisecond
-
-// attend sees a parked run's Wait to its end. The desk owns the goroutine, as it does for approvals.
+// attend sees a parked run's Wait to its end.
 func (a *App) attend(q store.Question) {
-	wait, ok := work.ParseWait(q.Body)
-	if !ok {
+	if _, ok := work.ParseWait(q.Body); !ok {
 		return
 	}
-	d := a.desk
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed {
-		return
-	}
-	d.watcher.Go(func() {
-		for a.keepsWaiting(q, wait) {
-			select {
-			case <-d.stop:
-				return
-			case <-time.After(waitPoll):
-			}
+	a.desk.mu.Lock()
+	defer a.desk.mu.Unlock()
+	a.desk.waits[q.SessionKey] = q
+	a.startWatching()
+	a.changes.notify() // what it waits for may have come already
+}
+
+// reviewWaits needs the desk's lock.
+func (a *App) reviewWaits() {
+	for key, q := range a.desk.waits {
+		if wait, _ := work.ParseWait(q.Body); !a.keepsWaiting(q, wait) {
+			delete(a.desk.waits, key)
 		}
-	})
+	}
 }
 
 // keepsWaiting ends a wait whose time or outcome has come, and reports whether to look again.

@@ -8,10 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"chela/internal/event"
 	"chela/internal/work"
@@ -52,6 +50,8 @@ type Request struct {
 	Summary string `json:"summary"`           // one line for people
 	Command string `json:"command,omitempty"` // all of what would be done; it is shown whole
 	Cwd     string `json:"cwd,omitempty"`
+	// Warning is a sentence on a danger that the command does not show, such as OutsideSandbox.
+	Warning string `json:"warning,omitempty"`
 	// Always is what allow-always adds to the agent's allowlist. With none, that decision is not offered.
 	Always []Rule `json:"always,omitempty"`
 
@@ -60,6 +60,7 @@ type Request struct {
 	SessionKey       string     `json:"sessionKey,omitempty"`
 	RunID            string     `json:"runId,omitempty"`
 	AllowedDecisions []Decision `json:"allowedDecisions"`
+	AlwaysCovers     string     `json:"alwaysCovers,omitempty"` // a sentence on what allow-always would allow
 	CreatedAt        time.Time  `json:"createdAt"`
 	ExpiresAt        time.Time  `json:"expiresAt"`
 }
@@ -99,47 +100,6 @@ func ResolutionOf(e event.Event) (r Resolution, ok bool) {
 
 // Offers reports whether d is among the request's decisions.
 func (r Request) Offers(d Decision) bool { return slices.Contains(r.AllowedDecisions, d) }
-
-// Describe says, as plain text, everything that a yes would allow.
-func (r Request) Describe() string {
-	text := "Approval needed: " + Visible(r.Summary)
-	if r.Command != "" {
-		lines := strings.Split(r.Command, "\n")
-		for i := range lines {
-			lines[i] = "\n  | " + Visible(lines[i])
-		}
-		text += strings.Join(lines, "")
-	}
-	if r.Cwd != "" {
-		text += "\n  in " + Visible(r.Cwd)
-	}
-	if len(r.Always) > 0 {
-		text += "\n  \"Always\" covers exactly this, and nothing like it."
-	}
-	return text
-}
-
-// Prompt is Describe, and how to answer in a chat.
-func (r Request) Prompt() string {
-	var words []string
-	for _, d := range r.AllowedDecisions {
-		words = append(words, string(d))
-	}
-	return fmt.Sprintf("%s\nAnswer with /approve %s %s", r.Describe(), r.ID, strings.Join(words, "|"))
-}
-
-// Visible spells out the characters by which text could hide or reorder part of itself on a screen.
-func Visible(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if r == '\t' || unicode.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
-}
 
 // Encode spells a rule as the store keeps it.
 func (r Rule) Encode() string { return string(encode(r)) }

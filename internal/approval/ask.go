@@ -75,8 +75,8 @@ func Ask(ctx context.Context, call tool.Call, run toolpool.Scope, r Request) (gr
 			"Go on without it, or say what you need.", r.Summary)
 	}
 	secrets := toolkit.ScopeOf(ctx).Secrets
-	if masked := secrets.Mask(r.Command); masked != r.Command {
-		r.Command, r.Always = masked, nil // a rule would keep the secret
+	if command, cwd := secrets.Mask(r.Command), secrets.Mask(r.Cwd); command != r.Command || cwd != r.Cwd {
+		r.Command, r.Cwd, r.Always = command, cwd, nil // a rule would keep the secret
 	}
 	r.Summary, r.AgentID, r.SessionKey, r.RunID = secrets.Mask(r.Summary), run.Agent.ID, run.Place.SessionKey, run.RunID
 	return false, tool.Result{Question: encode(Question{Request: r.Opened(Patience), Covers: append(a.Covers, digest)})}
@@ -86,11 +86,15 @@ func Ask(ctx context.Context, call tool.Call, run toolpool.Scope, r Request) (gr
 func (r Request) Opened(wait time.Duration) Request {
 	r.ID, r.CreatedAt = strings.ToLower(rand.Text()[:8]), time.Now()
 	r.ExpiresAt = r.CreatedAt.Add(wait)
-	if len(r.AllowedDecisions) > 0 {
-		return r
-	}
-	if r.AllowedDecisions = []Decision{AllowOnce, Deny}; len(r.Always) > 0 {
+	switch {
+	case len(r.AllowedDecisions) > 0:
+	case len(r.Always) > 0:
 		r.AllowedDecisions = []Decision{AllowOnce, AllowAlways, Deny}
+	default:
+		r.AllowedDecisions = []Decision{AllowOnce, Deny}
+	}
+	if r.Offers(AllowAlways) {
+		r.AlwaysCovers = r.describeAlways()
 	}
 	return r
 }

@@ -84,7 +84,7 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 	}
 	r := Request{Kind: "exec", Summary: "run a command", Command: exact.Command, Cwd: c.Dir, Always: []Rule{exact}}
 	if elevated {
-		r.Summary = "run a command outside the sandbox: " + c.Unconfined
+		r.Summary, r.Warning = "run a command outside the sandbox: "+c.Unconfined, OutsideSandbox
 	}
 	switch {
 	case miss != nil && ask == "off":
@@ -104,12 +104,11 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 // MayElevate reports whether a run may ask to leave the sandbox.
 func MayElevate(run toolpool.Scope) bool {
 	from := run.Input.From
-	local := slices.Contains([]string{"cli", "webchat", "api", "acp"}, from.Channel) && from.Owner
 	for _, e := range []config.Elevated{run.Config.Tools.Elevated, run.Agent.Tools.Elevated} {
 		listed := slices.ContainsFunc(e.AllowFrom[from.Channel], func(id string) bool {
 			return id == "*" || strings.EqualFold(strings.TrimPrefix(id, from.Channel+":"), from.ID)
 		})
-		if !e.Enabled || e.AllowFrom != nil && !local && !listed {
+		if !e.Enabled || e.AllowFrom != nil && !from.Local && !listed {
 			return false
 		}
 	}

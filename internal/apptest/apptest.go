@@ -123,7 +123,7 @@ func (r *Rig) Restart() {
 
 // Input is a message from the owner to the main session.
 func Input(text string) work.Input {
-	return work.Input{SessionKey: Main, Message: llm.UserText(text), From: work.Sender{Channel: "cli", Owner: true}}
+	return work.Input{SessionKey: Main, Message: llm.UserText(text), From: work.LocalOwner("cli")}
 }
 
 // Send has an input accepted, and returns its id.

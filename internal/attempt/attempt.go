@@ -132,7 +132,7 @@ func (a *attempt) loop(ctx context.Context, s setup, session *session, meter met
 		return Result{Compaction: done}, err
 	}
 	loop := agent.Loop{
-		Model: a.newChain(s.models, s.request, meter, keeper), Tools: s.pool, Journal: session, Emit: a.Emit,
+		Model: a.newChain(s.models, s.request, meter, keeper), Tools: placeholderNotes{s.pool}, Journal: session, Emit: a.Emit,
 		MaxSteps: a.Agent.MaxModelCalls - stepsTaken(a.Run),
 		// A byte for each token is about a quarter of the window.
 		BatchBytes: s.models.first().ContextWindow,

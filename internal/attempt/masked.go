@@ -1,8 +1,14 @@
 package attempt
 
 import (
+	"bytes"
+	"context"
+	"slices"
+
 	"chela/internal/llm"
 	"chela/internal/secret"
+	"chela/internal/tool"
+	"chela/internal/toolpool"
 )
 
 // masked passes a reply's pieces on without their secrets. flush passes on what only looked like the start of one.
@@ -29,4 +35,19 @@ func masked(secrets *secret.Set, onDelta func(llm.Delta)) (add func(llm.Delta), 
 		pass(llm.Delta{Thinking: thinking.Flush(cutOff)})
 		pass(llm.Delta{Text: text.Flush(cutOff)})
 	}
+}
+
+const placeholderNote = "[The arguments held " + secret.Placeholder + ", which stands for a key that you are not shown. " +
+	"The tool got those very words, and not the key. A command can use a key only through a variable that it has been given.]"
+
+// placeholderNotes is a pool that tells the model when a call ran without the key that it named.
+// Keys are masked in a reply before its calls are stored or run.
+type placeholderNotes struct{ *toolpool.Pool }
+
+func (p placeholderNotes) Run(ctx context.Context, call tool.Call) tool.Result {
+	result := p.Pool.Run(ctx, call)
+	if result.Question == nil && bytes.Contains(call.Arguments, []byte(secret.Placeholder)) {
+		result.Content = append(slices.Clip(result.Content), llm.Text(placeholderNote))
+	}
+	return result
 }

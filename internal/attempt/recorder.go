@@ -54,6 +54,7 @@ func (r *recorder) describe(call *work.ModelCall, req llm.Request, answered bool
 	entries := r.session.Entries()
 	call.Request.Prefix = r.prefix(req.Model)
 	call.Request.From, call.Request.To = entries[0].Seq, entries[len(entries)-1].Seq+1
+	call.Request.Audience = r.in.Audience()
 	call.Broke = strings.Join(r.differences(call.Request.Prefix), "; ")
 	if answered {
 		r.last = call.Request.Prefix

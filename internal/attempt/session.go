@@ -28,6 +28,7 @@ func (a *attempt) openSession() (*session, error) {
 	if err != nil {
 		return nil, err
 	}
+	entries = transcript.Mask(entries, a.Secrets)
 	s := &session{run: a.Run, emit: a.Emit, entries: entries}
 	for _, call := range lastCalls(entries) {
 		if i := slices.IndexFunc(a.Run.Open, func(c store.Call) bool { return c.ID == call.ID }); i >= 0 {

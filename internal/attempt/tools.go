@@ -24,7 +24,7 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 			return tool.Place{}, &work.Error{Cause: work.CauseConfig, Err: err}
 		}
 	}
-	return tool.Place{
+	place := tool.Place{
 		Workspace:  dir,
 		Home:       a.Config.Paths.Home,
 		SpillDir:   filepath.Join(a.Config.Paths.State, "output"),
@@ -32,7 +32,13 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 		Images:     model.Images,
 		MaxBytes:   a.Agent.Tools.MaxResultBytes,
 		MaxLines:   a.Agent.Tools.MaxResultLines,
-	}, nil
+	}
+	// In a group the owner is there to decide what the agent looks up. In these runs they are not.
+	if !a.in.From.Owner || a.in.Options.Public {
+		place.SpillDir = filepath.Join(place.SpillDir, "shared")
+		place.Hidden = workspace.PrivatePaths(dir, a.Agent.Workspace)
+	}
+	return place, nil
 }
 
 // loadSkills gives the skills' variables to this run's commands, and to no others.

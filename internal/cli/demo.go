@@ -68,7 +68,7 @@ func demoTurn(ctx context.Context, sys *System, cfg *config.Config, message stri
 	defer release()
 	display := sys.newScreen(true)
 	display.progress = sys.Stdout // the tool calls are the point
-	t := startTurn(ctx, chela, withMessage(work.Input{From: work.Sender{Channel: "cli", Owner: true}}, llm.Text(message)), display.show)
+	t := startTurn(ctx, chela, withMessage(work.Input{From: work.LocalOwner("cli")}, llm.Text(message)), display.show)
 	select {
 	case <-t.done:
 		err = t.failure()

@@ -68,7 +68,7 @@ func (f *turnFlags) template(ctx context.Context, sys *System, service app.Servi
 	address, err := service.Resolve(ctx, f.address)
 	return work.Input{
 		SessionKey: address.SessionKey, SessionID: address.SessionID,
-		From: work.Sender{Channel: "cli", Owner: true}, Options: options, CanAsk: sys.attended(),
+		From: work.LocalOwner("cli"), Options: options, CanAsk: sys.attended(),
 	}, err
 }
 

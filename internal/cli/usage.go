@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/store"
+	"chela/internal/work"
 )
 
 func usageCommand(sys *System) *cobra.Command {
@@ -76,6 +77,11 @@ func printUsage(w io.Writer, report store.Report) error {
 	err := table.Flush()
 	for line := range strings.Lines(aligned.String()) { // the gaps have cells, so that the sections line up
 		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+	}
+	if report.UnpricedTokens > 0 {
+		assumed := work.AssumedPrice()
+		fmt.Fprintf(w, "\nThe costs leave out %d tokens of models with no known price.\nSpending ceilings count those at $%g in and $%g out for a million.\n",
+			report.UnpricedTokens, assumed.Input, assumed.Output)
 	}
 	return err
 }

@@ -69,12 +69,13 @@ type Spending struct {
 	PerRun     Ceiling `json:"perRun" doc:"Ceiling for one run."`
 	PerDay     Ceiling `json:"perDay" doc:"Ceiling for all runs of a day."`
 	Unattended Ceiling `json:"unattendedPerDay" default:"{\"tokens\":20000000,\"usd\":20}" doc:"Ceiling for a day's runs that nobody is watching."`
+	Guests     Ceiling `json:"guestsPerDay" default:"{\"tokens\":5000000,\"usd\":5}" doc:"Ceiling for a day's runs of all guests together."`
 }
 
 // Ceiling is an amount of tokens and of money; reaching either stops the work.
 type Ceiling struct {
 	Tokens int     `json:"tokens" min:"0" doc:"Tokens, cached ones included; 0 for no ceiling."`
-	USD    float64 `json:"usd" min:"0" doc:"US dollars, for models with a known price; 0 for no ceiling."`
+	USD    float64 `json:"usd" min:"0" doc:"US dollars; a model with no known price counts as a costly one. 0 for no ceiling."`
 }
 
 // Logging configures the gateway's log.

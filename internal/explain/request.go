@@ -39,6 +39,9 @@ func Rebuild(db *store.Store, run store.Record, n int) (Request, error) {
 	} else if err == nil {
 		var entries []transcript.Entry
 		entries, err = db.Entries(run.Session, recorded.From, recorded.To)
+		if recorded.Audience != "" {
+			entries = transcript.NewView(run.Session.Key, run.ID, recorded.Audience).Of(entries)
+		}
 		req.Messages = transcript.Messages(entries)
 	}
 	if errors.Is(err, store.ErrNotFound) {

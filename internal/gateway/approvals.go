@@ -18,6 +18,7 @@ func approvalRequest(r approval.Request) object {
 	return object{
 		"command": cmp.Or(r.Command, r.Summary), "cwd": r.Cwd, "host": "gateway", "agentId": r.AgentID, "sessionKey": r.SessionKey,
 		"allowedDecisions": r.AllowedDecisions, "kind": r.Kind, "summary": r.Summary, "runId": r.RunID,
+		"warningText": r.Consequences(),
 	}
 }
 

@@ -38,10 +38,12 @@ func (id *identity) has(capability string) bool { return slices.Contains(id.caps
 
 // sender is the owner, since the client has shown the gateway's secret.
 func (id *identity) sender() work.Sender {
+	from := work.LocalOwner("webchat")
 	if id.peer.Mode == "cli" {
-		return work.Sender{Channel: "cli", Owner: true}
+		from.Channel = "cli"
 	}
-	return work.Sender{Channel: "webchat", Owner: true}
+	from.MayApprove = id.may(protocol.Approvals)
+	return from
 }
 
 // handshake reports whether the client has been admitted.

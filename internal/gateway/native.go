@@ -19,8 +19,9 @@ func (s *Server) nativeTurn(r *request, in work.Input) (any, error) {
 	if in.ID == "" {
 		return nil, r.missing("id")
 	}
-	in.From.Channel, in.From.Owner = cmp.Or(in.From.Channel, "cli"), true
-	in.CanAsk = in.CanAsk && r.conn.may(protocol.Approvals)
+	from := r.conn.sender()
+	from.Channel, from.ID = cmp.Or(in.From.Channel, "cli"), in.From.ID
+	in.From, in.CanAsk = from, in.CanAsk && from.MayApprove
 	return s.app.Turn(r.ctx, in, func(e event.Event) {
 		r.conn.emit("chela.event", encode(protocol.TurnEvent{Request: r.ID, Event: e}))
 	})

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -55,7 +56,11 @@ func (r *Runner) Stop(ctx context.Context, key, inputID string) (runIDs []string
 		}
 		return runIDs, err
 	case active == nil:
-		return runIDs, ErrElsewhere
+		if ours, err := r.lockIfSuspended(ctx, l); !ours {
+			return runIDs, cmp.Or(err, ErrElsewhere)
+		}
+		more, err := r.Stop(ctx, key, inputID)
+		return append(more, runIDs...), err
 	}
 	select {
 	case <-active.done:

@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	lockPoll   = 20 * time.Millisecond
 	storeRetry = time.Second
 	// However chatty the sender, a waiting input starts within this many debounce times.
 	maxDebounces = 10
@@ -31,7 +30,7 @@ type lane struct {
 
 	// Guarded by Runner.mu.
 	users     int
-	locked    bool // this process holds the session's lock
+	lock      *store.SessionLock // nil unless this process holds it
 	serving   bool
 	woken     bool            // since serve last looked at the queue
 	owed      map[string]bool // the inputs accepted here that have not been announced
@@ -56,45 +55,8 @@ func (r *Runner) leave(l *lane) {
 	defer r.mu.Unlock()
 	if l.users--; l.users == 0 {
 		delete(r.lanes, l.key)
-		if l.locked {
-			r.Store.UnlockSession(l.key)
-		}
+		l.unlock()
 	}
-}
-
-func (r *Runner) tryLock(l *lane) (bool, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var err error
-	if !l.locked {
-		l.locked, err = r.Store.TryLockSession(l.key)
-	}
-	return l.locked, err
-}
-
-func (r *Runner) lock(ctx context.Context, l *lane, onWait func()) error {
-	for first := true; ; first = false {
-		if ok, err := r.tryLock(l); ok || err != nil {
-			return err
-		}
-		if first {
-			onWait()
-		}
-		if !clock.Sleep(ctx, lockPoll) {
-			return ctx.Err()
-		}
-	}
-}
-
-// Hold waits until no other process is running a session, and keeps it so until release. A terminal
-// holds its session before it submits, so that its own process is the one to run the message.
-func (r *Runner) Hold(ctx context.Context, key string, onWait func()) (release func(), err error) {
-	l := r.enter(key)
-	if err := r.lock(ctx, l, onWait); err != nil {
-		r.leave(l)
-		return nil, err
-	}
-	return func() { r.leave(l) }, nil
 }
 
 // wake has the lane look at its queue, up to the input that arrived as seq.
@@ -122,6 +84,10 @@ func (r *Runner) serve(l *lane) {
 			if r.catchUp(l); r.retire(l) {
 				return
 			}
+		case errors.Is(err, store.ErrLockLost):
+			r.mu.Lock()
+			l.unlock()
+			r.mu.Unlock()
 		case err != nil && !r.Draining():
 			r.stall(l, err)
 			clock.Sleep(r.admitting, storeRetry)
@@ -154,11 +120,11 @@ func (r *Runner) step(l *lane) error {
 		clock.Sleep(waiting, quiet)
 		return nil
 	}
-	slots := r.slots[next.Input.Lane]
-	if !slots.acquire(waiting) {
+	slots, owner := r.slots[next.Input.Lane], next.Input.From.Owner
+	if !slots.acquire(waiting, owner) {
 		return nil
 	}
-	defer slots.release()
+	defer slots.release(owner)
 	return r.runNext(l)
 }
 

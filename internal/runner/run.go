@@ -47,7 +47,7 @@ func (a *activeRun) emit(e event.Event) {
 	default:
 	}
 	if e.Call != nil {
-		shown := *e.Call // the tool gets its arguments as they are
+		shown := *e.Call
 		shown.Arguments, e.Call = a.secrets.MaskJSON(shown.Arguments), &shown
 	}
 	e.RunID, e.SessionKey = a.ID, a.Session.Key
@@ -87,6 +87,7 @@ func (r *Runner) runNext(l *lane) error {
 				r.OnPark(parked)
 			}
 			run.emit(parked)
+			r.changed()
 		}
 	default:
 		ended, err = run.Finish(r.working, result.Reply, r.outcome(run, harness, result, err))
@@ -124,7 +125,11 @@ func (r *Runner) claim(l *lane, snapshot attempt.Snapshot, cancel context.Cancel
 	if r.Draining() {
 		return nil, ErrDraining
 	}
+	r.mu.Lock()
+	lock := l.lock
+	r.mu.Unlock()
 	claimed, refused, err := r.Store.Claim(l.key, store.Terms{
+		Lock:    lock,
 		UpTo:    l.upTo.Load,
 		Expired: func(s store.Session, in work.Input) bool { return expired(snapshot.Config, s, in, time.Now()) },
 		Stalled: func(err error) { r.stall(l, err) },

@@ -41,6 +41,10 @@ type Options struct {
 	Snapshot func() attempt.Snapshot
 	// OnPark, if set, gets each Parked event before subscribers do.
 	OnPark func(event.Event)
+	// Terminal is set in a process that a person may suspend. Other processes can then take its sessions over.
+	Terminal bool
+	// OnChange, if set, is called after it has been announced that an input has ended or a run has parked. It must not block.
+	OnChange func()
 	// OnDisown, if set, gets the key of each sub-agent that was stopped with its parent.
 	OnDisown func(key string)
 }
@@ -168,6 +172,12 @@ func (r *Runner) Drain(ctx context.Context) {
 	r.drained = true
 	for id := range r.waiters {
 		r.tell(id, Heard{Err: deferred(errShutdown)})
+	}
+}
+
+func (r *Runner) changed() {
+	if r.OnChange != nil {
+		r.OnChange()
 	}
 }
 

@@ -82,6 +82,9 @@ func (r *Runner) announce(l *lane, endings ...store.Ended) {
 		for _, ended := range endings {
 			r.tellKin(l, ended.Kin)
 		}
+		if len(endings) > 0 {
+			r.changed()
+		}
 	}()
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -61,7 +61,7 @@ func (b *Box) survey() (zs zones) {
 		reveal(path, true)
 	}
 	zs.hideCopiesOfState(b.cfg.Paths.State)
-	for _, path := range b.settings.Hidden {
+	for _, path := range slices.Concat(b.settings.Hidden, b.place.Hidden) {
 		zs.set(path, none)
 	}
 	return zs

@@ -3,6 +3,7 @@ package secret
 
 import (
 	"encoding/json"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -20,7 +21,7 @@ type Set struct {
 	values []string // longest first, so that a secret that contains another is masked whole
 }
 
-// Add records secrets.
+// Add records secrets, each also as it is spelled inside JSON and in a URL's query.
 func (s *Set) Add(values ...string) {
 	if s == nil {
 		return
@@ -28,8 +29,13 @@ func (s *Set) Add(values ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, v := range values {
-		if v = strings.TrimSpace(v); len(v) >= minLength && !slices.Contains(s.values, v) {
-			s.values = append(s.values, v)
+		if v = strings.TrimSpace(v); len(v) < minLength || slices.Contains(s.values, v) {
+			continue
+		}
+		for _, spelling := range []string{v, jsonEscaped(v), url.QueryEscape(v)} {
+			if !slices.Contains(s.values, spelling) {
+				s.values = append(s.values, spelling)
+			}
 		}
 	}
 	slices.SortStableFunc(s.values, func(a, b string) int { return len(b) - len(a) })
@@ -73,15 +79,53 @@ func (s *Set) Clone() *Set {
 	return &Set{values: slices.Clone(s.values)}
 }
 
-// MaskJSON masks the text of a JSON value. If a secret was part of its syntax, an empty object is left.
+// MaskJSON masks the text of a JSON value, however its strings are escaped, and leaves the rest byte
+// for byte. If a secret was part of its syntax, an empty object is left.
 func (s *Set) MaskJSON(value []byte) []byte {
-	switch masked := s.Mask(string(value)); {
-	case masked == string(value):
+	text := string(value)
+	masked := s.Mask(s.maskEscaped(text))
+	switch {
+	case masked == text:
 		return value
 	case json.Valid([]byte(masked)):
 		return []byte(masked)
 	}
 	return []byte("{}")
+}
+
+// maskEscaped masks the strings of a JSON text in which an escape could hide a secret from Mask.
+func (s *Set) maskEscaped(text string) string {
+	if !strings.Contains(text, `\u`) && !strings.Contains(text, `\/`) { // Add has recorded the usual escapes
+		return text
+	}
+	var out strings.Builder
+	for {
+		start := strings.IndexByte(text, '"')
+		if start < 0 {
+			return out.String() + text
+		}
+		end := start + 1
+		for ; end < len(text) && text[end] != '"'; end++ {
+			if text[end] == '\\' {
+				end++
+			}
+		}
+		end = min(end+1, len(text))
+		literal, plain := text[start:end], ""
+		if json.Unmarshal([]byte(literal), &plain) == nil && s.Mask(plain) != plain {
+			literal = `"` + jsonEscaped(s.Mask(plain)) + `"`
+		}
+		out.WriteString(text[:start] + literal)
+		text = text[end:]
+	}
+}
+
+func jsonEscaped(text string) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string always encodes
+	return strings.TrimSuffix(strings.TrimPrefix(out.String(), `"`), "\"\n")
 }
 
 // Scrub returns the NAME=value pairs of env that hold no known secret.

@@ -99,9 +99,6 @@ func (tx *tx) accept(in work.Input, limits QueueLimits) (Accepted, error) {
 	if waiting >= limits.MaxWaiting || limits.Cap > 0 && waiting >= limits.Cap {
 		return Accepted{}, fmt.Errorf("%w (%d), so this one was not accepted; send it again later, or /stop", ErrQueueFull, waiting)
 	}
-	if err := tx.takeAsides(&in); err != nil {
-		return Accepted{}, err
-	}
 	accepted.Ahead = waiting + active
 	accepted.Seq, err = tx.insertInput(in, session.transcript, accepted.At, accepted.Ahead > 0)
 	return accepted, err

@@ -67,7 +67,8 @@ func (tx *tx) closeCalls(run runRow, session Session) error {
 		if call.Started {
 			why = transcript.Interrupted
 		}
-		if _, err := tx.appendEntry(session, run.id, transcript.Of(transcript.Failure(call.ID, call.Name, why))); err != nil {
+		result := viewOf(run.id, run.input).Mark(transcript.Of(transcript.Failure(call.ID, call.Name, why)))
+		if _, err := tx.appendEntry(session, run.id, result); err != nil {
 			return err
 		}
 		if err := tx.moveCall(run.n, call.ID, "finished"); err != nil {

@@ -14,6 +14,8 @@ const maxCrashes = 3
 
 // Terms are what the claimant brings to Claim and to the run's later writes.
 type Terms struct {
+	// Lock is the session's lock, which the claimant holds.
+	Lock *SessionLock
 	// UpTo is the order of arrival of the last input that this process answers for. Later ones
 	// belong to another process, which is waiting for the session's lock.
 	UpTo func() int64
@@ -29,6 +31,9 @@ type Terms struct {
 func (s *Store) Claim(key string, terms Terms) (run *Run, ended []Ended, err error) {
 	err = s.write(func(tx *tx) error {
 		run, ended = &Run{store: s, terms: terms, claimedAt: time.Now()}, nil
+		if err := terms.Lock.check(tx.querier); err != nil {
+			return err
+		}
 		active, err := activeRun(tx.querier, key)
 		switch {
 		case errors.Is(err, ErrNotFound):
@@ -192,19 +197,22 @@ func (tx *tx) takeWhile(run *Run, fits func(queued) bool) (t taken, err error) {
 		if err := tx.loadMessage(&next); err != nil {
 			return t, err
 		}
-		earlier, err := tx.appendHistory(run.Session, next.History)
+		earlier, err := tx.appendHistory(run.Session, run.View(), next.History)
 		if err != nil {
 			return t, err
 		}
 		t.entries = append(t.entries, earlier...)
-		entry, err := tx.appendEntry(run.Session, run.ID, next.entry())
+		added, err := tx.entriesOf(next)
+		for i := 0; err == nil && i < len(added); i++ {
+			added[i], err = tx.appendEntry(run.Session, run.ID, run.View().Mark(added[i]))
+		}
 		if err == nil {
 			err = tx.take(next.ID, run.ID)
 		}
 		if err != nil {
 			return t, err
 		}
-		t = taken{inputs: append(t.inputs, next.ID), entries: append(t.entries, entry), last: next.seq}
+		t = taken{inputs: append(t.inputs, next.ID), entries: append(t.entries, added...), last: next.seq}
 	}
 }
 

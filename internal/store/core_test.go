@@ -116,7 +116,7 @@ func TestNewGenerationGetsTheOpenCallsAndTheOldOneIsRefused(t *testing.T) {
 	for _, err := range []error{appendErr, finishErr, old.Start(ctx, "requested"), old.Park(ctx, "requested", nil), old.Suspend(ctx)} {
 		b.equal("a stale write", err, ErrStale)
 	}
-	spent, err := b.Spent(Day(time.Now()), false)
+	spent, err := b.Spent(Day(time.Now()))
 	b.ok(err)
 	b.equal("what the stale run spent", spent.Tokens, 7)
 
@@ -239,7 +239,9 @@ func TestTwoStoresShareAFolder(t *testing.T) {
 	b.equal("inputs", b.count("inputs"), 10)
 	b.equal("transcripts", b.count("transcripts"), 1)
 	locked := func(s bench) bool {
-		ok, err := s.TryLockSession(mainKey)
+		lock, err := s.SessionLock(mainKey)
+		s.ok(err)
+		ok, err := lock.Try()
 		s.ok(err)
 		return ok
 	}

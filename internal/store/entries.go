@@ -31,9 +31,11 @@ func (tx *tx) appendEntry(session Session, runID string, e transcript.Entry) (tr
 			min(e.Compaction.FirstKept, e.Seq), e.Compaction.TokensAfter, session.transcript)
 	case e.Is(llm.Assistant) && e.Message.Usage.Prompt() > 0:
 		m, u := e.Message, e.Message.Usage
-		err = tx.exec(`UPDATE transcripts SET provider = ?, model = ?, context_tokens = ?,
-				input_tokens = input_tokens + ?, output_tokens = output_tokens + ?, cost = cost + ? WHERE n = ?`,
-			m.Provider, m.Model, u.Prompt()+u.Output, u.Prompt(), u.Output, u.Cost.Total, session.transcript)
+		err = tx.exec(`UPDATE transcripts SET provider = ?, model = ?, context_tokens = ? WHERE n = ?`,
+			m.Provider, m.Model, u.Prompt()+u.Output, session.transcript)
+		if err == nil && runID == "" { // an imported reply; a run's calls are counted as they are recorded
+			err = tx.addToTranscript(session, u)
+		}
 	}
 	if err != nil {
 		return e, err

@@ -15,7 +15,7 @@ type letter struct {
 }
 
 // appendHistory adds what a session lacks of a client's own copy of the conversation.
-func (tx *tx) appendHistory(session Session, history []llm.Message) ([]transcript.Entry, error) {
+func (tx *tx) appendHistory(session Session, view transcript.View, history []llm.Message) ([]transcript.Entry, error) {
 	if len(history) == 0 {
 		return nil, nil
 	}
@@ -25,7 +25,7 @@ func (tx *tx) appendHistory(session Session, history []llm.Message) ([]transcrip
 	}
 	entries := make([]transcript.Entry, len(history)-known)
 	for i, m := range history[known:] {
-		if entries[i], err = tx.appendEntry(session, "", transcript.Of(m)); err != nil {
+		if entries[i], err = tx.appendEntry(session, "", view.Mark(transcript.Of(m))); err != nil {
 			return nil, err
 		}
 	}

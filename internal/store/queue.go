@@ -94,6 +94,15 @@ func (s *Store) Unfinished() ([]string, error) {
 		GROUP BY session_key ORDER BY min(at)`)
 }
 
+// UnfinishedInputs lists the waiting inputs, oldest first, and then the first inputs of the runs that
+// have not ended. It covers one session, or all if key is "". Their messages have no content.
+func (s *Store) UnfinishedInputs(key string) ([]work.Input, error) {
+	return listJSON[work.Input](s.reader(), `SELECT input FROM (
+			SELECT envelope AS input, 0 AS started, seq AS n FROM inputs INDEXED BY inputs_waiting WHERE run_id IS NULL AND ?1 IN ('', session_key)
+			UNION ALL SELECT input, 1, n FROM runs INDEXED BY runs_active WHERE state != 'ended' AND ?1 IN ('', session_key))
+		ORDER BY started, n`, key)
+}
+
 // Load counts unfinished work.
 type Load struct {
 	Active  int `json:"active"` // runs that have begun and are not parked

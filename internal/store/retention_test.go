@@ -119,7 +119,7 @@ func TestATurnScansNoTableThatGrows(t *testing.T) {
 	run.Keep("a prompt")
 	_, peekErr := b.Peek(mainKey, everything)
 	_, liveErr := run.Live()
-	_, spentErr := b.Spent(Day(time.Now()), true)
+	_, spentErr := b.Charged(Day(time.Now()))
 	_, appendErr := run.Append(t.Context(), callsEntry("a"))
 	_, finishErr := run.Finish(t.Context(), nil, work.Outcome{})
 	_, outcomeErr := b.Outcome("B")

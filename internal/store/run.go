@@ -92,8 +92,15 @@ func (r *Run) commit(ctx context.Context, apply func(*tx, runRow) error) error {
 	}
 }
 
-// Live returns the entries that requests are built from. It never reads what was compacted away.
-func (r *Run) Live() ([]transcript.Entry, error) { return r.store.Live(r.Session) }
+// View says which of its session's entries the run may see.
+func (r *Run) View() transcript.View { return viewOf(r.ID, r.Input) }
+
+func viewOf(runID string, in work.Input) transcript.View {
+	return transcript.NewView(in.SessionKey, runID, in.Audience())
+}
+
+// Live returns the entries that the run's requests are built from. It never reads what was compacted away.
+func (r *Run) Live() ([]transcript.Entry, error) { return r.store.LiveIn(r.Session, r.View()) }
 
 // Append commits entries and returns them with their places. The calls of an assistant message
 // become requested, and a tool result finishes its call.
@@ -101,7 +108,7 @@ func (r *Run) Append(ctx context.Context, entries ...transcript.Entry) ([]transc
 	placed := make([]transcript.Entry, len(entries))
 	err := r.commit(ctx, func(tx *tx, _ runRow) (err error) {
 		for i, e := range entries {
-			if placed[i], err = tx.appendEntry(r.Session, r.ID, e); err != nil {
+			if placed[i], err = tx.appendEntry(r.Session, r.ID, r.View().Mark(e)); err != nil {
 				return err
 			}
 			if err := tx.logCalls(r.n, placed[i]); err != nil {
@@ -177,6 +184,13 @@ func (r *Run) ModelCalls() []work.ModelCall {
 	return slices.Clip(r.modelCalls)
 }
 
+// UnsavedModelCalls returns the model calls that are in none of the store's totals yet.
+func (r *Run) UnsavedModelCalls() []work.ModelCall {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clip(r.modelCalls[r.saved:])
+}
+
 // Park commits that the run waits for an answer to a call. It holds nothing meanwhile, and
 // Store.Answer makes it ready again.
 func (r *Run) Park(ctx context.Context, callID string, question json.RawMessage) error {
@@ -203,7 +217,10 @@ func (r *Run) leave(tx *tx, state string) error {
 func (r *Run) Finish(ctx context.Context, reply *llm.Message, outcome work.Outcome) (ended Ended, err error) {
 	err = r.commit(ctx, func(tx *tx, row runRow) (err error) {
 		if reply != nil {
-			if _, err := tx.appendEntry(r.Session, r.ID, transcript.Of(*reply)); err != nil {
+			e := r.View().Mark(transcript.Of(*reply))
+			_, sent := r.Input.Outgoing(outcome)
+			e.Said = e.Audience == work.Mixed && outcome.Status == work.OK && sent
+			if _, err := tx.appendEntry(r.Session, r.ID, e); err != nil {
 				return err
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"chela/internal/work"
@@ -162,19 +161,6 @@ func (tx *tx) tell(t Tidings) error {
 		}
 	}
 	return nil
-}
-
-// takeAsides moves what a session has yet to be told into an input that a model will read.
-func (tx *tx) takeAsides(in *work.Input) error {
-	if !in.From.Owner || in.Compact || in.Call != nil {
-		return nil
-	}
-	lines, err := list[string](tx.querier, `SELECT line FROM asides WHERE session_key = ? AND line != '' ORDER BY n`, in.SessionKey)
-	if err != nil || len(lines) == 0 {
-		return err
-	}
-	in.Message.Preamble = strings.Join(append(lines, in.Message.Preamble), "\n\n")
-	return tx.exec(`UPDATE asides SET line = '' WHERE session_key = ? AND line != ''`, in.SessionKey)
 }
 
 // SpentSessions names the idle sessions that were made for one run of a job or a webhook, and last used before cutoff.

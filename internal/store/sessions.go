@@ -127,6 +127,18 @@ func (s *Store) Configure(key string, change func(*Settings)) (session Session, 
 	return session, err
 }
 
+// ResetUnlessArchived is Reset for a sender who may not bring an archived session back. It returns ErrArchived for one.
+func (s *Store) ResetUnlessArchived(key string) (Changed, error) {
+	return s.change(key, "reset", func(tx *tx) (Session, error) {
+		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {
+			return old, err
+		} else if old.Archived() {
+			return old, ErrArchived
+		}
+		return tx.newTranscript(key, "")
+	})
+}
+
 func (tx *tx) ensureSession(key, wantedID string) (Session, error) {
 	session, err := findSession(tx.querier, key)
 	if errors.Is(err, ErrNotFound) {

@@ -117,13 +117,6 @@ func (s *Store) Close() error {
 	return errors.Join(s.readers.Close(), s.writer.close(), s.locks.Close())
 }
 
-// TryLockSession takes the lock that a process must hold to run a session. The lock dies with
-// the process.
-func (s *Store) TryLockSession(key string) (bool, error) { return s.locks.TryLock("session " + key) }
-
-// UnlockSession gives a session's lock up.
-func (s *Store) UnlockSession(key string) { s.locks.Unlock("session " + key) }
-
 // classify names the two failures that a user can do something about.
 func classify(err error) error {
 	e, ok := errors.AsType[*sqlite.Error](err)

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"errors"
 	"time"
 
+	"chela/internal/llm"
 	"chela/internal/work"
 )
 
@@ -13,19 +15,49 @@ func (tx *tx) saveModelCalls(r *Run) error {
 	for _, call := range r.modelCalls[r.saved:] {
 		err := tx.exec(`INSERT INTO model_calls (run, n, body) SELECT ?1, coalesce(max(n), 0) + 1, ?2 FROM model_calls WHERE run = ?1`, r.n, asJSON{call})
 		if u := call.Usage; err == nil && u.Total > 0 {
-			const add = ` ON CONFLICT DO UPDATE SET calls = calls + 1,
-				input = input + ?5, output = output + ?6, cache_read = cache_read + ?7, cache_write = cache_write + ?8, cost = cost + ?9`
-			args := []any{Day(call.At), call.Provider + "/" + call.Model, r.Session.Key, r.Input.Lane != work.Chat,
-				u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Cost.Total}
-			if err = tx.exec(`INSERT INTO spending VALUES (?1, ?2, ?4, 1, ?5, ?6, ?7, ?8, ?9)`+add, args...); err == nil {
-				err = tx.exec(`INSERT INTO usage VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?9)`+add, args...)
-			}
+			err = errors.Join(tx.addUsage(r.Input, call), tx.addToTranscript(r.Session, u))
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// addUsage adds a call that was made for in to the totals of its day and of its session.
+func (tx *tx) addUsage(in work.Input, call work.ModelCall) error {
+	const add = ` ON CONFLICT DO UPDATE SET calls = calls + 1,
+		input = input + ?5, output = output + ?6, cache_read = cache_read + ?7, cache_write = cache_write + ?8, cost = cost + ?9`
+	u, charge := call.Usage, work.ChargeOf(call)
+	var guest work.Charge
+	if !in.From.Owner {
+		guest = charge
+	}
+	args := []any{Day(call.At), call.Provider + "/" + call.Model, in.SessionKey, in.Lane != work.Chat,
+		u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Cost.Total}
+	if err := tx.exec(`INSERT INTO usage VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?9)`+add, args...); err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO spending VALUES (?1, ?2, ?4, 1, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)`+add+`,
+		unpriced_tokens = unpriced_tokens + ?10, assumed_cost = assumed_cost + ?11, guest_tokens = guest_tokens + ?12, guest_cost = guest_cost + ?13`,
+		append(args, u.UnpricedTokens, charge.USD-u.Cost.Total, guest.Tokens, guest.USD)...)
+}
+
+func (tx *tx) addToTranscript(session Session, u llm.Usage) error {
+	return tx.exec(`UPDATE transcripts SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?, cost = cost + ? WHERE n = ?`,
+		u.Prompt(), u.Output, u.Cost.Total, session.transcript)
+}
+
+// Charges is what a day has counted toward each of the daily ceilings.
+type Charges struct{ All, Unattended, Guests work.Charge }
+
+// Charged returns what counts toward the ceilings on a day.
+func (s *Store) Charged(day string) (c Charges, err error) {
+	err = s.glance().row(`SELECT coalesce(sum(tokens), 0), total(usd), coalesce(sum(tokens * unattended), 0), total(usd * unattended),
+			coalesce(sum(guest_tokens), 0), total(guest_cost)
+		FROM (SELECT *, input + output + cache_read + cache_write AS tokens, cost + assumed_cost AS usd FROM spending WHERE day = ?)`, day).
+		scan(&c.All.Tokens, &c.All.USD, &c.Unattended.Tokens, &c.Unattended.USD, &c.Guests.Tokens, &c.Guests.USD)
+	return c, err
 }
 
 func modelCalls(q querier, run int64) ([]work.ModelCall, error) {
@@ -51,25 +83,28 @@ func (s *Spend) columns() []any {
 	return []any{&s.Calls, &s.Input, &s.Output, &s.CacheRead, &s.CacheWrite, &s.Tokens, &s.Cost}
 }
 
-// Spent returns what was used on a day: by every run, or only by those that nobody was watching.
-func (s *Store) Spent(day string, onlyUnattended bool) (spend Spend, err error) {
-	err = s.glance().row(`SELECT `+spendColumns+`FROM spending WHERE day = ? AND unattended >= ?`, day, onlyUnattended).scan(spend.columns()...)
+// Spent returns what was used on a day.
+func (s *Store) Spent(day string) (spend Spend, err error) {
+	err = s.glance().row(`SELECT `+spendColumns+`FROM spending WHERE day = ?`, day).scan(spend.columns()...)
 	return spend, err
 }
 
 // Report is the usage since a day, three ways.
 type Report struct {
-	Since     string  `json:"since"`
-	Total     Spend   `json:"total"`
-	ByDay     []Spend `json:"byDay"`
-	ByModel   []Spend `json:"byModel"`   // the dearest first
-	BySession []Spend `json:"bySession"` // the dearest first, and at most 100
+	Since string `json:"since"`
+	Total Spend  `json:"total"`
+	// UnpricedTokens is how many of the tokens are in no cost, because their model has no known price.
+	UnpricedTokens int     `json:"unpricedTokens,omitempty"`
+	ByDay          []Spend `json:"byDay"`
+	ByModel        []Spend `json:"byModel"`   // the dearest first
+	BySession      []Spend `json:"bySession"` // the dearest first, and at most 100
 }
 
 // Usage reports the usage from the day since on.
 func (s *Store) Usage(since string) (Report, error) {
 	q, report := s.reader(), Report{Since: since}
-	err := q.row(`SELECT `+spendColumns+`FROM spending WHERE day >= ?`, since).scan(report.Total.columns()...)
+	err := q.row(`SELECT `+spendColumns+`, coalesce(sum(unpriced_tokens), 0) FROM spending WHERE day >= ?`, since).
+		scan(append(report.Total.columns(), &report.UnpricedTokens)...)
 	group := func(table, column, order string) []Spend {
 		rows := []Spend{}
 		if err == nil {

@@ -89,6 +89,7 @@ type Place struct {
 	Home       string   // what "~" stands for
 	SpillDir   string   // where output too long for the model is kept; made on first use
 	ReadDirs   []string // further folders that stay readable when tools are confined
+	Hidden     []string // files and folders that confined tools cannot reach, though the agent's other runs can
 	Env        []string // the whole environment of commands, already free of secrets
 	SessionKey string   // owns the background commands
 	Images     bool     // the model can see pictures

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chela/internal/llm"
+	"chela/internal/work"
 )
 
 // Entry is one step of a conversation. Exactly one of its last four fields is set.
@@ -18,6 +19,11 @@ type Entry struct {
 	RunID string    `json:"runId,omitempty"`
 	ID    string    `json:"id"`
 	Time  time.Time `json:"time"`
+
+	// Audience is that of the run that made the entry. View says what an empty one means.
+	Audience work.Audience `json:"audience,omitempty"`
+	// Said marks a message of the owner's run that everybody in its chat saw.
+	Said bool `json:"said,omitempty"`
 
 	Message    *llm.Message `json:"message,omitempty"`
 	Compaction *Compaction  `json:"compaction,omitempty"`

@@ -21,6 +21,8 @@ type Input struct {
 	SessionID string      `json:"sessionId,omitempty"`
 	Message   llm.Message `json:"message"`
 	From      Sender      `json:"from"`
+	// Profile is the sender's username, roles and server, for access rules that are applied again later.
+	Profile Profile `json:"profile,omitzero"`
 	// Route is the chat that the reply goes to. Without one, the reply is for whoever waits for it.
 	Route    Route    `json:"route,omitzero"`
 	Delivery Delivery `json:"delivery,omitempty"`
@@ -43,6 +45,8 @@ type Input struct {
 	Call *tool.Call `json:"call,omitempty"`
 	// CanAsk says that somebody who may answer a request for approval will see it.
 	CanAsk bool `json:"canAsk,omitempty"`
+	// Expanded says that Message is what a skill or a plugin made of a chat command, and not what the sender wrote.
+	Expanded bool `json:"expanded,omitempty"`
 	// Dropped previews the earlier messages that gave way to this one at the queue's cap.
 	Dropped []string `json:"dropped,omitempty"`
 }
@@ -52,6 +56,20 @@ type Sender struct {
 	Channel string `json:"channel"` // "cli", "webchat", "api", ...
 	ID      string `json:"id,omitempty"`
 	Owner   bool   `json:"owner,omitempty"`
+	// Local is set for a sender at the terminal or with the gateway's credential, as opposed to one in a chat app or a schedule.
+	Local bool `json:"local,omitempty"`
+	// MayApprove lets the sender list and answer requests for approval with a chat command.
+	MayApprove bool `json:"mayApprove,omitempty"`
+}
+
+// LocalOwner is the owner at the terminal, or through a client that has the gateway's credential.
+func LocalOwner(channel string) Sender {
+	return Sender{Channel: channel, Owner: true, Local: true, MayApprove: true}
+}
+
+// Said reports whether the message stands, as it is, in the chat that its reply goes to.
+func (in Input) Said() bool {
+	return in.Lane == Chat && in.From.Channel == in.Route.Channel && !in.Expanded && !in.Message.Synthetic
 }
 
 // Options override the session's and the config's settings for one run.

@@ -28,4 +28,6 @@ type Request struct {
 	From     int64  `json:"from,omitempty"`
 	To       int64  `json:"to,omitempty"`
 	Messages string `json:"messages,omitempty"`
+	// Audience chose among the entries. If it is empty, the request held them all.
+	Audience Audience `json:"audience,omitempty"`
 }

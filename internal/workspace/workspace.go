@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -66,13 +67,30 @@ func (f Folder) Instructions() (files []File, problems []error) {
 // Read returns a file by its name in any of the spellings that people use, or the zero File. Listing
 // the folder instead would cost as much as it has files.
 func (f Folder) Read(name string) (File, error) {
-	lower := strings.ToLower(name)
-	for _, spelling := range []string{name, lower, name[:1] + lower[1:], strings.ToUpper(name)} {
+	for _, spelling := range spellings(name) {
 		if file, err := f.read(spelling); !errors.Is(err, fs.ErrNotExist) {
 			return file, err
 		}
 	}
 	return File{}, nil
+}
+
+func spellings(name string) []string {
+	lower := strings.ToLower(name)
+	return []string{name, lower, name[:1] + lower[1:], strings.ToUpper(name)}
+}
+
+// PrivatePaths lists where workspaces keep what is known about their owner, whether it exists or not.
+func PrivatePaths(dirs ...string) (paths []string) {
+	for _, dir := range slices.Compact(dirs) {
+		paths = append(paths, filepath.Join(dir, "memory"))
+		for _, name := range []string{Memory, "USER.md", "TOOLS.md"} {
+			for _, spelling := range spellings(name) {
+				paths = append(paths, filepath.Join(dir, spelling))
+			}
+		}
+	}
+	return paths
 }
 
 func (f Folder) read(name string) (File, error) {

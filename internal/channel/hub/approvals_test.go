@@ -7,11 +7,12 @@ import (
 
 	"chela/internal/approval"
 	"chela/internal/channel"
+	"chela/internal/work"
 )
 
 func TestACommandIsShownLineByLineWithNothingHidden(t *testing.T) {
-	got := script(approval.Request{Command: "ls\nrm x\r", Cwd: "/a\nb"})
-	if want := "ls\n" + `rm x\r` + "\n" + `# in /a\nb`; got != want {
+	got := approval.Request{Summary: "run a command", Command: "ls\nrm x\r", Cwd: "/a\nb"}.ForChat(work.Route{}).Text
+	if want := "```\n# run a command\nls\n" + `rm x\r` + "\n" + `# in /a\nb` + "\n```"; !strings.Contains(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

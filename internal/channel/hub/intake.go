@@ -91,7 +91,7 @@ func (t intake) submit(ctx context.Context, key string, decision access.Decision
 	db := t.app.Store()
 	in := work.Input{
 		ID: inputPrefix(t.account.Channel, t.account.ID) + t.Key, SessionKey: key, Route: t.route(), CanAsk: decision.Owner,
-		From:    work.Sender{Channel: t.account.Channel, ID: t.From.ID, Owner: decision.Owner},
+		From:    work.Sender{Channel: t.account.Channel, ID: t.From.ID, Owner: decision.Owner, MayApprove: decision.Owner},
 		Options: work.Options{System: decision.Room.SystemPrompt, Tools: work.ToolFilter{Deny: decision.Room.Tools.Deny}},
 	}
 	if len(decision.Room.Tools.Allow) > 0 {

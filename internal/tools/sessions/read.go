@@ -13,6 +13,7 @@ import (
 	"chela/internal/texts"
 	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
+	"chela/internal/transcript"
 	"chela/internal/work"
 )
 
@@ -84,7 +85,7 @@ func (t *tools) list(ctx context.Context, args listArgs, _ tool.Call) (tool.Resu
 		}
 		// Listing must not be a way round a policy that withholds the history.
 		if err == nil && args.MessageLimit > 0 && !slices.Contains(toolkit.ScopeOf(ctx).Withheld, "sessions_history") {
-			row["messages"], err = t.latest(s, min(args.MessageLimit, usualRows), false, previewBytes, usualRows*previewBytes)
+			row["messages"], err = t.latest(ctx, s, min(args.MessageLimit, usualRows), false, previewBytes, usualRows*previewBytes)
 		}
 		if err != nil {
 			return tool.Result{}, err
@@ -100,13 +101,13 @@ type historyArgs struct {
 	IncludeTools bool
 }
 
-func (t *tools) history(_ context.Context, args historyArgs, call tool.Call) (tool.Result, error) {
+func (t *tools) history(ctx context.Context, args historyArgs, call tool.Call) (tool.Result, error) {
 	session, err := t.find("", args.SessionKey)
 	if err != nil {
 		return tool.Result{}, err
 	}
 	room := min(t.run.Place.MaxBytes, cmp.Or(call.MaxBytes, t.run.Place.MaxBytes)) * 3 / 4 // the rest is for JSON's escapes
-	messages, err := t.latest(session, rows(args.Limit), args.IncludeTools, min(messageBytes, room), room)
+	messages, err := t.latest(ctx, session, rows(args.Limit), args.IncludeTools, min(messageBytes, room), room)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -114,15 +115,18 @@ func (t *tools) history(_ context.Context, args historyArgs, call tool.Call) (to
 }
 
 // latest returns a session's last messages in order, each cut to each bytes, as many as fit in room.
-func (t *tools) latest(session store.Session, limit int, withTools bool, each, room int) ([]object, error) {
+func (t *tools) latest(ctx context.Context, session store.Session, limit int, withTools bool, each, room int) ([]object, error) {
 	const page, overhead = 50, 60
-	messages := []object{}
+	messages, secrets := []object{}, toolkit.ScopeOf(ctx).Secrets
 	for to := session.Entries + 1; to > 1 && len(messages) < limit && room > 0; to -= page {
 		entries, err := t.Store.Entries(session, to-page, to)
 		if err != nil {
 			return nil, err
 		}
-		for _, e := range slices.Backward(entries) {
+		if !t.run.Private {
+			entries = transcript.NewView(session.Key, t.run.RunID, t.run.Input.Audience()).Of(entries)
+		}
+		for _, e := range slices.Backward(transcript.Mask(entries, secrets)) {
 			text := texts.Middle(shown(e.Message, withTools), each)
 			if text == "" || len(messages) == limit {
 				continue

@@ -13,7 +13,8 @@ import { html, Shared, useEffect, useState } from "../lib/view.js";
  * @property {string} [command]
  * @property {string} [cwd]
  * @property {string} [sessionKey]
- * @property {{pattern?: string, command?: string}[]} [always]
+ * @property {string} [warning]
+ * @property {string} [alwaysCovers]
  * @property {string[]} allowedDecisions
  * @property {string} expiresAt
  */
@@ -34,12 +35,12 @@ export function Approval({ request }) {
   const [act, busy] = useAction();
   const choice = (/** @type {string} */ decision, /** @type {string} */ label, kind = "") => request.allowedDecisions.includes(decision) && html`
     <${Button} kind=${kind} disabled=${busy} onClick=${() => act(() => call("exec.approval.resolve", { id: request.id, decision }).finally(refresh))}>${label}<//>`;
-  const always = request.always?.map((rule) => (rule.pattern ? `${rule.pattern} with any arguments` : "this very command")).join(", ");
   return html`<section class="approval" aria-label="Approval">
     <h2 role="alert"><${Icon} name="shield-alert" />${sentence(unmasked(request.summary))}</h2>
     ${request.command && request.command !== request.summary && html`<pre>${unmasked(request.command)}</pre>`}
+    ${request.warning && html`<p>${request.warning}</p>`}
     <p class="small muted">
-      ${request.cwd && `In ${unmasked(request.cwd)}. `}${always && `“Always” allows ${unmasked(always)}. `}Expires ${relative(request.expiresAt)}.
+      ${request.cwd && `In ${unmasked(request.cwd)}. `}${request.alwaysCovers && `${request.alwaysCovers} `}Expires ${relative(request.expiresAt)}.
     </p>
     <div class="row">${choice("allow-once", "Allow once", "primary")}${choice("allow-always", "Always allow")}${choice("deny", "Deny", "danger")}</div>
   </section>`;

@@ -1,0 +1,74 @@
+package app
+
+import (
+	"time"
+
+	"chela/internal/approval"
+	"chela/internal/event"
+	"chela/internal/work"
+)
+
+// superseded is what the model is told when a message takes the place of an answer.
+const superseded = "the user sent a new message in place of an answer. Deal with that message, and ask again if this is still wanted"
+
+// behindApproval deals with a new message that finds its session waiting for an approval. A terminal
+// does not show a question that was put before it came, so the owner's message from there withdraws the request.
+func (a *App) behindApproval(in work.Input) {
+	a.desk.mu.Lock()
+	defer a.desk.mu.Unlock()
+	all, _ := a.waiting() // the message is stored either way
+	for _, p := range all {
+		switch {
+		case p.stored.SessionKey != in.SessionKey:
+		case p.expired():
+			_ = a.decide(p, "", work.Sender{}, unanswered)
+		case in.From.Owner && in.From.Channel == "cli" && in.Lane == work.Chat:
+			_ = a.decide(p, "", in.From, superseded)
+		default:
+			a.watch(p.Request)
+			a.serveQueueBehind(p)
+		}
+	}
+}
+
+// serveQueueBehind keeps a waiting request from muting its session. A message that would steer the
+// run withdraws the request, and so is answered at once. The senders of the others are told why they
+// wait. It needs the desk's lock.
+func (a *App) serveQueueBehind(p pending) {
+	inputs, err := a.store.UnfinishedInputs(p.stored.SessionKey)
+	if err != nil || len(inputs) < 2 {
+		return
+	}
+	queue, run := inputs[:len(inputs)-1], inputs[len(inputs)-1]
+	if run.ID != p.Request.RunID { // it has ended meanwhile
+		return
+	}
+	if next := queue[0]; next.From.Owner && next.Mode == work.Steer && next.Joins(run) {
+		_ = a.decide(p, "", next.From, superseded)
+		return
+	}
+	told := a.desk.known[p.Request.ID].told
+	for _, in := range queue {
+		if in.Lane == work.Chat && !in.Message.Synthetic && !told[in.ID] {
+			told[in.ID] = a.explainWait(in, p.Request) == nil
+		}
+	}
+}
+
+// explainWait tells the sender of in that it waits behind a request. Only the owner, alone, is shown the request.
+func (a *App) explainWait(in work.Input, r approval.Request) error {
+	const intro = "Your message waits until this is answered.\n"
+	if in.Route.Channel == "" {
+		if in.From.Owner {
+			a.Events.Publish(event.Event{Kind: event.Notice, RunID: in.ID, SessionKey: in.SessionKey, Time: time.Now(), Text: intro + r.Prompt()})
+		}
+		return nil
+	}
+	out := work.Outgoing{Route: in.Route, Text: "I am waiting for the owner to approve something, and will answer you after that."}
+	if in.Audience() == work.Owner {
+		out = r.ForChat(in.Route)
+		out.Text = intro + "\n" + out.Text
+	}
+	_, err := a.store.Enqueue("behind:"+r.ID+":"+in.ID, "", out)
+	return err
+}

@@ -1,0 +1,27 @@
+-- What the spending ceilings need beyond the known cost.
+ALTER TABLE spending ADD COLUMN unpriced_tokens INTEGER NOT NULL DEFAULT 0; -- of models with no known price
+ALTER TABLE spending ADD COLUMN assumed_cost REAL NOT NULL DEFAULT 0;       -- what ceilings count for those tokens
+ALTER TABLE spending ADD COLUMN guest_tokens INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE spending ADD COLUMN guest_cost REAL NOT NULL DEFAULT 0;         -- known and assumed together
+
+-- The ids of chat commands that have begun to act, so that a message which is delivered again after a crash does not act twice.
+CREATE TABLE commands (
+    id         TEXT PRIMARY KEY,
+    started_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- How often a session's lock was taken from a suspended process. The count is part of the lock's name.
+CREATE TABLE lock_epochs (
+    session_key TEXT PRIMARY KEY,
+    epoch       INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- A sender now says whether it is local, which used to follow from the name of its channel.
+UPDATE jobs SET body = json_set(body, '$.creator.from.local', json('true'))
+    WHERE body ->> '$.creator.from.owner' AND body ->> '$.creator.from.channel' IN ('cli', 'webchat', 'api', 'acp');
+UPDATE runs SET input = json_set(input, '$.from.local', json('true'))
+    WHERE state != 'ended' AND input ->> '$.from.owner' AND input ->> '$.from.channel' IN ('cli', 'webchat', 'api', 'acp');
+UPDATE inputs SET envelope = json_set(envelope, '$.from.local', json('true'))
+    WHERE run_id IS NULL AND envelope ->> '$.from.owner' AND envelope ->> '$.from.channel' IN ('cli', 'webchat', 'api', 'acp');
+UPDATE subagents SET report = json_set(report, '$.from.local', json('true'))
+    WHERE report ->> '$.from.owner' AND report ->> '$.from.channel' IN ('cli', 'webchat', 'api', 'acp');
