@@ -14,9 +14,6 @@ const (
 	trailerWait = 5 * time.Second        // for what is only nice to have: usage, or an error's body
 	drainWait   = 100 * time.Millisecond // for the end of a body that has nothing more to say
 	never       = time.Duration(math.MaxInt64)
-	// reasoningFactor stretches the idle timeout while an item of reasoning is open. OpenAI's models
-	// can reason for many minutes and send nothing.
-	reasoningFactor = 10
 )
 
 // watchdog cancels a request that makes no progress. A timeout of zero never fires.
@@ -27,13 +24,14 @@ const (
 type watchdog struct {
 	timer       *time.Timer
 	first, idle time.Duration
+	reasoning   time.Duration
 	progress    int
 	progressAt  time.Time
 	started     atomic.Bool
 }
 
 func newWatchdog(model llm.Model, cancel context.CancelCauseFunc) *watchdog {
-	w := &watchdog{first: orNever(model.FirstTokenTimeout), idle: orNever(model.IdleTimeout)}
+	w := &watchdog{first: orNever(model.FirstTokenTimeout), idle: orNever(model.IdleTimeout), reasoning: model.ReasoningTimeout}
 	w.timer = time.AfterFunc(w.first, func() {
 		if w.started.Load() {
 			cancel(fmt.Errorf("the reply stalled: no output within the idle timeout of %s", w.idle))
@@ -54,8 +52,8 @@ func orNever(timeout time.Duration) time.Duration {
 // observe is called for each line that the server sends.
 func (w *watchdog) observe(reply *Reply) {
 	wait := w.idle
-	if reply.reasoning && wait < never/reasoningFactor {
-		wait *= reasoningFactor
+	if reply.reasoning { // OpenAI's models can reason for many minutes and send nothing
+		wait = max(wait, w.reasoning)
 	}
 	if reply.finish != "" {
 		wait = min(wait, trailerWait)

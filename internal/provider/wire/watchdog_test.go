@@ -63,7 +63,7 @@ func TestTimeouts(t *testing.T) {
 		't': `data: {"text":"a"}`, 'r': `data: {"think":"a"}`, 'f': `data: {"finish":true}`, 'd': "data: [DONE]",
 		'c': ": comment", 'p': `data: {"type":"ping"}`, '-': "", 'o': `data: {"reasoning":true}`, 'e': `data: {"reasoning":false}`,
 	}
-	const first, idle = 330 * time.Second, 90 * time.Second
+	const first, idle, reasoning = 330 * time.Second, 90 * time.Second, 20 * time.Minute
 	for _, c := range []struct {
 		name, script, failure string
 		took                  time.Duration
@@ -71,7 +71,7 @@ func TestTimeouts(t *testing.T) {
 		{"a slow first token", "----td", "", 6*time.Minute + drainWait},
 		{"long reasoning", "rrrrrrrrrrtd", "", 12*time.Minute + drainWait},
 		{"silent reasoning", "o---------etd", "", 13*time.Minute + drainWait},
-		{"a stall in reasoning", "o", "idle", time.Minute + reasoningFactor*idle},
+		{"a stall in reasoning", "o", "idle", time.Minute + reasoning},
 		{"a stall after reasoning", "oe", "idle", 2*time.Minute + idle},
 		{"silence", "", "first-token", first},
 		{"only keep-alives", "cpcpcpcpcp", "first-token", first},
@@ -88,7 +88,7 @@ func TestTimeouts(t *testing.T) {
 				}
 				transport := NewTransport(func(string) string { return "" })
 				transport.client.Transport = server
-				model := llm.Model{BaseURL: "http://models.invalid", FirstTokenTimeout: first, IdleTimeout: idle}
+				model := llm.Model{BaseURL: "http://models.invalid", FirstTokenTimeout: first, IdleTimeout: idle, ReasoningTimeout: reasoning}
 				start := time.Now()
 				_, err := transport.Stream(t.Context(), toy{}, llm.Request{Model: model}, nil)
 				if (err == nil) != (c.failure == "") || !strings.Contains(fmt.Sprint(err), c.failure) || time.Since(start) != c.took {
