@@ -42,6 +42,7 @@ const (
 	result = `{"role":"tool","tool_call_id":"a","content":"ok"}`
 	use    = `{"type":"tool_use","id":"a","name":"read","input":{}}`
 	used   = `{"type":"tool_result","tool_use_id":"a","content":"ok"}`
+	pixel  = `{"type":"image","source":{"media_type":"image/gif","data":"R0lGODlhAQABAAAAACw="}}`
 	marked = `{"type":"text","text":"x","cache_control":{"type":"ephemeral"}}`
 )
 
@@ -49,6 +50,9 @@ func TestRefusesWhatProvidersRefuse(t *testing.T) {
 	edit := func(s, old, with string) string { return strings.Replace(s, old, with, 1) }
 	tool := func(schema string) string {
 		return messages(hi) + `,"tools":[{"name":"t","input_schema":` + schema + `}]`
+	}
+	function := func(property string) string {
+		return messages(hi) + `,"tools":[{"type":"function","function":{"name":"t","parameters":{"type":"object","properties":{"a":` + property + `}}}}]`
 	}
 	loop := messages(hi, turn("assistant", use), turn("user", used))
 	for _, c := range []struct {
@@ -67,12 +71,17 @@ func TestRefusesWhatProvidersRefuse(t *testing.T) {
 		{OpenAI, 0, messages(hi, call, edit(result, `"ok"`, `[{"type":"image_url"}]`)), "role user"},
 		{OpenAI, 0, messages(hi) + `,"tools":[]`, "1 to 128"},
 		{OpenAI, Minimal, messages(hi) + `,"prompt_cache_key":"k"`, "prompt_cache_key"},
+		{OpenAI, 0, function(`{"type":"string","pattern":"^(?!a)"}`), "regex"},
+		{OpenAI, Moonshot, function(`{}`), "either type or anyOf"},
+		{OpenAI, Moonshot, function(`{"type":"string","anyOf":[{"type":"string"}]}`), "either type or anyOf"},
+		{OpenAI, Moonshot, function(`{"type":"object","required":["b"]}`), "does not define"},
 		{OpenAI, Minimal, messages(hi, hi), "alternate"},
 		{OpenAI, DeepSeek, messages(hi, call, result), "passed back"},
 		{OpenAI, Mistral, messages(hi, call, result), "nine"},
 		{Anthropic, 0, messages(edit(hi, "hi", " ")), "non-empty"},
 		{Anthropic, 0, messages(hi, turn("assistant", marked)), "end with a user"},
 		{Anthropic, 0, messages(hi, turn("assistant", use), turn("user", marked, used)), "without results"},
+		{Anthropic, 0, edit(loop, `"content":"ok"`, `"is_error":true,"content":[`+pixel+`]`), "is_error"},
 		{Anthropic, 0, edit(loop, `,"input":{}`, ""), "JSON object"},
 		{Anthropic, 0, strings.ReplaceAll(loop, `"a"`, `"functions.read:0"`), "must be unique and match"},
 		{Anthropic, 0, messages(hi, turn("assistant", use), turn("user", used), turn("assistant", use), turn("user", used)), "unique"},
