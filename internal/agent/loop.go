@@ -96,7 +96,7 @@ func (l *Loop) Run(ctx context.Context) (Result, error) {
 		if err != nil {
 			return Result{Reply: reply}, err
 		}
-		calls, text := reply.Calls(), strings.TrimSpace(reply.Text())
+		calls, text := reply.Calls(), spoken(reply)
 		switch {
 		case len(calls) > 0:
 			nudged, err = false, l.Journal.Append(ctx, *reply)

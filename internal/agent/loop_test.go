@@ -214,3 +214,14 @@ func TestNoPieceOfTheSilenceTokenIsShown(t *testing.T) {
 		}
 	}
 }
+
+func TestADressedUpTokenIsSilenceAndABareTagIsNoAnswer(t *testing.T) {
+	for text, want := range map[string]string{
+		"**NO_REPLY**": "NO_REPLY", "[[reply_to_current]] HEARTBEAT_OK.": "HEARTBEAT_OK", "[[reply_to_current]]": "asked again", "MEDIA:a.png": "MEDIA:a.png",
+	} {
+		w := &world{script: inTurn(say(text), say("asked again"))}
+		if result, err := w.resume(t); err != nil || result.Reply.Text() != want {
+			t.Errorf("%q ended with %+v; %v", text, result.Reply, err)
+		}
+	}
+}

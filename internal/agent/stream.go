@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"slices"
 	"strings"
 
+	"chela/internal/channel/reply"
 	"chela/internal/event"
 	"chela/internal/llm"
 	"chela/internal/work"
@@ -60,4 +62,21 @@ func (s *stream) partial() *llm.Message {
 		return nil
 	}
 	return &llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(s.text.String())}, StopReason: llm.StopAborted}
+}
+
+// spoken returns the text of m, or "" if that has only markers that say nothing. A token of silence
+// that came dressed up, as in "**NO_REPLY**", is made plain in m, so that all who read it later know it.
+func spoken(m *llm.Message) string {
+	text := strings.TrimSpace(m.Text())
+	switch said := reply.Parse(text); {
+	case said.Text != "" || said.Media != nil || said.Token == text:
+		return text
+	case said.Token == "":
+		return ""
+	default:
+		isText := func(b llm.Block) bool { return b.Type == llm.TextBlock }
+		first := slices.IndexFunc(m.Content, isText)
+		m.Content = slices.Insert(slices.DeleteFunc(slices.Clone(m.Content), isText), first, llm.Text(said.Token))
+		return said.Token
+	}
 }

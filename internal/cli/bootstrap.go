@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/app"
+	"chela/internal/channel/reply"
 	"chela/internal/event"
 	"chela/internal/llm"
 	"chela/internal/texts"
@@ -153,7 +154,7 @@ func (r *bootstrapReport) lines(setup []string) []string {
 	withheld := func(e toolpool.Entry) string { return fmt.Sprintf("tool `%s` was not offered: %s", e.Name, e.Rule) }
 	result := []string{"This was a dry run: no model was asked, and nothing was stored."}
 	if o := r.Result; o != nil {
-		result = []string{fmt.Sprintf("Run %s: %s, %d tokens.", o.RunID, o.Status, o.Usage.Total), "", cmp.Or(o.Error, o.Reply)}
+		result = []string{fmt.Sprintf("Run %s: %s, %d tokens.", o.RunID, o.Status, o.Usage.Total), "", cmp.Or(o.Error, reply.Shown(o.Reply))}
 	}
 	return slices.Concat(
 		[]string{"# Bootstrap", "", "Prompt: " + texts.Line(r.Prompt, 500)},

@@ -66,7 +66,7 @@ func (s *screen) show(e event.Event) {
 	case event.Block:
 		s.endWords()
 	case event.ToolStart:
-		if s.thinking = false; !s.quiet {
+		if s.endWords(); !s.quiet { // narration that held only markers has no Block
 			s.note("→ " + describeCall(*e.Call))
 		}
 	case event.ToolResult:
@@ -159,7 +159,7 @@ func describeCall(call tool.Call) string {
 
 // describeResult gives a result's first line, and the note in brackets with which a command ends badly.
 func describeResult(content []llm.Block, failed bool) string {
-	text := strings.TrimSpace(llm.JoinText(content))
+	text := strings.TrimSpace(reply.Unwrapped(llm.JoinText(content)))
 	text, ending := strings.TrimSpace(strings.TrimSuffix(text, "\n[exit code 0]")), ""
 	if i := strings.LastIndexByte(text, '\n'); i > 0 && strings.HasPrefix(text[i+1:], "[") && strings.HasSuffix(text, "]") && (failed || strings.HasPrefix(text[i+1:], "[exit code")) {
 		text, ending, failed = text[:i], " "+texts.Line(text[i+1:], previewBytes), true

@@ -8,8 +8,10 @@ import (
 
 	"chela/internal/event"
 	"chela/internal/llm"
+	"chela/internal/texts"
 	"chela/internal/tool"
 	"chela/internal/transcript"
+	"chela/internal/work"
 )
 
 func TestAResultIsOneLine(t *testing.T) {
@@ -24,6 +26,24 @@ func TestAResultIsOneLine(t *testing.T) {
 		if got := describeResult([]llm.Block{llm.Text(text)}, false); got != want {
 			t.Errorf("%q is shown as %q, want %q", text, got, want)
 		}
+	}
+}
+
+func TestTheScreenShowsAReplyOnceAndNoMarkers(t *testing.T) {
+	const said = "[[reply_to_current] Hello. NO_REPLY"
+	var out, progress strings.Builder
+	s, call := screen{out: &out, progress: &progress, stream: true}, &tool.Call{Name: "web_fetch"}
+	for _, e := range []event.Event{
+		{Kind: event.Text, Text: "**NO_REPLY**"},
+		{Kind: event.ToolStart, Call: call},
+		{Kind: event.ToolResult, Call: call, Result: new(tool.Text(texts.Untrusted("the web", "Rain")))},
+		{Kind: event.Text, Text: said},
+		{Kind: event.End, RunID: "r", InputID: "r", Outcome: &work.Outcome{RunID: "r", Reply: said}},
+	} {
+		s.show(e)
+	}
+	if strings.TrimSpace(out.String()) != "Hello." || !strings.Contains(progress.String(), "✓ Rain\n") {
+		t.Errorf("the screen has %q and %q", out.String(), progress.String())
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
+	"chela/internal/channel/reply"
 	"chela/internal/llm"
 	"chela/internal/store"
 	"chela/internal/texts"
@@ -256,14 +257,14 @@ func describeEntry(e transcript.Entry) string {
 	case e.Is(llm.ToolResult):
 		fmt.Fprintf(&out, "  %s\n", describeResult(m.Content, m.IsError))
 	case e.Is(llm.User) && !m.Synthetic:
-		fmt.Fprintf(&out, "\n%s\n> %s\n", e.Time.Local().Format("2006-01-02 15:04"), strings.ReplaceAll(m.Text(), "\n", "\n> "))
+		fmt.Fprintf(&out, "\n%s\n> %s\n", e.Time.Local().Format("2006-01-02 15:04"), strings.ReplaceAll(reply.Unwrapped(m.Text()), "\n", "\n> "))
 		for _, b := range m.Content {
 			if b.Type == llm.ImageBlock {
 				fmt.Fprintf(&out, "> [%s]\n", b.MimeType)
 			}
 		}
 	case e.Is(llm.Assistant):
-		if text := strings.TrimSpace(m.Text()); text != "" {
+		if text := reply.Shown(m.Text()); text != "" {
 			fmt.Fprintln(&out, text)
 		}
 		for _, call := range m.Calls() {

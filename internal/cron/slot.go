@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"chela/internal/channel/reply"
 	"chela/internal/store"
 	"chela/internal/texts"
 	"chela/internal/work"
@@ -109,7 +110,7 @@ func (b *Book) End(id string, e Ending) error {
 		}
 		attempt := *s.Running
 		run = Run{
-			Status: "ok", SessionKey: e.SessionKey, Summary: texts.Head(e.Reply, summaryBytes), Provider: e.Provider, Model: e.Model,
+			Status: "ok", SessionKey: e.SessionKey, Summary: texts.Head(reply.Shown(e.Reply), summaryBytes), Provider: e.Provider, Model: e.Model,
 			Usage: Usage{e.Usage.Input + e.Usage.CacheRead + e.Usage.CacheWrite, e.Usage.Output}, DeliveryStatus: notRequested,
 			DurationMs: max(e.EndedAt.Sub(e.StartedAt).Milliseconds(), 0),
 		}
@@ -154,11 +155,11 @@ func (b *Book) recordDelivery(j Job, a Attempt, e Ending, run *Run, c *store.Job
 			route.Account = Guarded
 		}
 		whole := j.record(a, *run)
-		whole.Summary, whole.DeliveryStatus, run.DeliveryStatus = e.Reply, pending, pending
+		whole.Summary, whole.DeliveryStatus, run.DeliveryStatus = reply.Shown(e.Reply), pending, pending
 		body, _ := json.Marshal(whole) // strings and numbers
 		c.Messages = append(c.Messages, store.Keyed{Key: id, RunID: id, Outgoing: work.Outgoing{Route: route, Text: string(body)}})
 	}
-	if j.Delivery.Mode != "announce" || work.Silent(e.Reply) || e.Reply == "" || e.Reply == work.AllClearToken {
+	if j.Delivery.Mode != "announce" || reply.Shown(e.Reply) == "" {
 		return
 	}
 	if sent, err := b.Store.RunDeliveries(id); err != nil || len(sent) > 0 {

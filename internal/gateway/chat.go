@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/channel/reply"
 	"chela/internal/config"
 	"chela/internal/gateway/protocol"
 	"chela/internal/llm"
@@ -200,8 +201,8 @@ func (s *Server) agentWait(r *request, p waitParams) (any, error) {
 	}
 	if o.Status != work.OK {
 		payload["status"], payload["error"], payload["retryable"] = "error", o.Error, o.Retryable()
-	} else if o.Reply != "" {
-		payload["terminalReply"] = object{"text": o.Reply}
+	} else if said := reply.Shown(o.Reply); said != "" {
+		payload["terminalReply"] = object{"text": said}
 	}
 	return payload, nil
 }

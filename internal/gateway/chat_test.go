@@ -89,6 +89,24 @@ func TestSilenceAndFailure(t *testing.T) {
 	want(t, p.call("agent.wait", `{"runId":"bad"}`), "payload.status", "error", "payload.retryable", "false")
 }
 
+func TestNoMarkerReachesAClient(t *testing.T) {
+	r := start(t, "")
+	r.Model.Play(fakemodel.Reply{Text: "**NO_REPLY**", Calls: readNote()}, fakemodel.Reply{Text: "[[reply_to_current]] Here.\nMEDIA:a.png\nHEARTBEAT_OK"})
+	p := r.connect()
+	p.call("chela.conversation.follow", `{"sessionKey":"main"}`)
+	p.say("k", "go")
+	const shown = "Here.\nFile: `a.png`"
+	want(t, p.ending("k"), replyText, shown)
+	want(t, p.call("agent.wait", `{"runId":"k"}`), "payload.terminalReply.text", shown)
+	want(t, p.call("chat.history", `{"sessionKey":"main"}`), "payload.messages.3.content.0.text", shown)
+	want(t, p.call("chela.conversation", `{"sessionKey":"main"}`), "ok", "true")
+	for _, marker := range []string{"NO_REPLY", "reply_to", "MEDIA", "HEARTBEAT_OK"} {
+		if all := fmt.Sprint(p.frames); strings.Contains(all, marker) {
+			t.Errorf("%s is in %s", marker, all)
+		}
+	}
+}
+
 func TestARepeatedKeyStartsNothing(t *testing.T) {
 	r, gate := start(t, ""), make(chan struct{})
 	r.Model.Play(fakemodel.Reply{Text: "once", Gate: gate})

@@ -5,10 +5,8 @@ import (
 	"strings"
 
 	"chela/internal/app"
-	"chela/internal/channel/reply"
 	"chela/internal/event"
 	"chela/internal/gateway/protocol"
-	"chela/internal/llm"
 	"chela/internal/store"
 	"chela/internal/work"
 )
@@ -101,10 +99,7 @@ func (s *Server) conversation(r *request, p conversationParams) (any, error) {
 	c, err := s.app.Conversation(r.ctx, key, p.Window)
 	for i, e := range c.Entries {
 		if c.Entries[i].Foreign = nil; e.Message != nil {
-			e.Message.Content = shownBlocks(e.Message.Content)
-		}
-		if e.Is(llm.Assistant) {
-			stripTags(e.Message.Content)
+			e.Message.Content = shownContent(*e.Message)
 		}
 		if e.Compaction != nil {
 			e.Compaction.Request = nil
@@ -117,17 +112,6 @@ func (s *Server) conversation(r *request, p conversationParams) (any, error) {
 		}
 	}
 	return c, err
-}
-
-// stripTags takes out what a model says to a chat app about how to send its reply.
-func stripTags(blocks []llm.Block) {
-	for i, b := range blocks {
-		parsed := reply.Parse(b.Text)
-		for _, file := range parsed.Media {
-			parsed.Text += "\n\nFile: `" + file + "`"
-		}
-		blocks[i].Text = parsed.Text
-	}
 }
 
 func (s *Server) sessionsSearch(r *request, search app.Search) (any, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"chela/internal/channel/reply"
 	"chela/internal/llm"
 	"chela/internal/store"
 	"chela/internal/transcript"
@@ -85,22 +86,34 @@ func shownEntry(e transcript.Entry, version int) *shownMessage {
 	case e.Compaction != nil:
 		shown.Role, shown.Timestamp, shown.Content = "system", e.Time.UnixMilli(), []llm.Block{llm.Text("Compaction")}
 		shown.Place["kind"] = "compaction"
-	case m == nil, m.Synthetic, m.Role == llm.Assistant && work.Silent(m.Text()) && len(m.Calls()) == 0:
+	case m == nil, m.Synthetic, m.Role == llm.Assistant && m.Text() != "" && reply.Shown(m.Text()) == "" && len(m.Calls()) == 0:
 		return nil
 	case m.Role == llm.User && version >= 4 && len(m.Content) == 1 && m.Content[0].Type == llm.TextBlock:
-		shown.Message, shown.Content = *m, m.Text()
+		shown.Message, shown.Content = *m, reply.Unwrapped(m.Text())
 	default:
-		shown.Message, shown.Content = *m, shownBlocks(m.Content)
+		shown.Message, shown.Content = *m, shownContent(*m)
 	}
 	shown.Preamble = ""
 	return shown
 }
 
-// shownBlocks leaves out what is large and of no use to a reader: signatures, and pictures' data.
+// shownContent is shownBlocks that also takes the markers out of a model's own words.
+func shownContent(m llm.Message) []llm.Block {
+	blocks := shownBlocks(m.Content)
+	for i, b := range blocks {
+		if m.Role == llm.Assistant {
+			blocks[i].Text = reply.Shown(b.Text)
+		}
+	}
+	return slices.DeleteFunc(blocks, func(b llm.Block) bool { return m.Role == llm.Assistant && b.Type == llm.TextBlock && b.Text == "" })
+}
+
+// shownBlocks leaves out what is of no use to a reader: signatures, pictures' data, and the wrapping of untrusted text.
 func shownBlocks(blocks []llm.Block) []llm.Block {
 	shown := make([]llm.Block, len(blocks))
 	for i, b := range blocks {
 		b.TextSignature, b.ThinkingSignature, b.ThoughtSignature, b.Data = "", "", "", ""
+		b.Text = reply.Unwrapped(b.Text)
 		shown[i] = b
 	}
 	return shown

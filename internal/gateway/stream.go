@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/channel/reply"
 	"chela/internal/event"
 	"chela/internal/gateway/protocol"
 	"chela/internal/llm"
@@ -23,6 +24,7 @@ type stream struct {
 	seq     int
 	started bool
 
+	markers reply.Stream
 	text    strings.Builder // of the model's current message
 	sent    int             // bytes of text that clients have
 	sentAt  time.Time
@@ -38,6 +40,11 @@ func (h *hub) translate(e event.Event) {
 		run = &stream{id: e.RunID, key: e.SessionKey}
 		if e.Kind == event.Start || e.Kind == event.Queued { // an End is sure to follow
 			h.runs[e.RunID] = run
+		}
+	}
+	if e.Kind == event.Text {
+		if e.Text = run.markers.Add(e.Text); e.Text == "" {
+			return
 		}
 	}
 	h.sendLive(run, e)
@@ -59,9 +66,11 @@ func (h *hub) translate(e event.Event) {
 			h.sendText(run)
 		}
 	case event.Block:
+		run.text.WriteString(run.markers.Flush())
 		h.flushText(run)
 		run.restart()
 	case event.ToolStart, event.ToolResult:
+		run.markers = reply.Stream{} // narration that held only markers has no Block
 		h.sendTool(run, e)
 	case event.Usage:
 		h.sendAgent(run, "usage", object{"outputTokens": e.Usage.Output}, nil)
@@ -82,6 +91,7 @@ func (h *hub) translate(e event.Event) {
 
 func (run *stream) restart() {
 	run.text.Reset()
+	run.markers = reply.Stream{}
 	run.sent, run.replace = 0, run.replace || run.sent > 0
 }
 
@@ -150,6 +160,9 @@ func (h *hub) sendEnd(run *stream, e event.Event) {
 	o, fields := e.Outcome, object{}
 	own := e.InputID == e.RunID
 	if own {
+		if o.Status == work.OK {
+			run.text.WriteString(run.markers.Flush())
+		}
 		if o.Status != work.Failed {
 			h.flushText(run)
 		}
@@ -167,8 +180,8 @@ func (h *hub) sendEnd(run *stream, e event.Event) {
 	switch o.Status {
 	case work.OK:
 		fields["stopReason"] = o.StopReason
-		if own && o.Reply != "" { // most clients show nothing but the message, so the notices follow the reply there
-			fields["message"] = assistantMessage(append([]string{o.Reply}, o.Notices...)...)
+		if said := reply.Shown(o.Reply); own && said != "" { // most clients show nothing but the message, so the notices follow the reply there
+			fields["message"] = assistantMessage(append([]string{said}, o.Notices...)...)
 		}
 		h.sendChat(run, "final", fields, nil)
 	case work.Aborted:

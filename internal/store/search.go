@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/channel/reply"
 	"chela/internal/llm"
 	"chela/internal/texts"
 )
@@ -51,14 +52,18 @@ func (s *Store) FindWords(ctx context.Context, session Session, words []string) 
 
 // spokenText is the text of a stored message, found without decoding its pictures and tool output.
 func spokenText(entry string) string {
-	if gjson.Get(entry, "message.role").Str == string(llm.ToolResult) {
+	role := llm.Role(gjson.Get(entry, "message.role").Str)
+	if role == llm.ToolResult {
 		return ""
 	}
 	var parts []string
 	for _, block := range gjson.Get(entry, "message.content").Array() {
 		parts = append(parts, block.Get("text").Str)
 	}
-	return strings.Join(parts, "\n")
+	if role == llm.Assistant {
+		return reply.Shown(strings.Join(parts, "\n"))
+	}
+	return reply.Unwrapped(strings.Join(parts, "\n"))
 }
 
 // around cuts a line from text that has word near its start.

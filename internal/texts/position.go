@@ -1,6 +1,7 @@
 package texts
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -11,6 +12,9 @@ import (
 type Position struct {
 	Last   rune // the last character of this line that is not white space, or 0
 	Spaced bool // white space follows Last
+
+	word       [12]byte // the start of the ASCII word that ends in Last, in lower case
+	wordLength int
 
 	worded    bool // the line has more than the marks of a list or a quotation
 	tick      rune // the character of the current run of backticks or tildes
@@ -43,8 +47,20 @@ func (p *Position) Advance(text string) {
 				p.tick, p.runAtEdge = r, !p.worded
 			}
 		}
+		p.spell(r)
 		p.Last, p.Spaced = r, false
 		p.worded = p.worded || !strings.ContainsRune("-*+>.)0123456789", r)
+	}
+}
+
+func (p *Position) spell(r rune) {
+	letter := r < utf8.RuneSelf && unicode.IsLetter(r)
+	if p.Spaced || p.Last == 0 || !letter {
+		p.wordLength = 0
+	}
+	if letter && p.wordLength < len(p.word) {
+		p.word[p.wordLength] = lower(byte(r))
+		p.wordLength++
 	}
 }
 
@@ -73,6 +89,21 @@ func (p Position) InListMark() bool { return p.Last != 0 && !p.worded && p.Space
 // AtBreak reports whether a sentence could start here: on a new line, or after a full stop or an emoji.
 func (p Position) AtBreak() bool {
 	return p.Last == 0 || !p.InListMark() && (strings.ContainsRune(".!?…。！？\ufe0f", p.Last) || unicode.Is(unicode.So, p.Last))
+}
+
+// NeedsObject reports whether the line so far ends in an English word that cannot end a sentence, as
+// in "it closes with ", or in one of more. What follows such a word is being spoken of.
+func (p Position) NeedsObject(more ...string) bool {
+	if !p.Spaced || p.Last == 0 {
+		return false
+	}
+	switch word := string(p.word[:p.wordLength]); word {
+	case "a", "an", "the", "and", "or", "as", "like", "with", "in", "inside", "within", "into", "between", "of", "by", "called",
+		"use", "uses", "using", "write", "writes", "emit", "emits", "output", "outputs", "tag", "tags", "token", "tokens", "marker":
+		return true
+	default:
+		return slices.Contains(more, word)
+	}
 }
 
 // WholeRunes returns the length of text without a last character that is still incomplete.

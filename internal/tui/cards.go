@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/channel/reply"
 	"chela/internal/llm"
 	"chela/internal/texts"
 	"chela/internal/tool"
@@ -62,7 +63,7 @@ func (c canvas) card(k card, whole bool) (lines []string, folded bool) {
 	}
 	var ending []span
 	if len(body) == 0 {
-		output := strings.TrimSuffix(strings.TrimSpace(llm.JoinText(k.result.Content)), "\n[exit code 0]")
+		output := strings.TrimSuffix(strings.TrimSpace(reply.Unwrapped(llm.JoinText(k.result.Content))), "\n[exit code 0]")
 		body, most = spansOf("", output, faint), outputLines
 		switch last := len(body) - 1; {
 		case k.result.IsError && last >= 0: // the last line says how a command ended

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/channel/reply"
 	"chela/internal/llm"
 	"chela/internal/tool"
 	"chela/internal/transcript"
@@ -81,11 +82,9 @@ func (c canvas) past(entries []transcript.Entry) (lines []string) {
 	for _, e := range entries {
 		switch m := e.Message; {
 		case e.Is(llm.User) && !m.Synthetic:
-			lines = append(append(lines, ""), c.message(cmp.Or(m.Text(), "(a picture)"))...)
+			lines = append(append(lines, ""), c.message(cmp.Or(reply.Unwrapped(m.Text()), "(a picture)"))...)
 		case e.Is(llm.Assistant):
-			if !work.Silent(m.Text()) {
-				lines = append(lines, c.markdown(m.Text())...)
-			}
+			lines = append(lines, c.markdown(m.Text())...)
 			for _, call := range m.Calls() {
 				calls[call.ID] = tool.Call{Name: call.Name, Arguments: call.Arguments}
 			}

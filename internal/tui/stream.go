@@ -96,9 +96,6 @@ func (s *stream) take(c canvas, line string) (lines []string) {
 		s.joined = false
 		return lines
 	}
-	if media := reply.Parse(bare).Media; len(media) > 0 {
-		line = "Attached: `" + media[0] + "`"
-	}
 	marker, isCode := listMarker(bare), indent >= 4 && !s.inList
 	var fence reply.Fence
 	opens := !isCode && fence.Cross(bare[len(marker):])

@@ -25,7 +25,7 @@ func markdownCases() map[string]string {
 		"| 名前 | n |\n|---|--:|\n| a | 100 |":                           "名前 │   n\n─────┼────\na    │ 100",
 		"|k|v|\n|-|-|\n|a|a cell that is far too long for one line|":   "k │ v\n──┼───────────────────────────\na │ a cell that is far too\n  │ long for one line",
 		"|a|b|c|d|\n|-|-|-|-|\n|first cell|second cell|third cell|4|":  "a: first cell\nb: second cell\nc: third cell\nd: 4",
-		"[[reply_to_current]] [docs](https://x.dev)\nMEDIA:/tmp/a.png": "docs (https://x.dev)\nAttached: `/tmp/a.png`",
+		"[[reply_to_current]] [docs](https://x.dev)\nMEDIA:/tmp/a.png": "docs (https://x.dev)\nFile: `/tmp/a.png`",
 		strings.Repeat("字", 15) + "。":                                  strings.Repeat("字", 14) + "\n字。",
 		"a\x1b[2J&#157;&#27;\u009b\u202eb":                             "a[2J&#27;b",
 	}

@@ -8,6 +8,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"chela/internal/channel/reply"
 	"chela/internal/event"
 	"chela/internal/llm"
 	"chela/internal/texts"
@@ -21,31 +22,44 @@ type view struct {
 	session sdk.SessionId
 	open    map[string]sdk.ToolCallId // by the model's ids, which repeat from step to step
 	said    strings.Builder           // of the message in progress
+	markers reply.Stream
 }
 
 func (s *server) newView(id sdk.SessionId) *view {
 	return &view{server: s, session: id, open: map[string]sdk.ToolCallId{}}
 }
 
-func (v *view) say(text string) { v.send(v.session, sdk.UpdateAgentMessageText(text)) }
+func (v *view) say(text string) {
+	if text != "" {
+		v.send(v.session, sdk.UpdateAgentMessageText(text))
+	}
+}
+
+// restart forgets the message in progress.
+func (v *view) restart() {
+	v.said.Reset()
+	v.markers = reply.Stream{}
+}
 
 func (v *view) show(e event.Event) {
 	switch e.Kind {
 	case event.Text:
 		v.said.WriteString(e.Text)
-		v.say(e.Text)
+		v.say(v.markers.Add(e.Text))
 	case event.Thinking:
 		v.send(v.session, sdk.UpdateAgentThoughtText(e.Text))
 	case event.Reset:
 		if v.said.Len() > 0 { // the protocol cannot take words back
 			v.say("\n\n_(That broke off; starting again.)_\n\n")
 		}
-		v.said.Reset()
+		v.restart()
 	case event.Block:
-		v.said.Reset()
+		v.say(v.markers.Flush())
+		v.restart()
 	case event.Notice:
 		v.say("\n> " + strings.ReplaceAll(e.Text, "\n", "\n> ") + "\n\n")
 	case event.ToolStart:
+		v.restart() // narration that held only markers has no Block
 		v.start(*e.Call)
 	case event.ToolResult:
 		v.start(*e.Call) // a call that was refused never started
@@ -58,7 +72,10 @@ func (v *view) show(e event.Event) {
 func (v *view) conclude(o work.Outcome) {
 	said := strings.TrimLeft(v.said.String(), " \t\r\n")
 	if rest, ok := strings.CutPrefix(o.Reply, said); ok && rest != "" {
-		v.say(rest)
+		v.say(v.markers.Add(rest))
+	}
+	if o.Status == work.OK {
+		v.say(v.markers.Flush())
 	}
 }
 
@@ -82,7 +99,7 @@ func (v *view) end(id string, content []llm.Block, failed bool) {
 		status = sdk.ToolCallStatusFailed
 	}
 	v.send(v.session, sdk.UpdateToolCall(v.callID(id), sdk.WithUpdateStatus(status),
-		sdk.WithUpdateContent([]sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(texts.Fenced(llm.JoinText(content))))})))
+		sdk.WithUpdateContent([]sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(texts.Fenced(reply.Unwrapped(llm.JoinText(content)))))})))
 	delete(v.open, id)
 }
 
@@ -120,8 +137,8 @@ func (v *view) replay(m *llm.Message) {
 			v.send(v.session, sdk.UpdateUserMessage(sdk.ImageBlock(b.Data, b.MimeType)))
 		case m.Role == llm.User:
 			v.send(v.session, sdk.UpdateUserMessageText(b.Text))
-		case b.Text != "" && !work.Silent(b.Text):
-			v.say(b.Text)
+		default:
+			v.say(reply.Shown(b.Text))
 		}
 	}
 }

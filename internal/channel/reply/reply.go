@@ -1,9 +1,10 @@
-// Package reply reads the tags with which a model says how its reply is to be sent.
+// Package reply takes chela's own markers out of a model's text: the tags that say how a reply is to
+// be sent, the tokens of silence, and what a model copies from the wrapping of its input.
+//
+// A marker in code, or one that a sentence speaks of, stays.
 package reply
 
 import "strings"
-
-const longestTag = 200 // bytes
 
 // Reply is a model's text, taken apart.
 type Reply struct {
@@ -12,76 +13,42 @@ type Reply struct {
 	To      string // quote this message
 	Voice   bool
 	Media   []string // paths or addresses, as written
+	Token   string   // NO_REPLY or HEARTBEAT_OK, if the text held one
 }
 
-// Parse removes the tags and MEDIA lines that stand outside code.
+// Parse takes a reply apart, for a surface that can attach its files.
 func Parse(text string) Reply {
-	var r Reply
-	var out strings.Builder
-	var fence Fence
-	for line := range strings.Lines(text) {
-		switch bare := strings.TrimSpace(line); {
-		case fence.Open() || opening(bare) != "":
-		case strings.HasPrefix(bare, "MEDIA:") && len(bare) > len("MEDIA:"):
-			r.Media = append(r.Media, strings.Trim(bare[len("MEDIA:"):], " \t`\"'"))
-			continue
-		default:
-			line = r.withoutTags(line)
-		}
-		fence.Cross(line)
-		out.WriteString(line)
-	}
-	r.Text = strings.TrimSpace(out.String())
-	return r
-}
-
-func (r *Reply) withoutTags(line string) string {
-	var out strings.Builder
-	inCode := false
-	for {
-		before, rest, found := strings.Cut(line, "[[")
-		out.WriteString(before)
-		if !found {
-			return out.String()
-		}
-		inCode = inCode != (strings.Count(before, "`")%2 == 1)
-		tag, _, closed := strings.Cut(rest[:min(len(rest), longestTag)], "]]")
-		if closed && !inCode && r.take(tag) {
-			line = rest[len(tag)+2:]
-			if before == "" || strings.HasSuffix(before, " ") {
-				line = strings.TrimLeft(line, " ")
-			}
-		} else {
-			out.WriteString("[[")
-			line = rest
-		}
-	}
-}
-
-func (r *Reply) take(tag string) bool {
-	name, id, hasID := strings.Cut(tag, ":")
-	name = strings.ToLower(strings.TrimSpace(name))
-	switch {
-	case name == "reply_to" && hasID:
-		r.To = strings.TrimSpace(id)
-	case name == "reply_to_current":
-		r.Current = true
-	case name == "audio_as_voice":
-		r.Voice = true
-	default:
-		return false
-	}
-	return true
+	s := Stream{attaches: true}
+	text = s.Add(text) + s.Flush()
+	s.found.Text = strings.TrimSpace(text)
+	return s.found
 }
 
 // Partial returns what may be shown of a reply that is still being written: nothing that could yet
-// turn out to be a tag.
+// turn out to be a marker.
 func Partial(text string) string {
-	last := text[strings.LastIndexByte(text, '\n')+1:]
-	if bare := strings.TrimSpace(last); strings.HasPrefix("MEDIA:", bare) {
-		text = text[:len(text)-len(last)]
-	} else if open := strings.LastIndex(last, "[["); open >= 0 && !strings.Contains(last[open:], "]]") {
-		text = text[:len(text)-len(last)+open]
+	s := Stream{attaches: true}
+	return strings.TrimSpace(s.Add(text))
+}
+
+// Shown returns a reply for a surface that has only text, as a Stream shows it.
+func Shown(text string) string {
+	var s Stream
+	return strings.TrimSpace(s.Add(text) + s.Flush())
+}
+
+// Unwrapped returns a tool's result or a webhook's message without the lines that tell a model that
+// it is untrusted.
+func Unwrapped(text string) string {
+	if !strings.Contains(text, "<<<UNTRUSTED ") {
+		return text
 	}
-	return Parse(strings.TrimSuffix(text, "[")).Text
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		wraps := strings.HasPrefix(line, "<<<UNTRUSTED ") || strings.HasPrefix(line, "<<<END UNTRUSTED ")
+		if !wraps && !isWarning(line) {
+			out.WriteString(line)
+		}
+	}
+	return strings.TrimSuffix(out.String(), "\n")
 }

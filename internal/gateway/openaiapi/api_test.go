@@ -116,6 +116,29 @@ func TestResponsesContinue(t *testing.T) {
 	same(t, "after a delete", r.call(responsesPath, next).get("error.code"), "previous_response_not_found")
 }
 
+func TestAReferenceStandsForAnEarlierReply(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	r.Model.Play(fakemodel.Reply{Text: "[[reply_to_current]] first"}, fakemodel.Reply{Text: "second"})
+	id := r.call(responsesPath, `{"input": "one"}`).get("output.0.id")
+	for _, reference := range []string{`{"type": "item_reference", "id": "` + id + `"}`, `{"id": "` + id + `"}`} {
+		a := r.call(responsesPath, `{"input": [{"role": "user", "content": "one"}, `+reference+`, {"role": "user", "content": "two"}]}`)
+		same(t, "reply", a.get("output.0.content.0.text"), "second")
+		same(t, "conversation", r.heard(), "one|first|two")
+	}
+}
+
+func TestNoMarkerReachesAClient(t *testing.T) {
+	r := serve(t, apptest.Setup{}, func(s *api) { s.hold = 0 })
+	for text, want := range map[string]string{
+		"<think>hm</think>[[reply_to_current] Here.\nMEDIA:a.png\nNO_REPLY<|im_end|>": "Here.\nFile: `a.png`", "**NO_REPLY**": "", "HEARTBEAT_OK": "",
+	} {
+		r.Model.Play(fakemodel.Reply{Text: text})
+		same(t, "whole", r.call(chatPath, say("hi", "")).get("choices.0.message.content"), want)
+		same(t, "streamed", strings.TrimSpace(r.call(chatPath, say("hi", streaming)).streamed()), want)
+		same(t, "response", r.call(responsesPath, `{"input": "hi"}`).get("output.0.content.0.text"), want)
+	}
+}
+
 func TestImages(t *testing.T) {
 	r := serve(t, apptest.Setup{})
 	var file bytes.Buffer
@@ -158,7 +181,9 @@ func TestBadRequests(t *testing.T) {
 		{chatPath, withPart(`{"type": "input_audio"}`), 400, "text and images"},
 		{responsesPath, `{"input": "hi", "previous_response_id": "resp_none"}`, 400, "resp_none"},
 		{responsesPath, `{"input": "hi", "background": true}`, 400, "background"},
-		{responsesPath, `{"input": [{"type": "item_reference"}]}`, 400, "item_reference"},
+		{responsesPath, `{"input": [{"type": "item_reference"}]}`, 400, "store: false"},
+		{responsesPath, `{"input": [{"type": "item_reference", "id": "msg_none"}]}`, 400, "store: false"},
+		{responsesPath, `{"input": [{"type": "item_reference", "id": "fc_none"}]}`, 400, "store: false"},
 		{chatPath, "", 405, "POST"},
 		{"/v1/embeddings", "{}", 404, "/v1/responses"},
 	} {
@@ -249,7 +274,7 @@ func FuzzConversation(f *testing.F) {
 		if json.Unmarshal([]byte(body), &input) != nil {
 			return
 		}
-		if c, err := readConversation("input", input); err == nil && c.message.Role != llm.User {
+		if c, err := readConversation(t.Context(), "input", input); err == nil && c.message.Role != llm.User {
 			t.Errorf("the message is from %q", c.message.Role)
 		}
 	})

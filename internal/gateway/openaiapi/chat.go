@@ -32,7 +32,7 @@ func (s *api) chat(w http.ResponseWriter, r *http.Request) error {
 	case req.N > 1:
 		return badRequest("n", "n must be 1: an agent acts, so it cannot answer several times")
 	}
-	said, err := readConversation("messages", req.Messages)
+	said, err := readConversation(r.Context(), "messages", req.Messages)
 	if err != nil {
 		return err
 	}

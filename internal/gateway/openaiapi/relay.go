@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode"
 
+	"chela/internal/channel/reply"
 	"chela/internal/event"
 )
 
@@ -18,6 +19,7 @@ type relay struct {
 	hold time.Duration
 	emit func(piece string)
 
+	markers reply.Stream
 	held    []byte
 	until   time.Time       // when the message in progress may show; zero before its first piece
 	showing bool            // that time has come
@@ -27,17 +29,20 @@ type relay struct {
 }
 
 func (r *relay) observe(e event.Event) {
+	if e.Kind == event.Reset || e.Kind == event.Block || e.Kind == event.ToolStart {
+		r.markers = reply.Stream{}
+	}
 	switch e.Kind {
 	case event.Text:
 		if r.until.IsZero() {
 			r.until = time.Now().Add(r.hold)
 		}
-		r.held = append(r.held, e.Text...)
+		r.held = append(r.held, r.markers.Add(e.Text)...)
 	case event.Reset:
 		r.held, r.until, r.showing, r.retried = nil, time.Time{}, false, r.sent.Len() > 0
 	case event.Block:
 		if r.sent.Len() > 0 { // half a sentence would be worse than the whole
-			r.complete(e.Text)
+			r.complete(reply.Shown(e.Text))
 			r.gap = "\n\n"
 		}
 		r.sent.Reset()

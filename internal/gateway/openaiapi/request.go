@@ -2,6 +2,7 @@ package openaiapi
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -44,6 +45,7 @@ func checkFormat(wanted format, param string) error {
 // message is a Chat Completions message or a Responses input item.
 type message struct {
 	Type       string     `json:"type"`
+	ID         string     `json:"id"` // of the item that a reference stands for
 	Role       string     `json:"role"`
 	Content    content    `json:"content"`
 	ToolCalls  []toolCall `json:"tool_calls"`
@@ -103,12 +105,12 @@ type conversation struct {
 	spoke     bool // the user has added a message to them
 }
 
-func readConversation(param string, messages []message) (c conversation, err error) {
+func readConversation(ctx context.Context, param string, messages []message) (c conversation, err error) {
 	if len(messages) > maxMessages {
 		return c, badRequest(param, "there are more than %d messages; send only the latest, with a session key", maxMessages)
 	}
 	for i, m := range messages {
-		if err := c.add(m); err != nil {
+		if err := c.add(ctx, m); err != nil {
 			at := fmt.Sprintf("%s[%d]", param, i)
 			return c, badRequest(at, "%s: %v", at, err)
 		}
@@ -124,7 +126,7 @@ func readConversation(param string, messages []message) (c conversation, err err
 	return c, nil
 }
 
-func (c *conversation) add(m message) error {
+func (c *conversation) add(ctx context.Context, m message) error {
 	switch {
 	case m.Type == "reasoning": // a client that sends back all that another service gave it
 		return nil
@@ -132,9 +134,9 @@ func (c *conversation) add(m message) error {
 		c.addCall(m.CallID, m.Name, m.Arguments)
 		return nil
 	case m.Type == "function_call_output":
-		return c.addResult(m.CallID, m.Output)
+		return c.addResult(ctx, m.CallID, m.Output)
 	case m.Role == "tool":
-		return c.addResult(m.ToolCallID, m.Content)
+		return c.addResult(ctx, m.ToolCallID, m.Content)
 	case m.Role == "function":
 		return errors.New(noFunctions)
 	case m.Type != "" && m.Type != "message":
@@ -142,7 +144,7 @@ func (c *conversation) add(m message) error {
 	}
 	var blocks []llm.Block
 	for _, p := range m.Content {
-		block, err := c.block(p, m.Role)
+		block, err := c.block(ctx, p, m.Role)
 		if err != nil {
 			return err
 		}
@@ -166,7 +168,7 @@ func (c *conversation) add(m message) error {
 	return nil
 }
 
-func (c *conversation) block(p part, role string) (llm.Block, error) {
+func (c *conversation) block(ctx context.Context, p part, role string) (llm.Block, error) {
 	switch p.Type {
 	case "text", "input_text", "output_text", "refusal":
 		return llm.Text(cmp.Or(p.Text, p.Refusal)), nil
@@ -177,13 +179,13 @@ func (c *conversation) block(p part, role string) (llm.Block, error) {
 		if c.images++; c.images > maxImages {
 			return llm.Block{}, fmt.Errorf("a request can hold at most %d images", maxImages)
 		}
-		return readImage(p)
+		return readImage(ctx, p)
 	default:
 		return llm.Block{}, fmt.Errorf("chela takes text and images, not %s; put the file in the workspace and name it", quote(p.Type))
 	}
 }
 
-func readImage(p part) (llm.Block, error) {
+func readImage(ctx context.Context, p part) (llm.Block, error) {
 	encoded := p.Source.Data
 	if encoded == "" {
 		head, rest, _ := strings.Cut(p.ImageURL.URL, ",")
@@ -197,5 +199,5 @@ func readImage(p part) (llm.Block, error) {
 	if err != nil {
 		return llm.Block{}, fmt.Errorf("the image is not valid base64: %w", err)
 	}
-	return picture.Prepare(data)
+	return picture.Convert(ctx, data)
 }

@@ -13,7 +13,10 @@ import (
 	"chela/internal/work"
 )
 
-const responsePrefix = "resp_"
+const (
+	responsePrefix = "resp_"
+	messagePrefix  = "msg_"
+)
 
 type responsesRequest struct {
 	common
@@ -54,7 +57,11 @@ func (s *api) responses(w http.ResponseWriter, r *http.Request) error {
 	case req.Background:
 		return badRequest("background", "chela has no background responses; with an Idempotency-Key you can hang up and ask again later")
 	}
-	said, err := readConversation("input", req.Input)
+	input, err := s.resolveReferences(req.Input)
+	if err != nil {
+		return err
+	}
+	said, err := readConversation(r.Context(), "input", input)
 	if err != nil {
 		return err
 	}
@@ -127,7 +134,9 @@ func (r *response) envelope(status string, output ...object) object {
 	}
 }
 
-func (r *response) itemID() string { return "msg_" + strings.TrimPrefix(r.ID+r.leg, responsePrefix) }
+func (r *response) itemID() string {
+	return messagePrefix + strings.TrimPrefix(r.ID+r.leg, responsePrefix)
+}
 
 func (r *response) item(status string, parts ...object) object {
 	return object{"id": r.itemID(), "type": "message", "role": "assistant", "status": status, "content": append([]object{}, parts...)}

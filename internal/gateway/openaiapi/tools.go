@@ -1,6 +1,7 @@
 package openaiapi
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -115,13 +116,13 @@ func (c *conversation) addCall(id, name, arguments string) {
 	m.Content = append(m.Content, llm.Block{Type: llm.ToolCallBlock, ID: id, Name: name, Arguments: json.RawMessage(arguments)})
 }
 
-func (c *conversation) addResult(id string, parts content) error {
+func (c *conversation) addResult(ctx context.Context, id string, parts content) error {
 	if id == "" {
 		return errors.New("a tool's result needs the id of its call")
 	}
 	result := llm.Message{Role: llm.ToolResult, ToolCallID: id}
 	for _, p := range parts {
-		block, err := c.block(p, "user")
+		block, err := c.block(ctx, p, "user")
 		if err != nil {
 			return err
 		}

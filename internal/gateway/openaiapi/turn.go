@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"chela/internal/app"
+	"chela/internal/channel/reply"
 	"chela/internal/gateway/protocol"
 	"chela/internal/llm"
 	"chela/internal/tool"
@@ -130,9 +131,10 @@ func (s *api) send(w http.ResponseWriter, r *http.Request, t *turn) (receipt app
 // await returns the outcome of an accepted turn, or notes the calls that it waits for. If ctx ends first the client has left.
 func (s *api) await(ctx context.Context, t *turn) (work.Outcome, *failure) {
 	outcome, handoff, err := s.app.WaitOrHandoff(ctx, t.SessionKey, t.ID)
+	outcome.Reply = reply.Shown(outcome.Reply)
 	switch {
 	case handoff.Calls != nil:
-		if t.calls, t.narration = handoff.Calls, handoff.Text; t.serial {
+		if t.calls, t.narration = handoff.Calls, reply.Shown(handoff.Text); t.serial {
 			t.calls = t.calls[:1]
 		}
 	case err != nil:

@@ -1,7 +1,6 @@
 package modeltext
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -42,7 +41,7 @@ func (s *Splitter) readMarker(c *texts.Cursor) (m marker, mentioned bool) {
 		return m, false
 	case s.inside:
 		mentioned = !s.trim
-	case m == endOfTurn && c.Peek() < 0 && !s.needsObject() && !s.place.InListMark():
+	case m == endOfTurn && c.Peek() < 0 && !s.place.NeedsObject() && !s.place.InListMark():
 	case s.place.InCode(), s.quotesLine:
 		mentioned = true
 	case m == startReasoning:
@@ -144,14 +143,14 @@ func (s *Splitter) mentions(c *texts.Cursor) bool {
 	next := c.Peek()
 	switch {
 	case next < 0:
-		return s.place.InListMark() || s.needsObject()
+		return s.place.InListMark() || s.place.NeedsObject()
 	case next == '\n':
 		c.Skip(space)
-		return s.place.InListMark() || s.needsObject() && c.Peek() != '<'
+		return s.place.InListMark() || s.place.NeedsObject() && c.Peek() != '<'
 	case s.place.AtBreak():
 		return gap && s.continuesSentence(c) || strings.ContainsRune(":：,，", next)
 	case s.place.Spaced:
-		return s.needsObject() || next != '<' && (gap || !isWord(next))
+		return s.place.NeedsObject() || next != '<' && (gap || !isWord(next))
 	case last >= utf8.RuneSelf && unicode.IsLetter(last): // a script without spaces
 		return strings.ContainsRune("。，、", next) || c.Sees("标", "標", "和", "与", "是", "作为", "表示", "来", "结", "之", "タグ", "と", "で", "を", "は")
 	}
@@ -174,7 +173,7 @@ func (s *Splitter) mentionsOpening(c *texts.Cursor) bool {
 	switch {
 	case s.place.AtBreak():
 		return gap && s.continuesSentence(c) || strings.ContainsRune(":：,，", next) || s.answered && c.Sees("...", "…")
-	case s.place.InListMark(), s.needsObject(), !s.place.Spaced && strings.ContainsRune(`"'(*“‘「`, s.place.Last):
+	case s.place.InListMark(), s.place.NeedsObject(), !s.place.Spaced && strings.ContainsRune(`"'(*“‘「`, s.place.Last):
 		return true
 	case next == '\n':
 		return false
@@ -184,17 +183,4 @@ func (s *Splitter) mentionsOpening(c *texts.Cursor) bool {
 	// A thought that starts at once, in mid-sentence, must have a capital or be closed on its line.
 	c.Until("<\n")
 	return !unicode.IsUpper(next) && !c.Sees("</", "<channel|>", "<|")
-}
-
-// needsObject reports whether the line ends in an English word that cannot end a sentence, as in
-// "it closes with", so that a tag after it is what the sentence speaks of.
-func (s *Splitter) needsObject() bool {
-	if !s.place.Spaced || !isWord(s.place.Last) {
-		return false
-	}
-	words := strings.Fields("- " + s.lead())
-	return slices.Contains([]string{
-		"a", "an", "the", "and", "or", "as", "like", "with", "in", "inside", "within", "into", "between", "of", "by", "called",
-		"use", "uses", "using", "write", "writes", "emit", "emits", "output", "outputs", "tag", "tags", "token", "tokens", "marker",
-	}, strings.ToLower(words[len(words)-1]))
 }

@@ -17,7 +17,7 @@ import { ToolCall } from "./tools.js";
 const blocks = (entry, type) => entry.message?.content?.filter((block) => block.type === type) ?? [];
 
 /** A message's words, without the token by which a model says nothing. @param {Entry} entry */
-export const textOf = (entry) => blocks(entry, "text").map((block) => block.text ?? "").join("\n\n").trim().replace(/^NO_REPLY$/i, "");
+export const textOf = (entry) => blocks(entry, "text").map((block) => block.text ?? "").join("\n\n").trim();
 
 /** Something folded away, which is not drawn until it is opened. @param {{kind: string, icon: string, label: string, text: string}} props */
 function Fold({ kind, icon, label, text }) {

@@ -1,0 +1,60 @@
+package openaiapi
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"chela/internal/channel/reply"
+	"chela/internal/store"
+)
+
+// resolveReferences puts the items themselves in the place of references to them. Vercel's AI SDK
+// sends one for each earlier reply, unless it is told that nothing is stored.
+func (s *api) resolveReferences(input []message) ([]message, error) {
+	if len(input) > maxMessages {
+		return input, nil // which is refused next, and need not be looked up first
+	}
+	input = slices.Clone(input)
+	room := s.app.Config().Gateway.MaxBodyBytes
+	for i, m := range input {
+		if m.Type != "item_reference" && (m.Type != "" || m.Role != "" || m.ID == "") {
+			continue
+		}
+		at := fmt.Sprintf("input[%d]", i)
+		item, err := s.itemByID(m.ID)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil, badRequest(at, "%s: the item %s is not one that chela has, or is too old; set store: false, so that the client sends whole items", at, quote(m.ID))
+		} else if err != nil {
+			return nil, err
+		}
+		for _, p := range item.Content {
+			room -= len(p.Text)
+		}
+		if room < 0 {
+			return nil, badRequest(at, "the items that input refers to are larger than gateway.maxBodyBytes; send only the latest, with a session key")
+		}
+		input[i] = item
+	}
+	return input, nil
+}
+
+// itemByID finds a message or a call of an earlier response.
+func (s *api) itemByID(id string) (message, error) {
+	if ticket, ok := strings.CutPrefix(id, "fc_"); ok {
+		// The call's session has it, and the result that follows leads there.
+		_, err := s.app.ClientCall("call_" + ticket)
+		return message{Role: "assistant"}, err
+	}
+	run, ok := strings.CutPrefix(id, messagePrefix)
+	if !ok {
+		return message{}, store.ErrNotFound
+	}
+	run, _, _ = strings.Cut(run, ".")
+	outcome, err := s.app.Outcome(responsePrefix + run)
+	if err != nil || outcome == nil { // a run that waits for its client has what it said before its calls
+		return message{Role: "assistant"}, err
+	}
+	return message{Role: "assistant", Content: content{{Type: "output_text", Text: reply.Shown(outcome.Reply)}}}, nil
+}
