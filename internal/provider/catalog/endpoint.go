@@ -55,6 +55,9 @@ func (c *Catalog) endpoint(p *provider, id string) (endpoint, error) {
 // OpenAI-compatible one, or that stands in for OpenAI, gets Chat Completions, which all of those have.
 func (e endpoint) usualAPI(named *service, id, path string) string {
 	s := cmp.Or(named, e.host, &service{})
+	if s.added && e.host != nil && s.BaseURL+s.API+s.ownSpec(spec{}, id).API == "" {
+		s = e.host // the user's catalogue only describes the models of a configured provider
+	}
 	api := cmp.Or(s.ownSpec(spec{}, id).API, s.API, apiCompletions)
 	_, ownPath := splitAddress(s.BaseURL)
 	switch {

@@ -24,6 +24,9 @@ const (
 func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []key) (m llm.Model, said facts, inputKnown bool) {
 	p, entry := ch.provider, ch.provider.entry(ch.id)
 	known := c.services.spec(cmp.Or(e.host, p.service), ch.id)
+	if p.service != nil && p.service.added && e.host != nil && e.host != p.service {
+		known = p.service.ownSpec(known, ch.id) // the user's own name for a service that chela knows
+	}
 	m = llm.Model{
 		Provider: p.id, ID: ch.id, Name: cmp.Or(entry.Name, known.Name, ch.id),
 		API: e.api, BaseURL: e.baseURL, Headers: mergeHeaders(p.Headers, entry.Headers),
