@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -13,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/config"
-	"chela/internal/llm"
 	"chela/internal/provider/catalog"
 	"chela/internal/secret"
 	"chela/internal/texts"
+	"chela/internal/work"
 )
 
 func modelsCommand(sys *System) *cobra.Command {
@@ -27,6 +28,7 @@ func modelsCommand(sys *System) *cobra.Command {
 		Args:  noSubcommand,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return m.status(cmd.Context()) },
 	}
+	m.target.register(cmd.PersistentFlags())
 	cmd.PersistentFlags().StringVar(&m.agentID, "agent", "", "the agent to report on")
 	cmd.PersistentFlags().BoolVar(&m.asJSON, "json", false, "print JSON")
 
@@ -52,77 +54,48 @@ func modelsCommand(sys *System) *cobra.Command {
 // modelsReport is one run of a models command.
 type modelsReport struct {
 	sys     *System
+	target  target
 	agentID string
 	asJSON  bool
-
-	agent   config.Agent
-	catalog *catalog.Catalog
-	secrets secret.Set
 }
 
-// modelView is what is shown of a model. It leaves out the headers, which may hold keys.
-type modelView struct {
-	Ref           string              `json:"ref"`
-	Name          string              `json:"name,omitempty"`
-	Alias         string              `json:"alias,omitempty"`
-	Default       bool                `json:"default"`
-	Usable        bool                `json:"usable"`
-	Problem       string              `json:"problem,omitempty"`
-	API           string              `json:"api,omitempty"`
-	BaseURL       string              `json:"baseUrl,omitempty"`
-	ContextWindow int                 `json:"contextWindow,omitempty"`
-	WindowSource  string              `json:"windowSource,omitempty"`
-	MaxTokens     int                 `json:"maxTokens,omitempty"`
-	Reasoning     bool                `json:"reasoning"`
-	Images        bool                `json:"images"`
-	Price         llm.Price           `json:"price,omitzero"`
-	FirstToken    float64             `json:"firstTokenTimeoutSeconds"`
-	Idle          float64             `json:"idleTimeoutSeconds"`
-	Keys          []catalog.KeyStatus `json:"keys"`
-}
+// modelView is a model as the terminal shows it.
+type modelView catalog.View
 
-func (m *modelsReport) load() error {
+// ask has a remote gateway answer, if there is one, since the keys and the servers are its own.
+func (m *modelsReport) ask(ctx context.Context, q catalog.Query) (report catalog.Report, err error) {
+	q.AgentID = m.agentID
+	remote, err := m.sys.dialIfRemote(ctx, m.target)
+	if err != nil {
+		return report, err
+	} else if remote != nil {
+		defer remote.Close()
+		err = remote.Call(ctx, "chela.models", q, &report)
+		return report, err
+	}
 	cfg, agent, err := m.sys.loadAgent(m.agentID)
 	if err != nil {
-		return err
+		return report, err
 	}
-	m.agent = agent
-	m.secrets.Add(cfg.Secrets...)
-	m.catalog = catalog.New(cfg, &m.secrets)
-	return nil
-}
-
-func (m *modelsReport) view(e catalog.Entry) modelView {
-	return modelView{
-		Ref: e.Ref, Name: e.Model.Name, Alias: e.Alias, Default: e.Default, Usable: e.Usable, Problem: m.secrets.Mask(e.Problem),
-		API: e.Model.API, BaseURL: m.secrets.Mask(catalog.Address(e.Model.BaseURL)),
-		ContextWindow: e.Model.ContextWindow, WindowSource: e.Model.WindowSource, MaxTokens: e.Model.MaxTokens,
-		Reasoning: e.Model.Reasoning, Images: e.Model.Images, Price: e.Model.Price,
-		FirstToken: e.Model.FirstTokenTimeout.Seconds(), Idle: e.Model.IdleTimeout.Seconds(),
-		Keys: append([]catalog.KeyStatus{}, e.Keys...),
-	}
+	secrets := &secret.Set{}
+	secrets.Add(cfg.Secrets...)
+	return catalog.New(cfg, secrets).Report(ctx, agent, q)
 }
 
 func (m *modelsReport) list(ctx context.Context, all bool) error {
-	if err := m.load(); err != nil {
+	report, err := m.ask(ctx, catalog.Query{List: true, All: all})
+	if err != nil {
 		return err
-	}
-	list := m.catalog.List
-	if all {
-		list = m.catalog.ListAll
 	}
 	views := []modelView{}
-	for _, e := range list(ctx, m.agent) {
-		views = append(views, m.view(e))
-	}
-	if err := ctx.Err(); err != nil {
-		return err
+	for _, v := range report.Models {
+		views = append(views, modelView(v))
 	}
 	if m.asJSON {
 		return printJSON(m.sys.Stdout, map[string]any{"count": len(views), "models": views})
 	}
 	if len(views) == 0 {
-		fmt.Fprintln(m.sys.Stderr, m.view(m.catalog.Inspect(ctx, m.agent, "")).Problem)
+		fmt.Fprintln(m.sys.Stderr, texts.Printable(report.Model.Problem))
 		return nil
 	}
 
@@ -144,30 +117,26 @@ func (m *modelsReport) list(ctx context.Context, all bool) error {
 	if len(problems) > 0 {
 		fmt.Fprintf(&text, "\n%s\n", strings.Join(problems, "\n"))
 	}
-	_, err := io.WriteString(m.sys.Stdout, texts.Printable(text.String()))
+	if slices.ContainsFunc(views, func(v modelView) bool { return v.Price.Unknown }) {
+		fmt.Fprintf(&text, "\nWhere the price is unknown, %s.\n", unpricedText())
+	}
+	_, err = io.WriteString(m.sys.Stdout, texts.Printable(text.String()))
 	return err
 }
 
 func (m *modelsReport) status(ctx context.Context) error {
-	if err := m.load(); err != nil {
-		return err
-	}
-	model, fallbacks := m.view(m.catalog.Inspect(ctx, m.agent, "")), []modelView{}
-	model.Default = true
-	for _, ref := range m.agent.Model.Fallbacks {
-		fallbacks = append(fallbacks, m.view(m.catalog.Inspect(ctx, m.agent, ref)))
-	}
-	err := ctx.Err()
+	report, err := m.ask(ctx, catalog.Query{})
+	model := modelView(report.Model)
 	switch {
 	case err != nil:
 	case m.asJSON:
-		err = printJSON(m.sys.Stdout, map[string]any{"agent": m.agent.ID, "model": model, "fallbacks": fallbacks})
+		err = printJSON(m.sys.Stdout, report)
 	case model.Ref == "":
 		return &exitError{status: exitFailed, err: &catalog.Error{Message: model.Problem}}
 	default:
 		parts := []string{model.describe("Model")}
-		for _, v := range fallbacks {
-			parts = append(parts, v.describe("Fallback"))
+		for _, v := range report.Fallbacks {
+			parts = append(parts, modelView(v).describe("Fallback"))
 		}
 		_, err = io.WriteString(m.sys.Stdout, texts.Printable(strings.Join(parts, "\n")))
 	}
@@ -187,16 +156,25 @@ func (v modelView) describe(role string) string {
 		row("Address", "%s (%s)", v.BaseURL, v.API)
 		row("Window", "%d tokens (%s), replies up to %d", v.ContextWindow, v.WindowSource, v.MaxTokens)
 		row("Timeouts", "first token %s, idle %s", timeoutText(v.FirstToken), timeoutText(v.Idle))
-		if v.Price.Unknown || v.Price.Free() {
-			row("Price", "none known; only ceilings in tokens apply")
-		} else {
-			row("Price", "$%g in, $%g out for a million tokens", v.Price.Input, v.Price.Output)
+		switch {
+		case v.Price.Unknown:
+			row("Price", "unknown; %s", unpricedText())
+		case v.Price.Free():
+			row("Price", "free; only ceilings in tokens apply")
+		default:
+			row("Price", "$%.4g in, $%.4g out for a million tokens", v.Price.Input, v.Price.Output)
+		}
+		for _, tier := range v.Price.Tiers {
+			row("", "$%.4g in, $%.4g out if the prompt is over %d tokens", tier.Input, tier.Output, tier.Above)
 		}
 	}
 	for _, k := range v.Keys {
 		state := string(k.State)
 		if !k.Expires.IsZero() {
 			state += ", expiry " + k.Expires.Format(time.RFC3339)
+		}
+		if k.Subscription {
+			state += "; " + catalog.SubscriptionAdvice
 		}
 		row("Key", "%s: %s", k.Source, strings.TrimSuffix(state+"; "+k.Detail, "; "))
 	}
@@ -226,10 +204,22 @@ func (v modelView) window() string {
 }
 
 func (v modelView) price() string {
-	if v.Price.Unknown || v.Price.Free() {
+	switch {
+	case v.API == "":
 		return "-"
+	case v.Price.Unknown:
+		return "unknown"
+	case v.Price.Free():
+		return "free"
 	}
-	return fmt.Sprintf("%g, %g", v.Price.Input, v.Price.Output)
+	return fmt.Sprintf("%.4g, %.4g", v.Price.Input, v.Price.Output)
+}
+
+// unpricedText says what becomes of a model whose price is unknown.
+func unpricedText() string {
+	assumed := work.AssumedPrice()
+	return fmt.Sprintf("ceilings assume $%g in and $%g out unless the provider reports a cost; give the price in %s",
+		assumed.Input, assumed.Output, config.CatalogueFile)
 }
 
 // key names the first key that would be tried, and counts the rest.
@@ -258,5 +248,8 @@ func (v modelView) notes() string {
 	note(v.Alias != "", "alias "+v.Alias)
 	note(v.Images, "images")
 	note(v.Reasoning, "reasoning")
+	if tiers := v.Price.Tiers; len(tiers) > 0 && tiers[0].Above < v.ContextWindow {
+		notes = append(notes, fmt.Sprintf("dearer over %d", tiers[0].Above))
+	}
 	return strings.Join(notes, ", ")
 }

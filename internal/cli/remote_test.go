@@ -21,6 +21,7 @@ func TestCommandsDoNotUseThisMachinesStateForARemoteGateway(t *testing.T) {
 		"memory search passport": "far away", "memory search passport --local": "near away",
 		"memory status": far.Workspace, "memory reindex --json": `"passages": 1`, "memory status --local": near.Workspace,
 		"skills": "far-skill", "skills info far-skill": "It is far.", "skills check far-skill": far.Workspace, "skills list --local": "near-skill",
+		"models": far.Model.URL, "models list --json": far.Model.URL, "models status --local": near.Model.URL,
 		"plugins list --local": "no plugins", "trust --list --local --json": "[",
 		"cron add --at 2099-01-01T00:00Z --message hi --no-deliver": "at 2099-01-01 09:00 JST",
 	} {
@@ -30,7 +31,9 @@ func TestCommandsDoNotUseThisMachinesStateForARemoteGateway(t *testing.T) {
 	for _, line := range []string{"skills install .", "skills --workspace .", "memory status --workspace .", "plugins list", "plugins remove x", "trust"} {
 		wantIn(t, run(exitUsage, line), "--local")
 	}
+	wantIn(t, run(exitFailed, "models --agent nobody"), "nobody")
 	g.stop()
+	wantIn(t, run(exitFailed, "models"), "cannot be reached")
 	wantIn(t, run(exitFailed, "memory status"), "cannot be reached")
 	wantIn(t, run(exitFailed, "skills"), "cannot be reached")
 }

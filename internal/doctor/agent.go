@@ -29,6 +29,9 @@ import (
 )
 
 func (e *exam) checkModels(ctx context.Context) {
+	for _, problem := range e.models.Unreachable() {
+		e.relay(Warning, problem, "")
+	}
 	tried := map[string]bool{}
 	for _, agent := range e.cfg.AllAgents() {
 		entry := e.models.Inspect(ctx, agent, "")
@@ -43,6 +46,8 @@ func (e *exam) checkModels(ctx context.Context) {
 		for _, ref := range agent.Model.Fallbacks {
 			if fallback := e.models.Inspect(ctx, agent, ref); !fallback.Usable {
 				e.relay(Warning, fmt.Sprintf("%sthe fallback %s cannot be used: %s", e.of(agent), ref, fallback.Problem), "mend it, or take it out of the fallbacks")
+			} else {
+				e.checkPrice(fallback.Model)
 			}
 		}
 	}
@@ -50,7 +55,7 @@ func (e *exam) checkModels(ctx context.Context) {
 
 // checkModel reports on an agent's own model, and says whether this process could send it a request.
 func (e *exam) checkModel(ctx context.Context, agent config.Agent, entry catalog.Entry) bool {
-	const smallWindow = 16_000
+	const smallWindow = 12_000
 	who := e.of(agent)
 	// Work goes through a running gateway, whose environment may differ from this one.
 	if i := slices.IndexFunc(e.gateway.Status.Agents, func(a app.AgentStatus) bool { return a.ID == agent.ID }); i >= 0 {
@@ -85,12 +90,23 @@ func (e *exam) checkModel(ctx context.Context, agent config.Agent, entry catalog
 	}
 	e.fine("%s%s, %s", who, entry.Ref, source)
 	e.checkName(ctx, agent, entry.Model)
+	e.checkPrice(entry.Model)
+	if entry.OnlySubscription() {
+		e.relay(Warning, catalog.SubscriptionAdvice, "")
+	}
 	e.checkCooldowns(ctx, agent)
 	if m := entry.Model; m.ContextWindow < smallWindow {
-		e.report(Warning, fmt.Sprintf("%s has a window of only %d tokens (%s), which the prompt and tools half fill", entry.Ref, m.ContextWindow, m.WindowSource),
-			"give the server a larger context, or the model a larger contextWindow in the config")
+		e.report(Warning, fmt.Sprintf("%s has a window of only %d tokens (%s), so some tools load on demand and long workspace files are cut", entry.Ref, m.ContextWindow, m.WindowSource),
+			"give the server a larger context, or the model a larger contextWindow in the config; `chela context` says what is left out")
 	}
 	return true
+}
+
+func (e *exam) checkPrice(m llm.Model) {
+	if assumed := work.AssumedPrice(); m.Price.Unknown {
+		e.report(Warning, fmt.Sprintf("%s has no known price, so unless its provider reports a cost, ceilings assume $%g in and $%g out for a million tokens",
+			m.Ref(), assumed.Input, assumed.Output), "give its cost, or 0 for a server of your own, in "+filepath.Join(e.paths.State, config.CatalogueFile))
+	}
 }
 
 // checkName only warns, since any list of models may be out of date.

@@ -142,6 +142,7 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 		"no provider":     {members(`agents: {defaults: {model: {primary: "fak/a"}}}`), "model", Problem, `did you mean "fake"`},
 		"no such model":   {members(`agents: {defaults: {model: {primary: "fake/nothing"}}}`), "model", Warning, "--live"},
 		"a bad fallback":  {members(`agents: {defaults: {model: {fallbacks: ["no/such"]}}}`), "model", Warning, "no/such"},
+		"no price":        {members(`agents: {defaults: {model: {fallbacks: ["fake/new"]}}}`), "model", Warning, "fake/new has no known price"},
 		"no sandbox":      {members(`agents: {defaults: {sandbox: {mode: "off"}}}`), "sandbox", Warning, "native"},
 		"an MCP program":  {members(`mcp: {servers: {x: {command: "no-such-program"}}}`), "tools", Problem, "not on the PATH"},
 		"no gateway":      {members(fmt.Sprintf(telegram, "")), "gateway", Problem, "gateway install"},
@@ -156,6 +157,10 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 		"not trusted":     {func(p patient) { p.Write(".env", "A=1") }, "workspace", Warning, "chela trust"},
 		"a broken skill":  {func(p patient) { p.Write("skills/x/SKILL.md", "---\nname: x\n") }, "skills", Problem, "SKILL.md"},
 		"a damaged entry": {func(p patient) { p.Say("hi"); p.sql(`DELETE FROM entries WHERE seq = 1`) }, "database", Problem, "salvage"},
+		"a mistyped provider in the catalogue": {func(p patient) {
+			p.add(`models: {mode: "merge"}`)
+			p.Must(os.WriteFile(p.path(config.CatalogueFile), []byte(`{providers: {antropic: {models: [{id: "x"}]}}}`), 0o600))
+		}, "model", Warning, "did you mean anthropic"},
 		"no database at all": {func(p patient) {
 			p.Must(p.App.Close())
 			p.Must(os.WriteFile(p.path(store.FileName), []byte(strings.Repeat("junk", 4096)), 0o600))

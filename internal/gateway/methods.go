@@ -127,6 +127,7 @@ func (s *Server) nativeMethods() map[string]method {
 		"chela.runs":           {read, anyTime, native(s.app.Runs)},
 		"chela.run.context":    {read, anyTime, native(s.app.RunContext)},
 		"chela.skills":         {read, anyTime, native(s.app.Skills)},
+		"chela.models":         {read, anyTime, with(s.modelsReport)},
 		"chela.memory.notes":   {read, anyTime, native(s.app.Notes)},
 		"chela.memory.read":    {read, anyTime, native(s.app.ReadNote)},
 		"chela.memory.search":  {write, anyTime, native(s.app.SearchMemory)}, // it may pay for embeddings
