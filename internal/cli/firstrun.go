@@ -54,6 +54,9 @@ func (o *onboarding) welcome(ctx context.Context, to target) error {
 		if err := o.askModel(ctx); err != nil {
 			return err
 		}
+		if err := o.askTimezone(ctx); err != nil {
+			return err
+		}
 		return o.askSandbox(ctx)
 	})
 	if err == nil {

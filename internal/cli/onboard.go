@@ -117,7 +117,7 @@ func (o *onboarding) complete(ctx context.Context, mayMigrate bool, gather func(
 	if o.cfg, err = o.sys.loadConfig(); err != nil {
 		return usageError("%w\nPut that right first; `chela doctor` helps", err)
 	}
-	o.plan.Settings, o.plan.Secrets = o.settings(o.sys), o.secrets()
+	o.plan.Settings, o.plan.Secrets, o.plan.Timezone = o.settings(o.sys), o.secrets(), o.timezone
 	if err := gather(ctx); errors.Is(err, context.Canceled) {
 		o.say("\nNothing was saved.")
 		return &exitError{status: exitInterrupted}
@@ -201,11 +201,22 @@ func (o *onboarding) modelFromFlags(ctx context.Context) (err error) {
 	if err := setup.Validate(o.cfg, choice); err != nil {
 		return wrongChoice(err)
 	}
-	if _, err := setup.Check(ctx, o.cfg, choice); err != nil {
+	err = o.check(ctx, &choice)
+	if failure, ok := errors.AsType[*setup.Failure](err); ok && failure.Field == setup.FieldWorkspaceID {
+		return fmt.Errorf("%w, and give it with --anthropic-workspace-id. Nothing was saved", err)
+	} else if err != nil {
 		return fmt.Errorf("%w. Nothing was saved; --no-check saves it untried", err)
 	}
-	o.done.Checked = true
 	return nil
+}
+
+// check tries the choice, which it may fit to the key's plan.
+func (o *onboarding) check(ctx context.Context, choice *setup.Choice) error {
+	note, err := setup.CheckAndFit(ctx, o.cfg, choice)
+	if o.done.Checked = err == nil; note != "" {
+		o.done.Notes = append(o.done.Notes, note)
+	}
+	return err
 }
 
 // namedChoice is what the flags say of the model. A provider may be named in front of it.
@@ -286,6 +297,7 @@ func (r onboarded) String() string {
 		}
 	}
 	row("Model", r.Model)
+	row("Zone", r.Timezone)
 	row("Channel", strings.TrimSpace(r.Channel+" "+r.Bot))
 	row("Config", r.Config)
 	row("Secrets", r.Secrets)

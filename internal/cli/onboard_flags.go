@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -14,17 +15,17 @@ import (
 
 // onboardFlags are set-up's answers as the command line gives them.
 type onboardFlags struct {
-	choice                               setup.Choice
-	bot                                  setup.Bot
-	keyVar, unconfined, workspace        string
-	port                                 int
-	bind, auth, token, password          string
-	nonInteractive, asJSON, keyFromStdin bool
-	noCheck, installService              bool
-	skipModel, skipChannel, skipService  bool
-	skipBootstrap                        bool
-	authChoice, compatibility            string
-	remoteMode, secretMode               string
+	choice                                  setup.Choice
+	bot                                     setup.Bot
+	keyVar, unconfined, workspace, timezone string
+	port                                    int
+	bind, auth, token, password             string
+	nonInteractive, asJSON, keyFromStdin    bool
+	noCheck, installService                 bool
+	skipModel, skipChannel, skipService     bool
+	skipBootstrap                           bool
+	authChoice, compatibility               string
+	remoteMode, secretMode                  string
 }
 
 func (f *onboardFlags) register(flags *pflag.FlagSet) {
@@ -37,6 +38,13 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.choice.BaseURL, "base-url", "", "the server's address, if it is not a built-in one")
 	flags.StringVar(&f.choice.API, "api", "", "what that server speaks: "+strings.Join(setup.APIs(), ", "))
 	flags.StringVar(&f.choice.Model, "model", "", "the model; the provider's default if unset")
+	flags.BoolFunc("images", "the model sees pictures; --images=false if it does not", func(value string) error {
+		sees, err := strconv.ParseBool(value)
+		f.choice.Images = &sees
+		return err
+	})
+	flags.StringVar(&f.choice.WorkspaceID, "anthropic-workspace-id", "", "the workspace's `id`, for an Anthropic key that serves several")
+	flags.StringVar(&f.timezone, "timezone", "", "your time `zone`, such as Europe/Paris; this machine's if unset")
 	flags.BoolVar(&f.noCheck, "no-check", false, "save keys and tokens without trying them")
 	flags.StringVar(&f.unconfined, "if-no-sandbox", "", "where no sandbox works: ask before each command, or off")
 	flags.StringVar(&f.workspace, "workspace", "", "the folder that the agent works in")
@@ -60,7 +68,14 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 	theirs.StringVar(&f.token, "gateway-token", "", "")
 	theirs.StringVar(&f.password, "gateway-password", "", "")
 	theirs.BoolVar(&f.skipBootstrap, "skip-bootstrap", false, "")
-	for id := range strings.FieldsSeq("anthropic openai openrouter deepseek gemini groq mistral xai moonshot zai together cerebras lmstudio") {
+	theirs.BoolFunc("custom-text-input", "", func(string) error {
+		f.choice.Images = new(false)
+		return nil
+	})
+	const providers = "anthropic openai openrouter deepseek gemini groq mistral xai moonshot zai together cerebras lmstudio " +
+		"ai-gateway baseten byteplus chutes cohere deepinfra featherless fireworks gmi huggingface kilocode kimi-code litellm longcat " +
+		"meta minimax novita nvidia opencode-go opencode-zen qianfan qwen stepfun synthetic venice volcengine xiaomi"
+	for id := range strings.FieldsSeq(providers) {
 		theirs.Func(id+"-api-key", "", func(key string) error {
 			f.choice.Provider, f.choice.Key = cmp.Or(f.choice.Provider, id), key
 			return nil
@@ -80,6 +95,8 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 			name = strings.TrimPrefix(name, "custom-")
 		case "custom-model-id", "custom-provider-id":
 			name = strings.Split(name, "-")[1]
+		case "custom-image-input":
+			name = "images"
 		case "no-install-daemon":
 			name = "skip-daemon"
 		case "install-service":
@@ -107,6 +124,9 @@ func (f *onboardFlags) settle(sys *System) (err error) {
 		if _, err := setup.FindPlatform(f.bot.Platform); err != nil {
 			return wrongChoice(err)
 		}
+	}
+	if f.timezone, err = setup.ParseTimezone(f.timezone); err != nil {
+		return usageError("--timezone: %w", err)
 	}
 	f.translate(sys.Env)
 	switch {

@@ -27,7 +27,7 @@ func (o *onboarding) interview(ctx context.Context) error {
 		}
 		o.done.Model = ref
 	}
-	steps := []func(context.Context) error{o.askModel, o.askSandbox, o.askChannel, o.askService}
+	steps := []func(context.Context) error{o.askModel, o.askTimezone, o.askSandbox, o.askChannel, o.askService}
 	if keep {
 		steps = steps[1:]
 	}
@@ -46,6 +46,9 @@ func (o *onboarding) askModel(ctx context.Context) error {
 		if err == nil {
 			err = o.askUntilItWorks(ctx, provider, &choice)
 		}
+		if err == nil {
+			err = o.askImages(ctx, &choice)
+		}
 		if !errors.Is(err, errStartOver) {
 			o.plan.Model = &choice
 			return err
@@ -56,25 +59,7 @@ func (o *onboarding) askModel(ctx context.Context) error {
 // askProvider returns the zero Provider for a server that has yet to be described.
 func (o *onboarding) askProvider(ctx context.Context, choice *setup.Choice) (provider setup.Provider, err error) {
 	if choice.Provider == "" && choice.BaseURL == "" {
-		var options []option
-		for _, p := range setup.Providers(ctx, o.cfg) {
-			if p.More {
-				continue
-			}
-			next := option{id: p.ID, label: p.Name}
-			switch {
-			case p.Running:
-				next.note = "running at " + p.BaseURL
-			case p.KeySource != "":
-				next.note = "key found in " + p.KeySource
-			case p.ID == setup.Another:
-				next.note = "OpenAI- or Anthropic-compatible"
-			case !p.NeedsKey:
-				next.note = p.BaseURL
-			}
-			options = append(options, next)
-		}
-		if choice.Provider, err = o.pick(ctx, "Where should the model come from?", options, false); err != nil {
+		if choice.Provider, err = o.pickProvider(ctx); err != nil {
 			return provider, err
 		}
 	}
@@ -86,10 +71,41 @@ func (o *onboarding) askProvider(ctx context.Context, choice *setup.Choice) (pro
 	return provider, nil
 }
 
+// pickProvider shows the well-known providers first, and the rest on request.
+func (o *onboarding) pickProvider(ctx context.Context) (string, error) {
+	const more = "more providers" // no provider's id has a space
+	var first, rest []option
+	for _, p := range setup.Providers(ctx, o.cfg) {
+		next := option{id: p.ID, label: p.Name}
+		switch {
+		case p.Running:
+			next.note = "running at " + p.BaseURL
+		case p.KeySource != "":
+			next.note = "key found in " + p.KeySource
+		case p.ID == setup.Another:
+			next.note = "OpenAI- or Anthropic-compatible"
+		case !p.NeedsKey:
+			next.note = p.BaseURL
+		}
+		if p.More {
+			rest = append(rest, next)
+		} else {
+			first = append(first, next)
+		}
+	}
+	first = append(first, option{more, "More providers", fmt.Sprintf("%d more, such as MiniMax, NVIDIA and Qwen", len(rest))})
+	id, err := o.pick(ctx, "Where should the model come from?", first, true)
+	if id != more {
+		return id, err
+	}
+	slices.SortFunc(rest, func(a, b option) int { return strings.Compare(strings.ToLower(a.label), strings.ToLower(b.label)) })
+	return o.pick(ctx, "Which one?", rest, true)
+}
+
 // askUntilItWorks asks for each part of the choice, and then again for the one that a failure blames.
 func (o *onboarding) askUntilItWorks(ctx context.Context, p setup.Provider, choice *setup.Choice) error {
 	var next []setup.Field
-	if choice.Provider == setup.Custom && p.BaseURL+choice.BaseURL == "" {
+	if (choice.Provider == setup.Custom || p.ID != "") && p.BaseURL+choice.BaseURL == "" {
 		next = append(next, setup.FieldBaseURL)
 	}
 	if choice.Key == "" && (p.NeedsKey || p.ID == "" && (choice.BaseURL != "" || next != nil)) {
@@ -99,9 +115,8 @@ func (o *onboarding) askUntilItWorks(ctx context.Context, p setup.Provider, choi
 		err := o.askParts(ctx, p, choice, next)
 		if err == nil && !o.noCheck {
 			o.say("Trying %s...", choice.Model)
-			if _, err = setup.Check(ctx, o.cfg, *choice); err == nil {
+			if err = o.check(ctx, choice); err == nil {
 				o.say("It answers.")
-				o.done.Checked = true
 			}
 		}
 		failure, failed := errors.AsType[*setup.Failure](err)
@@ -114,6 +129,8 @@ func (o *onboarding) askUntilItWorks(ctx context.Context, p setup.Provider, choi
 		}
 		if next = []setup.Field{failure.Field}; failure.Field == setup.FieldKey {
 			p.KeySource, p.NeedsKey = "", true
+			continue
+		} else if failure.Field == setup.FieldWorkspaceID {
 			continue
 		}
 		if done, err := o.askAfterFailure(ctx, *choice, failure); done || err != nil {
@@ -142,7 +159,7 @@ func (o *onboarding) askParts(ctx context.Context, p setup.Provider, choice *set
 	if asks(setup.FieldBaseURL) {
 		err = o.askAddress(ctx, p, choice)
 	}
-	if asks(setup.FieldAPI) || asks(setup.FieldBaseURL) && p.BaseURL == "" {
+	if asks(setup.FieldAPI) || asks(setup.FieldBaseURL) && p.BaseURL == "" && !p.NeedsKey {
 		var options []option
 		for _, api := range setup.APIs() {
 			options = append(options, option{id: api, label: api})
@@ -152,6 +169,11 @@ func (o *onboarding) askParts(ctx context.Context, p setup.Provider, choice *set
 	}
 	if asks(setup.FieldKey) {
 		err = o.askKey(ctx, p, choice)
+	}
+	if asks(setup.FieldWorkspaceID) {
+		if choice.WorkspaceID, err = o.text(ctx, "\nWorkspace id (Enter goes back)", ""); err == nil && choice.WorkspaceID == "" {
+			return errStartOver
+		}
 	}
 	if asks(setup.FieldModel) || err == nil && choice.Model == "" {
 		err = o.askWhichModel(ctx, choice)
@@ -216,6 +238,36 @@ func (o *onboarding) askWhichModel(ctx context.Context, choice *setup.Choice) er
 	}
 	choice.Model, err = o.pick(ctx, title, options, true)
 	return err
+}
+
+// askImages asks only what neither the catalogue nor the server can tell.
+func (o *onboarding) askImages(ctx context.Context, choice *setup.Choice) error {
+	if choice.Images != nil || setup.KnowsInput(ctx, o.cfg, *choice) {
+		return ctx.Err()
+	}
+	sees, err := o.confirm(ctx, "\nCan "+choice.Model+" see pictures?", false)
+	choice.Images = &sees
+	return err
+}
+
+func (o *onboarding) askTimezone(ctx context.Context) error {
+	if o.plan.Timezone != "" || o.cfg.Agents.Defaults.UserTimezone != "" {
+		return nil
+	}
+	question, machine := "Your time zone, for reminders and schedules", setup.MachineTimezone(o.cfg.Env)
+	if machine == "" {
+		question += " (such as Europe/Paris; Enter for this machine's)"
+	}
+	for o.say(""); ; {
+		answer, err := o.text(ctx, question, machine)
+		if err != nil {
+			return err
+		}
+		if o.plan.Timezone, err = setup.ParseTimezone(answer); err == nil {
+			return nil
+		}
+		o.say("%s.", err)
+	}
 }
 
 func (o *onboarding) askSandbox(ctx context.Context) (err error) {

@@ -31,12 +31,12 @@ type newcomer struct {
 	model *fakemodel.Server
 }
 
-func newNewcomer(t *testing.T) newcomer {
+func newNewcomer(t *testing.T, options ...fakemodel.Option) newcomer {
 	nobody := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(nobody.Close)
 	home := t.TempDir()
-	n := newcomer{T: t, state: filepath.Join(home, ".chela"), model: fakemodel.New(t)}
-	n.env = config.Env{"HOME": home, "OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL, "ANTHROPIC_BASE_URL": n.model.URL}
+	n := newcomer{T: t, state: filepath.Join(home, ".chela"), model: fakemodel.New(t, options...)}
+	n.env = config.Env{"HOME": home, "TZ": "Asia/Tokyo", "OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL, "ANTHROPIC_BASE_URL": n.model.URL}
 	n.model.Script(func(r fakemodel.Request) fakemodel.Reply {
 		switch {
 		case r.Key != apptest.Key:
@@ -81,10 +81,10 @@ func (n newcomer) wantNoState() {
 	}
 }
 
-func TestAFirstRunTakesAKeyAndTwoEnters(t *testing.T) {
+func TestAFirstRunTakesAKeyAndThreeEnters(t *testing.T) {
 	n := newNewcomer(t)
 	wantIn(t, n.run(exitUsage, "agent -m hi"), "chela onboard")
-	wantIn(t, n.answer(0, welcomed, "", apptest.Key, ""), "It answers")
+	wantIn(t, n.answer(0, welcomed, "", apptest.Key, "", ""), "It answers")
 	wantIn(t, n.run(0, "agent -m hi"), "pong from claude-sonnet-5")
 	n.answer(0, welcomed)
 }
@@ -98,7 +98,7 @@ func TestAFirstRunWithAKeyInTheEnvironmentAsksNothing(t *testing.T) {
 
 func TestSetUpAsksAgainForWhatWasWrong(t *testing.T) {
 	n := newNewcomer(t)
-	said := n.answer(0, interviewed, "99", "groq", "", "anthropic", "two words", "wrong-key-0123456789", "nonesuch", apptest.Key, "", "3", "")
+	said := n.answer(0, interviewed, "99", "groq", "", "anthropic", "two words", "wrong-key-0123456789", "nonesuch", apptest.Key, "", "3", "", "")
 	_, third, _ := strings.Cut(said, "3  claude-") // whichever the catalogue has there
 	chosen := "Model:   anthropic/claude-" + strings.Fields(third)[0] + "\n"
 	wantIn(t, said, "Type a number", "stray character", "key was refused", `Check the name "nonesuch"`, chosen)
@@ -111,14 +111,66 @@ func TestSetUpAsksAgainForWhatWasWrong(t *testing.T) {
 func TestAServerOfOnesOwnCanBeSavedWhileItIsDown(t *testing.T) {
 	n := newNewcomer(t)
 	n.model.Play(fakemodel.Reply{Status: 503, Error: "asleep"})
-	wantIn(t, n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", "", "qwen", "1", "3", ""), "asleep", "custom/qwen")
+	wantIn(t, n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", "", "qwen", "1", "3", "", "", ""), "asleep", "custom/qwen")
 	n.model.Play(fakemodel.Reply{Text: "awake"})
-	wantIn(t, n.answer(0, interviewed, "n", "another server", n.model.URL, "anthropic-messages", "", "other", ""), "custom-2/other")
+	wantIn(t, n.answer(0, interviewed, "n", "another server", n.model.URL, "anthropic-messages", "", "other", "", ""), "custom-2/other")
+}
+
+func TestSetUpAsksForTheTimeZoneOnce(t *testing.T) {
+	n := newNewcomer(t)
+	said := n.answer(0, interviewed, "", apptest.Key, "", "Paris time", "europe/paris", "")
+	wantIn(t, said, "[Asia/Tokyo]", `"Paris time" is no time zone`, "Zone:    Europe/Paris")
+	n.answer(0, interviewed, "", "")
+	wantIn(t, n.run(0, "config get agents.defaults.userTimezone"), "Europe/Paris")
+	n.run(0, "onboard --timezone America/Lima")
+	wantIn(t, n.run(0, "config get agents.defaults.userTimezone"), "America/Lima")
+}
+
+func TestSetUpAsksWhetherAnUnknownModelSeesPictures(t *testing.T) {
+	n := newNewcomer(t)
+	sees := func() bool { return gjson.Get(n.run(0, "models status --json"), "model.images").Bool() }
+	said := n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", apptest.Key, "llava", "y", "", "")
+	if wantIn(t, said, "Can llava see pictures?"); !sees() {
+		t.Error("the answer was not saved")
+	}
+	for _, flag := range []string{"--images=false", "--custom-image-input", "--custom-text-input", "--images"} {
+		if n.run(0, "onboard "+flag); sees() != (flag == "--images" || flag == "--custom-image-input") {
+			t.Errorf("%s had no effect", flag)
+		}
+	}
+}
+
+func TestSetUpAsksForTheWorkspaceOfAKeyThatServesSeveral(t *testing.T) {
+	n := newNewcomer(t, fakemodel.SeveralWorkspaces)
+	wantIn(t, n.run(exitFailed, "onboard --anthropic-api-key "+apptest.Key), "--anthropic-workspace-id")
+	wantIn(t, n.answer(0, welcomed, "", apptest.Key, "", "my workspace", "wrkspc_01", ""), "several workspaces", "no workspace id", "It answers")
+	wantIn(t, n.run(0, "agent -m hi"), "pong")
+	n.run(0, "onboard --anthropic-workspace-id wrkspc_02")
+	n.run(0, "agent -m hi")
+	requests := n.model.Requests()
+	if got := requests[len(requests)-1].Header.Get("Anthropic-Workspace-Id"); got != "wrkspc_02" {
+		t.Errorf("the workspace is %q", got)
+	}
+}
+
+func TestAKeyWithASmallPlanWorksAfterSetUp(t *testing.T) {
+	n := newNewcomer(t, fakemodel.SmallPlan)
+	n.run(0, `config set models.providers.mine {baseUrl:"`+n.model.URL+`/v1",models:[{id:"m",contextWindow:131072}]}`)
+	wantIn(t, n.run(0, "onboard --provider mine --api-key "+apptest.Key), "8000 tokens a minute")
+	wantIn(t, n.run(0, "agent -m hi"), "pong")
+}
+
+func TestTheLessKnownProvidersAreOneStepAway(t *testing.T) {
+	n := newNewcomer(t)
+	first, rest, _ := strings.Cut(n.answer(exitInterrupted, interviewed, "more providers", "Venice"), "Which one?")
+	if wantIn(t, rest, "Venice makes keys at"); strings.Contains(first, "Venice") {
+		t.Errorf("the first menu is %s", first)
+	}
 }
 
 func TestLeavingAtAnyQuestionSavesNothing(t *testing.T) {
 	n := newNewcomer(t)
-	lines := []string{"", apptest.Key, "", "telegram"}
+	lines := []string{"", apptest.Key, "", "", "telegram"}
 	for i := range len(lines) + 1 {
 		wantIn(t, n.answer(exitInterrupted, interviewed, lines[:i:i]...), "Nothing was saved")
 		n.wantNoState()
@@ -140,7 +192,7 @@ func TestEachChatAppsTokenIsTried(t *testing.T) {
 	} {
 		n := newNewcomer(t)
 		n.run(0, fmt.Sprintf("config set channels.%s.apiRoot %s", name, account.APIRoot))
-		n.run(0, "onboard --anthropic-api-key "+apptest.Key)
+		n.run(0, "onboard --timezone UTC --anthropic-api-key "+apptest.Key)
 		lines := []string{"", name, "7:wrong-0123456789", account.Token}
 		if account.AppToken != "" {
 			lines = []string{"", name, account.Token, "xapp-wrong", account.Token, account.AppToken}
@@ -187,6 +239,7 @@ func TestWrongFlagsSaveNothing(t *testing.T) {
 		"--api-key k":                           "whose key",
 		"--provider anthropic --api-key-stdin":  "no key came",
 		"--provider anthropic --api-key-env NO": "variable",
+		"--timezone Mars/Base":                  "is no time zone",
 		"--channel irc":                         "telegram, discord or slack",
 		"--mode remote":                         "gateway.remote.url",
 	} {
@@ -236,7 +289,7 @@ func TestWithNoSandboxTheUserChooses(t *testing.T) {
 			o.unconfined = ""
 			return interviewed(o, ctx)
 		}
-		wantIn(t, n.answer(0, undecided, "", apptest.Key, "", reply, ""), "Ask me each time")
+		wantIn(t, n.answer(0, undecided, "", apptest.Key, "", "", reply, ""), "Ask me each time")
 		wantIn(t, n.run(0, "config get agents.defaults.sandbox.mode"), mode)
 		n.answer(0, undecided, "", "")
 	}
@@ -245,7 +298,7 @@ func TestWithNoSandboxTheUserChooses(t *testing.T) {
 func TestARunningGatewayTakesUpTheNewModel(t *testing.T) {
 	n := newNewcomer(t)
 	inBackground(t, n.env, "gateway", "run", "--port", "0").await(t, "gateway ready")
-	n.answer(0, welcomed, "", apptest.Key, "")
+	n.answer(0, welcomed, "", apptest.Key, "", "")
 	wantIn(t, n.run(0, "agent -m hi"), "pong")
 	wantIn(t, n.run(0, "doctor"), "gateway: running", "anthropic/claude-sonnet-5", "1 session")
 
@@ -264,7 +317,7 @@ func TestAMoveThatPartlyFailsDoesNotEndTheFirstRun(t *testing.T) {
 	theirs := filepath.Join(n.env["HOME"], ".openclaw")
 	modelsHome{t: t}.write(filepath.Join(theirs, "openclaw.json"), `{}`)
 	modelsHome{t: t}.write(filepath.Join(theirs, "cron", "jobs.json"), `{"jobs": [`)
-	wantIn(t, n.answer(0, welcomed, "yes", "", apptest.Key, ""), "jobs.json", "tries again", "It answers")
+	wantIn(t, n.answer(0, welcomed, "yes", "", apptest.Key, "", ""), "jobs.json", "tries again", "It answers")
 	wantIn(t, n.run(0, "agent -m hi"), "pong")
 }
 

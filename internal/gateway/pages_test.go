@@ -107,14 +107,17 @@ func TestSetUpSavesOnlyAKeyThatWorksAndNeedsNoRestart(t *testing.T) {
 		return fakemodel.Reply{Text: "hello from " + req.Model}
 	})
 	p := r.connect()
-	const plan = `{"model":{"provider":"custom","baseUrl":"%s/v1","key":%q,"model":"mine"},"unconfined":"off"}`
+	const plan = `{"model":{"provider":"custom","baseUrl":"%s/v1","key":%q,"model":"mine","images":true},"timezone":"asia/tokyo","unconfined":"off"}`
 	want(r, p.call("chela.setup.apply", plan, r.Model.URL, bad), "payload.failure.field", "key")
 	if _, err := os.Stat(filepath.Join(r.State, ".env")); err == nil {
 		t.Error("a key that failed was saved")
 	}
 	want(r, p.call("chela.setup.models", `{"provider":"custom"}`), "payload.failure.field", "baseUrl")
 	want(r, p.call("chela.setup.models", `{"provider":"fake"}`), "payload.models.0.id", "a")
+	want(r, p.call("chela.setup.apply", `{"model":{"provider":"fake"},"timezone":"Mars/Base"}`), "payload.failure.field", "timezone")
 	want(r, p.call("chela.setup.apply", plan, r.Model.URL, good), "payload.model", "custom/mine")
+	want(r, p.call("chela.setup.options", `{}`), "payload.timezone", "Asia/Tokyo")
+	want(r, p.call("chela.models", `{}`), "payload.model.ref", "custom/mine", "payload.model.images", "true")
 	if reply, mode := r.Say("hi").Reply, r.App.Config().Agents.Defaults.Sandbox.Mode; reply != "hello from mine" || mode != "off" {
 		t.Errorf("the reply is %q, with the sandbox %s", reply, mode)
 	}

@@ -11,7 +11,10 @@ import (
 func (s *Server) setupOptions(r *request) (any, error) {
 	cfg := s.app.Config()
 	model, _ := setup.Current(r.ctx, cfg) // having none is why set-up is open
-	return object{"model": model, "providers": setup.Providers(r.ctx, cfg), "apis": setup.APIs(), "sandbox": setup.ProbeSandbox(cfg, "")}, nil
+	return object{
+		"model": model, "providers": setup.Providers(r.ctx, cfg), "apis": setup.APIs(),
+		"sandbox": setup.ProbeSandbox(cfg, ""), "timezone": cfg.Agents.Defaults.UserTimezone,
+	}, nil
 }
 
 func (s *Server) setupModels(r *request, choice setup.Choice) (any, error) {
@@ -27,7 +30,11 @@ func (s *Server) setupApply(r *request, plan setup.Plan) (any, error) {
 	if plan.Model == nil {
 		return nil, r.missing("model")
 	}
-	if _, err := setup.Check(r.ctx, s.app.Config(), *plan.Model); err != nil {
+	if _, err := setup.ParseTimezone(plan.Timezone); err != nil {
+		return setupFailure(err)
+	}
+	note, err := setup.CheckAndFit(r.ctx, s.app.Config(), plan.Model)
+	if err != nil {
 		return setupFailure(err)
 	}
 	// Held throughout, so that no poll loads the files with only one of them written.
@@ -40,7 +47,10 @@ func (s *Server) setupApply(r *request, plan setup.Plan) (any, error) {
 	if err := s.reload(); err != nil {
 		return nil, badRequest("%s", s.app.Secrets.Mask(fmt.Sprintf("it was saved, but the config does not load: %v", err)))
 	}
-	return saved, nil
+	return struct {
+		setup.Saved
+		Note string `json:"note,omitempty"`
+	}{saved, note}, nil
 }
 
 // setupFailure answers with a choice's failure, which a form shows beside the field that it blames.

@@ -12,12 +12,14 @@ import (
 	"strings"
 
 	"chela/internal/config"
+	"chela/internal/llm"
 )
 
 // Plan is everything that set-up saves. What it leaves out stays as it is.
 type Plan struct {
 	Model      *Choice    `json:"model,omitempty"`
 	Unconfined Unconfined `json:"unconfined,omitempty"`
+	Timezone   string     `json:"timezone,omitempty"` // the user's
 	Bot        *Bot       `json:"-"`
 	Secrets    []Secret   `json:"-"`
 	// Settings are further config keys, as dotted paths, with their values.
@@ -32,9 +34,10 @@ type Secret struct{ Key, Variable, Value string }
 
 // Saved says what Apply did. It holds no secret.
 type Saved struct {
-	Model   string `json:"model,omitempty"` // as provider/model
-	Config  string `json:"config"`
-	Secrets string `json:"secrets,omitempty"` // the file that keys went to, if there were any
+	Model    string `json:"model,omitempty"` // as provider/model
+	Timezone string `json:"timezone,omitempty"`
+	Config   string `json:"config"`
+	Secrets  string `json:"secrets,omitempty"` // the file that keys went to, if there were any
 }
 
 // draft is a plan as config keys and variables.
@@ -52,6 +55,11 @@ func Apply(ctx context.Context, cfg *config.Config, plan Plan) (saved Saved, err
 	maps.Copy(d.keys, plan.Settings)
 	if d.vars, err = readEnvFile(cfg.Paths.State); err != nil {
 		return Saved{}, err
+	}
+	if saved.Timezone, err = ParseTimezone(plan.Timezone); err != nil {
+		return Saved{}, err
+	} else if saved.Timezone != "" {
+		d.keys[timezoneKey] = saved.Timezone
 	}
 	if plan.Model != nil {
 		if saved.Model, err = d.model(ctx, *plan.Model, plan.Lasting); err != nil {
@@ -100,7 +108,11 @@ func (d draft) model(ctx context.Context, choice Choice, lasting bool) (ref stri
 	if t.Key != "" {
 		d.secret(at+".apiKey", cmp.Or(t.provider.KeyVar, ownVariable(t.Provider)), t.Key)
 	}
-	if _, configured := d.cfg.Models.Providers[t.Provider]; !configured && d.cfg.Models.Mode == "replace" && t.BaseURL+t.API+t.Key == "" {
+	if t.WorkspaceID != "" {
+		d.keys[at+".headers["+strconv.Quote(workspaceHeader(d.cfg.Models.Providers[t.Provider]))+"]"] = t.WorkspaceID
+	}
+	described := d.describeModel(at, t, route.Model)
+	if _, configured := d.cfg.Models.Providers[t.Provider]; !configured && d.cfg.Models.Mode == "replace" && t.BaseURL+t.API+t.Key+t.WorkspaceID == "" && !described {
 		d.keys[at] = struct{}{}
 	}
 	// A key is as good as the address that it was tried at, so that is kept with it.
@@ -113,6 +125,34 @@ func (d draft) model(ctx context.Context, choice Choice, lasting bool) (ref stri
 	}
 	d.keys[modelKey(d.cfg)] = route.Model.Ref()
 	return route.Model.Ref(), nil
+}
+
+// describeModel saves what set-up has learned of a model in its entry under the provider at, which
+// it adds if need be. It reports whether there was anything to save.
+func (d draft) describeModel(at string, t *trial, model llm.Model) bool {
+	facts := map[string]any{}
+	if t.Images != nil {
+		if facts["input"] = []string{"text"}; *t.Images {
+			facts["input"] = []string{"text", "image"}
+		}
+	}
+	if t.ContextTokens > 0 {
+		facts["contextTokens"] = t.ContextTokens
+	}
+	if len(facts) == 0 {
+		return false
+	}
+	models := d.cfg.Models.Providers[t.Provider].Models
+	i := slices.IndexFunc(models, func(m config.Model) bool { return strings.TrimSpace(m.ID) == model.ID })
+	switch {
+	case i >= 0:
+	case len(facts) == 1 && t.Images != nil && !*t.Images && !model.Images:
+		return false // it is what chela assumes
+	default:
+		i, facts["id"] = len(models), model.ID
+	}
+	d.keys[fmt.Sprintf("%s.models[%d]", at, i)] = facts
+	return true
 }
 
 // ownVariable names the variable for the key of a provider that is not built in. The prefix keeps

@@ -15,46 +15,98 @@ import (
 )
 
 const (
-	checkTokens  = 32
-	checkTimeout = 45 * time.Second
-	loadTimeout  = 5 * time.Minute // a local server may have to read its model from disk first
+	freeCheckTokens = 32
+	checkTimeout    = 45 * time.Second
+	loadTimeout     = 5 * time.Minute // a local server may have to read its model from disk first
+	// smallestWindow is the least that chela's prompt, its tools and a reply fit in.
+	smallestWindow = 4096
+
+	workspaceAdvice = "copy the id, which begins with wrkspc_, from Settings, Workspaces in Anthropic's console"
 )
 
 // Check asks the chosen model for one word, which costs a fraction of a cent, and saves nothing. It
 // returns the model as provider/model. The error is a *Failure, or the context's.
 func Check(ctx context.Context, cfg *config.Config, choice Choice) (ref string, err error) {
+	ref, _, err = check(ctx, cfg, choice)
+	return ref, err
+}
+
+// CheckAndFit is Check for a choice that is about to be saved. Where the key's plan allows fewer
+// tokens in a minute than a request may have, it limits the model's window to the plan, tries
+// again, and returns a note that says so.
+func CheckAndFit(ctx context.Context, cfg *config.Config, choice *Choice) (note string, err error) {
+	choice.ContextTokens = 0
+	_, allowance, err := check(ctx, cfg, *choice)
+	if allowance < smallestWindow {
+		return "", err
+	}
+	fitted := *choice
+	fitted.ContextTokens = allowance
+	if _, _, err := check(ctx, cfg, fitted); err != nil {
+		return "", err
+	}
+	*choice = fitted
+	return fmt.Sprintf("This key's plan allows only %d tokens a minute, so requests are kept below that, and replies may have to wait. "+
+		"With a larger plan, remove the model's contextTokens from the config.", allowance), nil
+}
+
+// check also returns the plan's allowance, if the request was refused for exceeding it.
+func check(ctx context.Context, cfg *config.Config, choice Choice) (ref string, allowance int, err error) {
 	t, err := newTrial(cfg, choice)
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	route, err := t.route(ctx)
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	patience := checkTimeout
 	if t.provider.Local {
 		patience = loadTimeout
 	}
+	// Providers hold the output limit against the plan and the credit, so it is that of a real turn.
+	// The user's own server has neither, and may reason slowly.
+	req := llm.Request{Model: route.Model, Key: route.Keys[0], Messages: []llm.Message{llm.UserText("Say OK.")}}
+	switch {
+	case route.Model.Price.Free() && t.provider.Local:
+		req.MaxTokens = freeCheckTokens
+	case t.ContextTokens > 0:
+		req.MaxTokens = min(route.Model.MaxTokens, t.ContextTokens/4)
+	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	client := provider.New(cfg.Env.Get)
 	defer client.Close()
-	_, err = client.Stream(limited, llm.Request{
-		Model: route.Model, Key: route.Keys[0], MaxTokens: checkTokens, Messages: []llm.Message{llm.UserText("Say OK.")},
-	}, nil)
+	answered := false
+	_, err = client.Stream(limited, req, func(d llm.Delta) {
+		// Reasoning shows that all is well, and need not be paid for to its end.
+		if d.Thinking != "" {
+			answered = true
+			cancel()
+		}
+	})
 	switch e, _ := errors.AsType[*llm.Error](err); {
 	case ctx.Err() != nil:
-		return "", ctx.Err()
-	case err == nil, e != nil && e.Kind == llm.Overflow && e.Status == 0: // a model that reasons may be cut off before its first word
-		return route.Model.Ref(), nil
+		return "", 0, ctx.Err()
+	case err == nil, answered, e != nil && e.Kind == llm.Overflow && e.Status == 0: // a model that reasons may be cut off before its first word
+		return route.Model.Ref(), 0, nil
 	case limited.Err() != nil:
 		err = fmt.Errorf("no reply came within %s", patience)
+	case e != nil && e.Culprit == llm.PlanTooSmall:
+		allowance = e.Allowance
 	}
-	return "", t.explain(route.Model, err)
+	return "", allowance, t.explain(route.Model, err)
+}
+
+func subscriptionFailure() *Failure {
+	return &Failure{
+		FieldKey, "that is a Claude subscription's token, which Anthropic takes only from its own apps",
+		"make an API key at https://console.anthropic.com/settings/keys",
+	}
 }
 
 func (t *trial) route(ctx context.Context) (llm.Route, error) {
-	if err := t.needKey(); err != nil {
+	if err := t.needAccess(); err != nil {
 		return llm.Route{}, err
 	}
 	ref, err := t.ref(ctx)
@@ -81,6 +133,20 @@ func (t *trial) explain(model llm.Model, err error) *Failure {
 	switch {
 	case !ok:
 		f.Advice = "try again, and check the network if it lasts"
+	case e.Culprit == llm.SubscriptionToken:
+		return subscriptionFailure()
+	case e.Culprit == llm.NeedsWorkspace && t.WorkspaceID == "":
+		return &Failure{FieldWorkspaceID, "this key serves several workspaces, so Anthropic needs the id of one", workspaceAdvice}
+	case t.WorkspaceID != "" && (e.Culprit == llm.NeedsWorkspace || strings.Contains(strings.ToLower(words), "workspace")):
+		return &Failure{FieldWorkspaceID, "Anthropic does not take that workspace id with this key", workspaceAdvice}
+	case e.Culprit == llm.NoQuota:
+		return &Failure{FieldModel, "this key's plan does not include " + model.ID, "choose another model (a free Gemini key works with the Flash ones), or turn on billing"}
+	case e.Culprit == llm.PlanTooSmall && e.Allowance >= smallestWindow && t.ContextTokens == 0:
+		f.Problem = fmt.Sprintf("this key's plan allows %d tokens a minute, which is less than a request may have", e.Allowance)
+		f.Advice = "run `chela onboard` and choose the model again, which keeps requests below that"
+	case e.Culprit == llm.PlanTooSmall:
+		f.Problem = fmt.Sprintf("this key's plan allows %d tokens a minute for %s, which is too few for chela", e.Allowance, model.ID)
+		f.Field, f.Advice = FieldModel, "choose another model, or a larger plan"
 	case e.Kind == llm.Auth:
 		f.Field, f.Advice = FieldKey, "check that the key is whole, and is one for "+address
 		if about.KeyPage != "" {

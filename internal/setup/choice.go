@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	"chela/internal/config"
+	"chela/internal/llm"
 	"chela/internal/provider/catalog"
+	"chela/internal/provider/credential"
 	"chela/internal/secret"
 	"chela/internal/texts"
 )
@@ -22,6 +24,12 @@ type Choice struct {
 	BaseURL  string `json:"baseUrl,omitempty"`
 	API      string `json:"api,omitempty"`   // one of APIs
 	Model    string `json:"model,omitempty"` // without the provider; its default if empty
+	// WorkspaceID is for an Anthropic key that serves several workspaces.
+	WorkspaceID string `json:"workspaceId,omitempty"`
+	// Images says whether the model sees pictures.
+	Images *bool `json:"images,omitempty"`
+	// ContextTokens keeps requests within a small plan's allowance. CheckAndFit sets it.
+	ContextTokens int `json:"-"`
 }
 
 // Field names the part of a choice that a Failure blames, as JSON does.
@@ -29,11 +37,13 @@ type Field string
 
 // The fields.
 const (
-	FieldProvider Field = "provider"
-	FieldKey      Field = "key"
-	FieldBaseURL  Field = "baseUrl"
-	FieldAPI      Field = "api"
-	FieldModel    Field = "model"
+	FieldProvider    Field = "provider"
+	FieldKey         Field = "key"
+	FieldBaseURL     Field = "baseUrl"
+	FieldAPI         Field = "api"
+	FieldModel       Field = "model"
+	FieldWorkspaceID Field = "workspaceId"
+	FieldTimezone    Field = "timezone"
 )
 
 // Failure says why a choice does not work. It holds no secret.
@@ -44,6 +54,8 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return strings.TrimSuffix(f.Problem+"; "+f.Advice, "; ") }
+
+const idCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-_"
 
 // trial is the config as it would be with a choice saved.
 type trial struct {
@@ -67,6 +79,11 @@ func newTrial(cfg *config.Config, choice Choice) (*trial, error) {
 	}
 	entry := cfg.Models.Providers[t.Provider]
 	entry.APIKey, entry.BaseURL, entry.API = cmp.Or(t.Key, entry.APIKey), cmp.Or(t.BaseURL, entry.BaseURL), cmp.Or(t.API, entry.API)
+	if t.WorkspaceID != "" {
+		headers := map[string]string{}
+		maps.Copy(headers, entry.Headers)
+		headers[workspaceHeader(entry)], entry.Headers = t.WorkspaceID, headers
+	}
 	t.cfg.Models.Providers = map[string]config.Provider{}
 	maps.Copy(t.cfg.Models.Providers, cfg.Models.Providers)
 	t.cfg.Models.Providers[t.Provider] = entry
@@ -75,17 +92,33 @@ func newTrial(cfg *config.Config, choice Choice) (*trial, error) {
 	return t, nil
 }
 
+// workspaceHeader returns the header's name as the provider's config spells it, if it has it.
+func workspaceHeader(entry config.Provider) string {
+	for name := range entry.Headers {
+		if strings.EqualFold(name, llm.WorkspaceHeader) {
+			return name
+		}
+	}
+	return llm.WorkspaceHeader
+}
+
 // Validate refuses a choice that cannot work, without using the network. The error is a *Failure.
 func Validate(cfg *config.Config, choice Choice) error {
 	t, err := newTrial(cfg, choice)
 	if err != nil {
 		return err
 	}
-	return t.needKey()
+	return t.needAccess()
 }
 
-func (t *trial) needKey() error {
-	if about := describe(t.provider); about.NeedsKey && about.KeySource == "" && t.cfg.Models.Providers[t.Provider].BaseURL == "" {
+// needAccess refuses a provider that lacks an address or a key that could work.
+func (t *trial) needAccess() error {
+	switch about, entry := describe(t.provider), t.cfg.Models.Providers[t.Provider]; {
+	case t.provider.BuiltIn && about.BaseURL == "" && entry.BaseURL == "" && len(entry.Models) == 0 && t.cfg.Env[t.provider.AddressVar] == "":
+		return &Failure{FieldBaseURL, about.Name + " has an address for each account", "give yours, as its console shows it"}
+	case credential.IsSubscriptionToken(t.Key) && strings.HasPrefix(about.BaseURL, "https://api.anthropic.com"):
+		return subscriptionFailure()
+	case about.NeedsKey && about.KeySource == "" && entry.BaseURL == "":
 		return &Failure{FieldKey, about.Name + " needs an API key", "get one at " + cmp.Or(about.KeyPage, "its web site")}
 	}
 	return nil
@@ -98,6 +131,10 @@ func (t *trial) tidy() (err error) {
 		return err
 	}
 	t.secrets.Add(t.Key)
+	t.WorkspaceID = strings.Trim(t.WorkspaceID, " \t\r\n\"'")
+	if id := strings.ToLower(t.WorkspaceID); len(id) > 128 || strings.Trim(id, idCharacters) != "" || strings.HasPrefix(id, "sk-") {
+		return &Failure{FieldWorkspaceID, "that is no workspace id", workspaceAdvice}
+	}
 	if t.API != "" && !slices.Contains(APIs(), t.API) {
 		return &Failure{FieldAPI, fmt.Sprintf("there is no API %q", texts.Head(t.API, 60)), "use one of " + strings.Join(APIs(), ", ")}
 	}
@@ -147,7 +184,7 @@ func (t *trial) name() error {
 		return noAddress
 	case t.BaseURL == "":
 		return &Failure{FieldProvider, fmt.Sprintf("there is no provider %q", texts.Head(t.Provider, 60)), "choose a built-in one, or give its address too"}
-	case len(id) > 64 || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "":
+	case len(id) > 64 || strings.Trim(id, idCharacters) != "":
 		return &Failure{FieldProvider, fmt.Sprintf("%q cannot be a provider's id", texts.Head(t.Provider, 60)), "use letters, digits, - and _"}
 	default:
 		t.Provider = id

@@ -102,6 +102,17 @@ func Models(ctx context.Context, cfg *config.Config, choice Choice) ([]Model, er
 	return models, nil
 }
 
+// KnowsInput reports whether the config, the catalogue or the server says if the chosen model sees
+// pictures. If none does, only the user can.
+func KnowsInput(ctx context.Context, cfg *config.Config, choice Choice) bool {
+	t, err := newTrial(cfg, choice)
+	if err != nil {
+		return false
+	}
+	ref, err := t.ref(ctx)
+	return err == nil && t.catalog.Inspect(ctx, t.agent, ref).InputKnown
+}
+
 // Current returns the default agent's model, or why it has none that could be used. No key is tried.
 func Current(ctx context.Context, cfg *config.Config) (ref string, err error) {
 	route, err := catalog.New(cfg, &secret.Set{}).Resolve(ctx, cfg.DefaultAgent(), "")

@@ -27,10 +27,10 @@ type home struct {
 	dead  string
 }
 
-func newHome(t *testing.T) *home {
+func newHome(t *testing.T, options ...fakemodel.Option) *home {
 	gone := httptest.NewServer(http.NotFoundHandler())
 	gone.Close()
-	h := &home{T: t, state: filepath.Join(t.TempDir(), "state"), model: fakemodel.New(t), dead: gone.URL}
+	h := &home{T: t, state: filepath.Join(t.TempDir(), "state"), model: fakemodel.New(t, options...), dead: gone.URL}
 	h.env = config.Env{"CHELA_STATE_DIR": h.state, "OLLAMA_HOST": h.dead, "LLAMA_CPP_BASE_URL": h.dead, "ANTHROPIC_BASE_URL": h.model.URL}
 	return h
 }
@@ -112,7 +112,7 @@ func TestACheckIsOneSmallCallAndSavesNothing(t *testing.T) {
 	ref, err := Check(t.Context(), h.load(), Choice{Provider: "Anthropic", Key: ` export ANTHROPIC_API_KEY="` + key + "\"\r\n"})
 	h.must(err)
 	requests := h.model.Requests()
-	if ref != "anthropic/claude-sonnet-5" || len(requests) != 1 || requests[0].Key != key || requests[0].Get("max_tokens").Int() != checkTokens {
+	if ref != "anthropic/claude-sonnet-5" || len(requests) != 1 || requests[0].Key != key || requests[0].Get("tools").Exists() {
 		t.Errorf("got %s after %+v", ref, requests)
 	}
 	ProbeSandbox(h.load(), "")
@@ -141,6 +141,8 @@ func TestAFailureBlamesTheRightField(t *testing.T) {
 		{Choice{Provider: Custom}, fakemodel.Reply{}, FieldBaseURL, "address"},
 		{Choice{Provider: "groq"}, fakemodel.Reply{}, FieldKey, "console.groq.com"},
 		{Choice{Provider: "anthropic", Key: "two words"}, fakemodel.Reply{}, FieldKey, "copy it again"},
+		{Choice{Provider: "azure-openai-responses", Key: key}, fakemodel.Reply{}, FieldBaseURL, "an address for each account"},
+		{Choice{Provider: "anthropic", Key: key, WorkspaceID: key}, fakemodel.Reply{}, FieldWorkspaceID, "no workspace id"},
 		{Choice{Provider: "antropic"}, fakemodel.Reply{}, FieldProvider, "antropic"},
 		{Choice{Provider: "anthropic", API: "soap"}, fakemodel.Reply{}, FieldAPI, "anthropic-messages"},
 	} {

@@ -67,17 +67,49 @@ func TestTheConfigIsCheckedAndSavedWithoutItsSecretsReachingThePage(t *testing.T
 	}
 }
 
-func TestSetUpLeadsToAFirstReply(t *testing.T) {
-	const key = "sk-ant-0123456789abcdef"
+// startWithNoModel opens a gateway with an empty config, whose fake stands in for Anthropic.
+func startWithNoModel(t *testing.T) *webtest.Rig {
 	r := webtest.Start(t, apptest.Setup{})
 	nothing := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(nothing.Close)
 	r.Env["OLLAMA_HOST"], r.Env["LLAMA_CPP_BASE_URL"], r.Env["ANTHROPIC_BASE_URL"] = nothing.URL, nothing.URL, r.Model.URL
 	r.Must(os.WriteFile(filepath.Join(r.State, "base.json"), []byte("{}"), 0o600))
 	r.Restart()
+	return r
+}
+
+func TestSetUpSavesTheZoneAndWhetherAServersModelSeesPictures(t *testing.T) {
+	r := startWithNoModel(t)
+	page := r.Visit("")
+	page.Do(`await page.getByLabel("More providers").selectOption("azure-openai-responses")`)
+	page.See("[name=baseUrl][required]")
+	page.Look("setup-more")
+	page.Click("role=radio[name='Another server']")
+	page.Fill("[name=baseUrl]", r.Model.URL+"/v1")
+	page.Fill("[name=model]", "llava")
+	page.Do(`await page.locator("[name=images]").selectOption("yes")`)
+	page.Fill("[name=timezone]", "Mars/Base")
+	page.Press("Check and start chatting")
+	page.See("[name=timezone][aria-invalid=true]:focus")
+	page.Look("setup-server")
+	page.Fill("[name=timezone]", "Asia/Tokyo")
+	page.Press("Check and start chatting")
+	page.See("text=Connected to custom/llava")
+	agent := r.App.Config().DefaultAgent()
+	if entry := r.App.Snapshot().Models.Inspect(t.Context(), agent, ""); !entry.Model.Images || agent.UserTimezone != "Asia/Tokyo" {
+		t.Errorf("images is %t, and the zone is %q", entry.Model.Images, agent.UserTimezone)
+	}
+}
+
+func TestSetUpLeadsToAFirstReply(t *testing.T) {
+	const key = "sk-ant-0123456789abcdef"
+	r := startWithNoModel(t)
 	r.Model.Script(func(req fakemodel.Request) fakemodel.Reply {
-		if req.Key != key {
+		switch {
+		case req.Key != key:
 			return fakemodel.Reply{Status: 401, Error: "invalid x-api-key"}
+		case req.Header.Get("Anthropic-Workspace-Id") != "wrkspc_01":
+			return fakemodel.Reply{Status: 400, Error: "anthropic-workspace-id is required"}
 		}
 		return fakemodel.Reply{Text: "Pleased to meet you."}
 	})
@@ -91,6 +123,10 @@ func TestSetUpLeadsToAFirstReply(t *testing.T) {
 	page.See("[name=key][aria-invalid=true]:focus")
 	page.Look("setup-refused")
 	page.Fill("[name=key]", key)
+	page.Key("Enter")
+	page.See("[name=workspaceId][aria-invalid=true]:focus")
+	page.Look("setup-workspace")
+	page.Fill("[name=workspaceId]", "wrkspc_01")
 	page.Key("Enter")
 	page.See("text=Connected to anthropic/")
 	say(page, "Hello")

@@ -8,9 +8,9 @@ import { html, useEffect, useRef, useState } from "../lib/view.js";
 import { Option, typed } from "./parts.js";
 
 /**
- * @typedef {{id: string, name: string, baseUrl?: string, needsKey: boolean, keyPage?: string, keySource?: string, running?: boolean}} Provider
- * @typedef {{model: string, providers: Provider[], apis: string[], sandbox: {problem?: string, undecided: boolean}}} Options
- * @typedef {Record<"provider" | "key" | "baseUrl" | "api" | "model", string>} Choice
+ * @typedef {{id: string, name: string, baseUrl?: string, needsKey: boolean, keyPage?: string, keySource?: string, running?: boolean, more?: boolean}} Provider
+ * @typedef {{model: string, providers: Provider[], apis: string[], timezone: string, sandbox: {problem?: string, undecided: boolean}}} Options
+ * @typedef {Record<"provider" | "key" | "baseUrl" | "api" | "model" | "workspaceId", string>} Choice
  * @typedef {{field?: string, problem: string, advice?: string}} Failure
  * @typedef {{id: string, input?: number, output?: number}} Model
  */
@@ -41,10 +41,30 @@ function useModels() {
   return { models, list };
 }
 
-/** @param {{provider: Provider, options: Options}} props */
-function Connect({ provider, options }) {
-  const [choice, setChoice] = useState({ provider: provider.id, key: "", baseUrl: "", api: "", model: "" });
+/** @param {{value: string, onChange: (value: string) => void}} props */
+function Pictures({ value, onChange }) {
+  return html`<${Field} label="Can the model see pictures?" hint="It is sent pictures only if you, its server or the catalogue say so.">
+    <select name="images" value=${value} onInput=${typed(onChange)}>
+      <option value="">Not sure</option><option value="yes">Yes</option><option value="no">No</option>
+    </select>
+  <//>`;
+}
+
+/** @param {{value: string, invalid: boolean, onChange: (value: string) => void}} props */
+function Timezone({ value, invalid, onChange }) {
+  return html`<${Field} label="Your time zone" hint="Reminders and schedules follow it.">
+    <input name="timezone" list="setup-zones" value=${value} placeholder="That of the gateway's machine" aria-invalid=${invalid}
+      spellcheck=${false} autocapitalize="off" autocomplete="off" onInput=${typed(onChange)} />
+    <datalist id="setup-zones">${Intl.supportedValuesOf("timeZone").map((zone) => html`<option value=${zone} />`)}</datalist>
+  <//>`;
+}
+
+/** @param {{provider: Provider, options: Options, timezone: string, setTimezone: (value: string) => void}} props */
+function Connect({ provider, options, timezone, setTimezone }) {
+  const [choice, setChoice] = useState({ provider: provider.id, key: "", baseUrl: "", api: "", model: "", workspaceId: "" });
   const [unconfined, setUnconfined] = useState("ask");
+  const [needsWorkspace, setNeedsWorkspace] = useState(false);
+  const [images, setImages] = useState("");
   const [{ busy, failure }, setState] = useState(/** @type {{busy?: boolean, failure?: Failure}} */ ({}));
   const form = useRef(/** @type {HTMLFormElement | null} */ (null));
   const { models, list } = useModels();
@@ -57,10 +77,11 @@ function Connect({ provider, options }) {
   async function submit(/** @type {Event} */ event) {
     event.preventDefault();
     setState({ busy: true });
-    const plan = { model: choice, unconfined: options.sandbox.undecided ? unconfined : "" };
+    const plan = { model: { ...choice, images: images ? images === "yes" : undefined }, timezone, unconfined: options.sandbox.undecided ? unconfined : "" };
     const answer = await call("chela.setup.apply", plan).catch((error) => ({ failure: { problem: error.message } }));
+    if (answer.failure?.field === "workspaceId") setNeedsWorkspace(true);
     if (answer.failure) return setState({ failure: answer.failure });
-    toast(`Connected to ${answer.model}.`);
+    toast(`Connected to ${answer.model}. ${answer.note ?? ""}`.trim());
     navigate(href("chat"), { replace: true });
   }
   const control = (/** @type {keyof Choice} */ name) => ({
@@ -69,28 +90,33 @@ function Connect({ provider, options }) {
   });
 
   const said = failure && html`<${Notice} tone="danger">${sentence(failure.problem)}${failure.advice && `\n${sentence(failure.advice)}`}<//>`;
-  const beside = ["baseUrl", "key", "model"].find((name) => name === failure?.field);
+  const beside = ["baseUrl", "key", "workspaceId", "model", "timezone"].find((name) => name === failure?.field);
   const keyHint = provider.keySource ? `Leave it empty to use the one in ${provider.keySource}.` : html`
     It stays on the gateway's machine. ${provider.keyPage && html`<a href=${provider.keyPage} target="_blank" rel="noreferrer">Get a key</a>`}`;
   const model = choice.model ? models.find((m) => m.id === choice.model) : models[0];
   const modelHint = model?.input ? `A million tokens cost ${money(model.input)} in and ${money(model.output ?? 0)} out.` : models.length > 0 && "Choose from the list, or type any name.";
   return html`<form ref=${form} class="stack" onSubmit=${submit}>
-    ${(!provider.needsKey || failure?.field === "baseUrl" || choice.baseUrl) && html`<${Field} label="Address of the server">
+    ${(!provider.needsKey || !provider.baseUrl || failure?.field === "baseUrl" || choice.baseUrl) && html`<${Field} label="Address of the server">
       <input inputmode="url" required=${!provider.baseUrl} placeholder=${provider.baseUrl ?? "https://host/v1"} ...${control("baseUrl")} />
     <//>`}
     ${beside === "baseUrl" && said}
-    ${!provider.baseUrl && html`<${Field} label="The API that it speaks">
+    ${!provider.baseUrl && !provider.needsKey && html`<${Field} label="The API that it speaks">
       <select ...${control("api")}>${options.apis.map((api, i) => html`<option value=${i ? api : ""}>${api}</option>`)}</select>
     <//>`}
     <${Field} label=${provider.needsKey ? "API key" : "API key, if it needs one"} hint=${keyHint}>
       <input type="password" required=${provider.needsKey && !provider.keySource} ...${control("key")} />
     <//>
     ${beside === "key" && said}
+    ${needsWorkspace && html`<${Field} label="Workspace id"><input placeholder="wrkspc_…" ...${control("workspaceId")} /><//>`}
+    ${beside === "workspaceId" && said}
     <${Field} label="Model" hint=${modelHint}>
       <input list="setup-models" placeholder=${models[0]?.id ?? "The first that the server lists"} onFocus=${() => list(choice)} ...${control("model")} />
       <datalist id="setup-models">${models.map(({ id }) => html`<option value=${id} />`)}</datalist>
     <//>
     ${beside === "model" && said}
+    ${(!provider.needsKey || (choice.model && !model)) && html`<${Pictures} value=${images} onChange=${setImages} />`}
+    <${Timezone} value=${timezone} invalid=${beside === "timezone"} onChange=${setTimezone} />
+    ${beside === "timezone" && said}
     ${options.sandbox.undecided && html`<${Unconfined} value=${unconfined} problem=${options.sandbox.problem} onChange=${setUnconfined} />`}
     ${!beside && said}
     <${Button} kind="primary" type="submit" busy=${busy}>${busy ? "Asking the model…" : "Check and start chatting"}<//>
@@ -102,16 +128,22 @@ function Connect({ provider, options }) {
 function Choosing({ options }) {
   const { providers, model } = options;
   const [id, setId] = useState(model.split("/")[0]);
+  const [timezone, setTimezone] = useState(options.timezone || Intl.DateTimeFormat().resolvedOptions().timeZone || "");
   const provider = providers.find((p) => p.id === id) ?? providers[0];
+  const more = providers.filter((p) => p.more).sort((a, b) => a.name.localeCompare(b.name));
   return html`<div class="card card-body stack">
     <fieldset>
       <legend>Provider</legend>
-      <div class="providers">${providers.map((p) => html`<label class="option">
+      <div class="providers">${providers.filter((p) => !p.more).map((p) => html`<label class="option">
         <input type="radio" name="provider" checked=${p === provider} onChange=${() => setId(p.id)} />
         <span class="grow clip">${p.name}</span>${(p.running || p.keySource) && html`<span class="found" role="img" aria-label="found" title="Found on this machine"><${Icon} name="circle-check" /></span>`}
-      </label>`)}</div>
+      </label>`)}
+        <select aria-label="More providers" value=${provider.more ? provider.id : ""} onInput=${typed(setId)}>
+          <option value="" disabled>More providers</option>${more.map((p) => html`<option value=${p.id}>${p.name}</option>`)}
+        </select>
+      </div>
     </fieldset>
-    <${Connect} key=${provider.id} provider=${provider} options=${options} />
+    <${Connect} key=${provider.id} provider=${provider} options=${options} timezone=${timezone} setTimezone=${setTimezone} />
   </div>`;
 }
 
