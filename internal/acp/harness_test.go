@@ -177,6 +177,14 @@ func TestFileRequestsAreConfined(t *testing.T) {
 	}
 }
 
+func TestAnAgentGetsOnlyTextWhoseEncodingIsKnown(t *testing.T) {
+	rig := newRig(t, external("plain", ""))
+	rig.Write("marked", "\xff\xfea\x00\n\x00\xf6\x00")
+	rig.Write("german", "a\nGr\xf6\xdfe\n")
+	want(t, rig.Say("read "+filepath.Join(rig.Workspace, "marked")).Reply, "ö<nil>")
+	want(t, rig.Say("read "+filepath.Join(rig.Workspace, "german")).Reply, "line 2: the text is not in UTF-8")
+}
+
 // waiting returns once the agent is at work on an input.
 func waiting(rig *apptest.Rig) (id string) {
 	events := rig.App.Events.Subscribe("")

@@ -46,9 +46,6 @@ func MediaType(data []byte) string {
 	return ""
 }
 
-// Prepare is Convert with no context.
-func Prepare(data []byte) (llm.Block, error) { return Convert(context.Background(), data) }
-
 // Convert checks an image and, where needed, shrinks it and turns it upright. It decodes the pixels
 // in a child process, which ends with ctx.
 func Convert(ctx context.Context, data []byte) (llm.Block, error) {
