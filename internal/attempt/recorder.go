@@ -53,6 +53,7 @@ func (r *recorder) describe(call *work.ModelCall, req llm.Request, answered bool
 	}
 	entries := r.session.Entries()
 	call.Request.Prefix = r.prefix(req.Model)
+	call.Request.Omitted = transcript.OlderPictures(req.Messages)
 	call.Request.From, call.Request.To = entries[0].Seq, entries[len(entries)-1].Seq+1
 	call.Request.Audience = r.in.Audience()
 	call.Broke = strings.Join(r.differences(call.Request.Prefix), "; ")
@@ -110,6 +111,9 @@ func (r *recorder) differences(now work.Prefix) (reasons []string) {
 	}
 	if rewrite := lastRewrite(r.session.Entries()); now.Rewrite != last.Rewrite && rewrite != nil {
 		reasons = append(reasons, rewrite.Reason())
+	}
+	if now.Omitted > last.Omitted {
+		reasons = append(reasons, "older pictures were left out to make room for newer ones")
 	}
 	return reasons
 }

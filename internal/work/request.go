@@ -10,6 +10,8 @@ type Prefix struct {
 	Tools    string            `json:"tools,omitempty"`
 	Thinking llm.ThinkingLevel `json:"thinking,omitempty"`
 	Rewrite  int64             `json:"rewrite,omitempty"` // place of the last entry that changed the history
+	// Omitted counts the older pictures that were left out to make room.
+	Omitted int `json:"omitted,omitempty"`
 
 	// Memory is MEMORY.md as the prompt holds it, read when the session had had MemoryAge compactions.
 	Memory    string `json:"memory,omitempty"`
