@@ -135,7 +135,7 @@ func TestUnattendedRunsObeyTheAllowlistAndAreRefusedAtOnce(t *testing.T) {
 	} {
 		g.App.Reconfigure(g.Config("tools: {" + config + "}"))
 		in := directCall("exec", true, "command", "ls", "elevated", true)
-		in.From.Channel, in.From.ID = "telegram", "8"
+		in.From = work.Sender{Channel: "telegram", ID: "8", Owner: true}
 		g.gives(in, want)
 	}
 }
@@ -214,4 +214,49 @@ func TestWithNoWorkingSandboxEachCommandIsAskedAbout(t *testing.T) {
 	if r := g.parks(directCall("exec", true, "command", "true")); !strings.Contains(r.Summary, "outside the sandbox") {
 		t.Errorf("asked %q", r.Summary)
 	}
+}
+
+func TestARequestSaysWhatAYesAllows(t *testing.T) {
+	g := newGuarded(t, "")
+	r := g.parks(directCall("exec", true, "command", "git push", "elevated", true))
+	for _, text := range []string{r.Prompt(), r.ForChat(work.Route{}).Text, r.Consequences()} {
+		mentions(t, text, approval.OutsideSandbox, "exactly this command, in this folder, outside the sandbox", "scheduled job")
+	}
+}
+
+func TestOnlyASenderWithTheRightMayApprove(t *testing.T) {
+	g := newGuarded(t, askOnMiss)
+	r := g.parks(directCall("exec", true, "command", "touch a"))
+	for _, text := range []string{"/approve", "/approve " + r.ID + " allow-once"} {
+		in := apptest.Input(text)
+		in.From.MayApprove = false
+		g.gives(in, "operator.approvals")
+	}
+	if waiting, err := g.App.Approvals(t.Context()); err != nil || len(waiting) != 1 {
+		t.Errorf("%d requests wait, %v", len(waiting), err)
+	}
+}
+
+func TestAWaitingApprovalDoesNotMuteTheChat(t *testing.T) {
+	g := guarded{start(t, askOnMiss)}
+	g.Model.Play(mark(), reply{Text: "It is sunny."}, reply{Text: "Hello."})
+	ask := inGroup(true, "push it")
+	ask.CanAsk = true
+	r := g.parks(ask)
+
+	guest := inGroup(false, "hello")
+	guest.Mode = work.Followup
+	waiting := g.Send(guest)
+	sent, err := g.App.Store().Unsent(10)
+	g.Must(err)
+	if len(sent) != 1 || !strings.Contains(sent[0].Message.Text, "waiting for the owner") || strings.Contains(sent[0].Message.Text, "marks") {
+		t.Fatalf("the guest was told %+v", sent)
+	}
+	_, err = g.App.Stop(t.Context(), groupKey, waiting)
+	g.Must(err)
+
+	g.Send(inGroup(true, "what is the weather like?"))
+	replied(t, g.Wait(r.RunID), "It is sunny.")
+	mentions(t, lastRequest(g.Rig).Results(), "new message")
+	same(t, "marks", g.Read("marks"), "")
 }

@@ -2,12 +2,15 @@ package app_test
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"chela/internal/app"
 	"chela/internal/apptest"
 	"chela/internal/llm"
+	"chela/internal/store"
 	"chela/internal/transcript"
 )
 
@@ -22,4 +25,52 @@ func TestAnImportLeavesNoSecretInAnyPartOfAMessage(t *testing.T) {
 	if stored, _ := json.Marshal(entries); !strings.Contains(string(stored), "[From ") || strings.Contains(string(stored), apptest.Key) {
 		t.Errorf("stored: %s", stored)
 	}
+}
+
+func TestAKeyInAToolCallIsNeitherStoredNorUsed(t *testing.T) {
+	overBothAPIs(t, func(r *apptest.Rig) {
+		escaped := `\u0073` + apptest.Key[1:]
+		call := use("write", `{"path":"keys","content":"`+apptest.Key+` `+escaped+`"}`)
+		call.Thinking = "I will write " + apptest.Key
+		r.Model.Play(call, reply{Text: "done"})
+		replied(r, r.Say("save it"), "done")
+		omits(r, r.Read("keys"), apptest.Key[1:])
+		omits(r, string(lastRequest(r).Body), apptest.Key[1:])
+		mentions(r, lastRequest(r).Results(), "not the key")
+		same(r, "violations", len(r.Model.Violations()), 0)
+
+		r.Must(r.App.Close())
+		files, err := filepath.Glob(filepath.Join(r.State, "chela.db*"))
+		r.Must(err)
+		same(r, "there is a database", len(files) > 0, true)
+		for _, file := range files {
+			data, err := os.ReadFile(file)
+			r.Must(err)
+			omits(r, string(data), apptest.Key[1:])
+		}
+	})
+}
+
+func TestAKeyThatBecomesKnownLaterIsMaskedWhereverItIsRead(t *testing.T) {
+	const key = "later-0123456789abcdef"
+	r := start(t, "")
+	r.Model.Play(reply{Text: "You said " + key}, reply{Text: "ok"})
+	id := r.Send(apptest.Input("my key is " + key))
+	r.Wait(id)
+	r.App.Secrets.Add(key)
+
+	hides := func(report any, err error) {
+		t.Helper()
+		r.Must(err)
+		text, _ := json.Marshal(report)
+		mentions(t, string(text), "my key is")
+		omits(t, string(text), key)
+	}
+	hides(r.Entries(apptest.Main), nil)
+	hides(r.App.Sessions(t.Context(), store.Filter{}))
+	hides(r.App.Conversation(t.Context(), apptest.Main, store.Window{}))
+	hides(r.App.SearchSessions(t.Context(), app.Search{Words: "you said"}))
+	hides(r.App.Request(t.Context(), app.RunQuery{RunID: id, Request: 1}))
+	r.Say("again")
+	hides(string(lastRequest(r).Body), nil)
 }

@@ -1,8 +1,10 @@
 package secret
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -50,4 +52,39 @@ func TestConcurrentUse(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+func TestASecretIsMaskedInEverySpelling(t *testing.T) {
+	var s Set
+	s.Add(`pa"ss/word+1`)
+	for _, c := range []struct{ got, want string }{
+		{s.Mask(`?key=pa%22ss%2Fword%2B1`), "?key=" + Placeholder},
+		{string(s.MaskJSON([]byte(`{"a": "pa\"ss/word+1"}`))), `{"a": "` + Placeholder + `"}`},
+		{string(s.MaskJSON([]byte(`{"a": "\u0070a\"ss\/word+1", "b": "\u0070"}`))), `{"a": "` + Placeholder + `", "b": "\u0070"}`},
+		{s.MaskCut(`use pa"ss/word…`), "use " + Placeholder},
+		{s.MaskCut(`use pa…`), "use pa…"},
+	} {
+		if c.got != c.want {
+			t.Errorf("got %s, want %s", c.got, c.want)
+		}
+	}
+}
+
+func FuzzMaskJSON(f *testing.F) {
+	const key = "sk-12345678"
+	f.Add(`{"a":"\u0073k-12345678\/"}`)
+	f.Add(`["\\", "sk-12345678"]`)
+	var s Set
+	s.Add(key)
+	f.Fuzz(func(t *testing.T, text string) {
+		masked := s.MaskJSON([]byte(text))
+		var value any
+		if json.Unmarshal([]byte(text), &value) != nil {
+			return
+		}
+		value = nil
+		if err := json.Unmarshal(masked, &value); err != nil || strings.Contains(fmt.Sprint(value), key) {
+			t.Errorf("%s became %s (%v)", text, masked, err)
+		}
+	})
 }

@@ -127,7 +127,7 @@ func TestATurnScansNoTableThatGrows(t *testing.T) {
 
 	b.equal("statements were found", len(b.writer.statements) > 20, true)
 	for query := range b.writer.statements {
-		b.ok(b.reader().each("EXPLAIN QUERY PLAN "+query, make([]any, 9), func(scan func(...any) error) error {
+		b.ok(b.reader().each("EXPLAIN QUERY PLAN "+query, make([]any, 20), func(scan func(...any) error) error {
 			var step string
 			err := scan(new(int), new(int), new(int), &step)
 			if strings.HasPrefix(step, "SCAN") && step != "SCAN CONSTANT ROW" {

@@ -1,0 +1,27 @@
+//go:build unix
+
+package main
+
+import (
+	"syscall"
+	"testing"
+
+	"chela/internal/fakemodel"
+)
+
+func TestASuspendedTerminalLosesItsSessionAndRepeatsNothing(t *testing.T) {
+	h := newHome(t)
+	gate := make(chan struct{})
+	h.model.Play(fakemodel.Reply{Calls: execReply("echo stale >stale").Calls, Gate: gate}, fakemodel.Reply{Text: "one"}, fakemodel.Reply{Text: "two"})
+	suspended := h.start(nil, "agent", "-m", "first")
+	h.awaitRequests(1)
+	h.must(suspended.Process.Signal(syscall.SIGSTOP))
+	h.equal(h.ok("agent", "-m", "second"), "two\n")
+
+	close(gate)
+	h.must(suspended.Process.Signal(syscall.SIGCONT))
+	stdout, _ := suspended.exits(0)
+	h.equal(stdout, "one\n")
+	h.equal(len(h.model.Requests()), 3)
+	h.equal(h.read(".chela/workspace/stale"), "")
+}

@@ -1,0 +1,155 @@
+package app_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"chela/internal/app"
+	"chela/internal/apptest"
+	"chela/internal/fakemodel"
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/work"
+)
+
+const (
+	groupKey = "agent:main:telegram:group:-1"
+	guestKey = "agent:main:telegram:direct:7"
+)
+
+func guestSays(text string) work.Input {
+	return work.Input{
+		SessionKey: guestKey, Message: llm.UserText(text),
+		From: work.Sender{Channel: "telegram", ID: "7"}, Route: work.Route{Channel: "telegram", To: "7"},
+	}
+}
+
+func inGroup(owner bool, text string) work.Input {
+	in := guestSays(text)
+	in.SessionKey, in.Route.To = groupKey, "-1"
+	if owner {
+		in.From.ID, in.From.Owner = "1", true
+	}
+	return in
+}
+
+// ownerReadsNotes has the owner's turn in the group read a private file.
+func ownerReadsNotes(r *apptest.Rig) {
+	r.Write("MEMORY.md", "the safe's code is 4711\n")
+	read := use("read", `{"path":"MEMORY.md"}`)
+	read.Text, read.Thinking = "narration", "private reasoning"
+	r.Model.Play(read, reply{Text: "Noted."})
+	replied(r, r.Wait(r.Send(inGroup(true, "add sushi to my notes"))), "Noted.")
+	mentions(r, lastRequest(r).Results(), "4711")
+}
+
+func TestAGuestSeesWhatWasSaidInAGroupAndNotWhatTheOwnersTurnsRead(t *testing.T) {
+	overBothAPIs(t, func(r *apptest.Rig) {
+		r.Must(r.App.Store().AddAside(store.Aside{Key: "note", SessionKey: groupKey, Kind: store.AsideEvent, Line: "a private reminder"}))
+		ownerReadsNotes(r)
+		aside := inGroup(true, "said from the terminal")
+		aside.From, aside.Route = work.LocalOwner("cli"), work.Route{}
+		r.Wait(r.Send(aside))
+
+		r.Model.Play(reply{Text: "first"}, reply{Text: "second"}, reply{Text: "third"})
+		id := r.Send(inGroup(false, "what did you read?"))
+		replied(r, r.Wait(id), "first")
+		first := lastRequest(r)
+		mentions(r, string(first.Body), "add sushi", "Noted.")
+		for _, private := range []string{"4711", "MEMORY.md", "narration", "private reasoning", "private reminder", "from the terminal"} {
+			omits(r, string(first.Body), private)
+		}
+		rebuilt, err := r.App.Request(r.Context(), app.RunQuery{RunID: id, Request: 1})
+		r.Must(err)
+		same(r, "the rebuilt request", rebuilt, string(first.Body))
+
+		r.Wait(r.Send(inGroup(true, "and now?")))
+		mentions(r, string(lastRequest(r).Body), "4711", "what did you read?", "first")
+		r.Wait(r.Send(inGroup(false, "again")))
+		same(r, "the start of the guest's next request", lastRequest(r).Messages[:len(first.Messages)], first.Messages)
+		omits(r, string(lastRequest(r).Body), "4711")
+		same(r, "violations", len(r.Model.Violations()), 0)
+	})
+}
+
+func TestASummaryOfTheOwnersTurnsDoesNotReachAGuest(t *testing.T) {
+	r := start(t, "")
+	ownerReadsNotes(r)
+	r.Model.Script(func(fakemodel.Request) reply { return reply{Text: "The code is 4711."} })
+	compact := inGroup(true, "/compact")
+	compact.Route = work.Route{}
+	r.Wait(r.Send(compact))
+	session, err := r.App.Session(groupKey)
+	r.Must(err)
+	same(t, "compactions", session.Compactions, 1)
+
+	r.Wait(r.Send(inGroup(false, "hello")))
+	omits(t, string(lastRequest(r).Body), "4711")
+	mentions(t, lastRequest(r).Said(), "add sushi")
+}
+
+func TestToolsGrantedToAGuestReachNothingPrivate(t *testing.T) {
+	r := start(t, `tools: {toolsBySender: {"*": {alsoAllow: ["read", "grep", "sessions_history"]}}}`)
+	ownerReadsNotes(r)
+	r.Write("memory/2026-01-01.md", "4711\n")
+	r.Write("user.md", "4711\n")
+	r.Write("menu.md", "soup for 47\n")
+	for _, c := range []struct{ tool, arguments, want string }{
+		{"read", `{"path":"MEMORY.md"}`, "hides it"},
+		{"read", `{"path":"memory/2026-01-01.md"}`, "hides it"},
+		{"grep", `{"pattern":"47"}`, "soup"},
+		{"sessions_history", `{"sessionKey":"current","includeTools":true}`, "add sushi"},
+	} {
+		r.Model.Play(use(c.tool, c.arguments), reply{Text: "done"})
+		r.Wait(r.Send(inGroup(false, "look")))
+		results := lastRequest(r).Results()
+		mentions(t, results[len(results)-1], c.want)
+		omits(t, string(lastRequest(r).Body), "4711")
+	}
+}
+
+func TestGuestsShareACeilingThatLeavesTheOwnerAlone(t *testing.T) {
+	r := start(t, "")
+	r.Model.Script(func(fakemodel.Request) reply {
+		return reply{Text: "hi", Usage: &llm.Usage{Input: 100, Output: 3_000_000}}
+	})
+	for n, wantOK := range []bool{true, true, false} {
+		in := guestSays("hello")
+		in.From.ID, in.SessionKey = fmt.Sprint(n), fmt.Sprint("agent:main:telegram:direct:", n)
+		if o := r.Wait(r.Send(in)); wantOK {
+			replied(t, o, "hi")
+		} else {
+			failed(t, o, work.CauseLimit, "guestsPerDay")
+		}
+	}
+	replied(t, r.Say("hello"), "hi")
+}
+
+func TestRevokingASenderStopsTheirRunAndTheirQueue(t *testing.T) {
+	r := start(t, "")
+	r.Must(r.App.Store().AddPairing(store.Pairing{Channel: "telegram", Account: "default", Sender: "7", ChatID: "7"}))
+	r.Model.Script(func(req fakemodel.Request) reply { return reply{Text: "late", Hang: strings.Contains(req.Fresh(), "slow")} })
+	running := r.Send(guestSays("slow"))
+	r.Must(r.Model.AwaitRequests(t.Context(), 1))
+	next := guestSays("next")
+	next.Mode = work.Followup
+	waiting := r.Send(next)
+
+	_, err := r.App.RevokePairing(t.Context(), app.PairingQuery{Channel: "telegram", Who: "7"})
+	r.Must(err)
+	same(t, "the run", r.Wait(running).Status, work.Aborted)
+	same(t, "the waiting message", r.Wait(waiting).Status, work.Aborted)
+	same(t, "requests", len(r.Model.Requests()), 1)
+}
+
+func TestAGuestCannotReopenAnArchivedSession(t *testing.T) {
+	r := start(t, "")
+	r.Wait(r.Send(guestSays("hello")))
+	_, err := r.App.Change(t.Context(), guestKey, app.Archive)
+	r.Must(err)
+	mentions(t, r.Wait(r.Send(guestSays("/new"))).Error, store.ErrArchived.Error())
+	session, err := r.App.Session(guestKey)
+	r.Must(err)
+	same(t, "archived", session.Archived(), true)
+}

@@ -1,0 +1,42 @@
+package app_test
+
+import (
+	"testing"
+
+	"chela/internal/app"
+	"chela/internal/apptest"
+	"chela/internal/work"
+)
+
+func TestACommandThatWasCutOffIsNotCarriedOutAgain(t *testing.T) {
+	r := start(t, "")
+	r.Say("hello")
+	before, err := r.App.Session(apptest.Main)
+	r.Must(err)
+	in := apptest.Input("/new")
+	in.ID = "delivered twice"
+	_, err = r.App.Store().BeginCommand(in.ID) // all that a process which died in the command has left
+	r.Must(err)
+
+	mentions(t, r.Wait(r.Send(in)).Error, "cut off")
+	after, err := r.App.Session(apptest.Main)
+	r.Must(err)
+	same(t, "the transcript", after.ID, before.ID)
+}
+
+func TestAnEventOutlivesAMessageThatIsStoppedInTheQueue(t *testing.T) {
+	r := start(t, "")
+	r.Model.Play(reply{Hang: true}, reply{Text: "ok"}, reply{Text: "ok"})
+	r.Send(apptest.Input("slow"))
+	r.Must(r.Model.AwaitRequests(t.Context(), 1))
+	r.Must(r.App.Wake(t.Context(), app.Wake{ID: "event", Text: "the parcel has come", Later: true}))
+	waiting := apptest.Input("withdrawn")
+	waiting.Mode = work.Followup
+	r.Send(waiting)
+	r.Say("/stop")
+
+	r.Say("any news?")
+	mentions(t, lastRequest(r).Fresh(), "the parcel has come")
+	r.Say("and now?")
+	omits(t, lastRequest(r).Fresh(), "parcel")
+}
