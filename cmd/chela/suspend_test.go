@@ -12,16 +12,16 @@ import (
 func TestASuspendedTerminalLosesItsSessionAndRepeatsNothing(t *testing.T) {
 	h := newHome(t)
 	gate := make(chan struct{})
-	h.model.Play(fakemodel.Reply{Calls: execReply("echo stale >stale").Calls, Gate: gate}, fakemodel.Reply{Text: "one"}, fakemodel.Reply{Text: "two"})
+	h.model.Play(fakemodel.Reply{Calls: execReply("echo stale >stale").Calls, Gate: gate}, fakemodel.Reply{Text: "one"})
 	suspended := h.start(nil, "agent", "-m", "first")
 	h.awaitRequests(1)
 	h.must(suspended.Process.Signal(syscall.SIGSTOP))
-	h.equal(h.ok("agent", "-m", "second"), "two\n")
+	h.equal(h.ok("agent", "-m", "second"), "one\n") // it joins the run that it has taken over
 
 	close(gate)
 	h.must(suspended.Process.Signal(syscall.SIGCONT))
 	stdout, _ := suspended.exits(0)
 	h.equal(stdout, "one\n")
-	h.equal(len(h.model.Requests()), 3)
+	h.equal(len(h.model.Requests()), 2)
 	h.equal(h.read(".chela/workspace/stale"), "")
 }

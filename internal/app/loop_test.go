@@ -244,7 +244,7 @@ func TestNoEventShowsASecret(t *testing.T) {
 	for _, kind := range []event.Kind{event.Thinking, event.ToolStart, event.ToolResult} {
 		mentions(t, shown[kind], "[secret hidden]")
 	}
-	same(t, "the file", r.Read("a"), apptest.Key)
+	same(t, "the file", r.Read("a"), "[secret hidden]")
 }
 
 func TestASecretInTheModelsWordsIsNotStored(t *testing.T) {
