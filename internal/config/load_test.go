@@ -23,7 +23,7 @@ func TestNoFileGivesDefaultsAndCreatesNothing(t *testing.T) {
 	equal(t, cfg.Agents.Defaults.Workspace, filepath.Join(root, ".chela", "workspace"))
 	equal(t, cfg.Session.Reset, Reset{Mode: "none", AtHour: 4})
 	equal(t, []string{cfg.Gateway.Bind, cfg.Gateway.Auth.Mode, cfg.Messages.Queue.Mode}, []string{"loopback", "token", "steer"})
-	equal(t, cfg.Files, []string{cfg.Paths.Config, filepath.Join(cfg.Paths.State, ".env")})
+	equal(t, cfg.Files, []string{cfg.Paths.Config, filepath.Join(cfg.Paths.State, ".env"), filepath.Join(cfg.Paths.State, "models.json")})
 	if entries, _ := os.ReadDir(root); len(entries) > 0 {
 		t.Errorf("created %v", entries)
 	}
