@@ -53,7 +53,7 @@ func IsBasicVariable(name string) bool {
 		` NPM_CONFIG_REGISTRY PIP_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX GOPROXY GOPATH GOCACHE GOMODCACHE` +
 		` APPDATA LOCALAPPDATA COMSPEC PATHEXT HOMEDRIVE HOMEPATH PROGRAMFILES PROGRAMDATA SYSTEMDRIVE SYSTEMROOT USERNAME USERPROFILE `
 	name = strings.ToUpper(name)
-	return strings.Contains(basic, " "+name+" ") || (strings.HasPrefix(name, "LC_") || strings.HasPrefix(name, "XDG_")) && !isCredential(name)
+	return strings.Contains(basic, " "+name+" ") || (strings.HasPrefix(name, "LC_") || strings.HasPrefix(name, "XDG_")) && !IsCredential(name)
 }
 
 // variableName is a name as Env has it.
@@ -73,12 +73,12 @@ func secretsIn(name, value string) []string {
 	}
 	words := strings.Split(name, "_")
 	mentionsSecret := slices.ContainsFunc(words, func(word string) bool {
-		return isCredential("_"+word) || slices.Contains([]string{"KEYS", "SECRETS", "PWD", "PW", "SALT"}, word)
+		return IsCredential("_"+word) || slices.Contains([]string{"KEYS", "SECRETS", "PWD", "PW", "SALT"}, word)
 	})
 	switch last := words[len(words)-1]; {
 	case isSwitch(value), isPath(value):
 		return nil
-	case isCredential(strings.TrimRight(name, "_0123456789")), slices.Contains([]string{"PWD", "PW", "MNEMONIC"}, last):
+	case IsCredential(strings.TrimRight(name, "_0123456789")), slices.Contains([]string{"PWD", "PW", "MNEMONIC"}, last):
 		return []string{value}
 	case last == "KEYS":
 		return strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
@@ -108,7 +108,7 @@ func secretsInAddress(name, value string, address *url.URL) (found []string) {
 		}
 	}
 	for key, values := range address.Query() {
-		if isCredential(key) || key == "sig" {
+		if IsCredential(key) || key == "sig" {
 			found = append(found, values...)
 		}
 	}
@@ -117,7 +117,7 @@ func secretsInAddress(name, value string, address *url.URL) (found []string) {
 			found = append(found, part)
 		}
 	}
-	if isCredential(name) || strings.Contains(name, "WEBHOOK") && len(address.Path) > 1 {
+	if IsCredential(name) || strings.Contains(name, "WEBHOOK") && len(address.Path) > 1 {
 		found = append(found, value)
 	}
 	return found

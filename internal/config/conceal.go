@@ -80,7 +80,7 @@ func assignedSecrets(text string) (found []span) {
 	done := 0
 	for _, at := range assignment().FindAllStringSubmatchIndex(text, -1) {
 		start := at[1]
-		if start < done || !isCredential(text[at[2]:at[3]]) {
+		if start < done || !IsCredential(text[at[2]:at[3]]) {
 			continue
 		}
 		if inside, _, ok := quotedAt(text, start); ok && text[start-1] != '=' || ok && startsWord(text[inside.from:]) {
@@ -190,7 +190,7 @@ func (s *scan) values() []span {
 
 func (s *scan) enter(list bool) {
 	name := strings.ToLower(s.name)
-	secret := name == "env" || name == "vars" || name == "headers" || isCredential(name) || list && holdsSecret(name)
+	secret := name == "env" || name == "vars" || name == "headers" || IsCredential(name) || list && holdsSecret(name)
 	s.open, s.named = append(s.open, holder{list: list, secret: s.named && secret}), false
 }
 
@@ -212,13 +212,13 @@ func (s *scan) scalar(at int) int {
 	var hide bool
 	switch {
 	case in.list:
-		hide = in.secret || s.named && strings.HasPrefix(s.name, "-") && isCredential(s.name)
+		hide = in.secret || s.named && strings.HasPrefix(s.name, "-") && IsCredential(s.name)
 		s.name, s.named = word, true
 	case !s.named:
 		s.name, s.named = word, true
 	default:
 		points := slices.Contains([]string{includeKey, "source", "provider", "id"}, s.name) // to where a secret is
-		hide = in.secret && !points || isCredential(s.name) || quoted && holdsSecret(s.name)
+		hide = in.secret && !points || IsCredential(s.name) || quoted && holdsSecret(s.name)
 		s.named = false
 	}
 	if hide && !quoted {
@@ -237,7 +237,7 @@ func (s *scan) scalar(at int) int {
 	return end
 }
 
-// holdsSecret is isCredential, allowing for a slip of the hand.
+// holdsSecret is IsCredential, allowing for a slip of the hand.
 func holdsSecret(name string) bool {
-	return isCredential(name) || len(name) > 4 && texts.Nearest(name, []string{"apiKey", "token", "botToken", "password", "clientSecret"}) != ""
+	return IsCredential(name) || len(name) > 4 && texts.Nearest(name, []string{"apiKey", "token", "botToken", "password", "clientSecret"}) != ""
 }

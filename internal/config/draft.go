@@ -165,7 +165,7 @@ func (o *opened) review(l *loader) Review {
 	mask.Add(o.hidden...)
 	mask.Add(l.cfg.Secrets...)
 	for name, value := range l.cfg.Env {
-		if isCredential(name) || value != l.cfg.Given[name] {
+		if IsCredential(name) || value != l.cfg.Given[name] {
 			mask.Add(value)
 		}
 	}

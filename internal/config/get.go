@@ -73,7 +73,7 @@ func (l *loader) view(v reflect.Value, n *node, f field) any {
 		written := lastByKey(n)
 		for key, item := range v.Seq2() {
 			inner := f
-			inner.secret = f.secret || item.Kind() == reflect.String && isCredential(key.String())
+			inner.secret = f.secret || item.Kind() == reflect.String && IsCredential(key.String())
 			object[key.String()] = l.view(item, written[key.String()], inner)
 		}
 		return object
@@ -117,7 +117,7 @@ func (l *loader) viewWritten(top *node, isSecret bool) any {
 		if _, ok := referenceIn(n); ok {
 			return n.plain(func(part *node) (any, bool) { return part.value.Text, part != n }), true
 		}
-		hide := isSecret || isCredential(n.key) || n.parent.kind == kindList && isCredential(n.parent.key)
+		hide := isSecret || IsCredential(n.key) || n.parent.kind == kindList && IsCredential(n.parent.key)
 		if n.refers() && n.kind == kindString {
 			return l.masked(n.value.Text, hide && len(n.literalDefaults()) > 0), true
 		}

@@ -44,7 +44,7 @@ func (l *loader) finishMCP() {
 			password, _ := address.User.Password()
 			l.keep(password)
 			for name, values := range address.Query() {
-				if isCredential(name) {
+				if IsCredential(name) {
 					l.keep(values[0])
 				}
 			}

@@ -181,7 +181,7 @@ func (l *loader) runProvider(provider SecretProvider, request []byte) ([]byte, e
 	}
 	for name, value := range provider.Env {
 		env[name] = value
-		if isCredential(name) {
+		if IsCredential(name) {
 			l.keep(value)
 		}
 	}

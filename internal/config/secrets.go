@@ -36,7 +36,7 @@ func (l *loader) secretValue(n *node, f field) string {
 		l.warn(n, "%s; until then it counts as empty", problem)
 	default:
 		value = strings.TrimSpace(value)
-		if !isHeader(n) || isCredential(n.key) || n.kind == kindObject {
+		if !isHeader(n) || IsCredential(n.key) || n.kind == kindObject {
 			l.keep(value)
 		}
 		return value
@@ -59,11 +59,11 @@ func (l *loader) keep(value string) {
 
 func (l *loader) keepVariables(n *node) {
 	for _, name := range n.used {
-		if value := l.cfg.Env[name]; !isHeader(n) || isCredential(n.key) || !isPlain(value) {
+		if value := l.cfg.Env[name]; !isHeader(n) || IsCredential(n.key) || !isPlain(value) {
 			l.keep(value)
 		}
 	}
-	if !isHeader(n) || isCredential(n.key) {
+	if !isHeader(n) || IsCredential(n.key) {
 		for _, value := range n.literalDefaults() {
 			l.keep(value)
 		}
@@ -73,7 +73,7 @@ func (l *loader) keepVariables(n *node) {
 // collectSecrets records the credentials in a part of the config that no field describes, going
 // by the names of its keys. It runs no program and reads no file for a setting that is not in use.
 func (l *loader) collectSecrets(n *node, secret bool) {
-	secret = secret || isCredential(n.key)
+	secret = secret || IsCredential(n.key)
 	if ref, ok := referenceIn(n); ok {
 		if ref.source == sourceEnv {
 			l.keep(l.cfg.Env[ref.id])
@@ -91,8 +91,8 @@ func (l *loader) collectSecrets(n *node, secret bool) {
 	}
 }
 
-// isCredential guesses from a key, header or variable name whether its value is a credential.
-func isCredential(name string) bool {
+// IsCredential guesses from a key, header or variable name whether its value is a credential.
+func IsCredential(name string) bool {
 	name = strings.ToLower(name)
 	ends := func(suffixes ...string) bool {
 		return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })

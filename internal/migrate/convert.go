@@ -210,6 +210,9 @@ func (c *converter) convertPlugins() {
 	allow := textsAt(plugins, "allow")
 	for _, name := range platforms() {
 		channel := find(c.root, "channels", name)
+		if channel == nil && len(members(find(plugins, "entries", name, "config"))) > 0 {
+			c.report.broken("the channel "+name, "is set up under plugins, where chela does not look; put its settings under channels."+name)
+		}
 		if channel != nil && (textAt(plugins, "enabled") == "false" || textAt(plugins, "entries", name, "enabled") == "false" ||
 			slices.Contains(textsAt(plugins, "deny"), name) || len(allow) > 0 && !slices.Contains(allow, name) && textAt(channel, "enabled") != "true") {
 			put(channel, boolean(false), "enabled")
@@ -225,7 +228,8 @@ func (c *converter) convertPlugins() {
 		named = append(named, entry.Key)
 	}
 	named = slices.DeleteFunc(named, func(name string) bool {
-		return slices.Contains(append(platforms(), "memory-core", "brave", "searxng", "openai", "anthropic", "google", "ollama"), name)
+		return textAt(plugins, "entries", name, "enabled") == "false" ||
+			slices.Contains(append(platforms(), "memory-core", "brave", "searxng", "openai", "anthropic", "google", "ollama"), name)
 	})
 	why := "OpenClaw's plugins do not run in chela, and these lists would keep chela's own from loading"
 	if slices.Sort(named); len(named) > 0 {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/config"
 	"chela/internal/config/json5"
 )
 
@@ -14,6 +15,8 @@ func (c *converter) mendShapes() {
 			put(c.root, take(c.root, name), "channels", name)
 		}
 	}
+	c.mendSingleAgent()
+	c.mendVariableNames()
 	for _, provider := range members(find(c.root, "models", "providers")) {
 		if models := find(provider, "models"); models != nil && models.Kind == json5.Array {
 			for _, model := range models.Children {
@@ -33,6 +36,47 @@ func (c *converter) mendShapes() {
 			n.Text = agentID(n.Text)
 		}
 	})
+}
+
+// mendSingleAgent moves the section agent, which early releases had, to agents.defaults. Only the
+// settings that kept their meaning there are moved.
+func (c *converter) mendSingleAgent() {
+	for _, key := range []string{"model", "models", "workspace", "userTimezone", "thinkingDefault", "timeoutSeconds", "heartbeat", "sandbox"} {
+		if find(c.root, "agents", "defaults", key) == nil {
+			put(c.root, take(c.root, "agent", key), "agents", "defaults", key)
+		}
+	}
+	if old := find(c.root, "agent"); old != nil && old.Kind == json5.Object && len(old.Children) == 0 {
+		cut(c.root, old)
+	}
+}
+
+// mendVariableNames writes ${NAME} for OpenClaw's other ways to take a credential from a variable:
+// $NAME, two older prefixes, and the bare name as a provider's key. chela would send those as the key.
+func (c *converter) mendVariableNames() {
+	walk(trail{c.root}, func(t trail) {
+		n, keys := t.last(), t.keys()
+		if n.Kind != json5.String || len(keys) < 2 {
+			return
+		}
+		written := strings.TrimSpace(n.Text)
+		if keys[0] == "models" && n.Key == "apiKey" && isVariableName(written) && c.theirs.Env[written] != "" {
+			n.Text = "${" + written + "}"
+		}
+		if !config.IsCredential(n.Key) && keys[len(keys)-2] != "headers" {
+			return
+		}
+		for _, prefix := range []string{"$", "secretref-env:", "__env__:"} {
+			if name, ok := strings.CutPrefix(written, prefix); ok && isVariableName(name) {
+				n.Text = "${" + name + "}"
+			}
+		}
+	})
+}
+
+func isVariableName(text string) bool {
+	const capitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	return text != "" && strings.Contains(capitals, text[:1]) && strings.Trim(text, capitals+"0123456789_") == ""
 }
 
 // agentID is the id under which OpenClaw keeps an agent's files: each run of characters that an id

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"io/fs"
 	"maps"
 	"os"
@@ -64,6 +65,11 @@ func (c *converter) findOtherModels() {
 
 // reportLostModels names the models of features that chela lacks, before their settings go.
 func (c *converter) reportLostModels() {
+	if stray := find(c.root, "model"); stray != nil {
+		if ref := cmp.Or(stray.Text, textAt(stray, "primary"), textAt(stray, "name")); ref != "" {
+			c.report.broken("the model "+ref, "is named at the top of the config, where chela does not look; put it in agents.defaults.model")
+		}
+	}
 	holders := append(slices.Collect(maps.Values(c.agents())), find(c.root, "agents", "defaults"))
 	for _, key := range strings.Fields("imageModel pdfModel voiceModel utilityModel decisionModel imageGenerationModel musicGenerationModel videoGenerationModel mediaModels") {
 		for _, holder := range holders {
