@@ -33,6 +33,7 @@ type Command struct {
 type answer struct {
 	reply   string
 	forward *work.Input
+	then    func() // is called once the reply is stored
 }
 
 func say(format string, args ...any) (answer, error) {
@@ -86,6 +87,7 @@ func builtInCommands() []Command {
 		{Name: "explain", Args: "[run]", Summary: "Show what happened in the last run", repeatable: true, run: (*App).explainCommand},
 		{Name: "tools", Args: "[why]", Summary: "List the tools, or why some were removed", repeatable: true, run: (*App).toolsCommand},
 		{Name: "skill", Args: "NAME [input]", Summary: "Use a skill", repeatable: true, run: (*App).skillCommand},
+		{Name: "restart", Summary: "Restart the gateway", run: (*App).restartCommand},
 		{Name: "help", Aliases: []string{"commands"}, Summary: "List these commands", forGuests: true, repeatable: true, run: (*App).helpCommand},
 	}
 	for i := range commands {
@@ -178,7 +180,10 @@ func (a *App) runCommand(ctx context.Context, command Command, in work.Input, ar
 	case result.forward != nil:
 		return result.forward, nil
 	}
-	return nil, a.runner.Settle(in, outcome)
+	if err = a.runner.Settle(in, outcome); err == nil && result.then != nil {
+		result.then()
+	}
+	return nil, err
 }
 
 // beginCommand commits that a command is about to act, and reports whether that is the first time.

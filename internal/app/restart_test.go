@@ -1,0 +1,29 @@
+package app_test
+
+import (
+	"strings"
+	"testing"
+
+	"chela/internal/app"
+	"chela/internal/apptest"
+)
+
+func TestCommandsRestartGovernsEveryRestartFromAChat(t *testing.T) {
+	restarts := 0
+	r := apptest.New(t, apptest.Setup{App: app.Options{Restart: func() { restarts++ }}})
+	in, guest := apptest.Input("/restart"), apptest.Input("/restart")
+	in.ID, guest.From.Owner = "sent-twice", false
+	r.Wait(r.Send(in))
+	r.Wait(r.Send(in))
+	r.Wait(r.Send(guest))
+
+	r.App.Reconfigure(r.Config(`commands: {restart: false}`))
+	for _, said := range []string{r.Say("/restart").Error, toolResult(r, "gateway", `{"action": "restart"}`)} {
+		if !strings.Contains(said, "commands.restart") {
+			t.Errorf("said %q", said)
+		}
+	}
+	if restarts != 1 {
+		t.Errorf("%d restarts, want 1", restarts)
+	}
+}
