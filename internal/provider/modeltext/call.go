@@ -19,8 +19,9 @@ type Call struct {
 }
 
 const (
-	unreadable = "This tool call was written as text, and was cut off or not well formed, so it was not run. Send it again, complete, with nothing after it."
-	amidText   = "This tool call was written among other text, so it was not run. To run it, send the call alone and wait for its result. To show it as an example, explain it and put it in a code block."
+	unreadable = "This tool call was written as text, and was cut off or not well formed, so it was not run. Send it again, complete, with nothing after it. " +
+		`If you can only write it as text, write <tool_call>{"name": "TOOL", "arguments": {...}}</tool_call>.`
+	amidText = "This tool call was written among other text, so it was not run. To run it, send the call alone and wait for its result. To show it as an example, put it in a code block and explain it afterwards."
 )
 
 // callStart recognises the start of what may be a call.
@@ -30,6 +31,11 @@ func (s *Splitter) callStart(c *texts.Cursor) marker {
 	}
 	if (s.place.Last == 0 || c.Sees("<")) && harmonyRecipient(c) != "" {
 		return startCall
+	}
+	if c.At = 0; s.place.Last == 0 && !s.quotesJSON && len(s.Tools) > 0 {
+		if _, ok := readLooseHead(c, s.Tools); ok || s.startsFencedCall(c) {
+			return startBareCall
+		}
 	}
 	c.At = 0
 	t, isTag := readTag(c)
@@ -48,13 +54,38 @@ func (s *Splitter) callStart(c *texts.Cursor) marker {
 		if next := c.Peek(); next < 0 || strings.ContainsRune("{[<\r\n", next) || !gap && isWord(next) {
 			return startCall
 		}
-	case s.place.Last != 0 || s.quotesJSON || len(s.Tools) == 0:
+	case s.quotesJSON || len(s.Tools) == 0:
+	case s.place.Last != 0:
+		if !isTag && (s.place.AtBreak() || s.place.Last == ':') && c.Sees("{") && s.startsBareCall(c) {
+			return startBareCall
+		}
 	case !isTag && c.Take("```tool_code", "```tool_call"):
 		return startCall
-	case (!isTag || t.name == "tools") && s.startsBareCall(c):
+	case (!isTag || t.mayWrapCall()) && s.startsBareCall(c):
 		return startBareCall
 	}
 	return notMarker
+}
+
+// startsFencedCall recognises a call in tags that is put in a code block, as coding models do.
+func (s *Splitter) startsFencedCall(c *texts.Cursor) bool {
+	if !c.Take("```xml", "```") {
+		return false
+	}
+	c.Skip(space)
+	t, _ := readTag(c)
+	return !t.closing && (t.wrapsCall() || t.isFunction() && offered(s.Tools, t.value) != nil) && s.askedForWork()
+}
+
+// askedForWork reports whether the user's last message gives no sign of wanting to be shown a call.
+func (s *Splitter) askedForWork() bool {
+	for _, m := range slices.Backward(s.History) {
+		if m.Role == llm.User && !m.Synthetic {
+			return !containsAny(strings.ToLower(m.Text()), "example", "look like", "looks like", " format", "syntax", " json", " xml",
+				"tool call", "tool_call", "function call", "例", "格式")
+		}
+	}
+	return false
 }
 
 // startsBareCall looks far enough that ordinary JSON and code are not kept from streaming.
@@ -101,6 +132,9 @@ func (s *Splitter) takeCalls(text string, tagged bool) int {
 		source, tail = "", ""
 	}
 	use := s.judge(tagged, tail)
+	if use == run && strings.HasPrefix(text, "```") && strings.HasPrefix(strings.TrimLeft(text, "`xml"+space), "<") {
+		use = askAgain // tags in a code block are as likely to be an example
+	}
 	switch {
 	case !tagged && !p.namesOnlyTools(whole), whole && s.copied(source):
 		use = quote
@@ -155,7 +189,7 @@ func (s *Splitter) judge(tagged bool, tail string) verdict {
 		return quote
 	case intends && tagged && !example && !midSentence && after == "":
 		return run
-	case intends && (tagged || !example):
+	case intends && (tagged || !example), !tagged && !example && after == "" && s.askedForWork():
 		return askAgain
 	case !tagged, midSentence && (s.place.Spaced || after != ""), example && (introduced || after != ""), introduced && after != "":
 		return quote

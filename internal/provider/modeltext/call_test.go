@@ -44,6 +44,11 @@ func shapesOfOneCall() []string {
 		"<|start|>assistant<|channel|>commentary to=functions.read <|constrain|>json<|message|>" + args + "<|call|>",
 		"<|start|>assistant to=functions.read<|channel|>commentary json<|message|>" + args, "commentary to=functions.read json" + args,
 		`[read(path="a.txt", limit=5)]`, `read(path='a.txt', limit=5)`, `<|tool_call_start|>[read(path="a.txt", limit=5)]<|tool_call_end|>`,
+		"Action: read\nAction Input: " + args, `{"action": "read", "action_input": ` + args + "}", `{"read": ` + args + "}",
+		`{"tool_name": "Read", "tool_input": ` + args + "}", "<tool>" + readJSON + "</tool>", "<tool_code>\n" + readJSON + "\n</tool_code>",
+		"[read]\n" + args + "\n[END_TOOL_REQUEST]", "[tool:read] " + args, "[Tool Call: read (ID: call_1)]\nArguments: " + args,
+		`<tool_call name="read">` + args + "</tool_call>", "<function=read " + args + "</function>", "<read>" + args + "</read>",
+		"read " + args, "functions.read(" + args + ")", `call:read{path:"a.txt",limit:5}`, `<|python_tag|>read.call(path="a.txt", limit=5)`,
 		`<|START_ACTION|>[{"tool_call_id":"0","tool_name":"read","parameters":` + args + "}]<|END_ACTION|>",
 	}
 }
@@ -78,6 +83,11 @@ func TestCallsAmongOtherText(t *testing.T) {
 		"Let me read the file:\n\n" + taggedRead:                                                {text: "Let me read the file:\n\n", calls: []string{theRead}},
 		"Hier ist es:\n" + taggedRead:                                                           {text: "Hier ist es:\n", calls: again},
 		"I'll read it.\n" + readJSON:                                                            {text: "I'll read it.\n", calls: again},
+		"I'll read it: " + readJSON:                                                             {text: "I'll read it: ", calls: again},
+		"<read>\n<path>a.txt</path>\n</read>":                                                   {calls: again},
+		`<read path="a.txt"/>`:                                                                  {calls: again},
+		`{"tool": "read", "path": "a.txt"}`:                                                     {calls: again},
+		"Action: read\nAction Input: a.txt":                                                     {calls: again},
 		taggedRead + "\nThe file has five lines.":                                               {calls: again},
 		taggedRead + `<tool_call>{"name": "read", "argu`:                                        {calls: again},
 		`{"name": "read", "arguments": {"path": "a`:                                             {calls: again},
@@ -116,6 +126,8 @@ func TestTextAboutCallsRunsNothing(t *testing.T) {
 		"```json\n" + readJSON + "\n```\nThat reads a file.",
 		`{"name": "Ada", "arguments": {}}`, `{"name": "read", "description": "Reads", "parameters": {}}`, `{"type": "function"}`,
 		`exec("print(1)")`, "read(path=x) returns the text.", "```python\nread(path=\"a.txt\")\n```", "[read](https://example.com)",
+		"Action: read the manual", "[read] marks what you have seen", `{"action": "read", "user": "ada"}`, `{"read": true}`, `{"read": {"users": 1}}`,
+		"<read>yes</read>", "exec {fd}>log", "Read {name} aloud.", "<tool>hammer</tool>",
 	}
 	for _, call := range shapesOfOneCall() {
 		if !strings.Contains(call, "```") {
@@ -124,6 +136,17 @@ func TestTextAboutCallsRunsNothing(t *testing.T) {
 	}
 	for _, text := range append(texts, "A call looks like this:\n\n"+taggedRead, "Qwen sends:\n"+taggedRead+"\nThe server parses it.") {
 		expect(t, text, parts{text: text})
+	}
+}
+
+func TestTheQuestionSettlesWhetherACallInDoubtIsMeant(t *testing.T) {
+	for _, in := range []string{"Sure.\n```json\n" + readJSON + "\n```", "Here is the call:\n" + readJSON, "Sure! " + readJSON, "```xml\n" + taggedRead + "\n```"} {
+		for question, meant := range map[string]bool{"What is in package.json?": true, "Give me an example of a call.": false} {
+			got := splitInPieces(&Splitter{Tools: testTools(), History: []llm.Message{llm.UserText(question)}}, in, 3)
+			if askedAgain := len(got.calls) == 1 && got.calls[0] == "read?"; askedAgain != meant || (got.text == in) == meant {
+				t.Errorf("%q after %q gave %q", in, question, got)
+			}
+		}
 	}
 }
 

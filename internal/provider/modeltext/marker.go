@@ -78,7 +78,7 @@ func (s *Splitter) meaning(t tag, c *texts.Cursor) marker {
 		return endReasoning
 	case t.endsTurn():
 		return endOfTurn
-	case t.name == "final", t.name == "bos", t.name == "pad", t.name == "end_function_call":
+	case t.name == "final", t.name == "bos", t.name == "pad", t.name == "end_function_call", t.isUnused():
 		return token
 	case t.wrapsCall() || t.startsResult() || t.name == "tool_response" || t.isFunction() && t.special:
 		if s.quotesCalls || s.inside {

@@ -20,6 +20,7 @@ type parser struct {
 	calls  []Call
 	name   string // of the last call that was begun
 	isData bool   // the text is well-formed JSON, and no call
+	loose  bool   // a call was begun in one of the loose shapes
 }
 
 // readAll reads calls and the markers around them, and stops before any other text. It reports
@@ -38,6 +39,13 @@ func (p *parser) readAll() bool {
 			continue
 		}
 		p.At = start
+		if head, ok := readLooseHead(&p.Cursor, p.tools); ok {
+			if p.loose = true; !p.withJSON(head.name) || !p.close(head) {
+				return false
+			}
+			expected = false
+			continue
+		}
 		switch t, isTag := readTag(&p.Cursor); {
 		case t.isFunction() && !t.closing:
 			if !p.xmlCall(t.value) {
@@ -47,7 +55,7 @@ func (p *parser) readAll() bool {
 		case t.startsResult(), (t.endsTurn() || t.name == "call" || t.name == "observation") && !expected && !p.seesCall():
 			p.At = len(p.Text) // the model should have stopped here
 			return !expected
-		case t.wrapsCall(), t.name == "tools":
+		case t.wrapsCall(), t.mayWrapCall():
 			expected = !t.closing || len(p.calls) == 0
 		case isTag && (t.special && !t.isReasoning() || t.endsTurn() || t.isFunction() || t.name == "end_function_call" || t.name == "s"):
 		case p.Take("```"):
@@ -62,6 +70,16 @@ func (p *parser) readAll() bool {
 			}
 		}
 	}
+}
+
+// close reads the end of a call in a loose shape. A bracket must be there, but a closing tag is often left out.
+func (p *parser) close(head looseHead) bool {
+	end := p.At
+	if p.Skip(space); head.closer != "" && p.Take(head.closer) {
+		return true
+	}
+	p.At = end
+	return len(head.closer) != 1
 }
 
 // seesCall reports whether another call comes next.
@@ -115,9 +133,11 @@ func (p *parser) call() bool {
 	return len(p.calls) > 0
 }
 
-func nameKeys() []string { return []string{"name", "tool", "tool_name", "function"} }
+func nameKeys() []string { return []string{"name", "tool", "tool_name", "function", "function_name"} }
 
-func argumentKeys() []string { return []string{"arguments", "parameters", "args", "params", "input"} }
+func argumentKeys() []string {
+	return []string{"arguments", "parameters", "args", "params", "input", "tool_input", "tool_args", "function_args"}
+}
 
 func (p *parser) jsonCalls() bool {
 	start := p.At
@@ -205,10 +225,13 @@ func (p *parser) add(name, arguments string) bool {
 	return strings.HasPrefix(strings.TrimSpace(arguments), "{")
 }
 
-// offered finds a tool by its name, with or without a namespace such as "functions.".
+// offered finds a tool by its name, also in lower case, after a namespace such as "functions." or before Llama's ".call".
 func offered(tools []llm.ToolSpec, name string) *llm.ToolSpec {
-	for _, prefix := range []string{"", "functions.", "default_api.", "tools."} {
-		if i := slices.IndexFunc(tools, func(t llm.ToolSpec) bool { return t.Name == strings.TrimPrefix(name, prefix) }); i >= 0 {
+	for _, plain := range []string{
+		name, strings.TrimPrefix(name, "functions."), strings.TrimPrefix(name, "default_api."), strings.TrimPrefix(name, "tools."),
+		strings.TrimSuffix(name, ".call"), strings.ToLower(name),
+	} {
+		if i := slices.IndexFunc(tools, func(t llm.ToolSpec) bool { return t.Name == plain }); i >= 0 {
 			return &tools[i]
 		}
 	}
@@ -220,5 +243,5 @@ func (p *parser) namesOnlyTools(whole bool) bool {
 	if whole {
 		return !slices.ContainsFunc(p.calls, func(c Call) bool { return offered(p.tools, c.Name) == nil })
 	}
-	return !p.isData && offered(p.tools, p.name) != nil && containsAny(texts.Head(p.Text, maxMarker), `"arguments"`, `"parameters"`)
+	return p.loose || !p.isData && offered(p.tools, p.name) != nil && containsAny(texts.Head(p.Text, maxMarker), `"arguments"`, `"parameters"`)
 }

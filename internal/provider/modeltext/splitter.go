@@ -50,6 +50,15 @@ type Splitter struct {
 	quotesJSON  bool // the same for calls without tags
 }
 
+// Answer returns a whole text without its reasoning and its control tokens.
+func Answer(text string) string {
+	var answer strings.Builder
+	s := Splitter{Text: func(piece string) { answer.WriteString(piece) }, Thinking: func(string) {}, Recant: answer.Reset}
+	s.Write(text)
+	s.Flush()
+	return answer.String()
+}
+
 // StartInReasoning is for a template that has opened the think tag itself.
 func (s *Splitter) StartInReasoning() { s.inside, s.trim = true, true }
 
@@ -115,7 +124,7 @@ func (s *Splitter) plainText(rest string) int {
 		return size // a call may start the line
 	}
 	for i := 1; i < len(rest); i++ {
-		if b := rest[i]; b == '<' || b == '[' || b == '\n' || b == "◁"[0] || b == 'a' && s.Harmony && s.inside {
+		if b := rest[i]; b == '<' || b == '[' || b == '{' || b == '\n' || b == "◁"[0] || b == 'a' && s.Harmony && s.inside {
 			return i
 		}
 	}

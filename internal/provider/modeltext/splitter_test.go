@@ -96,6 +96,8 @@ func tagCases() []tagCase {
 		{"Four.<end_of_turn>\n<eos>", "Four.", ""},
 		{"<tool_call>[]</tool_call>\nFour.", "Four.", ""},
 		{"Four.</s>", "Four.", ""},
+		{"Four.<unused24><unused24>", "Four.", ""},
+		{"<final>Four.</final", "Four.", ""},
 		{"Four.[e~[", "Four.", ""},
 		{"Four.<|im_en", "Four.", ""},
 		{"```\nx<|im_end|>", "```\nx", ""},
@@ -156,7 +158,7 @@ func FuzzSplitter(f *testing.F) {
 		if got := split(in, int(size)+1); !reflect.DeepEqual(got, whole) {
 			t.Errorf("whole: %q; in pieces: %q", whole, got)
 		}
-		plain := !strings.ContainsAny(in, "<[{(◁=`") && !strings.Contains(strings.ToLower(in), "analysis")
+		plain := !strings.ContainsAny(in, "<[{(◁=`") && !containsAny(strings.ToLower(in), "analysis", "action:")
 		if plain && strings.TrimSpace(in) != "" && whole.text != in {
 			t.Errorf("text without markers became %q", whole.text)
 		}
@@ -165,7 +167,7 @@ func FuzzSplitter(f *testing.F) {
 
 // The rate must be about the same for each size.
 func BenchmarkHostileText(b *testing.B) {
-	for _, unit := range []string{"word ", "<", "[", " ", "<tool_call>", "<|a|>", "{\"name\":\"read\"}\n", "</parameter> ", "a <think> ", "<function=read></function>"} {
+	for _, unit := range []string{"word ", "<", "[", "{", "read {\n", " ", "<tool_call>", "<|a|>", "{\"name\":\"read\"}\n", "</parameter> ", "a <think> ", "<function=read></function>"} {
 		for name, size := range map[string]int{"64K": 64 << 10, "1M": 1 << 20} {
 			in := strings.Repeat(unit, size/len(unit))
 			b.Run(unit+name, func(b *testing.B) {

@@ -61,7 +61,7 @@ func angleTag(c *texts.Cursor) (t tag, ok bool) {
 		t.closing, t.special = true, true // Gemma opens with <|x> and closes with <x|>
 	}
 	// A marker may have lost its last characters.
-	return t, c.Take(">", " >") || (left || t.isReasoning()) && c.AtLineEnd()
+	return t, c.Take(">", " >") || (left || t.isReasoning() || t.name == "final") && c.AtLineEnd()
 }
 
 func (t *tag) readAttributes(c *texts.Cursor) {
@@ -105,6 +105,12 @@ func (t tag) isReasoning() bool {
 	return t.name == "think" || t.name == "thinking" || t.name == "thought"
 }
 
+// isUnused recognises Gemma's spare tokens, such as <unused24>.
+func (t tag) isUnused() bool {
+	number, ok := strings.CutPrefix(t.name, "unused")
+	return ok && number != "" && strings.Trim(number, "0123456789") == ""
+}
+
 // wrapsCall reports whether the tag, in its opening form, comes before a tool call.
 func (t tag) wrapsCall() bool {
 	switch t.name {
@@ -115,6 +121,11 @@ func (t tag) wrapsCall() bool {
 		return t.special
 	}
 	return false
+}
+
+// mayWrapCall reports whether the tag is one that models put around a call, and that has other uses too.
+func (t tag) mayWrapCall() bool {
+	return t.name == "tools" || t.name == "tool" || t.name == "tool_code" || t.name == "json"
 }
 
 // startsResult reports whether a tool's result would follow. In a reply, the model has made it up.

@@ -1,0 +1,156 @@
+package modeltext
+
+import (
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/llm"
+	"chela/internal/texts"
+)
+
+// looseHead is the start of a call that has no control tokens, as models learn it from agent
+// frameworks or make it up. It counts only with the name of a tool that is on offer.
+type looseHead struct {
+	name   string
+	closer string // what follows the arguments
+}
+
+// readLooseHead reads up to the arguments of such a call. If there is none, the cursor stays where it was.
+func readLooseHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
+	start, read := c.At, nameHead
+	switch {
+	case c.Take("Action:"):
+		read = actionHead
+	case c.Take("["):
+		read = bracketHead
+	case c.Take("<"):
+		read = angleHead
+	case c.Take("{"):
+		read = objectHead
+	}
+	head, ok := read(c, tools)
+	if !ok {
+		c.At = start
+	}
+	return head, ok
+}
+
+// actionHead reads ReAct's "Action: read" and "Action Input:".
+func actionHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
+	c.Skip(" ")
+	tool, ok := takeTool(c, tools)
+	return looseHead{name: tool.Name}, ok && c.Skip(space) != "" && c.Take("Action Input:")
+}
+
+// bracketHead reads "[read]", "[tool:read]" and "[Tool Call: read (ID: 1)] Arguments:".
+func bracketHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
+	labelled := c.Take("tool:", "tool call:", "tool_call:")
+	c.Skip(" ")
+	tool, ok := takeTool(c, tools)
+	if ok && c.Take(" (ID:") {
+		c.Until("]\n")
+	}
+	if !ok || !c.Take("]") {
+		return looseHead{}, false
+	}
+	c.Skip(space)
+	c.Take("Arguments:")
+	c.Skip(space)
+	return looseHead{name: tool.Name}, labelled && c.Sees("{") || seesArguments(c, tool)
+}
+
+// angleHead reads `<tool_call name="read">`, `<function=read {` and a tag that is named after the tool.
+func angleHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
+	switch {
+	case c.Take(`tool_call name="`, `tool_use name="`, `function_call name="`, `tool name="`):
+		tool, ok := takeTool(c, tools)
+		return looseHead{tool.Name, "</tool>"}, ok && c.Take(`">`)
+	case c.Take("function="):
+		tool, ok := takeTool(c, tools)
+		c.Skip(" ")
+		return looseHead{name: tool.Name}, ok && c.Sees("{")
+	}
+	tool, ok := takeTool(c, tools)
+	if !ok {
+		return looseHead{}, false
+	}
+	head := looseHead{tool.Name, "</" + tool.Name + ">"}
+	if c.Take(" ") {
+		return head, takeParameter(c, tool) && c.Take("=")
+	}
+	ok = c.Take(">")
+	c.Skip(space)
+	return head, ok && (seesArguments(c, tool) || c.Take("<") && takeParameter(c, tool) && c.Take(">"))
+}
+
+// objectHead reads `{"read":`, LangChain's `{"action": "read", "action_input":`, and a name with the arguments beside it.
+func objectHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
+	c.Skip(space)
+	if !c.Take(`"`) {
+		return looseHead{}, false
+	}
+	keyed := c.Take(`action"`, `name"`, `tool"`)
+	if keyed {
+		c.Skip(space + `:"`)
+	}
+	tool, ok := takeTool(c, tools)
+	if !ok || !c.Take(`"`) {
+		return looseHead{}, false
+	}
+	head := looseHead{tool.Name, "}"}
+	if c.Skip(space + ":,"); !keyed {
+		return head, seesArguments(c, tool)
+	}
+	if c.Take(`"action_input":`) {
+		return head, true
+	}
+	at := c.At
+	defer func() { c.At = at }() // at a key, which is no object of arguments, so the call is asked for again
+	return head, c.Take(`"`) && !c.Sees(append(argumentKeys(), "description")...) && takeParameter(c, tool)
+}
+
+// nameHead reads a tool's name that stands straight before its arguments, or before them in brackets.
+func nameHead(c *texts.Cursor, tools []llm.ToolSpec) (head looseHead, ok bool) {
+	c.Take("call:", "functions.")
+	tool, ok := takeTool(c, tools)
+	if head.name = tool.Name; !ok {
+		return head, false
+	}
+	if c.Take("(") {
+		head.closer = ")"
+	}
+	c.Skip(space)
+	return head, seesArguments(c, tool)
+}
+
+// takeTool reads the name of a tool. It looks no further into a word than some name goes, so other words stream at once.
+func takeTool(c *texts.Cursor, tools []llm.ToolSpec) (llm.ToolSpec, bool) {
+	start := c.At
+	for _, tool := range tools {
+		if c.Take(tool.Name) && !isNameRune(c.Peek()) {
+			return tool, true
+		}
+		c.At = start
+	}
+	return llm.ToolSpec{}, false
+}
+
+func takeParameter(c *texts.Cursor, tool llm.ToolSpec) bool {
+	name := c.While(isNameRune)
+	return slices.ContainsFunc(gjson.GetBytes(tool.Schema, "properties.@keys").Array(), func(key gjson.Result) bool { return key.Str == name })
+}
+
+// seesArguments reports whether an object comes next that starts with one of the tool's parameters.
+func seesArguments(c *texts.Cursor, tool llm.ToolSpec) bool {
+	defer func(at int) { c.At = at }(c.At)
+	if !c.Take("{") {
+		return false
+	}
+	c.Skip(space + `"'`)
+	if !takeParameter(c, tool) {
+		return false
+	}
+	c.Skip(`"' `)
+	return c.Take(":")
+}
