@@ -94,6 +94,19 @@ func TestClientToolsOverResponses(t *testing.T) {
 	same(t, "an unknown call", r.call(responsesPath, output("", "call_1_2_0_beef", "")).status, 400)
 }
 
+func TestAReferenceStandsForAClientsCall(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	r.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{{Name: "door", Args: "{}"}}}, fakemodel.Reply{Text: "It is shut."})
+	asked := r.call(responsesPath, `{"input": "look"`+doorTools+`}`)
+	input := fmt.Sprintf(`%s, {"type": "item_reference", "id": %q}, {"type": "function_call_output", "call_id": %q, "output": "shut"}`,
+		question, asked.get("output.0.id"), asked.get("output.0.call_id"))
+	done := r.call(responsesPath, `{"input": [`+input+`]`+doorTools+`}`)
+	same(t, "results", fmt.Sprint(r.Model.Requests()[1].Results()), "[shut]")
+
+	r.call(responsesPath, fmt.Sprintf(`{"input": [%s, {"type": "item_reference", "id": %q}, {"role": "user", "content": "thanks"}]}`, input, done.get("output.0.id")))
+	contains(t, r.heard(), "look|", "It is shut.|thanks")
+}
+
 func TestNewMessageTakesThePlaceOfResults(t *testing.T) {
 	r := serve(t, apptest.Setup{})
 	r.Model.Script(calling)

@@ -92,7 +92,7 @@ func (s *api) newTurn(r *http.Request, a ask) (*turn, error) {
 	a.system = append(a.system, order)
 	t := &turn{model: cmp.Or(a.Model, "chela"), keyed: key != "", serial: a.Parallel != nil && !*a.Parallel, Input: work.Input{
 		ID: a.idPrefix + id.String(), SessionKey: address.SessionKey, Message: a.message, History: a.history,
-		From: work.Sender{Channel: channel, Owner: true}, Mode: work.Followup,
+		From: work.LocalOwner(channel), Mode: work.Followup,
 		Options: work.Options{
 			Model: header(r, "Model"), Thinking: llm.ThinkingLevel(a.effort), System: strings.TrimSpace(strings.Join(a.system, "\n\n")),
 			ClientTools: tools,
