@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"chela/internal/approval"
+	"chela/internal/channel/reply"
 	"chela/internal/work"
 )
 
@@ -64,25 +65,25 @@ func (a *App) ApproveAndFollow(ctx context.Context, id string, decision approval
 	if err != nil {
 		return "", err
 	}
-	reply := "Approval " + id + ": " + string(decision) + "."
+	said := "Approval " + id + ": " + string(decision) + "."
 	i := slices.IndexFunc(requests, func(r approval.Request) bool { return strings.EqualFold(r.ID, id) })
 	if !a.terminal || i < 0 {
-		return reply, nil
+		return said, nil
 	}
 	for runID := requests[i].RunID; ; {
 		changed := a.changes.next()
 		switch outcome, err := a.store.Outcome(runID); {
 		case err != nil:
-			return reply, err
+			return said, err
 		case outcome != nil:
-			return strings.TrimSpace(reply + "\n" + outcome.Reply + outcome.Error), nil
+			return strings.TrimSpace(said + "\n" + reply.Shown(outcome.Reply) + outcome.Error), nil
 		}
 		requests, err := a.Approvals(ctx)
 		if i := slices.IndexFunc(requests, func(r approval.Request) bool { return r.RunID == runID }); i >= 0 {
-			return reply + "\n" + requests[i].Prompt(), err
+			return said + "\n" + requests[i].Prompt(), err
 		}
 		if !awaitChange(ctx, changed) {
-			return reply, ctx.Err()
+			return said, ctx.Err()
 		}
 	}
 }

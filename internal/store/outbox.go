@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/channel/reply"
 	"chela/internal/work"
 )
 
@@ -102,7 +103,10 @@ func (tx *tx) noteUnattached(runID string, reply work.ReplyOf) error {
 	return tx.tell(Tidings{Asides: []Aside{{Key: "unattached:" + runID, SessionKey: reply.SessionKey, Kind: NoteKind(reply.SessionKey, reply.Owner), Line: line}}})
 }
 
-func digest(text string) string { return newSnapshot(strings.Join(strings.Fields(text), " ")).hash }
+// digest is the same for texts that a person would read as the same.
+func digest(text string) string {
+	return newSnapshot(strings.Join(strings.Fields(reply.Shown(text)), " ")).hash
+}
 
 // enqueueEnding puts the end of a run in the outbox, unless the run has sent that chat the same text itself.
 func (tx *tx) enqueueEnding(in work.Input, outcome work.Outcome) error {

@@ -7,9 +7,12 @@ import (
 	_ "embed" // the description
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"chela/internal/channel/reply"
 	"chela/internal/config"
+	"chela/internal/provider/modeltext"
 	"chela/internal/store"
 	"chela/internal/tool"
 	"chela/internal/toolpool"
@@ -65,24 +68,32 @@ func send(ctx context.Context, office Office, run toolpool.Scope, args arguments
 			route.To, route.Thread = here.To, cmp.Or(route.Thread, here.Thread)
 		}
 	}
+	// Models write their markers here as they do in a reply.
+	said := reply.Parse(modeltext.Answer(args.Message))
+	if args.Media != "" && !slices.Contains(said.Media, args.Media) {
+		said.Media = append(said.Media, args.Media)
+	}
 	route, err := office.CompleteRoute(route)
 	switch {
 	case err != nil:
 		return tool.Result{}, err
-	case !run.Input.From.Owner && (route != here || args.Media != ""):
+	case !run.Input.From.Owner && (route != here || said.Media != nil):
 		return tool.Result{}, errors.New("for a guest, only text can be sent, and only to this chat")
 	}
-	route.Message = args.ReplyTo
-	out := work.Outgoing{Route: route, Text: args.Message, Silent: args.Silent, Speak: args.AsVoice}
+	if said.Current && route == here {
+		said.To = run.Input.Route.Message
+	}
+	route.Message = cmp.Or(args.ReplyTo, said.To)
+	out := work.Outgoing{Route: route, Text: said.Text, Silent: args.Silent, Speak: args.AsVoice || said.Voice}
 	if run.Input.From.Owner {
 		out.NoteTo = cmp.Or(run.Input.Options.For, run.Input.SessionKey)
 	}
-	if args.Media != "" {
-		path, err := office.Attach(*run.Agent, run.Place.Workspace, args.Media, route)
+	for _, file := range said.Media {
+		path, err := office.Attach(*run.Agent, run.Place.Workspace, file, route)
 		if err != nil {
-			return tool.Result{}, fmt.Errorf("nothing was sent, because %s cannot be attached: %w", args.Media, err)
+			return tool.Result{}, fmt.Errorf("nothing was sent, because %s cannot be attached: %w", file, err)
 		}
-		out.Files = []string{path}
+		out.Files = append(out.Files, path)
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, patience)
