@@ -69,13 +69,15 @@ type Dormant struct {
 	transcript int64
 }
 
-// idle holds for a session s that has no work, nothing waiting to be sent, and is not waited for.
+// idle holds for a session s that has no work, and is not waited for.
 const idle = `NOT EXISTS (SELECT 1 FROM runs INDEXED BY runs_active WHERE session_key = s.key AND state != 'ended')
 	AND NOT EXISTS (SELECT 1 FROM inputs WHERE session_key = s.key AND run_id IS NULL)
 	AND NOT EXISTS (SELECT 1 FROM subagents WHERE parent_key = s.key AND state = 'working')
 	AND NOT EXISTS (SELECT 1 FROM subagents WHERE child_key = s.key AND state = 'working')
-	AND NOT EXISTS (SELECT 1 FROM downloads WHERE session_key = s.key)
-	AND NOT EXISTS (SELECT 1 FROM outbox o INDEXED BY outbox_open CROSS JOIN runs r ON r.id = o.run_id
+	AND NOT EXISTS (SELECT 1 FROM downloads WHERE session_key = s.key) `
+
+// settled holds for a session s that is idle and has nothing waiting to be sent.
+const settled = idle + `AND NOT EXISTS (SELECT 1 FROM outbox o INDEXED BY outbox_open CROSS JOIN runs r ON r.id = o.run_id
 		WHERE o.state != 'sent' AND o.state = 'pending' AND r.session_key = s.key) `
 
 // IdleSessions lists the sessions that have no work and are not archived, the least recently used first.
@@ -113,7 +115,7 @@ func (s *Store) Discard(d Dormant) error {
 			}
 			return tx.erase(d.transcript, `DELETE FROM entries WHERE transcript = ?`, `DELETE FROM transcripts WHERE n = ?`)
 		}
-		err := tx.row(`SELECT 1 FROM sessions s WHERE key = ? AND transcript = ? AND updated_at = ? AND archived_at = 0 AND `+idle,
+		err := tx.row(`SELECT 1 FROM sessions s WHERE key = ? AND transcript = ? AND updated_at = ? AND archived_at = 0 AND `+settled,
 			d.Key, d.transcript, d.Since.UnixMilli()).scan(new(int))
 		if err == nil {
 			err = s.eraseDeliveries(tx, d.Key)
