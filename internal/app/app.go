@@ -61,6 +61,7 @@ type App struct {
 	commands      commandsInHand
 	desk          *desk
 	changes       changes
+	deliveries    changes
 	restart       func()
 	started       []Step
 	jobs          *cron.Book

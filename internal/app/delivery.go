@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/clock"
 	"chela/internal/config"
 	"chela/internal/store"
 	"chela/internal/work"
@@ -86,13 +85,17 @@ func (a *App) Post(ctx context.Context, runID string, out work.Outgoing) (store.
 	return d, err
 }
 
+// DeliveryChanged wakes those who wait to hear how a delivery went.
+func (a *App) DeliveryChanged() { a.deliveries.notify() }
+
 func (a *App) awaitDelivery(ctx context.Context, id int64) (store.Delivery, error) {
 	for {
+		changed := a.deliveries.next()
 		d, err := a.store.Delivery(id)
 		if err != nil || d.State != store.Pending || d.Attempts > 0 || ctx.Err() != nil {
 			return d, err
 		}
-		clock.Sleep(ctx, 25*time.Millisecond)
+		awaitChange(ctx, changed)
 	}
 }
 

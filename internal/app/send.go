@@ -171,8 +171,11 @@ func (a *App) Stop(ctx context.Context, sessionKey, inputID string) ([]string, e
 	if err != nil {
 		return nil, err
 	}
-	if inputID == "" {
-		defer a.processes.EndSession(key)
+	if inputID != "" {
+		return a.stop(ctx, key, inputID)
 	}
-	return a.stop(ctx, key, inputID)
+	defer a.processes.EndSession(key)
+	downloads, _ := a.store.WithdrawDownloads(key) // on a full disk the run must stop all the same
+	runs, err := a.stop(ctx, key, "")
+	return append(runs, downloads...), err
 }

@@ -23,6 +23,9 @@ type Adapter interface {
 	Receive(ctx context.Context, inbox Inbox) error
 	// Identify tries the account's tokens and returns the bot's name. It disturbs no receiver.
 	Identify(ctx context.Context) (name string, err error)
+	// Download opens a file that came with a message, which may have been received before a restart.
+	// It is safe for concurrent use.
+	Download(ctx context.Context, file Attachment) (io.ReadCloser, error)
 	Sender
 }
 
@@ -52,11 +55,14 @@ type Inbox interface {
 	// Take commits a message, or decides to ignore it. Only after nil may the platform be told that
 	// the message has arrived. A repeat is harmless. After an error, Receive returns it.
 	Take(ctx context.Context, m Message) error
+	// Moved commits that the platform has given a chat a new id. It is handled like Take.
+	Moved(oldID, newID string) error
 	// Alive reports a sign of life from the platform, such as an answered poll or heartbeat. A
 	// receiver that reports none for MaxSilence is ended and started again.
 	Alive()
 	// LastHeard lists up to limit chats that a message was accepted from, the most recent first. It is for
-	// a platform that does not bring what was missed, and whose keys are numbers that grow with time.
+	// a platform that does not bring what was missed, and whose keys are numbers that grow with time,
+	// alone or after the chat's id and a colon.
 	LastHeard(limit int) ([]Mark, error)
 	// Commands lists the chat commands, for the platform's own menu. With none, the menu is cleared.
 	Commands() []Command
@@ -83,6 +89,8 @@ type Message struct {
 	// any other message of this account, also after its token has been changed to another bot's.
 	Key string
 	ID  string // for quoting it; may be empty
+	// Change is set if this is news of the earlier message with this Key. A deletion has only Key and ID.
+	Change Change
 
 	Chat Chat
 	From Person
@@ -92,11 +100,22 @@ type Message struct {
 	Addressed bool
 	Quoted    string // the text of the message that it answers
 	Files     []Attachment
+	// QuotedFiles are the files of the message that it answers.
+	QuotedFiles []Attachment
 	// More is set if the platform may have split it, as it does a long paste or an album.
 	More bool
 	// Written is set only if it was read from the chat's history, after a Mark.
 	Written time.Time
 }
+
+// Change is what has happened to a message since it was written.
+type Change string
+
+// The changes.
+const (
+	Edited  Change = "edited"
+	Deleted Change = "deleted"
+)
 
 // Chat is where a message was written.
 type Chat struct {
@@ -105,6 +124,8 @@ type Chat struct {
 	Thread string // a topic or thread within the chat, which replies go to as well
 	Space  string // the Discord guild or Slack team
 	Title  string
+	// FirstID is the chat's original id, if the platform has changed it. Adapters leave it empty.
+	FirstID string
 }
 
 // Kind is a kind of chat, as session keys name it.
@@ -129,7 +150,7 @@ type Attachment struct {
 	Name, MimeType string
 	Size           int64 // 0 if unknown
 	Voice          bool
-	Open           func(ctx context.Context) (io.ReadCloser, error)
+	ID, URL        string // whichever the adapter needs to download it
 }
 
 // Part is one message to be sent: a text or a file.

@@ -107,6 +107,7 @@ func (o *Outbox) keepTrying(ctx context.Context, commit func() error) error {
 	for {
 		err := commit()
 		if err == nil || errors.Is(err, store.ErrNotFound) {
+			o.OnChange()
 			return err
 		}
 		select {

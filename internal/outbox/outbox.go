@@ -45,6 +45,8 @@ type Options struct {
 	ReplyFiles func(work.Outgoing) *work.Attached
 	// Admits reports whether the sender of an input is still let in.
 	Admits func(work.Input) (bool, error)
+	// OnChange is called after progress on a delivery, or its failure, has been committed.
+	OnChange func()
 }
 
 // Outbox has one worker for each chat that is owed something or has a run in progress.

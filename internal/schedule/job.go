@@ -70,9 +70,7 @@ func (s *scheduler) creatorAllowed(j cron.Job) (bool, error) {
 	if !ok {
 		return by.From.Owner, nil
 	}
-	pairing, err := s.app.Store().Paired(account.Channel, account.ID, by.From.ID)
-	paired := access.Paired{Approved: err == nil, Owner: pairing.Owner}
-	return access.StillHeard(cfg, account, by.From, by.Profile, by.Chat, work.Shared(j.SessionKey), paired), ignoreGone(err)
+	return access.HeardToday(cfg, s.app.Store(), account, by.From, by.Profile, by.Chat, work.Shared(j.SessionKey))
 }
 
 // waitsForHeartbeat is only for the owner's own jobs, since that turn has all the owner's rights.
@@ -110,6 +108,9 @@ func (s *scheduler) inputOf(j cron.Job) (in work.Input, end cron.Ending, err err
 	}
 	if by := j.Creator; by != nil {
 		in.From, in.Options.Public, in.Options.Tools.Ceiling = by.From, by.Public, append([]string{}, by.Tools...)
+		if by.Profile != nil {
+			in.Profile = *by.Profile
+		}
 	}
 	in.Route, _ = s.app.Cron().Route(j) // End records that there was none
 	if end.Main, err = s.app.SessionKey(j.AgentID, ""); err != nil {

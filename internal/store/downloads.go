@@ -60,7 +60,21 @@ func (s *Store) RemoveDownload(inputID string) error {
 	return s.write(func(tx *tx) error { return tx.erase(inputID, `DELETE FROM downloads WHERE id = ?`) })
 }
 
-// SessionDownloads lists the input ids of the messages that wait for a session.
-func (s *Store) SessionDownloads(sessionKey string) ([]string, error) {
-	return list[string](s.reader(), `SELECT id FROM downloads WHERE session_key = ?`, sessionKey)
+// WithdrawDownloads forgets the messages that wait for a session, and returns their input ids.
+func (s *Store) WithdrawDownloads(sessionKey string) ([]string, error) {
+	ids, err := list[string](s.reader(), `SELECT id FROM downloads WHERE session_key = ?`, sessionKey)
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	return ids, s.write(func(tx *tx) error {
+		return tx.erase(sessionKey,
+			`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line) SELECT 'withdrawn:' || id, session_key, 'chat', created_at, '' FROM downloads WHERE session_key = ?`,
+			`DELETE FROM downloads WHERE session_key = ?`)
+	})
+}
+
+// WasWithdrawn reports whether WithdrawDownloads has forgotten a message, so that a repeat can be ignored.
+func (s *Store) WasWithdrawn(inputID string) (yes bool, err error) {
+	err = s.reader().row(`SELECT count(*) > 0 FROM asides WHERE key = ?`, "withdrawn:"+inputID).scan(&yes)
+	return yes, err
 }

@@ -27,12 +27,13 @@ type ChatMessage struct {
 	SessionKey string
 	Overheard  bool // it was kept as context, and is no input
 	Unread     bool // no run has been given it yet
+	Command    bool // it was a chat command, which no model reads
 }
 
 // FindChatMessage looks for a message among the inputs, by its id there, and among the overheard
 // lines, by its key. It returns ErrNotFound if it is neither.
 func (s *Store) FindChatMessage(inputID, key string) (m ChatMessage, err error) {
-	err = s.reader().row(`SELECT session_key, run_id IS NULL FROM inputs WHERE id = ?`, inputID).scan(&m.SessionKey, &m.Unread)
+	err = s.reader().row(`SELECT session_key, run_id IS NULL, transcript = 0 FROM inputs WHERE id = ?`, inputID).scan(&m.SessionKey, &m.Unread, &m.Command)
 	if errors.Is(err, ErrNotFound) {
 		err = s.reader().row(`SELECT session_key, line != '', 1 FROM overheard WHERE key = ?`, key).scan(&m.SessionKey, &m.Unread, &m.Overheard)
 	}
@@ -48,15 +49,15 @@ func (s *Store) ReviseOverheard(key, line string) error {
 
 // NoteChange commits a note on the message with inputID. It is added to the message if that still
 // waits in the queue, and otherwise goes with the session's next one, in place of any earlier note
-// on the same message. A revision that has been noted adds nothing.
-func (s *Store) NoteChange(inputID, revision, sessionKey, note string) error {
-	prefix := "change:" + inputID + "#"
+// on the same message. A repeat of the last note adds nothing.
+func (s *Store) NoteChange(inputID, sessionKey, kind, note string) error {
+	prefix, revision := "change:"+inputID+"#", digest(note)
 	return s.write(func(tx *tx) error {
 		if err := tx.row(`SELECT 1 FROM asides WHERE key = ?`, prefix+revision).scan(new(int)); !errors.Is(err, ErrNotFound) {
 			return err
 		}
 		line := note
-		switch added, err := tx.update(`UPDATE inputs SET message = json_insert(message, '$.message.content[#]', json(?)) WHERE id = ? AND run_id IS NULL`,
+		switch added, err := tx.update(`UPDATE inputs SET message = json_insert(message, '$.content[#]', json(?)) WHERE id = ? AND run_id IS NULL`,
 			asJSON{llm.Text(note)}, inputID); {
 		case err != nil:
 			return err
@@ -65,8 +66,8 @@ func (s *Store) NoteChange(inputID, revision, sessionKey, note string) error {
 		}
 		return errors.Join(
 			tx.exec(`DELETE FROM asides WHERE key >= ?1 AND key < ?1 || char(127)`, prefix),
-			tx.exec(`INSERT INTO asides (key, session_key, kind, at, line) VALUES (?, ?, ?, ?, ?)`, prefix+revision, sessionKey, AsideChat, now(), line),
+			tx.exec(`INSERT INTO asides (key, session_key, kind, at, line) VALUES (?, ?, ?, ?, ?)`, prefix+revision, sessionKey, kind, now(), line),
 			tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
-				sessionKey, AsideChat, keptChatNotes))
+				sessionKey, kind, keptChatNotes))
 	})
 }

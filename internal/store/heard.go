@@ -8,14 +8,15 @@ type Heard struct {
 	Key  string
 }
 
-// LastHeard lists the chats of the inputs whose id is prefix and then a number, which is their key.
-// The most recent comes first. A chat is forgotten when its runs are pruned or its session is deleted.
+// LastHeard lists the chats of the inputs whose id is prefix and then their key, which is a number,
+// alone or after the chat's id and a colon. The most recent comes first.
+// A chat is forgotten when its runs are pruned or its session is deleted.
 func (s *Store) LastHeard(prefix string, limit int) (all []Heard, err error) {
 	// An input that has left the queue has no route of its own, but only ever joins a run for the same chat.
 	const query = `SELECT json_remove(coalesce(runs.input, envelope) -> '$.route', '$.message') AS chat, substr(inputs.id, length(?1) + 1), max(seq)
 		FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id
-		WHERE seq IN (SELECT seq FROM inputs WHERE id >= ?1 || '0' AND id < ?1 || ':' AND rtrim(id, '0123456789') = ?1 ORDER BY seq DESC LIMIT 10000)
-			AND chat IS NOT NULL
+		WHERE seq IN (SELECT seq FROM inputs WHERE id > ?1 AND id < ?1 || char(127) ORDER BY seq DESC LIMIT 10000)
+			AND chat IS NOT NULL AND rtrim(inputs.id, '0123456789.') IN (?1, ?1 || (chat ->> 'to') || ':')
 		GROUP BY chat ORDER BY max(seq) DESC LIMIT ?2`
 	err = s.reader().each(query, []any{prefix, limit}, func(scan func(...any) error) error {
 		var h Heard
@@ -26,9 +27,9 @@ func (s *Store) LastHeard(prefix string, limit int) (all []Heard, err error) {
 	return all, err
 }
 
-// OverheardUpTo reports whether a session has overheard the message with key, which is a number, or a later one.
+// OverheardUpTo reports whether a session has overheard the message with key, which ends in a number, or a later one.
 func (s *Store) OverheardUpTo(sessionKey, key string) (yes bool, err error) {
-	err = s.reader().row(`SELECT count(*) > 0 FROM overheard WHERE session_key = ? AND CAST(key AS INTEGER) >= CAST(? AS INTEGER)`, sessionKey, key).scan(&yes)
+	err = s.reader().row(`SELECT count(*) > 0 FROM overheard WHERE session_key = ? AND (length(key), key) >= (length(?2), ?2)`, sessionKey, key).scan(&yes)
 	return yes, err
 }
 

@@ -11,8 +11,13 @@ import (
 // entriesOf returns what an input adds to the transcript, and uses up the notes that wait for it.
 // Doing so only now means that a message which is withdrawn from the queue takes no note with it.
 func (tx *tx) entriesOf(in queued) ([]transcript.Entry, error) {
-	notes, err := tx.takeNotes(in)
 	e := in.entry()
+	if public, err := tx.takeChatNotes(in); err != nil {
+		return nil, err
+	} else if public != "" {
+		e.Message.Preamble = public + "\n" + e.Message.Preamble
+	}
+	notes, err := tx.takeNotes(in)
 	e.Said = in.Audience() == work.Mixed && in.Said()
 	switch {
 	case err != nil || notes == "":
@@ -26,16 +31,27 @@ func (tx *tx) entriesOf(in queued) ([]transcript.Entry, error) {
 	return []transcript.Entry{e}, err
 }
 
+// takeChatNotes returns the notes that anyone's turn may read.
+func (tx *tx) takeChatNotes(in queued) (string, error) {
+	if in.Call != nil {
+		return "", nil
+	}
+	return tx.useNotes(` WHERE session_key = ? AND line != '' AND kind = ?`, in.SessionKey, AsideChat)
+}
+
 // takeNotes returns the notes that were waiting for the owner's next turn when in arrived. Later
 // ones stay, since the sender chose the turn's tools without knowing of them.
 func (tx *tx) takeNotes(in queued) (string, error) {
 	if !in.From.Owner || in.Call != nil {
 		return "", nil
 	}
-	const waiting = ` WHERE session_key = ? AND line != '' AND at <= ?`
-	lines, err := list[string](tx.querier, `SELECT line FROM asides`+waiting+` ORDER BY n`, in.SessionKey, in.acceptedAt)
+	return tx.useNotes(` WHERE session_key = ? AND line != '' AND at <= ?`, in.SessionKey, in.acceptedAt)
+}
+
+func (tx *tx) useNotes(where string, args ...any) (string, error) {
+	lines, err := list[string](tx.querier, `SELECT line FROM asides`+where+` ORDER BY n`, args...)
 	if err != nil || len(lines) == 0 {
 		return "", err
 	}
-	return strings.Join(lines, "\n\n"), tx.exec(`UPDATE asides SET line = ''`+waiting, in.SessionKey, in.acceptedAt)
+	return strings.Join(lines, "\n\n"), tx.exec(`UPDATE asides SET line = ''`+where, args...)
 }

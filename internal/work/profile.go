@@ -8,3 +8,11 @@ type Profile struct {
 	Roles    []string `json:"roles,omitempty"`
 	Space    string   `json:"space,omitempty"` // the server or team that the chat is in
 }
+
+// OnRecord returns nil for the profile of an input that did not come from a chat, or that was stored without one.
+func (p Profile) OnRecord() *Profile {
+	if p.ChatKind == "" {
+		return nil
+	}
+	return &p
+}

@@ -1,33 +1,52 @@
 package access
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
 
+	"chela/internal/channel"
 	"chela/internal/config"
 	"chela/internal/store"
 	"chela/internal/work"
 )
 
-// Admits reports whether the sender of an input would still be heard in its chat, with the same
-// authority. It holds for an input that came from no chat, or from an account that is switched off.
+// Admits reports whether the sender of an input would still be heard, with the same authority. It
+// holds for an input that came from no chat, or from an account that is switched off.
 func Admits(cfg *config.Config, db *store.Store, in work.Input) (bool, error) {
-	account, ok := cfg.ChannelAccount(in.From.Channel, in.Route.Account)
+	own, ok := cfg.ChannelAccount(in.From.Channel, in.Route.Account)
 	if !ok || in.From.ID == "" || in.Route.Channel != in.From.Channel {
 		return true, nil
 	}
-	pairing, err := db.Paired(account.Channel, account.ID, in.From.ID)
+	profile, shared := in.Profile.OnRecord(), work.Shared(cmp.Or(in.Options.For, in.SessionKey))
+	if profile != nil {
+		shared = profile.ChatKind != string(channel.Direct)
+	}
+	for _, account := range cfg.ChannelAccounts() {
+		// A job may deliver through another account than the one that it was made in.
+		if account.Channel == own.Channel && (account.ID == own.ID || in.Lane == work.Background) {
+			if heard, err := HeardToday(cfg, db, account, in.From, profile, in.Route, shared); heard || err != nil {
+				return heard, err
+			}
+		}
+	}
+	return false, nil
+}
+
+// HeardToday is StillHeard with the sender's pairing and the chat's id as the store has them now.
+func HeardToday(cfg *config.Config, db *store.Store, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool) (bool, error) {
+	pairing, err := db.Paired(account.Channel, account.ID, from.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return false, err
 	}
 	paired := Paired{Approved: err == nil, Owner: pairing.Owner}
-	current, former, err := db.ChatIDs(account.Channel, in.Route.To)
+	current, former, err := db.ChatIDs(account.Channel, chat.To)
 	if err != nil {
 		return false, err
 	}
-	in.Route.To = current
-	return StillHeard(cfg, FollowMoves(account, current, former), in.From, nil, in.Route, work.Shared(in.SessionKey), paired), nil
+	chat.To = current
+	return StillHeard(cfg, FollowMoves(account, current, former), from, profile, chat, shared, paired), nil
 }
 
 // FollowMoves gives a chat that the config does not list the settings under its latest former id.

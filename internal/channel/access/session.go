@@ -15,7 +15,7 @@ import (
 func SessionKey(cfg *config.Config, account config.ChannelAccount, m channel.Message, owner bool) string {
 	agent, place := agentFor(cfg, account, m), account.Channel
 	if m.Chat.Kind != channel.Direct {
-		name := place + ":" + string(m.Chat.Kind) + ":" + m.Chat.ID
+		name := place + ":" + string(m.Chat.Kind) + ":" + cmp.Or(m.Chat.FirstID, m.Chat.ID)
 		if m.Chat.Thread != "" && account.Channel == "telegram" {
 			name += ":topic:" + m.Chat.Thread
 		} else if m.Chat.Thread != "" {
@@ -78,7 +78,12 @@ func rankOf(match config.BindingMatch, account config.ChannelAccount, m channel.
 		len(match.Roles) > 0 && !overlap(match.Roles, m.From.Roles):
 		return noMatch
 	case match.Peer != config.Peer{}:
-		return peerRank(match.Peer, m)
+		rank := peerRank(match.Peer, m)
+		if m.Chat.FirstID != "" { // the binding may still name the chat's old id
+			m.Chat.ID = m.Chat.FirstID
+			rank = max(rank, peerRank(match.Peer, m))
+		}
+		return rank
 	case len(match.Roles) > 0:
 		return byRole
 	case match.GuildID != "":

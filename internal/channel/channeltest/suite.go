@@ -139,7 +139,7 @@ func filesIn(r *Rig) {
 		if m.Text != in.Text || len(m.Files) != 1 || m.Files[0].Voice != in.Voice || !in.Voice && m.Files[0].Name != in.Name {
 			r.Fatalf("%+v arrived as %+v", in, m)
 		}
-		body, err := m.Files[0].Open(r.Context())
+		body, err := r.Adapter.Download(r.Context(), m.Files[0])
 		r.must(err)
 		data, err := io.ReadAll(body)
 		r.must(errors.Join(err, body.Close()))
@@ -258,7 +258,7 @@ func noToken(r *Rig) {
 	_ = r.end() // may be the context's
 	r.Fake.Close()
 	_, sending := r.Adapter.Send(r.Context(), posted.Route, r.part("hello"))
-	_, fetching := m.Files[0].Open(r.Context())
+	_, fetching := r.Adapter.Download(r.Context(), m.Files[0])
 	for _, err := range []error{sending, fetching, r.Adapter.Receive(r.Context(), inbox{r})} {
 		text := fmt.Sprintf("%+v", err)
 		if err == nil || channel.IsPermanent(err) || strings.Contains(text, account.Token) || account.AppToken != "" && strings.Contains(text, account.AppToken) {

@@ -186,7 +186,7 @@ func (c *connection) handle(ctx context.Context, e event) error {
 		c.inbox.Log("an event from Discord was skipped", "event", e.Type, "error", err)
 	case err != nil:
 		return err
-	case m != nil && !c.session.fetched[m.Key]:
+	case m != nil && (m.Change != "" || !c.session.fetched[m.Key]):
 		if err := c.inbox.Take(ctx, *m); err != nil {
 			return err
 		}
@@ -226,6 +226,14 @@ func (c *connection) understand(ctx context.Context, e event) (*channel.Message,
 			return nil, err
 		}
 		return c.written(ctx, m)
+	case "MESSAGE_UPDATE":
+		m, err := decode[message](e)
+		if err != nil {
+			return nil, err
+		}
+		return c.edited(ctx, m)
+	case "MESSAGE_DELETE", "MESSAGE_DELETE_BULK":
+		return nil, c.takeDeletions(ctx, e)
 	case "INTERACTION_CREATE":
 		i, err := decode[interaction](e)
 		if err != nil {
@@ -234,6 +242,19 @@ func (c *connection) understand(ctx context.Context, e event) (*channel.Message,
 		return c.invoked(ctx, i)
 	}
 	return nil, nil
+}
+
+func (c *connection) takeDeletions(ctx context.Context, e event) error {
+	gone, err := decode[struct {
+		ID  string
+		IDs []string
+	}](e)
+	for _, id := range append(gone.IDs, gone.ID) {
+		if err == nil && isID(id) {
+			err = c.inbox.Take(ctx, channel.Message{Key: id, ID: id, Change: channel.Deleted})
+		}
+	}
+	return err
 }
 
 func decode[T any](e event) (value T, err error) {

@@ -46,6 +46,7 @@ type message struct {
 	Type, Flags  int
 	Channel      string `json:"channel_id"`
 	Guild        string `json:"guild_id"`
+	EditedAt     string `json:"edited_timestamp"`
 	Author       user
 	Member       member
 	Webhook      string `json:"webhook_id"`
@@ -55,7 +56,13 @@ type message struct {
 	Forwards     []struct{ Message message } `json:"message_snapshots"`
 	Stickers     []struct{ Name string }     `json:"sticker_items"`
 	Embeds       []struct{ Title, Description string }
-	Attachments  []struct {
+	Poll         *struct {
+		Question struct{ Text string }
+		Answers  []struct {
+			Media struct{ Text string } `json:"poll_media"`
+		}
+	}
+	Attachments []struct {
 		Filename, URL string
 		Size          int64
 		ContentType   string `json:"content_type"`
@@ -81,17 +88,30 @@ func (a *adapter) written(ctx context.Context, m message) (*channel.Message, err
 	}
 	m.Author.Bot = m.Author.Bot || m.Webhook != ""
 	out := &channel.Message{
-		Key: m.ID, ID: m.ID, Chat: chat, From: personOf(m.Author, m.Member), Text: m.text(self, role), Files: a.filesOf(m),
+		Key: m.ID, ID: m.ID, Chat: chat, From: personOf(m.Author, m.Member), Text: m.text(self, role), Files: m.files(),
 		Addressed: slices.ContainsFunc(m.Mentions, func(u user) bool { return u.ID == self }) || slices.Contains(m.MentionRoles, role),
 	}
 	if m.Answers != nil {
 		out.Quoted, out.Addressed = m.Answers.text(self, role), out.Addressed || m.Answers.Author.ID == self
+		out.QuotedFiles = m.Answers.files()
 	}
 	for _, forward := range m.Forwards {
 		out.Text = strings.TrimSpace(out.Text + "\n[Forwarded]\n> " + strings.ReplaceAll(forward.Message.text(self, role), "\n", "\n> "))
-		out.Files = append(out.Files, a.filesOf(forward.Message)...)
+		out.Files = append(out.Files, forward.Message.files()...)
 	}
 	return out, nil
+}
+
+// edited returns nil for an update that nobody wrote, such as the preview of a link or a pin.
+func (a *adapter) edited(ctx context.Context, m message) (*channel.Message, error) {
+	if m.EditedAt == "" {
+		return nil, nil
+	}
+	out, err := a.written(ctx, m)
+	if out != nil {
+		out.Change = channel.Edited
+	}
+	return out, err
 }
 
 // text has names in place of mentions, and none of the bot.
@@ -107,6 +127,12 @@ func (m message) text(self, role string) string {
 	lines := []string{strings.NewReplacer(pairs...).Replace(m.Content)}
 	for _, sticker := range m.Stickers {
 		lines = append(lines, "[Sticker: "+sticker.Name+"]")
+	}
+	if m.Poll != nil {
+		lines = append(lines, "[Poll] "+m.Poll.Question.Text)
+		for _, answer := range m.Poll.Answers {
+			lines = append(lines, "- "+answer.Media.Text)
+		}
 	}
 	if m.Content == "" { // beside text, an embed is only the preview of a link
 		for _, embed := range m.Embeds {
@@ -168,19 +194,18 @@ func (a *adapter) ownRole(ctx context.Context, guild string) (string, error) {
 	})
 }
 
-func (a *adapter) filesOf(m message) (files []channel.Attachment) {
+func (m message) files() (files []channel.Attachment) {
 	for _, file := range m.Attachments {
 		files = append(files, channel.Attachment{
-			Name: file.Filename, MimeType: file.ContentType, Size: file.Size, Voice: m.Flags&voiceFlag != 0,
-			Open: func(ctx context.Context) (io.ReadCloser, error) { return a.download(ctx, file.URL) },
+			Name: file.Filename, MimeType: file.ContentType, Size: file.Size, Voice: m.Flags&voiceFlag != 0, URL: file.URL,
 		})
 	}
 	return files
 }
 
-// download sends no token: the address is signed.
-func (a *adapter) download(ctx context.Context, address string) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+// Download implements channel.Adapter. It sends no token: the address is signed.
+func (a *adapter) Download(ctx context.Context, file channel.Attachment) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, file.URL, nil)
 	if err != nil {
 		return nil, channel.Permanent("Discord gave no usable address for it")
 	}

@@ -10,7 +10,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/channel"
-	"chela/internal/store"
+	"chela/internal/work"
 )
 
 func (r *rig) failAll(err error) {
@@ -192,26 +192,15 @@ func TestSecretsAreMaskedInWhatIsSentAndInErrors(t *testing.T) {
 
 const scanChunk = 1 << 20
 
-func TestNothingMoreIsSentToARevokedSender(t *testing.T) {
-	members := func(allowed string) string {
-		return `commands: {ownerAllowFrom: ["telegram:1"]}, channels: {telegram: {botToken: "t", allowFrom: ["1", "4", ` + allowed + `]}}`
-	}
-	test(t, members(`"2"`), func(r *rig) {
-		r.Must(r.App.Store().AddPairing(store.Pairing{Channel: "telegram", Account: "default", Sender: stranger}))
-		r.failAll(errors.New("502"))
-		for _, sender := range []string{owner, "4", guest, stranger} {
-			r.write(sender, "hello")
-		}
-		_, err := r.App.RevokePairing(r.Context(), app.PairingQuery{Who: stranger})
-		r.Must(err)
-		r.App.Reconfigure(r.Config(members(``)))
-		r.failAll(nil)
-		r.pass(time.Minute)
-		for chat, want := range map[string]string{owner: "pong", "4": "pong", guest: "", stranger: ""} {
-			r.shows(chat, want)
-		}
-		if unsent := r.status().Unsent; len(unsent) != 2 || !strings.Contains(unsent[0].Error, "no longer") {
-			t.Errorf("%+v", unsent)
+func TestASenderHearsAtOnceHowADeliveryWent(t *testing.T) {
+	test(t, telegram(``), func(r *rig) {
+		for _, refusal := range []error{nil, channel.Permanent("blocked"), errors.New("502")} {
+			r.failAll(refusal)
+			began := time.Now()
+			d, err := r.App.SendMessage(r.Context(), work.Outgoing{Text: "hello"})
+			if r.Must(err); time.Since(began) > 0 || (d.Error == "") != (refusal == nil) {
+				t.Errorf("after %s on the fake clock: %+v", time.Since(began), d)
+			}
 		}
 	})
 }

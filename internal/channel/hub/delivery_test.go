@@ -229,9 +229,14 @@ func TestAVoiceNoteIsTranscribedAndAnsweredAloud(t *testing.T) {
 	m, voice := r.direct(owner, ""), attachment("note.oga", []byte("OggS"))
 	voice.Voice = true
 	m.Files = []channel.Attachment{voice}
-	r.Must(intake{Hub: h, cfg: r.App.Config(), account: r.App.Config().ChannelAccounts()[0], Message: m, stillAlive: func() {}}.take(t.Context()))
+	inbox := &receiver{hub: h, channel: "telegram", id: "default"}
+	inbox.downloads = newDownloader(t.Context(), inbox, adapter{})
+	judged, err := inbox.judge(m)
+	r.Must(err)
+	r.Must(judged.take(t.Context()))
+	inbox.downloads.workers.Wait()
 	r.Wait("telegram:default:1")
-	_, err := r.App.SendMessage(t.Context(), work.Outgoing{Text: "by hand"})
+	_, err = r.App.SendMessage(t.Context(), work.Outgoing{Text: "by hand"})
 	r.Must(err)
 	stop()
 	if asked := r.Model.Requests()[0]; !strings.Contains(asked.Said(), "what time is it") || !strings.Contains(asked.System, "[[audio_as_voice]]") {

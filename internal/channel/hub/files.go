@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -24,16 +25,27 @@ import (
 )
 
 const (
-	fetchTimeout = 45 * time.Second
+	fetchTimeout = 3 * time.Minute
 	// Guests' files are kept apart from the workspace, and not for long: anyone who is let in could fill a disk.
 	guestFileLife = 7 * 24 * time.Hour
 	guestBytes    = 512 << 20
 )
 
+// receiveFiles fetches the message's files, and then those of the message that it answers.
+func (t intake) receiveFiles(ctx context.Context) (blocks []llm.Block) {
+	for n, file := range slices.Concat(t.Files, t.QuotedFiles) {
+		if n == len(t.Files) {
+			blocks = append(blocks, llm.Text("[What follows belongs to the earlier message that this one answers.]"))
+		}
+		blocks = append(blocks, t.receiveFile(ctx, n, file)...)
+	}
+	return blocks
+}
+
 // receiveFile returns what the model is told of an attachment. One that cannot be had is named
 // too, so that the model can say so.
-func (t intake) receiveFile(ctx context.Context, in work.Input, n int, file channel.Attachment) []llm.Block {
-	name, kind := inboxName(file.Name), "file"
+func (t intake) receiveFile(ctx context.Context, n int, file channel.Attachment) []llm.Block {
+	name, kind := inboxName(t.app.Secrets.Mask(file.Name)), "file"
 	if file.Voice {
 		kind = "voice note"
 	}
@@ -44,7 +56,6 @@ func (t intake) receiveFile(ctx context.Context, in work.Input, n int, file chan
 	if err != nil {
 		return []llm.Block{note("it could not be received: %v", err)}
 	}
-	t.stillAlive()
 
 	untranscribed := ""
 	if at := t.cfg.Speech.Transcribe; file.Voice && at.BaseURL != "" {
@@ -57,8 +68,8 @@ func (t intake) receiveFile(ctx context.Context, in work.Input, n int, file chan
 		untranscribed = "; no transcription service is set up"
 	}
 
-	sum := sha256.Sum256(fmt.Append(nil, in.ID, n))
-	where, err := t.save(in, fmt.Sprintf("%x-%s", sum[:4], name), data)
+	sum := sha256.Sum256(fmt.Append(nil, t.inputID(), n))
+	where, err := t.save(fmt.Sprintf("%x-%s", sum[:4], name), data)
 	blocks := []llm.Block{note("saved as %s%s", where, untranscribed)}
 	if err != nil {
 		blocks[0] = note("it could not be saved: %v%s", err, untranscribed)
@@ -81,7 +92,7 @@ func (t intake) fetch(ctx context.Context, file channel.Attachment) ([]byte, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	body, err := file.Open(ctx)
+	body, err := t.downloads.adapter.Download(ctx, file)
 	if err != nil {
 		return nil, err
 	}
@@ -94,10 +105,10 @@ func (t intake) fetch(ctx context.Context, file channel.Attachment) ([]byte, err
 }
 
 // save returns the file's path as the model is to know it.
-func (t intake) save(in work.Input, name string, data []byte) (string, error) {
+func (t intake) save(name string, data []byte) (string, error) {
 	dir := t.cfg.Paths.State
-	if in.From.Owner {
-		agent, err := t.cfg.Agent(work.AgentOf(in.SessionKey))
+	if t.decision.Owner {
+		agent, err := t.cfg.Agent(work.AgentOf(t.sessionKey))
 		if err == nil {
 			dir, err = agent.Workspace, workspace.Prepare(agent.Workspace, !agent.SkipBootstrap)
 		}

@@ -67,7 +67,7 @@ func New(a *app.App, factories map[string]channel.Factory, log *slog.Logger) *Hu
 	h.client = newClient(func() proxy.Settings { return proxy.FromEnv(a.Config().Env.Get) })
 	h.outbox = outbox.New(outbox.Options{
 		Store: a.Store(), Config: a.Config, Secrets: a.Secrets, Client: h.client, Log: log, Outlet: h.outlet,
-		ReplyFiles: a.ReplyFiles, Admits: h.Admits,
+		ReplyFiles: a.ReplyFiles, Admits: h.admits, OnChange: a.DeliveryChanged,
 	})
 	return h
 }
@@ -76,9 +76,20 @@ func newClient(settings func() proxy.Settings) *http.Client {
 	return &http.Client{Transport: proxy.NewTransport(&http.Transport{TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: time.Minute}, settings)}
 }
 
-// Admits reports whether the sender of an input is still let in. It holds for an input from no chat.
-func (h *Hub) Admits(in work.Input) (bool, error) {
+func (h *Hub) admits(in work.Input) (bool, error) {
 	return access.Admits(h.app.Config(), h.app.Store(), in)
+}
+
+// stopRevoked ends the work of senders whom the config in force no longer lets in. The outbox checks
+// for itself, before each part that it sends.
+func (h *Hub) stopRevoked(ctx context.Context) {
+	err := h.app.StopInputs(ctx, func(in work.Input) bool {
+		admitted, err := h.admits(in)
+		return err == nil && !admitted
+	})
+	if err != nil && ctx.Err() == nil {
+		h.log.Warn("the work of a sender who is no longer let in could not be stopped", "error", err)
+	}
 }
 
 // Run receives and sends until ctx ends.
@@ -137,6 +148,7 @@ func (h *Hub) sendInBackground(ctx context.Context) (stop func()) {
 }
 
 func (h *Hub) reconcile(ctx context.Context) {
+	h.stopRevoked(ctx)
 	h.apply(h.app.Config().ChannelAccounts(), func(settings config.ChannelAccount, a *account) *receiver {
 		return h.startReceiver(ctx, settings, a.adapter)
 	})
@@ -164,7 +176,7 @@ func (h *Hub) apply(wanted []config.ChannelAccount, start func(config.ChannelAcc
 			a.adapter, a.broken = h.factories[settings.Channel](settings, a.client)
 		}
 		if a.broken != nil {
-			h.log.Error("a channel cannot be used", "channel", settings.Name(), "error", a.broken)
+			h.log.Error("a channel cannot be used", "channel", settings.Name(), "error", h.app.Secrets.Mask(a.broken.Error()))
 		} else if start != nil {
 			a.receiver = start(settings, a)
 		}

@@ -2,11 +2,10 @@ package hub
 
 import (
 	"bytes"
-	"context"
+	"encoding/base64"
 	"errors"
 	"image"
 	"image/png"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -154,7 +153,7 @@ func TestAMentionThatOpensAThreadGetsTheChannelsContext(t *testing.T) {
 }
 
 func attachment(name string, data []byte) channel.Attachment {
-	return channel.Attachment{Name: name, Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }}
+	return channel.Attachment{Name: name, ID: base64.StdEncoding.EncodeToString(data)}
 }
 
 func TestFilesAreSavedAndNamed(t *testing.T) {
@@ -289,6 +288,18 @@ func TestAChangeRestartsOnlyItsOwnChannel(t *testing.T) {
 		})
 		if !strings.Contains(r.screen(stranger), "/new") {
 			t.Errorf("the new allowFrom is not in force: %q", r.screen(stranger))
+		}
+	})
+}
+
+func TestAChangeOfProxyConnectsAnew(t *testing.T) {
+	test(t, telegram(``), func(r *rig) {
+		for i, change := range [][2]string{{"http://one.invalid", ``}, {"http://two.invalid", ``}, {"http://two.invalid", `proxy: "http://own.invalid"`}} {
+			r.Must(os.WriteFile(filepath.Join(r.State, ".env"), []byte("HTTPS_PROXY="+change[0]), 0o600))
+			r.App.Reconfigure(r.Config(telegram(change[1])))
+			if r.pass(time.Second); r.connects["telegram"] != i+2 {
+				t.Errorf("%q: %d connections so far", change, r.connects["telegram"])
+			}
 		}
 	})
 }

@@ -3,7 +3,6 @@ package hub
 import (
 	"chela/internal/channel"
 	"chela/internal/channel/access"
-	"chela/internal/store"
 )
 
 // refusalPrefix and an input's id are the outbox's key for the word that it was not accepted.
@@ -23,15 +22,15 @@ func (r *receiver) LastHeard(limit int) (marks []channel.Mark, err error) {
 
 // passedOver reports whether a message from a chat's history is to be left alone. It may have come
 // before and not been accepted, and what its sender was told then, or not told, has to stay true.
-func (t intake) passedOver(sessionKey string, verdict access.Verdict, pairing store.Pairing) (bool, error) {
+func (t intake) passedOver() (bool, error) {
 	db := t.app.Store()
-	if verdict == access.Pair || t.Chat.Kind == channel.Direct && t.Written.Before(pairing.Since) {
+	if t.decision.Verdict == access.Pair || t.Chat.Kind == channel.Direct && t.Written.Before(t.pairing.Since) {
 		return true, nil
 	}
 	if t.Chat.Kind != channel.Direct && !t.Addressed {
-		if overheard, err := db.OverheardUpTo(sessionKey, t.Key); overheard || err != nil {
+		if overheard, err := db.OverheardUpTo(t.sessionKey, t.Key); overheard || err != nil {
 			return overheard, err
 		}
 	}
-	return db.Enqueued(refusalPrefix + inputPrefix(t.account.Channel, t.account.ID) + t.Key)
+	return db.Enqueued(refusalPrefix + t.inputID())
 }

@@ -89,3 +89,17 @@ func TestHistoryDoesNotUndoARefusal(t *testing.T) {
 		r.shows(stranger, "pong")
 	})
 }
+
+func TestLastHeardKnowsKeysThatBeginWithTheirChat(t *testing.T) {
+	test(t, telegram(``), func(r *rig) {
+		for _, key := range []string{"1:1700000000.000100", "1:1700000001.000100", "press:1:1700000002.5"} {
+			m := r.direct(owner, "hello")
+			m.Key = key
+			r.take(m)
+		}
+		want := []channel.Mark{{Chat: owner, Key: "1:1700000001.000100"}}
+		if got, err := r.inboxes["telegram"].LastHeard(5); err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %v, %v", got, err)
+		}
+	})
+}

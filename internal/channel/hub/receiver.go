@@ -35,6 +35,7 @@ type receiver struct {
 	name        string
 	cancel      context.CancelFunc
 	done        chan struct{}
+	downloads   *downloader
 
 	mu       sync.Mutex
 	state    app.ChannelState
@@ -44,8 +45,10 @@ type receiver struct {
 func (h *Hub) startReceiver(ctx context.Context, settings config.ChannelAccount, adapter channel.Adapter) *receiver {
 	ctx, cancel := context.WithCancel(ctx)
 	r := &receiver{hub: h, channel: settings.Channel, id: settings.ID, name: settings.Name(), cancel: cancel, done: make(chan struct{})}
+	r.downloads = newDownloader(ctx, r, adapter)
 	go func() {
 		defer close(r.done)
+		defer r.downloads.workers.Wait()
 		r.keep(ctx, adapter)
 	}()
 	return r
@@ -123,13 +126,16 @@ func (r *receiver) report() (state app.ChannelState) {
 
 // Alive implements channel.Inbox.
 func (r *receiver) Alive() {
+	var was bool
 	r.update(func() {
-		if !r.state.Connected {
-			r.hub.log.Info("channel connected", "channel", r.name)
-		}
+		was = r.state.Connected
 		r.state.Connected, r.state.LastReceiveAt = true, time.Now()
 		r.deadline.Reset(channel.MaxSilence)
 	})
+	if !was {
+		r.hub.log.Info("channel connected", "channel", r.name)
+		r.downloads.resume()
+	}
 }
 
 // Take implements channel.Inbox.
@@ -137,12 +143,17 @@ func (r *receiver) Take(ctx context.Context, m channel.Message) error {
 	r.Alive()
 	defer r.Alive()
 	r.update(func() { r.state.LastMessageAt = time.Now() })
-	cfg := r.hub.app.Config()
-	settings, ok := cfg.ChannelAccount(r.channel, r.id)
-	if !ok {
-		return errors.New("the account has been switched off")
+	t, err := r.judge(m)
+	if err != nil {
+		return err
 	}
-	return intake{Hub: r.hub, cfg: cfg, account: settings, Message: m, stillAlive: r.Alive}.take(ctx)
+	return t.take(ctx)
+}
+
+// Moved implements channel.Inbox.
+func (r *receiver) Moved(oldID, newID string) error {
+	r.Log("a chat has a new id, and keeps its settings and its session", "old", oldID, "new", newID)
+	return r.hub.app.Store().MoveChat(r.channel, oldID, newID)
 }
 
 // Commands implements channel.Inbox.

@@ -2,8 +2,10 @@ package hub
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"path/filepath"
@@ -17,6 +19,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/apptest"
 	"chela/internal/channel"
+	"chela/internal/clock"
 	"chela/internal/config"
 	"chela/internal/llm"
 	"chela/internal/work"
@@ -30,6 +33,7 @@ type platform struct {
 	silent   bool  // receivers hear nothing, as on a half-open socket
 	conflict error // what receivers end with at once
 	refuse   func(channel.Part) error
+	moved    map[string]string // the new ids of chats
 	posts    []*post
 	everSeen []string
 }
@@ -52,6 +56,14 @@ func (p *platform) locked(do func()) {
 }
 
 func (adapter) Identify(context.Context) (string, error) { return "bot", nil }
+
+// Download reads a file's content from its id. A file whose name begins with "slow" takes two minutes.
+func (adapter) Download(ctx context.Context, file channel.Attachment) (io.ReadCloser, error) {
+	if strings.HasPrefix(file.Name, "slow") && !clock.Sleep(ctx, 2*time.Minute) {
+		return nil, ctx.Err()
+	}
+	return io.NopCloser(base64.NewDecoder(base64.StdEncoding, strings.NewReader(file.ID))), nil
+}
 
 func (a adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
 	var twice bool
@@ -87,6 +99,9 @@ func (a adapter) Send(_ context.Context, to work.Route, part channel.Part) (id s
 	a.locked(func() {
 		if a.refuse != nil {
 			err = a.refuse(part)
+		}
+		if newID := a.moved[to.To]; newID != "" {
+			err = &channel.Error{Err: errors.New("upgraded"), Permanent: true, MovedTo: newID}
 		}
 		if err == nil {
 			a.posts, a.everSeen, id = append(a.posts, &post{to: to.To, part: part}), append(a.everSeen, part.Text), fmt.Sprint(len(a.posts))

@@ -24,11 +24,13 @@ type file struct {
 	Download                    string `json:"url_private_download"`
 }
 
-func (a *adapter) attachmentOf(f file) channel.Attachment {
-	return channel.Attachment{
-		Name: cmp.Or(f.Name, f.ID), MimeType: f.Mimetype, Size: f.Size, Voice: f.Subtype == "slack_audio",
-		Open: func(ctx context.Context) (io.ReadCloser, error) { return a.download(ctx, f) },
+func (m message) attachments() (all []channel.Attachment) {
+	for _, f := range m.Files {
+		all = append(all, channel.Attachment{
+			Name: cmp.Or(f.Name, f.ID), MimeType: f.Mimetype, Size: f.Size, Voice: f.Subtype == "slack_audio", ID: f.ID, URL: cmp.Or(f.Download, f.Private),
+		})
 	}
+	return all
 }
 
 // trusts reports whether the bot's token may be sent to an address. Whoever shares a file that is
@@ -39,15 +41,16 @@ func (a *adapter) trusts(address *url.URL) bool {
 		address.Scheme == "https" && (strings.HasSuffix(host, ".slack.com") || strings.HasSuffix(host, ".slack-gov.com"))
 }
 
-func (a *adapter) download(ctx context.Context, f file) (io.ReadCloser, error) {
-	if f.Download == "" && f.Private == "" { // in a channel shared between organisations, an event has only the id
+// Download implements channel.Adapter.
+func (a *adapter) Download(ctx context.Context, f channel.Attachment) (io.ReadCloser, error) {
+	if f.URL == "" { // in a channel shared between organisations, an event has only the id
 		var info struct{ File file }
 		if err := a.call(ctx, "files.info", url.Values{"file": {f.ID}}, &info); err != nil {
 			return nil, err
 		}
-		f = info.File
+		f.URL, f.MimeType = cmp.Or(info.File.Download, info.File.Private), info.File.Mimetype
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, cmp.Or(f.Download, f.Private), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.URL, nil)
 	if err != nil || !a.trusts(request.URL) {
 		return nil, errors.New("it is kept outside Slack")
 	}
@@ -70,7 +73,7 @@ func (a *adapter) download(ctx context.Context, f file) (io.ReadCloser, error) {
 	switch {
 	case response.StatusCode != http.StatusOK:
 		err = fmt.Errorf("the file server of Slack answered %d", response.StatusCode)
-	case isPage && !strings.Contains(f.Mimetype, "html") && f.Mimetype != "application/vnd.slack-docs":
+	case isPage && !strings.Contains(f.MimeType, "html") && f.MimeType != "application/vnd.slack-docs":
 		err = errors.New("a sign-in page came in its place; give the Slack app the scope files:read and reinstall it")
 	default:
 		return response.Body, nil

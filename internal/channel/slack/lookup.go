@@ -32,8 +32,9 @@ type room struct {
 }
 
 type thread struct {
-	joined  bool   // the bot had written in it when it was looked up
-	subject string // its first message, unless the bot was sent that one
+	joined  bool                 // the bot had written in it when it was looked up
+	subject string               // its first message, unless the bot was sent that one
+	files   []channel.Attachment // of the subject
 }
 
 // lookUp returns the zero value for what cannot be had. A refusal, as for a missing scope, is not asked for again.
@@ -88,6 +89,7 @@ func (a *adapter) threadOf(ctx context.Context, chat, ts string) thread {
 			t.joined = slices.Contains(first.ReplyUsers, a.self.User) || slices.Contains(first.ReplyUsers, a.self.Bot) // Slack gives either
 			if !a.mentioned(first.Text) {
 				t.subject = strings.Clone(texts.Head(a.plain(ctx, first.Text), subjectBytes))
+				t.files = first.attachments()
 			}
 		}
 		return t, err

@@ -32,6 +32,15 @@ type message struct {
 		Text, Fallback string
 		Shared         bool `json:"is_share"`
 	}
+	LatestReply string `json:"latest_reply"`
+
+	// These are set by events that report a change.
+	Changed   *message `json:"message"`
+	Previous  *message `json:"previous_message"`
+	DeletedTS string   `json:"deleted_ts"`
+	Name      string   // of a channel that was renamed
+	OldID     string   `json:"old_channel_id"`
+	NewID     string   `json:"new_channel_id"`
 }
 
 // isWritten is false for edits, deletions and notices, such as that somebody has joined.
@@ -41,17 +50,53 @@ func (m message) isWritten() bool {
 }
 
 func (a *adapter) takeEvent(ctx context.Context, inbox channel.Inbox, p callback) error {
-	m := p.Event
-	if !m.isWritten() || m.User == a.self.User || m.Bot != "" && m.Bot == a.self.Bot {
+	switch m := p.Event; {
+	case m.Type == "channel_id_changed" && m.OldID != "" && m.NewID != "":
+		return inbox.Moved(m.OldID, m.NewID)
+	case m.Subtype == "channel_name" || m.Subtype == "group_name":
+		if known, ok := a.rooms.Get(m.Channel); ok {
+			known.Name = m.Name
+			a.rooms.Put(m.Channel, known)
+		}
+	case m.Subtype == "message_deleted":
+		return inbox.Take(ctx, deletion(m.Channel, m.DeletedTS))
+	case m.Subtype == "message_changed" && m.Changed != nil:
+		return a.takeEdit(ctx, inbox, p)
+	case a.fromOthers(m):
+		return a.takeMessage(ctx, inbox, p)
+	}
+	return nil
+}
+
+func (a *adapter) fromOthers(m message) bool {
+	return m.isWritten() && m.User != a.self.User && (m.Bot == "" || m.Bot != a.self.Bot)
+}
+
+func deletion(chat, ts string) channel.Message {
+	return channel.Message{Key: chat + ":" + ts, ID: ts, Change: channel.Deleted}
+}
+
+func (a *adapter) takeEdit(ctx context.Context, inbox channel.Inbox, p callback) error {
+	m, before := *p.Event.Changed, p.Event.Previous
+	m.Channel, m.ChannelType = p.Event.Channel, p.Event.ChannelType
+	switch {
+	case m.Subtype == "tombstone": // what is left of a deleted message that has replies
+		return inbox.Take(ctx, deletion(m.Channel, m.TS))
+	case !a.fromOthers(m), before != nil && before.Text == m.Text: // the latter for a link's preview, or a new reply
 		return nil
 	}
+	out := a.written(ctx, p.Team, m)
+	out.Change = channel.Edited
+	return inbox.Take(ctx, out)
+}
+
+func (a *adapter) takeMessage(ctx context.Context, inbox channel.Inbox, p callback) error {
+	m := p.Event
 	key := m.Channel + ":" + m.TS
 	if first, ok := a.takenAs.Get(key); ok && first != m.Type { // a mention comes as two events
 		return nil
 	}
-	out := a.written(ctx, p.Team, m)
-	out.Key = key
-	if err := inbox.Take(ctx, out); err != nil {
+	if err := inbox.Take(ctx, a.written(ctx, p.Team, m)); err != nil {
 		return err
 	}
 	a.takenAs.Put(key, m.Type)
@@ -61,15 +106,19 @@ func (a *adapter) takeEvent(ctx context.Context, inbox channel.Inbox, p callback
 func (a *adapter) written(ctx context.Context, team string, m message) channel.Message {
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
-	out := channel.Message{ID: m.TS, Chat: a.chatOf(ctx, team, m.Channel, m.ChannelType), Addressed: m.Type == "app_mention" || a.mentioned(m.Text)}
-	out.Chat.Thread = m.Thread
+	out := channel.Message{
+		Key: m.Channel + ":" + m.TS, ID: m.TS, Chat: a.chatOf(ctx, team, m.Channel, m.ChannelType), Addressed: m.Type == "app_mention" || a.mentioned(m.Text),
+	}
 	if m.Thread != "" && m.Thread != m.TS {
+		out.Chat.Thread = m.Thread
 		t := a.threadOf(ctx, m.Channel, m.Thread)
 		wrote, _ := a.joined.Get(m.Channel + ":" + m.Thread)
 		// Two bots that each took a thread as addressed to them would talk for ever.
 		forOthers := m.Bot != "" || strings.HasPrefix(m.Text, "<@")
 		out.Addressed = out.Addressed || !forOthers && (wrote || t.joined || m.ParentUser == a.self.User)
-		out.Quoted = t.subject
+		if out.Quoted = t.subject; !wrote && !t.joined { // once it has answered there, it has been given them
+			out.QuotedFiles = t.files
+		}
 	} else if out.Addressed && out.Chat.Kind == channel.Room {
 		out.Chat.Thread = m.TS
 	}
@@ -85,8 +134,6 @@ func (a *adapter) written(ctx context.Context, team string, m message) channel.M
 			out.Text = strings.TrimSpace(out.Text + "\n> " + strings.ReplaceAll(a.plain(ctx, cmp.Or(attached.Text, attached.Fallback)), "\n", "\n> "))
 		}
 	}
-	for _, f := range m.Files {
-		out.Files = append(out.Files, a.attachmentOf(f))
-	}
+	out.Files = m.attachments()
 	return out
 }

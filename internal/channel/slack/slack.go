@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"chela/internal/channel"
 	"chela/internal/channel/link"
@@ -33,7 +34,10 @@ type adapter struct {
 	joined      link.Memo[bool]   // the threads that the bot has written in
 	takenAs     link.Memo[string] // the type of event that brought a message
 
-	self identity // Receive's own
+	// Receive's own, kept from one call to the next.
+	self           identity
+	currentAt      atomic.Int64 // when nothing was known to be missing, in Unix seconds
+	failedCatchUps int
 }
 
 type identity struct {

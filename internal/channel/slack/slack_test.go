@@ -248,10 +248,10 @@ func TestTokenStaysWithSlack(t *testing.T) {
 	slack := linktest.Loopback(t, http.RedirectHandler(other.URL, http.StatusFound))
 	root, _ := url.Parse(slack.URL)
 	bot := &adapter{root: root, botToken: "xoxb-secret", client: slack.Client}
-	if _, err := bot.download(t.Context(), file{Private: other.URL}); err == nil {
+	if _, err := bot.Download(t.Context(), channel.Attachment{URL: other.URL}); err == nil {
 		t.Error("a file outside Slack was fetched")
 	}
-	body, err := bot.download(t.Context(), file{Private: slack.URL})
+	body, err := bot.Download(t.Context(), channel.Attachment{URL: slack.URL})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -270,7 +270,7 @@ func TestTokenStaysWithSlack(t *testing.T) {
 
 func TestSignInPageIsNotTakenForTheFile(t *testing.T) {
 	onFakeClock(t, func(r rig) {
-		if _, err := r.bot.download(r.Context(), file{ID: "F1"}); !strings.Contains(fmt.Sprint(err), "files:read") {
+		if _, err := r.bot.Download(r.Context(), channel.Attachment{ID: "F1"}); !strings.Contains(fmt.Sprint(err), "files:read") {
 			r.Errorf("got %v", err)
 		}
 	})

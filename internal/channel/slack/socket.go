@@ -29,9 +29,10 @@ type envelope struct {
 // connection is one socket.
 type connection struct {
 	*adapter
-	inbox   channel.Inbox
-	socket  *link.Socket
-	greeted atomic.Bool
+	inbox    channel.Inbox
+	socket   *link.Socket
+	greeted  atomic.Bool
+	caughtUp atomic.Bool
 }
 
 // Receive implements channel.Adapter. It returns nil when Slack asks for a new connection.
@@ -67,7 +68,9 @@ func (c *connection) keepPinging(ctx context.Context) error {
 		if err != nil {
 			return errors.New("a ping was not answered by Slack, so the connection is made anew")
 		}
-		c.inbox.Alive()
+		if c.inbox.Alive(); c.caughtUp.Load() {
+			c.currentAt.Store(time.Now().Unix())
+		}
 	}
 	return ctx.Err()
 }
@@ -88,6 +91,7 @@ func (c *connection) read(put func(envelope)) error {
 			if e.Connections > 1 {
 				c.inbox.Log("Slack shares this app's messages out among several connections; stop any other program that uses its appToken", "connections", e.Connections)
 			}
+			put(e)
 		case e.Type == "disconnect":
 			return disconnection(e.Reason)
 		case e.ID != "":
@@ -109,6 +113,9 @@ func disconnection(reason string) error {
 }
 
 func (c *connection) handle(ctx context.Context, e envelope) (err error) {
+	if err := c.catchUp(ctx); err != nil || e.ID == "" {
+		return err
+	}
 	ack := object{"envelope_id": e.ID}
 	switch e.Type {
 	case "events_api":

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -108,7 +109,11 @@ func (a *adapter) post(ctx context.Context, method string, body link.Body, resul
 	_ = json.Unmarshal(data, r) // the status will do if this is odd
 	r.Description = texts.Line(a.scrub(r.Description), 300)
 	passing := r.Code < 400 || r.Code >= 500 || r.Code == http.StatusRequestTimeout || r.Code == http.StatusConflict || r.Code == http.StatusTooManyRequests
-	return &channel.Error{Err: r, Permanent: !passing, RetryAfter: link.Seconds(r.Parameters.RetryAfter.String())}
+	failure := &channel.Error{Err: r, Permanent: !passing, RetryAfter: link.Seconds(r.Parameters.RetryAfter.String())}
+	if r.Parameters.MigrateTo != 0 {
+		failure.MovedTo = strconv.FormatInt(r.Parameters.MigrateTo, 10)
+	}
+	return failure
 }
 
 // unreached keeps nothing of err but scrubbed text, since the token is part of every address.
@@ -123,11 +128,12 @@ func (a *adapter) scrub(text string) string {
 	return strings.NewReplacer(a.token, "<token>", url.QueryEscape(a.token), "<token>").Replace(text)
 }
 
-func (a *adapter) download(ctx context.Context, fileID string) (io.ReadCloser, error) {
+// Download implements channel.Adapter.
+func (a *adapter) Download(ctx context.Context, attached channel.Attachment) (io.ReadCloser, error) {
 	var file struct {
 		Path string `json:"file_path"`
 	}
-	if err := a.call(ctx, "getFile", params{"file_id": fileID}, &file); err != nil {
+	if err := a.call(ctx, "getFile", params{"file_id": attached.ID}, &file); err != nil {
 		return nil, err
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, a.root+"/file/bot"+a.token+"/"+(&url.URL{Path: file.Path}).EscapedPath(), nil)

@@ -2,9 +2,7 @@ package telegram
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,15 +21,14 @@ const (
 
 // read says no for what is not for chela: its own messages, another bot's commands, and notices such as a pin.
 func (r *receiver) read(m *message) (out channel.Message, ok bool) {
+	more := m.Album != "" || markup.Length(m.Text) >= longPaste
+	files := m.allFiles()
 	out = channel.Message{
 		Key: fmt.Sprintf("%d:%d:%d", r.me.ID, m.Chat.ID, m.ID), ID: strconv.FormatInt(m.ID, 10),
-		Chat: m.place(), From: m.From.person(), Files: r.files(m.media), More: m.Album != "" || markup.Length(m.Text) >= longPaste,
+		Chat: m.place(), From: m.From.person(), Files: files, More: more,
 	}
 	if m.Chat.OfChannel { // all who write to a channel share this chat, and an answer needs more than a route has
 		return out, false
-	}
-	for _, inside := range m.flatten() {
-		out.Files = append(out.Files, r.files(inside)...)
 	}
 	if m.SenderChat != nil { // an anonymous admin or a channel; From is then a stand-in that all of them share
 		out.From = m.SenderChat.person()
@@ -48,9 +45,9 @@ func (r *receiver) read(m *message) (out channel.Message, ok bool) {
 	if o := m.Origin; o != nil { // in front, so that somebody else's words are never the sender's command
 		out.Text = strings.TrimSpace(fmt.Sprintf("[Forwarded from %q]\n%s", cmp.Or(o.User.name(), o.Name, o.SenderChat.Title, o.Chat.Title), out.Text))
 	}
-	out.Quoted = m.Quote.Text
+	out.Quoted, out.QuotedFiles = m.Quote.Text, m.External.files()
 	if to := m.ReplyTo; to != nil && to.TopicCreated == nil { // each message of a topic "answers" its creation
-		to.flatten()
+		out.QuotedFiles = to.allFiles()
 		out.Quoted = cmp.Or(out.Quoted, to.Text, to.Caption, to.described())
 		out.Addressed = out.Addressed || to.From.ID == r.me.ID
 	}
@@ -137,12 +134,20 @@ func (l *location) String() string {
 	return fmt.Sprintf("[Location: %.6f, %.6f]", l.Latitude, l.Longitude)
 }
 
-func (a *adapter) files(m media) (files []channel.Attachment) {
+// allFiles also turns a rich message into text, since its files are found on the way.
+func (m *message) allFiles() []channel.Attachment {
+	files := m.files()
+	for _, inside := range m.flatten() {
+		files = append(files, inside.files()...)
+	}
+	return files
+}
+
+func (m media) files() (files []channel.Attachment) {
 	add := func(f *file, name, mimeType string) {
 		if f != nil {
 			files = append(files, channel.Attachment{
-				Name: cmp.Or(f.Name, name), MimeType: cmp.Or(f.MimeType, mimeType), Size: f.Size, Voice: f == m.Voice,
-				Open: func(ctx context.Context) (io.ReadCloser, error) { return a.download(ctx, f.ID) },
+				Name: cmp.Or(f.Name, name), MimeType: cmp.Or(f.MimeType, mimeType), Size: f.Size, Voice: f == m.Voice, ID: f.ID,
 			})
 		}
 	}

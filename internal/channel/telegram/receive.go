@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"time"
 
 	"chela/internal/channel"
@@ -60,7 +61,7 @@ func (r *receiver) first(ctx context.Context) (offset int64, err error) {
 }
 
 func (r *receiver) poll(ctx context.Context, offset int64, seconds int) (next int64, err error) {
-	p := params{"timeout": seconds, "allowed_updates": []string{"message", "callback_query"}}
+	p := params{"timeout": seconds, "allowed_updates": []string{"message", "edited_message", "callback_query"}}
 	if offset != 0 {
 		p["offset"] = offset
 	}
@@ -88,9 +89,16 @@ func (r *receiver) poll(ctx context.Context, offset int64, seconds int) (next in
 
 func (r *receiver) handle(ctx context.Context, u update) error {
 	switch m, press := u.Message, u.Press; {
-	case m != nil && m.MigrateTo != 0:
-		r.moved.Store(m.Chat.ID, m.MigrateTo)
-		r.inbox.Log("a group has become a supergroup with a new id; change it wherever the config names it", "old", m.Chat.ID, "new", m.MigrateTo)
+	case m != nil && m.MigrateTo != 0: // a group has become a supergroup, which both chats announce
+		return r.inbox.Moved(m.place().ID, strconv.FormatInt(m.MigrateTo, 10))
+	case m != nil && m.MigrateFrom != 0:
+		return r.inbox.Moved(strconv.FormatInt(m.MigrateFrom, 10), m.place().ID)
+	case u.Edited != nil:
+		alone := &receiver{adapter: r.adapter, me: r.me} // an edit neither continues a paste nor starts one
+		if edit, ok := alone.read(u.Edited); ok {
+			edit.Change = channel.Edited
+			return r.inbox.Take(ctx, edit)
+		}
 	case m != nil:
 		r.forums.Put(m.place().ID, m.Chat.Forum)
 		if taken, ok := r.read(m); ok {

@@ -44,7 +44,7 @@ func (a *adapter) Split(markdown string) []channel.Part {
 
 // Send implements channel.Sender.
 func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (string, error) {
-	p := a.address(to)
+	p := address(to)
 	addButtons(p, part.Buttons)
 	if id, err := strconv.ParseInt(part.ReplyTo, 10, 32); err == nil {
 		p["reply_parameters"] = params{"message_id": id, "allow_sending_without_reply": true}
@@ -67,7 +67,7 @@ func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (s
 
 // Edit implements channel.Editor.
 func (a *adapter) Edit(ctx context.Context, to work.Route, messageID string, part channel.Part) error {
-	p := params{"chat_id": a.address(to)["chat_id"], "message_id": number(messageID)}
+	p := params{"chat_id": address(to)["chat_id"], "message_id": number(messageID)}
 	addButtons(p, part.Buttons)
 	if err := a.paced(ctx, p, func() error { return a.write(ctx, "editMessageText", p, part, nil) }); !says(err, "message is not modified") {
 		return err
@@ -77,7 +77,7 @@ func (a *adapter) Edit(ctx context.Context, to work.Route, messageID string, par
 
 // Delete implements channel.Editor.
 func (a *adapter) Delete(ctx context.Context, to work.Route, messageID string) error {
-	if err := a.call(ctx, "deleteMessage", params{"chat_id": a.address(to)["chat_id"], "message_id": number(messageID)}, nil); !says(err, "message to delete not found") {
+	if err := a.call(ctx, "deleteMessage", params{"chat_id": address(to)["chat_id"], "message_id": number(messageID)}, nil); !says(err, "message to delete not found") {
 		return err
 	}
 	return nil
@@ -85,7 +85,7 @@ func (a *adapter) Delete(ctx context.Context, to work.Route, messageID string) e
 
 // Typing implements channel.Typist.
 func (a *adapter) Typing(ctx context.Context, to work.Route) error {
-	p := a.address(to)
+	p := address(to)
 	p["action"] = "typing"
 	if forum, _ := a.forums.Get(fmt.Sprint(p["chat_id"])); forum && p["message_thread_id"] == nil {
 		p["message_thread_id"] = generalTopic
@@ -94,12 +94,9 @@ func (a *adapter) Typing(ctx context.Context, to work.Route) error {
 }
 
 // address also reads "CHAT:topic:N", as people write a topic.
-func (a *adapter) address(to work.Route) params {
+func address(to work.Route) params {
 	chat, topic, _ := strings.Cut(strings.TrimPrefix(to.To, "user:"), ":topic:")
 	p := params{"chat_id": number(chat)}
-	if id, ok := a.moved.Load(p["chat_id"]); ok {
-		p["chat_id"] = id
-	}
 	if thread := number(cmp.Or(to.Thread, topic)); thread != "" && thread != int64(generalTopic) {
 		p["message_thread_id"] = thread
 	}
@@ -135,19 +132,14 @@ func (a *adapter) waitForTurn(ctx context.Context, chat string) error {
 	return a.pacer.Take(ctx, everyChat, overallGap, burst)
 }
 
-// paced waits for the chat's turn and sends. Where Telegram says that the place has changed, it
+// paced waits for the chat's turn and sends. Where Telegram says that the topic or the quoted message is gone, it
 // corrects p and sends again: nothing was posted, and the same attempt would never work.
 func (a *adapter) paced(ctx context.Context, p params, send func() error) error {
 	if err := a.waitForTurn(ctx, fmt.Sprint(p["chat_id"])); err != nil {
 		return err
 	}
-	for followed := false; ; {
-		err := send()
-		switch moved := refusalOf(err).Parameters.MigrateTo; {
-		case moved != 0 && !followed && p["message_id"] == nil: // a message's id means another in the new chat
-			a.moved.Store(p["chat_id"], moved)
-			p["chat_id"], followed = moved, true
-			delete(p, "reply_parameters")
+	for {
+		switch err := send(); {
 		case p["message_thread_id"] != nil && says(err, "thread not found", "topic_deleted"):
 			delete(p, "message_thread_id")
 		case p["reply_parameters"] != nil && says(err, "replied not found", "reply message not found"):

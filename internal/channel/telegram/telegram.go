@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 
 	"chela/internal/channel"
 	"chela/internal/channel/link"
@@ -23,7 +22,6 @@ type adapter struct {
 	limit       int
 	pacer       link.Pacer
 	forums      link.Memo[bool] // by chat
-	moved       sync.Map        // the new ids of groups that have become supergroups
 }
 
 // New is the channel.Factory for Telegram.

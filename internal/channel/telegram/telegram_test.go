@@ -73,7 +73,7 @@ func TestStartsDespiteAWebhookARefusedMenuAndOddUpdates(t *testing.T) {
 	fake.SetWebhook()
 	fake.Refuse("setMyCommands", 400, "BOT_COMMANDS_TOO_MUCH", nil)
 	fake.Push("message", json.RawMessage(`{"text": 5}`))
-	fake.Push("edited_message", json.RawMessage(`{"message_id": 1, "from": {"id": 5}, "chat": {"id": 5}, "text": "edited"}`))
+	fake.Push("channel_post", json.RawMessage(`{"message_id": 1, "from": {"id": 5}, "chat": {"id": 5}, "text": "edited"}`))
 	fake.Post(channeltest.Incoming{Text: "waiting"})
 	if m := channeltest.Connect(t, New, fake).Next(); m.Text != "waiting" {
 		t.Errorf("got %+v", m)
@@ -138,6 +138,8 @@ func TestReadingMessages(t *testing.T) {
 		{`"text": "a", "from": {"id": 1087968824, "is_bot": true}, "sender_chat": {"id": -9}`, "-9: a"},
 		{`"text": "a", "message_thread_id": 3, "reply_to_message": {"from": {"id": 42}, "text": "q"}`, "5 addressed quoting q: a"},
 		{`"text": "a", "message_thread_id": 3, "is_topic_message": true, "reply_to_message": {"from": {"id": 42}, "forum_topic_created": {}}`, "5 in 3: a"},
+		{`"text": "a", "reply_to_message": {"photo": [{"file_id": "p"}], "caption": "q"}`, "5 quoting q about photo.jpg: a"},
+		{`"text": "a", "external_reply": {"document": {"file_name": "b.pdf"}}`, "5 about b.pdf: a"},
 		{`"sticker": {"emoji": "👍"}`, "5: [Sticker 👍]"},
 		{`"location": {"latitude": 1.5, "longitude": -2}`, "5: [Location: 1.500000, -2.000000]"},
 		{`"contact": {"first_name": "Bo", "phone_number": "+1"}`, "5: [Contact: Bo, +1]"},
@@ -172,6 +174,9 @@ func TestReadingMessages(t *testing.T) {
 			when(out.Quoted != "", " quoting "+out.Quoted) + when(out.Chat.Thread != "", " in "+out.Chat.Thread)
 		for _, f := range out.Files {
 			got += fmt.Sprint(" ", f.Name, " ", f.Size)
+		}
+		for _, f := range out.QuotedFiles {
+			got += " about " + f.Name
 		}
 		if got += ": " + out.Text; !ok {
 			got = "ignored"
@@ -209,7 +214,6 @@ func TestARefusedSendIsCorrected(t *testing.T) {
 		"General":       {to: work.Route{To: group + ":topic:1"}, part: channel.Part{Text: "x"}},
 		"deleted topic": {to: work.Route{To: group, Thread: "9"}, part: channel.Part{Text: "x"}},
 		"deleted quote": {work.Route{To: group}, channel.Part{Text: "x", ReplyTo: "3"}, "sendMessage", "message to be replied not found", nil},
-		"supergroup":    {work.Route{To: "-5"}, channel.Part{Text: "x"}, "sendMessage", "upgraded", telegramtest.Object{"migrate_to_chat_id": int64(telegramtest.Group)}},
 		"odd photo":     {work.Route{To: group}, channel.Part{File: photo}, "sendPhoto", "PHOTO_INVALID_DIMENSIONS", nil},
 	} {
 		fake := telegramtest.New(t, 42, 1)
@@ -221,6 +225,29 @@ func TestARefusedSendIsCorrected(t *testing.T) {
 				t.Errorf("%s: %v, and the chat shows %+v", name, err, screen)
 			}
 		}
+	}
+}
+
+func TestEditsAndANewIDArePassedOn(t *testing.T) {
+	fake, inbox := telegramtest.New(t, 42, 1), linktest.NewInbox()
+	r := &receiver{adapter: adapterFor(t, fake.Account()), inbox: inbox}
+	fake.Push("message", json.RawMessage(`{"message_id": 1, "from": {"id": 5}, "chat": {"id": 5}, "text": "old"}`))
+	fake.Push("edited_message", json.RawMessage(`{"message_id": 1, "from": {"id": 5}, "chat": {"id": 5}, "text": "new"}`))
+	fake.Push("message", json.RawMessage(`{"chat": {"id": -5}, "migrate_to_chat_id": -1005}`))
+	fake.Push("message", json.RawMessage(`{"chat": {"id": -1005}, "migrate_from_chat_id": -5}`))
+	_, err := r.poll(t.Context(), 0, 0)
+	if must(t, err); len(inbox.Taken) != 2 || len(inbox.Moves) != 2 || !strings.Contains(fmt.Sprint(fake.Calls("getUpdates")), "edited_message") {
+		t.Fatalf("%d messages and %d moves, after %v", len(inbox.Taken), len(inbox.Moves), fake.Calls("getUpdates"))
+	}
+	if first, edit := <-inbox.Taken, <-inbox.Taken; edit.Key != first.Key || edit.Change != channel.Edited || edit.Text != "new" {
+		t.Errorf("%+v, and then %+v", first, edit)
+	}
+	if a, b := <-inbox.Moves, <-inbox.Moves; a != [2]string{"-5", "-1005"} || a != b {
+		t.Errorf("%v and %v", a, b)
+	}
+	fake.Refuse("sendMessage", 400, "upgraded", telegramtest.Object{"migrate_to_chat_id": -1005})
+	if _, err := r.Send(t.Context(), work.Route{To: "-5"}, channel.Part{Text: "x"}); channel.MovedTo(err) != "-1005" {
+		t.Errorf("got %v", err)
 	}
 }
 

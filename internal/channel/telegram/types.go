@@ -5,6 +5,7 @@ package telegram
 type update struct {
 	ID      int64    `json:"update_id"`
 	Message *message `json:"message"`
+	Edited  *message `json:"edited_message"`
 	Press   *struct {
 		ID      string   `json:"id"`
 		From    user     `json:"from"`
@@ -41,7 +42,9 @@ type message struct {
 	CaptionEntities []entity `json:"caption_entities"`
 
 	ReplyTo *message `json:"reply_to_message"`
-	Quote   struct {
+	// External is a message in another chat or topic that this one answers.
+	External media `json:"external_reply"`
+	Quote    struct {
 		Text string `json:"text"`
 	} `json:"quote"`
 	Origin *struct {
@@ -90,6 +93,7 @@ type message struct {
 
 	TopicCreated *struct{} `json:"forum_topic_created"`
 	MigrateTo    int64     `json:"migrate_to_chat_id"`
+	MigrateFrom  int64     `json:"migrate_from_chat_id"`
 }
 
 // entity marks a stretch of text, counted in UTF-16 units.

@@ -132,7 +132,7 @@ func (d desk) save(id string, args arguments, commit func(string, cron.Fields, *
 		return "", errors.New("sessionTarget can be isolated, current or main")
 	}
 	in := d.run.Input
-	job, err := commit(id, fields, &cron.Creator{From: in.From, Tools: append([]string{}, d.run.Allowed()...), Public: !d.run.Private, Chat: in.Route.Chat()})
+	job, err := commit(id, fields, &cron.Creator{From: in.From, Profile: in.Profile.OnRecord(), Tools: append([]string{}, d.run.Allowed()...), Public: !d.run.Private, Chat: in.Route.Chat()})
 	if err != nil {
 		return "", err
 	}

@@ -14,6 +14,7 @@ import (
 type Inbox struct {
 	Taken chan channel.Message
 	Logs  chan string
+	Moves chan [2]string // the old id and the new
 	Menu  []channel.Command
 	Marks []channel.Mark
 	// Gate, if set, is what each Take waits for and returns.
@@ -26,7 +27,7 @@ type Inbox struct {
 // NewInbox makes an empty Inbox.
 func NewInbox() *Inbox {
 	return &Inbox{
-		Taken: make(chan channel.Message, 1000), Logs: make(chan string, 1000),
+		Taken: make(chan channel.Message, 1000), Logs: make(chan string, 1000), Moves: make(chan [2]string, 1000),
 		Menu: []channel.Command{{Name: "model", Description: "Choose a model", TakesArgs: true}, {Name: "new"}},
 	}
 }
@@ -52,6 +53,12 @@ func (i *Inbox) Take(ctx context.Context, m channel.Message) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Moved implements channel.Inbox.
+func (i *Inbox) Moved(oldID, newID string) error {
+	i.Moves <- [2]string{oldID, newID}
+	return nil
 }
 
 // Alive implements channel.Inbox.

@@ -33,6 +33,7 @@ func Scopes() map[string][]string {
 		"chat.postMessage": {"chat:write"}, "chat.update": {"chat:write"}, "chat.delete": {"chat:write"},
 		"files.info": {"files:read"}, "files.getUploadURLExternal": {"files:write"}, "files.completeUploadExternal": {"files:write"},
 		"conversations.info":    {"channels:read", "groups:read", "im:read", "mpim:read"},
+		"conversations.history": {"channels:history", "groups:history", "im:history", "mpim:history"},
 		"conversations.replies": {"channels:history", "groups:history", "im:history", "mpim:history"},
 	}
 }
@@ -142,7 +143,15 @@ func (f *Fake) perform(method string, args url.Values) Object {
 			return refuse("user_not_found")
 		}
 		return Object{"channel": Object{"id": Direct}}
+	case "conversations.history":
+		return f.history(chat, args)
 	case "conversations.replies":
+		if args.Has("oldest") {
+			return f.history(chat, args)
+		}
+		if args.Get("ts") == FileThread {
+			return Object{"messages": []Object{{"files": []Object{{"id": "F1", "name": "plan.pdf"}}}}}
+		}
 		if args.Get("ts") == OldThread {
 			return Object{"messages": []Object{{"text": "<@" + Bot + "> hi", "reply_users": []string{"B1"}}}}
 		}
@@ -168,6 +177,34 @@ func (f *Fake) perform(method string, args url.Values) Object {
 		return f.write(method, chat, args)
 	}
 	return refuse("unknown_method")
+}
+
+// history gives two messages a page, since Slack may give fewer than the limit. A chat's come newest
+// first and without replies. A thread's come oldest first, after the message that began it.
+func (f *Fake) history(chat string, args url.Values) Object {
+	if chat == Elsewhere {
+		return refuse("not_in_channel")
+	}
+	var all []Object
+	for _, m := range f.state.History[chat] {
+		ts, _ := m["ts"].(string)
+		thread, _ := m["thread_ts"].(string)
+		if thread == ts {
+			thread = ""
+		}
+		if ts == args.Get("ts") || ts > args.Get("oldest") && thread == args.Get("ts") {
+			all = append(all, m)
+		}
+	}
+	if !args.Has("ts") {
+		slices.Reverse(all)
+	}
+	from, _ := strconv.Atoi(args.Get("cursor"))
+	to, next := min(from+2, len(all)), ""
+	if to < len(all) {
+		next = strconv.Itoa(to)
+	}
+	return Object{"messages": all[from:to], "has_more": next != "", "response_metadata": Object{"next_cursor": next}}
 }
 
 func (f *Fake) write(method, chat string, args url.Values) Object {

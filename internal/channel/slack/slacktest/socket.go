@@ -22,15 +22,16 @@ import (
 
 // The ids of what exists.
 const (
-	Bot       = "UBOT"
-	Person    = "UADA"
-	Team      = "T1"
-	Direct    = "D1"
-	Channel   = "C1"
-	Group     = "G1"
-	Elsewhere = "C2" // a channel that the app is not in
-	Thread    = "1.1"
-	OldThread = "1.2" // the bot wrote in it long ago
+	Bot        = "UBOT"
+	Person     = "UADA"
+	Team       = "T1"
+	Direct     = "D1"
+	Channel    = "C1"
+	Group      = "G1"
+	Elsewhere  = "C2" // a channel that the app is not in
+	Thread     = "1.1"
+	OldThread  = "1.2" // the bot wrote in it long ago
+	FileThread = "1.3" // it began with a file
 
 	botToken, appToken = "xoxb-fake-bot-token", "xapp-fake-app-token"
 )
@@ -40,10 +41,11 @@ type Object = map[string]any
 
 // State is what a test may read and set.
 type State struct {
-	Calls      []string          // the methods
-	Acks       map[string]string // the text that came with each, by envelope
-	Refuse     map[string]string // the error of the next call, by method
-	Deaf, Mute bool              // no pongs; no hello
+	Calls      []string            // the methods
+	Acks       map[string]string   // the text that came with each, by envelope
+	Refuse     map[string]string   // the error of the next call, by method
+	History    map[string][]Object // by chat, oldest first, with the replies among them
+	Deaf, Mute bool                // no pongs; no hello
 }
 
 // Fake implements channeltest.Fake.
