@@ -57,8 +57,8 @@ func fit(model llm.Model, tools []llm.ToolSpec) toolset.Set {
 	if llm.Off(model.Compat.SupportsTools) {
 		return toolset.Set{}
 	}
-	// Gemini has the same demands behind another API or a router.
-	dialect := toolset.Dialect{Google: model.API == google.Name || strings.Contains(model.ID, "gemini")}
+	// Gemini and Kimi have the same demands behind another API or a router.
+	dialect := toolset.Dialect{Google: model.API == google.Name || strings.Contains(model.ID, "gemini"), Moonshot: toolset.IsMoonshot(model)}
 	if model.API != anthropic.Name && model.API != ollama.Name {
 		dialect.MaxTools = 128
 	}
