@@ -34,6 +34,7 @@ func (s *Store) Ticket(runID, callID string) (string, error) {
 // Ticketed is the call that a ticket names.
 type Ticketed struct {
 	RunID, SessionKey, CallID string
+	Name, Arguments           string // the arguments are empty once the conversation no longer holds the call
 	Open, Answered            bool
 }
 
@@ -43,8 +44,12 @@ func (s *Store) FindTicket(name string) (t Ticketed, err error) {
 	if _, err := fmt.Sscanf(name, ticketFormat, &run, &entry, &position, new(string)); err != nil {
 		return t, ErrNotFound
 	}
-	err = s.reader().row(`SELECT runs.id, session_key, calls.id, calls.state != 'finished', answer IS NOT NULL FROM runs JOIN calls ON calls.run = n
-		WHERE n = ? AND entry_seq = ? AND position = ?`, run, entry, position).scan(&t.RunID, &t.SessionKey, &t.CallID, &t.Open, &t.Answered)
+	err = s.reader().row(`SELECT runs.id, session_key, calls.id, calls.state != 'finished', answer IS NOT NULL, calls.name,
+			coalesce((SELECT block.value -> 'arguments' FROM entries, json_each(entries.body, '$.message.content') AS block
+				WHERE entries.transcript = (SELECT transcript FROM sessions WHERE sessions.key = runs.session_key)
+					AND entries.seq = calls.entry_seq AND block.value ->> 'id' = calls.id), '')
+		FROM runs JOIN calls ON calls.run = n WHERE n = ? AND entry_seq = ? AND position = ?`, run, entry, position).
+		scan(&t.RunID, &t.SessionKey, &t.CallID, &t.Open, &t.Answered, &t.Name, &t.Arguments)
 	if err == nil && ticket(t.RunID, run, entry, position) != name {
 		return Ticketed{}, ErrNotFound
 	}

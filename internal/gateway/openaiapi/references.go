@@ -29,6 +29,7 @@ func (s *api) resolveReferences(input []message) ([]message, error) {
 		} else if err != nil {
 			return nil, err
 		}
+		room -= len(item.Arguments)
 		for _, p := range item.Content {
 			room -= len(p.Text)
 		}
@@ -43,9 +44,8 @@ func (s *api) resolveReferences(input []message) ([]message, error) {
 // itemByID finds a message or a call of an earlier response.
 func (s *api) itemByID(id string) (message, error) {
 	if ticket, ok := strings.CutPrefix(id, "fc_"); ok {
-		// The call's session has it, and the result that follows leads there.
-		_, err := s.app.ClientCall("call_" + ticket)
-		return message{Role: "assistant"}, err
+		call, err := s.app.ClientCall("call_" + ticket)
+		return message{Type: "function_call", CallID: "call_" + ticket, Name: call.Name, Arguments: call.Arguments}, err
 	}
 	run, ok := strings.CutPrefix(id, messagePrefix)
 	if !ok {

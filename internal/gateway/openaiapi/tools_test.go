@@ -96,7 +96,7 @@ func TestClientToolsOverResponses(t *testing.T) {
 
 func TestAReferenceStandsForAClientsCall(t *testing.T) {
 	r := serve(t, apptest.Setup{})
-	r.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{{Name: "door", Args: "{}"}}}, fakemodel.Reply{Text: "It is shut."})
+	r.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{{Name: "door", Args: `{"which":"back"}`}}}, fakemodel.Reply{Text: "It is shut."})
 	asked := r.call(responsesPath, `{"input": "look"`+doorTools+`}`)
 	input := fmt.Sprintf(`%s, {"type": "item_reference", "id": %q}, {"type": "function_call_output", "call_id": %q, "output": "shut"}`,
 		question, asked.get("output.0.id"), asked.get("output.0.call_id"))
@@ -105,6 +105,7 @@ func TestAReferenceStandsForAClientsCall(t *testing.T) {
 
 	r.call(responsesPath, fmt.Sprintf(`{"input": [%s, {"type": "item_reference", "id": %q}, {"role": "user", "content": "thanks"}]}`, input, done.get("output.0.id")))
 	contains(t, r.heard(), "look|", "It is shut.|thanks")
+	contains(t, fmt.Sprint(r.Model.Requests()[2].Messages), `door {"which":"back"}`)
 }
 
 func TestNewMessageTakesThePlaceOfResults(t *testing.T) {
