@@ -129,7 +129,9 @@ func TestGuestsShareACeilingThatLeavesTheOwnerAlone(t *testing.T) {
 func TestRevokingASenderStopsTheirRunAndTheirQueue(t *testing.T) {
 	r := start(t, "")
 	r.Must(r.App.Store().AddPairing(store.Pairing{Channel: "telegram", Account: "default", Sender: "7", ChatID: "7"}))
-	r.Model.Script(func(req fakemodel.Request) reply { return reply{Text: "late", Hang: strings.Contains(req.Fresh(), "slow")} })
+	r.Model.Script(func(req fakemodel.Request) reply {
+		return reply{Text: "late", Hang: strings.Contains(req.Fresh(), "slow")}
+	})
 	running := r.Send(guestSays("slow"))
 	r.Must(r.Model.AwaitRequests(t.Context(), 1))
 	next := guestSays("next")
