@@ -134,7 +134,10 @@ type packer struct {
 }
 
 func (p *packer) pack(ctx context.Context, from Source, scratch string) (err error) {
-	if p.Contents, err = store.Snapshot(ctx, from.State, scratch); err != nil {
+	if p.Contents, err = store.Snapshot(ctx, from.State, scratch); errors.Is(err, store.ErrDiskFull) {
+		// The copy is written beside the archive, which may be on another disk than the database.
+		return fmt.Errorf("the database could not be copied to %s, whose disk is full or cannot be written", filepath.Dir(scratch))
+	} else if err != nil {
 		return err
 	}
 	// The database comes first, since that is how sandbox.IsBackup knows an archive.
