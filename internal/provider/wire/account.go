@@ -23,9 +23,7 @@ func accountLimit(e *llm.Error, c complaint) bool {
 		e.Kind, e.Culprit = llm.Auth, llm.NeedsWorkspace
 		cure = "this key needs the id of a workspace, which the Claude Console shows under Settings, Workspaces; " +
 			"run `chela onboard`, or add " + llm.WorkspaceHeader + " to the provider's headers"
-	case e.Kind != llm.RateLimit:
-		return false
-	case c.has("quota") && regexp.MustCompile(`\blimit: 0(?:[^\d.]|\.?$|\.\s)`).MatchString(c.words):
+	case e.Kind == llm.RateLimit && c.has("quota") && regexp.MustCompile(`\blimit: 0(?:[^\d.]|\.?$|\.\s)`).MatchString(c.words):
 		e.Kind, e.Culprit, e.RetryAfter = llm.Invalid, llm.NoQuota, 0
 		cure = "this key's plan has no quota for this model, so waiting will not help; choose another model, or turn on billing"
 	default:
@@ -37,7 +35,7 @@ func accountLimit(e *llm.Error, c complaint) bool {
 		if requested <= allowance {
 			return false
 		}
-		e.Culprit, e.Allowance, e.Requested = llm.PlanTooSmall, allowance, requested
+		e.Kind, e.Culprit, e.Allowance, e.Requested = llm.RateLimit, llm.PlanTooSmall, allowance, requested
 		cure = fmt.Sprintf("this key's plan is too small for the request, since it allows %d tokens a minute; "+
 			"start afresh with /new, choose another model, or raise the plan", allowance)
 	}

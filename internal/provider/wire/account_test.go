@@ -25,6 +25,13 @@ func TestOnlyALimitThatWaitingCannotMeetIsFinal(t *testing.T) {
 	}
 }
 
+func TestAPlansLimitIsNoFullWindowEvenWithoutItsCode(t *testing.T) {
+	got := Classify(413, nil, `{"error":{"message":"Request too large on tokens per minute (TPM): Limit 8000, Requested 11351, please reduce your message size"}}`)
+	if got.Kind != llm.RateLimit || got.Culprit != llm.PlanTooSmall || got.Allowance != 8000 {
+		t.Errorf("got %#v", got)
+	}
+}
+
 func TestAMacIsToldOfTheLocalNetworkPermission(t *testing.T) {
 	for _, c := range []struct {
 		goos, ip string
