@@ -218,7 +218,7 @@ func (v modelView) price() string {
 // unpricedText says what becomes of a model whose price is unknown.
 func unpricedText() string {
 	assumed := work.AssumedPrice()
-	return fmt.Sprintf("ceilings assume $%g in and $%g out unless the provider reports a cost; give the price in %s",
+	return fmt.Sprintf("ceilings assume $%g in and $%g out unless the provider reports a cost; give the price in the state folder's %s",
 		assumed.Input, assumed.Output, config.CatalogueFile)
 }
 

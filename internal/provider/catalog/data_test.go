@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -111,6 +112,19 @@ func TestAUsersCatalogueAddsAndCorrects(t *testing.T) {
 	equal(t, "a known service by another name", []any{m.API, m.ContextWindow, m.Price.Free()}, []any{apiAnthropic, 200_000, true})
 	equal(t, "a configured provider", s.route("own/m").Model.Price, usd(3, 4, 3, 3))
 	equal(t, "the built-in one stays", newSetup(t, "", s.cfg.Env).route("anthropic/claude-next").Model.Price.Unknown, true)
+}
+
+func TestDescribingOneOfAServersModelsKeepsTheOthers(t *testing.T) {
+	server := newFake(t, map[string]string{"GET /v1/models": `{"data":[{"id":"a"},{"id":"b"}]}`})
+	s := newSetup(t, fmt.Sprintf(`"asked":{"baseUrl":%[1]q,"models":[{"id":"b","input":["text","image"]}]},
+		"chosen":{"baseUrl":%[1]q,"models":[{"id":"b"}]},"priced":{"baseUrl":%[1]q}`, server.URL+"/v1"), nil).
+		extended(`{providers: {priced: {models: [{id: "b", cost: {input: 1, output: 1}}]}}}`)
+	var refs []string
+	for _, e := range s.List(t.Context(), s.agent) {
+		refs = append(refs, e.Ref)
+	}
+	slices.Sort(refs)
+	equal(t, "list", refs, []string{"asked/a", "asked/b", "chosen/b", "priced/a", "priced/b"})
 }
 
 func TestAFaultInAUsersCatalogueIsNamedWithItsLine(t *testing.T) {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/config"
 	"chela/internal/texts"
 )
 
@@ -48,10 +50,20 @@ func (c *Catalog) ask(ctx context.Context, ring keyring, p *provider) offer {
 func (c *Catalog) servers() []*provider {
 	return slices.DeleteFunc(slices.Clone(c.providers), func(p *provider) bool {
 		if p.configured {
-			return len(c.listed(p)) > 0
+			return len(c.listed(p)) > 0 && !c.hasUnlisted(p)
 		}
 		return !p.service.sought() || (len(c.cfg.Models.Providers) > 0 && strings.TrimSpace(c.cfg.Env[p.service.BaseURLVar]) == "")
 	})
+}
+
+// hasUnlisted reports whether a nearby server may have more models than are listed for it. A price
+// in the user's catalogue, or set-up's answer about pictures, describes one without hiding the rest.
+func (c *Catalog) hasUnlisted(p *provider) bool {
+	e, _ := c.endpoint(p, "")
+	chosen := slices.ContainsFunc(p.Models, func(m config.Model) bool {
+		return m.Input == nil || !reflect.DeepEqual(m, config.Model{ID: m.ID, Input: m.Input})
+	})
+	return e.local && !chosen && !c.replaced() && (p.service == nil || p.service.added || p.service.local())
 }
 
 func (c *Catalog) askAll(ctx context.Context, ring keyring, providers []*provider) []offer {

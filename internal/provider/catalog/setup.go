@@ -83,7 +83,7 @@ func (c *Catalog) ModelsOf(ctx context.Context, agent config.Agent, name string)
 		return slices.Clone(c.ask(ctx, ring, p).models), nil
 	}
 	// Describing one of a nearby server's models must not hide the others.
-	if e, _ := c.endpoint(p, ""); e.local && (p.service == nil || p.service.local()) {
+	if e, _ := c.endpoint(p, ""); e.local && (p.service == nil || p.service.added || p.service.local()) {
 		for _, id := range c.ask(ctx, ring, p).models {
 			if !slices.Contains(listed, id) {
 				listed = append(listed, id)

@@ -138,8 +138,8 @@ function Choosing({ options }) {
         <input type="radio" name="provider" checked=${p === provider} onChange=${() => setId(p.id)} />
         <span class="grow clip">${p.name}</span>${(p.running || p.keySource) && html`<span class="found" role="img" aria-label="found" title="Found on this machine"><${Icon} name="circle-check" /></span>`}
       </label>`)}
-        <select aria-label="More providers" value=${provider.more ? provider.id : ""} onInput=${typed(setId)}>
-          <option value="" disabled>More providers</option>${more.map((p) => html`<option value=${p.id}>${p.name}</option>`)}
+        <select aria-label="More providers" class=${provider.more ? "chosen" : ""} value=${provider.more ? provider.id : ""} onInput=${typed(setId)}>
+          <option value="" disabled>More…</option>${more.map((p) => html`<option value=${p.id}>${p.name}</option>`)}
         </select>
       </div>
     </fieldset>
