@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -95,6 +96,9 @@ func (r released) continuesTheConversation(model *fakemodel.Server) {
 }
 
 func TestAReleasedStateFolderShowsAllItHeld(t *testing.T) {
+	// The runtime makes its channels for signals at their first use, which must not be inside the bubble.
+	_, stop := signal.NotifyContext(t.Context(), os.Interrupt)
+	stop()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2026, 12, 31, 12, 15, 0, 0, time.UTC))) // just after it was written, so nothing has expired
 		r := newReleased(t, "http://model.invalid").unpack()
