@@ -131,11 +131,11 @@ func (a *attempt) loop(ctx context.Context, s setup, session *session, meter met
 		done, err := keeper.Compact(ctx, s.request, a.in.Message.Text())
 		return Result{Compaction: done}, err
 	}
+	chain := a.newChain(s.models, s.request, meter, keeper)
+	chain.Prepare = a.refit(ctx, s, meter.requests)
 	loop := agent.Loop{
-		Model: a.newChain(s.models, s.request, meter, keeper), Tools: placeholderNotes{s.pool}, Journal: session, Emit: a.Emit,
-		MaxSteps: a.Agent.MaxModelCalls - stepsTaken(a.Run),
-		// A byte for each token is about a quarter of the window.
-		BatchBytes: s.models.first().ContextWindow,
+		Model: chain, Tools: placeholderNotes{s.pool}, Journal: session, Emit: a.Emit,
+		MaxSteps: a.Agent.MaxModelCalls - stepsTaken(a.Run), BatchBytes: a.resultBytes(s),
 	}
 	if a.in.Call != nil {
 		loop.Model = newDirect(*a.in.Call, s.request.Tools)

@@ -12,7 +12,7 @@ import (
 	"chela/internal/prompt"
 	"chela/internal/provider"
 	"chela/internal/sandbox"
-	"chela/internal/skill"
+	"chela/internal/toolpool"
 	"chela/internal/tools/shell"
 	"chela/internal/work"
 	"chela/internal/workspace"
@@ -20,7 +20,11 @@ import (
 
 func (a *attempt) buildPrompt(ctx context.Context, s setup) setup {
 	defer a.timed("prompt")
-	model, options := s.models.first(), a.in.Options
+	return a.promptFor(ctx, s, s.models.first())
+}
+
+func (a *attempt) promptFor(ctx context.Context, s setup, model llm.Model) setup {
+	options := a.in.Options
 	s.request = llm.Request{
 		Model: model, Tools: s.pool.Specs(), CacheKey: a.about.ID,
 		Thinking: cmp.Or(options.Thinking, a.about.Settings.Thinking, llm.ThinkingLevel(a.Agent.ThinkingDefault)),
@@ -34,19 +38,15 @@ func (a *attempt) buildPrompt(ctx context.Context, s setup) setup {
 		ReasoningTags: llm.On(model.Compat.ReasoningTags), Channels: a.channels(),
 		FileChars: a.Agent.BootstrapMaxChars, TotalChars: a.Agent.BootstrapTotalMaxChars,
 		Heartbeats: work.NameOf(a.about.Key) == work.HeartbeatSession,
-		Extra:      options.System,
+		Extra:      options.System, Window: model.ContextWindow,
 	}
-	for _, spec := range s.request.Tools {
-		facts.Tools = append(facts.Tools, spec.Name)
+	if !llm.Off(model.Compat.SupportsTools) { // such a model is sent none, so the prompt must not speak of them
+		facts.Tools, facts.OnDemand, facts.ToolBytes = s.pool.Names(), s.pool.Unlisted(), toolpool.Bytes(s.request.Tools...)
 	}
 	folder := workspace.Folder{Dir: s.place.Workspace, Private: a.private(), Readable: box.Readable}
 	switch {
 	case options.PromptMode == work.FullPrompt:
-		var listed []skill.Listed
-		listed, facts.MoreSkills = s.skills.Listing()
-		for _, one := range listed {
-			facts.Skills = append(facts.Skills, prompt.Skill(one))
-		}
+		facts.Skills, facts.MoreSkills = listSkills(s.skills, model.ContextWindow)
 		facts.Files, s.memory = a.projectContext(folder)
 	case options.PromptMode == work.MinimalPrompt && a.in.Lane != work.Background: // a job's lightContext asks for no files
 		facts.Files = a.workingRules(folder)

@@ -67,7 +67,7 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 		scope.RunID = a.Run.ID
 	}
 	var all toolpool.Offer
-	all.Tools = slices.Concat(a.machineTools(scope), s.skills.Tools(),
+	all.Tools = slices.Concat(a.machineTools(scope), skillTools(s.skills, model.ContextWindow),
 		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: *a.Agent, Workspace: s.place.Workspace, SessionKey: a.about.Key, Private: a.private()}))
 	for _, source := range append(slices.Clip(a.Sources), a.plugins.Offer) {
 		offer := source(ctx, scope)

@@ -324,9 +324,10 @@ func TestSizeIsEstimatedWhenTheServerReportsNone(t *testing.T) {
 
 func TestWindowThatIsTooSmallIsNamedAsTheProblem(t *testing.T) {
 	s := start(t, 4000, "", "")
-	s.Write("AGENTS.md", words(4500))
 	s.Model.Play(reply{Finish: fakemodel.Length})
-	o := s.Say("hi")
+	in := apptest.Input("hi")
+	in.Options.System = words(4500) // unlike the workspace's files, this is never cut
+	o, _ := s.Turn(in)
 	s.mentions(strings.Join(o.Notices, "\n"), "4000 tokens in fake/a's window (from the config)")
 	s.mentions(o.Error, "context window")
 	s.mentions(s.say("/status").Reply, "of 4000 tokens", "from the config")

@@ -40,7 +40,7 @@ type Part struct {
 // Measure builds the request up piece by piece with the provider's own encoder, so that each piece
 // is charged what it really adds, quoting included. usage is the provider's count, if there is one.
 func Measure(req Request, usage llm.Usage) (Context, error) {
-	c := Context{Model: req.Model.Ref(), Window: req.Model.ContextWindow, WindowSource: req.Model.WindowSource}
+	c := Context{Model: req.Model.Ref(), Window: req.Model.ContextWindow, WindowSource: req.Model.WindowSource, Notices: req.Prompt.Omissions()}
 	partial := req.Request
 	partial.System, partial.Tools, partial.Messages = "", nil, []llm.Message{llm.UserText(".")}
 	var failed error
@@ -61,9 +61,6 @@ func Measure(req Request, usage llm.Usage) (Context, error) {
 	for _, part := range req.Prompt {
 		partial.System += part.Text
 		charge(string(part.Kind), part.Name)
-		if part.Cut != "" {
-			c.Notices = append(c.Notices, part.Cut)
-		}
 	}
 	for i, spec := range req.Tools {
 		partial.Tools = req.Tools[:i+1]

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"chela/internal/llm"
+	"chela/internal/prompt"
 	"chela/internal/store"
 	"chela/internal/texts"
 	"chela/internal/transcript"
@@ -35,6 +36,8 @@ type Run struct {
 	// PrefixBreaks says what kept a request from extending the one before it.
 	PrefixBreaks []string `json:"prefixBreaks"`
 	Notices      []string `json:"notices,omitempty"`
+	// LeftOut says what the prompt and the tool list had no room for.
+	LeftOut []string `json:"leftOut,omitempty"`
 }
 
 // Stage is the time of one stage of the attempt.
@@ -66,10 +69,22 @@ func Account(db *store.Store, record store.Record) (Run, error) {
 	if err != nil {
 		return r, err
 	}
+	r.LeftOut = leftOut(db, record)
 	entries, err := db.RunEntries(record)
 	r.Steps = append(r.Steps, entrySteps(entries, record.StartedAt)...)
 	slices.SortStableFunc(r.Steps, func(a, b Step) int { return cmp.Compare(a.AtMs+a.Ms, b.AtMs+b.Ms) })
 	return r, err
+}
+
+// leftOut goes by the last request of the conversation itself. A prompt that is no longer kept says nothing.
+func leftOut(db *store.Store, record store.Record) []string {
+	for _, call := range slices.Backward(record.ModelCalls) {
+		var sent prompt.Prompt
+		if call.Purpose == "" && db.Snapshot(call.Request.Prompt, &sent) == nil {
+			return sent.Omissions()
+		}
+	}
+	return nil
 }
 
 // outline is the account without the steps that only the transcript knows.

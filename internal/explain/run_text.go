@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -60,8 +61,13 @@ func (r Run) String() string {
 	for _, reason := range r.PrefixBreaks {
 		fmt.Fprintf(&out, "Prefix    broken: %s\n", reason)
 	}
+	for _, note := range r.LeftOut {
+		fmt.Fprintf(&out, "Left out  %s\n", note)
+	}
 	for _, notice := range r.Notices {
-		fmt.Fprintf(&out, "Notice    %s\n", notice)
+		if !slices.Contains(r.LeftOut, notice) {
+			fmt.Fprintf(&out, "Notice    %s\n", notice)
+		}
 	}
 	return strings.TrimRight(out.String(), "\n")
 }

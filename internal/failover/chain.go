@@ -45,6 +45,8 @@ type Chain struct {
 
 	told   string                     // the last fallback that the user was told of
 	limits map[string]*work.KeyLimits // by the scope of a model on a key
+	// narrowed holds, by name, the models whose servers turned out to have a smaller window.
+	narrowed map[string]llm.Model
 }
 
 // Complete returns the first answer that any key of any model gives.
@@ -59,6 +61,9 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 	for len(queue) > 0 {
 		next, rest := queue[0], queue[1:]
 		req.Model, req.Key = next.model, next.key
+		if model, ok := c.narrowed[next.model.Ref()]; ok {
+			req.Model = model
+		}
 		if c.Prepare != nil {
 			c.Prepare(&req)
 		}
@@ -103,6 +108,9 @@ func (c *Chain) try(ctx context.Context, one candidate, req *llm.Request, onDelt
 			mended[learnt] = true
 			continue
 		}
+		if c.narrow(req, cause) {
+			continue
+		}
 		if cause.Kind == llm.Transient || cause.Kind == llm.RateLimit {
 			if waited || cause.NoRetry || cause.RetryAfter > patience && fallbackReady {
 				return llm.Message{}, err
@@ -123,6 +131,25 @@ func (c *Chain) try(ctx context.Context, one candidate, req *llm.Request, onDelt
 			return llm.Message{}, err
 		}
 	}
+}
+
+// narrow fits the prompt and the tools to the window that a refusal names, for the rest of the run.
+// It reports whether that made the request smaller.
+func (c *Chain) narrow(req *llm.Request, refusal *llm.Error) bool {
+	if c.Prepare == nil || refusal.Kind != llm.Overflow || refusal.Window <= 0 || refusal.Window >= req.Model.ContextWindow {
+		return false
+	}
+	model, before := req.Model, req.FixedTokens()
+	req.Model.ContextWindow, req.Model.MaxTokens = refusal.Window, min(model.MaxTokens, refusal.Window/4)
+	if c.Prepare(req); req.FixedTokens() >= before {
+		req.Model = model
+		return false
+	}
+	if c.narrowed == nil {
+		c.narrowed = map[string]llm.Model{}
+	}
+	c.narrowed[model.Ref()] = req.Model
+	return true
 }
 
 // mend changes req to meet an objection. Where that cannot be done, the objection stands.

@@ -18,7 +18,7 @@ func (p Prompt) withFiles(f Facts) Prompt {
 func (p Prompt) withFileTexts(f Facts, heading string) Prompt {
 	for i, budget := range budgets(f) {
 		file := f.Files[i]
-		text, cut := fit(file, budget)
+		text, cut := fit(f, file, budget)
 		p = p.with(FilePart, file.Name, heading+file.Name+"\n\n"+text)
 		p[len(p)-1].Cut = cut
 	}
@@ -42,7 +42,7 @@ func budgets(f Facts) []int {
 }
 
 // fit keeps a file's start, where the rules usually are, and its end, where the news is.
-func fit(file workspace.File, budget int) (text, cut string) {
+func fit(f Facts, file workspace.File, budget int) (text, cut string) {
 	size := utf8.RuneCountInString(file.Text)
 	if size <= budget {
 		return file.Text, ""
@@ -52,8 +52,14 @@ func fit(file workspace.File, budget int) (text, cut string) {
 	if file.Unread > 0 {
 		head, amount = budget, fmt.Sprintf("all but the first %d characters", budget)
 	}
-	text = fmt.Sprintf("%s\n\n[%s was cut here to fit the prompt: %s are left out. Read the file if you need them.]\n\n%s",
-		string(runes[:head]), file.Name, amount, string(runes[size-(budget-head):]))
-	return text, fmt.Sprintf("%s was cut to fit the prompt: %s are left out. Shorten it, or raise "+
-		"agents.defaults.bootstrapMaxChars and bootstrapTotalMaxChars.", file.Name, amount)
+	note := file.Name + " was cut here: " + amount + " are left out."
+	if f.has("read") {
+		note += " Read the file if you need them."
+	}
+	text = fmt.Sprintf("%s\n\n[%s]\n\n%s", string(runes[:head]), note, string(runes[size-(budget-head):]))
+	remedy := "raise agents.defaults.bootstrapMaxChars and bootstrapTotalMaxChars"
+	if f.tight {
+		remedy = fmt.Sprintf("give the model a larger window than %d tokens", f.Window)
+	}
+	return text, fmt.Sprintf("%s was cut to fit the prompt: %s are left out. Shorten it, or %s.", file.Name, amount, remedy)
 }

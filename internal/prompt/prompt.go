@@ -37,6 +37,13 @@ type Facts struct {
 	FileChars, TotalChars int // budgets for Files
 
 	Extra string // added for one run
+
+	Window    int      // the model's, in tokens; 0 if it is not known
+	ToolBytes int      // what the tool list takes of it
+	OnDemand  []string // the tools among Tools that the list has no room for
+
+	brief bool // leave out the sections that are only advice
+	tight bool // TotalChars has been lowered to fit the window
 }
 
 // Channel is a chat app and what it can show.
@@ -63,7 +70,9 @@ type Part struct {
 	Kind Kind   `json:"kind"`
 	Name string `json:"name"`
 	Text string `json:"text"`          // with the line breaks that come before it
-	Cut  string `json:"cut,omitempty"` // for the owner: what had to be left out
+	Cut  string `json:"cut,omitempty"` // for the owner: what had to be left out of their own files or skills
+	// LeftOut says what else the window had no room for. It is shown only to those who ask.
+	LeftOut string `json:"leftOut,omitempty"`
 }
 
 // Prompt is a system prompt in parts, so that its size and its changes can be explained.
@@ -78,8 +87,11 @@ func (p Prompt) String() string {
 	return strings.Join(pieces, "")
 }
 
-// Build assembles the base sections, the skills, the workspace's files and the run's own addition.
-func Build(f Facts) Prompt {
+// Build assembles the base sections, the skills, the workspace's files and the run's own addition,
+// as far as the model's window has room for them.
+func Build(f Facts) Prompt { return fitWindow(f) }
+
+func assemble(f Facts) Prompt {
 	var p Prompt
 	switch f.Mode {
 	case work.NoPrompt:
@@ -113,7 +125,7 @@ func (p Prompt) Transformed(by, changed string) Prompt {
 		return Prompt{{Kind: SectionPart, Name: by, Text: changed}}
 	}
 	whole := slices.Concat(Prompt{{Kind: SectionPart, Name: by, Text: before}}, p, Prompt{{Kind: SectionPart, Name: by, Text: after}})
-	return slices.DeleteFunc(whole, func(part Part) bool { return part.Text == "" })
+	return slices.DeleteFunc(whole, func(part Part) bool { return part.Text == "" && part.LeftOut == "" })
 }
 
 // Changes names the parts that differ from those of an earlier prompt.

@@ -23,17 +23,17 @@ func sections() []section {
 	return []section{
 		when("identity", func(Facts) bool { return true }),
 		when("tooling", func(f Facts) bool { return len(f.Tools) > 0 }),
-		when("tool-call-style", func(f Facts) bool { return len(f.Tools) > 0 }),
+		when("tool-call-style", func(f Facts) bool { return len(f.Tools) > 0 && !f.brief }),
 		{"safety", func(Facts) string { return headed("Safety", prose("safety")) }},
-		when("cli", func(f Facts) bool { return f.Owner }),
+		when("cli", func(f Facts) bool { return f.Owner && !f.brief }),
 		{"memory", memory},
-		when("self-update", func(f Facts) bool { return f.Private && f.has("gateway") }),
+		when("self-update", func(f Facts) bool { return f.Private && f.lists("gateway") }),
 		{"workspace", func(f Facts) string { return headed("Workspace", workingFolder(f), manual(f)) }},
 		{"sandbox", func(f Facts) string { return headed("Sandbox", sandbox(f)) }},
 		{"user", user},
 		when("reply-tags", func(f Facts) bool { return len(f.Channels) > 0 }),
 		when("reasoning-tags", func(f Facts) bool { return f.ReasoningTags }),
-		when("messaging", func(f Facts) bool { return f.has("message") }),
+		when("messaging", func(f Facts) bool { return f.lists("message") }),
 		when("silent-replies", func(f Facts) bool { return f.Group || len(f.Channels) > 0 || f.Heartbeats }),
 		when("heartbeats", func(f Facts) bool { return f.Heartbeats }),
 		{"runtime", func(f Facts) string { return headed("Runtime", runtime(f)) }},
@@ -55,6 +55,8 @@ func minimal(f Facts) (p Prompt) {
 func (f Facts) has(tools ...string) bool {
 	return slices.ContainsFunc(tools, func(name string) bool { return slices.Contains(f.Tools, name) })
 }
+
+func (f Facts) lists(tool string) bool { return f.has(tool) && !slices.Contains(f.OnDemand, tool) }
 
 func (f Facts) worksOnFiles() bool { return f.has("read", "write", "edit", "exec", "glob", "grep") }
 
@@ -129,13 +131,20 @@ func (p Prompt) withSkills(f Facts) Prompt {
 	if len(f.Skills)+f.MoreSkills == 0 || !f.has("read") {
 		return p
 	}
+	if len(f.Skills) == 0 {
+		note := fmt.Sprintf("None of the %d skills is listed, for lack of room.", f.MoreSkills)
+		if f.has("skill_search") {
+			p = p.with(SectionPart, "skills", prose("skills-unlisted"))
+		}
+		return append(p, Part{Kind: SectionPart, Name: "skills", LeftOut: note})
+	}
 	p = p.with(SectionPart, "skills", prose("skills")+"\n\n<available_skills>")
 	for _, s := range f.Skills {
 		p = append(p, Part{Kind: SkillPart, Name: s.Name, Text: "\n" + s.XML})
 	}
 	end := Part{Kind: SectionPart, Name: "skills", Text: "\n</available_skills>"}
 	if f.MoreSkills > 0 {
-		end.Cut = fmt.Sprintf("%d skills are past the prompt's budget (skills.limits), and are found by search instead.", f.MoreSkills)
+		end.Cut = fmt.Sprintf("%d skills are past the prompt's budget (skills.limits, or the model's window), and are found by search instead.", f.MoreSkills)
 		if f.has("skill_search") {
 			end.Text += fmt.Sprintf("\n%d more are not listed. If none above fits, try skill_search.", f.MoreSkills)
 		}

@@ -66,6 +66,20 @@ func fit(model llm.Model, tools []llm.ToolSpec) toolset.Set {
 }
 
 func adapter(model llm.Model) (wire.API, error) {
+	api, err := protocol(model)
+	if err == nil && llm.On(model.Compat.ToolsInPrompt) {
+		api = toolsInPrompt{api}
+	}
+	return api, err
+}
+
+// toolsInPrompt changes only what is sent. The reply is still read knowing the tools, so that the
+// calls in its text are found.
+type toolsInPrompt struct{ wire.API }
+
+func (a toolsInPrompt) Encode(req llm.Request) []byte { return a.API.Encode(toolset.InPrompt(req)) }
+
+func protocol(model llm.Model) (wire.API, error) {
 	switch model.API {
 	case openai.Name:
 		return openai.API{}, nil

@@ -256,7 +256,7 @@ func BenchmarkLoad(b *testing.B) {
 			for b.Loop() {
 				set := h.library.Load(cfg, agent, h.path("work"))
 				set.Listing()
-				_, _, _, _ = set.Tools(), set.CommandEnv(nil), set.Secrets(), set.Dirs()
+				_, _, _, _ = set.SearchTool(), set.CommandEnv(nil), set.Secrets(), set.Dirs()
 			}
 		})
 	}

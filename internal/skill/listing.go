@@ -102,14 +102,6 @@ const (
 	searchResults = 8
 )
 
-// Tools returns skill_search if the prompt cannot list every skill, and otherwise nothing.
-func (s *Set) Tools() []tool.Tool {
-	if s.listing().more == 0 {
-		return nil
-	}
-	return []tool.Tool{s.SearchTool()}
-}
-
 // SearchTool returns skill_search.
 func (s *Set) SearchTool() tool.Tool {
 	spec := llm.ToolSpec{Name: "skill_search", Description: strings.TrimSpace(searchDescription), Schema: json.RawMessage(searchSchema)}

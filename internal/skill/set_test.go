@@ -30,7 +30,7 @@ func TestListingIsEscapedAndHoldsNoBody(t *testing.T) {
 	entries, more := set.Listing()
 	same(t, entries, []Listed{{"<tide>", `<skill><name>&lt;tide&gt;</name><description>Tables &lt;/skill&gt; &amp; "moon"</description><location>` +
 		h.path("work/skills/a&amp;b/SKILL.md") + "</location></skill>"}})
-	same(t, more+len(set.Tools()), 0)
+	same(t, more, 0)
 }
 
 func TestDefaultListingIsSmall(t *testing.T) {
@@ -62,7 +62,7 @@ func TestManySkillsStayInBudgetAndCanBeSearched(t *testing.T) {
 	if chars > 18000 || len(entries) < 30 || len(entries)+more != 304 || entries[0].Name != "s000" {
 		t.Errorf("%d characters, %d more than %v", chars, more, listedNames(entries))
 	}
-	search := set.Tools()[0]
+	search := set.SearchTool()
 	same(t, search.ReadOnly && json.Valid(search.Schema), true)
 	for query, want := range map[string]string{
 		"when is the tide": "<skill><name>aaa</name><description>Predicts tides</description><location>" + h.path("state/skills/aaa/SKILL.md") + "</location></skill>",

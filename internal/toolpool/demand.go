@@ -31,40 +31,43 @@ const (
 	callSchema   = `{"type":"object","properties":{"id":{"type":"string","description":"The tool's name"},` +
 		`"args":{"type":"object","additionalProperties":true}},"required":["id"]}`
 
-	specOverhead = 60 // the bytes that a request spends around each tool
-	maxFound     = 20
+	doorBytes = 850 // about what the two take in a request
+	maxFound  = 20
 )
 
-func (m member) deferrable() bool { return m.Source == tool.FromMCP || m.Source == tool.FromPlugin }
+func (m member) external() bool { return m.Source == tool.FromMCP || m.Source == tool.FromPlugin }
 
-// deferSchemas takes the tools of servers and plugins out of the list if they need more than
-// ListBytes. What is listed in their place never depends on what the model has looked up, so the
-// request's prefix holds. The two tools give nothing that the pool lacks, so only a deny removes them.
-func (p *Pool) deferSchemas(opts Options) {
-	size := 0
+// addDoors adds tool_search and tool_call, the way to the tools that load on demand, if there are
+// any. What is listed never depends on what the model has looked up, so the request's prefix holds.
+// The two give nothing that the pool lacks, so only a deny removes them, and then every tool is listed.
+func (p *Pool) addDoors() {
 	var origins []string
 	for _, m := range p.tools {
-		if m.deferrable() {
-			size += specOverhead + len(m.Name) + len(m.Description) + len(m.Schema)
+		if m.onDemand && m.external() {
 			origins = append(origins, m.Origin)
 		}
 	}
-	if opts.ListBytes == 0 || size <= opts.ListBytes {
+	slices.Sort(origins)
+	description, unlisted := strings.TrimSpace(searchDescription), p.Unlisted()
+	if len(origins)+len(unlisted) == 0 {
 		return
 	}
-	slices.Sort(origins)
-	search := toolkit.Define(searchTool, strings.TrimSpace(searchDescription)+" "+texts.Line(strings.Join(slices.Compact(origins), ", "), 500), searchSchema, p.search)
+	if len(unlisted) > 0 {
+		description += " Among them: " + strings.Join(unlisted, ", ") + "."
+	}
+	if len(origins) > 0 {
+		description += " Some come from: " + texts.Line(strings.Join(slices.Compact(origins), ", "), 500)
+	}
+	search := toolkit.Define(searchTool, description, searchSchema, p.search)
 	search.ReadOnly = true
 	// dispatch opens a tool_call, so it has no Run.
 	call := tool.Tool{ToolSpec: llm.ToolSpec{Name: callTool, Description: strings.TrimSpace(callDescription), Schema: json.RawMessage(callSchema)}}
 	doors := []member{{Tool: search, ownName: searchTool}, {Tool: call, ownName: callTool}}
-	if rule := cmp.Or(opts.denied(doors[0]), opts.denied(doors[1])); rule != "" {
+	if rule := cmp.Or(p.opts.denied(doors[0]), p.opts.denied(doors[1])); rule != "" {
 		p.remove(doors[0], rule)
 		p.remove(doors[1], rule)
+		p.tools = slices.Clone(p.allowed)
 		return
-	}
-	for i, m := range p.tools {
-		p.tools[i].onDemand = m.deferrable()
 	}
 	p.tools = append(p.tools, doors...)
 	slices.SortFunc(p.tools, byName)

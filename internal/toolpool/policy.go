@@ -32,6 +32,9 @@ func (s Scope) Options() Options {
 	if search := s.Agent.Tools.ToolSearch; search.Enabled {
 		o.ListBytes = search.ThresholdBytes
 	}
+	if s.Input.Call == nil { // no model reads the list of a run that only makes a given call
+		o.Window = s.Model.ContextWindow
+	}
 	if o.Nested {
 		o.Policies = append(o.Policies, s.Agent.SubagentPolicies()...)
 	}

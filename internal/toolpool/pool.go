@@ -25,8 +25,9 @@ type Options struct {
 	Secrets *secret.Set
 	Place   tool.Place
 	// ListBytes is the most that the tools of servers and plugins may take in a request. Past it
-	// their schemas load on demand. Zero lists them all.
+	// their schemas load on demand. Zero lists every tool, whatever the window.
 	ListBytes int
+	Window    int // the model's, in tokens; 0 if it is not known
 }
 
 const builtIn = "built-in"
@@ -57,6 +58,11 @@ func (m member) entry() Entry {
 
 // Pool is the tools of one run. It is safe for concurrent use.
 type Pool struct {
+	opts    Options
+	allowed []member // by policy, sorted by name
+	denied  []Entry
+
+	// These also hold tool_search and tool_call, where some tools load on demand.
 	tools   []member // sorted by name
 	removed []Entry
 	scope   toolkit.Scope
@@ -66,15 +72,16 @@ type Pool struct {
 
 // New computes a pool. The model's list, dispatch and every listing come from it.
 func New(tools []tool.Tool, opts Options) *Pool {
-	p := &Pool{place: opts.Place, hooks: opts.Hooks, scope: toolkit.Scope{Secrets: opts.Secrets}}
+	p := &Pool{opts: opts, place: opts.Place, hooks: opts.Hooks, scope: toolkit.Scope{Secrets: opts.Secrets}}
 	for _, m := range named(tools) {
 		if rule := opts.removedBy(m); rule != "" {
 			p.remove(m, rule)
 		} else {
-			p.tools = append(p.tools, m)
+			p.allowed = append(p.allowed, m)
 		}
 	}
-	p.deferSchemas(opts)
+	p.denied = p.removed
+	p.FitWindow(opts.Window)
 	return p
 }
 
