@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -109,7 +110,11 @@ func (w *world) agree(path string, want Access) {
 }
 
 func eachBackend(t *testing.T, test func(t *testing.T, open func(root, workspace, settings string) *world)) {
-	for _, name := range []string{"landlock", "landlock without mounts", "bubblewrap", "sandbox-exec"} {
+	names := []string{"landlock", "landlock without mounts", "bubblewrap"}
+	if runtime.GOOS == "darwin" {
+		names = []string{"sandbox-exec"}
+	}
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			test(t, func(root, workspace, settings string) *world {
 				backend, _, limited := strings.Cut(name, " ")
