@@ -251,14 +251,18 @@ func TestTheManualsConfigsAreValid(t *testing.T) {
 	for path, page := range readManual(t) {
 		for _, example := range page.blocks["json5"] {
 			env := config.Env{"HOME": t.TempDir()}
-			env["CHELA_CONFIG_PATH"] = filepath.Join(env["HOME"], "chela.json")
+			env["CHELA_STATE_DIR"] = env["HOME"]
+			file := "chela.json"
+			if strings.HasPrefix(example, "{providers:") {
+				file = "models.json"
+			}
 			for _, match := range variable.FindAllStringSubmatch(example, -1) {
 				env[match[1]] = "a-value-for-" + match[1]
 			}
 			if !strings.HasPrefix(example, "{") {
 				example = "{\n" + example + "}"
 			}
-			if err := os.WriteFile(env["CHELA_CONFIG_PATH"], []byte(example), 0o600); err != nil {
+			if err := os.WriteFile(filepath.Join(env["HOME"], file), []byte(example), 0o600); err != nil {
 				t.Fatal(err)
 			}
 			if cfg, err := config.Load(env); err != nil {

@@ -26,9 +26,9 @@ func (r *rig) store(key string, texts ...string) {
 
 func TestAFollowerWhoComesLateGetsTheWholeReplyOnce(t *testing.T) {
 	r := start(t, "")
-	const story = "[[reply_to_current]] One, two, three, four, five, six, seven, eight, nine, ten."
+	const story = "One, two, three, four, five, six, seven, eight, nine, ten."
 	pause := make(chan struct{})
-	r.Model.Play(fakemodel.Reply{Text: story, Pause: pause})
+	r.Model.Play(fakemodel.Reply{Text: "[[reply_to_current]] " + story, Pause: pause})
 	early, _ := r.signIn(token)
 	early.call("chela.conversation.follow", `{"sessionKey":"main"}`)
 	early.say("first", "count")
@@ -50,7 +50,7 @@ func TestAFollowerWhoComesLateGetsTheWholeReplyOnce(t *testing.T) {
 		t.Errorf("the pieces add up to %q, beside %d of the protocol's own", text, len(repeats))
 	}
 	want(t, late.call("chela.conversation", read).Get("payload"), "active", "", "entries.#", "4", "waiting.#", "0",
-		"inputs.second.outcome.status", "ok", "entries.1.message.content.0.text", strings.TrimPrefix(story, "[[reply_to_current]] "))
+		"inputs.second.outcome.status", "ok", "entries.1.message.content.0.text", story)
 
 	guest := apptest.Input("hello")
 	guest.ID, guest.From = "third", work.Sender{Channel: "telegram", ID: "42"}

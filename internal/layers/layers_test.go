@@ -28,7 +28,8 @@ func rows() [][]string {
 		{"toolpool", "store", "provider", "speech", "sandbox", "child", "trust", "workspace"},
 		{"agent", "tools/toolkit"},
 		{"event", "transcript", "config"},
-		{"work", "channel/reply", "picture"},
+		{"channel/reply"},
+		{"work", "picture"},
 		{"tool"},
 		{"llm", "texts", "secret", "atomicfile", "clock", "oslock", "fspath", "proxy", "rank", "isolate"},
 	}
