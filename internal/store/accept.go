@@ -87,7 +87,7 @@ func (tx *tx) accept(in work.Input, limits QueueLimits) (Accepted, error) {
 		active -= len(accepted.Dropped)
 	}
 	for ; limits.Cap > 0 && waiting >= limits.Cap && limits.Drop != "new"; waiting-- {
-		ended, previews, err := tx.dropOldest(in.SessionKey, limits.Cap)
+		ended, previews, err := tx.dropOldest(in, limits.Cap)
 		if err != nil {
 			return Accepted{}, err
 		}
@@ -129,10 +129,11 @@ func (tx *tx) insertInput(in work.Input, transcript int64, at time.Time, waited 
 	return seq, err
 }
 
-// dropOldest ends the input at the head of the queue, and returns previews of what went with it.
-func (tx *tx) dropOldest(key string, limit int) (Ended, []string, error) {
+// dropOldest ends the input at the head of the queue to make room for in. It returns previews of what
+// went with it, unless those would show other people something that was not said in their chat.
+func (tx *tx) dropOldest(in work.Input, limit int) (Ended, []string, error) {
 	const previewBytes, maxPreviews = 160, 20
-	oldest, err := head(tx.querier, key, everything)
+	oldest, err := head(tx.querier, in.SessionKey, everything)
 	if err == nil {
 		err = tx.loadMessage(&oldest)
 	}
@@ -142,6 +143,10 @@ func (tx *tx) dropOldest(key string, limit int) (Ended, []string, error) {
 	oldest.Dropped = append(oldest.Dropped, texts.Line(oldest.Message.Text(), previewBytes))
 	ended, err := tx.settle(oldest.Input, work.Outcome{Status: work.Failed, Cause: work.CauseDropped,
 		Error: fmt.Sprintf("this message was dropped, because more than %d were waiting (messages.queue.cap)", limit)})
+	known := oldest.Audience() == work.Guests || oldest.Audience() == work.Mixed && oldest.Said()
+	if !known && in.Audience() != work.Owner {
+		return ended, nil, err
+	}
 	return ended, oldest.Dropped[max(len(oldest.Dropped)-maxPreviews, 0):], err
 }
 
