@@ -89,6 +89,63 @@ func TestASummaryOfTheOwnersTurnsDoesNotReachAGuest(t *testing.T) {
 	mentions(t, lastRequest(r).Said(), "add sushi")
 }
 
+func TestAJobInAGroupSeesWhatAGuestWouldAndKeepsItsOwnResults(t *testing.T) {
+	r := start(t, "")
+	ownerReadsNotes(r)
+	r.Must(r.App.Store().AddAside(store.Aside{Key: "note", SessionKey: groupKey, Kind: store.AsideEvent, Line: "a private reminder"}))
+	r.Write("menu.md", "soup for 12\n")
+	job := inGroup(true, "post the menu")
+	job.From, job.Lane = work.Sender{Channel: "cron", Owner: true}, work.Background
+	r.App.Confine(&job, true, "isolated")
+	r.Model.Play(use("read", `{"path":"menu.md"}`), reply{Text: "There is soup."}, reply{Text: "ok"})
+	replied(r, r.Wait(r.Send(job)), "There is soup.")
+	mentions(t, string(lastRequest(r).Body), "add sushi", "Noted.", "soup for 12")
+	omits(t, string(lastRequest(r).Body), "4711")
+	omits(t, string(lastRequest(r).Body), "private reminder")
+
+	r.Wait(r.Send(inGroup(false, "what is there?")))
+	mentions(t, string(lastRequest(r).Body), "There is soup.")
+	omits(t, string(lastRequest(r).Body), "soup for 12")
+}
+
+func TestATurnFromTheTerminalThatIsDeliveredToAGuestHoldsNothingPrivate(t *testing.T) {
+	r := start(t, `commands: {ownerAllowFrom: [1]}, channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [1, 7]}}`)
+	r.Write("USER.md", "lives at Elm Street\n")
+	r.Say("the safe's code is 4711")
+	r.Must(r.App.Store().AddAside(store.Aside{Key: "note", SessionKey: apptest.Main, Kind: store.AsideEvent, Line: "a private reminder"}))
+	deliverTo := func(id string) string {
+		in := apptest.Input("say good morning")
+		in.From, in.Route = work.LocalOwner("cli"), work.Route{Channel: "telegram", Account: "default", To: id}
+		r.Wait(r.Send(in))
+		return string(lastRequest(r).Body)
+	}
+	toGuest, toOwner := deliverTo("7"), deliverTo("1")
+	for _, private := range []string{"Elm Street", "4711", "private reminder"} {
+		omits(t, toGuest, private)
+		mentions(t, toOwner, private)
+	}
+}
+
+func TestAGuestIsNotShownAPrivateMessageThatWasDroppedFromTheQueue(t *testing.T) {
+	r := start(t, `messages: {queue: {mode: "followup", cap: 2, drop: "summarize"}}`)
+	r.Model.Script(func(req fakemodel.Request) reply {
+		return reply{Text: "ok", Hang: strings.Contains(req.Fresh(), "slow") && len(r.Model.Requests()) == 1}
+	})
+	running := r.Send(inGroup(false, "slow"))
+	r.Must(r.Model.AwaitRequests(t.Context(), 1))
+	private := inGroup(true, "the safe's code is 4711")
+	private.From, private.Route = work.LocalOwner("cli"), work.Route{}
+	r.Send(private)
+	r.Send(inGroup(true, "who wants sushi?"))
+	r.Send(inGroup(false, "first"))
+	last := r.Send(inGroup(false, "second"))
+	_, err := r.App.Stop(t.Context(), groupKey, running)
+	r.Must(err)
+	r.Wait(last)
+	mentions(t, lastRequest(r).Said(), "who wants sushi?")
+	omits(t, string(lastRequest(r).Body), "4711")
+}
+
 func TestToolsGrantedToAGuestReachNothingPrivate(t *testing.T) {
 	r := start(t, `tools: {toolsBySender: {"*": {alsoAllow: ["read", "grep", "sessions_history"]}}}`)
 	ownerReadsNotes(r)

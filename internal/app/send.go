@@ -117,6 +117,9 @@ func (a *App) prepare(in work.Input) (work.Input, error) {
 		call := *in.Call
 		call.Arguments, in.Call = a.Secrets.MaskJSON(call.Arguments), &call
 	}
+	if in.From.Local && a.ReachesOthers(in.Route) { // as with `chela agent --deliver` to a guest or a group
+		in.Options.Public = true
+	}
 	now := time.Now().In(agent.Location())
 	in.SessionKey, in.Options.System = key, a.Secrets.Mask(in.Options.System)
 	preamble := strings.TrimRight(now.Format("[Mon 2006-01-02 15:04 MST] ")+a.Secrets.Mask(in.Message.Preamble), " ")

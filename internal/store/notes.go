@@ -18,7 +18,7 @@ func (tx *tx) entriesOf(in queued) ([]transcript.Entry, error) {
 		e.Message.Preamble = public + "\n" + e.Message.Preamble
 	}
 	notes, err := tx.takeNotes(in)
-	e.Said = in.Audience() == work.Mixed && in.Said()
+	e.Said = in.Audience().Overheard() && in.Said()
 	switch {
 	case err != nil || notes == "":
 	case e.Said: // guests will see the message, and must not see the notes
@@ -42,7 +42,9 @@ func (tx *tx) takeChatNotes(in queued) (string, error) {
 // takeNotes returns the notes that were waiting for the owner's next turn when in arrived. Later
 // ones stay, since the sender chose the turn's tools without knowing of them.
 func (tx *tx) takeNotes(in queued) (string, error) {
-	if !in.From.Owner || in.Call != nil {
+	// A turn that is made for other people leaves the notes of a session in which the owner talks too.
+	forOthers := in.Options.Public && (in.From.Local || work.Shared(in.SessionKey))
+	if !in.From.Owner || in.Call != nil || forOthers {
 		return "", nil
 	}
 	return tx.useNotes(` WHERE session_key = ? AND line != '' AND at <= ?`, in.SessionKey, in.acceptedAt)

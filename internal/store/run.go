@@ -219,7 +219,7 @@ func (r *Run) Finish(ctx context.Context, reply *llm.Message, outcome work.Outco
 		if reply != nil {
 			e := r.View().Mark(transcript.Of(*reply))
 			_, sent := r.Input.Outgoing(outcome)
-			e.Said = e.Audience == work.Mixed && outcome.Status == work.OK && sent
+			e.Said = e.Audience.Overheard() && outcome.Status == work.OK && sent
 			if _, err := tx.appendEntry(r.Session, r.ID, e); err != nil {
 				return err
 			}

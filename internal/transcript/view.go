@@ -68,7 +68,7 @@ func (v View) Entry(e Entry) (Entry, bool) {
 		m.Content, m.Usage = (&Trim{Thinking: true}).apply(m), llm.Usage{}
 		e.Message = &m
 		return e, true
-	case made == work.Mixed && e.wasSaid():
+	case made.Overheard() && e.wasSaid():
 		m := e.Message
 		e.Message = &llm.Message{Role: m.Role, Content: wordsAndPictures(m.Content), Preamble: m.Preamble, Provider: m.Provider}
 		return e, true

@@ -1,6 +1,9 @@
 package work
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Audience says who will read what a run produces. That decides what its requests may hold.
 type Audience string
@@ -8,21 +11,29 @@ type Audience string
 // The audiences, from the least trusted to the most.
 const (
 	Guests Audience = "guests" // the run is a guest's
+	Public Audience = "public" // the run is the owner's, and is made for other people, like a job that delivers to a guest
 	Mixed  Audience = "mixed"  // the run is the owner's, and other people read its reply
 	Owner  Audience = "owner"  // only the owner reads it
 )
 
 // Reads reports whether a run for a may see everything that a run for other produced.
 func (a Audience) Reads(other Audience) bool {
-	return a == other || a == Owner || a == Mixed && other == Guests
+	order := []Audience{Guests, Public, Mixed, Owner}
+	return slices.Index(order, a) >= slices.Index(order, other)
 }
+
+// Overheard reports whether the run is the owner's and other people read its reply. They may see
+// what it says in the chat, and nothing else of it.
+func (a Audience) Overheard() bool { return a == Public || a == Mixed }
 
 // Audience returns the audience of the run that in starts.
 func (in Input) Audience() Audience {
 	switch {
 	case !in.From.Owner:
 		return Guests
-	case in.Options.Public, Shared(in.SessionKey) && in.Route.Channel != "":
+	case in.Options.Public:
+		return Public
+	case Shared(in.SessionKey) && in.Route.Channel != "":
 		return Mixed
 	default:
 		return Owner
