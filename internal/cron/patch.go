@@ -24,9 +24,7 @@ func (b *Book) patched(old Job, fields Fields, by *Creator) (Job, error) {
 	}
 	now := time.Now()
 	j.ID, j.State, j.CreatedAtMs, j.UpdatedAtMs, j.Creator = old.ID, old.State, old.CreatedAtMs, now.UnixMilli(), narrowed(old.Creator, by)
-	for _, text := range []*string{&j.Name, &j.Description, &j.Payload.Text, &j.Payload.Message} {
-		*text = b.Secrets.Mask(*text)
-	}
+	b.maskWords(&j)
 	agent, err := b.Config().Agent(j.AgentID)
 	if err == nil {
 		err = j.complete()

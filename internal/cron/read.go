@@ -132,6 +132,7 @@ func (b *Book) Runs(_ context.Context, q Query) (History, error) {
 		r := &runs[i]
 		r.DeliveryStatus, r.DeliveryError = b.deliveryNow(r.RunID, r.DeliveryStatus, r.DeliveryError)
 		r.Delivered = r.DeliveryStatus == delivered
+		r.JobName, r.Summary, r.Error = b.Secrets.Mask(r.JobName), b.Secrets.MaskCut(r.Summary), b.Secrets.Mask(r.Error)
 	}
 	return History{Entries: append([]Run{}, runs...), Page: pageOf(total, offset, limit)}, err
 }
@@ -139,7 +140,15 @@ func (b *Book) Runs(_ context.Context, q Query) (History, error) {
 // current brings a stored job up to date for a reader, who may be looking while no gateway runs.
 func (b *Book) current(j Job) Job {
 	j.State.NextRunAtMs = b.nextRunAt(j)
+	b.maskWords(&j) // a key may have become known since the job was stored
 	return b.withDeliveryNow(j)
+}
+
+// maskWords takes the known secrets out of what a person or a model wrote in a job.
+func (b *Book) maskWords(j *Job) {
+	for _, text := range []*string{&j.Name, &j.Description, &j.Payload.Text, &j.Payload.Message, &j.State.LastError} {
+		*text = b.Secrets.Mask(*text)
+	}
 }
 
 func (b *Book) withDeliveryNow(j Job) Job {
