@@ -141,8 +141,8 @@ func (g *growth) lengthen(ctx context.Context, s *subject, _ *model) error {
 		compaction := transcript.New()
 		compaction.Compaction = &transcript.Compaction{Summary: "Much was said.", FirstKept: int64(size - kept + 1)}
 		session := fmt.Sprint("agent:main:long-", size)
-		err := s.inStore(func(db *store.Store) error {
-			_, err := db.Import(session, "", append(entries, compaction), false)
+		err := s.inStore(ctx, func(db *store.Store) error {
+			_, err := db.Import(ctx, session, "", append(entries, compaction), false)
 			return err
 		})
 		if err == nil {
@@ -183,7 +183,7 @@ func (g *growth) multiply(ctx context.Context, s *subject, _ *model) error {
 		func() error { return readAll(&g.Process, holdings(ctx, s)) },
 		func() error { return g.Disk.weigh(s) },
 		func() error { return readAll(&g.Sessions, timings(ctx, s, "among-many")) },
-		func() error { return g.Disk.prune(s) },
+		func() error { return g.Disk.prune(ctx, s) },
 	} {
 		if err := step(); err != nil {
 			return err
@@ -270,27 +270,27 @@ func (d *diskReport) weigh(s *subject) error {
 }
 
 // prune does now what the gateway would once every record has aged.
-func (d *diskReport) prune(s *subject) error {
+func (d *diskReport) prune(ctx context.Context, s *subject) error {
 	s.stop()
-	return s.inStore(func(db *store.Store) error {
-		_, before, err := db.Sessions(store.Filter{Limit: 1})
+	return s.inStore(ctx, func(db *store.Store) error {
+		_, before, err := db.Sessions(ctx, store.Filter{Limit: 1})
 		if err == nil {
-			err = db.Prune(time.Now().AddDate(0, 0, 2))
+			err = db.Prune(ctx, time.Now().AddDate(0, 0, 2))
 		}
 		if err != nil {
 			return err
 		}
-		if _, d.Sessions, err = db.Sessions(store.Filter{Limit: 1}); err == nil && d.Sessions != before {
+		if _, d.Sessions, err = db.Sessions(ctx, store.Filter{Limit: 1}); err == nil && d.Sessions != before {
 			return fmt.Errorf("pruning left %d of %d sessions", d.Sessions, before)
 		}
-		used, sizeErr := db.UsedBytes()
+		used, sizeErr := db.UsedBytes(ctx)
 		d.Pruned = float64(used) / 1e6
 		return errors.Join(err, sizeErr)
 	})
 }
 
-func (s *subject) inStore(do func(*store.Store) error) error {
-	db, err := store.Open(s.state(), store.Options{})
+func (s *subject) inStore(ctx context.Context, do func(*store.Store) error) error {
+	db, err := store.Open(ctx, s.state(), store.Options{})
 	if err != nil {
 		return err
 	}

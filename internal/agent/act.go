@@ -27,7 +27,7 @@ func (l *Loop) act(ctx context.Context) (Result, error) {
 	for len(open) > 0 && ctx.Err() == nil {
 		batch := l.nextBatch(open)
 		open = open[len(batch):]
-		why, err := l.reasonNotToRun(batch[0])
+		why, err := l.reasonNotToRun(ctx, batch[0])
 		if err != nil {
 			return Result{}, err
 		}
@@ -67,7 +67,7 @@ func (l *Loop) readOnly(call OpenCall) bool {
 }
 
 // reasonNotToRun returns what the model is told in place of running call, or "".
-func (l *Loop) reasonNotToRun(call OpenCall) (string, error) {
+func (l *Loop) reasonNotToRun(ctx context.Context, call OpenCall) (string, error) {
 	switch {
 	case call.Malformed != "":
 		return call.Malformed, nil
@@ -76,7 +76,7 @@ func (l *Loop) reasonNotToRun(call OpenCall) (string, error) {
 	case call.Answer != nil: // somebody took the trouble to answer
 		return "", nil
 	}
-	if steering, err := l.Journal.Steering(); err != nil || !steering {
+	if steering, err := l.Journal.Steering(ctx); err != nil || !steering {
 		return "", err
 	}
 	return skipped, nil

@@ -41,7 +41,7 @@ type Journal interface {
 	// Start commits that calls are about to run.
 	Start(ctx context.Context, callIDs ...string) error
 	// Steering reports whether a message is waiting to join the run.
-	Steering() (bool, error)
+	Steering(ctx context.Context) (bool, error)
 	// Steer commits the waiting messages to the conversation.
 	Steer(ctx context.Context) error
 }

@@ -69,9 +69,9 @@ type App struct {
 
 // Open opens the state folder that cfg names. It starts no work until it is sent some, or is told
 // to Recover.
-func Open(cfg *config.Config, opts Options) (*App, error) {
+func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, error) {
 	start := startup{lap: time.Now()}
-	db, err := store.Open(cfg.Paths.State, opts.Store)
+	db, err := store.Open(ctx, cfg.Paths.State, opts.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -132,11 +132,11 @@ func (a *App) Reconfigure(cfg *config.Config) {
 func (a *App) Reconfigured() <-chan struct{} { return *a.reconfigured.Load() }
 
 // Recover gets on with the work that an earlier process left, and says in how many sessions.
-func (a *App) Recover() (int, error) {
-	if err := errors.Join(a.adoptApprovals(), a.adoptWaits()); err != nil {
+func (a *App) Recover(ctx context.Context) (int, error) {
+	if err := errors.Join(a.adoptApprovals(ctx), a.adoptWaits(ctx)); err != nil {
 		return 0, err
 	}
-	return a.runner.Recover()
+	return a.runner.Recover(ctx)
 }
 
 // Drain refuses new work and lets the runs in progress finish until ctx ends. What is left stays

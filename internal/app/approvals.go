@@ -59,8 +59,8 @@ type pending struct {
 }
 
 // waiting needs the desk's lock.
-func (a *App) waiting() ([]pending, error) {
-	questions, err := a.store.Questions()
+func (a *App) waiting(ctx context.Context) ([]pending, error) {
+	questions, err := a.store.Questions(ctx)
 	var all []pending
 	for _, stored := range questions {
 		if q, ok := approval.ParseQuestion(stored.Body); ok {
@@ -77,10 +77,10 @@ func (a *App) waiting() ([]pending, error) {
 func (p pending) expired() bool { return !time.Now().Round(0).Before(p.Request.ExpiresAt) }
 
 // Approvals lists the requests that wait for an answer, oldest first.
-func (a *App) Approvals(context.Context) ([]approval.Request, error) {
+func (a *App) Approvals(ctx context.Context) ([]approval.Request, error) {
 	a.desk.mu.Lock()
 	defer a.desk.mu.Unlock()
-	all, err := a.waiting()
+	all, err := a.waiting(ctx)
 	requests := []approval.Request{}
 	for _, p := range slices.DeleteFunc(all, pending.expired) {
 		requests = append(requests, p.Request)
@@ -90,13 +90,13 @@ func (a *App) Approvals(context.Context) ([]approval.Request, error) {
 
 // Approve answers a request and lets its run go on. Only the owner may, and only the first answer
 // counts: a later one gets store.ErrNotFound.
-func (a *App) Approve(_ context.Context, id string, decision approval.Decision, by work.Sender) error {
+func (a *App) Approve(ctx context.Context, id string, decision approval.Decision, by work.Sender) error {
 	if !by.Owner {
 		return invalid("only the owner may answer an approval")
 	}
 	a.desk.mu.Lock()
 	defer a.desk.mu.Unlock()
-	all, err := a.waiting()
+	all, err := a.waiting(ctx)
 	if err != nil {
 		return err
 	}
@@ -108,14 +108,14 @@ func (a *App) Approve(_ context.Context, id string, decision approval.Decision, 
 	case !all[i].Request.Offers(decision):
 		return invalid("this approval takes one of %v, and not %q", all[i].Request.AllowedDecisions, decision)
 	}
-	if err = a.decide(all[i], decision, by, ""); errors.Is(err, store.ErrNotFound) {
+	if err = a.decide(ctx, all[i], decision, by, ""); errors.Is(err, store.ErrNotFound) {
 		return gone
 	}
 	return err
 }
 
 // decide commits, announces and resumes. It needs the desk's lock.
-func (a *App) decide(p pending, decision approval.Decision, by work.Sender, why string) error {
+func (a *App) decide(ctx context.Context, p pending, decision approval.Decision, by work.Sender, why string) error {
 	if ear, ok := a.desk.outside[p.Request.ID]; ok {
 		delete(a.desk.outside, p.Request.ID)
 		a.announce(p.Request, decision, by)
@@ -128,7 +128,7 @@ func (a *App) decide(p pending, decision approval.Decision, by work.Sender, why 
 			allow = append(allow, store.Allowance{Agent: p.Request.AgentID, Rule: rule.Encode()})
 		}
 	}
-	if err := a.store.Decide(p.stored, p.Answer(decision, why), allow); err != nil {
+	if err := a.store.Decide(ctx, p.stored, p.Answer(decision, why), allow); err != nil {
 		return err
 	}
 	a.announce(p.Request, decision, by)
@@ -169,10 +169,10 @@ func (a *App) parked(e event.Event) {
 }
 
 // adoptApprovals takes over the requests that earlier processes left.
-func (a *App) adoptApprovals() error {
+func (a *App) adoptApprovals(ctx context.Context) error {
 	a.desk.mu.Lock()
 	defer a.desk.mu.Unlock()
-	all, err := a.waiting()
+	all, err := a.waiting(ctx)
 	for _, p := range all {
 		a.watch(p.Request)
 	}
@@ -188,12 +188,12 @@ func (a *App) watch(r approval.Request) {
 }
 
 // reviewApprovals ends the requests that have expired or were settled elsewhere. It needs the desk's lock.
-func (a *App) reviewApprovals() {
+func (a *App) reviewApprovals(ctx context.Context) {
 	d := a.desk
 	if len(d.known)+len(d.followed) == 0 {
 		return
 	}
-	all, err := a.waiting()
+	all, err := a.waiting(ctx)
 	if err != nil {
 		return
 	}
@@ -203,13 +203,13 @@ func (a *App) reviewApprovals() {
 			a.announce(r.Request, "", work.Sender{})
 			d.followed[r.RunID] = r.SessionKey
 		case all[i].expired():
-			_ = a.decide(all[i], "", work.Sender{}, unanswered)
+			_ = a.decide(ctx, all[i], "", work.Sender{}, unanswered)
 		case all[i].stored.SessionKey != "":
-			a.serveQueueBehind(all[i])
+			a.serveQueueBehind(ctx, all[i])
 		}
 	}
 	for id, key := range d.followed {
-		outcome, err := a.store.Outcome(id)
+		outcome, err := a.store.Outcome(ctx, id)
 		if a.runner.Resume(key) == nil && (outcome != nil || errors.Is(err, store.ErrNotFound)) {
 			delete(d.followed, id)
 		}

@@ -2,6 +2,7 @@ package app
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,7 @@ const (
 
 // Attach copies a file that an agent wants to send to a chat, and returns the copy's path, for the
 // outbox. The file must be in the workspace or the temporary folder, and readable by the agent's tools.
-func (a *App) Attach(agent config.Agent, workspace, path string, to work.Route) (string, error) {
+func (a *App) Attach(ctx context.Context, agent config.Agent, workspace, path string, to work.Route) (string, error) {
 	cfg := a.Config()
 	place := tool.Place{Workspace: workspace, Home: cfg.Paths.Home, Env: cfg.Env.List()}
 	reader := files.NewReader(place, agent.Tools.FS, sandbox.For(cfg, agent, place))
@@ -49,7 +50,7 @@ func (a *App) Attach(agent config.Agent, workspace, path string, to work.Route) 
 		return "", errors.New("it is not a file that can be read")
 	}
 	defer file.Close()
-	copied, err := a.copyForSending(file, to)
+	copied, err := a.copyForSending(ctx, file, to)
 	if err != nil {
 		return "", err
 	}
@@ -61,7 +62,7 @@ func (a *App) Attach(agent config.Agent, workspace, path string, to work.Route) 
 }
 
 // copyForSending keeps the bytes that a file has now, so that what is sent later is what was checked.
-func (a *App) copyForSending(file *os.File, to work.Route) (string, error) {
+func (a *App) copyForSending(ctx context.Context, file *os.File, to work.Route) (string, error) {
 	account, _ := a.Config().ChannelAccount(to.Channel, to.Account)
 	limit := cmp.Or(account.MediaMaxMb, config.DefaultMediaMaxMb)
 	info, err := file.Stat()
@@ -71,7 +72,7 @@ func (a *App) copyForSending(file *os.File, to work.Route) (string, error) {
 	case float64(info.Size()) > limit*(1<<20):
 		return "", fmt.Errorf("it is larger than %g MB (mediaMaxMb)", limit)
 	}
-	copied, err := a.store.SaveAttachment(a.Secrets.Mask(filepath.Base(file.Name())), io.LimitReader(file, info.Size()))
+	copied, err := a.store.SaveAttachment(ctx, a.Secrets.Mask(filepath.Base(file.Name())), io.LimitReader(file, info.Size()))
 	if failure, ok := errors.AsType[*fs.PathError](err); ok { // a group may read the error, and need not see the state folder's path
 		err = fmt.Errorf("no copy of it could be kept: %w", failure.Err)
 	}
@@ -114,7 +115,7 @@ func (a *App) scanForSecrets(path string) (size int64, found bool, err error) {
 }
 
 // ReplyFiles copies the files that the MEDIA lines of a reply name. It returns nil if there are none.
-func (a *App) ReplyFiles(out work.Outgoing) *work.Attached {
+func (a *App) ReplyFiles(ctx context.Context, out work.Outgoing) *work.Attached {
 	if out.Reply == nil {
 		return nil
 	}
@@ -133,7 +134,7 @@ func (a *App) ReplyFiles(out work.Outgoing) *work.Attached {
 		if len(attached.Files) == maxReplyFiles {
 			err = fmt.Errorf("a reply has at most %d files", maxReplyFiles)
 		} else if out.Reply.Owner && noAgent == nil {
-			copied, err = a.Attach(agent, cmp.Or(out.Reply.Workspace, agent.Workspace), strings.TrimPrefix(written, "file://"), out.Route)
+			copied, err = a.Attach(ctx, agent, cmp.Or(out.Reply.Workspace, agent.Workspace), strings.TrimPrefix(written, "file://"), out.Route)
 		}
 		if err != nil {
 			attached.Failures = append(attached.Failures, a.Secrets.Mask(fmt.Sprintf("%s could not be attached: %v.", filepath.Base(written), err)))
@@ -145,18 +146,18 @@ func (a *App) ReplyFiles(out work.Outgoing) *work.Attached {
 }
 
 // attachToReply is called just before the end of a run is committed.
-func (a *App) attachToReply(in work.Input, outcome work.Outcome) *work.Attached {
+func (a *App) attachToReply(ctx context.Context, in work.Input, outcome work.Outcome) *work.Attached {
 	if out, ok := in.Outgoing(outcome); ok {
-		return a.ReplyFiles(out)
+		return a.ReplyFiles(ctx, out)
 	}
 	return nil
 }
 
 // AttachTo copies the files of the replies among messages that are about to be committed.
-func (a *App) AttachTo(t *store.Tidings) {
+func (a *App) AttachTo(ctx context.Context, t *store.Tidings) {
 	for _, m := range t.Messages {
 		if m.Reply != nil {
-			m.Reply.Attached = a.ReplyFiles(m.Outgoing)
+			m.Reply.Attached = a.ReplyFiles(ctx, m.Outgoing)
 		}
 	}
 }

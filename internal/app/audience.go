@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -9,18 +10,18 @@ import (
 )
 
 // IsOwnersChat reports whether a completed route is known to lead to an owner's direct chat.
-func (a *App) IsOwnersChat(route work.Route) bool {
+func (a *App) IsOwnersChat(ctx context.Context, route work.Route) bool {
 	account, ok := a.Config().ChannelAccount(route.Channel, route.Account)
-	return ok && a.isOwner(account, strings.TrimPrefix(route.To, "user:"))
+	return ok && a.isOwner(ctx, account, strings.TrimPrefix(route.To, "user:"))
 }
 
-func (a *App) isOwner(account config.ChannelAccount, id string) bool {
-	pairings, _ := a.store.Pairings("") // without them, fewer people count as the owner
+func (a *App) isOwner(ctx context.Context, account config.ChannelAccount, id string) bool {
+	pairings, _ := a.store.Pairings(ctx, "") // without them, fewer people count as the owner
 	return slices.ContainsFunc(a.owners(account, pairings), func(owner string) bool { return strings.EqualFold(owner, id) })
 }
 
 // IsOwnersSession reports whether a session is the owner's own, and not a group's or a guest's.
-func (a *App) IsOwnersSession(key string) bool {
+func (a *App) IsOwnersSession(ctx context.Context, key string) bool {
 	if work.Shared(key) {
 		return false
 	}
@@ -40,7 +41,7 @@ func (a *App) IsOwnersSession(key string) bool {
 				}
 			}
 		}
-		return (i == 0 || parts[0] == account.Channel) && slices.ContainsFunc(ids, func(id string) bool { return a.isOwner(account, id) })
+		return (i == 0 || parts[0] == account.Channel) && slices.ContainsFunc(ids, func(id string) bool { return a.isOwner(ctx, account, id) })
 	})
 }
 
@@ -48,8 +49,8 @@ func (a *App) IsOwnersSession(key string) bool {
 // read it. That is so if the caller says that its reply reaches others, or if its sender or its session
 // is not the owner's. Such a run is marked public, and is moved from a session of the owner's to the
 // new session called isolated.
-func (a *App) Confine(in *work.Input, reachesOthers bool, isolated string) {
-	ownersSession := a.IsOwnersSession(in.SessionKey)
+func (a *App) Confine(ctx context.Context, in *work.Input, reachesOthers bool, isolated string) {
+	ownersSession := a.IsOwnersSession(ctx, in.SessionKey)
 	in.Options.Public = in.Options.Public || reachesOthers || !in.From.Owner || !ownersSession
 	if in.Options.Public && ownersSession {
 		in.SessionKey = work.SessionKey(work.AgentOf(in.SessionKey), isolated)
@@ -58,6 +59,6 @@ func (a *App) Confine(in *work.Input, reachesOthers bool, isolated string) {
 
 // ReachesOthers reports whether what is sent to a route may be read by somebody other than the owner.
 // The zero Route reaches nobody.
-func (a *App) ReachesOthers(route work.Route) bool {
-	return route.Channel != "" && !a.IsOwnersChat(route)
+func (a *App) ReachesOthers(ctx context.Context, route work.Route) bool {
+	return route.Channel != "" && !a.IsOwnersChat(ctx, route)
 }

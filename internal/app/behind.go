@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"time"
 
 	"chela/internal/approval"
@@ -13,20 +14,20 @@ const superseded = "the user sent a new message in place of an answer. Deal with
 
 // behindApproval deals with a new message that finds its session waiting for an approval. A terminal
 // does not show a question that was put before it came, so the owner's message from there withdraws the request.
-func (a *App) behindApproval(in work.Input) {
+func (a *App) behindApproval(ctx context.Context, in work.Input) {
 	a.desk.mu.Lock()
 	defer a.desk.mu.Unlock()
-	all, _ := a.waiting() // the message is stored either way
+	all, _ := a.waiting(ctx) // the message is stored either way
 	for _, p := range all {
 		switch {
 		case p.stored.SessionKey != in.SessionKey:
 		case p.expired():
-			_ = a.decide(p, "", work.Sender{}, unanswered)
+			_ = a.decide(ctx, p, "", work.Sender{}, unanswered)
 		case in.From.Owner && in.From.Channel == "cli" && in.Lane == work.Chat:
-			_ = a.decide(p, "", in.From, superseded)
+			_ = a.decide(ctx, p, "", in.From, superseded)
 		default:
 			a.watch(p.Request)
-			a.serveQueueBehind(p)
+			a.serveQueueBehind(ctx, p)
 		}
 	}
 }
@@ -34,8 +35,8 @@ func (a *App) behindApproval(in work.Input) {
 // serveQueueBehind keeps a waiting request from muting its session. A message that would steer the
 // run withdraws the request, and so is answered at once. The senders of the others are told why they
 // wait. It needs the desk's lock.
-func (a *App) serveQueueBehind(p pending) {
-	inputs, err := a.store.UnfinishedInputs(p.stored.SessionKey)
+func (a *App) serveQueueBehind(ctx context.Context, p pending) {
+	inputs, err := a.store.UnfinishedInputs(ctx, p.stored.SessionKey)
 	if err != nil || len(inputs) < 2 {
 		return
 	}
@@ -44,19 +45,19 @@ func (a *App) serveQueueBehind(p pending) {
 		return
 	}
 	if next := queue[0]; next.From.Owner && next.Mode == work.Steer && next.Joins(run) {
-		_ = a.decide(p, "", next.From, superseded)
+		_ = a.decide(ctx, p, "", next.From, superseded)
 		return
 	}
 	told := a.desk.known[p.Request.ID].told
 	for _, in := range queue {
 		if in.Lane == work.Chat && !in.Message.Synthetic && !told[in.ID] {
-			told[in.ID] = a.explainWait(in, p.Request) == nil
+			told[in.ID] = a.explainWait(ctx, in, p.Request) == nil
 		}
 	}
 }
 
 // explainWait tells the sender of in that it waits behind a request. Only the owner, alone, is shown the request.
-func (a *App) explainWait(in work.Input, r approval.Request) error {
+func (a *App) explainWait(ctx context.Context, in work.Input, r approval.Request) error {
 	const intro = "Your message waits until this is answered.\n"
 	if in.Route.Channel == "" {
 		if in.From.Owner {
@@ -69,6 +70,6 @@ func (a *App) explainWait(in work.Input, r approval.Request) error {
 		out = r.ForChat(in.Route)
 		out.Text = intro + "\n" + out.Text
 	}
-	_, err := a.store.Enqueue("behind:"+r.ID+":"+in.ID, "", out)
+	_, err := a.store.Enqueue(ctx, "behind:"+r.ID+":"+in.ID, "", out)
 	return err
 }

@@ -43,12 +43,12 @@ func (a *App) ReportChannelsWith(states func() map[string]ChannelState) {
 }
 
 // Channels reports on the chat platforms and the outbox.
-func (a *App) Channels(context.Context, struct{}) (Channels, error) {
+func (a *App) Channels(ctx context.Context, _ struct{}) (Channels, error) {
 	report, states := Channels{Accounts: []ChannelStatus{}}, map[string]ChannelState{}
 	if source := a.channelStates.Load(); source != nil {
 		report.Running, states = true, (*source)()
 	}
-	pairings, err := a.store.Pairings("")
+	pairings, err := a.store.Pairings(ctx, "")
 	if err != nil {
 		return report, err
 	}
@@ -59,7 +59,7 @@ func (a *App) Channels(context.Context, struct{}) (Channels, error) {
 		})
 	}
 	report.Requests = len(slices.DeleteFunc(pairings, func(p store.Pairing) bool { return p.Code == "" }))
-	unsent, err := a.store.Unsent(100)
+	unsent, err := a.store.Unsent(ctx, 100)
 	report.Unsent = append([]store.Delivery{}, unsent...)
 	return report, err
 }

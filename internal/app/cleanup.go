@@ -17,12 +17,14 @@ import (
 const runRetention = 30 * 24 * time.Hour
 
 // Prune forgets the records of old runs. Conversations and totals of usage stay.
-func (a *App) Prune() error { return a.store.Prune(time.Now().Add(-runRetention)) }
+func (a *App) Prune(ctx context.Context) error {
+	return a.store.Prune(ctx, time.Now().Add(-runRetention))
+}
 
 // pruneIfDue does a gateway's daily Prune for somebody who runs none.
-func (a *App) pruneIfDue() {
-	if due, _ := a.store.HasRunBefore(time.Now().Add(-runRetention - 24*time.Hour)); due {
-		_ = a.Prune() // the turn has gone well, and the next one tries again
+func (a *App) pruneIfDue(ctx context.Context) {
+	if due, _ := a.store.HasRunBefore(ctx, time.Now().Add(-runRetention-24*time.Hour)); due {
+		_ = a.Prune(ctx) // the turn has gone well, and the next one tries again
 	}
 }
 
@@ -49,11 +51,11 @@ func (a *App) CleanUp(ctx context.Context, request CleanupRequest) (Cleanup, err
 	cfg := a.Config()
 	limits, now := cfg.Session.Maintenance, time.Now()
 	result := Cleanup{Deleted: !request.DryRun && (request.Enforce || limits.Mode == "enforce"), Conversations: []Overdue{}}
-	sessions, err := a.overdueSessions(cfg, now)
+	sessions, err := a.overdueSessions(ctx, cfg, now)
 	if err != nil {
 		return result, err
 	}
-	resets, err := a.overdueResets(limits, now)
+	resets, err := a.overdueResets(ctx, limits, now)
 	if err != nil {
 		return result, err
 	}
@@ -71,10 +73,7 @@ func (a *App) CleanUp(ctx context.Context, request CleanupRequest) (Cleanup, err
 }
 
 func (a *App) discard(ctx context.Context, d store.Dormant) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if err := a.store.Discard(d); err != nil {
+	if err := a.store.Discard(ctx, d); err != nil {
 		return err
 	}
 	if !d.Reset {
@@ -85,17 +84,17 @@ func (a *App) discard(ctx context.Context, d store.Dormant) error {
 }
 
 // overdueSessions spares each agent's main session.
-func (a *App) overdueSessions(cfg *config.Config, now time.Time) (overdue []Overdue, err error) {
+func (a *App) overdueSessions(ctx context.Context, cfg *config.Config, now time.Time) (overdue []Overdue, err error) {
 	limits := cfg.Session.Maintenance
 	maxAge := limits.PruneAfter.Value()
 	if maxAge == 0 && limits.MaxEntries == 0 {
 		return nil, nil
 	}
-	_, total, err := a.store.Sessions(store.Filter{Limit: 1})
+	_, total, err := a.store.Sessions(ctx, store.Filter{Limit: 1})
 	if err != nil {
 		return nil, err
 	}
-	idle, err := a.store.IdleSessions()
+	idle, err := a.store.IdleSessions(ctx)
 	for _, d := range idle {
 		switch age := now.Sub(d.Since); {
 		case strings.EqualFold(work.NameOf(d.Key), cfg.Session.MainKey), age < limits.PreserveRecent.Value():
@@ -110,8 +109,8 @@ func (a *App) overdueSessions(cfg *config.Config, now time.Time) (overdue []Over
 
 // overdueResets are all that the limit on size may take. Otherwise a database that is large for
 // some other reason would cost every conversation, and stay large.
-func (a *App) overdueResets(limits config.Maintenance, now time.Time) (overdue []Overdue, err error) {
-	used, err := a.store.UsedBytes()
+func (a *App) overdueResets(ctx context.Context, limits config.Maintenance, now time.Time) (overdue []Overdue, err error) {
+	used, err := a.store.UsedBytes(ctx)
 	var excess int64
 	if most := limits.MaxDiskBytes.Value(); most > 0 && used > most {
 		excess = used - min(cmp.Or(limits.HighWaterBytes.Value(), most/5*4), most)
@@ -120,7 +119,7 @@ func (a *App) overdueResets(limits config.Maintenance, now time.Time) (overdue [
 	if err != nil || maxAge == 0 && excess == 0 {
 		return nil, err
 	}
-	resets, err := a.store.ResetConversations()
+	resets, err := a.store.ResetConversations(ctx)
 	for _, d := range resets {
 		switch age := now.Sub(d.Since); {
 		case age < limits.PreserveRecent.Value():
@@ -136,7 +135,7 @@ func (a *App) overdueResets(limits config.Maintenance, now time.Time) (overdue [
 // DeleteTemporary deletes a session that was made for one run of a job or a heartbeat. Unlike a
 // deletion that a person asks for, it leaves that run's messages in the outbox.
 func (a *App) DeleteTemporary(ctx context.Context, key string) error {
-	_, err := a.change(key, a.store.DeleteTemporary)
+	_, err := a.change(context.WithoutCancel(ctx), key, a.store.DeleteTemporary) // or the next heartbeat would find it
 	if err == nil {
 		_ = a.builtin.Memory.Forget(ctx, key) // if this fails, the next search does it
 	}

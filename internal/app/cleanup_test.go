@@ -108,10 +108,10 @@ func TestATerminalPrunesOldRunsWithoutAGateway(t *testing.T) {
 	old, _ := r.Turn(apptest.Input("hello"))
 	backdate(r, `UPDATE runs SET started_at = started_at - 40 * day`)
 	recent, _ := r.Turn(apptest.Input("again"))
-	if outcome, _ := r.App.Outcome(old.RunID); outcome != nil {
+	if outcome, _ := r.App.Outcome(t.Context(), old.RunID); outcome != nil {
 		t.Error("the old run is still known")
 	}
-	if outcome, _ := r.App.Outcome(recent.RunID); outcome == nil || len(r.Entries("agent:main:main")) != 4 {
+	if outcome, _ := r.App.Outcome(t.Context(), recent.RunID); outcome == nil || len(r.Entries("agent:main:main")) != 4 {
 		t.Error("more than the old run was forgotten")
 	}
 }

@@ -153,7 +153,7 @@ func (c *commandsInHand) hold(id string) (release func()) {
 
 // runCommand carries a command out and settles its input, unless it returns another to run.
 func (a *App) runCommand(ctx context.Context, command Command, in work.Input, args string, receipt *Receipt) (*work.Input, error) {
-	switch known, err := a.store.Known(in); {
+	switch known, err := a.store.Known(ctx, in); {
 	case errors.Is(err, store.ErrIDTaken):
 		return nil, invalid("%w", err)
 	case !errors.Is(err, store.ErrNotFound):
@@ -163,7 +163,7 @@ func (a *App) runCommand(ctx context.Context, command Command, in work.Input, ar
 
 	result, err := answer{}, fmt.Errorf("only the owner may use /%s", command.Name)
 	if command.openTo(in) {
-		switch first, beginErr := a.beginCommand(command, in); {
+		switch first, beginErr := a.beginCommand(ctx, command, in); {
 		case beginErr != nil:
 			return nil, beginErr
 		case first:
@@ -180,18 +180,19 @@ func (a *App) runCommand(ctx context.Context, command Command, in work.Input, ar
 	case result.forward != nil:
 		return result.forward, nil
 	}
-	if err = a.runner.Settle(in, outcome); err == nil && result.then != nil {
+	// The command has acted, so its outcome is recorded even if the sender has left.
+	if err = a.runner.Settle(context.WithoutCancel(ctx), in, outcome); err == nil && result.then != nil {
 		result.then()
 	}
 	return nil, err
 }
 
 // beginCommand commits that a command is about to act, and reports whether that is the first time.
-func (a *App) beginCommand(command Command, in work.Input) (first bool, err error) {
+func (a *App) beginCommand(ctx context.Context, command Command, in work.Input) (first bool, err error) {
 	if command.repeatable {
 		return true, nil
 	}
-	first, err = a.store.BeginCommand(in.ID)
+	first, err = a.store.BeginCommand(ctx, in.ID)
 	if err != nil && command.Name == "stop" { // stopping must work on a full disk too
 		return true, nil
 	}

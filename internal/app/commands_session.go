@@ -25,7 +25,7 @@ func (a *App) newCommand(ctx context.Context, in work.Input, args string) (answe
 	if !in.From.Owner {
 		reset = a.store.ResetUnlessArchived
 	}
-	if _, err := a.change(in.SessionKey, reset); err != nil {
+	if _, err := a.change(context.WithoutCancel(ctx), in.SessionKey, reset); err != nil { // a command that has begun is not tried again
 		return answer{}, err
 	}
 	if args == "" {
@@ -114,7 +114,7 @@ func (a *App) statusCommand(ctx context.Context, in work.Input, _ string) (answe
 	if err != nil {
 		return answer{}, err
 	}
-	load, err := a.store.Load(in.SessionKey)
+	load, err := a.store.Load(ctx, in.SessionKey)
 	if err != nil {
 		return answer{}, err
 	}
@@ -136,12 +136,12 @@ func (a *App) statusCommand(ctx context.Context, in work.Input, _ string) (answe
 		in.SessionKey, state, model, v.Compactions, v.thinking, v.queue, load.Waiting)
 }
 
-func (a *App) usageCommand(_ context.Context, in work.Input, _ string) (answer, error) {
-	session, err := a.store.Session(in.SessionKey)
+func (a *App) usageCommand(ctx context.Context, in work.Input, _ string) (answer, error) {
+	session, err := a.store.Session(ctx, in.SessionKey)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return answer{}, err
 	}
-	today, err := a.store.Spent(store.Day(a.now()))
+	today, err := a.store.Spent(ctx, store.Day(a.now()))
 	if err != nil {
 		return answer{}, err
 	}

@@ -72,7 +72,7 @@ func (a *App) ApproveAndFollow(ctx context.Context, id string, decision approval
 	}
 	for runID := requests[i].RunID; ; {
 		changed := a.changes.next()
-		switch outcome, err := a.store.Outcome(runID); {
+		switch outcome, err := a.store.Outcome(ctx, runID); {
 		case err != nil:
 			return said, err
 		case outcome != nil:

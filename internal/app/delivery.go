@@ -16,7 +16,7 @@ import (
 
 // CompleteRoute fills in a route. With no target it leads to the owner's direct chat, and never to
 // whoever wrote last. The channel may be left out where only one fits.
-func (a *App) CompleteRoute(route work.Route) (work.Route, error) {
+func (a *App) CompleteRoute(ctx context.Context, route work.Route) (work.Route, error) {
 	if route.Channel = strings.ToLower(route.Channel); route.Channel == "last" {
 		route.Channel = ""
 	}
@@ -37,7 +37,7 @@ func (a *App) CompleteRoute(route work.Route) (work.Route, error) {
 		return route, invalid("no chat account %s is switched on; `chela channels status` shows those that are",
 			strings.TrimSpace(cmp.Or(route.Channel, "at all")+" "+route.Account))
 	case route.To == "":
-		return a.ownerChat(accounts)
+		return a.ownerChat(ctx, accounts)
 	case len(accounts) > 1:
 		return route, invalid("several channels are switched on, so name the one that %s is on", route.To)
 	}
@@ -48,18 +48,18 @@ func (a *App) CompleteRoute(route work.Route) (work.Route, error) {
 }
 
 // ResolveRoute is CompleteRoute, for a client.
-func (a *App) ResolveRoute(_ context.Context, route work.Route) (work.Route, error) {
-	return a.CompleteRoute(route)
+func (a *App) ResolveRoute(ctx context.Context, route work.Route) (work.Route, error) {
+	return a.CompleteRoute(ctx, route)
 }
 
-func (a *App) ownerChat(accounts []config.ChannelAccount) (work.Route, error) {
-	pairings, err := a.store.Pairings("")
+func (a *App) ownerChat(ctx context.Context, accounts []config.ChannelAccount) (work.Route, error) {
+	pairings, err := a.store.Pairings(ctx, "")
 	if err != nil {
 		return work.Route{}, err
 	}
 	for _, account := range accounts {
 		if ids := a.owners(account, pairings); len(ids) > 0 {
-			return a.CompleteRoute(work.Route{Channel: account.Channel, Account: account.ID, To: "user:" + ids[0]})
+			return a.CompleteRoute(ctx, work.Route{Channel: account.Channel, Account: account.ID, To: "user:" + ids[0]})
 		}
 	}
 	return work.Route{}, invalid("no chat account is the owner's yet; name a target, pair one, or set commands.ownerAllowFrom")
@@ -74,13 +74,13 @@ func (a *App) Post(ctx context.Context, runID string, out work.Outgoing) (store.
 	if strings.TrimSpace(out.Text) == "" && len(out.Files) == 0 {
 		return store.Delivery{}, invalid("there is nothing to send")
 	}
-	id, err := a.store.Enqueue("", runID, out)
+	id, err := a.store.Enqueue(ctx, "", runID, out)
 	if err != nil {
 		return store.Delivery{}, err
 	}
 	d, err := a.awaitDelivery(ctx, id)
 	if d.State == store.Undelivered && out.NoteTo != "" {
-		_ = a.store.ForgetFailureNote(d) // at worst the model is told twice
+		_ = a.store.ForgetFailureNote(context.WithoutCancel(ctx), d) // at worst the model is told twice
 	}
 	return d, err
 }
@@ -91,7 +91,7 @@ func (a *App) DeliveryChanged() { a.deliveries.notify() }
 func (a *App) awaitDelivery(ctx context.Context, id int64) (store.Delivery, error) {
 	for {
 		changed := a.deliveries.next()
-		d, err := a.store.Delivery(id)
+		d, err := a.store.Delivery(context.WithoutCancel(ctx), id) // its state is wanted also when the time is up
 		if err != nil || d.State != store.Pending || d.Attempts > 0 || ctx.Err() != nil {
 			return d, err
 		}
@@ -104,13 +104,13 @@ const deliveryPatience = 30 * time.Second
 
 // SendMessage sends the owner's own message to a chat.
 func (a *App) SendMessage(ctx context.Context, out work.Outgoing) (d store.Delivery, err error) {
-	if out.Route, err = a.CompleteRoute(out.Route); err != nil {
+	if out.Route, err = a.CompleteRoute(ctx, out.Route); err != nil {
 		return d, err
 	}
 	paths := out.Files
 	out.Files, out.Reply, out.NoteTo = nil, nil, ""
 	for _, path := range paths {
-		copied, err := a.copyOwnersFile(path, out.Route)
+		copied, err := a.copyOwnersFile(ctx, path, out.Route)
 		if err != nil {
 			a.store.RemoveAttachments(out.Files...)
 			return d, err
@@ -122,7 +122,7 @@ func (a *App) SendMessage(ctx context.Context, out work.Outgoing) (d store.Deliv
 	return a.Post(ctx, "", out)
 }
 
-func (a *App) copyOwnersFile(path string, to work.Route) (string, error) {
+func (a *App) copyOwnersFile(ctx context.Context, path string, to work.Route) (string, error) {
 	unreadable := invalid("%s is not a file that can be read", path)
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return "", unreadable
@@ -132,7 +132,7 @@ func (a *App) copyOwnersFile(path string, to work.Route) (string, error) {
 		return "", unreadable
 	}
 	defer file.Close()
-	copied, err := a.copyForSending(file, to)
+	copied, err := a.copyForSending(ctx, file, to)
 	if err != nil {
 		return "", invalid("%s cannot be sent: %w", path, err)
 	}
@@ -141,7 +141,7 @@ func (a *App) copyOwnersFile(path string, to work.Route) (string, error) {
 
 // RetryMessage sends a failed delivery again.
 func (a *App) RetryMessage(ctx context.Context, query struct{ ID int64 }) (store.Delivery, error) {
-	if err := a.store.RetryDelivery(query.ID); errors.Is(err, store.ErrNotFound) {
+	if err := a.store.RetryDelivery(ctx, query.ID); errors.Is(err, store.ErrNotFound) {
 		return store.Delivery{}, notFound("no failed message has the id %d; `chela message list` shows them", query.ID)
 	} else if err != nil {
 		return store.Delivery{}, err

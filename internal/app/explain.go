@@ -21,15 +21,15 @@ type RunQuery struct {
 	Request    int    `json:"request,omitempty"` // one of its model requests, from 1
 }
 
-func (a *App) record(q RunQuery) (store.Record, error) {
+func (a *App) record(ctx context.Context, q RunQuery) (store.Record, error) {
 	if q.RunID != "" {
-		record, err := a.store.Record(q.RunID)
+		record, err := a.store.Record(ctx, q.RunID)
 		if errors.Is(err, store.ErrNotFound) {
 			err = notFound("no run has the id %q, or alone begins with it; runs are kept for 30 days", q.RunID)
 		}
 		return record, err
 	}
-	record, err := a.store.LastRecord(q.SessionKey)
+	record, err := a.store.LastRecord(ctx, q.SessionKey)
 	if errors.Is(err, store.ErrNotFound) {
 		err = notFound("there is no run to explain yet")
 	}
@@ -37,22 +37,22 @@ func (a *App) record(q RunQuery) (store.Record, error) {
 }
 
 // Explain gives the account of a run.
-func (a *App) Explain(_ context.Context, q RunQuery) (explain.Run, error) {
-	record, err := a.record(q)
+func (a *App) Explain(ctx context.Context, q RunQuery) (explain.Run, error) {
+	record, err := a.record(ctx, q)
 	if err != nil {
 		return explain.Run{}, err
 	}
-	run, err := explain.Account(a.store, record)
+	run, err := explain.Account(ctx, a.store, record)
 	return masked(a.Secrets, run, err)
 }
 
 // Request returns the body of one of a run's model requests, as it was sent.
-func (a *App) Request(_ context.Context, q RunQuery) (string, error) {
-	record, err := a.record(q)
+func (a *App) Request(ctx context.Context, q RunQuery) (string, error) {
+	record, err := a.record(ctx, q)
 	if err != nil {
 		return "", err
 	}
-	req, err := explain.Rebuild(a.store, record, q.Request)
+	req, err := explain.Rebuild(ctx, a.store, record, q.Request)
 	if errors.Is(err, explain.ErrNoRequest) {
 		return "", notFound("%w", err)
 	} else if err != nil {
@@ -77,7 +77,7 @@ func (a *App) Context(ctx context.Context, q ContextQuery) (explain.Context, err
 		return explain.Context{}, err
 	}
 	if !q.Next {
-		if report, err := a.lastContext(key); !errors.Is(err, store.ErrNotFound) && !errors.Is(err, explain.ErrNoRequest) {
+		if report, err := a.lastContext(ctx, key); !errors.Is(err, store.ErrNotFound) && !errors.Is(err, explain.ErrNoRequest) {
 			return report, err
 		}
 	}
@@ -90,37 +90,37 @@ func (a *App) Context(ctx context.Context, q ContextQuery) (explain.Context, err
 	return report, err
 }
 
-func (a *App) lastContext(key string) (explain.Context, error) {
-	record, err := a.store.LastRecord(key)
+func (a *App) lastContext(ctx context.Context, key string) (explain.Context, error) {
+	record, err := a.store.LastRecord(ctx, key)
 	if err != nil {
 		return explain.Context{}, err
 	}
-	if now, err := a.store.Session(key); err != nil || now.ID != record.Session.ID {
+	if now, err := a.store.Session(ctx, key); err != nil || now.ID != record.Session.ID {
 		return explain.Context{}, errors.Join(err, store.ErrNotFound)
 	}
-	return a.measure(record, 0)
+	return a.measure(ctx, record, 0)
 }
 
 // RunContext measures one request of a run, or else the last one of its conversation.
-func (a *App) RunContext(_ context.Context, q RunQuery) (explain.Context, error) {
-	record, err := a.record(q)
+func (a *App) RunContext(ctx context.Context, q RunQuery) (explain.Context, error) {
+	record, err := a.record(ctx, q)
 	if err != nil {
 		return explain.Context{}, err
 	}
-	report, err := a.measure(record, q.Request)
+	report, err := a.measure(ctx, record, q.Request)
 	if errors.Is(err, explain.ErrNoRequest) {
 		err = notFound("%w", err)
 	}
 	return report, err
 }
 
-func (a *App) measure(record store.Record, n int) (explain.Context, error) {
+func (a *App) measure(ctx context.Context, record store.Record, n int) (explain.Context, error) {
 	for i, call := range slices.Backward(record.ModelCalls) {
 		if n == 0 && call.Purpose == "" {
 			n = i + 1
 		}
 	}
-	req, err := explain.Rebuild(a.store, record, n)
+	req, err := explain.Rebuild(ctx, a.store, record, n)
 	if err != nil {
 		return explain.Context{}, err
 	}
@@ -130,14 +130,14 @@ func (a *App) measure(record store.Record, n int) (explain.Context, error) {
 }
 
 // Runs lists the latest runs, newest first.
-func (a *App) Runs(_ context.Context, filter store.RunFilter) (explain.Runs, error) {
-	runs, err := explain.List(a.store, filter)
+func (a *App) Runs(ctx context.Context, filter store.RunFilter) (explain.Runs, error) {
+	runs, err := explain.List(ctx, a.store, filter)
 	return masked(a.Secrets, runs, err)
 }
 
 // Preview returns what a run of in would start with, and asks no model.
 func (a *App) Preview(ctx context.Context, in work.Input) (attempt.Preview, error) {
-	agent, session, err := a.suppose(&in)
+	agent, session, err := a.suppose(ctx, &in)
 	if err != nil {
 		return attempt.Preview{}, err
 	}
@@ -145,14 +145,14 @@ func (a *App) Preview(ctx context.Context, in work.Input) (attempt.Preview, erro
 }
 
 // suppose checks an input that will not be sent, and finds who would run it and where.
-func (a *App) suppose(in *work.Input) (agent config.Agent, session store.Session, err error) {
+func (a *App) suppose(ctx context.Context, in *work.Input) (agent config.Agent, session store.Session, err error) {
 	if in.SessionKey, agent, err = a.sessionKey("", in.SessionKey); err != nil {
 		return agent, session, err
 	}
 	if in.Options.PromptMode, err = work.ParsePromptMode(string(in.Options.PromptMode)); err != nil {
 		return agent, session, invalid("%w", err)
 	}
-	session, err = a.store.Session(in.SessionKey)
+	session, err = a.store.Session(ctx, in.SessionKey)
 	session.Key = in.SessionKey
 	return agent, session, ignoreNotFound(err)
 }

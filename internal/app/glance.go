@@ -43,7 +43,7 @@ type view struct {
 }
 
 func (a *App) view(ctx context.Context, in work.Input) (v view, err error) {
-	if v.Session, err = a.store.Session(in.SessionKey); ignoreNotFound(err) != nil {
+	if v.Session, err = a.store.Session(ctx, in.SessionKey); ignoreNotFound(err) != nil {
 		return v, err
 	}
 	_, agent, err := a.sessionKey("", in.SessionKey)

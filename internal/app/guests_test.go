@@ -46,7 +46,7 @@ func ownerReadsNotes(r *apptest.Rig) {
 
 func TestAGuestSeesWhatWasSaidInAGroupAndNotWhatTheOwnersTurnsRead(t *testing.T) {
 	overBothAPIs(t, func(r *apptest.Rig) {
-		r.Must(r.App.Store().AddAside(store.Aside{Key: "note", SessionKey: groupKey, Kind: store.AsideEvent, Line: "a private reminder"}))
+		r.Must(r.App.Store().AddAside(t.Context(), store.Aside{Key: "note", SessionKey: groupKey, Kind: store.AsideEvent, Line: "a private reminder"}))
 		ownerReadsNotes(r)
 		aside := inGroup(true, "said from the terminal")
 		aside.From, aside.Route = work.LocalOwner("cli"), work.Route{}
@@ -80,7 +80,7 @@ func TestASummaryOfTheOwnersTurnsDoesNotReachAGuest(t *testing.T) {
 	compact := inGroup(true, "/compact")
 	compact.Route = work.Route{}
 	r.Wait(r.Send(compact))
-	session, err := r.App.Session(groupKey)
+	session, err := r.App.Session(t.Context(), groupKey)
 	r.Must(err)
 	same(t, "compactions", session.Compactions, 1)
 
@@ -92,11 +92,11 @@ func TestASummaryOfTheOwnersTurnsDoesNotReachAGuest(t *testing.T) {
 func TestAJobInAGroupSeesWhatAGuestWouldAndKeepsItsOwnResults(t *testing.T) {
 	r := start(t, "")
 	ownerReadsNotes(r)
-	r.Must(r.App.Store().AddAside(store.Aside{Key: "note", SessionKey: groupKey, Kind: store.AsideEvent, Line: "a private reminder"}))
+	r.Must(r.App.Store().AddAside(t.Context(), store.Aside{Key: "note", SessionKey: groupKey, Kind: store.AsideEvent, Line: "a private reminder"}))
 	r.Write("menu.md", "soup for 12\n")
 	job := inGroup(true, "post the menu")
 	job.From, job.Lane = work.Sender{Channel: "cron", Owner: true}, work.Background
-	r.App.Confine(&job, true, "isolated")
+	r.App.Confine(t.Context(), &job, true, "isolated")
 	r.Model.Play(use("read", `{"path":"menu.md"}`), reply{Text: "There is soup."}, reply{Text: "ok"})
 	replied(r, r.Wait(r.Send(job)), "There is soup.")
 	mentions(t, string(lastRequest(r).Body), "add sushi", "Noted.", "soup for 12")
@@ -112,7 +112,7 @@ func TestATurnFromTheTerminalThatIsDeliveredToAGuestHoldsNothingPrivate(t *testi
 	r := start(t, `commands: {ownerAllowFrom: [1]}, channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [1, 7]}}`)
 	r.Write("USER.md", "lives at Elm Street\n")
 	r.Say("the safe's code is 4711")
-	r.Must(r.App.Store().AddAside(store.Aside{Key: "note", SessionKey: apptest.Main, Kind: store.AsideEvent, Line: "a private reminder"}))
+	r.Must(r.App.Store().AddAside(t.Context(), store.Aside{Key: "note", SessionKey: apptest.Main, Kind: store.AsideEvent, Line: "a private reminder"}))
 	deliverTo := func(id string) string {
 		in := apptest.Input("say good morning")
 		in.From, in.Route = work.LocalOwner("cli"), work.Route{Channel: "telegram", Account: "default", To: id}
@@ -185,7 +185,7 @@ func TestGuestsShareACeilingThatLeavesTheOwnerAlone(t *testing.T) {
 
 func TestRevokingASenderStopsTheirRunAndTheirQueue(t *testing.T) {
 	r := start(t, "")
-	r.Must(r.App.Store().AddPairing(store.Pairing{Channel: "telegram", Account: "default", Sender: "7", ChatID: "7"}))
+	r.Must(r.App.Store().AddPairing(t.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: "7", ChatID: "7"}))
 	r.Model.Script(func(req fakemodel.Request) reply {
 		return reply{Text: "late", Hang: strings.Contains(req.Fresh(), "slow")}
 	})
@@ -208,7 +208,7 @@ func TestAGuestCannotReopenAnArchivedSession(t *testing.T) {
 	_, err := r.App.Change(t.Context(), guestKey, app.Archive)
 	r.Must(err)
 	mentions(t, r.Wait(r.Send(guestSays("/new"))).Error, store.ErrArchived.Error())
-	session, err := r.App.Session(guestKey)
+	session, err := r.App.Session(t.Context(), guestKey)
 	r.Must(err)
 	same(t, "archived", session.Archived(), true)
 }

@@ -29,7 +29,7 @@ func (a *App) WaitOrHandoff(ctx context.Context, key, inputID string) (work.Outc
 	defer stop()
 	for look := true; ; {
 		if look {
-			if handoff, err := a.handoff(key, inputID); err != nil || handoff.Calls != nil {
+			if handoff, err := a.handoff(ctx, key, inputID); err != nil || handoff.Calls != nil {
 				return work.Outcome{}, handoff, err
 			}
 		}
@@ -45,8 +45,8 @@ func (a *App) WaitOrHandoff(ctx context.Context, key, inputID string) (work.Outc
 	}
 }
 
-func (a *App) handoff(key, runID string) (h Handoff, err error) {
-	parked, err := a.store.Parked(key)
+func (a *App) handoff(ctx context.Context, key, runID string) (h Handoff, err error) {
+	parked, err := a.store.Parked(ctx, key)
 	if err != nil || parked.RunID != runID {
 		return h, ignoreNotFound(err)
 	}
@@ -65,15 +65,17 @@ func (a *App) handoff(key, runID string) (h Handoff, err error) {
 }
 
 // ClientCall returns the call that a Handoff gave an id, or store.ErrNotFound.
-func (a *App) ClientCall(id string) (store.Ticketed, error) { return a.store.FindTicket(id) }
+func (a *App) ClientCall(ctx context.Context, id string) (store.Ticketed, error) {
+	return a.store.FindTicket(ctx, id)
+}
 
 // AwaitsClient returns the key of a run's session if the run waits for its client's results, or else "".
-func (a *App) AwaitsClient(runID string) (string, error) {
-	key, err := a.store.SessionOf(runID)
+func (a *App) AwaitsClient(ctx context.Context, runID string) (string, error) {
+	key, err := a.store.SessionOf(ctx, runID)
 	if err != nil {
 		return "", err
 	}
-	if handoff, err := a.handoff(key, runID); handoff.Calls == nil {
+	if handoff, err := a.handoff(ctx, key, runID); handoff.Calls == nil {
 		return "", err
 	}
 	return key, nil
@@ -81,16 +83,16 @@ func (a *App) AwaitsClient(runID string) (string, error) {
 
 // Return gives a parked run its client's results, by the ids in the Handoff, and lets it go on. It
 // returns store.ErrNotFound if the run waits for none of them.
-func (a *App) Return(key string, results map[string][]llm.Block) error {
+func (a *App) Return(ctx context.Context, key string, results map[string][]llm.Block) error {
 	if a.Draining() {
 		return runner.ErrDraining
 	}
-	parked, err := a.store.Parked(key)
+	parked, err := a.store.Parked(ctx, key)
 	if err != nil {
 		return err
 	}
 	wait, _ := work.ParseWait(parked.Body)
-	handoff, err := a.handoff(key, parked.RunID)
+	handoff, err := a.handoff(ctx, key, parked.RunID)
 	answers := map[string]json.RawMessage{}
 	for id, ticket := range parked.Tickets {
 		if content, ok := results[ticket]; ok && slices.ContainsFunc(handoff.Calls, func(c tool.Call) bool { return c.ID == ticket }) {
@@ -100,7 +102,7 @@ func (a *App) Return(key string, results map[string][]llm.Block) error {
 	if err != nil || wait.Client == nil || len(answers) == 0 {
 		return cmp.Or(err, store.ErrNotFound)
 	}
-	if err := a.store.AnswerCalls(parked.Question, answers); err != nil {
+	if err := a.store.AnswerCalls(ctx, parked.Question, answers); err != nil {
 		return err
 	}
 	return a.runner.Resume(key)

@@ -47,7 +47,7 @@ func (a *App) askOwner(ctx context.Context, job attempt.Job, r approval.Request)
 		a.desk.mu.Lock()
 		defer a.desk.mu.Unlock()
 		if _, open := a.desk.outside[r.ID]; open {
-			_ = a.decide(pending{Question: approval.Question{Request: r}}, "", work.Sender{}, "") // only a stored one can fail
+			_ = a.decide(ctx, pending{Question: approval.Question{Request: r}}, "", work.Sender{}, "") // only a stored one can fail
 		}
 		return false
 	}

@@ -28,7 +28,7 @@ func (a *App) Invoke(ctx context.Context, sessionKey, channel string, call tool.
 	barred := slices.DeleteFunc([]string{"exec", "process", "apply_patch", "sessions_spawn", "sessions_send", "cron", "gateway", "nodes"},
 		func(name string) bool { return toolpool.Matches(rules.Allow, name) })
 	barred = append(barred, rules.Deny...)
-	session, err := a.store.Session(key)
+	session, err := a.store.Session(ctx, key)
 	if ignoreNotFound(err) != nil {
 		return tool.Result{}, err
 	}
@@ -51,12 +51,12 @@ func (a *App) Invoke(ctx context.Context, sessionKey, channel string, call tool.
 		return tool.Result{}, err
 	}
 	// This also stops the call, if the caller has left. A session that stays does no harm.
-	defer func() { _, _ = a.runner.Change(in.SessionKey, a.store.DeleteTemporary) }()
+	defer func() { _, _ = a.runner.Change(context.WithoutCancel(ctx), in.SessionKey, a.store.DeleteTemporary) }()
 	outcome, err := a.Wait(ctx, in.ID)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	return a.resultOf(outcome)
+	return a.resultOf(ctx, outcome)
 }
 
 // withAction adds action to a call's arguments, if the tool takes one and the call has none.
@@ -73,14 +73,14 @@ func withAction(call tool.Call, action string, specs []llm.ToolSpec) json.RawMes
 	return merged
 }
 
-func (a *App) resultOf(outcome work.Outcome) (tool.Result, error) {
-	session, err := a.store.Session(outcome.SessionKey)
+func (a *App) resultOf(ctx context.Context, outcome work.Outcome) (tool.Result, error) {
+	session, err := a.store.Session(ctx, outcome.SessionKey)
 	if errors.Is(err, store.ErrNotFound) {
 		return tool.Result{}, errors.New(outcome.Error)
 	} else if err != nil {
 		return tool.Result{}, err
 	}
-	entries, err := a.store.Live(session)
+	entries, err := a.store.Live(ctx, session)
 	for _, e := range entries {
 		if e.Is(llm.ToolResult) {
 			return tool.Result{Content: e.Message.Content, IsError: e.Message.IsError, Details: e.Message.Details}, nil

@@ -11,15 +11,15 @@ import (
 func TestACommandThatWasCutOffIsNotCarriedOutAgain(t *testing.T) {
 	r := start(t, "")
 	r.Say("hello")
-	before, err := r.App.Session(apptest.Main)
+	before, err := r.App.Session(t.Context(), apptest.Main)
 	r.Must(err)
 	in := apptest.Input("/new")
 	in.ID = "delivered twice"
-	_, err = r.App.Store().BeginCommand(in.ID) // all that a process which died in the command has left
+	_, err = r.App.Store().BeginCommand(t.Context(), in.ID) // all that a process which died in the command has left
 	r.Must(err)
 
 	mentions(t, r.Wait(r.Send(in)).Error, "cut off")
-	after, err := r.App.Session(apptest.Main)
+	after, err := r.App.Session(t.Context(), apptest.Main)
 	r.Must(err)
 	same(t, "the transcript", after.ID, before.ID)
 }

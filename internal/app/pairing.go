@@ -28,11 +28,11 @@ func (q *PairingQuery) check() error {
 }
 
 // Pairings lists who is waiting to be let in, and who has been.
-func (a *App) Pairings(_ context.Context, q PairingQuery) ([]store.Pairing, error) {
+func (a *App) Pairings(ctx context.Context, q PairingQuery) ([]store.Pairing, error) {
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	pairings, err := a.store.Pairings(q.Channel)
+	pairings, err := a.store.Pairings(ctx, q.Channel)
 	for i, p := range pairings {
 		if account, ok := a.Config().ChannelAccount(p.Channel, p.Account); ok && p.Code == "" {
 			pairings[i].Owner = p.Owner || slices.Contains(a.Config().Owners(account), p.Sender)
@@ -42,12 +42,12 @@ func (a *App) Pairings(_ context.Context, q PairingQuery) ([]store.Pairing, erro
 }
 
 // ApprovePairing lets in the sender who has a code.
-func (a *App) ApprovePairing(_ context.Context, q PairingQuery) (store.Pairing, error) {
+func (a *App) ApprovePairing(ctx context.Context, q PairingQuery) (store.Pairing, error) {
 	if err := q.check(); err != nil {
 		return store.Pairing{}, err
 	}
 	cfg := a.Config()
-	p, err := a.store.ApprovePairing(q.Channel, strings.ToUpper(q.Who), "You have been let in. Send your message again.",
+	p, err := a.store.ApprovePairing(ctx, q.Channel, strings.ToUpper(q.Who), "You have been let in. Send your message again.",
 		func(p store.Pairing, hasOwner bool) bool {
 			if q.Owner != nil {
 				return *q.Owner
@@ -67,13 +67,14 @@ func (a *App) RevokePairing(ctx context.Context, q PairingQuery) ([]store.Pairin
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	gone, err := a.store.RevokePairing(q.Channel, q.Who)
+	gone, err := a.store.RevokePairing(ctx, q.Channel, q.Who)
 	if err == nil && len(gone) == 0 {
 		err = notFound("%q was not let in by pairing; somebody in the config's allowFrom has to be taken out there", q.Who)
 	}
+	ctx = context.WithoutCancel(ctx) // the sender is shut out, so their work has to end too
 	for _, p := range gone {
 		if p.Code == "" {
-			err = errors.Join(err, a.jobs.DisableFrom(p.Channel, p.Sender), a.StopInputs(ctx, func(in work.Input) bool {
+			err = errors.Join(err, a.jobs.DisableFrom(ctx, p.Channel, p.Sender), a.StopInputs(ctx, func(in work.Input) bool {
 				return in.From.Channel == p.Channel && in.From.ID == p.Sender
 			}))
 		}

@@ -23,14 +23,14 @@ import (
 // arguments, with the ids c0, c1, ...), take it further, and die.
 func leaveRun(r *apptest.Rig, calls [][2]string, further func(*store.Store, *store.Run)) {
 	r.Helper()
-	db, err := store.Open(r.State, store.Options{})
+	db, err := store.Open(r.Context(), r.State, store.Options{})
 	r.Must(err)
 	defer db.Close()
 	in := apptest.Input("the old request")
 	in.ID = "old"
-	_, err = db.Accept(in, store.QueueLimits{MaxWaiting: 1})
+	_, err = db.Accept(r.Context(), in, store.QueueLimits{MaxWaiting: 1})
 	r.Must(err)
-	run, _, err := db.Claim(apptest.Main, store.Terms{UpTo: func() int64 { return math.MaxInt64 }})
+	run, _, err := db.Claim(r.Context(), apptest.Main, store.Terms{UpTo: func() int64 { return math.MaxInt64 }})
 	r.Must(err)
 	step := llm.Message{Role: llm.Assistant}
 	for i, call := range calls {
@@ -80,7 +80,7 @@ func TestAnsweredCallRunsAfterARestart(t *testing.T) {
 		r.Must(run.Start(t.Context(), "c0"))
 		r.Must(run.Park(t.Context(), "c0", json.RawMessage(`"may I?"`)))
 		mentions(t, r.Say("/status").Reply, "waiting for an answer")
-		r.Must(db.Answer(apptest.Main, "c0", json.RawMessage(`true`)))
+		r.Must(db.Answer(t.Context(), apptest.Main, "c0", json.RawMessage(`true`)))
 	})
 	r.Restart()
 	replied(t, r.Wait("old"), "pong")
@@ -132,7 +132,7 @@ func TestCrashAtEveryCommitLosesAndRepeatsNothing(t *testing.T) {
 		}
 		after.Write("marks", left.marks)
 		after.App = after.Open()
-		_, err := after.App.Recover()
+		_, err := after.App.Recover(t.Context())
 		after.Must(err)
 		replied(t, after.Wait("one"), "done")
 		entries, ran := after.Entries(apptest.Main), strings.Count(after.Read("marks"), "ran")

@@ -16,7 +16,7 @@ func (a *App) StopInputs(ctx context.Context, unwanted func(work.Input) bool) er
 	defer cancel()
 	stopped := map[string]bool{}
 	for { // again, because a sub-agent that is stopped reports to its parent
-		inputs, err := a.store.UnfinishedInputs("")
+		inputs, err := a.store.UnfinishedInputs(ctx, "")
 		inputs = slices.DeleteFunc(inputs, func(in work.Input) bool { return stopped[in.ID] || !unwanted(in) })
 		if err != nil || len(inputs) == 0 {
 			return err

@@ -60,21 +60,21 @@ func (a *App) Wake(ctx context.Context, w Wake) error {
 		in.From.Channel, in.Options.Tools.Allow, aside.Kind = "hook", append([]string{}, a.Config().Hooks.Tools...), store.AsideHook
 	}
 	if w.Later && agent.Heartbeat.Every.Value() > 0 {
-		return a.store.AddAside(aside)
+		return a.store.AddAside(ctx, aside)
 	}
-	in.Route = a.HeartbeatRoute(agent.Heartbeat)
-	if w.ToOwner && a.ReachesOthers(in.Route) {
-		in.Route = a.HeartbeatRoute(config.Heartbeat{})
+	in.Route = a.HeartbeatRoute(ctx, agent.Heartbeat)
+	if w.ToOwner && a.ReachesOthers(ctx, in.Route) {
+		in.Route = a.HeartbeatRoute(ctx, config.Heartbeat{})
 	}
-	a.Confine(&in, a.ReachesOthers(in.Route), fmt.Sprintf("hook:run:%.16x", sha256.Sum256([]byte(cmp.Or(w.ID, rand.Text())))))
+	a.Confine(ctx, &in, a.ReachesOthers(ctx, in.Route), fmt.Sprintf("hook:run:%.16x", sha256.Sum256([]byte(cmp.Or(w.ID, rand.Text())))))
 	_, err = a.Send(ctx, in)
 	return err
 }
 
 // HeartbeatRoute returns the chat for a heartbeat's alerts, or the zero Route if there is none.
-func (a *App) HeartbeatRoute(h config.Heartbeat) work.Route {
+func (a *App) HeartbeatRoute(ctx context.Context, h config.Heartbeat) work.Route {
 	route := work.Route{Channel: strings.TrimPrefix(strings.ToLower(h.Target), "owner"), Account: h.AccountID, To: h.To}
-	if route, err := a.CompleteRoute(route); err == nil {
+	if route, err := a.CompleteRoute(ctx, route); err == nil {
 		return route
 	}
 	return work.Route{} // as for the target none, which is no channel

@@ -28,7 +28,7 @@ type Receipt struct {
 // have, one outcome: Wait returns it, and an End event announces it. The End of a command comes
 // before Send returns, and a duplicate gets no second one.
 func (a *App) Send(ctx context.Context, in work.Input) (Receipt, error) {
-	in, err := a.prepare(in)
+	in, err := a.prepare(ctx, in)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -58,13 +58,14 @@ func (a *App) Send(ctx context.Context, in work.Input) (Receipt, error) {
 		}
 		defer release()
 	}
-	accepted, err := a.runner.Submit(in)
+	accepted, err := a.runner.Submit(ctx, in)
 	if errors.Is(err, store.ErrIDTaken) {
 		err = invalid("%w", err)
 	}
 	if accepted.Ahead > 0 {
-		a.behindApproval(in)
-		a.behindWait(in)
+		ctx := context.WithoutCancel(ctx) // an accepted message must not be left behind a wait that it ends
+		a.behindApproval(ctx, in)
+		a.behindWait(ctx, in)
 	}
 	receipt.At, receipt.Duplicate = accepted.At, accepted.Duplicate
 	return receipt, err
@@ -84,7 +85,7 @@ func (a *App) checkModel(ctx context.Context, in work.Input) error {
 }
 
 // prepare checks an input, and gives it its id, its whole session key and its time.
-func (a *App) prepare(in work.Input) (work.Input, error) {
+func (a *App) prepare(ctx context.Context, in work.Input) (work.Input, error) {
 	in.ID = cmp.Or(in.ID, uuid.NewString())
 	if err := work.CheckName(in.ID); err != nil {
 		return in, invalid("the idempotency key cannot be used: %w", err)
@@ -117,7 +118,7 @@ func (a *App) prepare(in work.Input) (work.Input, error) {
 		call := *in.Call
 		call.Arguments, in.Call = a.Secrets.MaskJSON(call.Arguments), &call
 	}
-	if in.From.Local && a.ReachesOthers(in.Route) { // as with `chela agent --deliver` to a guest or a group
+	if in.From.Local && a.ReachesOthers(ctx, in.Route) { // as with `chela agent --deliver` to a guest or a group
 		in.Options.Public = true
 	}
 	now := time.Now().In(agent.Location())
@@ -134,7 +135,9 @@ func (a *App) Wait(ctx context.Context, inputID string) (work.Outcome, error) {
 }
 
 // Outcome returns an input's outcome without waiting: nil if it has none yet.
-func (a *App) Outcome(inputID string) (*work.Outcome, error) { return a.store.Outcome(inputID) }
+func (a *App) Outcome(ctx context.Context, inputID string) (*work.Outcome, error) {
+	return a.store.Outcome(ctx, inputID)
+}
 
 // Turn sends an input and waits for its outcome. Meanwhile onEvent, on the caller's goroutine, gets
 // the events of the whole session: another run may come first, or take the input in.
@@ -150,7 +153,7 @@ func (a *App) Turn(ctx context.Context, in work.Input, onEvent func(event.Event)
 	go func() {
 		defer close(done)
 		if outcome, err = a.sendAndFollow(ctx, key, in); err == nil && a.terminal {
-			a.pruneIfDue()
+			a.pruneIfDue(ctx)
 		}
 	}()
 	for finished := false; !finished; {
@@ -178,7 +181,7 @@ func (a *App) Stop(ctx context.Context, sessionKey, inputID string) ([]string, e
 		return a.stop(ctx, key, inputID)
 	}
 	defer a.processes.EndSession(key)
-	downloads, _ := a.store.WithdrawDownloads(key) // on a full disk the run must stop all the same
+	downloads, _ := a.store.WithdrawDownloads(context.WithoutCancel(ctx), key) // on a full disk the run must stop all the same
 	runs, err := a.stop(ctx, key, "")
 	return append(runs, downloads...), err
 }

@@ -22,13 +22,13 @@ type Address struct {
 
 // Resolve completes an address. The id of a transcript that exists wins; then the key; then a new
 // id, which names a session of its own; then the agent's main session.
-func (a *App) Resolve(_ context.Context, address Address) (Address, error) {
+func (a *App) Resolve(ctx context.Context, address Address) (Address, error) {
 	name := address.SessionKey
 	if id := address.SessionID; id != "" {
 		if err := work.CheckName(id); err != nil {
 			return address, invalid("the session id cannot be used: %w", err)
 		}
-		switch session, err := a.store.Transcript(id); {
+		switch session, err := a.store.Transcript(ctx, id); {
 		case err == nil && (address.Agent == "" || strings.EqualFold(address.Agent, work.AgentOf(session.Key))):
 			name = session.Key
 		case err != nil && !errors.Is(err, store.ErrNotFound):
@@ -66,8 +66,8 @@ func (a *App) sessionKey(agentID, name string) (string, config.Agent, error) {
 }
 
 // Session returns the session at a whole key, or store.ErrNotFound.
-func (a *App) Session(key string) (store.Session, error) {
-	session, err := a.store.Session(key)
+func (a *App) Session(ctx context.Context, key string) (store.Session, error) {
+	session, err := a.store.Session(ctx, key)
 	return a.shown(session), err
 }
 
@@ -75,7 +75,7 @@ func (a *App) Session(key string) (store.Session, error) {
 const IDPrefix = "id:"
 
 // Find returns the session that a person means by name: a key, the end of one, or a transcript's id.
-func (a *App) Find(_ context.Context, agentID, name string) (store.Session, error) {
+func (a *App) Find(ctx context.Context, agentID, name string) (store.Session, error) {
 	keys := []string{strings.ToLower(name)} // as it stands, since its agent may have left the config
 	for _, guess := range []string{name, "explicit:" + name} {
 		if key, _, err := a.sessionKey(agentID, guess); err == nil {
@@ -83,11 +83,11 @@ func (a *App) Find(_ context.Context, agentID, name string) (store.Session, erro
 		}
 	}
 	for _, key := range keys {
-		if session, err := a.store.Session(key); !errors.Is(err, store.ErrNotFound) {
+		if session, err := a.store.Session(ctx, key); !errors.Is(err, store.ErrNotFound) {
 			return a.shown(session), err
 		}
 	}
-	session, err := a.store.Transcript(strings.TrimPrefix(name, IDPrefix))
+	session, err := a.store.Transcript(ctx, strings.TrimPrefix(name, IDPrefix))
 	if errors.Is(err, store.ErrNotFound) {
 		err = notFound("there is no session %q; `chela sessions list` shows those that there are", name)
 	}
@@ -102,8 +102,8 @@ type Page struct {
 }
 
 // Sessions lists sessions, the most recently used first.
-func (a *App) Sessions(_ context.Context, filter store.Filter) (Page, error) {
-	sessions, total, err := a.store.Sessions(filter)
+func (a *App) Sessions(ctx context.Context, filter store.Filter) (Page, error) {
+	sessions, total, err := a.store.Sessions(ctx, filter)
 	for i := range sessions {
 		sessions[i] = a.shown(sessions[i])
 	}
@@ -111,12 +111,12 @@ func (a *App) Sessions(_ context.Context, filter store.Filter) (Page, error) {
 }
 
 // Entries returns a transcript's entries from place from up to but not including to. The first is 1.
-func (a *App) Entries(_ context.Context, sessionID string, from, to int64) ([]transcript.Entry, error) {
-	session, err := a.store.Transcript(sessionID)
+func (a *App) Entries(ctx context.Context, sessionID string, from, to int64) ([]transcript.Entry, error) {
+	session, err := a.store.Transcript(ctx, sessionID)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := a.store.Entries(session, from, to)
+	entries, err := a.store.Entries(ctx, session, from, to)
 	return transcript.Mask(entries, a.Secrets), err
 }
 
@@ -135,13 +135,13 @@ const (
 func (a *App) Change(ctx context.Context, key string, action Action) (store.Session, error) {
 	switch action {
 	case Unarchive:
-		return a.store.Unarchive(key)
+		return a.store.Unarchive(ctx, key)
 	case Reset:
-		return a.change(key, a.store.Reset)
+		return a.change(ctx, key, a.store.Reset)
 	case Archive:
-		return a.change(key, a.store.Archive)
+		return a.change(ctx, key, a.store.Archive)
 	case Delete:
-		session, err := a.change(key, a.store.Delete)
+		session, err := a.change(ctx, key, a.store.Delete)
 		if err == nil {
 			_ = a.builtin.Memory.Forget(ctx, key) // if this fails, the next search does it
 		}
@@ -151,11 +151,11 @@ func (a *App) Change(ctx context.Context, key string, action Action) (store.Sess
 	}
 }
 
-func (a *App) change(key string, apply func(string) (store.Changed, error)) (store.Session, error) {
+func (a *App) change(ctx context.Context, key string, apply func(context.Context, string) (store.Changed, error)) (store.Session, error) {
 	if work.AgentOf(key) == "" {
 		return store.Session{}, invalid("%q is not a whole session key", key)
 	}
-	changed, err := a.runner.Change(key, apply)
+	changed, err := a.runner.Change(ctx, key, apply)
 	if err == nil {
 		a.processes.EndSession(key)
 	}
@@ -171,7 +171,7 @@ type Import struct {
 }
 
 // Import stores a conversation, all of it or none.
-func (a *App) Import(_ context.Context, request Import) (store.Session, error) {
+func (a *App) Import(ctx context.Context, request Import) (store.Session, error) {
 	key, _, err := a.sessionKey("", request.SessionKey)
 	if err != nil {
 		return store.Session{}, err
@@ -179,8 +179,8 @@ func (a *App) Import(_ context.Context, request Import) (store.Session, error) {
 	for i := range request.Entries {
 		request.Entries[i] = a.cleanEntry(request.Entries[i])
 	}
-	return a.change(key, func(key string) (store.Changed, error) {
-		return a.store.Import(key, request.SessionID, request.Entries, request.Replace)
+	return a.change(ctx, key, func(ctx context.Context, key string) (store.Changed, error) {
+		return a.store.Import(ctx, key, request.SessionID, request.Entries, request.Replace)
 	})
 }
 
@@ -210,7 +210,7 @@ func (a *App) Patch(ctx context.Context, sessionKey string, p Patch) (store.Sess
 	if err != nil {
 		return store.Session{}, invalid("%w", err)
 	}
-	return a.store.Configure(key, func(s *store.Settings) {
+	return a.store.Configure(ctx, key, func(s *store.Settings) {
 		if p.Label != nil {
 			s.Label = a.Secrets.Mask(*p.Label)
 		}
@@ -233,9 +233,9 @@ func (a *App) SessionKey(agentID, name string) (string, error) {
 }
 
 // ImportPart stores some of a conversation that another program wrote, without its secrets.
-func (a *App) ImportPart(part store.Part) error {
+func (a *App) ImportPart(ctx context.Context, part store.Part) error {
 	for i := range part.Entries {
 		part.Entries[i] = a.cleanEntry(part.Entries[i])
 	}
-	return a.store.ImportPart(part)
+	return a.store.ImportPart(ctx, part)
 }

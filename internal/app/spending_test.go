@@ -32,7 +32,7 @@ func TestAReplyThatBreaksOffIsCounted(t *testing.T) {
 		replied(r, r.Say("hello"), "whole")
 		report, err := r.App.Usage(r.Context(), 1)
 		r.Must(err)
-		session, err := r.App.Session(apptest.Main)
+		session, err := r.App.Session(t.Context(), apptest.Main)
 		r.Must(err)
 		same(r, "calls", report.Total.Calls, 2)
 		if report.Total.Tokens < 100 || session.InputTokens+session.OutputTokens != report.Total.Tokens {

@@ -53,21 +53,23 @@ func (a *App) Agents(ctx context.Context) []AgentStatus {
 }
 
 // Load counts the unfinished work of the session at a whole key, or of all sessions if key is "".
-func (a *App) Load(key string) (store.Load, error) { return a.store.Load(key) }
+func (a *App) Load(ctx context.Context, key string) (store.Load, error) {
+	return a.store.Load(ctx, key)
+}
 
 // Status reports on the whole of this chela.
 func (a *App) Status(ctx context.Context) (s Status, err error) {
-	s = Status{Database: a.store.Path(), Draining: a.Draining(), DiskFull: a.store.Full(), Agents: a.Agents(ctx)}
-	if _, s.Sessions, err = a.store.Sessions(store.Filter{Limit: 1}); err != nil {
+	s = Status{Database: a.store.Path(), Draining: a.Draining(), DiskFull: a.store.Full(ctx), Agents: a.Agents(ctx)}
+	if _, s.Sessions, err = a.store.Sessions(ctx, store.Filter{Limit: 1}); err != nil {
 		return s, err
 	}
-	if s.Work, err = a.store.Load(""); err != nil {
+	if s.Work, err = a.store.Load(ctx, ""); err != nil {
 		return s, err
 	}
-	if s.Today, err = a.store.Spent(store.Day(a.now())); err != nil {
+	if s.Today, err = a.store.Spent(ctx, store.Day(a.now())); err != nil {
 		return s, err
 	}
-	s.Cooldowns, err = a.store.Cooldowns()
+	s.Cooldowns, err = a.store.Cooldowns(ctx)
 	for scope, cooldown := range s.Cooldowns {
 		if time.Now().After(cooldown.Until) {
 			delete(s.Cooldowns, scope)
@@ -77,12 +79,12 @@ func (a *App) Status(ctx context.Context) (s Status, err error) {
 }
 
 // Usage reports what the last days used, today included.
-func (a *App) Usage(_ context.Context, days int) (store.Report, error) {
+func (a *App) Usage(ctx context.Context, days int) (store.Report, error) {
 	const maxDays = 36500
 	if days < 1 || days > maxDays {
 		return store.Report{}, invalid("the number of days must be from 1 to %d", maxDays)
 	}
-	return a.store.Usage(store.Day(a.now().AddDate(0, 0, 1-days)))
+	return a.store.Usage(ctx, store.Day(a.now().AddDate(0, 0, 1-days)))
 }
 
 // now is the time on the user's clock.

@@ -18,18 +18,18 @@ func (a *App) sessionTools() sessions.Host {
 	return sessions.Host{
 		Store: a.store, Brief: a.terminal,
 		Spawn: func(ctx context.Context, sp store.Spawn) (err error) {
-			if sp.Task, err = a.prepare(sp.Task); err == nil {
+			if sp.Task, err = a.prepare(ctx, sp.Task); err == nil {
 				err = a.checkModel(ctx, sp.Task)
 			}
 			if err != nil {
 				return err
 			}
 			sp.Label, sp.Report.Message.Preamble = a.Secrets.Mask(sp.Label), a.Secrets.Mask(sp.Report.Message.Preamble)
-			return a.runner.Spawn(sp)
+			return a.runner.Spawn(ctx, sp)
 		},
-		Send: func(_ context.Context, in work.Input) (err error) {
-			if in, err = a.prepare(in); err == nil {
-				_, err = a.runner.Submit(in)
+		Send: func(ctx context.Context, in work.Input) (err error) {
+			if in, err = a.prepare(ctx, in); err == nil {
+				_, err = a.runner.Submit(ctx, in)
 			}
 			return err
 		},
@@ -45,14 +45,14 @@ func (a *App) sessionTools() sessions.Host {
 
 // adoptChildren has a terminal get on with the sub-agents that a dead process left below a session,
 // and returns the runs that led to them. A gateway has recovered them already.
-func (a *App) adoptChildren(key string) (origins []string, err error) {
+func (a *App) adoptChildren(ctx context.Context, key string) (origins []string, err error) {
 	if !a.terminal {
 		return nil, nil
 	}
-	children, err := a.store.Children(key, "")
+	children, err := a.store.Children(ctx, key, "")
 	for i := 0; err == nil && i < len(children); i++ {
 		if origins, err = append(origins, children[i].Origin), a.runner.Adopt(children[i].Key); err == nil {
-			_, err = a.adoptChildren(children[i].Key)
+			_, err = a.adoptChildren(ctx, children[i].Key)
 		}
 	}
 	return origins, err
@@ -64,7 +64,7 @@ func (a *App) sendAndFollow(ctx context.Context, key string, in work.Input) (wor
 	if err != nil {
 		return work.Outcome{}, err
 	}
-	origins, err := a.adoptChildren(key)
+	origins, err := a.adoptChildren(ctx, key)
 	if err != nil {
 		return work.Outcome{}, err
 	}
@@ -76,7 +76,7 @@ func (a *App) sendAndFollow(ctx context.Context, key string, in work.Input) (wor
 	slices.Sort(origins)
 	for told := false; ; told = true {
 		changed := a.changes.next()
-		switch late, done, err := a.lateOutcomes(key, slices.Compact(slices.Clone(origins))); {
+		switch late, done, err := a.lateOutcomes(ctx, key, slices.Compact(slices.Clone(origins))); {
 		case err != nil || done:
 			return withLate(first, late), err
 		case a.Draining():
@@ -91,23 +91,23 @@ func (a *App) sendAndFollow(ctx context.Context, key string, in work.Input) (wor
 }
 
 // lateOutcomes returns how the turns ended that sub-agents' reports started, once all have.
-func (a *App) lateOutcomes(key string, origins []string) (late []work.Outcome, done bool, err error) {
+func (a *App) lateOutcomes(ctx context.Context, key string, origins []string) (late []work.Outcome, done bool, err error) {
 	for _, origin := range origins {
-		children, err := a.store.Children(key, origin)
+		children, err := a.store.Children(ctx, key, origin)
 		if err != nil {
 			return nil, false, err
 		}
 		for _, child := range children {
 			outcome := &work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped", EndedAt: time.Now()}
 			if child.State == "reported" {
-				outcome, err = a.store.Outcome(child.ReportID)
+				outcome, err = a.store.Outcome(ctx, child.ReportID)
 			}
 			if err != nil || outcome == nil || child.State == "working" {
 				return nil, false, err
 			}
 			late = append(late, *outcome)
 		}
-		if again, err := a.store.Children(key, origin); err != nil || len(again) > len(children) { // one of those turns started another
+		if again, err := a.store.Children(ctx, key, origin); err != nil || len(again) > len(children) { // one of those turns started another
 			return nil, false, err
 		}
 	}
@@ -134,7 +134,7 @@ func (a *App) stop(ctx context.Context, key, inputID string) ([]string, error) {
 	if err != nil || inputID == "" {
 		return runIDs, err
 	}
-	children, err := a.store.Children(key, inputID)
+	children, err := a.store.Children(context.WithoutCancel(ctx), key, inputID) // a stop is never left half done
 	for i := 0; err == nil && i < len(children); i++ {
 		var more []string
 		more, err = a.runner.Stop(ctx, key, children[i].ReportID)

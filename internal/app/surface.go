@@ -52,7 +52,7 @@ func (s *startup) done(name string) {
 
 // Surface reports what a run of in could do. It asks no model, and needs none.
 func (a *App) Surface(ctx context.Context, in work.Input) (s Surface, err error) {
-	agent, session, err := a.suppose(&in)
+	agent, session, err := a.suppose(ctx, &in)
 	if err != nil {
 		return s, err
 	}

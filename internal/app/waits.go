@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,39 +25,41 @@ func (a *App) attend(q store.Question) {
 }
 
 // reviewWaits needs the desk's lock.
-func (a *App) reviewWaits() {
+func (a *App) reviewWaits(ctx context.Context) {
 	for key, q := range a.desk.waits {
-		if wait, _ := work.ParseWait(q.Body); !a.keepsWaiting(q, wait) {
+		if wait, _ := work.ParseWait(q.Body); !a.keepsWaiting(ctx, q, wait) {
 			delete(a.desk.waits, key)
 		}
 	}
 }
 
 // keepsWaiting ends a wait whose time or outcome has come, and reports whether to look again.
-func (a *App) keepsWaiting(q store.Question, wait work.Wait) bool {
-	outcome, err := a.store.Outcome(wait.For)
+func (a *App) keepsWaiting(ctx context.Context, q store.Question, wait work.Wait) bool {
+	outcome, err := a.store.Outcome(ctx, wait.For)
 	switch {
 	case outcome == nil && !errors.Is(err, store.ErrNotFound) && time.Now().Round(0).Before(wait.Until):
 		return true
 	case wait.Client != nil:
-		err = a.giveUp(q, work.Outcome{Status: work.Failed, Cause: work.CauseTimeout,
+		err = a.giveUp(ctx, q, work.Outcome{Status: work.Failed, Cause: work.CauseTimeout,
 			Error: fmt.Sprintf("the client did not send the results of its tools within %v", client.Patience)})
 	default:
-		if err = a.store.Decide(q, json.RawMessage(`{}`), nil); err == nil {
+		if err = a.store.Decide(ctx, q, json.RawMessage(`{}`), nil); err == nil {
 			err = a.runner.Resume(q.SessionKey)
 		}
 	}
 	return ignoreNotFound(err) != nil
 }
 
-func (a *App) giveUp(q store.Question, outcome work.Outcome) error {
-	_, err := a.runner.Change(q.SessionKey, func(string) (store.Changed, error) { return a.store.GiveUp(q, outcome) })
+func (a *App) giveUp(ctx context.Context, q store.Question, outcome work.Outcome) error {
+	_, err := a.runner.Change(ctx, q.SessionKey, func(ctx context.Context, _ string) (store.Changed, error) {
+		return a.store.GiveUp(ctx, q, outcome)
+	})
 	return err
 }
 
 // adoptWaits takes over the waits that earlier processes left.
-func (a *App) adoptWaits() error {
-	questions, err := a.store.Questions()
+func (a *App) adoptWaits(ctx context.Context) error {
+	questions, err := a.store.Questions(ctx)
 	for _, q := range questions {
 		a.attend(q)
 	}
@@ -65,12 +68,12 @@ func (a *App) adoptWaits() error {
 
 // behindWait deals with a message that finds its session parked. The owner's takes the place of
 // the results that a client owes.
-func (a *App) behindWait(in work.Input) {
-	parked, err := a.store.Parked(in.SessionKey)
+func (a *App) behindWait(ctx context.Context, in work.Input) {
+	parked, err := a.store.Parked(ctx, in.SessionKey)
 	switch wait, ok := work.ParseWait(parked.Body); {
 	case err != nil || !ok:
 	case wait.Client != nil && in.From.Owner && in.Lane == work.Chat:
-		_ = a.giveUp(parked.Question, work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: work.Interrupted}) // else it expires
+		_ = a.giveUp(ctx, parked.Question, work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: work.Interrupted}) // else it expires
 	case a.terminal: // the process that parked it may be gone
 		a.attend(parked.Question)
 	}

@@ -70,8 +70,8 @@ func (a *App) review() bool {
 	d := a.desk
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	a.reviewApprovals()
-	a.reviewWaits()
+	a.reviewApprovals(d.life)
+	a.reviewWaits(d.life)
 	d.watching = len(d.known)+len(d.followed)+len(d.waits) > 0
 	return d.watching
 }

@@ -59,7 +59,7 @@ func (c Command) miss(rules []Rule, safeBins []string) error {
 
 // Exec is the one decision on whether a command runs, whoever started the run. It answers as Ask does.
 // allowlist is called only if the policy needs it.
-func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist func() ([]Rule, error), c Command) (granted bool, instead tool.Result) {
+func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist func(context.Context) ([]Rule, error), c Command) (granted bool, instead tool.Result) {
 	settings, elevated := run.Agent.Tools.Exec, c.Unconfined != ""
 	security, ask := settings.Rules()
 	switch {
@@ -70,7 +70,7 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 	case security == "full" && ask != "always" && !elevated && !refused(call):
 		return true, tool.Result{}
 	}
-	rules, err := allowlist()
+	rules, err := allowlist(ctx)
 	if err != nil {
 		return false, tool.Deniedf("This was not run, because the allowlist cannot be read: %v", err)
 	}

@@ -106,7 +106,7 @@ func (r *Rig) Config(members string) *config.Config {
 // Open opens one more App on the same state folder, as a second process would.
 func (r *Rig) Open() *app.App {
 	r.Helper()
-	a, err := app.Open(r.Config(r.setup.Config), r.setup.App)
+	a, err := app.Open(r.Context(), r.Config(r.setup.Config), r.setup.App)
 	r.Must(err)
 	r.Cleanup(func() { _ = a.Close() }) // the test may have closed it already
 	return a
@@ -117,7 +117,7 @@ func (r *Rig) Restart() {
 	r.Helper()
 	r.Must(r.App.Close())
 	r.App = r.Open()
-	_, err := r.App.Recover()
+	_, err := r.App.Recover(r.Context())
 	r.Must(err)
 }
 
@@ -172,7 +172,7 @@ func (r *Rig) limited() (context.Context, context.CancelFunc) {
 // Entries returns the whole current transcript of the session at a whole key.
 func (r *Rig) Entries(key string) []transcript.Entry {
 	r.Helper()
-	session, err := r.App.Session(key)
+	session, err := r.App.Session(r.Context(), key)
 	r.Must(err)
 	entries, err := r.App.Entries(r.Context(), session.ID, 1, session.Entries+1)
 	r.Must(err)

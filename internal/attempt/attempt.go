@@ -139,7 +139,7 @@ func (a *attempt) loop(ctx context.Context, s setup, session *session, meter met
 	}
 	if a.in.Call != nil {
 		loop.Model = newDirect(*a.in.Call, s.request.Tools)
-	} else if a.mayPrune(s, meter.requests) {
+	} else if a.mayPrune(ctx, s, meter.requests) {
 		if err := keeper.Prune(ctx); err != nil {
 			return Result{}, err
 		}

@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"context"
 	"fmt"
 
 	"chela/internal/config"
@@ -16,12 +17,12 @@ type ceiling struct {
 }
 
 // checkCeilings returns an error if the run may not ask model anything more on this day.
-func (a *attempt) checkCeilings(day string, model llm.Model) error {
+func (a *attempt) checkCeilings(ctx context.Context, day string, model llm.Model) error {
 	limits := a.Config.Spending
 	ceilings := []ceiling{{limits.PerRun, "perRun", "this run", work.ChargeOf(a.Run.ModelCalls()...)}}
 	unattended, guest := a.in.Lane != work.Chat, !a.in.From.Owner
 	if unattended || guest || limits.PerDay != (config.Ceiling{}) {
-		today, err := a.Store.Charged(day)
+		today, err := a.Store.Charged(ctx, day)
 		if err != nil {
 			return err
 		}

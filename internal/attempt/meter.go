@@ -28,7 +28,7 @@ func (a *attempt) meterEvents(s setup, session *session) meter {
 // Stream implements llm.Provider.
 func (m meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
 	began := time.Now().In(m.zone)
-	if err := m.checkCeilings(store.Day(began), req.Model); err != nil {
+	if err := m.checkCeilings(ctx, store.Day(began), req.Model); err != nil {
 		return llm.Message{}, err
 	}
 	onDelta, flush := masked(m.Secrets, onDelta)
@@ -39,7 +39,7 @@ func (m meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 		Provider: req.Model.Provider, Model: req.Model.ID, Key: req.Key.ID, Purpose: m.purpose,
 		At: began, Took: time.Since(began), Usage: reply.Usage,
 	}
-	m.requests.describe(&call, req, err == nil)
+	m.requests.describe(context.WithoutCancel(ctx), &call, req, err == nil) // a call that was stopped is recorded too
 	if err != nil {
 		call.Error = m.Secrets.Mask(err.Error())
 		if cause, ok := errors.AsType[*llm.Error](err); ok {

@@ -87,4 +87,4 @@ func (a *attempt) newKeeper(s setup, session *session, meter meter) *compact.Kee
 // onlyReading heeds cooldowns but starts none: a model that fails to summarise may still converse.
 type onlyReading struct{ failover.Health }
 
-func (onlyReading) SetCooldown(string, work.Cooldown) error { return nil }
+func (onlyReading) SetCooldown(context.Context, string, work.Cooldown) error { return nil }

@@ -47,9 +47,9 @@ func (a *attempt) promptFor(ctx context.Context, s setup, model llm.Model) setup
 	switch {
 	case options.PromptMode == work.FullPrompt:
 		facts.Skills, facts.MoreSkills = listSkills(s.skills, model.ContextWindow)
-		facts.Files, s.memory = a.projectContext(folder)
+		facts.Files, s.memory = a.projectContext(ctx, folder)
 	case options.PromptMode == work.MinimalPrompt && a.in.Lane != work.Background: // a job's lightContext asks for no files
-		facts.Files = a.workingRules(folder)
+		facts.Files = a.workingRules(ctx, folder)
 	}
 
 	s.prompt = prompt.Build(facts)
@@ -70,11 +70,11 @@ func zoneName(zone *time.Location) string {
 	return zone.String()
 }
 
-func (a *attempt) projectContext(folder workspace.Folder) (files []workspace.File, memory pinned) {
+func (a *attempt) projectContext(ctx context.Context, folder workspace.Folder) (files []workspace.File, memory pinned) {
 	files, problems := folder.Instructions()
 	if a.Agent.MemoryInPrompt && folder.Private {
 		var err error
-		if memory, err = a.pinMemory(folder); err != nil {
+		if memory, err = a.pinMemory(ctx, folder); err != nil {
 			problems = append(problems, err)
 		} else if memory.file.Text != "" {
 			files = append(files, memory.file)
@@ -90,9 +90,9 @@ func (a *attempt) projectContext(folder workspace.Folder) (files []workspace.Fil
 }
 
 // workingRules returns AGENTS.md, or the file that stands in for it.
-func (a *attempt) workingRules(folder workspace.Folder) []workspace.File {
+func (a *attempt) workingRules(ctx context.Context, folder workspace.Folder) []workspace.File {
 	folder.Private = false
-	files, _ := a.projectContext(folder)
+	files, _ := a.projectContext(ctx, folder)
 	return slices.DeleteFunc(files, func(f workspace.File) bool {
 		return !strings.EqualFold(f.Name, "AGENTS.md") && !strings.EqualFold(f.Name, "CLAUDE.md")
 	})
@@ -120,9 +120,9 @@ type pinned struct {
 
 // pinMemory reads MEMORY.md once for a conversation, and again only after a compaction. Otherwise
 // each note that the agent made would cost the whole cache.
-func (a *attempt) pinMemory(folder workspace.Folder) (p pinned, err error) {
+func (a *attempt) pinMemory(ctx context.Context, folder workspace.Folder) (p pinned, err error) {
 	p = pinned{inPrompt: true, age: a.about.Compactions}
-	if last := a.about.Prefix; last.Memory != "" && last.MemoryAge == p.age && a.Store.Snapshot(last.Memory, &p.file) == nil {
+	if last := a.about.Prefix; last.Memory != "" && last.MemoryAge == p.age && a.Store.Snapshot(ctx, last.Memory, &p.file) == nil {
 		return p, nil
 	}
 	p.file, err = folder.Read(workspace.Memory)

@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,7 +42,7 @@ func (a *attempt) newRecorder(s setup, session *session) *recorder {
 	return r
 }
 
-func (r *recorder) describe(call *work.ModelCall, req llm.Request, answered bool) {
+func (r *recorder) describe(ctx context.Context, call *work.ModelCall, req llm.Request, answered bool) {
 	call.Request = work.Request{ModelSpec: r.spec(req.Model), MaxTokens: req.MaxTokens, CacheKey: req.CacheKey}
 	if call.Purpose != "" {
 		call.Request.Prefix = work.Prefix{
@@ -56,7 +57,7 @@ func (r *recorder) describe(call *work.ModelCall, req llm.Request, answered bool
 	call.Request.Omitted = transcript.OlderPictures(req.Messages)
 	call.Request.From, call.Request.To = entries[0].Seq, entries[len(entries)-1].Seq+1
 	call.Request.Audience = r.in.Audience()
-	call.Broke = strings.Join(r.differences(call.Request.Prefix), "; ")
+	call.Broke = strings.Join(r.differences(ctx, call.Request.Prefix), "; ")
 	if answered {
 		r.last = call.Request.Prefix
 	}
@@ -90,7 +91,7 @@ func lastRewrite(entries []transcript.Entry) *transcript.Entry {
 }
 
 // differences says, for people, how a prefix differs from the last one.
-func (r *recorder) differences(now work.Prefix) (reasons []string) {
+func (r *recorder) differences(ctx context.Context, now work.Prefix) (reasons []string) {
 	last := r.last
 	if last.Model == "" {
 		return nil
@@ -100,11 +101,11 @@ func (r *recorder) differences(now work.Prefix) (reasons []string) {
 	}
 	if now.Tools != last.Tools {
 		var before []llm.ToolSpec
-		reasons = append(reasons, "the tools changed"+r.detail(last.Tools, &before, func() []string { return changedTools(before, r.setup.request.Tools) }))
+		reasons = append(reasons, "the tools changed"+r.detail(ctx, last.Tools, &before, func() []string { return changedTools(before, r.setup.request.Tools) }))
 	}
 	if now.Prompt != last.Prompt {
 		var before prompt.Prompt
-		reasons = append(reasons, "the prompt changed"+r.detail(last.Prompt, &before, func() []string { return r.setup.prompt.Changes(before) }))
+		reasons = append(reasons, "the prompt changed"+r.detail(ctx, last.Prompt, &before, func() []string { return r.setup.prompt.Changes(before) }))
 	}
 	if now.Thinking != last.Thinking {
 		reasons = append(reasons, "the thinking level changed")
@@ -118,9 +119,9 @@ func (r *recorder) differences(now work.Prefix) (reasons []string) {
 	return reasons
 }
 
-func (r *recorder) detail(hash string, before any, changed func() []string) string {
+func (r *recorder) detail(ctx context.Context, hash string, before any, changed func() []string) string {
 	const mostNames = 8
-	if r.Store.Snapshot(hash, before) != nil {
+	if r.Store.Snapshot(ctx, hash, before) != nil {
 		return ""
 	}
 	names := changed()
@@ -142,7 +143,7 @@ func changedTools(before, after []llm.ToolSpec) (names []string) {
 
 // mayPrune reports whether the provider's cache is lost at the start of this turn anyway. A
 // fallback that answered last may well answer again, so that is no change of model.
-func (a *attempt) mayPrune(s setup, r *recorder) bool {
+func (a *attempt) mayPrune(ctx context.Context, s setup, r *recorder) bool {
 	pruning := a.Agent.ContextPruning
 	if pruning.Mode == "off" || a.Run.Resumed {
 		return false
@@ -153,5 +154,5 @@ func (a *attempt) mayPrune(s setup, r *recorder) bool {
 			model = route.Model
 		}
 	}
-	return len(r.differences(r.prefix(model))) > 0 || pruning.Mode == "cache-ttl" && time.Since(a.about.UpdatedAt) > pruning.TTL.Value()
+	return len(r.differences(ctx, r.prefix(model))) > 0 || pruning.Mode == "cache-ttl" && time.Since(a.about.UpdatedAt) > pruning.TTL.Value()
 }

@@ -23,8 +23,8 @@ type session struct {
 	open    []agent.OpenCall
 }
 
-func (a *attempt) openSession() (*session, error) {
-	entries, err := a.Run.Live()
+func (a *attempt) openSession(ctx context.Context) (*session, error) {
+	entries, err := a.Run.Live(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (s *session) Start(ctx context.Context, callIDs ...string) error {
 	return s.run.Start(ctx, callIDs...)
 }
 
-func (s *session) Steering() (bool, error) { return s.run.Steering() }
+func (s *session) Steering(ctx context.Context) (bool, error) { return s.run.Steering(ctx) }
 
 func (s *session) Steer(ctx context.Context) error {
 	s.mu.Lock()

@@ -28,8 +28,8 @@ type stage struct {
 
 func runStages() []stage {
 	return []stage{
-		{"session", func(_ context.Context, a *attempt, t *turn) (err error) {
-			t.session, err = a.openSession()
+		{"session", func(ctx context.Context, a *attempt, t *turn) (err error) {
+			t.session, err = a.openSession(ctx)
 			return err
 		}},
 		{"events", func(_ context.Context, a *attempt, t *turn) error {

@@ -126,7 +126,7 @@ func TestUnfinishedWorkIsNotRunAgain(t *testing.T) {
 		t.Errorf("abandoned: %+v", a)
 	}
 	r.App = r.Open()
-	if n, err := r.App.Recover(); n != 0 || err != nil {
+	if n, err := r.App.Recover(t.Context()); n != 0 || err != nil {
 		t.Errorf("%d sessions have work left (%v)", n, err)
 	}
 	for _, id := range ids {

@@ -41,7 +41,7 @@ func TestAKilledRestoreIsFinished(t *testing.T) {
 	r := apptest.New(t, apptest.Setup{})
 	for moved := range 6 {
 		state, p := halfReplaced(r, moved)
-		if _, err := store.Open(state, store.Options{}); !errors.Is(err, store.ErrHalfReplaced) {
+		if _, err := store.Open(t.Context(), state, store.Options{}); !errors.Is(err, store.ErrHalfReplaced) {
 			t.Errorf("after %d moves, the store opens with %v", moved, err)
 		}
 		done, err := Recover(state)

@@ -96,7 +96,7 @@ func Salvage(ctx context.Context, state string) (report store.Salvaged, err erro
 		return report, fmt.Errorf("there is nothing to salvage: %s has no database", state)
 	}
 	err = withStaging(state, func(staged string) error {
-		report, err = store.Salvage(state, staged)
+		report, err = store.Salvage(ctx, state, staged)
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return fmt.Errorf("nothing was changed: %w", err)
 		} else if report.Healthy {
@@ -168,7 +168,7 @@ func (r *Restored) stage(ctx context.Context, archive *zip.Reader, scratch strin
 	if info, err := root.Stat(store.FileName); err != nil || info.Size() == 0 {
 		return errors.New("it holds no database")
 	}
-	if r.Contents, r.Abandoned, err = store.Revive(scratch); errors.Is(err, store.ErrDamaged) {
+	if r.Contents, r.Abandoned, err = store.Revive(ctx, scratch); errors.Is(err, store.ErrDamaged) {
 		return errors.New("the database in it is damaged; try an earlier backup")
 	} else if err != nil {
 		return err

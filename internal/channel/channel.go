@@ -56,14 +56,14 @@ type Inbox interface {
 	// the message has arrived. A repeat is harmless. After an error, Receive returns it.
 	Take(ctx context.Context, m Message) error
 	// Moved commits that the platform has given a chat a new id. It is handled like Take.
-	Moved(oldID, newID string) error
+	Moved(ctx context.Context, oldID, newID string) error
 	// Alive reports a sign of life from the platform, such as an answered poll or heartbeat. A
 	// receiver that reports none for MaxSilence is ended and started again.
 	Alive()
 	// LastHeard lists up to limit chats that a message was accepted from, the most recent first. It is for
 	// a platform that does not bring what was missed, and whose keys are numbers that grow with time,
 	// alone or after the chat's id and a colon.
-	LastHeard(limit int) ([]Mark, error)
+	LastHeard(ctx context.Context, limit int) ([]Mark, error)
 	// Commands lists the chat commands, for the platform's own menu. With none, the menu is cleared.
 	Commands() []Command
 	// Log notes something for the operator, as slog does.

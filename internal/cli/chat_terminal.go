@@ -69,7 +69,7 @@ func (s *chatService) close() error {
 }
 
 // withEither makes a call to the gateway, or to the stand-in if that is to have it.
-func withEither[A any](s *chatService, call func(app.Service) (A, error)) (answer A, err error) {
+func withEither[A any](ctx context.Context, s *chatService, call func(app.Service) (A, error)) (answer A, err error) {
 	s.mu.Lock()
 	busy := s.turns > 0
 	s.mu.Unlock()
@@ -78,14 +78,14 @@ func withEither[A any](s *chatService, call func(app.Service) (A, error)) (answe
 			return answer, err
 		}
 	}
-	standIn, err := s.openStandIn()
+	standIn, err := s.openStandIn(ctx)
 	if err != nil {
 		return answer, err
 	}
 	return call(standIn)
 }
 
-func (s *chatService) openStandIn() (app.Service, error) {
+func (s *chatService) openStandIn(ctx context.Context) (app.Service, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.standIn != nil {
@@ -93,7 +93,7 @@ func (s *chatService) openStandIn() (app.Service, error) {
 	}
 	cfg, err := config.Load(s.sys.Env)
 	if err == nil {
-		s.standIn, err = s.sys.openLocal(cfg)
+		s.standIn, err = s.sys.openLocal(ctx, cfg)
 	}
 	return s.standIn, err
 }
@@ -105,7 +105,7 @@ func (s *chatService) count(turns int) {
 }
 
 func (s *chatService) Turn(ctx context.Context, in work.Input, onEvent func(event.Event)) (work.Outcome, error) {
-	return withEither(s, func(to app.Service) (work.Outcome, error) {
+	return withEither(ctx, s, func(to app.Service) (work.Outcome, error) {
 		if to != s.first {
 			s.count(1)
 			defer s.count(-1)
@@ -116,25 +116,25 @@ func (s *chatService) Turn(ctx context.Context, in work.Input, onEvent func(even
 }
 
 func (s *chatService) Stop(ctx context.Context, sessionKey, inputID string) ([]string, error) {
-	return withEither(s, func(to app.Service) ([]string, error) { return to.Stop(ctx, sessionKey, inputID) })
+	return withEither(ctx, s, func(to app.Service) ([]string, error) { return to.Stop(ctx, sessionKey, inputID) })
 }
 
 func (s *chatService) Resolve(ctx context.Context, address app.Address) (app.Address, error) {
-	return withEither(s, func(to app.Service) (app.Address, error) { return to.Resolve(ctx, address) })
+	return withEither(ctx, s, func(to app.Service) (app.Address, error) { return to.Resolve(ctx, address) })
 }
 
 func (s *chatService) Sessions(ctx context.Context, filter store.Filter) (app.Page, error) {
-	return withEither(s, func(to app.Service) (app.Page, error) { return to.Sessions(ctx, filter) })
+	return withEither(ctx, s, func(to app.Service) (app.Page, error) { return to.Sessions(ctx, filter) })
 }
 
 func (s *chatService) Entries(ctx context.Context, sessionID string, from, to int64) ([]transcript.Entry, error) {
-	return withEither(s, func(service app.Service) ([]transcript.Entry, error) {
+	return withEither(ctx, s, func(service app.Service) ([]transcript.Entry, error) {
 		return service.Entries(ctx, sessionID, from, to)
 	})
 }
 
 func askServing[Q, A any](ctx context.Context, s *chatService, name string, method func(*app.App, context.Context, Q) (A, error), query Q) (A, error) {
-	return withEither(s, func(to app.Service) (A, error) { return ask(ctx, to, name, method, query) })
+	return withEither(ctx, s, func(to app.Service) (A, error) { return ask(ctx, to, name, method, query) })
 }
 
 func (s *chatService) Glance(ctx context.Context, in work.Input) (app.Glance, error) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -136,10 +137,10 @@ func (sys *System) modelNames(cmd *cobra.Command, _ []string, _ string) []string
 }
 
 // stored reads from the store, if there is one.
-func stored[T any](sys *System, read func(*store.Store) ([]T, error)) (found []T) {
+func stored[T any](ctx context.Context, sys *System, read func(context.Context, *store.Store) ([]T, error)) (found []T) {
 	if paths, err := config.FindPaths(sys.Env); err == nil {
-		_ = store.Inspect(paths.State, func(s *store.Store) (err error) {
-			found, err = read(s)
+		_ = store.Inspect(ctx, paths.State, func(s *store.Store) (err error) {
+			found, err = read(ctx, s)
 			return err
 		})
 	}
@@ -147,8 +148,8 @@ func stored[T any](sys *System, read func(*store.Store) ([]T, error)) (found []T
 }
 
 func (sys *System) latestSessions(cmd *cobra.Command) []store.Session {
-	return stored(sys, func(s *store.Store) ([]store.Session, error) {
-		page, _, err := s.Sessions(store.Filter{Agent: typedAgent(cmd), Limit: completedSessions, Archived: familyOf(cmd) == "sessions"})
+	return stored(cmd.Context(), sys, func(ctx context.Context, s *store.Store) ([]store.Session, error) {
+		page, _, err := s.Sessions(ctx, store.Filter{Agent: typedAgent(cmd), Limit: completedSessions, Archived: familyOf(cmd) == "sessions"})
 		return page, err
 	})
 }
@@ -173,8 +174,8 @@ func (sys *System) sessionNames(cmd *cobra.Command, _ []string, _ string) (words
 }
 
 // jobNames offers a job by its name if that is one word that no other job has, or else by its id.
-func (sys *System) jobNames(*cobra.Command, []string, string) (words []string) {
-	jobs, uses := stored(sys, store.Jobs[cron.Job]), map[string]int{}
+func (sys *System) jobNames(cmd *cobra.Command, _ []string, _ string) (words []string) {
+	jobs, uses := stored(cmd.Context(), sys, store.Jobs[cron.Job]), map[string]int{}
 	for _, job := range jobs {
 		uses[strings.ToLower(job.Name)]++
 	}

@@ -45,7 +45,7 @@ func (sys *System) connect(ctx context.Context, to target) (app.Service, error) 
 	return sys.connectOr(ctx, to, sys.openLocal)
 }
 
-func (sys *System) connectOr(ctx context.Context, to target, local func(*config.Config) (app.Service, error)) (app.Service, error) {
+func (sys *System) connectOr(ctx context.Context, to target, local func(context.Context, *config.Config) (app.Service, error)) (app.Service, error) {
 	cfg, err := sys.loadConfig()
 	if err != nil {
 		return sys.dialDespite(ctx, to, err)
@@ -58,20 +58,20 @@ func (sys *System) connectOr(ctx context.Context, to target, local func(*config.
 			return nil, err
 		}
 	}
-	return local(cfg)
+	return local(ctx, cfg)
 }
 
-func (sys *System) openLocal(cfg *config.Config) (app.Service, error) {
-	local, err := sys.openApp(cfg, app.Options{Terminal: true})
+func (sys *System) openLocal(ctx context.Context, cfg *config.Config) (app.Service, error) {
+	local, err := sys.openApp(ctx, cfg, app.Options{Terminal: true})
 	if err != nil {
 		return nil, err
 	}
 	return local, nil
 }
 
-func (sys *System) openApp(cfg *config.Config, opts app.Options) (*app.App, error) {
+func (sys *System) openApp(ctx context.Context, cfg *config.Config, opts app.Options) (*app.App, error) {
 	opts.Store = sys.Store
-	return app.Open(cfg, opts)
+	return app.Open(ctx, cfg, opts)
 }
 
 // dialDespite reaches a gateway that has outlived its config file. If no gateway answers, it returns the config error.
@@ -131,11 +131,11 @@ func errLocalOnly(what string) error {
 // connectToExisting is connect for the commands that look at what is stored. Where nothing is, it
 // makes no state folder, so that a mistyped CHELA_STATE_DIR or a `sudo` leaves nothing behind.
 func (sys *System) connectToExisting(ctx context.Context, to target) (app.Service, error) {
-	return sys.connectOr(ctx, to, func(cfg *config.Config) (app.Service, error) {
+	return sys.connectOr(ctx, to, func(ctx context.Context, cfg *config.Config) (app.Service, error) {
 		if !store.Exists(cfg.Paths.State) {
 			return blank{path: filepath.Join(cfg.Paths.State, store.FileName)}, nil
 		}
-		return sys.openLocal(cfg)
+		return sys.openLocal(ctx, cfg)
 	})
 }
 

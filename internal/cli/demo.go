@@ -60,7 +60,7 @@ func runDemo(ctx context.Context, sys *System, dir string) error {
 }
 
 func demoTurn(ctx context.Context, sys *System, cfg *config.Config, message string) error {
-	chela, err := sys.openApp(cfg, app.Options{Terminal: true, Provider: demo.Model{Typing: isTerminal(sys.Stdout)}})
+	chela, err := sys.openApp(ctx, cfg, app.Options{Terminal: true, Provider: demo.Model{Typing: isTerminal(sys.Stdout)}})
 	if err != nil {
 		return err
 	}

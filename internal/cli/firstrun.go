@@ -73,7 +73,7 @@ func (o *onboarding) welcome(ctx context.Context, to target) error {
 func (o *onboarding) offerMigration(ctx context.Context) error {
 	paths, err := config.FindPaths(o.sys.Env)
 	source := paths.OpenClaw()
-	if err != nil || source == "" || !isNew(paths) {
+	if err != nil || source == "" || !isNew(ctx, paths) {
 		return nil //nolint:nilerr // loading the config reports it
 	}
 	o.say("OpenClaw's data is in %s.\nchela can copy its settings, keys, workspace and conversations, and changes nothing there.", source)
@@ -97,15 +97,15 @@ func (o *onboarding) offerMigration(ctx context.Context) error {
 
 // isNew reports whether nothing has been set up or said yet. An empty database does not count,
 // since a command such as `chela status` makes one.
-func isNew(paths config.Paths) bool {
+func isNew(ctx context.Context, paths config.Paths) bool {
 	for _, path := range []string{paths.Config, filepath.Join(paths.State, declinedFile)} {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			return false
 		}
 	}
 	sessions := 0
-	err := store.Inspect(paths.State, func(s *store.Store) (err error) {
-		_, sessions, err = s.Sessions(store.Filter{Limit: 1, Archived: true})
+	err := store.Inspect(ctx, paths.State, func(s *store.Store) (err error) {
+		_, sessions, err = s.Sessions(ctx, store.Filter{Limit: 1, Archived: true})
 		return err
 	})
 	return errors.Is(err, fs.ErrNotExist) || err == nil && sessions == 0

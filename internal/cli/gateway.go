@@ -144,7 +144,7 @@ func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
 
 // serve runs one gateway until stop ends, and reports whether it got as far as listening.
 func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg *config.Config, f gatewayFlags) (served bool, err error) {
-	a, err := sys.openApp(cfg, app.Options{Restart: restart})
+	a, err := sys.openApp(context.WithoutCancel(stop), cfg, app.Options{Restart: restart}) // a signal during the start leads to an orderly stop
 	if err != nil {
 		return false, err
 	}

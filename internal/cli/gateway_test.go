@@ -206,12 +206,12 @@ func TestACommandSeesTheGatewaysConfigAsJustSaved(t *testing.T) {
 
 func TestALocalMessageDoesNotJoinOneThatTheGatewayAccepted(t *testing.T) {
 	rig := apptest.New(t, apptest.Setup{})
-	db, err := store.Open(rig.State, store.Options{})
+	db, err := store.Open(t.Context(), rig.State, store.Options{})
 	rig.Must(err)
 	defer db.Close()
 	ahead := apptest.Input("the gateway's, which has yet to get the session")
 	ahead.ID, ahead.From, ahead.Mode = "ahead", work.Sender{Channel: "cli", Owner: true}, work.Followup
-	_, err = db.Accept(ahead, store.QueueLimits{MaxWaiting: 1})
+	_, err = db.Accept(t.Context(), ahead, store.QueueLimits{MaxWaiting: 1})
 	rig.Must(err)
 	if got := exits(t, 0, rig.Env, "agent", "--local", "-m", "mine"); got != "pong\n" || len(rig.Model.Requests()) != 2 {
 		t.Errorf("printed %q after %d requests", got, len(rig.Model.Requests()))

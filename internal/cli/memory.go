@@ -44,7 +44,7 @@ func askMemory[A any](ctx context.Context, f *memoryFlags, method string, query 
 	if err != nil {
 		return answer, err
 	} else if remote == nil {
-		err = f.with(func(service *memory.Service, scope memory.Scope) (err error) {
+		err = f.with(ctx, func(service *memory.Service, scope memory.Scope) (err error) {
 			answer, err = local(service, scope)
 			return err
 		})
@@ -59,7 +59,7 @@ func askMemory[A any](ctx context.Context, f *memoryFlags, method string, query 
 }
 
 // with runs use as the owner. The index is safe to share, so a gateway on this machine is not involved.
-func (f *memoryFlags) with(use func(*memory.Service, memory.Scope) error) error {
+func (f *memoryFlags) with(ctx context.Context, use func(*memory.Service, memory.Scope) error) error {
 	cfg, agent, err := f.sys.loadAgent(f.agent)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (f *memoryFlags) with(use func(*memory.Service, memory.Scope) error) error 
 	if f.workspace != "" {
 		scope.Workspace = f.sys.path(f.workspace)
 	}
-	db, err := store.Open(cfg.Paths.State, f.sys.Store)
+	db, err := store.Open(ctx, cfg.Paths.State, f.sys.Store)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func (sys *System) statusReport(ctx context.Context, to target) (report statusRe
 	}
 	remote, err := sys.dialGateway(ctx, cfg, to)
 	if errors.Is(err, errNoGateway) {
-		local, err := sys.openApp(cfg, app.Options{Terminal: true})
+		local, err := sys.openApp(ctx, cfg, app.Options{Terminal: true})
 		if err != nil {
 			return report, err
 		}

@@ -28,10 +28,10 @@ func (w *world) audit(seen tally, users ...*user) {
 	if w.must(db.QueryRow(`PRAGMA integrity_check`).Scan(&verdict)); verdict != "ok" {
 		w.Fatalf("integrity_check: %s", verdict)
 	}
-	s, err := store.Open(w.state, store.Options{})
+	s, err := store.Open(w.Context(), w.state, store.Options{})
 	w.must(err)
 	defer s.Close()
-	if keys, err := s.Unfinished(); len(keys) > 0 || err != nil {
+	if keys, err := s.Unfinished(w.Context()); len(keys) > 0 || err != nil {
 		w.Errorf("work is left in %v (%v)", keys, err)
 	}
 
@@ -42,7 +42,7 @@ func (w *world) audit(seen tally, users ...*user) {
 			w.Errorf("%s happened twice", effect)
 		}
 	}
-	sessions, _, err := s.Sessions(store.Filter{})
+	sessions, _, err := s.Sessions(w.Context(), store.Filter{})
 	w.must(err)
 	for _, session := range sessions {
 		w.auditCalls(w.entries(s, session.Key), ledger, seen)
@@ -66,9 +66,9 @@ func (w *world) effects() []string {
 
 // entries returns a whole transcript, with what was compacted away.
 func (w *world) entries(s *store.Store, key string) []transcript.Entry {
-	session, err := s.Session(key)
+	session, err := s.Session(w.Context(), key)
 	w.must(err)
-	entries, err := s.Entries(session, 1, session.Entries+1)
+	entries, err := s.Entries(w.Context(), session, 1, session.Entries+1)
 	if w.must(err); int64(len(entries)) != session.Entries {
 		w.Errorf("%s has %d of its %d entries", key, len(entries), session.Entries)
 	}
@@ -126,7 +126,7 @@ func (w *world) auditMessages(s *store.Store, u *user, entries []transcript.Entr
 	}
 	for _, m := range u.sent {
 		seen["messages"]++
-		o, err := s.Outcome(m.id)
+		o, err := s.Outcome(w.Context(), m.id)
 		if o == nil {
 			w.Fatalf("%s has no outcome (%v)", m.id, err)
 		}

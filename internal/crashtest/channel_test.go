@@ -116,13 +116,13 @@ func polling(fake *telegramtest.Fake) error {
 
 // auditChats checks that each person's session has each of their messages once, in order, with one answer.
 func (w *world) auditChats(note *regexp.Regexp, said map[string][]string) {
-	s, err := store.Open(w.state, store.Options{})
+	s, err := store.Open(w.Context(), w.state, store.Options{})
 	w.must(err)
 	defer s.Close()
 	for person, notes := range said {
-		session, err := s.Session("agent:main:telegram:direct:" + person)
+		session, err := s.Session(w.Context(), "agent:main:telegram:direct:"+person)
 		w.must(err)
-		entries, err := s.Live(session)
+		entries, err := s.Live(w.Context(), session)
 		w.must(err)
 		var got, want []string
 		for _, e := range entries {

@@ -22,7 +22,7 @@ func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 	t.Parallel()
 	const jobs = 3
 	w, random := newWorld(t, t.TempDir(), fakemodel.OpenAI), rand.New(rand.NewPCG(6, 7))
-	s, err := store.Open(w.state, store.Options{})
+	s, err := store.Open(t.Context(), w.state, store.Options{})
 	w.must(err)
 	defer s.Close()
 	for i := range jobs {
@@ -31,7 +31,7 @@ func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 			ID: fmt.Sprint("job", i), Enabled: true, SessionTarget: "isolated", Schedule: cron.Schedule{Kind: "at", At: "2020-01-01T00:00:00Z"},
 			Payload: cron.Payload{Message: fmt.Sprintf("<job%d act>", i)}, Delivery: cron.Delivery{Mode: "none"}, State: cron.State{NextRunAtMs: now},
 		}
-		w.must(s.ChangeJob(job.ID, func(json.RawMessage) (*store.JobChange, error) { return &store.JobChange{Body: job, DueAt: now}, nil }))
+		w.must(s.ChangeJob(t.Context(), job.ID, func(json.RawMessage) (*store.JobChange, error) { return &store.JobChange{Body: job, DueAt: now}, nil }))
 	}
 	for left := jobs; left > 0; {
 		p := w.start(2 + random.IntN(14))
@@ -41,8 +41,8 @@ func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 				return nil
 			default:
 			}
-			if left, err = s.CountJobs(); left > 0 && err == nil {
-				if _, ended, _ := store.JobRuns[cron.Run](s, "", 1, 0); ended < jobs {
+			if left, err = s.CountJobs(t.Context()); left > 0 && err == nil {
+				if _, ended, _ := store.JobRuns[cron.Run](t.Context(), s, "", 1, 0); ended < jobs {
 					return errors.New("jobs are left")
 				}
 			}
@@ -52,7 +52,7 @@ func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 		w.end(p, syscall.SIGKILL)
 	}
 
-	runs, _, err := store.JobRuns[cron.Run](s, "", 100, 0)
+	runs, _, err := store.JobRuns[cron.Run](t.Context(), s, "", 100, 0)
 	w.must(err)
 	ran := map[string]bool{}
 	for _, run := range runs { // a run that is killed three times fails, and that too is its one ending

@@ -130,7 +130,7 @@ func (s *soak) stopJobs(operator *user) {
 func (s *soak) auditJobs(db *store.Store) map[string]int {
 	slots := map[string]int{}
 	for _, j := range s.jobs {
-		runs, _, err := store.JobRuns[cron.Run](db, j.id, 1000, 0)
+		runs, _, err := store.JobRuns[cron.Run](s.Context(), db, j.id, 1000, 0)
 		if s.must(err); len(runs) == 0 {
 			s.Errorf("%s never ran", j.name)
 		}
@@ -174,7 +174,7 @@ func (s *soak) auditJobs(db *store.Store) map[string]int {
 // auditSubagents checks that each sub-agent that a chat led to is the only one for its task, and has reported once.
 // It returns how many there were.
 func (s *soak) auditSubagents(db *store.Store, c *chat) int {
-	sessions, _, err := db.Sessions(store.Filter{})
+	sessions, _, err := db.Sessions(s.Context(), store.Filter{})
 	s.must(err)
 	reports := map[string]int{} // by label
 	parents := map[string]bool{}
@@ -183,7 +183,7 @@ func (s *soak) auditSubagents(db *store.Store, c *chat) int {
 			if _, twice := reports[label]; twice {
 				s.Errorf("two sub-agents were started for %s", label)
 			}
-			above, err := db.Ancestors(child.Key)
+			above, err := db.Ancestors(s.Context(), child.Key)
 			s.must(err)
 			reports[label], parents[above[0]] = 0, true
 		}

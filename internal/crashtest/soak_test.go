@@ -104,7 +104,7 @@ func TestSoak(t *testing.T) {
 	s.crew.Wait()
 	s.stopJobs(operator)
 	s.must(errors.Join(operator.say(talk, 0), s.insist(operator.await))) // a short soak may fill no disk, and the audit reads this session
-	db, err := store.Open(s.state, store.Options{})
+	db, err := store.Open(t.Context(), s.state, store.Options{})
 	s.must(err)
 	defer db.Close()
 	s.settle(db)
@@ -303,9 +303,9 @@ func (s *soak) weather(random *rand.Rand) {
 func (s *soak) settle(db *store.Store) {
 	quiet := 0
 	s.must(s.insist(func() error {
-		keys, err := db.Unfinished()
-		chats, chatsErr := db.OpenChats()
-		jobs, jobsErr := db.ActiveJobs(1)
+		keys, err := db.Unfinished(s.Context())
+		chats, chatsErr := db.OpenChats(s.Context())
+		jobs, jobsErr := db.ActiveJobs(s.Context(), 1)
 		err = errors.Join(err, chatsErr, jobsErr)
 		for _, c := range s.chats {
 			err = cmp.Or(err, c.received())

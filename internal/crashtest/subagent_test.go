@@ -3,6 +3,7 @@
 package crashtest
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -40,12 +41,12 @@ func TestSubagentsSurviveAKill(t *testing.T) {
 		t.Run(fmt.Sprint(boundary), func(t *testing.T) {
 			w := newWorld(t, t.TempDir(), fakemodel.OpenAI)
 			w.model.Script(delegating)
-			s, err := store.Open(w.state, store.Options{})
+			s, err := store.Open(t.Context(), w.state, store.Options{})
 			w.must(err)
 			defer s.Close()
 			u, p := w.newUser("main"), w.start(boundary)
 			done := make(chan error, 1)
-			go func() { done <- delegate(u, s) }()
+			go func() { done <- delegate(t.Context(), u, s) }()
 			select {
 			case <-p.ended:
 				w.bury(p, syscall.SIGKILL)
@@ -56,13 +57,13 @@ func TestSubagentsSurviveAKill(t *testing.T) {
 			}
 			w.end(p, syscall.SIGKILL)
 
-			sessions, _, err := s.Sessions(store.Filter{})
+			sessions, _, err := s.Sessions(t.Context(), store.Filter{})
 			if w.must(err); len(sessions) != 3 {
 				t.Errorf("%d sessions, want a parent, a child and a grandchild", len(sessions))
 			}
-			parent, err := s.Session(u.key)
+			parent, err := s.Session(t.Context(), u.key)
 			w.must(err)
-			entries, err := s.Live(parent)
+			entries, err := s.Live(t.Context(), parent)
 			w.must(err)
 			var said string
 			for _, e := range entries {
@@ -75,12 +76,12 @@ func TestSubagentsSurviveAKill(t *testing.T) {
 	}
 }
 
-func delegate(u *user, s *store.Store) error {
+func delegate(ctx context.Context, u *user, s *store.Store) error {
 	if err := u.say(talk, 0); err != nil {
 		return err
 	}
 	return retry(u.w.Context(), func() error {
-		if keys, err := s.Unfinished(); err != nil || len(keys) > 0 {
+		if keys, err := s.Unfinished(ctx); err != nil || len(keys) > 0 {
 			return fmt.Errorf("work is left: %s", fmt.Sprint(keys, err))
 		}
 		return nil

@@ -22,9 +22,9 @@ type Book struct {
 	Config  func() *config.Config
 	Secrets *secret.Set
 	// CompleteRoute completes the route to a chat.
-	CompleteRoute func(work.Route) (work.Route, error)
+	CompleteRoute func(context.Context, work.Route) (work.Route, error)
 	// IsOwnersChat reports whether a completed route is known to lead to an owner's direct chat.
-	IsOwnersChat func(work.Route) bool
+	IsOwnersChat func(context.Context, work.Route) bool
 	// CheckModel says why an agent cannot use a model.
 	CheckModel func(ctx context.Context, agentID, model string) error
 	// Invalid makes the error for a request that is wrong in itself.
@@ -72,7 +72,7 @@ func (b *Book) Add(ctx context.Context, fields Fields) (Job, error) {
 	if err := b.checkModel(ctx, "", fields); err != nil {
 		return Job{}, err
 	}
-	return b.AddAs(uuid.NewString(), fields, nil)
+	return b.AddAs(ctx, uuid.NewString(), fields, nil)
 }
 
 // checkModel refuses a mistyped model now, which would otherwise come to light when the job is due.
@@ -91,20 +91,20 @@ func (b *Book) checkModel(ctx context.Context, agentID string, fields Fields) er
 
 // AddAs stores a job under an id, with the rights of by, or the owner's if that is nil. If the id is
 // in use, it changes nothing and returns the job that has it. Any state among the fields is ignored.
-func (b *Book) AddAs(id string, fields Fields, by *Creator) (job Job, err error) {
+func (b *Book) AddAs(ctx context.Context, id string, fields Fields, by *Creator) (job Job, err error) {
 	if len(id) > 128 || work.CheckName(id) != nil {
 		return job, b.Invalid("a job's id has 1 to 128 printable characters")
 	}
-	if err := b.Store.Job(id, &job); !errors.Is(err, store.ErrNotFound) {
+	if err := b.Store.Job(ctx, id, &job); !errors.Is(err, store.ErrNotFound) {
 		return job, err
 	}
 	if job, err = b.patched(Job{ID: id, Enabled: true, CreatedAtMs: time.Now().UnixMilli(), Creator: by}, fields, nil); err == nil {
-		err = b.checkRoute(job)
+		err = b.checkRoute(ctx, job)
 	}
 	if err != nil {
 		return job, err
 	}
-	err = b.Store.ChangeJob(id, func(existing json.RawMessage) (*store.JobChange, error) {
+	err = b.Store.ChangeJob(ctx, id, func(existing json.RawMessage) (*store.JobChange, error) {
 		if existing != nil {
 			return nil, json.Unmarshal(existing, &job)
 		}
@@ -125,14 +125,14 @@ func (b *Book) Update(ctx context.Context, q Query) (Job, error) {
 	if err != nil {
 		return job, err
 	}
-	return b.UpdateAs(q.id(), q.Patch, nil)
+	return b.UpdateAs(ctx, q.id(), q.Patch, nil)
 }
 
 // UpdateAs changes a job, which afterwards has no right that by lacks.
-func (b *Book) UpdateAs(id string, patch Fields, by *Creator) (Job, error) {
-	job, err := b.change(id, func(j *Job, _ *store.JobChange) (err error) {
+func (b *Book) UpdateAs(ctx context.Context, id string, patch Fields, by *Creator) (Job, error) {
+	job, err := b.change(ctx, id, func(ctx context.Context, j *Job, _ *store.JobChange) (err error) {
 		if *j, err = b.patched(*j, patch, by); err == nil && patch["delivery"] != nil {
-			err = b.checkRoute(*j)
+			err = b.checkRoute(ctx, *j)
 		}
 		return err
 	})
@@ -144,11 +144,11 @@ func (b *Book) UpdateAs(id string, patch Fields, by *Creator) (Job, error) {
 
 // checkRoute refuses a guest's job that would leave their chat. A chat that cannot be reached yet is no
 // reason to refuse the owner's: its channel may be set up later.
-func (b *Book) checkRoute(j Job) error {
+func (b *Book) checkRoute(ctx context.Context, j Job) error {
 	if j.Creator == nil || j.Creator.From.Owner || j.Delivery.Mode == "none" {
 		return nil
 	}
-	if route, _ := b.Route(j); j.Delivery.Mode == "webhook" || j.Delivery.namesAChat() && route != j.Creator.Chat {
+	if route, _ := b.Route(ctx, j); j.Delivery.Mode == "webhook" || j.Delivery.namesAChat() && route != j.Creator.Chat {
 		return b.Invalid("a guest's job reports only to the chat that it was made in")
 	}
 	return nil
@@ -164,8 +164,8 @@ type Answer struct {
 }
 
 // Remove deletes a job. A run that has begun goes on.
-func (b *Book) Remove(_ context.Context, q Query) (Answer, error) {
-	_, err := b.change(q.id(), func(_ *Job, c *store.JobChange) error {
+func (b *Book) Remove(ctx context.Context, q Query) (Answer, error) {
+	_, err := b.change(ctx, q.id(), func(_ context.Context, _ *Job, c *store.JobChange) error {
 		c.Body = nil
 		return nil
 	})
@@ -177,13 +177,13 @@ func (b *Book) Remove(_ context.Context, q Query) (Answer, error) {
 }
 
 // DisableFrom switches off the jobs that one sender on a channel has made.
-func (b *Book) DisableFrom(channel, sender string) error {
-	jobs, err := store.Jobs[Job](b.Store)
+func (b *Book) DisableFrom(ctx context.Context, channel, sender string) error {
+	jobs, err := store.Jobs[Job](ctx, b.Store)
 	for _, j := range jobs {
 		if by := j.Creator; by == nil || by.From.Channel != channel || by.From.ID != sender {
 			continue
 		}
-		_, changeErr := b.change(j.ID, func(j *Job, _ *store.JobChange) error {
+		_, changeErr := b.change(ctx, j.ID, func(_ context.Context, j *Job, _ *store.JobChange) error {
 			j.Enabled, j.UpdatedAtMs, j.State.NextRunAtMs, j.State.Pending = false, time.Now().UnixMilli(), 0, nil
 			return nil
 		})
@@ -197,8 +197,8 @@ func (b *Book) DisableFrom(channel, sender string) error {
 }
 
 // RunNow adds a run beside the job's schedule, which stays as it is.
-func (b *Book) RunNow(_ context.Context, q Query) (answer Answer, err error) {
-	job, err := b.change(q.id(), func(j *Job, _ *store.JobChange) error {
+func (b *Book) RunNow(ctx context.Context, q Query) (answer Answer, err error) {
+	job, err := b.change(ctx, q.id(), func(_ context.Context, j *Job, _ *store.JobChange) error {
 		now, s := time.Now().UnixMilli(), &j.State
 		switch due := s.NextRunAtMs != 0 && s.NextRunAtMs <= now; {
 		case s.Running != nil:
@@ -222,8 +222,8 @@ func (b *Book) RunNow(_ context.Context, q Query) (answer Answer, err error) {
 }
 
 // change commits what alter does to a job, and to the rest of the change.
-func (b *Book) change(id string, alter func(*Job, *store.JobChange) error) (job Job, err error) {
-	err = b.Store.ChangeJob(id, func(body json.RawMessage) (*store.JobChange, error) {
+func (b *Book) change(ctx context.Context, id string, alter func(context.Context, *Job, *store.JobChange) error) (job Job, err error) {
+	err = b.Store.ChangeJob(ctx, id, func(body json.RawMessage) (*store.JobChange, error) {
 		job = (Job{})
 		if body == nil {
 			return nil, store.ErrNotFound
@@ -231,7 +231,7 @@ func (b *Book) change(id string, alter func(*Job, *store.JobChange) error) (job 
 			return nil, err
 		}
 		c := &store.JobChange{Body: &job}
-		err := alter(&job, c)
+		err := alter(context.WithoutCancel(ctx), &job, c) // the write has begun, so what it reads must not be cut short
 		c.DueAt, c.Running = job.dueAt(), job.State.Running != nil
 		return c, err
 	})

@@ -47,14 +47,14 @@ type Preview struct {
 }
 
 // Get returns one job.
-func (b *Book) Get(_ context.Context, q Query) (j Job, err error) {
-	err = b.Store.Job(q.id(), &j)
-	return b.current(j), b.explained(q.id(), err)
+func (b *Book) Get(ctx context.Context, q Query) (j Job, err error) {
+	err = b.Store.Job(ctx, q.id(), &j)
+	return b.current(ctx, j), b.explained(q.id(), err)
 }
 
 // List returns jobs in the order in which they are due. Like all reading, it changes nothing.
-func (b *Book) List(_ context.Context, q Query) (Listing, error) {
-	jobs, err := store.Jobs[Job](b.Store)
+func (b *Book) List(ctx context.Context, q Query) (Listing, error) {
+	jobs, err := store.Jobs[Job](ctx, b.Store)
 	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return !j.Enabled && !q.IncludeDisabled })
 	offset, limit := min(max(q.Offset, 0), len(jobs)), cmp.Or(max(q.Limit, 0), len(jobs), 1)
 	l := Listing{Jobs: []Job{}, Page: pageOf(len(jobs), offset, limit), Previews: map[string]Preview{}}
@@ -64,15 +64,15 @@ func (b *Book) List(_ context.Context, q Query) (Listing, error) {
 	}
 	l.Revision = fmt.Sprintf("%.12x", order.Sum(nil))
 	for _, j := range jobs[offset:][:min(limit, len(jobs)-offset)] {
-		l.Jobs, l.Previews[j.ID] = append(l.Jobs, b.current(j)), b.Preview(j)
+		l.Jobs, l.Previews[j.ID] = append(l.Jobs, b.current(ctx, j)), b.Preview(ctx, j)
 	}
 	return l, err
 }
 
 // Preview says where a job's results would go now.
-func (b *Book) Preview(j Job) Preview {
+func (b *Book) Preview(ctx context.Context, j Job) Preview {
 	p := Preview{Label: j.Delivery.Mode}
-	if route, err := b.Route(j); err != nil {
+	if route, err := b.Route(ctx, j); err != nil {
 		p.Detail = "no chat: " + err.Error()
 	} else if j.Delivery.Mode == "webhook" {
 		p.Detail = j.Delivery.To
@@ -84,7 +84,7 @@ func (b *Book) Preview(j Job) Preview {
 
 // Route returns the chat that a job announces to: the one that it names, else the one that made it,
 // else the owner's. It is the zero Route for a job that announces nothing.
-func (b *Book) Route(j Job) (work.Route, error) {
+func (b *Book) Route(ctx context.Context, j Job) (work.Route, error) {
 	d, by := j.Delivery, j.Creator
 	route := work.Route{Channel: d.Channel, Account: d.AccountID, To: d.To}
 	switch {
@@ -99,7 +99,7 @@ func (b *Book) Route(j Job) (work.Route, error) {
 	case !by.From.Owner:
 		return work.Route{}, errors.New("a guest's job reports only to the chat that it was made in")
 	}
-	route, err := b.CompleteRoute(route)
+	route, err := b.CompleteRoute(ctx, route)
 	if err != nil {
 		return work.Route{}, err
 	}
@@ -108,11 +108,11 @@ func (b *Book) Route(j Job) (work.Route, error) {
 
 // ReachesOthers reports whether a job's result, which Route sends to route, may be read by somebody
 // other than the owner. Of webhooks, only an address that the owner set by hand is known to be theirs.
-func (b *Book) ReachesOthers(j Job, route work.Route) bool {
+func (b *Book) ReachesOthers(ctx context.Context, j Job, route work.Route) bool {
 	if j.Delivery.Mode == "webhook" {
 		return j.Creator != nil
 	}
-	return route.Channel != "" && route != j.Creator.privateChat() && !b.IsOwnersChat(route)
+	return route.Channel != "" && route != j.Creator.privateChat() && !b.IsOwnersChat(ctx, route)
 }
 
 // History is a page of runs, newest first.
@@ -122,15 +122,15 @@ type History struct {
 }
 
 // Runs returns the history of a job, or of all.
-func (b *Book) Runs(_ context.Context, q Query) (History, error) {
+func (b *Book) Runs(ctx context.Context, q Query) (History, error) {
 	limit, offset := cmp.Or(max(q.Limit, 0), 50), max(q.Offset, 0)
-	runs, total, err := store.JobRuns[Run](b.Store, q.id(), limit, offset)
+	runs, total, err := store.JobRuns[Run](ctx, b.Store, q.id(), limit, offset)
 	if err == nil && total == 0 && q.id() != "" {
-		err = b.explained(q.id(), b.Store.Job(q.id(), new(Job)))
+		err = b.explained(q.id(), b.Store.Job(ctx, q.id(), new(Job)))
 	}
 	for i := range runs {
 		r := &runs[i]
-		r.DeliveryStatus, r.DeliveryError = b.deliveryNow(r.RunID, r.DeliveryStatus, r.DeliveryError)
+		r.DeliveryStatus, r.DeliveryError = b.deliveryNow(ctx, r.RunID, r.DeliveryStatus, r.DeliveryError)
 		r.Delivered = r.DeliveryStatus == delivered
 		r.JobName, r.Summary, r.Error = b.Secrets.Mask(r.JobName), b.Secrets.MaskCut(r.Summary), b.Secrets.Mask(r.Error)
 	}
@@ -138,10 +138,10 @@ func (b *Book) Runs(_ context.Context, q Query) (History, error) {
 }
 
 // current brings a stored job up to date for a reader, who may be looking while no gateway runs.
-func (b *Book) current(j Job) Job {
+func (b *Book) current(ctx context.Context, j Job) Job {
 	j.State.NextRunAtMs = b.nextRunAt(j)
 	b.maskWords(&j) // a key may have become known since the job was stored
-	return b.withDeliveryNow(j)
+	return b.withDeliveryNow(ctx, j)
 }
 
 // maskWords takes the known secrets out of what a person or a model wrote in a job.
@@ -151,18 +151,18 @@ func (b *Book) maskWords(j *Job) {
 	}
 }
 
-func (b *Book) withDeliveryNow(j Job) Job {
+func (b *Book) withDeliveryNow(ctx context.Context, j Job) Job {
 	s := &j.State
-	s.LastDeliveryStatus, s.LastDeliveryError = b.deliveryNow(s.LastRunID, s.LastDeliveryStatus, s.LastDeliveryError)
+	s.LastDeliveryStatus, s.LastDeliveryError = b.deliveryNow(ctx, s.LastRunID, s.LastDeliveryStatus, s.LastDeliveryError)
 	return j
 }
 
 // deliveryNow asks the outbox what has become of a result that was pending when its run was recorded.
-func (b *Book) deliveryNow(runID, status, problem string) (string, string) {
+func (b *Book) deliveryNow(ctx context.Context, runID, status, problem string) (string, string) {
 	if status != pending {
 		return status, problem
 	}
-	all, err := b.Store.RunDeliveries(runID)
+	all, err := b.Store.RunDeliveries(ctx, runID)
 	if err != nil {
 		return pending, ""
 	} else if len(all) == 0 {
@@ -189,15 +189,15 @@ type Status struct {
 }
 
 // Status counts the jobs, and says when the first is due.
-func (b *Book) Status(context.Context, Query) (s Status, err error) {
+func (b *Book) Status(ctx context.Context, _ Query) (s Status, err error) {
 	s.Enabled, s.StorePath = b.Config().Cron.Enabled, b.Store.Path()
 	if zone := b.Zone(Job{}); zone != time.Local {
 		s.TimeZone = zone.String()
 	}
-	if s.Jobs, err = b.Store.CountJobs(); err != nil {
+	if s.Jobs, err = b.Store.CountJobs(ctx); err != nil {
 		return s, err
 	}
-	at, err := b.Store.NextJobAt()
+	at, err := b.Store.NextJobAt(ctx)
 	if at != 0 && s.Enabled {
 		s.NextWakeAtMs = &at
 	}

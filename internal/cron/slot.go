@@ -2,6 +2,7 @@ package cron
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -26,9 +27,9 @@ const (
 
 // Begin commits the start of whatever is due, and plans the slot after it. If the job comes back with
 // State.Running, which may also be left from an earlier process, the caller has to run that and End it.
-func (b *Book) Begin(id string) (Job, error) {
+func (b *Book) Begin(ctx context.Context, id string) (Job, error) {
 	var event Event
-	job, err := b.change(id, func(j *Job, c *store.JobChange) error {
+	job, err := b.change(ctx, id, func(ctx context.Context, j *Job, c *store.JobChange) error {
 		now, s := time.Now(), &j.State
 		switch ms := now.UnixMilli(); {
 		case s.Running != nil:
@@ -46,7 +47,7 @@ func (b *Book) Begin(id string) (Job, error) {
 			s.Running, s.Pending = s.Pending, nil
 			s.Running.AtMs = ms
 		case s.DeleteAtMs != 0 && s.DeleteAtMs <= ms:
-			b.retire(j, c)
+			b.retire(ctx, j, c)
 			if c.Body == nil {
 				event = Event{JobID: id, Action: "removed"}
 			}
@@ -65,8 +66,8 @@ func (b *Book) Begin(id string) (Job, error) {
 }
 
 // retire deletes a reminder once it has arrived. One that cannot be delivered is kept.
-func (b *Book) retire(j *Job, c *store.JobChange) {
-	*j = b.withDeliveryNow(*j)
+func (b *Book) retire(ctx context.Context, j *Job, c *store.JobChange) {
+	*j = b.withDeliveryNow(ctx, *j)
 	switch status := j.State.LastDeliveryStatus; {
 	case status == delivered, status == notRequested, j.Delivery.BestEffort:
 		c.Body = nil
@@ -78,8 +79,8 @@ func (b *Book) retire(j *Job, c *store.JobChange) {
 }
 
 // Replan plans a job afresh, after a clock that was far ahead has been put right.
-func (b *Book) Replan(id string) error {
-	_, err := b.change(id, func(j *Job, _ *store.JobChange) error {
+func (b *Book) Replan(ctx context.Context, id string) error {
+	_, err := b.change(ctx, id, func(_ context.Context, j *Job, _ *store.JobChange) error {
 		if j.Schedule.Kind == "every" && j.Schedule.AnchorMs == j.CreatedAtMs {
 			j.Schedule.AnchorMs %= j.Schedule.EveryMs
 		}
@@ -101,9 +102,9 @@ type Ending struct {
 }
 
 // End commits the end of a job's running attempt, with its history, its retry and what it has to tell.
-func (b *Book) End(id string, e Ending) error {
+func (b *Book) End(ctx context.Context, id string, e Ending) error {
 	var run Run
-	_, err := b.change(id, func(j *Job, c *store.JobChange) error {
+	_, err := b.change(ctx, id, func(ctx context.Context, j *Job, c *store.JobChange) error {
 		s := &j.State
 		if s.Running == nil {
 			return store.ErrNotFound
@@ -116,10 +117,10 @@ func (b *Book) End(id string, e Ending) error {
 		}
 		if e.Status == work.OK {
 			s.ConsecutiveErrors, s.Alerted = 0, false
-			b.recordDelivery(*j, attempt, e, &run, c)
+			b.recordDelivery(ctx, *j, attempt, e, &run, c)
 		} else {
 			run.Status, run.Error = "error", b.Secrets.Mask(e.Error)
-			b.fail(j, attempt, e, c)
+			b.fail(ctx, j, attempt, e, c)
 		}
 		run = j.record(attempt, run)
 		c.Run, s.Running, s.RunningAtMs = run, nil, 0
@@ -147,7 +148,7 @@ func (j *Job) record(a Attempt, r Run) Run {
 }
 
 // recordDelivery accounts for a result. One for a chat entered the outbox when its run ended.
-func (b *Book) recordDelivery(j Job, a Attempt, e Ending, run *Run, c *store.JobChange) {
+func (b *Book) recordDelivery(ctx context.Context, j Job, a Attempt, e Ending, run *Run, c *store.JobChange) {
 	id := j.RunID(a)
 	if j.Delivery.Mode == "webhook" {
 		route := work.Route{Channel: WebhookChannel, To: j.Delivery.To}
@@ -162,9 +163,9 @@ func (b *Book) recordDelivery(j Job, a Attempt, e Ending, run *Run, c *store.Job
 	if j.Delivery.Mode != "announce" || reply.Shown(e.Reply) == "" {
 		return
 	}
-	if sent, err := b.Store.RunDeliveries(id); err != nil || len(sent) > 0 {
+	if sent, err := b.Store.RunDeliveries(ctx, id); err != nil || len(sent) > 0 {
 		run.DeliveryStatus = pending
-	} else if _, err := b.Route(j); err != nil {
+	} else if _, err := b.Route(ctx, j); err != nil {
 		run.DeliveryStatus, run.DeliveryError = notDelivered, err.Error()
 	} else {
 		run.DeliveryStatus = notDelivered
@@ -176,7 +177,7 @@ func (b *Book) recordDelivery(j Job, a Attempt, e Ending, run *Run, c *store.Job
 }
 
 // fail plans a retry, or gives the slot up. A streak of failures causes one alert.
-func (b *Book) fail(j *Job, a Attempt, e Ending, c *store.JobChange) {
+func (b *Book) fail(ctx context.Context, j *Job, a Attempt, e Ending, c *store.JobChange) {
 	if e.Status == work.Aborted && e.Cause == work.CauseStopped {
 		return // whoever stopped it knows
 	}
@@ -197,12 +198,12 @@ func (b *Book) fail(j *Job, a Attempt, e Ending, c *store.JobChange) {
 	}
 	if !s.Alerted && cfg.FailureAlert.Enabled {
 		s.Alerted = true
-		b.alert(*j, id, e, c)
+		b.alert(ctx, *j, id, e, c)
 	}
 }
 
 // alert tells the owner, and the main session, that the run with this id has failed.
-func (b *Book) alert(j Job, id string, e Ending, c *store.JobChange) {
+func (b *Book) alert(ctx context.Context, j Job, id string, e Ending, c *store.JobChange) {
 	text := fmt.Sprintf("The scheduled job %q has failed: %s", j.Name, texts.Line(b.Secrets.Mask(e.Error), 500))
 	if e.Acted {
 		text += " It was not tried again, because it may already have changed things."
@@ -210,7 +211,7 @@ func (b *Book) alert(j Job, id string, e Ending, c *store.JobChange) {
 	c.Asides = append(c.Asides, store.Aside{Key: id + ":alert", SessionKey: e.Main, Kind: store.AsideNews, Line: "[" + text + "]"})
 	// An error may name accounts and paths, so it is for the owner and not for the job's own chat.
 	to := b.Config().Cron.FailureAlert
-	route, err := b.CompleteRoute(work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})
+	route, err := b.CompleteRoute(ctx, work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})
 	made := j.Creator.privateChat()
 	if to.To == "" && made.Channel != "" && cmp.Or(to.Channel, made.Channel) == made.Channel {
 		route, err = made, nil
@@ -218,7 +219,7 @@ func (b *Book) alert(j Job, id string, e Ending, c *store.JobChange) {
 	if err != nil {
 		return
 	}
-	if route != made && !b.IsOwnersChat(route) { // even its name may be private, being the start of its message
+	if route != made && !b.IsOwnersChat(ctx, route) { // even its name may be private, being the start of its message
 		text = "A scheduled job has failed."
 	}
 	c.Messages = append(c.Messages, store.Keyed{Key: id + ":alert",

@@ -1,6 +1,7 @@
 package cron
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -19,13 +20,13 @@ func (b *Book) Zone(j Job) *time.Location {
 }
 
 // FollowZone plans again the jobs that have no time zone of their own, if the user's has changed.
-func (b *Book) FollowZone() error {
-	jobs, err := store.Jobs[Job](b.Store)
+func (b *Book) FollowZone(ctx context.Context) error {
+	jobs, err := store.Jobs[Job](ctx, b.Store)
 	for _, j := range jobs {
 		if b.nextRunAt(j) == j.State.NextRunAtMs {
 			continue
 		}
-		moved, changeErr := b.change(j.ID, func(j *Job, _ *store.JobChange) error {
+		moved, changeErr := b.change(ctx, j.ID, func(_ context.Context, j *Job, _ *store.JobChange) error {
 			j.State.NextRunAtMs = b.nextRunAt(*j)
 			return nil
 		})

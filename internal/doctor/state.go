@@ -96,18 +96,18 @@ type records struct {
 	jobs      []cron.Job
 }
 
-func (e *exam) checkDatabase(context.Context) {
+func (e *exam) checkDatabase(ctx context.Context) {
 	const mostUnsent = 1000
 	var contents store.Contents
 	var r records
 	path := filepath.Join(e.paths.State, store.FileName)
-	err := store.Inspect(e.paths.State, func(s *store.Store) error {
+	err := store.Inspect(ctx, e.paths.State, func(s *store.Store) error {
 		var errs [5]error
-		if contents, errs[0] = s.Check(); errs[0] == nil {
-			r.cooldowns, errs[1] = s.Cooldowns()
-			r.pairings, errs[2] = s.Pairings("")
-			r.unsent, errs[3] = s.Unsent(mostUnsent)
-			r.jobs, errs[4] = store.Jobs[cron.Job](s)
+		if contents, errs[0] = s.Check(ctx); errs[0] == nil {
+			r.cooldowns, errs[1] = s.Cooldowns(ctx)
+			r.pairings, errs[2] = s.Pairings(ctx, "")
+			r.unsent, errs[3] = s.Unsent(ctx, mostUnsent)
+			r.jobs, errs[4] = store.Jobs[cron.Job](ctx, s)
 		}
 		return cmp.Or(errs[:]...)
 	})

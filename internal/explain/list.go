@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"context"
 	"slices"
 
 	"chela/internal/llm"
@@ -15,23 +16,23 @@ type Runs struct {
 }
 
 // List outlines the runs that filter chooses.
-func List(db *store.Store, filter store.RunFilter) (Runs, error) {
-	records, next, err := db.Records(filter)
+func List(ctx context.Context, db *store.Store, filter store.RunFilter) (Runs, error) {
+	records, next, err := db.Records(ctx, filter)
 	page := Runs{Runs: make([]Run, len(records)), Next: next}
 	for i := 0; i < len(records) && err == nil; i++ {
-		page.Runs[i], err = outline(db, records[i])
+		page.Runs[i], err = outline(ctx, db, records[i])
 	}
 	return page, err
 }
 
 // asked finds the message that a run's first request ended with. A run that made none has no such message.
-func asked(db *store.Store, record store.Record) (string, error) {
+func asked(ctx context.Context, db *store.Store, record store.Record) (string, error) {
 	const reach = 3 // a compaction or a trim may have come after it
 	for _, call := range record.ModelCalls {
 		if call.Request.To == 0 || record.Session.ID == "" {
 			continue
 		}
-		entries, err := db.Entries(record.Session, max(call.Request.To-reach, 1), call.Request.To)
+		entries, err := db.Entries(ctx, record.Session, max(call.Request.To-reach, 1), call.Request.To)
 		for _, e := range slices.Backward(entries) {
 			if e.Is(llm.User) {
 				return texts.Line(e.Message.Text(), 2*detailBytes), nil

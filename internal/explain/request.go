@@ -2,6 +2,7 @@
 package explain
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -21,7 +22,7 @@ type Request struct {
 var ErrNoRequest = errors.New("no such request")
 
 // Rebuild returns a run's n-th model request, counting from 1, as it was sent.
-func Rebuild(db *store.Store, run store.Record, n int) (Request, error) {
+func Rebuild(ctx context.Context, db *store.Store, run store.Record, n int) (Request, error) {
 	if n < 1 || n > len(run.ModelCalls) {
 		return Request{}, fmt.Errorf("%w: the run %s made %d", ErrNoRequest, run.ID, len(run.ModelCalls))
 	}
@@ -30,15 +31,15 @@ func Rebuild(db *store.Store, run store.Record, n int) (Request, error) {
 	}
 	recorded := run.ModelCalls[n-1].Request
 	req := Request{Request: llm.Request{Thinking: recorded.Thinking, MaxTokens: recorded.MaxTokens, CacheKey: recorded.CacheKey}}
-	err := errors.Join(db.Snapshot(recorded.ModelSpec, &req.Model), db.Snapshot(recorded.Prompt, &req.Prompt), db.Snapshot(recorded.Tools, &req.Tools))
+	err := errors.Join(db.Snapshot(ctx, recorded.ModelSpec, &req.Model), db.Snapshot(ctx, recorded.Prompt, &req.Prompt), db.Snapshot(ctx, recorded.Tools, &req.Tools))
 	req.System = req.Prompt.String()
 	if err == nil && recorded.Messages != "" {
 		var frozen transcript.Frozen
-		err = db.Snapshot(recorded.Messages, &frozen)
+		err = db.Snapshot(ctx, recorded.Messages, &frozen)
 		req.Messages = frozen.Thaw()
 	} else if err == nil {
 		var entries []transcript.Entry
-		entries, err = db.Entries(run.Session, recorded.From, recorded.To)
+		entries, err = db.Entries(ctx, run.Session, recorded.From, recorded.To)
 		if recorded.Audience != "" {
 			entries = transcript.NewView(run.Session.Key, run.ID, recorded.Audience).Of(entries)
 		}

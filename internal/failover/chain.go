@@ -51,7 +51,7 @@ type Chain struct {
 
 // Complete returns the first answer that any key of any model gives.
 func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta func(llm.Delta)) (llm.Message, error) {
-	queue, err := c.candidates()
+	queue, err := c.candidates(ctx)
 	if err != nil {
 		return llm.Message{}, err
 	}
@@ -69,7 +69,7 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 		}
 		reply, err := c.try(ctx, next, &req, onDelta, slices.ContainsFunc(rest, candidate.ready))
 		if err == nil {
-			c.recovered(next)
+			c.recovered(ctx, next)
 			c.announce(next, failed)
 			return reply, nil
 		}
@@ -81,7 +81,7 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 		if cause.Kind == llm.Refused {
 			break
 		}
-		c.bench(next, cause)
+		c.bench(ctx, next, cause)
 		queue = slices.DeleteFunc(rest, func(other candidate) bool { return next.dooms(other, cause) })
 	}
 	return llm.Message{}, &work.Error{Cause: work.CauseModel, Err: failed}
@@ -96,7 +96,7 @@ func (c *Chain) try(ctx context.Context, one candidate, req *llm.Request, onDelt
 	}
 	waited, mended := false, map[string]bool{}
 	for {
-		sent := within(*c.limitsOf(one), *req)
+		sent := within(*c.limitsOf(ctx, one), *req)
 		reply, err := c.Provider.Stream(ctx, sent, onDelta)
 		cause, ok := errors.AsType[*llm.Error](err)
 		if !ok {
@@ -104,7 +104,7 @@ func (c *Chain) try(ctx context.Context, one candidate, req *llm.Request, onDelt
 		}
 		onDelta(llm.Delta{Reset: true})
 
-		if learnt := "limit " + string(cause.Culprit); !mended[learnt] && c.learn(one, sent, cause) {
+		if learnt := "limit " + string(cause.Culprit); !mended[learnt] && c.learn(ctx, one, sent, cause) {
 			mended[learnt] = true
 			continue
 		}

@@ -33,9 +33,11 @@ func (w *world) Stream(_ context.Context, req llm.Request, _ func(llm.Delta)) (l
 	return llm.Message{Model: req.Model.ID}, nil
 }
 
-func (w *world) Cooldowns() (map[string]work.Cooldown, error) { return maps.Clone(w.cooldowns), nil }
+func (w *world) Cooldowns(ctx context.Context) (map[string]work.Cooldown, error) {
+	return maps.Clone(w.cooldowns), nil
+}
 
-func (w *world) SetCooldown(scope string, c work.Cooldown) error {
+func (w *world) SetCooldown(ctx context.Context, scope string, c work.Cooldown) error {
 	if w.cooldowns == nil {
 		w.cooldowns = map[string]work.Cooldown{}
 	}
@@ -43,9 +45,11 @@ func (w *world) SetCooldown(scope string, c work.Cooldown) error {
 	return nil
 }
 
-func (*world) KeyLimits(string) (work.KeyLimits, error) { return work.KeyLimits{}, nil }
+func (*world) KeyLimits(context.Context, string) (work.KeyLimits, error) {
+	return work.KeyLimits{}, nil
+}
 
-func (*world) SetKeyLimits(string, work.KeyLimits) error { return nil }
+func (*world) SetKeyLimits(context.Context, string, work.KeyLimits) error { return nil }
 
 func (w *world) Fit(_ context.Context, req llm.Request) ([]llm.Message, error) {
 	return req.Messages, nil

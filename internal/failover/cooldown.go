@@ -1,6 +1,7 @@
 package failover
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -10,12 +11,12 @@ import (
 
 // Health remembers what has failed, across runs and processes.
 type Health interface {
-	Cooldowns() (map[string]work.Cooldown, error)
+	Cooldowns(ctx context.Context) (map[string]work.Cooldown, error)
 	// SetCooldown with the zero Cooldown lifts it.
-	SetCooldown(scope string, c work.Cooldown) error
+	SetCooldown(ctx context.Context, scope string, c work.Cooldown) error
 
-	KeyLimits(scope string) (work.KeyLimits, error)
-	SetKeyLimits(scope string, limits work.KeyLimits) error
+	KeyLimits(ctx context.Context, scope string) (work.KeyLimits, error)
+	SetKeyLimits(ctx context.Context, scope string, limits work.KeyLimits) error
 }
 
 // candidate is one model on one key.
@@ -53,7 +54,7 @@ func keyLacksModel(cause *llm.Error) bool {
 }
 
 // candidates lists every model on every key. Those that are cooling down come last, as a last resort.
-func (c *Chain) candidates() ([]candidate, error) {
+func (c *Chain) candidates(ctx context.Context) ([]candidate, error) {
 	var all []candidate
 	for _, route := range c.Routes {
 		for _, key := range route.Keys {
@@ -64,7 +65,7 @@ func (c *Chain) candidates() ([]candidate, error) {
 		all[0].alone = true
 		return all, nil
 	}
-	cooldowns, err := c.Health.Cooldowns()
+	cooldowns, err := c.Health.Cooldowns(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +83,7 @@ func (c *Chain) candidates() ([]candidate, error) {
 
 // bench starts a cooldown that doubles with each failure in a row. One that cannot be saved costs
 // only a wasted try later, so that does not fail the run.
-func (c *Chain) bench(one candidate, cause *llm.Error) {
+func (c *Chain) bench(ctx context.Context, one candidate, cause *llm.Error) {
 	scope, before, first, longest := one.modelScope(), one.ofModel, 30*time.Second, 5*time.Minute
 	switch {
 	case one.alone:
@@ -98,14 +99,14 @@ func (c *Chain) bench(one candidate, cause *llm.Error) {
 	if cause.RetryAfter > 0 {
 		length = min(cause.RetryAfter, time.Hour)
 	}
-	_ = c.Health.SetCooldown(scope, work.Cooldown{Until: time.Now().Add(length), Failures: before.Failures + 1, Cause: string(cause.Kind)})
+	_ = c.Health.SetCooldown(ctx, scope, work.Cooldown{Until: time.Now().Add(length), Failures: before.Failures + 1, Cause: string(cause.Kind)})
 }
 
-func (c *Chain) recovered(one candidate) {
+func (c *Chain) recovered(ctx context.Context, one candidate) {
 	if one.ofKey.Failures > 0 {
-		_ = c.Health.SetCooldown(one.keyScope(), work.Cooldown{})
+		_ = c.Health.SetCooldown(ctx, one.keyScope(), work.Cooldown{})
 	}
 	if one.ofModel.Failures > 0 {
-		_ = c.Health.SetCooldown(one.modelScope(), work.Cooldown{})
+		_ = c.Health.SetCooldown(ctx, one.modelScope(), work.Cooldown{})
 	}
 }

@@ -2,6 +2,7 @@ package failover
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"chela/internal/llm"
@@ -19,10 +20,10 @@ const (
 )
 
 // limitsOf reads a candidate's limits once in a run. If they cannot be read, they are learnt again.
-func (c *Chain) limitsOf(one candidate) *work.KeyLimits {
+func (c *Chain) limitsOf(ctx context.Context, one candidate) *work.KeyLimits {
 	scope := one.modelScope()
 	if c.limits[scope] == nil {
-		limits, _ := c.Health.KeyLimits(scope)
+		limits, _ := c.Health.KeyLimits(ctx, scope)
 		if c.limits == nil {
 			c.limits = map[string]*work.KeyLimits{}
 		}
@@ -53,8 +54,8 @@ func within(limits work.KeyLimits, req llm.Request) llm.Request {
 
 // learn narrows a candidate's limits to meet the objection to sent. It reports whether the next
 // request would differ.
-func (c *Chain) learn(one candidate, sent llm.Request, objection *llm.Error) bool {
-	limits := c.limitsOf(one)
+func (c *Chain) learn(ctx context.Context, one candidate, sent llm.Request, objection *llm.Error) bool {
+	limits := c.limitsOf(ctx, one)
 	learnt := *limits
 	switch objection.Culprit {
 	case llm.ReasoningSummary:
@@ -78,6 +79,6 @@ func (c *Chain) learn(one candidate, sent llm.Request, objection *llm.Error) boo
 	}
 	learnt.Until = time.Now().Add(keepLimits)
 	*limits = learnt
-	_ = c.Health.SetKeyLimits(one.modelScope(), learnt) // unsaved, they still hold for this run
+	_ = c.Health.SetKeyLimits(ctx, one.modelScope(), learnt) // unsaved, they still hold for this run
 	return true
 }

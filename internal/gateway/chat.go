@@ -52,7 +52,7 @@ func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
 	if p.IdempotencyKey == "" {
 		return in, r.missing("idempotencyKey")
 	}
-	address, err := s.app.Resolve(r.ctx, app.Address{Agent: p.AgentID, SessionKey: p.SessionKey, SessionID: p.SessionID})
+	address, err := s.app.Resolve(s.life, app.Address{Agent: p.AgentID, SessionKey: p.SessionKey, SessionID: p.SessionID})
 	if err != nil {
 		return in, err
 	}
@@ -106,8 +106,8 @@ func (s *Server) send(r *request, in work.Input, status string) (app.Receipt, er
 }
 
 // repeat answers a key that has been used before.
-func (s *Server) repeat(id string) (any, error) {
-	switch outcome, err := s.app.Outcome(id); {
+func (s *Server) repeat(ctx context.Context, id string) (any, error) {
+	switch outcome, err := s.app.Outcome(ctx, id); {
 	case err != nil:
 		return nil, err
 	case outcome == nil:
@@ -133,7 +133,7 @@ func (s *Server) agent(r *request, p messageParams) (any, error) {
 	in.Mode = work.Followup // the caller waits for a reply of its own
 	if p.Deliver {
 		route := work.Route{Channel: cmp.Or(p.ReplyChannel, p.Channel), Account: cmp.Or(p.ReplyAccountID, p.AccountID), To: cmp.Or(p.ReplyTo, p.To)}
-		if in.Route, err = s.app.CompleteRoute(route); err != nil {
+		if in.Route, err = s.app.CompleteRoute(s.life, route); err != nil {
 			return nil, err
 		}
 		in.Delivery = work.DeliverReplies
@@ -143,7 +143,7 @@ func (s *Server) agent(r *request, p messageParams) (any, error) {
 		return nil, err
 	}
 	if receipt.Duplicate {
-		return s.repeat(in.ID)
+		return s.repeat(r.ctx, in.ID)
 	}
 	outcome, err := s.app.Wait(r.ctx, in.ID)
 	if err != nil {
@@ -166,7 +166,7 @@ func (s *Server) chatSend(r *request, p messageParams) (any, error) {
 	case err != nil:
 		return nil, err
 	case receipt.Duplicate:
-		return s.repeat(in.ID)
+		return s.repeat(r.ctx, in.ID)
 	default:
 		return nil, errAnswered
 	}

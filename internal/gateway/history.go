@@ -33,7 +33,7 @@ func (s *Server) chatHistory(r *request, p historyParams) (any, error) {
 	}
 	view := s.sessionView(r)
 	payload := object{"sessionKey": key, "messages": []any{}, "hasMore": false, "defaults": view.defaults(work.AgentOf(key))}
-	session, err := s.app.Session(key)
+	session, err := s.app.Session(r.ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
 		return payload, nil
 	} else if err != nil {

@@ -72,8 +72,8 @@ func (s *Server) methodTable() map[string]method {
 		"chela.recent":          {read, anyTime, native(s.app.Recent)},
 		"chela.execPolicy":      {read, anyTime, native(s.app.ExecPolicy)},
 		"chela.allowlist":       {read, anyTime, native(s.app.Allowlist)},
-		"chela.allow":           {admin, anyTime, native(s.app.Allow)},
-		"chela.disallow":        {admin, anyTime, native(s.app.Disallow)},
+		"chela.allow":           {admin, anyTime, nativeWrite(s.app.Allow)},
+		"chela.disallow":        {admin, anyTime, nativeWrite(s.app.Disallow)},
 
 		// OpenClaw's terminal client asks for these at its start. chela never has any to list.
 		"question.list":        {read, anyTime, always(object{"questions": []any{}})},
@@ -84,10 +84,10 @@ func (s *Server) methodTable() map[string]method {
 		"cron.list":   {read, anyTime, native(s.app.Cron().List)},
 		"cron.get":    {read, anyTime, native(s.app.Cron().Get)},
 		"cron.runs":   {read, anyTime, native(s.app.Cron().Runs)},
-		"cron.add":    {admin, anyTime, native(s.app.Cron().Add)},
-		"cron.update": {admin, anyTime, native(s.app.Cron().Update)},
-		"cron.remove": {admin, anyTime, native(s.app.Cron().Remove)},
-		"cron.run":    {admin, anyTime, native(s.app.Cron().RunNow)},
+		"cron.add":    {admin, anyTime, nativeWrite(s.app.Cron().Add)},
+		"cron.update": {admin, anyTime, nativeWrite(s.app.Cron().Update)},
+		"cron.remove": {admin, anyTime, nativeWrite(s.app.Cron().Remove)},
+		"cron.run":    {admin, anyTime, nativeWrite(s.app.Cron().RunNow)},
 		"wake":        {write, inTurn, with(s.wake)},
 
 		"channels.status":       {read, anyTime, native(s.app.Channels)},
@@ -95,8 +95,8 @@ func (s *Server) methodTable() map[string]method {
 		"chela.message.send":    {admin, anyTime, native(s.app.SendMessage)},
 		"chela.message.retry":   {write, anyTime, native(s.app.RetryMessage)},
 		"chela.pairing.list":    {admin, anyTime, native(s.app.Pairings)},
-		"chela.pairing.approve": {admin, anyTime, native(s.app.ApprovePairing)},
-		"chela.pairing.revoke":  {admin, anyTime, native(s.app.RevokePairing)},
+		"chela.pairing.approve": {admin, anyTime, nativeWrite(s.app.ApprovePairing)},
+		"chela.pairing.revoke":  {admin, anyTime, nativeWrite(s.app.RevokePairing)},
 	}
 	maps.Copy(table, s.nativeMethods())
 	return table
@@ -167,6 +167,11 @@ func with[P any](handle func(*request, P) (any, error)) func(*request) (any, err
 // native serves a method of the App as it is.
 func native[Q, A any](method func(context.Context, Q) (A, error)) func(*request) (any, error) {
 	return with(func(r *request, query Q) (any, error) { return method(r.ctx, query) })
+}
+
+// nativeWrite is native for a short change, which is made even if the client has not stayed for the answer.
+func nativeWrite[Q, A any](method func(context.Context, Q) (A, error)) func(*request) (any, error) {
+	return with(func(r *request, query Q) (any, error) { return method(r.conn.server.life, query) })
 }
 
 func always(payload any) func(*request) (any, error) {

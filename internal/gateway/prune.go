@@ -10,7 +10,7 @@ import (
 // pruneDaily first waits a little, to leave the start to the work that was recovered.
 func (s *Server) pruneDaily() {
 	for wait := time.Minute; clock.Sleep(s.life, wait); wait = 24 * time.Hour {
-		if err := s.app.Prune(); err != nil {
+		if err := s.app.Prune(s.life); err != nil {
 			s.log.Warn("old run records could not be pruned", "error", err)
 		}
 		cleanup, err := s.app.CleanUp(s.life, app.CleanupRequest{})

@@ -152,7 +152,7 @@ func (s *Server) Serve(stop, hurry context.Context) error {
 	observed := s.app.Events.Subscribe("") // before Recover, whose runs belong in the log too
 	background.Go(func() { s.observe(observed) })
 	background.Go(func() { s.hub.run(s.life) })
-	recovered, err := s.app.Recover()
+	recovered, err := s.app.Recover(s.life)
 	if err != nil {
 		return fmt.Errorf("unfinished work cannot be recovered: %w", err)
 	}

@@ -32,9 +32,9 @@ func (s *Server) keyOf(r *request, p sessionParams) (string, error) {
 	} else if name == "" {
 		return "", r.missing("key")
 	}
-	address, err := s.app.Resolve(r.ctx, app.Address{Agent: p.AgentID, SessionKey: name})
+	address, err := s.app.Resolve(s.life, app.Address{Agent: p.AgentID, SessionKey: name})
 	if err != nil && p.AgentID == "" {
-		if session, unknown := s.app.Session(strings.ToLower(name)); unknown == nil { // its agent has left the config
+		if session, unknown := s.app.Session(s.life, strings.ToLower(name)); unknown == nil { // its agent has left the config
 			return session.Key, nil
 		}
 	}
@@ -150,7 +150,7 @@ func (s *Server) sessionsDescribe(r *request, p sessionParams) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	session, err := s.app.Session(key)
+	session, err := s.app.Session(r.ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
 		return object{"session": nil}, nil
 	} else if err != nil {
@@ -263,7 +263,7 @@ func (s *Server) sessionsCompact(r *request, p sessionParams) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.app.Session(key); errors.Is(err, store.ErrNotFound) {
+	if _, err := s.app.Session(s.life, key); errors.Is(err, store.ErrNotFound) {
 		return object{"ok": true, "key": key, "compacted": false, "reason": "There is no such session."}, nil
 	}
 	receipt, err := s.app.Send(s.life, work.Input{SessionKey: key, From: r.conn.sender(), Compact: true, Mode: work.Followup})

@@ -2,6 +2,7 @@ package memory
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,7 +27,7 @@ type getArgs struct {
 }
 
 // get reads part of a note or of a conversation. The path may be a whole citation.
-func (s *Service) get(scope Scope, args getArgs, maxBytes int) (string, error) {
+func (s *Service) get(ctx context.Context, scope Scope, args getArgs, maxBytes int) (string, error) {
 	if args.From < 0 || args.Lines < 0 {
 		return "", errors.New("from and lines cannot be negative")
 	}
@@ -40,7 +41,7 @@ func (s *Service) get(scope Scope, args getArgs, maxBytes int) (string, error) {
 	args.From = max(args.From, 1)
 	room := min(pageBytes, cmp.Or(maxBytes, pageBytes), scope.Agent.Tools.MaxResultBytes) - len(args.Path) - 100
 	if work.AgentOf(args.Path) != "" || args.Corpus == corpusSessions && !isMarkdown(args.Path) {
-		return s.getConversation(scope, args, room)
+		return s.getConversation(ctx, scope, args, room)
 	}
 	return s.getNote(scope, args, room)
 }
@@ -82,11 +83,11 @@ func (s *Service) getNote(scope Scope, args getArgs, room int) (string, error) {
 	return page(name, "lines", args.From, last, total, body.String()), nil
 }
 
-func (s *Service) getConversation(scope Scope, args getArgs, room int) (string, error) {
+func (s *Service) getConversation(ctx context.Context, scope Scope, args getArgs, room int) (string, error) {
 	if err := scope.allows(corpusSessions); err != nil {
 		return "", err
 	}
-	session, err := s.findConversation(scope, args.Path)
+	session, err := s.findConversation(ctx, scope, args.Path)
 	// The same answer for both, so that nobody learns which other sessions there are.
 	if errors.Is(err, store.ErrNotFound) || err == nil && !scope.sees(session.Key) {
 		return "", fmt.Errorf("there is no conversation %s that can be read here; use a path from memory_search", texts.Line(args.Path, 200))
@@ -98,7 +99,7 @@ func (s *Service) getConversation(scope Scope, args getArgs, room int) (string, 
 		return "", fmt.Errorf("%s ends at entry %d; use a lower from", args.Path, total)
 	}
 	last := args.From - 1 + min(cmp.Or(args.Lines, defaultEntries), defaultLines, total-args.From+1)
-	entries, err := s.conversations.Entries(session, int64(args.From), int64(last)+1)
+	entries, err := s.conversations.Entries(ctx, session, int64(args.From), int64(last)+1)
 	if err != nil {
 		return "", err
 	}
@@ -120,7 +121,7 @@ func (s *Service) getConversation(scope Scope, args getArgs, room int) (string, 
 
 // findConversation takes a conversationPath, or a session's key for its current transcript. Both
 // keys and ids may hold an "@".
-func (s *Service) findConversation(scope Scope, path string) (store.Session, error) {
+func (s *Service) findConversation(ctx context.Context, scope Scope, path string) (store.Session, error) {
 	if work.CheckName(texts.Head(path, 500)) != nil || len(path) > 1100 {
 		return store.Session{}, store.ErrNotFound
 	}
@@ -128,12 +129,12 @@ func (s *Service) findConversation(scope Scope, path string) (store.Session, err
 		if path[at] != '@' {
 			continue
 		}
-		session, err := s.conversations.Transcript(path[at+1:])
+		session, err := s.conversations.Transcript(ctx, path[at+1:])
 		if err == nil && session.Key == path[:at] || err != nil && !errors.Is(err, store.ErrNotFound) {
 			return session, err
 		}
 	}
-	return s.conversations.Session(work.SessionKey(scope.Agent.ID, path))
+	return s.conversations.Session(ctx, work.SessionKey(scope.Agent.ID, path))
 }
 
 func page(path, unit string, first, last, total int, body string) string {

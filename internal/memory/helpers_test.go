@@ -27,7 +27,7 @@ type rig struct {
 func newRig(tb testing.TB, settings string) *rig {
 	tb.Helper()
 	r := &rig{TB: tb, state: tb.TempDir()}
-	db, err := store.Open(r.state, store.Options{})
+	db, err := store.Open(tb.Context(), r.state, store.Options{})
 	r.must(err)
 	tb.Cleanup(func() { r.must(db.Close()) })
 	r.Service = New(r.state, db, &secret.Set{})
@@ -81,9 +81,9 @@ func (r *rig) talk(key string, said ...string) (path string) {
 		}
 		entries = append(entries, transcript.Of(m))
 	}
-	_, err := r.conversations.Import(key, "", entries, true)
+	_, err := r.conversations.Import(r.Context(), key, "", entries, true)
 	r.must(err)
-	session, err := r.conversations.Session(key)
+	session, err := r.conversations.Session(r.Context(), key)
 	r.must(err)
 	return conversationPath(key, session.ID)
 }

@@ -140,7 +140,7 @@ func (s *search) in(ctx context.Context, c corpus) error {
 		var v view
 		var near map[int64]float64
 		if problems, err = c.sync(ctx, ix); err == nil && c.name == corpusSessions {
-			v, err = s.viewOf(ix, s.scope)
+			v, err = s.viewOf(ctx, ix, s.scope)
 		}
 		if err == nil && hybrid {
 			near, err = ix.nearest(v, s.endpoint.maker, s.vector)

@@ -31,7 +31,7 @@ func (s *Service) syncSessions(ctx context.Context, ix *index, agent string) err
 	}
 	var mark store.Mark
 	_ = json.Unmarshal([]byte(saved), &mark) // with no mark, everything is looked at
-	growth, err := s.conversations.Grown(mark)
+	growth, err := s.conversations.Grown(ctx, mark)
 	if err != nil {
 		return err
 	}
@@ -75,24 +75,24 @@ func (s *Service) syncTranscript(ctx context.Context, ix *index, head store.Head
 	if err != nil || done == head.Entries && lastID == head.LastEntry {
 		return err
 	}
-	session, err := s.conversations.Transcript(head.ID)
+	session, err := s.conversations.Transcript(ctx, head.ID)
 	if err != nil {
 		return err
 	}
-	last, err := s.conversations.Entries(session, done, done+1)
+	last, err := s.conversations.Entries(ctx, session, done, done+1)
 	if err == nil && done > 0 && (len(last) == 0 || last[0].ID != lastID) {
 		done, err = 0, ix.remove(name) // a restore or an import has given it another past
 	}
 	for ; err == nil && done < head.Entries; done += entriesPage {
 		if err = ctx.Err(); err == nil {
-			err = s.addEntries(ix, session, done+1, min(done+entriesPage, head.Entries)+1)
+			err = s.addEntries(ctx, ix, session, done+1, min(done+entriesPage, head.Entries)+1)
 		}
 	}
 	return err
 }
 
-func (s *Service) addEntries(ix *index, session store.Session, from, to int64) error {
-	entries, err := s.conversations.Entries(session, from, to)
+func (s *Service) addEntries(ctx context.Context, ix *index, session store.Session, from, to int64) error {
+	entries, err := s.conversations.Entries(ctx, session, from, to)
 	if err != nil || len(entries) == 0 {
 		return err
 	}
@@ -123,7 +123,7 @@ func speaker(e transcript.Entry) string {
 }
 
 // viewOf limits a search to the asker's conversations, less the turn that is doing the asking.
-func (s *Service) viewOf(ix *index, scope Scope) (v view, err error) {
+func (s *Service) viewOf(ctx context.Context, ix *index, scope Scope) (v view, err error) {
 	set := func(query string, args ...any) (map[int64]bool, error) {
 		ids, id := map[int64]bool{}, int64(0)
 		return ids, ix.each(query, args, []any{&id}, func() { ids[id] = true })
@@ -134,13 +134,13 @@ func (s *Service) viewOf(ix *index, scope Scope) (v view, err error) {
 			return v, err
 		}
 	}
-	session, err := s.conversations.Session(scope.SessionKey)
+	session, err := s.conversations.Session(ctx, scope.SessionKey)
 	if errors.Is(err, store.ErrNotFound) {
 		return v, nil
 	} else if err != nil {
 		return v, err
 	}
-	start, err := s.turnStart(session)
+	start, err := s.turnStart(ctx, session)
 	if err != nil {
 		return v, err
 	}
@@ -150,10 +150,10 @@ func (s *Service) viewOf(ix *index, scope Scope) (v view, err error) {
 
 // turnStart returns the first entry of the turn in progress: what the last run has added since
 // the assistant last finished a reply.
-func (s *Service) turnStart(session store.Session) (int64, error) {
+func (s *Service) turnStart(ctx context.Context, session store.Session) (int64, error) {
 	run := ""
 	for to := session.Entries + 1; to > 1; to -= entriesPage {
-		entries, err := s.conversations.Entries(session, to-entriesPage, to)
+		entries, err := s.conversations.Entries(ctx, session, to-entriesPage, to)
 		if err != nil {
 			return 0, err
 		}

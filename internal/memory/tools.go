@@ -39,8 +39,8 @@ func (s *Service) Tools(scope Scope) []tool.Tool {
 			return tool.Text(found.String()), nil
 		})
 	get := toolkit.Define("memory_get", strings.TrimSpace(getDescription), getSchema,
-		func(_ context.Context, args getArgs, call tool.Call) (tool.Result, error) {
-			text, err := s.get(scope, args, call.MaxBytes)
+		func(ctx context.Context, args getArgs, call tool.Call) (tool.Result, error) {
+			text, err := s.get(ctx, scope, args, call.MaxBytes)
 			if err != nil {
 				return tool.Result{}, err
 			}

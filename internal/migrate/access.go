@@ -60,7 +60,7 @@ func (m *mover) readPairings() pairings {
 const there = "there"
 
 // movePairings makes nobody an owner: the config does that, so that one edit puts a wrong guess right.
-func (m *mover) movePairings(paired pairings) {
+func (m *mover) movePairings(ctx context.Context, paired pairings) {
 	db, seen := m.app.Store(), map[string]bool{}
 	for _, p := range paired.senders {
 		name := strings.Join([]string{p.Channel, p.Account, p.Sender}, " ")
@@ -69,10 +69,10 @@ func (m *mover) movePairings(paired pairings) {
 		}
 		seen[name] = true
 		it := item{name: "pairing " + name, theirs: there}
-		if _, err := db.Paired(p.Channel, p.Account, p.Sender); err == nil {
+		if _, err := db.Paired(ctx, p.Channel, p.Account, p.Sender); err == nil {
 			it.ours = there
 		}
-		m.carry(&m.report.Senders, "the sender "+name, it, func() error { return db.AddPairing(p) })
+		m.carry(&m.report.Senders, "the sender "+name, it, func() error { return db.AddPairing(ctx, p) })
 	}
 	for _, name := range m.ledger.gone("pairing ", seen) {
 		if parts := strings.SplitN(name, " ", 3); paired.whole {

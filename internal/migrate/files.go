@@ -115,7 +115,7 @@ func (c *copier) copyTree(ctx context.Context, fromRoot, toRoot string) error {
 			return fs.SkipDir
 		case c.seen[to]:
 		case entry.IsDir():
-			err = c.copyFolder(from, to)
+			err = c.copyFolder(ctx, from, to)
 			if c.seen[to] = true; err != nil {
 				return err
 			}
@@ -127,13 +127,13 @@ func (c *copier) copyTree(ctx context.Context, fromRoot, toRoot string) error {
 			c.report.skip(from, "it is a pipe, a socket or a device")
 		}
 		if c.seen[to] = true; len(c.ledger.unsaved) >= 500 {
-			return errors.Join(c.ledger.flush(), ctx.Err())
+			return errors.Join(c.ledger.flush(ctx), ctx.Err())
 		}
 		return ctx.Err()
 	})
 }
 
-func (c *copier) copyFolder(from, to string) error {
+func (c *copier) copyFolder(ctx context.Context, from, to string) error {
 	path, name := filepath.Join(c.paths.State, to), "folder "+to
 	if info, err := os.Lstat(path); err == nil && (!info.IsDir() || filepath.Base(to) == ".git" && c.ledger.get(name) == "") {
 		// Behind a link may be anything, the source included; and two repositories cannot be mixed.
@@ -147,7 +147,7 @@ func (c *copier) copyFolder(from, to string) error {
 	if c.ledger.set(name, "made"); c.DryRun {
 		return nil
 	}
-	err := c.ledger.flush()
+	err := c.ledger.flush(ctx)
 	if err == nil {
 		c.report.fail(to, c.makeFolder(path))
 	}

@@ -44,7 +44,7 @@ func (m *mover) moveJobs(ctx context.Context) error {
 	seen := map[string]bool{}
 	for _, job := range jobs {
 		id := cmp.Or(job.Get("id").String(), job.Get("jobId").String(), digest(job.Get("name").Raw+job.Get("schedule").Raw))
-		if err := m.moveJob(id, job); err != nil {
+		if err := m.moveJob(context.WithoutCancel(ctx), id, job); err != nil { // it stops between jobs
 			m.report.skip("the job "+cmp.Or(job.Get("name").Str, id), err.Error())
 		}
 		if seen[id] = true; ctx.Err() != nil {
@@ -53,7 +53,7 @@ func (m *mover) moveJobs(ctx context.Context) error {
 	}
 	// A job that is gone, such as a reminder that OpenClaw has sent since, must not run again here.
 	for _, id := range m.ledger.gone("job ", seen) {
-		if _, ours, err := m.ourJob(id); whole && err == nil && ours == m.ledger.get("job "+id) {
+		if _, ours, err := m.ourJob(ctx, id); whole && err == nil && ours == m.ledger.get("job "+id) {
 			if _, err := m.app.Cron().Remove(ctx, cron.Query{ID: id}); err != nil {
 				return err
 			}
@@ -65,8 +65,8 @@ func (m *mover) moveJobs(ctx context.Context) error {
 }
 
 // ourJob returns chela's job with an id. While nobody has edited it, its digest is that of the job that it was made from.
-func (m *mover) ourJob(id string) (job cron.Job, ours string, err error) {
-	if err = m.app.Store().Job(id, &job); errors.Is(err, store.ErrNotFound) {
+func (m *mover) ourJob(ctx context.Context, id string) (job cron.Job, ours string, err error) {
+	if err = m.app.Store().Job(ctx, id, &job); errors.Is(err, store.ErrNotFound) {
 		return job, "", nil
 	}
 	if ours = jobDigest(job); ours == m.ledger.get("as stored "+id) {
@@ -80,7 +80,7 @@ func jobDigest(job cron.Job) string {
 	return digest(job)
 }
 
-func (m *mover) moveJob(id string, job gjson.Result) error {
+func (m *mover) moveJob(ctx context.Context, id string, job gjson.Result) error {
 	fields, ok := job.Value().(cron.Fields)
 	if !ok {
 		return errors.New("it is not a JSON object")
@@ -106,7 +106,7 @@ func (m *mover) moveJob(id string, job gjson.Result) error {
 	if held != "" {
 		fields["enabled"] = false
 	}
-	old, ours, err := m.ourJob(id)
+	old, ours, err := m.ourJob(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func (m *mover) moveJob(id string, job gjson.Result) error {
 		if past && fields["enabled"] != false {
 			fields["enabled"], held = false, "its time has passed"
 		}
-		if old, err = m.storeJob(id, label, old, fields, v); err != nil {
+		if old, err = m.storeJob(ctx, id, label, old, fields, v); err != nil {
 			return err
 		}
 		m.ledger.set("as stored "+id, jobDigest(old))
@@ -137,12 +137,12 @@ func (m *mover) moveJob(id string, job gjson.Result) error {
 }
 
 // storeJob adds or updates a job. One whose delivery is refused comes over without it.
-func (m *mover) storeJob(id, label string, old cron.Job, fields cron.Fields, v verdict) (cron.Job, error) {
+func (m *mover) storeJob(ctx context.Context, id, label string, old cron.Job, fields cron.Fields, v verdict) (cron.Job, error) {
 	save := func() (cron.Job, error) {
 		if v == add {
-			return m.app.Cron().AddAs(id, fields, nil)
+			return m.app.Cron().AddAs(ctx, id, fields, nil)
 		}
-		return m.app.Cron().UpdateAs(id, clearing(old, fields), nil)
+		return m.app.Cron().UpdateAs(ctx, id, clearing(old, fields), nil)
 	}
 	job, err := save()
 	if err == nil || fields["delivery"] == nil {

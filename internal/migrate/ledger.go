@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -22,8 +23,8 @@ type ledger struct {
 // ownMark is in front of a digest that chela had by itself, and so is the user's to change.
 const ownMark = "="
 
-func openLedger(db *store.Store, dir string) (*ledger, error) {
-	notes, err := db.Imported()
+func openLedger(ctx context.Context, db *store.Store, dir string) (*ledger, error) {
+	notes, err := db.Imported(ctx)
 	return &ledger{db: db, scope: digest(dir)[:8] + " ", notes: notes, unsaved: map[string]string{}}, err
 }
 
@@ -92,12 +93,12 @@ func (l *ledger) gone(prefix string, seen map[string]bool) (names []string) {
 	return names
 }
 
-func (l *ledger) flush() error {
+func (l *ledger) flush(ctx context.Context) error {
 	if len(l.unsaved) == 0 {
 		return nil
 	}
 	defer clear(l.unsaved)
-	return l.db.NoteImported(l.unsaved)
+	return l.db.NoteImported(context.WithoutCancel(ctx), l.unsaved) // what they note has been done
 }
 
 // carry judges a thing, has write carry it if it should be, and accounts for it as label.

@@ -77,13 +77,13 @@ func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
 	if err := m.check(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnusable, err)
 	}
-	release, err := m.open()
+	release, err := m.open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 	for _, step := range []func(context.Context) error{m.moveSettings, m.moveSessions, m.moveJobs} {
-		if err := errors.Join(step(ctx), m.ledger.flush()); err != nil {
+		if err := errors.Join(step(ctx), m.ledger.flush(ctx)); err != nil {
 			return nil, fmt.Errorf("the move stopped, and goes on from here when it is run again: %w", err)
 		}
 	}
@@ -114,7 +114,7 @@ func (m *mover) check() (err error) {
 }
 
 // open opens the database beside any gateway, which needs no telling: both work through transactions.
-func (m *mover) open() (release func(), err error) {
+func (m *mover) open(ctx context.Context) (release func(), err error) {
 	unlock, err := m.makeScratch()
 	if err != nil {
 		return nil, err
@@ -132,10 +132,10 @@ func (m *mover) open() (release func(), err error) {
 		err = copyDatabase(own, filepath.Join(m.scratch, store.FileName))
 	}
 	if err == nil {
-		m.app, err = app.Open(m.running(m.cfg), app.Options{Terminal: true, Store: m.Store})
+		m.app, err = app.Open(ctx, m.running(m.cfg), app.Options{Terminal: true, Store: m.Store})
 	}
 	if err == nil {
-		m.ledger, err = openLedger(m.app.Store(), m.from.dir)
+		m.ledger, err = openLedger(ctx, m.app.Store(), m.from.dir)
 	}
 	if err != nil {
 		release()
@@ -188,7 +188,8 @@ func (m *mover) moveSettings(ctx context.Context) error {
 	if err := m.moveFiles(ctx, plan); err != nil {
 		return err
 	}
-	m.movePairings(paired)
+	ctx = context.WithoutCancel(ctx) // the rest is quick, and the ledger would take a failed read for a deletion
+	m.movePairings(ctx, paired)
 	if err := m.moveRules(ctx, approvals); err != nil {
 		return err
 	}

@@ -125,7 +125,7 @@ func (r *rig) config() *config.Config {
 // using opens chela for a moment.
 func (r *rig) using(do func(*app.App)) {
 	r.Helper()
-	a, err := app.Open(r.config(), app.Options{})
+	a, err := app.Open(r.Context(), r.config(), app.Options{})
 	r.must(err)
 	defer a.Close()
 	do(a)
@@ -135,9 +135,9 @@ func (r *rig) using(do func(*app.App)) {
 func (r *rig) context(key string) (said string) {
 	r.Helper()
 	r.using(func(a *app.App) {
-		session, err := a.Session(key)
+		session, err := a.Session(r.Context(), key)
 		r.must(err)
-		entries, err := a.Store().Live(session)
+		entries, err := a.Store().Live(r.Context(), session)
 		r.must(err)
 		var parts []string
 		for _, m := range transcript.Messages(entries) {
@@ -150,7 +150,7 @@ func (r *rig) context(key string) (said string) {
 
 func (r *rig) keys() (keys []string) {
 	r.using(func(a *app.App) {
-		sessions, _, err := a.Store().Sessions(store.Filter{Archived: true})
+		sessions, _, err := a.Store().Sessions(r.Context(), store.Filter{Archived: true})
 		r.must(err)
 		for _, s := range sessions {
 			keys = append(keys, s.Key+strings.Repeat(" (archived)", map[bool]int{true: 1}[s.Archived()]))
@@ -170,7 +170,7 @@ func (r *rig) goOn(keys ...string) {
 		agents: {defaults: {model: "fake/a"}, list: [{id: %[2]q}]}}`, model.URL, work.AgentOf(keys[0])))
 	cfg, err := config.Load(config.Env{"HOME": r.home, "CHELA_CONFIG_PATH": path})
 	r.must(err)
-	a, err := app.Open(cfg, app.Options{})
+	a, err := app.Open(r.Context(), cfg, app.Options{})
 	r.must(err)
 	defer a.Close()
 	for _, key := range keys {

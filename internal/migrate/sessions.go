@@ -90,7 +90,7 @@ func (s sessions) move(ctx context.Context, name string, c conversation) error {
 		return fmt.Errorf("its key cannot be used: %w", err)
 	}
 	note := s.note(name)
-	length, err := s.app.Store().Length(note.ID)
+	length, err := s.app.Store().Length(ctx, note.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -133,7 +133,7 @@ func (s sessions) move(ctx context.Context, name string, c conversation) error {
 	if c.current && work.NameOf(note.Key) == beside+work.NameOf(c.key) {
 		s.report.check("the session "+c.key, "has a conversation of chela's already, so OpenClaw's is at "+note.Key)
 	}
-	s.moveChoices(c, note.Key)
+	s.moveChoices(context.WithoutCancel(ctx), c, note.Key) // it stops between sessions
 	return nil
 }
 
@@ -152,14 +152,14 @@ func (s sessions) hasGrown(ctx context.Context, c conversation, note carried) (b
 func (s sessions) copy(ctx context.Context, name string, c conversation, note carried, place bool) (carried, error) {
 	if note.ID == "" {
 		note.ID = c.id
-		if _, err := s.app.Store().Length(c.id); err == nil || work.CheckName(c.id) != nil {
+		if _, err := s.app.Store().Length(ctx, c.id); err == nil || work.CheckName(c.id) != nil {
 			note.ID = uuid.NewString()
 		}
 	}
 	w := &writer{sessions: s, name: name, note: note, sum: sha256.New(), part: store.Part{ID: note.ID, After: note.Entries, Created: c.updated}}
 	w.note.Scope, w.note.Stamp, w.note.Messages, w.note.Compactions = s.ledger.scope, "", 0, 0
 	if c.stamp != "" {
-		file, err := jsonl.Stream(ctx, c.lines, func(e transcript.Entry) error { return cmp.Or(ctx.Err(), w.add(e)) })
+		file, err := jsonl.Stream(ctx, c.lines, func(e transcript.Entry) error { return cmp.Or(ctx.Err(), w.add(ctx, e)) })
 		if err != nil {
 			return note, err
 		}
@@ -175,24 +175,24 @@ func (s sessions) copy(ctx context.Context, name string, c conversation, note ca
 	}
 	w.part.Updated, w.note.Stamp = cmp.Or(c.updated, w.newest, time.Now()), c.stamp
 	if place {
-		if err := s.findPlace(c, &w.part); err != nil {
+		if err := s.findPlace(ctx, c, &w.part); err != nil {
 			return note, err
 		}
 		w.note.Key, w.note.Current = w.part.Key, w.part.Current
 	}
-	return w.note, w.commit()
+	return w.note, w.commit(ctx)
 }
 
 // beside is in front of the name of a session that chela has a conversation of its own in.
 const beside = "openclaw:"
 
 // findPlace takes a session over only if it has nothing in it that was said in chela.
-func (s sessions) findPlace(c conversation, part *store.Part) error {
+func (s sessions) findPlace(ctx context.Context, c conversation, part *store.Part) error {
 	if part.Key = c.key; !c.current {
 		return nil
 	}
 	for n := range 100 {
-		old, err := s.app.Store().Session(part.Key)
+		old, err := s.app.Store().Session(ctx, part.Key)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
@@ -217,7 +217,7 @@ type writer struct {
 	newest time.Time
 }
 
-func (w *writer) add(e transcript.Entry) error {
+func (w *writer) add(ctx context.Context, e transcript.Entry) error {
 	// Ids are left out, since those of the entries that a repair adds differ each time.
 	said, size := "", len(e.Foreign)
 	if m := e.Message; m != nil {
@@ -245,18 +245,18 @@ func (w *writer) add(e transcript.Entry) error {
 		e = transcript.Entry{ID: e.ID} // only the count matters
 	}
 	if w.part.Entries, w.size = append(w.part.Entries, e), w.size+size; w.size >= partBytes || len(w.part.Entries) >= partEntries {
-		return w.commit()
+		return w.commit(ctx)
 	}
 	return nil
 }
 
 func (w *writer) digest() string { return fmt.Sprintf("%.16x", w.sum.Sum(nil)) }
 
-func (w *writer) commit() error {
+func (w *writer) commit(ctx context.Context) error {
 	w.note.Entries, w.note.Digest = w.seen, w.digest()
 	note, _ := json.Marshal(w.note) // it has only text and numbers
 	w.part.Notes, w.part.Created = map[string]string{w.name: string(note)}, cmp.Or(w.part.Created, time.Now())
-	if err := w.app.ImportPart(w.part); err != nil {
+	if err := w.app.ImportPart(ctx, w.part); err != nil {
 		return err
 	}
 	w.byID[w.note.ID] = w.note
@@ -265,7 +265,7 @@ func (w *writer) commit() error {
 }
 
 // moveChoices carries what the user has set for one session.
-func (s sessions) moveChoices(c conversation, key string) {
+func (s sessions) moveChoices(ctx context.Context, c conversation, key string) {
 	get := func(name string) string { return c.entry.Get(name).String() }
 	theirs := store.Settings{Label: s.app.Secrets.Mask(get("label"))}
 	if model := get("modelOverride"); model != "" && get("modelOverrideSource") != "auto" { // which is a fallback, and nobody's choice
@@ -285,7 +285,7 @@ func (s sessions) moveChoices(c conversation, key string) {
 	if theirs == (store.Settings{}) && s.ledger.get("choices "+key) == "" || !c.current {
 		return
 	}
-	session, err := s.app.Store().Session(key)
+	session, err := s.app.Store().Session(ctx, key)
 	if err != nil {
 		return // the user has deleted it
 	}
@@ -294,7 +294,7 @@ func (s sessions) moveChoices(c conversation, key string) {
 		it.ours = digest(session.Settings)
 	}
 	s.carry(new(Count), "the settings of the session "+key, it, func() error {
-		_, err := s.app.Store().Configure(key, func(settings *store.Settings) { *settings = theirs })
+		_, err := s.app.Store().Configure(ctx, key, func(settings *store.Settings) { *settings = theirs })
 		return err
 	})
 }

@@ -37,7 +37,7 @@ func TestSessionsComeFromFiles(t *testing.T) {
 	r.has(r.context(mainKey), "greetings|it is [secret hidden]", "interrupted", "!hello")
 	r.has(r.context("agent:main:cron:j"), "Sender (untrusted", "UTC] hello|done", "!orders")
 	r.using(func(a *app.App) {
-		s, err := a.Session(mainKey)
+		s, err := a.Session(t.Context(), mainKey)
 		r.must(err)
 		r.equal("the session", []any{s.ID, s.Title, s.UpdatedAt.UnixMilli(), s.Settings}, "[new-id hello 1772359200000 {Home fake/a high collect}]")
 	})
@@ -88,7 +88,7 @@ func TestSessionsComeFromALiveDatabase(t *testing.T) {
 	r.equal("the cold session", r.context("agent:main:idle"), "thawed")
 	r.using(func(a *app.App) {
 		for id, title := range map[string]string{"before": "an earlier window", "reset": "before a reset", "deleted": ""} {
-			s, _ := a.Store().Transcript(id)
+			s, _ := a.Store().Transcript(t.Context(), id)
 			r.equal(id, s.Title, title)
 		}
 	})
@@ -137,17 +137,17 @@ func TestAnInterruptedMoveShowsNoHalfSessionAndGoesOn(t *testing.T) {
 	defer cancel()
 	r.using(func(a *app.App) {
 		_, err := OpenClaw(ctx, Options{Env: r.env, Store: store.Options{AroundCommit: func() {
-			if n, _ := a.Store().Length("big"); n > 0 {
+			if n, _ := a.Store().Length(t.Context(), "big"); n > 0 {
 				cancel()
 			}
 		}}})
 		r.equal("it was interrupted", errors.Is(err, context.Canceled), true)
-		_, err = a.Session(mainKey)
+		_, err = a.Session(t.Context(), mainKey)
 		r.equal("the session so far", err, store.ErrNotFound)
 
 		_, err = OpenClaw(t.Context(), Options{Env: r.env})
 		r.must(err)
-		session, err := a.Session(mainKey)
+		session, err := a.Session(t.Context(), mainKey)
 		r.must(err)
 		r.equal("the session", []any{session.ID, session.Entries, session.Title}, "[big 3 a]")
 	})

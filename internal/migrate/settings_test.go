@@ -171,7 +171,7 @@ func TestJobsNeverFireForThePastAndFollowOpenClaw(t *testing.T) {
 	r.has(r.move(), "its time has passed", "the job shell: chela has no payload", "run twice")
 	r.has(r.jobs(), "daily on", "past off", "sent on")
 	r.using(func(a *app.App) {
-		_, err := a.Cron().UpdateAs("mine", cron.Fields{"enabled": false}, nil)
+		_, err := a.Cron().UpdateAs(t.Context(), "mine", cron.Fields{"enabled": false}, nil)
 		r.must(err)
 	})
 	r.theirs("cron/jobs.json", jobsFile(strings.Replace(daily, `"brief", "model": "x/y"`, `"longer"`, 1), once("past", "2020-01-01T00:00:00Z"), once("mine", "2998-01-01T00:00:00Z")))

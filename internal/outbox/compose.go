@@ -26,7 +26,7 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) [
 	files, notes := out.Files, []string(nil)
 	if out.Reply != nil {
 		r = reply.Parse(out.Text)
-		files, notes = o.replyFiles(out)
+		files, notes = o.replyFiles(ctx, out)
 		r.To = quoted(r, out.Route, outlet.Account.ReplyToMode)
 		r.Voice = r.Voice || settings.Auto == "always" || settings.Auto == "inbound" && out.Reply.ToVoice
 		if work.Silent(r.Text) {
@@ -68,10 +68,10 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) [
 }
 
 // replyFiles returns the files of a reply, and the lines that stand in for those that are not attached.
-func (o *Outbox) replyFiles(out work.Outgoing) (files, notes []string) {
+func (o *Outbox) replyFiles(ctx context.Context, out work.Outgoing) (files, notes []string) {
 	attached := out.Reply.Attached
 	if attached == nil { // it has none, or they were not copied when it was queued
-		if attached = o.ReplyFiles(out); attached == nil {
+		if attached = o.ReplyFiles(ctx, out); attached == nil {
 			return nil, nil
 		}
 	}
@@ -117,5 +117,5 @@ func (o *Outbox) speak(ctx context.Context, id int64, parts []channel.Part) (str
 	if err != nil {
 		return "", err
 	}
-	return o.Store.SaveAttachment(fmt.Sprintf("reply-%d.ogg", id), bytes.NewReader(audio))
+	return o.Store.SaveAttachment(ctx, fmt.Sprintf("reply-%d.ogg", id), bytes.NewReader(audio))
 }

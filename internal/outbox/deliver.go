@@ -25,21 +25,21 @@ const (
 // step does the next thing for a chat, and returns how long to wait before the one after, or idle.
 func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
 	// Read first: a run that has ended by now has its reply in the outbox by now.
-	previews, err := o.Store.Previews(c.route)
+	previews, err := o.Store.Previews(ctx, c.route)
 	if err != nil {
 		return 0, err
 	}
-	d, err := o.Store.NextDelivery(c.route)
+	d, err := o.Store.NextDelivery(ctx, c.route)
 	if errors.Is(err, store.ErrNotFound) {
 		return o.show(ctx, c, previews)
 	} else if err != nil {
 		return 0, err
 	}
-	switch current, _, err := o.Store.ChatIDs(c.route.Channel, c.route.To); {
+	switch current, _, err := o.Store.ChatIDs(ctx, c.route.Channel, c.route.To); {
 	case err != nil:
 		return 0, err
 	case current != c.route.To:
-		return 0, o.redirect(d, current)
+		return 0, o.redirect(ctx, d, current)
 	case time.Since(d.CreatedAt) > life:
 		d.Error = "not sent within 12 hours" + lastError(d)
 		return 0, o.giveUp(ctx, d, d.SentParts > 0)
@@ -57,7 +57,7 @@ func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
 	case err == nil, ctx.Err() != nil:
 		return 0, nil
 	case channel.MovedTo(err) != "" && channel.MovedTo(err) != c.route.To:
-		return 0, o.Store.MoveChat(c.route.Channel, c.route.To, channel.MovedTo(err))
+		return 0, o.Store.MoveChat(ctx, c.route.Channel, c.route.To, channel.MovedTo(err))
 	default:
 		return 0, o.failed(ctx, d, err)
 	}
@@ -65,7 +65,7 @@ func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
 
 // redirect hands a delivery to the worker of its chat's new id. It quotes nothing there, since the
 // ids of messages do not carry over.
-func (o *Outbox) redirect(d store.Delivery, chatID string) error {
+func (o *Outbox) redirect(ctx context.Context, d store.Delivery, chatID string) error {
 	d.Message.Route.To, d.Message.Route.Message, d.NextAt = chatID, "", time.Time{}
 	var parts []channel.Part
 	if json.Unmarshal(d.Parts, &parts) == nil {
@@ -74,18 +74,18 @@ func (o *Outbox) redirect(d store.Delivery, chatID string) error {
 		}
 		d.Parts, _ = json.Marshal(parts) // they were just read from JSON
 	}
-	return o.Store.RedirectDelivery(d)
+	return o.Store.RedirectDelivery(ctx, d)
 }
 
 // checkSender fails if the sender for whom a delivery's run worked has been shut out since.
-func (o *Outbox) checkSender(d store.Delivery) error {
-	in, err := o.Store.RunInput(d.RunID)
+func (o *Outbox) checkSender(ctx context.Context, d store.Delivery) error {
+	in, err := o.Store.RunInput(ctx, d.RunID)
 	if errors.Is(err, store.ErrNotFound) { // no run made it
 		return nil
 	} else if err != nil {
 		return err
 	}
-	admitted, err := o.Admits(in)
+	admitted, err := o.Admits(ctx, in)
 	if err == nil && !admitted {
 		err = errNotAdmitted
 	}
@@ -118,7 +118,7 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 	for d.State == store.Pending {
 		usedPreview := false
 		if d.SentParts < len(parts) {
-			if err := o.checkSender(*d); err != nil {
+			if err := o.checkSender(ctx, *d); err != nil {
 				return err
 			}
 			part := parts[d.SentParts]
@@ -131,7 +131,7 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 		if d.SentParts >= len(parts) {
 			d.State = store.Sent
 		}
-		if err := o.keepTrying(ctx, func() error { return o.Store.SaveDelivery(*d, usedPreview) }); err != nil {
+		if err := o.keepTrying(ctx, func(ctx context.Context) error { return o.Store.SaveDelivery(ctx, *d, usedPreview) }); err != nil {
 			return err
 		}
 	}

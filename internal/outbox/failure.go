@@ -35,7 +35,7 @@ func (o *Outbox) failed(ctx context.Context, d store.Delivery, cause error) erro
 	case d.Attempts == 1:
 		o.Log.Warn("a message has to wait", "channel", d.Message.Route.Channel, "delivery", d.ID, "run", d.RunID, "error", d.Error)
 	}
-	return o.keepTrying(ctx, func() error { return o.Store.SaveDelivery(d, false) })
+	return o.keepTrying(ctx, func(ctx context.Context) error { return o.Store.SaveDelivery(ctx, d, false) })
 }
 
 // stuckOnFile returns the parts of a run's delivery whose next part is a file, and otherwise nil.
@@ -98,14 +98,14 @@ func (o *Outbox) giveUp(ctx context.Context, d store.Delivery, tellChat bool) er
 	}
 	o.Log.Error("a message could not be delivered; `chela message list` shows it",
 		"channel", d.Message.Route.Channel, "delivery", d.ID, "run", d.RunID, "error", d.Error)
-	return o.keepTrying(ctx, func() error { return o.Store.FailDelivery(d, told) })
+	return o.keepTrying(ctx, func(ctx context.Context) error { return o.Store.FailDelivery(ctx, d, told) })
 }
 
-// keepTrying repeats a commit until it works: to forget that a part was sent would be to send it
-// twice. It returns store.ErrNotFound for a delivery that has been erased meanwhile.
-func (o *Outbox) keepTrying(ctx context.Context, commit func() error) error {
+// keepTrying repeats a commit until it works, and tries once even after ctx has ended: to forget that
+// a part was sent would be to send it twice. It returns store.ErrNotFound for a delivery that has been erased meanwhile.
+func (o *Outbox) keepTrying(ctx context.Context, commit func(context.Context) error) error {
 	for {
-		err := commit()
+		err := commit(context.WithoutCancel(ctx))
 		if err == nil || errors.Is(err, store.ErrNotFound) {
 			o.OnChange()
 			return err

@@ -37,9 +37,9 @@ type liveRun struct {
 }
 
 // Observe follows the events of runs, to show in their chats that they are under way.
-func (o *Outbox) Observe(e event.Event) {
+func (o *Outbox) Observe(ctx context.Context, e event.Event) {
 	if narration, ok := o.follow(e); ok {
-		if _, err := o.Store.Enqueue("", e.RunID, narration); err != nil {
+		if _, err := o.Store.Enqueue(ctx, "", e.RunID, narration); err != nil {
 			o.Log.Warn("progress could not be sent", "run", e.RunID, "error", err)
 		}
 	}
@@ -138,7 +138,7 @@ func (o *Outbox) removePreview(ctx context.Context, outlet Outlet, route work.Ro
 	if ctx.Err() != nil { // the next start removes it
 		return ctx.Err()
 	}
-	return o.Store.SetPreview(p.RunID, route, "")
+	return o.Store.SetPreview(ctx, p.RunID, route, "")
 }
 
 // refreshPreview edits the message with this id, or sends the first if there is none.
@@ -160,7 +160,7 @@ func (o *Outbox) refreshPreview(ctx context.Context, outlet Outlet, run *liveRun
 		if err != nil {
 			return err
 		}
-		return o.Store.SetPreview(run.id, run.route.Chat(), id)
+		return o.Store.SetPreview(context.WithoutCancel(ctx), run.id, run.route.Chat(), id) // it has been sent
 	})
 	run.broken = err != nil
 }

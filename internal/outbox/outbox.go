@@ -42,9 +42,9 @@ type Options struct {
 	// Outlet returns the account of a route, or why there is none at present.
 	Outlet func(work.Route) (Outlet, error)
 	// ReplyFiles copies the files that a reply's MEDIA lines name, or returns nil if there are none.
-	ReplyFiles func(work.Outgoing) *work.Attached
+	ReplyFiles func(context.Context, work.Outgoing) *work.Attached
 	// Admits reports whether the sender of an input is still let in.
-	Admits func(work.Input) (bool, error)
+	Admits func(context.Context, work.Input) (bool, error)
 	// OnChange is called after progress on a delivery, or its failure, has been committed.
 	OnChange func()
 }
@@ -81,14 +81,14 @@ func (o *Outbox) Run(ctx context.Context) {
 	var sweptAt time.Time
 	for locked := false; ctx.Err() == nil; {
 		if !locked {
-			locked, _ = o.Store.TryLockOutbox() // a failure is tried again like a refusal
+			locked, _ = o.Store.TryLockOutbox(ctx) // a failure is tried again like a refusal
 		}
 		if locked {
 			o.look(ctx)
 		}
 		if locked && time.Since(sweptAt) > sweepEvery {
 			sweptAt = time.Now()
-			if err := o.Store.SweepAttachments(sweptAt.Add(-sweepEvery)); err != nil {
+			if err := o.Store.SweepAttachments(ctx, sweptAt.Add(-sweepEvery)); err != nil {
 				o.Log.Warn("copies of files that are no longer needed could not be removed", "error", err)
 			}
 		}
@@ -105,7 +105,7 @@ func (o *Outbox) Run(ctx context.Context) {
 }
 
 func (o *Outbox) look(ctx context.Context) {
-	routes, err := o.Store.OpenChats()
+	routes, err := o.Store.OpenChats(ctx)
 	if err != nil {
 		o.Log.Error("the outbox cannot be read", "error", err)
 	}
@@ -170,10 +170,10 @@ func (o *Outbox) retire(c *chat) bool {
 // Flush waits until ctx ends for what can be sent right now, as a shutdown does.
 func (o *Outbox) Flush(ctx context.Context) {
 	for ctx.Err() == nil {
-		routes, _ := o.Store.OpenChats() // what cannot be read cannot be sent either
+		routes, _ := o.Store.OpenChats(ctx) // what cannot be read cannot be sent either
 		busy := false
 		for _, route := range routes {
-			d, err := o.Store.NextDelivery(route)
+			d, err := o.Store.NextDelivery(ctx, route)
 			busy = busy || err == nil && d.Attempts == 0
 		}
 		if !busy {

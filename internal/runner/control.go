@@ -24,10 +24,11 @@ func (r *Runner) Stop(ctx context.Context, key, inputID string) (runIDs []string
 
 	l.admission.Lock()
 	active := l.active
-	ours, err := r.tryLock(l)
+	stopping := context.WithoutCancel(ctx) // ctx bounds only the wait for the run to end
+	ours, err := r.tryLock(stopping, l)
 	var withdrawn store.Withdrawn
 	if err == nil {
-		withdrawn, err = r.Store.Withdraw(key, inputID, ours && active == nil)
+		withdrawn, err = r.Store.Withdraw(stopping, key, inputID, ours && active == nil)
 	}
 	if active != nil && (withdrawn.Running == active.ID || err != nil && (inputID == "" || inputID == active.ID)) {
 		active.cancel(stopped("stopped")) // even if the store has failed: stopping must always work
@@ -72,12 +73,12 @@ func (r *Runner) Stop(ctx context.Context, key, inputID string) (runIDs []string
 
 // Change applies a reset, an archive, a delete or an import to a session, at a moment when no run
 // of it is being admitted. The store ends the session's run; Change stops what that run was doing.
-func (r *Runner) Change(key string, change func(key string) (store.Changed, error)) (store.Changed, error) {
+func (r *Runner) Change(ctx context.Context, key string, change func(ctx context.Context, key string) (store.Changed, error)) (store.Changed, error) {
 	l := r.enter(key)
 	defer r.leave(l)
 	l.admission.Lock()
 	defer l.admission.Unlock()
-	changed, err := change(key)
+	changed, err := change(ctx, key)
 	if err != nil {
 		return changed, err
 	}
@@ -92,7 +93,7 @@ func (r *Runner) Change(key string, change func(key string) (store.Changed, erro
 
 // turnAway ends the inputs that can no longer run. If the store fails, their claim ends them later.
 func (r *Runner) turnAway(l *lane) {
-	if refused, _ := r.Store.TurnAway(l.key, l.upTo.Load()); len(refused) > 0 {
+	if refused, _ := r.Store.TurnAway(r.followUp(), l.key, l.upTo.Load()); len(refused) > 0 {
 		r.announce(l, refused...)
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -101,10 +102,10 @@ func (r *Runner) turnAway(l *lane) {
 }
 
 // Answer gives a session's parked run the answer that it waits for, and lets it go on.
-func (r *Runner) Answer(key, callID string, answer json.RawMessage) error {
+func (r *Runner) Answer(ctx context.Context, key, callID string, answer json.RawMessage) error {
 	l := r.enter(key)
 	defer r.leave(l)
-	if err := r.Store.Answer(key, callID, answer); err != nil {
+	if err := r.Store.Answer(ctx, key, callID, answer); err != nil {
 		return err
 	}
 	return r.rouse(l)
@@ -113,10 +114,10 @@ func (r *Runner) Answer(key, callID string, answer json.RawMessage) error {
 // rouse wakes a lane that may have retired behind a parked run. One that is being served will look
 // at its queue again anyway, and a session that another process is running is that one's to serve.
 func (r *Runner) rouse(l *lane) error {
-	if ours, err := r.tryLock(l); !ours {
+	if ours, err := r.tryLock(r.followUp(), l); !ours {
 		return err
 	}
-	upTo, err := r.Store.LastInput()
+	upTo, err := r.Store.LastInput(r.followUp())
 	if err == nil {
 		r.wake(l, upTo, "")
 	}

@@ -201,8 +201,8 @@ func TestOldRunsArePrunedAndConversationsStay(t *testing.T) {
 			s.finish(text)
 			time.Sleep(20 * 24 * time.Hour)
 		}
-		s.Must(s.App.Prune())
-		if _, err := s.App.Outcome("old"); !errors.Is(err, store.ErrNotFound) {
+		s.Must(s.App.Prune(s.Context()))
+		if _, err := s.App.Outcome(s.Context(), "old"); !errors.Is(err, store.ErrNotFound) {
 			s.Errorf("the old run gave %v", err)
 		}
 		s.ended("new", "re new")

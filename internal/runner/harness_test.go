@@ -67,7 +67,7 @@ func newBare(t *testing.T, dir string, harnesses ...harness) bare {
 	cfg, err := config.Load(config.Env{"CHELA_STATE_DIR": dir})
 	must(t, err)
 	cfg.Agents.Defaults.MaxConcurrent = 1
-	db, err := store.Open(dir, store.Options{})
+	db, err := store.Open(t.Context(), dir, store.Options{})
 	must(t, err)
 	opts := runner.Options{Store: db, Events: &event.Bus{}, Snapshot: func() attempt.Snapshot { return attempt.Snapshot{Config: cfg} }}
 	for _, h := range harnesses {
@@ -87,7 +87,7 @@ func (b bare) close() {
 
 func (b bare) submit(id string, changes ...func(*work.Input)) {
 	b.t.Helper()
-	_, err := b.Submit(input(id, changes...))
+	_, err := b.Submit(b.t.Context(), input(id, changes...))
 	must(b.t, err)
 	synctest.Wait()
 }
@@ -146,7 +146,7 @@ func TestRunCanWaitForNestedWorkWithOneSlot(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		var b bare
 		b = newBare(t, t.TempDir(), harness{}, harness{priority: 1, only: "outer", run: func(ctx context.Context, _ attempt.Job) (attempt.Result, error) {
-			_, err := b.Submit(input("inner", to("inner"), lane(work.Nested)))
+			_, err := b.Submit(ctx, input("inner", to("inner"), lane(work.Nested)))
 			inner, waitErr := b.Wait(ctx, "inner")
 			return reply("inner is " + inner.Reply), errors.Join(err, waitErr)
 		}})
@@ -168,16 +168,16 @@ func TestParkedRunHoldsNoSlotOrClockAndOutlivesARestart(t *testing.T) {
 		b.close()
 		time.Sleep(24 * time.Hour)
 		b = newBare(t, dir, harnesses...)
-		_, err := b.Recover()
+		_, err := b.Recover(t.Context())
 		must(t, err)
 		equal(t, "events after the restart", len(b.kinds()), 0)
-		load, err := b.Store.Load("")
+		load, err := b.Store.Load(t.Context(), "")
 		must(t, err)
 		equal(t, "load", load, store.Load{Parked: 1, Waiting: 1})
 
-		equal(t, "an answer to another call", b.Answer(apptest.Main, "call2", json.RawMessage(`0`)), store.ErrNotFound)
-		must(t, b.Answer(apptest.Main, "call1", json.RawMessage(`1`)))
-		equal(t, "a second answer", b.Answer(apptest.Main, "call1", json.RawMessage(`2`)), store.ErrNotFound)
+		equal(t, "an answer to another call", b.Answer(t.Context(), apptest.Main, "call2", json.RawMessage(`0`)), store.ErrNotFound)
+		must(t, b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`1`)))
+		equal(t, "a second answer", b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`2`)), store.ErrNotFound)
 		equal(t, "reply", b.wait("ask").Reply, "1")
 		equal(t, "the reply behind it", b.wait("behind").Reply, "done")
 		synctest.Wait()
@@ -196,7 +196,7 @@ func TestAResumedRunKeepsItsNotices(t *testing.T) {
 		}})
 		b.submit("ask")
 		synctest.Wait()
-		must(t, b.Answer(apptest.Main, "call1", json.RawMessage(`1`)))
+		must(t, b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`1`)))
 		equal(t, "notices", b.wait("ask").Notices, []string{"each time", "at first"})
 	})
 }
@@ -245,7 +245,7 @@ func TestShutdownKeepsARunThatIsParking(t *testing.T) {
 		b.submit("ask")
 		b.close()
 		b = newBare(t, dir, harness{run: ask})
-		must(t, b.Answer(apptest.Main, "call1", json.RawMessage(`1`)))
+		must(t, b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`1`)))
 		equal(t, "reply", b.wait("ask").Reply, "1")
 	})
 }
@@ -260,7 +260,7 @@ func TestStaleRunNeitherWritesNorSpeaks(t *testing.T) {
 			return reply("late"), nil
 		}})
 		b.submit("A")
-		_, err := b.Change(apptest.Main, b.Store.Reset)
+		_, err := b.Change(t.Context(), apptest.Main, b.Store.Reset)
 		must(t, err)
 		equal(t, "events", b.kinds(), []event.Kind{event.Start, event.End})
 		equal(t, "the late write", late, store.ErrStale)

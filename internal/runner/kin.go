@@ -1,12 +1,16 @@
 package runner
 
-import "chela/internal/store"
+import (
+	"context"
+
+	"chela/internal/store"
+)
 
 // Spawn accepts a sub-agent's task. Asking again for the same one adds nothing.
-func (r *Runner) Spawn(sp store.Spawn) error {
+func (r *Runner) Spawn(ctx context.Context, sp store.Spawn) error {
 	l := r.enter(sp.Task.SessionKey)
 	defer r.leave(l)
-	accepted, err := r.Store.Spawn(sp)
+	accepted, err := r.Store.Spawn(ctx, sp)
 	if err == nil {
 		r.wake(l, accepted.Seq, "")
 	}

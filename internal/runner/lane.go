@@ -112,7 +112,7 @@ func (r *Runner) step(l *lane) error {
 	r.mu.Lock()
 	l.woken, l.rethink = false, rethink
 	r.mu.Unlock()
-	next, err := r.Store.Peek(l.key, l.upTo.Load())
+	next, err := r.Store.Peek(r.admitting, l.key, l.upTo.Load())
 	if err != nil {
 		return err
 	}

@@ -15,14 +15,14 @@ const (
 )
 
 // tryLock reports whether this process holds the session's lock, and takes it if it is free.
-func (r *Runner) tryLock(l *lane) (bool, error) {
+func (r *Runner) tryLock(ctx context.Context, l *lane) (bool, error) {
 	r.mu.Lock()
 	held := l.lock != nil
 	r.mu.Unlock()
 	if held {
 		return true, nil
 	}
-	lock, err := r.Store.SessionLock(l.key)
+	lock, err := r.Store.SessionLock(ctx, l.key)
 	if err != nil {
 		return false, err
 	}
@@ -51,13 +51,13 @@ func (l *lane) unlock() {
 func (r *Runner) lock(ctx context.Context, l *lane, onWait func()) error {
 	var holder holderWatch
 	for first := true; ; first = false {
-		if ok, err := r.tryLock(l); ok || err != nil {
+		if ok, err := r.tryLock(ctx, l); ok || err != nil {
 			return err
 		}
 		if first {
 			onWait()
 		}
-		if err := holder.look(r.Store, l.key); err != nil {
+		if err := holder.look(ctx, r.Store, l.key); err != nil {
 			return err
 		}
 		if !clock.Sleep(ctx, lockPoll) {
@@ -70,10 +70,10 @@ func (r *Runner) lock(ctx context.Context, l *lane, onWait func()) error {
 func (r *Runner) lockIfSuspended(ctx context.Context, l *lane) (bool, error) {
 	var holder holderWatch
 	for {
-		if ok, err := r.tryLock(l); ok || err != nil {
+		if ok, err := r.tryLock(ctx, l); ok || err != nil {
 			return ok, err
 		}
-		if err := holder.look(r.Store, l.key); err != nil || holder.running {
+		if err := holder.look(ctx, r.Store, l.key); err != nil || holder.running {
 			return false, err
 		}
 		if !clock.Sleep(ctx, lockPoll) {
@@ -91,8 +91,8 @@ type holderWatch struct {
 }
 
 // look revokes the lock once the holder's pulse has stood still for long enough.
-func (w *holderWatch) look(db *store.Store, key string) error {
-	lock, err := db.SessionLock(key)
+func (w *holderWatch) look(ctx context.Context, db *store.Store, key string) error {
+	lock, err := db.SessionLock(ctx, key)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (w *holderWatch) look(db *store.Store, key string) error {
 		return nil
 	}
 	w.looks = 0
-	return lock.Revoke()
+	return lock.Revoke(ctx)
 }
 
 // Hold waits until no other process is running a session, and keeps it so until release. A terminal

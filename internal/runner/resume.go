@@ -14,7 +14,7 @@ func (r *Runner) Resume(key string) error {
 
 	l.admission.Lock()
 	for _, id := range awaited {
-		if outcome, err := r.Store.Outcome(id); err == nil && outcome != nil && outcome.SessionKey == key && l.active == nil {
+		if outcome, err := r.Store.Outcome(r.followUp(), id); err == nil && outcome != nil && outcome.SessionKey == key && l.active == nil {
 			r.mu.Lock()
 			r.tell(id, Heard{Outcome: *outcome})
 			r.mu.Unlock()

@@ -106,7 +106,7 @@ func (r *Runner) runNext(l *lane) error {
 		r.announce(l, ended)
 	case err == nil && wasStopped(ctx): // the stop found it running, and since then it has parked
 		var withdrawn store.Withdrawn
-		if withdrawn, err = r.Store.Withdraw(l.key, run.ID, false); err == nil {
+		if withdrawn, err = r.Store.Withdraw(r.followUp(), l.key, run.ID, false); err == nil {
 			r.announce(l, withdrawn.Ended...)
 			r.tellKin(l, withdrawn.Kin)
 		}
@@ -128,7 +128,7 @@ func (r *Runner) claim(l *lane, snapshot attempt.Snapshot, cancel context.Cancel
 	r.mu.Lock()
 	lock := l.lock
 	r.mu.Unlock()
-	claimed, refused, err := r.Store.Claim(l.key, store.Terms{
+	claimed, refused, err := r.Store.Claim(r.admitting, l.key, store.Terms{
 		Lock:    lock,
 		UpTo:    l.upTo.Load,
 		Expired: func(s store.Session, in work.Input) bool { return expired(snapshot.Config, s, in, time.Now()) },

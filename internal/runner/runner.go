@@ -34,7 +34,7 @@ type Options struct {
 	Secrets   *secret.Set
 	Harnesses []attempt.Harness
 	// Attach, if set, copies the files that a reply names, just before the reply is committed.
-	Attach func(work.Input, work.Outcome) *work.Attached
+	Attach func(context.Context, work.Input, work.Outcome) *work.Attached
 	// External, if set, returns the further harnesses that the config and the plugins offer a job.
 	External func(attempt.Job) []attempt.Harness
 	// Snapshot returns the configuration in force.
@@ -81,13 +81,13 @@ func New(opts Options) *Runner {
 
 // Submit accepts an input. Once it returns without an error, the input will get its turn, even if
 // the process is killed. An id that was accepted before adds nothing.
-func (r *Runner) Submit(in work.Input) (store.Accepted, error) {
+func (r *Runner) Submit(ctx context.Context, in work.Input) (store.Accepted, error) {
 	if r.Draining() {
 		return store.Accepted{}, ErrDraining
 	}
 	queue := r.Snapshot().Config.Messages.Queue
 	if in.Mode == "" {
-		session, err := r.Store.Session(in.SessionKey)
+		session, err := r.Store.Session(ctx, in.SessionKey)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return store.Accepted{}, err
 		}
@@ -98,13 +98,13 @@ func (r *Runner) Submit(in work.Input) (store.Accepted, error) {
 	l.admission.Lock()
 	defer l.admission.Unlock()
 
-	accepted, err := r.Store.Accept(in, store.QueueLimits{MaxWaiting: queue.MaxWaiting, Cap: queue.Cap, Drop: queue.Drop})
+	accepted, err := r.Store.Accept(ctx, in, store.QueueLimits{MaxWaiting: queue.MaxWaiting, Cap: queue.Cap, Drop: queue.Drop})
 	if err != nil {
 		return accepted, err
 	}
 	r.announce(l, accepted.Dropped...)
 	if accepted.Duplicate {
-		if outcome, err := r.Store.Outcome(in.ID); outcome != nil || err != nil {
+		if outcome, err := r.Store.Outcome(ctx, in.ID); outcome != nil || err != nil {
 			return accepted, err
 		}
 	}
@@ -124,12 +124,12 @@ func QueueMode(queue config.Queue, settings store.Settings, channel string) work
 }
 
 // Settle records and announces the outcome of an input that needed no run, such as a chat command.
-func (r *Runner) Settle(in work.Input, outcome work.Outcome) error {
+func (r *Runner) Settle(ctx context.Context, in work.Input, outcome work.Outcome) error {
 	l := r.enter(in.SessionKey)
 	defer r.leave(l)
 	l.admission.Lock()
 	defer l.admission.Unlock()
-	ended, err := r.Store.Settle(in, outcome)
+	ended, err := r.Store.Settle(ctx, in, outcome)
 	if err == nil {
 		r.announce(l, ended)
 	}
@@ -138,12 +138,12 @@ func (r *Runner) Settle(in work.Input, outcome work.Outcome) error {
 
 // Recover gets on with whatever an earlier process left running, ready or waiting. Parked runs stay
 // parked until they are answered.
-func (r *Runner) Recover() (sessions int, err error) {
-	upTo, err := r.Store.LastInput()
+func (r *Runner) Recover(ctx context.Context) (sessions int, err error) {
+	upTo, err := r.Store.LastInput(ctx)
 	if err != nil {
 		return 0, err
 	}
-	keys, err := r.Store.Unfinished()
+	keys, err := r.Store.Unfinished(ctx)
 	for _, key := range keys {
 		l := r.enter(key)
 		r.wake(l, upTo, "")
@@ -151,6 +151,10 @@ func (r *Runner) Recover() (sessions int, err error) {
 	}
 	return len(keys), err
 }
+
+// followUp is the context of the steps that follow from a commit, such as telling those who wait. They
+// are taken even if the caller has left or a drain has reached its deadline.
+func (r *Runner) followUp() context.Context { return context.WithoutCancel(r.working) }
 
 // Draining reports whether the runner has stopped taking work.
 func (r *Runner) Draining() bool { return r.admitting.Err() != nil }

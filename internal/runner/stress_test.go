@@ -99,7 +99,7 @@ func TestEveryAcknowledgedInputEndsExactlyOnce(t *testing.T) {
 	for id := range outcomes {
 		equal(t, "ends of "+id, ends[id], 1)
 	}
-	load, err := r.App.Load("")
+	load, err := r.App.Load(t.Context(), "")
 	r.Must(err)
 	equal(t, "unfinished work", load, store.Load{})
 }

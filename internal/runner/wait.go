@@ -54,7 +54,7 @@ func (r *Runner) Listen(inputID string) (_ <-chan Heard, stop func()) {
 	}
 
 	known := make(chan Heard, 1)
-	switch outcome, err := r.Store.Outcome(inputID); {
+	switch outcome, err := r.Store.Outcome(r.followUp(), inputID); {
 	case err != nil:
 		known <- Heard{Err: err}
 	case outcome != nil:
@@ -109,7 +109,7 @@ func (r *Runner) catchUp(l *lane) {
 	owed := slices.Collect(maps.Keys(l.owed))
 	r.mu.Unlock()
 	for _, id := range owed {
-		if outcome, err := r.Store.Outcome(id); err == nil && outcome != nil {
+		if outcome, err := r.Store.Outcome(r.followUp(), id); err == nil && outcome != nil {
 			r.announce(l, store.Ended{Inputs: []string{id}, Outcome: *outcome})
 		}
 	}

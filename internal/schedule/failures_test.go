@@ -86,7 +86,7 @@ func TestAReminderThatCannotBeDeliveredIsKeptAndNotRunAgain(t *testing.T) {
 		w.after(2*time.Second, 1)
 		d := w.outbox(1)[0]
 		d.State, d.Error = store.Undelivered, "blocked"
-		w.Must(w.App.Store().SaveDelivery(d, false))
+		w.Must(w.App.Store().SaveDelivery(w.Context(), d, false))
 		w.after(2*time.Minute, 1)
 		job, err := w.App.Cron().Get(w.Context(), q)
 		w.Must(err)

@@ -60,7 +60,7 @@ func (s *scheduler) startHeartbeats(ctx context.Context) time.Duration {
 		every, last := max(agent.Heartbeat.Every.Value(), time.Second), s.beats[id]
 		var stored pulse
 		if last.IsZero() {
-			_ = s.app.Store().Heartbeat(id, &stored) // beat reports a failure
+			_ = s.app.Store().Heartbeat(ctx, id, &stored) // beat reports a failure
 			last = cmp.Or(stored.At, now)
 		}
 		if last.After(now) {
@@ -80,7 +80,7 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 	db, settings := s.app.Store(), agent.Heartbeat
 	key, main := work.SessionKey(agent.ID, work.HeartbeatSession), work.SessionKey(agent.ID, cfg.Session.MainKey)
 	var p pulse
-	if err := db.Heartbeat(agent.ID, &p); err != nil {
+	if err := db.Heartbeat(ctx, agent.ID, &p); err != nil {
 		return err
 	}
 	if p.Running == "" && !settings.ActiveHours.Include(time.Now(), agent.Location()) {
@@ -94,14 +94,14 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 		return err
 	}
 	p.Alerts = slices.DeleteFunc(p.Alerts, func(a alert) bool { return time.Since(a.At).Abs() >= quietFor })
-	route := s.app.HeartbeatRoute(settings)
-	public := s.app.ReachesOthers(route)
+	route := s.app.HeartbeatRoute(ctx, settings)
+	public := s.app.ReachesOthers(ctx, route)
 	if p.Running == "" {
 		if !workspace.HasTasks(checklist) {
 			return nil
 		}
 		p.At, p.Running, p.Public = time.Now(), "heartbeat:"+uuid.NewString(), public
-		if err := db.SaveHeartbeat(agent.ID, p, store.Tidings{}); err != nil {
+		if err := db.SaveHeartbeat(ctx, agent.ID, p, store.Tidings{}); err != nil {
 			return err
 		}
 	}
@@ -116,12 +116,12 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 		route = work.Route{}
 	}
 	tidings := p.tell(work.Alert(outcome.Reply), route, main)
-	s.app.AttachTo(&tidings)
+	s.app.AttachTo(ctx, &tidings)
 	p.Running = ""
 	if len(p.Alerts) > keptAlerts {
 		p.Alerts = p.Alerts[1:]
 	}
-	if err := db.SaveHeartbeat(agent.ID, p, tidings); err != nil {
+	if err := db.SaveHeartbeat(ctx, agent.ID, p, tidings); err != nil {
 		return err
 	}
 	return s.forget(ctx, key)
@@ -129,7 +129,7 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 
 // passOnEvents gives the main session a turn if events have been left for this heartbeat.
 func (s *scheduler) passOnEvents(ctx context.Context, agentID, main string) error {
-	kinds, err := s.app.Store().AsideKinds(main)
+	kinds, err := s.app.Store().AsideKinds(ctx, main)
 	outside := slices.Contains(kinds, store.AsideHook)
 	if err != nil || !outside && !slices.Contains(kinds, store.AsideEvent) {
 		return err

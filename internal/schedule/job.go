@@ -24,15 +24,15 @@ var jobNote string
 // runJob takes a job through one attempt. Each step is committed and may be repeated, so after a crash
 // the same call carries on where the last one was.
 func (s *scheduler) runJob(ctx context.Context, id string) error {
-	job, err := s.app.Cron().Begin(id)
+	job, err := s.app.Cron().Begin(ctx, id)
 	if err != nil || job.State.Running == nil {
 		return ignoreGone(err)
 	}
-	allowed, err := s.creatorAllowed(job)
+	allowed, err := s.creatorAllowed(ctx, job)
 	if err != nil {
 		return err
 	}
-	in, end, err := s.inputOf(job)
+	in, end, err := s.inputOf(ctx, job)
 	if !allowed {
 		err = fmt.Errorf("it was made by %s on %s, who no longer has those rights; allow them again, or remove the job", job.Creator.From.ID, job.Creator.From.Channel)
 	}
@@ -51,17 +51,17 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 		if end.Outcome, err = s.turn(ctx, in); err != nil {
 			return err
 		}
-		end.Acted = end.Status != work.OK && s.acted(in.ID)
+		end.Acted = end.Status != work.OK && s.acted(ctx, in.ID)
 	}
 	if end.Status != work.OK {
 		s.log.Warn("a scheduled job failed", "job", id, "run", in.ID, "error", end.Error)
 	}
-	return ignoreGone(s.app.Cron().End(id, end))
+	return ignoreGone(s.app.Cron().End(ctx, id, end))
 }
 
 // creatorAllowed reports whether whoever made a job in a chat could still do so. If the chat account was
 // removed or switched off, the owner's jobs are allowed and a guest's are not.
-func (s *scheduler) creatorAllowed(j cron.Job) (bool, error) {
+func (s *scheduler) creatorAllowed(ctx context.Context, j cron.Job) (bool, error) {
 	by, cfg := j.Creator, s.app.Config()
 	if by == nil {
 		return true, nil
@@ -70,7 +70,7 @@ func (s *scheduler) creatorAllowed(j cron.Job) (bool, error) {
 	if !ok {
 		return by.From.Owner, nil
 	}
-	return access.HeardToday(cfg, s.app.Store(), account, by.From, by.Profile, by.Chat, work.Shared(j.SessionKey))
+	return access.HeardToday(ctx, cfg, s.app.Store(), account, by.From, by.Profile, by.Chat, work.Shared(j.SessionKey))
 }
 
 // waitsForHeartbeat is only for the owner's own jobs, since that turn has all the owner's rights.
@@ -82,7 +82,7 @@ func (s *scheduler) waitsForHeartbeat(j cron.Job) bool {
 // turn sends an input unless that was done before, and waits for its outcome. A permanent
 // refusal is returned as a failed outcome.
 func (s *scheduler) turn(ctx context.Context, in work.Input) (work.Outcome, error) {
-	_, err := s.app.Outcome(in.ID)
+	_, err := s.app.Outcome(ctx, in.ID)
 	if errors.Is(err, store.ErrNotFound) {
 		_, err = s.app.Send(ctx, in)
 	}
@@ -94,7 +94,7 @@ func (s *scheduler) turn(ctx context.Context, in work.Input) (work.Outcome, erro
 	return s.app.Wait(ctx, in.ID)
 }
 
-func (s *scheduler) inputOf(j cron.Job) (in work.Input, end cron.Ending, err error) {
+func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end cron.Ending, err error) {
 	attempt, p := *j.State.Running, j.Payload
 	in = work.Input{
 		ID: j.RunID(attempt), Message: llm.UserText(j.Text()), From: work.Sender{Channel: "cron", Owner: true},
@@ -112,7 +112,7 @@ func (s *scheduler) inputOf(j cron.Job) (in work.Input, end cron.Ending, err err
 			in.Profile = *by.Profile
 		}
 	}
-	in.Route, _ = s.app.Cron().Route(j) // End records that there was none
+	in.Route, _ = s.app.Cron().Route(ctx, j) // End records that there was none
 	if end.Main, err = s.app.SessionKey(j.AgentID, ""); err != nil {
 		return in, end, err
 	}
@@ -123,24 +123,24 @@ func (s *scheduler) inputOf(j cron.Job) (in work.Input, end cron.Ending, err err
 	if in.SessionKey, err = s.app.SessionKey(j.AgentID, name); err != nil {
 		return in, end, err
 	}
-	s.app.Confine(&in, s.app.Cron().ReachesOthers(j, in.Route), in.ID)
+	s.app.Confine(ctx, &in, s.app.Cron().ReachesOthers(ctx, j, in.Route), in.ID)
 	// The session that made the job is told of its result, unless that would bring a guest's words into
 	// the owner's next turn, or a private result into a session that others read.
 	origin, originErr := s.app.SessionKey(j.AgentID, j.SessionKey)
-	if originErr == nil && origin != in.SessionKey && in.From.Owner && (in.Options.Public || s.app.IsOwnersSession(origin)) {
+	if originErr == nil && origin != in.SessionKey && in.From.Owner && (in.Options.Public || s.app.IsOwnersSession(ctx, origin)) {
 		end.Origin = origin
 	}
 	return in, end, nil
 }
 
 // acted reports whether a run may have changed anything, so that to run it again would repeat that.
-func (s *scheduler) acted(runID string) bool {
+func (s *scheduler) acted(ctx context.Context, runID string) bool {
 	harmless := []string{"read", "glob", "grep", "memory_search", "memory_get", "web_search", "web_fetch", "skill_search", "session_status", "sessions_list", "sessions_history"}
-	record, err := s.app.Store().Record(runID)
+	record, err := s.app.Store().Record(ctx, runID)
 	if err != nil {
 		return ignoreGone(err) != nil
 	}
-	entries, err := s.app.Store().EntriesOfRun(record)
+	entries, err := s.app.Store().EntriesOfRun(ctx, record)
 	for _, e := range entries {
 		if acp.HandedOver(e) || e.Is(llm.Assistant) && slices.ContainsFunc(e.Message.Calls(), func(call llm.Block) bool { return !slices.Contains(harmless, call.Name) }) {
 			return true

@@ -17,8 +17,8 @@ import (
 func TestRevokingASenderStopsTheirJobsAlone(t *testing.T) {
 	inWorld(t, "", says("done"), func(w *world) {
 		for _, id := range []string{"8", "9"} {
-			w.Must(w.App.Store().AddPairing(store.Pairing{Channel: "telegram", Account: "default", Sender: id, ChatID: id}))
-			_, err := w.App.Cron().AddAs(id, cron.Fields{"schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "for " + id}},
+			w.Must(w.App.Store().AddPairing(w.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: id, ChatID: id}))
+			_, err := w.App.Cron().AddAs(w.Context(), id, cron.Fields{"schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "for " + id}},
 				&cron.Creator{From: work.Sender{Channel: "telegram", ID: id}})
 			w.Must(err)
 		}
@@ -37,7 +37,7 @@ func TestAJobStopsWhileItsMakerIsNotAllowed(t *testing.T) {
 			w.App.Reconfigure(w.Config(`commands: {ownerAllowFrom: [` + owners + `]}, channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [` + others + `]}}`))
 		}
 		for id, key := range map[string]string{"7": "agent:main:main", "8": "agent:main:telegram:direct:8", "9": "agent:main:telegram:group:-1"} {
-			_, err := w.App.Cron().AddAs(id, cron.Fields{"sessionKey": key, "schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "for " + id}},
+			_, err := w.App.Cron().AddAs(w.Context(), id, cron.Fields{"sessionKey": key, "schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "for " + id}},
 				&cron.Creator{From: work.Sender{Channel: "telegram", ID: id, Owner: id == "7"}})
 			w.Must(err)
 		}

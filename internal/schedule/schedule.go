@@ -45,7 +45,7 @@ func Run(ctx context.Context, a *app.App, log *slog.Logger) {
 		reconfigured, pause := a.Reconfigured(), poll
 		if !a.Draining() {
 			if cfg := a.Config(); cfg != planned {
-				if err := a.Cron().FollowZone(); err != nil {
+				if err := a.Cron().FollowZone(ctx); err != nil {
 					log.Error("the scheduled jobs could not be moved to the user's time zone; this will be tried again", "error", err)
 				} else {
 					planned = cfg
@@ -101,9 +101,9 @@ func (s *scheduler) startJobs(ctx context.Context) time.Duration {
 		return poll
 	}
 	// Read first: whatever falls due between the two reads is then in the second.
-	next, nextErr := s.app.Store().NextJobAt()
+	next, nextErr := s.app.Store().NextJobAt(ctx)
 	wait := time.Until(time.UnixMilli(next))
-	ids, err := s.app.Store().ActiveJobs(maxRunning)
+	ids, err := s.app.Store().ActiveJobs(ctx, maxRunning)
 	if err = errors.Join(err, nextErr); err != nil {
 		s.log.Error("the scheduled jobs cannot be read", "error", err)
 	}
@@ -118,18 +118,18 @@ func (s *scheduler) startJobs(ctx context.Context) time.Duration {
 
 func (s *scheduler) tidy(ctx context.Context) error {
 	db := s.app.Store()
-	misplanned, err := db.JobsPlannedAfter(time.Now().Add(cron.WrongClock))
+	misplanned, err := db.JobsPlannedAfter(ctx, time.Now().Add(cron.WrongClock))
 	for _, id := range misplanned {
-		err = errors.Join(err, ignoreGone(s.app.Cron().Replan(id)))
+		err = errors.Join(err, ignoreGone(s.app.Cron().Replan(ctx, id)))
 	}
 	if keep := s.app.Config().Cron.SessionRetention.Value(); keep > 0 {
-		keys, listErr := db.SpentSessions(time.Now().Add(-keep))
+		keys, listErr := db.SpentSessions(ctx, time.Now().Add(-keep))
 		for i := 0; i < len(keys) && ctx.Err() == nil; i++ {
 			err = errors.Join(err, s.forget(ctx, keys[i]))
 		}
 		err = errors.Join(err, listErr)
 	}
-	return errors.Join(err, db.PruneSchedules(time.Now().Add(-keepForgotten)))
+	return errors.Join(err, db.PruneSchedules(ctx, time.Now().Add(-keepForgotten)))
 }
 
 func (s *scheduler) forget(ctx context.Context, sessionKey string) error {

@@ -93,7 +93,7 @@ func (w *world) after(d time.Duration, requests int) {
 
 func (w *world) outbox(want int) []store.Delivery {
 	w.Helper()
-	all, err := w.App.Store().Unsent(100)
+	all, err := w.App.Store().Unsent(w.Context(), 100)
 	if w.Must(err); len(all) != want {
 		w.Fatalf("the outbox has %+v, want %d", all, want)
 	}
@@ -121,7 +121,7 @@ func TestADailySlotRunsOnceWhateverRestarts(t *testing.T) {
 		if to := w.outbox(2)[0].Message.Route; to.To != "7" {
 			w.Errorf("sent to %+v", to)
 		}
-		if _, err := w.App.Session(history.Entries[0].SessionKey); err == nil {
+		if _, err := w.App.Session(w.Context(), history.Entries[0].SessionKey); err == nil {
 			w.Error("the first run's session was kept")
 		}
 	})
@@ -184,7 +184,7 @@ func TestAReminderGoesToItsChatAndIsKeptUntilItArrives(t *testing.T) {
 		in.Route, in.Delivery = work.Route{Channel: "telegram", Account: "default", To: "42", Thread: "3"}, work.DeliverReplies
 		w.Wait(w.Send(in))
 		w.after(3*time.Minute, 4)
-		unsent, err := w.App.Store().Unsent(1)
+		unsent, err := w.App.Store().Unsent(w.Context(), 1)
 		w.Must(err)
 		jobs := func() []cron.Job {
 			list, _ := w.App.Cron().List(w.Context(), cron.Query{IncludeDisabled: true})
@@ -195,7 +195,7 @@ func TestAReminderGoesToItsChatAndIsKeptUntilItArrives(t *testing.T) {
 			w.Fatalf("%+v, %+v", d, kept)
 		}
 		d.State = store.Sent
-		w.Must(w.App.Store().SaveDelivery(d, false))
+		w.Must(w.App.Store().SaveDelivery(w.Context(), d, false))
 		if w.after(time.Minute, 4); len(jobs()) != 0 {
 			w.Error("the reminder was kept")
 		}
@@ -275,7 +275,7 @@ func BenchmarkIdlePass(b *testing.B) {
 	for group := range 100 {
 		adding.Go(func() {
 			for i := range 100 {
-				if _, err := rig.App.Cron().AddAs(fmt.Sprint(group, "-", i), cron.Fields{"schedule": cron.Fields{"at": "9d"}, "payload": cron.Fields{"text": "x"}}, nil); err != nil {
+				if _, err := rig.App.Cron().AddAs(b.Context(), fmt.Sprint(group, "-", i), cron.Fields{"schedule": cron.Fields{"at": "9d"}, "payload": cron.Fields{"text": "x"}}, nil); err != nil {
 					b.Error(err)
 				}
 			}
@@ -301,12 +301,12 @@ func TestAGrantedGuestsJobHasTheirRightsAndSeesNoOthers(t *testing.T) {
 		return apptest.Text("done"), nil
 	}, func(w *world) {
 		w.add(`{"schedule": {"at": "9d"}, "payload": {"message": "the owner's secret"}}`)
-		w.Must(w.App.Store().AddPairing(store.Pairing{Channel: "telegram", Account: "default", Sender: "9", ChatID: "9"}))
+		w.Must(w.App.Store().AddPairing(w.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: "9", ChatID: "9"}))
 		in := apptest.Input("add")
 		in.SessionKey, in.From = "agent:main:telegram:direct:9", work.Sender{Channel: "telegram", ID: "9"}
 		w.Wait(w.Send(in))
 		w.after(90*time.Second, 5)
-		if _, err := w.App.Session(apptest.Main); err == nil || w.Read("note") != "" || !strings.HasPrefix(w.asked[2], "1 jobs") {
+		if _, err := w.App.Session(w.Context(), apptest.Main); err == nil || w.Read("note") != "" || !strings.HasPrefix(w.asked[2], "1 jobs") {
 			w.Errorf("%v, %q", err, w.asked)
 		}
 		w.outbox(0)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -34,8 +35,8 @@ type Ended struct {
 
 // Accept commits an input and its id, and its session if that is new. Only then may the input be
 // acknowledged.
-func (s *Store) Accept(in work.Input, limits QueueLimits) (accepted Accepted, err error) {
-	err = s.write(func(tx *tx) error {
+func (s *Store) Accept(ctx context.Context, in work.Input, limits QueueLimits) (accepted Accepted, err error) {
+	err = s.write(ctx, func(tx *tx) error {
 		var err error
 		if accepted, err = findInput(tx.querier, in); !errors.Is(err, ErrNotFound) {
 			return err
@@ -53,7 +54,9 @@ func (s *Store) Accept(in work.Input, limits QueueLimits) (accepted Accepted, er
 }
 
 // Known returns the receipt of an input whose id was accepted before, or ErrNotFound.
-func (s *Store) Known(in work.Input) (Accepted, error) { return findInput(s.reader(), in) }
+func (s *Store) Known(ctx context.Context, in work.Input) (Accepted, error) {
+	return findInput(s.reader(ctx), in)
+}
 
 func findInput(q querier, in work.Input) (Accepted, error) {
 	var seq, at int64
@@ -151,8 +154,8 @@ func (tx *tx) dropOldest(in work.Input, limit int) (Ended, []string, error) {
 }
 
 // Settle commits an input together with its outcome, for one that needed no run, such as a chat command.
-func (s *Store) Settle(in work.Input, outcome work.Outcome) (ended Ended, err error) {
-	err = s.write(func(tx *tx) error {
+func (s *Store) Settle(ctx context.Context, in work.Input, outcome work.Outcome) (ended Ended, err error) {
+	err = s.write(ctx, func(tx *tx) error {
 		_, err := tx.insertInput(in, 0, time.Now(), false)
 		if err == nil {
 			ended, err = tx.settle(in, outcome)

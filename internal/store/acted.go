@@ -1,9 +1,13 @@
 package store
 
-import "chela/internal/transcript"
+import (
+	"context"
+
+	"chela/internal/transcript"
+)
 
 // EntriesOfRun returns all that a run added to its transcript, whichever harness ran it.
-func (s *Store) EntriesOfRun(r Record) ([]transcript.Entry, error) {
-	return listJSON[transcript.Entry](s.reader(), `SELECT body FROM entries WHERE transcript = ? AND body ->> 'runId' = ? ORDER BY seq`,
+func (s *Store) EntriesOfRun(ctx context.Context, r Record) ([]transcript.Entry, error) {
+	return listJSON[transcript.Entry](s.reader(ctx), `SELECT body FROM entries WHERE transcript = ? AND body ->> 'runId' = ? ORDER BY seq`,
 		r.Session.transcript, r.ID)
 }

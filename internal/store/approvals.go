@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"encoding/json"
 	"time"
 )
@@ -12,8 +13,8 @@ type Question struct {
 }
 
 // Questions lists the questions of all parked runs, oldest run first.
-func (s *Store) Questions() (questions []Question, err error) {
-	err = s.glance().each(`SELECT runs.session_key, calls.id, calls.question FROM runs INDEXED BY runs_active JOIN calls ON calls.run = runs.n
+func (s *Store) Questions(ctx context.Context) (questions []Question, err error) {
+	err = s.glance(ctx).each(`SELECT runs.session_key, calls.id, calls.question FROM runs INDEXED BY runs_active JOIN calls ON calls.run = runs.n
 		WHERE runs.state != 'ended' AND calls.state = 'waiting' ORDER BY runs.n`, nil, func(scan func(...any) error) error {
 		var q Question
 		var body string
@@ -33,8 +34,8 @@ type Allowance struct {
 
 // Decide answers a question, and commits with the answer what it allows from now on. It returns
 // ErrNotFound unless that very question is still waiting, so only the first decision counts.
-func (s *Store) Decide(q Question, answer json.RawMessage, allow []Allowance) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) Decide(ctx context.Context, q Question, answer json.RawMessage, allow []Allowance) error {
+	return s.write(ctx, func(tx *tx) error {
 		run, err := activeRun(tx.querier, q.SessionKey)
 		if err != nil {
 			return err
@@ -60,18 +61,20 @@ func (tx *tx) allow(a Allowance) error {
 }
 
 // Allow adds a rule to an allowlist.
-func (s *Store) Allow(a Allowance) error { return s.write(func(tx *tx) error { return tx.allow(a) }) }
+func (s *Store) Allow(ctx context.Context, a Allowance) error {
+	return s.write(ctx, func(tx *tx) error { return tx.allow(a) })
+}
 
 // Disallow takes a rule out of an allowlist.
-func (s *Store) Disallow(a Allowance) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) Disallow(ctx context.Context, a Allowance) error {
+	return s.write(ctx, func(tx *tx) error {
 		return tx.exec(`DELETE FROM allowlist WHERE agent = ? AND rule = ?`, a.Agent, a.Rule)
 	})
 }
 
 // Allowances lists the rules of every allowlist, oldest first.
-func (s *Store) Allowances() (all []Allowance, err error) {
-	err = s.reader().each(`SELECT agent, rule, added_at FROM allowlist ORDER BY rowid`, nil, func(scan func(...any) error) error {
+func (s *Store) Allowances(ctx context.Context) (all []Allowance, err error) {
+	err = s.reader(ctx).each(`SELECT agent, rule, added_at FROM allowlist ORDER BY rowid`, nil, func(scan func(...any) error) error {
 		var a Allowance
 		var at int64
 		err := scan(&a.Agent, &a.Rule, &at)

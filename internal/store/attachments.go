@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -17,7 +18,10 @@ import (
 func (s *Store) attachmentsDir() string { return filepath.Join(s.dir, "outbox") }
 
 // SaveAttachment writes the copy of a file that is about to be queued, and returns its path.
-func (s *Store) SaveAttachment(name string, content io.Reader) (string, error) {
+func (s *Store) SaveAttachment(ctx context.Context, name string, content io.Reader) (string, error) {
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
 	dir := filepath.Join(s.attachmentsDir(), fmt.Sprint(now(), "-", rand.Text()))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
@@ -44,14 +48,14 @@ func (s *Store) RemoveAttachments(paths ...string) {
 }
 
 // SweepAttachments removes the copies from before cutoff that no unsent delivery needs.
-func (s *Store) SweepAttachments(cutoff time.Time) error {
+func (s *Store) SweepAttachments(ctx context.Context, cutoff time.Time) error {
 	entries, _ := os.ReadDir(s.attachmentsDir()) // none yet
 	for _, entry := range entries {
 		stamp, _, _ := strings.Cut(entry.Name(), "-")
 		if made, err := strconv.ParseInt(stamp, 10, 64); err != nil || made >= cutoff.UnixMilli() {
 			continue
 		}
-		err := s.reader().row(`SELECT 1 FROM outbox INDEXED BY outbox_open WHERE state != 'sent' AND (instr(body, ?1) OR instr(parts, ?1))`,
+		err := s.reader(ctx).row(`SELECT 1 FROM outbox INDEXED BY outbox_open WHERE state != 'sent' AND (instr(body, ?1) OR instr(parts, ?1))`,
 			entry.Name()).scan(new(int))
 		if errors.Is(err, ErrNotFound) {
 			err = os.RemoveAll(filepath.Join(s.attachmentsDir(), entry.Name()))
@@ -60,5 +64,5 @@ func (s *Store) SweepAttachments(cutoff time.Time) error {
 			return err
 		}
 	}
-	return nil
+	return ctx.Err()
 }

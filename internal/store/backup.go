@@ -62,7 +62,7 @@ type Contents struct {
 // Snapshot copies the store in dir, as of one commit, to the folder to, and checks the copy. It
 // holds up no writer, and leaves the original in its format. The caller holds Share.
 func Snapshot(ctx context.Context, dir, to string) (Contents, error) {
-	if err := checkFiles(dir); err == nil {
+	if err := checkFiles(ctx, dir); err == nil {
 		db := connect(filepath.Join(dir, FileName))
 		_, err = db.ExecContext(ctx, `VACUUM INTO ?`, filepath.Join(to, FileName))
 		if err := errors.Join(classify(err), db.Close()); err != nil {
@@ -71,11 +71,11 @@ func Snapshot(ctx context.Context, dir, to string) (Contents, error) {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return Contents{}, err
 	}
-	s, err := open(to, Options{})
+	s, err := open(ctx, to, Options{})
 	if err != nil {
 		return Contents{}, classify(err)
 	}
-	contents, err := s.Check()
+	contents, err := s.Check(ctx)
 	return contents, errors.Join(err, s.Close())
 }
 
@@ -89,16 +89,16 @@ type Abandoned struct {
 
 // Revive checks the snapshot in dir and makes it fit for use. The work that was unfinished in it
 // has probably been done since, so it is ended.
-func Revive(dir string) (contents Contents, abandoned []Abandoned, err error) {
-	s, err := open(dir, Options{})
+func Revive(ctx context.Context, dir string) (contents Contents, abandoned []Abandoned, err error) {
+	s, err := open(ctx, dir, Options{})
 	if err != nil {
 		return contents, nil, classify(err)
 	}
-	if contents, err = s.Check(); err == nil {
+	if contents, err = s.Check(ctx); err == nil {
 		err = s.writer.useWAL() // a snapshot comes without
 	}
 	if err == nil {
-		err = s.write(func(tx *tx) (err error) {
+		err = s.write(ctx, func(tx *tx) (err error) {
 			abandoned, err = tx.abandon("chela was restored from a backup that was made before it had finished")
 			return err
 		})

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -80,8 +81,8 @@ func (tx *tx) closeCalls(run runRow, session Session) error {
 
 // Answer gives a session's parked run the answer to its call, and makes the run ready to be
 // claimed. It returns ErrNotFound unless that call is waiting, so only the first answer counts.
-func (s *Store) Answer(key, callID string, answer json.RawMessage) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) Answer(ctx context.Context, key, callID string, answer json.RawMessage) error {
+	return s.write(ctx, func(tx *tx) error {
 		run, err := activeRun(tx.querier, key)
 		if err != nil {
 			return err

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -40,8 +41,8 @@ const unevenTranscripts = `SELECT n FROM transcripts t
 		OR live_from > max(last_seq, 1)`
 
 // Check reads the whole database. What is wrong with it comes back as ErrDamaged.
-func (s *Store) Check() (c Contents, err error) {
-	q := s.reader()
+func (s *Store) Check(ctx context.Context) (c Contents, err error) {
+	q := s.reader(ctx)
 	for _, query := range []string{
 		`SELECT integrity_check FROM pragma_integrity_check WHERE integrity_check != 'ok'`,
 		`SELECT 'a transcript has gaps' FROM (` + unevenTranscripts + `)`,

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -28,8 +29,8 @@ type Terms struct {
 // Claim starts a session's next run, or resumes its unfinished one under a new generation. The
 // caller holds the session's lock. Inputs that may no longer run are ended on the way, and the run
 // is nil if that leaves nothing to do.
-func (s *Store) Claim(key string, terms Terms) (run *Run, ended []Ended, err error) {
-	err = s.write(func(tx *tx) error {
+func (s *Store) Claim(ctx context.Context, key string, terms Terms) (run *Run, ended []Ended, err error) {
+	err = s.write(ctx, func(tx *tx) error {
 		run, ended = &Run{store: s, terms: terms, claimedAt: time.Now()}, nil
 		if err := terms.Lock.check(tx.querier); err != nil {
 			return err
@@ -134,8 +135,8 @@ func (tx *tx) admit(key string, upTo int64) (first queued, session Session, refu
 
 // TurnAway ends the waiting inputs, up to upTo, that a change to their session has left unable to
 // run. Claim would do the same, but only once a slot is free.
-func (s *Store) TurnAway(key string, upTo int64) (refused []Ended, err error) {
-	err = s.write(func(tx *tx) (err error) {
+func (s *Store) TurnAway(ctx context.Context, key string, upTo int64) (refused []Ended, err error) {
+	err = s.write(ctx, func(tx *tx) (err error) {
 		_, _, refused, err = tx.admit(key, upTo)
 		return ignoreNotFound(err)
 	})

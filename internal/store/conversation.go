@@ -65,7 +65,7 @@ func (s *Store) Conversation(ctx context.Context, key string, w Window) (Convers
 		return c, classify(err)
 	}
 	defer func() { _ = instant.Rollback() }() // nothing was written
-	q := querier{prepare: instant.Prepare}
+	q := querier{ctx: ctx, prepare: instant.PrepareContext}
 	if c.Session, err = findSession(q, key); ignoreNotFound(err) != nil {
 		return c, err
 	}

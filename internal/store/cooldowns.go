@@ -1,12 +1,16 @@
 package store
 
-import "chela/internal/work"
+import (
+	"context"
+
+	"chela/internal/work"
+)
 
 // Cooldowns returns the keys and models that have failed and not worked since, by scope. They are
 // on disk so that one-shot commands, too, skip a model that is down.
-func (s *Store) Cooldowns() (map[string]work.Cooldown, error) {
+func (s *Store) Cooldowns(ctx context.Context) (map[string]work.Cooldown, error) {
 	cooldowns := map[string]work.Cooldown{}
-	err := s.glance().each(`SELECT scope, until, failures, cause FROM cooldowns`, nil, func(scan func(...any) error) error {
+	err := s.glance(ctx).each(`SELECT scope, until, failures, cause FROM cooldowns`, nil, func(scan func(...any) error) error {
 		var scope string
 		var until int64
 		var c work.Cooldown
@@ -19,8 +23,8 @@ func (s *Store) Cooldowns() (map[string]work.Cooldown, error) {
 }
 
 // SetCooldown records a cooldown. The zero Cooldown lifts it.
-func (s *Store) SetCooldown(scope string, c work.Cooldown) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) SetCooldown(ctx context.Context, scope string, c work.Cooldown) error {
+	return s.write(ctx, func(tx *tx) error {
 		if c.Failures == 0 {
 			return tx.exec(`DELETE FROM cooldowns WHERE scope = ?`, scope)
 		}

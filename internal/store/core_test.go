@@ -29,7 +29,7 @@ type bench struct {
 
 func newBench(t *testing.T, dir string, opts Options) bench {
 	t.Helper()
-	s, err := Open(dir, opts)
+	s, err := Open(t.Context(), dir, opts)
 	b := bench{s, t}
 	b.ok(err)
 	t.Cleanup(func() { _ = s.Close() }) // the test may have closed it already
@@ -51,12 +51,12 @@ func (b bench) equal(what string, got, want any) {
 }
 
 func (b bench) offer(id, text string) (Accepted, error) {
-	return b.Accept(work.Input{ID: id, SessionKey: mainKey, Message: llm.UserText(text), Mode: work.Followup}, QueueLimits{MaxWaiting: 1000})
+	return b.Accept(b.t.Context(), work.Input{ID: id, SessionKey: mainKey, Message: llm.UserText(text), Mode: work.Followup}, QueueLimits{MaxWaiting: 1000})
 }
 
 func (b bench) claim() (*Run, []Ended) {
 	b.t.Helper()
-	run, ended, err := b.Claim(mainKey, Terms{
+	run, ended, err := b.Claim(b.t.Context(), mainKey, Terms{
 		UpTo: func() int64 { return everything }, Expired: func(Session, work.Input) bool { return false }, Stalled: func(error) {},
 	})
 	b.ok(err)
@@ -73,7 +73,7 @@ func (b bench) begin(id, text string) *Run {
 
 func (b bench) count(table string) (n int) {
 	b.t.Helper()
-	b.ok(b.reader().row(`SELECT count(*) FROM ` + table).scan(&n))
+	b.ok(b.reader(b.t.Context()).row(`SELECT count(*) FROM ` + table).scan(&n))
 	return n
 }
 
@@ -93,7 +93,7 @@ func TestAnIDIsAcceptedOnce(t *testing.T) {
 	again, err := b.offer("A", "two")
 	b.ok(err)
 	b.equal("the repeat", again, Accepted{Seq: first.Seq, At: first.At, Duplicate: true})
-	_, err = b.Accept(work.Input{ID: "A", SessionKey: "agent:main:other"}, QueueLimits{MaxWaiting: 1})
+	_, err = b.Accept(t.Context(), work.Input{ID: "A", SessionKey: "agent:main:other"}, QueueLimits{MaxWaiting: 1})
 	b.equal("another session", err, ErrIDTaken)
 	b.equal("rows", b.count("inputs")+b.count("sessions"), 2)
 }
@@ -116,7 +116,7 @@ func TestNewGenerationGetsTheOpenCallsAndTheOldOneIsRefused(t *testing.T) {
 	for _, err := range []error{appendErr, finishErr, old.Start(ctx, "requested"), old.Park(ctx, "requested", nil), old.Suspend(ctx)} {
 		b.equal("a stale write", err, ErrStale)
 	}
-	spent, err := b.Spent(Day(time.Now()))
+	spent, err := b.Spent(t.Context(), Day(time.Now()))
 	b.ok(err)
 	b.equal("what the stale run spent", spent.Tokens, 7)
 
@@ -125,7 +125,7 @@ func TestNewGenerationGetsTheOpenCallsAndTheOldOneIsRefused(t *testing.T) {
 	}
 	_, err = run.Finish(ctx, nil, work.Outcome{Status: work.Aborted})
 	b.ok(err)
-	entries, err := run.Live()
+	entries, err := run.Live(t.Context())
 	b.ok(err)
 	var results []string
 	for _, e := range entries[2:] {
@@ -162,7 +162,7 @@ func TestWritesShareACommitAndOneThatFailsIsUndoneAlone(t *testing.T) {
 		errs, refusal := make([]error, 5), errors.New("no")
 		for i := range errs {
 			group.Go(func() {
-				errs[i] = b.write(func(tx *tx) error {
+				errs[i] = b.write(t.Context(), func(tx *tx) error {
 					if _, err := tx.ensureSession(fmt.Sprint(i), ""); err != nil || i != 2 {
 						return err
 					}
@@ -183,7 +183,7 @@ func TestWritesShareACommitAndOneThatFailsIsUndoneAlone(t *testing.T) {
 func TestPanicInAWriteLeavesTheStoreUsable(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})
-	if _, err := b.Configure(mainKey, func(*Settings) { panic("oops") }); err == nil || !strings.Contains(err.Error(), "oops") {
+	if _, err := b.Configure(t.Context(), mainKey, func(*Settings) { panic("oops") }); err == nil || !strings.Contains(err.Error(), "oops") {
 		t.Errorf("got %v", err)
 	}
 	b.equal("sessions", b.count("sessions"), 0)
@@ -195,7 +195,7 @@ func TestFullDiskRefusesNewWorkAndARunWaitsForRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, t.TempDir(), Options{})
 		limit := func(pages int) {
-			b.ok(b.write(func(tx *tx) error { return tx.script(fmt.Sprint("PRAGMA max_page_count = ", pages)) }))
+			b.ok(b.write(t.Context(), func(tx *tx) error { return tx.script(fmt.Sprint("PRAGMA max_page_count = ", pages)) }))
 		}
 		run, large := b.begin("A", "go"), strings.Repeat("x", 100_000)
 		limit(1)
@@ -221,7 +221,7 @@ func TestTwoStoresShareAFolder(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range stores {
 		group.Go(func() {
-			s, err := Open(dir, Options{}) // both find it empty
+			s, err := Open(t.Context(), dir, Options{}) // both find it empty
 			stores[i] = bench{s, t}
 			for n := 0; err == nil && n < 10; n++ {
 				_, err = stores[i].offer(fmt.Sprint(n), "hello")
@@ -239,7 +239,7 @@ func TestTwoStoresShareAFolder(t *testing.T) {
 	b.equal("inputs", b.count("inputs"), 10)
 	b.equal("transcripts", b.count("transcripts"), 1)
 	locked := func(s bench) bool {
-		lock, err := s.SessionLock(mainKey)
+		lock, err := s.SessionLock(t.Context(), mainKey)
 		s.ok(err)
 		ok, err := lock.Try()
 		s.ok(err)
@@ -253,13 +253,13 @@ func TestTwoStoresShareAFolder(t *testing.T) {
 func TestNewerOrForeignFileIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})
-	b.ok(b.write(func(tx *tx) error { return tx.script(`PRAGMA user_version = 999`) }))
+	b.ok(b.write(t.Context(), func(tx *tx) error { return tx.script(`PRAGMA user_version = 999`) }))
 	b.ok(b.Close())
 	newer, err := os.ReadFile(b.Path())
 	b.ok(err)
 	for want, content := range map[error][]byte{ErrNewer: newer, ErrDamaged: bytes.Repeat([]byte("not a database"), 500)} {
 		b.ok(os.WriteFile(b.Path(), content, 0o600))
-		if _, err := Open(filepath.Dir(b.Path()), Options{}); !errors.Is(err, want) {
+		if _, err := Open(t.Context(), filepath.Dir(b.Path()), Options{}); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 		after, err := os.ReadFile(b.Path())
@@ -280,11 +280,11 @@ func TestPruneForgetsEndedRunsOnly(t *testing.T) {
 			b.ok(err)
 		}
 	}
-	b.ok(b.write(func(tx *tx) (err error) { // more than one pass takes
+	b.ok(b.write(t.Context(), func(tx *tx) (err error) { // more than one pass takes
 		return tx.script(`WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 600)
 			INSERT INTO runs (id, session_key, state, started_at, input) SELECT 'old' || i, 'k', 'ended', 1, '{}' FROM c`)
 	}))
-	b.ok(b.Prune(time.Now().Add(time.Hour)))
+	b.ok(b.Prune(t.Context(), time.Now().Add(time.Hour)))
 	for table, want := range map[string]int{"runs": 1, "inputs": 1, "calls": 1, "model_calls": 1, "entries": 5, "usage": 1} {
 		b.equal(table, b.count(table), want)
 	}
@@ -296,7 +296,7 @@ func TestDeleteLeavesNoWordOfTheSession(t *testing.T) {
 	b := newBench(t, t.TempDir(), Options{})
 	_, err := b.begin("A", words).Finish(t.Context(), nil, work.Outcome{Reply: words})
 	b.ok(err)
-	_, err = b.Delete(mainKey)
+	_, err = b.Delete(t.Context(), mainKey)
 	b.ok(err)
 	again, err := b.offer("A", "again")
 	b.ok(err)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 
@@ -16,8 +17,8 @@ type Download struct {
 }
 
 // AddDownload commits a message behind the others of its chat, of which there may be limit. A repeat adds nothing.
-func (s *Store) AddDownload(d Download, limit int) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) AddDownload(ctx context.Context, d Download, limit int) error {
+	return s.write(ctx, func(tx *tx) error {
 		var waiting int
 		if err := tx.row(`SELECT count(*) FROM downloads WHERE chat = ? AND id != ?`, asJSON{d.Chat}, d.InputID).scan(&waiting); err != nil {
 			return err
@@ -29,44 +30,46 @@ func (s *Store) AddDownload(d Download, limit int) error {
 	})
 }
 
-func (s *Store) findDownload(where string, arg any) (d Download, err error) {
-	err = s.reader().row(`SELECT id, session_key, chat, body FROM downloads WHERE `+where+` ORDER BY n LIMIT 1`, arg).
+func (s *Store) findDownload(ctx context.Context, where string, arg any) (d Download, err error) {
+	err = s.reader(ctx).row(`SELECT id, session_key, chat, body FROM downloads WHERE `+where+` ORDER BY n LIMIT 1`, arg).
 		scan(&d.InputID, &d.SessionKey, asJSON{&d.Chat}, asJSON{&d.Message})
 	return d, err
 }
 
 // NextDownload returns the first message that waits in a chat, or ErrNotFound.
-func (s *Store) NextDownload(chat work.Route) (Download, error) {
-	return s.findDownload(`chat = ?`, asJSON{chat})
+func (s *Store) NextDownload(ctx context.Context, chat work.Route) (Download, error) {
+	return s.findDownload(ctx, `chat = ?`, asJSON{chat})
 }
 
 // Download returns the message that is to become the input with an id, or ErrNotFound.
-func (s *Store) Download(inputID string) (Download, error) { return s.findDownload(`id = ?`, inputID) }
+func (s *Store) Download(ctx context.Context, inputID string) (Download, error) {
+	return s.findDownload(ctx, `id = ?`, inputID)
+}
 
 // DownloadChats lists the chats of an account in which messages wait.
-func (s *Store) DownloadChats(channel, account string) ([]work.Route, error) {
-	return listJSON[work.Route](s.reader(), `SELECT DISTINCT chat FROM downloads WHERE chat ->> 'channel' = ? AND chat ->> 'account' = ?`, channel, account)
+func (s *Store) DownloadChats(ctx context.Context, channel, account string) ([]work.Route, error) {
+	return listJSON[work.Route](s.reader(ctx), `SELECT DISTINCT chat FROM downloads WHERE chat ->> 'channel' = ? AND chat ->> 'account' = ?`, channel, account)
 }
 
 // ReplaceDownload gives a waiting message another body, and keeps its place.
-func (s *Store) ReplaceDownload(inputID string, message json.RawMessage) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) ReplaceDownload(ctx context.Context, inputID string, message json.RawMessage) error {
+	return s.write(ctx, func(tx *tx) error {
 		return tx.exec(`UPDATE downloads SET body = ? WHERE id = ?`, string(message), inputID)
 	})
 }
 
 // RemoveDownload forgets a message that has become an input, or will not.
-func (s *Store) RemoveDownload(inputID string) error {
-	return s.write(func(tx *tx) error { return tx.erase(inputID, `DELETE FROM downloads WHERE id = ?`) })
+func (s *Store) RemoveDownload(ctx context.Context, inputID string) error {
+	return s.write(ctx, func(tx *tx) error { return tx.erase(inputID, `DELETE FROM downloads WHERE id = ?`) })
 }
 
 // WithdrawDownloads forgets the messages that wait for a session, and returns their input ids.
-func (s *Store) WithdrawDownloads(sessionKey string) ([]string, error) {
-	ids, err := list[string](s.reader(), `SELECT id FROM downloads WHERE session_key = ?`, sessionKey)
+func (s *Store) WithdrawDownloads(ctx context.Context, sessionKey string) ([]string, error) {
+	ids, err := list[string](s.reader(ctx), `SELECT id FROM downloads WHERE session_key = ?`, sessionKey)
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	return ids, s.write(func(tx *tx) error {
+	return ids, s.write(ctx, func(tx *tx) error {
 		return tx.erase(sessionKey,
 			`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line) SELECT 'withdrawn:' || id, session_key, 'chat', created_at, '' FROM downloads WHERE session_key = ?`,
 			`DELETE FROM downloads WHERE session_key = ?`)
@@ -74,7 +77,7 @@ func (s *Store) WithdrawDownloads(sessionKey string) ([]string, error) {
 }
 
 // WasWithdrawn reports whether WithdrawDownloads has forgotten a message, so that a repeat can be ignored.
-func (s *Store) WasWithdrawn(inputID string) (yes bool, err error) {
-	err = s.reader().row(`SELECT count(*) > 0 FROM asides WHERE key = ?`, "withdrawn:"+inputID).scan(&yes)
+func (s *Store) WasWithdrawn(ctx context.Context, inputID string) (yes bool, err error) {
+	err = s.reader(ctx).row(`SELECT count(*) > 0 FROM asides WHERE key = ?`, "withdrawn:"+inputID).scan(&yes)
 	return yes, err
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 
 	"chela/internal/llm"
@@ -32,17 +33,17 @@ type ChatMessage struct {
 
 // FindChatMessage looks for a message among the inputs, by its id there, and among the overheard
 // lines, by its key. It returns ErrNotFound if it is neither.
-func (s *Store) FindChatMessage(inputID, key string) (m ChatMessage, err error) {
-	err = s.reader().row(`SELECT session_key, run_id IS NULL, transcript = 0 FROM inputs WHERE id = ?`, inputID).scan(&m.SessionKey, &m.Unread, &m.Command)
+func (s *Store) FindChatMessage(ctx context.Context, inputID, key string) (m ChatMessage, err error) {
+	err = s.reader(ctx).row(`SELECT session_key, run_id IS NULL, transcript = 0 FROM inputs WHERE id = ?`, inputID).scan(&m.SessionKey, &m.Unread, &m.Command)
 	if errors.Is(err, ErrNotFound) {
-		err = s.reader().row(`SELECT session_key, line != '', 1 FROM overheard WHERE key = ?`, key).scan(&m.SessionKey, &m.Unread, &m.Overheard)
+		err = s.reader(ctx).row(`SELECT session_key, line != '', 1 FROM overheard WHERE key = ?`, key).scan(&m.SessionKey, &m.Unread, &m.Overheard)
 	}
 	return m, err
 }
 
 // ReviseOverheard replaces an overheard line that no run has been given. An empty line removes it.
-func (s *Store) ReviseOverheard(key, line string) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) ReviseOverheard(ctx context.Context, key, line string) error {
+	return s.write(ctx, func(tx *tx) error {
 		return tx.exec(`UPDATE overheard SET line = ? WHERE key = ? AND line != ''`, line, key)
 	})
 }
@@ -50,9 +51,9 @@ func (s *Store) ReviseOverheard(key, line string) error {
 // NoteChange commits a note on the message with inputID. It is added to the message if that still
 // waits in the queue, and otherwise goes with the session's next one, in place of any earlier note
 // on the same message. A repeat of the last note adds nothing.
-func (s *Store) NoteChange(inputID, sessionKey, kind, note string) error {
+func (s *Store) NoteChange(ctx context.Context, inputID, sessionKey, kind, note string) error {
 	prefix, revision := "change:"+inputID+"#", digest(note)
-	return s.write(func(tx *tx) error {
+	return s.write(ctx, func(tx *tx) error {
 		if err := tx.row(`SELECT 1 FROM asides WHERE key = ?`, prefix+revision).scan(new(int)); !errors.Is(err, ErrNotFound) {
 			return err
 		}

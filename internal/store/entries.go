@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"slices"
 
 	"chela/internal/llm"
@@ -44,11 +45,11 @@ func (tx *tx) appendEntry(session Session, runID string, e transcript.Entry) (tr
 }
 
 // Entries returns the entries of a session's transcript from place from up to but not including to.
-func (s *Store) Entries(session Session, from, to int64) ([]transcript.Entry, error) {
+func (s *Store) Entries(ctx context.Context, session Session, from, to int64) ([]transcript.Entry, error) {
 	const few = 8
-	q := s.reader()
+	q := s.reader(ctx)
 	if min(to, session.Entries+1)-from <= few {
-		q = s.glance()
+		q = s.glance(ctx)
 	}
 	return listJSON[transcript.Entry](q,
 		`SELECT body FROM entries WHERE transcript = ? AND seq >= ? AND seq < ? ORDER BY seq`, session.transcript, from, to)
@@ -56,9 +57,9 @@ func (s *Store) Entries(session Session, from, to int64) ([]transcript.Entry, er
 
 // Live returns the entries that a session's requests are built from. What they point to is shared,
 // and must not be changed.
-func (s *Store) Live(session Session) ([]transcript.Entry, error) {
+func (s *Store) Live(ctx context.Context, session Session) ([]transcript.Entry, error) {
 	known := s.recent.take(session.transcript, session.liveFrom)
-	added, err := s.Entries(session, session.liveFrom+int64(len(known)), everything)
+	added, err := s.Entries(ctx, session, session.liveFrom+int64(len(known)), everything)
 	if err != nil {
 		return nil, err
 	}

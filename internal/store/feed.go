@@ -1,5 +1,7 @@
 package store
 
+import "context"
+
 // Mark is a point in the history of all transcripts. The zero Mark is before everything.
 type Mark struct {
 	Row     int64  `json:"row"`     // of the newest entry
@@ -24,7 +26,7 @@ type Growth struct {
 
 // Grown lists the transcripts that have gained entries since a mark, at a cost that follows the
 // new entries. After a delete or a restore it lists them all.
-func (s *Store) Grown(since Mark) (g Growth, err error) {
+func (s *Store) Grown(ctx context.Context, since Mark) (g Growth, err error) {
 	const (
 		marks = `SELECT coalesce((SELECT max(rowid) FROM entries), 0),
 			coalesce((SELECT body ->> 'id' FROM entries ORDER BY rowid DESC LIMIT 1), ''),
@@ -33,7 +35,7 @@ func (s *Store) Grown(since Mark) (g Growth, err error) {
 		heads = `SELECT t.session_key, t.id, t.last_seq, coalesce(e.body ->> 'id', '')
 			FROM transcripts t CROSS JOIN entries e ON e.transcript = t.n AND e.seq = t.last_seq `
 	)
-	q, marked := s.reader(), ""
+	q, marked := s.reader(ctx), ""
 	if err := q.row(marks, since.Row).scan(&g.Next.Row, &g.Next.Entry, &g.Next.Removed, &marked); err != nil {
 		return g, err
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ func Exists(dir string) bool {
 
 // checkFiles finds the damage that SQLite would take for a new or a smaller database, and then make
 // permanent. It changes nothing. With no database at all, the error is fs.ErrNotExist.
-func checkFiles(dir string) error {
+func checkFiles(ctx context.Context, dir string) error {
 	if _, err := os.Lstat(filepath.Join(dir, ReplacePlan)); err == nil {
 		return ErrHalfReplaced
 	}
@@ -59,7 +60,7 @@ func checkFiles(dir string) error {
 	case file.Size() < pageSize:
 		return damaged("the file is cut off, or is no database")
 	case logErr == nil && log.Size() > 0:
-		return inspect(dir, "mode=ro", (*Store).checkLogCoversTail)
+		return inspect(dir, "mode=ro", func(s *Store) error { return s.checkLogCoversTail(ctx) })
 	case file.Size()%pageSize != 0: // SQLite itself notices when whole pages are missing
 		return damaged("the file is cut off")
 	}
@@ -69,9 +70,9 @@ func checkFiles(dir string) error {
 func damaged(how string) error { return fmt.Errorf("%w (%s)", ErrDamaged, how) }
 
 // checkLogCoversTail checks that every page past the end of the file is in the log.
-func (s *Store) checkLogCoversTail() error {
+func (s *Store) checkLogCoversTail(ctx context.Context) error {
 	var pages int64
-	if err := s.reader().row(`PRAGMA page_count`).scan(&pages); err != nil {
+	if err := s.reader(ctx).row(`PRAGMA page_count`).scan(&pages); err != nil {
 		return err
 	}
 	logged := loggedPages(s.Path() + "-wal")
@@ -81,7 +82,7 @@ func (s *Store) checkLogCoversTail() error {
 	}
 	for page := file.Size()/pageSize + 1; page <= pages; page++ {
 		if !logged[page] {
-			return s.quickCheck() // a checkpoint in another process can look the same
+			return s.quickCheck(ctx) // a checkpoint in another process can look the same
 		}
 	}
 	return nil
@@ -105,9 +106,9 @@ func loggedPages(path string) map[int64]bool {
 	}
 }
 
-func (s *Store) quickCheck() error {
+func (s *Store) quickCheck(ctx context.Context) error {
 	var verdict string
-	if err := s.reader().row(`SELECT quick_check FROM pragma_quick_check`).scan(&verdict); err != nil {
+	if err := s.reader(ctx).row(`SELECT quick_check FROM pragma_quick_check`).scan(&verdict); err != nil {
 		return err
 	} else if verdict != "ok" {
 		return damaged(verdict)
@@ -117,16 +118,16 @@ func (s *Store) quickCheck() error {
 
 // ensureFile checks the database, or makes one if there is none. The file gets its name only once it
 // has a header, so a first start that is killed never leaves an empty one.
-func (s *Store) ensureFile() error {
-	if err := checkFiles(s.dir); !errors.Is(err, fs.ErrNotExist) {
+func (s *Store) ensureFile(ctx context.Context) error {
+	if err := checkFiles(ctx, s.dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	unlock, err := s.lockFormat()
+	unlock, err := s.lockFormat(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if err := checkFiles(s.dir); !errors.Is(err, fs.ErrNotExist) {
+	if err := checkFiles(ctx, s.dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	draft := s.Path() + "-new"

@@ -30,9 +30,9 @@ func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
 					w.must(os.WriteFile(filepath.Join(dir, name), data, 0o600))
 				}
 			}
-			_, openErr := Open(dir, Options{})
+			_, openErr := Open(t.Context(), dir, Options{})
 			_, backupErr := Snapshot(t.Context(), dir, t.TempDir())
-			for _, err := range []error{openErr, backupErr, Inspect(dir, func(*Store) error { return nil })} {
+			for _, err := range []error{openErr, backupErr, Inspect(t.Context(), dir, func(*Store) error { return nil })} {
 				if !errors.Is(err, ErrDamaged) || !Exists(dir) {
 					t.Errorf("got %v", err)
 				}
@@ -42,7 +42,7 @@ func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
 					t.Errorf("%s was changed", name)
 				}
 			}
-			if report, err := Salvage(dir, t.TempDir()); err != nil || report.Healthy {
+			if report, err := Salvage(t.Context(), dir, t.TempDir()); err != nil || report.Healthy {
 				t.Errorf("salvage: %+v, %v", report, err)
 			}
 		})
@@ -70,11 +70,11 @@ func TestAKilledStartOrGatewayRecovers(t *testing.T) {
 		for file, data := range c.files {
 			w.must(os.WriteFile(filepath.Join(dir, file), data, 0o600))
 		}
-		s, err := Open(dir, Options{})
+		s, err := Open(t.Context(), dir, Options{})
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		if got, err := s.Check(); err != nil || got.Sessions != c.sessions {
+		if got, err := s.Check(t.Context()); err != nil || got.Sessions != c.sessions {
 			t.Errorf("%s: %+v, %v", name, got, err)
 		}
 		w.must(s.Close())

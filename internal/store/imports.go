@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -11,9 +12,9 @@ import (
 var ErrMovedOn = errors.New("the session was used in chela meanwhile; try again")
 
 // Imported returns the notes that imports have left, by name.
-func (s *Store) Imported() (map[string]string, error) {
+func (s *Store) Imported(ctx context.Context) (map[string]string, error) {
 	notes := map[string]string{}
-	return notes, s.reader().each(`SELECT name, value FROM imported`, nil, func(scan func(...any) error) error {
+	return notes, s.reader(ctx).each(`SELECT name, value FROM imported`, nil, func(scan func(...any) error) error {
 		var name, value string
 		err := scan(&name, &value)
 		notes[name] = value
@@ -22,8 +23,8 @@ func (s *Store) Imported() (map[string]string, error) {
 }
 
 // NoteImported saves notes for later imports. An empty one is removed.
-func (s *Store) NoteImported(notes map[string]string) error {
-	return s.write(func(tx *tx) error { return tx.noteImported(notes) })
+func (s *Store) NoteImported(ctx context.Context, notes map[string]string) error {
+	return s.write(ctx, func(tx *tx) error { return tx.noteImported(notes) })
 }
 
 func (tx *tx) noteImported(notes map[string]string) (err error) {
@@ -41,8 +42,8 @@ func (tx *tx) noteImported(notes map[string]string) (err error) {
 }
 
 // Length returns how many entries a transcript has, even one that is in no session yet, or ErrNotFound.
-func (s *Store) Length(transcriptID string) (n int64, err error) {
-	err = s.reader().row(`SELECT last_seq FROM transcripts WHERE id = ?`, transcriptID).scan(&n)
+func (s *Store) Length(ctx context.Context, transcriptID string) (n int64, err error) {
+	err = s.reader(ctx).row(`SELECT last_seq FROM transcripts WHERE id = ?`, transcriptID).scan(&n)
 	return n, err
 }
 
@@ -63,8 +64,8 @@ type Part struct {
 }
 
 // ImportPart commits a Part.
-func (s *Store) ImportPart(p Part) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) ImportPart(ctx context.Context, p Part) error {
+	return s.write(ctx, func(tx *tx) error {
 		err := tx.exec(`INSERT INTO transcripts (id, session_key, created_at) SELECT ?, '', ? WHERE ? = 0 ON CONFLICT (id) DO NOTHING`,
 			p.ID, p.Created.UnixMilli(), p.After)
 		if err != nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"database/sql"
 	"errors"
 	"io/fs"
@@ -15,16 +16,16 @@ var ErrOlder = errors.New("the database has an older format, and is upgraded whe
 // Inspect lets look read the store in dir, which may be in use. Unlike Open it makes no file, and
 // neither upgrades the database nor folds its log in. look must only read. With no database the
 // error is fs.ErrNotExist.
-func Inspect(dir string, look func(*Store) error) error {
-	if err := checkFiles(dir); err != nil {
+func Inspect(ctx context.Context, dir string, look func(*Store) error) error {
+	if err := checkFiles(ctx, dir); err != nil {
 		return err
 	}
 	lookIfCurrent := func(s *Store) error {
 		files, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is sound
-		if version, err := formatVersion(s.reader(), len(files)); err != nil {
+		if version, err := formatVersion(s.reader(ctx), len(files)); err != nil {
 			return err
 		} else if version < len(files) {
-			return cmp.Or(s.quickCheck(), ErrOlder)
+			return cmp.Or(s.quickCheck(ctx), ErrOlder)
 		}
 		return look(s)
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -8,8 +9,8 @@ import (
 )
 
 // KeyLimits returns what has been learnt of a model on one key, or the zero value.
-func (s *Store) KeyLimits(scope string) (limits work.KeyLimits, err error) {
-	err = s.glance().row(`SELECT limits FROM key_limits WHERE scope = ? AND until > ?`, scope, time.Now().UnixMilli()).scan(asJSON{&limits})
+func (s *Store) KeyLimits(ctx context.Context, scope string) (limits work.KeyLimits, err error) {
+	err = s.glance(ctx).row(`SELECT limits FROM key_limits WHERE scope = ? AND until > ?`, scope, time.Now().UnixMilli()).scan(asJSON{&limits})
 	if errors.Is(err, ErrNotFound) {
 		err = nil
 	}
@@ -17,8 +18,8 @@ func (s *Store) KeyLimits(scope string) (limits work.KeyLimits, err error) {
 }
 
 // SetKeyLimits records limits, and forgets those that have expired.
-func (s *Store) SetKeyLimits(scope string, limits work.KeyLimits) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) SetKeyLimits(ctx context.Context, scope string, limits work.KeyLimits) error {
+	return s.write(ctx, func(tx *tx) error {
 		if err := tx.exec(`DELETE FROM key_limits WHERE until <= ?`, time.Now().UnixMilli()); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 
 	"chela/internal/transcript"
@@ -20,8 +21,8 @@ type Changed struct {
 }
 
 // change ends the session's run and alters the session, in one transaction.
-func (s *Store) change(key, what string, alter func(*tx) (Session, error)) (c Changed, err error) {
-	err = s.write(func(tx *tx) error {
+func (s *Store) change(ctx context.Context, key, what string, alter func(*tx) (Session, error)) (c Changed, err error) {
+	err = s.write(ctx, func(tx *tx) error {
 		c = Changed{}
 		run, err := activeRun(tx.querier, key)
 		if err == nil {
@@ -42,18 +43,18 @@ func (s *Store) change(key, what string, alter func(*tx) (Session, error)) (c Ch
 }
 
 // Reset gives a session, which need not exist, an empty transcript. The old one stays readable by its id.
-func (s *Store) Reset(key string) (Changed, error) {
-	return s.change(key, "reset", func(tx *tx) (Session, error) { return tx.newTranscript(key, "") })
+func (s *Store) Reset(ctx context.Context, key string) (Changed, error) {
+	return s.change(ctx, key, "reset", func(tx *tx) (Session, error) { return tx.newTranscript(key, "") })
 }
 
 // Archive makes a session refuse new work.
-func (s *Store) Archive(key string) (Changed, error) {
-	return s.change(key, "archived", func(tx *tx) (Session, error) { return tx.setArchived(key, now()) })
+func (s *Store) Archive(ctx context.Context, key string) (Changed, error) {
+	return s.change(ctx, key, "archived", func(tx *tx) (Session, error) { return tx.setArchived(key, now()) })
 }
 
 // Unarchive undoes Archive.
-func (s *Store) Unarchive(key string) (session Session, err error) {
-	err = s.write(func(tx *tx) (err error) {
+func (s *Store) Unarchive(ctx context.Context, key string) (session Session, err error) {
+	err = s.write(ctx, func(tx *tx) (err error) {
 		session, err = tx.setArchived(key, 0)
 		return err
 	})
@@ -69,13 +70,17 @@ func (tx *tx) setArchived(key string, at int64) (Session, error) {
 
 // Delete removes a session and all that was said in it, also what has not been sent yet. What stays
 // is the ids of its inputs, so that none runs again, and its usage.
-func (s *Store) Delete(key string) (Changed, error) { return s.delete(key, false) }
+func (s *Store) Delete(ctx context.Context, key string) (Changed, error) {
+	return s.delete(ctx, key, false)
+}
 
 // DeleteTemporary is Delete for a session that chela made for one call. What that has queued is still sent.
-func (s *Store) DeleteTemporary(key string) (Changed, error) { return s.delete(key, true) }
+func (s *Store) DeleteTemporary(ctx context.Context, key string) (Changed, error) {
+	return s.delete(ctx, key, true)
+}
 
-func (s *Store) delete(key string, keepDeliveries bool) (Changed, error) {
-	return s.change(key, "deleted", func(tx *tx) (Session, error) {
+func (s *Store) delete(ctx context.Context, key string, keepDeliveries bool) (Changed, error) {
+	return s.change(ctx, key, "deleted", func(tx *tx) (Session, error) {
 		session, err := findSession(tx.querier, key)
 		if err == nil && !keepDeliveries {
 			err = s.eraseDeliveries(tx, key)
@@ -117,8 +122,8 @@ func (tx *tx) erase(arg any, statements ...string) error {
 
 // Import makes entries, whose places count from 1, the transcript of the session at key. Unless
 // replace is set, the session must be new or empty.
-func (s *Store) Import(key, wantedID string, entries []transcript.Entry, replace bool) (Changed, error) {
-	return s.change(key, "replaced by an import", func(tx *tx) (Session, error) {
+func (s *Store) Import(ctx context.Context, key, wantedID string, entries []transcript.Entry, replace bool) (Changed, error) {
+	return s.change(ctx, key, "replaced by an import", func(tx *tx) (Session, error) {
 		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {
 			return old, err
 		} else if old.Entries > 0 && !replace {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -29,8 +30,8 @@ type SessionLock struct {
 }
 
 // SessionLock returns the present lock of the session at key. It does not take it.
-func (s *Store) SessionLock(key string) (*SessionLock, error) {
-	epoch, err := lockEpoch(s.glance(), key)
+func (s *Store) SessionLock(ctx context.Context, key string) (*SessionLock, error) {
+	epoch, err := lockEpoch(s.glance(ctx), key)
 	return &SessionLock{store: s, key: key, epoch: epoch}, err
 }
 
@@ -115,8 +116,8 @@ func isHeld(locks *oslock.File, name string) bool {
 
 // Revoke voids the lock, so that the session gets a new one that is free. The old holder can claim
 // nothing more, and the writes of its run are refused once another process has claimed that run.
-func (l *SessionLock) Revoke() error {
-	return l.store.write(func(tx *tx) error {
+func (l *SessionLock) Revoke(ctx context.Context) error {
+	return l.store.write(ctx, func(tx *tx) error {
 		return tx.exec(`INSERT INTO lock_epochs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET epoch = max(epoch, ?2)`, l.key, l.epoch+1)
 	})
 }

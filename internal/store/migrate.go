@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -14,15 +16,15 @@ import (
 var migrations embed.FS
 
 // migrate brings the file to the newest format. The usual case, with nothing to do, takes no lock.
-func (s *Store) migrate() error {
+func (s *Store) migrate(ctx context.Context) error {
 	files, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {
 		return err
 	}
-	if version, err := formatVersion(s.glance(), len(files)); err != nil || version == len(files) {
+	if version, err := formatVersion(s.glance(ctx), len(files)); err != nil || version == len(files) {
 		return err
 	}
-	unlock, err := s.lockFormat()
+	unlock, err := s.lockFormat(ctx)
 	if err != nil {
 		return err
 	}
@@ -31,7 +33,7 @@ func (s *Store) migrate() error {
 	if err := s.writer.useWAL(); err != nil {
 		return err
 	}
-	return s.write(func(tx *tx) error {
+	return s.write(ctx, func(tx *tx) error {
 		version, err := formatVersion(tx.querier, len(files))
 		if err != nil {
 			return err
@@ -51,16 +53,16 @@ func (s *Store) migrate() error {
 
 // lockFormat waits for the right to make or upgrade the file. SQLite does not wait for the lock that
 // a change of journal mode needs, so processes take turns.
-func (s *Store) lockFormat() (unlock func(), err error) {
+func (s *Store) lockFormat(ctx context.Context) (unlock func(), err error) {
 	const lock = "migration"
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
 		if ok, err := s.locks.TryLock(lock); err != nil {
 			return nil, err
 		} else if ok {
 			return func() { s.locks.Unlock(lock) }, nil
 		}
 	}
-	return nil, errors.New("another chela has been upgrading the database for over a minute")
+	return nil, cmp.Or(ctx.Err(), errors.New("another chela has been upgrading the database for over a minute"))
 }
 
 func formatVersion(q querier, newest int) (version int, err error) {

@@ -1,10 +1,13 @@
 package store
 
-import "errors"
+import (
+	"context"
+	"errors"
+)
 
 // MoveChat records that a platform has given a chat a new id. A repeat is harmless.
-func (s *Store) MoveChat(channel, oldID, newID string) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) MoveChat(ctx context.Context, channel, oldID, newID string) error {
+	return s.write(ctx, func(tx *tx) error {
 		tx.outboxChanged()
 		return errors.Join(
 			tx.exec(`UPDATE moved_chats SET new_id = ?3 WHERE channel = ?1 AND new_id = ?2`, channel, oldID, newID),
@@ -14,9 +17,9 @@ func (s *Store) MoveChat(channel, oldID, newID string) error {
 }
 
 // ChatIDs returns the id that a chat has today, given any that it has had, and its former ones, oldest first.
-func (s *Store) ChatIDs(channel, id string) (current string, former []string, err error) {
+func (s *Store) ChatIDs(ctx context.Context, channel, id string) (current string, former []string, err error) {
 	current = id
-	err = s.reader().each(`SELECT old_id, new_id FROM moved_chats WHERE channel = ?1
+	err = s.reader(ctx).each(`SELECT old_id, new_id FROM moved_chats WHERE channel = ?1
 			AND new_id = coalesce((SELECT new_id FROM moved_chats WHERE channel = ?1 AND old_id = ?2), ?2) ORDER BY n`, []any{channel, id},
 		func(scan func(...any) error) error {
 			former = append(former, "")

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -65,8 +66,8 @@ func oneDelivery(q querier, where string, args ...any) (Delivery, error) {
 
 // Enqueue commits something to be sent, after all that its chat is owed already. A key that has been
 // used before adds nothing, and gives the earlier delivery's id. The key and runID may be empty.
-func (s *Store) Enqueue(key, runID string, out work.Outgoing) (id int64, err error) {
-	err = s.write(func(tx *tx) (err error) {
+func (s *Store) Enqueue(ctx context.Context, key, runID string, out work.Outgoing) (id int64, err error) {
+	err = s.write(ctx, func(tx *tx) (err error) {
 		id, err = tx.enqueue(key, runID, out)
 		return err
 	})
@@ -126,41 +127,46 @@ func (tx *tx) enqueueEnding(in work.Input, outcome work.Outcome) error {
 func (s *Store) OutboxChanged() <-chan struct{} { return s.writer.outbox }
 
 // TryLockOutbox takes the lock that a process must hold to send. It is held until the store closes.
-func (s *Store) TryLockOutbox() (bool, error) { return s.locks.TryLock("outbox") }
+func (s *Store) TryLockOutbox(ctx context.Context) (bool, error) {
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	return s.locks.TryLock("outbox")
+}
 
 // OpenChats lists the chats that are owed something, or that show a preview.
-func (s *Store) OpenChats() ([]work.Route, error) {
-	return listJSON[work.Route](s.reader(),
+func (s *Store) OpenChats(ctx context.Context) ([]work.Route, error) {
+	return listJSON[work.Route](s.reader(ctx),
 		`SELECT chat FROM outbox INDEXED BY outbox_open WHERE state != 'sent' AND state = 'pending' UNION SELECT chat FROM previews`)
 }
 
 // NextDelivery returns the first thing that a chat is owed, or ErrNotFound.
-func (s *Store) NextDelivery(chat work.Route) (Delivery, error) {
-	return oneDelivery(s.reader(), `WHERE state != 'sent' AND state = 'pending' AND chat = ? ORDER BY n`, asJSON{chat})
+func (s *Store) NextDelivery(ctx context.Context, chat work.Route) (Delivery, error) {
+	return oneDelivery(s.reader(ctx), `WHERE state != 'sent' AND state = 'pending' AND chat = ? ORDER BY n`, asJSON{chat})
 }
 
 // Delivery returns a delivery by its id. One that has been sent has only its route left.
-func (s *Store) Delivery(id int64) (Delivery, error) {
-	return oneDelivery(s.reader(), `WHERE n = ?`, id)
+func (s *Store) Delivery(ctx context.Context, id int64) (Delivery, error) {
+	return oneDelivery(s.reader(ctx), `WHERE n = ?`, id)
 }
 
 // RunDeliveries returns what a run put in the outbox, its ending last.
-func (s *Store) RunDeliveries(runID string) ([]Delivery, error) {
-	return listDeliveries(s.reader(), `WHERE run_id = ? ORDER BY n`, runID)
+func (s *Store) RunDeliveries(ctx context.Context, runID string) ([]Delivery, error) {
+	return listDeliveries(s.reader(ctx), `WHERE run_id = ? ORDER BY n`, runID)
 }
 
 // Unsent returns the newest deliveries that are waiting or have failed.
-func (s *Store) Unsent(limit int) ([]Delivery, error) {
-	return listDeliveries(s.reader(), `INDEXED BY outbox_open WHERE state != 'sent' ORDER BY n DESC LIMIT ?`, limit)
+func (s *Store) Unsent(ctx context.Context, limit int) ([]Delivery, error) {
+	return listDeliveries(s.reader(ctx), `INDEXED BY outbox_open WHERE state != 'sent' ORDER BY n DESC LIMIT ?`, limit)
 }
 
 // SaveDelivery commits a delivery's progress and its chat. With usedPreview, its run's preview has
 // become its first part. It returns ErrNotFound if the delivery has been erased with its session.
-func (s *Store) SaveDelivery(d Delivery, usedPreview bool) error {
+func (s *Store) SaveDelivery(ctx context.Context, d Delivery, usedPreview bool) error {
 	if d.State == Sent {
 		d.Message, d.Parts = work.Outgoing{Route: d.Message.Route}, nil
 	}
-	return s.write(func(tx *tx) error {
+	return s.write(ctx, func(tx *tx) error {
 		err := tx.saveDelivery(d)
 		if err == nil && usedPreview {
 			err = tx.exec(`DELETE FROM previews WHERE run_id = ?`, d.RunID)
@@ -176,17 +182,17 @@ func (tx *tx) saveDelivery(d Delivery) error {
 }
 
 // RedirectDelivery is SaveDelivery for a delivery that has been given another chat.
-func (s *Store) RedirectDelivery(d Delivery) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) RedirectDelivery(ctx context.Context, d Delivery) error {
+	return s.write(ctx, func(tx *tx) error {
 		tx.outboxChanged()
 		return tx.saveDelivery(d)
 	})
 }
 
 // FailDelivery commits that a delivery is given up, together with what its chat and the model are told of that.
-func (s *Store) FailDelivery(d Delivery, told Tidings) error {
+func (s *Store) FailDelivery(ctx context.Context, d Delivery, told Tidings) error {
 	d.State = Undelivered
-	return s.write(func(tx *tx) error {
+	return s.write(ctx, func(tx *tx) error {
 		if err := tx.saveDelivery(d); err != nil {
 			return err
 		}
@@ -195,13 +201,13 @@ func (s *Store) FailDelivery(d Delivery, told Tidings) error {
 }
 
 // ForgetFailureNote is for a failed delivery that the model has learnt of in another way.
-func (s *Store) ForgetFailureNote(d Delivery) error {
-	return s.write(func(tx *tx) error { return tx.exec(`DELETE FROM asides WHERE key = ?`, d.NoteKey()) })
+func (s *Store) ForgetFailureNote(ctx context.Context, d Delivery) error {
+	return s.write(ctx, func(tx *tx) error { return tx.exec(`DELETE FROM asides WHERE key = ?`, d.NoteKey()) })
 }
 
 // RunInput returns the input that started a run, without its message, or ErrNotFound.
-func (s *Store) RunInput(runID string) (in work.Input, err error) {
-	err = s.reader().row(`SELECT json_remove(input, '$.message') FROM runs WHERE id = ?`, runID).scan(asJSON{&in})
+func (s *Store) RunInput(ctx context.Context, runID string) (in work.Input, err error) {
+	err = s.reader(ctx).row(`SELECT json_remove(input, '$.message') FROM runs WHERE id = ?`, runID).scan(asJSON{&in})
 	return in, err
 }
 
@@ -220,8 +226,8 @@ func (s *Store) eraseDeliveries(tx *tx, sessionKey string) error {
 }
 
 // RetryDelivery gives a failed delivery a new life. It goes on from the part that it had reached.
-func (s *Store) RetryDelivery(id int64) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) RetryDelivery(ctx context.Context, id int64) error {
+	return s.write(ctx, func(tx *tx) error {
 		tx.outboxChanged()
 		return tx.row(`UPDATE outbox SET state = 'pending', created_at = ?, attempts = 0, next_at = 0, error = ''
 			WHERE n = ? AND state = 'failed' RETURNING n`, now(), id).scan(&id)
@@ -235,8 +241,8 @@ type Preview struct {
 }
 
 // Previews returns the previews in a chat.
-func (s *Store) Previews(chat work.Route) (previews []Preview, err error) {
-	err = s.reader().each(`SELECT run_id, message_id, NOT EXISTS (SELECT 1 FROM runs WHERE id = run_id AND state != 'ended')
+func (s *Store) Previews(ctx context.Context, chat work.Route) (previews []Preview, err error) {
+	err = s.reader(ctx).each(`SELECT run_id, message_id, NOT EXISTS (SELECT 1 FROM runs WHERE id = run_id AND state != 'ended')
 		FROM previews WHERE chat = ?`, []any{asJSON{chat}}, func(scan func(...any) error) error {
 		var p Preview
 		err := scan(&p.RunID, &p.MessageID, &p.RunEnded)
@@ -247,8 +253,8 @@ func (s *Store) Previews(chat work.Route) (previews []Preview, err error) {
 }
 
 // SetPreview records a run's preview, or with no messageID that it has none.
-func (s *Store) SetPreview(runID string, chat work.Route, messageID string) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) SetPreview(ctx context.Context, runID string, chat work.Route, messageID string) error {
+	return s.write(ctx, func(tx *tx) error {
 		if messageID == "" {
 			return tx.exec(`DELETE FROM previews WHERE run_id = ?`, runID)
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"time"
@@ -50,13 +51,13 @@ func listPairings(q querier, where string, args ...any) (all []Pairing, err erro
 func codesSince() int64 { return now() - PairingCodeLife.Milliseconds() }
 
 // Pairings lists the approved senders and the live requests, of one channel or of all if it is "".
-func (s *Store) Pairings(channel string) ([]Pairing, error) {
-	return listPairings(s.reader(), `WHERE ?1 IN ('', channel) AND (code IS NULL OR since > ?2)`, channel, codesSince())
+func (s *Store) Pairings(ctx context.Context, channel string) ([]Pairing, error) {
+	return listPairings(s.reader(ctx), `WHERE ?1 IN ('', channel) AND (code IS NULL OR since > ?2)`, channel, codesSince())
 }
 
 // Paired returns a sender's approval, or ErrNotFound.
-func (s *Store) Paired(channel, account, sender string) (Pairing, error) {
-	all, err := listPairings(s.reader(), `WHERE channel = ? AND account = ? AND sender = ? AND code IS NULL`, channel, account, sender)
+func (s *Store) Paired(ctx context.Context, channel, account, sender string) (Pairing, error) {
+	all, err := listPairings(s.reader(ctx), `WHERE channel = ? AND account = ? AND sender = ? AND code IS NULL`, channel, account, sender)
 	if err != nil {
 		return Pairing{}, err
 	} else if len(all) == 0 {
@@ -67,17 +68,17 @@ func (s *Store) Paired(channel, account, sender string) (Pairing, error) {
 
 // RequestPairing commits a stranger's request together with the message that tells them their code.
 // It reports false, and sends nothing, if they have had one lately or too many others are waiting.
-func (s *Store) RequestPairing(p Pairing, text string) (made bool, err error) {
+func (s *Store) RequestPairing(ctx context.Context, p Pairing, text string) (made bool, err error) {
 	refused := func(q querier) (no bool, err error) {
 		err = q.row(`SELECT count(*) FILTER (WHERE sender = ?3 AND (code IS NULL OR since > ?4)) > 0
 				OR count(*) FILTER (WHERE code IS NOT NULL AND since > ?5) >= ?6 FROM pairings WHERE channel = ?1 AND account = ?2`,
 			p.Channel, p.Account, p.Sender, now()-pairingQuiet.Milliseconds(), codesSince(), maxWaitingPair).scan(&no)
 		return no, err
 	}
-	if no, err := refused(s.reader()); no || err != nil { // so that a flood of strangers costs no writes
+	if no, err := refused(s.reader(ctx)); no || err != nil { // so that a flood of strangers costs no writes
 		return false, err
 	}
-	err = s.write(func(tx *tx) error {
+	err = s.write(ctx, func(tx *tx) error {
 		no, err := refused(tx.querier)
 		if made = !no; no || err != nil {
 			return err
@@ -94,8 +95,8 @@ func (s *Store) RequestPairing(p Pairing, text string) (made bool, err error) {
 
 // ApprovePairing lets in the sender who has a live code, and tells them. makeOwner decides, given the
 // request and whether pairing has given its channel an owner, whether they become one.
-func (s *Store) ApprovePairing(channel, code, welcome string, makeOwner func(p Pairing, hasOwner bool) bool) (p Pairing, err error) {
-	err = s.write(func(tx *tx) error {
+func (s *Store) ApprovePairing(ctx context.Context, channel, code, welcome string, makeOwner func(p Pairing, hasOwner bool) bool) (p Pairing, err error) {
+	err = s.write(ctx, func(tx *tx) error {
 		found, err := listPairings(tx.querier, `WHERE ?1 IN ('', channel) AND code = ?2 AND since > ?3`, channel, code, codesSince())
 		if err != nil {
 			return err
@@ -118,17 +119,17 @@ func (s *Store) ApprovePairing(channel, code, welcome string, makeOwner func(p P
 }
 
 // AddPairing records a sender as approved, as an import does. One who is already stays as they are.
-func (s *Store) AddPairing(p Pairing) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) AddPairing(ctx context.Context, p Pairing) error {
+	return s.write(ctx, func(tx *tx) error {
 		return tx.exec(`INSERT INTO pairings VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?7) ON CONFLICT (channel, account, sender)
 			DO UPDATE SET code = NULL, owner = owner OR ?6`, p.Channel, p.Account, p.Sender, p.Name, p.ChatID, p.Owner, now())
 	})
 }
 
 // RevokePairing forgets a sender, by id or code, and returns the approvals and requests that they had.
-func (s *Store) RevokePairing(channel, senderOrCode string) (gone []Pairing, err error) {
+func (s *Store) RevokePairing(ctx context.Context, channel, senderOrCode string) (gone []Pairing, err error) {
 	const where = `WHERE ?1 IN ('', channel) AND (sender = ?2 OR code = upper(?2))`
-	err = s.write(func(tx *tx) (err error) {
+	err = s.write(ctx, func(tx *tx) (err error) {
 		if gone, err = listPairings(tx.querier, where, channel, senderOrCode); err != nil {
 			return err
 		}
@@ -138,8 +139,8 @@ func (s *Store) RevokePairing(channel, senderOrCode string) (gone []Pairing, err
 }
 
 // Overhear keeps a line of a group's talk for the agent's next turn there, and at most limit in all.
-func (s *Store) Overhear(sessionKey, key, line string, limit int) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) Overhear(ctx context.Context, sessionKey, key, line string, limit int) error {
+	return s.write(ctx, func(tx *tx) error {
 		return errors.Join(
 			tx.exec(`INSERT OR IGNORE INTO overheard (session_key, key, line) VALUES (?, ?, ?)`, sessionKey, key, line),
 			tx.exec(`DELETE FROM overheard WHERE n IN (SELECT n FROM overheard WHERE session_key = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`, sessionKey, limit))
@@ -147,11 +148,11 @@ func (s *Store) Overhear(sessionKey, key, line string, limit int) error {
 }
 
 // Overheard returns the lines that have been kept for a session, oldest first.
-func (s *Store) Overheard(sessionKey string) ([]string, error) {
-	return list[string](s.reader(), `SELECT line FROM overheard WHERE session_key = ? AND line != '' ORDER BY n`, sessionKey)
+func (s *Store) Overheard(ctx context.Context, sessionKey string) ([]string, error) {
+	return list[string](s.reader(ctx), `SELECT line FROM overheard WHERE session_key = ? AND line != '' ORDER BY n`, sessionKey)
 }
 
 // ForgetOverheard is for lines that a turn has been given. Their keys stay, to recognise a repeat.
-func (s *Store) ForgetOverheard(sessionKey string) error {
-	return s.write(func(tx *tx) error { return tx.exec(`UPDATE overheard SET line = '' WHERE session_key = ?`, sessionKey) })
+func (s *Store) ForgetOverheard(ctx context.Context, sessionKey string) error {
+	return s.write(ctx, func(tx *tx) error { return tx.exec(`UPDATE overheard SET line = '' WHERE session_key = ?`, sessionKey) })
 }

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+	"context"
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
@@ -12,16 +14,17 @@ import (
 
 // querier runs queries on the readers or inside a write, with statements that are prepared once.
 type querier struct {
-	prepare func(query string) (*sql.Stmt, error)
+	ctx     context.Context
+	prepare func(ctx context.Context, query string) (*sql.Stmt, error)
 	borrow  *writer // if set, its connection is used whenever it is free
 }
 
-func (s *Store) reader() querier {
-	return querier{prepare: func(query string) (*sql.Stmt, error) {
+func (s *Store) reader(ctx context.Context) querier {
+	return querier{ctx: ctx, prepare: func(ctx context.Context, query string) (*sql.Stmt, error) {
 		if stmt, ok := s.readStatements.Load(query); ok {
 			return stmt.(*sql.Stmt), nil
 		}
-		stmt, err := s.readers.Prepare(query)
+		stmt, err := s.readers.PrepareContext(ctx, query)
 		if err == nil {
 			s.readStatements.Store(query, stmt)
 		}
@@ -33,34 +36,34 @@ func (s *Store) reader() querier {
 // is free, because the pages are in its cache, whereas a reader's cache is emptied by every commit. A
 // one-shot command then seldom opens a second connection. Writes wait meanwhile, so a query through
 // it must be short, and must not write from within each.
-func (s *Store) glance() querier {
-	q := s.reader()
+func (s *Store) glance(ctx context.Context) querier {
+	q := s.reader(ctx)
 	q.borrow = s.writer
 	return q
 }
 
-// statement returns a prepared query. The caller calls done, whatever the error.
-func (q querier) statement(query string) (stmt *sql.Stmt, done func(), err error) {
+// each calls fn for every row of a query.
+func (q querier) each(query string, args []any, fn func(scan func(...any) error) error) error {
+	ctx, prepare := q.ctx, q.prepare
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	if w := q.borrow; w != nil {
+		// The driver spends a goroutine on each query that can be cancelled, and cancels by
+		// interrupting the connection, which must never happen to the writer's.
+		ctx = context.WithoutCancel(ctx)
 		select {
 		case w.turn <- struct{}{}:
-			stmt, err = w.prepare(query)
-			return stmt, func() { <-w.turn }, err
+			defer func() { <-w.turn }()
+			prepare = w.prepare
 		default:
 		}
 	}
-	stmt, err = q.prepare(query)
-	return stmt, func() {}, err
-}
-
-// each calls fn for every row of a query.
-func (q querier) each(query string, args []any, fn func(scan func(...any) error) error) error {
-	stmt, done, err := q.statement(query)
-	defer done()
+	stmt, err := prepare(ctx, query)
 	if err != nil {
 		return classify(err)
 	}
-	rows, err := stmt.Query(args...)
+	rows, err := stmt.QueryContext(ctx, args...)
 	if err != nil {
 		return classify(err)
 	}
@@ -102,18 +105,21 @@ type row struct {
 
 func (q querier) row(query string, args ...any) row { return row{q, query, args} }
 
-// scan reads the row, or returns ErrNotFound.
+// scan reads the first row, or returns ErrNotFound.
 func (r row) scan(into ...any) error {
-	stmt, done, err := r.statement(r.query)
-	defer done()
-	if err == nil {
-		err = stmt.QueryRow(r.args...).Scan(into...)
-	}
-	if errors.Is(err, sql.ErrNoRows) {
+	err := r.each(r.query, r.args, func(scan func(...any) error) error { return cmp.Or(scan(into...), errEnoughRows) })
+	switch {
+	case err == nil:
 		return ErrNotFound
+	case errors.Is(err, errEnoughRows):
+		return nil
+	default:
+		return err
 	}
-	return classify(err)
 }
+
+// errEnoughRows ends a call of each early.
+var errEnoughRows = errors.New("enough rows")
 
 // asJSON stores a value in a text column, and reads one back through a pointer.
 type asJSON struct{ v any }

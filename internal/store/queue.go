@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"math"
 	"strings"
@@ -63,8 +64,8 @@ type Next struct {
 
 // Peek looks at a session's next work among the inputs that arrived no later than upTo. It returns
 // ErrNotFound if there is none, or if the session's run is parked.
-func (s *Store) Peek(key string, upTo int64) (Next, error) {
-	q := s.glance()
+func (s *Store) Peek(ctx context.Context, key string, upTo int64) (Next, error) {
+	q := s.glance(ctx)
 	switch run, err := activeRun(q, key); {
 	case err == nil && run.state == "parked":
 		return Next{}, ErrNotFound
@@ -81,14 +82,14 @@ func (s *Store) Peek(key string, upTo int64) (Next, error) {
 }
 
 // LastInput returns the order of arrival of the latest input.
-func (s *Store) LastInput() (seq int64, err error) {
-	err = s.glance().row(`SELECT coalesce(max(seq), 0) FROM inputs`).scan(&seq)
+func (s *Store) LastInput(ctx context.Context) (seq int64, err error) {
+	err = s.glance(ctx).row(`SELECT coalesce(max(seq), 0) FROM inputs`).scan(&seq)
 	return seq, err
 }
 
 // Unfinished lists the sessions that have a run or an input to get on with, oldest first.
-func (s *Store) Unfinished() ([]string, error) {
-	return list[string](s.glance(), `SELECT session_key FROM (
+func (s *Store) Unfinished(ctx context.Context) ([]string, error) {
+	return list[string](s.glance(ctx), `SELECT session_key FROM (
 			SELECT session_key, started_at AS at FROM runs INDEXED BY runs_active WHERE state != 'ended'
 			UNION ALL SELECT session_key, accepted_at FROM inputs INDEXED BY inputs_waiting WHERE run_id IS NULL)
 		GROUP BY session_key ORDER BY min(at)`)
@@ -96,8 +97,8 @@ func (s *Store) Unfinished() ([]string, error) {
 
 // UnfinishedInputs lists the waiting inputs, oldest first, and then the first inputs of the runs that
 // have not ended. It covers one session, or all if key is "". Their messages have no content.
-func (s *Store) UnfinishedInputs(key string) ([]work.Input, error) {
-	return listJSON[work.Input](s.reader(), `SELECT input FROM (
+func (s *Store) UnfinishedInputs(ctx context.Context, key string) ([]work.Input, error) {
+	return listJSON[work.Input](s.reader(ctx), `SELECT input FROM (
 			SELECT envelope AS input, 0 AS started, seq AS n FROM inputs INDEXED BY inputs_waiting WHERE run_id IS NULL AND ?1 IN ('', session_key)
 			UNION ALL SELECT input, 1, n FROM runs INDEXED BY runs_active WHERE state != 'ended' AND ?1 IN ('', session_key))
 		ORDER BY started, n`, key)
@@ -111,16 +112,16 @@ type Load struct {
 }
 
 // Load counts the unfinished work of one session, or of all if key is "".
-func (s *Store) Load(key string) (l Load, err error) {
-	err = s.reader().row(`SELECT count(*) FILTER (WHERE state != 'parked'), count(*) FILTER (WHERE state = 'parked'),
+func (s *Store) Load(ctx context.Context, key string) (l Load, err error) {
+	err = s.reader(ctx).row(`SELECT count(*) FILTER (WHERE state != 'parked'), count(*) FILTER (WHERE state = 'parked'),
 			(SELECT count(*) FROM inputs INDEXED BY inputs_waiting WHERE run_id IS NULL AND ?1 IN ('', session_key))
 		FROM runs INDEXED BY runs_active WHERE state != 'ended' AND ?1 IN ('', session_key)`, key).scan(&l.Active, &l.Parked, &l.Waiting)
 	return l, err
 }
 
 // Outcome returns how an input ended: nil if it has not yet, and ErrNotFound if it was never accepted.
-func (s *Store) Outcome(inputID string) (outcome *work.Outcome, err error) {
-	err = s.glance().row(`SELECT runs.outcome FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id WHERE inputs.id = ?`, inputID).
+func (s *Store) Outcome(ctx context.Context, inputID string) (outcome *work.Outcome, err error) {
+	err = s.glance(ctx).row(`SELECT runs.outcome FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id WHERE inputs.id = ?`, inputID).
 		scan(asJSON{&outcome})
 	return outcome, err
 }
@@ -136,9 +137,9 @@ type Withdrawn struct {
 // Withdraw ends a session's waiting inputs and its run as stopped. With an inputID it ends only
 // that input, or the run that took it. A running run is ended only if the caller knows it to be
 // an orphan of a dead process.
-func (s *Store) Withdraw(key, inputID string, orphan bool) (w Withdrawn, err error) {
+func (s *Store) Withdraw(ctx context.Context, key, inputID string, orphan bool) (w Withdrawn, err error) {
 	stopped := work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped"}
-	err = s.write(func(tx *tx) (err error) {
+	err = s.write(ctx, func(tx *tx) (err error) {
 		w = Withdrawn{}
 		if w.Kin, err = tx.stopKin(key, inputID); err != nil {
 			return err

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"time"
 
@@ -21,8 +22,8 @@ type Record struct {
 }
 
 // Record returns the run that took the input with this id, or with the only id that begins so.
-func (s *Store) Record(id string) (Record, error) {
-	ids, err := list[string](s.reader(),
+func (s *Store) Record(ctx context.Context, id string) (Record, error) {
+	ids, err := list[string](s.reader(ctx),
 		`SELECT iif(id = ?1, '=', '~') || run_id FROM inputs WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) AND run_id IS NOT NULL ORDER BY id LIMIT 2`, id)
 	if err != nil {
 		return Record{}, err
@@ -30,20 +31,20 @@ func (s *Store) Record(id string) (Record, error) {
 	if len(ids) == 0 || len(ids) > 1 && ids[0][0] != '=' {
 		return Record{}, ErrNotFound
 	}
-	return s.record(`id = ?`, ids[0][1:])
+	return s.record(ctx, `id = ?`, ids[0][1:])
 }
 
 // LastRecord returns the latest run that asked a model: in the session at key, or in any if key is "".
-func (s *Store) LastRecord(key string) (Record, error) {
+func (s *Store) LastRecord(ctx context.Context, key string) (Record, error) {
 	const asked = `EXISTS (SELECT 1 FROM model_calls WHERE run = runs.n) ORDER BY n DESC LIMIT 1`
 	if key == "" {
-		return s.record(asked)
+		return s.record(ctx, asked)
 	}
-	return s.record(`session_key = ? AND `+asked, key)
+	return s.record(ctx, `session_key = ? AND `+asked, key)
 }
 
-func (s *Store) record(where string, args ...any) (r Record, err error) {
-	q := s.reader()
+func (s *Store) record(ctx context.Context, where string, args ...any) (r Record, err error) {
+	q := s.reader(ctx)
 	var n, started, accepted int64
 	var key string
 	err = q.row(`SELECT n, id, session_key, state, crashes, started_at, input, outcome,
@@ -54,9 +55,9 @@ func (s *Store) record(where string, args ...any) (r Record, err error) {
 	}
 	r.Input.SessionKey, r.StartedAt, r.AcceptedAt = key, fromMillis(started), fromMillis(accepted)
 	if r.Outcome == nil {
-		r.Session, err = s.Session(key)
+		r.Session, err = s.Session(ctx, key)
 	} else if r.Input.ID != "" { // a delete blanks the input, and its transcript's id may be in use again
-		r.Session, err = s.Transcript(r.Outcome.SessionID)
+		r.Session, err = s.Transcript(ctx, r.Outcome.SessionID)
 	}
 	if ignoreNotFound(err) != nil {
 		return r, err
@@ -66,7 +67,7 @@ func (s *Store) record(where string, args ...any) (r Record, err error) {
 }
 
 // RunEntries returns what a run added to its transcript after its first request.
-func (s *Store) RunEntries(r Record) ([]transcript.Entry, error) {
+func (s *Store) RunEntries(ctx context.Context, r Record) ([]transcript.Entry, error) {
 	const widestStep = 1000
 	var from, to int64
 	for _, call := range r.ModelCalls {
@@ -78,7 +79,7 @@ func (s *Store) RunEntries(r Record) ([]transcript.Entry, error) {
 	if from == 0 {
 		return nil, nil
 	}
-	return listJSON[transcript.Entry](s.reader(), `SELECT body FROM entries WHERE transcript = ? AND seq >= ? AND seq < ?
+	return listJSON[transcript.Entry](s.reader(ctx), `SELECT body FROM entries WHERE transcript = ? AND seq >= ? AND seq < ?
 		AND body ->> 'runId' = ? ORDER BY seq`, r.Session.transcript, from, to, r.ID)
 }
 
@@ -91,15 +92,15 @@ type RunFilter struct {
 }
 
 // Records returns runs, newest first. next is the Before of the next page, or 0 if there is none.
-func (s *Store) Records(f RunFilter) (records []Record, next int64, err error) {
+func (s *Store) Records(ctx context.Context, f RunFilter) (records []Record, next int64, err error) {
 	limit := min(cmp.Or(max(f.Limit, 0), 50), 200)
-	numbers, err := list[int64](s.reader(), `SELECT n FROM runs WHERE n < ?1 AND (?2 = '' OR session_key = ?2)
+	numbers, err := list[int64](s.reader(ctx), `SELECT n FROM runs WHERE n < ?1 AND (?2 = '' OR session_key = ?2)
 		AND (NOT ?3 OR outcome ->> 'status' != 'ok') ORDER BY n DESC LIMIT ?4`, cmp.Or(f.Before, math.MaxInt64), f.SessionKey, f.Failed, limit+1)
 	if len(numbers) > limit {
 		numbers, next = numbers[:limit], numbers[limit-1]
 	}
 	for _, n := range numbers {
-		if record, err := s.record(`n = ?`, n); err == nil {
+		if record, err := s.record(ctx, `n = ?`, n); err == nil {
 			records = append(records, record)
 		} else if ignoreNotFound(err) != nil { // it may have been pruned meanwhile
 			return nil, 0, err

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -40,14 +41,18 @@ func (r *reserve) exists() bool {
 }
 
 // Full reports whether new work is being refused for want of room.
-func (s *Store) Full() bool {
+func (s *Store) Full(ctx context.Context) bool {
 	w := s.writer
 	if w.reserve.exists() {
 		return false
 	}
-	w.turn <- struct{}{}
-	defer func() { <-w.turn }()
-	return w.reserve.ensure() != nil
+	select {
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+		return w.reserve.ensure() != nil
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // errNoReserve is not ErrDiskFull to the writer, which would answer that by spending the reserve.

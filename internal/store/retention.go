@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"time"
 )
@@ -10,7 +11,7 @@ var ErrUsedSince = errors.New("the session has been used since it was listed")
 
 // Prune forgets the runs that began before cutoff and have ended, with their inputs' ids, and what
 // else is only kept to explain or recognise something that old. Conversations and totals of usage stay.
-func (s *Store) Prune(cutoff time.Time) error {
+func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 	// Rows are numbered in the order that they were made, so only the oldest few need a look.
 	const old = `(SELECT n, id FROM (SELECT n, id, state, started_at FROM runs ORDER BY n LIMIT 500) WHERE state = 'ended' AND started_at < ?1)`
 	for _, statements := range [][]string{
@@ -26,7 +27,7 @@ func (s *Store) Prune(cutoff time.Time) error {
 		{`DELETE FROM cooldowns WHERE until < ?1`},
 		{`DELETE FROM usage WHERE day < date(?1 / 1000, 'unixepoch') AND session_key NOT IN (SELECT key FROM sessions)`},
 	} {
-		if err := s.deleteAll(statements, cutoff); err != nil {
+		if err := s.deleteAll(ctx, statements, cutoff); err != nil {
 			return err
 		}
 	}
@@ -34,9 +35,9 @@ func (s *Store) Prune(cutoff time.Time) error {
 }
 
 // deleteAll commits statements again until the last of them deletes nothing. Other writes go in between.
-func (s *Store) deleteAll(statements []string, cutoff time.Time) (err error) {
+func (s *Store) deleteAll(ctx context.Context, statements []string, cutoff time.Time) (err error) {
 	for deleted := int64(1); deleted > 0 && err == nil; {
-		err = s.write(func(tx *tx) (err error) {
+		err = s.write(ctx, func(tx *tx) (err error) {
 			for i := 0; i < len(statements) && err == nil; i++ {
 				deleted, err = tx.update(statements[i], cutoff.UnixMilli())
 			}
@@ -47,14 +48,14 @@ func (s *Store) deleteAll(statements []string, cutoff time.Time) (err error) {
 }
 
 // HasRunBefore reports, at next to no cost, whether Prune would find a run to forget.
-func (s *Store) HasRunBefore(cutoff time.Time) (found bool, err error) {
-	err = s.glance().row(`SELECT started_at < ? FROM runs WHERE state = 'ended' ORDER BY n LIMIT 1`, cutoff.UnixMilli()).scan(&found)
+func (s *Store) HasRunBefore(ctx context.Context, cutoff time.Time) (found bool, err error) {
+	err = s.glance(ctx).row(`SELECT started_at < ? FROM runs WHERE state = 'ended' ORDER BY n LIMIT 1`, cutoff.UnixMilli()).scan(&found)
 	return found, ignoreNotFound(err)
 }
 
 // UsedBytes is how much of the file holds anything. SQLite fills the rest before the file grows.
-func (s *Store) UsedBytes() (used int64, err error) {
-	err = s.reader().row(`SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`).scan(&used)
+func (s *Store) UsedBytes(ctx context.Context) (used int64, err error) {
+	err = s.reader(ctx).row(`SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`).scan(&used)
 	return used, err
 }
 
@@ -81,21 +82,21 @@ const settled = idle + `AND NOT EXISTS (SELECT 1 FROM outbox o INDEXED BY outbox
 		WHERE o.state != 'sent' AND o.state = 'pending' AND r.session_key = s.key) `
 
 // IdleSessions lists the sessions that have no work and are not archived, the least recently used first.
-func (s *Store) IdleSessions() ([]Dormant, error) {
-	return s.dormant(`SELECT s.key, t.id, t.n, s.updated_at, 0, 0 FROM sessions s CROSS JOIN transcripts t ON t.n = s.transcript
-		WHERE s.archived_at = 0 AND ` + idle + `ORDER BY s.updated_at`)
+func (s *Store) IdleSessions(ctx context.Context) ([]Dormant, error) {
+	return s.dormant(ctx, `SELECT s.key, t.id, t.n, s.updated_at, 0, 0 FROM sessions s CROSS JOIN transcripts t ON t.n = s.transcript
+		WHERE s.archived_at = 0 AND `+idle+`ORDER BY s.updated_at`)
 }
 
 // ResetConversations lists those from before a reset, of sessions that are not archived, the oldest first.
-func (s *Store) ResetConversations() ([]Dormant, error) {
-	return s.dormant(`SELECT s.key, t.id, t.n,
+func (s *Store) ResetConversations(ctx context.Context) ([]Dormant, error) {
+	return s.dormant(ctx, `SELECT s.key, t.id, t.n,
 			(SELECT created_at FROM transcripts later WHERE later.session_key = s.key AND later.n > t.n ORDER BY later.n LIMIT 1) AS ended, 1,
 			(SELECT coalesce(sum(octet_length(body)), 0) FROM entries WHERE transcript = t.n)
 		FROM transcripts t CROSS JOIN sessions s ON s.key = t.session_key WHERE t.n < s.transcript AND s.archived_at = 0 ORDER BY ended, t.n`)
 }
 
-func (s *Store) dormant(query string) (found []Dormant, err error) {
-	err = s.reader().each(query, nil, func(scan func(...any) error) error {
+func (s *Store) dormant(ctx context.Context, query string) (found []Dormant, err error) {
+	err = s.reader(ctx).each(query, nil, func(scan func(...any) error) error {
 		var d Dormant
 		var since int64
 		err := scan(&d.Key, &d.ID, &d.transcript, &since, &d.Reset, &d.Bytes)
@@ -107,8 +108,8 @@ func (s *Store) dormant(query string) (found []Dormant, err error) {
 }
 
 // Discard deletes a conversation as Delete would, unless it is no longer as it was listed.
-func (s *Store) Discard(d Dormant) error {
-	err := s.write(func(tx *tx) error {
+func (s *Store) Discard(ctx context.Context, d Dormant) error {
+	err := s.write(ctx, func(tx *tx) error {
 		if d.Reset {
 			if err := tx.row(`SELECT 1 FROM sessions WHERE key = ? AND archived_at = 0`, d.Key).scan(new(int)); err != nil {
 				return err

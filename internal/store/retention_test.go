@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"strings"
@@ -21,9 +22,9 @@ func (b bench) converse(id, text string) {
 	b.ok(err)
 }
 
-func (b bench) one(list func() ([]Dormant, error)) Dormant {
+func (b bench) one(list func(context.Context) ([]Dormant, error)) Dormant {
 	b.t.Helper()
-	found, err := list()
+	found, err := list(b.t.Context())
 	if b.ok(err); len(found) != 1 {
 		b.t.Fatalf("got %+v, want one", found)
 	}
@@ -36,15 +37,15 @@ func TestDiscardSparesASessionThatWasUsedAfterItWasListed(t *testing.T) {
 		"a waiting message": func(b bench) error { _, err := b.offer("B", "more"); return err },
 		"a run":             func(b bench) error { b.begin("B", "more"); return nil },
 		"a whole turn":      func(b bench) error { b.converse("B", "more"); return nil },
-		"an archive":        func(b bench) error { _, err := b.Archive(mainKey); return err },
-		"a reset":           func(b bench) error { _, err := b.Reset(mainKey); return err },
+		"an archive":        func(b bench) error { _, err := b.Archive(t.Context(), mainKey); return err },
+		"a reset":           func(b bench) error { _, err := b.Reset(t.Context(), mainKey); return err },
 	} {
 		b := newBench(t, t.TempDir(), Options{})
 		b.converse("A", "hello")
-		b.ok(b.write(func(tx *tx) error { return tx.exec(`UPDATE sessions SET updated_at = 1`) }))
+		b.ok(b.write(t.Context(), func(tx *tx) error { return tx.exec(`UPDATE sessions SET updated_at = 1`) }))
 		listed := b.one(b.IdleSessions)
 		b.ok(use(b))
-		b.equal(name, errors.Is(b.Discard(listed), ErrUsedSince), true)
+		b.equal(name, errors.Is(b.Discard(t.Context(), listed), ErrUsedSince), true)
 		b.equal(name+": sessions", b.count("sessions"), 1)
 	}
 }
@@ -53,10 +54,10 @@ func TestDiscardOfAResetConversationLeavesTheCurrentOne(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})
 	b.converse("A", "before-the-reset")
-	_, err := b.Reset(mainKey)
+	_, err := b.Reset(t.Context(), mainKey)
 	b.ok(err)
 	b.converse("B", "after-the-reset")
-	b.ok(b.Discard(b.one(b.ResetConversations)))
+	b.ok(b.Discard(t.Context(), b.one(b.ResetConversations)))
 	b.equal("transcripts", b.count("transcripts"), 1)
 	b.ok(b.Close())
 	content, err := os.ReadFile(b.Path())
@@ -70,17 +71,17 @@ func TestTotalsOutliveTheUsageOfADeletedSession(t *testing.T) {
 	b := newBench(t, t.TempDir(), Options{})
 	b.converse("A", "hello")
 	later := time.Now().AddDate(0, 0, 3)
-	due, err := b.HasRunBefore(later)
-	b.ok(errors.Join(err, b.Prune(later)))
+	due, err := b.HasRunBefore(t.Context(), later)
+	b.ok(errors.Join(err, b.Prune(t.Context(), later)))
 	b.equal("due", due, true)
 	b.equal("while the session lasts", b.count("usage"), 1)
-	_, err = b.Delete(mainKey)
-	b.ok(errors.Join(err, b.Prune(later)))
+	_, err = b.Delete(t.Context(), mainKey)
+	b.ok(errors.Join(err, b.Prune(t.Context(), later)))
 	b.equal("after it", b.count("usage"), 0)
-	report, err := b.Usage("2000-01-01")
+	report, err := b.Usage(t.Context(), "2000-01-01")
 	b.ok(err)
 	b.equal("the total", report.Total.Tokens, 10)
-	due, err = b.HasRunBefore(later)
+	due, err = b.HasRunBefore(t.Context(), later)
 	b.ok(err)
 	b.equal("due again", due, false)
 }
@@ -88,11 +89,11 @@ func TestTotalsOutliveTheUsageOfADeletedSession(t *testing.T) {
 func TestPruneEmptiesAnOutboxOfAnyLength(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})
-	b.ok(b.write(func(tx *tx) error {
+	b.ok(b.write(t.Context(), func(tx *tx) error {
 		return tx.script(`WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 2100)
 			INSERT INTO outbox (run_id, chat, digest, state, created_at, body) SELECT '', '', '', iif(i = 1, 'pending', 'sent'), 1, '{}' FROM c`)
 	}))
-	b.ok(b.Prune(time.Now()))
+	b.ok(b.Prune(t.Context(), time.Now()))
 	b.equal("what is still to be sent", b.count("outbox"), 1)
 }
 
@@ -100,11 +101,11 @@ func TestReadsGoOnWhileAWriteIsUnderWay(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})
 	b.converse("A", "hello")
-	b.ok(b.write(func(tx *tx) error {
+	b.ok(b.write(t.Context(), func(tx *tx) error {
 		if err := tx.exec(`UPDATE sessions SET settings = '{"label":"not committed"}'`); err != nil {
 			return err
 		}
-		session, err := b.Session(mainKey)
+		session, err := b.Session(t.Context(), mainKey)
 		b.equal("the label", session.Settings.Label, "")
 		return err
 	}))
@@ -117,17 +118,17 @@ func TestATurnScansNoTableThatGrows(t *testing.T) {
 	b.converse("A", "hello")
 	run := b.begin("B", "again")
 	run.Keep("a prompt")
-	_, peekErr := b.Peek(mainKey, everything)
-	_, liveErr := run.Live()
-	_, spentErr := b.Charged(Day(time.Now()))
+	_, peekErr := b.Peek(t.Context(), mainKey, everything)
+	_, liveErr := run.Live(t.Context())
+	_, spentErr := b.Charged(t.Context(), Day(time.Now()))
 	_, appendErr := run.Append(t.Context(), callsEntry("a"))
 	_, finishErr := run.Finish(t.Context(), nil, work.Outcome{})
-	_, outcomeErr := b.Outcome("B")
+	_, outcomeErr := b.Outcome(t.Context(), "B")
 	b.ok(errors.Join(peekErr, liveErr, spentErr, appendErr, finishErr, outcomeErr))
 
 	b.equal("statements were found", len(b.writer.statements) > 20, true)
 	for query := range b.writer.statements {
-		b.ok(b.reader().each("EXPLAIN QUERY PLAN "+query, make([]any, 20), func(scan func(...any) error) error {
+		b.ok(b.reader(t.Context()).each("EXPLAIN QUERY PLAN "+query, make([]any, 20), func(scan func(...any) error) error {
 			var step string
 			err := scan(new(int), new(int), new(int), &step)
 			if strings.HasPrefix(step, "SCAN") && step != "SCAN CONSTANT ROW" {
@@ -142,16 +143,16 @@ func TestTheTotalOfSessionsAgreesWithTheList(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})
 	for _, key := range []string{"agent:a:1", "agent:m:1", "agent:m:中", "agent:m:old", "agent:mm:1", "agent:z:old"} {
-		_, err := b.Reset(key)
+		_, err := b.Reset(t.Context(), key)
 		if b.ok(err); strings.HasSuffix(key, "old") {
-			_, err = b.Archive(key)
+			_, err = b.Archive(t.Context(), key)
 			b.ok(err)
 		}
 	}
 	for filter, want := range map[Filter]int{
 		{}: 4, {Archived: true}: 6, {Agent: "m"}: 2, {Agent: "m", Archived: true}: 3, {Agent: "n"}: 0, {Agent: "m", Since: time.UnixMilli(1)}: 2,
 	} {
-		page, total, err := b.Sessions(filter)
+		page, total, err := b.Sessions(t.Context(), filter)
 		b.ok(err)
 		b.equal("listed and counted", []int{len(page), total}, []int{want, want})
 	}

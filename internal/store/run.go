@@ -17,7 +17,8 @@ import (
 // Run is one generation of a run: the right to write to its transcript. Once the run has been
 // ended or claimed again, every write returns ErrStale.
 //
-// A write is tried even after its context has ended. The context bounds only the wait for room on
+// Unlike the Store's writes, a Run's are made even after their context has ended, because a run that
+// is stopped still has to record what it did and spent. The context bounds only the wait for room on
 // a full disk.
 type Run struct {
 	ID      string
@@ -57,7 +58,7 @@ func (r *Run) commit(ctx context.Context, apply func(*tx, runRow) error) error {
 	defer r.mu.Unlock()
 	for {
 		stale := false
-		err := r.store.write(func(tx *tx) error {
+		err := r.store.write(context.WithoutCancel(ctx), func(tx *tx) error {
 			// The money was spent even if the run is stale.
 			if err := tx.saveModelCalls(r); err != nil {
 				return err
@@ -100,7 +101,9 @@ func viewOf(runID string, in work.Input) transcript.View {
 }
 
 // Live returns the entries that the run's requests are built from. It never reads what was compacted away.
-func (r *Run) Live() ([]transcript.Entry, error) { return r.store.LiveIn(r.Session, r.View()) }
+func (r *Run) Live(ctx context.Context) ([]transcript.Entry, error) {
+	return r.store.LiveIn(ctx, r.Session, r.View())
+}
 
 // Append commits entries and returns them with their places. The calls of an assistant message
 // become requested, and a tool result finishes its call.
@@ -141,18 +144,18 @@ func (r *Run) steeredBy(in queued) bool {
 }
 
 // Steering reports whether the session's next input is one that joins this run.
-func (r *Run) Steering() (bool, error) {
+func (r *Run) Steering(ctx context.Context) (bool, error) {
 	upTo := r.terms.UpTo()
 	if r.Took(upTo) {
-		return false, nil
+		return false, ctx.Err()
 	}
-	next, err := head(r.store.glance(), r.Session.Key, upTo)
+	next, err := head(r.store.glance(ctx), r.Session.Key, upTo)
 	return err == nil && r.steeredBy(next), ignoreNotFound(err)
 }
 
 // Steer moves the inputs that join this run to the transcript, and returns their ids and entries.
 func (r *Run) Steer(ctx context.Context) ([]string, []transcript.Entry, error) {
-	if steering, err := r.Steering(); !steering {
+	if steering, err := r.Steering(ctx); !steering {
 		return nil, nil, err
 	}
 	var t taken

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -28,22 +29,22 @@ type Salvaged struct {
 
 // Salvage checks the database in dir, and changes nothing there. If it is damaged, a new one is made
 // in the empty folder scratch, of every row that can still be read. The caller holds Exclude.
-func Salvage(dir, scratch string) (Salvaged, error) {
+func Salvage(ctx context.Context, dir, scratch string) (Salvaged, error) {
 	db, log, err := openRaw(dir)
 	if err != nil {
 		return Salvaged{}, err
 	}
-	report, err := salvage(db.SectionReader, log.SectionReader, scratch)
+	report, err := salvage(ctx, db.SectionReader, log.SectionReader, scratch)
 	return report, errors.Join(err, db.close(), log.close())
 }
 
-func salvage(db, log *io.SectionReader, scratch string) (report Salvaged, err error) {
+func salvage(ctx context.Context, db, log *io.SectionReader, scratch string) (report Salvaged, err error) {
 	if db.Size() == 0 && log.Size() > 0 {
 		err = errors.New("the file is empty or gone, and only its log is left")
-	} else if report.Contents, err = checkCopy(db, log, filepath.Join(scratch, "copy")); err == nil && pages.Open(db, log).LogBroken {
+	} else if report.Contents, err = checkCopy(ctx, db, log, filepath.Join(scratch, "copy")); err == nil && pages.Open(db, log).LogBroken {
 		err = errors.New("its log is damaged, which hides the latest commits")
 	}
-	if _, ours := errors.AsType[*fs.PathError](err); err == nil || ours || errors.Is(err, ErrNewer) || errors.Is(err, ErrDiskFull) {
+	if _, ours := errors.AsType[*fs.PathError](err); err == nil || ours || ctx.Err() != nil || errors.Is(err, ErrNewer) || errors.Is(err, ErrDiskFull) {
 		report.Healthy = err == nil
 		return report, err
 	}
@@ -59,24 +60,24 @@ func salvage(db, log *io.SectionReader, scratch string) (report Salvaged, err er
 	if err != nil {
 		return report, err
 	}
-	s, err := open(scratch, Options{})
+	s, err := open(ctx, scratch, Options{})
 	if err != nil {
 		return report, err
 	}
-	err = s.write(func(tx *tx) (err error) {
+	err = s.write(ctx, func(tx *tx) (err error) {
 		if report.Gaps, err = tx.repair(); err == nil {
 			report.Abandoned, err = tx.abandon("the database was damaged before it had finished")
 		}
 		return err
 	})
 	if err == nil {
-		report.Contents, err = s.Check()
+		report.Contents, err = s.Check(ctx)
 	}
 	return report, errors.Join(err, s.Close())
 }
 
 // checkCopy checks a copy, because SQLite writes to a database and its log even to read them.
-func checkCopy(db, log *io.SectionReader, dir string) (Contents, error) {
+func checkCopy(ctx context.Context, db, log *io.SectionReader, dir string) (Contents, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return Contents{}, err
 	}
@@ -84,11 +85,11 @@ func checkCopy(db, log *io.SectionReader, dir string) (Contents, error) {
 	if err := cmp.Or(copyFile(filepath.Join(dir, FileName), db), copyFile(filepath.Join(dir, FileName+"-wal"), log)); err != nil {
 		return Contents{}, err
 	}
-	s, err := open(dir, Options{})
+	s, err := open(ctx, dir, Options{})
 	if err != nil {
 		return Contents{}, classify(err)
 	}
-	contents, err := s.Check()
+	contents, err := s.Check(ctx)
 	return contents, cmp.Or(err, s.Close())
 }
 

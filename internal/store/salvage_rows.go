@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -85,7 +86,7 @@ func guessVersion(schema map[string]schemaRow, scripts []string) (version int, e
 		if _, err := db.Exec(script); err != nil {
 			return 0, err
 		}
-		statements, err := list[string](querier{prepare: db.Prepare}, `SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL`)
+		statements, err := list[string](querier{ctx: context.Background(), prepare: db.PrepareContext}, `SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL`)
 		if err != nil {
 			return 0, err
 		}
@@ -128,7 +129,7 @@ func readTables(into *sql.Tx) (tables []*table, err error) {
 		FROM pragma_table_list t, pragma_table_info(t.name) c
 		WHERE t.schema = 'main' AND t.type = 'table' AND t.name NOT LIKE 'sqlite_%'
 		ORDER BY t.name, iif(t.wr AND c.pk > 0, c.pk, 10000 + c.cid)`
-	err = querier{prepare: into.Prepare}.each(query, nil, func(scan func(...any) error) error {
+	err = querier{ctx: context.Background(), prepare: into.PrepareContext}.each(query, nil, func(scan func(...any) error) error {
 		t, c := &table{into: into, inserts: map[int]*sql.Stmt{}}, column{}
 		err := scan(&t.name, &t.hasID, &c.name, &c.kind, &c.notNull, &c.optional, &c.isID)
 		if len(tables) == 0 || tables[len(tables)-1].name != t.name {

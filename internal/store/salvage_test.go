@@ -42,9 +42,9 @@ func wreckKey(n int) string { return fmt.Sprintf("agent:main:s%d", n%wreckSessio
 // start has a message accepted and claimed.
 func (w wreck) start(s *Store, key, id string) *Run {
 	w.Helper()
-	_, err := s.Accept(work.Input{ID: id, SessionKey: key, Message: llm.UserText("ask " + id)}, QueueLimits{MaxWaiting: 10})
+	_, err := s.Accept(w.Context(), work.Input{ID: id, SessionKey: key, Message: llm.UserText("ask " + id)}, QueueLimits{MaxWaiting: 10})
 	w.must(err)
-	run, _, err := s.Claim(key, Terms{UpTo: func() int64 { return everything }, Expired: func(Session, work.Input) bool { return false }})
+	run, _, err := s.Claim(w.Context(), key, Terms{UpTo: func() int64 { return everything }, Expired: func(Session, work.Input) bool { return false }})
 	w.must(err)
 	return run
 }
@@ -59,11 +59,11 @@ func (w wreck) finish(run *Run, text string) {
 // newWreck has its last turns only in the log. Some replies need overflow pages, and each session is compacted once.
 func newWreck(t *testing.T) wreck {
 	w := wreck{T: t}
-	s, err := Open(t.TempDir(), Options{})
+	s, err := Open(t.Context(), t.TempDir(), Options{})
 	w.must(err)
 	defer s.Close()
 	w.finish(w.start(s, "agent:main:deleted", "deleted"), "forgotten")
-	_, err = s.Delete("agent:main:deleted")
+	_, err = s.Delete(t.Context(), "agent:main:deleted")
 	w.must(err)
 	for n := range wreckSessions * wreckTurns {
 		run := w.start(s, wreckKey(n), fmt.Sprint("m", n))
@@ -95,7 +95,7 @@ func (w wreck) salvage(db, log []byte) (Salvaged, *Store) {
 	dir, rebuilt := w.TempDir(), w.TempDir()
 	w.must(os.WriteFile(filepath.Join(dir, FileName), db, 0o600))
 	w.must(os.WriteFile(filepath.Join(dir, FileName+"-wal"), log, 0o600))
-	report, err := Salvage(dir, rebuilt)
+	report, err := Salvage(w.Context(), dir, rebuilt)
 	w.must(err)
 	for name, want := range map[string][]byte{FileName: db, FileName + "-wal": log} {
 		if kept, err := os.ReadFile(filepath.Join(dir, name)); err != nil || !bytes.Equal(kept, want) {
@@ -105,12 +105,12 @@ func (w wreck) salvage(db, log []byte) (Salvaged, *Store) {
 	if !report.Healthy {
 		dir = rebuilt
 	}
-	s, err := Open(dir, Options{})
+	s, err := Open(w.Context(), dir, Options{})
 	w.must(err)
 	w.Cleanup(func() { _ = s.Close() })
-	_, err = s.Check()
+	_, err = s.Check(w.Context())
 	w.must(err)
-	if keys, err := s.Unfinished(); !report.Healthy && (len(keys) > 0 || err != nil) {
+	if keys, err := s.Unfinished(w.Context()); !report.Healthy && (len(keys) > 0 || err != nil) {
 		w.Errorf("work is left to run in %v (%v)", keys, err)
 	}
 	for n := range wreckSessions {
@@ -153,7 +153,7 @@ func TestSalvageLosesNothingThatCanBeRead(t *testing.T) {
 			if c.entries < 0 {
 				return
 			}
-			session, err := s.Session(wreckKey(0))
+			session, err := s.Session(t.Context(), wreckKey(0))
 			w.must(err)
 			if report.Entries != c.entries || len(report.Gaps) > 0 || session.liveFrom != 21 || session.Compactions != 1 {
 				t.Errorf("report: %+v\nsession: %+v", report, session)
@@ -179,11 +179,11 @@ func TestSalvageMarksGapsAndKeepsCompactionInPlace(t *testing.T) {
 	if len(report.Gaps) != 1 || report.Gaps[0].Lost != 3 || report.BadRows != 3 {
 		t.Fatalf("report: %+v", report)
 	}
-	session, err := s.Session(wreckKey(0))
+	session, err := s.Session(t.Context(), wreckKey(0))
 	w.must(err)
-	entries, err := s.Entries(session, 1, everything)
+	entries, err := s.Entries(t.Context(), session, 1, everything)
 	w.must(err)
-	live, err := s.Live(session)
+	live, err := s.Live(t.Context(), session)
 	w.must(err)
 	if entries[2].Message.Text() != gapNote || live[0].Message.Text() != "ask m30" {
 		t.Errorf("the gap reads %q, and the live part begins with %q", entries[2].Message.Text(), live[0].Message.Text())
@@ -219,7 +219,7 @@ func TestSalvageSurvivesAnyDamage(t *testing.T) {
 				t.Errorf("only %d of %d entries were saved: %+v", report.Entries, wreckEntries, report)
 			}
 			for n := range wreckSessions * wreckTurns {
-				if outcome, err := s.Outcome(fmt.Sprint("m", n)); outcome == nil && !errors.Is(err, ErrNotFound) && !report.Healthy {
+				if outcome, err := s.Outcome(t.Context(), fmt.Sprint("m", n)); outcome == nil && !errors.Is(err, ErrNotFound) && !report.Healthy {
 					t.Errorf("a repeat of m%d would wait for ever (%v)", n, err)
 				}
 			}
@@ -255,7 +255,7 @@ func TestSalvageLeavesANewerFormatAlone(t *testing.T) {
 	w, dir := newWreck(t), t.TempDir()
 	w.db[62] = 9
 	w.must(os.WriteFile(filepath.Join(dir, FileName), w.db, 0o600))
-	if _, err := Salvage(dir, t.TempDir()); !errors.Is(err, ErrNewer) {
+	if _, err := Salvage(t.Context(), dir, t.TempDir()); !errors.Is(err, ErrNewer) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -51,8 +52,8 @@ type JobChange struct {
 
 // ChangeJob commits what change makes of a job's body, which is nil if there is no such job. A nil
 // change leaves it alone. change may be called more than once.
-func (s *Store) ChangeJob(id string, change func(body json.RawMessage) (*JobChange, error)) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) ChangeJob(ctx context.Context, id string, change func(body json.RawMessage) (*JobChange, error)) error {
+	return s.write(ctx, func(tx *tx) error {
 		var body json.RawMessage
 		if err := tx.row(`SELECT body FROM jobs WHERE id = ?`, id).scan(asJSON{&body}); ignoreNotFound(err) != nil {
 			return err
@@ -76,61 +77,61 @@ func (s *Store) ChangeJob(id string, change func(body json.RawMessage) (*JobChan
 }
 
 // Job reads one job's body.
-func (s *Store) Job(id string, into any) error {
-	return s.reader().row(`SELECT body FROM jobs WHERE id = ?`, id).scan(asJSON{into})
+func (s *Store) Job(ctx context.Context, id string, into any) error {
+	return s.reader(ctx).row(`SELECT body FROM jobs WHERE id = ?`, id).scan(asJSON{into})
 }
 
 // Jobs returns every job, the one that is due first at the front.
-func Jobs[T any](s *Store) ([]T, error) {
-	return listJSON[T](s.reader(), `SELECT body FROM jobs ORDER BY due_at IS NULL, due_at, rowid`)
+func Jobs[T any](ctx context.Context, s *Store) ([]T, error) {
+	return listJSON[T](s.reader(ctx), `SELECT body FROM jobs ORDER BY due_at IS NULL, due_at, rowid`)
 }
 
 // JobRuns returns the history of a job, or of all if id is "", newest first.
-func JobRuns[T any](s *Store, id string, limit, offset int) (runs []T, total int, err error) {
-	if err = s.reader().row(`SELECT count(*) FROM job_runs WHERE ?1 IN ('', job_id)`, id).scan(&total); err == nil {
-		runs, err = listJSON[T](s.reader(), `SELECT body FROM job_runs WHERE ?1 IN ('', job_id) ORDER BY n DESC LIMIT ?2 OFFSET ?3`, id, limit, offset)
+func JobRuns[T any](ctx context.Context, s *Store, id string, limit, offset int) (runs []T, total int, err error) {
+	if err = s.reader(ctx).row(`SELECT count(*) FROM job_runs WHERE ?1 IN ('', job_id)`, id).scan(&total); err == nil {
+		runs, err = listJSON[T](s.reader(ctx), `SELECT body FROM job_runs WHERE ?1 IN ('', job_id) ORDER BY n DESC LIMIT ?2 OFFSET ?3`, id, limit, offset)
 	}
 	return runs, total, err
 }
 
 // CountJobs says how many jobs there are.
-func (s *Store) CountJobs() (n int, err error) {
-	err = s.reader().row(`SELECT count(*) FROM jobs`).scan(&n)
+func (s *Store) CountJobs(ctx context.Context) (n int, err error) {
+	err = s.reader(ctx).row(`SELECT count(*) FROM jobs`).scan(&n)
 	return n, err
 }
 
 // NextJobAt returns when the first job is due, or 0.
-func (s *Store) NextJobAt() (at int64, err error) {
-	err = s.reader().row(`SELECT due_at FROM jobs WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1`).scan(&at)
+func (s *Store) NextJobAt(ctx context.Context) (at int64, err error) {
+	err = s.reader(ctx).row(`SELECT due_at FROM jobs WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1`).scan(&at)
 	return at, ignoreNotFound(err)
 }
 
 // ActiveJobs names the jobs that are running, and then up to limit that are due. Idle jobs add nothing to its cost.
-func (s *Store) ActiveJobs(limit int) ([]string, error) {
-	return list[string](s.reader(), `SELECT id FROM jobs INDEXED BY jobs_running WHERE running
+func (s *Store) ActiveJobs(ctx context.Context, limit int) ([]string, error) {
+	return list[string](s.reader(ctx), `SELECT id FROM jobs INDEXED BY jobs_running WHERE running
 		UNION ALL SELECT * FROM (SELECT id FROM jobs WHERE due_at <= ? ORDER BY due_at LIMIT ?)`, now(), limit)
 }
 
 // JobsPlannedAfter names the jobs that were last written when the clock was past t.
-func (s *Store) JobsPlannedAfter(t time.Time) ([]string, error) {
-	return list[string](s.reader(), `SELECT id FROM jobs WHERE planned_at > ?`, t.UnixMilli())
+func (s *Store) JobsPlannedAfter(ctx context.Context, t time.Time) ([]string, error) {
+	return list[string](s.reader(ctx), `SELECT id FROM jobs WHERE planned_at > ?`, t.UnixMilli())
 }
 
 // Heartbeat reads what is known of an agent's heartbeats, if anything.
-func (s *Store) Heartbeat(agent string, into any) error {
-	return ignoreNotFound(s.reader().row(`SELECT body FROM heartbeats WHERE agent = ?`, agent).scan(asJSON{into}))
+func (s *Store) Heartbeat(ctx context.Context, agent string, into any) error {
+	return ignoreNotFound(s.reader(ctx).row(`SELECT body FROM heartbeats WHERE agent = ?`, agent).scan(asJSON{into}))
 }
 
 // SaveHeartbeat commits the start or the end of a heartbeat.
-func (s *Store) SaveHeartbeat(agent string, body any, t Tidings) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) SaveHeartbeat(ctx context.Context, agent string, body any, t Tidings) error {
+	return s.write(ctx, func(tx *tx) error {
 		return errors.Join(tx.exec(`INSERT OR REPLACE INTO heartbeats VALUES (?, ?)`, agent, asJSON{body}), tx.tell(t))
 	})
 }
 
 // AddAside commits an event for a session. A key that has been used before adds nothing.
-func (s *Store) AddAside(a Aside) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) AddAside(ctx context.Context, a Aside) error {
+	return s.write(ctx, func(tx *tx) error {
 		var waiting int
 		if err := tx.row(`SELECT count(*) FROM asides WHERE session_key = ? AND line != '' AND key != ?`, a.SessionKey, a.Key).scan(&waiting); err != nil {
 			return err
@@ -142,8 +143,8 @@ func (s *Store) AddAside(a Aside) error {
 }
 
 // AsideKinds returns the kinds of the lines that a session has yet to be told.
-func (s *Store) AsideKinds(sessionKey string) ([]string, error) {
-	return list[string](s.reader(), `SELECT DISTINCT kind FROM asides WHERE session_key = ? AND line != ''`, sessionKey)
+func (s *Store) AsideKinds(ctx context.Context, sessionKey string) ([]string, error) {
+	return list[string](s.reader(ctx), `SELECT DISTINCT kind FROM asides WHERE session_key = ? AND line != ''`, sessionKey)
 }
 
 func (tx *tx) tell(t Tidings) error {
@@ -164,14 +165,14 @@ func (tx *tx) tell(t Tidings) error {
 }
 
 // SpentSessions names the idle sessions that were made for one run of a job or a webhook, and last used before cutoff.
-func (s *Store) SpentSessions(cutoff time.Time) ([]string, error) {
-	return list[string](s.reader(), `SELECT key FROM sessions s WHERE updated_at < ?
+func (s *Store) SpentSessions(ctx context.Context, cutoff time.Time) ([]string, error) {
+	return list[string](s.reader(ctx), `SELECT key FROM sessions s WHERE updated_at < ?
 		AND (key GLOB 'agent:*:cron:*:run:*' OR key GLOB 'agent:*:hook:run:*') AND `+idle, cutoff.UnixMilli())
 }
 
 // PruneSchedules forgets the history of deleted jobs, and the keys of asides, from before cutoff.
-func (s *Store) PruneSchedules(cutoff time.Time) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) PruneSchedules(ctx context.Context, cutoff time.Time) error {
+	return s.write(ctx, func(tx *tx) error {
 		return errors.Join(tx.exec(`DELETE FROM job_runs WHERE at < ? AND job_id NOT IN (SELECT id FROM jobs)`, cutoff.UnixMilli()),
 			tx.exec(`DELETE FROM asides WHERE at < ? AND line = ''`, cutoff.UnixMilli()))
 	})

@@ -31,10 +31,7 @@ func (s *Store) FindWords(ctx context.Context, session Session, words []string) 
 	const step = 256
 	const query = `SELECT seq, body FROM entries WHERE transcript = ? AND seq > ? AND seq <= ? ORDER BY seq DESC`
 	for last := session.Entries; last > 0 && found == nil && err == nil; last -= step {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		err = s.reader().each(query, []any{session.transcript, last - step, last}, func(scan func(...any) error) error {
+		err = s.reader(ctx).each(query, []any{session.transcript, last - step, last}, func(scan func(...any) error) error {
 			var seq int64
 			var body string
 			if found != nil {

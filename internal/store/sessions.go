@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -75,11 +76,13 @@ func findSession(q querier, key string) (Session, error) {
 }
 
 // Session returns the session at key, or ErrNotFound.
-func (s *Store) Session(key string) (Session, error) { return findSession(s.glance(), key) }
+func (s *Store) Session(ctx context.Context, key string) (Session, error) {
+	return findSession(s.glance(ctx), key)
+}
 
 // Transcript returns the session that has or had the transcript id, as of that transcript.
-func (s *Store) Transcript(id string) (Session, error) {
-	return scanSession(s.glance().row(allTranscripts+`WHERE t.id = ?`, id).scan)
+func (s *Store) Transcript(ctx context.Context, id string) (Session, error) {
+	return scanSession(s.glance(ctx).row(allTranscripts+`WHERE t.id = ?`, id).scan)
 }
 
 // Filter selects a page of sessions.
@@ -92,7 +95,7 @@ type Filter struct {
 }
 
 // Sessions returns a page of sessions, the most recently used first, and how many match in all.
-func (s *Store) Sessions(f Filter) (page []Session, total int, err error) {
+func (s *Store) Sessions(ctx context.Context, f Filter) (page []Session, total int, err error) {
 	const where = `WHERE substr(s.key, 1, length(?1)) = ?1 AND s.updated_at >= ?2 AND (?3 OR s.archived_at = 0) `
 	prefix, limit := "", f.Limit
 	if f.Agent != "" {
@@ -101,7 +104,7 @@ func (s *Store) Sessions(f Filter) (page []Session, total int, err error) {
 	if limit <= 0 {
 		limit = -1
 	}
-	q, since := s.reader(), f.Since.UnixMilli()
+	q, since := s.reader(ctx), f.Since.UnixMilli()
 	count := q.row(`SELECT count(*) FROM sessions s `+where, prefix, since, f.Archived)
 	if f.Since.IsZero() { // SQLite counts a whole table by its pages, so only the rows that do not match are read
 		count = q.row(`SELECT (SELECT count(*) FROM sessions) - (SELECT count(*) FROM sessions WHERE key < ?1)
@@ -116,8 +119,8 @@ func (s *Store) Sessions(f Filter) (page []Session, total int, err error) {
 }
 
 // Configure changes a session's settings, and makes the session if it is new.
-func (s *Store) Configure(key string, change func(*Settings)) (session Session, err error) {
-	err = s.write(func(tx *tx) (err error) {
+func (s *Store) Configure(ctx context.Context, key string, change func(*Settings)) (session Session, err error) {
+	err = s.write(ctx, func(tx *tx) (err error) {
 		if session, err = tx.ensureSession(key, ""); err != nil {
 			return err
 		}
@@ -128,8 +131,8 @@ func (s *Store) Configure(key string, change func(*Settings)) (session Session, 
 }
 
 // ResetUnlessArchived is Reset for a sender who may not bring an archived session back. It returns ErrArchived for one.
-func (s *Store) ResetUnlessArchived(key string) (Changed, error) {
-	return s.change(key, "reset", func(tx *tx) (Session, error) {
+func (s *Store) ResetUnlessArchived(ctx context.Context, key string) (Changed, error) {
+	return s.change(ctx, key, "reset", func(tx *tx) (Session, error) {
 		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {
 			return old, err
 		} else if old.Archived() {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -64,6 +65,6 @@ func (tx *tx) saveRequests(r *Run) error {
 }
 
 // Snapshot reads a kept value, or returns ErrNotFound once it has been pruned.
-func (s *Store) Snapshot(hash string, into any) error {
-	return s.reader().row(`SELECT body FROM snapshots WHERE hash = ?`, hash).scan(asJSON{into})
+func (s *Store) Snapshot(ctx context.Context, hash string, into any) error {
+	return s.reader(ctx).row(`SELECT body FROM snapshots WHERE hash = ?`, hash).scan(asJSON{into})
 }

@@ -1,8 +1,13 @@
 // Package store keeps sessions, inputs and runs in one SQLite file. Its API is named transactions:
 // Accept, Claim, Append, Park and Finish carry a message from arrival to reply.
+//
+// A read stops when its context ends. A write whose context ends before it has begun changes nothing,
+// and returns the context's error. A write that has begun is never cut short, so its result always says
+// whether it was committed. A caller that has to record what is already done uses context.WithoutCancel.
 package store
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -58,15 +63,15 @@ type Store struct {
 }
 
 // Open opens the store in dir, and makes or migrates it if need be.
-func Open(dir string, opts Options) (*Store, error) {
-	s, err := open(dir, opts)
+func Open(ctx context.Context, dir string, opts Options) (*Store, error) {
+	s, err := open(ctx, dir, opts)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", filepath.Join(dir, FileName), classify(err))
 	}
 	return s, nil
 }
 
-func open(dir string, opts Options) (*Store, error) {
+func open(ctx context.Context, dir string, opts Options) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -78,8 +83,8 @@ func open(dir string, opts Options) (*Store, error) {
 	s := &Store{dir: dir, locks: locks, readers: connect(path, "query_only(1)"), writer: newWriter(path, opts)}
 	s.readers.SetMaxOpenConns(2)
 
-	if err = s.enter(); err == nil {
-		err = s.migrate()
+	if err = s.enter(ctx); err == nil {
+		err = s.migrate(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -88,14 +93,14 @@ func open(dir string, opts Options) (*Store, error) {
 }
 
 // enter registers this user of the file, and checks or makes the file.
-func (s *Store) enter() error {
+func (s *Store) enter(ctx context.Context) error {
 	switch ok, err := s.locks.TryShare(inUseLock); {
 	case err != nil:
 		return err
 	case !ok:
 		return ErrBeingReplaced
 	}
-	return s.ensureFile()
+	return s.ensureFile(ctx)
 }
 
 // connect prepares a pool of connections to path. None is opened before its first use.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -29,9 +30,9 @@ type Spawn struct {
 }
 
 // Spawn commits a sub-agent and its task, within the caps. A task whose id is known adds nothing.
-func (s *Store) Spawn(sp Spawn) (accepted Accepted, err error) {
+func (s *Store) Spawn(ctx context.Context, sp Spawn) (accepted Accepted, err error) {
 	parent := sp.Report.SessionKey
-	err = s.write(func(tx *tx) (err error) {
+	err = s.write(ctx, func(tx *tx) (err error) {
 		if accepted, err = findInput(tx.querier, sp.Task); !errors.Is(err, ErrNotFound) {
 			return err
 		}
@@ -216,13 +217,13 @@ type Child struct {
 
 // Children lists the sub-agents that a session's run led to, oldest first. With no runID it lists
 // those that are working.
-func (s *Store) Children(key, runID string) (children []Child, err error) {
+func (s *Store) Children(ctx context.Context, key, runID string) (children []Child, err error) {
 	const columns = `SELECT child_key, origin, state, id FROM subagents WHERE parent_key = ? `
 	query, args := columns+`AND origin = ? ORDER BY rowid`, []any{key, runID}
 	if runID == "" {
 		query, args = columns+`AND state = 'working'`, args[:1]
 	}
-	err = s.glance().each(query, args, func(scan func(...any) error) error {
+	err = s.glance(ctx).each(query, args, func(scan func(...any) error) error {
 		var c Child
 		err := scan(&c.Key, &c.Origin, &c.State, &c.ReportID)
 		c.ReportID = reportPrefix + c.ReportID
@@ -233,8 +234,8 @@ func (s *Store) Children(key, runID string) (children []Child, err error) {
 }
 
 // Ancestors lists the sessions above a sub-agent, its parent first.
-func (s *Store) Ancestors(key string) ([]string, error) {
-	return list[string](s.reader(), `WITH RECURSIVE above (key) AS (
+func (s *Store) Ancestors(ctx context.Context, key string) ([]string, error) {
+	return list[string](s.reader(ctx), `WITH RECURSIVE above (key) AS (
 			SELECT parent_key FROM subagents WHERE child_key = ?
 			UNION SELECT parent_key FROM subagents JOIN above ON child_key = above.key)
 		SELECT key FROM above`, key)

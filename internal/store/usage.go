@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -52,8 +53,8 @@ func (tx *tx) addToTranscript(session Session, u llm.Usage) error {
 type Charges struct{ All, Unattended, Guests work.Charge }
 
 // Charged returns what counts toward the ceilings on a day.
-func (s *Store) Charged(day string) (c Charges, err error) {
-	err = s.glance().row(`SELECT coalesce(sum(tokens), 0), total(usd), coalesce(sum(tokens * unattended), 0), total(usd * unattended),
+func (s *Store) Charged(ctx context.Context, day string) (c Charges, err error) {
+	err = s.glance(ctx).row(`SELECT coalesce(sum(tokens), 0), total(usd), coalesce(sum(tokens * unattended), 0), total(usd * unattended),
 			coalesce(sum(guest_tokens), 0), total(guest_cost)
 		FROM (SELECT *, input + output + cache_read + cache_write AS tokens, cost + assumed_cost AS usd FROM spending WHERE day = ?)`, day).
 		scan(&c.All.Tokens, &c.All.USD, &c.Unattended.Tokens, &c.Unattended.USD, &c.Guests.Tokens, &c.Guests.USD)
@@ -84,8 +85,8 @@ func (s *Spend) columns() []any {
 }
 
 // Spent returns what was used on a day.
-func (s *Store) Spent(day string) (spend Spend, err error) {
-	err = s.glance().row(`SELECT `+spendColumns+`FROM spending WHERE day = ?`, day).scan(spend.columns()...)
+func (s *Store) Spent(ctx context.Context, day string) (spend Spend, err error) {
+	err = s.glance(ctx).row(`SELECT `+spendColumns+`FROM spending WHERE day = ?`, day).scan(spend.columns()...)
 	return spend, err
 }
 
@@ -101,8 +102,8 @@ type Report struct {
 }
 
 // Usage reports the usage from the day since on.
-func (s *Store) Usage(since string) (Report, error) {
-	q, report := s.reader(), Report{Since: since}
+func (s *Store) Usage(ctx context.Context, since string) (Report, error) {
+	q, report := s.reader(ctx), Report{Since: since}
 	err := q.row(`SELECT `+spendColumns+`, coalesce(sum(unpriced_tokens), 0) FROM spending WHERE day >= ?`, since).
 		scan(append(report.Total.columns(), &report.UnpricedTokens)...)
 	group := func(table, column, order string) []Spend {

@@ -1,28 +1,29 @@
 package store
 
 import (
+	"context"
 	"errors"
 
 	"chela/internal/transcript"
 )
 
 // LiveIn returns the entries that requests are built from, for a run that has the given view.
-func (s *Store) LiveIn(session Session, view transcript.View) ([]transcript.Entry, error) {
-	entries, err := s.Live(session)
+func (s *Store) LiveIn(ctx context.Context, session Session, view transcript.View) ([]transcript.Entry, error) {
+	entries, err := s.Live(ctx, session)
 	if latest, _ := transcript.Live(entries); err == nil && latest != nil && !view.Uses(*latest) {
 		var from int64
-		if from, err = s.viewStart(session, view); err == nil {
-			entries, err = s.Entries(session, from, everything)
+		if from, err = s.viewStart(ctx, session, view); err == nil {
+			entries, err = s.Entries(ctx, session, from, everything)
 		}
 	}
 	return view.Of(entries), err
 }
 
 // viewStart finds the first entry that the view's own latest compaction keeps.
-func (s *Store) viewStart(session Session, view transcript.View) (from int64, err error) {
+func (s *Store) viewStart(ctx context.Context, session Session, view transcript.View) (from int64, err error) {
 	const compactions = `SELECT body FROM entries WHERE transcript = ? AND body -> 'compaction' IS NOT NULL ORDER BY seq DESC`
 	found := errors.New("found")
-	err = s.reader().each(compactions, []any{session.transcript}, func(scan func(...any) error) error {
+	err = s.reader(ctx).each(compactions, []any{session.transcript}, func(scan func(...any) error) error {
 		var e transcript.Entry
 		if err := scan(asJSON{&e}); err != nil || !view.Uses(e) {
 			return err

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -21,9 +22,9 @@ func ticket(runID string, run, entry, position int64) string {
 }
 
 // Ticket returns the lasting name of a run's open call.
-func (s *Store) Ticket(runID, callID string) (string, error) {
+func (s *Store) Ticket(ctx context.Context, runID, callID string) (string, error) {
 	var run, entry, position int64
-	err := s.reader().row(`SELECT n, entry_seq, position FROM runs JOIN calls ON calls.run = n
+	err := s.reader(ctx).row(`SELECT n, entry_seq, position FROM runs JOIN calls ON calls.run = n
 		WHERE runs.id = ? AND calls.id = ? AND calls.state != 'finished'`, runID, callID).scan(&run, &entry, &position)
 	if errors.Is(err, ErrNotFound) {
 		err = ErrStale
@@ -39,12 +40,12 @@ type Ticketed struct {
 }
 
 // FindTicket returns the call that a ticket names, or ErrNotFound.
-func (s *Store) FindTicket(name string) (t Ticketed, err error) {
+func (s *Store) FindTicket(ctx context.Context, name string) (t Ticketed, err error) {
 	var run, entry, position int64
 	if _, err := fmt.Sscanf(name, ticketFormat, &run, &entry, &position, new(string)); err != nil {
 		return t, ErrNotFound
 	}
-	err = s.reader().row(`SELECT runs.id, session_key, calls.id, calls.state != 'finished', answer IS NOT NULL, calls.name,
+	err = s.reader(ctx).row(`SELECT runs.id, session_key, calls.id, calls.state != 'finished', answer IS NOT NULL, calls.name,
 			coalesce((SELECT block.value -> 'arguments' FROM entries, json_each(entries.body, '$.message.content') AS block
 				WHERE entries.transcript = (SELECT transcript FROM sessions WHERE sessions.key = runs.session_key)
 					AND entries.seq = calls.entry_seq AND block.value ->> 'id' = calls.id), '')
@@ -65,10 +66,10 @@ type Parked struct {
 }
 
 // Parked returns a session's parked run, or ErrNotFound.
-func (s *Store) Parked(key string) (p Parked, err error) {
+func (s *Store) Parked(ctx context.Context, key string) (p Parked, err error) {
 	p.SessionKey, p.Tickets = key, map[string]string{}
 	var step transcript.Entry
-	err = s.glance().each(`SELECT runs.id, n, entry_seq, position, calls.id, calls.state = 'waiting', coalesce(question, ''),
+	err = s.glance(ctx).each(`SELECT runs.id, n, entry_seq, position, calls.id, calls.state = 'waiting', coalesce(question, ''),
 			iif(calls.state = 'waiting', (SELECT body FROM entries WHERE seq = entry_seq AND transcript = (SELECT transcript FROM sessions WHERE key = ?1)), NULL)
 		FROM runs INDEXED BY runs_active JOIN calls ON calls.run = n
 		WHERE session_key = ?1 AND runs.state != 'ended' AND runs.state = 'parked' AND calls.state != 'finished' AND answer IS NULL`,
@@ -100,8 +101,8 @@ func (tx *tx) asking(q Question) (runRow, error) {
 
 // AnswerCalls gives answers, by call id, to the step that asked q, and makes its run ready. If the
 // call that asked is not among them it asks again. It returns ErrNotFound unless q is still waiting.
-func (s *Store) AnswerCalls(q Question, answers map[string]json.RawMessage) error {
-	return s.write(func(tx *tx) error {
+func (s *Store) AnswerCalls(ctx context.Context, q Question, answers map[string]json.RawMessage) error {
+	return s.write(ctx, func(tx *tx) error {
 		run, err := tx.asking(q)
 		if err != nil {
 			return err
@@ -119,8 +120,8 @@ func (s *Store) AnswerCalls(q Question, answers map[string]json.RawMessage) erro
 }
 
 // GiveUp ends the run that waits for q. It returns ErrNotFound unless q is still waiting.
-func (s *Store) GiveUp(q Question, outcome work.Outcome) (c Changed, err error) {
-	err = s.write(func(tx *tx) error {
+func (s *Store) GiveUp(ctx context.Context, q Question, outcome work.Outcome) (c Changed, err error) {
+	err = s.write(ctx, func(tx *tx) error {
 		run, err := tx.asking(q)
 		if err != nil {
 			return err
@@ -136,7 +137,7 @@ func (s *Store) GiveUp(q Question, outcome work.Outcome) (c Changed, err error) 
 }
 
 // SessionOf returns the key of the session that an input went to, or ErrNotFound.
-func (s *Store) SessionOf(inputID string) (key string, err error) {
-	err = s.reader().row(`SELECT session_key FROM inputs WHERE id = ?`, inputID).scan(&key)
+func (s *Store) SessionOf(ctx context.Context, inputID string) (key string, err error) {
+	err = s.reader(ctx).row(`SELECT session_key FROM inputs WHERE id = ?`, inputID).scan(&key)
 	return key, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 )
 
@@ -34,7 +35,7 @@ type change struct {
 	done  chan struct{}
 }
 
-// tx is the inside of a write.
+// tx is the inside of a write. Its context never ends.
 type tx struct {
 	querier
 	conn          *sql.Conn
@@ -56,8 +57,12 @@ func newWriter(path string, opts Options) *writer {
 	return w
 }
 
-// write applies one transaction and returns when it is on disk.
-func (s *Store) write(apply func(*tx) error) error {
+// write applies one transaction and returns when it is on disk. It has begun once a commit has taken
+// it from the pending ones, and from then on ctx is ignored.
+func (s *Store) write(ctx context.Context, apply func(*tx) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	w, c := s.writer, &change{apply: apply, done: make(chan struct{})}
 	w.mu.Lock()
 	w.pending = append(w.pending, c)
@@ -67,8 +72,24 @@ func (s *Store) write(apply func(*tx) error) error {
 	case w.turn <- struct{}{}:
 		w.commitPending()
 		<-w.turn
+	case <-ctx.Done():
+		if w.withdraw(c) {
+			return ctx.Err()
+		}
+		<-c.done
 	}
 	return c.err
+}
+
+// withdraw takes a change back, and reports false if it has begun.
+func (w *writer) withdraw(c *change) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	i := slices.Index(w.pending, c)
+	if i >= 0 {
+		w.pending = slices.Delete(w.pending, i, i+1)
+	}
+	return i >= 0
 }
 
 func (w *writer) commitPending() {
@@ -166,17 +187,17 @@ func (w *writer) connection() (*tx, error) {
 		}
 		w.conn = conn
 	}
-	return &tx{querier: querier{prepare: w.prepare}, conn: w.conn, outboxChanged: func() { w.enqueued = true }}, nil
+	return &tx{querier: querier{ctx: context.Background(), prepare: w.prepare}, conn: w.conn, outboxChanged: func() { w.enqueued = true }}, nil
 }
 
-func (w *writer) prepare(query string) (*sql.Stmt, error) {
+func (w *writer) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 	if stmt, ok := w.statements[query]; ok {
 		return stmt, nil
 	}
 	if _, err := w.connection(); err != nil {
 		return nil, err
 	}
-	stmt, err := w.conn.PrepareContext(context.Background(), query)
+	stmt, err := w.conn.PrepareContext(ctx, query)
 	if err == nil {
 		w.statements[query] = stmt
 	}
@@ -214,7 +235,7 @@ func (tx *tx) exec(query string, args ...any) error {
 
 // update runs a statement and returns how many rows it changed.
 func (tx *tx) update(query string, args ...any) (int64, error) {
-	stmt, err := tx.prepare(query)
+	stmt, err := tx.prepare(tx.ctx, query)
 	if err != nil {
 		return 0, classify(err)
 	}
@@ -227,6 +248,6 @@ func (tx *tx) update(query string, args ...any) (int64, error) {
 
 // script runs statements that are not worth keeping prepared.
 func (tx *tx) script(statements string) error {
-	_, err := tx.conn.ExecContext(context.Background(), statements)
+	_, err := tx.conn.ExecContext(tx.ctx, statements)
 	return classify(err)
 }

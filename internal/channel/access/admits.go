@@ -2,6 +2,7 @@ package access
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -14,7 +15,7 @@ import (
 
 // Admits reports whether the sender of an input would still be heard, with the same authority. It
 // holds for an input that came from no chat, or from an account that is switched off.
-func Admits(cfg *config.Config, db *store.Store, in work.Input) (bool, error) {
+func Admits(ctx context.Context, cfg *config.Config, db *store.Store, in work.Input) (bool, error) {
 	own, ok := cfg.ChannelAccount(in.From.Channel, in.Route.Account)
 	if !ok || in.From.ID == "" || in.Route.Channel != in.From.Channel {
 		return true, nil
@@ -26,7 +27,7 @@ func Admits(cfg *config.Config, db *store.Store, in work.Input) (bool, error) {
 	for _, account := range cfg.ChannelAccounts() {
 		// A job may deliver through another account than the one that it was made in.
 		if account.Channel == own.Channel && (account.ID == own.ID || in.Lane == work.Background) {
-			if heard, err := HeardToday(cfg, db, account, in.From, profile, in.Route, shared); heard || err != nil {
+			if heard, err := HeardToday(ctx, cfg, db, account, in.From, profile, in.Route, shared); heard || err != nil {
 				return heard, err
 			}
 		}
@@ -35,13 +36,13 @@ func Admits(cfg *config.Config, db *store.Store, in work.Input) (bool, error) {
 }
 
 // HeardToday is StillHeard with the sender's pairing and the chat's id as the store has them now.
-func HeardToday(cfg *config.Config, db *store.Store, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool) (bool, error) {
-	pairing, err := db.Paired(account.Channel, account.ID, from.ID)
+func HeardToday(ctx context.Context, cfg *config.Config, db *store.Store, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool) (bool, error) {
+	pairing, err := db.Paired(ctx, account.Channel, account.ID, from.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return false, err
 	}
 	paired := Paired{Approved: err == nil, Owner: pairing.Owner}
-	current, former, err := db.ChatIDs(account.Channel, chat.To)
+	current, former, err := db.ChatIDs(ctx, account.Channel, chat.To)
 	if err != nil {
 		return false, err
 	}

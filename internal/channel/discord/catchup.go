@@ -40,7 +40,7 @@ func (c *connection) catchUp(ctx context.Context) error {
 	if !c.session.behind {
 		return nil
 	}
-	marks, err := c.inbox.LastHeard(catchUpChats)
+	marks, err := c.inbox.LastHeard(ctx, catchUpChats)
 	if err != nil {
 		return err
 	}

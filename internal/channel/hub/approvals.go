@@ -13,18 +13,18 @@ func (h *Hub) askAgain(ctx context.Context) {
 		h.log.Warn("the waiting approvals cannot be read", "error", err)
 	}
 	for _, request := range requests {
-		h.ask(request)
+		h.ask(ctx, request)
 	}
 }
 
 // ask shows a request for approval in the chat that its run came from.
-func (h *Hub) ask(request approval.Request) {
-	run, err := h.app.Store().Record(request.RunID)
+func (h *Hub) ask(ctx context.Context, request approval.Request) {
+	run, err := h.app.Store().Record(ctx, request.RunID)
 	if err != nil || run.Input.Route.Channel == "" {
 		return
 	}
 	out := request.ForChat(run.Input.Route.Chat())
-	if _, err := h.app.Store().Enqueue("approval:"+request.ID, request.RunID, out); err != nil {
+	if _, err := h.app.Store().Enqueue(ctx, "approval:"+request.ID, request.RunID, out); err != nil {
 		h.log.Warn("a request for approval could not be sent", "run", request.RunID, "error", err)
 	}
 }

@@ -164,7 +164,7 @@ func TestAFileThatWasRefusedCanBeSentAgainAndIsRemovedWithItsRow(t *testing.T) {
 		if r.pass(time.Second); len(*sent) != 1 || r.copies() != 1 {
 			t.Errorf("sent %q, with %d copies left", *sent, r.copies())
 		}
-		r.Must(r.App.Store().Prune(time.Now()))
+		r.Must(r.App.Store().Prune(r.Context(), time.Now()))
 		if r.pass(2 * time.Hour); r.copies() != 0 {
 			t.Error("a copy has outlived its delivery")
 		}

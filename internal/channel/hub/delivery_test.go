@@ -231,7 +231,7 @@ func TestAVoiceNoteIsTranscribedAndAnsweredAloud(t *testing.T) {
 	m.Files = []channel.Attachment{voice}
 	inbox := &receiver{hub: h, channel: "telegram", id: "default"}
 	inbox.downloads = newDownloader(t.Context(), inbox, adapter{})
-	judged, err := inbox.judge(m)
+	judged, err := inbox.judge(t.Context(), m)
 	r.Must(err)
 	r.Must(judged.take(t.Context()))
 	inbox.downloads.workers.Wait()

@@ -49,19 +49,19 @@ func newDownloader(life context.Context, r *receiver, adapter channel.Adapter) *
 }
 
 // add commits a message behind the others that wait in its chat.
-func (d *downloader) add(t intake) error {
+func (d *downloader) add(ctx context.Context, t intake) error {
 	body, err := json.Marshal(t.Message)
 	if err != nil {
 		return err
 	}
 	chat := t.route().Chat()
 	defer d.wake(chat)
-	return d.store.AddDownload(store.Download{InputID: t.inputID(), SessionKey: t.sessionKey, Chat: chat, Message: body}, maxWaitingDownloads)
+	return d.store.AddDownload(ctx, store.Download{InputID: t.inputID(), SessionKey: t.sessionKey, Chat: chat, Message: body}, maxWaitingDownloads)
 }
 
 // resume goes on with the messages that an earlier receiver left. It is called once the platform can be reached.
 func (d *downloader) resume() {
-	chats, err := d.store.DownloadChats(d.receiver.channel, d.receiver.id)
+	chats, err := d.store.DownloadChats(d.life, d.receiver.channel, d.receiver.id)
 	if err != nil {
 		d.warn("the messages that wait for their files cannot be read", err)
 	}
@@ -93,7 +93,7 @@ func (d *downloader) retire(chat work.Route) bool {
 
 func (d *downloader) serve(chat work.Route) {
 	for d.life.Err() == nil {
-		next, err := d.store.NextDownload(chat)
+		next, err := d.store.NextDownload(d.life, chat)
 		if err == nil {
 			err = d.process(next.InputID)
 		} else if errors.Is(err, store.ErrNotFound) && d.retire(chat) {
@@ -115,7 +115,7 @@ func (d *downloader) process(inputID string) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil { // one strange file must not end the gateway
 			d.warn("a message was dropped", fmt.Errorf("chela has a bug, and this message met it: %v", fault))
-			err = d.store.RemoveDownload(inputID)
+			err = d.store.RemoveDownload(d.life, inputID)
 		}
 	}()
 	files, err := d.fetch(inputID)
@@ -125,17 +125,17 @@ func (d *downloader) process(inputID string) (err error) {
 	d.submitting.Lock()
 	defer d.submitting.Unlock()
 	t, err := d.load(inputID) // again, since it may have been edited or withdrawn, or its sender shut out
-	if err == nil && t.decision.Verdict == access.Answer && !t.known() {
+	if err == nil && t.decision.Verdict == access.Answer && !t.known(d.life) {
 		err = t.submit(d.life, files)
 	}
 	if err != nil {
 		return err
 	}
-	return d.store.RemoveDownload(inputID)
+	return d.store.RemoveDownload(d.life, inputID)
 }
 
 func (d *downloader) load(inputID string) (intake, error) {
-	waiting, err := d.store.Download(inputID)
+	waiting, err := d.store.Download(d.life, inputID)
 	if err != nil {
 		return intake{}, err
 	}
@@ -143,7 +143,7 @@ func (d *downloader) load(inputID string) (intake, error) {
 	if err := json.Unmarshal(waiting.Message, &m); err != nil {
 		return intake{}, err
 	}
-	return d.receiver.judge(m)
+	return d.receiver.judge(d.life, m)
 }
 
 func (d *downloader) fetch(inputID string) ([]llm.Block, error) {
@@ -158,7 +158,7 @@ func (d *downloader) fetch(inputID string) ([]llm.Block, error) {
 		cancel()
 	}()
 	t, err := d.load(inputID)
-	if err != nil || t.decision.Verdict != access.Answer || t.known() || len(t.Files)+len(t.QuotedFiles) == 0 {
+	if err != nil || t.decision.Verdict != access.Answer || t.known(ctx) || len(t.Files)+len(t.QuotedFiles) == 0 {
 		return nil, err
 	}
 	if !t.decision.Owner {
@@ -178,7 +178,7 @@ func (d *downloader) cancelWithdrawn() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for inputID, cancel := range d.fetching {
-		if _, err := d.store.Download(inputID); errors.Is(err, store.ErrNotFound) {
+		if _, err := d.store.Download(d.life, inputID); errors.Is(err, store.ErrNotFound) {
 			cancel()
 		}
 	}

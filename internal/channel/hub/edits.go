@@ -21,41 +21,41 @@ func (t intake) revise(ctx context.Context) error {
 	if !deleted && verdict != access.Answer && verdict != access.Overhear {
 		return nil
 	}
-	if waits, err := t.reviseDownload(); waits || err != nil {
+	if waits, err := t.reviseDownload(ctx); waits || err != nil {
 		return err
 	}
 	db := t.app.Store()
-	switch earlier, err := db.FindChatMessage(t.inputID(), t.Key); {
+	switch earlier, err := db.FindChatMessage(ctx, t.inputID(), t.Key); {
 	case errors.Is(err, store.ErrNotFound) && verdict == access.Answer: // it is older than what is remembered
-		return t.noteChange(t.sessionKey)
+		return t.noteChange(ctx, t.sessionKey)
 	case errors.Is(err, store.ErrNotFound), earlier.Command:
 		return nil
 	case err != nil:
 		return err
 	case earlier.Overheard && verdict == access.Answer: // the edit has added the mention
-		if err := db.ReviseOverheard(t.Key, ""); err != nil {
+		if err := db.ReviseOverheard(ctx, t.Key, ""); err != nil {
 			return err
 		}
 		t.Change = ""
 		return t.accept(ctx)
 	case earlier.Overheard && earlier.Unread && deleted:
-		return db.ReviseOverheard(t.Key, "")
+		return db.ReviseOverheard(ctx, t.Key, "")
 	case earlier.Overheard && earlier.Unread:
-		return db.ReviseOverheard(t.Key, t.overheardLine())
+		return db.ReviseOverheard(ctx, t.Key, t.overheardLine())
 	case earlier.Unread && deleted:
 		_, err := t.app.Stop(ctx, earlier.SessionKey, t.inputID())
 		return err
 	default:
-		return t.noteChange(earlier.SessionKey)
+		return t.noteChange(ctx, earlier.SessionKey)
 	}
 }
 
 // reviseDownload changes the message if it still waits for files, and reports whether it does.
-func (t intake) reviseDownload() (waits bool, err error) {
+func (t intake) reviseDownload(ctx context.Context) (waits bool, err error) {
 	t.downloads.submitting.Lock()
 	defer t.downloads.submitting.Unlock()
 	db := t.app.Store()
-	waiting, err := db.Download(t.inputID())
+	waiting, err := db.Download(ctx, t.inputID())
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return false, nil
@@ -63,7 +63,7 @@ func (t intake) reviseDownload() (waits bool, err error) {
 		return false, err
 	case t.Change == channel.Deleted:
 		defer t.downloads.cancelWithdrawn()
-		return true, db.RemoveDownload(waiting.InputID)
+		return true, db.RemoveDownload(ctx, waiting.InputID)
 	}
 	var m channel.Message
 	if err := json.Unmarshal(waiting.Message, &m); err != nil {
@@ -74,14 +74,14 @@ func (t intake) reviseDownload() (waits bool, err error) {
 	if err != nil {
 		return true, err
 	}
-	return true, db.ReplaceDownload(waiting.InputID, body)
+	return true, db.ReplaceDownload(ctx, waiting.InputID, body)
 }
 
-func (t intake) noteChange(sessionKey string) error {
+func (t intake) noteChange(ctx context.Context, sessionKey string) error {
 	note := fmt.Sprintf("[%s: message %s has been deleted from the chat.]", t.account.Channel, t.ID)
 	if t.Change == channel.Edited {
 		note = fmt.Sprintf("[%s: message %s, from %s, has been edited. It now reads: %q]",
 			t.account.Channel, t.ID, t.app.Secrets.Mask(t.who()), texts.Head(t.summary(), editBytes))
 	}
-	return t.app.Store().NoteChange(t.inputID(), sessionKey, store.NoteKind(sessionKey, t.decision.Owner), note)
+	return t.app.Store().NoteChange(ctx, t.inputID(), sessionKey, store.NoteKind(sessionKey, t.decision.Owner), note)
 }

@@ -76,15 +76,15 @@ func newClient(settings func() proxy.Settings) *http.Client {
 	return &http.Client{Transport: proxy.NewTransport(&http.Transport{TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: time.Minute}, settings)}
 }
 
-func (h *Hub) admits(in work.Input) (bool, error) {
-	return access.Admits(h.app.Config(), h.app.Store(), in)
+func (h *Hub) admits(ctx context.Context, in work.Input) (bool, error) {
+	return access.Admits(ctx, h.app.Config(), h.app.Store(), in)
 }
 
 // stopRevoked ends the work of senders whom the config in force no longer lets in. The outbox checks
 // for itself, before each part that it sends.
 func (h *Hub) stopRevoked(ctx context.Context) {
 	err := h.app.StopInputs(ctx, func(in work.Input) bool {
-		admitted, err := h.admits(in)
+		admitted, err := h.admits(ctx, in)
 		return err == nil && !admitted
 	})
 	if err != nil && ctx.Err() == nil {
@@ -114,7 +114,7 @@ func (h *Hub) Run(ctx context.Context) {
 				h.askAgain(ctx)
 			}
 			for _, e := range batch {
-				h.observe(e)
+				h.observe(ctx, e)
 			}
 		case <-ctx.Done():
 			events.Close()
@@ -255,9 +255,9 @@ func (h *Hub) states() map[string]app.ChannelState {
 	return states
 }
 
-func (h *Hub) observe(e event.Event) {
-	h.outbox.Observe(e)
+func (h *Hub) observe(ctx context.Context, e event.Event) {
+	h.outbox.Observe(ctx, e)
 	if request, ok := approval.FromEvent(e); ok {
-		h.ask(request)
+		h.ask(ctx, request)
 	}
 }

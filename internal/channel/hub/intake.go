@@ -43,14 +43,14 @@ type intake struct {
 }
 
 // judge decides whether a message is heard, and in which session.
-func (r *receiver) judge(m channel.Message) (intake, error) {
+func (r *receiver) judge(ctx context.Context, m channel.Message) (intake, error) {
 	t := intake{Hub: r.hub, cfg: r.hub.app.Config(), Message: m, downloads: r.downloads}
 	account, ok := t.cfg.ChannelAccount(r.channel, r.id)
 	if !ok {
 		return t, errors.New("the account has been switched off")
 	}
 	db := t.app.Store()
-	current, former, err := db.ChatIDs(r.channel, m.Chat.ID)
+	current, former, err := db.ChatIDs(ctx, r.channel, m.Chat.ID)
 	if err != nil {
 		return t, err
 	}
@@ -60,11 +60,11 @@ func (r *receiver) judge(m channel.Message) (intake, error) {
 	if current != m.Chat.ID { // the ids of messages do not carry over to the new chat
 		t.ID = ""
 	}
-	if t.pairing, err = db.Paired(r.channel, r.id, m.From.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
+	if t.pairing, err = db.Paired(ctx, r.channel, r.id, m.From.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return t, err
 	}
 	t.decision = access.Decide(t.cfg, t.account, t.Message, access.Paired{Approved: err == nil, Owner: t.pairing.Owner})
-	t.sessionKey = t.sessionOf(t.Message)
+	t.sessionKey = t.sessionOf(ctx, t.Message)
 	if t.Text, t.Quoted = t.app.Secrets.Mask(t.Text), t.app.Secrets.Mask(t.Quoted); t.isCommand() {
 		t.QuotedFiles = nil // with a file it would be no command
 	}
@@ -72,11 +72,11 @@ func (r *receiver) judge(m channel.Message) (intake, error) {
 }
 
 // sessionOf keeps a chat whose id has changed in its old session, unless it has one under the new id already.
-func (t intake) sessionOf(m channel.Message) string {
+func (t intake) sessionOf(ctx context.Context, m channel.Message) string {
 	key := access.SessionKey(t.cfg, t.account, m, t.decision.Owner)
 	if m.Chat.FirstID != "" {
 		newer := strings.Replace(key, strings.ToLower(m.Chat.FirstID), strings.ToLower(m.Chat.ID), 1)
-		if _, err := t.app.Store().Session(newer); err == nil {
+		if _, err := t.app.Store().Session(ctx, newer); err == nil {
 			return newer
 		}
 	}
@@ -89,18 +89,18 @@ func (t intake) take(ctx context.Context) error {
 		return t.revise(ctx)
 	}
 	if !t.Written.IsZero() {
-		if skip, err := t.passedOver(); skip || err != nil {
+		if skip, err := t.passedOver(ctx); skip || err != nil {
 			return err
 		}
 	}
 	switch t.decision.Verdict {
 	case access.Pair:
-		return t.offerCode()
+		return t.offerCode(ctx)
 	case access.Overhear:
 		if *t.account.HistoryLimit == 0 || t.summary() == "" {
 			return nil
 		}
-		return t.app.Store().Overhear(t.sessionKey, t.Key, t.overheardLine(), *t.account.HistoryLimit)
+		return t.app.Store().Overhear(ctx, t.sessionKey, t.Key, t.overheardLine(), *t.account.HistoryLimit)
 	case access.Answer:
 		return t.accept(ctx)
 	default:
@@ -130,14 +130,14 @@ func (t intake) route() work.Route {
 	return work.Route{Channel: t.account.Channel, Account: t.account.ID, To: t.Chat.ID, Thread: t.Chat.Thread, Message: t.ID}
 }
 
-func (t intake) offerCode() error {
+func (t intake) offerCode(ctx context.Context) error {
 	const letters = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789" // 32, and none that looks like another
 	code := make([]byte, 8)
 	_, _ = rand.Read(code) // never fails
 	for i := range code {
 		code[i] = letters[code[i]%32]
 	}
-	made, err := t.app.Store().RequestPairing(store.Pairing{
+	made, err := t.app.Store().RequestPairing(ctx, store.Pairing{
 		Channel: t.account.Channel, Account: t.account.ID, Sender: t.From.ID, ChatID: t.Chat.ID, Code: string(code),
 		Name: texts.Line(cmp.Or(t.From.Name, t.From.Username), nameBytes),
 	}, fmt.Sprintf("This assistant is private, and your message was not read. Your pairing code is `%s`.\n\n"+
@@ -151,16 +151,16 @@ func (t intake) offerCode() error {
 // accept commits a message that is to be answered. One with files, or behind one with files, is left
 // to its chat's downloads, so that the receiver can go on.
 func (t intake) accept(ctx context.Context) error {
-	if withdrawn, err := t.app.Store().WasWithdrawn(t.inputID()); withdrawn || err != nil || t.known() {
+	if withdrawn, err := t.app.Store().WasWithdrawn(ctx, t.inputID()); withdrawn || err != nil || t.known(ctx) {
 		return err
 	}
 	if word, _, _ := strings.Cut(t.Text, " "); len(t.Files) == 0 && slices.Contains(urgentCommands, strings.ToLower(word)) {
 		defer t.downloads.cancelWithdrawn()
 		return t.submit(ctx, nil)
 	}
-	switch _, err := t.app.Store().NextDownload(t.route().Chat()); {
+	switch _, err := t.app.Store().NextDownload(ctx, t.route().Chat()); {
 	case err == nil, len(t.Files)+len(t.QuotedFiles) > 0:
-		return t.refuseIfNeeded(t.downloads.add(t))
+		return t.refuseIfNeeded(ctx, t.downloads.add(ctx, t))
 	case errors.Is(err, store.ErrNotFound):
 		return t.submit(ctx, nil)
 	default:
@@ -169,8 +169,8 @@ func (t intake) accept(ctx context.Context) error {
 }
 
 // known reports whether the message has become an input before.
-func (t intake) known() bool {
-	_, err := t.app.Store().Known(work.Input{ID: t.inputID(), SessionKey: t.sessionKey})
+func (t intake) known(ctx context.Context) bool {
+	_, err := t.app.Store().Known(ctx, work.Input{ID: t.inputID(), SessionKey: t.sessionKey})
 	return err == nil || errors.Is(err, store.ErrIDTaken)
 }
 
@@ -193,11 +193,11 @@ func (t intake) submit(ctx context.Context, files []llm.Block) error {
 	if around.Chat.Thread == t.ID {
 		around.Chat.Thread = ""
 	}
-	heardIn := t.sessionOf(around)
+	heardIn := t.sessionOf(ctx, around)
 	var overheard []string
 	if t.Chat.Kind != channel.Direct && !t.isCommand() {
 		var err error
-		if overheard, err = db.Overheard(heardIn); err != nil {
+		if overheard, err = db.Overheard(ctx, heardIn); err != nil {
 			return err
 		}
 	}
@@ -205,15 +205,15 @@ func (t intake) submit(ctx context.Context, files []llm.Block) error {
 
 	_, err := t.app.Send(ctx, in)
 	if err == nil && len(overheard) > 0 {
-		return db.ForgetOverheard(heardIn)
+		return db.ForgetOverheard(context.WithoutCancel(ctx), heardIn) // the accepted message holds them
 	}
-	return t.refuseIfNeeded(err)
+	return t.refuseIfNeeded(ctx, err)
 }
 
 // refuseIfNeeded tells the sender of an error that another attempt would not cure, and returns any other.
-func (t intake) refuseIfNeeded(err error) error {
+func (t intake) refuseIfNeeded(ctx context.Context, err error) error {
 	if errors.Is(err, store.ErrQueueFull) || errors.Is(err, store.ErrArchived) || errors.Is(err, app.ErrInvalid) {
-		_, err = t.app.Store().Enqueue(refusalPrefix+t.inputID(), "", work.Outgoing{Route: t.route(), Text: "⚠️ " + t.app.Secrets.Mask(err.Error())})
+		_, err = t.app.Store().Enqueue(ctx, refusalPrefix+t.inputID(), "", work.Outgoing{Route: t.route(), Text: "⚠️ " + t.app.Secrets.Mask(err.Error())})
 	}
 	return err
 }

@@ -62,7 +62,7 @@ func TestPairingFromStrangerToOwnerToRevoked(t *testing.T) {
 
 func TestAnEmptyAllowlistMeansNobodyAndNoWord(t *testing.T) {
 	test(t, `channels: {telegram: {botToken: "t", dmPolicy: "allowlist", allowFrom: []}}`, func(r *rig) {
-		r.Must(r.App.Store().AddPairing(store.Pairing{Channel: "telegram", Account: "default", Sender: guest}))
+		r.Must(r.App.Store().AddPairing(r.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: guest}))
 		for _, sender := range []string{guest, stranger} {
 			r.write(sender, "/help")
 			m := r.direct(sender, "hello")
@@ -231,7 +231,7 @@ func TestRepeatsAtOnceAreOneTurnAndAnotherChannelsIDIsNoRepeat(t *testing.T) {
 		var takers sync.WaitGroup
 		for range 8 {
 			takers.Go(func() {
-				if err := errors.Join(inboxes["telegram"].Take(t.Context(), first), inboxes["slack"].Take(t.Context(), other)); err != nil {
+				if err := errors.Join(inboxes["telegram"].Take(r.Context(), first), inboxes["slack"].Take(r.Context(), other)); err != nil {
 					t.Error(err)
 				}
 			})
@@ -254,7 +254,7 @@ func TestAGuestGainsNothingFromTheOwnersRunInProgress(t *testing.T) {
 		})
 		jobs := func() int {
 			r.pass(time.Minute)
-			n, err := r.App.Store().CountJobs()
+			n, err := r.App.Store().CountJobs(r.Context())
 			r.Must(err)
 			return n
 		}

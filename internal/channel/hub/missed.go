@@ -1,6 +1,8 @@
 package hub
 
 import (
+	"context"
+
 	"chela/internal/channel"
 	"chela/internal/channel/access"
 )
@@ -12,8 +14,8 @@ const refusalPrefix = "refused:"
 func inputPrefix(platform, account string) string { return platform + ":" + account + ":" }
 
 // LastHeard implements channel.Inbox.
-func (r *receiver) LastHeard(limit int) (marks []channel.Mark, err error) {
-	heard, err := r.hub.app.Store().LastHeard(inputPrefix(r.channel, r.id), limit)
+func (r *receiver) LastHeard(ctx context.Context, limit int) (marks []channel.Mark, err error) {
+	heard, err := r.hub.app.Store().LastHeard(ctx, inputPrefix(r.channel, r.id), limit)
 	for _, h := range heard {
 		marks = append(marks, channel.Mark{Chat: h.Chat.To, Thread: h.Chat.Thread, Key: h.Key})
 	}
@@ -22,15 +24,15 @@ func (r *receiver) LastHeard(limit int) (marks []channel.Mark, err error) {
 
 // passedOver reports whether a message from a chat's history is to be left alone. It may have come
 // before and not been accepted, and what its sender was told then, or not told, has to stay true.
-func (t intake) passedOver() (bool, error) {
+func (t intake) passedOver(ctx context.Context) (bool, error) {
 	db := t.app.Store()
 	if t.decision.Verdict == access.Pair || t.Chat.Kind == channel.Direct && t.Written.Before(t.pairing.Since) {
 		return true, nil
 	}
 	if t.Chat.Kind != channel.Direct && !t.Addressed {
-		if overheard, err := db.OverheardUpTo(t.sessionKey, t.Key); overheard || err != nil {
+		if overheard, err := db.OverheardUpTo(ctx, t.sessionKey, t.Key); overheard || err != nil {
 			return overheard, err
 		}
 	}
-	return db.Enqueued(refusalPrefix + t.inputID())
+	return db.Enqueued(ctx, refusalPrefix+t.inputID())
 }

@@ -15,7 +15,7 @@ func (r *rig) lastHeard(limit int, want ...channel.Mark) {
 	r.Helper()
 	var inbox channel.Inbox
 	r.locked(func() { inbox = r.inboxes["telegram"] })
-	if got, err := inbox.LastHeard(limit); err != nil || !slices.Equal(got, want) {
+	if got, err := inbox.LastHeard(r.Context(), limit); err != nil || !slices.Equal(got, want) {
 		r.Errorf("last heard %v (%v), want %v", got, err, want)
 	}
 }
@@ -74,7 +74,7 @@ func TestHistoryIsNotOverheardTwice(t *testing.T) {
 func TestHistoryDoesNotUndoARefusal(t *testing.T) {
 	test(t, telegram(""), func(r *rig) {
 		refused := r.direct(owner, "hello")
-		_, err := r.App.Store().Enqueue(refusalPrefix+"telegram:default:"+refused.Key, "", work.Outgoing{Route: work.Route{Channel: "telegram", To: owner}, Text: "no"})
+		_, err := r.App.Store().Enqueue(r.Context(), refusalPrefix+"telegram:default:"+refused.Key, "", work.Outgoing{Route: work.Route{Channel: "telegram", To: owner}, Text: "no"})
 		r.Must(err)
 		r.takeFromHistory(refused, time.Now())
 		r.shows(owner, "no")
@@ -82,7 +82,7 @@ func TestHistoryDoesNotUndoARefusal(t *testing.T) {
 		unread, written := r.direct(stranger, "hello"), time.Now()
 		r.takeFromHistory(unread, written)
 		r.shows(stranger, "")
-		r.Must(r.App.Store().AddPairing(store.Pairing{Channel: "telegram", Account: "default", Sender: stranger}))
+		r.Must(r.App.Store().AddPairing(r.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: stranger}))
 		r.takeFromHistory(unread, written)
 		r.shows(stranger, "")
 		r.takeFromHistory(r.direct(stranger, "again"), time.Now())
@@ -98,7 +98,7 @@ func TestLastHeardKnowsKeysThatBeginWithTheirChat(t *testing.T) {
 			r.take(m)
 		}
 		want := []channel.Mark{{Chat: owner, Key: "1:1700000001.000100"}}
-		if got, err := r.inboxes["telegram"].LastHeard(5); err != nil || !slices.Equal(got, want) {
+		if got, err := r.inboxes["telegram"].LastHeard(r.Context(), 5); err != nil || !slices.Equal(got, want) {
 			t.Errorf("got %v, %v", got, err)
 		}
 	})

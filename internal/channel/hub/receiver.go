@@ -143,7 +143,7 @@ func (r *receiver) Take(ctx context.Context, m channel.Message) error {
 	r.Alive()
 	defer r.Alive()
 	r.update(func() { r.state.LastMessageAt = time.Now() })
-	t, err := r.judge(m)
+	t, err := r.judge(ctx, m)
 	if err != nil {
 		return err
 	}
@@ -151,9 +151,9 @@ func (r *receiver) Take(ctx context.Context, m channel.Message) error {
 }
 
 // Moved implements channel.Inbox.
-func (r *receiver) Moved(oldID, newID string) error {
+func (r *receiver) Moved(ctx context.Context, oldID, newID string) error {
 	r.Log("a chat has a new id, and keeps its settings and its session", "old", oldID, "new", newID)
-	return r.hub.app.Store().MoveChat(r.channel, oldID, newID)
+	return r.hub.app.Store().MoveChat(ctx, r.channel, oldID, newID)
 }
 
 // Commands implements channel.Inbox.

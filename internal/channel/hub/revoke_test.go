@@ -17,7 +17,7 @@ func allowing(others string) string {
 
 func TestNothingMoreIsSentToARevokedSender(t *testing.T) {
 	test(t, allowing(`"2"`), func(r *rig) {
-		r.Must(r.App.Store().AddPairing(store.Pairing{Channel: "telegram", Account: "default", Sender: stranger}))
+		r.Must(r.App.Store().AddPairing(r.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: stranger}))
 		r.failAll(errors.New("502"))
 		named := r.direct("4", "hello")
 		named.From.Username = "kept"
@@ -54,7 +54,7 @@ func TestTakingASenderOutOfTheConfigStopsTheirRuns(t *testing.T) {
 			}
 			r.pass(time.Minute)
 			for key, want := range map[string]work.Status{"1": work.OK, "2": work.Aborted, "3": work.Aborted} {
-				if got, err := r.App.Outcome("telegram:default:" + key); err != nil || got == nil || got.Status != want {
+				if got, err := r.App.Outcome(r.Context(), "telegram:default:"+key); err != nil || got == nil || got.Status != want {
 					t.Errorf("message %s ended as %+v, %v", key, got, err)
 				}
 			}

@@ -61,7 +61,7 @@ func (c *connection) catchUp(ctx context.Context) error {
 
 // missed lists what others wrote in the chats that were last heard from, oldest first.
 func (c *connection) missed(ctx context.Context) (all []message, err error) {
-	marks, err := c.inbox.LastHeard(catchUpChats)
+	marks, err := c.inbox.LastHeard(ctx, catchUpChats)
 	if err != nil {
 		return nil, err
 	}

@@ -52,7 +52,7 @@ func (m message) isWritten() bool {
 func (a *adapter) takeEvent(ctx context.Context, inbox channel.Inbox, p callback) error {
 	switch m := p.Event; {
 	case m.Type == "channel_id_changed" && m.OldID != "" && m.NewID != "":
-		return inbox.Moved(m.OldID, m.NewID)
+		return inbox.Moved(ctx, m.OldID, m.NewID)
 	case m.Subtype == "channel_name" || m.Subtype == "group_name":
 		if known, ok := a.rooms.Get(m.Channel); ok {
 			known.Name = m.Name

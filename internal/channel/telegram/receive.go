@@ -90,9 +90,9 @@ func (r *receiver) poll(ctx context.Context, offset int64, seconds int) (next in
 func (r *receiver) handle(ctx context.Context, u update) error {
 	switch m, press := u.Message, u.Press; {
 	case m != nil && m.MigrateTo != 0: // a group has become a supergroup, which both chats announce
-		return r.inbox.Moved(m.place().ID, strconv.FormatInt(m.MigrateTo, 10))
+		return r.inbox.Moved(ctx, m.place().ID, strconv.FormatInt(m.MigrateTo, 10))
 	case m != nil && m.MigrateFrom != 0:
-		return r.inbox.Moved(strconv.FormatInt(m.MigrateFrom, 10), m.place().ID)
+		return r.inbox.Moved(ctx, strconv.FormatInt(m.MigrateFrom, 10), m.place().ID)
 	case u.Edited != nil:
 		alone := &receiver{adapter: r.adapter, me: r.me} // an edit neither continues a paste nor starts one
 		if edit, ok := alone.read(u.Edited); ok {

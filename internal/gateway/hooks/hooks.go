@@ -4,6 +4,7 @@ package hooks
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	_ "embed" // prose for the model
@@ -67,6 +68,7 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.Next.ServeHTTP(w, r)
 		return
 	}
+	r = r.WithContext(context.WithoutCancel(r.Context())) // a sender need not stay for the answer
 	answer, err := h.serve(w, r, cfg, strings.Trim(path, "/"))
 	status := http.StatusOK
 	if refused, ok := errors.AsType[refusal](err); ok {
@@ -195,14 +197,14 @@ func (h Handler) agent(r *http.Request, cfg config.Hooks, id string, t task) (er
 		return err
 	}
 	if t.Deliver == nil || *t.Deliver {
-		route, err := h.App.CompleteRoute(work.Route{Channel: t.Channel, To: t.To})
+		route, err := h.App.CompleteRoute(r.Context(), work.Route{Channel: t.Channel, To: t.To})
 		if err == nil {
 			in.Route = route
 		} else if t.To != "" || t.Channel != "" && t.Channel != "last" {
 			return err
 		}
 	}
-	h.App.Confine(&in, h.App.ReachesOthers(in.Route), id)
+	h.App.Confine(r.Context(), &in, h.App.ReachesOthers(r.Context(), in.Route), id)
 	_, err = h.App.Send(r.Context(), in)
 	return err
 }

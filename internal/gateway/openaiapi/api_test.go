@@ -57,7 +57,7 @@ func TestSessionsAndAgents(t *testing.T) {
 	} {
 		a := r.call(c.path, c.body, c.headers...)
 		key := a.header.Get("X-Chela-Session-Key")
-		if _, err := r.App.Session(key); err != nil || !strings.HasPrefix(key, c.want) {
+		if _, err := r.App.Session(t.Context(), key); err != nil || !strings.HasPrefix(key, c.want) {
 			t.Errorf("%s %v went to %q (%v), want %s: %s", c.body, c.headers, key, err, c.want, a.body)
 		}
 	}

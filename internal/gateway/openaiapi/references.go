@@ -1,6 +1,7 @@
 package openaiapi
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +13,7 @@ import (
 
 // resolveReferences puts the items themselves in the place of references to them. Vercel's AI SDK
 // sends one for each earlier reply, unless it is told that nothing is stored.
-func (s *api) resolveReferences(input []message) ([]message, error) {
+func (s *api) resolveReferences(ctx context.Context, input []message) ([]message, error) {
 	if len(input) > maxMessages {
 		return input, nil // which is refused next, and need not be looked up first
 	}
@@ -23,7 +24,7 @@ func (s *api) resolveReferences(input []message) ([]message, error) {
 			continue
 		}
 		at := fmt.Sprintf("input[%d]", i)
-		item, err := s.itemByID(m.ID)
+		item, err := s.itemByID(ctx, m.ID)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil, badRequest(at, "%s: the item %s is not one that chela has, or is too old; set store: false, so that the client sends whole items", at, quote(m.ID))
 		} else if err != nil {
@@ -42,9 +43,9 @@ func (s *api) resolveReferences(input []message) ([]message, error) {
 }
 
 // itemByID finds a message or a call of an earlier response.
-func (s *api) itemByID(id string) (message, error) {
+func (s *api) itemByID(ctx context.Context, id string) (message, error) {
 	if ticket, ok := strings.CutPrefix(id, "fc_"); ok {
-		call, err := s.app.ClientCall("call_" + ticket)
+		call, err := s.app.ClientCall(ctx, "call_"+ticket)
 		return message{Type: "function_call", CallID: "call_" + ticket, Name: call.Name, Arguments: call.Arguments}, err
 	}
 	run, ok := strings.CutPrefix(id, messagePrefix)
@@ -52,7 +53,7 @@ func (s *api) itemByID(id string) (message, error) {
 		return message{}, store.ErrNotFound
 	}
 	run, _, _ = strings.Cut(run, ".")
-	outcome, err := s.app.Outcome(responsePrefix + run)
+	outcome, err := s.app.Outcome(ctx, responsePrefix+run)
 	if err != nil || outcome == nil { // a run that waits for its client has what it said before its calls
 		return message{Role: "assistant"}, err
 	}

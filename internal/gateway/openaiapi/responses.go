@@ -2,6 +2,7 @@ package openaiapi
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -57,7 +58,7 @@ func (s *api) responses(w http.ResponseWriter, r *http.Request) error {
 	case req.Background:
 		return badRequest("background", "chela has no background responses; with an Idempotency-Key you can hang up and ask again later")
 	}
-	input, err := s.resolveReferences(req.Input)
+	input, err := s.resolveReferences(r.Context(), req.Input)
 	if err != nil {
 		return err
 	}
@@ -66,7 +67,7 @@ func (s *api) responses(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	said.system = slices.Insert(said.system, 0, req.Instructions)
-	session, err := s.sessionOf(req.Previous)
+	session, err := s.sessionOf(r.Context(), req.Previous)
 	if err != nil {
 		return err
 	}
@@ -87,20 +88,20 @@ func (s *api) responses(w http.ResponseWriter, r *http.Request) error {
 }
 
 // sessionOf returns the key of the session that gave a response.
-func (s *api) sessionOf(responseID string) (string, error) {
+func (s *api) sessionOf(ctx context.Context, responseID string) (string, error) {
 	if responseID == "" {
 		return "", nil
 	}
 	runID, _, _ := strings.Cut(responseID, ".")
-	outcome, err := s.app.Outcome(runID)
+	outcome, err := s.app.Outcome(ctx, runID)
 	if err == nil && outcome == nil {
-		if key, err := s.app.AwaitsClient(runID); key != "" || err != nil {
+		if key, err := s.app.AwaitsClient(ctx, runID); key != "" || err != nil {
 			return key, err
 		}
 		return "", refusal(http.StatusConflict, "previous_response_in_progress", "the response %s has not ended yet; wait for it", quote(responseID))
 	}
 	if err == nil && outcome.SessionID != "" {
-		_, err = s.app.Session(outcome.SessionKey)
+		_, err = s.app.Session(ctx, outcome.SessionKey)
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		f := refusal(http.StatusBadRequest, "previous_response_not_found",

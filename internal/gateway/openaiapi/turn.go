@@ -98,7 +98,7 @@ func (s *api) newTurn(r *http.Request, a ask) (*turn, error) {
 			ClientTools: tools,
 		},
 	}}
-	return t, s.resume(t, a.conversation)
+	return t, s.resume(r.Context(), t, a.conversation)
 }
 
 // answer runs a turn and sends its reply in one piece.
@@ -116,7 +116,7 @@ func (s *api) answer(w http.ResponseWriter, r *http.Request, t *turn, d dialect)
 
 func (s *api) send(w http.ResponseWriter, r *http.Request, t *turn) (receipt app.Receipt, err error) {
 	if t.results != nil {
-		receipt, err = s.hand(t)
+		receipt, err = s.hand(r.Context(), t)
 	} else {
 		receipt, err = s.app.Send(r.Context(), t.Input)
 	}

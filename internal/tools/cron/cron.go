@@ -75,11 +75,11 @@ func (d desk) do(ctx context.Context, args arguments) (string, error) {
 		if all.Total >= maxJobs || !d.run.Input.From.Owner && len(jobs) >= maxGuestJobs {
 			return "", errors.New("there are too many jobs; remove some first")
 		}
-		return d.save(uuid.NewString(), args, d.book.AddAs)
+		return d.save(ctx, uuid.NewString(), args, d.book.AddAs)
 	case "list", "status":
 		lines := []string{fmt.Sprintf("%d jobs.", len(jobs))}
 		for _, j := range jobs {
-			lines = append(lines, d.describe(j))
+			lines = append(lines, d.describe(ctx, j))
 		}
 		return strings.Join(lines, "\n"), nil
 	}
@@ -89,7 +89,7 @@ func (d desk) do(ctx context.Context, args arguments) (string, error) {
 	}
 	switch args.Action {
 	case "update":
-		return d.save(q.ID, args, d.book.UpdateAs)
+		return d.save(ctx, q.ID, args, d.book.UpdateAs)
 	case "remove":
 		_, err := d.book.Remove(ctx, q)
 		return "Removed.", err
@@ -110,7 +110,7 @@ func (d desk) sees(j cron.Job) bool {
 	return j.Creator != nil && j.SessionKey == d.run.Place.SessionKey && (from.Owner || j.Creator.From == from)
 }
 
-func (d desk) save(id string, args arguments, commit func(string, cron.Fields, *cron.Creator) (cron.Job, error)) (string, error) {
+func (d desk) save(ctx context.Context, id string, args arguments, commit func(context.Context, string, cron.Fields, *cron.Creator) (cron.Job, error)) (string, error) {
 	fields, err := args.fields()
 	if err != nil {
 		return "", err
@@ -132,11 +132,11 @@ func (d desk) save(id string, args arguments, commit func(string, cron.Fields, *
 		return "", errors.New("sessionTarget can be isolated, current or main")
 	}
 	in := d.run.Input
-	job, err := commit(id, fields, &cron.Creator{From: in.From, Profile: in.Profile.OnRecord(), Tools: append([]string{}, d.run.Allowed()...), Public: !d.run.Private, Chat: in.Route.Chat()})
+	job, err := commit(ctx, id, fields, &cron.Creator{From: in.From, Profile: in.Profile.OnRecord(), Tools: append([]string{}, d.run.Allowed()...), Public: !d.run.Private, Chat: in.Route.Chat()})
 	if err != nil {
 		return "", err
 	}
-	text := "Saved: " + d.describe(job)
+	text := "Saved: " + d.describe(ctx, job)
 	if in.From.Channel == "cli" {
 		text += "\nJobs run only while `chela gateway` is running."
 	}
@@ -193,8 +193,8 @@ func (d desk) when(ms int64) string {
 	return time.UnixMilli(ms).In(d.run.Agent.Location()).Format("Mon 2006-01-02 15:04 MST")
 }
 
-func (d desk) describe(j cron.Job) string {
-	next, to := "disabled", d.book.Preview(j)
+func (d desk) describe(ctx context.Context, j cron.Job) string {
+	next, to := "disabled", d.book.Preview(ctx, j)
 	if j.State.NextRunAtMs != 0 {
 		next = "next " + d.when(j.State.NextRunAtMs)
 	} else if j.State.Running != nil {

@@ -34,9 +34,9 @@ const patience = 10 * time.Second
 // Office is what the tool needs of the rest of chela.
 type Office interface {
 	// CompleteRoute completes a route, or says why it leads nowhere.
-	CompleteRoute(partial work.Route) (work.Route, error)
+	CompleteRoute(ctx context.Context, partial work.Route) (work.Route, error)
 	// Attach copies a file that an agent may send to a chat, and returns the copy's path.
-	Attach(agent config.Agent, workspace, path string, to work.Route) (string, error)
+	Attach(ctx context.Context, agent config.Agent, workspace, path string, to work.Route) (string, error)
 	// Post commits a message to the outbox, and returns its state once it is sent or failed, or ctx ends.
 	Post(ctx context.Context, runID string, out work.Outgoing) (store.Delivery, error)
 }
@@ -73,7 +73,7 @@ func send(ctx context.Context, office Office, run toolpool.Scope, args arguments
 	if args.Media != "" && !slices.Contains(said.Media, args.Media) {
 		said.Media = append(said.Media, args.Media)
 	}
-	route, err := office.CompleteRoute(route)
+	route, err := office.CompleteRoute(ctx, route)
 	switch {
 	case err != nil:
 		return tool.Result{}, err
@@ -89,7 +89,7 @@ func send(ctx context.Context, office Office, run toolpool.Scope, args arguments
 		out.NoteTo = cmp.Or(run.Input.Options.For, run.Input.SessionKey)
 	}
 	for _, file := range said.Media {
-		path, err := office.Attach(*run.Agent, run.Place.Workspace, file, route)
+		path, err := office.Attach(ctx, *run.Agent, run.Place.Workspace, file, route)
 		if err != nil {
 			return tool.Result{}, fmt.Errorf("nothing was sent, because %s cannot be attached: %w", file, err)
 		}

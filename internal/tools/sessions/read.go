@@ -50,12 +50,12 @@ func (t *tools) kind(key string) string {
 }
 
 // matching returns the sessions within reach that fit args, the latest first.
-func (t *tools) matching(args listArgs) (found []store.Session, err error) {
+func (t *tools) matching(ctx context.Context, args listArgs) (found []store.Session, err error) {
 	filter := store.Filter{Agent: args.AgentID}
 	if args.ActiveMinutes > 0 {
 		filter.Since = time.Now().Add(-time.Duration(min(args.ActiveMinutes, 1<<25)) * time.Minute)
 	}
-	all, _, err := t.Store.Sessions(filter)
+	all, _, err := t.Store.Sessions(ctx, filter)
 	for _, s := range all {
 		switch {
 		case len(found) == rows(args.Limit):
@@ -64,7 +64,7 @@ func (t *tools) matching(args listArgs) (found []store.Session, err error) {
 		case len(args.Kinds) > 0 && !slices.Contains(args.Kinds, t.kind(s.Key)):
 		case args.Label != "" && !strings.EqualFold(strings.TrimSpace(args.Label), s.Settings.Label):
 		case !strings.Contains(strings.ToLower(s.Key+"\n"+s.Settings.Label+"\n"+s.Title), strings.ToLower(args.Search)):
-		case t.sees(s.Key):
+		case t.sees(ctx, s.Key):
 			found = append(found, s)
 		}
 	}
@@ -72,13 +72,13 @@ func (t *tools) matching(args listArgs) (found []store.Session, err error) {
 }
 
 func (t *tools) list(ctx context.Context, args listArgs, _ tool.Call) (tool.Result, error) {
-	found, err := t.matching(args)
+	found, err := t.matching(ctx, args)
 	if err != nil {
 		return tool.Result{}, err
 	}
 	sessions := []object{}
 	for _, s := range found {
-		load, err := t.Store.Load(s.Key)
+		load, err := t.Store.Load(ctx, s.Key)
 		row := object{
 			"key": s.Key, "sessionId": s.ID, "kind": t.kind(s.Key), "label": s.Settings.Label, "derivedTitle": s.Title,
 			"updatedAt": s.UpdatedAt.UnixMilli(), "model": s.Model, "totalTokens": s.ContextTokens, "busy": load != store.Load{},
@@ -102,7 +102,7 @@ type historyArgs struct {
 }
 
 func (t *tools) history(ctx context.Context, args historyArgs, call tool.Call) (tool.Result, error) {
-	session, err := t.find("", args.SessionKey)
+	session, err := t.find(ctx, "", args.SessionKey)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -119,7 +119,7 @@ func (t *tools) latest(ctx context.Context, session store.Session, limit int, wi
 	const page, overhead = 50, 60
 	messages, secrets := []object{}, toolkit.ScopeOf(ctx).Secrets
 	for to := session.Entries + 1; to > 1 && len(messages) < limit && room > 0; to -= page {
-		entries, err := t.Store.Entries(session, to-page, to)
+		entries, err := t.Store.Entries(ctx, session, to-page, to)
 		if err != nil {
 			return nil, err
 		}
@@ -158,7 +158,7 @@ type statusArgs struct{ SessionKey, Model string }
 func (t *tools) status(ctx context.Context, args statusArgs, _ tool.Call) (tool.Result, error) {
 	in := t.run.Input
 	if in.SessionKey = t.key("", args.SessionKey); in.SessionKey != t.self {
-		session, err := t.find("", args.SessionKey)
+		session, err := t.find(ctx, "", args.SessionKey)
 		if err != nil {
 			return tool.Result{}, err
 		}

@@ -28,12 +28,12 @@ type sendArgs struct {
 // send parks while it waits, so it holds no slot that the other session needs. That session's turn
 // lacks this tool, so no two can keep each other talking.
 func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.Result, error) {
-	in, err := t.derived(call, "sessions_send")
+	in, err := t.derived(ctx, call, "sessions_send")
 	if err != nil {
 		return tool.Result{}, err
 	}
-	if in.SessionKey, err = t.Store.SessionOf(in.ID); errors.Is(err, store.ErrNotFound) {
-		if in.SessionKey, err = t.addressee(args); err == nil {
+	if in.SessionKey, err = t.Store.SessionOf(ctx, in.ID); errors.Is(err, store.ErrNotFound) {
+		if in.SessionKey, err = t.addressee(ctx, args); err == nil {
 			in.Message = llm.UserText(args.Message)
 			in.Message.Preamble = fmt.Sprintf(prose("relay"), t.self)
 			err = t.Send(ctx, in)
@@ -50,7 +50,7 @@ func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.R
 		wait = min(*args.TimeoutSeconds, longestWait)
 	}
 	answer := object{"runId": in.ID, "sessionKey": in.SessionKey}
-	switch outcome, err := t.Store.Outcome(in.ID); {
+	switch outcome, err := t.Store.Outcome(ctx, in.ID); {
 	case err != nil:
 		return tool.Result{}, err
 	case wait <= 0:
@@ -67,9 +67,9 @@ func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.R
 	return report(answer)
 }
 
-func (t *tools) addressee(args sendArgs) (string, error) {
+func (t *tools) addressee(ctx context.Context, args sendArgs) (string, error) {
 	if args.SessionKey == "" {
-		found, err := t.matching(listArgs{Label: args.Label, AgentID: args.AgentID, Limit: 2})
+		found, err := t.matching(ctx, listArgs{Label: args.Label, AgentID: args.AgentID, Limit: 2})
 		switch {
 		case err != nil:
 			return "", err
@@ -78,7 +78,7 @@ func (t *tools) addressee(args sendArgs) (string, error) {
 		}
 		args.SessionKey = found[0].Key
 	}
-	session, err := t.find(args.AgentID, args.SessionKey)
+	session, err := t.find(ctx, args.AgentID, args.SessionKey)
 	if err == nil && session.Key == t.self {
 		err = errors.New("that is this session; just reply")
 	}

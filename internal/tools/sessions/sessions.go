@@ -62,8 +62,8 @@ func (h Host) Source(_ context.Context, run toolpool.Scope) toolpool.Offer {
 
 // derived returns an input with this run's authority and no more than its tools. Its id is the same
 // each time that call runs, so a call that is repeated after a crash adds nothing.
-func (t *tools) derived(call tool.Call, without ...string) (work.Input, error) {
-	ticket, err := t.Store.Ticket(t.run.RunID, call.ID)
+func (t *tools) derived(ctx context.Context, call tool.Call, without ...string) (work.Input, error) {
+	ticket, err := t.Store.Ticket(ctx, t.run.RunID, call.ID)
 	ceiling := slices.DeleteFunc(append([]string{}, t.run.Allowed()...), func(name string) bool { return slices.Contains(without, name) })
 	return work.Input{
 		ID: uuid.NewSHA1(uuid.NameSpaceOID, []byte(t.run.RunID+ticket)).String(), From: t.run.Input.From, Lane: work.Nested, Mode: work.Followup,
@@ -80,7 +80,7 @@ func (t *tools) visibility() string {
 }
 
 // sees reports whether the run may reach the session at key.
-func (t *tools) sees(key string) bool {
+func (t *tools) sees(ctx context.Context, key string) bool {
 	visibility, agent := t.visibility(), work.AgentOf(key)
 	switch {
 	case key == t.self:
@@ -94,7 +94,7 @@ func (t *tools) sees(key string) bool {
 	case !work.IsSubagent(key):
 		return false
 	}
-	above, err := t.Store.Ancestors(key)
+	above, err := t.Store.Ancestors(ctx, key)
 	return err == nil && slices.Contains(above, t.self)
 }
 
@@ -124,12 +124,12 @@ func (t *tools) key(agent, name string) string {
 
 // find returns a session by its key or its transcript's id. One that the run may not see is refused
 // in the same words as one that does not exist.
-func (t *tools) find(agent, name string) (store.Session, error) {
-	session, err := t.Store.Session(t.key(agent, name))
+func (t *tools) find(ctx context.Context, agent, name string) (store.Session, error) {
+	session, err := t.Store.Session(ctx, t.key(agent, name))
 	if errors.Is(err, store.ErrNotFound) {
-		session, err = t.Store.Transcript(name)
+		session, err = t.Store.Transcript(ctx, name)
 	}
-	if errors.Is(err, store.ErrNotFound) || err == nil && !t.sees(session.Key) {
+	if errors.Is(err, store.ErrNotFound) || err == nil && !t.sees(ctx, session.Key) {
 		return store.Session{}, fmt.Errorf("there is no session %q within reach (tools.sessions.visibility is %s for this run); sessions_list shows those that are",
 			name, t.visibility())
 	}

@@ -105,7 +105,7 @@ func (r rig) reports(key string) (texts []string) {
 }
 
 func (r rig) store() *store.Store {
-	s, err := store.Open(r.State, store.Options{})
+	s, err := store.Open(r.Context(), r.State, store.Options{})
 	r.Must(err)
 	r.Cleanup(func() { _ = s.Close() })
 	return s
@@ -123,7 +123,7 @@ func (r rig) until(what string, holds func() bool) {
 func (r rig) idle() {
 	r.Helper()
 	s := r.store()
-	r.until("the end of all work", func() bool { keys, err := s.Unfinished(); return err == nil && len(keys) == 0 })
+	r.until("the end of all work", func() bool { keys, err := s.Unfinished(r.Context()); return err == nil && len(keys) == 0 })
 }
 
 func (r rig) held() {
@@ -150,9 +150,9 @@ func TestLateResultGoesOnceToTheChatThatAsked(t *testing.T) {
 	if got := r.reports(apptest.Main); !slices.Equal(got, []string{"held"}) {
 		t.Errorf("reports = %q", got)
 	}
-	record, err := r.store().Record("report-" + gjson.Get(accepted, "runId").Str)
+	record, err := r.store().Record(t.Context(), "report-"+gjson.Get(accepted, "runId").Str)
 	r.Must(err)
-	sent, err := r.store().RunDeliveries(record.ID)
+	sent, err := r.store().RunDeliveries(t.Context(), record.ID)
 	if r.Must(err); len(sent) != 1 || sent[0].Message.Route != in.Route || sent[0].Message.Text != "thanks: held" {
 		t.Errorf("the chat is owed %+v", sent)
 	}

@@ -24,7 +24,7 @@ type spawnArgs struct {
 
 func (t *tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool.Result, error) {
 	caps := t.run.Agent.Subagents
-	above, err := t.Store.Ancestors(t.self)
+	above, err := t.Store.Ancestors(ctx, t.self)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -32,9 +32,9 @@ func (t *tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool
 	if len(above)+1 >= caps.MaxSpawnDepth {
 		without = []string{"sessions_spawn"}
 	}
-	task, err := t.derived(call, without...)
+	task, err := t.derived(ctx, call, without...)
 	if err == nil {
-		err = t.assign(&task, args)
+		err = t.assign(ctx, &task, args)
 	}
 	if err != nil {
 		return tool.Result{}, err
@@ -53,7 +53,7 @@ func (t *tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool
 }
 
 // assign chooses the child's agent and settings: the call's, then the config's, then the parent's.
-func (t *tools) assign(task *work.Input, args spawnArgs) error {
+func (t *tools) assign(ctx context.Context, task *work.Input, args spawnArgs) error {
 	parent, settings := t.run.Agent, t.run.Config.Delegation(t.run.Agent.ID)
 	agent := cmp.Or(strings.ToLower(strings.TrimSpace(args.AgentID)), parent.ID)
 	if agent != parent.ID && !listed(settings.AllowAgents, agent) {
@@ -78,7 +78,7 @@ func (t *tools) assign(task *work.Input, args spawnArgs) error {
 	if agent != parent.ID {
 		return nil
 	}
-	session, err := t.Store.Session(t.self)
+	session, err := t.Store.Session(ctx, t.self)
 	if errors.Is(err, store.ErrNotFound) {
 		err = nil
 	}

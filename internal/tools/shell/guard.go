@@ -21,7 +21,7 @@ import (
 type Guard struct {
 	Run       toolpool.Scope
 	Box       *sandbox.Box // nil if the sandbox is off
-	Allowlist func() ([]approval.Rule, error)
+	Allowlist func(context.Context) ([]approval.Rule, error)
 }
 
 // admit decides whether a command runs, and confines it. If it does not, instead is the call's result.

@@ -56,7 +56,7 @@ func (i *Inbox) Take(ctx context.Context, m channel.Message) error {
 }
 
 // Moved implements channel.Inbox.
-func (i *Inbox) Moved(oldID, newID string) error {
+func (i *Inbox) Moved(ctx context.Context, oldID, newID string) error {
 	i.Moves <- [2]string{oldID, newID}
 	return nil
 }
@@ -79,7 +79,7 @@ func (i *Inbox) Signs() int {
 func (i *Inbox) Log(message string, args ...any) { i.Logs <- fmt.Sprint(message, args) }
 
 // LastHeard implements channel.Inbox.
-func (i *Inbox) LastHeard(limit int) ([]channel.Mark, error) {
+func (i *Inbox) LastHeard(ctx context.Context, limit int) ([]channel.Mark, error) {
 	return i.Marks[:min(limit, len(i.Marks))], nil
 }
 
