@@ -273,14 +273,14 @@ func (d *diskReport) weigh(s *subject) error {
 func (d *diskReport) prune(ctx context.Context, s *subject) error {
 	s.stop()
 	return s.inStore(ctx, func(db *store.Store) error {
-		_, before, err := db.Sessions(ctx, store.Filter{Limit: 1})
+		_, before, err := db.Sessions(ctx, store.SessionFilter{Limit: 1})
 		if err == nil {
 			err = db.Prune(ctx, time.Now().AddDate(0, 0, 2))
 		}
 		if err != nil {
 			return err
 		}
-		if _, d.Sessions, err = db.Sessions(ctx, store.Filter{Limit: 1}); err == nil && d.Sessions != before {
+		if _, d.Sessions, err = db.Sessions(ctx, store.SessionFilter{Limit: 1}); err == nil && d.Sessions != before {
 			return fmt.Errorf("pruning left %d of %d sessions", d.Sessions, before)
 		}
 		used, sizeErr := db.UsedBytes(ctx)

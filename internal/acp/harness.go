@@ -89,7 +89,7 @@ func (h harness) Supports(job attempt.Job) (int, bool) {
 
 // RunAttempt starts the agent's program for this one run.
 func (h harness) RunAttempt(ctx context.Context, job attempt.Job) (result attempt.Result, err error) {
-	entries, err := job.Run.Live(ctx)
+	entries, err := job.Run.LiveEntries(ctx)
 	if err != nil {
 		return result, err
 	}

@@ -24,7 +24,7 @@ type Allowed struct {
 
 // Allowlist lists the rules that apply to an agent, or with no agent all rules.
 func (a *App) Allowlist(ctx context.Context, agent string) ([]Allowed, error) {
-	stored, err := a.store.Allowances(ctx)
+	stored, err := a.store.AllowlistRules(ctx)
 	rules := []Allowed{}
 	for _, s := range stored {
 		if rule, ok := approval.DecodeRule(s.Rule); ok && (agent == "" || s.Agent == agent || s.Agent == EveryAgent) {
@@ -48,7 +48,7 @@ func (a *App) Allow(ctx context.Context, add Allowed) (Allowed, error) {
 	}
 	add.Rule = approval.Rule{Pattern: add.Pattern}
 	add.ID = add.Rule.ID()
-	return add, a.store.Allow(ctx, store.Allowance{Agent: add.Agent, Rule: add.Encode()})
+	return add, a.store.Allow(ctx, store.AllowlistRule{Agent: add.Agent, Rule: add.Encode()})
 }
 
 // Disallow removes the rules whose id, pattern or command is which.ID, from one allowlist or from all.
@@ -64,7 +64,7 @@ func (a *App) Disallow(ctx context.Context, which Allowed) ([]Allowed, error) {
 		return nil, notFound("the allowlist has no rule %q; `chela approvals allowlist list` shows them", which.ID)
 	}
 	for _, r := range rules {
-		if err := a.store.Disallow(ctx, store.Allowance{Agent: r.Agent, Rule: r.Encode()}); err != nil {
+		if err := a.store.Disallow(ctx, store.AllowlistRule{Agent: r.Agent, Rule: r.Encode()}); err != nil {
 			return nil, err
 		}
 	}

@@ -122,10 +122,10 @@ func (a *App) decide(ctx context.Context, p pending, decision approval.Decision,
 		ear <- decision
 		return nil
 	}
-	var allow []store.Allowance
+	var allow []store.AllowlistRule
 	if decision == approval.AllowAlways {
 		for _, rule := range p.Request.Always {
-			allow = append(allow, store.Allowance{Agent: p.Request.AgentID, Rule: rule.Encode()})
+			allow = append(allow, store.AllowlistRule{Agent: p.Request.AgentID, Rule: rule.Encode()})
 		}
 	}
 	if err := a.store.Decide(ctx, p.stored, p.Answer(decision, why), allow); err != nil {

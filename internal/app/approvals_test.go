@@ -247,7 +247,7 @@ func TestAWaitingApprovalDoesNotMuteTheChat(t *testing.T) {
 	guest := inGroup(false, "hello")
 	guest.Mode = work.Followup
 	waiting := g.Send(guest)
-	sent, err := g.App.Store().Unsent(t.Context(), 10)
+	sent, err := g.App.Store().UnsentDeliveries(t.Context(), 10)
 	g.Must(err)
 	if len(sent) != 1 || !strings.Contains(sent[0].Message.Text, "waiting for the owner") || strings.Contains(sent[0].Message.Text, "marks") {
 		t.Fatalf("the guest was told %+v", sent)

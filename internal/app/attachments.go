@@ -154,7 +154,7 @@ func (a *App) attachToReply(ctx context.Context, in work.Input, outcome work.Out
 }
 
 // AttachTo copies the files of the replies among messages that are about to be committed.
-func (a *App) AttachTo(ctx context.Context, t *store.Tidings) {
+func (a *App) AttachTo(ctx context.Context, t *store.Notifications) {
 	for _, m := range t.Messages {
 		if m.Reply != nil {
 			m.Reply.Attached = a.ReplyFiles(ctx, m.Outgoing)

@@ -59,7 +59,7 @@ func (a *App) Channels(ctx context.Context, _ struct{}) (Channels, error) {
 		})
 	}
 	report.Requests = len(slices.DeleteFunc(pairings, func(p store.Pairing) bool { return p.Code == "" }))
-	unsent, err := a.store.Unsent(ctx, 100)
+	unsent, err := a.store.UnsentDeliveries(ctx, 100)
 	report.Unsent = append([]store.Delivery{}, unsent...)
 	return report, err
 }

@@ -42,7 +42,7 @@ type Cleanup struct {
 
 // Overdue is a conversation and the setting that it is past.
 type Overdue struct {
-	store.Dormant
+	store.IdleConversation
 	Limit string `json:"limit"`
 }
 
@@ -61,7 +61,7 @@ func (a *App) CleanUp(ctx context.Context, request CleanupRequest) (Cleanup, err
 	}
 	for _, o := range slices.Concat(resets, sessions) {
 		if result.Deleted {
-			if err := a.discard(ctx, o.Dormant); errors.Is(err, store.ErrUsedSince) {
+			if err := a.discard(ctx, o.IdleConversation); errors.Is(err, store.ErrUsedSince) {
 				continue
 			} else if err != nil {
 				return result, err
@@ -72,7 +72,7 @@ func (a *App) CleanUp(ctx context.Context, request CleanupRequest) (Cleanup, err
 	return result, nil
 }
 
-func (a *App) discard(ctx context.Context, d store.Dormant) error {
+func (a *App) discard(ctx context.Context, d store.IdleConversation) error {
 	if err := a.store.Discard(ctx, d); err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (a *App) overdueSessions(ctx context.Context, cfg *config.Config, now time.
 	if maxAge == 0 && limits.MaxEntries == 0 {
 		return nil, nil
 	}
-	_, total, err := a.store.Sessions(ctx, store.Filter{Limit: 1})
+	_, total, err := a.store.Sessions(ctx, store.SessionFilter{Limit: 1})
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,7 @@ func cleanUp(t *testing.T, r *apptest.Rig, limits string, request app.CleanupReq
 	for _, o := range result.Conversations {
 		listed += fmt.Sprintf("%s:%s ", work.NameOf(o.Key), o.Limit)
 	}
-	page, err := r.App.Sessions(t.Context(), store.Filter{Archived: true})
+	page, err := r.App.Sessions(t.Context(), store.SessionFilter{Archived: true})
 	r.Must(err)
 	return strings.TrimSpace(listed), page.Total
 }

@@ -153,7 +153,7 @@ func (c *commandsInHand) hold(id string) (release func()) {
 
 // runCommand carries a command out and settles its input, unless it returns another to run.
 func (a *App) runCommand(ctx context.Context, command Command, in work.Input, args string, receipt *Receipt) (*work.Input, error) {
-	switch known, err := a.store.Known(ctx, in); {
+	switch known, err := a.store.FindInput(ctx, in); {
 	case errors.Is(err, store.ErrIDTaken):
 		return nil, invalid("%w", err)
 	case !errors.Is(err, store.ErrNotFound):

@@ -114,7 +114,7 @@ func (a *App) statusCommand(ctx context.Context, in work.Input, _ string) (answe
 	if err != nil {
 		return answer{}, err
 	}
-	load, err := a.store.Load(ctx, in.SessionKey)
+	load, err := a.store.Workload(ctx, in.SessionKey)
 	if err != nil {
 		return answer{}, err
 	}
@@ -141,7 +141,7 @@ func (a *App) usageCommand(ctx context.Context, in work.Input, _ string) (answer
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return answer{}, err
 	}
-	today, err := a.store.Spent(ctx, store.Day(a.now()))
+	today, err := a.store.DailyUsage(ctx, store.Day(a.now()))
 	if err != nil {
 		return answer{}, err
 	}

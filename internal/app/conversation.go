@@ -76,7 +76,7 @@ func (a *App) SearchSessions(ctx context.Context, search Search) (Found, error) 
 	found := Found{Sessions: []FoundSession{}}
 	// Pages double, since the store steps over all the earlier ones to reach each.
 	for offset, page := 0, firstPage; ; offset, page = offset+page, 2*page {
-		sessions, _, err := a.store.Sessions(ctx, store.Filter{Archived: search.Archived, Limit: page, Offset: offset})
+		sessions, _, err := a.store.Sessions(ctx, store.SessionFilter{Archived: search.Archived, Limit: page, Offset: offset})
 		if err != nil {
 			return found, err
 		}
@@ -119,7 +119,7 @@ func (a *App) Recent(ctx context.Context, key string) (lines []string, err error
 	if err != nil {
 		return nil, ignoreNotFound(err)
 	}
-	entries, err := a.store.Live(ctx, session)
+	entries, err := a.store.LiveEntries(ctx, session)
 	messages := transcript.Messages(transcript.Mask(entries, a.Secrets))
 	for _, m := range messages[max(len(messages)-most, 0):] {
 		text := m.Text()

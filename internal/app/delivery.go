@@ -79,7 +79,7 @@ func (a *App) Post(ctx context.Context, runID string, out work.Outgoing) (store.
 		return store.Delivery{}, err
 	}
 	d, err := a.awaitDelivery(ctx, id)
-	if d.State == store.Undelivered && out.NoteTo != "" {
+	if d.State == store.DeliveryFailed && out.NoteTo != "" {
 		_ = a.store.ForgetFailureNote(context.WithoutCancel(ctx), d) // at worst the model is told twice
 	}
 	return d, err
@@ -92,7 +92,7 @@ func (a *App) awaitDelivery(ctx context.Context, id int64) (store.Delivery, erro
 	for {
 		changed := a.deliveries.next()
 		d, err := a.store.Delivery(context.WithoutCancel(ctx), id) // its state is wanted also when the time is up
-		if err != nil || d.State != store.Pending || d.Attempts > 0 || ctx.Err() != nil {
+		if err != nil || d.State != store.DeliveryPending || d.Attempts > 0 || ctx.Err() != nil {
 			return d, err
 		}
 		awaitChange(ctx, changed)

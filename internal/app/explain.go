@@ -21,15 +21,15 @@ type RunQuery struct {
 	Request    int    `json:"request,omitempty"` // one of its model requests, from 1
 }
 
-func (a *App) record(ctx context.Context, q RunQuery) (store.Record, error) {
+func (a *App) record(ctx context.Context, q RunQuery) (store.RunRecord, error) {
 	if q.RunID != "" {
-		record, err := a.store.Record(ctx, q.RunID)
+		record, err := a.store.RunRecord(ctx, q.RunID)
 		if errors.Is(err, store.ErrNotFound) {
 			err = notFound("no run has the id %q, or alone begins with it; runs are kept for 30 days", q.RunID)
 		}
 		return record, err
 	}
-	record, err := a.store.LastRecord(ctx, q.SessionKey)
+	record, err := a.store.LastRunRecord(ctx, q.SessionKey)
 	if errors.Is(err, store.ErrNotFound) {
 		err = notFound("there is no run to explain yet")
 	}
@@ -91,7 +91,7 @@ func (a *App) Context(ctx context.Context, q ContextQuery) (explain.Context, err
 }
 
 func (a *App) lastContext(ctx context.Context, key string) (explain.Context, error) {
-	record, err := a.store.LastRecord(ctx, key)
+	record, err := a.store.LastRunRecord(ctx, key)
 	if err != nil {
 		return explain.Context{}, err
 	}
@@ -114,7 +114,7 @@ func (a *App) RunContext(ctx context.Context, q RunQuery) (explain.Context, erro
 	return report, err
 }
 
-func (a *App) measure(ctx context.Context, record store.Record, n int) (explain.Context, error) {
+func (a *App) measure(ctx context.Context, record store.RunRecord, n int) (explain.Context, error) {
 	for i, call := range slices.Backward(record.ModelCalls) {
 		if n == 0 && call.Purpose == "" {
 			n = i + 1

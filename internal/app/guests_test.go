@@ -46,7 +46,7 @@ func ownerReadsNotes(r *apptest.Rig) {
 
 func TestAGuestSeesWhatWasSaidInAGroupAndNotWhatTheOwnersTurnsRead(t *testing.T) {
 	overBothAPIs(t, func(r *apptest.Rig) {
-		r.Must(r.App.Store().AddAside(t.Context(), store.Aside{Key: "note", SessionKey: groupKey, Kind: store.AsideEvent, Line: "a private reminder"}))
+		r.Must(r.App.Store().AddNote(t.Context(), store.PendingNote{Key: "note", SessionKey: groupKey, Kind: store.NoteEvent, Line: "a private reminder"}))
 		ownerReadsNotes(r)
 		aside := inGroup(true, "said from the terminal")
 		aside.From, aside.Route = work.LocalOwner("cli"), work.Route{}
@@ -92,7 +92,7 @@ func TestASummaryOfTheOwnersTurnsDoesNotReachAGuest(t *testing.T) {
 func TestAJobInAGroupSeesWhatAGuestWouldAndKeepsItsOwnResults(t *testing.T) {
 	r := start(t, "")
 	ownerReadsNotes(r)
-	r.Must(r.App.Store().AddAside(t.Context(), store.Aside{Key: "note", SessionKey: groupKey, Kind: store.AsideEvent, Line: "a private reminder"}))
+	r.Must(r.App.Store().AddNote(t.Context(), store.PendingNote{Key: "note", SessionKey: groupKey, Kind: store.NoteEvent, Line: "a private reminder"}))
 	r.Write("menu.md", "soup for 12\n")
 	job := inGroup(true, "post the menu")
 	job.From, job.Lane = work.Sender{Channel: "cron", Owner: true}, work.Background
@@ -112,7 +112,7 @@ func TestATurnFromTheTerminalThatIsDeliveredToAGuestHoldsNothingPrivate(t *testi
 	r := start(t, `commands: {ownerAllowFrom: [1]}, channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [1, 7]}}`)
 	r.Write("USER.md", "lives at Elm Street\n")
 	r.Say("the safe's code is 4711")
-	r.Must(r.App.Store().AddAside(t.Context(), store.Aside{Key: "note", SessionKey: apptest.Main, Kind: store.AsideEvent, Line: "a private reminder"}))
+	r.Must(r.App.Store().AddNote(t.Context(), store.PendingNote{Key: "note", SessionKey: apptest.Main, Kind: store.NoteEvent, Line: "a private reminder"}))
 	deliverTo := func(id string) string {
 		in := apptest.Input("say good morning")
 		in.From, in.Route = work.LocalOwner("cli"), work.Route{Channel: "telegram", Account: "default", To: id}

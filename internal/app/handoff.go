@@ -57,7 +57,7 @@ func (a *App) handoff(ctx context.Context, key, runID string) (h Handoff, err er
 		if !ok && call.ID == parked.CallID && wait.Client != nil { // the pool has put the model's spelling right
 			name, ok = wait.Tool, true
 		}
-		if ticket := parked.Tickets[call.ID]; ok && ticket != "" && call.Malformed == "" {
+		if ticket := parked.StableIDs[call.ID]; ok && ticket != "" && call.Malformed == "" {
 			h.Calls = append(h.Calls, tool.Call{ID: ticket, Name: name, Arguments: call.Arguments})
 		}
 	}
@@ -65,8 +65,8 @@ func (a *App) handoff(ctx context.Context, key, runID string) (h Handoff, err er
 }
 
 // ClientCall returns the call that a Handoff gave an id, or store.ErrNotFound.
-func (a *App) ClientCall(ctx context.Context, id string) (store.Ticketed, error) {
-	return a.store.FindTicket(ctx, id)
+func (a *App) ClientCall(ctx context.Context, id string) (store.FoundCall, error) {
+	return a.store.FindCall(ctx, id)
 }
 
 // AwaitsClient returns the key of a run's session if the run waits for its client's results, or else "".
@@ -94,7 +94,7 @@ func (a *App) Return(ctx context.Context, key string, results map[string][]llm.B
 	wait, _ := work.ParseWait(parked.Body)
 	handoff, err := a.handoff(ctx, key, parked.RunID)
 	answers := map[string]json.RawMessage{}
-	for id, ticket := range parked.Tickets {
+	for id, ticket := range parked.StableIDs {
 		if content, ok := results[ticket]; ok && slices.ContainsFunc(handoff.Calls, func(c tool.Call) bool { return c.ID == ticket }) {
 			answers[id], _ = json.Marshal(append([]llm.Block{}, a.clean(content)...)) // text always encodes
 		}

@@ -80,7 +80,7 @@ func (a *App) resultOf(ctx context.Context, outcome work.Outcome) (tool.Result, 
 	} else if err != nil {
 		return tool.Result{}, err
 	}
-	entries, err := a.store.Live(ctx, session)
+	entries, err := a.store.LiveEntries(ctx, session)
 	for _, e := range entries {
 		if e.Is(llm.ToolResult) {
 			return tool.Result{Content: e.Message.Content, IsError: e.Message.IsError, Details: e.Message.Details}, nil

@@ -67,7 +67,7 @@ func TestAKeyThatBecomesKnownLaterIsMaskedWhereverItIsRead(t *testing.T) {
 		omits(t, string(text), key)
 	}
 	hides(r.Entries(apptest.Main), nil)
-	hides(r.App.Sessions(t.Context(), store.Filter{}))
+	hides(r.App.Sessions(t.Context(), store.SessionFilter{}))
 	hides(r.App.Conversation(t.Context(), apptest.Main, store.Window{}))
 	hides(r.App.SearchSessions(t.Context(), app.Search{Words: "you said"}))
 	hides(r.App.Request(t.Context(), app.RunQuery{RunID: id, Request: 1}))

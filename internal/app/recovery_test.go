@@ -30,7 +30,7 @@ func leaveRun(r *apptest.Rig, calls [][2]string, further func(*store.Store, *sto
 	in.ID = "old"
 	_, err = db.Accept(r.Context(), in, store.QueueLimits{MaxWaiting: 1})
 	r.Must(err)
-	run, _, err := db.Claim(r.Context(), apptest.Main, store.Terms{UpTo: func() int64 { return math.MaxInt64 }})
+	run, _, err := db.Claim(r.Context(), apptest.Main, store.ClaimOptions{UpTo: func() int64 { return math.MaxInt64 }})
 	r.Must(err)
 	step := llm.Message{Role: llm.Assistant}
 	for i, call := range calls {

@@ -55,12 +55,12 @@ func (a *App) Wake(ctx context.Context, w Wake) error {
 		ID: w.ID, SessionKey: key, Message: llm.UserText(w.Text), From: work.Sender{Channel: "heartbeat", Owner: true},
 		Lane: work.Background, Mode: work.Followup, Delivery: work.DeliverAlerts,
 	}
-	aside := store.Aside{Key: w.ID, SessionKey: key, Kind: store.AsideEvent, Line: a.Secrets.Mask(w.Text)}
+	aside := store.PendingNote{Key: w.ID, SessionKey: key, Kind: store.NoteEvent, Line: a.Secrets.Mask(w.Text)}
 	if w.Outside {
-		in.From.Channel, in.Options.Tools.Allow, aside.Kind = "hook", append([]string{}, a.Config().Hooks.Tools...), store.AsideHook
+		in.From.Channel, in.Options.Tools.Allow, aside.Kind = "hook", append([]string{}, a.Config().Hooks.Tools...), store.NoteHook
 	}
 	if w.Later && agent.Heartbeat.Every.Value() > 0 {
-		return a.store.AddAside(ctx, aside)
+		return a.store.AddNote(ctx, aside)
 	}
 	in.Route = a.HeartbeatRoute(ctx, agent.Heartbeat)
 	if w.ToOwner && a.ReachesOthers(ctx, in.Route) {

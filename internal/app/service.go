@@ -16,12 +16,12 @@ type Service interface {
 	Stop(ctx context.Context, sessionKey, inputID string) (runIDs []string, err error)
 
 	Find(ctx context.Context, agent, name string) (store.Session, error)
-	Sessions(ctx context.Context, filter store.Filter) (Page, error)
+	Sessions(ctx context.Context, filter store.SessionFilter) (Page, error)
 	Entries(ctx context.Context, sessionID string, from, to int64) ([]transcript.Entry, error)
 	Change(ctx context.Context, sessionKey string, action Action) (store.Session, error)
 	Import(ctx context.Context, request Import) (store.Session, error)
 
-	Usage(ctx context.Context, days int) (store.Report, error)
+	Usage(ctx context.Context, days int) (store.UsageReport, error)
 	Status(ctx context.Context) (Status, error)
 	Close() error
 }

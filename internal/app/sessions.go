@@ -102,7 +102,7 @@ type Page struct {
 }
 
 // Sessions lists sessions, the most recently used first.
-func (a *App) Sessions(ctx context.Context, filter store.Filter) (Page, error) {
+func (a *App) Sessions(ctx context.Context, filter store.SessionFilter) (Page, error) {
 	sessions, total, err := a.store.Sessions(ctx, filter)
 	for i := range sessions {
 		sessions[i] = a.shown(sessions[i])
@@ -210,7 +210,7 @@ func (a *App) Patch(ctx context.Context, sessionKey string, p Patch) (store.Sess
 	if err != nil {
 		return store.Session{}, invalid("%w", err)
 	}
-	return a.store.Configure(ctx, key, func(s *store.Settings) {
+	return a.store.UpdateSettings(ctx, key, func(s *store.Settings) {
 		if p.Label != nil {
 			s.Label = a.Secrets.Mask(*p.Label)
 		}
@@ -233,9 +233,9 @@ func (a *App) SessionKey(agentID, name string) (string, error) {
 }
 
 // ImportPart stores some of a conversation that another program wrote, without its secrets.
-func (a *App) ImportPart(ctx context.Context, part store.Part) error {
+func (a *App) ImportPart(ctx context.Context, part store.ImportBatch) error {
 	for i := range part.Entries {
 		part.Entries[i] = a.cleanEntry(part.Entries[i])
 	}
-	return a.store.ImportPart(ctx, part)
+	return a.store.ImportBatch(ctx, part)
 }

@@ -10,13 +10,13 @@ import (
 
 // Status is the state of a chela at a glance.
 type Status struct {
-	Database string        `json:"database"`
-	Sessions int           `json:"sessions"`
-	Work     store.Load    `json:"work"`
-	Draining bool          `json:"draining"`
-	DiskFull bool          `json:"diskFull"`
-	Today    store.Spend   `json:"today"`
-	Agents   []AgentStatus `json:"agents"`
+	Database string         `json:"database"`
+	Sessions int            `json:"sessions"`
+	Work     store.Workload `json:"work"`
+	Draining bool           `json:"draining"`
+	DiskFull bool           `json:"diskFull"`
+	Today    store.Spend    `json:"today"`
+	Agents   []AgentStatus  `json:"agents"`
 	// Cooldowns are the keys and models that are being skipped, by scope.
 	Cooldowns map[string]work.Cooldown `json:"cooldowns"`
 }
@@ -53,20 +53,20 @@ func (a *App) Agents(ctx context.Context) []AgentStatus {
 }
 
 // Load counts the unfinished work of the session at a whole key, or of all sessions if key is "".
-func (a *App) Load(ctx context.Context, key string) (store.Load, error) {
-	return a.store.Load(ctx, key)
+func (a *App) Load(ctx context.Context, key string) (store.Workload, error) {
+	return a.store.Workload(ctx, key)
 }
 
 // Status reports on the whole of this chela.
 func (a *App) Status(ctx context.Context) (s Status, err error) {
-	s = Status{Database: a.store.Path(), Draining: a.Draining(), DiskFull: a.store.Full(ctx), Agents: a.Agents(ctx)}
-	if _, s.Sessions, err = a.store.Sessions(ctx, store.Filter{Limit: 1}); err != nil {
+	s = Status{Database: a.store.Path(), Draining: a.Draining(), DiskFull: a.store.DiskFull(ctx), Agents: a.Agents(ctx)}
+	if _, s.Sessions, err = a.store.Sessions(ctx, store.SessionFilter{Limit: 1}); err != nil {
 		return s, err
 	}
-	if s.Work, err = a.store.Load(ctx, ""); err != nil {
+	if s.Work, err = a.store.Workload(ctx, ""); err != nil {
 		return s, err
 	}
-	if s.Today, err = a.store.Spent(ctx, store.Day(a.now())); err != nil {
+	if s.Today, err = a.store.DailyUsage(ctx, store.Day(a.now())); err != nil {
 		return s, err
 	}
 	s.Cooldowns, err = a.store.Cooldowns(ctx)
@@ -79,10 +79,10 @@ func (a *App) Status(ctx context.Context) (s Status, err error) {
 }
 
 // Usage reports what the last days used, today included.
-func (a *App) Usage(ctx context.Context, days int) (store.Report, error) {
+func (a *App) Usage(ctx context.Context, days int) (store.UsageReport, error) {
 	const maxDays = 36500
 	if days < 1 || days > maxDays {
-		return store.Report{}, invalid("the number of days must be from 1 to %d", maxDays)
+		return store.UsageReport{}, invalid("the number of days must be from 1 to %d", maxDays)
 	}
 	return a.store.Usage(ctx, store.Day(a.now().AddDate(0, 0, 1-days)))
 }

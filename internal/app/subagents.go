@@ -17,7 +17,7 @@ import (
 func (a *App) sessionTools() sessions.Host {
 	return sessions.Host{
 		Store: a.store, Brief: a.terminal,
-		Spawn: func(ctx context.Context, sp store.Spawn) (err error) {
+		Spawn: func(ctx context.Context, sp store.SpawnRequest) (err error) {
 			if sp.Task, err = a.prepare(ctx, sp.Task); err == nil {
 				err = a.checkModel(ctx, sp.Task)
 			}
@@ -49,7 +49,7 @@ func (a *App) adoptChildren(ctx context.Context, key string) (origins []string, 
 	if !a.terminal {
 		return nil, nil
 	}
-	children, err := a.store.Children(ctx, key, "")
+	children, err := a.store.Subagents(ctx, key, "")
 	for i := 0; err == nil && i < len(children); i++ {
 		if origins, err = append(origins, children[i].Origin), a.runner.Adopt(children[i].Key); err == nil {
 			_, err = a.adoptChildren(ctx, children[i].Key)
@@ -93,7 +93,7 @@ func (a *App) sendAndFollow(ctx context.Context, key string, in work.Input) (wor
 // lateOutcomes returns how the turns ended that sub-agents' reports started, once all have.
 func (a *App) lateOutcomes(ctx context.Context, key string, origins []string) (late []work.Outcome, done bool, err error) {
 	for _, origin := range origins {
-		children, err := a.store.Children(ctx, key, origin)
+		children, err := a.store.Subagents(ctx, key, origin)
 		if err != nil {
 			return nil, false, err
 		}
@@ -107,7 +107,7 @@ func (a *App) lateOutcomes(ctx context.Context, key string, origins []string) (l
 			}
 			late = append(late, *outcome)
 		}
-		if again, err := a.store.Children(ctx, key, origin); err != nil || len(again) > len(children) { // one of those turns started another
+		if again, err := a.store.Subagents(ctx, key, origin); err != nil || len(again) > len(children) { // one of those turns started another
 			return nil, false, err
 		}
 	}
@@ -134,7 +134,7 @@ func (a *App) stop(ctx context.Context, key, inputID string) ([]string, error) {
 	if err != nil || inputID == "" {
 		return runIDs, err
 	}
-	children, err := a.store.Children(context.WithoutCancel(ctx), key, inputID) // a stop is never left half done
+	children, err := a.store.Subagents(context.WithoutCancel(ctx), key, inputID) // a stop is never left half done
 	for i := 0; err == nil && i < len(children); i++ {
 		var more []string
 		more, err = a.runner.Stop(ctx, key, children[i].ReportID)

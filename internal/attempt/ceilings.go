@@ -22,7 +22,7 @@ func (a *attempt) checkCeilings(ctx context.Context, day string, model llm.Model
 	ceilings := []ceiling{{limits.PerRun, "perRun", "this run", work.ChargeOf(a.Run.ModelCalls()...)}}
 	unattended, guest := a.in.Lane != work.Chat, !a.in.From.Owner
 	if unattended || guest || limits.PerDay != (config.Ceiling{}) {
-		today, err := a.Store.Charged(ctx, day)
+		today, err := a.Store.DailyCharges(ctx, day)
 		if err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ func (a *attempt) machineTools(run toolpool.Scope) []tool.Tool {
 
 // allowlist is read for each command, so that a change holds at once.
 func (a *attempt) allowlist(ctx context.Context) (rules []approval.Rule, err error) {
-	stored, err := a.Store.Allowances(ctx)
+	stored, err := a.Store.AllowlistRules(ctx)
 	for _, s := range stored {
 		if rule, ok := approval.DecodeRule(s.Rule); ok && (s.Agent == a.Agent.ID || s.Agent == "*") {
 			rules = append(rules, rule)

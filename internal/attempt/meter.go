@@ -46,7 +46,7 @@ func (m meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 			call.Kind = cause.Kind
 		}
 	}
-	m.Run.Record(call)
+	m.Run.AddModelCall(call)
 	if err == nil || reply.Usage.Total > 0 {
 		total := work.TotalUsage(m.Run.ModelCalls())
 		m.Emit(event.Event{Kind: event.Usage, Usage: &total})

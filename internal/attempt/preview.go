@@ -32,7 +32,7 @@ func (b *Builtin) Preview(ctx context.Context, snapshot Snapshot, agent config.A
 	if err != nil {
 		return p, err
 	}
-	entries, err := b.Store.LiveIn(ctx, session, transcript.NewView(session.Key, "", in.Audience()))
+	entries, err := b.Store.VisibleEntries(ctx, session, transcript.NewView(session.Key, "", in.Audience()))
 	p.Request, p.Prompt, p.Pool, p.Stages = s.request, s.prompt, s.pool, a.stages
 	p.Request.Messages = transcript.Messages(transcript.Mask(entries, b.Secrets))
 	return p, err

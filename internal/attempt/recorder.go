@@ -28,9 +28,9 @@ type recorder struct {
 
 func (a *attempt) newRecorder(s setup, session *session) *recorder {
 	r := &recorder{attempt: a, setup: s, session: session, last: a.about.Prefix, specs: map[string]string{}}
-	r.fixed = work.Prefix{Prompt: a.Run.Keep(s.prompt), Tools: a.Run.Keep(s.request.Tools), Thinking: s.request.Thinking}
+	r.fixed = work.Prefix{Prompt: a.Run.AddSnapshot(s.prompt), Tools: a.Run.AddSnapshot(s.request.Tools), Thinking: s.request.Thinking}
 	if s.memory.inPrompt {
-		r.fixed.Memory, r.fixed.MemoryAge = a.Run.Keep(s.memory.file), s.memory.age
+		r.fixed.Memory, r.fixed.MemoryAge = a.Run.AddSnapshot(s.memory.file), s.memory.age
 	}
 	if r.fixed.Prompt != r.last.Prompt { // so the owner hears of a cut once, and not on every turn
 		for _, part := range s.prompt {
@@ -46,10 +46,10 @@ func (r *recorder) describe(ctx context.Context, call *work.ModelCall, req llm.R
 	call.Request = work.Request{ModelSpec: r.spec(req.Model), MaxTokens: req.MaxTokens, CacheKey: req.CacheKey}
 	if call.Purpose != "" {
 		call.Request.Prefix = work.Prefix{
-			Model: req.Model.Ref(), Thinking: req.Thinking, Tools: r.Run.Keep(req.Tools),
-			Prompt: r.Run.Keep(prompt.Prompt{{Kind: prompt.SectionPart, Name: call.Purpose, Text: req.System}}),
+			Model: req.Model.Ref(), Thinking: req.Thinking, Tools: r.Run.AddSnapshot(req.Tools),
+			Prompt: r.Run.AddSnapshot(prompt.Prompt{{Kind: prompt.SectionPart, Name: call.Purpose, Text: req.System}}),
 		}
-		call.Request.Messages = r.Run.KeepPrivate(transcript.Freeze(req.Messages))
+		call.Request.Messages = r.Run.AddPrivateSnapshot(transcript.Freeze(req.Messages))
 		return
 	}
 	entries := r.session.Entries()
@@ -67,7 +67,7 @@ func (r *recorder) describe(ctx context.Context, call *work.ModelCall, req llm.R
 func (r *recorder) spec(model llm.Model) string {
 	if r.specs[model.Ref()] == "" {
 		model.Headers, model.BaseURL = nil, catalog.Address(model.BaseURL)
-		r.specs[model.Ref()] = r.Run.Keep(model)
+		r.specs[model.Ref()] = r.Run.AddSnapshot(model)
 	}
 	return r.specs[model.Ref()]
 }

@@ -24,7 +24,7 @@ type session struct {
 }
 
 func (a *attempt) openSession(ctx context.Context) (*session, error) {
-	entries, err := a.Run.Live(ctx)
+	entries, err := a.Run.LiveEntries(ctx)
 	if err != nil {
 		return nil, err
 	}

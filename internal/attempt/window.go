@@ -55,7 +55,7 @@ func (a *attempt) refit(ctx context.Context, first setup, requests *recorder) fu
 				current = a.promptFor(ctx, first, model)
 			}
 			requests.setup = current
-			requests.fixed.Prompt, requests.fixed.Tools = a.Run.Keep(current.prompt), a.Run.Keep(current.request.Tools)
+			requests.fixed.Prompt, requests.fixed.Tools = a.Run.AddSnapshot(current.prompt), a.Run.AddSnapshot(current.request.Tools)
 		}
 		req.System, req.Tools = current.request.System, current.request.Tools
 	}

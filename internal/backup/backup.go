@@ -81,7 +81,7 @@ func Create(ctx context.Context, from Source, path string) (Created, error) {
 	if _, err := os.Stat(from.State); err != nil {
 		return Created{}, fmt.Errorf("there is nothing to back up: %w", err)
 	}
-	lock, err := store.Share(from.State)
+	lock, err := store.LockShared(from.State)
 	if err != nil {
 		return Created{}, err
 	}
@@ -134,7 +134,7 @@ type packer struct {
 }
 
 func (p *packer) pack(ctx context.Context, from Source, scratch string) (err error) {
-	if p.Contents, err = store.Snapshot(ctx, from.State, scratch); errors.Is(err, store.ErrDiskFull) {
+	if p.Contents, err = store.Backup(ctx, from.State, scratch); errors.Is(err, store.ErrDiskFull) {
 		// The copy is written beside the archive, which may be on another disk than the database.
 		return fmt.Errorf("the database could not be copied to %s, whose disk is full or cannot be written", filepath.Dir(scratch))
 	} else if err != nil {
@@ -200,7 +200,7 @@ func (p *packer) addState(ctx context.Context, state string) error {
 			return nil
 		case why != "":
 			p.omit(path, why)
-		case !store.Owns(name) && !isTransient(name) && !strings.HasPrefix(entry.Name(), scratchPrefix):
+		case !store.IsStoreFile(name) && !isTransient(name) && !strings.HasPrefix(entry.Name(), scratchPrefix):
 			return p.add(name, path, os.Lstat)
 		}
 		if entry.IsDir() {

@@ -24,7 +24,7 @@ func Recover(state string) (done string, err error) {
 	if !exists(filepath.Join(state, store.StagingFolder)) {
 		return "", nil
 	}
-	lock, err := store.Exclude(state)
+	lock, err := store.LockExclusive(state)
 	switch {
 	case err != nil && !exists(filepath.Join(state, store.ReplacePlan)):
 		return "", nil // nothing has been moved, so the state is whole

@@ -29,7 +29,7 @@ type plan struct {
 
 // withStaging runs do with the state folder to itself, and an empty folder for the new state.
 func withStaging(state string, do func(staged string) error) error {
-	lock, err := store.Exclude(state)
+	lock, err := store.LockExclusive(state)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func writePlan(state, command, label string, isOld func(name string) bool) (plan
 }
 
 // finishPlan carries out the plan that a killed process left, if any, and clears the staging folder.
-// The caller holds store.Exclude.
+// The caller holds store.LockExclusive.
 func finishPlan(state string) (p plan, err error) {
 	defer clearStaging(state)
 	path := filepath.Join(state, store.ReplacePlan)

@@ -168,7 +168,7 @@ func (r *Restored) stage(ctx context.Context, archive *zip.Reader, scratch strin
 	if info, err := root.Stat(store.FileName); err != nil || info.Size() == 0 {
 		return errors.New("it holds no database")
 	}
-	if r.Contents, r.Abandoned, err = store.Revive(ctx, scratch); errors.Is(err, store.ErrDamaged) {
+	if r.Contents, r.Abandoned, err = store.PrepareRestore(ctx, scratch); errors.Is(err, store.ErrDamaged) {
 		return errors.New("the database in it is damaged; try an earlier backup")
 	} else if err != nil {
 		return err
@@ -182,7 +182,7 @@ func unpack(ctx context.Context, root *os.Root, f *zip.File) error {
 	switch {
 	case !ok || !filepath.IsLocal(name) || path.Clean(name) != name:
 		return errors.New("the path leads out of the state folder")
-	case store.Owns(top) && (name != store.FileName || !f.Mode().IsRegular()), strings.EqualFold(top, asideFolder), isTransient(top):
+	case store.IsStoreFile(top) && (name != store.FileName || !f.Mode().IsRegular()), strings.EqualFold(top, asideFolder), isTransient(top):
 		return errors.New("no backup holds such a file")
 	case f.Mode().IsDir():
 		return root.MkdirAll(name, 0o700)

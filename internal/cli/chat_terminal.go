@@ -123,7 +123,7 @@ func (s *chatService) Resolve(ctx context.Context, address app.Address) (app.Add
 	return withEither(ctx, s, func(to app.Service) (app.Address, error) { return to.Resolve(ctx, address) })
 }
 
-func (s *chatService) Sessions(ctx context.Context, filter store.Filter) (app.Page, error) {
+func (s *chatService) Sessions(ctx context.Context, filter store.SessionFilter) (app.Page, error) {
 	return withEither(ctx, s, func(to app.Service) (app.Page, error) { return to.Sessions(ctx, filter) })
 }
 

@@ -149,7 +149,7 @@ func stored[T any](ctx context.Context, sys *System, read func(context.Context, 
 
 func (sys *System) latestSessions(cmd *cobra.Command) []store.Session {
 	return stored(cmd.Context(), sys, func(ctx context.Context, s *store.Store) ([]store.Session, error) {
-		page, _, err := s.Sessions(ctx, store.Filter{Agent: typedAgent(cmd), Limit: completedSessions, Archived: familyOf(cmd) == "sessions"})
+		page, _, err := s.Sessions(ctx, store.SessionFilter{Agent: typedAgent(cmd), Limit: completedSessions, Archived: familyOf(cmd) == "sessions"})
 		return page, err
 	})
 }

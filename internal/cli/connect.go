@@ -150,13 +150,13 @@ func (b blank) Find(_ context.Context, _, name string) (store.Session, error) {
 	return store.Session{}, fmt.Errorf("there is no session %q, nor any other yet; run `chela` to start one", name)
 }
 
-func (b blank) Sessions(context.Context, store.Filter) (app.Page, error) {
+func (b blank) Sessions(context.Context, store.SessionFilter) (app.Page, error) {
 	return app.Page{Path: b.path}, nil
 }
 
-func (b blank) Usage(_ context.Context, days int) (store.Report, error) {
+func (b blank) Usage(_ context.Context, days int) (store.UsageReport, error) {
 	none := []store.Spend{}
-	return store.Report{Since: store.Day(time.Now().AddDate(0, 0, 1-days)), ByDay: none, ByModel: none, BySession: none}, nil
+	return store.UsageReport{Since: store.Day(time.Now().AddDate(0, 0, 1-days)), ByDay: none, ByModel: none, BySession: none}, nil
 }
 
 func (b blank) Close() error { return nil }

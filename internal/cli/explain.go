@@ -100,7 +100,7 @@ func (f *turnFlags) preferLatestSession(ctx context.Context, service app.Service
 	if f.address.SessionID != "" || f.address.SessionKey != "" {
 		return nil
 	}
-	page, err := service.Sessions(ctx, store.Filter{Agent: f.address.Agent, Limit: 1})
+	page, err := service.Sessions(ctx, store.SessionFilter{Agent: f.address.Agent, Limit: 1})
 	if len(page.Sessions) > 0 {
 		f.address.SessionKey = page.Sessions[0].Key
 	}

@@ -105,7 +105,7 @@ func isNew(ctx context.Context, paths config.Paths) bool {
 	}
 	sessions := 0
 	err := store.Inspect(ctx, paths.State, func(s *store.Store) (err error) {
-		_, sessions, err = s.Sessions(ctx, store.Filter{Limit: 1, Archived: true})
+		_, sessions, err = s.Sessions(ctx, store.SessionFilter{Limit: 1, Archived: true})
 		return err
 	})
 	return errors.Is(err, fs.ErrNotExist) || err == nil && sessions == 0

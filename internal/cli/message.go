@@ -76,7 +76,7 @@ func sendMeanwhile(ctx context.Context, service app.Service) (stop func()) {
 }
 
 func howItWent(d store.Delivery, err error) (fmt.Stringer, error) {
-	if err == nil && d.State == store.Undelivered {
+	if err == nil && d.State == store.DeliveryFailed {
 		err = errReported
 	}
 	return delivery(d), err
@@ -87,11 +87,11 @@ type delivery store.Delivery
 func (d delivery) String() string {
 	to := d.Message.Route.Channel + " " + d.Message.Route.To
 	switch d.State {
-	case store.Sent:
+	case store.DeliverySent:
 		return "Sent to " + to + "."
-	case store.Undelivered:
+	case store.DeliveryFailed:
 		return fmt.Sprintf("Not delivered to %s: %s", to, d.Error)
-	case store.Pending:
+	case store.DeliveryPending:
 		return fmt.Sprintf("Not sent to %s yet; a running gateway keeps trying. %s", to, d.Error)
 	default:
 		return "To " + to + ": " + d.State
@@ -109,7 +109,7 @@ func (all unsent) String() string {
 		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s %s\t%s\t%s", d.ID, d.State, d.CreatedAt.Local().Format("01-02 15:04"),
 			d.Message.Route.Channel, texts.Line(d.Message.Route.To, 40), texts.Line(d.Message.Text, 30), d.Error))
 	}
-	if !slices.ContainsFunc(all, func(d store.Delivery) bool { return d.State == store.Undelivered }) {
+	if !slices.ContainsFunc(all, func(d store.Delivery) bool { return d.State == store.DeliveryFailed }) {
 		return inColumns(rows) + "\nA running gateway keeps trying."
 	}
 	return inColumns(rows) + "\n`chela message retry ID` sends a failed one again."

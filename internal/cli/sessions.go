@@ -66,7 +66,7 @@ func (s *sessions) connected(run func(context.Context, []string) error) func(*co
 }
 
 func (s *sessions) listCommand(name string) *cobra.Command {
-	var filter store.Filter
+	var filter store.SessionFilter
 	var activeMinutes int
 	cmd := &cobra.Command{
 		Use:   name,
@@ -138,7 +138,7 @@ func (s *sessions) printListJSON(page app.Page, activeMinutes int) error {
 
 func (s *sessions) printList(ctx context.Context, page app.Page) error {
 	if len(page.Sessions) == 0 {
-		all, err := s.service.Sessions(ctx, store.Filter{Archived: true, Limit: 1})
+		all, err := s.service.Sessions(ctx, store.SessionFilter{Archived: true, Limit: 1})
 		if err == nil && all.Total == 0 {
 			fmt.Fprintln(s.sys.Stdout, "There are no sessions. Run `chela` to start one.")
 		} else if err == nil {

@@ -47,7 +47,7 @@ func usageCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-func printUsage(w io.Writer, report store.Report) error {
+func printUsage(w io.Writer, report store.UsageReport) error {
 	const maxSessions = 10
 	if report.Total.Calls == 0 {
 		_, err := fmt.Fprintf(w, "No model has been used since %s.\n", report.Since)

@@ -31,7 +31,7 @@ func (w *world) audit(seen tally, users ...*user) {
 	s, err := store.Open(w.Context(), w.state, store.Options{})
 	w.must(err)
 	defer s.Close()
-	if keys, err := s.Unfinished(w.Context()); len(keys) > 0 || err != nil {
+	if keys, err := s.UnfinishedSessions(w.Context()); len(keys) > 0 || err != nil {
 		w.Errorf("work is left in %v (%v)", keys, err)
 	}
 
@@ -42,7 +42,7 @@ func (w *world) audit(seen tally, users ...*user) {
 			w.Errorf("%s happened twice", effect)
 		}
 	}
-	sessions, _, err := s.Sessions(w.Context(), store.Filter{})
+	sessions, _, err := s.Sessions(w.Context(), store.SessionFilter{})
 	w.must(err)
 	for _, session := range sessions {
 		w.auditCalls(w.entries(s, session.Key), ledger, seen)

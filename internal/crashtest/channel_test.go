@@ -122,7 +122,7 @@ func (w *world) auditChats(note *regexp.Regexp, said map[string][]string) {
 	for person, notes := range said {
 		session, err := s.Session(w.Context(), "agent:main:telegram:direct:"+person)
 		w.must(err)
-		entries, err := s.Live(w.Context(), session)
+		entries, err := s.LiveEntries(w.Context(), session)
 		w.must(err)
 		var got, want []string
 		for _, e := range entries {

@@ -174,7 +174,7 @@ func (s *soak) auditJobs(db *store.Store) map[string]int {
 // auditSubagents checks that each sub-agent that a chat led to is the only one for its task, and has reported once.
 // It returns how many there were.
 func (s *soak) auditSubagents(db *store.Store, c *chat) int {
-	sessions, _, err := db.Sessions(s.Context(), store.Filter{})
+	sessions, _, err := db.Sessions(s.Context(), store.SessionFilter{})
 	s.must(err)
 	reports := map[string]int{} // by label
 	parents := map[string]bool{}

@@ -303,8 +303,8 @@ func (s *soak) weather(random *rand.Rand) {
 func (s *soak) settle(db *store.Store) {
 	quiet := 0
 	s.must(s.insist(func() error {
-		keys, err := db.Unfinished(s.Context())
-		chats, chatsErr := db.OpenChats(s.Context())
+		keys, err := db.UnfinishedSessions(s.Context())
+		chats, chatsErr := db.OutboxChats(s.Context())
 		jobs, jobsErr := db.ActiveJobs(s.Context(), 1)
 		err = errors.Join(err, chatsErr, jobsErr)
 		for _, c := range s.chats {

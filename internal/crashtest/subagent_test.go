@@ -57,13 +57,13 @@ func TestSubagentsSurviveAKill(t *testing.T) {
 			}
 			w.end(p, syscall.SIGKILL)
 
-			sessions, _, err := s.Sessions(t.Context(), store.Filter{})
+			sessions, _, err := s.Sessions(t.Context(), store.SessionFilter{})
 			if w.must(err); len(sessions) != 3 {
 				t.Errorf("%d sessions, want a parent, a child and a grandchild", len(sessions))
 			}
 			parent, err := s.Session(t.Context(), u.key)
 			w.must(err)
-			entries, err := s.Live(t.Context(), parent)
+			entries, err := s.LiveEntries(t.Context(), parent)
 			w.must(err)
 			var said string
 			for _, e := range entries {
@@ -81,7 +81,7 @@ func delegate(ctx context.Context, u *user, s *store.Store) error {
 		return err
 	}
 	return retry(u.w.Context(), func() error {
-		if keys, err := s.Unfinished(ctx); err != nil || len(keys) > 0 {
+		if keys, err := s.UnfinishedSessions(ctx); err != nil || len(keys) > 0 {
 			return fmt.Errorf("work is left: %s", fmt.Sprint(keys, err))
 		}
 		return nil

@@ -169,9 +169,9 @@ func (b *Book) deliveryNow(ctx context.Context, runID, status, problem string) (
 		return "unknown", "" // it has been pruned
 	}
 	switch last := all[len(all)-1]; last.State {
-	case store.Sent:
+	case store.DeliverySent:
 		return delivered, ""
-	case store.Undelivered:
+	case store.DeliveryFailed:
 		return notDelivered, last.Error
 	default:
 		return pending, last.Error

@@ -158,7 +158,7 @@ func (b *Book) recordDelivery(ctx context.Context, j Job, a Attempt, e Ending, r
 		whole := j.record(a, *run)
 		whole.Summary, whole.DeliveryStatus, run.DeliveryStatus = reply.Shown(e.Reply), pending, pending
 		body, _ := json.Marshal(whole) // strings and numbers
-		c.Messages = append(c.Messages, store.Keyed{Key: id, RunID: id, Outgoing: work.Outgoing{Route: route, Text: string(body)}})
+		c.Messages = append(c.Messages, store.KeyedMessage{Key: id, RunID: id, Outgoing: work.Outgoing{Route: route, Text: string(body)}})
 	}
 	if j.Delivery.Mode != "announce" || reply.Shown(e.Reply) == "" {
 		return
@@ -171,7 +171,7 @@ func (b *Book) recordDelivery(ctx context.Context, j Job, a Attempt, e Ending, r
 		run.DeliveryStatus = notDelivered
 	}
 	if e.Origin != "" {
-		c.Asides = append(c.Asides, store.Aside{Key: id + ":news", SessionKey: e.Origin, Kind: store.AsideNews,
+		c.Notes = append(c.Notes, store.PendingNote{Key: id + ":news", SessionKey: e.Origin, Kind: store.NoteNews,
 			Line: fmt.Sprintf("[Your scheduled job %q has reported: %q]", j.Name, run.Summary)})
 	}
 }
@@ -208,7 +208,7 @@ func (b *Book) alert(ctx context.Context, j Job, id string, e Ending, c *store.J
 	if e.Acted {
 		text += " It was not tried again, because it may already have changed things."
 	}
-	c.Asides = append(c.Asides, store.Aside{Key: id + ":alert", SessionKey: e.Main, Kind: store.AsideNews, Line: "[" + text + "]"})
+	c.Notes = append(c.Notes, store.PendingNote{Key: id + ":alert", SessionKey: e.Main, Kind: store.NoteNews, Line: "[" + text + "]"})
 	// An error may name accounts and paths, so it is for the owner and not for the job's own chat.
 	to := b.Config().Cron.FailureAlert
 	route, err := b.CompleteRoute(ctx, work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})
@@ -222,6 +222,6 @@ func (b *Book) alert(ctx context.Context, j Job, id string, e Ending, c *store.J
 	if route != made && !b.IsOwnersChat(ctx, route) { // even its name may be private, being the start of its message
 		text = "A scheduled job has failed."
 	}
-	c.Messages = append(c.Messages, store.Keyed{Key: id + ":alert",
+	c.Messages = append(c.Messages, store.KeyedMessage{Key: id + ":alert",
 		Outgoing: work.Outgoing{Route: route, Text: "⚠️ " + text + "\n\nSee `chela cron runs --id " + j.ID + "`."}})
 }

@@ -106,7 +106,7 @@ func (e *exam) checkDatabase(ctx context.Context) {
 		if contents, errs[0] = s.Check(ctx); errs[0] == nil {
 			r.cooldowns, errs[1] = s.Cooldowns(ctx)
 			r.pairings, errs[2] = s.Pairings(ctx, "")
-			r.unsent, errs[3] = s.Unsent(ctx, mostUnsent)
+			r.unsent, errs[3] = s.UnsentDeliveries(ctx, mostUnsent)
 			r.jobs, errs[4] = store.Jobs[cron.Job](ctx, s)
 		}
 		return cmp.Or(errs[:]...)
@@ -134,7 +134,7 @@ func (e *exam) checkOutbox(context.Context) {
 	const overdue = 10 * time.Minute
 	var failed, stuck []store.Delivery
 	for _, d := range e.records.unsent {
-		if d.State == store.Undelivered {
+		if d.State == store.DeliveryFailed {
 			failed = append(failed, d)
 		} else if time.Since(d.CreatedAt) > overdue {
 			stuck = append(stuck, d)

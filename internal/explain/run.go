@@ -65,20 +65,20 @@ type Step struct {
 const detailBytes = 120
 
 // Account gathers what is known of a run.
-func Account(ctx context.Context, db *store.Store, record store.Record) (Run, error) {
+func Account(ctx context.Context, db *store.Store, record store.RunRecord) (Run, error) {
 	r, err := outline(ctx, db, record)
 	if err != nil {
 		return r, err
 	}
 	r.LeftOut = leftOut(ctx, db, record)
-	entries, err := db.RunEntries(ctx, record)
+	entries, err := db.EntriesAfterFirstRequest(ctx, record)
 	r.Steps = append(r.Steps, entrySteps(entries, record.StartedAt)...)
 	slices.SortStableFunc(r.Steps, func(a, b Step) int { return cmp.Compare(a.AtMs+a.Ms, b.AtMs+b.Ms) })
 	return r, err
 }
 
 // leftOut goes by the last request of the conversation itself. A prompt that is no longer kept says nothing.
-func leftOut(ctx context.Context, db *store.Store, record store.Record) []string {
+func leftOut(ctx context.Context, db *store.Store, record store.RunRecord) []string {
 	for _, call := range slices.Backward(record.ModelCalls) {
 		var sent prompt.Prompt
 		if call.Purpose == "" && db.Snapshot(ctx, call.Request.Prompt, &sent) == nil {
@@ -89,7 +89,7 @@ func leftOut(ctx context.Context, db *store.Store, record store.Record) []string
 }
 
 // outline is the account without the steps that only the transcript knows.
-func outline(ctx context.Context, db *store.Store, record store.Record) (r Run, err error) {
+func outline(ctx context.Context, db *store.Store, record store.RunRecord) (r Run, err error) {
 	r = Run{
 		RunID: record.ID, SessionKey: record.Input.SessionKey, From: record.Input.From, Status: record.State, Crashes: record.Crashes,
 		AcceptedAt: record.AcceptedAt, QueuedMs: ms(record.StartedAt.Sub(record.AcceptedAt)), TookMs: ms(time.Since(record.StartedAt)),

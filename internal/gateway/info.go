@@ -32,7 +32,7 @@ func (s *Server) health(r *request) (any, error) {
 	var agents []object
 	for _, agent := range cfg.AllAgents() {
 		id := agent.ID
-		page, err := s.app.Sessions(r.ctx, store.Filter{Agent: id, Limit: recentSessions})
+		page, err := s.app.Sessions(r.ctx, store.SessionFilter{Agent: id, Limit: recentSessions})
 		if err != nil {
 			return nil, err
 		}
@@ -58,7 +58,7 @@ func (s *Server) status(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.app.Sessions(r.ctx, store.Filter{Limit: recentSessions})
+	page, err := s.app.Sessions(r.ctx, store.SessionFilter{Limit: recentSessions})
 	if err != nil {
 		return nil, err
 	}

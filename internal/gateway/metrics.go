@@ -40,7 +40,7 @@ func (s *Server) newMetrics() *metrics {
 	gauge := func(name string, read func() int) {
 		m.set.NewGauge("chela_"+name, func() float64 { return float64(read()) })
 	}
-	load := func() store.Load {
+	load := func() store.Workload {
 		load, _ := s.app.Load(s.life, "") // a store that fails shows in the runs
 		return load
 	}

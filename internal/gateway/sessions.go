@@ -126,7 +126,7 @@ func (s *Server) sessionsList(r *request, p listParams) (any, error) {
 	if p.Limit < 0 || p.Offset < 0 || p.ActiveMinutes < 0 {
 		return nil, badRequest("invalid sessions.list params: limit, offset and activeMinutes cannot be negative")
 	}
-	filter := store.Filter{Agent: strings.ToLower(p.AgentID), Limit: cmp.Or(p.Limit, defaultSessions), Offset: p.Offset, Archived: p.IncludeArchived}
+	filter := store.SessionFilter{Agent: strings.ToLower(p.AgentID), Limit: cmp.Or(p.Limit, defaultSessions), Offset: p.Offset, Archived: p.IncludeArchived}
 	if p.ActiveMinutes > 0 {
 		filter.Since = time.Now().Add(-time.Duration(min(p.ActiveMinutes, 1<<26)) * time.Minute)
 	}

@@ -29,14 +29,14 @@ func (s *Service) syncSessions(ctx context.Context, ix *index, agent string) err
 	if err != nil {
 		return err
 	}
-	var mark store.Mark
+	var mark store.ChangeCursor
 	_ = json.Unmarshal([]byte(saved), &mark) // with no mark, everything is looked at
-	growth, err := s.conversations.Grown(ctx, mark)
+	growth, err := s.conversations.ChangesSince(ctx, mark)
 	if err != nil {
 		return err
 	}
 	present := map[string]bool{}
-	for _, head := range growth.Heads {
+	for _, head := range growth.Transcripts {
 		if work.AgentOf(head.Key) != agent {
 			continue
 		}
@@ -47,7 +47,7 @@ func (s *Service) syncSessions(ctx context.Context, ix *index, agent string) err
 		}
 		present[conversationPath(head.Key, head.ID)] = true
 	}
-	if growth.Whole {
+	if growth.Complete {
 		names, err := column[string](ix, `SELECT name FROM sources`)
 		for _, name := range names {
 			if err == nil && !present[name] {
@@ -67,7 +67,7 @@ func (s *Service) syncSessions(ctx context.Context, ix *index, agent string) err
 
 // syncTranscript goes on from the last entry that was indexed. The source's stamp is the number
 // of that entry, and its digest is the entry's id.
-func (s *Service) syncTranscript(ctx context.Context, ix *index, head store.Head) error {
+func (s *Service) syncTranscript(ctx context.Context, ix *index, head store.TranscriptHead) error {
 	name := conversationPath(head.Key, head.ID)
 	var done int64
 	var lastID string

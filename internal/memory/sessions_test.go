@@ -40,7 +40,7 @@ func TestATurnIsFoundOnlyOnceItIsOver(t *testing.T) {
 	r.finds("passport", path)
 	_, err := r.conversations.Accept(t.Context(), work.Input{ID: "1", SessionKey: r.scope.SessionKey, Message: llm.UserText("where is my passport?")}, store.QueueLimits{MaxWaiting: 1})
 	r.must(err)
-	run, _, err := r.conversations.Claim(t.Context(), r.scope.SessionKey, store.Terms{UpTo: func() int64 { return 1 << 40 }, Expired: func(store.Session, work.Input) bool { return false }})
+	run, _, err := r.conversations.Claim(t.Context(), r.scope.SessionKey, store.ClaimOptions{UpTo: func() int64 { return 1 << 40 }, Expired: func(store.Session, work.Input) bool { return false }})
 	r.must(err)
 	if found := r.finds("where is my passport?", path); len(found.Hits) == 1 && found.Hits[0].From != 1 {
 		t.Errorf("the question found itself: %v", found)
@@ -78,16 +78,16 @@ func TestDeletedSessionsLeaveTheIndex(t *testing.T) {
 func TestOnlyGrownTranscriptsAreLookedAt(t *testing.T) {
 	r := newRig(t, "")
 	r.talk("agent:main:a", "one")
-	first, err := r.conversations.Grown(t.Context(), store.Mark{})
+	first, err := r.conversations.ChangesSince(t.Context(), store.ChangeCursor{})
 	r.must(err)
 	r.talk("agent:main:b", "two", "three")
-	second, err := r.conversations.Grown(t.Context(), first.Next)
+	second, err := r.conversations.ChangesSince(t.Context(), first.Next)
 	r.must(err)
-	if !first.Whole || second.Whole || len(second.Heads) != 1 || second.Heads[0].Entries != 2 {
+	if !first.Complete || second.Complete || len(second.Transcripts) != 1 || second.Transcripts[0].Entries != 2 {
 		t.Errorf("first %+v, then %+v", first, second)
 	}
 	second.Next.Entry = "from before a restore"
-	if third, err := r.conversations.Grown(t.Context(), second.Next); err != nil || !third.Whole || len(third.Heads) != 2 {
+	if third, err := r.conversations.ChangesSince(t.Context(), second.Next); err != nil || !third.Complete || len(third.Transcripts) != 2 {
 		t.Errorf("after a restore: %+v, %v", third, err)
 	}
 }

@@ -69,7 +69,7 @@ func (m *mover) movePairings(ctx context.Context, paired pairings) {
 		}
 		seen[name] = true
 		it := item{name: "pairing " + name, theirs: there}
-		if _, err := db.Paired(ctx, p.Channel, p.Account, p.Sender); err == nil {
+		if _, err := db.ApprovedPairing(ctx, p.Channel, p.Account, p.Sender); err == nil {
 			it.ours = there
 		}
 		m.carry(&m.report.Senders, "the sender "+name, it, func() error { return db.AddPairing(ctx, p) })

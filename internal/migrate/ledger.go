@@ -24,7 +24,7 @@ type ledger struct {
 const ownMark = "="
 
 func openLedger(ctx context.Context, db *store.Store, dir string) (*ledger, error) {
-	notes, err := db.Imported(ctx)
+	notes, err := db.ImportNotes(ctx)
 	return &ledger{db: db, scope: digest(dir)[:8] + " ", notes: notes, unsaved: map[string]string{}}, err
 }
 
@@ -98,7 +98,7 @@ func (l *ledger) flush(ctx context.Context) error {
 		return nil
 	}
 	defer clear(l.unsaved)
-	return l.db.NoteImported(context.WithoutCancel(ctx), l.unsaved) // what they note has been done
+	return l.db.SaveImportNotes(context.WithoutCancel(ctx), l.unsaved) // what they note has been done
 }
 
 // carry judges a thing, has write carry it if it should be, and accounts for it as label.

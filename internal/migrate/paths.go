@@ -45,7 +45,7 @@ func (m *mover) inSource(path string) (rel string, ok bool) {
 // carriable refuses the folder as a whole, and the names under which chela keeps things of its own.
 func carriable(rel string) bool {
 	first, _, _ := strings.Cut(filepath.ToSlash(rel), "/")
-	return filepath.IsLocal(rel) && !store.Owns(first) && !strings.HasPrefix(first, "chela.") && !strings.HasSuffix(first, ".lock") &&
+	return filepath.IsLocal(rel) && !store.IsStoreFile(first) && !strings.HasPrefix(first, "chela.") && !strings.HasSuffix(first, ".lock") &&
 		!slices.Contains([]string{".", ".env", "bundled", "logs", "models.json", "skill-variables"}, first) && (first != "agents" || strings.Count(filepath.ToSlash(rel), "/") > 2)
 }
 

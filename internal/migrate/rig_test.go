@@ -137,7 +137,7 @@ func (r *rig) context(key string) (said string) {
 	r.using(func(a *app.App) {
 		session, err := a.Session(r.Context(), key)
 		r.must(err)
-		entries, err := a.Store().Live(r.Context(), session)
+		entries, err := a.Store().LiveEntries(r.Context(), session)
 		r.must(err)
 		var parts []string
 		for _, m := range transcript.Messages(entries) {
@@ -150,7 +150,7 @@ func (r *rig) context(key string) (said string) {
 
 func (r *rig) keys() (keys []string) {
 	r.using(func(a *app.App) {
-		sessions, _, err := a.Store().Sessions(r.Context(), store.Filter{Archived: true})
+		sessions, _, err := a.Store().Sessions(r.Context(), store.SessionFilter{Archived: true})
 		r.must(err)
 		for _, s := range sessions {
 			keys = append(keys, s.Key+strings.Repeat(" (archived)", map[bool]int{true: 1}[s.Archived()]))

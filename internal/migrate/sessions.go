@@ -90,7 +90,7 @@ func (s sessions) move(ctx context.Context, name string, c conversation) error {
 		return fmt.Errorf("its key cannot be used: %w", err)
 	}
 	note := s.note(name)
-	length, err := s.app.Store().Length(ctx, note.ID)
+	length, err := s.app.Store().TranscriptLength(ctx, note.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -152,11 +152,11 @@ func (s sessions) hasGrown(ctx context.Context, c conversation, note carried) (b
 func (s sessions) copy(ctx context.Context, name string, c conversation, note carried, place bool) (carried, error) {
 	if note.ID == "" {
 		note.ID = c.id
-		if _, err := s.app.Store().Length(ctx, c.id); err == nil || work.CheckName(c.id) != nil {
+		if _, err := s.app.Store().TranscriptLength(ctx, c.id); err == nil || work.CheckName(c.id) != nil {
 			note.ID = uuid.NewString()
 		}
 	}
-	w := &writer{sessions: s, name: name, note: note, sum: sha256.New(), part: store.Part{ID: note.ID, After: note.Entries, Created: c.updated}}
+	w := &writer{sessions: s, name: name, note: note, sum: sha256.New(), part: store.ImportBatch{ID: note.ID, After: note.Entries, Created: c.updated}}
 	w.note.Scope, w.note.Stamp, w.note.Messages, w.note.Compactions = s.ledger.scope, "", 0, 0
 	if c.stamp != "" {
 		file, err := jsonl.Stream(ctx, c.lines, func(e transcript.Entry) error { return cmp.Or(ctx.Err(), w.add(ctx, e)) })
@@ -187,7 +187,7 @@ func (s sessions) copy(ctx context.Context, name string, c conversation, note ca
 const beside = "openclaw:"
 
 // findPlace takes a session over only if it has nothing in it that was said in chela.
-func (s sessions) findPlace(ctx context.Context, c conversation, part *store.Part) error {
+func (s sessions) findPlace(ctx context.Context, c conversation, part *store.ImportBatch) error {
 	if part.Key = c.key; !c.current {
 		return nil
 	}
@@ -210,7 +210,7 @@ type writer struct {
 	sessions
 	name   string
 	note   carried
-	part   store.Part
+	part   store.ImportBatch
 	sum    hash.Hash
 	seen   int64
 	size   int
@@ -294,7 +294,7 @@ func (s sessions) moveChoices(ctx context.Context, c conversation, key string) {
 		it.ours = digest(session.Settings)
 	}
 	s.carry(new(Count), "the settings of the session "+key, it, func() error {
-		_, err := s.app.Store().Configure(ctx, key, func(settings *store.Settings) { *settings = theirs })
+		_, err := s.app.Store().UpdateSettings(ctx, key, func(settings *store.Settings) { *settings = theirs })
 		return err
 	})
 }

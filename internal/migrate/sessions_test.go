@@ -137,7 +137,7 @@ func TestAnInterruptedMoveShowsNoHalfSessionAndGoesOn(t *testing.T) {
 	defer cancel()
 	r.using(func(a *app.App) {
 		_, err := OpenClaw(ctx, Options{Env: r.env, Store: store.Options{AroundCommit: func() {
-			if n, _ := a.Store().Length(t.Context(), "big"); n > 0 {
+			if n, _ := a.Store().TranscriptLength(t.Context(), "big"); n > 0 {
 				cancel()
 			}
 		}}})

@@ -115,7 +115,7 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 		return channel.Permanent("its parts cannot be read: %w", err)
 	}
 
-	for d.State == store.Pending {
+	for d.State == store.DeliveryPending {
 		usedPreview := false
 		if d.SentParts < len(parts) {
 			if err := o.checkSender(ctx, *d); err != nil {
@@ -129,7 +129,7 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 			d.SentParts, d.Attempts, d.Error, preview = d.SentParts+1, 0, "", ""
 		}
 		if d.SentParts >= len(parts) {
-			d.State = store.Sent
+			d.State = store.DeliverySent
 		}
 		if err := o.keepTrying(ctx, func(ctx context.Context) error { return o.Store.SaveDelivery(ctx, *d, usedPreview) }); err != nil {
 			return err

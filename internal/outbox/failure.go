@@ -72,7 +72,7 @@ func (o *Outbox) sayFileFailed(ctx context.Context, d store.Delivery) bool {
 // giveUp marks a delivery as failed, and leaves a note for the model. If a file is to blame, the
 // files after it go on as a new delivery, which with tellChat begins by saying what is missing.
 func (o *Outbox) giveUp(ctx context.Context, d store.Delivery, tellChat bool) error {
-	var told store.Tidings
+	var told store.Notifications
 	what := "Your message"
 	if parts := stuckOnFile(d); parts != nil {
 		file := parts[d.SentParts].File
@@ -84,7 +84,7 @@ func (o *Outbox) giveUp(ctx context.Context, d store.Delivery, tellChat bool) er
 			rest.Text = fileNotice(d, file)
 		}
 		if tellChat || len(rest.Files) > 0 {
-			told.Messages = []store.Keyed{{RunID: d.RunID, Outgoing: rest}}
+			told.Messages = []store.KeyedMessage{{RunID: d.RunID, Outgoing: rest}}
 		}
 		d.Parts, _ = json.Marshal(parts[:d.SentParts+1]) // they were just read from JSON
 		d.Message.Files, d.Error = []string{file}, filepath.Base(file)+": "+d.Error
@@ -93,7 +93,7 @@ func (o *Outbox) giveUp(ctx context.Context, d store.Delivery, tellChat bool) er
 		what = "Your message, with its files,"
 	}
 	if to := d.Message.Route; d.Message.NoteTo != "" {
-		told.Asides = []store.Aside{{Key: d.NoteKey(), SessionKey: d.Message.NoteTo, Kind: store.AsideNews,
+		told.Notes = []store.PendingNote{{Key: d.NoteKey(), SessionKey: d.Message.NoteTo, Kind: store.NoteNews,
 			Line: fmt.Sprintf("[%s was not delivered to %s %s: %q]", what, to.Channel, to.To, d.Error)}}
 	}
 	o.Log.Error("a message could not be delivered; `chela message list` shows it",

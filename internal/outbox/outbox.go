@@ -105,7 +105,7 @@ func (o *Outbox) Run(ctx context.Context) {
 }
 
 func (o *Outbox) look(ctx context.Context) {
-	routes, err := o.Store.OpenChats(ctx)
+	routes, err := o.Store.OutboxChats(ctx)
 	if err != nil {
 		o.Log.Error("the outbox cannot be read", "error", err)
 	}
@@ -170,7 +170,7 @@ func (o *Outbox) retire(c *chat) bool {
 // Flush waits until ctx ends for what can be sent right now, as a shutdown does.
 func (o *Outbox) Flush(ctx context.Context) {
 	for ctx.Err() == nil {
-		routes, _ := o.Store.OpenChats(ctx) // what cannot be read cannot be sent either
+		routes, _ := o.Store.OutboxChats(ctx) // what cannot be read cannot be sent either
 		busy := false
 		for _, route := range routes {
 			d, err := o.Store.NextDelivery(ctx, route)

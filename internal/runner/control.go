@@ -35,7 +35,7 @@ func (r *Runner) Stop(ctx context.Context, key, inputID string) (runIDs []string
 	}
 	if err == nil {
 		r.announce(l, withdrawn.Ended...)
-		r.tellKin(l, withdrawn.Kin)
+		r.announceSubagents(l, withdrawn.Subagents)
 	}
 	l.admission.Unlock()
 	if err != nil {
@@ -47,7 +47,7 @@ func (r *Runner) Stop(ctx context.Context, key, inputID string) (runIDs []string
 		l.rethink()
 		r.mu.Unlock()
 	}
-	for _, ended := range slices.Concat(withdrawn.Ended, withdrawn.Kin.Stopped) {
+	for _, ended := range slices.Concat(withdrawn.Ended, withdrawn.Subagents.Stopped) {
 		runIDs = append(runIDs, ended.Outcome.RunID)
 	}
 	switch {
@@ -82,7 +82,7 @@ func (r *Runner) Change(ctx context.Context, key string, change func(ctx context
 	if err != nil {
 		return changed, err
 	}
-	r.tellKin(l, changed.Kin)
+	r.announceSubagents(l, changed.Subagents)
 	if changed.Interrupted != nil {
 		r.announce(l, *changed.Interrupted)
 		err = r.rouse(l)
@@ -93,7 +93,7 @@ func (r *Runner) Change(ctx context.Context, key string, change func(ctx context
 
 // turnAway ends the inputs that can no longer run. If the store fails, their claim ends them later.
 func (r *Runner) turnAway(l *lane) {
-	if refused, _ := r.Store.TurnAway(r.followUp(), l.key, l.upTo.Load()); len(refused) > 0 {
+	if refused, _ := r.Store.RejectStaleInputs(r.followUp(), l.key, l.upTo.Load()); len(refused) > 0 {
 		r.announce(l, refused...)
 		r.mu.Lock()
 		defer r.mu.Unlock()

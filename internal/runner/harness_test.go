@@ -171,9 +171,9 @@ func TestParkedRunHoldsNoSlotOrClockAndOutlivesARestart(t *testing.T) {
 		_, err := b.Recover(t.Context())
 		must(t, err)
 		equal(t, "events after the restart", len(b.kinds()), 0)
-		load, err := b.Store.Load(t.Context(), "")
+		load, err := b.Store.Workload(t.Context(), "")
 		must(t, err)
-		equal(t, "load", load, store.Load{Parked: 1, Waiting: 1})
+		equal(t, "load", load, store.Workload{Parked: 1, Waiting: 1})
 
 		equal(t, "an answer to another call", b.Answer(t.Context(), apptest.Main, "call2", json.RawMessage(`0`)), store.ErrNotFound)
 		must(t, b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`1`)))

@@ -129,7 +129,7 @@ func (r *Runner) step(l *lane) error {
 }
 
 // debounce is how much longer the inputs that had to wait should wait for more to share their turn.
-func (r *Runner) debounce(next store.Next) time.Duration {
+func (r *Runner) debounce(next store.NextWork) time.Duration {
 	queue := r.Snapshot().Config.Messages.Queue
 	ms, ok := queue.DebounceMsByChannel[next.Input.From.Channel]
 	if !ok {

@@ -41,7 +41,7 @@ func (a *activeRun) emit(e event.Event) {
 	switch e.Kind {
 	case event.Notice:
 		e.Text = a.secrets.Mask(e.Text)
-		a.Notice(e.Text)
+		a.AddNotice(e.Text)
 	case event.Compaction:
 		a.compactions = e.Count
 	default:
@@ -108,7 +108,7 @@ func (r *Runner) runNext(l *lane) error {
 		var withdrawn store.Withdrawn
 		if withdrawn, err = r.Store.Withdraw(r.followUp(), l.key, run.ID, false); err == nil {
 			r.announce(l, withdrawn.Ended...)
-			r.tellKin(l, withdrawn.Kin)
+			r.announceSubagents(l, withdrawn.Subagents)
 		}
 	}
 	return err
@@ -128,7 +128,7 @@ func (r *Runner) claim(l *lane, snapshot attempt.Snapshot, cancel context.Cancel
 	r.mu.Lock()
 	lock := l.lock
 	r.mu.Unlock()
-	claimed, refused, err := r.Store.Claim(r.admitting, l.key, store.Terms{
+	claimed, refused, err := r.Store.Claim(r.admitting, l.key, store.ClaimOptions{
 		Lock:    lock,
 		UpTo:    l.upTo.Load,
 		Expired: func(s store.Session, in work.Input) bool { return expired(snapshot.Config, s, in, time.Now()) },

@@ -110,7 +110,7 @@ func (r *Runner) Submit(ctx context.Context, in work.Input) (store.Accepted, err
 	}
 	if accepted.Ahead > 0 {
 		r.publish(event.Event{Kind: event.Queued, RunID: in.ID, SessionKey: in.SessionKey, Count: accepted.Ahead})
-		if a := l.active; a != nil && in.Interrupts(a.Input) && !a.Took(accepted.Seq) {
+		if a := l.active; a != nil && in.Interrupts(a.Input) && !a.HasTaken(accepted.Seq) {
 			a.cancel(stopped(work.Interrupted))
 		}
 	}
@@ -143,7 +143,7 @@ func (r *Runner) Recover(ctx context.Context) (sessions int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	keys, err := r.Store.Unfinished(ctx)
+	keys, err := r.Store.UnfinishedSessions(ctx)
 	for _, key := range keys {
 		l := r.enter(key)
 		r.wake(l, upTo, "")

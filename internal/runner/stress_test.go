@@ -101,7 +101,7 @@ func TestEveryAcknowledgedInputEndsExactlyOnce(t *testing.T) {
 	}
 	load, err := r.App.Load(t.Context(), "")
 	r.Must(err)
-	equal(t, "unfinished work", load, store.Load{})
+	equal(t, "unfinished work", load, store.Workload{})
 }
 
 // meddle does one random thing to a session, and returns id if that was an acknowledged input.

@@ -80,7 +80,7 @@ func (r *Runner) tell(inputID string, h Heard) {
 func (r *Runner) announce(l *lane, endings ...store.Ended) {
 	defer func() {
 		for _, ended := range endings {
-			r.tellKin(l, ended.Kin)
+			r.announceSubagents(l, ended.Subagents)
 		}
 		if len(endings) > 0 {
 			r.changed()

@@ -18,7 +18,7 @@ const withGuest = `commands: {ownerAllowFrom: [7]}, channels: {telegram: {botTok
 
 func (w *world) lastInput() work.Input {
 	w.Helper()
-	record, err := w.App.Store().LastRecord(w.Context(), "")
+	record, err := w.App.Store().LastRunRecord(w.Context(), "")
 	w.Must(err)
 	return record.Input
 }

@@ -85,7 +85,7 @@ func TestAReminderThatCannotBeDeliveredIsKeptAndNotRunAgain(t *testing.T) {
 		q := w.add(`{"schedule": {"at": "1s"}, "payload": {"message": "tea"}}`)
 		w.after(2*time.Second, 1)
 		d := w.outbox(1)[0]
-		d.State, d.Error = store.Undelivered, "blocked"
+		d.State, d.Error = store.DeliveryFailed, "blocked"
 		w.Must(w.App.Store().SaveDelivery(w.Context(), d, false))
 		w.after(2*time.Minute, 1)
 		job, err := w.App.Cron().Get(w.Context(), q)

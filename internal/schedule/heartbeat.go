@@ -101,7 +101,7 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 			return nil
 		}
 		p.At, p.Running, p.Public = time.Now(), "heartbeat:"+uuid.NewString(), public
-		if err := db.SaveHeartbeat(ctx, agent.ID, p, store.Tidings{}); err != nil {
+		if err := db.SaveHeartbeat(ctx, agent.ID, p, store.Notifications{}); err != nil {
 			return err
 		}
 	}
@@ -129,9 +129,9 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 
 // passOnEvents gives the main session a turn if events have been left for this heartbeat.
 func (s *scheduler) passOnEvents(ctx context.Context, agentID, main string) error {
-	kinds, err := s.app.Store().AsideKinds(ctx, main)
-	outside := slices.Contains(kinds, store.AsideHook)
-	if err != nil || !outside && !slices.Contains(kinds, store.AsideEvent) {
+	kinds, err := s.app.Store().PendingNoteKinds(ctx, main)
+	outside := slices.Contains(kinds, store.NoteHook)
+	if err != nil || !outside && !slices.Contains(kinds, store.NoteEvent) {
 		return err
 	}
 	return s.app.Wake(ctx, app.Wake{AgentID: agentID, Text: eventsNote, Outside: outside, ToOwner: true})
@@ -163,15 +163,15 @@ func (p pulse) input(key string, settings config.Heartbeat, checklist string) wo
 }
 
 // tell notes an alert that is new, and returns it for the chat and for the main conversation.
-func (p *pulse) tell(text string, route work.Route, main string) (t store.Tidings) {
+func (p *pulse) tell(text string, route work.Route, main string) (t store.Notifications) {
 	gist := strings.Join(strings.Fields(texts.Head(text, alertBytes)), " ")
 	if gist == "" || work.Silent(text) || slices.ContainsFunc(p.Alerts, func(a alert) bool { return strings.EqualFold(a.Text, gist) }) {
 		return t
 	}
 	p.Alerts = append(p.Alerts, alert{gist, time.Now(), p.Public})
-	t.Asides = []store.Aside{{Key: p.Running, SessionKey: main, Kind: store.AsideNews, Line: fmt.Sprintf("[Your heartbeat has reported: %q]", gist)}}
+	t.Notes = []store.PendingNote{{Key: p.Running, SessionKey: main, Kind: store.NoteNews, Line: fmt.Sprintf("[Your heartbeat has reported: %q]", gist)}}
 	if route.Channel != "" {
-		t.Messages = []store.Keyed{{Key: p.Running, RunID: p.Running,
+		t.Messages = []store.KeyedMessage{{Key: p.Running, RunID: p.Running,
 			Outgoing: work.Outgoing{Route: route, Text: text, Reply: &work.ReplyOf{SessionKey: main, Owner: true}}}}
 	}
 	return t

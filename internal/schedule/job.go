@@ -136,7 +136,7 @@ func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end
 // acted reports whether a run may have changed anything, so that to run it again would repeat that.
 func (s *scheduler) acted(ctx context.Context, runID string) bool {
 	harmless := []string{"read", "glob", "grep", "memory_search", "memory_get", "web_search", "web_fetch", "skill_search", "session_status", "sessions_list", "sessions_history"}
-	record, err := s.app.Store().Record(ctx, runID)
+	record, err := s.app.Store().RunRecord(ctx, runID)
 	if err != nil {
 		return ignoreGone(err) != nil
 	}

@@ -123,7 +123,7 @@ func (s *scheduler) tidy(ctx context.Context) error {
 		err = errors.Join(err, ignoreGone(s.app.Cron().Replan(ctx, id)))
 	}
 	if keep := s.app.Config().Cron.SessionRetention.Value(); keep > 0 {
-		keys, listErr := db.SpentSessions(ctx, time.Now().Add(-keep))
+		keys, listErr := db.OldTemporarySessions(ctx, time.Now().Add(-keep))
 		for i := 0; i < len(keys) && ctx.Err() == nil; i++ {
 			err = errors.Join(err, s.forget(ctx, keys[i]))
 		}

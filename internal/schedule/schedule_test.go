@@ -93,7 +93,7 @@ func (w *world) after(d time.Duration, requests int) {
 
 func (w *world) outbox(want int) []store.Delivery {
 	w.Helper()
-	all, err := w.App.Store().Unsent(w.Context(), 100)
+	all, err := w.App.Store().UnsentDeliveries(w.Context(), 100)
 	if w.Must(err); len(all) != want {
 		w.Fatalf("the outbox has %+v, want %d", all, want)
 	}
@@ -184,7 +184,7 @@ func TestAReminderGoesToItsChatAndIsKeptUntilItArrives(t *testing.T) {
 		in.Route, in.Delivery = work.Route{Channel: "telegram", Account: "default", To: "42", Thread: "3"}, work.DeliverReplies
 		w.Wait(w.Send(in))
 		w.after(3*time.Minute, 4)
-		unsent, err := w.App.Store().Unsent(w.Context(), 1)
+		unsent, err := w.App.Store().UnsentDeliveries(w.Context(), 1)
 		w.Must(err)
 		jobs := func() []cron.Job {
 			list, _ := w.App.Cron().List(w.Context(), cron.Query{IncludeDisabled: true})
@@ -194,7 +194,7 @@ func TestAReminderGoesToItsChatAndIsKeptUntilItArrives(t *testing.T) {
 		if kept := jobs(); d.Message.Text != "tea time" || d.Message.Route != in.Route || len(kept) != 1 || kept[0].State.LastDeliveryStatus != "pending" {
 			w.Fatalf("%+v, %+v", d, kept)
 		}
-		d.State = store.Sent
+		d.State = store.DeliverySent
 		w.Must(w.App.Store().SaveDelivery(w.Context(), d, false))
 		if w.after(time.Minute, 4); len(jobs()) != 0 {
 			w.Error("the reminder was kept")
@@ -227,7 +227,7 @@ func TestHeartbeatsAreFreeQuietAndKnownToTheConversation(t *testing.T) {
 		w.after(2*time.Minute, 0)
 		w.Write("HEARTBEAT.md", "- the post")
 		w.after(2*time.Minute, 2)
-		if page, _ := w.App.Sessions(w.Context(), store.Filter{}); page.Total != 0 || len(w.outbox(0)) != 0 {
+		if page, _ := w.App.Sessions(w.Context(), store.SessionFilter{}); page.Total != 0 || len(w.outbox(0)) != 0 {
 			w.Errorf("an all-clear left %+v", page)
 		}
 		w.Write("HEARTBEAT.md", "- the greenhouse")

@@ -28,9 +28,9 @@ type Accepted struct {
 
 // Ended says that some inputs have reached their outcome.
 type Ended struct {
-	Inputs  []string // the first is the one that the run is named after
-	Outcome work.Outcome
-	Kin     Kin
+	Inputs    []string // the first is the one that the run is named after
+	Outcome   work.Outcome
+	Subagents SubagentEffects
 }
 
 // Accept commits an input and its id, and its session if that is new. Only then may the input be
@@ -53,8 +53,8 @@ func (s *Store) Accept(ctx context.Context, in work.Input, limits QueueLimits) (
 	return accepted, err
 }
 
-// Known returns the receipt of an input whose id was accepted before, or ErrNotFound.
-func (s *Store) Known(ctx context.Context, in work.Input) (Accepted, error) {
+// FindInput returns the receipt of an input whose id was accepted before, or ErrNotFound.
+func (s *Store) FindInput(ctx context.Context, in work.Input) (Accepted, error) {
 	return findInput(s.reader(ctx), in)
 }
 
@@ -124,7 +124,7 @@ func backlog(q querier, key string) (waiting, active int, err error) {
 }
 
 func (tx *tx) insertInput(in work.Input, transcript int64, at time.Time, waited bool) (seq int64, err error) {
-	message := letter{Message: in.Message, History: in.History}
+	message := inputBody{Message: in.Message, History: in.History}
 	in.Message.Content, in.History = nil, nil // kept apart, so that a look at the queue never reads a large message
 	err = tx.row(`INSERT INTO inputs (id, session_key, transcript, accepted_at, waited, envelope, message)
 		VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING seq`,
@@ -136,7 +136,7 @@ func (tx *tx) insertInput(in work.Input, transcript int64, at time.Time, waited 
 // went with it, unless those would show other people something that was not said in their chat.
 func (tx *tx) dropOldest(in work.Input, limit int) (Ended, []string, error) {
 	const previewBytes, maxPreviews = 160, 20
-	oldest, err := head(tx.querier, in.SessionKey, everything)
+	oldest, err := firstWaiting(tx.querier, in.SessionKey, noLimit)
 	if err == nil {
 		err = tx.loadMessage(&oldest)
 	}
@@ -178,5 +178,5 @@ func (tx *tx) settle(in work.Input, outcome work.Outcome) (Ended, error) {
 	if err == nil {
 		err = tx.enqueueEnding(in, outcome)
 	}
-	return tx.tellKin(Ended{Inputs: []string{in.ID}, Outcome: outcome}, err)
+	return tx.updateSubagents(Ended{Inputs: []string{in.ID}, Outcome: outcome}, err)
 }

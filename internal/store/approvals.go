@@ -14,7 +14,7 @@ type Question struct {
 
 // Questions lists the questions of all parked runs, oldest run first.
 func (s *Store) Questions(ctx context.Context) (questions []Question, err error) {
-	err = s.glance(ctx).each(`SELECT runs.session_key, calls.id, calls.question FROM runs INDEXED BY runs_active JOIN calls ON calls.run = runs.n
+	err = s.shortRead(ctx).each(`SELECT runs.session_key, calls.id, calls.question FROM runs INDEXED BY runs_active JOIN calls ON calls.run = runs.n
 		WHERE runs.state != 'ended' AND calls.state = 'waiting' ORDER BY runs.n`, nil, func(scan func(...any) error) error {
 		var q Question
 		var body string
@@ -26,15 +26,15 @@ func (s *Store) Questions(ctx context.Context) (questions []Question, err error)
 	return questions, err
 }
 
-// Allowance is a rule of an agent's allowlist.
-type Allowance struct {
+// AllowlistRule is a rule of an agent's allowlist.
+type AllowlistRule struct {
 	Agent, Rule string
 	AddedAt     time.Time
 }
 
 // Decide answers a question, and commits with the answer what it allows from now on. It returns
 // ErrNotFound unless that very question is still waiting, so only the first decision counts.
-func (s *Store) Decide(ctx context.Context, q Question, answer json.RawMessage, allow []Allowance) error {
+func (s *Store) Decide(ctx context.Context, q Question, answer json.RawMessage, allow []AllowlistRule) error {
 	return s.write(ctx, func(tx *tx) error {
 		run, err := activeRun(tx.querier, q.SessionKey)
 		if err != nil {
@@ -56,26 +56,26 @@ func (s *Store) Decide(ctx context.Context, q Question, answer json.RawMessage, 
 	})
 }
 
-func (tx *tx) allow(a Allowance) error {
+func (tx *tx) allow(a AllowlistRule) error {
 	return tx.exec(`INSERT OR IGNORE INTO allowlist (agent, rule, added_at) VALUES (?, ?, ?)`, a.Agent, a.Rule, now())
 }
 
 // Allow adds a rule to an allowlist.
-func (s *Store) Allow(ctx context.Context, a Allowance) error {
+func (s *Store) Allow(ctx context.Context, a AllowlistRule) error {
 	return s.write(ctx, func(tx *tx) error { return tx.allow(a) })
 }
 
 // Disallow takes a rule out of an allowlist.
-func (s *Store) Disallow(ctx context.Context, a Allowance) error {
+func (s *Store) Disallow(ctx context.Context, a AllowlistRule) error {
 	return s.write(ctx, func(tx *tx) error {
 		return tx.exec(`DELETE FROM allowlist WHERE agent = ? AND rule = ?`, a.Agent, a.Rule)
 	})
 }
 
-// Allowances lists the rules of every allowlist, oldest first.
-func (s *Store) Allowances(ctx context.Context) (all []Allowance, err error) {
+// AllowlistRules lists the rules of every allowlist, oldest first.
+func (s *Store) AllowlistRules(ctx context.Context) (all []AllowlistRule, err error) {
 	err = s.reader(ctx).each(`SELECT agent, rule, added_at FROM allowlist ORDER BY rowid`, nil, func(scan func(...any) error) error {
-		var a Allowance
+		var a AllowlistRule
 		var at int64
 		err := scan(&a.Agent, &a.Rule, &at)
 		a.AddedAt = fromMillis(at)

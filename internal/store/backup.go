@@ -26,17 +26,19 @@ var ErrBeingReplaced = errors.New("a restore or a salvage is under way; try agai
 const abandonedNote = "[Note from chela: the work on the last request above was ended, because %s. " +
 	"It may have been carried out in full, in part or not at all. Do not resume it unless the user asks, and check the current state first.]"
 
-// Owns reports whether name, in a state folder, is one of the store's files.
-func Owns(name string) bool {
+// IsStoreFile reports whether name, in a state folder, is one of the store's files.
+func IsStoreFile(name string) bool {
 	name = strings.ToLower(name)
 	return name == FileName || strings.HasPrefix(name, FileName+"-") || name == reserveFileName || name == lockFileName
 }
 
-// Exclude keeps every chela from opening the store in dir, until the result is closed.
-func Exclude(dir string) (io.Closer, error) { return lockStore(dir, (*oslock.File).TryLock, ErrInUse) }
+// LockExclusive keeps every chela from opening the store in dir, until the result is closed.
+func LockExclusive(dir string) (io.Closer, error) {
+	return lockStore(dir, (*oslock.File).TryLock, ErrInUse)
+}
 
-// Share keeps a restore or a salvage from starting in dir, until the result is closed.
-func Share(dir string) (io.Closer, error) {
+// LockShared keeps a restore or a salvage from starting in dir, until the result is closed.
+func LockShared(dir string) (io.Closer, error) {
 	return lockStore(dir, (*oslock.File).TryShare, ErrBeingReplaced)
 }
 
@@ -59,9 +61,9 @@ type Contents struct {
 	Entries  int `json:"entries"`
 }
 
-// Snapshot copies the store in dir, as of one commit, to the folder to, and checks the copy. It
+// Backup copies the store in dir, as of one commit, to the folder to, and checks the copy. It
 // holds up no writer, and leaves the original in its format. The caller holds Share.
-func Snapshot(ctx context.Context, dir, to string) (Contents, error) {
+func Backup(ctx context.Context, dir, to string) (Contents, error) {
 	if err := checkFiles(ctx, dir); err == nil {
 		db := connect(filepath.Join(dir, FileName))
 		_, err = db.ExecContext(ctx, `VACUUM INTO ?`, filepath.Join(to, FileName))
@@ -87,9 +89,9 @@ type Abandoned struct {
 	Preview    string `json:"preview,omitempty"` // of one that was still waiting
 }
 
-// Revive checks the snapshot in dir and makes it fit for use. The work that was unfinished in it
+// PrepareRestore checks the snapshot in dir and makes it fit for use. The work that was unfinished in it
 // has probably been done since, so it is ended.
-func Revive(ctx context.Context, dir string) (contents Contents, abandoned []Abandoned, err error) {
+func PrepareRestore(ctx context.Context, dir string) (contents Contents, abandoned []Abandoned, err error) {
 	s, err := open(ctx, dir, Options{})
 	if err != nil {
 		return contents, nil, classify(err)
@@ -159,7 +161,7 @@ func (tx *tx) abandonSession(session Session, outcome work.Outcome) (abandoned [
 		return nil, err
 	}
 	for {
-		in, err := head(tx.querier, session.Key, everything)
+		in, err := firstWaiting(tx.querier, session.Key, noLimit)
 		if err != nil {
 			return abandoned, ignoreNotFound(err)
 		}

@@ -22,7 +22,7 @@ func jsonColumns() []jsonColumn {
 		{"transcripts", "prefix", func() any { return &new(Session).Prefix }},
 		{"entries", "body", func() any { return new(transcript.Entry) }},
 		{"inputs", "envelope", func() any { return new(work.Input) }},
-		{"inputs", "message", func() any { return new(letter) }},
+		{"inputs", "message", func() any { return new(inputBody) }},
 		{"runs", "input", func() any { return new(work.Input) }},
 		{"runs", "outcome", func() any { return new(work.Outcome) }},
 		{"model_calls", "body", func() any { return new(work.ModelCall) }},

@@ -13,8 +13,8 @@ import (
 // maxCrashes keeps a run that takes the process down from doing so for ever.
 const maxCrashes = 3
 
-// Terms are what the claimant brings to Claim and to the run's later writes.
-type Terms struct {
+// ClaimOptions are what the claimant brings to Claim and to the run's later writes.
+type ClaimOptions struct {
 	// Lock is the session's lock, which the claimant holds.
 	Lock *SessionLock
 	// UpTo is the order of arrival of the last input that this process answers for. Later ones
@@ -29,9 +29,9 @@ type Terms struct {
 // Claim starts a session's next run, or resumes its unfinished one under a new generation. The
 // caller holds the session's lock. Inputs that may no longer run are ended on the way, and the run
 // is nil if that leaves nothing to do.
-func (s *Store) Claim(ctx context.Context, key string, terms Terms) (run *Run, ended []Ended, err error) {
+func (s *Store) Claim(ctx context.Context, key string, terms ClaimOptions) (run *Run, ended []Ended, err error) {
 	err = s.write(ctx, func(tx *tx) error {
-		run, ended = &Run{store: s, terms: terms, claimedAt: time.Now()}, nil
+		run, ended = &Run{store: s, options: terms, claimedAt: time.Now()}, nil
 		if err := terms.Lock.check(tx.querier); err != nil {
 			return err
 		}
@@ -63,11 +63,11 @@ func (s *Store) Claim(ctx context.Context, key string, terms Terms) (run *Run, e
 
 // begin admits the first waiting input that may still run, with those that share its turn.
 func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
-	first, session, refused, err := tx.admit(key, run.terms.UpTo())
+	first, session, refused, err := tx.admit(key, run.options.UpTo())
 	if err != nil {
 		return refused, err
 	}
-	if session.Entries > 0 && !first.Compact && run.terms.Expired(session, first.Input) {
+	if session.Entries > 0 && !first.Compact && run.options.Expired(session, first.Input) {
 		if session, err = tx.rollOver(session); err != nil {
 			return nil, err
 		}
@@ -83,7 +83,7 @@ func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
 	run.lastInput.Store(first.seq)
 	run.Input.Dropped = nil
 	if first.Mode == work.Followup {
-		run.closedUpTo = run.terms.UpTo()
+		run.closedUpTo = run.options.UpTo()
 	}
 	err = tx.row(`INSERT INTO runs (id, session_key, state, started_at, input) VALUES (?, ?, 'running', ?, ?) RETURNING n`,
 		run.ID, key, run.StartedAt.UnixMilli(), asJSON{run.Input}).scan(&run.n)
@@ -94,7 +94,7 @@ func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
 		return refused, tx.take(first.ID, run.ID)
 	}
 	before := first
-	taken, err := tx.takeWhile(run, func(next queued) bool {
+	taken, err := tx.takeWhile(run, func(next waitingInput) bool {
 		gathered := next.From == first.From && next.acceptedAt-before.acceptedAt < int64(before.GatherMs)
 		before = next
 		return next.seq == first.seq || run.admits(next) && (gathered || first.Mode != work.Followup && next.Mode == first.Mode)
@@ -107,12 +107,12 @@ func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
 }
 
 // admit checks the session again, now that its next input is leaving the queue.
-func (tx *tx) admit(key string, upTo int64) (first queued, session Session, refused []Ended, err error) {
+func (tx *tx) admit(key string, upTo int64) (first waitingInput, session Session, refused []Ended, err error) {
 	if session, err = findSession(tx.querier, key); ignoreNotFound(err) != nil {
 		return first, session, nil, err
 	}
 	for {
-		if first, err = head(tx.querier, key, upTo); err != nil {
+		if first, err = firstWaiting(tx.querier, key, upTo); err != nil {
 			return first, session, refused, err
 		}
 		refusal := work.Outcome{Status: work.Failed}
@@ -133,9 +133,9 @@ func (tx *tx) admit(key string, upTo int64) (first queued, session Session, refu
 	}
 }
 
-// TurnAway ends the waiting inputs, up to upTo, that a change to their session has left unable to
+// RejectStaleInputs ends the waiting inputs, up to upTo, that a change to their session has left unable to
 // run. Claim would do the same, but only once a slot is free.
-func (s *Store) TurnAway(ctx context.Context, key string, upTo int64) (refused []Ended, err error) {
+func (s *Store) RejectStaleInputs(ctx context.Context, key string, upTo int64) (refused []Ended, err error) {
 	err = s.write(ctx, func(tx *tx) (err error) {
 		_, _, refused, err = tx.admit(key, upTo)
 		return ignoreNotFound(err)
@@ -181,7 +181,7 @@ func (tx *tx) resume(run *Run, row runRow) (err error) {
 	return tx.exec(`UPDATE runs SET state = 'running', generation = ?, crashes = crashes + ? WHERE n = ?`, run.generation, run.Crashed, run.n)
 }
 
-type taken struct {
+type takenInputs struct {
 	inputs  []string
 	entries []transcript.Entry
 	last    int64
@@ -189,9 +189,9 @@ type taken struct {
 
 // takeWhile moves inputs from the head of the queue to the run's transcript. It stops at the first
 // that does not fit, so that none overtakes another.
-func (tx *tx) takeWhile(run *Run, fits func(queued) bool) (t taken, err error) {
-	for upTo := run.terms.UpTo(); ; {
-		next, err := head(tx.querier, run.Session.Key, upTo)
+func (tx *tx) takeWhile(run *Run, fits func(waitingInput) bool) (t takenInputs, err error) {
+	for upTo := run.options.UpTo(); ; {
+		next, err := firstWaiting(tx.querier, run.Session.Key, upTo)
 		if err != nil || !fits(next) {
 			return t, ignoreNotFound(err)
 		}
@@ -213,7 +213,7 @@ func (tx *tx) takeWhile(run *Run, fits func(queued) bool) (t taken, err error) {
 		if err != nil {
 			return t, err
 		}
-		t = taken{inputs: append(t.inputs, next.ID), entries: append(t.entries, added...), last: next.seq}
+		t = takenInputs{inputs: append(t.inputs, next.ID), entries: append(t.entries, added...), last: next.seq}
 	}
 }
 
@@ -252,5 +252,5 @@ func (tx *tx) endRun(run runRow, outcome work.Outcome) (Ended, error) {
 		return Ended{}, err
 	}
 	inputs, err := list[string](tx.querier, `SELECT id FROM inputs WHERE run_id = ? ORDER BY seq`, run.id)
-	return tx.tellKin(Ended{Inputs: inputs, Outcome: outcome}, err)
+	return tx.updateSubagents(Ended{Inputs: inputs, Outcome: outcome}, err)
 }

@@ -81,7 +81,7 @@ func (c *Conversation) readEntries(q querier, w Window) error {
 		w = Window{}
 	}
 	if w.To <= 0 {
-		w.To = everything
+		w.To = noLimit
 	}
 	const query = `SELECT body, octet_length(body) FROM entries WHERE transcript = ? AND seq >= ? AND seq < ? ORDER BY seq DESC LIMIT ?`
 	full, total := errors.New("full"), 0
@@ -142,7 +142,7 @@ func (c *Conversation) readWaiting(q querier) error {
 	const query = `SELECT id, message FROM inputs WHERE session_key = ? AND run_id IS NULL ORDER BY seq LIMIT ?`
 	return q.each(query, []any{c.Session.Key, shownWaiting}, func(scan func(...any) error) error {
 		var id string
-		var l letter
+		var l inputBody
 		err := scan(&id, asJSON{&l})
 		if !l.Synthetic {
 			c.Waiting = append(c.Waiting, WaitingInput{id, texts.Head(l.Text(), previewBytes)})

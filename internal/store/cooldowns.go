@@ -10,7 +10,7 @@ import (
 // on disk so that one-shot commands, too, skip a model that is down.
 func (s *Store) Cooldowns(ctx context.Context) (map[string]work.Cooldown, error) {
 	cooldowns := map[string]work.Cooldown{}
-	err := s.glance(ctx).each(`SELECT scope, until, failures, cause FROM cooldowns`, nil, func(scan func(...any) error) error {
+	err := s.shortRead(ctx).each(`SELECT scope, until, failures, cause FROM cooldowns`, nil, func(scan func(...any) error) error {
 		var scope string
 		var until int64
 		var c work.Cooldown

@@ -56,8 +56,8 @@ func (b bench) offer(id, text string) (Accepted, error) {
 
 func (b bench) claim() (*Run, []Ended) {
 	b.t.Helper()
-	run, ended, err := b.Claim(b.t.Context(), mainKey, Terms{
-		UpTo: func() int64 { return everything }, Expired: func(Session, work.Input) bool { return false }, Stalled: func(error) {},
+	run, ended, err := b.Claim(b.t.Context(), mainKey, ClaimOptions{
+		UpTo: func() int64 { return noLimit }, Expired: func(Session, work.Input) bool { return false }, Stalled: func(error) {},
 	})
 	b.ok(err)
 	return run, ended
@@ -110,13 +110,13 @@ func TestNewGenerationGetsTheOpenCallsAndTheOldOneIsRefused(t *testing.T) {
 
 	run, _ := b.claim()
 	b.equal("open calls", run.Open, []Call{{ID: "started", Name: "exec", Started: true}, {ID: "requested", Name: "exec"}})
-	old.Record(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 7, Total: 7}})
+	old.AddModelCall(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 7, Total: 7}})
 	_, appendErr := old.Append(ctx, callsEntry("late"))
 	_, finishErr := old.Finish(ctx, nil, work.Outcome{})
 	for _, err := range []error{appendErr, finishErr, old.Start(ctx, "requested"), old.Park(ctx, "requested", nil), old.Suspend(ctx)} {
 		b.equal("a stale write", err, ErrStale)
 	}
-	spent, err := b.Spent(t.Context(), Day(time.Now()))
+	spent, err := b.DailyUsage(t.Context(), Day(time.Now()))
 	b.ok(err)
 	b.equal("what the stale run spent", spent.Tokens, 7)
 
@@ -125,7 +125,7 @@ func TestNewGenerationGetsTheOpenCallsAndTheOldOneIsRefused(t *testing.T) {
 	}
 	_, err = run.Finish(ctx, nil, work.Outcome{Status: work.Aborted})
 	b.ok(err)
-	entries, err := run.Live(t.Context())
+	entries, err := run.LiveEntries(t.Context())
 	b.ok(err)
 	var results []string
 	for _, e := range entries[2:] {
@@ -156,7 +156,7 @@ func TestWritesShareACommitAndOneThatFailsIsUndoneAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hooks := 0
 		b := newBench(t, t.TempDir(), Options{AroundCommit: func() { hooks++ }})
-		b.writer.turn <- struct{}{} // as if a commit were under way
+		b.writer.lock <- struct{}{} // as if a commit were under way
 		hooks = 0
 		var group sync.WaitGroup
 		errs, refusal := make([]error, 5), errors.New("no")
@@ -171,7 +171,7 @@ func TestWritesShareACommitAndOneThatFailsIsUndoneAlone(t *testing.T) {
 			})
 			synctest.Wait()
 		}
-		<-b.writer.turn
+		<-b.writer.lock
 		group.Wait()
 		b.equal("errors", errs, []error{nil, nil, refusal, nil, nil})
 		b.equal("commits", hooks/2, 1)
@@ -183,7 +183,7 @@ func TestWritesShareACommitAndOneThatFailsIsUndoneAlone(t *testing.T) {
 func TestPanicInAWriteLeavesTheStoreUsable(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})
-	if _, err := b.Configure(t.Context(), mainKey, func(*Settings) { panic("oops") }); err == nil || !strings.Contains(err.Error(), "oops") {
+	if _, err := b.UpdateSettings(t.Context(), mainKey, func(*Settings) { panic("oops") }); err == nil || !strings.Contains(err.Error(), "oops") {
 		t.Errorf("got %v", err)
 	}
 	b.equal("sessions", b.count("sessions"), 0)
@@ -273,7 +273,7 @@ func TestPruneForgetsEndedRunsOnly(t *testing.T) {
 	b := newBench(t, t.TempDir(), Options{})
 	for _, id := range []string{"ended", "running"} {
 		run := b.begin(id, "go")
-		run.Record(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 1, Total: 1}})
+		run.AddModelCall(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 1, Total: 1}})
 		_, err := run.Append(t.Context(), callsEntry("a"))
 		if b.ok(err); id == "ended" {
 			_, err = run.Finish(t.Context(), nil, work.Outcome{})

@@ -8,27 +8,27 @@ import (
 	"chela/internal/work"
 )
 
-// AsideChat is the kind of Aside that is about what everyone in a chat could see, such as an edit.
+// NoteChat is the kind of Aside that is about what everyone in a chat could see, such as an edit.
 // It goes with anyone's next message.
-const AsideChat = "chat"
+const NoteChat = "chat"
 
 // NoteKind returns the kind of Aside for a note on a message of the owner's or a guest's. What the
 // owner writes outside a group is kept from guests, even if they share the session.
 func NoteKind(sessionKey string, owner bool) string {
 	if owner && !work.Shared(sessionKey) {
-		return AsideNews
+		return NoteNews
 	}
-	return AsideChat
+	return NoteChat
 }
 
 const keptChatNotes = 20 // of each session
 
 // ChatMessage is what became of a message from a chat.
 type ChatMessage struct {
-	SessionKey string
-	Overheard  bool // it was kept as context, and is no input
-	Unread     bool // no run has been given it yet
-	Command    bool // it was a chat command, which no model reads
+	SessionKey     string
+	InGroupHistory bool // it was kept as context, and is no input
+	Unread         bool // no run has been given it yet
+	Command        bool // it was a chat command, which no model reads
 }
 
 // FindChatMessage looks for a message among the inputs, by its id there, and among the overheard
@@ -36,22 +36,22 @@ type ChatMessage struct {
 func (s *Store) FindChatMessage(ctx context.Context, inputID, key string) (m ChatMessage, err error) {
 	err = s.reader(ctx).row(`SELECT session_key, run_id IS NULL, transcript = 0 FROM inputs WHERE id = ?`, inputID).scan(&m.SessionKey, &m.Unread, &m.Command)
 	if errors.Is(err, ErrNotFound) {
-		err = s.reader(ctx).row(`SELECT session_key, line != '', 1 FROM overheard WHERE key = ?`, key).scan(&m.SessionKey, &m.Unread, &m.Overheard)
+		err = s.reader(ctx).row(`SELECT session_key, line != '', 1 FROM overheard WHERE key = ?`, key).scan(&m.SessionKey, &m.Unread, &m.InGroupHistory)
 	}
 	return m, err
 }
 
-// ReviseOverheard replaces an overheard line that no run has been given. An empty line removes it.
-func (s *Store) ReviseOverheard(ctx context.Context, key, line string) error {
+// EditGroupHistory replaces an overheard line that no run has been given. An empty line removes it.
+func (s *Store) EditGroupHistory(ctx context.Context, key, line string) error {
 	return s.write(ctx, func(tx *tx) error {
 		return tx.exec(`UPDATE overheard SET line = ? WHERE key = ? AND line != ''`, line, key)
 	})
 }
 
-// NoteChange commits a note on the message with inputID. It is added to the message if that still
+// AddEditNote commits a note on the message with inputID. It is added to the message if that still
 // waits in the queue, and otherwise goes with the session's next one, in place of any earlier note
 // on the same message. A repeat of the last note adds nothing.
-func (s *Store) NoteChange(ctx context.Context, inputID, sessionKey, kind, note string) error {
+func (s *Store) AddEditNote(ctx context.Context, inputID, sessionKey, kind, note string) error {
 	prefix, revision := "change:"+inputID+"#", digest(note)
 	return s.write(ctx, func(tx *tx) error {
 		if err := tx.row(`SELECT 1 FROM asides WHERE key = ?`, prefix+revision).scan(new(int)); !errors.Is(err, ErrNotFound) {

@@ -49,21 +49,21 @@ func (s *Store) Entries(ctx context.Context, session Session, from, to int64) ([
 	const few = 8
 	q := s.reader(ctx)
 	if min(to, session.Entries+1)-from <= few {
-		q = s.glance(ctx)
+		q = s.shortRead(ctx)
 	}
 	return listJSON[transcript.Entry](q,
 		`SELECT body FROM entries WHERE transcript = ? AND seq >= ? AND seq < ? ORDER BY seq`, session.transcript, from, to)
 }
 
-// Live returns the entries that a session's requests are built from. What they point to is shared,
+// LiveEntries returns the entries that a session's requests are built from. What they point to is shared,
 // and must not be changed.
-func (s *Store) Live(ctx context.Context, session Session) ([]transcript.Entry, error) {
-	known := s.recent.take(session.transcript, session.liveFrom)
-	added, err := s.Entries(ctx, session, session.liveFrom+int64(len(known)), everything)
+func (s *Store) LiveEntries(ctx context.Context, session Session) ([]transcript.Entry, error) {
+	known := s.cache.take(session.transcript, session.liveFrom)
+	added, err := s.Entries(ctx, session, session.liveFrom+int64(len(known)), noLimit)
 	if err != nil {
 		return nil, err
 	}
 	live := slices.Clip(slices.Concat(known, added))
-	s.recent.put(session.transcript, live)
+	s.cache.put(session.transcript, live)
 	return live, nil
 }

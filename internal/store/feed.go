@@ -2,31 +2,31 @@ package store
 
 import "context"
 
-// Mark is a point in the history of all transcripts. The zero Mark is before everything.
-type Mark struct {
+// ChangeCursor is a point in the history of all transcripts. The zero Mark is before everything.
+type ChangeCursor struct {
 	Row     int64  `json:"row"`     // of the newest entry
 	Entry   string `json:"entry"`   // its id, since a delete or a restore can give the row to another
 	Removed int64  `json:"removed"` // how many transcripts have ever been deleted
 }
 
-// Head is how far a transcript has come.
-type Head struct {
+// TranscriptHead is how far a transcript has come.
+type TranscriptHead struct {
 	Key, ID   string
 	Entries   int64
 	LastEntry string // the id of the last entry
 }
 
-// Growth is what has happened to the transcripts since a Mark.
-type Growth struct {
-	Heads []Head
-	// Whole says that Heads lists every transcript with entries, and any other is gone.
-	Whole bool
-	Next  Mark
+// Changes is what has happened to the transcripts since a Mark.
+type Changes struct {
+	Transcripts []TranscriptHead
+	// Complete says that Heads lists every transcript with entries, and any other is gone.
+	Complete bool
+	Next     ChangeCursor
 }
 
-// Grown lists the transcripts that have gained entries since a mark, at a cost that follows the
+// ChangesSince lists the transcripts that have gained entries since a mark, at a cost that follows the
 // new entries. After a delete or a restore it lists them all.
-func (s *Store) Grown(ctx context.Context, since Mark) (g Growth, err error) {
+func (s *Store) ChangesSince(ctx context.Context, since ChangeCursor) (g Changes, err error) {
 	const (
 		marks = `SELECT coalesce((SELECT max(rowid) FROM entries), 0),
 			coalesce((SELECT body ->> 'id' FROM entries ORDER BY rowid DESC LIMIT 1), ''),
@@ -40,13 +40,13 @@ func (s *Store) Grown(ctx context.Context, since Mark) (g Growth, err error) {
 		return g, err
 	}
 	query, args := heads+`WHERE t.n IN (SELECT transcript FROM entries NOT INDEXED WHERE rowid > ?) ORDER BY t.n`, []any{since.Row}
-	if g.Whole = since.Row == 0 || since.Removed != g.Next.Removed || since.Entry != marked; g.Whole {
+	if g.Complete = since.Row == 0 || since.Removed != g.Next.Removed || since.Entry != marked; g.Complete {
 		query, args = heads+`ORDER BY t.n`, nil
 	}
 	err = q.each(query, args, func(scan func(...any) error) error {
-		var h Head
+		var h TranscriptHead
 		err := scan(&h.Key, &h.ID, &h.Entries, &h.LastEntry)
-		g.Heads = append(g.Heads, h)
+		g.Transcripts = append(g.Transcripts, h)
 		return err
 	})
 	return g, err

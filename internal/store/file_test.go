@@ -31,7 +31,7 @@ func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
 				}
 			}
 			_, openErr := Open(t.Context(), dir, Options{})
-			_, backupErr := Snapshot(t.Context(), dir, t.TempDir())
+			_, backupErr := Backup(t.Context(), dir, t.TempDir())
 			for _, err := range []error{openErr, backupErr, Inspect(t.Context(), dir, func(*Store) error { return nil })} {
 				if !errors.Is(err, ErrDamaged) || !Exists(dir) {
 					t.Errorf("got %v", err)

@@ -8,8 +8,8 @@ import (
 	"chela/internal/transcript"
 )
 
-// letter is the large part of a waiting input.
-type letter struct {
+// inputBody is the large part of a waiting input.
+type inputBody struct {
 	llm.Message
 	History []llm.Message `json:"history,omitempty"`
 }

@@ -8,11 +8,11 @@ import (
 	"chela/internal/transcript"
 )
 
-// ErrMovedOn refuses a Part for a transcript or a session that has been used since it was looked at.
-var ErrMovedOn = errors.New("the session was used in chela meanwhile; try again")
+// ErrImportConflict refuses a Part for a transcript or a session that has been used since it was looked at.
+var ErrImportConflict = errors.New("the session was used in chela meanwhile; try again")
 
-// Imported returns the notes that imports have left, by name.
-func (s *Store) Imported(ctx context.Context) (map[string]string, error) {
+// ImportNotes returns the notes that imports have left, by name.
+func (s *Store) ImportNotes(ctx context.Context) (map[string]string, error) {
 	notes := map[string]string{}
 	return notes, s.reader(ctx).each(`SELECT name, value FROM imported`, nil, func(scan func(...any) error) error {
 		var name, value string
@@ -22,12 +22,12 @@ func (s *Store) Imported(ctx context.Context) (map[string]string, error) {
 	})
 }
 
-// NoteImported saves notes for later imports. An empty one is removed.
-func (s *Store) NoteImported(ctx context.Context, notes map[string]string) error {
-	return s.write(ctx, func(tx *tx) error { return tx.noteImported(notes) })
+// SaveImportNotes saves notes for later imports. An empty one is removed.
+func (s *Store) SaveImportNotes(ctx context.Context, notes map[string]string) error {
+	return s.write(ctx, func(tx *tx) error { return tx.saveImportNotes(notes) })
 }
 
-func (tx *tx) noteImported(notes map[string]string) (err error) {
+func (tx *tx) saveImportNotes(notes map[string]string) (err error) {
 	for name, value := range notes {
 		if value == "" {
 			err = tx.exec(`DELETE FROM imported WHERE name = ?`, name)
@@ -41,15 +41,15 @@ func (tx *tx) noteImported(notes map[string]string) (err error) {
 	return nil
 }
 
-// Length returns how many entries a transcript has, even one that is in no session yet, or ErrNotFound.
-func (s *Store) Length(ctx context.Context, transcriptID string) (n int64, err error) {
+// TranscriptLength returns how many entries a transcript has, even one that is in no session yet, or ErrNotFound.
+func (s *Store) TranscriptLength(ctx context.Context, transcriptID string) (n int64, err error) {
 	err = s.reader(ctx).row(`SELECT last_seq FROM transcripts WHERE id = ?`, transcriptID).scan(&n)
 	return n, err
 }
 
-// Part is the next entries of a transcript that is imported over several commits. Until a Part
+// ImportBatch is the next entries of a transcript that is imported over several commits. Until a Part
 // gives it a Key, the transcript is in no session, so nobody meets half a conversation.
-type Part struct {
+type ImportBatch struct {
 	ID      string // of the transcript, which the first Part makes
 	After   int64  // how many entries it has so far
 	Entries []transcript.Entry
@@ -63,8 +63,8 @@ type Part struct {
 	Archived time.Time
 }
 
-// ImportPart commits a Part.
-func (s *Store) ImportPart(ctx context.Context, p Part) error {
+// ImportBatch commits a Part.
+func (s *Store) ImportBatch(ctx context.Context, p ImportBatch) error {
 	return s.write(ctx, func(tx *tx) error {
 		err := tx.exec(`INSERT INTO transcripts (id, session_key, created_at) SELECT ?, '', ? WHERE ? = 0 ON CONFLICT (id) DO NOTHING`,
 			p.ID, p.Created.UnixMilli(), p.After)
@@ -74,24 +74,24 @@ func (s *Store) ImportPart(ctx context.Context, p Part) error {
 		var into Session
 		err = tx.row(`SELECT n FROM transcripts WHERE id = ? AND last_seq = ?`, p.ID, p.After).scan(&into.transcript)
 		if errors.Is(err, ErrNotFound) {
-			return ErrMovedOn
+			return ErrImportConflict
 		}
 		for i := 0; err == nil && i < len(p.Entries); i++ {
 			_, err = tx.appendEntry(into, "", p.Entries[i])
 		}
 		if err == nil && p.Key != "" {
-			err = tx.place(into.transcript, p)
+			err = tx.attachTranscript(into.transcript, p)
 		}
 		if err != nil {
 			return err
 		}
-		return errors.Join(tx.noteImported(p.Notes),
+		return errors.Join(tx.saveImportNotes(p.Notes),
 			tx.exec(`UPDATE sessions SET updated_at = max(updated_at, ?2) WHERE transcript = ?1 AND key = (SELECT session_key FROM transcripts WHERE n = ?1)`,
 				into.transcript, p.Updated.UnixMilli()))
 	})
 }
 
-func (tx *tx) place(n int64, p Part) error {
+func (tx *tx) attachTranscript(n int64, p ImportBatch) error {
 	err := errors.Join(
 		tx.exec(`DELETE FROM sessions WHERE transcript = ?1 AND key = (SELECT session_key FROM transcripts WHERE n = ?1) AND key != ?2`, n, p.Key),
 		tx.exec(`UPDATE transcripts SET session_key = ? WHERE n = ?`, p.Key, n))
@@ -105,7 +105,7 @@ func (tx *tx) place(n int64, p Part) error {
 	if ignoreNotFound(err) != nil {
 		return err
 	} else if old.ID != p.Replaces.ID || old.Entries != p.Replaces.Entries {
-		return ErrMovedOn
+		return ErrImportConflict
 	}
 	var archived int64
 	if !p.Archived.IsZero() {

@@ -10,7 +10,7 @@ import (
 
 // KeyLimits returns what has been learnt of a model on one key, or the zero value.
 func (s *Store) KeyLimits(ctx context.Context, scope string) (limits work.KeyLimits, err error) {
-	err = s.glance(ctx).row(`SELECT limits FROM key_limits WHERE scope = ? AND until > ?`, scope, time.Now().UnixMilli()).scan(asJSON{&limits})
+	err = s.shortRead(ctx).row(`SELECT limits FROM key_limits WHERE scope = ? AND until > ?`, scope, time.Now().UnixMilli()).scan(asJSON{&limits})
 	if errors.Is(err, ErrNotFound) {
 		err = nil
 	}

@@ -17,11 +17,11 @@ type Changed struct {
 	// Interrupted is the run that the change ended, if there was one. The inputs that were
 	// waiting end when they reach Claim.
 	Interrupted *Ended
-	Kin         Kin
+	Subagents   SubagentEffects
 }
 
-// change ends the session's run and alters the session, in one transaction.
-func (s *Store) change(ctx context.Context, key, what string, alter func(*tx) (Session, error)) (c Changed, err error) {
+// changeSession ends the session's run and alters the session, in one transaction.
+func (s *Store) changeSession(ctx context.Context, key, what string, alter func(*tx) (Session, error)) (c Changed, err error) {
 	err = s.write(ctx, func(tx *tx) error {
 		c = Changed{}
 		run, err := activeRun(tx.querier, key)
@@ -33,7 +33,7 @@ func (s *Store) change(ctx context.Context, key, what string, alter func(*tx) (S
 		if ignoreNotFound(err) != nil {
 			return err
 		}
-		if c.Kin, err = tx.stopKin(key, ""); err != nil {
+		if c.Subagents, err = tx.stopSubagents(key, ""); err != nil {
 			return err
 		}
 		c.Session, err = alter(tx)
@@ -44,12 +44,12 @@ func (s *Store) change(ctx context.Context, key, what string, alter func(*tx) (S
 
 // Reset gives a session, which need not exist, an empty transcript. The old one stays readable by its id.
 func (s *Store) Reset(ctx context.Context, key string) (Changed, error) {
-	return s.change(ctx, key, "reset", func(tx *tx) (Session, error) { return tx.newTranscript(key, "") })
+	return s.changeSession(ctx, key, "reset", func(tx *tx) (Session, error) { return tx.newTranscript(key, "") })
 }
 
 // Archive makes a session refuse new work.
 func (s *Store) Archive(ctx context.Context, key string) (Changed, error) {
-	return s.change(ctx, key, "archived", func(tx *tx) (Session, error) { return tx.setArchived(key, now()) })
+	return s.changeSession(ctx, key, "archived", func(tx *tx) (Session, error) { return tx.setArchived(key, now()) })
 }
 
 // Unarchive undoes Archive.
@@ -80,7 +80,7 @@ func (s *Store) DeleteTemporary(ctx context.Context, key string) (Changed, error
 }
 
 func (s *Store) delete(ctx context.Context, key string, keepDeliveries bool) (Changed, error) {
-	return s.change(ctx, key, "deleted", func(tx *tx) (Session, error) {
+	return s.changeSession(ctx, key, "deleted", func(tx *tx) (Session, error) {
 		session, err := findSession(tx.querier, key)
 		if err == nil && !keepDeliveries {
 			err = s.eraseDeliveries(tx, key)
@@ -88,7 +88,7 @@ func (s *Store) delete(ctx context.Context, key string, keepDeliveries bool) (Ch
 		if err != nil {
 			return session, err
 		}
-		s.recent.take(session.transcript, 0)
+		s.cache.take(session.transcript, 0)
 		return session, tx.eraseSession(key)
 	})
 }
@@ -123,7 +123,7 @@ func (tx *tx) erase(arg any, statements ...string) error {
 // Import makes entries, whose places count from 1, the transcript of the session at key. Unless
 // replace is set, the session must be new or empty.
 func (s *Store) Import(ctx context.Context, key, wantedID string, entries []transcript.Entry, replace bool) (Changed, error) {
-	return s.change(ctx, key, "replaced by an import", func(tx *tx) (Session, error) {
+	return s.changeSession(ctx, key, "replaced by an import", func(tx *tx) (Session, error) {
 		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {
 			return old, err
 		} else if old.Entries > 0 && !replace {

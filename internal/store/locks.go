@@ -31,7 +31,7 @@ type SessionLock struct {
 
 // SessionLock returns the present lock of the session at key. It does not take it.
 func (s *Store) SessionLock(ctx context.Context, key string) (*SessionLock, error) {
-	epoch, err := lockEpoch(s.glance(ctx), key)
+	epoch, err := lockEpoch(s.shortRead(ctx), key)
 	return &SessionLock{store: s, key: key, epoch: epoch}, err
 }
 

@@ -21,7 +21,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if version, err := formatVersion(s.glance(ctx), len(files)); err != nil || version == len(files) {
+	if version, err := formatVersion(s.shortRead(ctx), len(files)); err != nil || version == len(files) {
 		return err
 	}
 	unlock, err := s.lockFormat(ctx)

@@ -2,8 +2,8 @@ package store
 
 import "slices"
 
-// Notice notes something that the run's outcome has to tell, once. It reaches the disk with the run's next write.
-func (r *Run) Notice(text string) {
+// AddNotice notes something that the run's outcome has to tell, once. It reaches the disk with the run's next write.
+func (r *Run) AddNotice(text string) {
 	r.noticeMu.Lock()
 	defer r.noticeMu.Unlock()
 	if !slices.Contains(r.notices, text) {

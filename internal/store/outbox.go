@@ -15,9 +15,9 @@ import (
 
 // The states of a Delivery.
 const (
-	Pending     = "pending"
-	Sent        = "sent"
-	Undelivered = "failed"
+	DeliveryPending = "pending"
+	DeliverySent    = "sent"
+	DeliveryFailed  = "failed"
 )
 
 // Delivery is one row of the outbox.
@@ -101,7 +101,7 @@ func (tx *tx) noteUnattached(runID string, reply work.ReplyOf) error {
 		return nil
 	}
 	line := fmt.Sprintf("[Not every file of your last reply was sent: %s]", strings.Join(failures[:min(len(failures), most)], " "))
-	return tx.tell(Tidings{Asides: []Aside{{Key: "unattached:" + runID, SessionKey: reply.SessionKey, Kind: NoteKind(reply.SessionKey, reply.Owner), Line: line}}})
+	return tx.addNotifications(Notifications{Notes: []PendingNote{{Key: "unattached:" + runID, SessionKey: reply.SessionKey, Kind: NoteKind(reply.SessionKey, reply.Owner), Line: line}}})
 }
 
 // digest is the same for texts that a person would read as the same.
@@ -134,8 +134,8 @@ func (s *Store) TryLockOutbox(ctx context.Context) (bool, error) {
 	return s.locks.TryLock("outbox")
 }
 
-// OpenChats lists the chats that are owed something, or that show a preview.
-func (s *Store) OpenChats(ctx context.Context) ([]work.Route, error) {
+// OutboxChats lists the chats that are owed something, or that show a preview.
+func (s *Store) OutboxChats(ctx context.Context) ([]work.Route, error) {
 	return listJSON[work.Route](s.reader(ctx),
 		`SELECT chat FROM outbox INDEXED BY outbox_open WHERE state != 'sent' AND state = 'pending' UNION SELECT chat FROM previews`)
 }
@@ -155,15 +155,15 @@ func (s *Store) RunDeliveries(ctx context.Context, runID string) ([]Delivery, er
 	return listDeliveries(s.reader(ctx), `WHERE run_id = ? ORDER BY n`, runID)
 }
 
-// Unsent returns the newest deliveries that are waiting or have failed.
-func (s *Store) Unsent(ctx context.Context, limit int) ([]Delivery, error) {
+// UnsentDeliveries returns the newest deliveries that are waiting or have failed.
+func (s *Store) UnsentDeliveries(ctx context.Context, limit int) ([]Delivery, error) {
 	return listDeliveries(s.reader(ctx), `INDEXED BY outbox_open WHERE state != 'sent' ORDER BY n DESC LIMIT ?`, limit)
 }
 
 // SaveDelivery commits a delivery's progress and its chat. With usedPreview, its run's preview has
 // become its first part. It returns ErrNotFound if the delivery has been erased with its session.
 func (s *Store) SaveDelivery(ctx context.Context, d Delivery, usedPreview bool) error {
-	if d.State == Sent {
+	if d.State == DeliverySent {
 		d.Message, d.Parts = work.Outgoing{Route: d.Message.Route}, nil
 	}
 	return s.write(ctx, func(tx *tx) error {
@@ -190,13 +190,13 @@ func (s *Store) RedirectDelivery(ctx context.Context, d Delivery) error {
 }
 
 // FailDelivery commits that a delivery is given up, together with what its chat and the model are told of that.
-func (s *Store) FailDelivery(ctx context.Context, d Delivery, told Tidings) error {
-	d.State = Undelivered
+func (s *Store) FailDelivery(ctx context.Context, d Delivery, told Notifications) error {
+	d.State = DeliveryFailed
 	return s.write(ctx, func(tx *tx) error {
 		if err := tx.saveDelivery(d); err != nil {
 			return err
 		}
-		return tx.tell(told)
+		return tx.addNotifications(told)
 	})
 }
 

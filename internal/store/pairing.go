@@ -13,8 +13,8 @@ const (
 	// PairingCodeLife is how long a code can be approved.
 	PairingCodeLife = time.Hour
 	// A stranger whose code has run out is left in silence for this long before they get another.
-	pairingQuiet   = 24 * time.Hour
-	maxWaitingPair = 3
+	pairingCooldown    = 24 * time.Hour
+	maxPairingRequests = 3
 )
 
 // Pairing is a sender who asked to be let in, or has been.
@@ -55,8 +55,8 @@ func (s *Store) Pairings(ctx context.Context, channel string) ([]Pairing, error)
 	return listPairings(s.reader(ctx), `WHERE ?1 IN ('', channel) AND (code IS NULL OR since > ?2)`, channel, codesSince())
 }
 
-// Paired returns a sender's approval, or ErrNotFound.
-func (s *Store) Paired(ctx context.Context, channel, account, sender string) (Pairing, error) {
+// ApprovedPairing returns a sender's approval, or ErrNotFound.
+func (s *Store) ApprovedPairing(ctx context.Context, channel, account, sender string) (Pairing, error) {
 	all, err := listPairings(s.reader(ctx), `WHERE channel = ? AND account = ? AND sender = ? AND code IS NULL`, channel, account, sender)
 	if err != nil {
 		return Pairing{}, err
@@ -72,7 +72,7 @@ func (s *Store) RequestPairing(ctx context.Context, p Pairing, text string) (mad
 	refused := func(q querier) (no bool, err error) {
 		err = q.row(`SELECT count(*) FILTER (WHERE sender = ?3 AND (code IS NULL OR since > ?4)) > 0
 				OR count(*) FILTER (WHERE code IS NOT NULL AND since > ?5) >= ?6 FROM pairings WHERE channel = ?1 AND account = ?2`,
-			p.Channel, p.Account, p.Sender, now()-pairingQuiet.Milliseconds(), codesSince(), maxWaitingPair).scan(&no)
+			p.Channel, p.Account, p.Sender, now()-pairingCooldown.Milliseconds(), codesSince(), maxPairingRequests).scan(&no)
 		return no, err
 	}
 	if no, err := refused(s.reader(ctx)); no || err != nil { // so that a flood of strangers costs no writes
@@ -83,7 +83,7 @@ func (s *Store) RequestPairing(ctx context.Context, p Pairing, text string) (mad
 		if made = !no; no || err != nil {
 			return err
 		}
-		err = errors.Join(tx.exec(`DELETE FROM pairings WHERE code IS NOT NULL AND since <= ?`, now()-pairingQuiet.Milliseconds()),
+		err = errors.Join(tx.exec(`DELETE FROM pairings WHERE code IS NOT NULL AND since <= ?`, now()-pairingCooldown.Milliseconds()),
 			tx.exec(`INSERT OR REPLACE INTO pairings VALUES (?, ?, ?, ?, ?, ?, 0, ?)`, p.Channel, p.Account, p.Sender, p.Name, p.ChatID, p.Code, now()))
 		if err == nil {
 			_, err = tx.enqueue("", "", work.Outgoing{Route: p.Route(), Text: text})
@@ -138,8 +138,8 @@ func (s *Store) RevokePairing(ctx context.Context, channel, senderOrCode string)
 	return gone, err
 }
 
-// Overhear keeps a line of a group's talk for the agent's next turn there, and at most limit in all.
-func (s *Store) Overhear(ctx context.Context, sessionKey, key, line string, limit int) error {
+// AddGroupHistory keeps a line of a group's talk for the agent's next turn there, and at most limit in all.
+func (s *Store) AddGroupHistory(ctx context.Context, sessionKey, key, line string, limit int) error {
 	return s.write(ctx, func(tx *tx) error {
 		return errors.Join(
 			tx.exec(`INSERT OR IGNORE INTO overheard (session_key, key, line) VALUES (?, ?, ?)`, sessionKey, key, line),
@@ -147,12 +147,12 @@ func (s *Store) Overhear(ctx context.Context, sessionKey, key, line string, limi
 	})
 }
 
-// Overheard returns the lines that have been kept for a session, oldest first.
-func (s *Store) Overheard(ctx context.Context, sessionKey string) ([]string, error) {
+// GroupHistory returns the lines that have been kept for a session, oldest first.
+func (s *Store) GroupHistory(ctx context.Context, sessionKey string) ([]string, error) {
 	return list[string](s.reader(ctx), `SELECT line FROM overheard WHERE session_key = ? AND line != '' ORDER BY n`, sessionKey)
 }
 
-// ForgetOverheard is for lines that a turn has been given. Their keys stay, to recognise a repeat.
-func (s *Store) ForgetOverheard(ctx context.Context, sessionKey string) error {
+// ClearGroupHistory is for lines that a turn has been given. Their keys stay, to recognise a repeat.
+func (s *Store) ClearGroupHistory(ctx context.Context, sessionKey string) error {
 	return s.write(ctx, func(tx *tx) error { return tx.exec(`UPDATE overheard SET line = '' WHERE session_key = ?`, sessionKey) })
 }

@@ -32,11 +32,11 @@ func (s *Store) reader(ctx context.Context) querier {
 	}}
 }
 
-// glance is the reader for the few rows that a turn needs. It borrows the writer's connection if that
+// shortRead is the reader for the few rows that a turn needs. It borrows the writer's connection if that
 // is free, because the pages are in its cache, whereas a reader's cache is emptied by every commit. A
 // one-shot command then seldom opens a second connection. Writes wait meanwhile, so a query through
 // it must be short, and must not write from within each.
-func (s *Store) glance(ctx context.Context) querier {
+func (s *Store) shortRead(ctx context.Context) querier {
 	q := s.reader(ctx)
 	q.borrow = s.writer
 	return q
@@ -53,8 +53,8 @@ func (q querier) each(query string, args []any, fn func(scan func(...any) error)
 		// interrupting the connection, which must never happen to the writer's.
 		ctx = context.WithoutCancel(ctx)
 		select {
-		case w.turn <- struct{}{}:
-			defer func() { <-w.turn }()
+		case w.lock <- struct{}{}:
+			defer func() { <-w.lock }()
 			prepare = w.prepare
 		default:
 		}

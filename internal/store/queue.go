@@ -11,11 +11,11 @@ import (
 	"chela/internal/work"
 )
 
-// everything, as a limit on inputs' order of arrival, leaves none out.
-const everything = math.MaxInt64
+// noLimit, as a limit on inputs' order of arrival, leaves none out.
+const noLimit = math.MaxInt64
 
-// queued is an input that no run has taken. Its message has no content until loadMessage.
-type queued struct {
+// waitingInput is an input that no run has taken. Its message has no content until loadMessage.
+type waitingInput struct {
 	work.Input
 	seq        int64
 	transcript int64
@@ -23,16 +23,16 @@ type queued struct {
 	waited     bool
 }
 
-// head returns the first waiting input of a session that arrived no later than upTo.
-func head(q querier, key string, upTo int64) (in queued, err error) {
+// firstWaiting returns the first waiting input of a session that arrived no later than upTo.
+func firstWaiting(q querier, key string, upTo int64) (in waitingInput, err error) {
 	err = q.row(`SELECT seq, transcript, accepted_at, waited, envelope FROM inputs
 		WHERE session_key = ? AND run_id IS NULL AND seq <= ? ORDER BY seq LIMIT 1`, key, upTo).
 		scan(&in.seq, &in.transcript, &in.acceptedAt, &in.waited, asJSON{&in.Input})
 	return in, err
 }
 
-func (tx *tx) loadMessage(in *queued) error {
-	var l letter
+func (tx *tx) loadMessage(in *waitingInput) error {
+	var l inputBody
 	err := tx.row(`SELECT message FROM inputs WHERE seq = ?`, in.seq).scan(asJSON{&l})
 	in.Message, in.History = l.Message, l.History
 	return err
@@ -44,7 +44,7 @@ func (tx *tx) take(inputID, runID string) error {
 }
 
 // entry is the input's place in the transcript.
-func (in queued) entry() transcript.Entry {
+func (in waitingInput) entry() transcript.Entry {
 	m := in.Message
 	if len(in.Dropped) > 0 {
 		m.Preamble += "\n[Earlier messages were dropped because too many were waiting. They began:\n- " +
@@ -53,8 +53,8 @@ func (in queued) entry() transcript.Entry {
 	return transcript.Of(m)
 }
 
-// Next describes what a session would run next.
-type Next struct {
+// NextWork describes what a session would run next.
+type NextWork struct {
 	Input work.Input // without its message's content
 	// Waited is set for an input that found its session busy. For it, and for one that gathers,
 	// Oldest and Newest are when the waiting inputs arrived.
@@ -64,32 +64,32 @@ type Next struct {
 
 // Peek looks at a session's next work among the inputs that arrived no later than upTo. It returns
 // ErrNotFound if there is none, or if the session's run is parked.
-func (s *Store) Peek(ctx context.Context, key string, upTo int64) (Next, error) {
-	q := s.glance(ctx)
+func (s *Store) Peek(ctx context.Context, key string, upTo int64) (NextWork, error) {
+	q := s.shortRead(ctx)
 	switch run, err := activeRun(q, key); {
 	case err == nil && run.state == "parked":
-		return Next{}, ErrNotFound
+		return NextWork{}, ErrNotFound
 	case !errors.Is(err, ErrNotFound):
-		return Next{Input: run.input}, err
+		return NextWork{Input: run.input}, err
 	}
-	first, err := head(q, key, upTo)
+	first, err := firstWaiting(q, key, upTo)
 	if err != nil || !first.waited && first.GatherMs == 0 {
-		return Next{Input: first.Input}, err
+		return NextWork{Input: first.Input}, err
 	}
 	var newest int64
 	err = q.row(`SELECT accepted_at FROM inputs WHERE session_key = ? AND run_id IS NULL ORDER BY seq DESC LIMIT 1`, key).scan(&newest)
-	return Next{Input: first.Input, Waited: first.waited, Oldest: fromMillis(first.acceptedAt), Newest: fromMillis(newest)}, err
+	return NextWork{Input: first.Input, Waited: first.waited, Oldest: fromMillis(first.acceptedAt), Newest: fromMillis(newest)}, err
 }
 
 // LastInput returns the order of arrival of the latest input.
 func (s *Store) LastInput(ctx context.Context) (seq int64, err error) {
-	err = s.glance(ctx).row(`SELECT coalesce(max(seq), 0) FROM inputs`).scan(&seq)
+	err = s.shortRead(ctx).row(`SELECT coalesce(max(seq), 0) FROM inputs`).scan(&seq)
 	return seq, err
 }
 
-// Unfinished lists the sessions that have a run or an input to get on with, oldest first.
-func (s *Store) Unfinished(ctx context.Context) ([]string, error) {
-	return list[string](s.glance(ctx), `SELECT session_key FROM (
+// UnfinishedSessions lists the sessions that have a run or an input to get on with, oldest first.
+func (s *Store) UnfinishedSessions(ctx context.Context) ([]string, error) {
+	return list[string](s.shortRead(ctx), `SELECT session_key FROM (
 			SELECT session_key, started_at AS at FROM runs INDEXED BY runs_active WHERE state != 'ended'
 			UNION ALL SELECT session_key, accepted_at FROM inputs INDEXED BY inputs_waiting WHERE run_id IS NULL)
 		GROUP BY session_key ORDER BY min(at)`)
@@ -104,15 +104,15 @@ func (s *Store) UnfinishedInputs(ctx context.Context, key string) ([]work.Input,
 		ORDER BY started, n`, key)
 }
 
-// Load counts unfinished work.
-type Load struct {
+// Workload counts unfinished work.
+type Workload struct {
 	Active  int `json:"active"` // runs that have begun and are not parked
 	Parked  int `json:"parked"`
 	Waiting int `json:"waiting"` // inputs
 }
 
-// Load counts the unfinished work of one session, or of all if key is "".
-func (s *Store) Load(ctx context.Context, key string) (l Load, err error) {
+// Workload counts the unfinished work of one session, or of all if key is "".
+func (s *Store) Workload(ctx context.Context, key string) (l Workload, err error) {
 	err = s.reader(ctx).row(`SELECT count(*) FILTER (WHERE state != 'parked'), count(*) FILTER (WHERE state = 'parked'),
 			(SELECT count(*) FROM inputs INDEXED BY inputs_waiting WHERE run_id IS NULL AND ?1 IN ('', session_key))
 		FROM runs INDEXED BY runs_active WHERE state != 'ended' AND ?1 IN ('', session_key)`, key).scan(&l.Active, &l.Parked, &l.Waiting)
@@ -121,7 +121,7 @@ func (s *Store) Load(ctx context.Context, key string) (l Load, err error) {
 
 // Outcome returns how an input ended: nil if it has not yet, and ErrNotFound if it was never accepted.
 func (s *Store) Outcome(ctx context.Context, inputID string) (outcome *work.Outcome, err error) {
-	err = s.glance(ctx).row(`SELECT runs.outcome FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id WHERE inputs.id = ?`, inputID).
+	err = s.shortRead(ctx).row(`SELECT runs.outcome FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id WHERE inputs.id = ?`, inputID).
 		scan(asJSON{&outcome})
 	return outcome, err
 }
@@ -130,8 +130,8 @@ func (s *Store) Outcome(ctx context.Context, inputID string) (outcome *work.Outc
 type Withdrawn struct {
 	Ended []Ended
 	// Running is the id of a run that was asked for but is running, and so is its holder's to stop.
-	Running string
-	Kin     Kin
+	Running   string
+	Subagents SubagentEffects
 }
 
 // Withdraw ends a session's waiting inputs and its run as stopped. With an inputID it ends only
@@ -141,7 +141,7 @@ func (s *Store) Withdraw(ctx context.Context, key, inputID string, orphan bool) 
 	stopped := work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped"}
 	err = s.write(ctx, func(tx *tx) (err error) {
 		w = Withdrawn{}
-		if w.Kin, err = tx.stopKin(key, inputID); err != nil {
+		if w.Subagents, err = tx.stopSubagents(key, inputID); err != nil {
 			return err
 		}
 		waiting, err := listJSON[work.Input](tx.querier,

@@ -8,30 +8,30 @@ import (
 )
 
 const (
-	recentSessions = 16
-	recentBytes    = 8 << 20
+	cachedSessions = 16
+	cachedBytes    = 8 << 20
 	// A shorter conversation is read as quickly as it is remembered.
-	worthRemembering = 8
+	minCachedEntries = 8
 )
 
-// recent holds the decoded entries of the conversations that ran last, so that a turn decodes only
+// entryCache holds the decoded entries of the conversations that ran last, so that a turn decodes only
 // what is new. It cannot go stale: a transcript only grows, and its number is never used again.
-type recent struct {
+type entryCache struct {
 	mu   sync.Mutex
-	held []recentEntries // the oldest first
+	held []cachedEntries // the oldest first
 }
 
-type recentEntries struct {
+type cachedEntries struct {
 	transcript int64
 	entries    []transcript.Entry // read by several runs, and changed by none
 	bytes      int
 }
 
 // take removes a transcript's entries, and returns those from the place from on.
-func (r *recent) take(n, from int64) []transcript.Entry {
+func (r *entryCache) take(n, from int64) []transcript.Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	i := slices.IndexFunc(r.held, func(h recentEntries) bool { return h.transcript == n })
+	i := slices.IndexFunc(r.held, func(h cachedEntries) bool { return h.transcript == n })
 	if i < 0 {
 		return nil
 	}
@@ -43,9 +43,9 @@ func (r *recent) take(n, from int64) []transcript.Entry {
 	return nil
 }
 
-func (r *recent) put(n int64, entries []transcript.Entry) {
+func (r *entryCache) put(n int64, entries []transcript.Entry) {
 	const overhead = 512 // of an entry's structs
-	fresh := recentEntries{transcript: n, entries: entries}
+	fresh := cachedEntries{transcript: n, entries: entries}
 	for _, e := range entries {
 		if fresh.bytes += overhead + len(e.Foreign); e.Message != nil {
 			fresh.bytes += len(e.Message.Details)
@@ -54,7 +54,7 @@ func (r *recent) put(n int64, entries []transcript.Entry) {
 			}
 		}
 	}
-	if len(entries) < worthRemembering || fresh.bytes > recentBytes {
+	if len(entries) < minCachedEntries || fresh.bytes > cachedBytes {
 		return
 	}
 	r.mu.Lock()
@@ -62,7 +62,7 @@ func (r *recent) put(n int64, entries []transcript.Entry) {
 	r.held = append(r.held, fresh)
 	total := 0
 	for i, h := range slices.Backward(r.held) {
-		if total += h.bytes; total > recentBytes || len(r.held)-i > recentSessions {
+		if total += h.bytes; total > cachedBytes || len(r.held)-i > cachedSessions {
 			r.held = slices.Delete(r.held, 0, i+1)
 			return
 		}

@@ -10,8 +10,8 @@ import (
 	"chela/internal/work"
 )
 
-// Record is what is known of a run, ended or not.
-type Record struct {
+// RunRecord is what is known of a run, ended or not.
+type RunRecord struct {
 	ID, State             string
 	Input                 work.Input
 	Crashes               int
@@ -21,29 +21,29 @@ type Record struct {
 	Session               Session // as of the run's transcript; zero if that has been deleted
 }
 
-// Record returns the run that took the input with this id, or with the only id that begins so.
-func (s *Store) Record(ctx context.Context, id string) (Record, error) {
+// RunRecord returns the run that took the input with this id, or with the only id that begins so.
+func (s *Store) RunRecord(ctx context.Context, id string) (RunRecord, error) {
 	ids, err := list[string](s.reader(ctx),
 		`SELECT iif(id = ?1, '=', '~') || run_id FROM inputs WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) AND run_id IS NOT NULL ORDER BY id LIMIT 2`, id)
 	if err != nil {
-		return Record{}, err
+		return RunRecord{}, err
 	}
 	if len(ids) == 0 || len(ids) > 1 && ids[0][0] != '=' {
-		return Record{}, ErrNotFound
+		return RunRecord{}, ErrNotFound
 	}
-	return s.record(ctx, `id = ?`, ids[0][1:])
+	return s.findRunRecord(ctx, `id = ?`, ids[0][1:])
 }
 
-// LastRecord returns the latest run that asked a model: in the session at key, or in any if key is "".
-func (s *Store) LastRecord(ctx context.Context, key string) (Record, error) {
+// LastRunRecord returns the latest run that asked a model: in the session at key, or in any if key is "".
+func (s *Store) LastRunRecord(ctx context.Context, key string) (RunRecord, error) {
 	const asked = `EXISTS (SELECT 1 FROM model_calls WHERE run = runs.n) ORDER BY n DESC LIMIT 1`
 	if key == "" {
-		return s.record(ctx, asked)
+		return s.findRunRecord(ctx, asked)
 	}
-	return s.record(ctx, `session_key = ? AND `+asked, key)
+	return s.findRunRecord(ctx, `session_key = ? AND `+asked, key)
 }
 
-func (s *Store) record(ctx context.Context, where string, args ...any) (r Record, err error) {
+func (s *Store) findRunRecord(ctx context.Context, where string, args ...any) (r RunRecord, err error) {
 	q := s.reader(ctx)
 	var n, started, accepted int64
 	var key string
@@ -66,8 +66,8 @@ func (s *Store) record(ctx context.Context, where string, args ...any) (r Record
 	return r, err
 }
 
-// RunEntries returns what a run added to its transcript after its first request.
-func (s *Store) RunEntries(ctx context.Context, r Record) ([]transcript.Entry, error) {
+// EntriesAfterFirstRequest returns what a run added to its transcript after its first request.
+func (s *Store) EntriesAfterFirstRequest(ctx context.Context, r RunRecord) ([]transcript.Entry, error) {
 	const widestStep = 1000
 	var from, to int64
 	for _, call := range r.ModelCalls {
@@ -91,8 +91,8 @@ type RunFilter struct {
 	Limit      int    `json:"limit,omitempty"`  // 50 if zero, and at most 200
 }
 
-// Records returns runs, newest first. next is the Before of the next page, or 0 if there is none.
-func (s *Store) Records(ctx context.Context, f RunFilter) (records []Record, next int64, err error) {
+// RunRecords returns runs, newest first. next is the Before of the next page, or 0 if there is none.
+func (s *Store) RunRecords(ctx context.Context, f RunFilter) (records []RunRecord, next int64, err error) {
 	limit := min(cmp.Or(max(f.Limit, 0), 50), 200)
 	numbers, err := list[int64](s.reader(ctx), `SELECT n FROM runs WHERE n < ?1 AND (?2 = '' OR session_key = ?2)
 		AND (NOT ?3 OR outcome ->> 'status' != 'ok') ORDER BY n DESC LIMIT ?4`, cmp.Or(f.Before, math.MaxInt64), f.SessionKey, f.Failed, limit+1)
@@ -100,7 +100,7 @@ func (s *Store) Records(ctx context.Context, f RunFilter) (records []Record, nex
 		numbers, next = numbers[:limit], numbers[limit-1]
 	}
 	for _, n := range numbers {
-		if record, err := s.record(ctx, `n = ?`, n); err == nil {
+		if record, err := s.findRunRecord(ctx, `n = ?`, n); err == nil {
 			records = append(records, record)
 		} else if ignoreNotFound(err) != nil { // it may have been pruned meanwhile
 			return nil, 0, err

@@ -40,15 +40,15 @@ func (r *reserve) exists() bool {
 	return err == nil && info.Size() >= reserveBytes
 }
 
-// Full reports whether new work is being refused for want of room.
-func (s *Store) Full(ctx context.Context) bool {
+// DiskFull reports whether new work is being refused for want of room.
+func (s *Store) DiskFull(ctx context.Context) bool {
 	w := s.writer
 	if w.reserve.exists() {
 		return false
 	}
 	select {
-	case w.turn <- struct{}{}:
-		defer func() { <-w.turn }()
+	case w.lock <- struct{}{}:
+		defer func() { <-w.lock }()
 		return w.reserve.ensure() != nil
 	case <-ctx.Done():
 		return false

@@ -49,7 +49,7 @@ func (s *Store) deleteAll(ctx context.Context, statements []string, cutoff time.
 
 // HasRunBefore reports, at next to no cost, whether Prune would find a run to forget.
 func (s *Store) HasRunBefore(ctx context.Context, cutoff time.Time) (found bool, err error) {
-	err = s.glance(ctx).row(`SELECT started_at < ? FROM runs WHERE state = 'ended' ORDER BY n LIMIT 1`, cutoff.UnixMilli()).scan(&found)
+	err = s.shortRead(ctx).row(`SELECT started_at < ? FROM runs WHERE state = 'ended' ORDER BY n LIMIT 1`, cutoff.UnixMilli()).scan(&found)
 	return found, ignoreNotFound(err)
 }
 
@@ -59,8 +59,8 @@ func (s *Store) UsedBytes(ctx context.Context) (used int64, err error) {
 	return used, err
 }
 
-// Dormant is a conversation that nothing is going on in: a whole session, or one from before a reset.
-type Dormant struct {
+// IdleConversation is a conversation that nothing is going on in: a whole session, or one from before a reset.
+type IdleConversation struct {
 	Key   string    `json:"key"`
 	ID    string    `json:"sessionId"`
 	Since time.Time `json:"since"`           // its last use, or the reset
@@ -70,34 +70,34 @@ type Dormant struct {
 	transcript int64
 }
 
-// idle holds for a session s that has no work, and is not waited for.
-const idle = `NOT EXISTS (SELECT 1 FROM runs INDEXED BY runs_active WHERE session_key = s.key AND state != 'ended')
+// isIdle holds for a session s that has no work, and is not waited for.
+const isIdle = `NOT EXISTS (SELECT 1 FROM runs INDEXED BY runs_active WHERE session_key = s.key AND state != 'ended')
 	AND NOT EXISTS (SELECT 1 FROM inputs WHERE session_key = s.key AND run_id IS NULL)
 	AND NOT EXISTS (SELECT 1 FROM subagents WHERE parent_key = s.key AND state = 'working')
 	AND NOT EXISTS (SELECT 1 FROM subagents WHERE child_key = s.key AND state = 'working')
 	AND NOT EXISTS (SELECT 1 FROM downloads WHERE session_key = s.key) `
 
 // settled holds for a session s that is idle and has nothing waiting to be sent.
-const settled = idle + `AND NOT EXISTS (SELECT 1 FROM outbox o INDEXED BY outbox_open CROSS JOIN runs r ON r.id = o.run_id
+const settled = isIdle + `AND NOT EXISTS (SELECT 1 FROM outbox o INDEXED BY outbox_open CROSS JOIN runs r ON r.id = o.run_id
 		WHERE o.state != 'sent' AND o.state = 'pending' AND r.session_key = s.key) `
 
 // IdleSessions lists the sessions that have no work and are not archived, the least recently used first.
-func (s *Store) IdleSessions(ctx context.Context) ([]Dormant, error) {
-	return s.dormant(ctx, `SELECT s.key, t.id, t.n, s.updated_at, 0, 0 FROM sessions s CROSS JOIN transcripts t ON t.n = s.transcript
-		WHERE s.archived_at = 0 AND `+idle+`ORDER BY s.updated_at`)
+func (s *Store) IdleSessions(ctx context.Context) ([]IdleConversation, error) {
+	return s.idleConversations(ctx, `SELECT s.key, t.id, t.n, s.updated_at, 0, 0 FROM sessions s CROSS JOIN transcripts t ON t.n = s.transcript
+		WHERE s.archived_at = 0 AND `+isIdle+`ORDER BY s.updated_at`)
 }
 
 // ResetConversations lists those from before a reset, of sessions that are not archived, the oldest first.
-func (s *Store) ResetConversations(ctx context.Context) ([]Dormant, error) {
-	return s.dormant(ctx, `SELECT s.key, t.id, t.n,
+func (s *Store) ResetConversations(ctx context.Context) ([]IdleConversation, error) {
+	return s.idleConversations(ctx, `SELECT s.key, t.id, t.n,
 			(SELECT created_at FROM transcripts later WHERE later.session_key = s.key AND later.n > t.n ORDER BY later.n LIMIT 1) AS ended, 1,
 			(SELECT coalesce(sum(octet_length(body)), 0) FROM entries WHERE transcript = t.n)
 		FROM transcripts t CROSS JOIN sessions s ON s.key = t.session_key WHERE t.n < s.transcript AND s.archived_at = 0 ORDER BY ended, t.n`)
 }
 
-func (s *Store) dormant(ctx context.Context, query string) (found []Dormant, err error) {
+func (s *Store) idleConversations(ctx context.Context, query string) (found []IdleConversation, err error) {
 	err = s.reader(ctx).each(query, nil, func(scan func(...any) error) error {
-		var d Dormant
+		var d IdleConversation
 		var since int64
 		err := scan(&d.Key, &d.ID, &d.transcript, &since, &d.Reset, &d.Bytes)
 		d.Since = time.UnixMilli(since)
@@ -108,7 +108,7 @@ func (s *Store) dormant(ctx context.Context, query string) (found []Dormant, err
 }
 
 // Discard deletes a conversation as Delete would, unless it is no longer as it was listed.
-func (s *Store) Discard(ctx context.Context, d Dormant) error {
+func (s *Store) Discard(ctx context.Context, d IdleConversation) error {
 	err := s.write(ctx, func(tx *tx) error {
 		if d.Reset {
 			if err := tx.row(`SELECT 1 FROM sessions WHERE key = ? AND archived_at = 0`, d.Key).scan(new(int)); err != nil {
@@ -129,6 +129,6 @@ func (s *Store) Discard(ctx context.Context, d Dormant) error {
 	if errors.Is(err, ErrNotFound) {
 		return ErrUsedSince
 	}
-	s.recent.take(d.transcript, 0)
+	s.cache.take(d.transcript, 0)
 	return err
 }

@@ -17,12 +17,12 @@ import (
 func (b bench) converse(id, text string) {
 	b.t.Helper()
 	run := b.begin(id, text)
-	run.Record(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 10, Total: 10}})
+	run.AddModelCall(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 10, Total: 10}})
 	_, err := run.Finish(b.t.Context(), nil, work.Outcome{})
 	b.ok(err)
 }
 
-func (b bench) one(list func(context.Context) ([]Dormant, error)) Dormant {
+func (b bench) one(list func(context.Context) ([]IdleConversation, error)) IdleConversation {
 	b.t.Helper()
 	found, err := list(b.t.Context())
 	if b.ok(err); len(found) != 1 {
@@ -117,10 +117,10 @@ func TestATurnScansNoTableThatGrows(t *testing.T) {
 	b := newBench(t, t.TempDir(), Options{})
 	b.converse("A", "hello")
 	run := b.begin("B", "again")
-	run.Keep("a prompt")
-	_, peekErr := b.Peek(t.Context(), mainKey, everything)
-	_, liveErr := run.Live(t.Context())
-	_, spentErr := b.Charged(t.Context(), Day(time.Now()))
+	run.AddSnapshot("a prompt")
+	_, peekErr := b.Peek(t.Context(), mainKey, noLimit)
+	_, liveErr := run.LiveEntries(t.Context())
+	_, spentErr := b.DailyCharges(t.Context(), Day(time.Now()))
 	_, appendErr := run.Append(t.Context(), callsEntry("a"))
 	_, finishErr := run.Finish(t.Context(), nil, work.Outcome{})
 	_, outcomeErr := b.Outcome(t.Context(), "B")
@@ -149,7 +149,7 @@ func TestTheTotalOfSessionsAgreesWithTheList(t *testing.T) {
 			b.ok(err)
 		}
 	}
-	for filter, want := range map[Filter]int{
+	for filter, want := range map[SessionFilter]int{
 		{}: 4, {Archived: true}: 6, {Agent: "m"}: 2, {Agent: "m", Archived: true}: 3, {Agent: "n"}: 0, {Agent: "m", Since: time.UnixMilli(1)}: 2,
 	} {
 		page, total, err := b.Sessions(t.Context(), filter)

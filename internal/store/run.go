@@ -33,7 +33,7 @@ type Run struct {
 	Open             []Call // the calls that a resumed run had left open
 
 	store      *Store
-	terms      Terms
+	options    ClaimOptions
 	n          int64
 	generation int
 	claimedAt  time.Time
@@ -84,7 +84,7 @@ func (r *Run) commit(ctx context.Context, apply func(*tx, runRow) error) error {
 		if !errors.Is(err, ErrDiskFull) {
 			return err
 		}
-		r.terms.Stalled(err)
+		r.options.Stalled(err)
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done():
@@ -100,9 +100,9 @@ func viewOf(runID string, in work.Input) transcript.View {
 	return transcript.NewView(in.SessionKey, runID, in.Audience())
 }
 
-// Live returns the entries that the run's requests are built from. It never reads what was compacted away.
-func (r *Run) Live(ctx context.Context) ([]transcript.Entry, error) {
-	return r.store.LiveIn(ctx, r.Session, r.View())
+// LiveEntries returns the entries that the run's requests are built from. It never reads what was compacted away.
+func (r *Run) LiveEntries(ctx context.Context) ([]transcript.Entry, error) {
+	return r.store.VisibleEntries(ctx, r.Session, r.View())
 }
 
 // Append commits entries and returns them with their places. The calls of an assistant message
@@ -135,21 +135,21 @@ func (r *Run) Start(ctx context.Context, callIDs ...string) error {
 	})
 }
 
-func (r *Run) admits(in queued) bool {
+func (r *Run) admits(in waitingInput) bool {
 	return in.transcript == r.Session.transcript && in.Joins(r.Input)
 }
 
-func (r *Run) steeredBy(in queued) bool {
+func (r *Run) steeredBy(in waitingInput) bool {
 	return in.Mode == work.Steer && in.seq > r.closedUpTo && r.admits(in)
 }
 
 // Steering reports whether the session's next input is one that joins this run.
 func (r *Run) Steering(ctx context.Context) (bool, error) {
-	upTo := r.terms.UpTo()
-	if r.Took(upTo) {
+	upTo := r.options.UpTo()
+	if r.HasTaken(upTo) {
 		return false, ctx.Err()
 	}
-	next, err := head(r.store.glance(ctx), r.Session.Key, upTo)
+	next, err := firstWaiting(r.store.shortRead(ctx), r.Session.Key, upTo)
 	return err == nil && r.steeredBy(next), ignoreNotFound(err)
 }
 
@@ -158,7 +158,7 @@ func (r *Run) Steer(ctx context.Context) ([]string, []transcript.Entry, error) {
 	if steering, err := r.Steering(ctx); !steering {
 		return nil, nil, err
 	}
-	var t taken
+	var t takenInputs
 	err := r.commit(ctx, func(tx *tx, _ runRow) (err error) {
 		t, err = tx.takeWhile(r, r.steeredBy)
 		return err
@@ -170,11 +170,11 @@ func (r *Run) Steer(ctx context.Context) ([]string, []transcript.Entry, error) {
 	return t.inputs, t.entries, nil
 }
 
-// Took reports whether the run has reached the input whose order of arrival is seq.
-func (r *Run) Took(seq int64) bool { return r.lastInput.Load() >= seq }
+// HasTaken reports whether the run has reached the input whose order of arrival is seq.
+func (r *Run) HasTaken(seq int64) bool { return r.lastInput.Load() >= seq }
 
-// Record notes a model call. It reaches the disk with the run's next write.
-func (r *Run) Record(call work.ModelCall) {
+// AddModelCall notes a model call. It reaches the disk with the run's next write.
+func (r *Run) AddModelCall(call work.ModelCall) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.modelCalls = append(r.modelCalls, call)
@@ -203,16 +203,16 @@ func (r *Run) Park(ctx context.Context, callID string, question json.RawMessage)
 		if err != nil {
 			return err
 		}
-		return r.leave(tx, "parked")
+		return r.pause(tx, "parked")
 	})
 }
 
 // Suspend hands the run back unfinished, as a shutdown does. That does not count as a crash.
 func (r *Run) Suspend(ctx context.Context) error {
-	return r.commit(ctx, func(tx *tx, _ runRow) error { return r.leave(tx, "ready") })
+	return r.commit(ctx, func(tx *tx, _ runRow) error { return r.pause(tx, "ready") })
 }
 
-func (r *Run) leave(tx *tx, state string) error {
+func (r *Run) pause(tx *tx, state string) error {
 	return tx.exec(`UPDATE runs SET state = ?, active_ms = active_ms + ? WHERE n = ?`, state, time.Since(r.claimedAt).Milliseconds(), r.n)
 }
 

@@ -44,14 +44,14 @@ func (w wreck) start(s *Store, key, id string) *Run {
 	w.Helper()
 	_, err := s.Accept(w.Context(), work.Input{ID: id, SessionKey: key, Message: llm.UserText("ask " + id)}, QueueLimits{MaxWaiting: 10})
 	w.must(err)
-	run, _, err := s.Claim(w.Context(), key, Terms{UpTo: func() int64 { return everything }, Expired: func(Session, work.Input) bool { return false }})
+	run, _, err := s.Claim(w.Context(), key, ClaimOptions{UpTo: func() int64 { return noLimit }, Expired: func(Session, work.Input) bool { return false }})
 	w.must(err)
 	return run
 }
 
 func (w wreck) finish(run *Run, text string) {
 	w.Helper()
-	run.Record(work.ModelCall{Provider: "p", Model: "m", At: time.Now(), Usage: llm.Usage{Input: 5}})
+	run.AddModelCall(work.ModelCall{Provider: "p", Model: "m", At: time.Now(), Usage: llm.Usage{Input: 5}})
 	_, err := run.Finish(w.Context(), &llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(text)}}, work.Outcome{Status: work.OK})
 	w.must(err)
 }
@@ -110,7 +110,7 @@ func (w wreck) salvage(db, log []byte) (Salvaged, *Store) {
 	w.Cleanup(func() { _ = s.Close() })
 	_, err = s.Check(w.Context())
 	w.must(err)
-	if keys, err := s.Unfinished(w.Context()); !report.Healthy && (len(keys) > 0 || err != nil) {
+	if keys, err := s.UnfinishedSessions(w.Context()); !report.Healthy && (len(keys) > 0 || err != nil) {
 		w.Errorf("work is left to run in %v (%v)", keys, err)
 	}
 	for n := range wreckSessions {
@@ -181,9 +181,9 @@ func TestSalvageMarksGapsAndKeepsCompactionInPlace(t *testing.T) {
 	}
 	session, err := s.Session(t.Context(), wreckKey(0))
 	w.must(err)
-	entries, err := s.Entries(t.Context(), session, 1, everything)
+	entries, err := s.Entries(t.Context(), session, 1, noLimit)
 	w.must(err)
-	live, err := s.Live(t.Context(), session)
+	live, err := s.LiveEntries(t.Context(), session)
 	w.must(err)
 	if entries[2].Message.Text() != gapNote || live[0].Message.Text() != "ask m30" {
 		t.Errorf("the gap reads %q, and the live part begins with %q", entries[2].Message.Text(), live[0].Message.Text())

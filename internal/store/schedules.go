@@ -17,28 +17,28 @@ const (
 	maxEvents   = 100 // that wait for one session
 )
 
-// Tidings are what the end of scheduled work has to tell. They are committed together with that end.
-type Tidings struct {
-	Messages []Keyed
-	Asides   []Aside
+// Notifications are what the end of scheduled work has to tell. They are committed together with that end.
+type Notifications struct {
+	Messages []KeyedMessage
+	Notes    []PendingNote
 }
 
-// Keyed is a message for the outbox that is sent once for its key.
-type Keyed struct {
+// KeyedMessage is a message for the outbox that is sent once for its key.
+type KeyedMessage struct {
 	Key, RunID string
 	work.Outgoing
 }
 
-// Aside is a line that comes before the next message of the owner's in a session.
-type Aside struct {
+// PendingNote is a line that comes before the next message of the owner's in a session.
+type PendingNote struct {
 	Key, SessionKey, Kind, Line string
 }
 
 // The kinds of Aside.
 const (
-	AsideNews  = "news"  // what was done elsewhere; only the newest are kept
-	AsideEvent = "event" // something to act on, by the next heartbeat at the latest
-	AsideHook  = "hook"  // an event that came from outside
+	NoteNews  = "news"  // what was done elsewhere; only the newest are kept
+	NoteEvent = "event" // something to act on, by the next heartbeat at the latest
+	NoteHook  = "hook"  // an event that came from outside
 )
 
 // JobChange is what becomes of a job.
@@ -47,7 +47,7 @@ type JobChange struct {
 	DueAt   int64 // 0 for never
 	Running bool
 	Run     any // an entry for its history
-	Tidings
+	Notifications
 }
 
 // ChangeJob commits what change makes of a job's body, which is nil if there is no such job. A nil
@@ -72,7 +72,7 @@ func (s *Store) ChangeJob(ctx context.Context, id string, change func(body json.
 			err = errors.Join(tx.exec(`INSERT INTO job_runs (job_id, at, body) VALUES (?, ?, ?)`, id, now(), asJSON{c.Run}),
 				tx.exec(`DELETE FROM job_runs WHERE n IN (SELECT n FROM job_runs WHERE job_id = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`, id, keptJobRuns))
 		}
-		return errors.Join(err, tx.tell(c.Tidings))
+		return errors.Join(err, tx.addNotifications(c.Notifications))
 	})
 }
 
@@ -123,14 +123,14 @@ func (s *Store) Heartbeat(ctx context.Context, agent string, into any) error {
 }
 
 // SaveHeartbeat commits the start or the end of a heartbeat.
-func (s *Store) SaveHeartbeat(ctx context.Context, agent string, body any, t Tidings) error {
+func (s *Store) SaveHeartbeat(ctx context.Context, agent string, body any, t Notifications) error {
 	return s.write(ctx, func(tx *tx) error {
-		return errors.Join(tx.exec(`INSERT OR REPLACE INTO heartbeats VALUES (?, ?)`, agent, asJSON{body}), tx.tell(t))
+		return errors.Join(tx.exec(`INSERT OR REPLACE INTO heartbeats VALUES (?, ?)`, agent, asJSON{body}), tx.addNotifications(t))
 	})
 }
 
-// AddAside commits an event for a session. A key that has been used before adds nothing.
-func (s *Store) AddAside(ctx context.Context, a Aside) error {
+// AddNote commits an event for a session. A key that has been used before adds nothing.
+func (s *Store) AddNote(ctx context.Context, a PendingNote) error {
 	return s.write(ctx, func(tx *tx) error {
 		var waiting int
 		if err := tx.row(`SELECT count(*) FROM asides WHERE session_key = ? AND line != '' AND key != ?`, a.SessionKey, a.Key).scan(&waiting); err != nil {
@@ -138,36 +138,36 @@ func (s *Store) AddAside(ctx context.Context, a Aside) error {
 		} else if waiting >= maxEvents {
 			return fmt.Errorf("%w (%d) for the next heartbeat; send it again later", ErrQueueFull, waiting)
 		}
-		return tx.tell(Tidings{Asides: []Aside{a}})
+		return tx.addNotifications(Notifications{Notes: []PendingNote{a}})
 	})
 }
 
-// AsideKinds returns the kinds of the lines that a session has yet to be told.
-func (s *Store) AsideKinds(ctx context.Context, sessionKey string) ([]string, error) {
+// PendingNoteKinds returns the kinds of the lines that a session has yet to be told.
+func (s *Store) PendingNoteKinds(ctx context.Context, sessionKey string) ([]string, error) {
 	return list[string](s.reader(ctx), `SELECT DISTINCT kind FROM asides WHERE session_key = ? AND line != ''`, sessionKey)
 }
 
-func (tx *tx) tell(t Tidings) error {
+func (tx *tx) addNotifications(t Notifications) error {
 	for _, m := range t.Messages {
 		if _, err := tx.enqueue(m.Key, m.RunID, m.Outgoing); err != nil {
 			return err
 		}
 	}
-	for _, a := range t.Asides {
+	for _, a := range t.Notes {
 		if err := errors.Join(
 			tx.exec(`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line) VALUES (?, ?, ?, ?, ?)`, a.Key, a.SessionKey, a.Kind, now(), a.Line),
 			tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
-				a.SessionKey, AsideNews, keptNews)); err != nil {
+				a.SessionKey, NoteNews, keptNews)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// SpentSessions names the idle sessions that were made for one run of a job or a webhook, and last used before cutoff.
-func (s *Store) SpentSessions(ctx context.Context, cutoff time.Time) ([]string, error) {
+// OldTemporarySessions names the idle sessions that were made for one run of a job or a webhook, and last used before cutoff.
+func (s *Store) OldTemporarySessions(ctx context.Context, cutoff time.Time) ([]string, error) {
 	return list[string](s.reader(ctx), `SELECT key FROM sessions s WHERE updated_at < ?
-		AND (key GLOB 'agent:*:cron:*:run:*' OR key GLOB 'agent:*:hook:run:*') AND `+idle, cutoff.UnixMilli())
+		AND (key GLOB 'agent:*:cron:*:run:*' OR key GLOB 'agent:*:hook:run:*') AND `+isIdle, cutoff.UnixMilli())
 }
 
 // PruneSchedules forgets the history of deleted jobs, and the keys of asides, from before cutoff.

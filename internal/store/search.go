@@ -38,8 +38,8 @@ func (s *Store) FindWords(ctx context.Context, session Session, words []string) 
 				return nil
 			}
 			err := scan(&seq, &body)
-			if text := spokenText(body); HasWords(text, words) {
-				found = &Passage{seq, around(text, words[0])}
+			if text := messageText(body); HasWords(text, words) {
+				found = &Passage{seq, excerpt(text, words[0])}
 			}
 			return err
 		})
@@ -47,8 +47,8 @@ func (s *Store) FindWords(ctx context.Context, session Session, words []string) 
 	return found, err
 }
 
-// spokenText is the text of a stored message, found without decoding its pictures and tool output.
-func spokenText(entry string) string {
+// messageText is the text of a stored message, found without decoding its pictures and tool output.
+func messageText(entry string) string {
 	role := llm.Role(gjson.Get(entry, "message.role").Str)
 	if role == llm.ToolResult {
 		return ""
@@ -63,8 +63,8 @@ func spokenText(entry string) string {
 	return reply.Unwrapped(strings.Join(parts, "\n"))
 }
 
-// around cuts a line from text that has word near its start.
-func around(text, word string) string {
+// excerpt cuts a line from text that has word near its start.
+func excerpt(text, word string) string {
 	const leadRunes, lineBytes = 40, 200
 	before, _, _ := strings.Cut(strings.ToLower(text), word)
 	skip := utf8.RuneCountInString(before) - leadRunes // lower case keeps the count of runes, but not of bytes

@@ -77,16 +77,16 @@ func findSession(q querier, key string) (Session, error) {
 
 // Session returns the session at key, or ErrNotFound.
 func (s *Store) Session(ctx context.Context, key string) (Session, error) {
-	return findSession(s.glance(ctx), key)
+	return findSession(s.shortRead(ctx), key)
 }
 
 // Transcript returns the session that has or had the transcript id, as of that transcript.
 func (s *Store) Transcript(ctx context.Context, id string) (Session, error) {
-	return scanSession(s.glance(ctx).row(allTranscripts+`WHERE t.id = ?`, id).scan)
+	return scanSession(s.shortRead(ctx).row(allTranscripts+`WHERE t.id = ?`, id).scan)
 }
 
-// Filter selects a page of sessions.
-type Filter struct {
+// SessionFilter selects a page of sessions.
+type SessionFilter struct {
 	Agent    string    `json:"agent,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
 	Archived bool      `json:"archived,omitempty"` // include them
@@ -95,7 +95,7 @@ type Filter struct {
 }
 
 // Sessions returns a page of sessions, the most recently used first, and how many match in all.
-func (s *Store) Sessions(ctx context.Context, f Filter) (page []Session, total int, err error) {
+func (s *Store) Sessions(ctx context.Context, f SessionFilter) (page []Session, total int, err error) {
 	const where = `WHERE substr(s.key, 1, length(?1)) = ?1 AND s.updated_at >= ?2 AND (?3 OR s.archived_at = 0) `
 	prefix, limit := "", f.Limit
 	if f.Agent != "" {
@@ -118,8 +118,8 @@ func (s *Store) Sessions(ctx context.Context, f Filter) (page []Session, total i
 	return page, total, err
 }
 
-// Configure changes a session's settings, and makes the session if it is new.
-func (s *Store) Configure(ctx context.Context, key string, change func(*Settings)) (session Session, err error) {
+// UpdateSettings changes a session's settings, and makes the session if it is new.
+func (s *Store) UpdateSettings(ctx context.Context, key string, change func(*Settings)) (session Session, err error) {
 	err = s.write(ctx, func(tx *tx) (err error) {
 		if session, err = tx.ensureSession(key, ""); err != nil {
 			return err
@@ -132,7 +132,7 @@ func (s *Store) Configure(ctx context.Context, key string, change func(*Settings
 
 // ResetUnlessArchived is Reset for a sender who may not bring an archived session back. It returns ErrArchived for one.
 func (s *Store) ResetUnlessArchived(ctx context.Context, key string) (Changed, error) {
-	return s.change(ctx, key, "reset", func(tx *tx) (Session, error) {
+	return s.changeSession(ctx, key, "reset", func(tx *tx) (Session, error) {
 		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {
 			return old, err
 		} else if old.Archived() {

@@ -21,18 +21,18 @@ func newSnapshot(value any) snapshot {
 	return snapshot{hash: hex.EncodeToString(digest.Sum(nil)[:16]), value: value}
 }
 
-// Keep returns the hash by which Store.Snapshot will find value. It is stored with the run's next
+// AddSnapshot returns the hash by which Store.Snapshot will find value. It is stored with the run's next
 // write, once for all the sessions that use it, and must not change before that.
-func (r *Run) Keep(value any) string { return r.keep(newSnapshot(value)) }
+func (r *Run) AddSnapshot(value any) string { return r.addSnapshot(newSnapshot(value)) }
 
-// KeepPrivate is Keep for a value that holds the session's own words, and is deleted with it.
-func (r *Run) KeepPrivate(value any) string {
+// AddPrivateSnapshot is Keep for a value that holds the session's own words, and is deleted with it.
+func (r *Run) AddPrivateSnapshot(value any) string {
 	s := newSnapshot(value)
 	s.sessionKey = r.Session.Key
-	return r.keep(s)
+	return r.addSnapshot(s)
 }
 
-func (r *Run) keep(s snapshot) string {
+func (r *Run) addSnapshot(s snapshot) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.snapshots = append(r.snapshots, s)

@@ -58,7 +58,7 @@ type Store struct {
 	readers *sql.DB
 	writer  *writer
 
-	recent         recent
+	cache          entryCache
 	readStatements sync.Map // query text to *sql.Stmt
 }
 
@@ -83,7 +83,7 @@ func open(ctx context.Context, dir string, opts Options) (*Store, error) {
 	s := &Store{dir: dir, locks: locks, readers: connect(path, "query_only(1)"), writer: newWriter(path, opts)}
 	s.readers.SetMaxOpenConns(2)
 
-	if err = s.enter(ctx); err == nil {
+	if err = s.lockAndCheck(ctx); err == nil {
 		err = s.migrate(ctx)
 	}
 	if err != nil {
@@ -92,8 +92,8 @@ func open(ctx context.Context, dir string, opts Options) (*Store, error) {
 	return s, nil
 }
 
-// enter registers this user of the file, and checks or makes the file.
-func (s *Store) enter(ctx context.Context) error {
+// lockAndCheck registers this user of the file, and checks or makes the file.
+func (s *Store) lockAndCheck(ctx context.Context) error {
 	switch ok, err := s.locks.TryShare(inUseLock); {
 	case err != nil:
 		return err

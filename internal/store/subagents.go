@@ -19,8 +19,8 @@ const (
 	maxRounds = 10
 )
 
-// Spawn asks for a sub-agent.
-type Spawn struct {
+// SpawnRequest asks for a sub-agent.
+type SpawnRequest struct {
 	RunID string     // of the run that asks
 	Task  work.Input // to a new session
 	Label string
@@ -30,7 +30,7 @@ type Spawn struct {
 }
 
 // Spawn commits a sub-agent and its task, within the caps. A task whose id is known adds nothing.
-func (s *Store) Spawn(ctx context.Context, sp Spawn) (accepted Accepted, err error) {
+func (s *Store) Spawn(ctx context.Context, sp SpawnRequest) (accepted Accepted, err error) {
 	parent := sp.Report.SessionKey
 	err = s.write(ctx, func(tx *tx) (err error) {
 		if accepted, err = findInput(tx.querier, sp.Task); !errors.Is(err, ErrNotFound) {
@@ -70,36 +70,36 @@ func (s *Store) Spawn(ctx context.Context, sp Spawn) (accepted Accepted, err err
 	return accepted, err
 }
 
-// Kin is what a transaction did to the relatives of its session.
-type Kin struct {
+// SubagentEffects is what a transaction did to the relatives of its session.
+type SubagentEffects struct {
 	Stopped []Ended // the work of sub-agents, and their reports that were waiting
 	// Parent is the session that got a report, whose order of arrival is Seq.
 	Parent string
 	Seq    int64
 }
 
-// tellKin is the last step of an ending. A run that was stopped takes its sub-agents with it, and a
+// updateSubagents is the last step of an ending. A run that was stopped takes its sub-agents with it, and a
 // sub-agent that has nothing left to do reports.
-func (tx *tx) tellKin(ended Ended, err error) (Ended, error) {
+func (tx *tx) updateSubagents(ended Ended, err error) (Ended, error) {
 	o := ended.Outcome
 	if err == nil && o.Status == work.Aborted && o.Error != work.Interrupted {
-		ended.Kin.Stopped, err = tx.stopChildren(o.SessionKey, o.RunID)
+		ended.Subagents.Stopped, err = tx.stopChildren(o.SessionKey, o.RunID)
 	}
 	if err == nil {
-		err = tx.report(o, &ended.Kin)
+		err = tx.reportToParent(o, &ended.Subagents)
 	}
 	return ended, err
 }
 
-// stopKin stops a session's sub-agents, or with an inputID those that this input led to.
-func (tx *tx) stopKin(key, inputID string) (kin Kin, err error) {
+// stopSubagents stops a session's sub-agents, or with an inputID those that this input led to.
+func (tx *tx) stopSubagents(key, inputID string) (kin SubagentEffects, err error) {
 	waiting, err := listJSON[work.Input](tx.querier, `SELECT envelope FROM inputs CROSS JOIN subagents ON subagents.id = substr(inputs.id, length(?3) + 1)
 		WHERE session_key = ?1 AND inputs.run_id IS NULL AND parent_key = ?1 AND ?2 IN ('', origin)`, key, inputID, reportPrefix)
 	if err == nil {
 		kin.Stopped, err = tx.stopChildren(key, inputID)
 	}
 	if err == nil && len(kin.Stopped) > 0 {
-		err = tx.report(stoppedOutcome(key), &kin)
+		err = tx.reportToParent(stoppedOutcome(key), &kin)
 	}
 	for i := 0; err == nil && i < len(waiting); i++ {
 		var ended Ended
@@ -145,15 +145,15 @@ func (tx *tx) stopNext(key string) (Ended, error) {
 	} else if !errors.Is(err, ErrNotFound) {
 		return Ended{}, err
 	}
-	in, err := head(tx.querier, key, everything)
+	in, err := firstWaiting(tx.querier, key, noLimit)
 	if err != nil {
 		return Ended{}, err
 	}
 	return tx.settle(in.Input, stoppedOutcome(key))
 }
 
-// report gives a sub-agent's parent the result, if last was the end of all its work.
-func (tx *tx) report(last work.Outcome, kin *Kin) error {
+// reportToParent gives a sub-agent's parent the result, if last was the end of all its work.
+func (tx *tx) reportToParent(last work.Outcome, kin *SubagentEffects) error {
 	key := last.SessionKey
 	if !work.IsSubagent(key) {
 		return nil
@@ -208,23 +208,23 @@ func reportText(turns []work.Outcome, last work.Outcome) string {
 	return cmp.Or(said, "(It finished and had nothing to say.)")
 }
 
-// Child is a sub-agent.
-type Child struct {
+// Subagent is a sub-agent.
+type Subagent struct {
 	Key, Origin string
 	State       string // "working", "reported" or "stopped"
 	ReportID    string // of the input that it reports with
 }
 
-// Children lists the sub-agents that a session's run led to, oldest first. With no runID it lists
+// Subagents lists the sub-agents that a session's run led to, oldest first. With no runID it lists
 // those that are working.
-func (s *Store) Children(ctx context.Context, key, runID string) (children []Child, err error) {
+func (s *Store) Subagents(ctx context.Context, key, runID string) (children []Subagent, err error) {
 	const columns = `SELECT child_key, origin, state, id FROM subagents WHERE parent_key = ? `
 	query, args := columns+`AND origin = ? ORDER BY rowid`, []any{key, runID}
 	if runID == "" {
 		query, args = columns+`AND state = 'working'`, args[:1]
 	}
-	err = s.glance(ctx).each(query, args, func(scan func(...any) error) error {
-		var c Child
+	err = s.shortRead(ctx).each(query, args, func(scan func(...any) error) error {
+		var c Subagent
 		err := scan(&c.Key, &c.Origin, &c.State, &c.ReportID)
 		c.ReportID = reportPrefix + c.ReportID
 		children = append(children, c)

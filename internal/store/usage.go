@@ -52,9 +52,9 @@ func (tx *tx) addToTranscript(session Session, u llm.Usage) error {
 // Charges is what a day has counted toward each of the daily ceilings.
 type Charges struct{ All, Unattended, Guests work.Charge }
 
-// Charged returns what counts toward the ceilings on a day.
-func (s *Store) Charged(ctx context.Context, day string) (c Charges, err error) {
-	err = s.glance(ctx).row(`SELECT coalesce(sum(tokens), 0), total(usd), coalesce(sum(tokens * unattended), 0), total(usd * unattended),
+// DailyCharges returns what counts toward the ceilings on a day.
+func (s *Store) DailyCharges(ctx context.Context, day string) (c Charges, err error) {
+	err = s.shortRead(ctx).row(`SELECT coalesce(sum(tokens), 0), total(usd), coalesce(sum(tokens * unattended), 0), total(usd * unattended),
 			coalesce(sum(guest_tokens), 0), total(guest_cost)
 		FROM (SELECT *, input + output + cache_read + cache_write AS tokens, cost + assumed_cost AS usd FROM spending WHERE day = ?)`, day).
 		scan(&c.All.Tokens, &c.All.USD, &c.Unattended.Tokens, &c.Unattended.USD, &c.Guests.Tokens, &c.Guests.USD)
@@ -84,14 +84,14 @@ func (s *Spend) columns() []any {
 	return []any{&s.Calls, &s.Input, &s.Output, &s.CacheRead, &s.CacheWrite, &s.Tokens, &s.Cost}
 }
 
-// Spent returns what was used on a day.
-func (s *Store) Spent(ctx context.Context, day string) (spend Spend, err error) {
-	err = s.glance(ctx).row(`SELECT `+spendColumns+`FROM spending WHERE day = ?`, day).scan(spend.columns()...)
+// DailyUsage returns what was used on a day.
+func (s *Store) DailyUsage(ctx context.Context, day string) (spend Spend, err error) {
+	err = s.shortRead(ctx).row(`SELECT `+spendColumns+`FROM spending WHERE day = ?`, day).scan(spend.columns()...)
 	return spend, err
 }
 
-// Report is the usage since a day, three ways.
-type Report struct {
+// UsageReport is the usage since a day, three ways.
+type UsageReport struct {
 	Since string `json:"since"`
 	Total Spend  `json:"total"`
 	// UnpricedTokens is how many of the tokens are in no cost, because their model has no known price.
@@ -102,8 +102,8 @@ type Report struct {
 }
 
 // Usage reports the usage from the day since on.
-func (s *Store) Usage(ctx context.Context, since string) (Report, error) {
-	q, report := s.reader(ctx), Report{Since: since}
+func (s *Store) Usage(ctx context.Context, since string) (UsageReport, error) {
+	q, report := s.reader(ctx), UsageReport{Since: since}
 	err := q.row(`SELECT `+spendColumns+`, coalesce(sum(unpriced_tokens), 0) FROM spending WHERE day >= ?`, since).
 		scan(append(report.Total.columns(), &report.UnpricedTokens)...)
 	group := func(table, column, order string) []Spend {

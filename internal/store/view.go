@@ -7,13 +7,13 @@ import (
 	"chela/internal/transcript"
 )
 
-// LiveIn returns the entries that requests are built from, for a run that has the given view.
-func (s *Store) LiveIn(ctx context.Context, session Session, view transcript.View) ([]transcript.Entry, error) {
-	entries, err := s.Live(ctx, session)
+// VisibleEntries returns the entries that requests are built from, for a run that has the given view.
+func (s *Store) VisibleEntries(ctx context.Context, session Session, view transcript.View) ([]transcript.Entry, error) {
+	entries, err := s.LiveEntries(ctx, session)
 	if latest, _ := transcript.Live(entries); err == nil && latest != nil && !view.Uses(*latest) {
 		var from int64
 		if from, err = s.viewStart(ctx, session, view); err == nil {
-			entries, err = s.Entries(ctx, session, from, everything)
+			entries, err = s.Entries(ctx, session, from, noLimit)
 		}
 	}
 	return view.Of(entries), err

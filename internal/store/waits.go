@@ -13,36 +13,36 @@ import (
 	"chela/internal/work"
 )
 
-const ticketFormat = "call_%d_%d_%d_%s"
+const stableCallIDFormat = "call_%d_%d_%d_%s"
 
-// ticket names one call for good. A model's own ids will not do, since servers reuse them.
-func ticket(runID string, run, entry, position int64) string {
+// stableCallID names one call for good. A model's own ids will not do, since servers reuse them.
+func stableCallID(runID string, run, entry, position int64) string {
 	sum := sha256.Sum256([]byte(runID)) // a run's number may be given out again
-	return fmt.Sprintf(ticketFormat, run, entry, position, fmt.Sprintf("%x", sum[:6]))
+	return fmt.Sprintf(stableCallIDFormat, run, entry, position, fmt.Sprintf("%x", sum[:6]))
 }
 
-// Ticket returns the lasting name of a run's open call.
-func (s *Store) Ticket(ctx context.Context, runID, callID string) (string, error) {
+// StableCallID returns the lasting name of a run's open call.
+func (s *Store) StableCallID(ctx context.Context, runID, callID string) (string, error) {
 	var run, entry, position int64
 	err := s.reader(ctx).row(`SELECT n, entry_seq, position FROM runs JOIN calls ON calls.run = n
 		WHERE runs.id = ? AND calls.id = ? AND calls.state != 'finished'`, runID, callID).scan(&run, &entry, &position)
 	if errors.Is(err, ErrNotFound) {
 		err = ErrStale
 	}
-	return ticket(runID, run, entry, position), err
+	return stableCallID(runID, run, entry, position), err
 }
 
-// Ticketed is the call that a ticket names.
-type Ticketed struct {
+// FoundCall is the call that a ticket names.
+type FoundCall struct {
 	RunID, SessionKey, CallID string
 	Name, Arguments           string // the arguments are empty once the conversation no longer holds the call
 	Open, Answered            bool
 }
 
-// FindTicket returns the call that a ticket names, or ErrNotFound.
-func (s *Store) FindTicket(ctx context.Context, name string) (t Ticketed, err error) {
+// FindCall returns the call that a ticket names, or ErrNotFound.
+func (s *Store) FindCall(ctx context.Context, name string) (t FoundCall, err error) {
 	var run, entry, position int64
-	if _, err := fmt.Sscanf(name, ticketFormat, &run, &entry, &position, new(string)); err != nil {
+	if _, err := fmt.Sscanf(name, stableCallIDFormat, &run, &entry, &position, new(string)); err != nil {
 		return t, ErrNotFound
 	}
 	err = s.reader(ctx).row(`SELECT runs.id, session_key, calls.id, calls.state != 'finished', answer IS NOT NULL, calls.name,
@@ -51,8 +51,8 @@ func (s *Store) FindTicket(ctx context.Context, name string) (t Ticketed, err er
 					AND entries.seq = calls.entry_seq AND block.value ->> 'id' = calls.id), '')
 		FROM runs JOIN calls ON calls.run = n WHERE n = ? AND entry_seq = ? AND position = ?`, run, entry, position).
 		scan(&t.RunID, &t.SessionKey, &t.CallID, &t.Open, &t.Answered, &t.Name, &t.Arguments)
-	if err == nil && ticket(t.RunID, run, entry, position) != name {
-		return Ticketed{}, ErrNotFound
+	if err == nil && stableCallID(t.RunID, run, entry, position) != name {
+		return FoundCall{}, ErrNotFound
 	}
 	return t, err
 }
@@ -60,16 +60,16 @@ func (s *Store) FindTicket(ctx context.Context, name string) (t Ticketed, err er
 // Parked is a run that waits, with the step that it is in.
 type Parked struct {
 	Question
-	RunID   string
-	Step    llm.Message       // the model's message that holds the calls
-	Tickets map[string]string // of the calls with neither a result nor an answer, by id
+	RunID     string
+	Step      llm.Message       // the model's message that holds the calls
+	StableIDs map[string]string // of the calls with neither a result nor an answer, by id
 }
 
 // Parked returns a session's parked run, or ErrNotFound.
 func (s *Store) Parked(ctx context.Context, key string) (p Parked, err error) {
-	p.SessionKey, p.Tickets = key, map[string]string{}
+	p.SessionKey, p.StableIDs = key, map[string]string{}
 	var step transcript.Entry
-	err = s.glance(ctx).each(`SELECT runs.id, n, entry_seq, position, calls.id, calls.state = 'waiting', coalesce(question, ''),
+	err = s.shortRead(ctx).each(`SELECT runs.id, n, entry_seq, position, calls.id, calls.state = 'waiting', coalesce(question, ''),
 			iif(calls.state = 'waiting', (SELECT body FROM entries WHERE seq = entry_seq AND transcript = (SELECT transcript FROM sessions WHERE key = ?1)), NULL)
 		FROM runs INDEXED BY runs_active JOIN calls ON calls.run = n
 		WHERE session_key = ?1 AND runs.state != 'ended' AND runs.state = 'parked' AND calls.state != 'finished' AND answer IS NULL`,
@@ -78,7 +78,7 @@ func (s *Store) Parked(ctx context.Context, key string) (p Parked, err error) {
 			var id, question string
 			var waiting bool
 			err := scan(&p.RunID, &run, &entry, &position, &id, &waiting, &question, asJSON{&step})
-			if p.Tickets[id] = ticket(p.RunID, run, entry, position); waiting {
+			if p.StableIDs[id] = stableCallID(p.RunID, run, entry, position); waiting {
 				p.CallID, p.Body = id, json.RawMessage(question)
 			}
 			return err
@@ -90,8 +90,8 @@ func (s *Store) Parked(ctx context.Context, key string) (p Parked, err error) {
 	return p, nil
 }
 
-// asking returns the run that waits for q, or ErrNotFound.
-func (tx *tx) asking(q Question) (runRow, error) {
+// runWaitingFor returns the run that waits for q, or ErrNotFound.
+func (tx *tx) runWaitingFor(q Question) (runRow, error) {
 	run, err := activeRun(tx.querier, q.SessionKey)
 	if err == nil {
 		err = tx.row(`SELECT 1 FROM calls WHERE run = ? AND id = ? AND state = 'waiting' AND question = ?`, run.n, q.CallID, string(q.Body)).scan(new(int))
@@ -103,7 +103,7 @@ func (tx *tx) asking(q Question) (runRow, error) {
 // call that asked is not among them it asks again. It returns ErrNotFound unless q is still waiting.
 func (s *Store) AnswerCalls(ctx context.Context, q Question, answers map[string]json.RawMessage) error {
 	return s.write(ctx, func(tx *tx) error {
-		run, err := tx.asking(q)
+		run, err := tx.runWaitingFor(q)
 		if err != nil {
 			return err
 		}
@@ -122,7 +122,7 @@ func (s *Store) AnswerCalls(ctx context.Context, q Question, answers map[string]
 // GiveUp ends the run that waits for q. It returns ErrNotFound unless q is still waiting.
 func (s *Store) GiveUp(ctx context.Context, q Question, outcome work.Outcome) (c Changed, err error) {
 	err = s.write(ctx, func(tx *tx) error {
-		run, err := tx.asking(q)
+		run, err := tx.runWaitingFor(q)
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ type writer struct {
 	reserve      reserve
 	aroundCommit func()
 
-	turn       chan struct{} // held by whoever is committing or glancing; guards conn and statements
+	lock       chan struct{} // held by whoever is committing or glancing; guards conn and statements
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 	enqueued   bool // by the commit in progress
@@ -48,7 +48,7 @@ func newWriter(path string, opts Options) *writer {
 		reserve:      reserve{path: filepath.Join(filepath.Dir(path), reserveFileName)},
 		aroundCommit: opts.AroundCommit,
 		outbox:       make(chan struct{}, 1),
-		turn:         make(chan struct{}, 1),
+		lock:         make(chan struct{}, 1),
 		statements:   map[string]*sql.Stmt{},
 	}
 	if w.aroundCommit == nil {
@@ -69,9 +69,9 @@ func (s *Store) write(ctx context.Context, apply func(*tx) error) error {
 	w.mu.Unlock()
 	select {
 	case <-c.done:
-	case w.turn <- struct{}{}:
+	case w.lock <- struct{}{}:
 		w.commitPending()
-		<-w.turn
+		<-w.lock
 	case <-ctx.Done():
 		if w.withdraw(c) {
 			return ctx.Err()
@@ -205,8 +205,8 @@ func (w *writer) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 }
 
 func (w *writer) useWAL() error {
-	w.turn <- struct{}{}
-	defer func() { <-w.turn }()
+	w.lock <- struct{}{}
+	defer func() { <-w.lock }()
 	tx, err := w.connection()
 	if err != nil {
 		return err
@@ -215,8 +215,8 @@ func (w *writer) useWAL() error {
 }
 
 func (w *writer) close() error {
-	w.turn <- struct{}{}
-	defer func() { <-w.turn }()
+	w.lock <- struct{}{}
+	defer func() { <-w.lock }()
 	var errs []error
 	for _, stmt := range w.statements {
 		errs = append(errs, stmt.Close())

@@ -143,7 +143,7 @@ func (m *model) pick(filter string) {
 	m.picking, m.sessions = true, nil
 	m.editor.set(filter)
 	m.spawn(func() change {
-		page, err := m.Service.Sessions(m.ctx, store.Filter{Limit: mostSessions})
+		page, err := m.Service.Sessions(m.ctx, store.SessionFilter{Limit: mostSessions})
 		return func() {
 			if m.sessions = append([]store.Session{}, page.Sessions...); err != nil {
 				m.picking = false

@@ -31,7 +31,7 @@ type Service interface {
 	ApprovalsOf(ctx context.Context, sessionKey string) ([]approval.Request, error)
 	Decide(ctx context.Context, v app.Verdict) (reply string, err error)
 	Resolve(ctx context.Context, address app.Address) (app.Address, error)
-	Sessions(ctx context.Context, filter store.Filter) (app.Page, error)
+	Sessions(ctx context.Context, filter store.SessionFilter) (app.Page, error)
 	Entries(ctx context.Context, sessionID string, from, to int64) ([]transcript.Entry, error)
 }
 

@@ -37,7 +37,7 @@ func Admits(ctx context.Context, cfg *config.Config, db *store.Store, in work.In
 
 // HeardToday is StillHeard with the sender's pairing and the chat's id as the store has them now.
 func HeardToday(ctx context.Context, cfg *config.Config, db *store.Store, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool) (bool, error) {
-	pairing, err := db.Paired(ctx, account.Channel, account.ID, from.ID)
+	pairing, err := db.ApprovedPairing(ctx, account.Channel, account.ID, from.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return false, err
 	}

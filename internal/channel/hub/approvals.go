@@ -19,7 +19,7 @@ func (h *Hub) askAgain(ctx context.Context) {
 
 // ask shows a request for approval in the chat that its run came from.
 func (h *Hub) ask(ctx context.Context, request approval.Request) {
-	run, err := h.app.Store().Record(ctx, request.RunID)
+	run, err := h.app.Store().RunRecord(ctx, request.RunID)
 	if err != nil || run.Input.Route.Channel == "" {
 		return
 	}

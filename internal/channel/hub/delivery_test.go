@@ -81,7 +81,7 @@ func TestWhatCannotBeDeliveredIsShownAndCanBeSentAgain(t *testing.T) {
 		if len(unsent) != 2 || !strings.Contains(unsent[0].Error, "12 hours") || unsent[1].Error != "blocked" || tries != 1 || len(r.posts) > 0 {
 			t.Fatalf("after %d tries: %+v", tries, unsent)
 		}
-		if d, err := r.App.RetryMessage(r.Context(), struct{ ID int64 }{unsent[0].ID}); err != nil || d.State != store.Sent {
+		if d, err := r.App.RetryMessage(r.Context(), struct{ ID int64 }{unsent[0].ID}); err != nil || d.State != store.DeliverySent {
 			t.Errorf("%+v, %v", d, err)
 		}
 		r.shows(owner, "pong")

@@ -32,16 +32,16 @@ func (t intake) revise(ctx context.Context) error {
 		return nil
 	case err != nil:
 		return err
-	case earlier.Overheard && verdict == access.Answer: // the edit has added the mention
-		if err := db.ReviseOverheard(ctx, t.Key, ""); err != nil {
+	case earlier.InGroupHistory && verdict == access.Answer: // the edit has added the mention
+		if err := db.EditGroupHistory(ctx, t.Key, ""); err != nil {
 			return err
 		}
 		t.Change = ""
 		return t.accept(ctx)
-	case earlier.Overheard && earlier.Unread && deleted:
-		return db.ReviseOverheard(ctx, t.Key, "")
-	case earlier.Overheard && earlier.Unread:
-		return db.ReviseOverheard(ctx, t.Key, t.overheardLine())
+	case earlier.InGroupHistory && earlier.Unread && deleted:
+		return db.EditGroupHistory(ctx, t.Key, "")
+	case earlier.InGroupHistory && earlier.Unread:
+		return db.EditGroupHistory(ctx, t.Key, t.overheardLine())
 	case earlier.Unread && deleted:
 		_, err := t.app.Stop(ctx, earlier.SessionKey, t.inputID())
 		return err
@@ -83,5 +83,5 @@ func (t intake) noteChange(ctx context.Context, sessionKey string) error {
 		note = fmt.Sprintf("[%s: message %s, from %s, has been edited. It now reads: %q]",
 			t.account.Channel, t.ID, t.app.Secrets.Mask(t.who()), texts.Head(t.summary(), editBytes))
 	}
-	return t.app.Store().NoteChange(ctx, t.inputID(), sessionKey, store.NoteKind(sessionKey, t.decision.Owner), note)
+	return t.app.Store().AddEditNote(ctx, t.inputID(), sessionKey, store.NoteKind(sessionKey, t.decision.Owner), note)
 }

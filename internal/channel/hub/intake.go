@@ -60,7 +60,7 @@ func (r *receiver) judge(ctx context.Context, m channel.Message) (intake, error)
 	if current != m.Chat.ID { // the ids of messages do not carry over to the new chat
 		t.ID = ""
 	}
-	if t.pairing, err = db.Paired(ctx, r.channel, r.id, m.From.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
+	if t.pairing, err = db.ApprovedPairing(ctx, r.channel, r.id, m.From.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return t, err
 	}
 	t.decision = access.Decide(t.cfg, t.account, t.Message, access.Paired{Approved: err == nil, Owner: t.pairing.Owner})
@@ -100,7 +100,7 @@ func (t intake) take(ctx context.Context) error {
 		if *t.account.HistoryLimit == 0 || t.summary() == "" {
 			return nil
 		}
-		return t.app.Store().Overhear(ctx, t.sessionKey, t.Key, t.overheardLine(), *t.account.HistoryLimit)
+		return t.app.Store().AddGroupHistory(ctx, t.sessionKey, t.Key, t.overheardLine(), *t.account.HistoryLimit)
 	case access.Answer:
 		return t.accept(ctx)
 	default:
@@ -170,7 +170,7 @@ func (t intake) accept(ctx context.Context) error {
 
 // known reports whether the message has become an input before.
 func (t intake) known(ctx context.Context) bool {
-	_, err := t.app.Store().Known(ctx, work.Input{ID: t.inputID(), SessionKey: t.sessionKey})
+	_, err := t.app.Store().FindInput(ctx, work.Input{ID: t.inputID(), SessionKey: t.sessionKey})
 	return err == nil || errors.Is(err, store.ErrIDTaken)
 }
 
@@ -197,7 +197,7 @@ func (t intake) submit(ctx context.Context, files []llm.Block) error {
 	var overheard []string
 	if t.Chat.Kind != channel.Direct && !t.isCommand() {
 		var err error
-		if overheard, err = db.Overheard(ctx, heardIn); err != nil {
+		if overheard, err = db.GroupHistory(ctx, heardIn); err != nil {
 			return err
 		}
 	}
@@ -205,7 +205,7 @@ func (t intake) submit(ctx context.Context, files []llm.Block) error {
 
 	_, err := t.app.Send(ctx, in)
 	if err == nil && len(overheard) > 0 {
-		return db.ForgetOverheard(context.WithoutCancel(ctx), heardIn) // the accepted message holds them
+		return db.ClearGroupHistory(context.WithoutCancel(ctx), heardIn) // the accepted message holds them
 	}
 	return t.refuseIfNeeded(ctx, err)
 }

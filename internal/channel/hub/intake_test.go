@@ -36,7 +36,7 @@ func TestPairingFromStrangerToOwnerToRevoked(t *testing.T) {
 			r.write(sender, "let me in")
 		}
 		r.shows("4", "") // three are waiting already
-		if page, _ := r.App.Sessions(r.Context(), store.Filter{}); len(r.requests()) > 0 || page.Total > 0 || r.status().Requests != 3 {
+		if page, _ := r.App.Sessions(r.Context(), store.SessionFilter{}); len(r.requests()) > 0 || page.Total > 0 || r.status().Requests != 3 {
 			t.Fatal("strangers cost a model call or a session, or are not shown to the owner")
 		}
 		if first, second := approve("1"), approve("2"); !first.Owner || second.Owner {
@@ -69,7 +69,7 @@ func TestAnEmptyAllowlistMeansNobodyAndNoWord(t *testing.T) {
 			m.Chat, m.Addressed = channel.Chat{ID: "-5", Kind: channel.Group}, true
 			r.take(m)
 		}
-		if page, _ := r.App.Sessions(r.Context(), store.Filter{}); len(r.posts)+len(r.requests())+page.Total > 0 {
+		if page, _ := r.App.Sessions(r.Context(), store.SessionFilter{}); len(r.posts)+len(r.requests())+page.Total > 0 {
 			t.Errorf("%d messages, %d model calls, %d sessions", len(r.posts), len(r.requests()), page.Total)
 		}
 	})

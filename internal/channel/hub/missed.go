@@ -15,7 +15,7 @@ func inputPrefix(platform, account string) string { return platform + ":" + acco
 
 // LastHeard implements channel.Inbox.
 func (r *receiver) LastHeard(ctx context.Context, limit int) (marks []channel.Mark, err error) {
-	heard, err := r.hub.app.Store().LastHeard(ctx, inputPrefix(r.channel, r.id), limit)
+	heard, err := r.hub.app.Store().ChatCursors(ctx, inputPrefix(r.channel, r.id), limit)
 	for _, h := range heard {
 		marks = append(marks, channel.Mark{Chat: h.Chat.To, Thread: h.Chat.Thread, Key: h.Key})
 	}
@@ -30,9 +30,9 @@ func (t intake) passedOver(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	if t.Chat.Kind != channel.Direct && !t.Addressed {
-		if overheard, err := db.OverheardUpTo(ctx, t.sessionKey, t.Key); overheard || err != nil {
+		if overheard, err := db.GroupHistoryReaches(ctx, t.sessionKey, t.Key); overheard || err != nil {
 			return overheard, err
 		}
 	}
-	return db.Enqueued(ctx, refusalPrefix+t.inputID())
+	return db.HasDelivery(ctx, refusalPrefix+t.inputID())
 }

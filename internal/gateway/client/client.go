@@ -131,7 +131,7 @@ func (c *Client) Find(ctx context.Context, agent, name string) (store.Session, e
 }
 
 // Sessions lists sessions.
-func (c *Client) Sessions(ctx context.Context, filter store.Filter) (app.Page, error) {
+func (c *Client) Sessions(ctx context.Context, filter store.SessionFilter) (app.Page, error) {
 	return ask[app.Page](ctx, c, "chela.sessions", filter)
 }
 
@@ -179,8 +179,8 @@ func (c *Client) Import(ctx context.Context, request app.Import) (session store.
 }
 
 // Usage reports what the last days used.
-func (c *Client) Usage(ctx context.Context, days int) (store.Report, error) {
-	return ask[store.Report](ctx, c, "chela.usage", protocol.Usage{Days: days})
+func (c *Client) Usage(ctx context.Context, days int) (store.UsageReport, error) {
+	return ask[store.UsageReport](ctx, c, "chela.usage", protocol.Usage{Days: days})
 }
 
 // Status reports on the gateway's chela.

@@ -113,7 +113,7 @@ func TestAClientSeesWhatTheAppSees(t *testing.T) {
 	for name, ask := range map[string]func(app.Service) (any, error){
 		"Resolve":  func(s app.Service) (any, error) { return s.Resolve(ctx, app.Address{SessionID: "new"}) },
 		"Find":     func(s app.Service) (any, error) { return s.Find(ctx, "", "main") },
-		"Sessions": func(s app.Service) (any, error) { return s.Sessions(ctx, store.Filter{Limit: 5}) },
+		"Sessions": func(s app.Service) (any, error) { return s.Sessions(ctx, store.SessionFilter{Limit: 5}) },
 		"Entries":  func(s app.Service) (any, error) { return s.Entries(ctx, outcome.SessionID, 2, 1<<62) },
 		"Usage":    func(s app.Service) (any, error) { return s.Usage(ctx, 3) },
 		"Status":   func(s app.Service) (any, error) { return s.Status(ctx) },

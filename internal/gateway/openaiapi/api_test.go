@@ -191,7 +191,7 @@ func TestBadRequests(t *testing.T) {
 			t.Errorf("%s %.100s: %d %s", c.path, c.body, a.status, a.body)
 		}
 	}
-	page, err := r.App.Sessions(t.Context(), store.Filter{})
+	page, err := r.App.Sessions(t.Context(), store.SessionFilter{})
 	r.Must(err)
 	same(t, "sessions made", page.Total, 0)
 }

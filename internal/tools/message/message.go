@@ -101,11 +101,11 @@ func send(ctx context.Context, office Office, run toolpool.Scope, args arguments
 	switch d, err := office.Post(ctx, run.RunID, out); {
 	case err != nil:
 		return tool.Result{}, err
-	case d.State == store.Undelivered && d.SentParts > 0:
+	case d.State == store.DeliveryFailed && d.SentParts > 0:
 		return tool.Errorf("Only its start was delivered. The rest failed: %s", d.Error), nil
-	case d.State == store.Undelivered:
+	case d.State == store.DeliveryFailed:
 		return tool.Errorf("Not delivered: %s", d.Error), nil
-	case d.State == store.Pending:
+	case d.State == store.DeliveryPending:
 		return tool.Text("Queued: it goes out as soon as a running gateway can reach the platform. Do not send it again."), nil
 	default:
 		return tool.Text("Sent to " + route.Channel + " " + route.To + "."), nil

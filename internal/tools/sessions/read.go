@@ -51,7 +51,7 @@ func (t *tools) kind(key string) string {
 
 // matching returns the sessions within reach that fit args, the latest first.
 func (t *tools) matching(ctx context.Context, args listArgs) (found []store.Session, err error) {
-	filter := store.Filter{Agent: args.AgentID}
+	filter := store.SessionFilter{Agent: args.AgentID}
 	if args.ActiveMinutes > 0 {
 		filter.Since = time.Now().Add(-time.Duration(min(args.ActiveMinutes, 1<<25)) * time.Minute)
 	}
@@ -78,10 +78,10 @@ func (t *tools) list(ctx context.Context, args listArgs, _ tool.Call) (tool.Resu
 	}
 	sessions := []object{}
 	for _, s := range found {
-		load, err := t.Store.Load(ctx, s.Key)
+		load, err := t.Store.Workload(ctx, s.Key)
 		row := object{
 			"key": s.Key, "sessionId": s.ID, "kind": t.kind(s.Key), "label": s.Settings.Label, "derivedTitle": s.Title,
-			"updatedAt": s.UpdatedAt.UnixMilli(), "model": s.Model, "totalTokens": s.ContextTokens, "busy": load != store.Load{},
+			"updatedAt": s.UpdatedAt.UnixMilli(), "model": s.Model, "totalTokens": s.ContextTokens, "busy": load != store.Workload{},
 		}
 		// Listing must not be a way round a policy that withholds the history.
 		if err == nil && args.MessageLimit > 0 && !slices.Contains(toolkit.ScopeOf(ctx).Withheld, "sessions_history") {

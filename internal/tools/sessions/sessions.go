@@ -33,7 +33,7 @@ func prose(name string) string {
 type Host struct {
 	Store *store.Store
 	// Spawn and Send check an input and accept it.
-	Spawn func(context.Context, store.Spawn) error
+	Spawn func(context.Context, store.SpawnRequest) error
 	Send  func(context.Context, work.Input) error
 	// Status describes the session of an input, after giving it model unless that is empty.
 	Status func(ctx context.Context, in work.Input, model string) (string, error)
@@ -63,7 +63,7 @@ func (h Host) Source(_ context.Context, run toolpool.Scope) toolpool.Offer {
 // derived returns an input with this run's authority and no more than its tools. Its id is the same
 // each time that call runs, so a call that is repeated after a crash adds nothing.
 func (t *tools) derived(ctx context.Context, call tool.Call, without ...string) (work.Input, error) {
-	ticket, err := t.Store.Ticket(ctx, t.run.RunID, call.ID)
+	ticket, err := t.Store.StableCallID(ctx, t.run.RunID, call.ID)
 	ceiling := slices.DeleteFunc(append([]string{}, t.run.Allowed()...), func(name string) bool { return slices.Contains(without, name) })
 	return work.Input{
 		ID: uuid.NewSHA1(uuid.NameSpaceOID, []byte(t.run.RunID+ticket)).String(), From: t.run.Input.From, Lane: work.Nested, Mode: work.Followup,

@@ -123,7 +123,7 @@ func (r rig) until(what string, holds func() bool) {
 func (r rig) idle() {
 	r.Helper()
 	s := r.store()
-	r.until("the end of all work", func() bool { keys, err := s.Unfinished(r.Context()); return err == nil && len(keys) == 0 })
+	r.until("the end of all work", func() bool { keys, err := s.UnfinishedSessions(r.Context()); return err == nil && len(keys) == 0 })
 }
 
 func (r rig) held() {
@@ -150,7 +150,7 @@ func TestLateResultGoesOnceToTheChatThatAsked(t *testing.T) {
 	if got := r.reports(apptest.Main); !slices.Equal(got, []string{"held"}) {
 		t.Errorf("reports = %q", got)
 	}
-	record, err := r.store().Record(t.Context(), "report-"+gjson.Get(accepted, "runId").Str)
+	record, err := r.store().RunRecord(t.Context(), "report-"+gjson.Get(accepted, "runId").Str)
 	r.Must(err)
 	sent, err := r.store().RunDeliveries(t.Context(), record.ID)
 	if r.Must(err); len(sent) != 1 || sent[0].Message.Route != in.Route || sent[0].Message.Text != "thanks: held" {
@@ -189,7 +189,7 @@ func TestChildReportsWhenItsWorkIsWhole(t *testing.T) {
 func TestCapsOnDepthCountAndRounds(t *testing.T) {
 	r := start(t, apptest.Setup{Config: `agents: {defaults: {subagents: {maxChildrenPerAgent: 2}}}`})
 	r.whole(spawn(spawn(spawn("too deep"))))
-	if page, _ := r.App.Sessions(t.Context(), store.Filter{}); page.Total != 3 {
+	if page, _ := r.App.Sessions(t.Context(), store.SessionFilter{}); page.Total != 3 {
 		t.Errorf("%d sessions, want the parent and two levels", page.Total)
 	}
 	if reply := r.Say(spawn("hold", "hold", "hold", "hold")).Reply; strings.Count(reply, "accepted") != 2 {

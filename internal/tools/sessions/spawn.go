@@ -43,7 +43,7 @@ func (t *tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool
 	if label != "" {
 		name = fmt.Sprintf("%q (%s)", label, name)
 	}
-	err = t.Spawn(ctx, store.Spawn{
+	err = t.Spawn(ctx, store.SpawnRequest{
 		RunID: t.run.RunID, Task: task, Label: label, Report: t.reportFrom(name), MaxDepth: caps.MaxSpawnDepth, MaxChildren: caps.MaxChildrenPerAgent,
 	})
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 )
 
 // Spawn accepts a sub-agent's task. Asking again for the same one adds nothing.
-func (r *Runner) Spawn(ctx context.Context, sp store.Spawn) error {
+func (r *Runner) Spawn(ctx context.Context, sp store.SpawnRequest) error {
 	l := r.enter(sp.Task.SessionKey)
 	defer r.leave(l)
 	accepted, err := r.Store.Spawn(ctx, sp)
@@ -24,9 +24,9 @@ func (r *Runner) Adopt(key string) error {
 	return r.rouse(l)
 }
 
-// tellKin acts on what a commit in l's session did to its relatives. It needs l.admission, and takes
+// announceSubagents acts on what a commit in l's session did to its relatives. It needs l.admission, and takes
 // only the admission of lanes below l, so two calls never wait for each other.
-func (r *Runner) tellKin(l *lane, kin store.Kin) {
+func (r *Runner) announceSubagents(l *lane, kin store.SubagentEffects) {
 	for _, ended := range kin.Stopped {
 		if ended.Outcome.SessionKey == l.key {
 			r.announce(l, ended)
