@@ -15,9 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 	"chela/internal/store"
-	"chela/internal/transcript"
 )
 
 const (

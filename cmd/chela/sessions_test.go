@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 )
 
 func TestLookingLeavesNothingBehind(t *testing.T) {

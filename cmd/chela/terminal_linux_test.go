@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 )
 
 func (h *home) startGateway() (stop func()) {

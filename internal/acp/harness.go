@@ -20,9 +20,9 @@ import (
 	"chela/internal/child"
 	"chela/internal/child/rpc"
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"chela/internal/approval"
 	"chela/internal/apptest"
-	"chela/internal/event"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 )
 
 func external(mode, runtime string) string {

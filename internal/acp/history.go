@@ -9,10 +9,10 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"chela/internal/llm"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/transcript"
 )
 
 const (

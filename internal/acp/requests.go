@@ -13,10 +13,10 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"chela/internal/approval"
+	"chela/internal/base/texts"
 	"chela/internal/child/rpc"
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 )
 
 const maxFileBytes = 10 << 20

@@ -16,12 +16,12 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"chela/internal/attempt"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/secret"
-	"chela/internal/texts"
-	"chela/internal/tool"
-	"chela/internal/transcript"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
 )
 
 // maxWords bounds the text, and the reasoning, of one message.

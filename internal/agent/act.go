@@ -6,10 +6,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/tool"
-	"chela/internal/transcript"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"chela/internal/llm"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 )
 
 const (

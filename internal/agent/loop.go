@@ -12,10 +12,10 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/tool"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 )
 
 // Model answers a conversation. Retries, fallbacks and compaction happen behind it.

@@ -12,12 +12,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/tool"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/toolpool"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // world is the model and the journal of a loop, and a record of what happened in order.

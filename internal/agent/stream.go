@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/channel/reply"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
+	"chela/internal/core/work"
 )
 
 // stream turns the deltas of one model call into events. It holds text back for as long as that

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"chela/internal/approval"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/sandbox"
 	"chela/internal/store"
-	"chela/internal/tool"
-	"chela/internal/work"
 )
 
 // EveryAgent stands for an agent's id in the rules that all agents share.

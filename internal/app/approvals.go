@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"chela/internal/approval"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // unanswered is what the model is told when a request expires.

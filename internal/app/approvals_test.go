@@ -15,10 +15,10 @@ import (
 	"chela/internal/app"
 	"chela/internal/approval"
 	"chela/internal/apptest"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/tool"
-	"chela/internal/work"
 )
 
 // guarded is a chela that is sent tool calls directly, so that their results are the outcomes.

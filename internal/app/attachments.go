@@ -12,14 +12,14 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"chela/internal/channel/reply"
+	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/fspath"
+	"chela/internal/core/reply"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/sandbox"
 	"chela/internal/store"
-	"chela/internal/tool"
 	"chela/internal/tools/files"
-	"chela/internal/work"
 )
 
 const (

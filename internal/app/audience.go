@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // IsOwnersChat reports whether a completed route is known to lead to an owner's direct chat.

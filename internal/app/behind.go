@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"chela/internal/approval"
-	"chela/internal/event"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 )
 
 // superseded is what the model is told when a message takes the place of an answer.

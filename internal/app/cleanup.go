@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // runRetention is how long the records of a run, and so the ids of its inputs, are remembered.

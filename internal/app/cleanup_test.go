@@ -8,8 +8,8 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // backdate runs a statement on the database in which "day" is one in milliseconds.

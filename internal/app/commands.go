@@ -9,10 +9,10 @@ import (
 	"sync"
 	"unicode"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // Command is a chat command. It skips the queue, and works the same on every surface.

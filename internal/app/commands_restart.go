@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // restartCommand answers /restart. The restart begins only once the reply has been stored.

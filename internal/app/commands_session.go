@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/runner"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // stopPatience bounds /stop's wait for a run that cannot write its end, as on a full disk.

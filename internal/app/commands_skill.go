@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/skill"
-	"chela/internal/tool"
-	"chela/internal/work"
 )
 
 // skills returns the skills that a run of in would have.

@@ -10,8 +10,8 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 func TestSettingCommands(t *testing.T) {

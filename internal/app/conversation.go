@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/texts"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // Conversation is a stretch of a session, with the model that would answer next.

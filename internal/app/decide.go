@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"chela/internal/approval"
-	"chela/internal/channel/reply"
-	"chela/internal/work"
+	"chela/internal/core/reply"
+	"chela/internal/core/work"
 )
 
 // Verdict is the local user's answer to a request.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // CompleteRoute fills in a route. With no target it leads to the owner's direct chat, and never to

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"chela/internal/apptest"
-	"chela/internal/secret"
+	"chela/internal/base/secret"
 )
 
 func TestKeysInDotenvReachOnlyTheCommandsThatTheyAreMeantFor(t *testing.T) {

@@ -7,11 +7,11 @@ import (
 
 	"chela/internal/attempt"
 	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/explain"
-	"chela/internal/llm"
 	"chela/internal/provider"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // RunQuery names a run: by its id or the start of that, else the latest of a session, else the latest of all.

@@ -10,9 +10,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
-	"chela/internal/work"
 )
 
 // byModel answers with the reply for the request's model, or else with the model's name.

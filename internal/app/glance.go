@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/runner"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // Glance is what a status line says of a session.

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/event"
-	"chela/internal/llm"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/runner"
 	"chela/internal/store"
-	"chela/internal/tool"
-	"chela/internal/work"
 )
 
 // Handoff is the calls that a parked run needs its client to make.

@@ -9,9 +9,9 @@ import (
 	"chela/internal/approval"
 	"chela/internal/attempt"
 	"chela/internal/config"
-	"chela/internal/event"
-	"chela/internal/tool"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 )
 
 // externalHarnesses returns the harnesses, beside the built-in one, that may take a run of in.

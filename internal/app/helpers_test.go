@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"chela/internal/apptest"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/work"
 )
 
 type reply = fakemodel.Reply

@@ -9,11 +9,11 @@ import (
 	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
-	"chela/internal/work"
 )
 
 // Invoke makes one call for the owner, with no model, as if in the session named. It is a run like

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/memory"
 	"chela/internal/skill"
-	"chela/internal/work"
 )
 
 // AgentQuery names an agent, or with no id the default one.

@@ -14,11 +14,11 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 func TestCallThatIsStoppedHalfWayIsNeverRunOrReplayed(t *testing.T) {

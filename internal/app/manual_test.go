@@ -11,9 +11,9 @@ import (
 	"chela/internal/approval"
 	"chela/internal/apptest"
 	"chela/internal/config"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/work"
 )
 
 // toolResult has the scripted model make one call for the owner, who approves what is asked, and

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/llm"
-	"chela/internal/secret"
+	"chela/internal/base/secret"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 	"chela/internal/store"
-	"chela/internal/transcript"
 )
 
 // clean returns content as it may be stored: valid text, without secrets.

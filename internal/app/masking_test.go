@@ -9,9 +9,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 	"chela/internal/store"
-	"chela/internal/transcript"
 )
 
 func TestAnImportLeavesNoSecretInAnyPartOfAMessage(t *testing.T) {

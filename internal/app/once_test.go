@@ -5,7 +5,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func TestACommandThatWasCutOffIsNotCarriedOutAgain(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // PairingQuery names a channel, which may be left out, and somebody on it.

@@ -8,10 +8,10 @@ import (
 
 	"chela/internal/attempt"
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/plugin"
 	"chela/internal/trust"
-	"chela/internal/work"
 )
 
 func (a *App) loadPlugins(cfg *config.Config, trusted string) attempt.Plugins {

@@ -13,10 +13,10 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/store"
-	"chela/internal/transcript"
 )
 
 // leaveRun has another holder of the store begin the run "old" with calls (pairs of a tool and its

@@ -3,9 +3,9 @@ package app
 import (
 	"cmp"
 
-	"chela/internal/channel/reply"
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
+	"chela/internal/core/work"
 )
 
 // Result is an outcome in the shape that OpenClaw's clients and scripts read.

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func TestPayloadsHoldNoReplyTags(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"chela/internal/core/work"
 	"chela/internal/runner"
-	"chela/internal/work"
 )
 
 // StopInputs ends every run and waiting message for which unwanted reports true, with their

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/cron"
-	"chela/internal/llm"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 func (a *App) newBook() *cron.Book {

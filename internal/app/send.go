@@ -10,10 +10,10 @@ import (
 
 	"github.com/google/uuid"
 
-	"chela/internal/event"
-	"chela/internal/llm"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // Receipt says that an input is on disk and will get its turn.

@@ -3,10 +3,10 @@ package app
 import (
 	"context"
 
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // Service is what the command line needs of a chela: an App in this process, or a gateway's.

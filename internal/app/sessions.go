@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // Address is how a client names a session. Any part may be missing.

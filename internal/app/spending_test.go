@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
-	"chela/internal/work"
 )
 
 func TestAModelWithNoKnownPriceMeetsTheDollarCeiling(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // Status is the state of a chela at a glance.

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/runner"
 	"chela/internal/store"
 	"chela/internal/tools/sessions"
-	"chela/internal/work"
 )
 
 func (a *App) sessionTools() sessions.Host {

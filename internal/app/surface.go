@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/work"
 	"chela/internal/toolpool"
-	"chela/internal/work"
 )
 
 // Surface is what a run could do, taken from the very stages that it would go through.

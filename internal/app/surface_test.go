@@ -11,10 +11,10 @@ import (
 	"chela/internal/approval"
 	"chela/internal/apptest"
 	"chela/internal/config"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/tool"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 )
 
 func TestRightsComeFromTheSender(t *testing.T) {

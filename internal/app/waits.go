@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
+	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/tools/client"
-	"chela/internal/work"
 )
 
 // attend sees a parked run's Wait to its end.

@@ -11,8 +11,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"mvdan.cc/sh/v3/syntax"
 
+	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/fspath"
 )
 
 // Allowlist judges shell commands by the programs that they would run.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/event"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 )
 
 // Patience is how long a request waits before silence counts as a no.

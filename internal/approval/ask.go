@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/tool"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
-	"chela/internal/work"
 )
 
 // Question is a Request as a parked run holds it.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"chela/internal/texts"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/work"
 )
 
 // OutsideSandbox is the Warning of a request to run something with no sandbox.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"chela/internal/config"
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 	"chela/internal/toolpool"
 )
 

@@ -12,11 +12,11 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/config"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // Key is the API key of the providers in the config.

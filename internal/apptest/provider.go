@@ -5,7 +5,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // Provider is a model in memory, for tests that run under synctest. It need only give a reply's

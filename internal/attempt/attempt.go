@@ -6,18 +6,18 @@ import (
 	"time"
 
 	"chela/internal/agent"
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/memory"
 	"chela/internal/prompt"
-	"chela/internal/secret"
 	"chela/internal/skill"
 	"chela/internal/store"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/shell"
 	"chela/internal/trust"
-	"chela/internal/work"
 )
 
 // Builtin is chela's own harness.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"chela/internal/apptest"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func TestARequestThatOthersReadHoldsNothingPrivate(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // ceiling is one limit on spending, with what has been spent against it.

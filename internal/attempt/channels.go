@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/core/work"
 	"chela/internal/prompt"
-	"chela/internal/work"
 )
 
 // channels lists the chat platforms that this session's messages can come from. It goes by the

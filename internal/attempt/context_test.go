@@ -13,9 +13,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
-	"chela/internal/work"
 )
 
 func last(r *apptest.Rig) fakemodel.Request {

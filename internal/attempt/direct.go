@@ -8,9 +8,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
-	"chela/internal/tool"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 )
 
 // direct stands in for a model where the sender named the tool call themselves. The call so gets

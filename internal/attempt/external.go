@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/sandbox"
 	"chela/internal/toolpool"
 	"chela/internal/tools/files"
-	"chela/internal/work"
 )
 
 // NotStarted is the error of a harness that failed before it had done anything, so that another

@@ -11,10 +11,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/memory"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 //go:embed flush.md

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"chela/internal/approval"
+	"chela/internal/core/tool"
 	"chela/internal/sandbox"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/files"
 	"chela/internal/tools/shell"

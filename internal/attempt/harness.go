@@ -7,10 +7,10 @@ import (
 
 	"chela/internal/agent"
 	"chela/internal/config"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/provider/catalog"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // Harness is a way to carry out a run. The runner picks the one that supports a job with the

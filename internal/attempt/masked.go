@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"chela/internal/llm"
-	"chela/internal/secret"
-	"chela/internal/tool"
+	"chela/internal/base/secret"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/toolpool"
 )
 

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"chela/internal/event"
-	"chela/internal/llm"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // meter stands between a run and the provider. Every request passes through it, so it is where

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"chela/internal/compact"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/failover"
-	"chela/internal/llm"
-	"chela/internal/work"
 )
 
 // models are the routes of a run, in the order that they are tried.

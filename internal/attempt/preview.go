@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"chela/internal/config"
-	"chela/internal/event"
-	"chela/internal/llm"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/prompt"
 	"chela/internal/store"
 	"chela/internal/toolpool"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // Preview is what a run would start with.

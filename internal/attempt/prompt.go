@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/prompt"
 	"chela/internal/provider"
 	"chela/internal/sandbox"
 	"chela/internal/toolpool"
 	"chela/internal/tools/shell"
-	"chela/internal/work"
 	"chela/internal/workspace"
 )
 

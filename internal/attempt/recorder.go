@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/prompt"
 	"chela/internal/provider/catalog"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // recorder notes what each request was made of, so that it can be built again and so that a break

@@ -6,10 +6,10 @@ import (
 	"sync"
 
 	"chela/internal/agent"
-	"chela/internal/event"
-	"chela/internal/llm"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 	"chela/internal/store"
-	"chela/internal/transcript"
 )
 
 // session is a run's live transcript in memory. It changes only after the store has, and serves as

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"chela/internal/config"
-	"chela/internal/event"
-	"chela/internal/llm"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // turn is what the stages after prepare hand to each other.

@@ -6,13 +6,13 @@ import (
 	"path/filepath"
 	"slices"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/memory"
 	"chela/internal/provider"
 	"chela/internal/skill"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
-	"chela/internal/work"
 	"chela/internal/workspace"
 )
 

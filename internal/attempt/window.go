@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"chela/internal/compact"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/prompt"
 	"chela/internal/skill"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
-	"chela/internal/work"
 )
 
 // fixedTokens is about what the prompt and the tools of a request take.

@@ -16,9 +16,9 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/fspath"
 	"chela/internal/sandbox"
 	"chela/internal/store"
 )

@@ -18,11 +18,11 @@ import (
 
 	"chela/internal/apptest"
 	"chela/internal/config"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 func save(r *apptest.Rig) (string, Manifest) {

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"chela/internal/fspath"
-	"chela/internal/oslock"
+	"chela/internal/base/fspath"
+	"chela/internal/base/oslock"
 	"chela/internal/sandbox"
 	"chela/internal/store"
 )

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
 	"chela/internal/store"
 )
 

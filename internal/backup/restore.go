@@ -16,7 +16,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/fspath"
+	"chela/internal/base/fspath"
 	"chela/internal/sandbox"
 	"chela/internal/store"
 )

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // Factory makes the adapter for one account. It contacts nobody. Every request goes through client,

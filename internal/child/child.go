@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/fspath"
 )
 
 // BasicEnv gives a helper what programs need to run and download, out of host, and its own variables.

@@ -11,7 +11,7 @@ import (
 
 	"chela/internal/acp/server"
 	"chela/internal/app"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func acpCommand(sys *System) *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/picture"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/picture"
 )
 
 // content gathers the message from the flags and from stdin.

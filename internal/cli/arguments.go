@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // noSubcommand checks the arguments of a command that has subcommands and also runs by itself.

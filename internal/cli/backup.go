@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/backup"
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/store"
-	"chela/internal/texts"
 )
 
 // stateCommand completes a command that works on the state folder, whatever shape the config is in.

@@ -12,12 +12,12 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/app"
-	"chela/internal/channel/reply"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
+	"chela/internal/core/work"
 	"chela/internal/toolpool"
-	"chela/internal/work"
 )
 
 // bootstrapReport is one turn, from start-up to its result.

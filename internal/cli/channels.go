@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 func channelsCommand(sys *System) *cobra.Command {

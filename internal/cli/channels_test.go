@@ -7,8 +7,8 @@ import (
 
 	"chela/internal/apptest"
 	"chela/internal/channel/telegram/telegramtest"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 func TestPairingMessageAndChannelsCommands(t *testing.T) {

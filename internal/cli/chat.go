@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 func chatCommand(sys *System) *cobra.Command {

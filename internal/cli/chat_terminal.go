@@ -11,11 +11,11 @@ import (
 	"chela/internal/app"
 	"chela/internal/approval"
 	"chela/internal/config"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/transcript"
 	"chela/internal/tui"
-	"chela/internal/work"
 )
 
 // hasFullTerminal reports whether there is a keyboard, and a screen whose cursor can be moved.

@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/core/llm"
 	"chela/internal/cron"
-	"chela/internal/llm"
 	"chela/internal/provider/catalog"
-	"chela/internal/secret"
 	"chela/internal/store"
-	"chela/internal/texts"
 )
 
 // completedSessions is how many of the latest sessions are offered.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/texts"
 )
 
 func configCommand(sys *System) *cobra.Command {

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/cron"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 // askBook is ask, for a method of the App's jobs.

@@ -10,9 +10,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/demo"
-	"chela/internal/llm"
-	"chela/internal/work"
 )
 
 func demoCommand(sys *System) *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // maxAnswer is more than any key or address.

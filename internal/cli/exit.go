@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"chela/internal/app"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // Exit statuses.

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"chela/internal/app"
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
 	"chela/internal/config"
 	"chela/internal/setup"
 	"chela/internal/store"

@@ -19,9 +19,9 @@ import (
 
 	"chela/internal/apptest"
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/gateway/beacon"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 const gatewayToken = "gateway-token-0123456789abcdef"

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // keyboard is standard input, line by line.

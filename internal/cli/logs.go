@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
-	"chela/internal/clock"
+	"chela/internal/base/clock"
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/gateway/logfile"
 	"chela/internal/gateway/protocol"
-	"chela/internal/texts"
 )
 
 const followPoll = 250 * time.Millisecond

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
 	"chela/internal/memory"
 	"chela/internal/store"
-	"chela/internal/texts"
 )
 
 // memoryFlags are shared by the memory commands.

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 func messageCommand(sys *System) *cobra.Command {

@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/provider/catalog"
-	"chela/internal/secret"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 func modelsCommand(sys *System) *cobra.Command {

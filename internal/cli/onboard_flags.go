@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/setup"
-	"chela/internal/texts"
 )
 
 // onboardFlags are set-up's answers as the command line gives them.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // show prints a report as JSON, or in its own words.

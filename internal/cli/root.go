@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/gateway"
 	"chela/internal/provider/catalog"
-	"chela/internal/secret"
 	"chela/internal/store"
-	"chela/internal/texts"
 )
 
 // System is the process as the commands see it.

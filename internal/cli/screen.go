@@ -10,13 +10,13 @@ import (
 	"sync"
 
 	"chela/internal/approval"
-	"chela/internal/channel/reply"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/texts"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/tui"
-	"chela/internal/work"
 )
 
 const previewBytes = 100

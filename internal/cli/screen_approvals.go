@@ -7,7 +7,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/approval"
-	"chela/internal/event"
+	"chela/internal/core/event"
 )
 
 // showApproval puts a run's request to the person at the terminal, or takes it back. It needs s.mu.

@@ -6,12 +6,12 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/tool"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 func TestAResultIsOneLine(t *testing.T) {

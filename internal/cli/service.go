@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/clock"
+	"chela/internal/base/clock"
 	"chela/internal/config"
 	"chela/internal/gateway/beacon"
 	"chela/internal/gateway/logfile"

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
 	"chela/internal/gateway/protocol"
 	"chela/internal/service"
-	"chela/internal/texts"
 )
 
 // serviceReport is what each of the service's commands prints.

@@ -12,13 +12,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
-	"chela/internal/channel/reply"
-	"chela/internal/llm"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
+	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/tool"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // sessions is one run of a sessions command.

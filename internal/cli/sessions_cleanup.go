@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 func (s *sessions) cleanupCommand() *cobra.Command {

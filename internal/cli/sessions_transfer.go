@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/texts"
+	"chela/internal/core/transcript/jsonl"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/transcript/jsonl"
 )
 
 const maxImportBytes = 256 << 20

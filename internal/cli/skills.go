@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/plugin"
-	"chela/internal/secret"
 	"chela/internal/skill"
-	"chela/internal/texts"
 	"chela/internal/trust"
 	"chela/internal/workspace"
 )

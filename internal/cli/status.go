@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
 	"chela/internal/gateway/protocol"
-	"chela/internal/texts"
 )
 
 // statusReport is what `chela status` prints.

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
-	"chela/internal/texts"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/work"
 )
 
 // listing is a command that prints a part of what a run could do.

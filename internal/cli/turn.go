@@ -13,9 +13,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/config"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // turnFlags are the flags of every command that talks to the agent.

@@ -18,8 +18,8 @@ import (
 
 	"chela/internal/channel/telegram/telegramtest"
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/work"
 )
 
 // The files in releasedData were written by chela at commit 41862a6 against local fakes, for a user

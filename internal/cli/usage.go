@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 func usageCommand(sys *System) *cobra.Command {

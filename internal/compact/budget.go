@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/transcript"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 )
 
 // budget is a request's size against a model's window.

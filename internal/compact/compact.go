@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 const (

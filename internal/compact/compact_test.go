@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 type reply = fakemodel.Reply

@@ -8,10 +8,10 @@ import (
 	"fmt"
 
 	"chela/internal/config"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 // Log is the session that a Keeper looks after.

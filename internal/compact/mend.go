@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/transcript"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 )
 
 // Mend removes what a provider objected to, from this request and from every later one.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"chela/internal/llm"
-	"chela/internal/transcript"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 //go:embed summary.md

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // CatalogueFile, in the state folder, adds to the built-in model catalogue and corrects it.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/proxy"
+	"chela/internal/base/proxy"
 )
 
 // DefaultAccount is the id of the account that a channel's own keys describe.

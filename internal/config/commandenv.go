@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"chela/internal/secret"
+	"chela/internal/base/secret"
 )
 
 // CommandEnv returns the NAME=value pairs that a program which chela starts may have without asking

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 func TestSecretsOfVariablesAreKnownAndPlainValuesAreNot(t *testing.T) {

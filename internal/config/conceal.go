@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config/json5"
-	"chela/internal/secret"
-	"chela/internal/texts"
 )
 
 // span is a stretch of a file's text, in bytes.

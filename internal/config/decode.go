@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"strings"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // setDefaults fills a new value from the default tags.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // loadDotenv fills the environment's gaps from the state folder's .env. A line is never quoted in

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"sync"
 
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config/json5"
-	"chela/internal/secret"
-	"chela/internal/texts"
 )
 
 // Draft is the text of the config's files, for a person to edit. Each secret has a numbered

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"chela/internal/secret"
+	"chela/internal/base/secret"
 )
 
 const withSecrets = `// my config, don't share

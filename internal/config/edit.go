@@ -11,9 +11,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/texts"
 	"chela/internal/config/json5"
-	"chela/internal/texts"
 )
 
 // Change is what Set or Unset did.

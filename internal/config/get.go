@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"chela/internal/secret"
-	"chela/internal/texts"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 )
 
 // Get returns the value in force at key, or the whole config for "", ready for encoding/json.

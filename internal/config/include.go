@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/fspath"
+	"chela/internal/base/texts"
 	"chela/internal/config/json5"
-	"chela/internal/fspath"
-	"chela/internal/texts"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"reflect"
 	"slices"
 
-	"chela/internal/secret"
+	"chela/internal/base/secret"
 )
 
 // maxBytes limits any file that is read, and the config with all that it includes.

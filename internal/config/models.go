@@ -1,6 +1,6 @@
 package config
 
-import "chela/internal/llm"
+import "chela/internal/core/llm"
 
 // Models configures providers beyond, or in place of, the built-in catalogue.
 type Models struct {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/secret"
 	"chela/internal/config/json5"
-	"chela/internal/secret"
 )
 
 const maxPatchKeys = 100 // each costs a load

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/secret"
-	"chela/internal/texts"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 )
 
 // Problem is one thing wrong with a config file.

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/texts"
 	"chela/internal/config/json5"
-	"chela/internal/texts"
 )
 
 // SecretSources says where secret references get their values.

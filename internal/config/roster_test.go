@@ -6,7 +6,7 @@ import (
 	"time"
 	_ "time/tzdata"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 func TestAgentsInBothForms(t *testing.T) {

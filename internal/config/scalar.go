@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // decodeScalar reads a string, number or boolean. Quotes around one do not matter, since a

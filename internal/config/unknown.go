@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // The tables are searched as text, so that they cost nothing until a key is unknown. Each line is

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"os"
 
+	"chela/internal/base/texts"
 	"chela/internal/config/json5"
-	"chela/internal/texts"
 )
 
 // Written is a config as its files have it: nothing is checked, expanded or filled in.

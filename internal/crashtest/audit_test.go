@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // tally counts what the audits have seen, which shows that the kills hit something.

@@ -17,9 +17,9 @@ import (
 
 	"chela/internal/channel/channeltest"
 	"chela/internal/channel/telegram/telegramtest"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 const chatConfig = `

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/work"
 )
 
 // TestKillAtEveryCommitBoundary plays one scenario over and over, with the kill one boundary later

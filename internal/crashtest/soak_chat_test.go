@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"chela/internal/channel/channeltest"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 const failureSign = "⚠️"

@@ -14,10 +14,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/cron"
-	"chela/internal/llm"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // startClients has a WebSocket client in each queue mode, and one of the HTTP API.

@@ -19,7 +19,7 @@ import (
 	"chela/internal/channel/link/linktest"
 	"chela/internal/channel/slack/slacktest"
 	"chela/internal/channel/telegram/telegramtest"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 const soakChannels = `

@@ -10,10 +10,10 @@ import (
 
 	"github.com/google/uuid"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/secret"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // Book is the jobs of one store. Every change is one transaction, so several processes may keep the same book.

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 const maxTextBytes = 64 << 10

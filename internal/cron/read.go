@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // Page says where a part of a list stands in the whole.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"chela/internal/channel/reply"
+	"chela/internal/base/texts"
+	"chela/internal/core/reply"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // The address is never contacted, since Model stands in for every provider.

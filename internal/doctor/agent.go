@@ -14,17 +14,17 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
 	"chela/internal/child"
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/plugin"
 	"chela/internal/prompt"
 	"chela/internal/provider/catalog"
 	"chela/internal/setup"
 	"chela/internal/skill"
-	"chela/internal/texts"
 	"chela/internal/trust"
-	"chela/internal/work"
 	"chela/internal/workspace"
 )
 

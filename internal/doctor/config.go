@@ -12,10 +12,10 @@ import (
 	"sync"
 	"time"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/provider/catalog"
-	"chela/internal/texts"
 )
 
 func (e *exam) checkConfig(context.Context) {

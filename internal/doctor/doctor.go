@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/gateway/client"
 	"chela/internal/provider/catalog"
-	"chela/internal/secret"
-	"chela/internal/texts"
 )
 
 // Options say what to examine, and how far to go.

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/gateway"
 	"chela/internal/gateway/protocol"
 	"chela/internal/service"
 	"chela/internal/setup"
 	"chela/internal/store"
-	"chela/internal/texts"
 )
 
 const restart = "chela gateway restart"

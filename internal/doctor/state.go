@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/texts"
+	"chela/internal/core/work"
 	"chela/internal/cron"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 func (e *exam) checkPermissions(context.Context) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"chela/internal/llm"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
 	"chela/internal/store"
-	"chela/internal/texts"
 )
 
 // Runs is a page of runs. Their steps are only the model requests.

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 	"chela/internal/prompt"
 	"chela/internal/store"
-	"chela/internal/transcript"
 )
 
 // Request is a model request with the parts of its prompt.

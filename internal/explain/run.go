@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/prompt"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // Run is the account of one run. Times are in milliseconds.

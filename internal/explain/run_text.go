@@ -8,8 +8,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
 )
 
 // String is the account for people.

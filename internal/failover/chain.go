@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // world is the provider, the health record and the window of a chain.

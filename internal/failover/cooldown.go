@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // Health remembers what has failed, across runs and processes.

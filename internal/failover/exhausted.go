@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // Exhausted is the error when no model answered. It gives each one's own cause.

@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/provider/wire"
-	"chela/internal/work"
 )
 
 const (

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/provider"
-	"chela/internal/work"
 )
 
 // account is a strict server, and what chela remembers of it between runs.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // Reply is what a script answers to one request. The zero Reply is a complete, empty answer.

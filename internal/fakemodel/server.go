@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // The APIs that the server speaks.

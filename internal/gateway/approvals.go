@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"chela/internal/approval"
-	"chela/internal/event"
+	"chela/internal/core/event"
 	"chela/internal/gateway/protocol"
 	"chela/internal/store"
 )

@@ -9,9 +9,9 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/llm"
-	"chela/internal/picture"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/picture"
 )
 
 // maxTextFileBytes is about 64,000 tokens. A text file goes to the model whole, in every later request.

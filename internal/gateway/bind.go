@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // misconfigured is an error that starting again with the same settings would only repeat.

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/channel/reply"
 	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
+	"chela/internal/core/work"
 	"chela/internal/gateway/protocol"
-	"chela/internal/llm"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 const (

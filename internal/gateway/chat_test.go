@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/work"
 )
 
 const replyText = "message.content.0.text"

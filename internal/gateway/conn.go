@@ -14,7 +14,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
 
-	"chela/internal/clock"
+	"chela/internal/base/clock"
 	"chela/internal/gateway/protocol"
 )
 

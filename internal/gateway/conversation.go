@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"chela/internal/app"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/gateway/protocol"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // The web app keeps no account of a conversation from events. It reads what is committed with

@@ -8,10 +8,10 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 func (r *rig) store(key string, texts ...string) {

@@ -11,9 +11,9 @@ import (
 	"github.com/coder/websocket"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
+	"chela/internal/core/work"
 	"chela/internal/gateway/protocol"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 const maxHandshakeBytes = 64 << 10

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"slices"
 
-	"chela/internal/channel/reply"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"chela/internal/event"
+	"chela/internal/core/event"
 	"chela/internal/gateway/protocol"
 )
 

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/core/work"
 	"chela/internal/gateway/logfile"
 	"chela/internal/gateway/protocol"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 const recentSessions = 5

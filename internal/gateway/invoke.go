@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/gateway/protocol"
-	"chela/internal/llm"
 	"chela/internal/runner"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/tool"
-	"chela/internal/work"
 )
 
 type invocation struct {

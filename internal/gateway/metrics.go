@@ -12,9 +12,9 @@ import (
 	// Prometheus's own client brings protobuf along, which costs every command megabytes of memory.
 	prom "github.com/VictoriaMetrics/metrics"
 
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // maxToolLabels bounds the tool label, whose values a model can make up.

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 
 	"chela/internal/app"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/gateway/protocol"
-	"chela/internal/work"
 )
 
 // The chela.* methods are app.Service, one for one, in chela's own JSON.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"log/slog"
 
-	"chela/internal/event"
-	"chela/internal/texts"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 )
 
 // newLogger logs as JSON to the file and as text to stderr, with no known secret in either.

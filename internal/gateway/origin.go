@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // guard keeps other sites' pages from using a visitor's browser to reach the gateway.

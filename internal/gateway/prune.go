@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/clock"
+	"chela/internal/base/clock"
 )
 
 // pruneDaily first waits a little, to leave the start to the work that was recovered.

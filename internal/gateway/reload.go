@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"chela/internal/clock"
+	"chela/internal/base/clock"
 	"chela/internal/config"
 	"chela/internal/gateway/protocol"
 )

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"chela/internal/base/texts"
 	"chela/internal/gateway/protocol"
-	"chela/internal/texts"
 )
 
 const (

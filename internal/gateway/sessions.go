@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 const (

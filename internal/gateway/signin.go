@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
 	"chela/internal/gateway/protocol"
 )
 

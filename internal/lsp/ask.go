@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

@@ -14,8 +14,8 @@ import (
 	"unicode"
 
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 )
 
 const maxReported = 20

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"chela/internal/config"
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
 )

@@ -12,9 +12,9 @@ import (
 	"unicode/utf8"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/sandbox"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/files"
 )

@@ -7,11 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"chela/internal/base/texts"
 	"chela/internal/child"
 	"chela/internal/config"
+	"chela/internal/core/tool"
 	"chela/internal/sandbox"
-	"chela/internal/texts"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/files"
 )

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"chela/internal/base/secret"
 	"chela/internal/child"
 	"chela/internal/config"
-	"chela/internal/secret"
 )
 
 // endpoint is the part of a server's config that says how it is reached.

@@ -15,10 +15,10 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/secret"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/toolpool"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"chela/internal/base/proxy"
 	"chela/internal/child"
-	"chela/internal/proxy"
 )
 
 const (

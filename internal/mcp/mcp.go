@@ -9,10 +9,10 @@ import (
 	"slices"
 	"sync"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/secret"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
 )

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
 )
 
 const (

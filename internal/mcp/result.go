@@ -15,10 +15,10 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"chela/internal/llm"
-	"chela/internal/picture"
-	"chela/internal/secret"
-	"chela/internal/tool"
+	"chela/internal/base/secret"
+	"chela/internal/core/llm"
+	"chela/internal/core/picture"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"chela/internal/base/texts"
 	"chela/internal/child"
 	"chela/internal/config"
-	"chela/internal/texts"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"chela/internal/child"
-	"chela/internal/llm"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/toolpool"
 )
 

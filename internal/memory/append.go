@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 	"chela/internal/tools/toolkit"
 )
 

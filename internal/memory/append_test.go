@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"chela/internal/config"
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 	"chela/internal/tools/files"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 const (

@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/proxy"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/proxy"
-	"chela/internal/secret"
-	"chela/internal/texts"
 	"chela/internal/tools/toolkit"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // maxNoteBytes bounds one memory file.

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"chela/internal/base/texts"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 const (

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/secret"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
 	"chela/internal/store"
-	"chela/internal/tool"
-	"chela/internal/transcript"
 )
 
 // rig is a state folder, a workspace and the owner asking in the main session.

@@ -17,7 +17,7 @@ import (
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
-	"chela/internal/rank"
+	"chela/internal/base/rank"
 	"chela/internal/store"
 	"chela/internal/tools/toolkit"
 )

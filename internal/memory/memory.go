@@ -13,11 +13,11 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/secret"
+	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/tools/toolkit"
-	"chela/internal/work"
 )
 
 // The bodies of text that can be searched.

@@ -3,7 +3,7 @@ package memory
 import (
 	"strings"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 const (

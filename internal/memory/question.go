@@ -7,7 +7,7 @@ import (
 
 	"github.com/kljensen/snowball/english"
 
-	"chela/internal/rank"
+	"chela/internal/base/rank"
 )
 
 // The parts of a question that say nothing of its subject. In each list a phrase comes before any

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 const (

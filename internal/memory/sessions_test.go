@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 func TestConversationsAreFoundWithinTheAskersRights(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"chela/internal/rank"
+	"chela/internal/base/rank"
 )
 
 // script is a class of characters that are cut into tokens in the same way.

@@ -5,7 +5,7 @@ import (
 	_ "embed"
 	"strings"
 
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

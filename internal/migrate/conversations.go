@@ -18,8 +18,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"chela/internal/transcript/jsonl"
-	"chela/internal/work"
+	"chela/internal/core/transcript/jsonl"
+	"chela/internal/core/work"
 )
 
 // maxEntry limits one entry of a transcript, and so the memory that any transcript needs.

@@ -10,8 +10,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/tidwall/gjson"
 
-	"chela/internal/transcript/jsonl"
-	"chela/internal/work"
+	"chela/internal/core/transcript/jsonl"
+	"chela/internal/core/work"
 )
 
 // inDatabase lists the transcripts of 2026.9.6: the current ones, the earlier ones of each session,

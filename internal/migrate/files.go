@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/atomicfile"
-	"chela/internal/fspath"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/fspath"
 	"chela/internal/workspace"
 )
 

@@ -13,12 +13,12 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/fspath"
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/config/json5"
-	"chela/internal/fspath"
 	"chela/internal/provider/credential"
-	"chela/internal/texts"
 )
 
 // readVariables returns what OpenClaw's .env files set, and the stored secrets that its config refers to.

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/cron"
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 // jobMender brings a job's fields into the form that chela takes, so that an odd value costs that

@@ -13,9 +13,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"chela/internal/app"
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/fspath"
 	"chela/internal/gateway/beacon"
 	"chela/internal/provider/catalog"
 	"chela/internal/skill"

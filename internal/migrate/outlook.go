@@ -11,12 +11,12 @@ import (
 	"strings"
 	"sync"
 
+	"chela/internal/base/fspath"
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/cron"
-	"chela/internal/fspath"
 	"chela/internal/provider/catalog"
 	"chela/internal/skill"
-	"chela/internal/texts"
 )
 
 // This file finds the models, skills and jobs that have come over and will not work as they did.

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
 	"chela/internal/cron"
-	"chela/internal/texts"
 )
 
 func TestHarmlessKeysSwitchNothingOff(t *testing.T) {

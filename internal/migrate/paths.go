@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/config/json5"
-	"chela/internal/fspath"
 	"chela/internal/store"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"chela/internal/secret"
-	"chela/internal/texts"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 )
 
 // Report is what a move did, or with DryRun would do.

@@ -12,13 +12,13 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"chela/internal/app"
+	"chela/internal/base/fspath"
 	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/fspath"
-	"chela/internal/llm"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 const mainKey = "agent:main:main"

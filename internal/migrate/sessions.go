@@ -14,11 +14,11 @@ import (
 
 	"github.com/google/uuid"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/transcript/jsonl"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/transcript/jsonl"
-	"chela/internal/work"
 )
 
 // A commit holds about this much, so that neither memory nor a gateway's wait grows with a transcript.

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/config/json5"
-	"chela/internal/fspath"
 )
 
 // configPlan is what is to become of chela's config.

@@ -9,11 +9,11 @@ import (
 	"testing"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/config/json5"
+	"chela/internal/core/llm"
 	"chela/internal/cron"
-	"chela/internal/llm"
-	"chela/internal/texts"
 	"chela/internal/workspace"
 )
 

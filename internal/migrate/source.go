@@ -17,10 +17,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/base/fspath"
+	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/config/json5"
-	"chela/internal/fspath"
-	"chela/internal/texts"
 )
 
 // maxDocument limits a file that is read whole. Transcripts and their index are not.

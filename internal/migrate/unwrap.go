@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // unwrap parts what a person wrote from what 2026.4.23 put in front of it. That becomes the preamble,

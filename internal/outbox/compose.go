@@ -12,10 +12,10 @@ import (
 	"unicode/utf8"
 
 	"chela/internal/channel"
-	"chela/internal/channel/reply"
+	"chela/internal/core/reply"
+	"chela/internal/core/work"
 	"chela/internal/speech"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // compose turns a delivery into the messages that it takes. What cannot be attached is said in the

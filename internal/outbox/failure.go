@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"chela/internal/base/texts"
 	"chela/internal/channel"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 // uploadTries is how often a file is tried, in about five minutes, before it is given up if text gets through.

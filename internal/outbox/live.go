@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"chela/internal/channel"
-	"chela/internal/channel/reply"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/reply"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 const (

@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/base/secret"
 	"chela/internal/channel"
 	"chela/internal/config"
-	"chela/internal/secret"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"time"
 
-	"chela/internal/atomicfile"
-	"chela/internal/llm"
+	"chela/internal/base/atomicfile"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/prompt"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 )
 

@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/base/secret"
 	"chela/internal/child"
 	"chela/internal/child/rpc"
-	"chela/internal/secret"
 )
 
 const (

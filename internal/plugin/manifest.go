@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/work"
+	"chela/internal/core/work"
 	"chela/internal/workspace"
 )
 

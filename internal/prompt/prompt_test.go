@@ -8,7 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"chela/internal/work"
+	"chela/internal/core/work"
 	"chela/internal/workspace"
 )
 

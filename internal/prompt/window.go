@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // FixedBytes is the most that the prompt and the tool list together should take of a window of so

@@ -9,8 +9,8 @@ import (
 	"testing/iotest"
 	"unicode/utf8"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/provider/wire"
 )
 

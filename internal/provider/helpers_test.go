@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 )
 
 // pixel is a PNG of one pixel.

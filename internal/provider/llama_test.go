@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 )
 
 // TestRealLlamaServer needs CHELA_TEST_LLAMA_URL: the address, without /v1, of a llama-server

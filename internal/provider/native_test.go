@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/provider/responses"
 	"chela/internal/provider/wire"
 )

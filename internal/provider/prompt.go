@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // TransformPrompt adapts a system prompt to the models that take switches in its text.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider/anthropic"
 	"chela/internal/provider/google"
 	"chela/internal/provider/ollama"

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 )
 
 func TestStreamsTextThinkingAndParallelCalls(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/provider/wire"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 )
 
 func (r *rig) offer(schema string) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 )
 
 func spec(name, schema string) llm.ToolSpec {

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 )
 
 func TestCredentials(t *testing.T) {

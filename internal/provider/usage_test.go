@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 )
 
 // billed makes a request that must fail, at a dollar for each token, and returns its usage.

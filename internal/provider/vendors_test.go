@@ -5,11 +5,11 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/provider/catalog"
-	"chela/internal/secret"
 )
 
 func TestAnEmojiCutBetweenEventsIsWhole(t *testing.T) {

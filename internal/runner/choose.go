@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"chela/internal/attempt"
-	"chela/internal/event"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 )
 
 // choose returns the harness that supports a job with the highest priority, or nil.

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"slices"
 
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // ErrElsewhere refuses to stop a run that this process has no hold on.

@@ -8,11 +8,11 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
-	"chela/internal/event"
-	"chela/internal/llm"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/runner"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 func TestStopEndsOneSessionsWorkAndFreesIt(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // expired reports whether the reset policy has a session start afresh before in runs.

@@ -8,8 +8,8 @@ import (
 	_ "time/tzdata" // the zones below, on any machine
 
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 func TestResetPolicies(t *testing.T) {

@@ -12,12 +12,12 @@ import (
 	"chela/internal/apptest"
 	"chela/internal/attempt"
 	"chela/internal/config"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/runner"
 	"chela/internal/store"
-	"chela/internal/tool"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 type harness struct {

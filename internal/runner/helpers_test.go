@@ -11,9 +11,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // stage is a chela on a fake clock, whose model answers only when the test says so.

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"chela/internal/clock"
+	"chela/internal/base/clock"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"chela/internal/clock"
+	"chela/internal/base/clock"
 	"chela/internal/store"
 )
 

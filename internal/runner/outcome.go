@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"chela/internal/attempt"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // outcome sums a run up for those who sent its inputs.

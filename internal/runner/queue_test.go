@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"chela/internal/apptest"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 func TestSteeringJoinsTheRunOnceAndSkipsItsPendingCalls(t *testing.T) {

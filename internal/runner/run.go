@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"chela/internal/attempt"
-	"chela/internal/event"
-	"chela/internal/secret"
+	"chela/internal/base/secret"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // activeRun is a run in progress in this process.

@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"chela/internal/attempt"
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/event"
-	"chela/internal/secret"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // The errors that callers act on.

@@ -14,11 +14,11 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // size is n, unless CHELA_TEST_RUNS asks for a longer test.

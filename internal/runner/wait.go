@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // Heard is what a waiter is told: an input's outcome, or why none is near.

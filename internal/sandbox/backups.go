@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/fspath"
+	"chela/internal/base/fspath"
 )
 
 // A backup holds the keys and every conversation. File tools know one by its first bytes, wherever it

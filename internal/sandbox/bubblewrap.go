@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 func bubblewrapBase() []string {

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/fspath"
 )
 
 // engineFailed is the status of `docker run` and `podman run` when they could not start the container.

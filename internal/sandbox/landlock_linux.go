@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"chela/internal/fspath"
+	"chela/internal/base/fspath"
 )
 
 // The versions of Landlock that brought what is used here. Before the first, any file could be truncated.

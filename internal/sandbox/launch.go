@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode"
 
-	"chela/internal/fspath"
+	"chela/internal/base/fspath"
 )
 
 // ErrUnavailable says that this machine has nothing with which to confine a program.

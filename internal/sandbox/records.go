@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/atomicfile"
-	"chela/internal/fspath"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/fspath"
 )
 
 // BackupRecords is the folder, in the state folder, that says where backups are. Each has a file of

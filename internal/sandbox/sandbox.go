@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"chela/internal/config"
-	"chela/internal/tool"
-	"chela/internal/work"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 )
 
 var (

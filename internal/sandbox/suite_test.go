@@ -13,9 +13,9 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/fspath"
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 )
 
 // world is a home folder with secrets in it.

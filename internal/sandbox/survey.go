@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/fspath"
+	"chela/internal/base/fspath"
 )
 
 // credentials lists where, in a home folder, programs keep their keys.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"chela/internal/fspath"
+	"chela/internal/base/fspath"
 )
 
 // onSpareThread runs do on a thread that ends with it, so that do may restrict that thread for good.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/fspath"
+	"chela/internal/base/fspath"
 )
 
 // Access is how much may be done to a path.

@@ -8,9 +8,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/cron"
-	"chela/internal/llm"
-	"chela/internal/work"
 )
 
 // withGuest has 7 as the owner and 8 as a guest.

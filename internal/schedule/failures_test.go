@@ -10,10 +10,10 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/cron"
-	"chela/internal/llm"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 func (w *world) statuses(q cron.Query) (oldestFirst string) {

@@ -12,13 +12,13 @@ import (
 	"github.com/google/uuid"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/sandbox"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/tool"
-	"chela/internal/work"
 	"chela/internal/workspace"
 )
 

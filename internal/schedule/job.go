@@ -12,10 +12,10 @@ import (
 	"chela/internal/acp"
 	"chela/internal/app"
 	"chela/internal/channel/access"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/cron"
-	"chela/internal/llm"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 //go:embed job.md

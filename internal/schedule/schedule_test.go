@@ -18,10 +18,10 @@ import (
 	"chela/internal/app"
 	"chela/internal/apptest"
 	"chela/internal/channel"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/cron"
-	"chela/internal/llm"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 const telegram = `channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [7]}},`

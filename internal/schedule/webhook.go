@@ -11,13 +11,13 @@ import (
 	"syscall"
 	"time"
 
+	"chela/internal/base/proxy"
 	"chela/internal/channel"
 	"chela/internal/channel/link"
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/cron"
-	"chela/internal/proxy"
 	"chela/internal/tools/web"
-	"chela/internal/work"
 )
 
 const webhookTimeout = 30 * time.Second

@@ -14,10 +14,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"chela/internal/base/fspath"
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/fspath"
 	"chela/internal/provider/catalog"
-	"chela/internal/texts"
 )
 
 // stopMargin is the seconds that a gateway gets after its drain, to take leave of its clients and

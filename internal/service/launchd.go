@@ -15,10 +15,10 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/fspath"
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/fspath"
-	"chela/internal/texts"
 )
 
 // launchdStopSeconds is the longest that launchd waits for an agent to stop, whatever its file asks for.

@@ -15,9 +15,9 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/fspath"
 )
 
 // ErrNoManager is wrapped by the errors of a system on which no service can be installed.

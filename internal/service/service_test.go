@@ -16,8 +16,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/fspath"
 )
 
 // user is a home folder whose PATH has only the stand-ins that a test writes.

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // Plan is everything that set-up saves. What it leaves out stays as it is.

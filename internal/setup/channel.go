@@ -8,14 +8,14 @@ import (
 	"net/http"
 	"strings"
 
+	"chela/internal/base/proxy"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/channel"
 	"chela/internal/channel/discord"
 	"chela/internal/channel/slack"
 	"chela/internal/channel/telegram"
 	"chela/internal/config"
-	"chela/internal/proxy"
-	"chela/internal/secret"
-	"chela/internal/texts"
 )
 
 // Platform is a chat app that chela can be a bot on.

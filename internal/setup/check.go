@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider"
 	"chela/internal/provider/catalog"
 )

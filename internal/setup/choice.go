@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider/catalog"
 	"chela/internal/provider/credential"
-	"chela/internal/secret"
-	"chela/internal/texts"
 )
 
 // Choice is a model and the way to it. What is empty stays as the config and the environment have it.

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/texts"
 )
 
 // envFile is the state folder's .env, and the variables that are to be set in it.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
 	"chela/internal/provider/catalog"
-	"chela/internal/secret"
 )
 
 const (

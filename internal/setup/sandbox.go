@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"chela/internal/config"
+	"chela/internal/core/tool"
 	"chela/internal/sandbox"
-	"chela/internal/tool"
 )
 
 // Unconfined says what becomes of commands on a machine where no sandbox works.

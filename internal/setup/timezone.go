@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/texts"
 )
 
 const timezoneKey = "agents.defaults.userTimezone"

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
 	"chela/internal/config"
 )
 

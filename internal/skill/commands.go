@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // The tightest limits that chat services put on a command.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/fspath"
+	"chela/internal/base/fspath"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
 	"chela/internal/provider/catalog"
-	"chela/internal/secret"
 )
 
 // CommandEnv returns the NAME=value pairs for the commands of a run: what any program may have, what

@@ -7,8 +7,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"chela/internal/base/texts"
 	"chela/internal/config/json5"
-	"chela/internal/texts"
 )
 
 // maxFrontMatter bounds the work of parsing, whatever the limit on the whole file.

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/secret"
-	"chela/internal/texts"
 )
 
 const cloneTimeout = 5 * time.Minute

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"unicode"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/fspath"
 )
 
 // Limits on one installed skill.

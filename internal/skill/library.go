@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"chela/internal/config"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/sandbox"
-	"chela/internal/tool"
-	"chela/internal/work"
 )
 
 // Library loads sets of skills, and parses a file again only when it has changed. It is safe for

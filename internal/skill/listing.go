@@ -9,9 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"chela/internal/llm"
-	"chela/internal/rank"
-	"chela/internal/tool"
+	"chela/internal/base/rank"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 )
 
 // The most characters of a description: as a rule, and when the list would not fit otherwise.

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 const maxName = 128 // characters

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/fspath"
-	"chela/internal/llm"
+	"chela/internal/base/fspath"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/sandbox"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 )
 

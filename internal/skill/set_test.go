@@ -10,7 +10,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 )
 
 func listedNames(entries []Listed) []string {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"chela/internal/base/rank"
 	"chela/internal/config"
-	"chela/internal/rank"
 )
 
 // Source says where a skill was found.

@@ -17,9 +17,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/secret"
-	"chela/internal/texts"
 )
 
 const (

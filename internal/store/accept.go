@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"chela/internal/texts"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/work"
 )
 
 // QueueLimits bound a session's waiting inputs.

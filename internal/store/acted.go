@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 
-	"chela/internal/transcript"
+	"chela/internal/core/transcript"
 )
 
 // EntriesOfRun returns all that a run added to its transcript, whichever harness ran it.

@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"chela/internal/llm"
-	"chela/internal/oslock"
-	"chela/internal/texts"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/base/oslock"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 // ErrInUse refuses to replace a database that is open.

@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"chela/internal/llm"
-	"chela/internal/transcript"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 )
 
 // Call is a tool call that has no result yet.

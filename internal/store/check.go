@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/texts"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 // jsonColumn is a column whose damage SQLite cannot see, and a maker of what it decodes to.

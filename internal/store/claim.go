@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 // maxCrashes keeps a run that takes the process down from doing so for ever.

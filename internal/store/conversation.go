@@ -6,9 +6,9 @@ import (
 	"errors"
 	"slices"
 
-	"chela/internal/texts"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 // A Conversation holds at most this much of a transcript and of a queue.

@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // Cooldowns returns the keys and models that have failed and not worked since, by scope. They are

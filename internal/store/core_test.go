@@ -14,9 +14,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 const mainKey = "agent:main:main"

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // Download is a message that has been acknowledged, and becomes an input once its files, and those

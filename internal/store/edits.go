@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // NoteChat is the kind of Aside that is about what everyone in a chat could see, such as an edit.

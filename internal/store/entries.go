@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/transcript"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 )
 
 // appendEntry adds e to the end of a session's transcript and keeps the session's figures true.

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
 )
 
 // pageSize is the size of a page in every database that chela has made.

@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // ChatCursor is a chat, and the key of the last message that was accepted from it.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strings"
 
-	"chela/internal/llm"
-	"chela/internal/transcript"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 )
 
 // inputBody is the large part of a waiting input.

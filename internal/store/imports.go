@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"chela/internal/transcript"
+	"chela/internal/core/transcript"
 )
 
 // ErrImportConflict refuses a Part for a transcript or a session that has been used since it was looked at.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // KeyLimits returns what has been learnt of a model on one key, or the zero value.

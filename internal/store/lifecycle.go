@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 // ErrExists refuses an import into a session that has a conversation.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"chela/internal/oslock"
+	"chela/internal/base/oslock"
 )
 
 // ErrLockLost refuses a claim by a process whose session lock was taken over while it was suspended.

@@ -3,9 +3,9 @@ package store
 import (
 	"strings"
 
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 // entriesOf returns what an input adds to the transcript, and uses up the notes that wait for it.

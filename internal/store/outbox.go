@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/channel/reply"
-	"chela/internal/work"
+	"chela/internal/core/reply"
+	"chela/internal/core/work"
 )
 
 // The states of a Delivery.

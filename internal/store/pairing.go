@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 // noLimit, as a limit on inputs' order of arrival, leaves none out.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"chela/internal/transcript"
+	"chela/internal/core/transcript"
 )
 
 const (

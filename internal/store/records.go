@@ -6,8 +6,8 @@ import (
 	"math"
 	"time"
 
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 // RunRecord is what is known of a run, ended or not.

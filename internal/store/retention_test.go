@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // converse has one turn in the main session, which costs ten tokens.

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 // Run is one generation of a run: the right to write to its transcript. Once the run has been

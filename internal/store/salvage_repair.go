@@ -4,9 +4,9 @@ import (
 	"sort"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 const gapNote = "[Note from chela: part of the conversation was lost here, because the database was damaged.]"

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store/pages"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 const (

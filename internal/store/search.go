@@ -8,9 +8,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/channel/reply"
-	"chela/internal/llm"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
 )
 
 // Passage is the place in a transcript where a search found its words.

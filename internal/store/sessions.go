@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // Session is a session's address, settings and one of its transcripts, usually the current one.

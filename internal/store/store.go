@@ -21,7 +21,7 @@ import (
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
-	"chela/internal/oslock"
+	"chela/internal/base/oslock"
 )
 
 // The files of a store, in the state folder.

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 const (

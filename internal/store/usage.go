@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // Day names the day of t in t's own time zone, as usage is kept.

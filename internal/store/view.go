@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"chela/internal/transcript"
+	"chela/internal/core/transcript"
 )
 
 // VisibleEntries returns the entries that requests are built from, for a run that has the given view.

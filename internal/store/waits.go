@@ -8,9 +8,9 @@ import (
 	"errors"
 	"fmt"
 
-	"chela/internal/llm"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 const stableCallIDFormat = "call_%d_%d_%d_%s"

@@ -11,9 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

@@ -1,8 +1,8 @@
 package toolpool
 
 import (
-	"chela/internal/llm"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 )
 
 // Matches reports whether a list of names, groups and globs, as a policy has, takes in a tool.

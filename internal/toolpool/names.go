@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 )
 
 const maxName = 64 // that providers take

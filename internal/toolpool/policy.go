@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"chela/internal/config"
-	"chela/internal/tool"
-	"chela/internal/work"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 )
 
 // Limits is what narrows a pool beside the policies: the run's own filter, and its authority.

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/secret"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/secret"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/files"
 	"chela/internal/tools/shell"

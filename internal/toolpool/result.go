@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/llm"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

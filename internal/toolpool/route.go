@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"chela/internal/rank"
-	"chela/internal/texts"
+	"chela/internal/base/rank"
+	"chela/internal/base/texts"
 )
 
 var (

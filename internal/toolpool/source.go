@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/tool"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 )
 
 // Source offers tools to a run. It is asked once for every run, so it has to be quick, and it never

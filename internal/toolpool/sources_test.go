@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/toolpool"
 )
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"chela/internal/llm"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 )
 
 // specOverhead is the bytes that a request spends around each tool.

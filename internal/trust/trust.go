@@ -16,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
 	"chela/internal/config"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/channel/reply"
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
+	"chela/internal/core/tool"
 )
 
 // The lines that a folded card shows.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"chela/internal/llm"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 )
 
 func TestAnyCallAndResultMakeACard(t *testing.T) {

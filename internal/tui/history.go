@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"chela/internal/atomicfile"
+	"chela/internal/base/atomicfile"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/approval"
+	"chela/internal/base/texts"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 const mostSessions = 1000

@@ -6,7 +6,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // style is a set of looks. The colours are the terminal's own, which its theme has fitted to its

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"chela/internal/approval"
-	"chela/internal/event"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 )
 
 const mostFolds = 20

@@ -6,7 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // scrollback is the finished lines on their way to the terminal.

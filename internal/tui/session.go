@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/channel/reply"
-	"chela/internal/llm"
-	"chela/internal/tool"
-	"chela/internal/transcript"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
+	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 )
 
 // How much of a conversation is shown on opening it.

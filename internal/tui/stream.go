@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/texts"
 	"chela/internal/channel/markup"
-	"chela/internal/channel/reply"
-	"chela/internal/texts"
+	"chela/internal/core/reply"
 )
 
 // What is still open is laid out again for each frame, so these bound the cost of a piece.

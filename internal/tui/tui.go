@@ -16,10 +16,10 @@ import (
 	"chela/internal/app"
 	"chela/internal/approval"
 	"chela/internal/config"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 // Service is the methods of an App that a chat uses, in this process or through a gateway.

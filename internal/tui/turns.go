@@ -12,9 +12,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/approval"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 const (

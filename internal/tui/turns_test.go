@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/tool"
-	"chela/internal/work"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 )
 
 // Two turns hear one session, each on a goroutine of its own, so either may be ahead.

@@ -9,7 +9,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/webapp/webtest"
 )
 

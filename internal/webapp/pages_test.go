@@ -15,12 +15,12 @@ import (
 	"chela/internal/channel/hub"
 	"chela/internal/channel/telegram"
 	"chela/internal/channel/telegram/telegramtest"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/cron"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/schedule"
 	"chela/internal/webapp/webtest"
-	"chela/internal/work"
 )
 
 // markup would run a script, and so fail the test, if a page took it for anything but text.

@@ -7,9 +7,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
-	"chela/internal/transcript"
 	"chela/internal/webapp/webtest"
 )
 

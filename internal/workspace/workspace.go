@@ -13,7 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // The files that other packages know by name.

@@ -14,11 +14,11 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/approval"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/picture"
-	"chela/internal/texts"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/picture"
+	"chela/internal/core/work"
 )
 
 const (

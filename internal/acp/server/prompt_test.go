@@ -12,7 +12,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func widePicture(t *testing.T) string {

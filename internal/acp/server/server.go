@@ -17,8 +17,8 @@ import (
 	"github.com/google/uuid"
 
 	"chela/internal/app"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // Options say which chela is served.

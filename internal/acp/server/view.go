@@ -8,12 +8,12 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"chela/internal/channel/reply"
-	"chela/internal/event"
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/tool"
-	"chela/internal/work"
+	"chela/internal/base/texts"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 )
 
 // view turns one turn's events, or a transcript, into an editor's updates.

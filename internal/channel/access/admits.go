@@ -9,8 +9,8 @@ import (
 
 	"chela/internal/channel"
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // Admits reports whether the sender of an input would still be heard, with the same authority. It

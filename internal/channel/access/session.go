@@ -8,7 +8,7 @@ import (
 
 	"chela/internal/channel"
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // SessionKey returns the session that a message belongs to.

@@ -6,7 +6,7 @@ import (
 
 	"chela/internal/channel"
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // StillHeard reports whether somebody who once wrote in a chat would be heard there today, with the same

@@ -8,7 +8,7 @@ import (
 
 	"chela/internal/channel"
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // Platform is an adapter and the fake that it is tried against.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"chela/internal/channel"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // Run tries an adapter against the contract in package channel.

@@ -21,7 +21,7 @@ import (
 	fake "chela/internal/channel/discord/discordtest"
 	"chela/internal/channel/link/linktest"
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func TestContract(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"chela/internal/base/clock"
 	"chela/internal/channel"
 	"chela/internal/channel/link"
-	"chela/internal/clock"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/texts"
 	"chela/internal/channel"
-	"chela/internal/texts"
 )
 
 const (

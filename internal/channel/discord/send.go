@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/texts"
 	"chela/internal/channel"
 	"chela/internal/channel/link"
 	"chela/internal/channel/markup"
-	"chela/internal/texts"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 const (

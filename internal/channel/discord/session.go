@@ -11,8 +11,8 @@ import (
 
 	"github.com/coder/websocket"
 
+	"chela/internal/base/clock"
 	"chela/internal/channel"
-	"chela/internal/clock"
 )
 
 const (

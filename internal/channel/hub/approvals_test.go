@@ -7,7 +7,7 @@ import (
 
 	"chela/internal/approval"
 	"chela/internal/channel"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func TestACommandIsShownLineByLineWithNothingHidden(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/channel"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func (r *rig) failAll(err error) {

@@ -17,10 +17,10 @@ import (
 	"chela/internal/apptest"
 	"chela/internal/channel"
 	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 func (r *rig) failOn(text string, err error) {

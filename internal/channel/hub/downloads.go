@@ -8,13 +8,13 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/base/clock"
 	"chela/internal/channel"
 	"chela/internal/channel/access"
-	"chela/internal/clock"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/runner"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 const (

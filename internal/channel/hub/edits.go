@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
+	"chela/internal/base/texts"
 	"chela/internal/channel"
 	"chela/internal/channel/access"
 	"chela/internal/store"
-	"chela/internal/texts"
 )
 
 const editBytes = 16 << 10

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"chela/internal/channel"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func (r *rig) edit(m channel.Message, text string) {

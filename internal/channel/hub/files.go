@@ -15,12 +15,12 @@ import (
 	"time"
 	"unicode"
 
+	"chela/internal/base/texts"
 	"chela/internal/channel"
-	"chela/internal/llm"
-	"chela/internal/picture"
+	"chela/internal/core/llm"
+	"chela/internal/core/picture"
+	"chela/internal/core/work"
 	"chela/internal/speech"
-	"chela/internal/texts"
-	"chela/internal/work"
 	"chela/internal/workspace"
 )
 

@@ -15,14 +15,14 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/approval"
+	"chela/internal/base/proxy"
+	"chela/internal/base/texts"
 	"chela/internal/channel"
 	"chela/internal/channel/access"
 	"chela/internal/config"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/outbox"
-	"chela/internal/proxy"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 // lastWords is how long a shutdown waits for the replies that are ready to go out.

@@ -10,13 +10,13 @@ import (
 	"strings"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
 	"chela/internal/channel"
 	"chela/internal/channel/access"
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 const (

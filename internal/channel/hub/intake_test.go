@@ -17,7 +17,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/channel"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/store"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"chela/internal/channel"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 func (r *rig) lastHeard(limit int, want ...channel.Mark) {

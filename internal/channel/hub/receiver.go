@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/base/clock"
+	"chela/internal/base/texts"
 	"chela/internal/channel"
-	"chela/internal/clock"
 	"chela/internal/config"
+	"chela/internal/core/work"
 	"chela/internal/runner"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 func allowing(others string) string {

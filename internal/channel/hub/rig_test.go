@@ -18,11 +18,11 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/base/clock"
 	"chela/internal/channel"
-	"chela/internal/clock"
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // platform is a chat service in memory. A paragraph is a message.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/base/clock"
 	"chela/internal/channel"
-	"chela/internal/clock"
 )
 
 // longestWait is how long a request may wait for a rate limit. A longer wait is the caller's, who

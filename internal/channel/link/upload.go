@@ -12,8 +12,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"chela/internal/base/texts"
 	"chela/internal/channel"
-	"chela/internal/texts"
 )
 
 // Upload is a file that is to be sent. It is read only as it goes out.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/texts"
 	"chela/internal/channel"
 	"chela/internal/channel/link"
-	"chela/internal/texts"
 )
 
 const subjectBytes = 1000

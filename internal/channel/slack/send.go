@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"strings"
 
+	"chela/internal/base/texts"
 	"chela/internal/channel"
 	"chela/internal/channel/markup"
-	"chela/internal/texts"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 const (

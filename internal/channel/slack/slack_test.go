@@ -20,7 +20,7 @@ import (
 	"chela/internal/channel/link/linktest"
 	"chela/internal/channel/markup"
 	fake "chela/internal/channel/slack/slacktest"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func TestContract(t *testing.T) {

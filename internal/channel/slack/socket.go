@@ -10,9 +10,9 @@ import (
 
 	"github.com/coder/websocket"
 
+	"chela/internal/base/clock"
 	"chela/internal/channel"
 	"chela/internal/channel/link"
-	"chela/internal/clock"
 )
 
 // pingEvery is also how long the hello may take.

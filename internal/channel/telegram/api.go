@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/texts"
 	"chela/internal/channel"
 	"chela/internal/channel/link"
-	"chela/internal/texts"
 )
 
 const (

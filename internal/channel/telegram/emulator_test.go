@@ -14,7 +14,7 @@ import (
 	"chela/internal/channel"
 	"chela/internal/channel/channeltest"
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 const emulatorScript = `

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"time"
 
+	"chela/internal/base/clock"
+	"chela/internal/base/texts"
 	"chela/internal/channel"
-	"chela/internal/clock"
-	"chela/internal/texts"
 )
 
 const (

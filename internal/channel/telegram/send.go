@@ -14,7 +14,7 @@ import (
 	"chela/internal/channel"
 	"chela/internal/channel/link"
 	"chela/internal/channel/markup"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 const (

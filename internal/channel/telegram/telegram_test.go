@@ -18,7 +18,7 @@ import (
 	"chela/internal/channel/link/linktest"
 	"chela/internal/channel/telegram/telegramtest"
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func TestContract(t *testing.T) {

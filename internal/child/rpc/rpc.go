@@ -13,8 +13,8 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
+	"chela/internal/base/texts"
 	"chela/internal/child"
-	"chela/internal/texts"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"chela/internal/oslock"
+	"chela/internal/base/oslock"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/app"
+	"chela/internal/core/transcript"
 	"chela/internal/gateway/protocol"
 	"chela/internal/store"
-	"chela/internal/transcript"
 )
 
 // spareLife is how long an idle connection is trusted to be alive. A request that fails on a dead

@@ -14,14 +14,14 @@ import (
 	"chela/internal/app"
 	"chela/internal/apptest"
 	"chela/internal/config"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 	"chela/internal/fakemodel"
 	"chela/internal/gateway"
 	"chela/internal/gateway/protocol"
-	"chela/internal/llm"
 	"chela/internal/runner"
 	"chela/internal/store"
-	"chela/internal/transcript"
 )
 
 // tunnel relays connections to a gateway, and can cut them.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/google/uuid"
 
-	"chela/internal/clock"
-	"chela/internal/event"
+	"chela/internal/base/clock"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/gateway/protocol"
 	"chela/internal/runner"
-	"chela/internal/work"
 )
 
 // turn is one Turn, across its connections.

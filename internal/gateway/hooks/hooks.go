@@ -19,13 +19,13 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/gateway/protocol"
-	"chela/internal/llm"
-	"chela/internal/secret"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/work"
 )
 
 //go:embed untrusted.md

@@ -13,7 +13,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 func TestWebhooks(t *testing.T) {

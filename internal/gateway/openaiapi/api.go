@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/base/texts"
 	"chela/internal/gateway/protocol"
-	"chela/internal/texts"
 )
 
 type object = map[string]any

@@ -15,11 +15,11 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/runner"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 func TestChatCompletion(t *testing.T) {

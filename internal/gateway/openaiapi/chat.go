@@ -3,8 +3,8 @@ package openaiapi
 import (
 	"net/http"
 
-	"chela/internal/llm"
-	"chela/internal/work"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 type chatRequest struct {

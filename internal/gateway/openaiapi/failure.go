@@ -6,10 +6,10 @@ import (
 	"net/http"
 
 	"chela/internal/app"
+	"chela/internal/core/work"
 	"chela/internal/gateway/protocol"
 	"chela/internal/runner"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // failure is an error as OpenAI clients know it.

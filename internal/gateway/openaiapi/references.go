@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/channel/reply"
+	"chela/internal/core/reply"
 	"chela/internal/store"
 )
 

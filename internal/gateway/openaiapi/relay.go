@@ -6,8 +6,8 @@ import (
 	"time"
 	"unicode"
 
-	"chela/internal/channel/reply"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/reply"
 )
 
 // restartMark follows text that was sent and then turned out to be void.

@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/llm"
-	"chela/internal/picture"
+	"chela/internal/core/llm"
+	"chela/internal/core/picture"
 )
 
 const (

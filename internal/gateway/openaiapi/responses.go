@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 const (

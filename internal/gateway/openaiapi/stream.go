@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"time"
 
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/gateway/protocol"
-	"chela/internal/work"
 )
 
 // eventStream writes server-sent events.

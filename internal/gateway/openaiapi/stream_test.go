@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"chela/internal/apptest"
-	"chela/internal/event"
+	"chela/internal/core/event"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/work"
 )
 
 func noHold(s *api) { s.hold = 0 }

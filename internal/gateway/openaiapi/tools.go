@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/app"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/store"
 	"chela/internal/tools/client"
 )

@@ -12,10 +12,10 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
-	"chela/internal/llm"
 	"chela/internal/tools/client"
-	"chela/internal/work"
 )
 
 const (

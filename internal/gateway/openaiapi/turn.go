@@ -10,11 +10,11 @@ import (
 	"github.com/google/uuid"
 
 	"chela/internal/app"
-	"chela/internal/channel/reply"
+	"chela/internal/core/llm"
+	"chela/internal/core/reply"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/gateway/protocol"
-	"chela/internal/llm"
-	"chela/internal/tool"
-	"chela/internal/work"
 )
 
 // ask is a request to either endpoint, once it has been read.

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"chela/internal/app"
+	"chela/internal/core/work"
 	"chela/internal/runner"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // The codes of an Error.

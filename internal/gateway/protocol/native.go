@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/event"
+	"chela/internal/core/event"
 )
 
 // TurnEvent is the payload of the event "chela.event", which only the caller of chela.turn gets.

@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider/anthropic"
 	"chela/internal/provider/google"
 	ollamaapi "chela/internal/provider/ollama"

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/secret"
-	"chela/internal/texts"
+	"chela/internal/core/llm"
 )
 
 // Error is a model that cannot be used as things are set up. Its message says what to change.

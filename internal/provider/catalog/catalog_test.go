@@ -16,10 +16,10 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider/credential"
-	"chela/internal/secret"
 )
 
 // setup is a catalogue whose local providers all point at servers that the test owns. Hosted

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/secret"
+	"chela/internal/core/llm"
 )
 
 func loadWithCatalogue(t *testing.T, text string) (*config.Config, error) {

@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider/credential"
 )
 

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // Entry is a model and how it stands.

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/texts"
 )
 
 const maxServed = 500

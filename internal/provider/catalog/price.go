@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 func hasRates(cost config.ModelCost) bool {

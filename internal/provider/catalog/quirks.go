@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // quirks returns the switches that a model needs because of its family and the API that reaches it.

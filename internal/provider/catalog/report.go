@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // View is what people are shown of a model. It holds no secret, and so none of the headers.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // fake answers "METHOD /path" from a table that a test may change, and the rest with 404.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/texts"
 )
 
 // Provider is a provider as set-up sees it, before any model is chosen.

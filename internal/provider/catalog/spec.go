@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // spec is what the catalogue knows of a model. Its ID is empty if the model has no row of its own.

@@ -19,8 +19,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
-	"chela/internal/secret"
+	"chela/internal/base/secret"
+	"chela/internal/core/llm"
 )
 
 const expiredFile = `{"version":1,"usageStats":{"p:me":{"lastUsed":12345678901234567890}},"profiles":{

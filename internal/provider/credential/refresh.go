@@ -16,11 +16,11 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/tidwall/gjson"
 
-	"chela/internal/atomicfile"
-	"chela/internal/llm"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
 	"chela/internal/provider/wire"
-	"chela/internal/secret"
-	"chela/internal/texts"
 )
 
 const (

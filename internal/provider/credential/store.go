@@ -16,9 +16,9 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/secret"
-	"chela/internal/texts"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
 )
 
 const maxFileSize = 4 << 20

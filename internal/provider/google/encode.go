@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider/wire"
 )
 

@@ -6,8 +6,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
 )
 
 // Call is a tool call that the model wrote as text.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 const (

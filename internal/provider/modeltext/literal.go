@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 const maxDepth = 64

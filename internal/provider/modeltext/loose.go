@@ -5,8 +5,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
 )
 
 // looseHead is the start of a call that has no control tokens, as models learn it from agent

@@ -5,7 +5,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // marker is what a piece of markup does.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
 )
 
 // parser reads tool calls in the shapes that models are trained to write. It never completes a

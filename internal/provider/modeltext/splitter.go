@@ -10,8 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
 )
 
 const (

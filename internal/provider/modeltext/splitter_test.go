@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // parts is what a text was split into. A call reads "name arguments", or "name?" if it is asked for again.

@@ -3,7 +3,7 @@ package modeltext
 import (
 	"strings"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 const space = " \t\r\n"

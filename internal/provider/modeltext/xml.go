@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // xmlCall reads what follows <function=NAME> or <invoke name="NAME">: JSON, or parameters in tags.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider/wire"
 )
 

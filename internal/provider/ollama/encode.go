@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider/wire"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // A thinking block's signature says how the reasoning came, which is how it goes back: it is the

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
 	"chela/internal/provider/wire"
-	"chela/internal/texts"
 )
 
 const maxName = 64

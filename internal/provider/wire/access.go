@@ -3,7 +3,7 @@ package wire
 import (
 	"net/http"
 
-	"chela/internal/proxy"
+	"chela/internal/base/proxy"
 )
 
 // Bearer sends key as a bearer token, unless it is empty.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // accountLimit recognises the errors that come from a key's kind or plan, and says how to cure each.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 func TestOnlyALimitThatWaitingCannotMeetIsFinal(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // fragments follows the pieces in which a call's arguments come. Most servers send what is new, but

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
 )
 
 // complaint is an error body, whatever its shape.

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 func says(message string) string { return `{"error":{"message":"` + message + `"}}` }

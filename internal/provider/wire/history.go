@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/llm"
-	"chela/internal/picture"
-	"chela/internal/texts"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/picture"
 )
 
 // What a model reads in the place of content that cannot be sent.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // JSON writes a request body by appending. Unlike encoding/json it fixes the order of fields and

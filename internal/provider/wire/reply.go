@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 	"chela/internal/provider/modeltext"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // minOutput is the least that is asked for. When not even this fits, the server should say so, and

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // maxSize bounds one line, one event and one reply.

@@ -22,10 +22,10 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"chela/internal/llm"
-	"chela/internal/proxy"
-	"chela/internal/secret"
-	"chela/internal/texts"
+	"chela/internal/base/proxy"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
 )
 
 // API is one wire protocol.

@@ -3,7 +3,7 @@ package wire
 import (
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // Tokens reads a count that a server reported, keeping nonsense out of the sums.

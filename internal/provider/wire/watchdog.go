@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 const (

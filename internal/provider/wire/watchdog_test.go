@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
 )
 
 // toy is an API whose events are {"text":...}, {"think":...} and {"finish":...}.

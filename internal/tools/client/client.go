@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/toolpool"
-	"chela/internal/work"
 )
 
 const (

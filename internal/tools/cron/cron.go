@@ -14,13 +14,13 @@ import (
 
 	"github.com/google/uuid"
 
+	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/cron"
-	"chela/internal/texts"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
-	"chela/internal/work"
 )
 
 //go:embed cron.md

@@ -8,7 +8,7 @@ import (
 	"io"
 	"os"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // appendTo adds text in the file's own encoding and line ends. It writes in append mode, so that

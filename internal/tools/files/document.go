@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"chela/internal/secret"
+	"chela/internal/base/secret"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"io"
 	"strings"
 
-	"chela/internal/secret"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 // sampleBytes is how much of a file's start shows whether it is binary, and how its lines end.

@@ -6,8 +6,8 @@ import (
 	_ "embed" // the tools' descriptions
 
 	"chela/internal/config"
+	"chela/internal/core/tool"
 	"chela/internal/sandbox"
-	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
 )
 

@@ -17,10 +17,10 @@ import (
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/secret"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/toolpool"
 )
 

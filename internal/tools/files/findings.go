@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 	"chela/internal/tools/toolkit"
 )
 

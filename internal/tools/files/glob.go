@@ -11,7 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

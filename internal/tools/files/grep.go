@@ -14,8 +14,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"chela/internal/secret"
-	"chela/internal/tool"
+	"chela/internal/base/secret"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

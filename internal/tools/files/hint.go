@@ -5,8 +5,8 @@ import (
 	"strings"
 	"unicode"
 
-	"chela/internal/secret"
-	"chela/internal/texts"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 )
 
 // hint says why old may have missed, and quotes the likeliest place for the model to copy.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"chela/internal/fspath"
-	"chela/internal/texts"
+	"chela/internal/base/fspath"
+	"chela/internal/base/texts"
 )
 
 // rule is a line of a .gitignore file.

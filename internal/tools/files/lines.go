@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"chela/internal/texts"
+	"chela/internal/base/texts"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"syscall"
 
-	"chela/internal/fspath"
+	"chela/internal/base/fspath"
+	"chela/internal/base/texts"
+	"chela/internal/core/tool"
 	"chela/internal/sandbox"
-	"chela/internal/texts"
-	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
 )
 

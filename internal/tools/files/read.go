@@ -12,9 +12,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"chela/internal/picture"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/texts"
+	"chela/internal/core/picture"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"chela/internal/config"
+	"chela/internal/core/tool"
 	"chela/internal/sandbox"
-	"chela/internal/tool"
 )
 
 // Reader gives other tools the files that read may have, and no others.

@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"chela/internal/atomicfile"
-	"chela/internal/secret"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

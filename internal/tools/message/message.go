@@ -10,14 +10,14 @@ import (
 	"slices"
 	"time"
 
-	"chela/internal/channel/reply"
 	"chela/internal/config"
+	"chela/internal/core/reply"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/provider/modeltext"
 	"chela/internal/store"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
-	"chela/internal/work"
 )
 
 //go:embed message.md

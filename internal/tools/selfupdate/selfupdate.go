@@ -10,7 +10,7 @@ import (
 
 	"chela/internal/approval"
 	"chela/internal/config"
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
 )

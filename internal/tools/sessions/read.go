@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
-	"chela/internal/transcript"
-	"chela/internal/work"
 )
 
 const (

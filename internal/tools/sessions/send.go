@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/tool"
-	"chela/internal/work"
 )
 
 const (

@@ -14,11 +14,11 @@ import (
 
 	"github.com/google/uuid"
 
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
-	"chela/internal/work"
 )
 
 //go:embed *.md

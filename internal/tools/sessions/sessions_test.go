@@ -13,9 +13,9 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
+	"chela/internal/core/work"
 	"chela/internal/fakemodel"
 	"chela/internal/store"
-	"chela/internal/work"
 )
 
 // rig has a model that does as it is told. A message is "call TOOL ARGS" (several, split by "&"),

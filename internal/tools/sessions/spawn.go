@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/llm"
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/texts"
-	"chela/internal/tool"
-	"chela/internal/work"
 )
 
 const spawnSchema = `{"type":"object","properties":{"task":{"type":"string"},"label":{"type":"string"},"agentId":{"type":"string"},` +

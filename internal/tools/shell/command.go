@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/fspath"
+	"chela/internal/base/secret"
 	"chela/internal/child"
-	"chela/internal/fspath"
+	"chela/internal/core/tool"
 	"chela/internal/sandbox"
-	"chela/internal/secret"
-	"chela/internal/tool"
 	"chela/internal/tools/toolkit"
 )
 

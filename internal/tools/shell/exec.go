@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

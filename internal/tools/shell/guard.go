@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"chela/internal/approval"
+	"chela/internal/base/fspath"
 	"chela/internal/child"
-	"chela/internal/fspath"
+	"chela/internal/core/tool"
 	"chela/internal/sandbox"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 )
 

@@ -11,9 +11,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"chela/internal/secret"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/secret"
+	"chela/internal/base/texts"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

@@ -12,11 +12,11 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/llm"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/sandbox"
-	"chela/internal/secret"
-	"chela/internal/tool"
 	"chela/internal/toolpool"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"chela/internal/child"
 	"chela/internal/config"
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

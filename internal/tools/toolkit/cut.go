@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/texts"
+	"chela/internal/core/tool"
 )
 
 // Limits bounds the text of one result.

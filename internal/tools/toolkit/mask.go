@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"io"
 
-	"chela/internal/secret"
+	"chela/internal/base/secret"
 )
 
 // lookBack is the longest secret that is found when it arrives in pieces.

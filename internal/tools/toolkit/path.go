@@ -4,7 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 )
 
 // Absolute spells out a path that starts at the workspace or with "~".

@@ -10,9 +10,9 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/llm"
-	"chela/internal/secret"
-	"chela/internal/tool"
+	"chela/internal/base/secret"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 )
 
 // Scope is what the pool tells a tool about the run that a call belongs to.

@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"chela/internal/secret"
+	"chela/internal/base/secret"
 )
 
 func TestCutAlwaysFits(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
 
-	"chela/internal/isolate"
-	"chela/internal/texts"
+	"chela/internal/base/isolate"
+	"chela/internal/base/texts"
 )
 
 type page struct {

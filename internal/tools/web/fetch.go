@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/texts"
+	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 

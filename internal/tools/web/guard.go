@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/proxy"
 	"chela/internal/config"
-	"chela/internal/proxy"
-	"chela/internal/tool"
+	"chela/internal/core/tool"
 )
 
 // guard is a transport that reaches only public addresses, and those that the config opens.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/proxy"
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/proxy"
+	"chela/internal/base/texts"
+	"chela/internal/core/tool"
 )
 
 type searchArguments struct {

@@ -8,8 +8,8 @@ import (
 	"net/netip"
 	"strings"
 
-	"chela/internal/texts"
-	"chela/internal/tool"
+	"chela/internal/base/texts"
+	"chela/internal/core/tool"
 	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
 )

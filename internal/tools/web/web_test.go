@@ -13,10 +13,10 @@ import (
 	"testing"
 
 	"chela/internal/config"
-	"chela/internal/llm"
-	"chela/internal/tool"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/toolpool"
-	"chela/internal/work"
 )
 
 // rig's resolver is a table and its dialer reaches only its own server, whatever it is asked for.

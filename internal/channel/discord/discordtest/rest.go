@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"chela/internal/channel/channeltest"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 type shown struct {

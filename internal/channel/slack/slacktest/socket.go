@@ -17,7 +17,7 @@ import (
 	"chela/internal/channel/channeltest"
 	"chela/internal/channel/link/linktest"
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // The ids of what exists.

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"chela/internal/channel/channeltest"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {

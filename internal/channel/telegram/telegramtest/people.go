@@ -12,7 +12,7 @@ import (
 
 	"chela/internal/channel/channeltest"
 	"chela/internal/config"
-	"chela/internal/work"
+	"chela/internal/core/work"
 )
 
 // The chats that exist from the start. Every positive id is a person too.

@@ -1,0 +1,55 @@
+// Package event carries what happens in a run to whoever is listening, without ever slowing the run.
+package event
+
+import (
+	"time"
+
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
+)
+
+// Kind says what happened, and so which fields of an Event are set.
+type Kind string
+
+// The kinds, in about the order that they come.
+const (
+	Queued     Kind = "queued"     // the input RunID has to wait behind Count others
+	Start      Kind = "start"      // the run holds its session and a slot
+	Joined     Kind = "joined"     // the input InputID became part of this run
+	Thinking   Kind = "thinking"   // Text is the next piece of reasoning
+	Text       Kind = "text"       // Text is the next piece of the model's words
+	Reset      Kind = "reset"      // the pieces since the last Block are void
+	Block      Kind = "block"      // the pieces so far, whole in Text, were narration before tool calls
+	Usage      Kind = "usage"      // Usage is the run's total so far
+	ToolStart  Kind = "toolStart"  // Call
+	ToolResult Kind = "toolResult" // Call and Result
+	Compaction Kind = "compaction" // the history was summarised, for the Count-th time in this run
+	Notice     Kind = "notice"     // Text is something that the user should know
+	Parked     Kind = "parked"     // the run waits for an answer to Call
+	Decided    Kind = "decided"    // a request for approval has ended; Text is how, as JSON
+	// End comes once for each input, last, with InputID and Outcome. InputID differs from RunID
+	// for an input that joined another's run; its reply is then that run's, and is not new.
+	End Kind = "end"
+)
+
+// Event is one thing that happened in a run. What it reports has been committed, except for
+// pieces of text and reasoning.
+type Event struct {
+	Kind       Kind      `json:"kind"`
+	RunID      string    `json:"runId"`
+	SessionKey string    `json:"sessionKey"`
+	Time       time.Time `json:"time"`
+
+	Input   *work.Input   `json:"-"` // for Start: the run's first, without its message
+	InputID string        `json:"inputId,omitempty"`
+	Text    string        `json:"text,omitempty"`
+	Count   int           `json:"count,omitempty"`
+	Call    *tool.Call    `json:"call,omitempty"`
+	Result  *tool.Result  `json:"result,omitempty"`
+	Usage   *llm.Usage    `json:"usage,omitempty"`
+	Outcome *work.Outcome `json:"outcome,omitempty"`
+}
+
+// Sink takes the events of one run. It does not block, and is safe for concurrent use.
+type Sink func(Event)

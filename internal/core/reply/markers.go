@@ -1,0 +1,240 @@
+package reply
+
+import (
+	"path"
+	"strings"
+	"unicode"
+
+	"chela/internal/base/texts"
+	"chela/internal/core/work"
+)
+
+// Each method here reads one kind of marker, with the slips that models make in writing it. The
+// Reply that it returns holds what the marker says, and as its Text what is shown in its place.
+
+const (
+	longestLine = 2048 // bytes, of a MEDIA line or a preamble
+
+	silence  = work.SilenceToken
+	allClear = work.AllClearToken
+)
+
+// readToken reads a token or one of the other spellings, and also returns it as it is written.
+func readToken(c *texts.Cursor, spellings ...string) (token, word string) {
+	start, token := c.At, silence
+	if c.Sees("H") {
+		token = allClear
+	}
+	if !c.Take(silence, `NO\_REPLY`, allClear, `HEARTBEAT\_OK`) {
+		c.Take(spellings...)
+	}
+	return token, c.Text[start:c.At]
+}
+
+// loneToken reads a reply that is nothing but a token, however it is dressed up or cut short.
+func (s *Stream) loneToken(c *texts.Cursor) (Reply, bool) {
+	const dress = " \t\r\n*_`\"'“”[](){}<>/:.!。"
+	if s.begun || unicode.IsSpace(c.Peek()) {
+		return Reply{}, false
+	}
+	if c.Skip(dress); c.Take(`action"`) {
+		c.Skip(dress)
+	}
+	token, word := readToken(c, "NO REPLY", "NO-REPLY", "NOREPLY", "NO_REPL", "NO_REP", "NO_RE", "NO_", "HEARTBEAT OK", "HEARTBEAT_O", "HEARTBEAT_")
+	if word == "" || word != strings.ToUpper(word) && !strings.EqualFold(word, token) {
+		return Reply{}, false
+	}
+	c.Skip(dress)
+	return Reply{Token: token}, c.Peek() < 0
+}
+
+// token reads a token that stands before, between or after sentences.
+func (s *Stream) token(c *texts.Cursor) (Reply, bool) {
+	atBreak := s.place.AtBreak()
+	apart := s.place.Spaced || isUnspaced(s.place.Last)
+	if !atBreak && (!apart || s.place.InListMark() || s.speaksOf("is", "was", "be", "to", "just", "reply", "answer", "say", "send", "return")) {
+		return Reply{}, false
+	}
+	closers := "*_]>"
+	if atBreak && c.Take("(") {
+		closers += ")"
+	}
+	c.Skip("*_[<")
+	token, word := readToken(c)
+	if word == "" || word != strings.ToUpper(word) {
+		return Reply{}, false
+	}
+	if c.Skip(closers); !atBreak {
+		c.Skip(" \t\r\n")
+		return Reply{Token: token}, c.Peek() < 0
+	}
+	if c.Skip(".!。"); s.endsLine(c) {
+		return Reply{Token: token}, true
+	}
+	between := " "
+	if !s.begun {
+		between = " :,-–—"
+	}
+	gap, end := c.Skip(between), c.At
+	next := c.Peek()
+	ok := unicode.IsUpper(next) || unicode.Is(unicode.So, next) || c.Sees("[[") || strings.ContainsAny(gap, ":-–—") ||
+		isUnspaced(next) && !c.Sees("是", "表示", "意味", "用", "和", "与", "は", "と", "を", "が")
+	if unicode.IsUpper(next) && gap == "" { // a sentence may follow at once, but not the rest of a name such as NO_REPLY_TO
+		ok = c.Sees(token) || c.While(unicode.IsUpper) != "" && unicode.IsLower(c.Peek())
+	}
+	c.At = end
+	return Reply{Token: token}, ok
+}
+
+// isUnspaced reports whether r belongs to a script that puts no spaces between words.
+func isUnspaced(r rune) bool {
+	return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
+}
+
+// speaksOf reports whether the sentence so far leads up to a marker as its subject matter.
+func (s *Stream) speaksOf(after ...string) bool {
+	return s.place.NeedsObject(after...) || !s.place.Spaced && strings.ContainsRune(`"“「`, s.place.Last)
+}
+
+// endsLine reports whether the line has nothing more. If the marker was all of it, the line's end is read too.
+func (s *Stream) endsLine(c *texts.Cursor) bool {
+	if !c.AtLineEnd() {
+		return false
+	}
+	if s.place.Last == 0 && !s.place.Spaced {
+		c.Skip(" \t\r")
+		c.Take("\n")
+	}
+	return true
+}
+
+// tag reads [[reply_to_current]], [[reply_to:ID]] and [[audio_as_voice]].
+func (s *Stream) tag(c *texts.Cursor) (m Reply, ok bool) {
+	bold := c.Take("**")
+	if !c.Take("[") || s.place.Last == '[' && !s.place.Spaced {
+		return m, false
+	}
+	double := c.Take("[")
+	c.Skip(" /")
+	switch {
+	case c.Take("reply_to_current", `reply\_to\_current`, "reply-to-current"), double && c.Take("reply to current", "replytocurrent"):
+		m.Current = true
+	case c.Take("audio_as_voice", `audio\_as\_voice`):
+		m.Voice = true
+	case c.Take("reply_to", `reply\_to`), double && c.Take("replyto", "reply-to", "reply to:"):
+		c.Take("_message_id", "_message", "_id")
+	default: // the reply may have been cut off in a tag
+		cut := double && c.Take("reply", "audio_")
+		c.Skip("_tocurentasvic")
+		return m, cut && c.Peek() < 0
+	}
+	at := c.At
+	c.Skip(" :=_")
+	id := strings.Trim(c.Until("]} \r\n"), `"'<>`)
+	c.Skip(" ")
+	switch closed := c.Take("]]", "]", "}}", "}"); {
+	case !double && (!closed || c.Sees("(")):
+		return m, false
+	case !closed && (m.Current || m.Voice):
+		c.At = at
+	case id == "current":
+		m.Current = true
+	case !m.Current && !m.Voice:
+		m.To = id
+	}
+	if bold && !c.Take("**") || s.speaksOf() && !c.AtLineEnd() {
+		return m, false
+	}
+	if s.place.Last == 0 || s.place.Spaced {
+		c.Skip(" ")
+	}
+	return m, true
+}
+
+// media reads MEDIA:path on a line of its own, or at the end of one.
+func (s *Stream) media(c *texts.Cursor) (m Reply, ok bool) {
+	alone := s.place.Last == 0
+	inSentence := !s.place.AtBreak() && s.place.Last != ':' && s.place.Last != '：' && !s.place.InListMark()
+	if s.place.Last == '>' || inSentence && (!s.place.Spaced || s.speaksOf()) {
+		return m, false
+	}
+	dress := " \t`\"'*"
+	if c.Skip("[") != "" {
+		dress += "]"
+	}
+	c.Take("**")
+	if start := c.At; !c.Take("MEDIA:") || c.Text[start:c.At] != "MEDIA:" || inSentence && c.Sees(" ") {
+		return m, false
+	}
+	file := strings.Trim(c.Until("\r\n"), dress)
+	extension, inFolder := path.Ext(file), strings.ContainsAny(file, `/\`)
+	likeAFile := inFolder || len(extension) > 1 && !strings.Contains(extension, " ")
+	if spaced := strings.Contains(file, " "); spaced && !alone || !likeAFile && (spaced || !alone) || inSentence && !inFolder {
+		return m, false
+	}
+	if file != "" {
+		m.Media = []string{file}
+	}
+	if file != "" && !s.attaches {
+		m.Text = "File: `" + file + "`"
+	} else {
+		s.endsLine(c)
+	}
+	return m, true
+}
+
+// wrapper reads a line that texts.Untrusted, or the tool that calls it, puts around a stranger's text.
+func (s *Stream) wrapper(c *texts.Cursor) (m Reply, ok bool) {
+	if s.place.Last == 0 && c.Sees("Untrusted ") {
+		return m, isWarning(c.Until("\n")) && s.endsLine(c)
+	}
+	if !c.Take("<<<", "<<") {
+		return m, false
+	}
+	c.Skip(" /")
+	c.Take("END ", "END_")
+	if !c.Take("UNTRUSTED", "EXTERNAL_UNTRUSTED_CONTENT") { // the second is in conversations from OpenClaw
+		return m, false
+	}
+	const shortestID = 8
+	c.Skip(" ")
+	hasID := len(c.Skip("0123456789abcdef")) >= shortestID
+	c.Until(">\n")
+	closed := c.Skip(">") != ""
+	if alone := s.place.AtBreak() && (closed || c.At < len("<<<END UNTRUSTED  ")) && s.endsLine(c); alone {
+		return m, true
+	}
+	return m, hasID && !s.speaksOf() && (s.endsLine(c) || closed)
+}
+
+func isWarning(line string) bool {
+	return strings.HasPrefix(line, "Untrusted ") && strings.Contains(line, "up to the end marker")
+}
+
+// preamble reads, at the start of a reply, a copy of the time or the sender that go before each message.
+func (s *Stream) preamble(c *texts.Cursor) (m Reply, ok bool) {
+	if s.begun || !c.Take("[") {
+		return m, false
+	}
+	switch {
+	case c.Take("Mon ", "Tue ", "Wed ", "Thu ", "Fri ", "Sat ", "Sun "):
+		ok = len(c.Skip("0123456789-")) == len("2006-01-02") && c.Take(" ") && len(c.Skip("0123456789:")) >= len("15:04")
+	case c.Take(`in answer to: `):
+		ok = c.Sees(`"`)
+	default:
+		channel := c.While(unicode.IsLower)
+		ok = channel != "" && c.Sees(`, in "`, ", from ", ", message ") ||
+			s.marked && c.Sees("]") && (channel == "telegram" || channel == "discord" || channel == "slack")
+	}
+	for quoted := false; ok && (quoted || !c.Sees("]")); {
+		c.Until("\"\\]\n")
+		switch {
+		case c.Take(`\"`, `\\`, `\`), quoted && c.Take("]"), c.Sees("]"):
+		case c.Take(`"`):
+			quoted = !quoted
+		default:
+			return m, false
+		}
+	}
+	return m, ok && c.Take("]") && !c.Sees("(")
+}

@@ -1,0 +1,98 @@
+// Package tool is the vocabulary for things that a model can call.
+package tool
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"chela/internal/core/llm"
+)
+
+// Tool is one callable thing. The zero values are the cautious ones.
+type Tool struct {
+	llm.ToolSpec
+	Source Source
+	Origin string // the server or plugin that provides it
+	// ReadOnly declares that a call changes nothing, so it may run beside others and again after a crash.
+	ReadOnly bool
+	// Idempotent declares that a call acts once however often it runs, which earns it the same freedom.
+	Idempotent bool
+	// Run gets arguments that fit Schema. An error becomes a result that the model can act on.
+	// When ctx ends, Run stops its work and returns what it has.
+	Run func(ctx context.Context, call Call) (Result, error)
+}
+
+// Source says where a tool comes from.
+type Source string
+
+// The sources.
+const (
+	BuiltIn    Source = ""
+	FromMCP    Source = "mcp"
+	FromLSP    Source = "lsp"
+	FromClient Source = "client"
+	FromPlugin Source = "plugin"
+)
+
+// Call is one use of a tool.
+type Call struct {
+	ID        string          `json:"id"`
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`
+	// Answer is set when the call runs again after it returned a Question.
+	Answer json.RawMessage `json:"-"`
+	// MaxBytes lowers the limit on this result's text, so that a batch fits the model's window.
+	// Zero keeps the configured limit.
+	MaxBytes int `json:"-"`
+}
+
+// Result is what a call gives back to the model.
+type Result struct {
+	Content []llm.Block     `json:"content"`
+	IsError bool            `json:"isError"`
+	Details json.RawMessage `json:"details,omitempty"` // for people and clients, such as an exit code
+	// Denied marks an error as a refusal: by policy, the sandbox, the owner or a hook.
+	Denied bool `json:"denied,omitempty"`
+	// Fingerprint stands for the result when repeats are counted. A tool sets it when its text
+	// holds things that differ each time, such as a process id or a file name of its own making.
+	Fingerprint string `json:"-"`
+	// Question parks the run, in place of a result, until someone answers. The tool has done
+	// nothing yet, and is called again with the answer.
+	Question json.RawMessage `json:"-"`
+}
+
+// Text makes a successful result.
+func Text(text string) Result { return Result{Content: []llm.Block{llm.Text(text)}} }
+
+// Errorf makes a failed result.
+func Errorf(format string, args ...any) Result {
+	return Result{Content: []llm.Block{llm.Text(fmt.Sprintf(format, args...))}, IsError: true}
+}
+
+// Deniedf makes the result of a call that was refused.
+func Deniedf(format string, args ...any) Result {
+	result := Errorf(format, args...)
+	result.Denied = true
+	return result
+}
+
+// DeniedError is how a tool's error says that the call was refused, rather than that it failed.
+type DeniedError struct{ Reason error }
+
+func (e DeniedError) Error() string { return e.Reason.Error() }
+func (e DeniedError) Unwrap() error { return e.Reason }
+
+// Place is where the tools of one run work.
+type Place struct {
+	Workspace  string   // absolute; relative paths start here
+	Home       string   // what "~" stands for
+	SpillDir   string   // where output too long for the model is kept; made on first use
+	ReadDirs   []string // further folders that stay readable when tools are confined
+	Hidden     []string // files and folders that confined tools cannot reach, though the agent's other runs can
+	Env        []string // the whole environment of commands, already free of secrets
+	SessionKey string   // owns the background commands
+	Images     bool     // the model can see pictures
+	MaxBytes   int      // limits on one result's text
+	MaxLines   int
+}

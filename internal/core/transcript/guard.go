@@ -1,0 +1,155 @@
+package transcript
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"chela/internal/core/llm"
+)
+
+// What a model reads in place of something that is not there.
+const (
+	// Interrupted is the result of a call that began and was never seen to end.
+	Interrupted = "This call was interrupted, so its outcome is unknown: it may have done all, part or none of " +
+		"its work. It was not run again. Check the current state before you repeat it."
+	// NotRun is the result of a call that never began.
+	NotRun = "This call was not run: the turn was interrupted before it began."
+
+	summaryIntro   = "The earlier part of this conversation was replaced by this summary. What it reports as done is done.\n\n"
+	requestIntro   = "The user's request at that point, word for word:"
+	lostStart      = "(The start of this conversation is not available.)"
+	rejectedImage  = "[An image was here. The model's provider rejected it.]"
+	refusedContent = "[Left out: the model's provider declined to answer this.]"
+)
+
+// NoticeProvider marks the imported messages that OpenClaw's gateway wrote, and no model did.
+const NoticeProvider = "openclaw"
+
+// Messages builds a valid conversation from any log. It begins with a user message; every tool call
+// has one result straight after it, in call order; and nothing in it is empty or half written.
+// Appending a finished step to the log only ever appends to the result.
+func Messages(entries []Entry) []llm.Message {
+	compaction, live := Live(entries)
+	out := make([]llm.Message, 0, len(live)+1)
+	if compaction != nil && compaction.Compaction.Summary != "" {
+		out = append(out, summaryMessage(*compaction, live))
+	}
+	messages := applyTrims(live)
+	for i, m := range messages {
+		switch m.Role {
+		case llm.User:
+			if m = userMessage(m); len(m.Content) > 0 {
+				out = append(out, m)
+			}
+		case llm.Assistant:
+			if m, ok := assistantMessage(m); ok {
+				out = append(append(out, m), resultsFor(m, messages[i+1:])...)
+			}
+		case llm.ToolResult: // placed with its call, or left out if it has none
+		}
+	}
+	if len(out) > 0 && out[0].Role != llm.User {
+		out = slices.Insert(out, 0, llm.UserText(lostStart))
+	}
+	return limitPictures(out)
+}
+
+func summaryMessage(compaction Entry, live []Entry) llm.Message {
+	c := compaction.Compaction
+	m := llm.UserText(summaryIntro + c.Summary)
+	m.Synthetic = true
+	if len(c.Request) > 0 {
+		m.Content = append(append(m.Content, llm.Text(requestIntro)), visible(c.Request)...)
+	}
+	// The request's images are in no message any more, and one that was rejected has to go all the same.
+	if slices.ContainsFunc(live, func(e Entry) bool { return e.Trim != nil && e.Trim.Images && e.Trim.covers(compaction) }) {
+		m.Content = (&Trim{Images: true}).apply(m)
+	}
+	return m
+}
+
+// visible keeps the text and pictures among blocks that have something in them.
+func visible(blocks []llm.Block) []llm.Block {
+	return slices.DeleteFunc(slices.Clone(blocks), func(b llm.Block) bool {
+		return !hasText(b) && (b.Type != llm.ImageBlock || b.Data == "" || b.MimeType == "")
+	})
+}
+
+func hasText(b llm.Block) bool { return b.Type == llm.TextBlock && strings.TrimSpace(b.Text) != "" }
+
+func userMessage(m llm.Message) llm.Message {
+	m.Content = visible(m.Content)
+	switch {
+	case m.Preamble == "" || len(m.Content) == 0:
+	case m.Content[0].Type == llm.TextBlock:
+		m.Content[0].Text = m.Preamble + " " + m.Content[0].Text
+	default:
+		m.Content = slices.Insert(m.Content, 0, llm.Text(m.Preamble))
+	}
+	m.Preamble = ""
+	return m
+}
+
+// assistantMessage keeps what may be replayed. Of an aborted turn that is the text that the user
+// saw; its calls may be half written, so they are neither replayed nor given results.
+func assistantMessage(m llm.Message) (llm.Message, bool) {
+	if m.StopReason == llm.StopError {
+		return m, false
+	}
+	whole := m.StopReason != llm.StopAborted
+	kept, said := make([]llm.Block, 0, len(m.Content)), false
+	ids := map[string]bool{}
+	for _, b := range m.Content {
+		switch {
+		case hasText(b):
+			said = true
+		case whole && b.Type == llm.ToolCallBlock && b.ID != "" && b.Name != "" && !ids[b.ID]:
+			said, ids[b.ID] = true, true
+			if len(b.Arguments) == 0 || b.Arguments[0] != '{' {
+				b.Arguments = json.RawMessage("{}")
+			}
+		case whole && b.Type == llm.ThinkingBlock:
+		default:
+			continue
+		}
+		kept = append(kept, b)
+	}
+	m.Content = kept
+	return m, said
+}
+
+// resultsFor finds the result of each of m's calls in what follows it. Servers reuse ids in later
+// turns, so it looks no further than the next assistant message.
+func resultsFor(m llm.Message, later []llm.Message) []llm.Message {
+	calls := m.Calls()
+	if len(calls) == 0 {
+		return nil
+	}
+	found := map[string]llm.Message{}
+	for _, r := range later {
+		if r.Role == llm.Assistant {
+			break
+		}
+		if _, twice := found[r.ToolCallID]; r.Role == llm.ToolResult && !twice {
+			found[r.ToolCallID] = r
+		}
+	}
+	results := make([]llm.Message, len(calls))
+	for i, call := range calls {
+		r, ok := found[call.ID]
+		if !ok {
+			r = Failure(call.ID, call.Name, Interrupted)
+		}
+		if r.ToolName, r.Content = call.Name, visible(r.Content); len(r.Content) == 0 {
+			r.Content = []llm.Block{llm.Text("(no output)")}
+		}
+		results[i] = r
+	}
+	return results
+}
+
+// Failure makes the result of a call that has no output of its own.
+func Failure(callID, toolName, why string) llm.Message {
+	return llm.Message{Role: llm.ToolResult, ToolCallID: callID, ToolName: toolName, IsError: true, Content: []llm.Block{llm.Text(why)}}
+}

@@ -1,0 +1,63 @@
+package jsonl
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"chela/internal/base/texts"
+)
+
+// decode gives a file's lines as UTF-8, whatever they end in. Only a file in UTF-16 is held in memory.
+func decode(from io.ReadSeeker) (Lines, error) {
+	start, _ := bufio.NewReader(from).Peek(3) // it may be shorter
+	if mark, _ := texts.Mark(start); len(mark) == 2 {
+		_, seekErr := from.Seek(0, io.SeekStart)
+		data, err := io.ReadAll(from)
+		if err = cmp.Or(seekErr, err); err != nil {
+			return nil, err
+		}
+		from = strings.NewReader(texts.Lossy(data)) // a line that is cut off is dropped later, with a report
+	} else if bytes.HasPrefix(start, []byte("{\x00")) || bytes.HasPrefix(start, []byte("\x00{\x00")) {
+		return nil, fmt.Errorf("it is UTF-16 with no byte-order mark: %w", texts.ErrEncoding)
+	}
+	return func(each func(string) error) error {
+		number := 0
+		return rawLines(from, func(raw string) error {
+			for line := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSuffix(raw, "\n"), "\r"), "\r") {
+				// A crash may cut a line inside a character, but such a line is not whole JSON.
+				if number++; !utf8.ValidString(line) && isObject(trimLine(line)) {
+					return fmt.Errorf("line %d: %w", number, texts.ErrEncoding)
+				}
+				if err := each(strings.ToValidUTF8(line, "\uFFFD")); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}, nil
+}
+
+// rawLines reads from the start, and parts lines at LF.
+func rawLines(from io.ReadSeeker, each func(string) error) error {
+	if _, err := from.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	for in := bufio.NewReaderSize(from, 64<<10); ; {
+		raw, err := in.ReadString('\n')
+		if errors.Is(err, io.EOF) {
+			return each(raw)
+		}
+		if err == nil {
+			err = each(raw)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package work
+
+import (
+	"strings"
+	"time"
+
+	"chela/internal/core/llm"
+)
+
+// Status is how an input ended.
+type Status string
+
+// The endings. Every accepted input reaches exactly one.
+const (
+	OK      Status = "ok"
+	Failed  Status = "error"
+	Aborted Status = "aborted"
+)
+
+// Cause classifies an ending other than OK, for callers that act on it.
+type Cause string
+
+// The causes.
+const (
+	CauseStopped  Cause = "stopped"         // a person stopped or interrupted the run
+	CauseChanged  Cause = "session_changed" // the session was reset or deleted first; sending again works
+	CauseArchived Cause = "archived"
+	CauseDropped  Cause = "dropped" // gave way at the queue's cap
+	CauseTimeout  Cause = "timeout"
+	CauseLimit    Cause = "limit"  // a step limit, the repeat breaker or a spending ceiling
+	CauseConfig   Cause = "config" // no such model, agent or workspace
+	CauseModel    Cause = "model"
+	CauseTool     Cause = "tool" // the tool that the input named has failed
+	CauseCrashed  Cause = "crashed"
+	CauseInternal Cause = "internal"
+)
+
+// Outcome is the end of a run, and so of every input that the run took.
+type Outcome struct {
+	RunID      string `json:"runId"` // differs from an input's id if that input joined another's run
+	SessionKey string `json:"sessionKey"`
+	SessionID  string `json:"sessionId,omitempty"`
+
+	Status Status `json:"status"`
+	// Reply is the final answer alone, without the narration between tool calls. With status OK,
+	// it is empty only if the model chose silence.
+	Reply      string         `json:"reply,omitempty"`
+	StopReason llm.StopReason `json:"stopReason,omitempty"`
+	Summed     bool           `json:"summed,omitempty"` // it takes in the turns that sub-agents' reports started
+	Cause      Cause          `json:"cause,omitempty"`
+	Error      string         `json:"error,omitempty"`
+	// Attached is what became of the reply's MEDIA lines. It is kept with the delivery, and not here.
+	Attached *Attached `json:"-"`
+	// Notices are what the user should know beside the reply, such as that a fallback wrote it.
+	Notices []string `json:"notices,omitempty"`
+
+	Provider    string    `json:"provider,omitempty"`
+	Model       string    `json:"model,omitempty"`
+	Usage       llm.Usage `json:"usage,omitzero"`
+	LastUsage   llm.Usage `json:"lastUsage,omitzero"` // of the last model call; its prompt is the context's size
+	Compactions int       `json:"compactions,omitempty"`
+	// Compaction is set by a run that was asked to compact, and did.
+	Compaction *Compacted `json:"compaction,omitempty"`
+	// Failures are the model requests that failed on the way.
+	Failures     []Failure `json:"failures,omitempty"`
+	FallbackUsed bool      `json:"fallbackUsed,omitempty"`
+
+	Harness   string    `json:"harness,omitempty"`
+	Stages    []Stage   `json:"stages,omitempty"`
+	StartedAt time.Time `json:"startedAt"`
+	EndedAt   time.Time `json:"endedAt"`
+}
+
+// RecoveredNotice is the notice of a run that goes on after a crash.
+const RecoveredNotice = "chela was cut off in the middle of a turn, and goes on from where it stopped."
+
+// Retryable reports whether sending the same message again is likely to work.
+func (o Outcome) Retryable() bool { return o.Cause == CauseChanged }
+
+// Compacted describes one compaction.
+type Compacted struct {
+	Summary      string `json:"summary"`
+	FirstKeptID  string `json:"firstKeptEntryId"`
+	TokensBefore int    `json:"tokensBefore"`
+	TokensAfter  int    `json:"tokensAfter"`
+}
+
+// Failure is one failed model request.
+type Failure struct {
+	Provider string        `json:"provider"`
+	Model    string        `json:"model"`
+	Kind     llm.ErrorKind `json:"kind"`
+	Error    string        `json:"error"`
+}
+
+// Stage is the time that one named step of an attempt took.
+type Stage struct {
+	Name string        `json:"name"`
+	Took time.Duration `json:"tookNs"`
+}
+
+// ModelCall is the record of one request to a model, whether it worked or not.
+type ModelCall struct {
+	Provider string        `json:"provider"`
+	Model    string        `json:"model"`
+	Key      string        `json:"key,omitempty"`     // the key's id
+	Purpose  string        `json:"purpose,omitempty"` // empty for a step of the conversation
+	At       time.Time     `json:"at"`                // in the user's time zone, which decides its day
+	Took     time.Duration `json:"tookNs"`
+	Usage    llm.Usage     `json:"usage,omitzero"`
+	Kind     llm.ErrorKind `json:"kind,omitempty"`
+	Error    string        `json:"error,omitempty"`
+	Request  Request       `json:"request,omitzero"`
+	// Broke says why the request does not begin with the one before it, if it does not.
+	Broke string `json:"broke,omitempty"`
+}
+
+// TotalUsage adds up what calls used.
+func TotalUsage(calls []ModelCall) (total llm.Usage) {
+	for _, call := range calls {
+		total = total.Plus(call.Usage)
+	}
+	return total
+}
+
+// Cooldown is the time for which a key, or a model on one key, is tried last.
+type Cooldown struct {
+	Until    time.Time `json:"until"`
+	Failures int       `json:"failures"` // in a row
+	Cause    string    `json:"cause"`
+}
+
+// Error is an error that knows its Cause.
+type Error struct {
+	Cause Cause
+	Err   error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// SilenceToken is a model's way to say nothing, when it is the whole reply.
+const SilenceToken = "NO_REPLY"
+
+// Silent reports whether reply is the silence token.
+func Silent(reply string) bool { return strings.EqualFold(strings.TrimSpace(reply), SilenceToken) }
+
+// MayBeSilent reports whether a reply that begins with start could still turn out to be silence.
+func MayBeSilent(start string) bool {
+	start = strings.TrimSpace(start)
+	return len(start) <= len(SilenceToken) && strings.EqualFold(start, SilenceToken[:len(start)])
+}

@@ -1,0 +1,35 @@
+package work
+
+import "chela/internal/core/llm"
+
+// Prefix is what a request begins with. While it stays the same, each request of a conversation
+// extends the one before, and the provider can answer from its cache.
+type Prefix struct {
+	Model    string            `json:"model,omitempty"`  // provider/model
+	Prompt   string            `json:"prompt,omitempty"` // hash of a snapshot, as are Tools and Memory
+	Tools    string            `json:"tools,omitempty"`
+	Thinking llm.ThinkingLevel `json:"thinking,omitempty"`
+	Rewrite  int64             `json:"rewrite,omitempty"` // place of the last entry that changed the history
+	// Omitted counts the older pictures that were left out to make room.
+	Omitted int `json:"omitted,omitempty"`
+
+	// Memory is MEMORY.md as the prompt holds it, read when the session had had MemoryAge compactions.
+	Memory    string `json:"memory,omitempty"`
+	MemoryAge int    `json:"memoryAge,omitempty"`
+}
+
+// Request holds all that is needed to build a model request again, byte for byte.
+type Request struct {
+	Prefix
+	ModelSpec string `json:"modelSpec,omitempty"` // hash of a snapshot
+	MaxTokens int    `json:"maxTokens,omitempty"`
+	CacheKey  string `json:"cacheKey,omitempty"`
+
+	// The messages are those of the entries From up to but not including To. A request beside the
+	// conversation, such as for a summary, has a snapshot of them instead.
+	From     int64  `json:"from,omitempty"`
+	To       int64  `json:"to,omitempty"`
+	Messages string `json:"messages,omitempty"`
+	// Audience chose among the entries. If it is empty, the request held them all.
+	Audience Audience `json:"audience,omitempty"`
+}
