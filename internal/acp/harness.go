@@ -17,12 +17,12 @@ import (
 
 	"chela/internal/approval"
 	"chela/internal/attempt"
-	"chela/internal/child"
-	"chela/internal/child/rpc"
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
+	"chela/internal/host/child"
+	"chela/internal/host/child/rpc"
 )
 
 const (

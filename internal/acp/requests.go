@@ -14,9 +14,9 @@ import (
 
 	"chela/internal/approval"
 	"chela/internal/base/texts"
-	"chela/internal/child/rpc"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/host/child/rpc"
 )
 
 const maxFileBytes = 10 << 20

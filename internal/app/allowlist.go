@@ -8,7 +8,7 @@ import (
 	"chela/internal/approval"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/store"
 )
 

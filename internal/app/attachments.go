@@ -17,7 +17,7 @@ import (
 	"chela/internal/core/reply"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/store"
 	"chela/internal/tools/files"
 )

@@ -10,7 +10,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/explain"
-	"chela/internal/provider"
+	"chela/internal/model/provider"
 	"chela/internal/store"
 )
 

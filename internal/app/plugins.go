@@ -10,8 +10,8 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
+	"chela/internal/host/trust"
 	"chela/internal/plugin"
-	"chela/internal/trust"
 )
 
 func (a *App) loadPlugins(cfg *config.Config, trusted string) attempt.Plugins {

@@ -11,13 +11,13 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
+	"chela/internal/host/trust"
 	"chela/internal/memory"
 	"chela/internal/prompt"
 	"chela/internal/skill"
 	"chela/internal/store"
 	"chela/internal/toolpool"
 	"chela/internal/tools/shell"
-	"chela/internal/trust"
 )
 
 // Builtin is chela's own harness.

@@ -6,7 +6,7 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/toolpool"
 	"chela/internal/tools/files"
 )

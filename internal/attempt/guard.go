@@ -6,7 +6,7 @@ import (
 
 	"chela/internal/approval"
 	"chela/internal/core/tool"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/toolpool"
 	"chela/internal/tools/files"
 	"chela/internal/tools/shell"

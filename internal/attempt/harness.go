@@ -9,7 +9,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
 	"chela/internal/store"
 )
 

@@ -10,7 +10,7 @@ import (
 	"chela/internal/compact"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/failover"
+	"chela/internal/model/failover"
 )
 
 // models are the routes of a run, in the order that they are tried.

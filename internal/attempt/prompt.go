@@ -10,12 +10,12 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
+	"chela/internal/host/sandbox"
+	"chela/internal/host/workspace"
+	"chela/internal/model/provider"
 	"chela/internal/prompt"
-	"chela/internal/provider"
-	"chela/internal/sandbox"
 	"chela/internal/toolpool"
 	"chela/internal/tools/shell"
-	"chela/internal/workspace"
 )
 
 func (a *attempt) buildPrompt(ctx context.Context, s setup) setup {

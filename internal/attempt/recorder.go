@@ -10,8 +10,8 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
+	"chela/internal/model/catalog"
 	"chela/internal/prompt"
-	"chela/internal/provider/catalog"
 )
 
 // recorder notes what each request was made of, so that it can be built again and so that a break

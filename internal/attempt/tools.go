@@ -9,11 +9,11 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
+	"chela/internal/host/workspace"
 	"chela/internal/memory"
-	"chela/internal/provider"
+	"chela/internal/model/provider"
 	"chela/internal/skill"
 	"chela/internal/toolpool"
-	"chela/internal/workspace"
 )
 
 func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"chela/internal/config"
+	"chela/internal/host/trust"
 	"chela/internal/prompt"
 	"chela/internal/toolpool"
-	"chela/internal/trust"
 )
 
 // Plugins are the plugins of one run.

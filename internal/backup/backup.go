@@ -19,7 +19,7 @@ import (
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/store"
 )
 

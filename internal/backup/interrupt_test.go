@@ -12,7 +12,7 @@ import (
 
 	"chela/internal/apptest"
 	"chela/internal/config"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/store"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"chela/internal/base/fspath"
 	"chela/internal/base/oslock"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/store"
 )
 

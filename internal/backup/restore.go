@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"chela/internal/base/fspath"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/store"
 )
 

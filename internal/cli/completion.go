@@ -15,7 +15,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/cron"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
 	"chela/internal/store"
 )
 

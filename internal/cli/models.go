@@ -17,7 +17,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/core/work"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
 )
 
 func modelsCommand(sys *System) *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"chela/internal/config"
-	"chela/internal/provider/credential"
+	"chela/internal/model/credential"
 )
 
 // modelsHome is a state folder in which every local server's address is one that the test owns.

@@ -15,8 +15,8 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/config"
+	"chela/internal/host/workspace"
 	"chela/internal/setup"
-	"chela/internal/workspace"
 )
 
 // onboarding is one run of set-up. It gathers a plan, from flags and from answers, and saves it at the end.

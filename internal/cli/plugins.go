@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/host/trust"
 	"chela/internal/plugin"
 	"chela/internal/skill"
-	"chela/internal/trust"
 )
 
 func pluginsCommand(sys *System) *cobra.Command {

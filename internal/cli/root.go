@@ -16,7 +16,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/gateway"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
 	"chela/internal/store"
 )
 

@@ -15,17 +15,17 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/base/texts"
-	"chela/internal/child"
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
+	"chela/internal/host/child"
+	"chela/internal/host/trust"
+	"chela/internal/host/workspace"
+	"chela/internal/model/catalog"
 	"chela/internal/plugin"
 	"chela/internal/prompt"
-	"chela/internal/provider/catalog"
 	"chela/internal/setup"
 	"chela/internal/skill"
-	"chela/internal/trust"
-	"chela/internal/workspace"
 )
 
 func (e *exam) checkModels(ctx context.Context) {

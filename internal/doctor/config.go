@@ -15,7 +15,7 @@ import (
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
 )
 
 func (e *exam) checkConfig(context.Context) {

@@ -14,7 +14,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/gateway/client"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
 )
 
 // Options say what to examine, and how far to go.

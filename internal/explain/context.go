@@ -8,7 +8,7 @@ import (
 	"text/tabwriter"
 
 	"chela/internal/core/llm"
-	"chela/internal/provider"
+	"chela/internal/model/provider"
 )
 
 // Context is where the bytes of one request go. The parts add up to Bytes exactly.

@@ -1,6 +1,6 @@
 package gateway
 
-import "chela/internal/provider/catalog"
+import "chela/internal/model/catalog"
 
 // modelsReport answers `chela models` with this gateway's config, keys and local servers.
 func (s *Server) modelsReport(r *request, q catalog.Query) (any, error) {

@@ -15,8 +15,8 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 	"github.com/tidwall/gjson"
 
-	"chela/internal/child"
 	"chela/internal/config"
+	"chela/internal/host/child"
 )
 
 const (

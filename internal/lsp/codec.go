@@ -7,7 +7,7 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
-	"chela/internal/child"
+	"chela/internal/host/child"
 )
 
 const maxMessage = 64 << 20

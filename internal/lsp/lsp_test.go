@@ -14,7 +14,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/toolpool"
 	"chela/internal/tools/files"
 )

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"chela/internal/base/texts"
-	"chela/internal/child"
 	"chela/internal/config"
 	"chela/internal/core/tool"
-	"chela/internal/sandbox"
+	"chela/internal/host/child"
+	"chela/internal/host/sandbox"
 	"chela/internal/toolpool"
 	"chela/internal/tools/files"
 )

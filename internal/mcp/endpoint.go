@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"chela/internal/base/secret"
-	"chela/internal/child"
 	"chela/internal/config"
+	"chela/internal/host/child"
 )
 
 // endpoint is the part of a server's config that says how it is reached.

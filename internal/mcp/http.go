@@ -16,7 +16,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"chela/internal/base/proxy"
-	"chela/internal/child"
+	"chela/internal/host/child"
 )
 
 const (

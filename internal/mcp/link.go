@@ -10,8 +10,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"chela/internal/child"
 	"chela/internal/config"
+	"chela/internal/host/child"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"chela/internal/child"
+	"chela/internal/host/child"
 )
 
 // TestRealServers needs @modelcontextprotocol/server-everything and server-filesystem on the PATH.

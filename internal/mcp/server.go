@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"chela/internal/base/texts"
-	"chela/internal/child"
 	"chela/internal/config"
+	"chela/internal/host/child"
 )
 
 const (

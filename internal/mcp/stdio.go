@@ -8,7 +8,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
-	"chela/internal/child"
+	"chela/internal/host/child"
 )
 
 // pipes is the transport to a program.

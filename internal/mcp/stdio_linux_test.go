@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/child"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/host/child"
 	"chela/internal/toolpool"
 )
 

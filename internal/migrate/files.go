@@ -15,7 +15,7 @@ import (
 
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/fspath"
-	"chela/internal/workspace"
+	"chela/internal/host/workspace"
 )
 
 // copier copies files to the same place in chela's folder as they have in OpenClaw's.

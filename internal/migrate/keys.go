@@ -18,7 +18,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/config/json5"
-	"chela/internal/provider/credential"
+	"chela/internal/model/credential"
 )
 
 // readVariables returns what OpenClaw's .env files set, and the stored secrets that its config refers to.

@@ -17,7 +17,7 @@ import (
 	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/gateway/beacon"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
 	"chela/internal/skill"
 	"chela/internal/store"
 )

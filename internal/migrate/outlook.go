@@ -15,7 +15,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/cron"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
 	"chela/internal/skill"
 )
 

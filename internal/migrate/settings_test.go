@@ -14,7 +14,7 @@ import (
 	"chela/internal/config/json5"
 	"chela/internal/core/llm"
 	"chela/internal/cron"
-	"chela/internal/workspace"
+	"chela/internal/host/workspace"
 )
 
 func TestTheConfigComesWithItsCommentsKeysAndFiles(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"chela/internal/channel"
 	"chela/internal/core/reply"
 	"chela/internal/core/work"
-	"chela/internal/speech"
+	"chela/internal/model/speech"
 	"chela/internal/store"
 )
 

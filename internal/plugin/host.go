@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"chela/internal/base/secret"
-	"chela/internal/child"
-	"chela/internal/child/rpc"
+	"chela/internal/host/child"
+	"chela/internal/host/child/rpc"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 
 	"chela/internal/apptest"
 	"chela/internal/fakemodel"
+	"chela/internal/host/trust"
 	"chela/internal/plugin"
 	"chela/internal/skill"
-	"chela/internal/trust"
 )
 
 func TestMain(m *testing.M) {

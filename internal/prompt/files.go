@@ -5,7 +5,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"chela/internal/workspace"
+	"chela/internal/host/workspace"
 )
 
 func (p Prompt) withFiles(f Facts) Prompt {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"chela/internal/core/work"
-	"chela/internal/workspace"
+	"chela/internal/host/workspace"
 )
 
 // Facts are all that a prompt depends on.

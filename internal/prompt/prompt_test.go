@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"chela/internal/core/work"
-	"chela/internal/workspace"
+	"chela/internal/host/workspace"
 )
 
 // everything makes every section apply.

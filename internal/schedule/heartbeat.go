@@ -17,9 +17,9 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
+	"chela/internal/host/workspace"
 	"chela/internal/store"
-	"chela/internal/workspace"
 )
 
 var (

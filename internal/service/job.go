@@ -17,7 +17,7 @@ import (
 	"chela/internal/base/fspath"
 	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
 )
 
 // stopMargin is the seconds that a gateway gets after its drain, to take leave of its clients and

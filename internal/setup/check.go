@@ -10,8 +10,8 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/core/llm"
-	"chela/internal/provider"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
+	"chela/internal/model/provider"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/core/llm"
-	"chela/internal/provider/catalog"
-	"chela/internal/provider/credential"
+	"chela/internal/model/catalog"
+	"chela/internal/model/credential"
 )
 
 // Choice is a model and the way to it. What is empty stays as the config and the environment have it.

@@ -9,7 +9,7 @@ import (
 
 	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/core/tool"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 )
 
 // Unconfined says what becomes of commands on a machine where no sandbox works.

@@ -10,7 +10,7 @@ import (
 
 	"chela/internal/base/secret"
 	"chela/internal/config"
-	"chela/internal/provider/catalog"
+	"chela/internal/model/catalog"
 )
 
 // CommandEnv returns the NAME=value pairs for the commands of a run: what any program may have, what

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"chela/internal/config"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 )
 
 // gates decides which skills one agent can use.

@@ -14,7 +14,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 )
 
 // Library loads sets of skills, and parses a file again only when it has changed. It is safe for

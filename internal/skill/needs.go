@@ -8,7 +8,7 @@ import (
 	"chela/internal/base/fspath"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/toolpool"
 )
 

@@ -20,8 +20,8 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/picture"
 	"chela/internal/core/work"
-	"chela/internal/speech"
-	"chela/internal/workspace"
+	"chela/internal/host/workspace"
+	"chela/internal/model/speech"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/fakemodel"
-	"chela/internal/provider"
+	"chela/internal/model/provider"
 )
 
 const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="

@@ -7,7 +7,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/core/tool"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/tools/toolkit"
 )
 

@@ -13,7 +13,7 @@ import (
 	"chela/internal/base/fspath"
 	"chela/internal/base/texts"
 	"chela/internal/core/tool"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/tools/toolkit"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/core/tool"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 )
 
 // Reader gives other tools the files that read may have, and no others.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 )
 
 const searchTime = 30 * time.Second

@@ -14,7 +14,7 @@ import (
 	"chela/internal/core/reply"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/provider/modeltext"
+	"chela/internal/model/modeltext"
 	"chela/internal/store"
 	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"

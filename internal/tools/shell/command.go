@@ -12,9 +12,9 @@ import (
 
 	"chela/internal/base/fspath"
 	"chela/internal/base/secret"
-	"chela/internal/child"
 	"chela/internal/core/tool"
-	"chela/internal/sandbox"
+	"chela/internal/host/child"
+	"chela/internal/host/sandbox"
 	"chela/internal/tools/toolkit"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/child"
+	"chela/internal/host/child"
 )
 
 // brood starts children that are hard to end, each of which adds its id to the file pids.

@@ -11,9 +11,9 @@ import (
 
 	"chela/internal/approval"
 	"chela/internal/base/fspath"
-	"chela/internal/child"
 	"chela/internal/core/tool"
-	"chela/internal/sandbox"
+	"chela/internal/host/child"
+	"chela/internal/host/sandbox"
 	"chela/internal/toolpool"
 )
 

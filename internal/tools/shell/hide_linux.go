@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"chela/internal/child"
+	"chela/internal/host/child"
 )
 
 // HideEnvironment keeps commands from reading this process's keys out of /proc. It blanks the

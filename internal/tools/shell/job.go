@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"chela/internal/child"
+	"chela/internal/host/child"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
-	"chela/internal/sandbox"
+	"chela/internal/host/sandbox"
 	"chela/internal/toolpool"
 )
 

@@ -9,7 +9,7 @@ import (
 	"os/exec"
 	"syscall"
 
-	"chela/internal/child"
+	"chela/internal/host/child"
 )
 
 func findShell(env []string) string { return cmp.Or(findProgram(env, "bash", "sh"), "/bin/sh") }

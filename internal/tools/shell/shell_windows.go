@@ -7,7 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"chela/internal/child"
+	"chela/internal/host/child"
 )
 
 func findShell(env []string) string {

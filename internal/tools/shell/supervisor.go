@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"chela/internal/child"
 	"chela/internal/config"
 	"chela/internal/core/tool"
+	"chela/internal/host/child"
 	"chela/internal/tools/toolkit"
 )
 

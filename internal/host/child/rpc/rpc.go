@@ -1,0 +1,167 @@
+// Package rpc talks JSON-RPC 2.0, one message a line, with a helper program.
+package rpc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sourcegraph/jsonrpc2"
+
+	"chela/internal/base/texts"
+	"chela/internal/host/child"
+)
+
+const (
+	maxMessage  = 20 << 20
+	maxRequests = 64 // of the program's, being answered at once
+)
+
+// Error is a refusal with its code: one of the program's, or a Handler's. Any other error of a
+// Handler is sent as an internal one.
+type Error struct {
+	Code    int64
+	Message string
+}
+
+func (e Error) Error() string { return e.Message }
+
+// ErrNoMethod is a Handler's answer to a method that it does not know.
+var ErrNoMethod = Error{jsonrpc2.CodeMethodNotFound, "method not found"}
+
+// Handler takes what the program sends. Notifications come in order, and hold up whatever follows
+// them; requests are answered side by side. ctx ends with the connection.
+type Handler func(ctx context.Context, method string, params json.RawMessage) (any, error)
+
+// Peer is a running program. It is safe for concurrent use, and must be closed.
+type Peer struct {
+	process *child.Process
+	conn    *jsonrpc2.Conn
+	handler Handler
+	lines   child.JSONLines
+	fault   atomic.Pointer[error] // why its output could not be read on
+
+	ctx      context.Context
+	cancel   context.CancelFunc
+	slots    chan struct{}
+	readDone chan struct{}
+	requests sync.WaitGroup
+}
+
+// Start runs a program.
+func Start(spec child.Spec, handler Handler) (*Peer, error) {
+	process, err := child.Start(spec)
+	if err != nil {
+		return nil, err
+	}
+	p := &Peer{process: process, handler: handler, lines: child.NewJSONLines(process, maxMessage), slots: make(chan struct{}, maxRequests), readDone: make(chan struct{})}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.conn = jsonrpc2.NewConn(context.Background(), stream{p}, stream{p}, jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
+	return p, nil
+}
+
+// Call sends a request and decodes its answer. It returns when ctx ends, even if the program has
+// stopped reading. An error may hold secrets.
+func (p *Peer) Call(ctx context.Context, method string, params, result any) error {
+	var raw json.RawMessage
+	done := make(chan error, 1)
+	go func() { done <- p.conn.Call(ctx, method, params, &raw) }() // a stuck write ends with Close
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if refusal, ok := errors.AsType[*jsonrpc2.Error](err); ok {
+		if refusal.Data != nil {
+			refusal.Message += " " + string(*refusal.Data)
+		}
+		return Error{refusal.Code, texts.Line(refusal.Message, 2000)}
+	}
+	switch fault := p.fault.Load(); {
+	case err != nil && ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil && fault != nil:
+		return *fault
+	case err != nil:
+		return p.process.Explain(fmt.Errorf("it did not answer %s", method))
+	case result == nil || len(raw) == 0:
+		return nil
+	}
+	if err := json.Unmarshal(raw, result); err != nil {
+		return fmt.Errorf("its answer to %s has the wrong shape: %w", method, err)
+	}
+	return nil
+}
+
+// Notify sends a notification without waiting for the program to read it.
+func (p *Peer) Notify(method string, params any) {
+	go func() { _ = p.conn.Notify(p.ctx, method, params) }() // the next call finds a broken connection
+}
+
+// Alive reports whether the program can still be talked to.
+func (p *Peer) Alive() bool { return p.ctx.Err() == nil }
+
+// Close ends the program. When it returns, no Handler is running.
+func (p *Peer) Close() {
+	p.cancel()
+	_ = p.process.Close() // it never fails
+	<-p.readDone
+	p.requests.Wait()
+}
+
+// stream is a Peer as the library sees it.
+type stream struct{ *Peer }
+
+func (s stream) WriteObject(v any) error { return json.NewEncoder(s.process).Encode(v) }
+
+// ReadObject passes over lines that are not JSON objects, such as a stray print.
+func (s stream) ReadObject(v any) error {
+	line, err := s.lines.Next()
+	for err == nil && line[0] != '{' {
+		line, err = s.lines.Next()
+	}
+	switch {
+	case errors.Is(err, child.ErrTooLong):
+		s.fault.Store(&err)
+	case err != nil:
+	case json.Unmarshal(line, v) == nil:
+		return nil
+	default:
+		s.fault.Store(new(errors.New("it wrote JSON that is not JSON-RPC; its logs belong on standard error")))
+	}
+	s.cancel()
+	close(s.readDone)
+	return io.EOF
+}
+
+func (s stream) Close() error { return s.process.Close() }
+
+func (s stream) Handle(_ context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Request) {
+	var params json.RawMessage
+	if req.Params != nil {
+		params = *req.Params
+	}
+	if req.Notif {
+		_, _ = s.handler(s.ctx, req.Method, params) // nobody waits for an answer
+		return
+	}
+	s.slots <- struct{}{}
+	s.requests.Go(func() {
+		defer func() { <-s.slots }()
+		// An answer that cannot be sent has nobody left to read it.
+		result, err := s.handler(s.ctx, req.Method, params)
+		if err == nil {
+			_ = conn.Reply(s.ctx, req.ID, result)
+			return
+		}
+		refusal := Error{Code: jsonrpc2.CodeInternalError}
+		errors.As(err, &refusal)
+		_ = conn.ReplyWithError(s.ctx, req.ID, &jsonrpc2.Error{Code: refusal.Code, Message: err.Error()})
+	})
+}

@@ -1,0 +1,181 @@
+// Package anthropic speaks the Anthropic Messages API.
+package anthropic
+
+import (
+	"net/http"
+	"strings"
+
+	"chela/internal/core/llm"
+	"chela/internal/model/wire"
+)
+
+// Name is this API's value of llm.Model.API.
+const Name = "anthropic-messages"
+
+const (
+	defaultMaxTokens = 8192 // the field is required
+	minBudget        = 1024
+	maxImage         = 5 << 20
+)
+
+// API implements wire.API.
+type API struct{}
+
+// Route takes a base URL with or without /v1.
+func (API) Route(out *http.Request, req llm.Request, key string) {
+	out.URL.Path = strings.TrimSuffix(strings.TrimSuffix(out.URL.Path, "/v1/messages"), "/v1") + "/v1/messages"
+	Authorize(out.Header, key, req.Key.Bearer)
+}
+
+// Authorize sets the headers that admit any request to the API.
+func Authorize(header http.Header, key string, bearer bool) {
+	header.Set("Anthropic-Version", "2023-06-01")
+	wire.Authorize(header, "X-Api-Key", key, bearer)
+	if bearer && strings.HasPrefix(key, "sk-ant-oat") { // an OAuth token is refused without it
+		header.Set("Anthropic-Beta", "oauth-2025-04-20")
+	}
+}
+
+// Encode spends the four cache markers on the tools, the prompt and the two cache points.
+func (API) Encode(req llm.Request) []byte {
+	e := encoder{JSON: wire.NewJSON(req), cache: req.Model.Compat.CacheControlFormat != "none"}
+	e.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`)
+	if tools := req.Tools; len(tools) > 0 {
+		e.Raw(`,"tools":[`)
+		for i, t := range tools {
+			e.Item(`{"name":`).String(t.Name).Raw(`,"description":`).String(t.Description).Raw(`,"input_schema":`).Value(string(t.Schema))
+			if streamsArguments(req.Model) {
+				e.Raw(`,"eager_input_streaming":true`)
+			}
+			e.endBlock(i == len(tools)-1)
+		}
+		e.Raw("]")
+	}
+	if strings.TrimSpace(req.System) != "" {
+		e.Raw(`,"system":[`)
+		e.blocks([]llm.Block{llm.Text(req.System)}, true)
+		e.Raw("]")
+	}
+	// Compatible servers do not sign their reasoning, and some of them need it back.
+	unsigned := llm.On(req.Model.Compat.RequiresReasoningContent)
+	turns := wire.History(req, wire.Rules{ValidID: wire.IsName, MaxImage: maxImage, Replays: func(b llm.Block, stale bool) bool {
+		return unsigned || b.ThinkingSignature != "" && !stale
+	}})
+	e.messages(wire.LiftErrorImages(turns))
+	limit := wire.MaxTokens(req, defaultMaxTokens)
+	e.Raw(`,"max_tokens":`).Int(limit)
+	e.thinking(req, turns, limit)
+	return e.Raw("}").Bytes()
+}
+
+// streamsArguments reports whether to ask for a call's arguments as they are written. Otherwise the
+// server holds each one back until it is whole, and a long file looks like a stall.
+func streamsArguments(model llm.Model) bool {
+	if set := model.Compat.SupportsEagerToolInputStreaming; set != nil {
+		return *set
+	}
+	return model.Provider == "anthropic" || strings.HasPrefix(model.BaseURL+"/", "https://api.anthropic.com/")
+}
+
+type encoder struct {
+	*wire.JSON
+	cache bool
+}
+
+func (e encoder) endBlock(marked bool) {
+	if marked && e.cache {
+		e.Raw(wire.CacheMarker)
+	}
+	e.Raw("}")
+}
+
+// messages puts a batch of results, and what the user said after it, into one user message.
+func (e encoder) messages(turns []wire.Turn) {
+	previous, last := wire.CachePoints(turns)
+	e.Raw(`,"messages":[`)
+	for i, turn := range turns {
+		assistant, marked := turn.Role == llm.Assistant, i == previous || i == last
+		switch {
+		case assistant:
+			e.Item(`{"role":"assistant","content":[`)
+		case i == 0 || turns[i-1].Role == llm.Assistant:
+			e.Item(`{"role":"user","content":[`)
+		}
+		if turn.Role == llm.ToolResult {
+			e.result(turn, marked)
+		} else {
+			e.blocks(turn.Content, marked)
+		}
+		if assistant || i == last || turns[i+1].Role == llm.Assistant {
+			e.Raw("]}")
+		}
+	}
+	e.Raw("]")
+}
+
+func (e encoder) result(turn wire.Turn, marked bool) {
+	e.Item(`{"type":"tool_result","tool_use_id":`).String(turn.CallID)
+	if turn.IsError {
+		e.Raw(`,"is_error":true`)
+	}
+	e.Raw(`,"content":[`)
+	e.blocks(turn.Content, false)
+	e.Raw("]")
+	e.endBlock(marked)
+}
+
+func (e encoder) blocks(blocks []llm.Block, marked bool) {
+	for i := range blocks {
+		switch b := &blocks[i]; {
+		case b.Type == llm.TextBlock:
+			e.Item(`{"type":"text","text":`).String(b.Text)
+		case b.Type == llm.ImageBlock:
+			e.Item(`{"type":"image","source":{"type":"base64","media_type":`).String(b.MimeType).Raw(`,"data":`).String(b.Data).Raw("}")
+		case b.Type == llm.ToolCallBlock:
+			e.Item(`{"type":"tool_use","id":`).String(b.ID).Raw(`,"name":`).String(b.Name).Raw(`,"input":`).Raw(wire.Arguments(b.Arguments))
+		case blocks[0].Type != llm.ThinkingBlock:
+			continue // a message may hold thinking only if it starts with it, and a merged one may not
+		case b.Redacted:
+			e.Item(`{"type":"redacted_thinking","data":`).String(b.ThinkingSignature)
+		default:
+			e.Item(`{"type":"thinking","thinking":`).String(b.Thinking).Raw(`,"signature":`).String(b.ThinkingSignature)
+		}
+		e.endBlock(marked && i == len(blocks)-1)
+	}
+}
+
+func (e encoder) thinking(req llm.Request, turns []wire.Turn, limit int) {
+	on, set := wire.Thinks(req)
+	switch {
+	case !set:
+	case !on:
+		e.Raw(`,"thinking":{"type":"disabled"}`)
+	case llm.On(req.Model.Compat.AdaptiveThinking):
+		e.Raw(`,"thinking":{"type":"adaptive","display":"summarized"}`)
+		if effort := wire.Effort(req); effort != "" {
+			e.Raw(`,"output_config":{"effort":`).String(effort).Raw("}")
+		}
+	default:
+		// A quarter of the output is kept for the answer.
+		if tokens := min(wire.Budget(req.Thinking), limit-limit/4); tokens >= minBudget && !inUnthinkingLoop(turns) {
+			e.Raw(`,"thinking":{"type":"enabled","budget_tokens":`).Int(tokens).Raw("}")
+		}
+	}
+}
+
+// inUnthinkingLoop reports whether the request continues a tool loop whose first step has no
+// thinking to replay, as after a model switch or a compaction. A budget is refused there, so
+// thinking resumes when the loop has ended.
+func inUnthinkingLoop(turns []wire.Turn) bool {
+	unthinking := false
+	for i := len(turns) - 2; i >= 0; i-- {
+		if turns[i].Role != llm.Assistant {
+			continue
+		}
+		if turns[i+1].Role != llm.ToolResult {
+			break
+		}
+		unthinking = turns[i].Content[0].Type != llm.ThinkingBlock
+	}
+	return unthinking
+}

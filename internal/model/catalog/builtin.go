@@ -1,0 +1,199 @@
+package catalog
+
+import (
+	"cmp"
+	_ "embed"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/model/anthropic"
+	"chela/internal/model/google"
+	ollamaapi "chela/internal/model/ollama"
+	"chela/internal/model/openai"
+	"chela/internal/model/responses"
+)
+
+// The wire protocols.
+const (
+	apiCompletions = openai.Name
+	apiResponses   = responses.Name
+	apiAzure       = responses.AzureName
+	apiAnthropic   = anthropic.Name
+	apiGoogle      = google.Name
+	apiOllama      = ollamaapi.Name
+)
+
+// The built-in providers that the code treats specially.
+const (
+	ollama     = "ollama"
+	llamaCpp   = "llama-cpp"
+	openRouter = "openrouter"
+)
+
+// builtInData has the form of config.Catalogue. Its order is that in which a default is sought.
+//
+//go:embed models.json
+var builtInData string
+
+// service is a provider that chela knows with no config.
+type service struct {
+	config.CatalogueProvider
+	id string
+	// added marks a provider that only the user's catalogue has.
+	added bool
+}
+
+func (s *service) featured() bool { return llm.On(s.Featured) }
+func (s *service) local() bool    { return llm.On(s.Local) }
+func (s *service) resells() bool  { return llm.On(s.Resells) }
+
+// sought reports whether the server is looked for on its usual port.
+func (s *service) sought() bool { return s.id == ollama || s.id == llamaCpp }
+
+// keyVars lists every variable that may hold a key. A name that ends in _TOKEN holds a bearer token.
+func (s *service) keyVars() []string { return slices.Concat(s.KeyVars, s.SharedKeyVars) }
+
+func (s *service) isNamed(name string) bool {
+	return strings.EqualFold(s.id, name) || containsFold(s.Aliases, name)
+}
+
+func containsFold(list []string, word string) bool {
+	return slices.ContainsFunc(list, func(have string) bool { return strings.EqualFold(have, word) })
+}
+
+// services is the catalogue's providers. Neither it nor they change once it is made.
+type services []*service
+
+var builtIn = sync.OnceValue(func() (all services) {
+	gjson.Get(builtInData, "providers").ForEach(func(id, row gjson.Result) bool {
+		s := &service{id: id.Str}
+		if err := json.Unmarshal([]byte(row.Raw), &s.CatalogueProvider); err != nil {
+			panic("the built-in model catalogue is not valid: " + err.Error())
+		}
+		all = append(all, s)
+		return true
+	})
+	return all
+})
+
+// with returns the providers with the user's catalogue laid over them.
+func (all services) with(user config.Catalogue) services {
+	known := slices.Clone(all)
+	var added services
+	for _, id := range slices.Sorted(maps.Keys(user.Providers)) {
+		row := user.Providers[id]
+		// An alias with an address of its own is another provider, and must not get this one's keys.
+		if s := known.named(id); s != nil && (s.id == id || row.BaseURL == "") {
+			known[slices.Index(known, s)] = &service{id: s.id, CatalogueProvider: mergeProvider(s.CatalogueProvider, row)}
+		} else {
+			added = append(added, &service{id: id, added: true, CatalogueProvider: mergeProvider(config.CatalogueProvider{}, row)})
+		}
+	}
+	return append(known, added...)
+}
+
+func mergeProvider(base, over config.CatalogueProvider) config.CatalogueProvider {
+	merged := config.CatalogueProvider{
+		Name: cmp.Or(over.Name, base.Name), Aliases: slices.Concat(base.Aliases, over.Aliases),
+		API: cmp.Or(over.API, base.API), BaseURL: cmp.Or(over.BaseURL, base.BaseURL), BaseURLVar: cmp.Or(over.BaseURLVar, base.BaseURLVar),
+		KeyVars: listOr(over.KeyVars, base.KeyVars), SharedKeyVars: listOr(over.SharedKeyVars, base.SharedKeyVars),
+		KeyPage: cmp.Or(over.KeyPage, base.KeyPage), AuthHeader: cmp.Or(over.AuthHeader, base.AuthHeader),
+		SessionHeader: cmp.Or(over.SessionHeader, base.SessionHeader),
+		Featured:      cmp.Or(over.Featured, base.Featured), Local: cmp.Or(over.Local, base.Local), Resells: cmp.Or(over.Resells, base.Resells),
+		Compat: base.Compat.Merge(over.Compat), Models: slices.Clone(base.Models),
+	}
+	for _, m := range over.Models {
+		m.ID = strings.TrimSpace(m.ID)
+		if i := slices.IndexFunc(base.Models, func(have spec) bool { return isModel(have, m.ID) }); i >= 0 {
+			m.ID = base.Models[i].ID
+			merged.Models[i] = mergeSpec(merged.Models[i], m)
+		} else {
+			merged.Models = append(merged.Models, m)
+		}
+	}
+	return merged
+}
+
+// listOr returns over if it was written, even as an empty list.
+func listOr(over, base []string) []string {
+	if over == nil {
+		return base
+	}
+	return over
+}
+
+// named finds a provider by its id or else an alias, in any letter case.
+func (all services) named(name string) *service {
+	i := slices.IndexFunc(all, func(s *service) bool { return strings.EqualFold(s.id, name) })
+	if i < 0 {
+		i = slices.IndexFunc(all, func(s *service) bool { return s.isNamed(name) })
+	}
+	if i < 0 {
+		return nil
+	}
+	return all[i]
+}
+
+// at finds the hosted provider that an address belongs to. Among those that share a host, it is
+// the one whose path fits best, and then the preferred one, which may be nil.
+func (all services) at(baseURL string, preferred *service) (best *service) {
+	host, path := splitAddress(baseURL)
+	if host == "" {
+		return nil
+	}
+	bestFit := -1
+	for _, s := range all {
+		if s.local() || !strings.Contains(strings.ToLower(s.BaseURL), host) {
+			continue // most are passed over without being parsed
+		}
+		ownHost, ownPath := splitAddress(s.BaseURL)
+		fit := 0
+		if strings.HasPrefix(path, ownPath) {
+			fit = len(ownPath)
+		}
+		if ownHost == host && (fit > bestFit || fit == bestFit && s == preferred) {
+			best, bestFit = s, fit
+		}
+	}
+	return best
+}
+
+// splitAddress returns the host, with its port unless that is HTTPS's own, and the path.
+func splitAddress(address string) (host, path string) {
+	u, err := url.Parse(strings.TrimSpace(address))
+	if err != nil {
+		return "", ""
+	}
+	return strings.TrimSuffix(strings.ToLower(u.Host), ":443"), strings.TrimRight(u.Path, "/")
+}
+
+// unsupported says why chela lacks one of OpenClaw's providers, and what to use instead.
+func unsupported(id string) string {
+	switch strings.ToLower(id) {
+	case "openai-codex", "codex", "codex-cli":
+		return "it signs in with a ChatGPT subscription; use openai/MODEL with OPENAI_API_KEY"
+	case "claude-cli":
+		return "it runs Claude Code on a subscription; use anthropic/MODEL with ANTHROPIC_API_KEY"
+	case "google-gemini-cli", "google-antigravity", "google-vertex":
+		return "it signs in with a Google account; use google/MODEL with GEMINI_API_KEY"
+	case "anthropic-vertex":
+		return "it signs in with a Google account; use anthropic/MODEL with ANTHROPIC_API_KEY"
+	case "github-copilot":
+		return "it signs in with a Copilot subscription; use a provider that takes an API key"
+	case "qwen-portal":
+		return "it signs in with a Qwen account; use qwen/MODEL with QWEN_API_KEY"
+	case "amazon-bedrock", "bedrock":
+		return "it needs AWS request signing; use amazon-bedrock-mantle/MODEL with AWS_BEARER_TOKEN_BEDROCK"
+	case "radius", "apple-fm":
+		return "it has a protocol of its own; choose another from `chela models list --all`"
+	}
+	return ""
+}

@@ -1,0 +1,235 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/model/credential"
+)
+
+// mainAgent's stored profiles serve every agent, after the agent's own.
+const mainAgent = "main"
+
+// KeyStatus tells where a key comes from and how it stands. It holds no secret.
+type KeyStatus struct {
+	Source string `json:"source"`
+	credential.Status
+	// Subscription marks a token that Anthropic is likely to refuse. It is tried after the other keys.
+	Subscription bool `json:"subscription,omitempty"`
+}
+
+// SubscriptionAdvice says what to do about a key that is marked Subscription.
+const SubscriptionAdvice = "Anthropic takes a Claude subscription's token only from its own apps; set ANTHROPIC_API_KEY to an API key"
+
+type key struct {
+	llm.Key
+	KeyStatus
+	fingerprint string
+	plain       string // the secret, if it is not a stored one that may need renewing
+}
+
+// keyring is the credentials that one agent has at one moment.
+type keyring struct {
+	env      config.Env
+	profiles []credential.Profile
+	damaged  []key // a file of profiles that could not be read, which might hold any provider's
+}
+
+func (c *Catalog) store(agentID string) credential.Store {
+	return credential.Store{Path: credential.Path(c.cfg.Paths.State, agentID), Env: c.cfg.Env, Secrets: c.secrets}
+}
+
+func (c *Catalog) ring(agent config.Agent) keyring {
+	ring := keyring{env: c.cfg.Env}
+	if c.cfg.Paths.State == "" {
+		return ring
+	}
+	for _, id := range slices.Compact([]string{cmp.Or(agent.ID, mainAgent), mainAgent}) {
+		profiles, err := c.store(id).Profiles()
+		if err != nil {
+			status := credential.Status{State: credential.Unusable, Detail: err.Error()}
+			ring.damaged = append(ring.damaged, key{KeyStatus: KeyStatus{Source: "stored profiles", Status: status}})
+		}
+		ring.profiles = append(ring.profiles, profiles...)
+	}
+	return ring
+}
+
+// keys lists a provider's keys, usable or not, in the order in which they are tried.
+func (r keyring) keys(p *provider) []key {
+	var vars []string
+	if p.service != nil {
+		vars = p.service.keyVars()
+	}
+	authHeader := p.AuthHeader || p.service != nil && llm.On(p.service.AuthHeader)
+	bearer := authHeader || p.Auth == "token" || p.Auth == "oauth"
+	var keys []key
+	add := func(k key) {
+		if !k.Usable() || !slices.ContainsFunc(keys, func(have key) bool { return have.Usable() && have.fingerprint == k.fingerprint }) {
+			keys = append(keys, k)
+		}
+	}
+	for i, value := range slices.Concat([]string{p.APIKey}, p.APIKeys) {
+		source := "models.providers." + p.id + ".apiKey"
+		if i > 0 {
+			source += fmt.Sprintf("s[%d]", i-1)
+		}
+		// OpenClaw writes a variable's bare name to mean "from the environment".
+		if value = strings.TrimSpace(value); value != "" && !slices.Contains(vars, value) {
+			add(plainKey(source, value, bearer))
+		}
+	}
+	at := credential.Endpoint(p.OAuth)
+	for _, profile := range r.profiles {
+		if strings.EqualFold(profile.Provider, p.id) || p.service != nil && p.service.takesProfileOf(profile.Provider) {
+			k := key{Key: profile.Key(at), KeyStatus: KeyStatus{Source: "profile " + profile.ID, Status: profile.Status(at)}, fingerprint: profile.Fingerprint()}
+			k.Subscription = profile.IsSubscription()
+			k.Bearer = k.Bearer || authHeader
+			add(k)
+		}
+	}
+	for _, name := range vars {
+		for _, v := range envKeys(r.env, name) {
+			add(plainKey(v.source, v.value, bearer || strings.HasSuffix(name, "_TOKEN")))
+		}
+	}
+	isSubscription := func(k key) bool { return k.Subscription }
+	last := slices.DeleteFunc(slices.Clone(keys), func(k key) bool { return !isSubscription(k) })
+	return append(slices.DeleteFunc(keys, isSubscription), last...)
+}
+
+// takesProfileOf reports whether a stored profile is for this provider. A plan with no key of its
+// own, such as volcengine-plan, uses that of the provider that it is named after.
+func (s *service) takesProfileOf(provider string) bool {
+	return s.isNamed(provider) || !s.added && len(s.KeyVars) == 0 && s.id == strings.ToLower(provider)+"-plan"
+}
+
+// isSetUp reports whether the user meant to use a provider. A variable that other programs or
+// providers read too, such as HF_TOKEN, does not show that.
+func (r keyring) isSetUp(p *provider) bool {
+	return p.configured || slices.ContainsFunc(r.keys(p), func(k key) bool {
+		return !slices.ContainsFunc(p.service.SharedKeyVars, func(name string) bool { return strings.HasPrefix(k.Source, name) })
+	})
+}
+
+func plainKey(source, value string, bearer bool) key {
+	k := key{fingerprint: credential.Fingerprint(value), plain: value, KeyStatus: KeyStatus{Source: source}}
+	k.Key = llm.Key{ID: source + "#" + k.fingerprint, Bearer: bearer, Secret: func(context.Context) (string, error) { return value, nil }}
+	k.State, k.Subscription = credential.Ready, credential.IsSubscriptionToken(value)
+	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
+		k.State, k.Detail = credential.Unusable, "it holds a line break or another character that no key has; copy it again"
+	}
+	return k
+}
+
+type envKey struct{ source, value string }
+
+// envKeys returns the keys in NAME, in the list NAMES, and in NAME_1, NAME_2 and so on.
+func envKeys(env config.Env, name string) []envKey {
+	keys := []envKey{{name, strings.TrimSpace(env[name])}}
+	for i, value := range strings.FieldsFunc(env[name+"S"], func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }) {
+		keys = append(keys, envKey{fmt.Sprintf("%sS[%d]", name, i), value})
+	}
+	var numbered []envKey
+	for other, value := range env {
+		if suffix, ok := strings.CutPrefix(other, name); ok && strings.HasPrefix(suffix, "_") {
+			if _, err := strconv.ParseUint(suffix[1:], 10, 32); err == nil {
+				numbered = append(numbered, envKey{other, strings.TrimSpace(value)})
+			}
+		}
+	}
+	slices.SortFunc(numbered, func(a, b envKey) int {
+		return cmp.Or(cmp.Compare(len(a.source), len(b.source)), cmp.Compare(a.source, b.source))
+	})
+	return slices.DeleteFunc(append(keys, numbered...), func(k envKey) bool { return k.value == "" })
+}
+
+// usableKeys picks the keys for a route, or says why there are none.
+func (c *Catalog) usableKeys(p *provider, e endpoint, headers map[string]string, keys, damaged []key) ([]llm.Key, error) {
+	var usable []llm.Key
+	for _, k := range keys {
+		if k.Usable() {
+			usable = append(usable, k.Key)
+		}
+	}
+	if len(usable) > 0 {
+		return usable, nil
+	}
+	// An address in the config is the user's own server, which may well want no key.
+	wantsKey := func(s *service) bool { return s != nil && !s.local() && len(s.keyVars()) > 0 }
+	hosted := wantsKey(e.host) || wantsKey(p.service) && (p.BaseURL == "" || p.service.BaseURL == "")
+	inHeaders := headers["Authorization"] != "" || headers["X-Api-Key"] != ""
+	if len(keys) == 0 && (inHeaders || !hosted && p.Auth == "") {
+		return []llm.Key{{}}, nil
+	}
+	var faults []string
+	for _, k := range slices.Concat(keys, damaged) {
+		faults = append(faults, fmt.Sprintf("%s is %s (%s)", k.Source, k.State, k.Detail))
+	}
+	switch {
+	case len(faults) > 0:
+		return nil, errorf("no usable key for %s: %s", p.id, strings.Join(faults, "; "))
+	case p.service != nil && len(p.service.keyVars()) > 0:
+		return nil, errorf("no API key for %s; set %s in the environment or in %s", p.id, p.service.keyVars()[0], c.envFile())
+	}
+	return nil, errorf("no API key for %s; set models.providers.%s.apiKey in %s", p.id, p.id, c.cfg.Paths.Config)
+}
+
+func (c *Catalog) envFile() string { return filepath.Join(c.cfg.Paths.State, ".env") }
+
+// learnSecrets hands every key in sight to the set that masks them: a command must not be able to
+// read the key of a provider, or of an agent, that happens not to be in use.
+func (c *Catalog) learnSecrets() {
+	var values []string
+	for _, p := range c.providers {
+		for _, k := range (keyring{}).keys(p) {
+			values = append(values, k.plain)
+		}
+		values = append(values, p.OAuth.ClientSecret)
+	}
+	for name, value := range c.cfg.Env {
+		values = append(values, c.services.keysInVariable(name, value)...)
+	}
+	c.secrets.Add(values...)
+
+	if c.cfg.Paths.State != "" {
+		agents, _ := os.ReadDir(filepath.Join(c.cfg.Paths.State, "agents"))
+		for _, agent := range agents {
+			_, _ = c.store(agent.Name()).Profiles() // a damaged file is reported to whoever needs it
+		}
+	}
+}
+
+// keysInVariable returns the provider keys that a variable holds, judging by its name.
+func (all services) keysInVariable(name, value string) []string {
+	if !strings.Contains(name, "_KEY") && !strings.Contains(name, "_TOKEN") {
+		return nil
+	}
+	var values []string
+	for _, s := range all {
+		for _, known := range s.keyVars() {
+			suffix, ok := strings.CutPrefix(name, known)
+			if !ok {
+				continue
+			}
+			for _, k := range envKeys(config.Env{name: value}, known) {
+				values = append(values, k.value)
+			}
+			// NAME_WORK is never sent, but is a key all the same; NAME_FILE is not.
+			const shortestKey = 20
+			if strings.HasPrefix(suffix, "_") && len(value) >= shortestKey && !strings.ContainsAny(value, `/\ `) {
+				values = append(values, value)
+			}
+		}
+	}
+	return values
+}

@@ -1,0 +1,153 @@
+// Package responses speaks the OpenAI Responses API, with nothing stored at the provider.
+package responses
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/core/llm"
+	"chela/internal/model/wire"
+)
+
+// This API's values of llm.Model.API. Azure's differs in its address and its key header.
+const (
+	Name      = "openai-responses"
+	AzureName = "azure-openai-responses"
+)
+
+const (
+	maxImage  = 20 << 20
+	minOutput = 16
+)
+
+// API implements wire.API.
+type API struct{}
+
+// Route takes a base URL with or without /responses, or that of an Azure resource.
+func (API) Route(out *http.Request, req llm.Request, key string) {
+	azure := req.Model.API == AzureName
+	if azure && !out.URL.Query().Has("api-version") && (out.URL.Path == "" || out.URL.Path == "/openai") {
+		out.URL.Path = "/openai/v1"
+	}
+	out.URL.Path = strings.TrimSuffix(out.URL.Path, "/responses") + "/responses"
+	wire.Authorize(out.Header, "Api-Key", key, !azure || req.Key.Bearer)
+}
+
+// Encode sends the whole conversation, with the model's reasoning in its encrypted form.
+func (API) Encode(req llm.Request) []byte {
+	compat := req.Model.Compat
+	e := encoder{wire.NewJSON(req)}
+	e.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`)
+	if len(req.Tools) > 0 {
+		e.Raw(`,"tools":[`)
+		for _, t := range req.Tools {
+			e.Item(`{"type":"function","name":`).String(t.Name).Raw(`,"description":`).String(t.Description)
+			e.Raw(`,"parameters":`).Value(string(t.Schema)).Raw(`,"strict":false}`)
+		}
+		e.Raw("]")
+	}
+	if strings.TrimSpace(req.System) != "" {
+		e.Raw(`,"instructions":`).String(req.System)
+	}
+	e.input(req)
+	if limit := wire.MaxTokens(req, 0); limit > 0 {
+		e.Raw(`,"max_output_tokens":`).Int(max(limit, minOutput))
+	}
+	if !llm.Off(compat.SupportsStore) {
+		e.Raw(`,"store":false`)
+	}
+	e.CacheKey(req)
+	if req.Model.Reasoning {
+		e.Raw(`,"include":["reasoning.encrypted_content"]`)
+	}
+	on, set := wire.Thinks(req)
+	if effort := wire.Effort(req); set && effort != "" && !llm.Off(compat.SupportsReasoningEffort) {
+		e.Raw(`,"reasoning":{"effort":`).String(effort)
+		if on && !llm.Off(compat.SupportsReasoningSummary) {
+			e.Raw(`,"summary":"auto"`)
+		}
+		e.Raw("}")
+	}
+	return e.Raw("}").Bytes()
+}
+
+// What blocks keep of the items that they came from:
+//   - reasoning: the item itself, as ThinkingSignature;
+//   - a message: its id and phase as a JSON object, in TextSignature, or in ThinkingSignature
+//     for commentary that is kept out of the reply;
+//   - a call: its item id, as ThoughtSignature.
+
+func isCommentary(b *llm.Block) bool { return strings.HasPrefix(b.ThinkingSignature, `{"phase":`) }
+
+func replays(b llm.Block, stale bool) bool {
+	if isCommentary(&b) {
+		return strings.TrimSpace(b.Thinking) != ""
+	}
+	return !stale && wire.IsObject(b.ThinkingSignature) && gjson.Get(b.ThinkingSignature, "encrypted_content").Str != ""
+}
+
+type encoder struct{ *wire.JSON }
+
+func (e encoder) input(req llm.Request) {
+	e.Raw(`,"input":[`)
+	for _, turn := range wire.LiftImages(wire.History(req, wire.Rules{ValidID: wire.IsName, Replays: replays, MaxImage: maxImage})) {
+		switch turn.Role {
+		case llm.Assistant:
+			e.assistant(turn.Content)
+		case llm.ToolResult:
+			e.Item(`{"type":"function_call_output","call_id":`).String(turn.CallID).Raw(`,"output":`).String(llm.JoinText(turn.Content)).Raw("}")
+		default:
+			e.user(turn.Content)
+		}
+	}
+	e.Raw("]")
+}
+
+func (e encoder) user(blocks []llm.Block) {
+	e.Item(`{"type":"message","role":"user","content":[`)
+	for i := range blocks {
+		if b := &blocks[i]; b.Type == llm.ImageBlock {
+			e.Item(`{"type":"input_image","detail":"auto","image_url":`).DataURL(b).Raw("}")
+		} else {
+			e.Item(`{"type":"input_text","text":`).String(b.Text).Raw("}")
+		}
+	}
+	e.Raw("]}")
+}
+
+// assistant sends reasoning only with the item that followed it, and an item's id only after its
+// reasoning: the server refuses either half of such a pair.
+func (e encoder) assistant(blocks []llm.Block) {
+	isReasoning := func(b *llm.Block) bool { return b.Type == llm.ThinkingBlock && !isCommentary(b) }
+	for isReasoning(&blocks[len(blocks)-1]) { // a turn is never reasoning alone
+		blocks = blocks[:len(blocks)-1]
+	}
+	reasoned := false
+	for i := range blocks {
+		switch b := &blocks[i]; {
+		case isReasoning(b):
+			reasoned = true
+			e.Item("").Value(b.ThinkingSignature)
+		case b.Type == llm.ToolCallBlock:
+			e.Item(`{"type":"function_call"`)
+			e.id(b.ThoughtSignature, "fc", reasoned)
+			e.Raw(`,"call_id":`).String(b.ID).Raw(`,"name":`).String(b.Name).Raw(`,"arguments":`).String(wire.Arguments(b.Arguments)).Raw("}")
+		default:
+			signature := b.TextSignature + b.ThinkingSignature
+			e.Item(`{"type":"message","role":"assistant"`)
+			e.id(gjson.Get(signature, "id").Str, "msg", reasoned)
+			if phase := gjson.Get(signature, "phase").Str; phase != "" {
+				e.Raw(`,"phase":`).String(phase)
+			}
+			e.Raw(`,"status":"completed","content":[{"type":"output_text","annotations":[],"text":`).String(b.Text + b.Thinking).Raw("}]}")
+		}
+	}
+}
+
+func (e encoder) id(id, prefix string, reasoned bool) {
+	if reasoned && strings.HasPrefix(id, prefix) && wire.IsName(id) {
+		e.Raw(`,"id":`).String(id)
+	}
+}

@@ -1,0 +1,260 @@
+package wire
+
+import (
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/core/llm"
+	"chela/internal/model/modeltext"
+)
+
+// Reply assembles an assistant message from what a decoder finds, and passes the deltas on.
+type Reply struct {
+	// Usage is what the server has reported so far.
+	Usage llm.Usage
+
+	req     llm.Request
+	onDelta func(llm.Delta)
+	parts   []*Part
+	tags    modeltext.Splitter
+	text    *Part // where text goes
+	tagged  *Part // where reasoning from think tags goes
+
+	reasoning bool // an item of reasoning is open, during which a server may be silent for long
+	progress  int  // grows with any output
+	size      int
+	written   int // bytes that the model wrote, shown or not
+	finish    Finish
+	done      bool
+	failure   *llm.Error
+	cost      *float64 // in dollars, if the server has reported it
+}
+
+// Part is a block under construction. Its decoder sets the fields of Block other than the text,
+// the reasoning and the arguments, which it writes with Reply.Write.
+type Part struct {
+	llm.Block
+	body      strings.Builder
+	fragments fragments // of a call's arguments
+	asText    bool      // the call was written as text
+}
+
+// Body returns what has been written to the part.
+func (p *Part) Body() string { return p.body.String() }
+
+// Finish is why the server says that the model stopped.
+type Finish string
+
+// The reasons that make a difference.
+const (
+	Ended      Finish = "ended"
+	CutOff     Finish = "cut off"
+	WindowFull Finish = "window full"
+)
+
+// NewReply starts the reply to req. onDelta may be nil.
+func NewReply(req llm.Request, onDelta func(llm.Delta)) *Reply {
+	if onDelta == nil {
+		onDelta = func(llm.Delta) {}
+	}
+	r := &Reply{req: req, onDelta: onDelta}
+	r.startText()
+	if req.Model.Compat.ThinkTags == "open" && req.Thinking != "off" {
+		r.tags.StartInReasoning()
+	}
+	return r
+}
+
+func (r *Reply) startText() {
+	r.text, r.tagged = nil, nil
+	r.tags = modeltext.Splitter{
+		Tools: r.req.Tools, History: r.req.Messages,
+		KeepThinkTags: r.req.Model.Compat.ThinkTags == "off", Harmony: strings.Contains(strings.ToLower(r.req.Model.ID), "gpt-oss"),
+		Call:     r.writtenCall,
+		Text:     func(piece string) { r.writeTo(&r.text, llm.TextBlock, piece) },
+		Thinking: func(piece string) { r.writeTo(&r.tagged, llm.ThinkingBlock, piece) },
+		Recant: func() {
+			r.text.Type, r.tagged, r.text = llm.ThinkingBlock, r.text, nil
+			r.onDelta(llm.Delta{Reset: true})
+			r.onDelta(llm.Delta{Thinking: r.tagged.Body()})
+		},
+	}
+}
+
+func (r *Reply) writtenCall(call modeltext.Call) {
+	part := r.Call()
+	part.Name, part.Malformed, part.asText = call.Name, call.Problem, true
+	r.write(part, call.Arguments)
+}
+
+func (r *Reply) writeTo(part **Part, kind llm.BlockType, piece string) {
+	if *part == nil {
+		*part = r.add(kind)
+	}
+	r.write(*part, piece)
+}
+
+func (r *Reply) add(kind llm.BlockType) *Part {
+	const overhead = 256 // so that a flood of empty parts meets the size limit too
+	part := &Part{Block: llm.Block{Type: kind}}
+	r.parts = append(r.parts, part)
+	r.Count(overhead)
+	return part
+}
+
+// Count records output of this size that the decoder keeps itself, such as a signature.
+func (r *Reply) Count(size int) {
+	r.progress++
+	r.size += size
+}
+
+// Text adds to the answer.
+func (r *Reply) Text(piece string) {
+	if piece != "" {
+		r.written += len(piece)
+		r.progress++
+		r.tags.Write(piece)
+	}
+}
+
+// EndText makes any further text a new block.
+func (r *Reply) EndText() {
+	if r.tags.Flush(); r.text != nil || r.tagged != nil {
+		r.startText()
+		r.tags.Settle(false)
+	}
+}
+
+// SignText gives the open text, which is complete, its signature.
+func (r *Reply) SignText(signature string) {
+	if r.tags.Flush(); r.text != nil {
+		r.text.TextSignature = signature
+	}
+}
+
+// Narrate turns a complete block of reasoning into text.
+func (r *Reply) Narrate(part *Part) {
+	part.Block = llm.Block{Type: llm.TextBlock, TextSignature: part.ThinkingSignature}
+	r.onDelta(llm.Delta{Text: part.Body()})
+}
+
+// Request returns what is being answered.
+func (r *Reply) Request() llm.Request { return r.req }
+
+// Thinking starts a block of reasoning.
+func (r *Reply) Thinking() *Part {
+	r.tags.Settle(len(r.parts) == 0)
+	return r.add(llm.ThinkingBlock)
+}
+
+// Call starts a tool call.
+func (r *Reply) Call() *Part { return r.add(llm.ToolCallBlock) }
+
+// Write adds to a part's reasoning or arguments.
+func (r *Reply) Write(part *Part, piece string) {
+	r.written += len(piece)
+	r.write(part, piece)
+}
+
+func (r *Reply) write(part *Part, piece string) {
+	if piece == "" {
+		return
+	}
+	r.Count(len(piece))
+	part.body.WriteString(piece)
+	switch part.Type {
+	case llm.TextBlock:
+		r.onDelta(llm.Delta{Text: piece})
+	case llm.ThinkingBlock:
+		r.onDelta(llm.Delta{Thinking: piece})
+	case llm.ToolCallBlock:
+		part.fragments.add(piece)
+	}
+}
+
+// Reasoning records whether the server has begun an item of reasoning and not ended it.
+func (r *Reply) Reasoning(open bool) {
+	if r.reasoning != open {
+		r.reasoning = open
+		r.progress++
+	}
+}
+
+// Finish records the finish reason. The stream is read on, for its usage.
+func (r *Reply) Finish(why Finish) {
+	if r.finish == "" || r.finish == Ended && why != Ended {
+		r.finish = why
+		r.progress++
+	}
+}
+
+// Done records the event that ends the stream.
+func (r *Reply) Done() { r.done = true }
+
+// Fail ends the reply with an error.
+func (r *Reply) Fail(err *llm.Error) { r.failure = cmp.Or(r.failure, err) }
+
+// Message returns the finished reply, or the overflow that a seeming success stands for.
+func (r *Reply) Message() (llm.Message, error) {
+	r.tags.Flush()
+	model := r.req.Model
+	m := llm.Message{
+		Role: llm.Assistant, Content: r.blocks(), Timestamp: time.Now().UnixMilli(),
+		API: model.API, Provider: model.Provider, Model: model.ID, StopReason: llm.StopEnd,
+	}
+	if err := r.silentOverflow(len(m.Content) == 0); err != nil {
+		return r.unfinished(true), err
+	}
+	switch {
+	case len(m.Calls()) > 0:
+		m.StopReason = llm.StopToolUse
+	case r.wasCut():
+		m.StopReason = llm.StopLength
+	}
+	usage := r.Usage
+	if usage.Prompt() == 0 {
+		usage.Input, usage.Estimated = estimatePrompt(r.req), true
+	}
+	if usage.Output == 0 && len(m.Content) > 0 {
+		usage.Output, usage.Estimated = llm.EstimateTokens(m), true
+	}
+	m.Usage = r.priced(usage)
+	return m, nil
+}
+
+func (r *Reply) wasCut() bool { return r.finish == CutOff || r.finish == WindowFull }
+
+func (r *Reply) blocks() []llm.Block {
+	blocks := make([]llm.Block, 0, len(r.parts))
+	ids, seen := map[string]bool{"": true}, map[[3]string]bool{}
+	// A server that has parsed the calls may leave their text in the reply too.
+	parsed := slices.ContainsFunc(r.parts, func(p *Part) bool { return p.Type == llm.ToolCallBlock && !p.asText && p.Name != "" })
+	for i, part := range r.parts {
+		b, body := part.Block, strings.ToValidUTF8(part.Body(), "\uFFFD")
+		blank := strings.TrimSpace(body) == ""
+		switch {
+		case b.Type == llm.TextBlock && !blank:
+			b.Text = body
+		case b.Type == llm.ThinkingBlock && (!blank || b.ThinkingSignature != ""):
+			b.Thinking = body
+		case b.Type == llm.ToolCallBlock && (part.asText && !parsed || !part.asText && (!blank || b.Name != "")):
+			r.completeCall(&b, part, r.wasCut() && i == len(r.parts)-1)
+			same := [3]string{b.ID, b.Name, string(b.Arguments)}
+			if b.ID != "" && b.Malformed == "" && seen[same] {
+				continue // the server has sent one call twice
+			}
+			seen[same] = b.Malformed == ""
+			if ids[b.ID] {
+				b.ID = "call_" + rand.Text()
+			}
+			ids[b.ID] = true
+		default:
+			continue
+		}
+		blocks = append(blocks, b)
+	}
+	return blocks
+}
