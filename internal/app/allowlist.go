@@ -5,11 +5,11 @@ import (
 	"context"
 	"slices"
 
-	"chela/internal/approval"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/host/sandbox"
 	"chela/internal/store"
+	"chela/internal/tools/approval"
 )
 
 // EveryAgent stands for an agent's id in the rules that all agents share.

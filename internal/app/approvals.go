@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"chela/internal/approval"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/tools/approval"
 )
 
 // unanswered is what the model is told when a request expires.

@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/approval"
 	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/tools/approval"
 )
 
 // guarded is a chela that is sent tool calls directly, so that their results are the outcomes.

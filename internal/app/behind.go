@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"chela/internal/approval"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
+	"chela/internal/tools/approval"
 )
 
 // superseded is what the model is told when a message takes the place of an answer.

@@ -11,7 +11,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/skill"
+	"chela/internal/tools/skill"
 )
 
 // skills returns the skills that a run of in would have.

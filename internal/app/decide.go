@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/approval"
 	"chela/internal/core/reply"
 	"chela/internal/core/work"
+	"chela/internal/tools/approval"
 )
 
 // Verdict is the local user's answer to a request.

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"slices"
 
-	"chela/internal/attempt"
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/explain"
+	"chela/internal/engine/attempt"
+	"chela/internal/engine/explain"
 	"chela/internal/model/provider"
 	"chela/internal/store"
 )

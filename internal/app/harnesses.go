@@ -5,13 +5,13 @@ import (
 	"context"
 	"encoding/json"
 
-	"chela/internal/acp"
-	"chela/internal/approval"
-	"chela/internal/attempt"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
+	"chela/internal/engine/acp"
+	"chela/internal/engine/attempt"
+	"chela/internal/tools/approval"
 )
 
 // externalHarnesses returns the harnesses, beside the built-in one, that may take a run of in.

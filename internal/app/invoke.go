@@ -13,7 +13,7 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/toolpool"
+	"chela/internal/tools/toolpool"
 )
 
 // Invoke makes one call for the owner, with no model, as if in the session named. It is a run like

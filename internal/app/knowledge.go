@@ -5,8 +5,8 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/core/work"
-	"chela/internal/memory"
-	"chela/internal/skill"
+	"chela/internal/tools/memory"
+	"chela/internal/tools/skill"
 )
 
 // AgentQuery names an agent, or with no id the default one.

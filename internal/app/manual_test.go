@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/approval"
 	"chela/internal/apptest"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/fakemodel"
+	"chela/internal/tools/approval"
 )
 
 // toolResult has the scripted model make one call for the owner, who approves what is asked, and

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/attempt"
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
+	"chela/internal/engine/attempt"
+	"chela/internal/engine/plugin"
 	"chela/internal/host/trust"
-	"chela/internal/plugin"
 )
 
 func (a *App) loadPlugins(cfg *config.Config, trusted string) attempt.Plugins {

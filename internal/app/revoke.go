@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"chela/internal/core/work"
-	"chela/internal/runner"
+	"chela/internal/engine/runner"
 )
 
 // StopInputs ends every run and waiting message for which unwanted reports true, with their

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/toolpool"
+	"chela/internal/tools/toolpool"
 )
 
 // Match is a command or a tool that a prompt points to.

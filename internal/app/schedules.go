@@ -11,8 +11,8 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/cron"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 func (a *App) newBook() *cron.Book {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"chela/internal/mcp"
+	"chela/internal/tools/mcp"
 )
 
 // MCPServers connects to every MCP server, and reports its tools or what is wrong with it.

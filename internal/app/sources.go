@@ -3,11 +3,11 @@ package app
 import (
 	"context"
 
-	"chela/internal/toolpool"
 	"chela/internal/tools/client"
-	"chela/internal/tools/cron"
+	"chela/internal/tools/crontool"
 	"chela/internal/tools/message"
 	"chela/internal/tools/selfupdate"
+	"chela/internal/tools/toolpool"
 	"chela/internal/tools/web"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"chela/internal/core/event"
 	"chela/internal/core/work"
-	"chela/internal/runner"
+	"chela/internal/engine/runner"
 	"chela/internal/store"
 	"chela/internal/tools/sessions"
 )

@@ -10,7 +10,7 @@ import (
 
 	"chela/internal/base/texts"
 	"chela/internal/core/work"
-	"chela/internal/toolpool"
+	"chela/internal/tools/toolpool"
 )
 
 // Surface is what a run could do, taken from the very stages that it would go through.

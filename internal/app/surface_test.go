@@ -8,13 +8,13 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/approval"
 	"chela/internal/apptest"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
+	"chela/internal/tools/approval"
 )
 
 func TestRightsComeFromTheSender(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/acp/server"
 	"chela/internal/app"
 	"chela/internal/core/work"
+	"chela/internal/ui/acpserver"
 )
 
 func acpCommand(sys *System) *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
-	"chela/internal/approval"
+	"chela/internal/tools/approval"
 )
 
 func approvalsCommand(sys *System) *cobra.Command {

@@ -17,7 +17,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
 	"chela/internal/core/work"
-	"chela/internal/toolpool"
+	"chela/internal/tools/toolpool"
 )
 
 // bootstrapReport is one turn, from start-up to its result.

@@ -9,12 +9,12 @@ import (
 	"syscall"
 
 	"chela/internal/app"
-	"chela/internal/approval"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/tools/approval"
 	"chela/internal/tui"
 )
 

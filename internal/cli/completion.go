@@ -14,9 +14,9 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/core/llm"
-	"chela/internal/cron"
 	"chela/internal/model/catalog"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 // completedSessions is how many of the latest sessions are offered.

@@ -14,7 +14,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/core/work"
-	"chela/internal/cron"
+	"chela/internal/tools/cron"
 )
 
 // askBook is ask, for a method of the App's jobs.

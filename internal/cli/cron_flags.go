@@ -9,7 +9,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/config"
-	"chela/internal/cron"
+	"chela/internal/tools/cron"
 )
 
 // jobFlags turns the flags of `cron add` and `cron edit` into a job's fields.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"chela/internal/base/texts"
-	"chela/internal/cron"
+	"chela/internal/tools/cron"
 )
 
 // cronWords puts the answer of a cron subcommand into words, with times in the user's zone. As JSON

@@ -19,11 +19,11 @@ import (
 	"chela/internal/channel"
 	"chela/internal/channel/hub"
 	"chela/internal/config"
-	"chela/internal/cron"
 	"chela/internal/gateway"
 	"chela/internal/schedule"
 	"chela/internal/service"
 	"chela/internal/setup"
+	"chela/internal/tools/cron"
 )
 
 func gatewayCommand(sys *System) *cobra.Command {

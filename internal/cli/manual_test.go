@@ -32,7 +32,7 @@ type manualPage struct {
 func readManual(t *testing.T) map[string]manualPage {
 	t.Helper()
 	paths := []string{filepath.Join(repository, "README.md")}
-	for _, pattern := range []string{"docs/*.md", "examples/*/*/README.md", "internal/skill/bundled/*/SKILL.md"} {
+	for _, pattern := range []string{"docs/*.md", "examples/*/*/README.md", "internal/tools/skill/bundled/*/SKILL.md"} {
 		found, _ := filepath.Glob(filepath.Join(repository, pattern))
 		paths = append(paths, found...)
 	}

@@ -10,8 +10,8 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/base/texts"
-	"chela/internal/memory"
 	"chela/internal/store"
+	"chela/internal/tools/memory"
 )
 
 // memoryFlags are shared by the memory commands.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/engine/plugin"
 	"chela/internal/host/trust"
-	"chela/internal/plugin"
-	"chela/internal/skill"
+	"chela/internal/tools/skill"
 )
 
 func pluginsCommand(sys *System) *cobra.Command {

@@ -9,13 +9,13 @@ import (
 	"strings"
 	"sync"
 
-	"chela/internal/approval"
 	"chela/internal/base/texts"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
+	"chela/internal/tools/approval"
 	"chela/internal/tui"
 )
 

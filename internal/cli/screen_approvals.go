@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"chela/internal/app"
-	"chela/internal/approval"
 	"chela/internal/core/event"
+	"chela/internal/tools/approval"
 )
 
 // showApproval puts a run's request to the person at the terminal, or takes it back. It needs s.mu.

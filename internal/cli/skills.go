@@ -16,10 +16,10 @@ import (
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/engine/plugin"
 	"chela/internal/host/trust"
 	"chela/internal/host/workspace"
-	"chela/internal/plugin"
-	"chela/internal/skill"
+	"chela/internal/tools/skill"
 )
 
 func skillsCommand(sys *System) *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"chela/internal/config"
-	"chela/internal/skill"
+	"chela/internal/tools/skill"
 )
 
 type skillsHome struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/config"
+	"chela/internal/engine/plugin"
 	"chela/internal/host/trust"
-	"chela/internal/plugin"
 )
 
 func trustCommand(sys *System) *cobra.Command {

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/cron"
 	"chela/internal/fakemodel"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 // TestEachSlotRunsOnceUnderKills has each gateway die at a random commit boundary, until all jobs are done.

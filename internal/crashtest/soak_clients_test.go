@@ -16,8 +16,8 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/cron"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 // startClients has a WebSocket client in each queue mode, and one of the HTTP API.

@@ -18,14 +18,14 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
+	"chela/internal/engine/plugin"
+	"chela/internal/engine/prompt"
 	"chela/internal/host/child"
 	"chela/internal/host/trust"
 	"chela/internal/host/workspace"
 	"chela/internal/model/catalog"
-	"chela/internal/plugin"
-	"chela/internal/prompt"
 	"chela/internal/setup"
-	"chela/internal/skill"
+	"chela/internal/tools/skill"
 )
 
 func (e *exam) checkModels(ctx context.Context) {

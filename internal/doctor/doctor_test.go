@@ -21,11 +21,11 @@ import (
 	"chela/internal/apptest"
 	"chela/internal/config"
 	"chela/internal/core/work"
-	"chela/internal/cron"
 	"chela/internal/fakemodel"
 	"chela/internal/gateway/client"
 	"chela/internal/gateway/protocol"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 // patient is a whole chela, whose gateway has a free port and is not running.

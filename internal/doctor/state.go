@@ -15,8 +15,8 @@ import (
 
 	"chela/internal/base/texts"
 	"chela/internal/core/work"
-	"chela/internal/cron"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 func (e *exam) checkPermissions(context.Context) {

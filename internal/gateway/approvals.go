@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/approval"
 	"chela/internal/core/event"
 	"chela/internal/gateway/protocol"
 	"chela/internal/store"
+	"chela/internal/tools/approval"
 )
 
 func approvalRequest(r approval.Request) object {

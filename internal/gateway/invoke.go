@@ -13,8 +13,8 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
+	"chela/internal/engine/runner"
 	"chela/internal/gateway/protocol"
-	"chela/internal/runner"
 	"chela/internal/store"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/config"
-	"chela/internal/cron"
+	"chela/internal/tools/cron"
 )
 
 type wakeParams struct {

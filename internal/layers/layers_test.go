@@ -81,7 +81,7 @@ func TestPackagesImportOnlyWhatIsBelowThem(t *testing.T) {
 }
 
 func TestTheLoopKnowsNoSQLConfigOrHTTP(t *testing.T) {
-	for _, path := range linked(t)["chela/internal/agent"] {
+	for _, path := range linked(t)["chela/internal/engine/agent"] {
 		if slices.Contains([]string{"database/sql", "net/http", "chela/internal/config"}, path) {
 			t.Errorf("the loop imports %s", path)
 		}

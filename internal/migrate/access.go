@@ -10,9 +10,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/app"
-	"chela/internal/approval"
 	"chela/internal/config"
 	"chela/internal/store"
+	"chela/internal/tools/approval"
 )
 
 // pairings are the senders that OpenClaw has let in, in the order that it did.

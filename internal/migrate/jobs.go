@@ -11,8 +11,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/cron"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 // readJobs returns the user's jobs, without those that OpenClaw makes for itself, and whether that is all of them.

@@ -13,7 +13,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/cron"
+	"chela/internal/tools/cron"
 )
 
 // jobMender brings a job's fields into the form that chela takes, so that an odd value costs that

@@ -18,8 +18,8 @@ import (
 	"chela/internal/config"
 	"chela/internal/gateway/beacon"
 	"chela/internal/model/catalog"
-	"chela/internal/skill"
 	"chela/internal/store"
+	"chela/internal/tools/skill"
 )
 
 // Options say what to move, and how.

@@ -14,9 +14,9 @@ import (
 	"chela/internal/base/fspath"
 	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/cron"
 	"chela/internal/model/catalog"
-	"chela/internal/skill"
+	"chela/internal/tools/cron"
+	"chela/internal/tools/skill"
 )
 
 // This file finds the models, skills and jobs that have come over and will not work as they did.

@@ -8,7 +8,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/base/texts"
-	"chela/internal/cron"
+	"chela/internal/tools/cron"
 )
 
 func TestHarmlessKeysSwitchNothingOff(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"chela/internal/config"
 	"chela/internal/config/json5"
 	"chela/internal/core/llm"
-	"chela/internal/cron"
 	"chela/internal/host/workspace"
+	"chela/internal/tools/cron"
 )
 
 func TestTheConfigComesWithItsCommentsKeysAndFiles(t *testing.T) {

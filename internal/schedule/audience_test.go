@@ -10,7 +10,7 @@ import (
 	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/cron"
+	"chela/internal/tools/cron"
 )
 
 // withGuest has 7 as the owner and 8 as a guest.

@@ -12,8 +12,8 @@ import (
 	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/cron"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 func (w *world) statuses(q cron.Query) (oldestFirst string) {

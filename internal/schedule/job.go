@@ -9,13 +9,13 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/acp"
 	"chela/internal/app"
 	"chela/internal/channel/access"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/cron"
+	"chela/internal/engine/acp"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 //go:embed job.md

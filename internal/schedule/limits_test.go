@@ -10,8 +10,8 @@ import (
 	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/cron"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 func TestRevokingASenderStopsTheirJobsAlone(t *testing.T) {

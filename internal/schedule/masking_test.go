@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/cron"
+	"chela/internal/tools/cron"
 )
 
 func TestAKeyThatBecomesKnownLaterIsMaskedInJobsAndTheirHistory(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/config"
-	"chela/internal/cron"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 const (

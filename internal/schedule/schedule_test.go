@@ -20,8 +20,8 @@ import (
 	"chela/internal/channel"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/cron"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 const telegram = `channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [7]}},`

@@ -16,7 +16,7 @@ import (
 	"chela/internal/channel/link"
 	"chela/internal/config"
 	"chela/internal/core/work"
-	"chela/internal/cron"
+	"chela/internal/tools/cron"
 	"chela/internal/tools/web"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/cron"
+	"chela/internal/tools/cron"
 )
 
 func livingIn(zone string) string {

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"chela/internal/app"
-	"chela/internal/approval"
 	"chela/internal/base/texts"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/tools/approval"
 )
 
 const mostSessions = 1000

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/approval"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
+	"chela/internal/tools/approval"
 )
 
 const mostFolds = 20

@@ -14,12 +14,12 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"chela/internal/app"
-	"chela/internal/approval"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/tools/approval"
 )
 
 // Service is the methods of an App that a chat uses, in this process or through a gateway.

@@ -17,9 +17,9 @@ import (
 	"chela/internal/channel/telegram/telegramtest"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/cron"
 	"chela/internal/fakemodel"
 	"chela/internal/schedule"
+	"chela/internal/tools/cron"
 	"chela/internal/webapp/webtest"
 )
 

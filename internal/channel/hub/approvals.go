@@ -3,7 +3,7 @@ package hub
 import (
 	"context"
 
-	"chela/internal/approval"
+	"chela/internal/tools/approval"
 )
 
 // askAgain covers the requests that parked a run just before a crash. Those that were sent are not sent twice.

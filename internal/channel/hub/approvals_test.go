@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/approval"
 	"chela/internal/channel"
 	"chela/internal/core/work"
+	"chela/internal/tools/approval"
 )
 
 func TestACommandIsShownLineByLineWithNothingHidden(t *testing.T) {

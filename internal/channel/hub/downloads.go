@@ -13,7 +13,7 @@ import (
 	"chela/internal/channel/access"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/runner"
+	"chela/internal/engine/runner"
 	"chela/internal/store"
 )
 

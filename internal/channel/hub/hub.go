@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/approval"
 	"chela/internal/base/proxy"
 	"chela/internal/base/texts"
 	"chela/internal/channel"
@@ -23,6 +22,7 @@ import (
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/outbox"
+	"chela/internal/tools/approval"
 )
 
 // lastWords is how long a shutdown waits for the replies that are ready to go out.

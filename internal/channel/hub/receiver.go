@@ -14,7 +14,7 @@ import (
 	"chela/internal/channel"
 	"chela/internal/config"
 	"chela/internal/core/work"
-	"chela/internal/runner"
+	"chela/internal/engine/runner"
 )
 
 const (

@@ -17,10 +17,10 @@ import (
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
+	"chela/internal/engine/runner"
 	"chela/internal/fakemodel"
 	"chela/internal/gateway"
 	"chela/internal/gateway/protocol"
-	"chela/internal/runner"
 	"chela/internal/store"
 )
 

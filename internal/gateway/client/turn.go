@@ -13,8 +13,8 @@ import (
 	"chela/internal/base/clock"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
+	"chela/internal/engine/runner"
 	"chela/internal/gateway/protocol"
-	"chela/internal/runner"
 )
 
 // turn is one Turn, across its connections.

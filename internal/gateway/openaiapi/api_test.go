@@ -17,8 +17,8 @@ import (
 	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
+	"chela/internal/engine/runner"
 	"chela/internal/fakemodel"
-	"chela/internal/runner"
 	"chela/internal/store"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/core/work"
+	"chela/internal/engine/runner"
 	"chela/internal/gateway/protocol"
-	"chela/internal/runner"
 	"chela/internal/store"
 )
 

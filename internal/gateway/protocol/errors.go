@@ -6,7 +6,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/core/work"
-	"chela/internal/runner"
+	"chela/internal/engine/runner"
 	"chela/internal/store"
 )
 

@@ -13,7 +13,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/toolpool"
+	"chela/internal/tools/toolpool"
 )
 
 const (

@@ -21,7 +21,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
-	"chela/internal/toolpool"
+	"chela/internal/tools/toolpool"
 )
 
 const testKey = "QQQQQQQQQQQQQQQQ"

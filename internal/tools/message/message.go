@@ -16,8 +16,8 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/model/modeltext"
 	"chela/internal/store"
-	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
+	"chela/internal/tools/toolpool"
 )
 
 //go:embed message.md

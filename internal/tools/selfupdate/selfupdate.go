@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"strings"
 
-	"chela/internal/approval"
 	"chela/internal/config"
 	"chela/internal/core/tool"
-	"chela/internal/toolpool"
+	"chela/internal/tools/approval"
 	"chela/internal/tools/toolkit"
+	"chela/internal/tools/toolpool"
 )
 
 //go:embed gateway.md

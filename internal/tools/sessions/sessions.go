@@ -17,8 +17,8 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
+	"chela/internal/tools/toolpool"
 )
 
 //go:embed *.md

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/approval"
 	"chela/internal/base/fspath"
 	"chela/internal/core/tool"
 	"chela/internal/host/child"
 	"chela/internal/host/sandbox"
-	"chela/internal/toolpool"
+	"chela/internal/tools/approval"
+	"chela/internal/tools/toolpool"
 )
 
 // Guard is what stands between a run's commands and the machine.

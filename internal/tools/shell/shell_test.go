@@ -17,7 +17,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/host/sandbox"
-	"chela/internal/toolpool"
+	"chela/internal/tools/toolpool"
 )
 
 const testKey = "QQQQQQQQQQQQQQQQ"

@@ -10,8 +10,8 @@ import (
 
 	"chela/internal/base/texts"
 	"chela/internal/core/tool"
-	"chela/internal/toolpool"
 	"chela/internal/tools/toolkit"
+	"chela/internal/tools/toolpool"
 )
 
 var (

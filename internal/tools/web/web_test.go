@@ -16,7 +16,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/toolpool"
+	"chela/internal/tools/toolpool"
 )
 
 // rig's resolver is a table and its dialer reaches only its own server, whatever it is asked for.

@@ -1,0 +1,202 @@
+// Package acp is the harness that hands a run to an external agent over the Agent Client Protocol.
+//
+// It takes the protocol's types from the SDK but not its connection, which is dropped when an agent
+// streams faster than the transcript is written.
+package acp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
+	"chela/internal/engine/attempt"
+	"chela/internal/host/child"
+	"chela/internal/host/child/rpc"
+	"chela/internal/tools/approval"
+)
+
+const (
+	startLimit  = time.Minute
+	cancelGrace = 3 * time.Second
+)
+
+// Agent is an external agent's program.
+type Agent struct {
+	config.ACPAgent
+	Name     string
+	Priority int // if positive, it takes runs without being named
+}
+
+// Host is what external agents need of chela.
+type Host struct {
+	Builtin *attempt.Builtin
+	Version string
+	// Ask puts a request to the owner of a job, and reports whether they said yes.
+	Ask func(ctx context.Context, job attempt.Job, r approval.Request) bool
+}
+
+// Harnesses returns the external harnesses that may take an agent's runs: the one that it names, or
+// with "auto" those of offered that have a priority.
+func (h Host) Harnesses(cfg *config.Config, runtime config.AgentRuntime, offered func() []Agent) (harnesses []attempt.Harness) {
+	id := strings.ToLower(strings.TrimSpace(runtime.ID))
+	switch id {
+	case "chela", "pi", "openclaw":
+		return nil
+	case "", "auto":
+		for _, agent := range offered() {
+			if agent.Priority > 0 {
+				harnesses = append(harnesses, harness{h, agent})
+			}
+		}
+		return harnesses
+	}
+	named := Agent{Name: id, ACPAgent: cfg.ACP.Agents[id]}
+	if named.Command == "" {
+		for _, agent := range offered() {
+			if agent.Name == id {
+				named = agent
+			}
+		}
+	}
+	named.Priority = math.MaxInt
+	return []attempt.Harness{harness{h, named}}
+}
+
+type harness struct {
+	Host
+	agent Agent
+}
+
+func (h harness) ID() string    { return "acp:" + h.agent.Name }
+func (h harness) Label() string { return "the external agent " + h.agent.Name }
+
+// Supports leaves to the built-in loop what only it can do, and a run that it has begun.
+func (h harness) Supports(job attempt.Job) (int, bool) {
+	in := job.Run.Input
+	begun := len(job.Run.ModelCalls()) > 0
+	return h.agent.Priority, (in.From.Owner || job.Agent.AgentRuntime.Guests) && !in.Compact && in.Call == nil && len(in.Options.ClientTools) == 0 && !begun
+}
+
+// RunAttempt starts the agent's program for this one run.
+func (h harness) RunAttempt(ctx context.Context, job attempt.Job) (result attempt.Result, err error) {
+	entries, err := job.Run.LiveEntries(ctx)
+	if err != nil {
+		return result, err
+	}
+	entries = transcript.Mask(entries, h.Builtin.Secrets)
+	if slices.ContainsFunc(entries, func(e transcript.Entry) bool { return e.RunID == job.Run.ID && handoverOf(e) != nil }) {
+		return result, &work.Error{Cause: work.CauseCrashed, Err: fmt.Errorf(
+			"chela was cut off while %s worked on this message, so it may have done all, part or none of it; check, and send it again if need be", h.Label())}
+	}
+	if h.agent.Command == "" {
+		return result, attempt.NotStarted{Err: fmt.Errorf("agentRuntime.id names it, but it has no acp.agents.%s.command and no plugin provides it", h.agent.Name)}
+	}
+	ground, err := h.Builtin.PrepareGround(ctx, job)
+	if err != nil {
+		return result, err
+	}
+	began := time.Now()
+	result.Stages = ground.Stages
+	defer func() { result.Stages = append(result.Stages, work.Stage{Name: h.ID(), Took: time.Since(began)}) }()
+
+	t := &turn{harness: h, job: job, ground: ground, ctx: ctx, calls: map[sdk.ToolCallId]*call{}}
+	env := child.BasicEnv(job.Config.CommandEnv(h.Builtin.Secrets), h.agent.Env)
+	peer, err := rpc.Start(child.Spec{Command: h.agent.Command, Args: h.agent.Args, Env: env, Dir: ground.Workspace, Home: job.Config.Paths.Home}, t.handle)
+	if err != nil {
+		return result, attempt.NotStarted{Err: err}
+	}
+	defer peer.Close()
+	request, err := t.open(ctx, peer, entries)
+	if err != nil {
+		return result, attempt.NotStarted{Err: advised(err)}
+	}
+	if _, err := job.Run.Append(ctx, handover{Harness: h.ID(), Session: request.SessionId, Cwd: ground.Workspace}.entry()); err != nil {
+		return result, err
+	}
+	stop, err := t.prompt(ctx, peer, request)
+	peer.Close()
+	result.Reply, err = t.finish(stop, err)
+	return result, err
+}
+
+// open greets the agent, finds it a session, and returns what to send to that.
+func (t *turn) open(ctx context.Context, peer *rpc.Peer, entries []transcript.Entry) (request sdk.PromptRequest, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, startLimit, errors.New("it opened no session within a minute; does this command speak ACP?"))
+	defer cancel()
+	var hello sdk.InitializeResponse
+	err = peer.Call(ctx, sdk.AgentMethodInitialize, sdk.InitializeRequest{
+		ProtocolVersion: sdk.ProtocolVersionNumber, ClientInfo: &sdk.Implementation{Name: "chela", Version: t.Version},
+		ClientCapabilities: sdk.ClientCapabilities{Fs: sdk.FileSystemCapabilities{ReadTextFile: t.has("read"), WriteTextFile: t.has("write")}},
+	}, &hello)
+	if err != nil {
+		return request, err
+	}
+	if hello.ProtocolVersion != sdk.ProtocolVersionNumber {
+		return request, fmt.Errorf("it speaks version %d of ACP, and chela version %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+	}
+	cwd, images := t.ground.Workspace, hello.AgentCapabilities.PromptCapabilities.Image
+	// An agent that has lost the session gets a new one, and a recap.
+	if last, unseen := lastHandover(entries, t.ID(), cwd); last != "" && reopen(ctx, peer, hello.AgentCapabilities, last, cwd) {
+		return sdk.PromptRequest{SessionId: last, Prompt: compose(unseen, t.job.Run, images)}, nil
+	}
+	var session sdk.NewSessionResponse
+	err = peer.Call(ctx, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: cwd, McpServers: []sdk.McpServer{}}, &session)
+	return sdk.PromptRequest{SessionId: session.SessionId, Prompt: compose(entries, t.job.Run, images)}, err
+}
+
+// reopen has the agent go on with a session of its own. Resuming is cheaper than loading, which replays it.
+func reopen(ctx context.Context, peer *rpc.Peer, can sdk.AgentCapabilities, id sdk.SessionId, cwd string) bool {
+	if can.SessionCapabilities.Resume != nil && peer.Call(ctx, sdk.AgentMethodSessionResume, sdk.ResumeSessionRequest{SessionId: id, Cwd: cwd}, nil) == nil {
+		return true
+	}
+	return can.LoadSession && peer.Call(ctx, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{SessionId: id, Cwd: cwd, McpServers: []sdk.McpServer{}}, nil) == nil
+}
+
+// advised adds the next step to an agent's demand for a sign-in, which chela cannot do for it.
+func advised(err error) error {
+	if refusal, ok := errors.AsType[rpc.Error](err); ok && refusal.Code == codeAuthRequired {
+		return fmt.Errorf("%w; if it needs a sign-in, run it once in a terminal, or put its key in its env", err)
+	}
+	return err
+}
+
+// prompt runs the turn. When ctx ends, the agent has a moment to stop in good order.
+func (t *turn) prompt(ctx context.Context, peer *rpc.Peer, request sdk.PromptRequest) (llm.StopReason, error) {
+	if ctx.Err() != nil {
+		return llm.StopAborted, context.Cause(ctx)
+	}
+	t.live.Store(true)
+	patience, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() {
+		peer.Notify(sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: request.SessionId})
+		time.AfterFunc(cancelGrace, giveUp)
+	})()
+	var response sdk.PromptResponse
+	err := peer.Call(patience, sdk.AgentMethodSessionPrompt, request, &response)
+	switch stop := response.StopReason; {
+	case ctx.Err() != nil:
+		return llm.StopAborted, context.Cause(ctx)
+	case err == nil && stop == sdk.StopReasonEndTurn:
+		return llm.StopEnd, nil
+	case err == nil && stop == sdk.StopReasonMaxTokens:
+		return llm.StopLength, nil
+	case err == nil && stop == sdk.StopReasonMaxTurnRequests:
+		return llm.StopError, &work.Error{Cause: work.CauseLimit, Err: fmt.Errorf("%s reached its limit of steps for one message; tell it to go on", t.Label())}
+	case err == nil && stop == sdk.StopReasonRefusal:
+		return llm.StopError, &work.Error{Cause: work.CauseModel, Err: fmt.Errorf("%s refused to go on with this message; put it another way", t.Label())}
+	case err == nil:
+		err = fmt.Errorf("it stopped with the reason %q", stop)
+	}
+	return llm.StopError, &work.Error{Cause: work.CauseModel, Err: fmt.Errorf("%s failed, and may have done part of the work: %w", t.Label(), advised(err))}
+}

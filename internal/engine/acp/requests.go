@@ -1,0 +1,163 @@
+package acp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/host/child/rpc"
+	"chela/internal/tools/approval"
+)
+
+const maxFileBytes = 10 << 20
+
+// The protocol's codes for errors.
+const (
+	codeAuthRequired  = -32000
+	codeNotFound      = -32002
+	codeInvalidParams = -32602
+)
+
+// handle is the rpc.Handler for what the agent sends.
+func (t *turn) handle(ctx context.Context, method string, params json.RawMessage) (any, error) {
+	if !t.live.Load() { // so an agent that fails to start has done nothing through chela
+		return nil, errors.New("no turn is in progress")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.ctx, cancel)()
+	switch method {
+	case sdk.ClientMethodSessionUpdate:
+		var n sdk.SessionNotification
+		err := json.Unmarshal(params, &n)
+		if err == nil {
+			t.update(n.Update)
+		}
+		return nil, err
+	case sdk.ClientMethodSessionRequestPermission:
+		return serve(ctx, params, t.permission)
+	case sdk.ClientMethodFsReadTextFile:
+		return serve(ctx, params, t.read)
+	case sdk.ClientMethodFsWriteTextFile:
+		return serve(ctx, params, t.write)
+	}
+	return nil, rpc.ErrNoMethod
+}
+
+func serve[Q, A any](ctx context.Context, params json.RawMessage, answer func(context.Context, Q) (A, error)) (any, error) {
+	var request Q
+	if err := json.Unmarshal(params, &request); err != nil {
+		return nil, rpc.Error{Code: codeInvalidParams, Message: err.Error()}
+	}
+	return answer(ctx, request)
+}
+
+func (t *turn) has(name string) bool { return slices.Contains(t.ground.Pool.Names(), name) }
+
+// permission only ever picks "once": the agent would remember "always" where no policy reaches it.
+func (t *turn) permission(ctx context.Context, r sdk.RequestPermissionRequest) (response sdk.RequestPermissionResponse, _ error) {
+	t.mu.Lock()
+	c := *t.track(r.ToolCall)
+	t.mu.Unlock()
+	wanted := sdk.PermissionOptionKindRejectOnce
+	if t.permits(ctx, c) {
+		wanted = sdk.PermissionOptionKindAllowOnce
+	}
+	if i := slices.IndexFunc(r.Options, func(o sdk.PermissionOption) bool { return o.Kind == wanted }); i >= 0 && t.ctx.Err() == nil {
+		response.Outcome.Selected = &sdk.RequestPermissionOutcomeSelected{Outcome: "selected", OptionId: r.Options[i].OptionId}
+	} else {
+		response.Outcome.Cancelled = &sdk.RequestPermissionOutcomeCancelled{Outcome: "cancelled"}
+	}
+	return response, nil
+}
+
+// permits refuses what the run's own tools could not do. A call of an unknown kind counts as a command.
+func (t *turn) permits(ctx context.Context, c call) bool {
+	like := "exec"
+	switch c.kind {
+	case sdk.ToolKindRead, sdk.ToolKindSearch:
+		like = "read"
+	case sdk.ToolKindEdit, sdk.ToolKindDelete, sdk.ToolKindMove:
+		like = "write"
+	case sdk.ToolKindFetch:
+		like = "web_fetch"
+	default:
+	}
+	security, ask := t.job.Agent.Tools.Exec.Rules()
+	switch mode := t.job.Agent.AgentRuntime.Permissions; {
+	case mode == "deny" || !t.has(like) || like == "exec" && security == "deny":
+		return false
+	case mode == "allow" && (like != "exec" || security == "full" && ask != "always"):
+		return true
+	}
+	return t.Ask(ctx, t.job, approval.Request{
+		Kind: "harness", Summary: fmt.Sprintf("%s, outside the sandbox: %s", t.Label(), texts.Line(t.mask(c.title), 300)),
+		Command: string(c.input), Cwd: t.ground.Workspace, Warning: approval.OutsideSandbox,
+	})
+}
+
+// use makes a call through the pool, so that policy, hooks and the sandbox all have their say.
+func (t *turn) use(ctx context.Context, name string, arguments map[string]any) error {
+	data, err := json.Marshal(arguments)
+	if err != nil {
+		return err
+	}
+	switch result := t.ground.Pool.Run(ctx, tool.Call{ID: "acp", Name: name, Arguments: data}); {
+	case result.Question != nil:
+		return errors.New("this needs the owner's approval, which a file request cannot ask for")
+	case result.IsError:
+		return errors.New(llm.JoinText(result.Content))
+	}
+	return nil
+}
+
+func (t *turn) write(ctx context.Context, r sdk.WriteTextFileRequest) (sdk.WriteTextFileResponse, error) {
+	return sdk.WriteTextFileResponse{}, t.use(ctx, "write", map[string]any{"path": r.Path, "content": r.Content})
+}
+
+// read gets leave from the read tool, but not the text, which that cuts and annotates for a model.
+func (t *turn) read(ctx context.Context, r sdk.ReadTextFileRequest) (response sdk.ReadTextFileResponse, err error) {
+	if err := t.use(ctx, "read", map[string]any{"path": r.Path, "limit": 1}); err != nil {
+		// Agents read a file before they write it, and go on only if they are told that it is new.
+		if t.isAbsent(r.Path) {
+			err = rpc.Error{Code: codeNotFound, Message: "Resource not found: " + err.Error()}
+		}
+		return response, err
+	}
+	_, data, err := t.ground.Files.Read(r.Path, maxFileBytes)
+	if err != nil {
+		return response, err
+	}
+	text, err := texts.Decode(data)
+	if err != nil {
+		return response, fmt.Errorf("%s: %w", r.Path, err)
+	}
+	lines := strings.SplitAfter(t.mask(text), "\n")
+	if r.Line != nil {
+		lines = lines[min(max(*r.Line, 1)-1, int64(len(lines))):]
+	}
+	if r.Limit != nil {
+		lines = lines[:min(max(*r.Limit, 0), int64(len(lines)))]
+	}
+	return sdk.ReadTextFileResponse{Content: strings.Join(lines, "")}, err
+}
+
+// isAbsent says nothing of a file that the agent may not read.
+func (t *turn) isAbsent(path string) bool {
+	resolved, err := t.ground.Files.Resolve(path)
+	if err != nil || !t.has("read") {
+		return false
+	}
+	_, err = os.Stat(resolved)
+	return errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,159 @@
+package attempt
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"chela/internal/base/secret"
+	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
+	"chela/internal/engine/agent"
+	"chela/internal/engine/prompt"
+	"chela/internal/host/trust"
+	"chela/internal/store"
+	"chela/internal/tools/memory"
+	"chela/internal/tools/shell"
+	"chela/internal/tools/skill"
+	"chela/internal/tools/toolpool"
+)
+
+// Builtin is chela's own harness.
+type Builtin struct {
+	Store    *store.Store
+	Provider llm.Provider
+	Commands *shell.Supervisor
+	Skills   *skill.Library
+	Memory   *memory.Service
+	Sources  []toolpool.Source
+	Secrets  *secret.Set
+	Host     string
+
+	warned sync.Map // the warnings that the owner has had
+	// LoadPlugins gets the trusted copy of the workspace's plugins, or "".
+	LoadPlugins func(cfg *config.Config, trusted string) Plugins
+}
+
+// ID implements Harness.
+func (*Builtin) ID() string { return "chela" }
+
+// Label implements Harness.
+func (*Builtin) Label() string { return "chela's built-in agent loop" }
+
+// Supports implements Harness. Any harness with a positive priority comes first.
+func (*Builtin) Supports(Job) (int, bool) { return 0, true }
+
+// RunAttempt implements Harness.
+func (b *Builtin) RunAttempt(ctx context.Context, job Job) (result Result, err error) {
+	a := &attempt{Builtin: b, Job: job, in: job.Run.Input, about: job.Run.Session, lap: time.Now()}
+	defer func() { result.Stages = a.stages }()
+
+	setup, err := a.prepare(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	t := turn{setup: setup}
+	for _, stage := range runStages() {
+		err = stage.run(ctx, a, &t)
+		if a.timed(stage.name); err != nil {
+			break
+		}
+	}
+	return t.result, err
+}
+
+// attempt is one pass through the stages. A preview has no Run, and stops after prepare.
+type attempt struct {
+	*Builtin
+	Job
+	in    work.Input
+	about store.Session
+
+	trusted trust.Verdict
+	plugins Plugins
+
+	surveying bool // nothing is made, and no model is needed
+
+	stages []work.Stage
+	lap    time.Time
+}
+
+// setup is what the stages before the session give.
+type setup struct {
+	models models
+	place  tool.Place
+	skills *skill.Set
+	pool   *toolpool.Pool
+	prompt prompt.Prompt
+	memory pinned
+	// request is the part of a request that stays the same from step to step.
+	request llm.Request
+}
+
+// prepare runs the stages that need no run.
+func (a *attempt) prepare(ctx context.Context) (s setup, err error) {
+	if s.models, err = a.chooseModels(ctx); err != nil {
+		return s, err
+	}
+	if s, err = a.equip(ctx, s); err != nil {
+		return s, err
+	}
+	return a.buildPrompt(ctx, s), nil
+}
+
+// equip runs the stages that every harness needs.
+func (a *attempt) equip(ctx context.Context, s setup) (_ setup, err error) {
+	if s.place, err = a.prepareWorkspace(s.models.first()); err != nil {
+		return s, err
+	}
+	a.passTrustGate(s.place.Workspace)
+	s.skills, s.place = a.loadSkills(s.place)
+	s.pool = a.assembleTools(ctx, s)
+	return s, nil
+}
+
+// timed notes that a stage has ended.
+func (a *attempt) timed(stage string) {
+	a.stages = append(a.stages, work.Stage{Name: stage, Took: time.Since(a.lap)})
+	a.lap = time.Now()
+}
+
+// private reports whether the owner is alone with the agent.
+func (a *attempt) private() bool {
+	return a.in.From.Owner && !work.Shared(a.about.Key) && !a.in.Options.Public
+}
+
+func (a *attempt) loop(ctx context.Context, s setup, session *session, meter meter) (Result, error) {
+	keeper := a.newKeeper(s, session, meter)
+	if a.in.Compact {
+		done, err := keeper.Compact(ctx, s.request, a.in.Message.Text())
+		return Result{Compaction: done}, err
+	}
+	chain := a.newChain(s.models, s.request, meter, keeper)
+	chain.Prepare = a.refit(ctx, s, meter.requests)
+	loop := agent.Loop{
+		Model: chain, Tools: placeholderNotes{s.pool}, Journal: session, Emit: a.Emit,
+		MaxSteps: a.Agent.MaxModelCalls - stepsTaken(a.Run), BatchBytes: a.resultBytes(s),
+	}
+	if a.in.Call != nil {
+		loop.Model = newDirect(*a.in.Call, s.request.Tools)
+	} else if a.mayPrune(ctx, s, meter.requests) {
+		if err := keeper.Prune(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	stopped, err := loop.Run(ctx)
+	fallback := err == nil && stopped.Reply != nil && stopped.Reply.Model != "" && !stopped.Reply.MadeBy(s.models.first())
+	return Result{Result: stopped, FallbackUsed: fallback}, err
+}
+
+func stepsTaken(run *store.Run) (steps int) {
+	for _, call := range run.ModelCalls() {
+		if call.Purpose == "" && call.Error == "" {
+			steps++
+		}
+	}
+	return steps
+}

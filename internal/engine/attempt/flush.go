@@ -1,0 +1,64 @@
+package attempt
+
+import (
+	"cmp"
+	"context"
+	_ "embed" // the request to save
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
+	"chela/internal/store"
+	"chela/internal/tools/memory"
+)
+
+//go:embed flush.md
+var flushRequest string
+
+// memoryFlush returns the turn in which the agent saves what matters before a compaction, or nil
+// where it has no notes to save to.
+//
+// The turn is beside the conversation: the same prompt and tools, so that it is read from the
+// provider's cache, but nothing of it in the transcript. Its calls do not reach the pool. All that
+// they can do is append to a memory file, and appending the same text twice adds nothing, so a
+// crash needs no log here.
+func (a *attempt) memoryFlush(s setup, meter meter) func(context.Context, llm.Request) error {
+	canWrite := slices.ContainsFunc(s.request.Tools, func(t llm.ToolSpec) bool { return t.Name == "write" })
+	if !a.Agent.Compaction.MemoryFlush.Enabled || !a.private() || !canWrite || a.in.Options.PromptMode != work.FullPrompt {
+		return nil
+	}
+	meter.purpose = "memory"
+	return func(ctx context.Context, req llm.Request) error {
+		ask := llm.UserText(strings.ReplaceAll(strings.TrimSpace(flushRequest), "{date}", store.Day(time.Now().In(meter.zone))))
+		chain := a.newChain(s.models, req, meter, nil)
+		chain.Health, chain.Notify = onlyReading{a.Store}, func(string) {}
+		limited, cancel := context.WithTimeout(ctx, time.Duration(a.Agent.Compaction.TimeoutSeconds)*time.Second)
+		defer cancel()
+		reply, err := chain.Complete(limited, append(slices.Clip(req.Messages), ask), func(llm.Delta) {})
+		if _, fromModel := errors.AsType[*llm.Error](err); ctx.Err() == nil && (fromModel || limited.Err() != nil) {
+			return nil // the summary matters more, and explain shows the failure
+		} else if err != nil {
+			return err
+		}
+		for _, call := range reply.Calls() {
+			a.saveNote(s.place.Workspace, call)
+		}
+		return nil
+	}
+}
+
+func (a *attempt) saveNote(workspace string, call llm.Block) {
+	arguments := gjson.ParseBytes(call.Arguments)
+	path, text := cmp.Or(arguments.Get("path").Str, arguments.Get("file_path").Str), arguments.Get("content").Str
+	if call.Name != "write" || strings.TrimSpace(text) == "" {
+		return
+	}
+	if err := memory.Append(workspace, path, a.Secrets.Mask(text)); err != nil {
+		a.notify("A note could not be saved before the compaction: " + err.Error())
+	}
+}

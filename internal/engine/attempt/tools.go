@@ -1,0 +1,96 @@
+package attempt
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/work"
+	"chela/internal/host/workspace"
+	"chela/internal/model/provider"
+	"chela/internal/tools/memory"
+	"chela/internal/tools/skill"
+	"chela/internal/tools/toolpool"
+)
+
+func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
+	defer a.timed("workspace")
+	dir := cmp.Or(a.in.Options.Workspace, a.Agent.Workspace)
+	if !a.surveying {
+		if err := workspace.Prepare(dir, !a.Agent.SkipBootstrap); err != nil {
+			return tool.Place{}, &work.Error{Cause: work.CauseConfig, Err: err}
+		}
+	}
+	place := tool.Place{
+		Workspace:  dir,
+		Home:       a.Config.Paths.Home,
+		SpillDir:   filepath.Join(a.Config.Paths.State, "output"),
+		SessionKey: cmp.Or(a.in.Options.For, a.about.Key),
+		Images:     model.Images,
+		MaxBytes:   a.Agent.Tools.MaxResultBytes,
+		MaxLines:   a.Agent.Tools.MaxResultLines,
+	}
+	// In a group the owner is there to decide what the agent looks up. In these runs they are not.
+	if !a.in.From.Owner || a.in.Options.Public {
+		place.SpillDir = filepath.Join(place.SpillDir, "shared")
+		place.Hidden = workspace.PrivatePaths(dir, a.Agent.Workspace)
+	}
+	return place, nil
+}
+
+// loadSkills gives the skills' variables to this run's commands, and to no others.
+func (a *attempt) loadSkills(place tool.Place) (*skill.Set, tool.Place) {
+	defer a.timed("skills")
+	skills := a.Skills.Load(a.plugins.WithSkills(a.Config), *a.Agent, place.Workspace)
+	a.Secrets.Add(skills.Secrets()...)
+	if !a.surveying {
+		if err := skills.BeginRun(); err != nil {
+			a.notifyOwner(err.Error())
+		}
+	}
+	place.Env = a.withDotenv(skills.CommandEnv(a.Secrets))
+	place.ReadDirs = skills.Dirs()
+	return skills, place
+}
+
+func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Pool) {
+	defer a.timed("tools")
+	model := s.models.first()
+	scope := toolpool.Scope{
+		Config: a.Config, Agent: a.Agent, Input: a.in, Place: s.place, Model: model, Private: a.private(),
+		Notify: a.notifyOwner, Allowed: func() []string { return pool.Names() },
+	}
+	if a.Run != nil {
+		scope.RunID = a.Run.ID
+	}
+	var all toolpool.Offer
+	all.Tools = slices.Concat(a.machineTools(scope), skillTools(s.skills, model.ContextWindow),
+		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: *a.Agent, Workspace: s.place.Workspace, SessionKey: a.about.Key, Private: a.private()}))
+	for _, source := range append(slices.Clip(a.Sources), a.plugins.Offer) {
+		offer := source(ctx, scope)
+		all.Tools, all.Hooks = append(all.Tools, offer.Tools...), append(all.Hooks, offer.Hooks...)
+	}
+	opts := scope.Options()
+	opts.Hooks, opts.Secrets = all.Hooks, a.Secrets
+	pool = toolpool.New(all.Tools, opts)
+	a.warnOfSkipped(model, pool)
+	return pool
+}
+
+// warnOfSkipped tells the owner, once in a process, of each tool that the provider cannot take.
+func (a *attempt) warnOfSkipped(model llm.Model, pool *toolpool.Pool) {
+	if !a.private() || model.API == "" || !pool.ListsExternal() {
+		return
+	}
+	for _, warning := range provider.Skipped(model, pool.Specs()) {
+		if a.Run != nil {
+			if _, told := a.warned.LoadOrStore(model.Ref()+warning, true); told {
+				continue
+			}
+		}
+		a.notify(model.Ref() + ": " + warning)
+	}
+}

@@ -1,0 +1,46 @@
+package attempt
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"chela/internal/config"
+	"chela/internal/engine/prompt"
+	"chela/internal/host/trust"
+	"chela/internal/tools/toolpool"
+)
+
+// Plugins are the plugins of one run.
+type Plugins interface {
+	WithSkills(cfg *config.Config) *config.Config
+	Offer(ctx context.Context, run toolpool.Scope) toolpool.Offer
+	Transform(ctx context.Context, system prompt.Prompt, notify func(string)) prompt.Prompt
+}
+
+// passTrustGate is the only way by which a workspace's .env and plugins reach a run.
+func (a *attempt) passTrustGate(workspace string) {
+	defer a.timed("trust gate")
+	gate := trust.Gate{State: a.Config.Paths.State}
+	a.trusted = gate.Check(workspace)
+	a.Secrets.Add(a.trusted.Secrets...)
+	a.plugins = a.LoadPlugins(a.Config, a.trusted.Plugins)
+	if a.Run != nil && a.private() {
+		if news := gate.Announce(workspace, a.trusted); news != "" {
+			a.notify(news)
+		}
+	}
+}
+
+// withDotenv fills the gaps of a command's environment from the workspace's trusted .env.
+func (a *attempt) withDotenv(env []string) []string {
+	set := map[string]bool{}
+	for _, pair := range env {
+		name, _, _ := strings.Cut(pair, "=")
+		set[name] = true
+	}
+	return append(env, slices.DeleteFunc(a.trusted.Env.List(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return set[name]
+	})...)
+}

@@ -1,0 +1,151 @@
+package explain
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
+	"chela/internal/engine/prompt"
+	"chela/internal/store"
+)
+
+// Run is the account of one run. Times are in milliseconds.
+type Run struct {
+	RunID      string      `json:"runId"`
+	SessionKey string      `json:"sessionKey"`
+	Asked      string      `json:"asked,omitempty"` // the start of the message that it answers
+	From       work.Sender `json:"from"`
+	Status     string      `json:"status"` // an outcome's, or running, ready or parked
+	Error      string      `json:"error,omitempty"`
+	Harness    string      `json:"harness,omitempty"`
+	Crashes    int         `json:"crashes,omitempty"`
+
+	AcceptedAt time.Time `json:"acceptedAt"`
+	QueuedMs   float64   `json:"queuedMs"`
+	TookMs     float64   `json:"durationMs"`
+	Stages     []Stage   `json:"stages"`
+	Steps      []Step    `json:"steps"`
+
+	Usage       llm.Usage `json:"usage"`
+	CacheShare  float64   `json:"cacheShare"` // of the input tokens, from 0 to 1
+	Compactions int       `json:"compactions"`
+	// PrefixBreaks says what kept a request from extending the one before it.
+	PrefixBreaks []string `json:"prefixBreaks"`
+	Notices      []string `json:"notices,omitempty"`
+	// LeftOut says what the prompt and the tool list had no room for.
+	LeftOut []string `json:"leftOut,omitempty"`
+}
+
+// Stage is the time of one stage of the attempt.
+type Stage struct {
+	Name string  `json:"name"`
+	Ms   float64 `json:"ms"`
+}
+
+// Step is one thing that happened in the loop.
+type Step struct {
+	Kind string  `json:"kind"` // model, tool, history or message
+	Name string  `json:"name"`
+	AtMs float64 `json:"atMs"` // since the run began
+	Ms   float64 `json:"ms"`
+
+	Request int        `json:"request,omitempty"` // its number, for a model
+	Purpose string     `json:"purpose,omitempty"`
+	Key     string     `json:"key,omitempty"`
+	Usage   *llm.Usage `json:"usage,omitempty"`
+	Detail  string     `json:"detail,omitempty"`
+	Error   string     `json:"error,omitempty"`
+}
+
+const detailBytes = 120
+
+// Account gathers what is known of a run.
+func Account(ctx context.Context, db *store.Store, record store.RunRecord) (Run, error) {
+	r, err := outline(ctx, db, record)
+	if err != nil {
+		return r, err
+	}
+	r.LeftOut = leftOut(ctx, db, record)
+	entries, err := db.EntriesAfterFirstRequest(ctx, record)
+	r.Steps = append(r.Steps, entrySteps(entries, record.StartedAt)...)
+	slices.SortStableFunc(r.Steps, func(a, b Step) int { return cmp.Compare(a.AtMs+a.Ms, b.AtMs+b.Ms) })
+	return r, err
+}
+
+// leftOut goes by the last request of the conversation itself. A prompt that is no longer kept says nothing.
+func leftOut(ctx context.Context, db *store.Store, record store.RunRecord) []string {
+	for _, call := range slices.Backward(record.ModelCalls) {
+		var sent prompt.Prompt
+		if call.Purpose == "" && db.Snapshot(ctx, call.Request.Prompt, &sent) == nil {
+			return sent.Omissions()
+		}
+	}
+	return nil
+}
+
+// outline is the account without the steps that only the transcript knows.
+func outline(ctx context.Context, db *store.Store, record store.RunRecord) (r Run, err error) {
+	r = Run{
+		RunID: record.ID, SessionKey: record.Input.SessionKey, From: record.Input.From, Status: record.State, Crashes: record.Crashes,
+		AcceptedAt: record.AcceptedAt, QueuedMs: ms(record.StartedAt.Sub(record.AcceptedAt)), TookMs: ms(time.Since(record.StartedAt)),
+		Usage: work.TotalUsage(record.ModelCalls), Stages: []Stage{}, Steps: []Step{}, PrefixBreaks: []string{},
+	}
+	r.CacheShare = float64(r.Usage.CacheRead) / float64(max(r.Usage.Prompt(), 1))
+	if o := record.Outcome; o != nil {
+		r.Status, r.Error, r.Harness, r.Notices, r.Compactions = string(o.Status), o.Error, o.Harness, o.Notices, o.Compactions
+		r.TookMs = ms(o.EndedAt.Sub(o.StartedAt))
+		for _, stage := range o.Stages {
+			r.Stages = append(r.Stages, Stage{Name: stage.Name, Ms: ms(stage.Took)})
+		}
+	}
+	for i, call := range record.ModelCalls {
+		step := Step{
+			Kind: "model", Name: call.Provider + "/" + call.Model, AtMs: ms(call.At.Sub(record.StartedAt)), Ms: ms(call.Took),
+			Request: i + 1, Purpose: call.Purpose, Key: call.Key, Error: call.Error,
+		}
+		if call.Error == "" {
+			step.Usage = &call.Usage
+			if call.Broke != "" {
+				r.PrefixBreaks = append(r.PrefixBreaks, call.Broke)
+			}
+		}
+		r.Steps = append(r.Steps, step)
+	}
+	r.Asked, err = asked(ctx, db, record)
+	return r, err
+}
+
+// entrySteps times each tool call from the entry before its result.
+func entrySteps(entries []transcript.Entry, began time.Time) (steps []Step) {
+	var calls []llm.Block
+	for i, e := range entries {
+		// Entries are stamped in whole milliseconds; rounding up keeps each after what caused it.
+		at := ms(e.Time.Sub(began)) + 0.999
+		switch {
+		case e.Rewrites():
+			steps = append(steps, Step{Kind: "history", Name: e.Reason(), AtMs: at})
+		case e.Is(llm.Assistant):
+			calls = e.Message.Calls()
+		case e.Is(llm.User) && i > 0:
+			steps = append(steps, Step{Kind: "message", Name: texts.Line(e.Message.Text(), detailBytes), AtMs: at})
+		case e.Is(llm.ToolResult):
+			step := Step{Kind: "tool", Name: e.Message.ToolName, Ms: ms(e.Time.Sub(entries[max(i-1, 0)].Time))}
+			step.AtMs = at - step.Ms
+			if i := slices.IndexFunc(calls, func(b llm.Block) bool { return b.ID == e.Message.ToolCallID }); i >= 0 {
+				step.Detail = texts.Line(string(calls[i].Arguments), detailBytes)
+			}
+			if e.Message.IsError {
+				step.Error = texts.Line(e.Message.Text(), detailBytes)
+			}
+			steps = append(steps, step)
+		}
+	}
+	return steps
+}
+
+func ms(d time.Duration) float64 { return float64(max(d, 0).Microseconds()) / 1000 }

@@ -1,0 +1,174 @@
+// Package plugin finds plugins, which are folders with a manifest, and runs their programs.
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"chela/internal/config"
+	"chela/internal/engine/acp"
+	"chela/internal/tools/skill"
+)
+
+// Plugin is a folder that was found.
+type Plugin struct {
+	Manifest
+	Source string `json:"source"` // config, installed or workspace
+	Dir    string `json:"dir"`
+	// Off says why it is not loaded, and Broken that this is a fault and not a choice.
+	Off    string `json:"off,omitempty"`
+	Broken bool   `json:"broken,omitempty"`
+}
+
+// Find lists the plugins, loaded or not. workspace is the trusted copy of a workspace's, or "".
+// Of two with one name the first holds, so a workspace cannot replace a hook of the user's.
+func Find(cfg *config.Config, workspace string) (found []Plugin) {
+	add := func(source, dir string) {
+		p := Plugin{Source: source, Dir: dir}
+		var err error
+		if p.Manifest, err = readManifest(dir); err != nil {
+			p.Name = filepath.Base(dir)
+		}
+		if p.Off = whyOff(cfg.Plugins, p.Name, found); p.Off == "" && err != nil {
+			p.Off, p.Broken = err.Error(), true
+		}
+		found = append(found, p)
+	}
+	addAll := func(source, parent string) (some bool) {
+		entries, _ := os.ReadDir(parent) // most set-ups have no such folder
+		for _, entry := range entries {
+			dir := filepath.Join(parent, entry.Name())
+			if info, err := os.Stat(dir); err == nil && info.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+				add(source, dir)
+				some = true
+			}
+		}
+		return some
+	}
+	for _, dir := range cfg.Plugins.Load.Paths {
+		if has(dir, manifestName) || has(dir, "openclaw.plugin.json") || !addAll("config", dir) {
+			add("config", dir)
+		}
+	}
+	addAll("installed", installDir(cfg))
+	if workspace != "" {
+		addAll("workspace", workspace)
+	}
+	return found
+}
+
+func has(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
+}
+
+func whyOff(settings config.Plugins, name string, earlier []Plugin) string {
+	named := func(other string) bool { return strings.EqualFold(strings.TrimSpace(other), name) }
+	switch entry, ok := settings.Entries[strings.ToLower(name)]; {
+	case !settings.Enabled:
+		return "plugins.enabled is false"
+	case slices.ContainsFunc(settings.Deny, named):
+		return "plugins.deny names it"
+	case len(settings.Allow) > 0 && !slices.ContainsFunc(settings.Allow, named):
+		return "plugins.allow does not name it"
+	case ok && !entry.Enabled:
+		return "plugins.entries." + name + ".enabled is false"
+	}
+	if i := slices.IndexFunc(earlier, func(p Plugin) bool { return p.Off == "" && p.Name == name }); i >= 0 {
+		return earlier[i].Dir + " has the same name"
+	}
+	return ""
+}
+
+func installDir(cfg *config.Config) string { return filepath.Join(cfg.Paths.State, "plugins") }
+
+// Install copies a plugin from a folder or a git URL, and runs none of it.
+func Install(ctx context.Context, cfg *config.Config, in skill.Installation) (Plugin, error) {
+	p := Plugin{Source: "installed"}
+	in.Into = installDir(cfg)
+	dir, err := skill.NewLibrary().InstallFolder(ctx, cfg, in, func(from string) (source, name string, err error) {
+		if p.Manifest, err = readManifest(from); err != nil {
+			return "", "", fmt.Errorf("%s: %w", filepath.Base(from), err)
+		}
+		source, err = filepath.EvalSymlinks(from)
+		return source, p.Name, err
+	})
+	p.Dir, p.Off = dir, whyOff(cfg.Plugins, p.Name, nil)
+	return p, err
+}
+
+// Remove deletes an installed plugin. Its settings and its data stay.
+func Remove(cfg *config.Config, name string) error {
+	for _, p := range Find(cfg, "") {
+		if p.Source == "installed" && strings.EqualFold(p.Name, name) {
+			return os.RemoveAll(p.Dir)
+		}
+	}
+	return fmt.Errorf("no plugin named %q is installed; `chela plugins list` shows where each comes from", name)
+}
+
+// Set is the plugins of one run.
+type Set struct {
+	host *Host
+	cfg  *config.Config
+	// Loaded are those in use, in order.
+	Loaded   []Plugin
+	problems []string
+}
+
+// Load reads the manifests as they are now, and starts nothing.
+func (h *Host) Load(cfg *config.Config, workspace string) *Set {
+	s := &Set{host: h, cfg: cfg}
+	for _, p := range Find(cfg, workspace) {
+		if p.Off == "" {
+			s.Loaded = append(s.Loaded, p)
+		} else if p.Broken {
+			s.problems = append(s.problems, fmt.Sprintf("The plugin in %s was not loaded: %s", p.Dir, p.Off))
+		}
+	}
+	return s
+}
+
+// WithSkills returns cfg with the plugins' skills among the extra folders.
+func (s *Set) WithSkills(cfg *config.Config) *config.Config {
+	var dirs []string
+	for _, p := range s.Loaded {
+		for _, dir := range p.Skills {
+			dirs = append(dirs, filepath.Join(p.Dir, dir))
+		}
+	}
+	if dirs == nil {
+		return cfg
+	}
+	wider := *cfg
+	wider.Skills.Load.ExtraDirs = slices.Concat(cfg.Skills.Load.ExtraDirs, dirs)
+	return &wider
+}
+
+// Agents returns the plugins' harnesses. One that is not for model has no priority.
+func (s *Set) Agents(model string) (agents []acp.Agent) {
+	for _, p := range s.Loaded {
+		if p.Harness == nil {
+			continue
+		}
+		// It runs in the workspace, so what it names of the plugin's own files is made absolute.
+		command := slices.Clone(p.Harness.Command)
+		for i, word := range command {
+			if _, err := os.Stat(filepath.Join(p.Dir, word)); strings.HasPrefix(word, "./") && !errors.Is(err, fs.ErrNotExist) {
+				command[i] = filepath.Join(p.Dir, word)
+			}
+		}
+		agent := acp.Agent{Name: p.Name, ACPAgent: config.ACPAgent{Command: command[0], Args: command[1:], Env: s.cfg.Plugins.Entries[p.Name].Env}}
+		if len(p.Harness.Models) == 0 || matches(p.Harness.Models, model) {
+			agent.Priority = p.Harness.Priority
+		}
+		agents = append(agents, agent)
+	}
+	return agents
+}

@@ -1,0 +1,269 @@
+package runner_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"chela/internal/apptest"
+	"chela/internal/config"
+	"chela/internal/core/event"
+	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
+	"chela/internal/engine/attempt"
+	"chela/internal/engine/runner"
+	"chela/internal/store"
+)
+
+type harness struct {
+	id       string
+	priority int
+	only     string // a prefix of the ids of the runs that it supports
+	run      func(context.Context, attempt.Job) (attempt.Result, error)
+}
+
+func (h harness) ID() string    { return h.id }
+func (h harness) Label() string { return h.id }
+func (h harness) Supports(job attempt.Job) (int, bool) {
+	return h.priority, strings.HasPrefix(job.Run.ID, h.only)
+}
+
+func (h harness) RunAttempt(ctx context.Context, job attempt.Job) (attempt.Result, error) {
+	if h.run == nil {
+		return reply("done"), nil
+	}
+	return h.run(ctx, job)
+}
+
+func reply(text string) (result attempt.Result) {
+	result.Reply = new(apptest.Text(text))
+	return result
+}
+
+// ask parks a run on a question, and replies with the answer once there is one.
+func ask(ctx context.Context, job attempt.Job) (result attempt.Result, err error) {
+	if len(job.Run.Open) > 0 {
+		return reply(string(job.Run.Open[0].Answer)), nil
+	}
+	_, err = job.Run.Append(ctx, transcript.Of(apptest.Call("ask", `{}`)))
+	result.Waiting, result.Question = &tool.Call{ID: "call1"}, json.RawMessage(`"may I?"`)
+	return result, err
+}
+
+// bare is a runner with one slot and no harness but the test's.
+type bare struct {
+	*runner.Runner
+	t      *testing.T
+	events *event.Subscription
+}
+
+func newBare(t *testing.T, dir string, harnesses ...harness) bare {
+	t.Helper()
+	cfg, err := config.Load(config.Env{"CHELA_STATE_DIR": dir})
+	must(t, err)
+	cfg.Agents.Defaults.MaxConcurrent = 1
+	db, err := store.Open(t.Context(), dir, store.Options{})
+	must(t, err)
+	opts := runner.Options{Store: db, Events: &event.Bus{}, Snapshot: func() attempt.Snapshot { return attempt.Snapshot{Config: cfg} }}
+	for _, h := range harnesses {
+		opts.Harnesses = append(opts.Harnesses, h)
+	}
+	b := bare{Runner: runner.New(opts), t: t, events: opts.Events.Subscribe("")}
+	t.Cleanup(b.close)
+	return b
+}
+
+func (b bare) close() {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	b.Drain(ctx)
+	_ = b.Store.Close() // perhaps for the second time
+}
+
+func (b bare) submit(id string, changes ...func(*work.Input)) {
+	b.t.Helper()
+	_, err := b.Submit(b.t.Context(), input(id, changes...))
+	must(b.t, err)
+	synctest.Wait()
+}
+
+func (b bare) wait(id string) work.Outcome {
+	b.t.Helper()
+	o, err := b.Wait(b.t.Context(), id)
+	must(b.t, err)
+	return o
+}
+
+func (b bare) kinds() (kinds []event.Kind) {
+	synctest.Wait()
+	events, _ := b.events.Take()
+	for _, e := range events {
+		kinds = append(kinds, e.Kind)
+	}
+	return kinds
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func bubble(t *testing.T, test func(*testing.T)) {
+	t.Parallel()
+	synctest.Test(t, test)
+}
+
+func TestHarnessOfHighestPriorityGetsTheRun(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		b := newBare(t, t.TempDir(), harness{id: "low", priority: -5, only: "a"}, harness{id: "high", priority: 9, only: "abc"},
+			harness{id: "middle", priority: 1, only: "ab"}, harness{id: "later twin", priority: 1, only: "ab"})
+		for id, want := range map[string]string{"a": "low", "ab": "middle", "abc": "high", "x": "config"} {
+			b.submit(id)
+			o := b.wait(id)
+			equal(t, id, o.Harness+string(o.Cause), want)
+		}
+	})
+}
+
+func TestPanicEndsOnlyItsRun(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		b := newBare(t, t.TempDir(), harness{}, harness{priority: 1, only: "bad", run: func(context.Context, attempt.Job) (attempt.Result, error) { panic("oops") }})
+		b.submit("bad")
+		b.submit("good")
+		equal(t, "cause", b.wait("bad").Cause, work.CauseInternal)
+		equal(t, "reply", b.wait("good").Reply, "done")
+	})
+}
+
+func TestRunCanWaitForNestedWorkWithOneSlot(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var b bare
+		b = newBare(t, t.TempDir(), harness{}, harness{priority: 1, only: "outer", run: func(ctx context.Context, _ attempt.Job) (attempt.Result, error) {
+			_, err := b.Submit(ctx, input("inner", to("inner"), lane(work.Nested)))
+			inner, waitErr := b.Wait(ctx, "inner")
+			return reply("inner is " + inner.Reply), errors.Join(err, waitErr)
+		}})
+		b.submit("outer")
+		equal(t, "reply", b.wait("outer").Reply, "inner is done")
+	})
+}
+
+func TestParkedRunHoldsNoSlotOrClockAndOutlivesARestart(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		dir, harnesses := t.TempDir(), []harness{{}, {priority: 1, only: "ask", run: ask}}
+		b := newBare(t, dir, harnesses...)
+		b.submit("ask")
+		equal(t, "events", b.kinds(), []event.Kind{event.Start, event.Parked})
+		b.submit("behind")
+		b.submit("other", to("other"))
+		equal(t, "another session's reply", b.wait("other").Reply, "done")
+
+		b.close()
+		time.Sleep(24 * time.Hour)
+		b = newBare(t, dir, harnesses...)
+		_, err := b.Recover(t.Context())
+		must(t, err)
+		equal(t, "events after the restart", len(b.kinds()), 0)
+		load, err := b.Store.Workload(t.Context(), "")
+		must(t, err)
+		equal(t, "load", load, store.Workload{Parked: 1, Waiting: 1})
+
+		equal(t, "an answer to another call", b.Answer(t.Context(), apptest.Main, "call2", json.RawMessage(`0`)), store.ErrNotFound)
+		must(t, b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`1`)))
+		equal(t, "a second answer", b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`2`)), store.ErrNotFound)
+		equal(t, "reply", b.wait("ask").Reply, "1")
+		equal(t, "the reply behind it", b.wait("behind").Reply, "done")
+		synctest.Wait()
+		equal(t, "held in memory", b.InMemory(), 0)
+	})
+}
+
+func TestAResumedRunKeepsItsNotices(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		b := newBare(t, t.TempDir(), harness{run: func(ctx context.Context, job attempt.Job) (attempt.Result, error) {
+			job.Emit(event.Event{Kind: event.Notice, Text: "each time"})
+			if !job.Run.Resumed {
+				job.Emit(event.Event{Kind: event.Notice, Text: "at first"})
+			}
+			return ask(ctx, job)
+		}})
+		b.submit("ask")
+		synctest.Wait()
+		must(t, b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`1`)))
+		equal(t, "notices", b.wait("ask").Notices, []string{"each time", "at first"})
+	})
+}
+
+func TestParkedRunGivesWay(t *testing.T) {
+	for name, end := range map[string]func(bare){
+		"to a stop": func(b bare) {
+			b.submit("next")
+			_, err := b.Stop(b.t.Context(), apptest.Main, "ask")
+			must(b.t, err)
+		},
+		"to an interruption": func(b bare) { b.submit("next", mode(work.Interrupt)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				b := newBare(t, t.TempDir(), harness{}, harness{priority: 1, only: "ask", run: ask})
+				b.submit("ask")
+				end(b)
+				equal(t, "status", b.wait("ask").Status, work.Aborted)
+				equal(t, "reply", b.wait("next").Reply, "done")
+			})
+		})
+	}
+}
+
+func askAtTheLastMoment(ctx context.Context, job attempt.Job) (attempt.Result, error) {
+	<-ctx.Done()
+	return ask(ctx, job)
+}
+
+func TestStopCatchesARunThatIsParking(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		b := newBare(t, t.TempDir(), harness{run: askAtTheLastMoment})
+		b.submit("ask")
+		_, err := b.Stop(t.Context(), apptest.Main, "")
+		must(t, err)
+		equal(t, "events", b.kinds(), []event.Kind{event.Start, event.End})
+		equal(t, "status", b.wait("ask").Status, work.Aborted)
+	})
+}
+
+func TestShutdownKeepsARunThatIsParking(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		dir := t.TempDir()
+		b := newBare(t, dir, harness{run: askAtTheLastMoment})
+		b.submit("ask")
+		b.close()
+		b = newBare(t, dir, harness{run: ask})
+		must(t, b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`1`)))
+		equal(t, "reply", b.wait("ask").Reply, "1")
+	})
+}
+
+func TestStaleRunNeitherWritesNorSpeaks(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var late error
+		b := newBare(t, t.TempDir(), harness{run: func(ctx context.Context, job attempt.Job) (attempt.Result, error) {
+			<-ctx.Done()
+			job.Emit(event.Event{Kind: event.Text, Text: "late"})
+			_, late = job.Run.Append(ctx, transcript.Of(apptest.Text("late")))
+			return reply("late"), nil
+		}})
+		b.submit("A")
+		_, err := b.Change(t.Context(), apptest.Main, b.Store.Reset)
+		must(t, err)
+		equal(t, "events", b.kinds(), []event.Kind{event.Start, event.End})
+		equal(t, "the late write", late, store.ErrStale)
+		equal(t, "status", b.wait("A").Status, work.Aborted)
+	})
+}

@@ -1,0 +1,139 @@
+// Package mcp offers the tools of Model Context Protocol servers. A server is shared by all sessions,
+// and runs only while it is needed: its list of tools is remembered on disk.
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"chela/internal/base/secret"
+	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/tools/toolkit"
+	"chela/internal/tools/toolpool"
+)
+
+// Manager owns the connections to all servers. It is safe for concurrent use.
+type Manager struct {
+	version string
+	secrets *secret.Set
+	life    context.Context
+	end     context.CancelFunc
+
+	mu      sync.Mutex
+	servers map[string]*server
+	work    sync.WaitGroup
+}
+
+// New makes a manager with no servers. The version is chela's, which servers are told.
+func New(version string, secrets *secret.Set) *Manager {
+	m := &Manager{version: version, secrets: secrets}
+	m.life, m.end = context.WithCancel(context.Background())
+	return m
+}
+
+// Configure puts cfg's servers in force, and starts none. A server that is reached as before keeps
+// its connection. Another's ends when its calls have.
+func (m *Manager) Configure(cfg *config.Config) {
+	m.mu.Lock()
+	old, now := m.servers, map[string]*server{}
+	for name, settings := range cfg.MCP.Servers {
+		at := newEndpoint(cfg, settings)
+		s := old[name]
+		if s == nil || s.at.key != at.key {
+			s = &server{manager: m, name: name, at: at, file: recordFile(cfg.Paths.State, name)}
+		}
+		s.options.Store(&options{MCPServer: settings, idle: config.Milliseconds(cfg.MCP.IdleMs)})
+		now[name] = s
+	}
+	m.servers = now
+	m.mu.Unlock()
+	for name, s := range old {
+		if now[name] != s {
+			s.retire()
+		}
+	}
+}
+
+// Close ends every server, side by side.
+func (m *Manager) Close() {
+	m.mu.Lock()
+	m.end()
+	m.mu.Unlock()
+	m.work.Wait()
+}
+
+// spawn runs work that Close waits for, and reports false if it is too late for that.
+func (m *Manager) spawn(work func()) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.life.Err() != nil {
+		return false
+	}
+	m.work.Go(work)
+	return true
+}
+
+func (m *Manager) all() (servers []*server) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(m.servers)) {
+		servers = append(servers, m.servers[name])
+	}
+	return servers
+}
+
+// Offer is the toolpool.Source. It connects only to servers whose tools are not known.
+func (m *Manager) Offer(ctx context.Context, run toolpool.Scope) (offer toolpool.Offer) {
+	servers := slices.DeleteFunc(m.all(), func(s *server) bool { return !s.options.Load().Enabled })
+	// A run that leaves the servers out starts none. What they last offered shows as removed.
+	wanted := !run.Input.Options.Tools.NoMCP && !run.Input.Options.Tools.Simple
+	var first sync.WaitGroup
+	for _, s := range servers {
+		if wanted {
+			first.Go(func() { s.discover(ctx) })
+			continue
+		}
+		s.mu.Lock()
+		s.recall()
+		s.mu.Unlock()
+	}
+	first.Wait()
+	for _, s := range servers {
+		if wanted && run.Private && run.Notify != nil {
+			if news := s.news(); news != "" {
+				run.Notify(fmt.Sprintf("The MCP server %s offers no tools for now: %s. `chela mcp list` tries it again.", s.name, news))
+			}
+		}
+		trusted := s.options.Load().TrustReadOnly
+		for _, t := range s.offered() {
+			offer.Tools = append(offer.Tools, tool.Tool{
+				ToolSpec: llm.ToolSpec{Name: t.shown, Description: t.Description, Schema: t.Schema},
+				Source:   tool.FromMCP, Origin: s.name, ReadOnly: trusted && t.ReadOnly,
+				Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
+					return m.call(ctx, s.name, t, call, run.Place)
+				},
+			})
+		}
+	}
+	return offer
+}
+
+// call looks the server up afresh, because the config may have changed since the run began.
+func (m *Manager) call(ctx context.Context, name string, t listed, call tool.Call, place tool.Place) (tool.Result, error) {
+	m.mu.Lock()
+	s := m.servers[name]
+	m.mu.Unlock()
+	if s == nil || !s.options.Load().Enabled || !passes(s.options.Load().ToolFilter, t) {
+		return tool.Errorf("%s was not run: it has been taken out of the config.", call.Name), nil
+	}
+	answer, err := s.call(ctx, t.Name, call.Arguments)
+	if err != nil {
+		return tool.Result{}, s.redact(err)
+	}
+	return convert(ctx, answer, place, toolkit.ScopeOf(ctx).Secrets), nil
+}

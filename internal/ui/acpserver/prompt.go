@@ -1,0 +1,175 @@
+package server
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+	"github.com/google/uuid"
+
+	"chela/internal/app"
+	"chela/internal/base/texts"
+	"chela/internal/core/event"
+	"chela/internal/core/llm"
+	"chela/internal/core/picture"
+	"chela/internal/core/work"
+	"chela/internal/tools/approval"
+)
+
+const (
+	stopLimit = 10 * time.Second
+	maxImages = 100
+)
+
+func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.PromptResponse, _ error) {
+	s.mu.Lock()
+	in, ok := s.sessions[r.SessionId]
+	if ok = ok && !s.closed; ok {
+		s.busy.Add(1)
+		defer s.busy.Done()
+	}
+	s.mu.Unlock()
+	if !ok {
+		return response, invalid("there is no open session %q; call session/new or session/load first", r.SessionId)
+	}
+	content, err := contentOf(ctx, r.Prompt)
+	if ctx.Err() != nil {
+		return sdk.PromptResponse{StopReason: sdk.StopReasonCancelled}, nil
+	}
+	if err != nil {
+		return response, err
+	}
+	in.ID, in.Message = uuid.NewString(), llm.Message{Role: llm.User, Content: content}
+
+	view := s.newView(r.SessionId)
+	outcome, err := s.turn(ctx, in, view)
+	if ctx.Err() != nil {
+		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
+		defer cancel()
+		if _, err := s.Service.Stop(stopping, in.SessionKey, in.ID); err != nil {
+			s.Log.Warn("the turn could not be stopped", "error", err)
+		}
+		return sdk.PromptResponse{StopReason: sdk.StopReasonCancelled}, nil
+	}
+	if err != nil {
+		return response, refusal(err)
+	}
+	view.conclude(outcome)
+	switch {
+	case outcome.Status == work.Aborted:
+		response.StopReason = sdk.StopReasonCancelled
+	case outcome.Cause == work.CauseLimit:
+		view.say("\n\n" + outcome.Error)
+		response.StopReason = sdk.StopReasonMaxTurnRequests
+	case outcome.Status != work.OK:
+		return response, refusal(errors.New(outcome.Error))
+	case outcome.StopReason == llm.StopLength:
+		response.StopReason = sdk.StopReasonMaxTokens
+	default:
+		response.StopReason = sdk.StopReasonEndTurn
+	}
+	return response, nil
+}
+
+// turn shows a turn's events, and puts its approvals to the editor meanwhile.
+func (s *server) turn(ctx context.Context, in work.Input, view *view) (work.Outcome, error) {
+	var questions sync.WaitGroup
+	defer questions.Wait()
+	asking, stopAsking := context.WithCancel(ctx)
+	defer stopAsking()
+	return s.Service.Turn(ctx, in, func(e event.Event) {
+		view.show(e)
+		if request, ok := approval.FromEvent(e); ok && e.Call != nil {
+			call := view.callID(e.Call.ID)
+			questions.Go(func() { s.ask(asking, view.session, call, request) })
+		}
+	})
+}
+
+// ask takes anything but one of the offered answers as a no.
+func (s *server) ask(ctx context.Context, session sdk.SessionId, call sdk.ToolCallId, r approval.Request) {
+	var options []sdk.PermissionOption
+	for _, option := range []sdk.PermissionOption{
+		{OptionId: sdk.PermissionOptionId(approval.AllowOnce), Name: "Allow once", Kind: sdk.PermissionOptionKindAllowOnce},
+		{OptionId: sdk.PermissionOptionId(approval.AllowAlways), Name: "Always allow", Kind: sdk.PermissionOptionKindAllowAlways},
+		{OptionId: sdk.PermissionOptionId(approval.Deny), Name: "Deny", Kind: sdk.PermissionOptionKindRejectOnce},
+	} {
+		if r.Offers(approval.Decision(option.OptionId)) {
+			options = append(options, option)
+		}
+	}
+	answer, err := s.conn.RequestPermission(ctx, sdk.RequestPermissionRequest{SessionId: session, Options: options, ToolCall: sdk.ToolCallUpdate{
+		ToolCallId: call, Title: sdk.PatchSet(approval.Visible(r.Summary)),
+		Content: sdk.PatchSet([]sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(texts.Fenced(r.Describe())))}),
+	}})
+	if ctx.Err() != nil {
+		return
+	}
+	decision := approval.Deny
+	if chosen := answer.Outcome.Selected; err == nil && chosen != nil && r.Offers(approval.Decision(chosen.OptionId)) {
+		decision = approval.Decision(chosen.OptionId)
+	}
+	if err := s.Decide(ctx, app.Verdict{ID: r.ID, Decision: decision}); err != nil && ctx.Err() == nil {
+		s.Log.Warn("the answer to an approval was not taken", "error", err)
+	}
+}
+
+// contentOf joins a prompt's words into one block, as a slash command needs, with its pictures after it.
+func contentOf(ctx context.Context, prompt []sdk.ContentBlock) ([]llm.Block, error) {
+	var words, images []string
+	for _, b := range prompt {
+		switch {
+		case b.Text != nil:
+			words = append(words, b.Text.Text)
+		case b.Image != nil:
+			images = append(images, b.Image.Data)
+		case b.ResourceLink != nil:
+			words = append(words, fmt.Sprintf("[%s](%s)", b.ResourceLink.Name, b.ResourceLink.Uri))
+		case b.Resource != nil && b.Resource.Resource.TextResourceContents != nil:
+			file := b.Resource.Resource.TextResourceContents
+			words = append(words, file.Uri+":\n"+texts.Fenced(file.Text))
+		case b.Resource != nil && b.Resource.Resource.BlobResourceContents != nil:
+			if blob := b.Resource.Resource.BlobResourceContents; isPicture(blob.Blob) {
+				images = append(images, blob.Blob)
+			} else {
+				words = append(words, blob.Uri+" (not text, so its content is left out)")
+			}
+		default:
+			return nil, invalid("a prompt can hold text, images and resources, and no audio")
+		}
+	}
+	pictures, err := convertImages(ctx, images)
+	if words == nil || err != nil {
+		return pictures, err
+	}
+	return append([]llm.Block{llm.Text(strings.Join(words, "\n"))}, pictures...), nil
+}
+
+// isPicture goes by the first bytes of some base64, since editors often name no media type.
+func isPicture(encoded string) bool {
+	head, _ := base64.StdEncoding.DecodeString(encoded[:min(len(encoded), 24)]) // what precedes an error is enough
+	return picture.MediaType(head) != ""
+}
+
+// convertImages checks and shrinks images that are given in base64.
+func convertImages(ctx context.Context, images []string) ([]llm.Block, error) {
+	if len(images) > maxImages {
+		return nil, invalid("a prompt can hold at most %d images; send the rest in another", maxImages)
+	}
+	blocks := make([]llm.Block, len(images))
+	for i, encoded := range images {
+		data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+		if err != nil {
+			return nil, invalid("image %d cannot be used: its data is not base64", i+1)
+		}
+		if blocks[i], err = picture.Convert(ctx, data); err != nil {
+			return nil, invalid("image %d cannot be used: %v", i+1, err)
+		}
+	}
+	return blocks, nil
+}
