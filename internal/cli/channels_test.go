@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"chela/internal/apptest"
-	"chela/internal/channel/telegram/telegramtest"
+	"chela/internal/chat/telegram/telegramtest"
 	"chela/internal/core/work"
 	"chela/internal/store"
 )

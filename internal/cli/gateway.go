@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
-	"chela/internal/channel"
-	"chela/internal/channel/hub"
+	"chela/internal/app/hub"
+	"chela/internal/chat/channel"
 	"chela/internal/config"
 	"chela/internal/gateway"
 	"chela/internal/schedule"

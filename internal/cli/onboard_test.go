@@ -15,10 +15,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/apptest"
-	"chela/internal/channel/discord/discordtest"
-	"chela/internal/channel/link/linktest"
-	"chela/internal/channel/slack/slacktest"
-	"chela/internal/channel/telegram/telegramtest"
+	"chela/internal/chat/discord/discordtest"
+	"chela/internal/chat/link/linktest"
+	"chela/internal/chat/slack/slacktest"
+	"chela/internal/chat/telegram/telegramtest"
 	"chela/internal/config"
 	"chela/internal/fakemodel"
 )

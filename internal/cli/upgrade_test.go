@@ -16,7 +16,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/channel/telegram/telegramtest"
+	"chela/internal/chat/telegram/telegramtest"
 	"chela/internal/config"
 	"chela/internal/core/work"
 	"chela/internal/fakemodel"

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/channel/channeltest"
-	"chela/internal/channel/telegram/telegramtest"
+	"chela/internal/chat/channeltest"
+	"chela/internal/chat/telegram/telegramtest"
 	"chela/internal/core/work"
 	"chela/internal/fakemodel"
 	"chela/internal/store"

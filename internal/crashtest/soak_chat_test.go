@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/channel/channeltest"
+	"chela/internal/chat/channeltest"
 	"chela/internal/core/work"
 )
 

@@ -14,11 +14,11 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/channel/channeltest"
-	"chela/internal/channel/discord/discordtest"
-	"chela/internal/channel/link/linktest"
-	"chela/internal/channel/slack/slacktest"
-	"chela/internal/channel/telegram/telegramtest"
+	"chela/internal/chat/channeltest"
+	"chela/internal/chat/discord/discordtest"
+	"chela/internal/chat/link/linktest"
+	"chela/internal/chat/slack/slacktest"
+	"chela/internal/chat/telegram/telegramtest"
 	"chela/internal/core/work"
 )
 

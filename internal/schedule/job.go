@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/channel/access"
+	"chela/internal/chat/access"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/engine/acp"

@@ -17,7 +17,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/apptest"
-	"chela/internal/channel"
+	"chela/internal/chat/channel"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/store"

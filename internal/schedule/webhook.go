@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"chela/internal/base/proxy"
-	"chela/internal/channel"
-	"chela/internal/channel/link"
+	"chela/internal/chat/channel"
+	"chela/internal/chat/link"
 	"chela/internal/config"
 	"chela/internal/core/work"
 	"chela/internal/tools/cron"

@@ -11,10 +11,10 @@ import (
 	"chela/internal/base/proxy"
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
-	"chela/internal/channel"
-	"chela/internal/channel/discord"
-	"chela/internal/channel/slack"
-	"chela/internal/channel/telegram"
+	"chela/internal/chat/channel"
+	"chela/internal/chat/discord"
+	"chela/internal/chat/slack"
+	"chela/internal/chat/telegram"
 	"chela/internal/config"
 )
 

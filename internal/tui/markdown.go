@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/channel/markup"
+	"chela/internal/chat/markup"
 )
 
 // blocks lays out Markdown. Depth counts the lists around it.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"chela/internal/base/texts"
-	"chela/internal/channel/markup"
+	"chela/internal/chat/markup"
 	"chela/internal/core/reply"
 )
 

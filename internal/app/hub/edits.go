@@ -1,0 +1,87 @@
+package hub
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"chela/internal/base/texts"
+	"chela/internal/chat/access"
+	"chela/internal/chat/channel"
+	"chela/internal/store"
+)
+
+const editBytes = 16 << 10
+
+// revise applies an edit or a deletion to a message that no model has read yet. Of any other, the
+// model is told with its next turn. No turn is started for that, since most edits only mend a typo.
+func (t intake) revise(ctx context.Context) error {
+	deleted, verdict := t.Change == channel.Deleted, t.decision.Verdict
+	if !deleted && verdict != access.Answer && verdict != access.Overhear {
+		return nil
+	}
+	if waits, err := t.reviseDownload(ctx); waits || err != nil {
+		return err
+	}
+	db := t.app.Store()
+	switch earlier, err := db.FindChatMessage(ctx, t.inputID(), t.Key); {
+	case errors.Is(err, store.ErrNotFound) && verdict == access.Answer: // it is older than what is remembered
+		return t.noteChange(ctx, t.sessionKey)
+	case errors.Is(err, store.ErrNotFound), earlier.Command:
+		return nil
+	case err != nil:
+		return err
+	case earlier.InGroupHistory && verdict == access.Answer: // the edit has added the mention
+		if err := db.EditGroupHistory(ctx, t.Key, ""); err != nil {
+			return err
+		}
+		t.Change = ""
+		return t.accept(ctx)
+	case earlier.InGroupHistory && earlier.Unread && deleted:
+		return db.EditGroupHistory(ctx, t.Key, "")
+	case earlier.InGroupHistory && earlier.Unread:
+		return db.EditGroupHistory(ctx, t.Key, t.overheardLine())
+	case earlier.Unread && deleted:
+		_, err := t.app.Stop(ctx, earlier.SessionKey, t.inputID())
+		return err
+	default:
+		return t.noteChange(ctx, earlier.SessionKey)
+	}
+}
+
+// reviseDownload changes the message if it still waits for files, and reports whether it does.
+func (t intake) reviseDownload(ctx context.Context) (waits bool, err error) {
+	t.downloads.submitting.Lock()
+	defer t.downloads.submitting.Unlock()
+	db := t.app.Store()
+	waiting, err := db.Download(ctx, t.inputID())
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return false, nil
+	case err != nil:
+		return false, err
+	case t.Change == channel.Deleted:
+		defer t.downloads.cancelWithdrawn()
+		return true, db.RemoveDownload(ctx, waiting.InputID)
+	}
+	var m channel.Message
+	if err := json.Unmarshal(waiting.Message, &m); err != nil {
+		return true, err
+	}
+	m.Text = t.Text
+	body, err := json.Marshal(m)
+	if err != nil {
+		return true, err
+	}
+	return true, db.ReplaceDownload(ctx, waiting.InputID, body)
+}
+
+func (t intake) noteChange(ctx context.Context, sessionKey string) error {
+	note := fmt.Sprintf("[%s: message %s has been deleted from the chat.]", t.account.Channel, t.ID)
+	if t.Change == channel.Edited {
+		note = fmt.Sprintf("[%s: message %s, from %s, has been edited. It now reads: %q]",
+			t.account.Channel, t.ID, t.app.Secrets.Mask(t.who()), texts.Head(t.summary(), editBytes))
+	}
+	return t.app.Store().AddEditNote(ctx, t.inputID(), sessionKey, store.NoteKind(sessionKey, t.decision.Owner), note)
+}

@@ -1,0 +1,175 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"chela/internal/app"
+	"chela/internal/base/clock"
+	"chela/internal/base/texts"
+	"chela/internal/chat/channel"
+	"chela/internal/config"
+	"chela/internal/core/work"
+	"chela/internal/engine/runner"
+)
+
+const (
+	firstBackoff = 500 * time.Millisecond
+	lastBackoff  = 12 * time.Second
+	// A refused token will hardly be taken a moment later, and platforms punish those who keep asking.
+	refusedBackoff = 10 * time.Minute
+	// A connection that has lasted this long was a good one, so the next failure starts the backoff afresh.
+	settled = time.Minute
+)
+
+var errSilent = fmt.Errorf("nothing came from the platform for %s, so the connection was made anew", channel.MaxSilence)
+
+// receiver keeps one account receiving for ever, and is its channel.Inbox.
+type receiver struct {
+	hub         *Hub
+	channel, id string
+	name        string
+	cancel      context.CancelFunc
+	done        chan struct{}
+	downloads   *downloader
+
+	mu       sync.Mutex
+	state    app.ChannelState
+	deadline *time.Timer
+}
+
+func (h *Hub) startReceiver(ctx context.Context, settings config.ChannelAccount, adapter channel.Adapter) *receiver {
+	ctx, cancel := context.WithCancel(ctx)
+	r := &receiver{hub: h, channel: settings.Channel, id: settings.ID, name: settings.Name(), cancel: cancel, done: make(chan struct{})}
+	r.downloads = newDownloader(ctx, r, adapter)
+	go func() {
+		defer close(r.done)
+		defer r.downloads.workers.Wait()
+		r.keep(ctx, adapter)
+	}()
+	return r
+}
+
+func (r *receiver) stop() {
+	r.cancel()
+	<-r.done
+}
+
+func (r *receiver) keep(ctx context.Context, adapter channel.Adapter) {
+	for failures := 0; ; failures++ {
+		began := time.Now()
+		err := r.connect(ctx, adapter)
+		if ctx.Err() != nil || errors.Is(err, runner.ErrDraining) {
+			return // what was not taken, the platform brings again after the restart
+		}
+		if time.Since(began) > settled {
+			failures = 0
+		}
+		wait := min(firstBackoff<<min(failures, 10), lastBackoff)
+		wait = max(wait+rand.N(wait/4), channel.RetryAfter(err))
+		if channel.IsPermanent(err) {
+			wait = refusedBackoff
+		}
+		if err != nil {
+			r.failed(err, wait)
+		}
+		if !clock.Sleep(ctx, wait) {
+			return
+		}
+	}
+}
+
+// connect receives until that fails, or until the platform has been silent for too long: a half-open
+// socket gives no error of its own.
+func (r *receiver) connect(ctx context.Context, adapter channel.Adapter) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	deadline := time.AfterFunc(channel.MaxSilence, func() { cancel(errSilent) })
+	r.update(func() { r.deadline = deadline })
+	defer func() {
+		deadline.Stop()
+		r.update(func() { r.state.Connected = false })
+		if fault := recover(); fault != nil { // one strange message must not end the gateway
+			err = fmt.Errorf("chela has a bug, and this channel met it: %v", fault)
+		} else if errors.Is(context.Cause(ctx), errSilent) {
+			err = errSilent
+		}
+	}()
+	return adapter.Receive(ctx, r)
+}
+
+func (r *receiver) failed(err error, wait time.Duration) {
+	text := texts.Line(r.hub.app.Secrets.Mask(err.Error()), 400)
+	r.update(func() {
+		if text != r.state.LastError || r.state.LastReceiveAt.After(r.state.LastErrorAt) { // an outage is logged once
+			r.hub.log.Warn("a channel is not receiving", "channel", r.name, "error", text, "retryIn", wait.Round(time.Second).String())
+		}
+		r.state.LastError, r.state.LastErrorAt = text, time.Now()
+		r.state.Reconnects++
+	})
+}
+
+func (r *receiver) update(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+}
+
+func (r *receiver) report() (state app.ChannelState) {
+	r.update(func() { state = r.state })
+	return state
+}
+
+// Alive implements channel.Inbox.
+func (r *receiver) Alive() {
+	var was bool
+	r.update(func() {
+		was = r.state.Connected
+		r.state.Connected, r.state.LastReceiveAt = true, time.Now()
+		r.deadline.Reset(channel.MaxSilence)
+	})
+	if !was {
+		r.hub.log.Info("channel connected", "channel", r.name)
+		r.downloads.resume()
+	}
+}
+
+// Take implements channel.Inbox.
+func (r *receiver) Take(ctx context.Context, m channel.Message) error {
+	r.Alive()
+	defer r.Alive()
+	r.update(func() { r.state.LastMessageAt = time.Now() })
+	t, err := r.judge(ctx, m)
+	if err != nil {
+		return err
+	}
+	return t.take(ctx)
+}
+
+// Moved implements channel.Inbox.
+func (r *receiver) Moved(ctx context.Context, oldID, newID string) error {
+	r.Log("a chat has a new id, and keeps its settings and its session", "old", oldID, "new", newID)
+	return r.hub.app.Store().MoveChat(ctx, r.channel, oldID, newID)
+}
+
+// Commands implements channel.Inbox.
+func (r *receiver) Commands() (commands []channel.Command) {
+	if settings, ok := r.hub.app.Config().ChannelAccount(r.channel, r.id); ok && settings.Commands.Native == "false" {
+		return nil
+	}
+	for _, c := range r.hub.app.Commands(work.Input{}) {
+		if c.Source == app.BuiltIn { // the menu is shown to strangers too, and the names of skills are the owner's business
+			commands = append(commands, channel.Command{Name: c.Name, Description: c.Summary, TakesArgs: c.Args != ""})
+		}
+	}
+	return commands
+}
+
+// Log implements channel.Inbox.
+func (r *receiver) Log(message string, args ...any) {
+	r.hub.log.Info(message, append(args, "channel", r.name)...)
+}

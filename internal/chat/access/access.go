@@ -1,0 +1,132 @@
+// Package access decides, from the config alone, who is heard on a chat platform, with what
+// authority, by which agent and in which session.
+package access
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"chela/internal/chat/channel"
+	"chela/internal/config"
+)
+
+// Verdict is what becomes of a message. The zero Verdict ignores it.
+type Verdict int
+
+// The verdicts.
+const (
+	Ignore   Verdict = iota // no session, no model call and no reply
+	Pair                    // a stranger, who may be sent a code
+	Overhear                // kept as context for the next time that the agent is addressed
+	Answer
+)
+
+// Decision is a Verdict with what goes with it.
+type Decision struct {
+	Verdict Verdict
+	Why     string // for the log
+	Owner   bool
+	Room    config.Room // the settings of the group that it was written in
+}
+
+// Paired is what pairing knows of a sender.
+type Paired struct{ Approved, Owner bool }
+
+// Decide judges one message.
+func Decide(cfg *config.Config, account config.ChannelAccount, m channel.Message, paired Paired) Decision {
+	var d Decision
+	owner := paired.Owner || slices.Contains(cfg.Owners(account), m.From.ID)
+	switch {
+	case m.From.ID == "" || m.From.Bot && !*account.AllowBots:
+		return Decision{Why: "it is from a bot, or from nobody"}
+	case m.Chat.Kind == channel.Direct:
+		d = direct(account, m, paired.Approved || owner)
+	default:
+		d = group(cfg, account, m)
+	}
+	d.Owner = owner
+	return d
+}
+
+func direct(account config.ChannelAccount, m channel.Message, known bool) Decision {
+	switch {
+	case account.DMPolicy == "disabled":
+		return Decision{Why: "dmPolicy is disabled"}
+	case listed(account.Channel, account.AllowFrom, m.From), account.DMPolicy == "pairing" && known:
+		return Decision{Verdict: Answer}
+	case account.DMPolicy == "pairing":
+		return Decision{Verdict: Pair}
+	default:
+		return Decision{Why: "the sender is not in allowFrom"}
+	}
+}
+
+func group(cfg *config.Config, account config.ChannelAccount, m channel.Message) Decision {
+	room, known := roomOf(account, m.Chat)
+	senders := room.AllowFrom
+	if senders == nil {
+		senders = account.GroupAllowFrom
+	}
+	// Anybody can add a Telegram bot to a group, so there the list of senders is what guards it.
+	// On the other platforms it is the list of places.
+	if account.Channel == "telegram" {
+		known = known || len(account.Places) == 0
+		if senders == nil {
+			senders = append([]string{}, account.AllowFrom...)
+		}
+	}
+	heard := listed(account.Channel, senders, m.From) || overlap(room.Roles, m.From.Roles) || senders == nil && room.Roles == nil
+
+	switch policy := cmp.Or(room.GroupPolicy, account.GroupPolicy); {
+	case policy == "disabled" || room.Enabled != nil && !*room.Enabled:
+		return Decision{Why: "groups, or this one, are switched off"}
+	case policy == "allowlist" && !known:
+		return Decision{Why: "the group is not listed"}
+	case !heard && (policy == "allowlist" || room.AllowFrom != nil || room.Roles != nil):
+		return Decision{Why: "the sender is not allowed in this group"}
+	case *cmp.Or(room.RequireMention, account.RequireMention) && !m.Addressed && !mentions(cfg.Messages.GroupChat.MentionPatterns, m.Text):
+		return Decision{Verdict: Overhear, Room: room}
+	default:
+		return Decision{Verdict: Answer, Room: room}
+	}
+}
+
+// roomOf finds a chat's settings, and reports whether the config lists it.
+func roomOf(account config.ChannelAccount, chat channel.Chat) (config.Room, bool) {
+	outer, inner := chat.ID, chat.Thread
+	if account.Channel == "discord" {
+		outer, inner = chat.Space, chat.ID
+	}
+	everywhere, anyPlace := account.Places["*"]
+	place, ok := account.Places[outer]
+	if !ok {
+		place, ok = everywhere, anyPlace && outer != ""
+	} else {
+		place.Room = place.Over(everywhere.Room)
+	}
+	room, named := place.Inner[inner]
+	if !named {
+		room, named = place.Inner["*"]
+	}
+	return room.Over(place.Room), ok && (named || len(place.Inner) == 0 || account.Channel != "discord")
+}
+
+func listed(platform string, entries []string, person channel.Person) bool {
+	return slices.ContainsFunc(entries, func(entry string) bool {
+		id := config.SenderID(platform, entry)
+		return id == "*" || strings.EqualFold(id, person.ID) || person.Username != "" && strings.EqualFold(id, "@"+person.Username)
+	})
+}
+
+func overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(s string) bool { return slices.Contains(b, s) })
+}
+
+func mentions(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := regexp.MatchString("(?i)"+pattern, text) // the load has checked it
+		return matched && pattern != ""
+	})
+}

@@ -1,0 +1,66 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"chela/internal/chat/channel"
+	"chela/internal/config"
+	"chela/internal/core/work"
+	"chela/internal/store"
+)
+
+// Admits reports whether the sender of an input would still be heard, with the same authority. It
+// holds for an input that came from no chat, or from an account that is switched off.
+func Admits(ctx context.Context, cfg *config.Config, db *store.Store, in work.Input) (bool, error) {
+	own, ok := cfg.ChannelAccount(in.From.Channel, in.Route.Account)
+	if !ok || in.From.ID == "" || in.Route.Channel != in.From.Channel {
+		return true, nil
+	}
+	profile, shared := in.Profile.OnRecord(), work.Shared(cmp.Or(in.Options.For, in.SessionKey))
+	if profile != nil {
+		shared = profile.ChatKind != string(channel.Direct)
+	}
+	for _, account := range cfg.ChannelAccounts() {
+		// A job may deliver through another account than the one that it was made in.
+		if account.Channel == own.Channel && (account.ID == own.ID || in.Lane == work.Background) {
+			if heard, err := HeardToday(ctx, cfg, db, account, in.From, profile, in.Route, shared); heard || err != nil {
+				return heard, err
+			}
+		}
+	}
+	return false, nil
+}
+
+// HeardToday is StillHeard with the sender's pairing and the chat's id as the store has them now.
+func HeardToday(ctx context.Context, cfg *config.Config, db *store.Store, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool) (bool, error) {
+	pairing, err := db.ApprovedPairing(ctx, account.Channel, account.ID, from.ID)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return false, err
+	}
+	paired := Paired{Approved: err == nil, Owner: pairing.Owner}
+	current, former, err := db.ChatIDs(ctx, account.Channel, chat.To)
+	if err != nil {
+		return false, err
+	}
+	chat.To = current
+	return StillHeard(cfg, FollowMoves(account, current, former), from, profile, chat, shared, paired), nil
+}
+
+// FollowMoves gives a chat that the config does not list the settings under its latest former id.
+func FollowMoves(account config.ChannelAccount, current string, former []string) config.ChannelAccount {
+	if _, listed := account.Places[current]; listed {
+		return account
+	}
+	for _, id := range slices.Backward(former) {
+		if place, listed := account.Places[id]; listed {
+			account.Places = maps.Clone(account.Places)
+			account.Places[current] = place
+			break
+		}
+	}
+	return account
+}

@@ -1,0 +1,117 @@
+package access
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"chela/internal/chat/channel"
+	"chela/internal/config"
+	"chela/internal/core/work"
+)
+
+// SessionKey returns the session that a message belongs to.
+func SessionKey(cfg *config.Config, account config.ChannelAccount, m channel.Message, owner bool) string {
+	agent, place := agentFor(cfg, account, m), account.Channel
+	if m.Chat.Kind != channel.Direct {
+		name := place + ":" + string(m.Chat.Kind) + ":" + cmp.Or(m.Chat.FirstID, m.Chat.ID)
+		if m.Chat.Thread != "" && account.Channel == "telegram" {
+			name += ":topic:" + m.Chat.Thread
+		} else if m.Chat.Thread != "" {
+			name += ":thread:" + m.Chat.Thread
+		}
+		return work.SessionKey(agent, name)
+	}
+
+	peer, linked := identity(cfg, account.Channel, m.From.ID)
+	switch scope := cfg.Session.DMScope; {
+	case scope == "main", scope == "" && owner:
+		return work.SessionKey(agent, cfg.Session.MainKey)
+	case scope == "per-peer", scope == "" && linked:
+		return work.SessionKey(agent, "direct:"+peer)
+	case scope == "per-account-channel-peer", scope == "" && account.ID != config.DefaultAccount:
+		place += ":" + account.ID
+	}
+	return work.SessionKey(agent, place+":direct:"+peer)
+}
+
+func identity(cfg *config.Config, platform, id string) (peer string, linked bool) {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Session.IdentityLinks)) {
+		if slices.ContainsFunc(cfg.Session.IdentityLinks[name], func(entry string) bool { return config.SenderID(platform, entry) == id }) {
+			return name, true
+		}
+	}
+	return id, false
+}
+
+func agentFor(cfg *config.Config, account config.ChannelAccount, m channel.Message) string {
+	agent, best := cfg.AgentIDs()[0], 0
+	for _, binding := range cfg.Bindings {
+		if rank := rankOf(binding.Match, account, m); rank > best {
+			agent, best = binding.AgentID, rank
+		}
+	}
+	return agent
+}
+
+// The ranks of a match, the most specific last.
+const (
+	noMatch = iota
+	byChannel
+	byAccount
+	byTeam
+	byGuild
+	byRole
+	byAnyPeer
+	byPeer
+	byThread
+)
+
+func rankOf(match config.BindingMatch, account config.ChannelAccount, m channel.Message) int {
+	space := cmp.Or(match.GuildID, match.TeamID)
+	switch {
+	case !strings.EqualFold(match.Channel, account.Channel),
+		match.AccountID == "" && !account.Default,
+		match.AccountID != "" && match.AccountID != "*" && !strings.EqualFold(match.AccountID, account.ID),
+		space != "" && space != m.Chat.Space,
+		len(match.Roles) > 0 && !overlap(match.Roles, m.From.Roles):
+		return noMatch
+	case match.Peer != config.Peer{}:
+		rank := peerRank(match.Peer, m)
+		if m.Chat.FirstID != "" { // the binding may still name the chat's old id
+			m.Chat.ID = m.Chat.FirstID
+			rank = max(rank, peerRank(match.Peer, m))
+		}
+		return rank
+	case len(match.Roles) > 0:
+		return byRole
+	case match.GuildID != "":
+		return byGuild
+	case match.TeamID != "":
+		return byTeam
+	case match.AccountID != "*":
+		return byAccount
+	default:
+		return byChannel
+	}
+}
+
+func peerRank(peer config.Peer, m channel.Message) int {
+	id := m.Chat.ID
+	if m.Chat.Kind == channel.Direct {
+		id = m.From.ID
+	}
+	switch {
+	case peer.Kind != "" && (peer.Kind == "direct") != (m.Chat.Kind == channel.Direct):
+		return noMatch
+	case m.Chat.Thread != "" && (peer.ID == id+":topic:"+m.Chat.Thread || peer.ID == m.Chat.Thread && m.Chat.Kind == channel.Room):
+		return byThread
+	case strings.EqualFold(peer.ID, id):
+		return byPeer
+	case peer.ID == "*" || peer.ID == "":
+		return byAnyPeer
+	default:
+		return noMatch
+	}
+}

@@ -1,0 +1,31 @@
+package access
+
+import (
+	"slices"
+	"strings"
+
+	"chela/internal/chat/channel"
+	"chela/internal/config"
+	"chela/internal/core/work"
+)
+
+// StillHeard reports whether somebody who once wrote in a chat would be heard there today, with the same
+// authority. If their profile is not on record, a rule that goes by it is taken to hold.
+func StillHeard(cfg *config.Config, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool, paired Paired) bool {
+	m := channel.Message{From: channel.Person{ID: from.ID}, Chat: channel.Chat{ID: chat.To, Thread: chat.Thread, Kind: channel.Direct}, Addressed: true}
+	if profile != nil {
+		m.From.Username, m.From.Roles, m.Chat.Space = profile.Username, profile.Roles, profile.Space
+	}
+	senders := account.AllowFrom
+	if shared {
+		m.Chat.Kind = channel.Group
+		room, _ := roomOf(account, m.Chat)
+		senders = slices.Concat(senders, account.GroupAllowFrom, room.AllowFrom)
+	}
+	d := Decide(cfg, account, m, paired)
+	if from.Owner {
+		return d.Owner
+	}
+	byName := slices.ContainsFunc(senders, func(entry string) bool { return strings.HasPrefix(config.SenderID(account.Channel, entry), "@") })
+	return d.Verdict == Answer || profile == nil && (byName || shared && account.Channel == "discord")
+}

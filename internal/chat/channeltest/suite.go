@@ -1,0 +1,268 @@
+package channeltest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"chela/internal/chat/channel"
+	"chela/internal/core/work"
+)
+
+// Run tries an adapter against the contract in package channel.
+func Run(t *testing.T, p Platform) {
+	for name, test := range map[string]func(*Rig){
+		"places": places, "command": command, "own messages": ownMessages, "acknowledged after Take": acknowledgement,
+		"redelivery": redelivery, "dropped connection": dropped, "stop": stop, "files in": filesIn, "files out": filesOut,
+		"long reply": longReply, "edit and delete": editAndDelete, "buttons": buttons, "error classes": errorClasses, "no token in errors": noToken,
+		"no link is fetched": noPreviews, "a full part fits an edit": fullEdit,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(Connect(t, p.Factory, p.NewFake(t)))
+		})
+	}
+}
+
+// chat opens a direct chat.
+func (r *Rig) chat() work.Route {
+	posted := r.Fake.Post(Incoming{Text: "hello"})
+	r.Next()
+	return posted.Route
+}
+
+func (r *Rig) send(to work.Route, part channel.Part) string {
+	r.Helper()
+	id, err := r.Adapter.Send(r.Context(), to, part)
+	r.must(err)
+	return id
+}
+
+func (r *Rig) part(markdown string) channel.Part { return r.Adapter.Split(markdown)[0] }
+
+func (r *Rig) expectScreen(to work.Route, want ...string) {
+	r.Helper()
+	if got := r.Fake.Screen(to); !slices.EqualFunc(got, want, func(s Shown, text string) bool { return s.Text == text }) {
+		r.Errorf("%+v shows %+v, want %q", to, got, want)
+	}
+}
+
+func places(r *Rig) {
+	keys := map[string]bool{"": true}
+	for _, in := range []Incoming{{Where: InDirect}, {Where: InGroup}, {Where: InGroup, Mention: true}, {Where: InThread, Mention: true}} {
+		in.Text = "🦀 a<b & 行"
+		posted, m := r.Fake.Post(in), r.Next()
+		if m.Text != in.Text || m.From.ID != posted.Sender || m.From.Bot || keys[m.Key] || m.Chat.ID != posted.Route.To || m.Chat.Thread != posted.Route.Thread ||
+			(m.Chat.Kind == channel.Direct) != (in.Where == InDirect) || in.Where != InDirect && m.Addressed != in.Mention {
+			r.Fatalf("%+v, posted as %+v, arrived as %+v", in, posted, m)
+		}
+		keys[m.Key] = true
+		if in.Mention || in.Where == InDirect {
+			r.send(posted.Route, r.part("a<b"))
+			r.expectScreen(posted.Route, "a<b")
+		}
+		if typist, ok := r.Adapter.(channel.Typist); ok {
+			r.must(typist.Typing(r.Context(), posted.Route))
+		}
+	}
+}
+
+func command(r *Rig) {
+	r.Fake.Post(Incoming{Where: InGroup, Command: true, Text: "/model fast"})
+	if m := r.Next(); m.Text != "/model fast" || !m.Addressed || m.Key == "" {
+		r.Errorf("got %+v", m)
+	}
+}
+
+func ownMessages(r *Rig) {
+	r.send(r.chat(), r.part("sent"))
+	r.Fake.Post(Incoming{Text: "echo", Own: true})
+	r.Fake.Post(Incoming{Text: "theirs"})
+	if m := r.Next(); m.Text != "theirs" {
+		r.Errorf("got %+v", m)
+	}
+}
+
+func acknowledgement(r *Rig) {
+	full := errors.New("the disk is full")
+	r.refusal.Store(&full)
+	posted, first := r.Fake.Post(Incoming{Text: "keep me"}), r.Next()
+	if err := r.end(); !errors.Is(err, full) || r.Fake.Acknowledged(posted) {
+		r.Fatalf("Receive returned %v; acknowledged: %v", err, r.Fake.Acknowledged(posted))
+	}
+	r.receive()
+	if again := r.Next(); again.Key != first.Key {
+		r.Errorf("%+v came back as %+v", first, again)
+	}
+	r.until("the acknowledgement", func() bool { return r.Fake.Acknowledged(posted) })
+}
+
+func redelivery(r *Rig) {
+	posted, first := r.Fake.Post(Incoming{Text: "twice"}), r.Next()
+	r.Fake.Redeliver(posted)
+	r.Fake.Post(Incoming{Text: "last"})
+	for m := r.Next(); m.Text != "last"; m = r.Next() { // an adapter may drop the repeat itself
+		if m.Key != first.Key {
+			r.Errorf("%+v came back as %+v", first, m)
+		}
+	}
+}
+
+func dropped(r *Rig) {
+	r.Fake.Drop()
+	_ = r.end() // with an error or without, the caller connects again
+	r.receive()
+	r.Fake.Post(Incoming{Text: "still there?"})
+	if m := r.Next(); m.Text != "still there?" {
+		r.Errorf("got %+v", m)
+	}
+}
+
+func stop(r *Rig) {
+	to := r.chat()
+	r.stop()
+	_ = r.end() // may be the context's
+	r.send(to, r.part("without a receiver"))
+	r.expectScreen(to, "without a receiver")
+}
+
+func filesIn(r *Rig) {
+	for _, in := range []Incoming{{Name: "a 行.txt", Text: "see", File: []byte("a\x00\xff")}, {Name: "v.ogg", Voice: true, File: []byte("OggS")}} {
+		r.Fake.Post(in)
+		m := r.Next()
+		if m.Text != in.Text || len(m.Files) != 1 || m.Files[0].Voice != in.Voice || !in.Voice && m.Files[0].Name != in.Name {
+			r.Fatalf("%+v arrived as %+v", in, m)
+		}
+		body, err := r.Adapter.Download(r.Context(), m.Files[0])
+		r.must(err)
+		data, err := io.ReadAll(body)
+		r.must(errors.Join(err, body.Close()))
+		if !bytes.Equal(data, in.File) {
+			r.Errorf("got %q, want %q", data, in.File)
+		}
+	}
+}
+
+func filesOut(r *Rig) {
+	to, data := r.chat(), bytes.Repeat([]byte("\r\n--\x00\xff"), 20_000)
+	for i, name := range []string{"report 1.pdf", "chart.png", "speech.ogg"} {
+		path := filepath.Join(r.TempDir(), name)
+		r.must(os.WriteFile(path, data, 0o600))
+		r.send(to, channel.Part{File: path, Voice: i == 2})
+		if screen := r.Fake.Screen(to); len(screen) != i+1 || screen[i].Name != name || !bytes.Equal(screen[i].File, data) {
+			r.Errorf("%s did not arrive as it was", name)
+		}
+	}
+	if _, err := r.Adapter.Send(r.Context(), to, channel.Part{File: filepath.Join(r.TempDir(), "gone")}); !channel.IsPermanent(err) {
+		r.Errorf("a missing file gave %v, want a permanent error", err)
+	}
+}
+
+func longReply(r *Rig) {
+	to, want := r.chat(), []string{"Write to <a@b.example>."}
+	for n := range 150 {
+		want = append(want, fmt.Sprintf("row%03d if a<b && c: 🦀🦀🦀 行", n))
+	}
+	parts := r.Adapter.Split(want[0] + "\n```python\n" + strings.Join(want[1:], "\n") + "\n```\n\n| k | v |\n|---|---|\n| 1 | 2 |\n\n**END**")
+	for _, part := range parts {
+		r.send(to, part)
+	}
+	rest := ""
+	for _, shown := range r.Fake.Screen(to) {
+		rest += shown.Text + "\n"
+	}
+	for _, line := range append(want, "1 | 2", "END") {
+		var found bool
+		if _, rest, found = strings.Cut(rest, line); !found || len(parts) < 2 {
+			r.Fatalf("%q is missing, broken or out of order in %d parts", line, len(parts))
+		}
+	}
+}
+
+func editAndDelete(r *Rig) {
+	editor, ok := r.Adapter.(channel.Editor)
+	if !ok {
+		r.Skip("the adapter is no Editor")
+	}
+	to := r.chat()
+	id := r.send(to, r.part("draft"))
+	for range 2 {
+		r.must(editor.Edit(r.Context(), to, id, r.part("final")))
+		r.expectScreen(to, "final")
+	}
+	r.must(editor.Delete(r.Context(), to, id))
+	r.expectScreen(to)
+}
+
+// noPreviews matters because an address that a model was talked into writing can carry a secret out.
+func noPreviews(r *Rig) {
+	to, part := r.chat(), r.part("see https://e.example/a.png")
+	part.Silent = true
+	id := r.send(to, part)
+	sent := r.Fake.Screen(to)[0]
+	if editor, ok := r.Adapter.(channel.Editor); ok {
+		r.must(editor.Edit(r.Context(), to, id, r.part("see https://e.example/b.png")))
+	}
+	if edited := r.Fake.Screen(to)[0]; sent.FetchesLinks || edited.FetchesLinks {
+		r.Errorf("sent as %+v, and edited to %+v", sent, edited)
+	}
+}
+
+func fullEdit(r *Rig) {
+	editor, ok := r.Adapter.(channel.Editor)
+	if !ok {
+		r.Skip("the adapter is no Editor")
+	}
+	to, full := r.chat(), r.part(strings.Repeat("行", 5000))
+	r.must(editor.Edit(r.Context(), to, r.send(to, r.part("draft")), full))
+	r.expectScreen(to, full.Plain)
+}
+
+func buttons(r *Rig) {
+	to, part := r.chat(), r.part("May I?")
+	part.Buttons = []work.Button{{Label: "Allow", Command: "/approve 1 allow"}, {Label: "Deny", Command: "/approve 1 deny"}}
+	r.send(to, part)
+	if screen := r.Fake.Screen(to); len(screen) != 1 || !slices.Equal(screen[0].Buttons, []string{"Allow", "Deny"}) {
+		r.Fatalf("the chat shows %+v", screen)
+	}
+	posted, m := r.Fake.Post(Incoming{Press: "Deny"}), r.Next()
+	if m.Text != "/approve 1 deny" || !m.Addressed || m.From.ID != posted.Sender || m.Chat.ID != to.To || m.Chat.Kind != channel.Direct {
+		r.Errorf("got %+v", m)
+	}
+	r.until("the press to be answered", func() bool { return r.Fake.Acknowledged(posted) })
+}
+
+func errorClasses(r *Rig) {
+	to := r.chat()
+	for _, fault := range []Fault{Outage, Forbidden, RateLimited} {
+		r.Fake.FailSend(fault)
+		_, err := r.Adapter.Send(r.Context(), to, r.part("lost"))
+		permanent, wait := channel.IsPermanent(err), channel.RetryAfter(err)
+		if err == nil || permanent != (fault == Forbidden) || (wait >= RetryAfter) != (fault == RateLimited) {
+			r.Errorf("fault %d gave %v, permanent: %v, wait: %v", fault, err, permanent, wait)
+		}
+	}
+	r.expectScreen(to)
+}
+
+func noToken(r *Rig) {
+	posted, m := r.Fake.Post(Incoming{Name: "a.txt", File: []byte("a")}), r.Next()
+	account := r.Fake.Account()
+	r.stop()
+	_ = r.end() // may be the context's
+	r.Fake.Close()
+	_, sending := r.Adapter.Send(r.Context(), posted.Route, r.part("hello"))
+	_, fetching := r.Adapter.Download(r.Context(), m.Files[0])
+	for _, err := range []error{sending, fetching, r.Adapter.Receive(r.Context(), inbox{r})} {
+		text := fmt.Sprintf("%+v", err)
+		if err == nil || channel.IsPermanent(err) || strings.Contains(text, account.Token) || account.AppToken != "" && strings.Contains(text, account.AppToken) {
+			r.Errorf("with the server gone: %s; want a passing error without a token", text)
+		}
+	}
+}

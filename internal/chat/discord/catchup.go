@@ -1,0 +1,137 @@
+package discord
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"chela/internal/chat/channel"
+	"chela/internal/chat/link"
+)
+
+const (
+	catchUpChats = 25
+	catchUpAge   = 24 * time.Hour
+	// After so many failures a chat that cannot be read is left out, or it would hold up all others for ever.
+	catchUpTries = 8
+	pageSize     = 100
+
+	// An id is the milliseconds since 2015, above 22 other bits.
+	idEpoch, idShift = 1_420_070_400_000, 22
+)
+
+func number(id string) int64 {
+	n, _ := strconv.ParseInt(id, 10, 64)
+	return n
+}
+
+func timeOf(id string) time.Time { return time.UnixMilli(number(id)>>idShift + idEpoch) }
+
+func firstIDAt(t time.Time) int64 { return max(t.UnixMilli()-idEpoch, 0) << idShift }
+
+// catchUp takes what was written before a new session began, which the gateway does not bring. No
+// event is taken until it is done, so a chat's last accepted message is always where to go on from.
+func (c *connection) catchUp(ctx context.Context) error {
+	if !c.session.behind {
+		return nil
+	}
+	marks, err := c.inbox.LastHeard(ctx, catchUpChats)
+	if err != nil {
+		return err
+	}
+	var all []channel.Message
+	for _, mark := range marks {
+		chat := cmp.Or(mark.Thread, mark.Chat)
+		missed, err := c.missedIn(ctx, chat, max(number(mark.Key), firstIDAt(time.Now().Add(-catchUpAge))))
+		switch {
+		case err == nil:
+			all = append(all, missed...)
+		case ctx.Err() == nil && (channel.IsPermanent(err) || c.session.failedCatchUps >= catchUpTries):
+			c.inbox.Log("a chat could not be checked for missed messages", "chat", chat, "error", err)
+		default:
+			c.session.failedCatchUps++
+			return fmt.Errorf("missed messages cannot be read: %w", err)
+		}
+	}
+	slices.SortFunc(all, func(a, b channel.Message) int { return cmp.Compare(number(a.ID), number(b.ID)) })
+	for _, m := range all {
+		if err := c.inbox.Take(ctx, m); err != nil {
+			return err
+		}
+		c.session.fetched[m.Key] = true
+	}
+	c.session.behind = false
+	return nil
+}
+
+// missedIn returns a chat's messages after an id. They lack the guild and the member that access
+// rules go by, so both are looked up.
+func (c *connection) missedIn(ctx context.Context, chat string, after int64) (missed []channel.Message, err error) {
+	history, err := c.history(ctx, chat, after)
+	if err != nil || len(history) == 0 {
+		return nil, err
+	}
+	var place room
+	if err := c.rest.call(ctx, http.MethodGet, "/channels/"+chat, nil, &place); err != nil {
+		return nil, err
+	} else if !isID(place.Guild) && place.Type != directChat {
+		return nil, channel.Permanent("it is neither a direct chat nor in a server")
+	}
+	c.rooms.Put(chat, place)
+	var members link.Memo[member]
+	for _, m := range history {
+		if m.Guild = place.Guild; m.Guild != "" && m.Webhook == "" {
+			m.Member, err = members.Fetch(m.Author.ID, func() (found member, err error) {
+				err = c.rest.call(ctx, http.MethodGet, "/guilds/"+m.Guild+"/members/"+m.Author.ID, nil, &found)
+				return found, err
+			})
+			if codeOf(err) == unknownMember { // they have left since, or been banned
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		out, err := c.written(ctx, m)
+		if err != nil {
+			return nil, err
+		} else if out != nil {
+			out.Written = timeOf(m.ID)
+			missed = append(missed, *out)
+		}
+	}
+	return missed, nil
+}
+
+// history reads what others wrote after an id. If one page does not hold that, the second is the
+// chat's newest, since a busy chat's first is mostly talk from before the outage.
+func (c *connection) history(ctx context.Context, chat string, after int64) (history []message, err error) {
+	if !isID(chat) {
+		return nil, channel.Permanent("it is no channel's id")
+	}
+	seen := map[string]bool{}
+	for _, from := range []string{fmt.Sprint("&after=", after), ""} {
+		var page []json.RawMessage
+		if err := c.rest.call(ctx, http.MethodGet, fmt.Sprint("/channels/", chat, "/messages?limit=", pageSize, from), nil, &page); err != nil {
+			return nil, err
+		}
+		for _, data := range page {
+			var m message
+			if json.Unmarshal(data, &m) == nil && number(m.ID) > after && !seen[m.ID] && isID(m.Author.ID) && m.Author.ID != c.session.self {
+				history = append(history, m)
+			}
+			seen[m.ID] = true
+		}
+		if len(page) < pageSize {
+			break
+		}
+	}
+	if len(seen) == 2*pageSize {
+		c.inbox.Log("only the first and last 100 messages of a chat were checked for missed ones", "chat", chat)
+	}
+	return history, nil
+}

@@ -1,0 +1,64 @@
+// Package discord connects a Discord bot: the gateway brings messages in, and the REST API sends them.
+//
+// It does not use discordgo, which keeps its addresses in globals, reconnects and retries by itself,
+// and counts an event as received before any handler has stored it.
+package discord
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"chela/internal/chat/channel"
+	"chela/internal/chat/link"
+	"chela/internal/config"
+)
+
+const messageLimit = 2000
+
+type adapter struct {
+	rest   *rest
+	client *http.Client // for what needs no token
+	limit  int
+
+	directChats link.Memo[string] // by user
+	rooms       link.Memo[room]
+	ownRoles    link.Memo[string] // by guild
+	menuIsSet   atomic.Bool
+
+	// Receive's own, kept from one call to the next.
+	session      session
+	identifiedAt time.Time
+}
+
+// New is the channel.Factory for Discord.
+func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, error) {
+	root, err := link.Root(account.APIRoot, "https://discord.com", "/api/v10")
+	if err != nil {
+		return nil, err
+	}
+	token := strings.TrimPrefix(strings.TrimSpace(account.Token), "Bot ")
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errors.New("the token is empty or has stray characters; " + tokenAdvice)
+	}
+	a := &adapter{rest: &rest{root: root.String(), token: token, client: link.WithoutRedirects(client)}, client: client, limit: messageLimit}
+	if account.TextChunkLimit > 0 {
+		a.limit = min(account.TextChunkLimit, messageLimit)
+	}
+	return a, nil
+}
+
+// Identify implements channel.Adapter.
+func (a *adapter) Identify(ctx context.Context) (string, error) {
+	var me struct{ Username string }
+	err := a.rest.call(ctx, http.MethodGet, "/users/@me", nil, &me)
+	return me.Username, err
+}
+
+// isID reports whether s is one of Discord's ids, and so safe in a path.
+func isID(s string) bool {
+	return s != "" && len(s) <= 20 && strings.Trim(s, "0123456789") == ""
+}

@@ -1,0 +1,265 @@
+package discord
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"chela/internal/base/clock"
+	"chela/internal/chat/channel"
+	"chela/internal/chat/link"
+)
+
+const (
+	opDispatch       = 0
+	opHeartbeat      = 1
+	opIdentify       = 2
+	opResume         = 6
+	opReconnect      = 7
+	opInvalidSession = 9
+	opHello          = 10
+	opHeartbeatAck   = 11
+
+	// Closing with 1000 or 1001 would end the session.
+	closeToResume = 4000
+)
+
+// event is a frame from the gateway.
+type event struct {
+	Op       int             `json:"op"`
+	Sequence int64           `json:"s"`
+	Type     string          `json:"t"`
+	Data     json.RawMessage `json:"d"`
+
+	taken chan struct{} // of an interaction: closed once it is committed
+}
+
+// connection is one socket to the gateway.
+type connection struct {
+	*adapter
+	inbox  channel.Inbox
+	socket *link.Socket
+	errand sync.WaitGroup // requests that must not hold messages up
+
+	taken    atomic.Int64 // session.taken, for the heartbeats
+	unacked  atomic.Bool
+	admitted atomic.Bool // the identify or resume has worked
+}
+
+// Receive implements channel.Adapter. It returns nil when Discord asks for a new connection.
+func (a *adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
+	address, err := a.address(ctx)
+	if err != nil {
+		return err
+	}
+	c := &connection{adapter: a, inbox: inbox}
+	c.taken.Store(a.session.taken)
+	err = c.run(ctx, address)
+	switch {
+	case errors.Is(err, errSessionLost) || channel.IsPermanent(err):
+		a.session = session{}
+	case c.admitted.Load():
+		a.session.failures = 0
+	case a.session.id != "":
+		a.session.failures++
+	}
+	return err
+}
+
+func (c *connection) run(ctx context.Context, address string) (err error) {
+	if c.socket, err = link.Dial(ctx, c.client, address, closeToResume); err != nil {
+		return err
+	}
+	defer c.errand.Wait()
+	defer c.socket.Close()
+	interval, err := c.hello(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.socket.Write(c.greeting()); err != nil {
+		return explainClose(err)
+	}
+	connected, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return link.Pump[event]{
+		Read:   func(put func(event)) error { return c.read(ctx, put) },
+		Watch:  func(ctx context.Context) error { return c.keepBeating(ctx, interval) },
+		Handle: func(e event) error { return c.handle(connected, e) },
+	}.Run(ctx, c.socket)
+}
+
+func (c *connection) hello(ctx context.Context) (interval time.Duration, err error) {
+	ctx, cancel := context.WithTimeout(ctx, link.Patience)
+	defer cancel()
+	defer context.AfterFunc(ctx, c.socket.Close)()
+	data, err := c.socket.Read()
+	if ctx.Err() != nil {
+		return 0, fmt.Errorf("no hello came from Discord: %w", ctx.Err())
+	} else if err != nil {
+		return 0, explainClose(err)
+	}
+	var hello struct {
+		Op int
+		D  struct {
+			Interval float64 `json:"heartbeat_interval"`
+		}
+	}
+	if json.Unmarshal(data, &hello) != nil || hello.Op != opHello || hello.D.Interval < 1 || hello.D.Interval > 3_600_000 {
+		return 0, errors.New("the gateway did not begin with Discord's hello")
+	}
+	return time.Duration(hello.D.Interval * float64(time.Millisecond)), nil
+}
+
+func (c *connection) keepBeating(ctx context.Context, interval time.Duration) error {
+	for wait := rand.N(interval); ; wait = interval {
+		if !clock.Sleep(ctx, wait) {
+			return ctx.Err()
+		}
+		if c.unacked.Swap(true) {
+			return errors.New("a heartbeat was not answered by Discord, so the connection is made anew")
+		}
+		c.beat()
+	}
+}
+
+// beat names the last event that was taken, not the last that was read, which may yet have to come again.
+func (c *connection) beat() {
+	var last any
+	if taken := c.taken.Load(); taken > 0 {
+		last = taken
+	}
+	_ = c.socket.Write(object{"op": opHeartbeat, "d": last}) // the reader learns why, with the close code
+}
+
+func (c *connection) read(ctx context.Context, put func(event)) error {
+	for {
+		data, err := c.socket.Read()
+		if err != nil {
+			return explainClose(err)
+		}
+		var e event
+		if err := json.Unmarshal(data, &e); err != nil {
+			c.inbox.Log("a frame from Discord cannot be read", "error", err)
+			continue
+		}
+		switch e.Op {
+		case opDispatch:
+			c.admitted.Store(true)
+			switch e.Type {
+			case "INTERACTION_CREATE":
+				e.taken = make(chan struct{})
+				c.errand.Go(func() { c.answer(ctx, e) })
+			case "GUILD_CREATE":
+				e.Data = nil // large, and not needed
+			}
+			put(e)
+		case opHeartbeat:
+			c.beat()
+		case opHeartbeatAck:
+			c.unacked.Store(false)
+		case opReconnect:
+			return nil
+		case opInvalidSession:
+			if string(e.Data) == "true" {
+				return nil
+			}
+			return errSessionLost
+		}
+		if c.admitted.Load() {
+			c.inbox.Alive()
+		}
+	}
+}
+
+func (c *connection) handle(ctx context.Context, e event) error {
+	if err := c.catchUp(ctx); err != nil { // one that failed goes on after a resume
+		return err
+	}
+	m, err := c.understand(ctx, e)
+	switch {
+	case channel.IsPermanent(err): // or it would come again with every resume, and block all that follow
+		c.inbox.Log("an event from Discord was skipped", "event", e.Type, "error", err)
+	case err != nil:
+		return err
+	case m != nil && (m.Change != "" || !c.session.fetched[m.Key]):
+		if err := c.inbox.Take(ctx, *m); err != nil {
+			return err
+		}
+	}
+	if e.taken != nil {
+		close(e.taken)
+	}
+	c.session.taken = max(c.session.taken, e.Sequence)
+	c.taken.Store(c.session.taken)
+	return c.catchUp(ctx)
+}
+
+// understand returns the message in an event, if it holds one.
+func (c *connection) understand(ctx context.Context, e event) (*channel.Message, error) {
+	switch e.Type {
+	case "READY":
+		ready, err := decode[struct {
+			ID                string `json:"session_id"`
+			Address           string `json:"resume_gateway_url"`
+			User, Application struct{ ID string }
+		}](e)
+		c.session = session{id: ready.ID, address: ready.Address, self: ready.User.ID, application: ready.Application.ID}
+		c.session.behind, c.session.fetched = true, map[string]bool{}
+		c.setMenu(ctx)
+		return nil, err
+	case "RESUMED":
+		c.setMenu(ctx)
+	case "CHANNEL_UPDATE", "THREAD_CREATE", "THREAD_UPDATE":
+		changed, err := decode[room](e)
+		if err == nil {
+			c.rooms.Put(changed.ID, changed)
+		}
+		return nil, err
+	case "MESSAGE_CREATE":
+		m, err := decode[message](e)
+		if err != nil {
+			return nil, err
+		}
+		return c.written(ctx, m)
+	case "MESSAGE_UPDATE":
+		m, err := decode[message](e)
+		if err != nil {
+			return nil, err
+		}
+		return c.edited(ctx, m)
+	case "MESSAGE_DELETE", "MESSAGE_DELETE_BULK":
+		return nil, c.takeDeletions(ctx, e)
+	case "INTERACTION_CREATE":
+		i, err := decode[interaction](e)
+		if err != nil {
+			return nil, err
+		}
+		return c.invoked(ctx, i)
+	}
+	return nil, nil
+}
+
+func (c *connection) takeDeletions(ctx context.Context, e event) error {
+	gone, err := decode[struct {
+		ID  string
+		IDs []string
+	}](e)
+	for _, id := range append(gone.IDs, gone.ID) {
+		if err == nil && isID(id) {
+			err = c.inbox.Take(ctx, channel.Message{Key: id, ID: id, Change: channel.Deleted})
+		}
+	}
+	return err
+}
+
+func decode[T any](e event) (value T, err error) {
+	if err := json.Unmarshal(e.Data, &value); err != nil {
+		return value, channel.Permanent("it cannot be read: %w", err)
+	}
+	return value, nil
+}

@@ -1,0 +1,131 @@
+// Package markup renders a model's Markdown for a chat platform, in parts that each fit one message.
+package markup
+
+import (
+	"sort"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"chela/internal/chat/channel"
+)
+
+// Style is a platform's markup.
+type Style int
+
+// The styles.
+const (
+	TelegramHTML Style = iota
+	DiscordMarkdown
+	SlackMrkdwn
+)
+
+const (
+	minLimit = 100 // room for every kind of markup at once, and some text
+	// Telegram ignores a message's entities past this many, and with them the addresses of links.
+	maxEntities = 100
+	// Slack refuses a longer edit, and any first part may be one.
+	maxSlackBytes = 4000
+)
+
+// Split renders markdown in parts whose Text and Plain have at most limit UTF-16 units, markup
+// included. A limit below 100 counts as 100. Text that shows nothing gives no parts.
+func Split(markdown string, style Style, limit int) (parts []channel.Part) {
+	limit = max(limit, minLimit)
+	d := parse(markdown, min(limit/2, limit-80))
+	for from := 0; from < len(d.text); {
+		part, next := d.nextPart(from, style, limit)
+		if strings.TrimSpace(part.Plain) != "" {
+			parts = append(parts, part)
+		}
+		from = next
+	}
+	return parts
+}
+
+// Length counts UTF-16 units, as the platforms do.
+func Length(s string) (units int) {
+	for _, r := range s {
+		units += utf16.RuneLen(r)
+	}
+	return units
+}
+
+// allows checks the limits that a platform has beside the one on length.
+func (s Style) allows(text string) bool {
+	switch s {
+	case TelegramHTML:
+		return strings.Count(text, "</") <= maxEntities
+	case SlackMrkdwn:
+		return len(text) <= maxSlackBytes
+	default:
+		return true
+	}
+}
+
+// nextPart measures by rendering, so no sum of costs can disagree with what is sent.
+func (d *document) nextPart(from int, style Style, limit int) (part channel.Part, next int) {
+	fits := func(to int) bool {
+		part = style.render(d.slice(from, to))
+		return Length(part.Text) <= limit && Length(part.Plain) <= limit && style.allows(part.Text)
+	}
+	window := min(len(d.text)-from, 3*limit) // no unit takes more than three bytes
+	if from+window == len(d.text) && fits(len(d.text)) {
+		return part, len(d.text)
+	}
+	_, first := utf8.DecodeRuneInString(d.text[from:])
+	most := from + sort.Search(window, func(n int) bool { return !fits(d.runeStart(from + n + 1)) })
+	for {
+		var to int
+		to, next = d.cut(from, max(d.runeStart(most), from+first))
+		if fits(to) || to <= from+first { // a shorter text can be longer once rendered
+			return part, next
+		}
+		most = to - 1
+	}
+}
+
+func (d *document) runeStart(at int) int {
+	for at < len(d.text) && !utf8.RuneStart(d.text[at]) {
+		at--
+	}
+	return at
+}
+
+// cut picks the best end at or before most, and says where the part after it starts.
+func (d *document) cut(from, most int) (to, next int) {
+	if most == len(d.text) {
+		return most, most
+	}
+	span := d.text[from : most+1]
+	if i := strings.LastIndex(span, "\n\n"); i > len(span)/2 && d.runs[d.runAt(from+i)].block == 0 {
+		return from + i, from + i + 2
+	}
+	if i := strings.LastIndexByte(span, '\n'); i > 0 {
+		return from + i, from + i + 1
+	}
+	if i := strings.LastIndexByte(span[:len(span)-1], ' '); i > 0 && strings.Trim(span[:i], " •") != "" {
+		return from + i + 1, from + i + 1
+	}
+	for to = most; to > from && most-to < 64; to = d.runeStart(to - 1) {
+		if !joined(d.text[:to], d.text[to:]) {
+			return to, to
+		}
+	}
+	return most, most
+}
+
+// joined reports whether a reader sees one character across the boundary: an accent, a flag, a composed emoji.
+func joined(before, after string) bool {
+	const joiner = '\u200d'
+	last, _ := utf8.DecodeLastRuneInString(before)
+	r, _ := utf8.DecodeRuneInString(after)
+	if unicode.Is(unicode.Regional_Indicator, r) {
+		tail := before[max(0, len(before)-256):]
+		letters := len(tail) - len(strings.TrimRightFunc(tail, func(r rune) bool { return unicode.Is(unicode.Regional_Indicator, r) }))
+		return letters/4%2 == 1
+	}
+	skinTone, tag := 0x1f3fb <= r && r <= 0x1f3ff, 0xe0020 <= r && r <= 0xe007f
+	return last == joiner || r == joiner || unicode.IsMark(r) || skinTone || tag
+}

@@ -1,0 +1,121 @@
+package outbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"chela/internal/chat/channel"
+	"chela/internal/core/reply"
+	"chela/internal/core/work"
+	"chela/internal/model/speech"
+	"chela/internal/store"
+)
+
+// compose turns a delivery into the messages that it takes. What cannot be attached is said in the
+// text, and does not hold the rest up.
+func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) []channel.Part {
+	out, settings := d.Message, o.Config().Speech
+	r := reply.Reply{Text: out.Text, To: out.Route.Message, Voice: out.Speak}
+	files, notes := out.Files, []string(nil)
+	if out.Reply != nil {
+		r = reply.Parse(out.Text)
+		files, notes = o.replyFiles(ctx, out)
+		r.To = quoted(r, out.Route, outlet.Account.ReplyToMode)
+		r.Voice = r.Voice || settings.Auto == "always" || settings.Auto == "inbound" && out.Reply.ToVoice
+		if work.Silent(r.Text) {
+			r.Text = ""
+		}
+	}
+
+	var attached []channel.Part
+	for _, path := range files {
+		attached = append(attached, channel.Part{File: path, Voice: r.Voice && isAudio(path)})
+	}
+	r.Text = o.Secrets.Mask(r.Text)
+	if r.Voice && settings.Speak.BaseURL != "" && r.Text != "" && !slices.ContainsFunc(files, isAudio) {
+		if path, err := o.speak(ctx, d.ID, outlet.Split(r.Text)); err != nil {
+			o.Log.Warn("a reply is sent without its voice note", "delivery", d.ID, "error", o.Secrets.Mask(err.Error()))
+		} else {
+			attached = append(attached, channel.Part{File: path, Voice: true})
+		}
+	}
+
+	var parts []channel.Part
+	if text := strings.TrimSpace(strings.Join(append([]string{r.Text}, notes...), "\n\n")); text != "" {
+		if out.Reply != nil {
+			text = prefixed(outlet.Account.ResponsePrefix, text)
+		}
+		parts = outlet.Split(text)
+		if len(parts) > 0 {
+			parts[len(parts)-1].Buttons = out.Buttons
+		}
+	}
+	parts = append(parts, attached...)
+	for i := range parts {
+		parts[i].Silent = out.Silent
+		if i == 0 || outlet.Account.ReplyToMode == "all" {
+			parts[i].ReplyTo = r.To
+		}
+	}
+	return parts
+}
+
+// replyFiles returns the files of a reply, and the lines that stand in for those that are not attached.
+func (o *Outbox) replyFiles(ctx context.Context, out work.Outgoing) (files, notes []string) {
+	attached := out.Reply.Attached
+	if attached == nil { // it has none, or they were not copied when it was queued
+		if attached = o.ReplyFiles(ctx, out); attached == nil {
+			return nil, nil
+		}
+	}
+	notes = slices.Clone(attached.Links)
+	for _, failure := range attached.Failures {
+		notes = append(notes, "("+failure+")")
+	}
+	return attached.Files, notes
+}
+
+func quoted(r reply.Reply, route work.Route, mode string) string {
+	if r.To == "" && (r.Current || mode == "first" || mode == "all") {
+		return route.Message
+	}
+	return r.To
+}
+
+// prefixed keeps a block, such as code or a heading, at the start of its line.
+func prefixed(prefix, text string) string {
+	switch {
+	case prefix == "":
+		return text
+	case strings.ContainsAny(text[:1], "`~#>|-"):
+		return prefix + "\n\n" + text
+	default:
+		return prefix + " " + text
+	}
+}
+
+func isAudio(path string) bool {
+	return slices.Contains([]string{".ogg", ".oga", ".opus", ".mp3", ".m4a"}, strings.ToLower(filepath.Ext(path)))
+}
+
+func (o *Outbox) speak(ctx context.Context, id int64, parts []channel.Part) (string, error) {
+	var words strings.Builder
+	for _, part := range parts {
+		words.WriteString(cmp.Or(part.Plain, part.Text) + "\n")
+	}
+	if utf8.RuneCountInString(words.String()) > speech.MaxSpokenChars {
+		return "", errors.New("it is too long to be spoken")
+	}
+	audio, err := speech.Speak(ctx, o.Client, o.Config().Speech, strings.TrimSpace(words.String()))
+	if err != nil {
+		return "", err
+	}
+	return o.Store.SaveAttachment(ctx, fmt.Sprintf("reply-%d.ogg", id), bytes.NewReader(audio))
+}

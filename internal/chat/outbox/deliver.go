@@ -1,0 +1,176 @@
+package outbox
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"chela/internal/chat/channel"
+	"chela/internal/store"
+)
+
+const (
+	// life is how long a delivery is tried. Later than that it would only confuse, so it is shown as failed.
+	life = 12 * time.Hour
+
+	firstRetry  = time.Second
+	lastRetry   = 15 * time.Second
+	sendTimeout = 5 * time.Minute // an upload may be slow
+	idle        = -1
+)
+
+// step does the next thing for a chat, and returns how long to wait before the one after, or idle.
+func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
+	// Read first: a run that has ended by now has its reply in the outbox by now.
+	previews, err := o.Store.Previews(ctx, c.route)
+	if err != nil {
+		return 0, err
+	}
+	d, err := o.Store.NextDelivery(ctx, c.route)
+	if errors.Is(err, store.ErrNotFound) {
+		return o.show(ctx, c, previews)
+	} else if err != nil {
+		return 0, err
+	}
+	switch current, _, err := o.Store.ChatIDs(ctx, c.route.Channel, c.route.To); {
+	case err != nil:
+		return 0, err
+	case current != c.route.To:
+		return 0, o.redirect(ctx, d, current)
+	case time.Since(d.CreatedAt) > life:
+		d.Error = "not sent within 12 hours" + lastError(d)
+		return 0, o.giveUp(ctx, d, d.SentParts > 0)
+	case time.Until(d.NextAt) > 0:
+		return min(time.Until(d.NextAt), lastRetry), nil
+	}
+
+	preview := ""
+	for _, p := range previews {
+		if p.RunID == d.RunID && d.Message.Reply != nil {
+			preview = p.MessageID
+		}
+	}
+	switch err := o.deliver(ctx, &d, preview); {
+	case err == nil, ctx.Err() != nil:
+		return 0, nil
+	case channel.MovedTo(err) != "" && channel.MovedTo(err) != c.route.To:
+		return 0, o.Store.MoveChat(ctx, c.route.Channel, c.route.To, channel.MovedTo(err))
+	default:
+		return 0, o.failed(ctx, d, err)
+	}
+}
+
+// redirect hands a delivery to the worker of its chat's new id. It quotes nothing there, since the
+// ids of messages do not carry over.
+func (o *Outbox) redirect(ctx context.Context, d store.Delivery, chatID string) error {
+	d.Message.Route.To, d.Message.Route.Message, d.NextAt = chatID, "", time.Time{}
+	var parts []channel.Part
+	if json.Unmarshal(d.Parts, &parts) == nil {
+		for i := range parts {
+			parts[i].ReplyTo = ""
+		}
+		d.Parts, _ = json.Marshal(parts) // they were just read from JSON
+	}
+	return o.Store.RedirectDelivery(ctx, d)
+}
+
+// checkSender fails if the sender for whom a delivery's run worked has been shut out since.
+func (o *Outbox) checkSender(ctx context.Context, d store.Delivery) error {
+	in, err := o.Store.RunInput(ctx, d.RunID)
+	if errors.Is(err, store.ErrNotFound) { // no run made it
+		return nil
+	} else if err != nil {
+		return err
+	}
+	admitted, err := o.Admits(ctx, in)
+	if err == nil && !admitted {
+		err = errNotAdmitted
+	}
+	return err
+}
+
+func lastError(d store.Delivery) string {
+	if d.Error == "" {
+		return ""
+	}
+	return "; the last error was: " + d.Error
+}
+
+// deliver sends the parts that have not been sent, and commits after each.
+func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string) error {
+	outlet, err := o.Outlet(d.Message.Route)
+	if err != nil {
+		return err
+	}
+	var parts []channel.Part
+	if d.Parts == nil {
+		parts = o.compose(ctx, *d, outlet)
+		if d.Parts, err = json.Marshal(parts); err != nil {
+			return err
+		}
+	} else if err := json.Unmarshal(d.Parts, &parts); err != nil {
+		return channel.Permanent("its parts cannot be read: %w", err)
+	}
+
+	for d.State == store.DeliveryPending {
+		usedPreview := false
+		if d.SentParts < len(parts) {
+			if err := o.checkSender(ctx, *d); err != nil {
+				return err
+			}
+			part := parts[d.SentParts]
+			part.Key = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, d.ID, d.CreatedAt.UnixMilli(), d.SentParts)))[:24]
+			if usedPreview, err = o.send(ctx, outlet, *d, part, preview); err != nil {
+				return err
+			}
+			d.SentParts, d.Attempts, d.Error, preview = d.SentParts+1, 0, "", ""
+		}
+		if d.SentParts >= len(parts) {
+			d.State = store.DeliverySent
+		}
+		if err := o.keepTrying(ctx, func(ctx context.Context) error { return o.Store.SaveDelivery(ctx, *d, usedPreview) }); err != nil {
+			return err
+		}
+	}
+	for _, part := range parts {
+		o.Store.RemoveAttachments(part.File)
+	}
+	return nil
+}
+
+// send turns the preview into the first part where it can. Where it cannot, the part is sent anew,
+// and the preview is removed as one that nothing came of.
+func (o *Outbox) send(ctx context.Context, outlet Outlet, d store.Delivery, part channel.Part, preview string) (usedPreview bool, err error) {
+	editor, canEdit := outlet.Sender.(channel.Editor)
+	if canEdit && preview != "" && d.SentParts == 0 && part.File == "" {
+		err := o.request(ctx, func(ctx context.Context) error { return editor.Edit(ctx, d.Message.Route, preview, part) })
+		if !channel.IsPermanent(err) {
+			return err == nil, err
+		}
+	}
+	return false, o.request(ctx, func(ctx context.Context) error {
+		_, err := outlet.Send(ctx, d.Message.Route, part)
+		return err
+	})
+}
+
+// request lets one that is under way at a shutdown finish if it is quick: cut off, it might have
+// arrived all the same, and would be sent again.
+func (o *Outbox) request(ctx context.Context, do func(context.Context) error) error {
+	const grace = 2 * time.Second
+	select {
+	case o.sending <- struct{}{}:
+		defer func() { <-o.sending }()
+	case <-ctx.Done():
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })()
+	return do(limited)
+}

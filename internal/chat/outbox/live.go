@@ -1,0 +1,188 @@
+package outbox
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/chat/channel"
+	"chela/internal/core/event"
+	"chela/internal/core/reply"
+	"chela/internal/core/work"
+	"chela/internal/store"
+)
+
+const (
+	typingEvery = 4 * time.Second
+	// A reply that is done sooner than this gets no preview, and neither does a quick word before a tool call.
+	previewEvery = 1200 * time.Millisecond
+	previewFrom  = 24      // bytes
+	previewUpTo  = 1 << 15 // more than any first part holds
+)
+
+// liveRun is a run in progress that somebody in a chat is waiting for.
+type liveRun struct {
+	id    string
+	route work.Route
+
+	// Guarded by Outbox.mu.
+	text   strings.Builder
+	showAt time.Time
+
+	// The chat's worker's own.
+	typedAt time.Time
+	shown   string
+	broken  bool // previews do not work here
+}
+
+// Observe follows the events of runs, to show in their chats that they are under way.
+func (o *Outbox) Observe(ctx context.Context, e event.Event) {
+	if narration, ok := o.follow(e); ok {
+		if _, err := o.Store.Enqueue(ctx, "", e.RunID, narration); err != nil {
+			o.Log.Warn("progress could not be sent", "run", e.RunID, "error", err)
+		}
+	}
+}
+
+func (o *Outbox) follow(e event.Event) (narration work.Outgoing, ok bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	run := o.runs[e.RunID]
+	switch {
+	case e.Kind == event.Start && run == nil && e.Input.Route.Channel != "" && e.Input.Lane == work.Chat:
+		if c := o.rouse(e.Input.Route.Chat()); c != nil {
+			o.runs[e.RunID] = &liveRun{id: e.RunID, route: e.Input.Route}
+			c.runs = append(c.runs, o.runs[e.RunID])
+		}
+	case run == nil:
+	case e.Kind == event.Text && run.text.Len() < previewUpTo:
+		if run.text.Len() == 0 {
+			run.showAt = time.Now().Add(previewEvery)
+		}
+		run.text.WriteString(e.Text)
+	case e.Kind == event.Reset:
+		run.text.Reset()
+	case e.Kind == event.Block:
+		run.text.Reset()
+		outlet, err := o.Outlet(run.route)
+		return work.Outgoing{Route: run.route.Chat(), Text: o.Secrets.Mask(reply.Parse(e.Text).Text)}, err == nil && outlet.Account.Streaming.Mode == "progress"
+	case e.Kind == event.End || e.Kind == event.Parked:
+		o.forget(run)
+	}
+	return narration, false
+}
+
+// forget needs o.mu.
+func (o *Outbox) forget(run *liveRun) {
+	delete(o.runs, run.id)
+	if c := o.rouse(run.route.Chat()); c != nil {
+		c.runs = slices.DeleteFunc(c.runs, func(other *liveRun) bool { return other == run })
+	}
+}
+
+// LoseSight is for when events have been missed. The runs' replies come all the same.
+func (o *Outbox) LoseSight() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, run := range o.runs {
+		o.forget(run)
+	}
+}
+
+// show is for a chat that is owed nothing. It removes the previews that nothing came of, and keeps
+// the typing sign and the preview of a run in progress fresh.
+func (o *Outbox) show(ctx context.Context, c *chat, previews []store.Preview) (time.Duration, error) {
+	const glance = 300 * time.Millisecond
+	outlet, _ := o.Outlet(c.route) // without one there is no Sender, and so no Editor or Typist
+	shown := map[string]string{}
+	for _, p := range previews {
+		shown[p.RunID] = p.MessageID
+		if !p.RunEnded {
+			continue
+		}
+		if err := o.removePreview(ctx, outlet, c.route, p); err != nil {
+			return 0, err
+		}
+	}
+
+	o.mu.Lock()
+	runs := slices.Clone(c.runs)
+	o.mu.Unlock()
+	if len(runs) == 0 {
+		return idle, nil
+	}
+	for _, run := range runs {
+		if typist, ok := outlet.Sender.(channel.Typist); ok && time.Since(run.typedAt) > typingEvery {
+			run.typedAt = time.Now()
+			_ = o.tryOnce(ctx, func(ctx context.Context) error { return typist.Typing(ctx, run.route) })
+		}
+		o.refreshPreview(ctx, outlet, run, shown[run.id])
+	}
+	return glance, nil
+}
+
+// tryOnce is for requests that are worth neither a long wait nor a second attempt.
+func (o *Outbox) tryOnce(ctx context.Context, do func(context.Context) error) error {
+	return o.request(ctx, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		return do(ctx)
+	})
+}
+
+func (o *Outbox) removePreview(ctx context.Context, outlet Outlet, route work.Route, p store.Preview) error {
+	if editor, ok := outlet.Sender.(channel.Editor); ok {
+		_ = o.tryOnce(ctx, func(ctx context.Context) error { return editor.Delete(ctx, route, p.MessageID) })
+	}
+	if ctx.Err() != nil { // the next start removes it
+		return ctx.Err()
+	}
+	return o.Store.SetPreview(ctx, p.RunID, route, "")
+}
+
+// refreshPreview edits the message with this id, or sends the first if there is none.
+func (o *Outbox) refreshPreview(ctx context.Context, outlet Outlet, run *liveRun, id string) {
+	editor, ok := outlet.Sender.(channel.Editor)
+	if !ok || run.broken || outlet.Account.Streaming.Mode != "partial" {
+		return
+	}
+	part, due := o.previewOf(run, outlet)
+	if !due {
+		return
+	}
+	if id != "" {
+		_ = o.tryOnce(ctx, func(ctx context.Context) error { return editor.Edit(ctx, run.route, id, part) })
+		return
+	}
+	err := o.tryOnce(ctx, func(ctx context.Context) error {
+		id, err := outlet.Send(ctx, run.route, part)
+		if err != nil {
+			return err
+		}
+		return o.Store.SetPreview(context.WithoutCancel(ctx), run.id, run.route.Chat(), id) // it has been sent
+	})
+	run.broken = err != nil
+}
+
+func (o *Outbox) previewOf(run *liveRun, outlet Outlet) (part channel.Part, due bool) {
+	o.mu.Lock()
+	text, due := run.text.String(), time.Now().After(run.showAt)
+	if due {
+		run.showAt = time.Now().Add(previewEvery)
+	}
+	o.mu.Unlock()
+	if !due {
+		return part, false
+	}
+	visible := o.Secrets.Mask(reply.Partial(text))
+	if len(visible) < previewFrom {
+		return part, false
+	}
+	parts := outlet.Split(prefixed(outlet.Account.ResponsePrefix, visible))
+	if len(parts) == 0 || parts[0].Text == run.shown {
+		return part, false
+	}
+	run.shown, parts[0].ReplyTo = parts[0].Text, quoted(reply.Parse(text), run.route, outlet.Account.ReplyToMode)
+	return parts[0], true
+}

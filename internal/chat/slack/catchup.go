@@ -1,0 +1,146 @@
+package slack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"chela/internal/chat/channel"
+)
+
+const (
+	catchUpChats = 25
+	catchUpAge   = 24 * time.Hour
+	// After so many failures a chat that cannot be read is left out, or it would hold up all others for ever.
+	catchUpTries = 8
+	// What was written during a break up to this long, Slack's own retries bring.
+	shortBreak = time.Minute
+
+	pageSize, maxPages = 200, 5
+)
+
+// timeOf reads a message's ts, which is the Unix time with six decimals.
+func timeOf(ts string) time.Time {
+	whole, fraction, _ := strings.Cut(ts, ".")
+	seconds, _ := strconv.ParseInt(whole, 10, 64)
+	micros, _ := strconv.ParseInt(fraction, 10, 64)
+	return time.Unix(seconds, micros*1000)
+}
+
+// catchUp takes what was written while chela was away, oldest first. No event is taken until it is
+// done, so a chat's last accepted message is always where to go on from.
+func (c *connection) catchUp(ctx context.Context) error {
+	if c.caughtUp.Load() {
+		return nil
+	}
+	// This goes by the wall clock, which alone counts the time that a machine has slept.
+	if time.Since(time.Unix(c.currentAt.Load(), 0)) > shortBreak {
+		missed, err := c.missed(ctx)
+		if err != nil {
+			return err
+		}
+		for _, m := range missed {
+			out := c.written(ctx, "", m)
+			out.Written = timeOf(m.TS)
+			if err := c.inbox.Take(ctx, out); err != nil {
+				return err
+			}
+		}
+	}
+	c.failedCatchUps = 0
+	c.caughtUp.Store(true)
+	c.currentAt.Store(time.Now().Unix())
+	return nil
+}
+
+// missed lists what others wrote in the chats that were last heard from, oldest first.
+func (c *connection) missed(ctx context.Context) (all []message, err error) {
+	marks, err := c.inbox.LastHeard(ctx, catchUpChats)
+	if err != nil {
+		return nil, err
+	}
+	after, threads := map[string]time.Time{}, map[string][]string{}
+	for _, mark := range marks {
+		last := timeOf(strings.TrimPrefix(mark.Key, mark.Chat+":"))
+		after[mark.Chat] = slices.MaxFunc([]time.Time{after[mark.Chat], last, time.Now().Add(-catchUpAge)}, time.Time.Compare)
+		if mark.Thread != "" {
+			threads[mark.Chat] = append(threads[mark.Chat], mark.Thread)
+		}
+	}
+	for _, chat := range slices.Sorted(maps.Keys(after)) {
+		missed, err := c.missedIn(ctx, chat, threads[chat], after[chat])
+		switch {
+		case err == nil:
+			all = append(all, missed...)
+		case ctx.Err() == nil && (channel.IsPermanent(err) || c.failedCatchUps >= catchUpTries):
+			c.inbox.Log("a chat could not be checked for missed messages", "chat", chat, "error", err)
+		default:
+			c.failedCatchUps++
+			return nil, fmt.Errorf("missed messages cannot be read: %w", err)
+		}
+	}
+	slices.SortFunc(all, func(a, b message) int {
+		return cmp.Or(timeOf(a.TS).Compare(timeOf(b.TS)), cmp.Compare(a.Channel, b.Channel))
+	})
+	// A reply that is also shown in its channel has been read twice.
+	return slices.CompactFunc(all, func(a, b message) bool { return a.TS == b.TS && a.Channel == b.Channel }), nil
+}
+
+// missedIn reads a chat, its known threads, and the threads that have begun since: a chat's history holds no replies.
+func (c *connection) missedIn(ctx context.Context, chat string, threads []string, after time.Time) ([]message, error) {
+	missed, err := c.history(ctx, chat, "", after)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range missed {
+		if m.LatestReply != "" && len(threads) < 2*catchUpChats {
+			threads = append(threads, m.TS)
+		}
+	}
+	for _, thread := range threads {
+		replies, err := c.history(ctx, chat, thread, after)
+		if err != nil && codeOf(err) != "thread_not_found" { // the latter if it has been deleted
+			return nil, err
+		}
+		missed = append(missed, replies...)
+	}
+	return slices.DeleteFunc(missed, func(m message) bool { return !c.fromOthers(m) }), nil
+}
+
+// history returns the messages of a chat, or of a thread in it, after a time.
+func (c *connection) history(ctx context.Context, chat, thread string, after time.Time) (all []message, err error) {
+	method := "conversations.history"
+	args := url.Values{"channel": {chat}, "oldest": {fmt.Sprintf("%d.%06d", after.Unix(), after.Nanosecond()/1000)}, "limit": {strconv.Itoa(pageSize)}}
+	if thread != "" {
+		method = "conversations.replies"
+		args.Set("ts", thread)
+	}
+	for range maxPages {
+		var page struct {
+			Messages []message
+			Metadata struct {
+				Next string `json:"next_cursor"`
+			} `json:"response_metadata"`
+		}
+		if err := c.call(ctx, method, args, &page); err != nil {
+			return nil, err
+		}
+		for _, m := range page.Messages {
+			if m.Channel = chat; timeOf(m.TS).After(after) { // a thread always comes with its first message
+				all = append(all, m)
+			}
+		}
+		if page.Metadata.Next == "" {
+			return all, nil
+		}
+		args.Set("cursor", page.Metadata.Next)
+	}
+	c.inbox.Log("not all messages of a chat were checked for missed ones", "chat", chat, "checked", len(all))
+	return all, nil
+}

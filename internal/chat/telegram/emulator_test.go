@@ -1,0 +1,79 @@
+package telegram
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"chela/internal/chat/channel"
+	"chela/internal/chat/channeltest"
+	"chela/internal/config"
+	"chela/internal/core/work"
+)
+
+const emulatorScript = `
+const Server = require("telegram-test-api"), probe = require("net").createServer().listen(0, "127.0.0.1", () => {
+	const port = probe.address().port
+	probe.close(() => new Server({port, host: "127.0.0.1"}).start().then(() => console.log("http://127.0.0.1:" + port)))
+})`
+
+// emulator is as much of a fake as it takes to connect.
+type emulator struct {
+	channeltest.Fake
+	url string
+}
+
+func (emulator) Connections() int { return 1 }
+func (e emulator) Account() config.ChannelAccount {
+	return config.ChannelAccount{Token: "1:emulated", ChannelSettings: config.ChannelSettings{APIRoot: e.url}}
+}
+
+// TestAgainstTheEmulator meets a Bot API server that others wrote.
+func TestAgainstTheEmulator(t *testing.T) {
+	node := exec.CommandContext(t.Context(), cmp.Or(os.Getenv("NODE"), "node"), "-e", emulatorScript)
+	if node.Dir = os.Getenv("CHELA_TEST_TELEGRAM_API"); node.Dir == "" {
+		t.Skip("set CHELA_TEST_TELEGRAM_API to a folder in which `npm install telegram-test-api` was run")
+	}
+	node.Stderr = os.Stderr
+	out, err := node.StdoutPipe()
+	must(t, err)
+	must(t, node.Start())
+	t.Cleanup(func() { _ = node.Wait() })
+	url, err := bufio.NewReader(out).ReadString('\n')
+	must(t, err)
+	url = strings.TrimSpace(url)
+	asPerson := func(path, fields string) string {
+		resp, err := http.Post(url+path, "application/json", strings.NewReader(fmt.Sprintf(`{"token": "1:emulated", "botToken": "1:emulated", "chatId": 7, %s}`, fields)))
+		must(t, err)
+		defer resp.Body.Close()
+		body, err := io.ReadAll(resp.Body)
+		must(t, err)
+		return string(body)
+	}
+	const from, chat = `"from": {"id": 7, "first_name": "Ada"}`, `"chat": {"id": 7, "type": "private"}`
+
+	r := channeltest.Connect(t, New, emulator{url: url})
+	asPerson("/sendMessage", from+","+chat+`, "date": 1, "text": "hello"`)
+	m := r.Next()
+	if m.Text != "hello" || m.Chat.Kind != channel.Direct {
+		t.Fatalf("got %+v", m)
+	}
+	to := work.Route{To: m.Chat.ID}
+	id, err := r.Adapter.Send(t.Context(), to, r.Adapter.Split("draft")[0])
+	must(t, err)
+	must(t, r.Adapter.(channel.Editor).Edit(t.Context(), to, id, r.Adapter.Split("**final**")[0]))
+	if screen := asPerson("/getUpdates", from); !strings.Contains(screen, "<b>final</b>") {
+		t.Errorf("the person sees %s", screen)
+	}
+	asPerson("/sendCallback", from+`, "data": "/approve 1", "message": {`+chat+`}`)
+	if m := r.Next(); m.Text != "/approve 1" {
+		t.Errorf("got %+v", m)
+	}
+	must(t, r.Adapter.(channel.Editor).Delete(t.Context(), to, id))
+}

@@ -1,0 +1,194 @@
+package telegram
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"chela/internal/chat/channel"
+	"chela/internal/chat/link"
+	"chela/internal/chat/markup"
+	"chela/internal/core/work"
+)
+
+const (
+	generalTopic = 1 // which a message must leave out, and the typing sign must name
+	maxPhoto     = 10 << 20
+)
+
+// Telegram allows about 30 messages a second in all, one a second in a chat, and 20 a minute in a
+// group. The gaps leave room for the burst within the first and the last of those.
+const (
+	burst      = 5
+	overallGap = time.Second / (30 - burst)
+	directGap  = time.Second
+	groupGap   = time.Minute / (20 - burst)
+
+	everyChat = "" // is no chat's id
+)
+
+type sent struct {
+	ID int64 `json:"message_id"`
+}
+
+// Split implements channel.Sender.
+func (a *adapter) Split(markdown string) []channel.Part {
+	return markup.Split(markdown, markup.TelegramHTML, a.limit)
+}
+
+// Send implements channel.Sender.
+func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (string, error) {
+	p := address(to)
+	addButtons(p, part.Buttons)
+	if id, err := strconv.ParseInt(part.ReplyTo, 10, 32); err == nil {
+		p["reply_parameters"] = params{"message_id": id, "allow_sending_without_reply": true}
+	}
+	if part.Silent {
+		p["disable_notification"] = true
+	}
+	var result sent
+	err := a.paced(ctx, p, func() error {
+		if part.File != "" {
+			return a.sendFile(ctx, p, part, &result)
+		}
+		return a.write(ctx, "sendMessage", p, part, &result)
+	})
+	if err != nil {
+		return "", err
+	}
+	return strconv.FormatInt(result.ID, 10), nil
+}
+
+// Edit implements channel.Editor.
+func (a *adapter) Edit(ctx context.Context, to work.Route, messageID string, part channel.Part) error {
+	p := params{"chat_id": address(to)["chat_id"], "message_id": number(messageID)}
+	addButtons(p, part.Buttons)
+	if err := a.paced(ctx, p, func() error { return a.write(ctx, "editMessageText", p, part, nil) }); !says(err, "message is not modified") {
+		return err
+	}
+	return nil
+}
+
+// Delete implements channel.Editor.
+func (a *adapter) Delete(ctx context.Context, to work.Route, messageID string) error {
+	if err := a.call(ctx, "deleteMessage", params{"chat_id": address(to)["chat_id"], "message_id": number(messageID)}, nil); !says(err, "message to delete not found") {
+		return err
+	}
+	return nil
+}
+
+// Typing implements channel.Typist.
+func (a *adapter) Typing(ctx context.Context, to work.Route) error {
+	p := address(to)
+	p["action"] = "typing"
+	if forum, _ := a.forums.Get(fmt.Sprint(p["chat_id"])); forum && p["message_thread_id"] == nil {
+		p["message_thread_id"] = generalTopic
+	}
+	return a.call(ctx, "sendChatAction", p, nil)
+}
+
+// address also reads "CHAT:topic:N", as people write a topic.
+func address(to work.Route) params {
+	chat, topic, _ := strings.Cut(strings.TrimPrefix(to.To, "user:"), ":topic:")
+	p := params{"chat_id": number(chat)}
+	if thread := number(cmp.Or(to.Thread, topic)); thread != "" && thread != int64(generalTopic) {
+		p["message_thread_id"] = thread
+	}
+	return p
+}
+
+// number leaves what is none, such as @name, for Telegram to judge.
+func number(id string) any {
+	if n, err := strconv.ParseInt(id, 10, 64); err == nil {
+		return n
+	}
+	return id
+}
+
+func addButtons(p params, buttons []work.Button) {
+	var keys []params
+	for _, button := range buttons {
+		keys = append(keys, params{"text": button.Label, "callback_data": button.Command})
+	}
+	if len(keys) > 0 {
+		p["reply_markup"] = params{"inline_keyboard": slices.Collect(slices.Chunk(keys, 3))}
+	}
+}
+
+func (a *adapter) waitForTurn(ctx context.Context, chat string) error {
+	gap := directGap
+	if strings.HasPrefix(chat, "-") || strings.HasPrefix(chat, "@") {
+		gap = groupGap
+	}
+	if err := a.pacer.Take(ctx, chat, gap, burst); err != nil {
+		return err
+	}
+	return a.pacer.Take(ctx, everyChat, overallGap, burst)
+}
+
+// paced waits for the chat's turn and sends. Where Telegram says that the topic or the quoted message is gone, it
+// corrects p and sends again: nothing was posted, and the same attempt would never work.
+func (a *adapter) paced(ctx context.Context, p params, send func() error) error {
+	if err := a.waitForTurn(ctx, fmt.Sprint(p["chat_id"])); err != nil {
+		return err
+	}
+	for {
+		switch err := send(); {
+		case p["message_thread_id"] != nil && says(err, "thread not found", "topic_deleted"):
+			delete(p, "message_thread_id")
+		case p["reply_parameters"] != nil && says(err, "replied not found", "reply message not found"):
+			delete(p, "reply_parameters")
+		default:
+			if wait := channel.RetryAfter(err); wait > 0 { // or a preview would keep asking
+				a.pacer.Hold(fmt.Sprint(p["chat_id"]), wait)
+			}
+			return err
+		}
+	}
+}
+
+func (a *adapter) write(ctx context.Context, method string, p params, part channel.Part, result any) error {
+	// For a preview Telegram would fetch any address that the model has been talked into writing.
+	p["text"], p["parse_mode"], p["link_preview_options"] = part.Text, "HTML", params{"is_disabled": true}
+	err := a.call(ctx, method, p, result)
+	if says(err, "entities", "entity", "text is empty", "must be non-empty", "url") && refusalOf(err).Code == http.StatusBadRequest {
+		p["text"] = cmp.Or(part.Plain, part.Text)
+		delete(p, "parse_mode")
+		return a.call(ctx, method, p, result)
+	}
+	return err
+}
+
+// sendFile falls back on a document, which may be anything: Telegram is choosy about photos, and people can bar voice notes.
+func (a *adapter) sendFile(ctx context.Context, p params, part channel.Part, result *sent) error {
+	file, err := link.OpenUpload(part.File)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	upload := func(kind string) error {
+		form, err := file.Form(strings.ToLower(kind), p)
+		if err != nil {
+			return err
+		}
+		return a.post(ctx, "send"+kind, form, result)
+	}
+	switch extension := strings.ToLower(filepath.Ext(part.File)); {
+	case part.Voice:
+		err = upload("Voice")
+	case slices.Contains([]string{".jpg", ".jpeg", ".png", ".webp"}, extension) && file.Size <= maxPhoto:
+		err = upload("Photo")
+	default:
+		return upload("Document")
+	}
+	if refusalOf(err).Code == http.StatusBadRequest {
+		return upload("Document")
+	}
+	return err
+}

@@ -1,0 +1,47 @@
+// Package telegram is the adapter for Telegram's Bot API, which it polls.
+package telegram
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"chela/internal/chat/channel"
+	"chela/internal/chat/link"
+	"chela/internal/config"
+)
+
+const maxText = 4096
+
+type adapter struct {
+	root, token string
+	client      *http.Client
+	limit       int
+	pacer       link.Pacer
+	forums      link.Memo[bool] // by chat
+}
+
+// New is the channel.Factory for Telegram.
+func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, error) {
+	root, err := link.Root(account.APIRoot, "https://api.telegram.org", "")
+	if err != nil {
+		return nil, err
+	}
+	if account.Token == "" || url.PathEscape(account.Token) != account.Token {
+		return nil, errors.New("its token has characters that no token has; copy it from @BotFather again (it looks like 123456:ABC-def)")
+	}
+	return &adapter{
+		root: strings.TrimSuffix(root.String(), "/bot"+account.Token), token: account.Token, limit: min(cmp.Or(account.TextChunkLimit, maxText), maxText),
+		client: link.WithoutRedirects(client), // a redirect would hand on the address, and so the token, as the Referer
+	}, nil
+}
+
+// Identify implements channel.Adapter.
+func (a *adapter) Identify(ctx context.Context) (string, error) {
+	var me user
+	err := a.call(ctx, "getMe", params{}, &me)
+	return "@" + me.Username, err
+}
