@@ -18,7 +18,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestAKeyIsAllTheSetUp(t *testing.T) {

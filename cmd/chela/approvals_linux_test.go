@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestTheTerminalAsksBeforeACommand(t *testing.T) {

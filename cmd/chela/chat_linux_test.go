@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 // terminal is chela on a pseudo-terminal, so that Ctrl-C and Ctrl-D are the kernel's. With no TERM,

@@ -6,9 +6,9 @@ import (
 	"os"
 	_ "time/tzdata" // so that time zones work on a machine that has no database of them
 
-	"chela/internal/cli"
 	"chela/internal/config"
 	"chela/internal/tools/shell"
+	"chela/internal/ui/cli"
 )
 
 func main() {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 // BenchmarkOneShot times the released program from start to exit, against a model that answers at once.

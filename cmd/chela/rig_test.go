@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 // patience only bounds a test that is failing anyway.

@@ -11,7 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestLookingLeavesNothingBehind(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 // delegate has the model hand a task to a sub-agent, which ends each time that the gate lets it.

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestASuspendedTerminalLosesItsSessionAndRepeatsNothing(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func (h *home) startGateway() (stop func()) {

@@ -3,8 +3,8 @@ package app_test
 import (
 	"testing"
 
-	"chela/internal/apptest"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestCallsRunWhateverTheFinishReason(t *testing.T) {

@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
 	"chela/internal/tools/approval"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"chela/internal/apptest"
+	"chela/internal/testkit/apptest"
 )
 
 func TestChatAppsTokensReachNoCommandOrModelEvenWithNoSandbox(t *testing.T) {

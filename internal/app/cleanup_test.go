@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
 )
 
 // backdate runs a statement on the database in which "day" is one in milliseconds.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
+	"chela/internal/testkit/apptest"
 )
 
 func TestSettingCommands(t *testing.T) {

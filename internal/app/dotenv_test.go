@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/apptest"
 	"chela/internal/base/secret"
+	"chela/internal/testkit/apptest"
 )
 
 func TestKeysInDotenvReachOnlyTheCommandsThatTheyAreMeantFor(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 // byModel answers with the reply for the request's model, or else with the model's name.

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/apptest"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 type reply = fakemodel.Reply

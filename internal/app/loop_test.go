@@ -13,12 +13,12 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestCallThatIsStoppedHalfWayIsNeverRunOrReplayed(t *testing.T) {

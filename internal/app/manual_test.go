@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/apptest"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 	"chela/internal/tools/approval"
 )
 

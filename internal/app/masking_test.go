@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
 )
 
 func TestAnImportLeavesNoSecretInAnyPartOfAMessage(t *testing.T) {

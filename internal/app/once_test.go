@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/work"
+	"chela/internal/testkit/apptest"
 )
 
 func TestACommandThatWasCutOffIsNotCarriedOutAgain(t *testing.T) {

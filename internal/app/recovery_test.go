@@ -12,11 +12,11 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
-	"chela/internal/fakemodel"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 // leaveRun has another holder of the store begin the run "old" with calls (pairs of a tool and its

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
+	"chela/internal/testkit/apptest"
 )
 
 func TestCommandsRestartGovernsEveryRestartFromAChat(t *testing.T) {

@@ -3,10 +3,10 @@ package app_test
 import (
 	"testing"
 
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestAModelWithNoKnownPriceMeetsTheDollarCeiling(t *testing.T) {

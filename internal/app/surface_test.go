@@ -8,12 +8,12 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
+	"chela/internal/testkit/apptest"
 	"chela/internal/tools/approval"
 )
 

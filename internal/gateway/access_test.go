@@ -12,8 +12,8 @@ import (
 
 	"github.com/coder/websocket"
 
-	"chela/internal/apptest"
 	"chela/internal/config"
+	"chela/internal/testkit/apptest"
 )
 
 func TestHandshake(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api/protocol"
 	"chela/internal/core/event"
-	"chela/internal/gateway/protocol"
 	"chela/internal/store"
 	"chela/internal/tools/approval"
 )

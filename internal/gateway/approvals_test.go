@@ -5,7 +5,7 @@ package gateway
 import (
 	"testing"
 
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestAClientApprovesACommand(t *testing.T) {

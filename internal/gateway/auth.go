@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api/protocol"
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/gateway/protocol"
 )
 
 const (

@@ -3,7 +3,7 @@ package gateway
 import (
 	"strings"
 
-	"chela/internal/gateway/protocol"
+	"chela/internal/api/protocol"
 )
 
 // addChannels puts the chat accounts into a health payload, in OpenClaw's shape.

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
 	"chela/internal/core/work"
-	"chela/internal/gateway/protocol"
 	"chela/internal/store"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"chela/internal/core/event"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 const replyText = "message.content.0.text"

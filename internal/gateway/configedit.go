@@ -3,8 +3,8 @@ package gateway
 import (
 	"errors"
 
+	"chela/internal/api/protocol"
 	"chela/internal/config"
-	"chela/internal/gateway/protocol"
 )
 
 // configText is the config's files, what is wrong with them, and how they stand to the config in force.

@@ -14,8 +14,8 @@ import (
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
 
+	"chela/internal/api/protocol"
 	"chela/internal/base/clock"
-	"chela/internal/gateway/protocol"
 )
 
 // maxBuffered is how far a client may fall behind before it is disconnected.

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
-	"chela/internal/gateway/protocol"
 	"chela/internal/store"
 )
 

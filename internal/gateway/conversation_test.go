@@ -7,11 +7,11 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 func (r *rig) store(key string, texts ...string) {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/coder/websocket"
 
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/base/texts"
 	"chela/internal/core/work"
-	"chela/internal/gateway/protocol"
 )
 
 const maxHandshakeBytes = 64 << 10

@@ -15,9 +15,9 @@ import (
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
 
-	"chela/internal/apptest"
 	"chela/internal/config"
 	"chela/internal/gateway/logfile"
+	"chela/internal/testkit/apptest"
 )
 
 const (

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/gateway/hooks"
 	"chela/internal/gateway/openaiapi"
-	"chela/internal/gateway/protocol"
 	"chela/internal/webapp"
 )
 

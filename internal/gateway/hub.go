@@ -9,8 +9,8 @@ import (
 
 	"github.com/coder/websocket"
 
+	"chela/internal/api/protocol"
 	"chela/internal/core/event"
-	"chela/internal/gateway/protocol"
 )
 
 // hub turns the app's events into the protocol's, once, and hands them to the clients.

@@ -6,10 +6,10 @@ import (
 	"runtime"
 	"time"
 
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/core/work"
 	"chela/internal/gateway/logfile"
-	"chela/internal/gateway/protocol"
 	"chela/internal/store"
 )
 

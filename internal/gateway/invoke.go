@@ -8,13 +8,13 @@ import (
 	"net/http"
 	"strings"
 
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/base/texts"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/engine/runner"
-	"chela/internal/gateway/protocol"
 	"chela/internal/store"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func (r *rig) configProblem() string { return r.server.configState.Load().Problem }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"maps"
 
-	"chela/internal/gateway/protocol"
+	"chela/internal/api/protocol"
 )
 
 // method is one thing that a client can ask for.

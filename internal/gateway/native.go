@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
-	"chela/internal/gateway/protocol"
 )
 
 // The chela.* methods are app.Service, one for one, in chela's own JSON.

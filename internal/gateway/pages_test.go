@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/apptest"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestRunsAreListedInPagesAndMeasured(t *testing.T) {

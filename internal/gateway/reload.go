@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/api/protocol"
 	"chela/internal/base/clock"
 	"chela/internal/config"
-	"chela/internal/gateway/protocol"
 )
 
 // retryPolls is how often, in polls, a config that was refused is tried again unchanged. What it

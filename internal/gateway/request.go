@@ -8,8 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"chela/internal/api/protocol"
 	"chela/internal/base/texts"
-	"chela/internal/gateway/protocol"
 )
 
 const (

@@ -17,11 +17,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"chela/internal/api/beacon"
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/config"
-	"chela/internal/gateway/beacon"
 	"chela/internal/gateway/logfile"
-	"chela/internal/gateway/protocol"
 )
 
 // farewell is how long clients get, after the drain, to take what they are owed.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestSessionMethods(t *testing.T) {

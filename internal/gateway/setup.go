@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"chela/internal/setup"
+	"chela/internal/app/setup"
 )
 
 // setupOptions gives what there is to choose from, and the model that is in use already, if any.

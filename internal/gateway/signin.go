@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/api/protocol"
 	"chela/internal/base/atomicfile"
-	"chela/internal/gateway/protocol"
 )
 
 // A browser never keeps the gateway's token or password. It shows that, or a ticket from `chela

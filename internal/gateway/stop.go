@@ -1,6 +1,6 @@
 package gateway
 
-import "chela/internal/gateway/protocol"
+import "chela/internal/api/protocol"
 
 // endOnRequest stops or restarts the gateway as a signal would. Unlike a signal, it works on Windows, and
 // cannot hit another process where the state folder is shared with a container.

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api/protocol"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
 	"chela/internal/core/work"
-	"chela/internal/gateway/protocol"
 )
 
 // Each text event repeats all the text so far. So one goes out at most every textInterval, and only

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 	"chela/internal/webapp/webtest"
 )
 

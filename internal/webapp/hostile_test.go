@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 	"chela/internal/webapp/webtest"
 )
 

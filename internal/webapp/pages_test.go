@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"chela/internal/app/hub"
-	"chela/internal/apptest"
+	"chela/internal/app/schedule"
 	"chela/internal/chat/channel"
 	"chela/internal/chat/channeltest"
 	"chela/internal/chat/telegram"
 	"chela/internal/chat/telegram/telegramtest"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
-	"chela/internal/schedule"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 	"chela/internal/tools/cron"
 	"chela/internal/webapp/webtest"
 )

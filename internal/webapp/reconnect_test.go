@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"chela/internal/apptest"
-	"chela/internal/fakemodel"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 	"chela/internal/webapp/webtest"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/apptest"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 	"chela/internal/webapp/webtest"
 )
 

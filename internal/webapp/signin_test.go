@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/apptest"
-	"chela/internal/gateway/client"
-	"chela/internal/gateway/protocol"
+	"chela/internal/api/client"
+	"chela/internal/api/protocol"
+	"chela/internal/testkit/apptest"
 	"chela/internal/webapp"
 	"chela/internal/webapp/webtest"
 )

@@ -9,7 +9,7 @@ import (
 	"os"
 	"os/exec"
 
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func main() {

@@ -14,13 +14,13 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/apptest"
 	"chela/internal/chat/channel"
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 func (r *rig) failOn(text string, err error) {

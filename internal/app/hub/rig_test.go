@@ -17,12 +17,12 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/base/clock"
 	"chela/internal/chat/channel"
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
+	"chela/internal/testkit/apptest"
 )
 
 // platform is a chat service in memory. A paragraph is a message.

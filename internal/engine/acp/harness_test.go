@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/apptest"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
+	"chela/internal/testkit/apptest"
 	"chela/internal/tools/approval"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"chela/internal/schedule"
+	"chela/internal/app/schedule"
 	"chela/internal/tools/cron"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/apptest"
 	"chela/internal/core/work"
+	"chela/internal/testkit/apptest"
 )
 
 func TestARequestThatOthersReadHoldsNothingPrivate(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestRequestsHoldOnlyThePicturesThatFit(t *testing.T) {

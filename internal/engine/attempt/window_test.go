@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 // fixedTokens is about what the prompt and the tools of a request take.

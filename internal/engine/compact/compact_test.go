@@ -8,11 +8,11 @@ import (
 	"sync"
 	"testing"
 
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 type reply = fakemodel.Reply

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 // show sends text with a picture of one pixel.

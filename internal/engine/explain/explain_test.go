@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
-	"chela/internal/fakemodel"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 // eventful has a fallback to another API, a tool that fails, thinking, and then a compaction.

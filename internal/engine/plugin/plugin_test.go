@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/apptest"
 	"chela/internal/engine/plugin"
-	"chela/internal/fakemodel"
 	"chela/internal/host/trust"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 	"chela/internal/tools/skill"
 )
 

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/engine/runner"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
 )
 
 func TestStopEndsOneSessionsWorkAndFreesIt(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"chela/internal/apptest"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/tool"
@@ -18,6 +17,7 @@ import (
 	"chela/internal/engine/attempt"
 	"chela/internal/engine/runner"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
 )
 
 type harness struct {

@@ -10,10 +10,10 @@ import (
 	"testing/synctest"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
+	"chela/internal/testkit/apptest"
 )
 
 // stage is a chela on a fake clock, whose model answers only when the test says so.

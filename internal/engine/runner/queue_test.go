@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/apptest"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
 )
 
 func TestSteeringJoinsTheRunOnceAndSkipsItsPendingCalls(t *testing.T) {

@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 // size is n, unless CHELA_TEST_RUNS asks for a longer test.

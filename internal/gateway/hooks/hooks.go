@@ -18,13 +18,13 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/gateway/protocol"
 	"chela/internal/store"
 )
 

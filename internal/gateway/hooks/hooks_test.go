@@ -12,8 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/llm"
+	"chela/internal/testkit/apptest"
 )
 
 func TestWebhooks(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/base/texts"
-	"chela/internal/gateway/protocol"
 )
 
 type object = map[string]any

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net/http"
 
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/core/work"
 	"chela/internal/engine/runner"
-	"chela/internal/gateway/protocol"
 	"chela/internal/store"
 )
 

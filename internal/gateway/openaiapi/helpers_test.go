@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/apptest"
+	"chela/internal/testkit/apptest"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"time"
 
+	"chela/internal/api/protocol"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
-	"chela/internal/gateway/protocol"
 )
 
 // eventStream writes server-sent events.

@@ -8,10 +8,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"chela/internal/apptest"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 func noHold(s *api) { s.hold = 0 }

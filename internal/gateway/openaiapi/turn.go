@@ -9,12 +9,12 @@ import (
 
 	"github.com/google/uuid"
 
+	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/gateway/protocol"
 )
 
 // ask is a request to either endpoint, once it has been read.

@@ -9,8 +9,8 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
 	"chela/internal/model/provider"
+	"chela/internal/testkit/fakemodel"
 )
 
 // account is a strict server, and what chela remembers of it between runs.

@@ -10,8 +10,8 @@ import (
 	"unicode/utf8"
 
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
 	"chela/internal/model/wire"
+	"chela/internal/testkit/fakemodel"
 )
 
 func decode(model llm.Model, body io.Reader) (llm.Message, error) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 // pixel is a PNG of one pixel.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 // TestRealLlamaServer needs CHELA_TEST_LLAMA_URL: the address, without /v1, of a llama-server

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
 	"chela/internal/model/responses"
 	"chela/internal/model/wire"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestOnlyTheFinalAnswerIsTheReply(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestStreamsTextThinkingAndParallelCalls(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
 	"chela/internal/model/wire"
+	"chela/internal/testkit/fakemodel"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden requests")

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func (r *rig) offer(schema string) {

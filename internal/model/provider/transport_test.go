@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestCredentials(t *testing.T) {

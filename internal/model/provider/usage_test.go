@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
+	"chela/internal/testkit/fakemodel"
 )
 
 // billed makes a request that must fail, at a dollar for each token, and returns its usage.

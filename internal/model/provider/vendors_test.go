@@ -8,8 +8,8 @@ import (
 	"chela/internal/base/secret"
 	"chela/internal/config"
 	"chela/internal/core/llm"
-	"chela/internal/fakemodel"
 	"chela/internal/model/catalog"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestAnEmojiCutBetweenEventsIsWhole(t *testing.T) {

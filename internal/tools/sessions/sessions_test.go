@@ -12,10 +12,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/app"
-	"chela/internal/apptest"
 	"chela/internal/core/work"
-	"chela/internal/fakemodel"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
 )
 
 // rig has a model that does as it is told. A message is "call TOOL ARGS" (several, split by "&"),

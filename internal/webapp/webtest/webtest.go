@@ -13,9 +13,9 @@ import (
 	"sync"
 	"testing"
 
-	"chela/internal/apptest"
 	"chela/internal/config"
 	"chela/internal/gateway"
+	"chela/internal/testkit/apptest"
 )
 
 // Token is the gateway's token, unless the config names another credential.

@@ -1,0 +1,211 @@
+// Package migrate brings an OpenClaw installation into chela's state folder. It only reads the source,
+// and keeps a ledger of what it has carried, so that it can be run again at any time.
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"chela/internal/api/beacon"
+	"chela/internal/app"
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/fspath"
+	"chela/internal/config"
+	"chela/internal/model/catalog"
+	"chela/internal/store"
+	"chela/internal/tools/skill"
+)
+
+// Options say what to move, and how.
+type Options struct {
+	Env config.Env
+	Dir string // OpenClaw's state folder, as an absolute path; its usual one if empty
+	// DryRun does all the same work on a scratch copy of the database, and writes no file of chela's.
+	DryRun bool
+	Store  store.Options
+}
+
+// ErrUnusable is in the error of a move that could not begin.
+var ErrUnusable = errors.New("nothing was moved")
+
+// defaultDir returns where OpenClaw keeps its state, whether or not there is any.
+func defaultDir(env config.Env) string {
+	home := cmp.Or(env["HOME"], env["USERPROFILE"])
+	ownHome := config.ExpandHome(cmp.Or(env["OPENCLAW_HOME"], home), home)
+	if dir := env["OPENCLAW_STATE_DIR"]; dir != "" {
+		return config.ExpandHome(dir, ownHome)
+	}
+	for _, name := range []string{".openclaw", ".moltbot", ".clawdbot"} {
+		if dir := filepath.Join(ownHome, name); exists(dir) {
+			return dir
+		}
+	}
+	return filepath.Join(ownHome, ".openclaw")
+}
+
+// mover is the state of one move.
+type mover struct {
+	Options
+	from    *source
+	paths   config.Paths
+	scratch string // for copies of databases
+	app     *app.App
+	ledger  *ledger
+	report  *Report
+
+	cfg *config.Config // chela's, as the move leaves it
+	// unguarded says that OpenClaw's config, and so whatever it forbids, has not come over.
+	unguarded bool
+	// namedByVariables lists what the values in .env name in the source.
+	namedByVariables []string
+	jobsFile         string   // where the config has moved the jobs to, if it has
+	otherModels      []string // those that the config names for heartbeats, sub-agents and the like
+
+	models *catalog.Catalog      // made once the config has come over
+	skills map[string]*skill.Set // by agent
+}
+
+// OpenClaw carries what is new. What fails is in the report; an error means that the move stopped.
+func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
+	m := &mover{Options: opts, skills: map[string]*skill.Set{}}
+	if err := m.check(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnusable, err)
+	}
+	release, err := m.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	for _, step := range []func(context.Context) error{m.moveSettings, m.moveSessions, m.moveJobs} {
+		if err := errors.Join(step(ctx), m.ledger.flush(ctx)); err != nil {
+			return nil, fmt.Errorf("the move stopped, and goes on from here when it is run again: %w", err)
+		}
+	}
+	m.checkModels()
+	m.checkSkills()
+	running, _ := beacon.Find(m.paths.State) // it only changes the advice
+	m.advise(running != nil)
+	m.report.finish(m.app.Secrets)
+	return m.report, nil
+}
+
+func (m *mover) check() (err error) {
+	if m.paths, err = config.FindPaths(m.Env); err != nil {
+		return err
+	}
+	if m.from, err = findSource(m.Dir, m.Env); err != nil {
+		return err
+	}
+	if state := fspath.Resolved(m.paths.State); fspath.Within(m.from.dir, state) || fspath.Within(state, m.from.dir) ||
+		fspath.Within(m.from.dir, fspath.Resolved(m.paths.Config)) || fspath.Resolved(m.from.config) == fspath.Resolved(m.paths.Config) {
+		return fmt.Errorf("chela's own files must lie apart from %s, which is only read; change CHELA_STATE_DIR or CHELA_CONFIG_PATH", m.from.dir)
+	}
+	if m.cfg, err = config.Load(m.Env); err != nil {
+		return fmt.Errorf("mend chela's own config first: %w", err)
+	}
+	m.report = &Report{Source: m.from.dir, State: m.paths.State, DryRun: m.DryRun}
+	return nil
+}
+
+// open opens the database beside any gateway, which needs no telling: both work through transactions.
+func (m *mover) open(ctx context.Context) (release func(), err error) {
+	unlock, err := m.makeScratch()
+	if err != nil {
+		return nil, err
+	}
+	m.from.scratch = m.scratch
+	release = func() {
+		m.from.close()
+		if m.app != nil {
+			_ = m.app.Close() // all is committed
+		}
+		_ = os.RemoveAll(m.scratch) // or else the next move does
+		unlock()
+	}
+	if own := filepath.Join(m.paths.State, store.FileName); m.DryRun && exists(own) {
+		err = copyDatabase(own, filepath.Join(m.scratch, store.FileName))
+	}
+	if err == nil {
+		m.app, err = app.Open(ctx, m.running(m.cfg), app.Options{Terminal: true, Store: m.Store})
+	}
+	if err == nil {
+		m.ledger, err = openLedger(ctx, m.app.Store(), m.from.dir)
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+func (m *mover) makeScratch() (unlock func(), err error) {
+	if m.DryRun {
+		m.scratch, err = os.MkdirTemp(m.Env["TMPDIR"], "chela-migrate-")
+		return func() {}, err
+	}
+	if err := os.MkdirAll(m.paths.State, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(m.paths.State, "migrate.lock"))
+	if ok, err := lock.TryLock(); err != nil || !ok {
+		return nil, cmp.Or(err, errors.New("another move into this state folder is under way; wait for it to end"))
+	}
+	unlock = func() { _ = lock.Close() }
+	m.scratch = filepath.Join(m.paths.State, ".chela-scratch-migrate") // a name that backups leave out
+	if err := errors.Join(os.RemoveAll(m.scratch), os.Mkdir(m.scratch, 0o700)); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// running is cfg as the move's own App has it.
+func (m *mover) running(cfg *config.Config) *config.Config {
+	own := *cfg
+	if m.DryRun {
+		own.Paths.State = m.scratch
+	}
+	return &own
+}
+
+// configCarried is in the ledger once some move has brought the config over.
+const configCarried = "the config"
+
+// moveSettings saves the config last, since a running gateway acts on it at once.
+func (m *mover) moveSettings(ctx context.Context) error {
+	paired, approvals := m.readPairings(), m.readApprovals()
+	theirs := m.readConfig()
+	dotenv := m.moveVariables(theirs)
+	plan := m.planConfig(theirs, dotenv, paired, approvals)
+	m.app.Reconfigure(m.running(m.cfg))
+	m.moveProfiles(plan.order)
+	if err := m.moveFiles(ctx, plan); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx) // the rest is quick, and the ledger would take a failed read for a deletion
+	m.movePairings(ctx, paired)
+	if err := m.moveRules(ctx, approvals); err != nil {
+		return err
+	}
+	if err := plan.save(); err != nil {
+		m.unguarded = true
+		m.report.fail(m.paths.Config, err)
+	} else if !m.unguarded && exists(m.from.config) {
+		m.ledger.set(configCarried, there)
+	}
+	return nil
+}
+
+// write replaces a private file of chela's.
+func (m *mover) write(path string, data []byte) error {
+	if m.DryRun {
+		return nil
+	}
+	return atomicfile.WritePrivate(path, data)
+}

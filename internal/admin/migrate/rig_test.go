@@ -1,0 +1,240 @@
+package migrate
+
+import (
+	"database/sql"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/zstd"
+
+	"chela/internal/app"
+	"chela/internal/base/fspath"
+	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
+	"chela/internal/store"
+	"chela/internal/testkit/fakemodel"
+)
+
+const mainKey = "agent:main:main"
+
+// rig is a home folder with an OpenClaw in it, and room for a chela.
+type rig struct {
+	testing.TB
+	home, source, state string
+	env                 config.Env
+}
+
+func newRig(t testing.TB, settings string) *rig {
+	home := fspath.Resolved(t.TempDir())
+	r := &rig{t, home, filepath.Join(home, ".openclaw"), filepath.Join(home, ".chela"), config.Env{"HOME": home}}
+	r.theirs("openclaw.json", settings)
+	return r
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) write(path, content string) {
+	r.Helper()
+	r.must(os.MkdirAll(filepath.Dir(path), 0o700))
+	r.must(os.WriteFile(path, []byte(content), 0o600))
+}
+
+func (r *rig) theirs(name, content string) { r.write(filepath.Join(r.source, name), content) }
+func (r *rig) ours(name, content string)   { r.write(filepath.Join(r.state, name), content) }
+
+func (r *rig) read(name string) string {
+	data, _ := os.ReadFile(filepath.Join(r.state, name))
+	return string(data)
+}
+
+// try moves, after a dry run that must write nothing and foretell the counts. Neither may touch the source.
+func (r *rig) try() *Report {
+	r.Helper()
+	source, state := survey(r.source), survey(r.state)
+	dry, err := OpenClaw(r.Context(), Options{Env: r.env, Dir: r.source, DryRun: true})
+	r.must(err)
+	r.equal("chela's folder after a dry run", survey(r.state), state)
+	report, err := OpenClaw(r.Context(), Options{Env: r.env, Dir: r.source})
+	r.must(err)
+	r.equal("the source", survey(r.source), source)
+	r.equal("the dry run's counts", counts(dry), counts(report))
+	return report
+}
+
+func (r *rig) move() *Report {
+	r.Helper()
+	report := r.try()
+	r.equal("failures", report.Failed, "[]")
+	return report
+}
+
+func counts(r *Report) string {
+	return fmt.Sprint(r.Settings, r.Variables, r.Profiles, r.Files, r.Skills, r.Sessions, r.Earlier, r.Messages, r.Compactions, r.Jobs, r.Senders, r.Approvals)
+}
+
+// survey describes everything in a folder, with its time and content.
+func survey(dir string) (all string) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			info, _ := entry.Info()
+			if all += fmt.Sprintln(path, info.Mode(), info.Size(), info.ModTime()); entry.Type().IsRegular() && !strings.HasSuffix(path, ".lock") {
+				data, _ := os.ReadFile(path)
+				all += digest(data)
+			}
+		}
+		return nil
+	})
+	return all
+}
+
+func (r *rig) equal(what string, got, want any) {
+	r.Helper()
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		r.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func (r *rig) has(text any, parts ...string) {
+	r.Helper()
+	for _, part := range parts {
+		unwanted, negated := strings.CutPrefix(part, "!")
+		if strings.Contains(fmt.Sprint(text), unwanted) == negated {
+			r.Errorf("%q does not hold for:\n%v", part, text)
+		}
+	}
+}
+
+func (r *rig) config() *config.Config {
+	r.Helper()
+	cfg, err := config.Load(r.env)
+	r.must(err)
+	return cfg
+}
+
+// using opens chela for a moment.
+func (r *rig) using(do func(*app.App)) {
+	r.Helper()
+	a, err := app.Open(r.Context(), r.config(), app.Options{})
+	r.must(err)
+	defer a.Close()
+	do(a)
+}
+
+// context is what a session's next request starts with.
+func (r *rig) context(key string) (said string) {
+	r.Helper()
+	r.using(func(a *app.App) {
+		session, err := a.Session(r.Context(), key)
+		r.must(err)
+		entries, err := a.Store().LiveEntries(r.Context(), session)
+		r.must(err)
+		var parts []string
+		for _, m := range transcript.Messages(entries) {
+			parts = append(parts, m.Text())
+		}
+		said = strings.Join(parts, "|")
+	})
+	return said
+}
+
+func (r *rig) keys() (keys []string) {
+	r.using(func(a *app.App) {
+		sessions, _, err := a.Store().Sessions(r.Context(), store.SessionFilter{Archived: true})
+		r.must(err)
+		for _, s := range sessions {
+			keys = append(keys, s.Key+strings.Repeat(" (archived)", map[bool]int{true: 1}[s.Archived()]))
+		}
+	})
+	return keys
+}
+
+// goOn has a turn in each session, against a strict model of each main kind, with nothing else configured.
+func (r *rig) goOn(keys ...string) {
+	r.Helper()
+	model := fakemodel.New(r.TB)
+	path := filepath.Join(r.home, "turns.json")
+	r.write(path, fmt.Sprintf(`{models: {mode: "replace", providers: {
+			fake: {baseUrl: "%[1]s/v1", apiKey: "key-0123456789", models: [{id: "a", contextWindow: 1000000}]},
+			claude: {baseUrl: %[1]q, apiKey: "key-0123456789", api: "anthropic-messages", models: [{id: "a", contextWindow: 1000000}]}}},
+		agents: {defaults: {model: "fake/a"}, list: [{id: %[2]q}]}}`, model.URL, work.AgentOf(keys[0])))
+	cfg, err := config.Load(config.Env{"HOME": r.home, "CHELA_CONFIG_PATH": path})
+	r.must(err)
+	a, err := app.Open(r.Context(), cfg, app.Options{})
+	r.must(err)
+	defer a.Close()
+	for _, key := range keys {
+		for _, ref := range []string{"fake/a", "claude/a"} {
+			in := work.Input{SessionKey: key, Message: llm.UserText("go on"), From: work.Sender{Channel: "cli", Owner: true}}
+			in.Options.Model = ref
+			receipt, err := a.Send(r.Context(), in)
+			r.must(err)
+			outcome, err := a.Wait(r.Context(), receipt.ID)
+			r.must(err)
+			r.equal("the reply in "+key, outcome.Reply+outcome.Error, "pong")
+		}
+	}
+	r.equal("violations", model.Violations(), "[]")
+}
+
+// chain makes a transcript of entries, each of which is some JSON members and follows the one before.
+func chain(id string, entries ...string) string {
+	out := fmt.Sprintf(`{"type":"session","version":3,"id":%q}`+"\n", id)
+	for i, e := range entries {
+		out += fmt.Sprintf(`{%s,"id":"e%d","parentId":"e%d","timestamp":"2026-03-01T10:00:00Z"}`+"\n", e, i+1, i)
+	}
+	return out
+}
+
+func user(text string) string {
+	return `"type":"message","message":{"role":"user","content":` + quote(text) + `}`
+}
+
+func reply(text string) string {
+	return `"type":"message","message":{"role":"assistant","stopReason":"stop","content":[{"type":"text","text":` + quote(text) + `}]}`
+}
+
+const (
+	call   = `"type":"message","message":{"role":"assistant","stopReason":"toolUse","content":[{"type":"toolCall","id":"c1","name":"read","arguments":{}}]}`
+	result = `"type":"message","message":{"role":"toolResult","toolCallId":"c1","toolName":"read","content":[{"type":"text","text":"read it"}]}`
+)
+
+// session writes the main session of 2026.4.23.
+func (r *rig) session(id string, entries ...string) {
+	r.theirs("agents/main/sessions/sessions.json", fmt.Sprintf(`{%q: {"sessionId": %q, "updatedAt": 1772359200000}}`, mainKey, id))
+	r.theirs("agents/main/sessions/"+id+".jsonl", chain(id, entries...))
+}
+
+// database opens one of the source's and leaves it open, with all that is written to it still in its log.
+func (r *rig) database(name, schema string) func(statement string, args ...any) {
+	path := filepath.Join(r.source, name)
+	r.must(os.MkdirAll(filepath.Dir(path), 0o700))
+	db, err := sql.Open("sqlite", path)
+	r.must(err)
+	db.SetMaxOpenConns(1)
+	r.Cleanup(func() { _ = db.Close() })
+	exec := func(statement string, args ...any) {
+		r.Helper()
+		_, err := db.Exec(statement, args...)
+		r.must(err)
+	}
+	exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; PRAGMA wal_autocheckpoint = 0;` + schema)
+	return exec
+}
+
+func (r *rig) packed(text string) []byte {
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<16))
+	r.must(err)
+	defer encoder.Close()
+	return encoder.EncodeAll([]byte(text), nil)
+}

@@ -1,0 +1,150 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"chela/internal/api/protocol"
+	"chela/internal/app"
+)
+
+const (
+	dialPatience  = 10 * time.Second
+	maxFrameBytes = 256 << 20
+)
+
+// errLost marks a connection that broke, so that a request may or may not have been carried out.
+var errLost = errors.New("the connection to the gateway was lost")
+
+// link is one connection. It carries one request at a time.
+type link struct {
+	socket *websocket.Conn
+	policy protocol.Policy
+	next   int
+}
+
+func open(ctx context.Context, target Target) (*link, error) {
+	limited, cancel := context.WithTimeout(ctx, dialPatience)
+	defer cancel()
+	l, err := greet(limited, target)
+	switch _, refused := errors.AsType[*protocol.Error](err); {
+	case err == nil:
+		return l, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case refused:
+		return nil, fmt.Errorf("the gateway at %s refused the connection: %w; check --token or gateway.remote.token", target.URL, err)
+	default:
+		return nil, fmt.Errorf("the gateway at %s cannot be reached: %w; check that it is running, and any tunnel to it", target.URL, err)
+	}
+}
+
+func greet(ctx context.Context, target Target) (*link, error) {
+	// No proxy and no redirect: the token is for this address alone.
+	direct := &http.Client{Transport: &http.Transport{DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	socket, _, err := websocket.Dial(ctx, target.URL, &websocket.DialOptions{HTTPClient: direct}) //nolint:bodyclose // Dial closes it
+	if err != nil {
+		return nil, innermost(err)
+	}
+	socket.SetReadLimit(maxFrameBytes)
+	l := &link{socket: socket}
+	var hello struct {
+		Policy protocol.Policy `json:"policy"`
+	}
+	if _, err = l.read(ctx); err == nil { // the challenge
+		err = l.call(ctx, "connect", protocol.Connect{
+			MinProtocol: protocol.Oldest, MaxProtocol: protocol.Newest, Role: "operator", Auth: target.Auth,
+			Scopes: []string{protocol.Admin}, Caps: []string{protocol.CapQuiet},
+			Client: protocol.Peer{ID: "cli", Mode: "cli", Version: app.Version, Platform: runtime.GOOS},
+		}, &hello, nil)
+	}
+	if err != nil {
+		l.close()
+		return nil, err
+	}
+	l.policy = hello.Policy
+	return l, nil
+}
+
+// innermost drops the layers that say "failed to dial" in ever other words.
+func innermost(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
+
+func (l *link) close() { _ = l.socket.CloseNow() }
+
+// read gives up on a gateway that has missed two ticks.
+func (l *link) read(ctx context.Context) (frame protocol.Frame, err error) {
+	patience := max(2*time.Duration(l.policy.TickIntervalMs)*time.Millisecond, time.Minute)
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, data, err := l.socket.Read(limited)
+	if err != nil {
+		return frame, lost(ctx, err)
+	}
+	if err := json.Unmarshal(data, &frame); err != nil {
+		return frame, fmt.Errorf("the server does not speak the gateway's protocol: %w", err)
+	}
+	return frame, nil
+}
+
+func lost(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if closed, ok := errors.AsType[websocket.CloseError](cause); ok && closed.Reason != "" {
+		return fmt.Errorf("%w (%s)", errLost, closed.Reason)
+	}
+	return fmt.Errorf("%w (%s)", errLost, innermost(cause).Error())
+}
+
+// call sends a request and reads its first response into result. onEvent may be nil.
+func (l *link) call(ctx context.Context, method string, params, result any, onEvent func(protocol.Frame)) error {
+	encoded, err := protocol.Marshal(params)
+	if err != nil {
+		return err
+	}
+	l.next++
+	data, err := protocol.Marshal(protocol.Frame{Type: "req", ID: strconv.Itoa(l.next), Method: method, Params: encoded})
+	if err != nil {
+		return err
+	}
+	if limit := l.policy.MaxPayload; limit > 0 && len(data) > limit {
+		return fmt.Errorf("%w: it has %d bytes, and the gateway takes %d (gateway.maxBodyBytes)", app.ErrInvalid, len(data), limit)
+	}
+	if err := l.socket.Write(ctx, websocket.MessageText, data); err != nil {
+		return lost(ctx, err)
+	}
+	return l.await(ctx, result, onEvent)
+}
+
+// await reads the next response to the latest request.
+func (l *link) await(ctx context.Context, result any, onEvent func(protocol.Frame)) error {
+	for {
+		switch frame, err := l.read(ctx); {
+		case err != nil:
+			return err
+		case frame.Type == "event" && onEvent != nil:
+			onEvent(frame)
+		case frame.Type != "res" || frame.ID != strconv.Itoa(l.next):
+		case frame.Error != nil:
+			return frame.Error
+		case result == nil || frame.Payload == nil:
+			return nil
+		default:
+			return json.Unmarshal(frame.Payload, result)
+		}
+	}
+}

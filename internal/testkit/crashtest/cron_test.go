@@ -1,0 +1,66 @@
+//go:build linux
+
+package crashtest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"chela/internal/store"
+	"chela/internal/testkit/fakemodel"
+	"chela/internal/tools/cron"
+)
+
+// TestEachSlotRunsOnceUnderKills has each gateway die at a random commit boundary, until all jobs are done.
+func TestEachSlotRunsOnceUnderKills(t *testing.T) {
+	t.Parallel()
+	const jobs = 3
+	w, random := newWorld(t, t.TempDir(), fakemodel.OpenAI), rand.New(rand.NewPCG(6, 7))
+	s, err := store.Open(t.Context(), w.state, store.Options{})
+	w.must(err)
+	defer s.Close()
+	for i := range jobs {
+		now := time.Now().UnixMilli()
+		job := cron.Job{
+			ID: fmt.Sprint("job", i), Enabled: true, SessionTarget: "isolated", Schedule: cron.Schedule{Kind: "at", At: "2020-01-01T00:00:00Z"},
+			Payload: cron.Payload{Message: fmt.Sprintf("<job%d act>", i)}, Delivery: cron.Delivery{Mode: "none"}, State: cron.State{NextRunAtMs: now},
+		}
+		w.must(s.ChangeJob(t.Context(), job.ID, func(json.RawMessage) (*store.JobChange, error) { return &store.JobChange{Body: job, DueAt: now}, nil }))
+	}
+	for left := jobs; left > 0; {
+		p := w.start(2 + random.IntN(14))
+		w.must(retry(w.Context(), func() (err error) {
+			select {
+			case <-p.ended:
+				return nil
+			default:
+			}
+			if left, err = s.CountJobs(t.Context()); left > 0 && err == nil {
+				if _, ended, _ := store.JobRuns[cron.Run](t.Context(), s, "", 1, 0); ended < jobs {
+					return errors.New("jobs are left")
+				}
+			}
+			left = 0
+			return err
+		}))
+		w.end(p, syscall.SIGKILL)
+	}
+
+	runs, _, err := store.JobRuns[cron.Run](t.Context(), s, "", 100, 0)
+	w.must(err)
+	ran := map[string]bool{}
+	for _, run := range runs { // a run that is killed three times fails, and that too is its one ending
+		ran[run.JobID] = true
+	}
+	effects := w.effects()
+	slices.Sort(effects)
+	if len(runs) != jobs || len(ran) != jobs || w.kills < 2 || len(effects) > jobs || len(slices.Compact(slices.Clone(effects))) != len(effects) {
+		t.Errorf("after %d kills: the effects %q of %+v", w.kills, effects, runs)
+	}
+}

@@ -1,0 +1,177 @@
+//go:build linux
+
+package crashtest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"chela/internal/gateway/logfile"
+	"chela/internal/testkit/fakemodel"
+)
+
+const namespaceVariable = "CHELA_CRASH_IN_NAMESPACE"
+
+// inNamespace runs the test again where it may mount, and where its mounts end with it.
+func inNamespace(t *testing.T, env ...string) {
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(append(os.Environ(), env...), namespaceVariable+"=1")
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Pdeathsig:   syscall.SIGKILL,
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	switch out, err := cmd.CombinedOutput(); {
+	case cmd.ProcessState == nil, err == nil && strings.Contains(string(out), "--- SKIP"):
+		t.Skipf("mounting is not allowed here: %v %s", err, out)
+	case err != nil:
+		t.Fatalf("%v\n%s", err, out)
+	default:
+		t.Logf("%s", out)
+	}
+}
+
+// smallDisk is a folder with a file system of its own, in memory.
+type smallDisk struct {
+	dir    string
+	filler *os.File
+}
+
+func newSmallDisk(t *testing.T, megabytes int) smallDisk {
+	dir := t.TempDir()
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprintf("size=%dm,mode=0700", megabytes)); err != nil {
+		t.Skip(err)
+	}
+	t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
+	filler, err := os.OpenFile(filepath.Join(dir, "filler"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = filler.Close() })
+	return smallDisk{dir, filler}
+}
+
+func (d smallDisk) fill() (err error) {
+	for zeros := make([]byte, 1<<20); err == nil; {
+		_, err = d.filler.Write(zeros)
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		return nil
+	}
+	return err
+}
+
+func (d smallDisk) free() error { return d.filler.Truncate(0) }
+
+func TestFullDisk(t *testing.T) {
+	t.Parallel()
+	if os.Getenv(namespaceVariable) == "" {
+		inNamespace(t)
+		return
+	}
+	disk := newSmallDisk(t, 20)
+	w := newWorld(t, disk.dir, fakemodel.OpenAI)
+	gate := make(chan struct{})
+	w.model.Script(func(req fakemodel.Request) fakemodel.Reply {
+		reply := w.script(req)
+		if reply.Gate = gate; strings.Contains(req.Fresh(), "main/2 ") {
+			reply.Text = strings.Repeat("x", 2<<20) // more than the reserve and the log have room for
+		}
+		return reply
+	})
+	p, u, late := w.start(0), w.newUser("main"), w.newUser("late")
+	w.must(errors.Join(u.say("/queue followup", 0), u.say(act, 0), u.say(talk, 0), w.model.AwaitRequests(t.Context(), 1)))
+
+	w.must(disk.fill())
+	if err := late.say(talk, 0); err == nil || !strings.Contains(err.Error(), "not accepted") || !strings.Contains(err.Error(), "full") {
+		t.Fatalf("a message to a full disk: %v", err)
+	}
+	if status, _, err := w.post("late", "hi"); status != http.StatusInsufficientStorage {
+		t.Errorf("a request to a full disk got the status %d (%v)", status, err)
+	}
+	w.expectStatus(true)
+	for range 2 { // the reserve has room for the first turn: its calls, then its reply
+		select {
+		case gate <- struct{}{}:
+		case <-time.After(patience):
+			t.Fatal("accepted work did not go on")
+		}
+	}
+	w.must(w.model.AwaitRequests(t.Context(), 3))
+
+	w.must(disk.fill())
+	close(gate)
+	_, refusal, err := u.call("agent.wait", map[string]any{"runId": u.sent[2].id})
+	if w.must(err); refusal == nil || !strings.Contains(refusal.Message, "is stored") {
+		t.Errorf("a turn that cannot go on: %v", refusal)
+	}
+
+	w.must(disk.free())
+	w.must(retry(t.Context(), u.await))
+	w.expectStatus(false)
+	w.must(errors.Join(late.say(talk, 0), late.await())) // with the id that was refused
+	seen := tally{}
+	if w.finish(p, seen, u, late); seen["side effects"] != 1 || late.resends > 0 {
+		t.Errorf("seen: %v", seen)
+	}
+}
+
+func (w *world) expectStatus(full bool) {
+	if out, err := w.chela(0, "status").CombinedOutput(); err != nil || strings.Contains(string(out), "Disk:") != full {
+		w.Errorf("the disk is full: %v, and chela status says (%v):\n%s", full, err, out)
+	}
+}
+
+func TestLogKeepsWholeLinesOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	if os.Getenv(namespaceVariable) == "" {
+		inNamespace(t)
+		return
+	}
+	disk := newSmallDisk(t, 1)
+	path := logfile.Path(disk.dir)
+	log, err := logfile.Open(path, logfile.MaxBytes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	fmt.Fprintln(log, "before")
+	filled := disk.fill()
+	fmt.Fprintln(log, strings.Repeat("x", 100_000))
+	freed := disk.free()
+	fmt.Fprintln(log, "after")
+	if text, err := os.ReadFile(path); string(text) != "before\nafter\n" {
+		t.Errorf("the log has %.40q (%v)", text, errors.Join(filled, freed, err))
+	}
+}
+
+// post sends a message over HTTP, under a key that makes it safe to send again.
+func (w *world) post(key, text string) (status int, body []byte, err error) {
+	target, err := w.locate()
+	if err != nil {
+		return 0, nil, err
+	}
+	req, err := http.NewRequestWithContext(w.Context(), http.MethodPost, strings.Replace(target.URL, "ws", "http", 1)+"/v1/chat/completions",
+		strings.NewReader(fmt.Sprintf(`{"messages": [{"role": "user", "content": %q}]}`, text)))
+	if err != nil {
+		return 0, nil, err
+	}
+	req.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Idempotency-Key": {key}}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer resp.Body.Close()
+	body, err = io.ReadAll(resp.Body)
+	return resp.StatusCode, body, err
+}

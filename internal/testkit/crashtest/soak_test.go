@@ -1,0 +1,335 @@
+//go:build linux
+
+package crashtest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"chela/internal/store"
+	"chela/internal/testkit/fakemodel"
+)
+
+const (
+	soakVariable   = "CHELA_TEST_SOAK"
+	binaryVariable = "CHELA_TEST_BINARY"
+)
+
+const soakConfig = `{
+	models: {mode: "replace", providers: {
+		first: {baseUrl: %q, api: "openai-completions", apiKey: "sk-test-0123456789", timeoutSeconds: 2, models: [{id: "m", contextWindow: 24000}]},
+		second: {baseUrl: %q, api: "anthropic-messages", apiKey: "sk-test-9876543210", timeoutSeconds: 2, models: [{id: "m", contextWindow: 24000}]},
+	}},
+	agents: {defaults: {model: {primary: "first/m", fallbacks: ["second/m"]}, workspace: %q, compaction: {keepRecentTokens: 1500}}},
+	messages: {queue: {mode: "followup", debounceMs: 2}},
+	gateway: {drainSeconds: 1, auth: {token: %q}, http: {endpoints: {chatCompletions: {enabled: true}}}},
+	cron: {retry: {backoffMs: [1000]}, sessionRetention: false, failureAlert: {channel: "telegram", to: "599"}},
+	channels: {%s},
+}`
+
+// soak is a world in which everything is used at once, and everything fails at times.
+type soak struct {
+	*world
+	seed uint64
+	disk smallDisk
+	// storm ends when the load and the faults are to stop. What was begun is then seen through.
+	storm context.Context
+	crew  sync.WaitGroup
+
+	platforms []*platform
+	chats     []*chat
+	jobs      []job
+
+	stir     chan struct{} // a model or a platform has just been asked for something
+	badModel atomic.Bool
+	causes   sync.Map // by side effect, the id of the message that it is for
+	allowed  sync.Map // by side effect that needs approval, whether it got one
+
+	mu   sync.Mutex
+	seen tally
+	dice *rand.Rand // for the faults of single requests
+	cpu  time.Duration
+}
+
+// TestSoak is described in docs/guarantees.md.
+func TestSoak(t *testing.T) {
+	if os.Getenv(soakVariable) == "" {
+		t.Skipf("set %s to a length of time, such as 30m", soakVariable)
+	}
+	length, err := time.ParseDuration(os.Getenv(soakVariable))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if os.Getenv(namespaceVariable) == "" {
+		inNamespace(t, binaryVariable+"="+built(t))
+		return
+	}
+	s := newSoak(t, length)
+	defer s.report()
+	p := s.boot()
+	operator := s.newUser("operator")
+	s.addJobs(operator, length)
+	users := s.startClients()
+	listening, hangUp := context.WithCancel(t.Context())
+	var listeners sync.WaitGroup
+	defer listeners.Wait()
+	defer hangUp()
+	for i, c := range s.chats {
+		s.crew.Go(func() { c.write(s.random(100 + i)) })
+		listeners.Go(func() { c.answerApprovals(listening, s.random(200+i)) })
+	}
+	s.crew.Go(func() { s.weather(s.random(1)) })
+
+	for random := s.random(2); s.storm.Err() == nil && !t.Failed(); {
+		p = s.live(p, operator, random)
+	}
+	if t.Failed() {
+		return
+	}
+	s.crew.Wait()
+	s.stopJobs(operator)
+	s.must(errors.Join(operator.say(talk, 0), s.insist(operator.await))) // a short soak may fill no disk, and the audit reads this session
+	db, err := store.Open(t.Context(), s.state, store.Options{})
+	s.must(err)
+	defer db.Close()
+	s.settle(db)
+	hangUp()
+	listeners.Wait()
+	s.finish(p, s.seen, append(users, operator)...)
+	s.mourn(p, true)
+	s.auditEffects(s.auditJobs(db))
+	for _, c := range s.chats {
+		c.audit(s.auditSubagents(db, c))
+	}
+}
+
+// built returns the binary that a release would be, unless one is named.
+func built(t *testing.T) string {
+	if path := os.Getenv(binaryVariable); path != "" {
+		return path
+	}
+	path := filepath.Join(t.TempDir(), "chela")
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", path, "chela/cmd/chela")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return path
+}
+
+func newSoak(t *testing.T, length time.Duration) *soak {
+	disk := newSmallDisk(t, 48+4*int(length.Minutes()))
+	s := &soak{world: newWorld(t, disk.dir, fakemodel.OpenAI), seed: setting(t, "CHELA_CRASH_SEED", 1), disk: disk, seen: tally{}, stir: make(chan struct{})}
+	s.binary, s.faulty, s.dice = os.Getenv(binaryVariable), true, s.random(0)
+	storm, calm := context.WithTimeout(t.Context(), length)
+	s.storm = storm
+	t.Cleanup(func() {
+		calm()
+		s.crew.Wait()
+	})
+	s.model.Script(s.answer)
+	s.must(os.WriteFile(filepath.Join(s.state, "chela.json"), fmt.Appendf(nil, soakConfig,
+		s.model.Model(fakemodel.OpenAI).BaseURL, s.model.Model(fakemodel.Anthropic).BaseURL, s.workspace, token, s.openPlatforms()), 0o600))
+	return s
+}
+
+func (s *soak) random(stream int) *rand.Rand { return rand.New(rand.NewPCG(s.seed, uint64(stream))) }
+
+func (s *soak) count(what string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.seen[what]++
+}
+
+// roll returns a number below 100, or 100 once the storm is over.
+func (s *soak) roll() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.storm.Err() != nil {
+		return 100
+	}
+	return s.dice.IntN(100)
+}
+
+// pause waits for up to most, and reports whether ctx still goes on.
+func pause(ctx context.Context, random *rand.Rand, most time.Duration) bool {
+	select {
+	case <-time.After(time.Duration(random.Int64N(int64(most)))):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// boot starts a gateway and waits until it serves.
+func (s *soak) boot() *process {
+	p := s.start(0)
+	s.must(retry(s.Context(), func() error {
+		select {
+		case <-p.ended:
+			s.Fatalf("the gateway did not start:\n%s", &p.output)
+		default:
+		}
+		_, err := s.locate()
+		return err
+	}))
+	return p
+}
+
+// live takes a gateway through its life, and returns the next.
+func (s *soak) live(p *process, operator *user, random *rand.Rand) *process {
+	span := 10 * time.Second
+	if random.IntN(4) == 0 { // so that some runs meet one crash after another
+		span = 100 * time.Millisecond
+	}
+	pause(s.storm, random, span)
+	if random.IntN(5) == 0 {
+		return s.squeeze(p, operator, random)
+	}
+	s.strike(p, random, false)
+	pause(s.storm, random, 300*time.Millisecond)
+	return s.boot()
+}
+
+// strike ends a gateway. It aims at the moments after a request, since a gateway is idle at most others.
+func (s *soak) strike(p *process, random *rand.Rand, diskFull bool) {
+	select {
+	case <-s.stir:
+		pause(s.storm, random, time.Duration(1+random.IntN(30))*time.Millisecond)
+	case <-time.After(time.Second):
+	}
+	signal := syscall.SIGKILL
+	if random.IntN(4) == 0 {
+		signal = syscall.SIGTERM
+		s.count("stops by SIGTERM")
+	}
+	s.end(p, signal)
+	s.mourn(p, signal == syscall.SIGTERM && !diskFull)
+}
+
+// mourn reads what a gateway has left. Unless its end was clean, it may not have recorded its last sends.
+func (s *soak) mourn(p *process, clean bool) {
+	s.cpu += p.ProcessState.UserTime() + p.ProcessState.SystemTime()
+	if text := p.output.String(); strings.Contains(text, "has a bug") || strings.Contains(text, "panic") {
+		s.Errorf("the gateway said:\n%s", text)
+	}
+	for _, platform := range s.platforms {
+		if !clean {
+			platform.afterCrash()
+		}
+	}
+}
+
+// squeeze fills the disk for a while. The gateway has to say so and, unless it is ended meanwhile, to recover by itself.
+func (s *soak) squeeze(p *process, operator *user, random *rand.Rand) *process {
+	s.count("full disks")
+	s.must(s.disk.fill())
+	const moreThanTheLog = 10 << 20
+	if err := operator.say(talk, moreThanTheLog); err == nil || !strings.Contains(err.Error(), "is full") {
+		s.Fatalf("a message to a full disk: %v", err)
+	}
+	greedy := random.IntN(3) > 0 // whatever filled it takes the reserve as well
+	for range 1 + random.IntN(40) {
+		if greedy {
+			s.must(s.disk.fill())
+		}
+		pause(s.storm, random, 400*time.Millisecond)
+	}
+	s.must(s.disk.fill())
+	_ = operator.say(talk, moreThanTheLog) // for a gateway that had found room in between
+	s.expectStatus(true)
+
+	if random.IntN(2) == 0 {
+		s.strike(p, random, true)
+		s.must(s.disk.fill())
+		p = s.start(0)
+		select {
+		case <-p.ended:
+			if s.count("starts refused for a full disk"); !regexp.MustCompile(`is full|no space left`).Match(p.output.Bytes()) {
+				s.Errorf("the gateway did not start on a full disk, and said:\n%s", &p.output)
+			}
+			s.must(s.disk.free())
+			p = s.boot()
+		case <-time.After(2 * time.Second):
+			s.count("starts on a full disk")
+		}
+	}
+	s.must(s.disk.free())
+	s.expectStatus(false)
+	s.must(errors.Join(operator.say(talk, 0), s.insist(operator.await)))
+	return p
+}
+
+// insist tries for longer than any run of faults lasts.
+func (s *soak) insist(try func() error) error {
+	for deadline := time.Now().Add(3 * patience); ; time.Sleep(200 * time.Millisecond) {
+		if err := try(); err == nil || time.Now().After(deadline) || s.Context().Err() != nil {
+			return err
+		}
+	}
+}
+
+// weather has the model or a platform down for seconds at a time.
+func (s *soak) weather(random *rand.Rand) {
+	for pause(s.storm, random, 30*time.Second) {
+		down := &s.badModel
+		if i := random.IntN(len(s.platforms) + 1); i < len(s.platforms) {
+			down = &s.platforms[i].down
+			s.platforms[i].cut()
+		} else {
+			s.count("model outages")
+		}
+		down.Store(true)
+		pause(s.storm, random, 8*time.Second)
+		down.Store(false)
+	}
+}
+
+// settle waits until nothing is left to receive, to run or to send.
+func (s *soak) settle(db *store.Store) {
+	quiet := 0
+	s.must(s.insist(func() error {
+		keys, err := db.UnfinishedSessions(s.Context())
+		chats, chatsErr := db.OutboxChats(s.Context())
+		jobs, jobsErr := db.ActiveJobs(s.Context(), 1)
+		err = errors.Join(err, chatsErr, jobsErr)
+		for _, c := range s.chats {
+			err = cmp.Or(err, c.received())
+		}
+		if quiet++; err != nil || len(keys)+len(chats)+len(jobs) > 0 {
+			quiet = 0
+		}
+		if quiet < 15 { // a retry of a job is a second away
+			return errors.Join(fmt.Errorf("left over: work in %v, messages for %v, the jobs %v", keys, chats, jobs), err)
+		}
+		return nil
+	}))
+}
+
+// report prints the counts. After a failure it keeps the state, which would go with the mount.
+func (s *soak) report() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	text := fmt.Sprintf("seed %d; the gateways used %v of CPU", s.seed, s.cpu.Round(time.Second))
+	for _, what := range slices.Sorted(maps.Keys(s.seen)) {
+		text += fmt.Sprintf("\n%7d %s", s.seen[what], what)
+	}
+	if s.Log(text); s.Failed() {
+		kept, err := os.MkdirTemp("", "chela-soak")
+		s.Logf("the state is kept in %s (%v)", kept, errors.Join(err, s.disk.free(), os.CopyFS(kept, os.DirFS(s.state))))
+	}
+}

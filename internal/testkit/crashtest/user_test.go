@@ -1,0 +1,107 @@
+//go:build linux
+
+package crashtest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/api/beacon"
+	"chela/internal/api/client"
+	"chela/internal/api/protocol"
+)
+
+// user writes to one session, and remembers all that the gateway has told it.
+type user struct {
+	w       *world
+	key     string
+	client  *client.Client
+	sent    []*message // the acknowledged ones, in order
+	resends int        // messages that turned out to be stored though no acknowledgement had come
+}
+
+type message struct {
+	id, text string
+	told     gjson.Result // the outcome, if the user has heard it
+}
+
+func (m *message) isCommand() bool { return strings.HasPrefix(m.text, "/") }
+
+func (w *world) newUser(name string) *user {
+	u := &user{w: w, key: "agent:main:" + name}
+	w.Cleanup(u.leave)
+	return u
+}
+
+func (u *user) leave() {
+	if u.client != nil {
+		_ = u.client.Close()
+	}
+}
+
+// call repeats a request until a gateway answers it, which may be with a refusal.
+func (u *user) call(method string, params map[string]any) (result gjson.Result, refusal *protocol.Error, err error) {
+	ctx, cancel := context.WithTimeout(u.w.Context(), patience)
+	defer cancel()
+	err = retry(ctx, func() (err error) {
+		if u.client == nil {
+			if u.client, err = client.Dial(ctx, u.w.locate); err != nil {
+				return err
+			}
+		}
+		var data json.RawMessage
+		err = u.client.Call(ctx, method, params, &data)
+		if result = gjson.ParseBytes(data); errors.As(err, &refusal) {
+			return nil
+		}
+		return err
+	})
+	return result, refusal, err
+}
+
+func (w *world) locate() (client.Target, error) {
+	info, err := beacon.Find(w.state)
+	if info == nil {
+		return client.Target{}, errors.Join(errors.New("no gateway is running"), err)
+	}
+	return client.Target{URL: info.URL, Auth: protocol.Auth{Token: token}}, nil
+}
+
+// say sends a chat command, or a message of some kind and length, until it is acknowledged.
+func (u *user) say(what string, padding int) error {
+	m := &message{id: fmt.Sprint(u.key, "/", len(u.sent)), text: what}
+	if !m.isCommand() {
+		m.text = fmt.Sprintf("<%s %s>%s", m.id, what, strings.Repeat(".", padding))
+	}
+	result, refusal, err := u.call("chat.send", map[string]any{"sessionKey": u.key, "idempotencyKey": m.id, "message": m.text})
+	if err != nil {
+		return fmt.Errorf("%s was never acknowledged: %w", m.id, err)
+	} else if refusal != nil && refusal.Details.Cause == "" { // with a cause, it is the outcome of an earlier try
+		return refusal
+	}
+	if result.Get("status").Str != "started" {
+		u.resends++
+	}
+	u.sent = append(u.sent, m)
+	return nil
+}
+
+// await hears the outcome of every message so far.
+func (u *user) await() error {
+	for _, m := range u.sent {
+		if m.told.Exists() {
+			continue
+		}
+		result, refusal, err := u.call("agent.wait", map[string]any{"runId": m.id})
+		if err != nil || refusal != nil || result.Get("status").Str == "timeout" {
+			return fmt.Errorf("%s was acknowledged but has no outcome: %s", m.id, fmt.Sprint(result, refusal, err))
+		}
+		m.told = result
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/admin/doctor"
+	"chela/internal/api/client"
+	"chela/internal/config"
+)
+
+func doctorCommand(sys *System) *cobra.Command {
+	var fix, asJSON bool
+	opts := doctor.Options{Dial: func(ctx context.Context, cfg *config.Config) (*client.Client, error) {
+		gateway, err := sys.dialGateway(ctx, cfg, target{})
+		if errors.Is(err, errNoGateway) {
+			return nil, nil
+		}
+		return gateway, err
+	}}
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the whole set-up, and say how to mend what is wrong",
+		Long: "Check the whole set-up, and say how to mend what is wrong.\n\n" +
+			"It changes nothing without --fix, and calls no paid service without --live.\n" +
+			"The exit status is 1 if there is a problem; warnings leave it 0.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			var report doctor.Report
+			if opts.Env = sys.Env; fix {
+				report, err = doctor.Mend(cmd.Context(), opts)
+			} else {
+				report = doctor.Examine(cmd.Context(), opts)
+			}
+			if err = errors.Join(err, sys.show(report, asJSON)); err == nil && !report.OK {
+				return errReported
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&fix, "fix", false, "back up the config, then mend misspelt keys, file modes and a missing workspace")
+	flags.BoolVar(&opts.Live, "live", false, "also try the model with one small, paid call, and each bot's token")
+	flags.BoolVar(&asJSON, "json", false, "print JSON")
+	// For scripts that were written for OpenClaw, whose doctor asks questions.
+	flags.BoolVar(&fix, "repair", false, "")
+	flags.Bool("non-interactive", false, "")
+	flags.Bool("yes", false, "")
+	for _, name := range []string{"repair", "non-interactive", "yes"} {
+		flags.Lookup(name).Hidden = true
+	}
+	return cmd
+}

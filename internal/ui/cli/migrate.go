@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/admin/migrate"
+)
+
+func migrateCommand(sys *System) *cobra.Command {
+	var dryRun, asJSON bool
+	openclaw := &cobra.Command{
+		Use:   "openclaw [DIR]",
+		Short: "Copy OpenClaw's config, keys, workspaces, sessions and jobs into chela",
+		Long: "Copy OpenClaw's config, keys, workspaces, skills, sessions, cron jobs, pairings and approvals into chela.\n" +
+			"DIR is its state folder, ~/.openclaw if left out, and is only read. Running this again brings what is new,\n" +
+			"and leaves alone what you have changed in chela.",
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return sys.migrateOpenClaw(cmd.Context(), append(args, "")[0], dryRun, asJSON)
+		},
+	}
+	openclaw.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be copied, and write nothing")
+	openclaw.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
+	cmd := group("migrate", "Move from OpenClaw")
+	cmd.AddCommand(openclaw)
+	return cmd
+}
+
+// migrateOpenClaw moves from dir, or from OpenClaw's usual folder, and prints the report. If some things
+// failed and the rest came over, the error has no message of its own.
+func (sys *System) migrateOpenClaw(ctx context.Context, dir string, dryRun, asJSON bool) error {
+	if dir != "" {
+		dir = sys.path(dir)
+	}
+	if isTerminal(sys.Stderr) {
+		fmt.Fprintln(sys.Stderr, "Reading OpenClaw's folder. A large one takes a minute, and it is safe to stop and start again.")
+	}
+	report, err := migrate.OpenClaw(ctx, migrate.Options{Env: sys.Env, Dir: dir, DryRun: dryRun, Store: sys.Store})
+	if errors.Is(err, migrate.ErrUnusable) {
+		return usageError("%w", err)
+	} else if err != nil {
+		return err
+	}
+	if err := sys.show(report, asJSON); err != nil || len(report.Failed) == 0 {
+		return err
+	}
+	return errReported
+}

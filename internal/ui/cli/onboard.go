@@ -1,0 +1,309 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/app"
+	"chela/internal/app/setup"
+	"chela/internal/config"
+	"chela/internal/host/workspace"
+)
+
+// onboarding is one run of set-up. It gathers a plan, from flags and from answers, and saves it at the end.
+type onboarding struct {
+	onboardFlags
+	dialogue
+	sys  *System
+	cfg  *config.Config
+	plan setup.Plan
+	done onboarded
+}
+
+// onboarded is what set-up has done.
+type onboarded struct {
+	OK bool `json:"ok"`
+	setup.Saved
+	Checked bool     `json:"checked"` // the model has answered
+	Channel string   `json:"channel,omitempty"`
+	Bot     string   `json:"bot,omitempty"`
+	Service []string `json:"service,omitempty"` // what was done about it
+	Notes   []string `json:"notes,omitempty"`
+}
+
+func (sys *System) newOnboarding() *onboarding {
+	return &onboarding{sys: sys, dialogue: sys.dialogue()}
+}
+
+func onboardCommand(sys *System) *cobra.Command {
+	o := sys.newOnboarding()
+	cmd := &cobra.Command{
+		Use:     "onboard",
+		Aliases: []string{"setup"},
+		Short:   "Set up a model, a chat app and the background service",
+		Long: "Set up a model, a chat app and the background service.\n\n" +
+			"Keys are tried with one small call, and kept in the state folder's .env. Nothing is saved until the\n" +
+			"last question is answered, and running it again changes only what you choose anew.",
+		Example: "  chela onboard\n" +
+			"  chela onboard --non-interactive --provider anthropic --api-key-stdin < key.txt\n" +
+			"  chela onboard --non-interactive --base-url http://127.0.0.1:8000/v1 --model qwen3 --json",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			err := o.run(cmd.Context(), cmd.Flags().NFlag() > 0)
+			switch {
+			case err != nil && o.asJSON:
+				failure, _ := errors.AsType[*setup.Failure](err)
+				return errors.Join(err, printJSON(sys.Stdout, struct {
+					onboarded
+					Error string `json:"error"`
+					*setup.Failure
+				}{o.done, err.Error(), failure}))
+			case err != nil:
+				return err
+			}
+			o.done.OK = true
+			return sys.show(o.done, o.asJSON)
+		},
+	}
+	o.register(cmd.Flags())
+	return cmd
+}
+
+func (o *onboarding) run(ctx context.Context, flagged bool) error {
+	asking := o.sys.attended() && !o.nonInteractive && !o.asJSON && !o.keyFromStdin
+	if !asking && !flagged {
+		return usageError("there is no terminal to ask questions on; give the answers as flags, such as\n" +
+			"  chela onboard --non-interactive --provider anthropic --api-key-env ANTHROPIC_API_KEY")
+	}
+	if err := o.settle(o.sys); err != nil {
+		return err
+	}
+	gather := o.fromFlags
+	if asking {
+		gather = o.interview
+	}
+	if err := o.complete(ctx, asking && !flagged, gather); err != nil || !o.installService {
+		return err
+	}
+	s, err := o.sys.newSupervisor()
+	if err == nil {
+		err = s.install(ctx)
+		o.done.Service = s.done
+	}
+	if err != nil {
+		return fmt.Errorf("the settings are saved, but the service is not running: %w", err)
+	}
+	return nil
+}
+
+// complete gathers the plan and saves it. A signal ends the gathering, but never the saving.
+func (o *onboarding) complete(ctx context.Context, mayMigrate bool, gather func(context.Context) error) (err error) {
+	if mayMigrate {
+		if err := o.offerMigration(ctx); err != nil {
+			return err
+		}
+	}
+	ctx, release := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer release()
+	if o.cfg, err = o.sys.loadConfig(); err != nil {
+		return usageError("%w\nPut that right first; `chela doctor` helps", err)
+	}
+	o.plan.Settings, o.plan.Secrets, o.plan.Timezone = o.settings(o.sys), o.secrets(), o.timezone
+	if err := gather(ctx); errors.Is(err, context.Canceled) {
+		o.say("\nNothing was saved.")
+		return &exitError{status: exitInterrupted}
+	} else if err != nil {
+		return err
+	}
+	current := o.done.Model
+	o.plan.Lasting = o.installService && o.secretMode != "ref"
+	if o.done.Saved, err = setup.Apply(context.WithoutCancel(ctx), o.cfg, o.plan); err != nil {
+		return wrongChoice(err)
+	}
+	o.done.Model = cmp.Or(o.done.Model, current)
+	if o.cfg, err = config.Load(o.sys.Env); err != nil {
+		return err
+	}
+	if o.workspace != "" {
+		if err := workspace.Prepare(o.sys.path(o.workspace), !o.cfg.Agents.Defaults.SkipBootstrap); err != nil {
+			return fmt.Errorf("the settings are saved, but the workspace cannot be used: %w", err)
+		}
+	}
+	o.advise(o.awaitGateway(ctx))
+	return nil
+}
+
+// wrongChoice marks what was refused without asking anybody as a mistake in the command line.
+func wrongChoice(err error) error {
+	_, refused := errors.AsType[*config.Error](err)
+	if _, failed := errors.AsType[*setup.Failure](err); failed || refused {
+		return usageError("%w", err)
+	}
+	return err
+}
+
+// fromFlags makes the plan with no question.
+func (o *onboarding) fromFlags(ctx context.Context) (err error) {
+	if o.installService {
+		if err := o.canInstall(ctx); err != nil {
+			return fmt.Errorf("nothing was saved: %w", err)
+		}
+	}
+	if err := o.modelFromFlags(ctx); err != nil {
+		return err
+	}
+	if setup.ProbeSandbox(o.cfg, "").Asks {
+		o.plan.Unconfined = setup.Unconfined(o.unconfined)
+	}
+	if o.bot.Platform == "" {
+		return nil
+	}
+	o.plan.Bot, o.done.Channel = &o.bot, o.bot.Platform
+	if !o.noCheck {
+		o.done.Bot, err = setup.CheckBot(ctx, o.cfg, o.bot)
+	}
+	return err
+}
+
+func (o *onboarding) modelFromFlags(ctx context.Context) (err error) {
+	if o.skipModel {
+		return nil
+	}
+	choice := o.namedChoice()
+	if choice.Provider == "" && choice.BaseURL == "" {
+		ref, err := setup.Current(ctx, o.cfg)
+		switch provider, model, _ := strings.Cut(ref, "/"); {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case choice.Key != "":
+			return usageError("say whose key that is, with --provider or --base-url")
+		case err != nil:
+			return usageError("no model is usable yet; name one with --provider and a key, or with --base-url (see `chela onboard --help`)")
+		case choice == setup.Choice{} && o.hasChosenModel():
+			o.done.Model = ref
+			return nil
+		default:
+			choice.Provider, choice.Model = provider, cmp.Or(choice.Model, model)
+		}
+	}
+	if o.plan.Model = &choice; o.noCheck {
+		return nil
+	}
+	if err := setup.Validate(o.cfg, choice); err != nil {
+		return wrongChoice(err)
+	}
+	err = o.check(ctx, &choice)
+	if failure, ok := errors.AsType[*setup.Failure](err); ok && failure.Field == setup.FieldWorkspaceID {
+		return fmt.Errorf("%w, and give it with --anthropic-workspace-id. Nothing was saved", err)
+	} else if err != nil {
+		return fmt.Errorf("%w. Nothing was saved; --no-check saves it untried", err)
+	}
+	return nil
+}
+
+// check tries the choice, which it may fit to the key's plan.
+func (o *onboarding) check(ctx context.Context, choice *setup.Choice) error {
+	note, err := setup.CheckAndFit(ctx, o.cfg, choice)
+	if o.done.Checked = err == nil; note != "" {
+		o.done.Notes = append(o.done.Notes, note)
+	}
+	return err
+}
+
+// namedChoice is what the flags say of the model. A provider may be named in front of it.
+func (o *onboarding) namedChoice() setup.Choice {
+	choice := o.choice
+	if name, model, ok := strings.Cut(choice.Model, "/"); ok && choice.Provider == "" && choice.BaseURL == "" {
+		if _, known := setup.FindProvider(o.cfg, name); known {
+			choice.Provider, choice.Model = name, model
+		}
+	}
+	return choice
+}
+
+func (o *onboarding) hasChosenModel() bool {
+	return o.cfg.DefaultAgent().Model.Primary != ""
+}
+
+func (o *onboarding) canInstall(ctx context.Context) error {
+	s, err := o.sys.newSupervisor()
+	if err != nil {
+		return err
+	}
+	return s.service.Available(ctx)
+}
+
+// gatewayAgent returns the default agent as the gateway on this machine has it, if one answers.
+func (sys *System) gatewayAgent(ctx context.Context, cfg *config.Config) (agent app.AgentStatus, running bool) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	gateway, err := sys.dialGateway(ctx, cfg, target{local: true})
+	if err != nil {
+		return agent, false
+	}
+	defer gateway.Close()
+	status, err := gateway.Status(ctx)
+	if err != nil || len(status.Agents) == 0 {
+		return agent, false
+	}
+	return status.Agents[0], true
+}
+
+// awaitGateway gives a running gateway the moment that it needs to read the new config.
+func (o *onboarding) awaitGateway(ctx context.Context) (running bool) {
+	err := poll(ctx, 5*time.Second, func() (bool, error) {
+		var agent app.AgentStatus
+		agent, running = o.sys.gatewayAgent(ctx, o.cfg)
+		return !running || o.plan.Model == nil || agent.Provider+"/"+agent.Model == o.done.Model, nil
+	})
+	if running && (err != nil || o.cfg.Gateway.Reload.Mode == "off" || o.port != 0 || o.bind != "") {
+		o.done.Notes = append(o.done.Notes, "The gateway that is running has the old settings until `chela gateway restart`.")
+	}
+	return running
+}
+
+// advise adds what is left for the user to do.
+func (o *onboarding) advise(running bool) {
+	note := func(format string, args ...any) { o.done.Notes = append(o.done.Notes, fmt.Sprintf(format, args...)) }
+	if setup.ProbeSandbox(o.cfg, "").Undecided {
+		note("No sandbox works here, so chela will ask before each command; --if-no-sandbox off lets them run unconfined.")
+	}
+	if o.done.Channel == "" {
+		return
+	}
+	if !running && !o.installService {
+		note("The bot answers only while a gateway runs: `chela gateway install`, or `chela gateway run` in a terminal.")
+	}
+	if account, _ := o.cfg.ChannelAccount(o.done.Channel, config.DefaultAccount); account.DMPolicy == "pairing" && len(o.cfg.Owners(account)) == 0 {
+		note("To become its owner, send %s a direct message. It answers with a code; then run\n  chela pairing approve %s CODE",
+			cmp.Or(o.done.Bot, "the bot"), o.done.Channel)
+	}
+}
+
+func (r onboarded) String() string {
+	var out strings.Builder
+	row := func(label, value string) {
+		if value != "" {
+			fmt.Fprintf(&out, "%-9s%s\n", label+":", value)
+		}
+	}
+	row("Model", r.Model)
+	row("Zone", r.Timezone)
+	row("Channel", strings.TrimSpace(r.Channel+" "+r.Bot))
+	row("Config", r.Config)
+	row("Secrets", r.Secrets)
+	row("Service", strings.Join(r.Service, " "))
+	for _, note := range r.Notes {
+		fmt.Fprintf(&out, "\n%s\n", note)
+	}
+	return out.String() + "\n`chela` starts a chat, and `chela doctor` checks the whole set-up."
+}

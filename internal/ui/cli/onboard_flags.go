@@ -1,0 +1,197 @@
+package cli
+
+import (
+	"cmp"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"chela/internal/app/setup"
+	"chela/internal/base/texts"
+	"chela/internal/config"
+)
+
+// onboardFlags are set-up's answers as the command line gives them.
+type onboardFlags struct {
+	choice                                  setup.Choice
+	bot                                     setup.Bot
+	keyVar, unconfined, workspace, timezone string
+	port                                    int
+	bind, auth, token, password             string
+	nonInteractive, asJSON, keyFromStdin    bool
+	noCheck, installService                 bool
+	skipModel, skipChannel, skipService     bool
+	skipBootstrap                           bool
+	authChoice, compatibility               string
+	remoteMode, secretMode                  string
+}
+
+func (f *onboardFlags) register(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.BoolVar(&f.nonInteractive, "non-interactive", false, "ask nothing; take the answers from the flags and the environment")
+	flags.StringVar(&f.choice.Provider, "provider", "", "such as anthropic, openai, openrouter or ollama; with --base-url, a name of your own")
+	flags.StringVar(&f.choice.Key, "api-key", "", "the provider's key; other users can see it here, so prefer one of the next two")
+	flags.BoolVar(&f.keyFromStdin, "api-key-stdin", false, "read the key from standard input")
+	flags.StringVar(&f.keyVar, "api-key-env", "", "read the key from the variable with this `name`")
+	flags.StringVar(&f.choice.BaseURL, "base-url", "", "the server's address, if it is not a built-in one")
+	flags.StringVar(&f.choice.API, "api", "", "what that server speaks: "+strings.Join(setup.APIs(), ", "))
+	flags.StringVar(&f.choice.Model, "model", "", "the model; the provider's default if unset")
+	flags.BoolFunc("images", "the model sees pictures; --images=false if it does not", func(value string) error {
+		sees, err := strconv.ParseBool(value)
+		f.choice.Images = &sees
+		return err
+	})
+	flags.StringVar(&f.choice.WorkspaceID, "anthropic-workspace-id", "", "the workspace's `id`, for an Anthropic key that serves several")
+	flags.StringVar(&f.timezone, "timezone", "", "your time `zone`, such as Europe/Paris; this machine's if unset")
+	flags.BoolVar(&f.noCheck, "no-check", false, "save keys and tokens without trying them")
+	flags.StringVar(&f.unconfined, "if-no-sandbox", "", "where no sandbox works: ask before each command, or off")
+	flags.StringVar(&f.workspace, "workspace", "", "the folder that the agent works in")
+	flags.StringVar(&f.bot.Platform, "channel", "", "a chat app to connect: telegram, discord or slack")
+	flags.StringVar(&f.bot.Token, "channel-token", "", "its bot's token; TELEGRAM_BOT_TOKEN and the like if unset")
+	flags.StringVar(&f.bot.AppToken, "channel-app-token", "", "Slack's app-level token; SLACK_APP_TOKEN if unset")
+	flags.BoolVar(&f.skipChannel, "skip-channels", false, "do not ask about a chat app")
+	flags.BoolVar(&f.installService, "install-daemon", false, "install and start the gateway as a service")
+	flags.BoolVar(&f.skipService, "skip-daemon", false, "do not ask about the service")
+	flags.IntVar(&f.port, "gateway-port", 0, "set gateway.port")
+	flags.StringVar(&f.bind, "gateway-bind", "", "set gateway.bind")
+	flags.BoolVar(&f.asJSON, "json", false, "print JSON, and ask nothing")
+
+	// The rest is for scripts that were written for OpenClaw.
+	theirs := pflag.NewFlagSet("", pflag.ContinueOnError)
+	theirs.StringVar(&f.authChoice, "auth-choice", "", "")
+	theirs.StringVar(&f.compatibility, "custom-compatibility", "", "")
+	theirs.StringVar(&f.remoteMode, "mode", "local", "")
+	theirs.StringVar(&f.secretMode, "secret-input-mode", "", "")
+	theirs.StringVar(&f.auth, "gateway-auth", "", "")
+	theirs.StringVar(&f.token, "gateway-token", "", "")
+	theirs.StringVar(&f.password, "gateway-password", "", "")
+	theirs.BoolVar(&f.skipBootstrap, "skip-bootstrap", false, "")
+	theirs.BoolFunc("custom-text-input", "", func(string) error {
+		f.choice.Images = new(false)
+		return nil
+	})
+	const providers = "anthropic openai openrouter deepseek gemini groq mistral xai moonshot zai together cerebras lmstudio " +
+		"ai-gateway baseten byteplus chutes cohere deepinfra featherless fireworks gmi huggingface kilocode kimi-code litellm longcat " +
+		"meta minimax novita nvidia opencode-go opencode-zen qianfan qwen stepfun synthetic venice volcengine xiaomi"
+	for id := range strings.FieldsSeq(providers) {
+		theirs.Func(id+"-api-key", "", func(key string) error {
+			f.choice.Provider, f.choice.Key = cmp.Or(f.choice.Provider, id), key
+			return nil
+		})
+	}
+	for step := range strings.FieldsSeq("accept-risk skip-health skip-skills skip-ui skip-search skip-hooks") {
+		theirs.Bool(step, false, "") // steps that chela's set-up does not have
+	}
+	for manner := range strings.FieldsSeq("flow daemon-runtime node-manager") {
+		theirs.String(manner, "", "") // chela has one way for each
+	}
+	theirs.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	flags.AddFlagSet(theirs)
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		switch name {
+		case "custom-base-url", "custom-api-key":
+			name = strings.TrimPrefix(name, "custom-")
+		case "custom-model-id", "custom-provider-id":
+			name = strings.Split(name, "-")[1]
+		case "custom-image-input":
+			name = "images"
+		case "no-install-daemon":
+			name = "skip-daemon"
+		case "install-service":
+			name = "install-daemon"
+		}
+		return pflag.NormalizedName(name)
+	})
+}
+
+// settle checks the flags, and turns their other forms into the choice.
+func (f *onboardFlags) settle(sys *System) (err error) {
+	f.unconfined, f.bot.Platform = strings.ToLower(f.unconfined), strings.ToLower(strings.TrimSpace(f.bot.Platform))
+	switch {
+	case f.remoteMode != "local":
+		return usageError("set-up is for this machine; to use a gateway elsewhere, set gateway.mode and gateway.remote.url with `chela config set`")
+	case f.unconfined != "" && f.unconfined != string(setup.Ask) && f.unconfined != string(setup.Off):
+		return usageError("--if-no-sandbox takes ask or off")
+	case f.installService && f.skipService:
+		return usageError("--install-daemon and --skip-daemon cannot be given together")
+	case f.bot.Platform == "" && f.bot.Token+f.bot.AppToken != "":
+		return usageError("say whose token that is, with --channel")
+	case f.keyFromStdin && f.choice.Key+f.keyVar != "", f.choice.Key != "" && f.keyVar != "":
+		return usageError("give the key in one way only")
+	case f.bot.Platform != "":
+		if _, err := setup.FindPlatform(f.bot.Platform); err != nil {
+			return wrongChoice(err)
+		}
+	}
+	if f.timezone, err = setup.ParseTimezone(f.timezone); err != nil {
+		return usageError("--timezone: %w", err)
+	}
+	f.translate(sys.Env)
+	switch {
+	case f.secretMode == "ref" && (f.choice.Key+f.keyVar+f.token+f.password != "" || f.keyFromStdin):
+		return usageError("a key that is given is saved in .env, which --secret-input-mode ref forbids; leave it in the provider's variable, and chela reads it there")
+	case f.keyVar != "":
+		if f.choice.Key = sys.Env[f.keyVar]; strings.TrimSpace(f.choice.Key) == "" {
+			return usageError("--api-key-env takes the name of a variable that is set, such as OPENAI_API_KEY") // what was given may be the key itself
+		}
+	case f.keyFromStdin && isTerminal(sys.Stdin):
+		return usageError("--api-key-stdin needs a pipe or a file; without it, the key is asked for")
+	case f.keyFromStdin:
+		data, err := io.ReadAll(io.LimitReader(sys.Stdin, maxAnswer))
+		if err == nil {
+			f.choice.Key, err = texts.Decode(data)
+		}
+		if err != nil {
+			return usageError("--api-key-stdin: %w", err)
+		}
+		if f.choice.Key = strings.TrimSpace(f.choice.Key); f.choice.Key == "" {
+			return usageError("--api-key-stdin: no key came on standard input")
+		}
+	}
+	return nil
+}
+
+// translate reads OpenClaw's names for providers and APIs.
+func (f *onboardFlags) translate(env config.Env) {
+	switch name := strings.TrimSuffix(strings.ToLower(f.authChoice), "-api-key"); name {
+	case "":
+	case "skip":
+		f.skipModel = true
+	case "apikey":
+		f.choice.Provider = cmp.Or(f.choice.Provider, "anthropic")
+	case setup.Custom:
+		f.choice.Provider = cmp.Or(f.choice.Provider, name)
+		f.choice.Key = cmp.Or(f.choice.Key, env["CUSTOM_API_KEY"])
+	default:
+		f.choice.Provider = cmp.Or(f.choice.Provider, strings.TrimSuffix(name, "-existing-server"))
+	}
+	api := strings.ToLower(cmp.Or(f.choice.API, f.compatibility))
+	f.choice.API = cmp.Or(map[string]string{"openai": "openai-completions", "anthropic": "anthropic-messages"}[api], api)
+}
+
+func (f *onboardFlags) settings(sys *System) map[string]any {
+	settings := map[string]any{}
+	set := func(given bool, key string, value any) {
+		if given {
+			settings[key] = value
+		}
+	}
+	set(f.workspace != "", "agents.defaults.workspace", sys.path(f.workspace))
+	set(f.skipBootstrap, "agents.defaults.skipBootstrap", true)
+	set(f.port != 0, "gateway.port", f.port)
+	set(f.bind != "", "gateway.bind", f.bind)
+	set(f.auth != "", "gateway.auth.mode", f.auth)
+	return settings
+}
+
+func (f *onboardFlags) secrets() (secrets []setup.Secret) {
+	if f.token != "" {
+		secrets = append(secrets, setup.Secret{Key: "gateway.auth.token", Variable: "CHELA_GATEWAY_TOKEN", Value: f.token})
+	}
+	if f.password != "" {
+		secrets = append(secrets, setup.Secret{Key: "gateway.auth.password", Variable: "CHELA_GATEWAY_PASSWORD", Value: f.password})
+	}
+	return secrets
+}

@@ -1,0 +1,347 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/chat/discord/discordtest"
+	"chela/internal/chat/link/linktest"
+	"chela/internal/chat/slack/slacktest"
+	"chela/internal/chat/telegram/telegramtest"
+	"chela/internal/config"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/fakemodel"
+)
+
+// newcomer has an empty home, and a fake in Anthropic's place that takes only apptest.Key.
+type newcomer struct {
+	*testing.T
+	env   config.Env
+	state string
+	model *fakemodel.Server
+}
+
+func newNewcomer(t *testing.T, options ...fakemodel.Option) newcomer {
+	nobody := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(nobody.Close)
+	home := t.TempDir()
+	n := newcomer{T: t, state: filepath.Join(home, ".chela"), model: fakemodel.New(t, options...)}
+	n.env = config.Env{"HOME": home, "TZ": "Asia/Tokyo", "OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL, "ANTHROPIC_BASE_URL": n.model.URL}
+	n.model.Script(func(r fakemodel.Request) fakemodel.Reply {
+		switch {
+		case r.Key != apptest.Key:
+			return fakemodel.Reply{Status: 401, Error: "invalid key " + r.Key}
+		case r.Model == "nonesuch":
+			return fakemodel.Reply{Status: 404, Error: "model: nonesuch"}
+		}
+		return fakemodel.Reply{Text: "pong from " + r.Model}
+	})
+	return n
+}
+
+func (n newcomer) run(status int, args string) string {
+	n.Helper()
+	return exits(n.T, status, n.env, strings.Fields(args)...)
+}
+
+// answer gives lines to a dialogue, and returns what it said. Every line must be asked for.
+func (n newcomer) answer(status int, flow func(*onboarding, context.Context) error, lines ...string) string {
+	n.Helper()
+	var said liveOutput
+	typed := strings.NewReader(strings.Join(append(lines, ""), "\n"))
+	o := (&System{Env: n.env, Stdin: typed, Stdout: &said, Stderr: &said}).newOnboarding()
+	o.unconfined, o.skipService = "ask", true // both depend on the machine
+	got := 0
+	if err := flow(o, n.Context()); err != nil {
+		got = exitStatus(err)
+	}
+	if got != status || typed.Len() > 0 || strings.Contains(said.String(), apptest.Key) {
+		n.Fatalf("status %d with %d bytes unread after:\n%s", got, typed.Len(), said.String())
+	}
+	return said.String() + o.done.String()
+}
+
+func interviewed(o *onboarding, ctx context.Context) error { return o.complete(ctx, true, o.interview) } //nolint:revive // shaped as a method
+func welcomed(o *onboarding, ctx context.Context) error    { return o.welcome(ctx, target{}) }           //nolint:revive // shaped as a method
+
+func (n newcomer) wantNoState() {
+	n.Helper()
+	if _, err := os.Stat(n.state); err == nil {
+		n.Error("the state folder was made")
+	}
+}
+
+func TestAFirstRunTakesAKeyAndThreeEnters(t *testing.T) {
+	n := newNewcomer(t)
+	wantIn(t, n.run(exitUsage, "agent -m hi"), "chela onboard")
+	wantIn(t, n.answer(0, welcomed, "", apptest.Key, "", ""), "It answers")
+	wantIn(t, n.run(0, "agent -m hi"), "pong from claude-sonnet-5")
+	n.answer(0, welcomed)
+}
+
+func TestAFirstRunWithAKeyInTheEnvironmentAsksNothing(t *testing.T) {
+	n := newNewcomer(t)
+	n.env["ANTHROPIC_API_KEY"] = apptest.Key
+	n.answer(0, welcomed)
+	n.wantNoState()
+}
+
+func TestSetUpAsksAgainForWhatWasWrong(t *testing.T) {
+	n := newNewcomer(t)
+	said := n.answer(0, interviewed, "99", "groq", "", "anthropic", "two words", "wrong-key-0123456789", "nonesuch", apptest.Key, "", "3", "", "")
+	_, third, _ := strings.Cut(said, "3  claude-") // whichever the catalogue has there
+	chosen := "Model:   anthropic/claude-" + strings.Fields(third)[0] + "\n"
+	wantIn(t, said, "Type a number", "stray character", "key was refused", `Check the name "nonesuch"`, chosen)
+	if strings.Contains(said, "wrong-key") {
+		t.Errorf("a key was shown in:\n%s", said)
+	}
+	wantIn(t, n.answer(0, interviewed, "n", "", "", "", ""), "keeps the one in", chosen)
+}
+
+func TestAServerOfOnesOwnCanBeSavedWhileItIsDown(t *testing.T) {
+	n := newNewcomer(t)
+	n.model.Play(fakemodel.Reply{Status: 503, Error: "asleep"})
+	wantIn(t, n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", "", "qwen", "1", "3", "", "", ""), "asleep", "custom/qwen")
+	n.model.Play(fakemodel.Reply{Text: "awake"})
+	wantIn(t, n.answer(0, interviewed, "n", "another server", n.model.URL, "anthropic-messages", "", "other", "", ""), "custom-2/other")
+}
+
+func TestSetUpAsksForTheTimeZoneOnce(t *testing.T) {
+	n := newNewcomer(t)
+	said := n.answer(0, interviewed, "", apptest.Key, "", "Paris time", "europe/paris", "")
+	wantIn(t, said, "[Asia/Tokyo]", `"Paris time" is no time zone`, "Zone:    Europe/Paris")
+	n.answer(0, interviewed, "", "")
+	wantIn(t, n.run(0, "config get agents.defaults.userTimezone"), "Europe/Paris")
+	n.run(0, "onboard --timezone America/Lima")
+	wantIn(t, n.run(0, "config get agents.defaults.userTimezone"), "America/Lima")
+}
+
+func TestSetUpAsksWhetherAnUnknownModelSeesPictures(t *testing.T) {
+	n := newNewcomer(t)
+	sees := func() bool { return gjson.Get(n.run(0, "models status --json"), "model.images").Bool() }
+	said := n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", apptest.Key, "llava", "y", "", "")
+	if wantIn(t, said, "Can llava see pictures?"); !sees() {
+		t.Error("the answer was not saved")
+	}
+	for _, flag := range []string{"--images=false", "--custom-image-input", "--custom-text-input", "--images"} {
+		if n.run(0, "onboard "+flag); sees() != (flag == "--images" || flag == "--custom-image-input") {
+			t.Errorf("%s had no effect", flag)
+		}
+	}
+}
+
+func TestSetUpAsksForTheWorkspaceOfAKeyThatServesSeveral(t *testing.T) {
+	n := newNewcomer(t, fakemodel.SeveralWorkspaces)
+	wantIn(t, n.run(exitFailed, "onboard --anthropic-api-key "+apptest.Key), "--anthropic-workspace-id")
+	wantIn(t, n.answer(0, welcomed, "", apptest.Key, "", "my workspace", "wrkspc_01", ""), "several workspaces", "no workspace id", "It answers")
+	wantIn(t, n.run(0, "agent -m hi"), "pong")
+	n.run(0, "onboard --anthropic-workspace-id wrkspc_02")
+	n.run(0, "agent -m hi")
+	requests := n.model.Requests()
+	if got := requests[len(requests)-1].Header.Get("Anthropic-Workspace-Id"); got != "wrkspc_02" {
+		t.Errorf("the workspace is %q", got)
+	}
+}
+
+func TestAKeyWithASmallPlanWorksAfterSetUp(t *testing.T) {
+	n := newNewcomer(t, fakemodel.SmallPlan)
+	n.run(0, `config set models.providers.mine {baseUrl:"`+n.model.URL+`/v1",models:[{id:"m",contextWindow:131072}]}`)
+	wantIn(t, n.run(0, "onboard --provider mine --api-key "+apptest.Key), "8000 tokens a minute")
+	wantIn(t, n.run(0, "agent -m hi"), "pong")
+}
+
+func TestTheLessKnownProvidersAreOneStepAway(t *testing.T) {
+	n := newNewcomer(t)
+	first, rest, _ := strings.Cut(n.answer(exitInterrupted, interviewed, "more providers", "Venice"), "Which one?")
+	if wantIn(t, rest, "Venice makes keys at"); strings.Contains(first, "Venice") {
+		t.Errorf("the first menu is %s", first)
+	}
+}
+
+func TestLeavingAtAnyQuestionSavesNothing(t *testing.T) {
+	n := newNewcomer(t)
+	lines := []string{"", apptest.Key, "", "", "telegram"}
+	for i := range len(lines) + 1 {
+		wantIn(t, n.answer(exitInterrupted, interviewed, lines[:i:i]...), "Nothing was saved")
+		n.wantNoState()
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	silent, keyboard := io.Pipe()
+	defer keyboard.Close()
+	if _, err := (dialogue{silent, io.Discard}).hidden(ctx, "key"); exitStatus(err) != exitInterrupted {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestEachChatAppsTokenIsTried(t *testing.T) {
+	for name, account := range map[string]config.ChannelAccount{
+		"telegram": telegramtest.New(t, 7, 1).Account(),
+		"discord":  discordtest.New(t, linktest.Loopback).Account(),
+		"slack":    slacktest.New(t, linktest.Loopback).Account(),
+	} {
+		n := newNewcomer(t)
+		n.run(0, fmt.Sprintf("config set channels.%s.apiRoot %s", name, account.APIRoot))
+		n.run(0, "onboard --timezone UTC --anthropic-api-key "+apptest.Key)
+		lines := []string{"", name, "7:wrong-0123456789", account.Token}
+		if account.AppToken != "" {
+			lines = []string{"", name, account.Token, "xapp-wrong", account.Token, account.AppToken}
+		}
+		said := n.answer(0, interviewed, lines...)
+		wantIn(t, said, "did not work", "chela pairing approve "+name+" CODE", "gateway install")
+		cfg, err := config.Load(n.env)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text, _ := os.ReadFile(cfg.Paths.Config)
+		if saved, _ := cfg.ChannelAccount(name, ""); saved.Token != account.Token || saved.AppToken != account.AppToken || strings.Contains(said+string(text), account.Token) {
+			t.Errorf("%s: got %+v after:\n%s%s", name, saved, said, text)
+		}
+		wantIn(t, n.run(0, "status"), "Channel:  "+name+", not connected")
+	}
+}
+
+func TestSetUpFromFlags(t *testing.T) {
+	for args, model := range map[string]string{
+		"--non-interactive --accept-risk --mode local --auth-choice apiKey --anthropic-api-key KEY --skip-health --no-install-daemon":       "anthropic/claude-sonnet-5",
+		"--model anthropic/claude-haiku-4-5 --api-key-env MINE":                                                                             "anthropic/claude-haiku-4-5",
+		"--base-url URL/v1 --model org/m --api-key KEY":                                                                                     "custom/org/m",
+		"--auth-choice custom-api-key --custom-base-url URL --custom-provider-id Work --custom-model-id m --custom-compatibility anthropic": "work/m",
+	} {
+		n := newNewcomer(t)
+		n.env["MINE"], n.env["CUSTOM_API_KEY"] = apptest.Key, apptest.Key
+		out := n.run(0, "onboard --json "+strings.NewReplacer(" KEY", " "+apptest.Key, "URL", n.model.URL).Replace(args))
+		if gjson.Get(out, "model").Str != model || !gjson.Get(out, "checked").Bool() || strings.Contains(out, apptest.Key) {
+			t.Errorf("%s gave %s", args, out)
+		}
+		n.env = config.Env{"HOME": n.env["HOME"]} // as for a service
+		wantIn(t, n.run(0, "agent -m hi"), "pong")
+	}
+}
+
+func TestWrongFlagsSaveNothing(t *testing.T) {
+	n := newNewcomer(t)
+	for args, says := range map[string]string{
+		"":                                      "no terminal",
+		"--non-interactive":                     "--provider",
+		"--provider anthropic":                  "needs an API key",
+		"--provider antropic --api-key k":       "antropic",
+		"--api-key k":                           "whose key",
+		"--provider anthropic --api-key-stdin":  "no key came",
+		"--provider anthropic --api-key-env NO": "variable",
+		"--timezone Mars/Base":                  "is no time zone",
+		"--channel irc":                         "telegram, discord or slack",
+		"--mode remote":                         "gateway.remote.url",
+	} {
+		wantIn(t, n.run(exitUsage, "onboard "+args), says)
+	}
+	wantIn(t, n.run(exitFailed, "onboard --anthropic-api-key wrong-0123456789"), "refused", "Nothing was saved")
+	n.env["PATH"] = t.TempDir() // with no service manager on it
+	wantIn(t, n.run(exitFailed, "onboard --install-daemon --anthropic-api-key "+apptest.Key), "nothing was saved")
+	n.wantNoState()
+	before := len(n.model.Requests())
+	if n.run(0, "onboard --no-check --anthropic-api-key wrong-0123456789"); len(n.model.Requests()) != before {
+		t.Error("--no-check made a call")
+	}
+}
+
+func TestTheServiceIsInstalledWithTheKeyAndItsFailureIsShown(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the stand-in is systemd's")
+	}
+	n := newNewcomer(t)
+	n.env["PATH"], n.env["ANTHROPIC_API_KEY"] = n.env["HOME"], apptest.Key
+	if err := os.WriteFile(filepath.Join(n.env["PATH"], "systemctl"), []byte("#!/bin/sh\necho ActiveState=failed"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	said := n.run(exitFailed, "onboard --non-interactive --install-daemon --gateway-port "+freePort())
+	if wantIn(t, said, "the settings are saved", "did not start"); strings.Contains(said, "will lack ANTHROPIC") {
+		t.Errorf("the key was not saved: %s", said)
+	}
+	doctor := inBackground(t, n.env, "doctor")
+	doctor.await(t, "problem  service:")
+}
+
+func freePort() string {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	return server.URL[strings.LastIndex(server.URL, ":")+1:]
+}
+
+func TestWithNoSandboxTheUserChooses(t *testing.T) {
+	if runtime.GOOS == "darwin" {
+		t.Skip("the backend that is missing elsewhere is there")
+	}
+	for reply, mode := range map[string]string{"": "native", "2": "off"} {
+		n := newNewcomer(t)
+		n.run(0, "config set agents.defaults.sandbox.backend sandbox-exec")
+		undecided := func(o *onboarding, ctx context.Context) error {
+			o.unconfined = ""
+			return interviewed(o, ctx)
+		}
+		wantIn(t, n.answer(0, undecided, "", apptest.Key, "", "", reply, ""), "Ask me each time")
+		wantIn(t, n.run(0, "config get agents.defaults.sandbox.mode"), mode)
+		n.answer(0, undecided, "", "")
+	}
+}
+
+func TestARunningGatewayTakesUpTheNewModel(t *testing.T) {
+	n := newNewcomer(t)
+	inBackground(t, n.env, "gateway", "run", "--port", "0").await(t, "gateway ready")
+	n.answer(0, welcomed, "", apptest.Key, "", "")
+	wantIn(t, n.run(0, "agent -m hi"), "pong")
+	wantIn(t, n.run(0, "doctor"), "gateway: running", "anthropic/claude-sonnet-5", "1 session")
+
+	if err := os.WriteFile(filepath.Join(n.state, "chela.json"), []byte("{oops"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	doctor := inBackground(t, n.env, "doctor", "--json")
+	doctor.await(t, "running at")
+	if status := doctor.stop(); status != exitFailed || gjson.Get(doctor.String(), `findings.#(level=="problem").check`).Str != "config" {
+		t.Errorf("status %d after %s", status, doctor.String())
+	}
+}
+
+func TestAMoveThatPartlyFailsDoesNotEndTheFirstRun(t *testing.T) {
+	n := newNewcomer(t)
+	theirs := filepath.Join(n.env["HOME"], ".openclaw")
+	modelsHome{t: t}.write(filepath.Join(theirs, "openclaw.json"), `{}`)
+	modelsHome{t: t}.write(filepath.Join(theirs, "cron", "jobs.json"), `{"jobs": [`)
+	wantIn(t, n.answer(0, welcomed, "yes", "", apptest.Key, "", ""), "jobs.json", "tries again", "It answers")
+	wantIn(t, n.run(0, "agent -m hi"), "pong")
+}
+
+func TestOpenClawIsOfferedOnce(t *testing.T) {
+	for _, reply := range []string{"no", "yes"} {
+		n := newNewcomer(t)
+		theirs := filepath.Join(n.env["HOME"], ".openclaw")
+		modelsHome{t: t}.write(filepath.Join(theirs, "openclaw.json"), `{agents: {defaults: {model: "anthropic/claude-haiku-4-5"}}}`)
+		wantIn(t, n.run(exitUsage, "agent -m hi"), "chela migrate openclaw")
+		n.env["ANTHROPIC_API_KEY"] = apptest.Key
+		wantIn(t, n.answer(0, welcomed, reply), theirs)
+		n.answer(0, welcomed)
+		if moved := strings.Contains(n.run(0, "agent -m hi"), "haiku"); moved != (reply == "yes") {
+			t.Errorf("after %s, moved is %t", reply, moved)
+		}
+	}
+}
+
+func TestAMistypedToolToDenyIsPointedOut(t *testing.T) {
+	rig := apptest.New(t, apptest.Setup{})
+	tools := inBackground(t, rig.Env, "tool-pool", "--deny-tool", "exce,group:wbe,read,mcp__*,bash")
+	tools.await(t, "Denied tools")
+	wantIn(t, tools.String(), "did you mean exec?", `"group:wbe" is no group`)
+	if n := strings.Count(tools.String(), "warning: --deny-tool"); n != 2 {
+		t.Errorf("%d warnings in %s", n, tools.String())
+	}
+}

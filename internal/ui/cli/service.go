@@ -1,0 +1,331 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/admin/service"
+	"chela/internal/api/beacon"
+	"chela/internal/api/protocol"
+	"chela/internal/app/setup"
+	"chela/internal/base/clock"
+	"chela/internal/config"
+	"chela/internal/gateway/logfile"
+)
+
+const (
+	servicePoll = 100 * time.Millisecond
+	startWait   = time.Minute // a first start may migrate a large database
+)
+
+// supervisor is one run of a command that starts or stops this state folder's gateway, whether
+// that is the service or was started by hand.
+type supervisor struct {
+	sys     *System
+	service *service.Service
+	state   string
+	saveEnv bool
+	done    []string // what has been done, in sentences
+}
+
+func (sys *System) newSupervisor() (*supervisor, error) {
+	paths, err := config.FindPaths(sys.Env)
+	if err != nil {
+		return nil, usageError("%w", err)
+	}
+	svc, err := service.For(sys.Env)
+	return &supervisor{sys: sys, service: svc, state: paths.State}, err
+}
+
+func serviceCommands(sys *System) []*cobra.Command {
+	var asJSON, saveEnv bool
+	command := func(name, short string, do func(*supervisor, context.Context) error) *cobra.Command {
+		cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := sys.newSupervisor()
+			if err != nil {
+				return err
+			}
+			s.saveEnv = saveEnv
+			if err = do(s, cmd.Context()); err != nil {
+				return err
+			}
+			return sys.show(s.report(cmd.Context()), asJSON)
+		}}
+		cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+		return cmd
+	}
+	install := command("install", "Run the gateway in the background, now and at each log-in", (*supervisor).install)
+	install.Flags().BoolVar(&saveEnv, "save-env", false, "copy the keys that only this shell has to the state folder's .env, without asking")
+	return []*cobra.Command{
+		install,
+		command("uninstall", "Stop and remove the service; the state folder stays", (*supervisor).uninstall),
+		command("start", "Start the service, and wait until the gateway is ready", (*supervisor).start),
+		command("stop", "Let the gateway finish its runs and stop, however it was started", (*supervisor).stop),
+		command("restart", "Stop the gateway and start it again", (*supervisor).restart),
+		command("status", "Show whether the gateway is installed and running", func(*supervisor, context.Context) error { return nil }),
+	}
+}
+
+func (s *supervisor) say(format string, args ...any) {
+	s.done = append(s.done, fmt.Sprintf(format, args...))
+}
+
+// running returns the gateway that is serving, or nil.
+func (s *supervisor) running() *beacon.Info {
+	info, _ := beacon.Find(s.state) // report shows a beacon that cannot be read
+	return info
+}
+
+// byHand returns the gateway if it is not the service's. One that has a service running beside it
+// may be behind a wrapper script, so it is taken for the service's.
+func (s *supervisor) byHand(status service.Status) *beacon.Info {
+	if status.State == service.Running {
+		return nil
+	}
+	return s.running()
+}
+
+func (s *supervisor) install(ctx context.Context) error {
+	if err := s.service.Available(ctx); err != nil {
+		return err
+	}
+	program, err := os.Executable()
+	if err == nil {
+		program, err = service.Program(s.sys.Env, program)
+	}
+	if err != nil {
+		return err
+	}
+	cfg, err := s.sys.loadConfig()
+	if err != nil {
+		return err
+	}
+	if err := s.carryVariables(ctx, cfg); err != nil {
+		return err
+	}
+	changed, err := s.service.Install(ctx, program, cfg)
+	if err != nil {
+		return err
+	}
+	status := s.service.Status(ctx)
+	if changed {
+		s.say("Installed %s.", status.File)
+	} else {
+		s.say("The service was installed already.")
+	}
+	switch other := s.byHand(status); {
+	case other != nil:
+		s.say("A gateway that was started by hand is running. `chela gateway restart` hands over to the service.")
+		return nil
+	case changed && status.State == service.Running:
+		return s.launch(ctx, s.service.Restart, "Restarted")
+	}
+	return s.start(ctx)
+}
+
+// carryVariables sees to the keys that the service would lack.
+func (s *supervisor) carryVariables(ctx context.Context, cfg *config.Config) error {
+	missing := s.service.ShellOnly(cfg)
+	if len(missing) == 0 {
+		return nil
+	}
+	names, file := strings.Join(slices.Sorted(maps.Keys(missing)), ", "), filepath.Join(s.state, ".env")
+	save := s.saveEnv
+	if !save && s.sys.attended() {
+		d := s.sys.dialogue()
+		d.say("Only this shell has %s, and the service needs that too.", names)
+		save, _ = d.confirm(ctx, "Save to "+file+", which only you can read?", true) // leaving is a no
+	}
+	if !save {
+		fmt.Fprintf(s.sys.Stderr, "warning: the service will lack %s, which only this shell has; `chela gateway install --save-env` copies that to %s\n", names, file)
+		return nil
+	}
+	if err := setup.SaveVariables(s.state, missing); err != nil {
+		return err
+	}
+	s.say("Saved %s to %s.", names, file)
+	return nil
+}
+
+func (s *supervisor) uninstall(ctx context.Context) error {
+	removed, err := s.service.Uninstall(ctx)
+	if removed {
+		s.say("Removed the service. Your conversations and settings are still in %s.", s.state)
+	} else {
+		s.say("No service was installed.")
+	}
+	return err
+}
+
+func (s *supervisor) start(ctx context.Context) error {
+	if s.running() != nil {
+		s.say("The gateway is running.")
+		return nil
+	}
+	if s.service.Status(ctx).State == service.Retrying { // now, or the earlier failure would pass for this one's
+		return s.launch(ctx, s.service.Restart, "Started")
+	}
+	return s.launch(ctx, s.service.Start, "Started")
+}
+
+// launch has the service manager act, and waits until the gateway is ready or has failed.
+func (s *supervisor) launch(ctx context.Context, act func(context.Context) error, verb string) error {
+	began := time.Now()
+	if err := act(ctx); err != nil {
+		return err
+	}
+	err := poll(ctx, startWait, func() (bool, error) {
+		if s.running() != nil {
+			_, err := s.describe(ctx) // it answers once it has recovered its work
+			return err == nil, nil
+		}
+		switch status := s.service.Status(ctx); {
+		case status.Problem != "":
+			return false, errors.New(status.Problem)
+		case status.State == service.Retrying:
+			return false, errors.New("it ended at once, and is tried again every few seconds until `chela gateway stop`")
+		case status.State != service.Running:
+			return false, errors.New("it ended at once")
+		}
+		return false, nil
+	})
+	if err != nil {
+		return fmt.Errorf("the gateway did not start: %w%s", err, s.lastWords(ctx, began))
+	}
+	s.say("%s the gateway.", verb)
+	return nil
+}
+
+// lastWords is the best account there is of a start that failed.
+func (s *supervisor) lastWords(ctx context.Context, since time.Time) string {
+	if output := s.service.Output(ctx, since); strings.Contains(output, "chela: ") {
+		return "\nIts output ends:\n" + output
+	}
+	// A user may be unable to read the journal, and the usual cause can be found without it.
+	if _, err := config.Load(s.sys.Env); err != nil {
+		return "\n" + err.Error()
+	}
+	words := ""
+	page, _ := logfile.Tail(logfile.Path(s.state), nil, 10)
+	for _, line := range page.Lines {
+		words += "\n" + logLine(line)
+	}
+	if words != "" {
+		words = "\nIts log ends:" + words
+	}
+	return words + "\n`chela gateway run` runs it in this terminal, and shows why."
+}
+
+func (s *supervisor) stop(ctx context.Context) error {
+	status := s.service.Status(ctx)
+	other := s.byHand(status)
+	if other == nil && status.State != service.Running && status.State != service.Retrying {
+		s.say("The gateway was not running.")
+		return nil
+	}
+	if status.State != service.Stopped { // first, or one that is retrying would take the other's place
+		if err := s.service.Stop(ctx); err != nil {
+			return err
+		}
+	}
+	if other = s.running(); other != nil {
+		if err := s.end(ctx, other, protocol.End{}); err != nil {
+			return err
+		}
+	}
+	s.say("Stopped the gateway.")
+	return nil
+}
+
+func (s *supervisor) restart(ctx context.Context) error {
+	// A gateway outlives a broken config, and would not come back.
+	if _, err := config.Load(s.sys.Env); err != nil {
+		return usageError("the gateway was left as it is, since it could not start with this config:\n%w", err)
+	}
+	status := s.service.Status(ctx)
+	if other := s.byHand(status); other != nil && (!status.Installed || status.Problem != "") {
+		if err := s.end(ctx, other, protocol.End{Restart: true}); err != nil {
+			return err
+		}
+		if err := poll(ctx, startWait, func() (bool, error) { return s.running() != nil, nil }); err != nil {
+			return fmt.Errorf("the gateway did not come back: %w; its terminal shows why", err)
+		}
+		s.say("Restarted the gateway in its own process. To run a newer chela, stop it and start it again.")
+		return nil
+	}
+	if status.Problem != "" {
+		return errors.New(status.Problem)
+	}
+	if status.State == service.Running {
+		return s.launch(ctx, s.service.Restart, "Restarted")
+	}
+	if s.running() != nil { // the service takes over
+		if err := s.stop(ctx); err != nil {
+			return err
+		}
+	}
+	return s.start(ctx)
+}
+
+// end asks a gateway to stop, and waits until it has.
+func (s *supervisor) end(ctx context.Context, gateway *beacon.Info, how protocol.End) error {
+	// The answer can be lost as the gateway goes, so what counts is whether it went.
+	callErr := s.call(ctx, "chela.end", how, new(any))
+	wait := 2 * time.Second
+	if callErr == nil {
+		wait = startWait
+		if cfg, err := config.Inspect(s.sys.Env); err == nil {
+			wait += time.Duration(min(cfg.Gateway.DrainSeconds, 1<<30)) * time.Second
+		}
+	}
+	err := poll(ctx, wait, func() (bool, error) {
+		now := s.running()
+		return now == nil || now.Key != gateway.Key, nil
+	})
+	if err != nil {
+		return fmt.Errorf("the gateway has not stopped: %w. It is process %d, and loses no message if you kill it", cmp.Or(callErr, err), gateway.PID)
+	}
+	return nil
+}
+
+// call asks this state folder's gateway, and never one that the config or the environment names.
+func (s *supervisor) call(ctx context.Context, method string, params, result any) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	remote, err := s.sys.dialGateway(ctx, &config.Config{Paths: config.Paths{State: s.state}}, target{local: true})
+	if err != nil {
+		return err
+	}
+	defer remote.Close()
+	return remote.Call(ctx, method, params, result)
+}
+
+func (s *supervisor) describe(ctx context.Context) (*protocol.Gateway, error) {
+	var answer struct {
+		Gateway *protocol.Gateway `json:"gateway"`
+	}
+	err := s.call(ctx, "health", nil, &answer)
+	return answer.Gateway, err
+}
+
+func poll(ctx context.Context, limit time.Duration, reached func() (bool, error)) error {
+	for deadline := time.Now().Add(limit); time.Now().Before(deadline); {
+		if ok, err := reached(); ok || err != nil {
+			return err
+		}
+		if !clock.Sleep(ctx, servicePoll) {
+			return ctx.Err()
+		}
+	}
+	return fmt.Errorf("%s went by", limit)
+}

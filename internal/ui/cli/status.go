@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/api/protocol"
+	"chela/internal/app"
+	"chela/internal/base/texts"
+)
+
+// statusReport is what `chela status` prints.
+type statusReport struct {
+	Gateway *protocol.Gateway `json:"gateway"` // nil if none is running
+	app.Status
+	Channels []app.ChannelStatus `json:"channels"`
+}
+
+func statusCommand(sys *System) *cobra.Command {
+	var to target
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the gateway, the agents, the channels, the work in progress and today's usage",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report, err := sys.statusReport(cmd.Context(), to)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(sys.Stdout, report)
+			}
+			var text strings.Builder
+			report.print(&text)
+			fmt.Fprint(sys.Stdout, texts.Printable(text.String()))
+			return nil
+		},
+	}
+	to.register(cmd.Flags())
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func (sys *System) statusReport(ctx context.Context, to target) (report statusReport, err error) {
+	cfg, err := sys.configForAsking(to)
+	if err != nil {
+		return report, err
+	}
+	remote, err := sys.dialGateway(ctx, cfg, to)
+	if errors.Is(err, errNoGateway) {
+		local, err := sys.openApp(ctx, cfg, app.Options{Terminal: true})
+		if err != nil {
+			return report, err
+		}
+		defer local.Close()
+		if report.Status, err = local.Status(ctx); err != nil {
+			return report, err
+		}
+		return report.withChannels(ctx, local)
+	} else if err != nil {
+		return report, err
+	}
+	defer remote.Close()
+	var answer struct {
+		Gateway *protocol.Gateway `json:"gateway"`
+		Chela   app.Status        `json:"chela"`
+	}
+	if err = remote.Call(ctx, "status", nil, &answer); err == nil && answer.Gateway == nil {
+		err = errors.New("that gateway is not chela's; ask it with `chela gateway call status`")
+	}
+	if err != nil {
+		return report, err
+	}
+	return statusReport{Gateway: answer.Gateway, Status: answer.Chela}.withChannels(ctx, remote)
+}
+
+func (r statusReport) withChannels(ctx context.Context, service app.Service) (statusReport, error) {
+	channels, err := askChannels(ctx, service)
+	r.Channels = channels.Accounts
+	return r, err
+}
+
+func (r statusReport) print(w io.Writer) {
+	if r.Gateway == nil {
+		fmt.Fprintln(w, "Gateway:  not running (`chela gateway run` starts it)")
+	} else {
+		printGateway(w, *r.Gateway)
+	}
+	for _, agent := range r.Agents {
+		if agent.Problem == "" {
+			fmt.Fprintf(w, "Agent:    %s, %s/%s, in %s\n", agent.ID, agent.Provider, agent.Model, agent.Workspace)
+			continue
+		}
+		fmt.Fprintf(w, "Agent:    %s, no model, in %s\n", agent.ID, agent.Workspace)
+		for line := range strings.SplitSeq(agent.Problem, "\n") {
+			if line != "" {
+				fmt.Fprintf(w, "          %s\n", line)
+			}
+		}
+	}
+	for _, account := range r.Channels {
+		state := "connected"
+		if !account.Connected {
+			state = strings.TrimSuffix("not connected: "+texts.Line(account.LastError, 200), ": ")
+		}
+		fmt.Fprintf(w, "Channel:  %s, %s\n", account.Name, state)
+	}
+	fmt.Fprintf(w, "Sessions: %d, in %s\n", r.Sessions, r.Database)
+	if r.DiskFull {
+		fmt.Fprintln(w, "Disk:     it is full or cannot be written, so new messages are refused until there is room")
+	}
+	fmt.Fprintf(w, "Work:     %d running, %d parked, %d waiting\n", r.Work.Active, r.Work.Parked, r.Work.Waiting)
+	fmt.Fprintf(w, "Today:    %d tokens, $%.2f\n", r.Today.Tokens, r.Today.Cost)
+	for _, scope := range slices.Sorted(maps.Keys(r.Cooldowns)) {
+		cooldown := r.Cooldowns[scope]
+		fmt.Fprintf(w, "Resting:  %s, for another %s (%s)\n", scope, time.Until(cooldown.Until).Round(time.Second), cooldown.Cause)
+	}
+}
+
+func printGateway(w io.Writer, g protocol.Gateway) {
+	state := "running"
+	if g.Draining {
+		state = "shutting down"
+	}
+	uptime := (time.Duration(g.UptimeMs) * time.Millisecond).Round(time.Second)
+	fmt.Fprintf(w, "Gateway:  %s at %s (version %s, process %d, auth %s, up %s)\n", state, g.Address, g.Version, g.PID, g.Auth, uptime)
+	if g.Config.Problem != "" {
+		fmt.Fprintf(w, "Config:   not reloaded, so the last good one is in force: %s\n", g.Config.Problem)
+	}
+	if len(g.Config.NeedsRestart) > 0 {
+		fmt.Fprintf(w, "Config:   restart the gateway to apply %s\n", strings.Join(g.Config.NeedsRestart, ", "))
+	}
+}
+
+func healthCommand(sys *System) *cobra.Command {
+	var to target
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "health",
+		Short: "Check that the gateway answers; exits 1 if it does not",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			payload, err := sys.askHealth(cmd.Context(), to)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(sys.Stdout, payload)
+			}
+			var answer struct {
+				Gateway *protocol.Gateway `json:"gateway"`
+			}
+			var text strings.Builder
+			if json.Unmarshal(payload, &answer) == nil && answer.Gateway != nil {
+				printGateway(&text, *answer.Gateway)
+			}
+			fmt.Fprint(sys.Stdout, "OK\n", texts.Printable(text.String()))
+			return nil
+		},
+	}
+	to.registerGateway(cmd.Flags())
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func (sys *System) askHealth(ctx context.Context, to target) (payload json.RawMessage, err error) {
+	remote, err := sys.reachGateway(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	defer remote.Close()
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if err = remote.Call(ctx, "health", nil, &payload); errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("the gateway is running but did not answer within 10 s; see `chela logs`")
+	}
+	return payload, err
+}
