@@ -12,7 +12,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/gateway/hooks"
 	"chela/internal/gateway/openaiapi"
-	"chela/internal/webapp"
+	"chela/web"
 )
 
 // object is a JSON object in one of OpenClaw's shapes.

@@ -10,7 +10,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/fakemodel"
-	"chela/internal/webapp/webtest"
+	"chela/web/webtest"
 )
 
 // fill stores a session whose messages are numbered from 1.

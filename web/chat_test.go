@@ -12,7 +12,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/fakemodel"
-	"chela/internal/webapp/webtest"
+	"chela/web/webtest"
 )
 
 const box = `role=textbox[name="Message"]`

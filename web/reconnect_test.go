@@ -8,7 +8,7 @@ import (
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/fakemodel"
-	"chela/internal/webapp/webtest"
+	"chela/web/webtest"
 )
 
 const longReply = "Once upon a time, in a rock pool at the edge of a cold sea, there lived a crab who kept careful notes " +

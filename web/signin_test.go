@@ -10,8 +10,8 @@ import (
 	"chela/internal/api/client"
 	"chela/internal/api/protocol"
 	"chela/internal/testkit/apptest"
-	"chela/internal/webapp"
-	"chela/internal/webapp/webtest"
+	"chela/web"
+	"chela/web/webtest"
 )
 
 func TestFilesAreServedUnderAPolicyAndRevalidated(t *testing.T) {

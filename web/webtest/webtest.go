@@ -1,6 +1,6 @@
 // Package webtest gives a test a real gateway with a scripted model, and Chromium to look at it.
 //
-// It needs Chromium and Node on PATH, and `npm ci` to have run in internal/webapp. Without them a test
+// It needs Chromium and Node on PATH, and `npm ci` to have run in web. Without them a test
 // is skipped, or fails if CHELA_TEST_BROWSER is set.
 package webtest
 

@@ -10,7 +10,7 @@ import (
 
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/fakemodel"
-	"chela/internal/webapp/webtest"
+	"chela/web/webtest"
 )
 
 func TestTheConfigIsCheckedAndSavedWithoutItsSecretsReachingThePage(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/fakemodel"
 	"chela/internal/tools/cron"
-	"chela/internal/webapp/webtest"
+	"chela/web/webtest"
 )
 
 // markup would run a script, and so fail the test, if a page took it for anything but text.

@@ -30,7 +30,7 @@ func findPrograms(t testing.TB) programs {
 	}
 	folder := filepath.Join(moduleRoot(t), "internal", "webapp")
 	if _, err := os.Stat(filepath.Join(folder, "node_modules", "playwright-core")); err != nil {
-		missing("browser tests need `npm ci` to have run in internal/webapp")
+		missing("browser tests need `npm ci` to have run in web")
 	}
 	return programs{find("node"), filepath.Join(folder, "webtest", "driver.js"), find("chromium", "chromium-browser", "google-chrome")}
 }

@@ -7,7 +7,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/fakemodel"
-	"chela/internal/webapp/webtest"
+	"chela/web/webtest"
 )
 
 func TestHostileTextStaysText(t *testing.T) {
