@@ -7,7 +7,7 @@ COPY . .
 ARG TARGETARCH
 ARG VERSION
 ENV CGO_ENABLED=0 GOARCH=$TARGETARCH
-RUN go build -trimpath -ldflags "-s -w ${VERSION:+-X chela/internal/app.Version=$VERSION}" -o /out/chela ./cmd/chela \
+RUN go build -trimpath -ldflags "-s -w ${VERSION:+-X chela/internal/base/version.Number=$VERSION}" -o /out/chela ./cmd/chela \
     && scripts/notices >/out/THIRD_PARTY_NOTICES.txt
 
 FROM debian:bookworm-slim

@@ -1,4 +1,4 @@
-package webapp_test
+package web_test
 
 import (
 	"net/http"

@@ -1,4 +1,4 @@
-package webapp_test
+package web_test
 
 import (
 	"io"
@@ -18,7 +18,7 @@ func TestFilesAreServedUnderAPolicyAndRevalidated(t *testing.T) {
 	get := func(path, etag string) *httptest.ResponseRecorder {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil)
 		r.Header.Set("If-None-Match", etag)
-		webapp.Serve(w, r)
+		web.Serve(w, r)
 		return w
 	}
 	page := get("/", "")
@@ -29,7 +29,7 @@ func TestFilesAreServedUnderAPolicyAndRevalidated(t *testing.T) {
 		t.Errorf("the policy is lax: %s", policy)
 	}
 	etag := page.Header().Get("ETag")
-	for path, want := range map[string]int{"/": 304, "/app/main.js": 200, "/app/": 404, "/app/lib": 404, "/app/../webapp.go": 404, "/app/chat/types.d.ts": 404} {
+	for path, want := range map[string]int{"/": 304, "/app/main.js": 200, "/app/": 404, "/app/lib": 404, "/app/../web.go": 404, "/app/chat/types.d.ts": 404} {
 		if got := get(path, etag).Code; got != want {
 			t.Errorf("%s: status %d, want %d", path, got, want)
 		}

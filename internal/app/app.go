@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chela/internal/base/secret"
+	"chela/internal/base/version"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
@@ -26,9 +27,6 @@ import (
 	"chela/internal/tools/shell"
 	"chela/internal/tools/skill"
 )
-
-// Version is the version of chela. It is a variable only so that the linker can stamp a release.
-var Version = "0.1.0"
 
 // Options adjust an App.
 type Options struct {
@@ -88,7 +86,7 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, error) {
 	start.done("providers and memory")
 	a.desk = newDesk()
 	a.jobs = a.newBook()
-	a.mcp = mcp.New(Version, a.Secrets)
+	a.mcp = mcp.New(version.Number, a.Secrets)
 	a.builtin.Sources = a.sources()
 	a.plugins.Secrets, a.builtin.LoadPlugins = a.Secrets, a.loadPlugins
 	start.done("tool sources")

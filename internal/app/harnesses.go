@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"chela/internal/base/version"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/tool"
@@ -16,7 +17,7 @@ import (
 
 // externalHarnesses returns the harnesses, beside the built-in one, that may take a run of in.
 func (a *App) externalHarnesses(cfg *config.Config, agent config.Agent, in work.Input) []attempt.Harness {
-	host := acp.Host{Builtin: a.builtin, Version: Version, Ask: a.askOwner}
+	host := acp.Host{Builtin: a.builtin, Version: version.Number, Ask: a.askOwner}
 	return host.Harnesses(cfg, agent.AgentRuntime, func() []acp.Agent {
 		return a.pluginsOf(cfg, agent, in).Agents(cmp.Or(in.Options.Model, agent.Model.Primary))
 	})

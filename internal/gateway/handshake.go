@@ -11,8 +11,8 @@ import (
 	"github.com/coder/websocket"
 
 	"chela/internal/api/protocol"
-	"chela/internal/app"
 	"chela/internal/base/texts"
+	"chela/internal/base/version"
 	"chela/internal/core/work"
 )
 
@@ -132,7 +132,7 @@ func (c *conn) hello() object {
 	}
 	return object{
 		"type": "hello-ok", "protocol": c.version,
-		"server":   object{"version": app.Version, "connId": rand.Text()},
+		"server":   object{"version": version.Number, "connId": rand.Text()},
 		"features": object{"methods": slices.Sorted(maps.Keys(s.methods)), "events": eventNames()},
 		"snapshot": object{
 			"presence": []object{s.ownPresence()}, "health": object{"ok": true}, "uptimeMs": s.uptimeMs(),

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"chela/internal/api/protocol"
-	"chela/internal/app"
+	"chela/internal/base/version"
 	"chela/internal/gateway/hooks"
 	"chela/internal/gateway/openaiapi"
 	"chela/web"
@@ -28,7 +28,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET /metrics", s.private(s.metrics.handler()))
 	mux.Handle("POST /tools/invoke", s.private(http.HandlerFunc(s.serveInvoke)))
 	mux.Handle("/v1/", s.private(openaiapi.New(s.app)))
-	mux.HandleFunc("GET "+webapp.Prefix, s.serveApp)
+	mux.HandleFunc("GET "+web.Prefix, s.serveApp)
 	mux.HandleFunc("GET /{$}", s.serveRoot)
 	return s.guard(s.withHooks(mux))
 }
@@ -46,7 +46,7 @@ func (s *Server) serveReady(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Server) serveStarted(w http.ResponseWriter, _ *http.Request) {
-	protocol.WriteJSON(w, http.StatusOK, object{"ok": true, "status": "started", "version": app.Version, "uptimeMs": s.uptimeMs()})
+	protocol.WriteJSON(w, http.StatusOK, object{"ok": true, "status": "started", "version": version.Number, "uptimeMs": s.uptimeMs()})
 }
 
 func (s *Server) uptimeMs() int64 { return time.Since(s.started).Milliseconds() }
@@ -64,7 +64,7 @@ func (s *Server) serveApp(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusNotFound, "not_found", webAppOff)
 		return
 	}
-	webapp.Serve(w, r)
+	web.Serve(w, r)
 }
 
 const webAppOff = "the web app is switched off; set gateway.controlUi.enabled to true"

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"chela/internal/api/protocol"
-	"chela/internal/app"
+	"chela/internal/base/version"
 	"chela/internal/core/work"
 	"chela/internal/gateway/logfile"
 	"chela/internal/store"
@@ -17,7 +17,7 @@ const recentSessions = 5
 
 func (s *Server) describe() protocol.Gateway {
 	return protocol.Gateway{
-		Version: app.Version, PID: os.Getpid(), Address: s.listener.Addr().String(), Auth: s.credential.Load().mode,
+		Version: version.Number, PID: os.Getpid(), Address: s.listener.Addr().String(), Auth: s.credential.Load().mode,
 		UptimeMs: s.uptimeMs(), Clients: len(s.hub.clients()), Draining: s.app.Draining(), Config: *s.configState.Load(),
 	}
 }
@@ -68,7 +68,7 @@ func (s *Server) status(r *request) (any, error) {
 		heartbeats = append(heartbeats, heartbeatOf(s.app.Config(), agent.ID))
 	}
 	return object{
-		"runtimeVersion": app.Version, "gateway": s.describe(), "chela": status,
+		"runtimeVersion": version.Number, "gateway": s.describe(), "chela": status,
 		"heartbeat":      object{"defaultAgentId": view.agents[""].ID, "agents": heartbeats},
 		"channelSummary": []string{}, "queuedSystemEvents": []string{},
 		"sessions": object{"paths": []string{page.Path}, "count": page.Total, "defaults": view.defaults(""), "recent": view.rows(page.Sessions), "byAgent": []any{}},
@@ -77,7 +77,7 @@ func (s *Server) status(r *request) (any, error) {
 
 func (s *Server) ownPresence() object {
 	host, _ := os.Hostname()
-	return object{"host": host, "version": app.Version, "platform": runtime.GOOS, "mode": "gateway", "reason": "self",
+	return object{"host": host, "version": version.Number, "platform": runtime.GOOS, "mode": "gateway", "reason": "self",
 		"ts": time.Now().UnixMilli(), "text": "chela gateway on " + host}
 }
 

@@ -17,9 +17,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"chela/internal/api/beacon"
+	"chela/internal/api/discovery"
 	"chela/internal/api/protocol"
 	"chela/internal/app"
+	"chela/internal/base/version"
 	"chela/internal/config"
 	"chela/internal/gateway/logfile"
 )
@@ -55,7 +56,7 @@ type Server struct {
 	app     *app.App
 	started time.Time
 
-	beacon   *beacon.Beacon
+	beacon   *discovery.Beacon
 	listener net.Listener
 	loopback bool
 	bound    config.Gateway // as it was when the listener was made
@@ -90,7 +91,7 @@ func Listen(a *app.App, opts Options) (_ *Server, err error) {
 	cfg := a.Config()
 	s := &Server{opts: opts, app: a, started: time.Now(), bound: cfg.Gateway, localKey: rand.Text()}
 	a.Secrets.Add(s.localKey)
-	if s.beacon, err = beacon.Claim(cfg.Paths.State); err != nil {
+	if s.beacon, err = discovery.Claim(cfg.Paths.State); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -118,7 +119,7 @@ func Listen(a *app.App, opts Options) (_ *Server, err error) {
 	s.hub = newHub(a.Events)
 	a.Cron().Listen(s.hub.jobChanged)
 	s.metrics = s.newMetrics()
-	return s, s.beacon.Announce(beacon.Info{URL: s.URL(), PID: os.Getpid(), Key: s.localKey})
+	return s, s.beacon.Announce(discovery.Info{URL: s.URL(), PID: os.Getpid(), Key: s.localKey})
 }
 
 func (s *Server) release() {
@@ -174,7 +175,7 @@ func (s *Server) Serve(stop, hurry context.Context) error {
 	failed := make(chan error, 1)
 	background.Go(func() { failed <- web.Serve(s.listener) })
 	s.log.Info("gateway ready", "address", s.listener.Addr().String(), "auth", s.credential.Load().mode,
-		"version", app.Version, "recoveredSessions", recovered)
+		"version", version.Number, "recoveredSessions", recovered)
 	select {
 	case <-stop.Done():
 	case err = <-failed:

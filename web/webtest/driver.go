@@ -28,7 +28,7 @@ func findPrograms(t testing.TB) programs {
 		missing("browser tests need %s on PATH", names[0])
 		return ""
 	}
-	folder := filepath.Join(moduleRoot(t), "internal", "webapp")
+	folder := filepath.Join(moduleRoot(t), "web")
 	if _, err := os.Stat(filepath.Join(folder, "node_modules", "playwright-core")); err != nil {
 		missing("browser tests need `npm ci` to have run in web")
 	}

@@ -14,6 +14,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/app/setup"
 	"chela/internal/base/texts"
+	"chela/internal/base/version"
 	"chela/internal/config"
 	"chela/internal/gateway"
 	"chela/internal/store"
@@ -62,8 +63,8 @@ func (e *exam) checkGateway(ctx context.Context) {
 
 func (e *exam) checkRunning(g protocol.Gateway) {
 	e.fine("running at %s, process %d", g.Address, g.PID)
-	if g.Version != app.Version {
-		e.report(Problem, fmt.Sprintf("it is version %s, and this chela is %s", g.Version, app.Version), "chela gateway stop, and then start it from the newer binary")
+	if g.Version != version.Number {
+		e.report(Problem, fmt.Sprintf("it is version %s, and this chela is %s", g.Version, version.Number), "chela gateway stop, and then start it from the newer binary")
 	}
 	if g.Config.Problem != "" && e.cfg != nil {
 		e.report(Problem, "it keeps an earlier config, since it could not load the one on disk: "+g.Config.Problem,

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"chela/internal/api/beacon"
+	"chela/internal/api/discovery"
 	"chela/internal/app"
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/fspath"
@@ -89,7 +89,7 @@ func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
 	}
 	m.checkModels()
 	m.checkSkills()
-	running, _ := beacon.Find(m.paths.State) // it only changes the advice
+	running, _ := discovery.Find(m.paths.State) // it only changes the advice
 	m.advise(running != nil)
 	m.report.finish(m.app.Secrets)
 	return m.report, nil

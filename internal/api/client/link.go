@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/api/protocol"
 	"chela/internal/app"
+	"chela/internal/base/version"
 )
 
 const (
@@ -64,7 +65,7 @@ func greet(ctx context.Context, target Target) (*link, error) {
 		err = l.call(ctx, "connect", protocol.Connect{
 			MinProtocol: protocol.Oldest, MaxProtocol: protocol.Newest, Role: "operator", Auth: target.Auth,
 			Scopes: []string{protocol.Admin}, Caps: []string{protocol.CapQuiet},
-			Client: protocol.Peer{ID: "cli", Mode: "cli", Version: app.Version, Platform: runtime.GOOS},
+			Client: protocol.Peer{ID: "cli", Mode: "cli", Version: version.Number, Platform: runtime.GOOS},
 		}, &hello, nil)
 	}
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/app"
 	"chela/internal/base/texts"
+	"chela/internal/base/version"
 	"chela/internal/chat/channel"
 	"chela/internal/chat/link"
 )
@@ -108,7 +108,7 @@ func (r *rest) request(ctx context.Context, method, path string, body, result an
 		return nil, channel.Permanent("a request to Discord cannot be made; check apiRoot")
 	}
 	request.Header.Set("Authorization", "Bot "+r.token)
-	request.Header.Set("User-Agent", "DiscordBot (chela, "+app.Version+")")
+	request.Header.Set("User-Agent", "DiscordBot (chela, "+version.Number+")")
 	response, err := link.Do(r.client, request)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach Discord: %w", err)

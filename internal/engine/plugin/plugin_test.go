@@ -108,7 +108,7 @@ func TestTheExamplePlugin(t *testing.T) {
 	}
 	t.Parallel()
 	rig := apptest.New(t, apptest.Setup{Config: `plugins: {entries: {wordsmith: {config: {spelling: "Canadian"}}}}`})
-	from, err := filepath.Abs("../../examples/plugins/wordsmith")
+	from, err := filepath.Abs("../../../examples/plugins/wordsmith")
 	rig.Must(err)
 	_, err = plugin.Install(t.Context(), rig.App.Config(), skill.Installation{From: from})
 	rig.Must(err)

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/api/beacon"
 	"chela/internal/api/client"
+	"chela/internal/api/discovery"
 	"chela/internal/api/protocol"
 )
 
@@ -65,7 +65,7 @@ func (u *user) call(method string, params map[string]any) (result gjson.Result, 
 }
 
 func (w *world) locate() (client.Target, error) {
-	info, err := beacon.Find(w.state)
+	info, err := discovery.Find(w.state)
 	if info == nil {
 		return client.Target{}, errors.Join(errors.New("no gateway is running"), err)
 	}

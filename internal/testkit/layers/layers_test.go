@@ -2,50 +2,27 @@
 package layers
 
 import (
+	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// rows is the table in docs/architecture.md, from the top. A package may import its own family
-// (provider/openai and provider/wire, say) and the rows below its own, and nothing else.
-func rows() [][]string {
-	return [][]string{
-		{"cli"},
-		{"tui", "doctor", "migrate"},
-		{"gateway", "channel/hub", "schedule", "acp/server", "demo", "backup"},
-		{"setup", "service", "webapp"},
-		{"outbox", "channel/telegram", "channel/discord", "channel/slack", "channel/access"},
-		{"channel"},
-		{"app"},
-		{"runner", "plugin"},
-		{"acp"},
-		{"attempt"},
-		{"lsp"},
-		{"explain", "tools", "mcp", "memory"},
-		{"approval", "failover", "compact", "cron", "skill", "prompt"},
-		{"toolpool", "store", "provider", "speech", "sandbox", "child", "trust", "workspace"},
-		{"agent", "tools/toolkit"},
-		{"event", "transcript", "config"},
-		{"channel/reply"},
-		{"work", "picture"},
-		{"tool"},
-		{"llm", "texts", "secret", "atomicfile", "clock", "oslock", "fspath", "proxy", "rank", "isolate"},
+// folders reads the folders of internal/ from the table in the manual, from the top.
+func folders(t *testing.T) (names []string) {
+	t.Helper()
+	page, err := os.ReadFile("../../../docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
 	}
-}
-
-// place returns the row of a package, and the entry that puts it there: the longest that fits.
-func place(pkg string) (row int, family string) {
-	row = -1
-	for i, names := range rows() {
-		for _, name := range names {
-			if (pkg == name || strings.HasPrefix(pkg, name+"/")) && len(name) > len(family) {
-				row, family = i, name
-			}
-		}
+	_, table, _ := strings.Cut(string(page), "| Folder |")
+	table, _, _ = strings.Cut(table, "\n\n")
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|").FindAllStringSubmatch(table, -1) {
+		names = append(names, row[1])
 	}
-	return row, family
+	return names
 }
 
 // linked lists the packages of the binary, each with its imports.
@@ -63,18 +40,23 @@ func linked(t *testing.T) map[string][]string {
 	return packages
 }
 
-func TestPackagesImportOnlyWhatIsBelowThem(t *testing.T) {
-	const prefix = "chela/internal/"
+func TestAFolderImportsOnlyTheFoldersBelowIt(t *testing.T) {
+	order := folders(t)
+	rowOf := func(path string) (row int, internal bool) {
+		rest, internal := strings.CutPrefix(path, "chela/internal/")
+		folder, _, _ := strings.Cut(rest, "/")
+		return slices.Index(order, folder), internal
+	}
 	for path, imports := range linked(t) {
-		pkg, ours := strings.CutPrefix(path, prefix)
-		row, family := place(pkg)
-		if ours && row < 0 {
-			t.Errorf("%s is in no row", pkg)
+		row, internal := rowOf(path)
+		if !internal {
+			continue
+		} else if row < 0 {
+			t.Errorf("the folder of %s is not in the table of docs/architecture.md", path)
 		}
-		for _, path := range imports {
-			other, alsoOurs := strings.CutPrefix(path, prefix)
-			if otherRow, otherFamily := place(other); ours && alsoOurs && otherRow >= 0 && otherRow <= row && otherFamily != family {
-				t.Errorf("%s imports %s, which is not below it", pkg, other)
+		for _, other := range imports {
+			if otherRow, internal := rowOf(other); internal && otherRow < row {
+				t.Errorf("%s imports %s, which is above it", path, other)
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 // A command names its work twice: as a method to call here, and as a request for a gateway.
 func TestACommandDoesTheSameWithAndWithoutAGateway(t *testing.T) {
-	table, err := os.ReadFile("../gateway/methods.go")
+	table, err := os.ReadFile("../../gateway/methods.go")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -18,7 +18,7 @@ func TestACommandDoesTheSameWithAndWithoutAGateway(t *testing.T) {
 		served[m[1]] = m[2]
 	}
 	asking, found := regexp.MustCompile(`"([\w.]+)", \(\*\w+\.\w+\)\.(\w+)`), 0
-	files, _ := filepath.Glob("../cli/*.go")
+	files, _ := filepath.Glob("../../ui/cli/*.go")
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if err != nil {

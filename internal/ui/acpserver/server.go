@@ -1,5 +1,5 @@
-// Package server serves chela to an editor over the Agent Client Protocol.
-package server
+// Package acpserver serves chela to an editor over the Agent Client Protocol.
+package acpserver
 
 import (
 	"bufio"
@@ -17,6 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"chela/internal/app"
+	"chela/internal/base/version"
 	"chela/internal/core/work"
 	"chela/internal/store"
 )
@@ -122,7 +123,7 @@ func (s *server) send(id sdk.SessionId, update sdk.SessionUpdate) {
 
 func (s *server) Initialize(context.Context, sdk.InitializeRequest) (sdk.InitializeResponse, error) {
 	return sdk.InitializeResponse{
-		ProtocolVersion: sdk.ProtocolVersionNumber, AgentInfo: &sdk.Implementation{Name: "chela", Version: app.Version}, AuthMethods: []sdk.AuthMethod{},
+		ProtocolVersion: sdk.ProtocolVersionNumber, AgentInfo: &sdk.Implementation{Name: "chela", Version: version.Number}, AuthMethods: []sdk.AuthMethod{},
 		AgentCapabilities: sdk.AgentCapabilities{LoadSession: true, PromptCapabilities: sdk.PromptCapabilities{Image: true, EmbeddedContext: true}},
 	}, nil
 }

@@ -25,7 +25,7 @@ func acpCommand(sys *System) *cobra.Command {
 			ctx, release := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer release()
 			return sys.using(cmd.Context(), to, func(service app.Service) error {
-				return server.Serve(ctx, sys.Stdin, sys.Stdout, server.Options{
+				return acpserver.Serve(ctx, sys.Stdin, sys.Stdout, acpserver.Options{
 					Service: service, Agent: agent, Log: slog.New(slog.NewTextHandler(sys.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 					Commands: func(ctx context.Context, in work.Input) ([]app.Command, error) {
 						return ask(ctx, service, "chela.session.commands", (*app.App).SessionCommands, in)

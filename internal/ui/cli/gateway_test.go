@@ -17,7 +17,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
 
-	"chela/internal/api/beacon"
+	"chela/internal/api/discovery"
 	"chela/internal/config"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -76,7 +76,7 @@ func startGateway(t *testing.T, rig *apptest.Rig, flags ...string) *background {
 	t.Helper()
 	b := inBackground(t, rig.Env, append([]string{"gateway", "run", "--port", "0", "--allow-unconfigured"}, flags...)...)
 	b.await(t, "gateway ready")
-	info, err := beacon.Find(rig.State)
+	info, err := discovery.Find(rig.State)
 	rig.Must(err)
 	b.url = info.URL
 	return b

@@ -21,7 +21,7 @@ import (
 	"chela/internal/config"
 )
 
-const repository = "../.."
+const repository = "../../.."
 
 // manualPage is what can be checked of one Markdown file.
 type manualPage struct {

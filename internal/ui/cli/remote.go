@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"chela/internal/api/beacon"
 	"chela/internal/api/client"
+	"chela/internal/api/discovery"
 	"chela/internal/api/protocol"
 	"chela/internal/config"
 )
@@ -60,7 +60,7 @@ func (t target) remote(cfg *config.Config) bool {
 }
 
 func (t target) onThisMachine(cfg *config.Config) (client.Target, error) {
-	info, err := beacon.Find(cfg.Paths.State)
+	info, err := discovery.Find(cfg.Paths.State)
 	if info == nil {
 		return client.Target{}, cmp.Or(err, errNoGateway)
 	}
@@ -125,7 +125,7 @@ func (sys *System) configForAsking(to target) (*config.Config, error) {
 		return nil, err
 	}
 	bare := &config.Config{Paths: paths, Env: sys.Env}
-	if running, _ := beacon.Find(paths.State); running == nil && !to.remote(bare) {
+	if running, _ := discovery.Find(paths.State); running == nil && !to.remote(bare) {
 		return nil, err
 	}
 	return bare, nil

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
+	"chela/internal/base/version"
 	"chela/internal/config"
 	"chela/internal/gateway"
 	"chela/internal/model/catalog"
@@ -62,7 +62,7 @@ func Main(ctx context.Context, sys *System, args []string) int {
 
 func rootCommand(sys *System) *cobra.Command {
 	root := chatCommand(sys)
-	root.Version, root.SilenceErrors, root.SilenceUsage = app.Version, true, true
+	root.Version, root.SilenceErrors, root.SilenceUsage = version.Number, true, true
 	root.AddCommand(
 		acpCommand(sys),
 		agentCommand(sys),

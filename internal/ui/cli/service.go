@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/admin/service"
-	"chela/internal/api/beacon"
+	"chela/internal/api/discovery"
 	"chela/internal/api/protocol"
 	"chela/internal/app/setup"
 	"chela/internal/base/clock"
@@ -81,14 +81,14 @@ func (s *supervisor) say(format string, args ...any) {
 }
 
 // running returns the gateway that is serving, or nil.
-func (s *supervisor) running() *beacon.Info {
-	info, _ := beacon.Find(s.state) // report shows a beacon that cannot be read
+func (s *supervisor) running() *discovery.Info {
+	info, _ := discovery.Find(s.state) // report shows a beacon that cannot be read
 	return info
 }
 
 // byHand returns the gateway if it is not the service's. One that has a service running beside it
 // may be behind a wrapper script, so it is taken for the service's.
-func (s *supervisor) byHand(status service.Status) *beacon.Info {
+func (s *supervisor) byHand(status service.Status) *discovery.Info {
 	if status.State == service.Running {
 		return nil
 	}
@@ -278,7 +278,7 @@ func (s *supervisor) restart(ctx context.Context) error {
 }
 
 // end asks a gateway to stop, and waits until it has.
-func (s *supervisor) end(ctx context.Context, gateway *beacon.Info, how protocol.End) error {
+func (s *supervisor) end(ctx context.Context, gateway *discovery.Info, how protocol.End) error {
 	// The answer can be lost as the gateway goes, so what counts is whether it went.
 	callErr := s.call(ctx, "chela.end", how, new(any))
 	wait := 2 * time.Second

@@ -8,8 +8,8 @@ import (
 
 	"chela/internal/admin/service"
 	"chela/internal/api/protocol"
-	"chela/internal/app"
 	"chela/internal/base/texts"
+	"chela/internal/base/version"
 )
 
 // serviceReport is what each of the service's commands prints.
@@ -56,8 +56,8 @@ func (r serviceReport) String() string {
 	}
 	line("Problem:", r.Problem)
 	line("Problem:", r.Service.Problem)
-	if r.Gateway != nil && r.Gateway.Version != app.Version {
-		line("Note:", "this chela is version "+app.Version+", and the gateway is not")
+	if r.Gateway != nil && r.Gateway.Version != version.Number {
+		line("Note:", "this chela is version "+version.Number+", and the gateway is not")
 	}
 	if r.Service.State == service.Running {
 		line("Note:", r.Service.Hint)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/api/beacon"
+	"chela/internal/api/discovery"
 	"chela/internal/config"
 	"chela/internal/testkit/apptest"
 )
@@ -19,9 +19,9 @@ func TestAGatewayStartedByHandIsRestartedAndStopped(t *testing.T) {
 	wantIn(t, exits(t, 0, rig.Env, "gateway", "status"), "running at", "not installed")
 	wantIn(t, exits(t, 0, rig.Env, "gateway", "start"), "is running")
 
-	before, _ := beacon.Find(rig.State)
+	before, _ := discovery.Find(rig.State)
 	wantIn(t, exits(t, 0, rig.Env, "gateway", "restart"), "Restarted", "running at")
-	if after, _ := beacon.Find(rig.State); after == nil || after.Key == before.Key {
+	if after, _ := discovery.Find(rig.State); after == nil || after.Key == before.Key {
 		t.Errorf("it is the same gateway: %+v", after)
 	}
 

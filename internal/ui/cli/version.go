@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/base/version"
 )
 
 func versionCommand(sys *System) *cobra.Command {
@@ -18,7 +18,7 @@ func versionCommand(sys *System) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
-			report := versionReport{Version: app.Version, Go: runtime.Version(), Platform: platform}
+			report := versionReport{Version: version.Number, Go: runtime.Version(), Platform: platform}
 			if info, ok := debug.ReadBuildInfo(); ok {
 				report.addSource(info.Settings)
 			}

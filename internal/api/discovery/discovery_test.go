@@ -1,4 +1,4 @@
-package beacon
+package discovery
 
 import (
 	"os"

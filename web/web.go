@@ -1,5 +1,5 @@
-// Package webapp serves the web app: the files in static, which are plain ES modules with no build step.
-package webapp
+// Package web serves the web app: the files in static, which are plain ES modules with no build step.
+package web
 
 import (
 	"bytes"

@@ -1,8 +1,8 @@
-// Package beacon keeps a state folder to one gateway, and tells commands where that gateway is.
+// Package discovery keeps a state folder to one gateway, and tells commands where that gateway is.
 //
 // The file alone proves nothing, since kill -9 leaves it behind. It counts only while its writer
 // holds a lock that dies with the process.
-package beacon
+package discovery
 
 import (
 	"encoding/json"
