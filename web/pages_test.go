@@ -100,7 +100,7 @@ func TestThePagesThatReportShowWhatHappenedAsText(t *testing.T) {
 
 func TestAJobIsAddedRunChangedAndRemoved(t *testing.T) {
 	r := webtest.Start(t, apptest.Setup{})
-	beside(t, func(ctx context.Context) { schedule.Run(ctx, r.App, slog.New(slog.DiscardHandler)) })
+	beside(t, func(ctx context.Context) { schedule.Run(ctx, r.App, r.App.Store(), slog.New(slog.DiscardHandler)) })
 	stored := func() cron.Job {
 		listing, err := r.App.Cron().List(t.Context(), cron.Query{IncludeDisabled: true})
 		r.Must(err)
@@ -142,7 +142,7 @@ func TestAJobIsAddedRunChangedAndRemoved(t *testing.T) {
 func TestAStrangerIsLetInAndAFailedMessageSentAgain(t *testing.T) {
 	platform := telegramtest.New(t, 7000001, 1)
 	r := webtest.Start(t, apptest.Setup{Config: fmt.Sprintf(`channels: {telegram: {botToken: %q, apiRoot: %q}}`, platform.Account().Token, platform.URL)})
-	beside(t, hub.New(r.App, map[string]channel.Factory{"telegram": telegram.New}, slog.New(slog.DiscardHandler)).Run)
+	beside(t, hub.New(r.App, r.App.Store(), map[string]channel.Factory{"telegram": telegram.New}, slog.New(slog.DiscardHandler)).Run)
 	page := r.Visit("#/channels")
 	platform.PostAs(4242, channeltest.Incoming{Text: "hello"})
 	page.Press("Approve")

@@ -32,7 +32,7 @@ func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
 			}
 			_, openErr := Open(t.Context(), dir, Options{})
 			_, backupErr := Backup(t.Context(), dir, t.TempDir())
-			for _, err := range []error{openErr, backupErr, Inspect(t.Context(), dir, func(*Store) error { return nil })} {
+			for _, err := range []error{openErr, backupErr, Inspect(t.Context(), dir, func(ReadOnly) error { return nil })} {
 				if !errors.Is(err, ErrDamaged) || !Exists(dir) {
 					t.Errorf("got %v", err)
 				}

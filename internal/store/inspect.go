@@ -8,15 +8,27 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"chela/internal/core/work"
 )
 
 // ErrOlder is what Inspect says of a sound database that the next Open will upgrade.
 var ErrOlder = errors.New("the database has an older format, and is upgraded when chela next opens it")
 
+// ReadOnly is what can be asked of a database that Inspect has opened.
+type ReadOnly interface {
+	Check(ctx context.Context) (Contents, error)
+	Sessions(ctx context.Context, f SessionFilter) (page []Session, total int, err error)
+	Jobs(ctx context.Context, into any) error
+	Pairings(ctx context.Context, channel string) ([]Pairing, error)
+	Cooldowns(ctx context.Context) (map[string]work.Cooldown, error)
+	UnsentDeliveries(ctx context.Context, limit int) ([]Delivery, error)
+}
+
 // Inspect lets look read the store in dir, which may be in use. Unlike Open it makes no file, and
-// neither upgrades the database nor folds its log in. look must only read. With no database the
+// neither upgrades the database nor folds its log in. With no database the
 // error is fs.ErrNotExist.
-func Inspect(ctx context.Context, dir string, look func(*Store) error) error {
+func Inspect(ctx context.Context, dir string, look func(ReadOnly) error) error {
 	if err := checkFiles(ctx, dir); err != nil {
 		return err
 	}

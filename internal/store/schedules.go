@@ -81,17 +81,16 @@ func (s *Store) Job(ctx context.Context, id string, into any) error {
 	return s.reader(ctx).row(`SELECT body FROM jobs WHERE id = ?`, id).scan(asJSON{into})
 }
 
-// Jobs returns every job, the one that is due first at the front.
-func Jobs[T any](ctx context.Context, s *Store) ([]T, error) {
-	return listJSON[T](s.reader(ctx), `SELECT body FROM jobs ORDER BY due_at IS NULL, due_at, rowid`)
+// Jobs reads the body of every job into a slice, ordered by when they are due.
+func (s *Store) Jobs(ctx context.Context, into any) error {
+	return s.reader(ctx).row(`SELECT '[' || coalesce(group_concat(body ORDER BY due_at IS NULL, due_at, rowid), '') || ']' FROM jobs`).scan(asJSON{into})
 }
 
-// JobRuns returns the history of a job, or of all if id is "", newest first.
-func JobRuns[T any](ctx context.Context, s *Store, id string, limit, offset int) (runs []T, total int, err error) {
-	if err = s.reader(ctx).row(`SELECT count(*) FROM job_runs WHERE ?1 IN ('', job_id)`, id).scan(&total); err == nil {
-		runs, err = listJSON[T](s.reader(ctx), `SELECT body FROM job_runs WHERE ?1 IN ('', job_id) ORDER BY n DESC LIMIT ?2 OFFSET ?3`, id, limit, offset)
-	}
-	return runs, total, err
+// JobRuns reads a page of a job's history into a slice, newest first. An empty id selects all jobs.
+func (s *Store) JobRuns(ctx context.Context, id string, limit, offset int, into any) (total int, err error) {
+	err = s.reader(ctx).row(`SELECT (SELECT count(*) FROM job_runs WHERE ?1 IN ('', job_id)), '[' || coalesce(group_concat(body ORDER BY n DESC), '') || ']'
+		FROM (SELECT n, body FROM job_runs WHERE ?1 IN ('', job_id) ORDER BY n DESC LIMIT ?2 OFFSET ?3)`, id, limit, offset).scan(&total, asJSON{into})
+	return total, err
 }
 
 // CountJobs says how many jobs there are.

@@ -101,13 +101,13 @@ func (e *exam) checkDatabase(ctx context.Context) {
 	var contents store.Contents
 	var r records
 	path := filepath.Join(e.paths.State, store.FileName)
-	err := store.Inspect(ctx, e.paths.State, func(s *store.Store) error {
+	err := store.Inspect(ctx, e.paths.State, func(s store.ReadOnly) error {
 		var errs [5]error
 		if contents, errs[0] = s.Check(ctx); errs[0] == nil {
 			r.cooldowns, errs[1] = s.Cooldowns(ctx)
 			r.pairings, errs[2] = s.Pairings(ctx, "")
 			r.unsent, errs[3] = s.UnsentDeliveries(ctx, mostUnsent)
-			r.jobs, errs[4] = store.Jobs[cron.Job](ctx, s)
+			errs[4] = s.Jobs(ctx, &r.jobs)
 		}
 		return cmp.Or(errs[:]...)
 	})

@@ -61,7 +61,7 @@ const there = "there"
 
 // movePairings makes nobody an owner: the config does that, so that one edit puts a wrong guess right.
 func (m *mover) movePairings(ctx context.Context, paired pairings) {
-	db, seen := m.app.Store(), map[string]bool{}
+	seen := map[string]bool{}
 	for _, p := range paired.senders {
 		name := strings.Join([]string{p.Channel, p.Account, p.Sender}, " ")
 		if seen[name] {
@@ -69,10 +69,10 @@ func (m *mover) movePairings(ctx context.Context, paired pairings) {
 		}
 		seen[name] = true
 		it := item{name: "pairing " + name, theirs: there}
-		if _, err := db.ApprovedPairing(ctx, p.Channel, p.Account, p.Sender); err == nil {
+		if _, err := m.db.ApprovedPairing(ctx, p.Channel, p.Account, p.Sender); err == nil {
 			it.ours = there
 		}
-		m.carry(&m.report.Senders, "the sender "+name, it, func() error { return db.AddPairing(ctx, p) })
+		m.carry(&m.report.Senders, "the sender "+name, it, func() error { return m.db.AddPairing(ctx, p) })
 	}
 	for _, name := range m.ledger.gone("pairing ", seen) {
 		if parts := strings.SplitN(name, " ", 3); paired.whole {

@@ -66,7 +66,7 @@ func (m *mover) moveJobs(ctx context.Context) error {
 
 // ourJob returns chela's job with an id. While nobody has edited it, its digest is that of the job that it was made from.
 func (m *mover) ourJob(ctx context.Context, id string) (job cron.Job, ours string, err error) {
-	if err = m.app.Store().Job(ctx, id, &job); errors.Is(err, store.ErrNotFound) {
+	if err = m.db.Job(ctx, id, &job); errors.Is(err, store.ErrNotFound) {
 		return job, "", nil
 	}
 	if ours = jobDigest(job); ours == m.ledger.get("as stored "+id) {

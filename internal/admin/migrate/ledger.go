@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"chela/internal/store"
 )
 
 // ledger remembers the digest of each thing as it was carried. Against that, a later move can tell
 // which side has changed it.
 type ledger struct {
-	db      *store.Store
+	db      database
 	scope   string // stands for the source folder, so that two installations do not update each other's things
 	notes   map[string]string
 	unsaved map[string]string
@@ -23,7 +21,7 @@ type ledger struct {
 // ownMark is in front of a digest that chela had by itself, and so is the user's to change.
 const ownMark = "="
 
-func openLedger(ctx context.Context, db *store.Store, dir string) (*ledger, error) {
+func openLedger(ctx context.Context, db database, dir string) (*ledger, error) {
 	notes, err := db.ImportNotes(ctx)
 	return &ledger{db: db, scope: digest(dir)[:8] + " ", notes: notes, unsaved: map[string]string{}}, err
 }

@@ -50,12 +50,25 @@ func defaultDir(env config.Env) string {
 }
 
 // mover is the state of one move.
+// database is the part of the store that a move uses directly.
+type database interface {
+	ImportNotes(ctx context.Context) (map[string]string, error)
+	SaveImportNotes(ctx context.Context, notes map[string]string) error
+	ApprovedPairing(ctx context.Context, channel, account, sender string) (store.Pairing, error)
+	AddPairing(ctx context.Context, p store.Pairing) error
+	Job(ctx context.Context, id string, into any) error
+	TranscriptLength(ctx context.Context, transcriptID string) (int64, error)
+	Session(ctx context.Context, key string) (store.Session, error)
+	UpdateSettings(ctx context.Context, key string, change func(*store.Settings)) (store.Session, error)
+}
+
 type mover struct {
 	Options
 	from    *source
 	paths   config.Paths
 	scratch string // for copies of databases
 	app     *app.App
+	db      database
 	ledger  *ledger
 	report  *Report
 
@@ -135,7 +148,8 @@ func (m *mover) open(ctx context.Context) (release func(), err error) {
 		m.app, err = app.Open(ctx, m.running(m.cfg), app.Options{Terminal: true, Store: m.Store})
 	}
 	if err == nil {
-		m.ledger, err = openLedger(ctx, m.app.Store(), m.from.dir)
+		m.db = m.app.Store()
+		m.ledger, err = openLedger(ctx, m.db, m.from.dir)
 	}
 	if err != nil {
 		release()

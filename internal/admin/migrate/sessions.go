@@ -90,7 +90,7 @@ func (s sessions) move(ctx context.Context, name string, c conversation) error {
 		return fmt.Errorf("its key cannot be used: %w", err)
 	}
 	note := s.note(name)
-	length, err := s.app.Store().TranscriptLength(ctx, note.ID)
+	length, err := s.db.TranscriptLength(ctx, note.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -152,7 +152,7 @@ func (s sessions) hasGrown(ctx context.Context, c conversation, note carried) (b
 func (s sessions) copy(ctx context.Context, name string, c conversation, note carried, place bool) (carried, error) {
 	if note.ID == "" {
 		note.ID = c.id
-		if _, err := s.app.Store().TranscriptLength(ctx, c.id); err == nil || work.CheckName(c.id) != nil {
+		if _, err := s.db.TranscriptLength(ctx, c.id); err == nil || work.CheckName(c.id) != nil {
 			note.ID = uuid.NewString()
 		}
 	}
@@ -192,7 +192,7 @@ func (s sessions) findPlace(ctx context.Context, c conversation, part *store.Imp
 		return nil
 	}
 	for n := range 100 {
-		old, err := s.app.Store().Session(ctx, part.Key)
+		old, err := s.db.Session(ctx, part.Key)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
@@ -285,7 +285,7 @@ func (s sessions) moveChoices(ctx context.Context, c conversation, key string) {
 	if theirs == (store.Settings{}) && s.ledger.get("choices "+key) == "" || !c.current {
 		return
 	}
-	session, err := s.app.Store().Session(ctx, key)
+	session, err := s.db.Session(ctx, key)
 	if err != nil {
 		return // the user has deleted it
 	}
@@ -294,7 +294,7 @@ func (s sessions) moveChoices(ctx context.Context, c conversation, key string) {
 		it.ours = digest(session.Settings)
 	}
 	s.carry(new(Count), "the settings of the session "+key, it, func() error {
-		_, err := s.app.Store().UpdateSettings(ctx, key, func(settings *store.Settings) { *settings = theirs })
+		_, err := s.db.UpdateSettings(ctx, key, func(settings *store.Settings) { *settings = theirs })
 		return err
 	})
 }

@@ -19,12 +19,12 @@ func (h *Hub) askAgain(ctx context.Context) {
 
 // ask shows a request for approval in the chat that its run came from.
 func (h *Hub) ask(ctx context.Context, request approval.Request) {
-	run, err := h.app.Store().RunRecord(ctx, request.RunID)
+	run, err := h.db.RunRecord(ctx, request.RunID)
 	if err != nil || run.Input.Route.Channel == "" {
 		return
 	}
 	out := request.ForChat(run.Input.Route.Chat())
-	if _, err := h.app.Store().Enqueue(ctx, "approval:"+request.ID, request.RunID, out); err != nil {
+	if _, err := h.db.Enqueue(ctx, "approval:"+request.ID, request.RunID, out); err != nil {
 		h.log.Warn("a request for approval could not be sent", "run", request.RunID, "error", err)
 	}
 }

@@ -219,7 +219,7 @@ func TestAVoiceNoteIsTranscribedAndAnsweredAloud(t *testing.T) {
 	endpoint := `{baseUrl: "` + service.URL + `/v1", apiKey: "speech-key"}`
 	r := &rig{Rig: apptest.New(t, apptest.Setup{Config: telegram(``) + `, speech: {transcribe: ` + endpoint + `, speak: ` + endpoint + `}`}), platform: &platform{}}
 	r.Model.Play(fakemodel.Reply{Text: "noon"})
-	h := New(r.App, map[string]channel.Factory{
+	h := New(r.App, r.App.Store(), map[string]channel.Factory{
 		"telegram": func(config.ChannelAccount, *http.Client) (channel.Adapter, error) {
 			return adapter{platform: r.platform}, nil
 		},

@@ -28,7 +28,7 @@ const (
 type downloader struct {
 	receiver   *receiver
 	adapter    channel.Adapter
-	store      *store.Store
+	store      downloadStore
 	life       context.Context
 	workers    sync.WaitGroup
 	guestSlots chan struct{}
@@ -43,7 +43,7 @@ type downloader struct {
 
 func newDownloader(life context.Context, r *receiver, adapter channel.Adapter) *downloader {
 	return &downloader{
-		receiver: r, adapter: adapter, store: r.hub.app.Store(), life: life, guestSlots: make(chan struct{}, maxGuestDownloads),
+		receiver: r, adapter: adapter, store: r.hub.db, life: life, guestSlots: make(chan struct{}, maxGuestDownloads),
 		chats: map[work.Route]bool{}, fetching: map[string]context.CancelFunc{},
 	}
 }

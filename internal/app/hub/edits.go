@@ -24,8 +24,7 @@ func (t intake) revise(ctx context.Context) error {
 	if waits, err := t.reviseDownload(ctx); waits || err != nil {
 		return err
 	}
-	db := t.app.Store()
-	switch earlier, err := db.FindChatMessage(ctx, t.inputID(), t.Key); {
+	switch earlier, err := t.db.FindChatMessage(ctx, t.inputID(), t.Key); {
 	case errors.Is(err, store.ErrNotFound) && verdict == access.Answer: // it is older than what is remembered
 		return t.noteChange(ctx, t.sessionKey)
 	case errors.Is(err, store.ErrNotFound), earlier.Command:
@@ -33,15 +32,15 @@ func (t intake) revise(ctx context.Context) error {
 	case err != nil:
 		return err
 	case earlier.InGroupHistory && verdict == access.Answer: // the edit has added the mention
-		if err := db.EditGroupHistory(ctx, t.Key, ""); err != nil {
+		if err := t.db.EditGroupHistory(ctx, t.Key, ""); err != nil {
 			return err
 		}
 		t.Change = ""
 		return t.accept(ctx)
 	case earlier.InGroupHistory && earlier.Unread && deleted:
-		return db.EditGroupHistory(ctx, t.Key, "")
+		return t.db.EditGroupHistory(ctx, t.Key, "")
 	case earlier.InGroupHistory && earlier.Unread:
-		return db.EditGroupHistory(ctx, t.Key, t.overheardLine())
+		return t.db.EditGroupHistory(ctx, t.Key, t.overheardLine())
 	case earlier.Unread && deleted:
 		_, err := t.app.Stop(ctx, earlier.SessionKey, t.inputID())
 		return err
@@ -54,8 +53,7 @@ func (t intake) revise(ctx context.Context) error {
 func (t intake) reviseDownload(ctx context.Context) (waits bool, err error) {
 	t.downloads.submitting.Lock()
 	defer t.downloads.submitting.Unlock()
-	db := t.app.Store()
-	waiting, err := db.Download(ctx, t.inputID())
+	waiting, err := t.db.Download(ctx, t.inputID())
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return false, nil
@@ -63,7 +61,7 @@ func (t intake) reviseDownload(ctx context.Context) (waits bool, err error) {
 		return false, err
 	case t.Change == channel.Deleted:
 		defer t.downloads.cancelWithdrawn()
-		return true, db.RemoveDownload(ctx, waiting.InputID)
+		return true, t.db.RemoveDownload(ctx, waiting.InputID)
 	}
 	var m channel.Message
 	if err := json.Unmarshal(waiting.Message, &m); err != nil {
@@ -74,7 +72,7 @@ func (t intake) reviseDownload(ctx context.Context) (waits bool, err error) {
 	if err != nil {
 		return true, err
 	}
-	return true, db.ReplaceDownload(ctx, waiting.InputID, body)
+	return true, t.db.ReplaceDownload(ctx, waiting.InputID, body)
 }
 
 func (t intake) noteChange(ctx context.Context, sessionKey string) error {
@@ -83,5 +81,5 @@ func (t intake) noteChange(ctx context.Context, sessionKey string) error {
 		note = fmt.Sprintf("[%s: message %s, from %s, has been edited. It now reads: %q]",
 			t.account.Channel, t.ID, t.app.Secrets.Mask(t.who()), texts.Head(t.summary(), editBytes))
 	}
-	return t.app.Store().AddEditNote(ctx, t.inputID(), sessionKey, store.NoteKind(sessionKey, t.decision.Owner), note)
+	return t.db.AddEditNote(ctx, t.inputID(), sessionKey, store.NoteKind(sessionKey, t.decision.Owner), note)
 }

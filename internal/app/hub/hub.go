@@ -31,6 +31,7 @@ const lastWords = 3 * time.Second
 // Hub is the chat platforms of one App.
 type Hub struct {
 	app       *app.App
+	db        Store
 	log       *slog.Logger
 	factories map[string]channel.Factory
 	client    *http.Client // for the speech services
@@ -62,11 +63,11 @@ type connection struct {
 }
 
 // New makes a hub that has contacted nobody. factories has one entry for each platform.
-func New(a *app.App, factories map[string]channel.Factory, log *slog.Logger) *Hub {
-	h := &Hub{app: a, log: log, factories: factories, accounts: map[string]*account{}}
+func New(a *app.App, db Store, factories map[string]channel.Factory, log *slog.Logger) *Hub {
+	h := &Hub{app: a, db: db, log: log, factories: factories, accounts: map[string]*account{}}
 	h.client = newClient(func() proxy.Settings { return proxy.FromEnv(a.Config().Env.Get) })
 	h.outbox = outbox.New(outbox.Options{
-		Store: a.Store(), Config: a.Config, Secrets: a.Secrets, Client: h.client, Log: log, Outlet: h.outlet,
+		Store: db, Config: a.Config, Secrets: a.Secrets, Client: h.client, Log: log, Outlet: h.outlet,
 		ReplyFiles: a.ReplyFiles, Admits: h.admits, OnChange: a.DeliveryChanged,
 	})
 	return h
@@ -77,7 +78,7 @@ func newClient(settings func() proxy.Settings) *http.Client {
 }
 
 func (h *Hub) admits(ctx context.Context, in work.Input) (bool, error) {
-	return access.Admits(ctx, h.app.Config(), h.app.Store(), in)
+	return access.Admits(ctx, h.app.Config(), h.db, in)
 }
 
 // stopRevoked ends the work of senders whom the config in force no longer lets in. The outbox checks

@@ -49,8 +49,7 @@ func (r *receiver) judge(ctx context.Context, m channel.Message) (intake, error)
 	if !ok {
 		return t, errors.New("the account has been switched off")
 	}
-	db := t.app.Store()
-	current, former, err := db.ChatIDs(ctx, r.channel, m.Chat.ID)
+	current, former, err := t.db.ChatIDs(ctx, r.channel, m.Chat.ID)
 	if err != nil {
 		return t, err
 	}
@@ -60,7 +59,7 @@ func (r *receiver) judge(ctx context.Context, m channel.Message) (intake, error)
 	if current != m.Chat.ID { // the ids of messages do not carry over to the new chat
 		t.ID = ""
 	}
-	if t.pairing, err = db.ApprovedPairing(ctx, r.channel, r.id, m.From.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
+	if t.pairing, err = t.db.ApprovedPairing(ctx, r.channel, r.id, m.From.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return t, err
 	}
 	t.decision = access.Decide(t.cfg, t.account, t.Message, access.Paired{Approved: err == nil, Owner: t.pairing.Owner})
@@ -76,7 +75,7 @@ func (t intake) sessionOf(ctx context.Context, m channel.Message) string {
 	key := access.SessionKey(t.cfg, t.account, m, t.decision.Owner)
 	if m.Chat.FirstID != "" {
 		newer := strings.Replace(key, strings.ToLower(m.Chat.FirstID), strings.ToLower(m.Chat.ID), 1)
-		if _, err := t.app.Store().Session(ctx, newer); err == nil {
+		if _, err := t.db.Session(ctx, newer); err == nil {
 			return newer
 		}
 	}
@@ -100,7 +99,7 @@ func (t intake) take(ctx context.Context) error {
 		if *t.account.HistoryLimit == 0 || t.summary() == "" {
 			return nil
 		}
-		return t.app.Store().AddGroupHistory(ctx, t.sessionKey, t.Key, t.overheardLine(), *t.account.HistoryLimit)
+		return t.db.AddGroupHistory(ctx, t.sessionKey, t.Key, t.overheardLine(), *t.account.HistoryLimit)
 	case access.Answer:
 		return t.accept(ctx)
 	default:
@@ -137,7 +136,7 @@ func (t intake) offerCode(ctx context.Context) error {
 	for i := range code {
 		code[i] = letters[code[i]%32]
 	}
-	made, err := t.app.Store().RequestPairing(ctx, store.Pairing{
+	made, err := t.db.RequestPairing(ctx, store.Pairing{
 		Channel: t.account.Channel, Account: t.account.ID, Sender: t.From.ID, ChatID: t.Chat.ID, Code: string(code),
 		Name: texts.Line(cmp.Or(t.From.Name, t.From.Username), nameBytes),
 	}, fmt.Sprintf("This assistant is private, and your message was not read. Your pairing code is `%s`.\n\n"+
@@ -151,14 +150,14 @@ func (t intake) offerCode(ctx context.Context) error {
 // accept commits a message that is to be answered. One with files, or behind one with files, is left
 // to its chat's downloads, so that the receiver can go on.
 func (t intake) accept(ctx context.Context) error {
-	if withdrawn, err := t.app.Store().WasWithdrawn(ctx, t.inputID()); withdrawn || err != nil || t.known(ctx) {
+	if withdrawn, err := t.db.WasWithdrawn(ctx, t.inputID()); withdrawn || err != nil || t.known(ctx) {
 		return err
 	}
 	if word, _, _ := strings.Cut(t.Text, " "); len(t.Files) == 0 && slices.Contains(urgentCommands, strings.ToLower(word)) {
 		defer t.downloads.cancelWithdrawn()
 		return t.submit(ctx, nil)
 	}
-	switch _, err := t.app.Store().NextDownload(ctx, t.route().Chat()); {
+	switch _, err := t.db.NextDownload(ctx, t.route().Chat()); {
 	case err == nil, len(t.Files)+len(t.QuotedFiles) > 0:
 		return t.refuseIfNeeded(ctx, t.downloads.add(ctx, t))
 	case errors.Is(err, store.ErrNotFound):
@@ -170,13 +169,13 @@ func (t intake) accept(ctx context.Context) error {
 
 // known reports whether the message has become an input before.
 func (t intake) known(ctx context.Context) bool {
-	_, err := t.app.Store().FindInput(ctx, work.Input{ID: t.inputID(), SessionKey: t.sessionKey})
+	_, err := t.db.FindInput(ctx, work.Input{ID: t.inputID(), SessionKey: t.sessionKey})
 	return err == nil || errors.Is(err, store.ErrIDTaken)
 }
 
 // submit makes an input of the message and of what came of its files.
 func (t intake) submit(ctx context.Context, files []llm.Block) error {
-	db, owner, room := t.app.Store(), t.decision.Owner, t.decision.Room
+	owner, room := t.decision.Owner, t.decision.Room
 	in := work.Input{
 		ID: t.inputID(), SessionKey: t.sessionKey, Route: t.route(), CanAsk: owner, GatherMs: t.gatherTime(),
 		From:    work.Sender{Channel: t.account.Channel, ID: t.From.ID, Owner: owner, MayApprove: owner},
@@ -197,7 +196,7 @@ func (t intake) submit(ctx context.Context, files []llm.Block) error {
 	var overheard []string
 	if t.Chat.Kind != channel.Direct && !t.isCommand() {
 		var err error
-		if overheard, err = db.GroupHistory(ctx, heardIn); err != nil {
+		if overheard, err = t.db.GroupHistory(ctx, heardIn); err != nil {
 			return err
 		}
 	}
@@ -205,7 +204,7 @@ func (t intake) submit(ctx context.Context, files []llm.Block) error {
 
 	_, err := t.app.Send(ctx, in)
 	if err == nil && len(overheard) > 0 {
-		return db.ClearGroupHistory(context.WithoutCancel(ctx), heardIn) // the accepted message holds them
+		return t.db.ClearGroupHistory(context.WithoutCancel(ctx), heardIn) // the accepted message holds them
 	}
 	return t.refuseIfNeeded(ctx, err)
 }
@@ -213,7 +212,7 @@ func (t intake) submit(ctx context.Context, files []llm.Block) error {
 // refuseIfNeeded tells the sender of an error that another attempt would not cure, and returns any other.
 func (t intake) refuseIfNeeded(ctx context.Context, err error) error {
 	if errors.Is(err, store.ErrQueueFull) || errors.Is(err, store.ErrArchived) || errors.Is(err, app.ErrInvalid) {
-		_, err = t.app.Store().Enqueue(ctx, refusalPrefix+t.inputID(), "", work.Outgoing{Route: t.route(), Text: "⚠️ " + t.app.Secrets.Mask(err.Error())})
+		_, err = t.db.Enqueue(ctx, refusalPrefix+t.inputID(), "", work.Outgoing{Route: t.route(), Text: "⚠️ " + t.app.Secrets.Mask(err.Error())})
 	}
 	return err
 }

@@ -153,7 +153,7 @@ func (r *receiver) Take(ctx context.Context, m channel.Message) error {
 // Moved implements channel.Inbox.
 func (r *receiver) Moved(ctx context.Context, oldID, newID string) error {
 	r.Log("a chat has a new id, and keeps its settings and its session", "old", oldID, "new", newID)
-	return r.hub.app.Store().MoveChat(ctx, r.channel, oldID, newID)
+	return r.hub.db.MoveChat(ctx, r.channel, oldID, newID)
 }
 
 // Commands implements channel.Inbox.

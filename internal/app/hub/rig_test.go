@@ -189,7 +189,7 @@ func (r *rig) start() {
 	factory := func(account config.ChannelAccount, _ *http.Client) (channel.Adapter, error) {
 		return adapter{r.platform, account.Channel}, nil
 	}
-	h := New(r.App, map[string]channel.Factory{"telegram": factory, "slack": factory}, slog.New(slog.DiscardHandler))
+	h := New(r.App, r.App.Store(), map[string]channel.Factory{"telegram": factory, "slack": factory}, slog.New(slog.DiscardHandler))
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
 	running.Go(func() { h.Run(ctx) })

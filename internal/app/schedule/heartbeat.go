@@ -60,7 +60,7 @@ func (s *scheduler) startHeartbeats(ctx context.Context) time.Duration {
 		every, last := max(agent.Heartbeat.Every.Value(), time.Second), s.beats[id]
 		var stored pulse
 		if last.IsZero() {
-			_ = s.app.Store().Heartbeat(ctx, id, &stored) // beat reports a failure
+			_ = s.db.Heartbeat(ctx, id, &stored) // beat reports a failure
 			last = cmp.Or(stored.At, now)
 		}
 		if last.After(now) {
@@ -77,10 +77,10 @@ func (s *scheduler) startHeartbeats(ctx context.Context) time.Duration {
 
 // beat runs one heartbeat, in a session that is deleted afterwards. Only an alert leaves a trace.
 func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.Agent) error {
-	db, settings := s.app.Store(), agent.Heartbeat
+	settings := agent.Heartbeat
 	key, main := work.SessionKey(agent.ID, work.HeartbeatSession), work.SessionKey(agent.ID, cfg.Session.MainKey)
 	var p pulse
-	if err := db.Heartbeat(ctx, agent.ID, &p); err != nil {
+	if err := s.db.Heartbeat(ctx, agent.ID, &p); err != nil {
 		return err
 	}
 	if p.Running == "" && !settings.ActiveHours.Include(time.Now(), agent.Location()) {
@@ -101,7 +101,7 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 			return nil
 		}
 		p.At, p.Running, p.Public = time.Now(), "heartbeat:"+uuid.NewString(), public
-		if err := db.SaveHeartbeat(ctx, agent.ID, p, store.Notifications{}); err != nil {
+		if err := s.db.SaveHeartbeat(ctx, agent.ID, p, store.Notifications{}); err != nil {
 			return err
 		}
 	}
@@ -121,7 +121,7 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 	if len(p.Alerts) > keptAlerts {
 		p.Alerts = p.Alerts[1:]
 	}
-	if err := db.SaveHeartbeat(ctx, agent.ID, p, tidings); err != nil {
+	if err := s.db.SaveHeartbeat(ctx, agent.ID, p, tidings); err != nil {
 		return err
 	}
 	return s.forget(ctx, key)
@@ -129,7 +129,7 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 
 // passOnEvents gives the main session a turn if events have been left for this heartbeat.
 func (s *scheduler) passOnEvents(ctx context.Context, agentID, main string) error {
-	kinds, err := s.app.Store().PendingNoteKinds(ctx, main)
+	kinds, err := s.db.PendingNoteKinds(ctx, main)
 	outside := slices.Contains(kinds, store.NoteHook)
 	if err != nil || !outside && !slices.Contains(kinds, store.NoteEvent) {
 		return err

@@ -70,7 +70,7 @@ func (s *scheduler) creatorAllowed(ctx context.Context, j cron.Job) (bool, error
 	if !ok {
 		return by.From.Owner, nil
 	}
-	return access.HeardToday(ctx, cfg, s.app.Store(), account, by.From, by.Profile, by.Chat, work.Shared(j.SessionKey))
+	return access.HeardToday(ctx, cfg, s.db, account, by.From, by.Profile, by.Chat, work.Shared(j.SessionKey))
 }
 
 // waitsForHeartbeat is only for the owner's own jobs, since that turn has all the owner's rights.
@@ -136,11 +136,11 @@ func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end
 // acted reports whether a run may have changed anything, so that to run it again would repeat that.
 func (s *scheduler) acted(ctx context.Context, runID string) bool {
 	harmless := []string{"read", "glob", "grep", "memory_search", "memory_get", "web_search", "web_fetch", "skill_search", "session_status", "sessions_list", "sessions_history"}
-	record, err := s.app.Store().RunRecord(ctx, runID)
+	record, err := s.db.RunRecord(ctx, runID)
 	if err != nil {
 		return ignoreGone(err) != nil
 	}
-	entries, err := s.app.Store().EntriesOfRun(ctx, record)
+	entries, err := s.db.EntriesOfRun(ctx, record)
 	for _, e := range entries {
 		if acp.HandedOver(e) || e.Is(llm.Assistant) && slices.ContainsFunc(e.Message.Calls(), func(call llm.Block) bool { return !slices.Contains(harmless, call.Name) }) {
 			return true

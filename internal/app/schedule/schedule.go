@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/chat/access"
 	"chela/internal/config"
+	"chela/internal/core/transcript"
 	"chela/internal/store"
 	"chela/internal/tools/cron"
 )
@@ -24,8 +26,27 @@ const (
 	keepForgotten = 30 * 24 * time.Hour
 )
 
+// Store is the part of the database that the scheduler uses.
+type Store interface {
+	access.Store
+
+	NextJobAt(ctx context.Context) (int64, error)
+	ActiveJobs(ctx context.Context, limit int) ([]string, error)
+	JobsPlannedAfter(ctx context.Context, t time.Time) ([]string, error)
+	RunRecord(ctx context.Context, id string) (store.RunRecord, error)
+	EntriesOfRun(ctx context.Context, r store.RunRecord) ([]transcript.Entry, error)
+
+	Heartbeat(ctx context.Context, agent string, into any) error
+	SaveHeartbeat(ctx context.Context, agent string, body any, t store.Notifications) error
+	PendingNoteKinds(ctx context.Context, sessionKey string) ([]string, error)
+
+	OldTemporarySessions(ctx context.Context, cutoff time.Time) ([]string, error)
+	PruneSchedules(ctx context.Context, cutoff time.Time) error
+}
+
 type scheduler struct {
 	app *app.App
+	db  Store
 	log *slog.Logger
 
 	workers sync.WaitGroup
@@ -37,8 +58,8 @@ type scheduler struct {
 }
 
 // Run works until ctx ends. Only a gateway calls it, so a store has one scheduler.
-func Run(ctx context.Context, a *app.App, log *slog.Logger) {
-	s := &scheduler{app: a, log: log, freed: make(chan struct{}, 1), busy: map[string]bool{}, beats: map[string]time.Time{}}
+func Run(ctx context.Context, a *app.App, db Store, log *slog.Logger) {
+	s := &scheduler{app: a, db: db, log: log, freed: make(chan struct{}, 1), busy: map[string]bool{}, beats: map[string]time.Time{}}
 	defer s.workers.Wait()
 	var planned *config.Config // the config whose time zone the jobs have been planned for
 	for tidied := (time.Time{}); ctx.Err() == nil; {
@@ -101,9 +122,9 @@ func (s *scheduler) startJobs(ctx context.Context) time.Duration {
 		return poll
 	}
 	// Read first: whatever falls due between the two reads is then in the second.
-	next, nextErr := s.app.Store().NextJobAt(ctx)
+	next, nextErr := s.db.NextJobAt(ctx)
 	wait := time.Until(time.UnixMilli(next))
-	ids, err := s.app.Store().ActiveJobs(ctx, maxRunning)
+	ids, err := s.db.ActiveJobs(ctx, maxRunning)
 	if err = errors.Join(err, nextErr); err != nil {
 		s.log.Error("the scheduled jobs cannot be read", "error", err)
 	}
@@ -117,19 +138,18 @@ func (s *scheduler) startJobs(ctx context.Context) time.Duration {
 }
 
 func (s *scheduler) tidy(ctx context.Context) error {
-	db := s.app.Store()
-	misplanned, err := db.JobsPlannedAfter(ctx, time.Now().Add(cron.WrongClock))
+	misplanned, err := s.db.JobsPlannedAfter(ctx, time.Now().Add(cron.WrongClock))
 	for _, id := range misplanned {
 		err = errors.Join(err, ignoreGone(s.app.Cron().Replan(ctx, id)))
 	}
 	if keep := s.app.Config().Cron.SessionRetention.Value(); keep > 0 {
-		keys, listErr := db.OldTemporarySessions(ctx, time.Now().Add(-keep))
+		keys, listErr := s.db.OldTemporarySessions(ctx, time.Now().Add(-keep))
 		for i := 0; i < len(keys) && ctx.Err() == nil; i++ {
 			err = errors.Join(err, s.forget(ctx, keys[i]))
 		}
 		err = errors.Join(err, listErr)
 	}
-	return errors.Join(err, db.PruneSchedules(ctx, time.Now().Add(-keepForgotten)))
+	return errors.Join(err, s.db.PruneSchedules(ctx, time.Now().Add(-keepForgotten)))
 }
 
 func (s *scheduler) forget(ctx context.Context, sessionKey string) error {

@@ -60,7 +60,7 @@ func says(text string) func(llm.Message) (llm.Message, error) {
 func (w *world) run() {
 	ctx, cancel := context.WithCancel(w.Context())
 	var done sync.WaitGroup
-	done.Go(func() { Run(ctx, w.App, slog.New(slog.DiscardHandler)) })
+	done.Go(func() { Run(ctx, w.App, w.App.Store(), slog.New(slog.DiscardHandler)) })
 	w.stop = func() { cancel(); done.Wait() }
 }
 

@@ -13,9 +13,15 @@ import (
 	"chela/internal/store"
 )
 
+// Store is the part of the database that knows the paired senders and the chats whose id has changed.
+type Store interface {
+	ApprovedPairing(ctx context.Context, channel, account, sender string) (store.Pairing, error)
+	ChatIDs(ctx context.Context, channel, id string) (current string, former []string, err error)
+}
+
 // Admits reports whether the sender of an input would still be heard, with the same authority. It
 // holds for an input that came from no chat, or from an account that is switched off.
-func Admits(ctx context.Context, cfg *config.Config, db *store.Store, in work.Input) (bool, error) {
+func Admits(ctx context.Context, cfg *config.Config, db Store, in work.Input) (bool, error) {
 	own, ok := cfg.ChannelAccount(in.From.Channel, in.Route.Account)
 	if !ok || in.From.ID == "" || in.Route.Channel != in.From.Channel {
 		return true, nil
@@ -36,7 +42,7 @@ func Admits(ctx context.Context, cfg *config.Config, db *store.Store, in work.In
 }
 
 // HeardToday is StillHeard with the sender's pairing and the chat's id as the store has them now.
-func HeardToday(ctx context.Context, cfg *config.Config, db *store.Store, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool) (bool, error) {
+func HeardToday(ctx context.Context, cfg *config.Config, db Store, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool) (bool, error) {
 	pairing, err := db.ApprovedPairing(ctx, account.Channel, account.ID, from.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return false, err

@@ -34,7 +34,7 @@ type Outlet struct {
 
 // Options are what an Outbox is made of.
 type Options struct {
-	Store   *store.Store
+	Store   Store
 	Config  func() *config.Config
 	Secrets *secret.Set
 	Client  *http.Client

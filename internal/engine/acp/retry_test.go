@@ -24,7 +24,7 @@ func TestAJobIsNotRetriedOnceAnExternalAgentHasHadIt(t *testing.T) {
 	rig.Must(err)
 	ctx, stop := context.WithCancel(t.Context())
 	var scheduler sync.WaitGroup
-	scheduler.Go(func() { schedule.Run(ctx, rig.App, slog.New(slog.DiscardHandler)) })
+	scheduler.Go(func() { schedule.Run(ctx, rig.App, rig.App.Store(), slog.New(slog.DiscardHandler)) })
 	<-finished
 	stop()
 	scheduler.Wait()

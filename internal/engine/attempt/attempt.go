@@ -9,10 +9,12 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/engine/agent"
 	"chela/internal/engine/prompt"
 	"chela/internal/host/trust"
+	"chela/internal/model/failover"
 	"chela/internal/store"
 	"chela/internal/tools/memory"
 	"chela/internal/tools/shell"
@@ -20,9 +22,18 @@ import (
 	"chela/internal/tools/toolpool"
 )
 
+// Store is the part of the database that an attempt uses beside its own store.Run.
+type Store interface {
+	failover.Health
+	AllowlistRules(ctx context.Context) ([]store.AllowlistRule, error)
+	DailyCharges(ctx context.Context, day string) (store.Charges, error)
+	Snapshot(ctx context.Context, hash string, into any) error
+	VisibleEntries(ctx context.Context, session store.Session, view transcript.View) ([]transcript.Entry, error)
+}
+
 // Builtin is chela's own harness.
 type Builtin struct {
-	Store    *store.Store
+	Store    Store
 	Provider llm.Provider
 	Commands *shell.Supervisor
 	Skills   *skill.Library

@@ -16,7 +16,7 @@ type Runs struct {
 }
 
 // List outlines the runs that filter chooses.
-func List(ctx context.Context, db *store.Store, filter store.RunFilter) (Runs, error) {
+func List(ctx context.Context, db Store, filter store.RunFilter) (Runs, error) {
 	records, next, err := db.RunRecords(ctx, filter)
 	page := Runs{Runs: make([]Run, len(records)), Next: next}
 	for i := 0; i < len(records) && err == nil; i++ {
@@ -26,7 +26,7 @@ func List(ctx context.Context, db *store.Store, filter store.RunFilter) (Runs, e
 }
 
 // asked finds the message that a run's first request ended with. A run that made none has no such message.
-func asked(ctx context.Context, db *store.Store, record store.RunRecord) (string, error) {
+func asked(ctx context.Context, db Store, record store.RunRecord) (string, error) {
 	const reach = 3 // a compaction or a trim may have come after it
 	for _, call := range record.ModelCalls {
 		if call.Request.To == 0 || record.Session.ID == "" {

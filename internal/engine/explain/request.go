@@ -22,7 +22,7 @@ type Request struct {
 var ErrNoRequest = errors.New("no such request")
 
 // Rebuild returns a run's n-th model request, counting from 1, as it was sent.
-func Rebuild(ctx context.Context, db *store.Store, run store.RunRecord, n int) (Request, error) {
+func Rebuild(ctx context.Context, db Store, run store.RunRecord, n int) (Request, error) {
 	if n < 1 || n > len(run.ModelCalls) {
 		return Request{}, fmt.Errorf("%w: the run %s made %d", ErrNoRequest, run.ID, len(run.ModelCalls))
 	}

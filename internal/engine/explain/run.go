@@ -64,8 +64,16 @@ type Step struct {
 
 const detailBytes = 120
 
+// Store is the part of the database that runs are explained from.
+type Store interface {
+	RunRecords(ctx context.Context, f store.RunFilter) (records []store.RunRecord, next int64, err error)
+	Entries(ctx context.Context, session store.Session, from, to int64) ([]transcript.Entry, error)
+	EntriesAfterFirstRequest(ctx context.Context, r store.RunRecord) ([]transcript.Entry, error)
+	Snapshot(ctx context.Context, hash string, into any) error
+}
+
 // Account gathers what is known of a run.
-func Account(ctx context.Context, db *store.Store, record store.RunRecord) (Run, error) {
+func Account(ctx context.Context, db Store, record store.RunRecord) (Run, error) {
 	r, err := outline(ctx, db, record)
 	if err != nil {
 		return r, err
@@ -78,7 +86,7 @@ func Account(ctx context.Context, db *store.Store, record store.RunRecord) (Run,
 }
 
 // leftOut goes by the last request of the conversation itself. A prompt that is no longer kept says nothing.
-func leftOut(ctx context.Context, db *store.Store, record store.RunRecord) []string {
+func leftOut(ctx context.Context, db Store, record store.RunRecord) []string {
 	for _, call := range slices.Backward(record.ModelCalls) {
 		var sent prompt.Prompt
 		if call.Purpose == "" && db.Snapshot(ctx, call.Request.Prompt, &sent) == nil {
@@ -89,7 +97,7 @@ func leftOut(ctx context.Context, db *store.Store, record store.RunRecord) []str
 }
 
 // outline is the account without the steps that only the transcript knows.
-func outline(ctx context.Context, db *store.Store, record store.RunRecord) (r Run, err error) {
+func outline(ctx context.Context, db Store, record store.RunRecord) (r Run, err error) {
 	r = Run{
 		RunID: record.ID, SessionKey: record.Input.SessionKey, From: record.Input.From, Status: record.State, Crashes: record.Crashes,
 		AcceptedAt: record.AcceptedAt, QueuedMs: ms(record.StartedAt.Sub(record.AcceptedAt)), TookMs: ms(time.Since(record.StartedAt)),

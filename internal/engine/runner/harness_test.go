@@ -58,6 +58,7 @@ func ask(ctx context.Context, job attempt.Job) (result attempt.Result, err error
 // bare is a runner with one slot and no harness but the test's.
 type bare struct {
 	*runner.Runner
+	db     *store.Store
 	t      *testing.T
 	events *event.Subscription
 }
@@ -73,7 +74,7 @@ func newBare(t *testing.T, dir string, harnesses ...harness) bare {
 	for _, h := range harnesses {
 		opts.Harnesses = append(opts.Harnesses, h)
 	}
-	b := bare{Runner: runner.New(opts), t: t, events: opts.Events.Subscribe("")}
+	b := bare{Runner: runner.New(opts), db: db, t: t, events: opts.Events.Subscribe("")}
 	t.Cleanup(b.close)
 	return b
 }
@@ -82,7 +83,7 @@ func (b bare) close() {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	b.Drain(ctx)
-	_ = b.Store.Close() // perhaps for the second time
+	_ = b.db.Close() // perhaps for the second time
 }
 
 func (b bare) submit(id string, changes ...func(*work.Input)) {
@@ -171,7 +172,7 @@ func TestParkedRunHoldsNoSlotOrClockAndOutlivesARestart(t *testing.T) {
 		_, err := b.Recover(t.Context())
 		must(t, err)
 		equal(t, "events after the restart", len(b.kinds()), 0)
-		load, err := b.Store.Workload(t.Context(), "")
+		load, err := b.db.Workload(t.Context(), "")
 		must(t, err)
 		equal(t, "load", load, store.Workload{Parked: 1, Waiting: 1})
 
@@ -260,7 +261,7 @@ func TestStaleRunNeitherWritesNorSpeaks(t *testing.T) {
 			return reply("late"), nil
 		}})
 		b.submit("A")
-		_, err := b.Change(t.Context(), apptest.Main, b.Store.Reset)
+		_, err := b.Change(t.Context(), apptest.Main, b.db.Reset)
 		must(t, err)
 		equal(t, "events", b.kinds(), []event.Kind{event.Start, event.End})
 		equal(t, "the late write", late, store.ErrStale)

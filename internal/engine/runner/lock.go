@@ -91,7 +91,7 @@ type holderWatch struct {
 }
 
 // look revokes the lock once the holder's pulse has stood still for long enough.
-func (w *holderWatch) look(ctx context.Context, db *store.Store, key string) error {
+func (w *holderWatch) look(ctx context.Context, db Store, key string) error {
 	lock, err := db.SessionLock(ctx, key)
 	if err != nil {
 		return err

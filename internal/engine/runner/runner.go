@@ -8,6 +8,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"sync"
 	"time"
@@ -27,9 +28,27 @@ var (
 	ErrDeferred = errors.New("the message is stored and will be answered when chela can go on")
 )
 
+// Store is the part of the database that holds the queue and the runs.
+type Store interface {
+	Accept(ctx context.Context, in work.Input, limits store.QueueLimits) (store.Accepted, error)
+	Settle(ctx context.Context, in work.Input, outcome work.Outcome) (store.Ended, error)
+	Spawn(ctx context.Context, sp store.SpawnRequest) (store.Accepted, error)
+	Claim(ctx context.Context, key string, terms store.ClaimOptions) (run *store.Run, ended []store.Ended, err error)
+	Answer(ctx context.Context, key, callID string, answer json.RawMessage) error
+	Withdraw(ctx context.Context, key, inputID string, orphan bool) (store.Withdrawn, error)
+	RejectStaleInputs(ctx context.Context, key string, upTo int64) ([]store.Ended, error)
+
+	Session(ctx context.Context, key string) (store.Session, error)
+	SessionLock(ctx context.Context, key string) (*store.SessionLock, error)
+	Peek(ctx context.Context, key string, upTo int64) (store.NextWork, error)
+	Outcome(ctx context.Context, inputID string) (*work.Outcome, error)
+	LastInput(ctx context.Context) (int64, error)
+	UnfinishedSessions(ctx context.Context) ([]string, error)
+}
+
 // Options are what a Runner is made of.
 type Options struct {
-	Store     *store.Store
+	Store     Store
 	Events    *event.Bus
 	Secrets   *secret.Set
 	Harnesses []attempt.Harness

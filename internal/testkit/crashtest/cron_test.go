@@ -42,7 +42,7 @@ func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 			default:
 			}
 			if left, err = s.CountJobs(t.Context()); left > 0 && err == nil {
-				if _, ended, _ := store.JobRuns[cron.Run](t.Context(), s, "", 1, 0); ended < jobs {
+				if ended, _ := s.JobRuns(t.Context(), "", 1, 0, new([]cron.Run)); ended < jobs {
 					return errors.New("jobs are left")
 				}
 			}
@@ -52,7 +52,8 @@ func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 		w.end(p, syscall.SIGKILL)
 	}
 
-	runs, _, err := store.JobRuns[cron.Run](t.Context(), s, "", 100, 0)
+	var runs []cron.Run
+	_, err = s.JobRuns(t.Context(), "", 100, 0, &runs)
 	w.must(err)
 	ran := map[string]bool{}
 	for _, run := range runs { // a run that is killed three times fails, and that too is its one ending

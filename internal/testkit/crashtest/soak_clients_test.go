@@ -130,7 +130,8 @@ func (s *soak) stopJobs(operator *user) {
 func (s *soak) auditJobs(db *store.Store) map[string]int {
 	slots := map[string]int{}
 	for _, j := range s.jobs {
-		runs, _, err := store.JobRuns[cron.Run](s.Context(), db, j.id, 1000, 0)
+		var runs []cron.Run
+		_, err := db.JobRuns(s.Context(), j.id, 1000, 0, &runs)
 		if s.must(err); len(runs) == 0 {
 			s.Errorf("%s never ran", j.name)
 		}

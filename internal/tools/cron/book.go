@@ -16,9 +16,21 @@ import (
 	"chela/internal/store"
 )
 
+// Store is the part of the database that holds the jobs and their history.
+type Store interface {
+	ChangeJob(ctx context.Context, id string, change func(body json.RawMessage) (*store.JobChange, error)) error
+	Job(ctx context.Context, id string, into any) error
+	Jobs(ctx context.Context, into any) error
+	JobRuns(ctx context.Context, id string, limit, offset int, into any) (total int, err error)
+	CountJobs(ctx context.Context) (int, error)
+	NextJobAt(ctx context.Context) (int64, error)
+	RunDeliveries(ctx context.Context, runID string) ([]store.Delivery, error)
+	Path() string
+}
+
 // Book is the jobs of one store. Every change is one transaction, so several processes may keep the same book.
 type Book struct {
-	Store   *store.Store
+	Store   Store
 	Config  func() *config.Config
 	Secrets *secret.Set
 	// CompleteRoute completes the route to a chat.
@@ -178,7 +190,8 @@ func (b *Book) Remove(ctx context.Context, q Query) (Answer, error) {
 
 // DisableFrom switches off the jobs that one sender on a channel has made.
 func (b *Book) DisableFrom(ctx context.Context, channel, sender string) error {
-	jobs, err := store.Jobs[Job](ctx, b.Store)
+	var jobs []Job
+	err := b.Store.Jobs(ctx, &jobs)
 	for _, j := range jobs {
 		if by := j.Creator; by == nil || by.From.Channel != channel || by.From.ID != sender {
 			continue

@@ -54,7 +54,8 @@ func (b *Book) Get(ctx context.Context, q Query) (j Job, err error) {
 
 // List returns jobs in the order in which they are due. Like all reading, it changes nothing.
 func (b *Book) List(ctx context.Context, q Query) (Listing, error) {
-	jobs, err := store.Jobs[Job](ctx, b.Store)
+	var jobs []Job
+	err := b.Store.Jobs(ctx, &jobs)
 	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return !j.Enabled && !q.IncludeDisabled })
 	offset, limit := min(max(q.Offset, 0), len(jobs)), cmp.Or(max(q.Limit, 0), len(jobs), 1)
 	l := Listing{Jobs: []Job{}, Page: pageOf(len(jobs), offset, limit), Previews: map[string]Preview{}}
@@ -124,7 +125,8 @@ type History struct {
 // Runs returns the history of a job, or of all.
 func (b *Book) Runs(ctx context.Context, q Query) (History, error) {
 	limit, offset := cmp.Or(max(q.Limit, 0), 50), max(q.Offset, 0)
-	runs, total, err := store.JobRuns[Run](ctx, b.Store, q.id(), limit, offset)
+	var runs []Run
+	total, err := b.Store.JobRuns(ctx, q.id(), limit, offset, &runs)
 	if err == nil && total == 0 && q.id() != "" {
 		err = b.explained(q.id(), b.Store.Job(ctx, q.id(), new(Job)))
 	}

@@ -21,7 +21,8 @@ func (b *Book) Zone(j Job) *time.Location {
 
 // FollowZone plans again the jobs that have no time zone of their own, if the user's has changed.
 func (b *Book) FollowZone(ctx context.Context) error {
-	jobs, err := store.Jobs[Job](ctx, b.Store)
+	var jobs []Job
+	err := b.Store.Jobs(ctx, &jobs)
 	for _, j := range jobs {
 		if b.nextRunAt(j) == j.State.NextRunAtMs {
 			continue

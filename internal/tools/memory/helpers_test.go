@@ -20,6 +20,7 @@ import (
 type rig struct {
 	testing.TB
 	*Service
+	db    *store.Store
 	state string
 	scope Scope
 }
@@ -30,7 +31,7 @@ func newRig(tb testing.TB, settings string) *rig {
 	db, err := store.Open(tb.Context(), r.state, store.Options{})
 	r.must(err)
 	tb.Cleanup(func() { r.must(db.Close()) })
-	r.Service = New(r.state, db, &secret.Set{})
+	r.db, r.Service = db, New(r.state, db, &secret.Set{})
 	tb.Cleanup(func() { r.must(r.Close()) })
 	r.scope = Scope{Workspace: tb.TempDir(), SessionKey: "agent:main:main", Private: true}
 	r.configure(settings)
@@ -81,9 +82,9 @@ func (r *rig) talk(key string, said ...string) (path string) {
 		}
 		entries = append(entries, transcript.Of(m))
 	}
-	_, err := r.conversations.Import(r.Context(), key, "", entries, true)
+	_, err := r.db.Import(r.Context(), key, "", entries, true)
 	r.must(err)
-	session, err := r.conversations.Session(r.Context(), key)
+	session, err := r.db.Session(r.Context(), key)
 	r.must(err)
 	return conversationPath(key, session.ID)
 }

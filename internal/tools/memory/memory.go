@@ -15,6 +15,7 @@ import (
 
 	"chela/internal/base/secret"
 	"chela/internal/config"
+	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/tools/toolkit"
@@ -27,10 +28,18 @@ const (
 	corpusAll      = "all"
 )
 
+// Store is the part of the database that holds the conversations to be searched.
+type Store interface {
+	ChangesSince(ctx context.Context, since store.ChangeCursor) (store.Changes, error)
+	Session(ctx context.Context, key string) (store.Session, error)
+	Transcript(ctx context.Context, id string) (store.Session, error)
+	Entries(ctx context.Context, session store.Session, from, to int64) ([]transcript.Entry, error)
+}
+
 // Service is the memory of every agent. It is safe for concurrent use, by several processes too.
 type Service struct {
 	dir           string
-	conversations *store.Store
+	conversations Store
 	secrets       *secret.Set
 	embedTimeout  time.Duration // of one request to an embeddings endpoint
 
@@ -41,7 +50,7 @@ type Service struct {
 }
 
 // New makes a service that keeps its index under stateDir. It touches nothing until it is used.
-func New(stateDir string, conversations *store.Store, secrets *secret.Set) *Service {
+func New(stateDir string, conversations Store, secrets *secret.Set) *Service {
 	return &Service{dir: filepath.Join(stateDir, "memory-index"), conversations: conversations, secrets: secrets, embedTimeout: 15 * time.Second}
 }
 

@@ -38,9 +38,9 @@ func TestATurnIsFoundOnlyOnceItIsOver(t *testing.T) {
 	r := newRig(t, "")
 	path := r.talk(r.scope.SessionKey, "my passport is blue", "noted")
 	r.finds("passport", path)
-	_, err := r.conversations.Accept(t.Context(), work.Input{ID: "1", SessionKey: r.scope.SessionKey, Message: llm.UserText("where is my passport?")}, store.QueueLimits{MaxWaiting: 1})
+	_, err := r.db.Accept(t.Context(), work.Input{ID: "1", SessionKey: r.scope.SessionKey, Message: llm.UserText("where is my passport?")}, store.QueueLimits{MaxWaiting: 1})
 	r.must(err)
-	run, _, err := r.conversations.Claim(t.Context(), r.scope.SessionKey, store.ClaimOptions{UpTo: func() int64 { return 1 << 40 }, Expired: func(store.Session, work.Input) bool { return false }})
+	run, _, err := r.db.Claim(t.Context(), r.scope.SessionKey, store.ClaimOptions{UpTo: func() int64 { return 1 << 40 }, Expired: func(store.Session, work.Input) bool { return false }})
 	r.must(err)
 	if found := r.finds("where is my passport?", path); len(found.Hits) == 1 && found.Hits[0].From != 1 {
 		t.Errorf("the question found itself: %v", found)
@@ -53,7 +53,7 @@ func TestATurnIsFoundOnlyOnceItIsOver(t *testing.T) {
 	r.finds("drawer", path)
 	r.finds("nudge")
 
-	_, err = r.conversations.Reset(t.Context(), r.scope.SessionKey)
+	_, err = r.db.Reset(t.Context(), r.scope.SessionKey)
 	r.must(err)
 	r.finds("drawer", path)
 	r.call("memory_get", `{"path":"`+path+`","from":5}`, "in the drawer")
@@ -64,7 +64,7 @@ func TestDeletedSessionsLeaveTheIndex(t *testing.T) {
 	kept := r.talk("agent:main:kept", "kiwi", "ok")
 	for i, erase := range []func(){func() { r.finds("zanzibar") }, func() { r.must(r.Forget(t.Context(), "agent:main:gone")) }} {
 		r.finds("zanzibar", r.talk("agent:main:gone", "zanzibar", "ok"))
-		_, err := r.conversations.Delete(t.Context(), "agent:main:gone")
+		_, err := r.db.Delete(t.Context(), "agent:main:gone")
 		r.must(err)
 		next := r.talk(fmt.Sprint("agent:main:next", i), fmt.Sprint("fruit", i), "ok") // takes over the deleted rows
 		if erase(); r.indexHolds("anzibar") {
@@ -78,16 +78,16 @@ func TestDeletedSessionsLeaveTheIndex(t *testing.T) {
 func TestOnlyGrownTranscriptsAreLookedAt(t *testing.T) {
 	r := newRig(t, "")
 	r.talk("agent:main:a", "one")
-	first, err := r.conversations.ChangesSince(t.Context(), store.ChangeCursor{})
+	first, err := r.db.ChangesSince(t.Context(), store.ChangeCursor{})
 	r.must(err)
 	r.talk("agent:main:b", "two", "three")
-	second, err := r.conversations.ChangesSince(t.Context(), first.Next)
+	second, err := r.db.ChangesSince(t.Context(), first.Next)
 	r.must(err)
 	if !first.Complete || second.Complete || len(second.Transcripts) != 1 || second.Transcripts[0].Entries != 2 {
 		t.Errorf("first %+v, then %+v", first, second)
 	}
 	second.Next.Entry = "from before a restore"
-	if third, err := r.conversations.ChangesSince(t.Context(), second.Next); err != nil || !third.Complete || len(third.Transcripts) != 2 {
+	if third, err := r.db.ChangesSince(t.Context(), second.Next); err != nil || !third.Complete || len(third.Transcripts) != 2 {
 		t.Errorf("after a restore: %+v, %v", third, err)
 	}
 }

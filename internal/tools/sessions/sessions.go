@@ -15,6 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/tools/toolkit"
@@ -29,9 +30,22 @@ func prose(name string) string {
 	return strings.TrimSpace(string(text))
 }
 
+// Store is the part of the database that the tools read.
+type Store interface {
+	Session(ctx context.Context, key string) (store.Session, error)
+	Sessions(ctx context.Context, f store.SessionFilter) (page []store.Session, total int, err error)
+	Transcript(ctx context.Context, id string) (store.Session, error)
+	Entries(ctx context.Context, session store.Session, from, to int64) ([]transcript.Entry, error)
+	Workload(ctx context.Context, key string) (store.Workload, error)
+	Ancestors(ctx context.Context, key string) ([]string, error)
+	StableCallID(ctx context.Context, runID, callID string) (string, error)
+	SessionOf(ctx context.Context, inputID string) (string, error)
+	Outcome(ctx context.Context, inputID string) (*work.Outcome, error)
+}
+
 // Host is the chela that the tools act on.
 type Host struct {
-	Store *store.Store
+	Store Store
 	// Spawn and Send check an input and accept it.
 	Spawn func(context.Context, store.SpawnRequest) error
 	Send  func(context.Context, work.Input) error

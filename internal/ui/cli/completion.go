@@ -136,22 +136,19 @@ func (sys *System) modelNames(cmd *cobra.Command, _ []string, _ string) []string
 	return catalog.New(cfg, &secret.Set{}).Names(agent)
 }
 
-// stored reads from the store, if there is one.
-func stored[T any](ctx context.Context, sys *System, read func(context.Context, *store.Store) ([]T, error)) (found []T) {
+// readStore calls read if there is a store that can be read.
+func (sys *System) readStore(ctx context.Context, read func(store.ReadOnly) error) {
 	if paths, err := config.FindPaths(sys.Env); err == nil {
-		_ = store.Inspect(ctx, paths.State, func(s *store.Store) (err error) {
-			found, err = read(ctx, s)
-			return err
-		})
+		_ = store.Inspect(ctx, paths.State, read)
 	}
-	return found
 }
 
-func (sys *System) latestSessions(cmd *cobra.Command) []store.Session {
-	return stored(cmd.Context(), sys, func(ctx context.Context, s *store.Store) ([]store.Session, error) {
-		page, _, err := s.Sessions(ctx, store.SessionFilter{Agent: typedAgent(cmd), Limit: completedSessions, Archived: familyOf(cmd) == "sessions"})
-		return page, err
+func (sys *System) latestSessions(cmd *cobra.Command) (page []store.Session) {
+	sys.readStore(cmd.Context(), func(s store.ReadOnly) (err error) {
+		page, _, err = s.Sessions(cmd.Context(), store.SessionFilter{Agent: typedAgent(cmd), Limit: completedSessions, Archived: familyOf(cmd) == "sessions"})
+		return err
 	})
+	return page
 }
 
 func (sys *System) sessionKeys(cmd *cobra.Command, _ []string, _ string) (words []string) {
@@ -175,7 +172,9 @@ func (sys *System) sessionNames(cmd *cobra.Command, _ []string, _ string) (words
 
 // jobNames offers a job by its name if that is one word that no other job has, or else by its id.
 func (sys *System) jobNames(cmd *cobra.Command, _ []string, _ string) (words []string) {
-	jobs, uses := stored(cmd.Context(), sys, store.Jobs[cron.Job]), map[string]int{}
+	var jobs []cron.Job
+	sys.readStore(cmd.Context(), func(s store.ReadOnly) error { return s.Jobs(cmd.Context(), &jobs) })
+	uses := map[string]int{}
 	for _, job := range jobs {
 		uses[strings.ToLower(job.Name)]++
 	}

@@ -104,7 +104,7 @@ func isNew(ctx context.Context, paths config.Paths) bool {
 		}
 	}
 	sessions := 0
-	err := store.Inspect(ctx, paths.State, func(s *store.Store) (err error) {
+	err := store.Inspect(ctx, paths.State, func(s store.ReadOnly) (err error) {
 		_, sessions, err = s.Sessions(ctx, store.SessionFilter{Limit: 1, Archived: true})
 		return err
 	})

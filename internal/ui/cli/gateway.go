@@ -205,7 +205,7 @@ func twoSignals(ctx context.Context) (first, second context.Context, release fun
 func services(a *app.App) []gateway.Service {
 	return []gateway.Service{
 		func(ctx context.Context, log *slog.Logger) { newHub(a, log).Run(ctx) },
-		func(ctx context.Context, log *slog.Logger) { schedule.Run(ctx, a, log) },
+		func(ctx context.Context, log *slog.Logger) { schedule.Run(ctx, a, a.Store(), log) },
 	}
 }
 
@@ -214,7 +214,7 @@ func newHub(a *app.App, log *slog.Logger) *hub.Hub {
 	for _, platform := range setup.Platforms() {
 		factories[platform.ID] = platform.Factory
 	}
-	h := hub.New(a, factories, log)
+	h := hub.New(a, a.Store(), factories, log)
 	h.Outlets = map[string]channel.Sender{cron.WebhookChannel: schedule.Webhook{Config: a.Config}}
 	return h
 }
