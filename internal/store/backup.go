@@ -73,12 +73,7 @@ func Backup(ctx context.Context, dir, to string) (Contents, error) {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return Contents{}, err
 	}
-	s, err := open(ctx, to, Options{})
-	if err != nil {
-		return Contents{}, classify(err)
-	}
-	contents, err := s.Check(ctx)
-	return contents, errors.Join(err, s.Close())
+	return CheckCopy(ctx, to)
 }
 
 // Abandoned is a message whose work was ended by a restore or a salvage.
@@ -94,7 +89,7 @@ type Abandoned struct {
 func PrepareRestore(ctx context.Context, dir string) (contents Contents, abandoned []Abandoned, err error) {
 	s, err := open(ctx, dir, Options{})
 	if err != nil {
-		return contents, nil, classify(err)
+		return contents, nil, err
 	}
 	if contents, err = s.Check(ctx); err == nil {
 		err = s.writer.useWAL() // a snapshot comes without

@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"chela/internal/base/texts"
@@ -35,10 +35,30 @@ func jsonColumns() []jsonColumn {
 	}
 }
 
+// ValidValue reports whether a value that was read from a column of a table can be decoded.
+func ValidValue(table, column string, value any) bool {
+	for _, c := range jsonColumns() {
+		if c.table == table && c.name == column {
+			return asJSON{c.target()}.Scan(value) == nil
+		}
+	}
+	return true
+}
+
 // unevenTranscripts selects those whose entries are not numbered from 1 to last_seq.
 const unevenTranscripts = `SELECT n FROM transcripts t
 	WHERE (last_seq, last_seq) != (SELECT count(*), coalesce(max(seq), 0) FROM entries WHERE transcript = t.n)
 		OR live_from > max(last_seq, 1)`
+
+// CheckCopy opens the database in dir, which upgrades it, and checks it.
+func CheckCopy(ctx context.Context, dir string) (Contents, error) {
+	s, err := open(ctx, dir, Options{})
+	if err != nil {
+		return Contents{}, err
+	}
+	contents, err := s.Check(ctx)
+	return contents, cmp.Or(err, s.Close())
+}
 
 // Check reads the whole database. What is wrong with it comes back as ErrDamaged.
 func (s *Store) Check(ctx context.Context) (c Contents, err error) {
@@ -52,7 +72,7 @@ func (s *Store) Check(ctx context.Context) (c Contents, err error) {
 		var problem string
 		if err := q.row(query).scan(&problem); err == nil {
 			problem = strings.TrimPrefix(problem, "*** in database main ***\n")
-			return c, fmt.Errorf("%w (%s)", ErrDamaged, texts.Line(problem, 200))
+			return c, damaged(texts.Line(problem, 200))
 		} else if ignoreNotFound(err) != nil {
 			return c, err
 		}

@@ -268,6 +268,16 @@ func TestNewerOrForeignFileIsRefusedUntouched(t *testing.T) {
 	}
 }
 
+func TestAnUnreleasedFormatIsRefused(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	b := newBench(t, dir, Options{})
+	b.ok(b.write(t.Context(), func(tx *tx) error { return tx.script(`PRAGMA user_version = 6`) }))
+	if _, err := Open(t.Context(), dir, Options{}); err == nil || !strings.Contains(err.Error(), "format 6, from a build before the first release") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestPruneForgetsEndedRunsOnly(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})

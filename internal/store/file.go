@@ -67,7 +67,7 @@ func checkFiles(ctx context.Context, dir string) error {
 	return nil
 }
 
-func damaged(how string) error { return fmt.Errorf("%w (%s)", ErrDamaged, how) }
+func damaged(how string) error { return DetailedError{ErrDamaged, errors.New(how)} }
 
 // checkLogCoversTail checks that every page past the end of the file is in the log.
 func (s *Store) checkLogCoversTail(ctx context.Context) error {

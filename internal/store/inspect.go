@@ -33,10 +33,9 @@ func Inspect(ctx context.Context, dir string, look func(ReadOnly) error) error {
 		return err
 	}
 	lookIfCurrent := func(s *Store) error {
-		files, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is sound
-		if version, err := formatVersion(s.reader(ctx), len(files)); err != nil {
+		if missing, err := missingMigrations(s.reader(ctx)); err != nil {
 			return err
-		} else if version < len(files) {
+		} else if len(missing) > 0 {
 			return cmp.Or(s.quickCheck(ctx), ErrOlder)
 		}
 		return look(s)

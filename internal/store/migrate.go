@@ -6,22 +6,54 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
+	"slices"
+	"strconv"
 	"time"
 )
 
-// migrations holds one file for each format version, in order. A released file never changes.
+// migrationFiles are named after the format that they lead to. The first creates the oldest released
+// format in an empty database. A released file never changes.
 //
 //go:embed migrations/*.sql
-var migrations embed.FS
+var migrationFiles embed.FS
 
-// migrate brings the file to the newest format. The usual case, with nothing to do, takes no lock.
-func (s *Store) migrate(ctx context.Context) error {
-	files, err := fs.Glob(migrations, "migrations/*.sql")
-	if err != nil {
-		return err
+// Migration is the script that brings a database to a format from the one before.
+type Migration struct {
+	Format int
+	Script string
+}
+
+// Migrations lists the migrations in order.
+func Migrations() (all []Migration) {
+	files, _ := migrationFiles.ReadDir("migrations") // they are embedded, and so can be read
+	for _, file := range files {
+		script, _ := migrationFiles.ReadFile("migrations/" + file.Name())
+		format, _ := strconv.Atoi(file.Name()[:3])
+		all = append(all, Migration{format, string(script)})
 	}
-	if version, err := formatVersion(s.shortRead(ctx), len(files)); err != nil || version == len(files) {
+	return all
+}
+
+// missingMigrations returns those that the database has not had, or why its format cannot be used.
+func missingMigrations(q querier) ([]Migration, error) {
+	var format int
+	if err := q.row(`PRAGMA user_version`).scan(&format); err != nil {
+		return nil, err
+	}
+	all := Migrations()
+	switch oldest, newest := all[0].Format, all[len(all)-1].Format; {
+	case format > newest:
+		return nil, DetailedError{ErrNewer, fmt.Errorf("its format is %d, and this one reads up to %d", format, newest)}
+	case format != 0 && format < oldest:
+		return nil, fmt.Errorf("the database has format %d, from a build before the first release; "+
+			"run `chela status` once with chela 0.1.0, which upgrades it to format %d", format, oldest)
+	}
+	return slices.DeleteFunc(all, func(m Migration) bool { return m.Format <= format }), nil
+}
+
+// migrate brings the database to the newest format. It takes no lock if there is nothing to do.
+func (s *Store) migrate(ctx context.Context) error {
+	if missing, err := missingMigrations(s.shortRead(ctx)); len(missing) == 0 {
 		return err
 	}
 	unlock, err := s.lockFormat(ctx)
@@ -34,20 +66,13 @@ func (s *Store) migrate(ctx context.Context) error {
 		return err
 	}
 	return s.write(ctx, func(tx *tx) error {
-		version, err := formatVersion(tx.querier, len(files))
-		if err != nil {
-			return err
-		}
-		for _, name := range files[version:] {
-			script, err := migrations.ReadFile(name)
-			if err == nil {
-				err = tx.script(string(script))
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", name, err)
+		missing, err := missingMigrations(tx.querier) // another process may have been first
+		for _, m := range missing {
+			if err := tx.script(fmt.Sprintf("%s\nPRAGMA user_version = %d", m.Script, m.Format)); err != nil {
+				return fmt.Errorf("upgrading to format %d: %w", m.Format, err)
 			}
 		}
-		return tx.script(fmt.Sprintf("PRAGMA user_version = %d", len(files)))
+		return err
 	})
 }
 
@@ -63,14 +88,4 @@ func (s *Store) lockFormat(ctx context.Context) (unlock func(), err error) {
 		}
 	}
 	return nil, cmp.Or(ctx.Err(), errors.New("another chela has been upgrading the database for over a minute"))
-}
-
-func formatVersion(q querier, newest int) (version int, err error) {
-	if err := q.row(`PRAGMA user_version`).scan(&version); err != nil {
-		return 0, err
-	}
-	if version > newest {
-		return 0, fmt.Errorf("%w (its format is %d, and this one reads up to %d)", ErrNewer, version, newest)
-	}
-	return version, nil
 }

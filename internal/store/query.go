@@ -7,7 +7,6 @@ import (
 	"database/sql/driver"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 )
@@ -142,7 +141,7 @@ func (j asJSON) Scan(column any) error {
 		return nil // NULL
 	}
 	if err := json.Unmarshal([]byte(text), j.v); err != nil {
-		return fmt.Errorf("%w (%w)", ErrDamaged, err)
+		return DetailedError{ErrDamaged, err}
 	}
 	return nil
 }

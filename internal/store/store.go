@@ -45,6 +45,21 @@ var (
 	ErrNewer     = errors.New("the database was written by a newer chela; upgrade chela to open it")
 )
 
+// DetailedError is one of the errors above together with its cause.
+type DetailedError struct{ Kind, Cause error }
+
+func (e DetailedError) Error() string { return fmt.Sprintf("%v (%v)", e.Kind, e.Cause) }
+
+func (e DetailedError) Unwrap() []error { return []error{e.Kind, e.Cause} }
+
+// Detail returns the cause of a DetailedError, and the whole text of any other error.
+func Detail(err error) string {
+	if e, ok := errors.AsType[DetailedError](err); ok {
+		return e.Cause.Error()
+	}
+	return err.Error()
+}
+
 // Options adjust a store.
 type Options struct {
 	// AroundCommit is called just before and just after each commit. Crash tests die in it.
@@ -66,7 +81,7 @@ type Store struct {
 func Open(ctx context.Context, dir string, opts Options) (*Store, error) {
 	s, err := open(ctx, dir, opts)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open %s: %w", filepath.Join(dir, FileName), classify(err))
+		return nil, fmt.Errorf("cannot open %s: %w", filepath.Join(dir, FileName), err)
 	}
 	return s, nil
 }
@@ -87,7 +102,7 @@ func open(ctx context.Context, dir string, opts Options) (*Store, error) {
 		err = s.migrate(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.Close())
+		return nil, errors.Join(classify(err), s.Close())
 	}
 	return s, nil
 }
@@ -130,9 +145,9 @@ func classify(err error) error {
 	}
 	switch e.Code() & 0xff {
 	case codes.SQLITE_FULL, codes.SQLITE_IOERR:
-		return fmt.Errorf("%w (%w)", ErrDiskFull, err)
+		return DetailedError{ErrDiskFull, err}
 	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
-		return fmt.Errorf("%w (%w)", ErrDamaged, err)
+		return DetailedError{ErrDamaged, err}
 	default:
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"chela/internal/base/fspath"
 	"chela/internal/host/sandbox"
 	"chela/internal/store"
+	"chela/internal/store/salvage"
 )
 
 const (
@@ -91,12 +92,12 @@ func checkSize(files []*zip.File, limit uint64) error {
 }
 
 // Salvage checks the database in the state folder, and rebuilds it if it is damaged.
-func Salvage(ctx context.Context, state string) (report store.Salvaged, err error) {
+func Salvage(ctx context.Context, state string) (report salvage.Report, err error) {
 	if !store.Exists(state) {
 		return report, fmt.Errorf("there is nothing to salvage: %s has no database", state)
 	}
 	err = withStaging(state, func(staged string) error {
-		report, err = store.Salvage(ctx, state, staged)
+		report, err = salvage.Run(ctx, state, staged)
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return fmt.Errorf("nothing was changed: %w", err)
 		} else if report.Healthy {

@@ -121,9 +121,9 @@ func (e *exam) checkDatabase(ctx context.Context) {
 	case errors.Is(err, store.ErrOlder):
 		e.fine("%v", err)
 	case errors.Is(err, store.ErrNewer):
-		e.report(Problem, path+" was written by a newer chela"+strings.TrimPrefix(err.Error(), store.ErrNewer.Error()), "upgrade chela; this one leaves the file untouched")
+		e.report(Problem, path+" was written by a newer chela ("+store.Detail(err)+")", "upgrade chela; this one leaves the file untouched")
 	case errors.Is(err, store.ErrDamaged):
-		e.report(Problem, path+" is damaged"+strings.Replace(err.Error(), store.ErrDamaged.Error(), "", 1),
+		e.report(Problem, path+" is damaged ("+store.Detail(err)+")",
 			"stop the gateway; then `chela salvage` sets the file aside and saves what it can, or `chela restore` brings back a backup")
 	default:
 		e.report(Problem, fmt.Sprintf("%s cannot be read: %v", path, err), "check its owner and mode, and the disk")

@@ -1,4 +1,4 @@
-package store
+package salvage
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"chela/internal/store"
 )
 
 func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
@@ -17,23 +19,23 @@ func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
 		"gone, with an empty log":    {nil, []byte{}},
 		"one byte":                   {w.db[:1], nil},
 		"the header":                 {w.db[:100], w.log},
-		"one page":                   {w.db[:pageSize], nil},
-		"half":                       {w.db[:len(w.db)/2/pageSize*pageSize], nil},
-		"half, with its log":         {w.db[:len(w.db)/2/pageSize*pageSize], w.log},
+		"one page":                   {w.db[:wreckPage], nil},
+		"half":                       {w.db[:len(w.db)/2/wreckPage*wreckPage], nil},
+		"half, with its log":         {w.db[:len(w.db)/2/wreckPage*wreckPage], w.log},
 		"all but the last few bytes": {w.db[:len(w.db)-10], nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			files := map[string][]byte{FileName: c.db, FileName + "-wal": c.log}
+			files := map[string][]byte{store.FileName: c.db, store.FileName + "-wal": c.log}
 			for name, data := range files {
 				if data != nil {
 					w.must(os.WriteFile(filepath.Join(dir, name), data, 0o600))
 				}
 			}
-			_, openErr := Open(t.Context(), dir, Options{})
-			_, backupErr := Backup(t.Context(), dir, t.TempDir())
-			for _, err := range []error{openErr, backupErr, Inspect(t.Context(), dir, func(ReadOnly) error { return nil })} {
-				if !errors.Is(err, ErrDamaged) || !Exists(dir) {
+			_, openErr := store.Open(t.Context(), dir, store.Options{})
+			_, backupErr := store.Backup(t.Context(), dir, t.TempDir())
+			for _, err := range []error{openErr, backupErr, store.Inspect(t.Context(), dir, func(store.ReadOnly) error { return nil })} {
+				if !errors.Is(err, store.ErrDamaged) || !store.Exists(dir) {
 					t.Errorf("got %v", err)
 				}
 			}
@@ -42,7 +44,7 @@ func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
 					t.Errorf("%s was changed", name)
 				}
 			}
-			if report, err := Salvage(t.Context(), dir, t.TempDir()); err != nil || report.Healthy {
+			if report, err := Run(t.Context(), dir, t.TempDir()); err != nil || report.Healthy {
 				t.Errorf("salvage: %+v, %v", report, err)
 			}
 		})
@@ -51,7 +53,7 @@ func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
 
 func TestAKilledStartOrGatewayRecovers(t *testing.T) {
 	w := newWreck(t)
-	header := filepath.Join(t.TempDir(), FileName)
+	header := filepath.Join(t.TempDir(), store.FileName)
 	db := connect(header)
 	_, err := db.Exec(`PRAGMA journal_mode = WAL`)
 	w.must(errors.Join(err, db.Close()))
@@ -61,16 +63,16 @@ func TestAKilledStartOrGatewayRecovers(t *testing.T) {
 		files    map[string][]byte
 		sessions int
 	}{
-		"before the header":     {map[string][]byte{FileName + "-new": {}, FileName + "-new-journal": {1, 2}}, 0},
-		"before the rename":     {map[string][]byte{FileName + "-new": onlyHeader}, 0},
-		"before the tables":     {map[string][]byte{FileName: onlyHeader, FileName + "-wal": {}}, 0},
-		"before the checkpoint": {map[string][]byte{FileName: w.db, FileName + "-wal": w.log}, wreckSessions},
+		"before the header":     {map[string][]byte{store.FileName + "-new": {}, store.FileName + "-new-journal": {1, 2}}, 0},
+		"before the rename":     {map[string][]byte{store.FileName + "-new": onlyHeader}, 0},
+		"before the tables":     {map[string][]byte{store.FileName: onlyHeader, store.FileName + "-wal": {}}, 0},
+		"before the checkpoint": {map[string][]byte{store.FileName: w.db, store.FileName + "-wal": w.log}, wreckSessions},
 	} {
 		dir := t.TempDir()
 		for file, data := range c.files {
 			w.must(os.WriteFile(filepath.Join(dir, file), data, 0o600))
 		}
-		s, err := Open(t.Context(), dir, Options{})
+		s, err := store.Open(t.Context(), dir, store.Options{})
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"context"
+	"errors"
 	"sort"
 	"time"
 
@@ -16,6 +18,21 @@ type Gap struct {
 	SessionKey string `json:"sessionKey"`
 	SessionID  string `json:"sessionId"`
 	Lost       int64  `json:"entriesLost"` // at least
+}
+
+// Repair makes a database that salvage has rebuilt in dir consistent, and ends the work that was unfinished in it.
+func Repair(ctx context.Context, dir string) (gaps []Gap, abandoned []Abandoned, err error) {
+	s, err := open(ctx, dir, Options{})
+	if err != nil {
+		return nil, nil, err
+	}
+	err = s.write(ctx, func(tx *tx) (err error) {
+		if gaps, err = tx.repair(); err == nil {
+			abandoned, err = tx.abandon("the database was damaged before it had finished")
+		}
+		return err
+	})
+	return gaps, abandoned, errors.Join(err, s.Close())
 }
 
 // repair makes rows that have lost their neighbours agree again.

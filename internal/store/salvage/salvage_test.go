@@ -1,10 +1,11 @@
-package store
+package salvage
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -15,7 +16,8 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
-	"chela/internal/store/pages"
+	"chela/internal/store"
+	"chela/internal/store/salvage/pages"
 )
 
 const (
@@ -40,16 +42,16 @@ func (w wreck) must(err error) {
 func wreckKey(n int) string { return fmt.Sprintf("agent:main:s%d", n%wreckSessions) }
 
 // start has a message accepted and claimed.
-func (w wreck) start(s *Store, key, id string) *Run {
+func (w wreck) start(s *store.Store, key, id string) *store.Run {
 	w.Helper()
-	_, err := s.Accept(w.Context(), work.Input{ID: id, SessionKey: key, Message: llm.UserText("ask " + id)}, QueueLimits{MaxWaiting: 10})
+	_, err := s.Accept(w.Context(), work.Input{ID: id, SessionKey: key, Message: llm.UserText("ask " + id)}, store.QueueLimits{MaxWaiting: 10})
 	w.must(err)
-	run, _, err := s.Claim(w.Context(), key, ClaimOptions{UpTo: func() int64 { return noLimit }, Expired: func(Session, work.Input) bool { return false }})
+	run, _, err := s.Claim(w.Context(), key, store.ClaimOptions{UpTo: func() int64 { return math.MaxInt64 }, Expired: func(store.Session, work.Input) bool { return false }})
 	w.must(err)
 	return run
 }
 
-func (w wreck) finish(run *Run, text string) {
+func (w wreck) finish(run *store.Run, text string) {
 	w.Helper()
 	run.AddModelCall(work.ModelCall{Provider: "p", Model: "m", At: time.Now(), Usage: llm.Usage{Input: 5}})
 	_, err := run.Finish(w.Context(), &llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(text)}}, work.Outcome{Status: work.OK})
@@ -59,9 +61,9 @@ func (w wreck) finish(run *Run, text string) {
 // newWreck has its last turns only in the log. Some replies need overflow pages, and each session is compacted once.
 func newWreck(t *testing.T) wreck {
 	w := wreck{T: t}
-	s, err := Open(t.Context(), t.TempDir(), Options{})
+	s, err := store.Open(t.Context(), t.TempDir(), store.Options{})
 	w.must(err)
-	defer s.Close()
+	defer func() { _ = s.Close() }()
 	w.finish(w.start(s, "agent:main:deleted", "deleted"), "forgotten")
 	_, err = s.Delete(t.Context(), "agent:main:deleted")
 	w.must(err)
@@ -75,11 +77,9 @@ func newWreck(t *testing.T) wreck {
 		}
 		w.finish(run, fmt.Sprintf("reply m%d %s end", n, strings.Repeat("é", n%7*900)))
 		if n == wreckSessions*wreckTurns-3 {
-			var busy int
-			w.must(s.writer.conn.QueryRowContext(t.Context(), `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, new(int), new(int)))
-			if busy != 0 {
-				t.Fatal("the checkpoint was held up")
-			}
+			w.must(s.Close()) // which folds the log into the file
+			s, err = store.Open(t.Context(), filepath.Dir(s.Path()), store.Options{})
+			w.must(err)
 		}
 	}
 	w.db, err = os.ReadFile(s.Path())
@@ -90,14 +90,14 @@ func newWreck(t *testing.T) wreck {
 }
 
 // salvage salvages the given files, and checks what must hold whatever was lost.
-func (w wreck) salvage(db, log []byte) (Salvaged, *Store) {
+func (w wreck) salvage(db, log []byte) (Report, *store.Store) {
 	w.Helper()
 	dir, rebuilt := w.TempDir(), w.TempDir()
-	w.must(os.WriteFile(filepath.Join(dir, FileName), db, 0o600))
-	w.must(os.WriteFile(filepath.Join(dir, FileName+"-wal"), log, 0o600))
-	report, err := Salvage(w.Context(), dir, rebuilt)
+	w.must(os.WriteFile(filepath.Join(dir, store.FileName), db, 0o600))
+	w.must(os.WriteFile(filepath.Join(dir, store.FileName+"-wal"), log, 0o600))
+	report, err := Run(w.Context(), dir, rebuilt)
 	w.must(err)
-	for name, want := range map[string][]byte{FileName: db, FileName + "-wal": log} {
+	for name, want := range map[string][]byte{store.FileName: db, store.FileName + "-wal": log} {
 		if kept, err := os.ReadFile(filepath.Join(dir, name)); err != nil || !bytes.Equal(kept, want) {
 			w.Errorf("the original %s was not kept as it was (%v)", name, err)
 		}
@@ -105,7 +105,7 @@ func (w wreck) salvage(db, log []byte) (Salvaged, *Store) {
 	if !report.Healthy {
 		dir = rebuilt
 	}
-	s, err := Open(w.Context(), dir, Options{})
+	s, err := store.Open(w.Context(), dir, store.Options{})
 	w.must(err)
 	w.Cleanup(func() { _ = s.Close() })
 	_, err = s.Check(w.Context())
@@ -155,7 +155,9 @@ func TestSalvageLosesNothingThatCanBeRead(t *testing.T) {
 			}
 			session, err := s.Session(t.Context(), wreckKey(0))
 			w.must(err)
-			if report.Entries != c.entries || len(report.Gaps) > 0 || session.liveFrom != 21 || session.Compactions != 1 {
+			live, err := s.LiveEntries(t.Context(), session)
+			w.must(err)
+			if report.Entries != c.entries || len(report.Gaps) > 0 || live[0].Seq != 21 || session.Compactions != 1 {
 				t.Errorf("report: %+v\nsession: %+v", report, session)
 			}
 		})
@@ -181,11 +183,11 @@ func TestSalvageMarksGapsAndKeepsCompactionInPlace(t *testing.T) {
 	}
 	session, err := s.Session(t.Context(), wreckKey(0))
 	w.must(err)
-	entries, err := s.Entries(t.Context(), session, 1, noLimit)
+	entries, err := s.Entries(t.Context(), session, 1, math.MaxInt64)
 	w.must(err)
 	live, err := s.LiveEntries(t.Context(), session)
 	w.must(err)
-	if entries[2].Message.Text() != gapNote || live[0].Message.Text() != "ask m30" {
+	if !strings.Contains(entries[2].Message.Text(), "part of the conversation was lost here") || live[0].Message.Text() != "ask m30" {
 		t.Errorf("the gap reads %q, and the live part begins with %q", entries[2].Message.Text(), live[0].Message.Text())
 	}
 }
@@ -219,7 +221,7 @@ func TestSalvageSurvivesAnyDamage(t *testing.T) {
 				t.Errorf("only %d of %d entries were saved: %+v", report.Entries, wreckEntries, report)
 			}
 			for n := range wreckSessions * wreckTurns {
-				if outcome, err := s.Outcome(t.Context(), fmt.Sprint("m", n)); outcome == nil && !errors.Is(err, ErrNotFound) && !report.Healthy {
+				if outcome, err := s.Outcome(t.Context(), fmt.Sprint("m", n)); outcome == nil && !errors.Is(err, store.ErrNotFound) && !report.Healthy {
 					t.Errorf("a repeat of m%d would wait for ever (%v)", n, err)
 				}
 			}
@@ -229,24 +231,24 @@ func TestSalvageSurvivesAnyDamage(t *testing.T) {
 
 func TestRebuildFollowsLaterMigrations(t *testing.T) {
 	w, dir := wreck{T: t}, t.TempDir()
-	scripts := []string{
-		`CREATE TABLE a (n INTEGER PRIMARY KEY, x TEXT NOT NULL) STRICT; INSERT INTO a VALUES (7, 'old')`,
-		`ALTER TABLE a ADD y REAL NOT NULL DEFAULT 1.5; CREATE TABLE b (v BLOB, k TEXT PRIMARY KEY) WITHOUT ROWID`,
-		`ALTER TABLE b RENAME TO c`,
+	migrations := []store.Migration{
+		{Format: 7, Script: `CREATE TABLE a (n INTEGER PRIMARY KEY, x TEXT NOT NULL) STRICT; INSERT INTO a VALUES (7, 'old');`},
+		{Format: 8, Script: `ALTER TABLE a ADD y REAL NOT NULL DEFAULT 1.5; CREATE TABLE b (v BLOB, k TEXT PRIMARY KEY) WITHOUT ROWID;`},
+		{Format: 9, Script: `ALTER TABLE b RENAME TO c;`},
 	}
 	old := connect(filepath.Join(dir, "old"))
-	_, err := old.Exec(strings.Join(scripts[:2], ";") + `; INSERT INTO a VALUES (-8, 'new', 2); INSERT INTO b VALUES (x'41', 'k')`)
+	_, err := old.Exec(migrations[0].Script + migrations[1].Script + `INSERT INTO a VALUES (-8, 'new', 2); INSERT INTO b VALUES (x'41', 'k')`)
 	w.must(errors.Join(err, old.Close()))
 	data, err := os.ReadFile(filepath.Join(dir, "old"))
 	w.must(err)
 
-	w.must(rebuild(func() *pages.File { return rawPages(zeroed(data, 0, 100), nil) }, filepath.Join(dir, "new"), scripts, &Salvaged{}))
+	w.must(rebuild(func() *pages.File { return rawPages(zeroed(data, 0, 100), nil) }, filepath.Join(dir, "new"), migrations, &Report{}))
 	rebuilt := connect(filepath.Join(dir, "new"))
 	defer rebuilt.Close()
 	var got string
 	w.must(rebuilt.QueryRow(`SELECT concat_ws(' ', user_version, (SELECT group_concat(n || x || y) FROM a), (SELECT k || v FROM b))
 		FROM pragma_user_version`).Scan(&got))
-	if want := "2 -8new2.0,7old1.5 kA"; got != want {
+	if want := "8 -8new2.0,7old1.5 kA"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -254,8 +256,8 @@ func TestRebuildFollowsLaterMigrations(t *testing.T) {
 func TestSalvageLeavesANewerFormatAlone(t *testing.T) {
 	w, dir := newWreck(t), t.TempDir()
 	w.db[62] = 9
-	w.must(os.WriteFile(filepath.Join(dir, FileName), w.db, 0o600))
-	if _, err := Salvage(t.Context(), dir, t.TempDir()); !errors.Is(err, ErrNewer) {
+	w.must(os.WriteFile(filepath.Join(dir, store.FileName), w.db, 0o600))
+	if _, err := Run(t.Context(), dir, t.TempDir()); !errors.Is(err, store.ErrNewer) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,41 +1,45 @@
-package store
+package salvage
 
 import (
 	"cmp"
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
-	"chela/internal/store/pages"
+	"chela/internal/store"
+	"chela/internal/store/salvage/pages"
 )
 
-// rebuild makes a database at path, in the format of the damaged one, from the rows of that. It
-// knows the tables only from scripts, the migrations.
-func rebuild(damaged func() *pages.File, path string, scripts []string, report *Salvaged) (err error) {
+// rebuild makes a database at path, in the damaged one's format, and copies the readable rows into it.
+// It knows the tables only from the migrations.
+func rebuild(damaged func() *pages.File, path string, migrations []store.Migration, report *Report) (err error) {
 	file, schema := damaged(), readSchema(damaged())
-	version := file.Version
-	if version < 1 || version > len(scripts) {
-		if version, err = guessVersion(schema, scripts); err != nil {
+	last := slices.IndexFunc(migrations, func(m store.Migration) bool { return m.Format == file.Version })
+	if last < 0 {
+		if last, err = guessMigration(schema, migrations); err != nil {
 			return err
 		}
 	}
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		return err
 	}
-	db := connect(path, "journal_mode(WAL)")
-	defer func() { err = errors.Join(classify(err), db.Close()) }()
+	db := connect(path)
+	defer func() { err = errors.Join(err, db.Close()) }()
 	into, err := db.Begin()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = into.Rollback() }() // nothing to undo after a commit
-	if _, err := into.Exec(strings.Join(scripts[:version], ";\n") + fmt.Sprintf(";\nPRAGMA user_version = %d", version)); err != nil {
-		return err
+	for _, m := range migrations[:last+1] {
+		if _, err := into.Exec(fmt.Sprintf("%s\nPRAGMA user_version = %d", m.Script, m.Format)); err != nil {
+			return err
+		}
 	}
 	c := copier{}
 	if c.tables, err = readTables(into); err != nil {
@@ -50,6 +54,12 @@ func rebuild(damaged func() *pages.File, path string, scripts []string, report *
 		return c.err
 	}
 	return into.Commit()
+}
+
+func connect(path string) *sql.DB {
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"}
+	db, _ := sql.Open("sqlite", uri.String()) // fails only for a driver that is not linked
+	return db
 }
 
 // schemaRow says where a table or an index of the damaged file begins.
@@ -76,31 +86,30 @@ func readSchema(file *pages.File) map[string]schemaRow {
 	return schema
 }
 
-// guessVersion finds the newest format that agrees best with what is left of a schema.
-func guessVersion(schema map[string]schemaRow, scripts []string) (version int, err error) {
+// guessMigration is for a file whose header is gone. It returns the index of the latest migration
+// whose tables agree best with what is left of the schema.
+func guessMigration(schema map[string]schemaRow, migrations []store.Migration) (index int, err error) {
 	db, _ := sql.Open("sqlite", ":memory:") // fails only for a driver that is not linked
 	db.SetMaxOpenConns(1)
 	defer db.Close()
 	best := 0
-	for i, script := range scripts {
-		if _, err := db.Exec(script); err != nil {
-			return 0, err
-		}
-		statements, err := list[string](querier{ctx: context.Background(), prepare: db.PrepareContext}, `SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL`)
-		if err != nil {
+	for i, m := range migrations {
+		if _, err := db.Exec(m.Script); err != nil {
 			return 0, err
 		}
 		score := 0
 		for _, row := range schema {
-			if slices.Contains(statements, row.sql) {
-				score++
+			var matches int
+			if err := db.QueryRow(`SELECT count(*) FROM sqlite_schema WHERE sql = ?`, row.sql).Scan(&matches); err != nil {
+				return 0, err
 			}
+			score += matches
 		}
 		if score >= best {
-			best, version = score, i+1
+			best, index = score, i
 		}
 	}
-	return version, nil
+	return index, nil
 }
 
 // table is a table of the new database, with its columns in the order that a record has them.
@@ -119,7 +128,6 @@ type column struct {
 	name, kind        string
 	notNull, optional bool // optional: a row from before the column was added lacks it
 	isID              bool
-	json              func() any
 }
 
 func readTables(into *sql.Tx) (tables []*table, err error) {
@@ -129,22 +137,23 @@ func readTables(into *sql.Tx) (tables []*table, err error) {
 		FROM pragma_table_list t, pragma_table_info(t.name) c
 		WHERE t.schema = 'main' AND t.type = 'table' AND t.name NOT LIKE 'sqlite_%'
 		ORDER BY t.name, iif(t.wr AND c.pk > 0, c.pk, 10000 + c.cid)`
-	err = querier{ctx: context.Background(), prepare: into.PrepareContext}.each(query, nil, func(scan func(...any) error) error {
+	rows, err := into.Query(query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
 		t, c := &table{into: into, inserts: map[int]*sql.Stmt{}}, column{}
-		err := scan(&t.name, &t.hasID, &c.name, &c.kind, &c.notNull, &c.optional, &c.isID)
+		if err := rows.Scan(&t.name, &t.hasID, &c.name, &c.kind, &c.notNull, &c.optional, &c.isID); err != nil {
+			return nil, err
+		}
 		if len(tables) == 0 || tables[len(tables)-1].name != t.name {
 			tables = append(tables, t)
 		}
-		for _, known := range jsonColumns() {
-			if known.table == t.name && known.name == c.name {
-				c.json = known.target
-			}
-		}
 		t = tables[len(tables)-1]
 		t.columns = append(t.columns, c)
-		return err
-	})
-	return tables, err
+	}
+	return tables, rows.Err()
 }
 
 // fits reports whether a row has the shape of the table's rows.
@@ -187,8 +196,8 @@ func (t *table) insert(row pages.Row) (bool, error) {
 		if c.isID {
 			row.Values[i] = row.ID
 		}
-		if c.json != nil && (asJSON{c.json()}).Scan(row.Values[i]) != nil {
-			return false, nil //nolint:nilerr // a garbled row is counted, and is no reason to stop
+		if !store.ValidValue(t.name, c.name, row.Values[i]) {
+			return false, nil
 		}
 	}
 	if t.inserts[len(names)] == nil {
