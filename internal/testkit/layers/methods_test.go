@@ -14,7 +14,7 @@ func TestACommandDoesTheSameWithAndWithoutAGateway(t *testing.T) {
 		t.Fatal(err)
 	}
 	served := map[string]string{}
-	for _, m := range regexp.MustCompile(`"([\w.]+)":.*native\(s\.app\.(?:Cron\(\)\.)?(\w+)\)`).FindAllStringSubmatch(string(table), -1) {
+	for _, m := range regexp.MustCompile(`"([\w.]+)":.*native(?:Write)?\(s\.app\.(?:Cron\(\)\.)?(\w+)\)`).FindAllStringSubmatch(string(table), -1) {
 		served[m[1]] = m[2]
 	}
 	asking, found := regexp.MustCompile(`"([\w.]+)", \(\*\w+\.\w+\)\.(\w+)`), 0
