@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"chela/internal/tools/client"
-	"chela/internal/tools/crontool"
+	"chela/internal/tools/cron"
 	"chela/internal/tools/message"
 	"chela/internal/tools/selfupdate"
 	"chela/internal/tools/toolpool"

@@ -1,4 +1,3 @@
-// Package cron is the tool with which an agent schedules work for later.
 package cron
 
 import (
@@ -18,7 +17,6 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/tools/cron"
 	"chela/internal/tools/toolkit"
 	"chela/internal/tools/toolpool"
 )
@@ -39,16 +37,16 @@ const maxJobs, maxGuestJobs = 1000, 20
 type arguments struct {
 	Action, ID, JobID, Name, Message, At, Every, Cron, TZ, RunMode string
 	Enabled                                                        *bool
-	Job, Patch                                                     cron.Fields
+	Job, Patch                                                     Fields
 }
 
 type desk struct {
-	book *cron.Book
+	book *Book
 	run  toolpool.Scope
 }
 
 // Source offers the tool while cron is switched on.
-func Source(book *cron.Book) toolpool.Source {
+func Source(book *Book) toolpool.Source {
 	return func(_ context.Context, run toolpool.Scope) toolpool.Offer {
 		if !run.Config.Cron.Enabled {
 			return toolpool.Offer{}
@@ -65,11 +63,11 @@ func (d desk) do(ctx context.Context, args arguments) (string, error) {
 	if d.run.Input.Lane != work.Chat && slices.Contains([]string{"add", "update", "run"}, args.Action) {
 		return "", errors.New("only a conversation can add, change or start a job, and this run is a scheduled or delegated one; say in your reply what should be scheduled")
 	}
-	all, err := d.book.List(ctx, cron.Query{IncludeDisabled: true})
+	all, err := d.book.List(ctx, Query{IncludeDisabled: true})
 	if err != nil {
 		return "", err
 	}
-	jobs := slices.DeleteFunc(all.Jobs, func(j cron.Job) bool { return !d.sees(j) })
+	jobs := slices.DeleteFunc(all.Jobs, func(j Job) bool { return !d.sees(j) })
 	switch args.Action {
 	case "add":
 		if all.Total >= maxJobs || !d.run.Input.From.Owner && len(jobs) >= maxGuestJobs {
@@ -83,8 +81,8 @@ func (d desk) do(ctx context.Context, args arguments) (string, error) {
 		}
 		return strings.Join(lines, "\n"), nil
 	}
-	q := cron.Query{ID: cmp.Or(args.ID, args.JobID), Mode: args.RunMode, Limit: 10}
-	if !slices.ContainsFunc(jobs, func(j cron.Job) bool { return j.ID == q.ID }) {
+	q := Query{ID: cmp.Or(args.ID, args.JobID), Mode: args.RunMode, Limit: 10}
+	if !slices.ContainsFunc(jobs, func(j Job) bool { return j.ID == q.ID }) {
 		return "", fmt.Errorf("no job has the id %q; list shows them", q.ID)
 	}
 	switch args.Action {
@@ -102,7 +100,7 @@ func (d desk) do(ctx context.Context, args arguments) (string, error) {
 }
 
 // sees keeps a run to its agent's jobs, and outside the owner's private chat to those of its sender and session.
-func (d desk) sees(j cron.Job) bool {
+func (d desk) sees(j Job) bool {
 	from := d.run.Input.From
 	if d.run.Private {
 		return strings.EqualFold(cmp.Or(j.AgentID, d.run.Config.AgentIDs()[0]), d.run.Agent.ID)
@@ -110,7 +108,7 @@ func (d desk) sees(j cron.Job) bool {
 	return j.Creator != nil && j.SessionKey == d.run.Place.SessionKey && (from.Owner || j.Creator.From == from)
 }
 
-func (d desk) save(ctx context.Context, id string, args arguments, commit func(context.Context, string, cron.Fields, *cron.Creator) (cron.Job, error)) (string, error) {
+func (d desk) save(ctx context.Context, id string, args arguments, commit func(context.Context, string, Fields, *Creator) (Job, error)) (string, error) {
 	fields, err := args.fields()
 	if err != nil {
 		return "", err
@@ -132,7 +130,7 @@ func (d desk) save(ctx context.Context, id string, args arguments, commit func(c
 		return "", errors.New("sessionTarget can be isolated, current or main")
 	}
 	in := d.run.Input
-	job, err := commit(ctx, id, fields, &cron.Creator{From: in.From, Profile: in.Profile.OnRecord(), Tools: append([]string{}, d.run.Allowed()...), Public: !d.run.Private, Chat: in.Route.Chat()})
+	job, err := commit(ctx, id, fields, &Creator{From: in.From, Profile: in.Profile.OnRecord(), Tools: append([]string{}, d.run.Allowed()...), Public: !d.run.Private, Chat: in.Route.Chat()})
 	if err != nil {
 		return "", err
 	}
@@ -144,14 +142,14 @@ func (d desk) save(ctx context.Context, id string, args arguments, commit func(c
 }
 
 // fields lays the flat arguments over the nested ones.
-func (a arguments) fields() (cron.Fields, error) {
-	fields := cron.Fields{}
+func (a arguments) fields() (Fields, error) {
+	fields := Fields{}
 	maps.Copy(fields, a.Job)
 	maps.Copy(fields, a.Patch)
 	set := func(object, key string, value any) {
-		inner, ok := fields[object].(cron.Fields)
+		inner, ok := fields[object].(Fields)
 		if !ok {
-			inner = cron.Fields{}
+			inner = Fields{}
 			fields[object] = inner
 		}
 		inner[key] = value
@@ -193,7 +191,7 @@ func (d desk) when(ms int64) string {
 	return time.UnixMilli(ms).In(d.run.Agent.Location()).Format("Mon 2006-01-02 15:04 MST")
 }
 
-func (d desk) describe(ctx context.Context, j cron.Job) string {
+func (d desk) describe(ctx context.Context, j Job) string {
 	next, to := "disabled", d.book.Preview(ctx, j)
 	if j.State.NextRunAtMs != 0 {
 		next = "next " + d.when(j.State.NextRunAtMs)
@@ -204,7 +202,7 @@ func (d desk) describe(ctx context.Context, j cron.Job) string {
 		strings.TrimSpace(to.Label+" "+to.Detail), cmp.Or(j.State.LastStatus, "none"), texts.Line(j.Text(), 300))
 }
 
-func (d desk) history(ctx context.Context, q cron.Query) (string, error) {
+func (d desk) history(ctx context.Context, q Query) (string, error) {
 	history, err := d.book.Runs(ctx, q)
 	lines := []string{fmt.Sprintf("%d runs.", history.Total)}
 	for _, r := range history.Entries {
