@@ -62,7 +62,7 @@ type App struct {
 	deliveries    changes
 	restart       func()
 	started       []Step
-	jobs          *cron.Book
+	jobs          *cron.Jobs
 }
 
 // Open opens the state folder that cfg names. It starts no work until it is sent some, or is told

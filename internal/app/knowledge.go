@@ -81,16 +81,16 @@ type MemoryQuery struct {
 }
 
 // SearchMemory searches an agent's notes and conversations for the owner.
-func (a *App) SearchMemory(ctx context.Context, q MemoryQuery) (memory.Found, error) {
+func (a *App) SearchMemory(ctx context.Context, q MemoryQuery) (memory.Results, error) {
 	scope, err := a.ownersMemory(q.AgentQuery)
 	if err != nil {
-		return memory.Found{}, err
+		return memory.Results{}, err
 	}
 	if err := q.Check(); err != nil {
-		return memory.Found{}, invalid("%w", err)
+		return memory.Results{}, invalid("%w", err)
 	}
 	if !scope.Agent.MemorySearch.Enabled {
-		return memory.Found{}, invalid("memory search is off for the agent %s; set memory.search.enabled to true", scope.Agent.ID)
+		return memory.Results{}, invalid("memory search is off for the agent %s; set memory.search.enabled to true", scope.Agent.ID)
 	}
 	return a.builtin.Memory.Search(ctx, scope, q.Query)
 }

@@ -74,7 +74,7 @@ func (a *App) RevokePairing(ctx context.Context, q PairingQuery) ([]store.Pairin
 	ctx = context.WithoutCancel(ctx) // the sender is shut out, so their work has to end too
 	for _, p := range gone {
 		if p.Code == "" {
-			err = errors.Join(err, a.jobs.DisableFrom(ctx, p.Channel, p.Sender), a.StopInputs(ctx, func(in work.Input) bool {
+			err = errors.Join(err, a.jobs.DisableBySender(ctx, p.Channel, p.Sender), a.StopInputs(ctx, func(in work.Input) bool {
 				return in.From.Channel == p.Channel && in.From.ID == p.Sender
 			}))
 		}

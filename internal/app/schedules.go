@@ -15,8 +15,8 @@ import (
 	"chela/internal/tools/cron"
 )
 
-func (a *App) newBook() *cron.Book {
-	return &cron.Book{
+func (a *App) newBook() *cron.Jobs {
+	return &cron.Jobs{
 		Store: a.store, Config: a.Config, Secrets: a.Secrets, CompleteRoute: a.CompleteRoute, CheckModel: a.checkJobModel,
 		IsOwnersChat: a.IsOwnersChat, Invalid: invalid, Changed: make(chan struct{}, 1),
 	}
@@ -31,7 +31,7 @@ func (a *App) checkJobModel(ctx context.Context, agentID, model string) error {
 }
 
 // Cron returns the scheduled jobs. Any process may change them, and a gateway runs them.
-func (a *App) Cron() *cron.Book { return a.jobs }
+func (a *App) Cron() *cron.Jobs { return a.jobs }
 
 // Wake is an event for an agent's main session.
 type Wake struct {

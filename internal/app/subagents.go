@@ -16,7 +16,7 @@ import (
 
 func (a *App) sessionTools() sessions.Host {
 	return sessions.Host{
-		Store: a.store, Brief: a.terminal,
+		Store: a.store, OneShot: a.terminal,
 		Spawn: func(ctx context.Context, sp store.SpawnRequest) (err error) {
 			if sp.Task, err = a.prepare(ctx, sp.Task); err == nil {
 				err = a.checkModel(ctx, sp.Task)

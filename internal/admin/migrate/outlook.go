@@ -172,7 +172,7 @@ func (m *mover) checkSkill(s skill.Skill, env config.Env) {
 		return
 	}
 	label := "the skill " + s.Name
-	for _, reason := range slices.Concat(s.Reasons, s.Doubts) {
+	for _, reason := range slices.Concat(s.Reasons, s.Warnings) {
 		m.report.broken(label, strings.TrimSuffix(reason.Text+"; "+reason.Fix, "; "))
 	}
 	if s.Eligible {

@@ -51,7 +51,7 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 		if end.Outcome, err = s.turn(ctx, in); err != nil {
 			return err
 		}
-		end.Acted = end.Status != work.OK && s.acted(ctx, in.ID)
+		end.MayHaveActed = end.Status != work.OK && s.acted(ctx, in.ID)
 	}
 	if end.Status != work.OK {
 		s.log.Warn("a scheduled job failed", "job", id, "run", in.ID, "error", end.Error)
@@ -94,7 +94,7 @@ func (s *scheduler) turn(ctx context.Context, in work.Input) (work.Outcome, erro
 	return s.app.Wait(ctx, in.ID)
 }
 
-func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end cron.Ending, err error) {
+func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end cron.AttemptResult, err error) {
 	attempt, p := *j.State.Running, j.Payload
 	in = work.Input{
 		ID: j.RunID(attempt), Message: llm.UserText(j.Text()), From: work.Sender{Channel: "cron", Owner: true},
@@ -123,7 +123,7 @@ func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end
 	if in.SessionKey, err = s.app.SessionKey(j.AgentID, name); err != nil {
 		return in, end, err
 	}
-	s.app.Confine(ctx, &in, s.app.Cron().ReachesOthers(ctx, j, in.Route), in.ID)
+	s.app.Confine(ctx, &in, s.app.Cron().VisibleToOthers(ctx, j, in.Route), in.ID)
 	// The session that made the job is told of its result, unless that would bring a guest's words into
 	// the owner's next turn, or a private result into a session that others read.
 	origin, originErr := s.app.SessionKey(j.AgentID, j.SessionKey)

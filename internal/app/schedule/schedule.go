@@ -66,7 +66,7 @@ func Run(ctx context.Context, a *app.App, db Store, log *slog.Logger) {
 		reconfigured, pause := a.Reconfigured(), poll
 		if !a.Draining() {
 			if cfg := a.Config(); cfg != planned {
-				if err := a.Cron().FollowZone(ctx); err != nil {
+				if err := a.Cron().ApplyZoneChange(ctx); err != nil {
 					log.Error("the scheduled jobs could not be moved to the user's time zone; this will be tried again", "error", err)
 				} else {
 					planned = cfg
@@ -138,9 +138,9 @@ func (s *scheduler) startJobs(ctx context.Context) time.Duration {
 }
 
 func (s *scheduler) tidy(ctx context.Context) error {
-	misplanned, err := s.db.JobsPlannedAfter(ctx, time.Now().Add(cron.WrongClock))
+	misplanned, err := s.db.JobsPlannedAfter(ctx, time.Now().Add(cron.ClockResetThreshold))
 	for _, id := range misplanned {
-		err = errors.Join(err, ignoreGone(s.app.Cron().Replan(ctx, id)))
+		err = errors.Join(err, ignoreGone(s.app.Cron().Reschedule(ctx, id)))
 	}
 	if keep := s.app.Config().Cron.SessionRetention.Value(); keep > 0 {
 		keys, listErr := s.db.OldTemporarySessions(ctx, time.Now().Add(-keep))

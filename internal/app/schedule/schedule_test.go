@@ -257,9 +257,9 @@ func TestResultsArePostedButNotToPrivateAddressesThatAModelChose(t *testing.T) {
 	}))
 	defer server.Close()
 	sender := Webhook{Config: apptest.New(t, apptest.Setup{Config: `cron: {webhookToken: "outward-secret", sessionRetention: false}`}).App.Config}
-	for _, account := range []string{"", cron.Guarded} {
+	for _, account := range []string{"", cron.GuardedAccount} {
 		_, err := sender.Send(t.Context(), work.Route{To: server.URL, Account: account}, channel.Part{Text: "{}", Key: "k"})
-		if (err != nil) != (account == cron.Guarded) {
+		if (err != nil) != (account == cron.GuardedAccount) {
 			t.Fatalf("%q: %v", account, err)
 		}
 	}

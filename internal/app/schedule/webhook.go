@@ -39,7 +39,7 @@ func (w Webhook) Send(ctx context.Context, to work.Route, part channel.Part) (st
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Idempotency-Key", part.Key)
 	cfg, transport := w.Config(), &http.Transport{DisableKeepAlives: true}
-	if to.Account == cron.Guarded { // and so with no proxy, which would look the name up out of sight
+	if to.Account == cron.GuardedAccount { // and so with no proxy, which would look the name up out of sight
 		transport.DialContext = (&net.Dialer{Control: onlyPublic}).DialContext
 	} else {
 		transport.Proxy = proxy.From(func(name string) string { return cfg.Env[name] })
@@ -65,7 +65,7 @@ func (w Webhook) Send(ctx context.Context, to work.Route, part channel.Part) (st
 // onlyPublic sees the very address that is about to be dialled, so a name cannot change in between.
 func onlyPublic(_, address string, _ syscall.RawConn) error {
 	peer, err := netip.ParseAddrPort(address)
-	if err != nil || !web.Public(peer.Addr().Unmap().WithZone("")) {
+	if err != nil || !web.IsPublic(peer.Addr().Unmap().WithZone("")) {
 		return errPrivate
 	}
 	return nil

@@ -41,7 +41,7 @@ func (a *attempt) promptFor(ctx context.Context, s setup, model llm.Model) setup
 		Extra:      options.System, Window: model.ContextWindow,
 	}
 	if !llm.Off(model.Compat.SupportsTools) { // such a model is sent none, so the prompt must not speak of them
-		facts.Tools, facts.OnDemand, facts.ToolBytes = s.pool.Names(), s.pool.Unlisted(), toolpool.Bytes(s.request.Tools...)
+		facts.Tools, facts.OnDemand, facts.ToolBytes = s.pool.Names(), s.pool.Unlisted(), toolpool.SpecBytes(s.request.Tools...)
 	}
 	folder := workspace.Folder{Dir: s.place.Workspace, Private: a.private(), Readable: box.Readable}
 	switch {

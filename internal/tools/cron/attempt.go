@@ -17,8 +17,8 @@ import (
 const (
 	// WebhookChannel is the channel of a route whose To is a URL.
 	WebhookChannel = "webhook"
-	// Guarded is the account of such a route if a model may have chosen the URL.
-	Guarded = "guarded"
+	// GuardedAccount is the account of such a route if a model may have chosen the URL.
+	GuardedAccount = "guarded"
 
 	missedAfter   = 5 * time.Minute
 	deliveryCheck = 5 * time.Second
@@ -27,7 +27,7 @@ const (
 
 // Begin commits the start of whatever is due, and plans the slot after it. If the job comes back with
 // State.Running, which may also be left from an earlier process, the caller has to run that and End it.
-func (b *Book) Begin(ctx context.Context, id string) (Job, error) {
+func (b *Jobs) Begin(ctx context.Context, id string) (Job, error) {
 	var event Event
 	job, err := b.change(ctx, id, func(ctx context.Context, j *Job, c *store.JobChange) error {
 		now, s := time.Now(), &j.State
@@ -66,7 +66,7 @@ func (b *Book) Begin(ctx context.Context, id string) (Job, error) {
 }
 
 // retire deletes a reminder once it has arrived. One that cannot be delivered is kept.
-func (b *Book) retire(ctx context.Context, j *Job, c *store.JobChange) {
+func (b *Jobs) retire(ctx context.Context, j *Job, c *store.JobChange) {
 	*j = b.withDeliveryNow(ctx, *j)
 	switch status := j.State.LastDeliveryStatus; {
 	case status == delivered, status == notRequested, j.Delivery.BestEffort:
@@ -78,8 +78,8 @@ func (b *Book) retire(ctx context.Context, j *Job, c *store.JobChange) {
 	}
 }
 
-// Replan plans a job afresh, after a clock that was far ahead has been put right.
-func (b *Book) Replan(ctx context.Context, id string) error {
+// Reschedule plans a job afresh, after a clock that was far ahead has been put right.
+func (b *Jobs) Reschedule(ctx context.Context, id string) error {
 	_, err := b.change(ctx, id, func(_ context.Context, j *Job, _ *store.JobChange) error {
 		if j.Schedule.Kind == "every" && j.Schedule.AnchorMs == j.CreatedAtMs {
 			j.Schedule.AnchorMs %= j.Schedule.EveryMs
@@ -92,17 +92,17 @@ func (b *Book) Replan(ctx context.Context, id string) error {
 	return err
 }
 
-// Ending is how an attempt ended.
-type Ending struct {
+// AttemptResult is how an attempt ended.
+type AttemptResult struct {
 	work.Outcome
-	Acted bool // it may have changed something
+	MayHaveActed bool // it may have changed something
 	// Origin is the session that should know of the result, if that is not the run's own.
 	Origin string
 	Main   string // the agent's main session
 }
 
 // End commits the end of a job's running attempt, with its history, its retry and what it has to tell.
-func (b *Book) End(ctx context.Context, id string, e Ending) error {
+func (b *Jobs) End(ctx context.Context, id string, e AttemptResult) error {
 	var run Run
 	_, err := b.change(ctx, id, func(ctx context.Context, j *Job, c *store.JobChange) error {
 		s := &j.State
@@ -148,12 +148,12 @@ func (j *Job) record(a Attempt, r Run) Run {
 }
 
 // recordDelivery accounts for a result. One for a chat entered the outbox when its run ended.
-func (b *Book) recordDelivery(ctx context.Context, j Job, a Attempt, e Ending, run *Run, c *store.JobChange) {
+func (b *Jobs) recordDelivery(ctx context.Context, j Job, a Attempt, e AttemptResult, run *Run, c *store.JobChange) {
 	id := j.RunID(a)
 	if j.Delivery.Mode == "webhook" {
 		route := work.Route{Channel: WebhookChannel, To: j.Delivery.To}
 		if j.Creator != nil {
-			route.Account = Guarded
+			route.Account = GuardedAccount
 		}
 		whole := j.record(a, *run)
 		whole.Summary, whole.DeliveryStatus, run.DeliveryStatus = reply.Shown(e.Reply), pending, pending
@@ -177,14 +177,14 @@ func (b *Book) recordDelivery(ctx context.Context, j Job, a Attempt, e Ending, r
 }
 
 // fail plans a retry, or gives the slot up. A streak of failures causes one alert.
-func (b *Book) fail(ctx context.Context, j *Job, a Attempt, e Ending, c *store.JobChange) {
+func (b *Jobs) fail(ctx context.Context, j *Job, a Attempt, e AttemptResult, c *store.JobChange) {
 	if e.Status == work.Aborted && e.Cause == work.CauseStopped {
 		return // whoever stopped it knows
 	}
 	s, cfg, id := &j.State, b.Config().Cron, j.RunID(a)
 	s.ConsecutiveErrors++
 	passing := slices.Contains([]work.Cause{work.CauseModel, work.CauseTimeout, work.CauseChanged, work.CauseDropped, work.CauseInternal}, e.Cause)
-	if passing && !e.Acted && a.Retry < cfg.Retry.MaxAttempts && (j.Enabled || a.Manual) {
+	if passing && !e.MayHaveActed && a.Retry < cfg.Retry.MaxAttempts && (j.Enabled || a.Manual) {
 		a.AtMs = time.Now().UnixMilli()
 		if waits := cfg.Retry.BackoffMs; len(waits) > 0 {
 			a.AtMs += int64(waits[min(a.Retry, len(waits)-1)])
@@ -203,9 +203,9 @@ func (b *Book) fail(ctx context.Context, j *Job, a Attempt, e Ending, c *store.J
 }
 
 // alert tells the owner, and the main session, that the run with this id has failed.
-func (b *Book) alert(ctx context.Context, j Job, id string, e Ending, c *store.JobChange) {
+func (b *Jobs) alert(ctx context.Context, j Job, id string, e AttemptResult, c *store.JobChange) {
 	text := fmt.Sprintf("The scheduled job %q has failed: %s", j.Name, texts.Line(b.Secrets.Mask(e.Error), 500))
-	if e.Acted {
+	if e.MayHaveActed {
 		text += " It was not tried again, because it may already have changed things."
 	}
 	c.Notes = append(c.Notes, store.PendingNote{Key: id + ":alert", SessionKey: e.Main, Kind: store.NoteNews, Line: "[" + text + "]"})

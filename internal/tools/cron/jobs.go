@@ -28,8 +28,8 @@ type Store interface {
 	Path() string
 }
 
-// Book is the jobs of one store. Every change is one transaction, so several processes may keep the same book.
-type Book struct {
+// Jobs is the jobs of one store. Every change is one transaction, so several processes may keep the same book.
+type Jobs struct {
 	Store   Store
 	Config  func() *config.Config
 	Secrets *secret.Set
@@ -48,9 +48,9 @@ type Book struct {
 }
 
 // Listen has tell called after each change that this process makes.
-func (b *Book) Listen(tell func(Event)) { b.listener.Store(&tell) }
+func (b *Jobs) Listen(tell func(Event)) { b.listener.Store(&tell) }
 
-func (b *Book) announce(e Event) {
+func (b *Jobs) announce(e Event) {
 	select {
 	case b.Changed <- struct{}{}:
 	default:
@@ -77,7 +77,7 @@ type Query struct {
 func (q Query) id() string { return cmp.Or(q.ID, q.JobID) }
 
 // Add stores a new job of the owner's.
-func (b *Book) Add(ctx context.Context, fields Fields) (Job, error) {
+func (b *Jobs) Add(ctx context.Context, fields Fields) (Job, error) {
 	if wrapped, ok := fields["job"].(Fields); ok {
 		fields = wrapped
 	}
@@ -88,7 +88,7 @@ func (b *Book) Add(ctx context.Context, fields Fields) (Job, error) {
 }
 
 // checkModel refuses a mistyped model now, which would otherwise come to light when the job is due.
-func (b *Book) checkModel(ctx context.Context, agentID string, fields Fields) error {
+func (b *Jobs) checkModel(ctx context.Context, agentID string, fields Fields) error {
 	payload, _ := fields["payload"].(Fields)
 	model, _ := payload["model"].(string)
 	if model == "" {
@@ -103,7 +103,7 @@ func (b *Book) checkModel(ctx context.Context, agentID string, fields Fields) er
 
 // AddAs stores a job under an id, with the rights of by, or the owner's if that is nil. If the id is
 // in use, it changes nothing and returns the job that has it. Any state among the fields is ignored.
-func (b *Book) AddAs(ctx context.Context, id string, fields Fields, by *Creator) (job Job, err error) {
+func (b *Jobs) AddAs(ctx context.Context, id string, fields Fields, by *Creator) (job Job, err error) {
 	if len(id) > 128 || work.CheckName(id) != nil {
 		return job, b.Invalid("a job's id has 1 to 128 printable characters")
 	}
@@ -129,7 +129,7 @@ func (b *Book) AddAs(ctx context.Context, id string, fields Fields, by *Creator)
 }
 
 // Update changes a job for the owner.
-func (b *Book) Update(ctx context.Context, q Query) (Job, error) {
+func (b *Jobs) Update(ctx context.Context, q Query) (Job, error) {
 	job, err := b.Get(ctx, q)
 	if err == nil {
 		err = b.checkModel(ctx, job.AgentID, q.Patch)
@@ -141,7 +141,7 @@ func (b *Book) Update(ctx context.Context, q Query) (Job, error) {
 }
 
 // UpdateAs changes a job, which afterwards has no right that by lacks.
-func (b *Book) UpdateAs(ctx context.Context, id string, patch Fields, by *Creator) (Job, error) {
+func (b *Jobs) UpdateAs(ctx context.Context, id string, patch Fields, by *Creator) (Job, error) {
 	job, err := b.change(ctx, id, func(ctx context.Context, j *Job, _ *store.JobChange) (err error) {
 		if *j, err = b.patched(*j, patch, by); err == nil && patch["delivery"] != nil {
 			err = b.checkRoute(ctx, *j)
@@ -156,7 +156,7 @@ func (b *Book) UpdateAs(ctx context.Context, id string, patch Fields, by *Creato
 
 // checkRoute refuses a guest's job that would leave their chat. A chat that cannot be reached yet is no
 // reason to refuse the owner's: its channel may be set up later.
-func (b *Book) checkRoute(ctx context.Context, j Job) error {
+func (b *Jobs) checkRoute(ctx context.Context, j Job) error {
 	if j.Creator == nil || j.Creator.From.Owner || j.Delivery.Mode == "none" {
 		return nil
 	}
@@ -166,8 +166,8 @@ func (b *Book) checkRoute(ctx context.Context, j Job) error {
 	return nil
 }
 
-// Answer is the answer to Remove and RunNow.
-type Answer struct {
+// Result is the answer to Remove and RunNow.
+type Result struct {
 	OK       bool   `json:"ok"`
 	Removed  bool   `json:"removed,omitempty"`
 	Enqueued bool   `json:"enqueued,omitempty"`
@@ -176,20 +176,20 @@ type Answer struct {
 }
 
 // Remove deletes a job. A run that has begun goes on.
-func (b *Book) Remove(ctx context.Context, q Query) (Answer, error) {
+func (b *Jobs) Remove(ctx context.Context, q Query) (Result, error) {
 	_, err := b.change(ctx, q.id(), func(_ context.Context, _ *Job, c *store.JobChange) error {
 		c.Body = nil
 		return nil
 	})
 	if err != nil {
-		return Answer{}, b.explained(q.id(), err)
+		return Result{}, b.explained(q.id(), err)
 	}
 	b.announce(Event{JobID: q.id(), Action: "removed"})
-	return Answer{OK: true, Removed: true}, nil
+	return Result{OK: true, Removed: true}, nil
 }
 
-// DisableFrom switches off the jobs that one sender on a channel has made.
-func (b *Book) DisableFrom(ctx context.Context, channel, sender string) error {
+// DisableBySender switches off the jobs that one sender on a channel has made.
+func (b *Jobs) DisableBySender(ctx context.Context, channel, sender string) error {
 	var jobs []Job
 	err := b.Store.Jobs(ctx, &jobs)
 	for _, j := range jobs {
@@ -210,21 +210,21 @@ func (b *Book) DisableFrom(ctx context.Context, channel, sender string) error {
 }
 
 // RunNow adds a run beside the job's schedule, which stays as it is.
-func (b *Book) RunNow(ctx context.Context, q Query) (answer Answer, err error) {
+func (b *Jobs) RunNow(ctx context.Context, q Query) (answer Result, err error) {
 	job, err := b.change(ctx, q.id(), func(_ context.Context, j *Job, _ *store.JobChange) error {
 		now, s := time.Now().UnixMilli(), &j.State
 		switch due := s.NextRunAtMs != 0 && s.NextRunAtMs <= now; {
 		case s.Running != nil:
-			answer = Answer{OK: true, Reason: "already-running"}
+			answer = Result{OK: true, Reason: "already-running"}
 		case due:
-			answer = Answer{OK: true, Enqueued: true, RunID: j.RunID(Attempt{SlotMs: s.NextRunAtMs})}
+			answer = Result{OK: true, Enqueued: true, RunID: j.RunID(Attempt{SlotMs: s.NextRunAtMs})}
 		case q.Mode == "due":
-			answer = Answer{OK: true, Reason: "not-due"}
+			answer = Result{OK: true, Reason: "not-due"}
 		default:
 			if s.Pending == nil {
 				s.Pending = &Attempt{SlotMs: max(now, s.LastRunAtMs+1), Manual: true}
 			}
-			s.Pending.AtMs, answer = now, Answer{OK: true, Enqueued: true, RunID: j.RunID(*s.Pending)}
+			s.Pending.AtMs, answer = now, Result{OK: true, Enqueued: true, RunID: j.RunID(*s.Pending)}
 		}
 		return nil
 	})
@@ -235,7 +235,7 @@ func (b *Book) RunNow(ctx context.Context, q Query) (answer Answer, err error) {
 }
 
 // change commits what alter does to a job, and to the rest of the change.
-func (b *Book) change(ctx context.Context, id string, alter func(context.Context, *Job, *store.JobChange) error) (job Job, err error) {
+func (b *Jobs) change(ctx context.Context, id string, alter func(context.Context, *Job, *store.JobChange) error) (job Job, err error) {
 	err = b.Store.ChangeJob(ctx, id, func(body json.RawMessage) (*store.JobChange, error) {
 		job = (Job{})
 		if body == nil {
@@ -252,7 +252,7 @@ func (b *Book) change(ctx context.Context, id string, alter func(context.Context
 }
 
 // explained puts a job that is missing into words.
-func (b *Book) explained(id string, err error) error {
+func (b *Jobs) explained(id string, err error) error {
 	if errors.Is(err, store.ErrNotFound) {
 		return b.Invalid("no job has the id %q; `chela cron list --all` shows them", id)
 	}

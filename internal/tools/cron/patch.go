@@ -10,7 +10,7 @@ import (
 )
 
 // patched returns old with fields laid over it, checked, and with its next slot planned if that has changed.
-func (b *Book) patched(old Job, fields Fields, by *Creator) (Job, error) {
+func (b *Jobs) patched(old Job, fields Fields, by *Creator) (Job, error) {
 	var all Fields
 	var j Job
 	if err := recode(old, &all); err != nil {

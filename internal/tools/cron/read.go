@@ -47,13 +47,13 @@ type Preview struct {
 }
 
 // Get returns one job.
-func (b *Book) Get(ctx context.Context, q Query) (j Job, err error) {
+func (b *Jobs) Get(ctx context.Context, q Query) (j Job, err error) {
 	err = b.Store.Job(ctx, q.id(), &j)
 	return b.current(ctx, j), b.explained(q.id(), err)
 }
 
 // List returns jobs in the order in which they are due. Like all reading, it changes nothing.
-func (b *Book) List(ctx context.Context, q Query) (Listing, error) {
+func (b *Jobs) List(ctx context.Context, q Query) (Listing, error) {
 	var jobs []Job
 	err := b.Store.Jobs(ctx, &jobs)
 	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return !j.Enabled && !q.IncludeDisabled })
@@ -71,7 +71,7 @@ func (b *Book) List(ctx context.Context, q Query) (Listing, error) {
 }
 
 // Preview says where a job's results would go now.
-func (b *Book) Preview(ctx context.Context, j Job) Preview {
+func (b *Jobs) Preview(ctx context.Context, j Job) Preview {
 	p := Preview{Label: j.Delivery.Mode}
 	if route, err := b.Route(ctx, j); err != nil {
 		p.Detail = "no chat: " + err.Error()
@@ -85,7 +85,7 @@ func (b *Book) Preview(ctx context.Context, j Job) Preview {
 
 // Route returns the chat that a job announces to: the one that it names, else the one that made it,
 // else the owner's. It is the zero Route for a job that announces nothing.
-func (b *Book) Route(ctx context.Context, j Job) (work.Route, error) {
+func (b *Jobs) Route(ctx context.Context, j Job) (work.Route, error) {
 	d, by := j.Delivery, j.Creator
 	route := work.Route{Channel: d.Channel, Account: d.AccountID, To: d.To}
 	switch {
@@ -107,9 +107,9 @@ func (b *Book) Route(ctx context.Context, j Job) (work.Route, error) {
 	return route, nil
 }
 
-// ReachesOthers reports whether a job's result, which Route sends to route, may be read by somebody
+// VisibleToOthers reports whether a job's result, which Route sends to route, may be read by somebody
 // other than the owner. Of webhooks, only an address that the owner set by hand is known to be theirs.
-func (b *Book) ReachesOthers(ctx context.Context, j Job, route work.Route) bool {
+func (b *Jobs) VisibleToOthers(ctx context.Context, j Job, route work.Route) bool {
 	if j.Delivery.Mode == "webhook" {
 		return j.Creator != nil
 	}
@@ -123,7 +123,7 @@ type History struct {
 }
 
 // Runs returns the history of a job, or of all.
-func (b *Book) Runs(ctx context.Context, q Query) (History, error) {
+func (b *Jobs) Runs(ctx context.Context, q Query) (History, error) {
 	limit, offset := cmp.Or(max(q.Limit, 0), 50), max(q.Offset, 0)
 	var runs []Run
 	total, err := b.Store.JobRuns(ctx, q.id(), limit, offset, &runs)
@@ -140,27 +140,27 @@ func (b *Book) Runs(ctx context.Context, q Query) (History, error) {
 }
 
 // current brings a stored job up to date for a reader, who may be looking while no gateway runs.
-func (b *Book) current(ctx context.Context, j Job) Job {
+func (b *Jobs) current(ctx context.Context, j Job) Job {
 	j.State.NextRunAtMs = b.nextRunAt(j)
 	b.maskWords(&j) // a key may have become known since the job was stored
 	return b.withDeliveryNow(ctx, j)
 }
 
 // maskWords takes the known secrets out of what a person or a model wrote in a job.
-func (b *Book) maskWords(j *Job) {
+func (b *Jobs) maskWords(j *Job) {
 	for _, text := range []*string{&j.Name, &j.Description, &j.Payload.Text, &j.Payload.Message, &j.State.LastError} {
 		*text = b.Secrets.Mask(*text)
 	}
 }
 
-func (b *Book) withDeliveryNow(ctx context.Context, j Job) Job {
+func (b *Jobs) withDeliveryNow(ctx context.Context, j Job) Job {
 	s := &j.State
 	s.LastDeliveryStatus, s.LastDeliveryError = b.deliveryNow(ctx, s.LastRunID, s.LastDeliveryStatus, s.LastDeliveryError)
 	return j
 }
 
 // deliveryNow asks the outbox what has become of a result that was pending when its run was recorded.
-func (b *Book) deliveryNow(ctx context.Context, runID, status, problem string) (string, string) {
+func (b *Jobs) deliveryNow(ctx context.Context, runID, status, problem string) (string, string) {
 	if status != pending {
 		return status, problem
 	}
@@ -191,7 +191,7 @@ type Status struct {
 }
 
 // Status counts the jobs, and says when the first is due.
-func (b *Book) Status(ctx context.Context, _ Query) (s Status, err error) {
+func (b *Jobs) Status(ctx context.Context, _ Query) (s Status, err error) {
 	s.Enabled, s.StorePath = b.Config().Cron.Enabled, b.Store.Path()
 	if zone := b.Zone(Job{}); zone != time.Local {
 		s.TimeZone = zone.String()

@@ -41,12 +41,12 @@ type arguments struct {
 }
 
 type desk struct {
-	book *Book
+	book *Jobs
 	run  toolpool.Scope
 }
 
 // Source offers the tool while cron is switched on.
-func Source(book *Book) toolpool.Source {
+func Source(book *Jobs) toolpool.Source {
 	return func(_ context.Context, run toolpool.Scope) toolpool.Offer {
 		if !run.Config.Cron.Enabled {
 			return toolpool.Offer{}

@@ -9,18 +9,18 @@ import (
 	"chela/internal/store"
 )
 
-// WrongClock is how far a clock must go back before what was planned by it is planned again. After
+// ClockResetThreshold is how far a clock must go back before what was planned by it is planned again. After
 // a smaller step the jobs wait, so that no slot runs twice.
-const WrongClock = 3 * time.Hour
+const ClockResetThreshold = 3 * time.Hour
 
 // Zone is the time zone of a job's user.
-func (b *Book) Zone(j Job) *time.Location {
+func (b *Jobs) Zone(j Job) *time.Location {
 	agent, _ := b.Config().Agent(j.AgentID) // a job whose agent has gone fails when it runs
 	return agent.Location()
 }
 
-// FollowZone plans again the jobs that have no time zone of their own, if the user's has changed.
-func (b *Book) FollowZone(ctx context.Context) error {
+// ApplyZoneChange plans again the jobs that have no time zone of their own, if the user's has changed.
+func (b *Jobs) ApplyZoneChange(ctx context.Context) error {
 	var jobs []Job
 	err := b.Store.Jobs(ctx, &jobs)
 	for _, j := range jobs {
@@ -42,12 +42,12 @@ func (b *Book) FollowZone(ctx context.Context) error {
 
 // nextRunAt returns when a job is next due in the user's present zone. A slot that has been missed
 // stays, so that it is caught up.
-func (b *Book) nextRunAt(j Job) int64 {
+func (b *Jobs) nextRunAt(j Job) int64 {
 	s, after := j.State, time.Now()
 	if own, _ := config.Zone(j.Schedule.TZ, nil); own != nil || j.Schedule.Kind != "cron" || s.NextRunAtMs <= after.UnixMilli() {
 		return s.NextRunAtMs
 	}
-	if last := time.UnixMilli(max(s.LastRunAtMs, s.RunningAtMs)); last.After(after) && last.Sub(after) < WrongClock {
+	if last := time.UnixMilli(max(s.LastRunAtMs, s.RunningAtMs)); last.After(after) && last.Sub(after) < ClockResetThreshold {
 		after = last
 	}
 	return j.Schedule.next(j.ID, after, b.Zone(j))

@@ -46,7 +46,7 @@ func (d *disk) glob(ctx context.Context, args globArgs, call tool.Call) (tool.Re
 	}
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
-	found := findings{limits: toolkit.LimitsFor(d.place, call).Less(noteBytes, 2), limit: cmp.Or(args.Limit, 500)}
+	found := findings{limits: toolkit.LimitsFor(d.place, call).Minus(noteBytes, 2), limit: cmp.Or(args.Limit, 500)}
 	shown := d.shown(root)
 	w := walker{includeIgnored: args.IncludeIgnored, visit: func(_, rel string, _ fs.DirEntry) bool {
 		return !doublestar.MatchUnvalidated(pattern, rel) || found.add(path.Join(shown, rel), true)

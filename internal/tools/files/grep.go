@@ -72,7 +72,7 @@ func (d *disk) grep(ctx context.Context, args grepArgs, call tool.Call) (tool.Re
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
 	s := search{grepArgs: args, format: named, matcher: m, secrets: toolkit.ScopeOf(ctx).Secrets, in: bufio.NewReaderSize(nil, 4*sampleBytes)}
-	s.found = findings{limits: toolkit.LimitsFor(d.place, call).Less(noteBytes+2*skippedBytes, 4), limit: cmp.Or(args.Limit, 200)}
+	s.found = findings{limits: toolkit.LimitsFor(d.place, call).Minus(noteBytes+2*skippedBytes, 4), limit: cmp.Or(args.Limit, 200)}
 	shown := d.shown(root)
 	w := walker{includeIgnored: args.IncludeIgnored}
 	w.visit = func(file, rel string, entry fs.DirEntry) bool {

@@ -46,7 +46,7 @@ func (d *disk) read(ctx context.Context, args readArgs, call tool.Call) (tool.Re
 	if err != nil {
 		return tool.Result{}, err
 	}
-	limits := toolkit.LimitsFor(d.place, call).Less(noteBytes, 2)
+	limits := toolkit.LimitsFor(d.place, call).Minus(noteBytes, 2)
 	if args.Limit > 0 {
 		limits.Lines = min(limits.Lines, args.Limit)
 	}
@@ -73,7 +73,7 @@ func (d *disk) read(ctx context.Context, args readArgs, call tool.Call) (tool.Re
 			args.Path, strings.Split(http.DetectContentType(sample), ";")[0], info.Size(), unmarkedUTF16), nil
 	}
 	if f.named || f.codec != nil {
-		limits = limits.Less(noteBytes, 0) // for a note on damage
+		limits = limits.Minus(noteBytes, 0) // for a note on damage
 	}
 	p := pager{format: f, in: bufio.NewReaderSize(toolkit.MaskReader(f.reader(in), toolkit.ScopeOf(ctx).Secrets), sampleBytes)}
 	return p.page(args, limits, info.Size() <= maxCountBytes)

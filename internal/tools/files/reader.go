@@ -21,8 +21,8 @@ func NewReader(place tool.Place, cfg config.FS, box *sandbox.Box) Reader {
 // Resolve returns the real path of a file, which need not exist, or says why it may not be read.
 func (r Reader) Resolve(path string) (string, error) { return r.disk.resolve(path, toRead) }
 
-// Shown spells a real path for the model.
-func (r Reader) Shown(resolved string) string { return r.disk.shown(resolved) }
+// DisplayPath spells a real path for the model.
+func (r Reader) DisplayPath(resolved string) string { return r.disk.shown(resolved) }
 
 // Read returns a file's real path and its bytes, unless there are more than limit.
 func (r Reader) Read(path string, limit int64) (resolved string, data []byte, err error) {

@@ -113,7 +113,7 @@ func (r *run) places(ctx context.Context, answer gjson.Result) string {
 			_, text, _ := r.site.read(path) // the place is still worth giving
 			lines = splitLines(text)
 		}
-		out[i] = fmt.Sprintf("%s:%d: %s", cmp.Or(r.site.Shown(path), p.uri), p.line, cmp.Or(brief(ctx, lineAt(lines, p.line), 200), "(not readable here)"))
+		out[i] = fmt.Sprintf("%s:%d: %s", cmp.Or(r.site.DisplayPath(path), p.uri), p.line, cmp.Or(brief(ctx, lineAt(lines, p.line), 200), "(not readable here)"))
 	}
 	return listing(out, maxListed)
 }
@@ -123,7 +123,7 @@ func (r *run) matches(ctx context.Context, answer gjson.Result) string {
 	var out []string
 	for _, item := range answer.Array() {
 		if path, err := r.site.Resolve(toPath(item.Get("location.uri").Str)); err == nil {
-			out = append(out, fmt.Sprintf("%s:%d: %s", r.site.Shown(path), startLine(item, "location.range"), title(ctx, item)))
+			out = append(out, fmt.Sprintf("%s:%d: %s", r.site.DisplayPath(path), startLine(item, "location.range"), title(ctx, item)))
 		}
 	}
 	return listing(out, maxListed)

@@ -148,7 +148,7 @@ func (r *run) describe(ctx context.Context, heading string, found []finding, lim
 		if f.severity == severityWarning {
 			kind = "warning"
 		}
-		lines = append(lines, fmt.Sprintf("%s:%d: %s: %s", r.site.Shown(f.path), f.line, kind, brief(ctx, f.message, 400)))
+		lines = append(lines, fmt.Sprintf("%s:%d: %s: %s", r.site.DisplayPath(f.path), f.line, kind, brief(ctx, f.message, 400)))
 	}
 	return heading + "\n" + listing(lines, limit)
 }

@@ -139,5 +139,5 @@ func (c *converter) keep(data []byte, media string) (string, error) {
 	if endings, _ := mime.ExtensionsByType(media); len(endings) > 0 {
 		ending = endings[len(endings)-1]
 	}
-	return toolkit.Keep(c.place.SpillDir, ending, []byte(c.secrets.Mask(string(data))))
+	return toolkit.SaveBinary(c.place.SpillDir, ending, []byte(c.secrets.Mask(string(data))))
 }

@@ -89,7 +89,7 @@ func (r *rig) talk(key string, said ...string) (path string) {
 	return conversationPath(key, session.ID)
 }
 
-func (r *rig) search(query string) Found {
+func (r *rig) search(query string) Results {
 	r.Helper()
 	found, err := r.Search(r.Context(), r.scope, Query{Text: query})
 	r.must(err)
@@ -97,7 +97,7 @@ func (r *rig) search(query string) Found {
 }
 
 // finds checks the paths that a query returns, in order.
-func (r *rig) finds(query string, want ...string) Found {
+func (r *rig) finds(query string, want ...string) Results {
 	r.Helper()
 	found := r.search(query)
 	var got []string

@@ -42,8 +42,8 @@ type Hit struct {
 	tokens string
 }
 
-// Found is the answer to a search.
-type Found struct {
+// Results is the answer to a search.
+type Results struct {
 	Hits        []Hit `json:"results"`
 	Hybrid      bool  `json:"hybrid"`      // embeddings took part
 	BelowCutoff int   `json:"belowCutoff"` // matches that minScore left out
@@ -70,8 +70,8 @@ func (q Query) Check() error {
 
 // Search brings the indexes up to date and returns the best passages. It fails if an index did and
 // the others found nothing.
-func (s *Service) Search(ctx context.Context, scope Scope, q Query) (Found, error) {
-	found := Found{Hits: []Hit{}, Problems: []string{}}
+func (s *Service) Search(ctx context.Context, scope Scope, q Query) (Results, error) {
+	found := Results{Hits: []Hit{}, Problems: []string{}}
 	if err := q.Check(); err != nil {
 		return found, err
 	}
@@ -108,7 +108,7 @@ type search struct {
 	terms    []term
 	endpoint *embedder
 	vector   []byte // the query's, or nil to go by keywords alone
-	found    *Found
+	found    *Results
 }
 
 func (s *search) embedQuery(ctx context.Context, text string) (done func()) {
@@ -193,7 +193,7 @@ func (s *Service) keywordsOnly(cause error) string {
 }
 
 // choose keeps the best hits, and only one of the pieces of a long line or message.
-func (f *Found) choose(limit int, minScore float64) {
+func (f *Results) choose(limit int, minScore float64) {
 	all := f.Hits
 	slices.SortStableFunc(all, func(a, b Hit) int { return cmp.Compare(b.Score, a.Score) })
 	f.Hits = []Hit{}
@@ -212,7 +212,7 @@ func (f *Found) choose(limit int, minScore float64) {
 }
 
 // String is the answer as people and models read it.
-func (f Found) String() string {
+func (f Results) String() string {
 	var parts []string
 	for _, problem := range f.Problems {
 		parts = append(parts, "Warning: "+problem+".")

@@ -31,8 +31,8 @@ const schema = `{"type":"object","properties":{"action":{"type":"string","enum":
 // patience is how long a call waits to learn that its message has gone out.
 const patience = 10 * time.Second
 
-// Office is what the tool needs of the rest of chela.
-type Office interface {
+// Sender is what the tool needs of the rest of chela.
+type Sender interface {
 	// CompleteRoute completes a route, or says why it leads nowhere.
 	CompleteRoute(ctx context.Context, partial work.Route) (work.Route, error)
 	// Attach copies a file that an agent may send to a chat, and returns the copy's path.
@@ -47,7 +47,7 @@ type arguments struct {
 }
 
 // Source offers the tool wherever a chat platform is configured.
-func Source(office Office) toolpool.Source {
+func Source(office Sender) toolpool.Source {
 	return func(_ context.Context, run toolpool.Scope) toolpool.Offer {
 		if len(run.Config.ChannelAccounts()) == 0 {
 			return toolpool.Offer{}
@@ -59,7 +59,7 @@ func Source(office Office) toolpool.Source {
 	}
 }
 
-func send(ctx context.Context, office Office, run toolpool.Scope, args arguments) (tool.Result, error) {
+func send(ctx context.Context, office Sender, run toolpool.Scope, args arguments) (tool.Result, error) {
 	here := run.Input.Route.Chat()
 	route := work.Route{Channel: args.Channel, Account: args.AccountID, To: args.Target, Thread: args.ThreadID}
 	if route.Channel == "" || route.Channel == here.Channel {

@@ -44,7 +44,7 @@ func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.R
 	}
 
 	wait := usualWait
-	if t.Brief {
+	if t.OneShot {
 		wait = longestWait
 	} else if args.TimeoutSeconds != nil {
 		wait = min(*args.TimeoutSeconds, longestWait)

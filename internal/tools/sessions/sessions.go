@@ -51,8 +51,8 @@ type Host struct {
 	Send  func(context.Context, work.Input) error
 	// Status describes the session of an input, after giving it model unless that is empty.
 	Status func(ctx context.Context, in work.Input, model string) (string, error)
-	// Brief says that the process may exit when the run ends, so no message can be left to itself.
-	Brief bool
+	// OneShot says that the process may exit when the run ends, so no message can be left to itself.
+	OneShot bool
 }
 
 // tools are those of one run.

@@ -144,7 +144,7 @@ func (s *session) report(j *job, all, named bool, call tool.Call) tool.Result {
 	if d.Status == "running" {
 		status += "; use process to poll or kill it"
 	}
-	text, file := j.output.view(all, d.Status != "running", toolkit.LimitsFor(s.place, call).Less(len(status)+4, 1))
+	text, file := j.output.view(all, d.Status != "running", toolkit.LimitsFor(s.place, call).Minus(len(status)+4, 1))
 	if strings.TrimSpace(text) == "" {
 		if text = "(no output)"; call.Name == "process" && !all {
 			text = "(no new output)"

@@ -141,11 +141,11 @@ func (o *output) view(all, finished bool, limits toolkit.Limits) (text, file str
 		if text = clean(head + tail); limits.Fits(text) {
 			return text, ""
 		}
-		return limits.Cut(text, o.save().Advice()), o.spill.Path
+		return limits.Cut(text, o.save().Hint()), o.spill.Path
 	}
 	head, tail = texts.Head(head, len(head)-utf8.UTFMax), texts.Tail(tail, len(tail)-utf8.UTFMax)
 	gap := w.total - int64(len(head)+len(tail))
-	return limits.Join(clean(head), clean(tail), gap, o.save().Advice()), o.spill.Path
+	return limits.Join(clean(head), clean(tail), gap, o.save().Hint()), o.spill.Path
 }
 
 // open returns the output from its start, as far as it was kept.

@@ -51,7 +51,7 @@ func (s *session) process(ctx context.Context, args processArgs, call tool.Call)
 		if args.Offset == 0 && args.Limit == 0 {
 			return s.report(j, true, false, call), nil
 		}
-		return j.page(max(args.Offset, 1), args.Limit, toolkit.LimitsFor(s.place, call).Less(160, 1))
+		return j.page(max(args.Offset, 1), args.Limit, toolkit.LimitsFor(s.place, call).Minus(160, 1))
 	case "write":
 		return j.write(ctx, args.Data, args.EOF)
 	case "submit":

@@ -21,7 +21,7 @@ type gates struct {
 	box      *sandbox.Box // of the main session; nil if the sandbox is off
 }
 
-// check returns all that keeps a skill from use, and sets its Doubts.
+// check returns all that keeps a skill from use, and sets its Warnings.
 func (g *gates) check(skill *Skill) []Reason {
 	if skill.ShadowedBy != "" {
 		return []Reason{{"shadowed", "its name is taken by " + skill.ShadowedBy, "rename or remove one of the two"}}
@@ -45,11 +45,11 @@ func (g *gates) check(skill *Skill) []Reason {
 		reasons = append(reasons, Reason{Kind: "os", Text: "it runs only on " + strings.Join(skill.Requires.OS, ", ")})
 	}
 	if skill.Requires.Always {
-		skill.Doubts = g.unmet(skill)
+		skill.Warnings = g.unmet(skill)
 	} else {
 		reasons = append(reasons, g.unmet(skill)...)
 	}
-	skill.Doubts = append(skill.Doubts, g.unchecked(skill)...)
+	skill.Warnings = append(skill.Warnings, g.unchecked(skill)...)
 	return reasons
 }
 

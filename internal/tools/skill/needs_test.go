@@ -12,7 +12,7 @@ func (h *home) standing(name string) string {
 	cfg, agent := h.config("")
 	for _, s := range h.library.Report(cfg, agent, h.path("work")).Skills {
 		if s.Name == name {
-			return fmt.Sprint(s.Status, s.Reasons, s.Doubts)
+			return fmt.Sprint(s.Status, s.Reasons, s.Warnings)
 		}
 	}
 	return "absent"

@@ -4,14 +4,14 @@ import "chela/internal/config"
 
 // Report is an agent's skills, usable or not, and the files that did not load.
 type Report struct {
-	Agent     string     `json:"agent"`
-	Workspace string     `json:"workspace"`
-	Skills    []Standing `json:"skills"`
-	Problems  []Problem  `json:"problems"`
+	Agent     string        `json:"agent"`
+	Workspace string        `json:"workspace"`
+	Skills    []ReportEntry `json:"skills"`
+	Problems  []Problem     `json:"problems"`
 }
 
-// Standing is a skill and how the agent comes by it.
-type Standing struct {
+// ReportEntry is a skill and how the agent comes by it.
+type ReportEntry struct {
 	Skill
 	InPrompt bool   `json:"inPrompt"`
 	Command  string `json:"command,omitempty"`
@@ -29,9 +29,9 @@ func (l *Library) Report(cfg *config.Config, agent config.Agent, workspace strin
 	for _, command := range set.Commands() {
 		commands[command.Skill] = "/" + command.Name
 	}
-	report := Report{agent.ID, workspace, []Standing{}, append([]Problem{}, set.Problems()...)}
+	report := Report{agent.ID, workspace, []ReportEntry{}, append([]Problem{}, set.Problems()...)}
 	for _, skill := range set.All() {
-		s := Standing{Skill: skill}
+		s := ReportEntry{Skill: skill}
 		if s.Eligible {
 			s.InPrompt, s.Command = listed[s.Name], commands[s.Name]
 		}
@@ -41,9 +41,9 @@ func (l *Library) Report(cfg *config.Config, agent config.Agent, workspace strin
 	return report
 }
 
-func (s Standing) status() string {
+func (s ReportEntry) status() string {
 	switch {
-	case s.Eligible && len(s.Doubts) > 0:
+	case s.Eligible && len(s.Warnings) > 0:
 		return "offered, may fail"
 	case s.InPrompt:
 		return "ready"

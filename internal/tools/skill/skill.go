@@ -69,8 +69,8 @@ type Skill struct {
 	Eligible bool   `json:"eligible"`
 	// Reasons say why it is not eligible.
 	Reasons []Reason `json:"reasons,omitempty"`
-	// Doubts say why it may fail although it is eligible.
-	Doubts []Reason `json:"doubts,omitempty"`
+	// Warnings say why it may fail although it is eligible.
+	Warnings []Reason `json:"doubts,omitempty"`
 	// ShadowedBy is the path of the skill that took its name.
 	ShadowedBy string `json:"shadowedBy,omitempty"`
 

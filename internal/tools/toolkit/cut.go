@@ -21,8 +21,8 @@ func LimitsFor(place tool.Place, call tool.Call) Limits {
 	return limits
 }
 
-// Less leaves room for a tool's own notes.
-func (l Limits) Less(bytes, lines int) Limits {
+// Minus leaves room for a tool's own notes.
+func (l Limits) Minus(bytes, lines int) Limits {
 	return Limits{Bytes: max(l.Bytes-bytes, l.Bytes/4, 8), Lines: max(l.Lines-lines, 1)}
 }
 

@@ -33,8 +33,8 @@ type Spill struct {
 // NewSpill makes a file in dir, and removes old ones.
 func NewSpill(dir string) *Spill { return newSpill(dir, ".txt") }
 
-// Keep saves output that is not text, under the same limits. ending is that of the file's name.
-func Keep(dir, ending string, data []byte) (path string, err error) {
+// SaveBinary saves output that is not text, under the same limits. ending is that of the file's name.
+func SaveBinary(dir, ending string, data []byte) (path string, err error) {
 	s := newSpill(dir, ending)
 	s.Add(data)
 	s.Close()
@@ -77,8 +77,8 @@ func (s *Spill) Close() {
 	}
 }
 
-// Advice tells the model how to get at what was cut.
-func (s *Spill) Advice() string {
+// Hint tells the model how to get at what was cut.
+func (s *Spill) Hint() string {
 	switch {
 	case s.err != nil:
 		return " The rest could not be saved (" + s.err.Error() + "); ask for less."

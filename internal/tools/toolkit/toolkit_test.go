@@ -65,15 +65,15 @@ func TestSpillsDoNotPileUp(t *testing.T) {
 		t.Errorf("%d files after they aged", len(entries))
 	}
 	broken := NewSpill(filepath.Join(dir, entries[0].Name(), "x"))
-	if broken.Add([]byte("x")); !strings.Contains(broken.Advice(), "could not be saved") {
-		t.Error(broken.Advice())
+	if broken.Add([]byte("x")); !strings.Contains(broken.Hint(), "could not be saved") {
+		t.Error(broken.Hint())
 	}
 }
 
 func TestKeptFilesDoNotPileUp(t *testing.T) {
 	dir := t.TempDir()
 	for range maxFolderFiles + 5 {
-		if path, err := Keep(dir, ".wav", []byte("sound")); err != nil || filepath.Ext(path) != ".wav" {
+		if path, err := SaveBinary(dir, ".wav", []byte("sound")); err != nil || filepath.Ext(path) != ".wav" {
 			t.Fatalf("%q, %v", path, err)
 		}
 	}

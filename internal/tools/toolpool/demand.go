@@ -92,7 +92,7 @@ func (p *Pool) search(_ context.Context, args searchArguments, call tool.Call) (
 		}
 		return tool.Text("Nothing matches. Try other words, or one of these names: " + texts.Line(strings.Join(names, ", "), 4000)), nil
 	}
-	text, limits := "", toolkit.LimitsFor(p.place, call).Less(100, 2)
+	text, limits := "", toolkit.LimitsFor(p.place, call).Minus(100, 2)
 	for i, match := range found[:min(len(found), cmp.Or(args.Limit, 5), maxFound)] {
 		m := hidden[match.Index]
 		more := fmt.Sprintf("%s: %s\nParameters: %s\n\n", m.Name, m.Description, gjson.GetBytes(m.Schema, "@ugly").Raw)

@@ -30,7 +30,7 @@ func (p *Pool) finish(result tool.Result, limits toolkit.Limits) tool.Result {
 		spill := toolkit.NewSpill(p.place.SpillDir)
 		spill.Add([]byte(text))
 		spill.Close()
-		text = limits.Cut(text, spill.Advice())
+		text = limits.Cut(text, spill.Hint())
 	}
 	result.Content = append([]llm.Block{llm.Text(text)}, others...)
 	result.Details = p.maskDetails(result.Details)

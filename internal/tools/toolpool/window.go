@@ -11,8 +11,8 @@ import (
 // specOverhead is the bytes that a request spends around each tool.
 const specOverhead = 60
 
-// Bytes is the room that a list of tools takes in a request.
-func Bytes(specs ...llm.ToolSpec) (size int) {
+// SpecBytes is the room that a list of tools takes in a request.
+func SpecBytes(specs ...llm.ToolSpec) (size int) {
 	for _, spec := range specs {
 		size += specOverhead + len(spec.Name) + len(spec.Description) + len(spec.Schema)
 	}
@@ -32,13 +32,13 @@ func (p *Pool) FitWindow(window int) {
 	external := 0
 	for _, m := range p.tools {
 		if m.external() {
-			external += Bytes(m.ToolSpec)
+			external += SpecBytes(m.ToolSpec)
 		}
 	}
 	for i, m := range p.tools {
 		p.tools[i].onDemand = m.external() && external > p.opts.ListBytes
 	}
-	if room := window * llm.BytesPerToken / 5; window > 0 && Bytes(p.Specs()...) > room {
+	if room := window * llm.BytesPerToken / 5; window > 0 && SpecBytes(p.Specs()...) > room {
 		p.listWithin(room - doorBytes)
 	}
 	p.addDoors()
@@ -53,7 +53,7 @@ func (p *Pool) listWithin(room int) {
 	slices.SortStableFunc(order, func(a, b *member) int { return cmp.Compare(a.rank(), b.rank()) })
 	for _, m := range order {
 		if !m.onDemand {
-			room -= Bytes(m.ToolSpec)
+			room -= SpecBytes(m.ToolSpec)
 			m.onDemand = m.rank() > 0 && room < 0
 		}
 	}

@@ -40,7 +40,7 @@ func (r request) fetch(ctx context.Context, args fetchArguments, call tool.Call)
 	if args.MaxChars > 0 {
 		size = min(size, args.MaxChars)
 	}
-	for limits := toolkit.LimitsFor(r.run.Place, call).Less(400, 6); size > 1 && !limits.Fits(string(all[start:start+size])); {
+	for limits := toolkit.LimitsFor(r.run.Place, call).Minus(400, 6); size > 1 && !limits.Fits(string(all[start:start+size])); {
 		size = size * 3 / 4
 	}
 	part := untrusted(string(all[start : start+size]))

@@ -143,5 +143,5 @@ func (g guard) public(ip netip.Addr) bool {
 	return within("2000::/3") && !within("2001::/23 2001:db8::/32 2002::/16 3fff::/20")
 }
 
-// Public reports whether a request that a model asked for may go to an address, with no exceptions configured.
-func Public(ip netip.Addr) bool { return guard{}.public(ip) }
+// IsPublic reports whether a request that a model asked for may go to an address, with no exceptions configured.
+func IsPublic(ip netip.Addr) bool { return guard{}.public(ip) }

@@ -18,7 +18,7 @@ import (
 )
 
 // askBook is ask, for a method of the App's jobs.
-func askBook[Q, A any](ctx context.Context, service app.Service, name string, method func(*cron.Book, context.Context, Q) (A, error), query Q) (A, error) {
+func askBook[Q, A any](ctx context.Context, service app.Service, name string, method func(*cron.Jobs, context.Context, Q) (A, error), query Q) (A, error) {
 	return ask(ctx, service, name, func(a *app.App, ctx context.Context, q Q) (A, error) { return method(a.Cron(), ctx, q) }, query)
 }
 
@@ -41,7 +41,7 @@ func cronCommand(sys *System) *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			status, _ := askBook(ctx, service, "cron.status", (*cron.Book).Status, cron.Query{}) // the answer stands without it
+			status, _ := askBook(ctx, service, "cron.status", (*cron.Jobs).Status, cron.Query{}) // the answer stands without it
 			sys.warnIfJobsWait(service, status)
 			if job, ok := report.(cron.Job); ok && job.Creator == nil {
 				sys.warnIfUnreachable(ctx, service, job.Delivery)
@@ -58,24 +58,24 @@ func cronCommand(sys *System) *cobra.Command {
 	edit.register(sub("edit ID", "Change a job", one, edit.edit), true)
 	sub("list", "Show the jobs", cobra.NoArgs, listJobs).Flags().BoolVar(&q.IncludeDisabled, "all", false, "include disabled jobs")
 	sub("show ID", "Print a job", one, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-		return askBook(ctx, service, "cron.get", (*cron.Book).Get, q)
+		return askBook(ctx, service, "cron.get", (*cron.Jobs).Get, q)
 	}, "get")
 	sub("rm ID", "Delete a job", one, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-		return askBook(ctx, service, "cron.remove", (*cron.Book).Remove, q)
+		return askBook(ctx, service, "cron.remove", (*cron.Jobs).Remove, q)
 	}, "remove", "delete")
 	sub("run ID", "Run a job now, beside its schedule", one, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
 		if due {
 			q.Mode = "due"
 		}
-		return askBook(ctx, service, "cron.run", (*cron.Book).RunNow, q)
+		return askBook(ctx, service, "cron.run", (*cron.Jobs).RunNow, q)
 	}).Flags().BoolVar(&due, "due", false, "only if its time has come")
 	runs := sub("runs [ID]", "Show past runs, newest first", cobra.MaximumNArgs(1), func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-		return askBook(ctx, service, "cron.runs", (*cron.Book).Runs, q)
+		return askBook(ctx, service, "cron.runs", (*cron.Jobs).Runs, q)
 	}).Flags()
 	runs.StringVar(&q.ID, "id", "", "the job; all if unset")
 	runs.IntVar(&q.Limit, "limit", 0, "how many (default 50)")
 	sub("status", "Count the jobs, and say when the next is due", cobra.NoArgs, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-		return askBook(ctx, service, "cron.status", (*cron.Book).Status, q)
+		return askBook(ctx, service, "cron.status", (*cron.Jobs).Status, q)
 	})
 	sub("enable ID", "Switch a job on", one, switchJob(true))
 	sub("disable ID", "Switch a job off", one, switchJob(false))
@@ -87,7 +87,7 @@ func jobID(ctx context.Context, service app.Service, name string) (string, error
 	if name == "" || uuid.Validate(name) == nil {
 		return name, nil
 	}
-	listing, err := askBook(ctx, service, "cron.list", (*cron.Book).List, cron.Query{IncludeDisabled: true})
+	listing, err := askBook(ctx, service, "cron.list", (*cron.Jobs).List, cron.Query{IncludeDisabled: true})
 	var ids []string
 	for _, j := range listing.Jobs {
 		if j.ID == name {
@@ -116,12 +116,12 @@ func (sys *System) warnIfUnreachable(ctx context.Context, service app.Service, d
 func switchJob(on bool) cronCall {
 	return func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
 		q.Patch = cron.Fields{"enabled": on}
-		return askBook(ctx, service, "cron.update", (*cron.Book).Update, q)
+		return askBook(ctx, service, "cron.update", (*cron.Jobs).Update, q)
 	}
 }
 
 func listJobs(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-	return askBook(ctx, service, "cron.list", (*cron.Book).List, q)
+	return askBook(ctx, service, "cron.list", (*cron.Jobs).List, q)
 }
 
 func (sys *System) warnIfJobsWait(service app.Service, status cron.Status) {

@@ -125,7 +125,7 @@ func (f *jobFlags) add(ctx context.Context, service app.Service, q cron.Query) (
 	if q.ID != "" {
 		fields["name"] = q.ID
 	}
-	return askBook(ctx, service, "cron.add", (*cron.Book).Add, fields)
+	return askBook(ctx, service, "cron.add", (*cron.Jobs).Add, fields)
 }
 
 func (f *jobFlags) edit(ctx context.Context, service app.Service, q cron.Query) (_ any, err error) {
@@ -134,5 +134,5 @@ func (f *jobFlags) edit(ctx context.Context, service app.Service, q cron.Query) 
 	} else if len(q.Patch) == 0 {
 		return nil, usageError("nothing to change; `chela cron edit --help` lists the flags")
 	}
-	return askBook(ctx, service, "cron.update", (*cron.Book).Update, q)
+	return askBook(ctx, service, "cron.update", (*cron.Jobs).Update, q)
 }

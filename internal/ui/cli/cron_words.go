@@ -28,7 +28,7 @@ func (w cronWords) String() string {
 	switch answer := w.answer.(type) {
 	case cron.Job:
 		return w.job(answer)
-	case cron.Answer:
+	case cron.Result:
 		return w.done(answer)
 	case cron.Status:
 		return w.status(answer)
@@ -67,7 +67,7 @@ func (w cronWords) job(j cron.Job) string {
 	return inColumns(rows)
 }
 
-func (cronWords) done(a cron.Answer) string {
+func (cronWords) done(a cron.Result) string {
 	switch {
 	case a.Removed:
 		return "Deleted the job."

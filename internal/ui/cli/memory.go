@@ -97,9 +97,9 @@ func (f *memoryFlags) searchCommand() *cobra.Command {
 				return usageError("%w", err)
 			}
 			ctx, request := cmd.Context(), app.MemoryQuery{AgentQuery: app.AgentQuery{AgentID: f.agent}, Query: query}
-			found, err := askMemory(ctx, f, "chela.memory.search", request, func(service *memory.Service, scope memory.Scope) (memory.Found, error) {
+			found, err := askMemory(ctx, f, "chela.memory.search", request, func(service *memory.Service, scope memory.Scope) (memory.Results, error) {
 				if !scope.Agent.MemorySearch.Enabled {
-					return memory.Found{}, usageError("memory search is off for the agent %s; set memory.search.enabled to true", scope.Agent.ID)
+					return memory.Results{}, usageError("memory search is off for the agent %s; set memory.search.enabled to true", scope.Agent.ID)
 				}
 				return service.Search(ctx, scope, query)
 			})

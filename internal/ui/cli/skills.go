@@ -113,7 +113,7 @@ func (r *skillsReport) view() skillsView {
 		plugins := new(plugin.Host).Load(r.cfg, trust.Gate{State: r.cfg.Paths.State}.Check(r.workspace).Plugins)
 		view = skillsView(r.library.Report(plugins.WithSkills(r.cfg), r.agent, r.workspace))
 	}
-	view.Skills = slices.DeleteFunc(view.Skills, func(s skill.Standing) bool { return r.onlyEligible && !s.Eligible })
+	view.Skills = slices.DeleteFunc(view.Skills, func(s skill.ReportEntry) bool { return r.onlyEligible && !s.Eligible })
 	return view
 }
 
@@ -122,7 +122,7 @@ func (r *skillsReport) view() skillsView {
 func (v skillsView) named(name string) (skillsView, error) {
 	var names []string
 	problems := len(v.Problems)
-	v.Skills = slices.DeleteFunc(v.Skills, func(s skill.Standing) bool {
+	v.Skills = slices.DeleteFunc(v.Skills, func(s skill.ReportEntry) bool {
 		names = append(names, s.Name)
 		return !strings.EqualFold(s.Name, name) && !strings.EqualFold(s.Key, name)
 	})
@@ -174,7 +174,7 @@ func (r *skillsReport) list(context.Context, []string) error {
 			fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", s.Name, s.Status, s.Source, texts.Line(s.Description, 80))
 		}
 		writeSkillProblems(w, view.Problems)
-		if slices.ContainsFunc(view.Skills, func(s skill.Standing) bool { return !s.Eligible }) {
+		if slices.ContainsFunc(view.Skills, func(s skill.ReportEntry) bool { return !s.Eligible }) {
 			fmt.Fprintln(w, "\n`chela skills check` says why a skill cannot be used.")
 		}
 	})
@@ -186,8 +186,8 @@ func writeSkillProblems(w io.Writer, problems []skill.Problem) {
 	}
 }
 
-func writeSkillReasons(w io.Writer, s skill.Standing) {
-	for _, reason := range slices.Concat(s.Reasons, s.Doubts) {
+func writeSkillReasons(w io.Writer, s skill.ReportEntry) {
+	for _, reason := range slices.Concat(s.Reasons, s.Warnings) {
 		fmt.Fprintf(w, "  %s\n", reason.Text)
 		if reason.Fix != "" {
 			fmt.Fprintf(w, "    fix: %s\n", reason.Fix)
@@ -202,10 +202,10 @@ func (r *skillsReport) check(_ context.Context, args []string) (err error) {
 			return err
 		}
 	}
-	eligible := len(slices.DeleteFunc(slices.Clone(view.Skills), func(s skill.Standing) bool { return !s.Eligible }))
+	eligible := len(slices.DeleteFunc(slices.Clone(view.Skills), func(s skill.ReportEntry) bool { return !s.Eligible }))
 	err = r.print(view, func(w io.Writer) {
 		for _, s := range view.Skills {
-			if !s.Eligible || len(s.Doubts) > 0 || len(args) > 0 {
+			if !s.Eligible || len(s.Warnings) > 0 || len(args) > 0 {
 				fmt.Fprintf(w, "%s: %s (%s)\n", s.Name, s.Status, s.Path)
 				writeSkillReasons(w, s)
 			}
@@ -232,9 +232,9 @@ func (r *skillsReport) info(_ context.Context, args []string) error {
 	return r.describe(view.Skills[0], view.Problems, "")
 }
 
-func (r *skillsReport) describe(s skill.Standing, problems []skill.Problem, heading string) error {
+func (r *skillsReport) describe(s skill.ReportEntry, problems []skill.Problem, heading string) error {
 	value := struct {
-		skill.Standing
+		skill.ReportEntry
 		Problems []skill.Problem `json:"problems,omitempty"`
 	}{s, problems}
 	return r.print(value, func(w io.Writer) {
@@ -282,7 +282,7 @@ func (r *skillsReport) install(ctx context.Context, args []string) error {
 		return err
 	}
 	view := r.view()
-	i := slices.IndexFunc(view.Skills, func(s skill.Standing) bool { return s.Path == path })
+	i := slices.IndexFunc(view.Skills, func(s skill.ReportEntry) bool { return s.Path == path })
 	if i < 0 {
 		return fmt.Errorf("%s is installed but does not load; `chela skills check` says why", path)
 	}

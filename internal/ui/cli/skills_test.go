@@ -78,7 +78,7 @@ func TestSkillsListIsWhatTheAgentSees(t *testing.T) {
 	}
 	agent, _ := cfg.Agent("")
 	entries, _ := skill.NewLibrary().Load(cfg, agent, agent.Workspace).Listing()
-	if len(view.Problems) != 1 || !slices.EqualFunc(view.Skills, entries, func(s skill.Standing, e skill.Listed) bool { return s.InPrompt && s.Name == e.Name }) {
+	if len(view.Problems) != 1 || !slices.EqualFunc(view.Skills, entries, func(s skill.ReportEntry, e skill.Listed) bool { return s.InPrompt && s.Name == e.Name }) {
 		t.Errorf("the command lists %+v, the agent sees %v", view, entries)
 	}
 }
