@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"chela/internal/base/notify"
 	"chela/internal/base/secret"
 	"chela/internal/base/version"
 	"chela/internal/config"
@@ -17,6 +18,7 @@ import (
 	"chela/internal/engine/attempt"
 	"chela/internal/engine/plugin"
 	"chela/internal/engine/runner"
+	"chela/internal/engine/waits"
 	"chela/internal/model/catalog"
 	"chela/internal/model/provider"
 	"chela/internal/store"
@@ -44,6 +46,7 @@ type Options struct {
 type App struct {
 	Events  *event.Bus
 	Secrets *secret.Set
+	Waits   *waits.Service
 
 	store         *store.Store
 	runner        *runner.Runner
@@ -57,9 +60,7 @@ type App struct {
 	reconfigured  atomic.Pointer[chan struct{}]
 	channelStates atomic.Pointer[func() map[string]ChannelState]
 	commands      commandsInHand
-	desk          *desk
-	changes       changes
-	deliveries    changes
+	deliveries    notify.Signal
 	restart       func()
 	started       []Step
 	jobs          *cron.Jobs
@@ -84,20 +85,20 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, error) {
 		Memory: memory.New(cfg.Paths.State, db, a.Secrets),
 	}
 	start.done("providers and memory")
-	a.desk = newDesk()
 	a.jobs = a.newBook()
 	a.mcp = mcp.New(version.Number, a.Secrets)
 	a.builtin.Sources = a.sources()
 	a.plugins.Secrets, a.builtin.LoadPlugins = a.Secrets, a.loadPlugins
 	start.done("tool sources")
 	a.runner = runner.New(runner.Options{
-		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnPark: a.parked, OnDisown: a.processes.EndSession,
-		Terminal: opts.Terminal, OnChange: a.changes.notify, Harnesses: []attempt.Harness{a.builtin},
+		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnDisown: a.processes.EndSession,
+		Terminal: opts.Terminal, Harnesses: []attempt.Harness{a.builtin},
 		External: func(job attempt.Job) []attempt.Harness {
 			return a.externalHarnesses(job.Config, *job.Agent, job.Run.Input)
 		},
 		Attach: a.attachToReply,
 	})
+	a.Waits = waits.New(db, a.runner)
 	start.done("runner")
 	a.Reconfigure(cfg)
 	start.done("config in force")
@@ -131,7 +132,7 @@ func (a *App) Reconfigured() <-chan struct{} { return *a.reconfigured.Load() }
 
 // Recover gets on with the work that an earlier process left, and says in how many sessions.
 func (a *App) Recover(ctx context.Context) (int, error) {
-	if err := errors.Join(a.adoptApprovals(ctx), a.adoptWaits(ctx)); err != nil {
+	if err := a.Waits.Recover(ctx); err != nil {
 		return 0, err
 	}
 	return a.runner.Recover(ctx)
@@ -149,7 +150,7 @@ func (a *App) Close() error {
 	now, cancel := context.WithCancel(context.Background())
 	cancel()
 	a.Drain(now)
-	a.desk.close()
+	a.Waits.Close()
 	a.processes.Close()
 	a.closeServers()
 	a.plugins.Close()

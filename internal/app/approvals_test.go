@@ -73,7 +73,7 @@ func (g guarded) parks(in work.Input) approval.Request {
 }
 
 func (g guarded) decide(r approval.Request, d approval.Decision) error {
-	return g.App.Approve(g.Context(), r.ID, d, work.Sender{Channel: "cli", Owner: true})
+	return g.App.Waits.Approve(g.Context(), r.ID, d, work.Sender{Channel: "cli", Owner: true})
 }
 
 func TestAnApprovalHoldsNoSlotAndSurvivesARestart(t *testing.T) {
@@ -232,7 +232,7 @@ func TestOnlyASenderWithTheRightMayApprove(t *testing.T) {
 		in.From.MayApprove = false
 		g.gives(in, "operator.approvals")
 	}
-	if waiting, err := g.App.Approvals(t.Context()); err != nil || len(waiting) != 1 {
+	if waiting, err := g.App.Waits.Approvals(t.Context(), ""); err != nil || len(waiting) != 1 {
 		t.Errorf("%d requests wait, %v", len(waiting), err)
 	}
 }

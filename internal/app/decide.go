@@ -3,10 +3,8 @@ package app
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
-	"chela/internal/core/reply"
 	"chela/internal/core/work"
 	"chela/internal/tools/approval"
 )
@@ -23,9 +21,9 @@ type Verdict struct {
 func (a *App) Decide(ctx context.Context, v Verdict) (reply string, err error) {
 	by := work.LocalOwner("cli")
 	if v.Follow {
-		return a.ApproveAndFollow(ctx, v.ID, v.Decision, by)
+		return a.Waits.ApproveAndFollow(ctx, v.ID, v.Decision, by)
 	}
-	return "", a.Approve(ctx, v.ID, v.Decision, by)
+	return "", a.Waits.Approve(ctx, v.ID, v.Decision, by)
 }
 
 func (a *App) approveCommand(ctx context.Context, in work.Input, args string) (answer, error) {
@@ -34,7 +32,7 @@ func (a *App) approveCommand(ctx context.Context, in work.Input, args string) (a
 	}
 	words := strings.Fields(args)
 	if len(words) == 0 {
-		requests, err := a.Approvals(ctx)
+		requests, err := a.Waits.Approvals(ctx, "")
 		if err != nil || len(requests) == 0 {
 			return answer{reply: "Nothing is waiting for approval."}, err
 		}
@@ -51,39 +49,11 @@ func (a *App) approveCommand(ctx context.Context, in work.Input, args string) (a
 	if err != nil {
 		return answer{}, err
 	}
-	reply, err := a.ApproveAndFollow(ctx, words[0], decision, in.From)
+	reply, err := a.Waits.ApproveAndFollow(ctx, words[0], decision, in.From)
 	return answer{reply: reply}, err
 }
 
-// ApproveAndFollow is Approve with a reply for a person. A terminal's process would exit under the
-// run that it has just resumed, so there it waits until that run ends or asks again.
-func (a *App) ApproveAndFollow(ctx context.Context, id string, decision approval.Decision, by work.Sender) (string, error) {
-	requests, err := a.Approvals(ctx)
-	if err == nil {
-		err = a.Approve(ctx, id, decision, by)
-	}
-	if err != nil {
-		return "", err
-	}
-	said := "Approval " + id + ": " + string(decision) + "."
-	i := slices.IndexFunc(requests, func(r approval.Request) bool { return strings.EqualFold(r.ID, id) })
-	if !a.terminal || i < 0 {
-		return said, nil
-	}
-	for runID := requests[i].RunID; ; {
-		changed := a.changes.next()
-		switch outcome, err := a.store.Outcome(ctx, runID); {
-		case err != nil:
-			return said, err
-		case outcome != nil:
-			return strings.TrimSpace(said + "\n" + reply.Shown(outcome.Reply) + outcome.Error), nil
-		}
-		requests, err := a.Approvals(ctx)
-		if i := slices.IndexFunc(requests, func(r approval.Request) bool { return r.RunID == runID }); i >= 0 {
-			return said + "\n" + requests[i].Prompt(), err
-		}
-		if !awaitChange(ctx, changed) {
-			return said, ctx.Err()
-		}
-	}
+// ApprovalsOf lists the requests of one session that wait for an answer, or all of them if the key is empty.
+func (a *App) ApprovalsOf(ctx context.Context, sessionKey string) ([]approval.Request, error) {
+	return a.Waits.Approvals(ctx, sessionKey)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/notify"
 	"chela/internal/config"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -86,16 +87,16 @@ func (a *App) Post(ctx context.Context, runID string, out work.Outgoing) (store.
 }
 
 // DeliveryChanged wakes those who wait to hear how a delivery went.
-func (a *App) DeliveryChanged() { a.deliveries.notify() }
+func (a *App) DeliveryChanged() { a.deliveries.Notify() }
 
 func (a *App) awaitDelivery(ctx context.Context, id int64) (store.Delivery, error) {
 	for {
-		changed := a.deliveries.next()
+		changed := a.deliveries.Next()
 		d, err := a.store.Delivery(context.WithoutCancel(ctx), id) // its state is wanted also when the time is up
 		if err != nil || d.State != store.DeliveryPending || d.Attempts > 0 || ctx.Err() != nil {
 			return d, err
 		}
-		awaitChange(ctx, changed)
+		notify.Await(ctx, changed)
 	}
 }
 

@@ -25,7 +25,7 @@ func toolResult(r *apptest.Rig, name, args string) string {
 	in.CanAsk = true
 	outcome, err := r.App.Turn(r.Context(), in, func(e event.Event) {
 		if request, ok := approval.FromEvent(e); ok {
-			r.Must(r.App.Approve(r.Context(), request.ID, approval.AllowOnce, in.From))
+			r.Must(r.App.Waits.Approve(r.Context(), request.ID, approval.AllowOnce, in.From))
 		}
 	})
 	if err != nil || outcome.Status != work.OK {

@@ -63,9 +63,7 @@ func (a *App) Send(ctx context.Context, in work.Input) (Receipt, error) {
 		err = invalid("%w", err)
 	}
 	if accepted.Ahead > 0 {
-		ctx := context.WithoutCancel(ctx) // an accepted message must not be left behind a wait that it ends
-		a.behindApproval(ctx, in)
-		a.behindWait(ctx, in)
+		a.Waits.Queued(ctx, in)
 	}
 	receipt.At, receipt.Duplicate = accepted.At, accepted.Duplicate
 	return receipt, err

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/notify"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/engine/runner"
@@ -75,7 +76,7 @@ func (a *App) sendAndFollow(ctx context.Context, key string, in work.Input) (wor
 	origins = append(origins, first.RunID)
 	slices.Sort(origins)
 	for told := false; ; told = true {
-		changed := a.changes.next()
+		changed := a.runner.Changed.Next()
 		switch late, done, err := a.lateOutcomes(ctx, key, slices.Compact(slices.Clone(origins))); {
 		case err != nil || done:
 			return withLate(first, late), err
@@ -84,7 +85,7 @@ func (a *App) sendAndFollow(ctx context.Context, key string, in work.Input) (wor
 		case !told:
 			a.Events.Publish(event.Event{Kind: event.Notice, RunID: receipt.ID, SessionKey: key, Time: time.Now(), Text: "(waiting for sub-agents)"})
 		}
-		if !awaitChange(ctx, changed) {
+		if !notify.Await(ctx, changed) {
 			return first, ctx.Err()
 		}
 	}

@@ -78,7 +78,7 @@ func TestGatewayToolChangesOnlyWhatWasApproved(t *testing.T) {
 			for _, e := range batch {
 				if request, ok := approval.FromEvent(e); ok {
 					shown = request.Command
-					r.Must(r.App.Approve(t.Context(), request.ID, decision, in.From))
+					r.Must(r.App.Waits.Approve(t.Context(), request.ID, decision, in.From))
 				} else if e.Kind == event.End {
 					return shown, r.Wait(id)
 				}

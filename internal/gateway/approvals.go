@@ -48,7 +48,7 @@ func (h *hub) toApprovers(name string, payload object) {
 }
 
 func (s *Server) approvalList(r *request) (any, error) {
-	requests, err := s.app.Approvals(r.ctx)
+	requests, err := s.app.Waits.Approvals(r.ctx, "")
 	rows := []object{}
 	for _, waiting := range requests {
 		rows = append(rows, approvalRow(waiting))
@@ -64,7 +64,7 @@ func (s *Server) approvalResolve(r *request, p struct{ ID, Decision string }) (a
 	if err != nil {
 		return nil, badRequest("%v", err)
 	}
-	return object{"ok": true}, s.app.Approve(s.life, p.ID, decision, r.conn.sender())
+	return object{"ok": true}, s.app.Waits.Approve(s.life, p.ID, decision, r.conn.sender())
 }
 
 type approvalParams struct {
@@ -84,7 +84,7 @@ func (s *Server) approvalAsk(r *request, p approvalParams) (any, error) {
 	}
 	wait := cmp.Or(time.Duration(min(p.TimeoutMs, (24*time.Hour).Milliseconds()))*time.Millisecond, approval.Patience)
 	s.hub.mu.Lock() // so that nobody hears of its end before its start
-	opened, decided, err := s.app.RequestApproval(approval.Request{
+	opened, decided, err := s.app.Waits.RequestApproval(approval.Request{
 		Kind: "exec", Summary: "a client wants to run a command", Command: p.Command, Cwd: p.Cwd, AgentID: p.AgentID,
 		AllowedDecisions: []approval.Decision{approval.AllowOnce, approval.AllowAlways, approval.Deny},
 	}, wait)

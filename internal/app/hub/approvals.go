@@ -8,7 +8,7 @@ import (
 
 // askAgain covers the requests that parked a run just before a crash. Those that were sent are not sent twice.
 func (h *Hub) askAgain(ctx context.Context) {
-	requests, err := h.app.Approvals(ctx)
+	requests, err := h.app.Waits.Approvals(ctx, "")
 	if err != nil {
 		h.log.Warn("the waiting approvals cannot be read", "error", err)
 	}

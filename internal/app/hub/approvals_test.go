@@ -27,7 +27,7 @@ func TestOnlyTheOwnersPressAnswersARequest(t *testing.T) {
 			r.pass(time.Second)
 		}
 		waiting := func() int {
-			requests, err := r.App.Approvals(r.Context())
+			requests, err := r.App.Waits.Approvals(r.Context(), "")
 			r.Must(err)
 			return len(requests)
 		}

@@ -39,7 +39,7 @@ func answering(rig *apptest.Rig, text string, decision approval.Decision) work.O
 	in.CanAsk = true
 	o, err := rig.App.Turn(rig.Context(), in, func(e event.Event) {
 		if r, ok := approval.FromEvent(e); ok {
-			rig.Must(rig.App.Approve(rig.Context(), r.ID, decision, in.From))
+			rig.Must(rig.App.Waits.Approve(rig.Context(), r.ID, decision, in.From))
 		}
 	})
 	rig.Must(err)

@@ -87,7 +87,7 @@ func (r *Runner) runNext(l *lane) error {
 				r.OnPark(parked)
 			}
 			run.emit(parked)
-			r.changed()
+			r.Changed.Notify()
 		}
 	default:
 		ended, err = run.Finish(r.working, result.Reply, r.outcome(run, harness, result, err))

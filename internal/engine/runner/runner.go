@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/base/notify"
 	"chela/internal/base/secret"
 	"chela/internal/config"
 	"chela/internal/core/event"
@@ -62,8 +63,6 @@ type Options struct {
 	OnPark func(event.Event)
 	// Terminal is set in a process that a person may suspend. Other processes can then take its sessions over.
 	Terminal bool
-	// OnChange, if set, is called after it has been announced that an input has ended or a run has parked. It must not block.
-	OnChange func()
 	// OnDisown, if set, gets the key of each sub-agent that was stopped with its parent.
 	OnDisown func(key string)
 }
@@ -71,6 +70,9 @@ type Options struct {
 // Runner runs the work of many sessions.
 type Runner struct {
 	Options
+	// Changed is notified once it has been announced that an input has ended or a run has parked.
+	Changed notify.Signal
+
 	slots map[work.Lane]*slots
 
 	admitting, working context.Context // the first ends when a drain begins, the second at its deadline
@@ -195,12 +197,6 @@ func (r *Runner) Drain(ctx context.Context) {
 	r.drained = true
 	for id := range r.waiters {
 		r.tell(id, Heard{Err: deferred(errShutdown)})
-	}
-}
-
-func (r *Runner) changed() {
-	if r.OnChange != nil {
-		r.OnChange()
 	}
 }
 

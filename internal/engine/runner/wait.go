@@ -83,7 +83,7 @@ func (r *Runner) announce(l *lane, endings ...store.Ended) {
 			r.announceSubagents(l, ended.Subagents)
 		}
 		if len(endings) > 0 {
-			r.changed()
+			r.Changed.Notify()
 		}
 	}()
 	r.mu.Lock()

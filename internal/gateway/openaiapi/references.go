@@ -45,7 +45,7 @@ func (s *api) resolveReferences(ctx context.Context, input []message) ([]message
 // itemByID finds a message or a call of an earlier response.
 func (s *api) itemByID(ctx context.Context, id string) (message, error) {
 	if ticket, ok := strings.CutPrefix(id, "fc_"); ok {
-		call, err := s.app.ClientCall(ctx, "call_"+ticket)
+		call, err := s.app.Store().FindCall(ctx, "call_"+ticket)
 		return message{Type: "function_call", CallID: "call_" + ticket, Name: call.Name, Arguments: call.Arguments}, err
 	}
 	run, ok := strings.CutPrefix(id, messagePrefix)

@@ -95,7 +95,7 @@ func (s *api) sessionOf(ctx context.Context, responseID string) (string, error) 
 	runID, _, _ := strings.Cut(responseID, ".")
 	outcome, err := s.app.Outcome(ctx, runID)
 	if err == nil && outcome == nil {
-		if key, err := s.app.AwaitsClient(ctx, runID); key != "" || err != nil {
+		if key, err := s.app.Waits.AwaitsClient(ctx, runID); key != "" || err != nil {
 			return key, err
 		}
 		return "", refusal(http.StatusConflict, "previous_response_in_progress", "the response %s has not ended yet; wait for it", quote(responseID))

@@ -170,7 +170,7 @@ func (s *api) resume(ctx context.Context, t *turn, said conversation) error {
 	if said.results == nil {
 		return nil
 	}
-	call, err := s.app.ClientCall(ctx, said.lastCall)
+	call, err := s.app.Store().FindCall(ctx, said.lastCall)
 	switch {
 	case errors.Is(err, store.ErrNotFound) && said.explained:
 		return nil
@@ -190,7 +190,7 @@ func (s *api) resume(ctx context.Context, t *turn, said conversation) error {
 // hand gives a parked run its results. It is a duplicate if the run has them already.
 func (s *api) hand(ctx context.Context, t *turn) (app.Receipt, error) {
 	receipt := app.Receipt{At: time.Now()}
-	err := s.app.Return(ctx, t.SessionKey, t.results)
+	err := s.app.Waits.Return(ctx, t.SessionKey, t.results)
 	if receipt.Duplicate = errors.Is(err, store.ErrNotFound); receipt.Duplicate {
 		err = nil
 	}

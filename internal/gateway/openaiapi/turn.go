@@ -130,7 +130,7 @@ func (s *api) send(w http.ResponseWriter, r *http.Request, t *turn) (receipt app
 
 // await returns the outcome of an accepted turn, or notes the calls that it waits for. If ctx ends first the client has left.
 func (s *api) await(ctx context.Context, t *turn) (work.Outcome, *failure) {
-	outcome, handoff, err := s.app.WaitOrHandoff(ctx, t.SessionKey, t.ID)
+	outcome, handoff, err := s.app.Waits.WaitOrHandoff(ctx, t.SessionKey, t.ID)
 	outcome.Reply = reply.Shown(outcome.Reply)
 	switch {
 	case handoff.Calls != nil:

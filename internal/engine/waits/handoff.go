@@ -1,4 +1,4 @@
-package app
+package waits
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/engine/runner"
 	"chela/internal/store"
@@ -22,14 +23,14 @@ type Handoff struct {
 }
 
 // WaitOrHandoff is Wait for a client with tools of its own: it also returns when the run needs them.
-func (a *App) WaitOrHandoff(ctx context.Context, key, inputID string) (work.Outcome, Handoff, error) {
-	events := a.Events.Subscribe(key)
+func (s *Service) WaitOrHandoff(ctx context.Context, key, inputID string) (work.Outcome, Handoff, error) {
+	events := s.runner.Events.Subscribe(key)
 	defer events.Close()
-	ear, stop := a.runner.Listen(inputID)
+	ear, stop := s.runner.Listen(inputID)
 	defer stop()
 	for look := true; ; {
 		if look {
-			if handoff, err := a.handoff(ctx, key, inputID); err != nil || handoff.Calls != nil {
+			if handoff, err := s.handoff(ctx, key, inputID); err != nil || handoff.Calls != nil {
 				return work.Outcome{}, handoff, err
 			}
 		}
@@ -45,8 +46,8 @@ func (a *App) WaitOrHandoff(ctx context.Context, key, inputID string) (work.Outc
 	}
 }
 
-func (a *App) handoff(ctx context.Context, key, runID string) (h Handoff, err error) {
-	parked, err := a.store.Parked(ctx, key)
+func (s *Service) handoff(ctx context.Context, key, runID string) (h Handoff, err error) {
+	parked, err := s.store.Parked(ctx, key)
 	if err != nil || parked.RunID != runID {
 		return h, ignoreNotFound(err)
 	}
@@ -64,18 +65,13 @@ func (a *App) handoff(ctx context.Context, key, runID string) (h Handoff, err er
 	return h, nil
 }
 
-// ClientCall returns the call that a Handoff gave an id, or store.ErrNotFound.
-func (a *App) ClientCall(ctx context.Context, id string) (store.FoundCall, error) {
-	return a.store.FindCall(ctx, id)
-}
-
 // AwaitsClient returns the key of a run's session if the run waits for its client's results, or else "".
-func (a *App) AwaitsClient(ctx context.Context, runID string) (string, error) {
-	key, err := a.store.SessionOf(ctx, runID)
+func (s *Service) AwaitsClient(ctx context.Context, runID string) (string, error) {
+	key, err := s.store.SessionOf(ctx, runID)
 	if err != nil {
 		return "", err
 	}
-	if handoff, err := a.handoff(ctx, key, runID); handoff.Calls == nil {
+	if handoff, err := s.handoff(ctx, key, runID); handoff.Calls == nil {
 		return "", err
 	}
 	return key, nil
@@ -83,27 +79,27 @@ func (a *App) AwaitsClient(ctx context.Context, runID string) (string, error) {
 
 // Return gives a parked run its client's results, by the ids in the Handoff, and lets it go on. It
 // returns store.ErrNotFound if the run waits for none of them.
-func (a *App) Return(ctx context.Context, key string, results map[string][]llm.Block) error {
-	if a.Draining() {
+func (s *Service) Return(ctx context.Context, key string, results map[string][]llm.Block) error {
+	if s.runner.Draining() {
 		return runner.ErrDraining
 	}
-	parked, err := a.store.Parked(ctx, key)
+	parked, err := s.store.Parked(ctx, key)
 	if err != nil {
 		return err
 	}
 	wait, _ := work.ParseWait(parked.Body)
-	handoff, err := a.handoff(ctx, key, parked.RunID)
+	handoff, err := s.handoff(ctx, key, parked.RunID)
 	answers := map[string]json.RawMessage{}
 	for id, ticket := range parked.StableIDs {
 		if content, ok := results[ticket]; ok && slices.ContainsFunc(handoff.Calls, func(c tool.Call) bool { return c.ID == ticket }) {
-			answers[id], _ = json.Marshal(append([]llm.Block{}, a.clean(content)...)) // text always encodes
+			answers[id], _ = json.Marshal(append([]llm.Block{}, transcript.MaskBlocks(content, s.runner.Secrets)...)) // text always encodes
 		}
 	}
 	if err != nil || wait.Client == nil || len(answers) == 0 {
 		return cmp.Or(err, store.ErrNotFound)
 	}
-	if err := a.store.AnswerCalls(ctx, parked.Question, answers); err != nil {
+	if err := s.store.AnswerCalls(ctx, parked.Question, answers); err != nil {
 		return err
 	}
-	return a.runner.Resume(key)
+	return s.runner.Resume(key)
 }

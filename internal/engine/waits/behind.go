@@ -1,4 +1,4 @@
-package app
+package waits
 
 import (
 	"context"
@@ -14,29 +14,29 @@ const superseded = "the user sent a new message in place of an answer. Deal with
 
 // behindApproval deals with a new message that finds its session waiting for an approval. A terminal
 // does not show a question that was put before it came, so the owner's message from there withdraws the request.
-func (a *App) behindApproval(ctx context.Context, in work.Input) {
-	a.desk.mu.Lock()
-	defer a.desk.mu.Unlock()
-	all, _ := a.waiting(ctx) // the message is stored either way
+func (s *Service) behindApproval(ctx context.Context, in work.Input) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all, _ := s.waiting(ctx) // the message is stored either way
 	for _, p := range all {
 		switch {
 		case p.stored.SessionKey != in.SessionKey:
 		case p.expired():
-			_ = a.decide(ctx, p, "", work.Sender{}, unanswered)
+			_ = s.decide(ctx, p, "", work.Sender{}, unanswered)
 		case in.From.Owner && in.From.Channel == "cli" && in.Lane == work.Chat:
-			_ = a.decide(ctx, p, "", in.From, superseded)
+			_ = s.decide(ctx, p, "", in.From, superseded)
 		default:
-			a.watch(p.Request)
-			a.serveQueueBehind(ctx, p)
+			s.watch(p.Request)
+			s.serveQueueBehind(ctx, p)
 		}
 	}
 }
 
 // serveQueueBehind keeps a waiting request from muting its session. A message that would steer the
 // run withdraws the request, and so is answered at once. The senders of the others are told why they
-// wait. It needs the desk's lock.
-func (a *App) serveQueueBehind(ctx context.Context, p pending) {
-	inputs, err := a.store.UnfinishedInputs(ctx, p.stored.SessionKey)
+// wait. It needs s.mu.
+func (s *Service) serveQueueBehind(ctx context.Context, p pending) {
+	inputs, err := s.store.UnfinishedInputs(ctx, p.stored.SessionKey)
 	if err != nil || len(inputs) < 2 {
 		return
 	}
@@ -45,23 +45,23 @@ func (a *App) serveQueueBehind(ctx context.Context, p pending) {
 		return
 	}
 	if next := queue[0]; next.From.Owner && next.Mode == work.Steer && next.Joins(run) {
-		_ = a.decide(ctx, p, "", next.From, superseded)
+		_ = s.decide(ctx, p, "", next.From, superseded)
 		return
 	}
-	told := a.desk.known[p.Request.ID].told
+	told := s.known[p.Request.ID].told
 	for _, in := range queue {
 		if in.Lane == work.Chat && !in.Message.Synthetic && !told[in.ID] {
-			told[in.ID] = a.explainWait(ctx, in, p.Request) == nil
+			told[in.ID] = s.explainWait(ctx, in, p.Request) == nil
 		}
 	}
 }
 
 // explainWait tells the sender of in that it waits behind a request. Only the owner, alone, is shown the request.
-func (a *App) explainWait(ctx context.Context, in work.Input, r approval.Request) error {
+func (s *Service) explainWait(ctx context.Context, in work.Input, r approval.Request) error {
 	const intro = "Your message waits until this is answered.\n"
 	if in.Route.Channel == "" {
 		if in.From.Owner {
-			a.Events.Publish(event.Event{Kind: event.Notice, RunID: in.ID, SessionKey: in.SessionKey, Time: time.Now(), Text: intro + r.Prompt()})
+			s.runner.Events.Publish(event.Event{Kind: event.Notice, RunID: in.ID, SessionKey: in.SessionKey, Time: time.Now(), Text: intro + r.Prompt()})
 		}
 		return nil
 	}
@@ -70,6 +70,6 @@ func (a *App) explainWait(ctx context.Context, in work.Input, r approval.Request
 		out = r.ForChat(in.Route)
 		out.Text = intro + "\n" + out.Text
 	}
-	_, err := a.store.Enqueue(ctx, "behind:"+r.ID+":"+in.ID, "", out)
+	_, err := s.store.Enqueue(ctx, "behind:"+r.ID+":"+in.ID, "", out)
 	return err
 }
