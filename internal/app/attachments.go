@@ -41,7 +41,7 @@ func (a *App) Attach(ctx context.Context, agent config.Agent, workspace, path st
 	if _, err := os.Stat(path); err != nil {
 		return "", errors.New("it does not exist")
 	}
-	within := func(dir string) bool { return fspath.Holds(dir, path) }
+	within := func(dir string) bool { return fspath.WithinResolved(dir, path) }
 	if !within(workspace) && (within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
 		return "", errors.New("it is outside the workspace")
 	}

@@ -94,7 +94,7 @@ func (a *App) SearchSessions(ctx context.Context, search Search) (Found, error) 
 				if match.Passage == nil {
 					continue
 				}
-				match.Passage.Text = a.Secrets.MaskCut(match.Passage.Text)
+				match.Passage.Text = a.Secrets.MaskTruncated(match.Passage.Text)
 			}
 			if found.More = len(found.Sessions) == limit; found.More {
 				return found, nil

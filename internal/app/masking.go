@@ -43,7 +43,7 @@ func (a *App) cleanEntry(e transcript.Entry) transcript.Entry {
 
 // shown returns a session without the secrets that its first message or its label may hold.
 func (a *App) shown(s store.Session) store.Session {
-	s.Title, s.Settings.Label = a.Secrets.MaskCut(s.Title), a.Secrets.Mask(s.Settings.Label)
+	s.Title, s.Settings.Label = a.Secrets.MaskTruncated(s.Title), a.Secrets.Mask(s.Settings.Label)
 	return s
 }
 

@@ -20,7 +20,7 @@ func (a *App) loadPlugins(cfg *config.Config, trusted string) attempt.Plugins {
 
 // pluginsOf returns the plugins that a run of in would have.
 func (a *App) pluginsOf(cfg *config.Config, agent config.Agent, in work.Input) *plugin.Set {
-	verdict := trust.Gate{State: cfg.Paths.State}.Check(cmp.Or(in.Options.Workspace, agent.Workspace))
+	verdict := trust.Store{State: cfg.Paths.State}.Check(cmp.Or(in.Options.Workspace, agent.Workspace))
 	return a.plugins.Load(cfg, verdict.Plugins)
 }
 

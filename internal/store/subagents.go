@@ -201,7 +201,7 @@ func reportText(turns []work.Outcome, last work.Outcome) string {
 			parts = append(parts, o.Reply)
 		}
 	}
-	said := texts.Middle(strings.Join(parts, "\n\n"), maxReportBytes)
+	said := texts.ElideMiddle(strings.Join(parts, "\n\n"), maxReportBytes)
 	if last.Status != work.OK {
 		return strings.TrimSpace("The sub-agent did not finish: " + last.Error + "\n\n" + said)
 	}

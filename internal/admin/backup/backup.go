@@ -303,6 +303,6 @@ func (p *packer) omitUnreadable(path string, err error) {
 
 // relative returns path as an archive names it, if it is in folder.
 func relative(folder, path string) (string, bool) {
-	name, ok := fspath.Below(folder, path)
+	name, ok := fspath.RelWithin(folder, path)
 	return filepath.ToSlash(name), ok
 }

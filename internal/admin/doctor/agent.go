@@ -213,13 +213,13 @@ func (e *exam) checkContents(agent config.Agent) {
 			e.report(Warning, "in "+dir+": "+message, fix)
 		}
 	}
-	if held := e.verdict(agent).Held; len(held) > 0 {
+	if held := e.verdict(agent).Blocked; len(held) > 0 {
 		e.report(Warning, "held back in "+dir+": "+some(held), "look it over, and then: chela trust "+dir)
 	}
 }
 
-func (e *exam) verdict(agent config.Agent) trust.Verdict {
-	return trust.Gate{State: e.paths.State}.Check(agent.Workspace)
+func (e *exam) verdict(agent config.Agent) trust.Result {
+	return trust.Store{State: e.paths.State}.Check(agent.Workspace)
 }
 
 func (e *exam) checkSkills(context.Context) {

@@ -48,7 +48,7 @@ func (e *exam) checkPermissions(context.Context) {
 
 func writtenIn(path string, secrets []string) bool {
 	data, _ := os.ReadFile(path) // what cannot be read has been reported
-	text := texts.Lossy(data)
+	text := texts.DecodeLossy(data)
 	return slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(text, secret) })
 }
 

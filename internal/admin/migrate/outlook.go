@@ -195,7 +195,7 @@ func skillText(dir string) string {
 		used := strings.EqualFold(entry.Name(), "SKILL.md") || slices.Contains([]string{".sh", ".py", ".js", ".mjs", ".ts"}, filepath.Ext(path))
 		if info, err := entry.Info(); used && err == nil && info.Mode().IsRegular() && info.Size() <= maxFileBytes {
 			data, _ := os.ReadFile(path)
-			all.WriteString(texts.Lossy(data) + "\n")
+			all.WriteString(texts.DecodeLossy(data) + "\n")
 		}
 		return nil
 	})

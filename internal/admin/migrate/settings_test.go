@@ -292,7 +292,7 @@ func FuzzRewordSaysWhatIsWanted(f *testing.F) {
 	f.Add("// c\n{a: 1, b: [1, {c: 2}], a: 3, /* d */ e: {}}", `{"b": [1, {}], "e": {"f": null}, "a": "x"}`)
 	f.Add("0", "\"\xde\"")
 	f.Fuzz(func(t *testing.T, document, wanted string) {
-		document, wanted = texts.Lossy([]byte(document)), texts.Lossy([]byte(wanted)) // as files are read
+		document, wanted = texts.DecodeLossy([]byte(document)), texts.DecodeLossy([]byte(wanted)) // as files are read
 		want, err := json5.Parse(wanted)
 		if err != nil || want == nil {
 			return

@@ -73,7 +73,7 @@ func (s *Service) ShellOnly(cfg *config.Config) config.Env {
 	for _, path := range cfg.Files {
 		data, _ := os.ReadFile(path) // some were only looked for
 		if path != filepath.Join(cfg.Paths.State, ".env") {
-			written.WriteString(texts.Lossy(data))
+			written.WriteString(texts.DecodeLossy(data))
 			continue
 		}
 		saved, _ := config.ReadDotenv(data) // counts even if the config does not load without the shell
@@ -89,7 +89,7 @@ func (s *Service) ShellOnly(cfg *config.Config) config.Env {
 		}
 		named := strings.Contains(written.String(), "${"+name+"}") || strings.Contains(written.String(), "${"+name+":-")
 		if slices.Contains(settings, strings.ToUpper(name)) || named ||
-			slices.Contains(cfg.Secrets, strings.TrimSpace(value)) || catalog.Reads(name, value) {
+			slices.Contains(cfg.Secrets, strings.TrimSpace(value)) || catalog.UsesVariable(name, value) {
 			missing[name] = value
 		}
 	}
@@ -108,7 +108,7 @@ func Program(env config.Env, executable string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	onPath := fspath.Program(filepath.SplitList(env["PATH"]), filepath.Base(executable))
+	onPath := fspath.FindProgram(filepath.SplitList(env["PATH"]), filepath.Base(executable))
 	if other, err := os.Stat(onPath); err == nil && os.SameFile(self, other) {
 		return onPath, nil
 	}
@@ -117,7 +117,7 @@ func Program(env config.Env, executable string) (string, error) {
 
 // run returns what one of the manager's programs prints. Its error quotes the program's complaint.
 func run(ctx context.Context, env config.Env, name string, args ...string) (string, error) {
-	path := fspath.Program(filepath.SplitList(env["PATH"]), name)
+	path := fspath.FindProgram(filepath.SplitList(env["PATH"]), name)
 	if path == "" {
 		return "", fmt.Errorf("%s is not on the PATH", name)
 	}

@@ -177,7 +177,7 @@ func (d *launchd) reload() error {
 		return err
 	}
 	defer log.Close()
-	launchctl := fspath.Program(filepath.SplitList(d.env["PATH"]), "launchctl")
+	launchctl := fspath.FindProgram(filepath.SplitList(d.env["PATH"]), "launchctl")
 	cmd := exec.Command("/bin/sh", "-c", reloadScript, "sh", launchctl, d.target(), d.domain, d.file)
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = d.env.List(), log, log, ownSession()
 	if err := cmd.Run(); err != nil {

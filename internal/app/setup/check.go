@@ -92,7 +92,7 @@ func check(ctx context.Context, cfg *config.Config, choice Choice) (ref string, 
 		return route.Model.Ref(), 0, nil
 	case limited.Err() != nil:
 		err = fmt.Errorf("no reply came within %s", patience)
-	case e != nil && e.Culprit == llm.PlanTooSmall:
+	case e != nil && e.RejectedPart == llm.PlanTooSmall:
 		allowance = e.Allowance
 	}
 	return "", allowance, t.explain(route.Model, err)
@@ -133,18 +133,18 @@ func (t *trial) explain(model llm.Model, err error) *Failure {
 	switch {
 	case !ok:
 		f.Advice = "try again, and check the network if it lasts"
-	case e.Culprit == llm.SubscriptionToken:
+	case e.RejectedPart == llm.SubscriptionToken:
 		return subscriptionFailure()
-	case e.Culprit == llm.NeedsWorkspace && t.WorkspaceID == "":
+	case e.RejectedPart == llm.NeedsWorkspace && t.WorkspaceID == "":
 		return &Failure{FieldWorkspaceID, "this key serves several workspaces, so Anthropic needs the id of one", workspaceAdvice}
-	case t.WorkspaceID != "" && (e.Culprit == llm.NeedsWorkspace || strings.Contains(strings.ToLower(words), "workspace")):
+	case t.WorkspaceID != "" && (e.RejectedPart == llm.NeedsWorkspace || strings.Contains(strings.ToLower(words), "workspace")):
 		return &Failure{FieldWorkspaceID, "Anthropic does not take that workspace id with this key", workspaceAdvice}
-	case e.Culprit == llm.NoQuota:
+	case e.RejectedPart == llm.NoQuota:
 		return &Failure{FieldModel, "this key's plan does not include " + model.ID, "choose another model (a free Gemini key works with the Flash ones), or turn on billing"}
-	case e.Culprit == llm.PlanTooSmall && e.Allowance >= smallestWindow && t.ContextTokens == 0:
+	case e.RejectedPart == llm.PlanTooSmall && e.Allowance >= smallestWindow && t.ContextTokens == 0:
 		f.Problem = fmt.Sprintf("this key's plan allows %d tokens a minute, which is less than a request may have", e.Allowance)
 		f.Advice = "run `chela onboard` and choose the model again, which keeps requests below that"
-	case e.Culprit == llm.PlanTooSmall:
+	case e.RejectedPart == llm.PlanTooSmall:
 		f.Problem = fmt.Sprintf("this key's plan allows %d tokens a minute for %s, which is too few for chela", e.Allowance, model.ID)
 		f.Field, f.Advice = FieldModel, "choose another model, or a larger plan"
 	case e.Kind == llm.Auth:
@@ -156,7 +156,7 @@ func (t *trial) explain(model llm.Model, err error) *Failure {
 		f.Advice = "add credit to the account, and try again"
 	case e.Kind == llm.RateLimit:
 		f.Advice = "wait a minute and try again; a new account may need credit first"
-	case e.Culprit == llm.NoSuchModel && (hosted || strings.Contains(strings.ToLower(words), "model")):
+	case e.RejectedPart == llm.NoSuchModel && (hosted || strings.Contains(strings.ToLower(words), "model")):
 		f.Field, f.Advice = FieldModel, fmt.Sprintf("check the name %q, or choose a model that this account may use", model.ID)
 	case e.Status == http.StatusNotFound || e.Status == http.StatusMethodNotAllowed:
 		f.Field, f.Advice = FieldBaseURL, fmt.Sprintf("check that %s speaks %s; many addresses end in /v1", address, model.API)

@@ -11,29 +11,29 @@ import (
 	"strings"
 )
 
-// Below returns the way from dir down to path, if path is dir or inside it. It follows no link.
-func Below(dir, path string) (rel string, ok bool) {
+// RelWithin returns the way from dir down to path, if path is dir or inside it. It follows no link.
+func RelWithin(dir, path string) (rel string, ok bool) {
 	rel, err := filepath.Rel(dir, path)
 	return rel, err == nil && filepath.IsLocal(rel)
 }
 
 // Within reports whether path is dir or inside it. It follows no link.
 func Within(dir, path string) bool {
-	_, ok := Below(dir, path)
+	_, ok := RelWithin(dir, path)
 	return ok
 }
 
-// Holds is Within for a folder that may be named through links, and a path that has none left in it.
+// WithinResolved is Within for a folder that may be named through links, and a path that has none left in it.
 // A folder that does not exist holds nothing.
-func Holds(dir, resolved string) bool {
+func WithinResolved(dir, resolved string) bool {
 	dir, err := filepath.EvalSymlinks(dir)
 	return err == nil && filepath.IsAbs(dir) && Within(dir, resolved)
 }
 
-// Covers is Within for a rule that no other spelling may get round: it ignores letter case on the
+// WithinFold is Within for a rule that no other spelling may get round: it ignores letter case on the
 // systems whose disks usually do. Both paths are clean and absolute, which makes it cheap enough for
 // every file of a search.
-func Covers(dir, path string) bool {
+func WithinFold(dir, path string) bool {
 	if runtime.GOOS != "linux" {
 		dir, path = strings.ToLower(dir), strings.ToLower(path)
 	}
@@ -80,9 +80,9 @@ func follow(path string, links int) (string, error) {
 	return path, nil
 }
 
-// Program returns the first program of that name in dirs, or "". It passes over relative folders,
+// FindProgram returns the first program of that name in dirs, or "". It passes over relative folders,
 // whose content depends on where the process is.
-func Program(dirs []string, name string) string {
+func FindProgram(dirs []string, name string) string {
 	for _, dir := range dirs {
 		if !filepath.IsAbs(dir) {
 			continue

@@ -15,11 +15,11 @@ func TestInsideAFolder(t *testing.T) {
 		{"/a", "/a"}: true, {"/a", "/a/b"}: true, {"/", "/a"}: true, {"/a", "/a/..b"}: true,
 		{"/a", "/ab"}: false, {"/a/b", "/a"}: false, {"", "/a"}: false, {"/a", "a"}: false,
 	} {
-		if within, covers := Within(pair[0], pair[1]), Covers(pair[0], pair[1]); within != want || covers != want {
+		if within, covers := Within(pair[0], pair[1]), WithinFold(pair[0], pair[1]); within != want || covers != want {
 			t.Errorf("%q: within %v, covers %v", pair, within, covers)
 		}
 	}
-	if Within("/a", "/a/../b") || Within("/a", "/A/b") || Covers("/a", "/A/b") == (runtime.GOOS == "linux") {
+	if Within("/a", "/a/../b") || Within("/a", "/A/b") || WithinFold("/a", "/A/b") == (runtime.GOOS == "linux") {
 		t.Error("another spelling was judged wrongly")
 	}
 }
@@ -38,7 +38,7 @@ func TestLinks(t *testing.T) {
 	if _, err := Real(dir + "/loop"); err == nil {
 		t.Error("a loop was followed")
 	}
-	if !Holds(dir+"/here", dir+"/new") || Holds(dir+"/gone", dir+"/gone/new") || Holds("", "new") {
+	if !WithinResolved(dir+"/here", dir+"/new") || WithinResolved(dir+"/gone", dir+"/gone/new") || WithinResolved("", "new") {
 		t.Error("the wrong folder holds it")
 	}
 }
@@ -49,7 +49,7 @@ func TestAProgramIsNeverTakenFromWhereTheProcessIs(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Chdir(near)
-	if got := Program([]string{"", ".", "../" + filepath.Base(near), plain, bin}, "x"); got != bin+"/x" {
+	if got := FindProgram([]string{"", ".", "../" + filepath.Base(near), plain, bin}, "x"); got != bin+"/x" {
 		t.Errorf("found %q", got)
 	}
 }

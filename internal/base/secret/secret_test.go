@@ -61,8 +61,8 @@ func TestASecretIsMaskedInEverySpelling(t *testing.T) {
 		{s.Mask(`?key=pa%22ss%2Fword%2B1`), "?key=" + Placeholder},
 		{string(s.MaskJSON([]byte(`{"a": "pa\"ss/word+1"}`))), `{"a": "` + Placeholder + `"}`},
 		{string(s.MaskJSON([]byte(`{"a": "\u0070a\"ss\/word+1", "b": "\u0070"}`))), `{"a": "` + Placeholder + `", "b": "\u0070"}`},
-		{s.MaskCut(`use pa"ss/word…`), "use " + Placeholder},
-		{s.MaskCut(`use pa…`), "use pa…"},
+		{s.MaskTruncated(`use pa"ss/word…`), "use " + Placeholder},
+		{s.MaskTruncated(`use pa…`), "use pa…"},
 	} {
 		if c.got != c.want {
 			t.Errorf("got %s, want %s", c.got, c.want)

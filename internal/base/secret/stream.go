@@ -43,8 +43,8 @@ func (s *Set) unfinished(text string) int {
 	return first
 }
 
-// MaskCut is Mask for the start of a longer text, which may end in the first part of a secret.
-func (s *Set) MaskCut(text string) string {
+// MaskTruncated is Mask for the start of a longer text, which may end in the first part of a secret.
+func (s *Set) MaskTruncated(text string) string {
 	text = s.Mask(text)
 	start := strings.TrimRight(text, ".…")
 	if n := s.unfinished(start); len(start)-n >= minLength {

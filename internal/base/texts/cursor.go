@@ -36,8 +36,8 @@ func (c *Cursor) Peek() rune {
 	return r
 }
 
-// Sees reports whether one of the words comes next, in any letter case.
-func (c *Cursor) Sees(words ...string) bool {
+// HasPrefix reports whether one of the words comes next, in any letter case.
+func (c *Cursor) HasPrefix(words ...string) bool {
 	at := c.At
 	found := c.Take(words...)
 	c.At = at

@@ -31,8 +31,8 @@ func Tail(s string, n int) string {
 	return s[start:]
 }
 
-// Middle keeps about n bytes of s, from its start and its end, and says how much it left out.
-func Middle(s string, n int) string {
+// ElideMiddle keeps about n bytes of s, from its start and its end, and says how much it left out.
+func ElideMiddle(s string, n int) string {
 	if len(s) <= n {
 		return s
 	}

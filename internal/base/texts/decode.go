@@ -48,8 +48,8 @@ func (r reader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Lossy is Decode for output that is only shown, such as a command's. Bad bytes become U+FFFD.
-func Lossy(data []byte) string {
+// DecodeLossy is Decode for output that is only shown, such as a command's. Bad bytes become U+FFFD.
+func DecodeLossy(data []byte) string {
 	text, _, _ := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), unicode.UTF8.NewDecoder()), data) // these never fail
 	return string(text)
 }
@@ -59,8 +59,8 @@ func strict() transform.Transformer {
 	return transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator)
 }
 
-// Mark returns the byte-order mark that data starts with, if any, and the encoding of what follows.
-func Mark(data []byte) (mark string, rest encoding.Encoding) {
+// ByteOrderMark returns the byte-order mark that data starts with, if any, and the encoding of what follows.
+func ByteOrderMark(data []byte) (mark string, rest encoding.Encoding) {
 	switch start := string(data[:min(len(data), 3)]); {
 	case start == "\xef\xbb\xbf":
 		return start, unicode.UTF8
@@ -75,7 +75,7 @@ func Mark(data []byte) (mark string, rest encoding.Encoding) {
 // EncodeLike returns the bytes of a file that holds text, with the byte-order mark and the encoding
 // of old. It is the reverse of Decode, which must have accepted old.
 func EncodeLike(old []byte, text string) []byte {
-	mark, rest := Mark(old)
+	mark, rest := ByteOrderMark(old)
 	data, _ := rest.NewEncoder().Bytes([]byte(text)) // Unicode holds any text
 	return append([]byte(mark), data...)
 }

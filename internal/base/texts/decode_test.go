@@ -26,7 +26,7 @@ func TestDecodeAndEncodeBack(t *testing.T) {
 	} {
 		got, err := Decode([]byte(data))
 		streamed, streamErr := io.ReadAll(NewReader(iotest.OneByteReader(strings.NewReader(data))))
-		if err != nil || streamErr != nil || got != want || string(streamed) != want || Lossy([]byte(data)) != want {
+		if err != nil || streamErr != nil || got != want || string(streamed) != want || DecodeLossy([]byte(data)) != want {
 			t.Errorf("%.20q decoded to %.20q (%v), and as a stream to %.20q (%v)", data, got, err, streamed, streamErr)
 		}
 		if back := EncodeLike([]byte(data), got); string(back) != data {
@@ -58,7 +58,7 @@ func TestDecodeNamesTheCause(t *testing.T) {
 
 func TestLossyMarksWhatItCannotRead(t *testing.T) {
 	for data, want := range map[string]string{"Gr\xf6\xdfe": "Gr\uFFFD\uFFFDe", "\xef\xbb\xbfcaf\xe9": "caf\uFFFD", "你好\xe4\xb8": "你好\uFFFD"} {
-		if got := Lossy([]byte(data)); got != want {
+		if got := DecodeLossy([]byte(data)); got != want {
 			t.Errorf("Lossy(%q) = %q", data, got)
 		}
 	}

@@ -83,12 +83,12 @@ func (p Position) InCode() bool {
 	return p.code != 0
 }
 
-// InListMark reports whether the line so far is only a bullet, an item's number or the mark of a quotation.
-func (p Position) InListMark() bool { return p.Last != 0 && !p.worded && p.Spaced }
+// AfterListMarker reports whether the line so far is only a bullet, an item's number or the mark of a quotation.
+func (p Position) AfterListMarker() bool { return p.Last != 0 && !p.worded && p.Spaced }
 
-// AtBreak reports whether a sentence could start here: on a new line, or after a full stop or an emoji.
-func (p Position) AtBreak() bool {
-	return p.Last == 0 || !p.InListMark() && (strings.ContainsRune(".!?…。！？\ufe0f", p.Last) || unicode.Is(unicode.So, p.Last))
+// AtSentenceStart reports whether a sentence could start here: on a new line, or after a full stop or an emoji.
+func (p Position) AtSentenceStart() bool {
+	return p.Last == 0 || !p.AfterListMarker() && (strings.ContainsRune(".!?…。！？\ufe0f", p.Last) || unicode.Is(unicode.So, p.Last))
 }
 
 // NeedsObject reports whether the line so far ends in an English word that cannot end a sentence, as

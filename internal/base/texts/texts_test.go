@@ -10,8 +10,8 @@ func TestCuts(t *testing.T) {
 	for _, c := range [][2]string{
 		{Head("a你好", 3), "a"}, {Head("a你好", 4), "a你"}, {Head("ab", 9), "ab"}, {Head("ab", -1), ""},
 		{Tail("你好a", 3), "a"}, {Tail("你好a", 4), "好a"}, {Tail("ab", -1), ""},
-		{Middle("0123456789", 10), "0123456789"},
-		{Middle("0123456789", 6), "0123\n[... 4 bytes left out ...]\n89"},
+		{ElideMiddle("0123456789", 10), "0123456789"},
+		{ElideMiddle("0123456789", 6), "0123\n[... 4 bytes left out ...]\n89"},
 		{Line(" one\n\ttwo\x1b ", 20), "one two"},
 		{Line("你好世界", 7), "你好…"},
 		{Line("a"+strings.Repeat(" ", 100)+"b", 5), "a…"},
@@ -40,9 +40,9 @@ func FuzzDecodeAndCut(f *testing.F) {
 		f.Add([]byte(seed), uint8(5))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, size uint8) {
-		s, n := Lossy(data), int(size)
+		s, n := DecodeLossy(data), int(size)
 		head, tail := Head(s, n), Tail(s, n)
-		for _, part := range []string{s, head, tail, Middle(s, n), Line(s, n)} {
+		for _, part := range []string{s, head, tail, ElideMiddle(s, n), Line(s, n)} {
 			if !utf8.ValidString(part) {
 				t.Fatalf("%q is not UTF-8", part)
 			}

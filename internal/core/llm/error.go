@@ -19,22 +19,22 @@ const (
 	Refused   ErrorKind = "refused"    // the model or its filter declined to answer
 )
 
-// Culprit names the part of a request that the provider objected to.
-type Culprit string
+// RejectedPart names the part of a request that the provider objected to.
+type RejectedPart string
 
 // The culprits that something can be done about.
 const (
-	BadImage      Culprit = "image"
-	TooManyImages Culprit = "images"
-	BadSignature  Culprit = "signature"
-	NoSuchModel   Culprit = "model"
+	BadImage      RejectedPart = "image"
+	TooManyImages RejectedPart = "images"
+	BadSignature  RejectedPart = "signature"
+	NoSuchModel   RejectedPart = "model"
 
-	NoQuota           Culprit = "quota"        // the key's plan does not include this model
-	PlanTooSmall      Culprit = "plan"         // one request is more than the plan's tokens for a minute
-	NeedsWorkspace    Culprit = "workspace"    // the key must be sent with WorkspaceHeader
-	SubscriptionToken Culprit = "subscription" // the provider keeps this token for its own apps
-	EagerInput        Culprit = "eager"        // the server does not know eager_input_streaming
-	ReasoningSummary  Culprit = "summary"      // this key may not ask for a summary of the reasoning
+	NoQuota           RejectedPart = "quota"        // the key's plan does not include this model
+	PlanTooSmall      RejectedPart = "plan"         // one request is more than the plan's tokens for a minute
+	NeedsWorkspace    RejectedPart = "workspace"    // the key must be sent with WorkspaceHeader
+	SubscriptionToken RejectedPart = "subscription" // the provider keeps this token for its own apps
+	EagerInput        RejectedPart = "eager"        // the server does not know eager_input_streaming
+	ReasoningSummary  RejectedPart = "summary"      // this key may not ask for a summary of the reasoning
 )
 
 // WorkspaceHeader names the workspace that an Anthropic key for several is to be used in.
@@ -42,10 +42,10 @@ const WorkspaceHeader = "anthropic-workspace-id"
 
 // Error is a classified failure of one model request.
 type Error struct {
-	Kind    ErrorKind
-	Culprit Culprit
-	Status  int    // HTTP status, or 0
-	Message string // the provider's own words, bounded in length and free of the key
+	Kind         ErrorKind
+	RejectedPart RejectedPart
+	Status       int    // HTTP status, or 0
+	Message      string // the provider's own words, bounded in length and free of the key
 
 	RetryAfter time.Duration // how long the provider asked us to wait, or 0
 	NoRetry    bool          // waiting will not help, whatever the kind suggests

@@ -8,8 +8,8 @@ type Fence struct{ mark string }
 // Open reports whether the lines so far end inside a block.
 func (f Fence) Open() bool { return f.mark != "" }
 
-// Cross takes the next line, and reports whether it opens or closes a block.
-func (f *Fence) Cross(line string) bool {
+// Advance takes the next line, and reports whether it opens or closes a block.
+func (f *Fence) Advance(line string) bool {
 	bare := strings.TrimSpace(line)
 	if !f.Open() {
 		f.mark = opening(bare)

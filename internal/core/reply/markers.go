@@ -22,7 +22,7 @@ const (
 // readToken reads a token or one of the other spellings, and also returns it as it is written.
 func readToken(c *texts.Cursor, spellings ...string) (token, word string) {
 	start, token := c.At, silence
-	if c.Sees("H") {
+	if c.HasPrefix("H") {
 		token = allClear
 	}
 	if !c.Take(silence, `NO\_REPLY`, allClear, `HEARTBEAT\_OK`) {
@@ -50,9 +50,9 @@ func (s *Stream) loneToken(c *texts.Cursor) (Reply, bool) {
 
 // token reads a token that stands before, between or after sentences.
 func (s *Stream) token(c *texts.Cursor) (Reply, bool) {
-	atBreak := s.place.AtBreak()
+	atBreak := s.place.AtSentenceStart()
 	apart := s.place.Spaced || isUnspaced(s.place.Last)
-	if !atBreak && (!apart || s.place.InListMark() || s.speaksOf("is", "was", "be", "to", "just", "reply", "answer", "say", "send", "return")) {
+	if !atBreak && (!apart || s.place.AfterListMarker() || s.speaksOf("is", "was", "be", "to", "just", "reply", "answer", "say", "send", "return")) {
 		return Reply{}, false
 	}
 	closers := "*_]>"
@@ -77,10 +77,10 @@ func (s *Stream) token(c *texts.Cursor) (Reply, bool) {
 	}
 	gap, end := c.Skip(between), c.At
 	next := c.Peek()
-	ok := unicode.IsUpper(next) || unicode.Is(unicode.So, next) || c.Sees("[[") || strings.ContainsAny(gap, ":-–—") ||
-		isUnspaced(next) && !c.Sees("是", "表示", "意味", "用", "和", "与", "は", "と", "を", "が")
+	ok := unicode.IsUpper(next) || unicode.Is(unicode.So, next) || c.HasPrefix("[[") || strings.ContainsAny(gap, ":-–—") ||
+		isUnspaced(next) && !c.HasPrefix("是", "表示", "意味", "用", "和", "与", "は", "と", "を", "が")
 	if unicode.IsUpper(next) && gap == "" { // a sentence may follow at once, but not the rest of a name such as NO_REPLY_TO
-		ok = c.Sees(token) || c.While(unicode.IsUpper) != "" && unicode.IsLower(c.Peek())
+		ok = c.HasPrefix(token) || c.While(unicode.IsUpper) != "" && unicode.IsLower(c.Peek())
 	}
 	c.At = end
 	return Reply{Token: token}, ok
@@ -133,7 +133,7 @@ func (s *Stream) tag(c *texts.Cursor) (m Reply, ok bool) {
 	id := strings.Trim(c.Until("]} \r\n"), `"'<>`)
 	c.Skip(" ")
 	switch closed := c.Take("]]", "]", "}}", "}"); {
-	case !double && (!closed || c.Sees("(")):
+	case !double && (!closed || c.HasPrefix("(")):
 		return m, false
 	case !closed && (m.Current || m.Voice):
 		c.At = at
@@ -154,7 +154,7 @@ func (s *Stream) tag(c *texts.Cursor) (m Reply, ok bool) {
 // media reads MEDIA:path on a line of its own, or at the end of one.
 func (s *Stream) media(c *texts.Cursor) (m Reply, ok bool) {
 	alone := s.place.Last == 0
-	inSentence := !s.place.AtBreak() && s.place.Last != ':' && s.place.Last != '：' && !s.place.InListMark()
+	inSentence := !s.place.AtSentenceStart() && s.place.Last != ':' && s.place.Last != '：' && !s.place.AfterListMarker()
 	if s.place.Last == '>' || inSentence && (!s.place.Spaced || s.speaksOf()) {
 		return m, false
 	}
@@ -163,7 +163,7 @@ func (s *Stream) media(c *texts.Cursor) (m Reply, ok bool) {
 		dress += "]"
 	}
 	c.Take("**")
-	if start := c.At; !c.Take("MEDIA:") || c.Text[start:c.At] != "MEDIA:" || inSentence && c.Sees(" ") {
+	if start := c.At; !c.Take("MEDIA:") || c.Text[start:c.At] != "MEDIA:" || inSentence && c.HasPrefix(" ") {
 		return m, false
 	}
 	file := strings.Trim(c.Until("\r\n"), dress)
@@ -185,7 +185,7 @@ func (s *Stream) media(c *texts.Cursor) (m Reply, ok bool) {
 
 // wrapper reads a line that texts.Untrusted, or the tool that calls it, puts around a stranger's text.
 func (s *Stream) wrapper(c *texts.Cursor) (m Reply, ok bool) {
-	if s.place.Last == 0 && c.Sees("Untrusted ") {
+	if s.place.Last == 0 && c.HasPrefix("Untrusted ") {
 		return m, isWarning(c.Until("\n")) && s.endsLine(c)
 	}
 	if !c.Take("<<<", "<<") {
@@ -201,7 +201,7 @@ func (s *Stream) wrapper(c *texts.Cursor) (m Reply, ok bool) {
 	hasID := len(c.Skip("0123456789abcdef")) >= shortestID
 	c.Until(">\n")
 	closed := c.Skip(">") != ""
-	if alone := s.place.AtBreak() && (closed || c.At < len("<<<END UNTRUSTED  ")) && s.endsLine(c); alone {
+	if alone := s.place.AtSentenceStart() && (closed || c.At < len("<<<END UNTRUSTED  ")) && s.endsLine(c); alone {
 		return m, true
 	}
 	return m, hasID && !s.speaksOf() && (s.endsLine(c) || closed)
@@ -220,21 +220,21 @@ func (s *Stream) preamble(c *texts.Cursor) (m Reply, ok bool) {
 	case c.Take("Mon ", "Tue ", "Wed ", "Thu ", "Fri ", "Sat ", "Sun "):
 		ok = len(c.Skip("0123456789-")) == len("2006-01-02") && c.Take(" ") && len(c.Skip("0123456789:")) >= len("15:04")
 	case c.Take(`in answer to: `):
-		ok = c.Sees(`"`)
+		ok = c.HasPrefix(`"`)
 	default:
 		channel := c.While(unicode.IsLower)
-		ok = channel != "" && c.Sees(`, in "`, ", from ", ", message ") ||
-			s.marked && c.Sees("]") && (channel == "telegram" || channel == "discord" || channel == "slack")
+		ok = channel != "" && c.HasPrefix(`, in "`, ", from ", ", message ") ||
+			s.marked && c.HasPrefix("]") && (channel == "telegram" || channel == "discord" || channel == "slack")
 	}
-	for quoted := false; ok && (quoted || !c.Sees("]")); {
+	for quoted := false; ok && (quoted || !c.HasPrefix("]")); {
 		c.Until("\"\\]\n")
 		switch {
-		case c.Take(`\"`, `\\`, `\`), quoted && c.Take("]"), c.Sees("]"):
+		case c.Take(`\"`, `\\`, `\`), quoted && c.Take("]"), c.HasPrefix("]"):
 		case c.Take(`"`):
 			quoted = !quoted
 		default:
 			return m, false
 		}
 	}
-	return m, ok && c.Take("]") && !c.Sees("(")
+	return m, ok && c.Take("]") && !c.HasPrefix("(")
 }

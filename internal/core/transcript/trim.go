@@ -87,7 +87,7 @@ func (t *Trim) apply(m llm.Message) []llm.Block {
 			b.TextSignature, b.ThoughtSignature = "", ""
 		}
 		if t.ResultBytes > 0 && m.Role == llm.ToolResult {
-			b.Text = texts.Middle(b.Text, t.ResultBytes)
+			b.Text = texts.ElideMiddle(b.Text, t.ResultBytes)
 		}
 		kept = append(kept, b)
 	}

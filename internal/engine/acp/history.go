@@ -109,7 +109,7 @@ func recap(entries []transcript.Entry) string {
 		case e.Compaction != nil && summary == "":
 			summary = e.Compaction.Summary
 		case room > 0 && (e.Is(llm.User) || e.Is(llm.Assistant)):
-			text := texts.Middle(e.Message.Text(), maxRecapEntry)
+			text := texts.ElideMiddle(e.Message.Text(), maxRecapEntry)
 			for _, call := range e.Message.Calls() {
 				text += fmt.Sprintf("\n[called %s %s]", call.Name, texts.Line(string(call.Arguments), 200))
 			}

@@ -131,7 +131,7 @@ func (t *turn) track(u sdk.ToolCallUpdate) *call {
 			parts = append(parts, "Changed "+content.Diff.Path)
 		}
 	}
-	c.output = texts.Middle(t.mask(cmp.Or(strings.Join(parts, "\n"), c.output, string(valueOf(u.RawOutput)))), t.job.Agent.Tools.MaxResultBytes)
+	c.output = texts.ElideMiddle(t.mask(cmp.Or(strings.Join(parts, "\n"), c.output, string(valueOf(u.RawOutput)))), t.job.Agent.Tools.MaxResultBytes)
 	if !known {
 		// Its own id and name might not suit a model that reads this transcript later.
 		c.ID, c.Name = "acp_"+rand.Text()[:16], "acp_"+strings.Map(keepLetter, string(cmp.Or(c.kind, sdk.ToolKindOther)))

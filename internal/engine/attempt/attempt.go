@@ -82,7 +82,7 @@ type attempt struct {
 	in    work.Input
 	about store.Session
 
-	trusted trust.Verdict
+	trusted trust.Result
 	plugins Plugins
 
 	surveying bool // nothing is made, and no model is needed

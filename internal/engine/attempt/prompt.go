@@ -43,7 +43,7 @@ func (a *attempt) promptFor(ctx context.Context, s setup, model llm.Model) setup
 	if !llm.Off(model.Compat.SupportsTools) { // such a model is sent none, so the prompt must not speak of them
 		facts.Tools, facts.OnDemand, facts.ToolBytes = s.pool.Names(), s.pool.Unlisted(), toolpool.SpecBytes(s.request.Tools...)
 	}
-	folder := workspace.Folder{Dir: s.place.Workspace, Private: a.private(), Readable: box.Readable}
+	folder := workspace.Folder{Dir: s.place.Workspace, Private: a.private(), Readable: box.CheckPromptFile}
 	switch {
 	case options.PromptMode == work.FullPrompt:
 		facts.Skills, facts.MoreSkills = listSkills(s.skills, model.ContextWindow)

@@ -21,12 +21,12 @@ type Plugins interface {
 // passTrustGate is the only way by which a workspace's .env and plugins reach a run.
 func (a *attempt) passTrustGate(workspace string) {
 	defer a.timed("trust gate")
-	gate := trust.Gate{State: a.Config.Paths.State}
+	gate := trust.Store{State: a.Config.Paths.State}
 	a.trusted = gate.Check(workspace)
 	a.Secrets.Add(a.trusted.Secrets...)
 	a.plugins = a.LoadPlugins(a.Config, a.trusted.Plugins)
 	if a.Run != nil && a.private() {
-		if news := gate.Announce(workspace, a.trusted); news != "" {
+		if news := gate.Notice(workspace, a.trusted); news != "" {
 			a.notify(news)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"chela/internal/core/transcript"
 )
 
-// Mend removes what a provider objected to, from this request and from every later one.
-func (k *Keeper) Mend(ctx context.Context, req llm.Request, objection *llm.Error) ([]llm.Message, error) {
+// Repair removes what a provider objected to, from this request and from every later one.
+func (k *Keeper) Repair(ctx context.Context, req llm.Request, objection *llm.Error) ([]llm.Message, error) {
 	entries := k.Log.Entries()
 	trim := transcript.Trim{To: nextSeq(entries)}
 	switch {
@@ -22,9 +22,9 @@ func (k *Keeper) Mend(ctx context.Context, req llm.Request, objection *llm.Error
 	case objection.Kind == llm.Refused: // left in, these messages would have every later turn refused too
 		trim.Refused, trim.From = true, afterLastReply(entries)
 		return nil, k.Log.Add(ctx, trimEntry(trim))
-	case (objection.Culprit == llm.BadImage || objection.Culprit == llm.TooManyImages) && holds(req.Messages, llm.Block.IsImage):
-		trim = k.withoutImages(req.Model, objection.Culprit)
-	case objection.Culprit == llm.BadSignature && holds(req.Messages, isReasoning):
+	case (objection.RejectedPart == llm.BadImage || objection.RejectedPart == llm.TooManyImages) && holds(req.Messages, llm.Block.IsImage):
+		trim = k.withoutImages(req.Model, objection.RejectedPart)
+	case objection.RejectedPart == llm.BadSignature && holds(req.Messages, isReasoning):
 		trim.Thinking = true
 	default:
 		return nil, nil
@@ -69,7 +69,7 @@ func afterLastReply(entries []transcript.Entry) int64 {
 
 // withoutImages tells the user which images have to go. Where there are only too many, the newest
 // stay, since they are what is being talked about.
-func (k *Keeper) withoutImages(model llm.Model, culprit llm.Culprit) transcript.Trim {
+func (k *Keeper) withoutImages(model llm.Model, culprit llm.RejectedPart) transcript.Trim {
 	entries := k.Log.Entries()
 	older := transcript.Trim{To: beforeNewestImages(entries), Images: true}
 	if culprit == llm.TooManyImages && estimate(entries, trimEntry(older)) < estimate(entries) {

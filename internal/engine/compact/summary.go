@@ -42,7 +42,7 @@ func (j summaryJob) run(ctx context.Context, summarise Summariser, messages []ll
 		switch {
 		case err == nil:
 			// A server that ignores the output limit must not be able to fill the window again.
-			notes, rest = texts.Middle(strings.TrimSpace(reply.Text()), 2*j.maxTokens*llm.BytesPerToken), rest[len(chunk):]
+			notes, rest = texts.ElideMiddle(strings.TrimSpace(reply.Text()), 2*j.maxTokens*llm.BytesPerToken), rest[len(chunk):]
 		case ok && cause.Kind == llm.Overflow && len(chunk) > minChunkBytes:
 			j.chunkBytes = len(chunk) / 2
 		case ok:
@@ -82,18 +82,18 @@ func render(messages []llm.Message, longest int) string {
 	for _, m := range messages {
 		switch text := m.Text(); {
 		case m.Role == llm.ToolResult && m.IsError:
-			fmt.Fprintf(&out, "%s failed: %s\n\n", m.ToolName, texts.Middle(text, quotedBytes))
+			fmt.Fprintf(&out, "%s failed: %s\n\n", m.ToolName, texts.ElideMiddle(text, quotedBytes))
 		case m.Role == llm.ToolResult:
-			fmt.Fprintf(&out, "%s returned: %s\n\n", m.ToolName, texts.Middle(text, quotedBytes))
+			fmt.Fprintf(&out, "%s returned: %s\n\n", m.ToolName, texts.ElideMiddle(text, quotedBytes))
 		case m.Role == llm.User && slices.ContainsFunc(m.Content, llm.Block.IsImage):
-			fmt.Fprintf(&out, "User (with an image): %s\n\n", texts.Middle(text, longest))
+			fmt.Fprintf(&out, "User (with an image): %s\n\n", texts.ElideMiddle(text, longest))
 		case m.Role == llm.User:
-			fmt.Fprintf(&out, "User: %s\n\n", texts.Middle(text, longest))
+			fmt.Fprintf(&out, "User: %s\n\n", texts.ElideMiddle(text, longest))
 		case text != "":
 			fmt.Fprintf(&out, "Assistant: %s\n\n", text)
 		}
 		for _, call := range m.Calls() {
-			fmt.Fprintf(&out, "Assistant called %s %s\n\n", call.Name, texts.Middle(string(call.Arguments), quotedBytes))
+			fmt.Fprintf(&out, "Assistant called %s %s\n\n", call.Name, texts.ElideMiddle(string(call.Arguments), quotedBytes))
 		}
 	}
 	return out.String()

@@ -74,7 +74,7 @@ func withFake(t *testing.T, config, members string) *apptest.Rig {
 }
 
 func grant(rig *apptest.Rig) {
-	_, _, err := trust.Gate{State: rig.State}.Grant(rig.Workspace)
+	_, _, err := trust.Store{State: rig.State}.Grant(rig.Workspace)
 	rig.Must(err)
 }
 
@@ -197,7 +197,7 @@ func TestAWorkspaceDeclaresNothingUntilItIsTrusted(t *testing.T) {
 
 func TestTheConfigSwitchesAPluginOff(t *testing.T) {
 	rig := withFake(t, "", "")
-	dir := trust.Gate{State: rig.State}.Check(rig.Workspace).Plugins
+	dir := trust.Store{State: rig.State}.Check(rig.Workspace).Plugins
 	for settings, why := range map[string]string{
 		`allow: ["telegram", "Fake"]`: "", `allow: ["telegram"]`: "plugins.allow does not name it", `deny: ["fake"]`: "plugins.deny names it",
 		`enabled: false`: "plugins.enabled is false", `entries: {fake: {enabled: false}}`: "plugins.entries.fake.enabled is false",

@@ -29,7 +29,7 @@ type Spec struct {
 	Dir     string
 	Home    string // what ~ stands for
 	// Begin, if set, stands in for cmd.Start, as a sandbox needs.
-	Begin func(cmd *exec.Cmd) error
+	StartFunc func(cmd *exec.Cmd) error
 }
 
 // Process is a running helper. Read takes its standard output and Write feeds its standard input.
@@ -53,11 +53,11 @@ func Start(spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if spec.Begin == nil {
-		spec.Begin = (*exec.Cmd).Start
+	if spec.StartFunc == nil {
+		spec.StartFunc = (*exec.Cmd).Start
 	}
-	keeper := NewKeeper()
-	mark := keeper.Mark("helper")
+	keeper := NewWatchdog()
+	mark := keeper.EnvMarker("helper")
 	cmd := exec.Command(path, spec.Args...)
 	cmd.Dir, cmd.Env = spec.Dir, append(slices.Clip(spec.Env), mark)
 	p := &Process{cmd: cmd, closing: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{})}
@@ -70,9 +70,9 @@ func Start(spec Spec) (*Process, error) {
 	p.stderr, errs, failed[2] = os.Pipe()
 	defer closeAll(in, out, errs)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, errs
-	var family *Family
+	var family *ProcessTree
 	if err = errors.Join(failed[:]...); err == nil {
-		family, err = keeper.start(cmd, mark, false, spec.Begin)
+		family, err = keeper.start(cmd, mark, false, spec.StartFunc)
 	}
 	if err != nil {
 		closeAll(p.stdin, p.stdout, p.stderr)
@@ -83,7 +83,7 @@ func Start(spec Spec) (*Process, error) {
 	return p, nil
 }
 
-func (p *Process) supervise(keeper *Keeper, family *Family) {
+func (p *Process) supervise(keeper *Watchdog, family *ProcessTree) {
 	drained := make(chan struct{})
 	go func() {
 		_, _ = io.Copy(&p.tail, p.stderr) // it ends when the pipe does, for whatever reason
@@ -126,9 +126,9 @@ func (p *Process) Close() error {
 	return nil
 }
 
-// Explain adds to err how the program ended, if it did so by itself, and its last words, which may hold secrets.
+// AddExitInfo adds to err how the program ended, if it did so by itself, and its last words, which may hold secrets.
 // It waits a moment for both, because a broken pipe is seen first.
-func (p *Process) Explain(err error) error {
+func (p *Process) AddExitInfo(err error) error {
 	if within(p.exited, drainGrace) && (!p.forced || p.cmd.ProcessState.Exited()) {
 		err = fmt.Errorf("%w; the program ended (%v)", err, p.cmd.ProcessState)
 	}

@@ -76,7 +76,7 @@ func TestTalksAndExplainsItsEnd(t *testing.T) {
 	if out, _ := io.ReadAll(p); string(out) != "hi you "+dir+"\n" {
 		t.Errorf("output %q", out)
 	}
-	if got := p.Explain(errors.New("lost")).Error(); !strings.Contains(got, "exit status 3") || !strings.HasSuffix(got, "no token") || len(got) > 800 {
+	if got := p.AddExitInfo(errors.New("lost")).Error(); !strings.Contains(got, "exit status 3") || !strings.HasSuffix(got, "no token") || len(got) > 800 {
 		t.Errorf("explained as %q", got)
 	}
 }

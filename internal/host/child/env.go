@@ -55,7 +55,7 @@ func (s Spec) Find() (string, error) {
 		}
 		return found, nil
 	}
-	if path := fspath.Program(SearchPath(s.Env), s.Command); path != "" {
+	if path := fspath.FindProgram(SearchPath(s.Env), s.Command); path != "" {
 		return path, nil
 	}
 	if strings.Contains(s.Command, " ") {

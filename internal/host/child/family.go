@@ -10,17 +10,17 @@ const (
 	killGrace = 300 * time.Millisecond // for the killed to go
 )
 
-// NewKeeper starts nothing until its first command.
-func NewKeeper() *Keeper {
+// NewWatchdog starts nothing until its first command.
+func NewWatchdog() *Watchdog {
 	// The name is unique, so that a chela started by a command adds its mark beside ours.
-	return &Keeper{marker: "CHELA_JOB_" + rand.Text()[:12]}
+	return &Watchdog{marker: "CHELA_JOB_" + rand.Text()[:12]}
 }
 
-// Mark returns the variable, as NAME=VALUE, by which the processes of one command are known.
-func (k *Keeper) Mark(id string) string { return k.marker + "=" + id }
+// EnvMarker returns the variable, as NAME=VALUE, by which the processes of one command are known.
+func (k *Watchdog) EnvMarker(id string) string { return k.marker + "=" + id }
 
 // Terminate asks the processes to end, and kills those that have not after a second.
-func (f *Family) Terminate() {
+func (f *ProcessTree) Terminate() {
 	const step = 20 * time.Millisecond
 	f.signal(false)
 	for end := time.Now().Add(termGrace); time.Now().Before(end); time.Sleep(step) {

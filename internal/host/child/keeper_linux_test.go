@@ -7,10 +7,10 @@ import (
 
 func TestWatchdogIsReplaced(t *testing.T) {
 	t.Parallel()
-	k := NewKeeper()
-	cmd := exec.Command("/bin/sh", "-c", Enlist, "sh", "sh", "-c", "echo; exec sleep 300")
+	k := NewWatchdog()
+	cmd := exec.Command("/bin/sh", "-c", RegisterScript, "sh", "sh", "-c", "echo; exec sleep 300")
 	out, _ := cmd.StdoutPipe()
-	if _, err := k.Start(cmd, k.Mark("one"), (*exec.Cmd).Start); err != nil {
+	if _, err := k.Start(cmd, k.EnvMarker("one"), (*exec.Cmd).Start); err != nil {
 		t.Fatal(err)
 	}
 	_, _ = out.Read(make([]byte, 1))

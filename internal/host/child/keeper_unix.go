@@ -15,13 +15,13 @@ import (
 //go:embed watchdog.sh
 var watchdogScript string
 
-// Enlist is the shell script that starts a command given to Keeper.Start, which is in "$@". It holds
+// RegisterScript is the shell script that starts a command given to Watchdog.Start, which is in "$@". It holds
 // the watchdog's pipe until it has given its own id, so the watchdog cannot see the pipe end without
 // knowing of the command.
-const Enlist = `echo "+ $$" >&3 && exec "$@" 3>&-`
+const RegisterScript = `echo "+ $$" >&3 && exec "$@" 3>&-`
 
-// Keeper runs the watchdog: a small shell in a session of its own, which ends the commands if this process dies.
-type Keeper struct {
+// Watchdog runs the watchdog: a small shell in a session of its own, which ends the commands if this process dies.
+type Watchdog struct {
 	marker string
 
 	mu     sync.Mutex
@@ -33,7 +33,7 @@ type Keeper struct {
 }
 
 // watch starts a watchdog if none runs. The caller holds the lock.
-func (k *Keeper) watch() error {
+func (k *Watchdog) watch() error {
 	if k.pipe != nil {
 		return nil
 	}
@@ -66,13 +66,13 @@ func (k *Keeper) watch() error {
 	return nil
 }
 
-// Start runs cmd, which begins with Enlist and has mark in its environment, in a session of its own.
+// Start runs cmd, which begins with RegisterScript and has mark in its environment, in a session of its own.
 // That also keeps it from the user's terminal. begin is cmd.Start, or a sandbox's stand-in for it.
-func (k *Keeper) Start(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*Family, error) {
+func (k *Watchdog) Start(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*ProcessTree, error) {
 	return k.start(cmd, mark, true, begin)
 }
 
-func (k *Keeper) start(cmd *exec.Cmd, mark string, enlists bool, begin func(*exec.Cmd) error) (*Family, error) {
+func (k *Watchdog) start(cmd *exec.Cmd, mark string, enlists bool, begin func(*exec.Cmd) error) (*ProcessTree, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if err := k.watch(); err != nil {
@@ -92,11 +92,11 @@ func (k *Keeper) start(cmd *exec.Cmd, mark string, enlists bool, begin func(*exe
 		k.groups = map[int]bool{}
 	}
 	k.groups[cmd.Process.Pid] = true
-	return &Family{keeper: k, group: cmd.Process.Pid, members: newMembers(cmd.Process.Pid, mark)}, nil
+	return &ProcessTree{keeper: k, group: cmd.Process.Pid, members: newMembers(cmd.Process.Pid, mark)}, nil
 }
 
 // Close ends the watchdog, and with it every family that was not released.
-func (k *Keeper) Close() {
+func (k *Watchdog) Close() {
 	k.mu.Lock()
 	k.closed = true
 	_ = k.pipe.Close()
@@ -115,17 +115,17 @@ func (k *Keeper) Close() {
 	}
 }
 
-// Family is the processes of one command.
-type Family struct {
-	keeper  *Keeper
+// ProcessTree is the processes of one command.
+type ProcessTree struct {
+	keeper  *Watchdog
 	group   int
 	members *members
 }
 
 // Alive reports whether any of them still runs.
-func (f *Family) Alive() bool { return len(f.members.targets()) > 0 }
+func (f *ProcessTree) Alive() bool { return len(f.members.targets()) > 0 }
 
-func (f *Family) signal(kill bool) {
+func (f *ProcessTree) signal(kill bool) {
 	signal := syscall.SIGTERM
 	if kill {
 		signal = syscall.SIGKILL
@@ -136,7 +136,7 @@ func (f *Family) signal(kill bool) {
 }
 
 // Release makes the watchdog forget the group, whose number the system may now use again.
-func (f *Family) Release() {
+func (f *ProcessTree) Release() {
 	f.keeper.mu.Lock()
 	defer f.keeper.mu.Unlock()
 	delete(f.keeper.groups, f.group)

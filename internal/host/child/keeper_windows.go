@@ -10,25 +10,25 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Keeper needs no watchdog here: Windows ends a job object's processes when its last handle closes.
-type Keeper struct{ marker string }
+// Watchdog needs no watchdog here: Windows ends a job object's processes when its last handle closes.
+type Watchdog struct{ marker string }
 
 // Close has nothing to end.
-func (*Keeper) Close() {}
+func (*Watchdog) Close() {}
 
 // Start runs cmd in a job object of its own.
 // begin is cmd.Start, or a sandbox's stand-in for it.
-func (k *Keeper) Start(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*Family, error) {
+func (k *Watchdog) Start(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*ProcessTree, error) {
 	return k.start(cmd, mark, true, begin)
 }
 
 // start creates the process suspended, so that it runs nothing before it is in the job object.
-func (*Keeper) start(cmd *exec.Cmd, _ string, _ bool, begin func(*exec.Cmd) error) (*Family, error) {
+func (*Watchdog) start(cmd *exec.Cmd, _ string, _ bool, begin func(*exec.Cmd) error) (*ProcessTree, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	f := &Family{job: job}
+	f := &ProcessTree{job: job}
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
@@ -51,10 +51,10 @@ func (*Keeper) start(cmd *exec.Cmd, _ string, _ bool, begin func(*exec.Cmd) erro
 	return f, nil
 }
 
-// Family is the processes of one command.
-type Family struct{ job windows.Handle }
+// ProcessTree is the processes of one command.
+type ProcessTree struct{ job windows.Handle }
 
-func (f *Family) adopt(pid int) error {
+func (f *ProcessTree) adopt(pid int) error {
 	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE|windows.PROCESS_SUSPEND_RESUME, false, uint32(pid))
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (f *Family) adopt(pid int) error {
 }
 
 // Alive reports whether any of them still runs.
-func (f *Family) Alive() bool {
+func (f *ProcessTree) Alive() bool {
 	var info struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
 		_      [4]int64
 		_      [2]uint32
@@ -82,7 +82,7 @@ func (f *Family) Alive() bool {
 }
 
 // signal always kills: Windows has no request to end that every program understands.
-func (f *Family) signal(bool) { _ = windows.TerminateJobObject(f.job, 1) }
+func (f *ProcessTree) signal(bool) { _ = windows.TerminateJobObject(f.job, 1) }
 
 // Release gives up the job object, which ends what is left in it.
-func (f *Family) Release() { _ = windows.CloseHandle(f.job) }
+func (f *ProcessTree) Release() { _ = windows.CloseHandle(f.job) }

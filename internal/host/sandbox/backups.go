@@ -50,7 +50,7 @@ func (zs *zones) hideCopiesOfState(state string) {
 		if err != nil || !isDir(dir) {
 			continue
 		}
-		*zs = slices.DeleteFunc(*zs, func(z zone) bool { return z.access == Read && fspath.Covers(dir, z.path) })
+		*zs = slices.DeleteFunc(*zs, func(z zone) bool { return z.access == Read && fspath.WithinFold(dir, z.path) })
 		zs.set(dir, none)
 	}
 }

@@ -37,7 +37,7 @@ func (b *Box) bubblewrap(zs zones, p Program) (Launch, error) {
 		return Launch{}, err
 	}
 	args := append([]string{path}, bubblewrapBase()...)
-	if !b.Online() {
+	if !b.HasNetwork() {
 		args = append(args, "--unshare-net")
 	}
 	// A read-only mount does not stop a connection, and these services would run anything.

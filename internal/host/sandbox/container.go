@@ -30,7 +30,7 @@ func (b *Box) container(p Program) (Launch, error) {
 	}
 	c, name := b.settings.Docker, "chela-"+strings.ToLower(rand.Text()[:12])
 	network := "none"
-	if b.Online() {
+	if b.HasNetwork() {
 		network = cmp.Or(c.Network, "bridge")
 	}
 	// Docker's tmpfs runs no program unless told to, and builds run theirs from /tmp. An image's
@@ -59,8 +59,8 @@ func (b *Box) container(p Program) (Launch, error) {
 		args = append(args, "--env", pair)
 	}
 	launch := plain(map[bool]string{true: "podman", false: "docker"}[engine.podman], slices.Concat(args, []string{"--", c.Image}, p.Args))
-	launch.NotRun = engineFailed
-	launch.Abandon = func() { // killing the client leaves the container running
+	launch.StartFailedStatus = engineFailed
+	launch.Cleanup = func() { // killing the client leaves the container running
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 		defer cancel()
 		remove := exec.CommandContext(ctx, engine.path, "rm", "--force", "--volumes", name)

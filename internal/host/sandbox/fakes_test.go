@@ -60,7 +60,7 @@ func TestContainers(t *testing.T) {
 		t.Errorf("more than the scratch folder is in reach:\n%s", out)
 	}
 	launch, _ := w.Prepare(Program{})
-	launch.Abandon()
+	launch.Cleanup()
 	if name, _ := os.ReadFile(w.home + "/../bin/docker.removed"); !strings.HasPrefix(string(name), "chela-") {
 		t.Errorf("removed %q", name)
 	}
@@ -68,7 +68,7 @@ func TestContainers(t *testing.T) {
 	w = newWorld(t, t.TempDir(), "a,b", `mode: "non-main", workspaceAccess: "ro"`)
 	w.prints("docker", fakeEngine, `type=bind,"source=`+w.work+`","target=`+w.work+`",readonly`)
 	agent, _ := w.cfg.Agent("")
-	if w.place.SessionKey = "agent:main:main"; For(w.cfg, agent, w.place).Contained() {
+	if w.place.SessionKey = "agent:main:main"; For(w.cfg, agent, w.place).InContainer() {
 		t.Error("non-main put the main session in a container")
 	}
 

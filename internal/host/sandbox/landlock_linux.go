@@ -49,7 +49,7 @@ func (b *Box) landlock(zs zones, p Program) (Launch, error) {
 	switch {
 	case abi < abiTruncate:
 		return Launch{}, fmt.Errorf("%w: the kernel has no Landlock, or one from before Linux 6.2", ErrUnavailable)
-	case !b.Online() && auditArch() == 0:
+	case !b.HasNetwork() && auditArch() == 0:
 		return Launch{}, fmt.Errorf("%w: Landlock cannot close the network on this processor", ErrUnavailable)
 	}
 	enclosed, caveat := zs.enclosed(), ""
@@ -81,7 +81,7 @@ func (b *Box) spareTemp(zs zones) string {
 	if usual == "" {
 		usual = "/tmp"
 	}
-	if !slices.ContainsFunc(zs.enclosed(), func(z zone) bool { return fspath.Covers(usual, z.path) }) {
+	if !slices.ContainsFunc(zs.enclosed(), func(z zone) bool { return fspath.WithinFold(usual, z.path) }) {
 		return ""
 	}
 	dir := filepath.Join(usual, fmt.Sprint("chela-tmp-", os.Getuid()))
@@ -108,7 +108,7 @@ func (b *Box) confine(zs zones, abi int, mount bool) error {
 		}
 		covered := zs.enclosed()
 		zs = slices.DeleteFunc(slices.Clone(zs), func(z zone) bool {
-			return slices.ContainsFunc(covered, func(c zone) bool { return fspath.Covers(c.path, z.path) })
+			return slices.ContainsFunc(covered, func(c zone) bool { return fspath.WithinFold(c.path, z.path) })
 		})
 	}
 	zs = slices.Clone(zs)
@@ -122,7 +122,7 @@ func (b *Box) confine(zs zones, abi int, mount bool) error {
 			r.allow(resolver, socketRights)
 		}
 	})
-	if err == nil && !b.Online() {
+	if err == nil && !b.HasNetwork() {
 		err = closeNetwork()
 	}
 	return errors.Join(err, dropCapabilities())
@@ -175,7 +175,7 @@ func (r ruleset) tree(zs zones, path string) {
 	least := own
 	var next []string // the entries that lead to deeper zones
 	for _, z := range zs {
-		if z.path != path && fspath.Covers(path, z.path) {
+		if z.path != path && fspath.WithinFold(path, z.path) {
 			step := z.path
 			for filepath.Dir(step) != path {
 				step = filepath.Dir(step)
@@ -203,9 +203,9 @@ func (r ruleset) tree(zs zones, path string) {
 	}
 }
 
-// Guard runs change, which has passed Check, where the kernel holds it to the writable folders. So a
+// RunConfined runs change, which has passed Check, where the kernel holds it to the writable folders. So a
 // command that swaps a folder for a link at that very moment cannot lead it out of them.
-func (b *Box) Guard(change func() error) error {
+func (b *Box) RunConfined(change func() error) error {
 	if b == nil || landlockABI() < abiTruncate {
 		return change()
 	}

@@ -8,5 +8,5 @@ func (b *Box) landlock(zones, Program) (Launch, error) {
 	return Launch{}, fmt.Errorf("%w: Landlock is part of Linux", ErrUnavailable)
 }
 
-// Guard runs change. Only Linux can hold it to the writable folders.
-func (b *Box) Guard(change func() error) error { return change() }
+// RunConfined runs change. Only Linux can hold it to the writable folders.
+func (b *Box) RunConfined(change func() error) error { return change() }

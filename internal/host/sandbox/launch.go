@@ -32,16 +32,16 @@ type Launch struct {
 	Args    []string
 	Backend string
 	Caveat  string // what this backend cannot do here
-	// NotRun, unless it is 0, is the exit status by which the backend says that it could not start the program.
-	NotRun int
+	// StartFailedStatus, unless it is 0, is the exit status by which the backend says that it could not start the program.
+	StartFailedStatus int
 	// Start stands in for cmd.Start.
 	Start func(cmd *exec.Cmd) error
-	// Abandon removes what is left of a program that was killed.
-	Abandon func()
+	// Cleanup removes what is left of a program that was killed.
+	Cleanup func()
 }
 
 func plain(backend string, args []string) Launch {
-	return Launch{Args: args, Backend: backend, Start: (*exec.Cmd).Start, Abandon: func() {}}
+	return Launch{Args: args, Backend: backend, Start: (*exec.Cmd).Start, Cleanup: func() {}}
 }
 
 func (p Program) withEnv() []string {
@@ -104,8 +104,8 @@ func (b *Box) makeCaches(p Program) {
 	}
 }
 
-// Contained reports whether programs run in a container, which has none of this machine's.
-func (b *Box) Contained() bool { return b != nil && b.engine != "" }
+// InContainer reports whether programs run in a container, which has none of this machine's.
+func (b *Box) InContainer() bool { return b != nil && b.engine != "" }
 
 func isDir(path string) bool {
 	info, err := os.Stat(path)
@@ -115,5 +115,5 @@ func isDir(path string) bool {
 // find looks on the owner's PATH, but not in the workspace, where a model could put its own.
 func (b *Box) find(name string) string {
 	dirs := append(filepath.SplitList(b.cfg.Env["PATH"]), "/usr/bin")
-	return fspath.Program(slices.DeleteFunc(dirs, func(dir string) bool { return fspath.Covers(b.place.Workspace, filepath.Clean(dir)) }), name)
+	return fspath.FindProgram(slices.DeleteFunc(dirs, func(dir string) bool { return fspath.WithinFold(b.place.Workspace, filepath.Clean(dir)) }), name)
 }

@@ -91,8 +91,8 @@ func (b *Box) makeFolders() {
 	}
 }
 
-// Online reports whether programs reach the network.
-func (b *Box) Online() bool {
+// HasNetwork reports whether programs reach the network.
+func (b *Box) HasNetwork() bool {
 	if b == nil {
 		return true
 	}
@@ -111,7 +111,7 @@ func (b *Box) Describe() string {
 	if b.engine != "" {
 		text = strings.TrimSpace(containerText)
 	}
-	if !b.Online() {
+	if !b.HasNetwork() {
 		text += " Commands have no network."
 	}
 	switch b.access {
@@ -138,7 +138,7 @@ func (b *Box) Report() Report {
 	if b == nil {
 		return Report{Backend: "off", Network: true}
 	}
-	r := Report{Network: b.Online()}
+	r := Report{Network: b.HasNetwork()}
 	for _, z := range b.commandZones() {
 		switch z.access {
 		case Write:

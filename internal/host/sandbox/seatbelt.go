@@ -19,7 +19,7 @@ func (b *Box) seatbelt(zs zones, p Program) (Launch, error) {
 		"(deny signal)", "(allow signal (target same-sandbox))",
 		"(deny mach-priv-task-port)", "(deny appleevent-send)", "(deny lsopen)", "(deny job-creation)",
 	}
-	if !b.Online() {
+	if !b.HasNetwork() {
 		rules = append(rules, "(deny network*)")
 	}
 	args := []string{path}

@@ -29,7 +29,7 @@ type world struct {
 func outsideTemp(t testing.TB) string {
 	home, _ := os.UserHomeDir()
 	dir, err := os.MkdirTemp(home, ".chela-test-")
-	if err != nil || fspath.Covers("/tmp", dir) {
+	if err != nil || fspath.WithinFold("/tmp", dir) {
 		_ = os.Remove(dir)
 		t.Skip("this test needs a home folder outside /tmp")
 	}
@@ -219,7 +219,7 @@ func TestAPlantedLinkOpensNothing(t *testing.T) {
 	w := newWorld(t, outsideTemp(t), ".", "")
 	other := outsideTemp(t)
 	w.must(errors.Join(os.Symlink(other, w.home+"/.cache"), os.Symlink(w.home+"/.ssh/id", w.work+"/AGENTS.md"), os.Symlink("notes", w.work+"/SOUL.md")))
-	if w.Check(other, Write) == nil || w.Readable(w.work+"/AGENTS.md") == nil || w.Readable(w.work+"/SOUL.md") != nil {
+	if w.Check(other, Write) == nil || w.CheckPromptFile(w.work+"/AGENTS.md") == nil || w.CheckPromptFile(w.work+"/SOUL.md") != nil {
 		t.Error("a link was judged by its name, and not by where it leads")
 	}
 }

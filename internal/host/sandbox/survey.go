@@ -44,7 +44,7 @@ func (b *Box) survey() (zs zones) {
 	inState := func(path string) bool {
 		return slices.ContainsFunc([]string{b.cfg.Paths.State, filepath.Join(b.place.Home, ".openclaw")}, func(dir string) bool {
 			dir, err := fspath.Real(dir)
-			return err == nil && dir != path && fspath.Covers(dir, path)
+			return err == nil && dir != path && fspath.WithinFold(dir, path)
 		})
 	}
 	reveal := func(path string, vouched bool) {
@@ -70,7 +70,7 @@ func (b *Box) survey() (zs zones) {
 // onlyUnmounted reports whether a path is out of a container's sight only because nothing mounts it.
 func (b *Box) onlyUnmounted(zs zones, path string) bool {
 	secret := func(z zone) bool {
-		return z.path != b.place.Workspace && z.access == none && fspath.Covers(z.path, path)
+		return z.path != b.place.Workspace && z.access == none && fspath.WithinFold(z.path, path)
 	}
 	return b.engine != "" && len(zs) > 0 && !slices.ContainsFunc(zs[1:], secret)
 }

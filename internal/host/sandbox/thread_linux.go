@@ -50,7 +50,7 @@ func cover(zs zones) error {
 	}
 	enclosed, pinned := zs.enclosed(), zs.pinned()
 	mounts := slices.DeleteFunc(zs.mounts(), func(z zone) bool {
-		return !slices.Contains(pinned, z.path) && !slices.ContainsFunc(enclosed, func(e zone) bool { return fspath.Covers(e.path, z.path) })
+		return !slices.Contains(pinned, z.path) && !slices.ContainsFunc(enclosed, func(e zone) bool { return fspath.WithinFold(e.path, z.path) })
 	})
 	sources, dirs := make([]string, len(mounts)), make([]bool, len(mounts))
 	for i, z := range mounts { // before any is covered

@@ -31,7 +31,7 @@ type zones []zone
 
 func (zs zones) access(path string) Access {
 	for _, z := range slices.Backward(zs) {
-		if fspath.Covers(z.path, path) {
+		if fspath.WithinFold(z.path, path) {
 			return z.access
 		}
 	}
@@ -127,8 +127,8 @@ func (b *Box) Check(path string, want Access) error {
 	}
 }
 
-// Readable is Check for a file of the workspace that goes into the prompt. A link must not bring in a credential.
-func (b *Box) Readable(path string) error {
+// CheckPromptFile is Check for a file of the workspace that goes into the prompt. A link must not bring in a credential.
+func (b *Box) CheckPromptFile(path string) error {
 	if b == nil {
 		return nil
 	}

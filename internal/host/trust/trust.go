@@ -26,8 +26,8 @@ const (
 	pluginsDir = ".chela/plugins"
 )
 
-// Gate keeps its records in a state folder.
-type Gate struct{ State string }
+// Store keeps its records in a state folder.
+type Store struct{ State string }
 
 // Record is one trusted folder.
 type Record struct {
@@ -36,16 +36,16 @@ type Record struct {
 	Digests map[string]string `json:"digests"` // by what it declared
 }
 
-// Verdict is what may be used of one workspace.
-type Verdict struct {
+// Result is what may be used of one workspace.
+type Result struct {
 	Env     config.Env
 	Secrets []string // the credentials among Env's values
 	Plugins string   // the trusted copy of its plugins, if there is one
-	Held    []string // what was held back, each with the reason
+	Blocked []string // what was held back, each with the reason
 }
 
 // home returns a workspace's real path, and the folder of what is kept about it.
-func (g Gate) home(dir string) (resolved, home string) {
+func (g Store) home(dir string) (resolved, home string) {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		resolved = filepath.Clean(dir) // a folder that is gone can still be revoked
@@ -56,7 +56,7 @@ func (g Gate) home(dir string) (resolved, home string) {
 
 // declared leaves out the state folder's own files, which a workspace such as ~ holds too, and a
 // folder named .env, which is Python's.
-func (g Gate) declared(dir string) (items []string) {
+func (g Store) declared(dir string) (items []string) {
 	for _, item := range []string{pluginsDir, envFile} {
 		info, err := os.Stat(filepath.Join(dir, item))
 		if err != nil || info.IsDir() != (item == pluginsDir) {
@@ -70,7 +70,7 @@ func (g Gate) declared(dir string) (items []string) {
 }
 
 // Check looks at a workspace as it is now. Of one that was never trusted, it reads nothing.
-func (g Gate) Check(dir string) (v Verdict) {
+func (g Store) Check(dir string) (v Result) {
 	items := g.declared(dir)
 	if len(items) == 0 {
 		return v
@@ -79,13 +79,13 @@ func (g Gate) Check(dir string) (v Verdict) {
 	record, _ := readRecord(home) // an unreadable record trusts nothing
 	for _, item := range items {
 		if err := v.admit(dir, home, item, record.Digests[item]); err != nil {
-			v.Held = append(v.Held, fmt.Sprintf("%s (%v)", item, err))
+			v.Blocked = append(v.Blocked, fmt.Sprintf("%s (%v)", item, err))
 		}
 	}
 	return v
 }
 
-func (v *Verdict) admit(dir, home, item, trusted string) error {
+func (v *Result) admit(dir, home, item, trusted string) error {
 	if trusted == "" {
 		return errors.New("not trusted")
 	}
@@ -111,13 +111,13 @@ func copyDir(home, digest string) string {
 	return filepath.Join(home, fmt.Sprintf("plugins-%.16s", digest))
 }
 
-// Announce returns what to tell the owner of a verdict, or "" if they have been told already.
-func (g Gate) Announce(dir string, v Verdict) string {
-	if len(v.Held) == 0 {
+// Notice returns what to tell the owner of a verdict, or "" if they have been told already.
+func (g Store) Notice(dir string, v Result) string {
+	if len(v.Blocked) == 0 {
 		return ""
 	}
 	dir, home := g.home(dir)
-	text := fmt.Sprintf("Held back in %s: %s. Look it over, then run `chela trust` in that folder to allow it.", dir, strings.Join(v.Held, ", "))
+	text := fmt.Sprintf("Held back in %s: %s. Look it over, then run `chela trust` in that folder to allow it.", dir, strings.Join(v.Blocked, ", "))
 	path := filepath.Join(home, "told")
 	if told, _ := os.ReadFile(path); string(told) == text {
 		return ""
@@ -130,7 +130,7 @@ func (g Gate) Announce(dir string, v Verdict) string {
 
 // Grant trusts what a folder declares now, in place of what it declared before. The warnings name
 // the lines of its .env that define nothing.
-func (g Gate) Grant(dir string) (record Record, warnings []string, err error) {
+func (g Store) Grant(dir string) (record Record, warnings []string, err error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return record, nil, fmt.Errorf("%s is not a folder; name the workspace to trust", dir)
 	}
@@ -186,7 +186,7 @@ func commit(home, draft string, record Record) error {
 }
 
 // Revoke withdraws the trust in a folder.
-func (g Gate) Revoke(dir string) error {
+func (g Store) Revoke(dir string) error {
 	dir, home := g.home(dir)
 	err := os.Remove(filepath.Join(home, "record.json"))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -196,7 +196,7 @@ func (g Gate) Revoke(dir string) error {
 }
 
 // List returns the trusted folders, by path.
-func (g Gate) List() ([]Record, error) {
+func (g Store) List() ([]Record, error) {
 	homes, err := os.ReadDir(filepath.Join(g.State, "trust"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

@@ -20,12 +20,12 @@ func write(t *testing.T, dir, name, text string) {
 	must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 }
 
-func trusted(t *testing.T) (Gate, string) {
+func trusted(t *testing.T) (Store, string) {
 	t.Helper()
-	gate, dir := Gate{State: t.TempDir()}, t.TempDir()
+	gate, dir := Store{State: t.TempDir()}, t.TempDir()
 	write(t, dir, ".env", "\ufeffMODE=测试\r\nMY_TOKEN=abcdefgh\r\n")
 	write(t, dir, ".chela/plugins/p/run", "one")
-	if v := gate.Check(dir); len(v.Held) != 2 || v.Env != nil || v.Plugins != "" {
+	if v := gate.Check(dir); len(v.Blocked) != 2 || v.Env != nil || v.Plugins != "" {
 		t.Fatalf("before any trust: %+v", v)
 	}
 	_, _, err := gate.Grant(dir)
@@ -36,7 +36,7 @@ func trusted(t *testing.T) (Gate, string) {
 func TestTrustHoldsUntilItIsRevoked(t *testing.T) {
 	gate, dir := trusted(t)
 	v := gate.Check(dir)
-	if v.Held != nil || v.Env["MODE"] != "测试" || len(v.Secrets) != 1 {
+	if v.Blocked != nil || v.Env["MODE"] != "测试" || len(v.Secrets) != 1 {
 		t.Fatalf("%+v", v)
 	}
 	if records, _ := gate.List(); len(records) != 1 {
@@ -47,7 +47,7 @@ func TestTrustHoldsUntilItIsRevoked(t *testing.T) {
 		t.Errorf("a write after the check reached the copy: %q", text)
 	}
 	must(t, gate.Revoke(dir))
-	if len(gate.Check(dir).Held) != 2 || gate.Revoke(dir) == nil {
+	if len(gate.Check(dir).Blocked) != 2 || gate.Revoke(dir) == nil {
 		t.Error("it is still trusted")
 	}
 }
@@ -66,7 +66,7 @@ func TestAnyChangeHoldsBackWhatChanged(t *testing.T) {
 		if v.Plugins != "" || v.Env == nil {
 			t.Errorf("%s: %+v", name, v)
 		}
-		if first, second := gate.Announce(dir, v), gate.Announce(dir, v); !strings.Contains(first, "changed since") || second != "" {
+		if first, second := gate.Notice(dir, v), gate.Notice(dir, v); !strings.Contains(first, "changed since") || second != "" {
 			t.Errorf("%s: told %q, then %q", name, first, second)
 		}
 	}
@@ -84,7 +84,7 @@ func TestTheStateFolderAndAVirtualenvDeclareNothing(t *testing.T) {
 	home := t.TempDir()
 	write(t, home, ".chela/plugins/p/run", "")
 	write(t, home, ".env/bin/python", "")
-	if v := (Gate{State: filepath.Join(home, ".chela")}).Check(home); v.Held != nil {
-		t.Errorf("held %v", v.Held)
+	if v := (Store{State: filepath.Join(home, ".chela")}).Check(home); v.Blocked != nil {
+		t.Errorf("held %v", v.Blocked)
 	}
 }

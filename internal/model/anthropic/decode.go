@@ -28,7 +28,7 @@ func (d *decoder) Event(data string) {
 	case "content_block_start":
 		d.start(gjson.Get(data, "index").Int(), gjson.Get(data, "content_block"))
 	case "content_block_stop":
-		d.reply.Reasoning(false)
+		d.reply.SetReasoning(false)
 	case "message_start":
 		d.usage(gjson.Get(data, "message.usage"))
 	case "message_delta":
@@ -64,7 +64,7 @@ func (d *decoder) End() {
 
 func (d *decoder) start(index int64, block gjson.Result) {
 	delete(d.parts, index)
-	d.reply.Reasoning(block.Get("type").Str == "thinking")
+	d.reply.SetReasoning(block.Get("type").Str == "thinking")
 	var part *wire.Part
 	switch kind := block.Get("type").Str; kind {
 	case "text":
@@ -83,7 +83,7 @@ func (d *decoder) start(index int64, block gjson.Result) {
 		// The {} that starts a streamed call must not pass for the arguments of one that was cut off.
 		if input := block.Get("input"); len(input.Map()) > 0 {
 			d.inputs[part] = input.Raw
-			d.reply.Count(len(input.Raw))
+			d.reply.AddSize(len(input.Raw))
 		}
 	default:
 		return
@@ -108,7 +108,7 @@ func (d *decoder) delta(index int64, delta gjson.Result) {
 
 func (d *decoder) sign(part *wire.Part, signature string) {
 	part.ThinkingSignature += signature
-	d.reply.Count(len(signature))
+	d.reply.AddSize(len(signature))
 }
 
 // usage overwrites, since the counts are cumulative; one that is null or zero leaves the earlier.

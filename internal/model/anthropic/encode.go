@@ -58,10 +58,10 @@ func (API) Encode(req llm.Request) []byte {
 	}
 	// Compatible servers do not sign their reasoning, and some of them need it back.
 	unsigned := llm.On(req.Model.Compat.RequiresReasoningContent)
-	turns := wire.History(req, wire.Rules{ValidID: wire.IsName, MaxImage: maxImage, Replays: func(b llm.Block, stale bool) bool {
+	turns := wire.History(req, wire.Rules{ValidID: wire.IsName, MaxImage: maxImage, KeepThinking: func(b llm.Block, stale bool) bool {
 		return unsigned || b.ThinkingSignature != "" && !stale
 	}})
-	e.messages(wire.LiftErrorImages(turns))
+	e.messages(wire.MoveErrorImages(turns))
 	limit := wire.MaxTokens(req, defaultMaxTokens)
 	e.Raw(`,"max_tokens":`).Int(limit)
 	e.thinking(req, turns, limit)
@@ -145,7 +145,7 @@ func (e encoder) blocks(blocks []llm.Block, marked bool) {
 }
 
 func (e encoder) thinking(req llm.Request, turns []wire.Turn, limit int) {
-	on, set := wire.Thinks(req)
+	on, set := wire.ThinkingEnabled(req)
 	switch {
 	case !set:
 	case !on:

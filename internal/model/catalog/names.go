@@ -25,8 +25,8 @@ func (c *Catalog) Names(agent config.Agent) []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
-// Reads reports whether a built-in provider takes a key or its address from this variable.
-func Reads(name, value string) bool {
+// UsesVariable reports whether a built-in provider takes a key or its address from this variable.
+func UsesVariable(name, value string) bool {
 	for _, s := range builtIn() {
 		if s.BaseURLVar == name {
 			return true

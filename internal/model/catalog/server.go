@@ -49,7 +49,7 @@ func (c *Catalog) server(e endpoint, headers map[string]string, keys []key) serv
 	if c.offline {
 		return server{endpoint: e}
 	}
-	return server{e, header, wire.SideClient(c.cfg.Env)}
+	return server{e, header, wire.AuxiliaryClient(c.cfg.Env)}
 }
 
 // answer is a reply's status and JSON. The zero answer is silence.

@@ -157,7 +157,7 @@ func (p Profile) exchange(ctx context.Context, at Endpoint) (grant, error) {
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set("Accept", "application/json")
-	resp, err := wire.SideClient(p.store.Env).Do(req)
+	resp, err := wire.AuxiliaryClient(p.store.Env).Do(req)
 	if err != nil {
 		return grant{}, failure(llm.Transient, p.ID, "could not be renewed at %s: %v", req.URL.Host, errors.Unwrap(err))
 	}

@@ -25,9 +25,9 @@ const (
 type Window interface {
 	// Fit compacts ahead of need.
 	Fit(ctx context.Context, req llm.Request) ([]llm.Message, error)
-	// Mend changes the history so that the provider's objection no longer holds. It returns nil
+	// Repair changes the history so that the provider's objection no longer holds. It returns nil
 	// if there is no point in asking again, and a *work.Error with CauseModel if it tried and failed.
-	Mend(ctx context.Context, req llm.Request, objection *llm.Error) ([]llm.Message, error)
+	Repair(ctx context.Context, req llm.Request, objection *llm.Error) ([]llm.Message, error)
 }
 
 // Chain is the models of one run, in the order that they are tried.
@@ -57,7 +57,7 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 	}
 	req := c.Request
 	req.Messages = messages
-	failed := &Exhausted{unusable: c.Unusable}
+	failed := &ExhaustedError{unusable: c.Unusable}
 	for len(queue) > 0 {
 		next, rest := queue[0], queue[1:]
 		req.Model, req.Key = next.model, next.key
@@ -104,7 +104,7 @@ func (c *Chain) try(ctx context.Context, one candidate, req *llm.Request, onDelt
 		}
 		onDelta(llm.Delta{Reset: true})
 
-		if learnt := "limit " + string(cause.Culprit); !mended[learnt] && c.learn(ctx, one, sent, cause) {
+		if learnt := "limit " + string(cause.RejectedPart); !mended[learnt] && c.learn(ctx, one, sent, cause) {
 			mended[learnt] = true
 			continue
 		}
@@ -122,7 +122,7 @@ func (c *Chain) try(ctx context.Context, one candidate, req *llm.Request, onDelt
 			continue
 		}
 
-		objection := string(cause.Kind) + string(cause.Culprit)
+		objection := string(cause.Kind) + string(cause.RejectedPart)
 		if c.Window == nil || mended[objection] {
 			return llm.Message{}, err
 		}
@@ -154,7 +154,7 @@ func (c *Chain) narrow(req *llm.Request, refusal *llm.Error) bool {
 
 // mend changes req to meet an objection. Where that cannot be done, the objection stands.
 func (c *Chain) mend(ctx context.Context, req *llm.Request, objection *llm.Error) error {
-	messages, err := c.Window.Mend(ctx, *req, objection)
+	messages, err := c.Window.Repair(ctx, *req, objection)
 	switch failed, ok := errors.AsType[*work.Error](err); {
 	case ok && failed.Cause == work.CauseModel:
 		return fmt.Errorf("%w; %s", objection, err.Error())
@@ -185,7 +185,7 @@ func (c *Chain) wait(ctx context.Context, model llm.Model, cause *llm.Error) err
 
 // announce tells the user of a fallback when it takes over, and not again while the models before
 // it are merely cooling down.
-func (c *Chain) announce(winner candidate, failed *Exhausted) {
+func (c *Chain) announce(winner candidate, failed *ExhaustedError) {
 	if len(failed.tries) == 0 || c.told == winner.model.Ref() {
 		return
 	}

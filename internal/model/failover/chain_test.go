@@ -55,7 +55,7 @@ func (w *world) Fit(_ context.Context, req llm.Request) ([]llm.Message, error) {
 	return req.Messages, nil
 }
 
-func (w *world) Mend(_ context.Context, req llm.Request, objection *llm.Error) ([]llm.Message, error) {
+func (w *world) Repair(_ context.Context, req llm.Request, objection *llm.Error) ([]llm.Message, error) {
 	if objection.Kind != llm.Overflow {
 		return nil, nil
 	}
@@ -91,7 +91,7 @@ func TestWhatEachFailureLeadsTo(t *testing.T) {
 		{"a rate limit benches the model on each key", "a", llm.Error{Kind: llm.RateLimit}, "a1 a1 a2 a2 b1", "b1"},
 		{"an outage of one key", "a1", llm.Error{Kind: llm.Transient}, "a1 a1 a2", "a2"},
 		{"waiting will not help", "a", llm.Error{Kind: llm.Transient, NoRetry: true}, "a1 a2 b1", "b1"},
-		{"a missing model leaves its key usable", "a", llm.Error{Kind: llm.Invalid, Culprit: llm.NoSuchModel}, "a1 a2 b1", "b1"},
+		{"a missing model leaves its key usable", "a", llm.Error{Kind: llm.Invalid, RejectedPart: llm.NoSuchModel}, "a1 a2 b1", "b1"},
 		{"a refused key", "1", llm.Error{Kind: llm.Auth}, "a1 a2", "a2"},
 		{"an unpaid key is not tried on another model", "a", llm.Error{Kind: llm.Billing}, "a1 a2", "a1 a2"},
 		{"a bad request benches nothing", "a", llm.Error{Kind: llm.Invalid}, "a1 b1", "a1 b1"},

@@ -50,7 +50,7 @@ func (c candidate) dooms(other candidate, cause *llm.Error) bool {
 
 // keyLacksModel reports whether the failure is final for this model on this key, and for no other pair.
 func keyLacksModel(cause *llm.Error) bool {
-	return cause.Culprit == llm.NoSuchModel || cause.Culprit == llm.NoQuota
+	return cause.RejectedPart == llm.NoSuchModel || cause.RejectedPart == llm.NoQuota
 }
 
 // candidates lists every model on every key. Those that are cooling down come last, as a last resort.

@@ -8,8 +8,8 @@ import (
 	"chela/internal/core/llm"
 )
 
-// Exhausted is the error when no model answered. It gives each one's own cause.
-type Exhausted struct {
+// ExhaustedError is the error when no model answered. It gives each one's own cause.
+type ExhaustedError struct {
 	tries    []try
 	unusable []error
 }
@@ -19,9 +19,9 @@ type try struct {
 	err error
 }
 
-func (e *Exhausted) add(c candidate, err error) { e.tries = append(e.tries, try{c, err}) }
+func (e *ExhaustedError) add(c candidate, err error) { e.tries = append(e.tries, try{c, err}) }
 
-func (e *Exhausted) Error() string {
+func (e *ExhaustedError) Error() string {
 	var lines []string
 	for _, t := range e.tries {
 		name := t.model.Ref()
@@ -40,7 +40,7 @@ func (e *Exhausted) Error() string {
 }
 
 // Unwrap returns the causes in the order that they happened.
-func (e *Exhausted) Unwrap() []error {
+func (e *ExhaustedError) Unwrap() []error {
 	errs := make([]error, len(e.tries))
 	for i, t := range e.tries {
 		errs[i] = t.err
@@ -51,11 +51,11 @@ func (e *Exhausted) Unwrap() []error {
 func (t try) advice() string {
 	cause, _ := errors.AsType[*llm.Error](t.err)
 	switch {
-	case cause.Kind == llm.Auth && cause.Culprit != llm.NeedsWorkspace:
+	case cause.Kind == llm.Auth && cause.RejectedPart != llm.NeedsWorkspace:
 		return " (`chela models status` shows where the key comes from)"
 	case cause.Kind == llm.Overflow:
 		return " (send less, start afresh with /new, or choose a model with a larger window)"
-	case cause.Culprit == llm.NoSuchModel:
+	case cause.RejectedPart == llm.NoSuchModel:
 		return " (`chela models list` shows the models that chela knows)"
 	default:
 		return ""

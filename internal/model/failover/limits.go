@@ -57,7 +57,7 @@ func within(limits work.KeyLimits, req llm.Request) llm.Request {
 func (c *Chain) learn(ctx context.Context, one candidate, sent llm.Request, objection *llm.Error) bool {
 	limits := c.limitsOf(ctx, one)
 	learnt := *limits
-	switch objection.Culprit {
+	switch objection.RejectedPart {
 	case llm.ReasoningSummary:
 		learnt.NoSummary = true
 	case llm.EagerInput:

@@ -75,7 +75,7 @@ func TestWhatNoRequestCanCureIsSaidAtOnce(t *testing.T) {
 	for _, c := range []struct {
 		option       fakemodel.Option
 		api, secret  string
-		culprit      llm.Culprit
+		culprit      llm.RejectedPart
 		saysFragment string
 	}{
 		{fakemodel.SmallPlan, fakemodel.OpenAI, "key", llm.PlanTooSmall, "plan is too small"},
@@ -86,7 +86,7 @@ func TestWhatNoRequestCanCureIsSaidAtOnce(t *testing.T) {
 		a := newAccount(t, c.option)
 		model := a.Model(c.api)
 		model.ID = "pro"
-		if err := a.run(t, c.secret, 9000, model); err == nil || err.Culprit != c.culprit || !strings.Contains(err.Message, c.saysFragment) || a.Refusals() != 1 {
+		if err := a.run(t, c.secret, 9000, model); err == nil || err.RejectedPart != c.culprit || !strings.Contains(err.Message, c.saysFragment) || a.Refusals() != 1 {
 			t.Errorf("%s: got %#v after %d refusals", c.culprit, err, a.Refusals())
 		}
 	}

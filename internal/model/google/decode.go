@@ -59,7 +59,7 @@ func (d *decoder) endText() {
 func (d *decoder) part(part gjson.Result) {
 	text, signature := part.Get("text").Str, part.Get("thoughtSignature").Str
 	if signature != "" {
-		d.reply.Count(len(signature))
+		d.reply.AddSize(len(signature))
 	}
 	switch call := part.Get("functionCall"); {
 	case call.IsObject():
@@ -67,7 +67,7 @@ func (d *decoder) part(part gjson.Result) {
 		d.thinking = nil
 		p := d.reply.Call()
 		p.ID, p.Name, p.ThoughtSignature = call.Get("id").Str, call.Get("name").Str, signature
-		d.reply.Count(len(p.ID) + len(p.Name))
+		d.reply.AddSize(len(p.ID) + len(p.Name))
 		d.reply.Write(p, call.Get("args").String())
 	case part.Get("thought").Bool():
 		if d.thinking == nil || signature != "" && d.thinking.ThinkingSignature != "" {
@@ -91,7 +91,7 @@ func (d *decoder) finish(reason string, candidate gjson.Result) {
 	case "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "MALFORMED_RESPONSE", "OTHER":
 		d.fail(llm.Transient, "the server ended the reply with the finish reason "+reason, candidate.Get("finishMessage").Str)
 	case "MISSING_THOUGHT_SIGNATURE":
-		d.reply.Fail(&llm.Error{Kind: llm.Invalid, Culprit: llm.BadSignature, Message: "a thought signature is missing"})
+		d.reply.Fail(&llm.Error{Kind: llm.Invalid, RejectedPart: llm.BadSignature, Message: "a thought signature is missing"})
 	default:
 		d.reply.Finish(wire.Ended)
 	}

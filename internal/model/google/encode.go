@@ -66,9 +66,9 @@ type encoder struct {
 
 // contents puts the results of a batch into one turn, with nothing else in it.
 func (e encoder) contents(req llm.Request) {
-	turns := wire.LiftImages(wire.History(req, wire.Rules{
+	turns := wire.MoveResultImages(wire.History(req, wire.Rules{
 		ValidID: wire.IsName, MaxImage: maxImage, NoGIF: true,
-		Replays: func(b llm.Block, stale bool) bool { return b.ThinkingSignature != "" && !stale },
+		KeepThinking: func(b llm.Block, stale bool) bool { return b.ThinkingSignature != "" && !stale },
 	}))
 	if len(turns) > 0 && turns[0].Role == llm.Assistant {
 		turns = slices.Insert(turns, 0, wire.Turn{Role: llm.User, Content: []llm.Block{llm.Text("(the conversation begins)")}})
@@ -121,7 +121,7 @@ func (e encoder) parts(blocks []llm.Block) {
 		case llm.ToolCallBlock:
 			e.Item(`{"functionCall":{"id":`).String(b.ID).Raw(`,"name":`).String(functionName(b.Name)).Raw(`,"args":`).Raw(wire.Arguments(b.Arguments)).Raw("}")
 			if signature = b.ThoughtSignature; signature == "" && first && !e.early {
-				signature = wire.Unsigned
+				signature = wire.SkipSignature
 			}
 			first = false
 		case llm.ThinkingBlock:
@@ -140,7 +140,7 @@ func (e encoder) parts(blocks []llm.Block) {
 
 // thinking turns off into the least that the model takes, since most cannot stop thinking.
 func (e encoder) thinking(req llm.Request, limit int) {
-	on, set := wire.Thinks(req)
+	on, set := wire.ThinkingEnabled(req)
 	if !set {
 		return
 	}

@@ -29,7 +29,7 @@ func (s *Splitter) callStart(c *texts.Cursor) marker {
 	if s.inside || s.quotesCalls || s.place.InCode() {
 		return notMarker
 	}
-	if (s.place.Last == 0 || c.Sees("<")) && harmonyRecipient(c) != "" {
+	if (s.place.Last == 0 || c.HasPrefix("<")) && harmonyRecipient(c) != "" {
 		return startCall
 	}
 	if c.At = 0; s.place.Last == 0 && !s.quotesJSON && len(s.Tools) > 0 {
@@ -44,7 +44,7 @@ func (s *Splitter) callStart(c *texts.Cursor) marker {
 	case t.isFunction() && t.value != "" && (t.special || offered(s.Tools, t.value) != nil):
 		return startCall
 	case t.wrapsCall():
-		if at := c.At; s.place.AtBreak() {
+		if at := c.At; s.place.AtSentenceStart() {
 			if c.Skip(space); c.Take("[]") { // SmolLM's way to call nothing
 				return token
 			}
@@ -56,7 +56,7 @@ func (s *Splitter) callStart(c *texts.Cursor) marker {
 		}
 	case s.quotesJSON || len(s.Tools) == 0:
 	case s.place.Last != 0:
-		if !isTag && (s.place.AtBreak() || s.place.Last == ':') && c.Sees("{") && s.startsBareCall(c) {
+		if !isTag && (s.place.AtSentenceStart() || s.place.Last == ':') && c.HasPrefix("{") && s.startsBareCall(c) {
 			return startBareCall
 		}
 	case !isTag && c.Take("```tool_code", "```tool_call"):
@@ -181,11 +181,11 @@ func (s *Splitter) judge(tagged bool, tail string) verdict {
 	example := containsAny(lead+"\n"+after, "example", "e.g.", "for instance", "like this", "like so", "look like", "looks like", "such as",
 		"syntax", "format", "would", "says", "reads:", "contains", "quot", "show you", "is how", "例", "格式")
 	introduced := strings.HasSuffix(strings.TrimRight(lead, "*"), ":") || strings.HasSuffix(lead, "：")
-	midSentence := !s.place.AtBreak() && (!introduced || after != "")
+	midSentence := !s.place.AtSentenceStart() && (!introduced || after != "")
 	switch {
 	case !s.answered && after == "":
 		return run
-	case after != "" && (unicode.IsLower(next) || unicode.IsPunct(next)), s.place.InListMark(), s.quotesLine:
+	case after != "" && (unicode.IsLower(next) || unicode.IsPunct(next)), s.place.AfterListMarker(), s.quotesLine:
 		return quote
 	case intends && tagged && !example && !midSentence && after == "":
 		return run

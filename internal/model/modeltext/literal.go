@@ -34,7 +34,7 @@ func (l *literal) value(c *texts.Cursor, depth int) bool {
 		return l.fields(c, "}", depth)
 	case c.Take("["):
 		return l.list(c, "[]", "]", func() bool { return l.value(c, depth+1) })
-	case c.Sees(`"`, "'", "<"):
+	case c.HasPrefix(`"`, "'", "<"):
 		text, ok := readString(c)
 		l.text(text)
 		return ok
@@ -72,7 +72,7 @@ func (l *literal) list(c *texts.Cursor, brackets, end string, item func() bool) 
 		if !item() {
 			return false
 		}
-		if c.Skip(space); !c.Take(",") && !c.Sees(end) {
+		if c.Skip(space); !c.Take(",") && !c.HasPrefix(end) {
 			return false
 		}
 		c.Skip(space)

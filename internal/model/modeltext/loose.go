@@ -57,7 +57,7 @@ func bracketHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
 	c.Skip(space)
 	c.Take("Arguments:")
 	c.Skip(space)
-	return looseHead{name: tool.Name}, labelled && c.Sees("{") || seesArguments(c, tool)
+	return looseHead{name: tool.Name}, labelled && c.HasPrefix("{") || seesArguments(c, tool)
 }
 
 // angleHead reads `<tool_call name="read">`, `<function=read {` and a tag that is named after the tool.
@@ -69,7 +69,7 @@ func angleHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
 	case c.Take("function="):
 		tool, ok := takeTool(c, tools)
 		c.Skip(" ")
-		return looseHead{name: tool.Name}, ok && c.Sees("{")
+		return looseHead{name: tool.Name}, ok && c.HasPrefix("{")
 	}
 	tool, ok := takeTool(c, tools)
 	if !ok {
@@ -107,7 +107,7 @@ func objectHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
 	}
 	at := c.At
 	defer func() { c.At = at }() // at a key, which is no object of arguments, so the call is asked for again
-	return head, c.Take(`"`) && !c.Sees(append(argumentKeys(), "description")...) && takeParameter(c, tool)
+	return head, c.Take(`"`) && !c.HasPrefix(append(argumentKeys(), "description")...) && takeParameter(c, tool)
 }
 
 // nameHead reads a tool's name that stands straight before its arguments, or before them in brackets.

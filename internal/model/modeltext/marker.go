@@ -41,7 +41,7 @@ func (s *Splitter) readMarker(c *texts.Cursor) (m marker, mentioned bool) {
 		return m, false
 	case s.inside:
 		mentioned = !s.trim
-	case m == endOfTurn && c.Peek() < 0 && !s.place.NeedsObject() && !s.place.InListMark():
+	case m == endOfTurn && c.Peek() < 0 && !s.place.NeedsObject() && !s.place.AfterListMarker():
 	case s.place.InCode(), s.quotesLine:
 		mentioned = true
 	case m == startReasoning:
@@ -128,7 +128,7 @@ func readRole(c *texts.Cursor) marker {
 func (s *Splitter) bareHarmony(c *texts.Cursor) marker {
 	switch {
 	case !s.Harmony:
-	case s.inside && (c.Take("assistantfinal") || c.Sees("assistantcommentary to=")):
+	case s.inside && (c.Take("assistantfinal") || c.HasPrefix("assistantcommentary to=")):
 		return endReasoning
 	case !s.inside && !s.answered && c.Take("analysis") && unicode.IsUpper(c.Peek()):
 		return startReasoning
@@ -143,16 +143,16 @@ func (s *Splitter) mentions(c *texts.Cursor) bool {
 	next := c.Peek()
 	switch {
 	case next < 0:
-		return s.place.InListMark() || s.place.NeedsObject()
+		return s.place.AfterListMarker() || s.place.NeedsObject()
 	case next == '\n':
 		c.Skip(space)
-		return s.place.InListMark() || s.place.NeedsObject() && c.Peek() != '<'
-	case s.place.AtBreak():
+		return s.place.AfterListMarker() || s.place.NeedsObject() && c.Peek() != '<'
+	case s.place.AtSentenceStart():
 		return gap && s.continuesSentence(c) || strings.ContainsRune(":：,，", next)
 	case s.place.Spaced:
 		return s.place.NeedsObject() || next != '<' && (gap || !isWord(next))
 	case last >= utf8.RuneSelf && unicode.IsLetter(last): // a script without spaces
-		return strings.ContainsRune("。，、", next) || c.Sees("标", "標", "和", "与", "是", "作为", "表示", "来", "结", "之", "タグ", "と", "で", "を", "は")
+		return strings.ContainsRune("。，、", next) || c.HasPrefix("标", "標", "和", "与", "是", "作为", "表示", "来", "结", "之", "タグ", "と", "で", "を", "は")
 	}
 	return strings.ContainsRune(`"'(*“‘「`, last) && strings.ContainsRune(`"')*”’」`, next)
 }
@@ -160,9 +160,9 @@ func (s *Splitter) mentions(c *texts.Cursor) bool {
 // continuesSentence reports whether the words at the cursor have the tag before them as their subject.
 func (s *Splitter) continuesSentence(c *texts.Cursor) bool {
 	if s.answered {
-		return unicode.IsLower(c.Peek()) || c.Sees("- ", "–", "—", "(", "=")
+		return unicode.IsLower(c.Peek()) || c.HasPrefix("- ", "–", "—", "(", "=")
 	}
-	return c.Sees("is ", "and ", "tag", "token", "block", "marks ", "means ", "opens ", "closes ", "starts ", "ends ")
+	return c.HasPrefix("is ", "and ", "tag", "token", "block", "marks ", "means ", "opens ", "closes ", "starts ", "ends ")
 }
 
 // mentionsOpening is mentions for a tag that opens reasoning, where a mistake hides all that follows.
@@ -171,9 +171,9 @@ func (s *Splitter) mentionsOpening(c *texts.Cursor) bool {
 	gap := c.Skip(" \t\r") != ""
 	next := c.Peek()
 	switch {
-	case s.place.AtBreak():
-		return gap && s.continuesSentence(c) || strings.ContainsRune(":：,，", next) || s.answered && c.Sees("...", "…")
-	case s.place.InListMark(), s.place.NeedsObject(), !s.place.Spaced && strings.ContainsRune(`"'(*“‘「`, s.place.Last):
+	case s.place.AtSentenceStart():
+		return gap && s.continuesSentence(c) || strings.ContainsRune(":：,，", next) || s.answered && c.HasPrefix("...", "…")
+	case s.place.AfterListMarker(), s.place.NeedsObject(), !s.place.Spaced && strings.ContainsRune(`"'(*“‘「`, s.place.Last):
 		return true
 	case next == '\n':
 		return false
@@ -182,5 +182,5 @@ func (s *Splitter) mentionsOpening(c *texts.Cursor) bool {
 	}
 	// A thought that starts at once, in mid-sentence, must have a capital or be closed on its line.
 	c.Until("<\n")
-	return !unicode.IsUpper(next) && !c.Sees("</", "<channel|>", "<|")
+	return !unicode.IsUpper(next) && !c.HasPrefix("</", "<channel|>", "<|")
 }

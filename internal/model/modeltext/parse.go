@@ -62,7 +62,7 @@ func (p *parser) readAll() bool {
 			p.While(isWord)
 		default:
 			p.At = start
-			if count := len(p.calls); (expected || p.Sees("{")) && p.call() {
+			if count := len(p.calls); (expected || p.HasPrefix("{")) && p.call() {
 				expected = false
 			} else {
 				p.At, p.calls = end, p.calls[:count]
@@ -96,7 +96,7 @@ func (p *parser) seesCall() bool {
 
 // harmonyRecipient reads a header of gpt-oss, and returns the tool that it is addressed to, if any.
 func harmonyRecipient(c *texts.Cursor) (name string) {
-	if !c.Sees("<|start|>", "<|channel|>", "to=functions.", "commentary to=functions.", "assistantcommentary to=") {
+	if !c.HasPrefix("<|start|>", "<|channel|>", "to=functions.", "commentary to=functions.", "assistantcommentary to=") {
 		return ""
 	}
 	for !c.Take("<|message|>") {
@@ -118,7 +118,7 @@ func (p *parser) call() bool {
 	list := p.Take("[")
 	p.Skip(space)
 	switch {
-	case p.Sees("{"):
+	case p.HasPrefix("{"):
 		p.At = start
 		return p.jsonCalls()
 	case !list:
@@ -201,7 +201,7 @@ func (p *parser) namedCall() bool {
 	case p.Take("("):
 		var arguments literal
 		return arguments.fields(&p.Cursor, ")", 0) && (!printed || p.Take(")")) && p.add(name, arguments.String())
-	case p.Sees("<arg_key>", "</tool_call>"):
+	case p.HasPrefix("<arg_key>", "</tool_call>"):
 		return p.glmCall(name)
 	}
 	readTag(&p.Cursor) // a separator, such as [ARGS]

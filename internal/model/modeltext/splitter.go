@@ -24,8 +24,8 @@ const (
 type Splitter struct {
 	Text, Thinking func(string)
 	Call           func(Call)
-	// Recant says that the text so far was reasoning: the server's template had opened the tag.
-	Recant func()
+	// WasReasoning says that the text so far was reasoning: the server's template had opened the tag.
+	WasReasoning func()
 
 	Tools         []llm.ToolSpec
 	History       []llm.Message // a call that is copied from here is a quotation
@@ -53,7 +53,7 @@ type Splitter struct {
 // Answer returns a whole text without its reasoning and its control tokens.
 func Answer(text string) string {
 	var answer strings.Builder
-	s := Splitter{Text: func(piece string) { answer.WriteString(piece) }, Thinking: func(string) {}, Recant: answer.Reset}
+	s := Splitter{Text: func(piece string) { answer.WriteString(piece) }, Thinking: func(string) {}, WasReasoning: answer.Reset}
 	s.Write(text)
 	s.Flush()
 	return answer.String()
@@ -62,9 +62,9 @@ func Answer(text string) string {
 // StartInReasoning is for a template that has opened the think tag itself.
 func (s *Splitter) StartInReasoning() { s.inside, s.trim = true, true }
 
-// Settle says that the reasoning has come apart from this text. With first, none of the text has
+// MarkReasoningSeparate says that the reasoning has come apart from this text. With first, none of the text has
 // come yet, so it does not start in reasoning either.
-func (s *Splitter) Settle(first bool) {
+func (s *Splitter) MarkReasoningSeparate(first bool) {
 	s.settled = true
 	s.inside = s.inside && !first
 }
@@ -136,7 +136,7 @@ func (s *Splitter) obey(m marker) {
 	case startReasoning, endReasoning:
 		s.send()
 		if m == endReasoning && !s.inside && s.answered && !s.settled {
-			s.Recant()
+			s.WasReasoning()
 			s.answered, s.place, s.recent, s.quotesCalls, s.quotesJSON = false, texts.Position{}, nil, false, false
 		}
 		s.inside, s.settled, s.ended = m == startReasoning, true, false

@@ -24,7 +24,7 @@ func splitInPieces(s *Splitter, in string, size int) (p parts) {
 	var text, thinking strings.Builder
 	s.Text = func(piece string) { text.WriteString(piece) }
 	s.Thinking = func(piece string) { thinking.WriteString(piece) }
-	s.Recant = func() {
+	s.WasReasoning = func() {
 		thinking.WriteString(text.String())
 		text.Reset()
 	}

@@ -12,7 +12,7 @@ import (
 // xmlCall reads what follows <function=NAME> or <invoke name="NAME">: JSON, or parameters in tags.
 func (p *parser) xmlCall(name string) bool {
 	p.name = name
-	if p.Skip(space); p.Sees("{") {
+	if p.Skip(space); p.HasPrefix("{") {
 		return p.withJSON(name)
 	}
 	var arguments literal
@@ -77,7 +77,7 @@ func (p *parser) glmCall(name string) bool {
 		return text, closed
 	}
 	var arguments literal
-	for p.Skip(space); !p.Sees("</tool_call>"); p.Skip(space) {
+	for p.Skip(space); !p.HasPrefix("</tool_call>"); p.Skip(space) {
 		key, hasKey := between("<arg_key>", "</arg_key>")
 		value, hasValue := between("<arg_value>", "</arg_value>")
 		if !hasKey || !hasValue {

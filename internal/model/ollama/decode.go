@@ -34,7 +34,7 @@ func (d *decoder) Event(data string) {
 	for _, call := range message.Get("tool_calls").Array() {
 		part := d.reply.Call()
 		part.ID, part.Name = call.Get("id").Str, call.Get("function.name").Str
-		d.reply.Count(len(part.ID) + len(part.Name))
+		d.reply.AddSize(len(part.ID) + len(part.Name))
 		d.reply.Write(part, call.Get("function.arguments").String())
 	}
 	if !chunk.Get("done").Bool() {

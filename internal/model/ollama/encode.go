@@ -46,7 +46,7 @@ func (API) Encode(req llm.Request) []byte {
 		j.Raw(`,"num_ctx":`).Int(req.Model.ContextWindow)
 	}
 	j.Raw(`},"truncate":false,"shift":false`)
-	switch on, set := wire.Thinks(req); {
+	switch on, set := wire.ThinkingEnabled(req); {
 	case !set:
 	case strings.Contains(req.Model.ID, "gpt-oss"): // it takes a level and cannot stop; the others refuse a level
 		if effort := wire.Effort(req); effort != "" {
@@ -59,9 +59,9 @@ func (API) Encode(req llm.Request) []byte {
 }
 
 func turns(req llm.Request) []wire.Turn {
-	return wire.LiftImages(wire.History(req, wire.Rules{
+	return wire.MoveResultImages(wire.History(req, wire.Rules{
 		ValidID: wire.IsName, MaxImage: maxImage, NoGIF: true,
-		Replays: func(b llm.Block, _ bool) bool { return b.ThinkingSignature == native },
+		KeepThinking: func(b llm.Block, _ bool) bool { return b.ThinkingSignature == native },
 	}))
 }
 

@@ -97,7 +97,7 @@ func (d *decoder) delta(delta gjson.Result) {
 		case "refusal":
 			if value.Str != "" {
 				d.refusal.WriteString(value.Str)
-				d.reply.Count(len(value.Str))
+				d.reply.AddSize(len(value.Str))
 			}
 		case "function_call":
 			d.call(gjson.Parse(`{"function":` + value.Raw + "}"))
@@ -143,7 +143,7 @@ func (d *decoder) call(piece gjson.Result) {
 	part.ID, part.Name = cmp.Or(part.ID, id), cmp.Or(part.Name, name)
 	part.ThoughtSignature = cmp.Or(part.ThoughtSignature, piece.Get("extra_content.google.thought_signature").Str)
 	d.byIndex[index], d.byIndex[""], d.byID[part.ID] = part, part, part
-	d.reply.Count(len(index) + len(id) + len(name))
+	d.reply.AddSize(len(index) + len(id) + len(name))
 	d.reply.Write(part, args)
 }
 

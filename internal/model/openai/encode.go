@@ -56,7 +56,7 @@ type encoder struct {
 }
 
 func (e *encoder) thinking(req llm.Request) {
-	on, set := wire.Thinks(req)
+	on, set := wire.ThinkingEnabled(req)
 	if !set {
 		return
 	}
@@ -100,7 +100,7 @@ func (e *encoder) messages(req llm.Request) {
 		e.Item(`{"role":`).String(role)
 		e.content([]llm.Block{llm.Text(req.System)}, true)
 	}
-	turns := e.arrange(wire.History(req, wire.Rules{ValidID: e.validID, Replays: replays, MaxImage: maxImage}))
+	turns := e.arrange(wire.History(req, wire.Rules{ValidID: e.validID, KeepThinking: replays, MaxImage: maxImage}))
 	previous, last := wire.CachePoints(turns)
 	for i, turn := range turns {
 		switch turn.Role {
@@ -130,7 +130,7 @@ func (e *encoder) validID(id string) bool {
 // arrange makes the turns follow one another as the server demands.
 func (e *encoder) arrange(turns []wire.Turn) []wire.Turn {
 	arranged := make([]wire.Turn, 0, len(turns))
-	for _, turn := range wire.LiftImages(turns) {
+	for _, turn := range wire.MoveResultImages(turns) {
 		var before llm.Role
 		if len(arranged) > 0 && turn.Role == llm.User {
 			before = arranged[len(arranged)-1].Role
@@ -182,7 +182,7 @@ func (e *encoder) assistant(blocks []llm.Block) {
 		e.Raw(`,"arguments":`).String(wire.Arguments(b.Arguments)).Raw("}")
 		signature := b.ThoughtSignature
 		if signature == "" && calls == 1 && llm.On(e.compat.RequiresThoughtSignature) {
-			signature = wire.Unsigned
+			signature = wire.SkipSignature
 		}
 		if signature != "" {
 			e.Raw(`,"extra_content":{"google":{"thought_signature":`).String(signature).Raw("}}")

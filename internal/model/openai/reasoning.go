@@ -79,7 +79,7 @@ func (d *decoder) addDetails(items gjson.Result) string {
 			}
 		}
 	}
-	d.reply.Count(len(items.Raw))
+	d.reply.AddSize(len(items.Raw))
 	return readable.String()
 }
 

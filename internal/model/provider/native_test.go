@@ -52,7 +52,7 @@ func TestResponsesFailuresUnderStatus200(t *testing.T) {
 	r.fails(events(`{"type":"response.output_item.done","item":{"type":"message","content":[{"type":"refusal","refusal":"No."}]}}`,
 		`{"type":"response.completed"}`), llm.Refused, "No.")
 	e := r.fails(fakemodel.Reply{Status: 400, Error: "The encrypted content gAAA could not be verified."}, llm.Invalid, "")
-	r.equal("culprit", e.Culprit, llm.BadSignature)
+	r.equal("culprit", e.RejectedPart, llm.BadSignature)
 }
 
 func TestAResponseThatUsedAllItsOutputWasCutOff(t *testing.T) {
@@ -75,7 +75,7 @@ func TestGeminiSignaturesStayOnTheirParts(t *testing.T) {
 	text := r.step(fakemodel.Reply{Text: "Done, at some length."}).Content[0]
 	r.add(llm.Message{Role: llm.User, Content: []llm.Block{picture("R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs=")}})
 	r.equal("signatures", r.sent().Get(`contents.#(role=="model")#.parts.#.thoughtSignature`).Raw,
-		show([][]string{{wire.Unsigned}, {calls[0].ThoughtSignature}, {text.TextSignature}}))
+		show([][]string{{wire.SkipSignature}, {calls[0].ThoughtSignature}, {text.TextSignature}}))
 }
 
 func TestGeminiFailures(t *testing.T) {
@@ -88,7 +88,7 @@ func TestGeminiFailures(t *testing.T) {
 	r.equal("wait", e.RetryAfter, 7*time.Second)
 	e = r.fails(fakemodel.Reply{Status: 400, Error: "The input token count (9) exceeds the maximum number of tokens allowed (5)."}, llm.Overflow, "")
 	r.equal("sizes", []int{e.PromptTokens, e.Window}, []int{9, 5})
-	r.equal("culprit", r.fails(fakemodel.Reply{Status: 400, Error: "Corrupted thought signature."}, llm.Invalid, "").Culprit, llm.BadSignature)
+	r.equal("culprit", r.fails(fakemodel.Reply{Status: 400, Error: "Corrupted thought signature."}, llm.Invalid, "").RejectedPart, llm.BadSignature)
 }
 
 func TestOllamaNeverCutsAPromptUnnoticed(t *testing.T) {

@@ -206,7 +206,7 @@ func TestImages(t *testing.T) {
 		images, notes = count()
 		r.equal("without", []int{images, notes}, []int{0, 4})
 		e := r.fails(fakemodel.Reply{Status: 400, Error: "image dimensions exceed max allowed size"}, llm.Invalid, "image")
-		r.equal("culprit", e.Culprit, llm.BadImage)
+		r.equal("culprit", e.RejectedPart, llm.BadImage)
 	})
 }
 

@@ -88,9 +88,9 @@ func (d *decoder) start(fields gjson.Result, index string) *item {
 	id := fields.Get("id").Str
 	it := &item{kind: fields.Get("type").Str}
 	d.byKey[index], d.byKey[id], d.last = it, it, it
-	d.reply.Count(len(fields.Raw))
+	d.reply.AddSize(len(fields.Raw))
 	d.endText()
-	d.reply.Reasoning(it.kind == "reasoning")
+	d.reply.SetReasoning(it.kind == "reasoning")
 	switch {
 	case it.kind == "reasoning":
 		it.part = d.reply.Thinking()
@@ -145,14 +145,14 @@ func (d *decoder) complete(fields gjson.Result, index string) {
 		it = d.start(fields, index)
 	}
 	d.last = nil
-	d.reply.Reasoning(false)
+	d.reply.SetReasoning(false)
 	it.describe(fields)
 	var texts []string
 	for _, part := range append(fields.Get("summary").Array(), fields.Get("content").Array()...) {
 		texts = append(texts, part.Get("text").Str)
 		d.refusal.WriteString(part.Get("refusal").Str)
 	}
-	d.reply.Count(len(fields.Raw))
+	d.reply.AddSize(len(fields.Raw))
 	switch it.kind {
 	case "reasoning":
 		if sealed := fields.Get("encrypted_content").Str; sealed != "" {
@@ -204,7 +204,7 @@ func (d *decoder) End() {
 	}
 	if d.calls && !d.answers {
 		for _, part := range d.commentary {
-			d.reply.Narrate(part)
+			d.reply.ConvertToText(part)
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (API) Encode(req llm.Request) []byte {
 	if req.Model.Reasoning {
 		e.Raw(`,"include":["reasoning.encrypted_content"]`)
 	}
-	on, set := wire.Thinks(req)
+	on, set := wire.ThinkingEnabled(req)
 	if effort := wire.Effort(req); set && effort != "" && !llm.Off(compat.SupportsReasoningEffort) {
 		e.Raw(`,"reasoning":{"effort":`).String(effort)
 		if on && !llm.Off(compat.SupportsReasoningSummary) {
@@ -92,7 +92,7 @@ type encoder struct{ *wire.JSON }
 
 func (e encoder) input(req llm.Request) {
 	e.Raw(`,"input":[`)
-	for _, turn := range wire.LiftImages(wire.History(req, wire.Rules{ValidID: wire.IsName, Replays: replays, MaxImage: maxImage})) {
+	for _, turn := range wire.MoveResultImages(wire.History(req, wire.Rules{ValidID: wire.IsName, KeepThinking: replays, MaxImage: maxImage})) {
 		switch turn.Role {
 		case llm.Assistant:
 			e.assistant(turn.Content)

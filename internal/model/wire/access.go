@@ -22,11 +22,11 @@ func Authorize(header http.Header, own, key string, bearer bool) {
 	}
 }
 
-// SideClient is for the rare requests that are not for a reply, such as a list of models or a new
+// AuxiliaryClient is for the rare requests that are not for a reply, such as a list of models or a new
 // token. It goes through env's proxy, as replies do. It follows no redirect, which would hand a
 // credential to an address that the user did not name, and keeps no connection, which would only
 // hold one of a small server's threads.
-func SideClient(env map[string]string) *http.Client {
+func AuxiliaryClient(env map[string]string) *http.Client {
 	return &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport:     &http.Transport{Proxy: proxy.From(func(name string) string { return env[name] }), DisableKeepAlives: true},

@@ -20,11 +20,11 @@ func accountLimit(e *llm.Error, c complaint) bool {
 	var cure string
 	switch {
 	case c.has(llm.WorkspaceHeader):
-		e.Kind, e.Culprit = llm.Auth, llm.NeedsWorkspace
+		e.Kind, e.RejectedPart = llm.Auth, llm.NeedsWorkspace
 		cure = "this key needs the id of a workspace, which the Claude Console shows under Settings, Workspaces; " +
 			"run `chela onboard`, or add " + llm.WorkspaceHeader + " to the provider's headers"
 	case e.Kind == llm.RateLimit && c.has("quota") && regexp.MustCompile(`\blimit: 0(?:[^\d.]|\.?$|\.\s)`).MatchString(c.words):
-		e.Kind, e.Culprit, e.RetryAfter = llm.Invalid, llm.NoQuota, 0
+		e.Kind, e.RejectedPart, e.RetryAfter = llm.Invalid, llm.NoQuota, 0
 		cure = "this key's plan has no quota for this model, so waiting will not help; choose another model, or turn on billing"
 	default:
 		sizes := regexp.MustCompile(`tokens per min[^:]*: limit (\d+), requested ~?(\d+)`).FindStringSubmatch(c.words)
@@ -35,7 +35,7 @@ func accountLimit(e *llm.Error, c complaint) bool {
 		if requested <= allowance {
 			return false
 		}
-		e.Kind, e.Culprit, e.Allowance, e.Requested = llm.RateLimit, llm.PlanTooSmall, allowance, requested
+		e.Kind, e.RejectedPart, e.Allowance, e.Requested = llm.RateLimit, llm.PlanTooSmall, allowance, requested
 		cure = fmt.Sprintf("this key's plan is too small for the request, since it allows %d tokens a minute; "+
 			"start afresh with /new, choose another model, or raise the plan", allowance)
 	}
@@ -46,13 +46,13 @@ func accountLimit(e *llm.Error, c complaint) bool {
 // explainSubscription puts into words Anthropic's refusal of a Claude subscription's token, which is
 // often the bare word "Error".
 func explainSubscription(e *llm.Error, key string) {
-	if !strings.HasPrefix(key, "sk-ant-oat") || e.Culprit == llm.NeedsWorkspace {
+	if !strings.HasPrefix(key, "sk-ant-oat") || e.RejectedPart == llm.NeedsWorkspace {
 		return
 	}
 	c := complaint{words: strings.ToLower(e.Message)}
 	wordless := c.words == "error" && (e.Status == http.StatusBadRequest || e.Status == http.StatusTooManyRequests)
 	if wordless || e.Kind == llm.Auth || c.has("oauth", "claude code", "extra usage", "third-party") {
-		e.Kind, e.Culprit, e.RetryAfter = llm.Auth, llm.SubscriptionToken, 0
+		e.Kind, e.RejectedPart, e.RetryAfter = llm.Auth, llm.SubscriptionToken, 0
 		e.Message = "this is the token of a Claude subscription, which Anthropic keeps for its own apps; " +
 			"chela needs an API key from the Claude Console: " + e.Message
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func TestOnlyALimitThatWaitingCannotMeetIsFinal(t *testing.T) {
-	for message, want := range map[string]llm.Culprit{
+	for message, want := range map[string]llm.RejectedPart{
 		"Quota exceeded for metric: requests, limit: 0":                          llm.NoQuota,
 		"Quota exceeded for metric: requests, limit: 10, model: m":               "",
 		"Quota exceeded, limit: 0.5":                                             "",
@@ -19,7 +19,7 @@ func TestOnlyALimitThatWaitingCannotMeetIsFinal(t *testing.T) {
 		"on output tokens per minute (OTPM): Limit 1000, Requested 8192":         llm.PlanTooSmall,
 		"on tokens per minute (TPM): Limit 8000, Used 7000, Requested 2000. Try": "",
 	} {
-		if got := Classify(429, nil, `{"error":{"message":"`+message+`"}}`); got.Culprit != want || got.NoRetry != (want != "") {
+		if got := Classify(429, nil, `{"error":{"message":"`+message+`"}}`); got.RejectedPart != want || got.NoRetry != (want != "") {
 			t.Errorf("%q gave %#v", message, got)
 		}
 	}
@@ -27,7 +27,7 @@ func TestOnlyALimitThatWaitingCannotMeetIsFinal(t *testing.T) {
 
 func TestAPlansLimitIsNoFullWindowEvenWithoutItsCode(t *testing.T) {
 	got := Classify(413, nil, `{"error":{"message":"Request too large on tokens per minute (TPM): Limit 8000, Requested 11351, please reduce your message size"}}`)
-	if got.Kind != llm.RateLimit || got.Culprit != llm.PlanTooSmall || got.Allowance != 8000 {
+	if got.Kind != llm.RateLimit || got.RejectedPart != llm.PlanTooSmall || got.Allowance != 8000 {
 		t.Errorf("got %#v", got)
 	}
 }

@@ -76,7 +76,7 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 	if status == 0 {
 		status = c.status()
 	}
-	e.Kind, e.Culprit = kindOf(status, c, e.RetryAfter > 0)
+	e.Kind, e.RejectedPart = kindOf(status, c, e.RetryAfter > 0)
 	if accountLimit(e, c) {
 		return e
 	}
@@ -85,7 +85,7 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 		e.PromptTokens, e.Window = overflowSizes(c)
 	case llm.Invalid, llm.Transient:
 		if setting, culprit := compatCure(c); setting != "" {
-			e.Kind, e.Culprit, e.Message = llm.Invalid, cmp.Or(culprit, e.Culprit), "set compat."+setting+" for this model: "+e.Message
+			e.Kind, e.RejectedPart, e.Message = llm.Invalid, cmp.Or(culprit, e.RejectedPart), "set compat."+setting+" for this model: "+e.Message
 		}
 	case llm.RateLimit:
 		// One request is over the allowance for a minute, or the day's allowance is spent.
@@ -97,7 +97,7 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 
 // compatCure names the switch that meets a complaint about the form of a request, if there is one.
 // With a culprit, failover sets the switch itself.
-func compatCure(c complaint) (setting string, culprit llm.Culprit) {
+func compatCure(c complaint) (setting string, culprit llm.RejectedPart) {
 	switch {
 	case c.has("must alternate", "successive user"):
 		return "requiresAlternatingRoles", ""
@@ -114,7 +114,7 @@ func compatCure(c complaint) (setting string, culprit llm.Culprit) {
 }
 
 // kindOf tests for billing and rate limits before overflow, since they speak of tokens and limits too.
-func kindOf(status int, c complaint, hasWait bool) (llm.ErrorKind, llm.Culprit) {
+func kindOf(status int, c complaint, hasWait bool) (llm.ErrorKind, llm.RejectedPart) {
 	refusedRequest := status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusConflict
 	switch {
 	case c.has("tool_use_failed", "failed to parse input at pos", "error parsing tool call"):

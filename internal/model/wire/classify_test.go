@@ -21,7 +21,7 @@ func TestClassify(t *testing.T) {
 	overflow := func(prompt, window int) llm.Error {
 		return llm.Error{Kind: llm.Overflow, PromptTokens: prompt, Window: window}
 	}
-	invalid := func(culprit llm.Culprit) llm.Error { return llm.Error{Kind: llm.Invalid, Culprit: culprit} }
+	invalid := func(culprit llm.RejectedPart) llm.Error { return llm.Error{Kind: llm.Invalid, RejectedPart: culprit} }
 	rate, billing, auth := llm.Error{Kind: llm.RateLimit}, llm.Error{Kind: llm.Billing}, llm.Error{Kind: llm.Auth}
 	transient, refused := llm.Error{Kind: llm.Transient}, llm.Error{Kind: llm.Refused}
 	for _, c := range []struct {

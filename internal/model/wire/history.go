@@ -24,8 +24,8 @@ const (
 type Rules struct {
 	// ValidID reports whether a call id can be sent as it is. It must accept nine letters or digits.
 	ValidID func(id string) bool
-	// Replays reports whether a thinking block that this model made is sent back to it.
-	Replays func(block llm.Block, stale bool) bool
+	// KeepThinking reports whether a thinking block that this model made is sent back to it.
+	KeepThinking func(block llm.Block, stale bool) bool
 	// MaxImage is the longest base64 text of an image.
 	MaxImage int
 	NoGIF    bool
@@ -78,12 +78,12 @@ func Append(turns []Turn, turn Turn, compat llm.Compat) []Turn {
 	return turns
 }
 
-// LiftImages moves the images of a batch of results into a user turn after it, for APIs whose results
+// MoveResultImages moves the images of a batch of results into a user turn after it, for APIs whose results
 // hold only text and let nothing come between them.
-func LiftImages(turns []Turn) []Turn { return liftImages(turns, false) }
+func MoveResultImages(turns []Turn) []Turn { return liftImages(turns, false) }
 
-// LiftErrorImages is LiftImages for an API that takes only text in the results that are errors.
-func LiftErrorImages(turns []Turn) []Turn { return liftImages(turns, true) }
+// MoveErrorImages is MoveResultImages for an API that takes only text in the results that are errors.
+func MoveErrorImages(turns []Turn) []Turn { return liftImages(turns, true) }
 
 func liftImages(turns []Turn, onlyErrors bool) []Turn {
 	var images []llm.Block
@@ -103,8 +103,8 @@ func liftImages(turns []Turn, onlyErrors bool) []Turn {
 	return turns
 }
 
-// Unsigned is Google's stand-in for the signature of a call that it did not make.
-const Unsigned = "skip_thought_signature_validator"
+// SkipSignature is Google's stand-in for the signature of a call that it did not make.
+const SkipSignature = "skip_thought_signature_validator"
 
 type history struct {
 	Rules
@@ -128,7 +128,7 @@ func (h *history) content(m *llm.Message) []llm.Block {
 		case b.Type == llm.ToolCallBlock && assistant:
 			b.Name = toolName(b.Name)
 			b.ID = h.callID(b.ID, b.Name)
-		case b.Type == llm.ThinkingBlock && own && h.Replays(b, m.Stale):
+		case b.Type == llm.ThinkingBlock && own && h.KeepThinking(b, m.Stale):
 		default:
 			continue
 		}

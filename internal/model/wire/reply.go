@@ -76,7 +76,7 @@ func (r *Reply) startText() {
 		Call:     r.writtenCall,
 		Text:     func(piece string) { r.writeTo(&r.text, llm.TextBlock, piece) },
 		Thinking: func(piece string) { r.writeTo(&r.tagged, llm.ThinkingBlock, piece) },
-		Recant: func() {
+		WasReasoning: func() {
 			r.text.Type, r.tagged, r.text = llm.ThinkingBlock, r.text, nil
 			r.onDelta(llm.Delta{Reset: true})
 			r.onDelta(llm.Delta{Thinking: r.tagged.Body()})
@@ -101,12 +101,12 @@ func (r *Reply) add(kind llm.BlockType) *Part {
 	const overhead = 256 // so that a flood of empty parts meets the size limit too
 	part := &Part{Block: llm.Block{Type: kind}}
 	r.parts = append(r.parts, part)
-	r.Count(overhead)
+	r.AddSize(overhead)
 	return part
 }
 
-// Count records output of this size that the decoder keeps itself, such as a signature.
-func (r *Reply) Count(size int) {
+// AddSize records output of this size that the decoder keeps itself, such as a signature.
+func (r *Reply) AddSize(size int) {
 	r.progress++
 	r.size += size
 }
@@ -124,7 +124,7 @@ func (r *Reply) Text(piece string) {
 func (r *Reply) EndText() {
 	if r.tags.Flush(); r.text != nil || r.tagged != nil {
 		r.startText()
-		r.tags.Settle(false)
+		r.tags.MarkReasoningSeparate(false)
 	}
 }
 
@@ -135,8 +135,8 @@ func (r *Reply) SignText(signature string) {
 	}
 }
 
-// Narrate turns a complete block of reasoning into text.
-func (r *Reply) Narrate(part *Part) {
+// ConvertToText turns a complete block of reasoning into text.
+func (r *Reply) ConvertToText(part *Part) {
 	part.Block = llm.Block{Type: llm.TextBlock, TextSignature: part.ThinkingSignature}
 	r.onDelta(llm.Delta{Text: part.Body()})
 }
@@ -146,7 +146,7 @@ func (r *Reply) Request() llm.Request { return r.req }
 
 // Thinking starts a block of reasoning.
 func (r *Reply) Thinking() *Part {
-	r.tags.Settle(len(r.parts) == 0)
+	r.tags.MarkReasoningSeparate(len(r.parts) == 0)
 	return r.add(llm.ThinkingBlock)
 }
 
@@ -163,7 +163,7 @@ func (r *Reply) write(part *Part, piece string) {
 	if piece == "" {
 		return
 	}
-	r.Count(len(piece))
+	r.AddSize(len(piece))
 	part.body.WriteString(piece)
 	switch part.Type {
 	case llm.TextBlock:
@@ -175,8 +175,8 @@ func (r *Reply) write(part *Part, piece string) {
 	}
 }
 
-// Reasoning records whether the server has begun an item of reasoning and not ended it.
-func (r *Reply) Reasoning(open bool) {
+// SetReasoning records whether the server has begun an item of reasoning and not ended it.
+func (r *Reply) SetReasoning(open bool) {
 	if r.reasoning != open {
 		r.reasoning = open
 		r.progress++

@@ -46,8 +46,8 @@ func promptBound(req llm.Request) int {
 	return padded(estimate)
 }
 
-// Thinks reports whether req says anything about reasoning, and if so whether it is on.
-func Thinks(req llm.Request) (on, set bool) {
+// ThinkingEnabled reports whether req says anything about reasoning, and if so whether it is on.
+func ThinkingEnabled(req llm.Request) (on, set bool) {
 	if req.Model.Reasoning && takesOnlyNone(req.Model) {
 		return false, true
 	}

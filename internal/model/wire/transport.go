@@ -246,7 +246,7 @@ func refusal(resp *http.Response) *llm.Error {
 	}
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // the status says enough without it
 	failure := Classify(resp.StatusCode, resp.Header, string(body))
-	if failure.Culprit == llm.NoSuchModel {
+	if failure.RejectedPart == llm.NoSuchModel {
 		failure.Message += fmt.Sprintf(" (from %s; check the model's name and baseUrl)", address(resp.Request.URL))
 	}
 	return failure

@@ -30,7 +30,7 @@ func (d toy) Event(data string) {
 		d.reply.Write(d.reply.Thinking(), thought)
 	}
 	if open := gjson.Get(data, "reasoning"); open.Exists() {
-		d.reply.Reasoning(open.Bool())
+		d.reply.SetReasoning(open.Bool())
 	}
 	if gjson.Get(data, "finish").Bool() {
 		d.reply.Finish(Ended)

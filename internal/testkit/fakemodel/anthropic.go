@@ -158,7 +158,7 @@ func (r *anthropicReader) readBlock(m *Message, block map[string]gjson.Result) e
 		r.images = append(r.images, side)
 		return err
 	case kind == "tool_result" && m.Role == "user":
-		m.Role, m.Answers, m.IsError = "tool", block["tool_use_id"].Str, block["is_error"].Bool()
+		m.Role, m.CallID, m.IsError = "tool", block["tool_use_id"].Str, block["is_error"].Bool()
 		if m.IsError && len(block["content"].Array()) == 0 {
 			return errors.New("content cannot be empty if is_error is true")
 		}

@@ -97,7 +97,7 @@ func readGeminiResponses(req *Request, role string, parts []gjson.Result) error 
 		}
 		failure := f["response"].Get("error")
 		req.Messages = append(req.Messages, Message{
-			Role: "tool", Answers: f["id"].Str, Text: cmp.Or(failure.Str, f["response"].Get("output").Str), IsError: failure.Exists(),
+			Role: "tool", CallID: f["id"].Str, Text: cmp.Or(failure.Str, f["response"].Get("output").Str), IsError: failure.Exists(),
 		})
 	}
 	return nil

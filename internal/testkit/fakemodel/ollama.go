@@ -20,7 +20,7 @@ func readOllama(req *Request, fields map[string]gjson.Result) error {
 	readFunctionTools(req, fields["tools"])
 	for i, raw := range fields["messages"].Array() {
 		f := raw.Map()
-		m := Message{Role: f["role"].Str, Text: f["content"].Str, Thinking: f["thinking"].Str, Answers: f["tool_call_id"].Str}
+		m := Message{Role: f["role"].Str, Text: f["content"].Str, Thinking: f["thinking"].Str, CallID: f["tool_call_id"].Str}
 		if f["content"].Type != gjson.String || !slices.Contains([]string{"system", "user", "assistant", "tool"}, m.Role) {
 			return fmt.Errorf("messages[%d] needs a known role and a string as its content", i)
 		}

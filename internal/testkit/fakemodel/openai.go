@@ -69,7 +69,7 @@ func (s *Server) checkOrder(previous, role string) error {
 
 func (s *Server) readOpenAIMessage(fields map[string]gjson.Result) (Message, error) {
 	m := Message{
-		Role: fields["role"].Str, Answers: fields["tool_call_id"].Str,
+		Role: fields["role"].Str, CallID: fields["tool_call_id"].Str,
 		Thinking: cmp.Or(fields["reasoning_content"].Str, fields["reasoning"].Str),
 	}
 	if err := readParts(&m, fields["content"]); err != nil {

@@ -38,7 +38,7 @@ type Message struct {
 	Thinking string
 	Images   int
 	Calls    []Call
-	Answers  string // the id of the call that a tool message answers
+	CallID   string // the id of the call that a tool message answers
 	IsError  bool   // only Anthropic Messages and Gemini have this flag
 }
 

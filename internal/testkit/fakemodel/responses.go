@@ -56,7 +56,7 @@ func (r *itemReader) read(item map[string]gjson.Result) error {
 	m := Message{Role: item["role"].Str}
 	switch kind := item["type"].Str; {
 	case kind == "function_call_output":
-		m = Message{Role: "tool", Answers: item["call_id"].Str, Text: item["output"].Str}
+		m = Message{Role: "tool", CallID: item["call_id"].Str, Text: item["output"].Str}
 	case kind == "message" && m.Role == "user":
 		if err := readItemContent(&m, item["content"], "input_text"); err != nil {
 			return err

@@ -125,9 +125,9 @@ func checkPairing(messages []Message) error {
 	var waiting []string
 	for _, m := range append(slices.Clip(messages), Message{}) {
 		if m.Role == "tool" {
-			i := slices.Index(waiting, m.Answers)
+			i := slices.Index(waiting, m.CallID)
 			if i < 0 {
-				return fmt.Errorf("unexpected tool result: %q answers no open call", m.Answers)
+				return fmt.Errorf("unexpected tool result: %q answers no open call", m.CallID)
 			}
 			waiting = slices.Delete(waiting, i, i+1)
 			continue

@@ -234,7 +234,7 @@ func (j *judge) resolve(name string) (path string, onPath bool) {
 	if i := slices.IndexFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) }); i >= 0 {
 		dirs = dirs[:i] // what a relative folder holds depends on where the command is by then
 	}
-	found := fspath.Program(dirs, filepath.Base(name))
+	found := fspath.FindProgram(dirs, filepath.Base(name))
 	switch {
 	case !strings.Contains(name, "/"):
 		path = found

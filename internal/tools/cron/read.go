@@ -134,7 +134,7 @@ func (b *Jobs) Runs(ctx context.Context, q Query) (History, error) {
 		r := &runs[i]
 		r.DeliveryStatus, r.DeliveryError = b.deliveryNow(ctx, r.RunID, r.DeliveryStatus, r.DeliveryError)
 		r.Delivered = r.DeliveryStatus == delivered
-		r.JobName, r.Summary, r.Error = b.Secrets.Mask(r.JobName), b.Secrets.MaskCut(r.Summary), b.Secrets.Mask(r.Error)
+		r.JobName, r.Summary, r.Error = b.Secrets.Mask(r.JobName), b.Secrets.MaskTruncated(r.Summary), b.Secrets.Mask(r.Error)
 	}
 	return History{Entries: append([]Run{}, runs...), Page: pageOf(total, offset, limit)}, err
 }

@@ -62,7 +62,7 @@ func (f format) in(codec encoding.Encoding) format {
 
 // of completes the format from the start of a file.
 func (f format) of(sample []byte) format {
-	if mark, codec := texts.Mark(sample); mark != "" {
+	if mark, codec := texts.ByteOrderMark(sample); mark != "" {
 		f.mark = mark
 		f = f.in(codec)
 	}

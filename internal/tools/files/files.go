@@ -46,7 +46,7 @@ func Tools(place tool.Place, cfg config.FS, box *sandbox.Box) []tool.Tool {
 func (d *disk) guarded(t tool.Tool) tool.Tool {
 	run := t.Run
 	t.Run = func(ctx context.Context, call tool.Call) (result tool.Result, err error) {
-		err = d.box.Guard(func() (err error) {
+		err = d.box.RunConfined(func() (err error) {
 			result, err = run(ctx, call)
 			return err
 		})

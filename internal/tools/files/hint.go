@@ -39,7 +39,7 @@ func (d document) hint(old, text string, earlier []edit, secrets *secret.Set) st
 	if squeeze(old) != "" && strings.Contains(squeeze(quote.String()), squeeze(old)) {
 		advice += "It differs only in spaces, tabs, quotes, dashes or letter case. "
 	}
-	return fmt.Sprintf("%sThe closest text starts at line %d; copy it exactly:\n%s", advice, first+1, texts.Middle(quote.String(), 2000))
+	return fmt.Sprintf("%sThe closest text starts at line %d; copy it exactly:\n%s", advice, first+1, texts.ElideMiddle(quote.String(), 2000))
 }
 
 // likeliest returns the index of the line at which wanted fits best, or -1. Each line of the text

@@ -73,7 +73,7 @@ func loadRules(dir, name string) []rule {
 	}
 	defer file.Close()
 	data, _ := io.ReadAll(io.LimitReader(file, 1<<20)) // the rules that could be read still hold
-	return parseRules(dir, texts.Lossy(data))          // a rule that is not UTF-8 then matches nothing
+	return parseRules(dir, texts.DecodeLossy(data))    // a rule that is not UTF-8 then matches nothing
 }
 
 // rulesAbove gathers the rules of the folders from the top of the repository down to dir's parent.
@@ -86,9 +86,9 @@ func (d *disk) rulesAbove(dir string) []rule {
 		}
 		dir = filepath.Dir(dir)
 		all = slices.Concat(loadRules(dir, ".git/info/exclude"), loadRules(dir, ".gitignore"), all)
-		if fspath.Holds(d.place.Workspace, dir) {
+		if fspath.WithinResolved(d.place.Workspace, dir) {
 			inWorkspace = all
-		} else if fspath.Holds(dir, d.place.Workspace) && len(all) > len(inWorkspace) && ignored(all, d.place.Workspace, true) {
+		} else if fspath.WithinResolved(dir, d.place.Workspace) && len(all) > len(inWorkspace) && ignored(all, d.place.Workspace, true) {
 			break // a repository that ignores the whole workspace, such as one of dotfiles, has no say in it
 		}
 	}

@@ -35,7 +35,7 @@ func (d *disk) resolve(path string, use access) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	holds := func(dir string) bool { return fspath.Holds(dir, resolved) }
+	holds := func(dir string) bool { return fspath.WithinResolved(dir, resolved) }
 	if d.workspaceOnly && !holds(d.place.Workspace) && (use != toRead || !holds(d.place.SpillDir) && !slices.ContainsFunc(d.place.ReadDirs, holds)) {
 		return "", tool.DeniedError{Reason: fmt.Errorf("%s is outside the workspace, and tools.fs.workspaceOnly is on; use a path inside %s", path, d.place.Workspace)}
 	}
@@ -52,7 +52,7 @@ func (d *disk) resolve(path string, use access) (string, error) {
 // shown spells a real path for the model: relative to the workspace if it is inside.
 func (d *disk) shown(resolved string) string {
 	if workspace, err := filepath.EvalSymlinks(d.place.Workspace); err == nil {
-		if rel, ok := fspath.Below(workspace, resolved); ok {
+		if rel, ok := fspath.RelWithin(workspace, resolved); ok {
 			resolved = rel
 		}
 	}

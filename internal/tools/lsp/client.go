@@ -91,13 +91,13 @@ func (c *client) serve(at site) {
 		c.replies.Wait()
 	}()
 	if err := c.initialize(); err != nil {
-		fail(c.process.Explain(fmt.Errorf("it would not start: %w", err)))
+		fail(c.process.AddExitInfo(fmt.Errorf("it would not start: %w", err)))
 		return
 	}
 	c.turn <- struct{}{}
 	select {
 	case <-c.conn.DisconnectNotify():
-		c.end(c.process.Explain(errors.New("it stopped, and starts again at the next call")))
+		c.end(c.process.AddExitInfo(errors.New("it stopped, and starts again at the next call")))
 	case <-c.life.Done():
 		ctx, cancel := context.WithTimeout(context.Background(), farewell)
 		defer cancel()

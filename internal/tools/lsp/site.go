@@ -41,7 +41,7 @@ func (s site) root() string {
 
 // identity differs between runs that must not share a server.
 func (s site) identity() string {
-	return identity(s.agent.ID, s.agent.Sandbox, s.agent.Tools.FS, s.box.Contained())
+	return identity(s.agent.ID, s.agent.Sandbox, s.agent.Tools.FS, s.box.InContainer())
 }
 
 func (s site) read(path string) (resolved, text string, err error) {
@@ -63,7 +63,7 @@ func (s site) start(cfg config.LSPServer, root string) (*child.Process, error) {
 		return child.Start(spec)
 	}
 	const advice = "the owner can let it run unconfined, with sandbox: false in its config"
-	if s.box.Contained() {
+	if s.box.InContainer() {
 		return nil, errors.New("it cannot run in the container that commands use; " + advice)
 	}
 	program, err := spec.Find()
@@ -74,6 +74,6 @@ func (s site) start(cfg config.LSPServer, root string) (*child.Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, advice)
 	}
-	spec.Command, spec.Args, spec.Begin = launch.Args[0], launch.Args[1:], launch.Start
+	spec.Command, spec.Args, spec.StartFunc = launch.Args[0], launch.Args[1:], launch.Start
 	return child.Start(spec)
 }

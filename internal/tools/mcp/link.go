@@ -129,5 +129,5 @@ func (l *link) explain(err error) error {
 	if l.process == nil || serverError(err) != nil {
 		return err
 	}
-	return l.process.Explain(err)
+	return l.process.AddExitInfo(err)
 }

@@ -86,7 +86,7 @@ func additionTo(old []byte, text string) ([]byte, error) {
 	if 2*strings.Count(decoded, "\r\n") > strings.Count(decoded, "\n") {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
-	mark, _ := texts.Mark(old)
+	mark, _ := texts.ByteOrderMark(old)
 	data := texts.EncodeLike(old, text)[len(mark):]
 	if len(old)+len(data) > maxNoteBytes {
 		return nil, errors.New("it would grow past 16 MiB; use another file")

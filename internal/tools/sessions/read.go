@@ -127,7 +127,7 @@ func (t *tools) latest(ctx context.Context, session store.Session, limit int, wi
 			entries = transcript.NewView(session.Key, t.run.RunID, t.run.Input.Audience()).Of(entries)
 		}
 		for _, e := range slices.Backward(transcript.Mask(entries, secrets)) {
-			text := texts.Middle(shown(e.Message, withTools), each)
+			text := texts.ElideMiddle(shown(e.Message, withTools), each)
 			if text == "" || len(messages) == limit {
 				continue
 			}

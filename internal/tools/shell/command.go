@@ -75,7 +75,7 @@ func environment(place tool.Place, prepend []string, dir string, extra map[strin
 // findProgram returns the first of names that is on env's PATH, or "".
 func findProgram(env []string, names ...string) string {
 	for _, name := range names {
-		if path := fspath.Program(child.SearchPath(env), name); path != "" {
+		if path := fspath.FindProgram(child.SearchPath(env), name); path != "" {
 			return path
 		}
 	}

@@ -59,21 +59,21 @@ func (g *Guard) writable(path string) bool {
 	case g.Box != nil:
 		return g.Box.Check(dir, sandbox.Write) == nil
 	}
-	return fspath.Holds(g.Run.Place.Workspace, dir)
+	return fspath.WithinResolved(g.Run.Place.Workspace, dir)
 }
 
 // confine moves what the call chose of the environment inside the sandbox.
 func (g *Guard) confine(spec *launch, chosen map[string]string) error {
 	p := sandbox.Program{Args: []string{findShell(spec.place.Env), "-c", spec.script}, Dir: spec.dir}
-	if g.Box.Contained() {
+	if g.Box.InContainer() {
 		p.Args[0], p.Env = "sh", unattended()
 	}
 	for _, name := range slices.Sorted(maps.Keys(chosen)) {
-		if name != "PATH" || g.Box.Contained() {
+		if name != "PATH" || g.Box.InContainer() {
 			p.Env = append(p.Env, name+"="+chosen[name])
 		}
 	}
-	if path := child.Getenv(spec.env, "PATH"); path != child.Getenv(spec.place.Env, "PATH") && !g.Box.Contained() {
+	if path := child.Getenv(spec.env, "PATH"); path != child.Getenv(spec.place.Env, "PATH") && !g.Box.InContainer() {
 		p.Env = append(p.Env, "PATH="+path)
 	}
 	confined, err := g.Box.Prepare(p)
@@ -90,12 +90,12 @@ func (g *Guard) advice(spec launch, j *job, output string) string {
 	if spec.confined == nil {
 		return ""
 	}
-	if _, d := j.status(); d.Status == "failed" && *d.ExitCode == spec.confined.NotRun {
+	if _, d := j.status(); d.Status == "failed" && *d.ExitCode == spec.confined.StartFailedStatus {
 		return fmt.Sprintf("[This exit code usually means that %s could not start the container, so the command did not run. "+
 			"The owner should check that the engine runs, and has the image in sandbox.docker.image.]", spec.confined.Backend)
 	}
 	signs := []string{"permission denied", "operation not permitted", "read-only file system", "eacces", "erofs"}
-	if !g.Box.Online() {
+	if !g.Box.HasNetwork() {
 		signs = append(signs, "network is unreachable", "resolve host", "name resolution", "couldn't connect", "failed to connect")
 	}
 	output = strings.ToLower(output)
@@ -103,7 +103,7 @@ func (g *Guard) advice(spec launch, j *job, output string) string {
 		return ""
 	}
 	text := "The sandbox may have blocked this: commands write only to the workspace, temp and cache folders, read no credentials, and signal only their own processes."
-	if !g.Box.Online() {
+	if !g.Box.HasNetwork() {
 		text += " They have no network."
 	}
 	if spec.confined.Caveat != "" {

@@ -26,7 +26,7 @@ type job struct {
 	timeout                   time.Duration
 	output                    *output
 	input                     *os.File // nil unless it was started in the background
-	family                    *child.Family
+	family                    *child.ProcessTree
 	abandon                   func() // nil unless it is confined
 
 	stopOnce sync.Once
@@ -43,13 +43,13 @@ type job struct {
 	gone chan struct{} // closes when no process of it is left
 }
 
-func startJob(k *child.Keeper, spec launch) (*job, error) {
+func startJob(k *child.Watchdog, spec launch) (*job, error) {
 	j := &job{
 		id: strings.ToLower(rand.Text()[:6]), session: spec.place.SessionKey, script: spec.script,
 		started: time.Now(), timeout: spec.timeout, output: newOutput(spec.place, spec.secrets),
 		stopping: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{}),
 	}
-	j.mark = k.Mark(j.id)
+	j.mark = k.EnvMarker(j.id)
 	cmd := command(spec, j.mark)
 	// With pipes of our own, Wait returns when the shell exits, whoever still holds them.
 	from, to, err := os.Pipe()
@@ -67,7 +67,7 @@ func startJob(k *child.Keeper, spec launch) (*job, error) {
 	}
 	start := (*exec.Cmd).Start
 	if spec.confined != nil {
-		start, j.abandon = spec.confined.Start, spec.confined.Abandon
+		start, j.abandon = spec.confined.Start, spec.confined.Cleanup
 	}
 	if err == nil {
 		j.family, err = k.Start(cmd, j.mark, start)

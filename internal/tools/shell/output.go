@@ -176,7 +176,7 @@ var escapes = sync.OnceValue(func() *regexp.Regexp {
 // readable turns what was meant for a terminal, or for no reader at all, into plain UTF-8.
 func readable(text string) string {
 	if !utf8.ValidString(text) && !looksBinary([]byte(text)) {
-		text = texts.Lossy([]byte(text))
+		text = texts.DecodeLossy([]byte(text))
 	}
 	if strings.Contains(text, "\x1b") {
 		text = escapes().ReplaceAllString(text, "")

@@ -15,12 +15,12 @@ import (
 func findShell(env []string) string { return cmp.Or(findProgram(env, "bash", "sh"), "/bin/sh") }
 
 func shellCommand(shell, script string) *exec.Cmd {
-	return exec.Command(shell, "-c", child.Enlist, shell, shell, "-c", script)
+	return exec.Command(shell, "-c", child.RegisterScript, shell, shell, "-c", script)
 }
 
 // enlisted runs a confined program. The shell that enlists it may be outside the sandbox, so it is the system's own.
 func enlisted(args []string) *exec.Cmd {
-	return exec.Command("/bin/sh", append([]string{"-c", child.Enlist, "sh"}, args...)...)
+	return exec.Command("/bin/sh", append([]string{"-c", child.RegisterScript, "sh"}, args...)...)
 }
 
 func exitCode(state *os.ProcessState) (code int, signal string) {

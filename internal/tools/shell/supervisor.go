@@ -32,7 +32,7 @@ const (
 type Supervisor struct {
 	mu     sync.Mutex
 	jobs   []*job // oldest first
-	keeper *child.Keeper
+	keeper *child.Watchdog
 	closed bool
 }
 
@@ -103,7 +103,7 @@ func (s *Supervisor) start(spec launch) (*job, error) {
 		return nil, fmt.Errorf("this session already has %d commands running; end some with process", maxRunning)
 	}
 	if s.keeper == nil {
-		s.keeper = child.NewKeeper()
+		s.keeper = child.NewWatchdog()
 	}
 	j, err := startJob(s.keeper, spec)
 	if err == nil {

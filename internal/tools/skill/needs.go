@@ -43,7 +43,7 @@ func (g *gates) missingPrograms(skill *Skill) []Reason {
 
 // hidden returns a program's real path if the sandbox keeps commands from it, and otherwise "".
 func (g *gates) hidden(skill *Skill, program string) string {
-	if g.box == nil || g.box.Contained() {
+	if g.box == nil || g.box.InContainer() {
 		return ""
 	}
 	path := resolved(program)
@@ -55,7 +55,7 @@ func (g *gates) hidden(skill *Skill, program string) string {
 
 // unchecked returns what cannot be known without starting a container.
 func (g *gates) unchecked(skill *Skill) []Reason {
-	if names := slices.Concat(skill.Requires.Bins, skill.Requires.AnyBins); len(names) > 0 && g.box.Contained() {
+	if names := slices.Concat(skill.Requires.Bins, skill.Requires.AnyBins); len(names) > 0 && g.box.InContainer() {
 		return []Reason{{Kind: "bins", Text: "commands run in a container, whose image was not checked for " + strings.Join(names, ", ")}}
 	}
 	return nil
@@ -72,7 +72,7 @@ func (g *gates) missingVariables(skill *Skill) []Reason {
 }
 
 func (g *gates) missingVariable(skill *Skill, name string) (text, fix string) {
-	if g.box.Contained() {
+	if g.box.InContainer() {
 		if g.agent.Sandbox.Docker.Env[name] != "" {
 			return "", ""
 		}

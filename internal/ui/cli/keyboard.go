@@ -45,7 +45,7 @@ func readLines(ctx context.Context, from io.Reader, to chan<- string) error {
 		line := scanner.Text()
 		switch {
 		case isTerminal(from): // the user sees what they type, and a stray byte must not end the chat
-			line = texts.Lossy(scanner.Bytes())
+			line = texts.DecodeLossy(scanner.Bytes())
 		case strings.ContainsRune(line, 0):
 			return usageError("standard input is binary data, or UTF-16 with no byte-order mark; send UTF-8")
 		case !utf8.ValidString(line):

@@ -48,9 +48,9 @@ func pluginsListCommand(sys *System) *cobra.Command {
 				return err
 			}
 			dir := sys.path(cmp.Or(workspace, agent.Workspace))
-			verdict := trust.Gate{State: cfg.Paths.State}.Check(dir)
-			if len(verdict.Held) > 0 {
-				fmt.Fprintf(sys.Stderr, "Held back in %s: %s. See `chela trust --help`.\n", dir, strings.Join(verdict.Held, ", "))
+			verdict := trust.Store{State: cfg.Paths.State}.Check(dir)
+			if len(verdict.Blocked) > 0 {
+				fmt.Fprintf(sys.Stderr, "Held back in %s: %s. See `chela trust --help`.\n", dir, strings.Join(verdict.Blocked, ", "))
 			}
 			found := append(pluginList{}, plugin.Find(cfg, verdict.Plugins)...)
 			for _, name := range slices.Sorted(maps.Keys(cfg.Plugins.Entries)) {

@@ -110,7 +110,7 @@ func (r *skillsReport) view() skillsView {
 	if r.remote != nil {
 		view = skillsView(*r.remote)
 	} else {
-		plugins := new(plugin.Host).Load(r.cfg, trust.Gate{State: r.cfg.Paths.State}.Check(r.workspace).Plugins)
+		plugins := new(plugin.Host).Load(r.cfg, trust.Store{State: r.cfg.Paths.State}.Check(r.workspace).Plugins)
 		view = skillsView(r.library.Report(plugins.WithSkills(r.cfg), r.agent, r.workspace))
 	}
 	view.Skills = slices.DeleteFunc(view.Skills, func(s skill.ReportEntry) bool { return r.onlyEligible && !s.Eligible })

@@ -28,7 +28,7 @@ func trustCommand(sys *System) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			gate, dir := trust.Gate{State: cfg.Paths.State}, sys.path(cmp.Or(strings.Join(args, ""), "."))
+			gate, dir := trust.Store{State: cfg.Paths.State}, sys.path(cmp.Or(strings.Join(args, ""), "."))
 			var records []trust.Record
 			switch {
 			case revoke:
@@ -65,11 +65,11 @@ type trustedFolder struct {
 
 type trustReport []trustedFolder
 
-func describeTrust(cfg *config.Config, gate trust.Gate, records []trust.Record) trustReport {
+func describeTrust(cfg *config.Config, gate trust.Store, records []trust.Record) trustReport {
 	report := trustReport{}
 	for _, record := range records {
 		verdict := gate.Check(record.Dir)
-		folder := trustedFolder{Record: record, Variables: slices.Sorted(maps.Keys(verdict.Env)), Held: verdict.Held}
+		folder := trustedFolder{Record: record, Variables: slices.Sorted(maps.Keys(verdict.Env)), Held: verdict.Blocked}
 		for _, p := range plugin.Find(cfg, verdict.Plugins) {
 			if p.Source == "workspace" {
 				folder.Plugins = append(folder.Plugins, p.Name+" ("+pluginState(p)+")")

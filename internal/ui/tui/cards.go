@@ -88,7 +88,7 @@ func (c canvas) card(k card, whole bool) (lines []string, folded bool) {
 		}
 	}
 	for _, s := range ending {
-		lines = append(lines, inner.wrap(span{texts.Middle(s.text, 600), s.style})...)
+		lines = append(lines, inner.wrap(span{texts.ElideMiddle(s.text, 600), s.style})...)
 	}
 	bar := c.paint("  │ ", faint)
 	return append([]string{c.cardTitle(k, sign)}, hang(bar, bar, lines)...), folded

@@ -35,7 +35,7 @@ func (c canvas) message(text string) []string {
 	const mostLines, mostBytes = 12, 4000
 	lines := strings.SplitN(text, "\n", mostLines+1)
 	more := strings.Count(text, "\n") + 1 - mostLines
-	spans := []span{{texts.Middle(strings.Join(lines[:min(len(lines), mostLines)], "\n"), mostBytes), bold}}
+	spans := []span{{texts.ElideMiddle(strings.Join(lines[:min(len(lines), mostLines)], "\n"), mostBytes), bold}}
 	if more > 0 {
 		spans = append(spans, span{"\n" + moreLines(more), faint | italic})
 	}

@@ -86,7 +86,7 @@ func (s *stream) take(c canvas, line string) (lines []string) {
 	bare := strings.TrimLeft(line, " \t")
 	indent := len(strings.ReplaceAll(line[:len(line)-len(bare)], "\t", tab))
 	if s.fence.Open() {
-		if indent < s.margin+4 && s.fence.Cross(line) {
+		if indent < s.margin+4 && s.fence.Advance(line) {
 			return s.place(c, c.codeBottom())
 		}
 		return s.place(c, c.less(s.indent(c)).code(dedent(line, s.margin))...)
@@ -98,7 +98,7 @@ func (s *stream) take(c canvas, line string) (lines []string) {
 	}
 	marker, isCode := listMarker(bare), indent >= 4 && !s.inList
 	var fence reply.Fence
-	opens := !isCode && fence.Cross(bare[len(marker):])
+	opens := !isCode && fence.Advance(bare[len(marker):])
 	startsTable := strings.HasPrefix(bare, "|") && len(s.block) > 0 && !strings.Contains(s.block[len(s.block)-1], "|")
 	if len(s.block) == 0 || !isCode && (opens || marker != "" || startsTable || strings.HasPrefix(bare, "#")) {
 		lines = s.flush(c)

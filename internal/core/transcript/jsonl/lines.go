@@ -16,13 +16,13 @@ import (
 // decode gives a file's lines as UTF-8, whatever they end in. Only a file in UTF-16 is held in memory.
 func decode(from io.ReadSeeker) (Lines, error) {
 	start, _ := bufio.NewReader(from).Peek(3) // it may be shorter
-	if mark, _ := texts.Mark(start); len(mark) == 2 {
+	if mark, _ := texts.ByteOrderMark(start); len(mark) == 2 {
 		_, seekErr := from.Seek(0, io.SeekStart)
 		data, err := io.ReadAll(from)
 		if err = cmp.Or(seekErr, err); err != nil {
 			return nil, err
 		}
-		from = strings.NewReader(texts.Lossy(data)) // a line that is cut off is dropped later, with a report
+		from = strings.NewReader(texts.DecodeLossy(data)) // a line that is cut off is dropped later, with a report
 	} else if bytes.HasPrefix(start, []byte("{\x00")) || bytes.HasPrefix(start, []byte("\x00{\x00")) {
 		return nil, fmt.Errorf("it is UTF-16 with no byte-order mark: %w", texts.ErrEncoding)
 	}

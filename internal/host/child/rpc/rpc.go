@@ -89,7 +89,7 @@ func (p *Peer) Call(ctx context.Context, method string, params, result any) erro
 	case err != nil && fault != nil:
 		return *fault
 	case err != nil:
-		return p.process.Explain(fmt.Errorf("it did not answer %s", method))
+		return p.process.AddExitInfo(fmt.Errorf("it did not answer %s", method))
 	case result == nil || len(raw) == 0:
 		return nil
 	}
