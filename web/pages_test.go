@@ -141,7 +141,7 @@ func TestAJobIsAddedRunChangedAndRemoved(t *testing.T) {
 
 func TestAStrangerIsLetInAndAFailedMessageSentAgain(t *testing.T) {
 	platform := telegramtest.New(t, 7000001, 1)
-	r := webtest.Start(t, apptest.Setup{Config: fmt.Sprintf(`channels: {telegram: {botToken: %q, apiRoot: %q}}`, platform.Account().Token, platform.URL)})
+	r := webtest.Start(t, apptest.Setup{Config: fmt.Sprintf(`channels: {telegram: {botToken: %q, apiRoot: %q}}`, platform.Account().Credentials["botToken"], platform.URL)})
 	beside(t, hub.New(r.App, r.App.Store(), map[string]channel.Factory{"telegram": telegram.New}, slog.New(slog.DiscardHandler)).Run)
 	page := r.Visit("#/channels")
 	platform.PostAs(4242, channeltest.Incoming{Text: "hello"})

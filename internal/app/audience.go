@@ -37,7 +37,7 @@ func (a *App) IsOwnersSession(ctx context.Context, key string) bool {
 		for name, entries := range cfg.Session.IdentityLinks {
 			for _, entry := range entries {
 				if strings.EqualFold(name, peer) {
-					ids = append(ids, config.SenderID(account.Channel, entry))
+					ids = append(ids, account.Platform.SenderID(entry))
 				}
 			}
 		}

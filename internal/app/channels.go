@@ -29,12 +29,20 @@ type ChannelStatus struct {
 	ChannelState
 }
 
+// ChannelPlatform is a chat platform, as a client names it to the user.
+type ChannelPlatform struct {
+	ID            string `json:"id"`
+	Name          string `json:"name"`
+	CredentialKey string `json:"credentialKey,omitempty"` // the config key of its main credential
+}
+
 // Channels is the state of the chat platforms.
 type Channels struct {
-	Running  bool             `json:"running"` // a gateway is receiving
-	Accounts []ChannelStatus  `json:"accounts"`
-	Requests int              `json:"pairingRequests"`
-	Unsent   []store.Delivery `json:"unsent"` // the newest hundred that wait or have failed
+	Running   bool              `json:"running"` // a gateway is receiving
+	Accounts  []ChannelStatus   `json:"accounts"`
+	Platforms []ChannelPlatform `json:"platforms"` // all that chela can connect to
+	Requests  int               `json:"pairingRequests"`
+	Unsent    []store.Delivery  `json:"unsent"` // the newest hundred that wait or have failed
 }
 
 // ReportChannelsWith says where Channels gets the receivers' states, by account name.
@@ -51,6 +59,13 @@ func (a *App) Channels(ctx context.Context, _ struct{}) (Channels, error) {
 	pairings, err := a.store.Pairings(ctx, "")
 	if err != nil {
 		return report, err
+	}
+	for _, p := range a.Config().Platforms {
+		platform := ChannelPlatform{ID: p.ID, Name: p.Name}
+		if len(p.Credentials) > 0 {
+			platform.CredentialKey = p.Credentials[0].Key
+		}
+		report.Platforms = append(report.Platforms, platform)
 	}
 	for _, account := range a.Config().ChannelAccounts() {
 		report.Accounts = append(report.Accounts, ChannelStatus{

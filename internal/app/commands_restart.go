@@ -18,7 +18,7 @@ func (a *App) restartCommand(context.Context, work.Input, string) (answer, error
 	case a.restart == nil:
 		return answer{}, errors.New("no gateway is running, so there is nothing to restart")
 	}
-	if _, err := config.Load(cfg.Given); err != nil {
+	if _, err := config.Load(cfg.Given, cfg.Registry); err != nil {
 		return answer{}, fmt.Errorf("not restarted, because the config would not load: %w", err)
 	}
 	return answer{reply: "Restarting the gateway.", then: a.restart}, nil

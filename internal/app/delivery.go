@@ -21,8 +21,11 @@ func (a *App) CompleteRoute(ctx context.Context, route work.Route) (work.Route, 
 	if route.Channel = strings.ToLower(route.Channel); route.Channel == "last" {
 		route.Channel = ""
 	}
-	if prefix, rest, ok := strings.Cut(route.To, ":"); ok && slices.Contains([]string{"telegram", "tg", "discord", "slack"}, prefix) {
-		route.Channel, route.To = cmp.Or(route.Channel, strings.Replace(prefix, "tg", "telegram", 1)), rest
+	prefix, rest, prefixed := strings.Cut(route.To, ":")
+	for _, platform := range a.Config().Platforms {
+		if prefixed && platform.HasPrefix(prefix) {
+			route.Channel, route.To = cmp.Or(route.Channel, platform.ID), rest
+		}
 	}
 	for _, kind := range []string{"channel:", "group:"} {
 		route.To = strings.TrimPrefix(route.To, kind)
@@ -42,8 +45,8 @@ func (a *App) CompleteRoute(ctx context.Context, route work.Route) (work.Route, 
 	case len(accounts) > 1:
 		return route, invalid("several channels are switched on, so name the one that %s is on", route.To)
 	}
-	if route.Channel, route.Account = accounts[0].Channel, accounts[0].ID; route.Channel == "telegram" {
-		route.To = strings.TrimPrefix(route.To, "user:") // a direct chat has its user's id
+	if route.Channel, route.Account = accounts[0].Channel, accounts[0].ID; accounts[0].Platform.Traits.DirectChatIsUser {
+		route.To = strings.TrimPrefix(route.To, "user:")
 	}
 	return route, nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
@@ -56,7 +57,7 @@ func TestEveryCallThatTheManualSkillPrescribesWorksInTheSandbox(t *testing.T) {
 			t.Errorf("%s %s: no %s in %.300s", call[1], args, wants[i], result)
 		}
 	}
-	if zone, err := config.Get(r.Env, "agents.defaults.userTimezone"); zone != "Europe/Paris" {
+	if zone, err := config.Get(r.Env, builtin.Registry(), "agents.defaults.userTimezone"); zone != "Europe/Paris" {
 		t.Errorf("the patch left %v, %v", zone, err)
 	}
 }

@@ -19,17 +19,17 @@ type PairingQuery struct {
 	Owner *bool `json:"owner,omitempty"`
 }
 
-func (q *PairingQuery) check() error {
+func (q *PairingQuery) check(platforms config.Platforms) error {
 	q.Channel, q.Who = strings.ToLower(q.Channel), strings.TrimSpace(q.Who)
-	if !slices.Contains([]string{"", "telegram", "discord", "slack"}, q.Channel) {
-		return invalid("unknown channel %q; use telegram, discord or slack", q.Channel)
+	if _, known := platforms.Find(q.Channel); !known && q.Channel != "" {
+		return invalid("unknown channel %q; use %s", q.Channel, platforms.Choices())
 	}
 	return nil
 }
 
 // Pairings lists who is waiting to be let in, and who has been.
 func (a *App) Pairings(ctx context.Context, q PairingQuery) ([]store.Pairing, error) {
-	if err := q.check(); err != nil {
+	if err := q.check(a.Config().Platforms); err != nil {
 		return nil, err
 	}
 	pairings, err := a.store.Pairings(ctx, q.Channel)
@@ -43,7 +43,7 @@ func (a *App) Pairings(ctx context.Context, q PairingQuery) ([]store.Pairing, er
 
 // ApprovePairing lets in the sender who has a code.
 func (a *App) ApprovePairing(ctx context.Context, q PairingQuery) (store.Pairing, error) {
-	if err := q.check(); err != nil {
+	if err := q.check(a.Config().Platforms); err != nil {
 		return store.Pairing{}, err
 	}
 	cfg := a.Config()
@@ -64,7 +64,7 @@ func (a *App) ApprovePairing(ctx context.Context, q PairingQuery) (store.Pairing
 
 // RevokePairing shuts a sender out again, stops their work and switches their jobs off, or turns a request down.
 func (a *App) RevokePairing(ctx context.Context, q PairingQuery) ([]store.Pairing, error) {
-	if err := q.check(); err != nil {
+	if err := q.check(a.Config().Platforms); err != nil {
 		return nil, err
 	}
 	gone, err := a.store.RevokePairing(ctx, q.Channel, q.Who)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"chela/internal/app"
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
@@ -86,7 +87,7 @@ func TestGatewayToolChangesOnlyWhatWasApproved(t *testing.T) {
 		}
 	}
 	level := func() any {
-		value, err := config.Get(r.Env, "logging.level")
+		value, err := config.Get(r.Env, builtin.Registry(), "logging.level")
 		r.Must(err)
 		return value
 	}

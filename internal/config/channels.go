@@ -2,12 +2,15 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
 
 	"chela/internal/base/proxy"
+	"chela/internal/base/texts"
 )
 
 // DefaultAccount is the id of the account that a channel's own keys describe.
@@ -16,70 +19,9 @@ const DefaultAccount = "default"
 // DefaultMediaMaxMb is the largest file that is received or sent, unless an account sets another limit.
 const DefaultMediaMaxMb = 20
 
-// Channels configures the chat platforms.
+// Channels holds the settings of the chat platforms. They are read through Config.ChannelAccounts.
 type Channels struct {
-	Telegram Telegram `json:"telegram"`
-	Discord  Discord  `json:"discord"`
-	Slack    Slack    `json:"slack"`
-}
-
-// Telegram configures Telegram's bots.
-type Telegram struct {
-	TelegramAccount
-	Accounts       map[string]TelegramAccount `json:"accounts" keys:"lower" doc:"Further bots, by id. Each has the channel's keys, and inherits all but the token."`
-	DefaultAccount string                     `json:"defaultAccount" access:"false" doc:"The account that sends when none is named."`
-}
-
-// TelegramAccount is one Telegram bot.
-type TelegramAccount struct {
-	BotToken  string `json:"botToken" secret:"true" doc:"The bot's token; TELEGRAM_BOT_TOKEN if unset."`
-	TokenFile string `json:"tokenFile" path:"true" doc:"A file that holds the token."`
-	ChannelSettings
-	Groups map[string]TelegramGroup `json:"groups" doc:"Groups by chat id, or * for all. With any listed, others are ignored."`
-}
-
-// TelegramGroup is a group and its topics.
-type TelegramGroup struct {
-	Room
-	Topics map[string]Room `json:"topics" doc:"The same keys for one topic."`
-}
-
-// Discord configures Discord's bots.
-type Discord struct {
-	DiscordAccount
-	Accounts       map[string]DiscordAccount `json:"accounts" keys:"lower" doc:"Further bots, by id. Each has the channel's keys, and inherits all but the token."`
-	DefaultAccount string                    `json:"defaultAccount" access:"false" doc:"The account that sends when none is named."`
-}
-
-// DiscordAccount is one Discord bot.
-type DiscordAccount struct {
-	Token string `json:"token" secret:"true" doc:"The bot's token; DISCORD_BOT_TOKEN if unset."`
-	ChannelSettings
-	DM     OlderDM                 `json:"dm"`
-	Guilds map[string]DiscordGuild `json:"guilds" doc:"The servers in which the bot answers, by id, or * for all."`
-}
-
-// DiscordGuild is a server and its channels.
-type DiscordGuild struct {
-	Room
-	Channels map[string]Room `json:"channels" doc:"The same keys for one channel. With any listed, others are ignored."`
-}
-
-// Slack configures Slack's apps.
-type Slack struct {
-	SlackAccount
-	Accounts       map[string]SlackAccount `json:"accounts" keys:"lower" doc:"Further apps, by id. Each has the channel's keys, and inherits all but the tokens."`
-	DefaultAccount string                  `json:"defaultAccount" access:"false" doc:"The account that sends when none is named."`
-}
-
-// SlackAccount is one Slack app.
-type SlackAccount struct {
-	BotToken string `json:"botToken" secret:"true" doc:"The bot token (xoxb-); SLACK_BOT_TOKEN if unset."`
-	AppToken string `json:"appToken" secret:"true" doc:"The app-level token (xapp-); SLACK_APP_TOKEN if unset."`
-	Mode     string `json:"mode" enum:"socket" lacks:"http,relay" access:"false" doc:"How events arrive."`
-	ChannelSettings
-	DM       OlderDM         `json:"dm"`
-	Channels map[string]Room `json:"channels" doc:"The channels in which the app answers, by id, or * for all."`
+	sections any // points to a struct of the type that Platforms.sectionsType builds
 }
 
 // OlderDM is the older spelling of dmPolicy and allowFrom.
@@ -98,7 +40,7 @@ type ChannelSettings struct {
 	DMPolicy       string          `json:"dmPolicy" enum:"pairing,allowlist,open,disabled" doc:"Who may write directly; pairing if unset. open needs * in allowFrom."`
 	AllowFrom      []string        `json:"allowFrom" doc:"The ids of those who may write directly."`
 	GroupPolicy    string          `json:"groupPolicy" enum:"allowlist,open,disabled" doc:"Which groups are answered; allowlist if unset."`
-	GroupAllowFrom []string        `json:"groupAllowFrom" doc:"Who is heard in groups; on Telegram, allowFrom if unset."`
+	GroupAllowFrom []string        `json:"groupAllowFrom" doc:"Who is heard in groups; on {OpenInvites}, allowFrom if unset."`
 	RequireMention *bool           `json:"requireMention" doc:"In groups, answer only when addressed; yes if unset."`
 	AllowBots      *bool           `json:"allowBots" doc:"Hear other bots; no if unset."`
 	HistoryLimit   *int            `json:"historyLimit" min:"0" max:"1000" access:"false" doc:"Unanswered group messages kept as context; messages.groupChat.historyLimit if unset."`
@@ -126,7 +68,7 @@ type Room struct {
 	GroupPolicy    string     `json:"groupPolicy" enum:"allowlist,open,disabled" doc:"In place of the channel's."`
 	RequireMention *bool      `json:"requireMention" doc:"In place of the channel's."`
 	AllowFrom      []string   `json:"allowFrom" alias:"users" doc:"Who is heard here."`
-	Roles          []string   `json:"roles" doc:"The Discord roles that are heard here."`
+	Roles          []string   `json:"roles" doc:"The {Servers} roles that are heard here."`
 	SystemPrompt   string     `json:"systemPrompt" access:"false" doc:"Added to the prompt here."`
 	Tools          RoomPolicy `json:"tools"`
 }
@@ -155,10 +97,53 @@ func (r Room) Over(outer Room) Room {
 type ChannelAccount struct {
 	Channel, ID string
 	Default     bool
-	// Token is empty if the config names none, or only TokenFile.
-	Token, TokenFile, AppToken string
+	Platform    Platform
+	// Credentials holds the account's secrets, by the keys in Platform.Credentials.
+	Credentials map[string]string
+	// TokenFile is a file that holds the main credential, for a platform that offers this. See ReadCredentials.
+	TokenFile string
 	ChannelSettings
 	Places map[string]Place
+	// Options is for a platform whose adapter needs keys of its own, such as a server's name. It is a
+	// struct with exported fields, which further accounts inherit one by one. A change reconnects the account.
+	Options any
+}
+
+// ReadCredentials returns the account with its credentials ready for use: without spaces around them,
+// and with the main one read from TokenFile if the config does not give it.
+func (a ChannelAccount) ReadCredentials() (ChannelAccount, error) {
+	credentials := map[string]string{}
+	for i, c := range a.Platform.Credentials {
+		value := a.Credentials[c.Key]
+		if i == 0 && value == "" && a.TokenFile != "" {
+			data, err := os.ReadFile(a.TokenFile)
+			if err != nil {
+				return a, err
+			}
+			if value, err = texts.Decode(data); err != nil {
+				return a, fmt.Errorf("%s: %w", a.TokenFile, err)
+			}
+		}
+		credentials[c.Key] = strings.TrimSpace(value)
+	}
+	a.Credentials, a.TokenFile = credentials, ""
+	return a, nil
+}
+
+// MissingCredential returns the first credential that the account lacks. A TokenFile that has not been
+// read yet counts as the main credential.
+func (a ChannelAccount) MissingCredential() (Credential, bool) {
+	for i, c := range a.Platform.Credentials {
+		if a.Credentials[c.Key] == "" && (i > 0 || a.TokenFile == "") {
+			return c, true
+		}
+	}
+	return Credential{}, false
+}
+
+// HasMainCredential reports whether the account has its platform's first credential, or a file that holds it.
+func (a ChannelAccount) HasMainCredential() bool {
+	return len(a.Platform.Credentials) > 0 && a.Credentials[a.Platform.Credentials[0].Key]+a.TokenFile != ""
 }
 
 // Name is the account as people read it.
@@ -177,28 +162,63 @@ func (c *Config) ProxySettings(account ChannelAccount) proxy.Settings {
 	return proxy.FromEnv(c.Env.Get)
 }
 
-// ProxyPasswords returns the passwords in the channels' proxy addresses, also of accounts that are switched off.
-func (c Channels) ProxyPasswords() []string {
-	return slices.Concat(proxyPasswords(c.Telegram.TelegramAccount, c.Telegram.Accounts),
-		proxyPasswords(c.Discord.DiscordAccount, c.Discord.Accounts), proxyPasswords(c.Slack.SlackAccount, c.Slack.Accounts))
+// channelSection is a platform's part of the config, with nothing inherited or filled in.
+type channelSection struct {
+	own       ChannelAccount            // the keys directly under channels.ID
+	named     map[string]ChannelAccount // those under accounts
+	preferred string                    // the key defaultAccount
+	empty     bool
 }
 
-func proxyPasswords[A interface{ account() ChannelAccount }](top A, named map[string]A) []string {
-	passwords := proxy.Secrets(top.account().Proxy)
-	for _, one := range named {
-		passwords = append(passwords, proxy.Secrets(one.account().Proxy)...)
+func (c *Config) channelSection(channel string) channelSection {
+	i := slices.Index(c.Platforms.IDs(), channel)
+	if i < 0 {
+		return channelSection{empty: true}
 	}
-	return passwords
+	v := reflect.ValueOf(c.Channels.sections).Elem().Field(i)
+	convert := func(v reflect.Value) ChannelAccount { return v.Interface().(AccountSettings).Account() }
+	s := channelSection{own: convert(v.Field(sectionOwnKeys)), named: map[string]ChannelAccount{}, preferred: v.Field(sectionDefaultAccount).String()}
+	for id, account := range v.Field(sectionAccounts).Seq2() {
+		s.named[id.String()] = convert(account)
+	}
+	s.own.Channel, s.own.Platform = channel, c.Platforms[i]
+	s.empty = v.Field(sectionOwnKeys).IsZero() && len(s.named) == 0
+	return s
+}
+
+// ChannelKeys returns the keys directly under channels.ID, with no default filled in, even if the channel is switched off.
+func (c *Config) ChannelKeys(channel string) ChannelAccount { return c.channelSection(channel).own }
+
+// keepChannelSecrets records the platforms' secrets that no secret tag covers: those in the environment, and the
+// passwords in proxy addresses. It includes accounts that are switched off.
+func (l *loader) keepChannelSecrets() {
+	for _, p := range l.cfg.Platforms {
+		for _, c := range p.Credentials {
+			l.keep(l.cfg.Env[c.Variable])
+		}
+		s := l.cfg.channelSection(p.ID)
+		for _, a := range append(slices.Collect(maps.Values(s.named)), s.own) {
+			l.cfg.Secrets = append(l.cfg.Secrets, proxy.Secrets(a.Proxy)...)
+		}
+	}
 }
 
 // ChannelAccounts lists the accounts that are switched on. A token in the environment alone switches
 // none on, since it may be meant for another program.
-func (c *Config) ChannelAccounts() []ChannelAccount {
-	t, d, s := c.Channels.Telegram, c.Channels.Discord, c.Channels.Slack
-	return slices.Concat(
-		accountsOf(c, "telegram", t.TelegramAccount, t.Accounts, t.DefaultAccount),
-		accountsOf(c, "discord", d.DiscordAccount, d.Accounts, d.DefaultAccount),
-		accountsOf(c, "slack", s.SlackAccount, s.Accounts, s.DefaultAccount))
+func (c *Config) ChannelAccounts() (all []ChannelAccount) {
+	for _, p := range c.Platforms {
+		if s := c.channelSection(p.ID); !s.empty && (s.own.Enabled == nil || *s.own.Enabled) {
+			all = append(all, c.accountsOf(s)...)
+		}
+	}
+	return all
+}
+
+// AccountsIfEnabled lists the accounts that a platform would have if channels.ID.enabled were true.
+func (c *Config) AccountsIfEnabled(channel string) []ChannelAccount {
+	s := c.channelSection(channel)
+	s.own.Enabled = new(true)
+	return c.accountsOf(s)
 }
 
 // ChannelAccount finds an account that is switched on. With no id it is the channel's default one.
@@ -211,36 +231,36 @@ func (c *Config) ChannelAccount(channel, id string) (ChannelAccount, bool) {
 	return ChannelAccount{}, false
 }
 
-func accountsOf[A interface{ account() ChannelAccount }](c *Config, channel string, top A, named map[string]A, preferred string) (all []ChannelAccount) {
-	if reflect.ValueOf(top).IsZero() && len(named) == 0 {
-		return nil
+func (c *Config) accountsOf(s channelSection) (all []ChannelAccount) {
+	// The channel's own keys are the default account, and further accounts inherit all of them but the credentials.
+	own, shared, byID := s.own, s.own, map[string]ChannelAccount{}
+	shared.Credentials, shared.TokenFile = nil, ""
+	own.Credentials = map[string]string{}
+	for i, credential := range own.Platform.Credentials {
+		value := s.own.Credentials[credential.Key]
+		if i > 0 || own.TokenFile == "" {
+			value = cmp.Or(value, c.Env[credential.Variable])
+		}
+		own.Credentials[credential.Key] = value
 	}
-	shared, byID := top.account(), map[string]ChannelAccount{}
-	if shared.Enabled != nil && !*shared.Enabled {
-		return nil
-	}
-	own := shared
-	own.Token = cmp.Or(own.Token, c.Env[strings.ToUpper(channel)+"_BOT_TOKEN"])
-	own.AppToken = cmp.Or(own.AppToken, c.Env[strings.ToUpper(channel)+"_APP_TOKEN"])
-	if shared.TokenFile != "" {
-		own.Token = shared.Token
-	}
-	if own.Token != "" || own.TokenFile != "" || len(named) == 0 {
+	if own.HasMainCredential() || len(s.named) == 0 {
 		byID[DefaultAccount] = own
 	}
-	shared.Token, shared.TokenFile, shared.AppToken = "", "", ""
-	for id, one := range named {
-		a, parent := one.account(), shared
+	for id, a := range s.named {
+		parent := shared
 		if id == DefaultAccount && a.TokenFile == "" {
 			parent = own
 		}
 		inherit(reflect.ValueOf(&a).Elem(), reflect.ValueOf(parent))
+		for key, value := range parent.Credentials {
+			a.Credentials[key] = cmp.Or(a.Credentials[key], value)
+		}
 		byID[id] = a
 	}
 
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		if a := byID[id]; a.Enabled == nil || *a.Enabled {
-			a.Channel, a.ID = channel, id
+			a.ID = id
 			inherit(reflect.ValueOf(&a.ChannelSettings).Elem(), reflect.ValueOf(c.channelDefaults()))
 			all = append(all, a)
 		}
@@ -249,7 +269,7 @@ func accountsOf[A interface{ account() ChannelAccount }](c *Config, channel stri
 		is := func(id string) int {
 			return slices.IndexFunc(all, func(a ChannelAccount) bool { return strings.EqualFold(a.ID, id) })
 		}
-		chosen := is(preferred)
+		chosen := is(s.preferred)
 		if chosen < 0 {
 			chosen = max(is(DefaultAccount), 0)
 		}
@@ -273,26 +293,17 @@ func inherit(into, from reflect.Value) {
 			inherit(field, from.Field(i))
 		} else if field.IsZero() {
 			field.Set(from.Field(i))
+		} else if field.Kind() == reflect.Interface && !from.Field(i).IsNil() {
+			merged := reflect.New(field.Elem().Type()).Elem()
+			merged.Set(field.Elem())
+			inherit(merged, from.Field(i).Elem())
+			field.Set(merged)
 		}
 	}
 }
 
-func (t TelegramAccount) account() ChannelAccount {
-	return ChannelAccount{Token: t.BotToken, TokenFile: t.TokenFile, ChannelSettings: t.ChannelSettings,
-		Places: placesOf(t.Groups, func(g TelegramGroup) Place { return Place{g.Room, g.Topics} })}
-}
-
-func (d DiscordAccount) account() ChannelAccount {
-	return ChannelAccount{Token: d.Token, ChannelSettings: d.DM.into(d.ChannelSettings),
-		Places: placesOf(d.Guilds, func(g DiscordGuild) Place { return Place{g.Room, g.Channels} })}
-}
-
-func (s SlackAccount) account() ChannelAccount {
-	return ChannelAccount{Token: s.BotToken, AppToken: s.AppToken, ChannelSettings: s.DM.into(s.ChannelSettings),
-		Places: placesOf(s.Channels, func(r Room) Place { return Place{Room: r} })}
-}
-
-func placesOf[T any](rooms map[string]T, convert func(T) Place) map[string]Place {
+// PlacesOf converts a platform's own settings of groups or servers to ChannelAccount.Places.
+func PlacesOf[T any](rooms map[string]T, convert func(T) Place) map[string]Place {
 	if rooms == nil {
 		return nil
 	}
@@ -303,7 +314,8 @@ func placesOf[T any](rooms map[string]T, convert func(T) Place) map[string]Place
 	return places
 }
 
-func (o OlderDM) into(s ChannelSettings) ChannelSettings {
+// ApplyTo returns s with the older keys moved to their present names.
+func (o OlderDM) ApplyTo(s ChannelSettings) ChannelSettings {
 	if s.DMPolicy = cmp.Or(s.DMPolicy, o.Policy); o.Enabled != nil && !*o.Enabled {
 		s.DMPolicy = "disabled"
 	}

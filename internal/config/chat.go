@@ -8,7 +8,7 @@ import (
 // Commands configures who the owner is.
 type Commands struct {
 	OwnerAllowFrom []string `json:"ownerAllowFrom" doc:"The owner's chat accounts, as channel:id. If unset, those named by id in a channel's allowFrom."`
-	Native         string   `json:"native" default:"auto" enum:"auto,true,false" access:"false" doc:"Whether the chat commands are put in Telegram's and Discord's menu; auto is true. Typed commands work either way."`
+	Native         string   `json:"native" default:"auto" enum:"auto,true,false" access:"false" doc:"Whether the chat commands are put in {CommandMenu} menu; auto is true. Typed commands work either way."`
 	Restart        bool     `json:"restart" default:"true" doc:"Whether /restart and the gateway tool may restart the gateway."`
 }
 
@@ -24,9 +24,9 @@ type BindingMatch struct {
 	Channel   string   `json:"channel" doc:"The platform."`
 	AccountID string   `json:"accountId" doc:"The account, or * for any; the default one if unset."`
 	Peer      Peer     `json:"peer"`
-	GuildID   string   `json:"guildId" doc:"A Discord server."`
-	TeamID    string   `json:"teamId" doc:"A Slack team."`
-	Roles     []string `json:"roles" doc:"Discord roles, of which the sender has one."`
+	GuildID   string   `json:"guildId" doc:"A {Servers} server."`
+	TeamID    string   `json:"teamId" doc:"A {Teams} team."`
+	Roles     []string `json:"roles" doc:"{Servers} roles, of which the sender has one."`
 }
 
 // Peer is a person or a group.
@@ -74,24 +74,6 @@ func (l *loader) checkBindings() {
 	}
 }
 
-// SenderID returns the id that an entry of an allowlist stands for on a channel, or "" if the entry
-// is for another channel. An @name and * come back as they are.
-func SenderID(channel, entry string) string {
-	entry = strings.TrimSpace(entry)
-	if id, mention := strings.CutPrefix(entry, "<@"); mention {
-		return strings.Trim(id, "!>")
-	}
-	prefix, id, ok := strings.Cut(entry, ":")
-	switch prefix = strings.ToLower(prefix); {
-	case !ok:
-		return entry
-	case prefix == channel, prefix == "user", prefix == "tg" && channel == "telegram":
-		return SenderID(channel, id)
-	default:
-		return ""
-	}
-}
-
 // Owners lists the ids that the config makes the owner on an account.
 func (c *Config) Owners(account ChannelAccount) (ids []string) {
 	entries := c.Commands.OwnerAllowFrom
@@ -100,7 +82,7 @@ func (c *Config) Owners(account ChannelAccount) (ids []string) {
 	}
 	for _, entry := range entries {
 		// A name can be given up and taken by somebody else, so only an id makes an owner.
-		if id := SenderID(account.Channel, entry); id != "" && id != "*" && !strings.HasPrefix(id, "@") && !slices.Contains(ids, id) {
+		if id := account.Platform.SenderID(entry); id != "" && id != "*" && !strings.HasPrefix(id, "@") && !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}
 	}

@@ -42,7 +42,7 @@ func TestSecretsOfVariablesAreKnownAndPlainValuesAreNot(t *testing.T) {
 	}
 	h := newHome(t, `{env: {CLOUD_TOKEN: "cloud-value", vars: {REGION: "eu-central-1", ALIAS: "${CLOUD_TOKEN}"}}, mcp: {servers: {a: {command: "a", env: {DIR: "${HOME}/a"}}}}}`)
 	equal(t, h.load().Secrets, []string{"cloud-value"})
-	shown, err := Get(h.env, "env")
+	shown, err := Get(h.env, BuiltIn, "env")
 	equal(t, err, nil)
 	equal(t, strings.Contains(fmt.Sprint(shown), "cloud-value"), false)
 }
@@ -69,7 +69,7 @@ func TestDefaultsOfVariables(t *testing.T) {
 	h := newHome(t, `{gateway: {port: "${PORT:-4100}", auth: {token: "${TOKEN:-unused-fallback}"}}}`, "TOKEN=from-the-shell")
 	equal(t, h.load().Gateway.Port, 4100)
 	equal(t, h.load().Secrets, []string{"from-the-shell", "unused-fallback"})
-	shown, _ := Get(h.env, "gateway")
+	shown, _ := Get(h.env, BuiltIn, "gateway")
 	equal(t, strings.Contains(fmt.Sprint(shown), "unused-fallback"), false)
 }
 
@@ -82,7 +82,7 @@ func TestFilesThatAreNotUTF8AreNamed(t *testing.T) {
 		h.write(name, "# Gr\xfc\xdfe")
 		h.refused(h.path(name), "not in UTF-8")
 	}
-	_, _, err := Editor{Env: newHome(t, "{} // Gr\xfc\xdfe").env}.Open()
+	_, _, err := NewEditor(newHome(t, "{} // Gr\xfc\xdfe").env, BuiltIn, nil).Open()
 	wantError(t, err, "chela.json", "not in UTF-8")
 }
 

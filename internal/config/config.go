@@ -16,6 +16,7 @@
 //	path      "true" if ~ is expanded and a relative path starts at the config's folder
 //	regexp    "true" for a regular expression
 //	secret    "true" for a credential: it takes a reference, and is masked everywhere
+//	inline    "true" on a struct whose keys count as those of the struct around it, as if it were embedded
 //	access    "true" if ignoring a mistake here or below could widen access; "false" lifts that
 //
 // On a list or map, enum, min, max, path and secret apply to the items.
@@ -32,7 +33,7 @@ type Config struct {
 	Session  Session   `json:"session" doc:"How chats map to sessions, and when those start afresh."`
 	Messages Messages  `json:"messages" doc:"What becomes of messages that arrive during a run."`
 	Gateway  Gateway   `json:"gateway" doc:"The gateway's address and who may connect."`
-	Channels Channels  `json:"channels" access:"true" doc:"Telegram, Discord and Slack."`
+	Channels Channels  `json:"channels" access:"true" doc:"{All}."`
 	Bindings []Binding `json:"bindings" access:"true" doc:"Which agent answers which chats."`
 	Commands Commands  `json:"commands" access:"true" doc:"Who may use chat commands."`
 	MCP      MCP       `json:"mcp" doc:"Servers that offer more tools."`
@@ -49,6 +50,8 @@ type Config struct {
 	SecretSources SecretSources `json:"secrets" doc:"Where references to secrets get their values."`
 
 	Paths Paths `json:"-"`
+	// Registry is what the config was loaded with. Another load of the files takes it again.
+	Registry `json:"-"`
 	// Env is the process's environment, with its gaps filled from .env and env.vars.
 	Env Env `json:"-"`
 	// Given is the environment with its gaps, which is what another load of the files starts from.
@@ -62,6 +65,12 @@ type Config struct {
 	Warnings []Problem `json:"-"`
 
 	written *node // the file as it was read, for IsOn
+}
+
+// Registry lists the parts of the program that a config refers to, but that live above this package.
+// Every function that loads a config takes one. The program's own is builtin.Registry.
+type Registry struct {
+	Platforms Platforms
 }
 
 // Spending sets ceilings on what models may use. Zero means no ceiling.

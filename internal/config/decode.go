@@ -15,7 +15,7 @@ func (l *loader) setDefaults(v reflect.Value) {
 		return
 	}
 	for _, f := range l.schema.fields(v.Type()) {
-		target := v.FieldByIndex(f.index)
+		target := f.valueIn(v)
 		text := f.tag.Get("default")
 		if text == "" {
 			l.setDefaults(target)
@@ -117,7 +117,7 @@ func (l *loader) decodeStruct(n *node, v reflect.Value, parent field) {
 	inForce := lastByKey(n)
 	for _, child := range n.children {
 		if f, ok := fields[child]; ok && l.inForce(child, inForce[child.key], f) {
-			l.decode(child, v.FieldByIndex(f.index), f)
+			l.decode(child, f.valueIn(v), f)
 		}
 	}
 }

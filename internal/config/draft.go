@@ -41,9 +41,15 @@ type Review struct {
 
 // Editor reads and saves drafts. It runs no secret provider's program, since a draft may be half typed.
 type Editor struct {
-	Env Env
-	// Known are secrets to hide, beside those that the files give away themselves.
-	Known *secret.Set
+	env      Env
+	registry Registry
+	known    *secret.Set
+}
+
+// NewEditor returns an editor for the config that env points to. It hides the known secrets as well as
+// those that it recognizes in the files.
+func NewEditor(env Env, registry Registry, known *secret.Set) Editor {
+	return Editor{env, registry, known}
 }
 
 // opened is the files as they are on disk.
@@ -57,21 +63,21 @@ type opened struct {
 }
 
 func (e Editor) load(drafts map[string][]byte) *loader {
-	l := newLoader(e.Env, drafts)
+	l := newLoader(e.env, e.registry, drafts)
 	l.runsNothing = true
 	return l.load()
 }
 
 func (e Editor) open() (*opened, error) {
-	paths, err := FindPaths(e.Env)
+	paths, err := FindPaths(e.env)
 	if err != nil {
 		return nil, err
 	}
 	// A loader that stops at the tree has read neither .env nor a file of secrets.
-	tree := newLoader(e.Env, nil)
+	tree := newLoader(e.env, e.registry, nil)
 	tree.cfg.Paths = paths
 	tree.loadTree()
-	o := &opened{data: map[string][]byte{}, known: e.Known.Clone()}
+	o := &opened{data: map[string][]byte{}, known: e.known.Clone()}
 	for _, path := range tree.cfg.Files {
 		data, err := tree.read(path)
 		text, notText := texts.Decode(data)
@@ -189,7 +195,7 @@ func (e Editor) Check(d Draft) (Review, error) {
 
 // Save writes the files that d changes, each with a backup, unless the review is stale or has errors.
 func (e Editor) Save(d Draft) (review Review, saved bool, err error) {
-	unlock, err := lockConfig(e.Env)
+	unlock, err := lockConfig(e.env)
 	if err != nil {
 		return review, false, err
 	}
@@ -233,7 +239,7 @@ func (e Editor) prepare(d Draft) (*edit, Review, error) {
 	if len(review.Errors) > 0 {
 		// A slip in the syntax can put a secret out of its place too, and is the more useful thing to hear.
 		for _, file := range d.Files {
-			l := newLoader(e.Env, nil)
+			l := newLoader(e.env, e.registry, nil)
 			if _, err := json5.Parse(file.Text); err != nil {
 				l.parse(file.Path, []byte(file.Text), nil)
 				review.Errors = l.errors.list

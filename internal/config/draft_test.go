@@ -38,7 +38,7 @@ func secretHome(t *testing.T) (home, Editor) {
 	h.write(".env", "WORK_KEY=hush14hush14\nSPARE=hush15"+strings.Repeat("-long", 40))
 	known := &secret.Set{}
 	known.Add("known-hush13")
-	return h, Editor{Env: h.env, Known: known}
+	return h, NewEditor(h.env, BuiltIn, known)
 }
 
 func openDraft(t *testing.T, e Editor) (Draft, Review) {
@@ -176,7 +176,7 @@ func TestABrokenFileHidesItsSecretsAndCanBeMended(t *testing.T) {
 	} {
 		t.Run(c.old, func(t *testing.T) {
 			h := newHome(t, "{gateway: {auth: {\n"+c.member+"\n}}}")
-			e := Editor{Env: h.env}
+			e := NewEditor(h.env, BuiltIn, nil)
 			if _, review := openDraft(t, e); len(review.Errors) != 1 || review.Errors[0].Line < 2 {
 				t.Errorf("%+v", review)
 			}
@@ -193,17 +193,17 @@ func TestADraftKeepsTheEncodingAndLineEnds(t *testing.T) {
 		return text
 	}
 	h := newHome(t, encode("4000"))
-	if review, saved := saveWith(t, Editor{Env: h.env}, "4000,\n", "4001,\n"); !saved || h.read("chela.json") != encode("4001") {
+	if review, saved := saveWith(t, NewEditor(h.env, BuiltIn, nil), "4000,\n", "4001,\n"); !saved || h.read("chela.json") != encode("4001") {
 		t.Errorf("%v %q", review, h.read("chela.json"))
 	}
 }
 
 func TestAConfigThatDoesNotExistCanBeWritten(t *testing.T) {
-	e := Editor{Env: Env{"HOME": t.TempDir()}}
+	e := NewEditor(Env{"HOME": t.TempDir()}, BuiltIn, nil)
 	if review, saved := saveWith(t, e, "", "{gateway: {port: 4001}}"); !saved {
 		t.Fatal(review)
 	}
-	if cfg, err := Load(e.Env); err != nil || cfg.Gateway.Port != 4001 {
+	if cfg, err := Load(e.env, BuiltIn); err != nil || cfg.Gateway.Port != 4001 {
 		t.Error(cfg, err)
 	}
 }
@@ -216,7 +216,7 @@ func TestADraftRunsNoProgramAndShowsNoFileOfSecrets(t *testing.T) {
 	h.write("keys.json", `{"a": "hush"}`)
 	h.write("chela.json", fmt.Sprintf(`{secrets: {providers: {p: {source: "exec", command: "/bin/sh", args: ["-c", "echo > %s"]}, f: {source: "file", path: "keys.json"}}},
 		gateway: {auth: {token: {source: "exec", provider: "p", id: "a"}, password: {source: "file", provider: "f", id: "/a"}}}}`, h.path("ran")))
-	review, saved := saveWith(t, Editor{Env: h.env}, "{", "{ ")
+	review, saved := saveWith(t, NewEditor(h.env, BuiltIn, nil), "{", "{ ")
 	if _, err := os.Stat(h.path("ran")); !saved || err == nil {
 		t.Errorf("%v, and the program's mark: %v", review, err)
 	}

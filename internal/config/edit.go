@@ -28,8 +28,8 @@ type Change struct {
 // Set gives key a value, written as JSON5 or as bare text, in the file that holds the key. All
 // else in the file stays as it is. A change that would add an error or a typo is refused with an
 // *Error; those that the config already has do not stand in the way.
-func Set(env Env, key, value string) (Change, error) {
-	return change(env, key, func(e *edit) error {
+func Set(env Env, registry Registry, key, value string) (Change, error) {
+	return change(env, registry, key, func(e *edit) error {
 		parsed, err := parseValue(value, e.typ)
 		if err != nil {
 			return refusal(e.path.String(), "the value is not valid JSON5: %v", err)
@@ -39,8 +39,8 @@ func Set(env Env, key, value string) (Change, error) {
 }
 
 // Unset removes key, so that its default applies, with the same care as Set.
-func Unset(env Env, key string) (Change, error) {
-	return change(env, key, (*edit).unset)
+func Unset(env Env, registry Registry, key string) (Change, error) {
+	return change(env, registry, key, (*edit).unset)
 }
 
 // edit is a change being drafted.
@@ -53,7 +53,7 @@ type edit struct {
 	before map[string][]byte
 }
 
-func change(env Env, key string, apply func(*edit) error) (Change, error) {
+func change(env Env, registry Registry, key string, apply func(*edit) error) (Change, error) {
 	path, err := parsePath(key)
 	if err != nil {
 		return Change{}, err
@@ -67,7 +67,7 @@ func change(env Env, key string, apply func(*edit) error) (Change, error) {
 	}
 	defer unlock()
 
-	old := load(env, nil)
+	old := load(env, registry, nil)
 	if old.root == nil {
 		return Change{}, old.err()
 	}
@@ -188,7 +188,7 @@ func (e *edit) draft(file *source, text string) error {
 		e.before[file.path] = file.data
 	}
 	e.drafts[file.path] = texts.EncodeLike(file.data, text)
-	next := newLoader(e.env, e.drafts)
+	next := newLoader(e.env, e.now.cfg.Registry, e.drafts)
 	next.runsNothing = e.now.runsNothing
 	if e.now = next.load(); e.now.root == nil {
 		return e.now.err()

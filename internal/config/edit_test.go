@@ -14,7 +14,7 @@ import (
 
 func (h home) set(key, value string) Change {
 	h.Helper()
-	change, err := Set(h.env, key, value)
+	change, err := Set(h.env, BuiltIn, key, value)
 	if err != nil {
 		h.Errorf("set %s: %v", key, err)
 	}
@@ -23,7 +23,7 @@ func (h home) set(key, value string) Change {
 
 func (h home) unset(key string) Change {
 	h.Helper()
-	change, err := Unset(h.env, key)
+	change, err := Unset(h.env, BuiltIn, key)
 	if err != nil {
 		h.Errorf("unset %s: %v", key, err)
 	}
@@ -90,7 +90,7 @@ func TestSetKeepsEncodingAndLineEnds(t *testing.T) {
 		equal(t, h.read("chela.json"), to)
 	}
 	h := newHome(t, "{session: {mainKey: 'x'}} // caf\xe9 ")
-	_, err := Set(h.env, "session.mainKey", "主")
+	_, err := Set(h.env, BuiltIn, "session.mainKey", "主")
 	wantError(t, err, "chela.json", "not in UTF-8")
 	equal(t, h.read("chela.json"), "{session: {mainKey: 'x'}} // caf\xe9 ")
 }
@@ -110,15 +110,15 @@ func TestInvalidChangeIsNotSaved(t *testing.T) {
 		{"tools..deny", "x", "not a key"},
 		{"", "x", "name a key"},
 	} {
-		_, err := Set(h.env, c[0], c[1])
+		_, err := Set(h.env, BuiltIn, c[0], c[1])
 		wantError(t, err, c[2])
 	}
-	_, err := Unset(h.env, "gateway.prot")
+	_, err := Unset(h.env, BuiltIn, "gateway.prot")
 	wantError(t, err, "did you mean port?")
 	equal(t, h.read("chela.json"), before)
 
 	h.write("chela.json", "{gateway: ")
-	_, err = Set(h.env, "gateway.port", "1")
+	_, err = Set(h.env, BuiltIn, "gateway.port", "1")
 	wantError(t, err, "chela.json:1:")
 	equal(t, h.read("chela.json"), "{gateway: ")
 }
@@ -126,7 +126,7 @@ func TestInvalidChangeIsNotSaved(t *testing.T) {
 func TestBrokenConfigCanBeRepaired(t *testing.T) {
 	h := newHome(t, "{gateway: {port: 'x', bind: 7}, tools: {denny: ['exec'], allow: [{}, {}]}}")
 	equal(t, len(h.set("gateway.port", "1").Warnings), 4)
-	_, err := Set(h.env, "gateway.bind", "8")
+	_, err := Set(h.env, BuiltIn, "gateway.bind", "8")
 	wantError(t, err, "gateway.bind")
 	for _, key := range []string{"tools.denny", "gateway.bind", "tools.allow[0]", "tools.allow[0]"} {
 		h.unset(key)
@@ -144,7 +144,7 @@ func TestEditsGoToTheIncludedFile(t *testing.T) {
 	equal(t, h.set("tools.profile", "coding").Files, []string{h.path("tools.json5")})
 	equal(t, h.read("chela.json"), main)
 	equal(t, h.read("tools.json5"), `{deny: [], profile: "coding"} // mine`)
-	_, err := Set(h.env, "gateway", "{}")
+	_, err := Set(h.env, BuiltIn, "gateway", "{}")
 	wantError(t, err, "several files")
 
 	equal(t, len(h.unset("gateway.port").Files), 2)
@@ -175,13 +175,13 @@ func TestGet(t *testing.T) {
 		"channels.telegram.botToken":         `"${BOT_TOKEN}"`,
 		"channels.telegram.allowFrom":        `["123456789012345678"]`,
 	} {
-		value, err := Get(h.env, key)
+		value, err := Get(h.env, BuiltIn, key)
 		equal(t, err, nil)
 		data, _ := json.Marshal(value)
 		equal(t, string(data), want)
 	}
 	for key, want := range map[string]string{"gatway.port": "did you mean gateway?", "tools.deny[3]": "is not set", "a[": "not a key"} {
-		_, err := Get(h.env, key)
+		_, err := Get(h.env, BuiltIn, key)
 		wantError(t, err, want)
 	}
 }

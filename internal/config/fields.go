@@ -29,7 +29,7 @@ func (s schema) fields(t reflect.Type) []field {
 	for i := range t.NumField() {
 		f := t.Field(i)
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
-		if name == "" && f.Anonymous && f.Type.Kind() == reflect.Struct {
+		if name == "" && (f.Anonymous || f.Tag.Get("inline") == "true") && f.Type.Kind() == reflect.Struct {
 			for _, inner := range s.fields(f.Type) {
 				inner.index = append([]int{i}, inner.index...)
 				fields = append(fields, inner)
@@ -69,6 +69,14 @@ func names(fields []field) []string {
 		list[i] = f.name
 	}
 	return list
+}
+
+// valueIn returns the field's value in the struct v.
+func (f field) valueIn(v reflect.Value) reflect.Value {
+	if v = v.FieldByIndex(f.index); v.Type() == reflect.TypeFor[Channels]() {
+		return reflect.ValueOf(v.Interface().(Channels).sections).Elem()
+	}
+	return v
 }
 
 func (f field) is(tag string) bool { return f.tag.Get(tag) == "true" }

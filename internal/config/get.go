@@ -13,12 +13,12 @@ import (
 // Get returns the value in force at key, or the whole config for "", ready for encoding/json.
 // Defaults are filled in, secrets are masked and references are shown as they are written. The
 // error is an *Error.
-func Get(env Env, key string) (any, error) {
+func Get(env Env, registry Registry, key string) (any, error) {
 	path, err := parsePath(key)
 	if err != nil {
 		return nil, err
 	}
-	l := load(env, nil)
+	l := load(env, registry, nil)
 	if err := l.err(); err != nil {
 		return nil, err
 	}
@@ -103,7 +103,7 @@ func (l *loader) viewStruct(v reflect.Value, n *node, parent field) any {
 		}
 	}
 	for _, f := range l.schema.fields(v.Type()) {
-		object[f.name] = l.view(v.FieldByIndex(f.index), n.find(f.name), f.under(parent))
+		object[f.name] = l.view(f.valueIn(v), n.find(f.name), f.under(parent))
 	}
 	return object
 }

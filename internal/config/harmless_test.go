@@ -25,7 +25,7 @@ func TestHarmlessKeysLeaveEveryChannelOn(t *testing.T) {
 		"channels.slack.mode": `"http"`, "channels.slack.dm.replyToMode": `"all"`, "channels.slack.nativeStreaming": "true",
 		"channels.wecom": `{dmPolicy: "open", allowFrom: ["*"]}`, "session.sendPolicy": `{default: "allow", rules: []}`,
 	} {
-		cfg, err := Load(withBots(t, key, value).env)
+		cfg, err := Load(withBots(t, key, value).env, BuiltIn)
 		if err != nil || len(cfg.ChannelAccounts()) != 3 || len(cfg.Warnings) != 1 {
 			t.Errorf("%s: %v, %+v", key, err, cfg)
 		}
@@ -35,8 +35,8 @@ func TestHarmlessKeysLeaveEveryChannelOn(t *testing.T) {
 func TestIgnoredValuesFallBackToTheCautiousOnes(t *testing.T) {
 	equal(t, withBots(t, "messages.groupChat.historyLimit", "5000").load().Messages.GroupChat.HistoryLimit, 50)
 	equal(t, withBots(t, "messages.groupChat.mentionPatterns", `["(?<=a)b", "bot"]`).load().Messages.GroupChat.MentionPatterns, []string{"bot"})
-	equal(t, *withBots(t, "channels.discord.allowBots", `"mentions"`).load().Channels.Discord.AllowBots, false)
-	_, err := Set(newHome(t, "{}").env, "messages.queue.mode", "odd")
+	equal(t, *withBots(t, "channels.discord.allowBots", `"mentions"`).load().ChannelKeys("discord").AllowBots, false)
+	_, err := Set(newHome(t, "{}").env, BuiltIn, "messages.queue.mode", "odd")
 	wantError(t, err, "cannot be")
 }
 
@@ -48,7 +48,7 @@ func TestKeysThatCouldWidenAccessStopTheLoad(t *testing.T) {
 		"channels.telegram.extra.allowFrom": `["1"]`, "commands.owners": `["telegram:1"]`, "session.sendPolicy.default": `"deny"`,
 		"session.sendPolicy.rules": `[{action: "deny"}]`,
 	} {
-		if _, err := Load(withBots(t, key, value).env); err == nil {
+		if _, err := Load(withBots(t, key, value).env, BuiltIn); err == nil {
 			t.Errorf("%s: %s loads", key, value)
 		}
 	}
@@ -56,14 +56,18 @@ func TestKeysThatCouldWidenAccessStopTheLoad(t *testing.T) {
 
 // Each key of OpenClaw's in these sections is read, ignored with a warning, or a listed restriction.
 func TestEveryChatKeyOfOpenClawIsClassified(t *testing.T) {
-	for line := range strings.Lines(openclawKeys) {
+	table := openclawKeys
+	for _, p := range BuiltIn.Platforms {
+		table += p.OpenClawKeys
+	}
+	for line := range strings.Lines(table) {
 		holder, keys, _ := strings.Cut(line, ":")
 		section, _, _ := strings.Cut(holder, ".")
 		if section != "channels" && section != "commands" && section != "messages" || strings.Contains(holder, "customCommands") {
 			continue
 		}
 		members := strings.ReplaceAll(strings.Join(strings.Fields(keys), `": null, "`), "*", "x")
-		cfg, err := Load(withBots(t, strings.ReplaceAll(holder, "*", "x"), fmt.Sprintf(`{"%s": null}`, members)).env)
+		cfg, err := Load(withBots(t, strings.ReplaceAll(holder, "*", "x"), fmt.Sprintf(`{"%s": null}`, members)).env, BuiltIn)
 		if err != nil && !strings.Contains(err.Error(), "chela lacks this restriction") {
 			t.Errorf("%s: %v", holder, err)
 		} else if err == nil && strings.Contains(warnings(cfg), "unknown key") && holder != "messages.queue.byChannel" {

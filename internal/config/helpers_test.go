@@ -9,6 +9,9 @@ import (
 	"testing"
 )
 
+// BuiltIn is the program's registry. TestMain sets it.
+var BuiltIn Registry
+
 // home is a state folder with a config in it.
 type home struct {
 	testing.TB
@@ -55,7 +58,7 @@ func (h home) read(name string) string {
 
 func (h home) load() *Config {
 	h.Helper()
-	cfg, err := Load(h.env)
+	cfg, err := Load(h.env, BuiltIn)
 	if err != nil {
 		h.Fatal(err)
 	}
@@ -74,7 +77,7 @@ func (h home) agent(id string) Agent {
 // refused expects a load to fail with each of the texts.
 func (h home) refused(want ...string) {
 	h.Helper()
-	_, err := Load(h.env)
+	_, err := Load(h.env, BuiltIn)
 	wantError(h, err, want...)
 }
 

@@ -18,8 +18,8 @@ const maxBytes = 4 << 20
 
 // Load reads the config that env points to. With no file it gives the defaults, and creates
 // nothing. The error is an *Error.
-func Load(env Env) (*Config, error) {
-	l := load(env, nil)
+func Load(env Env, registry Registry) (*Config, error) {
+	l := load(env, registry, nil)
 	if err := l.err(); err != nil {
 		return nil, err
 	}
@@ -28,8 +28,8 @@ func Load(env Env) (*Config, error) {
 
 // Inspect is Load for work that nobody asked for, such as completing a word. It runs no secret
 // provider's program, which might prompt for a password, so those secrets are placeholders.
-func Inspect(env Env) (*Config, error) {
-	l := newLoader(env, nil)
+func Inspect(env Env, registry Registry) (*Config, error) {
+	l := newLoader(env, registry, nil)
 	l.runsNothing = true
 	if err := l.load().err(); err != nil {
 		return nil, err
@@ -54,13 +54,16 @@ type loader struct {
 	respellings []Respelling
 }
 
-func newLoader(env Env, drafts map[string][]byte) *loader {
-	l := &loader{cfg: &Config{Env: Env{}, Given: env}, drafts: drafts, schema: schema{}, resolved: map[reference]resolution{}}
+func newLoader(env Env, registry Registry, drafts map[string][]byte) *loader {
+	l := &loader{cfg: &Config{Env: Env{}, Given: env, Registry: registry}, drafts: drafts, schema: newSchema(registry.Platforms), resolved: map[reference]resolution{}}
+	l.cfg.Channels.sections = reflect.New(registry.Platforms.sectionsType()).Interface()
 	maps.Copy(l.cfg.Env, env)
 	return l
 }
 
-func load(env Env, drafts map[string][]byte) *loader { return newLoader(env, drafts).load() }
+func load(env Env, registry Registry, drafts map[string][]byte) *loader {
+	return newLoader(env, registry, drafts).load()
+}
 
 func (l *loader) load() *loader {
 	var err error

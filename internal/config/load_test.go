@@ -15,7 +15,7 @@ import (
 
 func TestNoFileGivesDefaultsAndCreatesNothing(t *testing.T) {
 	root := t.TempDir()
-	cfg, err := Load(Env{"HOME": root})
+	cfg, err := Load(Env{"HOME": root}, BuiltIn)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +37,7 @@ func TestFindPaths(t *testing.T) {
 	paths, err = FindPaths(Env{"CHELA_STATE_DIR": root})
 	equal(t, err, nil)
 	equal(t, paths.Config, filepath.Join(root, "chela.json"))
-	_, err = Load(Env{})
+	_, err = Load(Env{}, BuiltIn)
 	wantError(t, err, "HOME", "CHELA_STATE_DIR")
 	equal(t, EnvFrom([]string{"B=x=y", "=C:=z", "A="}).List(), []string{"A=", "B=x=y"})
 }
@@ -255,7 +255,7 @@ func TestDecoderTakesAnyPlainField(t *testing.T) {
 		ID    int64           `json:"id"`
 		IDs   []string        `json:"ids"`
 	}
-	l := load(Env{"HOME": t.TempDir()}, nil)
+	l := load(Env{"HOME": t.TempDir()}, BuiltIn, nil)
 	root := l.parse("x", []byte(`{on: false, inner: {}, raw: {a: [0x10, 'b']}, free: {k: true}, id: 9007199254740993, ids: [123456789012345678901]}`), nil)
 	l.decode(root, reflect.ValueOf(&got).Elem(), field{})
 	equal(t, l.err(), nil)
@@ -272,7 +272,7 @@ func FuzzLoad(f *testing.F) {
 		if text := strings.ToLower(config); strings.Contains(text, "secrets") || strings.ContainsAny(text, "\\\x00") {
 			t.Skip("a secret provider could run any program")
 		}
-		l := load(h.env, map[string][]byte{h.path("chela.json"): []byte(config), h.path(".env"): []byte(dotenv)})
+		l := load(h.env, BuiltIn, map[string][]byte{h.path("chela.json"): []byte(config), h.path(".env"): []byte(dotenv)})
 		if l.err() != nil {
 			return
 		}

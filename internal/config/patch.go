@@ -23,13 +23,13 @@ type setting struct {
 // key, and anything else replaces it. A key at the top may be a dotted path. Either every key is
 // saved or none. With save false it only checks. It returns a line for each key, with what is
 // written there now (masked) and what is to be, and any warnings.
-func Patch(env Env, text string, save bool) (lines []string, warnings []Problem, err error) {
+func Patch(env Env, registry Registry, text string, save bool) (lines []string, warnings []Problem, err error) {
 	settings, err := parsePatch(text)
 	if err != nil {
 		return nil, nil, err
 	}
 	checked := errors.New("only checked")
-	_, err = change(env, settings[0].path.String(), func(e *edit) error {
+	_, err = change(env, registry, settings[0].path.String(), func(e *edit) error {
 		old := e.now
 		for _, s := range settings {
 			e.path, e.typ = s.path, old.schema.canonical(s.path)
@@ -98,7 +98,7 @@ func describeKey(env Env, l *loader, path keyPath) string {
 	if _, rest := l.root.follow(path); len(rest) > 0 {
 		return "(unset)"
 	}
-	value, err := Get(env, path.String())
+	value, err := Get(env, l.cfg.Registry, path.String())
 	if err != nil {
 		return "(not valid)"
 	}

@@ -40,7 +40,7 @@ func (l *loader) suggestTypo(n *node, ours, others []string) {
 // Respell gives their proper names to the keys that have an older one or are one slip away from it.
 // Values and comments stay, and a config that loads is never made one that does not. With save
 // false it only lists them, and touches nothing.
-func Respell(env Env, save bool) (done []Respelling, err error) {
+func Respell(env Env, registry Registry, save bool) (done []Respelling, err error) {
 	if save {
 		unlock, err := lockConfig(env)
 		if err != nil {
@@ -48,7 +48,7 @@ func Respell(env Env, save bool) (done []Respelling, err error) {
 		}
 		defer unlock()
 	}
-	first := newLoader(env, nil)
+	first := newLoader(env, registry, nil)
 	first.runsNothing = true // spelling does not depend on a secret's value
 	e := &edit{env: env, now: first.load(), drafts: map[string][]byte{}, before: map[string][]byte{}}
 	passed := map[string]bool{}

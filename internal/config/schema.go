@@ -8,8 +8,8 @@ import (
 
 // Schema describes the keys that chela reads, as a JSON Schema ready for encoding/json. It allows
 // other keys, as a load does.
-func Schema() map[string]any {
-	root := schema{}.describe(reflect.TypeFor[Config](), field{})
+func Schema(registry Registry) map[string]any {
+	root := newSchema(registry.Platforms).describe(reflect.TypeFor[Config](), field{})
 	root["$schema"], root["title"] = "https://json-schema.org/draft/2020-12/schema", "chela.json"
 	root["$defs"] = map[string]any{"secret": map[string]any{"anyOf": []any{
 		map[string]any{"type": "string"},

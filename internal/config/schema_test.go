@@ -15,7 +15,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the key reference in the manual")
 
 func TestSchemaJudgesConfigs(t *testing.T) {
-	data, err := json.Marshal(Schema())
+	data, err := json.Marshal(Schema(BuiltIn))
 	equal(t, err, nil)
 	var parsed jsonschema.Schema
 	equal(t, json.Unmarshal(data, &parsed), nil)
@@ -40,7 +40,8 @@ func TestSchemaJudgesConfigs(t *testing.T) {
 // manual writes the key reference. A struct that occurs again points to its first place.
 type manual struct {
 	strings.Builder
-	seen map[reflect.Type]string
+	schema schema
+	seen   map[reflect.Type]string
 }
 
 func (m *manual) key(key string, f field) {
@@ -50,9 +51,9 @@ func (m *manual) key(key string, f field) {
 	}
 	doc, fields := f.tag.Get("doc"), []field(nil)
 	if t.Kind() == reflect.Struct {
-		fields = schema{}.fields(t)
+		fields = m.schema.fields(t)
 	}
-	kind, _ := schema{}.describe(t, f)["type"].(string)
+	kind, _ := m.schema.describe(t, f)["type"].(string)
 	switch {
 	case m.seen[t] != "" && len(fields) > 1:
 		kind, fields = "as `"+m.seen[t]+"`", nil
@@ -83,8 +84,8 @@ func TestManualListsEveryKey(t *testing.T) {
 	if err != nil || !found {
 		t.Fatalf("no key reference in %s: %v", path, err)
 	}
-	m := manual{seen: map[reflect.Type]string{}}
-	for _, f := range (schema{}).fields(reflect.TypeFor[Config]()) {
+	m := manual{schema: newSchema(BuiltIn.Platforms), seen: map[reflect.Type]string{}}
+	for _, f := range m.schema.fields(reflect.TypeFor[Config]()) {
 		fmt.Fprintf(&m, "\n### %s\n\n| Key | Value | Default | Meaning |\n|---|---|---|---|\n", f.name)
 		m.key(f.name, f)
 	}

@@ -105,13 +105,10 @@ func IsCredential(name string) bool {
 }
 
 func (l *loader) finishSecrets() {
-	for _, name := range []string{
-		"CHELA_GATEWAY_TOKEN", "CHELA_GATEWAY_PASSWORD", "OPENCLAW_GATEWAY_TOKEN", "OPENCLAW_GATEWAY_PASSWORD",
-		"TELEGRAM_BOT_TOKEN", "DISCORD_BOT_TOKEN", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN",
-	} {
+	for _, name := range []string{"CHELA_GATEWAY_TOKEN", "CHELA_GATEWAY_PASSWORD", "OPENCLAW_GATEWAY_TOKEN", "OPENCLAW_GATEWAY_PASSWORD"} {
 		l.keep(l.cfg.Env[name])
 	}
-	l.cfg.Secrets = append(l.cfg.Secrets, l.cfg.Channels.ProxyPasswords()...)
+	l.keepChannelSecrets()
 	l.cfg.Variables.onlyHere = map[string]bool{}
 	for _, value := range l.variableSecrets {
 		l.cfg.Variables.onlyHere[value] = true

@@ -92,7 +92,7 @@ func TestProblemsQuoteNoSecret(t *testing.T) {
 	} {
 		h := newHome(t, config)
 		h.write(".env", "HIDDEN=private-value")
-		if _, err := Load(h.env); err == nil || strings.Contains(err.Error(), "private") {
+		if _, err := Load(h.env, BuiltIn); err == nil || strings.Contains(err.Error(), "private") {
 			t.Errorf("%s: got %v", config, err)
 		}
 	}
@@ -102,7 +102,7 @@ func TestGetHidesSecrets(t *testing.T) {
 	h := newHome(t, `{env: {vars: {GH_TOKEN: "private"}, OLD_KEY: "private"}, gateway: {auth: {password: 99887766}},
 		models: {providers: {p: {apiKey: "private", apiKye: "private", apiKeys: ["private", "${K}"], headers: {A: "private"}, baseUrl: "http://u:private@h.invalid"}}},
 		channels: {discord: {token: "private"}}, hooks: {token: 99887766}}`, "K=private", "CHELA_GATEWAY_TOKEN=private")
-	value, err := Get(h.env, "")
+	value, err := Get(h.env, BuiltIn, "")
 	equal(t, err, nil)
 	data, _ := json.Marshal(value)
 	if text := string(data); strings.Contains(text, "private") || strings.Contains(text, "99887766") {

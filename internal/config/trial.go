@@ -9,10 +9,15 @@ import (
 
 // Trial loads drafts of a config without saving them. Each secret is fetched once for all of them.
 type Trial struct {
-	Env    Env
-	Dotenv []byte // in place of the state folder's .env
-
+	env      Env
+	registry Registry
+	dotenv   []byte
 	resolved map[reference]resolution
+}
+
+// NewTrial returns a Trial that reads dotenv in place of the state folder's .env.
+func NewTrial(env Env, registry Registry, dotenv []byte) *Trial {
+	return &Trial{env, registry, dotenv, map[reference]resolution{}}
 }
 
 // Finding is a problem of a draft, with what it comes to.
@@ -27,11 +32,8 @@ type Finding struct {
 
 // Load returns the config that text would give. With a fatal finding it is incomplete.
 func (t *Trial) Load(text string) (*Config, []Finding) {
-	paths, _ := FindPaths(t.Env) // the load reports it
-	if t.resolved == nil {
-		t.resolved = map[reference]resolution{}
-	}
-	l := newLoader(t.Env, map[string][]byte{paths.Config: []byte(text), filepath.Join(paths.State, ".env"): t.Dotenv})
+	paths, _ := FindPaths(t.env) // the load reports it
+	l := newLoader(t.env, t.registry, map[string][]byte{paths.Config: []byte(text), filepath.Join(paths.State, ".env"): t.dotenv})
 	l.resolved = t.resolved
 	l.load()
 	var findings []Finding

@@ -18,6 +18,16 @@ var (
 	restrictions string
 )
 
+// openclawTables returns the two tables that have the rows for a key. A chat platform brings its own.
+func (c *Config) openclawTables(key string) (keys, restricted string) {
+	for _, p := range c.Platforms {
+		if strings.HasPrefix(key+".", "channels."+p.ID+".") {
+			return p.OpenClawKeys, p.OpenClawRestrictions
+		}
+	}
+	return openclawKeys, restrictions
+}
+
 func row(table, key string) ([]string, bool) {
 	_, rest, found := strings.Cut(table, "\n"+key+":")
 	line, _, _ := strings.Cut(rest, "\n")
@@ -64,7 +74,8 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 	if l.tooManyStrays(n) {
 		return
 	}
-	openclaw, _ := row(openclawKeys, pattern(n.parent))
+	keys, _ := l.cfg.openclawTables(pattern(n.parent))
+	openclaw, _ := row(keys, pattern(n.parent))
 	if respell(n, openclaw) {
 		before := len(l.errors.list)
 		if l.checkIgnored(n); len(l.errors.list) == before {
@@ -119,16 +130,17 @@ func (l *loader) tooManyStrays(n *node) bool {
 // checkIgnored looks through a setting that chela does not read for what must not be ignored:
 // restrictions, and misspelt access keys.
 func (l *loader) checkIgnored(n *node) {
-	if l.strays > maxStrays || l.unenforced(n) {
+	keys, restricted := l.cfg.openclawTables(pattern(n))
+	if l.strays > maxStrays || l.unenforced(n, restricted) {
 		return
 	}
-	if n.kind.isScalar() && n.text != "false" && n.text != "off" && strings.Contains(restrictions, "\n"+pattern(n)+".") {
+	if n.kind.isScalar() && n.text != "false" && n.text != "off" && strings.Contains(restricted, "\n"+pattern(n)+".") {
 		l.expect(n, kindObject) // such as sandbox: true
 	}
 	if len(n.children) == 0 {
 		return
 	}
-	names, known := row(openclawKeys, pattern(n))
+	names, known := row(keys, pattern(n))
 	if !known && n.kind == kindObject {
 		return
 	}
@@ -140,20 +152,20 @@ func (l *loader) checkIgnored(n *node) {
 			l.checkIgnored(child)
 		} else if l.tooManyStrays(child) {
 			return
-		} else if near := texts.Nearest(child.key, names); !isAccessKey(child.key) && (isAccessKey(near) || restricts(pattern(n)+"."+near)) {
+		} else if near := texts.Nearest(child.key, names); !isAccessKey(child.key) && (isAccessKey(near) || hasRow(restricted, pattern(n)+"."+near)) {
 			l.mistake(child, true, "unknown key; did you mean "+near+"?")
 		}
 	}
 }
 
-func restricts(key string) bool {
-	_, ok := row(restrictions, key)
+func hasRow(table, key string) bool {
+	_, ok := row(table, key)
 	return ok
 }
 
 // unenforced refuses a setting that asks for a restriction which chela would not apply.
-func (l *loader) unenforced(n *node) bool {
-	harmless, ok := row(restrictions, pattern(n))
+func (l *loader) unenforced(n *node, restricted string) bool {
+	harmless, ok := row(restricted, pattern(n))
 	if !ok || n.kind == kindNull || n.text == "" && len(n.children) == 0 ||
 		slices.Contains(harmless, strings.ToLower(strings.TrimSpace(n.text))) {
 		return false
@@ -188,7 +200,7 @@ func holdsAccess(n *node) bool {
 // Lacks reports whether a dotted key is one of OpenClaw's settings that chela does not read, or lies below one.
 func (c *Config) Lacks(key string) bool {
 	path, _ := parsePath(key) // one that is malformed is nobody's
-	s, above := schema{}, ""
+	s, above := newSchema(c.Platforms), ""
 	for i, at := range path {
 		holder := s.canonical(path[:i])
 		if holder == nil {
@@ -197,7 +209,8 @@ func (c *Config) Lacks(key string) bool {
 		name := "*"
 		if holder.Kind() == reflect.Struct {
 			if _, ours := s.lookup(holder, at.key); !ours {
-				theirs, _ := row(openclawKeys, above)
+				keys, _ := c.openclawTables(above)
+				theirs, _ := row(keys, above)
 				return above == "channels" || slices.ContainsFunc(theirs, func(name string) bool { return strings.EqualFold(name, at.key) })
 			}
 			name = at.key

@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"strings"
-
 	"chela/internal/api/protocol"
 )
 
@@ -25,7 +23,8 @@ func (s *Server) addChannels(r *request, payload object) error {
 			if channels[a.Channel] == nil {
 				first := state()
 				first["accounts"], channels[a.Channel] = object{}, first
-				order, labels[a.Channel] = append(order, a.Channel), strings.ToUpper(a.Channel[:1])+a.Channel[1:]
+				platform, _ := s.app.Config().Platforms.Find(a.Channel)
+				order, labels[a.Channel] = append(order, a.Channel), platform.Name
 			}
 			channels[a.Channel].(object)["accounts"].(object)[a.Account] = state()
 		}

@@ -16,10 +16,12 @@ type configText struct {
 	Saved   bool            `json:"saved,omitempty"`
 }
 
-func configSchema(*request) (any, error) { return config.Schema(), nil }
+func (s *Server) configSchema(*request) (any, error) {
+	return config.Schema(s.app.Config().Registry), nil
+}
 
 func (s *Server) editor() config.Editor {
-	return config.Editor{Env: s.app.Config().Given, Known: s.app.Secrets}
+	return config.NewEditor(s.app.Config().Given, s.app.Config().Registry, s.app.Secrets)
 }
 
 func (s *Server) configOpen(*request) (any, error) { return s.configText(false) }

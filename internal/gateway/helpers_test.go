@@ -15,6 +15,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
 
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/gateway/logfile"
 	"chela/internal/testkit/apptest"
@@ -51,7 +52,7 @@ func (r *rig) serve(adjust ...func(*timing)) {
 		change(&opts.timing)
 	}
 	opts.Load = func() (*config.Config, error) {
-		cfg, err := config.Load(r.Env)
+		cfg, err := config.Load(r.Env, builtin.Registry())
 		if err == nil && cfg.Gateway.Port == 18789 {
 			cfg.Gateway.Port = 0
 		}

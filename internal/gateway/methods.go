@@ -133,7 +133,7 @@ func (s *Server) nativeMethods() map[string]method {
 		"chela.memory.search":  {write, anyTime, native(s.app.SearchMemory)}, // it may pay for embeddings
 		"chela.memory.status":  {read, anyTime, native(s.app.MemoryStatus)},
 		"chela.memory.reindex": {write, anyTime, native(s.app.ReindexMemory)},
-		"chela.config.schema":  {read, anyTime, configSchema},
+		"chela.config.schema":  {read, anyTime, s.configSchema},
 		"chela.config.open":    {admin, anyTime, s.configOpen},
 		"chela.config.check":   {admin, anyTime, with(s.configCheck)},
 		"chela.config.save":    {admin, inTurn, with(s.configSave)},

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/gateway"
 	"chela/internal/testkit/apptest"
@@ -53,7 +54,7 @@ func (r *Rig) Restart() {
 }
 
 func (r *Rig) load() (*config.Config, error) {
-	cfg, err := config.Load(r.Env)
+	cfg, err := config.Load(r.Env, builtin.Registry())
 	if err == nil {
 		cfg.Gateway.Port = r.port
 	}

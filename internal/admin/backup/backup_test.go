@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/transcript"
@@ -27,7 +28,7 @@ import (
 
 func save(r *apptest.Rig) (string, Manifest) {
 	r.Helper()
-	cfg, err := config.Load(r.Env)
+	cfg, err := config.Load(r.Env, builtin.Registry())
 	r.Must(err)
 	path := filepath.Join(r.TempDir(), "b.zip")
 	manifest, err := Create(r.Context(), Source{Paths: cfg.Paths, ConfigFiles: cfg.Files, Workspaces: []string{r.Workspace}}, path)

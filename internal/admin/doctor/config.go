@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/app/builtin"
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/texts"
 	"chela/internal/config"
@@ -19,7 +20,7 @@ import (
 )
 
 func (e *exam) checkConfig(context.Context) {
-	cfg, err := config.Load(e.Env)
+	cfg, err := config.Load(e.Env, builtin.Registry())
 	faults, ok := errors.AsType[*config.Error](err)
 	if !ok {
 		e.cfg, faults = cfg, &config.Error{Warnings: cfg.Warnings}
@@ -63,12 +64,12 @@ func (e *exam) checkConfig(context.Context) {
 
 // checkSpelling reports the keys that can be renamed, and returns a test for the faults that they cause.
 func (e *exam) checkSpelling() (mendable func(config.Problem) bool) {
-	all, _ := config.Respell(e.Env, false) // only saving can fail
-	var once sync.Once                     // one pass renames them all
+	all, _ := config.Respell(e.Env, builtin.Registry(), false) // only saving can fail
+	var once sync.Once                                         // one pass renames them all
 	mend := func() (did []string, err error) {
 		once.Do(func() {
 			var done []config.Respelling
-			if done, err = config.Respell(e.Env, true); err == nil {
+			if done, err = config.Respell(e.Env, builtin.Registry(), true); err == nil {
 				for _, r := range done {
 					did = append(did, fmt.Sprintf("%s:%d: renamed %s to %s", r.File, r.Line, r.Key, r.To))
 				}

@@ -20,6 +20,7 @@ import (
 
 	"chela/internal/api/client"
 	"chela/internal/api/protocol"
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -47,7 +48,7 @@ func newPatient(t *testing.T) patient {
 	rig := apptest.New(t, apptest.Setup{})
 	l, port := listening(t)
 	rig.Must(l.Close())
-	_, err := config.Set(rig.Env, "gateway.port", fmt.Sprint(port))
+	_, err := config.Set(rig.Env, builtin.Registry(), "gateway.port", fmt.Sprint(port))
 	rig.Must(err)
 	return patient{rig, Options{Env: rig.Env, Dial: func(context.Context, *config.Config) (*client.Client, error) { return nil, nil }}}
 }
@@ -168,15 +169,15 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 		}, "database", Problem, "salvage"},
 		"a port that is taken": {func(p patient) {
 			_, port := listening(t)
-			_, err := config.Set(p.Env, "gateway.port", fmt.Sprint(port))
+			_, err := config.Set(p.Env, builtin.Registry(), "gateway.port", fmt.Sprint(port))
 			p.Must(err)
 		}, "gateway", Problem, "already in use"},
 		"no token on the network": {func(p patient) {
-			_, _, err := config.Patch(p.Env, `{gateway: {bind: "lan", auth: {mode: "none"}}}`, true)
+			_, _, err := config.Patch(p.Env, builtin.Registry(), `{gateway: {bind: "lan", auth: {mode: "none"}}}`, true)
 			p.Must(err)
 		}, "gateway", Problem, "anyone on the network"},
 		"a short token on the network": {func(p patient) {
-			_, _, err := config.Patch(p.Env, `{gateway: {bind: "lan", auth: {token: "1234"}}}`, true)
+			_, _, err := config.Patch(p.Env, builtin.Registry(), `{gateway: {bind: "lan", auth: {token: "1234"}}}`, true)
 			p.Must(err)
 		}, "gateway", Problem, "guessed"},
 		"a refused key": {func(p patient) {

@@ -188,22 +188,14 @@ func (e *exam) checkConnection(ctx context.Context, account config.ChannelAccoun
 		}
 		return
 	}
-	if account.Token == "" && account.TokenFile != "" {
-		data, err := os.ReadFile(account.TokenFile)
-		if err == nil {
-			account.Token, err = texts.Decode(data)
-		}
-		if err != nil {
-			e.report(Problem, fmt.Sprintf("%s's tokenFile cannot be read: %v", account.Name(), err), "correct the path or the file")
-			return
-		}
-		account.Token = strings.TrimSpace(account.Token)
-	}
-	switch {
-	case account.Token == "":
-		e.report(Problem, account.Name()+" has no token", onboard)
-	case account.Channel == "slack" && account.AppToken == "":
-		e.report(Problem, account.Name()+" has no app-level token, so it receives nothing", onboard)
+	account, err := account.ReadCredentials()
+	switch credential, missing := account.MissingCredential(); {
+	case err != nil:
+		e.report(Problem, fmt.Sprintf("%s's tokenFile cannot be read: %v", account.Name(), err), "correct the path or the file")
+	case missing && credential.ReceiveOnly:
+		e.report(Problem, account.Name()+" has no "+credential.Name+", so it receives nothing", onboard)
+	case missing:
+		e.report(Problem, account.Name()+" has no "+credential.Name, onboard)
 	case e.Live:
 		if _, err := setup.CheckAccount(ctx, e.cfg, account); err != nil {
 			e.relay(Problem, account.Name()+": "+err.Error(), onboard)

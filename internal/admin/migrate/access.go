@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/app"
+	"chela/internal/chat/platforms"
 	"chela/internal/config"
 	"chela/internal/store"
 	"chela/internal/tools/approval"
@@ -24,8 +25,9 @@ type pairings struct {
 func (m *mover) readPairings() pairings {
 	p, failures := pairings{}, len(m.report.Failed)
 	let := func(channel, account, entry string) {
-		switch id := config.SenderID(channel, entry); {
-		case !slices.Contains(platforms(), channel):
+		platform, known := platforms.ForConfig().Find(channel)
+		switch id := platform.SenderID(entry); {
+		case !known:
 			m.report.skip("the senders paired on "+channel, "chela lacks that channel")
 		case id == "" || id == "*" || strings.HasPrefix(id, "@"):
 			m.report.skip("the paired sender "+entry, "chela pairs by id; have them write to the bot, and approve their code")

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/texts"
+	"chela/internal/chat/platforms"
 	"chela/internal/config"
 )
 
@@ -15,7 +17,7 @@ const sandboxDiffers = "The sandbox is on. Tools write only to the workspace and
 // explainDefaults names the defaults that differ, of those that OpenClaw's config leaves unset.
 func (c *converter) explainDefaults() {
 	older := !exists(c.from.path(stateDatabase))
-	chats := slices.ContainsFunc(platforms(), func(name string) bool { return find(c.root, "channels", name) != nil })
+	chats := slices.ContainsFunc(platforms.ForConfig().IDs(), func(name string) bool { return find(c.root, "channels", name) != nil })
 	for _, d := range []struct {
 		applies   bool
 		key, text string
@@ -40,7 +42,7 @@ func (c *converter) explainDefaults() {
 			"The sandbox is off, as your config says. chela's own needs no Docker: unset agents.defaults.sandbox.mode to have it.")
 	}
 
-	saved, _ := config.ReadDotenv(c.trial.Dotenv) // the config has loaded with it
+	saved, _ := config.ReadDotenv(c.dotenv) // the config has loaded with it
 	if len(saved.Vars) > 0 {
 		c.report.Differences = append(c.report.Differences, "Commands get a variable of .env only if a skill asks for it or tools.exec.passEnv names it.")
 	}
@@ -72,17 +74,14 @@ func (m *mover) advise(running bool) {
 		}
 	}
 	for _, account := range accounts {
-		if account.Token == "" && account.TokenFile == "" {
-			r.check(account.Name(), "has no token; put "+strings.ToUpper(account.Channel)+"_BOT_TOKEN in chela's .env")
+		if c, missing := account.MissingCredential(); missing && !c.ReceiveOnly {
+			r.check(account.Name(), "has no "+c.Name+"; put "+c.Variable+" in chela's .env")
 		}
 	}
 	if r.Jobs.Found > 0 {
 		clashes = append(clashes, "run the cron jobs, which then run twice")
 	}
-	both := clashes[0]
-	if n := len(clashes) - 1; n > 0 {
-		both = strings.Join(clashes[:n], ", ") + " and " + clashes[n]
-	}
+	both := texts.List(clashes, "and")
 	switch {
 	case r.DryRun:
 		r.Next = []string{"Stop OpenClaw (`openclaw gateway stop`), or both gateways will " + both + ".", "Run this again without --dry-run."}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/app/builtin"
+	"chela/internal/chat/platforms"
 	"chela/internal/config"
 	"chela/internal/config/json5"
 )
@@ -15,11 +17,10 @@ type converter struct {
 	*mover
 	root    *node
 	trial   *config.Trial
+	dotenv  []byte         // the .env that drafts are loaded with
 	theirs  *config.Config // root, as it last loaded
 	ignored []string
 }
-
-func platforms() []string { return []string{"telegram", "discord", "slack"} }
 
 func (c *converter) convert(paired pairings, approved approvals) error {
 	c.learn()
@@ -59,7 +60,7 @@ func (c *converter) learn() {
 	rest := &node{Kind: json5.Object, Children: slices.Clone(c.root.Children)}
 	take(rest, "secrets")
 	document, _ := render(rest)
-	c.theirs, _ = (&config.Trial{Env: c.Env, Dotenv: c.trial.Dotenv}).Load(document)
+	c.theirs, _ = config.NewTrial(c.Env, builtin.Registry(), c.dotenv).Load(document)
 	c.app.Secrets.Add(c.theirs.Secrets...)
 }
 
@@ -208,7 +209,7 @@ func (c *converter) convertPlugins() {
 		return
 	}
 	allow := textsAt(plugins, "allow")
-	for _, name := range platforms() {
+	for _, name := range platforms.ForConfig().IDs() {
 		channel := find(c.root, "channels", name)
 		if channel == nil && len(members(find(plugins, "entries", name, "config"))) > 0 {
 			c.report.broken("the channel "+name, "is set up under plugins, where chela does not look; put its settings under channels."+name)
@@ -229,7 +230,7 @@ func (c *converter) convertPlugins() {
 	}
 	named = slices.DeleteFunc(named, func(name string) bool {
 		return textAt(plugins, "entries", name, "enabled") == "false" ||
-			slices.Contains(append(platforms(), "memory-core", "brave", "searxng", "openai", "anthropic", "google", "ollama"), name)
+			slices.Contains(append(platforms.ForConfig().IDs(), "memory-core", "brave", "searxng", "openai", "anthropic", "google", "ollama"), name)
 	})
 	why := "OpenClaw's plugins do not run in chela, and these lists would keep chela's own from loading"
 	if slices.Sort(named); len(named) > 0 {
@@ -240,7 +241,7 @@ func (c *converter) convertPlugins() {
 
 func (c *converter) convertChannels() {
 	policy := take(c.root, "channels", "defaults", "groupPolicy")
-	for _, name := range platforms() {
+	for _, name := range platforms.ForConfig().IDs() {
 		if channel := find(c.root, "channels", name); channel != nil && find(channel, "groupPolicy") == nil {
 			put(channel, policy, "groupPolicy")
 		}

@@ -4,13 +4,14 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/chat/platforms"
 	"chela/internal/config"
 	"chela/internal/config/json5"
 )
 
 // mendShapes rewrites what older releases or people wrote in another form, where the meaning is plain.
 func (c *converter) mendShapes() {
-	for _, name := range platforms() {
+	for _, name := range platforms.ForConfig().IDs() {
 		if old := find(c.root, name); old != nil && old.Kind == json5.Object && find(c.root, "channels", name) == nil {
 			put(c.root, take(c.root, name), "channels", name)
 		}

@@ -23,7 +23,7 @@ func TestAVariablesNameIsNeverTakenForTheKey(t *testing.T) {
 		r.has(r.move(), "!private-")
 		cfg := r.config()
 		r.equal(written, cfg.Models.Providers["p"].APIKey, want)
-		r.equal("the token and the prefix", []string{cfg.Channels.Telegram.BotToken, cfg.Messages.ResponsePrefix}, "[private-bot-token $BOT]")
+		r.equal("the token and the prefix", []string{cfg.ChannelKeys("telegram").Credentials["botToken"], cfg.Messages.ResponsePrefix}, "[private-bot-token $BOT]")
 		r.has(r.read("chela.json"), "!private-")
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/api/discovery"
 	"chela/internal/app"
+	"chela/internal/app/builtin"
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/fspath"
 	"chela/internal/config"
@@ -119,7 +120,7 @@ func (m *mover) check() (err error) {
 		fspath.Within(m.from.dir, fspath.Resolved(m.paths.Config)) || fspath.Resolved(m.from.config) == fspath.Resolved(m.paths.Config) {
 		return fmt.Errorf("chela's own files must lie apart from %s, which is only read; change CHELA_STATE_DIR or CHELA_CONFIG_PATH", m.from.dir)
 	}
-	if m.cfg, err = config.Load(m.Env); err != nil {
+	if m.cfg, err = config.Load(m.Env, builtin.Registry()); err != nil {
 		return fmt.Errorf("mend chela's own config first: %w", err)
 	}
 	m.report = &Report{Source: m.from.dir, State: m.paths.State, DryRun: m.DryRun}

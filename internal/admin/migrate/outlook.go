@@ -13,6 +13,7 @@ import (
 
 	"chela/internal/base/fspath"
 	"chela/internal/base/texts"
+	"chela/internal/chat/platforms"
 	"chela/internal/config"
 	"chela/internal/model/catalog"
 	"chela/internal/tools/cron"
@@ -98,7 +99,7 @@ func (m *mover) checkJob(label string, job cron.Job) {
 	_, on := m.cfg.ChannelAccount(channel, job.Delivery.AccountID)
 	switch {
 	case job.Delivery.Mode != "announce" || channel == "" || channel == "last" || on:
-	case slices.Contains(platforms(), channel):
+	case slices.Contains(platforms.ForConfig().IDs(), channel):
 		m.report.broken(label, "reports to "+channel+", where that account is not switched on")
 	default:
 		m.report.broken(label, "reports to "+channel+", which chela lacks; change that with `chela cron edit`")

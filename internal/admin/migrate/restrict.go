@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/chat/platforms"
 	"chela/internal/config"
 	"chela/internal/config/json5"
 )
@@ -65,7 +66,7 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 	case t.last().Key == "requireMention" && t[len(t)-2].Key != "groups":
 		put(t.last(), boolean(true))
 		return "so a mention is required there", true
-	case section == "channels" && len(keys) > 2 && slices.Contains(platforms(), keys[1]):
+	case section == "channels" && len(keys) > 2 && slices.Contains(platforms.ForConfig().IDs(), keys[1]):
 		part, what := enclosing(t)
 		if below := t[slices.Index(t, part)+1]; what != "that group" && isAboutGroups(below.Key) {
 			drop(t)
@@ -84,7 +85,7 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 		if channel := strings.ToLower(textAt(rule, "match", "channel")); channel != "" {
 			return c.silence(channel), true
 		}
-		return c.silence(platforms()...), true
+		return c.silence(platforms.ForConfig().IDs()...), true
 	case section == "session" && t.last().Key == "dmScope":
 		put(t.last(), text("per-account-channel-peer"))
 		return "so each direct chat has a session of its own", true
@@ -96,7 +97,7 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 		return c.silence(channel), true
 	case section == "session", section == "commands", section == "channels", section == "bindings":
 		drop(t)
-		return c.silence(platforms()...), true
+		return c.silence(platforms.ForConfig().IDs()...), true
 	case section == "gateway" && (under("token") || under("password")):
 		drop(t[:3])
 		return "so the gateway makes a token of its own, unless the environment has one", true
@@ -186,7 +187,7 @@ func (c *converter) chooseOwners(paired pairings, commanders *node) {
 	}
 	unnamed, anybody := *c.theirs, false
 	unnamed.Commands.OwnerAllowFrom = nil
-	for _, platform := range platforms() {
+	for _, platform := range platforms.ForConfig().IDs() {
 		var ids []string
 		accounts := c.accounts(&unnamed, platform)
 		for _, account := range accounts {
@@ -202,7 +203,7 @@ func (c *converter) chooseOwners(paired pairings, commanders *node) {
 		if anybody = anybody || ids != nil; commanders != nil {
 			allowed := textsAt(cmp.Or(find(commanders, platform), find(commanders, "*")))
 			ids = slices.DeleteFunc(ids, func(id string) bool {
-				return !slices.ContainsFunc(allowed, func(entry string) bool { return entry == "*" || config.SenderID(platform, entry) == id })
+				return !slices.ContainsFunc(allowed, func(entry string) bool { return entry == "*" || accounts[0].Platform.SenderID(entry) == id })
 			})
 		}
 		// The choice is made once, so that the second in line does not move up when the first has gone.
@@ -228,12 +229,10 @@ func (c *converter) accounts(cfg *config.Config, platform string) (accounts []co
 	if find(c.root, "channels", platform) == nil {
 		return nil
 	}
-	on := *cfg
-	on.Channels.Telegram.Enabled, on.Channels.Discord.Enabled, on.Channels.Slack.Enabled = new(true), new(true), new(true)
-	for _, account := range on.ChannelAccounts() {
-		if account.Channel == platform && account.Default {
+	for _, account := range cfg.AccountsIfEnabled(platform) {
+		if account.Default {
 			accounts = slices.Insert(accounts, 0, account)
-		} else if account.Channel == platform {
+		} else {
 			accounts = append(accounts, account)
 		}
 	}

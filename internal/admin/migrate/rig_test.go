@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"chela/internal/app"
+	"chela/internal/app/builtin"
 	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/core/llm"
@@ -117,7 +118,7 @@ func (r *rig) has(text any, parts ...string) {
 
 func (r *rig) config() *config.Config {
 	r.Helper()
-	cfg, err := config.Load(r.env)
+	cfg, err := config.Load(r.env, builtin.Registry())
 	r.must(err)
 	return cfg
 }
@@ -168,7 +169,7 @@ func (r *rig) goOn(keys ...string) {
 			fake: {baseUrl: "%[1]s/v1", apiKey: "key-0123456789", models: [{id: "a", contextWindow: 1000000}]},
 			claude: {baseUrl: %[1]q, apiKey: "key-0123456789", api: "anthropic-messages", models: [{id: "a", contextWindow: 1000000}]}}},
 		agents: {defaults: {model: "fake/a"}, list: [{id: %[2]q}]}}`, model.URL, work.AgentOf(keys[0])))
-	cfg, err := config.Load(config.Env{"HOME": r.home, "CHELA_CONFIG_PATH": path})
+	cfg, err := config.Load(config.Env{"HOME": r.home, "CHELA_CONFIG_PATH": path}, builtin.Registry())
 	r.must(err)
 	a, err := app.Open(r.Context(), cfg, app.Options{})
 	r.must(err)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/app/builtin"
 	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/config/json5"
@@ -46,7 +47,7 @@ func (m *mover) planConfig(theirs config.Written, dotenv []byte, paired pairings
 	if theirs.Whole == nil {
 		return plan
 	}
-	c := &converter{mover: m, root: theirs.Whole, trial: &config.Trial{Env: m.Env, Dotenv: dotenv}}
+	c := &converter{mover: m, root: theirs.Whole, dotenv: dotenv, trial: config.NewTrial(m.Env, builtin.Registry(), dotenv)}
 	plan.order = find(take(c.root, "auth"), "order")
 	c.disarmMaintenance()
 	err := c.convert(paired, approved)

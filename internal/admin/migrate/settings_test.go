@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"chela/internal/app"
+	"chela/internal/app/builtin"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/config/json5"
@@ -41,8 +42,8 @@ func TestTheConfigComesWithItsCommentsKeysAndFiles(t *testing.T) {
 	r.equal("warnings", cfg.Warnings, "[]")
 	r.has(r.read("chela.json"), "// my own words", "// and these", "${P_KEY}", "/usr/bin:/x/.openclaw/bin", "!browser", "!$include")
 	r.equal("the key", cfg.Models.Providers["p"].APIKey, `key with "quotes" and $igns`)
-	r.equal("the token", cfg.Channels.Discord.Token, "discord-token-123456")
-	r.equal("paths", []string{cfg.Channels.Telegram.TokenFile, cfg.MCP.Servers["s"].Args[0], cfg.Agents.List[0].Workspace, cfg.Agents.List[2].Workspace},
+	r.equal("the token", cfg.ChannelKeys("discord").Credentials["token"], "discord-token-123456")
+	r.equal("paths", []string{cfg.ChannelKeys("telegram").TokenFile, cfg.MCP.Servers["s"].Args[0], cfg.Agents.List[0].Workspace, cfg.Agents.List[2].Workspace},
 		[]string{filepath.Join(r.state, "bot.txt"), filepath.Join(r.state, "tools/s.js"), filepath.Join(r.state, "workspace"), filepath.Join(r.home, "elsewhere")})
 	r.equal("voice", []any{cfg.Speech.Speak.APIKey, cfg.Speech.Voice, cfg.Speech.Auto, cfg.Speech.Transcribe.BaseURL, cfg.Speech.Transcribe.Model},
 		"[voice-key-123456 nova always http://p.invalid ears]")
@@ -206,7 +207,7 @@ func TestTheStateDatabaseGivesJobsSendersApprovalsAndKeys(t *testing.T) {
 	r.has(r.jobs(), "daily on", "guest off", "!left-over", "!beat")
 	r.equal("counts", []any{report.Senders.Added, report.Approvals.Added, report.Profiles.Added, report.Owners}, "[2 1 1 [telegram:9]]")
 	r.equal("the checklist", r.read("workspace/HEARTBEAT.md"), "- water the plants")
-	r.equal("the token", r.config().Channels.Telegram.BotToken, "stored-123456")
+	r.equal("the token", r.config().ChannelKeys("telegram").Credentials["botToken"], "stored-123456")
 	r.has(r.read(".env"), "!unused")
 	r.has(report, "paired on whatsapp", "!123456")
 }
@@ -231,9 +232,9 @@ func TestWhatIsTheUsersInChelaStays(t *testing.T) {
 
 	r.ours("workspace/edited", "mine")
 	r.must(os.Remove(filepath.Join(r.state, "workspace/deleted")))
-	_, err := config.Set(r.env, "agents.defaults.timeoutSeconds", "50")
+	_, err := config.Set(r.env, builtin.Registry(), "agents.defaults.timeoutSeconds", "50")
 	r.must(err)
-	_, err = config.Unset(r.env, "agents.defaults.maxConcurrent")
+	_, err = config.Unset(r.env, builtin.Registry(), "agents.defaults.maxConcurrent")
 	r.must(err)
 	fill("second")
 	r.theirs("openclaw.json", fmt.Sprintf(settings, 2, ""))

@@ -14,6 +14,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"chela/internal/app/builtin"
 	"chela/internal/base/fspath"
 	"chela/internal/base/texts"
 	"chela/internal/config"
@@ -66,7 +67,7 @@ func (s *Service) environment() config.Env {
 // as this process loaded it.
 func (s *Service) ShellOnly(cfg *config.Config) config.Env {
 	has := s.environment()
-	if theirs, err := config.Inspect(has); err == nil {
+	if theirs, err := config.Inspect(has, builtin.Registry()); err == nil {
 		has = theirs.Env
 	}
 	var written strings.Builder

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/app/builtin"
 	"chela/internal/base/fspath"
 	"chela/internal/config"
 )
@@ -66,7 +67,7 @@ func (u *user) service(system string) *Service {
 
 func (u *user) config() *config.Config {
 	u.Helper()
-	cfg, err := config.Load(u.env)
+	cfg, err := config.Load(u.env, builtin.Registry())
 	u.must(err)
 	return cfg
 }

@@ -13,6 +13,7 @@ import (
 
 	"chela/internal/api/protocol"
 	"chela/internal/app"
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
@@ -71,7 +72,7 @@ type remote struct {
 
 func start(t *testing.T) remote {
 	rig := apptest.New(t, apptest.Setup{Config: `gateway: {auth: {token: "the-token"}, maxBodyBytes: 200000, drainSeconds: 0, reload: {mode: "off"}}`})
-	cfg, err := config.Load(rig.Env)
+	cfg, err := config.Load(rig.Env, builtin.Registry())
 	rig.Must(err)
 	cfg.Gateway.Port = 0
 	rig.App.Reconfigure(cfg)

@@ -8,14 +8,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"os"
-	"strings"
+	"reflect"
 	"sync"
 	"time"
 
 	"chela/internal/app"
 	"chela/internal/base/proxy"
-	"chela/internal/base/texts"
 	"chela/internal/chat/access"
 	"chela/internal/chat/channel"
 	"chela/internal/chat/outbox"
@@ -56,10 +54,12 @@ type account struct {
 
 // connection is the settings whose change needs a new adapter. All others are read for each message.
 type connection struct {
-	token, appToken, apiRoot string
-	chunkLimit               int
-	proxy                    proxy.Settings
-	menu                     bool
+	credentials map[string]string
+	options     any
+	apiRoot     string
+	chunkLimit  int
+	proxy       proxy.Settings
+	menu        bool
 }
 
 // New makes a hub that has contacted nobody. factories has one entry for each platform.
@@ -161,7 +161,7 @@ func (h *Hub) apply(wanted []config.ChannelAccount, start func(config.ChannelAcc
 	old, next := h.accounts, map[string]*account{}
 	for _, settings := range wanted {
 		fresh := h.newAccount(settings)
-		if kept := old[settings.Name()]; kept != nil && kept.connection == fresh.connection && fresh.broken == nil {
+		if kept := old[settings.Name()]; kept != nil && reflect.DeepEqual(kept.connection, fresh.connection) && fresh.broken == nil {
 			fresh = kept
 		}
 		next[settings.Name()] = fresh
@@ -172,7 +172,7 @@ func (h *Hub) apply(wanted []config.ChannelAccount, start func(config.ChannelAcc
 		if a == old[settings.Name()] {
 			continue
 		}
-		settings.Token = a.token
+		settings.Credentials = a.credentials
 		if a.broken == nil {
 			a.adapter, a.broken = h.factories[settings.Channel](settings, a.client)
 		}
@@ -195,34 +195,21 @@ func (h *Hub) stopReceivers(except map[string]*account) {
 	}
 }
 
-// newAccount finds the tokens, and leaves the adapter to be made.
+// newAccount reads an account's credentials. It does not make the adapter yet.
 func (h *Hub) newAccount(settings config.ChannelAccount) *account {
-	a := &account{connection: connection{
-		token: settings.Token, appToken: settings.AppToken, apiRoot: settings.APIRoot, chunkLimit: settings.TextChunkLimit,
+	settings, err := settings.ReadCredentials()
+	a := &account{broken: err, connection: connection{
+		credentials: settings.Credentials, options: settings.Options, apiRoot: settings.APIRoot, chunkLimit: settings.TextChunkLimit,
 		proxy: h.app.Config().ProxySettings(settings), menu: settings.Commands.Native != "false",
 	}}
 	a.client = newClient(func() proxy.Settings { return a.proxy })
-	if a.token == "" && settings.TokenFile != "" {
-		a.token, a.broken = readToken(settings.TokenFile)
+	for _, credential := range a.credentials {
+		h.app.Secrets.Add(credential)
 	}
-	a.token = strings.TrimSpace(a.token)
-	h.app.Secrets.Add(a.token, a.appToken)
-	if a.token == "" && a.broken == nil {
-		a.broken = fmt.Errorf("it has no token; set one under channels.%s, or as %s_BOT_TOKEN", settings.Channel, strings.ToUpper(settings.Channel))
+	if c, missing := settings.MissingCredential(); missing && !c.ReceiveOnly && err == nil {
+		a.broken = fmt.Errorf("it has no %s; set one under channels.%s, or as %s", c.Name, settings.Channel, c.Variable)
 	}
 	return a
-}
-
-func readToken(path string) (string, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
-	token, err := texts.Decode(data)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	return token, nil
 }
 
 // outlet fails for now, and not for good: the account may be back with the next change of the config.

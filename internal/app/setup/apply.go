@@ -206,13 +206,13 @@ func (d draft) save() error {
 	}
 	env := maps.Clone(d.cfg.Env)
 	maps.Copy(env, d.vars.changes)
-	if _, _, err := config.Patch(env, string(patch), false); err != nil {
+	if _, _, err := config.Patch(env, d.cfg.Registry, string(patch), false); err != nil {
 		return err
 	}
 	if err := d.vars.write(); err != nil {
 		return err
 	}
-	if _, _, err := config.Patch(env, string(patch), true); err != nil {
+	if _, _, err := config.Patch(env, d.cfg.Registry, string(patch), true); err != nil {
 		return errors.Join(err, d.vars.undo())
 	}
 	return nil

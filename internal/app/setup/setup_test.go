@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/testkit/fakemodel"
 )
@@ -44,7 +45,7 @@ func (h *home) must(err error) {
 
 func (h *home) load() *config.Config {
 	h.Helper()
-	cfg, err := config.Load(h.env)
+	cfg, err := config.Load(h.env, builtin.Registry())
 	h.must(err)
 	return cfg
 }
@@ -241,8 +242,8 @@ func TestTheShellsTokensAreSavedForAChannelThatIsInTheConfig(t *testing.T) {
 	h.apply(Plan{Bot: &Bot{Platform: "slack"}})
 	delete(h.env, "SLACK_BOT_TOKEN")
 	delete(h.env, "SLACK_APP_TOKEN")
-	if a, _ := h.load().ChannelAccount("slack", config.DefaultAccount); a.Token != "xoxb-of-the-shell" || a.AppToken != "xapp-of-the-shell" {
-		t.Errorf("another shell finds %q and %q", a.Token, a.AppToken)
+	if a, _ := h.load().ChannelAccount("slack", config.DefaultAccount); a.Credentials["botToken"] != "xoxb-of-the-shell" || a.Credentials["appToken"] != "xapp-of-the-shell" {
+		t.Errorf("another shell finds %q and %q", a.Credentials["botToken"], a.Credentials["appToken"])
 	}
 }
 

@@ -54,7 +54,7 @@ func direct(account config.ChannelAccount, m channel.Message, known bool) Decisi
 	switch {
 	case account.DMPolicy == "disabled":
 		return Decision{Why: "dmPolicy is disabled"}
-	case listed(account.Channel, account.AllowFrom, m.From), account.DMPolicy == "pairing" && known:
+	case listed(account.Platform, account.AllowFrom, m.From), account.DMPolicy == "pairing" && known:
 		return Decision{Verdict: Answer}
 	case account.DMPolicy == "pairing":
 		return Decision{Verdict: Pair}
@@ -69,15 +69,14 @@ func group(cfg *config.Config, account config.ChannelAccount, m channel.Message)
 	if senders == nil {
 		senders = account.GroupAllowFrom
 	}
-	// Anybody can add a Telegram bot to a group, so there the list of senders is what guards it.
-	// On the other platforms it is the list of places.
-	if account.Channel == "telegram" {
+	// Where anybody can add the bot to a group, the list of senders guards groups. Elsewhere the list of groups does.
+	if account.Platform.Traits.OpenInvites {
 		known = known || len(account.Places) == 0
 		if senders == nil {
 			senders = append([]string{}, account.AllowFrom...)
 		}
 	}
-	heard := listed(account.Channel, senders, m.From) || overlap(room.Roles, m.From.Roles) || senders == nil && room.Roles == nil
+	heard := listed(account.Platform, senders, m.From) || overlap(room.Roles, m.From.Roles) || senders == nil && room.Roles == nil
 
 	switch policy := cmp.Or(room.GroupPolicy, account.GroupPolicy); {
 	case policy == "disabled" || room.Enabled != nil && !*room.Enabled:
@@ -96,7 +95,7 @@ func group(cfg *config.Config, account config.ChannelAccount, m channel.Message)
 // roomOf finds a chat's settings, and reports whether the config lists it.
 func roomOf(account config.ChannelAccount, chat channel.Chat) (config.Room, bool) {
 	outer, inner := chat.ID, chat.Thread
-	if account.Channel == "discord" {
+	if account.Platform.Traits.Servers {
 		outer, inner = chat.Space, chat.ID
 	}
 	everywhere, anyPlace := account.Places["*"]
@@ -110,12 +109,12 @@ func roomOf(account config.ChannelAccount, chat channel.Chat) (config.Room, bool
 	if !named {
 		room, named = place.Inner["*"]
 	}
-	return room.Over(place.Room), ok && (named || len(place.Inner) == 0 || account.Channel != "discord")
+	return room.Over(place.Room), ok && (named || len(place.Inner) == 0 || !account.Platform.Traits.Servers)
 }
 
-func listed(platform string, entries []string, person channel.Person) bool {
+func listed(platform config.Platform, entries []string, person channel.Person) bool {
 	return slices.ContainsFunc(entries, func(entry string) bool {
-		id := config.SenderID(platform, entry)
+		id := platform.SenderID(entry)
 		return id == "*" || strings.EqualFold(id, person.ID) || person.Username != "" && strings.EqualFold(id, "@"+person.Username)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"chela/internal/app/builtin"
 	"chela/internal/chat/channel"
 	"chela/internal/config"
 )
@@ -15,7 +16,7 @@ func load(t *testing.T, members string) (*config.Config, config.ChannelAccount) 
 	if err := os.WriteFile(filepath.Join(dir, "chela.json"), []byte("{"+members+"}"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	cfg, err := config.Load(config.Env{"HOME": dir, "CHELA_STATE_DIR": dir})
+	cfg, err := config.Load(config.Env{"HOME": dir, "CHELA_STATE_DIR": dir}, builtin.Registry())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,7 +16,7 @@ func SessionKey(cfg *config.Config, account config.ChannelAccount, m channel.Mes
 	agent, place := agentFor(cfg, account, m), account.Channel
 	if m.Chat.Kind != channel.Direct {
 		name := place + ":" + string(m.Chat.Kind) + ":" + cmp.Or(m.Chat.FirstID, m.Chat.ID)
-		if m.Chat.Thread != "" && account.Channel == "telegram" {
+		if m.Chat.Thread != "" && account.Platform.Traits.Topics {
 			name += ":topic:" + m.Chat.Thread
 		} else if m.Chat.Thread != "" {
 			name += ":thread:" + m.Chat.Thread
@@ -24,7 +24,7 @@ func SessionKey(cfg *config.Config, account config.ChannelAccount, m channel.Mes
 		return work.SessionKey(agent, name)
 	}
 
-	peer, linked := identity(cfg, account.Channel, m.From.ID)
+	peer, linked := identity(cfg, account.Platform, m.From.ID)
 	switch scope := cfg.Session.DMScope; {
 	case scope == "main", scope == "" && owner:
 		return work.SessionKey(agent, cfg.Session.MainKey)
@@ -36,9 +36,9 @@ func SessionKey(cfg *config.Config, account config.ChannelAccount, m channel.Mes
 	return work.SessionKey(agent, place+":direct:"+peer)
 }
 
-func identity(cfg *config.Config, platform, id string) (peer string, linked bool) {
+func identity(cfg *config.Config, platform config.Platform, id string) (peer string, linked bool) {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Session.IdentityLinks)) {
-		if slices.ContainsFunc(cfg.Session.IdentityLinks[name], func(entry string) bool { return config.SenderID(platform, entry) == id }) {
+		if slices.ContainsFunc(cfg.Session.IdentityLinks[name], func(entry string) bool { return platform.SenderID(entry) == id }) {
 			return name, true
 		}
 	}

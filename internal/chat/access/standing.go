@@ -26,6 +26,6 @@ func StillHeard(cfg *config.Config, account config.ChannelAccount, from work.Sen
 	if from.Owner {
 		return d.Owner
 	}
-	byName := slices.ContainsFunc(senders, func(entry string) bool { return strings.HasPrefix(config.SenderID(account.Channel, entry), "@") })
-	return d.Verdict == Answer || profile == nil && (byName || shared && account.Channel == "discord")
+	byName := slices.ContainsFunc(senders, func(entry string) bool { return strings.HasPrefix(account.Platform.SenderID(entry), "@") })
+	return d.Verdict == Answer || profile == nil && (byName || shared && account.Platform.Traits.Servers)
 }

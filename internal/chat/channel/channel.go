@@ -12,6 +12,15 @@ import (
 	"chela/internal/core/work"
 )
 
+// Platform is everything that chela knows about one chat platform. The platform's package returns it,
+// and the package platforms lists it.
+type Platform struct {
+	// Platform has the platform's names, config keys, credentials and traits. The schema, the manual,
+	// set-up, doctor, shell completion and the move from OpenClaw all work from it.
+	config.Platform
+	New Factory
+}
+
 // Factory makes the adapter for one account. It contacts nobody. Every request goes through client,
 // which has no overall timeout.
 type Factory func(account config.ChannelAccount, client *http.Client) (Adapter, error)
@@ -122,7 +131,7 @@ type Chat struct {
 	ID     string // what replies are sent to
 	Kind   Kind
 	Thread string // a topic or thread within the chat, which replies go to as well
-	Space  string // the Discord guild or Slack team
+	Space  string // the server or team that the chat belongs to
 	Title  string
 	// FirstID is the chat's original id, if the platform has changed it. Adapters leave it empty.
 	FirstID string
@@ -134,8 +143,8 @@ type Kind string
 // The kinds.
 const (
 	Direct Kind = "direct"
-	Group  Kind = "group"   // a Telegram group, or a direct chat of several people
-	Room   Kind = "channel" // a channel of a guild or team
+	Group  Kind = "group"   // a group that stands alone, or a direct chat of several people
+	Room   Kind = "channel" // a channel of a server or team
 )
 
 // Person is the sender of a message. An adapter never passes on the bot's own messages.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -261,7 +262,8 @@ func noToken(r *Rig) {
 	_, fetching := r.Adapter.Download(r.Context(), m.Files[0])
 	for _, err := range []error{sending, fetching, r.Adapter.Receive(r.Context(), inbox{r})} {
 		text := fmt.Sprintf("%+v", err)
-		if err == nil || channel.IsPermanent(err) || strings.Contains(text, account.Token) || account.AppToken != "" && strings.Contains(text, account.AppToken) {
+		reveals := func(credential string) bool { return strings.Contains(text, credential) }
+		if err == nil || channel.IsPermanent(err) || slices.ContainsFunc(slices.Collect(maps.Values(account.Credentials)), reveals) {
 			r.Errorf("with the server gone: %s; want a passing error without a token", text)
 		}
 	}

@@ -40,7 +40,7 @@ func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, e
 	if err != nil {
 		return nil, err
 	}
-	token := strings.TrimPrefix(strings.TrimSpace(account.Token), "Bot ")
+	token := strings.TrimPrefix(strings.TrimSpace(account.Credentials["token"]), "Bot ")
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("the token is empty or has stray characters; " + tokenAdvice)
 	}

@@ -362,7 +362,7 @@ func TestBadInput(t *testing.T) {
 		if err := <-r.connect(); !channel.IsPermanent(err) || !strings.Contains(err.Error(), "channels.discord.token") {
 			r.Errorf("a wrong token gave %v", err)
 		}
-		if _, err := New(config.ChannelAccount{Token: "a\nb", ChannelSettings: r.discord.Account().ChannelSettings}, r.discord.Client); err == nil {
+		if _, err := New(config.ChannelAccount{Credentials: map[string]string{"token": "a\nb"}, ChannelSettings: r.discord.Account().ChannelSettings}, r.discord.Client); err == nil {
 			r.Error("a token of two lines was taken")
 		}
 	})

@@ -28,7 +28,7 @@ type object = map[string]any
 
 // Split implements channel.Sender.
 func (a *adapter) Split(markdown string) []channel.Part {
-	return markup.Split(markdown, markup.DiscordMarkdown, a.limit)
+	return markup.Split(markdown, Dialect(), a.limit)
 }
 
 // Send implements channel.Sender.

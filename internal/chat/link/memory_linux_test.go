@@ -55,9 +55,10 @@ func residentMB(b *testing.B, binary string, fakes map[string]channeltest.Fake) 
 	channels := object{}
 	for name, fake := range fakes {
 		account := fake.Account()
-		settings := map[string]object{
-			"telegram": {"botToken": account.Token}, "discord": {"token": account.Token}, "slack": {"botToken": account.Token, "appToken": account.AppToken},
-		}[name]
+		settings := object{}
+		for key, value := range account.Credentials {
+			settings[key] = value
+		}
 		settings["apiRoot"], channels[name] = account.APIRoot, settings
 	}
 	free, err := net.Listen("tcp", "127.0.0.1:0")

@@ -99,8 +99,10 @@ func tableOf(lines []string) Block {
 	return table
 }
 
-func spansOf(text string) (spans []Span) {
-	for _, s := range inlines(text, look{}, math.MaxInt) {
+func spansOf(text string) []Span { return exportSpans(inlines(text, look{}, math.MaxInt)) }
+
+func exportSpans(styled []styledSpan) (spans []Span) {
+	for _, s := range styled {
 		spans = append(spans, Span{Text: s.text, Bold: s.bold, Italic: s.italic, Struck: s.struck, Code: s.code, Href: s.href})
 	}
 	return spans

@@ -29,7 +29,7 @@ type look struct {
 	language string
 }
 
-type span struct {
+type styledSpan struct {
 	text string
 	look
 }
@@ -38,10 +38,10 @@ func (d *document) runAt(at int) int {
 	return sort.Search(len(d.runs), func(i int) bool { return d.runs[i].end > at })
 }
 
-func (d *document) slice(from, to int) (spans []span) {
+func (d *document) slice(from, to int) (spans []styledSpan) {
 	for i := d.runAt(from); from < to; i++ {
 		end := min(d.runs[i].end, to)
-		spans, from = append(spans, span{d.text[from:end], d.runs[i].look}), end
+		spans, from = append(spans, styledSpan{d.text[from:end], d.runs[i].look}), end
 	}
 	return spans
 }

@@ -1,4 +1,4 @@
-package markup
+package markup_test
 
 import (
 	"encoding/xml"
@@ -11,7 +11,31 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"chela/internal/chat/channel"
+	"chela/internal/chat/discord"
+	"chela/internal/chat/markup"
+	"chela/internal/chat/slack"
+	"chela/internal/chat/telegram"
 )
+
+// The platforms' dialects, in the order of the columns in TestRendering.
+const (
+	telegramHTML = iota
+	discordMarkdown
+	slackMrkdwn
+)
+
+func split(markdown string, style, limit int) []channel.Part {
+	return markup.Split(markdown, []markup.Dialect{telegram.Dialect(), discord.Dialect(), slack.Dialect()}[style], limit)
+}
+
+func TestTheZeroDialectGivesPlainText(t *testing.T) {
+	got := markup.Split("**a** [b](https://e.example)\n\n> <c>\n\n```go\nd\n```", markup.Dialect{}, 4000)
+	if want := "a b (https://e.example)\n\n> <c>\n\nd"; len(got) != 1 || got[0].Text != want || got[0].Plain != want {
+		t.Errorf("got %+v", got)
+	}
+}
 
 func TestRendering(t *testing.T) {
 	for _, c := range [][4]string{ // Markdown, Telegram, Discord, Slack; ' stands for a backtick and ¦ for a zero-width space
@@ -26,9 +50,9 @@ func TestRendering(t *testing.T) {
 		{"'''go\n\ta<b\n\n'''", "<pre><code class=\"language-go\">\ta&lt;b\n</code></pre>", "'''go\n\ta<b\n\n'''", "'''\n\ta&lt;b\n\n'''"},
 		{"a|n\n-|-:\n**行行**|10|x", "<pre>a    |  n\n---- | --\n行行 | 10 | x</pre>", "'''\na    |  n\n---- | --\n行行 | 10 | x\n'''", "'''\na    |  n\n---- | --\n行行 | 10 | x\n'''"},
 	} {
-		spell := strings.NewReplacer("'", "`", "¦", invisible).Replace
+		spell := strings.NewReplacer("'", "`", "¦", "\u200b").Replace
 		for style, want := range c[1:] {
-			if got := Split(spell(c[0]), Style(style), 4000); len(got) != 1 || got[0].Text != spell(want) {
+			if got := split(spell(c[0]), style, 4000); len(got) != 1 || got[0].Text != spell(want) {
 				t.Errorf("style %d of %q:\n got %+v\nwant %s", style, c[0], got, want)
 			}
 		}
@@ -47,7 +71,7 @@ func TestWhereItCuts(t *testing.T) {
 		"x" + strings.Repeat("🇳🇿", 25): {"x" + strings.Repeat("🇳🇿", 24), "🇳🇿"},
 	} {
 		var got []string
-		for _, part := range Split(markdown, TelegramHTML, 100) {
+		for _, part := range split(markdown, telegramHTML, 100) {
 			got = append(got, part.Text)
 		}
 		if !slices.Equal(got, want) {
@@ -61,7 +85,7 @@ func TestCodeKeepsItsLinesAcrossParts(t *testing.T) {
 	for n := range 200 {
 		lines = append(lines, fmt.Sprintf("\t  if a<%d && *c* { 🦀 }", n))
 	}
-	for _, part := range Split("```go\n"+strings.Join(lines, "\n"), DiscordMarkdown, 300) {
+	for _, part := range split("```go\n"+strings.Join(lines, "\n"), discordMarkdown, 300) {
 		got = append(got, strings.TrimSuffix(strings.TrimPrefix(part.Text, "```go\n"), "\n```"))
 	}
 	if strings.Join(got, "\n") != strings.Join(lines, "\n") {
@@ -71,29 +95,29 @@ func TestCodeKeepsItsLinesAcrossParts(t *testing.T) {
 
 func TestLongParagraphsKeepTheirEmphasis(t *testing.T) {
 	for _, markdown := range []string{"**" + strings.Repeat("word ", 900) + "end**", strings.Repeat("**word** and\n", 900)} {
-		if text, _ := check(t, markdown, TelegramHTML, 4096); strings.Contains(text, "*") || strings.Count(text, "word") != 900 {
+		if text, _ := check(t, markdown, telegramHTML, 4096); strings.Contains(text, "*") || strings.Count(text, "word") != 900 {
 			t.Errorf("got %.200q", text)
 		}
 	}
 }
 
 // check returns what the parts show, as markup and as plain text.
-func check(t *testing.T, markdown string, style Style, limit int) (text, plain string) {
+func check(t *testing.T, markdown string, style, limit int) (text, plain string) {
 	t.Helper()
-	for _, part := range Split(markdown, style, limit) {
+	for _, part := range split(markdown, style, limit) {
 		text, plain = text+part.Text, plain+part.Plain
 		var err error
 		switch {
-		case Length(part.Text) > limit || Length(part.Plain) > limit || !utf8.ValidString(part.Text):
+		case markup.Length(part.Text) > limit || markup.Length(part.Plain) > limit || !utf8.ValidString(part.Text):
 			err = errors.New("too long, or cut in a character")
-		case style == TelegramHTML:
+		case style == telegramHTML:
 			printable := strings.Map(func(r rune) rune { return min(max(r, ' '), '~') }, part.Text)
 			for d := xml.NewDecoder(strings.NewReader(printable)); err == nil; {
 				_, err = d.Token()
 			}
 		case strings.Count(part.Text, "```")%2 != 0:
 			err = errors.New("an open fence")
-		case strings.Contains(part.Plain, "@everyone") || style == SlackMrkdwn && strings.Contains(part.Text+part.Plain, "<!"),
+		case strings.Contains(part.Plain, "@everyone") || style == slackMrkdwn && strings.Contains(part.Text+part.Plain, "<!"),
 			!strings.Contains(part.Text, "```") && strings.Contains(part.Text, "@everyone"):
 			err = errors.New("a ping")
 		}
@@ -113,7 +137,7 @@ func TestRandomTextFitsIsValidAndLosesNothing(t *testing.T) {
 		for i := range random.IntN(150) {
 			markdown += pieces[random.IntN(len(pieces))] + strings.Repeat(string(rune(0x4e00+i)), random.IntN(3))
 		}
-		text, plain := check(t, markdown, Style(n%3), 100+random.IntN(200))
+		text, plain := check(t, markdown, n%3, 100+random.IntN(200))
 		if want := word.FindAllString(markdown, -1); !slices.Equal(word.FindAllString(text, -1), want) || !slices.Equal(word.FindAllString(plain, -1), want) {
 			t.Fatalf("%q\nbecame %q", markdown, text)
 		}
@@ -122,7 +146,7 @@ func TestRandomTextFitsIsValidAndLosesNothing(t *testing.T) {
 
 func FuzzSplit(f *testing.F) {
 	f.Add("> - **a** [b](http://c) `d`\n\n```e\nf\n```\ng|h\n-|-\n@everyone ~~i~~", uint8(0))
-	f.Fuzz(func(t *testing.T, markdown string, n uint8) { check(t, markdown, Style(n%3), 100+int(n)) })
+	f.Fuzz(func(t *testing.T, markdown string, n uint8) { check(t, markdown, int(n%3), 100+int(n)) })
 }
 
 // BenchmarkHostile should show the same speed at both sizes.
@@ -132,7 +156,7 @@ func BenchmarkHostile(b *testing.B) {
 			b.Run(fmt.Sprintf("%q/%d", unit, size), func(b *testing.B) {
 				b.SetBytes(int64(size))
 				for markdown := strings.Repeat(unit, size/len(unit)) + "x"; b.Loop(); {
-					Split(markdown, TelegramHTML, 4096)
+					split(markdown, telegramHTML, 4096)
 				}
 			})
 		}

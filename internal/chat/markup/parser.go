@@ -100,7 +100,7 @@ func (address) Parse(_ ast.Node, reader text.Reader, _ parser.Context) ast.Node 
 }
 
 // inlines reads the emphasis, code and links of a paragraph.
-func inlines(paragraph string, l look, maxHref int) (spans []span) {
+func inlines(paragraph string, l look, maxHref int) (spans []styledSpan) {
 	for paragraph != "" {
 		end := stretchEnd(paragraph)
 		stretch := strings.TrimRight(paragraph[:end], " \n")
@@ -108,7 +108,7 @@ func inlines(paragraph string, l look, maxHref int) (spans []span) {
 		r.read(inlineParser().Parse(text.NewReader(r.source)), l)
 		spans = r.spans
 		if end < len(paragraph) {
-			spans = append(spans, span{paragraph[len(stretch):end], l})
+			spans = append(spans, styledSpan{paragraph[len(stretch):end], l})
 		}
 		paragraph = paragraph[end:]
 	}
@@ -132,7 +132,7 @@ func stretchEnd(paragraph string) int {
 type inlineReader struct {
 	source  []byte
 	maxHref int
-	spans   []span
+	spans   []styledSpan
 }
 
 func (r *inlineReader) read(parent ast.Node, l look) {
@@ -148,11 +148,11 @@ func (r *inlineReader) read(parent ast.Node, l look) {
 			if n.SoftLineBreak() || n.HardLineBreak() {
 				value += "\n"
 			}
-			r.spans = append(r.spans, span{value, l})
+			r.spans = append(r.spans, styledSpan{value, l})
 		case *ast.String:
-			r.spans = append(r.spans, span{string(n.Value), l})
+			r.spans = append(r.spans, styledSpan{string(n.Value), l})
 		case *ast.CodeSpan:
-			r.read(n, look{code: true, quoted: l.quoted}) // Telegram allows no emphasis around code
+			r.read(n, look{code: true, quoted: l.quoted}) // some platforms allow no emphasis around code
 		case *ast.Emphasis:
 			inner := l
 			inner.italic, inner.bold, inner.struck = l.italic || n.Level == 1, l.bold || n.Level == 2, l.struck || n.Level == struckLevel
@@ -177,22 +177,22 @@ func (r *inlineReader) link(n ast.Node, destination, title []byte, l look) {
 	safe := (scheme == "http" || scheme == "https") && strings.HasPrefix(rest, "//") || scheme == "mailto"
 	switch href := encode(target); {
 	case strings.TrimSpace(label) == "" || label == target:
-		r.spans = append(r.spans, span{target, l})
+		r.spans = append(r.spans, styledSpan{target, l})
 	case safe && len(href)+4*strings.Count(href, "&") <= r.maxHref:
 		linked := l
 		linked.href = href
-		r.spans = append(r.spans, span{label, linked})
+		r.spans = append(r.spans, styledSpan{label, linked})
 	case target == "":
-		r.spans = append(r.spans, span{label, l})
+		r.spans = append(r.spans, styledSpan{label, l})
 	default:
-		r.spans = append(r.spans, span{label + " (" + target + ")", l})
+		r.spans = append(r.spans, styledSpan{label + " (" + target + ")", l})
 	}
 	if len(title) > 0 {
-		r.spans = append(r.spans, span{" (" + unescape(string(title)) + ")", l})
+		r.spans = append(r.spans, styledSpan{" (" + unescape(string(title)) + ")", l})
 	}
 }
 
-func textOf(spans []span) string {
+func textOf(spans []styledSpan) string {
 	var b strings.Builder
 	for _, s := range spans {
 		b.WriteString(s.text)

@@ -11,31 +11,16 @@ import (
 	"chela/internal/chat/channel"
 )
 
-// Style is a platform's markup.
-type Style int
-
-// The styles.
-const (
-	TelegramHTML Style = iota
-	DiscordMarkdown
-	SlackMrkdwn
-)
-
-const (
-	minLimit = 100 // room for every kind of markup at once, and some text
-	// Telegram ignores a message's entities past this many, and with them the addresses of links.
-	maxEntities = 100
-	// Slack refuses a longer edit, and any first part may be one.
-	maxSlackBytes = 4000
-)
+// minLimit leaves room for every kind of markup at once, and some text.
+const minLimit = 100
 
 // Split renders markdown in parts whose Text and Plain have at most limit UTF-16 units, markup
 // included. A limit below 100 counts as 100. Text that shows nothing gives no parts.
-func Split(markdown string, style Style, limit int) (parts []channel.Part) {
+func Split(markdown string, dialect Dialect, limit int) (parts []channel.Part) {
 	limit = max(limit, minLimit)
 	d := parse(markdown, min(limit/2, limit-80))
 	for from := 0; from < len(d.text); {
-		part, next := d.nextPart(from, style, limit)
+		part, next := d.nextPart(from, dialect, limit)
 		if strings.TrimSpace(part.Plain) != "" {
 			parts = append(parts, part)
 		}
@@ -52,23 +37,11 @@ func Length(s string) (units int) {
 	return units
 }
 
-// allows checks the limits that a platform has beside the one on length.
-func (s Style) allows(text string) bool {
-	switch s {
-	case TelegramHTML:
-		return strings.Count(text, "</") <= maxEntities
-	case SlackMrkdwn:
-		return len(text) <= maxSlackBytes
-	default:
-		return true
-	}
-}
-
 // nextPart measures by rendering, so no sum of costs can disagree with what is sent.
-func (d *document) nextPart(from int, style Style, limit int) (part channel.Part, next int) {
+func (d *document) nextPart(from int, dialect Dialect, limit int) (part channel.Part, next int) {
 	fits := func(to int) bool {
-		part = style.render(d.slice(from, to))
-		return Length(part.Text) <= limit && Length(part.Plain) <= limit && style.allows(part.Text)
+		part = dialect.render(d.slice(from, to))
+		return Length(part.Text) <= limit && Length(part.Plain) <= limit && (dialect.Fits == nil || dialect.Fits(part.Text))
 	}
 	window := min(len(d.text)-from, 3*limit) // no unit takes more than three bytes
 	if from+window == len(d.text) && fits(len(d.text)) {

@@ -25,7 +25,7 @@ type object = map[string]any
 
 // Split implements channel.Sender.
 func (a *adapter) Split(markdown string) []channel.Part {
-	return markup.Split(markdown, markup.SlackMrkdwn, a.limit)
+	return markup.Split(markdown, Dialect(), a.limit)
 }
 
 // Send implements channel.Sender. The id that it returns for a file is the file's, as Slack names no message.

@@ -52,7 +52,7 @@ func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, e
 	if err != nil {
 		return nil, err
 	}
-	a := &adapter{root: root, botToken: strings.TrimSpace(account.Token), appToken: strings.TrimSpace(account.AppToken), client: client, limit: messageLimit}
+	a := &adapter{root: root, botToken: account.Credentials["botToken"], appToken: account.Credentials["appToken"], client: client, limit: messageLimit}
 	switch {
 	case a.botToken == "" || strings.HasPrefix(a.botToken, "xapp-"):
 		return nil, errors.New("botToken must be the token that starts with xoxb-; " + botTokenAdvice)

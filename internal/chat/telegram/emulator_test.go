@@ -31,7 +31,7 @@ type emulator struct {
 
 func (emulator) Connections() int { return 1 }
 func (e emulator) Account() config.ChannelAccount {
-	return config.ChannelAccount{Token: "1:emulated", ChannelSettings: config.ChannelSettings{APIRoot: e.url}}
+	return config.ChannelAccount{Credentials: map[string]string{"botToken": "1:emulated"}, ChannelSettings: config.ChannelSettings{APIRoot: e.url}}
 }
 
 // TestAgainstTheEmulator meets a Bot API server that others wrote.

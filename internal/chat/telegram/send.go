@@ -39,7 +39,7 @@ type sent struct {
 
 // Split implements channel.Sender.
 func (a *adapter) Split(markdown string) []channel.Part {
-	return markup.Split(markdown, markup.TelegramHTML, a.limit)
+	return markup.Split(markdown, Dialect(), a.limit)
 }
 
 // Send implements channel.Sender.

@@ -30,11 +30,12 @@ func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, e
 	if err != nil {
 		return nil, err
 	}
-	if account.Token == "" || url.PathEscape(account.Token) != account.Token {
+	token := account.Credentials["botToken"]
+	if token == "" || url.PathEscape(token) != token {
 		return nil, errors.New("its token has characters that no token has; copy it from @BotFather again (it looks like 123456:ABC-def)")
 	}
 	return &adapter{
-		root: strings.TrimSuffix(root.String(), "/bot"+account.Token), token: account.Token, limit: min(cmp.Or(account.TextChunkLimit, maxText), maxText),
+		root: strings.TrimSuffix(root.String(), "/bot"+token), token: token, limit: min(cmp.Or(account.TextChunkLimit, maxText), maxText),
 		client: link.WithoutRedirects(client), // a redirect would hand on the address, and so the token, as the Referer
 	}, nil
 }

@@ -87,7 +87,7 @@ func TestAConflictPassesAndARefusedTokenDoesNot(t *testing.T) {
 	if err := adapterFor(t, account).Receive(t.Context(), deaf{}); channel.IsPermanent(err) || !strings.Contains(err.Error(), "another program") {
 		t.Errorf("got %v", err)
 	}
-	account.Token = "42:revoked"
+	account.Credentials["botToken"] = "42:revoked"
 	if err := adapterFor(t, account).Receive(t.Context(), deaf{}); !channel.IsPermanent(err) || !strings.Contains(err.Error(), "@BotFather") {
 		t.Errorf("got %v", err)
 	}
@@ -101,7 +101,7 @@ func TestAProxysAnswersPassAndShowNoToken(t *testing.T) {
 			w.WriteHeader(http.StatusNotFound)
 			_, _ = io.WriteString(w, fmt.Sprintf(page, r.URL))
 		}))
-		err := adapterFor(t, config.ChannelAccount{Token: "1:hush", ChannelSettings: config.ChannelSettings{APIRoot: proxy.URL}}).Receive(t.Context(), deaf{})
+		err := adapterFor(t, config.ChannelAccount{Credentials: map[string]string{"botToken": "1:hush"}, ChannelSettings: config.ChannelSettings{APIRoot: proxy.URL}}).Receive(t.Context(), deaf{})
 		if proxy.Close(); channel.IsPermanent(err) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("got %v", err)
 		}
@@ -110,7 +110,7 @@ func TestAProxysAnswersPassAndShowNoToken(t *testing.T) {
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	for _, c := range [][3]string{{"1:a b", "http://bot.invalid", "token"}, {"1:a/b", "http://bot.invalid", "token"}, {"1:a", "bot.invalid", "apiRoot"}} {
-		if _, err := New(config.ChannelAccount{Token: c[0], ChannelSettings: config.ChannelSettings{APIRoot: c[1]}}, &http.Client{}); err == nil || !strings.Contains(err.Error(), c[2]) {
+		if _, err := New(config.ChannelAccount{Credentials: map[string]string{"botToken": c[0]}, ChannelSettings: config.ChannelSettings{APIRoot: c[1]}}, &http.Client{}); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%q: %v", c, err)
 		}
 	}

@@ -39,7 +39,7 @@ func TestResetPolicies(t *testing.T) {
 			if err := os.WriteFile(filepath.Join(dir, "chela.json"), []byte(text), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			cfg, err := config.Load(config.Env{"CHELA_STATE_DIR": dir})
+			cfg, err := config.Load(config.Env{"CHELA_STATE_DIR": dir}, config.Registry{})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -65,7 +65,7 @@ type bare struct {
 
 func newBare(t *testing.T, dir string, harnesses ...harness) bare {
 	t.Helper()
-	cfg, err := config.Load(config.Env{"CHELA_STATE_DIR": dir})
+	cfg, err := config.Load(config.Env{"CHELA_STATE_DIR": dir}, config.Registry{})
 	must(t, err)
 	cfg.Agents.Defaults.MaxConcurrent = 1
 	db, err := store.Open(t.Context(), dir, store.Options{})

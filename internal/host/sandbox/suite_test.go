@@ -48,7 +48,7 @@ func newWorld(t testing.TB, root, workspace, settings string) *world {
 	} {
 		w.write(filepath.Join(w.home, name), text)
 	}
-	cfg, err := config.Load(config.Env{"HOME": w.home, "CHELA_STATE_DIR": w.state, "PATH": filepath.Join(root, "bin") + ":" + os.Getenv("PATH")})
+	cfg, err := config.Load(config.Env{"HOME": w.home, "CHELA_STATE_DIR": w.state, "PATH": filepath.Join(root, "bin") + ":" + os.Getenv("PATH")}, config.Registry{})
 	w.must(err)
 	agent, err := cfg.Agent("")
 	w.must(err)

@@ -19,7 +19,7 @@ func loadWithCatalogue(t *testing.T, text string) (*config.Config, error) {
 	if err := os.WriteFile(filepath.Join(state, config.CatalogueFile), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return config.Load(config.Env{"HOME": state, "CHELA_STATE_DIR": state})
+	return config.Load(config.Env{"HOME": state, "CHELA_STATE_DIR": state}, config.Registry{})
 }
 
 // extended is s with the text of a user's catalogue.

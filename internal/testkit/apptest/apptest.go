@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
@@ -98,7 +99,7 @@ func (r *Rig) Config(members string) *config.Config {
 	r.Helper()
 	r.setup.Config = members
 	r.Must(os.WriteFile(filepath.Join(r.State, "chela.json"), []byte(`{$include: "base.json", `+members+"\n}"), 0o600))
-	cfg, err := config.Load(r.Env)
+	cfg, err := config.Load(r.Env, builtin.Registry())
 	r.Must(err)
 	return cfg
 }

@@ -35,7 +35,7 @@ func TestChatsSurviveKills(t *testing.T) {
 	path := filepath.Join(w.state, "chela.json")
 	text, err := os.ReadFile(path)
 	w.must(err)
-	w.must(os.WriteFile(path, regexp.MustCompile(`messages: .*`).ReplaceAllLiteral(text, fmt.Appendf(nil, chatConfig, fake.Account().Token, fake.URL)), 0o600))
+	w.must(os.WriteFile(path, regexp.MustCompile(`messages: .*`).ReplaceAllLiteral(text, fmt.Appendf(nil, chatConfig, fake.Account().Credentials["botToken"], fake.URL)), 0o600))
 
 	note := regexp.MustCompile(`note-\d+`)
 	answer := func(note string) []string {

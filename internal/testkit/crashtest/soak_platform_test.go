@@ -77,8 +77,8 @@ func (s *soak) openPlatforms() string {
 	guest := add(t, channeltest.InDirect, work.Route{To: "502"}, 8*time.Second)
 	guest.kinds, guest.post = []string{talk, long}, func(in channeltest.Incoming) channeltest.Posted { return telegram.PostAs(502, in) }
 
-	return fmt.Sprintf(soakChannels, partLimit, t.Account().Token, t.server.URL,
-		d.Account().Token, d.server.URL, k.Account().Token, k.Account().AppToken, k.server.URL)
+	return fmt.Sprintf(soakChannels, partLimit, t.Account().Credentials["botToken"], t.server.URL,
+		d.Account().Credentials["token"], d.server.URL, k.Account().Credentials["botToken"], k.Account().Credentials["appToken"], k.server.URL)
 }
 
 // forgiving lets a fake refuse what comes too fast without failing the test: a new process cannot know what the last one sent.

@@ -65,7 +65,7 @@ func (r *rig) put(name, text string) {
 func (r *rig) configure(members string) {
 	r.put(filepath.Join(r.state, "chela.json"), fmt.Sprintf(`{agents: {defaults: {workspace: %q}}, lsp: {%s}}`, r.work, members))
 	env := config.Env{"CHELA_STATE_DIR": r.state, "HOME": filepath.Dir(r.state), "PATH": os.Getenv("PATH")}
-	cfg, err := config.Load(env)
+	cfg, err := config.Load(env, config.Registry{})
 	r.must(err)
 	agent, err := cfg.Agent("")
 	r.must(err)

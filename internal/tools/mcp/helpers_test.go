@@ -119,7 +119,7 @@ func (r *rig) load(members string) {
 	members = strings.ReplaceAll(members, "ENV", fmt.Sprintf(`env: {LOG: %q, GORACE: "atexit_sleep_ms=0", API_TOKEN: {source: "env", provider: "default", id: "MINE"}}`, r.log))
 	r.must(os.WriteFile(filepath.Join(r.dir, "chela.json"), []byte("{mcp: {"+members+"}}"), 0o600))
 	var err error
-	r.cfg, err = config.Load(config.Env{"CHELA_STATE_DIR": r.dir, "HOME": r.dir, "PATH": os.Getenv("PATH"), "OPENAI_API_KEY": providerKey, "MINE": "my-own-token"})
+	r.cfg, err = config.Load(config.Env{"CHELA_STATE_DIR": r.dir, "HOME": r.dir, "PATH": os.Getenv("PATH"), "OPENAI_API_KEY": providerKey, "MINE": "my-own-token"}, config.Registry{})
 	r.must(err)
 }
 

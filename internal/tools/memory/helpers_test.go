@@ -41,7 +41,7 @@ func newRig(tb testing.TB, settings string) *rig {
 func (r *rig) configure(settings string) {
 	r.Helper()
 	r.must(os.WriteFile(filepath.Join(r.state, "chela.json"), []byte("{"+settings+"}"), 0o600))
-	cfg, err := config.Load(config.Env{"HOME": r.state, "CHELA_STATE_DIR": r.state})
+	cfg, err := config.Load(config.Env{"HOME": r.state, "CHELA_STATE_DIR": r.state}, config.Registry{})
 	r.must(err)
 	r.scope.Config = cfg
 	r.scope.Agent, err = cfg.Agent("")

@@ -64,7 +64,7 @@ func (h *home) configure(text string) { h.write("state/chela.json", text) }
 
 func (h *home) config(agentID string) (*config.Config, config.Agent) {
 	h.Helper()
-	cfg, err := config.Load(h.env)
+	cfg, err := config.Load(h.env, config.Registry{})
 	h.must(err)
 	if len(cfg.Warnings) > 0 {
 		h.Fatal(cfg.Warnings)

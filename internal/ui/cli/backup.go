@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/admin/backup"
+	"chela/internal/app/builtin"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/store"
@@ -94,7 +95,7 @@ func backupCommand(sys *System) *cobra.Command {
 
 func backupSource(sys *System, paths config.Paths) backup.Source {
 	source := backup.Source{Paths: paths}
-	cfg, err := config.Load(sys.Env)
+	cfg, err := config.Load(sys.Env, builtin.Registry())
 	if err != nil {
 		fmt.Fprintln(sys.Stderr, "warning: the config is not valid (see `chela config validate`), so it is saved without "+
 			"what it includes from outside the state folder")

@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/base/texts"
+	"chela/internal/chat/platforms"
 )
 
 func channelsCommand(sys *System) *cobra.Command {
@@ -35,7 +36,8 @@ type channelsReport app.Channels
 func (r channelsReport) String() string {
 	var out strings.Builder
 	if len(r.Accounts) == 0 {
-		out.WriteString("No channel is configured. For Telegram: chela config set channels.telegram.botToken TOKEN\n")
+		example := platforms.All()[0]
+		fmt.Fprintf(&out, "No channel is configured. For %s: chela config set channels.%s.%s TOKEN\n", example.Name, example.ID, example.Credentials[0].Key)
 	} else if !r.Running {
 		out.WriteString("No gateway is running, so nothing is received. Start one with `chela gateway run`.\n")
 	}

@@ -13,7 +13,7 @@ import (
 
 func TestPairingMessageAndChannelsCommands(t *testing.T) {
 	server := telegramtest.New(t, 1, 1)
-	rig := apptest.New(t, apptest.Setup{Config: fmt.Sprintf(`channels: {telegram: {botToken: %q, apiRoot: %q}}`, server.Account().Token, server.URL)})
+	rig := apptest.New(t, apptest.Setup{Config: fmt.Sprintf(`channels: {telegram: {botToken: %q, apiRoot: %q}}`, server.Account().Credentials["botToken"], server.URL)})
 	run := func(status int, args string, want ...string) {
 		t.Helper()
 		wantIn(t, exits(t, status, rig.Env, strings.Fields(args)...), want...)

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"chela/internal/app"
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/transcript"
@@ -25,7 +26,7 @@ func (sys *System) hasFullTerminal() bool {
 }
 
 func (c *chat) inTerminal(ctx context.Context, template work.Input) (err error) {
-	cfg, err := config.Load(c.sys.Env)
+	cfg, err := config.Load(c.sys.Env, builtin.Registry())
 	if err != nil { // a gateway has outlived the file, and connect has said so
 		if cfg, err = c.sys.configForAsking(c.target); err != nil {
 			return err
@@ -91,7 +92,7 @@ func (s *chatService) openStandIn(ctx context.Context) (app.Service, error) {
 	if s.standIn != nil {
 		return s.standIn, nil
 	}
-	cfg, err := config.Load(s.sys.Env)
+	cfg, err := config.Load(s.sys.Env, builtin.Registry())
 	if err == nil {
 		s.standIn, err = s.sys.openLocal(ctx, cfg)
 	}

@@ -10,8 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"chela/internal/app/builtin"
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
+	"chela/internal/chat/platforms"
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/model/catalog"
@@ -33,11 +35,12 @@ func (sys *System) setUpCompletion(root *cobra.Command, args []string) {
 	if len(args) == 0 || args[0] != cobra.ShellCompRequestCmd && args[0] != cobra.ShellCompNoDescRequestCmd {
 		return
 	}
+	channels := oneOf(platforms.ForConfig().IDs()...)
 	byFlag := map[string]cobra.CompletionFunc{
 		"agent": offer(sys.agentNames), "model": offer(sys.modelNames), "thinking": oneOf(llm.ThinkingLevels()...),
 		"session-id": offer(sys.sessionNames), "session-key": offer(sys.sessionKeys),
 		"prompt-mode": oneOf("full", "minimal", "none"), "corpus": oneOf("memory", "sessions", "all"),
-		"bind": oneOf(gatewayBinds()...), "channel": oneOf("telegram", "discord", "slack"), "reply-channel": oneOf("telegram", "discord", "slack"),
+		"bind": oneOf(gatewayBinds()...), "channel": channels, "reply-channel": channels,
 		"workspace": cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}
 	var visit func(*cobra.Command)
@@ -120,7 +123,7 @@ func typedAgent(cmd *cobra.Command) string {
 }
 
 func (sys *System) agentNames(*cobra.Command, []string, string) []string {
-	cfg, err := config.Inspect(sys.Env)
+	cfg, err := config.Inspect(sys.Env, builtin.Registry())
 	if err != nil {
 		return nil
 	}
@@ -128,7 +131,7 @@ func (sys *System) agentNames(*cobra.Command, []string, string) []string {
 }
 
 func (sys *System) modelNames(cmd *cobra.Command, _ []string, _ string) []string {
-	cfg, err := config.Inspect(sys.Env)
+	cfg, err := config.Inspect(sys.Env, builtin.Registry())
 	if err != nil {
 		return nil
 	}
@@ -191,7 +194,7 @@ func (sys *System) jobNames(cmd *cobra.Command, _ []string, _ string) (words []s
 
 // schemaAt returns the part of the config's schema that describes a dotted key, or nil.
 func schemaAt(key string) map[string]any {
-	part := config.Schema()
+	part := config.Schema(builtin.Registry())
 	for name := range strings.FieldsFuncSeq(key, func(r rune) bool { return r == '.' }) {
 		if fields, ok := part["properties"].(map[string]any); ok {
 			part, _ = fields[name].(map[string]any)

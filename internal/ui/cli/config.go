@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/app/builtin"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 )
@@ -31,7 +32,7 @@ func configCommand(sys *System) *cobra.Command {
   chela config set models.providers.work.apiKey '${WORK_API_KEY}'`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			change, err := config.Set(sys.Env, args[0], args[1])
+			change, err := config.Set(sys.Env, builtin.Registry(), args[0], args[1])
 			return c.report("Set %s in %s.\n", change, err)
 		},
 	}, &cobra.Command{
@@ -39,7 +40,7 @@ func configCommand(sys *System) *cobra.Command {
 		Short: "Remove a setting, so that its default applies",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			change, err := config.Unset(sys.Env, args[0])
+			change, err := config.Unset(sys.Env, builtin.Registry(), args[0])
 			return c.report("Removed %s from %s.\n", change, err)
 		},
 	}, &cobra.Command{
@@ -51,7 +52,7 @@ func configCommand(sys *System) *cobra.Command {
 		Use:   "schema",
 		Short: "Print the settings as a JSON Schema",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return printJSON(sys.Stdout, config.Schema()) },
+		RunE:  func(*cobra.Command, []string) error { return printJSON(sys.Stdout, config.Schema(builtin.Registry())) },
 	})
 	return cmd
 }
@@ -62,7 +63,7 @@ type configCommands struct {
 }
 
 func (c *configCommands) get(key string) error {
-	value, err := config.Get(c.sys.Env, key)
+	value, err := config.Get(c.sys.Env, builtin.Registry(), key)
 	if err != nil {
 		return usageError("%w", err)
 	}
@@ -115,7 +116,7 @@ func checkConfig(env config.Env) (configVerdict, error) {
 	_, statErr := os.Stat(paths.Config)
 	verdict := configVerdict{Path: paths.Config, Exists: statErr == nil, Errors: []config.Problem{}, Warnings: []config.Problem{}}
 	var warnings []config.Problem
-	cfg, err := config.Load(env)
+	cfg, err := config.Load(env, builtin.Registry())
 	if failed, ok := errors.AsType[*config.Error](err); ok {
 		verdict.Errors, warnings = slices.Clone(failed.Problems), failed.Warnings
 	} else if err != nil {

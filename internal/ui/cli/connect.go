@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/api/client"
 	"chela/internal/app"
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/store"
 )
@@ -97,7 +98,7 @@ func (sys *System) dialIfRemote(ctx context.Context, to target) (*client.Client,
 }
 
 func (sys *System) isRemote(to target) bool {
-	cfg, err := config.Load(sys.Env)
+	cfg, err := config.Load(sys.Env, builtin.Registry())
 	if err != nil { // the command reports this if it needs the config
 		cfg = &config.Config{Env: sys.Env}
 	}

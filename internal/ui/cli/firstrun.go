@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"chela/internal/app"
+	"chela/internal/app/builtin"
 	"chela/internal/app/setup"
 	"chela/internal/base/atomicfile"
 	"chela/internal/config"
@@ -30,7 +31,7 @@ func (o *onboarding) welcome(ctx context.Context, to target) error {
 	if err := o.offerMigration(ctx); err != nil {
 		return err
 	}
-	cfg, err := config.Load(o.sys.Env)
+	cfg, err := config.Load(o.sys.Env, builtin.Registry())
 	if err != nil || to.remote(cfg) {
 		return nil //nolint:nilerr // the chat reports it, unless a gateway has outlived it
 	}

@@ -17,10 +17,11 @@ import (
 
 	"chela/internal/admin/service"
 	"chela/internal/app"
+	"chela/internal/app/builtin"
 	"chela/internal/app/hub"
 	"chela/internal/app/schedule"
-	"chela/internal/app/setup"
 	"chela/internal/chat/channel"
+	"chela/internal/chat/platforms"
 	"chela/internal/config"
 	"chela/internal/gateway"
 	"chela/internal/tools/cron"
@@ -164,7 +165,7 @@ func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg 
 		all = append(all, f.beside)
 	}
 	server, err := gateway.Listen(a, gateway.Options{Stderr: log, End: end, Services: all, Load: func() (*config.Config, error) {
-		cfg, err := config.Load(sys.Env)
+		cfg, err := config.Load(sys.Env, builtin.Registry())
 		if err == nil {
 			f.apply(cfg)
 		}
@@ -210,11 +211,7 @@ func services(a *app.App) []gateway.Service {
 }
 
 func newHub(a *app.App, log *slog.Logger) *hub.Hub {
-	factories := map[string]channel.Factory{}
-	for _, platform := range setup.Platforms() {
-		factories[platform.ID] = platform.Factory
-	}
-	h := hub.New(a, a.Store(), factories, log)
+	h := hub.New(a, a.Store(), platforms.Factories(), log)
 	h.Outlets = map[string]channel.Sender{cron.WebhookChannel: schedule.Webhook{Config: a.Config}}
 	return h
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/yuin/goldmark/text"
 	"mvdan.cc/sh/v3/syntax"
 
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 )
 
@@ -265,7 +266,7 @@ func TestTheManualsConfigsAreValid(t *testing.T) {
 			if err := os.WriteFile(filepath.Join(env["HOME"], file), []byte(example), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			if cfg, err := config.Load(env); err != nil {
+			if cfg, err := config.Load(env, builtin.Registry()); err != nil {
 				t.Errorf("%s: %v in\n%s", path, err, example)
 			} else if len(cfg.Warnings) > 0 {
 				t.Errorf("%s: %v in\n%s", path, cfg.Warnings, example)

@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/base/texts"
+	"chela/internal/chat/platforms"
 	"chela/internal/core/work"
 	"chela/internal/store"
 )
@@ -53,9 +54,9 @@ func messageSendCommand(r *reporter) *cobra.Command {
 		return howItWent(ask(ctx, service, "chela.message.send", (*app.App).SendMessage, out))
 	})
 	cmd.Example = `  chela message send -m "The backup is done"                # to the owner
-  chela message send --channel telegram -t 12345 --media report.pdf`
+  chela message send --channel ` + platforms.All()[0].ID + ` -t 12345 --media report.pdf`
 	flags := cmd.Flags()
-	flags.StringVar(&out.Route.Channel, "channel", "", "telegram, discord or slack, if several are switched on")
+	flags.StringVar(&out.Route.Channel, "channel", "", platforms.ForConfig().Choices()+", if several are switched on")
 	flags.StringVar(&out.Route.Account, "account", "", "the account to send from")
 	flags.StringVarP(&out.Route.To, "target", "t", "", "a chat's id, or user:ID (default the owner)")
 	flags.StringVar(&out.Route.Thread, "thread-id", "", "the topic or thread")

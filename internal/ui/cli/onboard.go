@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app"
+	"chela/internal/app/builtin"
 	"chela/internal/app/setup"
 	"chela/internal/config"
 	"chela/internal/host/workspace"
@@ -130,7 +131,7 @@ func (o *onboarding) complete(ctx context.Context, mayMigrate bool, gather func(
 		return wrongChoice(err)
 	}
 	o.done.Model = cmp.Or(o.done.Model, current)
-	if o.cfg, err = config.Load(o.sys.Env); err != nil {
+	if o.cfg, err = config.Load(o.sys.Env, builtin.Registry()); err != nil {
 		return err
 	}
 	if o.workspace != "" {

@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,6 +12,7 @@ import (
 
 	"chela/internal/app/setup"
 	"chela/internal/base/texts"
+	"chela/internal/chat/platforms"
 	"chela/internal/config"
 )
 
@@ -17,6 +20,7 @@ import (
 type onboardFlags struct {
 	choice                                  setup.Choice
 	bot                                     setup.Bot
+	credentials                             map[string]*string // the values of the flags for channels' credentials, by flag name
 	keyVar, unconfined, workspace, timezone string
 	port                                    int
 	bind, auth, token, password             string
@@ -48,9 +52,15 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.noCheck, "no-check", false, "save keys and tokens without trying them")
 	flags.StringVar(&f.unconfined, "if-no-sandbox", "", "where no sandbox works: ask before each command, or off")
 	flags.StringVar(&f.workspace, "workspace", "", "the folder that the agent works in")
-	flags.StringVar(&f.bot.Platform, "channel", "", "a chat app to connect: telegram, discord or slack")
-	flags.StringVar(&f.bot.Token, "channel-token", "", "its bot's token; TELEGRAM_BOT_TOKEN and the like if unset")
-	flags.StringVar(&f.bot.AppToken, "channel-app-token", "", "Slack's app-level token; SLACK_APP_TOKEN if unset")
+	flags.StringVar(&f.bot.Platform, "channel", "", "a chat app to connect: "+platforms.ForConfig().Choices())
+	f.credentials = map[string]*string{}
+	for _, p := range platforms.All() {
+		for _, c := range p.Credentials {
+			if c.Flag != "" && f.credentials[c.Flag] == nil {
+				f.credentials[c.Flag] = flags.String(c.Flag, "", c.FlagUsage)
+			}
+		}
+	}
 	flags.BoolVar(&f.skipChannel, "skip-channels", false, "do not ask about a chat app")
 	flags.BoolVar(&f.installService, "install-daemon", false, "install and start the gateway as a service")
 	flags.BoolVar(&f.skipService, "skip-daemon", false, "do not ask about the service")
@@ -116,13 +126,20 @@ func (f *onboardFlags) settle(sys *System) (err error) {
 		return usageError("--if-no-sandbox takes ask or off")
 	case f.installService && f.skipService:
 		return usageError("--install-daemon and --skip-daemon cannot be given together")
-	case f.bot.Platform == "" && f.bot.Token+f.bot.AppToken != "":
+	case f.bot.Platform == "" && slices.ContainsFunc(slices.Collect(maps.Values(f.credentials)), func(value *string) bool { return *value != "" }):
 		return usageError("say whose token that is, with --channel")
 	case f.keyFromStdin && f.choice.Key+f.keyVar != "", f.choice.Key != "" && f.keyVar != "":
 		return usageError("give the key in one way only")
 	case f.bot.Platform != "":
-		if _, err := setup.FindPlatform(f.bot.Platform); err != nil {
+		p, err := setup.FindPlatform(f.bot.Platform)
+		if err != nil {
 			return wrongChoice(err)
+		}
+		f.bot.Credentials = map[string]string{}
+		for _, c := range p.Credentials {
+			if value := f.credentials[c.Flag]; value != nil {
+				f.bot.Credentials[c.Key] = *value
+			}
 		}
 	}
 	if f.timezone, err = setup.ParseTimezone(f.timezone); err != nil {

@@ -289,9 +289,9 @@ func (o *onboarding) askChannel(ctx context.Context) (err error) {
 	bot := o.bot
 	if bot.Platform == "" && !o.skipChannel {
 		options := []option{{label: "Not now"}}
-		for _, p := range setup.Platforms() {
+		for _, p := range o.cfg.Platforms {
 			options = append(options, option{id: p.ID, label: p.Name})
-			if account, ok := o.cfg.ChannelAccount(p.ID, config.DefaultAccount); ok && account.Token+account.TokenFile != "" {
+			if account, ok := o.cfg.ChannelAccount(p.ID, config.DefaultAccount); ok && account.HasMainCredential() {
 				options[len(options)-1].note = "has a token already"
 			}
 		}
@@ -301,18 +301,12 @@ func (o *onboarding) askChannel(ctx context.Context) (err error) {
 		return err
 	}
 	p, err := setup.FindPlatform(bot.Platform)
-	for ; err == nil; bot.Token, bot.AppToken = "", "" {
-		if bot.Token == "" {
-			o.say("\n%s", p.TokenFrom)
-			if bot.Token, err = o.hidden(ctx, "Token (Enter skips this)"); bot.Token == "" {
-				return err
-			}
+	for given := bot.Credentials; err == nil; given = nil {
+		bot.Credentials = map[string]string{}
+		if skipped, err := o.askCredentials(ctx, p, given, bot.Credentials); skipped || err != nil {
+			return err
 		}
-		if p.AppTokenFrom != "" && bot.AppToken == "" {
-			o.say("%s", p.AppTokenFrom)
-			bot.AppToken, err = o.hidden(ctx, "App-level token")
-		}
-		if err == nil && !o.noCheck {
+		if !o.noCheck {
 			o.done.Bot, err = setup.CheckBot(ctx, o.cfg, bot)
 		}
 		if failure, failed := errors.AsType[*setup.Failure](err); failed {
@@ -324,6 +318,25 @@ func (o *onboarding) askChannel(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+// askCredentials fills answers with a platform's credentials, and asks for those that were not given. The user
+// skips the platform by leaving the first one empty.
+func (o *onboarding) askCredentials(ctx context.Context, p config.Platform, given, answers map[string]string) (skipped bool, err error) {
+	for i, c := range p.Credentials {
+		if answers[c.Key] = given[c.Key]; answers[c.Key] != "" {
+			continue
+		}
+		help, prompt := c.Help, strings.ToUpper(c.Name[:1])+c.Name[1:]
+		if i == 0 {
+			help, prompt = "\n"+help, prompt+" (Enter skips this)"
+		}
+		o.say("%s", help)
+		if answers[c.Key], err = o.hidden(ctx, prompt); err != nil || i == 0 && answers[c.Key] == "" {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 func (o *onboarding) askService(ctx context.Context) error {

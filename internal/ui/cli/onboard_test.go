@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/app/builtin"
 	"chela/internal/chat/discord/discordtest"
 	"chela/internal/chat/link/linktest"
 	"chela/internal/chat/slack/slacktest"
@@ -193,18 +195,19 @@ func TestEachChatAppsTokenIsTried(t *testing.T) {
 		n := newNewcomer(t)
 		n.run(0, fmt.Sprintf("config set channels.%s.apiRoot %s", name, account.APIRoot))
 		n.run(0, "onboard --timezone UTC --anthropic-api-key "+apptest.Key)
-		lines := []string{"", name, "7:wrong-0123456789", account.Token}
-		if account.AppToken != "" {
-			lines = []string{"", name, account.Token, "xapp-wrong", account.Token, account.AppToken}
+		token := account.Credentials["botToken"] + account.Credentials["token"]
+		lines := []string{"", name, "7:wrong-0123456789", token}
+		if appToken := account.Credentials["appToken"]; appToken != "" {
+			lines = []string{"", name, token, "xapp-wrong", token, appToken}
 		}
 		said := n.answer(0, interviewed, lines...)
 		wantIn(t, said, "did not work", "chela pairing approve "+name+" CODE", "gateway install")
-		cfg, err := config.Load(n.env)
+		cfg, err := config.Load(n.env, builtin.Registry())
 		if err != nil {
 			t.Fatal(err)
 		}
 		text, _ := os.ReadFile(cfg.Paths.Config)
-		if saved, _ := cfg.ChannelAccount(name, ""); saved.Token != account.Token || saved.AppToken != account.AppToken || strings.Contains(said+string(text), account.Token) {
+		if saved, _ := cfg.ChannelAccount(name, ""); !maps.Equal(saved.Credentials, account.Credentials) || strings.Contains(said+string(text), token) {
 			t.Errorf("%s: got %+v after:\n%s%s", name, saved, said, text)
 		}
 		wantIn(t, n.run(0, "status"), "Channel:  "+name+", not connected")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/app/builtin"
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
 	"chela/internal/base/version"
@@ -112,7 +113,7 @@ func rootCommand(sys *System) *cobra.Command {
 
 // loadConfig reads the config and prints its warnings.
 func (sys *System) loadConfig() (*config.Config, error) {
-	cfg, err := config.Load(sys.Env)
+	cfg, err := config.Load(sys.Env, builtin.Registry())
 	if err != nil {
 		return nil, usageError("%w", err)
 	}

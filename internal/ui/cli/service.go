@@ -17,6 +17,7 @@ import (
 	"chela/internal/admin/service"
 	"chela/internal/api/discovery"
 	"chela/internal/api/protocol"
+	"chela/internal/app/builtin"
 	"chela/internal/app/setup"
 	"chela/internal/base/clock"
 	"chela/internal/config"
@@ -212,7 +213,7 @@ func (s *supervisor) lastWords(ctx context.Context, since time.Time) string {
 		return "\nIts output ends:\n" + output
 	}
 	// A user may be unable to read the journal, and the usual cause can be found without it.
-	if _, err := config.Load(s.sys.Env); err != nil {
+	if _, err := config.Load(s.sys.Env, builtin.Registry()); err != nil {
 		return "\n" + err.Error()
 	}
 	words := ""
@@ -249,7 +250,7 @@ func (s *supervisor) stop(ctx context.Context) error {
 
 func (s *supervisor) restart(ctx context.Context) error {
 	// A gateway outlives a broken config, and would not come back.
-	if _, err := config.Load(s.sys.Env); err != nil {
+	if _, err := config.Load(s.sys.Env, builtin.Registry()); err != nil {
 		return usageError("the gateway was left as it is, since it could not start with this config:\n%w", err)
 	}
 	status := s.service.Status(ctx)
@@ -284,7 +285,7 @@ func (s *supervisor) end(ctx context.Context, gateway *discovery.Info, how proto
 	wait := 2 * time.Second
 	if callErr == nil {
 		wait = startWait
-		if cfg, err := config.Inspect(s.sys.Env); err == nil {
+		if cfg, err := config.Inspect(s.sys.Env, builtin.Registry()); err == nil {
 			wait += time.Duration(min(cfg.Gateway.DrainSeconds, 1<<30)) * time.Second
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/tools/skill"
 )
@@ -72,7 +73,7 @@ func TestSkillsListIsWhatTheAgentSees(t *testing.T) {
 	if err := json.Unmarshal([]byte(h.run("skills list --eligible --json", 0)), &view); err != nil {
 		t.Fatal(err)
 	}
-	cfg, err := config.Load(h.env)
+	cfg, err := config.Load(h.env, builtin.Registry())
 	if err != nil {
 		t.Fatal(err)
 	}

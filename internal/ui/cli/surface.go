@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/base/texts"
+	"chela/internal/chat/platforms"
 	"chela/internal/core/work"
 )
 
@@ -58,7 +59,7 @@ func (l *listing) survey(ctx context.Context, sys *System, service app.Service) 
 	if l.guest != "" {
 		channel, id, ok := strings.Cut(strings.TrimPrefix(l.guest, "channel:"), ":")
 		if !ok && l.guest != "any" {
-			return in, s, usageError("--guest takes CHANNEL:ID, such as --guest=telegram:12345")
+			return in, s, usageError("--guest takes CHANNEL:ID, such as --guest=%s:12345", platforms.All()[0].ID)
 		}
 		in.From = work.Sender{Channel: channel, ID: id}
 	}

@@ -139,7 +139,7 @@ func TestAGatewayFinishesTheWorkThatAReleasedOneLeft(t *testing.T) {
 	}
 	model, telegram := fakemodel.New(t), telegramtest.New(t, 123456789, 2000)
 	r := newReleased(t, model.URL).unpack()
-	r.env["TELEGRAM_URL"], r.env["BOT_TOKEN"] = telegram.URL, telegram.Account().Token
+	r.env["TELEGRAM_URL"], r.env["BOT_TOKEN"] = telegram.URL, telegram.Account().Credentials["botToken"]
 	// Move what waits to this folder and to the present, and keep the job from being caught up.
 	db, err := sql.Open("sqlite", filepath.Join(r.state, "chela.db"))
 	r.must(err)

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/core/llm"
 )
@@ -49,7 +50,7 @@ func Prepare(dir string, env config.Env) (*config.Config, error) {
 	}
 	env = maps.Clone(env)
 	env["CHELA_STATE_DIR"], env["CHELA_CONFIG_PATH"] = dir, configPath
-	return config.Load(env)
+	return config.Load(env, builtin.Registry())
 }
 
 // Messages are the user's side of the demo.

@@ -13,20 +13,21 @@ import { Facts, Option } from "./parts.js";
  * @typedef {{channel: string, id: string, name: string, code?: string, owner: boolean, createdAt: string}} Pairing
  * @typedef {{id: number, state: string, createdAt: string, attempts: number, nextAt?: string, error?: string,
  *   message: {text?: string, files?: string[], route: {channel: string, to: string}}}} Delivery
- * @typedef {{accounts: Account[], unsent: Delivery[]}} Report
+ * @typedef {{id: string, name: string, credentialKey?: string}} Platform
+ * @typedef {{accounts: Account[], platforms: Platform[], unsent: Delivery[]}} Report
  */
 
-/** @param {string} channel */
-const brand = (channel) => channel.charAt(0).toUpperCase() + channel.slice(1);
+/** Returns a channel's name for people. @param {Platform[]} platforms @param {string} channel */
+const nameOf = (platforms, channel) => platforms.find(({ id }) => id === channel)?.name ?? channel.charAt(0).toUpperCase() + channel.slice(1);
 
 /** @type {Record<string, string>} */
 const policies = { pairing: "Strangers get a pairing code", allowlist: "Only from the allowlist", open: "Open to anyone", disabled: "Off" };
 
-/** @param {{account: Account}} props */
-function Connection({ account }) {
+/** @param {{account: Account, platforms: Platform[]}} props */
+function Connection({ account, platforms }) {
   const { connected, lastError, lastErrorAt, lastMessageAt } = account;
   const state = connected ? html`<${Badge} tone="ok">Connected<//>` : html`<${Badge} tone=${lastError ? "danger" : "warn"}>Not connected<//>`;
-  return html`<${Card} title=${brand(account.name)} actions=${state}><div class="stack tight">
+  return html`<${Card} title=${account.name.replace(account.channel, nameOf(platforms, account.channel))} actions=${state}><div class="stack tight">
     ${!connected && lastError && html`<${Notice} tone="warn">${sentence(lastError)}<//>`}
     <${Facts} items=${[
       ["Direct messages", policies[account.dmPolicy] ?? account.dmPolicy],
@@ -49,8 +50,8 @@ function Approval({ person, first, onApprove, onClose }) {
   <//>`;
 }
 
-/** @param {{person: Pairing, first: boolean, changed: () => void}} props */
-function Person({ person, first, changed }) {
+/** @param {{person: Pairing, platforms: Platform[], first: boolean, changed: () => void}} props */
+function Person({ person, platforms, first, changed }) {
   const [act, busy] = useAction();
   const [asking, setAsking] = useState(false);
   const { channel, code, id } = person;
@@ -70,7 +71,7 @@ function Person({ person, first, changed }) {
         <span class="title">${name}</span>
         ${code ? html`<${Badge} tone="warn">Waiting with <code>${code}</code><//>` : html`<${Badge} tone=${person.owner ? "accent" : undefined}>${person.owner ? "Owner" : "Guest"}<//>`}
       </div>
-      <div class="muted small">${brand(channel)} ${id} · <${Time} when=${person.createdAt} /></div>
+      <div class="muted small">${nameOf(platforms, channel)} ${id} · <${Time} when=${person.createdAt} /></div>
     </div>
     <div class="row">
       ${code && html`<${Button} kind="primary small" disabled=${busy} onClick=${() => setAsking(true)}>Approve<//>`}
@@ -80,8 +81,8 @@ function Person({ person, first, changed }) {
   </li>`;
 }
 
-/** @param {{delivery: Delivery, changed: () => void}} props */
-function Unsent({ delivery, changed }) {
+/** @param {{delivery: Delivery, platforms: Platform[], changed: () => void}} props */
+function Unsent({ delivery, platforms, changed }) {
   const [act, busy] = useAction();
   const { id, state, attempts, nextAt, error, message } = delivery;
   const retry = () => act(async () => {
@@ -93,7 +94,7 @@ function Unsent({ delivery, changed }) {
     <div class="grow">
       <div class="clip">${message.text || count(message.files?.length ?? 0, "file")}</div>
       <div class="muted small">
-        To ${brand(message.route.channel)} ${message.route.to} · <${Time} when=${delivery.createdAt} /> · ${count(attempts, "attempt")}
+        To ${nameOf(platforms, message.route.channel)} ${message.route.to} · <${Time} when=${delivery.createdAt} /> · ${count(attempts, "attempt")}
         ${state !== "failed" && nextAt && html` · next <${Time} when=${nextAt} />`}
       </div>
       ${error && html`<div class="small wrong">${sentence(error)}</div>`}
@@ -102,10 +103,11 @@ function Unsent({ delivery, changed }) {
   </li>`;
 }
 
-const NoChannels = () => html`<${Card}>
+/** @param {{platforms: Platform[]}} props */
+const NoChannels = ({ platforms }) => html`<${Card}>
   <${Empty} icon="radio-tower" title="No chat app is connected" action=${html`<${Button} href=${href("config")}>Open the config<//>`}>
-    The agent can answer on Telegram, Discord and Slack. Make a bot there, and put its token in the config:
-    <pre class="raw">channels: { telegram: { botToken: "…" } }</pre>
+    The agent can answer on ${new Intl.ListFormat("en-GB").format(platforms.map(({ name }) => name))}. Make a bot there, and put its token in the config:
+    <pre class="raw">channels: { ${platforms[0].id}: { ${platforms[0].credentialKey}: "…" } }</pre>
   <//>
 <//>`;
 
@@ -119,17 +121,17 @@ export default function Channels() {
     pairings.reload();
   };
   return html`<${Page} title="Channels" about="The chat apps that the agent answers on, and who may write to it.">
-    <${Loaded} query=${report}>${(/** @type {Report} */ { accounts, unsent }) => html`
-      ${accounts.length > 0 ? html`<div class="columns">${accounts.map((account) => html`<${Connection} account=${account} />`)}</div>` : html`<${NoChannels} />`}
+    <${Loaded} query=${report}>${(/** @type {Report} */ { accounts, platforms, unsent }) => html`
+      ${accounts.length > 0 ? html`<div class="columns">${accounts.map((account) => html`<${Connection} account=${account} platforms=${platforms} />`)}</div>` : html`<${NoChannels} platforms=${platforms} />`}
       ${pairings.error && html`<${Failure} error=${pairings.error} retry=${pairings.reload} />`}
       ${accounts.length + people.length > 0 && html`<${Card} flush title="Pairing">
         ${people.length === 0 && html`<p class="card-body muted">Nobody has asked to be let in. Write to the bot, and your request shows here.</p>`}
         <ul class="items">${people.toSorted((a, b) => Number(!a.code) - Number(!b.code)).map((person) => html`<${Person} key=${person.channel + person.id + person.createdAt}
-          person=${person} first=${!accounts.some((a) => a.channel === person.channel && a.owners.length > 0)} changed=${changed} />`)}</ul>
+          person=${person} platforms=${platforms} first=${!accounts.some((a) => a.channel === person.channel && a.owners.length > 0)} changed=${changed} />`)}</ul>
       <//>`}
       ${accounts.length + unsent.length > 0 && html`<${Card} flush title="Undelivered messages">
         ${unsent.length === 0 && html`<p class="card-body muted">There are none.</p>`}
-        <ul class="items">${unsent.map((delivery) => html`<${Unsent} key=${delivery.id} delivery=${delivery} changed=${changed} />`)}</ul>
+        <ul class="items">${unsent.map((delivery) => html`<${Unsent} key=${delivery.id} delivery=${delivery} platforms=${platforms} changed=${changed} />`)}</ul>
       <//>`}`}
     <//>
   <//>`;

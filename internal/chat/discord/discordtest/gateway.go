@@ -93,7 +93,7 @@ func (f *Fake) With(use func(*State)) { f.Locked(func() { use(&f.state) }) }
 
 // Account implements channeltest.Fake.
 func (f *Fake) Account() config.ChannelAccount {
-	return config.ChannelAccount{Channel: "discord", Token: token, ChannelSettings: config.ChannelSettings{APIRoot: f.URL}}
+	return config.ChannelAccount{Channel: "discord", Credentials: map[string]string{"token": token}, ChannelSettings: config.ChannelSettings{APIRoot: f.URL}}
 }
 
 func (f *Fake) socketURL(path string) string { return "ws" + strings.TrimPrefix(f.URL, "http") + path }

@@ -78,7 +78,7 @@ func (f *Fake) With(use func(*State)) { f.Locked(func() { use(&f.state) }) }
 
 // Account implements channeltest.Fake.
 func (f *Fake) Account() config.ChannelAccount {
-	return config.ChannelAccount{Channel: "slack", Token: botToken, AppToken: appToken, ChannelSettings: config.ChannelSettings{APIRoot: f.URL}}
+	return config.ChannelAccount{Channel: "slack", Credentials: map[string]string{"botToken": botToken, "appToken": appToken}, ChannelSettings: config.ChannelSettings{APIRoot: f.URL}}
 }
 
 func (f *Fake) newID() string {

@@ -25,12 +25,12 @@ func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer := Object{"ok": false, "error_code": 400}
 	unlock := f.locked()
 	switch refusals := f.refusals[method]; {
-	case dir == "/file/bot"+f.Account().Token+"/documents/":
+	case dir == "/file/bot"+f.Account().Credentials["botToken"]+"/documents/":
 		data := f.files[method]
 		unlock()
 		_, _ = w.Write(data)
 		return
-	case dir != "/bot"+f.Account().Token+"/":
+	case dir != "/bot"+f.Account().Credentials["botToken"]+"/":
 		answer["error_code"], answer["description"] = 401, "Unauthorized"
 	case len(refusals) > 0:
 		answer, f.refusals[method] = refusals[0], refusals[1:]

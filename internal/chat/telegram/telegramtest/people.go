@@ -69,7 +69,7 @@ func (f *Fake) Close() {
 
 // Account implements channeltest.Fake.
 func (f *Fake) Account() config.ChannelAccount {
-	return config.ChannelAccount{Token: fmt.Sprint(f.botID, ":AAFakeFakeFakeFakeFakeFakeFakeFake0"), ChannelSettings: config.ChannelSettings{APIRoot: f.URL}}
+	return config.ChannelAccount{Credentials: map[string]string{"botToken": fmt.Sprint(f.botID, ":AAFakeFakeFakeFakeFakeFakeFakeFake0")}, ChannelSettings: config.ChannelSettings{APIRoot: f.URL}}
 }
 
 func (f *Fake) locked() (unlock func()) {

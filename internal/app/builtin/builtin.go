@@ -1,0 +1,12 @@
+// Package builtin tells the config which parts the program is built with.
+package builtin
+
+import (
+	"chela/internal/chat/platforms"
+	"chela/internal/config"
+)
+
+// Registry returns what the functions that load a config need to be given.
+func Registry() config.Registry {
+	return config.Registry{Platforms: platforms.ForConfig()}
+}
