@@ -21,8 +21,8 @@ type AgentEntry struct {
 
 	AgentRuntime AgentRuntime `json:"agentRuntime" doc:"Its own choice of harness."`
 
-	Subagents Delegation `json:"subagents" doc:"What its sub-agents run as."`
-	Heartbeat Heartbeat  `json:"heartbeat" doc:"Its own heartbeat settings."`
+	Subagents SubagentSettings `json:"subagents" doc:"What its sub-agents run as."`
+	Heartbeat Heartbeat        `json:"heartbeat" doc:"Its own heartbeat settings."`
 
 	Sandbox Sandbox `json:"sandbox" access:"true" doc:"Its own sandbox settings."`
 

@@ -38,9 +38,9 @@ func (c *Config) PassedEnv(agent Agent) (pairs []string) {
 	return pairs
 }
 
-// HoldsSetting reports whether a setting of the config, such as a provider's key or a bot's token,
+// IsSettingSecret reports whether a setting of the config, such as a provider's key or a bot's token,
 // has this secret as its value. One that is only in .env or env.vars does not count.
-func (c *Config) HoldsSetting(value string) bool {
+func (c *Config) IsSettingSecret(value string) bool {
 	return slices.ContainsFunc(c.Secrets, func(s string) bool {
 		return s == strings.TrimSpace(value) && !c.Variables.onlyHere[s]
 	})

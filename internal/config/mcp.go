@@ -49,14 +49,14 @@ func (l *loader) finishMCP() {
 				}
 			}
 		}
-		if fault := server.Fault(); fault != "" && server.Enabled {
+		if fault := server.Problem(); fault != "" && server.Enabled {
 			l.warn(n, "%s", fault)
 		}
 	}
 }
 
-// Fault says why the server cannot be reached as it is written, or is empty.
-func (s MCPServer) Fault() string {
+// Problem says why the server cannot be reached as it is written, or is empty.
+func (s MCPServer) Problem() string {
 	address, err := url.Parse(s.URL)
 	switch {
 	case s.Command == "" && s.URL == "":

@@ -51,8 +51,8 @@ type ActiveHours struct {
 	Timezone string `json:"timezone" doc:"An IANA time zone, local for the host's, or user (the default)."`
 }
 
-// Include reports whether t falls within the hours, for a user who lives in zone.
-func (h ActiveHours) Include(t time.Time, zone *time.Location) bool {
+// Contains reports whether t falls within the hours, for a user who lives in zone.
+func (h ActiveHours) Contains(t time.Time, zone *time.Location) bool {
 	if own, err := Zone(h.Timezone, zone); err == nil {
 		zone = own
 	}

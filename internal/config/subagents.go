@@ -8,11 +8,11 @@ type Subagents struct {
 	MaxSpawnDepth       int `json:"maxSpawnDepth" default:"2" min:"1" max:"5" doc:"Levels of sub-agents; with 1, a sub-agent can start none."`
 	MaxChildrenPerAgent int `json:"maxChildrenPerAgent" default:"5" min:"1" doc:"Sub-agents of one session that may be working at once."`
 	RunTimeoutSeconds   int `json:"runTimeoutSeconds" min:"0" doc:"Time limit of a sub-agent's task; timeoutSeconds if 0."`
-	Delegation
+	SubagentSettings
 }
 
-// Delegation is what an agent's sub-agents run as.
-type Delegation struct {
+// SubagentSettings is what an agent's sub-agents run as.
+type SubagentSettings struct {
 	Model       SubagentModel `json:"model" doc:"The model of sub-agents; their parent's if unset."`
 	Thinking    string        `json:"thinking" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard they reason; as their parent if unset."`
 	AllowAgents []string      `json:"allowAgents" doc:"The other agents that may be given a task; * for all."`
@@ -23,9 +23,9 @@ type SubagentModel struct {
 	Primary string `json:"primary" short:"true" doc:"The model, as provider/model."`
 }
 
-// Delegation returns an agent's own sub-agent settings, on top of the defaults.
-func (c *Config) Delegation(agentID string) Delegation {
-	d := c.Agents.Defaults.Subagents.Delegation
+// SubagentSettings returns an agent's own sub-agent settings, on top of the defaults.
+func (c *Config) SubagentSettings(agentID string) SubagentSettings {
+	d := c.Agents.Defaults.Subagents.SubagentSettings
 	for _, m := range c.members() {
 		if own := m.Subagents; m.ID == agentID {
 			d.Model, d.Thinking = cmp.Or(own.Model, d.Model), cmp.Or(own.Thinking, d.Thinking)

@@ -197,8 +197,8 @@ func holdsAccess(n *node) bool {
 	return slices.ContainsFunc(n.children, func(child *node) bool { return isAccessKey(child.key) || holdsAccess(child) })
 }
 
-// Lacks reports whether a dotted key is one of OpenClaw's settings that chela does not read, or lies below one.
-func (c *Config) Lacks(key string) bool {
+// IsUnsupported reports whether a dotted key is one of OpenClaw's settings that chela does not read, or lies below one.
+func (c *Config) IsUnsupported(key string) bool {
 	path, _ := parsePath(key) // one that is malformed is nobody's
 	s, above := newSchema(c.Platforms), ""
 	for i, at := range path {

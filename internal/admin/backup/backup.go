@@ -40,9 +40,9 @@ type Manifest struct {
 	Format    int       `json:"format"`
 	CreatedAt time.Time `json:"createdAt"`
 	store.Contents
-	Files   int       `json:"files"` // with folders and links
-	Holds   []string  `json:"holds"` // the names at the top of the state folder
-	LeftOut []Omitted `json:"leftOut"`
+	Files         int       `json:"files"` // with folders and links
+	TopLevelNames []string  `json:"holds"` // the names at the top of the state folder
+	LeftOut       []Omitted `json:"leftOut"`
 	// Config is where in the state folder the config is, if it came from outside.
 	Config string `json:"config,omitempty"`
 }
@@ -155,7 +155,7 @@ func (p *packer) pack(ctx context.Context, from Source, scratch string) (err err
 			p.omit(workspace, "a workspace outside the state folder")
 		}
 	}
-	slices.Sort(p.Holds)
+	slices.Sort(p.TopLevelNames)
 	w, err := p.zip.Create(manifestName)
 	if err != nil {
 		return err
@@ -254,8 +254,8 @@ func (p *packer) add(name, path string, stat func(string) (fs.FileInfo, error)) 
 	}
 	p.added[name] = true
 	p.Files++
-	if top, _, _ := strings.Cut(name, "/"); !slices.Contains(p.Holds, top) {
-		p.Holds = append(p.Holds, top)
+	if top, _, _ := strings.Cut(name, "/"); !slices.Contains(p.TopLevelNames, top) {
+		p.TopLevelNames = append(p.TopLevelNames, top)
 	}
 	return err
 }

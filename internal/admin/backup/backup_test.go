@@ -68,8 +68,8 @@ func TestRoundTrip(t *testing.T) {
 		".env": true, "agents": true, "base.json": true, "chela.db": true, "chela.json": true, "workspace": true,
 		"logs": false, "gateway.json": false, "chela.lock": false, "chela.db-wal": false,
 	} {
-		if slices.Contains(manifest.Holds, name) != want {
-			t.Errorf("holding %s should be %v: %v", name, want, manifest.Holds)
+		if slices.Contains(manifest.TopLevelNames, name) != want {
+			t.Errorf("holding %s should be %v: %v", name, want, manifest.TopLevelNames)
 		}
 	}
 	if len(manifest.LeftOut) < 2 {

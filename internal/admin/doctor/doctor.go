@@ -70,8 +70,8 @@ type exam struct {
 	gateway gatewayState
 }
 
-// Examine runs every check.
-func Examine(ctx context.Context, opts Options) Report {
+// Check runs every check.
+func Check(ctx context.Context, opts Options) Report {
 	e := &exam{Options: opts}
 	var err error
 	if e.paths, err = config.FindPaths(opts.Env); err != nil {
@@ -105,11 +105,11 @@ func Examine(ctx context.Context, opts Options) Report {
 	return e.Report
 }
 
-// Mend puts right what takes no decision, after a backup of the config, and examines again.
-func Mend(ctx context.Context, opts Options) (Report, error) {
+// Fix puts right what takes no decision, after a backup of the config, and examines again.
+func Fix(ctx context.Context, opts Options) (Report, error) {
 	free := opts
 	free.Live = false
-	r := Examine(ctx, free)
+	r := Check(ctx, free)
 	var backup string
 	var fixed []string
 	var err error
@@ -126,10 +126,10 @@ func Mend(ctx context.Context, opts Options) (Report, error) {
 				fixed, err = append(fixed, did...), errors.Join(err, failed)
 			}
 		}
-		r = Examine(ctx, free)
+		r = Check(ctx, free)
 	}
 	if opts.Live {
-		r = Examine(ctx, opts)
+		r = Check(ctx, opts)
 	}
 	if r.Fixed, r.Backup = fixed, backup; err != nil {
 		return r, fmt.Errorf("not everything could be mended: %w", err)

@@ -99,7 +99,7 @@ func TestAllIsWellInAFewLinesAndAtNoCost(t *testing.T) {
 	p.Say("hello")
 	for _, state := range []string{"open", "closed"} {
 		before := p.everything()
-		r := Examine(t.Context(), p.opts)
+		r := Check(t.Context(), p.opts)
 		if !r.OK || strings.Count(r.String(), "\n") > 9 || !has(r, "database", OK, "1 session") || !has(r, "model", OK, "fake/a") {
 			t.Errorf("with the database %s:\n%s", state, r)
 		}
@@ -118,7 +118,7 @@ func TestAnEmptyHomeStaysEmpty(t *testing.T) {
 	l, port := listening(t)
 	p.Must(l.Close())
 	p.Must(os.WriteFile(p.opts.Env["CHELA_CONFIG_PATH"], fmt.Appendf(nil, "{gateway: {port: %d}}", port), 0o600))
-	r, err := Mend(t.Context(), p.opts)
+	r, err := Fix(t.Context(), p.opts)
 	if made, _ := os.ReadDir(p.opts.Env["HOME"]); err != nil || len(made) > 0 || !has(r, "model", Problem, "chela onboard") {
 		t.Errorf("got %v, and %v were made:\n%s", err, made, r)
 	}
@@ -126,7 +126,7 @@ func TestAnEmptyHomeStaysEmpty(t *testing.T) {
 
 func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 	const telegram = `channels: {telegram: {botToken: "1:token-0123456789", %s}}`
-	healthy := Examine(t.Context(), newPatient(t).opts)
+	healthy := Check(t.Context(), newPatient(t).opts)
 	members := func(text string) func(patient) { return func(p patient) { p.add(text) } }
 	for name, c := range map[string]struct {
 		spoil func(patient)
@@ -205,7 +205,7 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 			}
 			c.spoil(p)
 			before := p.everything()
-			r := Examine(t.Context(), p.opts)
+			r := Check(t.Context(), p.opts)
 			if !has(r, c.check, c.level, c.words) || c.level == Problem && r.OK {
 				t.Errorf("no %s of %s with %q in:\n%s", c.level, c.check, c.words, r)
 			}
@@ -231,7 +231,7 @@ func TestOnlyALiveExaminationMeetsARefusedKey(t *testing.T) {
 	p := newPatient(t)
 	p.Model.Play(fakemodel.Reply{Status: 401, Error: "bad key " + apptest.Key})
 	p.opts.Live = true
-	if r, err := Mend(t.Context(), p.opts); err != nil || !has(r, "model", Problem, "refused") || strings.Contains(r.String(), apptest.Key) || len(p.Model.Requests()) != 1 {
+	if r, err := Fix(t.Context(), p.opts); err != nil || !has(r, "model", Problem, "refused") || strings.Contains(r.String(), apptest.Key) || len(p.Model.Requests()) != 1 {
 		t.Errorf("got %v after %d requests:\n%s", err, len(p.Model.Requests()), r)
 	}
 }
@@ -244,7 +244,7 @@ func TestMendingBacksUpKeepsEverythingAndIsDoneOnce(t *testing.T) {
 	p.Must(os.Chmod(p.path(".env"), 0o644))
 	before := p.file("chela.json")
 
-	r, err := Mend(t.Context(), p.opts)
+	r, err := Fix(t.Context(), p.opts)
 	p.Must(err)
 	want := strings.NewReplacer("sesion", "session", "mainKy", "mainKey", "timeoutSec", "timeoutSeconds", "dney", "deny").Replace(before)
 	if got := p.file("chela.json"); got != want {
@@ -261,7 +261,7 @@ func TestMendingBacksUpKeepsEverythingAndIsDoneOnce(t *testing.T) {
 	}
 
 	files := p.everything()
-	if r, err = Mend(t.Context(), p.opts); err != nil || r.Fixed != nil || r.Backup != "" || !maps.Equal(files, p.everything()) {
+	if r, err = Fix(t.Context(), p.opts); err != nil || r.Fixed != nil || r.Backup != "" || !maps.Equal(files, p.everything()) {
 		t.Errorf("a second time gave %v:\n%s", err, r)
 	}
 }
@@ -270,7 +270,7 @@ func TestMendingNeverBreaksAConfigThatLoads(t *testing.T) {
 	p := newPatient(t)
 	p.add(`sesion: {mainKey: ["a list"]}`)
 	before := p.file("chela.json")
-	if r, err := Mend(t.Context(), p.opts); err != nil || r.OK || p.file("chela.json") != before {
+	if r, err := Fix(t.Context(), p.opts); err != nil || r.OK || p.file("chela.json") != before {
 		t.Errorf("got %v:\n%s", err, r)
 	}
 }

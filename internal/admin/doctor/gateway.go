@@ -148,7 +148,7 @@ func (e *exam) checkService(ctx context.Context) {
 		return
 	}
 	var names []string
-	for name := range svc.ShellOnly(e.cfg) {
+	for name := range svc.MissingEnv(e.cfg) {
 		names = append(names, name)
 	}
 	if slices.Sort(names); len(names) > 0 {

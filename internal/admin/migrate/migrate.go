@@ -32,8 +32,8 @@ type Options struct {
 	Store  store.Options
 }
 
-// ErrUnusable is in the error of a move that could not begin.
-var ErrUnusable = errors.New("nothing was moved")
+// ErrNotStarted is in the error of a move that could not begin.
+var ErrNotStarted = errors.New("nothing was moved")
 
 // defaultDir returns where OpenClaw keeps its state, whether or not there is any.
 func defaultDir(env config.Env) string {
@@ -89,7 +89,7 @@ type mover struct {
 func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
 	m := &mover{Options: opts, skills: map[string]*skill.Set{}}
 	if err := m.check(); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnusable, err)
+		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
 	release, err := m.open(ctx)
 	if err != nil {

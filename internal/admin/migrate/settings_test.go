@@ -283,7 +283,7 @@ func TestAMoveThatCannotBeginWritesNothing(t *testing.T) {
 		"must lie apart":             {Env: config.Env{"HOME": r.home, "CHELA_STATE_DIR": filepath.Join(r.source, "chela")}},
 	} {
 		_, err := OpenClaw(t.Context(), opts)
-		r.equal(said, errors.Is(err, ErrUnusable), true)
+		r.equal(said, errors.Is(err, ErrNotStarted), true)
 		r.has(err, said)
 	}
 	r.equal("the home folder", survey(r.home), before)

@@ -62,10 +62,10 @@ func (s *Service) environment() config.Env {
 	return env
 }
 
-// ShellOnly returns the variables that chela uses and that the service would lack, because only
+// MissingEnv returns the variables that chela uses and that the service would lack, because only
 // this process's environment has them. They belong in the state folder's .env. cfg is the config
 // as this process loaded it.
-func (s *Service) ShellOnly(cfg *config.Config) config.Env {
+func (s *Service) MissingEnv(cfg *config.Config) config.Env {
 	has := s.environment()
 	if theirs, err := config.Inspect(has, builtin.Registry()); err == nil {
 		has = theirs.Env

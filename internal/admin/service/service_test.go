@@ -242,7 +242,7 @@ func TestShellOnly(t *testing.T) {
 	for _, name := range append([]string{"GEMINI_API_KEY", "AWS_SECRET_ACCESS_KEY", "EDITOR"}, want...) {
 		u.env[name] = "value-of-" + name
 	}
-	if got := slices.Sorted(maps.Keys(u.service("linux").ShellOnly(u.config()))); !slices.Equal(got, want) {
+	if got := slices.Sorted(maps.Keys(u.service("linux").MissingEnv(u.config()))); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

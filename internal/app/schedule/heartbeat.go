@@ -83,7 +83,7 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 	if err := s.db.Heartbeat(ctx, agent.ID, &p); err != nil {
 		return err
 	}
-	if p.Running == "" && !settings.ActiveHours.Include(time.Now(), agent.Location()) {
+	if p.Running == "" && !settings.ActiveHours.Contains(time.Now(), agent.Location()) {
 		return nil
 	}
 	if err := s.passOnEvents(ctx, agent.ID, main); err != nil {

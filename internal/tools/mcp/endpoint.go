@@ -32,7 +32,7 @@ type endpoint struct {
 func newEndpoint(cfg *config.Config, s config.MCPServer) endpoint {
 	at := endpoint{
 		Enabled: s.Enabled, Command: s.Command, Dir: cmp.Or(s.Cwd, filepath.Dir(cfg.Paths.Config)), Args: s.Args, Env: s.Env,
-		Headers: s.Headers, URL: s.URL, Transport: s.Transport, fault: s.Fault(), home: cfg.Paths.Home, cfg: cfg,
+		Headers: s.Headers, URL: s.URL, Transport: s.Transport, fault: s.Problem(), home: cfg.Paths.Home, cfg: cfg,
 	}
 	written, _ := json.Marshal(at) // strings always marshal
 	at.key = digest(string(written), 32)

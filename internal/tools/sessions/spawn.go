@@ -54,7 +54,7 @@ func (t *tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool
 
 // assign chooses the child's agent and settings: the call's, then the config's, then the parent's.
 func (t *tools) assign(ctx context.Context, task *work.Input, args spawnArgs) error {
-	parent, settings := t.run.Agent, t.run.Config.Delegation(t.run.Agent.ID)
+	parent, settings := t.run.Agent, t.run.Config.SubagentSettings(t.run.Agent.ID)
 	agent := cmp.Or(strings.ToLower(strings.TrimSpace(args.AgentID)), parent.ID)
 	if agent != parent.ID && !listed(settings.AllowAgents, agent) {
 		return fmt.Errorf("the agent %q is not in subagents.allowAgents; leave agentId out", args.AgentID)

@@ -81,7 +81,7 @@ func (s *Set) everyCommandHas(name string) bool { return lookup(s.commandEnv(), 
 // isOwnKey reports whether a variable holds a key that chela uses, such as a provider's or a bot's.
 // Asking is not enough to get one of those.
 func (s *Set) isOwnKey(name, value string) bool {
-	return s.cfg.HoldsSetting(value) || s.cfg.IsSecret(name, value) && catalog.UsesVariable(name, value)
+	return s.cfg.IsSettingSecret(value) || s.cfg.IsSecret(name, value) && catalog.UsesVariable(name, value)
 }
 
 // variables lists the names that a skill's entry sets.

@@ -99,7 +99,7 @@ func (g *gates) missingVariable(skill *Skill, name string) (text, fix string) {
 func (g *gates) missingSettings(skill *Skill) []Reason {
 	var reasons []Reason
 	for _, key := range skill.Requires.Config {
-		if g.set.cfg.Lacks(key) {
+		if g.set.cfg.IsUnsupported(key) {
 			reasons = append(reasons, Reason{Kind: "config", Text: "it needs " + key + ", a part of OpenClaw that chela lacks"})
 		} else if !g.set.cfg.IsOn(key) {
 			reasons = append(reasons, Reason{"config", "the setting " + key + " is off or absent", "set it in " + g.set.cfg.Paths.Config})

@@ -78,7 +78,7 @@ func backupCommand(sys *System) *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		fmt.Fprintf(out, "Saved %s\nIt holds %s, and: %s\n", file, describeContents(manifest.Contents), strings.Join(manifest.Holds, ", "))
+		fmt.Fprintf(out, "Saved %s\nIt holds %s, and: %s\n", file, describeContents(manifest.Contents), strings.Join(manifest.TopLevelNames, ", "))
 		for _, omitted := range manifest.LeftOut {
 			fmt.Fprintf(out, "Left out: %s (%s)\n", omitted.Path, omitted.Why)
 		}

@@ -30,9 +30,9 @@ func doctorCommand(sys *System) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			var report doctor.Report
 			if opts.Env = sys.Env; fix {
-				report, err = doctor.Mend(cmd.Context(), opts)
+				report, err = doctor.Fix(cmd.Context(), opts)
 			} else {
-				report = doctor.Examine(cmd.Context(), opts)
+				report = doctor.Check(cmd.Context(), opts)
 			}
 			if err = errors.Join(err, sys.show(report, asJSON)); err == nil && !report.OK {
 				return errReported

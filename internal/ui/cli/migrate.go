@@ -40,7 +40,7 @@ func (sys *System) migrateOpenClaw(ctx context.Context, dir string, dryRun, asJS
 		fmt.Fprintln(sys.Stderr, "Reading OpenClaw's folder. A large one takes a minute, and it is safe to stop and start again.")
 	}
 	report, err := migrate.OpenClaw(ctx, migrate.Options{Env: sys.Env, Dir: dir, DryRun: dryRun, Store: sys.Store})
-	if errors.Is(err, migrate.ErrUnusable) {
+	if errors.Is(err, migrate.ErrNotStarted) {
 		return usageError("%w", err)
 	} else if err != nil {
 		return err

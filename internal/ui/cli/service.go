@@ -136,7 +136,7 @@ func (s *supervisor) install(ctx context.Context) error {
 
 // carryVariables sees to the keys that the service would lack.
 func (s *supervisor) carryVariables(ctx context.Context, cfg *config.Config) error {
-	missing := s.service.ShellOnly(cfg)
+	missing := s.service.MissingEnv(cfg)
 	if len(missing) == 0 {
 		return nil
 	}
