@@ -128,12 +128,6 @@ func ReadDotenv(data []byte) (file Dotenv, err error) {
 	return file, err
 }
 
-// ParseDotenv is ReadDotenv for a file that is known to be text.
-func ParseDotenv(data []byte) (vars Env, secrets []string, skipped []int) {
-	file, _ := ReadDotenv(data)
-	return file.Vars, file.Secrets, file.Skipped
-}
-
 // WithVariable sets a variable in the text of a .env file: on its own line if it has one, and
 // otherwise at the end, where it wins.
 func WithVariable(text, name, value string) string {

@@ -75,7 +75,7 @@ type Created struct {
 // Create writes an archive at path, which must be new. Chela may be at work meanwhile. The archive
 // gets its name only once it is whole and on disk.
 func Create(ctx context.Context, from Source, path string) (Created, error) {
-	if _, err := os.Lstat(path); err == nil {
+	if fspath.Exists(path) {
 		return Created{}, fmt.Errorf("%s exists already; choose another name", path)
 	}
 	if _, err := os.Stat(from.State); err != nil {
@@ -293,11 +293,8 @@ func (p *packer) omit(path, why string) {
 }
 
 func (p *packer) omitUnreadable(path string, err error) {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		err = e.Err
-	}
 	if !errors.Is(err, fs.ErrNotExist) { // deleted while we worked
-		p.omit(path, "cannot be read: "+err.Error())
+		p.omit(path, "cannot be read: "+fspath.Cause(err).Error())
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/host/sandbox"
 	"chela/internal/store"
@@ -45,7 +46,7 @@ func TestAKilledRestoreIsFinished(t *testing.T) {
 			t.Errorf("after %d moves, the store opens with %v", moved, err)
 		}
 		done, err := Recover(state)
-		if err != nil || !strings.Contains(done, "restore was interrupted") || exists(filepath.Join(state, store.StagingFolder)) {
+		if err != nil || !strings.Contains(done, "restore was interrupted") || fspath.Exists(filepath.Join(state, store.StagingFolder)) {
 			t.Errorf("after %d moves: %q, %v", moved, done, err)
 		}
 		if got := contents(state) + " " + contents(filepath.Join(state, p.Aside)); got != "new,new, old,old,old" {
@@ -69,7 +70,7 @@ func TestARestoreThatCannotBeFinishedIsUndone(t *testing.T) {
 	for moved := range 5 {
 		state, _ := halfReplaced(r, moved)
 		r.Must(os.RemoveAll(filepath.Join(state, stagedFolder, "workspace")))
-		if _, err := Recover(state); err == nil || contents(state) != "old,old,old" || exists(filepath.Join(state, store.StagingFolder)) {
+		if _, err := Recover(state); err == nil || contents(state) != "old,old,old" || fspath.Exists(filepath.Join(state, store.StagingFolder)) {
 			t.Errorf("after %d moves: %s, %v", moved, contents(state), err)
 		}
 	}
@@ -86,8 +87,8 @@ func TestWhatAKilledProcessWasPreparingIsRemoved(t *testing.T) {
 	put(r, filepath.Join(dead, store.FileName), "half")
 	put(r, filepath.Join(r.State, stagedFolder, store.FileName), "half")
 	done, err := Recover(r.State)
-	if done != "" || err != nil || exists(dead) || !exists(live) || exists(filepath.Join(r.State, store.StagingFolder)) {
-		t.Errorf("%q, %v; the dead backup's folder exists: %v; the live one's: %v", done, err, exists(dead), exists(live))
+	if done != "" || err != nil || fspath.Exists(dead) || !fspath.Exists(live) || fspath.Exists(filepath.Join(r.State, store.StagingFolder)) {
+		t.Errorf("%q, %v; the dead backup's folder exists: %v; the live one's: %v", done, err, fspath.Exists(dead), fspath.Exists(live))
 	}
 }
 
@@ -104,7 +105,7 @@ func TestAnInterruptChangesNothing(t *testing.T) {
 	if !errors.Is(backupErr, context.Canceled) || !errors.Is(restoreErr, context.Canceled) {
 		t.Errorf("got %v and %v", backupErr, restoreErr)
 	}
-	if left, _ := os.ReadDir(dir); len(left) > 0 || read(r.State, store.FileName) != before || exists(filepath.Join(r.State, store.StagingFolder)) {
+	if left, _ := os.ReadDir(dir); len(left) > 0 || read(r.State, store.FileName) != before || fspath.Exists(filepath.Join(r.State, store.StagingFolder)) {
 		t.Errorf("the state changed, or %v is left", left)
 	}
 }

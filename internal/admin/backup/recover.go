@@ -21,12 +21,12 @@ const scratchLocks = "backup.lock"
 // sentence for the user if it changed the state.
 func Recover(state string) (done string, err error) {
 	removeDeadScratch(state)
-	if !exists(filepath.Join(state, store.StagingFolder)) {
+	if !fspath.Exists(filepath.Join(state, store.StagingFolder)) {
 		return "", nil
 	}
 	lock, err := store.LockExclusive(state)
 	switch {
-	case err != nil && !exists(filepath.Join(state, store.ReplacePlan)):
+	case err != nil && !fspath.Exists(filepath.Join(state, store.ReplacePlan)):
 		return "", nil // nothing has been moved, so the state is whole
 	case errors.Is(err, store.ErrInUse):
 		return "", store.ErrBeingReplaced

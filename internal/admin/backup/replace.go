@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"chela/internal/base/atomicfile"
+	"chela/internal/base/fspath"
 	"chela/internal/store"
 )
 
@@ -47,7 +48,7 @@ func withStaging(state string, do func(staged string) error) error {
 
 // clearStaging removes the staging folder, unless a plan still needs it.
 func clearStaging(state string) {
-	if !exists(filepath.Join(state, store.ReplacePlan)) {
+	if !fspath.Exists(filepath.Join(state, store.ReplacePlan)) {
 		_ = os.RemoveAll(filepath.Join(state, store.StagingFolder)) // or else the next command does
 	}
 }
@@ -136,7 +137,7 @@ func (p plan) apply(state string) error {
 			continue
 		}
 		for _, done := range slices.Backward(moves[:i]) {
-			if err := os.Rename(done.to, done.from); err != nil && exists(done.to) {
+			if err := os.Rename(done.to, done.from); err != nil && fspath.Exists(done.to) {
 				return fmt.Errorf("%w; part of the old state is in %s and cannot be moved back (%w). Remove the cause, and any chela command finishes the %s",
 					failure, aside, err, p.Command)
 			}
@@ -161,7 +162,7 @@ func (m move) run(aside string) error {
 		}
 		return os.Rename(from, to)
 	}
-	switch source, target := exists(m.from), exists(m.to); {
+	switch source, target := fspath.Exists(m.from), fspath.Exists(m.to); {
 	case !m.incoming && (target || !source), m.incoming && target && !source:
 		return nil
 	case !m.incoming:
@@ -187,13 +188,8 @@ func names(dir string, keep func(name string) bool) (kept []string, err error) {
 // freeName returns path, with a number added if it is taken.
 func freeName(path string) string {
 	name := path
-	for n := 2; exists(name); n++ {
+	for n := 2; fspath.Exists(name); n++ {
 		name = path + "-" + strconv.Itoa(n)
 	}
 	return name
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

@@ -63,13 +63,13 @@ func (e *exam) checkModel(ctx context.Context, agent config.Agent, entry catalog
 		case theirs.Problem != "" && entry.Usable:
 			first, _, _ := strings.Cut(theirs.Problem, ". ")
 			e.report(Problem, who+"the gateway has no model, although this shell has: "+first, "put the key in "+filepath.Join(e.paths.State, ".env"))
-		case theirs.Problem == "" && !entry.Usable && len(entry.Keys) == 0 && (entry.Ref == "" || strings.HasPrefix(entry.Problem, "no API key")):
+		case theirs.Problem == "" && !entry.Usable && len(entry.Keys) == 0 && (entry.Ref == "" || entry.ProblemKind == catalog.NoKey):
 			e.fine("%s%s/%s, with a key that only the gateway has", who, theirs.Provider, theirs.Model)
 			return false
 		}
 	}
 	switch {
-	case entry.Ref == "" && strings.HasPrefix(entry.Problem, "no model is set up yet"):
+	case entry.Ref == "" && entry.ProblemKind == catalog.NotSetUp:
 		fix := "chela onboard"
 		if e.paths.OpenClaw() != "" {
 			fix += ", or `chela migrate openclaw` to take OpenClaw's settings and keys"

@@ -157,8 +157,8 @@ func (e *exam) report(level Level, message, fix string) {
 // relay reports one of chela's own errors, which give their remedy after a semicolon. fix is for
 // those that do not.
 func (e *exam) relay(level Level, text, fix string) {
-	if message, remedy, ok := strings.Cut(text, "; "); ok {
-		text, fix = message, remedy
+	if cause, advice := texts.SplitAdvice(text); advice != "" {
+		text, fix = cause, advice
 	}
 	e.report(level, text, fix)
 }

@@ -116,7 +116,7 @@ func (t *trial) route(ctx context.Context) (llm.Route, error) {
 	route, err := t.catalog.Resolve(ctx, t.agent, ref)
 	if err != nil && ctx.Err() == nil {
 		failure := &Failure{Field: FieldModel, Problem: t.secrets.Mask(err.Error())}
-		if strings.Contains(failure.Problem, " key for ") {
+		if kind := catalog.KindOf(err); kind == catalog.NoKey || kind == catalog.UnusableKey {
 			failure.Field = FieldKey
 		}
 		return route, failure
@@ -126,10 +126,13 @@ func (t *trial) route(ctx context.Context) (llm.Route, error) {
 
 func (t *trial) explain(model llm.Model, err error) *Failure {
 	about, address := describe(t.provider), catalog.Address(model.BaseURL)
-	words, _, _ := strings.Cut(t.secrets.Mask(err.Error()), " (from http") // the rest is the adapter's own advice
+	e, ok := errors.AsType[*llm.Error](err)
+	if ok {
+		e.Hint = "" // the advice below takes its place
+	}
+	words := t.secrets.Mask(err.Error())
 	f := &Failure{Problem: about.Name + ": " + strings.TrimSuffix(words, ".")}
 	hosted := about.NeedsKey && t.BaseURL == ""
-	e, ok := errors.AsType[*llm.Error](err)
 	switch {
 	case !ok:
 		f.Advice = "try again, and check the network if it lasts"

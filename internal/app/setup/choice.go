@@ -214,13 +214,13 @@ func (t *trial) models(ctx context.Context) ([]string, error) {
 		return ids, nil
 	}
 	// The catalogue's advice is about the config file, which is not where this is put right.
-	problem, advice, _ := strings.Cut(t.secrets.Mask(err.Error()), "; ")
-	switch {
-	case strings.HasSuffix(problem, "does not answer"):
+	problem, advice := texts.SplitAdvice(t.secrets.Mask(err.Error()))
+	switch catalog.KindOf(err) {
+	case catalog.ServerDown:
 		return nil, &Failure{FieldBaseURL, problem, "start it, or correct the address"}
-	case strings.HasSuffix(problem, "wants a valid key"):
+	case catalog.KeyRefused:
 		return nil, &Failure{FieldKey, problem, "give the one that it was started with"}
-	case strings.Contains(problem, "lists no models"):
+	case catalog.NoModels:
 		return nil, &Failure{FieldModel, problem, "name the model, and check that the address ends as the server's documents say, often in /v1"}
 	}
 	return nil, &Failure{Problem: problem, Advice: advice}

@@ -259,13 +259,14 @@ func FuzzSettingAVariableChangesNoOther(f *testing.F) {
 	f.Add("A=1\nK=old\n", "new")
 	f.Add("A=\"one\nK=inside\ntwo\"\nB=2", `a"b$c\d#'`)
 	f.Fuzz(func(t *testing.T, text, value string) {
-		want, _, skipped := config.ParseDotenv([]byte(text))
+		file, _ := config.ReadDotenv([]byte(text))
+		want, skipped := file.Vars, file.Skipped
 		if tidy, _ := tidySecret(value); tidy != value || value == "" || len(skipped) > 0 || strings.ContainsFunc(text, func(r rune) bool { return r == 0 || r > '~' }) {
 			t.Skip()
 		}
 		want["K"] = value
-		if got, _, _ := config.ParseDotenv([]byte(config.WithVariable(text, "K", value))); !maps.Equal(got, want) {
-			t.Errorf("got %q, want %q", got, want)
+		if got, _ := config.ReadDotenv([]byte(config.WithVariable(text, "K", value))); !maps.Equal(got.Vars, want) {
+			t.Errorf("got %q, want %q", got.Vars, want)
 		}
 	})
 }

@@ -4,6 +4,7 @@ package fspath
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -92,4 +93,19 @@ func FindProgram(dirs []string, name string) string {
 		}
 	}
 	return ""
+}
+
+// Exists reports whether there is anything at path. A link counts even if its target is missing.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// Cause returns a file operation's error without the operation and the path, for a message that
+// names the file itself. Any other error is returned as it is.
+func Cause(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	return err
 }

@@ -46,6 +46,7 @@ type Error struct {
 	RejectedPart RejectedPart
 	Status       int    // HTTP status, or 0
 	Message      string // the provider's own words, bounded in length and free of the key
+	Hint         string // the adapter's advice, which is shown in parentheses after the message
 
 	RetryAfter time.Duration // how long the provider asked us to wait, or 0
 	NoRetry    bool          // waiting will not help, whatever the kind suggests
@@ -77,8 +78,11 @@ func (e *Error) Error() string {
 	if e.Status != 0 {
 		what = fmt.Sprintf("%s (HTTP %d)", what, e.Status)
 	}
-	if e.Message == "" {
-		return what
+	if e.Message != "" {
+		what += ": " + e.Message
 	}
-	return what + ": " + e.Message
+	if e.Hint != "" {
+		what += " (" + e.Hint + ")"
+	}
+	return what
 }

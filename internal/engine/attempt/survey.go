@@ -9,6 +9,7 @@ import (
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
+	"chela/internal/model/catalog"
 	"chela/internal/store"
 )
 
@@ -58,9 +59,9 @@ func (b *Builtin) Survey(ctx context.Context, snapshot Snapshot, agent config.Ag
 
 // standIn has only the name of a model that cannot be used, which is all that policy needs.
 func (a *attempt) standIn(ref string, why error) models {
-	reason, _, more := strings.Cut(why.Error(), ". ")
-	if more { // advice on set-up would bury the listing
-		reason += ". `chela models` says what to do."
+	reason := why.Error()
+	if catalog.KindOf(why) == catalog.NotSetUp { // its long advice would bury the listing
+		reason = "no model is set up yet. `chela models` says what to do."
 	}
 	a.notify("No turn could run yet: " + reason)
 	provider, id, _ := strings.Cut(ref, "/")

@@ -4,6 +4,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,12 +18,38 @@ import (
 
 // Error is a model that cannot be used as things are set up. Its message says what to change.
 type Error struct {
+	Kind    ErrorKind
 	Message string
 }
 
+// ErrorKind names the failures that callers tell apart. It is zero for any other failure.
+type ErrorKind int
+
+// The kinds of Error.
+const (
+	NotSetUp    ErrorKind = iota + 1 // there is no key, no provider in the config and no local server
+	NoKey                            // the provider needs a key, and none is set
+	UnusableKey                      // every key of the provider has expired or cannot be read
+	ServerDown                       // the provider's server does not answer
+	KeyRefused                       // the server will not list its models for this key
+	NoModels                         // the server answers with no list of models
+)
+
 func (e *Error) Error() string { return e.Message }
 
-func errorf(format string, args ...any) *Error { return &Error{fmt.Sprintf(format, args...)} }
+func errorf(format string, args ...any) *Error { return ErrorKind(0).errorf(format, args...) }
+
+func (k ErrorKind) errorf(format string, args ...any) *Error {
+	return &Error{Kind: k, Message: fmt.Sprintf(format, args...)}
+}
+
+// KindOf returns the kind of the Error that err wraps, or zero.
+func KindOf(err error) ErrorKind {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Kind
+	}
+	return 0
+}
 
 // Catalog is the providers of one config snapshot. It is safe for concurrent use.
 type Catalog struct {
@@ -83,7 +110,7 @@ func (c *Catalog) Check(agent config.Agent, ref string) error {
 	if err == nil {
 		entry, _, err := quiet.examine(ctx, ring, ch)
 		if err == nil && entry.OnlySubscription() {
-			return &Error{SubscriptionAdvice}
+			return &Error{Message: SubscriptionAdvice}
 		}
 		return err
 	}

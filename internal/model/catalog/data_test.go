@@ -165,7 +165,7 @@ func TestOpenClawsProvidersWorkOrSayWhyNot(t *testing.T) {
 
 func TestASubscriptionsTokenComesAfterAnAPIKey(t *testing.T) {
 	s := newSetup(t, `"anthropic":{"apiKey":"sk-ant-oat01-x"}`, nil)
-	equal(t, "alone", s.Check(s.agent, "anthropic/sonnet"), error(&Error{SubscriptionAdvice}))
+	equal(t, "alone", s.Check(s.agent, "anthropic/sonnet"), error(&Error{Message: SubscriptionAdvice}))
 	s.cfg.Env["ANTHROPIC_API_KEY"] = "sk-ant-api03-x"
 	equal(t, "keys", s.secretsOf("anthropic/sonnet"), "sk-ant-api03-x sk-ant-oat01-x")
 	equal(t, "with a key", s.Check(s.agent, "anthropic/sonnet"), nil)

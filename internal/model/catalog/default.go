@@ -58,7 +58,7 @@ func (c *Catalog) firstSetUp(ctx context.Context, ring keyring) (choice, error) 
 		}
 	}
 	if fault == nil && len(ring.damaged) > 0 {
-		fault = &Error{ring.damaged[0].Detail}
+		fault = &Error{Message: ring.damaged[0].Detail}
 	}
 	return choice{}, cmp.Or(fault, c.nothingSetUp())
 }
@@ -72,7 +72,7 @@ func (c *Catalog) nothingSetUp() error {
 	if source := c.cfg.Paths.OpenClaw(); source != "" {
 		migrate = "  - Copy the settings and keys in " + source + ": chela migrate openclaw\n"
 	}
-	return errorf(`no model is set up yet. Any one of these will do:
+	return NotSetUp.errorf(`no model is set up yet. Any one of these will do:
 
 %s  - Answer two or three questions: chela onboard
   - Set a key in the environment or in %s:

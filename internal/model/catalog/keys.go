@@ -177,11 +177,11 @@ func (c *Catalog) usableKeys(p *provider, e endpoint, headers map[string]string,
 	}
 	switch {
 	case len(faults) > 0:
-		return nil, errorf("no usable key for %s: %s", p.id, strings.Join(faults, "; "))
+		return nil, UnusableKey.errorf("no usable key for %s: %s", p.id, strings.Join(faults, "; "))
 	case p.service != nil && len(p.service.keyVars()) > 0:
-		return nil, errorf("no API key for %s; set %s in the environment or in %s", p.id, p.service.keyVars()[0], c.envFile())
+		return nil, NoKey.errorf("no API key for %s; set %s in the environment or in %s", p.id, p.service.keyVars()[0], c.envFile())
 	}
-	return nil, errorf("no API key for %s; set models.providers.%s.apiKey in %s", p.id, p.id, c.cfg.Paths.Config)
+	return nil, NoKey.errorf("no API key for %s; set models.providers.%s.apiKey in %s", p.id, p.id, c.cfg.Paths.Config)
 }
 
 func (c *Catalog) envFile() string { return filepath.Join(c.cfg.Paths.State, ".env") }

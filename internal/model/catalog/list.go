@@ -21,7 +21,8 @@ type Entry struct {
 	Problem string      // why it is not usable
 	Keys    []KeyStatus // in the order in which they are tried
 	// InputKnown is false where Model.Images is only a guess.
-	InputKnown bool
+	InputKnown  bool
+	ProblemKind ErrorKind
 }
 
 // OnlySubscription reports whether the model is at Anthropic itself, and has no key but a subscription's token.
@@ -42,7 +43,7 @@ func (c *Catalog) inspect(ctx context.Context, ring keyring, agent config.Agent,
 		if ref == "" {
 			ref = agent.Model.Primary
 		}
-		return Entry{Ref: ref, Problem: err.Error()}, llm.Route{}, err
+		return Entry{Ref: ref, Problem: err.Error(), ProblemKind: KindOf(err)}, llm.Route{}, err
 	}
 	return c.examine(ctx, ring, ch)
 }
@@ -56,7 +57,7 @@ func (c *Catalog) examine(ctx context.Context, ring keyring, ch choice) (Entry, 
 		entry.Keys = append(entry.Keys, k.KeyStatus)
 	}
 	fail := func(err error) (Entry, llm.Route, error) {
-		entry.Problem = err.Error()
+		entry.Problem, entry.ProblemKind = err.Error(), KindOf(err)
 		return entry, llm.Route{}, err
 	}
 	if p.Auth == "aws-sdk" {
@@ -126,7 +127,7 @@ func (c *Catalog) list(ctx context.Context, agent config.Agent, all bool) []Entr
 			add(choice{o.provider, id})
 		}
 		if o.present && len(o.models) == 0 && !slices.ContainsFunc(choices, func(ch choice) bool { return ch.provider == o.provider }) {
-			broken = append(broken, Entry{Ref: o.provider.id, Problem: o.problem})
+			broken = append(broken, Entry{Ref: o.provider.id, Problem: o.problem.Message})
 		}
 	}
 

@@ -23,15 +23,15 @@ type offer struct {
 	models     []string // the best default first
 	present    bool     // a model server is there, or the user has said that one should be
 	selfHosted bool     // the answer is that of llama.cpp, Ollama or vLLM
-	problem    string   // why there are no models
+	problem    Error    // why there are no models
 }
 
-func (o offer) fault() error { return &Error{o.problem} }
+func (o offer) fault() error { return &o.problem }
 
 func (c *Catalog) ask(ctx context.Context, ring keyring, p *provider) offer {
 	e, err := c.endpoint(p, "")
 	if err != nil {
-		return offer{provider: p, present: true, problem: err.Error()}
+		return offer{provider: p, present: true, problem: Error{Message: err.Error()}}
 	}
 	return c.offers.get(ctx, p.id, func(last offer) (offer, bool) {
 		o := c.server(e, p.Headers, ring.keys(p)).offer(ctx, p)
@@ -107,15 +107,15 @@ func (s server) offer(ctx context.Context, p *provider) offer {
 	switch {
 	case len(o.models) > 0:
 	case a.status == 0:
-		o.problem = who + " does not answer; start it, or correct models.providers." + p.id + ".baseUrl"
+		o.problem = Error{ServerDown, who + " does not answer; start it, or correct models.providers." + p.id + ".baseUrl"}
 	case loading:
-		o.problem = who + " is still loading its model; try again in a moment"
+		o.problem.Message = who + " is still loading its model; try again in a moment"
 	case a.status == http.StatusUnauthorized || a.status == http.StatusForbidden:
-		o.problem = who + " wants a valid key; set models.providers." + p.id + ".apiKey"
+		o.problem = Error{KeyRefused, who + " wants a valid key; set models.providers." + p.id + ".apiKey"}
 	case s.kind == ollama && o.selfHosted:
-		o.problem = who + " has no chat model; get one with `ollama pull NAME`"
+		o.problem.Message = who + " has no chat model; get one with `ollama pull NAME`"
 	default:
-		o.problem = fmt.Sprintf("%s lists no models (HTTP %d); name one, as %s/MODEL, with --model or agents.defaults.model", who, a.status, p.id)
+		o.problem = Error{NoModels, fmt.Sprintf("%s lists no models (HTTP %d); name one, as %s/MODEL, with --model or agents.defaults.model", who, a.status, p.id)}
 	}
 	return o
 }

@@ -121,6 +121,7 @@ func (t *Transport) Stream(ctx context.Context, api API, req llm.Request, onDelt
 	}
 	// Masking comes first, since a cut could leave half of a key.
 	failure.Message = texts.Line(secrets.Mask(failure.Message), maxErrorMessage)
+	failure.Hint = texts.Line(secrets.Mask(failure.Hint), maxErrorMessage)
 	return message, &failure
 }
 
@@ -247,7 +248,7 @@ func refusal(resp *http.Response) *llm.Error {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // the status says enough without it
 	failure := Classify(resp.StatusCode, resp.Header, string(body))
 	if failure.RejectedPart == llm.NoSuchModel {
-		failure.Message += fmt.Sprintf(" (from %s; check the model's name and baseUrl)", address(resp.Request.URL))
+		failure.Hint = fmt.Sprintf("from %s; check the model's name and baseUrl", address(resp.Request.URL))
 	}
 	return failure
 }
