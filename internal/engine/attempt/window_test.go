@@ -119,13 +119,17 @@ func TestToolsInThePromptAreCalledFromTheText(t *testing.T) {
 	r.Model.Play(fakemodel.Reply{Text: calls}, fakemodel.Reply{Text: "done"})
 	o := r.Say("read both")
 	req := last(r)
-	if o.Reply != "done" || len(req.Tools) > 0 || !strings.Contains(req.System, `{"name":"read","description":`) || len(req.Messages) != 3 {
+	if o.Reply != "done" || len(req.Tools) > 0 || !strings.Contains(req.System, `{"name":"read","description":`) || len(req.Messages) < 4 {
 		t.Fatalf("%q after %s", o.Reply, req.Body)
 	}
-	if got := req.Messages[1].Text; got != calls {
+	example, own := req.Messages[:len(req.Messages)-3], req.Messages[len(req.Messages)-3:]
+	if !strings.Contains(example[0].Text, "[Example]") || !strings.Contains(own[0].Text, "read both") {
+		t.Errorf("the conversation does not follow an example: %+v", req.Messages)
+	}
+	if got := own[1].Text; got != calls {
 		t.Errorf("the calls came back as %s", got)
 	}
-	if got := req.Messages[2].Text; !strings.Contains(got, "plums") || !strings.Contains(got, "quinces") || strings.Count(got, "</tool_response>") != 2 {
+	if got := own[2].Text; !strings.Contains(got, "plums") || !strings.Contains(got, "quinces") || strings.Count(got, "</tool_response>") != 2 {
 		t.Errorf("the results are %s", got)
 	}
 	extends(t, r.Model.Requests())

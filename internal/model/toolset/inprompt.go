@@ -18,7 +18,9 @@ var inPrompt string
 // without a word. The tools are described in the prompt, and past calls and results become text in
 // the shape that most small models were trained on.
 func InPrompt(req llm.Request) llm.Request {
+	var messages []llm.Message
 	if len(req.Tools) > 0 {
+		messages = example(req.Tools)
 		specs := make([]string, len(req.Tools))
 		for i, t := range req.Tools {
 			specs[i] = fmt.Sprintf(`{"name":%q,"description":%s,"parameters":%s}`,
@@ -27,7 +29,6 @@ func InPrompt(req llm.Request) llm.Request {
 		section := strings.Replace(inPrompt, "{tools}", "["+strings.Join(specs, ",\n")+"]", 1)
 		req.System, req.Tools = strings.TrimSpace(req.System+"\n\n"+section), nil
 	}
-	var messages []llm.Message
 	for i, m := range req.Messages {
 		switch {
 		case m.Role == llm.ToolResult && i > 0 && req.Messages[i-1].Role == llm.ToolResult:
@@ -41,6 +42,25 @@ func InPrompt(req llm.Request) llm.Request {
 	}
 	req.Messages = messages
 	return req
+}
+
+// example returns the turns that go before the conversation. Given only instructions, a small model
+// answers every message with a call, even a greeting. It does follow turns that it sees as its own.
+func example(tools []llm.ToolSpec) []llm.Message {
+	reply := func(text string) llm.Message {
+		return llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(text)}}
+	}
+	// The label stands where real messages have their time, which the model would otherwise repeat.
+	plain := []llm.Message{llm.UserText("[Example] Hello! Who wrote Hamlet?"), reply("Hello! Shakespeare wrote it.")}
+	if !slices.ContainsFunc(tools, func(t llm.ToolSpec) bool { return t.Name == "read" }) {
+		return plain
+	}
+	return append([]llm.Message{
+		llm.UserText("[Example] What is in example.txt?"),
+		reply(`<tool_call>[{"name": "read", "arguments": {"path": "example.txt"}}]</tool_call>`),
+		llm.UserText("<tool_response>\nBuy milk.\n</tool_response>"),
+		reply("It says to buy milk."),
+	}, plain...)
 }
 
 func resultAsText(m llm.Message) []llm.Block {
