@@ -252,7 +252,7 @@ func TestApprovalsAreAnsweredInTheChatAndFromOtherPages(t *testing.T) {
 	if got := r.Read("listing"); got != "always\nlisting\nonce\n" {
 		t.Errorf("the workspace holds %q", got)
 	}
-	if rules, err := r.App.Allowlist(t.Context(), ""); err != nil || len(rules) != 1 {
+	if rules, err := r.App.Approvals.Allowlist(t.Context(), ""); err != nil || len(rules) != 1 {
 		t.Errorf("the allowlist is %v, %v", rules, err)
 	}
 }

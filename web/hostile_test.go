@@ -64,7 +64,7 @@ func TestHostileTextStaysText(t *testing.T) {
 		t.Errorf("%d cells were drawn", n)
 	}
 
-	_, err := r.App.Patch(t.Context(), "<b>/../key?#%", app.Patch{Label: new(attack)})
+	_, err := r.App.Sessions.Patch(t.Context(), "<b>/../key?#%", app.Patch{Label: new(attack)})
 	r.Must(err)
 	page.Go("#/sessions?q=<script>")
 	page.See(".session >> nth=1")

@@ -100,9 +100,9 @@ func TestThePagesThatReportShowWhatHappenedAsText(t *testing.T) {
 
 func TestAJobIsAddedRunChangedAndRemoved(t *testing.T) {
 	r := webtest.Start(t, apptest.Setup{})
-	beside(t, func(ctx context.Context) { schedule.Run(ctx, r.App, r.App.Store(), slog.New(slog.DiscardHandler)) })
+	beside(t, func(ctx context.Context) { schedule.Run(ctx, r.App.Services, r.DB, slog.New(slog.DiscardHandler)) })
 	stored := func() cron.Job {
-		listing, err := r.App.Cron().List(t.Context(), cron.Query{IncludeDisabled: true})
+		listing, err := r.App.Jobs.List(t.Context(), cron.Query{IncludeDisabled: true})
 		r.Must(err)
 		return listing.Jobs[0]
 	}
@@ -120,7 +120,7 @@ func TestAJobIsAddedRunChangedAndRemoved(t *testing.T) {
 
 	page.Press("Run News now")
 	page.See("table >> text=pong")
-	_, err := r.App.Cron().Update(t.Context(), cron.Query{ID: stored().ID, Patch: cron.Fields{"payload": cron.Fields{"thinking": "high"}}})
+	_, err := r.App.Jobs.Update(t.Context(), cron.Query{ID: stored().ID, Patch: cron.Fields{"payload": cron.Fields{"thinking": "high"}}})
 	r.Must(err)
 	page.Look("cron")
 	page.Press("Edit News")
@@ -142,7 +142,7 @@ func TestAJobIsAddedRunChangedAndRemoved(t *testing.T) {
 func TestAStrangerIsLetInAndAFailedMessageSentAgain(t *testing.T) {
 	platform := telegramtest.New(t, 7000001, 1)
 	r := webtest.Start(t, apptest.Setup{Config: fmt.Sprintf(`channels: {telegram: {botToken: %q, apiRoot: %q}}`, platform.Account().Credentials["botToken"], platform.URL)})
-	beside(t, hub.New(r.App, r.App.Store(), map[string]channel.Factory{"telegram": telegram.New}, slog.New(slog.DiscardHandler)).Run)
+	beside(t, hub.New(r.App.Services, r.DB, map[string]channel.Factory{"telegram": telegram.New}, slog.New(slog.DiscardHandler)).Run)
 	page := r.Visit("#/channels")
 	platform.PostAs(4242, channeltest.Incoming{Text: "hello"})
 	page.Press("Approve")
@@ -157,7 +157,7 @@ func TestAStrangerIsLetInAndAFailedMessageSentAgain(t *testing.T) {
 		time.Sleep(5 * time.Millisecond)
 	}
 	platform.FailSend(channeltest.Forbidden)
-	_, err := r.App.SendMessage(t.Context(), work.Outgoing{Route: chat, Text: "The ferry leaves at six"})
+	_, err := r.App.Chats.SendMessage(t.Context(), work.Outgoing{Route: chat, Text: "The ferry leaves at six"})
 	r.Must(err)
 	page.Reload()
 	page.See("li:has-text('The ferry leaves at six')")

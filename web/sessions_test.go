@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/testkit/apptest"
@@ -24,7 +24,7 @@ func fill(r *webtest.Rig, key string, messages int) {
 		}
 		entries[i] = transcript.Of(m)
 	}
-	_, err := r.App.Import(r.Context(), app.Import{SessionKey: key, Entries: entries})
+	_, err := r.App.Sessions.Import(r.Context(), api.ImportRequest{SessionKey: key, Entries: entries})
 	r.Must(err)
 }
 

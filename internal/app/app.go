@@ -1,15 +1,15 @@
-// Package app wires chela together, and is the one door through which every surface (terminal,
-// WebSocket, HTTP) reaches it. So all of them behave the same.
+// Package app builds chela from its parts, and holds the services that carry out the operations of package api.
+// Every surface (terminal, WebSocket, HTTP, chat) uses the same services, so all of them behave alike.
 package app
 
 import (
 	"context"
 	"errors"
 	"os"
-	"sync/atomic"
+	"sync"
 	"time"
 
-	"chela/internal/base/notify"
+	"chela/internal/api"
 	"chela/internal/base/secret"
 	"chela/internal/base/version"
 	"chela/internal/config"
@@ -19,7 +19,6 @@ import (
 	"chela/internal/engine/plugin"
 	"chela/internal/engine/runner"
 	"chela/internal/engine/waits"
-	"chela/internal/model/catalog"
 	"chela/internal/model/provider"
 	"chela/internal/store"
 	"chela/internal/tools/cron"
@@ -42,83 +41,107 @@ type Options struct {
 	Restart func()
 }
 
-// App is a running chela.
-type App struct {
-	Events  *event.Bus
-	Secrets *secret.Set
-	Waits   *waits.Service
-
-	store         *store.Store
-	runner        *runner.Runner
-	builtin       *attempt.Builtin
-	processes     *shell.Supervisor
-	mcp           *mcp.Manager
-	lsp           lsp.Manager
-	plugins       plugin.Host
-	snapshot      atomic.Pointer[attempt.Snapshot]
-	terminal      bool
-	reconfigured  atomic.Pointer[chan struct{}]
-	channelStates atomic.Pointer[func() map[string]ChannelState]
-	commands      commandsInHand
-	deliveries    notify.Signal
-	restart       func()
-	started       []Step
-	jobs          *cron.Jobs
+// Services are the parts of a running chela that do its work, one for each subject. They cannot
+// start, reconfigure or close it; only the App can.
+type Services struct {
+	*Shared
+	Sessions    *Sessions
+	Turns       *Turns
+	Commands    *Commands
+	Approvals   *Approvals
+	Waits       *waits.Service
+	Chats       *Chats
+	Pairings    *Pairings
+	Jobs        *cron.Jobs // Any process may change the jobs, but only a gateway runs them.
+	Memory      *Memory
+	Extensions  *Extensions
+	Reports     *Reports
+	Maintenance *Maintenance
+	// Operations binds every operation of package api to one of the services above.
+	Operations []api.Handler
 }
 
-// Open opens the state folder that cfg names. It starts no work until it is sent some, or is told
-// to Recover.
-func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, error) {
+// App is a running chela. It builds the services, and owns the resources that they use.
+type App struct {
+	Services
+
+	store     *store.Store
+	runner    *runner.Runner
+	builtin   *attempt.Builtin
+	processes *shell.Supervisor
+	mcp       *mcp.Manager
+	lsp       lsp.Manager
+	plugins   plugin.Host
+}
+
+// Open opens the state folder that cfg names. The App starts no work until it is sent some, or is told
+// to Recover. Open also returns the App's database, for the chat hub, the scheduler and the other
+// components that the caller runs beside it. Closing the App closes the database.
+func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, *store.Store, error) {
 	start := startup{lap: time.Now()}
 	db, err := store.Open(ctx, cfg.Paths.State, opts.Store)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	start.done("store")
-	a := &App{restart: opts.Restart, Events: &event.Bus{}, Secrets: &secret.Set{}, store: db, processes: shell.NewSupervisor(), terminal: opts.Terminal}
+	a := &App{store: db, processes: shell.NewSupervisor()}
+	a.Shared = &Shared{Events: &event.Bus{}, Secrets: &secret.Set{}}
 	if opts.Provider == nil {
 		opts.Provider = provider.New(func(name string) string { return a.Config().Env.Get(name) })
 	}
-	host, _ := os.Hostname() // only shown
+	host, _ := os.Hostname() // The name is only displayed, so it may be empty.
 	a.builtin = &attempt.Builtin{
 		Store: db, Provider: opts.Provider, Commands: a.processes, Skills: skill.NewLibrary(), Secrets: a.Secrets, Host: host,
-		Memory: memory.New(cfg.Paths.State, db, a.Secrets),
+		Memory:      memory.New(cfg.Paths.State, db, a.Secrets),
+		LoadPlugins: func(cfg *config.Config, trusted string) attempt.Plugins { return a.plugins.Load(cfg, trusted) },
 	}
 	start.done("providers and memory")
-	a.jobs = a.newBook()
-	a.mcp = mcp.New(version.Number, a.Secrets)
-	a.builtin.Sources = a.sources()
-	a.plugins.Secrets, a.builtin.LoadPlugins = a.Secrets, a.loadPlugins
+	a.Chats = &Chats{Shared: a.Shared, store: db}
+	a.Jobs = a.newBook(db)
+	a.mcp, a.plugins.Secrets = mcp.New(version.Number, a.Secrets), a.Secrets
+	a.builtin.Sources = a.sources(db, opts.Restart)
 	start.done("tool sources")
 	a.runner = runner.New(runner.Options{
 		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnDisown: a.processes.EndSession,
 		Terminal: opts.Terminal, Harnesses: []attempt.Harness{a.builtin},
 		External: func(job attempt.Job) []attempt.Harness {
-			return a.externalHarnesses(job.Config, *job.Agent, job.Run.Input)
+			return a.Turns.externalHarnesses(job.Config, *job.Agent, job.Run.Input)
 		},
-		Attach: a.attachToReply,
+		Attach: a.Chats.attachToReply,
 	})
-	a.Waits = waits.New(db, a.runner)
+	a.buildServices(opts)
 	start.done("runner")
 	a.Reconfigure(cfg)
 	start.done("config in force")
-	a.started = start.steps
-	return a, nil
+	a.Reports.started = start.steps
+	return a, db, nil
 }
 
-// Snapshot returns the configuration in force.
-func (a *App) Snapshot() attempt.Snapshot { return *a.snapshot.Load() }
-
-// Store is for the surfaces that keep state of their own: the outbox, pairings and schedules.
-func (a *App) Store() *store.Store { return a.store }
-
-// Config returns the config in force.
-func (a *App) Config() *config.Config { return a.Snapshot().Config }
+// buildServices makes the services that the tools do not need, once the runner exists.
+func (a *App) buildServices(opts Options) {
+	shared, db, index := a.Shared, a.store, a.builtin.Memory
+	a.Waits = waits.New(db, a.runner)
+	a.Approvals = &Approvals{Shared: shared, store: db, waits: a.Waits}
+	a.Memory = &Memory{Shared: shared, memory: index}
+	a.Extensions = &Extensions{Shared: shared, plugins: &a.plugins, library: a.builtin.Skills, mcp: a.mcp}
+	a.Sessions = &Sessions{Shared: shared, store: db, runner: a.runner, processes: a.processes, memory: index}
+	a.Maintenance = &Maintenance{Shared: shared, store: db, processes: a.processes, memory: index}
+	a.Commands = &Commands{
+		Shared: shared, store: db, runner: a.runner, waits: a.Waits, sessions: a.Sessions, extensions: a.Extensions, restart: opts.Restart,
+	}
+	a.Reports = &Reports{Shared: shared, store: db, runner: a.runner, builtin: a.builtin, commands: a.Commands}
+	a.Turns = &Turns{
+		Shared: shared, store: db, runner: a.runner, builtin: a.builtin, processes: a.processes, waits: a.Waits, terminal: opts.Terminal,
+		sessions: a.Sessions, commands: a.Commands, chats: a.Chats, reports: a.Reports, extensions: a.Extensions, maintenance: a.Maintenance,
+	}
+	a.Pairings = &Pairings{Shared: shared, store: db, jobs: a.Jobs, turns: a.Turns}
+	a.Operations = operations(a.Services)
+	a.Commands.ops = api.AsOwner(a.Operations...)
+}
 
 // Reconfigure puts cfg in force for the runs that start from now on.
 func (a *App) Reconfigure(cfg *config.Config) {
-	a.Secrets.Add(cfg.Secrets...)
-	a.snapshot.Store(&attempt.Snapshot{Config: cfg, Models: catalog.New(cfg, a.Secrets)})
+	a.use(cfg)
 	a.mcp.Configure(cfg)
 	a.lsp.Configure(cfg)
 	a.runner.Reconfigured()
@@ -126,9 +149,6 @@ func (a *App) Reconfigure(cfg *config.Config) {
 		close(*earlier)
 	}
 }
-
-// Reconfigured returns a channel that closes when another config is next put in force.
-func (a *App) Reconfigured() <-chan struct{} { return *a.reconfigured.Load() }
 
 // Recover gets on with the work that an earlier process left, and says in how many sessions.
 func (a *App) Recover(ctx context.Context) (int, error) {
@@ -142,9 +162,6 @@ func (a *App) Recover(ctx context.Context) (int, error) {
 // in the store for the next Recover.
 func (a *App) Drain(ctx context.Context) { a.runner.Drain(ctx) }
 
-// Draining reports whether the app has stopped taking work.
-func (a *App) Draining() bool { return a.runner.Draining() }
-
 // Close stops all work at once, ends every command, and closes the store.
 func (a *App) Close() error {
 	now, cancel := context.WithCancel(context.Background())
@@ -152,7 +169,10 @@ func (a *App) Close() error {
 	a.Drain(now)
 	a.Waits.Close()
 	a.processes.Close()
-	a.closeServers()
+	var servers sync.WaitGroup // Each kind of server may take a moment to end, so they end side by side.
+	servers.Go(a.mcp.Close)
+	servers.Go(a.lsp.Close)
+	servers.Wait()
 	a.plugins.Close()
 	return errors.Join(a.builtin.Memory.Close(), a.store.Close())
 }

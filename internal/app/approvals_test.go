@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
@@ -119,13 +120,13 @@ func TestUnattendedRunsObeyTheAllowlistAndAreRefusedAtOnce(t *testing.T) {
 	in := directCall("exec", true, "command", "ls | wc -l")
 	in.Lane = work.Background
 	g.gives(in, "ls is not on the allowlist")
-	_, err := g.App.Allow(t.Context(), app.Allowed{Rule: approval.Rule{Pattern: "ls"}})
+	_, err := g.App.Approvals.Allow(t.Context(), api.AllowlistEntry{Rule: approval.Rule{Pattern: "ls"}})
 	g.Must(err)
 	g.gives(in, "exit code 0")
-	if p, err := g.App.ExecPolicy(t.Context(), ""); err != nil || p.Security != "allowlist" || p.Ask != "on-miss" || len(p.Allowlist) != 1 {
+	if p, err := g.App.Approvals.ExecPolicy(t.Context(), ""); err != nil || p.Security != "allowlist" || p.Ask != "on-miss" || len(p.Allowlist) != 1 {
 		t.Errorf("policy %+v, %v", p, err)
 	}
-	_, err = g.App.Disallow(t.Context(), app.Allowed{ID: "ls"})
+	_, err = g.App.Approvals.Disallow(t.Context(), api.AllowlistEntry{ID: "ls"})
 	g.Must(err)
 	g.gives(in, "nobody is here")
 
@@ -157,7 +158,7 @@ func TestANewTerminalIsNotStuckBehindAnOldQuestion(t *testing.T) {
 	g := newGuarded(t, askOnMiss)
 	r := g.parks(directCall("exec", true, "command", "touch a"))
 	g.Must(g.App.Close())
-	g.App = g.Open()
+	g.App, g.DB = g.Open()
 	g.gives(directCall("write", false, "path", "b", "content", "b"), "Created")
 	g.ends(r.RunID, "new message")
 }
@@ -165,7 +166,8 @@ func TestANewTerminalIsNotStuckBehindAnOldQuestion(t *testing.T) {
 func TestAnotherProcessMayAnswer(t *testing.T) {
 	g := newGuarded(t, askOnMiss)
 	r := g.parks(directCall("exec", true, "command", "echo x >>log"))
-	g.Must(guarded{&apptest.Rig{TB: t, App: g.Open()}}.decide(r, approval.AllowOnce))
+	other, _ := g.Open()
+	g.Must(guarded{&apptest.Rig{TB: t, App: other}}.decide(r, approval.AllowOnce))
 	if g.ends(r.RunID, "exit code 0"); g.Read("log") != "x\n" {
 		t.Errorf("log is %q", g.Read("log"))
 	}
@@ -192,7 +194,7 @@ func TestTheSandboxHoldsUntilTheOwnerSaysOtherwise(t *testing.T) {
 	g.gives(directCall("write", false, "path", "../state/.env", "content", "x"), "blocked by the sandbox")
 	g.gives(directCall("grep", false, "pattern", "baseUrl", "path", ".."), "No matches")
 	g.gives(directCall("glob", false, "pattern", "*.json", "path", ".."), "No files match")
-	if p, _ := g.App.ExecPolicy(t.Context(), ""); p.Sandbox.Backend == "none" {
+	if p, _ := g.App.Approvals.ExecPolicy(t.Context(), ""); p.Sandbox.Backend == "none" {
 		t.Skip(p.Sandbox.Problem)
 	}
 	g.gives(directCall("exec", true, "command", "echo x >link/new"), "repeat it with elevated: true")
@@ -247,12 +249,12 @@ func TestAWaitingApprovalDoesNotMuteTheChat(t *testing.T) {
 	guest := inGroup(false, "hello")
 	guest.Mode = work.Followup
 	waiting := g.Send(guest)
-	sent, err := g.App.Store().UnsentDeliveries(t.Context(), 10)
+	sent, err := g.DB.UnsentDeliveries(t.Context(), 10)
 	g.Must(err)
 	if len(sent) != 1 || !strings.Contains(sent[0].Message.Text, "waiting for the owner") || strings.Contains(sent[0].Message.Text, "marks") {
 		t.Fatalf("the guest was told %+v", sent)
 	}
-	_, err = g.App.Stop(t.Context(), groupKey, waiting)
+	_, err = g.App.Turns.Stop(t.Context(), api.StopRequest{SessionKey: groupKey, InputID: waiting})
 	g.Must(err)
 
 	g.Send(inGroup(true, "what is the weather like?"))

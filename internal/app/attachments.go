@@ -30,8 +30,8 @@ const (
 
 // Attach copies a file that an agent wants to send to a chat, and returns the copy's path, for the
 // outbox. The file must be in the workspace or the temporary folder, and readable by the agent's tools.
-func (a *App) Attach(ctx context.Context, agent config.Agent, workspace, path string, to work.Route) (string, error) {
-	cfg := a.Config()
+func (s *Chats) Attach(ctx context.Context, agent config.Agent, workspace, path string, to work.Route) (string, error) {
+	cfg := s.Config()
 	place := tool.Place{Workspace: workspace, Home: cfg.Paths.Home, Env: cfg.Env.List()}
 	reader := files.NewReader(place, agent.Tools.FS, sandbox.For(cfg, agent, place))
 	path, err := reader.Resolve(path)
@@ -50,20 +50,20 @@ func (a *App) Attach(ctx context.Context, agent config.Agent, workspace, path st
 		return "", errors.New("it is not a file that can be read")
 	}
 	defer file.Close()
-	copied, err := a.copyForSending(ctx, file, to)
+	copied, err := s.copyForSending(ctx, file, to)
 	if err != nil {
 		return "", err
 	}
-	if err := a.maskFile(copied); err != nil {
-		a.store.RemoveAttachments(copied)
+	if err := s.maskFile(copied); err != nil {
+		s.store.RemoveAttachments(copied)
 		return "", err
 	}
 	return copied, nil
 }
 
 // copyForSending keeps the bytes that a file has now, so that what is sent later is what was checked.
-func (a *App) copyForSending(ctx context.Context, file *os.File, to work.Route) (string, error) {
-	account, _ := a.Config().ChannelAccount(to.Channel, to.Account)
+func (s *Chats) copyForSending(ctx context.Context, file *os.File, to work.Route) (string, error) {
+	account, _ := s.Config().ChannelAccount(to.Channel, to.Account)
 	limit := cmp.Or(account.MediaMaxMb, config.DefaultMediaMaxMb)
 	info, err := file.Stat()
 	switch {
@@ -72,27 +72,27 @@ func (a *App) copyForSending(ctx context.Context, file *os.File, to work.Route) 
 	case float64(info.Size()) > limit*(1<<20):
 		return "", fmt.Errorf("it is larger than %g MB (mediaMaxMb)", limit)
 	}
-	copied, err := a.store.SaveAttachment(ctx, a.Secrets.Mask(filepath.Base(file.Name())), io.LimitReader(file, info.Size()))
+	copied, err := s.store.SaveAttachment(ctx, s.Secrets.Mask(filepath.Base(file.Name())), io.LimitReader(file, info.Size()))
 	if failure, ok := errors.AsType[*fs.PathError](err); ok { // a group may read the error, and need not see the state folder's path
 		err = fmt.Errorf("no copy of it could be kept: %w", failure.Err)
 	}
 	return copied, err
 }
 
-func (a *App) maskFile(path string) error {
-	size, found, err := a.scanForSecrets(path)
+func (s *Chats) maskFile(path string) error {
+	size, found, err := s.scanForSecrets(path)
 	if !found || err != nil {
 		return err
 	}
 	if size <= maxMaskedBytes {
 		if data, err := os.ReadFile(path); err == nil && utf8.Valid(data) && !strings.ContainsRune(string(data), 0) {
-			return os.WriteFile(path, []byte(a.Secrets.Mask(string(data))), 0o600)
+			return os.WriteFile(path, []byte(s.Secrets.Mask(string(data))), 0o600)
 		}
 	}
 	return errors.New("it holds a secret, which cannot be masked in a file of its kind or size")
 }
 
-func (a *App) scanForSecrets(path string) (size int64, found bool, err error) {
+func (s *Chats) scanForSecrets(path string) (size int64, found bool, err error) {
 	const chunk, overlap = 1 << 20, 16 << 10 // the overlap is longer than any key
 	file, err := os.Open(path)
 	if err != nil {
@@ -109,13 +109,13 @@ func (a *App) scanForSecrets(path string) (size int64, found bool, err error) {
 		if err != nil && !errors.Is(err, io.EOF) {
 			return 0, false, err
 		}
-		found = len(a.Secrets.Find(string(buffer[:n]))) > 0
+		found = len(s.Secrets.Find(string(buffer[:n]))) > 0
 	}
 	return info.Size(), found, nil
 }
 
 // ReplyFiles copies the files that the MEDIA lines of a reply name. It returns nil if there are none.
-func (a *App) ReplyFiles(ctx context.Context, out work.Outgoing) *work.Attached {
+func (s *Chats) ReplyFiles(ctx context.Context, out work.Outgoing) *work.Attached {
 	if out.Reply == nil {
 		return nil
 	}
@@ -123,21 +123,21 @@ func (a *App) ReplyFiles(ctx context.Context, out work.Outgoing) *work.Attached 
 	if len(media) == 0 {
 		return nil
 	}
-	agent, noAgent := a.Config().Agent(work.AgentOf(out.Reply.SessionKey))
+	agent, noAgent := s.Config().Agent(work.AgentOf(out.Reply.SessionKey))
 	attached := &work.Attached{}
 	for _, written := range media {
 		if strings.HasPrefix(written, "https://") || strings.HasPrefix(written, "http://") {
-			attached.Links = append(attached.Links, a.Secrets.Mask(written))
+			attached.Links = append(attached.Links, s.Secrets.Mask(written))
 			continue
 		}
 		copied, err := "", errors.New("files are attached only for the owner")
 		if len(attached.Files) == maxReplyFiles {
 			err = fmt.Errorf("a reply has at most %d files", maxReplyFiles)
 		} else if out.Reply.Owner && noAgent == nil {
-			copied, err = a.Attach(ctx, agent, cmp.Or(out.Reply.Workspace, agent.Workspace), strings.TrimPrefix(written, "file://"), out.Route)
+			copied, err = s.Attach(ctx, agent, cmp.Or(out.Reply.Workspace, agent.Workspace), strings.TrimPrefix(written, "file://"), out.Route)
 		}
 		if err != nil {
-			attached.Failures = append(attached.Failures, a.Secrets.Mask(fmt.Sprintf("%s could not be attached: %v.", filepath.Base(written), err)))
+			attached.Failures = append(attached.Failures, s.Secrets.Mask(fmt.Sprintf("%s could not be attached: %v.", filepath.Base(written), err)))
 		} else {
 			attached.Files = append(attached.Files, copied)
 		}
@@ -146,18 +146,18 @@ func (a *App) ReplyFiles(ctx context.Context, out work.Outgoing) *work.Attached 
 }
 
 // attachToReply is called just before the end of a run is committed.
-func (a *App) attachToReply(ctx context.Context, in work.Input, outcome work.Outcome) *work.Attached {
+func (s *Chats) attachToReply(ctx context.Context, in work.Input, outcome work.Outcome) *work.Attached {
 	if out, ok := in.Outgoing(outcome); ok {
-		return a.ReplyFiles(ctx, out)
+		return s.ReplyFiles(ctx, out)
 	}
 	return nil
 }
 
 // AttachTo copies the files of the replies among messages that are about to be committed.
-func (a *App) AttachTo(ctx context.Context, t *store.Notifications) {
+func (s *Chats) AttachTo(ctx context.Context, t *store.Notifications) {
 	for _, m := range t.Messages {
 		if m.Reply != nil {
-			m.Reply.Attached = a.ReplyFiles(ctx, m.Outgoing)
+			m.Reply.Attached = s.ReplyFiles(ctx, m.Outgoing)
 		}
 	}
 }

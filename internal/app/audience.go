@@ -10,18 +10,18 @@ import (
 )
 
 // IsOwnersChat reports whether a completed route is known to lead to an owner's direct chat.
-func (a *App) IsOwnersChat(ctx context.Context, route work.Route) bool {
-	account, ok := a.Config().ChannelAccount(route.Channel, route.Account)
-	return ok && a.isOwner(ctx, account, strings.TrimPrefix(route.To, "user:"))
+func (s *Chats) IsOwnersChat(ctx context.Context, route work.Route) bool {
+	account, ok := s.Config().ChannelAccount(route.Channel, route.Account)
+	return ok && s.isOwner(ctx, account, strings.TrimPrefix(route.To, "user:"))
 }
 
-func (a *App) isOwner(ctx context.Context, account config.ChannelAccount, id string) bool {
-	pairings, _ := a.store.Pairings(ctx, "") // without them, fewer people count as the owner
-	return slices.ContainsFunc(a.owners(account, pairings), func(owner string) bool { return strings.EqualFold(owner, id) })
+func (s *Chats) isOwner(ctx context.Context, account config.ChannelAccount, id string) bool {
+	pairings, _ := s.store.Pairings(ctx, "") // without them, fewer people count as the owner
+	return slices.ContainsFunc(s.owners(account, pairings), func(owner string) bool { return strings.EqualFold(owner, id) })
 }
 
 // IsOwnersSession reports whether a session is the owner's own, and not a group's or a guest's.
-func (a *App) IsOwnersSession(ctx context.Context, key string) bool {
+func (s *Chats) IsOwnersSession(ctx context.Context, key string) bool {
 	if work.Shared(key) {
 		return false
 	}
@@ -31,7 +31,7 @@ func (a *App) IsOwnersSession(ctx context.Context, key string) bool {
 	if i < 0 {
 		return true
 	}
-	cfg, peer := a.Config(), parts[i+1]
+	cfg, peer := s.Config(), parts[i+1]
 	return slices.ContainsFunc(cfg.ChannelAccounts(), func(account config.ChannelAccount) bool {
 		ids := []string{peer}
 		for name, entries := range cfg.Session.IdentityLinks {
@@ -41,7 +41,7 @@ func (a *App) IsOwnersSession(ctx context.Context, key string) bool {
 				}
 			}
 		}
-		return (i == 0 || parts[0] == account.Channel) && slices.ContainsFunc(ids, func(id string) bool { return a.isOwner(ctx, account, id) })
+		return (i == 0 || parts[0] == account.Channel) && slices.ContainsFunc(ids, func(id string) bool { return s.isOwner(ctx, account, id) })
 	})
 }
 
@@ -49,8 +49,8 @@ func (a *App) IsOwnersSession(ctx context.Context, key string) bool {
 // read it. That is so if the caller says that its reply reaches others, or if its sender or its session
 // is not the owner's. Such a run is marked public, and is moved from a session of the owner's to the
 // new session called isolated.
-func (a *App) Confine(ctx context.Context, in *work.Input, reachesOthers bool, isolated string) {
-	ownersSession := a.IsOwnersSession(ctx, in.SessionKey)
+func (s *Chats) Confine(ctx context.Context, in *work.Input, reachesOthers bool, isolated string) {
+	ownersSession := s.IsOwnersSession(ctx, in.SessionKey)
 	in.Options.Public = in.Options.Public || reachesOthers || !in.From.Owner || !ownersSession
 	if in.Options.Public && ownersSession {
 		in.SessionKey = work.SessionKey(work.AgentOf(in.SessionKey), isolated)
@@ -59,6 +59,15 @@ func (a *App) Confine(ctx context.Context, in *work.Input, reachesOthers bool, i
 
 // ReachesOthers reports whether what is sent to a route may be read by somebody other than the owner.
 // The zero Route reaches nobody.
-func (a *App) ReachesOthers(ctx context.Context, route work.Route) bool {
-	return route.Channel != "" && !a.IsOwnersChat(ctx, route)
+func (s *Chats) ReachesOthers(ctx context.Context, route work.Route) bool {
+	return route.Channel != "" && !s.IsOwnersChat(ctx, route)
+}
+
+// HeartbeatRoute returns the chat for a heartbeat's alerts, or the zero Route if there is none.
+func (s *Chats) HeartbeatRoute(ctx context.Context, h config.Heartbeat) work.Route {
+	route := work.Route{Channel: strings.TrimPrefix(strings.ToLower(h.Target), "owner"), Account: h.AccountID, To: h.To}
+	if route, err := s.CompleteRoute(ctx, route); err == nil {
+		return route
+	}
+	return work.Route{} // as for the target none, which is no channel
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -14,7 +15,7 @@ import (
 
 // backdate runs a statement on the database in which "day" is one in milliseconds.
 func backdate(r *apptest.Rig, statement string, args ...any) {
-	db, err := sql.Open("sqlite", r.App.Store().Path())
+	db, err := sql.Open("sqlite", r.DB.Path())
 	r.Must(err)
 	defer db.Close()
 	_, err = db.Exec(strings.ReplaceAll(statement, "day", "86400000"), args...)
@@ -31,26 +32,26 @@ func aged(t *testing.T) *apptest.Rig {
 		r.Wait(r.Send(in))
 	}
 	say("d1")
-	_, err := r.App.Change(t.Context(), "agent:main:d1", app.Reset)
+	_, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: "agent:main:d1", Action: api.Reset})
 	r.Must(err)
 	backdate(r, `UPDATE transcripts SET created_at = created_at - 10 * day`)
 	for name, days := range map[string]int{"main": 99, "archived": 98, "d40": 40, "d20": 20, "d1": 1} {
 		say(name)
 		backdate(r, `UPDATE sessions SET updated_at = updated_at - ? * day WHERE key = ?`, days, "agent:main:"+name)
 	}
-	_, err = r.App.Change(t.Context(), "agent:main:archived", app.Archive)
+	_, err = r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: "agent:main:archived", Action: api.Archive})
 	r.Must(err)
 	return r
 }
 
-func cleanUp(t *testing.T, r *apptest.Rig, limits string, request app.CleanupRequest) (listed string, sessions int) {
+func cleanUp(t *testing.T, r *apptest.Rig, limits string, request api.CleanupRequest) (listed string, sessions int) {
 	r.App.Reconfigure(r.Config(`session: {maintenance: {` + limits + `}}`))
-	result, err := r.App.CleanUp(t.Context(), request)
+	result, err := r.App.Maintenance.CleanUp(t.Context(), request)
 	r.Must(err)
 	for _, o := range result.Conversations {
 		listed += fmt.Sprintf("%s:%s ", work.NameOf(o.Key), o.Limit)
 	}
-	page, err := r.App.Sessions(t.Context(), store.SessionFilter{Archived: true})
+	page, err := r.App.Sessions.List(t.Context(), store.SessionFilter{Archived: true})
 	r.Must(err)
 	return strings.TrimSpace(listed), page.Total
 }
@@ -72,7 +73,7 @@ func TestMaintenanceFindsWhatIsPastEachLimit(t *testing.T) {
 		`maxDiskBytes: "1kb"`:                    "d1:maxDiskBytes",
 		`maxDiskBytes: 1, preserveRecent: "11d"`: "",
 	} {
-		if listed, sessions := cleanUp(t, r, limits, app.CleanupRequest{}); listed != want || sessions != 5 {
+		if listed, sessions := cleanUp(t, r, limits, api.CleanupRequest{}); listed != want || sessions != 5 {
 			t.Errorf("{%s} listed %q and left %d sessions, want %q and all 5", limits, listed, sessions, want)
 		}
 	}
@@ -83,15 +84,15 @@ func TestMaintenanceDeletesOnlyWhenToldTo(t *testing.T) {
 	r := aged(t)
 	for _, step := range []struct {
 		limits   string
-		request  app.CleanupRequest
+		request  api.CleanupRequest
 		listed   string
 		sessions int
 	}{
-		{`mode: "enforce"`, app.CleanupRequest{}, "", 5},
-		{`mode: "enforce", pruneAfter: "30d"`, app.CleanupRequest{DryRun: true, Enforce: true}, "d40:pruneAfter", 5},
-		{`mode: "enforce", pruneAfter: "30d"`, app.CleanupRequest{}, "d40:pruneAfter", 4},
-		{`maxEntries: 2, maxDiskBytes: 1`, app.CleanupRequest{Enforce: true}, "d1:maxDiskBytes d20:maxEntries", 3},
-		{`maxEntries: 2, maxDiskBytes: 1`, app.CleanupRequest{Enforce: true}, "", 3},
+		{`mode: "enforce"`, api.CleanupRequest{}, "", 5},
+		{`mode: "enforce", pruneAfter: "30d"`, api.CleanupRequest{DryRun: true, Enforce: true}, "d40:pruneAfter", 5},
+		{`mode: "enforce", pruneAfter: "30d"`, api.CleanupRequest{}, "d40:pruneAfter", 4},
+		{`maxEntries: 2, maxDiskBytes: 1`, api.CleanupRequest{Enforce: true}, "d1:maxDiskBytes d20:maxEntries", 3},
+		{`maxEntries: 2, maxDiskBytes: 1`, api.CleanupRequest{Enforce: true}, "", 3},
 	} {
 		if listed, sessions := cleanUp(t, r, step.limits, step.request); listed != step.listed || sessions != step.sessions {
 			t.Errorf("%+v: listed %q and left %d sessions", step, listed, sessions)
@@ -108,10 +109,10 @@ func TestATerminalPrunesOldRunsWithoutAGateway(t *testing.T) {
 	old, _ := r.Turn(apptest.Input("hello"))
 	backdate(r, `UPDATE runs SET started_at = started_at - 40 * day`)
 	recent, _ := r.Turn(apptest.Input("again"))
-	if outcome, _ := r.App.Outcome(t.Context(), old.RunID); outcome != nil {
+	if outcome, _ := r.App.Turns.Outcome(t.Context(), old.RunID); outcome != nil {
 		t.Error("the old run is still known")
 	}
-	if outcome, _ := r.App.Outcome(t.Context(), recent.RunID); outcome == nil || len(r.Entries("agent:main:main")) != 4 {
+	if outcome, _ := r.App.Turns.Outcome(t.Context(), recent.RunID); outcome == nil || len(r.Entries("agent:main:main")) != 4 {
 		t.Error("more than the old run was forgotten")
 	}
 }

@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/app"
+	"chela/internal/api"
+	"chela/internal/base/errs"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
@@ -54,7 +55,7 @@ func TestNewStartsAfreshAndKeepsTheOldTranscript(t *testing.T) {
 		same(t, "messages", len(lastRequest(r).Messages), 1)
 		omits(t, lastRequest(r).Said(), command)
 	}
-	entries, err := r.App.Entries(t.Context(), old.SessionID, 1, 100)
+	entries, err := r.App.Sessions.Entries(t.Context(), api.EntriesRequest{SessionID: old.SessionID, From: 1, To: 100})
 	r.Must(err)
 	same(t, "old entries", len(entries), 2)
 }
@@ -66,7 +67,7 @@ func TestCommandThatIsSentTwiceRunsOnce(t *testing.T) {
 	var senders sync.WaitGroup
 	for range 8 {
 		senders.Go(func() {
-			if _, err := r.App.Send(t.Context(), in); err != nil {
+			if _, err := r.App.Turns.Send(t.Context(), in); err != nil {
 				t.Error(err)
 			}
 		})
@@ -113,11 +114,11 @@ func TestBadInputIsRefusedBeforeItIsStored(t *testing.T) {
 	} {
 		in := apptest.Input("hi")
 		spoil(&in)
-		_, err := r.App.Send(t.Context(), in)
-		same(t, want+" is invalid", errors.Is(err, app.ErrInvalid), true)
+		_, err := r.App.Turns.Send(t.Context(), in)
+		same(t, want+" is invalid", errors.Is(err, errs.ErrInvalid), true)
 		mentions(t, err, want)
 	}
-	status, err := r.App.Status(t.Context())
+	status, err := r.App.Reports.Status(t.Context(), struct{}{})
 	r.Must(err)
 	same(t, "sessions", status.Sessions, 0)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api"
+	"chela/internal/base/errs"
 	"chela/internal/base/texts"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
@@ -23,60 +25,36 @@ type Conversation struct {
 }
 
 // Conversation reads the session at a whole key for display.
-func (a *App) Conversation(ctx context.Context, key string, window store.Window) (c Conversation, err error) {
-	if c.Conversation, err = a.store.Conversation(ctx, key, window); err != nil {
+func (s *Sessions) Conversation(ctx context.Context, key string, window store.Window) (c Conversation, err error) {
+	if c.Conversation, err = s.store.Conversation(ctx, key, window); err != nil {
 		return c, err
 	}
-	c.Session, c.Entries = a.shown(c.Session), transcript.Mask(c.Entries, a.Secrets)
-	if c.Runs, err = masked(a.Secrets, c.Runs, nil); err != nil {
+	c.Session, c.Entries = maskSession(s.Secrets, c.Session), transcript.Mask(c.Entries, s.Secrets)
+	if c.Runs, err = masked(s.Secrets, c.Runs, nil); err != nil {
 		return c, err
 	}
-	v, err := a.view(ctx, work.Input{SessionKey: key})
+	v, err := s.view(ctx, work.Input{SessionKey: key})
 	if problem := cmp.Or(err, v.noModel); problem != nil { // even a session whose agent has gone can be read
-		c.NoModel = a.Secrets.Mask(problem.Error())
+		c.NoModel = s.Secrets.Mask(problem.Error())
 	} else {
 		c.Model, c.ContextWindow = v.model.Ref(), v.model.ContextWindow
 	}
 	return c, nil
 }
 
-// Search selects sessions.
-type Search struct {
-	// Words must all be in a session's name, or all in one of its messages. Letter case is ignored.
-	Words    string `json:"words,omitempty"`
-	Archived bool   `json:"archived,omitempty"` // include them
-	// Chats leaves out the sessions that chela began by itself, for schedules, hooks and sub-agents.
-	Chats bool `json:"chats,omitempty"`
-	Limit int  `json:"limit,omitempty"`
-}
-
-// Found is what a Search found, the most recently used first.
-type Found struct {
-	Sessions []FoundSession `json:"sessions"`
-	More     bool           `json:"more,omitempty"`    // it stopped at the limit
-	Partial  bool           `json:"partial,omitempty"` // time ran out, and older sessions were searched only by name
-}
-
-// FoundSession is a session, with the message that matched if its name did not.
-type FoundSession struct {
-	store.Session
-	Passage *store.Passage `json:"passage,omitempty"`
-	Running bool           `json:"running,omitempty"`
-}
-
-// SearchSessions lists the sessions that match.
-func (a *App) SearchSessions(ctx context.Context, search Search) (Found, error) {
+// Search lists the sessions that match.
+func (s *Sessions) Search(ctx context.Context, search api.SearchRequest) (api.SearchResult, error) {
 	const firstPage, usualLimit, maxBytes, patience = 500, 50, 1000, 5 * time.Second
 	if len(search.Words) > maxBytes {
-		return Found{}, invalid("a search may have at most %d bytes; use fewer words", maxBytes)
+		return api.SearchResult{}, errs.Invalid("a search may have at most %d bytes; use fewer words", maxBytes)
 	}
 	reading, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	words, limit := strings.Fields(strings.ToLower(search.Words)), cmp.Or(max(search.Limit, 0), usualLimit)
-	found := Found{Sessions: []FoundSession{}}
+	found := api.SearchResult{Sessions: []api.FoundSession{}}
 	// Pages double, since the store steps over all the earlier ones to reach each.
 	for offset, page := 0, firstPage; ; offset, page = offset+page, 2*page {
-		sessions, _, err := a.store.Sessions(ctx, store.SessionFilter{Archived: search.Archived, Limit: page, Offset: offset})
+		sessions, _, err := s.store.Sessions(ctx, store.SessionFilter{Archived: search.Archived, Limit: page, Offset: offset})
 		if err != nil {
 			return found, err
 		}
@@ -84,9 +62,9 @@ func (a *App) SearchSessions(ctx context.Context, search Search) (Found, error) 
 			if search.Chats && selfStarted(session.Key) {
 				continue
 			}
-			match := FoundSession{Session: a.shown(session)}
+			match := api.FoundSession{Session: maskSession(s.Secrets, session)}
 			if !store.HasWords(session.Settings.Label+"\n"+session.Title+"\n"+work.NameOf(session.Key), words) {
-				if match.Passage, err = a.store.FindWords(reading, session, words); errors.Is(err, context.DeadlineExceeded) {
+				if match.Passage, err = s.store.FindWords(reading, session, words); errors.Is(err, context.DeadlineExceeded) {
 					found.Partial = true
 				} else if err != nil {
 					return found, err
@@ -94,7 +72,7 @@ func (a *App) SearchSessions(ctx context.Context, search Search) (Found, error) 
 				if match.Passage == nil {
 					continue
 				}
-				match.Passage.Text = a.Secrets.MaskTruncated(match.Passage.Text)
+				match.Passage.Text = s.Secrets.MaskTruncated(match.Passage.Text)
 			}
 			if found.More = len(found.Sessions) == limit; found.More {
 				return found, nil
@@ -113,14 +91,14 @@ func selfStarted(key string) bool {
 }
 
 // Recent gives a line for each of the last messages that a session has stored.
-func (a *App) Recent(ctx context.Context, key string) (lines []string, err error) {
+func (s *Sessions) Recent(ctx context.Context, key string) (lines []string, err error) {
 	const most = 20
-	session, err := a.store.Session(ctx, key)
+	session, err := s.store.Session(ctx, key)
 	if err != nil {
 		return nil, ignoreNotFound(err)
 	}
-	entries, err := a.store.LiveEntries(ctx, session)
-	messages := transcript.Messages(transcript.Mask(entries, a.Secrets))
+	entries, err := s.store.LiveEntries(ctx, session)
+	messages := transcript.Messages(transcript.Mask(entries, s.Secrets))
 	for _, m := range messages[max(len(messages)-most, 0):] {
 		text := m.Text()
 		for _, call := range m.Calls() {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api"
+	"chela/internal/base/errs"
 	"chela/internal/base/notify"
 	"chela/internal/config"
 	"chela/internal/core/work"
@@ -17,12 +19,12 @@ import (
 
 // CompleteRoute fills in a route. With no target it leads to the owner's direct chat, and never to
 // whoever wrote last. The channel may be left out where only one fits.
-func (a *App) CompleteRoute(ctx context.Context, route work.Route) (work.Route, error) {
+func (s *Chats) CompleteRoute(ctx context.Context, route work.Route) (work.Route, error) {
 	if route.Channel = strings.ToLower(route.Channel); route.Channel == "last" {
 		route.Channel = ""
 	}
 	prefix, rest, prefixed := strings.Cut(route.To, ":")
-	for _, platform := range a.Config().Platforms {
+	for _, platform := range s.Config().Platforms {
 		if prefixed && platform.HasPrefix(prefix) {
 			route.Channel, route.To = cmp.Or(route.Channel, platform.ID), rest
 		}
@@ -33,17 +35,17 @@ func (a *App) CompleteRoute(ctx context.Context, route work.Route) (work.Route, 
 	if chat, topic, ok := strings.Cut(route.To, ":topic:"); ok {
 		route.To, route.Thread = chat, cmp.Or(route.Thread, topic)
 	}
-	accounts := slices.DeleteFunc(a.Config().ChannelAccounts(), func(c config.ChannelAccount) bool {
+	accounts := slices.DeleteFunc(s.Config().ChannelAccounts(), func(c config.ChannelAccount) bool {
 		return route.Channel != "" && c.Channel != route.Channel || !strings.EqualFold(c.ID, route.Account) && (route.Account != "" || !c.Default)
 	})
 	switch {
 	case len(accounts) == 0:
-		return route, invalid("no chat account %s is switched on; `chela channels status` shows those that are",
+		return route, errs.Invalid("no chat account %s is switched on; `chela channels status` shows those that are",
 			strings.TrimSpace(cmp.Or(route.Channel, "at all")+" "+route.Account))
 	case route.To == "":
-		return a.ownerChat(ctx, accounts)
+		return s.ownerChat(ctx, accounts)
 	case len(accounts) > 1:
-		return route, invalid("several channels are switched on, so name the one that %s is on", route.To)
+		return route, errs.Invalid("several channels are switched on, so name the one that %s is on", route.To)
 	}
 	if route.Channel, route.Account = accounts[0].Channel, accounts[0].ID; accounts[0].Platform.Traits.DirectChatIsUser {
 		route.To = strings.TrimPrefix(route.To, "user:")
@@ -51,51 +53,46 @@ func (a *App) CompleteRoute(ctx context.Context, route work.Route) (work.Route, 
 	return route, nil
 }
 
-// ResolveRoute is CompleteRoute, for a client.
-func (a *App) ResolveRoute(ctx context.Context, route work.Route) (work.Route, error) {
-	return a.CompleteRoute(ctx, route)
-}
-
-func (a *App) ownerChat(ctx context.Context, accounts []config.ChannelAccount) (work.Route, error) {
-	pairings, err := a.store.Pairings(ctx, "")
+func (s *Chats) ownerChat(ctx context.Context, accounts []config.ChannelAccount) (work.Route, error) {
+	pairings, err := s.store.Pairings(ctx, "")
 	if err != nil {
 		return work.Route{}, err
 	}
 	for _, account := range accounts {
-		if ids := a.owners(account, pairings); len(ids) > 0 {
-			return a.CompleteRoute(ctx, work.Route{Channel: account.Channel, Account: account.ID, To: "user:" + ids[0]})
+		if ids := s.owners(account, pairings); len(ids) > 0 {
+			return s.CompleteRoute(ctx, work.Route{Channel: account.Channel, Account: account.ID, To: "user:" + ids[0]})
 		}
 	}
-	return work.Route{}, invalid("no chat account is the owner's yet; name a target, pair one, or set commands.ownerAllowFrom")
+	return work.Route{}, errs.Invalid("no chat account is the owner's yet; name a target, pair one, or set commands.ownerAllowFrom")
 }
 
 // Post commits a message to the outbox, and returns its state once it has been sent or has had a
 // try that failed, or when ctx ends. It stays in the outbox for as long as it has not been sent.
-func (a *App) Post(ctx context.Context, runID string, out work.Outgoing) (store.Delivery, error) {
-	if out.Text, out.Route.To = a.Secrets.Mask(out.Text), a.Secrets.Mask(out.Route.To); work.Silent(out.Text) {
+func (s *Chats) Post(ctx context.Context, runID string, out work.Outgoing) (store.Delivery, error) {
+	if out.Text, out.Route.To = s.Secrets.Mask(out.Text), s.Secrets.Mask(out.Route.To); work.Silent(out.Text) {
 		out.Text = ""
 	}
 	if strings.TrimSpace(out.Text) == "" && len(out.Files) == 0 {
-		return store.Delivery{}, invalid("there is nothing to send")
+		return store.Delivery{}, errs.Invalid("there is nothing to send")
 	}
-	id, err := a.store.Enqueue(ctx, "", runID, out)
+	id, err := s.store.Enqueue(ctx, "", runID, out)
 	if err != nil {
 		return store.Delivery{}, err
 	}
-	d, err := a.awaitDelivery(ctx, id)
+	d, err := s.awaitDelivery(ctx, id)
 	if d.State == store.DeliveryFailed && out.NoteTo != "" {
-		_ = a.store.ForgetFailureNote(context.WithoutCancel(ctx), d) // at worst the model is told twice
+		_ = s.store.ForgetFailureNote(context.WithoutCancel(ctx), d) // at worst the model is told twice
 	}
 	return d, err
 }
 
 // DeliveryChanged wakes those who wait to hear how a delivery went.
-func (a *App) DeliveryChanged() { a.deliveries.Notify() }
+func (s *Chats) DeliveryChanged() { s.deliveries.Notify() }
 
-func (a *App) awaitDelivery(ctx context.Context, id int64) (store.Delivery, error) {
+func (s *Chats) awaitDelivery(ctx context.Context, id int64) (store.Delivery, error) {
 	for {
-		changed := a.deliveries.Next()
-		d, err := a.store.Delivery(context.WithoutCancel(ctx), id) // its state is wanted also when the time is up
+		changed := s.deliveries.Next()
+		d, err := s.store.Delivery(context.WithoutCancel(ctx), id) // its state is wanted also when the time is up
 		if err != nil || d.State != store.DeliveryPending || d.Attempts > 0 || ctx.Err() != nil {
 			return d, err
 		}
@@ -107,27 +104,27 @@ func (a *App) awaitDelivery(ctx context.Context, id int64) (store.Delivery, erro
 const deliveryPatience = 30 * time.Second
 
 // SendMessage sends the owner's own message to a chat.
-func (a *App) SendMessage(ctx context.Context, out work.Outgoing) (d store.Delivery, err error) {
-	if out.Route, err = a.CompleteRoute(ctx, out.Route); err != nil {
+func (s *Chats) SendMessage(ctx context.Context, out work.Outgoing) (d store.Delivery, err error) {
+	if out.Route, err = s.CompleteRoute(ctx, out.Route); err != nil {
 		return d, err
 	}
 	paths := out.Files
 	out.Files, out.Reply, out.NoteTo = nil, nil, ""
 	for _, path := range paths {
-		copied, err := a.copyOwnersFile(ctx, path, out.Route)
+		copied, err := s.copyOwnersFile(ctx, path, out.Route)
 		if err != nil {
-			a.store.RemoveAttachments(out.Files...)
+			s.store.RemoveAttachments(out.Files...)
 			return d, err
 		}
 		out.Files = append(out.Files, copied)
 	}
 	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
 	defer cancel()
-	return a.Post(ctx, "", out)
+	return s.Post(ctx, "", out)
 }
 
-func (a *App) copyOwnersFile(ctx context.Context, path string, to work.Route) (string, error) {
-	unreadable := invalid("%s is not a file that can be read", path)
+func (s *Chats) copyOwnersFile(ctx context.Context, path string, to work.Route) (string, error) {
+	unreadable := errs.Invalid("%s is not a file that can be read", path)
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return "", unreadable
 	}
@@ -136,21 +133,21 @@ func (a *App) copyOwnersFile(ctx context.Context, path string, to work.Route) (s
 		return "", unreadable
 	}
 	defer file.Close()
-	copied, err := a.copyForSending(ctx, file, to)
+	copied, err := s.copyForSending(ctx, file, to)
 	if err != nil {
-		return "", invalid("%s cannot be sent: %w", path, err)
+		return "", errs.Invalid("%s cannot be sent: %w", path, err)
 	}
 	return copied, nil
 }
 
 // RetryMessage sends a failed delivery again.
-func (a *App) RetryMessage(ctx context.Context, query struct{ ID int64 }) (store.Delivery, error) {
-	if err := a.store.RetryDelivery(ctx, query.ID); errors.Is(err, store.ErrNotFound) {
+func (s *Chats) RetryMessage(ctx context.Context, query api.RetryRequest) (store.Delivery, error) {
+	if err := s.store.RetryDelivery(ctx, query.ID); errors.Is(err, store.ErrNotFound) {
 		return store.Delivery{}, notFound("no failed message has the id %d; `chela message list` shows them", query.ID)
 	} else if err != nil {
 		return store.Delivery{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
 	defer cancel()
-	return a.awaitDelivery(ctx, query.ID)
+	return s.awaitDelivery(ctx, query.ID)
 }

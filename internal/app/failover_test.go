@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
@@ -98,7 +99,7 @@ func TestCooldownOutlivesARestartAndThenThePrimaryIsBack(t *testing.T) {
 		second := r.Say("hi")
 		replied(t, second, "from c")
 		same(t, "notices", []int{len(first.Notices), len(second.Notices)}, []int{1, 0})
-		status, err := r.App.Status(t.Context())
+		status, err := r.App.Reports.Status(t.Context(), struct{}{})
 		r.Must(err)
 		same(t, "cooldowns", len(status.Cooldowns), 4)
 		down = false
@@ -169,7 +170,7 @@ func TestSpendingCeilings(t *testing.T) {
 			for _, want := range []int{c.calls, c.day, c.day + c.calls} {
 				failed(t, r.Wait(r.Send(in)), work.CauseLimit, c.key)
 				same(t, c.spending+": calls", calls, want)
-				_, err := r.App.Change(t.Context(), apptest.Main, app.Delete) // lifts no ceiling
+				_, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: api.Delete}) // lifts no ceiling
 				r.Must(err)
 				time.Sleep(13 * time.Hour)
 			}

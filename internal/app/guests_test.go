@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -46,7 +46,7 @@ func ownerReadsNotes(r *apptest.Rig) {
 
 func TestAGuestSeesWhatWasSaidInAGroupAndNotWhatTheOwnersTurnsRead(t *testing.T) {
 	overBothAPIs(t, func(r *apptest.Rig) {
-		r.Must(r.App.Store().AddNote(t.Context(), store.PendingNote{Key: "note", SessionKey: groupKey, Kind: store.NoteEvent, Line: "a private reminder"}))
+		r.Must(r.DB.AddNote(t.Context(), store.PendingNote{Key: "note", SessionKey: groupKey, Kind: store.NoteEvent, Line: "a private reminder"}))
 		ownerReadsNotes(r)
 		aside := inGroup(true, "said from the terminal")
 		aside.From, aside.Route = work.LocalOwner("cli"), work.Route{}
@@ -60,7 +60,7 @@ func TestAGuestSeesWhatWasSaidInAGroupAndNotWhatTheOwnersTurnsRead(t *testing.T)
 		for _, private := range []string{"4711", "MEMORY.md", "narration", "private reasoning", "private reminder", "from the terminal"} {
 			omits(r, string(first.Body), private)
 		}
-		rebuilt, err := r.App.Request(r.Context(), app.RunQuery{RunID: id, Request: 1})
+		rebuilt, err := r.App.Reports.RequestBody(r.Context(), api.RunQuery{RunID: id, Request: 1})
 		r.Must(err)
 		same(r, "the rebuilt request", rebuilt, string(first.Body))
 
@@ -80,7 +80,7 @@ func TestASummaryOfTheOwnersTurnsDoesNotReachAGuest(t *testing.T) {
 	compact := inGroup(true, "/compact")
 	compact.Route = work.Route{}
 	r.Wait(r.Send(compact))
-	session, err := r.App.Session(t.Context(), groupKey)
+	session, err := r.App.Sessions.Get(t.Context(), groupKey)
 	r.Must(err)
 	same(t, "compactions", session.Compactions, 1)
 
@@ -92,11 +92,11 @@ func TestASummaryOfTheOwnersTurnsDoesNotReachAGuest(t *testing.T) {
 func TestAJobInAGroupSeesWhatAGuestWouldAndKeepsItsOwnResults(t *testing.T) {
 	r := start(t, "")
 	ownerReadsNotes(r)
-	r.Must(r.App.Store().AddNote(t.Context(), store.PendingNote{Key: "note", SessionKey: groupKey, Kind: store.NoteEvent, Line: "a private reminder"}))
+	r.Must(r.DB.AddNote(t.Context(), store.PendingNote{Key: "note", SessionKey: groupKey, Kind: store.NoteEvent, Line: "a private reminder"}))
 	r.Write("menu.md", "soup for 12\n")
 	job := inGroup(true, "post the menu")
 	job.From, job.Lane = work.Sender{Channel: "cron", Owner: true}, work.Background
-	r.App.Confine(t.Context(), &job, true, "isolated")
+	r.App.Chats.Confine(t.Context(), &job, true, "isolated")
 	r.Model.Play(use("read", `{"path":"menu.md"}`), reply{Text: "There is soup."}, reply{Text: "ok"})
 	replied(r, r.Wait(r.Send(job)), "There is soup.")
 	mentions(t, string(lastRequest(r).Body), "add sushi", "Noted.", "soup for 12")
@@ -112,7 +112,7 @@ func TestATurnFromTheTerminalThatIsDeliveredToAGuestHoldsNothingPrivate(t *testi
 	r := start(t, `commands: {ownerAllowFrom: [1]}, channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [1, 7]}}`)
 	r.Write("USER.md", "lives at Elm Street\n")
 	r.Say("the safe's code is 4711")
-	r.Must(r.App.Store().AddNote(t.Context(), store.PendingNote{Key: "note", SessionKey: apptest.Main, Kind: store.NoteEvent, Line: "a private reminder"}))
+	r.Must(r.DB.AddNote(t.Context(), store.PendingNote{Key: "note", SessionKey: apptest.Main, Kind: store.NoteEvent, Line: "a private reminder"}))
 	deliverTo := func(id string) string {
 		in := apptest.Input("say good morning")
 		in.From, in.Route = work.LocalOwner("cli"), work.Route{Channel: "telegram", Account: "default", To: id}
@@ -139,7 +139,7 @@ func TestAGuestIsNotShownAPrivateMessageThatWasDroppedFromTheQueue(t *testing.T)
 	r.Send(inGroup(true, "who wants sushi?"))
 	r.Send(inGroup(false, "first"))
 	last := r.Send(inGroup(false, "second"))
-	_, err := r.App.Stop(t.Context(), groupKey, running)
+	_, err := r.App.Turns.Stop(t.Context(), api.StopRequest{SessionKey: groupKey, InputID: running})
 	r.Must(err)
 	r.Wait(last)
 	mentions(t, lastRequest(r).Said(), "who wants sushi?")
@@ -185,7 +185,7 @@ func TestGuestsShareACeilingThatLeavesTheOwnerAlone(t *testing.T) {
 
 func TestRevokingASenderStopsTheirRunAndTheirQueue(t *testing.T) {
 	r := start(t, "")
-	r.Must(r.App.Store().AddPairing(t.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: "7", ChatID: "7"}))
+	r.Must(r.DB.AddPairing(t.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: "7", ChatID: "7"}))
 	r.Model.Script(func(req fakemodel.Request) reply {
 		return reply{Text: "late", Hang: strings.Contains(req.Fresh(), "slow")}
 	})
@@ -195,7 +195,7 @@ func TestRevokingASenderStopsTheirRunAndTheirQueue(t *testing.T) {
 	next.Mode = work.Followup
 	waiting := r.Send(next)
 
-	_, err := r.App.RevokePairing(t.Context(), app.PairingQuery{Channel: "telegram", Who: "7"})
+	_, err := r.App.Pairings.Revoke(t.Context(), api.PairingQuery{Channel: "telegram", Who: "7"})
 	r.Must(err)
 	same(t, "the run", r.Wait(running).Status, work.Aborted)
 	same(t, "the waiting message", r.Wait(waiting).Status, work.Aborted)
@@ -205,10 +205,10 @@ func TestRevokingASenderStopsTheirRunAndTheirQueue(t *testing.T) {
 func TestAGuestCannotReopenAnArchivedSession(t *testing.T) {
 	r := start(t, "")
 	r.Wait(r.Send(guestSays("hello")))
-	_, err := r.App.Change(t.Context(), guestKey, app.Archive)
+	_, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: guestKey, Action: api.Archive})
 	r.Must(err)
 	mentions(t, r.Wait(r.Send(guestSays("/new"))).Error, store.ErrArchived.Error())
-	session, err := r.App.Session(t.Context(), guestKey)
+	session, err := r.App.Sessions.Get(t.Context(), guestKey)
 	r.Must(err)
 	same(t, "archived", session.Archived(), true)
 }

@@ -11,15 +11,15 @@ import (
 )
 
 // externalHarnesses returns the harnesses, beside the built-in one, that may take a run of in.
-func (a *App) externalHarnesses(cfg *config.Config, agent config.Agent, in work.Input) []attempt.Harness {
-	host := acp.Host{Builtin: a.builtin, Version: version.Number, Ask: a.Waits.AskOwner}
+func (s *Turns) externalHarnesses(cfg *config.Config, agent config.Agent, in work.Input) []attempt.Harness {
+	host := acp.Host{Builtin: s.builtin, Version: version.Number, Ask: s.waits.AskOwner}
 	return host.Harnesses(cfg, agent.AgentRuntime, func() []acp.Agent {
-		return a.pluginsOf(cfg, agent, in).Agents(cmp.Or(in.Options.Model, agent.Model.Primary))
+		return s.extensions.pluginsOf(cfg, agent, in).Agents(cmp.Or(in.Options.Model, agent.Model.Primary))
 	})
 }
 
 // needsModel is false for an input that goes to an external agent, which brings its own.
-func (a *App) needsModel(in work.Input) bool {
-	_, agent, err := a.sessionKey("", in.SessionKey)
-	return err != nil || len(a.externalHarnesses(a.Config(), agent, in)) == 0
+func (s *Turns) needsModel(in work.Input) bool {
+	_, agent, err := s.sessionKey("", in.SessionKey)
+	return err != nil || len(s.externalHarnesses(s.Config(), agent, in)) == 0
 }

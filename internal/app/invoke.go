@@ -19,16 +19,16 @@ import (
 // Invoke makes one call for the owner, with no model, as if in the session named. It is a run like
 // any other, but in a session of its own that is then deleted. A tool that the pool lacks, or that
 // gateway.tools bars, gives store.ErrNotFound.
-func (a *App) Invoke(ctx context.Context, sessionKey, channel string, call tool.Call, action string) (tool.Result, error) {
-	key, agent, err := a.sessionKey("", sessionKey)
+func (s *Turns) Invoke(ctx context.Context, sessionKey, channel string, call tool.Call, action string) (tool.Result, error) {
+	key, agent, err := s.sessionKey("", sessionKey)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	rules := a.Config().Gateway.Tools
+	rules := s.Config().Gateway.Tools
 	barred := slices.DeleteFunc([]string{"exec", "process", "apply_patch", "sessions_spawn", "sessions_send", "cron", "gateway", "nodes"},
 		func(name string) bool { return toolpool.Matches(rules.Allow, name) })
 	barred = append(barred, rules.Deny...)
-	session, err := a.store.Session(ctx, key)
+	session, err := s.store.Session(ctx, key)
 	if ignoreNotFound(err) != nil {
 		return tool.Result{}, err
 	}
@@ -38,7 +38,7 @@ func (a *App) Invoke(ctx context.Context, sessionKey, channel string, call tool.
 	}
 	in.SessionKey = work.SessionKey(agent.ID, "invoke:"+in.ID)
 
-	preview, err := a.Preview(ctx, in)
+	preview, err := s.reports.Preview(ctx, in)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -47,16 +47,16 @@ func (a *App) Invoke(ctx context.Context, sessionKey, channel string, call tool.
 		return tool.Result{}, notFound("Tool not available: %s (see `chela tool-pool --why`, and gateway.tools)", call.Name)
 	}
 	call.Arguments = withAction(call, action, preview.Pool.Specs())
-	if _, err := a.Send(ctx, in); err != nil {
+	if _, err := s.Send(ctx, in); err != nil {
 		return tool.Result{}, err
 	}
 	// This also stops the call, if the caller has left. A session that stays does no harm.
-	defer func() { _, _ = a.runner.Change(context.WithoutCancel(ctx), in.SessionKey, a.store.DeleteTemporary) }()
-	outcome, err := a.Wait(ctx, in.ID)
+	defer func() { _, _ = s.runner.Change(context.WithoutCancel(ctx), in.SessionKey, s.store.DeleteTemporary) }()
+	outcome, err := s.Wait(ctx, in.ID)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	return a.resultOf(ctx, outcome)
+	return s.resultOf(ctx, outcome)
 }
 
 // withAction adds action to a call's arguments, if the tool takes one and the call has none.
@@ -73,14 +73,14 @@ func withAction(call tool.Call, action string, specs []llm.ToolSpec) json.RawMes
 	return merged
 }
 
-func (a *App) resultOf(ctx context.Context, outcome work.Outcome) (tool.Result, error) {
-	session, err := a.store.Session(ctx, outcome.SessionKey)
+func (s *Turns) resultOf(ctx context.Context, outcome work.Outcome) (tool.Result, error) {
+	session, err := s.store.Session(ctx, outcome.SessionKey)
 	if errors.Is(err, store.ErrNotFound) {
 		return tool.Result{}, errors.New(outcome.Error)
 	} else if err != nil {
 		return tool.Result{}, err
 	}
-	entries, err := a.store.LiveEntries(ctx, session)
+	entries, err := s.store.LiveEntries(ctx, session)
 	for _, e := range entries {
 		if e.Is(llm.ToolResult) {
 			return tool.Result{Content: e.Message.Content, IsError: e.Message.IsError, Details: e.Message.Details}, nil

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
@@ -208,7 +208,7 @@ func TestKeyReachesNoRequestEventOrFile(t *testing.T) {
 	}
 	summary := transcript.New()
 	summary.Compaction = &transcript.Compaction{Summary: apptest.Key, FirstKept: 1}
-	_, err := r.App.Import(t.Context(), app.Import{SessionKey: "imported",
+	_, err := r.App.Sessions.Import(t.Context(), api.ImportRequest{SessionKey: "imported",
 		Entries: []transcript.Entry{transcript.Of(apptest.Call("exec", `{"command":"login `+apptest.Key+`"}`)), summary}})
 	r.Must(err)
 	text, err := json.Marshal(seen)

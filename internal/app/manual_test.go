@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/api"
 	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/core/event"
@@ -24,11 +25,11 @@ func toolResult(r *apptest.Rig, name, args string) string {
 	r.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{{Name: name, Args: args}}}, fakemodel.Reply{Text: "done"})
 	in := apptest.Input("go")
 	in.CanAsk = true
-	outcome, err := r.App.Turn(r.Context(), in, func(e event.Event) {
+	outcome, err := r.App.Turns.Run(r.Context(), api.TurnRequest{Input: in, OnEvent: func(e event.Event) {
 		if request, ok := approval.FromEvent(e); ok {
 			r.Must(r.App.Waits.Approve(r.Context(), request.ID, approval.AllowOnce, in.From))
 		}
-	})
+	}})
 	if err != nil || outcome.Status != work.OK {
 		r.Fatalf("%s %s: %+v, %v", name, args, outcome, err)
 	}

@@ -11,17 +11,17 @@ import (
 	"chela/internal/store"
 )
 
-// clean returns content as it may be stored: valid text, without secrets.
-func (a *App) clean(content []llm.Block) []llm.Block {
+// cleanBlocks returns content as it may be stored: valid text, without secrets.
+func cleanBlocks(secrets *secret.Set, content []llm.Block) []llm.Block {
 	content = slices.Clone(content)
 	for i := range content {
 		content[i].Text = strings.ToValidUTF8(content[i].Text, "\uFFFD")
 	}
-	return transcript.MaskBlocks(content, a.Secrets)
+	return transcript.MaskBlocks(content, secrets)
 }
 
 // cleanEntry makes an entry that another program wrote fit to be stored.
-func (a *App) cleanEntry(e transcript.Entry) transcript.Entry {
+func cleanEntry(secrets *secret.Set, e transcript.Entry) transcript.Entry {
 	validJSON := func(raw json.RawMessage) json.RawMessage {
 		if !json.Valid(raw) {
 			return nil
@@ -30,20 +30,20 @@ func (a *App) cleanEntry(e transcript.Entry) transcript.Entry {
 	}
 	e.Foreign = validJSON(e.Foreign)
 	if c := e.Compaction; c != nil {
-		c.Request = a.clean(c.Request)
+		c.Request = cleanBlocks(secrets, c.Request)
 	}
 	if m := e.Message; m != nil {
-		m.Content, m.Details = a.clean(m.Content), validJSON(m.Details)
+		m.Content, m.Details = cleanBlocks(secrets, m.Content), validJSON(m.Details)
 		for i, b := range m.Content {
 			m.Content[i].Arguments = validJSON(b.Arguments)
 		}
 	}
-	return transcript.Mask([]transcript.Entry{e}, a.Secrets)[0]
+	return transcript.Mask([]transcript.Entry{e}, secrets)[0]
 }
 
-// shown returns a session without the secrets that its first message or its label may hold.
-func (a *App) shown(s store.Session) store.Session {
-	s.Title, s.Settings.Label = a.Secrets.MaskTruncated(s.Title), a.Secrets.Mask(s.Settings.Label)
+// maskSession returns a session without the secrets that its first message or its label may hold.
+func maskSession(secrets *secret.Set, s store.Session) store.Session {
+	s.Title, s.Settings.Label = secrets.MaskTruncated(s.Title), secrets.Mask(s.Settings.Label)
 	return s
 }
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/store"
@@ -18,9 +18,9 @@ func TestAnImportLeavesNoSecretInAnyPartOfAMessage(t *testing.T) {
 	r := apptest.New(t, apptest.Setup{})
 	said := llm.UserText("my key is " + apptest.Key)
 	said.Preamble = "[From " + apptest.Key + "]"
-	session, err := r.App.Import(t.Context(), app.Import{SessionKey: "brought", Entries: []transcript.Entry{transcript.Of(said)}})
+	session, err := r.App.Sessions.Import(t.Context(), api.ImportRequest{SessionKey: "brought", Entries: []transcript.Entry{transcript.Of(said)}})
 	r.Must(err)
-	entries, err := r.App.Entries(t.Context(), session.ID, 1, 2)
+	entries, err := r.App.Sessions.Entries(t.Context(), api.EntriesRequest{SessionID: session.ID, From: 1, To: 2})
 	r.Must(err)
 	if stored, _ := json.Marshal(entries); !strings.Contains(string(stored), "[From ") || strings.Contains(string(stored), apptest.Key) {
 		t.Errorf("stored: %s", stored)
@@ -67,10 +67,10 @@ func TestAKeyThatBecomesKnownLaterIsMaskedWhereverItIsRead(t *testing.T) {
 		omits(t, string(text), key)
 	}
 	hides(r.Entries(apptest.Main), nil)
-	hides(r.App.Sessions(t.Context(), store.SessionFilter{}))
-	hides(r.App.Conversation(t.Context(), apptest.Main, store.Window{}))
-	hides(r.App.SearchSessions(t.Context(), app.Search{Words: "you said"}))
-	hides(r.App.Request(t.Context(), app.RunQuery{RunID: id, Request: 1}))
+	hides(r.App.Sessions.List(t.Context(), store.SessionFilter{}))
+	hides(r.App.Sessions.Conversation(t.Context(), apptest.Main, store.Window{}))
+	hides(r.App.Sessions.Search(t.Context(), api.SearchRequest{Words: "you said"}))
+	hides(r.App.Reports.RequestBody(t.Context(), api.RunQuery{RunID: id, Request: 1}))
 	r.Say("again")
 	hides(string(lastRequest(r).Body), nil)
 }

@@ -11,15 +11,15 @@ import (
 func TestACommandThatWasCutOffIsNotCarriedOutAgain(t *testing.T) {
 	r := start(t, "")
 	r.Say("hello")
-	before, err := r.App.Session(t.Context(), apptest.Main)
+	before, err := r.App.Sessions.Get(t.Context(), apptest.Main)
 	r.Must(err)
 	in := apptest.Input("/new")
 	in.ID = "delivered twice"
-	_, err = r.App.Store().BeginCommand(t.Context(), in.ID) // all that a process which died in the command has left
+	_, err = r.DB.BeginCommand(t.Context(), in.ID) // all that a process which died in the command has left
 	r.Must(err)
 
 	mentions(t, r.Wait(r.Send(in)).Error, "cut off")
-	after, err := r.App.Session(t.Context(), apptest.Main)
+	after, err := r.App.Sessions.Get(t.Context(), apptest.Main)
 	r.Must(err)
 	same(t, "the transcript", after.ID, before.ID)
 }
@@ -29,7 +29,7 @@ func TestAnEventOutlivesAMessageThatIsStoppedInTheQueue(t *testing.T) {
 	r.Model.Play(reply{Hang: true}, reply{Text: "ok"}, reply{Text: "ok"})
 	r.Send(apptest.Input("slow"))
 	r.Must(r.Model.AwaitRequests(t.Context(), 1))
-	r.Must(r.App.Wake(t.Context(), app.Wake{ID: "event", Text: "the parcel has come", Later: true}))
+	r.Must(r.App.Turns.Wake(t.Context(), app.Wake{ID: "event", Text: "the parcel has come", Later: true}))
 	waiting := apptest.Input("withdrawn")
 	waiting.Mode = work.Followup
 	r.Send(waiting)

@@ -131,7 +131,7 @@ func TestCrashAtEveryCommitLosesAndRepeatsNothing(t *testing.T) {
 			after.Must(os.WriteFile(filepath.Join(after.State, name), content, 0o600))
 		}
 		after.Write("marks", left.marks)
-		after.App = after.Open()
+		after.App, after.DB = after.Open()
 		_, err := after.App.Recover(t.Context())
 		after.Must(err)
 		replied(t, after.Wait("one"), "done")

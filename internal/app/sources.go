@@ -3,6 +3,8 @@ package app
 import (
 	"context"
 
+	"chela/internal/base/errs"
+	"chela/internal/store"
 	"chela/internal/tools/client"
 	"chela/internal/tools/cron"
 	"chela/internal/tools/message"
@@ -13,21 +15,19 @@ import (
 
 // sources are where a run's tools come from, beside the file, command, skill and memory tools that
 // the attempt makes itself.
-func (a *App) sources() []toolpool.Source {
+func (a *App) sources(db *store.Store, restart func()) []toolpool.Source {
 	return []toolpool.Source{
-		message.Source(a),
-		a.sessionTools().Source,
+		message.Source(a.Chats),
+		func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
+			return a.Turns.sessionTools(db).Source(ctx, run)
+		},
 		ifReachable(a.mcp.Offer),
 		ifReachable(a.lsp.Offer),
-		cron.Source(a.jobs),
+		cron.Source(a.Jobs),
 		client.Source,
 		web.New().Source,
-		a.gatewayTool(),
+		selfupdate.Host{Restart: restart, Status: func(ctx context.Context) (any, error) { return a.Reports.Status(ctx, struct{}{}) }}.Source,
 	}
-}
-
-func (a *App) gatewayTool() toolpool.Source {
-	return selfupdate.Host{Restart: a.restart, Status: func(ctx context.Context) (any, error) { return a.Status(ctx) }}.Source
 }
 
 // ifReachable keeps a guest who could not call a source's servers from causing them to start. A pool
@@ -39,4 +39,19 @@ func ifReachable(source toolpool.Source) toolpool.Source {
 		}
 		return source(ctx, run)
 	}
+}
+
+func (a *App) newBook(db *store.Store) *cron.Jobs {
+	return &cron.Jobs{
+		Store: db, Config: a.Config, Secrets: a.Secrets, CompleteRoute: a.Chats.CompleteRoute, CheckModel: a.checkJobModel,
+		IsOwnersChat: a.Chats.IsOwnersChat, Invalid: errs.Invalid, Changed: make(chan struct{}, 1),
+	}
+}
+
+func (a *App) checkJobModel(ctx context.Context, agentID, model string) error {
+	agent, err := a.Config().Agent(agentID)
+	if err == nil {
+		_, err = a.Snapshot().Models.Resolve(ctx, agent, model)
+	}
+	return err
 }

@@ -3,6 +3,7 @@ package app_test
 import (
 	"testing"
 
+	"chela/internal/api"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
@@ -20,7 +21,7 @@ func TestAModelWithNoKnownPriceMeetsTheDollarCeiling(t *testing.T) {
 	in.Lane = work.Background
 	replied(t, r.Wait(r.Send(in)), "hi")
 	failed(t, r.Wait(r.Send(in)), work.CauseLimit, "unattendedPerDay.usd", "hosted/new has no known price")
-	report, err := r.App.Usage(t.Context(), 1)
+	report, err := r.App.Reports.Usage(t.Context(), api.UsageRequest{Days: 1})
 	r.Must(err)
 	same(t, "the cost that is shown", report.Total.Cost, 0.0)
 	same(t, "unpriced tokens", report.UnpricedTokens, 900_100)
@@ -30,9 +31,9 @@ func TestAReplyThatBreaksOffIsCounted(t *testing.T) {
 	overBothAPIs(t, func(r *apptest.Rig) {
 		r.Model.Play(reply{Text: "a long answer that never ends", Cut: true}, reply{Text: "whole", Usage: &llm.Usage{Input: 10, Output: 1}})
 		replied(r, r.Say("hello"), "whole")
-		report, err := r.App.Usage(r.Context(), 1)
+		report, err := r.App.Reports.Usage(r.Context(), api.UsageRequest{Days: 1})
 		r.Must(err)
-		session, err := r.App.Session(t.Context(), apptest.Main)
+		session, err := r.App.Sessions.Get(t.Context(), apptest.Main)
 		r.Must(err)
 		same(r, "calls", report.Total.Calls, 2)
 		if report.Total.Tokens < 100 || session.InputTokens+session.OutputTokens != report.Total.Tokens {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/app/builtin"
 	"chela/internal/config"
@@ -30,7 +31,7 @@ func TestRightsComeFromTheSender(t *testing.T) {
 		"":                    {From: work.Sender{Channel: "slack", ID: "2"}},
 		"exec":                {From: work.Sender{Owner: true}, Options: work.Options{Tools: work.ToolFilter{Simple: true, Deny: []string{"READ"}, DenyPrefix: []string{"ED"}}}},
 	} {
-		s, err := r.App.Surface(t.Context(), in)
+		s, err := r.App.Reports.Surface(t.Context(), in)
 		r.Must(err)
 		var names []string
 		for _, e := range s.Tools {
@@ -49,7 +50,7 @@ func TestRightsComeFromTheSender(t *testing.T) {
 
 func TestRouteFindsWhatAPromptIsAbout(t *testing.T) {
 	r := apptest.New(t, apptest.Setup{})
-	s, err := r.App.Surface(t.Context(), apptest.Input(""))
+	s, err := r.App.Reports.Surface(t.Context(), apptest.Input(""))
 	r.Must(err)
 	for prompt, want := range map[string]string{ // labelled by a model
 		"run the unit tests": "exec", "fix the typo in the README": "edit", "what did we decide last time?": "memory_search",
@@ -59,7 +60,7 @@ func TestRouteFindsWhatAPromptIsAbout(t *testing.T) {
 	} {
 		name, isCommand := strings.CutPrefix(want, "/")
 		matches := s.Route(prompt, 5)
-		if i := slices.IndexFunc(matches, func(m app.Match) bool { return m.Kind == "command" == isCommand }); i < 0 || matches[i].Name != name {
+		if i := slices.IndexFunc(matches, func(m api.Match) bool { return m.Kind == "command" == isCommand }); i < 0 || matches[i].Name != name {
 			t.Errorf("%s: %v, want %s", prompt, matches, want)
 		}
 	}

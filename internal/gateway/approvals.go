@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
 	"chela/internal/core/event"
 	"chela/internal/store"
@@ -41,14 +42,14 @@ func (h *hub) sendApproval(e event.Event) {
 func (h *hub) toApprovers(name string, payload object) {
 	data := encode(payload)
 	for c := range h.conns {
-		if c.may(protocol.Approvals) && !c.has(protocol.CapQuiet) {
+		if c.scopes.Allow(api.Approvals) && !c.has(protocol.CapQuiet) {
 			c.emit(name, data)
 		}
 	}
 }
 
-func (s *Server) approvalList(r *request) (any, error) {
-	requests, err := s.app.Waits.Approvals(r.ctx, "")
+func approvalList(r *request) (any, error) {
+	requests, err := r.app.Waits.Approvals(r.ctx, "")
 	rows := []object{}
 	for _, waiting := range requests {
 		rows = append(rows, approvalRow(waiting))
@@ -56,7 +57,7 @@ func (s *Server) approvalList(r *request) (any, error) {
 	return rows, err
 }
 
-func (s *Server) approvalResolve(r *request, p struct{ ID, Decision string }) (any, error) {
+func approvalResolve(r *request, p struct{ ID, Decision string }) (any, error) {
 	if p.ID == "" {
 		return nil, r.missing("id")
 	}
@@ -64,7 +65,7 @@ func (s *Server) approvalResolve(r *request, p struct{ ID, Decision string }) (a
 	if err != nil {
 		return nil, badRequest("%v", err)
 	}
-	return object{"ok": true}, s.app.Waits.Approve(s.life, p.ID, decision, r.conn.sender())
+	return object{"ok": true}, r.app.Waits.Approve(r.life, p.ID, decision, r.conn.sender())
 }
 
 type approvalParams struct {
@@ -74,7 +75,7 @@ type approvalParams struct {
 }
 
 // approvalAsk puts a client's own question to the owner. chela runs nothing and remembers nothing for it.
-func (s *Server) approvalAsk(r *request, p approvalParams) (any, error) {
+func approvalAsk(r *request, p approvalParams) (any, error) {
 	const maxCommandBytes = 128 << 10
 	switch {
 	case strings.TrimSpace(p.Command) == "":
@@ -83,15 +84,15 @@ func (s *Server) approvalAsk(r *request, p approvalParams) (any, error) {
 		return nil, badRequest("invalid %s params: timeoutMs cannot be negative, nor the command over 128 KiB", r.Method)
 	}
 	wait := cmp.Or(time.Duration(min(p.TimeoutMs, (24*time.Hour).Milliseconds()))*time.Millisecond, approval.Patience)
-	s.hub.mu.Lock() // so that nobody hears of its end before its start
-	opened, decided, err := s.app.Waits.RequestApproval(approval.Request{
+	r.hub.mu.Lock() // so that nobody hears of its end before its start
+	opened, decided, err := r.app.Waits.RequestApproval(approval.Request{
 		Kind: "exec", Summary: "a client wants to run a command", Command: p.Command, Cwd: p.Cwd, AgentID: p.AgentID,
 		AllowedDecisions: []approval.Decision{approval.AllowOnce, approval.AllowAlways, approval.Deny},
 	}, wait)
 	if err == nil {
-		s.hub.toApprovers("exec.approval.requested", approvalRow(opened))
+		r.hub.toApprovers("exec.approval.requested", approvalRow(opened))
 	}
-	s.hub.mu.Unlock()
+	r.hub.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
@@ -112,12 +113,12 @@ func (s *Server) approvalAsk(r *request, p approvalParams) (any, error) {
 }
 
 // approvalsGet shows the policy and the allowlists as OpenClaw's approvals document.
-func (s *Server) approvalsGet(r *request) (any, error) {
-	rules, err := s.app.Allowlist(r.ctx, "")
+func approvalsGet(r *request) (any, error) {
+	rules, err := r.app.Approvals.Allowlist(r.ctx, "")
 	if err != nil {
 		return nil, err
 	}
-	cfg, agents := s.app.Config(), map[string]object{}
+	cfg, agents := r.app.Config(), map[string]object{}
 	for _, agent := range cfg.AllAgents() {
 		security, ask := agent.Tools.Exec.Rules()
 		agents[agent.ID] = object{"security": security, "ask": ask, "allowlist": []any{}}

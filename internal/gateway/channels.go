@@ -1,14 +1,14 @@
 package gateway
 
 import (
-	"chela/internal/api/protocol"
+	"chela/internal/api"
 )
 
 // addChannels puts the chat accounts into a health payload, in OpenClaw's shape.
-func (s *Server) addChannels(r *request, payload object) error {
+func addChannels(r *request, payload object) error {
 	channels, order, labels := object{}, []string{}, object{}
-	if len(s.app.Config().ChannelAccounts()) > 0 && r.conn.may(protocol.Read) {
-		report, err := s.app.Channels(r.ctx, struct{}{})
+	if len(r.app.Config().ChannelAccounts()) > 0 && r.conn.scopes.Allow(api.Read) {
+		report, err := r.app.Chats.Channels(r.ctx, struct{}{})
 		if err != nil {
 			return err
 		}
@@ -23,7 +23,7 @@ func (s *Server) addChannels(r *request, payload object) error {
 			if channels[a.Channel] == nil {
 				first := state()
 				first["accounts"], channels[a.Channel] = object{}, first
-				platform, _ := s.app.Config().Platforms.Find(a.Channel)
+				platform, _ := r.app.Config().Platforms.Find(a.Channel)
 				order, labels[a.Channel] = append(order, a.Channel), platform.Name
 			}
 			channels[a.Channel].(object)["accounts"].(object)[a.Account] = state()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/config"
@@ -48,11 +49,11 @@ type messageParams struct {
 	TimeoutMs      *int              `json:"timeoutMs"`
 }
 
-func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
+func inputOf(r *request, p messageParams) (in work.Input, err error) {
 	if p.IdempotencyKey == "" {
 		return in, r.missing("idempotencyKey")
 	}
-	address, err := s.app.Resolve(s.life, app.Address{Agent: p.AgentID, SessionKey: p.SessionKey, SessionID: p.SessionID})
+	address, err := r.app.Sessions.Resolve(r.life, api.Address{Agent: p.AgentID, SessionKey: p.SessionKey, SessionID: p.SessionID})
 	if err != nil {
 		return in, err
 	}
@@ -61,7 +62,7 @@ func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
 	}
 	in = work.Input{
 		ID: p.IdempotencyKey, SessionKey: address.SessionKey, SessionID: address.SessionID, From: r.conn.sender(),
-		CanAsk:  r.conn.may(protocol.Approvals),
+		CanAsk:  r.conn.scopes.Allow(api.Approvals),
 		Options: work.Options{Model: p.Model, Thinking: p.Thinking, System: p.System, PromptMode: p.PromptMode},
 	}
 	if ms := p.TimeoutMs; ms != nil && p.Timeout == nil {
@@ -80,7 +81,7 @@ func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
 		return in, badRequest("a message may have at most %d attachments; send the rest in another", maxAttachments)
 	}
 	for i, a := range p.Attachments {
-		block, err := a.block(s.life)
+		block, err := a.block(r.life)
 		if err != nil {
 			return in, badRequest("attachment %s cannot be used: %v", cmp.Or(a.FileName, fmt.Sprint(i+1)), err)
 		}
@@ -89,15 +90,15 @@ func (s *Server) input(r *request, p messageParams) (in work.Input, err error) {
 	return in, nil
 }
 
-// send hands an input to the app. If the input is new, the response with the given status goes
+// sendInput hands an input to the app. If the input is new, the response with the given status goes
 // out ahead of all its events. If it is a repeat, nothing is sent.
-func (s *Server) send(r *request, in work.Input, status string) (app.Receipt, error) {
+func sendInput(r *request, in work.Input, status string) (app.Receipt, error) {
 	defer r.pass()
-	defer s.hub.hold(in.ID)()
+	defer r.hub.hold(in.ID)()
 	if text := strings.TrimSpace(in.Message.Text()); strings.EqualFold(text, "/stop") {
 		defer time.AfterFunc(stopHeadStart, r.pass).Stop()
 	}
-	receipt, err := s.app.Send(s.life, in)
+	receipt, err := r.app.Turns.Send(r.life, in)
 	if err == nil && !receipt.Duplicate {
 		r.reply(object{"runId": receipt.ID, "status": status, "acceptedAt": receipt.At.UnixMilli(),
 			"sessionKey": receipt.SessionKey, "agentId": work.AgentOf(receipt.SessionKey)})
@@ -105,9 +106,9 @@ func (s *Server) send(r *request, in work.Input, status string) (app.Receipt, er
 	return receipt, err
 }
 
-// repeat answers a key that has been used before.
-func (s *Server) repeat(ctx context.Context, id string) (any, error) {
-	switch outcome, err := s.app.Outcome(ctx, id); {
+// answerRepeat answers a key that has been used before.
+func answerRepeat(r *request, id string) (any, error) {
+	switch outcome, err := r.app.Turns.Outcome(r.ctx, id); {
 	case err != nil:
 		return nil, err
 	case outcome == nil:
@@ -119,54 +120,54 @@ func (s *Server) repeat(ctx context.Context, id string) (any, error) {
 
 func runResult(id string, o work.Outcome) (any, error) {
 	if o.Status == work.OK {
-		return object{"runId": id, "status": "ok", "summary": "completed", "result": app.ResultOf(o)}, nil
+		return object{"runId": id, "status": "ok", "summary": "completed", "result": protocol.ResultOf(o)}, nil
 	}
 	return object{"runId": id, "status": "error", "summary": o.Error, "aborted": o.Status == work.Aborted},
 		&protocol.Error{Code: protocol.Unavailable, Message: o.Error, Retryable: o.Retryable(), Details: protocol.Details{Cause: o.Cause}}
 }
 
-func (s *Server) agent(r *request, p messageParams) (any, error) {
-	in, err := s.input(r, p)
+func agentRun(r *request, p messageParams) (any, error) {
+	in, err := inputOf(r, p)
 	if err != nil {
 		return nil, err
 	}
 	in.Mode = work.Followup // the caller waits for a reply of its own
 	if p.Deliver {
 		route := work.Route{Channel: cmp.Or(p.ReplyChannel, p.Channel), Account: cmp.Or(p.ReplyAccountID, p.AccountID), To: cmp.Or(p.ReplyTo, p.To)}
-		if in.Route, err = s.app.CompleteRoute(s.life, route); err != nil {
+		if in.Route, err = r.app.Chats.CompleteRoute(r.life, route); err != nil {
 			return nil, err
 		}
 		in.Delivery = work.DeliverReplies
 	}
-	receipt, err := s.send(r, in, "accepted")
+	receipt, err := sendInput(r, in, "accepted")
 	if err != nil {
 		return nil, err
 	}
 	if receipt.Duplicate {
-		return s.repeat(r.ctx, in.ID)
+		return answerRepeat(r, in.ID)
 	}
-	outcome, err := s.app.Wait(r.ctx, in.ID)
+	outcome, err := r.app.Turns.Wait(r.ctx, in.ID)
 	if err != nil {
-		return object{"runId": in.ID, "status": "error", "summary": s.app.Secrets.Mask(err.Error())}, err
+		return object{"runId": in.ID, "status": "error", "summary": r.app.Secrets.Mask(err.Error())}, err
 	}
-	s.hub.catchUp()
+	r.hub.catchUp()
 	return runResult(in.ID, outcome)
 }
 
-func (s *Server) chatSend(r *request, p messageParams) (any, error) {
+func chatSend(r *request, p messageParams) (any, error) {
 	if p.SessionKey == "" {
 		return nil, r.missing("sessionKey")
 	}
 	p.SessionID = "" // here it is only the client's memory of the transcript, and the key decides
-	in, err := s.input(r, p)
+	in, err := inputOf(r, p)
 	if err != nil {
 		return nil, err
 	}
-	switch receipt, err := s.send(r, in, "started"); {
+	switch receipt, err := sendInput(r, in, "started"); {
 	case err != nil:
 		return nil, err
 	case receipt.Duplicate:
-		return s.repeat(r.ctx, in.ID)
+		return answerRepeat(r, in.ID)
 	default:
 		return nil, errAnswered
 	}
@@ -177,7 +178,7 @@ type waitParams struct {
 	TimeoutMs *int   `json:"timeoutMs"`
 }
 
-func (s *Server) agentWait(r *request, p waitParams) (any, error) {
+func agentWait(r *request, p waitParams) (any, error) {
 	r.pass() // it stood in line only so that a message sent just before it is known
 	if p.RunID == "" {
 		return nil, r.missing("runId")
@@ -188,13 +189,13 @@ func (s *Server) agentWait(r *request, p waitParams) (any, error) {
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, patience)
 	defer cancel()
-	o, err := s.app.Wait(ctx, p.RunID)
+	o, err := r.app.Turns.Wait(ctx, p.RunID)
 	if errors.Is(err, store.ErrNotFound) || errors.Is(err, context.DeadlineExceeded) {
 		return object{"runId": p.RunID, "status": "timeout"}, nil
 	} else if err != nil {
 		return nil, err
 	}
-	s.hub.catchUp()
+	r.hub.catchUp()
 	payload := object{"runId": p.RunID, "status": "ok", "startedAt": o.StartedAt.UnixMilli(), "endedAt": o.EndedAt.UnixMilli(), "stopReason": o.StopReason}
 	if o.Status == work.Aborted {
 		payload["stopReason"] = llm.StopAborted
@@ -212,16 +213,16 @@ type abortParams struct {
 	RunID string `json:"runId"`
 }
 
-func (s *Server) chatAbort(r *request, p abortParams) (any, error) {
-	key, err := s.keyOf(r, p.sessionParams)
+func chatAbort(r *request, p abortParams) (any, error) {
+	key, err := keyOf(r, p.sessionParams)
 	if err != nil {
 		return nil, err
 	}
 	defer time.AfterFunc(stopHeadStart, r.pass).Stop()
-	runIDs, err := s.app.Stop(s.life, key, p.RunID)
+	runIDs, err := r.app.Turns.Stop(r.life, api.StopRequest{SessionKey: key, InputID: p.RunID})
 	if err != nil {
 		return nil, err
 	}
-	s.hub.catchUp()
+	r.hub.catchUp()
 	return object{"ok": true, "aborted": len(runIDs) > 0, "runIds": append([]string{}, runIDs...)}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/testkit/fakemodel"
@@ -254,7 +255,7 @@ func TestBadRequestsAreExplainedAndKeepTheConnection(t *testing.T) {
 
 func TestTextEventsStayInProportionToTheReply(t *testing.T) {
 	bus := &event.Bus{}
-	h, c := newHub(bus), &conn{ctx: t.Context(), identity: identity{scopes: []string{"operator.read"}}}
+	h, c := newHub(bus), &conn{ctx: t.Context(), identity: identity{scopes: api.Rights{"operator.read"}}}
 	h.conns[c] = true
 	h.translate(event.Event{Kind: event.Start, RunID: "k"})
 	const pieces, piece = 40_000, "word "

@@ -16,34 +16,34 @@ type configText struct {
 	Saved   bool            `json:"saved,omitempty"`
 }
 
-func (s *Server) configSchema(*request) (any, error) {
-	return config.Schema(s.app.Config().Registry), nil
+func configSchema(r *request) (any, error) {
+	return config.Schema(r.app.Config().Registry), nil
 }
 
-func (s *Server) editor() config.Editor {
-	return config.NewEditor(s.app.Config().Given, s.app.Config().Registry, s.app.Secrets)
+func configEditor(r *request) config.Editor {
+	return config.NewEditor(r.app.Config().Given, r.app.Config().Registry, r.app.Secrets)
 }
 
-func (s *Server) configOpen(*request) (any, error) { return s.configText(false) }
+func configOpen(r *request) (any, error) { return readConfigText(r, false) }
 
-func (s *Server) configText(saved bool) (any, error) {
-	draft, review, err := s.editor().Open()
-	return configText{draft, review, *s.configState.Load(), s.app.Config().Gateway.Reload.Mode != "off", saved}, refused(err)
+func readConfigText(r *request, saved bool) (any, error) {
+	draft, review, err := configEditor(r).Open()
+	return configText{draft, review, *r.server.configState.Load(), r.app.Config().Gateway.Reload.Mode != "off", saved}, refused(err)
 }
 
-func (s *Server) configCheck(_ *request, draft config.Draft) (any, error) {
-	review, err := s.editor().Check(draft)
+func configCheck(r *request, draft config.Draft) (any, error) {
+	review, err := configEditor(r).Check(draft)
 	return review, refused(err)
 }
 
 // configSave answers with the review of a draft that was refused, and else with the files as they now are.
-func (s *Server) configSave(_ *request, draft config.Draft) (any, error) {
-	review, saved, err := s.editor().Save(draft)
+func configSave(r *request, draft config.Draft) (any, error) {
+	review, saved, err := configEditor(r).Save(draft)
 	if !saved {
 		return review, refused(err)
 	}
-	s.checkConfig()
-	return s.configText(true)
+	r.server.checkConfig()
+	return readConfigText(r, true)
 }
 
 // refused makes a config's refusal the client's error, where any other is the gateway's.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
-	"chela/internal/app"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -62,12 +62,12 @@ func (h *hub) toFollowers(run *stream, payload object) {
 }
 
 // conversationFollow makes a session the one that the client follows, and sends what is being written there.
-func (s *Server) conversationFollow(r *request, p sessionParams) (any, error) {
-	key, err := s.keyOf(r, p)
+func conversationFollow(r *request, p sessionParams) (any, error) {
+	key, err := keyOf(r, p)
 	if err != nil {
 		return nil, err
 	}
-	h := s.hub
+	h := r.hub
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.take()
@@ -91,12 +91,12 @@ type conversationParams struct {
 	store.Window
 }
 
-func (s *Server) conversation(r *request, p conversationParams) (any, error) {
-	key, err := s.keyOf(r, p.sessionParams)
+func readConversation(r *request, p conversationParams) (any, error) {
+	key, err := keyOf(r, p.sessionParams)
 	if err != nil {
 		return nil, err
 	}
-	c, err := s.app.Conversation(r.ctx, key, p.Window)
+	c, err := r.app.Sessions.Conversation(r.ctx, key, p.Window)
 	for i, e := range c.Entries {
 		if c.Entries[i].Foreign = nil; e.Message != nil {
 			e.Message.Content = shownContent(*e.Message)
@@ -114,9 +114,9 @@ func (s *Server) conversation(r *request, p conversationParams) (any, error) {
 	return c, err
 }
 
-func (s *Server) sessionsSearch(r *request, search app.Search) (any, error) {
-	found, err := s.app.SearchSessions(r.ctx, search)
-	running := s.hub.running()
+func sessionsSearch(r *request, search api.SearchRequest) (any, error) {
+	found, err := r.app.Sessions.Search(r.ctx, search)
+	running := r.hub.running()
 	for i, session := range found.Sessions {
 		found.Sessions[i].Running = running[session.Key] != ""
 	}

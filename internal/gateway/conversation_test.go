@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
@@ -20,7 +20,7 @@ func (r *rig) store(key string, texts ...string) {
 	for _, text := range texts {
 		entries = append(entries, transcript.Of(llm.UserText(text)))
 	}
-	_, err := r.App.Import(r.Context(), app.Import{SessionKey: key, Entries: entries})
+	_, err := r.App.Sessions.Import(r.Context(), api.ImportRequest{SessionKey: key, Entries: entries})
 	r.Must(err)
 }
 

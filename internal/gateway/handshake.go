@@ -10,6 +10,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
 	"chela/internal/base/texts"
 	"chela/internal/base/version"
@@ -22,16 +23,10 @@ const maxHandshakeBytes = 64 << 10
 type identity struct {
 	version int
 	proof   string // to be checked again when the credential changes
-	scopes  []string
+	scopes  api.Rights
 	caps    []string
 	peer    protocol.Peer
 	since   time.Time
-}
-
-// may reports whether the client asked for a scope, or for one that implies it.
-func (id *identity) may(scope string) bool {
-	return scope == "" || slices.Contains(id.scopes, scope) || slices.Contains(id.scopes, protocol.Admin) ||
-		scope == protocol.Read && slices.Contains(id.scopes, protocol.Write)
 }
 
 func (id *identity) has(capability string) bool { return slices.Contains(id.caps, capability) }
@@ -42,7 +37,7 @@ func (id *identity) sender() work.Sender {
 	if id.peer.Mode == "cli" {
 		from.Channel = "cli"
 	}
-	from.MayApprove = id.may(protocol.Approvals)
+	from.MayApprove = id.scopes.Allow(api.Approvals)
 	return from
 }
 
@@ -116,7 +111,7 @@ func (c *conn) admit(frame protocol.Frame) (websocket.StatusCode, *protocol.Erro
 		return websocket.StatusPolicyViolation, refusal
 	}
 	if p.Scopes == nil { // scopes are a client's way to hold itself back
-		p.Scopes = []string{protocol.Admin}
+		p.Scopes = api.Rights{api.Admin}
 	}
 	c.identity = identity{version: version, proof: proof, scopes: p.Scopes, caps: p.Caps, peer: p.Client, since: time.Now()}
 	return 0, nil
@@ -135,7 +130,7 @@ func (c *conn) hello() object {
 		"server":   object{"version": version.Number, "connId": rand.Text()},
 		"features": object{"methods": slices.Sorted(maps.Keys(s.methods)), "events": eventNames()},
 		"snapshot": object{
-			"presence": []object{s.ownPresence()}, "health": object{"ok": true}, "uptimeMs": s.uptimeMs(),
+			"presence": []object{ownPresence()}, "health": object{"ok": true}, "uptimeMs": s.uptimeMs(),
 			"stateVersion": object{"presence": 0, "health": 0},
 			"sessionDefaults": object{
 				"defaultAgentId": agent.ID, "mainKey": cfg.Session.MainKey, "scope": sessionScope,

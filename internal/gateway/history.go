@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"chela/internal/api"
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
 	"chela/internal/core/transcript"
@@ -26,14 +27,14 @@ type historyParams struct {
 	Limit int `json:"limit"`
 }
 
-func (s *Server) chatHistory(r *request, p historyParams) (any, error) {
-	key, err := s.keyOf(r, p.sessionParams)
+func chatHistory(r *request, p historyParams) (any, error) {
+	key, err := keyOf(r, p.sessionParams)
 	if err != nil {
 		return nil, err
 	}
-	view := s.sessionView(r)
+	view := newSessionView(r)
 	payload := object{"sessionKey": key, "messages": []any{}, "hasMore": false, "defaults": view.defaults(work.AgentOf(key))}
-	session, err := s.app.Session(r.ctx, key)
+	session, err := r.app.Sessions.Get(r.ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
 		return payload, nil
 	} else if err != nil {
@@ -43,16 +44,16 @@ func (s *Server) chatHistory(r *request, p historyParams) (any, error) {
 	if level := session.Settings.Thinking; level != "" {
 		payload["thinkingLevel"] = level
 	}
-	payload["messages"], payload["hasMore"], err = s.lastMessages(r, session, min(cmp.Or(max(p.Limit, 0), defaultHistory), maxHistory))
+	payload["messages"], payload["hasMore"], err = lastMessages(r, session, min(cmp.Or(max(p.Limit, 0), defaultHistory), maxHistory))
 	return payload, err
 }
 
 // lastMessages reads backwards, so that its cost does not grow with the conversation.
-func (s *Server) lastMessages(r *request, session store.Session, limit int) (messages []json.RawMessage, more bool, err error) {
+func lastMessages(r *request, session store.Session, limit int) (messages []json.RawMessage, more bool, err error) {
 	messages = []json.RawMessage{}
 	size := 0
 	for to := session.Entries + 1; to > 1 && !more; to -= entriesStep {
-		entries, err := s.app.Entries(r.ctx, session.ID, max(to-entriesStep, 1), to)
+		entries, err := r.app.Sessions.Entries(r.ctx, api.EntriesRequest{SessionID: session.ID, From: max(to-entriesStep, 1), To: to})
 		if err != nil {
 			return nil, false, err
 		}

@@ -39,7 +39,7 @@ func (s *Server) serveLive(w http.ResponseWriter, _ *http.Request) {
 
 func (s *Server) serveReady(w http.ResponseWriter, _ *http.Request) {
 	status, failing := http.StatusOK, []string{}
-	if s.app.Draining() {
+	if s.app.Turns.Draining() {
 		status, failing = http.StatusServiceUnavailable, []string{"draining"}
 	}
 	protocol.WriteJSON(w, status, object{"ready": len(failing) == 0, "failing": failing, "uptimeMs": s.uptimeMs()})

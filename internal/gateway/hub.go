@@ -9,6 +9,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
 	"chela/internal/core/event"
 )
@@ -166,7 +167,7 @@ func (h *hub) close() []*conn {
 func (h *hub) broadcast(name string, payload object, wants func(*conn) bool) {
 	var data []byte
 	for c := range h.conns {
-		if !c.may(protocol.Read) || c.has(protocol.CapQuiet) || wants != nil && !wants(c) {
+		if !c.scopes.Allow(api.Read) || c.has(protocol.CapQuiet) || wants != nil && !wants(c) {
 			continue
 		}
 		if data == nil {

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
 	"chela/internal/base/version"
 	"chela/internal/core/work"
@@ -18,27 +19,27 @@ const recentSessions = 5
 func (s *Server) describe() protocol.Gateway {
 	return protocol.Gateway{
 		Version: version.Number, PID: os.Getpid(), Address: s.listener.Addr().String(), Auth: s.credential.Load().mode,
-		UptimeMs: s.uptimeMs(), Clients: len(s.hub.clients()), Draining: s.app.Draining(), Config: *s.configState.Load(),
+		UptimeMs: s.uptimeMs(), Clients: len(s.hub.clients()), Draining: s.app.Turns.Draining(), Config: *s.configState.Load(),
 	}
 }
 
-// health asks no model server anything, so that it is quick whatever state those are in.
-func (s *Server) health(r *request) (any, error) {
-	began, cfg := time.Now(), s.app.Config()
-	payload := object{"ok": true, "ts": began.UnixMilli(), "gateway": s.describe()}
-	if err := s.addChannels(r, payload); err != nil {
+// gatewayHealth asks no model server anything, so that it is quick whatever state those are in.
+func gatewayHealth(r *request) (any, error) {
+	began, cfg := time.Now(), r.app.Config()
+	payload := object{"ok": true, "ts": began.UnixMilli(), "gateway": r.server.describe()}
+	if err := addChannels(r, payload); err != nil {
 		return nil, err
 	}
 	var agents []object
 	for _, agent := range cfg.AllAgents() {
 		id := agent.ID
-		page, err := s.app.Sessions(r.ctx, store.SessionFilter{Agent: id, Limit: recentSessions})
+		page, err := r.app.Sessions.List(r.ctx, store.SessionFilter{Agent: id, Limit: recentSessions})
 		if err != nil {
 			return nil, err
 		}
 		recent := []object{}
 		for _, session := range page.Sessions {
-			if r.conn.may(protocol.Read) {
+			if r.conn.scopes.Allow(api.Read) {
 				recent = append(recent, object{"key": session.Key, "updatedAt": session.UpdatedAt.UnixMilli(), "age": began.Sub(session.UpdatedAt).Milliseconds()})
 			}
 		}
@@ -53,51 +54,51 @@ func (s *Server) health(r *request) (any, error) {
 	return payload, nil
 }
 
-func (s *Server) status(r *request) (any, error) {
-	status, err := s.app.Status(r.ctx)
+func gatewayStatus(r *request) (any, error) {
+	status, err := r.app.Reports.Status(r.ctx, struct{}{})
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.app.Sessions(r.ctx, store.SessionFilter{Limit: recentSessions})
+	page, err := r.app.Sessions.List(r.ctx, store.SessionFilter{Limit: recentSessions})
 	if err != nil {
 		return nil, err
 	}
-	view := s.sessionView(r)
+	view := newSessionView(r)
 	var heartbeats []object
 	for _, agent := range status.Agents {
-		heartbeats = append(heartbeats, heartbeatOf(s.app.Config(), agent.ID))
+		heartbeats = append(heartbeats, heartbeatOf(r.app.Config(), agent.ID))
 	}
 	return object{
-		"runtimeVersion": version.Number, "gateway": s.describe(), "chela": status,
+		"runtimeVersion": version.Number, "gateway": r.server.describe(), "chela": status,
 		"heartbeat":      object{"defaultAgentId": view.agents[""].ID, "agents": heartbeats},
 		"channelSummary": []string{}, "queuedSystemEvents": []string{},
 		"sessions": object{"paths": []string{page.Path}, "count": page.Total, "defaults": view.defaults(""), "recent": view.rows(page.Sessions), "byAgent": []any{}},
 	}, nil
 }
 
-func (s *Server) ownPresence() object {
+func ownPresence() object {
 	host, _ := os.Hostname()
 	return object{"host": host, "version": version.Number, "platform": runtime.GOOS, "mode": "gateway", "reason": "self",
 		"ts": time.Now().UnixMilli(), "text": "chela gateway on " + host}
 }
 
-func (s *Server) presence(*request) (any, error) {
-	present := []object{s.ownPresence()}
-	for _, c := range s.hub.clients() {
+func presence(r *request) (any, error) {
+	present := []object{ownPresence()}
+	for _, c := range r.hub.clients() {
 		present = append(present, object{"host": c.peer.ID, "version": c.peer.Version, "platform": c.peer.Platform, "mode": c.peer.Mode,
 			"reason": "connect", "ts": c.since.UnixMilli(), "text": c.peer.ID + " from " + c.remote})
 	}
 	return present, nil
 }
 
-func (s *Server) logsTail(_ *request, p protocol.LogsTail) (any, error) {
-	return logfile.Tail(logfile.Path(s.app.Config().Paths.State), p.Cursor, cmp.Or(p.Limit, 200))
+func logsTail(r *request, p protocol.LogsTail) (any, error) {
+	return logfile.Tail(logfile.Path(r.app.Config().Paths.State), p.Cursor, cmp.Or(p.Limit, 200))
 }
 
-func (s *Server) agentsList(r *request) (any, error) {
-	payload := object{"mainKey": s.app.Config().Session.MainKey, "scope": sessionScope}
+func agentsList(r *request) (any, error) {
+	payload := object{"mainKey": r.app.Config().Session.MainKey, "scope": sessionScope}
 	var agents []object
-	for _, agent := range s.app.Agents(r.ctx) {
+	for _, agent := range r.app.Reports.Agents(r.ctx) {
 		row := object{"id": agent.ID, "workspace": agent.Workspace}
 		if agent.Name != "" {
 			row["name"] = agent.Name
@@ -113,8 +114,8 @@ func (s *Server) agentsList(r *request) (any, error) {
 	return payload, nil
 }
 
-func (s *Server) modelsList(r *request, p sessionParams) (any, error) {
-	snapshot := s.app.Snapshot()
+func modelsList(r *request, p sessionParams) (any, error) {
+	snapshot := r.app.Snapshot()
 	agent, err := snapshot.Config.Agent(p.AgentID)
 	if err != nil {
 		return nil, badRequest("%v", err)
@@ -129,9 +130,9 @@ func (s *Server) modelsList(r *request, p sessionParams) (any, error) {
 	return object{"models": models}, nil
 }
 
-func (s *Server) commandsList(*request) (any, error) {
+func commandsList(r *request) (any, error) {
 	var commands []object
-	for _, c := range s.app.Commands(work.Input{}) {
+	for _, c := range r.app.Commands.List(work.Input{}) {
 		aliases := []string{"/" + c.Name}
 		for _, alias := range c.Aliases {
 			aliases = append(aliases, "/"+alias)

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"chela/internal/api/protocol"
-	"chela/internal/app"
+	"chela/internal/base/errs"
 	"chela/internal/base/texts"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
@@ -57,10 +57,10 @@ func (s *Server) serveInvoke(w http.ResponseWriter, r *http.Request) {
 		call.Arguments = encode(asked.Args)
 	}
 	channel := cmp.Or(r.Header.Get("X-Chela-Message-Channel"), r.Header.Get("X-Openclaw-Message-Channel"), "api")
-	switch result, err := s.app.Invoke(r.Context(), asked.SessionKey, strings.ToLower(channel), call, asked.Action); {
+	switch result, err := s.app.Turns.Invoke(r.Context(), asked.SessionKey, strings.ToLower(channel), call, asked.Action); {
 	case errors.Is(err, store.ErrNotFound):
 		fail(http.StatusNotFound, "not_found", err.Error())
-	case errors.Is(err, app.ErrInvalid):
+	case errors.Is(err, errs.ErrInvalid):
 		fail(http.StatusBadRequest, "invalid_request", err.Error())
 	case errors.Is(err, runner.ErrDraining), errors.Is(err, runner.ErrDeferred):
 		fail(http.StatusServiceUnavailable, "unavailable", "chela is shutting down or cannot write; check what was done, then try again")

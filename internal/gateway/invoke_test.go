@@ -31,7 +31,7 @@ func TestInvokeObeysPolicyAndLeavesNoTrace(t *testing.T) {
 	for _, name := range []string{"exec", "EXEC", "bash", "shell", "functions.exec", "sessions_spawn", "write", "grep", "nothing"} {
 		invoke(`{"tool": "`+name+`", "args": {"command": "echo x > ran"}}`, 404, "not_found")
 	}
-	page, err := r.App.Sessions(t.Context(), store.SessionFilter{})
+	page, err := r.App.Sessions.List(t.Context(), store.SessionFilter{})
 	if err != nil || page.Total != 0 || len(r.Model.Requests()) != 0 || r.Read("ran") != "" {
 		t.Errorf("it left %+v (%v), and asked the model %d times", page.Sessions, err, len(r.Model.Requests()))
 	}

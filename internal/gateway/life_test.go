@@ -46,7 +46,7 @@ func TestAHurriedStopLeavesTheRunToTheNextStart(t *testing.T) {
 	r.hurry()
 	r.stopped()
 	r.Must(r.App.Close())
-	r.App = r.Open()
+	r.App, r.DB = r.Open()
 	r.serve()
 	want(t, r.connect().call("agent.wait", `{"runId":"k"}`), "payload.terminalReply.text", "resumed")
 }

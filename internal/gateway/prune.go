@@ -3,17 +3,17 @@ package gateway
 import (
 	"time"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/clock"
 )
 
 // pruneDaily first waits a little, to leave the start to the work that was recovered.
 func (s *Server) pruneDaily() {
 	for wait := time.Minute; clock.Sleep(s.life, wait); wait = 24 * time.Hour {
-		if err := s.app.Prune(s.life); err != nil {
+		if err := s.app.Maintenance.Prune(s.life); err != nil {
 			s.log.Warn("old run records could not be pruned", "error", err)
 		}
-		cleanup, err := s.app.CleanUp(s.life, app.CleanupRequest{})
+		cleanup, err := s.app.Maintenance.CleanUp(s.life, api.CleanupRequest{})
 		if n := len(cleanup.Conversations); n > 0 && cleanup.Deleted {
 			s.log.Info("deleted the conversations that were past session.maintenance", "count", n)
 		} else if n > 0 {

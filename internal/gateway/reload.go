@@ -152,7 +152,7 @@ func (s *Server) adopt(cfg *config.Config) error {
 	s.app.Secrets.Add(credential.secret)
 	s.credential.Store(credential)
 	if cfg != s.app.Config() {
-		s.app.Reconfigure(cfg)
+		s.lifecycle.Reconfigure(cfg)
 	}
 	state := protocol.Config{Path: cfg.Paths.Config, LoadedAt: time.Now()}
 	for key, changed := range map[string]bool{

@@ -8,7 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
+	"chela/internal/app"
 	"chela/internal/base/texts"
 )
 
@@ -32,7 +34,14 @@ type requests struct {
 // request is one call of a method.
 type request struct {
 	protocol.Frame
-	conn *conn
+	conn   *conn
+	server *Server
+	app    *app.Services
+	hub    *hub
+	// ops calls operations with the rights of the client.
+	ops api.Conn
+	// life ends only when the gateway stops. It is for changes, which are made even if the client has gone.
+	life context.Context
 	// ctx ends when the client goes. It is for waits: what a client has asked to be done is done.
 	ctx context.Context
 	// pass lets the connection's next ordered request start.
@@ -84,7 +93,7 @@ func (c *conn) check(frame protocol.Frame) *protocol.Error {
 		return badRequest(`invalid request frame: send JSON such as {"type":"req","id":"1","method":"health"}`)
 	case !known:
 		return badRequest("unknown method: %s", texts.Head(frame.Method, 100))
-	case !c.may(m.scope):
+	case !c.scopes.Allow(m.scope):
 		refusal := badRequest("missing scope: %s", m.scope)
 		if c.version >= 4 {
 			refusal.Code = protocol.Forbidden
@@ -101,7 +110,11 @@ func (c *conn) start(frame protocol.Frame, pass func()) {
 	c.requests.running.Go(func() {
 		defer c.requests.open.Add(-1)
 		defer pass()
-		payload, err := c.handle(&request{Frame: frame, conn: c, ctx: c.ctx, pass: pass})
+		s := c.server
+		payload, err := c.handle(&request{
+			Frame: frame, conn: c, server: s, app: &s.app, hub: s.hub, life: s.life, ctx: c.ctx, pass: pass,
+			ops: api.Dispatcher{Handlers: s.app.Operations, Rights: c.scopes},
+		})
 		if errors.Is(err, errAnswered) {
 			err = nil
 		} else {

@@ -17,14 +17,14 @@ type wakeParams struct {
 }
 
 // wake gives the main session an event of the owner's.
-func (s *Server) wake(r *request, p wakeParams) (any, error) {
+func wake(r *request, p wakeParams) (any, error) {
 	later := p.Mode == "next-heartbeat"
 	if strings.TrimSpace(p.Text) == "" {
 		return nil, badRequest("invalid wake params: text is required")
 	} else if !later && p.Mode != "" && p.Mode != "now" {
 		return nil, badRequest("invalid wake params: mode must be now or next-heartbeat")
 	}
-	return object{"ok": true}, s.app.Wake(s.life, app.Wake{ID: "wake:" + uuid.NewString(), AgentID: p.AgentID, Text: p.Text, Later: later})
+	return object{"ok": true}, r.app.Turns.Wake(r.life, app.Wake{ID: "wake:" + uuid.NewString(), AgentID: p.AgentID, Text: p.Text, Later: later})
 }
 
 func (h *hub) jobChanged(e cron.Event) {

@@ -1,6 +1,6 @@
 // Package gateway serves a chela on one port: OpenClaw's WebSocket protocol, HTTP and metrics.
 //
-// To add a method, give it a line in methods.go; to add an HTTP route, one in http.go.
+// It serves every operation of package api by name. OpenClaw's methods are listed in methods.go, and the HTTP routes in http.go.
 package gateway
 
 import (
@@ -50,11 +50,19 @@ func defaultTiming() timing {
 	return timing{handshake: 10 * time.Second, tick: 30 * time.Second, write: time.Minute, poll: 400 * time.Millisecond}
 }
 
+// lifecycle is the part of an App that the gateway starts, reloads and stops.
+type lifecycle interface {
+	Recover(ctx context.Context) (sessions int, err error)
+	Reconfigure(cfg *config.Config)
+	Drain(ctx context.Context)
+}
+
 // Server is a gateway.
 type Server struct {
-	opts    Options
-	app     *app.App
-	started time.Time
+	opts      Options
+	app       app.Services
+	lifecycle lifecycle
+	started   time.Time
 
 	beacon   *discovery.Beacon
 	listener net.Listener
@@ -89,7 +97,7 @@ func Listen(a *app.App, opts Options) (_ *Server, err error) {
 		opts.timing = defaultTiming()
 	}
 	cfg := a.Config()
-	s := &Server{opts: opts, app: a, started: time.Now(), bound: cfg.Gateway, localKey: rand.Text()}
+	s := &Server{opts: opts, app: a.Services, lifecycle: a, started: time.Now(), bound: cfg.Gateway, localKey: rand.Text()}
 	a.Secrets.Add(s.localKey)
 	if s.beacon, err = discovery.Claim(cfg.Paths.State); err != nil {
 		return nil, err
@@ -115,9 +123,9 @@ func Listen(a *app.App, opts Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s.strangers = newStrangers(strangerLimit(), opts.timing)
-	s.methods = s.methodTable()
+	s.methods = methodTable(a.Operations)
 	s.hub = newHub(a.Events)
-	a.Cron().Listen(s.hub.jobChanged)
+	a.Jobs.Listen(s.hub.jobChanged)
 	s.metrics = s.newMetrics()
 	return s, s.beacon.Announce(discovery.Info{URL: s.URL(), PID: os.Getpid(), Key: s.localKey})
 }
@@ -153,7 +161,7 @@ func (s *Server) Serve(stop, hurry context.Context) error {
 	observed := s.app.Events.Subscribe("") // before Recover, whose runs belong in the log too
 	background.Go(func() { s.observe(observed) })
 	background.Go(func() { s.hub.run(s.life) })
-	recovered, err := s.app.Recover(s.life)
+	recovered, err := s.lifecycle.Recover(s.life)
 	if err != nil {
 		return fmt.Errorf("unfinished work cannot be recovered: %w", err)
 	}
@@ -190,7 +198,7 @@ func (s *Server) shutDown(hurry context.Context, web *http.Server) {
 	s.log.Info("draining; a second signal stops at once", "seconds", seconds)
 	drain, cancel := context.WithTimeout(hurry, time.Duration(seconds)*time.Second)
 	defer cancel()
-	s.app.Drain(drain)
+	s.lifecycle.Drain(drain)
 
 	last, cancel := context.WithTimeout(context.Background(), farewell)
 	defer cancel()

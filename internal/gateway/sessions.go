@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -25,16 +26,16 @@ type sessionParams struct {
 }
 
 // keyOf returns the whole key. A missing one is refused, lest it be taken for the main session's.
-func (s *Server) keyOf(r *request, p sessionParams) (string, error) {
+func keyOf(r *request, p sessionParams) (string, error) {
 	name := strings.TrimSpace(cmp.Or(p.Key, p.SessionKey))
 	if name == "" && strings.HasPrefix(r.Method, "chat.") {
 		return "", r.missing("sessionKey")
 	} else if name == "" {
 		return "", r.missing("key")
 	}
-	address, err := s.app.Resolve(s.life, app.Address{Agent: p.AgentID, SessionKey: name})
+	address, err := r.app.Sessions.Resolve(r.life, api.Address{Agent: p.AgentID, SessionKey: name})
 	if err != nil && p.AgentID == "" {
-		if session, unknown := s.app.Session(s.life, strings.ToLower(name)); unknown == nil { // its agent has left the config
+		if session, unknown := r.app.Sessions.Get(r.life, strings.ToLower(name)); unknown == nil { // its agent has left the config
 			return session.Key, nil
 		}
 	}
@@ -43,13 +44,13 @@ func (s *Server) keyOf(r *request, p sessionParams) (string, error) {
 
 // sessionView is what the rows of sessions are made with.
 type sessionView struct {
-	agents  map[string]app.AgentStatus // "" is the default agent
+	agents  map[string]api.AgentStatus // "" is the default agent
 	running map[string]string
 }
 
-func (s *Server) sessionView(r *request) sessionView {
-	view := sessionView{agents: map[string]app.AgentStatus{}, running: s.hub.running()}
-	for _, agent := range s.app.Agents(r.ctx) {
+func newSessionView(r *request) sessionView {
+	view := sessionView{agents: map[string]api.AgentStatus{}, running: r.hub.running()}
+	for _, agent := range r.app.Reports.Agents(r.ctx) {
 		if view.agents[agent.ID] = agent; agent.Default {
 			view.agents[""] = agent
 		}
@@ -122,7 +123,7 @@ type listParams struct {
 	IncludeArchived bool   `json:"includeArchived"`
 }
 
-func (s *Server) sessionsList(r *request, p listParams) (any, error) {
+func sessionsList(r *request, p listParams) (any, error) {
 	if p.Limit < 0 || p.Offset < 0 || p.ActiveMinutes < 0 {
 		return nil, badRequest("invalid sessions.list params: limit, offset and activeMinutes cannot be negative")
 	}
@@ -130,11 +131,11 @@ func (s *Server) sessionsList(r *request, p listParams) (any, error) {
 	if p.ActiveMinutes > 0 {
 		filter.Since = time.Now().Add(-time.Duration(min(p.ActiveMinutes, 1<<26)) * time.Minute)
 	}
-	page, err := s.app.Sessions(r.ctx, filter)
+	page, err := r.app.Sessions.List(r.ctx, filter)
 	if err != nil {
 		return nil, err
 	}
-	view, next := s.sessionView(r), p.Offset+len(page.Sessions)
+	view, next := newSessionView(r), p.Offset+len(page.Sessions)
 	payload := object{
 		"ts": time.Now().UnixMilli(), "path": page.Path, "defaults": view.defaults(filter.Agent), "sessions": view.rows(page.Sessions),
 		"count": len(page.Sessions), "totalCount": page.Total, "hasMore": next < page.Total, "nextOffset": nil,
@@ -145,21 +146,21 @@ func (s *Server) sessionsList(r *request, p listParams) (any, error) {
 	return payload, nil
 }
 
-func (s *Server) sessionsDescribe(r *request, p sessionParams) (any, error) {
-	key, err := s.keyOf(r, p)
+func sessionsDescribe(r *request, p sessionParams) (any, error) {
+	key, err := keyOf(r, p)
 	if err != nil {
 		return nil, err
 	}
-	session, err := s.app.Session(r.ctx, key)
+	session, err := r.app.Sessions.Get(r.ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
 		return object{"session": nil}, nil
 	} else if err != nil {
 		return nil, err
 	}
-	return object{"session": s.sessionView(r).row(session)}, nil
+	return object{"session": newSessionView(r).row(session)}, nil
 }
 
-func (s *Server) sessionsSubscribe(on bool) func(*request) (any, error) {
+func sessionsSubscribe(on bool) func(*request) (any, error) {
 	return func(r *request) (any, error) {
 		r.conn.requests.watching.Store(on)
 		return object{"subscribed": on}, nil
@@ -183,59 +184,59 @@ type patchParams struct {
 	Archived *bool   `json:"archived"`
 }
 
-func (s *Server) sessionsPatch(r *request, p patchParams) (any, error) {
-	key, err := s.keyOf(r, p.sessionParams)
+func sessionsPatch(r *request, p patchParams) (any, error) {
+	key, err := keyOf(r, p.sessionParams)
 	if err != nil {
 		return nil, err
 	}
-	session, err := s.app.Patch(s.life, key, app.Patch{Label: p.Label.value, Model: p.Model.value, Thinking: p.Thinking.value, Queue: p.Queue.value})
+	session, err := r.app.Sessions.Patch(r.life, key, app.Patch{Label: p.Label.value, Model: p.Model.value, Thinking: p.Thinking.value, Queue: p.Queue.value})
 	if err == nil && p.Archived != nil {
-		session, err = s.app.Change(s.life, key, archiving(*p.Archived))
+		session, err = r.app.Sessions.Change(r.life, api.ChangeRequest{SessionKey: key, Action: archiving(*p.Archived)})
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.hub.sessionChanged(key, "patch")
-	return s.changed(r, session), nil
+	r.hub.sessionChanged(key, "patch")
+	return changedSession(r, session), nil
 }
 
-func archiving(archived bool) app.Action {
+func archiving(archived bool) api.Action {
 	if archived {
-		return app.Archive
+		return api.Archive
 	}
-	return app.Unarchive
+	return api.Unarchive
 }
 
-func (s *Server) changed(r *request, session store.Session) object {
+func changedSession(r *request, session store.Session) object {
 	r.pass()
-	row := s.sessionView(r).row(session)
+	row := newSessionView(r).row(session)
 	return object{"ok": true, "key": session.Key, "entry": row, "resolved": object{"modelProvider": row.ModelProvider, "model": row.Model}}
 }
 
-func (s *Server) change(key string, action app.Action) (store.Session, error) {
-	session, err := s.app.Change(s.life, key, action)
+func changeSession(r *request, key string, action api.Action) (store.Session, error) {
+	session, err := r.app.Sessions.Change(r.life, api.ChangeRequest{SessionKey: key, Action: action})
 	if err == nil {
-		s.hub.sessionChanged(key, string(action))
+		r.hub.sessionChanged(key, string(action))
 	}
 	return session, err
 }
 
-func (s *Server) changeNamed(r *request, p sessionParams, action app.Action) (any, error) {
-	key, err := s.keyOf(r, p)
+func changeNamed(r *request, p sessionParams, action api.Action) (any, error) {
+	key, err := keyOf(r, p)
 	if err != nil {
 		return nil, err
 	}
-	session, err := s.change(key, action)
+	session, err := changeSession(r, key, action)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, badRequest("there is no session %q; sessions.list shows those that there are", key)
 	} else if err != nil {
 		return nil, err
 	}
-	return s.changed(r, session), nil
+	return changedSession(r, session), nil
 }
 
-func (s *Server) sessionsReset(r *request, p sessionParams) (any, error) {
-	return s.changeNamed(r, p, app.Reset)
+func sessionsReset(r *request, p sessionParams) (any, error) {
+	return changeNamed(r, p, api.Reset)
 }
 
 type archiveParams struct {
@@ -243,35 +244,35 @@ type archiveParams struct {
 	Undo bool `json:"undo"`
 }
 
-func (s *Server) sessionsArchive(r *request, p archiveParams) (any, error) {
-	return s.changeNamed(r, p.sessionParams, archiving(!p.Undo))
+func sessionsArchive(r *request, p archiveParams) (any, error) {
+	return changeNamed(r, p.sessionParams, archiving(!p.Undo))
 }
 
-func (s *Server) sessionsDelete(r *request, p sessionParams) (any, error) {
-	key, err := s.keyOf(r, p)
+func sessionsDelete(r *request, p sessionParams) (any, error) {
+	key, err := keyOf(r, p)
 	if err != nil {
 		return nil, err
 	}
-	if _, err = s.change(key, app.Delete); err != nil && !errors.Is(err, store.ErrNotFound) {
+	if _, err = changeSession(r, key, api.Delete); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
 	return object{"ok": true, "key": key, "deleted": err == nil, "archived": []string{}}, nil
 }
 
-func (s *Server) sessionsCompact(r *request, p sessionParams) (any, error) {
-	key, err := s.keyOf(r, p)
+func sessionsCompact(r *request, p sessionParams) (any, error) {
+	key, err := keyOf(r, p)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.app.Session(s.life, key); errors.Is(err, store.ErrNotFound) {
+	if _, err := r.app.Sessions.Get(r.life, key); errors.Is(err, store.ErrNotFound) {
 		return object{"ok": true, "key": key, "compacted": false, "reason": "There is no such session."}, nil
 	}
-	receipt, err := s.app.Send(s.life, work.Input{SessionKey: key, From: r.conn.sender(), Compact: true, Mode: work.Followup})
+	receipt, err := r.app.Turns.Send(r.life, work.Input{SessionKey: key, From: r.conn.sender(), Compact: true, Mode: work.Followup})
 	if err != nil {
 		return nil, err
 	}
 	r.pass()
-	switch o, err := s.app.Wait(r.ctx, receipt.ID); {
+	switch o, err := r.app.Turns.Wait(r.ctx, receipt.ID); {
 	case err != nil:
 		return nil, err
 	case o.Status != work.OK:

@@ -8,8 +8,8 @@ import (
 )
 
 // setupOptions gives what there is to choose from, and the model that is in use already, if any.
-func (s *Server) setupOptions(r *request) (any, error) {
-	cfg := s.app.Config()
+func setupOptions(r *request) (any, error) {
+	cfg := r.app.Config()
 	model, _ := setup.Current(r.ctx, cfg) // having none is why set-up is open
 	return object{
 		"model": model, "providers": setup.Providers(r.ctx, cfg), "apis": setup.APIs(),
@@ -17,8 +17,8 @@ func (s *Server) setupOptions(r *request) (any, error) {
 	}, nil
 }
 
-func (s *Server) setupModels(r *request, choice setup.Choice) (any, error) {
-	models, err := setup.Models(r.ctx, s.app.Config(), choice)
+func setupModels(r *request, choice setup.Choice) (any, error) {
+	models, err := setup.Models(r.ctx, r.app.Config(), choice)
 	if err != nil {
 		return setupFailure(err)
 	}
@@ -26,26 +26,26 @@ func (s *Server) setupModels(r *request, choice setup.Choice) (any, error) {
 }
 
 // setupApply tries the plan's model with a real call, saves the plan, and puts it in force.
-func (s *Server) setupApply(r *request, plan setup.Plan) (any, error) {
+func setupApply(r *request, plan setup.Plan) (any, error) {
 	if plan.Model == nil {
 		return nil, r.missing("model")
 	}
 	if _, err := setup.ParseTimezone(plan.Timezone); err != nil {
 		return setupFailure(err)
 	}
-	note, err := setup.CheckAndFit(r.ctx, s.app.Config(), plan.Model)
+	note, err := setup.CheckAndFit(r.ctx, r.app.Config(), plan.Model)
 	if err != nil {
 		return setupFailure(err)
 	}
 	// Held throughout, so that no poll loads the files with only one of them written.
-	s.watch.mu.Lock()
-	defer s.watch.mu.Unlock()
-	saved, err := setup.Apply(r.ctx, s.app.Config(), plan)
+	r.server.watch.mu.Lock()
+	defer r.server.watch.mu.Unlock()
+	saved, err := setup.Apply(r.ctx, r.app.Config(), plan)
 	if err != nil {
 		return setupFailure(err)
 	}
-	if err := s.reload(); err != nil {
-		return nil, badRequest("%s", s.app.Secrets.Mask(fmt.Sprintf("it was saved, but the config does not load: %v", err)))
+	if err := r.server.reload(); err != nil {
+		return nil, badRequest("%s", r.app.Secrets.Mask(fmt.Sprintf("it was saved, but the config does not load: %v", err)))
 	}
 	return struct {
 		setup.Saved

@@ -113,24 +113,24 @@ func (s *Server) redeem(ticket string) bool {
 	return s.signIns.tickets.holds(digest)
 }
 
-func (s *Server) issueTicket(*request) (any, error) {
-	if !s.app.Config().Gateway.ControlUI.Enabled {
+func issueTicket(r *request) (any, error) {
+	if !r.app.Config().Gateway.ControlUI.Enabled {
 		return nil, badRequest(webAppOff)
 	}
-	s.signIns.mu.Lock()
-	defer s.signIns.mu.Unlock()
-	if s.signIns.tickets == nil {
-		s.signIns.tickets = expiries{}
+	r.server.signIns.mu.Lock()
+	defer r.server.signIns.mu.Unlock()
+	if r.server.signIns.tickets == nil {
+		r.server.signIns.tickets = expiries{}
 	}
 	ticket := rand.Text()
-	s.signIns.tickets.add(s.digestOf(ticket), ticketLife)
+	r.server.signIns.tickets.add(r.server.digestOf(ticket), ticketLife)
 	return protocol.Ticket{Ticket: ticket, ExpiresAt: time.Now().Add(ticketLife)}, nil
 }
 
 // signOut takes back the client's key, and ends the connections of its other tabs.
-func (s *Server) signOut(r *request) (any, error) {
-	err := s.changeBrowsers(func(known expiries) { delete(known, s.digestOf(r.conn.proof)) })
-	for _, c := range s.hub.clients() {
+func signOut(r *request) (any, error) {
+	err := r.server.changeBrowsers(func(known expiries) { delete(known, r.server.digestOf(r.conn.proof)) })
+	for _, c := range r.hub.clients() {
 		if c != r.conn {
 			c.recheck()
 		}

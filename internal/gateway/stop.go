@@ -4,10 +4,10 @@ import "chela/internal/api/protocol"
 
 // endOnRequest stops or restarts the gateway as a signal would. Unlike a signal, it works on Windows, and
 // cannot hit another process where the state folder is shared with a container.
-func (s *Server) endOnRequest(_ *request, p protocol.End) (any, error) {
-	if s.opts.End == nil {
+func endOnRequest(r *request, p protocol.End) (any, error) {
+	if r.server.opts.End == nil {
 		return nil, badRequest("this gateway is part of another program, which decides when it stops")
 	}
-	s.opts.End(p.Restart)
+	r.server.opts.End(p.Restart)
 	return object{"ok": true}, nil
 }

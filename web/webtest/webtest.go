@@ -49,7 +49,7 @@ func Start(t testing.TB, setup apptest.Setup) *Rig {
 func (r *Rig) Restart() {
 	r.Helper()
 	r.Stop()
-	r.App = r.Open()
+	r.App, r.DB = r.Open()
 	r.serve()
 }
 

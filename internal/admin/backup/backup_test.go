@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/core/event"
@@ -98,7 +99,7 @@ func TestRoundTrip(t *testing.T) {
 	if db := read(r.State, store.FileName); db[18] != 2 || !strings.Contains(read(restored.SetAside, store.FileName), "after") {
 		t.Error("the database is not in WAL mode, or the old one was not set aside")
 	}
-	r.App = r.Open()
+	r.App, r.DB = r.Open()
 	if entries := r.Entries(apptest.Main); len(entries) != 2 || r.Say("again").Status != work.OK {
 		t.Errorf("the restored session has %d entries, or does not work", len(entries))
 	}
@@ -126,7 +127,7 @@ func TestUnfinishedWorkIsNotRunAgain(t *testing.T) {
 	if a := restored.Abandoned; len(a) != 2 || !a[0].Started || a[1].Preview != "and then this" {
 		t.Errorf("abandoned: %+v", a)
 	}
-	r.App = r.Open()
+	r.App, r.DB = r.Open()
 	if n, err := r.App.Recover(t.Context()); n != 0 || err != nil {
 		t.Errorf("%d sessions have work left (%v)", n, err)
 	}
@@ -158,7 +159,7 @@ func TestBackupWhileWriting(t *testing.T) {
 				return
 			default:
 			}
-			if o, err := r.App.Turn(t.Context(), apptest.Input("more"), func(event.Event) {}); err != nil || o.Status != work.OK {
+			if o, err := r.App.Turns.Run(t.Context(), api.TurnRequest{Input: apptest.Input("more"), OnEvent: func(event.Event) {}}); err != nil || o.Status != work.OK {
 				t.Errorf("a turn during the backup: %+v, %v", o, err)
 				return
 			}

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/app/setup"
 	"chela/internal/base/texts"
 	"chela/internal/config"
@@ -58,7 +58,7 @@ func (e *exam) checkModel(ctx context.Context, agent config.Agent, entry catalog
 	const smallWindow = 12_000
 	who := e.of(agent)
 	// Work goes through a running gateway, whose environment may differ from this one.
-	if i := slices.IndexFunc(e.gateway.Status.Agents, func(a app.AgentStatus) bool { return a.ID == agent.ID }); i >= 0 {
+	if i := slices.IndexFunc(e.gateway.Status.Agents, func(a api.AgentStatus) bool { return a.ID == agent.ID }); i >= 0 {
 		switch theirs := e.gateway.Status.Agents[i]; {
 		case theirs.Problem != "" && entry.Usable:
 			first, _, _ := strings.Cut(theirs.Problem, ". ")

@@ -184,15 +184,15 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 			agent, _ := p.App.Config().Agent("")
 			route, err := p.App.Snapshot().Models.Resolve(t.Context(), agent, "")
 			p.Must(err)
-			p.Must(p.App.Store().SetCooldown(t.Context(), "fake, key "+route.Keys[0].ID, work.Cooldown{Until: time.Now().Add(time.Hour), Failures: 1, Cause: "auth"}))
+			p.Must(p.DB.SetCooldown(t.Context(), "fake, key "+route.Keys[0].ID, work.Cooldown{Until: time.Now().Add(time.Hour), Failures: 1, Cause: "auth"}))
 		}, "model", Problem, "refused"},
 		"an undelivered message": {func(p patient) {
-			_, err := p.App.Store().Enqueue(t.Context(), "", "", work.Outgoing{Route: work.Route{Channel: "telegram", To: "1"}, Text: "hi"})
+			_, err := p.DB.Enqueue(t.Context(), "", "", work.Outgoing{Route: work.Route{Channel: "telegram", To: "1"}, Text: "hi"})
 			p.Must(err)
 			p.sql(`UPDATE outbox SET state = 'failed', error = 'blocked'`)
 		}, "outbox", Warning, "blocked"},
 		"a failing job": {func(p patient) {
-			_, err := p.App.Cron().Add(t.Context(), cron.Fields{"name": "tea", "schedule": cron.Fields{"kind": "every", "everyMs": 3600000},
+			_, err := p.App.Jobs.Add(t.Context(), cron.Fields{"name": "tea", "schedule": cron.Fields{"kind": "every", "everyMs": 3600000},
 				"sessionTarget": "isolated", "payload": cron.Fields{"kind": "agentTurn", "message": "brew"}})
 			p.Must(err)
 			p.sql(`UPDATE jobs SET body = json_set(CAST(body AS TEXT), '$.state.consecutiveErrors', 3, '$.state.lastError', 'no kettle')`)

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"chela/internal/admin/service"
+	"chela/internal/api"
 	"chela/internal/api/protocol"
-	"chela/internal/app"
 	"chela/internal/app/setup"
 	"chela/internal/base/texts"
 	"chela/internal/base/version"
@@ -25,8 +25,8 @@ const restart = "chela gateway restart"
 // gatewayState is what a gateway has said of itself.
 type gatewayState struct {
 	Gateway  *protocol.Gateway `json:"gateway"` // nil if none has answered
-	Status   app.Status        `json:"chela"`
-	channels app.Channels
+	Status   api.Status        `json:"chela"`
+	channels api.ChannelsReport
 }
 
 // askGateway returns false if there is none to ask.
@@ -182,7 +182,7 @@ func (e *exam) checkConnection(ctx context.Context, account config.ChannelAccoun
 	if account.ID != config.DefaultAccount {
 		onboard = "set its token under channels." + account.Channel + ".accounts." + account.ID
 	}
-	if i := slices.IndexFunc(e.gateway.channels.Accounts, func(s app.ChannelStatus) bool { return s.Name == account.Name() }); i >= 0 {
+	if i := slices.IndexFunc(e.gateway.channels.Accounts, func(s api.ChannelStatus) bool { return s.Name == account.Name() }); i >= 0 {
 		if state := e.gateway.channels.Accounts[i]; !state.Connected && state.LastError != "" {
 			e.relay(Problem, account.Name()+" is not connected: "+state.LastError, "check the network; a new token goes in with "+onboard)
 		}

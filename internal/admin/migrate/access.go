@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/chat/platforms"
 	"chela/internal/config"
 	"chela/internal/store"
@@ -126,14 +126,14 @@ func (a approvals) policy(agent string) (security, ask string) {
 }
 
 func (m *mover) moveRules(ctx context.Context, approved approvals) error {
-	have, err := m.app.Allowlist(ctx, "")
+	have, err := m.app.Approvals.Allowlist(ctx, "")
 	if err != nil {
 		return err
 	}
 	seen := map[string]bool{}
 	for id, agent := range approved.Get("agents").ForEach {
 		for _, entry := range agent.Get("allowlist").Array() {
-			rule := app.Allowed{Agent: strings.ToLower(id.Str), Rule: approval.Rule{Pattern: cmp.Or(entry.Get("pattern").Str, entry.Str)}}
+			rule := api.AllowlistEntry{Agent: strings.ToLower(id.Str), Rule: approval.Rule{Pattern: cmp.Or(entry.Get("pattern").Str, entry.Str)}}
 			if rule.Agent == "default" && !slices.Contains(m.cfg.AgentIDs(), rule.Agent) {
 				rule.Agent = "main"
 			}
@@ -145,21 +145,21 @@ func (m *mover) moveRules(ctx context.Context, approved approvals) error {
 				m.report.skip(label, "it is for certain arguments only, and here would allow any; chela asks again")
 			} else if err := approval.CheckPattern(rule.Pattern); err != nil {
 				m.report.skip(label, err.Error())
-			} else if rule.Agent != app.EveryAgent && !slices.Contains(m.cfg.AgentIDs(), rule.Agent) {
+			} else if rule.Agent != api.EveryAgent && !slices.Contains(m.cfg.AgentIDs(), rule.Agent) {
 				m.report.skip(label, "the config has no agent "+rule.Agent)
 			} else if !seen[name] {
 				seen[name] = true
 				it := item{name: "rule " + name, theirs: there}
-				if slices.ContainsFunc(have, func(r app.Allowed) bool { return r.Agent == rule.Agent && r.Pattern == rule.Pattern }) {
+				if slices.ContainsFunc(have, func(r api.AllowlistEntry) bool { return r.Agent == rule.Agent && r.Pattern == rule.Pattern }) {
 					it.ours = there
 				}
-				m.carry(&m.report.Approvals, label, it, func() error { _, err := m.app.Allow(ctx, rule); return err })
+				m.carry(&m.report.Approvals, label, it, func() error { _, err := m.app.Approvals.Allow(ctx, rule); return err })
 			}
 		}
 	}
 	for _, name := range m.ledger.gone("rule ", seen) {
 		if agent, pattern, _ := strings.Cut(name, " "); !approved.damaged && !m.unguarded {
-			if _, err := m.app.Disallow(ctx, app.Allowed{Agent: agent, ID: pattern}); err == nil { // or else the user has
+			if _, err := m.app.Approvals.Disallow(ctx, api.AllowlistEntry{Agent: agent, ID: pattern}); err == nil { // or else the user has
 				m.report.Approvals.Removed++
 			}
 			m.ledger.set("rule "+name, "")

@@ -54,7 +54,7 @@ func (m *mover) moveJobs(ctx context.Context) error {
 	// A job that is gone, such as a reminder that OpenClaw has sent since, must not run again here.
 	for _, id := range m.ledger.gone("job ", seen) {
 		if _, ours, err := m.ourJob(ctx, id); whole && err == nil && ours == m.ledger.get("job "+id) {
-			if _, err := m.app.Cron().Remove(ctx, cron.Query{ID: id}); err != nil {
+			if _, err := m.app.Jobs.Remove(ctx, cron.Query{ID: id}); err != nil {
 				return err
 			}
 			m.ledger.set("job "+id, "")
@@ -140,9 +140,9 @@ func (m *mover) moveJob(ctx context.Context, id string, job gjson.Result) error 
 func (m *mover) storeJob(ctx context.Context, id, label string, old cron.Job, fields cron.Fields, v verdict) (cron.Job, error) {
 	save := func() (cron.Job, error) {
 		if v == add {
-			return m.app.Cron().AddAs(ctx, id, fields, nil)
+			return m.app.Jobs.AddAs(ctx, id, fields, nil)
 		}
-		return m.app.Cron().UpdateAs(ctx, id, clearing(old, fields), nil)
+		return m.app.Jobs.UpdateAs(ctx, id, clearing(old, fields), nil)
 	}
 	job, err := save()
 	if err == nil || fields["delivery"] == nil {

@@ -146,10 +146,9 @@ func (m *mover) open(ctx context.Context) (release func(), err error) {
 		err = copyDatabase(own, filepath.Join(m.scratch, store.FileName))
 	}
 	if err == nil {
-		m.app, err = app.Open(ctx, m.running(m.cfg), app.Options{Terminal: true, Store: m.Store})
+		m.app, m.db, err = app.Open(ctx, m.running(m.cfg), app.Options{Terminal: true, Store: m.Store})
 	}
 	if err == nil {
-		m.db = m.app.Store()
 		m.ledger, err = openLedger(ctx, m.db, m.from.dir)
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/base/texts"
+	"chela/internal/store"
 	"chela/internal/tools/cron"
 )
 
@@ -57,8 +58,8 @@ func TestOneOddValueCostsOnlyItsField(t *testing.T) {
 		`{"id": "once", "schedule": {"kind": "at", "atMs": 32472144000000}, "payload": {"kind": "systemEvent", "text": "tea"}}`))
 	r.has(r.move().WillNotWork, "words does without its tz", "its thinking", "its wakeMode", "own fallbacks", "delivery reports nowhere", "older reports to whatsapp", "lacks its agent")
 	r.has(r.jobs(), "numbers on", "words on", "delivery on", "older on", "agent off", "tools off", "once on")
-	r.using(func(a *app.App) {
-		job, err := a.Cron().Get(t.Context(), cron.Query{ID: "numbers"})
+	r.using(func(a *app.App, _ *store.Store) {
+		job, err := a.Jobs.Get(t.Context(), cron.Query{ID: "numbers"})
 		r.must(err)
 		r.equal("the time limit", job.Payload.TimeoutSeconds, 90)
 	})

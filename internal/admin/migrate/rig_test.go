@@ -124,21 +124,21 @@ func (r *rig) config() *config.Config {
 }
 
 // using opens chela for a moment.
-func (r *rig) using(do func(*app.App)) {
+func (r *rig) using(do func(*app.App, *store.Store)) {
 	r.Helper()
-	a, err := app.Open(r.Context(), r.config(), app.Options{})
+	a, db, err := app.Open(r.Context(), r.config(), app.Options{})
 	r.must(err)
 	defer a.Close()
-	do(a)
+	do(a, db)
 }
 
 // context is what a session's next request starts with.
 func (r *rig) context(key string) (said string) {
 	r.Helper()
-	r.using(func(a *app.App) {
-		session, err := a.Session(r.Context(), key)
+	r.using(func(a *app.App, db *store.Store) {
+		session, err := a.Sessions.Get(r.Context(), key)
 		r.must(err)
-		entries, err := a.Store().LiveEntries(r.Context(), session)
+		entries, err := db.LiveEntries(r.Context(), session)
 		r.must(err)
 		var parts []string
 		for _, m := range transcript.Messages(entries) {
@@ -150,8 +150,8 @@ func (r *rig) context(key string) (said string) {
 }
 
 func (r *rig) keys() (keys []string) {
-	r.using(func(a *app.App) {
-		sessions, _, err := a.Store().Sessions(r.Context(), store.SessionFilter{Archived: true})
+	r.using(func(_ *app.App, db *store.Store) {
+		sessions, _, err := db.Sessions(r.Context(), store.SessionFilter{Archived: true})
 		r.must(err)
 		for _, s := range sessions {
 			keys = append(keys, s.Key+strings.Repeat(" (archived)", map[bool]int{true: 1}[s.Archived()]))
@@ -171,16 +171,16 @@ func (r *rig) goOn(keys ...string) {
 		agents: {defaults: {model: "fake/a"}, list: [{id: %[2]q}]}}`, model.URL, work.AgentOf(keys[0])))
 	cfg, err := config.Load(config.Env{"HOME": r.home, "CHELA_CONFIG_PATH": path}, builtin.Registry())
 	r.must(err)
-	a, err := app.Open(r.Context(), cfg, app.Options{})
+	a, _, err := app.Open(r.Context(), cfg, app.Options{})
 	r.must(err)
 	defer a.Close()
 	for _, key := range keys {
 		for _, ref := range []string{"fake/a", "claude/a"} {
 			in := work.Input{SessionKey: key, Message: llm.UserText("go on"), From: work.Sender{Channel: "cli", Owner: true}}
 			in.Options.Model = ref
-			receipt, err := a.Send(r.Context(), in)
+			receipt, err := a.Turns.Send(r.Context(), in)
 			r.must(err)
-			outcome, err := a.Wait(r.Context(), receipt.ID)
+			outcome, err := a.Turns.Wait(r.Context(), receipt.ID)
 			r.must(err)
 			r.equal("the reply in "+key, outcome.Reply+outcome.Error, "pong")
 		}

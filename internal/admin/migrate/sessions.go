@@ -256,7 +256,7 @@ func (w *writer) commit(ctx context.Context) error {
 	w.note.Entries, w.note.Digest = w.seen, w.digest()
 	note, _ := json.Marshal(w.note) // it has only text and numbers
 	w.part.Notes, w.part.Created = map[string]string{w.name: string(note)}, cmp.Or(w.part.Created, time.Now())
-	if err := w.app.ImportPart(ctx, w.part); err != nil {
+	if err := w.app.Sessions.ImportPart(ctx, w.part); err != nil {
 		return err
 	}
 	w.byID[w.note.ID] = w.note

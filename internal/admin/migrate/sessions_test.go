@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/store"
 )
@@ -36,8 +37,8 @@ func TestSessionsComeFromFiles(t *testing.T) {
 	r.equal("sessions", r.keys(), "[agent:main:archive:old-id (archived) agent:main:main agent:main:cron:j]")
 	r.has(r.context(mainKey), "greetings|it is [secret hidden]", "interrupted", "!hello")
 	r.has(r.context("agent:main:cron:j"), "Sender (untrusted", "UTC] hello|done", "!orders")
-	r.using(func(a *app.App) {
-		s, err := a.Session(t.Context(), mainKey)
+	r.using(func(a *app.App, _ *store.Store) {
+		s, err := a.Sessions.Get(t.Context(), mainKey)
 		r.must(err)
 		r.equal("the session", []any{s.ID, s.Title, s.UpdatedAt.UnixMilli(), s.Settings}, "[new-id hello 1772359200000 {Home fake/a high collect}]")
 	})
@@ -86,9 +87,9 @@ func TestSessionsComeFromALiveDatabase(t *testing.T) {
 	r.equal("sessions", r.keys(), "[agent:main:main agent:main:put-away (archived) agent:main:idle]")
 	r.equal("the context", r.context(mainKey), `packed|kept|[From "Ada"] hi`)
 	r.equal("the cold session", r.context("agent:main:idle"), "thawed")
-	r.using(func(a *app.App) {
+	r.using(func(_ *app.App, db *store.Store) {
 		for id, title := range map[string]string{"before": "an earlier window", "reset": "before a reset", "deleted": ""} {
-			s, _ := a.Store().Transcript(t.Context(), id)
+			s, _ := db.Transcript(t.Context(), id)
 			r.equal(id, s.Title, title)
 		}
 	})
@@ -122,8 +123,8 @@ func TestASessionFollowsOpenClawUntilItGoesOnInChela(t *testing.T) {
 	r.has(r.context(mainKey), "pong")
 	r.equal("the one beside it", r.context("agent:main:openclaw:main"), "afresh")
 
-	r.using(func(a *app.App) {
-		_, err := a.Change(t.Context(), "agent:main:openclaw:main", app.Delete)
+	r.using(func(a *app.App, _ *store.Store) {
+		_, err := a.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: "agent:main:openclaw:main", Action: api.Delete})
 		r.must(err)
 	})
 	r.move()
@@ -135,19 +136,19 @@ func TestAnInterruptedMoveShowsNoHalfSessionAndGoesOn(t *testing.T) {
 	r.session("big", `"type":"custom","data":"`+strings.Repeat("x", partBytes)+`"`, user("a"), reply("b"))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	r.using(func(a *app.App) {
+	r.using(func(a *app.App, db *store.Store) {
 		_, err := OpenClaw(ctx, Options{Env: r.env, Store: store.Options{AroundCommit: func() {
-			if n, _ := a.Store().TranscriptLength(t.Context(), "big"); n > 0 {
+			if n, _ := db.TranscriptLength(t.Context(), "big"); n > 0 {
 				cancel()
 			}
 		}}})
 		r.equal("it was interrupted", errors.Is(err, context.Canceled), true)
-		_, err = a.Session(t.Context(), mainKey)
+		_, err = a.Sessions.Get(t.Context(), mainKey)
 		r.equal("the session so far", err, store.ErrNotFound)
 
 		_, err = OpenClaw(t.Context(), Options{Env: r.env})
 		r.must(err)
-		session, err := a.Session(t.Context(), mainKey)
+		session, err := a.Sessions.Get(t.Context(), mainKey)
 		r.must(err)
 		r.equal("the session", []any{session.ID, session.Entries, session.Title}, "[big 3 a]")
 	})

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/app/builtin"
 	"chela/internal/base/texts"
@@ -15,6 +16,7 @@ import (
 	"chela/internal/config/json5"
 	"chela/internal/core/llm"
 	"chela/internal/host/workspace"
+	"chela/internal/store"
 	"chela/internal/tools/cron"
 )
 
@@ -110,8 +112,8 @@ func TestOnlyTheUserIsTheOwner(t *testing.T) {
 	r := newRig(t, `{channels: {telegram: {botToken: "bot-token-123456"}}}`)
 	r.theirs("credentials/telegram-allowFrom.json", `{"allowFrom": ["7", "8"]}`)
 	r.move()
-	r.using(func(a *app.App) {
-		pairings, err := a.Pairings(t.Context(), app.PairingQuery{})
+	r.using(func(a *app.App, _ *store.Store) {
+		pairings, err := a.Pairings.List(t.Context(), api.PairingQuery{})
 		r.must(err)
 		for _, p := range pairings {
 			r.equal("whether "+p.Sender+" is the owner", p.Owner, p.Sender == "7")
@@ -128,8 +130,8 @@ func TestApprovalsOnlyTighten(t *testing.T) {
 		{"pattern": "/usr/bin/date"}, "/bin/ls", {"pattern": "/usr/bin/python3", "argPattern": "^safe$"}]}}}`)
 	r.has(r.move().NotCarried, "python3")
 	policy := func(agent string) (said string) {
-		r.using(func(a *app.App) {
-			p, err := a.ExecPolicy(t.Context(), agent)
+		r.using(func(a *app.App, _ *store.Store) {
+			p, err := a.Approvals.ExecPolicy(t.Context(), agent)
 			r.must(err)
 			said = fmt.Sprint(p.Security, " ", p.Ask, " ", len(p.Allowlist))
 		})
@@ -151,8 +153,8 @@ const daily = `{"id": "daily", "enabled": true, "schedule": {"kind": "cron", "ex
 func jobsFile(jobs ...string) string { return `{"jobs": [` + strings.Join(jobs, ",") + `]}` }
 
 func (r *rig) jobs() (all []string) {
-	r.using(func(a *app.App) {
-		listing, err := a.Cron().List(r.Context(), cron.Query{IncludeDisabled: true})
+	r.using(func(a *app.App, _ *store.Store) {
+		listing, err := a.Jobs.List(r.Context(), cron.Query{IncludeDisabled: true})
 		r.must(err)
 		for _, j := range listing.Jobs {
 			all = append(all, j.ID+map[bool]string{true: " on", false: " off"}[j.Enabled])
@@ -171,15 +173,15 @@ func TestJobsNeverFireForThePastAndFollowOpenClaw(t *testing.T) {
 		`{"id": "shell", "schedule": {"kind": "every", "everyMs": 60000}, "payload": {"kind": "command"}}`))
 	r.has(r.move(), "its time has passed", "the job shell: chela has no payload", "run twice")
 	r.has(r.jobs(), "daily on", "past off", "sent on")
-	r.using(func(a *app.App) {
-		_, err := a.Cron().UpdateAs(t.Context(), "mine", cron.Fields{"enabled": false}, nil)
+	r.using(func(a *app.App, _ *store.Store) {
+		_, err := a.Jobs.UpdateAs(t.Context(), "mine", cron.Fields{"enabled": false}, nil)
 		r.must(err)
 	})
 	r.theirs("cron/jobs.json", jobsFile(strings.Replace(daily, `"brief", "model": "x/y"`, `"longer"`, 1), once("past", "2020-01-01T00:00:00Z"), once("mine", "2998-01-01T00:00:00Z")))
 	r.equal("jobs", r.move().Jobs, Count{Found: 3, Updated: 1, Unchanged: 1, Kept: 1, Removed: 1})
 	r.has(r.jobs(), "mine off", "!sent")
-	r.using(func(a *app.App) {
-		job, err := a.Cron().Get(t.Context(), cron.Query{ID: "daily"})
+	r.using(func(a *app.App, _ *store.Store) {
+		job, err := a.Jobs.Get(t.Context(), cron.Query{ID: "daily"})
 		r.must(err)
 		r.equal("the payload", job.Payload.Message+job.Payload.Model, "longer")
 	})

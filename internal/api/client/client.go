@@ -9,10 +9,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
-	"chela/internal/app"
 	"chela/internal/core/transcript"
-	"chela/internal/store"
+	"chela/internal/core/work"
 )
 
 // spareLife is how long an idle connection is trusted to be alive. A request that fails on a dead
@@ -25,7 +25,7 @@ type Target struct {
 	Auth protocol.Auth
 }
 
-// Client implements app.Service. It is safe for concurrent use: each call has a connection to itself.
+// Client is an api.Conn to a gateway. It is safe for concurrent use: each call has a connection to itself.
 type Client struct {
 	locate func() (Target, error)
 	// patience is how long a Turn tries to get its connection back.
@@ -35,8 +35,6 @@ type Client struct {
 	spare     *link
 	idleSince time.Time
 }
-
-var _ app.Service = (*Client)(nil)
 
 // Dial connects to the gateway. locate is asked before each connection, since a gateway that has
 // been restarted may have another address and key.
@@ -93,8 +91,23 @@ func (c *Client) use(ctx context.Context, do func(*link) error) error {
 	return nil
 }
 
-// Call sends any request and reads its response into result.
-func (c *Client) Call(ctx context.Context, method string, params, result any) error {
+// Call sends any request and reads its response into result. Three operations need more than one frame:
+// a turn streams its events, and transcripts are read and imported in pieces.
+func (c *Client) Call(ctx context.Context, method string, params, result any) (err error) {
+	switch request := params.(type) {
+	case api.TurnRequest:
+		*result.(*work.Outcome), err = c.runTurn(ctx, request.Input, request.OnEvent)
+		return err
+	case api.EntriesRequest:
+		return c.readEntries(ctx, request, result.(*[]transcript.Entry))
+	case api.ImportRequest:
+		return c.importSession(ctx, request, result)
+	default:
+		return c.call(ctx, method, params, result)
+	}
+}
+
+func (c *Client) call(ctx context.Context, method string, params, result any) error {
 	return c.use(ctx, func(l *link) error { return l.call(ctx, method, params, result, nil) })
 }
 
@@ -109,81 +122,33 @@ func (c *Client) CallFinal(ctx context.Context, method string, params any, resul
 	})
 }
 
-func ask[T any](ctx context.Context, c *Client, method string, params any) (T, error) {
-	var result T
-	err := c.Call(ctx, method, params, &result)
-	return result, err
-}
-
-// Resolve completes an address.
-func (c *Client) Resolve(ctx context.Context, address app.Address) (app.Address, error) {
-	return ask[app.Address](ctx, c, "chela.resolve", address)
-}
-
-// Stop ends a session's work, or one input.
-func (c *Client) Stop(ctx context.Context, sessionKey, inputID string) ([]string, error) {
-	return ask[[]string](ctx, c, "chela.stop", protocol.Stop{SessionKey: sessionKey, InputID: inputID})
-}
-
-// Find returns the session that a person means by name.
-func (c *Client) Find(ctx context.Context, agent, name string) (store.Session, error) {
-	return ask[store.Session](ctx, c, "chela.find", protocol.Find{Agent: agent, Name: name})
-}
-
-// Sessions lists sessions.
-func (c *Client) Sessions(ctx context.Context, filter store.SessionFilter) (app.Page, error) {
-	return ask[app.Page](ctx, c, "chela.sessions", filter)
-}
-
-// Entries returns part of a transcript, in as many frames as that takes.
-func (c *Client) Entries(ctx context.Context, sessionID string, from, to int64) (entries []transcript.Entry, err error) {
+// readEntries appends one page after another to entries.
+func (c *Client) readEntries(ctx context.Context, request api.EntriesRequest, entries *[]transcript.Entry) error {
 	for {
-		page, err := ask[protocol.EntriesPage](ctx, c, "chela.entries", protocol.Entries{SessionID: sessionID, From: from, To: to})
-		if err != nil {
-			return nil, err
+		var page protocol.EntriesPage[transcript.Entry]
+		if err := c.call(ctx, api.ReadEntries.Name, request, &page); err != nil {
+			return err
 		}
-		for _, data := range page.Entries {
-			var e transcript.Entry
-			if err := json.Unmarshal(data, &e); err != nil {
-				return nil, err
-			}
-			entries = append(entries, e)
-		}
-		if from = page.Next; from == 0 {
-			return entries, nil
+		*entries = append(*entries, page.Entries...)
+		if request.From = page.Next; page.Next == 0 {
+			return nil
 		}
 	}
 }
 
-// Change applies an action to a session.
-func (c *Client) Change(ctx context.Context, sessionKey string, action app.Action) (store.Session, error) {
-	return ask[store.Session](ctx, c, "chela.change", protocol.Change{SessionKey: sessionKey, Action: action})
-}
-
-// Import stores a conversation, in as many frames as that takes.
-func (c *Client) Import(ctx context.Context, request app.Import) (session store.Session, err error) {
+// importSession sends the JSON of a request in as many frames as that takes.
+func (c *Client) importSession(ctx context.Context, request api.ImportRequest, result any) error {
 	data, err := protocol.Marshal(request)
 	if err != nil {
-		return session, err
+		return err
 	}
-	err = c.use(ctx, func(l *link) error {
-		size := min(max(l.policy.MaxPayload/2, 1), 1<<20) // base64 and the frame need room too
+	return c.use(ctx, func(l *link) error {
+		size := min(max(l.policy.MaxPayload/2, 1), 1<<20) // The base64 encoding and the frame need room too.
 		for ; len(data) > size; data = data[size:] {
-			if err := l.call(ctx, "chela.import", protocol.ImportPart{Data: data[:size]}, nil, nil); err != nil {
+			if err := l.call(ctx, api.ImportSession.Name, protocol.ImportPart{Data: data[:size]}, nil, nil); err != nil {
 				return err
 			}
 		}
-		return l.call(ctx, "chela.import", protocol.ImportPart{Data: data, Last: true}, &session, nil)
+		return l.call(ctx, api.ImportSession.Name, protocol.ImportPart{Data: data, Last: true}, result, nil)
 	})
-	return session, err
-}
-
-// Usage reports what the last days used.
-func (c *Client) Usage(ctx context.Context, days int) (store.UsageReport, error) {
-	return ask[store.UsageReport](ctx, c, "chela.usage", protocol.Usage{Days: days})
-}
-
-// Status reports on the gateway's chela.
-func (c *Client) Status(ctx context.Context) (app.Status, error) {
-	return ask[app.Status](ctx, c, "chela.status", nil)
 }

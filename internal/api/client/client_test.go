@@ -11,9 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
-	"chela/internal/app"
 	"chela/internal/app/builtin"
+	"chela/internal/base/errs"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
@@ -104,36 +105,6 @@ func (r remote) onceAsked(do func()) {
 	}()
 }
 
-func TestAClientSeesWhatTheAppSees(t *testing.T) {
-	r, ctx := start(t), t.Context()
-	var text string
-	outcome, err := r.Client.Turn(ctx, apptest.Input("ping"), func(e event.Event) { text += e.Text })
-	if err != nil || outcome.Reply != "pong" || text != "pong" {
-		t.Fatalf("%+v, %v, with the pieces %q", outcome, err, text)
-	}
-	for name, ask := range map[string]func(app.Service) (any, error){
-		"Resolve":  func(s app.Service) (any, error) { return s.Resolve(ctx, app.Address{SessionID: "new"}) },
-		"Find":     func(s app.Service) (any, error) { return s.Find(ctx, "", "main") },
-		"Sessions": func(s app.Service) (any, error) { return s.Sessions(ctx, store.SessionFilter{Limit: 5}) },
-		"Entries":  func(s app.Service) (any, error) { return s.Entries(ctx, outcome.SessionID, 2, 1<<62) },
-		"Usage":    func(s app.Service) (any, error) { return s.Usage(ctx, 3) },
-		"Status":   func(s app.Service) (any, error) { return s.Status(ctx) },
-		"Stop":     func(s app.Service) (any, error) { return s.Stop(ctx, "main", "") },
-	} {
-		var answers [2]string
-		for i, service := range []app.Service{r.App, r.Client} {
-			answer, err := ask(service)
-			r.Must(err)
-			data, err := protocol.Marshal(answer)
-			r.Must(err)
-			answers[i] = string(data)
-		}
-		if answers[0] != answers[1] {
-			t.Errorf("%s:\n%s\n%s", name, answers[0], answers[1])
-		}
-	}
-}
-
 func TestErrorsKeepTheirIdentity(t *testing.T) {
 	r, ctx := start(t), t.Context()
 	is := func(want error) func(any, error) {
@@ -146,17 +117,17 @@ func TestErrorsKeepTheirIdentity(t *testing.T) {
 	}
 	ignore := func(event.Event) {}
 	r.Say("ping")
-	is(store.ErrNotFound)(r.Find(ctx, "", "nothing"))
-	is(app.ErrInvalid)(r.Usage(ctx, 0))
-	is(app.ErrInvalid)(r.Client.Turn(ctx, apptest.Input(strings.Repeat("x", 300_000)), ignore))
-	is(store.ErrExists)(r.Import(ctx, app.Import{SessionKey: "main"}))
-	is(nil)(r.Change(ctx, apptest.Main, app.Archive))
-	is(store.ErrArchived)(r.Client.Turn(ctx, apptest.Input("ping"), ignore))
+	is(store.ErrNotFound)(api.FindSession.Call(ctx, r.Client, api.FindRequest{Name: "nothing"}))
+	is(errs.ErrInvalid)(api.GetUsage.Call(ctx, r.Client, api.UsageRequest{}))
+	is(errs.ErrInvalid)(api.RunTurn.Call(ctx, r.Client, api.TurnRequest{Input: apptest.Input(strings.Repeat("x", 300_000)), OnEvent: ignore}))
+	is(store.ErrExists)(api.ImportSession.Call(ctx, r.Client, api.ImportRequest{SessionKey: "main"}))
+	is(nil)(api.ChangeSession.Call(ctx, r.Client, api.ChangeRequest{SessionKey: apptest.Main, Action: api.Archive}))
+	is(store.ErrArchived)(api.RunTurn.Call(ctx, r.Client, api.TurnRequest{Input: apptest.Input("ping"), OnEvent: ignore}))
 
 	r = start(t)
 	r.Model.Play(fakemodel.Reply{Hang: true})
 	r.onceAsked(r.stop)
-	is(runner.ErrDeferred)(r.Client.Turn(ctx, apptest.Input("ping"), ignore))
+	is(runner.ErrDeferred)(api.RunTurn.Call(ctx, r.Client, api.TurnRequest{Input: apptest.Input("ping"), OnEvent: ignore}))
 }
 
 func TestAConversationLargerThanAFrameGoesThereAndBack(t *testing.T) {
@@ -167,9 +138,9 @@ func TestAConversationLargerThanAFrameGoesThereAndBack(t *testing.T) {
 		e.Seq = int64(n + 1)
 		entries = append(entries, e)
 	}
-	session, err := r.Import(t.Context(), app.Import{SessionKey: "big", Entries: entries})
+	session, err := api.ImportSession.Call(t.Context(), r.Client, api.ImportRequest{SessionKey: "big", Entries: entries})
 	r.Must(err)
-	back, err := r.Client.Entries(t.Context(), session.ID, 1, session.Entries+1)
+	back, err := api.ReadEntries.Call(t.Context(), r.Client, api.EntriesRequest{SessionID: session.ID, From: 1, To: session.Entries + 1})
 	if err != nil || !reflect.DeepEqual(back, entries) {
 		t.Errorf("%d entries came back: %v", len(back), err)
 	}
@@ -179,11 +150,11 @@ func TestATurnSurvivesItsConnectionAndRunsOnce(t *testing.T) {
 	r, gate := start(t), make(chan struct{})
 	r.Model.Play(fakemodel.Reply{Text: "once", Gate: gate})
 	r.onceAsked(r.tunnel.cut)
-	outcome, err := r.Client.Turn(t.Context(), apptest.Input("ping"), func(e event.Event) {
+	outcome, err := api.RunTurn.Call(t.Context(), r.Client, api.TurnRequest{Input: apptest.Input("ping"), OnEvent: func(e event.Event) {
 		if e.Kind == event.Notice {
 			close(gate)
 		}
-	})
+	}})
 	if err != nil || outcome.Reply != "once" || len(r.Model.Requests()) != 1 {
 		t.Errorf("%+v, %v, after %d requests", outcome, err, len(r.Model.Requests()))
 	}
@@ -194,7 +165,7 @@ func TestATurnGivesUpOnAGatewayThatStaysAway(t *testing.T) {
 	r.patience = 100 * time.Millisecond
 	r.Model.Play(fakemodel.Reply{Hang: true})
 	r.onceAsked(func() { _ = r.tunnel.Close(); r.tunnel.cut() })
-	if _, err := r.Client.Turn(t.Context(), apptest.Input("ping"), func(event.Event) {}); err == nil || !strings.Contains(err.Error(), "will still answer") {
+	if _, err := api.RunTurn.Call(t.Context(), r.Client, api.TurnRequest{Input: apptest.Input("ping"), OnEvent: func(event.Event) {}}); err == nil || !strings.Contains(err.Error(), "will still answer") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -12,8 +12,9 @@ import (
 
 	"github.com/coder/websocket"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
-	"chela/internal/app"
+	"chela/internal/base/errs"
 	"chela/internal/base/version"
 )
 
@@ -64,7 +65,7 @@ func greet(ctx context.Context, target Target) (*link, error) {
 	if _, err = l.read(ctx); err == nil { // the challenge
 		err = l.call(ctx, "connect", protocol.Connect{
 			MinProtocol: protocol.Oldest, MaxProtocol: protocol.Newest, Role: "operator", Auth: target.Auth,
-			Scopes: []string{protocol.Admin}, Caps: []string{protocol.CapQuiet},
+			Scopes: api.Rights{api.Admin}, Caps: []string{protocol.CapQuiet},
 			Client: protocol.Peer{ID: "cli", Mode: "cli", Version: version.Number, Platform: runtime.GOOS},
 		}, &hello, nil)
 	}
@@ -123,7 +124,7 @@ func (l *link) call(ctx context.Context, method string, params, result any, onEv
 		return err
 	}
 	if limit := l.policy.MaxPayload; limit > 0 && len(data) > limit {
-		return fmt.Errorf("%w: it has %d bytes, and the gateway takes %d (gateway.maxBodyBytes)", app.ErrInvalid, len(data), limit)
+		return fmt.Errorf("%w: it has %d bytes, and the gateway takes %d (gateway.maxBodyBytes)", errs.ErrInvalid, len(data), limit)
 	}
 	if err := l.socket.Write(ctx, websocket.MessageText, data); err != nil {
 		return lost(ctx, err)

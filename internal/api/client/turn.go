@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
 	"chela/internal/base/clock"
 	"chela/internal/core/event"
@@ -27,16 +28,16 @@ type turn struct {
 	gap    bool      // pieces of the model's current message were missed
 }
 
-// Turn sends an input and waits for its outcome. If the connection breaks it connects again and
+// runTurn sends an input and waits for its outcome. If the connection breaks it connects again and
 // sends the same input, which the gateway knows by its id and never runs twice.
-func (c *Client) Turn(ctx context.Context, in work.Input, onEvent func(event.Event)) (outcome work.Outcome, err error) {
+func (c *Client) runTurn(ctx context.Context, in work.Input, onEvent func(event.Event)) (outcome work.Outcome, err error) {
 	in.ID = cmp.Or(in.ID, uuid.NewString())
 	t := &turn{in: in, onEvent: onEvent}
 	for pause, again := 50*time.Millisecond, false; ; pause, again = min(2*pause, time.Second), true {
 		sent := false
 		err := c.use(ctx, func(l *link) error {
 			sent = true
-			return l.call(ctx, "chela.turn", in, &outcome, t.relay)
+			return l.call(ctx, api.RunTurn.Name, in, &outcome, t.relay)
 		})
 		_, answered := errors.AsType[*protocol.Error](err)
 		switch {

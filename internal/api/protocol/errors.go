@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"chela/internal/app"
+	"chela/internal/base/errs"
 	"chela/internal/core/work"
 	"chela/internal/engine/runner"
 	"chela/internal/store"
@@ -45,7 +45,7 @@ type kind struct {
 
 func kinds() []kind {
 	return []kind{
-		{"invalid", app.ErrInvalid, InvalidRequest, false},
+		{"invalid", errs.ErrInvalid, InvalidRequest, false},
 		{"not_found", store.ErrNotFound, InvalidRequest, false},
 		{"exists", store.ErrExists, InvalidRequest, false},
 		{"archived", store.ErrArchived, InvalidRequest, false},

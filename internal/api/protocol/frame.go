@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"time"
+
+	"chela/internal/api"
 )
 
 // The versions of OpenClaw's gateway protocol that chela speaks.
@@ -29,15 +31,6 @@ type Frame struct {
 	Payload json.RawMessage `json:"payload,omitempty"`
 }
 
-// The scopes that methods need. Admin implies every other, and Write implies Read.
-const (
-	Read  = "operator.read"
-	Write = "operator.write"
-	Admin = "operator.admin"
-	// Approvals is for those who answer requests for approval.
-	Approvals = "operator.approvals"
-)
-
 // The capabilities that a client may declare.
 const (
 	// CapToolEvents asks for the arguments and results of tool calls.
@@ -56,13 +49,13 @@ type Ticket struct {
 
 // Connect is the first request of a connection.
 type Connect struct {
-	MinProtocol int      `json:"minProtocol"`
-	MaxProtocol int      `json:"maxProtocol"`
-	Role        string   `json:"role"`
-	Scopes      []string `json:"scopes"`
-	Caps        []string `json:"caps"`
-	Auth        Auth     `json:"auth"`
-	Client      Peer     `json:"client"`
+	MinProtocol int        `json:"minProtocol"`
+	MaxProtocol int        `json:"maxProtocol"`
+	Role        string     `json:"role"`
+	Scopes      api.Rights `json:"scopes"`
+	Caps        []string   `json:"caps"`
+	Auth        Auth       `json:"auth"`
+	Client      Peer       `json:"client"`
 }
 
 // Auth is a client's proof.

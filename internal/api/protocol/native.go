@@ -1,10 +1,8 @@
 package protocol
 
 import (
-	"encoding/json"
 	"time"
 
-	"chela/internal/app"
 	"chela/internal/core/event"
 )
 
@@ -14,47 +12,17 @@ type TurnEvent struct {
 	Event   event.Event `json:"event"`
 }
 
-// Stop is the parameters of chela.stop.
-type Stop struct {
-	SessionKey string `json:"sessionKey"`
-	InputID    string `json:"inputId,omitempty"`
-}
-
-// Find is the parameters of chela.find.
-type Find struct {
-	Agent string `json:"agent,omitempty"`
-	Name  string `json:"name"`
-}
-
-// Entries is the parameters of chela.entries.
-type Entries struct {
-	SessionID string `json:"sessionId"`
-	From      int64  `json:"from"`
-	To        int64  `json:"to"`
-}
-
 // EntriesPage answers chela.entries with as many entries as fit a frame of moderate size.
-type EntriesPage struct {
-	Entries []json.RawMessage `json:"entries"`
-	Next    int64             `json:"next,omitempty"` // where to go on, if there may be more
+type EntriesPage[E any] struct {
+	Entries []E   `json:"entries"`
+	Next    int64 `json:"next,omitempty"` // where to go on, if there may be more
 }
 
-// Change is the parameters of chela.change.
-type Change struct {
-	SessionKey string     `json:"sessionKey"`
-	Action     app.Action `json:"action"`
-}
-
-// ImportPart is the parameters of chela.import: the next piece of the JSON of an app.Import. The
+// ImportPart is the parameters of chela.import: the next piece of the JSON of an api.ImportRequest. The
 // pieces must come on one connection, and nothing is stored before the last.
 type ImportPart struct {
 	Data []byte `json:"data"`
 	Last bool   `json:"last,omitempty"`
-}
-
-// Usage is the parameters of chela.usage.
-type Usage struct {
-	Days int `json:"days"`
 }
 
 // LogsTail is the parameters of logs.tail.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/chat/channel"
 	"chela/internal/core/work"
 )
@@ -92,7 +92,7 @@ func TestDeletingASessionErasesWhatItHasNotSent(t *testing.T) {
 		r.write(owner, "two")
 		r.script(false, says("theirs"))
 		r.write(guest, "three")
-		_, err := r.App.Change(r.Context(), "agent:main:main", app.Delete)
+		_, err := r.App.Sessions.Change(r.Context(), api.ChangeRequest{SessionKey: "agent:main:main", Action: api.Delete})
 		r.Must(err)
 		r.failAll(nil)
 		r.pass(time.Minute)
@@ -159,12 +159,12 @@ func TestAFileThatWasRefusedCanBeSentAgainAndIsRemovedWithItsRow(t *testing.T) {
 		r.write(owner, "two")
 		r.pass(24 * time.Hour)
 		sent := r.uploads()
-		_, err := r.App.RetryMessage(r.Context(), struct{ ID int64 }{r.status().Unsent[0].ID})
+		_, err := r.App.Chats.RetryMessage(r.Context(), struct{ ID int64 }{r.status().Unsent[0].ID})
 		r.Must(err)
 		if r.pass(time.Second); len(*sent) != 1 || r.copies() != 1 {
 			t.Errorf("sent %q, with %d copies left", *sent, r.copies())
 		}
-		r.Must(r.App.Store().Prune(r.Context(), time.Now()))
+		r.Must(r.DB.Prune(r.Context(), time.Now()))
 		if r.pass(2 * time.Hour); r.copies() != 0 {
 			t.Error("a copy has outlived its delivery")
 		}
@@ -197,7 +197,7 @@ func TestASenderHearsAtOnceHowADeliveryWent(t *testing.T) {
 		for _, refusal := range []error{nil, channel.Permanent("blocked"), errors.New("502")} {
 			r.failAll(refusal)
 			began := time.Now()
-			d, err := r.App.SendMessage(r.Context(), work.Outgoing{Text: "hello"})
+			d, err := r.App.Chats.SendMessage(r.Context(), work.Outgoing{Text: "hello"})
 			if r.Must(err); time.Since(began) > 0 || (d.Error == "") != (refusal == nil) {
 				t.Errorf("after %s on the fake clock: %+v", time.Since(began), d)
 			}

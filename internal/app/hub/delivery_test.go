@@ -81,7 +81,7 @@ func TestWhatCannotBeDeliveredIsShownAndCanBeSentAgain(t *testing.T) {
 		if len(unsent) != 2 || !strings.Contains(unsent[0].Error, "12 hours") || unsent[1].Error != "blocked" || tries != 1 || len(r.posts) > 0 {
 			t.Fatalf("after %d tries: %+v", tries, unsent)
 		}
-		if d, err := r.App.RetryMessage(r.Context(), struct{ ID int64 }{unsent[0].ID}); err != nil || d.State != store.DeliverySent {
+		if d, err := r.App.Chats.RetryMessage(r.Context(), struct{ ID int64 }{unsent[0].ID}); err != nil || d.State != store.DeliverySent {
 			t.Errorf("%+v, %v", d, err)
 		}
 		r.shows(owner, "pong")
@@ -219,7 +219,7 @@ func TestAVoiceNoteIsTranscribedAndAnsweredAloud(t *testing.T) {
 	endpoint := `{baseUrl: "` + service.URL + `/v1", apiKey: "speech-key"}`
 	r := &rig{Rig: apptest.New(t, apptest.Setup{Config: telegram(``) + `, speech: {transcribe: ` + endpoint + `, speak: ` + endpoint + `}`}), platform: &platform{}}
 	r.Model.Play(fakemodel.Reply{Text: "noon"})
-	h := New(r.App, r.App.Store(), map[string]channel.Factory{
+	h := New(r.App.Services, r.DB, map[string]channel.Factory{
 		"telegram": func(config.ChannelAccount, *http.Client) (channel.Adapter, error) {
 			return adapter{platform: r.platform}, nil
 		},
@@ -236,7 +236,7 @@ func TestAVoiceNoteIsTranscribedAndAnsweredAloud(t *testing.T) {
 	r.Must(judged.take(t.Context()))
 	inbox.downloads.workers.Wait()
 	r.Wait("telegram:default:1")
-	_, err = r.App.SendMessage(t.Context(), work.Outgoing{Text: "by hand"})
+	_, err = r.App.Chats.SendMessage(t.Context(), work.Outgoing{Text: "by hand"})
 	r.Must(err)
 	stop()
 	if asked := r.Model.Requests()[0]; !strings.Contains(asked.Said(), "what time is it") || !strings.Contains(asked.System, "[[audio_as_voice]]") {

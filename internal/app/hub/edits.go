@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/chat/access"
 	"chela/internal/chat/channel"
@@ -42,7 +43,7 @@ func (t intake) revise(ctx context.Context) error {
 	case earlier.InGroupHistory && earlier.Unread:
 		return t.db.EditGroupHistory(ctx, t.Key, t.overheardLine())
 	case earlier.Unread && deleted:
-		_, err := t.app.Stop(ctx, earlier.SessionKey, t.inputID())
+		_, err := t.app.Turns.Stop(ctx, api.StopRequest{SessionKey: earlier.SessionKey, InputID: t.inputID()})
 		return err
 	default:
 		return t.noteChange(ctx, earlier.SessionKey)

@@ -117,7 +117,7 @@ func TestAChatWithANewIDKeepsItsSettingsAgentSessionAndReplies(t *testing.T) {
 			r.failAll(nil)
 			r.restart(time.Minute)
 			r.sayIn("-1005", guest, "after", false)
-			_, err := r.App.SendMessage(r.Context(), work.Outgoing{Route: work.Route{To: "-5"}, Text: "to the old id"})
+			_, err := r.App.Chats.SendMessage(r.Context(), work.Outgoing{Route: work.Route{To: "-5"}, Text: "to the old id"})
 			r.Must(err)
 			r.shows("-1005", "pong|pong|to the old id")
 			r.expectRead(map[string]int{"before": 1, "after": 1})

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/base/proxy"
 	"chela/internal/chat/access"
@@ -28,7 +29,7 @@ const lastWords = 3 * time.Second
 
 // Hub is the chat platforms of one App.
 type Hub struct {
-	app       *app.App
+	app       app.Services
 	db        Store
 	log       *slog.Logger
 	factories map[string]channel.Factory
@@ -63,12 +64,12 @@ type connection struct {
 }
 
 // New makes a hub that has contacted nobody. factories has one entry for each platform.
-func New(a *app.App, db Store, factories map[string]channel.Factory, log *slog.Logger) *Hub {
+func New(a app.Services, db Store, factories map[string]channel.Factory, log *slog.Logger) *Hub {
 	h := &Hub{app: a, db: db, log: log, factories: factories, accounts: map[string]*account{}}
 	h.client = newClient(func() proxy.Settings { return proxy.FromEnv(a.Config().Env.Get) })
 	h.outbox = outbox.New(outbox.Options{
 		Store: db, Config: a.Config, Secrets: a.Secrets, Client: h.client, Log: log, Outlet: h.outlet,
-		ReplyFiles: a.ReplyFiles, Admits: h.admits, OnChange: a.DeliveryChanged,
+		ReplyFiles: a.Chats.ReplyFiles, Admits: h.admits, OnChange: a.Chats.DeliveryChanged,
 	})
 	return h
 }
@@ -84,7 +85,7 @@ func (h *Hub) admits(ctx context.Context, in work.Input) (bool, error) {
 // stopRevoked ends the work of senders whom the config in force no longer lets in. The outbox checks
 // for itself, before each part that it sends.
 func (h *Hub) stopRevoked(ctx context.Context) {
-	err := h.app.StopInputs(ctx, func(in work.Input) bool {
+	err := h.app.Turns.StopInputs(ctx, func(in work.Input) bool {
 		admitted, err := h.admits(ctx, in)
 		return err == nil && !admitted
 	})
@@ -95,7 +96,7 @@ func (h *Hub) stopRevoked(ctx context.Context) {
 
 // Run receives and sends until ctx ends.
 func (h *Hub) Run(ctx context.Context) {
-	h.app.ReportChannelsWith(h.states)
+	h.app.Chats.ReportChannelsWith(h.states)
 	events := h.app.Events.Subscribe("")
 	changed := h.app.Reconfigured()
 	h.reconcile(ctx)
@@ -229,15 +230,15 @@ func (h *Hub) outlet(route work.Route) (outbox.Outlet, error) {
 	return outbox.Outlet{Sender: a.adapter, Account: settings}, nil
 }
 
-func (h *Hub) states() map[string]app.ChannelState {
+func (h *Hub) states() map[string]api.ChannelState {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	states := map[string]app.ChannelState{}
+	states := map[string]api.ChannelState{}
 	for name, a := range h.accounts {
 		if a.receiver != nil {
 			states[name] = a.receiver.report()
 		} else {
-			states[name] = app.ChannelState{LastError: h.app.Secrets.Mask(a.broken.Error())}
+			states[name] = api.ChannelState{LastError: h.app.Secrets.Mask(a.broken.Error())}
 		}
 	}
 	return states

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/app"
+	"chela/internal/base/errs"
 	"chela/internal/base/texts"
 	"chela/internal/chat/access"
 	"chela/internal/chat/channel"
@@ -202,7 +202,7 @@ func (t intake) submit(ctx context.Context, files []llm.Block) error {
 	}
 	in.Message.Preamble, in.Message.Content = t.preamble(overheard), t.content(files)
 
-	_, err := t.app.Send(ctx, in)
+	_, err := t.app.Turns.Send(ctx, in)
 	if err == nil && len(overheard) > 0 {
 		return t.db.ClearGroupHistory(context.WithoutCancel(ctx), heardIn) // the accepted message holds them
 	}
@@ -211,7 +211,7 @@ func (t intake) submit(ctx context.Context, files []llm.Block) error {
 
 // refuseIfNeeded tells the sender of an error that another attempt would not cure, and returns any other.
 func (t intake) refuseIfNeeded(ctx context.Context, err error) error {
-	if errors.Is(err, store.ErrQueueFull) || errors.Is(err, store.ErrArchived) || errors.Is(err, app.ErrInvalid) {
+	if errors.Is(err, store.ErrQueueFull) || errors.Is(err, store.ErrArchived) || errors.Is(err, errs.ErrInvalid) {
 		_, err = t.db.Enqueue(ctx, refusalPrefix+t.inputID(), "", work.Outgoing{Route: t.route(), Text: "⚠️ " + t.app.Secrets.Mask(err.Error())})
 	}
 	return err

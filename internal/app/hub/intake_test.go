@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/chat/channel"
 	"chela/internal/core/llm"
 	"chela/internal/store"
@@ -28,7 +28,7 @@ func TestPairingFromStrangerToOwnerToRevoked(t *testing.T) {
 			if len(codes) != 1 {
 				t.Fatalf("the stranger sees %q", r.screen(sender))
 			}
-			p, err := r.App.ApprovePairing(r.Context(), app.PairingQuery{Channel: "Telegram", Who: strings.ToLower(codes[0][1])})
+			p, err := r.App.Pairings.Approve(r.Context(), api.PairingQuery{Channel: "Telegram", Who: strings.ToLower(codes[0][1])})
 			r.Must(err)
 			return p
 		}
@@ -36,7 +36,7 @@ func TestPairingFromStrangerToOwnerToRevoked(t *testing.T) {
 			r.write(sender, "let me in")
 		}
 		r.shows("4", "") // three are waiting already
-		if page, _ := r.App.Sessions(r.Context(), store.SessionFilter{}); len(r.requests()) > 0 || page.Total > 0 || r.status().Requests != 3 {
+		if page, _ := r.App.Sessions.List(r.Context(), store.SessionFilter{}); len(r.requests()) > 0 || page.Total > 0 || r.status().Requests != 3 {
 			t.Fatal("strangers cost a model call or a session, or are not shown to the owner")
 		}
 		if first, second := approve("1"), approve("2"); !first.Owner || second.Owner {
@@ -52,7 +52,7 @@ func TestPairingFromStrangerToOwnerToRevoked(t *testing.T) {
 		if waiting := r.status().Requests; waiting != 0 {
 			t.Errorf("%d codes have outlived their hour", waiting)
 		}
-		_, err := r.App.RevokePairing(r.Context(), app.PairingQuery{Who: "2"})
+		_, err := r.App.Pairings.Revoke(r.Context(), api.PairingQuery{Who: "2"})
 		r.Must(err)
 		if r.write("2", "hello"); len(r.requests()) != 2 {
 			t.Error("a revoked sender was heard")
@@ -62,14 +62,14 @@ func TestPairingFromStrangerToOwnerToRevoked(t *testing.T) {
 
 func TestAnEmptyAllowlistMeansNobodyAndNoWord(t *testing.T) {
 	test(t, `channels: {telegram: {botToken: "t", dmPolicy: "allowlist", allowFrom: []}}`, func(r *rig) {
-		r.Must(r.App.Store().AddPairing(r.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: guest}))
+		r.Must(r.DB.AddPairing(r.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: guest}))
 		for _, sender := range []string{guest, stranger} {
 			r.write(sender, "/help")
 			m := r.direct(sender, "hello")
 			m.Chat, m.Addressed = channel.Chat{ID: "-5", Kind: channel.Group}, true
 			r.take(m)
 		}
-		if page, _ := r.App.Sessions(r.Context(), store.SessionFilter{}); len(r.posts)+len(r.requests())+page.Total > 0 {
+		if page, _ := r.App.Sessions.List(r.Context(), store.SessionFilter{}); len(r.posts)+len(r.requests())+page.Total > 0 {
 			t.Errorf("%d messages, %d model calls, %d sessions", len(r.posts), len(r.requests()), page.Total)
 		}
 	})
@@ -254,7 +254,7 @@ func TestAGuestGainsNothingFromTheOwnersRunInProgress(t *testing.T) {
 		})
 		jobs := func() int {
 			r.pass(time.Minute)
-			n, err := r.App.Store().CountJobs(r.Context())
+			n, err := r.DB.CountJobs(r.Context())
 			r.Must(err)
 			return n
 		}

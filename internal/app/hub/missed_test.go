@@ -74,7 +74,7 @@ func TestHistoryIsNotOverheardTwice(t *testing.T) {
 func TestHistoryDoesNotUndoARefusal(t *testing.T) {
 	test(t, telegram(""), func(r *rig) {
 		refused := r.direct(owner, "hello")
-		_, err := r.App.Store().Enqueue(r.Context(), refusalPrefix+"telegram:default:"+refused.Key, "", work.Outgoing{Route: work.Route{Channel: "telegram", To: owner}, Text: "no"})
+		_, err := r.DB.Enqueue(r.Context(), refusalPrefix+"telegram:default:"+refused.Key, "", work.Outgoing{Route: work.Route{Channel: "telegram", To: owner}, Text: "no"})
 		r.Must(err)
 		r.takeFromHistory(refused, time.Now())
 		r.shows(owner, "no")
@@ -82,7 +82,7 @@ func TestHistoryDoesNotUndoARefusal(t *testing.T) {
 		unread, written := r.direct(stranger, "hello"), time.Now()
 		r.takeFromHistory(unread, written)
 		r.shows(stranger, "")
-		r.Must(r.App.Store().AddPairing(r.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: stranger}))
+		r.Must(r.DB.AddPairing(r.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: stranger}))
 		r.takeFromHistory(unread, written)
 		r.shows(stranger, "")
 		r.takeFromHistory(r.direct(stranger, "again"), time.Now())

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/clock"
 	"chela/internal/base/texts"
 	"chela/internal/chat/channel"
@@ -38,7 +38,7 @@ type receiver struct {
 	downloads   *downloader
 
 	mu       sync.Mutex
-	state    app.ChannelState
+	state    api.ChannelState
 	deadline *time.Timer
 }
 
@@ -119,7 +119,7 @@ func (r *receiver) update(change func()) {
 	change()
 }
 
-func (r *receiver) report() (state app.ChannelState) {
+func (r *receiver) report() (state api.ChannelState) {
 	r.update(func() { state = r.state })
 	return state
 }
@@ -161,8 +161,8 @@ func (r *receiver) Commands() (commands []channel.Command) {
 	if settings, ok := r.hub.app.Config().ChannelAccount(r.channel, r.id); ok && settings.Commands.Native == "false" {
 		return nil
 	}
-	for _, c := range r.hub.app.Commands(work.Input{}) {
-		if c.Source == app.BuiltIn { // the menu is shown to strangers too, and the names of skills are the owner's business
+	for _, c := range r.hub.app.Commands.List(work.Input{}) {
+		if c.Source == api.BuiltIn { // the menu is shown to strangers too, and the names of skills are the owner's business
 			commands = append(commands, channel.Command{Name: c.Name, Description: c.Summary, TakesArgs: c.Args != ""})
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/work"
 	"chela/internal/store"
 )
@@ -17,7 +17,7 @@ func allowing(others string) string {
 
 func TestNothingMoreIsSentToARevokedSender(t *testing.T) {
 	test(t, allowing(`"2"`), func(r *rig) {
-		r.Must(r.App.Store().AddPairing(r.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: stranger}))
+		r.Must(r.DB.AddPairing(r.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: stranger}))
 		r.failAll(errors.New("502"))
 		named := r.direct("4", "hello")
 		named.From.Username = "kept"
@@ -25,7 +25,7 @@ func TestNothingMoreIsSentToARevokedSender(t *testing.T) {
 		for _, sender := range []string{owner, guest, stranger} {
 			r.write(sender, "hello")
 		}
-		_, err := r.App.RevokePairing(r.Context(), app.PairingQuery{Who: stranger})
+		_, err := r.App.Pairings.Revoke(r.Context(), api.PairingQuery{Who: stranger})
 		r.Must(err)
 		r.App.Reconfigure(r.Config(allowing(``)))
 		r.failAll(nil)
@@ -54,7 +54,7 @@ func TestTakingASenderOutOfTheConfigStopsTheirRuns(t *testing.T) {
 			}
 			r.pass(time.Minute)
 			for key, want := range map[string]work.Status{"1": work.OK, "2": work.Aborted, "3": work.Aborted} {
-				if got, err := r.App.Outcome(r.Context(), "telegram:default:"+key); err != nil || got == nil || got.Status != want {
+				if got, err := r.App.Turns.Outcome(r.Context(), "telegram:default:"+key); err != nil || got == nil || got.Status != want {
 					t.Errorf("message %s ended as %+v, %v", key, got, err)
 				}
 			}

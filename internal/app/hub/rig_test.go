@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/base/clock"
 	"chela/internal/chat/channel"
@@ -189,7 +190,7 @@ func (r *rig) start() {
 	factory := func(account config.ChannelAccount, _ *http.Client) (channel.Adapter, error) {
 		return adapter{r.platform, account.Channel}, nil
 	}
-	h := New(r.App, r.App.Store(), map[string]channel.Factory{"telegram": factory, "slack": factory}, slog.New(slog.DiscardHandler))
+	h := New(r.App.Services, r.DB, map[string]channel.Factory{"telegram": factory, "slack": factory}, slog.New(slog.DiscardHandler))
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
 	running.Go(func() { h.Run(ctx) })
@@ -268,9 +269,9 @@ func (r *rig) script(slow bool, script func(llm.Request) []llm.Block) {
 	r.model.script, r.model.slow = script, slow
 }
 
-func (r *rig) status() app.Channels {
+func (r *rig) status() api.ChannelsReport {
 	r.Helper()
-	report, err := r.App.Channels(r.Context(), struct{}{})
+	report, err := r.App.Chats.Channels(r.Context(), struct{}{})
 	r.Must(err)
 	return report
 }

@@ -18,7 +18,7 @@ const withGuest = `commands: {ownerAllowFrom: [7]}, channels: {telegram: {botTok
 
 func (w *world) lastInput() work.Input {
 	w.Helper()
-	record, err := w.App.Store().LastRunRecord(w.Context(), "")
+	record, err := w.DB.LastRunRecord(w.Context(), "")
 	w.Must(err)
 	return record.Input
 }
@@ -53,7 +53,7 @@ func TestAJobThatOthersMayReadIsPublicAndLeavesTheOwnersSessions(t *testing.T) {
 				w.App.Reconfigure(w.Config(withGuest))
 				var fields cron.Fields
 				w.Must(json.Unmarshal([]byte(`{"schedule": {"at": "1s"}, "payload": {"message": "tell"}, `+c.fields+`}`), &fields))
-				_, err := w.App.Cron().AddAs(w.Context(), "job", fields, c.by)
+				_, err := w.App.Jobs.AddAs(w.Context(), "job", fields, c.by)
 				w.Must(err)
 				w.after(2*time.Second, 1)
 				in := w.lastInput()
@@ -76,17 +76,17 @@ func TestAHeartbeatAndAWakeForAGroupArePublic(t *testing.T) {
 			w.Errorf("a private alert was repeated to it: %q", w.asked[2])
 		}
 		var beat pulse
-		if w.Must(w.App.Store().Heartbeat(w.Context(), "main", &beat)); !beat.input("", w.App.Config().Agents.Defaults.Heartbeat, "").Options.Public {
+		if w.Must(w.DB.Heartbeat(w.Context(), "main", &beat)); !beat.input("", w.App.Config().Agents.Defaults.Heartbeat, "").Options.Public {
 			w.Error("the heartbeat was private")
 		}
 
 		w.Write("HEARTBEAT.md", "")
-		w.Must(w.App.Wake(w.Context(), app.Wake{ID: "now", Text: "the door opened"}))
+		w.Must(w.App.Turns.Wake(w.Context(), app.Wake{ID: "now", Text: "the door opened"}))
 		w.after(time.Second, 4)
 		if in := w.lastInput(); !in.Options.Public || in.SessionKey == apptest.Main || in.Route.To != "-100" || w.messages != 1 {
 			w.Errorf("the wake was %+v, with %d messages", in, w.messages)
 		}
-		w.Must(w.App.Wake(w.Context(), app.Wake{ID: "later", Text: "the door closed", Later: true}))
+		w.Must(w.App.Turns.Wake(w.Context(), app.Wake{ID: "later", Text: "the door closed", Later: true}))
 		w.after(30*time.Minute, 5)
 		if in := w.lastInput(); in.Options.Public || in.SessionKey != apptest.Main || in.Route.To != "7" {
 			w.Errorf("the event that waited in the main session became %+v", in)
@@ -112,7 +112,7 @@ func TestAFailureAlertTellsOnlyTheOwnerWhy(t *testing.T) {
 func TestAGuestsJobStopsWithItsChatAccount(t *testing.T) {
 	inWorld(t, "", says("done"), func(w *world) {
 		w.App.Reconfigure(w.Config(withGuest))
-		_, err := w.App.Cron().AddAs(w.Context(), "job", cron.Fields{"schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "tell"}},
+		_, err := w.App.Jobs.AddAs(w.Context(), "job", cron.Fields{"schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "tell"}},
 			&cron.Creator{From: work.Sender{Channel: "telegram", ID: "8"}})
 		w.Must(err)
 		w.after(90*time.Second, 1)
@@ -127,7 +127,7 @@ func TestAJobStopsWhenItsCreatorsNameIsNoLongerListed(t *testing.T) {
 			w.App.Reconfigure(w.Config(`channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [7, ` + names + `]}}`))
 		}
 		allow(`"@bob", "@eve"`)
-		_, err := w.App.Cron().AddAs(w.Context(), "job", cron.Fields{"schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "tell"}},
+		_, err := w.App.Jobs.AddAs(w.Context(), "job", cron.Fields{"schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "tell"}},
 			&cron.Creator{From: work.Sender{Channel: "telegram", ID: "8"}, Profile: &work.Profile{Username: "eve"}})
 		w.Must(err)
 		w.after(90*time.Second, 1)

@@ -18,7 +18,7 @@ import (
 
 func (w *world) statuses(q cron.Query) (oldestFirst string) {
 	w.Helper()
-	history, err := w.App.Cron().Runs(w.Context(), q)
+	history, err := w.App.Jobs.Runs(w.Context(), q)
 	w.Must(err)
 	for _, run := range history.Entries {
 		oldestFirst = run.Status + " " + oldestFirst
@@ -47,7 +47,7 @@ func TestADailyJobOutlastsAShortOutageWithNoAlert(t *testing.T) {
 	}, func(w *world) {
 		q := w.add(`{"schedule": {"expr": "1 0 * * *"}, "payload": {"message": "news"}}`)
 		w.after(10*time.Minute, 3)
-		job, err := w.App.Cron().Get(w.Context(), q)
+		job, err := w.App.Jobs.Get(w.Context(), q)
 		w.Must(err)
 		next := time.UnixMilli(job.State.NextRunAtMs).UTC().Format("01-02 15:04")
 		if w.statuses(q) != "error error ok" || w.outbox(1)[0].Message.Text != "the news" || next != "01-02 00:01" {
@@ -86,9 +86,9 @@ func TestAReminderThatCannotBeDeliveredIsKeptAndNotRunAgain(t *testing.T) {
 		w.after(2*time.Second, 1)
 		d := w.outbox(1)[0]
 		d.State, d.Error = store.DeliveryFailed, "blocked"
-		w.Must(w.App.Store().SaveDelivery(w.Context(), d, false))
+		w.Must(w.DB.SaveDelivery(w.Context(), d, false))
 		w.after(2*time.Minute, 1)
-		job, err := w.App.Cron().Get(w.Context(), q)
+		job, err := w.App.Jobs.Get(w.Context(), q)
 		w.Must(err)
 		if s := job.State; s.LastStatus != "ok" || s.LastDeliveryStatus != "not-delivered" || s.LastDeliveryError != "blocked" {
 			w.Errorf("%+v", s)

@@ -94,8 +94,8 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 		return err
 	}
 	p.Alerts = slices.DeleteFunc(p.Alerts, func(a alert) bool { return time.Since(a.At).Abs() >= quietFor })
-	route := s.app.HeartbeatRoute(ctx, settings)
-	public := s.app.ReachesOthers(ctx, route)
+	route := s.app.Chats.HeartbeatRoute(ctx, settings)
+	public := s.app.Chats.ReachesOthers(ctx, route)
 	if p.Running == "" {
 		if !workspace.HasTasks(checklist) {
 			return nil
@@ -116,7 +116,7 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 		route = work.Route{}
 	}
 	tidings := p.tell(work.Alert(outcome.Reply), route, main)
-	s.app.AttachTo(ctx, &tidings)
+	s.app.Chats.AttachTo(ctx, &tidings)
 	p.Running = ""
 	if len(p.Alerts) > keptAlerts {
 		p.Alerts = p.Alerts[1:]
@@ -134,7 +134,7 @@ func (s *scheduler) passOnEvents(ctx context.Context, agentID, main string) erro
 	if err != nil || !outside && !slices.Contains(kinds, store.NoteEvent) {
 		return err
 	}
-	return s.app.Wake(ctx, app.Wake{AgentID: agentID, Text: eventsNote, Outside: outside, ToOwner: true})
+	return s.app.Turns.Wake(ctx, app.Wake{AgentID: agentID, Text: eventsNote, Outside: outside, ToOwner: true})
 }
 
 func readChecklist(cfg *config.Config, agent config.Agent) (string, error) {

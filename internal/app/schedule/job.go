@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/base/errs"
 	"chela/internal/chat/access"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
@@ -24,7 +25,7 @@ var jobNote string
 // runJob takes a job through one attempt. Each step is committed and may be repeated, so after a crash
 // the same call carries on where the last one was.
 func (s *scheduler) runJob(ctx context.Context, id string) error {
-	job, err := s.app.Cron().Begin(ctx, id)
+	job, err := s.app.Jobs.Begin(ctx, id)
 	if err != nil || job.State.Running == nil {
 		return ignoreGone(err)
 	}
@@ -41,7 +42,7 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 		end.Outcome = work.Outcome{Status: work.Failed, Cause: work.CauseConfig, Error: err.Error()}
 	case s.waitsForHeartbeat(job):
 		end.Status = work.OK
-		err = s.app.Wake(ctx, app.Wake{ID: in.ID, AgentID: job.AgentID, Text: fmt.Sprintf("[Scheduled event %q] %s", job.Name, job.Text()), Later: true})
+		err = s.app.Turns.Wake(ctx, app.Wake{ID: in.ID, AgentID: job.AgentID, Text: fmt.Sprintf("[Scheduled event %q] %s", job.Name, job.Text()), Later: true})
 		if errors.Is(err, store.ErrQueueFull) {
 			end.Outcome = work.Outcome{Status: work.Failed, Cause: work.CauseLimit, Error: err.Error()}
 		} else if err != nil {
@@ -56,7 +57,7 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 	if end.Status != work.OK {
 		s.log.Warn("a scheduled job failed", "job", id, "run", in.ID, "error", end.Error)
 	}
-	return ignoreGone(s.app.Cron().End(ctx, id, end))
+	return ignoreGone(s.app.Jobs.End(ctx, id, end))
 }
 
 // creatorAllowed reports whether whoever made a job in a chat could still do so. If the chat account was
@@ -82,16 +83,16 @@ func (s *scheduler) waitsForHeartbeat(j cron.Job) bool {
 // turn sends an input unless that was done before, and waits for its outcome. A permanent
 // refusal is returned as a failed outcome.
 func (s *scheduler) turn(ctx context.Context, in work.Input) (work.Outcome, error) {
-	_, err := s.app.Outcome(ctx, in.ID)
+	_, err := s.app.Turns.Outcome(ctx, in.ID)
 	if errors.Is(err, store.ErrNotFound) {
-		_, err = s.app.Send(ctx, in)
+		_, err = s.app.Turns.Send(ctx, in)
 	}
-	if errors.Is(err, app.ErrInvalid) || errors.Is(err, store.ErrArchived) {
+	if errors.Is(err, errs.ErrInvalid) || errors.Is(err, store.ErrArchived) {
 		return work.Outcome{Status: work.Failed, Cause: work.CauseConfig, Error: err.Error()}, nil
 	} else if err != nil {
 		return work.Outcome{}, err
 	}
-	return s.app.Wait(ctx, in.ID)
+	return s.app.Turns.Wait(ctx, in.ID)
 }
 
 func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end cron.AttemptResult, err error) {
@@ -102,7 +103,7 @@ func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end
 		Options: work.Options{Model: p.Model, Thinking: llm.ThinkingLevel(p.Thinking), Tools: work.ToolFilter{Allow: p.ToolsAllow}},
 	}
 	in.Message.Preamble = fmt.Sprintf("[%s Its name is %q, and it was due %s.]\n", strings.TrimSpace(jobNote), j.Name,
-		time.UnixMilli(attempt.SlotMs).In(s.app.Cron().Zone(j)).Format("Mon 2006-01-02 15:04"))
+		time.UnixMilli(attempt.SlotMs).In(s.app.Jobs.Zone(j)).Format("Mon 2006-01-02 15:04"))
 	if p.LightContext {
 		in.Options.PromptMode = work.MinimalPrompt
 	}
@@ -112,22 +113,22 @@ func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end
 			in.Profile = *by.Profile
 		}
 	}
-	in.Route, _ = s.app.Cron().Route(ctx, j) // End records that there was none
-	if end.Main, err = s.app.SessionKey(j.AgentID, ""); err != nil {
+	in.Route, _ = s.app.Jobs.Route(ctx, j) // End records that there was none
+	if end.Main, err = s.app.Sessions.SessionKey(j.AgentID, ""); err != nil {
 		return in, end, err
 	}
 	name := strings.TrimPrefix(j.SessionTarget, "session:")
 	if j.SessionTarget == "isolated" {
 		name = in.ID
 	}
-	if in.SessionKey, err = s.app.SessionKey(j.AgentID, name); err != nil {
+	if in.SessionKey, err = s.app.Sessions.SessionKey(j.AgentID, name); err != nil {
 		return in, end, err
 	}
-	s.app.Confine(ctx, &in, s.app.Cron().VisibleToOthers(ctx, j, in.Route), in.ID)
+	s.app.Chats.Confine(ctx, &in, s.app.Jobs.VisibleToOthers(ctx, j, in.Route), in.ID)
 	// The session that made the job is told of its result, unless that would bring a guest's words into
 	// the owner's next turn, or a private result into a session that others read.
-	origin, originErr := s.app.SessionKey(j.AgentID, j.SessionKey)
-	if originErr == nil && origin != in.SessionKey && in.From.Owner && (in.Options.Public || s.app.IsOwnersSession(ctx, origin)) {
+	origin, originErr := s.app.Sessions.SessionKey(j.AgentID, j.SessionKey)
+	if originErr == nil && origin != in.SessionKey && in.From.Owner && (in.Options.Public || s.app.Chats.IsOwnersSession(ctx, origin)) {
 		end.Origin = origin
 	}
 	return in, end, nil

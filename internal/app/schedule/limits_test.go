@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -17,13 +17,13 @@ import (
 func TestRevokingASenderStopsTheirJobsAlone(t *testing.T) {
 	inWorld(t, "", says("done"), func(w *world) {
 		for _, id := range []string{"8", "9"} {
-			w.Must(w.App.Store().AddPairing(w.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: id, ChatID: id}))
-			_, err := w.App.Cron().AddAs(w.Context(), id, cron.Fields{"schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "for " + id}},
+			w.Must(w.DB.AddPairing(w.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: id, ChatID: id}))
+			_, err := w.App.Jobs.AddAs(w.Context(), id, cron.Fields{"schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "for " + id}},
 				&cron.Creator{From: work.Sender{Channel: "telegram", ID: id}})
 			w.Must(err)
 		}
 		w.after(90*time.Second, 2)
-		_, err := w.App.RevokePairing(w.Context(), app.PairingQuery{Channel: "telegram", Who: "9"})
+		_, err := w.App.Pairings.Revoke(w.Context(), api.PairingQuery{Channel: "telegram", Who: "9"})
 		w.Must(err)
 		if w.after(time.Minute, 3); !strings.HasSuffix(w.asked[2], "for 8") {
 			w.Error(w.asked)
@@ -37,7 +37,7 @@ func TestAJobStopsWhileItsMakerIsNotAllowed(t *testing.T) {
 			w.App.Reconfigure(w.Config(`commands: {ownerAllowFrom: [` + owners + `]}, channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [` + others + `]}}`))
 		}
 		for id, key := range map[string]string{"7": "agent:main:main", "8": "agent:main:telegram:direct:8", "9": "agent:main:telegram:group:-1"} {
-			_, err := w.App.Cron().AddAs(w.Context(), id, cron.Fields{"sessionKey": key, "schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "for " + id}},
+			_, err := w.App.Jobs.AddAs(w.Context(), id, cron.Fields{"sessionKey": key, "schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "for " + id}},
 				&cron.Creator{From: work.Sender{Channel: "telegram", ID: id, Owner: id == "7"}})
 			w.Must(err)
 		}
@@ -45,7 +45,7 @@ func TestAJobStopsWhileItsMakerIsNotAllowed(t *testing.T) {
 		w.after(90*time.Second, 3)
 		allow("1", "7")
 		w.after(time.Minute, 3)
-		if job, err := w.App.Cron().Get(w.Context(), cron.Query{ID: "8"}); !strings.Contains(job.State.LastError, "no longer") {
+		if job, err := w.App.Jobs.Get(w.Context(), cron.Query{ID: "8"}); !strings.Contains(job.State.LastError, "no longer") {
 			w.Error(job.State, err)
 		}
 		allow("1", "9")
@@ -63,7 +63,7 @@ func TestAJobWalksTheFallbacks(t *testing.T) {
 	}, func(w *world) {
 		q := w.add(`{"schedule": {"at": "1s"}, "payload": {"message": "tea"}}`)
 		w.after(10*time.Second, 2)
-		history, err := w.App.Cron().Runs(w.Context(), q)
+		history, err := w.App.Jobs.Runs(w.Context(), q)
 		if w.Must(err); history.Total != 1 || history.Entries[0].Provider != "claude" || w.outbox(1)[0].Message.Text != "tea time" {
 			w.Errorf("%+v", history)
 		}
@@ -98,7 +98,7 @@ func TestAJobPlannedByAClockThatWasAYearAheadIsPlannedAgain(t *testing.T) {
 		w.add(`{"schedule": {"expr": "5 0 * * *"}, "payload": {"message": "look"}}`)
 		w.stop()
 		// The fake clock cannot go back, so what was stored goes forward.
-		db, err := sql.Open("sqlite", w.App.Store().Path())
+		db, err := sql.Open("sqlite", w.DB.Path())
 		w.Must(err)
 		_, err = db.ExecContext(w.Context(), `UPDATE jobs SET due_at = due_at + ?1, planned_at = planned_at + ?1,
 			body = json_set(CAST(body AS TEXT), '$.state.nextRunAtMs', due_at + ?1)`, (366 * 24 * time.Hour).Milliseconds())

@@ -45,7 +45,7 @@ type Store interface {
 }
 
 type scheduler struct {
-	app *app.App
+	app app.Services
 	db  Store
 	log *slog.Logger
 
@@ -58,15 +58,15 @@ type scheduler struct {
 }
 
 // Run works until ctx ends. Only a gateway calls it, so a store has one scheduler.
-func Run(ctx context.Context, a *app.App, db Store, log *slog.Logger) {
+func Run(ctx context.Context, a app.Services, db Store, log *slog.Logger) {
 	s := &scheduler{app: a, db: db, log: log, freed: make(chan struct{}, 1), busy: map[string]bool{}, beats: map[string]time.Time{}}
 	defer s.workers.Wait()
 	var planned *config.Config // the config whose time zone the jobs have been planned for
 	for tidied := (time.Time{}); ctx.Err() == nil; {
 		reconfigured, pause := a.Reconfigured(), poll
-		if !a.Draining() {
+		if !a.Turns.Draining() {
 			if cfg := a.Config(); cfg != planned {
-				if err := a.Cron().ApplyZoneChange(ctx); err != nil {
+				if err := a.Jobs.ApplyZoneChange(ctx); err != nil {
 					log.Error("the scheduled jobs could not be moved to the user's time zone; this will be tried again", "error", err)
 				} else {
 					planned = cfg
@@ -80,7 +80,7 @@ func Run(ctx context.Context, a *app.App, db Store, log *slog.Logger) {
 		}
 		select {
 		case <-time.After(pause):
-		case <-a.Cron().Changed:
+		case <-a.Jobs.Changed:
 		case <-s.freed:
 		case <-reconfigured:
 		case <-ctx.Done():
@@ -98,7 +98,7 @@ func (s *scheduler) start(ctx context.Context, name string, do func(context.Cont
 	s.busy[name] = true
 	s.workers.Go(func() {
 		if err := do(ctx); err != nil && ctx.Err() == nil {
-			if !s.app.Draining() {
+			if !s.app.Turns.Draining() {
 				s.log.Error("scheduled work is held up, and will be tried again", "what", name, "error", err)
 			}
 			select {
@@ -140,7 +140,7 @@ func (s *scheduler) startJobs(ctx context.Context) time.Duration {
 func (s *scheduler) tidy(ctx context.Context) error {
 	misplanned, err := s.db.JobsPlannedAfter(ctx, time.Now().Add(cron.ClockResetThreshold))
 	for _, id := range misplanned {
-		err = errors.Join(err, ignoreGone(s.app.Cron().Reschedule(ctx, id)))
+		err = errors.Join(err, ignoreGone(s.app.Jobs.Reschedule(ctx, id)))
 	}
 	if keep := s.app.Config().Cron.SessionRetention.Value(); keep > 0 {
 		keys, listErr := s.db.OldTemporarySessions(ctx, time.Now().Add(-keep))
@@ -153,7 +153,7 @@ func (s *scheduler) tidy(ctx context.Context) error {
 }
 
 func (s *scheduler) forget(ctx context.Context, sessionKey string) error {
-	return ignoreGone(s.app.DeleteTemporary(ctx, sessionKey))
+	return ignoreGone(s.app.Sessions.DeleteTemporary(ctx, sessionKey))
 }
 
 func ignoreGone(err error) error {

@@ -60,7 +60,7 @@ func says(text string) func(llm.Message) (llm.Message, error) {
 func (w *world) run() {
 	ctx, cancel := context.WithCancel(w.Context())
 	var done sync.WaitGroup
-	done.Go(func() { Run(ctx, w.App, w.App.Store(), slog.New(slog.DiscardHandler)) })
+	done.Go(func() { Run(ctx, w.App.Services, w.DB, slog.New(slog.DiscardHandler)) })
 	w.stop = func() { cancel(); done.Wait() }
 }
 
@@ -74,7 +74,7 @@ func (w *world) down(d time.Duration) {
 func (w *world) add(job string) cron.Query {
 	var fields cron.Fields
 	w.Must(json.Unmarshal([]byte(job), &fields))
-	added, err := w.App.Cron().Add(w.Context(), fields)
+	added, err := w.App.Jobs.Add(w.Context(), fields)
 	w.Must(err)
 	return cron.Query{ID: added.ID}
 }
@@ -93,7 +93,7 @@ func (w *world) after(d time.Duration, requests int) {
 
 func (w *world) outbox(want int) []store.Delivery {
 	w.Helper()
-	all, err := w.App.Store().UnsentDeliveries(w.Context(), 100)
+	all, err := w.DB.UnsentDeliveries(w.Context(), 100)
 	if w.Must(err); len(all) != want {
 		w.Fatalf("the outbox has %+v, want %d", all, want)
 	}
@@ -109,19 +109,19 @@ func TestADailySlotRunsOnceWhateverRestarts(t *testing.T) {
 		w.down(0)
 		w.down(30 * time.Minute)
 		w.after(time.Second, 1)
-		history, err := w.App.Cron().Runs(w.Context(), q)
+		history, err := w.App.Jobs.Runs(w.Context(), q)
 		w.Must(err)
 
 		w.stop()
 		time.Sleep(72 * time.Hour)
-		_, err = w.App.Cron().List(w.Context(), q)
+		_, err = w.App.Jobs.List(w.Context(), q)
 		w.Must(err)
 		w.run()
 		w.after(time.Minute, 2)
 		if to := w.outbox(2)[0].Message.Route; to.To != "7" {
 			w.Errorf("sent to %+v", to)
 		}
-		if _, err := w.App.Session(w.Context(), history.Entries[0].SessionKey); err == nil {
+		if _, err := w.App.Sessions.Get(w.Context(), history.Entries[0].SessionKey); err == nil {
 			w.Error("the first run's session was kept")
 		}
 	})
@@ -135,17 +135,17 @@ func TestASlowJobNeitherOverlapsNorDelaysChat(t *testing.T) {
 		return apptest.Text("done"), nil
 	}, func(w *world) {
 		q := w.add(`{"schedule": {"everyMs": 10000}, "payload": {"message": "slow"}}`)
-		_, err := w.App.Cron().RunNow(w.Context(), q)
+		_, err := w.App.Jobs.RunNow(w.Context(), q)
 		w.Must(err)
 		w.after(35*time.Second, 1)
 		began := time.Now()
 		if w.Say("hello"); time.Since(began) > time.Second {
 			w.Error("chat waited for the job")
 		}
-		_, err = w.App.Cron().Update(w.Context(), cron.Query{ID: q.ID, Patch: cron.Fields{"enabled": false}})
+		_, err = w.App.Jobs.Update(w.Context(), cron.Query{ID: q.ID, Patch: cron.Fields{"enabled": false}})
 		w.Must(err)
 		w.after(time.Minute, 2)
-		if job, _ := w.App.Cron().Get(w.Context(), q); job.State.LastStatus != "ok" {
+		if job, _ := w.App.Jobs.Get(w.Context(), q); job.State.LastStatus != "ok" {
 			w.Errorf("%+v", job.State)
 		}
 	})
@@ -161,8 +161,8 @@ func TestFailuresAreRetriedUnlessSomethingWasDoneAndAlertOnce(t *testing.T) {
 		}, func(w *world) {
 			q := w.add(`{"schedule": {"at": "1s"}, "payload": {"message": "` + message + `"}}`)
 			time.Sleep(20 * time.Minute)
-			history, _ := w.App.Cron().Runs(w.Context(), q)
-			job, err := w.App.Cron().Get(w.Context(), q)
+			history, _ := w.App.Jobs.Runs(w.Context(), q)
+			job, err := w.App.Jobs.Get(w.Context(), q)
 			if w.Must(err); history.Total != runs || job.Enabled || !strings.Contains(w.outbox(1)[0].Message.Text, "out of order") {
 				w.Errorf("%s: %+v, %+v", message, history, job)
 			}
@@ -184,10 +184,10 @@ func TestAReminderGoesToItsChatAndIsKeptUntilItArrives(t *testing.T) {
 		in.Route, in.Delivery = work.Route{Channel: "telegram", Account: "default", To: "42", Thread: "3"}, work.DeliverReplies
 		w.Wait(w.Send(in))
 		w.after(3*time.Minute, 4)
-		unsent, err := w.App.Store().UnsentDeliveries(w.Context(), 1)
+		unsent, err := w.DB.UnsentDeliveries(w.Context(), 1)
 		w.Must(err)
 		jobs := func() []cron.Job {
-			list, _ := w.App.Cron().List(w.Context(), cron.Query{IncludeDisabled: true})
+			list, _ := w.App.Jobs.List(w.Context(), cron.Query{IncludeDisabled: true})
 			return list.Jobs
 		}
 		d := unsent[0]
@@ -195,7 +195,7 @@ func TestAReminderGoesToItsChatAndIsKeptUntilItArrives(t *testing.T) {
 			w.Fatalf("%+v, %+v", d, kept)
 		}
 		d.State = store.DeliverySent
-		w.Must(w.App.Store().SaveDelivery(w.Context(), d, false))
+		w.Must(w.DB.SaveDelivery(w.Context(), d, false))
 		if w.after(time.Minute, 4); len(jobs()) != 0 {
 			w.Error("the reminder was kept")
 		}
@@ -227,7 +227,7 @@ func TestHeartbeatsAreFreeQuietAndKnownToTheConversation(t *testing.T) {
 		w.after(2*time.Minute, 0)
 		w.Write("HEARTBEAT.md", "- the post")
 		w.after(2*time.Minute, 2)
-		if page, _ := w.App.Sessions(w.Context(), store.SessionFilter{}); page.Total != 0 || len(w.outbox(0)) != 0 {
+		if page, _ := w.App.Sessions.List(w.Context(), store.SessionFilter{}); page.Total != 0 || len(w.outbox(0)) != 0 {
 			w.Errorf("an all-clear left %+v", page)
 		}
 		w.Write("HEARTBEAT.md", "- the greenhouse")
@@ -275,14 +275,14 @@ func BenchmarkIdlePass(b *testing.B) {
 	for group := range 100 {
 		adding.Go(func() {
 			for i := range 100 {
-				if _, err := rig.App.Cron().AddAs(b.Context(), fmt.Sprint(group, "-", i), cron.Fields{"schedule": cron.Fields{"at": "9d"}, "payload": cron.Fields{"text": "x"}}, nil); err != nil {
+				if _, err := rig.App.Jobs.AddAs(b.Context(), fmt.Sprint(group, "-", i), cron.Fields{"schedule": cron.Fields{"at": "9d"}, "payload": cron.Fields{"text": "x"}}, nil); err != nil {
 					b.Error(err)
 				}
 			}
 		})
 	}
 	adding.Wait()
-	s := &scheduler{app: rig.App}
+	s := &scheduler{app: rig.App.Services}
 	for b.Loop() {
 		s.startJobs(b.Context())
 	}
@@ -301,12 +301,12 @@ func TestAGrantedGuestsJobHasTheirRightsAndSeesNoOthers(t *testing.T) {
 		return apptest.Text("done"), nil
 	}, func(w *world) {
 		w.add(`{"schedule": {"at": "9d"}, "payload": {"message": "the owner's secret"}}`)
-		w.Must(w.App.Store().AddPairing(w.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: "9", ChatID: "9"}))
+		w.Must(w.DB.AddPairing(w.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: "9", ChatID: "9"}))
 		in := apptest.Input("add")
 		in.SessionKey, in.From = "agent:main:telegram:direct:9", work.Sender{Channel: "telegram", ID: "9"}
 		w.Wait(w.Send(in))
 		w.after(90*time.Second, 5)
-		if _, err := w.App.Session(w.Context(), apptest.Main); err == nil || w.Read("note") != "" || !strings.HasPrefix(w.asked[2], "1 jobs") {
+		if _, err := w.App.Sessions.Get(w.Context(), apptest.Main); err == nil || w.Read("note") != "" || !strings.HasPrefix(w.asked[2], "1 jobs") {
 			w.Errorf("%v, %q", err, w.asked)
 		}
 		w.outbox(0)

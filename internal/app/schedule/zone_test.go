@@ -13,7 +13,7 @@ func livingIn(zone string) string {
 
 func (w *world) nextRun(q cron.Query, want string) {
 	w.Helper()
-	job, err := w.App.Cron().Get(w.Context(), q)
+	job, err := w.App.Jobs.Get(w.Context(), q)
 	if got := time.UnixMilli(job.State.NextRunAtMs).UTC().Format("01-02 15:04"); err != nil || got != want {
 		w.Errorf("the next run is at %s UTC, want %s (%v)", got, want, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/api"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
@@ -37,11 +38,11 @@ func want(t *testing.T, text string, parts ...string) {
 func answering(rig *apptest.Rig, text string, decision approval.Decision) work.Outcome {
 	in := apptest.Input(text)
 	in.CanAsk = true
-	o, err := rig.App.Turn(rig.Context(), in, func(e event.Event) {
+	o, err := rig.App.Turns.Run(rig.Context(), api.TurnRequest{Input: in, OnEvent: func(e event.Event) {
 		if r, ok := approval.FromEvent(e); ok {
 			rig.Must(rig.App.Waits.Approve(rig.Context(), r.ID, decision, in.From))
 		}
-	})
+	}})
 	rig.Must(err)
 	return o
 }

@@ -12,7 +12,7 @@ import (
 
 func TestAJobIsNotRetriedOnceAnExternalAgentHasHadIt(t *testing.T) {
 	rig := newRig(t, external("plain", ""))
-	jobs, finished := rig.App.Cron(), make(chan struct{}, 1)
+	jobs, finished := rig.App.Jobs, make(chan struct{}, 1)
 	jobs.Listen(func(e cron.Event) {
 		if e.Action == "finished" {
 			finished <- struct{}{}
@@ -24,7 +24,7 @@ func TestAJobIsNotRetriedOnceAnExternalAgentHasHadIt(t *testing.T) {
 	rig.Must(err)
 	ctx, stop := context.WithCancel(t.Context())
 	var scheduler sync.WaitGroup
-	scheduler.Go(func() { schedule.Run(ctx, rig.App, rig.App.Store(), slog.New(slog.DiscardHandler)) })
+	scheduler.Go(func() { schedule.Run(ctx, rig.App.Services, rig.DB, slog.New(slog.DiscardHandler)) })
 	<-finished
 	stop()
 	scheduler.Wait()

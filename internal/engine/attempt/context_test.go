@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
@@ -43,7 +44,7 @@ func extends(t *testing.T, requests []fakemodel.Request) {
 
 func breaks(r *apptest.Rig) string {
 	r.Helper()
-	run, err := r.App.Explain(r.Context(), app.RunQuery{})
+	run, err := r.App.Reports.Explain(r.Context(), api.RunQuery{})
 	r.Must(err)
 	return strings.Join(run.PrefixBreaks, "|")
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/fakemodel"
 )
@@ -33,7 +33,7 @@ func TestRequestsHoldOnlyThePicturesThatFit(t *testing.T) {
 		if got := strings.Count(sent, `"base64"`); got != want {
 			t.Errorf("request %d holds %d pictures, want %d", i+1, got, want)
 		}
-		rebuilt, err := r.App.Request(r.Context(), app.RunQuery{Request: i + 1})
+		rebuilt, err := r.App.Reports.RequestBody(r.Context(), api.RunQuery{Request: i + 1})
 		if r.Must(err); rebuilt != sent {
 			t.Errorf("request %d had %d bytes, and is rebuilt as %d others", i+1, len(sent), len(rebuilt))
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
@@ -48,7 +48,7 @@ func TestASmallWindowLeavesRoomForTheConversation(t *testing.T) {
 			}
 		}
 		extends(t, r.Model.Requests())
-		run, err := r.App.Explain(r.Context(), app.RunQuery{})
+		run, err := r.App.Reports.Explain(r.Context(), api.RunQuery{})
 		if r.Must(err); !strings.Contains(strings.Join(run.LeftOut, " "), "AGENTS.md was cut") {
 			t.Errorf("with %d tokens explain says %q", window, run.LeftOut)
 		}

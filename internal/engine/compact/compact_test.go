@@ -348,7 +348,7 @@ func TestRealLlamaServerOverflows(t *testing.T) {
 			overflows := 0
 			for turn := range 16 {
 				id := r.Send(apptest.Input(fmt.Sprint("Turn ", turn, ": ", strings.Repeat("7,", 750))))
-				o, err := r.App.Wait(t.Context(), id) // a real server may outlast the rig's patience
+				o, err := r.App.Turns.Wait(t.Context(), id) // a real server may outlast the rig's patience
 				if o.Status != work.OK {
 					t.Fatalf("turn %d: %s %v", turn, o.Error, err)
 				}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/fakemodel"
@@ -39,7 +39,7 @@ func TestEveryRequestIsRebuiltByteForByte(t *testing.T) {
 	sent := r.Model.Requests()
 	for _, id := range runs {
 		for n := 1; ; n++ {
-			body, err := r.App.Request(t.Context(), app.RunQuery{RunID: id[:8], Request: n})
+			body, err := r.App.Reports.RequestBody(t.Context(), api.RunQuery{RunID: id[:8], Request: n})
 			if errors.Is(err, store.ErrNotFound) {
 				break
 			}
@@ -53,16 +53,16 @@ func TestEveryRequestIsRebuiltByteForByte(t *testing.T) {
 		t.Errorf("%d requests could not be rebuilt", len(sent))
 	}
 
-	_, err := r.App.Change(t.Context(), apptest.Main, app.Delete)
+	_, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: api.Delete})
 	r.Must(err)
-	if body, err := r.App.Request(t.Context(), app.RunQuery{RunID: runs[2], Request: 1}); !errors.Is(err, store.ErrNotFound) {
+	if body, err := r.App.Reports.RequestBody(t.Context(), api.RunQuery{RunID: runs[2], Request: 1}); !errors.Is(err, store.ErrNotFound) {
 		t.Errorf("a deleted session's request is still there: %.80s, %v", body, err)
 	}
 }
 
 func TestContextAddsUpToTheBytesSent(t *testing.T) {
 	r, _ := eventful(t)
-	report, err := r.App.Context(t.Context(), app.ContextQuery{Input: apptest.Input("")})
+	report, err := r.App.Reports.Context(t.Context(), api.ContextQuery{Input: apptest.Input("")})
 	r.Must(err)
 	sum, kinds := 0, map[string]bool{}
 	for _, part := range report.Parts {
@@ -84,7 +84,7 @@ func TestContextAddsUpToTheBytesSent(t *testing.T) {
 
 func TestTheAccountOfARun(t *testing.T) {
 	r, runs := eventful(t)
-	run, err := r.App.Explain(t.Context(), app.RunQuery{RunID: runs[0]})
+	run, err := r.App.Reports.Explain(t.Context(), api.RunQuery{RunID: runs[0]})
 	r.Must(err)
 	var steps []string
 	for _, step := range run.Steps {

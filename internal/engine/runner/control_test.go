@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
@@ -20,7 +20,7 @@ func TestStopEndsOneSessionsWorkAndFreesIt(t *testing.T) {
 		s.send("A")
 		s.send("B")
 		s.send("other", to("other"))
-		runs, err := s.App.Stop(s.Context(), apptest.Main, "")
+		runs, err := s.App.Turns.Stop(s.Context(), api.StopRequest{SessionKey: apptest.Main})
 		s.Must(err)
 		equal(s, "runs", runs, []string{"A", "B"})
 		s.ended("A", "stopped")
@@ -37,7 +37,7 @@ func TestStopOfOneInputLeavesTheOthers(t *testing.T) {
 		}
 		for _, id := range []string{"B", "nobody", "A"} {
 			s.expect("A")
-			_, err := s.App.Stop(s.Context(), apptest.Main, id)
+			_, err := s.App.Turns.Stop(s.Context(), api.StopRequest{SessionKey: apptest.Main, InputID: id})
 			s.Must(err)
 		}
 		s.finish("A+C")
@@ -56,20 +56,20 @@ func TestStoppedJobNoLongerMakesChatWaitForABackgroundSlot(t *testing.T) {
 }
 
 func TestChangeEndsTheRunAndRefusesWhatWaited(t *testing.T) {
-	for action, cause := range map[app.Action]string{app.Reset: "session_changed", app.Delete: "session_changed", app.Archive: "archived"} {
+	for action, cause := range map[api.Action]string{api.Reset: "session_changed", api.Delete: "session_changed", api.Archive: "archived"} {
 		t.Run(string(action), func(t *testing.T) {
 			play(t, "", func(s *stage) {
 				s.send("A")
 				s.send("B")
-				_, err := s.App.Change(s.Context(), apptest.Main, action)
+				_, err := s.App.Sessions.Change(s.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: action})
 				s.Must(err)
 				s.ended("A", "stopped")
-				equal(s, "retryable", s.ended("B", cause).Retryable(), action != app.Archive)
+				equal(s, "retryable", s.ended("B", cause).Retryable(), action != api.Archive)
 				equal(s, "ends", len(s.seen(event.End)), 2)
 				s.expect()
 
-				if action == app.Archive {
-					if _, err := s.App.Send(s.Context(), input("C")); !errors.Is(err, store.ErrArchived) {
+				if action == api.Archive {
+					if _, err := s.App.Turns.Send(s.Context(), input("C")); !errors.Is(err, store.ErrArchived) {
 						s.Errorf("an archived session gave %v", err)
 					}
 					return
@@ -104,14 +104,14 @@ func TestDrainFinishesWhatItCanAndLeavesTheRestForTheRestart(t *testing.T) {
 		s.send("C")
 		s.send("quick", to("quick"))
 		waited := make(chan error, 1)
-		go func() { _, err := s.App.Wait(s.Context(), "B"); waited <- err }()
+		go func() { _, err := s.App.Turns.Wait(s.Context(), "B"); waited <- err }()
 		ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
 		defer cancel()
 		go s.App.Drain(ctx)
 
 		s.finish("quick")
 		s.ended("quick", "re quick")
-		if _, err := s.App.Send(s.Context(), input("late")); !errors.Is(err, runner.ErrDraining) {
+		if _, err := s.App.Turns.Send(s.Context(), input("late")); !errors.Is(err, runner.ErrDraining) {
 			s.Errorf("a message during the drain gave %v", err)
 		}
 		if err := <-waited; !errors.Is(err, runner.ErrDeferred) {
@@ -147,15 +147,15 @@ func TestLimitsCountWhatARunDidBeforeARestart(t *testing.T) {
 
 func TestTwoProcessesTakeTurnsAtASession(t *testing.T) {
 	play(t, "", func(s *stage) {
-		other := s.Open()
+		other, _ := s.Open()
 		s.send("A")
-		_, err := other.Send(s.Context(), input("B"))
+		_, err := other.Turns.Send(s.Context(), input("B"))
 		s.Must(err)
-		_, err = other.Send(s.Context(), input("apart", to("apart")))
+		_, err = other.Turns.Send(s.Context(), input("apart", to("apart")))
 		s.Must(err)
 		time.Sleep(time.Second)
 		s.expect("A", "apart")
-		if _, err := other.Stop(s.Context(), apptest.Main, "A"); !errors.Is(err, runner.ErrElsewhere) {
+		if _, err := other.Turns.Stop(s.Context(), api.StopRequest{SessionKey: apptest.Main, InputID: "A"}); !errors.Is(err, runner.ErrElsewhere) {
 			s.Errorf("stopping another process's run gave %v", err)
 		}
 		s.finish("A")
@@ -167,7 +167,8 @@ func TestTwoProcessesTakeTurnsAtASession(t *testing.T) {
 func TestResetByAnotherProcessMakesTheRunsWritesStale(t *testing.T) {
 	play(t, "", func(s *stage) {
 		s.send("A")
-		_, err := s.Open().Change(s.Context(), apptest.Main, app.Reset)
+		other, _ := s.Open()
+		_, err := other.Sessions.Change(s.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: api.Reset})
 		s.Must(err)
 		s.answer("A", apptest.Call("write", `{"path":"a.txt","content":"x"}`))
 		s.ended("A", "stopped")
@@ -201,8 +202,8 @@ func TestOldRunsArePrunedAndConversationsStay(t *testing.T) {
 			s.finish(text)
 			time.Sleep(20 * 24 * time.Hour)
 		}
-		s.Must(s.App.Prune(s.Context()))
-		if _, err := s.App.Outcome(s.Context(), "old"); !errors.Is(err, store.ErrNotFound) {
+		s.Must(s.App.Maintenance.Prune(s.Context()))
+		if _, err := s.App.Turns.Outcome(s.Context(), "old"); !errors.Is(err, store.ErrNotFound) {
 			s.Errorf("the old run gave %v", err)
 		}
 		s.ended("new", "re new")
@@ -214,7 +215,7 @@ func TestAChangeEndsWaitingInputsWithoutASlot(t *testing.T) {
 	play(t, `agents: {defaults: {maxConcurrent: 1}}`, func(s *stage) {
 		s.send("hog", to("hog"))
 		s.send("A")
-		_, err := s.App.Change(s.Context(), apptest.Main, app.Reset)
+		_, err := s.App.Sessions.Change(s.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: api.Reset})
 		s.Must(err)
 		s.ended("A", "session_changed")
 		s.send("B")

@@ -124,7 +124,7 @@ func (s *stage) send(text string, changes ...func(*work.Input)) {
 func (s *stage) ended(id, want string) work.Outcome {
 	s.Helper()
 	synctest.Wait()
-	o, err := s.App.Outcome(s.Context(), id)
+	o, err := s.App.Turns.Outcome(s.Context(), id)
 	s.Must(err)
 	if o == nil || string(o.Cause)+o.Reply != want {
 		s.Fatalf("%q ended as %+v, want %q", id, o, want)

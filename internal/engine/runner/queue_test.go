@@ -141,7 +141,7 @@ func TestFullQueueRefusesAndKeepsWhatItHas(t *testing.T) {
 			play(t, `messages: {queue: {mode: "followup", `+queue+`}}`, func(s *stage) {
 				s.send("A")
 				s.send("B")
-				if _, err := s.App.Send(s.Context(), input("C")); !errors.Is(err, store.ErrQueueFull) {
+				if _, err := s.App.Turns.Send(s.Context(), input("C")); !errors.Is(err, store.ErrQueueFull) {
 					s.Errorf("got %v", err)
 				}
 				s.finish("A")
@@ -196,7 +196,7 @@ func TestManyFirstMessagesMakeOneSession(t *testing.T) {
 	var senders sync.WaitGroup
 	for i := range 24 {
 		senders.Go(func() {
-			if _, err := r.App.Send(t.Context(), input(fmt.Sprint("m", i/2))); err != nil { // each is sent twice
+			if _, err := r.App.Turns.Send(t.Context(), input(fmt.Sprint("m", i/2))); err != nil { // each is sent twice
 				t.Error(err)
 			}
 		})

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
@@ -70,7 +71,7 @@ func TestEveryAcknowledgedInputEndsExactlyOnce(t *testing.T) {
 	defer cancel()
 	outcomes, causes := map[string]work.Outcome{}, map[work.Cause]int{}
 	for id := range acknowledged.Range {
-		o, err := r.App.Wait(ctx, id.(string))
+		o, err := r.App.Turns.Wait(ctx, id.(string))
 		r.Must(err)
 		outcomes[id.(string)] = o
 		causes[o.Cause]++
@@ -99,7 +100,7 @@ func TestEveryAcknowledgedInputEndsExactlyOnce(t *testing.T) {
 	for id := range outcomes {
 		equal(t, "ends of "+id, ends[id], 1)
 	}
-	load, err := r.App.Load(t.Context(), "")
+	load, err := r.App.Reports.Workload(t.Context(), "")
 	r.Must(err)
 	equal(t, "unfinished work", load, store.Workload{})
 }
@@ -110,17 +111,17 @@ func meddle(t *testing.T, a *app.App, random *rand.Rand, id string, round int) (
 	var err error
 	switch n := random.IntN(24); {
 	case n < 6:
-		actions := []app.Action{app.Reset, app.Delete, app.Archive, app.Unarchive, app.Unarchive, app.Unarchive}
-		_, err = a.Change(t.Context(), in.SessionKey, actions[n])
+		actions := []api.Action{api.Reset, api.Delete, api.Archive, api.Unarchive, api.Unarchive, api.Unarchive}
+		_, err = a.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: in.SessionKey, Action: actions[n]})
 	case n == 6:
-		_, err = a.Stop(t.Context(), in.SessionKey, "")
+		_, err = a.Turns.Stop(t.Context(), api.StopRequest{SessionKey: in.SessionKey})
 	default:
 		in.Mode = []work.QueueMode{work.Steer, work.Followup, work.Collect, work.Interrupt}[n%4]
-		if _, err = a.Send(t.Context(), in); err == nil {
+		if _, err = a.Turns.Send(t.Context(), in); err == nil {
 			acknowledged = id
 		}
 		if err == nil && n%3 == 0 {
-			_, err = a.Wait(t.Context(), id)
+			_, err = a.Turns.Wait(t.Context(), id)
 		}
 	}
 	if err != nil && !errors.Is(err, store.ErrArchived) && !errors.Is(err, store.ErrNotFound) {

@@ -20,6 +20,7 @@ import (
 
 	"chela/internal/api/protocol"
 	"chela/internal/app"
+	"chela/internal/base/errs"
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
 	"chela/internal/config"
@@ -33,7 +34,7 @@ var warning string
 
 // Handler serves the paths under hooks.path. It reads the config for each request.
 type Handler struct {
-	App *app.App
+	App app.Services
 	// Attempt notes a token that was shown, and returns how long its sender is still locked out.
 	Attempt func(remote, proof string, right bool) time.Duration
 	// Discard reads some of a body that has been refused, so that its sender gets to see why.
@@ -73,7 +74,7 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	status := http.StatusOK
 	if refused, ok := errors.AsType[refusal](err); ok {
 		status = refused.status
-	} else if errors.Is(err, app.ErrInvalid) || errors.Is(err, store.ErrArchived) {
+	} else if errors.Is(err, errs.ErrInvalid) || errors.Is(err, store.ErrArchived) {
 		status = http.StatusBadRequest
 	} else if err != nil {
 		status = http.StatusServiceUnavailable
@@ -157,7 +158,7 @@ func (h Handler) checkAgent(cfg config.Hooks, t task) error {
 	if t.wake {
 		session = ""
 	}
-	key, err := h.App.SessionKey(t.AgentID, session)
+	key, err := h.App.Sessions.SessionKey(t.AgentID, session)
 	if err == nil && cfg.AllowedAgentIDs != nil &&
 		!slices.ContainsFunc(cfg.AllowedAgentIDs, func(id string) bool { return id == "*" || strings.EqualFold(id, work.AgentOf(key)) }) {
 		return refuse(http.StatusBadRequest, "the agent %s is not in hooks.allowedAgentIds", work.AgentOf(key))
@@ -172,7 +173,7 @@ func (h Handler) wake(r *http.Request, id string, t task) (map[string]any, error
 		return nil, refuse(http.StatusBadRequest, "mode must be now or next-heartbeat")
 	}
 	return map[string]any{"mode": t.Mode},
-		h.App.Wake(r.Context(), app.Wake{ID: id, AgentID: t.AgentID, Text: untrusted(t.Name, t.Text), Later: t.Mode != "now", Outside: true})
+		h.App.Turns.Wake(r.Context(), app.Wake{ID: id, AgentID: t.AgentID, Text: untrusted(t.Name, t.Text), Later: t.Mode != "now", Outside: true})
 }
 
 func (h Handler) agent(r *http.Request, cfg config.Hooks, id string, t task) (err error) {
@@ -193,19 +194,19 @@ func (h Handler) agent(r *http.Request, cfg config.Hooks, id string, t task) (er
 		Lane: work.Background, Mode: work.Followup, Delivery: work.DeliverReplies, TimeoutSeconds: t.TimeoutSeconds,
 		Options: work.Options{Model: t.Model, Thinking: llm.ThinkingLevel(t.Thinking), Tools: work.ToolFilter{Allow: append([]string{}, cfg.Tools...)}},
 	}
-	if in.SessionKey, err = h.App.SessionKey(t.AgentID, cmp.Or(session, cfg.DefaultSessionKey, id)); err != nil {
+	if in.SessionKey, err = h.App.Sessions.SessionKey(t.AgentID, cmp.Or(session, cfg.DefaultSessionKey, id)); err != nil {
 		return err
 	}
 	if t.Deliver == nil || *t.Deliver {
-		route, err := h.App.CompleteRoute(r.Context(), work.Route{Channel: t.Channel, To: t.To})
+		route, err := h.App.Chats.CompleteRoute(r.Context(), work.Route{Channel: t.Channel, To: t.To})
 		if err == nil {
 			in.Route = route
 		} else if t.To != "" || t.Channel != "" && t.Channel != "last" {
 			return err
 		}
 	}
-	h.App.Confine(r.Context(), &in, h.App.ReachesOthers(r.Context(), in.Route), id)
-	_, err = h.App.Send(r.Context(), in)
+	h.App.Chats.Confine(r.Context(), &in, h.App.Chats.ReachesOthers(r.Context(), in.Route), id)
+	_, err = h.App.Turns.Send(r.Context(), in)
 	return err
 }
 

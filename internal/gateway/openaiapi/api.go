@@ -17,25 +17,25 @@ import (
 
 type object = map[string]any
 
-type api struct {
-	app *app.App
+type server struct {
+	app app.Services
 	// hold is how long the start of each model message is kept back, and keepAlive how long a
 	// stream may be silent.
 	hold, keepAlive time.Duration
 }
 
 // New serves everything under /v1/. Whoever reaches it is the owner, so it belongs behind a login.
-func New(a *app.App) http.Handler {
-	return &api{app: a, hold: 400 * time.Millisecond, keepAlive: 10 * time.Second}
+func New(a app.Services) http.Handler {
+	return &server{app: a, hold: 400 * time.Millisecond, keepAlive: 10 * time.Second}
 }
 
-func (s *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := s.route(w, r); err != nil {
 		failureOf(err).write(w)
 	}
 }
 
-func (s *api) route(w http.ResponseWriter, r *http.Request) error {
+func (s *server) route(w http.ResponseWriter, r *http.Request) error {
 	endpoints := s.app.Config().Gateway.HTTP.Endpoints
 	path, method := strings.TrimSuffix(r.URL.Path, "/"), http.MethodPost
 	var serve func(http.ResponseWriter, *http.Request) error
@@ -66,7 +66,7 @@ func switchedOff(path, name string) error {
 }
 
 // modelIDs lists the agents under the names that clients take for models.
-func (s *api) modelIDs() (ids []string) {
+func (s *server) modelIDs() (ids []string) {
 	for _, product := range []string{"openclaw", "chela"} {
 		ids = append(ids, product, product+"/default")
 		for _, agent := range s.app.Config().AgentIDs() {
@@ -79,7 +79,7 @@ func (s *api) modelIDs() (ids []string) {
 }
 
 // agentOf returns the agent that a model id names, or "" for the default one.
-func (s *api) agentOf(model string) (string, error) {
+func (s *server) agentOf(model string) (string, error) {
 	id := strings.ToLower(strings.TrimSpace(model))
 	if product, agent, ok := strings.Cut(id, ":"); ok { // older clients write openclaw:main or agent:main
 		id = strings.Replace(product, "agent", "chela", 1) + "/" + agent
@@ -97,7 +97,7 @@ func (s *api) agentOf(model string) (string, error) {
 	return "", nil
 }
 
-func (s *api) models(w http.ResponseWriter, r *http.Request) error {
+func (s *server) models(w http.ResponseWriter, r *http.Request) error {
 	describe := func(id string) object { return object{"id": id, "object": "model", "created": 0, "owned_by": "chela"} }
 	if id := strings.Trim(strings.TrimPrefix(r.URL.Path, "/v1/models"), "/"); id != "" {
 		if _, err := s.agentOf(id); err != nil {
@@ -117,7 +117,7 @@ func (s *api) models(w http.ResponseWriter, r *http.Request) error {
 }
 
 // readBody decodes a request, within the configured limit.
-func (s *api) readBody(w http.ResponseWriter, r *http.Request, into any) error {
+func (s *server) readBody(w http.ResponseWriter, r *http.Request, into any) error {
 	limit := int64(s.app.Config().Gateway.MaxBodyBytes)
 	tooLarge := refusal(http.StatusRequestEntityTooLarge, "request_too_large",
 		"the request is larger than %d bytes; send less, or raise gateway.maxBodyBytes", limit)

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/engine/runner"
@@ -57,7 +57,7 @@ func TestSessionsAndAgents(t *testing.T) {
 	} {
 		a := r.call(c.path, c.body, c.headers...)
 		key := a.header.Get("X-Chela-Session-Key")
-		if _, err := r.App.Session(t.Context(), key); err != nil || !strings.HasPrefix(key, c.want) {
+		if _, err := r.App.Sessions.Get(t.Context(), key); err != nil || !strings.HasPrefix(key, c.want) {
 			t.Errorf("%s %v went to %q (%v), want %s: %s", c.body, c.headers, key, err, c.want, a.body)
 		}
 	}
@@ -111,7 +111,7 @@ func TestResponsesContinue(t *testing.T) {
 	r.call(responsesPath, next)
 	same(t, "conversation", r.heard(), "one|pong|two")
 
-	_, err := r.App.Change(t.Context(), first.header.Get("X-Chela-Session-Key"), app.Delete)
+	_, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: first.header.Get("X-Chela-Session-Key"), Action: api.Delete})
 	r.Must(err)
 	same(t, "after a delete", r.call(responsesPath, next).get("error.code"), "previous_response_not_found")
 }
@@ -128,7 +128,7 @@ func TestAReferenceStandsForAnEarlierReply(t *testing.T) {
 }
 
 func TestNoMarkerReachesAClient(t *testing.T) {
-	r := serve(t, apptest.Setup{}, func(s *api) { s.hold = 0 })
+	r := serve(t, apptest.Setup{}, func(s *server) { s.hold = 0 })
 	for text, want := range map[string]string{
 		"<think>hm</think>[[reply_to_current] Here.\nMEDIA:a.png\nNO_REPLY<|im_end|>": "Here.\nFile: `a.png`", "**NO_REPLY**": "", "HEARTBEAT_OK": "",
 	} {
@@ -191,7 +191,7 @@ func TestBadRequests(t *testing.T) {
 			t.Errorf("%s %.100s: %d %s", c.path, c.body, a.status, a.body)
 		}
 	}
-	page, err := r.App.Sessions(t.Context(), store.SessionFilter{})
+	page, err := r.App.Sessions.List(t.Context(), store.SessionFilter{})
 	r.Must(err)
 	same(t, "sessions made", page.Total, 0)
 }
@@ -233,11 +233,11 @@ func TestFailuresSayWhetherToRetry(t *testing.T) {
 	r.Must(r.Model.AwaitRequests(t.Context(), 1))
 	waiting := r.listen(say("second", streaming), session, "main")
 	expect("a full queue", r.call(chatPath, say("third", ""), session, "main"), 429, "")
-	_, err := r.App.Change(t.Context(), apptest.Main, app.Reset)
+	_, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: api.Reset})
 	r.Must(err)
 	running.until(`"code":"stopped"`)
 	waiting.until(`"code":"session_changed"`)
-	_, err = r.App.Change(t.Context(), apptest.Main, app.Archive)
+	_, err = r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: api.Archive})
 	r.Must(err)
 	expect("an archived session", r.call(chatPath, say("hi", ""), session, "main"), 409, "false")
 	expect("no such model", r.call(chatPath, say("hi", ""), "x-chela-model", "none/x"), 400, "")

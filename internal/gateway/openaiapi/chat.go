@@ -19,7 +19,7 @@ type chatRequest struct {
 	} `json:"stream_options"`
 }
 
-func (s *api) chat(w http.ResponseWriter, r *http.Request) error {
+func (s *server) chat(w http.ResponseWriter, r *http.Request) error {
 	var req chatRequest
 	if err := s.readBody(w, r, &req); err != nil {
 		return err

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"chela/internal/api/protocol"
-	"chela/internal/app"
+	"chela/internal/base/errs"
 	"chela/internal/core/work"
 	"chela/internal/engine/runner"
 	"chela/internal/store"
@@ -39,7 +39,7 @@ func failureOf(err error) *failure {
 	}
 	f := &failure{message: err.Error()}
 	switch {
-	case errors.Is(err, app.ErrInvalid):
+	case errors.Is(err, errs.ErrInvalid):
 		f.status, f.code = http.StatusBadRequest, "invalid_request"
 	case errors.Is(err, store.ErrArchived):
 		f.status, f.code, f.final = http.StatusConflict, string(work.CauseArchived), true

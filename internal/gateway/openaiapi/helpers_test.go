@@ -27,12 +27,12 @@ type rig struct {
 }
 
 // serve starts the API with a hold that no test outlasts, unless adjust changes it.
-func serve(t *testing.T, setup apptest.Setup, adjust ...func(*api)) rig {
+func serve(t *testing.T, setup apptest.Setup, adjust ...func(*server)) rig {
 	t.Helper()
 	t.Parallel()
 	setup.Config = bothOn + setup.Config
 	r := apptest.New(t, setup)
-	handler := New(r.App).(*api)
+	handler := New(r.App.Services).(*server)
 	handler.hold = time.Hour
 	for _, change := range adjust {
 		change(handler)

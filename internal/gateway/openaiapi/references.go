@@ -13,7 +13,7 @@ import (
 
 // resolveReferences puts the items themselves in the place of references to them. Vercel's AI SDK
 // sends one for each earlier reply, unless it is told that nothing is stored.
-func (s *api) resolveReferences(ctx context.Context, input []message) ([]message, error) {
+func (s *server) resolveReferences(ctx context.Context, input []message) ([]message, error) {
 	if len(input) > maxMessages {
 		return input, nil // which is refused next, and need not be looked up first
 	}
@@ -43,9 +43,9 @@ func (s *api) resolveReferences(ctx context.Context, input []message) ([]message
 }
 
 // itemByID finds a message or a call of an earlier response.
-func (s *api) itemByID(ctx context.Context, id string) (message, error) {
+func (s *server) itemByID(ctx context.Context, id string) (message, error) {
 	if ticket, ok := strings.CutPrefix(id, "fc_"); ok {
-		call, err := s.app.Store().FindCall(ctx, "call_"+ticket)
+		call, err := s.app.Turns.FindCall(ctx, "call_"+ticket)
 		return message{Type: "function_call", CallID: "call_" + ticket, Name: call.Name, Arguments: call.Arguments}, err
 	}
 	run, ok := strings.CutPrefix(id, messagePrefix)
@@ -53,7 +53,7 @@ func (s *api) itemByID(ctx context.Context, id string) (message, error) {
 		return message{}, store.ErrNotFound
 	}
 	run, _, _ = strings.Cut(run, ".")
-	outcome, err := s.app.Outcome(ctx, responsePrefix+run)
+	outcome, err := s.app.Turns.Outcome(ctx, responsePrefix+run)
 	if err != nil || outcome == nil { // a run that waits for its client has what it said before its calls
 		return message{Role: "assistant"}, err
 	}

@@ -45,7 +45,7 @@ func (i *items) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &(*i)[0].Content)
 }
 
-func (s *api) responses(w http.ResponseWriter, r *http.Request) error {
+func (s *server) responses(w http.ResponseWriter, r *http.Request) error {
 	var req responsesRequest
 	if err := s.readBody(w, r, &req); err != nil {
 		return err
@@ -88,12 +88,12 @@ func (s *api) responses(w http.ResponseWriter, r *http.Request) error {
 }
 
 // sessionOf returns the key of the session that gave a response.
-func (s *api) sessionOf(ctx context.Context, responseID string) (string, error) {
+func (s *server) sessionOf(ctx context.Context, responseID string) (string, error) {
 	if responseID == "" {
 		return "", nil
 	}
 	runID, _, _ := strings.Cut(responseID, ".")
-	outcome, err := s.app.Outcome(ctx, runID)
+	outcome, err := s.app.Turns.Outcome(ctx, runID)
 	if err == nil && outcome == nil {
 		if key, err := s.app.Waits.AwaitsClient(ctx, runID); key != "" || err != nil {
 			return key, err
@@ -101,7 +101,7 @@ func (s *api) sessionOf(ctx context.Context, responseID string) (string, error) 
 		return "", refusal(http.StatusConflict, "previous_response_in_progress", "the response %s has not ended yet; wait for it", quote(responseID))
 	}
 	if err == nil && outcome.SessionID != "" {
-		_, err = s.app.Session(ctx, outcome.SessionKey)
+		_, err = s.app.Sessions.Get(ctx, outcome.SessionKey)
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		f := refusal(http.StatusBadRequest, "previous_response_not_found",

@@ -36,7 +36,7 @@ func (e *eventStream) send(name string, data object) {
 }
 
 // stream runs a turn and sends its reply as it comes. The status line says that it was accepted.
-func (s *api) stream(w http.ResponseWriter, r *http.Request, t *turn, d dialect) error {
+func (s *server) stream(w http.ResponseWriter, r *http.Request, t *turn, d dialect) error {
 	events := s.app.Events.Subscribe(t.SessionKey)
 	defer events.Close()
 	receipt, err := s.send(w, r, t)
@@ -74,7 +74,7 @@ func (s *api) stream(w http.ResponseWriter, r *http.Request, t *turn, d dialect)
 }
 
 // follow hands a run's events to text until done.
-func (s *api) follow(events *event.Subscription, runID string, text *relay, out *eventStream, done <-chan struct{}) {
+func (s *server) follow(events *event.Subscription, runID string, text *relay, out *eventStream, done <-chan struct{}) {
 	keepAlive := time.NewTicker(s.keepAlive)
 	defer keepAlive.Stop()
 	for ended := false; !ended; {

@@ -14,7 +14,7 @@ import (
 	"chela/internal/testkit/fakemodel"
 )
 
-func noHold(s *api) { s.hold = 0 }
+func noHold(s *server) { s.hold = 0 }
 
 func TestRelay(t *testing.T) {
 	// In a script, "." lets the hold run out, "!" is a reset, "#" a block and "=" the reply.
@@ -91,7 +91,7 @@ func TestResponsesStream(t *testing.T) {
 }
 
 func TestTextAndKeepAlivesComeDuringTheRun(t *testing.T) {
-	r := serve(t, apptest.Setup{}, func(s *api) { s.hold, s.keepAlive = time.Millisecond, 5*time.Millisecond })
+	r := serve(t, apptest.Setup{}, func(s *server) { s.hold, s.keepAlive = time.Millisecond, 5*time.Millisecond })
 	r.Model.Play(fakemodel.Reply{Text: "early " + strings.Repeat("words ", 20), Stall: true})
 	r.listen(say("hi", streaming)).until("early").until(": keep-alive")
 }

@@ -166,11 +166,11 @@ func (c *conversation) takeResults() bool {
 
 // resume finds the run that a request's tool results belong to. If that run can take them, or took
 // them from an earlier try, the turn is that run's. If not, it is a new one in the same session.
-func (s *api) resume(ctx context.Context, t *turn, said conversation) error {
+func (s *server) resume(ctx context.Context, t *turn, said conversation) error {
 	if said.results == nil {
 		return nil
 	}
-	call, err := s.app.Store().FindCall(ctx, said.lastCall)
+	call, err := s.app.Turns.FindCall(ctx, said.lastCall)
 	switch {
 	case errors.Is(err, store.ErrNotFound) && said.explained:
 		return nil
@@ -188,7 +188,7 @@ func (s *api) resume(ctx context.Context, t *turn, said conversation) error {
 }
 
 // hand gives a parked run its results. It is a duplicate if the run has them already.
-func (s *api) hand(ctx context.Context, t *turn) (app.Receipt, error) {
+func (s *server) hand(ctx context.Context, t *turn) (app.Receipt, error) {
 	receipt := app.Receipt{At: time.Now()}
 	err := s.app.Waits.Return(ctx, t.SessionKey, t.results)
 	if receipt.Duplicate = errors.Is(err, store.ErrNotFound); receipt.Duplicate {

@@ -61,7 +61,7 @@ func TestClientToolsSurviveARestartAndRunNothingTwice(t *testing.T) {
 	contains(t, fmt.Sprint(r.Model.Requests()[0].ToolNames()), " read", "client_read")
 
 	r.Restart()
-	server := httptest.NewServer(New(r.App))
+	server := httptest.NewServer(New(r.App.Services))
 	defer server.Close()
 	r.url = server.URL
 	for range 2 { // as an SDK's retry would

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
 	"chela/internal/app"
 	"chela/internal/core/llm"
@@ -58,7 +59,7 @@ func header(r *http.Request, name string) string {
 	return cmp.Or(r.Header.Get("X-Chela-"+name), r.Header.Get("X-Openclaw-"+name))
 }
 
-func (s *api) newTurn(r *http.Request, a ask) (*turn, error) {
+func (s *server) newTurn(r *http.Request, a ask) (*turn, error) {
 	agent, err := s.agentOf(a.Model)
 	if err != nil {
 		return nil, err
@@ -72,7 +73,7 @@ func (s *api) newTurn(r *http.Request, a ask) (*turn, error) {
 	if user := strings.TrimSpace(a.User); user != "" {
 		session = a.family + "-user:" + user
 	}
-	address, err := s.app.Resolve(r.Context(), app.Address{
+	address, err := s.app.Sessions.Resolve(r.Context(), api.Address{
 		Agent: cmp.Or(header(r, "Agent-Id"), agent), SessionKey: cmp.Or(header(r, "Session-Key"), a.session, session),
 	})
 	if err != nil {
@@ -102,7 +103,7 @@ func (s *api) newTurn(r *http.Request, a ask) (*turn, error) {
 }
 
 // answer runs a turn and sends its reply in one piece.
-func (s *api) answer(w http.ResponseWriter, r *http.Request, t *turn, d dialect) error {
+func (s *server) answer(w http.ResponseWriter, r *http.Request, t *turn, d dialect) error {
 	if _, err := s.send(w, r, t); err != nil {
 		return err
 	}
@@ -114,11 +115,11 @@ func (s *api) answer(w http.ResponseWriter, r *http.Request, t *turn, d dialect)
 	return nil
 }
 
-func (s *api) send(w http.ResponseWriter, r *http.Request, t *turn) (receipt app.Receipt, err error) {
+func (s *server) send(w http.ResponseWriter, r *http.Request, t *turn) (receipt app.Receipt, err error) {
 	if t.results != nil {
 		receipt, err = s.hand(r.Context(), t)
 	} else {
-		receipt, err = s.app.Send(r.Context(), t.Input)
+		receipt, err = s.app.Turns.Send(r.Context(), t.Input)
 	}
 	if err == nil {
 		t.created = receipt.At.Unix()
@@ -129,7 +130,7 @@ func (s *api) send(w http.ResponseWriter, r *http.Request, t *turn) (receipt app
 }
 
 // await returns the outcome of an accepted turn, or notes the calls that it waits for. If ctx ends first the client has left.
-func (s *api) await(ctx context.Context, t *turn) (work.Outcome, *failure) {
+func (s *server) await(ctx context.Context, t *turn) (work.Outcome, *failure) {
 	outcome, handoff, err := s.app.Waits.WaitOrHandoff(ctx, t.SessionKey, t.ID)
 	outcome.Reply = reply.Shown(outcome.Reply)
 	switch {
@@ -154,13 +155,13 @@ func (s *api) await(ctx context.Context, t *turn) (work.Outcome, *failure) {
 
 // abandon stops a turn whose client has left, since that is what a front end's stop button does.
 // A client with a key may come back for the reply; and in a shutdown it was we who hung up.
-func (s *api) abandon(ctx context.Context, t *turn) {
-	if t.keyed || s.app.Draining() {
+func (s *server) abandon(ctx context.Context, t *turn) {
+	if t.keyed || s.app.Turns.Draining() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
-	_, _ = s.app.Stop(ctx, t.SessionKey, t.ID) // nobody is left to tell
+	_, _ = s.app.Turns.Stop(ctx, api.StopRequest{SessionKey: t.SessionKey, InputID: t.ID}) // nobody is left to tell
 }
 
 // withNotices adds what the user should know beside the reply, in a field of chela's own.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/app/builtin"
 	"chela/internal/config"
@@ -17,6 +18,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
+	"chela/internal/store"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -55,6 +57,7 @@ type Setup struct {
 type Rig struct {
 	testing.TB
 	App       *app.App
+	DB        *store.Store      // It belongs to App.
 	Model     *fakemodel.Server // nil if the Setup named a Provider
 	Env       config.Env        // what the config is loaded with
 	State     string
@@ -82,7 +85,7 @@ func New(t testing.TB, setup Setup) *Rig {
 	r.Must(os.MkdirAll(r.Workspace, 0o700))
 	r.Must(os.MkdirAll(r.State, 0o700))
 	r.Must(os.WriteFile(filepath.Join(r.State, "base.json"), fmt.Appendf(nil, base, url, Key, models, r.Workspace), 0o600))
-	r.App = r.Open()
+	r.App, r.DB = r.Open()
 	return r
 }
 
@@ -105,19 +108,19 @@ func (r *Rig) Config(members string) *config.Config {
 }
 
 // Open opens one more App on the same state folder, as a second process would.
-func (r *Rig) Open() *app.App {
+func (r *Rig) Open() (*app.App, *store.Store) {
 	r.Helper()
-	a, err := app.Open(r.Context(), r.Config(r.setup.Config), r.setup.App)
+	a, db, err := app.Open(r.Context(), r.Config(r.setup.Config), r.setup.App)
 	r.Must(err)
 	r.Cleanup(func() { _ = a.Close() }) // the test may have closed it already
-	return a
+	return a, db
 }
 
 // Restart closes the App, opens a new one and has it recover.
 func (r *Rig) Restart() {
 	r.Helper()
 	r.Must(r.App.Close())
-	r.App = r.Open()
+	r.App, r.DB = r.Open()
 	_, err := r.App.Recover(r.Context())
 	r.Must(err)
 }
@@ -130,7 +133,7 @@ func Input(text string) work.Input {
 // Send has an input accepted, and returns its id.
 func (r *Rig) Send(in work.Input) string {
 	r.Helper()
-	receipt, err := r.App.Send(r.Context(), in)
+	receipt, err := r.App.Turns.Send(r.Context(), in)
 	r.Must(err)
 	return receipt.ID
 }
@@ -140,7 +143,7 @@ func (r *Rig) Wait(id string) work.Outcome {
 	r.Helper()
 	ctx, cancel := r.limited()
 	defer cancel()
-	outcome, err := r.App.Wait(ctx, id)
+	outcome, err := r.App.Turns.Wait(ctx, id)
 	r.Must(err)
 	return outcome
 }
@@ -157,7 +160,7 @@ func (r *Rig) Turn(in work.Input) (work.Outcome, []event.Event) {
 	ctx, cancel := r.limited()
 	defer cancel()
 	var events []event.Event
-	outcome, err := r.App.Turn(ctx, in, func(e event.Event) { events = append(events, e) })
+	outcome, err := r.App.Turns.Run(ctx, api.TurnRequest{Input: in, OnEvent: func(e event.Event) { events = append(events, e) }})
 	r.Must(err)
 	return outcome, events
 }
@@ -173,9 +176,9 @@ func (r *Rig) limited() (context.Context, context.CancelFunc) {
 // Entries returns the whole current transcript of the session at a whole key.
 func (r *Rig) Entries(key string) []transcript.Entry {
 	r.Helper()
-	session, err := r.App.Session(r.Context(), key)
+	session, err := r.App.Sessions.Get(r.Context(), key)
 	r.Must(err)
-	entries, err := r.App.Entries(r.Context(), session.ID, 1, session.Entries+1)
+	entries, err := r.App.Sessions.Entries(r.Context(), api.EntriesRequest{SessionID: session.ID, From: 1, To: session.Entries + 1})
 	r.Must(err)
 	return entries
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -189,7 +190,7 @@ func TestChildReportsWhenItsWorkIsWhole(t *testing.T) {
 func TestCapsOnDepthCountAndRounds(t *testing.T) {
 	r := start(t, apptest.Setup{Config: `agents: {defaults: {subagents: {maxChildrenPerAgent: 2}}}`})
 	r.whole(spawn(spawn(spawn("too deep"))))
-	if page, _ := r.App.Sessions(t.Context(), store.SessionFilter{}); page.Total != 3 {
+	if page, _ := r.App.Sessions.List(t.Context(), store.SessionFilter{}); page.Total != 3 {
 		t.Errorf("%d sessions, want the parent and two levels", page.Total)
 	}
 	if reply := r.Say(spawn("hold", "hold", "hold", "hold")).Reply; strings.Count(reply, "accepted") != 2 {
@@ -211,9 +212,9 @@ func TestEndingTheParentStopsTheTree(t *testing.T) {
 			var err error
 			switch how {
 			case "delete":
-				_, err = r.App.Change(t.Context(), apptest.Main, app.Delete)
+				_, err = r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: api.Delete})
 			case "that input":
-				_, err = r.App.Stop(t.Context(), apptest.Main, first.RunID)
+				_, err = r.App.Turns.Stop(t.Context(), api.StopRequest{SessionKey: apptest.Main, InputID: first.RunID})
 			default:
 				r.Say(how)
 			}
@@ -233,7 +234,7 @@ func TestStoppedChildTellsItsParent(t *testing.T) {
 	r := start(t, apptest.Setup{})
 	child := gjson.Get(r.Say(spawn(spawn("hold"))).Reply, "childSessionKey").Str
 	r.held()
-	_, err := r.App.Stop(t.Context(), child, "")
+	_, err := r.App.Turns.Stop(t.Context(), api.StopRequest{SessionKey: child})
 	r.Must(err)
 	r.idle()
 	if got := r.reports(apptest.Main); len(got) != 1 || !strings.Contains(got[0], "did not finish: stopped") {
@@ -247,7 +248,7 @@ func TestTerminalFinishesWhatADeadOneLeft(t *testing.T) {
 	r.held()
 	r.Must(r.App.Close())
 	close(r.gate)
-	r.App = r.Open()
+	r.App, r.DB = r.Open()
 	r.has(r.whole("hello").Reply, "hello", "thanks: held")
 }
 
@@ -334,7 +335,7 @@ func TestSendHoldsNoSlotAndAlwaysEnds(t *testing.T) {
 
 func TestToolsFitTheirBudget(t *testing.T) {
 	r := start(t, apptest.Setup{})
-	preview, err := r.App.Preview(t.Context(), apptest.Input(""))
+	preview, err := r.App.Reports.Preview(t.Context(), apptest.Input(""))
 	r.Must(err)
 	size, count := 0, 0
 	for _, spec := range preview.Request.Tools {

@@ -12,7 +12,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/google/uuid"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
@@ -51,7 +51,7 @@ func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.
 	if ctx.Err() != nil {
 		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
 		defer cancel()
-		if _, err := s.Service.Stop(stopping, in.SessionKey, in.ID); err != nil {
+		if _, err := api.StopTurns.Call(stopping, s.Conn, api.StopRequest{SessionKey: in.SessionKey, InputID: in.ID}); err != nil {
 			s.Log.Warn("the turn could not be stopped", "error", err)
 		}
 		return sdk.PromptResponse{StopReason: sdk.StopReasonCancelled}, nil
@@ -82,13 +82,13 @@ func (s *server) turn(ctx context.Context, in work.Input, view *view) (work.Outc
 	defer questions.Wait()
 	asking, stopAsking := context.WithCancel(ctx)
 	defer stopAsking()
-	return s.Service.Turn(ctx, in, func(e event.Event) {
+	return api.RunTurn.Call(ctx, s.Conn, api.TurnRequest{Input: in, OnEvent: func(e event.Event) {
 		view.show(e)
 		if request, ok := approval.FromEvent(e); ok && e.Call != nil {
 			call := view.callID(e.Call.ID)
 			questions.Go(func() { s.ask(asking, view.session, call, request) })
 		}
-	})
+	}})
 }
 
 // ask takes anything but one of the offered answers as a no.
@@ -114,7 +114,7 @@ func (s *server) ask(ctx context.Context, session sdk.SessionId, call sdk.ToolCa
 	if chosen := answer.Outcome.Selected; err == nil && chosen != nil && r.Offers(approval.Decision(chosen.OptionId)) {
 		decision = approval.Decision(chosen.OptionId)
 	}
-	if err := s.Decide(ctx, app.Verdict{ID: r.ID, Decision: decision}); err != nil && ctx.Err() == nil {
+	if _, err := api.Decide.Call(ctx, s.Conn, api.DecideRequest{ID: r.ID, Decision: decision}); err != nil && ctx.Err() == nil {
 		s.Log.Warn("the answer to an approval was not taken", "error", err)
 	}
 }

@@ -16,7 +16,8 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/google/uuid"
 
-	"chela/internal/app"
+	"chela/internal/api"
+	"chela/internal/base/errs"
 	"chela/internal/base/version"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -24,11 +25,9 @@ import (
 
 // Options say which chela is served.
 type Options struct {
-	Service  app.Service
-	Agent    string // empty for the default one
-	Commands func(context.Context, work.Input) ([]app.Command, error)
-	Decide   func(context.Context, app.Verdict) error
-	Log      *slog.Logger
+	Conn  api.Conn
+	Agent string // empty for the default one
+	Log   *slog.Logger
 }
 
 // server implements sdk.Agent. A session's id is its whole key.
@@ -103,7 +102,7 @@ func (s *server) Write(message []byte) (int, error) {
 }
 
 func (s *server) announce(ctx context.Context, id sdk.SessionId, in work.Input) {
-	commands, err := s.Commands(ctx, in)
+	commands, err := api.ListCommands.Call(ctx, s.Conn, in)
 	if err != nil {
 		s.Log.Warn("the commands cannot be listed", "error", err)
 		return
@@ -129,7 +128,7 @@ func (s *server) Initialize(context.Context, sdk.InitializeRequest) (sdk.Initial
 }
 
 func (s *server) NewSession(ctx context.Context, r sdk.NewSessionRequest) (sdk.NewSessionResponse, error) {
-	address, err := s.Service.Resolve(ctx, app.Address{Agent: s.Agent, SessionKey: "acp:" + uuid.NewString()})
+	address, err := api.ResolveSession.Call(ctx, s.Conn, api.Address{Agent: s.Agent, SessionKey: "acp:" + uuid.NewString()})
 	id := sdk.SessionId(address.SessionKey)
 	if err == nil {
 		_, err = s.open(id, address.SessionKey, r.Cwd, len(r.McpServers))
@@ -144,7 +143,7 @@ func (s *server) NewSession(ctx context.Context, r sdk.NewSessionRequest) (sdk.N
 }
 
 func (s *server) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (response sdk.LoadSessionResponse, _ error) {
-	session, err := s.Service.Find(ctx, s.Agent, string(r.SessionId))
+	session, err := api.FindSession.Call(ctx, s.Conn, api.FindRequest{Agent: s.Agent, Name: string(r.SessionId)})
 	if err != nil {
 		return response, refusal(err)
 	}
@@ -155,7 +154,7 @@ func (s *server) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (res
 	const page = 200
 	view := s.newView(r.SessionId)
 	for from := int64(1); from <= session.Entries; from += page {
-		entries, err := s.Service.Entries(ctx, session.ID, from, from+page)
+		entries, err := api.ReadEntries.Call(ctx, s.Conn, api.EntriesRequest{SessionID: session.ID, From: from, To: from + page})
 		if err != nil {
 			return response, refusal(err)
 		}
@@ -200,7 +199,7 @@ func refusal(err error) error {
 		const resourceNotFound = -32002
 		return sdk.NewRequestError(resourceNotFound, err.Error(), nil)
 	}
-	if errors.Is(err, app.ErrInvalid) {
+	if errors.Is(err, errs.ErrInvalid) {
 		return invalid("%v", err)
 	}
 	return sdk.NewRequestError(sdk.NewInternalError(nil).Code, err.Error(), nil)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -9,8 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
-	"chela/internal/core/work"
+	"chela/internal/api"
 	"chela/internal/ui/acpserver"
 )
 
@@ -24,16 +22,9 @@ func acpCommand(sys *System) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, release := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer release()
-			return sys.using(cmd.Context(), to, func(service app.Service) error {
+			return sys.using(cmd.Context(), to, func(conn api.Conn) error {
 				return acpserver.Serve(ctx, sys.Stdin, sys.Stdout, acpserver.Options{
-					Service: service, Agent: agent, Log: slog.New(slog.NewTextHandler(sys.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
-					Commands: func(ctx context.Context, in work.Input) ([]app.Command, error) {
-						return ask(ctx, service, "chela.session.commands", (*app.App).SessionCommands, in)
-					},
-					Decide: func(ctx context.Context, verdict app.Verdict) error {
-						_, err := ask(ctx, service, "chela.decide", (*app.App).Decide, verdict)
-						return err
-					},
+					Conn: conn, Agent: agent, Log: slog.New(slog.NewTextHandler(sys.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 				})
 			})
 		},

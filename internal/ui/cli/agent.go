@@ -9,7 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
+	"chela/internal/api/protocol"
 	"chela/internal/base/texts"
 	"chela/internal/core/work"
 )
@@ -81,21 +82,21 @@ func (f *agentFlags) run(ctx context.Context, sys *System) (_ work.Outcome, err 
 	if err != nil {
 		return work.Outcome{}, err
 	}
-	service, err := sys.connect(ctx, f.target)
+	conn, err := sys.connect(ctx, f.target)
 	if err != nil {
 		return work.Outcome{}, err
 	}
-	defer func() { err = errors.Join(err, service.Close()) }()
-	template, err := f.template(ctx, sys, service)
+	defer func() { err = errors.Join(err, conn.Close()) }()
+	template, err := f.template(ctx, sys, conn)
 	if err != nil {
 		return work.Outcome{}, err
 	}
 	if f.deliver {
-		if template.Route, err = ask(ctx, service, "chela.address", (*app.App).ResolveRoute, f.route); err != nil {
+		if template.Route, err = api.ResolveRoute.Call(ctx, conn, f.route); err != nil {
 			return work.Outcome{}, err
 		}
 		template.Delivery = work.DeliverReplies
-		defer sendMeanwhile(ctx, service)()
+		defer sendMeanwhile(ctx, conn)()
 	} else if f.route != (work.Route{}) {
 		return work.Outcome{}, usageError("a chat to reply to needs --deliver")
 	}
@@ -105,7 +106,7 @@ func (f *agentFlags) run(ctx context.Context, sys *System) (_ work.Outcome, err 
 	// A gateway's session may be busy with others' messages, and this one wants a reply of its own.
 	// Locally, the only run that it can join is one that was cut off, which it should redirect.
 	template.Mode = work.Followup
-	if _, local := service.(*app.App); local {
+	if _, local := conn.(*localConn); local {
 		template.Mode = work.Steer
 	}
 
@@ -115,11 +116,11 @@ func (f *agentFlags) run(ctx context.Context, sys *System) (_ work.Outcome, err 
 	}
 	signals, release := catchSignals()
 	defer release()
-	t := startTurn(ctx, service, withMessage(template, content...), display.show)
+	t := startTurn(ctx, conn, withMessage(template, content...), display.show)
 	interrupted := false
-	if sys.awaitTurn(ctx, service, t, display, signals) {
+	if sys.awaitTurn(ctx, conn, t, display, signals) {
 		release() // so that a second one ends the process at once
-		t.stop(ctx, service)
+		t.stop(ctx, conn)
 		interrupted = t.failure() != nil
 	}
 	display.settle(t)
@@ -144,7 +145,7 @@ func refusal(err error) work.Outcome {
 // report has both of OpenClaw's shapes, unless --local asks for the inner one: scripts read either,
 // and whether a gateway happens to be running must not change what they get.
 func (f *agentFlags) report(o work.Outcome) any {
-	result := app.ResultOf(o)
+	result := protocol.ResultOf(o)
 	if f.local {
 		return result
 	}
@@ -153,10 +154,10 @@ func (f *agentFlags) report(o work.Outcome) any {
 		summary = o.Error
 	}
 	return struct {
-		RunID   string      `json:"runId"`
-		Status  work.Status `json:"status"`
-		Summary string      `json:"summary"`
-		Inner   app.Result  `json:"result"`
-		app.Result
+		RunID   string          `json:"runId"`
+		Status  work.Status     `json:"status"`
+		Summary string          `json:"summary"`
+		Inner   protocol.Result `json:"result"`
+		protocol.Result
 	}{o.RunID, o.Status, summary, result, result}
 }

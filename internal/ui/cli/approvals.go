@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/tools/approval"
 )
 
@@ -20,29 +20,29 @@ func approvalsCommand(sys *System) *cobra.Command {
 	allowlist := group("allowlist", "List and change what runs without asking")
 	allowlist.PersistentFlags().StringVar(&agent, "agent", "", "the agent (default every agent)")
 	allowlist.AddCommand(
-		command("list", "List the rules", cobra.NoArgs, func(ctx context.Context, s app.Service, _ []string) (fmt.Stringer, error) {
-			rules, err := ask(ctx, s, "chela.allowlist", (*app.App).Allowlist, strings.ToLower(agent))
+		command("list", "List the rules", cobra.NoArgs, func(ctx context.Context, conn api.Conn, _ []string) (fmt.Stringer, error) {
+			rules, err := api.GetAllowlist.Call(ctx, conn, strings.ToLower(agent))
 			return ruleList(rules), err
 		}),
 		command("add PATTERN", "Allow a program, by name or by a glob on its path", cobra.ExactArgs(1),
-			func(ctx context.Context, s app.Service, args []string) (fmt.Stringer, error) {
-				rule, err := ask(ctx, s, "chela.allow", (*app.App).Allow, app.Allowed{Agent: agent, Rule: approval.Rule{Pattern: args[0]}})
+			func(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error) {
+				rule, err := api.Allow.Call(ctx, conn, api.AllowlistEntry{Agent: agent, Rule: approval.Rule{Pattern: args[0]}})
 				return ruleList{rule}, err
 			}),
-		command("remove PATTERN|ID", "Remove a rule", cobra.ExactArgs(1), func(ctx context.Context, s app.Service, args []string) (fmt.Stringer, error) {
-			rules, err := ask(ctx, s, "chela.disallow", (*app.App).Disallow, app.Allowed{Agent: strings.ToLower(agent), ID: args[0]})
+		command("remove PATTERN|ID", "Remove a rule", cobra.ExactArgs(1), func(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error) {
+			rules, err := api.Disallow.Call(ctx, conn, api.AllowlistEntry{Agent: strings.ToLower(agent), ID: args[0]})
 			return ruleList(rules), err
 		}),
 	)
-	policy := command("policy", "Show the sandbox and the rules in force", cobra.NoArgs, func(ctx context.Context, s app.Service, _ []string) (fmt.Stringer, error) {
-		p, err := ask(ctx, s, "chela.execPolicy", (*app.App).ExecPolicy, agent)
+	policy := command("policy", "Show the sandbox and the rules in force", cobra.NoArgs, func(ctx context.Context, conn api.Conn, _ []string) (fmt.Stringer, error) {
+		p, err := api.GetExecPolicy.Call(ctx, conn, agent)
 		return policyReport(p), err
 	})
 	policy.Aliases = []string{"get"}
 	policy.Flags().StringVar(&agent, "agent", "", "the agent (default the default one)")
 	root.AddCommand(allowlist, policy,
-		command("list", "List the requests that wait", cobra.NoArgs, func(ctx context.Context, s app.Service, _ []string) (fmt.Stringer, error) {
-			requests, err := ask(ctx, s, "chela.approvals", (*app.App).ApprovalsOf, "")
+		command("list", "List the requests that wait", cobra.NoArgs, func(ctx context.Context, conn api.Conn, _ []string) (fmt.Stringer, error) {
+			requests, err := api.ListApprovals.Call(ctx, conn, "")
 			return requestList(requests), err
 		}),
 		command("approve ID [allow-once|allow-always|deny]", "Answer a request; allow-once unless you say", cobra.RangeArgs(1, 2), approve),
@@ -50,12 +50,12 @@ func approvalsCommand(sys *System) *cobra.Command {
 	return root
 }
 
-func approve(ctx context.Context, s app.Service, args []string) (fmt.Stringer, error) {
+func approve(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error) {
 	decision, err := approval.ParseDecision(append(args, string(approval.AllowOnce))[1])
 	if err != nil {
 		return nil, usageError("%w", err)
 	}
-	reply, err := ask(ctx, s, "chela.decide", (*app.App).Decide, app.Verdict{ID: args[0], Decision: decision, Follow: true})
+	reply, err := api.Decide.Call(ctx, conn, api.DecideRequest{ID: args[0], Decision: decision, Follow: true})
 	return decided{args[0], decision, reply}, err
 }
 
@@ -77,7 +77,7 @@ func (l requestList) String() string {
 	return cmp.Or(strings.Join(parts, "\n\n"), "Nothing is waiting for approval.")
 }
 
-type ruleList []app.Allowed
+type ruleList []api.AllowlistEntry
 
 func (l ruleList) String() string {
 	var lines []string
@@ -94,7 +94,7 @@ func (l ruleList) String() string {
 	return cmp.Or(strings.Join(lines, "\n"), "The allowlist is empty.")
 }
 
-type policyReport app.ExecPolicy
+type policyReport api.ExecPolicy
 
 func (p policyReport) String() string {
 	var b strings.Builder

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
@@ -24,8 +24,8 @@ import (
 type bootstrapReport struct {
 	Prompt string `json:"prompt"`
 	DryRun bool   `json:"dryRun"`
-	app.Surface
-	Matches []app.Match   `json:"matches"`
+	api.Surface
+	Matches []api.Match   `json:"matches"`
 	Ran     []executed    `json:"executed"`
 	Denials []executed    `json:"denials"`
 	Events  []event.Kind  `json:"events"`
@@ -54,8 +54,8 @@ func bootstrapCommand(sys *System) *cobra.Command {
 		if !dryRun && (l.guest != "" || l.subagent) {
 			return usageError("--guest and --subagent need --dry-run")
 		}
-		return sys.using(cmd.Context(), l.target, func(service app.Service) error {
-			in, s, err := l.survey(cmd.Context(), sys, service)
+		return sys.using(cmd.Context(), l.target, func(conn api.Conn) error {
+			in, s, err := l.survey(cmd.Context(), sys, conn)
 			if err != nil {
 				return err
 			}
@@ -65,7 +65,7 @@ func bootstrapCommand(sys *System) *cobra.Command {
 				Ran: []executed{}, Denials: []executed{}, Events: []event.Kind{}, History: []string{},
 			}
 			if !dryRun {
-				if err = r.run(cmd.Context(), service, withMessage(in, llm.Text(prompt))); r.Result == nil {
+				if err = r.run(cmd.Context(), conn, withMessage(in, llm.Text(prompt))); r.Result == nil {
 					return err
 				}
 			}
@@ -77,11 +77,11 @@ func bootstrapCommand(sys *System) *cobra.Command {
 }
 
 // run takes the turn. Its output is a report, so nobody is asked for approvals.
-func (r *bootstrapReport) run(ctx context.Context, service app.Service, in work.Input) error {
+func (r *bootstrapReport) run(ctx context.Context, conn api.Conn, in work.Input) error {
 	in.Mode, in.CanAsk = work.Followup, false
 	signals, release := catchSignals()
 	defer release()
-	t := startTurn(ctx, service, in, func(e event.Event) {
+	t := startTurn(ctx, conn, in, func(e event.Event) {
 		if e.RunID == in.ID {
 			r.observe(e)
 		}
@@ -90,7 +90,7 @@ func (r *bootstrapReport) run(ctx context.Context, service app.Service, in work.
 	select {
 	case <-t.done:
 	case <-signals:
-		t.stop(ctx, service)
+		t.stop(ctx, conn)
 		interrupted = &exitError{status: exitInterrupted}
 	}
 	if t.err != nil {
@@ -98,9 +98,9 @@ func (r *bootstrapReport) run(ctx context.Context, service app.Service, in work.
 	}
 	r.Result = &t.outcome
 	if len(t.outcome.Stages) > 0 {
-		r.Steps = slices.DeleteFunc(r.Steps, func(s app.Step) bool { return s.Source == "attempt" })
+		r.Steps = slices.DeleteFunc(r.Steps, func(s api.Step) bool { return s.Source == "attempt" })
 		for _, stage := range t.outcome.Stages {
-			r.Steps = append(r.Steps, app.StepOf(stage, "attempt"))
+			r.Steps = append(r.Steps, api.StepOf(stage, "attempt"))
 		}
 	}
 	word := strings.ToLower(strings.TrimSuffix(strings.Fields(r.Prompt)[0], ":"))
@@ -109,7 +109,7 @@ func (r *bootstrapReport) run(ctx context.Context, service app.Service, in work.
 			r.Ran = slices.Insert(r.Ran, 0, executed{"command", c.Name, string(c.Source), t.failure() != nil, texts.Line(t.outcome.Reply, 200)})
 		}
 	}
-	history, err := ask(ctx, service, "chela.recent", (*app.App).Recent, in.SessionKey)
+	history, err := api.ListRecentMessages.Call(ctx, conn, in.SessionKey)
 	r.History = append(r.History, history...)
 	return cmp.Or(interrupted, t.failure(), err)
 }
@@ -160,7 +160,7 @@ func (r *bootstrapReport) lines(setup []string) []string {
 		[]string{"# Bootstrap", "", "Prompt: " + texts.Line(r.Prompt, 500)},
 		section("Context", []string{"- Session: " + r.SessionKey, "- Workspace: " + r.Workspace, fmt.Sprintf("- System prompt: %d bytes", r.PromptBytes)}),
 		section("Set-up", append(setup, fmt.Sprintf("- Command count: %d", len(r.Commands)))),
-		section("Start-up steps", bullets(r.Steps, func(s app.Step) string {
+		section("Start-up steps", bullets(r.Steps, func(s api.Step) string {
 			if !s.Ran {
 				return s.Name + ": not run"
 			}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/chat/platforms"
 )
@@ -17,8 +17,8 @@ import (
 func channelsCommand(sys *System) *cobra.Command {
 	r := &reporter{sys: sys}
 	status := r.command("status", "Show each account's last good receive, its error, and what has not been sent", cobra.NoArgs,
-		func(ctx context.Context, service app.Service, _ []string) (fmt.Stringer, error) {
-			report, err := askChannels(ctx, service)
+		func(ctx context.Context, conn api.Conn, _ []string) (fmt.Stringer, error) {
+			report, err := api.GetChannels.Call(ctx, conn, struct{}{})
 			return channelsReport(report), err
 		}, "list")
 	cmd := r.group("channels", "Show the chat platforms")
@@ -27,11 +27,7 @@ func channelsCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-func askChannels(ctx context.Context, service app.Service) (app.Channels, error) {
-	return ask(ctx, service, "channels.status", (*app.App).Channels, struct{}{})
-}
-
-type channelsReport app.Channels
+type channelsReport api.ChannelsReport
 
 func (r channelsReport) String() string {
 	var out strings.Builder

@@ -30,7 +30,7 @@ func TestPairingMessageAndChannelsCommands(t *testing.T) {
 		t.Errorf("the chat shows %+v", screen)
 	}
 
-	_, err := rig.App.Store().RequestPairing(t.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: "501", ChatID: "501", Code: "ABCDEFGH"}, "a code")
+	_, err := rig.DB.RequestPairing(t.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: "501", ChatID: "501", Code: "ABCDEFGH"}, "a code")
 	rig.Must(err)
 	run(0, "pairing list", "waiting, code ABCDEFGH")
 	run(0, "message list", "keeps trying")

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 )
@@ -34,19 +34,19 @@ func chatCommand(sys *System) *cobra.Command {
 // chat is a conversation: in the terminal chat where there is a terminal for it, and else line by line.
 type chat struct {
 	turnFlags
-	sys     *System
-	service app.Service
+	sys  *System
+	conn connection
 }
 
 func (c *chat) run(ctx context.Context) (err error) {
 	if err := c.sys.firstRun(ctx, &c.turnFlags); err != nil {
 		return err
 	}
-	if c.service, err = c.sys.connect(ctx, c.target); err != nil {
+	if c.conn, err = c.sys.connect(ctx, c.target); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, c.service.Close()) }()
-	template, err := c.template(ctx, c.sys, c.service)
+	defer func() { err = errors.Join(err, c.conn.Close()) }()
+	template, err := c.template(ctx, c.sys, c.conn)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (c *chat) run(ctx context.Context) (err error) {
 		return err
 	}
 	// A session may have a model of its own, so a missing default stops only a new one.
-	if session, _ := c.service.Find(ctx, "", template.SessionKey); agent.Problem != "" && c.model == "" && session.Settings.Model == "" {
+	if session, _ := api.FindSession.Call(ctx, c.conn, api.FindRequest{Name: template.SessionKey}); agent.Problem != "" && c.model == "" && session.Settings.Model == "" {
 		return usageError("%s", agent.Problem)
 	}
 
@@ -68,14 +68,14 @@ func (c *chat) run(ctx context.Context) (err error) {
 	return c.lineByLine(ctx, template)
 }
 
-func (c *chat) agent(ctx context.Context, sessionKey string) (app.AgentStatus, error) {
-	status, err := c.service.Status(ctx)
+func (c *chat) agent(ctx context.Context, sessionKey string) (api.AgentStatus, error) {
+	status, err := api.GetStatus.Call(ctx, c.conn, struct{}{})
 	for _, agent := range status.Agents {
 		if agent.ID == work.AgentOf(sessionKey) {
 			return agent, nil
 		}
 	}
-	return app.AgentStatus{}, err
+	return api.AgentStatus{}, err
 }
 
 // offerRepository asks whether to work in the git repository that the user stands in. Each has a
@@ -87,7 +87,7 @@ func (c *chat) offerRepository(ctx context.Context, template work.Input) work.In
 	}
 	sum := sha256.Sum256([]byte(root))
 	key := work.SessionKey(work.AgentOf(template.SessionKey), fmt.Sprintf("repo:%s-%x", filepath.Base(root), sum[:4]))
-	if _, err := c.service.Find(ctx, "", key); err != nil {
+	if _, err := api.FindSession.Call(ctx, c.conn, api.FindRequest{Name: key}); err != nil {
 		if yes, _ := c.sys.dialogue().confirm(ctx, "Work in this repository, "+root+"?", false); !yes { // leaving is a no
 			return template
 		}
@@ -112,7 +112,7 @@ func (c *chat) lineByLine(ctx context.Context, template work.Input) (failed erro
 	keyboard, display, watched := c.sys.newKeyboard(ctx), c.sys.newScreen(true), isTerminal(c.sys.Stdin)
 	defer keyboard.close()
 	if watched {
-		g, err := ask(ctx, c.service, "chela.glance", (*app.App).Glance, template)
+		g, err := api.GetSessionSummary.Call(ctx, c.conn, template)
 		if err != nil {
 			return err
 		}
@@ -143,10 +143,10 @@ func (c *chat) lineByLine(ctx context.Context, template work.Input) (failed erro
 		case "/exit", "/quit":
 			return failed
 		}
-		t := startTurn(ctx, c.service, withMessage(template, llm.Text(text)), display.show)
-		signal := keyboard.attend(ctx, c.service, t, display, signals)
+		t := startTurn(ctx, c.conn, withMessage(template, llm.Text(text)), display.show)
+		signal := keyboard.attend(ctx, c.conn, t, display, signals)
 		if signal != nil {
-			t.stop(ctx, c.service)
+			t.stop(ctx, c.conn)
 		}
 		// A failure decides the exit status only where nobody is watching.
 		if err := display.report(t); !watched {

@@ -4,49 +4,60 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"time"
+	"io"
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/api/client"
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/store"
 )
 
-// ask calls a method of the App, here or, by its name in the gateway's table, there.
-func ask[Q, A any](ctx context.Context, service app.Service, name string, method func(*app.App, context.Context, Q) (A, error), query Q) (answer A, err error) {
-	switch service := service.(type) {
-	case *client.Client:
-		err = service.Call(ctx, name, query, &answer)
-		return answer, err
-	case *app.App:
-		return method(service, ctx, query)
-	default:
-		return answer, errNothingStored
-	}
+// connection is an api.Conn that its user must close.
+type connection interface {
+	api.Conn
+	io.Closer
 }
 
-// errNothingStored is what ask returns where connectToExisting found no database.
-var errNothingStored = errors.New("nothing is stored yet; run `chela` to start a conversation")
+// localConn is a connection to a chela in this process.
+type localConn struct {
+	api.Conn
+	app *app.App // It is nil if no database was opened.
+	db  *store.Store
+}
+
+func (c *localConn) Close() error {
+	if c.app == nil {
+		return nil
+	}
+	return c.app.Close()
+}
+
+// withoutStore opens a connection for the operations that need no database.
+func withoutStore(_ context.Context, cfg *config.Config) (connection, error) {
+	return &localConn{Conn: app.WithoutStore(cfg)}, nil
+}
 
 // using runs do with the service that to names, and closes that afterwards.
-func (sys *System) using(ctx context.Context, to target, do func(app.Service) error) error {
-	service, err := sys.connect(ctx, to)
+func (sys *System) using(ctx context.Context, to target, do func(api.Conn) error) error {
+	conn, err := sys.connect(ctx, to)
 	if err != nil {
 		return err
 	}
-	return errors.Join(do(service), service.Close())
+	return errors.Join(do(conn), conn.Close())
 }
 
 // connect returns the gateway if one is running or configured, and otherwise a chela of this process's own.
-func (sys *System) connect(ctx context.Context, to target) (app.Service, error) {
+func (sys *System) connect(ctx context.Context, to target) (connection, error) {
 	return sys.connectOr(ctx, to, sys.openLocal)
 }
 
-func (sys *System) connectOr(ctx context.Context, to target, local func(context.Context, *config.Config) (app.Service, error)) (app.Service, error) {
+// opener opens a connection to a chela in this process.
+type opener func(context.Context, *config.Config) (connection, error)
+
+func (sys *System) connectOr(ctx context.Context, to target, local opener) (connection, error) {
 	cfg, err := sys.loadConfig()
 	if err != nil {
 		return sys.dialDespite(ctx, to, err)
@@ -62,21 +73,22 @@ func (sys *System) connectOr(ctx context.Context, to target, local func(context.
 	return local(ctx, cfg)
 }
 
-func (sys *System) openLocal(ctx context.Context, cfg *config.Config) (app.Service, error) {
-	local, err := sys.openApp(ctx, cfg, app.Options{Terminal: true})
+// openLocal opens a chela in this process, for one command.
+func (sys *System) openLocal(ctx context.Context, cfg *config.Config) (connection, error) {
+	return sys.openApp(ctx, cfg, app.Options{Terminal: true})
+}
+
+func (sys *System) openApp(ctx context.Context, cfg *config.Config, opts app.Options) (connection, error) {
+	opts.Store = sys.Store
+	a, db, err := app.Open(ctx, cfg, opts)
 	if err != nil {
 		return nil, err
 	}
-	return local, nil
-}
-
-func (sys *System) openApp(ctx context.Context, cfg *config.Config, opts app.Options) (*app.App, error) {
-	opts.Store = sys.Store
-	return app.Open(ctx, cfg, opts)
+	return &localConn{api.AsOwner(a.Operations...), a, db}, nil
 }
 
 // dialDespite reaches a gateway that has outlived its config file. If no gateway answers, it returns the config error.
-func (sys *System) dialDespite(ctx context.Context, to target, broken error) (app.Service, error) {
+func (sys *System) dialDespite(ctx context.Context, to target, broken error) (connection, error) {
 	if to.local {
 		return nil, broken
 	}
@@ -88,13 +100,20 @@ func (sys *System) dialDespite(ctx context.Context, to target, broken error) (ap
 	return gateway, nil
 }
 
-// dialIfRemote connects to the gateway if the flags or the config name one by its address, and
-// otherwise returns nil. It is for commands that need no gateway on this machine.
-func (sys *System) dialIfRemote(ctx context.Context, to target) (*client.Client, error) {
-	if !sys.isRemote(to) {
-		return nil, nil
+// callRemoteOrLocal calls an operation on the gateway if the flags or the config name one by its address, and
+// otherwise on the connection that local opens. It is for commands that need no gateway on this machine.
+func callRemoteOrLocal[Q, A any](ctx context.Context, sys *System, to target, local opener, op api.Op[Q, A], request Q) (result A, err error) {
+	var conn connection
+	if sys.isRemote(to) {
+		conn, err = sys.reachGateway(ctx, to)
+	} else {
+		conn, err = sys.connectOr(ctx, target{local: true}, local)
 	}
-	return sys.reachGateway(ctx, to)
+	if err != nil {
+		return result, err
+	}
+	defer conn.Close()
+	return op.Call(ctx, conn, request)
 }
 
 func (sys *System) isRemote(to target) bool {
@@ -131,33 +150,11 @@ func errLocalOnly(what string) error {
 
 // connectToExisting is connect for the commands that look at what is stored. Where nothing is, it
 // makes no state folder, so that a mistyped CHELA_STATE_DIR or a `sudo` leaves nothing behind.
-func (sys *System) connectToExisting(ctx context.Context, to target) (app.Service, error) {
-	return sys.connectOr(ctx, to, func(ctx context.Context, cfg *config.Config) (app.Service, error) {
+func (sys *System) connectToExisting(ctx context.Context, to target) (connection, error) {
+	return sys.connectOr(ctx, to, func(ctx context.Context, cfg *config.Config) (connection, error) {
 		if !store.Exists(cfg.Paths.State) {
-			return blank{path: filepath.Join(cfg.Paths.State, store.FileName)}, nil
+			return withoutStore(ctx, cfg)
 		}
 		return sys.openLocal(ctx, cfg)
 	})
 }
-
-// blank answers for a database that does not exist. The methods that it lacks need a session, which
-// Find never yields.
-type blank struct {
-	app.Service
-	path string
-}
-
-func (b blank) Find(_ context.Context, _, name string) (store.Session, error) {
-	return store.Session{}, fmt.Errorf("there is no session %q, nor any other yet; run `chela` to start one", name)
-}
-
-func (b blank) Sessions(context.Context, store.SessionFilter) (app.Page, error) {
-	return app.Page{Path: b.path}, nil
-}
-
-func (b blank) Usage(_ context.Context, days int) (store.UsageReport, error) {
-	none := []store.Spend{}
-	return store.UsageReport{Since: store.Day(time.Now().AddDate(0, 0, 1-days)), ByDay: none, ByModel: none, BySession: none}, nil
-}
-
-func (b blank) Close() error { return nil }

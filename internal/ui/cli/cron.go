@@ -10,20 +10,15 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/core/work"
 	"chela/internal/tools/cron"
 )
 
-// askBook is ask, for a method of the App's jobs.
-func askBook[Q, A any](ctx context.Context, service app.Service, name string, method func(*cron.Jobs, context.Context, Q) (A, error), query Q) (A, error) {
-	return ask(ctx, service, name, func(a *app.App, ctx context.Context, q Q) (A, error) { return method(a.Cron(), ctx, q) }, query)
-}
-
 // cronCall is one subcommand's work. cronWords says what it returns.
-type cronCall func(ctx context.Context, service app.Service, q cron.Query) (any, error)
+type cronCall func(ctx context.Context, conn api.Conn, q cron.Query) (any, error)
 
 func cronCommand(sys *System) *cobra.Command {
 	r := &reporter{sys: sys}
@@ -31,20 +26,20 @@ func cronCommand(sys *System) *cobra.Command {
 	var due bool
 	root := r.group("cron", "Schedule reminders and recurring tasks")
 	sub := func(use, short string, args cobra.PositionalArgs, call cronCall, aliases ...string) *cobra.Command {
-		cmd := r.command(use, short, args, func(ctx context.Context, service app.Service, args []string) (_ fmt.Stringer, err error) {
+		cmd := r.command(use, short, args, func(ctx context.Context, conn api.Conn, args []string) (_ fmt.Stringer, err error) {
 			if q.ID = cmp.Or(append(args, "")[0], q.ID); strings.Contains(use, "ID") {
-				if q.ID, err = jobID(ctx, service, q.ID); err != nil {
+				if q.ID, err = jobID(ctx, conn, q.ID); err != nil {
 					return nil, err
 				}
 			}
-			report, err := call(ctx, service, q)
+			report, err := call(ctx, conn, q)
 			if err != nil {
 				return nil, err
 			}
-			status, _ := askBook(ctx, service, "cron.status", (*cron.Jobs).Status, cron.Query{}) // the answer stands without it
-			sys.warnIfJobsWait(service, status)
+			status, _ := api.GetJobsStatus.Call(ctx, conn, cron.Query{}) // the answer stands without it
+			sys.warnIfJobsWait(conn, status)
 			if job, ok := report.(cron.Job); ok && job.Creator == nil {
-				sys.warnIfUnreachable(ctx, service, job.Delivery)
+				sys.warnIfUnreachable(ctx, conn, job.Delivery)
 			}
 			zone, _ := config.Zone(status.TimeZone, nil) // this machine may not know the gateway's zone
 			return cronWords{report, cmp.Or(zone, time.Local)}, nil
@@ -57,25 +52,25 @@ func cronCommand(sys *System) *cobra.Command {
 	add.register(sub("add [NAME]", "Add a job", cobra.MaximumNArgs(1), add.add, "create"), false)
 	edit.register(sub("edit ID", "Change a job", one, edit.edit), true)
 	sub("list", "Show the jobs", cobra.NoArgs, listJobs).Flags().BoolVar(&q.IncludeDisabled, "all", false, "include disabled jobs")
-	sub("show ID", "Print a job", one, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-		return askBook(ctx, service, "cron.get", (*cron.Jobs).Get, q)
+	sub("show ID", "Print a job", one, func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
+		return api.GetJob.Call(ctx, conn, q)
 	}, "get")
-	sub("rm ID", "Delete a job", one, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-		return askBook(ctx, service, "cron.remove", (*cron.Jobs).Remove, q)
+	sub("rm ID", "Delete a job", one, func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
+		return api.RemoveJob.Call(ctx, conn, q)
 	}, "remove", "delete")
-	sub("run ID", "Run a job now, beside its schedule", one, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
+	sub("run ID", "Run a job now, beside its schedule", one, func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
 		if due {
 			q.Mode = "due"
 		}
-		return askBook(ctx, service, "cron.run", (*cron.Jobs).RunNow, q)
+		return api.RunJob.Call(ctx, conn, q)
 	}).Flags().BoolVar(&due, "due", false, "only if its time has come")
-	runs := sub("runs [ID]", "Show past runs, newest first", cobra.MaximumNArgs(1), func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-		return askBook(ctx, service, "cron.runs", (*cron.Jobs).Runs, q)
+	runs := sub("runs [ID]", "Show past runs, newest first", cobra.MaximumNArgs(1), func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
+		return api.ListJobRuns.Call(ctx, conn, q)
 	}).Flags()
 	runs.StringVar(&q.ID, "id", "", "the job; all if unset")
 	runs.IntVar(&q.Limit, "limit", 0, "how many (default 50)")
-	sub("status", "Count the jobs, and say when the next is due", cobra.NoArgs, func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-		return askBook(ctx, service, "cron.status", (*cron.Jobs).Status, q)
+	sub("status", "Count the jobs, and say when the next is due", cobra.NoArgs, func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
+		return api.GetJobsStatus.Call(ctx, conn, q)
 	})
 	sub("enable ID", "Switch a job on", one, switchJob(true))
 	sub("disable ID", "Switch a job off", one, switchJob(false))
@@ -83,11 +78,11 @@ func cronCommand(sys *System) *cobra.Command {
 }
 
 // jobID returns the id of the one job that has a name. Anything else is taken for an id.
-func jobID(ctx context.Context, service app.Service, name string) (string, error) {
+func jobID(ctx context.Context, conn api.Conn, name string) (string, error) {
 	if name == "" || uuid.Validate(name) == nil {
 		return name, nil
 	}
-	listing, err := askBook(ctx, service, "cron.list", (*cron.Jobs).List, cron.Query{IncludeDisabled: true})
+	listing, err := api.ListJobs.Call(ctx, conn, cron.Query{IncludeDisabled: true})
 	var ids []string
 	for _, j := range listing.Jobs {
 		if j.ID == name {
@@ -103,29 +98,29 @@ func jobID(ctx context.Context, service app.Service, name string) (string, error
 }
 
 // warnIfUnreachable does not refuse the job, since its channel may be set up later.
-func (sys *System) warnIfUnreachable(ctx context.Context, service app.Service, d cron.Delivery) {
+func (sys *System) warnIfUnreachable(ctx context.Context, conn api.Conn, d cron.Delivery) {
 	if d.Mode != "announce" {
 		return
 	}
 	route := work.Route{Channel: d.Channel, Account: d.AccountID, To: d.To}
-	if _, err := ask(ctx, service, "chela.address", (*app.App).ResolveRoute, route); err != nil {
+	if _, err := api.ResolveRoute.Call(ctx, conn, route); err != nil {
 		fmt.Fprintln(sys.Stderr, "warning: for now its results reach no chat:", texts.Printable(err.Error()))
 	}
 }
 
 func switchJob(on bool) cronCall {
-	return func(ctx context.Context, service app.Service, q cron.Query) (any, error) {
+	return func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
 		q.Patch = cron.Fields{"enabled": on}
-		return askBook(ctx, service, "cron.update", (*cron.Jobs).Update, q)
+		return api.UpdateJob.Call(ctx, conn, q)
 	}
 }
 
-func listJobs(ctx context.Context, service app.Service, q cron.Query) (any, error) {
-	return askBook(ctx, service, "cron.list", (*cron.Jobs).List, q)
+func listJobs(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
+	return api.ListJobs.Call(ctx, conn, q)
 }
 
-func (sys *System) warnIfJobsWait(service app.Service, status cron.Status) {
-	switch _, here := service.(*app.App); {
+func (sys *System) warnIfJobsWait(conn api.Conn, status cron.Status) {
+	switch _, here := conn.(*localConn); {
 	case status.Jobs == 0:
 	case !status.Enabled:
 		fmt.Fprintln(sys.Stderr, "warning: no job runs while cron.enabled is false")

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/config"
 	"chela/internal/tools/cron"
 )
@@ -117,7 +117,7 @@ func (f *jobFlags) fields() (cron.Fields, error) {
 	return fields, clash
 }
 
-func (f *jobFlags) add(ctx context.Context, service app.Service, q cron.Query) (any, error) {
+func (f *jobFlags) add(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
 	fields, err := f.fields()
 	if err != nil {
 		return nil, err
@@ -125,14 +125,14 @@ func (f *jobFlags) add(ctx context.Context, service app.Service, q cron.Query) (
 	if q.ID != "" {
 		fields["name"] = q.ID
 	}
-	return askBook(ctx, service, "cron.add", (*cron.Jobs).Add, fields)
+	return api.AddJob.Call(ctx, conn, fields)
 }
 
-func (f *jobFlags) edit(ctx context.Context, service app.Service, q cron.Query) (_ any, err error) {
+func (f *jobFlags) edit(ctx context.Context, conn api.Conn, q cron.Query) (_ any, err error) {
 	if q.Patch, err = f.fields(); err != nil {
 		return nil, err
 	} else if len(q.Patch) == 0 {
 		return nil, usageError("nothing to change; `chela cron edit --help` lists the flags")
 	}
-	return askBook(ctx, service, "cron.update", (*cron.Jobs).Update, q)
+	return api.UpdateJob.Call(ctx, conn, q)
 }

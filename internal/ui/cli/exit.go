@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"chela/internal/app"
+	"chela/internal/base/errs"
 	"chela/internal/core/work"
 )
 
@@ -46,7 +46,7 @@ func exitStatus(err error) int {
 	if e, ok := errors.AsType[*work.Error](err); ok && e.Cause == work.CauseConfig {
 		return exitUsage
 	}
-	if errors.Is(err, app.ErrInvalid) {
+	if errors.Is(err, errs.ErrInvalid) {
 		return exitUsage
 	}
 	if errors.Is(err, context.Canceled) {

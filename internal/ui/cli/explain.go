@@ -6,15 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/store"
 )
 
 func explainCommand(sys *System) *cobra.Command {
 	var (
 		to      target
-		query   app.RunQuery
-		address app.Address
+		query   api.RunQuery
+		address api.Address
 		asJSON  bool
 	)
 	cmd := &cobra.Command{
@@ -25,16 +25,16 @@ func explainCommand(sys *System) *cobra.Command {
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
-		return sys.using(ctx, to, func(service app.Service) error {
-			if query.RunID = append(args, "")[0]; address != (app.Address{}) {
-				resolved, err := service.Resolve(ctx, address)
+		return sys.using(ctx, to, func(conn api.Conn) error {
+			if query.RunID = append(args, "")[0]; address != (api.Address{}) {
+				resolved, err := api.ResolveSession.Call(ctx, conn, address)
 				if err != nil {
 					return err
 				}
 				query.SessionKey = resolved.SessionKey
 			}
 			if cmd.Flags().Changed("request") {
-				body, err := ask(ctx, service, "chela.request", (*app.App).Request, query)
+				body, err := api.GetRequestBody.Call(ctx, conn, query)
 				if err == nil && isTerminal(sys.Stdout) {
 					body += "\n" // a pipe gets the very bytes
 				}
@@ -43,7 +43,7 @@ func explainCommand(sys *System) *cobra.Command {
 				}
 				return err
 			}
-			run, err := ask(ctx, service, "chela.explain", (*app.App).Explain, query)
+			run, err := api.ExplainRun.Call(ctx, conn, query)
 			if err != nil {
 				return err
 			}
@@ -74,15 +74,15 @@ func contextCommand(sys *System) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			return sys.using(ctx, f.target, func(service app.Service) error {
-				if err := f.preferLatestSession(ctx, service); err != nil {
+			return sys.using(ctx, f.target, func(conn api.Conn) error {
+				if err := f.preferLatestSession(ctx, conn); err != nil {
 					return err
 				}
-				in, err := f.template(ctx, sys, service)
+				in, err := f.template(ctx, sys, conn)
 				if err != nil {
 					return err
 				}
-				report, err := ask(ctx, service, "chela.context", (*app.App).Context, app.ContextQuery{Input: in, Next: next || !in.Options.IsZero()})
+				report, err := api.MeasureContext.Call(ctx, conn, api.ContextQuery{Input: in, Next: next || !in.Options.IsZero()})
 				if err != nil {
 					return err
 				}
@@ -96,11 +96,11 @@ func contextCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-func (f *turnFlags) preferLatestSession(ctx context.Context, service app.Service) error {
+func (f *turnFlags) preferLatestSession(ctx context.Context, conn api.Conn) error {
 	if f.address.SessionID != "" || f.address.SessionKey != "" {
 		return nil
 	}
-	page, err := service.Sessions(ctx, store.SessionFilter{Agent: f.address.Agent, Limit: 1})
+	page, err := api.ListSessions.Call(ctx, conn, store.SessionFilter{Agent: f.address.Agent, Limit: 1})
 	if len(page.Sessions) > 0 {
 		f.address.SessionKey = page.Sessions[0].Key
 	}

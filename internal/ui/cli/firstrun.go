@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/app/builtin"
 	"chela/internal/app/setup"
 	"chela/internal/base/atomicfile"
@@ -20,7 +20,7 @@ const declinedFile = "openclaw-declined"
 
 // firstRun comes before a chat, and gives a newcomer at a terminal a model to talk to.
 func (sys *System) firstRun(ctx context.Context, f *turnFlags) error {
-	if !sys.attended() || f.url != "" || f.model != "" || f.address != (app.Address{}) {
+	if !sys.attended() || f.url != "" || f.model != "" || f.address != (api.Address{}) {
 		return nil
 	}
 	return sys.newOnboarding().welcome(ctx, f.target)
@@ -35,7 +35,7 @@ func (o *onboarding) welcome(ctx context.Context, to target) error {
 	if err != nil || to.remote(cfg) {
 		return nil //nolint:nilerr // the chat reports it, unless a gateway has outlived it
 	}
-	agent, running := app.AgentStatus{}, false
+	agent, running := api.AgentStatus{}, false
 	if !to.local {
 		agent, running = o.sys.gatewayAgent(ctx, cfg) // it may have a key that this shell lacks
 	}

@@ -24,6 +24,7 @@ import (
 	"chela/internal/chat/platforms"
 	"chela/internal/config"
 	"chela/internal/gateway"
+	"chela/internal/store"
 	"chela/internal/tools/cron"
 )
 
@@ -145,7 +146,7 @@ func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
 
 // serve runs one gateway until stop ends, and reports whether it got as far as listening.
 func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg *config.Config, f gatewayFlags) (served bool, err error) {
-	a, err := sys.openApp(context.WithoutCancel(stop), cfg, app.Options{Restart: restart}) // a signal during the start leads to an orderly stop
+	a, db, err := app.Open(context.WithoutCancel(stop), cfg, app.Options{Store: sys.Store, Restart: restart}) // a signal during the start leads to an orderly stop
 	if err != nil {
 		return false, err
 	}
@@ -160,7 +161,7 @@ func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg 
 			quit()
 		}
 	}
-	all := append(services(a), sys.Services...)
+	all := append(services(a.Services, db), sys.Services...)
 	if f.beside != nil {
 		all = append(all, f.beside)
 	}
@@ -203,15 +204,15 @@ func twoSignals(ctx context.Context) (first, second context.Context, release fun
 }
 
 // services are what runs beside a gateway's port.
-func services(a *app.App) []gateway.Service {
+func services(a app.Services, db *store.Store) []gateway.Service {
 	return []gateway.Service{
-		func(ctx context.Context, log *slog.Logger) { newHub(a, log).Run(ctx) },
-		func(ctx context.Context, log *slog.Logger) { schedule.Run(ctx, a, a.Store(), log) },
+		func(ctx context.Context, log *slog.Logger) { newHub(a, db, log).Run(ctx) },
+		func(ctx context.Context, log *slog.Logger) { schedule.Run(ctx, a, db, log) },
 	}
 }
 
-func newHub(a *app.App, log *slog.Logger) *hub.Hub {
-	h := hub.New(a, a.Store(), platforms.Factories(), log)
+func newHub(a app.Services, db *store.Store, log *slog.Logger) *hub.Hub {
+	h := hub.New(a, db, platforms.Factories(), log)
 	h.Outlets = map[string]channel.Sender{cron.WebhookChannel: schedule.Webhook{Config: a.Config}}
 	return h
 }

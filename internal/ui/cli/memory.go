@@ -1,20 +1,18 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/texts"
-	"chela/internal/store"
 	"chela/internal/tools/memory"
 )
 
-// memoryFlags are shared by the memory commands.
+// memoryFlags are shared by the memory commands. The index is safe to share between processes, so a gateway on this machine is not involved.
 type memoryFlags struct {
 	sys              *System
 	target           target
@@ -32,50 +30,10 @@ func memoryCommand(sys *System) *cobra.Command {
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
 	cmd.AddCommand(
 		f.searchCommand(),
-		f.statusCommand("status", "Show what is indexed, and what could not be", (*memory.Service).Status),
-		f.statusCommand("reindex", "Build the index again, with its embeddings", (*memory.Service).Reindex),
+		f.statusCommand("status", "Show what is indexed, and what could not be", api.GetMemoryStatus),
+		f.statusCommand("reindex", "Build the index again, with its embeddings", api.ReindexMemory),
 	)
 	return cmd
-}
-
-// askMemory has a remote gateway answer query by the method of that name. Without one, it runs local.
-func askMemory[A any](ctx context.Context, f *memoryFlags, method string, query any, local func(*memory.Service, memory.Scope) (A, error)) (answer A, err error) {
-	remote, err := f.sys.dialIfRemote(ctx, f.target)
-	if err != nil {
-		return answer, err
-	} else if remote == nil {
-		err = f.with(ctx, func(service *memory.Service, scope memory.Scope) (err error) {
-			answer, err = local(service, scope)
-			return err
-		})
-		return answer, err
-	}
-	defer remote.Close()
-	if f.workspace != "" {
-		return answer, errLocalOnly("--workspace")
-	}
-	err = remote.Call(ctx, method, query, &answer)
-	return answer, err
-}
-
-// with runs use as the owner. The index is safe to share, so a gateway on this machine is not involved.
-func (f *memoryFlags) with(ctx context.Context, use func(*memory.Service, memory.Scope) error) error {
-	cfg, agent, err := f.sys.loadAgent(f.agent)
-	if err != nil {
-		return err
-	}
-	scope := memory.Scope{Config: cfg, Agent: agent, Workspace: agent.Workspace, Private: true}
-	if f.workspace != "" {
-		scope.Workspace = f.sys.path(f.workspace)
-	}
-	db, err := store.Open(ctx, cfg.Paths.State, f.sys.Store)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	service := memory.New(cfg.Paths.State, db, secretsOf(cfg))
-	defer service.Close()
-	return use(service, scope)
 }
 
 func (f *memoryFlags) searchCommand() *cobra.Command {
@@ -96,13 +54,11 @@ func (f *memoryFlags) searchCommand() *cobra.Command {
 			if err := query.Check(); err != nil {
 				return usageError("%w", err)
 			}
-			ctx, request := cmd.Context(), app.MemoryQuery{AgentQuery: app.AgentQuery{AgentID: f.agent}, Query: query}
-			found, err := askMemory(ctx, f, "chela.memory.search", request, func(service *memory.Service, scope memory.Scope) (memory.Results, error) {
-				if !scope.Agent.MemorySearch.Enabled {
-					return memory.Results{}, usageError("memory search is off for the agent %s; set memory.search.enabled to true", scope.Agent.ID)
-				}
-				return service.Search(ctx, scope, query)
-			})
+			agent, err := f.agentQuery()
+			if err != nil {
+				return err
+			}
+			found, err := callRemoteOrLocal(cmd.Context(), f.sys, f.target, f.sys.openLocal, api.SearchMemory, api.MemoryQuery{AgentQuery: agent, Query: query})
 			if err != nil {
 				return err
 			}
@@ -115,16 +71,17 @@ func (f *memoryFlags) searchCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *memoryFlags) statusCommand(name, short string, run func(*memory.Service, context.Context, memory.Scope) (memory.Status, error)) *cobra.Command {
+func (f *memoryFlags) statusCommand(name, short string, op api.Op[api.AgentQuery, memory.Status]) *cobra.Command {
 	return &cobra.Command{
 		Use:   name,
 		Short: short,
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, request := cmd.Context(), app.AgentQuery{AgentID: f.agent}
-			status, err := askMemory(ctx, f, "chela.memory."+name, request, func(service *memory.Service, scope memory.Scope) (memory.Status, error) {
-				return run(service, ctx, scope)
-			})
+			agent, err := f.agentQuery()
+			if err != nil {
+				return err
+			}
+			status, err := callRemoteOrLocal(cmd.Context(), f.sys, f.target, f.sys.openLocal, op, agent)
 			if err != nil {
 				return err
 			}
@@ -155,4 +112,15 @@ func printMemoryStatus(w io.Writer, status memory.Status) {
 	for _, problem := range status.Problems {
 		fmt.Fprintf(w, "problem    %s\n", texts.Printable(problem))
 	}
+}
+
+// agentQuery builds the request for the flags --agent and --workspace. A remote gateway cannot use the second.
+func (f *memoryFlags) agentQuery() (api.AgentQuery, error) {
+	switch {
+	case f.workspace == "":
+		return api.AgentQuery{AgentID: f.agent}, nil
+	case f.sys.isRemote(f.target):
+		return api.AgentQuery{}, errLocalOnly("--workspace")
+	}
+	return api.AgentQuery{AgentID: f.agent, Workspace: f.sys.path(f.workspace)}, nil
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/chat/platforms"
 	"chela/internal/core/work"
@@ -25,33 +25,33 @@ func messageCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-func listUnsent(ctx context.Context, service app.Service, _ []string) (fmt.Stringer, error) {
-	report, err := askChannels(ctx, service)
+func listUnsent(ctx context.Context, conn api.Conn, _ []string) (fmt.Stringer, error) {
+	report, err := api.GetChannels.Call(ctx, conn, struct{}{})
 	return unsent(report.Unsent), err
 }
 
-func retryMessage(ctx context.Context, service app.Service, args []string) (fmt.Stringer, error) {
+func retryMessage(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error) {
 	id, err := strconv.ParseInt(args[0], 10, 64)
 	if err != nil {
 		return nil, usageError("%q is not a number; `chela message list` shows the ids", args[0])
 	}
-	defer sendMeanwhile(ctx, service)()
-	return howItWent(ask(ctx, service, "chela.message.retry", (*app.App).RetryMessage, struct{ ID int64 }{id}))
+	defer sendMeanwhile(ctx, conn)()
+	return howItWent(api.RetryMessage.Call(ctx, conn, api.RetryRequest{ID: id}))
 }
 
 func messageSendCommand(r *reporter) *cobra.Command {
 	var out work.Outgoing
 	var dryRun bool
-	cmd := r.command("send", "Send a text or files to a chat", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) (_ fmt.Stringer, err error) {
+	cmd := r.command("send", "Send a text or files to a chat", cobra.NoArgs, func(ctx context.Context, conn api.Conn, _ []string) (_ fmt.Stringer, err error) {
 		for i, path := range out.Files {
 			out.Files[i] = r.sys.path(path)
 		}
 		if dryRun {
-			out.Route, err = ask(ctx, service, "chela.address", (*app.App).ResolveRoute, out.Route)
+			out.Route, err = api.ResolveRoute.Call(ctx, conn, out.Route)
 			return delivery{State: "not sent (--dry-run)", Message: out}, err
 		}
-		defer sendMeanwhile(ctx, service)()
-		return howItWent(ask(ctx, service, "chela.message.send", (*app.App).SendMessage, out))
+		defer sendMeanwhile(ctx, conn)()
+		return howItWent(api.SendMessage.Call(ctx, conn, out))
 	})
 	cmd.Example = `  chela message send -m "The backup is done"                # to the owner
   chela message send --channel ` + platforms.All()[0].ID + ` -t 12345 --media report.pdf`
@@ -69,9 +69,9 @@ func messageSendCommand(r *reporter) *cobra.Command {
 }
 
 // sendMeanwhile has this process work through the outbox until stop, if it has no gateway to do that.
-func sendMeanwhile(ctx context.Context, service app.Service) (stop func()) {
-	if local, ok := service.(*app.App); ok {
-		return newHub(local, slog.New(slog.DiscardHandler)).StartSending(ctx)
+func sendMeanwhile(ctx context.Context, conn api.Conn) (stop func()) {
+	if local, ok := conn.(*localConn); ok {
+		return newHub(local.app.Services, local.db, slog.New(slog.DiscardHandler)).StartSending(ctx)
 	}
 	return func() {}
 }

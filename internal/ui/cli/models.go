@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/base/secret"
+	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/core/work"
@@ -63,23 +63,9 @@ type modelsReport struct {
 type modelView catalog.View
 
 // ask has a remote gateway answer, if there is one, since the keys and the servers are its own.
-func (m *modelsReport) ask(ctx context.Context, q catalog.Query) (report catalog.Report, err error) {
+func (m *modelsReport) ask(ctx context.Context, q catalog.Query) (catalog.Report, error) {
 	q.AgentID = m.agentID
-	remote, err := m.sys.dialIfRemote(ctx, m.target)
-	if err != nil {
-		return report, err
-	} else if remote != nil {
-		defer remote.Close()
-		err = remote.Call(ctx, "chela.models", q, &report)
-		return report, err
-	}
-	cfg, agent, err := m.sys.loadAgent(m.agentID)
-	if err != nil {
-		return report, err
-	}
-	secrets := &secret.Set{}
-	secrets.Add(cfg.Secrets...)
-	return catalog.New(cfg, secrets).Report(ctx, agent, q)
+	return callRemoteOrLocal(ctx, m.sys, m.target, withoutStore, api.ListModels, q)
 }
 
 func (m *modelsReport) list(ctx context.Context, all bool) error {

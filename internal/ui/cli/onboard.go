@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/app/builtin"
 	"chela/internal/app/setup"
 	"chela/internal/config"
@@ -244,7 +244,7 @@ func (o *onboarding) canInstall(ctx context.Context) error {
 }
 
 // gatewayAgent returns the default agent as the gateway on this machine has it, if one answers.
-func (sys *System) gatewayAgent(ctx context.Context, cfg *config.Config) (agent app.AgentStatus, running bool) {
+func (sys *System) gatewayAgent(ctx context.Context, cfg *config.Config) (agent api.AgentStatus, running bool) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	gateway, err := sys.dialGateway(ctx, cfg, target{local: true})
@@ -252,7 +252,7 @@ func (sys *System) gatewayAgent(ctx context.Context, cfg *config.Config) (agent 
 		return agent, false
 	}
 	defer gateway.Close()
-	status, err := gateway.Status(ctx)
+	status, err := api.GetStatus.Call(ctx, gateway, struct{}{})
 	if err != nil || len(status.Agents) == 0 {
 		return agent, false
 	}
@@ -262,7 +262,7 @@ func (sys *System) gatewayAgent(ctx context.Context, cfg *config.Config) (agent 
 // awaitGateway gives a running gateway the moment that it needs to read the new config.
 func (o *onboarding) awaitGateway(ctx context.Context) (running bool) {
 	err := poll(ctx, 5*time.Second, func() (bool, error) {
-		var agent app.AgentStatus
+		var agent api.AgentStatus
 		agent, running = o.sys.gatewayAgent(ctx, o.cfg)
 		return !running || o.plan.Model == nil || agent.Provider+"/"+agent.Model == o.done.Model, nil
 	})

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/store"
 )
 
@@ -16,12 +16,12 @@ func pairingCommand(sys *System) *cobra.Command {
 	var owner bool
 	var approve *cobra.Command
 	approve = r.command("approve [CHANNEL] CODE", "Let a sender in", cobra.RangeArgs(1, 2),
-		func(ctx context.Context, service app.Service, args []string) (fmt.Stringer, error) {
+		func(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error) {
 			q := somebody(args)
 			if approve.Flags().Changed("owner") {
 				q.Owner = &owner
 			}
-			p, err := ask(ctx, service, "chela.pairing.approve", (*app.App).ApprovePairing, q)
+			p, err := api.ApprovePairing.Call(ctx, conn, q)
 			return approved(p), err
 		})
 	approve.Long = "Let a sender in. While the channel has no owner, they become it; after that they are a guest, unless --owner says otherwise."
@@ -35,15 +35,15 @@ func pairingCommand(sys *System) *cobra.Command {
 }
 
 // somebody reads a code or an id, with or without a channel before it.
-func somebody(args []string) app.PairingQuery {
+func somebody(args []string) api.PairingQuery {
 	if len(args) == 1 {
-		return app.PairingQuery{Who: args[0]}
+		return api.PairingQuery{Who: args[0]}
 	}
-	return app.PairingQuery{Channel: args[0], Who: args[1]}
+	return api.PairingQuery{Channel: args[0], Who: args[1]}
 }
 
-func listPairings(ctx context.Context, service app.Service, args []string) (fmt.Stringer, error) {
-	all, err := ask(ctx, service, "chela.pairing.list", (*app.App).Pairings, app.PairingQuery{Channel: append(args, "")[0]})
+func listPairings(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error) {
+	all, err := api.ListPairings.Call(ctx, conn, api.PairingQuery{Channel: append(args, "")[0]})
 	report := pairings{Requests: []store.Pairing{}, Approved: []store.Pairing{}}
 	for _, p := range all {
 		if p.Code != "" {
@@ -55,8 +55,8 @@ func listPairings(ctx context.Context, service app.Service, args []string) (fmt.
 	return report, err
 }
 
-func revokePairing(ctx context.Context, service app.Service, args []string) (fmt.Stringer, error) {
-	gone, err := ask(ctx, service, "chela.pairing.revoke", (*app.App).RevokePairing, somebody(args))
+func revokePairing(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error) {
+	gone, err := api.RevokePairing.Call(ctx, conn, somebody(args))
 	return revoked(gone), err
 }
 

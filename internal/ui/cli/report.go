@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 )
 
 // reporter makes commands that each ask a chela one thing, and print the answer.
@@ -19,7 +19,7 @@ type reporter struct {
 }
 
 // question is the work of such a command. If the answer is bad news, it comes with errReported.
-type question func(ctx context.Context, service app.Service, args []string) (fmt.Stringer, error)
+type question func(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error)
 
 // group returns a command whose subcommands share the reporter's flags.
 func (r *reporter) group(use, short string) *cobra.Command {
@@ -31,8 +31,8 @@ func (r *reporter) group(use, short string) *cobra.Command {
 
 func (r *reporter) command(use, short string, args cobra.PositionalArgs, put question, aliases ...string) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: args, Aliases: aliases, RunE: func(cmd *cobra.Command, args []string) error {
-		return r.sys.using(cmd.Context(), r.target, func(service app.Service) error {
-			answer, err := put(cmd.Context(), service, args)
+		return r.sys.using(cmd.Context(), r.target, func(conn api.Conn) error {
+			answer, err := put(cmd.Context(), conn, args)
 			if err != nil && !errors.Is(err, errReported) {
 				return err
 			}

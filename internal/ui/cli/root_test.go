@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/config"
 	"chela/internal/testkit/apptest"
 )
@@ -43,6 +43,6 @@ func TestAFailureWithJSONPrintsOneObject(t *testing.T) {
 
 func TestStatusSetsALongProblemBelowItsAgent(t *testing.T) {
 	var text strings.Builder
-	statusReport{Status: app.Status{Agents: []app.AgentStatus{{ID: "main", Workspace: "/w", Problem: "do either:\n\n- this"}}}}.print(&text)
+	statusReport{Status: api.Status{Agents: []api.AgentStatus{{ID: "main", Workspace: "/w", Problem: "do either:\n\n- this"}}}}.print(&text)
 	wantIn(t, text.String(), "Agent:    main, no model, in /w\n          do either:\n          - this\nSessions:")
 }

@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/event"
 	"chela/internal/tools/approval"
 )
@@ -37,7 +37,7 @@ func (s *screen) showApproval(e event.Event) {
 }
 
 // answer takes a typed line as the answer to the open request. Any word that is no decision is a no.
-func (s *screen) answer(ctx context.Context, service app.Service, line string) {
+func (s *screen) answer(ctx context.Context, conn api.Conn, line string) {
 	decision, err := approval.ParseDecision(line)
 	if err != nil {
 		decision = approval.Deny
@@ -55,7 +55,7 @@ func (s *screen) answer(ctx context.Context, service app.Service, line string) {
 	}
 	s.asking = nil
 	s.mu.Unlock()
-	if _, err := ask(ctx, service, "chela.decide", (*app.App).Decide, app.Verdict{ID: r.ID, Decision: decision}); err != nil {
+	if _, err := api.Decide.Call(ctx, conn, api.DecideRequest{ID: r.ID, Decision: decision}); err != nil {
 		s.say("error: %v", err)
 	}
 }
@@ -67,15 +67,15 @@ func (s *screen) isAsking() bool {
 }
 
 // awaitTurn is attend for a command that reads nothing else from the terminal.
-func (sys *System) awaitTurn(ctx context.Context, service app.Service, t *turn, display *screen, signals <-chan os.Signal) (signalled bool) {
+func (sys *System) awaitTurn(ctx context.Context, conn api.Conn, t *turn, display *screen, signals <-chan os.Signal) (signalled bool) {
 	keyboard := sys.newKeyboard(ctx)
 	defer keyboard.close()
-	return keyboard.attend(ctx, service, t, display, signals) != nil
+	return keyboard.attend(ctx, conn, t, display, signals) != nil
 }
 
 // attend waits for a turn or a signal, and meanwhile reads the answers to its requests. It takes a
 // line only while there is one, so that what is typed ahead stays for the next turn or the shell.
-func (k *keyboard) attend(ctx context.Context, service app.Service, t *turn, display *screen, signals <-chan os.Signal) os.Signal {
+func (k *keyboard) attend(ctx context.Context, conn api.Conn, t *turn, display *screen, signals <-chan os.Signal) os.Signal {
 	for {
 		var answers <-chan string
 		if display.isAsking() {
@@ -88,7 +88,7 @@ func (k *keyboard) attend(ctx context.Context, service app.Service, t *turn, dis
 			return signal
 		case <-display.asked:
 		case line := <-answers: // at the end of the input it is empty, and so a no
-			display.answer(ctx, service, line)
+			display.answer(ctx, conn, line)
 		}
 	}
 }

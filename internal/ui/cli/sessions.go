@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
@@ -23,11 +23,11 @@ import (
 
 // sessions is one run of a sessions command.
 type sessions struct {
-	sys     *System
-	target  target
-	agent   string
-	asJSON  bool
-	service app.Service
+	sys    *System
+	target target
+	agent  string
+	asJSON bool
+	conn   connection
 }
 
 func sessionsCommand(sys *System) *cobra.Command {
@@ -42,26 +42,26 @@ func sessionsCommand(sys *System) *cobra.Command {
 	cmd.PersistentFlags().BoolVar(&s.asJSON, "json", false, "print JSON")
 
 	var undo bool
-	archive := s.changeCommand("archive", "Keep a session, but hide it and refuse new messages", func() app.Action {
+	archive := s.changeCommand("archive", "Keep a session, but hide it and refuse new messages", func() api.Action {
 		if undo {
-			return app.Unarchive
+			return api.Unarchive
 		}
-		return app.Archive
+		return api.Archive
 	})
 	archive.Flags().BoolVar(&undo, "undo", false, "bring an archived session back")
 	cmd.AddCommand(s.listCommand("list"), s.showCommand(), s.exportCommand(), s.importCommand(), s.cleanupCommand(), archive,
-		s.changeCommand("reset", "Start a session afresh, and keep its old conversation", func() app.Action { return app.Reset }),
-		s.changeCommand("delete", "Delete a session and all of its conversations, for good", func() app.Action { return app.Delete }))
+		s.changeCommand("reset", "Start a session afresh, and keep its old conversation", func() api.Action { return api.Reset }),
+		s.changeCommand("delete", "Delete a session and all of its conversations, for good", func() api.Action { return api.Delete }))
 	return cmd
 }
 
 // connected runs a subcommand with the service open.
 func (s *sessions) connected(run func(context.Context, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		if s.service, err = s.sys.connectToExisting(cmd.Context(), s.target); err != nil {
+		if s.conn, err = s.sys.connectToExisting(cmd.Context(), s.target); err != nil {
 			return err
 		}
-		return errors.Join(run(cmd.Context(), args), s.service.Close())
+		return errors.Join(run(cmd.Context(), args), s.conn.Close())
 	}
 }
 
@@ -79,7 +79,7 @@ func (s *sessions) listCommand(name string) *cobra.Command {
 			if filter.Agent = strings.ToLower(s.agent); activeMinutes > 0 {
 				filter.Since = time.Now().Add(-time.Duration(activeMinutes) * time.Minute)
 			}
-			page, err := s.service.Sessions(ctx, filter)
+			page, err := api.ListSessions.Call(ctx, s.conn, filter)
 			if err != nil {
 				return err
 			}
@@ -124,7 +124,7 @@ func rowOf(s store.Session) sessionRow {
 	}
 }
 
-func (s *sessions) printListJSON(page app.Page, activeMinutes int) error {
+func (s *sessions) printListJSON(page api.SessionPage, activeMinutes int) error {
 	rows := make([]sessionRow, len(page.Sessions))
 	for i, session := range page.Sessions {
 		rows[i] = rowOf(session)
@@ -136,9 +136,9 @@ func (s *sessions) printListJSON(page app.Page, activeMinutes int) error {
 	return printJSON(s.sys.Stdout, report)
 }
 
-func (s *sessions) printList(ctx context.Context, page app.Page) error {
+func (s *sessions) printList(ctx context.Context, page api.SessionPage) error {
 	if len(page.Sessions) == 0 {
-		all, err := s.service.Sessions(ctx, store.SessionFilter{Archived: true, Limit: 1})
+		all, err := api.ListSessions.Call(ctx, s.conn, store.SessionFilter{Archived: true, Limit: 1})
 		if err == nil && all.Total == 0 {
 			fmt.Fprintln(s.sys.Stdout, "There are no sessions. Run `chela` to start one.")
 		} else if err == nil {
@@ -162,32 +162,32 @@ func (s *sessions) printList(ctx context.Context, page app.Page) error {
 	return table.Flush()
 }
 
-func (s *sessions) changeCommand(name, short string, action func() app.Action) *cobra.Command {
+func (s *sessions) changeCommand(name, short string, action func() api.Action) *cobra.Command {
 	return &cobra.Command{
 		Use:   name + " SESSION",
 		Short: short,
 		Args:  oneArgument,
 		RunE: s.connected(func(ctx context.Context, args []string) error {
-			before, err := s.service.Find(ctx, s.agent, args[0])
+			before, err := api.FindSession.Call(ctx, s.conn, api.FindRequest{Agent: s.agent, Name: args[0]})
 			if err != nil {
 				return err
 			}
 			// Whoever names an old conversation does not mean the present one, which the action would hit.
-			if present, err := s.service.Find(ctx, "", before.Key); err == nil && present.ID != before.ID {
+			if present, err := api.FindSession.Call(ctx, s.conn, api.FindRequest{Name: before.Key}); err == nil && present.ID != before.ID {
 				return usageError("%s is an earlier conversation of %s; %s works on a whole session, so name that", args[0], before.Key, name)
 			}
-			after, err := s.service.Change(ctx, before.Key, action())
+			after, err := api.ChangeSession.Call(ctx, s.conn, api.ChangeRequest{SessionKey: before.Key, Action: action()})
 			if err != nil {
 				return err
 			}
 			if s.asJSON {
 				return printJSON(s.sys.Stdout, map[string]any{"ok": true, "action": action(), "key": after.Key, "sessionId": after.ID})
 			}
-			done := map[app.Action]string{
-				app.Reset:     "starts afresh. `chela sessions show " + app.IDPrefix + before.ID + "` shows its last conversation.",
-				app.Archive:   "is archived.",
-				app.Unarchive: "is back.",
-				app.Delete:    "is deleted.",
+			done := map[api.Action]string{
+				api.Reset:     "starts afresh. `chela sessions show " + api.IDPrefix + before.ID + "` shows its last conversation.",
+				api.Archive:   "is archived.",
+				api.Unarchive: "is back.",
+				api.Delete:    "is deleted.",
 			}
 			_, err = fmt.Fprintln(s.sys.Stdout, after.Key, done[action()])
 			return err
@@ -229,14 +229,14 @@ func (s *sessions) showCommand() *cobra.Command {
 
 // find returns the session that args name, or the main one.
 func (s *sessions) find(ctx context.Context, args []string) (store.Session, error) {
-	return s.service.Find(ctx, s.agent, append(args, "main")[0])
+	return api.FindSession.Call(ctx, s.conn, api.FindRequest{Agent: s.agent, Name: append(args, "main")[0]})
 }
 
 // eachEntry reads a transcript a page at a time, so that its size does not matter.
 func (s *sessions) eachEntry(ctx context.Context, session store.Session, from int64, use func(transcript.Entry) error) error {
 	const page = 200
 	for ; from <= session.Entries; from += page {
-		entries, err := s.service.Entries(ctx, session.ID, from, min(from+page, session.Entries+1))
+		entries, err := api.ReadEntries.Call(ctx, s.conn, api.EntriesRequest{SessionID: session.ID, From: from, To: min(from+page, session.Entries+1)})
 		for i := 0; err == nil && i < len(entries); i++ {
 			err = use(entries[i])
 		}

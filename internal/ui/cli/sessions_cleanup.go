@@ -2,18 +2,17 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/texts"
 )
 
 func (s *sessions) cleanupCommand() *cobra.Command {
-	var request app.CleanupRequest
+	var request api.CleanupRequest
 	cmd := &cobra.Command{
 		Use:   "cleanup",
 		Short: "List or delete the conversations that are past the limits of session.maintenance",
@@ -22,10 +21,8 @@ func (s *sessions) cleanupCommand() *cobra.Command {
 			if s.agent != "" {
 				return usageError("the limits cover all agents together, so --agent does not apply")
 			}
-			result, err := ask(ctx, s.service, "chela.sessions.cleanup", (*app.App).CleanUp, request)
-			if errors.Is(err, errNothingStored) {
-				result.Conversations = []app.Overdue{}
-			} else if err != nil {
+			result, err := api.CleanUpSessions.Call(ctx, s.conn, request)
+			if err != nil {
 				return err
 			}
 			if s.asJSON {
@@ -40,11 +37,11 @@ func (s *sessions) cleanupCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *sessions) printCleanup(result app.Cleanup) {
+func (s *sessions) printCleanup(result api.CleanupResult) {
 	for _, o := range result.Conversations {
 		what := o.Key + ", last used"
 		if o.Reset {
-			what = app.IDPrefix + o.ID + " of " + o.Key + ", reset"
+			what = api.IDPrefix + o.ID + " of " + o.Key + ", reset"
 		}
 		fmt.Fprintf(s.sys.Stdout, "%s on %s (%s)\n", texts.Printable(what), o.Since.Format(time.DateOnly), o.Limit)
 	}

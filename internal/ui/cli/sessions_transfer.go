@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/texts"
 	"chela/internal/core/transcript/jsonl"
@@ -67,7 +67,7 @@ func (s *sessions) export(ctx context.Context, session store.Session, to io.Writ
 }
 
 func (s *sessions) importCommand() *cobra.Command {
-	var address app.Address
+	var address api.Address
 	var replace bool
 	cmd := &cobra.Command{
 		Use:   "import FILE",
@@ -80,18 +80,18 @@ func (s *sessions) importCommand() *cobra.Command {
 				return usageError("cannot import %s: %w", args[0], err)
 			}
 			ctx := cmd.Context()
-			if s.service, err = s.sys.connect(ctx, s.target); err != nil {
+			if s.conn, err = s.sys.connect(ctx, s.target); err != nil {
 				return err
 			}
-			defer func() { err = errors.Join(err, s.service.Close()) }()
+			defer func() { err = errors.Join(err, s.conn.Close()) }()
 			address.Agent, file.ID = s.agent, plainName(file.ID)
 			if address.SessionKey == "" && address.SessionID == "" {
 				address.SessionID = cmp.Or(file.ID, plainName(strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0]))), "imported")
 			}
-			if address, err = s.service.Resolve(ctx, address); err != nil {
+			if address, err = api.ResolveSession.Call(ctx, s.conn, address); err != nil {
 				return err
 			}
-			session, err := s.service.Import(ctx, app.Import{
+			session, err := api.ImportSession.Call(ctx, s.conn, api.ImportRequest{
 				SessionKey: address.SessionKey, SessionID: cmp.Or(address.SessionID, file.ID), Entries: file.Entries, Replace: replace,
 			})
 			if errors.Is(err, store.ErrExists) {

@@ -12,18 +12,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/api"
 	"chela/internal/app"
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
 	"chela/internal/config"
-	"chela/internal/engine/plugin"
-	"chela/internal/host/trust"
 	"chela/internal/host/workspace"
 	"chela/internal/tools/skill"
 )
 
 func skillsCommand(sys *System) *cobra.Command {
-	r := &skillsReport{sys: sys, library: skill.NewLibrary()}
+	r := &skillsReport{sys: sys}
 	loaded := func(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, args []string) error {
 			if err := r.open(cmd); err != nil {
@@ -72,8 +71,7 @@ type skillsReport struct {
 	asJSON, onlyEligible, global bool
 	installation                 skill.Installation
 
-	remote  *skill.Report // what a remote gateway answered
-	library *skill.Library
+	report  skill.Report
 	cfg     *config.Config
 	agent   config.Agent
 	secrets secret.Set
@@ -81,38 +79,32 @@ type skillsReport struct {
 
 type skillsView skill.Report
 
+// open loads the skills from a remote gateway if there is one, and otherwise from this machine's files.
 func (r *skillsReport) open(cmd *cobra.Command) (err error) {
-	if cmd.Name() == "install" && r.sys.isRemote(r.target) {
-		return errLocalOnly(cmd.CommandPath())
-	}
-	gateway, err := r.sys.dialIfRemote(cmd.Context(), r.target)
-	if err != nil {
-		return err
-	} else if gateway != nil {
-		defer gateway.Close()
-		if r.workspace != "" {
+	if r.sys.isRemote(r.target) {
+		if cmd.Name() == "install" {
+			return errLocalOnly(cmd.CommandPath())
+		} else if r.workspace != "" {
 			return errLocalOnly("--workspace")
 		}
-		r.remote = &skill.Report{}
-		return gateway.Call(cmd.Context(), "chela.skills", app.AgentQuery{AgentID: r.agentID}, r.remote)
+		return r.sys.using(cmd.Context(), r.target, func(conn api.Conn) error { return r.load(cmd.Context(), conn) })
 	}
 	if r.cfg, r.agent, err = r.sys.loadAgent(r.agentID); err != nil {
 		return err
 	}
 	r.secrets.Add(r.cfg.Secrets...)
 	r.workspace = r.sys.path(cmp.Or(r.workspace, r.agent.Workspace))
-	return nil
+	return r.load(cmd.Context(), app.WithoutStore(r.cfg))
 }
 
-// view loads the skills by the same call as a run does.
+func (r *skillsReport) load(ctx context.Context, conn api.Conn) (err error) {
+	r.report, err = api.ListSkills.Call(ctx, conn, api.AgentQuery{AgentID: r.agentID, Workspace: r.workspace})
+	return err
+}
+
+// view returns the skills that the flags ask for.
 func (r *skillsReport) view() skillsView {
-	var view skillsView
-	if r.remote != nil {
-		view = skillsView(*r.remote)
-	} else {
-		plugins := new(plugin.Host).Load(r.cfg, trust.Store{State: r.cfg.Paths.State}.Check(r.workspace).Plugins)
-		view = skillsView(r.library.Report(plugins.WithSkills(r.cfg), r.agent, r.workspace))
-	}
+	view := skillsView(r.report)
 	view.Skills = slices.DeleteFunc(view.Skills, func(s skill.ReportEntry) bool { return r.onlyEligible && !s.Eligible })
 	return view
 }
@@ -277,8 +269,11 @@ func (r *skillsReport) install(ctx context.Context, args []string) error {
 	} else if err := workspace.Prepare(r.workspace, !r.agent.SkipBootstrap); err != nil { // as a first run would have made it
 		return err
 	}
-	path, err := r.library.Install(ctx, r.cfg, in)
+	path, err := skill.NewLibrary().Install(ctx, r.cfg, in)
 	if err != nil {
+		return err
+	}
+	if err := r.load(ctx, app.WithoutStore(r.cfg)); err != nil {
 		return err
 	}
 	view := r.view()

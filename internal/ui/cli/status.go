@@ -13,16 +13,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/api"
 	"chela/internal/api/protocol"
-	"chela/internal/app"
 	"chela/internal/base/texts"
 )
 
 // statusReport is what `chela status` prints.
 type statusReport struct {
 	Gateway *protocol.Gateway `json:"gateway"` // nil if none is running
-	app.Status
-	Channels []app.ChannelStatus `json:"channels"`
+	api.Status
+	Channels []api.ChannelStatus `json:"channels"`
 }
 
 func statusCommand(sys *System) *cobra.Command {
@@ -58,12 +58,12 @@ func (sys *System) statusReport(ctx context.Context, to target) (report statusRe
 	}
 	remote, err := sys.dialGateway(ctx, cfg, to)
 	if errors.Is(err, errNoGateway) {
-		local, err := sys.openApp(ctx, cfg, app.Options{Terminal: true})
+		local, err := sys.openLocal(ctx, cfg)
 		if err != nil {
 			return report, err
 		}
 		defer local.Close()
-		if report.Status, err = local.Status(ctx); err != nil {
+		if report.Status, err = api.GetStatus.Call(ctx, local, struct{}{}); err != nil {
 			return report, err
 		}
 		return report.withChannels(ctx, local)
@@ -73,7 +73,7 @@ func (sys *System) statusReport(ctx context.Context, to target) (report statusRe
 	defer remote.Close()
 	var answer struct {
 		Gateway *protocol.Gateway `json:"gateway"`
-		Chela   app.Status        `json:"chela"`
+		Chela   api.Status        `json:"chela"`
 	}
 	if err = remote.Call(ctx, "status", nil, &answer); err == nil && answer.Gateway == nil {
 		err = errors.New("that gateway is not chela's; ask it with `chela gateway call status`")
@@ -84,8 +84,8 @@ func (sys *System) statusReport(ctx context.Context, to target) (report statusRe
 	return statusReport{Gateway: answer.Gateway, Status: answer.Chela}.withChannels(ctx, remote)
 }
 
-func (r statusReport) withChannels(ctx context.Context, service app.Service) (statusReport, error) {
-	channels, err := askChannels(ctx, service)
+func (r statusReport) withChannels(ctx context.Context, conn api.Conn) (statusReport, error) {
+	channels, err := api.GetChannels.Call(ctx, conn, struct{}{})
 	r.Channels = channels.Accounts
 	return r, err
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/chat/platforms"
 	"chela/internal/core/work"
@@ -23,12 +23,12 @@ type listing struct {
 }
 
 // view gives a listing's value for --json, and its lines for a person.
-type view func(s app.Surface, args []string) (value any, lines []string)
+type view func(s api.Surface, args []string) (value any, lines []string)
 
 func (l *listing) command(sys *System, use, short string, show view) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: l.noArgs, RunE: func(cmd *cobra.Command, args []string) error {
-		return sys.using(cmd.Context(), l.target, func(service app.Service) error {
-			_, s, err := l.survey(cmd.Context(), sys, service)
+		return sys.using(cmd.Context(), l.target, func(conn api.Conn) error {
+			_, s, err := l.survey(cmd.Context(), sys, conn)
 			if err != nil {
 				return err
 			}
@@ -52,8 +52,8 @@ func (l *listing) noArgs(cmd *cobra.Command, args []string) error {
 	return cobra.NoArgs(cmd, args)
 }
 
-func (l *listing) survey(ctx context.Context, sys *System, service app.Service) (in work.Input, s app.Surface, err error) {
-	if in, err = l.template(ctx, sys, service); err != nil {
+func (l *listing) survey(ctx context.Context, sys *System, conn api.Conn) (in work.Input, s api.Surface, err error) {
+	if in, err = l.template(ctx, sys, conn); err != nil {
 		return in, s, err
 	}
 	if l.guest != "" {
@@ -66,7 +66,7 @@ func (l *listing) survey(ctx context.Context, sys *System, service app.Service) 
 	if l.subagent {
 		in.Lane, in.Options.PromptMode = work.Nested, work.MinimalPrompt
 	}
-	s, err = ask(ctx, service, "chela.surface", (*app.App).Surface, in)
+	s, err = api.GetSurface.Call(ctx, conn, in)
 	return in, s, err
 }
 
@@ -94,10 +94,10 @@ func section(title string, lines []string) []string {
 }
 
 func surfaceCommands(sys *System) []*cobra.Command {
-	tools := new(listing).command(sys, "tools", "List the tools that a run has", func(s app.Surface, _ []string) (any, []string) {
-		return s.Tools, append([]string{fmt.Sprintf("Tools: %d", len(s.Tools))}, app.ToolLines(s.Tools)...)
+	tools := new(listing).command(sys, "tools", "List the tools that a run has", func(s api.Surface, _ []string) (any, []string) {
+		return s.Tools, append([]string{fmt.Sprintf("Tools: %d", len(s.Tools))}, api.ToolLines(s.Tools)...)
 	})
-	graph := new(listing).command(sys, "bootstrap-graph", "List the stages of start-up and of a run, in order", func(s app.Surface, _ []string) (any, []string) {
+	graph := new(listing).command(sys, "bootstrap-graph", "List the stages of start-up and of a run, in order", func(s api.Surface, _ []string) (any, []string) {
 		lines := []string{"# Bootstrap graph", ""}
 		for i, step := range s.Steps {
 			lines = append(lines, fmt.Sprintf("%d. %s (%s)", i+1, step.Name, step.Source))
@@ -112,10 +112,10 @@ func toolPoolCommand(sys *System) *cobra.Command {
 		l   listing
 		why bool
 	)
-	cmd := l.command(sys, "tool-pool", "Show the tool pool under the present policy", func(s app.Surface, _ []string) (any, []string) {
-		lines := slices.Concat([]string{"# Tool pool", ""}, l.describe(s), section("Tools", app.ToolLines(s.Tools)))
+	cmd := l.command(sys, "tool-pool", "Show the tool pool under the present policy", func(s api.Surface, _ []string) (any, []string) {
+		lines := slices.Concat([]string{"# Tool pool", ""}, l.describe(s), section("Tools", api.ToolLines(s.Tools)))
 		if why {
-			return append(s.Tools, s.Removed...), append(lines, section("Removed", app.ToolLines(s.Removed))...)
+			return append(s.Tools, s.Removed...), append(lines, section("Removed", api.ToolLines(s.Removed))...)
 		}
 		return s.Tools, lines
 	})
@@ -123,7 +123,7 @@ func toolPoolCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-func (l *listing) describe(s app.Surface) []string {
+func (l *listing) describe(s api.Surface) []string {
 	sender := "the owner"
 	if l.guest != "" {
 		sender = "a guest (" + l.guest + ")"
@@ -146,12 +146,12 @@ func commandsCommand(sys *System, graph bool) *cobra.Command {
 		use, short = "command-graph", "List the slash commands by where they come from"
 	}
 	var noPlugins, noSkills bool
-	cmd := new(listing).command(sys, use, short, func(s app.Surface, _ []string) (any, []string) {
-		commands, lines := []app.Command{}, []string{"# Command graph"}
-		for _, source := range []app.Source{app.BuiltIn, app.FromPlugin, app.FromSkill} {
+	cmd := new(listing).command(sys, use, short, func(s api.Surface, _ []string) (any, []string) {
+		commands, lines := []api.Command{}, []string{"# Command graph"}
+		for _, source := range []api.CommandSource{api.BuiltIn, api.FromPlugin, api.FromSkill} {
 			var some []string
 			for _, c := range s.Commands {
-				if c.Source == source && (!noPlugins || source != app.FromPlugin) && (!noSkills || source != app.FromSkill) {
+				if c.Source == source && (!noPlugins || source != api.FromPlugin) && (!noSkills || source != api.FromSkill) {
 					commands = append(commands, c)
 					some = append(some, fmt.Sprintf("- `%s` (%s): %s", strings.TrimSpace("/"+c.Name+" "+c.Args), source, texts.Line(c.Summary, 100)))
 				}
@@ -185,7 +185,7 @@ func takesPrompt(cmd *cobra.Command, limit *int) *cobra.Command {
 
 func routeCommand(sys *System) *cobra.Command {
 	var limit int
-	return takesPrompt(new(listing).command(sys, "route PROMPT", "Show the commands and tools that a prompt points to", func(s app.Surface, args []string) (any, []string) {
+	return takesPrompt(new(listing).command(sys, "route PROMPT", "Show the commands and tools that a prompt points to", func(s api.Surface, args []string) (any, []string) {
 		matches := s.Route(strings.Join(args, " "), limit)
 		if len(matches) == 0 {
 			return matches, []string{"No command or tool matches."}
@@ -198,7 +198,7 @@ func routeCommand(sys *System) *cobra.Command {
 	}), &limit)
 }
 
-func matchLines(matches []app.Match, format string) (lines []string) {
+func matchLines(matches []api.Match, format string) (lines []string) {
 	for _, m := range matches {
 		lines = append(lines, fmt.Sprintf(format, m.Kind, m.Name, m.Score, m.Source))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/pflag"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
@@ -21,7 +21,7 @@ import (
 // turnFlags are the flags of every command that talks to the agent.
 type turnFlags struct {
 	target
-	address                    app.Address
+	address                    api.Address
 	model, thinking, workspace string
 	system, promptMode         string
 	filter                     work.ToolFilter
@@ -44,7 +44,7 @@ func (f *turnFlags) register(flags *pflag.FlagSet) {
 }
 
 // template returns an input that lacks only its id and its message.
-func (f *turnFlags) template(ctx context.Context, sys *System, service app.Service) (work.Input, error) {
+func (f *turnFlags) template(ctx context.Context, sys *System, conn api.Conn) (work.Input, error) {
 	thinking, err := llm.ParseThinking(f.thinking)
 	if err != nil {
 		return work.Input{}, usageError("%w", err)
@@ -65,7 +65,7 @@ func (f *turnFlags) template(ctx context.Context, sys *System, service app.Servi
 			return work.Input{}, usageError("--workspace: %s is a file, not a folder", options.Workspace)
 		}
 	}
-	address, err := service.Resolve(ctx, f.address)
+	address, err := api.ResolveSession.Call(ctx, conn, f.address)
 	return work.Input{
 		SessionKey: address.SessionKey, SessionID: address.SessionID,
 		From: work.LocalOwner("cli"), Options: options, CanAsk: sys.attended(),
@@ -94,23 +94,23 @@ type turn struct {
 	err     error
 }
 
-func startTurn(ctx context.Context, service app.Service, in work.Input, onEvent func(event.Event)) *turn {
+func startTurn(ctx context.Context, conn api.Conn, in work.Input, onEvent func(event.Event)) *turn {
 	ctx, cancel := context.WithCancel(ctx)
 	t := &turn{in: in, abandon: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(t.done)
 		defer cancel()
-		t.outcome, t.err = service.Turn(ctx, in, onEvent)
+		t.outcome, t.err = api.RunTurn.Call(ctx, conn, api.TurnRequest{Input: in, OnEvent: onEvent})
 	}()
 	return t
 }
 
 // stop ends the turn's run, or its wait if it has not been accepted yet.
-func (t *turn) stop(ctx context.Context, service app.Service) {
-	if runs, err := service.Stop(ctx, t.in.SessionKey, t.in.ID); err != nil || len(runs) == 0 {
+func (t *turn) stop(ctx context.Context, conn api.Conn) {
+	if runs, err := api.StopTurns.Call(ctx, conn, api.StopRequest{SessionKey: t.in.SessionKey, InputID: t.in.ID}); err != nil || len(runs) == 0 {
 		t.abandon()
 		<-t.done
-		_, _ = service.Stop(ctx, t.in.SessionKey, t.in.ID) // in case it was accepted in between
+		_, _ = api.StopTurns.Call(ctx, conn, api.StopRequest{SessionKey: t.in.SessionKey, InputID: t.in.ID}) // in case it was accepted in between
 	}
 	<-t.done
 }

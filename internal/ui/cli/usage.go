@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/api"
 	"chela/internal/core/work"
 	"chela/internal/store"
 )
@@ -27,12 +28,12 @@ func usageCommand(sys *System) *cobra.Command {
 			if days < 1 {
 				return usageError("--days must be 1 or more")
 			}
-			service, err := sys.connectToExisting(cmd.Context(), to)
+			conn, err := sys.connectToExisting(cmd.Context(), to)
 			if err != nil {
 				return err
 			}
-			report, err := service.Usage(cmd.Context(), days)
-			if err = errors.Join(err, service.Close()); err != nil {
+			report, err := api.GetUsage.Call(cmd.Context(), conn, api.UsageRequest{Days: days})
+			if err = errors.Join(err, conn.Close()); err != nil {
 				return err
 			}
 			if asJSON {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -19,7 +19,7 @@ const mostSessions = 1000
 type menus struct {
 	chosen    int
 	dismissed bool // no commands are offered until the text changes
-	commands  []app.Command
+	commands  []api.Command
 	picking   bool
 	sessions  []store.Session // nil until they have come
 }
@@ -88,7 +88,7 @@ func (m *model) answerChoices(typed string) (choices []choice) {
 func (m *model) loadCommands() {
 	template := m.template
 	m.spawn(func() change {
-		commands, err := m.Service.SessionCommands(m.ctx, template)
+		commands, err := api.ListCommands.Call(m.ctx, m.Conn, template)
 		return func() {
 			if err == nil { // else the last list is better than none
 				m.commands = commands
@@ -98,18 +98,18 @@ func (m *model) loadCommands() {
 }
 
 // ownCommands are those that the terminal carries out.
-func ownCommands() []app.Command {
-	return []app.Command{
+func ownCommands() []api.Command {
+	return []api.Command{
 		{Name: "sessions", Args: "[name]", Summary: "Open another conversation, or start one"},
 		{Name: "exit", Aliases: []string{"quit"}, Summary: "Leave, after the reply"},
 	}
 }
 
-func (m *model) allCommands() []app.Command { return slices.Concat(m.commands, ownCommands()) }
+func (m *model) allCommands() []api.Command { return slices.Concat(m.commands, ownCommands()) }
 
 func (m *model) isCommand(name string) bool {
 	name = strings.ToLower(name)
-	return slices.ContainsFunc(m.allCommands(), func(c app.Command) bool { return c.Name == name || slices.Contains(c.Aliases, name) })
+	return slices.ContainsFunc(m.allCommands(), func(c api.Command) bool { return c.Name == name || slices.Contains(c.Aliases, name) })
 }
 
 // commandChoices puts the command that was typed first, then those that begin so, then those that hold it.
@@ -126,7 +126,7 @@ func (m *model) commandChoices(typed string) []choice {
 			continue
 		}
 		detail := texts.Line(c.Summary, 300)
-		if c.Args != "" && c.Source != app.FromSkill {
+		if c.Args != "" && c.Source != api.FromSkill {
 			detail += "  " + c.Args
 		}
 		ranks[rank] = append(ranks[rank], choice{"/" + c.Name, detail, func() { m.editor.set("/" + c.Name + " ") }})
@@ -143,7 +143,7 @@ func (m *model) pick(filter string) {
 	m.picking, m.sessions = true, nil
 	m.editor.set(filter)
 	m.spawn(func() change {
-		page, err := m.Service.Sessions(m.ctx, store.SessionFilter{Limit: mostSessions})
+		page, err := api.ListSessions.Call(m.ctx, m.Conn, store.SessionFilter{Limit: mostSessions})
 		return func() {
 			if m.sessions = append([]store.Session{}, page.Sessions...); err != nil {
 				m.picking = false
@@ -164,7 +164,7 @@ func (m *model) sessionChoices(typed string) (choices []choice) {
 		if s.Key == m.template.SessionKey {
 			when = "this one"
 		}
-		one := choice{name, strings.TrimSuffix(when+" · "+title, " · "), func() { m.moveTo(app.Address{SessionKey: s.Key}) }}
+		one := choice{name, strings.TrimSuffix(when+" · "+title, " · "), func() { m.moveTo(api.Address{SessionKey: s.Key}) }}
 		if name == lower {
 			choices, taken = slices.Insert(choices, 0, one), true
 		} else {
@@ -173,16 +173,16 @@ func (m *model) sessionChoices(typed string) (choices []choice) {
 	}
 	if !taken {
 		choices = append(choices, choice{"+ " + typed, "Start a session of this name", func() {
-			m.moveTo(app.Address{Agent: work.AgentOf(m.First.SessionKey), SessionID: typed})
+			m.moveTo(api.Address{Agent: work.AgentOf(m.First.SessionKey), SessionID: typed})
 		}})
 	}
 	return choices
 }
 
-func (m *model) moveTo(address app.Address) {
+func (m *model) moveTo(address api.Address) {
 	m.picking, m.editor, m.opened = false, editor{}, false
 	m.spawn(func() change {
-		address, err := m.Service.Resolve(m.ctx, address)
+		address, err := api.ResolveSession.Call(m.ctx, m.Conn, address)
 		return func() {
 			template := m.First
 			switch {

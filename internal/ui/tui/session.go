@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
 	"chela/internal/core/tool"
@@ -24,7 +24,7 @@ const (
 // session is the one that the chat is in.
 type session struct {
 	template work.Input
-	glance   app.Glance
+	glance   api.SessionSummary
 	opened   bool     // its tail has been shown
 	early    []string // the messages that were sent before that
 
@@ -38,9 +38,9 @@ func (m *model) open(template work.Input) {
 	m.template, m.opened = template, false
 	m.spawn(func() change {
 		var entries []transcript.Entry
-		g, err := m.Service.Glance(m.ctx, template)
+		g, err := api.GetSessionSummary.Call(m.ctx, m.Conn, template)
 		if n := g.Session.Entries; err == nil && n > 0 {
-			entries, err = m.Service.Entries(m.ctx, g.Session.ID, max(n-tailEntries+1, 1), n+1)
+			entries, err = api.ReadEntries.Call(m.ctx, m.Conn, api.EntriesRequest{SessionID: g.Session.ID, From: max(n-tailEntries+1, 1), To: n + 1})
 		}
 		return func() {
 			m.glance, m.opened, m.requests = g, true, nil
@@ -107,8 +107,8 @@ func (m *model) refresh() {
 	m.looking, m.lookedAt = true, time.Now()
 	template := m.template
 	m.spawn(func() change {
-		g, err := m.Service.Glance(m.ctx, template)
-		requests, _ := m.Service.ApprovalsOf(m.ctx, template.SessionKey) // a turn says so if the gateway is gone
+		g, err := api.GetSessionSummary.Call(m.ctx, m.Conn, template)
+		requests, _ := api.ListApprovals.Call(m.ctx, m.Conn, template.SessionKey) // a turn says so if the gateway is gone
 		return func() {
 			if m.looking = false; err == nil && m.opened && template.SessionKey == m.template.SessionKey {
 				m.glance = g

@@ -13,31 +13,15 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/config"
-	"chela/internal/core/event"
-	"chela/internal/core/transcript"
 	"chela/internal/core/work"
-	"chela/internal/store"
 	"chela/internal/tools/approval"
 )
 
-// Service is the methods of an App that a chat uses, in this process or through a gateway.
-type Service interface {
-	Turn(ctx context.Context, in work.Input, onEvent func(event.Event)) (work.Outcome, error)
-	Stop(ctx context.Context, sessionKey, inputID string) ([]string, error)
-	Glance(ctx context.Context, in work.Input) (app.Glance, error)
-	SessionCommands(ctx context.Context, in work.Input) ([]app.Command, error)
-	ApprovalsOf(ctx context.Context, sessionKey string) ([]approval.Request, error)
-	Decide(ctx context.Context, v app.Verdict) (reply string, err error)
-	Resolve(ctx context.Context, address app.Address) (app.Address, error)
-	Sessions(ctx context.Context, filter store.SessionFilter) (app.Page, error)
-	Entries(ctx context.Context, sessionID string, from, to int64) ([]transcript.Entry, error)
-}
-
 // Options are what a chat needs. All are required.
 type Options struct {
-	Service Service
+	Conn api.Conn
 	// First is the input, less its id and message, for the session that the chat opens with.
 	First work.Input
 	// Workspace is for the other sessions; empty is their agent's.

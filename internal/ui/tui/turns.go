@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"chela/internal/app"
+	"chela/internal/api"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
@@ -100,12 +100,12 @@ func (m *model) start(t *turn) {
 		var outcome work.Outcome
 		err := ctx.Err()
 		if err == nil {
-			outcome, err = m.Service.Turn(ctx, in, func(e event.Event) {
+			outcome, err = api.RunTurn.Call(ctx, m.Conn, api.TurnRequest{Input: in, OnEvent: func(e event.Event) {
 				if e.RunID == t.id || e.InputID == t.id {
 					accept()
 				}
 				m.post(change(func() { m.hear(heard{Event: e, by: t}) }))
-			})
+			}})
 		}
 		return func() {
 			m.hear(heard{Event: event.Event{Kind: event.End, RunID: t.id, Outcome: &outcome}, by: t, over: true, err: err})
@@ -215,10 +215,10 @@ func (m *model) stopAll(turns []*turn) {
 	ctx, cancel := context.WithTimeout(m.ctx, stopPatience)
 	defer cancel()
 	for _, t := range slices.Backward(turns) {
-		if runs, err := m.Service.Stop(ctx, t.key, t.id); err != nil || len(runs) == 0 {
+		if runs, err := api.StopTurns.Call(ctx, m.Conn, api.StopRequest{SessionKey: t.key, InputID: t.id}); err != nil || len(runs) == 0 {
 			t.abandon()
 			<-t.done
-			_, _ = m.Service.Stop(ctx, t.key, t.id) // in case it was accepted in between
+			_, _ = api.StopTurns.Call(ctx, m.Conn, api.StopRequest{SessionKey: t.key, InputID: t.id}) // in case it was accepted in between
 		}
 		select {
 		case <-t.done:
@@ -259,7 +259,7 @@ func (m *model) answer(d approval.Decision) {
 		m.start(&turn{id: r.RunID, text: r.Summary, shown: true})
 	}
 	m.spawn(func() change {
-		_, err := m.Service.Decide(m.ctx, app.Verdict{ID: r.ID, Decision: d})
+		_, err := api.Decide.Call(m.ctx, m.Conn, api.DecideRequest{ID: r.ID, Decision: d})
 		return func() {
 			if err != nil {
 				m.complain(err.Error())

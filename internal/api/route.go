@@ -1,4 +1,4 @@
-package app
+package api
 
 import (
 	"math"
@@ -31,7 +31,7 @@ func (s Surface) Route(prompt string, limit int) []Match {
 	words := strings.FieldsFunc(strings.ToLower(prompt), func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(",:;?!`\"'()", r) })
 	for at, word := range words {
 		name, slash := strings.CutPrefix(strings.TrimSuffix(word, "."), "/")
-		i := slices.IndexFunc(s.Commands, func(c Command) bool { return c.answersTo(name) })
+		i := slices.IndexFunc(s.Commands, func(c Command) bool { return c.HasName(name) })
 		if (slash || at == 0 && len(words) == 1) && i >= 0 && !slices.Contains(named, i) {
 			named = append(named, i)
 		}

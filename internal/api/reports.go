@@ -1,0 +1,68 @@
+package api
+
+import (
+	"chela/internal/core/work"
+	"chela/internal/engine/explain"
+	"chela/internal/model/catalog"
+	"chela/internal/store"
+)
+
+// The operations that report on chela and its runs.
+var (
+	GetStatus         = Op[struct{}, Status]{Name: "chela.status", Needs: Read}
+	GetUsage          = Op[UsageRequest, store.UsageReport]{Name: "chela.usage", Needs: Read}
+	ListModels        = Op[catalog.Query, catalog.Report]{Name: "chela.models", Needs: Read}
+	ListRuns          = Op[store.RunFilter, explain.Runs]{Name: "chela.runs", Needs: Read}
+	ExplainRun        = Op[RunQuery, explain.Run]{Name: "chela.explain", Needs: Read}
+	GetRequestBody    = Op[RunQuery, string]{Name: "chela.request", Needs: Read}
+	MeasureRunContext = Op[RunQuery, explain.Context]{Name: "chela.run.context", Needs: Read}
+	MeasureContext    = Op[ContextQuery, explain.Context]{Name: "chela.context", Needs: Write}
+	GetSurface        = Op[work.Input, Surface]{Name: "chela.surface", Needs: Write}
+)
+
+// Status is the state of a chela at a glance.
+type Status struct {
+	Database string         `json:"database"`
+	Sessions int            `json:"sessions"`
+	Work     store.Workload `json:"work"`
+	Draining bool           `json:"draining"`
+	DiskFull bool           `json:"diskFull"`
+	Today    store.Spend    `json:"today"`
+	Agents   []AgentStatus  `json:"agents"`
+	// Cooldowns are the keys and models that are being skipped, by scope.
+	Cooldowns map[string]work.Cooldown `json:"cooldowns"`
+}
+
+// AgentStatus is an agent and the model that it would use now.
+type AgentStatus struct {
+	ID            string   `json:"id"`
+	Name          string   `json:"name,omitempty"`
+	Default       bool     `json:"default"`
+	Workspace     string   `json:"workspace"`
+	Provider      string   `json:"provider,omitempty"`
+	Model         string   `json:"model,omitempty"`
+	Fallbacks     []string `json:"fallbacks,omitempty"`
+	ContextWindow int      `json:"contextWindow,omitempty"`
+	WindowSource  string   `json:"windowSource,omitempty"`
+	Problem       string   `json:"problem,omitempty"` // why it has no model
+}
+
+// UsageRequest says how many days to report, today included.
+type UsageRequest struct {
+	Days int `json:"days"`
+}
+
+// RunQuery names a run: by its id or the start of that, else the latest of a session, else the latest of all.
+type RunQuery struct {
+	RunID      string `json:"runId,omitempty"`
+	SessionKey string `json:"sessionKey,omitempty"`
+	Request    int    `json:"request,omitempty"` // one of its model requests, from 1
+}
+
+// ContextQuery asks where the bytes of a session's request go.
+type ContextQuery struct {
+	// Input has the session, and the sender and options for a request that is still to be sent.
+	Input work.Input `json:"input"`
+	// Next asks for the next request even if there has been a last one.
+	Next bool `json:"next,omitempty"`
+}

@@ -1,0 +1,126 @@
+package api
+
+import (
+	"chela/internal/core/transcript"
+	"chela/internal/core/work"
+	"chela/internal/store"
+)
+
+// The operations on sessions.
+var (
+	ResolveSession     = Op[Address, Address]{Name: "chela.resolve", Needs: Read}
+	FindSession        = Op[FindRequest, store.Session]{Name: "chela.find", Needs: Read}
+	ListSessions       = Op[store.SessionFilter, SessionPage]{Name: "chela.sessions", Needs: Read}
+	SearchSessions     = Op[SearchRequest, SearchResult]{Name: "chela.sessions.search", Needs: Read}
+	GetSessionSummary  = Op[work.Input, SessionSummary]{Name: "chela.glance", Needs: Read}
+	ReadEntries        = Op[EntriesRequest, []transcript.Entry]{Name: "chela.entries", Needs: Read}
+	ListRecentMessages = Op[string, []string]{Name: "chela.recent", Needs: Read} // The request is a session key.
+	ChangeSession      = Op[ChangeRequest, store.Session]{Name: "chela.change", Needs: Admin, Detached: true}
+	ImportSession      = Op[ImportRequest, store.Session]{Name: "chela.import", Needs: Admin, Detached: true}
+	CleanUpSessions    = Op[CleanupRequest, CleanupResult]{Name: "chela.sessions.cleanup", Needs: Admin}
+)
+
+// Address is how a client names a session. Any part may be missing.
+type Address struct {
+	Agent      string `json:"agent,omitempty"`
+	SessionKey string `json:"sessionKey,omitempty"`
+	SessionID  string `json:"sessionId,omitempty"`
+}
+
+// IDPrefix in front of a name makes Find take it as a transcript's id even if a session has that name.
+const IDPrefix = "id:"
+
+// FindRequest names a session as a person would: by its key, the end of its key, or a transcript's id.
+type FindRequest struct {
+	Agent string `json:"agent,omitempty"`
+	Name  string `json:"name"`
+}
+
+// EntriesRequest selects a transcript's entries from position From up to, but not including, To. The first position is 1.
+type EntriesRequest struct {
+	SessionID string `json:"sessionId"`
+	From      int64  `json:"from"`
+	To        int64  `json:"to"`
+}
+
+// ChangeRequest applies an action to the session with a full key.
+type ChangeRequest struct {
+	SessionKey string `json:"sessionKey"`
+	Action     Action `json:"action"`
+}
+
+// Action is something that can be done to a whole session.
+type Action string
+
+// The actions. All but Unarchive stop the session's run and its commands.
+const (
+	Reset     Action = "reset"
+	Archive   Action = "archive"
+	Unarchive Action = "unarchive"
+	Delete    Action = "delete"
+)
+
+// SessionPage is some of the sessions that match a filter.
+type SessionPage struct {
+	Sessions []store.Session `json:"sessions"`
+	Total    int             `json:"total"`
+	Path     string          `json:"path"` // of the database
+}
+
+// ImportRequest is a conversation to be stored as a session.
+type ImportRequest struct {
+	SessionKey string             `json:"sessionKey"`
+	SessionID  string             `json:"sessionId,omitempty"` // kept if it is free
+	Entries    []transcript.Entry `json:"entries"`
+	Replace    bool               `json:"replace,omitempty"` // a conversation that the session has
+}
+
+// SessionSummary is what a status line says of a session.
+type SessionSummary struct {
+	Session       store.Session `json:"session"`         // zero if it is new
+	Model         string        `json:"model,omitempty"` // of its next turn, as provider/model
+	ContextWindow int           `json:"contextWindow,omitempty"`
+	Workspace     string        `json:"workspace"`
+}
+
+// SearchRequest selects sessions.
+type SearchRequest struct {
+	// Words must all be in a session's name, or all in one of its messages. Letter case is ignored.
+	Words    string `json:"words,omitempty"`
+	Archived bool   `json:"archived,omitempty"` // include them
+	// Chats leaves out the sessions that chela began by itself, for schedules, hooks and sub-agents.
+	Chats bool `json:"chats,omitempty"`
+	Limit int  `json:"limit,omitempty"`
+}
+
+// SearchResult is what a Search found, the most recently used first.
+type SearchResult struct {
+	Sessions []FoundSession `json:"sessions"`
+	More     bool           `json:"more,omitempty"`    // it stopped at the limit
+	Partial  bool           `json:"partial,omitempty"` // time ran out, and older sessions were searched only by name
+}
+
+// FoundSession is a session, with the message that matched if its name did not.
+type FoundSession struct {
+	store.Session
+	Passage *store.Passage `json:"passage,omitempty"`
+	Running bool           `json:"running,omitempty"`
+}
+
+// CleanupRequest overrules session.maintenance.mode.
+type CleanupRequest struct {
+	DryRun  bool `json:"dryRun,omitempty"`
+	Enforce bool `json:"enforce,omitempty"`
+}
+
+// CleanupResult is the conversations that are past the limits of session.maintenance.
+type CleanupResult struct {
+	Deleted       bool      `json:"deleted"` // or else they were only listed
+	Conversations []Overdue `json:"conversations"`
+}
+
+// Overdue is a conversation and the setting that it is past.
+type Overdue struct {
+	store.IdleConversation
+	Limit string `json:"limit"`
+}

@@ -1,0 +1,61 @@
+package api
+
+import (
+	"fmt"
+	"strings"
+
+	"chela/internal/base/texts"
+	"chela/internal/core/work"
+	"chela/internal/tools/toolpool"
+)
+
+// Surface is what a run could do, taken from the very stages that it would go through.
+type Surface struct {
+	SessionKey  string           `json:"sessionKey"`
+	Workspace   string           `json:"workspace"`
+	Model       string           `json:"model"`
+	PromptBytes int              `json:"promptBytes"`
+	Tools       []toolpool.Entry `json:"tools"`
+	Removed     []toolpool.Entry `json:"removed"`
+	Commands    []Command        `json:"commands"`
+	Steps       []Step           `json:"steps"`
+	Notices     []string         `json:"notices,omitempty"`
+}
+
+// Step is a stage of starting chela or a run.
+type Step struct {
+	Name   string `json:"name"`
+	Source string `json:"source"` // "start-up" or "attempt"
+	Ran    bool   `json:"ran"`
+	// Ms is how long it took, if it ran.
+	Ms float64 `json:"ms"`
+}
+
+// StepOf describes a stage that has run.
+func StepOf(stage work.Stage, source string) Step {
+	return Step{Name: stage.Name, Source: source, Ran: true, Ms: float64(stage.Took.Microseconds()) / 1000}
+}
+
+// ToolLines lists tools as Markdown, each with its rule if one removed it.
+func ToolLines(entries []toolpool.Entry) (lines []string) {
+	for _, e := range entries {
+		marks, says := strings.TrimSpace(e.Source+" "+e.Origin), texts.Line(e.Description, 120)
+		if end := strings.Index(says, ". "); end > 0 {
+			says = says[:end+1]
+		}
+		if e.ReadOnly {
+			marks += ", read-only"
+		}
+		if e.OnDemand {
+			marks += ", on demand"
+		}
+		if e.RenamedFrom != "" {
+			marks += ", renamed from " + e.RenamedFrom
+		}
+		if e.Removed {
+			says = e.Rule
+		}
+		lines = append(lines, fmt.Sprintf("- `%s` (%s): %s", e.Name, marks, says))
+	}
+	return lines
+}

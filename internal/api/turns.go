@@ -1,0 +1,50 @@
+package api
+
+import (
+	"slices"
+
+	"chela/internal/core/event"
+	"chela/internal/core/work"
+)
+
+// The operations on turns.
+var (
+	RunTurn      = Op[TurnRequest, work.Outcome]{Name: "chela.turn", Needs: Write}
+	StopTurns    = Op[StopRequest, []string]{Name: "chela.stop", Needs: Write, Detached: true} // The result is the ids of the runs that were stopped.
+	ListCommands = Op[work.Input, []Command]{Name: "chela.session.commands", Needs: Write}
+)
+
+// TurnRequest is a message to be answered.
+type TurnRequest struct {
+	work.Input
+	// OnEvent is called on the caller's goroutine with each event of the session, until the turn ends.
+	OnEvent func(event.Event) `json:"-"`
+}
+
+// StopRequest names the work to stop: all of a session's, or only one input's.
+type StopRequest struct {
+	SessionKey string `json:"sessionKey"`
+	InputID    string `json:"inputId,omitempty"`
+}
+
+// Command is a chat command. It skips the queue, and works the same on every surface.
+type Command struct {
+	Name    string        `json:"name"`
+	Aliases []string      `json:"aliases,omitempty"`
+	Args    string        `json:"args,omitempty"`
+	Summary string        `json:"summary"`
+	Source  CommandSource `json:"source"`
+}
+
+// HasName reports whether name is the command's name or one of its aliases.
+func (c Command) HasName(name string) bool { return c.Name == name || slices.Contains(c.Aliases, name) }
+
+// CommandSource says where a command comes from.
+type CommandSource string
+
+// The sources. Of two commands with one name, the one from the earlier source holds.
+const (
+	BuiltIn    CommandSource = "built-in"
+	FromPlugin CommandSource = "plugin"
+	FromSkill  CommandSource = "skill"
+)

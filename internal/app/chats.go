@@ -1,0 +1,78 @@
+package app
+
+import (
+	"context"
+	"io"
+	"slices"
+	"sync/atomic"
+
+	"chela/internal/api"
+	"chela/internal/base/notify"
+	"chela/internal/config"
+	"chela/internal/core/work"
+	"chela/internal/store"
+)
+
+// Chats knows the chat accounts and their owners, and puts messages and files in the outbox.
+type Chats struct {
+	*Shared
+	store         chatsStore
+	channelStates atomic.Pointer[func() map[string]api.ChannelState]
+	deliveries    notify.Signal
+}
+
+// chatsStore is the part of the database that Chats uses.
+type chatsStore interface {
+	Delivery(ctx context.Context, id int64) (store.Delivery, error)
+	Enqueue(ctx context.Context, key, runID string, out work.Outgoing) (int64, error)
+	ForgetFailureNote(ctx context.Context, d store.Delivery) error
+	Pairings(ctx context.Context, channel string) ([]store.Pairing, error)
+	RemoveAttachments(paths ...string)
+	RetryDelivery(ctx context.Context, id int64) error
+	SaveAttachment(ctx context.Context, name string, content io.Reader) (string, error)
+	UnsentDeliveries(ctx context.Context, limit int) ([]store.Delivery, error)
+}
+
+// ReportChannelsWith says where Channels gets the receivers' states, by account name.
+func (s *Chats) ReportChannelsWith(states func() map[string]api.ChannelState) {
+	s.channelStates.Store(&states)
+}
+
+// Channels reports on the chat platforms and the outbox.
+func (s *Chats) Channels(ctx context.Context, _ struct{}) (api.ChannelsReport, error) {
+	report, states := api.ChannelsReport{Accounts: []api.ChannelStatus{}}, map[string]api.ChannelState{}
+	if source := s.channelStates.Load(); source != nil {
+		report.Running, states = true, (*source)()
+	}
+	pairings, err := s.store.Pairings(ctx, "")
+	if err != nil {
+		return report, err
+	}
+	for _, p := range s.Config().Platforms {
+		platform := api.ChannelPlatform{ID: p.ID, Name: p.Name}
+		if len(p.Credentials) > 0 {
+			platform.CredentialKey = p.Credentials[0].Key
+		}
+		report.Platforms = append(report.Platforms, platform)
+	}
+	for _, account := range s.Config().ChannelAccounts() {
+		report.Accounts = append(report.Accounts, api.ChannelStatus{
+			Name: account.Name(), Channel: account.Channel, Account: account.ID, DMPolicy: account.DMPolicy,
+			Owners: append([]string{}, s.owners(account, pairings)...), ChannelState: states[account.Name()],
+		})
+	}
+	report.Requests = len(slices.DeleteFunc(pairings, func(p store.Pairing) bool { return p.Code == "" }))
+	unsent, err := s.store.UnsentDeliveries(ctx, 100)
+	report.Unsent = append([]store.Delivery{}, unsent...)
+	return report, err
+}
+
+func (s *Chats) owners(account config.ChannelAccount, pairings []store.Pairing) []string {
+	ids := s.Config().Owners(account)
+	for _, p := range pairings {
+		if p.Owner && p.Channel == account.Channel && p.Account == account.ID && !slices.Contains(ids, p.Sender) {
+			ids = append(ids, p.Sender)
+		}
+	}
+	return ids
+}

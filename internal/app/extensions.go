@@ -1,0 +1,50 @@
+package app
+
+import (
+	"cmp"
+	"context"
+
+	"chela/internal/api"
+	"chela/internal/config"
+	"chela/internal/core/work"
+	"chela/internal/engine/plugin"
+	"chela/internal/host/trust"
+	"chela/internal/tools/mcp"
+	"chela/internal/tools/skill"
+)
+
+// Extensions loads and reports on plugins, skills and MCP servers.
+type Extensions struct {
+	*Shared
+	plugins *plugin.Host
+	library *skill.Library
+	mcp     *mcp.Manager
+}
+
+// Skills reports an agent's skills as its next run would load them.
+func (s *Extensions) Skills(_ context.Context, q api.AgentQuery) (skill.Report, error) {
+	cfg := s.Config()
+	agent, err := s.agent(q)
+	if err != nil {
+		return skill.Report{}, err
+	}
+	return s.library.Report(s.pluginsOf(cfg, agent, work.Input{}).WithSkills(cfg), agent, agent.Workspace), nil
+}
+
+// skills returns the skills that a run of in would have.
+func (s *Extensions) skills(in work.Input) *skill.Set {
+	_, agent, _ := s.sessionKey("", in.SessionKey) // the caller has checked it
+	cfg := s.Config()
+	return s.library.Load(s.pluginsOf(cfg, agent, in).WithSkills(cfg), agent, cmp.Or(in.Options.Workspace, agent.Workspace))
+}
+
+// pluginsOf returns the plugins that a run of in would have.
+func (s *Extensions) pluginsOf(cfg *config.Config, agent config.Agent, in work.Input) *plugin.Set {
+	verdict := trust.Store{State: cfg.Paths.State}.Check(cmp.Or(in.Options.Workspace, agent.Workspace))
+	return s.plugins.Load(cfg, verdict.Plugins)
+}
+
+// MCPServers connects to every MCP server, and reports its tools or what is wrong with it.
+func (s *Extensions) MCPServers(ctx context.Context, _ struct{}) (mcp.Report, error) {
+	return s.mcp.Check(ctx), ctx.Err()
+}

@@ -1,0 +1,137 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/api"
+	"chela/internal/config"
+	"chela/internal/core/work"
+	"chela/internal/store"
+	"chela/internal/tools/memory"
+	"chela/internal/tools/shell"
+)
+
+// Maintenance deletes old run records, and the conversations that are past the limits of session.maintenance.
+type Maintenance struct {
+	*Shared
+	store     maintenanceStore
+	processes *shell.Supervisor
+	memory    *memory.Service
+}
+
+// maintenanceStore is the part of the database that Maintenance uses.
+type maintenanceStore interface {
+	Discard(ctx context.Context, d store.IdleConversation) error
+	HasRunBefore(ctx context.Context, cutoff time.Time) (bool, error)
+	IdleSessions(ctx context.Context) ([]store.IdleConversation, error)
+	Prune(ctx context.Context, cutoff time.Time) error
+	ResetConversations(ctx context.Context) ([]store.IdleConversation, error)
+	Sessions(ctx context.Context, f store.SessionFilter) ([]store.Session, int, error)
+	UsedBytes(ctx context.Context) (int64, error)
+}
+
+// runRetention is how long the records of a run, and so the ids of its inputs, are remembered.
+const runRetention = 30 * 24 * time.Hour
+
+// Prune forgets the records of old runs. Conversations and totals of usage stay.
+func (s *Maintenance) Prune(ctx context.Context) error {
+	return s.store.Prune(ctx, time.Now().Add(-runRetention))
+}
+
+// pruneIfDue does a gateway's daily Prune for somebody who runs none.
+func (s *Maintenance) pruneIfDue(ctx context.Context) {
+	if due, _ := s.store.HasRunBefore(ctx, time.Now().Add(-runRetention-24*time.Hour)); due {
+		_ = s.Prune(ctx) // the turn has gone well, and the next one tries again
+	}
+}
+
+// CleanUp applies session.maintenance. After an error the result has what was deleted before it.
+func (s *Maintenance) CleanUp(ctx context.Context, request api.CleanupRequest) (api.CleanupResult, error) {
+	cfg := s.Config()
+	limits, now := cfg.Session.Maintenance, time.Now()
+	result := api.CleanupResult{Deleted: !request.DryRun && (request.Enforce || limits.Mode == "enforce"), Conversations: []api.Overdue{}}
+	sessions, err := s.overdueSessions(ctx, cfg, now)
+	if err != nil {
+		return result, err
+	}
+	resets, err := s.overdueResets(ctx, limits, now)
+	if err != nil {
+		return result, err
+	}
+	for _, o := range slices.Concat(resets, sessions) {
+		if result.Deleted {
+			if err := s.discard(ctx, o.IdleConversation); errors.Is(err, store.ErrUsedSince) {
+				continue
+			} else if err != nil {
+				return result, err
+			}
+		}
+		result.Conversations = append(result.Conversations, o)
+	}
+	return result, nil
+}
+
+func (s *Maintenance) discard(ctx context.Context, d store.IdleConversation) error {
+	if err := s.store.Discard(ctx, d); err != nil {
+		return err
+	}
+	if !d.Reset {
+		s.processes.EndSession(d.Key)
+	}
+	_ = s.memory.Forget(ctx, d.Key) // the next search does it if this fails, and indexes again what is left
+	return nil
+}
+
+// overdueSessions spares each agent's main session.
+func (s *Maintenance) overdueSessions(ctx context.Context, cfg *config.Config, now time.Time) (overdue []api.Overdue, err error) {
+	limits := cfg.Session.Maintenance
+	maxAge := limits.PruneAfter.Value()
+	if maxAge == 0 && limits.MaxEntries == 0 {
+		return nil, nil
+	}
+	_, total, err := s.store.Sessions(ctx, store.SessionFilter{Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	idle, err := s.store.IdleSessions(ctx)
+	for _, d := range idle {
+		switch age := now.Sub(d.Since); {
+		case strings.EqualFold(work.NameOf(d.Key), cfg.Session.MainKey), age < limits.PreserveRecent.Value():
+		case maxAge > 0 && age > maxAge:
+			overdue = append(overdue, api.Overdue{d, "pruneAfter"})
+		case limits.MaxEntries > 0 && total-len(overdue) > limits.MaxEntries:
+			overdue = append(overdue, api.Overdue{d, "maxEntries"})
+		}
+	}
+	return overdue, err
+}
+
+// overdueResets are all that the limit on size may take. Otherwise a database that is large for
+// some other reason would cost every conversation, and stay large.
+func (s *Maintenance) overdueResets(ctx context.Context, limits config.Maintenance, now time.Time) (overdue []api.Overdue, err error) {
+	used, err := s.store.UsedBytes(ctx)
+	var excess int64
+	if most := limits.MaxDiskBytes.Value(); most > 0 && used > most {
+		excess = used - min(cmp.Or(limits.HighWaterBytes.Value(), most/5*4), most)
+	}
+	maxAge := limits.ResetArchiveRetention.Value()
+	if err != nil || maxAge == 0 && excess == 0 {
+		return nil, err
+	}
+	resets, err := s.store.ResetConversations(ctx)
+	for _, d := range resets {
+		switch age := now.Sub(d.Since); {
+		case age < limits.PreserveRecent.Value():
+		case maxAge > 0 && age > maxAge:
+			overdue, excess = append(overdue, api.Overdue{d, "resetArchiveRetention"}), excess-d.Bytes
+		case excess > 0:
+			overdue, excess = append(overdue, api.Overdue{d, "maxDiskBytes"}), excess-d.Bytes
+		}
+	}
+	return overdue, err
+}

@@ -1,0 +1,65 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"chela/internal/api"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
+	"chela/internal/engine/runner"
+	"chela/internal/store"
+)
+
+// Summary looks at the session of in, with in's options.
+func (s *Sessions) Summary(ctx context.Context, in work.Input) (api.SessionSummary, error) {
+	key, agent, err := s.sessionKey("", in.SessionKey)
+	if err != nil {
+		return api.SessionSummary{}, err
+	}
+	in.SessionKey = key
+	v, err := s.view(ctx, in)
+	g := api.SessionSummary{Session: maskSession(s.Secrets, v.Session), Workspace: cmp.Or(in.Options.Workspace, agent.Workspace)}
+	if err == nil && v.noModel == nil {
+		g.Model, g.ContextWindow = v.model.Ref(), v.model.ContextWindow
+	}
+	return g, err
+}
+
+// view is what is in force for a session's next turn.
+type view struct {
+	store.Session
+	model    llm.Model
+	noModel  error
+	thinking llm.ThinkingLevel
+	queue    work.QueueMode
+}
+
+func (s *Sessions) view(ctx context.Context, in work.Input) (v view, err error) {
+	if v.Session, err = s.store.Session(ctx, in.SessionKey); ignoreNotFound(err) != nil {
+		return v, err
+	}
+	_, agent, err := s.sessionKey("", in.SessionKey)
+	if err != nil {
+		return v, err
+	}
+	route, noModel := s.Snapshot().Models.Resolve(ctx, agent, cmp.Or(in.Options.Model, v.Settings.Model))
+	v.model, v.noModel = route.Model, noModel
+	v.thinking = cmp.Or(in.Options.Thinking, v.Settings.Thinking, llm.ThinkingLevel(agent.ThinkingDefault), "the model's default")
+	v.queue = runner.QueueMode(s.Config().Messages.Queue, v.Settings, in.From.Channel)
+	return v, nil
+}
+
+// choose sets one of a session's settings to value, if there is one, and then looks at the session.
+func (s *Sessions) choose(ctx context.Context, in work.Input, value string, patch func(*string) Patch) (view, error) {
+	if value != "" {
+		if strings.EqualFold(value, "default") || strings.EqualFold(value, "reset") {
+			value = ""
+		}
+		if _, err := s.Patch(ctx, in.SessionKey, patch(&value)); err != nil {
+			return view{}, err
+		}
+	}
+	return s.view(ctx, in)
+}

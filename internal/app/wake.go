@@ -1,0 +1,52 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+
+	"chela/internal/config"
+	"chela/internal/core/llm"
+	"chela/internal/core/work"
+	"chela/internal/store"
+)
+
+// Wake is an event for an agent's main session.
+type Wake struct {
+	ID, AgentID, Text string
+	// Later has it wait for the next heartbeat, or for the owner's next message if that comes first.
+	Later bool
+	// Outside marks one that a webhook brought. Its turn has only hooks.tools.
+	Outside bool
+	// ToOwner sends the answer to the owner's chat if the heartbeat's chat is one that others read.
+	ToOwner bool
+}
+
+// Wake commits an event, once for its id. What the agent has to say about it goes to the
+// heartbeat's chat. If others read that, the turn is taken outside the main session.
+func (s *Turns) Wake(ctx context.Context, w Wake) error {
+	key, agent, err := s.sessionKey(w.AgentID, "")
+	if err != nil {
+		return err
+	}
+	in := work.Input{
+		ID: w.ID, SessionKey: key, Message: llm.UserText(w.Text), From: work.Sender{Channel: "heartbeat", Owner: true},
+		Lane: work.Background, Mode: work.Followup, Delivery: work.DeliverAlerts,
+	}
+	aside := store.PendingNote{Key: w.ID, SessionKey: key, Kind: store.NoteEvent, Line: s.Secrets.Mask(w.Text)}
+	if w.Outside {
+		in.From.Channel, in.Options.Tools.Allow, aside.Kind = "hook", append([]string{}, s.Config().Hooks.Tools...), store.NoteHook
+	}
+	if w.Later && agent.Heartbeat.Every.Value() > 0 {
+		return s.store.AddNote(ctx, aside)
+	}
+	in.Route = s.chats.HeartbeatRoute(ctx, agent.Heartbeat)
+	if w.ToOwner && s.chats.ReachesOthers(ctx, in.Route) {
+		in.Route = s.chats.HeartbeatRoute(ctx, config.Heartbeat{})
+	}
+	s.chats.Confine(ctx, &in, s.chats.ReachesOthers(ctx, in.Route), fmt.Sprintf("hook:run:%.16x", sha256.Sum256([]byte(cmp.Or(w.ID, rand.Text())))))
+	_, err = s.Send(ctx, in)
+	return err
+}
