@@ -86,11 +86,11 @@ func methodTable(operations []api.Handler) map[string]method {
 	}
 	// The gateway adds something of its own to these operations. They still need the operation's right.
 	for name, m := range map[string]method{
-		api.RunTurn.Name:        {handle: with(nativeTurn)},
-		api.ReadEntries.Name:    {handle: with(nativeEntries)},
+		api.RunTurn.Name:        {handle: with(runTurn)},
+		api.ReadEntries.Name:    {handle: with(readEntries)},
 		api.SearchSessions.Name: {handle: with(sessionsSearch)},
-		api.ChangeSession.Name:  {order: inTurn, handle: with(nativeChange)},
-		api.ImportSession.Name:  {order: inTurn, handle: with(nativeImport)},
+		api.ChangeSession.Name:  {order: inTurn, handle: with(changeByKey)},
+		api.ImportSession.Name:  {order: inTurn, handle: with(importPart)},
 	} {
 		m.scope = table[name].scope
 		table[name] = m
@@ -100,18 +100,6 @@ func methodTable(operations []api.Handler) map[string]method {
 
 func eventNames() []string {
 	return []string{"connect.challenge", "tick", "shutdown", "agent", "chat", "sessions.changed", "cron", "exec.approval.requested", "exec.approval.resolved", "chela.event", "chela.conversation"}
-}
-
-// serveOperation makes a method of an operation.
-func serveOperation(op api.Handler) method {
-	return method{op.Needs, anyTime, func(r *request) (result any, err error) {
-		ctx := r.ctx
-		if op.Detached {
-			ctx = r.life
-		}
-		err = r.ops.Call(ctx, op.Name, api.Decoder(r.decode), &result)
-		return result, err
-	}}
 }
 
 // with gives a handler its decoded parameters.

@@ -29,16 +29,19 @@ const completedSessions = 200
 // just offers nothing.
 type completer func(cmd *cobra.Command, args []string, typed string) []string
 
-// setUpCompletion teaches the commands their values, if a shell is asking. It goes by the names of
+// shellCompletion finds the words that a shell may offer.
+type shellCompletion struct{ env config.Env }
+
+// setUp teaches the commands their values, if a shell is asking. It goes by the names of
 // flags and of the arguments in each Use, so a new command is covered.
-func (sys *System) setUpCompletion(root *cobra.Command, args []string) {
+func (c shellCompletion) setUp(root *cobra.Command, args []string) {
 	if len(args) == 0 || args[0] != cobra.ShellCompRequestCmd && args[0] != cobra.ShellCompNoDescRequestCmd {
 		return
 	}
 	channels := oneOf(platforms.ForConfig().IDs()...)
 	byFlag := map[string]cobra.CompletionFunc{
-		"agent": offer(sys.agentNames), "model": offer(sys.modelNames), "thinking": oneOf(llm.ThinkingLevels()...),
-		"session-id": offer(sys.sessionNames), "session-key": offer(sys.sessionKeys),
+		"agent": offer(c.agentNames), "model": offer(c.modelNames), "thinking": oneOf(llm.ThinkingLevels()...),
+		"session-id": offer(c.sessionNames), "session-key": offer(c.sessionKeys),
 		"prompt-mode": oneOf("full", "minimal", "none"), "corpus": oneOf("memory", "sessions", "all"),
 		"bind": oneOf(gatewayBinds()...), "channel": channels, "reply-channel": channels,
 		"workspace": cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
@@ -51,7 +54,7 @@ func (sys *System) setUpCompletion(root *cobra.Command, args []string) {
 			}
 		})
 		if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil {
-			cmd.ValidArgsFunction = sys.completeArgument
+			cmd.ValidArgsFunction = c.completeArgument
 		}
 		for _, sub := range cmd.Commands() {
 			visit(sub)
@@ -60,18 +63,18 @@ func (sys *System) setUpCompletion(root *cobra.Command, args []string) {
 	visit(root)
 }
 
-func (sys *System) completeArgument(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+func (c shellCompletion) completeArgument(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	names := strings.Fields(cmd.Use)[1:]
 	if len(args) >= len(names) {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	switch name, family := strings.Trim(names[len(args)], "[]"), familyOf(cmd); {
 	case name == "SESSION":
-		return offer(sys.sessionKeys)(cmd, args, typed)
+		return offer(c.sessionKeys)(cmd, args, typed)
 	case name == "ID" && family == "cron":
-		return offer(sys.jobNames)(cmd, args, typed)
+		return offer(c.jobNames)(cmd, args, typed)
 	case name == "KEY" && family == "config":
-		words, directive := offer(sys.configKeys)(cmd, args, typed)
+		words, directive := offer(c.configKeys)(cmd, args, typed)
 		if slices.ContainsFunc(words, func(word string) bool {
 			key, _, _ := strings.Cut(word, "\t")
 			return strings.HasSuffix(key, ".")
@@ -80,7 +83,7 @@ func (sys *System) completeArgument(cmd *cobra.Command, args []string, typed str
 		}
 		return words, directive
 	case name == "VALUE" && family == "config":
-		return offer(sys.configValues)(cmd, args, typed)
+		return offer(c.configValues)(cmd, args, typed)
 	case name == "DIR" || strings.HasPrefix(name, "FOLDER"):
 		return nil, cobra.ShellCompDirectiveFilterDirs
 	case name == "FILE":
@@ -122,16 +125,16 @@ func typedAgent(cmd *cobra.Command) string {
 	return strings.ToLower(agent)
 }
 
-func (sys *System) agentNames(*cobra.Command, []string, string) []string {
-	cfg, err := config.Inspect(sys.Env, builtin.Registry())
+func (c shellCompletion) agentNames(*cobra.Command, []string, string) []string {
+	cfg, err := config.Inspect(c.env, builtin.Registry())
 	if err != nil {
 		return nil
 	}
 	return cfg.AgentIDs()
 }
 
-func (sys *System) modelNames(cmd *cobra.Command, _ []string, _ string) []string {
-	cfg, err := config.Inspect(sys.Env, builtin.Registry())
+func (c shellCompletion) modelNames(cmd *cobra.Command, _ []string, _ string) []string {
+	cfg, err := config.Inspect(c.env, builtin.Registry())
 	if err != nil {
 		return nil
 	}
@@ -140,30 +143,30 @@ func (sys *System) modelNames(cmd *cobra.Command, _ []string, _ string) []string
 }
 
 // readStore calls read if there is a store that can be read.
-func (sys *System) readStore(ctx context.Context, read func(store.ReadOnly) error) {
-	if paths, err := config.FindPaths(sys.Env); err == nil {
+func (c shellCompletion) readStore(ctx context.Context, read func(store.ReadOnly) error) {
+	if paths, err := config.FindPaths(c.env); err == nil {
 		_ = store.Inspect(ctx, paths.State, read)
 	}
 }
 
-func (sys *System) latestSessions(cmd *cobra.Command) (page []store.Session) {
-	sys.readStore(cmd.Context(), func(s store.ReadOnly) (err error) {
+func (c shellCompletion) latestSessions(cmd *cobra.Command) (page []store.Session) {
+	c.readStore(cmd.Context(), func(s store.ReadOnly) (err error) {
 		page, _, err = s.Sessions(cmd.Context(), store.SessionFilter{Agent: typedAgent(cmd), Limit: completedSessions, Archived: familyOf(cmd) == "sessions"})
 		return err
 	})
 	return page
 }
 
-func (sys *System) sessionKeys(cmd *cobra.Command, _ []string, _ string) (words []string) {
-	for _, session := range sys.latestSessions(cmd) {
+func (c shellCompletion) sessionKeys(cmd *cobra.Command, _ []string, _ string) (words []string) {
+	for _, session := range c.latestSessions(cmd) {
 		words = append(words, described(session.Key, cmp.Or(session.Settings.Label, session.Title)))
 	}
 	return words
 }
 
 // sessionNames offers a session by the name that --session-id gave it, or else by its key.
-func (sys *System) sessionNames(cmd *cobra.Command, _ []string, _ string) (words []string) {
-	for _, session := range sys.latestSessions(cmd) {
+func (c shellCompletion) sessionNames(cmd *cobra.Command, _ []string, _ string) (words []string) {
+	for _, session := range c.latestSessions(cmd) {
 		name := session.Key
 		if strings.HasSuffix(name, ":explicit:"+session.ID) {
 			name = session.ID
@@ -174,9 +177,9 @@ func (sys *System) sessionNames(cmd *cobra.Command, _ []string, _ string) (words
 }
 
 // jobNames offers a job by its name if that is one word that no other job has, or else by its id.
-func (sys *System) jobNames(cmd *cobra.Command, _ []string, _ string) (words []string) {
+func (c shellCompletion) jobNames(cmd *cobra.Command, _ []string, _ string) (words []string) {
 	var jobs []cron.Job
-	sys.readStore(cmd.Context(), func(s store.ReadOnly) error { return s.Jobs(cmd.Context(), &jobs) })
+	c.readStore(cmd.Context(), func(s store.ReadOnly) error { return s.Jobs(cmd.Context(), &jobs) })
 	uses := map[string]int{}
 	for _, job := range jobs {
 		uses[strings.ToLower(job.Name)]++
@@ -206,7 +209,7 @@ func schemaAt(key string) map[string]any {
 }
 
 // configKeys offers one level of keys at a time.
-func (sys *System) configKeys(_ *cobra.Command, _ []string, typed string) (words []string) {
+func (c shellCompletion) configKeys(_ *cobra.Command, _ []string, typed string) (words []string) {
 	parent := typed[:strings.LastIndexByte(typed, '.')+1]
 	fields, _ := schemaAt(parent)["properties"].(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
@@ -220,10 +223,10 @@ func (sys *System) configKeys(_ *cobra.Command, _ []string, typed string) (words
 	return words
 }
 
-func (sys *System) configValues(cmd *cobra.Command, args []string, typed string) []string {
+func (c shellCompletion) configValues(cmd *cobra.Command, args []string, typed string) []string {
 	key := args[0]
 	if strings.HasSuffix(key, ".model") || strings.HasSuffix(key, ".model.primary") {
-		return sys.modelNames(cmd, args, typed)
+		return c.modelNames(cmd, args, typed)
 	}
 	field := schemaAt(key)
 	if field["type"] == "boolean" {

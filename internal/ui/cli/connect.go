@@ -40,7 +40,7 @@ func withoutStore(_ context.Context, cfg *config.Config) (connection, error) {
 	return &localConn{Conn: app.WithoutStore(cfg)}, nil
 }
 
-// using runs do with the service that to names, and closes that afterwards.
+// using runs do with a connection to the chela that to names, and closes that afterwards.
 func (sys *System) using(ctx context.Context, to target, do func(api.Conn) error) error {
 	conn, err := sys.connect(ctx, to)
 	if err != nil {
@@ -60,7 +60,7 @@ type opener func(context.Context, *config.Config) (connection, error)
 func (sys *System) connectOr(ctx context.Context, to target, local opener) (connection, error) {
 	cfg, err := sys.loadConfig()
 	if err != nil {
-		return sys.dialDespite(ctx, to, err)
+		return sys.dialWithoutConfig(ctx, to, err)
 	}
 	if !to.local {
 		switch gateway, err := sys.dialGateway(ctx, cfg, to); {
@@ -87,8 +87,8 @@ func (sys *System) openApp(ctx context.Context, cfg *config.Config, opts app.Opt
 	return &localConn{api.AsOwner(a.Operations...), a, db}, nil
 }
 
-// dialDespite reaches a gateway that has outlived its config file. If no gateway answers, it returns the config error.
-func (sys *System) dialDespite(ctx context.Context, to target, broken error) (connection, error) {
+// dialWithoutConfig reaches a gateway that has outlived its config file. If no gateway answers, it returns the config error.
+func (sys *System) dialWithoutConfig(ctx context.Context, to target, broken error) (connection, error) {
 	if to.local {
 		return nil, broken
 	}

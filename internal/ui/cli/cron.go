@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -37,9 +38,9 @@ func cronCommand(sys *System) *cobra.Command {
 				return nil, err
 			}
 			status, _ := api.GetJobsStatus.Call(ctx, conn, cron.Query{}) // the answer stands without it
-			sys.warnIfJobsWait(conn, status)
+			warnIfJobsWait(sys.Stderr, conn, status)
 			if job, ok := report.(cron.Job); ok && job.Creator == nil {
-				sys.warnIfUnreachable(ctx, conn, job.Delivery)
+				warnIfUnreachable(ctx, sys.Stderr, conn, job.Delivery)
 			}
 			zone, _ := config.Zone(status.TimeZone, nil) // this machine may not know the gateway's zone
 			return cronWords{report, cmp.Or(zone, time.Local)}, nil
@@ -98,13 +99,13 @@ func jobID(ctx context.Context, conn api.Conn, name string) (string, error) {
 }
 
 // warnIfUnreachable does not refuse the job, since its channel may be set up later.
-func (sys *System) warnIfUnreachable(ctx context.Context, conn api.Conn, d cron.Delivery) {
+func warnIfUnreachable(ctx context.Context, stderr io.Writer, conn api.Conn, d cron.Delivery) {
 	if d.Mode != "announce" {
 		return
 	}
 	route := work.Route{Channel: d.Channel, Account: d.AccountID, To: d.To}
 	if _, err := api.ResolveRoute.Call(ctx, conn, route); err != nil {
-		fmt.Fprintln(sys.Stderr, "warning: for now its results reach no chat:", texts.Printable(err.Error()))
+		fmt.Fprintln(stderr, "warning: for now its results reach no chat:", texts.Printable(err.Error()))
 	}
 }
 
@@ -119,12 +120,12 @@ func listJobs(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
 	return api.ListJobs.Call(ctx, conn, q)
 }
 
-func (sys *System) warnIfJobsWait(conn api.Conn, status cron.Status) {
+func warnIfJobsWait(stderr io.Writer, conn api.Conn, status cron.Status) {
 	switch _, here := conn.(*localConn); {
 	case status.Jobs == 0:
 	case !status.Enabled:
-		fmt.Fprintln(sys.Stderr, "warning: no job runs while cron.enabled is false")
+		fmt.Fprintln(stderr, "warning: no job runs while cron.enabled is false")
 	case here:
-		fmt.Fprintln(sys.Stderr, "warning: jobs run only in a gateway, and none was reached; start one with `chela gateway`")
+		fmt.Fprintln(stderr, "warning: jobs run only in a gateway, and none was reached; start one with `chela gateway`")
 	}
 }

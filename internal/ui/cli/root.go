@@ -40,7 +40,7 @@ func Main(ctx context.Context, sys *System, args []string) int {
 	root.SetIn(sys.Stdin)
 	root.SetOut(sys.Stdout)
 	root.SetErr(sys.Stderr)
-	sys.setUpCompletion(root, args)
+	shellCompletion{sys.Env}.setUp(root, args)
 	began := false
 	finish := func(error) {}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

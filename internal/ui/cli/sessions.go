@@ -55,7 +55,7 @@ func sessionsCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-// connected runs a subcommand with the service open.
+// connected runs a subcommand with the connection open.
 func (s *sessions) connected(run func(context.Context, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		if s.conn, err = s.sys.connectToExisting(cmd.Context(), s.target); err != nil {

@@ -51,15 +51,15 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		m.interrupt()
 	case "ctrl+d":
 		m.leaving = m.leaving || m.editor.text == ""
-		m.editor.press(m.canvas, key)
+		m.editor.press(m.out.canvas, key)
 	case "ctrl+o":
-		m.unfold()
+		m.out.unfold()
 	case "ctrl+l":
 		return tea.ClearScreen
 	case "ctrl+z":
 		return tea.Suspend
 	default:
-		m.editor.press(m.canvas, key)
+		m.editor.press(m.out.canvas, key)
 	}
 	if m.editor.text != before {
 		m.edited()
@@ -75,7 +75,7 @@ func (m *model) edited() {
 
 func (m *model) paste(text string) {
 	if len(m.editor.value())+len(text) > m.MaxMessageBytes {
-		m.complain(fmt.Sprintf("That paste would make the message larger than %d MiB. Save it as a file, and ask the agent to read that.", m.MaxMessageBytes>>20))
+		m.out.complain(fmt.Sprintf("That paste would make the message larger than %d MiB. Save it as a file, and ask the agent to read that.", m.MaxMessageBytes>>20))
 		return
 	}
 	m.editor.paste(text)
@@ -84,7 +84,7 @@ func (m *model) paste(text string) {
 
 // climb moves within the message, and past its first or last row through the history.
 func (m *model) climb(by int) {
-	if !m.editor.climb(m.editorCanvas(), by) {
+	if !m.editor.climb(m.out.canvas.forEditor(), by) {
 		m.history.step(&m.editor, -by)
 		m.dismissed = true // or a recalled command's completions would take the arrows
 	}
@@ -122,6 +122,6 @@ func (m *model) enter() {
 		m.send(text)
 	}
 	if err := m.history.add(text, m.Mask); err != nil {
-		m.complain("Messages will not be remembered for the Up key: " + err.Error())
+		m.out.complain("Messages will not be remembered for the Up key: " + err.Error())
 	}
 }

@@ -19,7 +19,7 @@ const mostSessions = 1000
 type menus struct {
 	chosen    int
 	dismissed bool // no commands are offered until the text changes
-	commands  []api.Command
+	commands  commandList
 	picking   bool
 	sessions  []store.Session // nil until they have come
 }
@@ -34,7 +34,7 @@ func (m *model) choices() []choice {
 	case m.picking:
 		return m.sessionChoices(strings.TrimSpace(text))
 	case strings.HasPrefix(text, "/") && !strings.ContainsAny(text, " \n") && !m.dismissed:
-		return m.commandChoices(strings.ToLower(text[1:]))
+		return m.commands.choices(strings.ToLower(text[1:]), &m.editor)
 	case len(m.requests) > 0:
 		return m.answerChoices(text)
 	}
@@ -56,7 +56,7 @@ func (m *model) pressInMenu(key string) bool {
 		m.chosen = (m.chosen + 1) % n
 	case key == "esc" && completing:
 		m.dismissed = true
-	case key == "enter" && completing && m.chosen == 0 && m.isCommand(m.editor.text[1:]):
+	case key == "enter" && completing && m.chosen == 0 && m.commands.has(m.editor.text[1:]):
 		return false
 	case key == "enter" || key == "tab":
 		choices[min(m.chosen, n-1)].take()
@@ -91,7 +91,7 @@ func (m *model) loadCommands() {
 		commands, err := api.ListCommands.Call(m.ctx, m.Conn, template)
 		return func() {
 			if err == nil { // else the last list is better than none
-				m.commands = commands
+				m.commands = append(commands, ownCommands()...)
 			}
 		}
 	})
@@ -105,20 +105,20 @@ func ownCommands() []api.Command {
 	}
 }
 
-func (m *model) allCommands() []api.Command { return slices.Concat(m.commands, ownCommands()) }
+// commandList holds the commands of the session and those of the terminal.
+type commandList []api.Command
 
-func (m *model) isCommand(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc(m.allCommands(), func(c api.Command) bool { return c.Name == name || slices.Contains(c.Aliases, name) })
+func (l commandList) has(name string) bool {
+	return slices.ContainsFunc(l, func(c api.Command) bool { return c.HasName(strings.ToLower(name)) })
 }
 
-// commandChoices puts the command that was typed first, then those that begin so, then those that hold it.
-func (m *model) commandChoices(typed string) []choice {
+// choices puts the command that was typed first, then those that begin so, then those that hold it.
+func (l commandList) choices(typed string, e *editor) []choice {
 	var ranks [3][]choice
-	for _, c := range m.allCommands() {
+	for _, c := range l {
 		rank := 2
 		switch {
-		case c.Name == typed || slices.Contains(c.Aliases, typed):
+		case c.HasName(typed):
 			rank = 0
 		case strings.HasPrefix(c.Name, typed):
 			rank = 1
@@ -129,7 +129,7 @@ func (m *model) commandChoices(typed string) []choice {
 		if c.Args != "" && c.Source != api.FromSkill {
 			detail += "  " + c.Args
 		}
-		ranks[rank] = append(ranks[rank], choice{"/" + c.Name, detail, func() { m.editor.set("/" + c.Name + " ") }})
+		ranks[rank] = append(ranks[rank], choice{"/" + c.Name, detail, func() { e.set("/" + c.Name + " ") }})
 	}
 	return slices.Concat(ranks[:]...)
 }
@@ -137,7 +137,7 @@ func (m *model) commandChoices(typed string) []choice {
 // pick opens the list of sessions.
 func (m *model) pick(filter string) {
 	if len(m.turns) > 0 || !m.opened {
-		m.note("Wait for the agent, or stop it with Esc, before you open another conversation.")
+		m.out.note("Wait for the agent, or stop it with Esc, before you open another conversation.")
 		return
 	}
 	m.picking, m.sessions = true, nil
@@ -147,7 +147,7 @@ func (m *model) pick(filter string) {
 		return func() {
 			if m.sessions = append([]store.Session{}, page.Sessions...); err != nil {
 				m.picking = false
-				m.complain(err.Error())
+				m.out.complain(err.Error())
 			}
 		}
 	})
@@ -156,7 +156,7 @@ func (m *model) pick(filter string) {
 func (m *model) sessionChoices(typed string) (choices []choice) {
 	taken, lower := typed == "" || m.sessions == nil, strings.ToLower(typed)
 	for _, s := range m.sessions {
-		name, title := m.sessionName(s.Key), cmp.Or(s.Settings.Label, s.Title)
+		name, title := sessionName(s.Key, m.First.SessionKey), cmp.Or(s.Settings.Label, s.Title)
 		if work.IsSubagent(s.Key) || !strings.Contains(strings.ToLower(name+" "+title), lower) {
 			continue
 		}
@@ -188,7 +188,7 @@ func (m *model) moveTo(address api.Address) {
 			switch {
 			case err != nil:
 				template = m.template
-				m.complain(err.Error())
+				m.out.complain(err.Error())
 			case address.SessionKey != template.SessionKey:
 				template.SessionKey, template.SessionID, template.Options.Workspace = address.SessionKey, address.SessionID, m.Workspace
 			}

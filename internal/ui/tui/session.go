@@ -46,7 +46,7 @@ func (m *model) open(template work.Input) {
 			m.glance, m.opened, m.requests = g, true, nil
 			m.greet(entries)
 			if err != nil {
-				m.complain(err.Error())
+				m.out.complain(err.Error())
 			}
 			m.refresh()
 			m.loadCommands()
@@ -59,21 +59,21 @@ func (m *model) open(template work.Input) {
 }
 
 func (m *model) greet(entries []transcript.Entry) {
-	c, folder := m.canvas, m.glance.Workspace
+	c, folder := m.out.canvas, m.glance.Workspace
 	if rest, ok := strings.CutPrefix(folder, m.Env["HOME"]+string(filepath.Separator)); ok && m.Env["HOME"] != "" {
 		folder = filepath.Join("~", rest)
 	}
-	m.say(c.wrap(span{"chela", bold | accent}, span{"  " + m.sessionName(m.template.SessionKey), plain}, span{" in " + folder, faint})...)
-	m.put(c.wrap(span{"/help lists commands and keys; /sessions opens another conversation.", faint}))
+	m.out.say(c.wrap(span{"chela", bold | accent}, span{"  " + sessionName(m.template.SessionKey, m.First.SessionKey), plain}, span{" in " + folder, faint})...)
+	m.out.put(c.wrap(span{"/help lists commands and keys; /sessions opens another conversation.", faint}))
 	if len(entries) == 0 {
 		return
 	}
 	lines := c.past(entries)
 	if len(lines) > tailLines || m.glance.Session.Entries > tailEntries {
-		m.note("The earlier part is left out; `chela sessions show` prints it.")
+		m.out.note("The earlier part is left out; `chela sessions show` prints it.")
 	}
-	m.put(lastOf(lines, tailLines))
-	m.note("Going on from " + ago(m.glance.Session.UpdatedAt) + "; /new starts afresh.")
+	m.out.put(lastOf(lines, tailLines))
+	m.out.note("Going on from " + ago(m.glance.Session.UpdatedAt) + "; /new starts afresh.")
 }
 
 // past shows stored entries as they looked when they were new.
@@ -124,8 +124,8 @@ func (m *model) refresh() {
 }
 
 // sessionName leaves out of a key what goes without saying.
-func (m *model) sessionName(key string) string {
-	if work.AgentOf(key) != work.AgentOf(m.First.SessionKey) {
+func sessionName(key, firstKey string) string {
+	if work.AgentOf(key) != work.AgentOf(firstKey) {
 		return key
 	}
 	return strings.TrimPrefix(work.NameOf(key), "explicit:")

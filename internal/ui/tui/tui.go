@@ -80,11 +80,10 @@ type model struct {
 	post    func(tea.Msg)
 	workers sync.WaitGroup
 
-	canvas  canvas
 	height  int // 0 until it is known
 	editor  editor
 	history *history
-	scroll  scrollback
+	out     output
 
 	session
 	conversation
@@ -99,8 +98,9 @@ type model struct {
 func newModel(ctx context.Context, o Options) *model {
 	return &model{
 		Options: o, ctx: ctx, history: loadHistory(o.HistoryFile),
-		canvas:       canvas{width: 79, colour: o.Env["NO_COLOR"] == "", method: ansi.WcWidth},
+		out:          output{canvas: canvas{width: 79, colour: o.Env["NO_COLOR"] == "", method: ansi.WcWidth}},
 		session:      session{template: o.First},
+		menus:        menus{commands: ownCommands()},
 		conversation: conversation{carriers: map[string]*turn{}, finished: map[string]bool{}, asked: map[string]bool{}},
 	}
 }
@@ -122,12 +122,12 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		first := m.height == 0
 		// The last column stays free: terminals disagree on what follows a character there.
-		if m.canvas.width, m.height = max(msg.Width-1, 8), max(msg.Height, 1); first {
+		if m.out.canvas.width, m.height = max(msg.Width-1, 8), max(msg.Height, 1); first {
 			m.open(m.First)
 		}
 	case tea.ModeReportMsg: // Bubble Tea measures text the same way from here on
 		if msg.Mode == ansi.ModeUnicodeCore && (msg.Value.IsSet() || msg.Value == ansi.ModeReset) {
-			m.canvas.method = ansi.GraphemeWidth
+			m.out.canvas.method = ansi.GraphemeWidth
 		}
 	case tea.KeyPressMsg:
 		cmd = m.press(msg)
@@ -139,5 +139,5 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			m.answer(approval.Deny) // nobody is left to say yes
 		}
 	}
-	return m, tea.Batch(cmd, m.animate(), m.print())
+	return m, tea.Batch(cmd, m.animate(), m.out.print(m.height, m.done))
 }

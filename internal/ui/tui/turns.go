@@ -34,21 +34,18 @@ type turn struct {
 
 // conversation is the work in progress.
 type conversation struct {
-	turns     []*turn // oldest first
-	since     time.Time
-	stopping  bool
-	stopNoted bool // since the last message
+	turns    []*turn // oldest first
+	since    time.Time
+	stopping bool
 
 	// Turns that overlap hear the same events, each at its own pace. So a run is shown by one of them
 	// only, and what comes of the next run before the last one's end waits in later.
 	carriers map[string]*turn
 	later    []heard
 	finished map[string]bool
-	run      run
 
 	requests []approval.Request
 	asked    map[string]bool
-	folds    []func(canvas) []string // what the last turn left out, for Ctrl-O
 }
 
 // heard is an event, or with over set the end of the turn that was listening.
@@ -79,9 +76,9 @@ func (m *model) start(t *turn) {
 	if len(m.turns) > 0 {
 		before = m.turns[len(m.turns)-1]
 	} else {
-		m.since, m.folds = time.Now(), nil
+		m.since, m.out.folds = time.Now(), nil
 	}
-	m.stopNoted = false
+	m.out.stopNoted = false
 	ctx, cancel := context.WithCancel(m.ctx)
 	t.key, t.abandon, t.accepted, t.done = m.template.SessionKey, cancel, make(chan struct{}), make(chan struct{})
 	m.turns, m.carriers[t.id] = append(m.turns, t), t
@@ -116,7 +113,7 @@ func (m *model) start(t *turn) {
 func (m *model) echo(t *turn) {
 	if t != nil && !t.shown {
 		t.shown = true
-		m.say(m.canvas.message(t.text)...)
+		m.out.say(m.out.canvas.message(t.text)...)
 	}
 }
 
@@ -132,20 +129,20 @@ func (m *model) hear(h heard) {
 	}
 	aside := h.Kind == event.Queued || h.Kind == event.Notice || h.Kind == event.Decided || h.Kind == event.End
 	behind := slices.ContainsFunc(m.later, func(other heard) bool { return other.RunID == h.RunID })
-	carries := h.over && m.carriers[m.run.id] == h.by
-	if m.run.id != "" && m.run.id != h.RunID && !carries && (behind || !aside) {
+	carries := h.over && m.carriers[m.out.run.id] == h.by
+	if m.out.run.id != "" && m.out.run.id != h.RunID && !carries && (behind || !aside) {
 		m.later = append(m.later, h)
 		return
 	}
 	if !aside {
-		m.run.id = h.RunID
+		m.out.run.id = h.RunID
 	}
 	if h.over {
 		m.settle(h)
 	} else {
 		m.show(h.Event)
 	}
-	if later := m.later; m.run.id == "" {
+	if later := m.later; m.out.run.id == "" {
 		m.later = nil
 		for _, next := range later {
 			if slices.Contains(m.turns, next.by) {
@@ -169,8 +166,8 @@ func (m *model) settle(h heard) {
 	default: // it joined a run whose end another turn shows
 		m.echo(t)
 	}
-	if m.carriers[m.run.id] == t {
-		m.closeRun()
+	if m.carriers[m.out.run.id] == t {
+		m.out.closeRun()
 	}
 	m.turns = slices.DeleteFunc(m.turns, func(other *turn) bool { return other == t })
 	for id, carrier := range m.carriers {
@@ -235,16 +232,16 @@ func (m *model) ask(r approval.Request) {
 	}
 	m.asked[r.ID], m.requests, m.chosen, m.picking = true, append(m.requests, r), 0, false
 	title, details, _ := strings.Cut(r.Describe(), "\n")
-	lines := m.canvas.marked(span{"?", bold | yellow}, span{title, bold})
+	lines := m.out.canvas.marked(span{"?", bold | yellow}, span{title, bold})
 	for line := range strings.Lines(details) {
 		if command, ok := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "  | "); ok {
-			bar := m.canvas.paint("  │ ", yellow)
-			lines = append(lines, hang(bar, bar, m.canvas.less(4).verbatim(command, plain))...)
+			bar := m.out.canvas.paint("  │ ", yellow)
+			lines = append(lines, hang(bar, bar, m.out.canvas.less(4).verbatim(command, plain))...)
 		} else {
-			lines = append(lines, hang("  ", "  ", m.canvas.less(2).wrap(span{strings.TrimSpace(line), faint}))...)
+			lines = append(lines, hang("  ", "  ", m.out.canvas.less(2).wrap(span{strings.TrimSpace(line), faint}))...)
 		}
 	}
-	m.say(lines...)
+	m.out.say(lines...)
 }
 
 // answer decides the oldest request, if there is one.
@@ -254,7 +251,7 @@ func (m *model) answer(d approval.Decision) {
 	}
 	r := m.requests[0]
 	m.requests, m.chosen = m.requests[1:], 0
-	m.put([]string{m.canvas.line(span{"  " + describe(d), faint | italic})})
+	m.out.put([]string{m.out.canvas.line(span{"  " + describe(d), faint | italic})})
 	if len(m.turns) == 0 { // another process sent it; an id that is known is not stored again, only waited for
 		m.start(&turn{id: r.RunID, text: r.Summary, shown: true})
 	}
@@ -262,7 +259,7 @@ func (m *model) answer(d approval.Decision) {
 		_, err := api.Decide.Call(m.ctx, m.Conn, api.DecideRequest{ID: r.ID, Decision: d})
 		return func() {
 			if err != nil {
-				m.complain(err.Error())
+				m.out.complain(err.Error())
 				delete(m.asked, r.ID) // a refresh asks again if it still waits
 			}
 		}

@@ -40,7 +40,7 @@ func TestOverlappingTurnsShowEachRunOnceAndInOrder(t *testing.T) {
 				queues[i] = queues[i][1:]
 			}
 		}
-		if got := bare(m.scroll.queue); got != "❯ say a\n\nreply a\n\n❯ say b\n\nreply b" || len(m.turns) > 0 {
+		if got := bare(m.out.queue); got != "❯ say a\n\nreply a\n\n❯ say b\n\nreply b" || len(m.turns) > 0 {
 			t.Fatalf("seed %d left %d turns and showed:\n%s", seed, len(m.turns), got)
 		}
 	}

@@ -33,30 +33,31 @@ func (m *model) animate() tea.Cmd {
 	})
 }
 
-func (m *model) editorCanvas() canvas { return m.canvas.less(3) }
+// forEditor returns the part of the canvas that is beside the prompt sign.
+func (c canvas) forEditor() canvas { return c.less(3) }
 
 // View implements tea.Model. In a low window the editor gets its rows first, then what is under it.
 func (m *model) View() tea.View {
 	if m.done || m.height == 0 {
 		return tea.NewView(" ")
 	}
-	room := m.frameHeight()
+	room := frameHeight(m.height)
 	input, x, y := m.input(max(room/2, 1))
 	room -= len(input)
-	below := m.menu(min(menuRows, room-2))
+	below := m.out.canvas.menu(m.choices(), m.chosen, min(menuRows, room-2))
 	below = lastOf(append(below, m.status()), room)
 	above := lastOf(append(m.progress(), ""), room-len(below))
 
 	// Printing leaves the cursor at the frame's corner, and only a changed frame brings it back.
-	v := tea.NewView(strings.Join(slices.Concat(above, input, below), "\n") + strings.Repeat("\x1b[m", m.scroll.batches%2))
+	v := tea.NewView(strings.Join(slices.Concat(above, input, below), "\n") + strings.Repeat("\x1b[m", m.out.batches%2))
 	v.Cursor = tea.NewCursor(x, len(above)+y)
 	return v
 }
 
 // input returns the editor's rows around its cursor, and the cursor's place in them.
 func (m *model) input(most int) (rows []string, x, y int) {
-	c := m.canvas
-	rows, _, cursor := m.editor.layout(m.editorCanvas())
+	c := m.out.canvas
+	rows, _, cursor := m.editor.layout(m.out.canvas.forEditor())
 	sign, hint := span{"❯", bold | accent}, "Write a message, or / for commands"
 	switch {
 	case m.picking:
@@ -76,15 +77,14 @@ func (m *model) input(most int) (rows []string, x, y int) {
 	return rows[top:min(top+most, len(rows))], cursor.x + 2, cursor.y - top
 }
 
-func (m *model) menu(most int) (rows []string) {
-	choices := m.choices()
+func (c canvas) menu(choices []choice, chosen, most int) (rows []string) {
 	if most = max(most, 1); len(choices) == 0 {
 		return nil
 	}
-	chosen, column := min(m.chosen, len(choices)-1), 0
+	chosen, column := min(chosen, len(choices)-1), 0
 	top := max(chosen-most+1, 0)
 	choices = choices[top:min(top+most, len(choices))]
-	names := m.canvas.less(m.canvas.width / 2)
+	names := c.less(c.width / 2)
 	for _, one := range choices {
 		column = max(column, names.method.StringWidth(names.line(span{one.name, plain})))
 	}
@@ -93,9 +93,9 @@ func (m *model) menu(most int) (rows []string) {
 		if top+i == chosen {
 			sign, name, detail = "▸ ", bold|accent, plain
 		}
-		row := m.canvas.paint(sign, accent) + names.line(span{one.name, name})
-		if rest := m.canvas.width - column - 4; rest > 2 {
-			row += strings.Repeat(" ", column+4-names.method.StringWidth(row)) + m.canvas.less(column+4).line(span{one.detail, detail})
+		row := c.paint(sign, accent) + names.line(span{one.name, name})
+		if rest := c.width - column - 4; rest > 2 {
+			row += strings.Repeat(" ", column+4-names.method.StringWidth(row)) + c.less(column+4).line(span{one.detail, detail})
 		}
 		rows = append(rows, row)
 	}
@@ -107,7 +107,7 @@ func (m *model) progress() []string {
 	if len(m.turns) == 0 {
 		return nil
 	}
-	c, r := m.canvas, &m.run
+	c, r := m.out.canvas, &m.out.run
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	spinner := span{string(frames[int(time.Since(m.since)/spinnerStep)%len(frames)]), accent}
 	lines, doing := append(r.reply.preview(c), ""), "Working"
@@ -141,7 +141,7 @@ func (m *model) progress() []string {
 
 // status is the last line. In a narrow window the model's name gives way to the figures.
 func (m *model) status() string {
-	c, g := m.canvas, m.glance
+	c, g := m.out.canvas, m.glance
 	if !m.opened {
 		return ""
 	}

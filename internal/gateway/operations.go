@@ -14,8 +14,8 @@ import (
 
 const maxImportBytes = 1 << 30
 
-// nativeTurn may be sent again with the same input, and then waits for the first one's outcome.
-func nativeTurn(r *request, in work.Input) (any, error) {
+// runTurn may be sent again with the same input, and then waits for the first one's outcome.
+func runTurn(r *request, in work.Input) (any, error) {
 	if in.ID == "" {
 		return nil, r.missing("id")
 	}
@@ -27,7 +27,7 @@ func nativeTurn(r *request, in work.Input) (any, error) {
 	}})
 }
 
-func nativeEntries(r *request, p api.EntriesRequest) (any, error) {
+func readEntries(r *request, p api.EntriesRequest) (any, error) {
 	page, size := protocol.EntriesPage[json.RawMessage]{Entries: []json.RawMessage{}}, 0
 	for from := max(p.From, 1); ; from += entriesStep {
 		entries, err := r.app.Sessions.Entries(r.ctx, api.EntriesRequest{SessionID: p.SessionID, From: from, To: min(p.To, from+entriesStep)})
@@ -48,11 +48,11 @@ func nativeEntries(r *request, p api.EntriesRequest) (any, error) {
 	}
 }
 
-func nativeChange(r *request, p api.ChangeRequest) (any, error) {
+func changeByKey(r *request, p api.ChangeRequest) (any, error) {
 	return changeSession(r, p.SessionKey, p.Action)
 }
 
-func nativeImport(r *request, part protocol.ImportPart) (any, error) {
+func importPart(r *request, part protocol.ImportPart) (any, error) {
 	data := r.conn.upload
 	r.conn.upload = nil
 	if len(data)+len(part.Data) > maxImportBytes {
@@ -67,4 +67,16 @@ func nativeImport(r *request, part protocol.ImportPart) (any, error) {
 		return nil, badRequest("the parts do not add up to a conversation: %v", err)
 	}
 	return r.app.Sessions.Import(r.life, whole)
+}
+
+// serveOperation makes a method of an operation.
+func serveOperation(op api.Handler) method {
+	return method{op.Needs, anyTime, func(r *request) (result any, err error) {
+		ctx := r.ctx
+		if op.Detached {
+			ctx = r.life
+		}
+		err = r.ops.Call(ctx, op.Name, api.Decoder(r.decode), &result)
+		return result, err
+	}}
 }
