@@ -39,23 +39,23 @@ func StepOf(stage work.Stage, source string) Step {
 // ToolLines lists tools as Markdown, each with its rule if one removed it.
 func ToolLines(entries []toolpool.Entry) (lines []string) {
 	for _, e := range entries {
-		marks, says := strings.TrimSpace(e.Source+" "+e.Origin), texts.Line(e.Description, 120)
-		if end := strings.Index(says, ". "); end > 0 {
-			says = says[:end+1]
+		labels, summary := strings.TrimSpace(e.Source+" "+e.Origin), texts.Line(e.Description, 120)
+		if end := strings.Index(summary, ". "); end > 0 {
+			summary = summary[:end+1]
 		}
 		if e.ReadOnly {
-			marks += ", read-only"
+			labels += ", read-only"
 		}
 		if e.OnDemand {
-			marks += ", on demand"
+			labels += ", on demand"
 		}
 		if e.RenamedFrom != "" {
-			marks += ", renamed from " + e.RenamedFrom
+			labels += ", renamed from " + e.RenamedFrom
 		}
 		if e.Removed {
-			says = e.Rule
+			summary = e.Rule
 		}
-		lines = append(lines, fmt.Sprintf("- `%s` (%s): %s", e.Name, marks, says))
+		lines = append(lines, fmt.Sprintf("- `%s` (%s): %s", e.Name, labels, summary))
 	}
 	return lines
 }

@@ -78,7 +78,7 @@ type App struct {
 // to Recover. Open also returns the App's database, for the chat hub, the scheduler and the other
 // components that the caller runs beside it. Closing the App closes the database.
 func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, *store.Store, error) {
-	start := startup{lap: time.Now()}
+	start := startupTimer{stepStart: time.Now()}
 	db, err := store.Open(ctx, cfg.Paths.State, opts.Store)
 	if err != nil {
 		return nil, nil, err
@@ -97,7 +97,7 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, *store.S
 	}
 	start.done("providers and memory")
 	a.Chats = &Chats{Shared: a.Shared, store: db}
-	a.Jobs = a.newBook(db)
+	a.Jobs = a.newJobs(db)
 	a.mcp, a.plugins.Secrets = mcp.New(version.Number, a.Secrets), a.Secrets
 	a.builtin.Sources = a.sources(db, opts.Restart)
 	start.done("tool sources")
@@ -141,7 +141,7 @@ func (a *App) buildServices(opts Options) {
 
 // Reconfigure puts cfg in force for the runs that start from now on.
 func (a *App) Reconfigure(cfg *config.Config) {
-	a.use(cfg)
+	a.setConfig(cfg)
 	a.mcp.Configure(cfg)
 	a.lsp.Configure(cfg)
 	a.runner.Reconfigured()

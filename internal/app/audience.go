@@ -45,21 +45,21 @@ func (s *Chats) IsOwnersSession(ctx context.Context, key string) bool {
 	})
 }
 
-// Confine keeps private things out of a job's or a webhook's run if somebody other than the owner may
+// IsolateIfPublic keeps private things out of a job's or a webhook's run if somebody other than the owner may
 // read it. That is so if the caller says that its reply reaches others, or if its sender or its session
 // is not the owner's. Such a run is marked public, and is moved from a session of the owner's to the
 // new session called isolated.
-func (s *Chats) Confine(ctx context.Context, in *work.Input, reachesOthers bool, isolated string) {
+func (s *Chats) IsolateIfPublic(ctx context.Context, in *work.Input, visibleToOthers bool, isolated string) {
 	ownersSession := s.IsOwnersSession(ctx, in.SessionKey)
-	in.Options.Public = in.Options.Public || reachesOthers || !in.From.Owner || !ownersSession
+	in.Options.Public = in.Options.Public || visibleToOthers || !in.From.Owner || !ownersSession
 	if in.Options.Public && ownersSession {
 		in.SessionKey = work.SessionKey(work.AgentOf(in.SessionKey), isolated)
 	}
 }
 
-// ReachesOthers reports whether what is sent to a route may be read by somebody other than the owner.
+// VisibleToOthers reports whether what is sent to a route may be read by somebody other than the owner.
 // The zero Route reaches nobody.
-func (s *Chats) ReachesOthers(ctx context.Context, route work.Route) bool {
+func (s *Chats) VisibleToOthers(ctx context.Context, route work.Route) bool {
 	return route.Channel != "" && !s.IsOwnersChat(ctx, route)
 }
 

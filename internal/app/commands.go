@@ -27,9 +27,9 @@ type Commands struct {
 	waits      *waits.Service
 	sessions   *Sessions
 	extensions *Extensions
-	ops        api.Conn // It has every right, because openTo decides who may use a command.
+	ops        api.Conn // It has every right, because allowedFor decides who may use a command.
 	restart    func()
-	running    commandsInHand
+	locks      commandLocks
 }
 
 // commandsStore is the part of the database that Commands uses.
@@ -49,18 +49,18 @@ type chatCommand struct {
 	forGuests  bool
 	forOwnChat bool // A guest may use it in a session that is theirs alone.
 	repeatable bool // It changes nothing by itself, so it may be carried out again after a crash.
-	run        func(*Commands, context.Context, work.Input, string) (answer, error)
+	run        func(*Commands, context.Context, work.Input, string) (commandResult, error)
 }
 
-// answer is a command's reply, or an input to be run in its place.
-type answer struct {
+// commandResult is a command's reply, or an input to be run in its place.
+type commandResult struct {
 	reply   string
 	forward *work.Input
 	then    func() // is called once the reply is stored
 }
 
-func say(format string, args ...any) (answer, error) {
-	return answer{reply: fmt.Sprintf(format, args...)}, nil
+func replyf(format string, args ...any) (commandResult, error) {
+	return commandResult{reply: fmt.Sprintf(format, args...)}, nil
 }
 
 // List lists the chat commands that the session of in has, with in's options.
@@ -83,11 +83,11 @@ func (s *Commands) all(in work.Input) []chatCommand {
 	return commands
 }
 
-func (c chatCommand) openTo(in work.Input) bool {
+func (c chatCommand) allowedFor(in work.Input) bool {
 	return in.From.Owner || c.forGuests || c.forOwnChat && work.OneSender(in.SessionKey)
 }
 
-func (c chatCommand) startsAfresh() bool { return c.Name == "new" || c.Name == "reset" }
+func (c chatCommand) resetsSession() bool { return c.Name == "new" || c.Name == "reset" }
 
 func builtInCommands() []chatCommand {
 	commands := []chatCommand{
@@ -152,20 +152,20 @@ func firstWord(text string) (word, rest string) {
 	return word, ""
 }
 
-// commandsInHand holds the ids of the commands in progress, so that one sent twice at once runs once.
-type commandsInHand struct{ running sync.Map }
+// commandLocks holds the ids of the commands in progress, so that one sent twice at once runs once.
+type commandLocks struct{ running sync.Map }
 
-func (c *commandsInHand) hold(id string) (release func()) {
+func (c *commandLocks) lock(id string) (release func()) {
 	done := make(chan struct{})
 	for {
-		twin, busy := c.running.LoadOrStore(id, done)
+		other, busy := c.running.LoadOrStore(id, done)
 		if !busy {
 			return func() {
 				c.running.Delete(id)
 				close(done)
 			}
 		}
-		<-twin.(chan struct{})
+		<-other.(chan struct{})
 	}
 }
 
@@ -179,8 +179,8 @@ func (s *Commands) runCommand(ctx context.Context, command chatCommand, in work.
 		return nil, err
 	}
 
-	result, err := answer{}, fmt.Errorf("only the owner may use /%s", command.Name)
-	if command.openTo(in) {
+	result, err := commandResult{}, fmt.Errorf("only the owner may use /%s", command.Name)
+	if command.allowedFor(in) {
 		switch first, beginErr := s.beginCommand(ctx, command, in); {
 		case beginErr != nil:
 			return nil, beginErr
@@ -217,25 +217,25 @@ func (s *Commands) beginCommand(ctx context.Context, command chatCommand, in wor
 	return first, err
 }
 
-func (s *Commands) helpCommand(_ context.Context, in work.Input, _ string) (answer, error) {
-	const mostSkills = 30
+func (s *Commands) helpCommand(_ context.Context, in work.Input, _ string) (commandResult, error) {
+	const maxSkills = 30
 	var lines, skills []string
 	for _, c := range s.all(in) {
 		switch {
-		case !c.openTo(in):
+		case !c.allowedFor(in):
 		case c.Source == api.FromSkill:
 			skills = append(skills, "/"+c.Name)
 		default:
 			lines = append(lines, fmt.Sprintf("%s: %s", strings.TrimSpace("/"+c.Name+" "+c.Args), c.Summary))
 		}
 	}
-	if len(skills) > mostSkills {
-		skills = append(skills[:mostSkills], fmt.Sprintf("and %d more", len(skills)-mostSkills))
+	if len(skills) > maxSkills {
+		skills = append(skills[:maxSkills], fmt.Sprintf("and %d more", len(skills)-maxSkills))
 	}
 	if len(skills) > 0 {
 		lines = append(lines, "Skills: "+strings.Join(skills, ", "))
 	}
-	return say("%s", strings.Join(lines, "\n"))
+	return replyf("%s", strings.Join(lines, "\n"))
 }
 
 // ListForSession is List for a client, whose session key is checked first.
@@ -253,7 +253,7 @@ func (s *Commands) withoutCommands(history []llm.Message) (kept []llm.Message) {
 	for _, m := range history {
 		if m.Role == llm.User {
 			var command chatCommand
-			if command, _, inCommand = s.findCommand(work.Input{Message: m}); command.startsAfresh() {
+			if command, _, inCommand = s.findCommand(work.Input{Message: m}); command.resetsSession() {
 				kept = nil
 			}
 		}

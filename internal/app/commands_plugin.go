@@ -23,15 +23,15 @@ func (s *Commands) withPluginCommands(commands []chatCommand, in work.Input) []c
 			for slices.ContainsFunc(commands, func(other chatCommand) bool { return other.HasName(name) }) {
 				name = strings.ToLower(p.Name) + "__" + name
 			}
-			run := func(_ *Commands, ctx context.Context, in work.Input, args string) (answer, error) {
+			run := func(_ *Commands, ctx context.Context, in work.Input, args string) (commandResult, error) {
 				reply, message, err := set.RunCommand(ctx, p, c.Name, args, plugin.Caller{
 					Agent: agent.ID, SessionKey: in.SessionKey, Workspace: cmp.Or(in.Options.Workspace, agent.Workspace), Owner: in.From.Owner,
 				})
 				if message == "" {
-					return answer{reply: cmp.Or(reply, "Done.")}, err
+					return commandResult{reply: cmp.Or(reply, "Done.")}, err
 				}
 				in.Message.Content, in.Expanded = []llm.Block{llm.Text(message)}, true
-				return answer{forward: &in}, err
+				return commandResult{forward: &in}, err
 			}
 			commands = append(commands, chatCommand{Command: api.Command{Name: name, Args: c.Args, Summary: c.Description, Source: api.FromPlugin}, run: run})
 		}

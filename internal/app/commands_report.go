@@ -12,45 +12,45 @@ import (
 	"chela/internal/store"
 )
 
-func (s *Commands) contextCommand(ctx context.Context, in work.Input, args string) (answer, error) {
+func (s *Commands) contextCommand(ctx context.Context, in work.Input, args string) (commandResult, error) {
 	report, err := api.MeasureContext.Call(ctx, s.ops, api.ContextQuery{Input: in, Next: args == "next"})
 	if err != nil {
-		return answer{}, err
+		return commandResult{}, err
 	}
-	return say("```\n%s\n```", report)
+	return replyf("```\n%s\n```", report)
 }
 
-func (s *Commands) explainCommand(ctx context.Context, in work.Input, runID string) (answer, error) {
+func (s *Commands) explainCommand(ctx context.Context, in work.Input, runID string) (commandResult, error) {
 	run, err := api.ExplainRun.Call(ctx, s.ops, api.RunQuery{RunID: runID, SessionKey: in.SessionKey})
 	if err != nil {
-		return answer{}, err
+		return commandResult{}, err
 	}
-	return say("```\n%s\n```", run)
+	return replyf("```\n%s\n```", run)
 }
 
-func (s *Commands) toolsCommand(ctx context.Context, in work.Input, args string) (answer, error) {
+func (s *Commands) toolsCommand(ctx context.Context, in work.Input, args string) (commandResult, error) {
 	surface, err := api.GetSurface.Call(ctx, s.ops, in)
 	if err != nil {
-		return answer{}, err
+		return commandResult{}, err
 	}
 	if strings.EqualFold(strings.TrimLeft(args, "-"), "why") {
-		return say("Tools removed: %d\n%s", len(surface.Removed), cmp.Or(strings.Join(api.ToolLines(surface.Removed), "\n"), "No rule keeps a tool out."))
+		return replyf("Tools removed: %d\n%s", len(surface.Removed), cmp.Or(strings.Join(api.ToolLines(surface.Removed), "\n"), "No rule keeps a tool out."))
 	}
 	var names []string
 	for _, t := range surface.Tools {
 		names = append(names, "`"+t.Name+"`")
 	}
-	return say("Tools (%d): %s\nRemoved: %d; /tools why gives the rules.", len(names), cmp.Or(strings.Join(names, ", "), "none"), len(surface.Removed))
+	return replyf("Tools (%d): %s\nRemoved: %d; /tools why gives the rules.", len(names), cmp.Or(strings.Join(names, ", "), "none"), len(surface.Removed))
 }
 
-func (s *Commands) statusCommand(ctx context.Context, in work.Input, _ string) (answer, error) {
-	v, err := s.sessions.view(ctx, in)
+func (s *Commands) statusCommand(ctx context.Context, in work.Input, _ string) (commandResult, error) {
+	v, err := s.sessions.nextTurn(ctx, in)
 	if err != nil {
-		return answer{}, err
+		return commandResult{}, err
 	}
 	load, err := s.store.Workload(ctx, in.SessionKey)
 	if err != nil {
-		return answer{}, err
+		return commandResult{}, err
 	}
 	model := fmt.Sprintf("Model: none (%v)", v.noModel)
 	if v.noModel == nil {
@@ -66,20 +66,20 @@ func (s *Commands) statusCommand(ctx context.Context, in work.Input, _ string) (
 	case load.Active > 0:
 		state = "working"
 	}
-	return say("Session: %s (%s)\n%s\nCompactions: %d\nThinking: %s\nQueue: %s, %d waiting",
+	return replyf("Session: %s (%s)\n%s\nCompactions: %d\nThinking: %s\nQueue: %s, %d waiting",
 		in.SessionKey, state, model, v.Compactions, v.thinking, v.queue, load.Waiting)
 }
 
-func (s *Commands) usageCommand(ctx context.Context, in work.Input, _ string) (answer, error) {
+func (s *Commands) usageCommand(ctx context.Context, in work.Input, _ string) (commandResult, error) {
 	session, err := s.store.Session(ctx, in.SessionKey)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return answer{}, err
+		return commandResult{}, err
 	}
 	today, err := s.store.DailyUsage(ctx, store.Day(s.now()))
 	if err != nil {
-		return answer{}, err
+		return commandResult{}, err
 	}
-	return say("This conversation: %d tokens in, %d out%s\nToday, in all sessions: %d tokens, %d of them read from the cache%s",
+	return replyf("This conversation: %d tokens in, %d out%s\nToday, in all sessions: %d tokens, %d of them read from the cache%s",
 		session.InputTokens, session.OutputTokens, price(session.Cost), today.Tokens, today.CacheRead, price(today.Cost))
 }
 

@@ -10,16 +10,16 @@ import (
 )
 
 // restartCommand answers /restart. The restart begins only once the reply has been stored.
-func (s *Commands) restartCommand(context.Context, work.Input, string) (answer, error) {
+func (s *Commands) restartCommand(context.Context, work.Input, string) (commandResult, error) {
 	cfg := s.Config()
 	switch {
 	case !cfg.Commands.Restart:
-		return answer{}, errors.New("/restart is switched off by commands.restart; run `chela gateway restart` in a terminal")
+		return commandResult{}, errors.New("/restart is switched off by commands.restart; run `chela gateway restart` in a terminal")
 	case s.restart == nil:
-		return answer{}, errors.New("no gateway is running, so there is nothing to restart")
+		return commandResult{}, errors.New("no gateway is running, so there is nothing to restart")
 	}
 	if _, err := config.Load(cfg.Given, cfg.Registry); err != nil {
-		return answer{}, fmt.Errorf("not restarted, because the config would not load: %w", err)
+		return commandResult{}, fmt.Errorf("not restarted, because the config would not load: %w", err)
 	}
-	return answer{reply: "Restarting the gateway.", then: s.restart}, nil
+	return commandResult{reply: "Restarting the gateway.", then: s.restart}, nil
 }

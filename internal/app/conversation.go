@@ -30,10 +30,10 @@ func (s *Sessions) Conversation(ctx context.Context, key string, window store.Wi
 		return c, err
 	}
 	c.Session, c.Entries = maskSession(s.Secrets, c.Session), transcript.Mask(c.Entries, s.Secrets)
-	if c.Runs, err = masked(s.Secrets, c.Runs, nil); err != nil {
+	if c.Runs, err = maskReport(s.Secrets, c.Runs, nil); err != nil {
 		return c, err
 	}
-	v, err := s.view(ctx, work.Input{SessionKey: key})
+	v, err := s.nextTurn(ctx, work.Input{SessionKey: key})
 	if problem := cmp.Or(err, v.noModel); problem != nil { // even a session whose agent has gone can be read
 		c.NoModel = s.Secrets.Mask(problem.Error())
 	} else {
@@ -44,13 +44,13 @@ func (s *Sessions) Conversation(ctx context.Context, key string, window store.Wi
 
 // Search lists the sessions that match.
 func (s *Sessions) Search(ctx context.Context, search api.SearchRequest) (api.SearchResult, error) {
-	const firstPage, usualLimit, maxBytes, patience = 500, 50, 1000, 5 * time.Second
+	const firstPage, defaultLimit, maxBytes, timeout = 500, 50, 1000, 5 * time.Second
 	if len(search.Words) > maxBytes {
 		return api.SearchResult{}, errs.Invalid("a search may have at most %d bytes; use fewer words", maxBytes)
 	}
-	reading, cancel := context.WithTimeout(ctx, patience)
+	reading, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	words, limit := strings.Fields(strings.ToLower(search.Words)), cmp.Or(max(search.Limit, 0), usualLimit)
+	words, limit := strings.Fields(strings.ToLower(search.Words)), cmp.Or(max(search.Limit, 0), defaultLimit)
 	found := api.SearchResult{Sessions: []api.FoundSession{}}
 	// Pages double, since the store steps over all the earlier ones to reach each.
 	for offset, page := 0, firstPage; ; offset, page = offset+page, 2*page {
@@ -59,7 +59,7 @@ func (s *Sessions) Search(ctx context.Context, search api.SearchRequest) (api.Se
 			return found, err
 		}
 		for _, session := range sessions {
-			if search.Chats && selfStarted(session.Key) {
+			if search.Chats && startedAutomatically(session.Key) {
 				continue
 			}
 			match := api.FoundSession{Session: maskSession(s.Secrets, session)}
@@ -85,21 +85,21 @@ func (s *Sessions) Search(ctx context.Context, search api.SearchRequest) (api.Se
 	}
 }
 
-func selfStarted(key string) bool {
+func startedAutomatically(key string) bool {
 	kind, _, _ := strings.Cut(work.NameOf(key), ":")
 	return kind == "cron" || kind == "heartbeat" || kind == "hook" || work.IsSubagent(key)
 }
 
 // Recent gives a line for each of the last messages that a session has stored.
 func (s *Sessions) Recent(ctx context.Context, key string) (lines []string, err error) {
-	const most = 20
+	const limit = 20
 	session, err := s.store.Session(ctx, key)
 	if err != nil {
 		return nil, ignoreNotFound(err)
 	}
 	entries, err := s.store.LiveEntries(ctx, session)
 	messages := transcript.Messages(transcript.Mask(entries, s.Secrets))
-	for _, m := range messages[max(len(messages)-most, 0):] {
+	for _, m := range messages[max(len(messages)-limit, 0):] {
 		text := m.Text()
 		for _, call := range m.Calls() {
 			text += " [calls " + call.Name + "]"

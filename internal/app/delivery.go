@@ -100,8 +100,8 @@ func (s *Chats) awaitDelivery(ctx context.Context, id int64) (store.Delivery, er
 	}
 }
 
-// deliveryPatience is how long a person is kept waiting to hear that a message has gone out.
-const deliveryPatience = 30 * time.Second
+// deliveryTimeout is how long a person is kept waiting to hear that a message has gone out.
+const deliveryTimeout = 30 * time.Second
 
 // SendMessage sends the owner's own message to a chat.
 func (s *Chats) SendMessage(ctx context.Context, out work.Outgoing) (d store.Delivery, err error) {
@@ -118,7 +118,7 @@ func (s *Chats) SendMessage(ctx context.Context, out work.Outgoing) (d store.Del
 		}
 		out.Files = append(out.Files, copied)
 	}
-	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
+	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
 	return s.Post(ctx, "", out)
 }
@@ -147,7 +147,7 @@ func (s *Chats) RetryMessage(ctx context.Context, query api.RetryRequest) (store
 	} else if err != nil {
 		return store.Delivery{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
+	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
 	return s.awaitDelivery(ctx, query.ID)
 }

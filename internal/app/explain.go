@@ -16,7 +16,7 @@ import (
 	"chela/internal/store"
 )
 
-func (s *Reports) record(ctx context.Context, q api.RunQuery) (store.RunRecord, error) {
+func (s *Reports) findRun(ctx context.Context, q api.RunQuery) (store.RunRecord, error) {
 	if q.RunID != "" {
 		record, err := s.store.RunRecord(ctx, q.RunID)
 		if errors.Is(err, store.ErrNotFound) {
@@ -33,17 +33,17 @@ func (s *Reports) record(ctx context.Context, q api.RunQuery) (store.RunRecord, 
 
 // Explain gives the account of a run.
 func (s *Reports) Explain(ctx context.Context, q api.RunQuery) (explain.Run, error) {
-	record, err := s.record(ctx, q)
+	record, err := s.findRun(ctx, q)
 	if err != nil {
 		return explain.Run{}, err
 	}
 	run, err := explain.Account(ctx, s.store, record)
-	return masked(s.Secrets, run, err)
+	return maskReport(s.Secrets, run, err)
 }
 
 // RequestBody returns the body of one of a run's model requests, as it was sent.
 func (s *Reports) RequestBody(ctx context.Context, q api.RunQuery) (string, error) {
-	record, err := s.record(ctx, q)
+	record, err := s.findRun(ctx, q)
 	if err != nil {
 		return "", err
 	}
@@ -90,7 +90,7 @@ func (s *Reports) lastContext(ctx context.Context, key string) (explain.Context,
 
 // RunContext measures one request of a run, or else the last one of its conversation.
 func (s *Reports) RunContext(ctx context.Context, q api.RunQuery) (explain.Context, error) {
-	record, err := s.record(ctx, q)
+	record, err := s.findRun(ctx, q)
 	if err != nil {
 		return explain.Context{}, err
 	}
@@ -119,20 +119,20 @@ func (s *Reports) measure(ctx context.Context, record store.RunRecord, n int) (e
 // Runs lists the latest runs, newest first.
 func (s *Reports) Runs(ctx context.Context, filter store.RunFilter) (explain.Runs, error) {
 	runs, err := explain.List(ctx, s.store, filter)
-	return masked(s.Secrets, runs, err)
+	return maskReport(s.Secrets, runs, err)
 }
 
 // Preview returns what a run of in would start with, and asks no model.
 func (s *Reports) Preview(ctx context.Context, in work.Input) (attempt.Preview, error) {
-	agent, session, err := s.suppose(ctx, &in)
+	agent, session, err := s.resolveInput(ctx, &in)
 	if err != nil {
 		return attempt.Preview{}, err
 	}
 	return s.builtin.Preview(ctx, s.Snapshot(), agent, session, in)
 }
 
-// suppose checks an input that will not be sent, and finds who would run it and where.
-func (s *Reports) suppose(ctx context.Context, in *work.Input) (agent config.Agent, session store.Session, err error) {
+// resolveInput checks an input that will not be sent, and finds who would run it and where.
+func (s *Reports) resolveInput(ctx context.Context, in *work.Input) (agent config.Agent, session store.Session, err error) {
 	if in.SessionKey, agent, err = s.sessionKey("", in.SessionKey); err != nil {
 		return agent, session, err
 	}

@@ -96,7 +96,7 @@ func TestAJobInAGroupSeesWhatAGuestWouldAndKeepsItsOwnResults(t *testing.T) {
 	r.Write("menu.md", "soup for 12\n")
 	job := inGroup(true, "post the menu")
 	job.From, job.Lane = work.Sender{Channel: "cron", Owner: true}, work.Background
-	r.App.Chats.Confine(t.Context(), &job, true, "isolated")
+	r.App.Chats.IsolateIfPublic(t.Context(), &job, true, "isolated")
 	r.Model.Play(use("read", `{"path":"menu.md"}`), reply{Text: "There is soup."}, reply{Text: "ok"})
 	replied(r, r.Wait(r.Send(job)), "There is soup.")
 	mentions(t, string(lastRequest(r).Body), "add sushi", "Noted.", "soup for 12")

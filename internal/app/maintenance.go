@@ -116,8 +116,8 @@ func (s *Maintenance) overdueSessions(ctx context.Context, cfg *config.Config, n
 func (s *Maintenance) overdueResets(ctx context.Context, limits config.Maintenance, now time.Time) (overdue []api.Overdue, err error) {
 	used, err := s.store.UsedBytes(ctx)
 	var excess int64
-	if most := limits.MaxDiskBytes.Value(); most > 0 && used > most {
-		excess = used - min(cmp.Or(limits.HighWaterBytes.Value(), most/5*4), most)
+	if limit := limits.MaxDiskBytes.Value(); limit > 0 && used > limit {
+		excess = used - min(cmp.Or(limits.HighWaterBytes.Value(), limit/5*4), limit)
 	}
 	maxAge := limits.ResetArchiveRetention.Value()
 	if err != nil || maxAge == 0 && excess == 0 {

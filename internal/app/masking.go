@@ -47,9 +47,9 @@ func maskSession(secrets *secret.Set, s store.Session) store.Session {
 	return s
 }
 
-// masked returns a report that was read from the store with the known secrets taken out of all its
+// maskReport returns a report that was read from the store with the known secrets taken out of all its
 // text. It is for keys that became known after they were stored.
-func masked[T any](secrets *secret.Set, report T, err error) (T, error) {
+func maskReport[T any](secrets *secret.Set, report T, err error) (T, error) {
 	if err != nil {
 		return report, err
 	}

@@ -78,7 +78,7 @@ func operations(s Services) []api.Handler {
 // answers the operations that look at stored sessions as an empty database would.
 func WithoutStore(cfg *config.Config) api.Conn {
 	shared := &Shared{Secrets: &secret.Set{}}
-	shared.use(cfg)
+	shared.setConfig(cfg)
 	return api.AsOwner(
 		api.ListModels.Bind((&Reports{Shared: shared}).Models),
 		api.ListSkills.Bind((&Extensions{Shared: shared, plugins: &plugin.Host{}, library: skill.NewLibrary()}).Skills),

@@ -77,17 +77,17 @@ func (s *Pairings) Revoke(ctx context.Context, q api.PairingQuery) ([]store.Pair
 	if err := checkPairingQuery(&q, s.Config().Platforms); err != nil {
 		return nil, err
 	}
-	gone, err := s.store.RevokePairing(ctx, q.Channel, q.Who)
-	if err == nil && len(gone) == 0 {
+	revoked, err := s.store.RevokePairing(ctx, q.Channel, q.Who)
+	if err == nil && len(revoked) == 0 {
 		err = notFound("%q was not let in by pairing; somebody in the config's allowFrom has to be taken out there", q.Who)
 	}
 	ctx = context.WithoutCancel(ctx) // the sender is shut out, so their work has to end too
-	for _, p := range gone {
+	for _, p := range revoked {
 		if p.Code == "" {
 			err = errors.Join(err, s.jobs.DisableBySender(ctx, p.Channel, p.Sender), s.turns.StopInputs(ctx, func(in work.Input) bool {
 				return in.From.Channel == p.Channel && in.From.ID == p.Sender
 			}))
 		}
 	}
-	return gone, err
+	return revoked, err
 }

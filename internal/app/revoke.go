@@ -12,7 +12,7 @@ import (
 // StopInputs ends every run and waiting message for which unwanted reports true, with their
 // sub-agents. It is for senders who are no longer let in.
 func (s *Turns) StopInputs(ctx context.Context, unwanted func(work.Input) bool) error {
-	ctx, cancel := context.WithTimeout(ctx, stopPatience)
+	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
 	stopped := map[string]bool{}
 	for { // again, because a sub-agent that is stopped reports to its parent

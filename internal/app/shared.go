@@ -25,8 +25,8 @@ type Shared struct {
 	reconfigured atomic.Pointer[chan struct{}]
 }
 
-// use puts cfg in force.
-func (s *Shared) use(cfg *config.Config) {
+// setConfig puts cfg in force.
+func (s *Shared) setConfig(cfg *config.Config) {
 	s.Secrets.Add(cfg.Secrets...)
 	s.snapshot.Store(&attempt.Snapshot{Config: cfg, Models: catalog.New(cfg, s.Secrets)})
 }

@@ -21,8 +21,8 @@ func (a *App) sources(db *store.Store, restart func()) []toolpool.Source {
 		func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
 			return a.Turns.sessionTools(db).Source(ctx, run)
 		},
-		ifReachable(a.mcp.Offer),
-		ifReachable(a.lsp.Offer),
+		ifCallable(a.mcp.Offer),
+		ifCallable(a.lsp.Offer),
 		cron.Source(a.Jobs),
 		client.Source,
 		web.New().Source,
@@ -30,9 +30,9 @@ func (a *App) sources(db *store.Store, restart func()) []toolpool.Source {
 	}
 }
 
-// ifReachable keeps a guest who could not call a source's servers from causing them to start. A pool
+// ifCallable keeps a guest who could not call a source's servers from causing them to start. A pool
 // that is only being looked at has their tools, to show what removed them.
-func ifReachable(source toolpool.Source) toolpool.Source {
+func ifCallable(source toolpool.Source) toolpool.Source {
 	return func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
 		if run.RunID != "" && run.Options().OnlyBuiltIn() {
 			return toolpool.Offer{}
@@ -41,7 +41,7 @@ func ifReachable(source toolpool.Source) toolpool.Source {
 	}
 }
 
-func (a *App) newBook(db *store.Store) *cron.Jobs {
+func (a *App) newJobs(db *store.Store) *cron.Jobs {
 	return &cron.Jobs{
 		Store: db, Config: a.Config, Secrets: a.Secrets, CompleteRoute: a.Chats.CompleteRoute, CheckModel: a.checkJobModel,
 		IsOwnersChat: a.Chats.IsOwnersChat, Invalid: errs.Invalid, Changed: make(chan struct{}, 1),

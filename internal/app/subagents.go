@@ -35,7 +35,7 @@ func (s *Turns) sessionTools(db sessions.Store) sessions.Host {
 			return err
 		},
 		Status: func(ctx context.Context, in work.Input, model string) (string, error) {
-			if _, err := s.sessions.choose(ctx, in, model, func(to *string) Patch { return Patch{Model: to} }); err != nil {
+			if _, err := s.sessions.applySetting(ctx, in, model, func(to *string) Patch { return Patch{Model: to} }); err != nil {
 				return "", err
 			}
 			status, err := s.commands.statusCommand(ctx, in, "")
@@ -44,28 +44,28 @@ func (s *Turns) sessionTools(db sessions.Store) sessions.Host {
 	}
 }
 
-// adoptChildren has a terminal get on with the sub-agents that a dead process left below a session,
+// recoverSubagents has a terminal get on with the sub-agents that a dead process left below a session,
 // and returns the runs that led to them. A gateway has recovered them already.
-func (s *Turns) adoptChildren(ctx context.Context, key string) (origins []string, err error) {
+func (s *Turns) recoverSubagents(ctx context.Context, key string) (origins []string, err error) {
 	if !s.terminal {
 		return nil, nil
 	}
 	children, err := s.store.Subagents(ctx, key, "")
 	for i := 0; err == nil && i < len(children); i++ {
 		if origins, err = append(origins, children[i].Origin), s.runner.Adopt(children[i].Key); err == nil {
-			_, err = s.adoptChildren(ctx, children[i].Key)
+			_, err = s.recoverSubagents(ctx, children[i].Key)
 		}
 	}
 	return origins, err
 }
 
-// sendAndFollow sends an input and waits for all the work that it leads to.
-func (s *Turns) sendAndFollow(ctx context.Context, key string, in work.Input) (work.Outcome, error) {
+// sendAndWait sends an input and waits for all the work that it leads to.
+func (s *Turns) sendAndWait(ctx context.Context, key string, in work.Input) (work.Outcome, error) {
 	receipt, err := s.Send(ctx, in)
 	if err != nil {
 		return work.Outcome{}, err
 	}
-	origins, err := s.adoptChildren(ctx, key)
+	origins, err := s.recoverSubagents(ctx, key)
 	if err != nil {
 		return work.Outcome{}, err
 	}
@@ -75,14 +75,14 @@ func (s *Turns) sendAndFollow(ctx context.Context, key string, in work.Input) (w
 	}
 	origins = append(origins, first.RunID)
 	slices.Sort(origins)
-	for told := false; ; told = true {
+	for notified := false; ; notified = true {
 		changed := s.runner.Changed.Next()
-		switch late, done, err := s.lateOutcomes(ctx, key, slices.Compact(slices.Clone(origins))); {
+		switch late, done, err := s.reportOutcomes(ctx, key, slices.Compact(slices.Clone(origins))); {
 		case err != nil || done:
-			return withLate(first, late), err
+			return mergeOutcomes(first, late), err
 		case s.runner.Draining():
 			return first, fmt.Errorf("chela is shutting down while sub-agents work; %w", runner.ErrDeferred)
-		case !told:
+		case !notified:
 			s.Events.Publish(event.Event{Kind: event.Notice, RunID: receipt.ID, SessionKey: key, Time: time.Now(), Text: "(waiting for sub-agents)"})
 		}
 		if !notify.Await(ctx, changed) {
@@ -91,8 +91,8 @@ func (s *Turns) sendAndFollow(ctx context.Context, key string, in work.Input) (w
 	}
 }
 
-// lateOutcomes returns how the turns ended that sub-agents' reports started, once all have.
-func (s *Turns) lateOutcomes(ctx context.Context, key string, origins []string) (late []work.Outcome, done bool, err error) {
+// reportOutcomes returns how the turns ended that sub-agents' reports started, once all have.
+func (s *Turns) reportOutcomes(ctx context.Context, key string, origins []string) (late []work.Outcome, done bool, err error) {
 	for _, origin := range origins {
 		children, err := s.store.Subagents(ctx, key, origin)
 		if err != nil {
@@ -116,8 +116,8 @@ func (s *Turns) lateOutcomes(ctx context.Context, key string, origins []string) 
 	return late, true, nil
 }
 
-// withLate sums turns up as one: all their replies, and the first failure.
-func withLate(whole work.Outcome, late []work.Outcome) work.Outcome {
+// mergeOutcomes sums turns up as one: all their replies, and the first failure.
+func mergeOutcomes(whole work.Outcome, late []work.Outcome) work.Outcome {
 	for _, o := range late {
 		whole.Reply = strings.TrimSpace(whole.Reply + "\n\n" + o.Reply)
 		whole.Usage, whole.Notices, whole.EndedAt = whole.Usage.Plus(o.Usage), slices.Concat(whole.Notices, o.Notices), o.EndedAt

@@ -19,7 +19,7 @@ func (s *Sessions) Summary(ctx context.Context, in work.Input) (api.SessionSumma
 		return api.SessionSummary{}, err
 	}
 	in.SessionKey = key
-	v, err := s.view(ctx, in)
+	v, err := s.nextTurn(ctx, in)
 	g := api.SessionSummary{Session: maskSession(s.Secrets, v.Session), Workspace: cmp.Or(in.Options.Workspace, agent.Workspace)}
 	if err == nil && v.noModel == nil {
 		g.Model, g.ContextWindow = v.model.Ref(), v.model.ContextWindow
@@ -27,8 +27,8 @@ func (s *Sessions) Summary(ctx context.Context, in work.Input) (api.SessionSumma
 	return g, err
 }
 
-// view is what is in force for a session's next turn.
-type view struct {
+// turnSettings is what is in force for a session's next turn.
+type turnSettings struct {
 	store.Session
 	model    llm.Model
 	noModel  error
@@ -36,7 +36,7 @@ type view struct {
 	queue    work.QueueMode
 }
 
-func (s *Sessions) view(ctx context.Context, in work.Input) (v view, err error) {
+func (s *Sessions) nextTurn(ctx context.Context, in work.Input) (v turnSettings, err error) {
 	if v.Session, err = s.store.Session(ctx, in.SessionKey); ignoreNotFound(err) != nil {
 		return v, err
 	}
@@ -51,15 +51,15 @@ func (s *Sessions) view(ctx context.Context, in work.Input) (v view, err error) 
 	return v, nil
 }
 
-// choose sets one of a session's settings to value, if there is one, and then looks at the session.
-func (s *Sessions) choose(ctx context.Context, in work.Input, value string, patch func(*string) Patch) (view, error) {
+// applySetting sets one of a session's settings to value, if there is one, and then looks at the session.
+func (s *Sessions) applySetting(ctx context.Context, in work.Input, value string, patch func(*string) Patch) (turnSettings, error) {
 	if value != "" {
 		if strings.EqualFold(value, "default") || strings.EqualFold(value, "reset") {
 			value = ""
 		}
 		if _, err := s.Patch(ctx, in.SessionKey, patch(&value)); err != nil {
-			return view{}, err
+			return turnSettings{}, err
 		}
 	}
-	return s.view(ctx, in)
+	return s.nextTurn(ctx, in)
 }

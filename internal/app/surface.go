@@ -11,19 +11,19 @@ import (
 	"chela/internal/core/work"
 )
 
-// startup notes the steps of Open as they end.
-type startup struct {
-	steps []api.Step
-	lap   time.Time
+// startupTimer notes the steps of Open as they end.
+type startupTimer struct {
+	steps     []api.Step
+	stepStart time.Time
 }
 
-func (s *startup) done(name string) {
-	s.steps, s.lap = append(s.steps, api.StepOf(work.Stage{Name: name, Took: time.Since(s.lap)}, "start-up")), time.Now()
+func (s *startupTimer) done(name string) {
+	s.steps, s.stepStart = append(s.steps, api.StepOf(work.Stage{Name: name, Took: time.Since(s.stepStart)}, "start-up")), time.Now()
 }
 
 // Surface reports what a run of in could do. It asks no model, and needs none.
 func (s *Reports) Surface(ctx context.Context, in work.Input) (surface api.Surface, err error) {
-	agent, session, err := s.suppose(ctx, &in)
+	agent, session, err := s.resolveInput(ctx, &in)
 	if err != nil {
 		return surface, err
 	}
@@ -38,7 +38,7 @@ func (s *Reports) Surface(ctx context.Context, in work.Input) (surface api.Surfa
 		SessionKey: in.SessionKey, Workspace: cmp.Or(in.Options.Workspace, agent.Workspace),
 		Model: strings.Trim(preview.Request.Model.Ref(), "/"), PromptBytes: len(preview.Request.System),
 		Tools: preview.Pool.Entries(), Removed: preview.Pool.Removed(), Steps: slices.Clone(s.started), Notices: preview.Notices,
-		Commands: describe(slices.DeleteFunc(s.commands.all(in), func(c chatCommand) bool { return !c.openTo(in) })),
+		Commands: describe(slices.DeleteFunc(s.commands.all(in), func(c chatCommand) bool { return !c.allowedFor(in) })),
 	}
 	for _, stage := range preview.Stages {
 		surface.Steps = append(surface.Steps, api.StepOf(stage, "attempt"))

@@ -71,8 +71,8 @@ func (s *Turns) Send(ctx context.Context, in work.Input) (Receipt, error) {
 	}
 	receipt := Receipt{ID: in.ID, SessionKey: in.SessionKey, At: time.Now()}
 	if command, args, ok := s.commands.findCommand(in); ok {
-		defer s.commands.running.hold(in.ID)() // until what it forwards has been accepted
-		if command.startsAfresh() {
+		defer s.commands.locks.lock(in.ID)() // until what it forwards has been accepted
+		if command.resetsSession() {
 			in.History = nil
 		}
 		forward, err := s.commands.runCommand(ctx, command, in, args, &receipt)
@@ -112,7 +112,7 @@ func (s *Turns) checkModel(ctx context.Context, in work.Input) error {
 	if in.Options.Model == "" && !s.terminal {
 		return nil
 	}
-	v, err := s.sessions.view(ctx, in)
+	v, err := s.sessions.nextTurn(ctx, in)
 	if err == nil && v.noModel != nil && (in.Options.Model != "" || s.needsModel(in)) {
 		return errs.Invalid("%w", v.noModel)
 	}
@@ -153,7 +153,7 @@ func (s *Turns) prepare(ctx context.Context, in work.Input) (work.Input, error) 
 		call := *in.Call
 		call.Arguments, in.Call = s.Secrets.MaskJSON(call.Arguments), &call
 	}
-	if in.From.Local && s.chats.ReachesOthers(ctx, in.Route) { // as with `chela agent --deliver` to a guest or a group
+	if in.From.Local && s.chats.VisibleToOthers(ctx, in.Route) { // as with `chela agent --deliver` to a guest or a group
 		in.Options.Public = true
 	}
 	now := time.Now().In(agent.Location())
@@ -187,7 +187,7 @@ func (s *Turns) Run(ctx context.Context, request api.TurnRequest) (outcome work.
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if outcome, err = s.sendAndFollow(ctx, key, request.Input); err == nil && s.terminal {
+		if outcome, err = s.sendAndWait(ctx, key, request.Input); err == nil && s.terminal {
 			s.maintenance.pruneIfDue(ctx)
 		}
 	}()

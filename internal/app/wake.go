@@ -35,18 +35,18 @@ func (s *Turns) Wake(ctx context.Context, w Wake) error {
 		ID: w.ID, SessionKey: key, Message: llm.UserText(w.Text), From: work.Sender{Channel: "heartbeat", Owner: true},
 		Lane: work.Background, Mode: work.Followup, Delivery: work.DeliverAlerts,
 	}
-	aside := store.PendingNote{Key: w.ID, SessionKey: key, Kind: store.NoteEvent, Line: s.Secrets.Mask(w.Text)}
+	note := store.PendingNote{Key: w.ID, SessionKey: key, Kind: store.NoteEvent, Line: s.Secrets.Mask(w.Text)}
 	if w.Outside {
-		in.From.Channel, in.Options.Tools.Allow, aside.Kind = "hook", append([]string{}, s.Config().Hooks.Tools...), store.NoteHook
+		in.From.Channel, in.Options.Tools.Allow, note.Kind = "hook", append([]string{}, s.Config().Hooks.Tools...), store.NoteHook
 	}
 	if w.Later && agent.Heartbeat.Every.Value() > 0 {
-		return s.store.AddNote(ctx, aside)
+		return s.store.AddNote(ctx, note)
 	}
 	in.Route = s.chats.HeartbeatRoute(ctx, agent.Heartbeat)
-	if w.ToOwner && s.chats.ReachesOthers(ctx, in.Route) {
+	if w.ToOwner && s.chats.VisibleToOthers(ctx, in.Route) {
 		in.Route = s.chats.HeartbeatRoute(ctx, config.Heartbeat{})
 	}
-	s.chats.Confine(ctx, &in, s.chats.ReachesOthers(ctx, in.Route), fmt.Sprintf("hook:run:%.16x", sha256.Sum256([]byte(cmp.Or(w.ID, rand.Text())))))
+	s.chats.IsolateIfPublic(ctx, &in, s.chats.VisibleToOthers(ctx, in.Route), fmt.Sprintf("hook:run:%.16x", sha256.Sum256([]byte(cmp.Or(w.ID, rand.Text())))))
 	_, err = s.Send(ctx, in)
 	return err
 }

@@ -88,10 +88,10 @@ func (c *conn) admit(frame protocol.Frame) (websocket.StatusCode, *protocol.Erro
 	if err := json.Unmarshal(frame.Params, &p); err != nil {
 		return websocket.StatusPolicyViolation, badRequest("invalid connect params: %s", paramsProblem(err))
 	}
-	version := min(p.MaxProtocol, protocol.Newest)
-	if version < max(p.MinProtocol, protocol.Oldest) {
+	version := min(p.MaxProtocol, protocol.MaxVersion)
+	if version < max(p.MinProtocol, protocol.MinVersion) {
 		refusal := badRequest("protocol mismatch")
-		refusal.Details = protocol.Details{Code: "PROTOCOL_MISMATCH", ExpectedProtocol: protocol.Newest}
+		refusal.Details = protocol.Details{Code: "PROTOCOL_MISMATCH", ExpectedProtocol: protocol.MaxVersion}
 		return websocket.StatusProtocolError, refusal
 	}
 	if p.Role != "" && p.Role != "operator" {

@@ -64,7 +64,7 @@ type Server struct {
 	lifecycle lifecycle
 	started   time.Time
 
-	beacon   *discovery.Beacon
+	beacon   *discovery.Lock
 	listener net.Listener
 	loopback bool
 	bound    config.Gateway // as it was when the listener was made

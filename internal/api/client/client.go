@@ -15,9 +15,9 @@ import (
 	"chela/internal/core/work"
 )
 
-// spareLife is how long an idle connection is trusted to be alive. A request that fails on a dead
+// maxIdleTime is how long an idle connection is trusted to be alive. A request that fails on a dead
 // one cannot be told from one that was carried out, so it is safer to connect anew.
-const spareLife = time.Second
+const maxIdleTime = time.Second
 
 // Target is a gateway and the proof for it.
 type Target struct {
@@ -28,19 +28,19 @@ type Target struct {
 // Client is an api.Conn to a gateway. It is safe for concurrent use: each call has a connection to itself.
 type Client struct {
 	locate func() (Target, error)
-	// patience is how long a Turn tries to get its connection back.
-	patience time.Duration
+	// reconnectTimeout is how long a Turn tries to get its connection back.
+	reconnectTimeout time.Duration
 
 	mu        sync.Mutex
-	spare     *link
+	idle      *connection
 	idleSince time.Time
 }
 
 // Dial connects to the gateway. locate is asked before each connection, since a gateway that has
 // been restarted may have another address and key.
 func Dial(ctx context.Context, locate func() (Target, error)) (*Client, error) {
-	c := &Client{locate: locate, patience: time.Minute}
-	if err := c.use(ctx, func(*link) error { return nil }); err != nil {
+	c := &Client{locate: locate, reconnectTimeout: time.Minute}
+	if err := c.withConnection(ctx, func(*connection) error { return nil }); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -48,23 +48,23 @@ func Dial(ctx context.Context, locate func() (Target, error)) (*Client, error) {
 
 // Close ends the idle connection. The gateway's work goes on.
 func (c *Client) Close() error {
-	c.keep(nil)
+	c.putIdle(nil)
 	return nil
 }
 
-func (c *Client) keep(l *link) {
+func (c *Client) putIdle(l *connection) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.spare != nil {
-		c.spare.close()
+	if c.idle != nil {
+		c.idle.close()
 	}
-	c.spare, c.idleSince = l, time.Now()
+	c.idle, c.idleSince = l, time.Now()
 }
 
-func (c *Client) take(ctx context.Context) (*link, error) {
+func (c *Client) takeIdle(ctx context.Context) (*connection, error) {
 	c.mu.Lock()
-	l, fresh := c.spare, time.Since(c.idleSince) < spareLife
-	c.spare = nil
+	l, fresh := c.idle, time.Since(c.idleSince) < maxIdleTime
+	c.idle = nil
 	c.mu.Unlock()
 	if l != nil && fresh {
 		return l, nil
@@ -78,8 +78,8 @@ func (c *Client) take(ctx context.Context) (*link, error) {
 	return open(ctx, target)
 }
 
-func (c *Client) use(ctx context.Context, do func(*link) error) error {
-	l, err := c.take(ctx)
+func (c *Client) withConnection(ctx context.Context, do func(*connection) error) error {
+	l, err := c.takeIdle(ctx)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (c *Client) use(ctx context.Context, do func(*link) error) error {
 		l.close()
 		return err
 	}
-	c.keep(l)
+	c.putIdle(l)
 	return nil
 }
 
@@ -108,12 +108,12 @@ func (c *Client) Call(ctx context.Context, method string, params, result any) (e
 }
 
 func (c *Client) call(ctx context.Context, method string, params, result any) error {
-	return c.use(ctx, func(l *link) error { return l.call(ctx, method, params, result, nil) })
+	return c.withConnection(ctx, func(l *connection) error { return l.call(ctx, method, params, result, nil) })
 }
 
 // CallFinal is Call, but waits past a response that only says "accepted".
 func (c *Client) CallFinal(ctx context.Context, method string, params any, result *json.RawMessage) error {
-	return c.use(ctx, func(l *link) error {
+	return c.withConnection(ctx, func(l *connection) error {
 		err := l.call(ctx, method, params, result, nil)
 		if err == nil && gjson.GetBytes(*result, "status").Str == "accepted" {
 			err = l.await(ctx, result, nil)
@@ -142,7 +142,7 @@ func (c *Client) importSession(ctx context.Context, request api.ImportRequest, r
 	if err != nil {
 		return err
 	}
-	return c.use(ctx, func(l *link) error {
+	return c.withConnection(ctx, func(l *connection) error {
 		size := min(max(l.policy.MaxPayload/2, 1), 1<<20) // The base64 encoding and the frame need room too.
 		for ; len(data) > size; data = data[size:] {
 			if err := l.call(ctx, api.ImportSession.Name, protocol.ImportPart{Data: data[:size]}, nil, nil); err != nil {

@@ -162,7 +162,7 @@ func TestATurnSurvivesItsConnectionAndRunsOnce(t *testing.T) {
 
 func TestATurnGivesUpOnAGatewayThatStaysAway(t *testing.T) {
 	r := start(t)
-	r.patience = 100 * time.Millisecond
+	r.reconnectTimeout = 100 * time.Millisecond
 	r.Model.Play(fakemodel.Reply{Hang: true})
 	r.onceAsked(func() { _ = r.tunnel.Close(); r.tunnel.cut() })
 	if _, err := api.RunTurn.Call(t.Context(), r.Client, api.TurnRequest{Input: apptest.Input("ping"), OnEvent: func(event.Event) {}}); err == nil || !strings.Contains(err.Error(), "will still answer") {

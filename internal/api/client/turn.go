@@ -35,7 +35,7 @@ func (c *Client) runTurn(ctx context.Context, in work.Input, onEvent func(event.
 	t := &turn{in: in, onEvent: onEvent}
 	for pause, again := 50*time.Millisecond, false; ; pause, again = min(2*pause, time.Second), true {
 		sent := false
-		err := c.use(ctx, func(l *link) error {
+		err := c.withConnection(ctx, func(l *connection) error {
 			sent = true
 			return l.call(ctx, api.RunTurn.Name, in, &outcome, t.relay)
 		})
@@ -50,7 +50,7 @@ func (c *Client) runTurn(ctx context.Context, in work.Input, onEvent func(event.
 		case !sent && answered: // a wrong token will not come right, and more tries would lock it out
 			return outcome, t.abandoned(err)
 		}
-		if time.Since(t.lostAt) > c.patience {
+		if time.Since(t.lostAt) > c.reconnectTimeout {
 			return outcome, t.abandoned(err)
 		}
 		if !clock.Sleep(ctx, pause) {
@@ -71,12 +71,12 @@ func (t *turn) interrupted() {
 	t.lostAt, t.gap = time.Now(), true
 	if t.shown {
 		t.shown = false
-		t.tell(event.Reset, "")
+		t.emit(event.Reset, "")
 	}
-	t.tell(event.Notice, "The connection to the gateway was lost; connecting again.")
+	t.emit(event.Notice, "The connection to the gateway was lost; connecting again.")
 }
 
-func (t *turn) tell(kind event.Kind, text string) {
+func (t *turn) emit(kind event.Kind, text string) {
 	t.onEvent(event.Event{Kind: kind, RunID: t.in.ID, SessionKey: t.in.SessionKey, Time: time.Now(), Text: text})
 }
 

@@ -33,14 +33,14 @@ type Info struct {
 	Key string `json:"key"`
 }
 
-// Beacon is a state folder's right to a gateway.
-type Beacon struct {
+// Lock is a state folder's right to a gateway.
+type Lock struct {
 	dir   string
 	locks *oslock.File
 }
 
 // Claim makes this process the gateway of the state folder dir.
-func Claim(dir string) (*Beacon, error) {
+func Claim(dir string) (*Lock, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func Claim(dir string) (*Beacon, error) {
 	}
 	ok, err := locks.TryLock(ownerLock)
 	if ok {
-		return &Beacon{dir: dir, locks: locks}, nil
+		return &Lock{dir: dir, locks: locks}, nil
 	}
 	_ = locks.Close()
 	if err != nil {
@@ -64,7 +64,7 @@ func Claim(dir string) (*Beacon, error) {
 }
 
 // Announce lets commands find the gateway.
-func (b *Beacon) Announce(info Info) error {
+func (b *Lock) Announce(info Info) error {
 	data, err := json.Marshal(info)
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func (b *Beacon) Announce(info Info) error {
 }
 
 // Close gives the state folder up.
-func (b *Beacon) Close() error {
+func (b *Lock) Close() error {
 	_ = os.Remove(filepath.Join(b.dir, infoFile)) // harmless if it stays
 	return b.locks.Close()
 }

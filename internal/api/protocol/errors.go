@@ -35,16 +35,16 @@ type Details struct {
 	Cause            work.Cause `json:"cause,omitempty"`
 }
 
-// kind is an error that keeps its identity across the socket.
-type kind struct {
+// errorKind is an error that keeps its identity across the socket.
+type errorKind struct {
 	name      string
 	err       error
 	code      string
 	retryable bool
 }
 
-func kinds() []kind {
-	return []kind{
+func errorKinds() []errorKind {
+	return []errorKind{
 		{"invalid", errs.ErrInvalid, InvalidRequest, false},
 		{"not_found", store.ErrNotFound, InvalidRequest, false},
 		{"exists", store.ErrExists, InvalidRequest, false},
@@ -63,11 +63,11 @@ func kinds() []kind {
 // ErrorOf makes the wire form of err.
 func ErrorOf(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
-		twin := *e
-		return &twin
+		copied := *e
+		return &copied
 	}
 	e := &Error{Code: Unavailable, Message: err.Error()}
-	for _, k := range kinds() {
+	for _, k := range errorKinds() {
 		if errors.Is(err, k.err) {
 			e.Code, e.Retryable, e.Details.Kinds = k.code, k.retryable, append(e.Details.Kinds, k.name)
 		}
@@ -83,7 +83,7 @@ func (e *Error) Error() string { return e.Message }
 // Unwrap returns the errors that e was made from.
 func (e *Error) Unwrap() []error {
 	var errs []error
-	for _, k := range kinds() {
+	for _, k := range errorKinds() {
 		if slices.Contains(e.Details.Kinds, k.name) {
 			errs = append(errs, k.err)
 		}

@@ -12,8 +12,8 @@ import (
 
 // The versions of OpenClaw's gateway protocol that chela speaks.
 const (
-	Oldest = 3
-	Newest = 4
+	MinVersion = 3
+	MaxVersion = 4
 )
 
 // Frame is one WebSocket message: a request ("req"), a response ("res") or an event ("event").

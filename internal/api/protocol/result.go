@@ -38,11 +38,11 @@ type metaError struct {
 }
 
 type trace struct {
-	Attempts     []try `json:"attempts"`
-	FallbackUsed bool  `json:"fallbackUsed"`
+	Attempts     []traceAttempt `json:"attempts"`
+	FallbackUsed bool           `json:"fallbackUsed"`
 }
 
-type try struct {
+type traceAttempt struct {
 	Provider string        `json:"provider"`
 	Model    string        `json:"model"`
 	Result   string        `json:"result"`
@@ -75,25 +75,25 @@ func usageOf(u llm.Usage) usage {
 }
 
 // payloads has one for each file that the reply attaches, and the text goes with the first.
-func payloads(said reply.Reply) []Payload {
-	if said.Text == "" && len(said.Media) == 0 {
+func payloads(parsed reply.Reply) []Payload {
+	if parsed.Text == "" && len(parsed.Media) == 0 {
 		return []Payload{}
 	}
-	all := make([]Payload, max(1, len(said.Media)))
-	all[0].Text = said.Text
-	for i := range said.Media {
-		all[i].MediaURL = &said.Media[i]
+	all := make([]Payload, max(1, len(parsed.Media)))
+	all[0].Text = parsed.Text
+	for i := range parsed.Media {
+		all[i].MediaURL = &parsed.Media[i]
 	}
 	return all
 }
 
 // ResultOf converts an outcome. Silence and failures have no payloads.
 func ResultOf(o work.Outcome) Result {
-	said := reply.Parse(o.Reply)
-	r := Result{Payloads: payloads(said), Meta: meta{
+	parsed := reply.Parse(o.Reply)
+	r := Result{Payloads: payloads(parsed), Meta: meta{
 		DurationMs: o.EndedAt.Sub(o.StartedAt).Milliseconds(), Aborted: o.Status == work.Aborted || o.Cause == work.CauseTimeout,
-		StopReason: cmp.Or(o.StopReason, llm.StopEnd), VisibleText: said.Text, Notices: o.Notices,
-		ExecutionTrace: trace{Attempts: []try{}, FallbackUsed: o.FallbackUsed},
+		StopReason: cmp.Or(o.StopReason, llm.StopEnd), VisibleText: parsed.Text, Notices: o.Notices,
+		ExecutionTrace: trace{Attempts: []traceAttempt{}, FallbackUsed: o.FallbackUsed},
 		AgentMeta: agentMeta{
 			SessionID: o.SessionID, SessionKey: o.SessionKey, Provider: o.Provider, Model: o.Model,
 			Usage: usageOf(o.Usage), LastCallUsage: usageOf(o.LastUsage), PromptTokens: o.LastUsage.Prompt(), CompactionCount: o.Compactions,
@@ -101,12 +101,12 @@ func ResultOf(o work.Outcome) Result {
 	}}
 	attempts := &r.Meta.ExecutionTrace.Attempts
 	for _, f := range o.Failures {
-		*attempts = append(*attempts, try{Provider: f.Provider, Model: f.Model, Result: "error", Reason: f.Kind, Error: f.Error})
+		*attempts = append(*attempts, traceAttempt{Provider: f.Provider, Model: f.Model, Result: "error", Reason: f.Kind, Error: f.Error})
 	}
 	if o.Status != work.OK {
 		r.Meta.StopReason, r.Meta.Error = llm.StopReason(o.Status), &metaError{Kind: o.Cause, Message: o.Error, Retryable: o.Retryable()}
 	} else if o.Model != "" {
-		*attempts = append(*attempts, try{Provider: o.Provider, Model: o.Model, Result: "success"})
+		*attempts = append(*attempts, traceAttempt{Provider: o.Provider, Model: o.Model, Result: "success"})
 	}
 	return r
 }

@@ -95,7 +95,7 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 	}
 	p.Alerts = slices.DeleteFunc(p.Alerts, func(a alert) bool { return time.Since(a.At).Abs() >= quietFor })
 	route := s.app.Chats.HeartbeatRoute(ctx, settings)
-	public := s.app.Chats.ReachesOthers(ctx, route)
+	public := s.app.Chats.VisibleToOthers(ctx, route)
 	if p.Running == "" {
 		if !workspace.HasTasks(checklist) {
 			return nil

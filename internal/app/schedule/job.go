@@ -124,7 +124,7 @@ func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end
 	if in.SessionKey, err = s.app.Sessions.SessionKey(j.AgentID, name); err != nil {
 		return in, end, err
 	}
-	s.app.Chats.Confine(ctx, &in, s.app.Jobs.VisibleToOthers(ctx, j, in.Route), in.ID)
+	s.app.Chats.IsolateIfPublic(ctx, &in, s.app.Jobs.VisibleToOthers(ctx, j, in.Route), in.ID)
 	// The session that made the job is told of its result, unless that would bring a guest's words into
 	// the owner's next turn, or a private result into a session that others read.
 	origin, originErr := s.app.Sessions.SessionKey(j.AgentID, j.SessionKey)

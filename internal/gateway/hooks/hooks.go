@@ -205,7 +205,7 @@ func (h Handler) agent(r *http.Request, cfg config.Hooks, id string, t task) (er
 			return err
 		}
 	}
-	h.App.Chats.Confine(r.Context(), &in, h.App.Chats.ReachesOthers(r.Context(), in.Route), id)
+	h.App.Chats.IsolateIfPublic(r.Context(), &in, h.App.Chats.VisibleToOthers(r.Context(), in.Route), id)
 	_, err = h.App.Turns.Send(r.Context(), in)
 	return err
 }

@@ -20,7 +20,7 @@ type eventStream struct {
 
 func (e *eventStream) write(text string) {
 	control := http.NewResponseController(e.w)
-	_ = control.SetWriteDeadline(time.Now().Add(protocol.WritePatience)) // not every writer has one
+	_ = control.SetWriteDeadline(time.Now().Add(protocol.WriteTimeout)) // not every writer has one
 	if _, err := io.WriteString(e.w, text); err != nil {
 		e.gone()
 	}

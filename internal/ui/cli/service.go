@@ -240,7 +240,7 @@ func (s *supervisor) stop(ctx context.Context) error {
 		}
 	}
 	if other = s.running(); other != nil {
-		if err := s.end(ctx, other, protocol.End{}); err != nil {
+		if err := s.end(ctx, other, protocol.Shutdown{}); err != nil {
 			return err
 		}
 	}
@@ -255,7 +255,7 @@ func (s *supervisor) restart(ctx context.Context) error {
 	}
 	status := s.service.Status(ctx)
 	if other := s.byHand(status); other != nil && (!status.Installed || status.Problem != "") {
-		if err := s.end(ctx, other, protocol.End{Restart: true}); err != nil {
+		if err := s.end(ctx, other, protocol.Shutdown{Restart: true}); err != nil {
 			return err
 		}
 		if err := poll(ctx, startWait, func() (bool, error) { return s.running() != nil, nil }); err != nil {
@@ -279,7 +279,7 @@ func (s *supervisor) restart(ctx context.Context) error {
 }
 
 // end asks a gateway to stop, and waits until it has.
-func (s *supervisor) end(ctx context.Context, gateway *discovery.Info, how protocol.End) error {
+func (s *supervisor) end(ctx context.Context, gateway *discovery.Info, how protocol.Shutdown) error {
 	// The answer can be lost as the gateway goes, so what counts is whether it went.
 	callErr := s.call(ctx, "chela.end", how, new(any))
 	wait := 2 * time.Second

@@ -31,8 +31,8 @@ type LogsTail struct {
 	Limit  int    `json:"limit,omitempty"`
 }
 
-// End asks the gateway to drain and stop.
-type End struct {
+// Shutdown asks the gateway to drain and stop.
+type Shutdown struct {
 	Restart bool `json:"restart"` // and to start again, in the same process
 }
 

@@ -19,24 +19,24 @@ import (
 )
 
 const (
-	dialPatience  = 10 * time.Second
+	dialTimeout   = 10 * time.Second
 	maxFrameBytes = 256 << 20
 )
 
 // errLost marks a connection that broke, so that a request may or may not have been carried out.
 var errLost = errors.New("the connection to the gateway was lost")
 
-// link is one connection. It carries one request at a time.
-type link struct {
+// connection is one connection. It carries one request at a time.
+type connection struct {
 	socket *websocket.Conn
 	policy protocol.Policy
 	next   int
 }
 
-func open(ctx context.Context, target Target) (*link, error) {
-	limited, cancel := context.WithTimeout(ctx, dialPatience)
+func open(ctx context.Context, target Target) (*connection, error) {
+	limited, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	l, err := greet(limited, target)
+	l, err := handshake(limited, target)
 	switch _, refused := errors.AsType[*protocol.Error](err); {
 	case err == nil:
 		return l, nil
@@ -49,7 +49,7 @@ func open(ctx context.Context, target Target) (*link, error) {
 	}
 }
 
-func greet(ctx context.Context, target Target) (*link, error) {
+func handshake(ctx context.Context, target Target) (*connection, error) {
 	// No proxy and no redirect: the token is for this address alone.
 	direct := &http.Client{Transport: &http.Transport{DisableKeepAlives: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
@@ -58,13 +58,13 @@ func greet(ctx context.Context, target Target) (*link, error) {
 		return nil, innermost(err)
 	}
 	socket.SetReadLimit(maxFrameBytes)
-	l := &link{socket: socket}
+	l := &connection{socket: socket}
 	var hello struct {
 		Policy protocol.Policy `json:"policy"`
 	}
 	if _, err = l.read(ctx); err == nil { // the challenge
 		err = l.call(ctx, "connect", protocol.Connect{
-			MinProtocol: protocol.Oldest, MaxProtocol: protocol.Newest, Role: "operator", Auth: target.Auth,
+			MinProtocol: protocol.MinVersion, MaxProtocol: protocol.MaxVersion, Role: "operator", Auth: target.Auth,
 			Scopes: api.Rights{api.Admin}, Caps: []string{protocol.CapQuiet},
 			Client: protocol.Peer{ID: "cli", Mode: "cli", Version: version.Number, Platform: runtime.GOOS},
 		}, &hello, nil)
@@ -85,12 +85,12 @@ func innermost(err error) error {
 	return err
 }
 
-func (l *link) close() { _ = l.socket.CloseNow() }
+func (l *connection) close() { _ = l.socket.CloseNow() }
 
 // read gives up on a gateway that has missed two ticks.
-func (l *link) read(ctx context.Context) (frame protocol.Frame, err error) {
-	patience := max(2*time.Duration(l.policy.TickIntervalMs)*time.Millisecond, time.Minute)
-	limited, cancel := context.WithTimeout(ctx, patience)
+func (l *connection) read(ctx context.Context) (frame protocol.Frame, err error) {
+	timeout := max(2*time.Duration(l.policy.TickIntervalMs)*time.Millisecond, time.Minute)
+	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	_, data, err := l.socket.Read(limited)
 	if err != nil {
@@ -113,7 +113,7 @@ func lost(ctx context.Context, cause error) error {
 }
 
 // call sends a request and reads its first response into result. onEvent may be nil.
-func (l *link) call(ctx context.Context, method string, params, result any, onEvent func(protocol.Frame)) error {
+func (l *connection) call(ctx context.Context, method string, params, result any, onEvent func(protocol.Frame)) error {
 	encoded, err := protocol.Marshal(params)
 	if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (l *link) call(ctx context.Context, method string, params, result any, onEv
 }
 
 // await reads the next response to the latest request.
-func (l *link) await(ctx context.Context, result any, onEvent func(protocol.Frame)) error {
+func (l *connection) await(ctx context.Context, result any, onEvent func(protocol.Frame)) error {
 	for {
 		switch frame, err := l.read(ctx); {
 		case err != nil:
