@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"chela/internal/app"
+	"chela/internal/base/clock"
 	"chela/internal/chat/access"
 	"chela/internal/config"
 	"chela/internal/core/transcript"
@@ -101,10 +102,7 @@ func (s *scheduler) start(ctx context.Context, name string, do func(context.Cont
 			if !s.app.Turns.Draining() {
 				s.log.Error("scheduled work is held up, and will be tried again", "what", name, "error", err)
 			}
-			select {
-			case <-time.After(poll):
-			case <-ctx.Done():
-			}
+			clock.Sleep(ctx, poll)
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -23,23 +23,18 @@ func Permanent(format string, args ...any) error {
 }
 
 // IsPermanent reports whether no further attempt can cure err.
-func IsPermanent(err error) bool {
-	failure, ok := errors.AsType[*Error](err)
-	return ok && failure.Permanent
-}
+func IsPermanent(err error) bool { return asError(err).Permanent }
 
 // RetryAfter returns the wait that the platform asked for with err, or 0.
-func RetryAfter(err error) time.Duration {
-	if failure, ok := errors.AsType[*Error](err); ok {
-		return failure.RetryAfter
-	}
-	return 0
-}
+func RetryAfter(err error) time.Duration { return asError(err).RetryAfter }
 
 // MovedTo returns the new id that the platform named for a chat with err, or "".
-func MovedTo(err error) string {
+func MovedTo(err error) string { return asError(err).MovedTo }
+
+// asError returns the Error in err's chain, or the zero Error.
+func asError(err error) Error {
 	if failure, ok := errors.AsType[*Error](err); ok {
-		return failure.MovedTo
+		return *failure
 	}
-	return ""
+	return Error{}
 }

@@ -15,11 +15,7 @@ import (
 )
 
 const (
-	catchUpChats = 25
-	catchUpAge   = 24 * time.Hour
-	// After so many failures a chat that cannot be read is left out, or it would hold up all others for ever.
-	catchUpTries = 8
-	pageSize     = 100
+	pageSize = 100
 
 	// An id is the milliseconds since 2015, above 22 other bits.
 	idEpoch, idShift = 1_420_070_400_000, 22
@@ -40,22 +36,18 @@ func (c *connection) catchUp(ctx context.Context) error {
 	if !c.session.behind {
 		return nil
 	}
-	marks, err := c.inbox.LastHeard(ctx, catchUpChats)
+	marks, err := c.inbox.LastHeard(ctx, link.CatchUpChats)
 	if err != nil {
 		return err
 	}
 	var all []channel.Message
 	for _, mark := range marks {
 		chat := cmp.Or(mark.Thread, mark.Chat)
-		missed, err := c.missedIn(ctx, chat, max(number(mark.Key), firstIDAt(time.Now().Add(-catchUpAge))))
-		switch {
-		case err == nil:
+		missed, err := c.missedIn(ctx, chat, max(number(mark.Key), firstIDAt(time.Now().Add(-link.CatchUpAge))))
+		if err == nil {
 			all = append(all, missed...)
-		case ctx.Err() == nil && (channel.IsPermanent(err) || c.session.failedCatchUps >= catchUpTries):
-			c.inbox.Log("a chat could not be checked for missed messages", "chat", chat, "error", err)
-		default:
-			c.session.failedCatchUps++
-			return fmt.Errorf("missed messages cannot be read: %w", err)
+		} else if err := link.SkipOrRetry(ctx, c.inbox, chat, err, &c.session.failedCatchUps); err != nil {
+			return err
 		}
 	}
 	slices.SortFunc(all, func(a, b channel.Message) int { return cmp.Compare(number(a.ID), number(b.ID)) })

@@ -11,6 +11,7 @@ import (
 	"chela/internal/chat/channel"
 	"chela/internal/chat/channeltest"
 	fake "chela/internal/chat/discord/discordtest"
+	"chela/internal/chat/link"
 )
 
 // afterAMessageEverywhere runs a test in which one message has been accepted from each chat, and no session has begun.
@@ -33,7 +34,7 @@ func (r rig) sayIn(where channeltest.Where, text string) channeltest.Posted {
 func TestNewSessionCatchesUpAndAResumeDoesNot(t *testing.T) {
 	afterAMessageEverywhere(t, func(r rig) {
 		r.say("over a day old")
-		time.Sleep(catchUpAge + time.Minute)
+		time.Sleep(link.CatchUpAge + time.Minute)
 		r.sayIn(channeltest.InThread, "one")
 		r.say("two")
 		r.discord.Post(channeltest.Incoming{Own: true, Text: "the bot's"})
@@ -125,7 +126,7 @@ func TestBrokenChatDoesNotHoldUpTheOthersForEver(t *testing.T) {
 	afterAMessageEverywhere(t, func(r rig) {
 		r.say("missed")
 		r.discord.With(func(s *fake.State) { s.Unreadable = map[string]int{fake.Thread: 500} })
-		for range catchUpTries {
+		for range link.CatchUpTries {
 			<-r.connect()
 		}
 		r.connect()

@@ -14,15 +14,16 @@ import (
 
 	"chela/internal/chat/channel"
 	"chela/internal/chat/link"
+	"chela/internal/chat/markup"
 	"chela/internal/config"
 )
 
 const messageLimit = 2000
 
 type adapter struct {
+	markup.Splitter
 	rest   *rest
 	client *http.Client // for what needs no token
-	limit  int
 
 	directChats link.Memo[string] // by user
 	rooms       link.Memo[room]
@@ -40,15 +41,14 @@ func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, e
 	if err != nil {
 		return nil, err
 	}
-	token := strings.TrimPrefix(strings.TrimSpace(account.Credentials["token"]), "Bot ")
+	token := strings.TrimPrefix(account.Credentials["token"], "Bot ")
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("the token is empty or has stray characters; " + tokenAdvice)
 	}
-	a := &adapter{rest: &rest{root: root.String(), token: token, client: link.WithoutRedirects(client)}, client: client, limit: messageLimit}
-	if account.TextChunkLimit > 0 {
-		a.limit = min(account.TextChunkLimit, messageLimit)
-	}
-	return a, nil
+	return &adapter{
+		Splitter: markup.NewSplitter(Dialect(), messageLimit, account.TextChunkLimit),
+		rest:     &rest{root: root.String(), token: token, client: link.WithoutRedirects(client)}, client: client,
+	}, nil
 }
 
 // Identify implements channel.Adapter.

@@ -11,7 +11,6 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/chat/channel"
 	"chela/internal/chat/link"
-	"chela/internal/chat/markup"
 	"chela/internal/core/work"
 )
 
@@ -25,11 +24,6 @@ const (
 )
 
 type object = map[string]any
-
-// Split implements channel.Sender.
-func (a *adapter) Split(markdown string) []channel.Part {
-	return markup.Split(markdown, Dialect(), a.limit)
-}
 
 // Send implements channel.Sender.
 func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (string, error) {

@@ -27,11 +27,11 @@ const (
 )
 
 func split(markdown string, style, limit int) []channel.Part {
-	return markup.Split(markdown, []markup.Dialect{telegram.Dialect(), discord.Dialect(), slack.Dialect()}[style], limit)
+	return markup.NewSplitter([]markup.Dialect{telegram.Dialect(), discord.Dialect(), slack.Dialect()}[style], limit, 0).Split(markdown)
 }
 
 func TestTheZeroDialectGivesPlainText(t *testing.T) {
-	got := markup.Split("**a** [b](https://e.example)\n\n> <c>\n\n```go\nd\n```", markup.Dialect{}, 4000)
+	got := markup.NewSplitter(markup.Dialect{}, 4000, 0).Split("**a** [b](https://e.example)\n\n> <c>\n\n```go\nd\n```")
 	if want := "a b (https://e.example)\n\n> <c>\n\nd"; len(got) != 1 || got[0].Text != want || got[0].Plain != want {
 		t.Errorf("got %+v", got)
 	}

@@ -2,6 +2,7 @@
 package markup
 
 import (
+	"cmp"
 	"sort"
 	"strings"
 	"unicode"
@@ -14,13 +15,23 @@ import (
 // minLimit leaves room for every kind of markup at once, and some text.
 const minLimit = 100
 
-// Split renders markdown in parts whose Text and Plain have at most limit UTF-16 units, markup
-// included. A limit below 100 counts as 100. Text that shows nothing gives no parts.
-func Split(markdown string, dialect Dialect, limit int) (parts []channel.Part) {
-	limit = max(limit, minLimit)
-	d := parse(markdown, min(limit/2, limit-80))
+// Splitter renders Markdown for one account. An adapter embeds it, and so has the method Split of channel.Sender.
+type Splitter struct {
+	dialect Dialect
+	limit   int
+}
+
+// NewSplitter returns a Splitter whose parts have at most limit UTF-16 units in both Text and Plain, markup
+// included. configured is the account's textChunkLimit, which lowers the limit unless it is 0. A limit below 100 counts as 100.
+func NewSplitter(dialect Dialect, limit, configured int) Splitter {
+	return Splitter{dialect, max(min(limit, cmp.Or(configured, limit)), minLimit)}
+}
+
+// Split renders markdown in parts that each fit one message. Text that shows nothing gives no parts.
+func (s Splitter) Split(markdown string) (parts []channel.Part) {
+	d := parse(markdown, min(s.limit/2, s.limit-80))
 	for from := 0; from < len(d.text); {
-		part, next := d.nextPart(from, dialect, limit)
+		part, next := d.nextPart(from, s.dialect, s.limit)
 		if strings.TrimSpace(part.Plain) != "" {
 			parts = append(parts, part)
 		}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"chela/internal/base/clock"
 	"chela/internal/base/texts"
 	"chela/internal/chat/channel"
 	"chela/internal/core/work"
@@ -110,9 +111,7 @@ func (o *Outbox) keepTrying(ctx context.Context, commit func(context.Context) er
 			o.OnChange()
 			return err
 		}
-		select {
-		case <-time.After(storeRetry):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, storeRetry) {
 			return err
 		}
 	}

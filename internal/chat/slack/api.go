@@ -81,7 +81,7 @@ func rateOf(method string, args url.Values) (key string, gap time.Duration, burs
 	case "users.info", "files.info", "files.getUploadURLExternal", "files.completeUploadExternal":
 		return method, time.Minute / 100, 10
 	case "conversations.history", "conversations.replies": // a catch-up reads all of its chats at once
-		return method, time.Minute / 50, catchUpChats
+		return method, time.Minute / 50, link.CatchUpChats
 	default:
 		return method, time.Minute / 50, 10
 	}

@@ -11,14 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/chat/channel"
+	"chela/internal/chat/link"
 )
 
 const (
-	catchUpChats = 25
-	catchUpAge   = 24 * time.Hour
-	// After so many failures a chat that cannot be read is left out, or it would hold up all others for ever.
-	catchUpTries = 8
 	// What was written during a break up to this long, Slack's own retries bring.
 	shortBreak = time.Minute
 
@@ -61,28 +57,24 @@ func (c *connection) catchUp(ctx context.Context) error {
 
 // missed lists what others wrote in the chats that were last heard from, oldest first.
 func (c *connection) missed(ctx context.Context) (all []message, err error) {
-	marks, err := c.inbox.LastHeard(ctx, catchUpChats)
+	marks, err := c.inbox.LastHeard(ctx, link.CatchUpChats)
 	if err != nil {
 		return nil, err
 	}
 	after, threads := map[string]time.Time{}, map[string][]string{}
 	for _, mark := range marks {
 		last := timeOf(strings.TrimPrefix(mark.Key, mark.Chat+":"))
-		after[mark.Chat] = slices.MaxFunc([]time.Time{after[mark.Chat], last, time.Now().Add(-catchUpAge)}, time.Time.Compare)
+		after[mark.Chat] = slices.MaxFunc([]time.Time{after[mark.Chat], last, time.Now().Add(-link.CatchUpAge)}, time.Time.Compare)
 		if mark.Thread != "" {
 			threads[mark.Chat] = append(threads[mark.Chat], mark.Thread)
 		}
 	}
 	for _, chat := range slices.Sorted(maps.Keys(after)) {
 		missed, err := c.missedIn(ctx, chat, threads[chat], after[chat])
-		switch {
-		case err == nil:
+		if err == nil {
 			all = append(all, missed...)
-		case ctx.Err() == nil && (channel.IsPermanent(err) || c.failedCatchUps >= catchUpTries):
-			c.inbox.Log("a chat could not be checked for missed messages", "chat", chat, "error", err)
-		default:
-			c.failedCatchUps++
-			return nil, fmt.Errorf("missed messages cannot be read: %w", err)
+		} else if err := link.SkipOrRetry(ctx, c.inbox, chat, err, &c.failedCatchUps); err != nil {
+			return nil, err
 		}
 	}
 	slices.SortFunc(all, func(a, b message) int {
@@ -99,7 +91,7 @@ func (c *connection) missedIn(ctx context.Context, chat string, threads []string
 		return nil, err
 	}
 	for _, m := range missed {
-		if m.LatestReply != "" && len(threads) < 2*catchUpChats {
+		if m.LatestReply != "" && len(threads) < 2*link.CatchUpChats {
 			threads = append(threads, m.TS)
 		}
 	}

@@ -23,11 +23,6 @@ const (
 
 type object = map[string]any
 
-// Split implements channel.Sender.
-func (a *adapter) Split(markdown string) []channel.Part {
-	return markup.Split(markdown, Dialect(), a.limit)
-}
-
 // Send implements channel.Sender. The id that it returns for a file is the file's, as Slack names no message.
 func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (id string, err error) {
 	chat, err := a.chatFor(ctx, to)

@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/chat/channel"
 	"chela/internal/chat/link"
+	"chela/internal/chat/markup"
 	"chela/internal/config"
 )
 
@@ -21,10 +22,10 @@ import (
 const messageLimit = 3000
 
 type adapter struct {
+	markup.Splitter
 	root               *url.URL
 	botToken, appToken string
 	client             *http.Client
-	limit              int
 	pacer              link.Pacer
 
 	directChats link.Memo[string] // by user
@@ -52,14 +53,15 @@ func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, e
 	if err != nil {
 		return nil, err
 	}
-	a := &adapter{root: root, botToken: account.Credentials["botToken"], appToken: account.Credentials["appToken"], client: client, limit: messageLimit}
+	a := &adapter{
+		Splitter: markup.NewSplitter(Dialect(), messageLimit, account.TextChunkLimit),
+		root:     root, botToken: account.Credentials["botToken"], appToken: account.Credentials["appToken"], client: client,
+	}
 	switch {
 	case a.botToken == "" || strings.HasPrefix(a.botToken, "xapp-"):
 		return nil, errors.New("botToken must be the token that starts with xoxb-; " + botTokenAdvice)
 	case strings.ContainsFunc(a.botToken+a.appToken, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, errors.New("botToken or appToken has stray characters; copy it anew from the app's settings")
-	case account.TextChunkLimit > 0:
-		a.limit = min(account.TextChunkLimit, messageLimit)
 	}
 	return a, nil
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -58,12 +59,7 @@ func refusalOf(err error) refusal {
 // says reports whether Telegram refused with any of these words. It has no codes for its reasons.
 func says(err error, phrases ...string) bool {
 	description := strings.ToLower(refusalOf(err).Description)
-	for _, phrase := range phrases {
-		if strings.Contains(description, phrase) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(description, phrase) })
 }
 
 func (a *adapter) call(ctx context.Context, method string, p params, result any) error {

@@ -13,7 +13,6 @@ import (
 
 	"chela/internal/chat/channel"
 	"chela/internal/chat/link"
-	"chela/internal/chat/markup"
 	"chela/internal/core/work"
 )
 
@@ -35,11 +34,6 @@ const (
 
 type sent struct {
 	ID int64 `json:"message_id"`
-}
-
-// Split implements channel.Sender.
-func (a *adapter) Split(markdown string) []channel.Part {
-	return markup.Split(markdown, Dialect(), a.limit)
 }
 
 // Send implements channel.Sender.

@@ -2,7 +2,6 @@
 package telegram
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -11,15 +10,16 @@ import (
 
 	"chela/internal/chat/channel"
 	"chela/internal/chat/link"
+	"chela/internal/chat/markup"
 	"chela/internal/config"
 )
 
 const maxText = 4096
 
 type adapter struct {
+	markup.Splitter
 	root, token string
 	client      *http.Client
-	limit       int
 	pacer       link.Pacer
 	forums      link.Memo[bool] // by chat
 }
@@ -35,7 +35,8 @@ func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, e
 		return nil, errors.New("its token has characters that no token has; copy it from @BotFather again (it looks like 123456:ABC-def)")
 	}
 	return &adapter{
-		root: strings.TrimSuffix(root.String(), "/bot"+token), token: token, limit: min(cmp.Or(account.TextChunkLimit, maxText), maxText),
+		Splitter: markup.NewSplitter(Dialect(), maxText, account.TextChunkLimit),
+		root:     strings.TrimSuffix(root.String(), "/bot"+token), token: token,
 		client: link.WithoutRedirects(client), // a redirect would hand on the address, and so the token, as the Referer
 	}, nil
 }
