@@ -6,19 +6,20 @@ import (
 	"chela/internal/tools/approval"
 )
 
-// askAgain covers the requests that parked a run just before a crash. Those that were sent are not sent twice.
-func (h *Hub) askAgain(ctx context.Context) {
+// sendPendingApprovals queues every waiting request for approval, since a crash or lost events may have left one unsent.
+// A request that was already queued is not sent twice.
+func (h *Hub) sendPendingApprovals(ctx context.Context) {
 	requests, err := h.app.Waits.Approvals(ctx, "")
 	if err != nil {
 		h.log.Warn("the waiting approvals cannot be read", "error", err)
 	}
 	for _, request := range requests {
-		h.ask(ctx, request)
+		h.sendApproval(ctx, request)
 	}
 }
 
-// ask shows a request for approval in the chat that its run came from.
-func (h *Hub) ask(ctx context.Context, request approval.Request) {
+// sendApproval shows a request for approval in the chat that its run came from.
+func (h *Hub) sendApproval(ctx context.Context, request approval.Request) {
 	run, err := h.db.RunRecord(ctx, request.RunID)
 	if err != nil || run.Input.Route.Channel == "" {
 		return

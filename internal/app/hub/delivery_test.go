@@ -231,9 +231,9 @@ func TestAVoiceNoteIsTranscribedAndAnsweredAloud(t *testing.T) {
 	m.Files = []channel.Attachment{voice}
 	inbox := &receiver{hub: h, channel: "telegram", id: "default"}
 	inbox.downloads = newDownloader(t.Context(), inbox, adapter{})
-	judged, err := inbox.judge(t.Context(), m)
+	judged, err := inbox.evaluate(t.Context(), m)
 	r.Must(err)
-	r.Must(judged.take(t.Context()))
+	r.Must(judged.handle(t.Context()))
 	inbox.downloads.workers.Wait()
 	r.Wait("telegram:default:1")
 	_, err = r.App.Chats.SendMessage(t.Context(), work.Outgoing{Text: "by hand"})

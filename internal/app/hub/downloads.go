@@ -29,27 +29,28 @@ type downloader struct {
 	receiver   *receiver
 	adapter    channel.Adapter
 	store      downloadStore
-	life       context.Context
+	ctx        context.Context
 	workers    sync.WaitGroup
 	guestSlots chan struct{}
 
-	// submitting is held while a waiting message becomes an input, so that an edit finds it as one or the other.
+	// submitting is held while a waiting message becomes an input, so that an edit always finds it either waiting or as
+	// an input.
 	submitting sync.Mutex
 
 	mu       sync.Mutex
-	chats    map[work.Route]bool           // those with a worker; true if it has to look again
+	chats    map[work.Route]bool           // the chats that have a worker; true if the worker has to check the store again
 	fetching map[string]context.CancelFunc // by input id
 }
 
 func newDownloader(life context.Context, r *receiver, adapter channel.Adapter) *downloader {
 	return &downloader{
-		receiver: r, adapter: adapter, store: r.hub.db, life: life, guestSlots: make(chan struct{}, maxGuestDownloads),
+		receiver: r, adapter: adapter, store: r.hub.db, ctx: life, guestSlots: make(chan struct{}, maxGuestDownloads),
 		chats: map[work.Route]bool{}, fetching: map[string]context.CancelFunc{},
 	}
 }
 
 // add commits a message behind the others that wait in its chat.
-func (d *downloader) add(ctx context.Context, t intake) error {
+func (d *downloader) add(ctx context.Context, t incoming) error {
 	body, err := json.Marshal(t.Message)
 	if err != nil {
 		return err
@@ -59,9 +60,10 @@ func (d *downloader) add(ctx context.Context, t intake) error {
 	return d.store.AddDownload(ctx, store.Download{InputID: t.inputID(), SessionKey: t.sessionKey, Chat: chat, Message: body}, maxWaitingDownloads)
 }
 
-// resume goes on with the messages that an earlier receiver left. It is called once the platform can be reached.
+// resume continues with the messages that an earlier receiver left waiting. It is called once the platform can be
+// reached.
 func (d *downloader) resume() {
-	chats, err := d.store.DownloadChats(d.life, d.receiver.channel, d.receiver.id)
+	chats, err := d.store.DownloadChats(d.ctx, d.receiver.channel, d.receiver.id)
 	if err != nil {
 		d.warn("the messages that wait for their files cannot be read", err)
 	}
@@ -79,7 +81,7 @@ func (d *downloader) wake(chat work.Route) {
 	d.chats[chat] = true
 }
 
-// retire reports whether a chat's worker may end, which it may not if it has been woken meanwhile.
+// retire reports whether a chat's worker may end. It may not if it has been woken since it last checked the store.
 func (d *downloader) retire(chat work.Route) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -92,20 +94,20 @@ func (d *downloader) retire(chat work.Route) bool {
 }
 
 func (d *downloader) serve(chat work.Route) {
-	for d.life.Err() == nil {
-		next, err := d.store.NextDownload(d.life, chat)
+	for d.ctx.Err() == nil {
+		next, err := d.store.NextDownload(d.ctx, chat)
 		if err == nil {
 			err = d.process(next.InputID)
 		} else if errors.Is(err, store.ErrNotFound) && d.retire(chat) {
 			return
 		}
 		switch {
-		case err == nil, errors.Is(err, store.ErrNotFound): // the latter if the message was withdrawn
-		case d.life.Err() != nil, errors.Is(err, runner.ErrDraining):
+		case err == nil, errors.Is(err, store.ErrNotFound): // ErrNotFound means that the message was withdrawn
+		case d.ctx.Err() != nil, errors.Is(err, runner.ErrDraining):
 			return // the next start goes on with it
 		default:
 			d.warn("a message with files has to wait", err)
-			clock.Sleep(d.life, downloadRetry)
+			clock.Sleep(d.ctx, downloadRetry)
 		}
 	}
 }
@@ -115,7 +117,7 @@ func (d *downloader) process(inputID string) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil { // one strange file must not end the gateway
 			d.warn("a message was dropped", fmt.Errorf("chela has a bug, and this message met it: %v", fault))
-			err = d.store.RemoveDownload(d.life, inputID)
+			err = d.store.RemoveDownload(d.ctx, inputID)
 		}
 	}()
 	files, err := d.fetch(inputID)
@@ -124,30 +126,30 @@ func (d *downloader) process(inputID string) (err error) {
 	}
 	d.submitting.Lock()
 	defer d.submitting.Unlock()
-	t, err := d.load(inputID) // again, since it may have been edited or withdrawn, or its sender shut out
-	if err == nil && t.decision.Verdict == access.Answer && !t.known(d.life) {
-		err = t.submit(d.life, files)
+	t, err := d.load(inputID) // loaded again, since the message may have been edited or withdrawn, or its sender revoked
+	if err == nil && t.decision.Verdict == access.Answer && !t.alreadyAccepted(d.ctx) {
+		err = t.submit(d.ctx, files)
 	}
 	if err != nil {
 		return err
 	}
-	return d.store.RemoveDownload(d.life, inputID)
+	return d.store.RemoveDownload(d.ctx, inputID)
 }
 
-func (d *downloader) load(inputID string) (intake, error) {
-	waiting, err := d.store.Download(d.life, inputID)
+func (d *downloader) load(inputID string) (incoming, error) {
+	waiting, err := d.store.Download(d.ctx, inputID)
 	if err != nil {
-		return intake{}, err
+		return incoming{}, err
 	}
 	var m channel.Message
 	if err := json.Unmarshal(waiting.Message, &m); err != nil {
-		return intake{}, err
+		return incoming{}, err
 	}
-	return d.receiver.judge(d.life, m)
+	return d.receiver.evaluate(d.ctx, m)
 }
 
 func (d *downloader) fetch(inputID string) ([]llm.Block, error) {
-	ctx, cancel := context.WithCancel(d.life)
+	ctx, cancel := context.WithCancel(d.ctx)
 	d.mu.Lock()
 	d.fetching[inputID] = cancel
 	d.mu.Unlock()
@@ -158,7 +160,7 @@ func (d *downloader) fetch(inputID string) ([]llm.Block, error) {
 		cancel()
 	}()
 	t, err := d.load(inputID)
-	if err != nil || t.decision.Verdict != access.Answer || t.known(ctx) || len(t.Files)+len(t.QuotedFiles) == 0 {
+	if err != nil || t.decision.Verdict != access.Answer || t.alreadyAccepted(ctx) || len(t.Files)+len(t.QuotedFiles) == 0 {
 		return nil, err
 	}
 	if !t.decision.Owner {
@@ -166,11 +168,11 @@ func (d *downloader) fetch(inputID string) ([]llm.Block, error) {
 		case d.guestSlots <- struct{}{}:
 			defer func() { <-d.guestSlots }()
 		case <-ctx.Done():
-			return nil, d.life.Err()
+			return nil, d.ctx.Err()
 		}
 	}
 	files := t.receiveFiles(ctx)
-	return files, d.life.Err() // at a shutdown, a file may be missing only because of that
+	return files, d.ctx.Err() // a shutdown may have cut a download short, so the message has to stay waiting
 }
 
 // cancelWithdrawn ends the downloads of messages that no longer wait.
@@ -178,7 +180,7 @@ func (d *downloader) cancelWithdrawn() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for inputID, cancel := range d.fetching {
-		if _, err := d.store.Download(d.life, inputID); errors.Is(err, store.ErrNotFound) {
+		if _, err := d.store.Download(d.ctx, inputID); errors.Is(err, store.ErrNotFound) {
 			cancel()
 		}
 	}

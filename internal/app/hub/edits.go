@@ -15,18 +15,18 @@ import (
 
 const editBytes = 16 << 10
 
-// revise applies an edit or a deletion to a message that no model has read yet. Of any other, the
-// model is told with its next turn. No turn is started for that, since most edits only mend a typo.
-func (t intake) revise(ctx context.Context) error {
+// applyChange applies an edit or a deletion to a message that no model has read yet. If a model has read the message, it
+// is told of the change with its next turn. No turn is started for that, since most edits only fix a typo.
+func (t incoming) applyChange(ctx context.Context) error {
 	deleted, verdict := t.Change == channel.Deleted, t.decision.Verdict
-	if !deleted && verdict != access.Answer && verdict != access.Overhear {
+	if !deleted && verdict != access.Answer && verdict != access.KeepAsContext {
 		return nil
 	}
-	if waits, err := t.reviseDownload(ctx); waits || err != nil {
+	if waits, err := t.changeDownload(ctx); waits || err != nil {
 		return err
 	}
 	switch earlier, err := t.db.FindChatMessage(ctx, t.inputID(), t.Key); {
-	case errors.Is(err, store.ErrNotFound) && verdict == access.Answer: // it is older than what is remembered
+	case errors.Is(err, store.ErrNotFound) && verdict == access.Answer: // the message is too old to be on record
 		return t.noteChange(ctx, t.sessionKey)
 	case errors.Is(err, store.ErrNotFound), earlier.Command:
 		return nil
@@ -41,7 +41,7 @@ func (t intake) revise(ctx context.Context) error {
 	case earlier.InGroupHistory && earlier.Unread && deleted:
 		return t.db.EditGroupHistory(ctx, t.Key, "")
 	case earlier.InGroupHistory && earlier.Unread:
-		return t.db.EditGroupHistory(ctx, t.Key, t.overheardLine())
+		return t.db.EditGroupHistory(ctx, t.Key, t.historyLine())
 	case earlier.Unread && deleted:
 		_, err := t.app.Turns.Stop(ctx, api.StopRequest{SessionKey: earlier.SessionKey, InputID: t.inputID()})
 		return err
@@ -50,8 +50,8 @@ func (t intake) revise(ctx context.Context) error {
 	}
 }
 
-// reviseDownload changes the message if it still waits for files, and reports whether it does.
-func (t intake) reviseDownload(ctx context.Context) (waits bool, err error) {
+// changeDownload applies the change if the message is still waiting for its files, and reports whether it is.
+func (t incoming) changeDownload(ctx context.Context) (waits bool, err error) {
 	t.downloads.submitting.Lock()
 	defer t.downloads.submitting.Unlock()
 	waiting, err := t.db.Download(ctx, t.inputID())
@@ -76,11 +76,11 @@ func (t intake) reviseDownload(ctx context.Context) (waits bool, err error) {
 	return true, t.db.ReplaceDownload(ctx, waiting.InputID, body)
 }
 
-func (t intake) noteChange(ctx context.Context, sessionKey string) error {
+func (t incoming) noteChange(ctx context.Context, sessionKey string) error {
 	note := fmt.Sprintf("[%s: message %s has been deleted from the chat.]", t.account.Channel, t.ID)
 	if t.Change == channel.Edited {
 		note = fmt.Sprintf("[%s: message %s, from %s, has been edited. It now reads: %q]",
-			t.account.Channel, t.ID, t.app.Secrets.Mask(t.who()), texts.Head(t.summary(), editBytes))
+			t.account.Channel, t.ID, t.app.Secrets.Mask(t.describeSender()), texts.Head(t.summary(), editBytes))
 	}
 	return t.db.AddEditNote(ctx, t.inputID(), sessionKey, store.NoteKind(sessionKey, t.decision.Owner), note)
 }

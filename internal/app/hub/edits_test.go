@@ -112,7 +112,7 @@ func TestAChatWithANewIDKeepsItsSettingsAgentSessionAndReplies(t *testing.T) {
 			r.failAll(errors.New("502"))
 			r.sayIn("-5", guest, "before", false)
 			if r.locked(func() { r.moved = map[string]string{"-5": "-1005"} }); announced {
-				r.Must(r.inboxes["telegram"].Moved(r.Context(), "-5", "-1005"))
+				r.Must(r.inboxes["telegram"].ChatMoved(r.Context(), "-5", "-1005"))
 			}
 			r.failAll(nil)
 			r.restart(time.Minute)

@@ -26,13 +26,14 @@ import (
 
 const (
 	fetchTimeout = 3 * time.Minute
-	// Guests' files are kept apart from the workspace, and not for long: anyone who is let in could fill a disk.
-	guestFileLife = 7 * 24 * time.Hour
-	guestBytes    = 512 << 20
+	// Guests' files are kept outside the workspace, and are limited in age and total size, because any guest could
+	// otherwise fill the disk.
+	guestFileMaxAge = 7 * 24 * time.Hour
+	guestBytes      = 512 << 20
 )
 
 // receiveFiles fetches the message's files, and then those of the message that it answers.
-func (t intake) receiveFiles(ctx context.Context) (blocks []llm.Block) {
+func (t incoming) receiveFiles(ctx context.Context) (blocks []llm.Block) {
 	for n, file := range slices.Concat(t.Files, t.QuotedFiles) {
 		if n == len(t.Files) {
 			blocks = append(blocks, llm.Text("[What follows belongs to the earlier message that this one answers.]"))
@@ -42,9 +43,9 @@ func (t intake) receiveFiles(ctx context.Context) (blocks []llm.Block) {
 	return blocks
 }
 
-// receiveFile returns what the model is told of an attachment. One that cannot be had is named
-// too, so that the model can say so.
-func (t intake) receiveFile(ctx context.Context, n int, file channel.Attachment) []llm.Block {
+// receiveFile downloads an attachment and returns what the model is told about it. An attachment that cannot be
+// downloaded is named too, so that the model can say so.
+func (t incoming) receiveFile(ctx context.Context, n int, file channel.Attachment) []llm.Block {
 	name, kind := inboxName(t.app.Secrets.Mask(file.Name)), "file"
 	if file.Voice {
 		kind = "voice note"
@@ -84,7 +85,7 @@ func (t intake) receiveFile(ctx context.Context, n int, file channel.Attachment)
 	return append(blocks, image)
 }
 
-func (t intake) fetch(ctx context.Context, file channel.Attachment) ([]byte, error) {
+func (t incoming) fetch(ctx context.Context, file channel.Attachment) ([]byte, error) {
 	limit := int64(t.account.MediaMaxMb * (1 << 20))
 	tooLarge := fmt.Errorf("it is larger than %g MB (mediaMaxMb)", t.account.MediaMaxMb)
 	if file.Size > limit {
@@ -104,8 +105,8 @@ func (t intake) fetch(ctx context.Context, file channel.Attachment) ([]byte, err
 	return data, err
 }
 
-// save returns the file's path as the model is to know it.
-func (t intake) save(name string, data []byte) (string, error) {
+// save writes a file to the inbox folder, and returns the path that the model is told.
+func (t incoming) save(name string, data []byte) (string, error) {
 	dir := t.cfg.Paths.State
 	if t.decision.Owner {
 		agent, err := t.cfg.Agent(work.AgentOf(t.sessionKey))
@@ -130,9 +131,9 @@ func (t intake) save(name string, data []byte) (string, error) {
 }
 
 func pruneGuestFiles(dir string) (kept int64) {
-	entries, _ := os.ReadDir(dir) // none yet
+	entries, _ := os.ReadDir(dir) // the folder may not exist yet
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && (time.Since(info.ModTime()) < guestFileLife || os.Remove(filepath.Join(dir, entry.Name())) != nil) {
+		if info, err := entry.Info(); err == nil && (time.Since(info.ModTime()) < guestFileMaxAge || os.Remove(filepath.Join(dir, entry.Name())) != nil) {
 			kept += info.Size()
 		}
 	}

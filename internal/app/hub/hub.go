@@ -1,5 +1,5 @@
-// Package hub keeps the configured chat accounts connected, turns what they receive into inputs, and
-// gives the outbox its way out.
+// Package hub keeps the configured chat accounts connected, turns what they receive into inputs, and runs the outbox
+// that sends through them.
 package hub
 
 import (
@@ -24,10 +24,10 @@ import (
 	"chela/internal/tools/approval"
 )
 
-// lastWords is how long a shutdown waits for the replies that are ready to go out.
-const lastWords = 3 * time.Second
+// flushTimeout is how long a shutdown waits for the replies that are ready to go out.
+const flushTimeout = 3 * time.Second
 
-// Hub is the chat platforms of one App.
+// Hub runs the chat accounts of one App.
 type Hub struct {
 	app       app.Services
 	db        Store
@@ -36,24 +36,25 @@ type Hub struct {
 	client    *http.Client // for the speech services
 	outbox    *outbox.Outbox
 
-	// Outlets are the ways out that are no chat platform, by their routes' channel. Set them before Run.
-	Outlets map[string]channel.Sender
+	// OtherSenders are the senders that are not chat platforms, such as webhooks, by their routes' channel. Set them
+	// before Run.
+	OtherSenders map[string]channel.Sender
 
-	mu       sync.Mutex          // Run's goroutine, which alone changes accounts, reads it without
+	mu       sync.Mutex          // guards accounts; only Run's goroutine changes it, and so may read it without the lock
 	accounts map[string]*account // by name
 }
 
-// account is an adapter, made for one connection's worth of settings.
+// account is an adapter with the settings that it was made for.
 type account struct {
 	connection
 	client  *http.Client
 	adapter channel.Adapter
-	broken  error // why there is no adapter
+	err     error // why the adapter could not be made
 
 	receiver *receiver
 }
 
-// connection is the settings whose change needs a new adapter. All others are read for each message.
+// connection holds the settings whose change needs a new adapter. All other settings are read again for each message.
 type connection struct {
 	credentials map[string]string
 	options     any
@@ -63,13 +64,13 @@ type connection struct {
 	menu        bool
 }
 
-// New makes a hub that has contacted nobody. factories has one entry for each platform.
+// New makes a hub, without using the network. factories has one entry for each platform.
 func New(a app.Services, db Store, factories map[string]channel.Factory, log *slog.Logger) *Hub {
 	h := &Hub{app: a, db: db, log: log, factories: factories, accounts: map[string]*account{}}
 	h.client = newClient(func() proxy.Settings { return proxy.FromEnv(a.Config().Env.Get) })
 	h.outbox = outbox.New(outbox.Options{
-		Store: db, Config: a.Config, Secrets: a.Secrets, Client: h.client, Log: log, Outlet: h.outlet,
-		ReplyFiles: a.Chats.ReplyFiles, Admits: h.admits, OnChange: a.Chats.DeliveryChanged,
+		Store: db, Config: a.Config, Secrets: a.Secrets, Client: h.client, Log: log, Destination: h.destination,
+		ReplyFiles: a.Chats.ReplyFiles, InputAllowed: h.inputAllowed, OnChange: a.Chats.DeliveryChanged,
 	})
 	return h
 }
@@ -78,16 +79,16 @@ func newClient(settings func() proxy.Settings) *http.Client {
 	return &http.Client{Transport: proxy.NewTransport(&http.Transport{TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: time.Minute}, settings)}
 }
 
-func (h *Hub) admits(ctx context.Context, in work.Input) (bool, error) {
-	return access.Admits(ctx, h.app.Config(), h.db, in)
+func (h *Hub) inputAllowed(ctx context.Context, in work.Input) (bool, error) {
+	return access.InputAllowed(ctx, h.app.Config(), h.db, in)
 }
 
-// stopRevoked ends the work of senders whom the config in force no longer lets in. The outbox checks
-// for itself, before each part that it sends.
+// stopRevoked stops the work of senders whom the current config no longer allows. The outbox makes its own check before
+// each part that it sends.
 func (h *Hub) stopRevoked(ctx context.Context) {
 	err := h.app.Turns.StopInputs(ctx, func(in work.Input) bool {
-		admitted, err := h.admits(ctx, in)
-		return err == nil && !admitted
+		allowed, err := h.inputAllowed(ctx, in)
+		return err == nil && !allowed
 	})
 	if err != nil && ctx.Err() == nil {
 		h.log.Warn("the work of a sender who is no longer let in could not be stopped", "error", err)
@@ -101,7 +102,7 @@ func (h *Hub) Run(ctx context.Context) {
 	changed := h.app.Reconfigured()
 	h.reconcile(ctx)
 	defer h.sendInBackground(ctx)()
-	h.askAgain(ctx)
+	h.sendPendingApprovals(ctx)
 	for {
 		select {
 		case <-changed:
@@ -112,8 +113,8 @@ func (h *Hub) Run(ctx context.Context) {
 			if err != nil {
 				events.Close()
 				events = h.app.Events.Subscribe("")
-				h.outbox.LoseSight()
-				h.askAgain(ctx)
+				h.outbox.EventsMissed()
+				h.sendPendingApprovals(ctx)
 			}
 			for _, e := range batch {
 				h.observe(ctx, e)
@@ -126,7 +127,8 @@ func (h *Hub) Run(ctx context.Context) {
 	}
 }
 
-// StartSending sends what is waiting until stop, and receives nothing. It is for a process that has no gateway to do that.
+// StartSending runs the outbox until stop is called, and receives nothing. It is for a process that has to send when no
+// gateway runs.
 func (h *Hub) StartSending(ctx context.Context) (stop func()) {
 	h.apply(h.app.Config().ChannelAccounts(), nil)
 	return h.sendInBackground(ctx)
@@ -137,7 +139,7 @@ func (h *Hub) sendInBackground(ctx context.Context) (stop func()) {
 	var done sync.WaitGroup
 	done.Go(func() { h.outbox.Run(sending) })
 	return func() {
-		last, giveUp := context.WithTimeout(sending, lastWords)
+		last, giveUp := context.WithTimeout(sending, flushTimeout)
 		h.outbox.Flush(last)
 		giveUp()
 		cancel()
@@ -156,13 +158,13 @@ func (h *Hub) reconcile(ctx context.Context) {
 	})
 }
 
-// apply touches only the accounts whose connection has changed, and stops an old receiver before it
-// starts the new one.
+// apply makes the running accounts match the wanted ones. It replaces only those whose connection settings have changed,
+// and stops an old receiver before it starts the new one.
 func (h *Hub) apply(wanted []config.ChannelAccount, start func(config.ChannelAccount, *account) *receiver) {
 	old, next := h.accounts, map[string]*account{}
 	for _, settings := range wanted {
 		fresh := h.newAccount(settings)
-		if kept := old[settings.Name()]; kept != nil && reflect.DeepEqual(kept.connection, fresh.connection) && fresh.broken == nil {
+		if kept := old[settings.Name()]; kept != nil && reflect.DeepEqual(kept.connection, fresh.connection) && fresh.err == nil {
 			fresh = kept
 		}
 		next[settings.Name()] = fresh
@@ -174,11 +176,11 @@ func (h *Hub) apply(wanted []config.ChannelAccount, start func(config.ChannelAcc
 			continue
 		}
 		settings.Credentials = a.credentials
-		if a.broken == nil {
-			a.adapter, a.broken = h.factories[settings.Channel](settings, a.client)
+		if a.err == nil {
+			a.adapter, a.err = h.factories[settings.Channel](settings, a.client)
 		}
-		if a.broken != nil {
-			h.log.Error("a channel cannot be used", "channel", settings.Name(), "error", h.app.Secrets.Mask(a.broken.Error()))
+		if a.err != nil {
+			h.log.Error("a channel cannot be used", "channel", settings.Name(), "error", h.app.Secrets.Mask(a.err.Error()))
 		} else if start != nil {
 			a.receiver = start(settings, a)
 		}
@@ -199,7 +201,7 @@ func (h *Hub) stopReceivers(except map[string]*account) {
 // newAccount reads an account's credentials. It does not make the adapter yet.
 func (h *Hub) newAccount(settings config.ChannelAccount) *account {
 	settings, err := settings.ReadCredentials()
-	a := &account{broken: err, connection: connection{
+	a := &account{err: err, connection: connection{
 		credentials: settings.Credentials, options: settings.Options, apiRoot: settings.APIRoot, chunkLimit: settings.TextChunkLimit,
 		proxy: h.app.Config().ProxySettings(settings), menu: settings.Commands.Native != "false",
 	}}
@@ -208,26 +210,27 @@ func (h *Hub) newAccount(settings config.ChannelAccount) *account {
 		h.app.Secrets.Add(credential)
 	}
 	if c, missing := settings.MissingCredential(); missing && !c.ReceiveOnly && err == nil {
-		a.broken = fmt.Errorf("it has no %s; set one under channels.%s, or as %s", c.Name, settings.Channel, c.Variable)
+		a.err = fmt.Errorf("it has no %s; set one under channels.%s, or as %s", c.Name, settings.Channel, c.Variable)
 	}
 	return a
 }
 
-// outlet fails for now, and not for good: the account may be back with the next change of the config.
-func (h *Hub) outlet(route work.Route) (outbox.Outlet, error) {
-	if sender := h.Outlets[route.Channel]; sender != nil {
-		return outbox.Outlet{Sender: sender}, nil
+// destination returns the sender for a route. Its errors are never permanent, since the next change of the config may
+// bring the account back.
+func (h *Hub) destination(route work.Route) (outbox.Destination, error) {
+	if sender := h.OtherSenders[route.Channel]; sender != nil {
+		return outbox.Destination{Sender: sender}, nil
 	}
 	settings, ok := h.app.Config().ChannelAccount(route.Channel, route.Account)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	a := h.accounts[settings.Name()]
 	if !ok || a == nil {
-		return outbox.Outlet{}, errors.New("its channel or account is not switched on")
-	} else if a.broken != nil {
-		return outbox.Outlet{}, fmt.Errorf("%s cannot be used: %w", settings.Name(), a.broken)
+		return outbox.Destination{}, errors.New("its channel or account is not switched on")
+	} else if a.err != nil {
+		return outbox.Destination{}, fmt.Errorf("%s cannot be used: %w", settings.Name(), a.err)
 	}
-	return outbox.Outlet{Sender: a.adapter, Account: settings}, nil
+	return outbox.Destination{Sender: a.adapter, Account: settings}, nil
 }
 
 func (h *Hub) states() map[string]api.ChannelState {
@@ -238,7 +241,7 @@ func (h *Hub) states() map[string]api.ChannelState {
 		if a.receiver != nil {
 			states[name] = a.receiver.report()
 		} else {
-			states[name] = api.ChannelState{LastError: h.app.Secrets.Mask(a.broken.Error())}
+			states[name] = api.ChannelState{LastError: h.app.Secrets.Mask(a.err.Error())}
 		}
 	}
 	return states
@@ -247,6 +250,6 @@ func (h *Hub) states() map[string]api.ChannelState {
 func (h *Hub) observe(ctx context.Context, e event.Event) {
 	h.outbox.Observe(ctx, e)
 	if request, ok := approval.FromEvent(e); ok {
-		h.ask(ctx, request)
+		h.sendApproval(ctx, request)
 	}
 }

@@ -231,7 +231,7 @@ func TestRepeatsAtOnceAreOneTurnAndAnotherChannelsIDIsNoRepeat(t *testing.T) {
 		var takers sync.WaitGroup
 		for range 8 {
 			takers.Go(func() {
-				if err := errors.Join(inboxes["telegram"].Take(r.Context(), first), inboxes["slack"].Take(r.Context(), other)); err != nil {
+				if err := errors.Join(inboxes["telegram"].Accept(r.Context(), first), inboxes["slack"].Accept(r.Context(), other)); err != nil {
 					t.Error(err)
 				}
 			})

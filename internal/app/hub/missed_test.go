@@ -11,11 +11,11 @@ import (
 	"chela/internal/store"
 )
 
-func (r *rig) lastHeard(limit int, want ...channel.Mark) {
+func (r *rig) lastHeard(limit int, want ...channel.Cursor) {
 	r.Helper()
 	var inbox channel.Inbox
 	r.locked(func() { inbox = r.inboxes["telegram"] })
-	if got, err := inbox.LastHeard(r.Context(), limit); err != nil || !slices.Equal(got, want) {
+	if got, err := inbox.Cursors(r.Context(), limit); err != nil || !slices.Equal(got, want) {
 		r.Errorf("last heard %v (%v), want %v", got, err, want)
 	}
 }
@@ -47,7 +47,7 @@ func TestLastHeardKnowsEachChatsLastAcceptedMessage(t *testing.T) {
 		for range 3 {
 			r.take(r.direct(owner, "hello"))
 		}
-		want := []channel.Mark{{Chat: owner, Key: "6"}, {Chat: "-5", Thread: "7", Key: "3"}, {Chat: guest, Key: "1"}}
+		want := []channel.Cursor{{Chat: owner, Key: "6"}, {Chat: "-5", Thread: "7", Key: "3"}, {Chat: guest, Key: "1"}}
 		r.lastHeard(9, want...) // while it waits
 		r.pass(time.Minute)
 		r.restart(time.Hour)
@@ -97,8 +97,8 @@ func TestLastHeardKnowsKeysThatBeginWithTheirChat(t *testing.T) {
 			m.Key = key
 			r.take(m)
 		}
-		want := []channel.Mark{{Chat: owner, Key: "1:1700000001.000100"}}
-		if got, err := r.inboxes["telegram"].LastHeard(r.Context(), 5); err != nil || !slices.Equal(got, want) {
+		want := []channel.Cursor{{Chat: owner, Key: "1:1700000001.000100"}}
+		if got, err := r.inboxes["telegram"].Cursors(r.Context(), 5); err != nil || !slices.Equal(got, want) {
 			t.Errorf("got %v, %v", got, err)
 		}
 	})

@@ -19,16 +19,16 @@ import (
 
 const (
 	firstBackoff = 500 * time.Millisecond
-	lastBackoff  = 12 * time.Second
-	// A refused token will hardly be taken a moment later, and platforms punish those who keep asking.
+	maxBackoff   = 12 * time.Second
+	// A refused token is unlikely to work a moment later, and platforms block clients that keep trying.
 	refusedBackoff = 10 * time.Minute
 	// A connection that has lasted this long was a good one, so the next failure starts the backoff afresh.
-	settled = time.Minute
+	stableAfter = time.Minute
 )
 
 var errSilent = fmt.Errorf("nothing came from the platform for %s, so the connection was made anew", channel.MaxSilence)
 
-// receiver keeps one account receiving for ever, and is its channel.Inbox.
+// receiver keeps one account connected until it is stopped, and is that account's channel.Inbox.
 type receiver struct {
 	hub         *Hub
 	channel, id string
@@ -49,7 +49,7 @@ func (h *Hub) startReceiver(ctx context.Context, settings config.ChannelAccount,
 	go func() {
 		defer close(r.done)
 		defer r.downloads.workers.Wait()
-		r.keep(ctx, adapter)
+		r.run(ctx, adapter)
 	}()
 	return r
 }
@@ -59,23 +59,23 @@ func (r *receiver) stop() {
 	<-r.done
 }
 
-func (r *receiver) keep(ctx context.Context, adapter channel.Adapter) {
+func (r *receiver) run(ctx context.Context, adapter channel.Adapter) {
 	for failures := 0; ; failures++ {
 		began := time.Now()
 		err := r.connect(ctx, adapter)
 		if ctx.Err() != nil || errors.Is(err, runner.ErrDraining) {
-			return // what was not taken, the platform brings again after the restart
+			return // the platform delivers the rest again after the restart
 		}
-		if time.Since(began) > settled {
+		if time.Since(began) > stableAfter {
 			failures = 0
 		}
-		wait := min(firstBackoff<<min(failures, 10), lastBackoff)
+		wait := min(firstBackoff<<min(failures, 10), maxBackoff)
 		wait = max(wait+rand.N(wait/4), channel.RetryAfter(err))
 		if channel.IsPermanent(err) {
 			wait = refusedBackoff
 		}
 		if err != nil {
-			r.failed(err, wait)
+			r.recordFailure(err, wait)
 		}
 		if !clock.Sleep(ctx, wait) {
 			return
@@ -102,7 +102,7 @@ func (r *receiver) connect(ctx context.Context, adapter channel.Adapter) (err er
 	return adapter.Receive(ctx, r)
 }
 
-func (r *receiver) failed(err error, wait time.Duration) {
+func (r *receiver) recordFailure(err error, wait time.Duration) {
 	text := texts.Line(r.hub.app.Secrets.Mask(err.Error()), 400)
 	r.update(func() {
 		if text != r.state.LastError || r.state.LastReceiveAt.After(r.state.LastErrorAt) { // an outage is logged once
@@ -138,20 +138,20 @@ func (r *receiver) Alive() {
 	}
 }
 
-// Take implements channel.Inbox.
-func (r *receiver) Take(ctx context.Context, m channel.Message) error {
+// Accept implements channel.Inbox.
+func (r *receiver) Accept(ctx context.Context, m channel.Message) error {
 	r.Alive()
 	defer r.Alive()
 	r.update(func() { r.state.LastMessageAt = time.Now() })
-	t, err := r.judge(ctx, m)
+	t, err := r.evaluate(ctx, m)
 	if err != nil {
 		return err
 	}
-	return t.take(ctx)
+	return t.handle(ctx)
 }
 
-// Moved implements channel.Inbox.
-func (r *receiver) Moved(ctx context.Context, oldID, newID string) error {
+// ChatMoved implements channel.Inbox.
+func (r *receiver) ChatMoved(ctx context.Context, oldID, newID string) error {
 	r.Log("a chat has a new id, and keeps its settings and its session", "old", oldID, "new", newID)
 	return r.hub.db.MoveChat(ctx, r.channel, oldID, newID)
 }
@@ -162,7 +162,7 @@ func (r *receiver) Commands() (commands []channel.Command) {
 		return nil
 	}
 	for _, c := range r.hub.app.Commands.List(work.Input{}) {
-		if c.Source == api.BuiltIn { // the menu is shown to strangers too, and the names of skills are the owner's business
+		if c.Source == api.BuiltIn { // strangers see the menu too, so it leaves out the names of the owner's skills
 			commands = append(commands, channel.Command{Name: c.Name, Description: c.Summary, TakesArgs: c.Args != ""})
 		}
 	}

@@ -225,7 +225,7 @@ func (r *rig) take(m channel.Message) {
 	if r.locked(func() { inbox = r.inboxes["telegram"] }); inbox == nil {
 		r.Must(errors.New("no receiver is connected"))
 	}
-	r.Must(inbox.Take(r.Context(), m))
+	r.Must(inbox.Accept(r.Context(), m))
 	synctest.Wait()
 }
 

@@ -75,7 +75,7 @@ func TestAHeartbeatAndAWakeForAGroupArePublic(t *testing.T) {
 		if w.after(30*time.Minute, 3); strings.Contains(w.asked[2], "The safe") {
 			w.Errorf("a private alert was repeated to it: %q", w.asked[2])
 		}
-		var beat pulse
+		var beat heartbeatState
 		if w.Must(w.DB.Heartbeat(w.Context(), "main", &beat)); !beat.input("", w.App.Config().Agents.Defaults.Heartbeat, "").Options.Public {
 			w.Error("the heartbeat was private")
 		}

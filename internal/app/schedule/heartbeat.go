@@ -35,11 +35,11 @@ const (
 	alertBytes = 2000
 )
 
-// pulse is what is stored of an agent's heartbeats.
-type pulse struct {
+// heartbeatState is what is stored about an agent's heartbeats.
+type heartbeatState struct {
 	At      time.Time `json:"at"`
-	Running string    `json:"running,omitempty"` // the id of its input
-	Public  bool      `json:"public,omitempty"`  // that input is one that others may read
+	Running string    `json:"running,omitempty"` // the input id of the heartbeat in progress
+	Public  bool      `json:"public,omitempty"`  // people other than the owner may read the reply to that input
 	Alerts  []alert   `json:"alerts,omitempty"`
 }
 
@@ -51,16 +51,16 @@ type alert struct {
 
 // startHeartbeats returns how long it is until one is next due.
 func (s *scheduler) startHeartbeats(ctx context.Context) time.Duration {
-	cfg, now, pause := s.app.Config(), time.Now().Round(0), poll // by the wall clock, which goes on through a suspend
+	cfg, now, pause := s.app.Config(), time.Now().Round(0), maxSleep // Round(0) selects the wall clock, which also counts a suspend
 	for _, id := range cfg.AgentIDs() {
-		agent, _ := cfg.Agent(id) // the id is its own
+		agent, _ := cfg.Agent(id) // the id comes from this config, so this cannot fail
 		if agent.Heartbeat.Every.Value() == 0 {
 			continue
 		}
-		every, last := max(agent.Heartbeat.Every.Value(), time.Second), s.beats[id]
-		var stored pulse
+		every, last := max(agent.Heartbeat.Every.Value(), time.Second), s.lastHeartbeat[id]
+		var stored heartbeatState
 		if last.IsZero() {
-			_ = s.db.Heartbeat(ctx, id, &stored) // beat reports a failure
+			_ = s.db.Heartbeat(ctx, id, &stored) // runHeartbeat reads it again and reports a failure
 			last = cmp.Or(stored.At, now)
 		}
 		if last.After(now) {
@@ -68,25 +68,25 @@ func (s *scheduler) startHeartbeats(ctx context.Context) time.Duration {
 		}
 		if stored.Running != "" || now.Sub(last) >= every {
 			last = now
-			s.start(ctx, "heartbeat "+id, func(ctx context.Context) error { return s.beat(ctx, cfg, agent) })
+			s.start(ctx, "heartbeat "+id, func(ctx context.Context) error { return s.runHeartbeat(ctx, cfg, agent) })
 		}
-		s.beats[id], pause = last, min(pause, every-now.Sub(last))
+		s.lastHeartbeat[id], pause = last, min(pause, every-now.Sub(last))
 	}
 	return pause
 }
 
-// beat runs one heartbeat, in a session that is deleted afterwards. Only an alert leaves a trace.
-func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.Agent) error {
+// runHeartbeat runs one heartbeat, in a session that is deleted afterwards. Only an alert leaves a trace.
+func (s *scheduler) runHeartbeat(ctx context.Context, cfg *config.Config, agent config.Agent) error {
 	settings := agent.Heartbeat
 	key, main := work.SessionKey(agent.ID, work.HeartbeatSession), work.SessionKey(agent.ID, cfg.Session.MainKey)
-	var p pulse
+	var p heartbeatState
 	if err := s.db.Heartbeat(ctx, agent.ID, &p); err != nil {
 		return err
 	}
 	if p.Running == "" && !settings.ActiveHours.Contains(time.Now(), agent.Location()) {
 		return nil
 	}
-	if err := s.passOnEvents(ctx, agent.ID, main); err != nil {
+	if err := s.wakeForEvents(ctx, agent.ID, main); err != nil {
 		return err
 	}
 	checklist, err := readChecklist(cfg, agent)
@@ -105,30 +105,30 @@ func (s *scheduler) beat(ctx context.Context, cfg *config.Config, agent config.A
 			return err
 		}
 	}
-	outcome, err := s.turn(ctx, p.input(key, settings, checklist))
+	outcome, err := s.runTurn(ctx, p.input(key, settings, checklist))
 	if err != nil {
 		return err
 	}
 	if outcome.Status != work.OK {
 		s.log.Warn("a heartbeat failed", "agent", agent.ID, "run", p.Running, "error", outcome.Error)
 	}
-	if public && !p.Public { // the target was changed while this heartbeat was cut off
+	if public && !p.Public { // the target became public while this private heartbeat was interrupted
 		route = work.Route{}
 	}
-	tidings := p.tell(work.Alert(outcome.Reply), route, main)
-	s.app.Chats.AttachTo(ctx, &tidings)
+	notifications := p.recordAlert(work.Alert(outcome.Reply), route, main)
+	s.app.Chats.AttachTo(ctx, &notifications)
 	p.Running = ""
 	if len(p.Alerts) > keptAlerts {
 		p.Alerts = p.Alerts[1:]
 	}
-	if err := s.db.SaveHeartbeat(ctx, agent.ID, p, tidings); err != nil {
+	if err := s.db.SaveHeartbeat(ctx, agent.ID, p, notifications); err != nil {
 		return err
 	}
-	return s.forget(ctx, key)
+	return s.deleteSession(ctx, key)
 }
 
-// passOnEvents gives the main session a turn if events have been left for this heartbeat.
-func (s *scheduler) passOnEvents(ctx context.Context, agentID, main string) error {
+// wakeForEvents gives the main session a turn if events are waiting for this heartbeat.
+func (s *scheduler) wakeForEvents(ctx context.Context, agentID, main string) error {
 	kinds, err := s.db.PendingNoteKinds(ctx, main)
 	outside := slices.Contains(kinds, store.NoteHook)
 	if err != nil || !outside && !slices.Contains(kinds, store.NoteEvent) {
@@ -144,7 +144,7 @@ func readChecklist(cfg *config.Config, agent config.Agent) (string, error) {
 	return texts.Head(file.Text, agent.BootstrapMaxChars), err
 }
 
-func (p pulse) input(key string, settings config.Heartbeat, checklist string) work.Input {
+func (p heartbeatState) input(key string, settings config.Heartbeat, checklist string) work.Input {
 	text := strings.TrimSpace(cmp.Or(settings.Prompt, heartbeatNote)) + "\n\n" + checklist
 	for _, a := range p.Alerts {
 		if p.Public && !a.Public {
@@ -162,14 +162,15 @@ func (p pulse) input(key string, settings config.Heartbeat, checklist string) wo
 	return in
 }
 
-// tell notes an alert that is new, and returns it for the chat and for the main conversation.
-func (p *pulse) tell(text string, route work.Route, main string) (t store.Notifications) {
-	gist := strings.Join(strings.Fields(texts.Head(text, alertBytes)), " ")
-	if gist == "" || work.Silent(text) || slices.ContainsFunc(p.Alerts, func(a alert) bool { return strings.EqualFold(a.Text, gist) }) {
+// recordAlert records an alert unless it repeats a recent one, and returns the notifications for the chat and the main
+// session.
+func (p *heartbeatState) recordAlert(text string, route work.Route, main string) (t store.Notifications) {
+	summary := strings.Join(strings.Fields(texts.Head(text, alertBytes)), " ")
+	if summary == "" || work.Silent(text) || slices.ContainsFunc(p.Alerts, func(a alert) bool { return strings.EqualFold(a.Text, summary) }) {
 		return t
 	}
-	p.Alerts = append(p.Alerts, alert{gist, time.Now(), p.Public})
-	t.Notes = []store.PendingNote{{Key: p.Running, SessionKey: main, Kind: store.NoteNews, Line: fmt.Sprintf("[Your heartbeat has reported: %q]", gist)}}
+	p.Alerts = append(p.Alerts, alert{summary, time.Now(), p.Public})
+	t.Notes = []store.PendingNote{{Key: p.Running, SessionKey: main, Kind: store.NoteNews, Line: fmt.Sprintf("[Your heartbeat has reported: %q]", summary)}}
 	if route.Channel != "" {
 		t.Messages = []store.KeyedMessage{{Key: p.Running, RunID: p.Running,
 			Outgoing: work.Outgoing{Route: route, Text: text, Reply: &work.ReplyOf{SessionKey: main, Owner: true}}}}

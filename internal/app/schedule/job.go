@@ -22,12 +22,12 @@ import (
 //go:embed job.md
 var jobNote string
 
-// runJob takes a job through one attempt. Each step is committed and may be repeated, so after a crash
-// the same call carries on where the last one was.
+// runJob makes one attempt at a job. Each step is committed and may be repeated, so after a crash the same call
+// continues where the last one stopped.
 func (s *scheduler) runJob(ctx context.Context, id string) error {
 	job, err := s.app.Jobs.Begin(ctx, id)
 	if err != nil || job.State.Running == nil {
-		return ignoreGone(err)
+		return ignoreNotFound(err)
 	}
 	allowed, err := s.creatorAllowed(ctx, job)
 	if err != nil {
@@ -49,7 +49,7 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 			return err
 		}
 	default:
-		if end.Outcome, err = s.turn(ctx, in); err != nil {
+		if end.Outcome, err = s.runTurn(ctx, in); err != nil {
 			return err
 		}
 		end.MayHaveActed = end.Status != work.OK && s.acted(ctx, in.ID)
@@ -57,7 +57,7 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 	if end.Status != work.OK {
 		s.log.Warn("a scheduled job failed", "job", id, "run", in.ID, "error", end.Error)
 	}
-	return ignoreGone(s.app.Jobs.End(ctx, id, end))
+	return ignoreNotFound(s.app.Jobs.End(ctx, id, end))
 }
 
 // creatorAllowed reports whether whoever made a job in a chat could still do so. If the chat account was
@@ -71,18 +71,19 @@ func (s *scheduler) creatorAllowed(ctx context.Context, j cron.Job) (bool, error
 	if !ok {
 		return by.From.Owner, nil
 	}
-	return access.HeardToday(ctx, cfg, s.db, account, by.From, by.Profile, by.Chat, work.Shared(j.SessionKey))
+	return access.SenderAllowed(ctx, cfg, s.db, account, by.From, by.Profile, by.Chat, work.Shared(j.SessionKey))
 }
 
-// waitsForHeartbeat is only for the owner's own jobs, since that turn has all the owner's rights.
+// waitsForHeartbeat reports whether a job is left for the next heartbeat. Only the owner's own jobs can be, since that
+// turn has all the owner's rights.
 func (s *scheduler) waitsForHeartbeat(j cron.Job) bool {
 	return j.WakeMode == "next-heartbeat" && j.SessionTarget == "main" && j.Creator == nil && j.Payload.ToolsAllow == nil &&
 		j.Delivery.Mode == "announce" && j.Delivery.To == ""
 }
 
-// turn sends an input unless that was done before, and waits for its outcome. A permanent
-// refusal is returned as a failed outcome.
-func (s *scheduler) turn(ctx context.Context, in work.Input) (work.Outcome, error) {
+// runTurn sends an input unless that was done before, and waits for its outcome. A permanent refusal is returned as a
+// failed outcome.
+func (s *scheduler) runTurn(ctx context.Context, in work.Input) (work.Outcome, error) {
 	_, err := s.app.Turns.Outcome(ctx, in.ID)
 	if errors.Is(err, store.ErrNotFound) {
 		_, err = s.app.Turns.Send(ctx, in)
@@ -113,7 +114,7 @@ func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end
 			in.Profile = *by.Profile
 		}
 	}
-	in.Route, _ = s.app.Jobs.Route(ctx, j) // End records that there was none
+	in.Route, _ = s.app.Jobs.Route(ctx, j) // if there is no route, End records that
 	if end.Main, err = s.app.Sessions.SessionKey(j.AgentID, ""); err != nil {
 		return in, end, err
 	}
@@ -139,7 +140,7 @@ func (s *scheduler) acted(ctx context.Context, runID string) bool {
 	harmless := []string{"read", "glob", "grep", "memory_search", "memory_get", "web_search", "web_fetch", "skill_search", "session_status", "sessions_list", "sessions_history"}
 	record, err := s.db.RunRecord(ctx, runID)
 	if err != nil {
-		return ignoreGone(err) != nil
+		return ignoreNotFound(err) != nil
 	}
 	entries, err := s.db.EntriesOfRun(ctx, record)
 	for _, e := range entries {

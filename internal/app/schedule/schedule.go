@@ -1,4 +1,4 @@
-// Package schedule acts on time: it runs the jobs that are due and the heartbeats, and clears up after both.
+// Package schedule runs the jobs that are due and the heartbeats, and removes what both leave behind.
 package schedule
 
 import (
@@ -18,13 +18,13 @@ import (
 )
 
 const (
-	// poll is the longest sleep. Timers stand still while a machine is suspended, and know nothing of a
-	// clock that is set or of what other processes write.
-	poll = 5 * time.Second
+	// maxSleep is the longest that the scheduler sleeps. A timer stops while a machine is suspended, and misses changes
+	// of the clock and what other processes write.
+	maxSleep = 5 * time.Second
 	// maxRunning bounds the jobs that have been handed to the runner. The rest wait in the store.
-	maxRunning    = 64
-	tidyEvery     = 10 * time.Minute
-	keepForgotten = 30 * 24 * time.Hour
+	maxRunning   = 64
+	cleanUpEvery = 10 * time.Minute
+	pruneAfter   = 30 * 24 * time.Hour
 )
 
 // Store is the part of the database that the scheduler uses.
@@ -55,16 +55,16 @@ type scheduler struct {
 	mu      sync.Mutex
 	busy    map[string]bool
 
-	beats map[string]time.Time // by agent, when its last heartbeat was due; Run's goroutine only
+	lastHeartbeat map[string]time.Time // by agent, when its last heartbeat was due; only Run's goroutine uses it
 }
 
 // Run works until ctx ends. Only a gateway calls it, so a store has one scheduler.
 func Run(ctx context.Context, a app.Services, db Store, log *slog.Logger) {
-	s := &scheduler{app: a, db: db, log: log, freed: make(chan struct{}, 1), busy: map[string]bool{}, beats: map[string]time.Time{}}
+	s := &scheduler{app: a, db: db, log: log, freed: make(chan struct{}, 1), busy: map[string]bool{}, lastHeartbeat: map[string]time.Time{}}
 	defer s.workers.Wait()
 	var planned *config.Config // the config whose time zone the jobs have been planned for
-	for tidied := (time.Time{}); ctx.Err() == nil; {
-		reconfigured, pause := a.Reconfigured(), poll
+	for cleanedAt := (time.Time{}); ctx.Err() == nil; {
+		reconfigured, pause := a.Reconfigured(), maxSleep
 		if !a.Turns.Draining() {
 			if cfg := a.Config(); cfg != planned {
 				if err := a.Jobs.ApplyZoneChange(ctx); err != nil {
@@ -73,9 +73,9 @@ func Run(ctx context.Context, a app.Services, db Store, log *slog.Logger) {
 					planned = cfg
 				}
 			}
-			if time.Since(tidied) > tidyEvery {
-				tidied = time.Now()
-				s.start(ctx, "tidy", s.tidy)
+			if time.Since(cleanedAt) > cleanUpEvery {
+				cleanedAt = time.Now()
+				s.start(ctx, "tidy", s.cleanUp)
 			}
 			pause = min(pause, s.startJobs(ctx), s.startHeartbeats(ctx))
 		}
@@ -102,7 +102,7 @@ func (s *scheduler) start(ctx context.Context, name string, do func(context.Cont
 			if !s.app.Turns.Draining() {
 				s.log.Error("scheduled work is held up, and will be tried again", "what", name, "error", err)
 			}
-			clock.Sleep(ctx, poll)
+			clock.Sleep(ctx, maxSleep)
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -117,9 +117,9 @@ func (s *scheduler) start(ctx context.Context, name string, do func(context.Cont
 // startJobs returns how long it is until a job is next due.
 func (s *scheduler) startJobs(ctx context.Context) time.Duration {
 	if !s.app.Config().Cron.Enabled {
-		return poll
+		return maxSleep
 	}
-	// Read first: whatever falls due between the two reads is then in the second.
+	// The next due time is read before the due jobs, so a job that falls due between the two reads is not missed.
 	next, nextErr := s.db.NextJobAt(ctx)
 	wait := time.Until(time.UnixMilli(next))
 	ids, err := s.db.ActiveJobs(ctx, maxRunning)
@@ -130,31 +130,31 @@ func (s *scheduler) startJobs(ctx context.Context) time.Duration {
 		s.start(ctx, "job "+id, func(ctx context.Context) error { return s.runJob(ctx, id) })
 	}
 	if wait <= 0 {
-		return poll // a job that begins or ends cuts this short
+		return maxSleep // a job that begins or ends cuts this short
 	}
 	return wait
 }
 
-func (s *scheduler) tidy(ctx context.Context) error {
+func (s *scheduler) cleanUp(ctx context.Context) error {
 	misplanned, err := s.db.JobsPlannedAfter(ctx, time.Now().Add(cron.ClockResetThreshold))
 	for _, id := range misplanned {
-		err = errors.Join(err, ignoreGone(s.app.Jobs.Reschedule(ctx, id)))
+		err = errors.Join(err, ignoreNotFound(s.app.Jobs.Reschedule(ctx, id)))
 	}
 	if keep := s.app.Config().Cron.SessionRetention.Value(); keep > 0 {
 		keys, listErr := s.db.OldTemporarySessions(ctx, time.Now().Add(-keep))
 		for i := 0; i < len(keys) && ctx.Err() == nil; i++ {
-			err = errors.Join(err, s.forget(ctx, keys[i]))
+			err = errors.Join(err, s.deleteSession(ctx, keys[i]))
 		}
 		err = errors.Join(err, listErr)
 	}
-	return errors.Join(err, s.db.PruneSchedules(ctx, time.Now().Add(-keepForgotten)))
+	return errors.Join(err, s.db.PruneSchedules(ctx, time.Now().Add(-pruneAfter)))
 }
 
-func (s *scheduler) forget(ctx context.Context, sessionKey string) error {
-	return ignoreGone(s.app.Sessions.DeleteTemporary(ctx, sessionKey))
+func (s *scheduler) deleteSession(ctx context.Context, sessionKey string) error {
+	return ignoreNotFound(s.app.Sessions.DeleteTemporary(ctx, sessionKey))
 }
 
-func ignoreGone(err error) error {
+func ignoreNotFound(err error) error {
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}

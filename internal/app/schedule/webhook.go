@@ -24,7 +24,7 @@ const webhookTimeout = 30 * time.Second
 
 var errPrivate = errors.New("it leads to a private address, which only a job that the owner made by hand may use")
 
-// Webhook is the outbox's way out for the results of jobs that report to a URL.
+// Webhook is the outbox's sender for the results of jobs that report to a URL.
 type Webhook struct{ Config func() *config.Config }
 
 // Split implements channel.Sender. The text is a JSON body.
@@ -39,7 +39,7 @@ func (w Webhook) Send(ctx context.Context, to work.Route, part channel.Part) (st
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Idempotency-Key", part.Key)
 	cfg, transport := w.Config(), &http.Transport{DisableKeepAlives: true}
-	if to.Account == cron.GuardedAccount { // and so with no proxy, which would look the name up out of sight
+	if to.Account == cron.GuardedAccount { // no proxy is used, because it would resolve the name where onlyPublic cannot check it
 		transport.DialContext = (&net.Dialer{Control: onlyPublic}).DialContext
 	} else {
 		transport.Proxy = proxy.From(func(name string) string { return cfg.Env[name] })
@@ -57,12 +57,13 @@ func (w Webhook) Send(ctx context.Context, to work.Route, part channel.Part) (st
 		return part.Key, nil
 	}
 	return "", &channel.Error{
-		Err: fmt.Errorf("the webhook answered %d", status), RetryAfter: min(link.Seconds(response.Header.Get("Retry-After")), time.Hour),
+		Err: fmt.Errorf("the webhook answered %d", status), RetryAfter: min(link.ParseSeconds(response.Header.Get("Retry-After")), time.Hour),
 		Permanent: status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests,
 	}
 }
 
-// onlyPublic sees the very address that is about to be dialled, so a name cannot change in between.
+// onlyPublic refuses a private address. It checks the IP address that is about to be dialled, so a name cannot resolve
+// differently after the check.
 func onlyPublic(_, address string, _ syscall.RawConn) error {
 	peer, err := netip.ParseAddrPort(address)
 	if err != nil || !web.IsPublic(peer.Addr().Unmap().WithZone("")) {

@@ -15,7 +15,7 @@ import (
 	"chela/internal/core/llm"
 )
 
-// Plan is everything that set-up saves. What it leaves out stays as it is.
+// Plan is everything that set-up saves. Settings that it leaves out are not changed.
 type Plan struct {
 	Model      *Choice    `json:"model,omitempty"`
 	Unconfined Unconfined `json:"unconfined,omitempty"`
@@ -40,16 +40,16 @@ type Saved struct {
 	Secrets  string `json:"secrets,omitempty"` // the file that keys went to, if there were any
 }
 
-// draft is a plan as config keys and variables.
+// draft holds a plan in the form of config keys and variables.
 type draft struct {
 	cfg  *config.Config
 	keys map[string]any
 	vars *envFile
 }
 
-// Apply saves a plan, whole or not at all, and tries nothing. Secrets go to the state folder's .env,
-// and the config refers to them; the rest of both files stays as it is. A running gateway notices
-// by itself. A plan that cannot be right gives a *Failure.
+// Apply saves a plan, whole or not at all, without checking any key or token. Secrets go to the state folder's .env, and
+// the config refers to them. The rest of both files stays as it is. A running gateway notices the change by itself. An
+// invalid plan gives a *Failure.
 func Apply(ctx context.Context, cfg *config.Config, plan Plan) (saved Saved, err error) {
 	d := draft{cfg: cfg, keys: map[string]any{}}
 	maps.Copy(d.keys, plan.Settings)
@@ -62,22 +62,22 @@ func Apply(ctx context.Context, cfg *config.Config, plan Plan) (saved Saved, err
 		d.keys[timezoneKey] = saved.Timezone
 	}
 	if plan.Model != nil {
-		if saved.Model, err = d.model(ctx, *plan.Model, plan.Lasting); err != nil {
+		if saved.Model, err = d.addModel(ctx, *plan.Model, plan.Lasting); err != nil {
 			return Saved{}, err
 		}
 	}
 	if plan.Bot != nil {
-		if err := d.bot(*plan.Bot); err != nil {
+		if err := d.addBot(*plan.Bot); err != nil {
 			return Saved{}, err
 		}
 	}
 	for _, s := range plan.Secrets {
-		d.secret(s.Key, s.Variable, s.Value)
+		d.setSecret(s.Key, s.Variable, s.Value)
 	}
 	switch plan.Unconfined {
 	case "":
 	case Ask:
-		d.keys[sandboxMode] = "native" // as by default; written, it shows that the user has chosen
+		d.keys[sandboxMode] = "native" // this is the default, but writing it records that the user has chosen
 	case Off:
 		d.keys[sandboxMode] = "off"
 	default:
@@ -89,7 +89,7 @@ func Apply(ctx context.Context, cfg *config.Config, plan Plan) (saved Saved, err
 	return saved, d.save()
 }
 
-func (d draft) model(ctx context.Context, choice Choice, lasting bool) (ref string, err error) {
+func (d draft) addModel(ctx context.Context, choice Choice, lasting bool) (ref string, err error) {
 	t, err := newTrial(d.cfg, choice)
 	if err != nil {
 		return "", err
@@ -106,7 +106,7 @@ func (d draft) model(ctx context.Context, choice Choice, lasting bool) (ref stri
 		d.keys[at+".api"] = t.API
 	}
 	if t.Key != "" {
-		d.secret(at+".apiKey", cmp.Or(t.provider.KeyVar, ownVariable(t.Provider)), t.Key)
+		d.setSecret(at+".apiKey", cmp.Or(t.provider.KeyVar, ownVariable(t.Provider)), t.Key)
 	}
 	if t.WorkspaceID != "" {
 		d.keys[at+".headers["+strconv.Quote(workspaceHeader(d.cfg.Models.Providers[t.Provider]))+"]"] = t.WorkspaceID
@@ -115,13 +115,13 @@ func (d draft) model(ctx context.Context, choice Choice, lasting bool) (ref stri
 	if _, configured := d.cfg.Models.Providers[t.Provider]; !configured && d.cfg.Models.Mode == "replace" && t.BaseURL+t.API+t.Key+t.WorkspaceID == "" && !described {
 		d.keys[at] = struct{}{}
 	}
-	// A key is as good as the address that it was tried at, so that is kept with it.
+	// A key was checked only at one address, so that address is saved with it.
 	source, _, _ := strings.Cut(t.provider.KeySource, "[")
 	if lasting {
-		d.keep(source)
+		d.saveVariable(source)
 	}
 	if (lasting || t.Key != "") && t.BaseURL == "" {
-		d.keep(t.provider.AddressVar)
+		d.saveVariable(t.provider.AddressVar)
 	}
 	d.keys[modelKey(d.cfg)] = route.Model.Ref()
 	return route.Model.Ref(), nil
@@ -179,17 +179,17 @@ func modelKey(cfg *config.Config) string {
 	return "agents.defaults.model.primary"
 }
 
-// secret stores a value in a variable, and has key refer to it. The process's environment wins over
-// .env, so a name that is set to something else there is passed over.
-func (d draft) secret(key, name, value string) {
+// setSecret stores a value in a variable, and makes key refer to it. The process's environment wins over .env, so if the
+// environment gives that name another value, the name gets a prefix.
+func (d draft) setSecret(key, name, value string) {
 	for have := d.cfg.Env[name]; have != "" && have != value && have != d.vars.values[name]; have = d.cfg.Env[name] {
 		name = "CHELA_" + name
 	}
 	d.vars.changes[name], d.keys[key] = value, "${"+name+"}"
 }
 
-// keep copies a variable of the environment, if name is one, to .env.
-func (d draft) keep(name string) {
+// saveVariable copies a variable from the environment to .env, if it is set.
+func (d draft) saveVariable(name string) {
 	if value := d.cfg.Env[name]; value != "" && value != d.vars.values[name] {
 		d.vars.changes[name] = value
 	}

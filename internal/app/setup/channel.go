@@ -48,7 +48,7 @@ func (b Bot) account(cfg *config.Config) (config.ChannelAccount, error) {
 	}
 	a.ID, a.Credentials, a.TokenFile = config.DefaultAccount, map[string]string{}, ""
 	for _, c := range p.Credentials {
-		if a.Credentials[c.Key], err = tidySecret(cmp.Or(b.Credentials[c.Key], have.Credentials[c.Key], cfg.Env[c.Variable])); err != nil {
+		if a.Credentials[c.Key], err = cleanSecret(cmp.Or(b.Credentials[c.Key], have.Credentials[c.Key], cfg.Env[c.Variable])); err != nil {
 			return a, err
 		}
 	}
@@ -58,8 +58,8 @@ func (b Bot) account(cfg *config.Config) (config.ChannelAccount, error) {
 	return a, nil
 }
 
-// CheckBot asks the platform whose tokens these are, and returns the bot's name. It receives and
-// sends no message. The error is a *Failure, or the context's.
+// CheckBot tries a bot's credentials on its platform, and returns the bot's name. It neither receives nor sends a
+// message. The error is a *Failure, or the context's.
 func CheckBot(ctx context.Context, cfg *config.Config, bot Bot) (name string, err error) {
 	account, err := bot.account(cfg)
 	if err != nil {
@@ -91,9 +91,9 @@ func CheckAccount(ctx context.Context, cfg *config.Config, account config.Channe
 	return "", failure
 }
 
-// bot saves the tokens even if the environment has them: a channel needs a gateway, which may well
-// be started from elsewhere.
-func (d draft) bot(bot Bot) error {
+// addBot adds a bot to the draft. It saves the credentials even if the environment has them, because a channel needs a
+// gateway, which may be started with another environment.
+func (d draft) addBot(bot Bot) error {
 	account, err := bot.account(d.cfg)
 	if err != nil {
 		return err
@@ -109,11 +109,11 @@ func (d draft) bot(bot Bot) error {
 	for _, c := range account.Platform.Credentials {
 		value := account.Credentials[c.Key]
 		if value != "" && (bot.Credentials[c.Key] != "" || have.Credentials[c.Key] == "") {
-			d.secret(at+"."+c.Key, c.Variable, value)
+			d.setSecret(at+"."+c.Key, c.Variable, value)
 		}
 		// An account that is already in the config may have had its credentials from this shell alone.
 		if d.cfg.Env[c.Variable] == value {
-			d.keep(c.Variable)
+			d.saveVariable(c.Variable)
 		}
 	}
 	return nil

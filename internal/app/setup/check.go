@@ -60,12 +60,12 @@ func check(ctx context.Context, cfg *config.Config, choice Choice) (ref string, 
 	if err != nil {
 		return "", 0, err
 	}
-	patience := checkTimeout
+	timeout := checkTimeout
 	if t.provider.Local {
-		patience = loadTimeout
+		timeout = loadTimeout
 	}
-	// Providers hold the output limit against the plan and the credit, so it is that of a real turn.
-	// The user's own server has neither, and may reason slowly.
+	// Providers count the output limit against the plan and the credit, so the check uses the limit of a real turn. A
+	// local server has neither and may reason slowly, so it gets a small limit.
 	req := llm.Request{Model: route.Model, Key: route.Keys[0], Messages: []llm.Message{llm.UserText("Say OK.")}}
 	switch {
 	case route.Model.Price.Free() && t.provider.Local:
@@ -73,13 +73,13 @@ func check(ctx context.Context, cfg *config.Config, choice Choice) (ref string, 
 	case t.ContextTokens > 0:
 		req.MaxTokens = min(route.Model.MaxTokens, t.ContextTokens/4)
 	}
-	limited, cancel := context.WithTimeout(ctx, patience)
+	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	client := provider.New(cfg.Env.Get)
 	defer client.Close()
 	answered := false
 	_, err = client.Stream(limited, req, func(d llm.Delta) {
-		// Reasoning shows that all is well, and need not be paid for to its end.
+		// Any reasoning proves that the model works, so the request is stopped there to save money.
 		if d.Thinking != "" {
 			answered = true
 			cancel()
@@ -91,7 +91,7 @@ func check(ctx context.Context, cfg *config.Config, choice Choice) (ref string, 
 	case err == nil, answered, e != nil && e.Kind == llm.Overflow && e.Status == 0: // a model that reasons may be cut off before its first word
 		return route.Model.Ref(), 0, nil
 	case limited.Err() != nil:
-		err = fmt.Errorf("no reply came within %s", patience)
+		err = fmt.Errorf("no reply came within %s", timeout)
 	case e != nil && e.RejectedPart == llm.PlanTooSmall:
 		allowance = e.Allowance
 	}

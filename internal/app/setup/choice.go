@@ -17,7 +17,8 @@ import (
 	"chela/internal/model/credential"
 )
 
-// Choice is a model and the way to it. What is empty stays as the config and the environment have it.
+// Choice is a model with the provider, key and address to reach it. An empty field keeps what the config and the
+// environment say.
 type Choice struct {
 	Provider string `json:"provider"` // a Provider's id, or a new one together with BaseURL
 	Key      string `json:"key,omitempty"`
@@ -48,7 +49,7 @@ const (
 
 // Failure says why a choice does not work. It holds no secret.
 type Failure struct {
-	Field   Field  `json:"field,omitempty"` // empty if the choice may be right, and the provider at fault
+	Field   Field  `json:"field,omitempty"` // empty if the provider may be at fault, and not the choice
 	Problem string `json:"problem"`
 	Advice  string `json:"advice,omitempty"`
 }
@@ -59,7 +60,7 @@ const idCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-_"
 
 // trial is the config as it would be with a choice saved.
 type trial struct {
-	Choice   // tidied
+	Choice   // after normalize
 	cfg      *config.Config
 	agent    config.Agent
 	provider catalog.Provider
@@ -71,10 +72,10 @@ func newTrial(cfg *config.Config, choice Choice) (*trial, error) {
 	t := &trial{Choice: choice, cfg: withBuiltIns(cfg), agent: cfg.DefaultAgent(), secrets: &secret.Set{}}
 	t.agent.Models = nil // an alias must not stand in for what was chosen
 	t.secrets.Add(cfg.Secrets...)
-	if err := t.tidy(); err != nil {
+	if err := t.normalize(); err != nil {
 		return nil, err
 	}
-	if err := t.name(); err != nil {
+	if err := t.resolveProvider(); err != nil {
 		return nil, err
 	}
 	entry := cfg.Models.Providers[t.Provider]
@@ -124,10 +125,10 @@ func (t *trial) needAccess() error {
 	return nil
 }
 
-// tidy forgives what copying and typing add, and refuses what cannot be right.
-func (t *trial) tidy() (err error) {
+// normalize removes the spaces and quotes that copying and typing add, and refuses values that cannot be right.
+func (t *trial) normalize() (err error) {
 	t.Provider, t.Model, t.API = strings.TrimSpace(t.Provider), strings.TrimSpace(t.Model), strings.ToLower(strings.TrimSpace(t.API))
-	if t.Key, err = tidySecret(t.Key); err != nil {
+	if t.Key, err = cleanSecret(t.Key); err != nil {
 		return err
 	}
 	t.secrets.Add(t.Key)
@@ -150,8 +151,8 @@ func (t *trial) tidy() (err error) {
 	return nil
 }
 
-// tidySecret takes a key out of a pasted line such as `export NAME="key"`.
-func tidySecret(pasted string) (string, error) {
+// cleanSecret takes a key out of a pasted line such as `export NAME="key"`.
+func cleanSecret(pasted string) (string, error) {
 	const longest = 8192
 	value := strings.Trim(pasted, " \t\r\n\u00a0\u200b\ufeff")
 	if name, rest, ok := strings.Cut(value, "="); ok && (strings.HasSuffix(name, "_KEY") || strings.HasSuffix(name, "_TOKEN")) {
@@ -164,8 +165,8 @@ func tidySecret(pasted string) (string, error) {
 	return value, nil
 }
 
-// name settles the provider's id.
-func (t *trial) name() error {
+// resolveProvider sets t.Provider to the provider's id.
+func (t *trial) resolveProvider() error {
 	noAddress := &Failure{FieldBaseURL, "a server of your own needs an address", "write it like https://host/v1 or http://127.0.0.1:8000/v1"}
 	if t.Provider == Another && t.BaseURL == "" {
 		return noAddress
@@ -190,7 +191,7 @@ func (t *trial) name() error {
 		t.Provider = id
 	}
 	if prefix, rest, ok := strings.Cut(t.Model, "/"); ok && prefix == t.Provider && !slices.Contains([]string{"openrouter", "groq", "nvidia"}, prefix) {
-		t.Model = rest // those have models whose own names begin so
+		t.Model = rest // the three providers above have models whose own names begin with the provider's
 	}
 	return nil
 }
@@ -213,7 +214,7 @@ func (t *trial) models(ctx context.Context) ([]string, error) {
 	case err == nil:
 		return ids, nil
 	}
-	// The catalogue's advice is about the config file, which is not where this is put right.
+	// The catalogue's advice is about editing the config file, so set-up gives its own.
 	problem, advice := texts.SplitAdvice(t.secrets.Mask(err.Error()))
 	switch catalog.KindOf(err) {
 	case catalog.ServerDown:

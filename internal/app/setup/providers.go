@@ -19,7 +19,7 @@ const (
 	Custom = "custom"
 )
 
-// Provider is a place to get a model from. It holds no secret.
+// Provider is a model provider that set-up can offer. It holds no secret.
 type Provider struct {
 	ID      string `json:"id"`
 	Name    string `json:"name"`

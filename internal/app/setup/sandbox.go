@@ -20,7 +20,7 @@ const (
 
 const sandboxMode = "agents.defaults.sandbox.mode"
 
-// Sandbox is what would confine an agent's commands.
+// Sandbox describes the sandbox that an agent's commands would run in.
 type Sandbox struct {
 	Backend string `json:"backend"` // "off", "none", or the one that works
 	Problem string `json:"problem,omitempty"`

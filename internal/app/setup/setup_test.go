@@ -261,7 +261,7 @@ func FuzzSettingAVariableChangesNoOther(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, value string) {
 		file, _ := config.ReadDotenv([]byte(text))
 		want, skipped := file.Vars, file.Skipped
-		if tidy, _ := tidySecret(value); tidy != value || value == "" || len(skipped) > 0 || strings.ContainsFunc(text, func(r rune) bool { return r == 0 || r > '~' }) {
+		if tidy, _ := cleanSecret(value); tidy != value || value == "" || len(skipped) > 0 || strings.ContainsFunc(text, func(r rune) bool { return r == 0 || r > '~' }) {
 			t.Skip()
 		}
 		want["K"] = value

@@ -17,7 +17,7 @@ func MachineTimezone(env config.Env) string {
 	link, _ := os.Readlink("/etc/localtime")
 	written, _ := os.ReadFile("/etc/timezone")
 	candidates := []string{link, string(written)}
-	if tz := env["TZ"]; tz != "" { // it wins over the system's, even where it has no name
+	if tz := env["TZ"]; tz != "" { // TZ wins over the system's zone, even if it is not an IANA name
 		candidates = []string{strings.TrimPrefix(tz, ":")}
 	}
 	for _, name := range candidates {

@@ -1,5 +1,5 @@
-// Package access decides, from the config alone, who is heard on a chat platform, with what
-// authority, by which agent and in which session.
+// Package access decides whose messages are accepted on a chat platform, with what authority, by which agent and in
+// which session.
 package access
 
 import (
@@ -12,58 +12,58 @@ import (
 	"chela/internal/config"
 )
 
-// Verdict is what becomes of a message. The zero Verdict ignores it.
+// Verdict says what happens to a message. The zero Verdict ignores it.
 type Verdict int
 
 // The verdicts.
 const (
-	Ignore   Verdict = iota // no session, no model call and no reply
-	Pair                    // a stranger, who may be sent a code
-	Overhear                // kept as context for the next time that the agent is addressed
+	Ignore        Verdict = iota // no session, no model call and no reply
+	Pair                         // the sender is unknown, and may be sent a pairing code
+	KeepAsContext                // kept as context for the next time that the agent is addressed
 	Answer
 )
 
-// Decision is a Verdict with what goes with it.
+// Decision is a Verdict with the facts that acting on it needs.
 type Decision struct {
 	Verdict Verdict
-	Why     string // for the log
+	Reason  string // for the log
 	Owner   bool
 	Room    config.Room // the settings of the group that it was written in
 }
 
-// Paired is what pairing knows of a sender.
+// Paired says whether a sender was approved through pairing, and whether as the owner.
 type Paired struct{ Approved, Owner bool }
 
-// Decide judges one message.
+// Decide applies the access rules of the config to one message.
 func Decide(cfg *config.Config, account config.ChannelAccount, m channel.Message, paired Paired) Decision {
 	var d Decision
 	owner := paired.Owner || slices.Contains(cfg.Owners(account), m.From.ID)
 	switch {
 	case m.From.ID == "" || m.From.Bot && !*account.AllowBots:
-		return Decision{Why: "it is from a bot, or from nobody"}
+		return Decision{Reason: "it is from a bot, or from nobody"}
 	case m.Chat.Kind == channel.Direct:
-		d = direct(account, m, paired.Approved || owner)
+		d = decideDirect(account, m, paired.Approved || owner)
 	default:
-		d = group(cfg, account, m)
+		d = decideGroup(cfg, account, m)
 	}
 	d.Owner = owner
 	return d
 }
 
-func direct(account config.ChannelAccount, m channel.Message, known bool) Decision {
+func decideDirect(account config.ChannelAccount, m channel.Message, known bool) Decision {
 	switch {
 	case account.DMPolicy == "disabled":
-		return Decision{Why: "dmPolicy is disabled"}
+		return Decision{Reason: "dmPolicy is disabled"}
 	case listed(account.Platform, account.AllowFrom, m.From), account.DMPolicy == "pairing" && known:
 		return Decision{Verdict: Answer}
 	case account.DMPolicy == "pairing":
 		return Decision{Verdict: Pair}
 	default:
-		return Decision{Why: "the sender is not in allowFrom"}
+		return Decision{Reason: "the sender is not in allowFrom"}
 	}
 }
 
-func group(cfg *config.Config, account config.ChannelAccount, m channel.Message) Decision {
+func decideGroup(cfg *config.Config, account config.ChannelAccount, m channel.Message) Decision {
 	room, known := roomOf(account, m.Chat)
 	senders := room.AllowFrom
 	if senders == nil {
@@ -76,17 +76,17 @@ func group(cfg *config.Config, account config.ChannelAccount, m channel.Message)
 			senders = append([]string{}, account.AllowFrom...)
 		}
 	}
-	heard := listed(account.Platform, senders, m.From) || overlap(room.Roles, m.From.Roles) || senders == nil && room.Roles == nil
+	allowed := listed(account.Platform, senders, m.From) || overlap(room.Roles, m.From.Roles) || senders == nil && room.Roles == nil
 
 	switch policy := cmp.Or(room.GroupPolicy, account.GroupPolicy); {
 	case policy == "disabled" || room.Enabled != nil && !*room.Enabled:
-		return Decision{Why: "groups, or this one, are switched off"}
+		return Decision{Reason: "groups, or this one, are switched off"}
 	case policy == "allowlist" && !known:
-		return Decision{Why: "the group is not listed"}
-	case !heard && (policy == "allowlist" || room.AllowFrom != nil || room.Roles != nil):
-		return Decision{Why: "the sender is not allowed in this group"}
+		return Decision{Reason: "the group is not listed"}
+	case !allowed && (policy == "allowlist" || room.AllowFrom != nil || room.Roles != nil):
+		return Decision{Reason: "the sender is not allowed in this group"}
 	case *cmp.Or(room.RequireMention, account.RequireMention) && !m.Addressed && !mentions(cfg.Messages.GroupChat.MentionPatterns, m.Text):
-		return Decision{Verdict: Overhear, Room: room}
+		return Decision{Verdict: KeepAsContext, Room: room}
 	default:
 		return Decision{Verdict: Answer, Room: room}
 	}
@@ -125,7 +125,7 @@ func overlap(a, b []string) bool {
 
 func mentions(patterns []string, text string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := regexp.MatchString("(?i)"+pattern, text) // the load has checked it
+		matched, _ := regexp.MatchString("(?i)"+pattern, text) // loading the config has checked the pattern
 		return matched && pattern != ""
 	})
 }

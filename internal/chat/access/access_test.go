@@ -58,7 +58,7 @@ func TestWhoIsHeard(t *testing.T) {
 		{`channels: {telegram: {allowFrom: [1], accounts: {work: {botToken: "y", allowFrom: []}}}}`, dm, Paired{}, Pair, false},
 		{`channels: {telegram: {allowFrom: [1], accounts: {work: {botToken: "y"}}}}`, dm, Paired{}, Answer, true},
 		{`channels: {telegram: {allowFrom: [1]}}`, inGroup, Paired{}, Answer, true},
-		{`channels: {telegram: {allowFrom: [1]}}`, chitchat, Paired{}, Overhear, true},
+		{`channels: {telegram: {allowFrom: [1]}}`, chitchat, Paired{}, KeepAsContext, true},
 		{`channels: {telegram: {allowFrom: [1]}}, messages: {groupChat: {mentionPatterns: ["\\bcrab\\b"]}}`, chitchat, Paired{}, Answer, true},
 		{`channels: {telegram: {groupAllowFrom: [1], groups: {"-6": {}}}}`, inGroup, Paired{}, Ignore, false},
 		{`channels: {telegram: {groupAllowFrom: [1], groups: {"*": {requireMention: false}, "-5": {}}}}`, chitchat, Paired{}, Answer, false},

@@ -19,9 +19,9 @@ type Store interface {
 	ChatIDs(ctx context.Context, channel, id string) (current string, former []string, err error)
 }
 
-// Admits reports whether the sender of an input would still be heard, with the same authority. It
-// holds for an input that came from no chat, or from an account that is switched off.
-func Admits(ctx context.Context, cfg *config.Config, db Store, in work.Input) (bool, error) {
+// InputAllowed reports whether the sender of an input is still allowed, with the same authority. It is true for an input
+// that did not come from a chat, or that came from an account that is switched off.
+func InputAllowed(ctx context.Context, cfg *config.Config, db Store, in work.Input) (bool, error) {
 	own, ok := cfg.ChannelAccount(in.From.Channel, in.Route.Account)
 	if !ok || in.From.ID == "" || in.Route.Channel != in.From.Channel {
 		return true, nil
@@ -33,16 +33,17 @@ func Admits(ctx context.Context, cfg *config.Config, db Store, in work.Input) (b
 	for _, account := range cfg.ChannelAccounts() {
 		// A job may deliver through another account than the one that it was made in.
 		if account.Channel == own.Channel && (account.ID == own.ID || in.Lane == work.Background) {
-			if heard, err := HeardToday(ctx, cfg, db, account, in.From, profile, in.Route, shared); heard || err != nil {
-				return heard, err
+			if allowed, err := SenderAllowed(ctx, cfg, db, account, in.From, profile, in.Route, shared); allowed || err != nil {
+				return allowed, err
 			}
 		}
 	}
 	return false, nil
 }
 
-// HeardToday is StillHeard with the sender's pairing and the chat's id as the store has them now.
-func HeardToday(ctx context.Context, cfg *config.Config, db Store, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool) (bool, error) {
+// SenderAllowed reports whether somebody who once wrote in a chat is still allowed there, with the same authority. It
+// reads the sender's pairing and the chat's current id from the store.
+func SenderAllowed(ctx context.Context, cfg *config.Config, db Store, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool) (bool, error) {
 	pairing, err := db.ApprovedPairing(ctx, account.Channel, account.ID, from.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return false, err
@@ -53,11 +54,12 @@ func HeardToday(ctx context.Context, cfg *config.Config, db Store, account confi
 		return false, err
 	}
 	chat.To = current
-	return StillHeard(cfg, FollowMoves(account, current, former), from, profile, chat, shared, paired), nil
+	return stillAllowed(cfg, WithMovedChat(account, current, former), from, profile, chat, shared, paired), nil
 }
 
-// FollowMoves gives a chat that the config does not list the settings under its latest former id.
-func FollowMoves(account config.ChannelAccount, current string, former []string) config.ChannelAccount {
+// WithMovedChat returns the account with settings for a chat whose id has changed. If the config does not list the
+// current id, the chat gets the settings of its latest former id that is listed.
+func WithMovedChat(account config.ChannelAccount, current string, former []string) config.ChannelAccount {
 	if _, listed := account.Places[current]; listed {
 		return account
 	}

@@ -9,9 +9,9 @@ import (
 	"chela/internal/core/work"
 )
 
-// StillHeard reports whether somebody who once wrote in a chat would be heard there today, with the same
-// authority. If their profile is not on record, a rule that goes by it is taken to hold.
-func StillHeard(cfg *config.Config, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool, paired Paired) bool {
+// stillAllowed applies the config's current rules to somebody who once wrote in a chat. If their profile was not
+// recorded, a rule that depends on a username, a role or a server is assumed to allow them.
+func stillAllowed(cfg *config.Config, account config.ChannelAccount, from work.Sender, profile *work.Profile, chat work.Route, shared bool, paired Paired) bool {
 	m := channel.Message{From: channel.Person{ID: from.ID}, Chat: channel.Chat{ID: chat.To, Thread: chat.Thread, Kind: channel.Direct}, Addressed: true}
 	if profile != nil {
 		m.From.Username, m.From.Roles, m.Chat.Space = profile.Username, profile.Roles, profile.Space

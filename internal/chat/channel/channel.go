@@ -21,16 +21,16 @@ type Platform struct {
 	New Factory
 }
 
-// Factory makes the adapter for one account. It contacts nobody. Every request goes through client,
-// which has no overall timeout.
+// Factory makes the adapter for one account, without using the network. The adapter must make every request through
+// client, which has no overall timeout.
 type Factory func(account config.ChannelAccount, client *http.Client) (Adapter, error)
 
-// Adapter is one bot account on one platform. No error that it returns holds its token.
+// Adapter is one account on one platform. The errors that it returns never contain a credential.
 type Adapter interface {
 	// Receive connects, and hands what arrives to inbox, one message at a time, until ctx ends or the
 	// connection fails. It closes its connection before it returns. The caller calls it again, with backoff.
 	Receive(ctx context.Context, inbox Inbox) error
-	// Identify tries the account's tokens and returns the bot's name. It disturbs no receiver.
+	// Identify checks the account's credentials and returns the bot's name. It does not disturb a running Receive.
 	Identify(ctx context.Context) (name string, err error)
 	// Download opens a file that came with a message, which may have been received before a restart.
 	// It is safe for concurrent use.
@@ -42,45 +42,46 @@ type Adapter interface {
 type Sender interface {
 	// Split renders Markdown for the platform, in parts that each fit one message and are valid alone.
 	Split(markdown string) []Part
-	// Send makes one attempt at one part, and returns the platform's id for it. It waits for its turn
-	// under the platform's documented rates. A route's To is a chat's id, or "user:ID" for a direct chat.
+	// Send makes one attempt to send one part, and returns the platform's id for the message. It waits as the platform's
+	// documented rate limits require. A route's To is a chat's id, or "user:ID" for a direct chat.
 	Send(ctx context.Context, to work.Route, part Part) (messageID string, err error)
 }
 
 // Editor is a Sender that can change what it has sent, which a streamed preview needs.
 type Editor interface {
-	// Edit succeeds if the message has that text already.
+	// Edit also succeeds if the message already has that text.
 	Edit(ctx context.Context, to work.Route, messageID string, part Part) error
 	Delete(ctx context.Context, to work.Route, messageID string) error
 }
 
-// Typist is a Sender that can show, for a few seconds, that a reply is on its way.
-type Typist interface {
+// TypingIndicator is a Sender that can show, for a few seconds, that a reply is being written.
+type TypingIndicator interface {
 	Typing(ctx context.Context, to work.Route) error
 }
 
-// Inbox is where a receiver puts things.
+// Inbox takes what an adapter receives.
 type Inbox interface {
-	// Take commits a message, or decides to ignore it. Only after nil may the platform be told that
-	// the message has arrived. A repeat is harmless. After an error, Receive returns it.
-	Take(ctx context.Context, m Message) error
-	// Moved commits that the platform has given a chat a new id. It is handled like Take.
-	Moved(ctx context.Context, oldID, newID string) error
+	// Accept commits a message, or decides to ignore it. The adapter may acknowledge the message to the platform only
+	// after Accept has returned nil. Accepting a message twice is harmless. If Accept fails, Receive must return the
+	// error.
+	Accept(ctx context.Context, m Message) error
+	// ChatMoved commits that the platform has given a chat a new id. The rules of Accept apply.
+	ChatMoved(ctx context.Context, oldID, newID string) error
 	// Alive reports a sign of life from the platform, such as an answered poll or heartbeat. A
 	// receiver that reports none for MaxSilence is ended and started again.
 	Alive()
-	// LastHeard lists up to limit chats that a message was accepted from, the most recent first. It is for
-	// a platform that does not bring what was missed, and whose keys are numbers that grow with time,
-	// alone or after the chat's id and a colon.
-	LastHeard(ctx context.Context, limit int) ([]Mark, error)
+	// Cursors lists up to limit chats that a message was accepted from, the most recent first. An adapter uses it to
+	// read what it missed, if its platform does not deliver that again. It works only if message keys are numbers that
+	// grow with time, either alone or after the chat's id and a colon.
+	Cursors(ctx context.Context, limit int) ([]Cursor, error)
 	// Commands lists the chat commands, for the platform's own menu. With none, the menu is cleared.
 	Commands() []Command
 	// Log notes something for the operator, as slog does.
 	Log(message string, args ...any)
 }
 
-// Mark is the Key of the last message that was accepted from a chat or thread.
-type Mark struct{ Chat, Thread, Key string }
+// Cursor holds the Key of the last message that was accepted from a chat or thread.
+type Cursor struct{ Chat, Thread, Key string }
 
 // MaxSilence is how long a receiver may go without a sign of life.
 const MaxSilence = 2 * time.Minute
@@ -91,14 +92,16 @@ type Command struct {
 	TakesArgs         bool
 }
 
-// Message is something that a person wrote. A native slash command is one whose Text is "/name args",
-// and the press of a button one whose Text is that button's Command.
+// Message is something that a person wrote. For a native slash command, Text is "/name args". For the press of a button,
+// Text is that button's Command. A message that waits for its files is stored as JSON, so the names of these fields must
+// not change.
 type Message struct {
 	// Key is the same each time that the platform delivers this message, and differs from that of
 	// any other message of this account, also after its token has been changed to another bot's.
 	Key string
 	ID  string // for quoting it; may be empty
-	// Change is set if this is news of the earlier message with this Key. A deletion has only Key and ID.
+	// Change is set if this reports an edit or deletion of the earlier message with this Key. A deletion has only Key
+	// and ID.
 	Change Change
 
 	Chat Chat
@@ -111,9 +114,9 @@ type Message struct {
 	Files     []Attachment
 	// QuotedFiles are the files of the message that it answers.
 	QuotedFiles []Attachment
-	// More is set if the platform may have split it, as it does a long paste or an album.
+	// More is set if the platform may send the rest as further messages, as it does for a long paste or an album.
 	More bool
-	// Written is set only if it was read from the chat's history, after a Mark.
+	// Written is when the message was written. It is set only if the message was read from the chat's history.
 	Written time.Time
 }
 
@@ -159,13 +162,13 @@ type Attachment struct {
 	Name, MimeType string
 	Size           int64 // 0 if unknown
 	Voice          bool
-	ID, URL        string // whichever the adapter needs to download it
+	ID, URL        string // the adapter sets whichever it needs to download the file
 }
 
 // Part is one message to be sent: a text or a file.
 type Part struct {
 	Text  string `json:"text,omitempty"`  // in the platform's markup
-	Plain string `json:"plain,omitempty"` // the same with none, for when the platform refuses the markup
+	Plain string `json:"plain,omitempty"` // the same text without markup, for when the platform refuses the markup
 
 	File  string `json:"file,omitempty"` // a path
 	Voice bool   `json:"voice,omitempty"`

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Error is a failure with what it means for the next attempt. Any other error counts as a passing one.
+// Error is a failure that says whether and when to try again. Any other error counts as temporary.
 type Error struct {
 	Err        error
 	Permanent  bool          // the same attempt will never work: a blocked bot, no such chat, a refused token

@@ -90,7 +90,7 @@ func (r *Rig) must(err error) {
 
 type inbox struct{ *Rig }
 
-func (i inbox) Take(_ context.Context, m channel.Message) error {
+func (i inbox) Accept(_ context.Context, m channel.Message) error {
 	i.taken <- m
 	if err := i.refusal.Swap(nil); err != nil {
 		return *err
@@ -101,8 +101,8 @@ func (i inbox) Take(_ context.Context, m channel.Message) error {
 func (i inbox) Alive()                          { i.alive.Store(true) }
 func (i inbox) Log(message string, args ...any) { i.T.Log(message, args) }
 
-func (inbox) Moved(context.Context, string, string) error            { return nil }
-func (inbox) LastHeard(context.Context, int) ([]channel.Mark, error) { return nil, nil }
+func (inbox) ChatMoved(context.Context, string, string) error        { return nil }
+func (inbox) Cursors(context.Context, int) ([]channel.Cursor, error) { return nil, nil }
 
 func (i inbox) Commands() []channel.Command {
 	return []channel.Command{{Name: "model", Description: "Choose a model", TakesArgs: true}, {Name: "new", Description: "Start afresh"}}

@@ -68,7 +68,7 @@ func places(r *Rig) {
 			r.send(posted.Route, r.part("a<b"))
 			r.expectScreen(posted.Route, "a<b")
 		}
-		if typist, ok := r.Adapter.(channel.Typist); ok {
+		if typist, ok := r.Adapter.(channel.TypingIndicator); ok {
 			r.must(typist.Typing(r.Context(), posted.Route))
 		}
 	}

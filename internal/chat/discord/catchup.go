@@ -21,48 +21,48 @@ const (
 	idEpoch, idShift = 1_420_070_400_000, 22
 )
 
-func number(id string) int64 {
+func parseID(id string) int64 {
 	n, _ := strconv.ParseInt(id, 10, 64)
 	return n
 }
 
-func timeOf(id string) time.Time { return time.UnixMilli(number(id)>>idShift + idEpoch) }
+func timeOf(id string) time.Time { return time.UnixMilli(parseID(id)>>idShift + idEpoch) }
 
 func firstIDAt(t time.Time) int64 { return max(t.UnixMilli()-idEpoch, 0) << idShift }
 
-// catchUp takes what was written before a new session began, which the gateway does not bring. No
-// event is taken until it is done, so a chat's last accepted message is always where to go on from.
+// catchUp accepts the messages that were written before a new session began, which the gateway does not deliver. No
+// event is accepted until it is done, so a chat's last accepted message is always the right place to continue from.
 func (c *connection) catchUp(ctx context.Context) error {
-	if !c.session.behind {
+	if !c.session.needsCatchUp {
 		return nil
 	}
-	marks, err := c.inbox.LastHeard(ctx, link.CatchUpChats)
+	cursors, err := c.inbox.Cursors(ctx, link.CatchUpChats)
 	if err != nil {
 		return err
 	}
 	var all []channel.Message
-	for _, mark := range marks {
-		chat := cmp.Or(mark.Thread, mark.Chat)
-		missed, err := c.missedIn(ctx, chat, max(number(mark.Key), firstIDAt(time.Now().Add(-link.CatchUpAge))))
+	for _, cursor := range cursors {
+		chat := cmp.Or(cursor.Thread, cursor.Chat)
+		missed, err := c.missedIn(ctx, chat, max(parseID(cursor.Key), firstIDAt(time.Now().Add(-link.CatchUpAge))))
 		if err == nil {
 			all = append(all, missed...)
 		} else if err := link.SkipOrRetry(ctx, c.inbox, chat, err, &c.session.failedCatchUps); err != nil {
 			return err
 		}
 	}
-	slices.SortFunc(all, func(a, b channel.Message) int { return cmp.Compare(number(a.ID), number(b.ID)) })
+	slices.SortFunc(all, func(a, b channel.Message) int { return cmp.Compare(parseID(a.ID), parseID(b.ID)) })
 	for _, m := range all {
-		if err := c.inbox.Take(ctx, m); err != nil {
+		if err := c.inbox.Accept(ctx, m); err != nil {
 			return err
 		}
 		c.session.fetched[m.Key] = true
 	}
-	c.session.behind = false
+	c.session.needsCatchUp = false
 	return nil
 }
 
-// missedIn returns a chat's messages after an id. They lack the guild and the member that access
-// rules go by, so both are looked up.
+// missedIn returns a chat's messages after an id. Messages from the history lack the guild and the member, which access
+// rules need, so both are looked up.
 func (c *connection) missedIn(ctx context.Context, chat string, after int64) (missed []channel.Message, err error) {
 	history, err := c.history(ctx, chat, after)
 	if err != nil || len(history) == 0 {
@@ -75,7 +75,7 @@ func (c *connection) missedIn(ctx context.Context, chat string, after int64) (mi
 		return nil, channel.Permanent("it is neither a direct chat nor in a server")
 	}
 	c.rooms.Put(chat, place)
-	var members link.Memo[member]
+	var members link.Cache[member]
 	for _, m := range history {
 		if m.Guild = place.Guild; m.Guild != "" && m.Webhook == "" {
 			m.Member, err = members.Fetch(m.Author.ID, func() (found member, err error) {
@@ -88,7 +88,7 @@ func (c *connection) missedIn(ctx context.Context, chat string, after int64) (mi
 				return nil, err
 			}
 		}
-		out, err := c.written(ctx, m)
+		out, err := c.toMessage(ctx, m)
 		if err != nil {
 			return nil, err
 		} else if out != nil {
@@ -99,8 +99,8 @@ func (c *connection) missedIn(ctx context.Context, chat string, after int64) (mi
 	return missed, nil
 }
 
-// history reads what others wrote after an id. If one page does not hold that, the second is the
-// chat's newest, since a busy chat's first is mostly talk from before the outage.
+// history reads what others wrote after an id. If that fills more than one page, the second page that it reads is the
+// chat's newest, since in a busy chat the first is mostly from before the outage.
 func (c *connection) history(ctx context.Context, chat string, after int64) (history []message, err error) {
 	if !isID(chat) {
 		return nil, channel.Permanent("it is no channel's id")
@@ -113,7 +113,7 @@ func (c *connection) history(ctx context.Context, chat string, after int64) (his
 		}
 		for _, data := range page {
 			var m message
-			if json.Unmarshal(data, &m) == nil && number(m.ID) > after && !seen[m.ID] && isID(m.Author.ID) && m.Author.ID != c.session.self {
+			if json.Unmarshal(data, &m) == nil && parseID(m.ID) > after && !seen[m.ID] && isID(m.Author.ID) && m.Author.ID != c.session.self {
 				history = append(history, m)
 			}
 			seen[m.ID] = true

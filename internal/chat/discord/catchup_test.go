@@ -21,7 +21,7 @@ func afterAMessageEverywhere(t *testing.T, test func(r rig)) {
 		for _, where := range []channeltest.Where{channeltest.InDirect, channeltest.InGroup, channeltest.InThread} {
 			r.sayIn(where, "older")
 			posted := r.sayIn(where, "accepted")
-			r.Marks = append(r.Marks, channel.Mark{Chat: posted.Route.To, Thread: posted.Route.Thread, Key: posted.Ref})
+			r.Marks = append(r.Marks, channel.Cursor{Chat: posted.Route.To, Thread: posted.Route.Thread, Key: posted.Ref})
 		}
 		test(r)
 	})
@@ -85,7 +85,7 @@ func TestCatchUpLeavesOutWhatItCannotReadOrJudge(t *testing.T) {
 		func(s *fake.State) { s.PersonLeft = true },
 	} {
 		afterAMessageEverywhere(t, func(r rig) {
-			r.Marks = append([]channel.Mark{{Chat: "999", Key: "1"}, {Chat: "../users", Key: "1"}}, r.Marks...)
+			r.Marks = append([]channel.Cursor{{Chat: "999", Key: "1"}, {Chat: "../users", Key: "1"}}, r.Marks...)
 			r.sayIn(channeltest.InGroup, "left out")
 			r.say("missed")
 			r.discord.With(change)

@@ -22,22 +22,22 @@ const messageLimit = 2000
 
 type adapter struct {
 	markup.Splitter
-	rest   *rest
-	client *http.Client // for what needs no token
+	rest   *restClient
+	client *http.Client // for requests that carry no token
 
-	directChats link.Memo[string] // by user
-	rooms       link.Memo[room]
-	ownRoles    link.Memo[string] // by guild
+	directChats link.Cache[string] // by user
+	rooms       link.Cache[room]
+	ownRoles    link.Cache[string] // by guild
 	menuIsSet   atomic.Bool
 
-	// Receive's own, kept from one call to the next.
+	// These are used only by Receive, and kept from one call to the next.
 	session      session
 	identifiedAt time.Time
 }
 
 // New is the channel.Factory for Discord.
 func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, error) {
-	root, err := link.Root(account.APIRoot, "https://discord.com", "/api/v10")
+	root, err := link.APIRoot(account.APIRoot, "https://discord.com", "/api/v10")
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, e
 	}
 	return &adapter{
 		Splitter: markup.NewSplitter(Dialect(), messageLimit, account.TextChunkLimit),
-		rest:     &rest{root: root.String(), token: token, client: link.WithoutRedirects(client)}, client: client,
+		rest:     &restClient{root: root.String(), token: token, client: link.WithoutRedirects(client)}, client: client,
 	}, nil
 }
 

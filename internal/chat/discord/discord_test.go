@@ -202,13 +202,13 @@ func TestOutageCostsNoSession(t *testing.T) {
 
 func TestIdentifiesNeverRunOut(t *testing.T) {
 	onFakeClock(t, func(r rig) {
-		r.discord.With(func(s *fake.State) { s.OnIdentify, s.LoginsLeft = 4000, identifiesSpared+5 })
+		r.discord.With(func(s *fake.State) { s.OnIdentify, s.LoginsLeft = 4000, identifyReserve+5 })
 		for range 30 {
 			if failure, ok := errors.AsType[*channel.Error](r.bot.Receive(r.Context(), r.Inbox)); ok {
 				time.Sleep(failure.RetryAfter)
 			}
 		}
-		if left := r.state().LoginsLeft; left != identifiesSpared {
+		if left := r.state().LoginsLeft; left != identifyReserve {
 			r.Errorf("%d are left", left)
 		}
 	})

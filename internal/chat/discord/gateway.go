@@ -36,34 +36,34 @@ type event struct {
 	Type     string          `json:"t"`
 	Data     json.RawMessage `json:"d"`
 
-	taken chan struct{} // of an interaction: closed once it is committed
+	committed chan struct{} // for an interaction, this is closed once it is committed
 }
 
 // connection is one socket to the gateway.
 type connection struct {
 	*adapter
-	inbox  channel.Inbox
-	socket *link.Socket
-	errand sync.WaitGroup // requests that must not hold messages up
+	inbox      channel.Inbox
+	socket     *link.Socket
+	background sync.WaitGroup // requests that must not hold messages up
 
-	taken    atomic.Int64 // session.taken, for the heartbeats
-	unacked  atomic.Bool
-	admitted atomic.Bool // the identify or resume has worked
+	lastSequence  atomic.Int64 // a copy of session.lastSequence for the heartbeats
+	unacked       atomic.Bool
+	authenticated atomic.Bool // the identify or resume has worked
 }
 
 // Receive implements channel.Adapter. It returns nil when Discord asks for a new connection.
 func (a *adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
-	address, err := a.address(ctx)
+	address, err := a.gatewayAddress(ctx)
 	if err != nil {
 		return err
 	}
 	c := &connection{adapter: a, inbox: inbox}
-	c.taken.Store(a.session.taken)
+	c.lastSequence.Store(a.session.lastSequence)
 	err = c.run(ctx, address)
 	switch {
 	case errors.Is(err, errSessionLost) || channel.IsPermanent(err):
 		a.session = session{}
-	case c.admitted.Load():
+	case c.authenticated.Load():
 		a.session.failures = 0
 	case a.session.id != "":
 		a.session.failures++
@@ -75,26 +75,26 @@ func (c *connection) run(ctx context.Context, address string) (err error) {
 	if c.socket, err = link.Dial(ctx, c.client, address, closeToResume); err != nil {
 		return err
 	}
-	defer c.errand.Wait()
+	defer c.background.Wait()
 	defer c.socket.Close()
 	interval, err := c.hello(ctx)
 	if err != nil {
 		return err
 	}
-	if err := c.socket.Write(c.greeting()); err != nil {
+	if err := c.socket.Write(c.identifyOrResume()); err != nil {
 		return explainClose(err)
 	}
 	connected, cancel := context.WithCancel(ctx)
 	defer cancel()
 	return link.Pump[event]{
 		Read:   func(put func(event)) error { return c.read(ctx, put) },
-		Watch:  func(ctx context.Context) error { return c.keepBeating(ctx, interval) },
+		Watch:  func(ctx context.Context) error { return c.sendHeartbeats(ctx, interval) },
 		Handle: func(e event) error { return c.handle(connected, e) },
 	}.Run(ctx, c.socket)
 }
 
 func (c *connection) hello(ctx context.Context) (interval time.Duration, err error) {
-	ctx, cancel := context.WithTimeout(ctx, link.Patience)
+	ctx, cancel := context.WithTimeout(ctx, link.Timeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, c.socket.Close)()
 	data, err := c.socket.Read()
@@ -115,7 +115,7 @@ func (c *connection) hello(ctx context.Context) (interval time.Duration, err err
 	return time.Duration(hello.D.Interval * float64(time.Millisecond)), nil
 }
 
-func (c *connection) keepBeating(ctx context.Context, interval time.Duration) error {
+func (c *connection) sendHeartbeats(ctx context.Context, interval time.Duration) error {
 	for wait := rand.N(interval); ; wait = interval {
 		if !clock.Sleep(ctx, wait) {
 			return ctx.Err()
@@ -123,17 +123,18 @@ func (c *connection) keepBeating(ctx context.Context, interval time.Duration) er
 		if c.unacked.Swap(true) {
 			return errors.New("a heartbeat was not answered by Discord, so the connection is made anew")
 		}
-		c.beat()
+		c.sendHeartbeat()
 	}
 }
 
-// beat names the last event that was taken, not the last that was read, which may yet have to come again.
-func (c *connection) beat() {
+// sendHeartbeat names the last event that was committed. An event that has only been read may have to be delivered
+// again.
+func (c *connection) sendHeartbeat() {
 	var last any
-	if taken := c.taken.Load(); taken > 0 {
+	if taken := c.lastSequence.Load(); taken > 0 {
 		last = taken
 	}
-	_ = c.socket.Write(object{"op": opHeartbeat, "d": last}) // the reader learns why, with the close code
+	_ = c.socket.Write(object{"op": opHeartbeat, "d": last}) // if this fails, the reader gets the reason with the close code
 }
 
 func (c *connection) read(ctx context.Context, put func(event)) error {
@@ -149,17 +150,17 @@ func (c *connection) read(ctx context.Context, put func(event)) error {
 		}
 		switch e.Op {
 		case opDispatch:
-			c.admitted.Store(true)
+			c.authenticated.Store(true)
 			switch e.Type {
 			case "INTERACTION_CREATE":
-				e.taken = make(chan struct{})
-				c.errand.Go(func() { c.answer(ctx, e) })
+				e.committed = make(chan struct{})
+				c.background.Go(func() { c.acknowledge(ctx, e) })
 			case "GUILD_CREATE":
 				e.Data = nil // large, and not needed
 			}
 			put(e)
 		case opHeartbeat:
-			c.beat()
+			c.sendHeartbeat()
 		case opHeartbeatAck:
 			c.unacked.Store(false)
 		case opReconnect:
@@ -170,37 +171,37 @@ func (c *connection) read(ctx context.Context, put func(event)) error {
 			}
 			return errSessionLost
 		}
-		if c.admitted.Load() {
+		if c.authenticated.Load() {
 			c.inbox.Alive()
 		}
 	}
 }
 
 func (c *connection) handle(ctx context.Context, e event) error {
-	if err := c.catchUp(ctx); err != nil { // one that failed goes on after a resume
+	if err := c.catchUp(ctx); err != nil { // a catch-up that failed continues after a resume
 		return err
 	}
-	m, err := c.understand(ctx, e)
+	m, err := c.dispatch(ctx, e)
 	switch {
-	case channel.IsPermanent(err): // or it would come again with every resume, and block all that follow
+	case channel.IsPermanent(err): // without skipping, the event would come again with every resume and block all later ones
 		c.inbox.Log("an event from Discord was skipped", "event", e.Type, "error", err)
 	case err != nil:
 		return err
 	case m != nil && (m.Change != "" || !c.session.fetched[m.Key]):
-		if err := c.inbox.Take(ctx, *m); err != nil {
+		if err := c.inbox.Accept(ctx, *m); err != nil {
 			return err
 		}
 	}
-	if e.taken != nil {
-		close(e.taken)
+	if e.committed != nil {
+		close(e.committed)
 	}
-	c.session.taken = max(c.session.taken, e.Sequence)
-	c.taken.Store(c.session.taken)
+	c.session.lastSequence = max(c.session.lastSequence, e.Sequence)
+	c.lastSequence.Store(c.session.lastSequence)
 	return c.catchUp(ctx)
 }
 
-// understand returns the message in an event, if it holds one.
-func (c *connection) understand(ctx context.Context, e event) (*channel.Message, error) {
+// dispatch acts on an event, and returns the message in it if it holds one.
+func (c *connection) dispatch(ctx context.Context, e event) (*channel.Message, error) {
 	switch e.Type {
 	case "READY":
 		ready, err := decode[struct {
@@ -209,7 +210,7 @@ func (c *connection) understand(ctx context.Context, e event) (*channel.Message,
 			User, Application struct{ ID string }
 		}](e)
 		c.session = session{id: ready.ID, address: ready.Address, self: ready.User.ID, application: ready.Application.ID}
-		c.session.behind, c.session.fetched = true, map[string]bool{}
+		c.session.needsCatchUp, c.session.fetched = true, map[string]bool{}
 		c.setMenu(ctx)
 		return nil, err
 	case "RESUMED":
@@ -225,33 +226,33 @@ func (c *connection) understand(ctx context.Context, e event) (*channel.Message,
 		if err != nil {
 			return nil, err
 		}
-		return c.written(ctx, m)
+		return c.toMessage(ctx, m)
 	case "MESSAGE_UPDATE":
 		m, err := decode[message](e)
 		if err != nil {
 			return nil, err
 		}
-		return c.edited(ctx, m)
+		return c.toEdit(ctx, m)
 	case "MESSAGE_DELETE", "MESSAGE_DELETE_BULK":
-		return nil, c.takeDeletions(ctx, e)
+		return nil, c.acceptDeletions(ctx, e)
 	case "INTERACTION_CREATE":
 		i, err := decode[interaction](e)
 		if err != nil {
 			return nil, err
 		}
-		return c.invoked(ctx, i)
+		return c.interactionMessage(ctx, i)
 	}
 	return nil, nil
 }
 
-func (c *connection) takeDeletions(ctx context.Context, e event) error {
+func (c *connection) acceptDeletions(ctx context.Context, e event) error {
 	gone, err := decode[struct {
 		ID  string
 		IDs []string
 	}](e)
 	for _, id := range append(gone.IDs, gone.ID) {
 		if err == nil && isID(id) {
-			err = c.inbox.Take(ctx, channel.Message{Key: id, ID: id, Change: channel.Deleted})
+			err = c.inbox.Accept(ctx, channel.Message{Key: id, ID: id, Change: channel.Deleted})
 		}
 	}
 	return err

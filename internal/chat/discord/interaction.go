@@ -42,7 +42,7 @@ type interaction struct {
 	}
 }
 
-func (a *adapter) invoked(ctx context.Context, i interaction) (*channel.Message, error) {
+func (a *adapter) interactionMessage(ctx context.Context, i interaction) (*channel.Message, error) {
 	text := i.Data.CustomID
 	if i.Type == slashCommand {
 		text = "/" + i.Data.Name
@@ -54,7 +54,7 @@ func (a *adapter) invoked(ctx context.Context, i interaction) (*channel.Message,
 	} else if i.Type != buttonPress {
 		return nil, nil
 	}
-	if i.Channel.Parent != "" || i.Channel.Type == groupChat { // else it may be too partial to go by
+	if i.Channel.Parent != "" || i.Channel.Type == groupChat { // otherwise the channel object may be too incomplete to rely on
 		a.rooms.Put(i.Channel.ID, i.Channel)
 	}
 	chat, err := a.chatOf(ctx, i.Guild, cmp.Or(i.ChannelID, i.Channel.ID))
@@ -64,16 +64,17 @@ func (a *adapter) invoked(ctx context.Context, i interaction) (*channel.Message,
 	return &channel.Message{Key: i.ID, Chat: chat, From: personOf(cmp.Or(i.Member.User, i.User), i.Member), Text: strings.TrimSpace(text), Addressed: true}, nil
 }
 
-// answer stops Discord's spinner, once the interaction is committed or when time runs short. The
-// reply proper is an ordinary message. An early answer loses nothing, as a resume goes by the sequence number.
-func (c *connection) answer(ctx context.Context, e event) {
+// acknowledge stops Discord's spinner, once the interaction is committed or when time runs short. The real reply is sent
+// later as an ordinary message. Acknowledging before the commit loses nothing, since a resume continues from the last
+// committed sequence number.
+func (c *connection) acknowledge(ctx context.Context, e event) {
 	i, err := decode[interaction](e)
 	if err != nil || !isID(i.ID) || i.Type != slashCommand && i.Type != buttonPress {
 		return
 	}
 	state := "was received."
 	select {
-	case <-e.taken:
+	case <-e.committed:
 	case <-time.After(answerBy):
 		state = "is waiting for its turn."
 	case <-ctx.Done():
@@ -87,14 +88,14 @@ func (c *connection) answer(ctx context.Context, e event) {
 	}
 	limited, cancel := context.WithTimeout(ctx, 2*answerBy)
 	defer cancel()
-	// No rate limit of the bot's holds for this route.
+	// The bot's rate limits do not apply to this route.
 	_, err = c.rest.request(limited, http.MethodPost, "/interactions/"+i.ID+"/"+url.PathEscape(i.Token)+"/callback", body, nil)
 	if err != nil && ctx.Err() == nil {
 		c.inbox.Log("a command or a press could not be confirmed to Discord", "error", err)
 	}
 }
 
-// setMenu registers the slash commands in the background. After a passing failure the next connection tries again.
+// setMenu registers the slash commands in the background. After a temporary failure the next connection tries again.
 func (c *connection) setMenu(ctx context.Context) {
 	application := c.session.application
 	if !isID(application) || c.menuIsSet.Swap(true) {
@@ -114,7 +115,7 @@ func (c *connection) setMenu(ctx context.Context) {
 		}
 		menu = append(menu, entry)
 	}
-	c.errand.Go(func() {
+	c.background.Go(func() {
 		err := c.rest.call(ctx, http.MethodPut, "/applications/"+application+"/commands", menu, nil)
 		c.menuIsSet.Store(err == nil || channel.IsPermanent(err))
 		if err != nil && ctx.Err() == nil {

@@ -38,7 +38,7 @@ type room struct {
 	ID, Name string
 	Type     int
 	Guild    string `json:"guild_id"`
-	Parent   string `json:"parent_id"` // a thread's channel, but a channel's category
+	Parent   string `json:"parent_id"` // for a thread this is its channel, and for a channel its category
 }
 
 type message struct {
@@ -69,8 +69,8 @@ type message struct {
 	}
 }
 
-// written returns nil for the bot's own messages, and for notices such as that of a pin.
-func (a *adapter) written(ctx context.Context, m message) (*channel.Message, error) {
+// toMessage converts a message. It returns nil for the bot's own messages, and for notices such as that of a pin.
+func (a *adapter) toMessage(ctx context.Context, m message) (*channel.Message, error) {
 	self := a.session.self
 	if m.Author.ID == self || m.Author.ID == "" || m.Type != plainMessage && m.Type != replyMessage {
 		return nil, nil
@@ -79,7 +79,7 @@ func (a *adapter) written(ctx context.Context, m message) (*channel.Message, err
 	if err != nil {
 		return nil, err
 	}
-	// Typing @ and the bot's name offers its role as well, which looks the same.
+	// When people type @ and the bot's name, Discord also offers the bot's role, which looks the same.
 	role := ""
 	if len(m.MentionRoles) > 0 {
 		if role, err = a.ownRole(ctx, m.Guild); err != nil && !channel.IsPermanent(err) {
@@ -102,19 +102,20 @@ func (a *adapter) written(ctx context.Context, m message) (*channel.Message, err
 	return out, nil
 }
 
-// edited returns nil for an update that nobody wrote, such as the preview of a link or a pin.
-func (a *adapter) edited(ctx context.Context, m message) (*channel.Message, error) {
+// toEdit converts an update of a message. It returns nil if no person edited it, as when Discord adds a link preview or
+// a pin.
+func (a *adapter) toEdit(ctx context.Context, m message) (*channel.Message, error) {
 	if m.EditedAt == "" {
 		return nil, nil
 	}
-	out, err := a.written(ctx, m)
+	out, err := a.toMessage(ctx, m)
 	if out != nil {
 		out.Change = channel.Edited
 	}
 	return out, err
 }
 
-// text has names in place of mentions, and none of the bot.
+// text returns the message's text with names in place of mentions, and without mentions of the bot.
 func (m message) text(self, role string) string {
 	var pairs []string
 	for _, mention := range []string{"<@" + self + ">", "<@!" + self + ">", "<@&" + role + ">"} {
@@ -150,7 +151,8 @@ func personOf(u user, m member) channel.Person {
 	return p
 }
 
-// chatOf fails rather than guess: a thread that passed for a channel would escape its parent's rules.
+// chatOf describes a channel or thread. It fails if the look-up does, because a thread that was taken for a channel
+// would escape its parent's access rules.
 func (a *adapter) chatOf(ctx context.Context, guild, id string) (channel.Chat, error) {
 	if !isID(id) {
 		return channel.Chat{}, channel.Permanent("it names no channel")

@@ -35,8 +35,8 @@ const (
 	cannotReference   = 160009
 )
 
-// refusal is an answer other than success.
-type refusal struct {
+// apiError is an answer whose status is not one of success.
+type apiError struct {
 	status     int
 	Code       int         `json:"code"`
 	Message    string      `json:"message"`
@@ -44,7 +44,7 @@ type refusal struct {
 	Global     bool        `json:"global"`
 }
 
-func (r *refusal) Error() string {
+func (r *apiError) Error() string {
 	text := fmt.Sprintf("Discord answered %d (%s)", r.status, cmp.Or(r.Message, http.StatusText(r.status)))
 	switch {
 	case r.status == http.StatusUnauthorized:
@@ -64,20 +64,20 @@ func (r *refusal) Error() string {
 }
 
 func codeOf(err error) int {
-	if r, ok := errors.AsType[*refusal](err); ok {
+	if r, ok := errors.AsType[*apiError](err); ok {
 		return r.Code
 	}
 	return 0
 }
 
-// isFinal reports whether the same request would always be refused.
-func (r *refusal) isFinal() bool {
+// isPermanent reports whether the same request would always be refused.
+func (r *apiError) isPermanent() bool {
 	switch {
 	case r.status >= http.StatusInternalServerError:
 		return false
 	case r.status == http.StatusUnauthorized || r.status == http.StatusRequestEntityTooLarge:
 		return true
 	}
-	passing := []int{slowMode, channelTooBusy, guildTooBusy, openingTooFast, sendingPaused, featurePaused, serviceTooBusy, firewalled, overloaded}
-	return r.Code != 0 && !slices.Contains(passing, r.Code) // one with no code is a proxy's
+	temporary := []int{slowMode, channelTooBusy, guildTooBusy, openingTooFast, sendingPaused, featurePaused, serviceTooBusy, firewalled, overloaded}
+	return r.Code != 0 && !slices.Contains(temporary, r.Code) // an error with no code comes from a proxy
 }

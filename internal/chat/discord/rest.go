@@ -20,35 +20,35 @@ import (
 const (
 	tokenAdvice = "copy it anew from the Bot page of the developer portal into channels.discord.token"
 
-	everyRoute   = "global"
-	requestGap   = time.Second / 40 // with requestBurst, under the 50 a second that a bot may make
-	requestBurst = 8
-	answerBytes  = 4 << 20
+	everyRoute       = "global"
+	requestGap       = time.Second / 40 // with requestBurst, under the 50 a second that a bot may make
+	requestBurst     = 8
+	maxResponseBytes = 4 << 20
 )
 
-// rest makes single attempts at requests, under the limits that Discord's answers announce.
-type rest struct {
+// restClient makes single attempts at requests, within the rate limits that Discord's answers announce.
+type restClient struct {
 	root, token string
 	client      *http.Client
-	pacer       link.Pacer
-	buckets     link.Memo[string] // by route: routes with the same bucket share a limit
+	limiter     link.Limiter
+	buckets     link.Cache[string] // by route: routes with the same bucket share a limit
 }
 
-// call waits for its turn, sends body (nil, a link.Body or a value for JSON) and reads the answer into result.
-func (r *rest) call(ctx context.Context, method, path string, body, result any) error {
+// call waits for the rate limits, sends body (nil, a link.Body or a value for JSON) and reads the answer into result.
+func (r *restClient) call(ctx context.Context, method, path string, body, result any) error {
 	route, resource := routeOf(method, path)
-	done, err := r.pacer.Turn(ctx, route+resource)
+	done, err := r.limiter.Acquire(ctx, route+resource)
 	if err != nil {
 		return err
 	}
 	defer done()
 	if bucket, ok := r.buckets.Get(route); ok {
-		if done, err = r.pacer.Turn(ctx, bucket+resource); err != nil {
+		if done, err = r.limiter.Acquire(ctx, bucket+resource); err != nil {
 			return err
 		}
 		defer done()
 	}
-	if err := r.pacer.Take(ctx, everyRoute, requestGap, requestBurst); err != nil {
+	if err := r.limiter.Wait(ctx, everyRoute, requestGap, requestBurst); err != nil {
 		return err
 	}
 
@@ -59,25 +59,26 @@ func (r *rest) call(ctx context.Context, method, path string, body, result any) 
 		r.buckets.Put(route, limit)
 	}
 	if header.Get("X-RateLimit-Remaining") == "0" {
-		r.pacer.Hold(limit+resource, link.Seconds(header.Get("X-RateLimit-Reset-After")))
+		r.limiter.Pause(limit+resource, link.ParseSeconds(header.Get("X-RateLimit-Reset-After")))
 	}
-	refused, ok := errors.AsType[*refusal](err)
+	refused, ok := errors.AsType[*apiError](err)
 	if !ok {
 		return err
 	}
 	if refused.status != http.StatusTooManyRequests {
-		return &channel.Error{Err: refused, Permanent: refused.isFinal()}
+		return &channel.Error{Err: refused, Permanent: refused.isPermanent()}
 	}
-	wait := cmp.Or(link.Seconds(refused.RetryAfter.String()), link.Seconds(header.Get("Retry-After")), time.Second)
+	wait := cmp.Or(link.ParseSeconds(refused.RetryAfter.String()), link.ParseSeconds(header.Get("Retry-After")), time.Second)
 	if refused.Global || header.Get("X-RateLimit-Global") != "" {
-		r.pacer.Hold(everyRoute, wait)
+		r.limiter.Pause(everyRoute, wait)
 	} else {
-		r.pacer.Hold(limit+resource, wait)
+		r.limiter.Pause(limit+resource, wait)
 	}
 	return &channel.Error{Err: refused, RetryAfter: wait}
 }
 
-// routeOf splits a request into its kind and the channel or guild for which that kind is counted.
+// routeOf splits a request into its route, without ids, and the channel or guild for which Discord counts that route's
+// limit.
 func routeOf(method, path string) (route, resource string) {
 	path, _, _ = strings.Cut(path, "?")
 	steps := strings.Split(path, "/")
@@ -89,12 +90,12 @@ func routeOf(method, path string) (route, resource string) {
 	return method + " " + strings.Join(steps, "/"), resource
 }
 
-// request is call with no waiting.
-func (r *rest) request(ctx context.Context, method, path string, body, result any) (http.Header, error) {
+// request is like call, but does not wait for any rate limit.
+func (r *restClient) request(ctx context.Context, method, path string, body, result any) (http.Header, error) {
 	content, isUpload := body.(link.Body)
 	if !isUpload {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, link.Patience)
+		ctx, cancel = context.WithTimeout(ctx, link.Timeout)
 		defer cancel()
 	}
 	if !isUpload && body != nil {
@@ -114,10 +115,10 @@ func (r *rest) request(ctx context.Context, method, path string, body, result an
 		return nil, fmt.Errorf("cannot reach Discord: %w", err)
 	}
 	defer response.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(response.Body, answerBytes))
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
 	if response.StatusCode >= http.StatusMultipleChoices {
-		refused := &refusal{status: response.StatusCode}
-		_ = json.Unmarshal(data, refused) // a proxy's page leaves the status to go by
+		refused := &apiError{status: response.StatusCode}
+		_ = json.Unmarshal(data, refused) // if this is a proxy's page, only the status is used
 		refused.Message = texts.Line(strings.ReplaceAll(refused.Message, r.token, "[token]"), 200)
 		return response.Header, refused
 	}

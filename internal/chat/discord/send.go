@@ -35,7 +35,8 @@ func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (s
 	if part.Key != "" {
 		body["nonce"], body["enforce_nonce"] = part.Key, true
 	}
-	// For an embed Discord would fetch any address that the model has been talked into writing. An edit keeps the flags.
+	// Embeds are off, because Discord would fetch any address that the model has been talked into writing. An edit keeps
+	// the flags.
 	body["flags"] = noEmbedsFlag
 	if part.Silent {
 		body["flags"] = noEmbedsFlag | silentFlag
@@ -106,7 +107,7 @@ func (a *adapter) change(ctx context.Context, method string, to work.Route, mess
 	return a.rest.call(ctx, method, path+"/messages/"+messageID, body, nil)
 }
 
-// Typing implements channel.Typist.
+// Typing implements channel.TypingIndicator.
 func (a *adapter) Typing(ctx context.Context, to work.Route) error {
 	path, err := a.pathTo(ctx, to)
 	if err != nil {

@@ -19,34 +19,35 @@ const (
 	// Guilds, guild messages, direct messages and message content.
 	intents = 1<<0 | 1<<9 | 1<<12 | 1<<15
 
-	// After so many failed resumes the main address is tried in place of the session's own, and after
-	// twice as many the session is given up. An outage stops at the first, and so costs no session.
+	// After this many failed resumes, the main address is tried in place of the session's own. After twice as many, the
+	// session is given up. During an outage the look-up of the main address fails, so the count stops there and the
+	// session is kept.
 	resumeTries = 2
 
 	identifyGap = 5 * time.Second
-	// Discord resets the token of a bot that uses up its identifies for the day.
-	identifiesSpared = 10
+	// Discord resets the token of a bot that uses up its identify requests for the day, so this many are never used.
+	identifyReserve = 10
 )
 
 var errSessionLost = errors.New("the Discord session has ended, so a new one is started")
 
 // session is what a resume needs, and who the bot is.
 type session struct {
-	id, address string
-	taken       int64 // the sequence number of the last event that has been dealt with
-	failures    int   // of resumes, in a row
+	id, address  string
+	lastSequence int64 // the sequence number of the last event that has been dealt with
+	failures     int   // how many resumes have failed in a row
 
-	behind         bool // until catchUp has worked
+	needsCatchUp   bool // set until catchUp has succeeded
 	failedCatchUps int
-	fetched        map[string]bool // the messages that it took, of which the newest may come as events too
+	fetched        map[string]bool // the messages that catchUp accepted; the newest of them may also arrive as events
 
 	self, application string
 }
 
-// address returns where to connect. It leaves a.session empty if the connection is to start a new one.
-func (a *adapter) address(ctx context.Context) (string, error) {
+// gatewayAddress returns where to connect. It leaves a.session empty if the connection has to start a new session.
+func (a *adapter) gatewayAddress(ctx context.Context) (string, error) {
 	if s := a.session; s.id != "" && s.address != "" && s.failures < resumeTries {
-		return versioned(s.address)
+		return withVersion(s.address)
 	} else if s.failures >= 2*resumeTries {
 		a.session = session{}
 	}
@@ -61,12 +62,13 @@ func (a *adapter) address(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if a.session.id != "" {
-		return versioned(gateway.URL)
+		return withVersion(gateway.URL)
 	}
 	if limit := gateway.Limit; limit.Remaining < limit.Total/2 {
-		// Something has been going wrong for hours: what is left has to last until the count starts again.
+		// Half of the day's logins are used, so something has been failing for hours. The rest are spread out until the
+		// count resets.
 		wait := time.Duration(limit.ResetAfter) * time.Millisecond
-		if spare := limit.Remaining - identifiesSpared; spare > 0 {
+		if spare := limit.Remaining - identifyReserve; spare > 0 {
 			wait = time.Until(a.identifiedAt.Add(wait / time.Duration(spare)))
 		}
 		if wait > 0 {
@@ -77,10 +79,10 @@ func (a *adapter) address(ctx context.Context) (string, error) {
 	if !clock.Sleep(ctx, time.Until(a.identifiedAt.Add(identifyGap))) {
 		return "", ctx.Err()
 	}
-	return versioned(gateway.URL)
+	return withVersion(gateway.URL)
 }
 
-func versioned(address string) (string, error) {
+func withVersion(address string) (string, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" {
 		return "", errors.New("no gateway was named in Discord's answer; check apiRoot")
@@ -92,10 +94,10 @@ func versioned(address string) (string, error) {
 	return parsed.String(), nil
 }
 
-// greeting is the answer to Discord's hello.
-func (a *adapter) greeting() object {
+// identifyOrResume returns the answer to Discord's hello.
+func (a *adapter) identifyOrResume() object {
 	if s := a.session; s.id != "" {
-		return object{"op": opResume, "d": object{"token": a.rest.token, "session_id": s.id, "seq": s.taken}}
+		return object{"op": opResume, "d": object{"token": a.rest.token, "session_id": s.id, "seq": s.lastSequence}}
 	}
 	a.identifiedAt = time.Now()
 	return object{"op": opIdentify, "d": object{

@@ -1,5 +1,5 @@
-// Package link has what the adapters share: requests and their pacing, uploads, a WebSocket with its
-// queue, and a bounded memory for look-ups.
+// Package link has the code that adapters share: HTTP requests, rate limits, uploads, a WebSocket with a queue, a
+// bounded cache, and the rules for reading missed messages.
 package link
 
 import (
@@ -17,9 +17,9 @@ import (
 	"time"
 )
 
-// Root returns the address of a platform's API with no slash at its end. suffix is the path under
-// which the platform serves it, which apiRoot may leave out.
-func Root(apiRoot, standard, suffix string) (*url.URL, error) {
+// APIRoot returns the address of a platform's API with no slash at its end. standard is the address to use if apiRoot is
+// empty. suffix is the path under which the platform serves the API, which apiRoot may leave out.
+func APIRoot(apiRoot, standard, suffix string) (*url.URL, error) {
 	root, err := url.Parse(strings.TrimRight(cmp.Or(strings.TrimSpace(apiRoot), standard), "/"))
 	if err != nil || root.Host == "" || root.Scheme != "http" && root.Scheme != "https" || root.RawQuery != "" || root.Fragment != "" {
 		return nil, fmt.Errorf("apiRoot must be an http or https address, such as %s", standard)
@@ -33,7 +33,7 @@ func Root(apiRoot, standard, suffix string) (*url.URL, error) {
 	return root, nil
 }
 
-// Do makes a request. Its errors leave the address out, which may be signed or hold a token.
+// Do makes a request. Its errors leave out the address, which may be signed or hold a token.
 func Do(client *http.Client, request *http.Request) (*http.Response, error) {
 	response, err := client.Do(request)
 	return response, withoutAddress(err)
@@ -46,22 +46,22 @@ func withoutAddress(err error) error {
 	return err
 }
 
-// WithoutRedirects returns a client for requests that carry a token, which goes only where it was sent.
+// WithoutRedirects returns a client that follows no redirect, so that a token in a request cannot reach another server.
 func WithoutRedirects(client *http.Client) *http.Client {
 	direct := *client
 	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &direct
 }
 
-// Seconds reads a header such as Retry-After. What is no positive number is 0, and the most is a day.
-func Seconds(text string) time.Duration {
+// ParseSeconds reads a header such as Retry-After. It returns 0 for anything but a positive number, and at most a day.
+func ParseSeconds(text string) time.Duration {
 	if n, err := strconv.ParseFloat(text, 64); err == nil && n > 0 {
 		return time.Duration(min(n, 24*60*60) * float64(time.Second))
 	}
 	return 0
 }
 
-// Body is that of a request, with its length known before it is read.
+// Body is a request's body whose length is known before it is read.
 type Body struct {
 	io.Reader
 	ContentType string
@@ -74,7 +74,7 @@ func JSON(value any) (Body, error) {
 	return Body{bytes.NewReader(data), "application/json", int64(len(data))}, err
 }
 
-// Request makes a request with this body. The zero Body is none.
+// Request builds a request with this body. The zero Body gives a request without one.
 func (b Body) Request(ctx context.Context, method, address string) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, b.Reader)
 	if err == nil && b.Reader != nil {

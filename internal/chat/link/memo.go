@@ -2,17 +2,17 @@ package link
 
 import "sync"
 
-const memoSize = 1000
+const cacheSize = 1000
 
-// Memo remembers at least the last memoSize values that were put or used, and at most twice as many.
-// The zero Memo is empty. It is safe for concurrent use.
-type Memo[V any] struct {
+// Cache keeps at least the last cacheSize values that were put or used, and at most twice as many. The zero Cache is
+// empty. It is safe for concurrent use.
+type Cache[V any] struct {
 	mu          sync.Mutex
 	recent, old map[string]V
 }
 
 // Get returns what was put under key.
-func (m *Memo[V]) Get(key string) (V, bool) {
+func (m *Cache[V]) Get(key string) (V, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	value, ok := m.recent[key]
@@ -25,21 +25,21 @@ func (m *Memo[V]) Get(key string) (V, bool) {
 }
 
 // Put remembers a value.
-func (m *Memo[V]) Put(key string, value V) {
+func (m *Cache[V]) Put(key string, value V) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.put(key, value)
 }
 
-func (m *Memo[V]) put(key string, value V) {
-	if m.recent == nil || len(m.recent) >= memoSize {
+func (m *Cache[V]) put(key string, value V) {
+	if m.recent == nil || len(m.recent) >= cacheSize {
 		m.recent, m.old = map[string]V{}, m.recent
 	}
 	m.recent[key] = value
 }
 
-// Fetch returns what was put under key, or else what find returns, which it keeps unless that fails.
-func (m *Memo[V]) Fetch(key string, find func() (V, error)) (V, error) {
+// Fetch returns the value under key. If there is none, it calls find, and keeps the result unless find fails.
+func (m *Cache[V]) Fetch(key string, find func() (V, error)) (V, error) {
 	if value, ok := m.Get(key); ok {
 		return value, nil
 	}

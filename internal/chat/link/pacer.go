@@ -11,39 +11,39 @@ import (
 	"chela/internal/chat/channel"
 )
 
-// longestWait is how long a request may wait for a rate limit. A longer wait is the caller's, who
-// can keep it on disk and serve other chats meanwhile.
+// longestWait is how long a request may wait for a rate limit. For a longer wait the caller gets an error with
+// RetryAfter, so that it can store the wait and serve other chats meanwhile.
 const longestWait = 6 * time.Second
 
-// Pacer spaces out the requests that share a rate limit, which a key names. The zero Pacer is ready.
-type Pacer struct {
-	mu    sync.Mutex
-	lanes map[string]*lane
+// Limiter spaces out requests. Those with the same key share a rate limit. The zero Limiter is ready for use.
+type Limiter struct {
+	mu      sync.Mutex
+	buckets map[string]*bucket
 }
 
-type lane struct {
+type bucket struct {
 	turn  chan struct{}
 	next  time.Time
 	users int
 }
 
-// lane needs p.mu.
-func (p *Pacer) lane(key string) *lane {
-	const idle = time.Minute // long enough for any burst to have been earned again
-	if p.lanes == nil {
-		p.lanes = map[string]*lane{}
+// bucket returns the state of a key, and drops the states of keys that are idle. The caller holds p.mu.
+func (p *Limiter) bucket(key string) *bucket {
+	const idle = time.Minute // after this long, any key may make a full burst again
+	if p.buckets == nil {
+		p.buckets = map[string]*bucket{}
 	}
-	if p.lanes[key] == nil {
-		maps.DeleteFunc(p.lanes, func(_ string, l *lane) bool { return l.users == 0 && time.Since(l.next) > idle })
-		p.lanes[key] = &lane{turn: make(chan struct{}, 1)}
+	if p.buckets[key] == nil {
+		maps.DeleteFunc(p.buckets, func(_ string, l *bucket) bool { return l.users == 0 && time.Since(l.next) > idle })
+		p.buckets[key] = &bucket{turn: make(chan struct{}, 1)}
 	}
-	return p.lanes[key]
+	return p.buckets[key]
 }
 
-// Turn waits until a request under key may be made, and keeps others waiting until done is called.
-func (p *Pacer) Turn(ctx context.Context, key string) (done func(), err error) {
-	var l *lane
-	p.locked(func() { l = p.lane(key); l.users++ })
+// Acquire waits until a request under key may be made, and keeps others waiting until done is called.
+func (p *Limiter) Acquire(ctx context.Context, key string) (done func(), err error) {
+	var l *bucket
+	p.locked(func() { l = p.bucket(key); l.users++ })
 	leave := func() { p.locked(func() { l.users-- }) }
 	select {
 	case l.turn <- struct{}{}:
@@ -69,34 +69,34 @@ func (p *Pacer) Turn(ctx context.Context, key string) (done func(), err error) {
 	return nil, err
 }
 
-// Take waits for a turn and spends it at once, for requests that need not wait for each other's answers.
-func (p *Pacer) Take(ctx context.Context, key string, gap time.Duration, burst int) error {
-	done, err := p.Turn(ctx, key)
+// Wait is Acquire followed by Record, for requests that need not wait for each other's answers.
+func (p *Limiter) Wait(ctx context.Context, key string, gap time.Duration, burst int) error {
+	done, err := p.Acquire(ctx, key)
 	if err != nil {
 		return err
 	}
 	defer done()
-	p.Spend(key, gap, burst)
+	p.Record(key, gap, burst)
 	return nil
 }
 
-// Hold lets no request under key be made for d.
-func (p *Pacer) Hold(key string, d time.Duration) {
+// Pause blocks all requests under key for d.
+func (p *Limiter) Pause(key string, d time.Duration) {
 	p.locked(func() {
-		l := p.lane(key)
+		l := p.bucket(key)
 		l.next = later(l.next, time.Now().Add(d))
 	})
 }
 
-// Spend counts a request against a rate of one every gap, of which burst may be saved up.
-func (p *Pacer) Spend(key string, gap time.Duration, burst int) {
+// Record counts a request against a rate of one request per gap, with bursts of up to burst requests.
+func (p *Limiter) Record(key string, gap time.Duration, burst int) {
 	p.locked(func() {
-		l := p.lane(key)
+		l := p.bucket(key)
 		l.next = later(l.next, time.Now().Add(-gap*time.Duration(burst-1))).Add(gap)
 	})
 }
 
-func (p *Pacer) locked(do func()) {
+func (p *Limiter) locked(do func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	do()

@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// Patience is how long a platform may take over a handshake, or a request that carries no file.
-	Patience = 20 * time.Second
+	// Timeout is how long a platform may take over a handshake, or over a request that carries no file.
+	Timeout = 20 * time.Second
 
-	goodbye    = time.Second // for the closing handshake, which a half-open socket never finishes
-	frameBytes = 16 << 20
-	queued     = 256
+	closeTimeout  = time.Second // for the closing handshake, which a half-open socket never finishes
+	maxFrameBytes = 16 << 20
+	queueSize     = 256
 )
 
 // Socket is a WebSocket that carries JSON.
@@ -31,7 +31,7 @@ type Socket struct {
 
 // Dial connects. code is what the socket will be closed with.
 func Dial(ctx context.Context, client *http.Client, address string, code websocket.StatusCode) (*Socket, error) {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	var raw net.Conn
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { raw = info.Conn }})
@@ -39,12 +39,12 @@ func Dial(ctx context.Context, client *http.Client, address string, code websock
 	if err != nil {
 		return nil, fmt.Errorf("the WebSocket cannot be opened: %w", withoutAddress(err))
 	}
-	conn.SetReadLimit(frameBytes)
+	conn.SetReadLimit(maxFrameBytes)
 	return &Socket{conn: conn, close: sync.OnceFunc(func() {
 		if raw != nil {
-			defer time.AfterFunc(goodbye, func() { _ = raw.Close() }).Stop()
+			defer time.AfterFunc(closeTimeout, func() { _ = raw.Close() }).Stop()
 		}
-		_ = conn.Close(code, "") // closed, whatever it says
+		_ = conn.Close(code, "") // the socket is closed even if this fails
 	})}, nil
 }
 
@@ -63,7 +63,7 @@ func (s *Socket) Write(value any) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	return s.conn.Write(ctx, websocket.MessageText, data)
 }
@@ -71,26 +71,26 @@ func (s *Socket) Write(value any) error {
 // Ping returns once the other side has answered.
 func (s *Socket) Ping(ctx context.Context) error { return s.conn.Ping(ctx) }
 
-// Pump is the three jobs of a connection. They run side by side, so that a slow Handle does not keep
-// signs of life from being sent or seen.
+// Pump holds the three jobs of a connection. They run concurrently, so that a slow Handle does not delay heartbeats.
 type Pump[T any] struct {
-	// Read reads the socket and puts what is to be handled. It returns nil to end in good order.
+	// Read reads the socket and calls put for each item that is to be handled. It returns nil for an orderly end.
 	Read func(put func(T)) error
 	// Watch returns once the connection seems dead, or ctx ends.
 	Watch func(ctx context.Context) error
-	// Handle runs on the goroutine of Run, for one thing at a time.
+	// Handle runs on the goroutine of Run, for one item at a time.
 	Handle func(T) error
 }
 
-// Run returns with the socket closed. What was read before a connection failed is still handled, since
-// the platform may not bring it again; only an error of Handle or the end of ctx cuts that short.
+// Run runs the jobs until the connection ends, and closes the socket. Items that were read before a connection failed
+// are still handled, since the platform may not deliver them again. Only an error from Handle or the end of ctx stops
+// that.
 func (p Pump[T]) Run(ctx context.Context, s *Socket) error {
 	live, fail := context.WithCancelCause(ctx)
 	var jobs sync.WaitGroup
 	defer jobs.Wait()
 	defer fail(nil)
 
-	queue := make(chan T, queued)
+	queue := make(chan T, queueSize)
 	jobs.Go(func() {
 		<-live.Done()
 		s.Close()
@@ -99,7 +99,7 @@ func (p Pump[T]) Run(ctx context.Context, s *Socket) error {
 	jobs.Go(func() {
 		defer close(queue)
 		if err := p.Read(func(item T) {
-			if live.Err() == nil { // nothing may follow one that was left out
+			if live.Err() == nil { // once an item has been dropped, all later ones must be dropped too
 				select {
 				case queue <- item:
 				case <-live.Done():

@@ -41,8 +41,8 @@ func OpenUpload(path string) (*Upload, error) {
 // Close closes the file.
 func (u *Upload) Close() error { return u.file.Close() }
 
-// Bare returns the file, from its start, as a body.
-func (u *Upload) Bare() Body {
+// Raw returns the file, from its start, as a body.
+func (u *Upload) Raw() Body {
 	return Body{io.NewSectionReader(u.file, 0, u.Size), "application/octet-stream", u.Size}
 }
 
@@ -61,7 +61,7 @@ func (u *Upload) Form(field string, others map[string]any) (Body, error) {
 		}
 		_ = form.WriteField(name, text)
 	}
-	content := u.Bare()
+	content := u.Raw()
 	_, _ = form.CreatePart(textproto.MIMEHeader{
 		"Content-Disposition": {multipart.FileContentDisposition(field, u.Name)},
 		"Content-Type":        {cmp.Or(mime.TypeByExtension(filepath.Ext(u.Name)), content.ContentType)},

@@ -34,7 +34,7 @@ type Block struct {
 	Right    []bool // the columns that are aligned to the right
 }
 
-// Span is a stretch of text with one look. It may hold any character, control characters included.
+// Span is a run of text with one style. It may hold any character, control characters included.
 type Span struct {
 	Text                       string
 	Bold, Italic, Struck, Code bool
@@ -99,7 +99,7 @@ func tableOf(lines []string) Block {
 	return table
 }
 
-func spansOf(text string) []Span { return exportSpans(inlines(text, look{}, math.MaxInt)) }
+func spansOf(text string) []Span { return exportSpans(inlines(text, style{}, math.MaxInt)) }
 
 func exportSpans(styled []styledSpan) (spans []Span) {
 	for _, s := range styled {

@@ -15,23 +15,24 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// The parser's time is quadratic in the depth of blocks and in a paragraph's signs of markup, so both are bounded.
+// The parser's time is quadratic in the depth of blocks and in the number of delimiters in a paragraph, so both are
+// limited.
 const (
-	maxDepth = 16
-	maxSigns = 1024
+	maxDepth      = 16
+	maxDelimiters = 1024
 )
 
 // Neither parser knows HTML or link definitions, which therefore stay as text.
 var (
 	blockParser = sync.OnceValue(func() parser.Parser {
 		return parser.NewParser(parser.WithBlockParsers(inOrder(
-			parser.NewSetextHeadingParser(), parser.NewThematicBreakParser(), shallow{parser.NewListParser()},
+			parser.NewSetextHeadingParser(), parser.NewThematicBreakParser(), depthLimited{parser.NewListParser()},
 			parser.NewListItemParser(), parser.NewCodeBlockParser(), parser.NewATXHeadingParser(),
-			parser.NewFencedCodeBlockParser(), shallow{parser.NewBlockquoteParser()}, parser.NewParagraphParser())...))
+			parser.NewFencedCodeBlockParser(), depthLimited{parser.NewBlockquoteParser()}, parser.NewParagraphParser())...))
 	})
 	inlineParser = sync.OnceValue(func() parser.Parser {
 		return parser.NewParser(parser.WithBlockParsers(inOrder(parser.NewParagraphParser())...), parser.WithInlineParsers(inOrder(
-			parser.NewCodeSpanParser(), parser.NewLinkParser(), parser.NewEmphasisParser(), strike{}, address{})...))
+			parser.NewCodeSpanParser(), parser.NewLinkParser(), parser.NewEmphasisParser(), strikethroughParser{}, bareURLParser{})...))
 	})
 )
 
@@ -44,10 +45,10 @@ func inOrder(parsers ...any) (all []util.PrioritizedValue) {
 
 func parseBlocks(source []byte) ast.Node { return blockParser().Parse(text.NewReader(source)) }
 
-// shallow opens no block deeper than maxDepth.
-type shallow struct{ parser.BlockParser }
+// depthLimited is a block parser that opens no block deeper than maxDepth.
+type depthLimited struct{ parser.BlockParser }
 
-func (s shallow) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
+func (s depthLimited) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
 	depth := 0
 	for n := parent; n != nil; n = n.Parent() {
 		depth++
@@ -58,17 +59,20 @@ func (s shallow) Open(parent ast.Node, reader text.Reader, pc parser.Context) (a
 	return s.BlockParser.Open(parent, reader, pc)
 }
 
-// strike reads ~~this~~. goldmark's own comes in a package that compiles large patterns at every start.
-type strike struct{}
+// strikethroughParser reads ~~this~~. goldmark has its own, but in a package that compiles large regular expressions at
+// every start.
+type strikethroughParser struct{}
 
 const struckLevel = 3 // of an ast.Emphasis
 
-func (strike) Trigger() []byte                                     { return []byte{'~'} }
-func (strike) IsDelimiter(b byte) bool                             { return b == '~' }
-func (strike) CanOpenCloser(opener, closer *parser.Delimiter) bool { return opener.Char == closer.Char }
-func (strike) OnMatch(int) ast.Node                                { return ast.NewEmphasis(struckLevel) }
+func (strikethroughParser) Trigger() []byte         { return []byte{'~'} }
+func (strikethroughParser) IsDelimiter(b byte) bool { return b == '~' }
+func (strikethroughParser) CanOpenCloser(opener, closer *parser.Delimiter) bool {
+	return opener.Char == closer.Char
+}
+func (strikethroughParser) OnMatch(int) ast.Node { return ast.NewEmphasis(struckLevel) }
 
-func (s strike) Parse(_ ast.Node, reader text.Reader, pc parser.Context) ast.Node {
+func (s strikethroughParser) Parse(_ ast.Node, reader text.Reader, pc parser.Context) ast.Node {
 	before := reader.PrecendingCharacter()
 	line, segment := reader.PeekLine()
 	d := parser.ScanDelimiter(line, before, 2, s)
@@ -81,12 +85,12 @@ func (s strike) Parse(_ ast.Node, reader text.Reader, pc parser.Context) ast.Nod
 	return d
 }
 
-// address keeps the rest of a bare URL as it is: /__init__.py is not bold.
-type address struct{}
+// bareURLParser keeps the rest of a bare URL as it is, so that /__init__.py does not become bold.
+type bareURLParser struct{}
 
-func (address) Trigger() []byte { return []byte{':'} }
+func (bareURLParser) Trigger() []byte { return []byte{':'} }
 
-func (address) Parse(_ ast.Node, reader text.Reader, _ parser.Context) ast.Node {
+func (bareURLParser) Parse(_ ast.Node, reader text.Reader, _ parser.Context) ast.Node {
 	line, _ := reader.PeekLine()
 	if !bytes.HasPrefix(line, []byte("://")) {
 		return nil
@@ -100,29 +104,29 @@ func (address) Parse(_ ast.Node, reader text.Reader, _ parser.Context) ast.Node 
 }
 
 // inlines reads the emphasis, code and links of a paragraph.
-func inlines(paragraph string, l look, maxHref int) (spans []styledSpan) {
+func inlines(paragraph string, l style, maxHref int) (spans []styledSpan) {
 	for paragraph != "" {
-		end := stretchEnd(paragraph)
-		stretch := strings.TrimRight(paragraph[:end], " \n")
-		r := inlineReader{source: []byte(strings.TrimLeft(stretch, " \t")), maxHref: maxHref, spans: spans}
+		end := chunkEnd(paragraph)
+		chunk := strings.TrimRight(paragraph[:end], " \n")
+		r := inlineReader{source: []byte(strings.TrimLeft(chunk, " \t")), maxHref: maxHref, spans: spans}
 		r.read(inlineParser().Parse(text.NewReader(r.source)), l)
 		spans = r.spans
 		if end < len(paragraph) {
-			spans = append(spans, styledSpan{paragraph[len(stretch):end], l})
+			spans = append(spans, styledSpan{paragraph[len(chunk):end], l})
 		}
 		paragraph = paragraph[end:]
 	}
 	return spans
 }
 
-// stretchEnd says how much of a paragraph to parse at once: nearly always, all of it.
-func stretchEnd(paragraph string) int {
-	signs := 0
+// chunkEnd returns how much of a paragraph to parse at once. That is all of it, unless it has more than maxDelimiters.
+func chunkEnd(paragraph string) int {
+	delimiters := 0
 	for i, r := range paragraph {
 		if strings.ContainsRune("*_~`[]", r) {
-			signs++
+			delimiters++
 		}
-		if signs > maxSigns {
+		if delimiters > maxDelimiters {
 			return cmp.Or(strings.LastIndexByte(paragraph[:i], '\n')+1, strings.LastIndexByte(paragraph[:i], ' ')+1, i)
 		}
 	}
@@ -135,7 +139,7 @@ type inlineReader struct {
 	spans   []styledSpan
 }
 
-func (r *inlineReader) read(parent ast.Node, l look) {
+func (r *inlineReader) read(parent ast.Node, l style) {
 	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
 		switch n := n.(type) {
 		case *ast.Text:
@@ -152,7 +156,7 @@ func (r *inlineReader) read(parent ast.Node, l look) {
 		case *ast.String:
 			r.spans = append(r.spans, styledSpan{string(n.Value), l})
 		case *ast.CodeSpan:
-			r.read(n, look{code: true, quoted: l.quoted}) // some platforms allow no emphasis around code
+			r.read(n, style{code: true, quoted: l.quoted}) // some platforms allow no emphasis around code
 		case *ast.Emphasis:
 			inner := l
 			inner.italic, inner.bold, inner.struck = l.italic || n.Level == 1, l.bold || n.Level == 2, l.struck || n.Level == struckLevel
@@ -167,15 +171,15 @@ func (r *inlineReader) read(parent ast.Node, l look) {
 	}
 }
 
-// link shows as text an address that is unsafe to press, or too long to be one part's markup.
-func (r *inlineReader) link(n ast.Node, destination, title []byte, l look) {
+// link adds a link. The address is shown as text if it is unsafe to open, or too long to fit in one part as markup.
+func (r *inlineReader) link(n ast.Node, destination, title []byte, l style) {
 	start := len(r.spans)
 	r.read(n, l)
 	label, target := strings.ReplaceAll(textOf(r.spans[start:]), "\n", " "), unescape(string(destination))
 	r.spans = r.spans[:start]
 	scheme, rest, _ := strings.Cut(strings.ToLower(target), ":")
 	safe := (scheme == "http" || scheme == "https") && strings.HasPrefix(rest, "//") || scheme == "mailto"
-	switch href := encode(target); {
+	switch href := encodeHref(target); {
 	case strings.TrimSpace(label) == "" || label == target:
 		r.spans = append(r.spans, styledSpan{target, l})
 	case safe && len(href)+4*strings.Count(href, "&") <= r.maxHref:
@@ -200,8 +204,8 @@ func textOf(spans []styledSpan) string {
 	return b.String()
 }
 
-// encode leaves nothing in an address that could end a link in any style.
-func encode(target string) string {
+// encodeHref percent-encodes every character that could end a link in any dialect.
+func encodeHref(target string) string {
 	var b strings.Builder
 	for _, c := range []byte(target) {
 		if c <= ' ' || c > '~' || strings.IndexByte("<>\"|()`\\*", c) >= 0 {
@@ -213,7 +217,7 @@ func encode(target string) string {
 	return b.String()
 }
 
-// unescape resolves backslashes and entities in one pass, so that neither makes the other.
+// unescape resolves backslashes and entities in one pass, so that the result of one is never read as the other.
 func unescape(s string) string {
 	var b strings.Builder
 	for i := 0; i < len(s); i++ {

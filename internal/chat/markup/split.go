@@ -48,7 +48,8 @@ func Length(s string) (units int) {
 	return units
 }
 
-// nextPart measures by rendering, so no sum of costs can disagree with what is sent.
+// nextPart returns the longest part that begins at from and fits. It measures by rendering, so the measure is always
+// that of the text that is sent.
 func (d *document) nextPart(from int, dialect Dialect, limit int) (part channel.Part, next int) {
 	fits := func(to int) bool {
 		part = dialect.render(d.slice(from, to))
@@ -93,15 +94,16 @@ func (d *document) cut(from, most int) (to, next int) {
 		return from + i + 1, from + i + 1
 	}
 	for to = most; to > from && most-to < 64; to = d.runeStart(to - 1) {
-		if !joined(d.text[:to], d.text[to:]) {
+		if !splitsGrapheme(d.text[:to], d.text[to:]) {
 			return to, to
 		}
 	}
 	return most, most
 }
 
-// joined reports whether a reader sees one character across the boundary: an accent, a flag, a composed emoji.
-func joined(before, after string) bool {
+// splitsGrapheme reports whether a cut between before and after would break what a reader sees as one character, such as
+// a letter with an accent, a flag or a composed emoji.
+func splitsGrapheme(before, after string) bool {
 	const joiner = '\u200d'
 	last, _ := utf8.DecodeLastRuneInString(before)
 	r, _ := utf8.DecodeRuneInString(after)

@@ -8,8 +8,8 @@ import (
 // maxColumn bounds the padding, so that one long cell does not widen every row.
 const maxColumn = 40
 
-// findTable parts a paragraph's lines into prose and the table that ends it. goldmark's own tables
-// drop the cells that the header has no column for.
+// findTable divides a paragraph's lines into prose and the table at its end. goldmark's table parser is not used,
+// because it drops the cells that the header has no column for.
 func findTable(lines []string) (prose, table []string) {
 	for i := 1; i < len(lines); i++ {
 		if rule := lines[i]; strings.Trim(rule, "|:- \t") == "" && strings.Contains(rule, "|") && strings.Contains(rule, "-") && strings.Contains(lines[i-1], "|") {
@@ -20,7 +20,7 @@ func findTable(lines []string) (prose, table []string) {
 }
 
 func cellsOf(line string) []string {
-	const pipe = "\x00" // the source has none
+	const pipe = "\x00" // parse has replaced any NUL in the source
 	line = strings.ReplaceAll(strings.TrimSpace(line), `\|`, pipe)
 	cells := strings.Split(strings.TrimSuffix(strings.TrimPrefix(line, "|"), "|"), "|")
 	for i, cell := range cells {
@@ -43,7 +43,7 @@ func alignTable(lines []string) []string {
 				widths = append(widths, 1)
 			}
 			if strings.ContainsAny(cell, "*_~`[\\&") {
-				rows[i][column] = textOf(inlines(cell, look{}, 0))
+				rows[i][column] = textOf(inlines(cell, style{}, 0))
 			}
 			widths[column] = max(widths[column], min(width(rows[i][column]), maxColumn))
 		}

@@ -18,16 +18,16 @@ import (
 	"chela/internal/store"
 )
 
-// compose turns a delivery into the messages that it takes. What cannot be attached is said in the
-// text, and does not hold the rest up.
-func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) []channel.Part {
+// compose turns a delivery into the parts to send. A file that cannot be attached is mentioned in the text, and does not
+// hold up the rest.
+func (o *Outbox) compose(ctx context.Context, d store.Delivery, dest Destination) []channel.Part {
 	out, settings := d.Message, o.Config().Speech
 	r := reply.Reply{Text: out.Text, To: out.Route.Message, Voice: out.Speak}
 	files, notes := out.Files, []string(nil)
 	if out.Reply != nil {
 		r = reply.Parse(out.Text)
 		files, notes = o.replyFiles(ctx, out)
-		r.To = quoted(r, out.Route, outlet.Account.ReplyToMode)
+		r.To = replyTarget(r, out.Route, dest.Account.ReplyToMode)
 		r.Voice = r.Voice || settings.Auto == "always" || settings.Auto == "inbound" && out.Reply.ToVoice
 		if work.Silent(r.Text) {
 			r.Text = ""
@@ -40,7 +40,7 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) [
 	}
 	r.Text = o.Secrets.Mask(r.Text)
 	if r.Voice && settings.Speak.BaseURL != "" && r.Text != "" && !slices.ContainsFunc(files, isAudio) {
-		if path, err := o.speak(ctx, d.ID, outlet.Split(r.Text)); err != nil {
+		if path, err := o.speak(ctx, d.ID, dest.Split(r.Text)); err != nil {
 			o.Log.Warn("a reply is sent without its voice note", "delivery", d.ID, "error", o.Secrets.Mask(err.Error()))
 		} else {
 			attached = append(attached, channel.Part{File: path, Voice: true})
@@ -50,9 +50,9 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) [
 	var parts []channel.Part
 	if text := strings.TrimSpace(strings.Join(append([]string{r.Text}, notes...), "\n\n")); text != "" {
 		if out.Reply != nil {
-			text = prefixed(outlet.Account.ResponsePrefix, text)
+			text = withPrefix(dest.Account.ResponsePrefix, text)
 		}
-		parts = outlet.Split(text)
+		parts = dest.Split(text)
 		if len(parts) > 0 {
 			parts[len(parts)-1].Buttons = out.Buttons
 		}
@@ -60,7 +60,7 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) [
 	parts = append(parts, attached...)
 	for i := range parts {
 		parts[i].Silent = out.Silent
-		if i == 0 || outlet.Account.ReplyToMode == "all" {
+		if i == 0 || dest.Account.ReplyToMode == "all" {
 			parts[i].ReplyTo = r.To
 		}
 	}
@@ -70,7 +70,7 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, outlet Outlet) [
 // replyFiles returns the files of a reply, and the lines that stand in for those that are not attached.
 func (o *Outbox) replyFiles(ctx context.Context, out work.Outgoing) (files, notes []string) {
 	attached := out.Reply.Attached
-	if attached == nil { // it has none, or they were not copied when it was queued
+	if attached == nil { // the reply has no files, or they were not copied when it was queued
 		if attached = o.ReplyFiles(ctx, out); attached == nil {
 			return nil, nil
 		}
@@ -82,15 +82,16 @@ func (o *Outbox) replyFiles(ctx context.Context, out work.Outgoing) (files, note
 	return attached.Files, notes
 }
 
-func quoted(r reply.Reply, route work.Route, mode string) string {
+func replyTarget(r reply.Reply, route work.Route, mode string) string {
 	if r.To == "" && (r.Current || mode == "first" || mode == "all") {
 		return route.Message
 	}
 	return r.To
 }
 
-// prefixed keeps a block, such as code or a heading, at the start of its line.
-func prefixed(prefix, text string) string {
+// withPrefix puts the response prefix before a text. If the text opens with a block, such as code or a heading, that
+// block stays at the start of a line.
+func withPrefix(prefix, text string) string {
 	switch {
 	case prefix == "":
 		return text

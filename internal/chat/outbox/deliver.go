@@ -13,25 +13,28 @@ import (
 )
 
 const (
-	// life is how long a delivery is tried. Later than that it would only confuse, so it is shown as failed.
-	life = 12 * time.Hour
+	// maxAge is how long a delivery is tried. A message that arrived later would only confuse, so it is marked as
+	// failed.
+	maxAge = 12 * time.Hour
 
 	firstRetry  = time.Second
-	lastRetry   = 15 * time.Second
+	maxRetry    = 15 * time.Second
 	sendTimeout = 5 * time.Minute // an upload may be slow
 	idle        = -1
 )
 
-// step does the next thing for a chat, and returns how long to wait before the one after, or idle.
+// step does the next piece of work for a chat. It returns how long to wait before the next call, or idle if no work is
+// left.
 func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
-	// Read first: a run that has ended by now has its reply in the outbox by now.
+	// The previews are read before the deliveries, so the reply of any run that they show as ended is already in the
+	// outbox.
 	previews, err := o.Store.Previews(ctx, c.route)
 	if err != nil {
 		return 0, err
 	}
 	d, err := o.Store.NextDelivery(ctx, c.route)
 	if errors.Is(err, store.ErrNotFound) {
-		return o.show(ctx, c, previews)
+		return o.updateProgress(ctx, c, previews)
 	} else if err != nil {
 		return 0, err
 	}
@@ -40,11 +43,11 @@ func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
 		return 0, err
 	case current != c.route.To:
 		return 0, o.redirect(ctx, d, current)
-	case time.Since(d.CreatedAt) > life:
+	case time.Since(d.CreatedAt) > maxAge:
 		d.Error = "not sent within 12 hours" + lastError(d)
 		return 0, o.giveUp(ctx, d, d.SentParts > 0)
 	case time.Until(d.NextAt) > 0:
-		return min(time.Until(d.NextAt), lastRetry), nil
+		return min(time.Until(d.NextAt), maxRetry), nil
 	}
 
 	preview := ""
@@ -59,7 +62,7 @@ func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
 	case channel.MovedTo(err) != "" && channel.MovedTo(err) != c.route.To:
 		return 0, o.Store.MoveChat(ctx, c.route.Channel, c.route.To, channel.MovedTo(err))
 	default:
-		return 0, o.failed(ctx, d, err)
+		return 0, o.recordFailure(ctx, d, err)
 	}
 }
 
@@ -77,7 +80,7 @@ func (o *Outbox) redirect(ctx context.Context, d store.Delivery, chatID string) 
 	return o.Store.RedirectDelivery(ctx, d)
 }
 
-// checkSender fails if the sender for whom a delivery's run worked has been shut out since.
+// checkSender fails if the person whose message started the delivery's run is no longer allowed.
 func (o *Outbox) checkSender(ctx context.Context, d store.Delivery) error {
 	in, err := o.Store.RunInput(ctx, d.RunID)
 	if errors.Is(err, store.ErrNotFound) { // no run made it
@@ -85,9 +88,9 @@ func (o *Outbox) checkSender(ctx context.Context, d store.Delivery) error {
 	} else if err != nil {
 		return err
 	}
-	admitted, err := o.Admits(ctx, in)
-	if err == nil && !admitted {
-		err = errNotAdmitted
+	allowed, err := o.InputAllowed(ctx, in)
+	if err == nil && !allowed {
+		err = errNotAllowed
 	}
 	return err
 }
@@ -101,13 +104,13 @@ func lastError(d store.Delivery) string {
 
 // deliver sends the parts that have not been sent, and commits after each.
 func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string) error {
-	outlet, err := o.Outlet(d.Message.Route)
+	dest, err := o.Destination(d.Message.Route)
 	if err != nil {
 		return err
 	}
 	var parts []channel.Part
 	if d.Parts == nil {
-		parts = o.compose(ctx, *d, outlet)
+		parts = o.compose(ctx, *d, dest)
 		if d.Parts, err = json.Marshal(parts); err != nil {
 			return err
 		}
@@ -123,7 +126,7 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 			}
 			part := parts[d.SentParts]
 			part.Key = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, d.ID, d.CreatedAt.UnixMilli(), d.SentParts)))[:24]
-			if usedPreview, err = o.send(ctx, outlet, *d, part, preview); err != nil {
+			if usedPreview, err = o.send(ctx, dest, *d, part, preview); err != nil {
 				return err
 			}
 			d.SentParts, d.Attempts, d.Error, preview = d.SentParts+1, 0, "", ""
@@ -131,7 +134,7 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 		if d.SentParts >= len(parts) {
 			d.State = store.DeliverySent
 		}
-		if err := o.keepTrying(ctx, func(ctx context.Context) error { return o.Store.SaveDelivery(ctx, *d, usedPreview) }); err != nil {
+		if err := o.commitWithRetry(ctx, func(ctx context.Context) error { return o.Store.SaveDelivery(ctx, *d, usedPreview) }); err != nil {
 			return err
 		}
 	}
@@ -141,10 +144,10 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 	return nil
 }
 
-// send turns the preview into the first part where it can. Where it cannot, the part is sent anew,
-// and the preview is removed as one that nothing came of.
-func (o *Outbox) send(ctx context.Context, outlet Outlet, d store.Delivery, part channel.Part, preview string) (usedPreview bool, err error) {
-	editor, canEdit := outlet.Sender.(channel.Editor)
+// send sends one part. The first part replaces the preview by an edit where that is possible. Otherwise it goes as a new
+// message, and updateProgress later deletes the unused preview.
+func (o *Outbox) send(ctx context.Context, dest Destination, d store.Delivery, part channel.Part, preview string) (usedPreview bool, err error) {
+	editor, canEdit := dest.Sender.(channel.Editor)
 	if canEdit && preview != "" && d.SentParts == 0 && part.File == "" {
 		err := o.request(ctx, func(ctx context.Context) error { return editor.Edit(ctx, d.Message.Route, preview, part) })
 		if !channel.IsPermanent(err) {
@@ -152,13 +155,13 @@ func (o *Outbox) send(ctx context.Context, outlet Outlet, d store.Delivery, part
 		}
 	}
 	return false, o.request(ctx, func(ctx context.Context) error {
-		_, err := outlet.Send(ctx, d.Message.Route, part)
+		_, err := dest.Send(ctx, d.Message.Route, part)
 		return err
 	})
 }
 
-// request lets one that is under way at a shutdown finish if it is quick: cut off, it might have
-// arrived all the same, and would be sent again.
+// request makes one request to a platform, within the limit on concurrent requests. At a shutdown, a running request
+// gets a short time to finish: if it were cut off, it might have arrived anyway, and would be sent again.
 func (o *Outbox) request(ctx context.Context, do func(context.Context) error) error {
 	const grace = 2 * time.Second
 	select {

@@ -16,27 +16,28 @@ import (
 	"chela/internal/store"
 )
 
-// uploadTries is how often a file is tried, in about five minutes, before it is given up if text gets through.
+// uploadTries is how often a file is tried, which takes about five minutes. After that the file is given up, provided
+// that text does get through.
 const uploadTries = 20
 
-var errNotAdmitted = errors.New("the sender whom it is for is no longer let in")
+var errNotAllowed = errors.New("the sender whom it is for is no longer let in")
 
-// failed records an attempt that did not work, and when the next one is due.
-func (o *Outbox) failed(ctx context.Context, d store.Delivery, cause error) error {
-	wait := cmp.Or(channel.RetryAfter(cause), min(firstRetry<<min(d.Attempts, 10), lastRetry))
+// recordFailure records a failed attempt, and when the next one is due.
+func (o *Outbox) recordFailure(ctx context.Context, d store.Delivery, cause error) error {
+	wait := cmp.Or(channel.RetryAfter(cause), min(firstRetry<<min(d.Attempts, 10), maxRetry))
 	d.Attempts, d.Error = d.Attempts+1, texts.Line(o.Secrets.Mask(cause.Error()), 400)
 	d.NextAt = time.Now().Add(wait + time.Millisecond) // the store rounds down
 	switch {
-	case errors.Is(cause, errNotAdmitted):
+	case errors.Is(cause, errNotAllowed):
 		return o.giveUp(ctx, d, false)
 	case channel.IsPermanent(cause):
 		return o.giveUp(ctx, d, true)
-	case d.Attempts >= uploadTries && channel.RetryAfter(cause) == 0 && o.sayFileFailed(ctx, d):
+	case d.Attempts >= uploadTries && channel.RetryAfter(cause) == 0 && o.reportFileFailure(ctx, d):
 		return o.giveUp(ctx, d, false)
 	case d.Attempts == 1:
 		o.Log.Warn("a message has to wait", "channel", d.Message.Route.Channel, "delivery", d.ID, "run", d.RunID, "error", d.Error)
 	}
-	return o.keepTrying(ctx, func(ctx context.Context) error { return o.Store.SaveDelivery(ctx, d, false) })
+	return o.commitWithRetry(ctx, func(ctx context.Context) error { return o.Store.SaveDelivery(ctx, d, false) })
 }
 
 // stuckOnFile returns the parts of a run's delivery whose next part is a file, and otherwise nil.
@@ -47,7 +48,8 @@ func stuckOnFile(d store.Delivery) (parts []channel.Part) {
 	return parts
 }
 
-// fileNotice leaves the platform's error out of a group, where it might show an address or an account.
+// fileNotice tells a chat that a file could not be sent. In a group it leaves out the platform's error, which might show
+// an address or an account.
 func fileNotice(d store.Delivery, file string) string {
 	if d.Message.NoteTo == "" || work.Shared(d.Message.NoteTo) {
 		return fmt.Sprintf("(%s could not be sent.)", filepath.Base(file))
@@ -55,25 +57,25 @@ func fileNotice(d store.Delivery, file string) string {
 	return fmt.Sprintf("(%s could not be sent: %s)", filepath.Base(file), d.Error)
 }
 
-// sayFileFailed tries to tell the chat of a file that keeps failing. If that works, the fault is
-// the file's and not an outage, and the file must not hold the chat up any longer.
-func (o *Outbox) sayFileFailed(ctx context.Context, d store.Delivery) bool {
+// reportFileFailure tries to tell the chat about a file that keeps failing. If that message gets through, there is no
+// outage and the file is at fault, so it must not hold up the chat any longer.
+func (o *Outbox) reportFileFailure(ctx context.Context, d store.Delivery) bool {
 	parts := stuckOnFile(d)
-	outlet, err := o.Outlet(d.Message.Route)
+	dest, err := o.Destination(d.Message.Route)
 	if parts == nil || err != nil {
 		return false
 	}
-	notice := outlet.Split(fileNotice(d, parts[d.SentParts].File))
+	notice := dest.Split(fileNotice(d, parts[d.SentParts].File))
 	return len(notice) > 0 && o.tryOnce(ctx, func(ctx context.Context) error {
-		_, err := outlet.Send(ctx, d.Message.Route, notice[0])
+		_, err := dest.Send(ctx, d.Message.Route, notice[0])
 		return err
 	}) == nil
 }
 
-// giveUp marks a delivery as failed, and leaves a note for the model. If a file is to blame, the
-// files after it go on as a new delivery, which with tellChat begins by saying what is missing.
+// giveUp marks a delivery as failed, and leaves a note for the model. If a file is at fault, the files after it are
+// queued as a new delivery. With tellChat, that delivery begins by saying which file is missing.
 func (o *Outbox) giveUp(ctx context.Context, d store.Delivery, tellChat bool) error {
-	var told store.Notifications
+	var notifications store.Notifications
 	what := "Your message"
 	if parts := stuckOnFile(d); parts != nil {
 		file := parts[d.SentParts].File
@@ -85,7 +87,7 @@ func (o *Outbox) giveUp(ctx context.Context, d store.Delivery, tellChat bool) er
 			rest.Text = fileNotice(d, file)
 		}
 		if tellChat || len(rest.Files) > 0 {
-			told.Messages = []store.KeyedMessage{{RunID: d.RunID, Outgoing: rest}}
+			notifications.Messages = []store.KeyedMessage{{RunID: d.RunID, Outgoing: rest}}
 		}
 		d.Parts, _ = json.Marshal(parts[:d.SentParts+1]) // they were just read from JSON
 		d.Message.Files, d.Error = []string{file}, filepath.Base(file)+": "+d.Error
@@ -94,17 +96,17 @@ func (o *Outbox) giveUp(ctx context.Context, d store.Delivery, tellChat bool) er
 		what = "Your message, with its files,"
 	}
 	if to := d.Message.Route; d.Message.NoteTo != "" {
-		told.Notes = []store.PendingNote{{Key: d.NoteKey(), SessionKey: d.Message.NoteTo, Kind: store.NoteNews,
+		notifications.Notes = []store.PendingNote{{Key: d.NoteKey(), SessionKey: d.Message.NoteTo, Kind: store.NoteNews,
 			Line: fmt.Sprintf("[%s was not delivered to %s %s: %q]", what, to.Channel, to.To, d.Error)}}
 	}
 	o.Log.Error("a message could not be delivered; `chela message list` shows it",
 		"channel", d.Message.Route.Channel, "delivery", d.ID, "run", d.RunID, "error", d.Error)
-	return o.keepTrying(ctx, func(ctx context.Context) error { return o.Store.FailDelivery(ctx, d, told) })
+	return o.commitWithRetry(ctx, func(ctx context.Context) error { return o.Store.FailDelivery(ctx, d, notifications) })
 }
 
-// keepTrying repeats a commit until it works, and tries once even after ctx has ended: to forget that
-// a part was sent would be to send it twice. It returns store.ErrNotFound for a delivery that has been erased meanwhile.
-func (o *Outbox) keepTrying(ctx context.Context, commit func(context.Context) error) error {
+// commitWithRetry repeats a commit until it works. It tries once even after ctx has ended, because a part that was sent
+// but not recorded would be sent twice. It returns store.ErrNotFound if the delivery has been erased meanwhile.
+func (o *Outbox) commitWithRetry(ctx context.Context, commit func(context.Context) error) error {
 	for {
 		err := commit(context.WithoutCancel(ctx))
 		if err == nil || errors.Is(err, store.ErrNotFound) {

@@ -30,10 +30,10 @@ type liveRun struct {
 	text   strings.Builder
 	showAt time.Time
 
-	// The chat's worker's own.
-	typedAt time.Time
-	shown   string
-	broken  bool // previews do not work here
+	// Only the chat's worker uses these.
+	typedAt   time.Time
+	shown     string
+	noPreview bool // sending a preview has failed, so no more are tried
 }
 
 // Observe follows the events of runs, to show in their chats that they are under way.
@@ -51,7 +51,7 @@ func (o *Outbox) follow(e event.Event) (narration work.Outgoing, ok bool) {
 	run := o.runs[e.RunID]
 	switch {
 	case e.Kind == event.Start && run == nil && e.Input.Route.Channel != "" && e.Input.Lane == work.Chat:
-		if c := o.rouse(e.Input.Route.Chat()); c != nil {
+		if c := o.wakeWorker(e.Input.Route.Chat()); c != nil {
 			o.runs[e.RunID] = &liveRun{id: e.RunID, route: e.Input.Route}
 			c.runs = append(c.runs, o.runs[e.RunID])
 		}
@@ -65,24 +65,25 @@ func (o *Outbox) follow(e event.Event) (narration work.Outgoing, ok bool) {
 		run.text.Reset()
 	case e.Kind == event.Block:
 		run.text.Reset()
-		outlet, err := o.Outlet(run.route)
-		return work.Outgoing{Route: run.route.Chat(), Text: o.Secrets.Mask(reply.Parse(e.Text).Text)}, err == nil && outlet.Account.Streaming.Mode == "progress"
+		dest, err := o.Destination(run.route)
+		return work.Outgoing{Route: run.route.Chat(), Text: o.Secrets.Mask(reply.Parse(e.Text).Text)}, err == nil && dest.Account.Streaming.Mode == "progress"
 	case e.Kind == event.End || e.Kind == event.Parked:
 		o.forget(run)
 	}
 	return narration, false
 }
 
-// forget needs o.mu.
+// forget stops following a run. The caller holds o.mu.
 func (o *Outbox) forget(run *liveRun) {
 	delete(o.runs, run.id)
-	if c := o.rouse(run.route.Chat()); c != nil {
+	if c := o.wakeWorker(run.route.Chat()); c != nil {
 		c.runs = slices.DeleteFunc(c.runs, func(other *liveRun) bool { return other == run })
 	}
 }
 
-// LoseSight is for when events have been missed. The runs' replies come all the same.
-func (o *Outbox) LoseSight() {
+// EventsMissed stops showing the progress of all runs, because some of their events were lost. Their replies are still
+// delivered.
+func (o *Outbox) EventsMissed() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, run := range o.runs {
@@ -90,18 +91,18 @@ func (o *Outbox) LoseSight() {
 	}
 }
 
-// show is for a chat that is owed nothing. It removes the previews that nothing came of, and keeps
-// the typing sign and the preview of a run in progress fresh.
-func (o *Outbox) show(ctx context.Context, c *chat, previews []store.Preview) (time.Duration, error) {
-	const glance = 300 * time.Millisecond
-	outlet, _ := o.Outlet(c.route) // without one there is no Sender, and so no Editor or Typist
+// updateProgress runs when a chat has no delivery waiting. It deletes the previews that no reply has replaced, and
+// refreshes the typing indicator and the preview of each run in progress.
+func (o *Outbox) updateProgress(ctx context.Context, c *chat, previews []store.Preview) (time.Duration, error) {
+	const refreshEvery = 300 * time.Millisecond
+	dest, _ := o.Destination(c.route) // after an error the Sender is nil, and so is neither an Editor nor a TypingIndicator
 	shown := map[string]string{}
 	for _, p := range previews {
 		shown[p.RunID] = p.MessageID
 		if !p.RunEnded {
 			continue
 		}
-		if err := o.removePreview(ctx, outlet, c.route, p); err != nil {
+		if err := o.removePreview(ctx, dest, c.route, p); err != nil {
 			return 0, err
 		}
 	}
@@ -113,13 +114,13 @@ func (o *Outbox) show(ctx context.Context, c *chat, previews []store.Preview) (t
 		return idle, nil
 	}
 	for _, run := range runs {
-		if typist, ok := outlet.Sender.(channel.Typist); ok && time.Since(run.typedAt) > typingEvery {
+		if typist, ok := dest.Sender.(channel.TypingIndicator); ok && time.Since(run.typedAt) > typingEvery {
 			run.typedAt = time.Now()
 			_ = o.tryOnce(ctx, func(ctx context.Context) error { return typist.Typing(ctx, run.route) })
 		}
-		o.refreshPreview(ctx, outlet, run, shown[run.id])
+		o.refreshPreview(ctx, dest, run, shown[run.id])
 	}
-	return glance, nil
+	return refreshEvery, nil
 }
 
 // tryOnce is for requests that are worth neither a long wait nor a second attempt.
@@ -131,8 +132,8 @@ func (o *Outbox) tryOnce(ctx context.Context, do func(context.Context) error) er
 	})
 }
 
-func (o *Outbox) removePreview(ctx context.Context, outlet Outlet, route work.Route, p store.Preview) error {
-	if editor, ok := outlet.Sender.(channel.Editor); ok {
+func (o *Outbox) removePreview(ctx context.Context, dest Destination, route work.Route, p store.Preview) error {
+	if editor, ok := dest.Sender.(channel.Editor); ok {
 		_ = o.tryOnce(ctx, func(ctx context.Context) error { return editor.Delete(ctx, route, p.MessageID) })
 	}
 	if ctx.Err() != nil { // the next start removes it
@@ -142,12 +143,12 @@ func (o *Outbox) removePreview(ctx context.Context, outlet Outlet, route work.Ro
 }
 
 // refreshPreview edits the message with this id, or sends the first if there is none.
-func (o *Outbox) refreshPreview(ctx context.Context, outlet Outlet, run *liveRun, id string) {
-	editor, ok := outlet.Sender.(channel.Editor)
-	if !ok || run.broken || outlet.Account.Streaming.Mode != "partial" {
+func (o *Outbox) refreshPreview(ctx context.Context, dest Destination, run *liveRun, id string) {
+	editor, ok := dest.Sender.(channel.Editor)
+	if !ok || run.noPreview || dest.Account.Streaming.Mode != "partial" {
 		return
 	}
-	part, due := o.previewOf(run, outlet)
+	part, due := o.previewOf(run, dest)
 	if !due {
 		return
 	}
@@ -156,16 +157,16 @@ func (o *Outbox) refreshPreview(ctx context.Context, outlet Outlet, run *liveRun
 		return
 	}
 	err := o.tryOnce(ctx, func(ctx context.Context) error {
-		id, err := outlet.Send(ctx, run.route, part)
+		id, err := dest.Send(ctx, run.route, part)
 		if err != nil {
 			return err
 		}
-		return o.Store.SetPreview(context.WithoutCancel(ctx), run.id, run.route.Chat(), id) // it has been sent
+		return o.Store.SetPreview(context.WithoutCancel(ctx), run.id, run.route.Chat(), id) // the preview has been sent, so it must be recorded
 	})
-	run.broken = err != nil
+	run.noPreview = err != nil
 }
 
-func (o *Outbox) previewOf(run *liveRun, outlet Outlet) (part channel.Part, due bool) {
+func (o *Outbox) previewOf(run *liveRun, dest Destination) (part channel.Part, due bool) {
 	o.mu.Lock()
 	text, due := run.text.String(), time.Now().After(run.showAt)
 	if due {
@@ -179,10 +180,10 @@ func (o *Outbox) previewOf(run *liveRun, outlet Outlet) (part channel.Part, due 
 	if len(visible) < previewFrom {
 		return part, false
 	}
-	parts := outlet.Split(prefixed(outlet.Account.ResponsePrefix, visible))
+	parts := dest.Split(withPrefix(dest.Account.ResponsePrefix, visible))
 	if len(parts) == 0 || parts[0].Text == run.shown {
 		return part, false
 	}
-	run.shown, parts[0].ReplyTo = parts[0].Text, quoted(reply.Parse(text), run.route, outlet.Account.ReplyToMode)
+	run.shown, parts[0].ReplyTo = parts[0].Text, replyTarget(reply.Parse(text), run.route, dest.Account.ReplyToMode)
 	return parts[0], true
 }

@@ -1,5 +1,5 @@
-// Package outbox sends what the store says that chats are owed: in order for each chat, part by
-// part, through outages and restarts. It also shows that a reply is on its way.
+// Package outbox sends the messages that are queued in the store: in order for each chat, part by part, through outages
+// and restarts. It also shows typing indicators and previews while a reply is being written.
 package outbox
 
 import (
@@ -18,16 +18,17 @@ import (
 )
 
 const (
-	// poll finds what other processes have put in the outbox.
-	poll       = 2 * time.Second
+	// pollEvery is how often the store is checked for what other processes have queued.
+	pollEvery  = 2 * time.Second
 	storeRetry = time.Second
 	maxSending = 16 // requests at once, across chats
-	// sweepEvery is also how old a copy of a file must be to count as left over, and not as about to be queued.
+	// sweepEvery is how often unused copies of files are removed. A younger copy is kept, since it may be about to be
+	// queued.
 	sweepEvery = 30 * time.Minute
 )
 
-// Outlet is an account that can be sent through.
-type Outlet struct {
+// Destination is an account that messages can be sent through.
+type Destination struct {
 	channel.Sender
 	Account config.ChannelAccount
 }
@@ -39,26 +40,26 @@ type Options struct {
 	Secrets *secret.Set
 	Client  *http.Client
 	Log     *slog.Logger
-	// Outlet returns the account of a route, or why there is none at present.
-	Outlet func(work.Route) (Outlet, error)
+	// Destination returns the account of a route, or why there is none at present.
+	Destination func(work.Route) (Destination, error)
 	// ReplyFiles copies the files that a reply's MEDIA lines name, or returns nil if there are none.
 	ReplyFiles func(context.Context, work.Outgoing) *work.Attached
-	// Admits reports whether the sender of an input is still let in.
-	Admits func(context.Context, work.Input) (bool, error)
+	// InputAllowed reports whether the sender of an input is still allowed.
+	InputAllowed func(context.Context, work.Input) (bool, error)
 	// OnChange is called after progress on a delivery, or its failure, has been committed.
 	OnChange func()
 }
 
-// Outbox has one worker for each chat that is owed something or has a run in progress.
+// Outbox has one worker for each chat that has a delivery waiting or a run in progress.
 type Outbox struct {
 	Options
 	sending chan struct{}
 	workers sync.WaitGroup
 
-	mu    sync.Mutex
-	life  context.Context // set while Run runs
-	chats map[work.Route]*chat
-	runs  map[string]*liveRun
+	mu     sync.Mutex
+	runCtx context.Context // set while Run runs
+	chats  map[work.Route]*chat
+	runs   map[string]*liveRun
 }
 
 // chat is the state of one worker. Previews and deliveries both pass through it, so a late edit can
@@ -76,15 +77,15 @@ func New(opts Options) *Outbox {
 
 // Run sends until ctx ends. Only one process sends at a time, so it first waits for its turn.
 func (o *Outbox) Run(ctx context.Context) {
-	ticker := time.NewTicker(poll)
+	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	var sweptAt time.Time
 	for locked := false; ctx.Err() == nil; {
 		if !locked {
-			locked, _ = o.Store.TryLockOutbox(ctx) // a failure is tried again like a refusal
+			locked, _ = o.Store.TryLockOutbox(ctx) // after an error, as when another process has the lock, the next round tries again
 		}
 		if locked {
-			o.look(ctx)
+			o.wakeWorkers(ctx)
 		}
 		if locked && time.Since(sweptAt) > sweepEvery {
 			sweptAt = time.Now()
@@ -99,28 +100,28 @@ func (o *Outbox) Run(ctx context.Context) {
 		}
 	}
 	o.mu.Lock()
-	o.life = nil
+	o.runCtx = nil
 	o.mu.Unlock()
 	o.workers.Wait()
 }
 
-func (o *Outbox) look(ctx context.Context) {
+func (o *Outbox) wakeWorkers(ctx context.Context) {
 	routes, err := o.Store.OutboxChats(ctx)
 	if err != nil {
 		o.Log.Error("the outbox cannot be read", "error", err)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.life = ctx
+	o.runCtx = ctx
 	for _, route := range routes {
-		o.rouse(route)
+		o.wakeWorker(route)
 	}
 }
 
-// rouse has a chat's worker look again, and starts it if need be. It needs o.mu, and returns nil
-// while nothing may be sent.
-func (o *Outbox) rouse(route work.Route) *chat {
-	c, ctx := o.chats[route], o.life
+// wakeWorker wakes a chat's worker, and starts it if there is none. It returns nil while this outbox may not send. The
+// caller holds o.mu.
+func (o *Outbox) wakeWorker(route work.Route) *chat {
+	c, ctx := o.chats[route], o.runCtx
 	if ctx == nil {
 		return nil
 	} else if c == nil {
@@ -142,7 +143,7 @@ func (o *Outbox) serve(ctx context.Context, c *chat) {
 		default:
 		}
 		pause, err := o.step(ctx, c)
-		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrNotFound) { // the latter if its session was just deleted
+		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrNotFound) { // ErrNotFound means that the session was just deleted
 			o.Log.Error("the outbox cannot go on", "channel", c.route.Channel, "error", err)
 			pause = storeRetry
 		}
@@ -167,7 +168,7 @@ func (o *Outbox) retire(c *chat) bool {
 	return true
 }
 
-// Flush waits until ctx ends for what can be sent right now, as a shutdown does.
+// Flush waits until every delivery that is ready has had one attempt, or until ctx ends. A shutdown calls it.
 func (o *Outbox) Flush(ctx context.Context) {
 	for ctx.Err() == nil {
 		routes, _ := o.Store.OutboxChats(ctx) // what cannot be read cannot be sent either

@@ -19,7 +19,7 @@ type Store interface {
 	NextDelivery(ctx context.Context, chat work.Route) (store.Delivery, error)
 	SaveDelivery(ctx context.Context, d store.Delivery, usedPreview bool) error
 	RedirectDelivery(ctx context.Context, d store.Delivery) error
-	FailDelivery(ctx context.Context, d store.Delivery, told store.Notifications) error
+	FailDelivery(ctx context.Context, d store.Delivery, notifications store.Notifications) error
 	RunInput(ctx context.Context, runID string) (work.Input, error)
 
 	Previews(ctx context.Context, chat work.Route) ([]store.Preview, error)

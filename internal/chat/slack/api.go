@@ -21,20 +21,20 @@ const (
 	botTokenAdvice = "copy the Bot User OAuth Token from the app's OAuth & Permissions page into channels.slack.botToken"
 	appTokenAdvice = "make an app-level token (xapp-) with the scope connections:write on the app's Basic Information page, and set it as channels.slack.appToken"
 
-	openSocket  = "apps.connections.open"
-	postMessage = "chat.postMessage"
-	answerBytes = 4 << 20
+	openSocket       = "apps.connections.open"
+	postMessage      = "chat.postMessage"
+	maxResponseBytes = 4 << 20
 )
 
-// refusal is an answer with ok: false.
-type refusal struct {
+// apiError is an answer from Slack in which ok is false.
+type apiError struct {
 	method string
 	OK     bool   `json:"ok"`
 	Code   string `json:"error"`
 	Needed string `json:"needed"`
 }
 
-func (r *refusal) Error() string {
+func (r *apiError) Error() string {
 	text := fmt.Sprintf("Slack refused %s: %s", r.method, r.Code)
 	switch r.Code {
 	case "invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive", "not_allowed_token_type":
@@ -54,8 +54,8 @@ func (r *refusal) Error() string {
 	return text
 }
 
-// passes reports whether the fault is on Slack's side. Its other errors, which are many, are about the request.
-func (r *refusal) passes() bool {
+// isTemporary reports whether the fault is on Slack's side. All of Slack's many other errors are about the request.
+func (r *apiError) isTemporary() bool {
 	switch r.Code {
 	case "", "internal_error", "fatal_error", "service_unavailable", "request_timeout", "unknown_error", "team_added_to_org",
 		"org_login_required", "migration_in_progress", "external_channel_migrating", "too_many_websockets", "update_failed", "message_limit_exceeded":
@@ -65,7 +65,7 @@ func (r *refusal) passes() bool {
 }
 
 func codeOf(err error) string {
-	if r, ok := errors.AsType[*refusal](err); ok {
+	if r, ok := errors.AsType[*apiError](err); ok {
 		return r.Code
 	}
 	return ""
@@ -87,25 +87,25 @@ func rateOf(method string, args url.Values) (key string, gap time.Duration, burs
 	}
 }
 
-// call waits for its turn, makes one attempt at a method, and reads the answer into result.
+// call waits for the rate limit, makes one attempt at a method, and reads the answer into result.
 func (a *adapter) call(ctx context.Context, method string, args url.Values, result any) error {
 	key, gap, burst := rateOf(method, args)
-	done, err := a.pacer.Turn(ctx, key)
+	done, err := a.limiter.Acquire(ctx, key)
 	if err != nil {
 		return err
 	}
 	defer done()
 	err = a.request(ctx, method, args, result)
 	if wait := channel.RetryAfter(err); wait > 0 {
-		a.pacer.Hold(key, wait)
+		a.limiter.Pause(key, wait)
 	} else {
-		a.pacer.Spend(key, gap, burst)
+		a.limiter.Record(key, gap, burst)
 	}
 	return err
 }
 
 func (a *adapter) request(ctx context.Context, method string, args url.Values, result any) error {
-	ctx, cancel := context.WithTimeout(ctx, link.Patience)
+	ctx, cancel := context.WithTimeout(ctx, link.Timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.root.JoinPath(method).String(), strings.NewReader(args.Encode()))
 	if err != nil {
@@ -122,20 +122,20 @@ func (a *adapter) request(ctx context.Context, method string, args url.Values, r
 		return fmt.Errorf("cannot reach Slack: %w", err)
 	}
 	defer response.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(response.Body, answerBytes))
-	answer := &refusal{method: method}
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
+	answer := &apiError{method: method}
 	if err == nil {
 		err = json.Unmarshal(data, answer)
 	}
 	answer.Code = texts.Line(strings.ReplaceAll(answer.Code, token, "[token]"), 100)
 	switch {
 	case response.StatusCode == http.StatusTooManyRequests || answer.Code == "ratelimited" || answer.Code == "rate_limited":
-		wait := cmp.Or(link.Seconds(response.Header.Get("Retry-After")), time.Second)
+		wait := cmp.Or(link.ParseSeconds(response.Header.Get("Retry-After")), time.Second)
 		return &channel.Error{Err: fmt.Errorf("the rate limit of Slack's %s has been reached", method), RetryAfter: wait}
 	case response.StatusCode >= http.StatusInternalServerError || response.StatusCode != http.StatusOK && answer.Code == "":
 		return fmt.Errorf("the answer to Slack's %s was %d (%s)", method, response.StatusCode, http.StatusText(response.StatusCode))
 	case err == nil && !answer.OK:
-		return &channel.Error{Err: answer, Permanent: !answer.passes()}
+		return &channel.Error{Err: answer, Permanent: !answer.isTemporary()}
 	case err == nil && result != nil:
 		err = json.Unmarshal(data, result)
 	}

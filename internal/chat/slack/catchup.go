@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// What was written during a break up to this long, Slack's own retries bring.
+	// Slack's own retries deliver what was written during a break up to this long.
 	shortBreak = time.Minute
 
 	pageSize, maxPages = 200, 5
@@ -29,44 +29,44 @@ func timeOf(ts string) time.Time {
 	return time.Unix(seconds, micros*1000)
 }
 
-// catchUp takes what was written while chela was away, oldest first. No event is taken until it is
-// done, so a chat's last accepted message is always where to go on from.
+// catchUp accepts the messages that were written while chela was away, oldest first. No event is accepted until it is
+// done, so a chat's last accepted message is always the right place to continue from.
 func (c *connection) catchUp(ctx context.Context) error {
 	if c.caughtUp.Load() {
 		return nil
 	}
-	// This goes by the wall clock, which alone counts the time that a machine has slept.
-	if time.Since(time.Unix(c.currentAt.Load(), 0)) > shortBreak {
+	// This uses the wall clock, because the monotonic clock does not count the time that a machine has slept.
+	if time.Since(time.Unix(c.upToDateAt.Load(), 0)) > shortBreak {
 		missed, err := c.missed(ctx)
 		if err != nil {
 			return err
 		}
 		for _, m := range missed {
-			out := c.written(ctx, "", m)
+			out := c.toMessage(ctx, "", m)
 			out.Written = timeOf(m.TS)
-			if err := c.inbox.Take(ctx, out); err != nil {
+			if err := c.inbox.Accept(ctx, out); err != nil {
 				return err
 			}
 		}
 	}
 	c.failedCatchUps = 0
 	c.caughtUp.Store(true)
-	c.currentAt.Store(time.Now().Unix())
+	c.upToDateAt.Store(time.Now().Unix())
 	return nil
 }
 
 // missed lists what others wrote in the chats that were last heard from, oldest first.
 func (c *connection) missed(ctx context.Context) (all []message, err error) {
-	marks, err := c.inbox.LastHeard(ctx, link.CatchUpChats)
+	cursors, err := c.inbox.Cursors(ctx, link.CatchUpChats)
 	if err != nil {
 		return nil, err
 	}
 	after, threads := map[string]time.Time{}, map[string][]string{}
-	for _, mark := range marks {
-		last := timeOf(strings.TrimPrefix(mark.Key, mark.Chat+":"))
-		after[mark.Chat] = slices.MaxFunc([]time.Time{after[mark.Chat], last, time.Now().Add(-link.CatchUpAge)}, time.Time.Compare)
-		if mark.Thread != "" {
-			threads[mark.Chat] = append(threads[mark.Chat], mark.Thread)
+	for _, cursor := range cursors {
+		last := timeOf(strings.TrimPrefix(cursor.Key, cursor.Chat+":"))
+		after[cursor.Chat] = slices.MaxFunc([]time.Time{after[cursor.Chat], last, time.Now().Add(-link.CatchUpAge)}, time.Time.Compare)
+		if cursor.Thread != "" {
+			threads[cursor.Chat] = append(threads[cursor.Chat], cursor.Thread)
 		}
 	}
 	for _, chat := range slices.Sorted(maps.Keys(after)) {
@@ -84,7 +84,8 @@ func (c *connection) missed(ctx context.Context) (all []message, err error) {
 	return slices.CompactFunc(all, func(a, b message) bool { return a.TS == b.TS && a.Channel == b.Channel }), nil
 }
 
-// missedIn reads a chat, its known threads, and the threads that have begun since: a chat's history holds no replies.
+// missedIn reads a chat, its known threads, and the threads that have begun since. Threads are read separately because a
+// chat's history holds no replies.
 func (c *connection) missedIn(ctx context.Context, chat string, threads []string, after time.Time) ([]message, error) {
 	missed, err := c.history(ctx, chat, "", after)
 	if err != nil {
@@ -97,7 +98,7 @@ func (c *connection) missedIn(ctx context.Context, chat string, threads []string
 	}
 	for _, thread := range threads {
 		replies, err := c.history(ctx, chat, thread, after)
-		if err != nil && codeOf(err) != "thread_not_found" { // the latter if it has been deleted
+		if err != nil && codeOf(err) != "thread_not_found" { // a thread that is not found has been deleted
 			return nil, err
 		}
 		missed = append(missed, replies...)

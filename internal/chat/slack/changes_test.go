@@ -75,7 +75,7 @@ func TestWhatWasWrittenDuringAnOutageIsTakenInOrder(t *testing.T) {
 				fake.Channel: {said(60, "heard", ago(60)), said(30, "three", ago(60)), opener, said(10, "six", ago(20))},
 			}
 		})
-		r.Marks = []channel.Mark{
+		r.Marks = []channel.Cursor{
 			{Chat: fake.Channel, Thread: ago(60), Key: "C1:" + ago(60)}, {Chat: fake.Elsewhere, Key: "C2:" + ago(70)}, {Chat: fake.Direct, Key: "D1:" + ago(2000)},
 		}
 		if err := <-r.connect(); err == nil || channel.IsPermanent(err) || len(r.Taken) > 0 {

@@ -33,9 +33,9 @@ func (m message) attachments() (all []channel.Attachment) {
 	return all
 }
 
-// trusts reports whether the bot's token may be sent to an address. Whoever shares a file that is
-// kept outside Slack chooses its address.
-func (a *adapter) trusts(address *url.URL) bool {
+// mayGetToken reports whether the bot's token may be sent to an address. The check is needed because whoever shares a
+// file from outside Slack chooses its address.
+func (a *adapter) mayGetToken(address *url.URL) bool {
 	host := "." + strings.ToLower(address.Host)
 	return address.Scheme == a.root.Scheme && strings.EqualFold(address.Host, a.root.Host) ||
 		address.Scheme == "https" && (strings.HasSuffix(host, ".slack.com") || strings.HasSuffix(host, ".slack-gov.com"))
@@ -51,13 +51,13 @@ func (a *adapter) Download(ctx context.Context, f channel.Attachment) (io.ReadCl
 		f.URL, f.MimeType = cmp.Or(info.File.Download, info.File.Private), info.File.Mimetype
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.URL, nil)
-	if err != nil || !a.trusts(request.URL) {
+	if err != nil || !a.mayGetToken(request.URL) {
 		return nil, errors.New("it is kept outside Slack")
 	}
 	request.Header.Set("Authorization", "Bearer "+a.botToken)
 	client := *a.client
 	client.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
-		if !a.trusts(next.URL) {
+		if !a.mayGetToken(next.URL) {
 			next.Header.Del("Authorization")
 		}
 		if len(earlier) > redirectLimit {
@@ -78,11 +78,12 @@ func (a *adapter) Download(ctx context.Context, f channel.Attachment) (io.ReadCl
 	default:
 		return response.Body, nil
 	}
-	_ = response.Body.Close() // only read
+	_ = response.Body.Close() // nothing was written, so a failure to close does not matter
 	return nil, err
 }
 
-// upload shows nothing in the chat before its last step, so an attempt that fails earlier leaves no trace.
+// upload sends a file in three requests. Only the last shows anything in the chat, so an attempt that fails earlier
+// leaves no trace.
 func (a *adapter) upload(ctx context.Context, chat, thread, path string) (string, error) {
 	content, err := link.OpenUpload(path)
 	if err != nil {
@@ -97,7 +98,7 @@ func (a *adapter) upload(ctx context.Context, chat, thread, path string) (string
 		return "", err
 	}
 
-	request, err := content.Bare().Request(ctx, http.MethodPost, slot.URL) // with no token: the address is signed
+	request, err := content.Raw().Request(ctx, http.MethodPost, slot.URL) // with no token: the address is signed
 	if err != nil {
 		return "", errors.New("no usable address for the upload came from Slack")
 	}
@@ -109,7 +110,7 @@ func (a *adapter) upload(ctx context.Context, chat, thread, path string) (string
 	if response.StatusCode != http.StatusOK {
 		return "", &channel.Error{
 			Err:       fmt.Errorf("the upload to Slack was answered with %d (%s)", response.StatusCode, http.StatusText(response.StatusCode)),
-			Permanent: response.StatusCode == http.StatusRequestEntityTooLarge, RetryAfter: link.Seconds(response.Header.Get("Retry-After")),
+			Permanent: response.StatusCode == http.StatusRequestEntityTooLarge, RetryAfter: link.ParseSeconds(response.Header.Get("Retry-After")),
 		}
 	}
 

@@ -10,8 +10,8 @@ import (
 	"chela/internal/chat/channel"
 )
 
-// umbrella is the command that stands for all, since Slack keeps names such as /status for itself.
-const umbrella = "/chela"
+// mainCommand takes any chat command as its argument, since Slack reserves names such as /status.
+const mainCommand = "/chela"
 
 var errNotInvited = errors.New("the app is not in that conversation")
 
@@ -23,28 +23,30 @@ type command struct {
 	Trigger       string `json:"trigger_id"`
 }
 
-func (a *adapter) takeCommand(ctx context.Context, inbox channel.Inbox, c command) error {
+func (a *adapter) acceptCommand(ctx context.Context, inbox channel.Inbox, c command) error {
 	if c.Channel == "" || c.User == "" || c.Trigger == "" {
 		return nil
 	}
-	lookups, cancel := context.WithTimeout(ctx, lookupTime)
+	lookups, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	// A command can be given anywhere, also where the app cannot answer. Asked afresh, as it may just have been invited.
-	r, err := a.askForRoom(lookups, c.Channel)
+	// A command can be given anywhere, also where the app cannot answer. The cache is bypassed, since the app may just
+	// have been invited.
+	r, err := a.fetchRoom(lookups, c.Channel)
 	if codeOf(err) == "channel_not_found" || err == nil && !r.Direct && r.Member != nil && !*r.Member {
 		return errNotInvited
 	} else if err == nil {
 		a.rooms.Put(c.Channel, r)
 	}
-	return inbox.Take(ctx, channel.Message{
+	return inbox.Accept(ctx, channel.Message{
 		Key: "command:" + c.Trigger, Chat: a.chatOf(lookups, c.Team, c.Channel, ""), From: a.personOf(lookups, c.User),
-		Text: commandText(c.Command, a.plain(lookups, c.Text), inbox.Commands()), Addressed: true,
+		Text: commandText(c.Command, a.plainText(lookups, c.Text), inbox.Commands()), Addressed: true,
 	})
 }
 
-// commandText takes any name that is none of chela's commands for the umbrella, so that it can be renamed.
+// commandText returns the chat command that a slash command stands for. A name that is not one of chela's commands is
+// treated as mainCommand, so that users can rename that one.
 func commandText(name, args string, known []channel.Command) string {
-	if name != umbrella && slices.ContainsFunc(known, func(c channel.Command) bool { return "/"+c.Name == name }) {
+	if name != mainCommand && slices.ContainsFunc(known, func(c channel.Command) bool { return "/"+c.Name == name }) {
 		return strings.TrimSpace(name + " " + args)
 	}
 	return "/" + cmp.Or(strings.TrimPrefix(args, "/"), "help")
@@ -64,17 +66,17 @@ type press struct {
 	}
 }
 
-func (a *adapter) takePress(ctx context.Context, inbox channel.Inbox, p press) error {
+func (a *adapter) acceptPress(ctx context.Context, inbox channel.Inbox, p press) error {
 	if p.Type != "block_actions" || len(p.Actions) == 0 || p.Actions[0].Type != "button" || p.Actions[0].Value == "" || p.Channel.ID == "" || p.User.ID == "" {
 		return nil
 	}
-	lookups, cancel := context.WithTimeout(ctx, lookupTime)
+	lookups, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	chat := a.chatOf(lookups, p.Team.ID, p.Channel.ID, "")
-	if p.Message.Thread != p.Message.TS && p.Message.Subtype != "thread_broadcast" { // else it was sent to the chat itself
+	if p.Message.Thread != p.Message.TS && p.Message.Subtype != "thread_broadcast" { // otherwise the message was sent to the chat itself
 		chat.Thread = p.Message.Thread
 	}
-	return inbox.Take(ctx, channel.Message{
+	return inbox.Accept(ctx, channel.Message{
 		Key: "press:" + p.Channel.ID + ":" + p.User.ID + ":" + p.Actions[0].At, Chat: chat, From: a.personOf(lookups, p.User.ID),
 		Text: p.Actions[0].Value, Addressed: true,
 	})

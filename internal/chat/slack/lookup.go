@@ -37,11 +37,12 @@ type thread struct {
 	files   []channel.Attachment // of the subject
 }
 
-// lookUp returns the zero value for what cannot be had. A refusal, as for a missing scope, is not asked for again.
-func lookUp[V any](memo *link.Memo[V], key string, ask func() (V, error)) V {
-	value, err := memo.Fetch(key, ask)
+// lookUp returns a cached value or asks for it. If asking fails it returns the zero value. A permanent failure, such as
+// a missing scope, is cached too.
+func lookUp[V any](cache *link.Cache[V], key string, ask func() (V, error)) V {
+	value, err := cache.Fetch(key, ask)
 	if channel.IsPermanent(err) {
-		memo.Put(key, value)
+		cache.Put(key, value)
 	}
 	return value
 }
@@ -53,25 +54,25 @@ func (a *adapter) personOf(ctx context.Context, id string) channel.Person {
 		return info.User, err
 	})
 	p := channel.Person{ID: id, Name: cmp.Or(u.Profile.Display, u.Profile.Real, u.Name), Bot: u.Bot || id == "USLACKBOT"}
-	if u.Team == a.self.Team { // somebody of another workspace may have the same one
+	if u.Team == a.self.Team { // somebody in another workspace may have the same username
 		p.Username = u.Name
 	}
 	return p
 }
 
-func (a *adapter) askForRoom(ctx context.Context, id string) (room, error) {
+func (a *adapter) fetchRoom(ctx context.Context, id string) (room, error) {
 	var info struct{ Channel room }
 	err := a.call(ctx, "conversations.info", url.Values{"channel": {id}}, &info)
 	return info.Channel, err
 }
 
-// chatOf takes the channel_type of an event, which only messages have.
+// chatOf describes a conversation. kind is the event's channel_type, which is empty for any event but a message.
 func (a *adapter) chatOf(ctx context.Context, team, id, kind string) channel.Chat {
 	chat := channel.Chat{ID: id, Kind: channel.Direct, Space: cmp.Or(team, a.self.Team)}
 	if kind == "im" || kind == "" && strings.HasPrefix(id, "D") {
 		return chat
 	}
-	r := lookUp(&a.rooms, id, func() (room, error) { return a.askForRoom(ctx, id) })
+	r := lookUp(&a.rooms, id, func() (room, error) { return a.fetchRoom(ctx, id) })
 	chat.Kind, chat.Title = channel.Room, r.Name
 	if kind == "mpim" || r.Group {
 		chat.Kind = channel.Group
@@ -79,7 +80,8 @@ func (a *adapter) chatOf(ctx context.Context, team, id, kind string) channel.Cha
 	return chat
 }
 
-// threadOf costs one request for a thread, and is how the bot knows its threads after a restart.
+// threadOf looks a thread up, with one request for each thread. This is how the bot knows after a restart which threads
+// it has written in.
 func (a *adapter) threadOf(ctx context.Context, chat, ts string) thread {
 	return lookUp(&a.threads, chat+":"+ts, func() (t thread, err error) {
 		var replies struct{ Messages []message }
@@ -88,7 +90,7 @@ func (a *adapter) threadOf(ctx context.Context, chat, ts string) thread {
 			first := replies.Messages[0]
 			t.joined = slices.Contains(first.ReplyUsers, a.self.User) || slices.Contains(first.ReplyUsers, a.self.Bot) // Slack gives either
 			if !a.mentioned(first.Text) {
-				t.subject = strings.Clone(texts.Head(a.plain(ctx, first.Text), subjectBytes))
+				t.subject = strings.Clone(texts.Head(a.plainText(ctx, first.Text), subjectBytes))
 				t.files = first.attachments()
 			}
 		}

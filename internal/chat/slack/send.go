@@ -41,11 +41,12 @@ func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (i
 }
 
 func (a *adapter) post(ctx context.Context, chat, thread string, part channel.Part) (string, error) {
-	// For a preview Slack would fetch any address that the model has been talked into writing. Media have their own switch.
+	// Link and media previews are off, because Slack would fetch any address that the model has been talked into
+	// writing.
 	args := url.Values{"channel": {chat}, "unfurl_links": {"false"}, "unfurl_media": {"false"}}
 	if thread != "" {
 		args.Set("thread_ts", thread)
-	} else if part.ReplyTo != "" { // the nearest that Slack has to a quotation: in that message's thread, and in the chat too
+	} else if part.ReplyTo != "" { // Slack has no quotations, so the reply goes into that message's thread and also into the chat
 		args.Set("thread_ts", part.ReplyTo)
 		args.Set("reply_broadcast", "true")
 	}
@@ -58,7 +59,7 @@ func (a *adapter) post(ctx context.Context, chat, thread string, part channel.Pa
 	return ts, err
 }
 
-// write posts or updates a message. One whose markup is refused goes again with none.
+// write posts or updates a message. If Slack refuses the markup, the message is sent again as plain text.
 func (a *adapter) write(ctx context.Context, method string, args url.Values, part channel.Part) (string, error) {
 	args.Set("parse", "none") // so that a bare @channel stays text
 	args.Set("text", cmp.Or(part.Text, markup.Escape(part.Plain)))
@@ -92,7 +93,7 @@ func blocksOf(text string, buttons []work.Button) string {
 }
 
 func toJSON(objects []object) string {
-	data, _ := json.Marshal(objects) // strings and booleans always can be
+	data, _ := json.Marshal(objects) // these objects hold only strings and booleans, so this cannot fail
 	return string(data)
 }
 
@@ -117,7 +118,8 @@ func (a *adapter) Delete(ctx context.Context, to work.Route, messageID string) e
 	return err
 }
 
-// chatFor returns the id of a route's conversation. Only posting would take a person's id in its place.
+// chatFor returns the id of a route's conversation. A person's id is resolved to their direct chat, because only
+// chat.postMessage accepts it as it is.
 func (a *adapter) chatFor(ctx context.Context, to work.Route) (string, error) {
 	id, isUser := strings.CutPrefix(strings.TrimPrefix(to.To, "channel:"), "user:")
 	switch {

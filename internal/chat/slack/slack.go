@@ -18,7 +18,8 @@ import (
 	"chela/internal/config"
 )
 
-// messageLimit is what a section block holds. Any part may be given buttons, and then becomes one.
+// messageLimit is the most that a section block holds. It applies to all parts, since any part may get buttons and is
+// then sent as such a block.
 const messageLimit = 3000
 
 type adapter struct {
@@ -26,18 +27,18 @@ type adapter struct {
 	root               *url.URL
 	botToken, appToken string
 	client             *http.Client
-	pacer              link.Pacer
+	limiter            link.Limiter
 
-	directChats link.Memo[string] // by user
-	users       link.Memo[user]
-	rooms       link.Memo[room]
-	threads     link.Memo[thread] // by channel and ts
-	joined      link.Memo[bool]   // the threads that the bot has written in
-	takenAs     link.Memo[string] // the type of event that brought a message
+	directChats link.Cache[string] // by user
+	users       link.Cache[user]
+	rooms       link.Cache[room]
+	threads     link.Cache[thread] // by channel and ts
+	joined      link.Cache[bool]   // the threads that the bot has written in
+	acceptedAs  link.Cache[string] // by message, the type of the event that it was accepted from
 
-	// Receive's own, kept from one call to the next.
+	// These are used only by Receive, and kept from one call to the next.
 	self           identity
-	currentAt      atomic.Int64 // when nothing was known to be missing, in Unix seconds
+	upToDateAt     atomic.Int64 // the last time that no message was known to be missing, in Unix seconds
 	failedCatchUps int
 }
 
@@ -49,7 +50,7 @@ type identity struct {
 
 // New is the channel.Factory for Slack.
 func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, error) {
-	root, err := link.Root(account.APIRoot, "https://slack.com", "/api")
+	root, err := link.APIRoot(account.APIRoot, "https://slack.com", "/api")
 	if err != nil {
 		return nil, err
 	}
@@ -66,8 +67,8 @@ func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, e
 	return a, nil
 }
 
-// Identify implements channel.Adapter. It tries both tokens, and leaves the socket that the
-// second one is given unopened.
+// Identify implements channel.Adapter. It checks both tokens, but does not open the socket whose address the second one
+// gets.
 func (a *adapter) Identify(ctx context.Context) (string, error) {
 	if err := a.needAppToken(); err != nil {
 		return "", err

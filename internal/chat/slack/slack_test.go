@@ -262,7 +262,7 @@ func TestTokenStaysWithSlack(t *testing.T) {
 	for address, want := range map[string]bool{
 		"https://files.slack.com/x": true, "http://files.slack.com": false, "https://notslack.com": false, "https://slack.com.example": false, "https://slack.com@a.example": false,
 	} {
-		if parsed, _ := url.Parse(address); bot.trusts(parsed) != want {
+		if parsed, _ := url.Parse(address); bot.mayGetToken(parsed) != want {
 			t.Errorf("%s is trusted: %v", address, !want)
 		}
 	}
@@ -303,7 +303,7 @@ func TestTheManualsManifestAsksForWhatIsUsedAndNoMore(t *testing.T) {
 		t.Errorf("it asks for %q, and %q are used", asked, used)
 	}
 	// A command's text is read as a message's is, where < opens a link or a mention.
-	if c := manifest.Features.Commands; len(c) != 1 || c[0].Command != umbrella || !c[0].Escaped {
+	if c := manifest.Features.Commands; len(c) != 1 || c[0].Command != mainCommand || !c[0].Escaped {
 		t.Errorf("its commands are %+v", c)
 	}
 }
@@ -315,7 +315,7 @@ func TestPlain(t *testing.T) {
 		"<http://main.py|main.py> <mailto:a@b.example|a@b.example>":              "main.py a@b.example",
 		"<https://a.example/?a&amp;b> <https://a.example|see>":                   "https://a.example/?a&b [see](https://a.example)",
 	} {
-		if got := plain(text, fake.Bot, strings.ToLower); got != want {
+		if got := decodeText(text, fake.Bot, strings.ToLower); got != want {
 			t.Errorf("%q gave %q, want %q", text, got, want)
 		}
 	}
@@ -324,15 +324,15 @@ func TestPlain(t *testing.T) {
 func FuzzPlain(f *testing.F) {
 	f.Add("<@UBOT> a &amp; <b|c> <")
 	f.Fuzz(func(t *testing.T, text string) {
-		plain(text, fake.Bot, strings.ToLower)
-		if got := plain(markup.Escape(text), fake.Bot, strings.ToLower); got != strings.TrimSpace(text) {
+		decodeText(text, fake.Bot, strings.ToLower)
+		if got := decodeText(markup.Escape(text), fake.Bot, strings.ToLower); got != strings.TrimSpace(text) {
 			t.Errorf("%q came back as %q", text, got)
 		}
 	})
 }
 
 func TestRepliesPingNobody(t *testing.T) {
-	for _, part := range (&adapter{limit: messageLimit}).Split("<!channel> <@UADA> [a](!here) [b](@UADA) ![c](!everyone) `<!here>`") {
+	for _, part := range (&adapter{Splitter: markup.NewSplitter(Dialect(), messageLimit, 0)}).Split("<!channel> <@UADA> [a](!here) [b](@UADA) ![c](!everyone) `<!here>`") {
 		if strings.Contains(part.Text, "<!") || strings.Contains(part.Text, "<@") {
 			t.Errorf("got %q", part.Text)
 		}

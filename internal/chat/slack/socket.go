@@ -15,7 +15,7 @@ import (
 	"chela/internal/chat/link"
 )
 
-// pingEvery is also how long the hello may take.
+// pingEvery is the time between pings, and also how long Slack's hello may take.
 const pingEvery = 20 * time.Second
 
 // envelope is a frame of Socket Mode.
@@ -31,7 +31,7 @@ type connection struct {
 	*adapter
 	inbox    channel.Inbox
 	socket   *link.Socket
-	greeted  atomic.Bool
+	gotHello atomic.Bool
 	caughtUp atomic.Bool
 }
 
@@ -45,7 +45,7 @@ func (a *adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
 	} else if a.self.User == "" {
 		return errors.New("no bot was named in Slack's answer; check apiRoot")
 	}
-	var opened struct{ URL string } // good for one connection
+	var opened struct{ URL string } // the address works for one connection only
 	if err := a.call(ctx, openSocket, nil, &opened); err != nil {
 		return err
 	}
@@ -54,22 +54,22 @@ func (a *adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
 		return err
 	}
 	c := &connection{adapter: a, inbox: inbox, socket: socket}
-	return link.Pump[envelope]{Read: c.read, Watch: c.keepPinging, Handle: func(e envelope) error { return c.handle(ctx, e) }}.Run(ctx, socket)
+	return link.Pump[envelope]{Read: c.read, Watch: c.sendPings, Handle: func(e envelope) error { return c.handle(ctx, e) }}.Run(ctx, socket)
 }
 
-func (c *connection) keepPinging(ctx context.Context) error {
+func (c *connection) sendPings(ctx context.Context) error {
 	for clock.Sleep(ctx, pingEvery) {
-		if !c.greeted.Load() {
+		if !c.gotHello.Load() {
 			return errors.New("no hello came from Slack")
 		}
-		limited, cancel := context.WithTimeout(ctx, link.Patience)
+		limited, cancel := context.WithTimeout(ctx, link.Timeout)
 		err := c.socket.Ping(limited)
 		cancel()
 		if err != nil {
 			return errors.New("a ping was not answered by Slack, so the connection is made anew")
 		}
 		if c.inbox.Alive(); c.caughtUp.Load() {
-			c.currentAt.Store(time.Now().Unix())
+			c.upToDateAt.Store(time.Now().Unix())
 		}
 	}
 	return ctx.Err()
@@ -86,7 +86,7 @@ func (c *connection) read(put func(envelope)) error {
 		case err != nil:
 			c.inbox.Log("a frame from Slack cannot be read", "error", err)
 		case e.Type == "hello":
-			c.greeted.Store(true)
+			c.gotHello.Store(true)
 			c.inbox.Alive()
 			if e.Connections > 1 {
 				c.inbox.Log("Slack shares this app's messages out among several connections; stop any other program that uses its appToken", "connections", e.Connections)
@@ -120,15 +120,15 @@ func (c *connection) handle(ctx context.Context, e envelope) (err error) {
 	switch e.Type {
 	case "events_api":
 		if p, ok := decode[callback](c.inbox, e); ok {
-			err = c.takeEvent(ctx, c.inbox, p)
+			err = c.acceptEvent(ctx, c.inbox, p)
 		}
 	case "interactive":
 		if p, ok := decode[press](c.inbox, e); ok {
-			err = c.takePress(ctx, c.inbox, p)
+			err = c.acceptPress(ctx, c.inbox, p)
 		}
 	case "slash_commands":
 		if p, ok := decode[command](c.inbox, e); ok {
-			if err = c.takeCommand(ctx, c.inbox, p); errors.Is(err, errNotInvited) {
+			if err = c.acceptCommand(ctx, c.inbox, p); errors.Is(err, errNotInvited) {
 				ack["payload"], err = object{"text": "The app is not in this conversation. Add it with /invite, or write to it directly."}, nil
 			}
 		}
@@ -141,7 +141,8 @@ func (c *connection) handle(ctx context.Context, e envelope) (err error) {
 
 func decode[T any](inbox channel.Inbox, e envelope) (payload T, ok bool) {
 	err := json.Unmarshal(e.Payload, &payload)
-	// Events of other types give the same names to other things, and one odd field is no reason to lose a message.
+	// Other types of event use the same field names for other things. A field of an unexpected type is no reason to lose
+	// a message.
 	if _, odd := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !odd {
 		inbox.Log("an event from Slack was skipped", "event", e.Type, "error", err)
 		return payload, false

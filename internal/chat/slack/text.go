@@ -10,13 +10,14 @@ func (a *adapter) mentioned(text string) bool {
 	return strings.Contains(text, "<@"+a.self.User+">") || strings.Contains(text, "<@"+a.self.User+"|")
 }
 
-// plain turns a message into what its writer typed, without the mention of the bot.
-func (a *adapter) plain(ctx context.Context, text string) string {
-	return plain(text, a.self.User, func(id string) string { return a.personOf(ctx, id).Name })
+// plainText turns a message into what its writer typed, without the mention of the bot.
+func (a *adapter) plainText(ctx context.Context, text string) string {
+	return decodeText(text, a.self.User, func(id string) string { return a.personOf(ctx, id).Name })
 }
 
-// plain undoes Slack's angle brackets and its three entities. The marks for bold and code read well as they are.
-func plain(text, self string, nameOf func(id string) string) string {
+// decodeText undoes Slack's angle brackets and its three entities. The marks for bold and code are left, since they read
+// well as they are.
+func decodeText(text, self string, nameOf func(id string) string) string {
 	entities := strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
 	var out strings.Builder
 	for {

@@ -19,14 +19,14 @@ import (
 )
 
 const (
-	maxAnswer   = 32 << 20
-	callTimeout = time.Minute // longer than a poll
+	maxResponseBytes = 32 << 20
+	callTimeout      = time.Minute // longer than a poll
 )
 
 type params map[string]any
 
-// refusal is an answer of Telegram's that is not ok.
-type refusal struct {
+// apiError is an answer from Telegram in which ok is false.
+type apiError struct {
 	method      string
 	Code        int    `json:"error_code"`
 	Description string `json:"description"`
@@ -36,7 +36,7 @@ type refusal struct {
 	} `json:"parameters"`
 }
 
-func (r *refusal) Error() string {
+func (r *apiError) Error() string {
 	hint := ""
 	switch r.Code {
 	case http.StatusUnauthorized, http.StatusNotFound:
@@ -49,16 +49,17 @@ func (r *refusal) Error() string {
 	return fmt.Sprintf("Telegram refused %s: %s (%d)%s", r.method, r.Description, r.Code, hint)
 }
 
-func refusalOf(err error) refusal {
-	if r, ok := errors.AsType[*refusal](err); ok {
+func apiErrorOf(err error) apiError {
+	if r, ok := errors.AsType[*apiError](err); ok {
 		return *r
 	}
-	return refusal{}
+	return apiError{}
 }
 
-// says reports whether Telegram refused with any of these words. It has no codes for its reasons.
-func says(err error, phrases ...string) bool {
-	description := strings.ToLower(refusalOf(err).Description)
+// errorMentions reports whether err is an apiError whose description has any of these phrases. Telegram has no codes for
+// the reasons.
+func errorMentions(err error, phrases ...string) bool {
+	description := strings.ToLower(apiErrorOf(err).Description)
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(description, phrase) })
 }
 
@@ -75,24 +76,24 @@ func (a *adapter) call(ctx context.Context, method string, p params, result any)
 func (a *adapter) post(ctx context.Context, method string, body link.Body, result any) error {
 	req, err := body.Request(ctx, http.MethodPost, a.root+"/bot"+a.token+"/"+method)
 	if err != nil {
-		return a.unreached(ctx, err)
+		return a.networkError(ctx, err)
 	}
 	resp, err := link.Do(a.client, req)
 	if err != nil {
-		return a.unreached(ctx, err)
+		return a.networkError(ctx, err)
 	}
 	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseBytes))
 	if err != nil {
-		return a.unreached(ctx, err)
+		return a.networkError(ctx, err)
 	}
 	var answer struct {
 		OK     *bool           `json:"ok"`
 		Result json.RawMessage `json:"result"`
 	}
-	r := &refusal{method: method, Code: resp.StatusCode}
+	r := &apiError{method: method, Code: resp.StatusCode}
 	switch {
-	case json.Unmarshal(data, &answer) != nil || answer.OK == nil: // a proxy's page is no verdict on the message
+	case json.Unmarshal(data, &answer) != nil || answer.OK == nil: // a proxy's error page says nothing about whether the message can be sent
 		return &channel.Error{
 			Err:       fmt.Errorf("the answer to %s (HTTP %d) is not the Bot API's; if this lasts, check apiRoot and any proxy", method, resp.StatusCode),
 			Permanent: resp.StatusCode == http.StatusRequestEntityTooLarge,
@@ -102,25 +103,26 @@ func (a *adapter) post(ctx context.Context, method string, body link.Body, resul
 	case *answer.OK:
 		return json.Unmarshal(answer.Result, result)
 	}
-	_ = json.Unmarshal(data, r) // the status will do if this is odd
-	r.Description = texts.Line(a.scrub(r.Description), 300)
-	passing := r.Code < 400 || r.Code >= 500 || r.Code == http.StatusRequestTimeout || r.Code == http.StatusConflict || r.Code == http.StatusTooManyRequests
-	failure := &channel.Error{Err: r, Permanent: !passing, RetryAfter: link.Seconds(r.Parameters.RetryAfter.String())}
+	_ = json.Unmarshal(data, r) // if this fails, the HTTP status is used
+	r.Description = texts.Line(a.redact(r.Description), 300)
+	temporary := r.Code < 400 || r.Code >= 500 || r.Code == http.StatusRequestTimeout || r.Code == http.StatusConflict || r.Code == http.StatusTooManyRequests
+	failure := &channel.Error{Err: r, Permanent: !temporary, RetryAfter: link.ParseSeconds(r.Parameters.RetryAfter.String())}
 	if r.Parameters.MigrateTo != 0 {
 		failure.MovedTo = strconv.FormatInt(r.Parameters.MigrateTo, 10)
 	}
 	return failure
 }
 
-// unreached keeps nothing of err but scrubbed text, since the token is part of every address.
-func (a *adapter) unreached(ctx context.Context, err error) error {
+// networkError describes a failed request. It keeps only the redacted text of err, since the token is part of every
+// address.
+func (a *adapter) networkError(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("no answer came from Telegram: %w", ctx.Err())
 	}
-	return errors.New("cannot reach Telegram: " + a.scrub(err.Error()))
+	return errors.New("cannot reach Telegram: " + a.redact(err.Error()))
 }
 
-func (a *adapter) scrub(text string) string {
+func (a *adapter) redact(text string) string {
 	return strings.NewReplacer(a.token, "<token>", url.QueryEscape(a.token), "<token>").Replace(text)
 }
 
@@ -134,11 +136,11 @@ func (a *adapter) Download(ctx context.Context, attached channel.Attachment) (io
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, a.root+"/file/bot"+a.token+"/"+(&url.URL{Path: file.Path}).EscapedPath(), nil)
 	if err != nil {
-		return nil, a.unreached(ctx, err)
+		return nil, a.networkError(ctx, err)
 	}
 	resp, err := link.Do(a.client, req)
 	if err != nil {
-		return nil, a.unreached(ctx, err)
+		return nil, a.networkError(ctx, err)
 	}
 	if resp.StatusCode != http.StatusOK {
 		return nil, errors.Join(fmt.Errorf("the file did not come from Telegram (HTTP %d)", resp.StatusCode), resp.Body.Close())

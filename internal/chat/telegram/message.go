@@ -13,47 +13,49 @@ import (
 )
 
 const (
-	// An app that splits a paste looks for a line end well before the limit.
+	// longPaste is the length from which a message may be the start of a longer paste. Telegram's apps split a paste at
+	// a line end, which can be well before the limit.
 	longPaste = maxText * 3 / 4
-	// restSeconds is how soon the rest of a paste or an album follows its start.
-	restSeconds = 3
+	// continuationSeconds is how soon the rest of a paste or an album follows its start.
+	continuationSeconds = 3
 )
 
-// read says no for what is not for chela: its own messages, another bot's commands, and notices such as a pin.
-func (r *receiver) read(m *message) (out channel.Message, ok bool) {
+// toMessage converts a message. ok is false for the bot's own messages, another bot's commands, and notices such as that
+// of a pin.
+func (r *receiver) toMessage(m *message) (out channel.Message, ok bool) {
 	more := m.Album != "" || markup.Length(m.Text) >= longPaste
 	files := m.allFiles()
 	out = channel.Message{
 		Key: fmt.Sprintf("%d:%d:%d", r.me.ID, m.Chat.ID, m.ID), ID: strconv.FormatInt(m.ID, 10),
-		Chat: m.place(), From: m.From.person(), Files: files, More: more,
+		Chat: m.chat(), From: m.From.person(), Files: files, More: more,
 	}
-	if m.Chat.OfChannel { // all who write to a channel share this chat, and an answer needs more than a route has
+	if m.Chat.OfChannel { // everybody who writes to a channel shares this chat, and a route cannot say which of them an answer is for
 		return out, false
 	}
-	if m.SenderChat != nil { // an anonymous admin or a channel; From is then a stand-in that all of them share
+	if m.SenderChat != nil { // the sender is an anonymous admin or a channel, and From is a placeholder that all of those share
 		out.From = m.SenderChat.person()
 		out.From.Bot = m.Automatic
 	} else if m.From.ID == r.me.ID || m.From.ID == 0 {
 		return out, false
 	}
 
-	text, addressed, foreign := r.words(m)
-	out.Text, out.Addressed = strings.TrimSpace(m.described()+"\n"+text), addressed
-	if foreign || out.Text == "" && len(out.Files) == 0 && !addressed {
+	text, addressed, forOtherBot := r.textOf(m)
+	out.Text, out.Addressed = strings.TrimSpace(m.describeContent()+"\n"+text), addressed
+	if forOtherBot || out.Text == "" && len(out.Files) == 0 && !addressed {
 		return out, false
 	}
-	if o := m.Origin; o != nil { // in front, so that somebody else's words are never the sender's command
+	if o := m.Origin; o != nil { // the label goes in front, so that forwarded text is never taken for the sender's command
 		out.Text = strings.TrimSpace(fmt.Sprintf("[Forwarded from %q]\n%s", cmp.Or(o.User.name(), o.Name, o.SenderChat.Title, o.Chat.Title), out.Text))
 	}
 	out.Quoted, out.QuotedFiles = m.Quote.Text, m.External.files()
-	if to := m.ReplyTo; to != nil && to.TopicCreated == nil { // each message of a topic "answers" its creation
+	if to := m.ReplyTo; to != nil && to.TopicCreated == nil { // Telegram marks every message of a topic as a reply to the topic's creation
 		out.QuotedFiles = to.allFiles()
-		out.Quoted = cmp.Or(out.Quoted, to.Text, to.Caption, to.described())
+		out.Quoted = cmp.Or(out.Quoted, to.Text, to.Caption, to.describeContent())
 		out.Addressed = out.Addressed || to.From.ID == r.me.ID
 	}
 
 	if start := r.unfinished; start != nil && start.Chat.ID == m.Chat.ID && start.From.ID == m.From.ID && start.Thread == m.Thread &&
-		start.Album == m.Album && m.ID > start.ID && m.Date-start.Date <= restSeconds {
+		start.Album == m.Album && m.ID > start.ID && m.Date-start.Date <= continuationSeconds {
 		out.Addressed, r.unfinished = true, nil
 	}
 	if out.Addressed && out.More {
@@ -62,8 +64,9 @@ func (r *receiver) read(m *message) (out channel.Message, ok bool) {
 	return out, true
 }
 
-// words returns the text without the bot's name, and with what only its entities hold: code and the addresses of links.
-func (r *receiver) words(m *message) (text string, addressed, foreign bool) {
+// textOf returns a message's text without the bot's name. It adds Markdown for code and links, which Telegram gives only
+// as entities. forOtherBot is set for a command that names another bot.
+func (r *receiver) textOf(m *message) (text string, addressed, forOtherBot bool) {
 	units := utf16.Encode([]rune(m.Text + m.Caption))
 	isMe := func(name string) bool { return strings.EqualFold(name, r.me.Username) }
 	var out strings.Builder
@@ -103,8 +106,8 @@ func (r *receiver) words(m *message) (text string, addressed, foreign bool) {
 	return out.String() + string(utf16.Decode(units[done:])), addressed, false
 }
 
-// described puts into words what is neither text nor a file.
-func (m *message) described() string {
+// describeContent puts into words whatever is neither text nor a file, such as a poll.
+func (m *message) describeContent() string {
 	switch {
 	case m.Sticker != nil:
 		return "[Sticker " + m.Sticker.Emoji + "]"
@@ -134,7 +137,8 @@ func (l *location) String() string {
 	return fmt.Sprintf("[Location: %.6f, %.6f]", l.Latitude, l.Longitude)
 }
 
-// allFiles also turns a rich message into text, since its files are found on the way.
+// allFiles returns a message's files. For a rich message it also sets the text, since the files are found while the
+// blocks are flattened.
 func (m *message) allFiles() []channel.Attachment {
 	files := m.files()
 	for _, inside := range m.flatten() {
@@ -162,7 +166,7 @@ func (m media) files() (files []channel.Attachment) {
 	return files
 }
 
-func (m *message) place() channel.Chat {
+func (m *message) chat() channel.Chat {
 	chat := channel.Chat{ID: strconv.FormatInt(m.Chat.ID, 10), Kind: channel.Group, Title: m.Chat.Title}
 	if m.Chat.Type == "private" {
 		chat.Kind = channel.Direct

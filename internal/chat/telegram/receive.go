@@ -15,40 +15,41 @@ import (
 
 const (
 	pollSeconds = 30
-	// minIdle keeps a server that holds no poll from being asked in a tight loop.
+	// minIdle prevents a tight loop with a server that answers a long poll at once.
 	minIdle = 250 * time.Millisecond
-	// courtesyTimeout bounds the calls that nothing depends on.
-	courtesyTimeout = 5 * time.Second
+	// optionalCallTimeout limits the calls that nothing depends on.
+	optionalCallTimeout = 5 * time.Second
 )
 
-// receiver is one call of Receive.
+// receiver holds the state of one call of Receive.
 type receiver struct {
 	*adapter
 	inbox channel.Inbox
 	me    user
-	// unfinished is the last message to the bot whose rest may follow, which will not repeat the mention.
+	// unfinished is the last message to the bot that may have a continuation. The continuation will not repeat the
+	// mention.
 	unfinished *message
 }
 
 // Receive implements channel.Adapter.
 //
-// A poll's offset confirms every update below it, for good, and Telegram's numbering may start again
-// anywhere. So an offset is sent once, for the batch that has just been taken, and never kept.
+// A poll's offset permanently confirms every update below it, and Telegram's numbering may start again at any value. So
+// an offset is sent only once, for the batch that has just been accepted, and is never stored.
 func (a *adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
 	r := &receiver{adapter: a, inbox: inbox}
 	if err := a.call(ctx, "getMe", params{}, &r.me); err != nil {
 		return err
 	}
-	offset, err := r.first(ctx)
+	offset, err := r.firstPoll(ctx)
 	for err == nil {
 		offset, err = r.poll(ctx, offset, pollSeconds)
 	}
 	return err
 }
 
-// first does not wait for a message, so that the status says at once whether the bot can be polled.
-func (r *receiver) first(ctx context.Context) (offset int64, err error) {
-	if offset, err = r.poll(ctx, 0, 0); says(err, "webhook") {
+// firstPoll does not wait for a message, so that the status shows at once whether the bot can be polled.
+func (r *receiver) firstPoll(ctx context.Context) (offset int64, err error) {
+	if offset, err = r.poll(ctx, 0, 0); errorMentions(err, "webhook") {
 		r.inbox.Log("the bot has a webhook, which is being removed since it rules out polling")
 		if err = r.call(ctx, "deleteWebhook", params{"drop_pending_updates": false}, nil); err == nil {
 			offset, err = r.poll(ctx, 0, 0)
@@ -73,7 +74,7 @@ func (r *receiver) poll(ctx context.Context, offset int64, seconds int) (next in
 	r.inbox.Alive()
 	for _, raw := range batch {
 		var u update
-		if err := json.Unmarshal(raw, &u); err != nil { // the id is read all the same, so it blocks nothing
+		if err := json.Unmarshal(raw, &u); err != nil { // the id has been read even so, and the update does not block later ones
 			r.inbox.Log("an update could not be read, and was skipped", "update", u.ID, "error", err)
 		} else if err := r.handle(ctx, u); err != nil {
 			return 0, err
@@ -90,29 +91,29 @@ func (r *receiver) poll(ctx context.Context, offset int64, seconds int) (next in
 func (r *receiver) handle(ctx context.Context, u update) error {
 	switch m, press := u.Message, u.Press; {
 	case m != nil && m.MigrateTo != 0: // a group has become a supergroup, which both chats announce
-		return r.inbox.Moved(ctx, m.place().ID, strconv.FormatInt(m.MigrateTo, 10))
+		return r.inbox.ChatMoved(ctx, m.chat().ID, strconv.FormatInt(m.MigrateTo, 10))
 	case m != nil && m.MigrateFrom != 0:
-		return r.inbox.Moved(ctx, strconv.FormatInt(m.MigrateFrom, 10), m.place().ID)
+		return r.inbox.ChatMoved(ctx, strconv.FormatInt(m.MigrateFrom, 10), m.chat().ID)
 	case u.Edited != nil:
 		alone := &receiver{adapter: r.adapter, me: r.me} // an edit neither continues a paste nor starts one
-		if edit, ok := alone.read(u.Edited); ok {
+		if edit, ok := alone.toMessage(u.Edited); ok {
 			edit.Change = channel.Edited
-			return r.inbox.Take(ctx, edit)
+			return r.inbox.Accept(ctx, edit)
 		}
 	case m != nil:
-		r.forums.Put(m.place().ID, m.Chat.Forum)
-		if taken, ok := r.read(m); ok {
-			return r.inbox.Take(ctx, taken)
+		r.forums.Put(m.chat().ID, m.Chat.Forum)
+		if taken, ok := r.toMessage(m); ok {
+			return r.inbox.Accept(ctx, taken)
 		}
 	case press != nil:
 		if press.Message != nil && press.Data != "" {
-			if err := r.inbox.Take(ctx, channel.Message{
-				Key: fmt.Sprintf("%d:press:%s", r.me.ID, press.ID), Chat: press.Message.place(), From: press.From.person(), Text: press.Data, Addressed: true,
+			if err := r.inbox.Accept(ctx, channel.Message{
+				Key: fmt.Sprintf("%d:press:%s", r.me.ID, press.ID), Chat: press.Message.chat(), From: press.From.person(), Text: press.Data, Addressed: true,
 			}); err != nil {
 				return err
 			}
 		}
-		_ = r.courtesy(ctx, "answerCallbackQuery", params{"callback_query_id": press.ID}) // only stops a spinner, and fails for an old press
+		_ = r.callOptional(ctx, "answerCallbackQuery", params{"callback_query_id": press.ID}) // this only stops the button's spinner, and fails for an old press
 	}
 	return nil
 }
@@ -129,13 +130,13 @@ func (r *receiver) setMenu(ctx context.Context) {
 	if len(menu) == 0 {
 		method, p = "deleteMyCommands", params{}
 	}
-	if err := r.courtesy(ctx, method, p); err != nil && ctx.Err() == nil {
+	if err := r.callOptional(ctx, method, p); err != nil && ctx.Err() == nil {
 		r.inbox.Log("the command menu could not be set; commands still work when typed", "error", err)
 	}
 }
 
-func (a *adapter) courtesy(ctx context.Context, method string, p params) error {
-	ctx, cancel := context.WithTimeout(ctx, courtesyTimeout)
+func (a *adapter) callOptional(ctx context.Context, method string, p params) error {
+	ctx, cancel := context.WithTimeout(ctx, optionalCallTimeout)
 	defer cancel()
 	return a.call(ctx, method, p, nil)
 }

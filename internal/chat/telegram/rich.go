@@ -22,38 +22,39 @@ func (m *message) flatten() []media {
 type flattener struct {
 	text     strings.Builder
 	units    int    // the length of text, as entities count it
-	owed     string // the line end, indent and bullet that go before the next text
+	pending  string // the line end, indent and bullet to write before the next text
 	entities []entity
 	media    []media
 }
 
 func (f *flattener) write(text string) {
 	if text != "" {
-		text, f.owed = f.owed+text, ""
+		text, f.pending = f.pending+text, ""
 		f.text.WriteString(text)
 		f.units += markup.Length(text)
 	}
 }
 
-// newLine keeps a bullet that is still owed, which belongs to the first line of its item.
+// newLine starts a line. It keeps a pending bullet, which belongs to the first line of its item.
 func (f *flattener) newLine(indent string) {
-	if f.units > 0 && strings.Trim(f.owed, "\n >") == "" {
-		f.owed = "\n" + indent
-	} else if f.owed == "" {
-		f.owed = indent
+	if f.units > 0 && strings.Trim(f.pending, "\n >") == "" {
+		f.pending = "\n" + indent
+	} else if f.pending == "" {
+		f.pending = indent
 	}
 }
 
-// mark writes a text and makes an entity of it, which is listed before those inside it.
-func (f *flattener) mark(e entity, text any) {
+// writeEntity writes a text and records an entity for it. The entity is listed before those inside it.
+func (f *flattener) writeEntity(e entity, text any) {
 	i := len(f.entities)
-	e.Offset = f.units + markup.Length(f.owed)
+	e.Offset = f.units + markup.Length(f.pending)
 	f.entities = append(f.entities, e)
 	f.inline(text)
 	f.entities[i].Length = f.units - e.Offset
 }
 
-// blocks goes by the fields that a block has, so one of a kind that is added later still shows its text.
+// blocks writes each block according to the fields that it has, so a block of a type that Telegram adds later still
+// shows its text.
 func (f *flattener) blocks(blocks []richBlock, indent string) {
 	for _, b := range blocks {
 		inner := indent
@@ -62,7 +63,7 @@ func (f *flattener) blocks(blocks []richBlock, indent string) {
 		}
 		f.newLine(inner)
 		if b.Type == "pre" {
-			f.mark(entity{Type: "pre", Language: b.Language}, b.Text)
+			f.writeEntity(entity{Type: "pre", Language: b.Language}, b.Text)
 		} else {
 			f.inline([]any{b.Text, b.Summary, b.Expression})
 		}
@@ -86,12 +87,12 @@ func (f *flattener) blocks(blocks []richBlock, indent string) {
 func (f *flattener) list(items []richBlock, indent string) {
 	for _, item := range items {
 		f.newLine(indent)
-		f.owed += cmp.Or(item.Label, "-") + " "
+		f.pending += cmp.Or(item.Label, "-") + " "
 		if item.Checkbox {
-			f.owed += checkbox(item.Checked)
+			f.pending += checkbox(item.Checked)
 		}
 		f.blocks(item.Blocks, indent+"  ")
-		f.owed = ""
+		f.pending = ""
 	}
 }
 
@@ -123,14 +124,14 @@ func (f *flattener) inline(text any) {
 	case map[string]any:
 		switch kind, _ := text["type"].(string); kind {
 		case "code", "mention", "bot_command":
-			f.mark(entity{Type: kind}, text["text"])
+			f.writeEntity(entity{Type: kind}, text["text"])
 		case "text_mention":
 			person, _ := text["user"].(map[string]any)
 			id, _ := person["id"].(float64) // ids have at most 52 bits
-			f.mark(entity{Type: kind, User: user{ID: int64(id)}}, text["text"])
+			f.writeEntity(entity{Type: kind, User: user{ID: int64(id)}}, text["text"])
 		case "url":
 			address, _ := text["url"].(string)
-			f.mark(entity{Type: "text_link", URL: address}, text["text"])
+			f.writeEntity(entity{Type: "text_link", URL: address}, text["text"])
 		default:
 			f.inline([]any{text["text"], text["alternative_text"], text["expression"]})
 		}

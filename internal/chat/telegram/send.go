@@ -17,19 +17,19 @@ import (
 )
 
 const (
-	generalTopic = 1 // which a message must leave out, and the typing sign must name
+	generalTopic = 1 // a message must leave this topic out, but a typing indicator must name it
 	maxPhoto     = 10 << 20
 )
 
-// Telegram allows about 30 messages a second in all, one a second in a chat, and 20 a minute in a
-// group. The gaps leave room for the burst within the first and the last of those.
+// Telegram allows about 30 messages a second in all, one a second in a chat, and 20 a minute in a group. The overall gap
+// and the group gap are wide enough that a burst stays within those limits too.
 const (
 	burst      = 5
 	overallGap = time.Second / (30 - burst)
 	directGap  = time.Second
 	groupGap   = time.Minute / (20 - burst)
 
-	everyChat = "" // is no chat's id
+	everyChat = "" // the limiter's key for the overall limit
 )
 
 type sent struct {
@@ -38,7 +38,7 @@ type sent struct {
 
 // Send implements channel.Sender.
 func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (string, error) {
-	p := address(to)
+	p := targetParams(to)
 	addButtons(p, part.Buttons)
 	if id, err := strconv.ParseInt(part.ReplyTo, 10, 32); err == nil {
 		p["reply_parameters"] = params{"message_id": id, "allow_sending_without_reply": true}
@@ -47,7 +47,7 @@ func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (s
 		p["disable_notification"] = true
 	}
 	var result sent
-	err := a.paced(ctx, p, func() error {
+	err := a.sendLimited(ctx, p, func() error {
 		if part.File != "" {
 			return a.sendFile(ctx, p, part, &result)
 		}
@@ -61,9 +61,9 @@ func (a *adapter) Send(ctx context.Context, to work.Route, part channel.Part) (s
 
 // Edit implements channel.Editor.
 func (a *adapter) Edit(ctx context.Context, to work.Route, messageID string, part channel.Part) error {
-	p := params{"chat_id": address(to)["chat_id"], "message_id": number(messageID)}
+	p := params{"chat_id": targetParams(to)["chat_id"], "message_id": numericID(messageID)}
 	addButtons(p, part.Buttons)
-	if err := a.paced(ctx, p, func() error { return a.write(ctx, "editMessageText", p, part, nil) }); !says(err, "message is not modified") {
+	if err := a.sendLimited(ctx, p, func() error { return a.write(ctx, "editMessageText", p, part, nil) }); !errorMentions(err, "message is not modified") {
 		return err
 	}
 	return nil
@@ -71,15 +71,15 @@ func (a *adapter) Edit(ctx context.Context, to work.Route, messageID string, par
 
 // Delete implements channel.Editor.
 func (a *adapter) Delete(ctx context.Context, to work.Route, messageID string) error {
-	if err := a.call(ctx, "deleteMessage", params{"chat_id": address(to)["chat_id"], "message_id": number(messageID)}, nil); !says(err, "message to delete not found") {
+	if err := a.call(ctx, "deleteMessage", params{"chat_id": targetParams(to)["chat_id"], "message_id": numericID(messageID)}, nil); !errorMentions(err, "message to delete not found") {
 		return err
 	}
 	return nil
 }
 
-// Typing implements channel.Typist.
+// Typing implements channel.TypingIndicator.
 func (a *adapter) Typing(ctx context.Context, to work.Route) error {
-	p := address(to)
+	p := targetParams(to)
 	p["action"] = "typing"
 	if forum, _ := a.forums.Get(fmt.Sprint(p["chat_id"])); forum && p["message_thread_id"] == nil {
 		p["message_thread_id"] = generalTopic
@@ -87,18 +87,18 @@ func (a *adapter) Typing(ctx context.Context, to work.Route) error {
 	return a.call(ctx, "sendChatAction", p, nil)
 }
 
-// address also reads "CHAT:topic:N", as people write a topic.
-func address(to work.Route) params {
+// targetParams returns the parameters that name a chat and a topic. It also reads a target of the form "CHAT:topic:N".
+func targetParams(to work.Route) params {
 	chat, topic, _ := strings.Cut(strings.TrimPrefix(to.To, "user:"), ":topic:")
-	p := params{"chat_id": number(chat)}
-	if thread := number(cmp.Or(to.Thread, topic)); thread != "" && thread != int64(generalTopic) {
+	p := params{"chat_id": numericID(chat)}
+	if thread := numericID(cmp.Or(to.Thread, topic)); thread != "" && thread != int64(generalTopic) {
 		p["message_thread_id"] = thread
 	}
 	return p
 }
 
-// number leaves what is none, such as @name, for Telegram to judge.
-func number(id string) any {
+// numericID returns an id as a number. Anything else, such as @name, is passed on for Telegram to judge.
+func numericID(id string) any {
 	if n, err := strconv.ParseInt(id, 10, 64); err == nil {
 		return n
 	}
@@ -115,32 +115,33 @@ func addButtons(p params, buttons []work.Button) {
 	}
 }
 
-func (a *adapter) waitForTurn(ctx context.Context, chat string) error {
+func (a *adapter) waitForRateLimit(ctx context.Context, chat string) error {
 	gap := directGap
 	if strings.HasPrefix(chat, "-") || strings.HasPrefix(chat, "@") {
 		gap = groupGap
 	}
-	if err := a.pacer.Take(ctx, chat, gap, burst); err != nil {
+	if err := a.limiter.Wait(ctx, chat, gap, burst); err != nil {
 		return err
 	}
-	return a.pacer.Take(ctx, everyChat, overallGap, burst)
+	return a.limiter.Wait(ctx, everyChat, overallGap, burst)
 }
 
-// paced waits for the chat's turn and sends. Where Telegram says that the topic or the quoted message is gone, it
-// corrects p and sends again: nothing was posted, and the same attempt would never work.
-func (a *adapter) paced(ctx context.Context, p params, send func() error) error {
-	if err := a.waitForTurn(ctx, fmt.Sprint(p["chat_id"])); err != nil {
+// sendLimited waits for the rate limit and calls send. If Telegram says that the topic or the quoted message is gone, it
+// removes that from p and sends again. That is safe because nothing was posted, and needed because the same request
+// would never work.
+func (a *adapter) sendLimited(ctx context.Context, p params, send func() error) error {
+	if err := a.waitForRateLimit(ctx, fmt.Sprint(p["chat_id"])); err != nil {
 		return err
 	}
 	for {
 		switch err := send(); {
-		case p["message_thread_id"] != nil && says(err, "thread not found", "topic_deleted"):
+		case p["message_thread_id"] != nil && errorMentions(err, "thread not found", "topic_deleted"):
 			delete(p, "message_thread_id")
-		case p["reply_parameters"] != nil && says(err, "replied not found", "reply message not found"):
+		case p["reply_parameters"] != nil && errorMentions(err, "replied not found", "reply message not found"):
 			delete(p, "reply_parameters")
 		default:
-			if wait := channel.RetryAfter(err); wait > 0 { // or a preview would keep asking
-				a.pacer.Hold(fmt.Sprint(p["chat_id"]), wait)
+			if wait := channel.RetryAfter(err); wait > 0 { // otherwise the edits of a preview would keep hitting the limit
+				a.limiter.Pause(fmt.Sprint(p["chat_id"]), wait)
 			}
 			return err
 		}
@@ -148,10 +149,10 @@ func (a *adapter) paced(ctx context.Context, p params, send func() error) error 
 }
 
 func (a *adapter) write(ctx context.Context, method string, p params, part channel.Part, result any) error {
-	// For a preview Telegram would fetch any address that the model has been talked into writing.
+	// Link previews are off, because Telegram would fetch any address that the model has been talked into writing.
 	p["text"], p["parse_mode"], p["link_preview_options"] = part.Text, "HTML", params{"is_disabled": true}
 	err := a.call(ctx, method, p, result)
-	if says(err, "entities", "entity", "text is empty", "must be non-empty", "url") && refusalOf(err).Code == http.StatusBadRequest {
+	if errorMentions(err, "entities", "entity", "text is empty", "must be non-empty", "url") && apiErrorOf(err).Code == http.StatusBadRequest {
 		p["text"] = cmp.Or(part.Plain, part.Text)
 		delete(p, "parse_mode")
 		return a.call(ctx, method, p, result)
@@ -159,7 +160,8 @@ func (a *adapter) write(ctx context.Context, method string, p params, part chann
 	return err
 }
 
-// sendFile falls back on a document, which may be anything: Telegram is choosy about photos, and people can bar voice notes.
+// sendFile sends a voice note, a photo or a document. If Telegram refuses one of the first two, the file goes as a
+// document: Telegram has strict rules for photos, and people can block voice notes.
 func (a *adapter) sendFile(ctx context.Context, p params, part channel.Part, result *sent) error {
 	file, err := link.OpenUpload(part.File)
 	if err != nil {
@@ -181,7 +183,7 @@ func (a *adapter) sendFile(ctx context.Context, p params, part channel.Part, res
 	default:
 		return upload("Document")
 	}
-	if refusalOf(err).Code == http.StatusBadRequest {
+	if apiErrorOf(err).Code == http.StatusBadRequest {
 		return upload("Document")
 	}
 	return err

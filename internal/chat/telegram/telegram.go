@@ -20,13 +20,13 @@ type adapter struct {
 	markup.Splitter
 	root, token string
 	client      *http.Client
-	pacer       link.Pacer
-	forums      link.Memo[bool] // by chat
+	limiter     link.Limiter
+	forums      link.Cache[bool] // by chat
 }
 
 // New is the channel.Factory for Telegram.
 func New(account config.ChannelAccount, client *http.Client) (channel.Adapter, error) {
-	root, err := link.Root(account.APIRoot, "https://api.telegram.org", "")
+	root, err := link.APIRoot(account.APIRoot, "https://api.telegram.org", "")
 	if err != nil {
 		return nil, err
 	}

@@ -168,7 +168,7 @@ func TestReadingMessages(t *testing.T) {
 	} {
 		m := message{ID: int64(i), From: user{ID: 5}, Chat: user{ID: -9}}
 		must(t, json.Unmarshal([]byte("{"+c[0]+"}"), &m))
-		out, ok := r.read(&m)
+		out, ok := r.toMessage(&m)
 		when := func(is bool, word string) string { return map[bool]string{true: word}[is] }
 		got := out.From.ID + when(out.From.Bot, " bot") + when(out.Addressed, " addressed") + when(out.More, " more") +
 			when(out.Quoted != "", " quoting "+out.Quoted) + when(out.Chat.Thread != "", " in "+out.Chat.Thread)
@@ -193,7 +193,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var m message
 		if json.Unmarshal(data, &m) == nil {
-			if out, ok := (&receiver{me: user{ID: 42, Username: "b"}}).read(&m); ok && m.Origin != nil && strings.HasPrefix(out.Text, "/") {
+			if out, ok := (&receiver{me: user{ID: 42, Username: "b"}}).toMessage(&m); ok && m.Origin != nil && strings.HasPrefix(out.Text, "/") {
 				t.Errorf("a forward became the command %q", out.Text)
 			}
 		}
@@ -267,7 +267,7 @@ func TestTypingNamesTheGeneralTopicOfAForum(t *testing.T) {
 	for _, where := range []channeltest.Where{channeltest.InDirect, channeltest.InGroup, channeltest.InThread} {
 		posted := fake.Post(channeltest.Incoming{Where: where, Text: "hi"})
 		r.Next()
-		must(t, r.Adapter.(channel.Typist).Typing(t.Context(), posted.Route))
+		must(t, r.Adapter.(channel.TypingIndicator).Typing(t.Context(), posted.Route))
 		topics = append(topics, fake.Calls("sendChatAction")[where]["message_thread_id"])
 	}
 	if got := fmt.Sprint(topics); got != "[<nil> 1 77]" {
@@ -302,7 +302,7 @@ func TestPacing(t *testing.T) {
 		took := func(n int, chat func(int) string) time.Duration {
 			a, began := &adapter{}, time.Now()
 			for i := range n {
-				must(t, a.waitForTurn(t.Context(), chat(i)))
+				must(t, a.waitForRateLimit(t.Context(), chat(i)))
 			}
 			return time.Since(began)
 		}

@@ -116,7 +116,7 @@ type media struct {
 }
 
 // richBlock is any block of a rich message, or an item of a list. Its texts are a string, a list
-// of texts, or an object that gives a text its look.
+// of texts, or an object that gives a text its style.
 type richBlock struct {
 	Type       string `json:"type"`
 	Label      string `json:"label"`

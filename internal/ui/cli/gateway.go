@@ -213,6 +213,6 @@ func services(a app.Services, db *store.Store) []gateway.Service {
 
 func newHub(a app.Services, db *store.Store, log *slog.Logger) *hub.Hub {
 	h := hub.New(a, db, platforms.Factories(), log)
-	h.Outlets = map[string]channel.Sender{cron.WebhookChannel: schedule.Webhook{Config: a.Config}}
+	h.OtherSenders = map[string]channel.Sender{cron.WebhookChannel: schedule.Webhook{Config: a.Config}}
 	return h
 }

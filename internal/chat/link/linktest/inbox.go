@@ -16,8 +16,8 @@ type Inbox struct {
 	Logs  chan string
 	Moves chan [2]string // the old id and the new
 	Menu  []channel.Command
-	Marks []channel.Mark
-	// Gate, if set, is what each Take waits for and returns.
+	Marks []channel.Cursor
+	// Gate, if set, is what each Accept waits for and returns.
 	Gate chan error
 
 	mu    sync.Mutex
@@ -41,8 +41,8 @@ func (i *Inbox) Start(t testing.TB, adapter channel.Adapter) <-chan error {
 	return ended
 }
 
-// Take implements channel.Inbox.
-func (i *Inbox) Take(ctx context.Context, m channel.Message) error {
+// Accept implements channel.Inbox.
+func (i *Inbox) Accept(ctx context.Context, m channel.Message) error {
 	i.Taken <- m
 	if i.Gate == nil {
 		return nil
@@ -55,8 +55,8 @@ func (i *Inbox) Take(ctx context.Context, m channel.Message) error {
 	}
 }
 
-// Moved implements channel.Inbox.
-func (i *Inbox) Moved(ctx context.Context, oldID, newID string) error {
+// ChatMoved implements channel.Inbox.
+func (i *Inbox) ChatMoved(ctx context.Context, oldID, newID string) error {
 	i.Moves <- [2]string{oldID, newID}
 	return nil
 }
@@ -78,8 +78,8 @@ func (i *Inbox) Signs() int {
 // Log implements channel.Inbox.
 func (i *Inbox) Log(message string, args ...any) { i.Logs <- fmt.Sprint(message, args) }
 
-// LastHeard implements channel.Inbox.
-func (i *Inbox) LastHeard(ctx context.Context, limit int) ([]channel.Mark, error) {
+// Cursors implements channel.Inbox.
+func (i *Inbox) Cursors(ctx context.Context, limit int) ([]channel.Cursor, error) {
 	return i.Marks[:min(limit, len(i.Marks))], nil
 }
 
