@@ -148,3 +148,6 @@ func (s *Store) ensureFile(ctx context.Context) error {
 	atomicfile.SyncDir(s.dir)
 	return nil
 }
+
+// Path is where the database file is.
+func (s *Store) Path() string { return filepath.Join(s.dir, FileName) }

@@ -139,3 +139,15 @@ func (s *Store) Import(ctx context.Context, key, wantedID string, entries []tran
 		return findSession(tx.querier, key)
 	})
 }
+
+// ResetUnlessArchived is Reset for a sender who may not bring an archived session back. It returns ErrArchived for one.
+func (s *Store) ResetUnlessArchived(ctx context.Context, key string) (Changed, error) {
+	return s.changeSession(ctx, key, "reset", func(tx *tx) (Session, error) {
+		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {
+			return old, err
+		} else if old.Archived() {
+			return old, ErrArchived
+		}
+		return tx.newTranscript(key, "")
+	})
+}

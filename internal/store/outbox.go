@@ -261,3 +261,9 @@ func (s *Store) SetPreview(ctx context.Context, runID string, chat work.Route, m
 		return tx.exec(`INSERT OR REPLACE INTO previews VALUES (?, ?, ?)`, runID, asJSON{chat}, messageID)
 	})
 }
+
+// HasDelivery reports whether the outbox has been given something under key.
+func (s *Store) HasDelivery(ctx context.Context, key string) (yes bool, err error) {
+	err = s.reader(ctx).row(`SELECT count(*) > 0 FROM outbox WHERE key = ?`, key).scan(&yes)
+	return yes, err
+}

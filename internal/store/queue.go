@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 )
@@ -180,4 +181,10 @@ func ignoreNotFound(err error) error {
 		return nil
 	}
 	return err
+}
+
+// inputBody is the large part of a waiting input.
+type inputBody struct {
+	llm.Message
+	History []llm.Message `json:"history,omitempty"`
 }

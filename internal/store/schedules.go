@@ -5,41 +5,11 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
-
-	"chela/internal/core/work"
 )
 
-const (
-	keptJobRuns = 200 // of each job
-	keptNews    = 10  // of each session
-	maxEvents   = 100 // that wait for one session
-)
-
-// Notifications are what the end of scheduled work has to tell. They are committed together with that end.
-type Notifications struct {
-	Messages []KeyedMessage
-	Notes    []PendingNote
-}
-
-// KeyedMessage is a message for the outbox that is sent once for its key.
-type KeyedMessage struct {
-	Key, RunID string
-	work.Outgoing
-}
-
-// PendingNote is a line that comes before the next message of the owner's in a session.
-type PendingNote struct {
-	Key, SessionKey, Kind, Line string
-}
-
-// The kinds of Aside.
-const (
-	NoteNews  = "news"  // what was done elsewhere; only the newest are kept
-	NoteEvent = "event" // something to act on, by the next heartbeat at the latest
-	NoteHook  = "hook"  // an event that came from outside
-)
+// keptJobRuns is how many entries of each job's history are kept.
+const keptJobRuns = 200
 
 // JobChange is what becomes of a job.
 type JobChange struct {
@@ -126,41 +96,6 @@ func (s *Store) SaveHeartbeat(ctx context.Context, agent string, body any, t Not
 	return s.write(ctx, func(tx *tx) error {
 		return errors.Join(tx.exec(`INSERT OR REPLACE INTO heartbeats VALUES (?, ?)`, agent, asJSON{body}), tx.addNotifications(t))
 	})
-}
-
-// AddNote commits an event for a session. A key that has been used before adds nothing.
-func (s *Store) AddNote(ctx context.Context, a PendingNote) error {
-	return s.write(ctx, func(tx *tx) error {
-		var waiting int
-		if err := tx.row(`SELECT count(*) FROM asides WHERE session_key = ? AND line != '' AND key != ?`, a.SessionKey, a.Key).scan(&waiting); err != nil {
-			return err
-		} else if waiting >= maxEvents {
-			return fmt.Errorf("%w (%d) for the next heartbeat; send it again later", ErrQueueFull, waiting)
-		}
-		return tx.addNotifications(Notifications{Notes: []PendingNote{a}})
-	})
-}
-
-// PendingNoteKinds returns the kinds of the lines that a session has yet to be told.
-func (s *Store) PendingNoteKinds(ctx context.Context, sessionKey string) ([]string, error) {
-	return list[string](s.reader(ctx), `SELECT DISTINCT kind FROM asides WHERE session_key = ? AND line != ''`, sessionKey)
-}
-
-func (tx *tx) addNotifications(t Notifications) error {
-	for _, m := range t.Messages {
-		if _, err := tx.enqueue(m.Key, m.RunID, m.Outgoing); err != nil {
-			return err
-		}
-	}
-	for _, a := range t.Notes {
-		if err := errors.Join(
-			tx.exec(`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line) VALUES (?, ?, ?, ?, ?)`, a.Key, a.SessionKey, a.Kind, now(), a.Line),
-			tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
-				a.SessionKey, NoteNews, keptNews)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // OldTemporarySessions names the idle sessions that were made for one run of a job or a webhook, and last used before cutoff.

@@ -130,18 +130,6 @@ func (s *Store) UpdateSettings(ctx context.Context, key string, change func(*Set
 	return session, err
 }
 
-// ResetUnlessArchived is Reset for a sender who may not bring an archived session back. It returns ErrArchived for one.
-func (s *Store) ResetUnlessArchived(ctx context.Context, key string) (Changed, error) {
-	return s.changeSession(ctx, key, "reset", func(tx *tx) (Session, error) {
-		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {
-			return old, err
-		} else if old.Archived() {
-			return old, ErrArchived
-		}
-		return tx.newTranscript(key, "")
-	})
-}
-
 func (tx *tx) ensureSession(key, wantedID string) (Session, error) {
 	session, err := findSession(tx.querier, key)
 	if errors.Is(err, ErrNotFound) {

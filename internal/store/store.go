@@ -129,9 +129,6 @@ func fileURI(path, query string) string {
 	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query}).String()
 }
 
-// Path is where the database file is.
-func (s *Store) Path() string { return filepath.Join(s.dir, FileName) }
-
 // Close closes the store and gives up its locks.
 func (s *Store) Close() error {
 	return errors.Join(s.readers.Close(), s.writer.close(), s.locks.Close())

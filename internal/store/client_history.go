@@ -8,12 +8,6 @@ import (
 	"chela/internal/core/transcript"
 )
 
-// inputBody is the large part of a waiting input.
-type inputBody struct {
-	llm.Message
-	History []llm.Message `json:"history,omitempty"`
-}
-
 // appendHistory adds what a session lacks of a client's own copy of the conversation.
 func (tx *tx) appendHistory(session Session, view transcript.View, history []llm.Message) ([]transcript.Entry, error) {
 	if len(history) == 0 {

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"chela/internal/core/work"
 )
@@ -29,5 +31,24 @@ func (s *Store) SetCooldown(ctx context.Context, scope string, c work.Cooldown) 
 			return tx.exec(`DELETE FROM cooldowns WHERE scope = ?`, scope)
 		}
 		return tx.exec(`INSERT OR REPLACE INTO cooldowns VALUES (?, ?, ?, ?)`, scope, c.Until.UnixMilli(), c.Failures, c.Cause)
+	})
+}
+
+// KeyLimits returns what has been learnt of a model on one key, or the zero value.
+func (s *Store) KeyLimits(ctx context.Context, scope string) (limits work.KeyLimits, err error) {
+	err = s.shortRead(ctx).row(`SELECT limits FROM key_limits WHERE scope = ? AND until > ?`, scope, time.Now().UnixMilli()).scan(asJSON{&limits})
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return limits, err
+}
+
+// SetKeyLimits records limits, and forgets those that have expired.
+func (s *Store) SetKeyLimits(ctx context.Context, scope string, limits work.KeyLimits) error {
+	return s.write(ctx, func(tx *tx) error {
+		if err := tx.exec(`DELETE FROM key_limits WHERE until <= ?`, time.Now().UnixMilli()); err != nil {
+			return err
+		}
+		return tx.exec(`INSERT OR REPLACE INTO key_limits VALUES (?, ?, ?)`, scope, limits.Until.UnixMilli(), asJSON{limits})
 	})
 }
