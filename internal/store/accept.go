@@ -59,15 +59,15 @@ func (s *Store) FindInput(ctx context.Context, in work.Input) (Accepted, error) 
 }
 
 func findInput(q querier, in work.Input) (Accepted, error) {
-	var seq, at int64
+	found := Accepted{Duplicate: true}
 	var key string
-	if err := q.row(`SELECT seq, accepted_at, session_key FROM inputs WHERE id = ?`, in.ID).scan(&seq, &at, &key); err != nil {
+	if err := q.row(`SELECT seq, accepted_at, session_key FROM inputs WHERE id = ?`, in.ID).scan(&found.Seq, asTime{&found.At}, &key); err != nil {
 		return Accepted{}, err
 	}
 	if key != in.SessionKey {
 		return Accepted{}, ErrIDTaken
 	}
-	return Accepted{Seq: seq, At: fromMillis(at), Duplicate: true}, nil
+	return found, nil
 }
 
 func (tx *tx) accept(in work.Input, limits QueueLimits) (Accepted, error) {
@@ -154,15 +154,13 @@ func (tx *tx) dropOldest(in work.Input, limit int) (Ended, []string, error) {
 }
 
 // Settle commits an input together with its outcome, for one that needed no run, such as a chat command.
-func (s *Store) Settle(ctx context.Context, in work.Input, outcome work.Outcome) (ended Ended, err error) {
-	err = s.write(ctx, func(tx *tx) error {
-		_, err := tx.insertInput(in, 0, time.Now(), false)
-		if err == nil {
-			ended, err = tx.settle(in, outcome)
+func (s *Store) Settle(ctx context.Context, in work.Input, outcome work.Outcome) (Ended, error) {
+	return writeResult(ctx, s, func(tx *tx) (Ended, error) {
+		if _, err := tx.insertInput(in, 0, time.Now(), false); err != nil {
+			return Ended{}, err
 		}
-		return err
+		return tx.settle(in, outcome)
 	})
-	return ended, err
 }
 
 // settle ends a waiting input without running it.
@@ -184,11 +182,9 @@ func (tx *tx) settle(in work.Input, outcome work.Outcome) (Ended, error) {
 // BeginCommand commits that the chat command in the input with this id is about to act. It reports
 // false if that was committed before, so the command may have acted already.
 func (s *Store) BeginCommand(ctx context.Context, id string) (first bool, err error) {
-	const kept = 30 * 24 * time.Hour // as long as the ids of inputs
-	err = s.write(ctx, func(tx *tx) error {
+	const kept = 30 * 24 * time.Hour // The ids of inputs are kept as long.
+	return writeResult(ctx, s, func(tx *tx) (bool, error) {
 		added, err := tx.update(`INSERT OR IGNORE INTO commands VALUES (?, ?)`, id, now())
-		first = added > 0
-		return errors.Join(err, tx.exec(`DELETE FROM commands WHERE started_at < ?`, now()-kept.Milliseconds()))
+		return added > 0, errors.Join(err, tx.exec(`DELETE FROM commands WHERE started_at < ?`, now()-kept.Milliseconds()))
 	})
-	return first, err
 }

@@ -67,8 +67,7 @@ func Backup(ctx context.Context, dir, to string) (Contents, error) {
 	return CheckCopy(ctx, to)
 }
 
-// PrepareRestore checks the snapshot in dir and makes it fit for use. The work that was unfinished in it
-// has probably been done since, so it is ended.
+// PrepareRestore x
 func PrepareRestore(ctx context.Context, dir string) (contents Contents, abandoned []Abandoned, err error) {
 	s, err := open(ctx, dir, Options{})
 	if err != nil {

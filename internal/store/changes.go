@@ -43,11 +43,6 @@ func (s *Store) ChangesSince(ctx context.Context, since ChangeCursor) (g Changes
 	if g.Complete = since.Row == 0 || since.Removed != g.Next.Removed || since.Entry != marked; g.Complete {
 		query, args = heads+`ORDER BY t.n`, nil
 	}
-	err = q.each(query, args, func(scan func(...any) error) error {
-		var h TranscriptHead
-		err := scan(&h.Key, &h.ID, &h.Entries, &h.LastEntry)
-		g.Transcripts = append(g.Transcripts, h)
-		return err
-	})
+	g.Transcripts, err = collect(q, query, args, func(h *TranscriptHead) []any { return []any{&h.Key, &h.ID, &h.Entries, &h.LastEntry} })
 	return g, err
 }

@@ -16,20 +16,14 @@ type ChatCursor struct {
 // ChatCursors lists the chats of the inputs whose id is prefix and then their key, which is a number,
 // alone or after the chat's id and a colon. The most recent comes first.
 // A chat is forgotten when its runs are pruned or its session is deleted.
-func (s *Store) ChatCursors(ctx context.Context, prefix string, limit int) (all []ChatCursor, err error) {
+func (s *Store) ChatCursors(ctx context.Context, prefix string, limit int) ([]ChatCursor, error) {
 	// An input that has left the queue has no route of its own, but only ever joins a run for the same chat.
 	const query = `SELECT json_remove(coalesce(runs.input, envelope) -> '$.route', '$.message') AS chat, substr(inputs.id, length(?1) + 1), max(seq)
 		FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id
 		WHERE seq IN (SELECT seq FROM inputs WHERE id > ?1 AND id < ?1 || char(127) ORDER BY seq DESC LIMIT 10000)
 			AND chat IS NOT NULL AND rtrim(inputs.id, '0123456789.') IN (?1, ?1 || (chat ->> 'to') || ':')
 		GROUP BY chat ORDER BY max(seq) DESC LIMIT ?2`
-	err = s.reader(ctx).each(query, []any{prefix, limit}, func(scan func(...any) error) error {
-		var h ChatCursor
-		err := scan(asJSON{&h.Chat}, &h.Key, new(int64))
-		all = append(all, h)
-		return err
-	})
-	return all, err
+	return collect(s.reader(ctx), query, []any{prefix, limit}, func(c *ChatCursor) []any { return []any{asJSON{&c.Chat}, &c.Key, new(int64)} })
 }
 
 // ChatMessage is what became of a message from a chat.

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"strings"
 
 	"chela/internal/core/llm"
@@ -36,7 +35,6 @@ func (tx *tx) knownHistory(session Session, history []llm.Message) (known int, e
 		}
 	}
 	const lookBack = 2000 // more entries than a turn makes; every other write waits while they are read
-	found := errors.New("found")
 	err = tx.each(`SELECT body FROM entries WHERE transcript = ? ORDER BY seq DESC LIMIT ?`, []any{session.transcript, lookBack}, func(scan func(...any) error) error {
 		var e transcript.Entry
 		if err := scan(asJSON{&e}); err != nil || e.Message == nil {
@@ -49,11 +47,11 @@ func (tx *tx) knownHistory(session Session, history []llm.Message) (known int, e
 			known = len(history) // the client sends back nothing but replies
 		}
 		if known > 0 {
-			return found
+			return errEnoughRows
 		}
 		return nil
 	})
-	if !errors.Is(err, found) {
+	if err != nil || known == 0 {
 		return 0, err
 	}
 	for known < len(history) && history[known].Role != llm.User {

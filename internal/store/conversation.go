@@ -84,7 +84,7 @@ func (c *Conversation) readEntries(q querier, w Window) error {
 		w.To = noLimit
 	}
 	const query = `SELECT body, octet_length(body) FROM entries WHERE transcript = ? AND seq >= ? AND seq < ? ORDER BY seq DESC LIMIT ?`
-	full, total := errors.New("full"), 0
+	total := 0
 	err := q.each(query, []any{c.Session.transcript, w.From, w.To, windowEntries}, func(scan func(...any) error) error {
 		var e transcript.Entry
 		var size int
@@ -92,14 +92,11 @@ func (c *Conversation) readEntries(q querier, w Window) error {
 			return err
 		}
 		if c.Entries, total = append(c.Entries, e), total+size; total > windowBytes {
-			return full
+			return errEnoughRows
 		}
 		return nil
 	})
 	slices.Reverse(c.Entries)
-	if errors.Is(err, full) {
-		return nil
-	}
 	return err
 }
 

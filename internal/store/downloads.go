@@ -53,9 +53,7 @@ func (s *Store) DownloadChats(ctx context.Context, channel, account string) ([]w
 
 // ReplaceDownload gives a waiting message another body, and keeps its place.
 func (s *Store) ReplaceDownload(ctx context.Context, inputID string, message json.RawMessage) error {
-	return s.write(ctx, func(tx *tx) error {
-		return tx.exec(`UPDATE downloads SET body = ? WHERE id = ?`, string(message), inputID)
-	})
+	return s.exec(ctx, `UPDATE downloads SET body = ? WHERE id = ?`, string(message), inputID)
 }
 
 // RemoveDownload forgets a message that has become an input, or will not.
@@ -77,7 +75,6 @@ func (s *Store) WithdrawDownloads(ctx context.Context, sessionKey string) ([]str
 }
 
 // WasWithdrawn reports whether WithdrawDownloads has forgotten a message, so that a repeat can be ignored.
-func (s *Store) WasWithdrawn(ctx context.Context, inputID string) (yes bool, err error) {
-	err = s.reader(ctx).row(`SELECT count(*) > 0 FROM asides WHERE key = ?`, "withdrawn:"+inputID).scan(&yes)
-	return yes, err
+func (s *Store) WasWithdrawn(ctx context.Context, inputID string) (bool, error) {
+	return value[bool](s.reader(ctx), `SELECT count(*) > 0 FROM asides WHERE key = ?`, "withdrawn:"+inputID)
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"chela/internal/base/texts"
@@ -84,17 +83,13 @@ func (s *Store) VisibleEntries(ctx context.Context, session Session, view transc
 // viewStart finds the first entry that the view's own latest compaction keeps.
 func (s *Store) viewStart(ctx context.Context, session Session, view transcript.View) (from int64, err error) {
 	const compactions = `SELECT body FROM entries WHERE transcript = ? AND body -> 'compaction' IS NOT NULL ORDER BY seq DESC`
-	found := errors.New("found")
 	err = s.reader(ctx).each(compactions, []any{session.transcript}, func(scan func(...any) error) error {
 		var e transcript.Entry
 		if err := scan(asJSON{&e}); err != nil || !view.Uses(e) {
 			return err
 		}
 		from = min(e.Compaction.FirstKept, e.Seq)
-		return found
+		return errEnoughRows
 	})
-	if errors.Is(err, found) {
-		err = nil
-	}
 	return from, err
 }

@@ -20,19 +20,16 @@ func (s *Store) GroupHistory(ctx context.Context, sessionKey string) ([]string, 
 }
 
 // GroupHistoryReaches reports whether a session has overheard the message with key, which ends in a number, or a later one.
-func (s *Store) GroupHistoryReaches(ctx context.Context, sessionKey, key string) (yes bool, err error) {
-	err = s.reader(ctx).row(`SELECT count(*) > 0 FROM overheard WHERE session_key = ? AND (length(key), key) >= (length(?2), ?2)`, sessionKey, key).scan(&yes)
-	return yes, err
+func (s *Store) GroupHistoryReaches(ctx context.Context, sessionKey, key string) (bool, error) {
+	return value[bool](s.reader(ctx), `SELECT count(*) > 0 FROM overheard WHERE session_key = ? AND (length(key), key) >= (length(?2), ?2)`, sessionKey, key)
 }
 
 // EditGroupHistory replaces an overheard line that no run has been given. An empty line removes it.
 func (s *Store) EditGroupHistory(ctx context.Context, key, line string) error {
-	return s.write(ctx, func(tx *tx) error {
-		return tx.exec(`UPDATE overheard SET line = ? WHERE key = ? AND line != ''`, line, key)
-	})
+	return s.exec(ctx, `UPDATE overheard SET line = ? WHERE key = ? AND line != ''`, line, key)
 }
 
 // ClearGroupHistory is for lines that a turn has been given. Their keys stay, to recognise a repeat.
 func (s *Store) ClearGroupHistory(ctx context.Context, sessionKey string) error {
-	return s.write(ctx, func(tx *tx) error { return tx.exec(`UPDATE overheard SET line = '' WHERE session_key = ?`, sessionKey) })
+	return s.exec(ctx, `UPDATE overheard SET line = '' WHERE session_key = ?`, sessionKey)
 }

@@ -42,9 +42,8 @@ func (tx *tx) saveImportNotes(notes map[string]string) (err error) {
 }
 
 // TranscriptLength returns how many entries a transcript has, even one that is in no session yet, or ErrNotFound.
-func (s *Store) TranscriptLength(ctx context.Context, transcriptID string) (n int64, err error) {
-	err = s.reader(ctx).row(`SELECT last_seq FROM transcripts WHERE id = ?`, transcriptID).scan(&n)
-	return n, err
+func (s *Store) TranscriptLength(ctx context.Context, transcriptID string) (int64, error) {
+	return value[int64](s.reader(ctx), `SELECT last_seq FROM transcripts WHERE id = ?`, transcriptID)
 }
 
 // ImportBatch is the next entries of a transcript that is imported over several commits. Until a Part

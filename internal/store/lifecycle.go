@@ -53,12 +53,8 @@ func (s *Store) Archive(ctx context.Context, key string) (Changed, error) {
 }
 
 // Unarchive undoes Archive.
-func (s *Store) Unarchive(ctx context.Context, key string) (session Session, err error) {
-	err = s.write(ctx, func(tx *tx) (err error) {
-		session, err = tx.setArchived(key, 0)
-		return err
-	})
-	return session, err
+func (s *Store) Unarchive(ctx context.Context, key string) (Session, error) {
+	return writeResult(ctx, s, func(tx *tx) (Session, error) { return tx.setArchived(key, 0) })
 }
 
 func (tx *tx) setArchived(key string, at int64) (Session, error) {

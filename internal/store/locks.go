@@ -117,9 +117,7 @@ func isHeld(locks *oslock.File, name string) bool {
 // Revoke voids the lock, so that the session gets a new one that is free. The old holder can claim
 // nothing more, and the writes of its run are refused once another process has claimed that run.
 func (l *SessionLock) Revoke(ctx context.Context) error {
-	return l.store.write(ctx, func(tx *tx) error {
-		return tx.exec(`INSERT INTO lock_epochs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET epoch = max(epoch, ?2)`, l.key, l.epoch+1)
-	})
+	return l.store.exec(ctx, `INSERT INTO lock_epochs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET epoch = max(epoch, ?2)`, l.key, l.epoch+1)
 }
 
 // check returns ErrLockLost if the lock has been revoked. A nil lock is never revoked.

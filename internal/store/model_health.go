@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
-	"time"
 
 	"chela/internal/core/work"
 )
@@ -14,10 +12,8 @@ func (s *Store) Cooldowns(ctx context.Context) (map[string]work.Cooldown, error)
 	cooldowns := map[string]work.Cooldown{}
 	err := s.shortRead(ctx).each(`SELECT scope, until, failures, cause FROM cooldowns`, nil, func(scan func(...any) error) error {
 		var scope string
-		var until int64
 		var c work.Cooldown
-		err := scan(&scope, &until, &c.Failures, &c.Cause)
-		c.Until = fromMillis(until)
+		err := scan(&scope, asTime{&c.Until}, &c.Failures, &c.Cause)
 		cooldowns[scope] = c
 		return err
 	})
@@ -26,27 +22,22 @@ func (s *Store) Cooldowns(ctx context.Context) (map[string]work.Cooldown, error)
 
 // SetCooldown records a cooldown. The zero Cooldown lifts it.
 func (s *Store) SetCooldown(ctx context.Context, scope string, c work.Cooldown) error {
-	return s.write(ctx, func(tx *tx) error {
-		if c.Failures == 0 {
-			return tx.exec(`DELETE FROM cooldowns WHERE scope = ?`, scope)
-		}
-		return tx.exec(`INSERT OR REPLACE INTO cooldowns VALUES (?, ?, ?, ?)`, scope, c.Until.UnixMilli(), c.Failures, c.Cause)
-	})
+	if c.Failures == 0 {
+		return s.exec(ctx, `DELETE FROM cooldowns WHERE scope = ?`, scope)
+	}
+	return s.exec(ctx, `INSERT OR REPLACE INTO cooldowns VALUES (?, ?, ?, ?)`, scope, c.Until.UnixMilli(), c.Failures, c.Cause)
 }
 
 // KeyLimits returns what has been learnt of a model on one key, or the zero value.
 func (s *Store) KeyLimits(ctx context.Context, scope string) (limits work.KeyLimits, err error) {
-	err = s.shortRead(ctx).row(`SELECT limits FROM key_limits WHERE scope = ? AND until > ?`, scope, time.Now().UnixMilli()).scan(asJSON{&limits})
-	if errors.Is(err, ErrNotFound) {
-		err = nil
-	}
-	return limits, err
+	err = s.shortRead(ctx).row(`SELECT limits FROM key_limits WHERE scope = ? AND until > ?`, scope, now()).scan(asJSON{&limits})
+	return limits, ignoreNotFound(err)
 }
 
 // SetKeyLimits records limits, and forgets those that have expired.
 func (s *Store) SetKeyLimits(ctx context.Context, scope string, limits work.KeyLimits) error {
 	return s.write(ctx, func(tx *tx) error {
-		if err := tx.exec(`DELETE FROM key_limits WHERE until <= ?`, time.Now().UnixMilli()); err != nil {
+		if err := tx.exec(`DELETE FROM key_limits WHERE until <= ?`, now()); err != nil {
 			return err
 		}
 		return tx.exec(`INSERT OR REPLACE INTO key_limits VALUES (?, ?, ?)`, scope, limits.Until.UnixMilli(), asJSON{limits})

@@ -61,7 +61,7 @@ func (s *Store) AddNote(ctx context.Context, a PendingNote) error {
 		} else if waiting >= maxEvents {
 			return fmt.Errorf("%w (%d) for the next heartbeat; send it again later", ErrQueueFull, waiting)
 		}
-		return tx.addNotifications(Notifications{Notes: []PendingNote{a}})
+		return tx.addNote(a, NoteNews, keptNews)
 	})
 }
 
@@ -84,9 +84,7 @@ func (s *Store) AddEditNote(ctx context.Context, inputID, sessionKey, kind, note
 		}
 		return errors.Join(
 			tx.exec(`DELETE FROM asides WHERE key >= ?1 AND key < ?1 || char(127)`, prefix),
-			tx.exec(`INSERT INTO asides (key, session_key, kind, at, line) VALUES (?, ?, ?, ?, ?)`, prefix+revision, sessionKey, kind, now(), line),
-			tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
-				sessionKey, kind, keptChatNotes))
+			tx.addNote(PendingNote{Key: prefix + revision, SessionKey: sessionKey, Kind: kind, Line: line}, kind, keptChatNotes))
 	})
 }
 
@@ -102,14 +100,19 @@ func (tx *tx) addNotifications(t Notifications) error {
 		}
 	}
 	for _, a := range t.Notes {
-		if err := errors.Join(
-			tx.exec(`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line) VALUES (?, ?, ?, ?, ?)`, a.Key, a.SessionKey, a.Kind, now(), a.Line),
-			tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
-				a.SessionKey, NoteNews, keptNews)); err != nil {
+		if err := tx.addNote(a, NoteNews, keptNews); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// addNote adds a note unless its key has been used, and keeps only the session's newest notes of one kind.
+func (tx *tx) addNote(n PendingNote, limitedKind string, limit int) error {
+	return errors.Join(
+		tx.exec(`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line) VALUES (?, ?, ?, ?, ?)`, n.Key, n.SessionKey, n.Kind, now(), n.Line),
+		tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
+			n.SessionKey, limitedKind, limit))
 }
 
 // entriesOf returns what an input adds to the transcript, and uses up the notes that wait for it.

@@ -40,38 +40,17 @@ func (d Delivery) NoteKey() string {
 	return fmt.Sprint("undelivered:", d.ID, ":", d.CreatedAt.UnixMilli())
 }
 
-const deliveryColumns = `SELECT n, run_id, state, created_at, attempts, next_at, error, sent_parts, body, parts FROM outbox `
-
-func listDeliveries(q querier, where string, args ...any) (all []Delivery, err error) {
-	err = q.each(deliveryColumns+where, args, func(scan func(...any) error) error {
-		var d Delivery
-		var created, next int64
-		err := scan(&d.ID, &d.RunID, &d.State, &created, &d.Attempts, &next, &d.Error, &d.SentParts, asJSON{&d.Message}, asJSON{&d.Parts})
-		d.CreatedAt, d.NextAt = fromMillis(created), fromMillis(next)
-		all = append(all, d)
-		return err
+func listDeliveries(q querier, where string, args ...any) ([]Delivery, error) {
+	query := `SELECT n, run_id, state, created_at, attempts, next_at, error, sent_parts, body, parts FROM outbox ` + where
+	return collect(q, query, args, func(d *Delivery) []any {
+		return []any{&d.ID, &d.RunID, &d.State, asTime{&d.CreatedAt}, &d.Attempts, asTime{&d.NextAt}, &d.Error, &d.SentParts, asJSON{&d.Message}, asJSON{&d.Parts}}
 	})
-	return all, err
-}
-
-func oneDelivery(q querier, where string, args ...any) (Delivery, error) {
-	all, err := listDeliveries(q, where+` LIMIT 1`, args...)
-	if err != nil {
-		return Delivery{}, err
-	} else if len(all) == 0 {
-		return Delivery{}, ErrNotFound
-	}
-	return all[0], nil
 }
 
 // Enqueue commits something to be sent, after all that its chat is owed already. A key that has been
 // used before adds nothing, and gives the earlier delivery's id. The key and runID may be empty.
-func (s *Store) Enqueue(ctx context.Context, key, runID string, out work.Outgoing) (id int64, err error) {
-	err = s.write(ctx, func(tx *tx) (err error) {
-		id, err = tx.enqueue(key, runID, out)
-		return err
-	})
-	return id, err
+func (s *Store) Enqueue(ctx context.Context, key, runID string, out work.Outgoing) (int64, error) {
+	return writeResult(ctx, s, func(tx *tx) (int64, error) { return tx.enqueue(key, runID, out) })
 }
 
 func (tx *tx) enqueue(key, runID string, out work.Outgoing) (id int64, err error) {
@@ -142,12 +121,12 @@ func (s *Store) OutboxChats(ctx context.Context) ([]work.Route, error) {
 
 // NextDelivery returns the first thing that a chat is owed, or ErrNotFound.
 func (s *Store) NextDelivery(ctx context.Context, chat work.Route) (Delivery, error) {
-	return oneDelivery(s.reader(ctx), `WHERE state != 'sent' AND state = 'pending' AND chat = ? ORDER BY n`, asJSON{chat})
+	return firstOf(listDeliveries(s.reader(ctx), `WHERE state != 'sent' AND state = 'pending' AND chat = ? ORDER BY n LIMIT 1`, asJSON{chat}))
 }
 
 // Delivery returns a delivery by its id. One that has been sent has only its route left.
 func (s *Store) Delivery(ctx context.Context, id int64) (Delivery, error) {
-	return oneDelivery(s.reader(ctx), `WHERE n = ?`, id)
+	return firstOf(listDeliveries(s.reader(ctx), `WHERE n = ?`, id))
 }
 
 // RunDeliveries returns what a run put in the outbox, its ending last.
@@ -202,7 +181,7 @@ func (s *Store) FailDelivery(ctx context.Context, d Delivery, told Notifications
 
 // ForgetFailureNote is for a failed delivery that the model has learnt of in another way.
 func (s *Store) ForgetFailureNote(ctx context.Context, d Delivery) error {
-	return s.write(ctx, func(tx *tx) error { return tx.exec(`DELETE FROM asides WHERE key = ?`, d.NoteKey()) })
+	return s.exec(ctx, `DELETE FROM asides WHERE key = ?`, d.NoteKey())
 }
 
 // RunInput returns the input that started a run, without its message, or ErrNotFound.
@@ -241,29 +220,20 @@ type Preview struct {
 }
 
 // Previews returns the previews in a chat.
-func (s *Store) Previews(ctx context.Context, chat work.Route) (previews []Preview, err error) {
-	err = s.reader(ctx).each(`SELECT run_id, message_id, NOT EXISTS (SELECT 1 FROM runs WHERE id = run_id AND state != 'ended')
-		FROM previews WHERE chat = ?`, []any{asJSON{chat}}, func(scan func(...any) error) error {
-		var p Preview
-		err := scan(&p.RunID, &p.MessageID, &p.RunEnded)
-		previews = append(previews, p)
-		return err
-	})
-	return previews, err
+func (s *Store) Previews(ctx context.Context, chat work.Route) ([]Preview, error) {
+	const query = `SELECT run_id, message_id, NOT EXISTS (SELECT 1 FROM runs WHERE id = run_id AND state != 'ended') FROM previews WHERE chat = ?`
+	return collect(s.reader(ctx), query, []any{asJSON{chat}}, func(p *Preview) []any { return []any{&p.RunID, &p.MessageID, &p.RunEnded} })
 }
 
 // SetPreview records a run's preview, or with no messageID that it has none.
 func (s *Store) SetPreview(ctx context.Context, runID string, chat work.Route, messageID string) error {
-	return s.write(ctx, func(tx *tx) error {
-		if messageID == "" {
-			return tx.exec(`DELETE FROM previews WHERE run_id = ?`, runID)
-		}
-		return tx.exec(`INSERT OR REPLACE INTO previews VALUES (?, ?, ?)`, runID, asJSON{chat}, messageID)
-	})
+	if messageID == "" {
+		return s.exec(ctx, `DELETE FROM previews WHERE run_id = ?`, runID)
+	}
+	return s.exec(ctx, `INSERT OR REPLACE INTO previews VALUES (?, ?, ?)`, runID, asJSON{chat}, messageID)
 }
 
 // HasDelivery reports whether the outbox has been given something under key.
-func (s *Store) HasDelivery(ctx context.Context, key string) (yes bool, err error) {
-	err = s.reader(ctx).row(`SELECT count(*) > 0 FROM outbox WHERE key = ?`, key).scan(&yes)
-	return yes, err
+func (s *Store) HasDelivery(ctx context.Context, key string) (bool, error) {
+	return value[bool](s.reader(ctx), `SELECT count(*) > 0 FROM outbox WHERE key = ?`, key)
 }

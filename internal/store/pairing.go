@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"time"
 
@@ -10,8 +9,8 @@ import (
 )
 
 const (
-	// PairingCodeLife is how long a code can be approved.
-	PairingCodeLife = time.Hour
+	// pairingCodeLife is how long a code can be approved.
+	pairingCodeLife = time.Hour
 	// A stranger whose code has run out is left in silence for this long before they get another.
 	pairingCooldown    = 24 * time.Hour
 	maxPairingRequests = 3
@@ -34,21 +33,14 @@ func (p Pairing) Route() work.Route {
 	return work.Route{Channel: p.Channel, Account: p.Account, To: p.ChatID}
 }
 
-func listPairings(q querier, where string, args ...any) (all []Pairing, err error) {
-	err = q.each(`SELECT channel, account, sender, name, chat_id, code, owner, since FROM pairings `+where+` ORDER BY since`, args,
-		func(scan func(...any) error) error {
-			var p Pairing
-			var code sql.NullString
-			var since int64
-			err := scan(&p.Channel, &p.Account, &p.Sender, &p.Name, &p.ChatID, &code, &p.Owner, &since)
-			p.Code, p.Since = code.String, fromMillis(since)
-			all = append(all, p)
-			return err
-		})
-	return all, err
+func listPairings(q querier, where string, args ...any) ([]Pairing, error) {
+	query := `SELECT channel, account, sender, name, chat_id, coalesce(code, ''), owner, since FROM pairings ` + where + ` ORDER BY since`
+	return collect(q, query, args, func(p *Pairing) []any {
+		return []any{&p.Channel, &p.Account, &p.Sender, &p.Name, &p.ChatID, &p.Code, &p.Owner, asTime{&p.Since}}
+	})
 }
 
-func codesSince() int64 { return now() - PairingCodeLife.Milliseconds() }
+func codesSince() int64 { return now() - pairingCodeLife.Milliseconds() }
 
 // Pairings lists the approved senders and the live requests, of one channel or of all if it is "".
 func (s *Store) Pairings(ctx context.Context, channel string) ([]Pairing, error) {
@@ -57,23 +49,16 @@ func (s *Store) Pairings(ctx context.Context, channel string) ([]Pairing, error)
 
 // ApprovedPairing returns a sender's approval, or ErrNotFound.
 func (s *Store) ApprovedPairing(ctx context.Context, channel, account, sender string) (Pairing, error) {
-	all, err := listPairings(s.reader(ctx), `WHERE channel = ? AND account = ? AND sender = ? AND code IS NULL`, channel, account, sender)
-	if err != nil {
-		return Pairing{}, err
-	} else if len(all) == 0 {
-		return Pairing{}, ErrNotFound
-	}
-	return all[0], nil
+	return firstOf(listPairings(s.reader(ctx), `WHERE channel = ? AND account = ? AND sender = ? AND code IS NULL`, channel, account, sender))
 }
 
 // RequestPairing commits a stranger's request together with the message that tells them their code.
 // It reports false, and sends nothing, if they have had one lately or too many others are waiting.
 func (s *Store) RequestPairing(ctx context.Context, p Pairing, text string) (made bool, err error) {
-	refused := func(q querier) (no bool, err error) {
-		err = q.row(`SELECT count(*) FILTER (WHERE sender = ?3 AND (code IS NULL OR since > ?4)) > 0
+	refused := func(q querier) (bool, error) {
+		return value[bool](q, `SELECT count(*) FILTER (WHERE sender = ?3 AND (code IS NULL OR since > ?4)) > 0
 				OR count(*) FILTER (WHERE code IS NOT NULL AND since > ?5) >= ?6 FROM pairings WHERE channel = ?1 AND account = ?2`,
-			p.Channel, p.Account, p.Sender, now()-pairingCooldown.Milliseconds(), codesSince(), maxPairingRequests).scan(&no)
-		return no, err
+			p.Channel, p.Account, p.Sender, now()-pairingCooldown.Milliseconds(), codesSince(), maxPairingRequests)
 	}
 	if no, err := refused(s.reader(ctx)); no || err != nil { // so that a flood of strangers costs no writes
 		return false, err
@@ -97,13 +82,10 @@ func (s *Store) RequestPairing(ctx context.Context, p Pairing, text string) (mad
 // request and whether pairing has given its channel an owner, whether they become one.
 func (s *Store) ApprovePairing(ctx context.Context, channel, code, welcome string, makeOwner func(p Pairing, hasOwner bool) bool) (p Pairing, err error) {
 	err = s.write(ctx, func(tx *tx) error {
-		found, err := listPairings(tx.querier, `WHERE ?1 IN ('', channel) AND code = ?2 AND since > ?3`, channel, code, codesSince())
+		p, err = firstOf(listPairings(tx.querier, `WHERE ?1 IN ('', channel) AND code = ?2 AND since > ?3`, channel, code, codesSince()))
 		if err != nil {
 			return err
-		} else if len(found) == 0 {
-			return ErrNotFound
 		}
-		p = found[0]
 		var hasOwner bool
 		if err := tx.row(`SELECT count(*) > 0 FROM pairings WHERE channel = ? AND owner`, p.Channel).scan(&hasOwner); err != nil {
 			return err
@@ -120,20 +102,18 @@ func (s *Store) ApprovePairing(ctx context.Context, channel, code, welcome strin
 
 // AddPairing records a sender as approved, as an import does. One who is already stays as they are.
 func (s *Store) AddPairing(ctx context.Context, p Pairing) error {
-	return s.write(ctx, func(tx *tx) error {
-		return tx.exec(`INSERT INTO pairings VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?7) ON CONFLICT (channel, account, sender)
+	return s.exec(ctx, `INSERT INTO pairings VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?7) ON CONFLICT (channel, account, sender)
 			DO UPDATE SET code = NULL, owner = owner OR ?6`, p.Channel, p.Account, p.Sender, p.Name, p.ChatID, p.Owner, now())
-	})
 }
 
 // RevokePairing forgets a sender, by id or code, and returns the approvals and requests that they had.
-func (s *Store) RevokePairing(ctx context.Context, channel, senderOrCode string) (gone []Pairing, err error) {
+func (s *Store) RevokePairing(ctx context.Context, channel, senderOrCode string) ([]Pairing, error) {
 	const where = `WHERE ?1 IN ('', channel) AND (sender = ?2 OR code = upper(?2))`
-	err = s.write(ctx, func(tx *tx) (err error) {
-		if gone, err = listPairings(tx.querier, where, channel, senderOrCode); err != nil {
-			return err
+	return writeResult(ctx, s, func(tx *tx) ([]Pairing, error) {
+		revoked, err := listPairings(tx.querier, where, channel, senderOrCode)
+		if err != nil {
+			return nil, err
 		}
-		return tx.exec(`DELETE FROM pairings `+where, channel, senderOrCode)
+		return revoked, tx.exec(`DELETE FROM pairings `+where, channel, senderOrCode)
 	})
-	return gone, err
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 )
 
 // querier runs queries on the readers or inside a write, with statements that are prepared once.
@@ -68,7 +69,9 @@ func (q querier) each(query string, args []any, fn func(scan func(...any) error)
 	}
 	defer rows.Close()
 	for rows.Next() {
-		if err := fn(rows.Scan); err != nil {
+		if err := fn(rows.Scan); errors.Is(err, errEnoughRows) {
+			break
+		} else if err != nil {
 			return classify(err)
 		}
 	}
@@ -77,22 +80,29 @@ func (q querier) each(query string, args []any, fn func(scan func(...any) error)
 
 // list returns the one column of a query.
 func list[T any](q querier, query string, args ...any) ([]T, error) {
-	var values []T
-	err := q.each(query, args, func(scan func(...any) error) error {
+	return collect(q, query, args, func(v *T) []any { return []any{v} })
+}
+
+// collect returns one value for each row of a query. columns says where in the value each column goes.
+func collect[T any](q querier, query string, args []any, columns func(*T) []any) (values []T, err error) {
+	err = q.each(query, args, func(scan func(...any) error) error {
 		values = append(values, *new(T))
-		return scan(&values[len(values)-1])
+		return scan(columns(&values[len(values)-1])...)
 	})
 	return values, err
 }
 
+// firstOf returns the first of some values, or ErrNotFound.
+func firstOf[T any](values []T, err error) (none T, _ error) {
+	if err != nil || len(values) == 0 {
+		return none, cmp.Or(err, ErrNotFound)
+	}
+	return values[0], nil
+}
+
 // listJSON returns the one column of a query, decoded.
 func listJSON[T any](q querier, query string, args ...any) ([]T, error) {
-	var values []T
-	err := q.each(query, args, func(scan func(...any) error) error {
-		values = append(values, *new(T))
-		return scan(asJSON{&values[len(values)-1]})
-	})
-	return values, err
+	return collect(q, query, args, func(v *T) []any { return []any{asJSON{v}} })
 }
 
 // row is a query for one row, which runs when it is scanned.
@@ -106,15 +116,18 @@ func (q querier) row(query string, args ...any) row { return row{q, query, args}
 
 // scan reads the first row, or returns ErrNotFound.
 func (r row) scan(into ...any) error {
-	err := r.each(r.query, r.args, func(scan func(...any) error) error { return cmp.Or(scan(into...), errEnoughRows) })
-	switch {
-	case err == nil:
-		return ErrNotFound
-	case errors.Is(err, errEnoughRows):
-		return nil
-	default:
-		return err
-	}
+	result := ErrNotFound
+	err := r.each(r.query, r.args, func(scan func(...any) error) error {
+		result = classify(scan(into...))
+		return errEnoughRows
+	})
+	return cmp.Or(err, result)
+}
+
+// value returns the single column of the first row of a query, or ErrNotFound.
+func value[T any](q querier, query string, args ...any) (v T, err error) {
+	err = q.row(query, args...).scan(&v)
+	return v, err
 }
 
 // errEnoughRows ends a call of each early.
@@ -144,4 +157,20 @@ func (j asJSON) Scan(column any) error {
 		return DetailedError{ErrDamaged, err}
 	}
 	return nil
+}
+
+// asTime reads a column of Unix milliseconds, in which 0 stands for the zero time.
+type asTime struct{ t *time.Time }
+
+func (a asTime) Scan(column any) error {
+	ms, _ := column.(int64)
+	*a.t = fromMillis(ms)
+	return nil
+}
+
+func ignoreNotFound(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
 }

@@ -83,9 +83,8 @@ func (s *Store) Peek(ctx context.Context, key string, upTo int64) (NextWork, err
 }
 
 // LastInput returns the order of arrival of the latest input.
-func (s *Store) LastInput(ctx context.Context) (seq int64, err error) {
-	err = s.shortRead(ctx).row(`SELECT coalesce(max(seq), 0) FROM inputs`).scan(&seq)
-	return seq, err
+func (s *Store) LastInput(ctx context.Context) (int64, error) {
+	return value[int64](s.shortRead(ctx), `SELECT coalesce(max(seq), 0) FROM inputs`)
 }
 
 // UnfinishedSessions lists the sessions that have a run or an input to get on with, oldest first.
@@ -174,13 +173,6 @@ func (s *Store) Withdraw(ctx context.Context, key, inputID string, orphan bool) 
 		return err
 	})
 	return w, err
-}
-
-func ignoreNotFound(err error) error {
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	}
-	return err
 }
 
 // inputBody is the large part of a waiting input.

@@ -54,9 +54,8 @@ func (s *Store) HasRunBefore(ctx context.Context, cutoff time.Time) (found bool,
 }
 
 // UsedBytes is how much of the file holds anything. SQLite fills the rest before the file grows.
-func (s *Store) UsedBytes(ctx context.Context) (used int64, err error) {
-	err = s.reader(ctx).row(`SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`).scan(&used)
-	return used, err
+func (s *Store) UsedBytes(ctx context.Context) (int64, error) {
+	return value[int64](s.reader(ctx), `SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`)
 }
 
 // IdleConversation is a conversation that nothing is going on in: a whole session, or one from before a reset.
@@ -95,16 +94,10 @@ func (s *Store) ResetConversations(ctx context.Context) ([]IdleConversation, err
 		FROM transcripts t CROSS JOIN sessions s ON s.key = t.session_key WHERE t.n < s.transcript AND s.archived_at = 0 ORDER BY ended, t.n`)
 }
 
-func (s *Store) idleConversations(ctx context.Context, query string) (found []IdleConversation, err error) {
-	err = s.reader(ctx).each(query, nil, func(scan func(...any) error) error {
-		var d IdleConversation
-		var since int64
-		err := scan(&d.Key, &d.ID, &d.transcript, &since, &d.Reset, &d.Bytes)
-		d.Since = time.UnixMilli(since)
-		found = append(found, d)
-		return err
+func (s *Store) idleConversations(ctx context.Context, query string) ([]IdleConversation, error) {
+	return collect(s.reader(ctx), query, nil, func(c *IdleConversation) []any {
+		return []any{&c.Key, &c.ID, &c.transcript, asTime{&c.Since}, &c.Reset, &c.Bytes}
 	})
-	return found, err
 }
 
 // Discard deletes a conversation as Delete would, unless it is no longer as it was listed.
@@ -117,7 +110,7 @@ func (s *Store) Discard(ctx context.Context, d IdleConversation) error {
 			return tx.erase(d.transcript, `DELETE FROM entries WHERE transcript = ?`, `DELETE FROM transcripts WHERE n = ?`)
 		}
 		err := tx.row(`SELECT 1 FROM sessions s WHERE key = ? AND transcript = ? AND updated_at = ? AND archived_at = 0 AND `+settled,
-			d.Key, d.transcript, d.Since.UnixMilli()).scan(new(int))
+			d.Key, d.transcript, max(d.Since.UnixMilli(), 0)).scan(new(int))
 		if err == nil {
 			err = s.eraseDeliveries(tx, d.Key)
 		}

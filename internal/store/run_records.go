@@ -45,15 +45,15 @@ func (s *Store) LastRunRecord(ctx context.Context, key string) (RunRecord, error
 
 func (s *Store) findRunRecord(ctx context.Context, where string, args ...any) (r RunRecord, err error) {
 	q := s.reader(ctx)
-	var n, started, accepted int64
+	var n int64
 	var key string
 	err = q.row(`SELECT n, id, session_key, state, crashes, started_at, input, outcome,
 			(SELECT coalesce(min(accepted_at), runs.started_at) FROM inputs WHERE run_id = runs.id) FROM runs WHERE `+where, args...).
-		scan(&n, &r.ID, &key, &r.State, &r.Crashes, &started, asJSON{&r.Input}, asJSON{&r.Outcome}, &accepted)
+		scan(&n, &r.ID, &key, &r.State, &r.Crashes, asTime{&r.StartedAt}, asJSON{&r.Input}, asJSON{&r.Outcome}, asTime{&r.AcceptedAt})
 	if err != nil {
 		return r, err
 	}
-	r.Input.SessionKey, r.StartedAt, r.AcceptedAt = key, fromMillis(started), fromMillis(accepted)
+	r.Input.SessionKey = key
 	if r.Outcome == nil {
 		r.Session, err = s.Session(ctx, key)
 	} else if r.Input.ID != "" { // a delete blanks the input, and its transcript's id may be in use again

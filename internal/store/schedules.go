@@ -64,9 +64,8 @@ func (s *Store) JobRuns(ctx context.Context, id string, limit, offset int, into 
 }
 
 // CountJobs says how many jobs there are.
-func (s *Store) CountJobs(ctx context.Context) (n int, err error) {
-	err = s.reader(ctx).row(`SELECT count(*) FROM jobs`).scan(&n)
-	return n, err
+func (s *Store) CountJobs(ctx context.Context) (int, error) {
+	return value[int](s.reader(ctx), `SELECT count(*) FROM jobs`)
 }
 
 // NextJobAt returns when the first job is due, or 0.

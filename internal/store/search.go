@@ -34,12 +34,10 @@ func (s *Store) FindWords(ctx context.Context, session Session, words []string) 
 		err = s.reader(ctx).each(query, []any{session.transcript, last - step, last}, func(scan func(...any) error) error {
 			var seq int64
 			var body string
-			if found != nil {
-				return nil
-			}
 			err := scan(&seq, &body)
 			if text := messageText(body); HasWords(text, words) {
 				found = &Passage{seq, excerpt(text, words[0])}
+				return errEnoughRows
 			}
 			return err
 		})

@@ -54,25 +54,18 @@ const (
 	allTranscripts  = sessionColumns + `FROM transcripts t CROSS JOIN sessions s ON s.key = t.session_key `
 )
 
-func scanSession(scan func(...any) error) (s Session, err error) {
-	var updated, archived, created int64
-	err = scan(&s.Key, asJSON{&s.Settings}, &updated, &archived, &s.transcript, &s.ID, &created, &s.Title, &s.Entries,
-		&s.liveFrom, &s.Compactions, &s.ContextTokens, &s.Provider, &s.Model, &s.InputTokens, &s.OutputTokens, &s.Cost, asJSON{&s.Prefix})
-	s.UpdatedAt, s.ArchivedAt, s.CreatedAt = fromMillis(updated), fromMillis(archived), fromMillis(created)
-	return s, err
+// columns says where the values of sessionColumns go.
+func (s *Session) columns() []any {
+	return []any{&s.Key, asJSON{&s.Settings}, asTime{&s.UpdatedAt}, asTime{&s.ArchivedAt}, &s.transcript, &s.ID, asTime{&s.CreatedAt}, &s.Title, &s.Entries,
+		&s.liveFrom, &s.Compactions, &s.ContextTokens, &s.Provider, &s.Model, &s.InputTokens, &s.OutputTokens, &s.Cost, asJSON{&s.Prefix}}
 }
 
-func listSessions(q querier, query string, args ...any) (sessions []Session, err error) {
-	err = q.each(query, args, func(scan func(...any) error) error {
-		s, err := scanSession(scan)
-		sessions = append(sessions, s)
-		return err
-	})
-	return sessions, err
+func listSessions(q querier, query string, args ...any) ([]Session, error) {
+	return collect(q, query, args, (*Session).columns)
 }
 
 func findSession(q querier, key string) (Session, error) {
-	return scanSession(q.row(currentSessions+`WHERE s.key = ?`, key).scan)
+	return firstOf(listSessions(q, currentSessions+`WHERE s.key = ?`, key))
 }
 
 // Session returns the session at key, or ErrNotFound.
@@ -82,7 +75,7 @@ func (s *Store) Session(ctx context.Context, key string) (Session, error) {
 
 // Transcript returns the session that has or had the transcript id, as of that transcript.
 func (s *Store) Transcript(ctx context.Context, id string) (Session, error) {
-	return scanSession(s.shortRead(ctx).row(allTranscripts+`WHERE t.id = ?`, id).scan)
+	return firstOf(listSessions(s.shortRead(ctx), allTranscripts+`WHERE t.id = ?`, id))
 }
 
 // SessionFilter selects a page of sessions.
@@ -119,15 +112,15 @@ func (s *Store) Sessions(ctx context.Context, f SessionFilter) (page []Session, 
 }
 
 // UpdateSettings changes a session's settings, and makes the session if it is new.
-func (s *Store) UpdateSettings(ctx context.Context, key string, change func(*Settings)) (session Session, err error) {
-	err = s.write(ctx, func(tx *tx) (err error) {
-		if session, err = tx.ensureSession(key, ""); err != nil {
-			return err
+func (s *Store) UpdateSettings(ctx context.Context, key string, change func(*Settings)) (Session, error) {
+	return writeResult(ctx, s, func(tx *tx) (Session, error) {
+		session, err := tx.ensureSession(key, "")
+		if err != nil {
+			return session, err
 		}
 		change(&session.Settings)
-		return tx.exec(`UPDATE sessions SET settings = ? WHERE key = ?`, asJSON{session.Settings}, key)
+		return session, tx.exec(`UPDATE sessions SET settings = ? WHERE key = ?`, asJSON{session.Settings}, key)
 	})
-	return session, err
 }
 
 func (tx *tx) ensureSession(key, wantedID string) (Session, error) {

@@ -217,20 +217,13 @@ type Subagent struct {
 
 // Subagents lists the sub-agents that a session's run led to, oldest first. With no runID it lists
 // those that are working.
-func (s *Store) Subagents(ctx context.Context, key, runID string) (children []Subagent, err error) {
-	const columns = `SELECT child_key, origin, state, id FROM subagents WHERE parent_key = ? `
+func (s *Store) Subagents(ctx context.Context, key, runID string) ([]Subagent, error) {
+	const columns = `SELECT child_key, origin, state, '` + reportPrefix + `' || id FROM subagents WHERE parent_key = ? `
 	query, args := columns+`AND origin = ? ORDER BY rowid`, []any{key, runID}
 	if runID == "" {
 		query, args = columns+`AND state = 'working'`, args[:1]
 	}
-	err = s.shortRead(ctx).each(query, args, func(scan func(...any) error) error {
-		var c Subagent
-		err := scan(&c.Key, &c.Origin, &c.State, &c.ReportID)
-		c.ReportID = reportPrefix + c.ReportID
-		children = append(children, c)
-		return err
-	})
-	return children, err
+	return collect(s.shortRead(ctx), query, args, func(c *Subagent) []any { return []any{&c.Key, &c.Origin, &c.State, &c.ReportID} })
 }
 
 // Ancestors lists the sessions above a sub-agent, its parent first.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -107,16 +108,10 @@ func (s *Store) Usage(ctx context.Context, since string) (UsageReport, error) {
 	err := q.row(`SELECT `+spendColumns+`, coalesce(sum(unpriced_tokens), 0) FROM spending WHERE day >= ?`, since).
 		scan(append(report.Total.columns(), &report.UnpricedTokens)...)
 	group := func(table, column, order string) []Spend {
-		rows := []Spend{}
-		if err == nil {
-			err = q.each(`SELECT `+column+`, `+spendColumns+`FROM `+table+` WHERE day >= ? GROUP BY 1 ORDER BY `+order, []any{since},
-				func(scan func(...any) error) error {
-					rows = append(rows, Spend{})
-					row := &rows[len(rows)-1]
-					return scan(append([]any{&row.Name}, row.columns()...)...)
-				})
-		}
-		return rows
+		rows, groupErr := collect(q, `SELECT `+column+`, `+spendColumns+`FROM `+table+` WHERE day >= ? GROUP BY 1 ORDER BY `+order, []any{since},
+			func(row *Spend) []any { return append([]any{&row.Name}, row.columns()...) })
+		err = cmp.Or(err, groupErr)
+		return append([]Spend{}, rows...)
 	}
 	report.ByDay = group("spending", "day", "1")
 	report.ByModel = group("spending", "model", "money DESC, tokens DESC")

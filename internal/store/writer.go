@@ -81,6 +81,20 @@ func (s *Store) write(ctx context.Context, apply func(*tx) error) error {
 	return c.err
 }
 
+// writeResult is write for a transaction that has a result.
+func writeResult[T any](ctx context.Context, s *Store, apply func(*tx) (T, error)) (result T, err error) {
+	err = s.write(ctx, func(tx *tx) (err error) {
+		result, err = apply(tx)
+		return err
+	})
+	return result, err
+}
+
+// exec commits a single statement.
+func (s *Store) exec(ctx context.Context, query string, args ...any) error {
+	return s.write(ctx, func(tx *tx) error { return tx.exec(query, args...) })
+}
+
 // withdraw takes a change back, and reports false if it has begun.
 func (w *writer) withdraw(c *change) bool {
 	w.mu.Lock()
