@@ -10,19 +10,21 @@ import (
 	"chela/internal/core/work"
 )
 
-// abandonedNote keeps a model from taking up, in a later turn, work that may have been done.
+// abandonedNote is added to a session whose work was given up, so that the model does not later redo what may
+// have been done already.
 const abandonedNote = "[Note from chela: the work on the last request above was ended, because %s. " +
 	"It may have been carried out in full, in part or not at all. Do not resume it unless the user asks, and check the current state first.]"
 
-// Abandoned is a message whose work was ended by a restore or a salvage.
+// Abandoned is a message whose processing was given up by a restore or a salvage.
 type Abandoned struct {
 	SessionKey string `json:"sessionKey"`
 	InputID    string `json:"inputId"`
 	Started    bool   `json:"started"`
-	Preview    string `json:"preview,omitempty"` // of one that was still waiting
+	Preview    string `json:"preview,omitempty"` // the start of the message, if it had not begun to run
 }
 
-// abandon ends every run and waiting input, for when the log cannot tell what has been done.
+// abandon fails every unfinished run and waiting input. It is for a database that cannot tell how much of that
+// work has been done.
 func (tx *tx) abandon(why string) (abandoned []Abandoned, err error) {
 	outcome := work.Outcome{Status: work.Failed, Cause: work.CauseCrashed,
 		Error: "this message was given up, because " + why + "; check what was done, then send it again"}
@@ -32,7 +34,7 @@ func (tx *tx) abandon(why string) (abandoned []Abandoned, err error) {
 	if err := tx.exec(`UPDATE subagents SET state = 'stopped', report = NULL WHERE state = 'working'`); err != nil {
 		return nil, err
 	}
-	// These may have gone out since, and a preview may have become its reply.
+	// Pending messages may have been sent since, and a preview may have been edited into its reply.
 	err = errors.Join(tx.exec(`DELETE FROM previews`),
 		tx.exec(`UPDATE outbox SET state = 'failed', error = ? WHERE state = 'pending'`, "it may have been sent already: "+why))
 	if err != nil {
@@ -79,7 +81,7 @@ func (tx *tx) abandonSession(session Session, outcome work.Outcome) (abandoned [
 		if err != nil {
 			return abandoned, ignoreNotFound(err)
 		}
-		if err = tx.row(`SELECT id FROM inputs WHERE seq = ?`, in.seq).scan(&in.ID); err == nil { // a damaged envelope may disagree
+		if err = tx.row(`SELECT id FROM inputs WHERE seq = ?`, in.seq).scan(&in.ID); err == nil { // the id in a damaged envelope may be wrong
 			err = tx.loadMessage(&in)
 		}
 		if in.SessionKey = session.Key; err == nil && !in.Compact && in.transcript == session.transcript {

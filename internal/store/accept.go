@@ -10,31 +10,31 @@ import (
 	"chela/internal/core/work"
 )
 
-// QueueLimits bound a session's waiting inputs.
+// QueueLimits bound the number of inputs that may wait in one session.
 type QueueLimits struct {
-	MaxWaiting int    // past this, inputs are refused
-	Cap        int    // past this, Drop applies; 0 drops nothing
+	MaxWaiting int    // beyond this many, new inputs are refused
+	Cap        int    // beyond this many, Drop applies; 0 means no cap
 	Drop       string // "new", "old", or "summarize": as old, but the model is told what it missed
 }
 
-// Accepted is the receipt for an input that is on disk.
+// Accepted is the receipt for an input that has been committed.
 type Accepted struct {
-	Seq       int64 // its place in the order of arrival
+	Seq       int64 // the input's sequence number, which follows the order of arrival
 	At        time.Time
 	Duplicate bool    // its id had been accepted before, and nothing was added
 	Ahead     int     // runs and inputs of its session that come first
-	Dropped   []Ended // the inputs that gave way to it
+	Dropped   []Ended // the inputs that were dropped or interrupted for it
 }
 
-// Ended says that some inputs have reached their outcome.
+// Ended reports the outcome of a run, or of an input that ended without running.
 type Ended struct {
-	Inputs    []string // the first is the one that the run is named after
+	Inputs    []string // the ids of the inputs; the first is also the run's id
 	Outcome   work.Outcome
 	Subagents SubagentEffects
 }
 
-// Accept commits an input and its id, and its session if that is new. Only then may the input be
-// acknowledged.
+// Accept commits an input, and creates its session if that is new. The sender may be acknowledged only after
+// it has returned. An id that was accepted before adds nothing.
 func (s *Store) Accept(ctx context.Context, in work.Input, limits QueueLimits) (accepted Accepted, err error) {
 	err = s.write(ctx, func(tx *tx) error {
 		var err error
@@ -107,7 +107,8 @@ func (tx *tx) accept(in work.Input, limits QueueLimits) (Accepted, error) {
 	return accepted, err
 }
 
-// interrupt ends a parked or suspended run that in interrupts. A running one is its holder's to stop.
+// interrupt ends the session's parked or suspended run if the input interrupts it. A run that is running has
+// to be stopped by the process that runs it.
 func (tx *tx) interrupt(in work.Input) ([]Ended, error) {
 	run, err := activeRun(tx.querier, in.SessionKey)
 	if err != nil || run.state == "running" || !in.Interrupts(run.input) {
@@ -125,15 +126,15 @@ func backlog(q querier, key string) (waiting, active int, err error) {
 
 func (tx *tx) insertInput(in work.Input, transcript int64, at time.Time, waited bool) (seq int64, err error) {
 	message := inputBody{Message: in.Message, History: in.History}
-	in.Message.Content, in.History = nil, nil // kept apart, so that a look at the queue never reads a large message
+	in.Message.Content, in.History = nil, nil // they are stored apart, so that reading the queue stays cheap
 	err = tx.row(`INSERT INTO inputs (id, session_key, transcript, accepted_at, waited, envelope, message)
 		VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING seq`,
 		in.ID, in.SessionKey, transcript, at.UnixMilli(), waited, asJSON{in}, asJSON{message}).scan(&seq)
 	return seq, err
 }
 
-// dropOldest ends the input at the head of the queue to make room for in. It returns previews of what
-// went with it, unless those would show other people something that was not said in their chat.
+// dropOldest ends the oldest waiting input to make room for in. It returns previews of the messages dropped so
+// far, unless they would show other people something that was not said in their chat.
 func (tx *tx) dropOldest(in work.Input, limit int) (Ended, []string, error) {
 	const previewBytes, maxPreviews = 160, 20
 	oldest, err := firstWaiting(tx.querier, in.SessionKey, noLimit)
@@ -153,7 +154,7 @@ func (tx *tx) dropOldest(in work.Input, limit int) (Ended, []string, error) {
 	return ended, oldest.Dropped[max(len(oldest.Dropped)-maxPreviews, 0):], err
 }
 
-// Settle commits an input together with its outcome, for one that needed no run, such as a chat command.
+// Settle commits an input that needed no run, such as a chat command, together with its outcome.
 func (s *Store) Settle(ctx context.Context, in work.Input, outcome work.Outcome) (Ended, error) {
 	return writeResult(ctx, s, func(tx *tx) (Ended, error) {
 		if _, err := tx.insertInput(in, 0, time.Now(), false); err != nil {
@@ -182,7 +183,7 @@ func (tx *tx) settle(in work.Input, outcome work.Outcome) (Ended, error) {
 // BeginCommand commits that the chat command in the input with this id is about to act. It reports
 // false if that was committed before, so the command may have acted already.
 func (s *Store) BeginCommand(ctx context.Context, id string) (first bool, err error) {
-	const kept = 30 * 24 * time.Hour // The ids of inputs are kept as long.
+	const kept = 30 * 24 * time.Hour // as long as the ids of inputs are kept
 	return writeResult(ctx, s, func(tx *tx) (bool, error) {
 		added, err := tx.update(`INSERT OR IGNORE INTO commands VALUES (?, ?)`, id, now())
 		return added > 0, errors.Join(err, tx.exec(`DELETE FROM commands WHERE started_at < ?`, now()-kept.Milliseconds()))

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// A file that waits to be sent is a copy in the state folder, which no command can change. Each
-// has a folder of its own, named after the time that it was made, so that it can keep its name.
+// attachmentsDir holds the copies of files that wait to be sent, where the agent's commands cannot change
+// them. Each copy has its own folder, named after the time it was made, so that it keeps its file name.
 func (s *Store) attachmentsDir() string { return filepath.Join(s.dir, "outbox") }
 
 // SaveAttachment writes the copy of a file that is about to be queued, and returns its path.
@@ -47,9 +47,9 @@ func (s *Store) RemoveAttachments(paths ...string) {
 	}
 }
 
-// SweepAttachments removes the copies from before cutoff that no unsent delivery needs.
+// SweepAttachments removes the copies that were made before cutoff and that no unsent delivery refers to.
 func (s *Store) SweepAttachments(ctx context.Context, cutoff time.Time) error {
-	entries, _ := os.ReadDir(s.attachmentsDir()) // none yet
+	entries, _ := os.ReadDir(s.attachmentsDir()) // the folder may not exist yet
 	for _, entry := range entries {
 		stamp, _, _ := strings.Cut(entry.Name(), "-")
 		if made, err := strconv.ParseInt(stamp, 10, 64); err != nil || made >= cutoff.UnixMilli() {

@@ -17,18 +17,18 @@ var ErrInUse = errors.New("another chela is using this state folder; stop the ga
 // ErrBeingReplaced refuses to open a database while a restore or a salvage has it.
 var ErrBeingReplaced = errors.New("a restore or a salvage is under way; try again when it has finished")
 
-// IsStoreFile reports whether name, in a state folder, is one of the store's files.
+// IsStoreFile reports whether a name in the state folder is one of the store's files.
 func IsStoreFile(name string) bool {
 	name = strings.ToLower(name)
 	return name == FileName || strings.HasPrefix(name, FileName+"-") || name == reserveFileName || name == lockFileName
 }
 
-// LockExclusive keeps every chela from opening the store in dir, until the result is closed.
+// LockExclusive keeps every other chela from opening the store in dir until the result is closed.
 func LockExclusive(dir string) (io.Closer, error) {
 	return lockStore(dir, (*oslock.File).TryLock, ErrInUse)
 }
 
-// LockShared keeps a restore or a salvage from starting in dir, until the result is closed.
+// LockShared keeps a restore or a salvage from starting in dir until the result is closed.
 func LockShared(dir string) (io.Closer, error) {
 	return lockStore(dir, (*oslock.File).TryShare, ErrBeingReplaced)
 }
@@ -52,8 +52,8 @@ type Contents struct {
 	Entries  int `json:"entries"`
 }
 
-// Backup copies the store in dir, as of one commit, to the folder to, and checks the copy. It
-// holds up no writer, and leaves the original in its format. The caller holds Share.
+// Backup writes a consistent copy of the database in dir to the folder to, and checks the copy. It neither
+// blocks writers nor upgrades the original. The caller holds LockShared.
 func Backup(ctx context.Context, dir, to string) (Contents, error) {
 	if err := checkFiles(ctx, dir); err == nil {
 		db := connect(filepath.Join(dir, FileName))
@@ -67,14 +67,15 @@ func Backup(ctx context.Context, dir, to string) (Contents, error) {
 	return CheckCopy(ctx, to)
 }
 
-// PrepareRestore x
+// PrepareRestore checks the backup that was unpacked in dir and makes it ready for use. Work that was
+// unfinished when the backup was made has probably been done since, so it is given up.
 func PrepareRestore(ctx context.Context, dir string) (contents Contents, abandoned []Abandoned, err error) {
 	s, err := open(ctx, dir, Options{})
 	if err != nil {
 		return contents, nil, err
 	}
 	if contents, err = s.Check(ctx); err == nil {
-		err = s.writer.useWAL() // a snapshot comes without
+		err = s.writer.useWAL() // a backup is not in WAL mode
 	}
 	if err == nil {
 		err = s.write(ctx, func(tx *tx) (err error) {

@@ -10,12 +10,12 @@ import (
 const (
 	cachedSessions = 16
 	cachedBytes    = 8 << 20
-	// A shorter conversation is read as quickly as it is remembered.
+	// A shorter transcript is read so quickly that caching it gains nothing.
 	minCachedEntries = 8
 )
 
-// entryCache holds the decoded entries of the conversations that ran last, so that a turn decodes only
-// what is new. It cannot go stale: a transcript only grows, and its number is never used again.
+// entryCache holds the decoded entries of the most recently used transcripts, so that a turn decodes only the
+// new ones. It cannot go stale, because a transcript only grows and its number is never reused.
 type entryCache struct {
 	mu   sync.Mutex
 	held []cachedEntries // the oldest first
@@ -27,7 +27,7 @@ type cachedEntries struct {
 	bytes      int
 }
 
-// take removes a transcript's entries, and returns those from the place from on.
+// take removes transcript n from the cache, and returns its entries from the sequence number from on.
 func (r *entryCache) take(n, from int64) []transcript.Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -44,7 +44,7 @@ func (r *entryCache) take(n, from int64) []transcript.Entry {
 }
 
 func (r *entryCache) put(n int64, entries []transcript.Entry) {
-	const overhead = 512 // of an entry's structs
+	const overhead = 512 // the approximate size of an entry without its text
 	fresh := cachedEntries{transcript: n, entries: entries}
 	for _, e := range entries {
 		if fresh.bytes += overhead + len(e.Foreign); e.Message != nil {

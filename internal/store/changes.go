@@ -2,30 +2,31 @@ package store
 
 import "context"
 
-// ChangeCursor is a point in the history of all transcripts. The zero Mark is before everything.
+// ChangeCursor marks how far a reader has followed the changes to all transcripts. The zero value is the
+// beginning.
 type ChangeCursor struct {
-	Row     int64  `json:"row"`     // of the newest entry
-	Entry   string `json:"entry"`   // its id, since a delete or a restore can give the row to another
+	Row     int64  `json:"row"`     // the rowid of the newest entry
+	Entry   string `json:"entry"`   // that entry's id, since a delete or a restore can reuse its rowid
 	Removed int64  `json:"removed"` // how many transcripts have ever been deleted
 }
 
-// TranscriptHead is how far a transcript has come.
+// TranscriptHead describes the current end of a transcript.
 type TranscriptHead struct {
 	Key, ID   string
 	Entries   int64
 	LastEntry string // the id of the last entry
 }
 
-// Changes is what has happened to the transcripts since a Mark.
+// Changes lists the transcripts that have changed since a ChangeCursor.
 type Changes struct {
 	Transcripts []TranscriptHead
-	// Complete says that Heads lists every transcript with entries, and any other is gone.
+	// Complete says that every transcript with entries is listed, so any other has been deleted.
 	Complete bool
 	Next     ChangeCursor
 }
 
-// ChangesSince lists the transcripts that have gained entries since a mark, at a cost that follows the
-// new entries. After a delete or a restore it lists them all.
+// ChangesSince lists the transcripts that have gained entries, at a cost that depends only on the new entries.
+// After a delete or a restore it lists all transcripts.
 func (s *Store) ChangesSince(ctx context.Context, since ChangeCursor) (g Changes, err error) {
 	const (
 		marks = `SELECT coalesce((SELECT max(rowid) FROM entries), 0),

@@ -13,9 +13,10 @@ type ChatCursor struct {
 	Key  string
 }
 
-// ChatCursors lists the chats of the inputs whose id is prefix and then their key, which is a number,
-// alone or after the chat's id and a colon. The most recent comes first.
-// A chat is forgotten when its runs are pruned or its session is deleted.
+// ChatCursors returns the last accepted message of each chat of an account, the most recent first. It reads
+// them from the ids of inputs, which are prefix followed by the message's key. A key is a number, optionally
+// preceded by the chat's id and a colon. A chat is forgotten when its runs are pruned or its session is
+// deleted.
 func (s *Store) ChatCursors(ctx context.Context, prefix string, limit int) ([]ChatCursor, error) {
 	// An input that has left the queue has no route of its own, but only ever joins a run for the same chat.
 	const query = `SELECT json_remove(coalesce(runs.input, envelope) -> '$.route', '$.message') AS chat, substr(inputs.id, length(?1) + 1), max(seq)
@@ -26,16 +27,16 @@ func (s *Store) ChatCursors(ctx context.Context, prefix string, limit int) ([]Ch
 	return collect(s.reader(ctx), query, []any{prefix, limit}, func(c *ChatCursor) []any { return []any{asJSON{&c.Chat}, &c.Key, new(int64)} })
 }
 
-// ChatMessage is what became of a message from a chat.
+// ChatMessage says what has become of a message from a chat.
 type ChatMessage struct {
 	SessionKey     string
-	InGroupHistory bool // it was kept as context, and is no input
+	InGroupHistory bool // it was kept as context, and did not become an input
 	Unread         bool // no run has been given it yet
 	Command        bool // it was a chat command, which no model reads
 }
 
-// FindChatMessage looks for a message among the inputs, by its id there, and among the overheard
-// lines, by its key. It returns ErrNotFound if it is neither.
+// FindChatMessage looks for a message among the inputs by inputID, and then in the group history by key. It
+// returns ErrNotFound if it is in neither.
 func (s *Store) FindChatMessage(ctx context.Context, inputID, key string) (m ChatMessage, err error) {
 	err = s.reader(ctx).row(`SELECT session_key, run_id IS NULL, transcript = 0 FROM inputs WHERE id = ?`, inputID).scan(&m.SessionKey, &m.Unread, &m.Command)
 	if errors.Is(err, ErrNotFound) {
@@ -55,7 +56,7 @@ func (s *Store) MoveChat(ctx context.Context, channel, oldID, newID string) erro
 	})
 }
 
-// ChatIDs returns the id that a chat has today, given any that it has had, and its former ones, oldest first.
+// ChatIDs takes any id that a chat has had, and returns its current id and its former ones, oldest first.
 func (s *Store) ChatIDs(ctx context.Context, channel, id string) (current string, former []string, err error) {
 	current = id
 	err = s.reader(ctx).each(`SELECT old_id, new_id FROM moved_chats WHERE channel = ?1

@@ -10,7 +10,8 @@ import (
 	"chela/internal/core/work"
 )
 
-// jsonColumn is a column whose damage SQLite cannot see, and a maker of what it decodes to.
+// jsonColumn is a column that holds JSON, which SQLite's own check does not validate. target returns a value
+// to decode it into.
 type jsonColumn struct {
 	table, name string
 	target      func() any
@@ -45,7 +46,7 @@ func ValidValue(table, column string, value any) bool {
 	return true
 }
 
-// unevenTranscripts selects those whose entries are not numbered from 1 to last_seq.
+// unevenTranscripts selects the transcripts whose entries are not numbered from 1 to last_seq.
 const unevenTranscripts = `SELECT n FROM transcripts t
 	WHERE (last_seq, last_seq) != (SELECT count(*), coalesce(max(seq), 0) FROM entries WHERE transcript = t.n)
 		OR live_from > max(last_seq, 1)`
@@ -60,7 +61,7 @@ func CheckCopy(ctx context.Context, dir string) (Contents, error) {
 	return contents, cmp.Or(err, s.Close())
 }
 
-// Check reads the whole database. What is wrong with it comes back as ErrDamaged.
+// Check reads the whole database, and returns ErrDamaged if anything is wrong with it.
 func (s *Store) Check(ctx context.Context) (c Contents, err error) {
 	q := s.reader(ctx)
 	for _, query := range []string{

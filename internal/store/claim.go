@@ -10,29 +10,29 @@ import (
 	"chela/internal/core/work"
 )
 
-// maxCrashes keeps a run that takes the process down from doing so for ever.
+// maxCrashes keeps a run that crashes the process from being resumed for ever.
 const maxCrashes = 3
 
-// ClaimOptions are what the claimant brings to Claim and to the run's later writes.
+// ClaimOptions are what Claim and the claimed run's later writes need from the runner.
 type ClaimOptions struct {
-	// Lock is the session's lock, which the claimant holds.
+	// Lock is the session's lock, which the caller holds.
 	Lock *SessionLock
-	// UpTo is the order of arrival of the last input that this process answers for. Later ones
+	// UpTo returns the sequence number of the last input that this process is to run. Later inputs
 	// belong to another process, which is waiting for the session's lock.
 	UpTo func() int64
 	// Expired reports whether the session's reset policy asks for a new transcript before in runs.
 	Expired func(session Session, in work.Input) bool
-	// Stalled is told each time that a run cannot write, and has to wait for room on the disk.
+	// Stalled is called each time that a run's write has to wait because the disk is full.
 	Stalled func(error)
 }
 
-// Claim starts a session's next run, or resumes its unfinished one under a new generation. The
-// caller holds the session's lock. Inputs that may no longer run are ended on the way, and the run
-// is nil if that leaves nothing to do.
-func (s *Store) Claim(ctx context.Context, key string, terms ClaimOptions) (run *Run, ended []Ended, err error) {
+// Claim starts a session's next run, or resumes its unfinished one as a new generation, which makes the
+// earlier Run stale. Inputs that may no longer run are ended on the way and returned. The run is nil if there
+// is nothing to do. The caller holds the session's lock.
+func (s *Store) Claim(ctx context.Context, key string, options ClaimOptions) (run *Run, ended []Ended, err error) {
 	err = s.write(ctx, func(tx *tx) error {
-		run, ended = &Run{store: s, options: terms, claimedAt: time.Now()}, nil
-		if err := terms.Lock.check(tx.querier); err != nil {
+		run, ended = &Run{store: s, options: options, claimedAt: time.Now()}, nil
+		if err := options.Lock.check(tx.querier); err != nil {
 			return err
 		}
 		active, err := activeRun(tx.querier, key)
@@ -61,7 +61,8 @@ func (s *Store) Claim(ctx context.Context, key string, terms ClaimOptions) (run 
 	return run, ended, nil
 }
 
-// begin admits the first waiting input that may still run, with those that share its turn.
+// begin starts a run for the first waiting input that may still run, and adds the later inputs that share its
+// turn.
 func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
 	first, session, refused, err := tx.admit(key, run.options.UpTo())
 	if err != nil {
@@ -73,7 +74,7 @@ func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
 		}
 		first.transcript, run.RolledOver = session.transcript, true
 	}
-	if first.Compact { // its message is no part of the conversation, so it stays with the run
+	if first.Compact { // its message is stored with the run, and not in the transcript
 		if err := tx.loadMessage(&first); err != nil {
 			return nil, err
 		}
@@ -106,7 +107,8 @@ func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
 	return refused, err
 }
 
-// admit checks the session again, now that its next input is leaving the queue.
+// admit returns the first waiting input that may still run. It ends the inputs before that one, whose session
+// has been reset, deleted or archived since they were accepted.
 func (tx *tx) admit(key string, upTo int64) (first waitingInput, session Session, refused []Ended, err error) {
 	if session, err = findSession(tx.querier, key); ignoreNotFound(err) != nil {
 		return first, session, nil, err
@@ -133,8 +135,8 @@ func (tx *tx) admit(key string, upTo int64) (first waitingInput, session Session
 	}
 }
 
-// RejectStaleInputs ends the waiting inputs, up to upTo, that a change to their session has left unable to
-// run. Claim would do the same, but only once a slot is free.
+// RejectStaleInputs ends the waiting inputs, up to the sequence number upTo, whose session has been reset,
+// deleted or archived. Claim would do the same, but only once a slot is free.
 func (s *Store) RejectStaleInputs(ctx context.Context, key string, upTo int64) (refused []Ended, err error) {
 	err = s.write(ctx, func(tx *tx) (err error) {
 		_, _, refused, err = tx.admit(key, upTo)
@@ -146,7 +148,8 @@ func (s *Store) RejectStaleInputs(ctx context.Context, key string, upTo int64) (
 	return refused, nil
 }
 
-// rollOver is a reset that the run itself asks for, so the waiting inputs come along.
+// rollOver starts a new transcript because the reset policy says so. Unlike a user's reset, it keeps the
+// waiting inputs.
 func (tx *tx) rollOver(old Session) (Session, error) {
 	fresh, err := tx.newTranscript(old.Key, "")
 	if err != nil {
@@ -187,8 +190,8 @@ type takenInputs struct {
 	last    int64
 }
 
-// takeWhile moves inputs from the head of the queue to the run's transcript. It stops at the first
-// that does not fit, so that none overtakes another.
+// takeWhile moves inputs from the front of the queue into the run's transcript. It stops at the first one that
+// does not fit, so that they stay in order.
 func (tx *tx) takeWhile(run *Run, fits func(waitingInput) bool) (t takenInputs, err error) {
 	for upTo := run.options.UpTo(); ; {
 		next, err := firstWaiting(tx.querier, run.Session.Key, upTo)
@@ -233,8 +236,8 @@ func activeRun(q querier, key string) (r runRow, err error) {
 	return r, err
 }
 
-// endRun gives a run its outcome, and a result to each call that it left open. From here on its
-// writes are stale.
+// endRun records a run's outcome, and adds a result for each tool call that it left open. Later writes of that
+// run return ErrStale.
 func (tx *tx) endRun(run runRow, outcome work.Outcome) (Ended, error) {
 	session, err := findSession(tx.querier, run.input.SessionKey)
 	if err != nil {

@@ -7,7 +7,8 @@ import (
 	"chela/internal/core/transcript"
 )
 
-// appendHistory adds what a session lacks of a client's own copy of the conversation.
+// appendHistory takes the conversation that an API client sent with its message, and appends the part that the
+// session does not have yet.
 func (tx *tx) appendHistory(session Session, view transcript.View, history []llm.Message) ([]transcript.Entry, error) {
 	if len(history) == 0 {
 		return nil, nil
@@ -25,8 +26,8 @@ func (tx *tx) appendHistory(session Session, view transcript.View, history []llm
 	return entries, nil
 }
 
-// knownHistory counts the messages of history up to the latest user message that the session has,
-// and the replies to that. Replies are not compared, since clients show and keep them altered.
+// knownHistory returns how many messages at the start of history the session already has: those up to its
+// latest matching user message, and the replies to that. Replies are not compared, because clients alter them.
 func (tx *tx) knownHistory(session Session, history []llm.Message) (known int, err error) {
 	places := map[string]int{}
 	for i, m := range history {

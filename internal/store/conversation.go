@@ -18,18 +18,18 @@ const (
 	shownWaiting  = 20
 )
 
-// Window says what a reader of a conversation wants. The zero Window is the end of the transcript.
+// Window selects the part of a conversation to read. The zero Window is the end of the transcript.
 type Window struct {
-	// SessionID is the transcript that From and To count in. They are ignored if the session has moved on to another.
+	// SessionID is the transcript that From and To refer to. They are ignored if it is no longer the current one.
 	SessionID string `json:"sessionId,omitempty"`
-	// From and To, which is not included, bound the entries. If there are too many, the last are taken.
+	// From is the first sequence number, and To is one past the last. Of a range that is too long, the end is returned.
 	From int64 `json:"from,omitempty"`
 	To   int64 `json:"to,omitempty"`
-	// Inputs are ids that the reader has sent, or tried to.
+	// Inputs are the ids of inputs whose state the reader wants to know.
 	Inputs []string `json:"inputs,omitempty"`
 }
 
-// Conversation is a session at one instant, so a message is in Entries or in Waiting, and never in both.
+// Conversation is a consistent view of a session, so a message is in Entries or in Waiting, and never in both.
 type Conversation struct {
 	Session Session            `json:"session"` // with no ID if there is none yet
 	Entries []transcript.Entry `json:"entries"`
@@ -37,35 +37,35 @@ type Conversation struct {
 	Runs    map[string]RunState `json:"runs"`
 	Active  string              `json:"active,omitempty"` // the id of the run in progress
 	Waiting []WaitingInput      `json:"waiting"`
-	// Inputs has those of the Window's that were accepted, each with the run that took it.
+	// Inputs has the state of each input that the Window names and that was accepted.
 	Inputs map[string]RunState `json:"inputs"`
 }
 
-// RunState is how far a run has come.
+// RunState describes the progress of a run.
 type RunState struct {
-	State     string        `json:"state"` // running, ready, parked or ended; waiting for an input that no run has
+	State     string        `json:"state"` // running, ready, parked or ended, or waiting for an input that is still queued
 	Channel   string        `json:"channel,omitempty"`
 	Guest     string        `json:"guest,omitempty"` // the sender's id, if that is not the owner
 	Compact   bool          `json:"compact,omitempty"`
-	Recovered bool          `json:"recovered,omitempty"` // after a crash
+	Recovered bool          `json:"recovered,omitempty"` // it was resumed after a crash
 	Outcome   *work.Outcome `json:"outcome,omitempty"`
 }
 
 // WaitingInput is a message in a session's queue.
 type WaitingInput struct {
 	ID   string `json:"id"`
-	Text string `json:"text"` // its start
+	Text string `json:"text"` // the start of the message
 }
 
 // Conversation reads a session for display, at a cost that does not grow with its transcript.
 func (s *Store) Conversation(ctx context.Context, key string, w Window) (Conversation, error) {
 	c := Conversation{Entries: []transcript.Entry{}, Runs: map[string]RunState{}, Waiting: []WaitingInput{}, Inputs: map[string]RunState{}}
-	instant, err := s.readers.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	readTx, err := s.readers.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return c, classify(err)
 	}
-	defer func() { _ = instant.Rollback() }() // nothing was written
-	q := querier{ctx: ctx, prepare: instant.PrepareContext}
+	defer func() { _ = readTx.Rollback() }() // nothing was written
+	q := querier{ctx: ctx, prepare: readTx.PrepareContext}
 	if c.Session, err = findSession(q, key); ignoreNotFound(err) != nil {
 		return c, err
 	}

@@ -8,15 +8,16 @@ import (
 	"chela/internal/core/work"
 )
 
-// Download is a message that has been acknowledged, and becomes an input once its files, and those
-// of the messages before it in its chat, have been fetched.
+// Download is a chat message that has been acknowledged but is not an input yet. It becomes one when its
+// files, and those of the earlier messages in its chat, have been fetched.
 type Download struct {
 	InputID, SessionKey string
 	Chat                work.Route
 	Message             json.RawMessage
 }
 
-// AddDownload commits a message behind the others of its chat, of which there may be limit. A repeat adds nothing.
+// AddDownload queues a message behind the others of its chat, or returns ErrQueueFull if limit are waiting.
+// Adding the same message again changes nothing.
 func (s *Store) AddDownload(ctx context.Context, d Download, limit int) error {
 	return s.write(ctx, func(tx *tx) error {
 		var waiting int
@@ -41,7 +42,7 @@ func (s *Store) NextDownload(ctx context.Context, chat work.Route) (Download, er
 	return s.findDownload(ctx, `chat = ?`, asJSON{chat})
 }
 
-// Download returns the message that is to become the input with an id, or ErrNotFound.
+// Download returns the waiting message that will become the input with this id, or ErrNotFound.
 func (s *Store) Download(ctx context.Context, inputID string) (Download, error) {
 	return s.findDownload(ctx, `id = ?`, inputID)
 }
@@ -56,12 +57,12 @@ func (s *Store) ReplaceDownload(ctx context.Context, inputID string, message jso
 	return s.exec(ctx, `UPDATE downloads SET body = ? WHERE id = ?`, string(message), inputID)
 }
 
-// RemoveDownload forgets a message that has become an input, or will not.
+// RemoveDownload erases a waiting message, because it has become an input or has been given up.
 func (s *Store) RemoveDownload(ctx context.Context, inputID string) error {
 	return s.write(ctx, func(tx *tx) error { return tx.erase(inputID, `DELETE FROM downloads WHERE id = ?`) })
 }
 
-// WithdrawDownloads forgets the messages that wait for a session, and returns their input ids.
+// WithdrawDownloads erases the messages that wait for a session, and returns their input ids.
 func (s *Store) WithdrawDownloads(ctx context.Context, sessionKey string) ([]string, error) {
 	ids, err := list[string](s.reader(ctx), `SELECT id FROM downloads WHERE session_key = ?`, sessionKey)
 	if err != nil || len(ids) == 0 {
@@ -74,7 +75,8 @@ func (s *Store) WithdrawDownloads(ctx context.Context, sessionKey string) ([]str
 	})
 }
 
-// WasWithdrawn reports whether WithdrawDownloads has forgotten a message, so that a repeat can be ignored.
+// WasWithdrawn reports whether WithdrawDownloads has erased a message, so that it can be ignored if the
+// platform delivers it again.
 func (s *Store) WasWithdrawn(ctx context.Context, inputID string) (bool, error) {
 	return value[bool](s.reader(ctx), `SELECT count(*) > 0 FROM asides WHERE key = ?`, "withdrawn:"+inputID)
 }

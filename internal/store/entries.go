@@ -9,7 +9,8 @@ import (
 	"chela/internal/core/transcript"
 )
 
-// appendEntry adds e to the end of a session's transcript and keeps the session's figures true.
+// appendEntry adds e to the end of a session's transcript, and updates the transcript's title, counters and
+// usage.
 func (tx *tx) appendEntry(session Session, runID string, e transcript.Entry) (transcript.Entry, error) {
 	const titleBytes = 80
 	title := ""
@@ -44,7 +45,8 @@ func (tx *tx) appendEntry(session Session, runID string, e transcript.Entry) (tr
 	return e, tx.exec(`UPDATE sessions SET updated_at = ? WHERE key = ?`, now(), session.Key)
 }
 
-// Entries returns the entries of a session's transcript from place from up to but not including to.
+// Entries returns the entries of a session's transcript whose sequence numbers are at least from and less than
+// to.
 func (s *Store) Entries(ctx context.Context, session Session, from, to int64) ([]transcript.Entry, error) {
 	const few = 8
 	q := s.reader(ctx)
@@ -55,8 +57,8 @@ func (s *Store) Entries(ctx context.Context, session Session, from, to int64) ([
 		`SELECT body FROM entries WHERE transcript = ? AND seq >= ? AND seq < ? ORDER BY seq`, session.transcript, from, to)
 }
 
-// LiveEntries returns the entries that a session's requests are built from. What they point to is shared,
-// and must not be changed.
+// LiveEntries returns the entries that have not been compacted away, from which requests are built. They are
+// shared with the cache, so the caller must not change what they point to.
 func (s *Store) LiveEntries(ctx context.Context, session Session) ([]transcript.Entry, error) {
 	known := s.cache.take(session.transcript, session.liveFrom)
 	added, err := s.Entries(ctx, session, session.liveFrom+int64(len(known)), noLimit)
@@ -68,7 +70,7 @@ func (s *Store) LiveEntries(ctx context.Context, session Session) ([]transcript.
 	return live, nil
 }
 
-// VisibleEntries returns the entries that requests are built from, for a run that has the given view.
+// VisibleEntries is LiveEntries for a run that may see only some entries, such as a guest's in a group.
 func (s *Store) VisibleEntries(ctx context.Context, session Session, view transcript.View) ([]transcript.Entry, error) {
 	entries, err := s.LiveEntries(ctx, session)
 	if latest, _ := transcript.Live(entries); err == nil && latest != nil && !view.Uses(*latest) {
@@ -80,7 +82,7 @@ func (s *Store) VisibleEntries(ctx context.Context, session Session, view transc
 	return view.Of(entries), err
 }
 
-// viewStart finds the first entry that the view's own latest compaction keeps.
+// viewStart returns the first entry that is kept by the latest compaction which applies to the view.
 func (s *Store) viewStart(ctx context.Context, session Session, view transcript.View) (from int64, err error) {
 	const compactions = `SELECT body FROM entries WHERE transcript = ? AND body -> 'compaction' IS NOT NULL ORDER BY seq DESC`
 	err = s.reader(ctx).each(compactions, []any{session.transcript}, func(scan func(...any) error) error {

@@ -15,8 +15,8 @@ import (
 // pageSize is the size of a page in every database that chela has made.
 const pageSize = 4096
 
-// A restore or a salvage prepares the new state in StagingFolder. ReplacePlan exists from before
-// it moves the first file until after it has moved the last. Both are relative to the state folder.
+// A restore or a salvage prepares the new state in StagingFolder. The file ReplacePlan exists while
+// it moves that state into place. Both are relative to the state folder.
 const (
 	StagingFolder = ".chela-staging"
 	ReplacePlan   = StagingFolder + "/plan.json"
@@ -25,8 +25,8 @@ const (
 // ErrHalfReplaced refuses a state folder that holds part of the old state and part of the new.
 var ErrHalfReplaced = errors.New("a restore or a salvage has not finished; run the command again, which finishes it first")
 
-// Exists reports whether dir has a database. What is left of a lost one counts, so that it is not
-// taken for a new installation.
+// Exists reports whether dir has a database. The remains of a lost one count too, so that the folder is not
+// mistaken for a new installation.
 func Exists(dir string) bool {
 	for _, name := range []string{FileName, FileName + "-wal", ReplacePlan} {
 		if _, err := os.Lstat(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
@@ -36,14 +36,14 @@ func Exists(dir string) bool {
 	return false
 }
 
-// checkFiles finds the damage that SQLite would take for a new or a smaller database, and then make
-// permanent. It changes nothing. With no database at all, the error is fs.ErrNotExist.
+// checkFiles detects damage that SQLite would mistake for a new or a smaller database, and then make
+// permanent. It changes nothing. If there is no database at all, it returns fs.ErrNotExist.
 func checkFiles(ctx context.Context, dir string) error {
 	if _, err := os.Lstat(filepath.Join(dir, ReplacePlan)); err == nil {
 		return ErrHalfReplaced
 	}
 	path := filepath.Join(dir, FileName)
-	log, logErr := os.Stat(path + "-wal") // first, since another process may be making both
+	log, logErr := os.Stat(path + "-wal") // the log is read first, since another process may be creating both files
 	file, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && logErr == nil:
@@ -69,7 +69,7 @@ func checkFiles(ctx context.Context, dir string) error {
 
 func damaged(how string) error { return DetailedError{ErrDamaged, errors.New(how)} }
 
-// checkLogCoversTail checks that every page past the end of the file is in the log.
+// checkLogCoversTail checks that every page beyond the end of the file is in the write-ahead log.
 func (s *Store) checkLogCoversTail(ctx context.Context) error {
 	var pages int64
 	if err := s.reader(ctx).row(`PRAGMA page_count`).scan(&pages); err != nil {
@@ -82,7 +82,7 @@ func (s *Store) checkLogCoversTail(ctx context.Context) error {
 	}
 	for page := file.Size()/pageSize + 1; page <= pages; page++ {
 		if !logged[page] {
-			return s.quickCheck(ctx) // a checkpoint in another process can look the same
+			return s.quickCheck(ctx) // this may be only a checkpoint in another process
 		}
 	}
 	return nil
@@ -116,8 +116,8 @@ func (s *Store) quickCheck(ctx context.Context) error {
 	return nil
 }
 
-// ensureFile checks the database, or makes one if there is none. The file gets its name only once it
-// has a header, so a first start that is killed never leaves an empty one.
+// ensureFile checks the database, or creates it if there is none. The new file is renamed into place once it
+// has a header, so a first start that is killed never leaves an empty database.
 func (s *Store) ensureFile(ctx context.Context) error {
 	if err := checkFiles(ctx, s.dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -132,7 +132,7 @@ func (s *Store) ensureFile(ctx context.Context) error {
 	}
 	draft := s.Path() + "-new"
 	for _, suffix := range []string{"-journal", "-wal", "-shm"} {
-		_ = os.Remove(draft + suffix) // only a killed start leaves any
+		_ = os.Remove(draft + suffix) // these exist only if an earlier start was killed
 	}
 	if err := os.WriteFile(draft, nil, 0o600); err != nil { // so that SQLite does not choose the mode
 		return err

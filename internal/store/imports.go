@@ -8,10 +8,10 @@ import (
 	"chela/internal/core/transcript"
 )
 
-// ErrImportConflict refuses a Part for a transcript or a session that has been used since it was looked at.
+// ErrImportConflict refuses an ImportBatch whose transcript or session has changed since the importer read it.
 var ErrImportConflict = errors.New("the session was used in chela meanwhile; try again")
 
-// ImportNotes returns the notes that imports have left, by name.
+// ImportNotes returns what earlier imports recorded about the things they carried over, by name.
 func (s *Store) ImportNotes(ctx context.Context) (map[string]string, error) {
 	notes := map[string]string{}
 	return notes, s.reader(ctx).each(`SELECT name, value FROM imported`, nil, func(scan func(...any) error) error {
@@ -22,7 +22,7 @@ func (s *Store) ImportNotes(ctx context.Context) (map[string]string, error) {
 	})
 }
 
-// SaveImportNotes saves notes for later imports. An empty one is removed.
+// SaveImportNotes records notes for later imports. A note with an empty value is removed.
 func (s *Store) SaveImportNotes(ctx context.Context, notes map[string]string) error {
 	return s.write(ctx, func(tx *tx) error { return tx.saveImportNotes(notes) })
 }
@@ -41,28 +41,29 @@ func (tx *tx) saveImportNotes(notes map[string]string) (err error) {
 	return nil
 }
 
-// TranscriptLength returns how many entries a transcript has, even one that is in no session yet, or ErrNotFound.
+// TranscriptLength returns how many entries a transcript has, or ErrNotFound. It also finds one that is still
+// being imported.
 func (s *Store) TranscriptLength(ctx context.Context, transcriptID string) (int64, error) {
 	return value[int64](s.reader(ctx), `SELECT last_seq FROM transcripts WHERE id = ?`, transcriptID)
 }
 
-// ImportBatch is the next entries of a transcript that is imported over several commits. Until a Part
-// gives it a Key, the transcript is in no session, so nobody meets half a conversation.
+// ImportBatch is the next part of a transcript that is imported over several commits. The transcript belongs
+// to no session until a batch sets Key, so nobody sees half a conversation.
 type ImportBatch struct {
-	ID      string // of the transcript, which the first Part makes
-	After   int64  // how many entries it has so far
+	ID      string // the id of the transcript, which the first batch creates
+	After   int64  // how many entries the earlier batches added
 	Entries []transcript.Entry
-	Notes   map[string]string // for Imported, committed with the entries
+	Notes   map[string]string // import notes, which are committed with the entries
 
 	Created, Updated time.Time
 	Key              string
-	// Current makes it the session's transcript in place of Replaces, which is zero for a new session.
+	// Current makes this the session's current transcript. Replaces is the session as the importer saw it, or zero if it is new.
 	Current  bool
 	Replaces Session
 	Archived time.Time
 }
 
-// ImportBatch commits a Part.
+// ImportBatch commits a batch, or returns ErrImportConflict.
 func (s *Store) ImportBatch(ctx context.Context, p ImportBatch) error {
 	return s.write(ctx, func(tx *tx) error {
 		err := tx.exec(`INSERT INTO transcripts (id, session_key, created_at) SELECT ?, '', ? WHERE ? = 0 ON CONFLICT (id) DO NOTHING`,

@@ -12,7 +12,7 @@ import (
 	"chela/internal/core/work"
 )
 
-// ErrOlder is what Inspect says of a sound database that the next Open will upgrade.
+// ErrOlder is returned by Inspect for a sound database that the next Open will upgrade.
 var ErrOlder = errors.New("the database has an older format, and is upgraded when chela next opens it")
 
 // ReadOnly is what can be asked of a database that Inspect has opened.
@@ -25,9 +25,9 @@ type ReadOnly interface {
 	UnsentDeliveries(ctx context.Context, limit int) ([]Delivery, error)
 }
 
-// Inspect lets look read the store in dir, which may be in use. Unlike Open it makes no file, and
-// neither upgrades the database nor folds its log in. With no database the
-// error is fs.ErrNotExist.
+// Inspect calls look with read-only access to the store in dir, which other processes may be using. Unlike
+// Open it creates no file, and neither upgrades nor checkpoints the database. If there is none, it returns
+// fs.ErrNotExist.
 func Inspect(ctx context.Context, dir string, look func(ReadOnly) error) error {
 	if err := checkFiles(ctx, dir); err != nil {
 		return err
@@ -45,7 +45,8 @@ func Inspect(ctx context.Context, dir string, look func(ReadOnly) error) error {
 	if err != nil {
 		return err
 	}
-	// Even a reader would make a log, and leave it behind. With none, nobody has the file open.
+	// Even a read-only connection would create a log and leave it behind. If there is no log, no process has the
+	// file open, so it is read as immutable. That result counts unless the file has changed meanwhile.
 	if _, err := os.Stat(path + "-wal"); errors.Is(err, fs.ErrNotExist) {
 		err = inspect(dir, "immutable=1", lookIfCurrent)
 		if after, _ := os.Stat(path); after == nil || after.ModTime().Equal(before.ModTime()) {

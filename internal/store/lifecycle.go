@@ -11,7 +11,7 @@ import (
 // ErrExists refuses an import into a session that has a conversation.
 var ErrExists = errors.New("the session already has a conversation")
 
-// Changed is a session after a reset, an archive or a delete.
+// Changed is the result of resetting, archiving, deleting or replacing a session.
 type Changed struct {
 	Session Session
 	// Interrupted is the run that the change ended, if there was one. The inputs that were
@@ -20,7 +20,7 @@ type Changed struct {
 	Subagents   SubagentEffects
 }
 
-// changeSession ends the session's run and alters the session, in one transaction.
+// changeSession ends the session's run, stops its sub-agents and calls alter, in one transaction.
 func (s *Store) changeSession(ctx context.Context, key, what string, alter func(*tx) (Session, error)) (c Changed, err error) {
 	err = s.write(ctx, func(tx *tx) error {
 		c = Changed{}
@@ -42,7 +42,8 @@ func (s *Store) changeSession(ctx context.Context, key, what string, alter func(
 	return c, err
 }
 
-// Reset gives a session, which need not exist, an empty transcript. The old one stays readable by its id.
+// Reset gives a session an empty transcript, and creates the session if it is new. The old transcript can
+// still be read by its id.
 func (s *Store) Reset(ctx context.Context, key string) (Changed, error) {
 	return s.changeSession(ctx, key, "reset", func(tx *tx) (Session, error) { return tx.newTranscript(key, "") })
 }
@@ -64,13 +65,14 @@ func (tx *tx) setArchived(key string, at int64) (Session, error) {
 	return findSession(tx.querier, key)
 }
 
-// Delete removes a session and all that was said in it, also what has not been sent yet. What stays
-// is the ids of its inputs, so that none runs again, and its usage.
+// Delete erases a session with all its text, including replies that have not been sent yet. Its usage is kept,
+// and so are the ids of its inputs, so that none of them runs again.
 func (s *Store) Delete(ctx context.Context, key string) (Changed, error) {
 	return s.delete(ctx, key, false)
 }
 
-// DeleteTemporary is Delete for a session that chela made for one call. What that has queued is still sent.
+// DeleteTemporary is Delete for a session that chela created for a single run. Messages that the run has
+// queued are still sent.
 func (s *Store) DeleteTemporary(ctx context.Context, key string) (Changed, error) {
 	return s.delete(ctx, key, true)
 }
@@ -104,7 +106,7 @@ func (tx *tx) eraseSession(key string) error {
 	)
 }
 
-// erase runs statements that each take arg, and overwrites what they remove.
+// erase runs statements that each take arg, and overwrites the deleted data in the file.
 func (tx *tx) erase(arg any, statements ...string) error {
 	if err := tx.script(`PRAGMA secure_delete = ON`); err != nil {
 		return err
@@ -116,8 +118,8 @@ func (tx *tx) erase(arg any, statements ...string) error {
 	return errors.Join(err, tx.script(`PRAGMA secure_delete = OFF`))
 }
 
-// Import makes entries, whose places count from 1, the transcript of the session at key. Unless
-// replace is set, the session must be new or empty.
+// Import stores entries as the transcript of the session at key. Unless replace is set, it returns ErrExists
+// if the session already has a conversation.
 func (s *Store) Import(ctx context.Context, key, wantedID string, entries []transcript.Entry, replace bool) (Changed, error) {
 	return s.changeSession(ctx, key, "replaced by an import", func(tx *tx) (Session, error) {
 		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {
@@ -136,7 +138,8 @@ func (s *Store) Import(ctx context.Context, key, wantedID string, entries []tran
 	})
 }
 
-// ResetUnlessArchived is Reset for a sender who may not bring an archived session back. It returns ErrArchived for one.
+// ResetUnlessArchived is Reset for a guest, who may not bring an archived session back. It returns ErrArchived
+// for such a session.
 func (s *Store) ResetUnlessArchived(ctx context.Context, key string) (Changed, error) {
 	return s.changeSession(ctx, key, "reset", func(tx *tx) (Session, error) {
 		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {

@@ -13,12 +13,12 @@ import (
 // ErrLockLost refuses a claim by a process whose session lock was taken over while it was suspended.
 var ErrLockLost = errors.New("another process has taken the session over")
 
-// PulseEvery is how often a terminal that holds a session shows that it is not suspended.
+// PulseEvery is how often a terminal that holds a session's lock signals that it has not been suspended.
 const PulseEvery = 250 * time.Millisecond
 
-// SessionLock is what a process must hold to run a session. The system frees it when the process
-// dies, but not when the process is suspended, as by Ctrl-Z. So a terminal also keeps up a pulse,
-// and its lock can be taken over once the pulse has stopped.
+// SessionLock is the file lock that a process must hold to run a session. The system frees it when the process
+// dies, but not when it is suspended, as by Ctrl-Z. A terminal therefore also sends a pulse, by holding two
+// further locks in turn, and another process may take the session over once that pulse stops.
 type SessionLock struct {
 	store *Store
 	key   string
@@ -29,7 +29,7 @@ type SessionLock struct {
 	beat  int
 }
 
-// SessionLock returns the present lock of the session at key. It does not take it.
+// SessionLock returns the current lock of the session at key, without taking it.
 func (s *Store) SessionLock(ctx context.Context, key string) (*SessionLock, error) {
 	epoch, err := lockEpoch(s.shortRead(ctx), key)
 	return &SessionLock{store: s, key: key, epoch: epoch}, err
@@ -55,16 +55,16 @@ func (l *SessionLock) pulseName(beat int) string {
 // Try takes the lock if nobody has it.
 func (l *SessionLock) Try() (bool, error) { return l.store.locks.TryLock(l.name()) }
 
-// KeepPulse shows other processes that the holder is running, until Release.
+// KeepPulse sends the pulse until Release, which shows other processes that the holder is running.
 func (l *SessionLock) KeepPulse() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.nextBeat()
 }
 
-// nextBeat needs l.mu.
+// nextBeat switches to the other pulse lock, and schedules the next switch. The caller holds l.mu.
 func (l *SessionLock) nextBeat() {
-	if ok, _ := l.store.locks.TryShare(l.pulseName(l.beat + 1)); ok { // a watcher may have it for an instant
+	if ok, _ := l.store.locks.TryShare(l.pulseName(l.beat + 1)); ok { // an observer may hold it for an instant
 		l.store.locks.Unlock(l.pulseName(l.beat))
 		l.beat++
 	}
@@ -89,14 +89,14 @@ func (l *SessionLock) Release() {
 	l.store.locks.Unlock(l.name())
 }
 
-// Pulse is what can be seen of a lock's holder at one moment. It keeps changing while a terminal
-// runs, and is zero for a gateway.
+// Pulse is one observation of a lock's holder. It keeps changing while a terminal runs, and is zero for a
+// gateway, which sends no pulse.
 type Pulse struct {
 	epoch int64
 	held  [2]bool
 }
 
-// Pulse looks at the process that holds the lock.
+// Pulse observes the process that holds the lock.
 func (l *SessionLock) Pulse() (p Pulse) {
 	for beat := range p.held {
 		if p.held[beat] = isHeld(l.store.locks, l.pulseName(beat)); p.held[beat] {
@@ -114,8 +114,8 @@ func isHeld(locks *oslock.File, name string) bool {
 	return !free && err == nil
 }
 
-// Revoke voids the lock, so that the session gets a new one that is free. The old holder can claim
-// nothing more, and the writes of its run are refused once another process has claimed that run.
+// Revoke replaces the lock with a new one that is free. The old holder can no longer claim runs, and its run's
+// writes are refused once another process has claimed that run.
 func (l *SessionLock) Revoke(ctx context.Context) error {
 	return l.store.exec(ctx, `INSERT INTO lock_epochs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET epoch = max(epoch, ?2)`, l.key, l.epoch+1)
 }

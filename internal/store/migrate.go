@@ -76,8 +76,8 @@ func (s *Store) migrate(ctx context.Context) error {
 	})
 }
 
-// lockFormat waits for the right to make or upgrade the file. SQLite does not wait for the lock that
-// a change of journal mode needs, so processes take turns.
+// lockFormat waits for the exclusive right to create or upgrade the database. A lock of our own is needed
+// because SQLite does not wait for the one that a change of journal mode takes.
 func (s *Store) lockFormat(ctx context.Context) (unlock func(), err error) {
 	const lock = "migration"
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {

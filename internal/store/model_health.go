@@ -6,8 +6,8 @@ import (
 	"chela/internal/core/work"
 )
 
-// Cooldowns returns the keys and models that have failed and not worked since, by scope. They are
-// on disk so that one-shot commands, too, skip a model that is down.
+// Cooldowns returns, by scope, the keys and models that have failed and not worked since. They are stored so
+// that one-shot commands also skip a model that is down.
 func (s *Store) Cooldowns(ctx context.Context) (map[string]work.Cooldown, error) {
 	cooldowns := map[string]work.Cooldown{}
 	err := s.shortRead(ctx).each(`SELECT scope, until, failures, cause FROM cooldowns`, nil, func(scan func(...any) error) error {
@@ -28,7 +28,8 @@ func (s *Store) SetCooldown(ctx context.Context, scope string, c work.Cooldown) 
 	return s.exec(ctx, `INSERT OR REPLACE INTO cooldowns VALUES (?, ?, ?, ?)`, scope, c.Until.UnixMilli(), c.Failures, c.Cause)
 }
 
-// KeyLimits returns what has been learnt of a model on one key, or the zero value.
+// KeyLimits returns the limits that a provider's errors have revealed for one model on one key, or the zero
+// value.
 func (s *Store) KeyLimits(ctx context.Context, scope string) (limits work.KeyLimits, err error) {
 	err = s.shortRead(ctx).row(`SELECT limits FROM key_limits WHERE scope = ? AND until > ?`, scope, now()).scan(asJSON{&limits})
 	return limits, ignoreNotFound(err)

@@ -11,19 +11,21 @@ import (
 	"chela/internal/core/work"
 )
 
-// Notifications are what the end of scheduled work has to tell. They are committed together with that end.
+// Notifications are messages and notes that are committed in the same transaction as the event that they
+// report, such as the end of a job.
 type Notifications struct {
 	Messages []KeyedMessage
 	Notes    []PendingNote
 }
 
-// KeyedMessage is a message for the outbox that is sent once for its key.
+// KeyedMessage is a message for the outbox. Only the first message with a given Key is sent.
 type KeyedMessage struct {
 	Key, RunID string
 	work.Outgoing
 }
 
-// PendingNote is a line that comes before the next message of the owner's in a session.
+// PendingNote is a line of text for the model, which is added to the session's next message. Only the first
+// note with a given Key is kept. Notes are stored in the table asides.
 type PendingNote struct {
 	Key, SessionKey, Kind, Line string
 }
@@ -43,8 +45,8 @@ const (
 	maxEvents     = 100
 )
 
-// NoteKind returns the kind of Aside for a note on a message of the owner's or a guest's. What the
-// owner writes outside a group is kept from guests, even if they share the session.
+// NoteKind returns the kind for a note about a message. A note about what the owner wrote outside a group is
+// kept from guests, even if they share the session.
 func NoteKind(sessionKey string, owner bool) string {
 	if owner && !work.Shared(sessionKey) {
 		return NoteNews
@@ -52,7 +54,7 @@ func NoteKind(sessionKey string, owner bool) string {
 	return NoteChat
 }
 
-// AddNote commits an event for a session. A key that has been used before adds nothing.
+// AddNote commits a note, or returns ErrQueueFull if the session has too many unread ones.
 func (s *Store) AddNote(ctx context.Context, a PendingNote) error {
 	return s.write(ctx, func(tx *tx) error {
 		var waiting int
@@ -65,9 +67,9 @@ func (s *Store) AddNote(ctx context.Context, a PendingNote) error {
 	})
 }
 
-// AddEditNote commits a note on the message with inputID. It is added to the message if that still
-// waits in the queue, and otherwise goes with the session's next one, in place of any earlier note
-// on the same message. A repeat of the last note adds nothing.
+// AddEditNote tells the model that the message with inputID was edited or deleted. The note is appended to the
+// message if that is still queued. Otherwise it goes with the session's next message, and replaces any earlier
+// note about the same one. Repeating the last note changes nothing.
 func (s *Store) AddEditNote(ctx context.Context, inputID, sessionKey, kind, note string) error {
 	prefix, revision := "change:"+inputID+"#", digest(note)
 	return s.write(ctx, func(tx *tx) error {
@@ -88,7 +90,7 @@ func (s *Store) AddEditNote(ctx context.Context, inputID, sessionKey, kind, note
 	})
 }
 
-// PendingNoteKinds returns the kinds of the lines that a session has yet to be told.
+// PendingNoteKinds returns the kinds of a session's unread notes.
 func (s *Store) PendingNoteKinds(ctx context.Context, sessionKey string) ([]string, error) {
 	return list[string](s.reader(ctx), `SELECT DISTINCT kind FROM asides WHERE session_key = ? AND line != ''`, sessionKey)
 }
@@ -115,8 +117,8 @@ func (tx *tx) addNote(n PendingNote, limitedKind string, limit int) error {
 			n.SessionKey, limitedKind, limit))
 }
 
-// entriesOf returns what an input adds to the transcript, and uses up the notes that wait for it.
-// Doing so only now means that a message which is withdrawn from the queue takes no note with it.
+// entriesOf returns the entries that an input adds to the transcript, and consumes the notes that go with it.
+// Notes are consumed this late so that none is lost with an input that is withdrawn from the queue.
 func (tx *tx) entriesOf(in waitingInput) ([]transcript.Entry, error) {
 	e := in.entry()
 	if public, err := tx.takeChatNotes(in); err != nil {
@@ -146,10 +148,10 @@ func (tx *tx) takeChatNotes(in waitingInput) (string, error) {
 	return tx.consumeNotes(` WHERE session_key = ? AND line != '' AND kind = ?`, in.SessionKey, NoteChat)
 }
 
-// takeNotes returns the notes that were waiting for the owner's next turn when in arrived. Later
-// ones stay, since the sender chose the turn's tools without knowing of them.
+// takeNotes consumes the notes that were waiting for the owner's next turn when the input arrived. Later notes
+// stay, because the turn's tools were chosen without regard to them.
 func (tx *tx) takeNotes(in waitingInput) (string, error) {
-	// A turn that is made for other people leaves the notes of a session in which the owner talks too.
+	// If other people will read the reply, the notes are left for the owner's own next turn in this session.
 	forOthers := in.Options.Public && (in.From.Local || work.Shared(in.SessionKey))
 	if !in.From.Owner || in.Call != nil || forOthers {
 		return "", nil

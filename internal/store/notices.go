@@ -2,7 +2,8 @@ package store
 
 import "slices"
 
-// AddNotice notes something that the run's outcome has to tell, once. It reaches the disk with the run's next write.
+// AddNotice adds a notice for the user to the run's outcome, unless it has that one already. It is saved with
+// the run's next write.
 func (r *Run) AddNotice(text string) {
 	r.noticeMu.Lock()
 	defer r.noticeMu.Unlock()
@@ -18,7 +19,7 @@ func (r *Run) Notices() []string {
 	return slices.Clip(r.notices)
 }
 
-// saveNotices keeps them in the JSON of the run's input, which goes when its session is deleted.
+// saveNotices stores the run's notices in the JSON of its input, which is erased when the session is deleted.
 func (tx *tx) saveNotices(r *Run) error {
 	notices := r.Notices()
 	if len(notices) == 0 {

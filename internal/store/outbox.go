@@ -20,7 +20,7 @@ const (
 	DeliveryFailed  = "failed"
 )
 
-// Delivery is one row of the outbox.
+// Delivery is a message in the outbox.
 type Delivery struct {
 	ID        int64         `json:"id"`
 	RunID     string        `json:"runId,omitempty"`
@@ -35,7 +35,7 @@ type Delivery struct {
 	SentParts int             `json:"sentParts"`
 }
 
-// NoteKey is the key of the Aside that says that a delivery has failed.
+// NoteKey is the key of the PendingNote that reports this delivery's failure.
 func (d Delivery) NoteKey() string {
 	return fmt.Sprint("undelivered:", d.ID, ":", d.CreatedAt.UnixMilli())
 }
@@ -47,8 +47,8 @@ func listDeliveries(q querier, where string, args ...any) ([]Delivery, error) {
 	})
 }
 
-// Enqueue commits something to be sent, after all that its chat is owed already. A key that has been
-// used before adds nothing, and gives the earlier delivery's id. The key and runID may be empty.
+// Enqueue adds a message to the outbox, behind the others for its chat, and returns its id. If the key has
+// been used before, it adds nothing and returns the earlier id. key and runID may be empty.
 func (s *Store) Enqueue(ctx context.Context, key, runID string, out work.Outgoing) (int64, error) {
 	return writeResult(ctx, s, func(tx *tx) (int64, error) { return tx.enqueue(key, runID, out) })
 }
@@ -72,7 +72,7 @@ func (tx *tx) enqueue(key, runID string, out work.Outgoing) (id int64, err error
 	return id, err
 }
 
-// noteUnattached tells the model, with the next message that it reads, which files of its reply were left out.
+// noteUnattached leaves a note that tells the model which files of its reply could not be attached.
 func (tx *tx) noteUnattached(runID string, reply work.ReplyOf) error {
 	const most = 10
 	failures := reply.Attached.Failures
@@ -88,7 +88,8 @@ func digest(text string) string {
 	return newSnapshot(strings.Join(strings.Fields(reply.Shown(text)), " ")).hash
 }
 
-// enqueueEnding puts the end of a run in the outbox, unless the run has sent that chat the same text itself.
+// enqueueEnding puts a run's reply or error in the outbox, unless the run has already sent the same text to
+// that chat.
 func (tx *tx) enqueueEnding(in work.Input, outcome work.Outcome) error {
 	out, ok := in.Outgoing(outcome)
 	if !ok {
@@ -102,7 +103,7 @@ func (tx *tx) enqueueEnding(in work.Input, outcome work.Outcome) error {
 	return err
 }
 
-// OutboxChanged signals after this process has committed something to be sent.
+// OutboxChanged returns a channel that is signalled when this process has committed something to be sent.
 func (s *Store) OutboxChanged() <-chan struct{} { return s.writer.outbox }
 
 // TryLockOutbox takes the lock that a process must hold to send. It is held until the store closes.
@@ -113,23 +114,24 @@ func (s *Store) TryLockOutbox(ctx context.Context) (bool, error) {
 	return s.locks.TryLock("outbox")
 }
 
-// OutboxChats lists the chats that are owed something, or that show a preview.
+// OutboxChats lists the chats that have a pending delivery or a preview.
 func (s *Store) OutboxChats(ctx context.Context) ([]work.Route, error) {
 	return listJSON[work.Route](s.reader(ctx),
 		`SELECT chat FROM outbox INDEXED BY outbox_open WHERE state != 'sent' AND state = 'pending' UNION SELECT chat FROM previews`)
 }
 
-// NextDelivery returns the first thing that a chat is owed, or ErrNotFound.
+// NextDelivery returns a chat's oldest pending delivery, or ErrNotFound.
 func (s *Store) NextDelivery(ctx context.Context, chat work.Route) (Delivery, error) {
 	return firstOf(listDeliveries(s.reader(ctx), `WHERE state != 'sent' AND state = 'pending' AND chat = ? ORDER BY n LIMIT 1`, asJSON{chat}))
 }
 
-// Delivery returns a delivery by its id. One that has been sent has only its route left.
+// Delivery returns the delivery with this id. Once a delivery has been sent, only the route of its message is
+// kept.
 func (s *Store) Delivery(ctx context.Context, id int64) (Delivery, error) {
 	return firstOf(listDeliveries(s.reader(ctx), `WHERE n = ?`, id))
 }
 
-// RunDeliveries returns what a run put in the outbox, its ending last.
+// RunDeliveries returns the messages that a run put in the outbox, in order.
 func (s *Store) RunDeliveries(ctx context.Context, runID string) ([]Delivery, error) {
 	return listDeliveries(s.reader(ctx), `WHERE run_id = ? ORDER BY n`, runID)
 }
@@ -139,8 +141,9 @@ func (s *Store) UnsentDeliveries(ctx context.Context, limit int) ([]Delivery, er
 	return listDeliveries(s.reader(ctx), `INDEXED BY outbox_open WHERE state != 'sent' ORDER BY n DESC LIMIT ?`, limit)
 }
 
-// SaveDelivery commits a delivery's progress and its chat. With usedPreview, its run's preview has
-// become its first part. It returns ErrNotFound if the delivery has been erased with its session.
+// SaveDelivery commits a delivery's progress. usedPreview says that the run's preview was edited into the
+// first part, and so no longer needs removing. It returns ErrNotFound if the delivery has been erased with its
+// session.
 func (s *Store) SaveDelivery(ctx context.Context, d Delivery, usedPreview bool) error {
 	if d.State == DeliverySent {
 		d.Message, d.Parts = work.Outgoing{Route: d.Message.Route}, nil
@@ -168,18 +171,20 @@ func (s *Store) RedirectDelivery(ctx context.Context, d Delivery) error {
 	})
 }
 
-// FailDelivery commits that a delivery is given up, together with what its chat and the model are told of that.
-func (s *Store) FailDelivery(ctx context.Context, d Delivery, told Notifications) error {
+// FailDelivery marks a delivery as failed, and commits the notifications that report this to the chat and the
+// model.
+func (s *Store) FailDelivery(ctx context.Context, d Delivery, n Notifications) error {
 	d.State = DeliveryFailed
 	return s.write(ctx, func(tx *tx) error {
 		if err := tx.saveDelivery(d); err != nil {
 			return err
 		}
-		return tx.addNotifications(told)
+		return tx.addNotifications(n)
 	})
 }
 
-// ForgetFailureNote is for a failed delivery that the model has learnt of in another way.
+// ForgetFailureNote removes the note about a failed delivery, for when the model has been told of it in
+// another way.
 func (s *Store) ForgetFailureNote(ctx context.Context, d Delivery) error {
 	return s.exec(ctx, `DELETE FROM asides WHERE key = ?`, d.NoteKey())
 }
@@ -190,7 +195,7 @@ func (s *Store) RunInput(ctx context.Context, runID string) (in work.Input, err 
 	return in, err
 }
 
-// eraseDeliveries erases what a session's runs have not sent, with the copies of its files.
+// eraseDeliveries erases a session's unsent deliveries and the copies of their files.
 func (s *Store) eraseDeliveries(tx *tx, sessionKey string) error {
 	const unsent = `INDEXED BY outbox_open WHERE state != 'sent'
 		AND (body ->> '$.reply.sessionKey' = ?1 OR run_id IN (SELECT id FROM runs WHERE session_key = ?1))`
@@ -204,7 +209,8 @@ func (s *Store) eraseDeliveries(tx *tx, sessionKey string) error {
 	return tx.erase(sessionKey, `DELETE FROM outbox `+unsent)
 }
 
-// RetryDelivery gives a failed delivery a new life. It goes on from the part that it had reached.
+// RetryDelivery makes a failed delivery pending again. Sending continues with the first part that was not
+// sent.
 func (s *Store) RetryDelivery(ctx context.Context, id int64) error {
 	return s.write(ctx, func(tx *tx) error {
 		tx.outboxChanged()
@@ -225,7 +231,7 @@ func (s *Store) Previews(ctx context.Context, chat work.Route) ([]Preview, error
 	return collect(s.reader(ctx), query, []any{asJSON{chat}}, func(p *Preview) []any { return []any{&p.RunID, &p.MessageID, &p.RunEnded} })
 }
 
-// SetPreview records a run's preview, or with no messageID that it has none.
+// SetPreview records the id of a run's preview message. An empty messageID records that it has none.
 func (s *Store) SetPreview(ctx context.Context, runID string, chat work.Route, messageID string) error {
 	if messageID == "" {
 		return s.exec(ctx, `DELETE FROM previews WHERE run_id = ?`, runID)
@@ -233,7 +239,7 @@ func (s *Store) SetPreview(ctx context.Context, runID string, chat work.Route, m
 	return s.exec(ctx, `INSERT OR REPLACE INTO previews VALUES (?, ?, ?)`, runID, asJSON{chat}, messageID)
 }
 
-// HasDelivery reports whether the outbox has been given something under key.
+// HasDelivery reports whether a message with this key has been put in the outbox.
 func (s *Store) HasDelivery(ctx context.Context, key string) (bool, error) {
 	return value[bool](s.reader(ctx), `SELECT count(*) > 0 FROM outbox WHERE key = ?`, key)
 }

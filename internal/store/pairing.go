@@ -11,12 +11,12 @@ import (
 const (
 	// pairingCodeLife is how long a code can be approved.
 	pairingCodeLife = time.Hour
-	// A stranger whose code has run out is left in silence for this long before they get another.
+	// pairingCooldown is how long after one code a stranger can get another.
 	pairingCooldown    = 24 * time.Hour
 	maxPairingRequests = 3
 )
 
-// Pairing is a sender who asked to be let in, or has been.
+// Pairing is a sender's request for access, or their approval.
 type Pairing struct {
 	Channel string    `json:"channel"`
 	Account string    `json:"accountId"`
@@ -42,7 +42,8 @@ func listPairings(q querier, where string, args ...any) ([]Pairing, error) {
 
 func codesSince() int64 { return now() - pairingCodeLife.Milliseconds() }
 
-// Pairings lists the approved senders and the live requests, of one channel or of all if it is "".
+// Pairings lists the approved senders and the requests that have not expired. An empty channel selects all
+// channels.
 func (s *Store) Pairings(ctx context.Context, channel string) ([]Pairing, error) {
 	return listPairings(s.reader(ctx), `WHERE ?1 IN ('', channel) AND (code IS NULL OR since > ?2)`, channel, codesSince())
 }
@@ -52,8 +53,8 @@ func (s *Store) ApprovedPairing(ctx context.Context, channel, account, sender st
 	return firstOf(listPairings(s.reader(ctx), `WHERE channel = ? AND account = ? AND sender = ? AND code IS NULL`, channel, account, sender))
 }
 
-// RequestPairing commits a stranger's request together with the message that tells them their code.
-// It reports false, and sends nothing, if they have had one lately or too many others are waiting.
+// RequestPairing commits a stranger's request together with text, the message that tells them their code. It
+// reports false, and sends nothing, if they got a code recently or too many requests are waiting.
 func (s *Store) RequestPairing(ctx context.Context, p Pairing, text string) (made bool, err error) {
 	refused := func(q querier) (bool, error) {
 		return value[bool](q, `SELECT count(*) FILTER (WHERE sender = ?3 AND (code IS NULL OR since > ?4)) > 0
@@ -78,8 +79,8 @@ func (s *Store) RequestPairing(ctx context.Context, p Pairing, text string) (mad
 	return made && err == nil, err
 }
 
-// ApprovePairing lets in the sender who has a live code, and tells them. makeOwner decides, given the
-// request and whether pairing has given its channel an owner, whether they become one.
+// ApprovePairing approves the sender whose code has not expired, and sends them the welcome message. makeOwner
+// decides whether they become an owner; hasOwner tells it whether the channel already has a paired owner.
 func (s *Store) ApprovePairing(ctx context.Context, channel, code, welcome string, makeOwner func(p Pairing, hasOwner bool) bool) (p Pairing, err error) {
 	err = s.write(ctx, func(tx *tx) error {
 		p, err = firstOf(listPairings(tx.querier, `WHERE ?1 IN ('', channel) AND code = ?2 AND since > ?3`, channel, code, codesSince()))
@@ -100,7 +101,7 @@ func (s *Store) ApprovePairing(ctx context.Context, channel, code, welcome strin
 	return p, err
 }
 
-// AddPairing records a sender as approved, as an import does. One who is already stays as they are.
+// AddPairing records a sender as approved, for an import. A sender who is already an owner stays one.
 func (s *Store) AddPairing(ctx context.Context, p Pairing) error {
 	return s.exec(ctx, `INSERT INTO pairings VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?7) ON CONFLICT (channel, account, sender)
 			DO UPDATE SET code = NULL, owner = owner OR ?6`, p.Channel, p.Account, p.Sender, p.Name, p.ChatID, p.Owner, now())

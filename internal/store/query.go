@@ -32,17 +32,18 @@ func (s *Store) reader(ctx context.Context) querier {
 	}}
 }
 
-// shortRead is the reader for the few rows that a turn needs. It borrows the writer's connection if that
-// is free, because the pages are in its cache, whereas a reader's cache is emptied by every commit. A
-// one-shot command then seldom opens a second connection. Writes wait meanwhile, so a query through
-// it must be short, and must not write from within each.
+// shortRead is reader for the few rows that a turn needs. It uses the writer's connection when that is free,
+// because its page cache survives commits, and so a one-shot command seldom opens a second connection. Writes
+// wait meanwhile, so the query must be short, and the function given to each must not write. The context is
+// checked only before the query starts.
 func (s *Store) shortRead(ctx context.Context) querier {
 	q := s.reader(ctx)
 	q.borrow = s.writer
 	return q
 }
 
-// each calls fn for every row of a query.
+// each calls fn for every row of a query, until fn returns an error. errEnoughRows ends the query without
+// failing it.
 func (q querier) each(query string, args []any, fn func(scan func(...any) error) error) error {
 	ctx, prepare := q.ctx, q.prepare
 	if err := ctx.Err(); err != nil {
@@ -130,7 +131,7 @@ func value[T any](q querier, query string, args ...any) (v T, err error) {
 	return v, err
 }
 
-// errEnoughRows ends a call of each early.
+// errEnoughRows is returned to each by a caller that needs no more rows.
 var errEnoughRows = errors.New("enough rows")
 
 // asJSON stores a value in a text column, and reads one back through a pointer.

@@ -12,10 +12,10 @@ import (
 	"chela/internal/core/work"
 )
 
-// noLimit, as a limit on inputs' order of arrival, leaves none out.
+// noLimit is an upper bound on sequence numbers that leaves none out.
 const noLimit = math.MaxInt64
 
-// waitingInput is an input that no run has taken. Its message has no content until loadMessage.
+// waitingInput is an input that no run has taken yet. Its message has no content until loadMessage is called.
 type waitingInput struct {
 	work.Input
 	seq        int64
@@ -24,7 +24,7 @@ type waitingInput struct {
 	waited     bool
 }
 
-// firstWaiting returns the first waiting input of a session that arrived no later than upTo.
+// firstWaiting returns a session's oldest waiting input whose sequence number is at most upTo, or ErrNotFound.
 func firstWaiting(q querier, key string, upTo int64) (in waitingInput, err error) {
 	err = q.row(`SELECT seq, transcript, accepted_at, waited, envelope FROM inputs
 		WHERE session_key = ? AND run_id IS NULL AND seq <= ? ORDER BY seq LIMIT 1`, key, upTo).
@@ -39,12 +39,12 @@ func (tx *tx) loadMessage(in *waitingInput) error {
 	return err
 }
 
-// take gives an input to a run, and keeps only what is needed to recognise its id.
+// take assigns an input to a run. Of the input's own row only the id is kept, to recognise a repeat.
 func (tx *tx) take(inputID, runID string) error {
 	return tx.exec(`UPDATE inputs SET run_id = ?, envelope = '{}', message = NULL WHERE id = ?`, runID, inputID)
 }
 
-// entry is the input's place in the transcript.
+// entry returns the transcript entry for the input's message.
 func (in waitingInput) entry() transcript.Entry {
 	m := in.Message
 	if len(in.Dropped) > 0 {
@@ -56,15 +56,15 @@ func (in waitingInput) entry() transcript.Entry {
 
 // NextWork describes what a session would run next.
 type NextWork struct {
-	Input work.Input // without its message's content
-	// Waited is set for an input that found its session busy. For it, and for one that gathers,
-	// Oldest and Newest are when the waiting inputs arrived.
+	Input work.Input // the content of its message is left out
+	// Waited says that the session was busy when the input arrived. If so, or if the input has a GatherMs,
+	// Oldest and Newest are when the first and the last waiting input arrived.
 	Waited         bool
 	Oldest, Newest time.Time
 }
 
-// Peek looks at a session's next work among the inputs that arrived no later than upTo. It returns
-// ErrNotFound if there is none, or if the session's run is parked.
+// Peek returns what a session would run next, among the inputs whose sequence number is at most upTo. It
+// returns ErrNotFound if there is nothing, or if the session's run is parked.
 func (s *Store) Peek(ctx context.Context, key string, upTo int64) (NextWork, error) {
 	q := s.shortRead(ctx)
 	switch run, err := activeRun(q, key); {
@@ -82,12 +82,12 @@ func (s *Store) Peek(ctx context.Context, key string, upTo int64) (NextWork, err
 	return NextWork{Input: first.Input, Waited: first.waited, Oldest: fromMillis(first.acceptedAt), Newest: fromMillis(newest)}, err
 }
 
-// LastInput returns the order of arrival of the latest input.
+// LastInput returns the sequence number of the latest input.
 func (s *Store) LastInput(ctx context.Context) (int64, error) {
 	return value[int64](s.shortRead(ctx), `SELECT coalesce(max(seq), 0) FROM inputs`)
 }
 
-// UnfinishedSessions lists the sessions that have a run or an input to get on with, oldest first.
+// UnfinishedSessions lists the sessions that have an unfinished run or a waiting input, oldest first.
 func (s *Store) UnfinishedSessions(ctx context.Context) ([]string, error) {
 	return list[string](s.shortRead(ctx), `SELECT session_key FROM (
 			SELECT session_key, started_at AS at FROM runs INDEXED BY runs_active WHERE state != 'ended'
@@ -119,24 +119,25 @@ func (s *Store) Workload(ctx context.Context, key string) (l Workload, err error
 	return l, err
 }
 
-// Outcome returns how an input ended: nil if it has not yet, and ErrNotFound if it was never accepted.
+// Outcome returns an input's outcome, which is nil if it has not ended. It returns ErrNotFound if the input
+// was never accepted.
 func (s *Store) Outcome(ctx context.Context, inputID string) (outcome *work.Outcome, err error) {
 	err = s.shortRead(ctx).row(`SELECT runs.outcome FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id WHERE inputs.id = ?`, inputID).
 		scan(asJSON{&outcome})
 	return outcome, err
 }
 
-// Withdrawn is what Withdraw did.
+// Withdrawn is the result of Withdraw.
 type Withdrawn struct {
 	Ended []Ended
-	// Running is the id of a run that was asked for but is running, and so is its holder's to stop.
+	// Running is the id of a run that was not ended, because the process that runs it has to stop it.
 	Running   string
 	Subagents SubagentEffects
 }
 
-// Withdraw ends a session's waiting inputs and its run as stopped. With an inputID it ends only
-// that input, or the run that took it. A running run is ended only if the caller knows it to be
-// an orphan of a dead process.
+// Withdraw stops a session's waiting inputs and its run. If inputID is set, it stops only that input or the
+// run that took it. A run that is running is ended only if orphan is set, which says that its process has
+// died.
 func (s *Store) Withdraw(ctx context.Context, key, inputID string, orphan bool) (w Withdrawn, err error) {
 	stopped := work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped"}
 	err = s.write(ctx, func(tx *tx) (err error) {
@@ -175,7 +176,7 @@ func (s *Store) Withdraw(ctx context.Context, key, inputID string, orphan bool) 
 	return w, err
 }
 
-// inputBody is the large part of a waiting input.
+// inputBody is the large part of a waiting input, which is stored in a column of its own.
 type inputBody struct {
 	llm.Message
 	History []llm.Message `json:"history,omitempty"`

@@ -17,7 +17,7 @@ const gapNote = "[Note from chela: part of the conversation was lost here, becau
 type Gap struct {
 	SessionKey string `json:"sessionKey"`
 	SessionID  string `json:"sessionId"`
-	Lost       int64  `json:"entriesLost"` // at least
+	Lost       int64  `json:"entriesLost"` // a lower bound
 }
 
 // Repair makes a database that salvage has rebuilt in dir consistent, and ends the work that was unfinished in it.
@@ -35,7 +35,7 @@ func Repair(ctx context.Context, dir string) (gaps []Gap, abandoned []Abandoned,
 	return gaps, abandoned, errors.Join(err, s.Close())
 }
 
-// repair makes rows that have lost their neighbours agree again.
+// repair restores the references between tables after rows have been lost.
 func (tx *tx) repair() (gaps []Gap, err error) {
 	lost := asJSON{work.Outcome{Status: work.Failed, Cause: work.CauseCrashed, EndedAt: time.Now(),
 		Error: "the outcome of this message was lost when the database was damaged; see the session's transcript"}}
@@ -60,7 +60,7 @@ func (tx *tx) repair() (gaps []Gap, err error) {
 		// The number of a lost run may be given out again.
 		{query: `DELETE FROM calls WHERE run NOT IN (SELECT n FROM runs)`},
 		{query: `DELETE FROM model_calls WHERE run NOT IN (SELECT n FROM runs)`},
-		// Every known id keeps an input and an outcome, so that a repeat neither runs nor waits.
+		// Every known id needs an input and an outcome, so that a repeated message neither runs again nor waits for ever.
 		{query: `UPDATE inputs SET run_id = id WHERE run_id IS NULL AND id IN (SELECT id FROM runs)`},
 		{query: `INSERT OR IGNORE INTO runs (id, session_key, state, started_at, input, outcome)
 			SELECT run_id, session_key, 'ended', accepted_at, '{}', json_set(?, '$.runId', run_id, '$.sessionKey', session_key)
@@ -89,7 +89,7 @@ func (tx *tx) repair() (gaps []Gap, err error) {
 	return gaps, nil
 }
 
-// renumber writes a transcript anew, with a note in each gap, which also puts its figures right.
+// renumber rewrites a transcript with consecutive numbers and a note in each gap, and recomputes its counters.
 func (tx *tx) renumber(session Session) (lost int64, err error) {
 	var entries []transcript.Entry
 	var last int64

@@ -14,11 +14,11 @@ const (
 	reserveBytes    = 1 << 20
 )
 
-// reserve is a file of ballast. New work is accepted only while it exists, and it is deleted when
-// the disk fills up, which leaves room to finish the work that was accepted before.
+// reserve is a file that only takes up disk space. New work is accepted only while it exists. When the disk
+// fills up it is deleted, which leaves room to finish the work that was accepted before.
 type reserve struct {
 	path string
-	held bool // guarded by the writer's turn
+	held bool // guarded by writer.lock
 }
 
 func (r *reserve) ensure() error {
@@ -40,7 +40,7 @@ func (r *reserve) exists() bool {
 	return err == nil && info.Size() >= reserveBytes
 }
 
-// DiskFull reports whether new work is being refused for want of room.
+// DiskFull reports whether new work is being refused because the disk is full.
 func (s *Store) DiskFull(ctx context.Context) bool {
 	w := s.writer
 	if w.reserve.exists() {
@@ -55,7 +55,8 @@ func (s *Store) DiskFull(ctx context.Context) bool {
 	}
 }
 
-// errNoReserve is not ErrDiskFull to the writer, which would answer that by spending the reserve.
+// errNoReserve says that the reserve could not be created. It differs from ErrDiskFull, to which the writer
+// reacts by deleting the reserve and trying again.
 var errNoReserve = errors.New("no room for new work")
 
 func (r *reserve) fill() error {

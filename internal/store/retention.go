@@ -9,8 +9,8 @@ import (
 // ErrUsedSince refuses to discard a conversation that has been used since it was listed.
 var ErrUsedSince = errors.New("the session has been used since it was listed")
 
-// Prune forgets the runs that began before cutoff and have ended, with their inputs' ids, and what
-// else is only kept to explain or recognise something that old. Conversations and totals of usage stay.
+// Prune deletes the ended runs that began before cutoff, the ids of their inputs, and other bookkeeping of
+// that age. Conversations and totals of usage are kept.
 func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 	// Rows are numbered in the order that they were made, so only the oldest few need a look.
 	const old = `(SELECT n, id FROM (SELECT n, id, state, started_at FROM runs ORDER BY n LIMIT 500) WHERE state = 'ended' AND started_at < ?1)`
@@ -34,7 +34,8 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 	return nil
 }
 
-// deleteAll commits statements again until the last of them deletes nothing. Other writes go in between.
+// deleteAll repeats statements, each time in a new transaction, until the last of them deletes nothing. Other
+// writes can commit in between.
 func (s *Store) deleteAll(ctx context.Context, statements []string, cutoff time.Time) (err error) {
 	for deleted := int64(1); deleted > 0 && err == nil; {
 		err = s.write(ctx, func(tx *tx) (err error) {
@@ -47,29 +48,31 @@ func (s *Store) deleteAll(ctx context.Context, statements []string, cutoff time.
 	return err
 }
 
-// HasRunBefore reports, at next to no cost, whether Prune would find a run to forget.
+// HasRunBefore reports cheaply whether Prune would find a run to delete.
 func (s *Store) HasRunBefore(ctx context.Context, cutoff time.Time) (found bool, err error) {
 	err = s.shortRead(ctx).row(`SELECT started_at < ? FROM runs WHERE state = 'ended' ORDER BY n LIMIT 1`, cutoff.UnixMilli()).scan(&found)
 	return found, ignoreNotFound(err)
 }
 
-// UsedBytes is how much of the file holds anything. SQLite fills the rest before the file grows.
+// UsedBytes returns how much of the database file is in use. SQLite reuses the rest before the file grows.
 func (s *Store) UsedBytes(ctx context.Context) (int64, error) {
 	return value[int64](s.reader(ctx), `SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`)
 }
 
-// IdleConversation is a conversation that nothing is going on in: a whole session, or one from before a reset.
+// IdleConversation is a conversation that clean-up may delete: a session with no work, or a transcript from
+// before a reset.
 type IdleConversation struct {
 	Key   string    `json:"key"`
 	ID    string    `json:"sessionId"`
-	Since time.Time `json:"since"`           // its last use, or the reset
+	Since time.Time `json:"since"`           // when it was last used, or reset
 	Reset bool      `json:"reset,omitempty"` // it is from before a reset
-	Bytes int64     `json:"-"`               // of its entries, if it is from before a reset
+	Bytes int64     `json:"-"`               // the size of its entries, if Reset is set
 
 	transcript int64
 }
 
-// isIdle holds for a session s that has no work, and is not waited for.
+// isIdle is an SQL condition on a session s. It holds if the session has no work, no unsent message, and no
+// working sub-agent, and is not a working sub-agent itself.
 const isIdle = `NOT EXISTS (SELECT 1 FROM runs INDEXED BY runs_active WHERE session_key = s.key AND state != 'ended')
 	AND NOT EXISTS (SELECT 1 FROM inputs WHERE session_key = s.key AND run_id IS NULL)
 	AND NOT EXISTS (SELECT 1 FROM subagents WHERE parent_key = s.key AND state = 'working')
@@ -86,7 +89,7 @@ func (s *Store) IdleSessions(ctx context.Context) ([]IdleConversation, error) {
 		WHERE s.archived_at = 0 AND `+isIdle+`ORDER BY s.updated_at`)
 }
 
-// ResetConversations lists those from before a reset, of sessions that are not archived, the oldest first.
+// ResetConversations lists the transcripts from before a reset, oldest first. It leaves out archived sessions.
 func (s *Store) ResetConversations(ctx context.Context) ([]IdleConversation, error) {
 	return s.idleConversations(ctx, `SELECT s.key, t.id, t.n,
 			(SELECT created_at FROM transcripts later WHERE later.session_key = s.key AND later.n > t.n ORDER BY later.n LIMIT 1) AS ended, 1,
@@ -100,7 +103,8 @@ func (s *Store) idleConversations(ctx context.Context, query string) ([]IdleConv
 	})
 }
 
-// Discard deletes a conversation as Delete would, unless it is no longer as it was listed.
+// Discard deletes a conversation as Delete would, or returns ErrUsedSince if it has changed since it was
+// listed.
 func (s *Store) Discard(ctx context.Context, d IdleConversation) error {
 	err := s.write(ctx, func(tx *tx) error {
 		if d.Reset {

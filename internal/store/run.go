@@ -14,8 +14,8 @@ import (
 	"chela/internal/core/work"
 )
 
-// Run is one generation of a run: the right to write to its transcript. Once the run has been
-// ended or claimed again, every write returns ErrStale.
+// Run is a claimed run, and gives the right to write to its transcript. Once the run has been ended or
+// claimed again, every write returns ErrStale.
 //
 // Unlike the Store's writes, a Run's are made even after their context has ended, because a run that
 // is stopped still has to record what it did and spent. The context bounds only the wait for room on
@@ -27,7 +27,7 @@ type Run struct {
 	Session Session    // as it was at the claim
 
 	StartedAt        time.Time
-	ActiveBefore     time.Duration // spent before it was parked or suspended
+	ActiveBefore     time.Duration // how long it ran before it was parked or suspended
 	RolledOver       bool          // the reset policy gave it a new transcript
 	Resumed, Crashed bool
 	Open             []Call // the calls that a resumed run had left open
@@ -37,29 +37,30 @@ type Run struct {
 	n          int64
 	generation int
 	claimedAt  time.Time
-	lastInput  atomic.Int64 // order of arrival
+	lastInput  atomic.Int64 // the sequence number of the last input that it took
 
 	mu         sync.Mutex
 	modelCalls []work.ModelCall
 	saved      int        // how many of modelCalls are on disk
 	snapshots  []snapshot // not on disk yet
 
-	noticeMu sync.Mutex // not mu, which a write holds while it waits for room
+	noticeMu sync.Mutex // separate from mu, which a write holds while the disk is full
 	notices  []string
 
-	// closedUpTo is the last input that was already waiting when a followup's turn began. None of
-	// those is a correction to it, and its sender wants a reply of its own.
+	// closedUpTo is the last input that was already waiting when a run in followup mode began. Those
+	// inputs do not steer the run, because they were written before it began and each expects its own reply.
 	closedUpTo int64
 }
 
-// commit makes one write of the run, and takes along the model calls that are not on disk yet.
+// commit makes one write of the run, which also saves the model calls, snapshots and notices that are not on
+// disk yet. While the disk is full it tries again, until ctx ends.
 func (r *Run) commit(ctx context.Context, apply func(*tx, runRow) error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for {
 		stale := false
 		err := r.store.write(context.WithoutCancel(ctx), func(tx *tx) error {
-			// The money was spent even if the run is stale.
+			// Model calls are saved even if the run is stale, because they have been paid for.
 			if err := tx.saveModelCalls(r); err != nil {
 				return err
 			}
@@ -105,8 +106,8 @@ func (r *Run) LiveEntries(ctx context.Context) ([]transcript.Entry, error) {
 	return r.store.VisibleEntries(ctx, r.Session, r.View())
 }
 
-// Append commits entries and returns them with their places. The calls of an assistant message
-// become requested, and a tool result finishes its call.
+// Append commits entries, and returns them with their sequence numbers. It records the tool calls of an
+// assistant message as requested, and the call of a tool result as finished.
 func (r *Run) Append(ctx context.Context, entries ...transcript.Entry) ([]transcript.Entry, error) {
 	placed := make([]transcript.Entry, len(entries))
 	err := r.commit(ctx, func(tx *tx, _ runRow) (err error) {
@@ -170,10 +171,10 @@ func (r *Run) Steer(ctx context.Context) ([]string, []transcript.Entry, error) {
 	return t.inputs, t.entries, nil
 }
 
-// HasTaken reports whether the run has reached the input whose order of arrival is seq.
+// HasTaken reports whether the run has got as far as the input with the sequence number seq.
 func (r *Run) HasTaken(seq int64) bool { return r.lastInput.Load() >= seq }
 
-// AddModelCall notes a model call. It reaches the disk with the run's next write.
+// AddModelCall records a model call. It is saved with the run's next write.
 func (r *Run) AddModelCall(call work.ModelCall) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -187,7 +188,7 @@ func (r *Run) ModelCalls() []work.ModelCall {
 	return slices.Clip(r.modelCalls)
 }
 
-// UnsavedModelCalls returns the model calls that are in none of the store's totals yet.
+// UnsavedModelCalls returns the model calls that the store's totals do not include yet.
 func (r *Run) UnsavedModelCalls() []work.ModelCall {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -207,7 +208,8 @@ func (r *Run) Park(ctx context.Context, callID string, question json.RawMessage)
 	})
 }
 
-// Suspend hands the run back unfinished, as a shutdown does. That does not count as a crash.
+// Suspend leaves the run unfinished and ready to be claimed again, as at a shutdown. This does not count as a
+// crash.
 func (r *Run) Suspend(ctx context.Context) error {
 	return r.commit(ctx, func(tx *tx, _ runRow) error { return r.pause(tx, "ready") })
 }

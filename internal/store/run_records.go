@@ -10,7 +10,7 @@ import (
 	"chela/internal/core/work"
 )
 
-// RunRecord is what is known of a run, ended or not.
+// RunRecord is everything that is stored about a run, whether it has ended or not.
 type RunRecord struct {
 	ID, State             string
 	Input                 work.Input
@@ -18,10 +18,11 @@ type RunRecord struct {
 	AcceptedAt, StartedAt time.Time
 	Outcome               *work.Outcome
 	ModelCalls            []work.ModelCall
-	Session               Session // as of the run's transcript; zero if that has been deleted
+	Session               Session // with the run's transcript; zero if that has been deleted
 }
 
-// RunRecord returns the run that took the input with this id, or with the only id that begins so.
+// RunRecord returns the run that took the input with this id. A prefix of the id will do if only one id has
+// it.
 func (s *Store) RunRecord(ctx context.Context, id string) (RunRecord, error) {
 	ids, err := list[string](s.reader(ctx),
 		`SELECT iif(id = ?1, '=', '~') || run_id FROM inputs WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) AND run_id IS NOT NULL ORDER BY id LIMIT 2`, id)
@@ -86,12 +87,13 @@ func (s *Store) EntriesAfterFirstRequest(ctx context.Context, r RunRecord) ([]tr
 // RunFilter chooses a page of runs.
 type RunFilter struct {
 	SessionKey string `json:"sessionKey,omitempty"`
-	Failed     bool   `json:"failed,omitempty"` // only those that ended in some other way than well
-	Before     int64  `json:"before,omitempty"` // the next of the page before
+	Failed     bool   `json:"failed,omitempty"` // only the runs that failed or were stopped
+	Before     int64  `json:"before,omitempty"` // the value that came back with the previous page
 	Limit      int    `json:"limit,omitempty"`  // 50 if zero, and at most 200
 }
 
-// RunRecords returns runs, newest first. next is the Before of the next page, or 0 if there is none.
+// RunRecords returns a page of runs, newest first. next is the filter's Before for the following page, or 0 if
+// there is none.
 func (s *Store) RunRecords(ctx context.Context, f RunFilter) (records []RunRecord, next int64, err error) {
 	limit := min(cmp.Or(max(f.Limit, 0), 50), 200)
 	numbers, err := list[int64](s.reader(ctx), `SELECT n FROM runs WHERE n < ?1 AND (?2 = '' OR session_key = ?2)

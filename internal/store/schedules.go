@@ -11,17 +11,17 @@ import (
 // keptJobRuns is how many entries of each job's history are kept.
 const keptJobRuns = 200
 
-// JobChange is what becomes of a job.
+// JobChange is the new state of a job, with the notifications to commit alongside it.
 type JobChange struct {
-	Body    any   // nil deletes it
-	DueAt   int64 // 0 for never
+	Body    any   // nil deletes the job
+	DueAt   int64 // in Unix milliseconds, or 0 for never
 	Running bool
-	Run     any // an entry for its history
+	Run     any // an entry to add to the job's history, or nil
 	Notifications
 }
 
-// ChangeJob commits what change makes of a job's body, which is nil if there is no such job. A nil
-// change leaves it alone. change may be called more than once.
+// ChangeJob calls change with a job's body, which is nil if there is no such job, and commits the result. If
+// change returns nil, the job is left alone. change may be called more than once.
 func (s *Store) ChangeJob(ctx context.Context, id string, change func(body json.RawMessage) (*JobChange, error)) error {
 	return s.write(ctx, func(tx *tx) error {
 		var body json.RawMessage
@@ -74,36 +74,40 @@ func (s *Store) NextJobAt(ctx context.Context) (at int64, err error) {
 	return at, ignoreNotFound(err)
 }
 
-// ActiveJobs names the jobs that are running, and then up to limit that are due. Idle jobs add nothing to its cost.
+// ActiveJobs returns the ids of the running jobs, followed by at most limit jobs that are due. Its cost does
+// not depend on the number of other jobs.
 func (s *Store) ActiveJobs(ctx context.Context, limit int) ([]string, error) {
 	return list[string](s.reader(ctx), `SELECT id FROM jobs INDEXED BY jobs_running WHERE running
 		UNION ALL SELECT * FROM (SELECT id FROM jobs WHERE due_at <= ? ORDER BY due_at LIMIT ?)`, now(), limit)
 }
 
-// JobsPlannedAfter names the jobs that were last written when the clock was past t.
+// JobsPlannedAfter returns the ids of the jobs that were last saved at a time later than t, which happens when
+// the clock was wrong.
 func (s *Store) JobsPlannedAfter(ctx context.Context, t time.Time) ([]string, error) {
 	return list[string](s.reader(ctx), `SELECT id FROM jobs WHERE planned_at > ?`, t.UnixMilli())
 }
 
-// Heartbeat reads what is known of an agent's heartbeats, if anything.
+// Heartbeat reads the stored state of an agent's heartbeats. If there is none, it leaves into unchanged.
 func (s *Store) Heartbeat(ctx context.Context, agent string, into any) error {
 	return ignoreNotFound(s.reader(ctx).row(`SELECT body FROM heartbeats WHERE agent = ?`, agent).scan(asJSON{into}))
 }
 
-// SaveHeartbeat commits the start or the end of a heartbeat.
+// SaveHeartbeat commits the state of an agent's heartbeats, together with notifications.
 func (s *Store) SaveHeartbeat(ctx context.Context, agent string, body any, t Notifications) error {
 	return s.write(ctx, func(tx *tx) error {
 		return errors.Join(tx.exec(`INSERT OR REPLACE INTO heartbeats VALUES (?, ?)`, agent, asJSON{body}), tx.addNotifications(t))
 	})
 }
 
-// OldTemporarySessions names the idle sessions that were made for one run of a job or a webhook, and last used before cutoff.
+// OldTemporarySessions returns the keys of the idle sessions that were created for one run of a job or a
+// webhook, and last used before cutoff.
 func (s *Store) OldTemporarySessions(ctx context.Context, cutoff time.Time) ([]string, error) {
 	return list[string](s.reader(ctx), `SELECT key FROM sessions s WHERE updated_at < ?
 		AND (key GLOB 'agent:*:cron:*:run:*' OR key GLOB 'agent:*:hook:run:*') AND `+isIdle, cutoff.UnixMilli())
 }
 
-// PruneSchedules forgets the history of deleted jobs, and the keys of asides, from before cutoff.
+// PruneSchedules deletes the history of deleted jobs and the keys of consumed notes, where they are older than
+// cutoff.
 func (s *Store) PruneSchedules(ctx context.Context, cutoff time.Time) error {
 	return s.write(ctx, func(tx *tx) error {
 		return errors.Join(tx.exec(`DELETE FROM job_runs WHERE at < ? AND job_id NOT IN (SELECT id FROM jobs)`, cutoff.UnixMilli()),

@@ -19,14 +19,14 @@ type Passage struct {
 	Text string `json:"text"` // one line, around the first word
 }
 
-// HasWords reports whether text has all the words, which are in lower case, in any case.
+// HasWords reports whether text contains all the words, ignoring case. The words must be in lower case.
 func HasWords(text string, words []string) bool {
 	text = strings.ToLower(text)
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
-// FindWords returns the latest message of the user or the model that HasWords, or nil. It reads in
-// short steps, so that a long search never keeps a run from the store's readers.
+// FindWords returns the latest message of the user or the model that contains all the words, or nil. It reads
+// in short steps, so that a long search does not keep a connection from the runs.
 func (s *Store) FindWords(ctx context.Context, session Session, words []string) (found *Passage, err error) {
 	const step = 256
 	const query = `SELECT seq, body FROM entries WHERE transcript = ? AND seq > ? AND seq <= ? ORDER BY seq DESC`
@@ -61,7 +61,7 @@ func messageText(entry string) string {
 	return reply.Unwrapped(strings.Join(parts, "\n"))
 }
 
-// excerpt cuts a line from text that has word near its start.
+// excerpt returns one line of text that has word near its start.
 func excerpt(text, word string) string {
 	const leadRunes, lineBytes = 40, 200
 	before, _, _ := strings.Cut(strings.ToLower(text), word)

@@ -11,10 +11,10 @@ import (
 	"chela/internal/core/work"
 )
 
-// Session is a session's address, settings and one of its transcripts, usually the current one.
+// Session is a session's key and settings, with one of its transcripts, usually the current one.
 type Session struct {
 	Key        string    `json:"key"`
-	ID         string    `json:"sessionId"` // of the transcript
+	ID         string    `json:"sessionId"` // the id of the transcript
 	Settings   Settings  `json:"settings"`
 	CreatedAt  time.Time `json:"createdAt"`
 	UpdatedAt  time.Time `json:"updatedAt"`
@@ -23,13 +23,13 @@ type Session struct {
 	Title         string  `json:"title"` // the start of the first message
 	Entries       int64   `json:"entries"`
 	Compactions   int     `json:"compactions"`
-	ContextTokens int     `json:"contextTokens"` // in use after the last step
-	Provider      string  `json:"provider"`      // of the last reply
+	ContextTokens int     `json:"contextTokens"` // the size of the context after the last model call
+	Provider      string  `json:"provider"`      // the provider and model of the last reply
 	Model         string  `json:"model"`
 	InputTokens   int     `json:"inputTokens"`
 	OutputTokens  int     `json:"outputTokens"`
 	Cost          float64 `json:"cost"`
-	// Prefix is that of the last request that was answered.
+	// Prefix identifies the prompt, tools and model of the last request that was answered.
 	Prefix work.Prefix `json:"-"`
 
 	transcript int64
@@ -73,7 +73,8 @@ func (s *Store) Session(ctx context.Context, key string) (Session, error) {
 	return findSession(s.shortRead(ctx), key)
 }
 
-// Transcript returns the session that has or had the transcript id, as of that transcript.
+// Transcript returns the session that a transcript belongs to, with that transcript in place of the current
+// one.
 func (s *Store) Transcript(ctx context.Context, id string) (Session, error) {
 	return firstOf(listSessions(s.shortRead(ctx), allTranscripts+`WHERE t.id = ?`, id))
 }
@@ -82,7 +83,7 @@ func (s *Store) Transcript(ctx context.Context, id string) (Session, error) {
 type SessionFilter struct {
 	Agent    string    `json:"agent,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
-	Archived bool      `json:"archived,omitempty"` // include them
+	Archived bool      `json:"archived,omitempty"` // include archived sessions
 	Limit    int       `json:"limit,omitempty"`    // 0 for all
 	Offset   int       `json:"offset,omitempty"`
 }

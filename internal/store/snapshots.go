@@ -11,21 +11,23 @@ import (
 type snapshot struct {
 	hash       string
 	value      any
-	sessionKey any // nil for one that sessions share
+	sessionKey any // nil if sessions may share the snapshot
 }
 
-// newSnapshot keeps no text, since nearly every snapshot turns out to be stored already.
+// newSnapshot hashes a value without keeping its JSON, because nearly every snapshot turns out to be stored
+// already.
 func newSnapshot(value any) snapshot {
 	digest := sha256.New()
-	_ = asJSON{value}.encode(digest) // only plain data is kept
+	_ = asJSON{value}.encode(digest) // snapshots are plain data, which always encodes
 	return snapshot{hash: hex.EncodeToString(digest.Sum(nil)[:16]), value: value}
 }
 
-// AddSnapshot returns the hash by which Store.Snapshot will find value. It is stored with the run's next
-// write, once for all the sessions that use it, and must not change before that.
+// AddSnapshot returns the hash under which Store.Snapshot will find value. Sessions that use the same value
+// share one copy. It is saved with the run's next write, and must not change before then.
 func (r *Run) AddSnapshot(value any) string { return r.addSnapshot(newSnapshot(value)) }
 
-// AddPrivateSnapshot is Keep for a value that holds the session's own words, and is deleted with it.
+// AddPrivateSnapshot is AddSnapshot for a value that contains the session's own text, and so is deleted with
+// the session.
 func (r *Run) AddPrivateSnapshot(value any) string {
 	s := newSnapshot(value)
 	s.sessionKey = r.Session.Key
@@ -39,7 +41,8 @@ func (r *Run) addSnapshot(s snapshot) string {
 	return s.hash
 }
 
-// saveRequests stores what the run's new model calls refer to, and the prefix of the last answered one.
+// saveRequests stores the snapshots that the run's new model calls refer to, and the prefix of the last
+// request that was answered.
 func (tx *tx) saveRequests(r *Run) error {
 	for _, s := range r.snapshots {
 		var usedAt int64
@@ -64,7 +67,7 @@ func (tx *tx) saveRequests(r *Run) error {
 	return nil
 }
 
-// Snapshot reads a kept value, or returns ErrNotFound once it has been pruned.
+// Snapshot reads the value with this hash, or returns ErrNotFound if it has been pruned.
 func (s *Store) Snapshot(ctx context.Context, hash string, into any) error {
 	return s.reader(ctx).row(`SELECT body FROM snapshots WHERE hash = ?`, hash).scan(asJSON{into})
 }

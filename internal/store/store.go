@@ -1,5 +1,5 @@
-// Package store keeps sessions, inputs and runs in one SQLite file. Its API is named transactions:
-// Accept, Claim, Append, Park and Finish carry a message from arrival to reply.
+// Package store keeps sessions, inputs and runs in one SQLite file. Its methods are named after what
+// happens: Accept, Claim, Append, Park and Finish carry a message from arrival to reply.
 //
 // A read stops when its context ends. A write whose context ends before it has begun changes nothing,
 // and returns the context's error. A write that has begun is never cut short, so its result always says
@@ -30,7 +30,7 @@ const (
 	lockFileName = "chela.lock"
 )
 
-// inUseLock is shared by every open store, so that a restore can have the file to itself.
+// inUseLock is held shared by every open store, and exclusively by a restore or a salvage.
 const inUseLock = "store in use"
 
 // The errors that callers act on.
@@ -62,7 +62,7 @@ func Detail(err error) string {
 
 // Options adjust a store.
 type Options struct {
-	// AroundCommit is called just before and just after each commit. Crash tests die in it.
+	// AroundCommit is called just before and just after each commit. Crash tests kill the process from it.
 	AroundCommit func()
 }
 
@@ -107,7 +107,7 @@ func open(ctx context.Context, dir string, opts Options) (*Store, error) {
 	return s, nil
 }
 
-// lockAndCheck registers this user of the file, and checks or makes the file.
+// lockAndCheck takes inUseLock, and then checks or creates the database file.
 func (s *Store) lockAndCheck(ctx context.Context) error {
 	switch ok, err := s.locks.TryShare(inUseLock); {
 	case err != nil:
@@ -134,7 +134,7 @@ func (s *Store) Close() error {
 	return errors.Join(s.readers.Close(), s.writer.close(), s.locks.Close())
 }
 
-// classify names the two failures that a user can do something about.
+// classify wraps the two SQLite failures that a user can act on in ErrDiskFull or ErrDamaged.
 func classify(err error) error {
 	e, ok := errors.AsType[*sqlite.Error](err)
 	if !ok || errors.Is(err, ErrDiskFull) || errors.Is(err, ErrDamaged) {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	reportPrefix   = "report-" // before a task's id, makes the id of its report
+	reportPrefix   = "report-" // a report's input id is this followed by its task's id
 	maxReportBytes = 50_000
 	// maxRounds keeps a model that answers each report with a new sub-agent from going on for ever.
 	maxRounds = 10
@@ -21,15 +21,16 @@ const (
 
 // SpawnRequest asks for a sub-agent.
 type SpawnRequest struct {
-	RunID string     // of the run that asks
-	Task  work.Input // to a new session
+	RunID string     // the id of the run that asks
+	Task  work.Input // the first input of the sub-agent's session
 	Label string
 	// Report is the input that the parent gets in the end. The store adds its id and content.
 	Report                work.Input
 	MaxDepth, MaxChildren int
 }
 
-// Spawn commits a sub-agent and its task, within the caps. A task whose id is known adds nothing.
+// Spawn commits a sub-agent and its task, unless that would exceed a limit. A task whose id was accepted
+// before adds nothing.
 func (s *Store) Spawn(ctx context.Context, sp SpawnRequest) (accepted Accepted, err error) {
 	parent := sp.Report.SessionKey
 	err = s.write(ctx, func(tx *tx) (err error) {
@@ -70,16 +71,16 @@ func (s *Store) Spawn(ctx context.Context, sp SpawnRequest) (accepted Accepted, 
 	return accepted, err
 }
 
-// SubagentEffects is what a transaction did to the relatives of its session.
+// SubagentEffects is what a transaction did to the sub-agents or the parent of its session.
 type SubagentEffects struct {
 	Stopped []Ended // the work of sub-agents, and their reports that were waiting
-	// Parent is the session that got a report, whose order of arrival is Seq.
+	// Parent is the key of the session that was sent a report, and Seq is that input's sequence number.
 	Parent string
 	Seq    int64
 }
 
-// updateSubagents is the last step of an ending. A run that was stopped takes its sub-agents with it, and a
-// sub-agent that has nothing left to do reports.
+// updateSubagents is the last step of ending a run or an input. If the run was stopped, so are its sub-agents.
+// If the session is a sub-agent with nothing left to do, it reports to its parent.
 func (tx *tx) updateSubagents(ended Ended, err error) (Ended, error) {
 	o := ended.Outcome
 	if err == nil && o.Status == work.Aborted && o.Error != work.Interrupted {
@@ -91,29 +92,31 @@ func (tx *tx) updateSubagents(ended Ended, err error) (Ended, error) {
 	return ended, err
 }
 
-// stopSubagents stops a session's sub-agents, or with an inputID those that this input led to.
-func (tx *tx) stopSubagents(key, inputID string) (kin SubagentEffects, err error) {
+// stopSubagents stops a session's sub-agents and withdraws their waiting reports. If inputID is set, it does
+// so only for the sub-agents which that input led to.
+func (tx *tx) stopSubagents(key, inputID string) (effects SubagentEffects, err error) {
 	waiting, err := listJSON[work.Input](tx.querier, `SELECT envelope FROM inputs CROSS JOIN subagents ON subagents.id = substr(inputs.id, length(?3) + 1)
 		WHERE session_key = ?1 AND inputs.run_id IS NULL AND parent_key = ?1 AND ?2 IN ('', origin)`, key, inputID, reportPrefix)
 	if err == nil {
-		kin.Stopped, err = tx.stopChildren(key, inputID)
+		effects.Stopped, err = tx.stopChildren(key, inputID)
 	}
-	if err == nil && len(kin.Stopped) > 0 {
-		err = tx.reportToParent(stoppedOutcome(key), &kin)
+	if err == nil && len(effects.Stopped) > 0 {
+		err = tx.reportToParent(stoppedOutcome(key), &effects)
 	}
 	for i := 0; err == nil && i < len(waiting); i++ {
 		var ended Ended
 		ended, err = tx.settle(waiting[i], stoppedOutcome(key))
-		kin.Stopped = append(kin.Stopped, ended)
+		effects.Stopped = append(effects.Stopped, ended)
 	}
-	return kin, err
+	return effects, err
 }
 
 func stoppedOutcome(key string) work.Outcome {
 	return work.Outcome{SessionKey: key, Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped"}
 }
 
-// stopChildren ends all work below a session. Each child is marked first, so that none reports.
+// stopChildren ends the work of a session's sub-agents and of theirs. Each is marked as stopped first, so that
+// none reports to its parent.
 func (tx *tx) stopChildren(key, inputID string) (stopped []Ended, err error) {
 	children, err := list[string](tx.querier, `UPDATE subagents SET state = 'stopped', report = NULL
 		WHERE parent_key = ?1 AND state = 'working' AND ?2 IN ('', run_id, origin) RETURNING child_key`, key, inputID)
@@ -152,8 +155,8 @@ func (tx *tx) stopNext(key string) (Ended, error) {
 	return tx.settle(in.Input, stoppedOutcome(key))
 }
 
-// reportToParent gives a sub-agent's parent the result, if last was the end of all its work.
-func (tx *tx) reportToParent(last work.Outcome, kin *SubagentEffects) error {
+// reportToParent queues a sub-agent's result as an input to its parent, if the sub-agent has no work left.
+func (tx *tx) reportToParent(last work.Outcome, effects *SubagentEffects) error {
 	key := last.SessionKey
 	if !work.IsSubagent(key) {
 		return nil
@@ -183,15 +186,16 @@ func (tx *tx) reportToParent(last work.Outcome, kin *SubagentEffects) error {
 	}
 	in.ID, in.Message.Timestamp = reportPrefix+id, now()
 	in.Message.Content = []llm.Block{llm.Text(reportText(outcomes, last))}
-	// No cap applies: the caps on sub-agents bound the reports.
-	if kin.Seq, err = tx.insertInput(in, parent.transcript, fromMillis(now()), false); err != nil {
+	// The queue's limits do not apply, because the limits on sub-agents already bound the number of reports.
+	if effects.Seq, err = tx.insertInput(in, parent.transcript, fromMillis(now()), false); err != nil {
 		return err
 	}
-	kin.Parent = parent.Key
+	effects.Parent = parent.Key
 	return tx.exec(`UPDATE subagents SET state = 'reported', report = NULL WHERE id = ?`, id)
 }
 
-// reportText has what each of a sub-agent's turns came to, since its last may add nothing.
+// reportText joins the replies of all of a sub-agent's turns, because the last one alone may not hold the
+// result.
 func reportText(turns []work.Outcome, last work.Outcome) string {
 	var parts []string
 	for _, o := range turns {
@@ -208,15 +212,15 @@ func reportText(turns []work.Outcome, last work.Outcome) string {
 	return cmp.Or(said, "(It finished and had nothing to say.)")
 }
 
-// Subagent is a sub-agent.
+// Subagent describes a session that another session has given a task.
 type Subagent struct {
 	Key, Origin string
 	State       string // "working", "reported" or "stopped"
-	ReportID    string // of the input that it reports with
+	ReportID    string // the id of the input that carries its report
 }
 
-// Subagents lists the sub-agents that a session's run led to, oldest first. With no runID it lists
-// those that are working.
+// Subagents lists the sub-agents that a session's run led to, oldest first. If runID is empty, it lists those
+// that are still working.
 func (s *Store) Subagents(ctx context.Context, key, runID string) ([]Subagent, error) {
 	const columns = `SELECT child_key, origin, state, '` + reportPrefix + `' || id FROM subagents WHERE parent_key = ? `
 	query, args := columns+`AND origin = ? ORDER BY rowid`, []any{key, runID}

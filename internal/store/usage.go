@@ -10,7 +10,7 @@ import (
 	"chela/internal/core/work"
 )
 
-// Day names the day of t in t's own time zone, as usage is kept.
+// Day returns the date of t in t's own time zone, in the form by which usage is stored.
 func Day(t time.Time) string { return t.Format(time.DateOnly) }
 
 func (tx *tx) saveModelCalls(r *Run) error {
@@ -26,7 +26,7 @@ func (tx *tx) saveModelCalls(r *Run) error {
 	return nil
 }
 
-// addUsage adds a call that was made for in to the totals of its day and of its session.
+// addUsage adds a model call to the totals of its day and of its session.
 func (tx *tx) addUsage(in work.Input, call work.ModelCall) error {
 	const add = ` ON CONFLICT DO UPDATE SET calls = calls + 1,
 		input = input + ?5, output = output + ?6, cache_read = cache_read + ?7, cache_write = cache_write + ?8, cost = cost + ?9`
@@ -50,7 +50,7 @@ func (tx *tx) addToTranscript(session Session, u llm.Usage) error {
 		u.Prompt(), u.Output, u.Cost.Total, session.transcript)
 }
 
-// Charges is what a day has counted toward each of the daily ceilings.
+// Charges is how much of a day's usage counts toward each of the daily spending ceilings.
 type Charges struct{ All, Unattended, Guests work.Charge }
 
 // DailyCharges returns what counts toward the ceilings on a day.
@@ -91,15 +91,15 @@ func (s *Store) DailyUsage(ctx context.Context, day string) (spend Spend, err er
 	return spend, err
 }
 
-// UsageReport is the usage since a day, three ways.
+// UsageReport is the usage since a day, in total and by day, model and session.
 type UsageReport struct {
 	Since string `json:"since"`
 	Total Spend  `json:"total"`
-	// UnpricedTokens is how many of the tokens are in no cost, because their model has no known price.
+	// UnpricedTokens counts the tokens that the cost leaves out, because their model has no known price.
 	UnpricedTokens int     `json:"unpricedTokens,omitempty"`
 	ByDay          []Spend `json:"byDay"`
-	ByModel        []Spend `json:"byModel"`   // the dearest first
-	BySession      []Spend `json:"bySession"` // the dearest first, and at most 100
+	ByModel        []Spend `json:"byModel"`   // the most expensive first
+	BySession      []Spend `json:"bySession"` // the 100 most expensive
 }
 
 // Usage reports the usage from the day since on.

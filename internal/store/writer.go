@@ -10,32 +10,32 @@ import (
 	"sync"
 )
 
-// writer owns the one connection that writes. Writes that arrive during a commit share the next
-// one, so a busy process pays for one sync however many sessions are active.
+// writer owns the only connection that writes. Writes that arrive during a commit share the next one, so a
+// busy process syncs the disk once for many sessions.
 type writer struct {
 	db           *sql.DB
 	reserve      reserve
 	aroundCommit func()
 
-	lock       chan struct{} // held by whoever is committing or glancing; guards conn and statements
+	lock       chan struct{} // held during a commit or a short read; guards conn and statements
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
-	enqueued   bool // by the commit in progress
+	enqueued   bool // the commit in progress has changed the outbox
 	outbox     chan struct{}
 
 	mu      sync.Mutex
 	pending []*change
 }
 
-// change is one named transaction. It may be applied more than once, so apply only sets its
-// caller's variables and never adds to them.
+// change is one caller's part of a commit. It is applied again if the commit has to be retried, so apply must
+// assign its caller's variables and never accumulate into them.
 type change struct {
 	apply func(*tx) error
 	err   error
 	done  chan struct{}
 }
 
-// tx is the inside of a write. Its context never ends.
+// tx runs statements inside a write. Its context never ends.
 type tx struct {
 	querier
 	conn          *sql.Conn
@@ -135,7 +135,8 @@ func (w *writer) commitPending() {
 	}
 }
 
-// commit applies a batch. A change that refuses itself is undone alone and keeps its own error.
+// commit applies a batch in one transaction. A change that returns an error is rolled back alone, and the
+// others are committed.
 func (w *writer) commit(batch []*change) error {
 	tx, err := w.connection()
 	if err == nil {
@@ -169,12 +170,12 @@ func (tx *tx) isolate(c *change) error {
 		return c.err
 	}
 	if c.err != nil && tx.exec(`ROLLBACK TO change`) != nil {
-		return c.err // it took the whole transaction with it
+		return c.err // SQLite has rolled back the whole transaction
 	}
 	return tx.exec(`RELEASE change`)
 }
 
-// try turns a panic into an error. Let through, it would keep the turn and hang every later write.
+// try turns a panic into an error. Otherwise the writer would stay locked, and every later write would hang.
 func (c *change) try(tx *tx) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
@@ -184,8 +185,8 @@ func (c *change) try(tx *tx) (err error) {
 	return c.apply(tx)
 }
 
-// makeRoom lets accepted work finish on a full disk: it spends the reserve, and lets the log be
-// written again from its start.
+// makeRoom frees space on a full disk, so that accepted work can finish. It deletes the reserve, and
+// checkpoints the write-ahead log so that its space is reused.
 func (w *writer) makeRoom() {
 	w.reserve.release()
 	if tx, err := w.connection(); err == nil {

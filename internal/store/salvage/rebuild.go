@@ -120,7 +120,7 @@ type table struct {
 	into    *sql.Tx
 	inserts map[int]*sql.Stmt // by the number of values
 
-	whole bool // every row of the old one was reached from its root
+	whole bool // every row of the damaged table could be read
 	saved int
 }
 
@@ -131,7 +131,7 @@ type column struct {
 }
 
 func readTables(into *sql.Tx) (tables []*table, err error) {
-	// A virtual table's own tables make sense only all together, so they start empty.
+	// The shadow tables of a virtual table are left out, because they are of no use unless all are complete.
 	const query = `SELECT t.name, NOT t.wr, c.name, upper(c.type), c."notnull", c.dflt_value IS NOT NULL OR NOT c."notnull",
 			NOT t.wr AND c.pk = 1 AND upper(c.type) = 'INTEGER' AND (SELECT max(pk) FROM pragma_table_info(t.name)) = 1
 		FROM pragma_table_list t, pragma_table_info(t.name) c
@@ -223,8 +223,8 @@ type copier struct {
 	err     error
 }
 
-// copy takes the rows that can be reached from each table's root, and then places the others by
-// their shape. Where two have the same key the first stays, since a stray may be an old copy.
+// copy first copies the rows that can be reached from each table's root page. It then assigns the remaining
+// rows to tables by their columns. Of two rows with the same key the first is kept, since the other may be stale.
 func (c *copier) copy(file *pages.File, schema map[string]schemaRow) {
 	for _, t := range c.tables {
 		at, ok := schema[t.name]
@@ -240,7 +240,7 @@ func (c *copier) copy(file *pages.File, schema map[string]schemaRow) {
 			}
 		})
 	}
-	badPages, badRows := file.BadPages, file.BadRows // nothing is lost with an index
+	badPages, badRows := file.BadPages, file.BadRows // a damaged index loses no data, so it is not counted
 	for _, name := range slices.Sorted(maps.Keys(schema)) {
 		file.Walk(schema[name].root, func(row pages.Row) {
 			if row.HasID {

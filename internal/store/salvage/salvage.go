@@ -17,14 +17,14 @@ import (
 
 // Report is what Run found and did.
 type Report struct {
-	Healthy bool `json:"healthy"` // and so left as it was
+	Healthy bool `json:"healthy"` // no damage was found, so nothing was changed
 	store.Contents
 	Problem  string `json:"problem,omitempty"`
 	SetAside string `json:"setAside,omitempty"` // the folder that has the damaged files
 
 	Rows      map[string]int    `json:"rowsSaved,omitempty"` // by table
 	BadPages  int               `json:"pagesLost"`
-	BadRows   int               `json:"rowsLost"` // beside those on lost pages, which cannot be counted
+	BadRows   int               `json:"rowsLost"` // rows on lost pages cannot be counted, and are not included
 	Gaps      []store.Gap       `json:"gaps,omitempty"`
 	Abandoned []store.Abandoned `json:"abandoned,omitempty"`
 }

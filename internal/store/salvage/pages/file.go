@@ -27,7 +27,7 @@ type File struct {
 	Version int
 	// LogBroken says that the log has commits after a damaged frame, where SQLite stops reading.
 	LogBroken bool
-	// BadPages and BadRows count what the walks were led to and could not read.
+	// BadPages and BadRows count the pages and rows that Walk and Strays found but could not read.
 	BadPages, BadRows int
 
 	db, log  *io.SectionReader
@@ -142,7 +142,7 @@ func (f *File) Strays(visit func(Row)) {
 	}
 }
 
-// skipFree keeps deleted rows from coming back.
+// skipFree marks the free pages as seen, so that deleted rows are not brought back.
 func (f *File) skipFree() {
 	for trunk := f.freeList; trunk != 0 && !f.seen[trunk]; {
 		page := f.read(trunk)
