@@ -15,11 +15,11 @@ var (
 	Disallow      = Op[AllowlistEntry, []AllowlistEntry]{Name: "chela.disallow", Needs: Admin, Detached: true}
 )
 
-// DecideRequest is the local user's answer to a request.
+// DecideRequest is the local user's answer to an approval request.
 type DecideRequest struct {
 	ID       string            `json:"id"`
 	Decision approval.Decision `json:"decision"`
-	// Follow waits for the run as ApproveAndFollow does.
+	// Follow makes a process that has no gateway wait until the resumed run ends or asks again.
 	Follow bool `json:"follow,omitempty"`
 }
 
@@ -33,7 +33,7 @@ type AllowlistEntry struct {
 	ID string `json:"id"`
 }
 
-// ExecPolicy is what decides whether, and where, the commands of an agent's main session run.
+// ExecPolicy holds the settings that decide whether, and where, the commands of an agent's main session run.
 type ExecPolicy struct {
 	Agent     string           `json:"agent"`
 	Security  string           `json:"security"`

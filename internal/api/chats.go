@@ -18,17 +18,17 @@ var (
 	RevokePairing  = Op[PairingQuery, []store.Pairing]{Name: "chela.pairing.revoke", Needs: Admin, Detached: true}
 )
 
-// ChannelState is how an account's receiver is doing.
+// ChannelState is the state of an account's connection to its platform.
 type ChannelState struct {
 	Connected     bool      `json:"connected"`
-	LastReceiveAt time.Time `json:"lastReceiveAt,omitzero"` // any sign of life from the platform
+	LastReceiveAt time.Time `json:"lastReceiveAt,omitzero"` // Any traffic from the platform counts.
 	LastMessageAt time.Time `json:"lastMessageAt,omitzero"`
 	LastError     string    `json:"lastError,omitempty"`
 	LastErrorAt   time.Time `json:"lastErrorAt,omitzero"`
 	Reconnects    int       `json:"reconnects"`
 }
 
-// ChannelStatus is one configured account.
+// ChannelStatus describes one configured account.
 type ChannelStatus struct {
 	Name     string   `json:"name"`
 	Channel  string   `json:"channel"`
@@ -42,25 +42,25 @@ type ChannelStatus struct {
 type ChannelPlatform struct {
 	ID            string `json:"id"`
 	Name          string `json:"name"`
-	CredentialKey string `json:"credentialKey,omitempty"` // the config key of its main credential
+	CredentialKey string `json:"credentialKey,omitempty"` // This is the config key of the main credential.
 }
 
 // ChannelsReport is the state of the chat platforms.
 type ChannelsReport struct {
-	Running   bool              `json:"running"` // a gateway is receiving
+	Running   bool              `json:"running"` // A gateway is receiving messages.
 	Accounts  []ChannelStatus   `json:"accounts"`
-	Platforms []ChannelPlatform `json:"platforms"` // all that chela can connect to
+	Platforms []ChannelPlatform `json:"platforms"` // These are all the platforms that chela supports.
 	Requests  int               `json:"pairingRequests"`
-	Unsent    []store.Delivery  `json:"unsent"` // the newest hundred that wait or have failed
+	Unsent    []store.Delivery  `json:"unsent"` // These are the newest hundred messages that are waiting or have failed.
 }
 
 // RetryRequest names a failed delivery.
 type RetryRequest struct{ ID int64 }
 
-// PairingQuery names a channel, which may be left out, and somebody on it.
+// PairingQuery names a sender on a channel. The channel may be left out.
 type PairingQuery struct {
 	Channel string `json:"channel,omitempty"`
-	Who     string `json:"who,omitempty"` // a code, or for a revoke also a sender's id
-	// Owner says whether an approved sender is the owner. Unset, they are if the channel has none.
+	Who     string `json:"who,omitempty"` // This is a pairing code. To revoke, it may also be a sender's id.
+	// Owner says whether an approved sender becomes the owner. If it is nil, they do when the channel has no owner yet.
 	Owner *bool `json:"owner,omitempty"`
 }

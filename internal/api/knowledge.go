@@ -24,7 +24,7 @@ type AgentQuery struct {
 	Workspace string `json:"-"`
 }
 
-// Notes is an agent's memory files.
+// Notes lists an agent's memory files.
 type Notes struct {
 	Workspace  string        `json:"workspace"`
 	Searchable bool          `json:"searchable"`
@@ -32,13 +32,13 @@ type Notes struct {
 	Total      int           `json:"total"`
 }
 
-// NoteQuery names a memory file of an agent's.
+// NoteQuery names one of an agent's memory files.
 type NoteQuery struct {
 	AgentQuery
 	Path string `json:"path"`
 }
 
-// NoteText is a memory file, or its start if Cut.
+// NoteText is the text of a memory file. If Cut is set, it is only the start.
 type NoteText struct {
 	Text string `json:"text"`
 	Cut  bool   `json:"cut,omitempty"`

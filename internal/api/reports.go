@@ -20,7 +20,7 @@ var (
 	GetSurface        = Op[work.Input, Surface]{Name: "chela.surface", Needs: Write}
 )
 
-// Status is the state of a chela at a glance.
+// Status summarises the state of a chela.
 type Status struct {
 	Database string         `json:"database"`
 	Sessions int            `json:"sessions"`
@@ -44,7 +44,7 @@ type AgentStatus struct {
 	Fallbacks     []string `json:"fallbacks,omitempty"`
 	ContextWindow int      `json:"contextWindow,omitempty"`
 	WindowSource  string   `json:"windowSource,omitempty"`
-	Problem       string   `json:"problem,omitempty"` // why it has no model
+	Problem       string   `json:"problem,omitempty"` // This says why the agent has no model.
 }
 
 // UsageRequest says how many days to report, today included.
@@ -52,17 +52,18 @@ type UsageRequest struct {
 	Days int `json:"days"`
 }
 
-// RunQuery names a run: by its id or the start of that, else the latest of a session, else the latest of all.
+// RunQuery names a run by its id or the start of its id. Without an id it means the session's latest run, and without
+// a session key the latest run of all.
 type RunQuery struct {
 	RunID      string `json:"runId,omitempty"`
 	SessionKey string `json:"sessionKey,omitempty"`
-	Request    int    `json:"request,omitempty"` // one of its model requests, from 1
+	Request    int    `json:"request,omitempty"` // This selects one of the run's model requests, counting from 1.
 }
 
-// ContextQuery asks where the bytes of a session's request go.
+// ContextQuery asks how much room each part of a session's model request takes.
 type ContextQuery struct {
-	// Input has the session, and the sender and options for a request that is still to be sent.
+	// Input names the session. For a request that has not been sent yet, it also gives the sender and the options.
 	Input work.Input `json:"input"`
-	// Next asks for the next request even if there has been a last one.
+	// Next asks for the request that would be sent next, even if the session has already sent one.
 	Next bool `json:"next,omitempty"`
 }

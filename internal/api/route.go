@@ -8,7 +8,7 @@ import (
 	"chela/internal/tools/toolpool"
 )
 
-// Match is a command or a tool that a prompt points to.
+// Match is a command or a tool that fits a prompt.
 type Match struct {
 	Kind   string  `json:"kind"`
 	Name   string  `json:"name"`
@@ -16,7 +16,8 @@ type Match struct {
 	Source string  `json:"source"`
 }
 
-// Route gives the commands that a prompt names, then the best command, the best tool, and the rest by score.
+// Route lists the commands that a prompt names, then the best-matching command, the best-matching tool, and the rest
+// by score.
 func (s Surface) Route(prompt string, limit int) []Match {
 	var candidates []toolpool.Candidate
 	var all []Match

@@ -27,7 +27,8 @@ type Address struct {
 	SessionID  string `json:"sessionId,omitempty"`
 }
 
-// IDPrefix in front of a name makes Find take it as a transcript's id even if a session has that name.
+// IDPrefix, put in front of a name, makes FindSession treat the name as a transcript's id even if a session has that
+// name.
 const IDPrefix = "id:"
 
 // FindRequest names a session as a person would: by its key, the end of its key, or a transcript's id.
@@ -60,25 +61,25 @@ const (
 	Delete    Action = "delete"
 )
 
-// SessionPage is some of the sessions that match a filter.
+// SessionPage is one page of the sessions that match a filter.
 type SessionPage struct {
 	Sessions []store.Session `json:"sessions"`
 	Total    int             `json:"total"`
-	Path     string          `json:"path"` // of the database
+	Path     string          `json:"path"` // This is the path of the database.
 }
 
 // ImportRequest is a conversation to be stored as a session.
 type ImportRequest struct {
 	SessionKey string             `json:"sessionKey"`
-	SessionID  string             `json:"sessionId,omitempty"` // kept if it is free
+	SessionID  string             `json:"sessionId,omitempty"` // The id is kept if no other transcript has it.
 	Entries    []transcript.Entry `json:"entries"`
-	Replace    bool               `json:"replace,omitempty"` // a conversation that the session has
+	Replace    bool               `json:"replace,omitempty"` // Replace allows the import even if the session has a conversation.
 }
 
-// SessionSummary is what a status line says of a session.
+// SessionSummary is what a status line shows of a session.
 type SessionSummary struct {
-	Session       store.Session `json:"session"`         // zero if it is new
-	Model         string        `json:"model,omitempty"` // of its next turn, as provider/model
+	Session       store.Session `json:"session"`         // It is zero for a new session.
+	Model         string        `json:"model,omitempty"` // This is the model of the next turn, as provider/model.
 	ContextWindow int           `json:"contextWindow,omitempty"`
 	Workspace     string        `json:"workspace"`
 }
@@ -87,17 +88,17 @@ type SessionSummary struct {
 type SearchRequest struct {
 	// Words must all be in a session's name, or all in one of its messages. Letter case is ignored.
 	Words    string `json:"words,omitempty"`
-	Archived bool   `json:"archived,omitempty"` // include them
+	Archived bool   `json:"archived,omitempty"` // Archived sessions are included.
 	// Chats leaves out the sessions that chela began by itself, for schedules, hooks and sub-agents.
 	Chats bool `json:"chats,omitempty"`
 	Limit int  `json:"limit,omitempty"`
 }
 
-// SearchResult is what a Search found, the most recently used first.
+// SearchResult lists the sessions that a search found, the most recently used first.
 type SearchResult struct {
 	Sessions []FoundSession `json:"sessions"`
-	More     bool           `json:"more,omitempty"`    // it stopped at the limit
-	Partial  bool           `json:"partial,omitempty"` // time ran out, and older sessions were searched only by name
+	More     bool           `json:"more,omitempty"`    // The search stopped at the limit.
+	Partial  bool           `json:"partial,omitempty"` // Time ran out, so older sessions were searched only by name.
 }
 
 // FoundSession is a session, with the message that matched if its name did not.
@@ -107,19 +108,19 @@ type FoundSession struct {
 	Running bool           `json:"running,omitempty"`
 }
 
-// CleanupRequest overrules session.maintenance.mode.
+// CleanupRequest can overrule session.maintenance.mode.
 type CleanupRequest struct {
 	DryRun  bool `json:"dryRun,omitempty"`
 	Enforce bool `json:"enforce,omitempty"`
 }
 
-// CleanupResult is the conversations that are past the limits of session.maintenance.
+// CleanupResult lists the conversations that are past the limits of session.maintenance.
 type CleanupResult struct {
-	Deleted       bool      `json:"deleted"` // or else they were only listed
+	Deleted       bool      `json:"deleted"` // If this is false, the conversations were only listed.
 	Conversations []Overdue `json:"conversations"`
 }
 
-// Overdue is a conversation and the setting that it is past.
+// Overdue is a conversation, with the name of the limit that it is past.
 type Overdue struct {
 	store.IdleConversation
 	Limit string `json:"limit"`

@@ -9,7 +9,7 @@ import (
 	"chela/internal/tools/toolpool"
 )
 
-// Surface is what a run could do, taken from the very stages that it would go through.
+// Surface describes what a run could do. It comes from the same stages that a real run goes through.
 type Surface struct {
 	SessionKey  string           `json:"sessionKey"`
 	Workspace   string           `json:"workspace"`
@@ -25,9 +25,9 @@ type Surface struct {
 // Step is a stage of starting chela or a run.
 type Step struct {
 	Name   string `json:"name"`
-	Source string `json:"source"` // "start-up" or "attempt"
+	Source string `json:"source"` // It is "start-up" or "attempt".
 	Ran    bool   `json:"ran"`
-	// Ms is how long it took, if it ran.
+	// Ms is how many milliseconds the stage took, if it ran.
 	Ms float64 `json:"ms"`
 }
 
@@ -36,7 +36,7 @@ func StepOf(stage work.Stage, source string) Step {
 	return Step{Name: stage.Name, Source: source, Ran: true, Ms: float64(stage.Took.Microseconds()) / 1000}
 }
 
-// ToolLines lists tools as Markdown, each with its rule if one removed it.
+// ToolLines lists tools as Markdown. A tool that was removed is shown with the rule that removed it.
 func ToolLines(entries []toolpool.Entry) (lines []string) {
 	for _, e := range entries {
 		labels, summary := strings.TrimSpace(e.Source+" "+e.Origin), texts.Line(e.Description, 120)

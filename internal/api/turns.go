@@ -42,7 +42,7 @@ func (c Command) HasName(name string) bool { return c.Name == name || slices.Con
 // CommandSource says where a command comes from.
 type CommandSource string
 
-// The sources. Of two commands with one name, the one from the earlier source holds.
+// The sources of commands. If two commands have the same name, the one from the earlier source wins.
 const (
 	BuiltIn    CommandSource = "built-in"
 	FromPlugin CommandSource = "plugin"

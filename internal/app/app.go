@@ -31,10 +31,10 @@ import (
 
 // Options adjust an App.
 type Options struct {
-	// Terminal is set by a process that serves one user and then exits. It waits for a session that
-	// another process is running before it accepts a message, where a gateway queues the message.
+	// Terminal is set by a process that serves one user and then exits. If another process is running a session, such a
+	// process waits before it accepts a message, whereas a gateway queues the message.
 	Terminal bool
-	// Provider stands in for the real model providers, as the demo's script does.
+	// Provider replaces the real model providers. The demo uses it for its scripted model.
 	Provider llm.Provider
 	Store    store.Options
 	// Restart asks the gateway that this App serves to restart.
@@ -150,7 +150,7 @@ func (a *App) Reconfigure(cfg *config.Config) {
 	}
 }
 
-// Recover gets on with the work that an earlier process left, and says in how many sessions.
+// Recover resumes the work that an earlier process left unfinished, and returns the number of sessions that had some.
 func (a *App) Recover(ctx context.Context) (int, error) {
 	if err := a.Waits.Recover(ctx); err != nil {
 		return 0, err

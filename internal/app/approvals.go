@@ -29,7 +29,7 @@ type approvalsStore interface {
 	Disallow(ctx context.Context, a store.AllowlistRule) error
 }
 
-// Allowlist lists the rules that apply to an agent, or with no agent all rules.
+// Allowlist lists the rules that apply to an agent, or all rules if agent is empty.
 func (s *Approvals) Allowlist(ctx context.Context, agent string) ([]api.AllowlistEntry, error) {
 	stored, err := s.store.AllowlistRules(ctx)
 	rules := []api.AllowlistEntry{}
@@ -41,7 +41,7 @@ func (s *Approvals) Allowlist(ctx context.Context, agent string) ([]api.Allowlis
 	return rules, err
 }
 
-// Allow adds a pattern to an agent's allowlist, or with no agent to every agent's.
+// Allow adds a pattern to an agent's allowlist, or to the list that all agents share if no agent is named.
 func (s *Approvals) Allow(ctx context.Context, add api.AllowlistEntry) (api.AllowlistEntry, error) {
 	if err := approval.CheckPattern(add.Pattern); err != nil {
 		return add, errs.Invalid("%w", err)
@@ -95,7 +95,7 @@ func (s *Approvals) ExecPolicy(ctx context.Context, agentID string) (p api.ExecP
 	return p, err
 }
 
-// Decide answers a request for the command line.
+// Decide answers an approval request as the local owner.
 func (s *Approvals) Decide(ctx context.Context, v api.DecideRequest) (reply string, err error) {
 	by := work.LocalOwner("cli")
 	if v.Follow {

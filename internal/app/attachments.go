@@ -24,7 +24,7 @@ import (
 
 const (
 	maxReplyFiles = 100
-	// A text file up to this size is sent with its secrets masked. Any other that holds one is refused.
+	// A text file up to this size is sent with its secrets masked. Any other file that holds a secret is refused.
 	maxMaskedBytes = 20 << 20
 )
 
@@ -61,7 +61,7 @@ func (s *Chats) Attach(ctx context.Context, agent config.Agent, workspace, path 
 	return copied, nil
 }
 
-// copyForSending keeps the bytes that a file has now, so that what is sent later is what was checked.
+// copyForSending copies a file's present content, so that what is sent later is what was checked.
 func (s *Chats) copyForSending(ctx context.Context, file *os.File, to work.Route) (string, error) {
 	account, _ := s.Config().ChannelAccount(to.Channel, to.Account)
 	limit := cmp.Or(account.MediaMaxMb, config.DefaultMediaMaxMb)
@@ -73,7 +73,7 @@ func (s *Chats) copyForSending(ctx context.Context, file *os.File, to work.Route
 		return "", fmt.Errorf("it is larger than %g MB (mediaMaxMb)", limit)
 	}
 	copied, err := s.store.SaveAttachment(ctx, s.Secrets.Mask(filepath.Base(file.Name())), io.LimitReader(file, info.Size()))
-	if failure, ok := errors.AsType[*fs.PathError](err); ok { // a group may read the error, and need not see the state folder's path
+	if failure, ok := errors.AsType[*fs.PathError](err); ok { // A group may read the error, so it leaves out the state folder's path.
 		err = fmt.Errorf("no copy of it could be kept: %w", failure.Err)
 	}
 	return copied, err
@@ -93,7 +93,7 @@ func (s *Chats) maskFile(path string) error {
 }
 
 func (s *Chats) scanForSecrets(path string) (size int64, found bool, err error) {
-	const chunk, overlap = 1 << 20, 16 << 10 // the overlap is longer than any key
+	const chunk, overlap = 1 << 20, 16 << 10 // The overlap is longer than any secret.
 	file, err := os.Open(path)
 	if err != nil {
 		return 0, false, err
@@ -145,7 +145,7 @@ func (s *Chats) ReplyFiles(ctx context.Context, out work.Outgoing) *work.Attache
 	return attached
 }
 
-// attachToReply is called just before the end of a run is committed.
+// attachToReply copies the files of a run's reply. The runner calls it just before it commits the end of the run.
 func (s *Chats) attachToReply(ctx context.Context, in work.Input, outcome work.Outcome) *work.Attached {
 	if out, ok := in.Outgoing(outcome); ok {
 		return s.ReplyFiles(ctx, out)
@@ -153,7 +153,7 @@ func (s *Chats) attachToReply(ctx context.Context, in work.Input, outcome work.O
 	return nil
 }
 
-// AttachTo copies the files of the replies among messages that are about to be committed.
+// AttachTo copies the files that the replies in t name. Call it before t is committed.
 func (s *Chats) AttachTo(ctx context.Context, t *store.Notifications) {
 	for _, m := range t.Messages {
 		if m.Reply != nil {

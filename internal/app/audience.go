@@ -16,7 +16,7 @@ func (s *Chats) IsOwnersChat(ctx context.Context, route work.Route) bool {
 }
 
 func (s *Chats) isOwner(ctx context.Context, account config.ChannelAccount, id string) bool {
-	pairings, _ := s.store.Pairings(ctx, "") // without them, fewer people count as the owner
+	pairings, _ := s.store.Pairings(ctx, "") // If this fails, fewer people count as the owner, which is safe.
 	return slices.ContainsFunc(s.owners(account, pairings), func(owner string) bool { return strings.EqualFold(owner, id) })
 }
 
@@ -45,10 +45,9 @@ func (s *Chats) IsOwnersSession(ctx context.Context, key string) bool {
 	})
 }
 
-// IsolateIfPublic keeps private things out of a job's or a webhook's run if somebody other than the owner may
-// read it. That is so if the caller says that its reply reaches others, or if its sender or its session
-// is not the owner's. Such a run is marked public, and is moved from a session of the owner's to the
-// new session called isolated.
+// IsolateIfPublic keeps private data out of a job's or a webhook's run if somebody other than the owner may read its
+// reply. That is the case if visibleToOthers is set, or if the sender or the session is not the owner's. Such a run is
+// marked public. If it was meant for one of the owner's sessions, it is moved to a new session whose name is isolated.
 func (s *Chats) IsolateIfPublic(ctx context.Context, in *work.Input, visibleToOthers bool, isolated string) {
 	ownersSession := s.IsOwnersSession(ctx, in.SessionKey)
 	in.Options.Public = in.Options.Public || visibleToOthers || !in.From.Owner || !ownersSession
@@ -69,5 +68,5 @@ func (s *Chats) HeartbeatRoute(ctx context.Context, h config.Heartbeat) work.Rou
 	if route, err := s.CompleteRoute(ctx, route); err == nil {
 		return route
 	}
-	return work.Route{} // as for the target none, which is no channel
+	return work.Route{} // The target "none" ends here too, since no channel has that name.
 }

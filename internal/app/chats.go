@@ -33,7 +33,7 @@ type chatsStore interface {
 	UnsentDeliveries(ctx context.Context, limit int) ([]store.Delivery, error)
 }
 
-// ReportChannelsWith says where Channels gets the receivers' states, by account name.
+// ReportChannelsWith sets the function from which Channels gets each account's connection state, by account name.
 func (s *Chats) ReportChannelsWith(states func() map[string]api.ChannelState) {
 	s.channelStates.Store(&states)
 }

@@ -56,14 +56,14 @@ type chatCommand struct {
 type commandResult struct {
 	reply   string
 	forward *work.Input
-	then    func() // is called once the reply is stored
+	then    func() // It is called once the reply is stored.
 }
 
 func replyf(format string, args ...any) (commandResult, error) {
 	return commandResult{reply: fmt.Sprintf(format, args...)}, nil
 }
 
-// List lists the chat commands that the session of in has, with in's options.
+// List returns the chat commands that are available in the input's session, given the input's options.
 func (s *Commands) List(in work.Input) []api.Command { return describe(s.all(in)) }
 
 func describe(commands []chatCommand) (described []api.Command) {
@@ -114,8 +114,8 @@ func builtInCommands() []chatCommand {
 	return commands
 }
 
-// findCommand reads a message as a command. Any other text that begins with a slash, such as a
-// path, is for the model.
+// findCommand parses a message as a command. Text that begins with a slash but names no command, such as a path, goes
+// to the model.
 func (s *Commands) findCommand(in work.Input) (command chatCommand, args string, ok bool) {
 	if in.Compact || in.Lane != work.Chat || len(in.Message.Content) != 1 {
 		return chatCommand{}, "", false
@@ -152,7 +152,8 @@ func firstWord(text string) (word, rest string) {
 	return word, ""
 }
 
-// commandLocks holds the ids of the commands in progress, so that one sent twice at once runs once.
+// commandLocks holds the input ids of the commands in progress, so that a command which arrives twice at the same time
+// runs once.
 type commandLocks struct{ running sync.Map }
 
 func (c *commandLocks) lock(id string) (release func()) {
@@ -169,7 +170,8 @@ func (c *commandLocks) lock(id string) (release func()) {
 	}
 }
 
-// runCommand carries a command out and settles its input, unless it returns another to run.
+// runCommand carries a command out and records its outcome. If the command yields an input to run in its place,
+// runCommand returns that input instead.
 func (s *Commands) runCommand(ctx context.Context, command chatCommand, in work.Input, args string, receipt *Receipt) (*work.Input, error) {
 	switch known, err := s.store.FindInput(ctx, in); {
 	case errors.Is(err, store.ErrIDTaken):
@@ -205,13 +207,13 @@ func (s *Commands) runCommand(ctx context.Context, command chatCommand, in work.
 	return nil, err
 }
 
-// beginCommand commits that a command is about to act, and reports whether that is the first time.
+// beginCommand records in the store that a command is about to act, and reports whether this is the first attempt.
 func (s *Commands) beginCommand(ctx context.Context, command chatCommand, in work.Input) (first bool, err error) {
 	if command.repeatable {
 		return true, nil
 	}
 	first, err = s.store.BeginCommand(ctx, in.ID)
-	if err != nil && command.Name == "stop" { // stopping must work on a full disk too
+	if err != nil && command.Name == "stop" { // Stopping must work on a full disk too.
 		return true, nil
 	}
 	return first, err
@@ -238,7 +240,7 @@ func (s *Commands) helpCommand(_ context.Context, in work.Input, _ string) (comm
 	return replyf("%s", strings.Join(lines, "\n"))
 }
 
-// ListForSession is List for a client, whose session key is checked first.
+// ListForSession checks a client's session key, and then does what List does.
 func (s *Commands) ListForSession(_ context.Context, in work.Input) ([]api.Command, error) {
 	if _, _, err := s.sessionKey("", in.SessionKey); err != nil {
 		return nil, err
@@ -246,8 +248,8 @@ func (s *Commands) ListForSession(_ context.Context, in work.Input) ([]api.Comma
 	return s.List(in), nil
 }
 
-// withoutCommands keeps the part of a client's history that is for a model: not the chat commands
-// and their answers, nor what came before a /new.
+// withoutCommands returns the part of a client's history that a model should see. It drops chat commands, their
+// answers, and everything before a /new.
 func (s *Commands) withoutCommands(history []llm.Message) (kept []llm.Message) {
 	inCommand := false
 	for _, m := range history {

@@ -12,10 +12,10 @@ import (
 	"chela/internal/engine/plugin"
 )
 
-// withPluginCommands adds to commands those of the plugins. One whose name is taken has its
-// plugin's name put in front, as a tool does.
+// withPluginCommands appends the plugins' commands to commands. If a name is taken, the plugin's name is put in front
+// of it, as it is for tools.
 func (s *Commands) withPluginCommands(commands []chatCommand, in work.Input) []chatCommand {
-	_, agent, _ := s.sessionKey("", in.SessionKey) // the caller has checked it
+	_, agent, _ := s.sessionKey("", in.SessionKey) // The caller has checked the key.
 	set := s.extensions.pluginsOf(s.Config(), agent, in)
 	for _, p := range set.Loaded {
 		for _, c := range p.Commands {

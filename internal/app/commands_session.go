@@ -12,7 +12,7 @@ import (
 	"chela/internal/engine/runner"
 )
 
-// stopTimeout bounds /stop's wait for a run that cannot write its end, as on a full disk.
+// stopTimeout limits how long /stop waits for a run that cannot record its end, for example on a full disk.
 const stopTimeout = 10 * time.Second
 
 func (s *Commands) newCommand(ctx context.Context, in work.Input, args string) (commandResult, error) {
@@ -23,7 +23,8 @@ func (s *Commands) newCommand(ctx context.Context, in work.Input, args string) (
 	if !in.From.Owner {
 		reset = s.store.ResetUnlessArchived
 	}
-	if _, err := s.sessions.change(context.WithoutCancel(ctx), in.SessionKey, reset); err != nil { // a command that has begun is not tried again
+	// A command that has begun is never retried, so it must not be cancelled.
+	if _, err := s.sessions.change(context.WithoutCancel(ctx), in.SessionKey, reset); err != nil {
 		return commandResult{}, err
 	}
 	if args == "" {

@@ -16,15 +16,15 @@ import (
 	"chela/internal/store"
 )
 
-// Conversation is a stretch of a session, with the model that would answer next.
+// Conversation is a part of a session's transcript, with the model that would answer next.
 type Conversation struct {
 	store.Conversation
 	Model         string `json:"model,omitempty"`
 	ContextWindow int    `json:"contextWindow,omitempty"`
-	NoModel       string `json:"noModel,omitempty"` // why there is none
+	NoModel       string `json:"noModel,omitempty"` // This says why there is no model.
 }
 
-// Conversation reads the session at a whole key for display.
+// Conversation reads the session with a full key, for display.
 func (s *Sessions) Conversation(ctx context.Context, key string, window store.Window) (c Conversation, err error) {
 	if c.Conversation, err = s.store.Conversation(ctx, key, window); err != nil {
 		return c, err
@@ -34,7 +34,7 @@ func (s *Sessions) Conversation(ctx context.Context, key string, window store.Wi
 		return c, err
 	}
 	v, err := s.nextTurn(ctx, work.Input{SessionKey: key})
-	if problem := cmp.Or(err, v.noModel); problem != nil { // even a session whose agent has gone can be read
+	if problem := cmp.Or(err, v.noModel); problem != nil { // A session can be read even if its agent has left the config.
 		c.NoModel = s.Secrets.Mask(problem.Error())
 	} else {
 		c.Model, c.ContextWindow = v.model.Ref(), v.model.ContextWindow
@@ -52,7 +52,7 @@ func (s *Sessions) Search(ctx context.Context, search api.SearchRequest) (api.Se
 	defer cancel()
 	words, limit := strings.Fields(strings.ToLower(search.Words)), cmp.Or(max(search.Limit, 0), defaultLimit)
 	found := api.SearchResult{Sessions: []api.FoundSession{}}
-	// Pages double, since the store steps over all the earlier ones to reach each.
+	// Each page is twice as large as the last, since the store has to skip all earlier rows to reach a page.
 	for offset, page := 0, firstPage; ; offset, page = offset+page, 2*page {
 		sessions, _, err := s.store.Sessions(ctx, store.SessionFilter{Archived: search.Archived, Limit: page, Offset: offset})
 		if err != nil {
@@ -90,7 +90,7 @@ func startedAutomatically(key string) bool {
 	return kind == "cron" || kind == "heartbeat" || kind == "hook" || work.IsSubagent(key)
 }
 
-// Recent gives a line for each of the last messages that a session has stored.
+// Recent returns one line for each of a session's latest messages.
 func (s *Sessions) Recent(ctx context.Context, key string) (lines []string, err error) {
 	const limit = 20
 	session, err := s.store.Session(ctx, key)

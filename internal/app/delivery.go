@@ -17,8 +17,8 @@ import (
 	"chela/internal/store"
 )
 
-// CompleteRoute fills in a route. With no target it leads to the owner's direct chat, and never to
-// whoever wrote last. The channel may be left out where only one fits.
+// CompleteRoute fills in the missing parts of a route. A route with no target leads to the owner's direct chat, and
+// never to whoever wrote last. The channel may be left out if only one is possible.
 func (s *Chats) CompleteRoute(ctx context.Context, route work.Route) (work.Route, error) {
 	if route.Channel = strings.ToLower(route.Channel); route.Channel == "last" {
 		route.Channel = ""
@@ -66,8 +66,8 @@ func (s *Chats) ownerChat(ctx context.Context, accounts []config.ChannelAccount)
 	return work.Route{}, errs.Invalid("no chat account is the owner's yet; name a target, pair one, or set commands.ownerAllowFrom")
 }
 
-// Post commits a message to the outbox, and returns its state once it has been sent or has had a
-// try that failed, or when ctx ends. It stays in the outbox for as long as it has not been sent.
+// Post commits a message to the outbox. It returns the message's state once it has been sent, once an attempt has
+// failed, or when ctx ends. A message that has not been sent stays in the outbox.
 func (s *Chats) Post(ctx context.Context, runID string, out work.Outgoing) (store.Delivery, error) {
 	if out.Text, out.Route.To = s.Secrets.Mask(out.Text), s.Secrets.Mask(out.Route.To); work.Silent(out.Text) {
 		out.Text = ""
@@ -81,18 +81,18 @@ func (s *Chats) Post(ctx context.Context, runID string, out work.Outgoing) (stor
 	}
 	d, err := s.awaitDelivery(ctx, id)
 	if d.State == store.DeliveryFailed && out.NoteTo != "" {
-		_ = s.store.ForgetFailureNote(context.WithoutCancel(ctx), d) // at worst the model is told twice
+		_ = s.store.ForgetFailureNote(context.WithoutCancel(ctx), d) // If this fails, the model is only told of the failure twice.
 	}
 	return d, err
 }
 
-// DeliveryChanged wakes those who wait to hear how a delivery went.
+// DeliveryChanged wakes the callers that are waiting for the result of a delivery.
 func (s *Chats) DeliveryChanged() { s.deliveries.Notify() }
 
 func (s *Chats) awaitDelivery(ctx context.Context, id int64) (store.Delivery, error) {
 	for {
 		changed := s.deliveries.Next()
-		d, err := s.store.Delivery(context.WithoutCancel(ctx), id) // its state is wanted also when the time is up
+		d, err := s.store.Delivery(context.WithoutCancel(ctx), id) // The state is needed even after ctx has ended.
 		if err != nil || d.State != store.DeliveryPending || d.Attempts > 0 || ctx.Err() != nil {
 			return d, err
 		}
@@ -100,7 +100,7 @@ func (s *Chats) awaitDelivery(ctx context.Context, id int64) (store.Delivery, er
 	}
 }
 
-// deliveryTimeout is how long a person is kept waiting to hear that a message has gone out.
+// deliveryTimeout is how long a person waits to hear that a message has been sent.
 const deliveryTimeout = 30 * time.Second
 
 // SendMessage sends the owner's own message to a chat.

@@ -31,7 +31,7 @@ func (s *Reports) findRun(ctx context.Context, q api.RunQuery) (store.RunRecord,
 	return record, err
 }
 
-// Explain gives the account of a run.
+// Explain reports what happened in a run.
 func (s *Reports) Explain(ctx context.Context, q api.RunQuery) (explain.Run, error) {
 	record, err := s.findRun(ctx, q)
 	if err != nil {
@@ -57,7 +57,8 @@ func (s *Reports) RequestBody(ctx context.Context, q api.RunQuery) (string, erro
 	return string(s.Secrets.MaskJSON(body)), err
 }
 
-// Context measures the last request of a session's present conversation, or else its next one.
+// Context measures the last model request of a session's current conversation. If there is none, it measures the next
+// one.
 func (s *Reports) Context(ctx context.Context, q api.ContextQuery) (explain.Context, error) {
 	key, _, err := s.sessionKey("", q.Input.SessionKey)
 	if err != nil {
@@ -88,7 +89,8 @@ func (s *Reports) lastContext(ctx context.Context, key string) (explain.Context,
 	return s.measure(ctx, record, 0)
 }
 
-// RunContext measures one request of a run, or else the last one of its conversation.
+// RunContext measures one model request of a run. By default, that is the last request that belonged to the
+// conversation.
 func (s *Reports) RunContext(ctx context.Context, q api.RunQuery) (explain.Context, error) {
 	record, err := s.findRun(ctx, q)
 	if err != nil {
@@ -122,7 +124,7 @@ func (s *Reports) Runs(ctx context.Context, filter store.RunFilter) (explain.Run
 	return maskReport(s.Secrets, runs, err)
 }
 
-// Preview returns what a run of in would start with, and asks no model.
+// Preview returns the prompt and the tools that a run of the input would start with. It calls no model.
 func (s *Reports) Preview(ctx context.Context, in work.Input) (attempt.Preview, error) {
 	agent, session, err := s.resolveInput(ctx, &in)
 	if err != nil {
@@ -131,7 +133,7 @@ func (s *Reports) Preview(ctx context.Context, in work.Input) (attempt.Preview, 
 	return s.builtin.Preview(ctx, s.Snapshot(), agent, session, in)
 }
 
-// resolveInput checks an input that will not be sent, and finds who would run it and where.
+// resolveInput checks an input that will not be sent, and returns the agent and the session that would run it.
 func (s *Reports) resolveInput(ctx context.Context, in *work.Input) (agent config.Agent, session store.Session, err error) {
 	if in.SessionKey, agent, err = s.sessionKey("", in.SessionKey); err != nil {
 		return agent, session, err

@@ -31,14 +31,14 @@ func (s *Extensions) Skills(_ context.Context, q api.AgentQuery) (skill.Report, 
 	return s.library.Report(s.pluginsOf(cfg, agent, work.Input{}).WithSkills(cfg), agent, agent.Workspace), nil
 }
 
-// skills returns the skills that a run of in would have.
+// skills returns the skills that a run of the input would have.
 func (s *Extensions) skills(in work.Input) *skill.Set {
-	_, agent, _ := s.sessionKey("", in.SessionKey) // the caller has checked it
+	_, agent, _ := s.sessionKey("", in.SessionKey) // The caller has checked the key.
 	cfg := s.Config()
 	return s.library.Load(s.pluginsOf(cfg, agent, in).WithSkills(cfg), agent, cmp.Or(in.Options.Workspace, agent.Workspace))
 }
 
-// pluginsOf returns the plugins that a run of in would have.
+// pluginsOf returns the plugins that a run of the input would have.
 func (s *Extensions) pluginsOf(cfg *config.Config, agent config.Agent, in work.Input) *plugin.Set {
 	verdict := trust.Store{State: cfg.Paths.State}.Check(cmp.Or(in.Options.Workspace, agent.Workspace))
 	return s.plugins.Load(cfg, verdict.Plugins)

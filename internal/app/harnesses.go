@@ -10,7 +10,7 @@ import (
 	"chela/internal/engine/attempt"
 )
 
-// externalHarnesses returns the harnesses, beside the built-in one, that may take a run of in.
+// externalHarnesses returns the harnesses, other than the built-in one, that may run the input.
 func (s *Turns) externalHarnesses(cfg *config.Config, agent config.Agent, in work.Input) []attempt.Harness {
 	host := acp.Host{Builtin: s.builtin, Version: version.Number, Ask: s.waits.AskOwner}
 	return host.Harnesses(cfg, agent.AgentRuntime, func() []acp.Agent {
@@ -18,7 +18,7 @@ func (s *Turns) externalHarnesses(cfg *config.Config, agent config.Agent, in wor
 	})
 }
 
-// needsModel is false for an input that goes to an external agent, which brings its own.
+// needsModel returns false for an input that goes to an external agent, since that agent has its own model.
 func (s *Turns) needsModel(in work.Input) bool {
 	_, agent, err := s.sessionKey("", in.SessionKey)
 	return err != nil || len(s.externalHarnesses(s.Config(), agent, in)) == 0

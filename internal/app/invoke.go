@@ -16,9 +16,9 @@ import (
 	"chela/internal/tools/toolpool"
 )
 
-// Invoke makes one call for the owner, with no model, as if in the session named. It is a run like
-// any other, but in a session of its own that is then deleted. A tool that the pool lacks, or that
-// gateway.tools bars, gives store.ErrNotFound.
+// Invoke makes one tool call for the owner, with no model, as if in the named session. The call is an ordinary run,
+// but in a temporary session that is deleted afterwards. If the pool lacks the tool or gateway.tools denies it, Invoke
+// returns store.ErrNotFound.
 func (s *Turns) Invoke(ctx context.Context, sessionKey, channel string, call tool.Call, action string) (tool.Result, error) {
 	key, agent, err := s.sessionKey("", sessionKey)
 	if err != nil {
@@ -42,7 +42,7 @@ func (s *Turns) Invoke(ctx context.Context, sessionKey, channel string, call too
 	if err != nil {
 		return tool.Result{}, err
 	}
-	// The name must be exact, since dispatch would take "bash" or "shell" for exec.
+	// The name must match exactly, since dispatch would treat "bash" or "shell" as exec.
 	if toolpool.Matches(barred, call.Name) || !slices.Contains(preview.Pool.Names(), call.Name) {
 		return tool.Result{}, notFound("Tool not available: %s (see `chela tool-pool --why`, and gateway.tools)", call.Name)
 	}
@@ -50,7 +50,7 @@ func (s *Turns) Invoke(ctx context.Context, sessionKey, channel string, call too
 	if _, err := s.Send(ctx, in); err != nil {
 		return tool.Result{}, err
 	}
-	// This also stops the call, if the caller has left. A session that stays does no harm.
+	// Deleting the session also stops the call if the caller has left. If the deletion fails, the session does no harm.
 	defer func() { _, _ = s.runner.Change(context.WithoutCancel(ctx), in.SessionKey, s.store.DeleteTemporary) }()
 	outcome, err := s.Wait(ctx, in.ID)
 	if err != nil {
@@ -68,8 +68,8 @@ func withAction(call tool.Call, action string, specs []llm.ToolSpec) json.RawMes
 	if action == "" || !slices.ContainsFunc(specs, takes) || json.Unmarshal(call.Arguments, &args) != nil || args == nil || args["action"] != nil {
 		return call.Arguments
 	}
-	args["action"], _ = json.Marshal(action) // a string always encodes
-	merged, _ := json.Marshal(args)          // they were JSON
+	args["action"], _ = json.Marshal(action) // A string always encodes.
+	merged, _ := json.Marshal(args)          // The arguments were decoded from JSON, so they encode.
 	return merged
 }
 

@@ -35,22 +35,23 @@ type maintenanceStore interface {
 	UsedBytes(ctx context.Context) (int64, error)
 }
 
-// runRetention is how long the records of a run, and so the ids of its inputs, are remembered.
+// runRetention is how long the records of a run are kept. They include the ids of its inputs, by which duplicates are
+// recognised.
 const runRetention = 30 * 24 * time.Hour
 
-// Prune forgets the records of old runs. Conversations and totals of usage stay.
+// Prune deletes the records of old runs. Conversations and usage totals stay.
 func (s *Maintenance) Prune(ctx context.Context) error {
 	return s.store.Prune(ctx, time.Now().Add(-runRetention))
 }
 
-// pruneIfDue does a gateway's daily Prune for somebody who runs none.
+// pruneIfDue does the pruning that a gateway does daily, for a user who runs no gateway.
 func (s *Maintenance) pruneIfDue(ctx context.Context) {
 	if due, _ := s.store.HasRunBefore(ctx, time.Now().Add(-runRetention-24*time.Hour)); due {
-		_ = s.Prune(ctx) // the turn has gone well, and the next one tries again
+		_ = s.Prune(ctx) // The turn itself has succeeded, and the next turn tries again.
 	}
 }
 
-// CleanUp applies session.maintenance. After an error the result has what was deleted before it.
+// CleanUp applies session.maintenance. After an error, the result lists what was deleted before the error.
 func (s *Maintenance) CleanUp(ctx context.Context, request api.CleanupRequest) (api.CleanupResult, error) {
 	cfg := s.Config()
 	limits, now := cfg.Session.Maintenance, time.Now()
@@ -83,11 +84,11 @@ func (s *Maintenance) discard(ctx context.Context, d store.IdleConversation) err
 	if !d.Reset {
 		s.processes.EndSession(d.Key)
 	}
-	_ = s.memory.Forget(ctx, d.Key) // the next search does it if this fails, and indexes again what is left
+	_ = s.memory.Forget(ctx, d.Key) // If this fails, the next search does it. That search also indexes again what is left.
 	return nil
 }
 
-// overdueSessions spares each agent's main session.
+// overdueSessions lists the idle sessions that are past a limit. It never lists an agent's main session.
 func (s *Maintenance) overdueSessions(ctx context.Context, cfg *config.Config, now time.Time) (overdue []api.Overdue, err error) {
 	limits := cfg.Session.Maintenance
 	maxAge := limits.PruneAfter.Value()
@@ -111,8 +112,8 @@ func (s *Maintenance) overdueSessions(ctx context.Context, cfg *config.Config, n
 	return overdue, err
 }
 
-// overdueResets are all that the limit on size may take. Otherwise a database that is large for
-// some other reason would cost every conversation, and stay large.
+// overdueResets lists the conversations from before a reset that are past a limit. The limit on disk size may delete
+// only these. Otherwise a database that is large for another reason would lose every conversation, and still be large.
 func (s *Maintenance) overdueResets(ctx context.Context, limits config.Maintenance, now time.Time) (overdue []api.Overdue, err error) {
 	used, err := s.store.UsedBytes(ctx)
 	var excess int64

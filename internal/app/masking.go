@@ -11,7 +11,7 @@ import (
 	"chela/internal/store"
 )
 
-// cleanBlocks returns content as it may be stored: valid text, without secrets.
+// cleanBlocks returns content in a form that may be stored: as valid UTF-8, with its secrets masked.
 func cleanBlocks(secrets *secret.Set, content []llm.Block) []llm.Block {
 	content = slices.Clone(content)
 	for i := range content {
@@ -20,7 +20,7 @@ func cleanBlocks(secrets *secret.Set, content []llm.Block) []llm.Block {
 	return transcript.MaskBlocks(content, secrets)
 }
 
-// cleanEntry makes an entry that another program wrote fit to be stored.
+// cleanEntry prepares an entry that another program wrote for storing. It drops invalid JSON and masks secrets.
 func cleanEntry(secrets *secret.Set, e transcript.Entry) transcript.Entry {
 	validJSON := func(raw json.RawMessage) json.RawMessage {
 		if !json.Valid(raw) {
@@ -47,8 +47,8 @@ func maskSession(secrets *secret.Set, s store.Session) store.Session {
 	return s
 }
 
-// maskReport returns a report that was read from the store with the known secrets taken out of all its
-// text. It is for keys that became known after they were stored.
+// maskReport masks the known secrets in all the text of a report that was read from the store. This covers keys that
+// became known only after the text was stored.
 func maskReport[T any](secrets *secret.Set, report T, err error) (T, error) {
 	if err != nil {
 		return report, err

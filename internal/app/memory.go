@@ -24,7 +24,7 @@ func (s *Memory) Notes(_ context.Context, q api.AgentQuery) (api.Notes, error) {
 	return api.Notes{Workspace: agent.Workspace, Searchable: agent.MemorySearch.Enabled, Notes: notes, Total: total}, nil
 }
 
-// ReadNote returns a memory file. It reads no other file.
+// ReadNote returns the text of a memory file. It refuses any other file.
 func (s *Memory) ReadNote(_ context.Context, q api.NoteQuery) (note api.NoteText, err error) {
 	agent, err := s.agent(q.AgentQuery)
 	if err != nil {

@@ -37,7 +37,7 @@ func checkPairingQuery(q *api.PairingQuery, platforms config.Platforms) error {
 	return nil
 }
 
-// List lists who is waiting to be let in, and who has been.
+// List returns the senders who are waiting for approval, and those who have been approved.
 func (s *Pairings) List(ctx context.Context, q api.PairingQuery) ([]store.Pairing, error) {
 	if err := checkPairingQuery(&q, s.Config().Platforms); err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (s *Pairings) List(ctx context.Context, q api.PairingQuery) ([]store.Pairin
 	return pairings, err
 }
 
-// Approve lets in the sender who has a code.
+// Approve admits the sender who was given a pairing code.
 func (s *Pairings) Approve(ctx context.Context, q api.PairingQuery) (store.Pairing, error) {
 	if err := checkPairingQuery(&q, s.Config().Platforms); err != nil {
 		return store.Pairing{}, err
@@ -72,7 +72,8 @@ func (s *Pairings) Approve(ctx context.Context, q api.PairingQuery) (store.Pairi
 	return p, err
 }
 
-// Revoke shuts a sender out again, stops their work and switches their jobs off, or turns a request down.
+// Revoke withdraws a sender's approval, stops their work and disables their jobs. Given a pairing code, it rejects
+// that request.
 func (s *Pairings) Revoke(ctx context.Context, q api.PairingQuery) ([]store.Pairing, error) {
 	if err := checkPairingQuery(&q, s.Config().Platforms); err != nil {
 		return nil, err
@@ -81,7 +82,7 @@ func (s *Pairings) Revoke(ctx context.Context, q api.PairingQuery) ([]store.Pair
 	if err == nil && len(revoked) == 0 {
 		err = notFound("%q was not let in by pairing; somebody in the config's allowFrom has to be taken out there", q.Who)
 	}
-	ctx = context.WithoutCancel(ctx) // the sender is shut out, so their work has to end too
+	ctx = context.WithoutCancel(ctx) // The approval is gone, so the sender's work has to end even if the caller leaves.
 	for _, p := range revoked {
 		if p.Code == "" {
 			err = errors.Join(err, s.jobs.DisableBySender(ctx, p.Channel, p.Sender), s.turns.StopInputs(ctx, func(in work.Input) bool {

@@ -57,12 +57,12 @@ func (s *Reports) Agents(ctx context.Context) []api.AgentStatus {
 	return agents
 }
 
-// Workload counts the unfinished work of the session at a whole key, or of all sessions if key is "".
+// Workload counts the unfinished work of the session with a full key, or of all sessions if key is "".
 func (s *Reports) Workload(ctx context.Context, key string) (store.Workload, error) {
 	return s.store.Workload(ctx, key)
 }
 
-// Status reports on the whole of this chela.
+// Status reports on the database, the agents, the work in progress and today's usage.
 func (s *Reports) Status(ctx context.Context, _ struct{}) (status api.Status, err error) {
 	status = api.Status{Database: s.store.Path(), Draining: s.runner.Draining(), DiskFull: s.store.DiskFull(ctx), Agents: s.Agents(ctx)}
 	if _, status.Sessions, err = s.store.Sessions(ctx, store.SessionFilter{Limit: 1}); err != nil {
@@ -83,7 +83,7 @@ func (s *Reports) Status(ctx context.Context, _ struct{}) (status api.Status, er
 	return status, err
 }
 
-// Usage reports what the last days used, today included.
+// Usage reports the tokens and cost of the last days, today included.
 func (s *Reports) Usage(ctx context.Context, q api.UsageRequest) (store.UsageReport, error) {
 	const maxDays = 36500
 	if q.Days < 1 || q.Days > maxDays {

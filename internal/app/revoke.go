@@ -9,19 +9,19 @@ import (
 	"chela/internal/engine/runner"
 )
 
-// StopInputs ends every run and waiting message for which unwanted reports true, with their
-// sub-agents. It is for senders who are no longer let in.
+// StopInputs ends every run and waiting message for which unwanted returns true, along with their sub-agents. It is
+// used when a sender loses access.
 func (s *Turns) StopInputs(ctx context.Context, unwanted func(work.Input) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
 	stopped := map[string]bool{}
-	for { // again, because a sub-agent that is stopped reports to its parent
+	for { // This repeats because a stopped sub-agent sends its parent a report, which is a new input.
 		inputs, err := s.store.UnfinishedInputs(ctx, "")
 		inputs = slices.DeleteFunc(inputs, func(in work.Input) bool { return stopped[in.ID] || !unwanted(in) })
 		if err != nil || len(inputs) == 0 {
 			return err
 		}
-		for _, in := range inputs { // the waiting ones come first, so that none starts in the place of a stopped run
+		for _, in := range inputs { // Waiting inputs come first, so that none starts when a run is stopped.
 			stopped[in.ID] = true
 			if _, err := s.stop(ctx, in.SessionKey, in.ID); err != nil && !errors.Is(err, runner.ErrElsewhere) {
 				return err

@@ -46,8 +46,8 @@ type sessionsStore interface {
 	UpdateSettings(ctx context.Context, key string, change func(*store.Settings)) (store.Session, error)
 }
 
-// Resolve completes an address. The id of a transcript that exists wins; then the key; then a new
-// id, which names a session of its own; then the agent's main session.
+// Resolve completes an address. It uses the first of these that applies: the id of an existing transcript, the key, a
+// new id (which names a session of its own), and the agent's main session.
 func (s *Sessions) Resolve(ctx context.Context, address api.Address) (api.Address, error) {
 	name := address.SessionKey
 	if id := address.SessionID; id != "" {
@@ -70,16 +70,17 @@ func (s *Sessions) Resolve(ctx context.Context, address api.Address) (api.Addres
 	return address, err
 }
 
-// Get returns the session at a whole key, or store.ErrNotFound.
+// Get returns the session with a full key, or store.ErrNotFound.
 func (s *Sessions) Get(ctx context.Context, key string) (store.Session, error) {
 	session, err := s.store.Session(ctx, key)
 	return maskSession(s.Secrets, session), err
 }
 
-// Find returns the session that a person means by name: a key, the end of one, or a transcript's id.
+// Find returns the session that a person means by a name. The name may be a key, the end of a key, or a transcript's
+// id.
 func (s *Sessions) Find(ctx context.Context, q api.FindRequest) (store.Session, error) {
 	name := q.Name
-	keys := []string{strings.ToLower(name)} // as it stands, since its agent may have left the config
+	keys := []string{strings.ToLower(name)} // The name is tried unchanged first, since its agent may have left the config.
 	for _, guess := range []string{name, "explicit:" + name} {
 		if key, _, err := s.sessionKey(q.Agent, guess); err == nil {
 			keys = append(keys, key)
@@ -97,7 +98,7 @@ func (s *Sessions) Find(ctx context.Context, q api.FindRequest) (store.Session, 
 	return maskSession(s.Secrets, session), err
 }
 
-// List lists sessions, the most recently used first.
+// List returns sessions, the most recently used first.
 func (s *Sessions) List(ctx context.Context, filter store.SessionFilter) (api.SessionPage, error) {
 	sessions, total, err := s.store.Sessions(ctx, filter)
 	for i := range sessions {
@@ -116,7 +117,7 @@ func (s *Sessions) Entries(ctx context.Context, q api.EntriesRequest) ([]transcr
 	return transcript.Mask(entries, s.Secrets), err
 }
 
-// Change applies an action to the session at a whole key. Only Reset makes one that does not exist.
+// Change applies an action to the session with a full key. Only Reset creates a session that does not exist.
 func (s *Sessions) Change(ctx context.Context, q api.ChangeRequest) (store.Session, error) {
 	switch key := q.SessionKey; q.Action {
 	case api.Unarchive:
@@ -128,7 +129,7 @@ func (s *Sessions) Change(ctx context.Context, q api.ChangeRequest) (store.Sessi
 	case api.Delete:
 		session, err := s.change(ctx, key, s.store.Delete)
 		if err == nil {
-			_ = s.memory.Forget(ctx, key) // if this fails, the next search does it
+			_ = s.memory.Forget(ctx, key) // If this fails, the next search does it.
 		}
 		return session, err
 	default:
@@ -147,7 +148,7 @@ func (s *Sessions) change(ctx context.Context, key string, apply func(context.Co
 	return changed.Session, err
 }
 
-// Import stores a conversation, all of it or none.
+// Import stores a conversation in one transaction.
 func (s *Sessions) Import(ctx context.Context, request api.ImportRequest) (store.Session, error) {
 	key, _, err := s.sessionKey("", request.SessionKey)
 	if err != nil {
@@ -161,7 +162,8 @@ func (s *Sessions) Import(ctx context.Context, request api.ImportRequest) (store
 	})
 }
 
-// Patch changes some of a session's settings. Nil leaves one as it is, and "" returns it to the config's.
+// Patch changes some of a session's settings. A nil field leaves its setting as it is, and "" returns the setting to
+// the config's value.
 type Patch struct{ Label, Model, Thinking, Queue *string }
 
 // Patch checks and applies a patch, and makes the session if it is new.
@@ -203,13 +205,13 @@ func (s *Sessions) Patch(ctx context.Context, sessionKey string, p Patch) (store
 	})
 }
 
-// SessionKey returns the whole key of an agent's session. With no name it is the main one.
+// SessionKey returns the full key of an agent's session. An empty name means the main session.
 func (s *Sessions) SessionKey(agentID, name string) (string, error) {
 	key, _, err := s.sessionKey(agentID, name)
 	return key, err
 }
 
-// ImportPart stores some of a conversation that another program wrote, without its secrets.
+// ImportPart stores part of a conversation that another program wrote, with its secrets masked.
 func (s *Sessions) ImportPart(ctx context.Context, part store.ImportBatch) error {
 	for i := range part.Entries {
 		part.Entries[i] = cleanEntry(s.Secrets, part.Entries[i])
@@ -220,9 +222,9 @@ func (s *Sessions) ImportPart(ctx context.Context, part store.ImportBatch) error
 // DeleteTemporary deletes a session that was made for one run of a job or a heartbeat. Unlike a
 // deletion that a person asks for, it leaves that run's messages in the outbox.
 func (s *Sessions) DeleteTemporary(ctx context.Context, key string) error {
-	_, err := s.change(context.WithoutCancel(ctx), key, s.store.DeleteTemporary) // or the next heartbeat would find it
+	_, err := s.change(context.WithoutCancel(ctx), key, s.store.DeleteTemporary) // This is not cancelled, or the next heartbeat would find the session.
 	if err == nil {
-		_ = s.memory.Forget(ctx, key) // if this fails, the next search does it
+		_ = s.memory.Forget(ctx, key) // If this fails, the next search does it.
 	}
 	return err
 }

@@ -40,7 +40,7 @@ func (s *Shared) Config() *config.Config { return s.Snapshot().Config }
 // Reconfigured returns a channel that closes when another config is next put in force.
 func (s *Shared) Reconfigured() <-chan struct{} { return *s.reconfigured.Load() }
 
-// sessionKey makes a whole key of a name, and finds the agent that it belongs to.
+// sessionKey expands a session's name to its full key, and returns the agent that the session belongs to.
 func (s *Shared) sessionKey(agentID, name string) (string, config.Agent, error) {
 	cfg, name := s.Config(), strings.ToLower(strings.TrimSpace(name))
 	named := work.AgentOf(name)
@@ -61,7 +61,7 @@ func (s *Shared) sessionKey(agentID, name string) (string, config.Agent, error) 
 	return key, agent, nil
 }
 
-// now is the time on the user's clock.
+// now returns the current time in the user's time zone.
 func (s *Shared) now() time.Time {
 	return time.Now().In(s.Config().DefaultAgent().Location())
 }

@@ -30,8 +30,8 @@ func (a *App) sources(db *store.Store, restart func()) []toolpool.Source {
 	}
 }
 
-// ifCallable keeps a guest who could not call a source's servers from causing them to start. A pool
-// that is only being looked at has their tools, to show what removed them.
+// ifCallable keeps a source's servers from starting for a guest who could not call their tools. A pool that is built
+// only for a report still gets the tools, so that it can show which rule removed them.
 func ifCallable(source toolpool.Source) toolpool.Source {
 	return func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
 		if run.RunID != "" && run.Options().OnlyBuiltIn() {

@@ -44,8 +44,8 @@ func (s *Turns) sessionTools(db sessions.Store) sessions.Host {
 	}
 }
 
-// recoverSubagents has a terminal get on with the sub-agents that a dead process left below a session,
-// and returns the runs that led to them. A gateway has recovered them already.
+// recoverSubagents resumes the sub-agents of a session that a dead process left unfinished, and returns the ids of the
+// runs that spawned them. Only a terminal needs it, because a gateway recovers them when it starts.
 func (s *Turns) recoverSubagents(ctx context.Context, key string) (origins []string, err error) {
 	if !s.terminal {
 		return nil, nil
@@ -91,7 +91,8 @@ func (s *Turns) sendAndWait(ctx context.Context, key string, in work.Input) (wor
 	}
 }
 
-// reportOutcomes returns how the turns ended that sub-agents' reports started, once all have.
+// reportOutcomes returns the outcomes of the turns that sub-agents' reports started. It sets done once all of those
+// turns have ended.
 func (s *Turns) reportOutcomes(ctx context.Context, key string, origins []string) (late []work.Outcome, done bool, err error) {
 	for _, origin := range origins {
 		children, err := s.store.Subagents(ctx, key, origin)
@@ -108,7 +109,7 @@ func (s *Turns) reportOutcomes(ctx context.Context, key string, origins []string
 			}
 			late = append(late, *outcome)
 		}
-		if again, err := s.store.Subagents(ctx, key, origin); err != nil || len(again) > len(children) { // one of those turns started another
+		if again, err := s.store.Subagents(ctx, key, origin); err != nil || len(again) > len(children) { // One of those turns spawned another sub-agent.
 			return nil, false, err
 		}
 	}
@@ -116,7 +117,7 @@ func (s *Turns) reportOutcomes(ctx context.Context, key string, origins []string
 	return late, true, nil
 }
 
-// mergeOutcomes sums turns up as one: all their replies, and the first failure.
+// mergeOutcomes combines several turns into one outcome, which has all their replies and the first failure.
 func mergeOutcomes(whole work.Outcome, late []work.Outcome) work.Outcome {
 	for _, o := range late {
 		whole.Reply = strings.TrimSpace(whole.Reply + "\n\n" + o.Reply)
@@ -129,13 +130,14 @@ func mergeOutcomes(whole work.Outcome, late []work.Outcome) work.Outcome {
 	return whole
 }
 
-// stop is the runner's Stop, which also reaches the turns that an input's sub-agents have started.
+// stop calls the runner's Stop. For a single input, it also stops the turns that the reports of its sub-agents have
+// started.
 func (s *Turns) stop(ctx context.Context, key, inputID string) ([]string, error) {
 	runIDs, err := s.runner.Stop(ctx, key, inputID)
 	if err != nil || inputID == "" {
 		return runIDs, err
 	}
-	children, err := s.store.Subagents(context.WithoutCancel(ctx), key, inputID) // a stop is never left half done
+	children, err := s.store.Subagents(context.WithoutCancel(ctx), key, inputID) // A stop is never left half done.
 	for i := 0; err == nil && i < len(children); i++ {
 		var more []string
 		more, err = s.runner.Stop(ctx, key, children[i].ReportID)

@@ -12,7 +12,7 @@ import (
 	"chela/internal/store"
 )
 
-// Summary looks at the session of in, with in's options.
+// Summary describes the input's session, given the input's options.
 func (s *Sessions) Summary(ctx context.Context, in work.Input) (api.SessionSummary, error) {
 	key, agent, err := s.sessionKey("", in.SessionKey)
 	if err != nil {
@@ -27,7 +27,7 @@ func (s *Sessions) Summary(ctx context.Context, in work.Input) (api.SessionSumma
 	return g, err
 }
 
-// turnSettings is what is in force for a session's next turn.
+// turnSettings are the settings in force for a session's next turn.
 type turnSettings struct {
 	store.Session
 	model    llm.Model
@@ -51,7 +51,7 @@ func (s *Sessions) nextTurn(ctx context.Context, in work.Input) (v turnSettings,
 	return v, nil
 }
 
-// applySetting sets one of a session's settings to value, if there is one, and then looks at the session.
+// applySetting changes one of a session's settings unless value is empty, and returns the settings for the next turn.
 func (s *Sessions) applySetting(ctx context.Context, in work.Input, value string, patch func(*string) Patch) (turnSettings, error) {
 	if value != "" {
 		if strings.EqualFold(value, "default") || strings.EqualFold(value, "reset") {

@@ -11,7 +11,7 @@ import (
 	"chela/internal/core/work"
 )
 
-// startupTimer notes the steps of Open as they end.
+// startupTimer records how long each step of Open takes.
 type startupTimer struct {
 	steps     []api.Step
 	stepStart time.Time
@@ -21,13 +21,13 @@ func (s *startupTimer) done(name string) {
 	s.steps, s.stepStart = append(s.steps, api.StepOf(work.Stage{Name: name, Took: time.Since(s.stepStart)}, "start-up")), time.Now()
 }
 
-// Surface reports what a run of in could do. It asks no model, and needs none.
+// Surface reports what a run of the input could do. It calls no model, and works even if none is set up.
 func (s *Reports) Surface(ctx context.Context, in work.Input) (surface api.Surface, err error) {
 	agent, session, err := s.resolveInput(ctx, &in)
 	if err != nil {
 		return surface, err
 	}
-	if in.Lane == work.Nested && agent.Subagents.MaxSpawnDepth == 1 { // as its parent would see to
+	if in.Lane == work.Nested && agent.Subagents.MaxSpawnDepth == 1 { // A real parent would deny this tool to its sub-agent.
 		in.Options.Tools.Deny = append(slices.Clip(in.Options.Tools.Deny), "sessions_spawn")
 	}
 	preview, rest, err := s.builtin.Survey(ctx, s.Snapshot(), agent, session, in)

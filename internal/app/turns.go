@@ -55,15 +55,15 @@ type turnsStore interface {
 
 // Receipt says that an input is on disk and will get its turn.
 type Receipt struct {
-	ID         string // the input's own, or one made for it
+	ID         string // This is the input's own id, or one that was made for it.
 	SessionKey string
 	At         time.Time
-	Duplicate  bool // the id had been accepted before, and nothing was added
+	Duplicate  bool // The id had been accepted before, so nothing was added.
 }
 
-// Send accepts a message or carries out a chat command. Either way the input then has, or will
-// have, one outcome: Wait returns it, and an End event announces it. The End of a command comes
-// before Send returns, and a duplicate gets no second one.
+// Send accepts a message or carries out a chat command. Either way, the input gets exactly one outcome, which Wait
+// returns and an End event announces. A command's End event comes before Send returns. A duplicate gets no second End
+// event.
 func (s *Turns) Send(ctx context.Context, in work.Input) (Receipt, error) {
 	in, err := s.prepare(ctx, in)
 	if err != nil {
@@ -71,7 +71,7 @@ func (s *Turns) Send(ctx context.Context, in work.Input) (Receipt, error) {
 	}
 	receipt := Receipt{ID: in.ID, SessionKey: in.SessionKey, At: time.Now()}
 	if command, args, ok := s.commands.findCommand(in); ok {
-		defer s.commands.locks.lock(in.ID)() // until what it forwards has been accepted
+		defer s.commands.locks.lock(in.ID)() // The lock is held until an input that the command forwards has been accepted.
 		if command.resetsSession() {
 			in.History = nil
 		}
@@ -106,8 +106,8 @@ func (s *Turns) Send(ctx context.Context, in work.Input) (Receipt, error) {
 	return receipt, err
 }
 
-// checkModel refuses a message at once, rather than storing it and failing, if it names a model that
-// does not exist or if its sender is there to see that none is set up.
+// checkModel refuses a message before it is stored in two cases: it names a model that does not exist, or no model is
+// set up and the sender is at a terminal to see the error.
 func (s *Turns) checkModel(ctx context.Context, in work.Input) error {
 	if in.Options.Model == "" && !s.terminal {
 		return nil
@@ -119,7 +119,7 @@ func (s *Turns) checkModel(ctx context.Context, in work.Input) error {
 	return err
 }
 
-// prepare checks an input, and gives it its id, its whole session key and its time.
+// prepare checks an input, and gives it an id, a full session key and a timestamp.
 func (s *Turns) prepare(ctx context.Context, in work.Input) (work.Input, error) {
 	in.ID = cmp.Or(in.ID, uuid.NewString())
 	if err := work.CheckName(in.ID); err != nil {
@@ -153,7 +153,7 @@ func (s *Turns) prepare(ctx context.Context, in work.Input) (work.Input, error) 
 		call := *in.Call
 		call.Arguments, in.Call = s.Secrets.MaskJSON(call.Arguments), &call
 	}
-	if in.From.Local && s.chats.VisibleToOthers(ctx, in.Route) { // as with `chela agent --deliver` to a guest or a group
+	if in.From.Local && s.chats.VisibleToOthers(ctx, in.Route) { // This happens with `chela agent --deliver` to a guest or a group.
 		in.Options.Public = true
 	}
 	now := time.Now().In(agent.Location())
@@ -163,8 +163,8 @@ func (s *Turns) prepare(ctx context.Context, in work.Input) (work.Input, error) 
 	return in, nil
 }
 
-// Wait returns an input's outcome, or store.ErrNotFound for an id that was never accepted. Giving
-// up the wait does nothing to the run.
+// Wait returns an input's outcome, or store.ErrNotFound for an id that was never accepted. Cancelling the wait does
+// not stop the run.
 func (s *Turns) Wait(ctx context.Context, inputID string) (work.Outcome, error) {
 	return s.runner.Wait(ctx, inputID)
 }
@@ -174,9 +174,9 @@ func (s *Turns) Outcome(ctx context.Context, inputID string) (*work.Outcome, err
 	return s.store.Outcome(ctx, inputID)
 }
 
-// Run sends an input and waits for its outcome. Meanwhile OnEvent, on the caller's goroutine, gets
-// the events of the whole session: another run may come first, or take the input in.
-// If the run starts sub-agents, the outcome also covers the replies to their reports.
+// Run sends an input and waits for its outcome. Meanwhile it passes the events of the whole session to OnEvent,
+// because another run may come first or may take the input in. If the run starts sub-agents, the outcome also includes
+// the replies to their reports.
 func (s *Turns) Run(ctx context.Context, request api.TurnRequest) (outcome work.Outcome, err error) {
 	key, _, err := s.sessionKey("", request.SessionKey)
 	if err != nil {
@@ -197,7 +197,7 @@ func (s *Turns) Run(ctx context.Context, request api.TurnRequest) (outcome work.
 		case <-done:
 			finished = true
 		}
-		batch, _ := events.Take() // a reader that fell behind still gets the outcome
+		batch, _ := events.Take() // A reader that fell behind misses events, but still gets the outcome.
 		for _, e := range batch {
 			request.OnEvent(e)
 		}
@@ -216,7 +216,7 @@ func (s *Turns) Stop(ctx context.Context, q api.StopRequest) ([]string, error) {
 		return s.stop(ctx, key, q.InputID)
 	}
 	defer s.processes.EndSession(key)
-	downloads, _ := s.store.WithdrawDownloads(context.WithoutCancel(ctx), key) // on a full disk the run must stop all the same
+	downloads, _ := s.store.WithdrawDownloads(context.WithoutCancel(ctx), key) // The run must stop even if this fails on a full disk.
 	runs, err := s.stop(ctx, key, "")
 	return append(runs, downloads...), err
 }

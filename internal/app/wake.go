@@ -16,16 +16,16 @@ import (
 // Wake is an event for an agent's main session.
 type Wake struct {
 	ID, AgentID, Text string
-	// Later has it wait for the next heartbeat, or for the owner's next message if that comes first.
+	// Later makes the event wait for the next heartbeat, or for the owner's next message if that comes first.
 	Later bool
-	// Outside marks one that a webhook brought. Its turn has only hooks.tools.
+	// Outside marks an event that came from a webhook. Its turn has only the tools in hooks.tools.
 	Outside bool
 	// ToOwner sends the answer to the owner's chat if the heartbeat's chat is one that others read.
 	ToOwner bool
 }
 
-// Wake commits an event, once for its id. What the agent has to say about it goes to the
-// heartbeat's chat. If others read that, the turn is taken outside the main session.
+// Wake commits an event, at most once for each id. The agent's answer goes to the heartbeat's chat. If others can read
+// that chat, the turn runs outside the main session.
 func (s *Turns) Wake(ctx context.Context, w Wake) error {
 	key, agent, err := s.sessionKey(w.AgentID, "")
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package client is a chela at the far end of a gateway's WebSocket.
+// Package client calls operations on a gateway over its WebSocket.
 package client
 
 import (
@@ -15,11 +15,11 @@ import (
 	"chela/internal/core/work"
 )
 
-// maxIdleTime is how long an idle connection is trusted to be alive. A request that fails on a dead
-// one cannot be told from one that was carried out, so it is safer to connect anew.
+// maxIdleTime is how long an idle connection is reused. When a request fails on a dead connection, there is no way to
+// know whether it was carried out, so after this time it is safer to connect again.
 const maxIdleTime = time.Second
 
-// Target is a gateway and the proof for it.
+// Target is a gateway's address and the credential for it.
 type Target struct {
 	URL  string
 	Auth protocol.Auth
@@ -28,7 +28,7 @@ type Target struct {
 // Client is an api.Conn to a gateway. It is safe for concurrent use: each call has a connection to itself.
 type Client struct {
 	locate func() (Target, error)
-	// reconnectTimeout is how long a Turn tries to get its connection back.
+	// reconnectTimeout is how long a turn keeps trying to reconnect.
 	reconnectTimeout time.Duration
 
 	mu        sync.Mutex
@@ -36,8 +36,8 @@ type Client struct {
 	idleSince time.Time
 }
 
-// Dial connects to the gateway. locate is asked before each connection, since a gateway that has
-// been restarted may have another address and key.
+// Dial connects to the gateway. It calls locate before each connection, since a gateway that has been restarted may
+// have another address and key.
 func Dial(ctx context.Context, locate func() (Target, error)) (*Client, error) {
 	c := &Client{locate: locate, reconnectTimeout: time.Minute}
 	if err := c.withConnection(ctx, func(*connection) error { return nil }); err != nil {
@@ -52,24 +52,24 @@ func (c *Client) Close() error {
 	return nil
 }
 
-func (c *Client) putIdle(l *connection) {
+func (c *Client) putIdle(conn *connection) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.idle != nil {
 		c.idle.close()
 	}
-	c.idle, c.idleSince = l, time.Now()
+	c.idle, c.idleSince = conn, time.Now()
 }
 
 func (c *Client) takeIdle(ctx context.Context) (*connection, error) {
 	c.mu.Lock()
-	l, fresh := c.idle, time.Since(c.idleSince) < maxIdleTime
+	conn, fresh := c.idle, time.Since(c.idleSince) < maxIdleTime
 	c.idle = nil
 	c.mu.Unlock()
-	if l != nil && fresh {
-		return l, nil
-	} else if l != nil {
-		l.close()
+	if conn != nil && fresh {
+		return conn, nil
+	} else if conn != nil {
+		conn.close()
 	}
 	target, err := c.locate()
 	if err != nil {
@@ -79,15 +79,15 @@ func (c *Client) takeIdle(ctx context.Context) (*connection, error) {
 }
 
 func (c *Client) withConnection(ctx context.Context, do func(*connection) error) error {
-	l, err := c.takeIdle(ctx)
+	conn, err := c.takeIdle(ctx)
 	if err != nil {
 		return err
 	}
-	if err := do(l); err != nil {
-		l.close()
+	if err := do(conn); err != nil {
+		conn.close()
 		return err
 	}
-	c.putIdle(l)
+	c.putIdle(conn)
 	return nil
 }
 
@@ -108,15 +108,15 @@ func (c *Client) Call(ctx context.Context, method string, params, result any) (e
 }
 
 func (c *Client) call(ctx context.Context, method string, params, result any) error {
-	return c.withConnection(ctx, func(l *connection) error { return l.call(ctx, method, params, result, nil) })
+	return c.withConnection(ctx, func(conn *connection) error { return conn.call(ctx, method, params, result, nil) })
 }
 
-// CallFinal is Call, but waits past a response that only says "accepted".
+// CallFinal is like Call, but if the first response only says "accepted", it waits for the second.
 func (c *Client) CallFinal(ctx context.Context, method string, params any, result *json.RawMessage) error {
-	return c.withConnection(ctx, func(l *connection) error {
-		err := l.call(ctx, method, params, result, nil)
+	return c.withConnection(ctx, func(conn *connection) error {
+		err := conn.call(ctx, method, params, result, nil)
 		if err == nil && gjson.GetBytes(*result, "status").Str == "accepted" {
-			err = l.await(ctx, result, nil)
+			err = conn.await(ctx, result, nil)
 		}
 		return err
 	})
@@ -142,13 +142,13 @@ func (c *Client) importSession(ctx context.Context, request api.ImportRequest, r
 	if err != nil {
 		return err
 	}
-	return c.withConnection(ctx, func(l *connection) error {
-		size := min(max(l.policy.MaxPayload/2, 1), 1<<20) // The base64 encoding and the frame need room too.
+	return c.withConnection(ctx, func(conn *connection) error {
+		size := min(max(conn.policy.MaxPayload/2, 1), 1<<20) // The base64 encoding and the frame need room too.
 		for ; len(data) > size; data = data[size:] {
-			if err := l.call(ctx, api.ImportSession.Name, protocol.ImportPart{Data: data[:size]}, nil, nil); err != nil {
+			if err := conn.call(ctx, api.ImportSession.Name, protocol.ImportPart{Data: data[:size]}, nil, nil); err != nil {
 				return err
 			}
 		}
-		return l.call(ctx, api.ImportSession.Name, protocol.ImportPart{Data: data, Last: true}, result, nil)
+		return conn.call(ctx, api.ImportSession.Name, protocol.ImportPart{Data: data, Last: true}, result, nil)
 	})
 }

@@ -23,10 +23,10 @@ const (
 	maxFrameBytes = 256 << 20
 )
 
-// errLost marks a connection that broke, so that a request may or may not have been carried out.
+// errLost marks a connection that broke during a request. The request may or may not have been carried out.
 var errLost = errors.New("the connection to the gateway was lost")
 
-// connection is one connection. It carries one request at a time.
+// connection is one WebSocket to a gateway. It carries one request at a time.
 type connection struct {
 	socket *websocket.Conn
 	policy protocol.Policy
@@ -36,10 +36,10 @@ type connection struct {
 func open(ctx context.Context, target Target) (*connection, error) {
 	limited, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	l, err := handshake(limited, target)
+	conn, err := handshake(limited, target)
 	switch _, refused := errors.AsType[*protocol.Error](err); {
 	case err == nil:
-		return l, nil
+		return conn, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case refused:
@@ -50,7 +50,7 @@ func open(ctx context.Context, target Target) (*connection, error) {
 }
 
 func handshake(ctx context.Context, target Target) (*connection, error) {
-	// No proxy and no redirect: the token is for this address alone.
+	// The client uses no proxy and follows no redirect, so that the token goes only to this address.
 	direct := &http.Client{Transport: &http.Transport{DisableKeepAlives: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	socket, _, err := websocket.Dial(ctx, target.URL, &websocket.DialOptions{HTTPClient: direct}) //nolint:bodyclose // Dial closes it
@@ -58,26 +58,26 @@ func handshake(ctx context.Context, target Target) (*connection, error) {
 		return nil, innermost(err)
 	}
 	socket.SetReadLimit(maxFrameBytes)
-	l := &connection{socket: socket}
+	conn := &connection{socket: socket}
 	var hello struct {
 		Policy protocol.Policy `json:"policy"`
 	}
-	if _, err = l.read(ctx); err == nil { // the challenge
-		err = l.call(ctx, "connect", protocol.Connect{
+	if _, err = conn.read(ctx); err == nil { // The first frame is the gateway's challenge.
+		err = conn.call(ctx, "connect", protocol.Connect{
 			MinProtocol: protocol.MinVersion, MaxProtocol: protocol.MaxVersion, Role: "operator", Auth: target.Auth,
 			Scopes: api.Rights{api.Admin}, Caps: []string{protocol.CapQuiet},
 			Client: protocol.Peer{ID: "cli", Mode: "cli", Version: version.Number, Platform: runtime.GOOS},
 		}, &hello, nil)
 	}
 	if err != nil {
-		l.close()
+		conn.close()
 		return nil, err
 	}
-	l.policy = hello.Policy
-	return l, nil
+	conn.policy = hello.Policy
+	return conn, nil
 }
 
-// innermost drops the layers that say "failed to dial" in ever other words.
+// innermost returns the root cause of err, without the layers that each repeat "failed to dial".
 func innermost(err error) error {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
@@ -85,14 +85,14 @@ func innermost(err error) error {
 	return err
 }
 
-func (l *connection) close() { _ = l.socket.CloseNow() }
+func (conn *connection) close() { _ = conn.socket.CloseNow() }
 
-// read gives up on a gateway that has missed two ticks.
-func (l *connection) read(ctx context.Context) (frame protocol.Frame, err error) {
-	timeout := max(2*time.Duration(l.policy.TickIntervalMs)*time.Millisecond, time.Minute)
+// read returns the next frame. It gives up on a gateway that has missed two ticks.
+func (conn *connection) read(ctx context.Context) (frame protocol.Frame, err error) {
+	timeout := max(2*time.Duration(conn.policy.TickIntervalMs)*time.Millisecond, time.Minute)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	_, data, err := l.socket.Read(limited)
+	_, data, err := conn.socket.Read(limited)
 	if err != nil {
 		return frame, lost(ctx, err)
 	}
@@ -113,34 +113,34 @@ func lost(ctx context.Context, cause error) error {
 }
 
 // call sends a request and reads its first response into result. onEvent may be nil.
-func (l *connection) call(ctx context.Context, method string, params, result any, onEvent func(protocol.Frame)) error {
+func (conn *connection) call(ctx context.Context, method string, params, result any, onEvent func(protocol.Frame)) error {
 	encoded, err := protocol.Marshal(params)
 	if err != nil {
 		return err
 	}
-	l.next++
-	data, err := protocol.Marshal(protocol.Frame{Type: "req", ID: strconv.Itoa(l.next), Method: method, Params: encoded})
+	conn.next++
+	data, err := protocol.Marshal(protocol.Frame{Type: "req", ID: strconv.Itoa(conn.next), Method: method, Params: encoded})
 	if err != nil {
 		return err
 	}
-	if limit := l.policy.MaxPayload; limit > 0 && len(data) > limit {
+	if limit := conn.policy.MaxPayload; limit > 0 && len(data) > limit {
 		return fmt.Errorf("%w: it has %d bytes, and the gateway takes %d (gateway.maxBodyBytes)", errs.ErrInvalid, len(data), limit)
 	}
-	if err := l.socket.Write(ctx, websocket.MessageText, data); err != nil {
+	if err := conn.socket.Write(ctx, websocket.MessageText, data); err != nil {
 		return lost(ctx, err)
 	}
-	return l.await(ctx, result, onEvent)
+	return conn.await(ctx, result, onEvent)
 }
 
 // await reads the next response to the latest request.
-func (l *connection) await(ctx context.Context, result any, onEvent func(protocol.Frame)) error {
+func (conn *connection) await(ctx context.Context, result any, onEvent func(protocol.Frame)) error {
 	for {
-		switch frame, err := l.read(ctx); {
+		switch frame, err := conn.read(ctx); {
 		case err != nil:
 			return err
 		case frame.Type == "event" && onEvent != nil:
 			onEvent(frame)
-		case frame.Type != "res" || frame.ID != strconv.Itoa(l.next):
+		case frame.Type != "res" || frame.ID != strconv.Itoa(conn.next):
 		case frame.Error != nil:
 			return frame.Error
 		case result == nil || frame.Payload == nil:

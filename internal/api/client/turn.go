@@ -18,14 +18,14 @@ import (
 	"chela/internal/engine/runner"
 )
 
-// turn is one Turn, across its connections.
+// turn is the state of one turn, which may span several connections.
 type turn struct {
 	in      work.Input
 	onEvent func(event.Event)
 
-	lostAt time.Time // zero while the connection holds
-	shown  bool      // the caller has pieces that a Reset would void
-	gap    bool      // pieces of the model's current message were missed
+	lostAt time.Time // It is zero while the connection works.
+	shown  bool      // The caller has received text that a Reset event would withdraw.
+	gap    bool      // Some pieces of the model's current message were missed.
 }
 
 // runTurn sends an input and waits for its outcome. If the connection breaks it connects again and
@@ -35,9 +35,9 @@ func (c *Client) runTurn(ctx context.Context, in work.Input, onEvent func(event.
 	t := &turn{in: in, onEvent: onEvent}
 	for pause, again := 50*time.Millisecond, false; ; pause, again = min(2*pause, time.Second), true {
 		sent := false
-		err := c.withConnection(ctx, func(l *connection) error {
+		err := c.withConnection(ctx, func(conn *connection) error {
 			sent = true
-			return l.call(ctx, api.RunTurn.Name, in, &outcome, t.relay)
+			return conn.call(ctx, api.RunTurn.Name, in, &outcome, t.relay)
 		})
 		_, answered := errors.AsType[*protocol.Error](err)
 		switch {
@@ -47,7 +47,7 @@ func (c *Client) runTurn(ctx context.Context, in work.Input, onEvent func(event.
 			t.interrupted()
 		case !again, sent && !errors.Is(err, runner.ErrDraining):
 			return outcome, err
-		case !sent && answered: // a wrong token will not come right, and more tries would lock it out
+		case !sent && answered: // A wrong token stays wrong, and more tries would get this address locked out.
 			return outcome, t.abandoned(err)
 		}
 		if time.Since(t.lostAt) > c.reconnectTimeout {
@@ -80,7 +80,7 @@ func (t *turn) emit(kind event.Kind, text string) {
 	t.onEvent(event.Event{Kind: kind, RunID: t.in.ID, SessionKey: t.in.SessionKey, Time: time.Now(), Text: text})
 }
 
-// relay passes events on, except for the rest of a message whose start was missed.
+// relay passes events to the caller. It drops the rest of a message whose start was missed.
 func (t *turn) relay(frame protocol.Frame) {
 	t.lostAt = time.Time{}
 	var payload protocol.TurnEvent

@@ -1,7 +1,7 @@
-// Package discovery keeps a state folder to one gateway, and tells commands where that gateway is.
+// Package discovery allows one gateway for each state folder, and tells commands where that gateway is.
 //
-// The file alone proves nothing, since kill -9 leaves it behind. It counts only while its writer
-// holds a lock that dies with the process.
+// The file with the address proves nothing by itself, since kill -9 leaves it behind. It is trusted only while its
+// writer holds a lock, which the system frees when the process dies.
 package discovery
 
 import (
@@ -20,7 +20,7 @@ const (
 	infoFile = "gateway.json"
 	lockFile = "gateway.lock"
 
-	// There are two locks so that a command's look never passes for a rival gateway.
+	// There are two locks so that a command which is checking for a gateway is never mistaken for a second gateway.
 	ownerLock   = "owner"
 	servingLock = "serving"
 )
@@ -29,11 +29,11 @@ const (
 type Info struct {
 	URL string `json:"url"`
 	PID int    `json:"pid"`
-	// Key admits whoever can read the file, for as long as this gateway runs.
+	// Key is a credential for whoever can read the file. It is valid for as long as this gateway runs.
 	Key string `json:"key"`
 }
 
-// Lock is a state folder's right to a gateway.
+// Lock is held by the one gateway of a state folder.
 type Lock struct {
 	dir   string
 	locks *oslock.File
@@ -64,38 +64,38 @@ func Claim(dir string) (*Lock, error) {
 }
 
 // Announce lets commands find the gateway.
-func (b *Lock) Announce(info Info) error {
+func (l *Lock) Announce(info Info) error {
 	data, err := json.Marshal(info)
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(b.dir, infoFile)
-	_ = os.Remove(path) // a file that was left behind would pass its permissions on
-	// Nobody reads it before the lock below is taken, or after a crash, so it need not wait for the disk.
+	path := filepath.Join(l.dir, infoFile)
+	_ = os.Remove(path) // A file that was left behind would keep its old permissions.
+	// Nobody reads the file before the lock below is taken, or after a crash, so it does not need to be synced.
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		return err
 	}
-	for range 5000 { // a command shares the lock for the instant of its look
-		if ok, err := b.locks.TryLock(servingLock); ok || err != nil {
+	for range 5000 { // A command holds this lock for an instant while it checks for a gateway.
+		if ok, err := l.locks.TryLock(servingLock); ok || err != nil {
 			return err
 		}
 		time.Sleep(time.Millisecond)
 	}
-	return fmt.Errorf("another process keeps %s locked; end it and start again", filepath.Join(b.dir, lockFile))
+	return fmt.Errorf("another process keeps %s locked; end it and start again", filepath.Join(l.dir, lockFile))
 }
 
-// Close gives the state folder up.
-func (b *Lock) Close() error {
-	_ = os.Remove(filepath.Join(b.dir, infoFile)) // harmless if it stays
-	return b.locks.Close()
+// Close releases the state folder.
+func (l *Lock) Close() error {
+	_ = os.Remove(filepath.Join(l.dir, infoFile)) // The file is harmless if it stays.
+	return l.locks.Close()
 }
 
-// Find returns the gateway that is running for the state folder dir, or nil. It creates nothing
-// where no gateway has been.
+// Find returns the gateway that is running for the state folder dir, or nil. It creates no file in a folder that has
+// never had a gateway.
 func Find(dir string) (*Info, error) {
 	path := filepath.Join(dir, infoFile)
 	if _, err := os.Stat(path); err != nil {
-		return nil, nil // a state folder that is unusable is for the store to report
+		return nil, nil // If the state folder is unusable, opening the store will report that.
 	}
 	locks, err := oslock.Open(filepath.Join(dir, lockFile))
 	if err != nil {

@@ -17,8 +17,8 @@ const (
 	Forbidden      = "FORBIDDEN"
 )
 
-// Error is a refused or failed request. On either side of the socket, errors.Is finds in it the
-// errors of chela's that it was made from.
+// Error is a refused or failed request. On both sides of the socket, errors.Is matches it against the chela errors
+// that it was made from.
 type Error struct {
 	Code         string  `json:"code"`
 	Message      string  `json:"message"`
@@ -55,7 +55,8 @@ func errorKinds() []errorKind {
 		{"damaged", store.ErrDamaged, Unavailable, false},
 		{"draining", runner.ErrDraining, Unavailable, true},
 		{"elsewhere", runner.ErrElsewhere, Unavailable, false},
-		// Last, so that it overrules its cause: a new copy of a stored message would run twice.
+		// This comes last so that it overrules the error that caused it. The message is stored, so sending a new copy would
+		// run it twice.
 		{"deferred", runner.ErrDeferred, Unavailable, false},
 	}
 }

@@ -1,5 +1,5 @@
-// Package protocol is what the gateway and its client agree on: frames, the handshake, errors and
-// the parameters of chela's own methods.
+// Package protocol defines what the gateway and its clients exchange: frames, the handshake, errors, and the
+// parameters and results that exist only on the wire.
 package protocol
 
 import (
@@ -41,7 +41,7 @@ const (
 	CapWebApp = "chela-web"
 )
 
-// Ticket signs a browser in, once.
+// Ticket lets a browser sign in once.
 type Ticket struct {
 	Ticket    string    `json:"ticket"`
 	ExpiresAt time.Time `json:"expiresAt"`
@@ -58,7 +58,7 @@ type Connect struct {
 	Client      Peer       `json:"client"`
 }
 
-// Auth is a client's proof.
+// Auth is a client's credential.
 type Auth struct {
 	Token    string `json:"token,omitempty"`
 	Password string `json:"password,omitempty"`
@@ -72,7 +72,7 @@ type Peer struct {
 	Platform string `json:"platform"`
 }
 
-// Policy is the limits that the answer to Connect announces.
+// Policy holds the limits that the gateway announces in its answer to Connect.
 type Policy struct {
 	MaxPayload       int `json:"maxPayload"`
 	MaxBufferedBytes int `json:"maxBufferedBytes"`

@@ -15,17 +15,17 @@ type TurnEvent struct {
 // EntriesPage answers chela.entries with as many entries as fit a frame of moderate size.
 type EntriesPage[E any] struct {
 	Entries []E   `json:"entries"`
-	Next    int64 `json:"next,omitempty"` // where to go on, if there may be more
+	Next    int64 `json:"next,omitempty"` // This is the next position to ask for, if there may be more.
 }
 
-// ImportPart is the parameters of chela.import: the next piece of the JSON of an api.ImportRequest. The
-// pieces must come on one connection, and nothing is stored before the last.
+// ImportPart holds the parameters of chela.import: the next piece of the JSON of an api.ImportRequest. All pieces must
+// come on one connection, and nothing is stored until the last one.
 type ImportPart struct {
 	Data []byte `json:"data"`
 	Last bool   `json:"last,omitempty"`
 }
 
-// LogsTail is the parameters of logs.tail.
+// LogsTail holds the parameters of logs.tail.
 type LogsTail struct {
 	Cursor *int64 `json:"cursor,omitempty"`
 	Limit  int    `json:"limit,omitempty"`
@@ -33,7 +33,7 @@ type LogsTail struct {
 
 // Shutdown asks the gateway to drain and stop.
 type Shutdown struct {
-	Restart bool `json:"restart"` // and to start again, in the same process
+	Restart bool `json:"restart"` // The gateway then starts again, in the same process.
 }
 
 // Gateway is the state of the server itself, found under "gateway" in health and status.
@@ -48,11 +48,11 @@ type Gateway struct {
 	Config   Config `json:"config"`
 }
 
-// Config says how the config in force stands to the file.
+// Config says whether the config in force matches the file.
 type Config struct {
 	Path     string    `json:"path"`
 	LoadedAt time.Time `json:"loadedAt"`
-	// Problem is why the file, as it is now, is not in force.
+	// Problem says why the file, as it is now, is not in force.
 	Problem string `json:"problem,omitempty"`
 	// NeedsRestart lists the keys whose new values apply only from the next start.
 	NeedsRestart []string `json:"needsRestart,omitempty"`

@@ -67,14 +67,14 @@ type usage struct {
 	CacheRead  int     `json:"cacheRead"`
 	CacheWrite int     `json:"cacheWrite"`
 	Total      int     `json:"total"`
-	Cost       float64 `json:"cost,omitempty"` // US dollars
+	Cost       float64 `json:"cost,omitempty"` // The cost is in US dollars.
 }
 
 func usageOf(u llm.Usage) usage {
 	return usage{Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Total: u.Total, Cost: u.Cost.Total}
 }
 
-// payloads has one for each file that the reply attaches, and the text goes with the first.
+// payloads returns one payload for each file that the reply attaches. The text goes with the first.
 func payloads(parsed reply.Reply) []Payload {
 	if parsed.Text == "" && len(parsed.Media) == 0 {
 		return []Payload{}
@@ -87,7 +87,7 @@ func payloads(parsed reply.Reply) []Payload {
 	return all
 }
 
-// ResultOf converts an outcome. Silence and failures have no payloads.
+// ResultOf converts an outcome. A silent reply and a failed run have no payloads.
 func ResultOf(o work.Outcome) Result {
 	parsed := reply.Parse(o.Reply)
 	r := Result{Payloads: payloads(parsed), Meta: meta{

@@ -2,8 +2,8 @@ package protocol
 
 import "fmt"
 
-// maxValues bounds the memory that a request takes once it is decoded. Its size does not: the three
-// bytes of an empty object in a list become a whole struct.
+// maxValues bounds the memory that a request takes once it is decoded. A limit on bytes is not enough, because the
+// three bytes of an empty object in a list become a whole struct.
 const maxValues = 250_000
 
 // CheckValues refuses JSON that holds too many values to be decoded.
@@ -19,7 +19,7 @@ func countValues(data []byte) (values int) {
 	quoted, opened := false, false
 	for i := 0; i < len(data) && values <= maxValues; i++ {
 		c := data[i]
-		if opened && c > ' ' { // the first member has no comma before it
+		if opened && c > ' ' { // The first member has no comma before it.
 			if opened = false; c != ']' && c != '}' {
 				values++
 			}
