@@ -8,8 +8,8 @@ type Agents struct {
 	Ownership string                `json:"ownership" enum:"explicit" doc:"With explicit, several agents and no named default cause a warning."`
 }
 
-// AgentEntry is one named agent. After a load, what it left out holds the value of the same key in
-// agents.defaults or, under tools, in the global tools.
+// AgentEntry is one named agent. Loading fills each key that the entry leaves out from agents.defaults, and each key
+// under tools from the global tools.
 type AgentEntry struct {
 	ID              string      `json:"id" doc:"The agent's id; in entries, the key gives it."`
 	Default         bool        `json:"default" doc:"Use this agent when none is named; else the first is used."`
@@ -64,7 +64,7 @@ type AgentDefaults struct {
 	BootstrapTotalMaxChars int  `json:"bootstrapTotalMaxChars" default:"60000" min:"1" doc:"Most characters of all workspace files in the prompt."`
 }
 
-// ModelChoice is a model and those to try when it fails.
+// ModelChoice is a model and the fallbacks to try when it fails.
 type ModelChoice struct {
 	Primary   string   `json:"primary" short:"true" doc:"The model, as provider/model."`
 	Fallbacks []string `json:"fallbacks" doc:"Models to try, in order, when the primary fails."`
@@ -90,7 +90,7 @@ type MemoryFlush struct {
 	Enabled bool `json:"enabled" default:"true" doc:"Before a compaction, give the agent a turn to append to its notes."`
 }
 
-// ContextPruning says when the long tool results of earlier turns are cut down.
+// ContextPruning says when the long tool results of earlier turns are shortened.
 type ContextPruning struct {
 	Mode string   `json:"mode" default:"cache-miss" enum:"cache-miss,cache-ttl,off" doc:"cache-miss prunes when the prefix changes anyway; cache-ttl also after a pause of ttl."`
 	TTL  Duration `json:"ttl" default:"5m" doc:"How long the provider keeps a cache."`
@@ -102,8 +102,8 @@ type Agent struct {
 	ID      string
 	Name    string
 	Default bool
-	// Tools holds the global tool settings with the agent's own on top. Its ToolPolicy and
-	// ByProvider stay the global ones; see Policies.
+	// Tools holds the global tool settings, overridden by the agent's own. Its ToolPolicy and ByProvider are always
+	// the global ones, because Policies applies the agent's separately.
 	Tools Tools
 
 	key string // where the config defines the agent

@@ -15,8 +15,8 @@ import (
 // CatalogueFile, in the state folder, adds to the built-in model catalogue and corrects it.
 const CatalogueFile = "models.json"
 
-// Catalogue holds facts about providers and their models. The built-in catalogue and the user's
-// file both have this form. What the user's leaves out stays as the built-in one has it.
+// Catalogue describes providers and their models. The built-in catalogue and the user's file both have this form, and
+// whatever the user's file leaves out keeps its built-in value.
 type Catalogue struct {
 	Providers map[string]CatalogueProvider `json:"providers" keys:"lower"`
 }
@@ -42,7 +42,8 @@ type CatalogueProvider struct {
 	Models []CatalogueModel `json:"models"`
 }
 
-// CatalogueModel is one model or, if its id ends in *, the defaults of all whose ids begin so.
+// CatalogueModel describes one model. If its id ends in *, it gives the defaults of every model whose id has that
+// prefix.
 type CatalogueModel struct {
 	ID            string     `json:"id"`
 	Name          string     `json:"name"`
@@ -64,7 +65,8 @@ type NextCost struct {
 	ModelCost
 }
 
-// loadCatalogue reads the user's catalogue. As one of the config's files, it is reloaded with it.
+// loadCatalogue reads the user's catalogue. It counts as one of the config's files, so a change to it causes a
+// reload.
 func (l *loader) loadCatalogue() {
 	path := filepath.Join(l.cfg.Paths.State, CatalogueFile)
 	data, err := l.read(path)
@@ -88,8 +90,8 @@ func (l *loader) loadCatalogue() {
 	}
 }
 
-// refuseUnknownKeys is stricter than the config is, since a price under a mistyped key would be
-// left out of every ceiling.
+// refuseUnknownKeys makes every unknown key in the catalogue an error. That is stricter than the rest of the config,
+// because a price under a mistyped key would not count towards any spending ceiling.
 func (l *loader) refuseUnknownKeys(n *node, t reflect.Type) {
 	for _, child := range n.children {
 		switch t := indirect(t); {

@@ -62,7 +62,7 @@ type SpeechEndpoint struct {
 	Model   string `json:"model" doc:"Its model; whisper-1 or tts-1 if unset."`
 }
 
-// checkBindings refuses one that names no agent: its chats would otherwise get only errors.
+// checkBindings refuses a binding to an agent that does not exist, since its chats would get nothing but errors.
 func (l *loader) checkBindings() {
 	for i, n := range l.root.find("bindings").items() {
 		if i >= len(l.cfg.Bindings) {

@@ -12,10 +12,10 @@ import (
 	"chela/internal/base/secret"
 )
 
-// CommandEnv returns the NAME=value pairs that a program which chela starts may have without asking
-// for them. It leaves out the variables that the state folder's .env names, even if a service manager
-// has put them in chela's own environment, and every variable that holds a secret. Settings that any
-// program needs, such as PATH, the locale and proxies, stay. known may be nil.
+// CommandEnv returns the NAME=value pairs that a program started by chela gets by default. It leaves out every
+// variable that holds a secret, and those that the state folder's .env names, even if a service manager has put them
+// in chela's own environment. Variables that any program needs, such as PATH, the locale and proxies, are kept. known
+// holds further secrets and may be nil.
 func (c *Config) CommandEnv(known *secret.Set) []string {
 	known = known.Clone()
 	known.Add(c.Secrets...)
@@ -38,8 +38,8 @@ func (c *Config) PassedEnv(agent Agent) (pairs []string) {
 	return pairs
 }
 
-// IsSettingSecret reports whether a setting of the config, such as a provider's key or a bot's token,
-// has this secret as its value. One that is only in .env or env.vars does not count.
+// IsSettingSecret reports whether value is the secret of a setting, such as a provider's key or a bot's token. A
+// secret that appears only in .env or env.vars does not count.
 func (c *Config) IsSettingSecret(value string) bool {
 	return slices.ContainsFunc(c.Secrets, func(s string) bool {
 		return s == strings.TrimSpace(value) && !c.Variables.onlyHere[s]
@@ -56,7 +56,7 @@ func IsBasicVariable(name string) bool {
 	return strings.Contains(basic, " "+name+" ") || (strings.HasPrefix(name, "LC_") || strings.HasPrefix(name, "XDG_")) && !IsCredential(name)
 }
 
-// variableName is a name as Env has it.
+// variableName returns name as Env stores it, which is in upper case on Windows.
 func variableName(name string) string {
 	if runtime.GOOS == "windows" {
 		return strings.ToUpper(name)
@@ -64,8 +64,8 @@ func variableName(name string) string {
 	return name
 }
 
-// secretsIn returns what is to be masked of a variable, going by its name and its value. A plain
-// value, such as a port, a path or "true", gives nothing: masking it would spoil ordinary text.
+// secretsIn returns the parts of a variable's value that should be masked, judging by its name and value. It returns
+// nothing for a value such as a port, a path or "true", since masking that would spoil ordinary text.
 func secretsIn(name, value string) []string {
 	value, name = strings.TrimSpace(value), strings.ToUpper(name)
 	if address, err := url.Parse(value); err == nil && address.Host != "" {
@@ -93,13 +93,14 @@ func secretsIn(name, value string) []string {
 	return found
 }
 
-// secretsInAddress finds a password, a key in the query, or the random path that a webhook has.
+// secretsInAddress finds the secrets in a URL: a password, a key in the query, or the random path of a webhook.
 func secretsInAddress(name, value string, address *url.URL) (found []string) {
 	if address.User != nil {
 		_, rest, _ := strings.Cut(value, "//")
 		written := rest[:max(strings.LastIndex(rest, "@"+address.Host), 0)]
 		if password, has := address.User.Password(); has {
-			// With the name in front, a password is masked in the address even if it is short or an ordinary word.
+			// The whole user:password pair is masked, which also covers a password that is too short or too common to
+			// mask by itself.
 			if found = append(found, written); !strings.EqualFold(password, address.User.Username()) && !strings.HasPrefix(password, address.Scheme) {
 				found = append(found, password)
 			}
@@ -123,7 +124,7 @@ func secretsInAddress(name, value string, address *url.URL) (found []string) {
 	return found
 }
 
-// isPlain reports whether a value is no secret, whatever it is used for.
+// isNeverSecret reports whether value is a boolean word, a path or a bare URL, none of which can be a secret.
 func isPlain(value string) bool {
 	address, err := url.Parse(value)
 	return isSwitch(value) || isPath(value) || err == nil && address.Host != "" && address.User == nil && len(address.RequestURI()) <= 1
@@ -133,7 +134,7 @@ func isSwitch(value string) bool {
 	return slices.Contains([]string{"", "true", "false", "yes", "no", "on", "off", "none", "null"}, strings.ToLower(value))
 }
 
-// isPath tells a path from a key in base64, which may begin with a slash too.
+// isPath reports whether value is a file path. It rules out base64 keys, which can also begin with a slash.
 func isPath(value string) bool {
 	if rest, ok := strings.CutPrefix(value, "/"); ok {
 		top, _, _ := strings.Cut(rest, "/")
@@ -143,7 +144,7 @@ func isPath(value string) bool {
 	return startsAtHome(value) || strings.HasPrefix(value, "./") || strings.HasPrefix(value, "../") || filepath.VolumeName(value) != ""
 }
 
-// looksRandom reports whether text has a long run of letters and digits, which no word or model's name has.
+// looksRandom reports whether text has a long run of mixed letters and digits. Words and model names have none.
 func looksRandom(text string) bool {
 	const shortest = 20
 	runs := strings.FieldsFunc(text, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) })
@@ -154,7 +155,7 @@ func mixesLettersAndDigits(text string) bool {
 	return strings.ContainsFunc(text, unicode.IsLetter) && strings.ContainsFunc(text, unicode.IsDigit)
 }
 
-// hasKeyShape reports whether text begins as the keys of well-known services do.
+// hasKeyPrefix reports whether text begins like an API key of a well-known service.
 func hasKeyShape(text string) bool {
 	const shortest = 16
 	prefixes := strings.Fields("sk- sk_ xoxb- xoxp- xapp- ghp_ gho_ ghs_ ghu_ github_pat_ glpat- gsk_ hf_ AIza eyJ -----BEGIN")

@@ -12,12 +12,12 @@ import (
 	"chela/internal/config/json5"
 )
 
-// span is a stretch of a file's text, in bytes.
+// span is a range of bytes in a file's text.
 type span struct{ from, to int }
 
-// secretSpans finds what must not be shown of a config file, in order and none across a line's end.
-// It needs no valid JSON5, since a broken file is the one most in need of editing, and it looks
-// into comments, where old keys are left. It errs towards hiding, which loses nothing.
+// secretSpans finds the parts of a config file that must not be shown. The spans are in order, and none crosses the
+// end of a line. The text need not be valid JSON5, since a broken file most needs editing. Comments are searched too,
+// because people leave old keys there. In doubt it hides a value, which does no harm.
 func secretSpans(text string, known *secret.Set) []span {
 	found := (&scan{text: text, known: known}).values()
 	for _, pattern := range secretShapes() {
@@ -44,7 +44,7 @@ func secretSpans(text string, known *secret.Set) []span {
 		for line := range strings.SplitSeq(text[s.from:s.to], "\n") {
 			end := s.from + len(line)
 			if end < s.to && strings.HasSuffix(line, `\`) {
-				end-- // what continues a string stays, so that the text is as valid as it was
+				end-- // keep the backslash that continues a string, so that the text stays valid
 			}
 			if end > s.from {
 				lines = append(lines, span{s.from, end})
@@ -55,14 +55,14 @@ func secretSpans(text string, known *secret.Set) []span {
 	return lines
 }
 
-// secretShapes are what gives a secret away wherever it stands. The first group is the secret.
+// secretPatterns match secrets that can be recognised anywhere in a file. The first group of each is the secret.
 var secretShapes = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 	for _, pattern := range []string{
 		`://[^\s/:@"']*:([^\s/"']+)@`,
 		`\b((?:sk|xox[a-z]|xapp|gh[pousr]|github_pat|glpat|gsk|hf)[-_][\w-]{12,}|AIza[\w-]{20,}|\d{6,}:[\w-]{30,})`,
 		`([\w-]*[A-Za-z0-9]{32}[\w-]*)`,
 		`(?i)\bBearer +([\w.~+/=-]{12,})`,
-		`(?i)(\[?secret hidden(?: \d+)?\]?)`, // so that the file's own words are never taken for a stand-in
+		`(?i)(\[?secret hidden(?: \d+)?\]?)`, // so that the file's own text is never mistaken for a placeholder
 	} {
 		patterns = append(patterns, regexp.MustCompile(pattern))
 	}
@@ -73,10 +73,10 @@ var assignment = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`([\w-]+)\\?["'“”‘’]?[ \t]*[:=：][ \t]*`)
 })
 
-// assignedSecrets finds name: value and name=value with no regard to what is around them: in a
-// comment, an address or an argument, or after a stray quote.
+// assignedSecrets finds the values in name: value and name=value where the name is a credential's. It ignores the
+// surrounding syntax, so it also works in a comment, a URL, an argument or after a stray quote.
 func assignedSecrets(text string) (found []span) {
-	const shortestWord = 8 // less is more likely prose
+	const shortestWord = 8 // a shorter value is more likely to be prose
 	done := 0
 	for _, at := range assignment().FindAllStringSubmatchIndex(text, -1) {
 		start := at[1]
@@ -99,14 +99,15 @@ var references = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?i:(?:bearer|basic|token|bot) +)?(?:\$\{[A-Z_][A-Z0-9_]*\})*$`)
 })
 
-// onlyRefers reports whether text is empty, or names variables and holds no secret of its own.
+// isOnlyReferences reports whether text is empty or consists of references to variables, and so holds no secret
+// itself.
 func onlyRefers(text string) bool { return references().MatchString(text) }
 
 func startsWord(text string) bool {
 	return text != "" && !strings.ContainsRune(" \t\r\n,:：]}/", rune(text[0]))
 }
 
-// endAt returns where the first of the stops is from start on, or the text's end.
+// endAt returns the offset of the first of stops at or after start, or the length of text if there is none.
 func endAt(text string, start int, stops string) int {
 	if n := strings.IndexAny(text[start:], stops); n >= 0 {
 		return start + n
@@ -114,8 +115,8 @@ func endAt(text string, start int, stops string) int {
 	return len(text)
 }
 
-// quotedAt reads the string that opens at start, if one does. One that is never closed ends with
-// its line, and a quote in the middle of a word closes nothing.
+// quotedAt reads the quoted string that opens at start, if there is one. An unclosed string ends with its line, and a
+// quote in the middle of a word does not close it.
 func quotedAt(text string, start int) (inside span, end int, ok bool) {
 	var closers []string
 	for _, kind := range [][]string{{`"`}, {`'`}, {"“", "”", `"`}, {"”", "“", `"`}, {"‘", "’", `'`}, {"`"}} {
@@ -141,21 +142,21 @@ func quotedAt(text string, start int) (inside span, end int, ok bool) {
 	return span{inside.from, inside.from + len(strings.TrimRight(text[inside.from:end], " \t\r,}]"))}, end, true
 }
 
-// scan reads JSON5 loosely, to learn which key each value is under.
+// looseScanner reads JSON5 that may be invalid, to learn which key each value is under.
 type scan struct {
 	text  string
 	known *secret.Set
 	found []span
 
 	open  []holder
-	name  string // the key that waits for its value, or in a list the item before
+	name  string // the key whose value comes next or, in a list, the previous item
 	named bool
 }
 
-// holder is an object or a list that is being read.
+// container is an object or a list that is being read.
 type holder struct {
 	list   bool
-	secret bool // its values are
+	secret bool // its values are secrets
 }
 
 func (s *scan) values() []span {
@@ -166,7 +167,7 @@ func (s *scan) values() []span {
 			at = endAt(s.text, at, "\n\r\u2028\u2029")
 		case strings.HasPrefix(rest, "/*") && strings.Contains(rest[2:], "*/"):
 			at += strings.Index(rest[2:], "*/") + 4
-		case strings.HasPrefix(rest, "/*"): // never closed, and no later one is either
+		case strings.HasPrefix(rest, "/*"): // this comment is never closed, so no later one is either
 			s.text = s.text[:at] + strings.ReplaceAll(rest, "/*", "  ")
 		case c == '{' || c == '[':
 			s.enter(c == '[')
@@ -217,7 +218,7 @@ func (s *scan) scalar(at int) int {
 	case !s.named:
 		s.name, s.named = word, true
 	default:
-		points := slices.Contains([]string{includeKey, "source", "provider", "id"}, s.name) // to where a secret is
+		points := slices.Contains([]string{includeKey, "source", "provider", "id"}, s.name) // these keys only say where a secret is kept
 		hide = in.secret && !points || IsCredential(s.name) || quoted && holdsSecret(s.name)
 		s.named = false
 	}
@@ -237,7 +238,7 @@ func (s *scan) scalar(at int) int {
 	return end
 }
 
-// holdsSecret is IsCredential, allowing for a slip of the hand.
+// resemblesCredential is like IsCredential, but also accepts a misspelt name.
 func holdsSecret(name string) bool {
 	return IsCredential(name) || len(name) > 4 && texts.Nearest(name, []string{"apiKey", "token", "botToken", "password", "clientSecret"}) != ""
 }

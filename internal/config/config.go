@@ -52,9 +52,10 @@ type Config struct {
 	Paths Paths `json:"-"`
 	// Registry is what the config was loaded with. Another load of the files takes it again.
 	Registry `json:"-"`
-	// Env is the process's environment, with its gaps filled from .env and env.vars.
+	// Env is the process's environment, plus the variables of .env and env.vars that it does not set itself.
 	Env Env `json:"-"`
-	// Given is the environment with its gaps, which is what another load of the files starts from.
+	// ProcessEnv is the process's environment, without what .env and env.vars add. Pass it to Load to read the files
+	// again.
 	Given Env `json:"-"`
 	// Secrets holds the value of every credential that the config names, and of chela's own
 	// variables.
@@ -81,7 +82,7 @@ type Spending struct {
 	Guests     Ceiling `json:"guestsPerDay" default:"{\"tokens\":5000000,\"usd\":5}" doc:"Ceiling for a day's runs of all guests together."`
 }
 
-// Ceiling is an amount of tokens and of money; reaching either stops the work.
+// Ceiling is a limit in tokens and in money. Reaching either stops the work.
 type Ceiling struct {
 	Tokens int     `json:"tokens" min:"0" doc:"Tokens, cached ones included; 0 for no ceiling."`
 	USD    float64 `json:"usd" min:"0" doc:"US dollars; a model with no known price counts as a costly one. 0 for no ceiling."`

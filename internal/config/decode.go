@@ -130,7 +130,8 @@ func lastByKey(n *node) map[string]*node {
 	return last
 }
 
-// inForce reports whether n is the last value written for its key, and complains if not.
+// checkDuplicate reports whether n is the last value written for its key. If it is not, that is reported as a
+// mistake.
 func (l *loader) inForce(n, last *node, f field) bool {
 	if n == last {
 		return true
@@ -174,7 +175,8 @@ func (l *loader) decodeList(n *node, v reflect.Value, f field) {
 			l.fail(child, "a list cannot hold null; remove it")
 		}
 		child.named = true
-		// Places are kept, except those of secrets and ignored items, so that an item and its node share an index.
+		// A bad item stays in the list, so that items and their nodes keep the same index. Only missing secrets and
+		// ignored items are left out.
 		if item, ok := l.decodeItem(child, v.Type().Elem(), f); ok || !f.secret && !child.ignored {
 			list = reflect.Append(list, item)
 		}
@@ -182,14 +184,14 @@ func (l *loader) decodeList(n *node, v reflect.Value, f field) {
 	v.Set(list)
 }
 
-// decodeItem also reports whether there is an item: null is none, and nor is a missing secret.
+// decodeItem decodes an item of a list or map. It returns false for null, an ignored value or a missing secret.
 func (l *loader) decodeItem(n *node, t reflect.Type, f field) (reflect.Value, bool) {
 	item := l.fresh(t)
 	l.decode(n, item, f)
 	return item, n.kind != kindNull && !n.ignored && (!f.secret || !item.IsZero())
 }
 
-// advise names the choice that word is a typo of, or all of them.
+// suggestChoice returns advice for a word that is not among choices: the nearest choice, or else the whole list.
 func advise(word string, choices []string) string {
 	if near := texts.Nearest(word, choices); near != "" {
 		return "did you mean " + near + "?"

@@ -11,8 +11,8 @@ import (
 	"chela/internal/base/texts"
 )
 
-// loadDotenv fills the environment's gaps from the state folder's .env. A line is never quoted in
-// a warning, since it may hold a secret.
+// loadDotenv adds the variables of the state folder's .env that the environment does not set. A warning never quotes
+// a line, since the line may hold a secret.
 func (l *loader) loadDotenv() {
 	path := filepath.Join(l.cfg.Paths.State, ".env")
 	data, err := l.read(path)
@@ -41,7 +41,7 @@ func (l *loader) loadDotenv() {
 	}
 }
 
-// parseDotenv returns a file's variables, and the numbers of the lines that define none but should.
+// parseDotenv returns a file's variables and the numbers of its malformed lines.
 func parseDotenv(text string) (vars Env, skipped []int) {
 	vars = Env{}
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
@@ -128,8 +128,8 @@ func ReadDotenv(data []byte) (file Dotenv, err error) {
 	return file, err
 }
 
-// WithVariable sets a variable in the text of a .env file: on its own line if it has one, and
-// otherwise at the end, where it wins.
+// WithVariable sets a variable in the text of a .env file. It replaces the variable's line if there is one, and
+// otherwise appends a line, which overrides any earlier value.
 func WithVariable(text, name, value string) string {
 	parse := func(text string) Env {
 		vars, _ := parseDotenv(text)

@@ -17,10 +17,10 @@ import (
 	"chela/internal/config/json5"
 )
 
-// Draft is the text of the config's files, for a person to edit. Each secret has a numbered
-// stand-in, which a save turns back into the secret.
+// Draft is the text of the config's files, for a person to edit. Each secret is replaced by a numbered placeholder,
+// and is put back when the draft is saved.
 type Draft struct {
-	// Version names the files as they were read.
+	// Version identifies the contents of the files at the time that they were read.
 	Version string      `json:"version"`
 	Files   []DraftFile `json:"files"` // the config first, then what it includes
 }
@@ -31,7 +31,7 @@ type DraftFile struct {
 	Text string `json:"text"`
 }
 
-// Review is what is wrong with a Draft. Errors stand in the way of saving it.
+// Review lists what is wrong with a Draft. A draft with errors cannot be saved.
 type Review struct {
 	Errors   []Problem `json:"errors"`
 	Warnings []Problem `json:"warnings"`
@@ -52,12 +52,12 @@ func NewEditor(env Env, registry Registry, known *secret.Set) Editor {
 	return Editor{env, registry, known}
 }
 
-// opened is the files as they are on disk.
+// snapshot holds the config's files as they are on disk, and the Draft made from them.
 type opened struct {
 	Draft
 	data   map[string][]byte
-	hidden []string // what each stand-in stands for
-	first  int      // the number of the first stand-in
+	hidden []string // the secret behind each placeholder
+	first  int      // the number of the first placeholder
 	known  *secret.Set
 	loaded *loader
 }
@@ -73,7 +73,8 @@ func (e Editor) open() (*opened, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A loader that stops at the tree has read neither .env nor a file of secrets.
+	// Only the config and its includes may be shown. Reading just the tree keeps .env and files of secrets off the
+	// list.
 	tree := newLoader(e.env, e.registry, nil)
 	tree.cfg.Paths = paths
 	tree.loadTree()
@@ -96,12 +97,12 @@ func (e Editor) open() (*opened, error) {
 	for _, file := range o.Files {
 		fmt.Fprintf(version, "%q %x\n", file.Path, sha256.Sum256(o.data[file.Path]))
 	}
-	// Numbers differ from version to version, so that text pasted from an older one is refused,
-	// where it would otherwise put a secret in another's place.
+	// Each version numbers its placeholders differently. Text pasted from an older version is then refused, instead
+	// of putting one secret in another's place.
 	o.first = 10_000 + int(binary.BigEndian.Uint32(version.Sum(nil))%80_000)
 	for i, file := range o.Files {
 		o.Files[i].Text = o.conceal(strings.ReplaceAll(file.Text, "\r\n", "\n"))
-		// The stand-ins count too: their numbers mean nothing once more has become a secret.
+		// The placeholders are part of the version, since their numbers shift when another value becomes a secret.
 		fmt.Fprintf(version, "%q\n", o.Files[i].Text)
 	}
 	o.Version = fmt.Sprintf("%.12x", version.Sum(nil))
@@ -118,10 +119,11 @@ func (o *opened) conceal(text string) string {
 	return out.String() + text[done:]
 }
 
-// standIn also matches one that an edit has damaged, which then has no number.
+// placeholderPattern also matches a placeholder that an edit has damaged, in which case the number is empty.
 var standIn = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[secret hidden (\d+)\]|secret hidden`) })
 
-// reveal puts the secrets back. It refuses to put one where the next reading would show it.
+// restore puts the secrets back in place of their placeholders. It refuses to put one where the next draft would show
+// it.
 func (o *opened) reveal(file DraftFile) (string, []Problem) {
 	var out strings.Builder
 	var placed []span
@@ -131,7 +133,7 @@ func (o *opened) reveal(file DraftFile) (string, []Problem) {
 	for _, at := range standIn().FindAllStringSubmatchIndex(file.Text, -1) {
 		out.WriteString(file.Text[done:at[0]])
 		line, done = line+strings.Count(file.Text[done:at[0]], "\n"), at[1]
-		n, _ := strconv.Atoi(file.Text[max(at[2], 0):max(at[3], 0)]) // zero is no stand-in's
+		n, _ := strconv.Atoi(file.Text[max(at[2], 0):max(at[3], 0)]) // a damaged placeholder gives 0, which is out of range
 		if n -= o.first; n < 0 || n >= len(o.hidden) {
 			wrong.add(Problem{File: file.Path, Line: line, Message: "this stands for no secret; put it back as it was, or replace all of it with a new value"})
 			continue
@@ -164,9 +166,10 @@ func (e Editor) Open() (Draft, Review, error) {
 	return o.Draft, o.review(o.loaded), nil
 }
 
-// review counts a typo as an error unless the files have it already.
+// review lists the problems of a loaded draft. A typo counts as an error unless the files on disk have it too.
 func (o *opened) review(l *loader) Review {
-	// A message may quote a value, and a hidden one may be in a place where no load takes it for a secret.
+	// A message may quote a hidden value that the load did not recognise as a secret, so every hidden value is
+	// masked.
 	mask := o.known.Clone()
 	mask.Add(o.hidden...)
 	mask.Add(l.cfg.Secrets...)
@@ -187,7 +190,7 @@ func (o *opened) review(l *loader) Review {
 	return r
 }
 
-// Check says what would stand in the way of saving d.
+// Check returns the problems that d has, without saving it.
 func (e Editor) Check(d Draft) (Review, error) {
 	_, review, err := e.prepare(d)
 	return review, err
@@ -237,7 +240,8 @@ func (e Editor) prepare(d Draft) (*edit, Review, error) {
 		change.drafts[file.Path], review.Errors = texts.EncodeLike(before, text), append(review.Errors, wrong...)
 	}
 	if len(review.Errors) > 0 {
-		// A slip in the syntax can put a secret out of its place too, and is the more useful thing to hear.
+		// A syntax error can also make a secret look misplaced. If there is one, it is the more useful error to
+		// report.
 		for _, file := range d.Files {
 			l := newLoader(e.env, e.registry, nil)
 			if _, err := json5.Parse(file.Text); err != nil {

@@ -10,7 +10,7 @@ import (
 // Duration is a length of time as people write it: 45s, 20m, 1h30m or 7d. A bare number is minutes.
 type Duration string
 
-// Value is the length of a duration that a load has checked. An unset one is 0.
+// Value returns the length of a duration that Load has checked, or 0 if it is unset.
 func (d Duration) Value() time.Duration {
 	length, _ := ParseDuration(string(d))
 	return length

@@ -19,15 +19,15 @@ import (
 // Change is what Set or Unset did.
 type Change struct {
 	Key string `json:"key"`
-	// Files are those that were written; none if the config was already as asked.
+	// Files lists the files that were written. It is empty if the config already had the value.
 	Files []string `json:"files"`
 	// Warnings are about the key itself, and any errors that the config still has.
 	Warnings []Problem `json:"warnings"`
 }
 
-// Set gives key a value, written as JSON5 or as bare text, in the file that holds the key. All
-// else in the file stays as it is. A change that would add an error or a typo is refused with an
-// *Error; those that the config already has do not stand in the way.
+// Set gives key a value, written as JSON5 or as bare text, in the file that holds the key. The rest of the file is
+// left as it is. A change that would add an error or a typo is refused with an *Error, but problems that the config
+// already has do not block it.
 func Set(env Env, registry Registry, key, value string) (Change, error) {
 	return change(env, registry, key, func(e *edit) error {
 		parsed, err := parseValue(value, e.typ)
@@ -38,7 +38,7 @@ func Set(env Env, registry Registry, key, value string) (Change, error) {
 	})
 }
 
-// Unset removes key, so that its default applies, with the same care as Set.
+// Unset removes key, so that its default applies. It makes the same checks as Set.
 func Unset(env Env, registry Registry, key string) (Change, error) {
 	return change(env, registry, key, (*edit).unset)
 }
@@ -99,7 +99,7 @@ func lockConfig(env Env) (unlock func(), err error) {
 	return func() { _ = lock.Close() }, nil
 }
 
-// parseValue reads a value from a command line, where quotes are a nuisance, for a key of type t.
+// parseValue parses a command-line value for a key of type t. Strings and lists need no quotes or brackets there.
 func parseValue(text string, t reflect.Type) (*json5.Value, error) {
 	want := reflect.Invalid
 	if t != nil && !isFreeForm(t) {
@@ -163,7 +163,8 @@ func (e *edit) set(value *json5.Value) error {
 	return e.draft(n.file, editor.Replace(n.value, value))
 }
 
-// unset repeats until the key is gone, since removing it may uncover one that it overrode.
+// unset removes the key. It repeats until the key is gone, since removing one value may uncover another that it
+// overrode.
 func (e *edit) unset() error {
 	for {
 		n, rest := e.now.root.follow(e.path)
@@ -182,7 +183,7 @@ func (e *edit) unset() error {
 
 func (s *source) editor() json5.Editor { return json5.NewEditor(s.text, s.root) }
 
-// draft loads the config as it would be with new text in file.
+// stage records new text for file, and loads the config as it would be with that text.
 func (e *edit) draft(file *source, text string) error {
 	if _, ok := e.before[file.path]; !ok {
 		e.before[file.path] = file.data
@@ -196,7 +197,8 @@ func (e *edit) draft(file *source, text string) error {
 	return nil
 }
 
-// identity is a problem without its numbers, since an edit moves lines and the places in a list.
+// problemID identifies a problem across an edit. It leaves out all digits, since an edit changes line numbers and
+// list indexes.
 type identity struct{ key, message string }
 
 func identify(p Problem) identity {
@@ -223,7 +225,7 @@ func (e *edit) review(old *loader) ([]Problem, error) {
 		isError, atKey := i < len(errs), isUnder(p.Key, key)
 		had[identify(p)]--
 		if (isError || p.Typo) && (had[identify(p)] < 0 || atKey && !e.path[len(e.path)-1].isIndex) {
-			p.File, p.Line = "", 0 // the line is in no file
+			p.File, p.Line = "", 0 // the change is not saved, so there is no line to point to
 			refused = append(refused, p)
 		} else if isError || atKey || isUnder(key, p.Key) {
 			warnings = append(warnings, p)

@@ -19,10 +19,10 @@ type Variables struct {
 	Vars map[string]string `json:"vars" doc:"Variables to add where the environment and .env have none. Commands get those that hold no secret."`
 
 	inDotenv map[string]bool // the names that the state folder's .env sets
-	onlyHere map[string]bool // the secrets of .env and Vars that no other setting has
+	onlyHere map[string]bool // the secrets of .env and Vars that no other setting uses
 }
 
-// Paths are where chela keeps its things. All are absolute.
+// Paths are the locations of chela's files. All are absolute.
 type Paths struct {
 	Home   string // empty if the environment names none
 	State  string
@@ -64,7 +64,7 @@ func (e Env) fill(name, value string) {
 
 var errNoHome = errors.New("there is no home folder for ~ to stand for; set HOME")
 
-// FindPaths locates the state folder and the config file. It touches neither.
+// FindPaths locates the state folder and the config file, without reading or creating them.
 func FindPaths(env Env) (paths Paths, err error) {
 	home := cmp.Or(env["HOME"], env["USERPROFILE"])
 	if runtime.GOOS == "windows" {
@@ -132,8 +132,8 @@ func variableLength(s string) int {
 	return len(s)
 }
 
-// loadVariables adds env.vars to the environment, each able to use those before it, and expands
-// the rest of the tree.
+// loadVariables adds env.vars to the environment, and then expands the variables in the rest of the tree. Each entry
+// of env.vars can refer to the entries before it.
 func (l *loader) loadVariables(root *node) {
 	section := root.find("env")
 	var direct []*node

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// expand replaces each ${NAME} and ${NAME:-default} in the strings at and below n. The default is
-// for a variable that is unset or empty. Without one, such a variable stays as written.
+// expand replaces each ${NAME} and ${NAME:-default} in the strings at and below n. The default is used if the
+// variable is unset or empty. If there is no default, the reference stays as it is written.
 func (l *loader) expand(n *node) {
 	for _, child := range n.children {
 		l.expand(child)
@@ -25,7 +25,7 @@ func (l *loader) expand(n *node) {
 // maxDefaultDepth limits defaults that refer to variables with defaults of their own.
 const maxDefaultDepth = 8
 
-// substitute expands a piece of n's text, and notes in n what that refers to.
+// substitute expands a piece of n's text, and records in n the variables that it refers to.
 func (l *loader) substitute(n *node, text string, depth int) string {
 	var out strings.Builder
 	for l.grown <= maxBytes {
@@ -66,7 +66,7 @@ func (l *loader) substitute(n *node, text string, depth int) string {
 	return out.String() + text
 }
 
-// closingBrace returns the place of the first } that closes no { of text's own, or -1.
+// closingBrace returns the index of the first unmatched } in text, or -1.
 func closingBrace(text string) int {
 	open := 0
 	for i, c := range []byte(text) {

@@ -13,7 +13,7 @@ type field struct {
 	index []int
 	typ   reflect.Type
 	tag   reflect.StructTag
-	// access and secret are handed down from the fields above; see under.
+	// access and secret are inherited from the enclosing fields; see under.
 	access, secret bool
 }
 
@@ -50,7 +50,7 @@ func (s schema) lookup(t reflect.Type, key string) (field, bool) {
 	return s.first(t, func(f field) bool { return strings.EqualFold(f.tag.Get("alias"), key) })
 }
 
-// short finds the field that a bare string in place of the struct stands for.
+// short finds the field that gets the value when a bare string is written in place of the struct.
 func (s schema) short(t reflect.Type) (field, bool) {
 	return s.first(t, func(f field) bool { return f.is("short") })
 }
@@ -93,7 +93,7 @@ func (f field) under(parent field) field {
 	return f
 }
 
-// choose returns the one of the tag's choices that word means.
+// choose returns the choice in tag that word means, allowing for letter case and former names.
 func (f field) choose(tag, word string) (string, bool) {
 	word = strings.TrimSpace(word)
 	for _, pair := range f.list("formerly") {
@@ -120,7 +120,7 @@ func (f field) mapKey(key string) (string, bool) {
 	return f.choose("keys", key)
 }
 
-// isFreeForm reports whether a type takes any JSON, or reads it by itself.
+// isFreeForm reports whether a type accepts any JSON or has its own UnmarshalJSON.
 func isFreeForm(t reflect.Type) bool {
 	return t.Kind() == reflect.Interface || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
 }

@@ -77,7 +77,7 @@ type GatewayTools struct {
 func (l *loader) finishGateway() {
 	gateway, env := &l.cfg.Gateway, l.cfg.Env
 	auth := &gateway.Auth
-	// What the file sets decides the mode before the environment can.
+	// The mode is chosen from the file's values first, and only then from the environment's.
 	if auth.Mode == "" && auth.Password != "" && auth.Token == "" {
 		auth.Mode = "password"
 	}

@@ -41,7 +41,8 @@ func Get(env Env, registry Registry, key string) (any, error) {
 	return value, nil
 }
 
-// notFound explains a key that has no value, with the setting that it may be a typo of.
+// notFound returns the error for a key that has no value. If the key looks like a typo, the error suggests the right
+// one.
 func (l *loader) notFound(path keyPath) error {
 	for i, at := range path {
 		t := l.schema.canonical(path[:i])
@@ -57,7 +58,7 @@ func (l *loader) notFound(path keyPath) error {
 	return refusal(path.String(), "is not set")
 }
 
-// view describes a loaded value. n is where it was written, or nil.
+// view returns a loaded value as Get shows it. n is the node that it was read from, or nil.
 func (l *loader) view(v reflect.Value, n *node, f field) any {
 	switch {
 	case n != nil && (n.refers() && n.kind != kindObject || isFreeForm(v.Type()) || f.secret && v.Kind() != reflect.Struct):
@@ -111,7 +112,7 @@ func (l *loader) viewStruct(v reflect.Value, n *node, parent field) any {
 // refers reports whether n's text names a variable.
 func (n *node) refers() bool { return len(n.used)+len(n.unset)+len(n.defaults) > 0 }
 
-// viewWritten describes a value as the file has it.
+// viewRaw returns a value as it is written in the file, with its secrets masked.
 func (l *loader) viewWritten(top *node, isSecret bool) any {
 	return top.plain(func(n *node) (any, bool) {
 		if _, ok := referenceIn(n); ok {

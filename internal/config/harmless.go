@@ -18,14 +18,14 @@ func inChatSettings(n *node) bool {
 	return slices.Contains([]string{"channels", "commands", "messages"}, n.key)
 }
 
-// judgedByName reports whether an unknown key beside n is harmless unless it reads like a
-// restriction. In a tool policy or a binding's match, any key would be one.
+// isJudgedByName reports whether the unknown key n is an error only if its name looks like a restriction. That is not
+// so in a tool policy or a binding's match, where every key restricts something.
 func judgedByName(n *node) bool {
 	above := pattern(n.parent)
 	return inChatSettings(n) && !strings.Contains(above+".", ".tools.") || above == "bindings.*"
 }
 
-// readsLikeRestriction reports whether a word of n's key says that it limits who may do what.
+// looksLikeRestriction reports whether a word in n's key suggests that it limits who may do what.
 func readsLikeRestriction(n *node) bool {
 	const stems = "allow deny denied block ban whitelist blacklist policy only restrict permi owner admin user member sender role require disable enable " +
 		"ignore exclude mention auth access private public trust pair approv confirm secur safe sandbox tool profile read " +
@@ -49,14 +49,13 @@ func wordsOf(key string) []string {
 	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
 }
 
-// isOtherChannel reports whether n is the section of a chat platform that chela does not know, such
-// as one that a plugin gave OpenClaw. Nobody is heard there, so nothing in it can widen access.
+// isOtherChannel reports whether n is the section of a chat platform that chela does not know, such as one from an
+// OpenClaw plugin. chela receives no messages from it, so nothing in it can widen access.
 func isOtherChannel(n *node, near string) bool {
 	return pattern(n.parent) == "channels" && n.kind == kindObject && near != "defaults" && !isAccessKey(n.key) && !strings.Contains(n.key, ".")
 }
 
-// decodeLeniently is decodeStrictly for a chat setting that is not about access. A bad value
-// gives a warning and is ignored.
+// decodeLeniently decodes a chat setting that does not affect access. A bad value gives a warning and is ignored.
 func (l *loader) decodeLeniently(n *node, v reflect.Value, f field) {
 	before, value := len(l.errors.list), reflect.New(v.Type()).Elem()
 	value.Set(v)
@@ -75,7 +74,8 @@ func (l *loader) decodeLeniently(n *node, v reflect.Value, f field) {
 	}
 }
 
-// readMentionedBots takes allowBots: "mentions", which chela lacks, for false. That hears fewer.
+// normalizeAllowBots reads allowBots: "mentions", which chela does not support, as false, which is the stricter
+// value.
 func (l *loader) readMentionedBots(n *node) {
 	for _, child := range n.items() {
 		if l.readMentionedBots(child); strings.EqualFold(child.key, "allowBots") && strings.EqualFold(child.text, "mentions") {

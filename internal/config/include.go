@@ -15,8 +15,8 @@ import (
 const (
 	includeKey      = "$include"
 	maxIncludeDepth = 10
-	// includeCost is the least that an included file counts towards maxBytes, which bounds how
-	// many times small files can include each other.
+	// includeCost is the least that an included file counts towards maxBytes. It limits how many times small files
+	// can include each other.
 	includeCost = 4 << 10
 )
 
@@ -129,7 +129,7 @@ func (l *loader) include(from *source, name *json5.Value, chain []string) *node 
 	return l.parse(path, data, chain)
 }
 
-// merge lays over on base: objects merge key by key, lists join, and anything else is replaced.
+// merge combines over with base. Objects are merged key by key, lists are joined, and any other value is replaced.
 func merge(base, over *node) *node {
 	if over == nil {
 		return base

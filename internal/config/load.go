@@ -26,8 +26,8 @@ func Load(env Env, registry Registry) (*Config, error) {
 	return l.cfg, nil
 }
 
-// Inspect is Load for work that nobody asked for, such as completing a word. It runs no secret
-// provider's program, which might prompt for a password, so those secrets are placeholders.
+// LoadWithoutPrograms is Load for background work, such as shell completion. It runs no secret provider's program,
+// which might prompt for a password, so those secrets are placeholders.
 func Inspect(env Env, registry Registry) (*Config, error) {
 	l := newLoader(env, registry, nil)
 	l.runsNothing = true
@@ -48,7 +48,7 @@ type loader struct {
 	drafts      map[string][]byte // files to read in place of those on disk
 	size, grown int               // bytes included, and bytes that variables expanded to
 	strays      int               // unknown keys so far
-	runsNothing bool              // no secret provider's program is asked
+	runsNothing bool              // no secret provider's program is run
 	schema      schema
 	resolved    map[reference]resolution
 	respellings []Respelling

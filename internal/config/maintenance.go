@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Maintenance says which conversations are deleted by themselves. With nothing set, none is.
+// Maintenance says which conversations are deleted automatically. By default none are.
 type Maintenance struct {
 	Mode                  string   `json:"mode" default:"warn" enum:"warn,enforce" doc:"enforce deletes, for good, what is past the limits below; warn only logs how much that is."`
 	PruneAfter            Duration `json:"pruneAfter" doc:"How long a session may go unused, such as 90d."`
@@ -35,7 +35,7 @@ func readMaintenance(root *node) {
 // Size is a number of bytes as people write it: 500mb or 2gb, in multiples of 1024.
 type Size string
 
-// Value is the bytes of a size that a load has checked. An unset one is 0.
+// Value returns the number of bytes in a size that Load has checked, or 0 if it is unset.
 func (s Size) Value() int64 {
 	bytes, _ := parseSize(string(s))
 	return bytes

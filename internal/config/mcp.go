@@ -33,7 +33,8 @@ type MCPToolFilter struct {
 	Exclude []string `json:"exclude" doc:"Never offer these."`
 }
 
-// finishMCP only warns of a server that cannot work, since that costs nothing but its own tools.
+// finishMCP collects the secrets in the servers' URLs, and warns of each server that cannot work. That is not an
+// error, since only that server's tools are lost.
 func (l *loader) finishMCP() {
 	for _, n := range l.root.find("mcp", "servers").items() {
 		server, ok := l.cfg.MCP.Servers[n.key]
@@ -55,7 +56,7 @@ func (l *loader) finishMCP() {
 	}
 }
 
-// Problem says why the server cannot be reached as it is written, or is empty.
+// Problem says what is wrong with the server's settings, or returns "" if nothing is.
 func (s MCPServer) Problem() string {
 	address, err := url.Parse(s.URL)
 	switch {

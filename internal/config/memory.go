@@ -7,8 +7,8 @@ type Memory struct {
 	Search MemorySearch `json:"search" doc:"How notes and past conversations are searched."`
 }
 
-// MemorySearch configures memory_search. After a load, Agent.MemorySearch holds what is in force,
-// wherever it was written.
+// MemorySearch configures memory_search. It can be written in several places, and after loading, Agent.MemorySearch
+// holds the merged result.
 type MemorySearch struct {
 	Enabled  bool         `json:"enabled" default:"true" doc:"Offer memory_search and memory_get."`
 	Sources  []string     `json:"sources" enum:"memory,sessions" doc:"What can be searched; both if unset. Conversations are sent for embedding only if sessions is named."`

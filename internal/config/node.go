@@ -33,17 +33,17 @@ type source struct {
 	root *json5.Value
 }
 
-// spot is a value in a file, with the object or list that holds it there.
+// location is a value in a file, with the object or list that holds it there.
 type spot struct {
 	file          *source
 	value, holder *json5.Value
 }
 
-// node is a value of the config after its files are put together. Loading rewrites keys and text
-// to their canonical form; the spots stay true to the files, for messages and edits.
+// node is a value of the config after its files have been merged. Loading rewrites its key and text to their
+// canonical form, while its locations still describe the files, for messages and edits.
 type node struct {
-	spot // value is nil for a node that an older spelling implies
-	// entry is where the node's key is written. It differs from spot for a key that includes a file.
+	spot // value is nil for a node that is not in any file, but was made for a key that has moved
+	// entry is where the node's key is written. It differs from location if the key includes a file.
 	entry spot
 
 	key, text string
@@ -53,14 +53,14 @@ type node struct {
 	children  []*node
 
 	used, unset []string // the variables that text refers to
-	defaults    []string // what it gives after :- for them, as written
+	defaults    []string // the defaults after :- in those references, as written
 
 	kind     kind
 	expanded bool
 	ignored  bool // its value is bad, and only a warning was given
 	merged   bool // it has parts from several files
-	moved    bool // an older spelling, read through its copy elsewhere
-	named    bool // the key is the user's own name for something, not a setting's
+	moved    bool // the key has a newer name or place, and is read there
+	named    bool // the user chose the key, as in a map; it does not name a setting
 }
 
 // items returns the children of a node that may be nil.
@@ -97,8 +97,8 @@ func (n *node) adopt(child *node) *node {
 	return child
 }
 
-// moveInto makes siblings count as members of the object beside them that key names. A member
-// that is written there wins.
+// moveInto treats nodes, which are siblings, as members of their sibling object named key. A member that is already
+// written in that object wins.
 func moveInto(key string, nodes ...*node) {
 	if len(nodes) == 0 {
 		return
@@ -127,7 +127,7 @@ func (n *node) path() keyPath {
 	return append(n.parent.path(), step{key: n.key})
 }
 
-// plain returns the value as encoding/json would decode it, with leaf choosing the scalars.
+// toAny returns the value as encoding/json would decode it. If leaf is not nil, it may supply the value of any node.
 func (n *node) plain(leaf func(*node) (any, bool)) any {
 	if leaf != nil {
 		if v, ok := leaf(n); ok {

@@ -11,18 +11,18 @@ import (
 	"chela/internal/config/json5"
 )
 
-const maxPatchKeys = 100 // each costs a load
+const maxPatchKeys = 100 // each one loads the config again
 
-// setting is one key of a patch. Null removes it.
+// setting is one key of a patch. A null value removes the key.
 type setting struct {
 	path  keyPath
 	value *json5.Value
 }
 
-// Patch merges a JSON5 object into the config, with the care of Set: objects merge, null removes a
-// key, and anything else replaces it. A key at the top may be a dotted path. Either every key is
-// saved or none. With save false it only checks. It returns a line for each key, with what is
-// written there now (masked) and what is to be, and any warnings.
+// Patch merges a JSON5 object into the config, with the same checks as Set. Objects are merged, null removes a key,
+// and any other value replaces the old one. A top-level key may be a dotted path. Either all keys are saved or none,
+// and with save false the patch is only checked. It returns a line for each key, with the old value (masked) and the
+// new one, and any warnings.
 func Patch(env Env, registry Registry, text string, save bool) (lines []string, warnings []Problem, err error) {
 	settings, err := parsePatch(text)
 	if err != nil {
@@ -102,11 +102,11 @@ func describeKey(env Env, l *loader, path keyPath) string {
 	if err != nil {
 		return "(not valid)"
 	}
-	data, _ := json.Marshal(value) // Get gives what encodes
+	data, _ := json.Marshal(value) // what Get returns always encodes
 	return string(data)
 }
 
-// describeValue spells a value anew, so that no comment or escape can disguise it.
+// describeValue formats a value afresh, so that comments and escapes in the patch cannot disguise it.
 func describeValue(v *json5.Value, text string) string {
 	var parts []string
 	for _, child := range v.Children {

@@ -59,12 +59,12 @@ func cutStep(text string, first bool) (s step, rest string, ok bool) {
 		rest, ok = strings.CutPrefix(text[len(quoted):], "]")
 		return s, rest, ok
 	}
-	// A shell may have eaten the quotes.
+	// A shell may have removed the quotes.
 	inside, rest, ok := strings.Cut(text, "]")
 	return step{key: strings.Trim(inside, "'")}.asIndex(), rest, ok && inside != ""
 }
 
-// asIndex turns a key that is all digits into a place in a list.
+// asIndex turns a key that is all digits into a list index.
 func (s step) asIndex() step {
 	if index, err := strconv.ParseUint(s.key, 10, 31); err == nil {
 		s.index, s.isIndex = int(index), true
@@ -99,7 +99,8 @@ func (s schema) canonical(path keyPath) reflect.Type {
 	return t
 }
 
-// follow goes down path as far as the config has it, and returns the steps that are left.
+// follow walks down path as far as the config has it. It returns the last node that it reached and the remaining
+// steps.
 func (n *node) follow(path keyPath) (*node, keyPath) {
 	for ; len(path) > 0; path = path[1:] {
 		at := path[0]

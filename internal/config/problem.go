@@ -21,10 +21,10 @@ type Problem struct {
 
 	badValue bool // a warning about a value, not about its key
 	widens   bool // an error only because ignoring the key could widen access
-	harmless bool // an unknown key in a section about access that does not read like a restriction
+	harmless bool // an unknown key in a section about access, whose name does not look like a restriction
 }
 
-// String gives the problem as file:line: key: message, less the parts that it lacks.
+// String formats the problem as file:line: key: message, leaving out any part that is empty.
 func (p Problem) String() string {
 	place := p.File
 	if p.Line > 0 {
@@ -98,7 +98,8 @@ func (l *loader) warn(n *node, format string, args ...any) {
 	l.warnings.add(problemAt(n, format, args...))
 }
 
-// mistake reports something miswritten: an error if ignoring it could widen access.
+// reportTypo reports something miswritten. It is an error if access says that ignoring it could widen access, and
+// otherwise a warning.
 func (l *loader) mistake(n *node, access bool, message string) {
 	if access {
 		l.errors.add(widening(n, message))

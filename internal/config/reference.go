@@ -44,7 +44,7 @@ const (
 	sourceExec = "exec"
 )
 
-// reference stands in the config for a secret that is kept elsewhere.
+// reference is what the config holds in place of a secret that is kept elsewhere.
 type reference struct{ source, provider, id string }
 
 type resolution struct {
@@ -70,7 +70,8 @@ func referenceIn(n *node) (ref reference, ok bool) {
 	return ref, ref.id != "" && slices.Contains([]string{sourceEnv, sourceFile, sourceExec, "store"}, ref.source)
 }
 
-// resolve fetches a secret, once in a load. Its errors quote neither a file nor a program's output.
+// resolve fetches a secret, at most once for each load. Its errors never quote a file's content or a program's
+// output.
 func (l *loader) resolve(ref reference) (string, error) {
 	result, ok := l.resolved[ref]
 	if !ok {

@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-const maxRespellings = 100 // each costs a load
+const maxRespellings = 100 // each one loads the config again
 
-// Respelling is a key that has a better spelling.
+// KeyRename is a key in the config that should have another name.
 type Respelling struct {
 	File string
 	Line int
@@ -19,7 +19,8 @@ type Respelling struct {
 	at spot
 }
 
-// suggest notes that n's key would better be to, unless that is taken or the key is written nowhere.
+// suggestRename records that n's key should be renamed to to. It does nothing if that name is taken or the key is not
+// in any file.
 func (l *loader) suggest(n *node, to string, typo bool) {
 	at := n.entry
 	if at.value != nil && at.value.Key == n.key && n.parent.last(func(other *node) bool { return other != n && (strings.EqualFold(other.key, to) || other.key == n.key) }) == nil {
@@ -27,7 +28,8 @@ func (l *loader) suggest(n *node, to string, typo bool) {
 	}
 }
 
-// suggestTypo takes a key for a slip of the finger only if there is no doubt what was meant.
+// suggestTypo suggests a rename if n's key is one letter away from exactly one known key, and that key is one that
+// chela reads.
 func (l *loader) suggestTypo(n *node, ours, others []string) {
 	const shortest = 3
 	near := slices.DeleteFunc(slices.Concat(ours, others), func(name string) bool { return !oneSlip(strings.ToLower(n.key), strings.ToLower(name)) })
@@ -37,9 +39,8 @@ func (l *loader) suggestTypo(n *node, ours, others []string) {
 	}
 }
 
-// Respell gives their proper names to the keys that have an older one or are one slip away from it.
-// Values and comments stay, and a config that loads is never made one that does not. With save
-// false it only lists them, and touches nothing.
+// FixKeyNames renames the keys that have an older name or an obvious typo. It keeps values and comments, and skips
+// any rename that would stop the config from loading. With save false it only lists the renames.
 func Respell(env Env, registry Registry, save bool) (done []Respelling, err error) {
 	if save {
 		unlock, err := lockConfig(env)

@@ -13,7 +13,7 @@ import (
 
 const mainAgent = "main"
 
-// member is a named agent and the key that defines it.
+// namedAgent is an agent's entry and the config key that defines it.
 type member struct {
 	key string
 	AgentEntry
@@ -125,7 +125,8 @@ func (a Agent) Policies(provider, model string) []NamedPolicy {
 	return policies
 }
 
-// inherit gives the keys of the struct to that are not in written the value of the same key in from.
+// inherit copies fields from the struct from to the struct to. It copies each key that both have, unless the node
+// written sets it.
 func (s schema) inherit(to, from reflect.Value, written *node) {
 	for _, f := range s.fields(to.Type()) {
 		twin, ok := s.first(from.Type(), func(other field) bool { return other.name == f.name && other.typ == f.typ })
@@ -140,7 +141,7 @@ func (s schema) inherit(to, from reflect.Value, written *node) {
 	}
 }
 
-// draftAgent is an entry being finished.
+// pendingAgent is an agent's entry while it is being loaded, with the node that it was read from.
 type draftAgent struct {
 	*AgentEntry
 	node *node

@@ -13,8 +13,8 @@ import (
 	"chela/internal/base/texts"
 )
 
-// decodeScalar reads a string, number or boolean. Quotes around one do not matter, since a
-// variable can only be used inside them.
+// decodeScalar reads a string, a number or a boolean. Any of them may be in quotes, since a variable can only be used
+// inside quotes.
 func (l *loader) decodeScalar(n *node, v reflect.Value, f field) {
 	switch {
 	case len(n.unset) > 0 && (f.access || v.Kind() != reflect.String || f.tag.Get("enum") != "" || f.is("path")):
@@ -36,7 +36,8 @@ func (l *loader) notSet(variable string) string {
 	return "the variable " + variable + " is not set; set it in the environment or in " + filepath.Join(l.cfg.Paths.State, ".env")
 }
 
-// shown describes a value for a message, as it was written: a variable's value may be a secret.
+// displayValue describes a value for a message. It uses the text as written, because a variable's value may be a
+// secret.
 func shown(n *node) string {
 	const longerThanAnyWord = 24
 	if !n.kind.isScalar() || len(n.value.Text) > longerThanAnyWord && !n.expanded {
@@ -131,8 +132,8 @@ func (l *loader) decodeNumber(n *node, v reflect.Value, f field) {
 	}
 }
 
-// bound returns a number's min or max. A length of time, known by its name, has a max of a
-// century unless its tag gives one, so that it cannot overflow a time.Duration.
+// bound returns a number's min or max tag. A key whose name marks it as a length of time has a default max of a
+// century, so that it cannot overflow a time.Duration.
 func (f field) bound(tag string) (float64, bool) {
 	if text := f.tag.Get(tag); text != "" || tag != "max" {
 		limit, err := strconv.ParseFloat(text, 64)

@@ -17,13 +17,13 @@ type Cron struct {
 	FailureAlert     FailureAlert `json:"failureAlert"`
 }
 
-// CronRetry bounds the retries of a slot.
+// CronRetry limits the retries of a scheduled run.
 type CronRetry struct {
 	MaxAttempts int   `json:"maxAttempts" default:"3" min:"0" max:"10" doc:"Retries of a run that failed."`
 	BackoffMs   []int `json:"backoffMs" default:"[30000,60000,300000,900000,3600000]" min:"0" max:"86400000" doc:"The wait before each retry; the last one repeats."`
 }
 
-// FailureAlert says who hears that a job keeps failing.
+// FailureAlert says who is told when a job keeps failing.
 type FailureAlert struct {
 	Enabled   bool   `json:"enabled" default:"true" doc:"Send one alert when a job has used up its retries."`
 	Channel   string `json:"channel" doc:"The channel of the alert."`
@@ -31,7 +31,7 @@ type FailureAlert struct {
 	AccountID string `json:"accountId" doc:"Its bot account."`
 }
 
-// Heartbeat configures the regular look at HEARTBEAT.md.
+// Heartbeat configures the regular run that goes through HEARTBEAT.md.
 type Heartbeat struct {
 	Every          Duration    `json:"every" default:"30m" doc:"Time between heartbeats; 0m for none."`
 	ActiveHours    ActiveHours `json:"activeHours"`
@@ -73,7 +73,7 @@ func minuteOfDay(clock string) (int, bool) {
 	return t.Hour()*60 + t.Minute(), err == nil
 }
 
-// Zone finds a time zone by its name in any letter case. With no name it is the user's.
+// Zone finds a time zone by its name, in any letter case. For an empty name or "user" it returns user.
 func Zone(name string, user *time.Location) (*time.Location, error) {
 	if name == "" || strings.EqualFold(name, "user") {
 		return user, nil
@@ -124,7 +124,8 @@ type HookMatch struct {
 	Source string `json:"source" doc:"The value of the payload's source field; any if unset."`
 }
 
-// HookTransform is read only in order to refuse its mapping: it may be a filter.
+// HookTransform is OpenClaw's script for a payload. chela reads it only to refuse the mapping, since the script may
+// filter requests.
 type HookTransform struct {
 	Module string `json:"module" doc:"JavaScript, which chela does not run: a mapping that has one answers 501."`
 }

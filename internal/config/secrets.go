@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// secretValue returns the credential that n holds or refers to. One that cannot be had is empty,
-// so that a reference is never sent in its place.
+// secretValue returns the credential that n holds or refers to. If that is unavailable it returns "", so that the
+// text of a reference is never sent as a credential.
 func (l *loader) secretValue(n *node, f field) string {
 	value, problem := n.text, ""
 	switch {
@@ -44,10 +44,10 @@ func (l *loader) secretValue(n *node, f field) string {
 	return ""
 }
 
-// isHeader reports whether n is an entry of a secret map, where only some values are credentials.
+// isMapEntry reports whether n is an entry of a map such as headers or env, where only some values are credentials.
 func isHeader(n *node) bool { return n.named && n.parent.kind == kindObject }
 
-// keep records a credential, and also the part after a scheme such as Bearer.
+// addSecret records a credential. If it begins with a scheme such as Bearer, the part after that is recorded too.
 func (l *loader) keep(value string) {
 	if value = strings.TrimSpace(value); value != "" {
 		l.cfg.Secrets = append(l.cfg.Secrets, value)
@@ -70,8 +70,8 @@ func (l *loader) keepVariables(n *node) {
 	}
 }
 
-// collectSecrets records the credentials in a part of the config that no field describes, going
-// by the names of its keys. It runs no program and reads no file for a setting that is not in use.
+// collectSecrets records the credentials in a part of the config that chela does not read, judging by the names of
+// its keys. Since the setting is not in use, it runs no program and reads no file.
 func (l *loader) collectSecrets(n *node, secret bool) {
 	secret = secret || IsCredential(n.key)
 	if ref, ok := referenceIn(n); ok {
@@ -129,7 +129,7 @@ func (l *loader) finishSecrets() {
 	l.secrets.Add(l.cfg.Secrets...)
 }
 
-// maxSecrets bounds the work of masking, which every log line and tool result pays for.
+// maxSecrets limits the cost of masking, which is done for every log line and tool result.
 const maxSecrets = 10000
 
 // IsSecret reports whether a variable holds a credential, going by its name, its value and c.Secrets.

@@ -33,8 +33,8 @@ func (a Agent) SubagentPolicies() []NamedPolicy {
 	return []NamedPolicy{a.Tools.Subagents.Tools.named("tools.subagents.tools"), a.own.Subagents.Tools.named(a.key + ".tools.subagents.tools")}
 }
 
-// SenderPolicies returns the further policies of a sender, and what they grant to a guest. The
-// agent's entry takes the place of the global one, except that what that denies stays denied.
+// SenderPolicies returns the additional policies for a sender, and the tools that they grant to a guest. The agent's
+// entry replaces the global entry, except that tools which the global entry denies stay denied.
 func (a Agent) SenderPolicies(channel, id string, owner bool) (policies []NamedPolicy, grants []string) {
 	wanted := []string{senderKey("channel:" + channel + ":" + id), senderKey("id:" + id), guests, everyone}
 	if owner {
@@ -59,7 +59,7 @@ func (a Agent) SenderPolicies(channel, id string, owner bool) (policies []NamedP
 	return policies, grants
 }
 
-// senderKey gives a key of toolsBySender one spelling. One with no prefix is an id.
+// senderKey normalizes a key of toolsBySender. A key with no prefix is an id.
 func senderKey(key string) string {
 	key = strings.ToLower(strings.TrimSpace(key))
 	switch {

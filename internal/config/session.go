@@ -18,8 +18,8 @@ type Session struct {
 	Maintenance    Maintenance         `json:"maintenance"`
 }
 
-// Reset says when a session starts afresh by itself. After a load, Mode is set wherever the user
-// wrote a policy, and AtHour is 4 unless given.
+// Reset says when a session starts afresh automatically. After loading, Mode is set in every policy that the user
+// wrote, and AtHour defaults to 4.
 type Reset struct {
 	Mode        string `json:"mode" default:"none" enum:"none,daily,idle" doc:"When a session starts afresh; daily in a policy that names no mode."`
 	AtHour      int    `json:"atHour" default:"4" min:"0" max:"23" doc:"Hour of the daily reset."`
@@ -81,7 +81,7 @@ func (l *loader) finishSession() {
 	}
 }
 
-// finished fills in what a written policy leaves out.
+// withDefaults fills in the keys that a policy in the file leaves out.
 func (r Reset) finished(written *node, mode string) Reset {
 	if written.find("mode") == nil {
 		r.Mode = mode

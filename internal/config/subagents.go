@@ -11,7 +11,7 @@ type Subagents struct {
 	SubagentSettings
 }
 
-// SubagentSettings is what an agent's sub-agents run as.
+// SubagentSettings says which model and agents an agent's sub-agents use.
 type SubagentSettings struct {
 	Model       SubagentModel `json:"model" doc:"The model of sub-agents; their parent's if unset."`
 	Thinking    string        `json:"thinking" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard they reason; as their parent if unset."`

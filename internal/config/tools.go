@@ -59,7 +59,8 @@ type FS struct {
 	WorkspaceOnly bool `json:"workspaceOnly" doc:"File tools reach only the workspace."`
 }
 
-// Rules returns the security and the ask in force. Where mode and one of them are both set, the stricter holds.
+// Rules returns the effective values of security and ask. If mode is set as well as one of them, the stricter value
+// wins.
 func (e Exec) Rules() (security, ask string) {
 	security, ask = "full", "off"
 	switch {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Trial loads drafts of a config without saving them. Each secret is fetched once for all of them.
+// Validator loads candidate texts of a config without saving them. It fetches each secret only once.
 type Trial struct {
 	env      Env
 	registry Registry
@@ -20,13 +20,13 @@ func NewTrial(env Env, registry Registry, dotenv []byte) *Trial {
 	return &Trial{env, registry, dotenv, map[reference]resolution{}}
 }
 
-// Finding is a problem of a draft, with what it comes to.
+// Finding is a problem in a candidate config, with its consequences.
 type Finding struct {
 	Problem
 	Fatal     bool // the draft does not load
 	Ignored   bool // the setting has no effect
 	Access    bool // doing without the setting could widen access
-	BadValue  bool // it is ignored for its value, and chela has the key
+	BadValue  bool // chela knows the key, but ignores it because of its value
 	WantsList bool // the key takes a list
 }
 
@@ -47,7 +47,7 @@ func (t *Trial) Load(text string) (*Config, []Finding) {
 	return l.cfg, slices.DeleteFunc(findings, func(f Finding) bool { return f.File == "" && f.Key == "" && !f.Fatal })
 }
 
-// guards reports whether a key is about access. One that the schema lacks may be.
+// affectsAccess reports whether a key can affect access. An unknown key is assumed to.
 func (s schema) guards(key string) bool {
 	path, err := parsePath(key)
 	t, f := reflect.TypeFor[Config](), field{}
@@ -69,7 +69,7 @@ func (s schema) guards(key string) bool {
 }
 
 func (s schema) takesList(key string) bool {
-	path, _ := parsePath(key) // one that is malformed has no type
+	path, _ := parsePath(key) // a malformed key has no type
 	t := s.canonical(path)
 	return t != nil && t.Kind() == reflect.Slice
 }

@@ -9,8 +9,8 @@ import (
 	"chela/internal/base/texts"
 )
 
-// The tables are searched as text, so that they cost nothing until a key is unknown. Each line is
-// a key, with * for a name of the user's, then a colon and words.
+// These tables are searched as text, so that they cost nothing until a key is unknown. Each line has a key, a colon
+// and a list of words. In a key, * stands for a name that the user chooses.
 var (
 	//go:embed keys/openclaw.txt
 	openclawKeys string
@@ -34,8 +34,8 @@ func row(table, key string) ([]string, bool) {
 	return strings.Fields(line), found
 }
 
-// pattern is n's key in the tables, where both forms of agent are one, an agent's tools are the
-// same as the global ones, and a channel's account is the same as the channel.
+// tableKey returns the key under which the tables list n. They treat agents.list as agents.entries, an agent's tools
+// as the global tools, and a channel's account as the channel.
 func pattern(n *node) string {
 	if n.parent == nil {
 		return ""
@@ -56,7 +56,8 @@ func pattern(n *node) string {
 	return strings.TrimPrefix(above+"."+key, ".")
 }
 
-// respell gives n's key the letter case of the one of names that it is, if any.
+// matchKeyCase reports whether n's key is among names, ignoring case. If so, it gives the key that name's letter
+// case.
 func respell(n *node, names []string) bool {
 	i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, n.key) })
 	if i >= 0 {
@@ -65,7 +66,7 @@ func respell(n *node, names []string) bool {
 	return i >= 0
 }
 
-// unknownKey reports a key that none of the fields beside it reads.
+// unknownKey reports a key that matches none of fields.
 func (l *loader) unknownKey(n *node, fields []field, parent field) {
 	l.collectSecrets(n, false)
 	if n.parent.parent == nil && (n.key == "$schema" || n.key == "meta" || n.key == "wizard") {
@@ -127,8 +128,8 @@ func (l *loader) tooManyStrays(n *node) bool {
 	return l.strays > maxStrays
 }
 
-// checkIgnored looks through a setting that chela does not read for what must not be ignored:
-// restrictions, and misspelt access keys.
+// checkIgnored searches a setting that chela does not read for what is unsafe to ignore: restrictions and misspelt
+// access keys.
 func (l *loader) checkIgnored(n *node) {
 	keys, restricted := l.cfg.openclawTables(pattern(n))
 	if l.strays > maxStrays || l.unenforced(n, restricted) {
@@ -163,7 +164,7 @@ func hasRow(table, key string) bool {
 	return ok
 }
 
-// unenforced refuses a setting that asks for a restriction which chela would not apply.
+// refuseRestriction reports an error, and returns true, if n asks for a restriction that chela would not apply.
 func (l *loader) unenforced(n *node, restricted string) bool {
 	harmless, ok := row(restricted, pattern(n))
 	if !ok || n.kind == kindNull || n.text == "" && len(n.children) == 0 ||
@@ -187,7 +188,7 @@ func isAccessKey(key string) bool {
 	return slices.ContainsFunc(accessKeys(), func(name string) bool { return strings.EqualFold(name, key) })
 }
 
-// resemblesAccess spots a tool policy that is both misspelt and in the wrong place.
+// resemblesAccess reports whether n looks like a tool policy that is both misspelt and in the wrong place.
 func resemblesAccess(n *node, near string) bool {
 	return near == "" && len(n.children) > 0 && texts.Nearest(n.key, []string{"tools", "allow", "deny"}) != ""
 }
@@ -199,7 +200,7 @@ func holdsAccess(n *node) bool {
 
 // IsUnsupported reports whether a dotted key is one of OpenClaw's settings that chela does not read, or lies below one.
 func (c *Config) IsUnsupported(key string) bool {
-	path, _ := parsePath(key) // one that is malformed is nobody's
+	path, _ := parsePath(key) // a malformed key is not one of OpenClaw's
 	s, above := newSchema(c.Platforms), ""
 	for i, at := range path {
 		holder := s.canonical(path[:i])

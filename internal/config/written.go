@@ -8,10 +8,10 @@ import (
 	"chela/internal/config/json5"
 )
 
-// Written is a config as its files have it: nothing is checked, expanded or filled in.
+// Raw is a config as it is written in its files. Nothing in it is checked, expanded or filled in.
 type Written struct {
-	Text  string       // of the main file, with {} added if it holds no value
-	Whole *json5.Value // with what it includes, and of a repeated key only the last
+	Text  string       // the main file's text, with {} added if it holds no value
+	Whole *json5.Value // the config with its includes; of a repeated key, only the last value is kept
 }
 
 // ReadWritten reads the config that env points to. The error is an *Error.
@@ -46,7 +46,7 @@ func Rewrite(env Env, old Written, text string) error {
 		return err
 	}
 	defer unlock()
-	paths, _ := FindPaths(env) // the lock has found them
+	paths, _ := FindPaths(env) // lockConfig has just succeeded in finding them
 	if now, err := ReadWritten(env); err != nil || now.Text != old.Text {
 		return errors.New("the config was edited meanwhile; try again")
 	}

@@ -1,4 +1,4 @@
-// Package backup saves a state folder as one archive, puts one back, and salvages a damaged database.
+// Package backup saves a state folder as one archive, restores such an archive, and salvages a damaged database.
 package backup
 
 import (
@@ -31,7 +31,8 @@ const (
 	namePrefix    = "chela-backup-"
 	scratchPrefix = ".chela-scratch-"
 	asideFolder   = "set-aside"
-	// configFolder takes a config from outside the state folder, since a restore writes nowhere else.
+	// configFolder holds a config that lives outside the state folder, since a restore writes only inside that
+	// folder.
 	configFolder = "saved-config"
 )
 
@@ -40,14 +41,14 @@ type Manifest struct {
 	Format    int       `json:"format"`
 	CreatedAt time.Time `json:"createdAt"`
 	store.Contents
-	Files         int       `json:"files"` // with folders and links
+	Files         int       `json:"files"` // folders and links count too
 	TopLevelNames []string  `json:"holds"` // the names at the top of the state folder
 	LeftOut       []Omitted `json:"leftOut"`
-	// Config is where in the state folder the config is, if it came from outside.
+	// Config is the config's path in the state folder, if the original lives outside that folder.
 	Config string `json:"config,omitempty"`
 }
 
-// Omitted is something that an archive lacks.
+// Omitted is a file or folder that was left out of an archive.
 type Omitted struct {
 	Path string `json:"path"`
 	Why  string `json:"why"`
@@ -56,7 +57,7 @@ type Omitted struct {
 // Source is what to back up.
 type Source struct {
 	config.Paths
-	ConfigFiles []string // all that the config read
+	ConfigFiles []string // every file that loading the config read
 	Workspaces  []string
 }
 
@@ -68,12 +69,12 @@ func stamp(t time.Time) string { return t.Format("2006-01-02-150405") }
 // Created is what Create did.
 type Created struct {
 	Manifest
-	// Warning is set if the archive is whole, but its place could not be recorded for the sandbox.
+	// Warning is set if the archive is complete, but its path could not be recorded so that the sandbox hides it.
 	Warning string `json:"warning,omitempty"`
 }
 
-// Create writes an archive at path, which must be new. Chela may be at work meanwhile. The archive
-// gets its name only once it is whole and on disk.
+// Create writes an archive at path, which must not exist yet. chela may keep running meanwhile. The archive gets its
+// name only once it is complete and on disk.
 func Create(ctx context.Context, from Source, path string) (Created, error) {
 	if fspath.Exists(path) {
 		return Created{}, fmt.Errorf("%s exists already; choose another name", path)
@@ -103,7 +104,7 @@ func Create(ctx context.Context, from Source, path string) (Created, error) {
 		return Created{}, fmt.Errorf("no backup was made: %w", err)
 	}
 	created := Created{Manifest: p.Manifest}
-	// A full disk is when a backup to another disk is needed most, so this does not fail it.
+	// This can fail on a full disk, which is when a backup to another disk is needed most, so it is only a warning.
 	if err := sandbox.RecordBackup(from.State, path, info.Size()); err != nil {
 		created.Warning = fmt.Sprintf("its place could not be recorded (%v), so the agent's commands may be able to read it", err)
 	}
@@ -163,7 +164,7 @@ func (p *packer) pack(ctx context.Context, from Source, scratch string) (err err
 	return errors.Join(json.NewEncoder(w).Encode(p.Manifest), p.zip.Close())
 }
 
-// addConfig packs what the config's files hold, even where they are links to elsewhere.
+// addConfig packs the contents of the config's files, even of those that are links.
 func (p *packer) addConfig(from Source) error {
 	for _, path := range append([]string{from.Config, filepath.Join(from.State, ".env")}, from.ConfigFiles...) {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
@@ -225,15 +226,15 @@ func reasonToSkip(name, path string) string {
 	}
 }
 
-// isTransient reports whether a file belongs to this machine or to the processes of the moment. It is
-// neither saved nor moved: a lock file that moved would lock nobody out.
+// isTransient reports whether a file matters only to this machine or to the running processes. Such a file is neither
+// saved nor moved, since a lock file that has moved locks nobody out.
 func isTransient(name string) bool {
 	name = strings.ToLower(name)
 	return !strings.Contains(name, "/") &&
 		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == store.StagingFolder || name == sandbox.BackupRecords)
 }
 
-// add packs one file, folder or link. One that cannot be opened is noted and left out.
+// add packs one file, folder or link. If it cannot be opened, it is listed as left out.
 func (p *packer) add(name, path string, stat func(string) (fs.FileInfo, error)) error {
 	if p.added[name] {
 		return nil

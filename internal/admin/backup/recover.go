@@ -14,7 +14,7 @@ import (
 	"chela/internal/store"
 )
 
-// scratchLocks has a lock for each scratch folder that a live backup is writing to.
+// scratchLocks is the file that holds a lock for each scratch folder that a running backup is writing to.
 const scratchLocks = "backup.lock"
 
 // Recover finishes or undoes any backup, restore or salvage whose process was killed. It returns a
@@ -45,8 +45,8 @@ func Recover(state string) (done string, err error) {
 	return done, nil
 }
 
-// newScratch makes a folder in dir for a backup that is being written. It is recorded first, so that
-// commands cannot read it, and so that Recover finds it if this process is killed.
+// newScratch makes a folder in dir for a backup that is being written. The folder is recorded first, so that the
+// agent's commands cannot read it, and so that Recover finds it if this process is killed.
 func newScratch(state, dir string) (scratch string, remove func(), err error) {
 	scratch = filepath.Join(fspath.Resolved(dir), scratchPrefix+rand.Text()[:10])
 	locks, err := oslock.Open(filepath.Join(state, scratchLocks))
@@ -63,7 +63,7 @@ func newScratch(state, dir string) (scratch string, remove func(), err error) {
 	}
 	if err := os.Mkdir(scratch, 0o700); err != nil {
 		remove()
-		return "", nil, errors.Unwrap(err) // the temporary name would only puzzle
+		return "", nil, errors.Unwrap(err) // the temporary name would only confuse the user
 	}
 	return scratch, remove, nil
 }

@@ -28,7 +28,7 @@ type plan struct {
 	New     []string `json:"new"`
 }
 
-// withStaging runs do with the state folder to itself, and an empty folder for the new state.
+// withStaging locks the state folder exclusively, and calls do with an empty folder for the new state.
 func withStaging(state string, do func(staged string) error) error {
 	lock, err := store.LockExclusive(state)
 	if err != nil {
@@ -49,12 +49,12 @@ func withStaging(state string, do func(staged string) error) error {
 // clearStaging removes the staging folder, unless a plan still needs it.
 func clearStaging(state string) {
 	if !fspath.Exists(filepath.Join(state, store.ReplacePlan)) {
-		_ = os.RemoveAll(filepath.Join(state, store.StagingFolder)) // or else the next command does
+		_ = os.RemoveAll(filepath.Join(state, store.StagingFolder)) // if this fails, the next command removes it
 	}
 }
 
-// replace sets aside the entries of the state folder that isOld picks, and moves the staged ones in.
-// It returns the folder that has the old ones, if there were any.
+// replace sets aside the entries of the state folder that isOld selects, and moves the staged entries in. It returns
+// the folder that holds the old entries, or "" if there were none.
 func replace(state, command, label string, isOld func(name string) bool) (aside string, err error) {
 	p, err := writePlan(state, command, label, isOld)
 	if err != nil {
@@ -87,7 +87,7 @@ func writePlan(state, command, label string, isOld func(name string) bool) (plan
 		return p, err
 	}
 	atomicfile.SyncDir(state)
-	data, _ := json.Marshal(p) // only strings
+	data, _ := json.Marshal(p) // a struct of strings always encodes
 	return p, atomicfile.Write(filepath.Join(state, store.ReplacePlan), data, 0o600)
 }
 
@@ -127,8 +127,8 @@ func (p plan) moves(state string) (moves []move) {
 	return moves
 }
 
-// apply makes the moves that have not been made yet. If one fails, it undoes those before it. The
-// plan is removed once the state is wholly new or wholly old.
+// apply makes the moves that have not been made yet. If one fails, it undoes the earlier ones. The plan is removed
+// once the state is entirely new or entirely old.
 func (p plan) apply(state string) error {
 	moves, aside := p.moves(state), filepath.Join(state, p.Aside)
 	var failure error
@@ -142,7 +142,7 @@ func (p plan) apply(state string) error {
 					failure, aside, err, p.Command)
 			}
 		}
-		_ = os.Remove(aside) // if it is empty
+		_ = os.Remove(aside) // this succeeds only if it is empty
 		failure = fmt.Errorf("nothing was changed: %w", failure)
 		break
 	}

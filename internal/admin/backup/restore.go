@@ -38,8 +38,9 @@ type Restored struct {
 	Abandoned []store.Abandoned `json:"abandoned,omitempty"`
 }
 
-// Restore makes the archive the contents of the state folder. It unpacks and checks all of it
-// before it moves anything, and deletes nothing. maxBytes bounds what is unpacked; 0 is the default.
+// Restore replaces the contents of the state folder with those of the archive. It unpacks and checks the whole
+// archive before it moves anything, and deletes nothing. maxBytes limits the unpacked size, and 0 means the default
+// limit.
 func Restore(ctx context.Context, archive, state string, maxBytes uint64) (r Restored, err error) {
 	info, err := os.Stat(archive)
 	if err != nil {
@@ -78,7 +79,8 @@ func Restore(ctx context.Context, archive, state string, maxBytes uint64) (r Res
 	return r, err
 }
 
-// checkSize goes by the sizes that the archive declares. The zip reader refuses a file that outgrows its own.
+// checkSize adds up the sizes that the archive declares. They can be trusted, since the zip reader refuses a file
+// that is larger than declared.
 func checkSize(files []*zip.File, limit uint64) error {
 	var total float64 // declared sizes could overflow an integer
 	for _, f := range files {
@@ -196,7 +198,8 @@ func unpack(ctx context.Context, root *os.Root, f *zip.File) error {
 		if err != nil {
 			return err
 		}
-		// A folder of this name is a linked one, whose config files were packed by their content.
+		// If a folder of this name exists, the link led to config files, whose contents have been unpacked in its
+		// place.
 		if info, err := root.Lstat(name); err == nil && info.IsDir() {
 			return nil
 		}

@@ -53,7 +53,7 @@ func (e *exam) checkModels(ctx context.Context) {
 	}
 }
 
-// checkModel reports on an agent's own model, and says whether this process could send it a request.
+// checkModel reports on an agent's primary model, and returns whether this process could send it a request.
 func (e *exam) checkModel(ctx context.Context, agent config.Agent, entry catalog.Entry) bool {
 	const smallWindow = 12_000
 	who := e.of(agent)
@@ -109,7 +109,8 @@ func (e *exam) checkPrice(m llm.Model) {
 	}
 }
 
-// checkName only warns, since any list of models may be out of date.
+// checkName warns of a model that its provider does not list. It is only a warning, since the list may be out of
+// date.
 func (e *exam) checkName(ctx context.Context, agent config.Agent, m llm.Model) {
 	known, err := e.models.ModelsOf(ctx, agent, m.Provider)
 	if err != nil || m.WindowSource != "default" && !m.Price.Unknown || slices.Contains(known, m.ID) || slices.Contains(known, m.ID+":latest") {
@@ -123,7 +124,7 @@ func (e *exam) checkName(ctx context.Context, agent config.Agent, m llm.Model) {
 	e.report(Warning, fmt.Sprintf("%s is not among the known models of %s", m.ID, m.Provider), fix)
 }
 
-// checkCooldowns passes over those of keys that have been replaced since.
+// checkCooldowns reports the cooldowns of an agent's model. It skips those of keys that are no longer in use.
 func (e *exam) checkCooldowns(ctx context.Context, agent config.Agent) {
 	route, _ := e.models.Resolve(ctx, agent, "") // it has just been found usable
 	for _, scope := range slices.Sorted(maps.Keys(e.records.cooldowns)) {
@@ -185,7 +186,7 @@ func (e *exam) checkMissing(agent config.Agent) {
 	_, linkErr := os.Lstat(dir)
 	_, parentErr := os.Stat(filepath.Dir(dir))
 	switch {
-	case linkErr != nil && filepath.Dir(dir) == e.paths.State: // chela's own, which the first run makes
+	case linkErr != nil && filepath.Dir(dir) == e.paths.State: // the first run creates a workspace in the state folder
 	case linkErr == nil || parentErr != nil:
 		// Making it would hide a disk that is not mounted.
 		e.report(Problem, dir+" is missing, and so is the folder that it is in or leads to", "mount or make that, or set agents.defaults.workspace")

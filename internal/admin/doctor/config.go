@@ -62,7 +62,8 @@ func (e *exam) checkConfig(context.Context) {
 	}
 }
 
-// checkSpelling reports the keys that can be renamed, and returns a test for the faults that they cause.
+// checkKeyNames reports the keys that --fix can rename. It returns a function that says whether a rename would fix a
+// problem.
 func (e *exam) checkSpelling() (mendable func(config.Problem) bool) {
 	all, _ := config.Respell(e.Env, builtin.Registry(), false) // only saving can fail
 	var once sync.Once                                         // one pass renames them all
@@ -103,7 +104,7 @@ func (e *exam) editAdvice(p config.Problem) string {
 	return advice
 }
 
-// backUp copies those of files that exist to a new folder, and returns that, or "" if none does.
+// backUp copies the files that exist to a new folder. It returns that folder, or "" if none of the files exists.
 func backUp(paths config.Paths, files []string, now time.Time) (dir string, err error) {
 	for i, file := range files {
 		data, err := os.ReadFile(file)
@@ -129,7 +130,7 @@ func backUp(paths config.Paths, files []string, now time.Time) (dir string, err 
 	return dir, nil
 }
 
-// some lists the first few of what may be many.
+// listFew joins the first few items, and says how many more there are.
 func some(items []string) string {
 	const most = 6
 	if len(items) > most {

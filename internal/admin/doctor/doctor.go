@@ -1,5 +1,5 @@
-// Package doctor looks a chela over and says what is wrong with it, and how to mend that. Looking
-// changes nothing, and needs neither a config that loads nor a database that opens.
+// Package doctor checks an installation, and says what is wrong with it and how to fix that. The checks change
+// nothing, and run even if the config does not load or the database does not open.
 package doctor
 
 import (
@@ -17,12 +17,12 @@ import (
 	"chela/internal/model/catalog"
 )
 
-// Options say what to examine, and how far to go.
+// Options say which installation to check, and how thoroughly.
 type Options struct {
 	Env config.Env
 	// Dial reaches the gateway that commands would use. It returns nil if there is none.
 	Dial func(context.Context, *config.Config) (*client.Client, error)
-	// Live also tries the model and the bots' tokens. The first costs money.
+	// Live also sends a request to the model, which costs money, and tries the bots' tokens.
 	Live bool
 }
 
@@ -32,22 +32,22 @@ type Level string
 // The levels.
 const (
 	OK      Level = "ok"
-	Warning Level = "warning" // it works, and may be meant so
+	Warning Level = "warning" // it works, and may be intended
 	Problem Level = "problem"
 )
 
-// Finding is one thing that a check has to say. It holds no secret.
+// Finding is one result of a check. It holds no secret.
 type Finding struct {
 	Check   string `json:"check"`
 	Level   Level  `json:"level"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
-	Fixable bool   `json:"fixable,omitempty"` // by Mend
+	Fixable bool   `json:"fixable,omitempty"` // Fix can correct it
 
 	mend func() (did []string, err error)
 }
 
-// Report is the result of an examination.
+// Report is the result of all the checks.
 type Report struct {
 	OK       bool      `json:"ok"` // there is no Problem
 	Findings []Finding `json:"findings"`
@@ -55,10 +55,10 @@ type Report struct {
 	Backup   string    `json:"backup,omitempty"` // the folder with the config as it was before
 
 	paths config.Paths
-	files []string // that mending may rewrite
+	files []string // the files that Fix may rewrite
 }
 
-// exam is an examination under way.
+// checker holds the state of one run of the checks.
 type exam struct {
 	Options
 	Report
@@ -105,7 +105,7 @@ func Check(ctx context.Context, opts Options) Report {
 	return e.Report
 }
 
-// Fix puts right what takes no decision, after a backup of the config, and examines again.
+// Fix backs up the config, corrects what needs no decision from the user, and runs the checks again.
 func Fix(ctx context.Context, opts Options) (Report, error) {
 	free := opts
 	free.Live = false
@@ -113,7 +113,7 @@ func Fix(ctx context.Context, opts Options) (Report, error) {
 	var backup string
 	var fixed []string
 	var err error
-	// A config that has been mended may load, and show what else is wrong.
+	// A second pass is needed because a corrected config may now load, and reveal further problems.
 	for pass := 0; pass < 2 && err == nil && slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Fixable }); pass++ {
 		if pass == 0 {
 			if backup, err = backUp(r.paths, r.files, time.Now()); err != nil {
@@ -154,8 +154,7 @@ func (e *exam) report(level Level, message, fix string) {
 	e.add(Finding{Level: level, Message: message, Fix: fix})
 }
 
-// relay reports one of chela's own errors, which give their remedy after a semicolon. fix is for
-// those that do not.
+// reportError reports the text of one of chela's errors. If the text ends with advice, that is shown in place of fix.
 func (e *exam) relay(level Level, text, fix string) {
 	if cause, advice := texts.SplitAdvice(text); advice != "" {
 		text, fix = cause, advice
@@ -163,7 +162,7 @@ func (e *exam) relay(level Level, text, fix string) {
 	e.report(level, text, fix)
 }
 
-// of names an agent in front of a message, if there are several.
+// agentPrefix returns the words that name an agent in front of a message, or "" if there is only one agent.
 func (e *exam) of(agent config.Agent) string {
 	if len(e.cfg.AgentIDs()) == 1 {
 		return ""
@@ -171,7 +170,7 @@ func (e *exam) of(agent config.Agent) string {
 	return "agent " + agent.ID + ": "
 }
 
-// String gives what is well first, so that what is not is left in sight.
+// String lists the passed checks first, so that the problems are at the bottom of the screen.
 func (r Report) String() string {
 	var out strings.Builder
 	if r.Backup != "" {

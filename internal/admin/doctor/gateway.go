@@ -22,14 +22,14 @@ import (
 
 const restart = "chela gateway restart"
 
-// gatewayState is what a gateway has said of itself.
+// gatewayState is the status that a running gateway has reported.
 type gatewayState struct {
 	Gateway  *protocol.Gateway `json:"gateway"` // nil if none has answered
 	Status   api.Status        `json:"chela"`
 	channels api.ChannelsReport
 }
 
-// askGateway returns false if there is none to ask.
+// askGateway fetches the gateway's status. It returns false if there is no gateway to ask.
 func (e *exam) askGateway(ctx context.Context) (found bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -75,7 +75,7 @@ func (e *exam) checkRunning(g protocol.Gateway) {
 	}
 }
 
-// needsGateway lists what works only while one runs.
+// needsGateway lists the configured features that work only while a gateway runs.
 func (e *exam) needsGateway() (needs []string) {
 	if e.cfg == nil {
 		return nil

@@ -36,7 +36,7 @@ func (e *exam) checkPermissions(context.Context) {
 	holdsSecrets := e.cfg == nil || len(e.cfg.Secrets) > 0 && writtenIn(e.paths.Config, e.cfg.Secrets)
 	e.checkMode(e.paths.Config, holdsSecrets)
 	e.checkMode(e.paths.Config+".bak", holdsSecrets)
-	profiles, _ := fs.Glob(os.DirFS(e.paths.State), "agents/*/agent/auth-profiles.json") // the pattern is sound
+	profiles, _ := fs.Glob(os.DirFS(e.paths.State), "agents/*/agent/auth-profiles.json") // the pattern is valid
 	for _, name := range append(profiles, ".env", "gateway.token", store.FileName) {
 		e.checkMode(filepath.Join(e.paths.State, filepath.FromSlash(name)), true)
 	}
@@ -47,12 +47,13 @@ func (e *exam) checkPermissions(context.Context) {
 }
 
 func writtenIn(path string, secrets []string) bool {
-	data, _ := os.ReadFile(path) // what cannot be read has been reported
+	data, _ := os.ReadFile(path) // an unreadable config has been reported already
 	text := texts.DecodeLossy(data)
 	return slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(text, secret) })
 }
 
-// checkMode reports what other users can get at. Being able to read it is a problem if it is private.
+// checkMode reports a file that other users have access to. It is a problem if the file is private or anyone can
+// write to it, and otherwise a warning.
 func (e *exam) checkMode(path string, private bool) {
 	info, err := os.Stat(path)
 	if err != nil || runtime.GOOS == "windows" || info.Mode().Perm()&0o077 == 0 || !info.IsDir() && !info.Mode().IsRegular() {
@@ -87,9 +88,9 @@ func (e *exam) checkDisk(context.Context) {
 	}
 }
 
-// records is what the database holds that later checks ask about.
+// records holds the rows of the database that later checks need.
 type records struct {
-	read      bool // or there is no database
+	read      bool // the database was read, or there is none
 	cooldowns map[string]work.Cooldown
 	pairings  []store.Pairing
 	unsent    []store.Delivery
@@ -140,7 +141,8 @@ func (e *exam) checkOutbox(context.Context) {
 			stuck = append(stuck, d)
 		}
 	}
-	// A failed one is history, and stays listed for weeks; one that waits is a fault that goes on.
+	// A failed delivery is over, and stays listed for weeks, so it is a warning. One that is still waiting is a
+	// current problem.
 	if len(failed) > 0 {
 		e.report(Warning, fmt.Sprintf("%s could not be delivered (%s)", texts.Count(len(failed), "message"), texts.Line(failed[0].Error, 200)),
 			"`chela message list` shows them, and `chela message retry ID` sends one again")

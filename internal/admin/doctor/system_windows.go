@@ -14,7 +14,7 @@ func freeSpace(dir string) (free uint64, err error) {
 	return free, err
 }
 
-// writable heeds only the read-only attribute, which means nothing on a folder.
+// writable checks only the read-only attribute, which has no effect on a folder.
 func writable(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && (info.IsDir() || info.Mode().Perm()&0o200 != 0)

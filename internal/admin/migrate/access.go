@@ -16,10 +16,10 @@ import (
 	"chela/internal/tools/approval"
 )
 
-// pairings are the senders that OpenClaw has let in, in the order that it did.
+// pairings are the senders that OpenClaw has approved, in the order of their approval.
 type pairings struct {
 	senders []store.Pairing
-	whole   bool // all were read, so one that is missing has been revoked
+	whole   bool // every sender was read, so one that is missing has been revoked
 }
 
 func (m *mover) readPairings() pairings {
@@ -58,10 +58,11 @@ func (m *mover) readPairings() pairings {
 	return p
 }
 
-// there stands in the ledger for a thing that has no content beside its name.
+// existsDigest is the ledger's digest for an item that has a name but no content.
 const there = "there"
 
-// movePairings makes nobody an owner: the config does that, so that one edit puts a wrong guess right.
+// importPairings imports the approved senders, all as guests. Owners are named in the config, so that one edit
+// corrects a wrong guess.
 func (m *mover) movePairings(ctx context.Context, paired pairings) {
 	seen := map[string]bool{}
 	for _, p := range paired.senders {
@@ -84,7 +85,7 @@ func (m *mover) movePairings(ctx context.Context, paired pairings) {
 	}
 }
 
-// approvals is OpenClaw's document of what commands may run.
+// approvals is OpenClaw's document that says which commands may run.
 type approvals struct {
 	gjson.Result
 	damaged bool
@@ -159,7 +160,7 @@ func (m *mover) moveRules(ctx context.Context, approved approvals) error {
 	}
 	for _, name := range m.ledger.gone("rule ", seen) {
 		if agent, pattern, _ := strings.Cut(name, " "); !approved.damaged && !m.unguarded {
-			if _, err := m.app.Approvals.Disallow(ctx, api.AllowlistEntry{Agent: agent, ID: pattern}); err == nil { // or else the user has
+			if _, err := m.app.Approvals.Disallow(ctx, api.AllowlistEntry{Agent: agent, ID: pattern}); err == nil { // it fails if the user has removed the rule already
 				m.report.Approvals.Removed++
 			}
 			m.ledger.set("rule "+name, "")

@@ -14,7 +14,7 @@ import (
 const sandboxDiffers = "The sandbox is on. Tools write only to the workspace and temporary folders, and cannot read credentials; " +
 	"for more, the agent asks you. See agents.defaults.sandbox (writable, or mode: \"off\")."
 
-// explainDefaults names the defaults that differ, of those that OpenClaw's config leaves unset.
+// explainDefaults reports the settings that OpenClaw's config leaves unset and whose defaults differ in chela.
 func (c *converter) explainDefaults() {
 	older := !exists(c.from.path(stateDatabase))
 	chats := slices.ContainsFunc(platforms.ForConfig().IDs(), func(name string) bool { return find(c.root, "channels", name) != nil })
@@ -60,7 +60,8 @@ func (c *converter) explainDefaults() {
 	}
 }
 
-// advise says who the owner is, and what keeps the two programs out of each other's way.
+// addNextSteps adds the owners to the report, and the steps that keep OpenClaw and chela from interfering with each
+// other.
 func (m *mover) advise(running bool) {
 	r := m.report
 	if m.unguarded && len(r.Differences) == 0 {

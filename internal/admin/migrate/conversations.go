@@ -22,24 +22,24 @@ import (
 	"chela/internal/core/work"
 )
 
-// maxEntry limits one entry of a transcript, and so the memory that any transcript needs.
+// maxEntry limits the size of one entry of a transcript, and with it the memory needed to import any transcript.
 const maxEntry = 64 << 20
 
 // conversation is one of OpenClaw's transcripts, not yet read.
 type conversation struct {
 	id, key string
-	where   string // for people
-	current bool   // its session goes on in it
-	stamp   string // differs when the content does
+	where   string // names the transcript in the report
+	current bool   // it is the current transcript of its session
+	stamp   string // changes whenever the content does
 	lines   jsonl.Lines
 
 	updated, archived time.Time
-	entry             gjson.Result // of its session, without the bulky parts
+	entry             gjson.Result // the session's entry in the index, without its large fields
 }
 
 func noLines(func(string) error) error { return nil }
 
-// sessionOf starts a session's current conversation from its entry in either release's index.
+// sessionOf returns a session's current conversation, from its entry in the index of either OpenClaw release.
 func sessionOf(agent, key, entry string) conversation {
 	kept := gjson.Get(entry, `{sessionId,sessionFile,updatedAt,archivedAt,label,modelOverride,providerOverride,modelOverrideSource,`+
 		`thinkingLevel,queueMode,sendPolicy,execSecurity,execAsk,permissionMode,toolOverrides}`)
@@ -55,7 +55,7 @@ func millis(ms int64) time.Time {
 	return time.UnixMilli(ms)
 }
 
-// shelved makes an archived session of a conversation whose own session is not known.
+// asArchivedSession gives a conversation whose session is unknown an archived session of its own.
 func shelved(agent string, c conversation) conversation {
 	c.key, c.current, c.archived = work.SessionKey(agent, shelf+c.id), true, c.updated
 	return c
@@ -73,7 +73,7 @@ func (m *mover) conversations(agent string) []conversation {
 	return all
 }
 
-// inFiles lists the transcripts of 2026.4.23, with those that a reset has left behind.
+// listTranscriptFiles lists the transcripts as OpenClaw 2026.4.23 stores them, including those from before a reset.
 func (m *mover) inFiles(agent string) (all []conversation) {
 	dir := filepath.Join("agents", agent, "sessions")
 	names, err := m.from.list(dir)
@@ -81,7 +81,7 @@ func (m *mover) inFiles(agent string) (all []conversation) {
 	index := filepath.Join(dir, "sessions.json")
 	all, err = m.readIndex(agent, index)
 	m.report.fail(index, err)
-	slices.SortStableFunc(all, func(a, b conversation) int { return len(a.key) - len(b.key) }) // a job's key before that of its last run
+	slices.SortStableFunc(all, func(a, b conversation) int { return len(a.key) - len(b.key) }) // this puts a job's key before the key of its last run
 
 	taken := map[string]bool{}
 	for i, c := range all {
@@ -100,7 +100,7 @@ func (m *mover) inFiles(agent string) (all []conversation) {
 	for _, name := range names {
 		stem, suffix, _ := strings.Cut(name, ".jsonl")
 		if taken[name] || stem == name || suffix != "" && !strings.HasPrefix(suffix, ".reset.") || strings.Contains(stem, ".") {
-			continue // a deleted one, a checkpoint, a trajectory or no transcript at all
+			continue // it is a deleted transcript, a checkpoint, a trajectory or some other file
 		}
 		c := conversation{id: stem}
 		m.describeFile(filepath.Join(dir, name), &c)
@@ -109,7 +109,7 @@ func (m *mover) inFiles(agent string) (all []conversation) {
 	return all
 }
 
-// readIndex goes entry by entry, since each may hold a copy of a whole prompt.
+// readIndex reads sessions.json one entry at a time, since each entry may hold a copy of a whole prompt.
 func (m *mover) readIndex(agent, name string) (all []conversation, err error) {
 	file, err := m.from.open(name)
 	if err != nil {
@@ -136,7 +136,8 @@ func (m *mover) readIndex(agent, name string) (all []conversation, err error) {
 	return all, nil
 }
 
-// describeFile takes a conversation's id from its first line, since a file's name outlives a reset.
+// describeFile fills in c from a transcript's file. The id comes from the first line, since the file's name can stay
+// the same after a reset.
 func (m *mover) describeFile(name string, c *conversation) {
 	c.where, c.stamp = name, "unread"
 	c.lines = func(each func(string) error) error {
@@ -154,7 +155,7 @@ func (m *mover) describeFile(name string, c *conversation) {
 	}
 	file, err := m.from.open(name)
 	if err != nil {
-		return // lines says why
+		return // c.lines will return the same error
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err == nil {
@@ -166,10 +167,12 @@ func (m *mover) describeFile(name string, c *conversation) {
 	}
 }
 
-// asUTF8 heeds a byte-order mark. Bad bytes pass, so that one of them does not cost a whole conversation.
+// asUTF8 decodes r according to its byte-order mark. Invalid bytes pass through, so that one bad byte does not lose a
+// whole conversation.
 func asUTF8(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
 
-// eachLine hands on a line that is over the limit cut short, which makes it one that is damaged.
+// eachLine calls each for every line of r. A line longer than maxEntry is truncated, so the caller sees it as
+// damaged.
 func eachLine(r io.Reader, each func(string) error, notUTF8 func()) error {
 	buffered := bufio.NewReader(r)
 	var line []byte

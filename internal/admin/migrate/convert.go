@@ -18,7 +18,7 @@ type converter struct {
 	root    *node
 	trial   *config.Trial
 	dotenv  []byte         // the .env that drafts are loaded with
-	theirs  *config.Config // root, as it last loaded
+	theirs  *config.Config // the result of the last load of root
 	ignored []string
 }
 
@@ -54,8 +54,8 @@ func (c *converter) convert(paired pairings, approved approvals) error {
 	return nil
 }
 
-// learn finds the variables, and the secrets of settings that are about to go. It asks no secret
-// provider, since their paths do not lead anywhere yet.
+// loadVariables loads OpenClaw's config once, to learn its variables and the secrets in settings that will be
+// removed. It leaves out the secret providers, since their paths have not been rewritten yet.
 func (c *converter) learn() {
 	rest := &node{Kind: json5.Object, Children: slices.Clone(c.root.Children)}
 	take(rest, "secrets")
@@ -64,7 +64,7 @@ func (c *converter) learn() {
 	c.app.Secrets.Add(c.theirs.Secrets...)
 }
 
-// convertStores deals with the settings that move OpenClaw's own files about.
+// convertStores handles the settings that tell OpenClaw to keep its own files somewhere else.
 func (c *converter) convertStores() {
 	if rel, ok := c.inSource(textAt(c.root, "cron", "store")); ok {
 		c.jobsFile = rel
@@ -93,7 +93,8 @@ func (c *converter) load() ([]config.Finding, map[int]trail) {
 	return findings, lines
 }
 
-// repair takes out what chela would refuse, or warn of at every start, until the rest loads.
+// repair removes the settings that chela would refuse or would warn about at every start, until the config loads
+// cleanly.
 func (c *converter) repair() error {
 	const maxRounds = 50 // a load reports only so many problems, and one may hide another
 	for range maxRounds {
@@ -114,7 +115,7 @@ func (c *converter) repair() error {
 				if f.Fatal && !strings.HasPrefix(f.Message, "and ") {
 					return errors.New(f.String())
 				}
-			case !attached(t): // it went with an earlier one
+			case !attached(t): // it was removed along with an earlier finding's setting
 			case f.WantsList && (t.last().Kind == json5.String || t.last().Kind == json5.Number):
 				put(t.last(), list(t.last().Text))
 			case f.Fatal, f.BadValue:
@@ -128,7 +129,7 @@ func (c *converter) repair() error {
 	return errors.New("it has too many settings that chela cannot use")
 }
 
-// reason is a finding without the advice that is meant for somebody who is editing the file.
+// skipReason returns a finding's message without its advice, which is meant for somebody who is editing the file.
 func reason(f config.Finding) string {
 	what, _, _ := strings.Cut(f.Message, "; ")
 	if what, _, _ = strings.Cut(what, ", and ignoring it"); strings.HasSuffix(what, " is not set") {
@@ -146,8 +147,8 @@ func attached(t trail) bool {
 	return true
 }
 
-// drop removes a node, and the sections at the top that it leaves empty. Deeper down, an empty
-// object may stand for something, such as a group that is listed.
+// drop removes a node, and its top-level section if that is left empty. Deeper objects stay, because an empty one can
+// have a meaning, such as a group that is listed.
 func drop(t trail) {
 	cut(t[len(t)-2], t.last())
 	if len(t) == 3 && len(t[1].Children) == 0 {
@@ -201,8 +202,8 @@ func (c *converter) convertVoice() {
 	}
 }
 
-// convertPlugins keeps what the plugins section says about things that are built into chela. Its lists
-// name OpenClaw's plugins, and would only keep chela's from loading.
+// convertPlugins removes the plugins section, and keeps what it says about features that are built into chela. Its
+// allow and deny lists name OpenClaw's plugins, and would only keep chela's plugins from loading.
 func (c *converter) convertPlugins() {
 	plugins := take(c.root, "plugins")
 	if plugins == nil {
@@ -251,7 +252,7 @@ func (c *converter) convertChannels() {
 	}
 }
 
-// agents returns the named agents, in either form.
+// agents returns the agents in agents.list and agents.entries, by id.
 func (c *converter) agents() map[string]*node {
 	agents := map[string]*node{}
 	for _, agent := range slices.Concat(members(find(c.root, "agents", "list")), members(find(c.root, "agents", "entries"))) {
@@ -262,7 +263,8 @@ func (c *converter) agents() map[string]*node {
 	return agents
 }
 
-// convertSandboxTools applies the policy of sessions in a container to all sessions of an agent that has any.
+// convertSandboxTools converts OpenClaw's tool policy for sandboxed sessions. chela has no such policy, so it is
+// applied to all sessions of each agent that uses a container.
 func (c *converter) convertSandboxTools() {
 	usual, general := textAt(c.root, "agents", "defaults", "sandbox", "mode"), find(take(c.root, "tools", "sandbox"), "tools")
 	holders := c.agents()

@@ -14,8 +14,8 @@ import (
 	"chela/internal/core/work"
 )
 
-// inDatabase lists the transcripts of 2026.9.6: the current ones, the earlier ones of each session,
-// and those that a reset has packed away.
+// listStoredTranscripts lists the transcripts as OpenClaw 2026.9.6 stores them: the current ones, the earlier ones of
+// each session, and those that a reset has archived.
 func (m *mover) inDatabase(agent string) (all []conversation, err error) {
 	name, keys, ids := agentDatabase(agent), map[string]bool{}, map[string]bool{}
 	note := func(c conversation) {
@@ -33,7 +33,7 @@ func (m *mover) inDatabase(agent string) (all []conversation, err error) {
 		FROM session_nodes ORDER BY length(session_key), session_key`, func(row []string) error {
 		c := sessionOf(agent, row[0], row[2])
 		c.id, c.updated, c.archived = row[1], millis(number(row[3])), millis(number(row[4]))
-		if !c.entry.Get("sessionId").Exists() && gjson.Valid(row[2]) { // only a holder for transcripts
+		if !c.entry.Get("sessionId").Exists() && gjson.Valid(row[2]) { // the row is no live session, and only groups old transcripts
 			c.archived = c.updated
 		}
 		all, keys[c.key], ids[c.id] = append(all, c), true, true
@@ -68,7 +68,8 @@ func number(column string) int64 {
 	return n
 }
 
-// events finds a transcript's rows, or the archive that an idle one has gone into.
+// transcriptLines returns a transcript's version and lines. They come from its rows, or from the cold archive that an
+// idle transcript has been moved to.
 func (m *mover) events(agent, id string) (stamp string, lines jsonl.Lines) {
 	name := agentDatabase(agent)
 	_, coldErr := m.from.rows(name, "session_transcript_cold_archives",
@@ -100,7 +101,7 @@ func (m *mover) events(agent, id string) (stamp string, lines jsonl.Lines) {
 				}
 				unpacked, err := decoder.DecodeAll([]byte(row[1]), nil)
 				if err != nil {
-					return each("damaged") // which is reported, and costs no other entry
+					return each("damaged") // this entry is reported as damaged, and the others are still read
 				}
 				return each(string(unpacked))
 			}, id)
@@ -111,7 +112,7 @@ func (m *mover) events(agent, id string) (stamp string, lines jsonl.Lines) {
 	}
 }
 
-// coldLines reads an archive in which each row of several tables is a line.
+// coldLines reads a transcript from a cold archive, in which each line is a row of one of several tables.
 func (m *mover) coldLines(agent, id, archive, storage string) jsonl.Lines {
 	return func(each func(string) error) error {
 		unwrap := func(record string) error {

@@ -21,11 +21,12 @@ import (
 // copier copies files to the same place in chela's folder as they have in OpenClaw's.
 type copier struct {
 	*mover
-	roots []string // all that is copied
+	roots []string // the files and folders to copy, relative to OpenClaw's folder
 	seen  map[string]bool
 }
 
-// moveFiles copies the workspaces that lie in OpenClaw's folder, the shared skills, and whatever else the settings name there.
+// importFiles copies the workspaces that are in OpenClaw's folder, the shared skills, and any other file there that a
+// setting names.
 func (m *mover) moveFiles(ctx context.Context, plan configPlan) error {
 	names, err := m.from.list(".")
 	if err != nil {
@@ -43,7 +44,7 @@ func (m *mover) moveFiles(ctx context.Context, plan configPlan) error {
 		}
 	}
 	slices.Sort(c.roots)
-	for i := 0; i < len(c.roots); i++ { // a root that is a link may add one
+	for i := 0; i < len(c.roots); i++ { // a root that is a link may add another root
 		if err := c.copyTree(ctx, c.roots[i], c.roots[i]); err != nil {
 			return err
 		}
@@ -56,7 +57,8 @@ func (m *mover) moveFiles(ctx context.Context, plan configPlan) error {
 	return nil
 }
 
-// finishWorkspace adds what a newer OpenClaw keeps outside an agent's workspace, and chela in it.
+// finishWorkspace adds the skills and the heartbeat checklist that a newer OpenClaw keeps outside an agent's
+// workspace.
 func (c *copier) finishWorkspace(ctx context.Context, id string) error {
 	agent, _ := c.cfg.Agent(id) // it is listed
 	home, _ := filepath.Rel(c.paths.State, agent.Workspace)
@@ -88,7 +90,7 @@ func (c *copier) finishWorkspace(ctx context.Context, id string) error {
 		c.report.check("the workspace of "+id, "move what is in "+filepath.Join(c.paths.State, home)+" into it")
 	}
 
-	// An agent that comes with a character of its own is not to be interviewed for one.
+	// BOOTSTRAP.md asks the user for an identity, which is not needed if the agent comes with its own IDENTITY.md.
 	interview := filepath.Join(home, "BOOTSTRAP.md")
 	if ours, _ := c.ourDigest(interview); c.seen[filepath.Join(home, "IDENTITY.md")] && !c.seen[interview] && isStarter(interview, ours) && !c.DryRun {
 		return os.Remove(filepath.Join(c.paths.State, interview))
@@ -136,13 +138,13 @@ func (c *copier) copyTree(ctx context.Context, fromRoot, toRoot string) error {
 func (c *copier) copyFolder(ctx context.Context, from, to string) error {
 	path, name := filepath.Join(c.paths.State, to), "folder "+to
 	if info, err := os.Lstat(path); err == nil && (!info.IsDir() || filepath.Base(to) == ".git" && c.ledger.get(name) == "") {
-		// Behind a link may be anything, the source included; and two repositories cannot be mixed.
+		// A link could lead anywhere, even into OpenClaw's folder, and two Git repositories cannot be mixed.
 		c.report.tally(&c.report.Files, conflict, to)
 		return fs.SkipDir
 	}
 	inside, _ := c.from.list(from) // the walk reports it
 	if needed := len(inside) == 0 || filepath.Base(to) == ".git"; !needed || c.ledger.get(name) != "" {
-		return nil // its files make it, unless the user has deleted them
+		return nil // the folder is created with its files, unless the user has deleted those
 	}
 	if c.ledger.set(name, "made"); c.DryRun {
 		return nil
@@ -161,7 +163,8 @@ func (c *copier) makeFolder(path string) error {
 	return os.MkdirAll(path, 0o700)
 }
 
-// copyLink makes a link to the same thing, or to its copy. It reads nothing through the link.
+// copyLink makes a link to the same target, or to the target's copy if that is imported too. It never reads through
+// the link.
 func (c *copier) copyLink(from, to string, isRoot bool) {
 	written, err := os.Readlink(c.from.path(from))
 	ours, ourErr := c.ourDigest(to)
@@ -221,8 +224,8 @@ func (c *copier) copyPlain(from, to string, entry fs.DirEntry) {
 	})
 }
 
-// place has create make a draft, and gives that its name once it is whole. The draft's name is
-// always the same, so that the next move clears up after one that was killed.
+// writeAtomically calls create with a temporary path, and renames the result once it is complete. The temporary name
+// is always the same, so that the next migration cleans up after one that was killed.
 func (c *copier) place(to string, create func(draft string) error) error {
 	if c.DryRun {
 		return nil
@@ -232,18 +235,18 @@ func (c *copier) place(to string, create func(draft string) error) error {
 		return err
 	}
 	draft := filepath.Join(filepath.Dir(path), ".chela-migrate.tmp")
-	_ = os.Remove(draft) // there is seldom one
+	_ = os.Remove(draft) // it exists only if an earlier migration was killed
 	err := create(draft)
 	if err == nil {
 		err = os.Rename(draft, path)
 	}
 	if err != nil {
-		_ = os.Remove(draft) // err says enough
+		_ = os.Remove(draft) // err is the error that matters
 	}
 	return err
 }
 
-// ourDigest stands for what chela's folder has under a name, and is empty if that is nothing.
+// ourDigest returns the digest of a file in chela's folder, or "" if there is no such file.
 func (c *copier) ourDigest(name string) (string, error) {
 	path := filepath.Join(c.paths.State, name)
 	info, err := os.Lstat(path)
@@ -266,11 +269,12 @@ func (c *copier) ourDigest(name string) (string, error) {
 
 func contentDigest(r io.Reader) string {
 	sum := sha256.New()
-	_, _ = io.Copy(sum, r) // what cannot be read equals nothing, and its copy fails
+	_, _ = io.Copy(sum, r) // an unreadable file gets a digest that matches nothing, and copying it reports the error
 	return fmt.Sprintf("%.16x", sum.Sum(nil))
 }
 
-// isStarter reports whether a file is still as chela wrote it into a new workspace, and so not the user's.
+// isStarter reports whether a file with this digest is an unedited starter file of a new workspace, which may be
+// replaced.
 func isStarter(name, content string) bool {
 	starter, ok := workspace.Starter(filepath.Base(name))
 	return ok && contentDigest(bytes.NewReader(starter)) == content

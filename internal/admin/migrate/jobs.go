@@ -15,7 +15,8 @@ import (
 	"chela/internal/tools/cron"
 )
 
-// readJobs returns the user's jobs, without those that OpenClaw makes for itself, and whether that is all of them.
+// readJobs returns the user's jobs, without those that OpenClaw makes for itself. It also reports whether every job
+// could be read.
 func (m *mover) readJobs() (jobs []gjson.Result, whole bool) {
 	whole = true
 	found, err := m.from.rows(stateDatabase, "cron_jobs",
@@ -44,7 +45,7 @@ func (m *mover) moveJobs(ctx context.Context) error {
 	seen := map[string]bool{}
 	for _, job := range jobs {
 		id := cmp.Or(job.Get("id").String(), job.Get("jobId").String(), digest(job.Get("name").Raw+job.Get("schedule").Raw))
-		if err := m.moveJob(context.WithoutCancel(ctx), id, job); err != nil { // it stops between jobs
+		if err := m.moveJob(context.WithoutCancel(ctx), id, job); err != nil { // cancellation takes effect only between jobs
 			m.report.skip("the job "+cmp.Or(job.Get("name").Str, id), err.Error())
 		}
 		if seen[id] = true; ctx.Err() != nil {
@@ -64,7 +65,8 @@ func (m *mover) moveJobs(ctx context.Context) error {
 	return nil
 }
 
-// ourJob returns chela's job with an id. While nobody has edited it, its digest is that of the job that it was made from.
+// ourJob returns chela's job with this id, and its digest. If nobody has edited the job, the digest is that of the
+// OpenClaw job it came from.
 func (m *mover) ourJob(ctx context.Context, id string) (job cron.Job, ours string, err error) {
 	if err = m.db.Job(ctx, id, &job); errors.Is(err, store.ErrNotFound) {
 		return job, "", nil
@@ -112,7 +114,7 @@ func (m *mover) moveJob(ctx context.Context, id string, job gjson.Result) error 
 	}
 	it := item{"job " + id, digest(fields), ours}
 	if ours != "" && m.ledger.get(it.name) == "" && old.Text() == cmp.Or(job.Get("payload.message").Str, job.Get("payload.text").Str) {
-		it.ours = it.theirs // from a move that was killed before it could say so
+		it.ours = it.theirs // an earlier migration stored the job, and was killed before it updated the ledger
 	}
 	v := m.ledger.judge(it)
 	if v.writes() {
@@ -136,7 +138,7 @@ func (m *mover) moveJob(ctx context.Context, id string, job gjson.Result) error 
 	return nil
 }
 
-// storeJob adds or updates a job. One whose delivery is refused comes over without it.
+// storeJob adds or updates a job. If chela refuses the job's delivery settings, the job is stored without them.
 func (m *mover) storeJob(ctx context.Context, id, label string, old cron.Job, fields cron.Fields, v verdict) (cron.Job, error) {
 	save := func() (cron.Job, error) {
 		if v == add {
@@ -156,7 +158,8 @@ func (m *mover) storeJob(ctx context.Context, id, label string, old cron.Job, fi
 	return job, again
 }
 
-// whyHeld says why a job would have more rights here than it had, if it would.
+// reasonToDisable says why a job would have more rights in chela than it had in OpenClaw, or returns "" if it would
+// not.
 func (m *mover) whyHeld(job gjson.Result) string {
 	switch mode := job.Get("scheduledToolPolicy.mode").Str; {
 	case job.Get("enabled").Type == gjson.False:
@@ -174,7 +177,7 @@ func isPast(job gjson.Result) bool {
 	return strings.EqualFold(job.Get("schedule.kind").Str, "at") && err == nil && at.Before(time.Now())
 }
 
-// clearing makes a patch that turns old into fields, with null for all that only old has.
+// replacementPatch returns a patch that turns old into fields. It sets every field that only old has to null.
 func clearing(old cron.Job, fields cron.Fields) cron.Fields {
 	data, _ := json.Marshal(old) // it was read from JSON
 	if _, said := fields["enabled"]; !said {

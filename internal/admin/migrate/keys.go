@@ -105,8 +105,8 @@ func (m *mover) agentFolders() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, ".") || strings.Contains(name, ":") })
 }
 
-// moveProfiles merges each agent's stored credentials into chela's. Those that all agents share go
-// to main, where chela looks for every agent.
+// importProfiles merges each agent's stored credentials into chela's. Shared credentials go to the agent main, whose
+// credentials chela uses for every agent.
 func (m *mover) moveProfiles(order *node) {
 	folders := m.agentFolders()
 	if !slices.Contains(folders, "main") {
@@ -183,7 +183,7 @@ func (m *mover) mergeProfiles(agent, path string, theirs *node) error {
 		}
 		err = m.write(path, texts.EncodeLike(data, string(pretty)+"\n"))
 	}
-	if plain, _ := render(ours); m.DryRun && err == nil { // where the check of the models looks
+	if plain, _ := render(ours); m.DryRun && err == nil { // a dry run checks the models against this scratch copy
 		err = atomicfile.WritePrivate(credential.Path(m.scratch, strings.ToLower(agent)), []byte(plain))
 	}
 	for _, id := range slices.Sorted(maps.Keys(items)) {
@@ -192,7 +192,7 @@ func (m *mover) mergeProfiles(agent, path string, theirs *node) error {
 	return nil
 }
 
-// inspectProfile learns a profile's secrets, and says if it needs the user's attention.
+// inspectProfile records a profile's secrets for masking, and reports anything in it that needs the user's attention.
 func (m *mover) inspectProfile(profile *node) {
 	for _, key := range []string{"key", "token"} {
 		switch source := textAt(profile, key+"Ref", "source"); {

@@ -9,16 +9,17 @@ import (
 	"strings"
 )
 
-// ledger remembers the digest of each thing as it was carried. Against that, a later move can tell
-// which side has changed it.
+// ledger records the digest that each item had when it was imported. A later migration compares both sides with that
+// digest to tell which of them has changed.
 type ledger struct {
 	db      database
-	scope   string // stands for the source folder, so that two installations do not update each other's things
+	scope   string // identifies the source folder, so that two installations do not update each other's items
 	notes   map[string]string
 	unsaved map[string]string
 }
 
-// ownMark is in front of a digest that chela had by itself, and so is the user's to change.
+// ownMark is the prefix of a digest for an item that chela already had. It was not imported, so a migration never
+// updates or removes it.
 const ownMark = "="
 
 func openLedger(ctx context.Context, db database, dir string) (*ledger, error) {
@@ -26,25 +27,26 @@ func openLedger(ctx context.Context, db database, dir string) (*ledger, error) {
 	return &ledger{db: db, scope: digest(dir)[:8] + " ", notes: notes, unsaved: map[string]string{}}, err
 }
 
-// digest stands for any value that encodes as JSON.
+// digest hashes any value that encodes as JSON.
 func digest(value any) string {
 	data, _ := json.Marshal(value)
 	return fmt.Sprintf("%.16x", sha256.Sum256(data))
 }
 
-// verdict is what becomes of one thing.
+// action is what a migration does with one item.
 type verdict int
 
 const (
 	add      verdict = iota
 	update           // OpenClaw's has changed, and chela's has not
-	present          // there is nothing new, whatever the user has done with it since
-	conflict         // both have their own; chela's stays
+	present          // OpenClaw has nothing new, so chela's stays even if the user has changed it
+	conflict         // both sides have changed, and chela's stays
 )
 
 func (v verdict) writes() bool { return v == add || v == update }
 
-// item is one thing on both sides, as digests. ours is empty if chela lacks it.
+// item holds the digests of one thing in OpenClaw (theirs) and in chela (ours). ours is empty if chela does not have
+// it.
 type item struct{ name, theirs, ours string }
 
 func (l *ledger) judge(it item) verdict {
@@ -61,8 +63,8 @@ func (l *ledger) judge(it item) verdict {
 	}
 }
 
-// record is for when a verdict has been carried out. Should the process die first, the next move
-// finds both sides equal, and loses nothing.
+// record updates the ledger after an action has been carried out. If the process dies before that, the next migration
+// finds both sides equal, and nothing is lost.
 func (l *ledger) record(it item, v verdict) {
 	switch note := l.notes[l.scope+it.name]; {
 	case v.writes():
@@ -80,7 +82,8 @@ func (l *ledger) set(name, value string) {
 	}
 }
 
-// gone lists what was carried under a prefix, less the prefix, and is not among the names in seen.
+// missing lists the items that were imported under prefix and are not in seen. The names are returned without the
+// prefix.
 func (l *ledger) gone(prefix string, seen map[string]bool) (names []string) {
 	for name, note := range l.notes {
 		if rest, ok := strings.CutPrefix(name, l.scope+prefix); ok && note != "" && !seen[rest] && !strings.HasPrefix(note, ownMark) {
@@ -96,10 +99,11 @@ func (l *ledger) flush(ctx context.Context) error {
 		return nil
 	}
 	defer clear(l.unsaved)
-	return l.db.SaveImportNotes(context.WithoutCancel(ctx), l.unsaved) // what they note has been done
+	return l.db.SaveImportNotes(context.WithoutCancel(ctx), l.unsaved) // the work is done, so it must be recorded even after a cancellation
 }
 
-// carry judges a thing, has write carry it if it should be, and accounts for it as label.
+// importItem decides what to do with an item, calls write if it is to be imported, and counts it in the report under
+// label.
 func (m *mover) carry(count *Count, label string, it item, write func() error) {
 	v := m.ledger.judge(it)
 	if v.writes() {

@@ -2,8 +2,8 @@ package migrate
 
 import "strings"
 
-// disarmMaintenance keeps the limits on sessions but not the order to enforce them. OpenClaw archives
-// what is past them, and chela would delete it, within a minute of the move.
+// disableSessionCleanup keeps the limits on sessions, but removes the mode that enforces them. OpenClaw archives the
+// sessions that are past the limits, whereas chela would delete them within a minute of the migration.
 func (c *converter) disarmMaintenance() {
 	if maintenance := find(c.root, "session", "maintenance"); maintenance != nil && !strings.EqualFold(textAt(maintenance, "mode"), "warn") {
 		take(maintenance, "mode")

@@ -9,7 +9,7 @@ import (
 	"chela/internal/config/json5"
 )
 
-// mendShapes rewrites what older releases or people wrote in another form, where the meaning is plain.
+// normalize rewrites settings that older releases or people wrote in another form, where their meaning is clear.
 func (c *converter) mendShapes() {
 	for _, name := range platforms.ForConfig().IDs() {
 		if old := find(c.root, name); old != nil && old.Kind == json5.Object && find(c.root, "channels", name) == nil {
@@ -39,8 +39,8 @@ func (c *converter) mendShapes() {
 	})
 }
 
-// mendSingleAgent moves the section agent, which early releases had, to agents.defaults. Only the
-// settings that kept their meaning there are moved.
+// normalizeSingleAgent moves the agent section of early releases to agents.defaults. Only the settings that mean the
+// same there are moved.
 func (c *converter) mendSingleAgent() {
 	for _, key := range []string{"model", "models", "workspace", "userTimezone", "thinkingDefault", "timeoutSeconds", "heartbeat", "sandbox"} {
 		if find(c.root, "agents", "defaults", key) == nil {
@@ -52,8 +52,8 @@ func (c *converter) mendSingleAgent() {
 	}
 }
 
-// mendVariableNames writes ${NAME} for OpenClaw's other ways to take a credential from a variable:
-// $NAME, two older prefixes, and the bare name as a provider's key. chela would send those as the key.
+// normalizeVariableNames rewrites OpenClaw's other ways to take a credential from a variable as ${NAME}. They are
+// $NAME, two older prefixes, and a bare name as a provider's key. chela would otherwise send that text as the key.
 func (c *converter) mendVariableNames() {
 	walk(trail{c.root}, func(t trail) {
 		n, keys := t.last(), t.keys()
@@ -80,8 +80,8 @@ func isVariableName(text string) bool {
 	return text != "" && strings.Contains(capitals, text[:1]) && strings.Trim(text, capitals+"0123456789_") == ""
 }
 
-// agentID is the id under which OpenClaw keeps an agent's files: each run of characters that an id
-// cannot have becomes a hyphen. An id that needs no change, or that would be empty, stays.
+// agentID returns the id under which OpenClaw keeps an agent's files, in which each run of invalid characters becomes
+// a hyphen. If the id is valid already or would become empty, it is returned as written.
 func agentID(written string) string {
 	lower := strings.ToLower(strings.TrimSpace(written))
 	parts := strings.FieldsFunc(lower, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '_' && r != '-' })

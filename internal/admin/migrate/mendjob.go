@@ -16,17 +16,17 @@ import (
 	"chela/internal/tools/cron"
 )
 
-// jobMender brings a job's fields into the form that chela takes, so that an odd value costs that
-// field and not the job.
+// jobNormalizer converts a job's fields to the form that chela accepts. A bad value loses only its own field, not the
+// whole job.
 type jobMender struct {
 	cfg *config.Config
 	job cron.Fields
 
-	losses []string // what the job does without
-	held   string   // why it must not run as it is, if so
+	losses []string // a sentence for each field that was removed
+	held   string   // why the job must be disabled, if it must
 }
 
-// A reader returns a value in the form that its field takes, and whether it has one.
+// A coercion converts a value to the type of its field, and reports whether it could.
 type reader func(any) (any, bool)
 
 func (j *jobMender) mend() {
@@ -51,7 +51,7 @@ func (j *jobMender) mend() {
 	j.read(delivery, asText, "channel", "to", "accountId")
 	j.read(delivery, asSwitch, "bestEffort")
 
-	// Without one of these the job could do more than it did.
+	// If one of the following fields is lost, the job could do more than it did before, so it is disabled.
 	if !j.read(j.job, asSwitch, "enabled") {
 		j.held = "it is not clear whether it was on; `chela cron enable` starts it"
 	}
@@ -97,7 +97,8 @@ func (j *jobMender) modernise() {
 	}
 }
 
-// read converts the fields that holder has, and removes those that cannot be. It reports whether all could.
+// coerce converts those of keys that holder has, and removes any that cannot be converted. It reports whether all
+// could be.
 func (j *jobMender) read(holder cron.Fields, as reader, keys ...string) (all bool) {
 	all = true
 	for _, key := range keys {
@@ -115,7 +116,8 @@ func (j *jobMender) read(holder cron.Fields, as reader, keys ...string) (all boo
 	return all
 }
 
-// shortValue does not cut a long value, since half a secret would not be masked.
+// shortValue returns a value for the report. A long value is left out rather than cut, since half a secret would not
+// be masked.
 func shortValue(text string) string {
 	if len(text) > 60 {
 		return "what it is"

@@ -1,5 +1,5 @@
-// Package migrate brings an OpenClaw installation into chela's state folder. It only reads the source,
-// and keeps a ledger of what it has carried, so that it can be run again at any time.
+// Package migrate imports an OpenClaw installation into chela's state folder. It only reads the source, and keeps a
+// ledger of what it has imported, so that it can be run again at any time.
 package migrate
 
 import (
@@ -23,16 +23,16 @@ import (
 	"chela/internal/tools/skill"
 )
 
-// Options say what to move, and how.
+// Options say what to import, and how.
 type Options struct {
 	Env config.Env
-	Dir string // OpenClaw's state folder, as an absolute path; its usual one if empty
+	Dir string // the absolute path of OpenClaw's state folder; if empty, its usual place
 	// DryRun does all the same work on a scratch copy of the database, and writes no file of chela's.
 	DryRun bool
 	Store  store.Options
 }
 
-// ErrNotStarted is in the error of a move that could not begin.
+// ErrNotStarted is wrapped by the error of a migration that could not begin.
 var ErrNotStarted = errors.New("nothing was moved")
 
 // defaultDir returns where OpenClaw keeps its state, whether or not there is any.
@@ -73,19 +73,21 @@ type mover struct {
 	ledger  *ledger
 	report  *Report
 
-	cfg *config.Config // chela's, as the move leaves it
-	// unguarded says that OpenClaw's config, and so whatever it forbids, has not come over.
+	cfg *config.Config // chela's config as it will be after the migration
+	// configNotImported is set if OpenClaw's config could not be imported, so that its restrictions do not apply in
+	// chela.
 	unguarded bool
-	// namedByVariables lists what the values in .env name in the source.
+	// namedByVariables lists the files in OpenClaw's folder that values in .env refer to.
 	namedByVariables []string
-	jobsFile         string   // where the config has moved the jobs to, if it has
-	otherModels      []string // those that the config names for heartbeats, sub-agents and the like
+	jobsFile         string   // the file of cron jobs, if the config names one
+	otherModels      []string // the models that the config names for heartbeats, sub-agents and the like
 
-	models *catalog.Catalog      // made once the config has come over
+	models *catalog.Catalog      // created on first use, after the config has been imported
 	skills map[string]*skill.Set // by agent
 }
 
-// OpenClaw carries what is new. What fails is in the report; an error means that the move stopped.
+// OpenClaw imports whatever is new since the last migration. Items that fail are listed in the report, and an error
+// means that the whole migration stopped.
 func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
 	m := &mover{Options: opts, skills: map[string]*skill.Set{}}
 	if err := m.check(); err != nil {
@@ -127,7 +129,7 @@ func (m *mover) check() (err error) {
 	return nil
 }
 
-// open opens the database beside any gateway, which needs no telling: both work through transactions.
+// open opens chela's database. A gateway may be running and need not be told, since both write in transactions.
 func (m *mover) open(ctx context.Context) (release func(), err error) {
 	unlock, err := m.makeScratch()
 	if err != nil {
@@ -139,7 +141,7 @@ func (m *mover) open(ctx context.Context) (release func(), err error) {
 		if m.app != nil {
 			_ = m.app.Close() // all is committed
 		}
-		_ = os.RemoveAll(m.scratch) // or else the next move does
+		_ = os.RemoveAll(m.scratch) // if this fails, the next migration removes it
 		unlock()
 	}
 	if own := filepath.Join(m.paths.State, store.FileName); m.DryRun && exists(own) {
@@ -179,7 +181,7 @@ func (m *mover) makeScratch() (unlock func(), err error) {
 	return unlock, nil
 }
 
-// running is cfg as the move's own App has it.
+// appConfig returns cfg for the migration's own use. In a dry run, its state folder is the scratch folder.
 func (m *mover) running(cfg *config.Config) *config.Config {
 	own := *cfg
 	if m.DryRun {
@@ -188,10 +190,11 @@ func (m *mover) running(cfg *config.Config) *config.Config {
 	return &own
 }
 
-// configCarried is in the ledger once some move has brought the config over.
+// configImported is the ledger's key that is set once any migration has imported the config.
 const configCarried = "the config"
 
-// moveSettings saves the config last, since a running gateway acts on it at once.
+// importSettings imports everything but sessions and jobs. It saves the config last, since a running gateway acts on
+// that at once.
 func (m *mover) moveSettings(ctx context.Context) error {
 	paired, approvals := m.readPairings(), m.readApprovals()
 	theirs := m.readConfig()
@@ -202,7 +205,7 @@ func (m *mover) moveSettings(ctx context.Context) error {
 	if err := m.moveFiles(ctx, plan); err != nil {
 		return err
 	}
-	ctx = context.WithoutCancel(ctx) // the rest is quick, and the ledger would take a failed read for a deletion
+	ctx = context.WithoutCancel(ctx) // the rest is quick, and a cancelled read would look like a deleted item
 	m.movePairings(ctx, paired)
 	if err := m.moveRules(ctx, approvals); err != nil {
 		return err
@@ -216,7 +219,7 @@ func (m *mover) moveSettings(ctx context.Context) error {
 	return nil
 }
 
-// write replaces a private file of chela's.
+// write replaces one of chela's private files, except in a dry run.
 func (m *mover) write(path string, data []byte) error {
 	if m.DryRun {
 		return nil

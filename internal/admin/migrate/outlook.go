@@ -20,8 +20,8 @@ import (
 	"chela/internal/tools/skill"
 )
 
-// This file finds the models, skills and jobs that have come over and will not work as they did.
-// It asks no server and runs no program.
+// This file finds the imported models, skills and jobs that will not work as they did in OpenClaw. It contacts no
+// server and runs no program.
 
 func (m *mover) catalog() *catalog.Catalog {
 	if m.models == nil {
@@ -32,7 +32,7 @@ func (m *mover) catalog() *catalog.Catalog {
 
 func (m *mover) checkModels() {
 	if m.unguarded {
-		return // the config is not OpenClaw's
+		return // the models in the config did not come from OpenClaw
 	}
 	for _, agent := range m.cfg.AllAgents() {
 		refs := slices.Concat([]string{agent.Model.Primary}, agent.Model.Fallbacks, slices.Sorted(maps.Keys(agent.Models)), m.otherModels)
@@ -47,7 +47,8 @@ func (m *mover) checkModels() {
 	}
 }
 
-// asInState words a message of a dry run as the real move would have it.
+// withStatePaths replaces the scratch folder in a dry run's message with the state folder that a real migration would
+// name.
 func (m *mover) asInState(message string) string {
 	return strings.ReplaceAll(message, m.scratch, m.paths.State)
 }
@@ -64,7 +65,8 @@ func (c *converter) findOtherModels() {
 	})
 }
 
-// reportLostModels names the models of features that chela lacks, before their settings go.
+// reportLostModels reports the models that are set for features that chela lacks. It must run before those settings
+// are removed.
 func (c *converter) reportLostModels() {
 	if stray := find(c.root, "model"); stray != nil {
 		if ref := cmp.Or(stray.Text, textAt(stray, "primary"), textAt(stray, "name")); ref != "" {
@@ -88,7 +90,7 @@ func (c *converter) reportLostModels() {
 func (m *mover) checkJob(label string, job cron.Job) {
 	agent, err := m.cfg.Agent(job.AgentID)
 	if err != nil {
-		return // it is chela's own job, which was kept
+		return // the job is chela's own, and was kept in place of OpenClaw's
 	}
 	if ref := job.Payload.Model; ref != "" {
 		if err := m.catalog().Check(agent, ref); err != nil {
@@ -136,7 +138,7 @@ func (m *mover) skillsOf(agent config.Agent) *skill.Set {
 }
 
 func (m *mover) checkSkills() {
-	var named []string // by the config, as skills to use
+	var named []string // the skills that the config says to use
 	for key, entry := range m.cfg.Skills.Entries {
 		if entry.Enabled {
 			named = append(named, key)
@@ -181,12 +183,12 @@ func (m *mover) checkSkill(s skill.Skill, env config.Env) {
 	}
 }
 
-// skillText joins a skill's instructions and scripts, as far as they are small.
+// skillText joins the text of a skill's instructions and scripts, leaving out large files.
 func skillText(dir string) string {
 	const maxFiles, maxFileBytes = 200, 256 << 10
 	var all strings.Builder
 	seen := 0
-	_ = filepath.WalkDir(fspath.Resolved(dir), func(path string, entry fs.DirEntry, err error) error { // what cannot be read says nothing
+	_ = filepath.WalkDir(fspath.Resolved(dir), func(path string, entry fs.DirEntry, err error) error { // unreadable files are not checked
 		if seen++; err != nil || seen > maxFiles {
 			return fs.SkipAll
 		}
@@ -213,7 +215,8 @@ var (
 	})
 )
 
-// checkInstructions looks in a skill's or a job's text for what only OpenClaw had. env is what commands get.
+// checkInstructions searches the text of a skill or job for things that exist only in OpenClaw. env holds the
+// variables that commands get.
 func (m *mover) checkInstructions(label, text string, env config.Env) {
 	if openClawFolder().MatchString(text) {
 		m.report.broken(label, "names a path in OpenClaw's folder, which chela's sandbox hides; change it to the copy in "+m.paths.State)

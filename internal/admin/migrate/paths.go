@@ -12,8 +12,8 @@ import (
 	"chela/internal/store"
 )
 
-// inSource returns where in OpenClaw's folder a path leads, if it does. The folder may have been
-// copied from another place, or another machine, which the path still names.
+// sourceRelative returns path relative to OpenClaw's folder, if it leads into that folder. The folder may have been
+// copied from another place or machine, which the path still names.
 func (m *mover) inSource(path string) (rel string, ok bool) {
 	if rest, ok := strings.CutPrefix(path, "${OPENCLAW_STATE_DIR}"); ok {
 		path = m.from.dir + rest
@@ -23,7 +23,7 @@ func (m *mover) inSource(path string) (rel string, ok bool) {
 	}
 	for _, dir := range []string{m.from.typed, m.from.dir} {
 		if fspath.Within(dir, path) {
-			rel, _ = filepath.Rel(dir, path) // within has done the same
+			rel, _ = filepath.Rel(dir, path) // Within has just succeeded at the same
 			return rel, carriable(rel)
 		}
 	}
@@ -31,7 +31,7 @@ func (m *mover) inSource(path string) (rel string, ok bool) {
 	i := slices.IndexFunc(parts, func(part string) bool {
 		return part == ".openclaw" || part == ".clawdbot" || part == ".moltbot" || strings.HasPrefix(part, ".openclaw-")
 	})
-	if i < 0 || strings.Contains(strings.Join(parts[min(1, i):i+1], "/"), ":") || strings.Contains(path, " /") { // or a list, or a command
+	if i < 0 || strings.Contains(strings.Join(parts[min(1, i):i+1], "/"), ":") || strings.Contains(path, " /") { // the last two are a list of paths and a command line
 		return "", false
 	}
 	rel = filepath.Join(parts[i+1:]...)
@@ -42,14 +42,16 @@ func (m *mover) inSource(path string) (rel string, ok bool) {
 	return rel, carriable(rel)
 }
 
-// carriable refuses the folder as a whole, and the names under which chela keeps things of its own.
+// canCopy reports whether a path in OpenClaw's folder may be copied. The folder itself may not, nor may names that
+// chela uses for its own files.
 func carriable(rel string) bool {
 	first, _, _ := strings.Cut(filepath.ToSlash(rel), "/")
 	return filepath.IsLocal(rel) && !store.IsStoreFile(first) && !strings.HasPrefix(first, "chela.") && !strings.HasSuffix(first, ".lock") &&
 		!slices.Contains([]string{".", ".env", "bundled", "logs", "models.json", "skill-variables"}, first) && (first != "agents" || strings.Count(filepath.ToSlash(rel), "/") > 2)
 }
 
-// anchorPaths points the paths at where their files are now, so that the config can be tried before anything is copied.
+// pointPathsAtSource rewrites the config's paths to where the files are now, so that the config can be loaded before
+// anything is copied.
 func (c *converter) anchorPaths() {
 	walk(trail{c.root}, func(t trail) {
 		n := t.last()
@@ -63,7 +65,7 @@ func (c *converter) anchorPaths() {
 		if isPath && path != "" {
 			path = config.ExpandHome(os.Expand(path, c.variable), c.paths.Home)
 			if rel, _ := filepath.Rel(c.paths.State, path); fspath.Within(c.paths.State, path) && path != config.ExpandHome(n.Text, c.paths.Home) {
-				path = c.from.path(rel) // by a variable of .env, which has been re-pointed
+				path = c.from.path(rel) // the path came from a variable of .env, which already points into chela's folder
 			} else if _, known := c.inSource(path); !known && !filepath.IsAbs(path) && !strings.Contains(path, "$") {
 				path = filepath.Join(filepath.Dir(c.from.config), path)
 				n.Text = path
@@ -93,7 +95,8 @@ func (c *converter) variable(reference string) string {
 	return "${" + name + "}"
 }
 
-// repoint moves the anchored paths to chela's folder, and returns what has to be copied there.
+// pointPathsAtState rewrites the paths that lead into OpenClaw's folder to lead into chela's. It returns the files
+// that must be copied there.
 func (c *converter) repoint() (files []string) {
 	walk(trail{c.root}, func(t trail) {
 		if n := t.last(); n.Kind == json5.String && fspath.Within(c.from.dir, n.Text) {

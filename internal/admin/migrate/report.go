@@ -10,7 +10,7 @@ import (
 	"chela/internal/base/texts"
 )
 
-// Report is what a move did, or with DryRun would do.
+// Report is what a migration did or, in a dry run, would do.
 type Report struct {
 	Source string `json:"source"`
 	State  string `json:"state"`
@@ -20,7 +20,7 @@ type Report struct {
 	Variables   Count `json:"variables"`
 	Profiles    Count `json:"authProfiles"`
 	Files       Count `json:"files"`
-	Skills      int   `json:"skills"` // among the files
+	Skills      int   `json:"skills"` // how many of the files are skills
 	Sessions    Count `json:"sessions"`
 	Earlier     Count `json:"earlierTranscripts"`
 	Messages    int   `json:"messages"` // in both kinds of transcript
@@ -32,8 +32,8 @@ type Report struct {
 	Owners      []string `json:"owners"`
 	Failed      []Note   `json:"failed"`
 	NotCarried  []Note   `json:"notCarried"`
-	WillNotWork []Note   `json:"willNotWork"` // models, skills and jobs that have come over
-	Kept        []string `json:"kept"`        // what both sides have their own of
+	WillNotWork []Note   `json:"willNotWork"` // imported models, skills and jobs that will not work as before
+	Kept        []string `json:"kept"`        // the items that differ on both sides, where chela's was kept
 	Check       []Note   `json:"check"`
 	Differences []string `json:"differences"`
 	Next        []string `json:"next"`
@@ -41,17 +41,17 @@ type Report struct {
 	noted map[Note]bool
 }
 
-// Count accounts for the things of one kind. Found is the sum of the next four.
+// Count counts the items of one kind. Found is the sum of Added, Updated, Unchanged and Kept.
 type Count struct {
 	Found     int `json:"found"`
 	Added     int `json:"added"`
 	Updated   int `json:"updated"`
 	Unchanged int `json:"unchanged"`
 	Kept      int `json:"kept"`
-	Removed   int `json:"removed"` // since they are gone from OpenClaw
+	Removed   int `json:"removed"` // removed from chela because they are gone from OpenClaw
 }
 
-// Note says something about one thing.
+// Note is a remark about one item.
 type Note struct {
 	What string `json:"what"`
 	Why  string `json:"why"`
@@ -81,16 +81,17 @@ func (r *Report) fail(what string, err error) {
 	}
 }
 
-// skip notes what chela has no place for.
+// skip notes an item that was not imported because chela has no equivalent.
 func (r *Report) skip(what, why string) { r.note(&r.NotCarried, Note{what, why}) }
 
-// broken notes a model, skill or job that has come over, but will not work as it did.
+// willNotWork notes an imported model, skill or job that will not work as it did.
 func (r *Report) broken(what, why string) { r.note(&r.WillNotWork, Note{what, why}) }
 
-// check notes what has come over, but needs a look.
+// needsReview notes an imported item that the user should look at.
 func (r *Report) check(what, why string) { r.note(&r.Check, Note{what, why}) }
 
-// finish takes out the secrets, which only now are all known, and leaves no list nil.
+// finish masks the secrets, which are all known only at the end. It also replaces nil lists with empty ones, for
+// JSON.
 func (r *Report) finish(secrets *secret.Set) {
 	clean := func(s string) string { return texts.Line(secrets.Mask(s), 4000) }
 	for _, list := range []*[]Note{&r.Failed, &r.NotCarried, &r.WillNotWork, &r.Check} {
@@ -116,7 +117,7 @@ func (r *Report) String() string {
 	}
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	row := func(name string, c Count, more string) {
-		if c != (Count{}) || name == "Sessions" { // that none was found is news too
+		if c != (Count{}) || name == "Sessions" { // finding no sessions is worth saying too
 			fmt.Fprintf(table, "  %s\t%d\t%s%s\n", name, c.Found, amounts(c.Added, "new", c.Updated, "updated", c.Unchanged, "unchanged", c.Kept, "kept as in chela", c.Removed, "removed"), more)
 		}
 	}
@@ -130,7 +131,7 @@ func (r *Report) String() string {
 	row("Cron jobs", r.Jobs, "")
 	row("Paired senders", r.Senders, "")
 	row("Exec approvals", r.Approvals, "")
-	_ = table.Flush() // into memory
+	_ = table.Flush() // writing to a strings.Builder cannot fail
 	if len(r.Owners) > 0 {
 		fmt.Fprintf(&out, "\nOwner: %s. Everybody else is a guest.\n", strings.Join(r.Owners, ", "))
 	}
@@ -144,7 +145,7 @@ func (r *Report) String() string {
 	return strings.TrimRight(out.String(), "\n")
 }
 
-// amounts takes pairs of a number and a word, and leaves out the zeros.
+// amounts formats pairs of a number and a word as a list, leaving out the zeros.
 func amounts(pairs ...any) string {
 	var parts []string
 	for pair := range slices.Chunk(pairs, 2) {

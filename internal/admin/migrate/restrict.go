@@ -10,12 +10,12 @@ import (
 	"chela/internal/config/json5"
 )
 
-// without removes a setting that chela refuses. If it may have held somebody back, what it guarded
-// is switched off, and the result says so.
+// removeSetting removes a setting that chela refuses. If the setting may have restricted access, the feature that it
+// restricted is switched off. The result says what was switched off, if anything.
 func (c *converter) without(t trail, access bool) string {
 	keys := t.keys()
 	if at := slices.Index(keys, "search"); at > 0 && keys[at-1] == "web" && len(keys) > at+1 && (access || keys[at+1] == "provider") {
-		t[at+1].Children = nil // or one service's key would be sent to another
+		t[at+1].Children = nil // otherwise one service's key would be sent to another service
 		put(t[at+1], boolean(false), "enabled")
 		return "so web_search is switched off"
 	}
@@ -25,7 +25,7 @@ func (c *converter) without(t trail, access bool) string {
 		}
 	}
 	if keys[0] == "hooks" && len(keys) > 3 && slices.Contains([]string{"match", "agentId", "action", "transform", "sessionKey", "to", "channel", "deliver"}, keys[3]) {
-		drop(t[:4]) // without these it would match more, or run or report somewhere else
+		drop(t[:4]) // without that key the mapping would match more requests, or run or report somewhere else
 		return "so that webhook is left out"
 	}
 	drop(t)
@@ -33,7 +33,7 @@ func (c *converter) without(t trail, access bool) string {
 }
 
 func (c *converter) shut(t trail, keys []string) (said string, done bool) {
-	holder := c.root // of the tools in question
+	holder := c.root // the agent, or the root, whose tools the setting is about
 	if keys[0] == "agents" && len(keys) > 3 && keys[1] != "defaults" {
 		holder = t[3]
 	}
@@ -53,10 +53,10 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 	case under("deny") && t.last().Key == "" && t.last().Kind == json5.String: // it names no tool of chela's
 		return "", false
 	case (under("allow") || under("alsoAllow")) && t.last().Key == "" && (len(t[len(t)-2].Children) > 1 || under("alsoAllow")):
-		return "", false // the rest of the list allows less
+		return "", false // removing an item from an allow list only narrows it
 	case t.last().Key == "" && len(t[len(t)-2].Children) > 1 &&
 		slices.Contains([]string{"allowFrom", "groupAllowFrom", "ownerAllowFrom", "users", "roles"}, t[len(t)-2].Key):
-		return "", false // the rest of the list lets fewer in
+		return "", false // removing a sender from the list only narrows it
 	case section == "channels" && len(keys) == 2 && keys[1] != "defaults":
 		drop(t)
 		return "so that channel is left out", true
@@ -78,7 +78,7 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 		put(t[2], boolean(false))
 		return "so a chat cannot restart the gateway", true
 	case section == "commands" && len(keys) > 1 && !strings.HasPrefix(strings.ToLower(keys[1]), "own"):
-		return "", false // the commands that matter are the owner's alone
+		return "", false // the powerful commands are limited to the owner anyway
 	case section == "session" && under("rules") && len(keys) > 3:
 		rule := t[4]
 		drop(t[:5])
@@ -89,7 +89,7 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 	case section == "session" && t.last().Key == "dmScope":
 		put(t.last(), text("per-account-channel-peer"))
 		return "so each direct chat has a session of its own", true
-	case section == "session" && under("identityLinks"): // which only joins sessions
+	case section == "session" && under("identityLinks"): // removing a link only keeps sessions apart
 		return "", false
 	case section == "bindings" && len(keys) > 1:
 		channel := textAt(t[2], "match", "channel")
@@ -124,7 +124,8 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 	}
 }
 
-// enclosing returns the smallest part of a channel that holds a node and can be switched off.
+// enclosing returns the smallest part of a channel that contains a node and can be switched off, and the words that
+// name that part.
 func enclosing(t trail) (*node, string) {
 	part, what := t[2], "the channel"
 	for i := 3; i+2 < len(t); i++ {
@@ -132,7 +133,7 @@ func enclosing(t trail) (*node, string) {
 		case key == "accounts":
 			part, what = inner, "that account"
 		case key != "groups" && key != "guilds" && key != "channels" && key != "topics":
-		case inner.Key == "*": // whose settings the others have too, though they may be switched on by name
+		case inner.Key == "*": // every group inherits from *, even one that is enabled by name, so the enclosing part is used
 			return part, what
 		default:
 			part, what = inner, "that group"
@@ -151,7 +152,7 @@ func isAboutGroups(key string) bool {
 	return key == "channels" || strings.Contains(key, "group") || strings.Contains(key, "guild")
 }
 
-// closeGroups leaves a channel or an account only its direct chats.
+// disableGroups switches off all group chats of a channel or an account.
 func closeGroups(part *node) {
 	put(part, text("disabled"), "groupPolicy")
 	walk(trail{part}, func(t trail) {
@@ -175,8 +176,8 @@ func (c *converter) silence(channels ...string) string {
 	return "so enabled: false is set in " + strings.Join(names, ", ")
 }
 
-// chooseOwners names the owner outright. Left alone, chela would take everybody in allowFrom for
-// the owner, and nobody who was paired. Like OpenClaw, it goes by who was let in first.
+// chooseOwners sets commands.ownerAllowFrom. Without it, chela would treat everybody in allowFrom as the owner, and
+// no paired sender. Like OpenClaw, it picks the sender who was approved first.
 func (c *converter) chooseOwners(paired pairings, commanders *node) {
 	owners := textsAt(c.root, "commands", "ownerAllowFrom")
 	if commanders != nil {
@@ -206,7 +207,8 @@ func (c *converter) chooseOwners(paired pairings, commanders *node) {
 				return !slices.ContainsFunc(allowed, func(entry string) bool { return entry == "*" || accounts[0].Platform.SenderID(entry) == id })
 			})
 		}
-		// The choice is made once, so that the second in line does not move up when the first has gone.
+		// The owner is chosen only once, so that the second sender does not become the owner when the first is
+		// removed.
 		if chosen := c.ledger.get("owner " + platform); chosen != "" && !slices.Contains(ids, chosen) || len(ids) == 0 {
 			anybody = anybody || chosen != ""
 		} else if chosen != "" {
@@ -239,7 +241,8 @@ func (c *converter) accounts(cfg *config.Config, platform string) (accounts []co
 	return accounts
 }
 
-// tightenExec puts into the config what OpenClaw's approvals forbid beyond it: there, the stricter of the two holds.
+// tightenExec adds the restrictions of OpenClaw's approvals file to the config. In OpenClaw, the stricter of the file
+// and the config applies.
 func (c *converter) tightenExec(approved approvals) {
 	named := c.agents()
 	for _, agent := range c.theirs.AllAgents() {

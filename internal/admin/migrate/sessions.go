@@ -21,27 +21,29 @@ import (
 	"chela/internal/store"
 )
 
-// A commit holds about this much, so that neither memory nor a gateway's wait grows with a transcript.
+// These limit one commit, so that neither memory use nor a gateway's wait for the database grows with the size of a
+// transcript.
 const (
 	partBytes   = 1 << 20
 	partEntries = 2000
 )
 
-// carried is the ledger's note on a transcript. It is committed with the entries that it counts.
+// transcriptRecord is the ledger's record of a transcript. It is committed together with the entries that it counts.
 type carried struct {
-	ID      string // in chela
+	ID      string // the transcript's id in chela
 	Entries int64
 	Digest  string // of those entries
 	Scope   string
 
-	// The rest is set once all of it is there.
+	// The remaining fields are set once the whole transcript has been imported.
 	Key                   string
 	Current               bool
 	Stamp                 string
 	Messages, Compactions int
 }
 
-// sessions moves conversations. Their notes are in no scope: an id is the same in any copy of the source.
+// sessionImporter imports conversations. Their ledger records are not scoped to the source folder, since a transcript
+// has the same id in every copy of it.
 type sessions struct {
 	*mover
 	byID map[string]carried
@@ -64,7 +66,7 @@ func (m *mover) moveSessions(ctx context.Context) error {
 		for _, c := range all {
 			name := transcriptNote + agent + " " + cmp.Or(c.id, c.key)
 			if seen[name] {
-				continue // under a second key, as a job's last run is
+				continue // the same transcript is listed under a second key, as a job's last run is
 			}
 			seen[name] = true
 			err := s.move(ctx, name, c)
@@ -78,11 +80,11 @@ func (m *mover) moveSessions(ctx context.Context) error {
 }
 
 func (s sessions) note(name string) (note carried) {
-	_ = json.Unmarshal([]byte(s.ledger.notes[name]), &note) // none is the zero note
+	_ = json.Unmarshal([]byte(s.ledger.notes[name]), &note) // a missing record gives the zero value
 	return note
 }
 
-// errRewound says that a transcript no longer begins as it did when it was carried.
+// errRewritten means that a transcript no longer begins with the entries that were imported from it.
 var errRewound = errors.New("rewound")
 
 func (s sessions) move(ctx context.Context, name string, c conversation) error {
@@ -108,14 +110,14 @@ func (s sessions) move(ctx context.Context, name string, c conversation) error {
 		if note, err = s.copy(ctx, name, c, note, misplaced); note.Entries != before || misplaced {
 			v = update
 		}
-	default: // it has gone on, or been deleted, in chela
+	default: // the conversation has been continued or deleted in chela
 		if grown, err := s.hasGrown(ctx, c, note); err != nil {
 			return err
 		} else if grown {
 			v = conflict
 		}
 	}
-	if errors.Is(err, errRewound) { // a transcript only grows, so this is a new one; the old stays readable by its id
+	if errors.Is(err, errRewound) { // chela's transcripts only grow, so this becomes a new one; the old one stays readable by its id
 		if v != add {
 			v = update
 		}
@@ -133,7 +135,7 @@ func (s sessions) move(ctx context.Context, name string, c conversation) error {
 	if c.current && work.NameOf(note.Key) == beside+work.NameOf(c.key) {
 		s.report.check("the session "+c.key, "has a conversation of chela's already, so OpenClaw's is at "+note.Key)
 	}
-	s.moveChoices(context.WithoutCancel(ctx), c, note.Key) // it stops between sessions
+	s.moveChoices(context.WithoutCancel(ctx), c, note.Key) // cancellation takes effect only between sessions
 	return nil
 }
 
@@ -148,7 +150,8 @@ func (s sessions) hasGrown(ctx context.Context, c conversation, note carried) (b
 	return messages > note.Messages, err
 }
 
-// copy stores the entries that come after those that note counts.
+// copy stores the entries of c that come after those that note counts. If place is set, it also attaches the
+// transcript to a session.
 func (s sessions) copy(ctx context.Context, name string, c conversation, note carried, place bool) (carried, error) {
 	if note.ID == "" {
 		note.ID = c.id
@@ -183,10 +186,11 @@ func (s sessions) copy(ctx context.Context, name string, c conversation, note ca
 	return w.note, w.commit(ctx)
 }
 
-// beside is in front of the name of a session that chela has a conversation of its own in.
+// importedPrefix is added to the name of an imported session if chela already has a conversation under that name.
 const beside = "openclaw:"
 
-// findPlace takes a session over only if it has nothing in it that was said in chela.
+// chooseSession picks the session for an imported conversation. It reuses an existing session only if nothing in that
+// was said in chela.
 func (s sessions) findPlace(ctx context.Context, c conversation, part *store.ImportBatch) error {
 	if part.Key = c.key; !c.current {
 		return nil
@@ -205,7 +209,7 @@ func (s sessions) findPlace(ctx context.Context, c conversation, part *store.Imp
 	return store.ErrExists
 }
 
-// writer gathers a transcript's entries into commits.
+// batchWriter gathers a transcript's entries into commits.
 type writer struct {
 	sessions
 	name   string
@@ -218,7 +222,7 @@ type writer struct {
 }
 
 func (w *writer) add(ctx context.Context, e transcript.Entry) error {
-	// Ids are left out, since those of the entries that a repair adds differ each time.
+	// The digest leaves out ids, since the entries that a repair adds get new ids each time.
 	said, size := "", len(e.Foreign)
 	if m := e.Message; m != nil {
 		said, size = string(m.Role)+m.ToolCallID+m.Text(), len(m.Details)
@@ -264,11 +268,12 @@ func (w *writer) commit(ctx context.Context) error {
 	return nil
 }
 
-// moveChoices carries what the user has set for one session.
+// importSessionSettings imports the label, model, thinking level and queue mode that the user has set for one
+// session.
 func (s sessions) moveChoices(ctx context.Context, c conversation, key string) {
 	get := func(name string) string { return c.entry.Get(name).String() }
 	theirs := store.Settings{Label: s.app.Secrets.Mask(get("label"))}
-	if model := get("modelOverride"); model != "" && get("modelOverrideSource") != "auto" { // which is a fallback, and nobody's choice
+	if model := get("modelOverride"); model != "" && get("modelOverrideSource") != "auto" { // an automatic override is a fallback, not the user's choice
 		theirs.Model = strings.TrimPrefix(get("providerOverride")+"/"+model, "/")
 	}
 	if level, err := llm.ParseThinking(get("thinkingLevel")); err == nil {

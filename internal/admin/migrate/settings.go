@@ -15,15 +15,15 @@ import (
 	"chela/internal/config/json5"
 )
 
-// configPlan is what is to become of chela's config.
+// configPlan holds the prepared changes to chela's config.
 type configPlan struct {
 	save  func() error
-	files []string // what the settings name in OpenClaw's folder, by its path there
-	order *node    // of the auth profiles
+	files []string // the files in OpenClaw's folder that settings refer to, relative to that folder
+	order *node    // the order of the auth profiles
 }
 
-// readConfig returns OpenClaw's config, with a nil Whole if that cannot be read. A config of which
-// a part is missing is not carried at all, since that part may be the one that forbids things.
+// readConfig returns OpenClaw's config. If any part of it cannot be read, Merged is nil and none of it is imported,
+// since the missing part may hold restrictions.
 func (m *mover) readConfig() config.Written {
 	env := maps.Clone(m.Env)
 	env["CHELA_CONFIG_PATH"] = fspath.Resolved(m.from.config)
@@ -62,14 +62,14 @@ func (m *mover) planConfig(theirs config.Written, dotenv []byte, paired pairings
 	return plan
 }
 
-// setting is a value that is carried whole or not at all.
+// setting is a value that is imported whole or not at all.
 type setting struct {
 	keys  []string
 	value *node
 }
 
-// inseparable reports whether an object's parts only make sense together: one's key must not be
-// sent to another's address, nor one bot's guests be let in to another.
+// isAtomic reports whether an object must be imported whole. Mixing its keys with chela's could send one provider's
+// key to another's address, or let one bot's guests use another bot.
 func inseparable(keys []string) bool {
 	return len(keys) == 2 && keys[0] == "channels" ||
 		len(keys) == 3 && slices.Contains([]string{"models.providers", "mcp.servers", "secrets.providers"}, keys[0]+"."+keys[1]) ||
@@ -90,7 +90,8 @@ func settingsOf(n *node, keys []string) (all []setting) {
 	return all
 }
 
-// merge works out chela's new config file. A first config starts from the text of OpenClaw's, for its comments.
+// merge computes chela's new config file. If chela has no config yet, it starts from the text of OpenClaw's, to keep
+// the comments.
 func (c *converter) merge(theirText string, plan *configPlan) error {
 	ours, err := config.ReadWritten(c.Env)
 	if err != nil {
@@ -122,7 +123,8 @@ func (c *converter) merge(theirText string, plan *configPlan) error {
 		if json.Unmarshal([]byte(name), &keys) != nil || find(c.root, keys...) != nil || fingerprint(find(main, keys...)) != c.ledger.get("config "+name) {
 			continue
 		}
-		// What that leaves empty goes too: an agent that has lost its limits must not stay behind.
+		// Objects that this leaves empty are removed too, so that an agent does not stay behind without its
+		// restrictions.
 		for n := len(keys); n > 0 && find(c.root, keys[:n]...) == nil && (n == len(keys) || len(members(find(main, keys[:n]...))) == 0); n-- {
 			take(main, keys[:n]...)
 		}
@@ -150,12 +152,13 @@ func (c *converter) merge(theirText string, plan *configPlan) error {
 	return nil
 }
 
-// mergeSetting puts one setting into main, the file that whole is put together from, if it should go there.
+// mergeSetting decides what to do with one setting, and writes it to main if it is imported. main is chela's main
+// config file, and whole is that file with its includes.
 func (c *converter) mergeSetting(main, whole *node, s setting, it item) verdict {
 	v, key := c.ledger.judge(it), s.keys[len(s.keys)-1]
 	for i := range s.keys {
 		if above := find(whole, s.keys[:i]...); above != nil && above.Kind != json5.Object && v.writes() {
-			return conflict // a short form
+			return conflict // chela's config has a bare value in place of the enclosing object
 		}
 	}
 	switch {
@@ -169,7 +172,7 @@ func (c *converter) mergeSetting(main, whole *node, s setting, it item) verdict 
 	case v.writes():
 		put(main, s.value, s.keys...)
 	}
-	if v == add && key == "ownerAllowFrom" { // which takes the place of the owners that chela has by allowFrom
+	if v == add && key == "ownerAllowFrom" { // this key replaces the owners that allowFrom implied, so they are added to it
 		for _, account := range c.cfg.ChannelAccounts() {
 			for _, id := range c.cfg.Owners(account) {
 				extend(main, []string{account.Channel + ":" + id}, s.keys...)
@@ -179,7 +182,8 @@ func (c *converter) mergeSetting(main, whole *node, s setting, it item) verdict 
 	return v
 }
 
-// matchRoster writes the agents in the form that chela's config has them in, since an id may not be in both.
+// matchAgentForm converts OpenClaw's agents to agents.list or agents.entries, whichever chela's config uses, since an
+// id may not be in both.
 func (c *converter) matchRoster(ours *node) {
 	if find(ours, "agents", "entries") != nil {
 		for _, agent := range members(take(c.root, "agents", "list")) {
@@ -195,7 +199,7 @@ func (c *converter) matchRoster(ours *node) {
 	}
 }
 
-// adopt makes sure that chela's new config loads.
+// useMerged checks that the merged config loads, and makes it the migration's config.
 func (c *converter) adopt(document string) error {
 	cfg, findings := c.trial.Load(document)
 	var problems []error

@@ -28,7 +28,7 @@ const maxDocument = 16 << 20
 
 // source is OpenClaw's state folder. Nothing here opens a file in it for writing.
 type source struct {
-	dir     string // with no link in it
+	dir     string // the folder's path, with links resolved
 	typed   string
 	config  string
 	scratch string
@@ -101,7 +101,7 @@ func (s *source) text(name string) (string, error) {
 	return texts.Decode(data)
 }
 
-// document returns a file of JSON. People edit these too, so JSON5 will do.
+// document parses a JSON file. It accepts JSON5, since people edit these files too.
 func (s *source) document(name string) (gjson.Result, error) {
 	data, err := s.read(name)
 	if err != nil || data == nil {
@@ -114,7 +114,8 @@ func (s *source) document(name string) (gjson.Result, error) {
 	return parseDocument(text)
 }
 
-// errEmpty keeps what a failed write leaves from being taken for the end of every job or restriction.
+// errEmpty is the error for an empty file. A failed write can leave one, and it must not be taken to mean that every
+// job or restriction was removed.
 var errEmpty = errors.New("it is empty; restore it, or write {} in it")
 
 func parseDocument(text string) (gjson.Result, error) {
@@ -129,7 +130,7 @@ func parseDocument(text string) (gjson.Result, error) {
 	return gjson.Parse(plain), nil
 }
 
-// list names what is in a folder, if there is one.
+// list returns the names in a folder, or none if the folder does not exist.
 func (s *source) list(name string) (names []string, err error) {
 	entries, err := os.ReadDir(s.path(name))
 	for _, entry := range entries {
@@ -157,7 +158,7 @@ func (s *source) table(database, table string) (*sql.DB, error) {
 	return o.db, nil
 }
 
-// rows calls each for the rows of a query, all of whose columns it takes as text. It reports whether there is such a table.
+// rows calls each for every row of a query, with all columns as text. It reports whether the table exists.
 func (s *source) rows(database, table, query string, each func(columns []string) error, args ...any) (found bool, err error) {
 	db, err := s.table(database, table)
 	if db == nil {
@@ -185,8 +186,8 @@ func (s *source) rows(database, table, query string, each func(columns []string)
 	return true, cmp.Or(err, rows.Err())
 }
 
-// connect never lets SQLite near the source's -wal and -shm files, which even a reader writes to. A
-// database with a log is read from a copy, and one without as a file that cannot change.
+// connect opens one of OpenClaw's databases. SQLite writes to the -wal and -shm files even when it only reads, so a
+// database with a log is read from a copy, and any other is opened as immutable.
 func (s *source) connect(name string) (*sql.DB, error) {
 	file, err := s.open(name)
 	if dump := strings.TrimSuffix(name, ".sqlite") + ".sql"; errors.Is(err, fs.ErrNotExist) && exists(s.path(dump)) {
@@ -207,8 +208,9 @@ func (s *source) connect(name string) (*sql.DB, error) {
 	return sql.Open("sqlite", uri.String())
 }
 
-// copyDatabase copies a database that may be in use. Whatever a checkpoint changes in it meanwhile
-// is also in the log, which is copied second, unless the log has started over: then its header differs.
+// copyDatabase copies a database that may be in use. The log is copied second, so it holds whatever a checkpoint
+// changed in the main file meanwhile. That fails only if the log was restarted, which changes its header, and then
+// the copy is made again.
 func copyDatabase(from, to string) error {
 	header := func() []byte {
 		var start [32]byte
@@ -273,7 +275,7 @@ func unlessMissing(err error) error {
 	return err
 }
 
-// cause is an error without the path that the report names anyway.
+// cause returns an error without its path, which the report names anyway.
 func cause(err error) error {
 	if inner, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one has words around it that must stay
 		return inner.Err

@@ -9,7 +9,7 @@ import (
 	"chela/internal/config/json5"
 )
 
-// node is a value of a config. The functions here take nil for one that is absent.
+// node is a value of a config. The functions in this file accept nil for a value that is absent.
 type node = json5.Value
 
 func text(s string) *node  { return &node{Kind: json5.String, Text: s} }
@@ -59,7 +59,7 @@ func textsAt(n *node, keys ...string) (items []string) {
 	return items
 }
 
-// put sets a value, and makes the objects above it. With nil it does nothing.
+// put sets the value at keys, and creates the objects above it. It does nothing if value is nil.
 func put(n, value *node, keys ...string) {
 	if value == nil {
 		return
@@ -71,7 +71,7 @@ func put(n, value *node, keys ...string) {
 		next := find(n, key)
 		if next == nil {
 			next = &node{Kind: json5.Object, Key: key}
-			n.Children = append(slices.DeleteFunc(n.Children, func(c *node) bool { return c.Key == key }), next) // a null
+			n.Children = append(slices.DeleteFunc(n.Children, func(c *node) bool { return c.Key == key }), next) // this removes a null of the same key
 		}
 		n = next
 	}
@@ -104,12 +104,12 @@ func extend(n *node, items []string, keys ...string) {
 	}
 }
 
-// trail is the way from the root down to a node, both included.
+// nodePath lists the nodes from the root down to a node, including both.
 type trail []*node
 
 func (t trail) last() *node { return t[len(t)-1] }
 
-// keys has an empty key for an item of a list.
+// keys returns the keys along the path. An item of a list has an empty key.
 func (t trail) keys() (keys []string) {
 	for _, n := range t[1:] {
 		keys = append(keys, n.Key)
@@ -124,7 +124,7 @@ func walk(t trail, visit func(trail)) {
 	}
 }
 
-// render writes JSON with each value on a line of its own, and says which is on which.
+// render writes JSON with each value on a line of its own. It also returns the path of the value on each line.
 func render(root *node) (string, map[int]trail) {
 	var out strings.Builder
 	lines, number := map[int]trail{}, 1
@@ -164,7 +164,7 @@ func quote(s string) string {
 	return string(data)
 }
 
-// fingerprint is the same for values that differ only in the order of their keys, and empty for none.
+// fingerprint returns a digest of a value that ignores the order of its keys, or "" for nil.
 func fingerprint(n *node) string {
 	if n == nil {
 		return ""
@@ -179,9 +179,9 @@ func fingerprint(n *node) string {
 	return digest([]any{n.Kind, n.Text, parts})
 }
 
-// reword edits a document until it says want, so that its comments and layout stay.
+// editToMatch edits a document until its value equals want, keeping its comments and layout.
 func reword(document string, want *node) string {
-	const maxEdits = 500 // each costs a parse
+	const maxEdits = 500 // each one parses the document again
 	for edits := 0; ; edits++ {
 		have, err := json5.Parse(document)
 		if err != nil || have == nil {
@@ -200,7 +200,7 @@ func reword(document string, want *node) string {
 	}
 }
 
-// firstEdit returns the document with one difference made good, or "" if there is none.
+// firstEdit returns the document with its first difference from want corrected, or "" if there is none.
 func firstEdit(editor json5.Editor, have, want *node) string {
 	if have.Kind != want.Kind || have.Text != want.Text || have.Kind == json5.Array && len(have.Children) != len(want.Children) {
 		return editor.Replace(have, want)

@@ -7,14 +7,14 @@ import (
 	"chela/internal/core/llm"
 )
 
-// unwrap parts what a person wrote from what 2026.4.23 put in front of it. That becomes the preamble,
-// which the model still reads, and a title or a chat window does not show.
+// splitPreamble separates what a person wrote from the text that OpenClaw 2026.4.23 put in front of it. That text
+// becomes the preamble, which the model still reads, but titles and chat windows do not show.
 func unwrap(m *llm.Message) {
 	if m.Role != llm.User || m.Preamble != "" || len(m.Content) == 0 {
 		return
 	}
 	whole := m.Content[0].Text
-	if strings.HasPrefix(whole, "[Bootstrap pending]\n") { // orders for a first run that is long over
+	if strings.HasPrefix(whole, "[Bootstrap pending]\n") { // instructions for a first run that is long over
 		_, whole, _ = strings.Cut(whole, "\n\n")
 	}
 	said := whole

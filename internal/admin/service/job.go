@@ -21,11 +21,10 @@ import (
 	"chela/internal/model/catalog"
 )
 
-// stopMargin is the seconds that a gateway gets after its drain, to take leave of its clients and
-// close the store.
+// stopMargin is how many seconds a gateway gets after its drain to disconnect its clients and close the store.
 const stopMargin = 20
 
-// job is what a service file says.
+// definition holds what is written to a service file.
 type job struct {
 	program     string
 	env         config.Env
@@ -42,8 +41,8 @@ func (s *Service) newJob(program string, cfg *config.Config) (job, error) {
 	return j, nil
 }
 
-// environment is what the service is given. Others may read a service file, so it is a fixed list
-// of variables that hold no secret.
+// environment returns the service's variables. Other users may read a service file, so it is a fixed list of
+// variables that hold no secret.
 func (s *Service) environment() config.Env {
 	env := config.Env{"HOME": s.paths.Home, "CHELA_STATE_DIR": s.paths.State, "CHELA_CONFIG_PATH": s.paths.Config}
 	for _, name := range []string{"LANG", "LC_ALL", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
@@ -72,12 +71,12 @@ func (s *Service) MissingEnv(cfg *config.Config) config.Env {
 	}
 	var written strings.Builder
 	for _, path := range cfg.Files {
-		data, _ := os.ReadFile(path) // some were only looked for
+		data, _ := os.ReadFile(path) // some of these files do not exist
 		if path != filepath.Join(cfg.Paths.State, ".env") {
 			written.WriteString(texts.DecodeLossy(data))
 			continue
 		}
-		saved, _ := config.ReadDotenv(data) // counts even if the config does not load without the shell
+		saved, _ := config.ReadDotenv(data) // .env counts even if the config does not load without the shell's variables
 		maps.DeleteFunc(saved.Vars, func(_, value string) bool { return value == "" })
 		maps.Copy(has, saved.Vars)
 	}
@@ -116,7 +115,8 @@ func Program(env config.Env, executable string) (string, error) {
 	return executable, nil
 }
 
-// run returns what one of the manager's programs prints. Its error quotes the program's complaint.
+// run runs one of the service manager's programs and returns its output. Its error quotes what the program printed to
+// standard error.
 func run(ctx context.Context, env config.Env, name string, args ...string) (string, error) {
 	path := fspath.FindProgram(filepath.SplitList(env["PATH"]), name)
 	if path == "" {
@@ -135,7 +135,7 @@ func run(ctx context.Context, env config.Env, name string, args ...string) (stri
 	return string(out), nil
 }
 
-// properties reads lines of name=value. The first of a name counts.
+// properties parses lines of name=value. If a name is repeated, its first value is used.
 func properties(text string) map[string]string {
 	values := map[string]string{}
 	for line := range strings.Lines(text) {

@@ -27,7 +27,7 @@ const launchdStopSeconds = 60
 // LaunchdDrainSeconds is the longest that a gateway under launchd can spend on its runs once it is told to stop.
 const LaunchdDrainSeconds = launchdStopSeconds - stopMargin
 
-// launchd is an agent in the user's log-in session.
+// launchd manages the gateway as a launch agent in the user's log-in session.
 type launchd struct {
 	env                      config.Env
 	domain, label, file, log string
@@ -59,8 +59,8 @@ func (d *launchd) available(ctx context.Context) error {
 	return nil
 }
 
-// launchd restarts after every status but 0 and never rotates a log; --launchd allows for both. It
-// throttles the processor and disk use of a job that is not Interactive.
+// launchd restarts a job after any exit status but 0, and never rotates its log. The gateway's --launchd flag allows
+// for both. ProcessType is Interactive because launchd throttles the processor and disk use of other jobs.
 const plistFormat = xml.Header + `<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
 <!-- %s -->
 <plist version="1.0">
@@ -114,7 +114,7 @@ func (d *launchd) enable(ctx context.Context) error {
 	return err
 }
 
-// replacing notes what launchd has loaded, if an earlier start did not.
+// beforeReplace saves a copy of the file that launchd has loaded, unless an earlier start has done so.
 func (d *launchd) replacing(old []byte) error {
 	if _, err := os.Stat(d.loaded); err == nil {
 		return nil
@@ -124,7 +124,7 @@ func (d *launchd) replacing(old []byte) error {
 
 func (d *launchd) remove(context.Context) error { return os.Remove(d.file) }
 
-// job returns what launchd says of the agent, or nil if it is not loaded.
+// loadedJob returns the properties that launchd reports for the agent, or nil if it is not loaded.
 func (d *launchd) job(ctx context.Context) map[string]string {
 	out, err := d.ctl(ctx, "print", d.target())
 	if err != nil {
@@ -140,8 +140,9 @@ func (d *launchd) start(ctx context.Context) error {
 	return d.restart(ctx)
 }
 
-// restart must not depend on this process, which ends with the gateway if it is one of the agent's
-// commands. launchd restarts a loaded agent by itself, but reads its file only when it is loaded.
+// restart restarts the agent. The caller may be a command that the gateway started, which ends with the gateway, so
+// the restart must not depend on this process. launchd can restart a loaded agent by itself, but reads a changed file
+// only if the agent is loaded again.
 func (d *launchd) restart(ctx context.Context) error {
 	file, err := os.ReadFile(d.file)
 	if err != nil {
@@ -164,7 +165,8 @@ func (d *launchd) restart(ctx context.Context) error {
 	return atomicfile.WritePrivate(d.loaded, file)
 }
 
-// reloadScript takes launchctl, the agent, its domain and its file. bootout can return while the gateway drains.
+// reloadScript unloads and loads the agent. Its arguments are launchctl, the agent, its domain and its file. It waits
+// in between, since bootout can return while the gateway is still draining.
 const reloadScript = `"$1" bootout "$2" >/dev/null 2>&1
 tries=0
 while "$1" print "$2" >/dev/null 2>&1 && [ $((tries += 1)) -le 700 ]; do /bin/sleep 0.1; done

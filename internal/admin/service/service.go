@@ -1,5 +1,5 @@
-// Package service has the user's service manager keep a state folder's gateway running: systemd on
-// Linux, launchd on macOS.
+// Package service installs a state folder's gateway with the user's service manager, which keeps it running. That is
+// systemd on Linux and launchd on macOS.
 package service
 
 import (
@@ -26,7 +26,7 @@ var ErrNoManager = errors.New("no service manager can be used here")
 // ErrNotInstalled is the error of starting a service that is not there.
 var ErrNotInstalled = errors.New("the gateway is not installed as a service; `chela gateway install` does that, and `chela gateway run` runs it in this terminal")
 
-// marker tells the files that chela may replace from those that a person wrote.
+// marker is written into each service file, to tell the files that chela may replace from those that a person wrote.
 const marker = "Written by `chela gateway install`, which replaces this file."
 
 // Service is the service of one state folder, installed or not.
@@ -36,7 +36,7 @@ type Service struct {
 	paths   config.Paths
 }
 
-// Status is how a service stands.
+// Status describes the current state of a service.
 type Status struct {
 	Manager   string `json:"manager"` // systemd or launchd; empty on other systems
 	Name      string `json:"name"`
@@ -48,7 +48,8 @@ type Status struct {
 	PID     int    `json:"pid,omitempty"`
 	// ExitStatus is that of the last run that ended, as a shell would give it.
 	ExitStatus int `json:"exitStatus,omitempty"`
-	// Problem keeps an installed service from working, and Hint is advice. Each names its remedy.
+	// Problem says why an installed service cannot work, and Hint gives advice about one that can. Each includes what
+	// to do.
 	Problem string `json:"problem,omitempty"`
 	Hint    string `json:"hint,omitempty"`
 }
@@ -61,10 +62,10 @@ const (
 	Stopped  State = "stopped"
 	Running  State = "running"
 	Retrying State = "retrying" // it failed, and will be started again
-	Failed   State = "failed"   // and will not be
+	Failed   State = "failed"   // it failed, and will not be started again
 )
 
-// manager is what differs between systemd and launchd.
+// manager holds the operations that differ between systemd and launchd.
 type manager interface {
 	identity() Status // Manager, Name and File
 	available(ctx context.Context) error
@@ -100,7 +101,7 @@ func on(system string, env config.Env) (*Service, error) {
 	return s, nil
 }
 
-// suffix tells the services of several state folders apart. The usual folder has none.
+// nameSuffix returns the part of a service's name that tells several state folders apart. It is empty for ~/.chela.
 func suffix(paths config.Paths) string {
 	state := fspath.Resolved(paths.State)
 	if state == fspath.Resolved(filepath.Join(paths.Home, ".chela")) {
@@ -151,9 +152,8 @@ func (s *Service) Status(ctx context.Context) Status {
 	return status
 }
 
-// Install writes the service and has it start at each log-in, but does not start it now. program
-// comes from Program, and cfg gives the time that a stop may take. If changed, a service that is
-// running needs a Restart.
+// Install writes the service and enables it at log-in, but does not start it now. program comes from Program, and cfg
+// gives the time that a stop may take. If changed is true, a running service needs a Restart.
 func (s *Service) Install(ctx context.Context, program string, cfg *config.Config) (changed bool, err error) {
 	if err := s.Available(ctx); err != nil {
 		return false, err
@@ -181,7 +181,7 @@ func (s *Service) Install(ctx context.Context, program string, cfg *config.Confi
 		}
 	}
 	if err = s.manager.enable(ctx); err != nil && old == nil {
-		_ = os.Remove(path) // so that it does not pass for installed
+		_ = os.Remove(path) // otherwise the service would look installed
 	}
 	return changed, err
 }

@@ -12,7 +12,7 @@ import (
 	"chela/internal/config"
 )
 
-// systemd is a unit of the user's own systemd.
+// systemd manages the gateway as a unit of the user's own systemd instance.
 type systemd struct {
 	env        config.Env
 	unit, file string
@@ -74,7 +74,7 @@ OOMPolicy=continue
 WantedBy=default.target
 `
 
-// throughShell starts a program whose path systemd refuses, or would read a variable in.
+// throughShell is the prefix for a program whose path systemd would refuse or would expand variables in.
 const throughShell = `/bin/sh -c 'exec "$$@"' sh `
 
 func (d *systemd) render(j job) []byte {
@@ -99,13 +99,14 @@ func (d *systemd) program(file []byte) string {
 }
 
 func (d *systemd) enable(ctx context.Context) error {
-	// By its path, since the manager may have another XDG_CONFIG_HOME than this shell. It reloads too.
+	// The unit is enabled by its path, since systemd may have a different XDG_CONFIG_HOME than this shell. Enabling
+	// also reloads the unit.
 	_, err := d.ctl(ctx, "enable", d.file)
 	return err
 }
 
 func (d *systemd) remove(ctx context.Context) error {
-	// Where no manager answers, the files can go all the same.
+	// The files are removed even if systemd does not answer.
 	_, _ = d.ctl(ctx, "disable", d.unit)
 	_ = os.Remove(filepath.Join(filepath.Dir(d.file), "default.target.wants", d.unit))
 	if err := os.Remove(d.file); err != nil && !os.IsNotExist(err) {
@@ -121,8 +122,8 @@ func (d *systemd) start(ctx context.Context) error {
 	return err
 }
 
-// restart is one request, so that it goes through even if the caller is a command of the gateway's
-// own, which ends with it.
+// restart makes a single request, so that it completes even if the caller is a command that the gateway started,
+// which ends with the gateway.
 func (d *systemd) restart(ctx context.Context) error {
 	_, err := d.ctl(ctx, "restart", d.unit)
 	return err
@@ -144,7 +145,7 @@ func (d *systemd) inspect(ctx context.Context, status *Status) error {
 	unit := properties(out)
 	status.PID, _ = strconv.Atoi(unit["MainPID"])
 	status.ExitStatus, _ = strconv.Atoi(unit["ExecMainStatus"])
-	if code := unit["ExecMainCode"]; code == "2" || code == "3" { // killed, so that is a signal's number
+	if code := unit["ExecMainCode"]; code == "2" || code == "3" { // the process was killed, so the status is a signal's number
 		status.ExitStatus += 128
 	}
 	switch {
@@ -169,5 +170,5 @@ func (d *systemd) output(ctx context.Context, since time.Time) string {
 	return out
 }
 
-// replacing has nothing to note, since enable has systemd read the new file.
+// beforeReplace does nothing, since enable makes systemd read the new file.
 func (*systemd) replacing([]byte) error { return nil }

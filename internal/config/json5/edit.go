@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Editor makes one change to a document, in the document's own style. Each method takes values
-// that were parsed from the document and returns the new text.
+// Editor makes one change to a document, keeping the document's style. Each method takes values that were parsed from
+// the document and returns the new text.
 type Editor struct {
 	text     string
 	eol      string
@@ -93,7 +93,8 @@ func (e Editor) commaAfter(v *Value) int {
 	return -1
 }
 
-// indent returns the space that starts offset's line, and whether nothing else precedes offset.
+// indent returns the indentation of the line that contains offset, and whether nothing else precedes offset on that
+// line.
 func (e Editor) indent(offset int) (indent string, alone bool) {
 	line := e.text[strings.LastIndexAny(e.text[:offset], "\r\n")+1 : offset]
 	rest := strings.TrimLeft(line, " \t")

@@ -30,7 +30,7 @@ func Parse(text string) (*Value, error) {
 type parser struct {
 	text    string
 	pos     int
-	line    int // of the offset counted
+	line    int // the line number at the offset counted
 	counted int
 	values  int
 }
@@ -47,7 +47,7 @@ func (p *parser) take(s string) bool {
 	return found
 }
 
-// lineAt counts on from the last call, so offsets must not go back.
+// lineAt returns the line number at offset. It continues counting from the last call, so offsets must not decrease.
 func (p *parser) lineAt(offset int) int {
 	for ; p.counted < offset; p.counted++ {
 		c := p.text[p.counted]

@@ -1,6 +1,6 @@
 package json5
 
-// Rename gives a member of an object another key, which must be an identifier, in the old one's quotes.
+// Rename changes the key of an object's member, keeping its style of quotes. The new key must be an identifier.
 func (e Editor) Rename(member *Value, key string) string {
 	p := parser{text: e.text, pos: member.head}
 	if mark := e.text[member.head : member.head+1]; mark == `"` || mark == "'" {

@@ -107,7 +107,7 @@ func (p *parser) escape(out *strings.Builder) bool {
 
 const (
 	decimalDigits = "0123456789"
-	// maxHexDigits is past the largest float, and keeps the change of base quick.
+	// maxHexDigits is more than the largest float needs, and keeps the conversion to decimal fast.
 	maxHexDigits = 300
 )
 
