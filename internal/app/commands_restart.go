@@ -18,7 +18,7 @@ func (s *Commands) restartCommand(context.Context, work.Input, string) (commandR
 	case s.restart == nil:
 		return commandResult{}, errors.New("no gateway is running, so there is nothing to restart")
 	}
-	if _, err := config.Load(cfg.Given, cfg.Registry); err != nil {
+	if _, err := config.Load(cfg.ProcessEnv, cfg.Registry); err != nil {
 		return commandResult{}, fmt.Errorf("not restarted, because the config would not load: %w", err)
 	}
 	return commandResult{reply: "Restarting the gateway.", then: s.restart}, nil

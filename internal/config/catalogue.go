@@ -103,7 +103,7 @@ func (l *loader) refuseUnknownKeys(n *node, t reflect.Type) {
 			if f, ok := l.schema.lookup(t, child.key); ok {
 				l.refuseUnknownKeys(child, f.typ)
 			} else if len(l.errors.list) < maxProblems {
-				l.fail(child, "unknown key; %s", advise(child.key, names(l.schema.fields(t))))
+				l.fail(child, "unknown key; %s", suggestChoice(child.key, names(l.schema.fields(t))))
 			}
 		}
 	}
@@ -123,7 +123,7 @@ func (l *loader) checkCatalogueProvider(p *node) {
 			if !isVariable(name.text) {
 				l.fail(name, "must be the name of a variable, such as MY_API_KEY; the key itself goes in .env")
 			} else {
-				l.keep(l.cfg.Env[name.text])
+				l.addSecret(l.cfg.Env[name.text])
 			}
 		}
 	}

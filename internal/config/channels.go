@@ -189,12 +189,12 @@ func (c *Config) channelSection(channel string) channelSection {
 // ChannelKeys returns the keys directly under channels.ID, with no default filled in, even if the channel is switched off.
 func (c *Config) ChannelKeys(channel string) ChannelAccount { return c.channelSection(channel).own }
 
-// keepChannelSecrets records the platforms' secrets that no secret tag covers: those in the environment, and the
+// addChannelSecrets records the platforms' secrets that no secret tag covers: those in the environment, and the
 // passwords in proxy addresses. It includes accounts that are switched off.
-func (l *loader) keepChannelSecrets() {
+func (l *loader) addChannelSecrets() {
 	for _, p := range l.cfg.Platforms {
 		for _, c := range p.Credentials {
-			l.keep(l.cfg.Env[c.Variable])
+			l.addSecret(l.cfg.Env[c.Variable])
 		}
 		s := l.cfg.channelSection(p.ID)
 		for _, a := range append(slices.Collect(maps.Values(s.named)), s.own) {

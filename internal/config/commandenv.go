@@ -42,7 +42,7 @@ func (c *Config) PassedEnv(agent Agent) (pairs []string) {
 // secret that appears only in .env or env.vars does not count.
 func (c *Config) IsSettingSecret(value string) bool {
 	return slices.ContainsFunc(c.Secrets, func(s string) bool {
-		return s == strings.TrimSpace(value) && !c.Variables.onlyHere[s]
+		return s == strings.TrimSpace(value) && !c.Variables.variableOnly[s]
 	})
 }
 
@@ -76,13 +76,13 @@ func secretsIn(name, value string) []string {
 		return IsCredential("_"+word) || slices.Contains([]string{"KEYS", "SECRETS", "PWD", "PW", "SALT"}, word)
 	})
 	switch last := words[len(words)-1]; {
-	case isSwitch(value), isPath(value):
+	case isBoolWord(value), isPath(value):
 		return nil
 	case IsCredential(strings.TrimRight(name, "_0123456789")), slices.Contains([]string{"PWD", "PW", "MNEMONIC"}, last):
 		return []string{value}
 	case last == "KEYS":
 		return strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
-	case mentionsSecret && mixesLettersAndDigits(value), last != "ID" && (looksRandom(value) || hasKeyShape(value)):
+	case mentionsSecret && mixesLettersAndDigits(value), last != "ID" && (looksRandom(value) || hasKeyPrefix(value)):
 		return []string{value}
 	}
 	var found []string
@@ -125,12 +125,12 @@ func secretsInAddress(name, value string, address *url.URL) (found []string) {
 }
 
 // isNeverSecret reports whether value is a boolean word, a path or a bare URL, none of which can be a secret.
-func isPlain(value string) bool {
+func isNeverSecret(value string) bool {
 	address, err := url.Parse(value)
-	return isSwitch(value) || isPath(value) || err == nil && address.Host != "" && address.User == nil && len(address.RequestURI()) <= 1
+	return isBoolWord(value) || isPath(value) || err == nil && address.Host != "" && address.User == nil && len(address.RequestURI()) <= 1
 }
 
-func isSwitch(value string) bool {
+func isBoolWord(value string) bool {
 	return slices.Contains([]string{"", "true", "false", "yes", "no", "on", "off", "none", "null"}, strings.ToLower(value))
 }
 
@@ -156,7 +156,7 @@ func mixesLettersAndDigits(text string) bool {
 }
 
 // hasKeyPrefix reports whether text begins like an API key of a well-known service.
-func hasKeyShape(text string) bool {
+func hasKeyPrefix(text string) bool {
 	const shortest = 16
 	prefixes := strings.Fields("sk- sk_ xoxb- xoxp- xapp- ghp_ gho_ ghs_ ghu_ github_pat_ glpat- gsk_ hf_ AIza eyJ -----BEGIN")
 	return len(text) >= shortest && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })

@@ -89,7 +89,7 @@ func TestFilesThatAreNotUTF8AreNamed(t *testing.T) {
 func TestRewriteKeepsTheEncoding(t *testing.T) {
 	for _, mark := range []string{"\ufeff", "\xff\xfe", "\xfe\xff"} {
 		h := newHome(t, string(texts.EncodeLike([]byte(mark), "{} // Grüße")))
-		old, err := ReadWritten(h.env)
+		old, err := ReadRaw(h.env)
 		equal(t, err, nil)
 		equal(t, Rewrite(h.env, old, "{} // 你好"), nil)
 		equal(t, h.read("chela.json"), string(texts.EncodeLike([]byte(mark), "{} // 你好")))

@@ -19,8 +19,8 @@ type span struct{ from, to int }
 // end of a line. The text need not be valid JSON5, since a broken file most needs editing. Comments are searched too,
 // because people leave old keys there. In doubt it hides a value, which does no harm.
 func secretSpans(text string, known *secret.Set) []span {
-	found := (&scan{text: text, known: known}).values()
-	for _, pattern := range secretShapes() {
+	found := (&looseScanner{text: text, known: known}).values()
+	for _, pattern := range secretPatterns() {
 		for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
 			found = append(found, span{at[2], at[3]})
 		}
@@ -29,7 +29,7 @@ func secretSpans(text string, known *secret.Set) []span {
 		found = append(found, span{at[0], at[1]})
 	}
 	found = append(found, assignedSecrets(text)...)
-	found = slices.DeleteFunc(found, func(s span) bool { return onlyRefers(text[s.from:s.to]) })
+	found = slices.DeleteFunc(found, func(s span) bool { return isOnlyReferences(text[s.from:s.to]) })
 	slices.SortFunc(found, func(a, b span) int { return cmp.Or(a.from-b.from, b.to-a.to) })
 
 	var joined, lines []span
@@ -56,7 +56,7 @@ func secretSpans(text string, known *secret.Set) []span {
 }
 
 // secretPatterns match secrets that can be recognised anywhere in a file. The first group of each is the secret.
-var secretShapes = sync.OnceValue(func() (patterns []*regexp.Regexp) {
+var secretPatterns = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 	for _, pattern := range []string{
 		`://[^\s/:@"']*:([^\s/"']+)@`,
 		`\b((?:sk|xox[a-z]|xapp|gh[pousr]|github_pat|glpat|gsk|hf)[-_][\w-]{12,}|AIza[\w-]{20,}|\d{6,}:[\w-]{30,})`,
@@ -101,7 +101,7 @@ var references = sync.OnceValue(func() *regexp.Regexp {
 
 // isOnlyReferences reports whether text is empty or consists of references to variables, and so holds no secret
 // itself.
-func onlyRefers(text string) bool { return references().MatchString(text) }
+func isOnlyReferences(text string) bool { return references().MatchString(text) }
 
 func startsWord(text string) bool {
 	return text != "" && !strings.ContainsRune(" \t\r\n,:：]}/", rune(text[0]))
@@ -143,24 +143,24 @@ func quotedAt(text string, start int) (inside span, end int, ok bool) {
 }
 
 // looseScanner reads JSON5 that may be invalid, to learn which key each value is under.
-type scan struct {
+type looseScanner struct {
 	text  string
 	known *secret.Set
 	found []span
 
-	open  []holder
+	open  []container
 	name  string // the key whose value comes next or, in a list, the previous item
 	named bool
 }
 
 // container is an object or a list that is being read.
-type holder struct {
+type container struct {
 	list   bool
 	secret bool // its values are secrets
 }
 
-func (s *scan) values() []span {
-	s.open = []holder{{}}
+func (s *looseScanner) values() []span {
+	s.open = []container{{}}
 	for at := 0; at < len(s.text); {
 		switch c, rest := s.text[at], s.text[at:]; {
 		case strings.HasPrefix(rest, "//"):
@@ -189,14 +189,14 @@ func (s *scan) values() []span {
 	return s.found
 }
 
-func (s *scan) enter(list bool) {
+func (s *looseScanner) enter(list bool) {
 	name := strings.ToLower(s.name)
-	secret := name == "env" || name == "vars" || name == "headers" || IsCredential(name) || list && holdsSecret(name)
-	s.open, s.named = append(s.open, holder{list: list, secret: s.named && secret}), false
+	secret := name == "env" || name == "vars" || name == "headers" || IsCredential(name) || list && resemblesCredential(name)
+	s.open, s.named = append(s.open, container{list: list, secret: s.named && secret}), false
 }
 
 // scalar reads a key or a value, and returns where it ends.
-func (s *scan) scalar(at int) int {
+func (s *looseScanner) scalar(at int) int {
 	in := s.open[len(s.open)-1]
 	inside, end, quoted := quotedAt(s.text, at)
 	if !quoted {
@@ -219,14 +219,14 @@ func (s *scan) scalar(at int) int {
 		s.name, s.named = word, true
 	default:
 		points := slices.Contains([]string{includeKey, "source", "provider", "id"}, s.name) // these keys only say where a secret is kept
-		hide = in.secret && !points || IsCredential(s.name) || quoted && holdsSecret(s.name)
+		hide = in.secret && !points || IsCredential(s.name) || quoted && resemblesCredential(s.name)
 		s.named = false
 	}
 	if hide && !quoted {
 		if hide = !slices.Contains([]string{"true", "false", "null"}, word); hide {
 			end = endAt(s.text, at, ",\n")
 			end = at + max(len(strings.TrimRight(s.text[at:end], " \t\r]")), 1)
-			for end > at+1 && strings.ContainsRune("} ", rune(s.text[end-1])) && !onlyRefers(s.text[at:end]) {
+			for end > at+1 && strings.ContainsRune("} ", rune(s.text[end-1])) && !isOnlyReferences(s.text[at:end]) {
 				end--
 			}
 			inside.to = end
@@ -239,6 +239,6 @@ func (s *scan) scalar(at int) int {
 }
 
 // resemblesCredential is like IsCredential, but also accepts a misspelt name.
-func holdsSecret(name string) bool {
+func resemblesCredential(name string) bool {
 	return IsCredential(name) || len(name) > 4 && texts.Nearest(name, []string{"apiKey", "token", "botToken", "password", "clientSecret"}) != ""
 }

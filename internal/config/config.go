@@ -56,7 +56,7 @@ type Config struct {
 	Env Env `json:"-"`
 	// ProcessEnv is the process's environment, without what .env and env.vars add. Pass it to Load to read the files
 	// again.
-	Given Env `json:"-"`
+	ProcessEnv Env `json:"-"`
 	// Secrets holds the value of every credential that the config names, and of chela's own
 	// variables.
 	Secrets []string `json:"-"`
@@ -65,7 +65,7 @@ type Config struct {
 	// Warnings are the problems that did not stop the load.
 	Warnings []Problem `json:"-"`
 
-	written *node // the file as it was read, for IsOn
+	root *node // the file as it was read, for IsOn
 }
 
 // Registry lists the parts of the program that a config refers to, but that live above this package.

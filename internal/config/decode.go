@@ -40,7 +40,7 @@ func (l *loader) decodeStrictly(n *node, v reflect.Value, f field) {
 	switch {
 	case n.kind == kindNull:
 	case v.Kind() == reflect.Pointer:
-		v.Set(l.fresh(v.Type().Elem()).Addr())
+		v.Set(l.newValue(v.Type().Elem()).Addr())
 		l.decode(n, v.Elem(), f)
 	case isFreeForm(v.Type()):
 		l.decodeFreeForm(n, v, f)
@@ -57,7 +57,7 @@ func (l *loader) decodeStrictly(n *node, v reflect.Value, f field) {
 	}
 }
 
-func (l *loader) fresh(t reflect.Type) reflect.Value {
+func (l *loader) newValue(t reflect.Type) reflect.Value {
 	v := reflect.New(t).Elem()
 	l.setDefaults(v)
 	return v
@@ -73,7 +73,7 @@ func (l *loader) expect(n *node, want kind) bool {
 
 func (l *loader) decodeFreeForm(n *node, v reflect.Value, f field) {
 	l.collectSecrets(n, f.secret)
-	data, err := json.Marshal(n.plain(nil))
+	data, err := json.Marshal(n.toAny(nil))
 	if err == nil {
 		err = json.Unmarshal(data, v.Addr().Interface())
 	}
@@ -88,7 +88,7 @@ func (l *loader) decodeStruct(n *node, v reflect.Value, parent field) {
 			inner := *n
 			inner.key = f.name
 			n.kind = kindObject
-			n.adopt(&inner)
+			n.addChild(&inner)
 		}
 	}
 	if !l.expect(n, kindObject) {
@@ -107,16 +107,16 @@ func (l *loader) decodeStruct(n *node, v reflect.Value, parent field) {
 			l.unknownKey(child, l.schema.fields(v.Type()), parent)
 		case strings.EqualFold(child.key, f.name) || !written[strings.ToLower(f.name)]:
 			if !strings.EqualFold(child.key, f.name) {
-				l.suggest(child, f.name, false)
+				l.suggestRename(child, f.name, false)
 			}
 			child.key, fields[child] = f.name, f.under(parent)
 		default:
 			child.moved = true // the key's newer name is there too, and wins
 		}
 	}
-	inForce := lastByKey(n)
+	effective := lastByKey(n)
 	for _, child := range n.children {
-		if f, ok := fields[child]; ok && l.inForce(child, inForce[child.key], f) {
+		if f, ok := fields[child]; ok && l.checkDuplicate(child, effective[child.key], f) {
 			l.decode(child, f.valueIn(v), f)
 		}
 	}
@@ -132,13 +132,13 @@ func lastByKey(n *node) map[string]*node {
 
 // checkDuplicate reports whether n is the last value written for its key. If it is not, that is reported as a
 // mistake.
-func (l *loader) inForce(n, last *node, f field) bool {
+func (l *loader) checkDuplicate(n, last *node, f field) bool {
 	if n == last {
 		return true
 	}
 	l.collectSecrets(n, f.secret)
 	if n.kind != kindNull {
-		l.mistake(n, f.access || holdsAccess(n), fmt.Sprintf("is replaced by the same key on line %d; join the two", last.line))
+		l.reportTypo(n, f.access || hasAccessKey(n), fmt.Sprintf("is replaced by the same key on line %d; join the two", last.line))
 	}
 	return false
 }
@@ -148,16 +148,16 @@ func (l *loader) decodeMap(n *node, v reflect.Value, f field) {
 		return
 	}
 	for _, child := range n.children {
-		child.key, child.named = f.mapKey(child.key)
+		child.key, child.userNamed = f.mapKey(child.key)
 	}
 	v.Set(reflect.MakeMapWithSize(v.Type(), len(n.children)))
-	inForce := lastByKey(n)
+	effective := lastByKey(n)
 	for _, child := range n.children {
-		if !child.named {
-			l.mistake(child, f.access, "unknown key; "+advise(child.key, f.list("keys")))
+		if !child.userNamed {
+			l.reportTypo(child, f.access, "unknown key; "+suggestChoice(child.key, f.list("keys")))
 			continue
 		}
-		if l.inForce(child, inForce[child.key], f) {
+		if l.checkDuplicate(child, effective[child.key], f) {
 			if item, ok := l.decodeItem(child, v.Type().Elem(), f); ok {
 				v.SetMapIndex(reflect.ValueOf(child.key).Convert(v.Type().Key()), item)
 			}
@@ -174,7 +174,7 @@ func (l *loader) decodeList(n *node, v reflect.Value, f field) {
 		if child.kind == kindNull {
 			l.fail(child, "a list cannot hold null; remove it")
 		}
-		child.named = true
+		child.userNamed = true
 		// A bad item stays in the list, so that items and their nodes keep the same index. Only missing secrets and
 		// ignored items are left out.
 		if item, ok := l.decodeItem(child, v.Type().Elem(), f); ok || !f.secret && !child.ignored {
@@ -186,13 +186,13 @@ func (l *loader) decodeList(n *node, v reflect.Value, f field) {
 
 // decodeItem decodes an item of a list or map. It returns false for null, an ignored value or a missing secret.
 func (l *loader) decodeItem(n *node, t reflect.Type, f field) (reflect.Value, bool) {
-	item := l.fresh(t)
+	item := l.newValue(t)
 	l.decode(n, item, f)
 	return item, n.kind != kindNull && !n.ignored && (!f.secret || !item.IsZero())
 }
 
 // suggestChoice returns advice for a word that is not among choices: the nearest choice, or else the whole list.
-func advise(word string, choices []string) string {
+func suggestChoice(word string, choices []string) string {
 	if near := texts.Nearest(word, choices); near != "" {
 		return "did you mean " + near + "?"
 	}

@@ -53,7 +53,7 @@ func NewEditor(env Env, registry Registry, known *secret.Set) Editor {
 }
 
 // snapshot holds the config's files as they are on disk, and the Draft made from them.
-type opened struct {
+type snapshot struct {
 	Draft
 	data   map[string][]byte
 	hidden []string // the secret behind each placeholder
@@ -64,11 +64,11 @@ type opened struct {
 
 func (e Editor) load(drafts map[string][]byte) *loader {
 	l := newLoader(e.env, e.registry, drafts)
-	l.runsNothing = true
+	l.skipPrograms = true
 	return l.load()
 }
 
-func (e Editor) open() (*opened, error) {
+func (e Editor) open() (*snapshot, error) {
 	paths, err := FindPaths(e.env)
 	if err != nil {
 		return nil, err
@@ -78,17 +78,17 @@ func (e Editor) open() (*opened, error) {
 	tree := newLoader(e.env, e.registry, nil)
 	tree.cfg.Paths = paths
 	tree.loadTree()
-	o := &opened{data: map[string][]byte{}, known: e.known.Clone()}
+	o := &snapshot{data: map[string][]byte{}, known: e.known.Clone()}
 	for _, path := range tree.cfg.Files {
 		data, err := tree.read(path)
 		text, notText := texts.Decode(data)
 		if notText != nil {
-			return nil, refusal("", "%s: %v", path, notText) // saving it would lose the bytes that cannot be shown
+			return nil, newError("", "%s: %v", path, notText) // saving it would lose the bytes that cannot be shown
 		}
 		if err == nil || errors.Is(err, fs.ErrNotExist) {
 			o.data[path], o.Files = data, append(o.Files, DraftFile{Path: path, Text: text})
 		} else if path == paths.Config {
-			return nil, refusal("", "%s %v", path, err)
+			return nil, newError("", "%s %v", path, err)
 		}
 	}
 	o.loaded = e.load(o.data)
@@ -101,7 +101,7 @@ func (e Editor) open() (*opened, error) {
 	// of putting one secret in another's place.
 	o.first = 10_000 + int(binary.BigEndian.Uint32(version.Sum(nil))%80_000)
 	for i, file := range o.Files {
-		o.Files[i].Text = o.conceal(strings.ReplaceAll(file.Text, "\r\n", "\n"))
+		o.Files[i].Text = o.redact(strings.ReplaceAll(file.Text, "\r\n", "\n"))
 		// The placeholders are part of the version, since their numbers shift when another value becomes a secret.
 		fmt.Fprintf(version, "%q\n", o.Files[i].Text)
 	}
@@ -109,7 +109,7 @@ func (e Editor) open() (*opened, error) {
 	return o, nil
 }
 
-func (o *opened) conceal(text string) string {
+func (o *snapshot) redact(text string) string {
 	var out strings.Builder
 	done := 0
 	for _, s := range secretSpans(text, o.known) {
@@ -120,17 +120,17 @@ func (o *opened) conceal(text string) string {
 }
 
 // placeholderPattern also matches a placeholder that an edit has damaged, in which case the number is empty.
-var standIn = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[secret hidden (\d+)\]|secret hidden`) })
+var placeholderPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[secret hidden (\d+)\]|secret hidden`) })
 
 // restore puts the secrets back in place of their placeholders. It refuses to put one where the next draft would show
 // it.
-func (o *opened) reveal(file DraftFile) (string, []Problem) {
+func (o *snapshot) restore(file DraftFile) (string, []Problem) {
 	var out strings.Builder
 	var placed []span
 	var wrong problems
 	var lines []int
 	done, line := 0, 1
-	for _, at := range standIn().FindAllStringSubmatchIndex(file.Text, -1) {
+	for _, at := range placeholderPattern().FindAllStringSubmatchIndex(file.Text, -1) {
 		out.WriteString(file.Text[done:at[0]])
 		line, done = line+strings.Count(file.Text[done:at[0]], "\n"), at[1]
 		n, _ := strconv.Atoi(file.Text[max(at[2], 0):max(at[3], 0)]) // a damaged placeholder gives 0, which is out of range
@@ -167,21 +167,21 @@ func (e Editor) Open() (Draft, Review, error) {
 }
 
 // review lists the problems of a loaded draft. A typo counts as an error unless the files on disk have it too.
-func (o *opened) review(l *loader) Review {
+func (o *snapshot) review(l *loader) Review {
 	// A message may quote a hidden value that the load did not recognise as a secret, so every hidden value is
 	// masked.
 	mask := o.known.Clone()
 	mask.Add(o.hidden...)
 	mask.Add(l.cfg.Secrets...)
 	for name, value := range l.cfg.Env {
-		if IsCredential(name) || value != l.cfg.Given[name] {
+		if IsCredential(name) || value != l.cfg.ProcessEnv[name] {
 			mask.Add(value)
 		}
 	}
 	r := Review{Errors: append([]Problem{}, l.errors.report(mask)...), Warnings: []Problem{}}
 	had := o.loaded.warnings.report(mask)
 	for _, p := range l.warnings.report(mask) {
-		if p.Typo && !slices.ContainsFunc(had, func(old Problem) bool { return identify(old) == identify(p) }) {
+		if p.Typo && !slices.ContainsFunc(had, func(old Problem) bool { return idOf(old) == idOf(p) }) {
 			r.Errors = append(r.Errors, p)
 		} else {
 			r.Warnings = append(r.Warnings, p)
@@ -225,15 +225,15 @@ func (e Editor) prepare(d Draft) (*edit, Review, error) {
 		before, ok := o.data[file.Path]
 		switch {
 		case !ok:
-			return nil, review, refusal("", "%s is not a file of the config", texts.Line(file.Path, 200))
+			return nil, review, newError("", "%s is not a file of the config", texts.Line(file.Path, 200))
 		case len(file.Text) > maxBytes:
-			return nil, review, refusal("", "%s is larger than the limit of 4 MiB", file.Path)
+			return nil, review, newError("", "%s is larger than the limit of 4 MiB", file.Path)
 		case slices.Contains(o.Files, file):
 			continue
 		case strings.TrimSpace(file.Text) == "":
 			review.Errors = append(review.Errors, Problem{File: file.Path, Line: 1, Message: "is empty; write {} to return to the defaults"})
 		}
-		text, wrong := o.reveal(file)
+		text, wrong := o.restore(file)
 		if old, _ := texts.Decode(before); strings.Count(old, "\r\n")*2 > strings.Count(old, "\n") {
 			text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\n", "\r\n")
 		}

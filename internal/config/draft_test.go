@@ -55,7 +55,7 @@ func openDraft(t *testing.T, e Editor) (Draft, Review) {
 
 // numbered gives the stand-ins in text, which count from 1, the numbers that they have in draft.
 func numbered(draft Draft, text string) string {
-	all := standIn().FindAllString(draft.Files[0].Text, -1)
+	all := placeholderPattern().FindAllString(draft.Files[0].Text, -1)
 	for i, real := range all {
 		text = strings.ReplaceAll(text, fmt.Sprintf("[secret hidden %d]", i+1), real)
 	}
@@ -227,9 +227,9 @@ func FuzzConcealing(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		o := &opened{first: 1}
-		shown := o.conceal(text)
-		back, wrong := o.reveal(DraftFile{Text: shown})
+		o := &snapshot{first: 1}
+		shown := o.redact(text)
+		back, wrong := o.restore(DraftFile{Text: shown})
 		if back != text || len(wrong) > 0 || strings.Count(shown, "\n") != strings.Count(text, "\n") {
 			t.Errorf("%q was shown as %q and came back as %q, with %v", text, shown, back, wrong)
 		}

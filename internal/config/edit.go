@@ -32,7 +32,7 @@ func Set(env Env, registry Registry, key, value string) (Change, error) {
 	return change(env, registry, key, func(e *edit) error {
 		parsed, err := parseValue(value, e.typ)
 		if err != nil {
-			return refusal(e.path.String(), "the value is not valid JSON5: %v", err)
+			return newError(e.path.String(), "the value is not valid JSON5: %v", err)
 		}
 		return e.set(parsed)
 	})
@@ -45,12 +45,12 @@ func Unset(env Env, registry Registry, key string) (Change, error) {
 
 // edit is a change being drafted.
 type edit struct {
-	env    Env
-	path   keyPath
-	typ    reflect.Type // nil for a key that chela does not read
-	now    *loader      // the config with the drafts so far
-	drafts map[string][]byte
-	before map[string][]byte
+	env     Env
+	path    keyPath
+	typ     reflect.Type // nil for a key that chela does not read
+	current *loader      // the config with the drafts so far
+	drafts  map[string][]byte
+	before  map[string][]byte
 }
 
 func change(env Env, registry Registry, key string, apply func(*edit) error) (Change, error) {
@@ -59,7 +59,7 @@ func change(env Env, registry Registry, key string, apply func(*edit) error) (Ch
 		return Change{}, err
 	}
 	if len(path) == 0 {
-		return Change{}, refusal("", "name a key, such as gateway.port")
+		return Change{}, newError("", "name a key, such as gateway.port")
 	}
 	unlock, err := lockConfig(env)
 	if err != nil {
@@ -71,7 +71,7 @@ func change(env Env, registry Registry, key string, apply func(*edit) error) (Ch
 	if old.root == nil {
 		return Change{}, old.err()
 	}
-	e := &edit{env: env, path: path, typ: old.schema.canonical(path), now: old, drafts: map[string][]byte{}, before: map[string][]byte{}}
+	e := &edit{env: env, path: path, typ: old.schema.canonical(path), current: old, drafts: map[string][]byte{}, before: map[string][]byte{}}
 	if err := apply(e); err != nil {
 		return Change{}, err
 	}
@@ -87,7 +87,7 @@ func change(env Env, registry Registry, key string, apply func(*edit) error) (Ch
 func lockConfig(env Env) (unlock func(), err error) {
 	paths, err := FindPaths(env)
 	if err != nil {
-		return nil, refusal("", "%v", err)
+		return nil, newError("", "%v", err)
 	}
 	if err := os.MkdirAll(filepath.Dir(paths.Config), 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the config's folder: %w", err)
@@ -128,24 +128,24 @@ func parseValue(text string, t reflect.Type) (*json5.Value, error) {
 }
 
 func (e *edit) set(value *json5.Value) error {
-	n, rest := e.now.root.follow(e.path)
+	n, rest := e.current.root.follow(e.path)
 	for n.value == nil {
 		n, rest = n.parent, slices.Insert(slices.Clone(rest), 0, step{key: n.key})
 	}
 	if len(rest) == 0 && n.merged {
-		return refusal(e.path.String(), "is put together from several files; set its parts one at a time, or edit %s", n.file.path)
+		return newError(e.path.String(), "is put together from several files; set its parts one at a time, or edit %s", n.file.path)
 	}
 	for i, at := range slices.Backward(rest) {
 		holder, length := json5.Object, 0
 		if i == 0 && n.kind == kindList {
 			at, length = at.asIndex(), len(n.children)
 			if !at.isIndex {
-				return refusal(n.path().String(), "is a list; choose an item by its place, such as [0]")
+				return newError(n.path().String(), "is a list; choose an item by its place, such as [0]")
 			}
 		}
 		if at.isIndex && (i > 0 || n.kind != kindObject) {
 			if holder = json5.Array; at.index != length {
-				return refusal(e.path.String(), "is past the end of its list; [%d] adds an item", length)
+				return newError(e.path.String(), "is past the end of its list; [%d] adds an item", length)
 			}
 		}
 		value.Key = at.key
@@ -154,28 +154,28 @@ func (e *edit) set(value *json5.Value) error {
 	editor := n.file.editor()
 	switch {
 	case len(rest) > 0 && n.value.Kind == value.Kind:
-		return e.draft(n.file, editor.Append(n.value, value.Children[0]))
+		return e.stage(n.file, editor.Append(n.value, value.Children[0]))
 	case len(rest) > 0 && n.kind == kindObject:
 		// The file has the short form, a bare string, which must now be spelled out.
 		short := &json5.Value{Kind: n.value.Kind, Key: n.children[0].key, Text: n.value.Text}
 		value.Children = slices.Insert(value.Children, 0, short)
 	}
-	return e.draft(n.file, editor.Replace(n.value, value))
+	return e.stage(n.file, editor.Replace(n.value, value))
 }
 
 // unset removes the key. It repeats until the key is gone, since removing one value may uncover another that it
 // overrode.
 func (e *edit) unset() error {
 	for {
-		n, rest := e.now.root.follow(e.path)
+		n, rest := e.current.root.follow(e.path)
 		if len(rest) > 0 || n.value == nil {
 			if len(e.drafts) == 0 && e.typ == nil {
-				return e.now.notFound(e.path)
+				return e.current.notFound(e.path)
 			}
 			return nil
 		}
 		at := n.entry
-		if err := e.draft(at.file, at.file.editor().Remove(at.holder, at.value)); err != nil || n.parent.kind == kindList {
+		if err := e.stage(at.file, at.file.editor().Remove(at.holder, at.value)); err != nil || n.parent.kind == kindList {
 			return err
 		}
 	}
@@ -184,47 +184,47 @@ func (e *edit) unset() error {
 func (s *source) editor() json5.Editor { return json5.NewEditor(s.text, s.root) }
 
 // stage records new text for file, and loads the config as it would be with that text.
-func (e *edit) draft(file *source, text string) error {
+func (e *edit) stage(file *source, text string) error {
 	if _, ok := e.before[file.path]; !ok {
 		e.before[file.path] = file.data
 	}
 	e.drafts[file.path] = texts.EncodeLike(file.data, text)
-	next := newLoader(e.env, e.now.cfg.Registry, e.drafts)
-	next.runsNothing = e.now.runsNothing
-	if e.now = next.load(); e.now.root == nil {
-		return e.now.err()
+	next := newLoader(e.env, e.current.cfg.Registry, e.drafts)
+	next.skipPrograms = e.current.skipPrograms
+	if e.current = next.load(); e.current.root == nil {
+		return e.current.err()
 	}
 	return nil
 }
 
 // problemID identifies a problem across an edit. It leaves out all digits, since an edit changes line numbers and
 // list indexes.
-type identity struct{ key, message string }
+type problemID struct{ key, message string }
 
-func identify(p Problem) identity {
+func idOf(p Problem) problemID {
 	drop := func(r rune) rune {
 		if r >= '0' && r <= '9' {
 			return -1
 		}
 		return r
 	}
-	return identity{strings.Map(drop, p.Key), strings.Map(drop, p.Message)}
+	return problemID{strings.Map(drop, p.Key), strings.Map(drop, p.Message)}
 }
 
 // review refuses the drafts if they bring an error or a typo, or leave one at the key.
 func (e *edit) review(old *loader) ([]Problem, error) {
-	had := map[identity]int{}
+	had := map[problemID]int{}
 	for _, p := range slices.Concat(old.errors.report(&old.secrets), old.cfg.Warnings) {
-		had[identify(p)]++
+		had[idOf(p)]++
 	}
 	key := e.path.String()
-	errs := e.now.errors.report(&e.now.secrets)
+	errs := e.current.errors.report(&e.current.secrets)
 	var refused []Problem
 	warnings := []Problem{}
-	for i, p := range slices.Concat(errs, e.now.cfg.Warnings) {
+	for i, p := range slices.Concat(errs, e.current.cfg.Warnings) {
 		isError, atKey := i < len(errs), isUnder(p.Key, key)
-		had[identify(p)]--
-		if (isError || p.Typo) && (had[identify(p)] < 0 || atKey && !e.path[len(e.path)-1].isIndex) {
+		had[idOf(p)]--
+		if (isError || p.Typo) && (had[idOf(p)] < 0 || atKey && !e.path[len(e.path)-1].isIndex) {
 			p.File, p.Line = "", 0 // the change is not saved, so there is no line to point to
 			refused = append(refused, p)
 		} else if isError || atKey || isUnder(key, p.Key) {

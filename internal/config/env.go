@@ -18,8 +18,8 @@ type Env map[string]string
 type Variables struct {
 	Vars map[string]string `json:"vars" doc:"Variables to add where the environment and .env have none. Commands get those that hold no secret."`
 
-	inDotenv map[string]bool // the names that the state folder's .env sets
-	onlyHere map[string]bool // the secrets of .env and Vars that no other setting uses
+	inDotenv     map[string]bool // the names that the state folder's .env sets
+	variableOnly map[string]bool // the secrets of .env and Vars that no other setting uses
 }
 
 // Paths are the locations of chela's files. All are absolute.

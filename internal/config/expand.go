@@ -15,7 +15,7 @@ func (l *loader) expand(n *node) {
 		return
 	}
 	text := l.substitute(n, n.text, 0)
-	if l.grown > maxBytes {
+	if l.expandedBytes > maxBytes {
 		l.fail(n, "the variables in the config expand to more than 4 MiB")
 		return
 	}
@@ -28,7 +28,7 @@ const maxDefaultDepth = 8
 // substitute expands a piece of n's text, and records in n the variables that it refers to.
 func (l *loader) substitute(n *node, text string, depth int) string {
 	var out strings.Builder
-	for l.grown <= maxBytes {
+	for l.expandedBytes <= maxBytes {
 		before, after, found := strings.Cut(text, "${")
 		if !found {
 			break
@@ -59,7 +59,7 @@ func (l *loader) substitute(n *node, text string, depth int) string {
 		if hasDefault {
 			n.defaults = append(n.defaults, rest[:end])
 		}
-		l.grown += len(value)
+		l.expandedBytes += len(value)
 		out.WriteString(before + value)
 		text = rest[end+1:]
 	}

@@ -51,18 +51,18 @@ func (l *loader) notFound(path keyPath) error {
 		}
 		if _, ok := l.schema.lookup(t, at.key); !ok {
 			if near := texts.Nearest(at.key, names(l.schema.fields(t))); near != "" {
-				return refusal(path[:i+1].String(), "unknown key; did you mean %s?", near)
+				return newError(path[:i+1].String(), "unknown key; did you mean %s?", near)
 			}
 		}
 	}
-	return refusal(path.String(), "is not set")
+	return newError(path.String(), "is not set")
 }
 
 // view returns a loaded value as Get shows it. n is the node that it was read from, or nil.
 func (l *loader) view(v reflect.Value, n *node, f field) any {
 	switch {
-	case n != nil && (n.refers() && n.kind != kindObject || isFreeForm(v.Type()) || f.secret && v.Kind() != reflect.Struct):
-		return l.viewWritten(n, f.secret)
+	case n != nil && (n.usesVariables() && n.kind != kindObject || isFreeForm(v.Type()) || f.secret && v.Kind() != reflect.Struct):
+		return l.viewRaw(n, f.secret)
 	case (v.Kind() == reflect.Pointer || isFreeForm(v.Type())) && v.IsZero():
 		return nil
 	case v.Kind() == reflect.Pointer:
@@ -100,7 +100,7 @@ func (l *loader) viewStruct(v reflect.Value, n *node, parent field) any {
 		if _, ok := l.schema.lookup(v.Type(), child.key); !ok {
 			// A misspelt apiKey still holds a key.
 			meant, _ := l.schema.lookup(v.Type(), texts.Nearest(child.key, names(l.schema.fields(v.Type()))))
-			object[child.key] = l.viewWritten(child, meant.is("secret"))
+			object[child.key] = l.viewRaw(child, meant.is("secret"))
 		}
 	}
 	for _, f := range l.schema.fields(v.Type()) {
@@ -109,17 +109,17 @@ func (l *loader) viewStruct(v reflect.Value, n *node, parent field) any {
 	return object
 }
 
-// refers reports whether n's text names a variable.
-func (n *node) refers() bool { return len(n.used)+len(n.unset)+len(n.defaults) > 0 }
+// usesVariables reports whether n's text names a variable.
+func (n *node) usesVariables() bool { return len(n.used)+len(n.unset)+len(n.defaults) > 0 }
 
 // viewRaw returns a value as it is written in the file, with its secrets masked.
-func (l *loader) viewWritten(top *node, isSecret bool) any {
-	return top.plain(func(n *node) (any, bool) {
+func (l *loader) viewRaw(top *node, isSecret bool) any {
+	return top.toAny(func(n *node) (any, bool) {
 		if _, ok := referenceIn(n); ok {
-			return n.plain(func(part *node) (any, bool) { return part.value.Text, part != n }), true
+			return n.toAny(func(part *node) (any, bool) { return part.value.Text, part != n }), true
 		}
 		hide := isSecret || IsCredential(n.key) || n.parent.kind == kindList && IsCredential(n.parent.key)
-		if n.refers() && n.kind == kindString {
+		if n.usesVariables() && n.kind == kindString {
 			return l.masked(n.value.Text, hide && len(n.literalDefaults()) > 0), true
 		}
 		return l.masked(n.text, hide), n.kind == kindString || hide && n.kind == kindNumber
@@ -141,9 +141,9 @@ func (l *loader) masked(text string, isSecret bool) string {
 // IsOn reports whether the file gives a dotted key a value other than null, false, zero or blank
 // text. Keys that chela does not read count too, since a skill may ask for any.
 func (c *Config) IsOn(key string) bool {
-	n := c.written.find(strings.Split(key, ".")...)
-	if path, err := parsePath(key); n == nil && err == nil && c.written != nil { // it may name a list's item
-		if at, rest := c.written.follow(path); len(rest) == 0 {
+	n := c.root.find(strings.Split(key, ".")...)
+	if path, err := parsePath(key); n == nil && err == nil && c.root != nil { // it may name a list's item
+		if at, rest := c.root.follow(path); len(rest) == 0 {
 			n = at
 		}
 	}

@@ -20,13 +20,13 @@ func inChatSettings(n *node) bool {
 
 // isJudgedByName reports whether the unknown key n is an error only if its name looks like a restriction. That is not
 // so in a tool policy or a binding's match, where every key restricts something.
-func judgedByName(n *node) bool {
-	above := pattern(n.parent)
+func isJudgedByName(n *node) bool {
+	above := tableKey(n.parent)
 	return inChatSettings(n) && !strings.Contains(above+".", ".tools.") || above == "bindings.*"
 }
 
 // looksLikeRestriction reports whether a word in n's key suggests that it limits who may do what.
-func readsLikeRestriction(n *node) bool {
+func looksLikeRestriction(n *node) bool {
 	const stems = "allow deny denied block ban whitelist blacklist policy only restrict permi owner admin user member sender role require disable enable " +
 		"ignore exclude mention auth access private public trust pair approv confirm secur safe sandbox tool profile read " +
 		"group guild channel chat room topic peer account team match dm direct domain host"
@@ -52,7 +52,7 @@ func wordsOf(key string) []string {
 // isOtherChannel reports whether n is the section of a chat platform that chela does not know, such as one from an
 // OpenClaw plugin. chela receives no messages from it, so nothing in it can widen access.
 func isOtherChannel(n *node, near string) bool {
-	return pattern(n.parent) == "channels" && n.kind == kindObject && near != "defaults" && !isAccessKey(n.key) && !strings.Contains(n.key, ".")
+	return tableKey(n.parent) == "channels" && n.kind == kindObject && near != "defaults" && !isAccessKey(n.key) && !strings.Contains(n.key, ".")
 }
 
 // decodeLeniently decodes a chat setting that does not affect access. A bad value gives a warning and is ignored.
@@ -62,7 +62,7 @@ func (l *loader) decodeLeniently(n *node, v reflect.Value, f field) {
 	l.decodeStrictly(n, v, f)
 	own := n.path().String()
 	l.errors.list = append(l.errors.list[:before], slices.DeleteFunc(l.errors.list[before:], func(p Problem) bool {
-		if p.Key != own || p.widens {
+		if p.Key != own || p.widensAccess {
 			return false
 		}
 		p.Typo, p.badValue, n.ignored = true, true, true
@@ -76,9 +76,9 @@ func (l *loader) decodeLeniently(n *node, v reflect.Value, f field) {
 
 // normalizeAllowBots reads allowBots: "mentions", which chela does not support, as false, which is the stricter
 // value.
-func (l *loader) readMentionedBots(n *node) {
+func (l *loader) normalizeAllowBots(n *node) {
 	for _, child := range n.items() {
-		if l.readMentionedBots(child); strings.EqualFold(child.key, "allowBots") && strings.EqualFold(child.text, "mentions") {
+		if l.normalizeAllowBots(child); strings.EqualFold(child.key, "allowBots") && strings.EqualFold(child.text, "mentions") {
 			child.text = "false"
 			l.warn(child, `chela lacks "mentions", so other bots are not heard`)
 		}

@@ -28,7 +28,7 @@ func (l *loader) loadTree() *node {
 		l.errors.add(Problem{File: path, Message: err.Error()})
 		return nil
 	}
-	l.size = len(data)
+	l.includedBytes = len(data)
 	root := l.parse(path, data, nil)
 	if root != nil && root.kind != kindObject {
 		l.fail(root, "the config must be an object in braces, not %s", root.kind)
@@ -61,16 +61,16 @@ func (l *loader) parse(path string, data []byte, chain []string) *node {
 		value, _ = json5.Parse(file.text)
 	}
 	file.root = value
-	return l.build(spot{file: file, value: value}, append(slices.Clip(chain), path))
+	return l.build(location{file: file, value: value}, append(slices.Clip(chain), path))
 }
 
-func (l *loader) build(at spot, chain []string) *node {
+func (l *loader) build(at location, chain []string) *node {
 	v := at.value
-	n := &node{spot: at, entry: at, kind: kind(v.Kind), key: v.Key, text: v.Text, line: v.Line}
+	n := &node{location: at, entry: at, kind: kind(v.Kind), key: v.Key, text: v.Text, line: v.Line}
 	var base *node
 	for _, child := range v.Children {
 		if child.Key != includeKey {
-			n.adopt(l.build(spot{at.file, child, v}, chain))
+			n.addChild(l.build(location{at.file, child, v}, chain))
 			continue
 		}
 		names := []*json5.Value{child}
@@ -103,10 +103,10 @@ func (l *loader) include(from *source, name *json5.Value, chain []string) *node 
 	if name.Kind != json5.String || name.Text == "" {
 		return refuse("must be a file's name or a list of them")
 	}
-	if l.size > maxBytes {
+	if l.includedBytes > maxBytes {
 		return nil // already reported
 	}
-	l.size += includeCost
+	l.includedBytes += includeCost
 	path, err := l.cfg.Paths.resolve(name.Text, filepath.Dir(from.path))
 	var data []byte
 	switch folder := filepath.Dir(l.cfg.Paths.Config); {
@@ -120,7 +120,7 @@ func (l *loader) include(from *source, name *json5.Value, chain []string) *node 
 	default:
 		data, err = l.read(path)
 	}
-	if l.size += max(len(data)-includeCost, 0); err == nil && l.size > maxBytes {
+	if l.includedBytes += max(len(data)-includeCost, 0); err == nil && l.includedBytes > maxBytes {
 		err = errors.New("takes the config past the limit of 4 MiB in all")
 	}
 	if err != nil {
@@ -153,7 +153,7 @@ func merge(base, over *node) *node {
 	}
 	over.children, over.merged = children[:0], true
 	for _, child := range children {
-		over.adopt(child)
+		over.addChild(child)
 	}
 	return over
 }

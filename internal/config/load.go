@@ -28,9 +28,9 @@ func Load(env Env, registry Registry) (*Config, error) {
 
 // LoadWithoutPrograms is Load for background work, such as shell completion. It runs no secret provider's program,
 // which might prompt for a password, so those secrets are placeholders.
-func Inspect(env Env, registry Registry) (*Config, error) {
+func LoadWithoutPrograms(env Env, registry Registry) (*Config, error) {
 	l := newLoader(env, registry, nil)
-	l.runsNothing = true
+	l.skipPrograms = true
 	if err := l.load().err(); err != nil {
 		return nil, err
 	}
@@ -45,17 +45,17 @@ type loader struct {
 	secrets          secret.Set
 	variableSecrets  []string // those of .env and env.vars
 
-	drafts      map[string][]byte // files to read in place of those on disk
-	size, grown int               // bytes included, and bytes that variables expanded to
-	strays      int               // unknown keys so far
-	runsNothing bool              // no secret provider's program is run
-	schema      schema
-	resolved    map[reference]resolution
-	respellings []Respelling
+	drafts                       map[string][]byte // files to read in place of those on disk
+	includedBytes, expandedBytes int               // bytes included, and bytes that variables expanded to
+	unknownKeys                  int               // unknown keys so far
+	skipPrograms                 bool              // no secret provider's program is run
+	schema                       schema
+	resolved                     map[reference]resolution
+	renames                      []KeyRename
 }
 
 func newLoader(env Env, registry Registry, drafts map[string][]byte) *loader {
-	l := &loader{cfg: &Config{Env: Env{}, Given: env, Registry: registry}, drafts: drafts, schema: newSchema(registry.Platforms), resolved: map[reference]resolution{}}
+	l := &loader{cfg: &Config{Env: Env{}, ProcessEnv: env, Registry: registry}, drafts: drafts, schema: newSchema(registry.Platforms), resolved: map[reference]resolution{}}
 	l.cfg.Channels.sections = reflect.New(registry.Platforms.sectionsType()).Interface()
 	maps.Copy(l.cfg.Env, env)
 	return l
@@ -67,7 +67,7 @@ func load(env Env, registry Registry, drafts map[string][]byte) *loader {
 
 func (l *loader) load() *loader {
 	var err error
-	if l.cfg.Paths, err = FindPaths(l.cfg.Given); err != nil {
+	if l.cfg.Paths, err = FindPaths(l.cfg.ProcessEnv); err != nil {
 		l.errors.add(Problem{Message: err.Error()})
 		return l
 	}
@@ -79,7 +79,7 @@ func (l *loader) load() *loader {
 	moveOldKeys(l.root)
 	keepSessionsForEver(l.root)
 	readMaintenance(l.root)
-	l.readMentionedBots(l.root.find("channels"))
+	l.normalizeAllowBots(l.root.find("channels"))
 
 	// Other sections refer to the secret providers, so those are decoded first.
 	if sources := l.root.find("secrets"); sources != nil {
@@ -100,7 +100,7 @@ func (l *loader) load() *loader {
 	l.finishSchedules()
 	l.loadCatalogue()
 	l.finishSecrets()
-	l.cfg.written = l.root
+	l.cfg.root = l.root
 	l.cfg.Warnings = l.warnings.report(&l.secrets)
 	return l
 }
@@ -120,7 +120,7 @@ func (l *loader) read(path string) ([]byte, error) {
 	data, drafted := l.drafts[path]
 	if !drafted {
 		var err error
-		if data, err = readStart(path, maxBytes+1); err != nil {
+		if data, err = readAtMost(path, maxBytes+1); err != nil {
 			if cause, ok := errors.AsType[*fs.PathError](err); ok {
 				err = cause.Err
 			}
@@ -133,7 +133,7 @@ func (l *loader) read(path string) ([]byte, error) {
 	return data, nil
 }
 
-func readStart(path string, limit int64) ([]byte, error) {
+func readAtMost(path string, limit int64) ([]byte, error) {
 	// Opening a named pipe would wait for a writer.
 	if info, err := os.Stat(path); err == nil && info.Mode()&(fs.ModeDir|fs.ModeNamedPipe) != 0 {
 		return nil, errors.New("it is a folder or a pipe, not a file")

@@ -173,7 +173,7 @@ func TestFloodOfProblemsIsCut(t *testing.T) {
 	cfg := newHome(t, "{"+config.String()+"}").load()
 	equal(t, cfg.Warnings[maxProblems:], []Problem{{Message: "and 800 more", Typo: true}})
 	newHome(t, "{"+config.String()+"deny: ['exec']}").refused("deny")
-	newHome(t, "{session: {reset: {"+strings.Repeat("x: 1,", maxStrays+1)+"}}}").refused("5,000 unknown keys")
+	newHome(t, "{session: {reset: {"+strings.Repeat("x: 1,", maxUnknownKeys+1)+"}}}").refused("5,000 unknown keys")
 }
 
 func TestVariables(t *testing.T) {

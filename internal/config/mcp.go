@@ -43,15 +43,15 @@ func (l *loader) finishMCP() {
 		}
 		if address, err := url.Parse(server.URL); err == nil {
 			password, _ := address.User.Password()
-			l.keep(password)
+			l.addSecret(password)
 			for name, values := range address.Query() {
 				if IsCredential(name) {
-					l.keep(values[0])
+					l.addSecret(values[0])
 				}
 			}
 		}
-		if fault := server.Problem(); fault != "" && server.Enabled {
-			l.warn(n, "%s", fault)
+		if problem := server.Problem(); problem != "" && server.Enabled {
+			l.warn(n, "%s", problem)
 		}
 	}
 }

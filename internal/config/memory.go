@@ -38,7 +38,7 @@ func (l *loader) finishMemory() {
 }
 
 // finishAgentMemory puts an agent's memory.search on top of its memorySearch.
-func (l *loader) finishAgentMemory(draft draftAgent) {
+func (l *loader) finishAgentMemory(draft pendingAgent) {
 	l.schema.inherit(reflect.ValueOf(&draft.Memory.Search).Elem(), reflect.ValueOf(draft.MemorySearch), draft.node.find("memory", "search"))
 	draft.MemorySearch = draft.Memory.Search
 }

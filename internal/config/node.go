@@ -34,7 +34,7 @@ type source struct {
 }
 
 // location is a value in a file, with the object or list that holds it there.
-type spot struct {
+type location struct {
 	file          *source
 	value, holder *json5.Value
 }
@@ -42,9 +42,9 @@ type spot struct {
 // node is a value of the config after its files have been merged. Loading rewrites its key and text to their
 // canonical form, while its locations still describe the files, for messages and edits.
 type node struct {
-	spot // value is nil for a node that is not in any file, but was made for a key that has moved
+	location // value is nil for a node that is not in any file, but was made for a key that has moved
 	// entry is where the node's key is written. It differs from location if the key includes a file.
-	entry spot
+	entry location
 
 	key, text string
 	line      int
@@ -55,12 +55,12 @@ type node struct {
 	used, unset []string // the variables that text refers to
 	defaults    []string // the defaults after :- in those references, as written
 
-	kind     kind
-	expanded bool
-	ignored  bool // its value is bad, and only a warning was given
-	merged   bool // it has parts from several files
-	moved    bool // the key has a newer name or place, and is read there
-	named    bool // the user chose the key, as in a map; it does not name a setting
+	kind      kind
+	expanded  bool
+	ignored   bool // its value is bad, and only a warning was given
+	merged    bool // it has parts from several files
+	moved     bool // the key has a newer name or place, and is read there
+	userNamed bool // the user chose the key, as in a map; it does not name a setting
 }
 
 // items returns the children of a node that may be nil.
@@ -91,7 +91,7 @@ func (n *node) last(match func(*node) bool) *node {
 	return nil
 }
 
-func (n *node) adopt(child *node) *node {
+func (n *node) addChild(child *node) *node {
 	child.parent, child.index = n, len(n.children)
 	n.children = append(n.children, child)
 	return child
@@ -106,12 +106,12 @@ func moveInto(key string, nodes ...*node) {
 	first := nodes[0]
 	target := first.parent.find(key)
 	if target == nil {
-		target = first.parent.adopt(&node{spot: spot{file: first.file}, kind: kindObject, key: key, line: first.line})
+		target = first.parent.addChild(&node{location: location{file: first.file}, kind: kindObject, key: key, line: first.line})
 	}
 	taken := lastByKey(target)
 	for _, n := range nodes {
-		if twin := *n; target.kind == kindObject && taken[n.key] == nil {
-			target.adopt(&twin)
+		if counterpart := *n; target.kind == kindObject && taken[n.key] == nil {
+			target.addChild(&counterpart)
 		}
 		n.moved = true
 	}
@@ -128,7 +128,7 @@ func (n *node) path() keyPath {
 }
 
 // toAny returns the value as encoding/json would decode it. If leaf is not nil, it may supply the value of any node.
-func (n *node) plain(leaf func(*node) (any, bool)) any {
+func (n *node) toAny(leaf func(*node) (any, bool)) any {
 	if leaf != nil {
 		if v, ok := leaf(n); ok {
 			return v
@@ -138,13 +138,13 @@ func (n *node) plain(leaf func(*node) (any, bool)) any {
 	case kindObject:
 		object := make(map[string]any, len(n.children))
 		for _, child := range n.children {
-			object[child.key] = child.plain(leaf)
+			object[child.key] = child.toAny(leaf)
 		}
 		return object
 	case kindList:
 		list := make([]any, len(n.children))
 		for i, child := range n.children {
-			list[i] = child.plain(leaf)
+			list[i] = child.toAny(leaf)
 		}
 		return list
 	case kindNull:

@@ -30,7 +30,7 @@ func Patch(env Env, registry Registry, text string, save bool) (lines []string, 
 	}
 	checked := errors.New("only checked")
 	_, err = change(env, registry, settings[0].path.String(), func(e *edit) error {
-		old := e.now
+		old := e.current
 		for _, s := range settings {
 			e.path, e.typ = s.path, old.schema.canonical(s.path)
 			lines = append(lines, fmt.Sprintf("%s: %s -> %s", s.path, describeKey(env, old, s.path), describeValue(s.value, text)))
@@ -65,11 +65,11 @@ func parsePatch(text string) (settings []setting, err error) {
 	root, err := json5.Parse(text)
 	switch {
 	case err != nil:
-		return nil, refusal("", "the patch is not valid JSON5: %v", err)
+		return nil, newError("", "the patch is not valid JSON5: %v", err)
 	case root == nil || root.Kind != json5.Object || len(root.Children) == 0:
-		return nil, refusal("", "the patch must be an object with the keys to change")
+		return nil, newError("", "the patch must be an object with the keys to change")
 	case strings.Contains(text, secret.Placeholder):
-		return nil, refusal("", "the patch holds %s, which would replace a real secret; leave that key out", secret.Placeholder)
+		return nil, newError("", "the patch holds %s, which would replace a real secret; leave that key out", secret.Placeholder)
 	}
 	var flatten func(keyPath, *json5.Value)
 	flatten = func(path keyPath, value *json5.Value) {
@@ -84,12 +84,12 @@ func parsePatch(text string) (settings []setting, err error) {
 	for _, child := range root.Children {
 		path, err := parsePath(child.Key)
 		if err != nil || len(path) == 0 {
-			return nil, refusal("", "%q is not a key", child.Key)
+			return nil, newError("", "%q is not a key", child.Key)
 		}
 		flatten(path, child)
 	}
 	if len(settings) > maxPatchKeys {
-		return nil, refusal("", "a patch may change up to %d keys; split it", maxPatchKeys)
+		return nil, newError("", "a patch may change up to %d keys; split it", maxPatchKeys)
 	}
 	return settings, nil
 }

@@ -39,7 +39,7 @@ func parsePath(text string) (keyPath, error) {
 	for rest := strings.TrimSpace(text); rest != ""; {
 		next, after, ok := cutStep(rest, len(path) == 0)
 		if !ok || len(path) == json5.MaxDepth {
-			return nil, refusal(text, `not a key; write one like a.b, a.b[0] or a["x.y"]`)
+			return nil, newError(text, `not a key; write one like a.b, a.b[0] or a["x.y"]`)
 		}
 		path, rest = append(path, next), after
 	}
@@ -110,7 +110,7 @@ func (n *node) follow(path keyPath) (*node, keyPath) {
 				next = n.children[at.index]
 			}
 		} else if next = n.last(func(c *node) bool { return c.key == at.key }); next == nil {
-			next = n.last(func(c *node) bool { return !c.named && strings.EqualFold(c.key, at.key) })
+			next = n.last(func(c *node) bool { return !c.userNamed && strings.EqualFold(c.key, at.key) })
 		}
 		if next == nil {
 			break

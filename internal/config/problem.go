@@ -19,9 +19,9 @@ type Problem struct {
 	// Typo marks a warning about something miswritten, which fails `chela config validate`.
 	Typo bool `json:"typo,omitempty"`
 
-	badValue bool // a warning about a value, not about its key
-	widens   bool // an error only because ignoring the key could widen access
-	harmless bool // an unknown key in a section about access, whose name does not look like a restriction
+	badValue     bool // a warning about a value, not about its key
+	widensAccess bool // an error only because ignoring the key could widen access
+	harmless     bool // an unknown key in a section about access, whose name does not look like a restriction
 }
 
 // String formats the problem as file:line: key: message, leaving out any part that is empty.
@@ -49,7 +49,7 @@ func (e *Error) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-func refusal(key, format string, args ...any) *Error {
+func newError(key, format string, args ...any) *Error {
 	return &Error{Problems: []Problem{{Key: key, Message: fmt.Sprintf(format, args...)}}}
 }
 
@@ -100,9 +100,9 @@ func (l *loader) warn(n *node, format string, args ...any) {
 
 // reportTypo reports something miswritten. It is an error if access says that ignoring it could widen access, and
 // otherwise a warning.
-func (l *loader) mistake(n *node, access bool, message string) {
+func (l *loader) reportTypo(n *node, access bool, message string) {
 	if access {
-		l.errors.add(widening(n, message))
+		l.errors.add(accessProblem(n, message))
 		return
 	}
 	p := problemAt(n, "%s", message)
@@ -110,8 +110,8 @@ func (l *loader) mistake(n *node, access bool, message string) {
 	l.warnings.add(p)
 }
 
-func widening(n *node, message string) Problem {
+func accessProblem(n *node, message string) Problem {
 	p := problemAt(n, "%s (ignoring it could widen access)", message)
-	p.widens = true
+	p.widensAccess = true
 	return p
 }

@@ -99,7 +99,7 @@ func (l *loader) fetch(ref reference) (string, error) {
 		return "", fmt.Errorf("there is no %s provider at secrets.providers.%s; define it", ref.source, texts.Line(name, 64))
 	case ref.source == sourceFile:
 		return l.fromFile(provider, ref.id)
-	case ref.source == sourceExec && l.runsNothing:
+	case ref.source == sourceExec && l.skipPrograms:
 		return fmt.Sprintf("what %s would give for %s", name, ref.id), nil
 	case ref.source == sourceExec:
 		return l.fromProgram(name, provider, ref.id)
@@ -183,7 +183,7 @@ func (l *loader) runProvider(provider SecretProvider, request []byte) ([]byte, e
 	for name, value := range provider.Env {
 		env[name] = value
 		if IsCredential(name) {
-			l.keep(value)
+			l.addSecret(value)
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(provider.TimeoutMs)*time.Millisecond)

@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-const maxRespellings = 100 // each one loads the config again
+const maxRenames = 100 // each one loads the config again
 
 // KeyRename is a key in the config that should have another name.
-type Respelling struct {
+type KeyRename struct {
 	File string
 	Line int
 	Key  string // the whole key, as it is written
@@ -16,15 +16,15 @@ type Respelling struct {
 	// Typo is false for an older name, which works as it is.
 	Typo bool
 
-	at spot
+	at location
 }
 
 // suggestRename records that n's key should be renamed to to. It does nothing if that name is taken or the key is not
 // in any file.
-func (l *loader) suggest(n *node, to string, typo bool) {
+func (l *loader) suggestRename(n *node, to string, typo bool) {
 	at := n.entry
 	if at.value != nil && at.value.Key == n.key && n.parent.last(func(other *node) bool { return other != n && (strings.EqualFold(other.key, to) || other.key == n.key) }) == nil {
-		l.respellings = append(l.respellings, Respelling{at.file.path, at.value.Line, n.path().String(), to, typo, at})
+		l.renames = append(l.renames, KeyRename{at.file.path, at.value.Line, n.path().String(), to, typo, at})
 	}
 }
 
@@ -35,13 +35,13 @@ func (l *loader) suggestTypo(n *node, ours, others []string) {
 	near := slices.DeleteFunc(slices.Concat(ours, others), func(name string) bool { return !oneSlip(strings.ToLower(n.key), strings.ToLower(name)) })
 	slices.Sort(near)
 	if near = slices.Compact(near); len(near) == 1 && len(n.key) >= shortest && slices.Contains(ours, near[0]) {
-		l.suggest(n, near[0], true)
+		l.suggestRename(n, near[0], true)
 	}
 }
 
 // FixKeyNames renames the keys that have an older name or an obvious typo. It keeps values and comments, and skips
 // any rename that would stop the config from loading. With save false it only lists the renames.
-func Respell(env Env, registry Registry, save bool) (done []Respelling, err error) {
+func FixKeyNames(env Env, registry Registry, save bool) (done []KeyRename, err error) {
 	if save {
 		unlock, err := lockConfig(env)
 		if err != nil {
@@ -50,18 +50,18 @@ func Respell(env Env, registry Registry, save bool) (done []Respelling, err erro
 		defer unlock()
 	}
 	first := newLoader(env, registry, nil)
-	first.runsNothing = true // spelling does not depend on a secret's value
-	e := &edit{env: env, now: first.load(), drafts: map[string][]byte{}, before: map[string][]byte{}}
-	passed := map[string]bool{}
-	for range maxRespellings {
-		i := slices.IndexFunc(e.now.respellings, func(r Respelling) bool { return !passed[r.Key] })
+	first.skipPrograms = true // spelling does not depend on a secret's value
+	e := &edit{env: env, current: first.load(), drafts: map[string][]byte{}, before: map[string][]byte{}}
+	tried := map[string]bool{}
+	for range maxRenames {
+		i := slices.IndexFunc(e.current.renames, func(r KeyRename) bool { return !tried[r.Key] })
 		if i < 0 {
 			break
 		}
-		r, was := e.now.respellings[i], e.now
-		passed[r.Key] = true
-		if err := e.draft(r.at.file, r.at.file.editor().Rename(r.at.value, r.To)); err != nil || was.err() == nil && e.now.err() != nil {
-			e.now, e.drafts[r.File] = was, r.at.file.data
+		r, was := e.current.renames[i], e.current
+		tried[r.Key] = true
+		if err := e.stage(r.at.file, r.at.file.editor().Rename(r.at.value, r.To)); err != nil || was.err() == nil && e.current.err() != nil {
+			e.current, e.drafts[r.File] = was, r.at.file.data
 			continue
 		}
 		done = append(done, r)

@@ -14,18 +14,18 @@ import (
 const mainAgent = "main"
 
 // namedAgent is an agent's entry and the config key that defines it.
-type member struct {
+type namedAgent struct {
 	key string
 	AgentEntry
 }
 
-func (c *Config) members() []member {
-	var members []member
+func (c *Config) namedAgents() []namedAgent {
+	var members []namedAgent
 	for i, entry := range c.Agents.List {
-		members = append(members, member{fmt.Sprintf("agents.list[%d]", i), entry})
+		members = append(members, namedAgent{fmt.Sprintf("agents.list[%d]", i), entry})
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.Agents.Entries)) {
-		members = append(members, member{"agents.entries." + id, c.Agents.Entries[id]})
+		members = append(members, namedAgent{"agents.entries." + id, c.Agents.Entries[id]})
 	}
 	return members
 }
@@ -33,7 +33,7 @@ func (c *Config) members() []member {
 // AgentIDs lists the agents, the default one first.
 func (c *Config) AgentIDs() []string {
 	var ids []string
-	for _, m := range c.members() {
+	for _, m := range c.namedAgents() {
 		if m.Default {
 			ids = slices.Insert(ids, 0, m.ID)
 		} else {
@@ -54,7 +54,7 @@ func (c *Config) Agent(id string) (Agent, error) {
 		return Agent{}, fmt.Errorf("there is no agent %q; the config has: %s", id, strings.Join(ids, ", "))
 	}
 	agent := Agent{AgentDefaults: c.Agents.Defaults, ID: wanted, Name: wanted, Default: wanted == ids[0], Tools: c.Tools}
-	for _, m := range c.members() {
+	for _, m := range c.namedAgents() {
 		if m.ID == wanted {
 			schema{}.inherit(reflect.ValueOf(&agent.AgentDefaults).Elem(), reflect.ValueOf(m.AgentEntry), nil)
 			agent.Name, agent.key, agent.own, agent.Tools = cmp.Or(m.Name, m.ID), m.key, m.Tools, m.Tools
@@ -129,20 +129,20 @@ func (a Agent) Policies(provider, model string) []NamedPolicy {
 // written sets it.
 func (s schema) inherit(to, from reflect.Value, written *node) {
 	for _, f := range s.fields(to.Type()) {
-		twin, ok := s.first(from.Type(), func(other field) bool { return other.name == f.name && other.typ == f.typ })
+		counterpart, ok := s.first(from.Type(), func(other field) bool { return other.name == f.name && other.typ == f.typ })
 		if !ok {
 			continue
 		}
 		if n := written.find(f.name); n == nil || n.kind == kindString && n.text == "" {
-			to.FieldByIndex(f.index).Set(from.FieldByIndex(twin.index))
+			to.FieldByIndex(f.index).Set(from.FieldByIndex(counterpart.index))
 		} else if f.typ.Kind() == reflect.Struct {
-			s.inherit(to.FieldByIndex(f.index), from.FieldByIndex(twin.index), n)
+			s.inherit(to.FieldByIndex(f.index), from.FieldByIndex(counterpart.index), n)
 		}
 	}
 }
 
 // pendingAgent is an agent's entry while it is being loaded, with the node that it was read from.
-type draftAgent struct {
+type pendingAgent struct {
 	*AgentEntry
 	node *node
 }
@@ -154,23 +154,23 @@ func (l *loader) finishAgents() {
 	if n := written.find("defaults", "userTimezone"); n != nil {
 		var ok bool
 		if defaults.UserTimezone, ok = zoneName(defaults.UserTimezone); !ok {
-			l.fail(n, "%s is no time zone; use an IANA name, such as Europe/Paris", shown(n))
+			l.fail(n, "%s is no time zone; use an IANA name, such as Europe/Paris", displayValue(n))
 		}
 	}
 
-	var drafts []draftAgent
+	var drafts []pendingAgent
 	for i := range min(len(agents.List), len(written.find("list").items())) {
-		drafts = append(drafts, draftAgent{&agents.List[i], written.find("list").children[i]})
+		drafts = append(drafts, pendingAgent{&agents.List[i], written.find("list").children[i]})
 	}
 	listed := len(drafts)
-	inForce := lastByKey(written.find("entries"))
+	effective := lastByKey(written.find("entries"))
 	for _, n := range written.find("entries").items() {
-		if entry, ok := agents.Entries[n.key]; ok && inForce[n.key] == n {
+		if entry, ok := agents.Entries[n.key]; ok && effective[n.key] == n {
 			if entry.ID != "" && !strings.EqualFold(entry.ID, n.key) {
 				l.fail(n, "its id differs from its key; remove the id")
 			}
 			entry.ID = n.key
-			drafts = append(drafts, draftAgent{&entry, n})
+			drafts = append(drafts, pendingAgent{&entry, n})
 		}
 	}
 	l.checkIDs(drafts)
@@ -201,7 +201,7 @@ func zoneName(typed string) (string, bool) {
 	return "", false
 }
 
-func (l *loader) checkIDs(drafts []draftAgent) {
+func (l *loader) checkIDs(drafts []pendingAgent) {
 	seen := map[string]bool{}
 	for _, draft := range drafts {
 		id := strings.ToLower(strings.TrimSpace(draft.ID))
@@ -215,7 +215,7 @@ func (l *loader) checkIDs(drafts []draftAgent) {
 }
 
 // defaultAgent returns the id of the agent that is named or marked as the default, or the first.
-func (l *loader) defaultAgent(drafts []draftAgent, written *node) string {
+func (l *loader) defaultAgent(drafts []pendingAgent, written *node) string {
 	chosen := strings.ToLower(strings.TrimSpace(l.cfg.Agents.Defaults.SystemAgent.AgentID))
 	var ids []string
 	for _, draft := range drafts {
@@ -225,7 +225,7 @@ func (l *loader) defaultAgent(drafts []draftAgent, written *node) string {
 		ids = []string{mainAgent}
 	}
 	if n := written.find("defaults", "systemAgent", "agentId"); n != nil && chosen != "" && !slices.Contains(ids, chosen) {
-		l.fail(n, "there is no agent %s; %s", shown(n), advise(chosen, ids))
+		l.fail(n, "there is no agent %s; %s", displayValue(n), suggestChoice(chosen, ids))
 	}
 	for _, draft := range drafts {
 		if draft.Default && chosen == "" {
@@ -240,7 +240,7 @@ func (l *loader) defaultAgent(drafts []draftAgent, written *node) string {
 	return cmp.Or(chosen, ids[0])
 }
 
-func (l *loader) finishAgent(draft draftAgent) {
+func (l *loader) finishAgent(draft pendingAgent) {
 	own := *draft.AgentEntry
 	l.schema.inherit(reflect.ValueOf(draft.AgentEntry).Elem(), reflect.ValueOf(l.cfg.Agents.Defaults), draft.node)
 	l.schema.inherit(reflect.ValueOf(&draft.Tools).Elem(), reflect.ValueOf(l.cfg.Tools), draft.node.find("tools"))

@@ -24,7 +24,7 @@ func (l *loader) decodeScalar(n *node, v reflect.Value, f field) {
 	case v.Kind() == reflect.Bool:
 		word := strings.ToLower(strings.TrimSpace(n.text))
 		if word != "true" && word != "false" {
-			l.fail(n, "must be true or false, not %s", shown(n))
+			l.fail(n, "must be true or false, not %s", displayValue(n))
 		}
 		v.SetBool(word == "true")
 	default:
@@ -38,7 +38,7 @@ func (l *loader) notSet(variable string) string {
 
 // displayValue describes a value for a message. It uses the text as written, because a variable's value may be a
 // secret.
-func shown(n *node) string {
+func displayValue(n *node) string {
 	const longerThanAnyWord = 24
 	if !n.kind.isScalar() || len(n.value.Text) > longerThanAnyWord && !n.expanded {
 		return n.kind.String()
@@ -60,11 +60,11 @@ func (l *loader) decodeString(n *node, v reflect.Value, f field) {
 	case text == "":
 		return
 	case slices.Contains(f.list("lacks"), strings.ToLower(text)):
-		l.fail(n, "%s is an OpenClaw setting that chela lacks; use one of %s", shown(n), strings.Join(f.list("enum"), ", "))
+		l.fail(n, "%s is an OpenClaw setting that chela lacks; use one of %s", displayValue(n), strings.Join(f.list("enum"), ", "))
 	case f.tag.Get("enum") != "":
 		var ok bool
 		if text, ok = f.choose("enum", text); !ok {
-			l.fail(n, "cannot be %s; %s", shown(n), advise(text, f.list("enum")))
+			l.fail(n, "cannot be %s; %s", displayValue(n), suggestChoice(text, f.list("enum")))
 			return
 		}
 	case f.is("path"):
@@ -75,11 +75,11 @@ func (l *loader) decodeString(n *node, v reflect.Value, f field) {
 		}
 	case v.Type() == reflect.TypeFor[Duration]():
 		if _, err := ParseDuration(text); err != nil {
-			l.fail(n, "must be a length of time such as 45s, 20m, 1h30m or 7d, not %s", shown(n))
+			l.fail(n, "must be a length of time such as 45s, 20m, 1h30m or 7d, not %s", displayValue(n))
 		}
 	case v.Type() == reflect.TypeFor[Size]():
 		if _, ok := parseSize(text); !ok {
-			l.fail(n, "must be a size such as 500mb or 2gb, not %s", shown(n))
+			l.fail(n, "must be a size such as 500mb or 2gb, not %s", displayValue(n))
 		}
 	}
 	v.SetString(text)
@@ -101,15 +101,15 @@ func (l *loader) decodeNumber(n *node, v reflect.Value, f field) {
 	text := strings.TrimSpace(n.text)
 	number, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
-		l.fail(n, "must be a number, not %s", shown(n))
+		l.fail(n, "must be a number, not %s", displayValue(n))
 		return
 	}
 	if least, ok := f.bound("min"); ok && number < least {
-		l.fail(n, "must be at least %.0f, not %s", least, shown(n))
+		l.fail(n, "must be at least %.0f, not %s", least, displayValue(n))
 		return
 	}
 	if most, ok := f.bound("max"); ok && number > most {
-		l.fail(n, "must be at most %.0f, not %s", most, shown(n))
+		l.fail(n, "must be at most %.0f, not %s", most, displayValue(n))
 		return
 	}
 	if v.CanFloat() {
@@ -122,7 +122,7 @@ func (l *loader) decodeNumber(n *node, v reflect.Value, f field) {
 	}
 	switch {
 	case number != math.Trunc(number):
-		l.fail(n, "must be a whole number, not %s", shown(n))
+		l.fail(n, "must be a whole number, not %s", displayValue(n))
 	case err == nil && v.CanInt() && !v.OverflowInt(whole):
 		v.SetInt(whole)
 	case err == nil && v.CanUint() && whole >= 0 && !v.OverflowUint(uint64(whole)):

@@ -142,7 +142,7 @@ func (l *loader) finishSchedules() {
 	for _, holder := range append(holders, l.root.find("agents", "entries").items()...) {
 		for _, n := range holder.find("heartbeat", "activeHours").items() {
 			if _, ok := minuteOfDay(n.text); !ok && (n.key == "start" || n.key == "end") {
-				l.fail(n, "%s is no time of day; write it as HH:MM, from 00:00 to 24:00", shown(n))
+				l.fail(n, "%s is no time of day; write it as HH:MM, from 00:00 to 24:00", displayValue(n))
 			} else if _, err := Zone(n.text, time.UTC); err != nil && n.key == "timezone" {
 				l.fail(n, "%v", err)
 			}

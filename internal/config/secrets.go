@@ -20,15 +20,15 @@ func (l *loader) secretValue(n *node, f field) string {
 		if value, err = l.resolve(ref); err != nil {
 			problem = err.Error()
 		}
-	case !n.kind.isScalar() || n.kind == kindBool && !isHeader(n):
+	case !n.kind.isScalar() || n.kind == kindBool && !isMapEntry(n):
 		l.expect(n, kindString)
 		return ""
 	case len(n.unset) > 0:
 		problem = l.notSet(n.unset[0])
-	case !n.refers() && strings.HasPrefix(n.value.Text, "${") && strings.HasSuffix(n.value.Text, "}"):
+	case !n.usesVariables() && strings.HasPrefix(n.value.Text, "${") && strings.HasSuffix(n.value.Text, "}"):
 		problem = "a variable is written ${NAME} or ${NAME:-default}, with the name in capitals"
 	}
-	l.keepVariables(n)
+	l.addVariableSecrets(n)
 	switch {
 	case problem != "" && f.access:
 		l.fail(n, "%s", problem)
@@ -36,8 +36,8 @@ func (l *loader) secretValue(n *node, f field) string {
 		l.warn(n, "%s; until then it counts as empty", problem)
 	default:
 		value = strings.TrimSpace(value)
-		if !isHeader(n) || IsCredential(n.key) || n.kind == kindObject {
-			l.keep(value)
+		if !isMapEntry(n) || IsCredential(n.key) || n.kind == kindObject {
+			l.addSecret(value)
 		}
 		return value
 	}
@@ -45,10 +45,10 @@ func (l *loader) secretValue(n *node, f field) string {
 }
 
 // isMapEntry reports whether n is an entry of a map such as headers or env, where only some values are credentials.
-func isHeader(n *node) bool { return n.named && n.parent.kind == kindObject }
+func isMapEntry(n *node) bool { return n.userNamed && n.parent.kind == kindObject }
 
 // addSecret records a credential. If it begins with a scheme such as Bearer, the part after that is recorded too.
-func (l *loader) keep(value string) {
+func (l *loader) addSecret(value string) {
 	if value = strings.TrimSpace(value); value != "" {
 		l.cfg.Secrets = append(l.cfg.Secrets, value)
 	}
@@ -57,15 +57,15 @@ func (l *loader) keep(value string) {
 	}
 }
 
-func (l *loader) keepVariables(n *node) {
+func (l *loader) addVariableSecrets(n *node) {
 	for _, name := range n.used {
-		if value := l.cfg.Env[name]; !isHeader(n) || IsCredential(n.key) || !isPlain(value) {
-			l.keep(value)
+		if value := l.cfg.Env[name]; !isMapEntry(n) || IsCredential(n.key) || !isNeverSecret(value) {
+			l.addSecret(value)
 		}
 	}
-	if !isHeader(n) || IsCredential(n.key) {
+	if !isMapEntry(n) || IsCredential(n.key) {
 		for _, value := range n.literalDefaults() {
-			l.keep(value)
+			l.addSecret(value)
 		}
 	}
 }
@@ -76,14 +76,14 @@ func (l *loader) collectSecrets(n *node, secret bool) {
 	secret = secret || IsCredential(n.key)
 	if ref, ok := referenceIn(n); ok {
 		if ref.source == sourceEnv {
-			l.keep(l.cfg.Env[ref.id])
+			l.addSecret(l.cfg.Env[ref.id])
 		}
 		return
 	}
 	if secret && n.kind == kindString {
-		l.keepVariables(n)
+		l.addVariableSecrets(n)
 		if len(n.unset) == 0 {
-			l.keep(n.text)
+			l.addSecret(n.text)
 		}
 	}
 	for _, child := range n.children {
@@ -106,18 +106,18 @@ func IsCredential(name string) bool {
 
 func (l *loader) finishSecrets() {
 	for _, name := range []string{"CHELA_GATEWAY_TOKEN", "CHELA_GATEWAY_PASSWORD", "OPENCLAW_GATEWAY_TOKEN", "OPENCLAW_GATEWAY_PASSWORD"} {
-		l.keep(l.cfg.Env[name])
+		l.addSecret(l.cfg.Env[name])
 	}
-	l.keepChannelSecrets()
-	l.cfg.Variables.onlyHere = map[string]bool{}
+	l.addChannelSecrets()
+	l.cfg.Variables.variableOnly = map[string]bool{}
 	for _, value := range l.variableSecrets {
-		l.cfg.Variables.onlyHere[value] = true
+		l.cfg.Variables.variableOnly[value] = true
 	}
 	for _, value := range l.cfg.Secrets {
-		delete(l.cfg.Variables.onlyHere, value)
+		delete(l.cfg.Variables.variableOnly, value)
 	}
 	for _, value := range l.variableSecrets {
-		l.keep(value)
+		l.addSecret(value)
 	}
 	slices.Sort(l.cfg.Secrets)
 	l.cfg.Secrets = slices.Compact(l.cfg.Secrets)

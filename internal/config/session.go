@@ -62,7 +62,7 @@ func (l *loader) finishSession() {
 			session.Reset.Mode = "none"
 		}
 	} else if general != nil {
-		session.Reset = session.Reset.finished(general, "daily")
+		session.Reset = session.Reset.withDefaults(general, "daily")
 	}
 	inherited := "daily"
 	if session.Reset.Mode == "idle" {
@@ -71,18 +71,18 @@ func (l *loader) finishSession() {
 	for _, n := range written.find("resetByType").items() {
 		if reset, ok := session.ResetByType[n.key]; ok {
 			l.schema.inherit(reflect.ValueOf(&reset).Elem(), reflect.ValueOf(session.Reset), n)
-			session.ResetByType[n.key] = reset.finished(n, inherited)
+			session.ResetByType[n.key] = reset.withDefaults(n, inherited)
 		}
 	}
 	for _, n := range written.find("resetByChannel").items() {
 		if reset, ok := session.ResetByChannel[n.key]; ok {
-			session.ResetByChannel[n.key] = reset.finished(n, "daily")
+			session.ResetByChannel[n.key] = reset.withDefaults(n, "daily")
 		}
 	}
 }
 
 // withDefaults fills in the keys that a policy in the file leaves out.
-func (r Reset) finished(written *node, mode string) Reset {
+func (r Reset) withDefaults(written *node, mode string) Reset {
 	if written.find("mode") == nil {
 		r.Mode = mode
 	}

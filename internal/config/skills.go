@@ -39,7 +39,7 @@ type AgentSkillLimits struct {
 // SkillLimits returns skills.limits with the agent's own on top.
 func (c *Config) SkillLimits(agent Agent) SkillLimits {
 	limits := c.Skills.Limits
-	for _, m := range c.members() {
+	for _, m := range c.namedAgents() {
 		if chars := m.SkillsLimits.MaxSkillsPromptChars; m.ID == agent.ID && chars != nil {
 			limits.MaxSkillsPromptChars = *chars
 		}

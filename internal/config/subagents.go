@@ -26,7 +26,7 @@ type SubagentModel struct {
 // SubagentSettings returns an agent's own sub-agent settings, on top of the defaults.
 func (c *Config) SubagentSettings(agentID string) SubagentSettings {
 	d := c.Agents.Defaults.Subagents.SubagentSettings
-	for _, m := range c.members() {
+	for _, m := range c.namedAgents() {
 		if own := m.Subagents; m.ID == agentID {
 			d.Model, d.Thinking = cmp.Or(own.Model, d.Model), cmp.Or(own.Thinking, d.Thinking)
 			if own.AllowAgents != nil {

@@ -87,12 +87,12 @@ func (l *loader) checkPolicy(policy *node) {
 			_, badGlob := path.Match(entry, "")
 			switch {
 			case isGroup && !known:
-				l.fail(n, "there is no group %s; %s", shown(n), advise(id, groupNames()))
+				l.fail(n, "there is no group %s; %s", displayValue(n), suggestChoice(id, groupNames()))
 			case isGroup || list != "deny" || l.isServer(entry):
 			case badGlob != nil || strings.ContainsAny(entry, ", :"):
-				l.fail(n, "%s can match no tool; give each name, group:NAME or glob as an item of its own", shown(n))
+				l.fail(n, "%s can match no tool; give each name, group:NAME or glob as an item of its own", displayValue(n))
 			case meantTool(entry) != "":
-				l.fail(n, "%s would deny nothing; did you mean %s? (For a tool that really has this name, write %q.)", shown(n), meantTool(entry), entry+"*")
+				l.fail(n, "%s would deny nothing; did you mean %s? (For a tool that really has this name, write %q.)", displayValue(n), meantTool(entry), entry+"*")
 			}
 		}
 	}
@@ -110,7 +110,7 @@ func DoubtTool(entry string) string {
 	_, badGlob := path.Match(entry, "")
 	switch meant := meantTool(entry); {
 	case isGroup && !known:
-		return "is no group; " + advise(id, groupNames())
+		return "is no group; " + suggestChoice(id, groupNames())
 	case badGlob != nil:
 		return "is not a valid pattern"
 	case isGroup, strings.ContainsAny(entry, "*?["), strings.Contains(entry, "__"), slices.Contains(BuiltInTools(), entry), slices.Contains(otherToolNames(), entry):

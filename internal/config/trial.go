@@ -8,37 +8,37 @@ import (
 )
 
 // Validator loads candidate texts of a config without saving them. It fetches each secret only once.
-type Trial struct {
+type Validator struct {
 	env      Env
 	registry Registry
 	dotenv   []byte
 	resolved map[reference]resolution
 }
 
-// NewTrial returns a Trial that reads dotenv in place of the state folder's .env.
-func NewTrial(env Env, registry Registry, dotenv []byte) *Trial {
-	return &Trial{env, registry, dotenv, map[reference]resolution{}}
+// NewValidator returns a Validator that reads dotenv in place of the state folder's .env.
+func NewValidator(env Env, registry Registry, dotenv []byte) *Validator {
+	return &Validator{env, registry, dotenv, map[reference]resolution{}}
 }
 
 // Finding is a problem in a candidate config, with its consequences.
 type Finding struct {
 	Problem
-	Fatal     bool // the draft does not load
-	Ignored   bool // the setting has no effect
-	Access    bool // doing without the setting could widen access
-	BadValue  bool // chela knows the key, but ignores it because of its value
-	WantsList bool // the key takes a list
+	Fatal         bool // the draft does not load
+	Ignored       bool // the setting has no effect
+	AffectsAccess bool // doing without the setting could widen access
+	BadValue      bool // chela knows the key, but ignores it because of its value
+	WantsList     bool // the key takes a list
 }
 
 // Load returns the config that text would give. With a fatal finding it is incomplete.
-func (t *Trial) Load(text string) (*Config, []Finding) {
+func (t *Validator) Load(text string) (*Config, []Finding) {
 	paths, _ := FindPaths(t.env) // the load reports it
 	l := newLoader(t.env, t.registry, map[string][]byte{paths.Config: []byte(text), filepath.Join(paths.State, ".env"): t.dotenv})
 	l.resolved = t.resolved
 	l.load()
 	var findings []Finding
 	for _, p := range l.errors.report(&l.secrets) {
-		findings = append(findings, Finding{Problem: p, Fatal: true, Access: !p.harmless && l.schema.guards(p.Key), WantsList: l.schema.takesList(p.Key)})
+		findings = append(findings, Finding{Problem: p, Fatal: true, AffectsAccess: !p.harmless && l.schema.affectsAccess(p.Key), WantsList: l.schema.takesList(p.Key)})
 	}
 	for _, p := range l.cfg.Warnings {
 		ignored := p.File == paths.Config && (p.Typo || strings.HasSuffix(p.Message, "so it is ignored"))
@@ -48,7 +48,7 @@ func (t *Trial) Load(text string) (*Config, []Finding) {
 }
 
 // affectsAccess reports whether a key can affect access. An unknown key is assumed to.
-func (s schema) guards(key string) bool {
+func (s schema) affectsAccess(key string) bool {
 	path, err := parsePath(key)
 	t, f := reflect.TypeFor[Config](), field{}
 	for _, at := range path {

@@ -28,7 +28,7 @@ func (c *Config) openclawTables(key string) (keys, restricted string) {
 	return openclawKeys, restrictions
 }
 
-func row(table, key string) ([]string, bool) {
+func tableRow(table, key string) ([]string, bool) {
 	_, rest, found := strings.Cut(table, "\n"+key+":")
 	line, _, _ := strings.Cut(rest, "\n")
 	return strings.Fields(line), found
@@ -36,15 +36,15 @@ func row(table, key string) ([]string, bool) {
 
 // tableKey returns the key under which the tables list n. They treat agents.list as agents.entries, an agent's tools
 // as the global tools, and a channel's account as the channel.
-func pattern(n *node) string {
+func tableKey(n *node) string {
 	if n.parent == nil {
 		return ""
 	}
-	key, above := n.key, pattern(n.parent)
+	key, above := n.key, tableKey(n.parent)
 	switch {
-	case n.named && strings.HasPrefix(above, "channels.") && strings.HasSuffix(above, ".accounts"):
+	case n.userNamed && strings.HasPrefix(above, "channels.") && strings.HasSuffix(above, ".accounts"):
 		return strings.TrimSuffix(above, ".accounts")
-	case n.named || n.parent.kind == kindList:
+	case n.userNamed || n.parent.kind == kindList:
 		key = "*"
 	case key == "memorySearch" && strings.HasPrefix(above, "agents."):
 		return "memory.search"
@@ -58,7 +58,7 @@ func pattern(n *node) string {
 
 // matchKeyCase reports whether n's key is among names, ignoring case. If so, it gives the key that name's letter
 // case.
-func respell(n *node, names []string) bool {
+func matchKeyCase(n *node, names []string) bool {
 	i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, n.key) })
 	if i >= 0 {
 		n.key = names[i]
@@ -72,12 +72,12 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 	if n.parent.parent == nil && (n.key == "$schema" || n.key == "meta" || n.key == "wizard") {
 		return // notes that editors and OpenClaw keep, not settings
 	}
-	if l.tooManyStrays(n) {
+	if l.tooManyUnknownKeys(n) {
 		return
 	}
-	keys, _ := l.cfg.openclawTables(pattern(n.parent))
-	openclaw, _ := row(keys, pattern(n.parent))
-	if respell(n, openclaw) {
+	keys, _ := l.cfg.openclawTables(tableKey(n.parent))
+	openclaw, _ := tableRow(keys, tableKey(n.parent))
+	if matchKeyCase(n, openclaw) {
 		before := len(l.errors.list)
 		if l.checkIgnored(n); len(l.errors.list) == before {
 			l.warn(n, "an OpenClaw setting that chela lacks, so it is ignored")
@@ -86,7 +86,7 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 	}
 
 	if n.parent.parent == nil && strings.EqualFold(n.key, "mcpServers") {
-		l.mistake(n, false, "unknown key; chela reads MCP servers from mcp.servers, so write mcp: {servers: {...}} with the same entries")
+		l.reportTypo(n, false, "unknown key; chela reads MCP servers from mcp.servers, so write mcp: {servers: {...}} with the same entries")
 		return
 	}
 	names := names(fields)
@@ -104,69 +104,69 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 	} else if near != "" {
 		message = "unknown key; did you mean " + near + "?"
 	}
-	switch access = access || holdsAccess(n) || guarded && readsLikeRestriction(n); {
+	switch access = access || hasAccessKey(n) || guarded && looksLikeRestriction(n); {
 	case isOtherChannel(n, near) && near == "":
 		l.warn(n, "a channel that chela lacks, so it is ignored")
 	case isOtherChannel(n, near):
-		l.mistake(n, false, message)
-	case guarded && !access && !judgedByName(n):
-		p := widening(n, message)
-		p.harmless = slices.Contains([]string{"tools", "tools.web", "tools.web.search", "tools.web.fetch"}, pattern(n.parent))
+		l.reportTypo(n, false, message)
+	case guarded && !access && !isJudgedByName(n):
+		p := accessProblem(n, message)
+		p.harmless = slices.Contains([]string{"tools", "tools.web", "tools.web.search", "tools.web.fetch"}, tableKey(n.parent))
 		l.errors.add(p)
 	default:
-		l.mistake(n, access, message)
+		l.reportTypo(n, access, message)
 	}
 }
 
-// maxStrays bounds the time spent guessing what unknown keys were meant to be.
-const maxStrays = 5000
+// maxUnknownKeys bounds the time spent guessing what unknown keys were meant to be.
+const maxUnknownKeys = 5000
 
-func (l *loader) tooManyStrays(n *node) bool {
-	if l.strays++; l.strays == maxStrays+1 {
+func (l *loader) tooManyUnknownKeys(n *node) bool {
+	if l.unknownKeys++; l.unknownKeys == maxUnknownKeys+1 {
 		l.fail(n, "the config has more than 5,000 unknown keys; check that it is the right file")
 	}
-	return l.strays > maxStrays
+	return l.unknownKeys > maxUnknownKeys
 }
 
 // checkIgnored searches a setting that chela does not read for what is unsafe to ignore: restrictions and misspelt
 // access keys.
 func (l *loader) checkIgnored(n *node) {
-	keys, restricted := l.cfg.openclawTables(pattern(n))
-	if l.strays > maxStrays || l.unenforced(n, restricted) {
+	keys, restricted := l.cfg.openclawTables(tableKey(n))
+	if l.unknownKeys > maxUnknownKeys || l.refuseRestriction(n, restricted) {
 		return
 	}
-	if n.kind.isScalar() && n.text != "false" && n.text != "off" && strings.Contains(restricted, "\n"+pattern(n)+".") {
+	if n.kind.isScalar() && n.text != "false" && n.text != "off" && strings.Contains(restricted, "\n"+tableKey(n)+".") {
 		l.expect(n, kindObject) // such as sandbox: true
 	}
 	if len(n.children) == 0 {
 		return
 	}
-	names, known := row(keys, pattern(n))
+	names, known := tableRow(keys, tableKey(n))
 	if !known && n.kind == kindObject {
 		return
 	}
 	for _, child := range n.children {
-		if n.kind == kindList || respell(child, names) {
+		if n.kind == kindList || matchKeyCase(child, names) {
 			l.checkIgnored(child)
 		} else if slices.Contains(names, "*") {
-			child.named = true
+			child.userNamed = true
 			l.checkIgnored(child)
-		} else if l.tooManyStrays(child) {
+		} else if l.tooManyUnknownKeys(child) {
 			return
-		} else if near := texts.Nearest(child.key, names); !isAccessKey(child.key) && (isAccessKey(near) || hasRow(restricted, pattern(n)+"."+near)) {
-			l.mistake(child, true, "unknown key; did you mean "+near+"?")
+		} else if near := texts.Nearest(child.key, names); !isAccessKey(child.key) && (isAccessKey(near) || hasRow(restricted, tableKey(n)+"."+near)) {
+			l.reportTypo(child, true, "unknown key; did you mean "+near+"?")
 		}
 	}
 }
 
 func hasRow(table, key string) bool {
-	_, ok := row(table, key)
+	_, ok := tableRow(table, key)
 	return ok
 }
 
 // refuseRestriction reports an error, and returns true, if n asks for a restriction that chela would not apply.
-func (l *loader) unenforced(n *node, restricted string) bool {
-	harmless, ok := row(restricted, pattern(n))
+func (l *loader) refuseRestriction(n *node, restricted string) bool {
+	harmless, ok := tableRow(restricted, tableKey(n))
 	if !ok || n.kind == kindNull || n.text == "" && len(n.children) == 0 ||
 		slices.Contains(harmless, strings.ToLower(strings.TrimSpace(n.text))) {
 		return false
@@ -193,9 +193,9 @@ func resemblesAccess(n *node, near string) bool {
 	return near == "" && len(n.children) > 0 && texts.Nearest(n.key, []string{"tools", "allow", "deny"}) != ""
 }
 
-// holdsAccess reports whether there is an access setting below n.
-func holdsAccess(n *node) bool {
-	return slices.ContainsFunc(n.children, func(child *node) bool { return isAccessKey(child.key) || holdsAccess(child) })
+// hasAccessKey reports whether there is an access setting below n.
+func hasAccessKey(n *node) bool {
+	return slices.ContainsFunc(n.children, func(child *node) bool { return isAccessKey(child.key) || hasAccessKey(child) })
 }
 
 // IsUnsupported reports whether a dotted key is one of OpenClaw's settings that chela does not read, or lies below one.
@@ -211,7 +211,7 @@ func (c *Config) IsUnsupported(key string) bool {
 		if holder.Kind() == reflect.Struct {
 			if _, ours := s.lookup(holder, at.key); !ours {
 				keys, _ := c.openclawTables(above)
-				theirs, _ := row(keys, above)
+				theirs, _ := tableRow(keys, above)
 				return above == "channels" || slices.ContainsFunc(theirs, func(name string) bool { return strings.EqualFold(name, at.key) })
 			}
 			name = at.key

@@ -62,7 +62,7 @@ func (l *loader) finishSearch() {
 	switch search.Provider {
 	case "brave":
 		search.APIKey = cmp.Or(search.APIKey, l.cfg.Env["BRAVE_API_KEY"])
-		l.keep(search.APIKey)
+		l.addSecret(search.APIKey)
 	case "searxng":
 		search.BaseURL = cmp.Or(search.BaseURL, l.cfg.Env["SEARXNG_BASE_URL"])
 	}

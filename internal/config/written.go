@@ -9,45 +9,45 @@ import (
 )
 
 // Raw is a config as it is written in its files. Nothing in it is checked, expanded or filled in.
-type Written struct {
-	Text  string       // the main file's text, with {} added if it holds no value
-	Whole *json5.Value // the config with its includes; of a repeated key, only the last value is kept
+type Raw struct {
+	Text   string       // the main file's text, with {} added if it holds no value
+	Merged *json5.Value // the config with its includes; of a repeated key, only the last value is kept
 }
 
-// ReadWritten reads the config that env points to. The error is an *Error.
-func ReadWritten(env Env) (Written, error) {
+// ReadRaw reads the config that env points to. The error is an *Error.
+func ReadRaw(env Env) (Raw, error) {
 	paths, err := FindPaths(env)
 	if err != nil {
-		return Written{}, refusal("", "%v", err)
+		return Raw{}, newError("", "%v", err)
 	}
 	l := &loader{cfg: &Config{Paths: paths}}
 	root := l.loadTree()
 	if root == nil {
-		return Written{}, l.err()
+		return Raw{}, l.err()
 	}
 	main := root.entry.file
-	return Written{Text: main.text, Whole: root.written()}, nil
+	return Raw{Text: main.text, Merged: root.toRaw()}, nil
 }
 
-func (n *node) written() *json5.Value {
-	v, inForce := &json5.Value{Kind: json5.Kind(n.kind), Key: n.key, Text: n.text}, lastByKey(n)
+func (n *node) toRaw() *json5.Value {
+	v, effective := &json5.Value{Kind: json5.Kind(n.kind), Key: n.key, Text: n.text}, lastByKey(n)
 	for _, child := range n.children {
-		if n.kind == kindList || inForce[child.key] == child {
-			v.Children = append(v.Children, child.written())
+		if n.kind == kindList || effective[child.key] == child {
+			v.Children = append(v.Children, child.toRaw())
 		}
 	}
 	return v
 }
 
 // Rewrite replaces the main file, unless it has changed since it was read as old.
-func Rewrite(env Env, old Written, text string) error {
+func Rewrite(env Env, old Raw, text string) error {
 	unlock, err := lockConfig(env)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	paths, _ := FindPaths(env) // lockConfig has just succeeded in finding them
-	if now, err := ReadWritten(env); err != nil || now.Text != old.Text {
+	if now, err := ReadRaw(env); err != nil || now.Text != old.Text {
 		return errors.New("the config was edited meanwhile; try again")
 	}
 	before, _ := os.ReadFile(paths.Config) // there may be none

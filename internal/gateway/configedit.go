@@ -21,7 +21,7 @@ func configSchema(r *request) (any, error) {
 }
 
 func configEditor(r *request) config.Editor {
-	return config.NewEditor(r.app.Config().Given, r.app.Config().Registry, r.app.Secrets)
+	return config.NewEditor(r.app.Config().ProcessEnv, r.app.Config().Registry, r.app.Secrets)
 }
 
 func configOpen(r *request) (any, error) { return readConfigText(r, false) }

@@ -62,9 +62,9 @@ type Source struct {
 }
 
 // DefaultName names an archive by its time.
-func DefaultName(now time.Time) string { return namePrefix + stamp(now) + ".zip" }
+func DefaultName(now time.Time) string { return namePrefix + timestamp(now) + ".zip" }
 
-func stamp(t time.Time) string { return t.Format("2006-01-02-150405") }
+func timestamp(t time.Time) string { return t.Format("2006-01-02-150405") }
 
 // Created is what Create did.
 type Created struct {
@@ -97,7 +97,7 @@ func Create(ctx context.Context, from Source, path string) (Created, error) {
 		return Created{}, err
 	}
 	out := contextWriter{ctx, file}
-	p := packer{zip: zip.NewWriter(out), added: map[string]bool{}, Manifest: Manifest{Format: format, CreatedAt: time.Now(), LeftOut: []Omitted{}}}
+	p := archiver{zip: zip.NewWriter(out), added: map[string]bool{}, Manifest: Manifest{Format: format, CreatedAt: time.Now(), LeftOut: []Omitted{}}}
 	err = p.pack(ctx, from, scratch)
 	info, statErr := file.Stat()
 	if err := cmp.Or(ctx.Err(), err, statErr, file.Sync(), file.Close()); err != nil {
@@ -128,13 +128,13 @@ func (w contextWriter) Write(p []byte) (int, error) {
 	return w.to.Write(p)
 }
 
-type packer struct {
+type archiver struct {
 	Manifest
 	zip   *zip.Writer
 	added map[string]bool
 }
 
-func (p *packer) pack(ctx context.Context, from Source, scratch string) (err error) {
+func (p *archiver) pack(ctx context.Context, from Source, scratch string) (err error) {
 	if p.Contents, err = store.Backup(ctx, from.State, scratch); errors.Is(err, store.ErrDiskFull) {
 		// The copy is written beside the archive, which may be on another disk than the database.
 		return fmt.Errorf("the database could not be copied to %s, whose disk is full or cannot be written", filepath.Dir(scratch))
@@ -165,7 +165,7 @@ func (p *packer) pack(ctx context.Context, from Source, scratch string) (err err
 }
 
 // addConfig packs the contents of the config's files, even of those that are links.
-func (p *packer) addConfig(from Source) error {
+func (p *archiver) addConfig(from Source) error {
 	for _, path := range append([]string{from.Config, filepath.Join(from.State, ".env")}, from.ConfigFiles...) {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -187,7 +187,7 @@ func (p *packer) addConfig(from Source) error {
 	return nil
 }
 
-func (p *packer) addState(ctx context.Context, state string) error {
+func (p *archiver) addState(ctx context.Context, state string) error {
 	state = fspath.Resolved(state)
 	return filepath.WalkDir(state, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := relative(state, path)
@@ -235,7 +235,7 @@ func isTransient(name string) bool {
 }
 
 // add packs one file, folder or link. If it cannot be opened, it is listed as left out.
-func (p *packer) add(name, path string, stat func(string) (fs.FileInfo, error)) error {
+func (p *archiver) add(name, path string, stat func(string) (fs.FileInfo, error)) error {
 	if p.added[name] {
 		return nil
 	}
@@ -287,13 +287,13 @@ func openEntry(path string, stat func(string) (fs.FileInfo, error)) (fs.FileInfo
 	}{io.LimitReader(file, info.Size()), file}, nil // a log may grow faster than it is packed
 }
 
-func (p *packer) omit(path, why string) {
+func (p *archiver) omit(path, why string) {
 	if omitted := (Omitted{Path: path, Why: why}); !slices.Contains(p.LeftOut[max(len(p.LeftOut)-100, 0):], omitted) {
 		p.LeftOut = append(p.LeftOut, omitted)
 	}
 }
 
-func (p *packer) omitUnreadable(path string, err error) {
+func (p *archiver) omitUnreadable(path string, err error) {
 	if !errors.Is(err, fs.ErrNotExist) { // deleted while we worked
 		p.omit(path, "cannot be read: "+fspath.Cause(err).Error())
 	}

@@ -82,13 +82,13 @@ func TestWhatAKilledProcessWasPreparingIsRemoved(t *testing.T) {
 	live, remove, err := newScratch(r.State, dir)
 	r.Must(err)
 	defer remove()
-	dead := filepath.Join(dir, scratchPrefix+"dead")
-	r.Must(sandbox.RecordPartialBackup(r.State, dead))
-	put(r, filepath.Join(dead, store.FileName), "half")
+	stale := filepath.Join(dir, scratchPrefix+"dead")
+	r.Must(sandbox.RecordPartialBackup(r.State, stale))
+	put(r, filepath.Join(stale, store.FileName), "half")
 	put(r, filepath.Join(r.State, stagedFolder, store.FileName), "half")
 	done, err := Recover(r.State)
-	if done != "" || err != nil || fspath.Exists(dead) || !fspath.Exists(live) || fspath.Exists(filepath.Join(r.State, store.StagingFolder)) {
-		t.Errorf("%q, %v; the dead backup's folder exists: %v; the live one's: %v", done, err, fspath.Exists(dead), fspath.Exists(live))
+	if done != "" || err != nil || fspath.Exists(stale) || !fspath.Exists(live) || fspath.Exists(filepath.Join(r.State, store.StagingFolder)) {
+		t.Errorf("%q, %v; the dead backup's folder exists: %v; the live one's: %v", done, err, fspath.Exists(stale), fspath.Exists(live))
 	}
 }
 

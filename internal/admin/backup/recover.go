@@ -20,7 +20,7 @@ const scratchLocks = "backup.lock"
 // Recover finishes or undoes any backup, restore or salvage whose process was killed. It returns a
 // sentence for the user if it changed the state.
 func Recover(state string) (done string, err error) {
-	removeDeadScratch(state)
+	removeStaleScratch(state)
 	if !fspath.Exists(filepath.Join(state, store.StagingFolder)) {
 		return "", nil
 	}
@@ -68,13 +68,13 @@ func newScratch(state, dir string) (scratch string, remove func(), err error) {
 	return scratch, remove, nil
 }
 
-func removeDeadScratch(state string) {
+func removeStaleScratch(state string) {
 	for _, scratch := range sandbox.PartialBackups(state) {
 		locks, err := oslock.Open(filepath.Join(state, scratchLocks))
 		if err != nil {
 			return
 		}
-		if dead, _ := locks.TryLock(scratch); dead {
+		if stale, _ := locks.TryLock(scratch); stale {
 			removeScratch(state, scratch)
 		}
 		_ = locks.Close() // nothing was written to it

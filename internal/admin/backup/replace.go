@@ -67,7 +67,7 @@ func replace(state, command, label string, isOld func(name string) bool) (aside 
 }
 
 func writePlan(state, command, label string, isOld func(name string) bool) (plan, error) {
-	aside := freeName(filepath.Join(state, asideFolder, stamp(time.Now())+"-"+label))
+	aside := freeName(filepath.Join(state, asideFolder, timestamp(time.Now())+"-"+label))
 	p := plan{Command: command, Aside: filepath.Join(asideFolder, filepath.Base(aside))}
 	staged := filepath.Join(state, stagedFolder)
 	var oldErr, newErr error

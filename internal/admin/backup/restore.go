@@ -27,7 +27,7 @@ const (
 	maxLinkBytes     = 4096
 
 	// By default an archive may unpack to maxCompression times its size, or leastSizeLimit if that is more.
-	leastSizeLimit = 1 << 30
+	minSizeLimit   = 1 << 30
 	maxCompression = 50
 )
 
@@ -54,7 +54,7 @@ func Restore(ctx context.Context, archive, state string, maxBytes uint64) (r Res
 	}
 	defer reader.Close()
 	if r.Manifest, err = readManifest(&reader.Reader); err == nil {
-		err = checkSize(reader.File, cmp.Or(maxBytes, max(leastSizeLimit, maxCompression*uint64(info.Size()))))
+		err = checkSize(reader.File, cmp.Or(maxBytes, max(minSizeLimit, maxCompression*uint64(info.Size()))))
 	}
 	if err != nil {
 		return r, fmt.Errorf("%s %w", archive, err)

@@ -28,9 +28,9 @@ import (
 	"chela/internal/tools/skill"
 )
 
-func (e *exam) checkModels(ctx context.Context) {
+func (e *checker) checkModels(ctx context.Context) {
 	for _, problem := range e.models.Unreachable() {
-		e.relay(Warning, problem, "")
+		e.reportError(Warning, problem, "")
 	}
 	tried := map[string]bool{}
 	for _, agent := range e.cfg.AllAgents() {
@@ -38,14 +38,14 @@ func (e *exam) checkModels(ctx context.Context) {
 		if e.checkModel(ctx, agent, entry) && e.Live && !tried[entry.Ref] {
 			tried[entry.Ref] = true
 			if _, err := setup.Check(ctx, e.cfg, setup.Choice{Provider: entry.Model.Provider, Model: entry.Model.ID}); err != nil {
-				e.relay(Problem, entry.Ref+" does not answer: "+err.Error(), "chela onboard")
+				e.reportError(Problem, entry.Ref+" does not answer: "+err.Error(), "chela onboard")
 			} else {
-				e.fine("%s answers", entry.Ref)
+				e.pass("%s answers", entry.Ref)
 			}
 		}
 		for _, ref := range agent.Model.Fallbacks {
 			if fallback := e.models.Inspect(ctx, agent, ref); !fallback.Usable {
-				e.relay(Warning, fmt.Sprintf("%sthe fallback %s cannot be used: %s", e.of(agent), ref, fallback.Problem), "mend it, or take it out of the fallbacks")
+				e.reportError(Warning, fmt.Sprintf("%sthe fallback %s cannot be used: %s", e.agentPrefix(agent), ref, fallback.Problem), "mend it, or take it out of the fallbacks")
 			} else {
 				e.checkPrice(fallback.Model)
 			}
@@ -54,9 +54,9 @@ func (e *exam) checkModels(ctx context.Context) {
 }
 
 // checkModel reports on an agent's primary model, and returns whether this process could send it a request.
-func (e *exam) checkModel(ctx context.Context, agent config.Agent, entry catalog.Entry) bool {
+func (e *checker) checkModel(ctx context.Context, agent config.Agent, entry catalog.Entry) bool {
 	const smallWindow = 12_000
-	who := e.of(agent)
+	who := e.agentPrefix(agent)
 	// Work goes through a running gateway, whose environment may differ from this one.
 	if i := slices.IndexFunc(e.gateway.Status.Agents, func(a api.AgentStatus) bool { return a.ID == agent.ID }); i >= 0 {
 		switch theirs := e.gateway.Status.Agents[i]; {
@@ -64,7 +64,7 @@ func (e *exam) checkModel(ctx context.Context, agent config.Agent, entry catalog
 			first, _, _ := strings.Cut(theirs.Problem, ". ")
 			e.report(Problem, who+"the gateway has no model, although this shell has: "+first, "put the key in "+filepath.Join(e.paths.State, ".env"))
 		case theirs.Problem == "" && !entry.Usable && len(entry.Keys) == 0 && (entry.Ref == "" || entry.ProblemKind == catalog.NoKey):
-			e.fine("%s%s/%s, with a key that only the gateway has", who, theirs.Provider, theirs.Model)
+			e.pass("%s%s/%s, with a key that only the gateway has", who, theirs.Provider, theirs.Model)
 			return false
 		}
 	}
@@ -77,7 +77,7 @@ func (e *exam) checkModel(ctx context.Context, agent config.Agent, entry catalog
 		e.report(Problem, "no model is set up: there is no API key, and no local server was found", fix)
 		return false
 	case !entry.Usable:
-		e.relay(Problem, who+strings.TrimPrefix(entry.Ref+": "+entry.Problem, ": "), "start its server, or choose another with `chela onboard`")
+		e.reportError(Problem, who+strings.TrimPrefix(entry.Ref+": "+entry.Problem, ": "), "start its server, or choose another with `chela onboard`")
 		return false
 	}
 	source := "no key"
@@ -88,11 +88,11 @@ func (e *exam) checkModel(ctx context.Context, agent config.Agent, entry catalog
 			e.report(Warning, fmt.Sprintf("the key in %s is %s", k.Source, k.State), k.Detail)
 		}
 	}
-	e.fine("%s%s, %s", who, entry.Ref, source)
+	e.pass("%s%s, %s", who, entry.Ref, source)
 	e.checkName(ctx, agent, entry.Model)
 	e.checkPrice(entry.Model)
 	if entry.OnlySubscription() {
-		e.relay(Warning, catalog.SubscriptionAdvice, "")
+		e.reportError(Warning, catalog.SubscriptionAdvice, "")
 	}
 	e.checkCooldowns(ctx, agent)
 	if m := entry.Model; m.ContextWindow < smallWindow {
@@ -102,7 +102,7 @@ func (e *exam) checkModel(ctx context.Context, agent config.Agent, entry catalog
 	return true
 }
 
-func (e *exam) checkPrice(m llm.Model) {
+func (e *checker) checkPrice(m llm.Model) {
 	if assumed := work.AssumedPrice(); m.Price.Unknown {
 		e.report(Warning, fmt.Sprintf("%s has no known price, so unless its provider reports a cost, ceilings assume $%g in and $%g out for a million tokens",
 			m.Ref(), assumed.Input, assumed.Output), "give its cost, or 0 for a server of your own, in "+filepath.Join(e.paths.State, config.CatalogueFile))
@@ -111,7 +111,7 @@ func (e *exam) checkPrice(m llm.Model) {
 
 // checkName warns of a model that its provider does not list. It is only a warning, since the list may be out of
 // date.
-func (e *exam) checkName(ctx context.Context, agent config.Agent, m llm.Model) {
+func (e *checker) checkName(ctx context.Context, agent config.Agent, m llm.Model) {
 	known, err := e.models.ModelsOf(ctx, agent, m.Provider)
 	if err != nil || m.WindowSource != "default" && !m.Price.Unknown || slices.Contains(known, m.ID) || slices.Contains(known, m.ID+":latest") {
 		return
@@ -125,7 +125,7 @@ func (e *exam) checkName(ctx context.Context, agent config.Agent, m llm.Model) {
 }
 
 // checkCooldowns reports the cooldowns of an agent's model. It skips those of keys that are no longer in use.
-func (e *exam) checkCooldowns(ctx context.Context, agent config.Agent) {
+func (e *checker) checkCooldowns(ctx context.Context, agent config.Agent) {
 	route, _ := e.models.Resolve(ctx, agent, "") // it has just been found usable
 	for _, scope := range slices.Sorted(maps.Keys(e.records.cooldowns)) {
 		cooldown := e.records.cooldowns[scope]
@@ -148,24 +148,24 @@ func (e *exam) checkCooldowns(ctx context.Context, agent config.Agent) {
 	}
 }
 
-func (e *exam) checkSandbox(context.Context) {
+func (e *checker) checkSandbox(context.Context) {
 	for _, agent := range e.cfg.AllAgents() {
-		switch box, who := setup.ProbeSandbox(e.cfg, agent.ID), e.of(agent); {
+		switch box, who := setup.ProbeSandbox(e.cfg, agent.ID), e.agentPrefix(agent); {
 		case box.Backend == "off":
 			e.report(Warning, who+"it is off, so commands can do all that you can", "if that is not meant, set its sandbox.mode to native")
 		case box.Undecided:
 			e.report(Warning, who+box.Problem+", so each command waits for your approval", "install bubblewrap on Linux, or choose with `chela onboard`")
 		case box.Asks:
-			e.fine("%snone works here, so each command waits for your approval", who)
+			e.pass("%snone works here, so each command waits for your approval", who)
 		case box.Problem != "":
-			e.relay(Problem, who+"no command can run: "+box.Problem, "set its sandbox.mode to native")
+			e.reportError(Problem, who+"no command can run: "+box.Problem, "set its sandbox.mode to native")
 		default:
-			e.fine("%s%s", who, box.Backend)
+			e.pass("%s%s", who, box.Backend)
 		}
 	}
 }
 
-func (e *exam) checkWorkspaces(context.Context) {
+func (e *checker) checkWorkspaces(context.Context) {
 	for _, agent := range e.cfg.AllAgents() {
 		dir := agent.Workspace
 		switch info, err := os.Stat(dir); {
@@ -181,7 +181,7 @@ func (e *exam) checkWorkspaces(context.Context) {
 	}
 }
 
-func (e *exam) checkMissing(agent config.Agent) {
+func (e *checker) checkMissing(agent config.Agent) {
 	dir := agent.Workspace
 	_, linkErr := os.Lstat(dir)
 	_, parentErr := os.Stat(filepath.Dir(dir))
@@ -191,7 +191,7 @@ func (e *exam) checkMissing(agent config.Agent) {
 		// Making it would hide a disk that is not mounted.
 		e.report(Problem, dir+" is missing, and so is the folder that it is in or leads to", "mount or make that, or set agents.defaults.workspace")
 	default:
-		e.add(Finding{Level: Problem, Message: dir + " is missing", Fix: "if it has moved, set agents.defaults.workspace; otherwise make it", mend: func() ([]string, error) {
+		e.add(Finding{Level: Problem, Message: dir + " is missing", Fix: "if it has moved, set agents.defaults.workspace; otherwise make it", apply: func() ([]string, error) {
 			if err := workspace.Prepare(dir, !agent.SkipBootstrap); err != nil {
 				return nil, err
 			}
@@ -200,43 +200,43 @@ func (e *exam) checkMissing(agent config.Agent) {
 	}
 }
 
-func (e *exam) checkContents(agent config.Agent) {
+func (e *checker) checkContents(agent config.Agent) {
 	dir := agent.Workspace
 	if !writable(dir) {
 		e.report(Warning, "the agent cannot write to "+dir, "if that is not meant, make it yours (chown, chmod u+w)")
 	}
 	files, problems := workspace.Folder{Dir: dir, Private: true}.Instructions()
 	for _, err := range problems {
-		e.relay(Problem, "in "+dir+": "+err.Error(), "make it a file that you can read")
+		e.reportError(Problem, "in "+dir+": "+err.Error(), "make it a file that you can read")
 	}
 	for _, part := range prompt.Build(prompt.Facts{Mode: work.FullPrompt, Files: files, FileChars: agent.BootstrapMaxChars, TotalChars: agent.BootstrapTotalMaxChars}) {
 		if message, fix, cut := strings.Cut(part.Cut, ". "); cut {
 			e.report(Warning, "in "+dir+": "+message, fix)
 		}
 	}
-	if held := e.verdict(agent).Blocked; len(held) > 0 {
-		e.report(Warning, "held back in "+dir+": "+some(held), "look it over, and then: chela trust "+dir)
+	if held := e.trustVerdict(agent).Blocked; len(held) > 0 {
+		e.report(Warning, "held back in "+dir+": "+listFew(held), "look it over, and then: chela trust "+dir)
 	}
 }
 
-func (e *exam) verdict(agent config.Agent) trust.Result {
+func (e *checker) trustVerdict(agent config.Agent) trust.Result {
 	return trust.Store{State: e.paths.State}.Check(agent.Workspace)
 }
 
-func (e *exam) checkSkills(context.Context) {
+func (e *checker) checkSkills(context.Context) {
 	for _, agent := range e.cfg.AllAgents() {
-		plugins := new(plugin.Host).Load(e.cfg, e.verdict(agent).Plugins)
+		plugins := new(plugin.Host).Load(e.cfg, e.trustVerdict(agent).Plugins)
 		for _, p := range skill.Problems(plugins.WithSkills(e.cfg), agent) {
-			e.relay(Problem, p.Path+": "+p.Reason, "mend or remove it; `chela skills check` says more")
+			e.reportError(Problem, p.Path+": "+p.Reason, "mend or remove it; `chela skills check` says more")
 		}
 	}
 }
 
 // checkPrograms looks for the programs that the config names, and starts none.
-func (e *exam) checkPrograms(context.Context) {
+func (e *checker) checkPrograms(context.Context) {
 	find := func(key, command, dir string, env map[string]string) {
 		if _, err := (child.Spec{Command: command, Dir: dir, Home: e.paths.Home, Env: child.BasicEnv(e.cfg.Env.List(), env)}).Find(); command != "" && err != nil {
-			e.relay(Problem, key+": "+err.Error(), "correct "+key+".command")
+			e.reportError(Problem, key+": "+err.Error(), "correct "+key+".command")
 		}
 	}
 	ownWorkspace := e.cfg.DefaultAgent().Workspace
@@ -254,9 +254,9 @@ func (e *exam) checkPrograms(context.Context) {
 		find("acp.agents."+name, e.cfg.ACP.Agents[name].Command, ownWorkspace, e.cfg.ACP.Agents[name].Env)
 	}
 	for _, agent := range e.cfg.AllAgents() {
-		for _, p := range plugin.Find(e.cfg, e.verdict(agent).Plugins) {
+		for _, p := range plugin.Find(e.cfg, e.trustVerdict(agent).Plugins) {
 			if p.Broken {
-				e.relay(Problem, fmt.Sprintf("the plugin in %s is not loaded: %s", p.Dir, p.Off), "mend or remove it")
+				e.reportError(Problem, fmt.Sprintf("the plugin in %s is not loaded: %s", p.Dir, p.Off), "mend or remove it")
 			}
 		}
 	}

@@ -19,36 +19,36 @@ import (
 	"chela/internal/model/catalog"
 )
 
-func (e *exam) checkConfig(context.Context) {
+func (e *checker) checkConfig(context.Context) {
 	cfg, err := config.Load(e.Env, builtin.Registry())
-	faults, ok := errors.AsType[*config.Error](err)
+	issues, ok := errors.AsType[*config.Error](err)
 	if !ok {
-		e.cfg, faults = cfg, &config.Error{Warnings: cfg.Warnings}
+		e.cfg, issues = cfg, &config.Error{Warnings: cfg.Warnings}
 		e.secrets.Add(cfg.Secrets...)
 		e.models = catalog.New(cfg, &e.secrets)
 	}
 	e.files = []string{e.paths.Config}
-	mendable := e.checkSpelling()
+	fixable := e.checkKeyNames()
 
-	for _, p := range faults.Problems {
-		if !mendable(p) {
-			e.relay(Problem, p.String(), e.editAdvice(p))
+	for _, p := range issues.Problems {
+		if !fixable(p) {
+			e.reportError(Problem, p.String(), e.editAdvice(p))
 		}
 	}
-	var lacking []string
-	for _, p := range faults.Warnings {
+	var unsupported []string
+	for _, p := range issues.Warnings {
 		switch {
-		case mendable(p):
+		case fixable(p):
 		case strings.HasSuffix(p.Message, "so it is ignored"):
-			lacking = append(lacking, p.Key)
+			unsupported = append(unsupported, p.Key)
 		case p.Typo || strings.Contains(p.Message, " is not set") || strings.HasSuffix(p.Message, "counts as empty") || strings.HasPrefix(p.Key, "mcp.servers"):
-			e.relay(Problem, p.String(), e.editAdvice(p))
+			e.reportError(Problem, p.String(), e.editAdvice(p))
 		default:
-			e.relay(Warning, p.String(), "")
+			e.reportError(Warning, p.String(), "")
 		}
 	}
-	if len(lacking) > 0 {
-		e.report(Warning, "chela lacks these settings of OpenClaw's, and ignores them: "+some(lacking), "`chela config unset KEY` removes one that you no longer need")
+	if len(unsupported) > 0 {
+		e.report(Warning, "chela lacks these settings of OpenClaw's, and ignores them: "+listFew(unsupported), "`chela config unset KEY` removes one that you no longer need")
 	}
 	switch _, err := os.Stat(e.paths.Config); {
 	case e.cfg == nil:
@@ -56,21 +56,21 @@ func (e *exam) checkConfig(context.Context) {
 	case err != nil && e.Env["CHELA_CONFIG_PATH"] != "":
 		e.report(Warning, "CHELA_CONFIG_PATH names "+e.paths.Config+", which does not exist, so the defaults apply", "correct the variable, or run `chela onboard`")
 	case err != nil:
-		e.fine("there is no %s, so the defaults apply", e.paths.Config)
-	case len(faults.Warnings) == len(lacking):
-		e.fine("%s", e.paths.Config)
+		e.pass("there is no %s, so the defaults apply", e.paths.Config)
+	case len(issues.Warnings) == len(unsupported):
+		e.pass("%s", e.paths.Config)
 	}
 }
 
 // checkKeyNames reports the keys that --fix can rename. It returns a function that says whether a rename would fix a
 // problem.
-func (e *exam) checkSpelling() (mendable func(config.Problem) bool) {
-	all, _ := config.Respell(e.Env, builtin.Registry(), false) // only saving can fail
-	var once sync.Once                                         // one pass renames them all
-	mend := func() (did []string, err error) {
+func (e *checker) checkKeyNames() (fixable func(config.Problem) bool) {
+	all, _ := config.FixKeyNames(e.Env, builtin.Registry(), false) // only saving can fail
+	var once sync.Once                                             // one pass renames them all
+	apply := func() (did []string, err error) {
 		once.Do(func() {
-			var done []config.Respelling
-			if done, err = config.Respell(e.Env, builtin.Registry(), true); err == nil {
+			var done []config.KeyRename
+			if done, err = config.FixKeyNames(e.Env, builtin.Registry(), true); err == nil {
 				for _, r := range done {
 					did = append(did, fmt.Sprintf("%s:%d: renamed %s to %s", r.File, r.Line, r.Key, r.To))
 				}
@@ -79,7 +79,7 @@ func (e *exam) checkSpelling() (mendable func(config.Problem) bool) {
 		return did, err
 	}
 	for _, r := range all {
-		f := Finding{Level: Warning, Message: fmt.Sprintf("%s:%d: %s is another name for %s", r.File, r.Line, r.Key, r.To), Fix: "rename it to " + r.To, mend: mend}
+		f := Finding{Level: Warning, Message: fmt.Sprintf("%s:%d: %s is another name for %s", r.File, r.Line, r.Key, r.To), Fix: "rename it to " + r.To, apply: apply}
 		if r.Typo {
 			f.Level, f.Message = Problem, fmt.Sprintf("%s:%d: %s is an unknown key", r.File, r.Line, r.Key)
 		}
@@ -89,11 +89,11 @@ func (e *exam) checkSpelling() (mendable func(config.Problem) bool) {
 		}
 	}
 	return func(p config.Problem) bool {
-		return slices.ContainsFunc(all, func(r config.Respelling) bool { return r.Typo && r.File == p.File && r.Key == p.Key })
+		return slices.ContainsFunc(all, func(r config.KeyRename) bool { return r.Typo && r.File == p.File && r.Key == p.Key })
 	}
 }
 
-func (e *exam) editAdvice(p config.Problem) string {
+func (e *checker) editAdvice(p config.Problem) string {
 	advice := "edit the file"
 	if p.Line > 0 {
 		advice = fmt.Sprintf("correct line %d", p.Line)
@@ -131,7 +131,7 @@ func backUp(paths config.Paths, files []string, now time.Time) (dir string, err 
 }
 
 // listFew joins the first few items, and says how many more there are.
-func some(items []string) string {
+func listFew(items []string) string {
 	const most = 6
 	if len(items) > most {
 		items = append(slices.Clone(items[:most-1]), fmt.Sprintf("and %d more", len(items)-most+1))

@@ -44,7 +44,7 @@ type Finding struct {
 	Fix     string `json:"fix,omitempty"`
 	Fixable bool   `json:"fixable,omitempty"` // Fix can correct it
 
-	mend func() (did []string, err error)
+	apply func() (did []string, err error)
 }
 
 // Report is the result of all the checks.
@@ -59,7 +59,7 @@ type Report struct {
 }
 
 // checker holds the state of one run of the checks.
-type exam struct {
+type checker struct {
 	Options
 	Report
 	check   string
@@ -72,7 +72,7 @@ type exam struct {
 
 // Check runs every check.
 func Check(ctx context.Context, opts Options) Report {
-	e := &exam{Options: opts}
+	e := &checker{Options: opts}
 	var err error
 	if e.paths, err = config.FindPaths(opts.Env); err != nil {
 		return Report{Findings: []Finding{{Check: "config", Level: Problem, Message: err.Error()}}}
@@ -107,9 +107,9 @@ func Check(ctx context.Context, opts Options) Report {
 
 // Fix backs up the config, corrects what needs no decision from the user, and runs the checks again.
 func Fix(ctx context.Context, opts Options) (Report, error) {
-	free := opts
-	free.Live = false
-	r := Check(ctx, free)
+	offline := opts
+	offline.Live = false
+	r := Check(ctx, offline)
 	var backup string
 	var fixed []string
 	var err error
@@ -122,11 +122,11 @@ func Fix(ctx context.Context, opts Options) (Report, error) {
 		}
 		for _, f := range r.Findings {
 			if f.Fixable {
-				did, failed := f.mend()
+				did, failed := f.apply()
 				fixed, err = append(fixed, did...), errors.Join(err, failed)
 			}
 		}
-		r = Check(ctx, free)
+		r = Check(ctx, offline)
 	}
 	if opts.Live {
 		r = Check(ctx, opts)
@@ -138,24 +138,24 @@ func Fix(ctx context.Context, opts Options) (Report, error) {
 }
 
 // add records a finding, unless another agent's settings have led to the same one.
-func (e *exam) add(f Finding) {
-	f.Check, f.Fixable = e.check, f.mend != nil
+func (e *checker) add(f Finding) {
+	f.Check, f.Fixable = e.check, f.apply != nil
 	f.Message, f.Fix = e.secrets.Mask(f.Message), e.secrets.Mask(f.Fix)
 	if !slices.ContainsFunc(e.Findings, func(have Finding) bool { return have.Check == f.Check && have.Message == f.Message }) {
 		e.Findings = append(e.Findings, f)
 	}
 }
 
-func (e *exam) fine(format string, args ...any) {
+func (e *checker) pass(format string, args ...any) {
 	e.add(Finding{Level: OK, Message: fmt.Sprintf(format, args...)})
 }
 
-func (e *exam) report(level Level, message, fix string) {
+func (e *checker) report(level Level, message, fix string) {
 	e.add(Finding{Level: level, Message: message, Fix: fix})
 }
 
 // reportError reports the text of one of chela's errors. If the text ends with advice, that is shown in place of fix.
-func (e *exam) relay(level Level, text, fix string) {
+func (e *checker) reportError(level Level, text, fix string) {
 	if cause, advice := texts.SplitAdvice(text); advice != "" {
 		text, fix = cause, advice
 	}
@@ -163,7 +163,7 @@ func (e *exam) relay(level Level, text, fix string) {
 }
 
 // agentPrefix returns the words that name an agent in front of a message, or "" if there is only one agent.
-func (e *exam) of(agent config.Agent) string {
+func (e *checker) agentPrefix(agent config.Agent) string {
 	if len(e.cfg.AgentIDs()) == 1 {
 		return ""
 	}

@@ -220,7 +220,7 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 }
 
 func TestAStaleGatewayIsPointedOut(t *testing.T) {
-	e := &exam{check: "gateway", cfg: &config.Config{}}
+	e := &checker{check: "gateway", cfg: &config.Config{}}
 	e.checkRunning(protocol.Gateway{Version: "0.0.1", Config: protocol.Config{Problem: "KEY is not set", NeedsRestart: []string{"gateway.port"}}})
 	if !has(e.Report, "gateway", Problem, "0.0.1") || !has(e.Report, "gateway", Problem, "KEY") || !has(e.Report, "gateway", Warning, "gateway.port", "restart") {
 		t.Errorf("got:\n%s", e.Report)

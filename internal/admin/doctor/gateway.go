@@ -30,7 +30,7 @@ type gatewayState struct {
 }
 
 // askGateway fetches the gateway's status. It returns false if there is no gateway to ask.
-func (e *exam) askGateway(ctx context.Context) (found bool, err error) {
+func (e *checker) askGateway(ctx context.Context) (found bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	remote, err := e.Dial(ctx, cmp.Or(e.cfg, &config.Config{Paths: e.paths, Env: e.Env}))
@@ -44,7 +44,7 @@ func (e *exam) askGateway(ctx context.Context) (found bool, err error) {
 	return true, remote.Call(ctx, "channels.status", nil, &e.gateway.channels)
 }
 
-func (e *exam) checkGateway(ctx context.Context) {
+func (e *checker) checkGateway(ctx context.Context) {
 	found, err := e.askGateway(ctx)
 	switch g := e.gateway.Gateway; {
 	case err != nil:
@@ -61,8 +61,8 @@ func (e *exam) checkGateway(ctx context.Context) {
 	}
 }
 
-func (e *exam) checkRunning(g protocol.Gateway) {
-	e.fine("running at %s, process %d", g.Address, g.PID)
+func (e *checker) checkRunning(g protocol.Gateway) {
+	e.pass("running at %s, process %d", g.Address, g.PID)
 	if g.Version != version.Number {
 		e.report(Problem, fmt.Sprintf("it is version %s, and this chela is %s", g.Version, version.Number), "chela gateway stop, and then start it from the newer binary")
 	}
@@ -76,7 +76,7 @@ func (e *exam) checkRunning(g protocol.Gateway) {
 }
 
 // needsGateway lists the configured features that work only while a gateway runs.
-func (e *exam) needsGateway() (needs []string) {
+func (e *checker) needsGateway() (needs []string) {
 	if e.cfg == nil {
 		return nil
 	}
@@ -89,15 +89,15 @@ func (e *exam) needsGateway() (needs []string) {
 	return needs
 }
 
-func (e *exam) checkWithoutGateway() {
+func (e *checker) checkWithoutGateway() {
 	if needs := e.needsGateway(); len(needs) > 0 {
-		e.report(Problem, "it is not running, and is needed for "+some(needs), "`chela gateway install` runs it in the background, and `chela gateway run` in a terminal")
+		e.report(Problem, "it is not running, and is needed for "+listFew(needs), "`chela gateway install` runs it in the background, and `chela gateway run` in a terminal")
 	} else {
-		e.fine("not running; the terminal works without it")
+		e.pass("not running; the terminal works without it")
 	}
 }
 
-func (e *exam) checkListening(tryPort bool) {
+func (e *checker) checkListening(tryPort bool) {
 	const shortestSecret = 16
 	g := e.cfg.Gateway
 	exposed, err := gateway.Preflight(e.cfg, tryPort)
@@ -106,11 +106,11 @@ func (e *exam) checkListening(tryPort bool) {
 		if e.cfg.IsOn("gateway") || len(e.needsGateway()) > 0 {
 			level = Problem
 		}
-		e.relay(level, "it could not start: "+err.Error(), "correct gateway.bind and gateway.port")
+		e.reportError(level, "it could not start: "+err.Error(), "correct gateway.bind and gateway.port")
 	}
-	proof := map[string]string{"token": g.Auth.Token, "password": g.Auth.Password}[g.Auth.Mode]
+	credential := map[string]string{"token": g.Auth.Token, "password": g.Auth.Password}[g.Auth.Mode]
 	switch {
-	case exposed && proof != "" && len(proof) < shortestSecret:
+	case exposed && credential != "" && len(credential) < shortestSecret:
 		e.report(Problem, fmt.Sprintf("other machines can reach it, and its %s is short enough to be guessed", g.Auth.Mode),
 			"use one of at least 16 random characters, or `chela config unset gateway.auth` to have a token made")
 	case exposed && g.Bind != "tailnet" && g.Auth.Mode != "none":
@@ -121,7 +121,7 @@ func (e *exam) checkListening(tryPort bool) {
 	}
 }
 
-func (e *exam) checkService(ctx context.Context) {
+func (e *checker) checkService(ctx context.Context) {
 	svc, err := service.For(e.Env)
 	if err != nil {
 		return
@@ -131,15 +131,15 @@ func (e *exam) checkService(ctx context.Context) {
 	case !status.Installed:
 		return
 	case status.Problem != "":
-		e.relay(Problem, status.Problem, "chela gateway install")
+		e.reportError(Problem, status.Problem, "chela gateway install")
 	case status.State == service.Failed || status.State == service.Retrying:
 		e.report(Problem, fmt.Sprintf("%s ended with status %d", status.Name, status.ExitStatus), "`chela gateway start` tries again, and shows why it fails")
 	case status.State == service.Stopped:
 		e.report(Warning, status.Name+" is installed, but stopped", "chela gateway restart")
 	case status.Hint != "":
-		e.relay(Warning, status.Hint, "")
+		e.reportError(Warning, status.Hint, "")
 	default:
-		e.fine("%s is running", status.Name)
+		e.pass("%s is running", status.Name)
 	}
 	if self, err := os.Executable(); err == nil && status.Problem == "" && status.Program != "" && !sameFile(self, status.Program) {
 		e.report(Warning, fmt.Sprintf("it starts %s, and this chela is %s", status.Program, self), "run `chela gateway install` with the one that you want")
@@ -152,7 +152,7 @@ func (e *exam) checkService(ctx context.Context) {
 		names = append(names, name)
 	}
 	if slices.Sort(names); len(names) > 0 {
-		e.report(Warning, "it lacks "+some(names)+", which only this shell has", "chela gateway install --save-env")
+		e.report(Warning, "it lacks "+listFew(names)+", which only this shell has", "chela gateway install --save-env")
 	}
 }
 
@@ -162,13 +162,13 @@ func sameFile(a, b string) bool {
 	return err == nil && otherErr == nil && os.SameFile(one, other)
 }
 
-func (e *exam) checkChannels(ctx context.Context) {
+func (e *checker) checkChannels(ctx context.Context) {
 	for _, account := range e.cfg.ChannelAccounts() {
 		before := len(e.Findings)
 		e.checkConnection(ctx, account)
-		e.checkAdmission(account)
+		e.checkAccess(account)
 		if len(e.Findings) == before {
-			e.fine("%s, direct messages by %s", account.Name(), account.DMPolicy)
+			e.pass("%s, direct messages by %s", account.Name(), account.DMPolicy)
 		}
 	}
 	waiting := slices.DeleteFunc(slices.Clone(e.records.pairings), func(p store.Pairing) bool { return p.Code == "" })
@@ -177,14 +177,14 @@ func (e *exam) checkChannels(ctx context.Context) {
 	}
 }
 
-func (e *exam) checkConnection(ctx context.Context, account config.ChannelAccount) {
+func (e *checker) checkConnection(ctx context.Context, account config.ChannelAccount) {
 	onboard := "chela onboard --channel " + account.Channel
 	if account.ID != config.DefaultAccount {
 		onboard = "set its token under channels." + account.Channel + ".accounts." + account.ID
 	}
 	if i := slices.IndexFunc(e.gateway.channels.Accounts, func(s api.ChannelStatus) bool { return s.Name == account.Name() }); i >= 0 {
 		if state := e.gateway.channels.Accounts[i]; !state.Connected && state.LastError != "" {
-			e.relay(Problem, account.Name()+" is not connected: "+state.LastError, "check the network; a new token goes in with "+onboard)
+			e.reportError(Problem, account.Name()+" is not connected: "+state.LastError, "check the network; a new token goes in with "+onboard)
 		}
 		return
 	}
@@ -198,12 +198,12 @@ func (e *exam) checkConnection(ctx context.Context, account config.ChannelAccoun
 		e.report(Problem, account.Name()+" has no "+credential.Name, onboard)
 	case e.Live:
 		if _, err := setup.CheckAccount(ctx, e.cfg, account); err != nil {
-			e.relay(Problem, account.Name()+": "+err.Error(), onboard)
+			e.reportError(Problem, account.Name()+": "+err.Error(), onboard)
 		}
 	}
 }
 
-func (e *exam) checkAdmission(account config.ChannelAccount) {
+func (e *checker) checkAccess(account config.ChannelAccount) {
 	name, key := account.Name(), "channels."+account.Channel
 	if account.ID != config.DefaultAccount {
 		key += ".accounts." + account.ID

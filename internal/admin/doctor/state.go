@@ -19,7 +19,7 @@ import (
 	"chela/internal/tools/cron"
 )
 
-func (e *exam) checkPermissions(context.Context) {
+func (e *checker) checkPermissions(context.Context) {
 	state, err := os.Stat(e.paths.State)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -33,7 +33,7 @@ func (e *exam) checkPermissions(context.Context) {
 		e.checkMode(e.paths.State, false)
 	}
 
-	holdsSecrets := e.cfg == nil || len(e.cfg.Secrets) > 0 && writtenIn(e.paths.Config, e.cfg.Secrets)
+	holdsSecrets := e.cfg == nil || len(e.cfg.Secrets) > 0 && fileContainsAny(e.paths.Config, e.cfg.Secrets)
 	e.checkMode(e.paths.Config, holdsSecrets)
 	e.checkMode(e.paths.Config+".bak", holdsSecrets)
 	profiles, _ := fs.Glob(os.DirFS(e.paths.State), "agents/*/agent/auth-profiles.json") // the pattern is valid
@@ -46,7 +46,7 @@ func (e *exam) checkPermissions(context.Context) {
 	}
 }
 
-func writtenIn(path string, secrets []string) bool {
+func fileContainsAny(path string, secrets []string) bool {
 	data, _ := os.ReadFile(path) // an unreadable config has been reported already
 	text := texts.DecodeLossy(data)
 	return slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(text, secret) })
@@ -54,7 +54,7 @@ func writtenIn(path string, secrets []string) bool {
 
 // checkMode reports a file that other users have access to. It is a problem if the file is private or anyone can
 // write to it, and otherwise a warning.
-func (e *exam) checkMode(path string, private bool) {
+func (e *checker) checkMode(path string, private bool) {
 	info, err := os.Stat(path)
 	if err != nil || runtime.GOOS == "windows" || info.Mode().Perm()&0o077 == 0 || !info.IsDir() && !info.Mode().IsRegular() {
 		return
@@ -62,7 +62,7 @@ func (e *exam) checkMode(path string, private bool) {
 	mode := info.Mode().Perm()
 	f := Finding{
 		Level: Warning, Message: fmt.Sprintf("%s is open to other users (mode %03o)", path, mode), Fix: fmt.Sprintf("chmod %03o %s", mode&0o700, path),
-		mend: func() ([]string, error) {
+		apply: func() ([]string, error) {
 			if err := os.Chmod(path, info.Mode()&^0o077); err != nil {
 				return nil, err
 			}
@@ -75,16 +75,16 @@ func (e *exam) checkMode(path string, private bool) {
 	e.add(f)
 }
 
-func (e *exam) checkDisk(context.Context) {
+func (e *checker) checkDisk(context.Context) {
 	const tooLittle, little = 50 << 20, 500 << 20
 	dir := e.paths.State
-	free, err := freeSpace(dir)
-	for ; err != nil && dir != filepath.Dir(dir); free, err = freeSpace(dir) {
+	offline, err := freeSpace(dir)
+	for ; err != nil && dir != filepath.Dir(dir); offline, err = freeSpace(dir) {
 		dir = filepath.Dir(dir)
 	}
-	if err == nil && free < little {
-		e.report(map[bool]Level{true: Problem, false: Warning}[free < tooLittle],
-			fmt.Sprintf("only %d MB are free on the disk of %s", free>>20, e.paths.State), "free some space; on a full disk chela refuses new messages")
+	if err == nil && offline < little {
+		e.report(map[bool]Level{true: Problem, false: Warning}[offline < tooLittle],
+			fmt.Sprintf("only %d MB are free on the disk of %s", offline>>20, e.paths.State), "free some space; on a full disk chela refuses new messages")
 	}
 }
 
@@ -97,7 +97,7 @@ type records struct {
 	jobs      []cron.Job
 }
 
-func (e *exam) checkDatabase(ctx context.Context) {
+func (e *checker) checkDatabase(ctx context.Context) {
 	const mostUnsent = 1000
 	var contents store.Contents
 	var r records
@@ -116,11 +116,11 @@ func (e *exam) checkDatabase(ctx context.Context) {
 	case err == nil:
 		r.read = true
 		e.records = r
-		e.fine("%s, %s", path, texts.Count(contents.Sessions, "session"))
+		e.pass("%s, %s", path, texts.Count(contents.Sessions, "session"))
 	case errors.Is(err, fs.ErrNotExist):
 		e.records.read = true
 	case errors.Is(err, store.ErrOlder):
-		e.fine("%v", err)
+		e.pass("%v", err)
 	case errors.Is(err, store.ErrNewer):
 		e.report(Problem, path+" was written by a newer chela ("+store.Detail(err)+")", "upgrade chela; this one leaves the file untouched")
 	case errors.Is(err, store.ErrDamaged):
@@ -131,7 +131,7 @@ func (e *exam) checkDatabase(ctx context.Context) {
 	}
 }
 
-func (e *exam) checkOutbox(context.Context) {
+func (e *checker) checkOutbox(context.Context) {
 	const overdue = 10 * time.Minute
 	var failed, stuck []store.Delivery
 	for _, d := range e.records.unsent {
@@ -153,11 +153,11 @@ func (e *exam) checkOutbox(context.Context) {
 	}
 }
 
-func (e *exam) enabledJobs() []cron.Job {
+func (e *checker) enabledJobs() []cron.Job {
 	return slices.DeleteFunc(slices.Clone(e.records.jobs), func(j cron.Job) bool { return !j.Enabled })
 }
 
-func (e *exam) checkJobs(context.Context) {
+func (e *checker) checkJobs(context.Context) {
 	const mostNamed = 10
 	jobs, failing := e.enabledJobs(), 0
 	if len(jobs) > 0 && e.cfg != nil && !e.cfg.Cron.Enabled {

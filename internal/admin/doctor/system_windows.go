@@ -6,12 +6,12 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func freeSpace(dir string) (free uint64, err error) {
+func freeSpace(dir string) (offline uint64, err error) {
 	name, err := windows.UTF16PtrFromString(dir)
 	if err == nil {
-		err = windows.GetDiskFreeSpaceEx(name, &free, nil, nil)
+		err = windows.GetDiskFreeSpaceEx(name, &offline, nil, nil)
 	}
-	return free, err
+	return offline, err
 }
 
 // writable checks only the read-only attribute, which has no effect on a folder.

@@ -18,13 +18,13 @@ import (
 
 // pairings are the senders that OpenClaw has approved, in the order of their approval.
 type pairings struct {
-	senders []store.Pairing
-	whole   bool // every sender was read, so one that is missing has been revoked
+	senders  []store.Pairing
+	complete bool // every sender was read, so one that is missing has been revoked
 }
 
-func (m *mover) readPairings() pairings {
+func (m *migration) readPairings() pairings {
 	p, failures := pairings{}, len(m.report.Failed)
-	let := func(channel, account, entry string) {
+	addSender := func(channel, account, entry string) {
 		platform, known := platforms.ForConfig().Find(channel)
 		switch id := platform.SenderID(entry); {
 		case !known:
@@ -37,7 +37,7 @@ func (m *mover) readPairings() pairings {
 	}
 	found, err := m.from.rows(stateDatabase, "channel_pairing_allow_entries",
 		`SELECT channel_key, account_id, entry FROM channel_pairing_allow_entries ORDER BY sort_order, updated_at`,
-		func(row []string) error { let(row[0], row[1], row[2]); return nil })
+		func(row []string) error { addSender(row[0], row[1], row[2]); return nil })
 	m.report.fail(stateDatabase, err)
 	if !found {
 		names, err := m.from.list("credentials")
@@ -49,21 +49,21 @@ func (m *mover) readPairings() pairings {
 				document, err := m.from.document(filepath.Join("credentials", name))
 				m.report.fail(filepath.Join("credentials", name), err)
 				for _, entry := range document.Get("allowFrom").Array() {
-					let(channel, account, entry.String())
+					addSender(channel, account, entry.String())
 				}
 			}
 		}
 	}
-	p.whole = err == nil && len(m.report.Failed) == failures
+	p.complete = err == nil && len(m.report.Failed) == failures
 	return p
 }
 
 // existsDigest is the ledger's digest for an item that has a name but no content.
-const there = "there"
+const existsDigest = "there"
 
 // importPairings imports the approved senders, all as guests. Owners are named in the config, so that one edit
 // corrects a wrong guess.
-func (m *mover) movePairings(ctx context.Context, paired pairings) {
+func (m *migration) importPairings(ctx context.Context, paired pairings) {
 	seen := map[string]bool{}
 	for _, p := range paired.senders {
 		name := strings.Join([]string{p.Channel, p.Account, p.Sender}, " ")
@@ -71,15 +71,15 @@ func (m *mover) movePairings(ctx context.Context, paired pairings) {
 			continue
 		}
 		seen[name] = true
-		it := item{name: "pairing " + name, theirs: there}
+		it := item{name: "pairing " + name, theirs: existsDigest}
 		if _, err := m.db.ApprovedPairing(ctx, p.Channel, p.Account, p.Sender); err == nil {
-			it.ours = there
+			it.ours = existsDigest
 		}
-		m.carry(&m.report.Senders, "the sender "+name, it, func() error { return m.db.AddPairing(ctx, p) })
+		m.importItem(&m.report.Senders, "the sender "+name, it, func() error { return m.db.AddPairing(ctx, p) })
 	}
-	for _, name := range m.ledger.gone("pairing ", seen) {
-		if parts := strings.SplitN(name, " ", 3); paired.whole {
-			m.report.check("the sender "+parts[2], "is no longer let in by OpenClaw; `chela pairing revoke "+parts[0]+" "+parts[2]+"` does the same here")
+	for _, name := range m.ledger.missing("pairing ", seen) {
+		if parts := strings.SplitN(name, " ", 3); paired.complete {
+			m.report.needsReview("the sender "+parts[2], "is no longer let in by OpenClaw; `chela pairing revoke "+parts[0]+" "+parts[2]+"` does the same here")
 			m.ledger.set("pairing "+name, "")
 		}
 	}
@@ -91,7 +91,7 @@ type approvals struct {
 	damaged bool
 }
 
-func (m *mover) readApprovals() (a approvals) {
+func (m *migration) readApprovals() (a approvals) {
 	name, stored := stateDatabase, false
 	found, err := m.from.rows(name, "exec_approvals_config", `SELECT raw_json FROM exec_approvals_config WHERE config_key = 'current'`,
 		func(row []string) (err error) {
@@ -105,7 +105,7 @@ func (m *mover) readApprovals() (a approvals) {
 	}
 	if a.damaged = err != nil; a.damaged {
 		m.report.fail(name, err)
-		m.report.check("tools.exec", "OpenClaw's approvals cannot be read, so chela asks before any command that is not on its allowlist")
+		m.report.needsReview("tools.exec", "OpenClaw's approvals cannot be read, so chela asks before any command that is not on its allowlist")
 	}
 	return a
 }
@@ -126,7 +126,7 @@ func (a approvals) policy(agent string) (security, ask string) {
 	return strings.ToLower(strings.TrimSpace(security)), strings.ToLower(strings.TrimSpace(ask))
 }
 
-func (m *mover) moveRules(ctx context.Context, approved approvals) error {
+func (m *migration) importRules(ctx context.Context, approved approvals) error {
 	have, err := m.app.Approvals.Allowlist(ctx, "")
 	if err != nil {
 		return err
@@ -138,7 +138,7 @@ func (m *mover) moveRules(ctx context.Context, approved approvals) error {
 			if rule.Agent == "default" && !slices.Contains(m.cfg.AgentIDs(), rule.Agent) {
 				rule.Agent = "main"
 			}
-			if rel, ok := m.inSource(rule.Pattern); ok {
+			if rel, ok := m.sourceRelative(rule.Pattern); ok {
 				rule.Pattern = filepath.Join(m.paths.State, rel)
 			}
 			name, label := rule.Agent+" "+rule.Pattern, "the approval of "+rule.Pattern
@@ -150,16 +150,16 @@ func (m *mover) moveRules(ctx context.Context, approved approvals) error {
 				m.report.skip(label, "the config has no agent "+rule.Agent)
 			} else if !seen[name] {
 				seen[name] = true
-				it := item{name: "rule " + name, theirs: there}
+				it := item{name: "rule " + name, theirs: existsDigest}
 				if slices.ContainsFunc(have, func(r api.AllowlistEntry) bool { return r.Agent == rule.Agent && r.Pattern == rule.Pattern }) {
-					it.ours = there
+					it.ours = existsDigest
 				}
-				m.carry(&m.report.Approvals, label, it, func() error { _, err := m.app.Approvals.Allow(ctx, rule); return err })
+				m.importItem(&m.report.Approvals, label, it, func() error { _, err := m.app.Approvals.Allow(ctx, rule); return err })
 			}
 		}
 	}
-	for _, name := range m.ledger.gone("rule ", seen) {
-		if agent, pattern, _ := strings.Cut(name, " "); !approved.damaged && !m.unguarded {
+	for _, name := range m.ledger.missing("rule ", seen) {
+		if agent, pattern, _ := strings.Cut(name, " "); !approved.damaged && !m.configNotImported {
 			if _, err := m.app.Approvals.Disallow(ctx, api.AllowlistEntry{Agent: agent, ID: pattern}); err == nil { // it fails if the user has removed the rule already
 				m.report.Approvals.Removed++
 			}

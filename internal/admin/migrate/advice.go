@@ -11,7 +11,7 @@ import (
 	"chela/internal/config"
 )
 
-const sandboxDiffers = "The sandbox is on. Tools write only to the workspace and temporary folders, and cannot read credentials; " +
+const sandboxNotice = "The sandbox is on. Tools write only to the workspace and temporary folders, and cannot read credentials; " +
 	"for more, the agent asks you. See agents.defaults.sandbox (writable, or mode: \"off\")."
 
 // explainDefaults reports the settings that OpenClaw's config leaves unset and whose defaults differ in chela.
@@ -22,7 +22,7 @@ func (c *converter) explainDefaults() {
 		applies   bool
 		key, text string
 	}{
-		{true, "agents.defaults.sandbox.mode", sandboxDiffers},
+		{true, "agents.defaults.sandbox.mode", sandboxNotice},
 		{chats, "tools.toolsBySender", "Guests get the web tools only: no files, commands or memory (tools.toolsBySender)."},
 		{chats, "session.dmScope", "Each guest has a session of their own, not the main one (session.dmScope)."},
 		{true, "agents.defaults.timeoutSeconds", "A run may take 10 minutes, not 48 hours (agents.defaults.timeoutSeconds)."},
@@ -47,7 +47,7 @@ func (c *converter) explainDefaults() {
 		c.report.Differences = append(c.report.Differences, "Commands get a variable of .env only if a skill asks for it or tools.exec.passEnv names it.")
 	}
 	fromShell := map[string]bool{}
-	walk(trail{c.root}, func(t trail) {
+	walk(nodePath{c.root}, func(t nodePath) {
 		for name := range c.Env {
 			used := strings.Contains(t.last().Text, "${"+name+"}") || strings.Contains(t.last().Text, "${"+name+":-")
 			if _, ok := saved.Vars[name]; used && !ok && name != "HOME" && name != "PATH" {
@@ -56,33 +56,33 @@ func (c *converter) explainDefaults() {
 		}
 	})
 	if len(fromShell) > 0 {
-		c.report.check(strings.Join(slices.Sorted(maps.Keys(fromShell)), ", "), "set by this shell alone; a service needs them in chela's .env")
+		c.report.needsReview(strings.Join(slices.Sorted(maps.Keys(fromShell)), ", "), "set by this shell alone; a service needs them in chela's .env")
 	}
 }
 
 // addNextSteps adds the owners to the report, and the steps that keep OpenClaw and chela from interfering with each
 // other.
-func (m *mover) advise(running bool) {
+func (m *migration) addNextSteps(running bool) {
 	r := m.report
-	if m.unguarded && len(r.Differences) == 0 {
-		r.Differences = []string{sandboxDiffers}
+	if m.configNotImported && len(r.Differences) == 0 {
+		r.Differences = []string{sandboxNotice}
 	}
-	clashes := []string{fmt.Sprintf("listen on port %d", m.cfg.Gateway.Port)}
+	conflicts := []string{fmt.Sprintf("listen on port %d", m.cfg.Gateway.Port)}
 	accounts := m.cfg.ChannelAccounts()
 	if r.Owners = slices.Clone(m.cfg.Commands.OwnerAllowFrom); len(accounts) > 0 {
-		if clashes = append(clashes, "take the same bot's messages"); len(r.Owners) == 0 {
-			r.check("the owner", "no chat account is named as yours; set commands.ownerAllowFrom to channel:id")
+		if conflicts = append(conflicts, "take the same bot's messages"); len(r.Owners) == 0 {
+			r.needsReview("the owner", "no chat account is named as yours; set commands.ownerAllowFrom to channel:id")
 		}
 	}
 	for _, account := range accounts {
 		if c, missing := account.MissingCredential(); missing && !c.ReceiveOnly {
-			r.check(account.Name(), "has no "+c.Name+"; put "+c.Variable+" in chela's .env")
+			r.needsReview(account.Name(), "has no "+c.Name+"; put "+c.Variable+" in chela's .env")
 		}
 	}
 	if r.Jobs.Found > 0 {
-		clashes = append(clashes, "run the cron jobs, which then run twice")
+		conflicts = append(conflicts, "run the cron jobs, which then run twice")
 	}
-	both := texts.List(clashes, "and")
+	both := texts.List(conflicts, "and")
 	switch {
 	case r.DryRun:
 		r.Next = []string{"Stop OpenClaw (`openclaw gateway stop`), or both gateways will " + both + ".", "Run this again without --dry-run."}

@@ -28,9 +28,9 @@ const maxEntry = 64 << 20
 // conversation is one of OpenClaw's transcripts, not yet read.
 type conversation struct {
 	id, key string
-	where   string // names the transcript in the report
+	label   string // names the transcript in the report
 	current bool   // it is the current transcript of its session
-	stamp   string // changes whenever the content does
+	version string // changes whenever the content does
 	lines   jsonl.Lines
 
 	updated, archived time.Time
@@ -44,7 +44,7 @@ func sessionOf(agent, key, entry string) conversation {
 	kept := gjson.Get(entry, `{sessionId,sessionFile,updatedAt,archivedAt,label,modelOverride,providerOverride,modelOverrideSource,`+
 		`thinkingLevel,queueMode,sendPolicy,execSecurity,execAsk,permissionMode,toolOverrides}`)
 	c := conversation{id: kept.Get("sessionId").Str, key: work.SessionKey(agent, key), current: true, entry: kept, lines: noLines}
-	c.where, c.updated, c.archived = "the session "+c.key, millis(kept.Get("updatedAt").Int()), millis(kept.Get("archivedAt").Int())
+	c.label, c.updated, c.archived = "the session "+c.key, millis(kept.Get("updatedAt").Int()), millis(kept.Get("archivedAt").Int())
 	return c
 }
 
@@ -56,25 +56,25 @@ func millis(ms int64) time.Time {
 }
 
 // asArchivedSession gives a conversation whose session is unknown an archived session of its own.
-func shelved(agent string, c conversation) conversation {
-	c.key, c.current, c.archived = work.SessionKey(agent, shelf+c.id), true, c.updated
+func asArchivedSession(agent string, c conversation) conversation {
+	c.key, c.current, c.archived = work.SessionKey(agent, archivePrefix+c.id), true, c.updated
 	return c
 }
 
-const shelf = "archive:"
+const archivePrefix = "archive:"
 
 // conversations lists an agent's transcripts, the current ones first.
-func (m *mover) conversations(agent string) []conversation {
-	all, err := m.inDatabase(agent)
+func (m *migration) conversations(agent string) []conversation {
+	all, err := m.listStoredTranscripts(agent)
 	m.report.fail(agentDatabase(agent), err)
 	if len(all) == 0 && err == nil {
-		all = m.inFiles(agent)
+		all = m.listTranscriptFiles(agent)
 	}
 	return all
 }
 
 // listTranscriptFiles lists the transcripts as OpenClaw 2026.4.23 stores them, including those from before a reset.
-func (m *mover) inFiles(agent string) (all []conversation) {
+func (m *migration) listTranscriptFiles(agent string) (all []conversation) {
 	dir := filepath.Join("agents", agent, "sessions")
 	names, err := m.from.list(dir)
 	m.report.fail(dir, err)
@@ -93,8 +93,8 @@ func (m *mover) inFiles(agent string) (all []conversation) {
 				break
 			}
 		}
-		if all[i].stamp == "" && c.entry.Get("sessionId").Exists() {
-			m.report.check(c.where, "has no transcript in "+dir+", so it starts empty")
+		if all[i].version == "" && c.entry.Get("sessionId").Exists() {
+			m.report.needsReview(c.label, "has no transcript in "+dir+", so it starts empty")
 		}
 	}
 	for _, name := range names {
@@ -104,16 +104,16 @@ func (m *mover) inFiles(agent string) (all []conversation) {
 		}
 		c := conversation{id: stem}
 		m.describeFile(filepath.Join(dir, name), &c)
-		all = append(all, shelved(agent, c))
+		all = append(all, asArchivedSession(agent, c))
 	}
 	return all
 }
 
 // readIndex reads sessions.json one entry at a time, since each entry may hold a copy of a whole prompt.
-func (m *mover) readIndex(agent, name string) (all []conversation, err error) {
+func (m *migration) readIndex(agent, name string) (all []conversation, err error) {
 	file, err := m.from.open(name)
 	if err != nil {
-		return nil, unlessMissing(err)
+		return nil, ignoreMissing(err)
 	}
 	defer file.Close()
 	decoder := json.NewDecoder(asUTF8(file))
@@ -138,8 +138,8 @@ func (m *mover) readIndex(agent, name string) (all []conversation, err error) {
 
 // describeFile fills in c from a transcript's file. The id comes from the first line, since the file's name can stay
 // the same after a reset.
-func (m *mover) describeFile(name string, c *conversation) {
-	c.where, c.stamp = name, "unread"
+func (m *migration) describeFile(name string, c *conversation) {
+	c.label, c.version = name, "unread"
 	c.lines = func(each func(string) error) error {
 		file, err := m.from.open(name)
 		if err != nil {
@@ -147,10 +147,10 @@ func (m *mover) describeFile(name string, c *conversation) {
 		}
 		defer file.Close()
 		if strings.HasSuffix(name, ".zst") {
-			return packedLines(file, each)
+			return eachZstdLine(file, each)
 		}
 		return eachLine(asUTF8(file), each, func() {
-			m.report.check(name, "is not all in UTF-8, so some of its characters were lost; save it as UTF-8 and run this again")
+			m.report.needsReview(name, "is not all in UTF-8, so some of its characters were lost; save it as UTF-8 and run this again")
 		})
 	}
 	file, err := m.from.open(name)
@@ -159,7 +159,7 @@ func (m *mover) describeFile(name string, c *conversation) {
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err == nil {
-		c.stamp, c.updated = fmt.Sprint(info.Size(), info.ModTime().UnixNano()), cmp.Or(c.updated, info.ModTime())
+		c.version, c.updated = fmt.Sprint(info.Size(), info.ModTime().UnixNano()), cmp.Or(c.updated, info.ModTime())
 	}
 	first, _ := bufio.NewReader(asUTF8(file)).ReadSlice('\n') // a header is short
 	if header := gjson.ParseBytes(first); header.Get("type").Str == "session" {
@@ -201,7 +201,7 @@ func newDecoder(r io.Reader) (*zstd.Decoder, error) {
 	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxEntry))
 }
 
-func packedLines(r io.Reader, each func(string) error) error {
+func eachZstdLine(r io.Reader, each func(string) error) error {
 	decoder, err := newDecoder(r)
 	if err != nil {
 		return err

@@ -14,22 +14,22 @@ import (
 
 // converter rewrites OpenClaw's config, in memory, into one that chela loads.
 type converter struct {
-	*mover
-	root    *node
-	trial   *config.Trial
-	dotenv  []byte         // the .env that drafts are loaded with
-	theirs  *config.Config // the result of the last load of root
-	ignored []string
+	*migration
+	root      *node
+	validator *config.Validator
+	dotenv    []byte         // the .env that drafts are loaded with
+	theirs    *config.Config // the result of the last load of root
+	ignored   []string
 }
 
 func (c *converter) convert(paired pairings, approved approvals) error {
-	c.learn()
+	c.loadVariables()
 	for _, key := range []string{"$schema", "meta", "wizard"} {
 		take(c.root, key)
 	}
-	c.mendShapes()
+	c.normalize()
 	c.reportLostModels()
-	c.anchorPaths()
+	c.pointPathsAtSource()
 	c.convertStores()
 	c.convertVoice()
 	c.convertPlugins()
@@ -38,7 +38,7 @@ func (c *converter) convert(paired pairings, approved approvals) error {
 	if servers := take(c.root, "mcpServers"); servers != nil {
 		c.report.skip("mcpServers", "neither program reads that key; in chela's config, put the same entries under mcp.servers")
 	}
-	commanders := take(c.root, "commands", "allowFrom")
+	commandSenders := take(c.root, "commands", "allowFrom")
 	if find(c.root, "agents", "defaults", "memoryInPrompt") == nil {
 		put(c.root, boolean(true), "agents", "defaults", "memoryInPrompt")
 	}
@@ -46,7 +46,7 @@ func (c *converter) convert(paired pairings, approved approvals) error {
 		return err
 	}
 	c.findOtherModels()
-	c.chooseOwners(paired, commanders)
+	c.chooseOwners(paired, commandSenders)
 	c.tightenExec(approved)
 	if slices.Sort(c.ignored); len(c.ignored) > 0 {
 		c.report.skip("settings that chela lacks", strings.Join(slices.Compact(c.ignored), ", "))
@@ -56,17 +56,17 @@ func (c *converter) convert(paired pairings, approved approvals) error {
 
 // loadVariables loads OpenClaw's config once, to learn its variables and the secrets in settings that will be
 // removed. It leaves out the secret providers, since their paths have not been rewritten yet.
-func (c *converter) learn() {
+func (c *converter) loadVariables() {
 	rest := &node{Kind: json5.Object, Children: slices.Clone(c.root.Children)}
 	take(rest, "secrets")
 	document, _ := render(rest)
-	c.theirs, _ = config.NewTrial(c.Env, builtin.Registry(), c.dotenv).Load(document)
+	c.theirs, _ = config.NewValidator(c.Env, builtin.Registry(), c.dotenv).Load(document)
 	c.app.Secrets.Add(c.theirs.Secrets...)
 }
 
 // convertStores handles the settings that tell OpenClaw to keep its own files somewhere else.
 func (c *converter) convertStores() {
-	if rel, ok := c.inSource(textAt(c.root, "cron", "store")); ok {
+	if rel, ok := c.sourceRelative(textAt(c.root, "cron", "store")); ok {
 		c.jobsFile = rel
 	}
 	elsewhere := func(setting *node, usual, what string) {
@@ -85,9 +85,9 @@ func (c *converter) convertStores() {
 	}
 }
 
-func (c *converter) load() ([]config.Finding, map[int]trail) {
+func (c *converter) load() ([]config.Finding, map[int]nodePath) {
 	document, lines := render(c.root)
-	cfg, findings := c.trial.Load(document)
+	cfg, findings := c.validator.Load(document)
 	c.theirs = cfg
 	c.app.Secrets.Add(cfg.Secrets...)
 	return findings, lines
@@ -102,7 +102,7 @@ func (c *converter) repair() error {
 		if !slices.ContainsFunc(findings, func(f config.Finding) bool { return f.Fatal || f.Ignored }) {
 			for _, f := range findings {
 				if f.Key != "" {
-					c.report.check(f.Key, f.Message)
+					c.report.needsReview(f.Key, f.Message)
 				}
 			}
 			return nil
@@ -115,11 +115,11 @@ func (c *converter) repair() error {
 				if f.Fatal && !strings.HasPrefix(f.Message, "and ") {
 					return errors.New(f.String())
 				}
-			case !attached(t): // it was removed along with an earlier finding's setting
+			case !isAttached(t): // it was removed along with an earlier finding's setting
 			case f.WantsList && (t.last().Kind == json5.String || t.last().Kind == json5.Number):
 				put(t.last(), list(t.last().Text))
 			case f.Fatal, f.BadValue:
-				c.report.skip(f.Key, strings.TrimSuffix(reason(f)+", "+c.without(t, f.Access), ", "))
+				c.report.skip(f.Key, strings.TrimSuffix(skipReason(f)+", "+c.removeSetting(t, f.AffectsAccess), ", "))
 			default:
 				c.ignored = append(c.ignored, f.Key)
 				drop(t)
@@ -130,7 +130,7 @@ func (c *converter) repair() error {
 }
 
 // skipReason returns a finding's message without its advice, which is meant for somebody who is editing the file.
-func reason(f config.Finding) string {
+func skipReason(f config.Finding) string {
 	what, _, _ := strings.Cut(f.Message, "; ")
 	if what, _, _ = strings.Cut(what, ", and ignoring it"); strings.HasSuffix(what, " is not set") {
 		return what + " (put it in chela's .env and run this again)"
@@ -138,7 +138,7 @@ func reason(f config.Finding) string {
 	return what
 }
 
-func attached(t trail) bool {
+func isAttached(t nodePath) bool {
 	for i := 1; i < len(t); i++ {
 		if !slices.Contains(t[i-1].Children, t[i]) {
 			return false
@@ -149,7 +149,7 @@ func attached(t trail) bool {
 
 // drop removes a node, and its top-level section if that is left empty. Deeper objects stay, because an empty one can
 // have a meaning, such as a group that is listed.
-func drop(t trail) {
+func drop(t nodePath) {
 	cut(t[len(t)-2], t.last())
 	if len(t) == 3 && len(t[1].Children) == 0 {
 		cut(t[0], t[1])
@@ -213,7 +213,7 @@ func (c *converter) convertPlugins() {
 	for _, name := range platforms.ForConfig().IDs() {
 		channel := find(c.root, "channels", name)
 		if channel == nil && len(members(find(plugins, "entries", name, "config"))) > 0 {
-			c.report.broken("the channel "+name, "is set up under plugins, where chela does not look; put its settings under channels."+name)
+			c.report.willNotWork("the channel "+name, "is set up under plugins, where chela does not look; put its settings under channels."+name)
 		}
 		if channel != nil && (textAt(plugins, "enabled") == "false" || textAt(plugins, "entries", name, "enabled") == "false" ||
 			slices.Contains(textsAt(plugins, "deny"), name) || len(allow) > 0 && !slices.Contains(allow, name) && textAt(channel, "enabled") != "true") {
@@ -287,6 +287,6 @@ func (c *converter) convertSandboxTools() {
 				extend(holder, []string{"*"}, "tools", "deny")
 			}
 		}
-		c.report.check("tools.sandbox.tools", "chela has no policy for containers alone, so this one now holds for all sessions of the agent "+id)
+		c.report.needsReview("tools.sandbox.tools", "chela has no policy for containers alone, so this one now holds for all sessions of the agent "+id)
 	}
 }

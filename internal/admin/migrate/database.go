@@ -16,18 +16,18 @@ import (
 
 // listStoredTranscripts lists the transcripts as OpenClaw 2026.9.6 stores them: the current ones, the earlier ones of
 // each session, and those that a reset has archived.
-func (m *mover) inDatabase(agent string) (all []conversation, err error) {
+func (m *migration) listStoredTranscripts(agent string) (all []conversation, err error) {
 	name, keys, ids := agentDatabase(agent), map[string]bool{}, map[string]bool{}
 	note := func(c conversation) {
 		if !keys[c.key] {
-			c = shelved(agent, c)
+			c = asArchivedSession(agent, c)
 		}
 		if !ids[c.id] {
 			all, ids[c.id] = append(all, c), true
 		}
 	}
 	earlier := func(row []string) conversation {
-		return conversation{id: row[0], key: work.SessionKey(agent, row[1]), where: "the transcript " + row[0], updated: millis(number(row[2]))}
+		return conversation{id: row[0], key: work.SessionKey(agent, row[1]), label: "the transcript " + row[0], updated: millis(number(row[2]))}
 	}
 	_, nodesErr := m.from.rows(name, "session_nodes", `SELECT session_key, current_session_id, entry_json, updated_at, archived_at
 		FROM session_nodes ORDER BY length(session_key), session_key`, func(row []string) error {
@@ -42,16 +42,16 @@ func (m *mover) inDatabase(agent string) (all []conversation, err error) {
 	_, windowsErr := m.from.rows(name, "session_windows", `SELECT session_id, session_key, updated_at FROM session_windows ORDER BY created_at`,
 		func(row []string) error { note(earlier(row)); return nil })
 	for i := range all {
-		all[i].stamp, all[i].lines = m.events(agent, all[i].id)
+		all[i].version, all[i].lines = m.transcriptLines(agent, all[i].id)
 	}
 	_, archivesErr := m.from.rows(name, "session_transcript_archives", `SELECT session_id, session_key, created_at, generation
 		FROM session_transcript_archives WHERE reason = 'reset' ORDER BY created_at DESC`, func(row []string) error {
 		c := earlier(row)
-		c.stamp, c.lines = row[3], func(each func(string) error) error {
+		c.version, c.lines = row[3], func(each func(string) error) error {
 			_, err := m.from.rows(name, "session_transcript_archives",
 				`SELECT encoding, archive_blob FROM session_transcript_archives WHERE session_id = ? AND generation = ?`, func(blob []string) error {
 					if blob[0] == "zstd" {
-						return packedLines(strings.NewReader(blob[1]), each)
+						return eachZstdLine(strings.NewReader(blob[1]), each)
 					}
 					return eachLine(strings.NewReader(blob[1]), each, func() {})
 				}, row[0], row[3])
@@ -70,7 +70,7 @@ func number(column string) int64 {
 
 // transcriptLines returns a transcript's version and lines. They come from its rows, or from the cold archive that an
 // idle transcript has been moved to.
-func (m *mover) events(agent, id string) (stamp string, lines jsonl.Lines) {
+func (m *migration) transcriptLines(agent, id string) (stamp string, lines jsonl.Lines) {
 	name := agentDatabase(agent)
 	_, coldErr := m.from.rows(name, "session_transcript_cold_archives",
 		`SELECT archive_name, storage FROM session_transcript_cold_archives WHERE session_id = ?`, func(row []string) error {
@@ -113,7 +113,7 @@ func (m *mover) events(agent, id string) (stamp string, lines jsonl.Lines) {
 }
 
 // coldLines reads a transcript from a cold archive, in which each line is a row of one of several tables.
-func (m *mover) coldLines(agent, id, archive, storage string) jsonl.Lines {
+func (m *migration) coldLines(agent, id, archive, storage string) jsonl.Lines {
 	return func(each func(string) error) error {
 		unwrap := func(record string) error {
 			if gjson.Get(record, "kind").Str != "event" {
@@ -124,7 +124,7 @@ func (m *mover) coldLines(agent, id, archive, storage string) jsonl.Lines {
 		if storage == "sqlite" {
 			_, err := m.from.rows(agentDatabase(agent), "session_transcript_cold_archives",
 				`SELECT archive_blob FROM session_transcript_cold_archives WHERE session_id = ?`,
-				func(row []string) error { return packedLines(strings.NewReader(row[0]), unwrap) }, id)
+				func(row []string) error { return eachZstdLine(strings.NewReader(row[0]), unwrap) }, id)
 			return err
 		}
 		file, err := m.from.open(filepath.Join("agents", agent, "sessions", "cold", filepath.Base(archive)))
@@ -132,6 +132,6 @@ func (m *mover) coldLines(agent, id, archive, storage string) jsonl.Lines {
 			return err
 		}
 		defer file.Close()
-		return packedLines(file, unwrap)
+		return eachZstdLine(file, unwrap)
 	}
 }

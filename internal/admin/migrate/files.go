@@ -20,19 +20,19 @@ import (
 
 // copier copies files to the same place in chela's folder as they have in OpenClaw's.
 type copier struct {
-	*mover
+	*migration
 	roots []string // the files and folders to copy, relative to OpenClaw's folder
 	seen  map[string]bool
 }
 
 // importFiles copies the workspaces that are in OpenClaw's folder, the shared skills, and any other file there that a
 // setting names.
-func (m *mover) moveFiles(ctx context.Context, plan configPlan) error {
+func (m *migration) importFiles(ctx context.Context, plan configPlan) error {
 	names, err := m.from.list(".")
 	if err != nil {
 		return err
 	}
-	c := &copier{mover: m, roots: slices.Concat(plan.files, m.namedByVariables), seen: map[string]bool{}}
+	c := &copier{migration: m, roots: slices.Concat(plan.files, m.namedByVariables), seen: map[string]bool{}}
 	for _, name := range names {
 		switch {
 		case name == "workspace", name == "skills", strings.HasPrefix(name, "workspace-"):
@@ -65,7 +65,7 @@ func (c *copier) finishWorkspace(ctx context.Context, id string) error {
 	inPlace := !fspath.Within(c.paths.State, agent.Workspace) || !fspath.Within(c.from.dir, fspath.Resolved(c.from.path(home)))
 	if inPlace {
 		home = filepath.Join("agents", id, "for-workspace")
-		c.report.check("the workspace of "+id, fspath.Resolved(agent.Workspace)+" lies outside chela's folder, and is used where it is")
+		c.report.needsReview("the workspace of "+id, fspath.Resolved(agent.Workspace)+" lies outside chela's folder, and is used where it is")
 	}
 	before := c.report.Files.Found
 	if err := c.copyTree(ctx, filepath.Join("agents", id, "agent", "workshop-skills"), filepath.Join(home, ".agents", "skills")); err != nil {
@@ -77,8 +77,8 @@ func (c *copier) finishWorkspace(ctx context.Context, id string) error {
 		if ours, err := c.ourDigest(to); err != nil || c.seen[to] {
 			c.report.skip("the heartbeat's checklist of "+id, "there is a HEARTBEAT.md already")
 		} else {
-			c.carry(&c.report.Files, to, item{"file " + to, contentDigest(strings.NewReader(row[0])), ours}, func() error {
-				return c.place(to, func(draft string) error { return atomicfile.Write(draft, []byte(row[0]), 0o600) })
+			c.importItem(&c.report.Files, to, item{"file " + to, contentDigest(strings.NewReader(row[0])), ours}, func() error {
+				return c.writeAtomically(to, func(draft string) error { return atomicfile.Write(draft, []byte(row[0]), 0o600) })
 			})
 		}
 		return nil
@@ -87,13 +87,13 @@ func (c *copier) finishWorkspace(ctx context.Context, id string) error {
 		c.report.fail(stateDatabase, err)
 	}
 	if inPlace && c.report.Files.Found > before {
-		c.report.check("the workspace of "+id, "move what is in "+filepath.Join(c.paths.State, home)+" into it")
+		c.report.needsReview("the workspace of "+id, "move what is in "+filepath.Join(c.paths.State, home)+" into it")
 	}
 
 	// BOOTSTRAP.md asks the user for an identity, which is not needed if the agent comes with its own IDENTITY.md.
-	interview := filepath.Join(home, "BOOTSTRAP.md")
-	if ours, _ := c.ourDigest(interview); c.seen[filepath.Join(home, "IDENTITY.md")] && !c.seen[interview] && isStarter(interview, ours) && !c.DryRun {
-		return os.Remove(filepath.Join(c.paths.State, interview))
+	bootstrap := filepath.Join(home, "BOOTSTRAP.md")
+	if ours, _ := c.ourDigest(bootstrap); c.seen[filepath.Join(home, "IDENTITY.md")] && !c.seen[bootstrap] && isStarter(bootstrap, ours) && !c.DryRun {
+		return os.Remove(filepath.Join(c.paths.State, bootstrap))
 	}
 	return nil
 }
@@ -124,7 +124,7 @@ func (c *copier) copyTree(ctx context.Context, fromRoot, toRoot string) error {
 		case entry.Type()&fs.ModeSymlink != 0:
 			c.copyLink(from, to, below == ".")
 		case entry.Type().IsRegular():
-			c.copyPlain(from, to, entry)
+			c.copyRegular(from, to, entry)
 		default:
 			c.report.skip(from, "it is a pipe, a socket or a device")
 		}
@@ -176,21 +176,21 @@ func (c *copier) copyLink(from, to string, isRoot bool) {
 	if !filepath.IsAbs(target) {
 		target = filepath.Join(filepath.Dir(c.from.path(from)), written)
 	}
-	rel, inside := c.inSource(target)
+	rel, inside := c.sourceRelative(target)
 	if inside && isRoot && !slices.Contains(c.roots, rel) {
 		c.roots = append(c.roots, rel)
 	}
 	if inside && slices.ContainsFunc(c.roots, func(root string) bool { return fspath.Within(root, rel) }) {
 		target, _ = filepath.Rel(filepath.Dir(to), rel) // both are relative
 	} else {
-		c.report.check(from, "is a link to "+target+", which was not copied")
+		c.report.needsReview(from, "is a link to "+target+", which was not copied")
 	}
-	c.carry(&c.report.Files, to, item{"file " + to, digest(target), ours}, func() error {
-		return c.place(to, func(draft string) error { return os.Symlink(target, draft) })
+	c.importItem(&c.report.Files, to, item{"file " + to, digest(target), ours}, func() error {
+		return c.writeAtomically(to, func(draft string) error { return os.Symlink(target, draft) })
 	})
 }
 
-func (c *copier) copyPlain(from, to string, entry fs.DirEntry) {
+func (c *copier) copyRegular(from, to string, entry fs.DirEntry) {
 	file, err := c.from.open(from)
 	if err != nil {
 		c.report.fail(from, err)
@@ -210,8 +210,8 @@ func (c *copier) copyPlain(from, to string, entry fs.DirEntry) {
 	if entry.Name() == "SKILL.md" {
 		c.report.Skills++
 	}
-	c.carry(&c.report.Files, to, it, func() error {
-		return c.place(to, func(draft string) error {
+	c.importItem(&c.report.Files, to, it, func() error {
+		return c.writeAtomically(to, func(draft string) error {
 			out, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600|info.Mode()&0o100)
 			if err != nil {
 				return err
@@ -226,7 +226,7 @@ func (c *copier) copyPlain(from, to string, entry fs.DirEntry) {
 
 // writeAtomically calls create with a temporary path, and renames the result once it is complete. The temporary name
 // is always the same, so that the next migration cleans up after one that was killed.
-func (c *copier) place(to string, create func(draft string) error) error {
+func (c *copier) writeAtomically(to string, create func(draft string) error) error {
 	if c.DryRun {
 		return nil
 	}
@@ -252,7 +252,7 @@ func (c *copier) ourDigest(name string) (string, error) {
 	info, err := os.Lstat(path)
 	switch {
 	case err != nil:
-		return "", unlessMissing(err)
+		return "", ignoreMissing(err)
 	case info.Mode()&fs.ModeSymlink != 0:
 		target, err := os.Readlink(path)
 		return digest(target), err

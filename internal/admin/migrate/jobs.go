@@ -17,7 +17,7 @@ import (
 
 // readJobs returns the user's jobs, without those that OpenClaw makes for itself. It also reports whether every job
 // could be read.
-func (m *mover) readJobs() (jobs []gjson.Result, whole bool) {
+func (m *migration) readJobs() (jobs []gjson.Result, whole bool) {
 	whole = true
 	found, err := m.from.rows(stateDatabase, "cron_jobs",
 		`SELECT job_id, job_json FROM cron_jobs WHERE coalesce(declaration_key, '') = '' ORDER BY sort_order`, func(row []string) error {
@@ -40,12 +40,12 @@ func (m *mover) readJobs() (jobs []gjson.Result, whole bool) {
 	return document.Array(), err == nil
 }
 
-func (m *mover) moveJobs(ctx context.Context) error {
+func (m *migration) importJobs(ctx context.Context) error {
 	jobs, whole := m.readJobs()
 	seen := map[string]bool{}
 	for _, job := range jobs {
 		id := cmp.Or(job.Get("id").String(), job.Get("jobId").String(), digest(job.Get("name").Raw+job.Get("schedule").Raw))
-		if err := m.moveJob(context.WithoutCancel(ctx), id, job); err != nil { // cancellation takes effect only between jobs
+		if err := m.importJob(context.WithoutCancel(ctx), id, job); err != nil { // cancellation takes effect only between jobs
 			m.report.skip("the job "+cmp.Or(job.Get("name").Str, id), err.Error())
 		}
 		if seen[id] = true; ctx.Err() != nil {
@@ -53,7 +53,7 @@ func (m *mover) moveJobs(ctx context.Context) error {
 		}
 	}
 	// A job that is gone, such as a reminder that OpenClaw has sent since, must not run again here.
-	for _, id := range m.ledger.gone("job ", seen) {
+	for _, id := range m.ledger.missing("job ", seen) {
 		if _, ours, err := m.ourJob(ctx, id); whole && err == nil && ours == m.ledger.get("job "+id) {
 			if _, err := m.app.Jobs.Remove(ctx, cron.Query{ID: id}); err != nil {
 				return err
@@ -67,7 +67,7 @@ func (m *mover) moveJobs(ctx context.Context) error {
 
 // ourJob returns chela's job with this id, and its digest. If nobody has edited the job, the digest is that of the
 // OpenClaw job it came from.
-func (m *mover) ourJob(ctx context.Context, id string) (job cron.Job, ours string, err error) {
+func (m *migration) ourJob(ctx context.Context, id string) (job cron.Job, ours string, err error) {
 	if err = m.db.Job(ctx, id, &job); errors.Is(err, store.ErrNotFound) {
 		return job, "", nil
 	}
@@ -82,7 +82,7 @@ func jobDigest(job cron.Job) string {
 	return digest(job)
 }
 
-func (m *mover) moveJob(ctx context.Context, id string, job gjson.Result) error {
+func (m *migration) importJob(ctx context.Context, id string, job gjson.Result) error {
 	fields, ok := job.Value().(cron.Fields)
 	if !ok {
 		return errors.New("it is not a JSON object")
@@ -94,18 +94,18 @@ func (m *mover) moveJob(ctx context.Context, id string, job gjson.Result) error 
 		delete(fields, key)
 	}
 	label := "the job " + cmp.Or(job.Get("name").Str, id)
-	mender := &jobMender{cfg: m.cfg, job: fields}
-	mender.mend()
-	mended, _ := json.Marshal(fields) // it was read from JSON
-	job = gjson.ParseBytes(mended)
+	normalizer := &jobNormalizer{cfg: m.cfg, job: fields}
+	normalizer.normalize()
+	normalized, _ := json.Marshal(fields) // it was read from JSON
+	job = gjson.ParseBytes(normalized)
 	if delivery, ok := fields["delivery"].(cron.Fields); ok && delivery["to"] != nil {
 		delivery["to"] = job.Get("delivery.to").String()
 		if thread := job.Get("delivery.threadId").String(); thread != "" && !strings.Contains(job.Get("delivery.to").Str, ":topic:") {
 			delivery["to"] = job.Get("delivery.to").String() + ":topic:" + thread
 		}
 	}
-	held, past := cmp.Or(m.whyHeld(job), mender.held), isPast(job)
-	if held != "" {
+	disabledReason, past := cmp.Or(m.reasonToDisable(job), normalizer.disabledReason), isPast(job)
+	if disabledReason != "" {
 		fields["enabled"] = false
 	}
 	old, ours, err := m.ourJob(ctx, id)
@@ -116,21 +116,21 @@ func (m *mover) moveJob(ctx context.Context, id string, job gjson.Result) error 
 	if ours != "" && m.ledger.get(it.name) == "" && old.Text() == cmp.Or(job.Get("payload.message").Str, job.Get("payload.text").Str) {
 		it.ours = it.theirs // an earlier migration stored the job, and was killed before it updated the ledger
 	}
-	v := m.ledger.judge(it)
+	v := m.ledger.decide(it)
 	if v.writes() {
 		if past && fields["enabled"] != false {
-			fields["enabled"], held = false, "its time has passed"
+			fields["enabled"], disabledReason = false, "its time has passed"
 		}
 		if old, err = m.storeJob(ctx, id, label, old, fields, v); err != nil {
 			return err
 		}
 		m.ledger.set("as stored "+id, jobDigest(old))
 	}
-	if held != "" && !old.Enabled {
-		m.report.broken(label, "is switched off, because "+held)
+	if disabledReason != "" && !old.Enabled {
+		m.report.willNotWork(label, "is switched off, because "+disabledReason)
 	}
-	for _, loss := range mender.losses {
-		m.report.broken(label, loss)
+	for _, loss := range normalizer.dropped {
+		m.report.willNotWork(label, loss)
 	}
 	m.checkJob(label, old)
 	m.ledger.record(it, v)
@@ -139,12 +139,12 @@ func (m *mover) moveJob(ctx context.Context, id string, job gjson.Result) error 
 }
 
 // storeJob adds or updates a job. If chela refuses the job's delivery settings, the job is stored without them.
-func (m *mover) storeJob(ctx context.Context, id, label string, old cron.Job, fields cron.Fields, v verdict) (cron.Job, error) {
+func (m *migration) storeJob(ctx context.Context, id, label string, old cron.Job, fields cron.Fields, v action) (cron.Job, error) {
 	save := func() (cron.Job, error) {
 		if v == add {
 			return m.app.Jobs.AddAs(ctx, id, fields, nil)
 		}
-		return m.app.Jobs.UpdateAs(ctx, id, clearing(old, fields), nil)
+		return m.app.Jobs.UpdateAs(ctx, id, replacementPatch(old, fields), nil)
 	}
 	job, err := save()
 	if err == nil || fields["delivery"] == nil {
@@ -153,18 +153,18 @@ func (m *mover) storeJob(ctx context.Context, id, label string, old cron.Job, fi
 	fields["delivery"] = cron.Fields{"mode": "none"}
 	job, again := save()
 	if again == nil {
-		m.report.broken(label, "reports nowhere until you set that with `chela cron edit`: "+err.Error())
+		m.report.willNotWork(label, "reports nowhere until you set that with `chela cron edit`: "+err.Error())
 	}
 	return job, again
 }
 
 // reasonToDisable says why a job would have more rights in chela than it had in OpenClaw, or returns "" if it would
 // not.
-func (m *mover) whyHeld(job gjson.Result) string {
+func (m *migration) reasonToDisable(job gjson.Result) string {
 	switch mode := job.Get("scheduledToolPolicy.mode").Str; {
 	case job.Get("enabled").Type == gjson.False:
 		return ""
-	case m.unguarded && m.ledger.get(configCarried) == "":
+	case m.configNotImported && m.ledger.get(configImported) == "":
 		return "the config that limits its tools has not come over"
 	case mode != "" && mode != "trusted":
 		return "it had the rights of the chat account that made it, and here would have yours; `chela cron enable` starts it"
@@ -178,7 +178,7 @@ func isPast(job gjson.Result) bool {
 }
 
 // replacementPatch returns a patch that turns old into fields. It sets every field that only old has to null.
-func clearing(old cron.Job, fields cron.Fields) cron.Fields {
+func replacementPatch(old cron.Job, fields cron.Fields) cron.Fields {
 	data, _ := json.Marshal(old) // it was read from JSON
 	if _, said := fields["enabled"]; !said {
 		fields["enabled"] = true

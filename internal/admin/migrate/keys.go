@@ -22,7 +22,7 @@ import (
 )
 
 // readVariables returns what OpenClaw's .env files set, and the stored secrets that its config refers to.
-func (m *mover) readVariables(theirs *node) config.Env {
+func (m *migration) readVariables(theirs *node) config.Env {
 	vars := config.Env{}
 	for _, name := range []string{"gateway.systemd.env", ".env"} {
 		data, err := m.from.read(name)
@@ -35,13 +35,13 @@ func (m *mover) readVariables(theirs *node) config.Env {
 		}
 	}
 	for name, value := range vars {
-		if rel, ok := m.inSource(value); ok && !strings.HasPrefix(name, "OPENCLAW_") && exists(m.from.path(rel)) {
+		if rel, ok := m.sourceRelative(value); ok && !strings.HasPrefix(name, "OPENCLAW_") && exists(m.from.path(rel)) {
 			vars[name], m.namedByVariables = filepath.Join(m.paths.State, rel), append(m.namedByVariables, rel)
 		}
 	}
 	delete(vars, "OPENCLAW_GATEWAY_URL") // it would send chela's commands to OpenClaw
 	if theirs != nil {
-		walk(trail{theirs}, func(t trail) {
+		walk(nodePath{theirs}, func(t nodePath) {
 			if ref := t.last(); textAt(ref, "source") == "store" {
 				if id := textAt(ref, "id"); m.storedSecret(id) != "" && cmp.Or(vars[id], m.storedSecret(id)) == m.storedSecret(id) {
 					vars[id] = m.storedSecret(id)
@@ -53,7 +53,7 @@ func (m *mover) readVariables(theirs *node) config.Env {
 	return vars
 }
 
-func (m *mover) storedSecret(name string) (value string) {
+func (m *migration) storedSecret(name string) (value string) {
 	_, err := m.from.rows(stateDatabase, "secret_store_entries",
 		`SELECT value FROM secret_store_entries WHERE name = ? AND scope_kind = 'team' AND deleted_at_ms IS NULL`,
 		func(row []string) error { value = row[0]; return nil }, name)
@@ -64,20 +64,20 @@ func (m *mover) storedSecret(name string) (value string) {
 	return value
 }
 
-// moveVariables adds to chela's .env, and returns its new content.
-func (m *mover) moveVariables(theirs config.Written) []byte {
+// importVariables adds to chela's .env, and returns its new content.
+func (m *migration) importVariables(theirs config.Raw) []byte {
 	path := filepath.Join(m.paths.State, ".env")
 	data, _ := os.ReadFile(path) // the config has loaded, so the file is absent or is text
 	ours, _ := config.ReadDotenv(data)
 	before, _ := texts.Decode(data)
-	vars, content := m.readVariables(theirs.Whole), before
+	vars, content := m.readVariables(theirs.Merged), before
 	items := map[string]item{}
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		it := item{name: "variable " + name, theirs: digest(vars[name])}
 		if old, has := ours.Vars[name]; has {
 			it.ours = digest(old)
 		}
-		if items[name] = it; m.ledger.judge(it).writes() {
+		if items[name] = it; m.ledger.decide(it).writes() {
 			content = config.WithVariable(content, name, vars[name])
 		}
 	}
@@ -87,7 +87,7 @@ func (m *mover) moveVariables(theirs config.Written) []byte {
 		err = m.write(path, data)
 	}
 	for _, name := range slices.Sorted(maps.Keys(items)) {
-		m.carry(&m.report.Variables, "the variable "+name, items[name], func() error { return err })
+		m.importItem(&m.report.Variables, "the variable "+name, items[name], func() error { return err })
 	}
 	return data
 }
@@ -97,7 +97,7 @@ func agentDatabase(id string) string {
 }
 
 // agentFolders names the agents that have state, whether or not the config still has them.
-func (m *mover) agentFolders() []string {
+func (m *migration) agentFolders() []string {
 	names, err := m.from.list("agents")
 	if err != nil {
 		m.report.fail("agents", err)
@@ -107,7 +107,7 @@ func (m *mover) agentFolders() []string {
 
 // importProfiles merges each agent's stored credentials into chela's. Shared credentials go to the agent main, whose
 // credentials chela uses for every agent.
-func (m *mover) moveProfiles(order *node) {
+func (m *migration) importProfiles(order *node) {
 	folders := m.agentFolders()
 	if !slices.Contains(folders, "main") {
 		folders = append(folders, "main")
@@ -147,7 +147,7 @@ func (m *mover) moveProfiles(order *node) {
 	}
 }
 
-func (m *mover) mergeProfiles(agent, path string, theirs *node) error {
+func (m *migration) mergeProfiles(agent, path string, theirs *node) error {
 	if exists(path) && !m.DryRun { // a gateway may be saving a renewed token
 		lock := flock.New(fspath.Resolved(path) + ".flock")
 		if err := lock.Lock(); err != nil {
@@ -158,7 +158,7 @@ func (m *mover) mergeProfiles(agent, path string, theirs *node) error {
 	data, err := os.ReadFile(path)
 	content, notText := texts.Decode(data)
 	ours, parseErr := json5.Parse(content)
-	if err := errors.Join(unlessMissing(err), notText, parseErr); err != nil {
+	if err := errors.Join(ignoreMissing(err), notText, parseErr); err != nil {
 		return err
 	}
 	if ours == nil {
@@ -168,7 +168,7 @@ func (m *mover) mergeProfiles(agent, path string, theirs *node) error {
 	for _, profile := range members(find(theirs, "profiles")) {
 		m.inspectProfile(profile)
 		it := item{"profile " + agent + " " + profile.Key, fingerprint(profile), fingerprint(find(ours, "profiles", profile.Key))}
-		if items[profile.Key] = it; m.ledger.judge(it).writes() {
+		if items[profile.Key] = it; m.ledger.decide(it).writes() {
 			put(ours, profile, "profiles", profile.Key)
 			if provider := textAt(profile, "provider"); find(ours, "order", provider) == nil {
 				put(ours, find(theirs, "order", provider), "order", provider)
@@ -187,19 +187,19 @@ func (m *mover) mergeProfiles(agent, path string, theirs *node) error {
 		err = atomicfile.WritePrivate(credential.Path(m.scratch, strings.ToLower(agent)), []byte(plain))
 	}
 	for _, id := range slices.Sorted(maps.Keys(items)) {
-		m.carry(&m.report.Profiles, "the auth profile "+id, items[id], func() error { return err })
+		m.importItem(&m.report.Profiles, "the auth profile "+id, items[id], func() error { return err })
 	}
 	return nil
 }
 
 // inspectProfile records a profile's secrets for masking, and reports anything in it that needs the user's attention.
-func (m *mover) inspectProfile(profile *node) {
+func (m *migration) inspectProfile(profile *node) {
 	for _, key := range []string{"key", "token"} {
 		switch source := textAt(profile, key+"Ref", "source"); {
 		case source == "store" && m.storedSecret(textAt(profile, key+"Ref", "id")) != "":
 			put(profile, text(m.storedSecret(textAt(take(profile, key+"Ref"), "id"))), key)
 		case source != "" && source != "env":
-			m.report.check("the auth profile "+profile.Key, "its "+source+" reference works only as models.providers.ID.apiKey; move it there")
+			m.report.needsReview("the auth profile "+profile.Key, "its "+source+" reference works only as models.providers.ID.apiKey; move it there")
 		}
 	}
 	for _, key := range []string{"key", "token", "access", "refresh"} {
@@ -208,6 +208,6 @@ func (m *mover) inspectProfile(profile *node) {
 		}
 	}
 	if textAt(profile, "type") == "oauth" {
-		m.report.check("the auth profile "+profile.Key, "is a login, which chela renews only with models.providers.ID.oauth.tokenUrl; a renewal in one program may sign the other out")
+		m.report.needsReview("the auth profile "+profile.Key, "is a login, which chela renews only with models.providers.ID.oauth.tokenUrl; a renewal in one program may sign the other out")
 	}
 }

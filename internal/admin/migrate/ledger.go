@@ -34,26 +34,26 @@ func digest(value any) string {
 }
 
 // action is what a migration does with one item.
-type verdict int
+type action int
 
 const (
-	add      verdict = iota
+	add       action = iota
 	update           // OpenClaw's has changed, and chela's has not
-	present          // OpenClaw has nothing new, so chela's stays even if the user has changed it
+	unchanged        // OpenClaw has nothing new, so chela's stays even if the user has changed it
 	conflict         // both sides have changed, and chela's stays
 )
 
-func (v verdict) writes() bool { return v == add || v == update }
+func (v action) writes() bool { return v == add || v == update }
 
 // item holds the digests of one thing in OpenClaw (theirs) and in chela (ours). ours is empty if chela does not have
 // it.
 type item struct{ name, theirs, ours string }
 
-func (l *ledger) judge(it item) verdict {
+func (l *ledger) decide(it item) action {
 	note := l.notes[l.scope+it.name]
 	switch {
 	case it.ours == it.theirs, strings.TrimPrefix(note, ownMark) == it.theirs:
-		return present
+		return unchanged
 	case it.ours == "" && note == "":
 		return add
 	case it.ours == note:
@@ -65,7 +65,7 @@ func (l *ledger) judge(it item) verdict {
 
 // record updates the ledger after an action has been carried out. If the process dies before that, the next migration
 // finds both sides equal, and nothing is lost.
-func (l *ledger) record(it item, v verdict) {
+func (l *ledger) record(it item, v action) {
 	switch note := l.notes[l.scope+it.name]; {
 	case v.writes():
 		l.set(it.name, it.theirs)
@@ -84,7 +84,7 @@ func (l *ledger) set(name, value string) {
 
 // missing lists the items that were imported under prefix and are not in seen. The names are returned without the
 // prefix.
-func (l *ledger) gone(prefix string, seen map[string]bool) (names []string) {
+func (l *ledger) missing(prefix string, seen map[string]bool) (names []string) {
 	for name, note := range l.notes {
 		if rest, ok := strings.CutPrefix(name, l.scope+prefix); ok && note != "" && !seen[rest] && !strings.HasPrefix(note, ownMark) {
 			names = append(names, rest)
@@ -104,8 +104,8 @@ func (l *ledger) flush(ctx context.Context) error {
 
 // importItem decides what to do with an item, calls write if it is to be imported, and counts it in the report under
 // label.
-func (m *mover) carry(count *Count, label string, it item, write func() error) {
-	v := m.ledger.judge(it)
+func (m *migration) importItem(count *Count, label string, it item, write func() error) {
+	v := m.ledger.decide(it)
 	if v.writes() {
 		if err := write(); err != nil {
 			m.report.fail(label, err)

@@ -10,14 +10,14 @@ import (
 )
 
 // normalize rewrites settings that older releases or people wrote in another form, where their meaning is clear.
-func (c *converter) mendShapes() {
+func (c *converter) normalize() {
 	for _, name := range platforms.ForConfig().IDs() {
 		if old := find(c.root, name); old != nil && old.Kind == json5.Object && find(c.root, "channels", name) == nil {
 			put(c.root, take(c.root, name), "channels", name)
 		}
 	}
-	c.mendSingleAgent()
-	c.mendVariableNames()
+	c.normalizeSingleAgent()
+	c.normalizeVariableNames()
 	for _, provider := range members(find(c.root, "models", "providers")) {
 		if models := find(provider, "models"); models != nil && models.Kind == json5.Array {
 			for _, model := range models.Children {
@@ -30,7 +30,7 @@ func (c *converter) mendShapes() {
 	for _, agent := range members(find(c.root, "agents", "entries")) {
 		agent.Key = agentID(agent.Key)
 	}
-	walk(trail{c.root}, func(t trail) {
+	walk(nodePath{c.root}, func(t nodePath) {
 		n := t.last()
 		names := n.Key == "agentId" || slices.Equal(t.keys(), []string{"agents", "list", "", "id"})
 		if names && n.Kind == json5.String && t[1].Key != "skills" && !strings.Contains(n.Text, "${") {
@@ -41,7 +41,7 @@ func (c *converter) mendShapes() {
 
 // normalizeSingleAgent moves the agent section of early releases to agents.defaults. Only the settings that mean the
 // same there are moved.
-func (c *converter) mendSingleAgent() {
+func (c *converter) normalizeSingleAgent() {
 	for _, key := range []string{"model", "models", "workspace", "userTimezone", "thinkingDefault", "timeoutSeconds", "heartbeat", "sandbox"} {
 		if find(c.root, "agents", "defaults", key) == nil {
 			put(c.root, take(c.root, "agent", key), "agents", "defaults", key)
@@ -54,8 +54,8 @@ func (c *converter) mendSingleAgent() {
 
 // normalizeVariableNames rewrites OpenClaw's other ways to take a credential from a variable as ${NAME}. They are
 // $NAME, two older prefixes, and a bare name as a provider's key. chela would otherwise send that text as the key.
-func (c *converter) mendVariableNames() {
-	walk(trail{c.root}, func(t trail) {
+func (c *converter) normalizeVariableNames() {
+	walk(nodePath{c.root}, func(t nodePath) {
 		n, keys := t.last(), t.keys()
 		if n.Kind != json5.String || len(keys) < 2 {
 			return

@@ -18,66 +18,66 @@ import (
 
 // jobNormalizer converts a job's fields to the form that chela accepts. A bad value loses only its own field, not the
 // whole job.
-type jobMender struct {
+type jobNormalizer struct {
 	cfg *config.Config
 	job cron.Fields
 
-	losses []string // a sentence for each field that was removed
-	held   string   // why the job must be disabled, if it must
+	dropped        []string // a sentence for each field that was removed
+	disabledReason string   // why the job must be disabled, if it must
 }
 
 // A coercion converts a value to the type of its field, and reports whether it could.
-type reader func(any) (any, bool)
+type coercion func(any) (any, bool)
 
-func (j *jobMender) mend() {
+func (j *jobNormalizer) normalize() {
 	j.modernise()
 	schedule, _ := j.job["schedule"].(cron.Fields)
 	payload, _ := j.job["payload"].(cron.Fields)
-	j.read(j.job, asObject, "delivery")
+	j.coerce(j.job, asObject, "delivery")
 	delivery, _ := j.job["delivery"].(cron.Fields)
 
-	j.read(j.job, asText, "id", "name", "description", "sessionKey")
-	j.read(j.job, asWhole, "createdAtMs")
-	j.read(j.job, asSwitch, "deleteAfterRun")
-	j.read(j.job, textThat(func(s string) bool { return s == "now" || s == "next-heartbeat" }), "wakeMode")
-	j.read(j.job, textThat(isSessionTarget), "sessionTarget")
-	j.read(schedule, asText, "at")
-	j.read(schedule, asWhole, "everyMs", "anchorMs", "staggerMs")
-	j.read(schedule, textThat(func(s string) bool { _, err := config.Zone(s, time.UTC); return err == nil }), "tz")
-	j.read(payload, asText, "model")
-	j.read(payload, textThat(func(s string) bool { _, err := llm.ParseThinking(s); return err == nil }), "thinking")
-	j.read(payload, asWhole, "timeoutSeconds")
-	j.read(payload, asSwitch, "lightContext")
-	j.read(delivery, asText, "channel", "to", "accountId")
-	j.read(delivery, asSwitch, "bestEffort")
+	j.coerce(j.job, asText, "id", "name", "description", "sessionKey")
+	j.coerce(j.job, asInteger, "createdAtMs")
+	j.coerce(j.job, asBool, "deleteAfterRun")
+	j.coerce(j.job, textWhere(func(s string) bool { return s == "now" || s == "next-heartbeat" }), "wakeMode")
+	j.coerce(j.job, textWhere(isSessionTarget), "sessionTarget")
+	j.coerce(schedule, asText, "at")
+	j.coerce(schedule, asInteger, "everyMs", "anchorMs", "staggerMs")
+	j.coerce(schedule, textWhere(func(s string) bool { _, err := config.Zone(s, time.UTC); return err == nil }), "tz")
+	j.coerce(payload, asText, "model")
+	j.coerce(payload, textWhere(func(s string) bool { _, err := llm.ParseThinking(s); return err == nil }), "thinking")
+	j.coerce(payload, asInteger, "timeoutSeconds")
+	j.coerce(payload, asBool, "lightContext")
+	j.coerce(delivery, asText, "channel", "to", "accountId")
+	j.coerce(delivery, asBool, "bestEffort")
 
 	// If one of the following fields is lost, the job could do more than it did before, so it is disabled.
-	if !j.read(j.job, asSwitch, "enabled") {
-		j.held = "it is not clear whether it was on; `chela cron enable` starts it"
+	if !j.coerce(j.job, asBool, "enabled") {
+		j.disabledReason = "it is not clear whether it was on; `chela cron enable` starts it"
 	}
-	if !j.read(payload, asList, "toolsAllow") {
-		j.held = "its list of tools cannot be read; check it, and then `chela cron enable` starts it"
+	if !j.coerce(payload, asList, "toolsAllow") {
+		j.disabledReason = "its list of tools cannot be read; check it, and then `chela cron enable` starts it"
 	}
-	if !j.read(j.job, textThat(func(s string) bool { _, err := j.cfg.Agent(s); return err == nil }), "agentId") {
-		j.held = "the config lacks its agent; `chela cron enable` starts it as the default agent"
+	if !j.coerce(j.job, textWhere(func(s string) bool { _, err := j.cfg.Agent(s); return err == nil }), "agentId") {
+		j.disabledReason = "the config lacks its agent; `chela cron enable` starts it as the default agent"
 	}
 	for _, lacked := range []struct {
 		holder cron.Fields
 		key    string
 	}{{payload, "fallbacks"}, {j.job, "failureAlert"}, {delivery, "failureDestination"}} {
 		if lacked.holder[lacked.key] != nil {
-			j.losses = append(j.losses, "does without its own "+lacked.key+", which chela's jobs lack")
+			j.dropped = append(j.dropped, "does without its own "+lacked.key+", which chela's jobs lack")
 		}
 	}
 }
 
 // modernise moves the fields of older releases to where they are now.
-func (j *jobMender) modernise() {
+func (j *jobNormalizer) modernise() {
 	if expr, ok := j.job["schedule"].(string); ok {
 		j.job["schedule"] = cron.Fields{"kind": "cron", "expr": expr}
 	}
 	if schedule, ok := j.job["schedule"].(cron.Fields); ok {
-		if ms, ok := asWhole(schedule["atMs"]); ok && schedule["at"] == nil {
+		if ms, ok := asInteger(schedule["atMs"]); ok && schedule["at"] == nil {
 			schedule["at"] = time.UnixMilli(int64(ms.(float64))).UTC().Format(time.RFC3339)
 		}
 		if schedule["expr"] == nil && schedule["cron"] != nil {
@@ -99,7 +99,7 @@ func (j *jobMender) modernise() {
 
 // coerce converts those of keys that holder has, and removes any that cannot be converted. It reports whether all
 // could be.
-func (j *jobMender) read(holder cron.Fields, as reader, keys ...string) (all bool) {
+func (j *jobNormalizer) coerce(holder cron.Fields, as coercion, keys ...string) (all bool) {
 	all = true
 	for _, key := range keys {
 		if holder[key] == nil {
@@ -110,7 +110,7 @@ func (j *jobMender) read(holder cron.Fields, as reader, keys ...string) (all boo
 			continue
 		}
 		written, _ := json.Marshal(holder[key]) // it was read from JSON
-		j.losses, all = append(j.losses, fmt.Sprintf("does without its %s, which cannot be %s", key, shortValue(string(written)))), false
+		j.dropped, all = append(j.dropped, fmt.Sprintf("does without its %s, which cannot be %s", key, shortValue(string(written)))), false
 		delete(holder, key)
 	}
 	return all
@@ -138,19 +138,19 @@ func asText(value any) (any, bool) {
 	return value, ok
 }
 
-func textThat(valid func(string) bool) reader {
+func textWhere(valid func(string) bool) coercion {
 	return func(value any) (any, bool) {
 		s, ok := value.(string)
 		return s, ok && (s == "" || valid(s))
 	}
 }
 
-func asWhole(value any) (any, bool) {
+func asInteger(value any) (any, bool) {
 	number, err := strconv.ParseFloat(strings.TrimSpace(fmt.Sprint(value)), 64)
 	return math.Round(number), err == nil && number >= 0 && number < 1<<53
 }
 
-func asSwitch(value any) (any, bool) {
+func asBool(value any) (any, bool) {
 	on, err := strconv.ParseBool(fmt.Sprint(value))
 	return on, err == nil
 }

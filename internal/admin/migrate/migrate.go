@@ -63,7 +63,7 @@ type database interface {
 	UpdateSettings(ctx context.Context, key string, change func(*store.Settings)) (store.Session, error)
 }
 
-type mover struct {
+type migration struct {
 	Options
 	from    *source
 	paths   config.Paths
@@ -76,7 +76,7 @@ type mover struct {
 	cfg *config.Config // chela's config as it will be after the migration
 	// configNotImported is set if OpenClaw's config could not be imported, so that its restrictions do not apply in
 	// chela.
-	unguarded bool
+	configNotImported bool
 	// namedByVariables lists the files in OpenClaw's folder that values in .env refer to.
 	namedByVariables []string
 	jobsFile         string   // the file of cron jobs, if the config names one
@@ -89,7 +89,7 @@ type mover struct {
 // OpenClaw imports whatever is new since the last migration. Items that fail are listed in the report, and an error
 // means that the whole migration stopped.
 func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
-	m := &mover{Options: opts, skills: map[string]*skill.Set{}}
+	m := &migration{Options: opts, skills: map[string]*skill.Set{}}
 	if err := m.check(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
@@ -98,7 +98,7 @@ func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
 		return nil, err
 	}
 	defer release()
-	for _, step := range []func(context.Context) error{m.moveSettings, m.moveSessions, m.moveJobs} {
+	for _, step := range []func(context.Context) error{m.importSettings, m.importSessions, m.importJobs} {
 		if err := errors.Join(step(ctx), m.ledger.flush(ctx)); err != nil {
 			return nil, fmt.Errorf("the move stopped, and goes on from here when it is run again: %w", err)
 		}
@@ -106,12 +106,12 @@ func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
 	m.checkModels()
 	m.checkSkills()
 	running, _ := discovery.Find(m.paths.State) // it only changes the advice
-	m.advise(running != nil)
+	m.addNextSteps(running != nil)
 	m.report.finish(m.app.Secrets)
 	return m.report, nil
 }
 
-func (m *mover) check() (err error) {
+func (m *migration) check() (err error) {
 	if m.paths, err = config.FindPaths(m.Env); err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (m *mover) check() (err error) {
 }
 
 // open opens chela's database. A gateway may be running and need not be told, since both write in transactions.
-func (m *mover) open(ctx context.Context) (release func(), err error) {
+func (m *migration) open(ctx context.Context) (release func(), err error) {
 	unlock, err := m.makeScratch()
 	if err != nil {
 		return nil, err
@@ -148,7 +148,7 @@ func (m *mover) open(ctx context.Context) (release func(), err error) {
 		err = copyDatabase(own, filepath.Join(m.scratch, store.FileName))
 	}
 	if err == nil {
-		m.app, m.db, err = app.Open(ctx, m.running(m.cfg), app.Options{Terminal: true, Store: m.Store})
+		m.app, m.db, err = app.Open(ctx, m.appConfig(m.cfg), app.Options{Terminal: true, Store: m.Store})
 	}
 	if err == nil {
 		m.ledger, err = openLedger(ctx, m.db, m.from.dir)
@@ -160,7 +160,7 @@ func (m *mover) open(ctx context.Context) (release func(), err error) {
 	return release, nil
 }
 
-func (m *mover) makeScratch() (unlock func(), err error) {
+func (m *migration) makeScratch() (unlock func(), err error) {
 	if m.DryRun {
 		m.scratch, err = os.MkdirTemp(m.Env["TMPDIR"], "chela-migrate-")
 		return func() {}, err
@@ -182,7 +182,7 @@ func (m *mover) makeScratch() (unlock func(), err error) {
 }
 
 // appConfig returns cfg for the migration's own use. In a dry run, its state folder is the scratch folder.
-func (m *mover) running(cfg *config.Config) *config.Config {
+func (m *migration) appConfig(cfg *config.Config) *config.Config {
 	own := *cfg
 	if m.DryRun {
 		own.Paths.State = m.scratch
@@ -191,36 +191,36 @@ func (m *mover) running(cfg *config.Config) *config.Config {
 }
 
 // configImported is the ledger's key that is set once any migration has imported the config.
-const configCarried = "the config"
+const configImported = "the config"
 
 // importSettings imports everything but sessions and jobs. It saves the config last, since a running gateway acts on
 // that at once.
-func (m *mover) moveSettings(ctx context.Context) error {
+func (m *migration) importSettings(ctx context.Context) error {
 	paired, approvals := m.readPairings(), m.readApprovals()
 	theirs := m.readConfig()
-	dotenv := m.moveVariables(theirs)
+	dotenv := m.importVariables(theirs)
 	plan := m.planConfig(theirs, dotenv, paired, approvals)
-	m.app.Reconfigure(m.running(m.cfg))
-	m.moveProfiles(plan.order)
-	if err := m.moveFiles(ctx, plan); err != nil {
+	m.app.Reconfigure(m.appConfig(m.cfg))
+	m.importProfiles(plan.order)
+	if err := m.importFiles(ctx, plan); err != nil {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx) // the rest is quick, and a cancelled read would look like a deleted item
-	m.movePairings(ctx, paired)
-	if err := m.moveRules(ctx, approvals); err != nil {
+	m.importPairings(ctx, paired)
+	if err := m.importRules(ctx, approvals); err != nil {
 		return err
 	}
 	if err := plan.save(); err != nil {
-		m.unguarded = true
+		m.configNotImported = true
 		m.report.fail(m.paths.Config, err)
-	} else if !m.unguarded && exists(m.from.config) {
-		m.ledger.set(configCarried, there)
+	} else if !m.configNotImported && exists(m.from.config) {
+		m.ledger.set(configImported, existsDigest)
 	}
 	return nil
 }
 
 // write replaces one of chela's private files, except in a dry run.
-func (m *mover) write(path string, data []byte) error {
+func (m *migration) write(path string, data []byte) error {
 	if m.DryRun {
 		return nil
 	}

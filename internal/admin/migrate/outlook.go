@@ -23,15 +23,15 @@ import (
 // This file finds the imported models, skills and jobs that will not work as they did in OpenClaw. It contacts no
 // server and runs no program.
 
-func (m *mover) catalog() *catalog.Catalog {
+func (m *migration) catalog() *catalog.Catalog {
 	if m.models == nil {
-		m.models = catalog.New(m.running(m.cfg), m.app.Secrets)
+		m.models = catalog.New(m.appConfig(m.cfg), m.app.Secrets)
 	}
 	return m.models
 }
 
-func (m *mover) checkModels() {
-	if m.unguarded {
+func (m *migration) checkModels() {
+	if m.configNotImported {
 		return // the models in the config did not come from OpenClaw
 	}
 	for _, agent := range m.cfg.AllAgents() {
@@ -41,7 +41,7 @@ func (m *mover) checkModels() {
 				continue
 			}
 			if err := m.catalog().Check(agent, ref); err != nil {
-				m.report.broken("the model "+ref, m.asInState(err.Error()))
+				m.report.willNotWork("the model "+ref, m.withStatePaths(err.Error()))
 			}
 		}
 	}
@@ -49,13 +49,13 @@ func (m *mover) checkModels() {
 
 // withStatePaths replaces the scratch folder in a dry run's message with the state folder that a real migration would
 // name.
-func (m *mover) asInState(message string) string {
+func (m *migration) withStatePaths(message string) string {
 	return strings.ReplaceAll(message, m.scratch, m.paths.State)
 }
 
 // findOtherModels notes the models that the config names for single purposes, such as heartbeats.
 func (c *converter) findOtherModels() {
-	walk(trail{c.root}, func(t trail) {
+	walk(nodePath{c.root}, func(t nodePath) {
 		keys := t.keys()
 		at := slices.Index(keys, "model")
 		if at > 0 && t.last().Text != "" && slices.Contains([]string{"heartbeat", "subagents", "compaction", "memoryFlush"}, keys[at-1]) ||
@@ -70,16 +70,16 @@ func (c *converter) findOtherModels() {
 func (c *converter) reportLostModels() {
 	if stray := find(c.root, "model"); stray != nil {
 		if ref := cmp.Or(stray.Text, textAt(stray, "primary"), textAt(stray, "name")); ref != "" {
-			c.report.broken("the model "+ref, "is named at the top of the config, where chela does not look; put it in agents.defaults.model")
+			c.report.willNotWork("the model "+ref, "is named at the top of the config, where chela does not look; put it in agents.defaults.model")
 		}
 	}
 	holders := append(slices.Collect(maps.Values(c.agents())), find(c.root, "agents", "defaults"))
 	for _, key := range strings.Fields("imageModel pdfModel voiceModel utilityModel decisionModel imageGenerationModel musicGenerationModel videoGenerationModel mediaModels") {
 		for _, holder := range holders {
 			if setting := find(holder, key); setting != nil {
-				walk(trail{setting}, func(t trail) {
+				walk(nodePath{setting}, func(t nodePath) {
 					if ref := t.last().Text; strings.Contains(ref, "/") {
-						c.report.broken("the model "+ref, "is not used as "+key+", a setting that chela lacks")
+						c.report.willNotWork("the model "+ref, "is not used as "+key+", a setting that chela lacks")
 					}
 				})
 			}
@@ -87,14 +87,14 @@ func (c *converter) reportLostModels() {
 	}
 }
 
-func (m *mover) checkJob(label string, job cron.Job) {
+func (m *migration) checkJob(label string, job cron.Job) {
 	agent, err := m.cfg.Agent(job.AgentID)
 	if err != nil {
 		return // the job is chela's own, and was kept in place of OpenClaw's
 	}
 	if ref := job.Payload.Model; ref != "" {
 		if err := m.catalog().Check(agent, ref); err != nil {
-			m.report.broken(label, "its model "+ref+" cannot be used: "+m.asInState(err.Error()))
+			m.report.willNotWork(label, "its model "+ref+" cannot be used: "+m.withStatePaths(err.Error()))
 		}
 	}
 	channel := strings.ToLower(job.Delivery.Channel)
@@ -102,24 +102,24 @@ func (m *mover) checkJob(label string, job cron.Job) {
 	switch {
 	case job.Delivery.Mode != "announce" || channel == "" || channel == "last" || on:
 	case slices.Contains(platforms.ForConfig().IDs(), channel):
-		m.report.broken(label, "reports to "+channel+", where that account is not switched on")
+		m.report.willNotWork(label, "reports to "+channel+", where that account is not switched on")
 	default:
-		m.report.broken(label, "reports to "+channel+", which chela lacks; change that with `chela cron edit`")
+		m.report.willNotWork(label, "reports to "+channel+", which chela lacks; change that with `chela cron edit`")
 	}
 	for _, name := range job.Payload.ToolsAllow {
 		if skill.IsOpenClawTool(name) {
-			m.report.broken(label, "lists the tool "+name+", which chela lacks")
+			m.report.willNotWork(label, "lists the tool "+name+", which chela lacks")
 		}
 	}
 	m.checkInstructions(label, job.Text(), config.EnvFrom(m.skillsOf(agent).CommandEnv(m.app.Secrets)))
 }
 
 // skillsOf loads an agent's skills. A dry run has copied nothing, so it reads them where OpenClaw has them.
-func (m *mover) skillsOf(agent config.Agent) *skill.Set {
+func (m *migration) skillsOf(agent config.Agent) *skill.Set {
 	if set, ok := m.skills[agent.ID]; ok {
 		return set
 	}
-	cfg := m.running(m.cfg)
+	cfg := m.appConfig(m.cfg)
 	if m.DryRun {
 		uncopied := func(path string) string {
 			if rel, _ := filepath.Rel(m.paths.State, path); fspath.Within(m.paths.State, path) && exists(m.from.path(rel)) {
@@ -137,7 +137,7 @@ func (m *mover) skillsOf(agent config.Agent) *skill.Set {
 	return m.skills[agent.ID]
 }
 
-func (m *mover) checkSkills() {
+func (m *migration) checkSkills() {
 	var named []string // the skills that the config says to use
 	for key, entry := range m.cfg.Skills.Entries {
 		if entry.Enabled {
@@ -158,25 +158,25 @@ func (m *mover) checkSkills() {
 		}
 		for _, p := range set.Problems() {
 			found[strings.ToLower(filepath.Base(filepath.Dir(p.Path)))] = true
-			m.report.broken("the skill at "+p.Path, p.Reason)
+			m.report.willNotWork("the skill at "+p.Path, p.Reason)
 		}
 	}
 	slices.Sort(named)
 	for _, name := range named {
 		if !found[strings.ToLower(name)] {
-			m.report.broken("the skill "+name, "was not found. OpenClaw's bundled skills are not copied; `chela skills install FOLDER` adds one")
+			m.report.willNotWork("the skill "+name, "was not found. OpenClaw's bundled skills are not copied; `chela skills install FOLDER` adds one")
 		}
 	}
 }
 
-func (m *mover) checkSkill(s skill.Skill, env config.Env) {
+func (m *migration) checkSkill(s skill.Skill, env config.Env) {
 	byChoice := func(r skill.Reason) bool { return slices.Contains([]string{"shadowed", "disabled", "agent"}, r.Kind) }
 	if slices.ContainsFunc(s.Reasons, byChoice) {
 		return
 	}
 	label := "the skill " + s.Name
 	for _, reason := range slices.Concat(s.Reasons, s.Warnings) {
-		m.report.broken(label, strings.TrimSuffix(reason.Text+"; "+reason.Fix, "; "))
+		m.report.willNotWork(label, strings.TrimSuffix(reason.Text+"; "+reason.Fix, "; "))
 	}
 	if s.Eligible {
 		m.checkInstructions(label, skillText(filepath.Dir(s.Path)), env)
@@ -217,20 +217,20 @@ var (
 
 // checkInstructions searches the text of a skill or job for things that exist only in OpenClaw. env holds the
 // variables that commands get.
-func (m *mover) checkInstructions(label, text string, env config.Env) {
+func (m *migration) checkInstructions(label, text string, env config.Env) {
 	if openClawFolder().MatchString(text) {
-		m.report.broken(label, "names a path in OpenClaw's folder, which chela's sandbox hides; change it to the copy in "+m.paths.State)
+		m.report.willNotWork(label, "names a path in OpenClaw's folder, which chela's sandbox hides; change it to the copy in "+m.paths.State)
 	}
 	if command := openClawCommand().FindString(text); command != "" {
-		m.report.broken(label, "runs `"+command+"`, which does not reach chela")
+		m.report.willNotWork(label, "runs `"+command+"`, which does not reach chela")
 	}
 	if tool := openClawTool().FindStringSubmatch(text); tool != nil {
-		m.report.broken(label, "uses the tool "+tool[1]+", which chela lacks")
+		m.report.willNotWork(label, "uses the tool "+tool[1]+", which chela lacks")
 	}
 	words := strings.FieldsFunc(text, func(r rune) bool { return (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' })
 	for _, name := range words {
 		if strings.Contains(name, "_") && m.cfg.Env[name] != "" && env[name] == "" {
-			m.report.broken(label, "mentions "+name+", which commands get only if you add it to tools.exec.passEnv")
+			m.report.willNotWork(label, "mentions "+name+", which commands get only if you add it to tools.exec.passEnv")
 		}
 	}
 }

@@ -14,17 +14,17 @@ import (
 
 // sourceRelative returns path relative to OpenClaw's folder, if it leads into that folder. The folder may have been
 // copied from another place or machine, which the path still names.
-func (m *mover) inSource(path string) (rel string, ok bool) {
+func (m *migration) sourceRelative(path string) (rel string, ok bool) {
 	if rest, ok := strings.CutPrefix(path, "${OPENCLAW_STATE_DIR}"); ok {
 		path = m.from.dir + rest
 	}
 	if path = config.ExpandHome(path, m.paths.Home); strings.ContainsAny(path, "\n") || !filepath.IsAbs(path) && !strings.HasPrefix(path, "${") && strings.Index(path, `:\`) != 1 {
 		return "", false
 	}
-	for _, dir := range []string{m.from.typed, m.from.dir} {
+	for _, dir := range []string{m.from.unresolved, m.from.dir} {
 		if fspath.Within(dir, path) {
 			rel, _ = filepath.Rel(dir, path) // Within has just succeeded at the same
-			return rel, carriable(rel)
+			return rel, canCopy(rel)
 		}
 	}
 	parts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
@@ -35,16 +35,16 @@ func (m *mover) inSource(path string) (rel string, ok bool) {
 		return "", false
 	}
 	rel = filepath.Join(parts[i+1:]...)
-	own := filepath.Base(m.from.typed)
+	own := filepath.Base(m.from.unresolved)
 	if otherProfile := strings.HasPrefix(own, ".openclaw") && own != parts[i]; exists(path) && (otherProfile || !exists(m.from.path(rel))) {
 		return "", false
 	}
-	return rel, carriable(rel)
+	return rel, canCopy(rel)
 }
 
 // canCopy reports whether a path in OpenClaw's folder may be copied. The folder itself may not, nor may names that
 // chela uses for its own files.
-func carriable(rel string) bool {
+func canCopy(rel string) bool {
 	first, _, _ := strings.Cut(filepath.ToSlash(rel), "/")
 	return filepath.IsLocal(rel) && !store.IsStoreFile(first) && !strings.HasPrefix(first, "chela.") && !strings.HasSuffix(first, ".lock") &&
 		!slices.Contains([]string{".", ".env", "bundled", "logs", "models.json", "skill-variables"}, first) && (first != "agents" || strings.Count(filepath.ToSlash(rel), "/") > 2)
@@ -52,8 +52,8 @@ func carriable(rel string) bool {
 
 // pointPathsAtSource rewrites the config's paths to where the files are now, so that the config can be loaded before
 // anything is copied.
-func (c *converter) anchorPaths() {
-	walk(trail{c.root}, func(t trail) {
+func (c *converter) pointPathsAtSource() {
+	walk(nodePath{c.root}, func(t nodePath) {
 		n := t.last()
 		if n.Kind != json5.String {
 			return
@@ -66,12 +66,12 @@ func (c *converter) anchorPaths() {
 			path = config.ExpandHome(os.Expand(path, c.variable), c.paths.Home)
 			if rel, _ := filepath.Rel(c.paths.State, path); fspath.Within(c.paths.State, path) && path != config.ExpandHome(n.Text, c.paths.Home) {
 				path = c.from.path(rel) // the path came from a variable of .env, which already points into chela's folder
-			} else if _, known := c.inSource(path); !known && !filepath.IsAbs(path) && !strings.Contains(path, "$") {
+			} else if _, known := c.sourceRelative(path); !known && !filepath.IsAbs(path) && !strings.Contains(path, "$") {
 				path = filepath.Join(filepath.Dir(c.from.config), path)
 				n.Text = path
 			}
 		}
-		if rel, ok := c.inSource(path); ok {
+		if rel, ok := c.sourceRelative(path); ok {
 			n.Text = c.from.path(rel)
 		}
 	})
@@ -97,16 +97,16 @@ func (c *converter) variable(reference string) string {
 
 // pointPathsAtState rewrites the paths that lead into OpenClaw's folder to lead into chela's. It returns the files
 // that must be copied there.
-func (c *converter) repoint() (files []string) {
-	walk(trail{c.root}, func(t trail) {
+func (c *converter) pointPathsAtState() (files []string) {
+	walk(nodePath{c.root}, func(t nodePath) {
 		if n := t.last(); n.Kind == json5.String && fspath.Within(c.from.dir, n.Text) {
-			if rel, ok := c.inSource(n.Text); ok {
+			if rel, ok := c.sourceRelative(n.Text); ok {
 				n.Text, files = filepath.Join(c.paths.State, rel), append(files, rel)
 				return
 			}
 		}
-		if n := t.last(); strings.Contains(n.Text, c.from.typed) || strings.Contains(n.Text, "/.openclaw") {
-			c.report.check(strings.TrimSuffix(strings.Join(t.keys(), "."), "."), "still names OpenClaw's folder, so keep that or change this")
+		if n := t.last(); strings.Contains(n.Text, c.from.unresolved) || strings.Contains(n.Text, "/.openclaw") {
+			c.report.needsReview(strings.TrimSuffix(strings.Join(t.keys(), "."), "."), "still names OpenClaw's folder, so keep that or change this")
 		}
 	})
 	return files

@@ -57,9 +57,9 @@ type Note struct {
 	Why  string `json:"why"`
 }
 
-func (r *Report) tally(count *Count, v verdict, label string) {
+func (r *Report) tally(count *Count, v action, label string) {
 	count.Found++
-	*[...]*int{add: &count.Added, update: &count.Updated, present: &count.Unchanged, conflict: &count.Kept}[v]++
+	*[...]*int{add: &count.Added, update: &count.Updated, unchanged: &count.Unchanged, conflict: &count.Kept}[v]++
 	if v == conflict {
 		r.Kept = append(r.Kept, label)
 	}
@@ -85,10 +85,10 @@ func (r *Report) fail(what string, err error) {
 func (r *Report) skip(what, why string) { r.note(&r.NotCarried, Note{what, why}) }
 
 // willNotWork notes an imported model, skill or job that will not work as it did.
-func (r *Report) broken(what, why string) { r.note(&r.WillNotWork, Note{what, why}) }
+func (r *Report) willNotWork(what, why string) { r.note(&r.WillNotWork, Note{what, why}) }
 
 // needsReview notes an imported item that the user should look at.
-func (r *Report) check(what, why string) { r.note(&r.Check, Note{what, why}) }
+func (r *Report) needsReview(what, why string) { r.note(&r.Check, Note{what, why}) }
 
 // finish masks the secrets, which are all known only at the end. It also replaces nil lists with empty ones, for
 // JSON.

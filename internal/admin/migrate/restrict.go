@@ -12,7 +12,7 @@ import (
 
 // removeSetting removes a setting that chela refuses. If the setting may have restricted access, the feature that it
 // restricted is switched off. The result says what was switched off, if anything.
-func (c *converter) without(t trail, access bool) string {
+func (c *converter) removeSetting(t nodePath, access bool) string {
 	keys := t.keys()
 	if at := slices.Index(keys, "search"); at > 0 && keys[at-1] == "web" && len(keys) > at+1 && (access || keys[at+1] == "provider") {
 		t[at+1].Children = nil // otherwise one service's key would be sent to another service
@@ -20,7 +20,7 @@ func (c *converter) without(t trail, access bool) string {
 		return "so web_search is switched off"
 	}
 	if access {
-		if said, ok := c.shut(t, keys); ok {
+		if said, ok := c.disableRestricted(t, keys); ok {
 			return said
 		}
 	}
@@ -32,7 +32,7 @@ func (c *converter) without(t trail, access bool) string {
 	return ""
 }
 
-func (c *converter) shut(t trail, keys []string) (said string, done bool) {
+func (c *converter) disableRestricted(t nodePath, keys []string) (said string, done bool) {
 	holder := c.root // the agent, or the root, whose tools the setting is about
 	if keys[0] == "agents" && len(keys) > 3 && keys[1] != "defaults" {
 		holder = t[3]
@@ -70,7 +70,7 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 		part, what := enclosing(t)
 		if below := t[slices.Index(t, part)+1]; what != "that group" && isAboutGroups(below.Key) {
 			drop(t)
-			closeGroups(part)
+			disableGroups(part)
 			return "so groups are not answered there (groupPolicy: disabled)", true
 		}
 		return off(part, what)
@@ -83,9 +83,9 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 		rule := t[4]
 		drop(t[:5])
 		if channel := strings.ToLower(textAt(rule, "match", "channel")); channel != "" {
-			return c.silence(channel), true
+			return c.disableChannels(channel), true
 		}
-		return c.silence(platforms.ForConfig().IDs()...), true
+		return c.disableChannels(platforms.ForConfig().IDs()...), true
 	case section == "session" && t.last().Key == "dmScope":
 		put(t.last(), text("per-account-channel-peer"))
 		return "so each direct chat has a session of its own", true
@@ -94,10 +94,10 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 	case section == "bindings" && len(keys) > 1:
 		channel := textAt(t[2], "match", "channel")
 		drop(t[:3])
-		return c.silence(channel), true
+		return c.disableChannels(channel), true
 	case section == "session", section == "commands", section == "channels", section == "bindings":
 		drop(t)
-		return c.silence(platforms.ForConfig().IDs()...), true
+		return c.disableChannels(platforms.ForConfig().IDs()...), true
 	case section == "gateway" && (under("token") || under("password")):
 		drop(t[:3])
 		return "so the gateway makes a token of its own, unless the environment has one", true
@@ -126,7 +126,7 @@ func (c *converter) shut(t trail, keys []string) (said string, done bool) {
 
 // enclosing returns the smallest part of a channel that contains a node and can be switched off, and the words that
 // name that part.
-func enclosing(t trail) (*node, string) {
+func enclosing(t nodePath) (*node, string) {
 	part, what := t[2], "the channel"
 	for i := 3; i+2 < len(t); i++ {
 		switch key, inner := t[i].Key, t[i+1]; {
@@ -153,16 +153,16 @@ func isAboutGroups(key string) bool {
 }
 
 // disableGroups switches off all group chats of a channel or an account.
-func closeGroups(part *node) {
+func disableGroups(part *node) {
 	put(part, text("disabled"), "groupPolicy")
-	walk(trail{part}, func(t trail) {
+	walk(nodePath{part}, func(t nodePath) {
 		if strings.EqualFold(t.last().Key, "groupPolicy") {
 			put(t.last(), text("disabled"))
 		}
 	})
 }
 
-func (c *converter) silence(channels ...string) string {
+func (c *converter) disableChannels(channels ...string) string {
 	var names []string
 	for _, name := range channels {
 		if channel := find(c.root, "channels", name); channel != nil {
@@ -178,9 +178,9 @@ func (c *converter) silence(channels ...string) string {
 
 // chooseOwners sets commands.ownerAllowFrom. Without it, chela would treat everybody in allowFrom as the owner, and
 // no paired sender. Like OpenClaw, it picks the sender who was approved first.
-func (c *converter) chooseOwners(paired pairings, commanders *node) {
+func (c *converter) chooseOwners(paired pairings, commandSenders *node) {
 	owners := textsAt(c.root, "commands", "ownerAllowFrom")
-	if commanders != nil {
+	if commandSenders != nil {
 		c.report.skip("commands.allowFrom", "guests can use a few chat commands, such as /new, and only the owner the rest")
 	}
 	if len(owners) > 0 {
@@ -201,8 +201,8 @@ func (c *converter) chooseOwners(paired pairings, commanders *node) {
 				}
 			}
 		}
-		if anybody = anybody || ids != nil; commanders != nil {
-			allowed := textsAt(cmp.Or(find(commanders, platform), find(commanders, "*")))
+		if anybody = anybody || ids != nil; commandSenders != nil {
+			allowed := textsAt(cmp.Or(find(commandSenders, platform), find(commandSenders, "*")))
 			ids = slices.DeleteFunc(ids, func(id string) bool {
 				return !slices.ContainsFunc(allowed, func(entry string) bool { return entry == "*" || accounts[0].Platform.SenderID(entry) == id })
 			})
@@ -213,11 +213,11 @@ func (c *converter) chooseOwners(paired pairings, commanders *node) {
 			anybody = anybody || chosen != ""
 		} else if chosen != "" {
 			owners = append(owners, platform+":"+chosen)
-		} else if paired.whole || len(unnamed.Owners(accounts[0])) > 0 {
+		} else if paired.complete || len(unnamed.Owners(accounts[0])) > 0 {
 			owners = append(owners, platform+":"+ids[0])
 			c.ledger.set("owner "+platform, ids[0])
 			if len(owners) > 1 || slices.ContainsFunc(ids, func(id string) bool { return id != ids[0] }) {
-				c.report.check("the owner on "+platform, "OpenClaw names none, so "+ids[0]+", who was let in first, is taken to be you; if not, change commands.ownerAllowFrom")
+				c.report.needsReview("the owner on "+platform, "OpenClaw names none, so "+ids[0]+", who was let in first, is taken to be you; if not, change commands.ownerAllowFrom")
 			}
 		}
 	}

@@ -29,7 +29,7 @@ const (
 )
 
 // transcriptRecord is the ledger's record of a transcript. It is committed together with the entries that it counts.
-type carried struct {
+type transcriptRecord struct {
 	ID      string // the transcript's id in chela
 	Entries int64
 	Digest  string // of those entries
@@ -44,15 +44,15 @@ type carried struct {
 
 // sessionImporter imports conversations. Their ledger records are not scoped to the source folder, since a transcript
 // has the same id in every copy of it.
-type sessions struct {
-	*mover
-	byID map[string]carried
+type sessionImporter struct {
+	*migration
+	byID map[string]transcriptRecord
 }
 
 const transcriptNote = "transcript "
 
-func (m *mover) moveSessions(ctx context.Context) error {
-	s := sessions{m, map[string]carried{}}
+func (m *migration) importSessions(ctx context.Context) error {
+	s := sessionImporter{m, map[string]transcriptRecord{}}
 	for name := range m.ledger.notes {
 		if note := s.note(name); strings.HasPrefix(name, transcriptNote) {
 			s.byID[note.ID] = note
@@ -60,8 +60,8 @@ func (m *mover) moveSessions(ctx context.Context) error {
 	}
 	for _, agent := range m.agentFolders() {
 		all, seen := m.conversations(agent), map[string]bool{}
-		if len(all) > 0 && !m.unguarded && !slices.Contains(m.cfg.AgentIDs(), strings.ToLower(agent)) {
-			m.report.check("the sessions of "+agent, "can be read, but go on only once the config has such an agent")
+		if len(all) > 0 && !m.configNotImported && !slices.Contains(m.cfg.AgentIDs(), strings.ToLower(agent)) {
+			m.report.needsReview("the sessions of "+agent, "can be read, but go on only once the config has such an agent")
 		}
 		for _, c := range all {
 			name := transcriptNote + agent + " " + cmp.Or(c.id, c.key)
@@ -69,25 +69,25 @@ func (m *mover) moveSessions(ctx context.Context) error {
 				continue // the same transcript is listed under a second key, as a job's last run is
 			}
 			seen[name] = true
-			err := s.move(ctx, name, c)
+			err := s.importTranscript(ctx, name, c)
 			if errors.Is(err, store.ErrDiskFull) || errors.Is(err, store.ErrDamaged) || ctx.Err() != nil {
 				return cmp.Or(ctx.Err(), err)
 			}
-			m.report.fail(c.where, err)
+			m.report.fail(c.label, err)
 		}
 	}
 	return nil
 }
 
-func (s sessions) note(name string) (note carried) {
+func (s sessionImporter) note(name string) (note transcriptRecord) {
 	_ = json.Unmarshal([]byte(s.ledger.notes[name]), &note) // a missing record gives the zero value
 	return note
 }
 
 // errRewritten means that a transcript no longer begins with the entries that were imported from it.
-var errRewound = errors.New("rewound")
+var errRewritten = errors.New("rewound")
 
-func (s sessions) move(ctx context.Context, name string, c conversation) error {
+func (s sessionImporter) importTranscript(ctx context.Context, name string, c conversation) error {
 	if err := work.CheckName(c.key); err != nil {
 		return fmt.Errorf("its key cannot be used: %w", err)
 	}
@@ -96,15 +96,15 @@ func (s sessions) move(ctx context.Context, name string, c conversation) error {
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	untouched, v := err == nil && length == note.Entries, present
-	misplaced := c.current && !strings.HasPrefix(work.NameOf(c.key), shelf) && (!note.Current || strings.HasPrefix(work.NameOf(note.Key), shelf))
+	untouched, v := err == nil && length == note.Entries, unchanged
+	misplaced := c.current && !strings.HasPrefix(work.NameOf(c.key), archivePrefix) && (!note.Current || strings.HasPrefix(work.NameOf(note.Key), archivePrefix))
 	switch err = nil; {
 	case note.Key == "":
 		if v = add; !untouched {
-			note = carried{}
+			note = transcriptRecord{}
 		}
 		note, err = s.copy(ctx, name, c, note, true)
-	case note.Stamp == c.stamp && (!untouched || !misplaced):
+	case note.Stamp == c.version && (!untouched || !misplaced):
 	case untouched:
 		before := note.Entries
 		if note, err = s.copy(ctx, name, c, note, misplaced); note.Entries != before || misplaced {
@@ -117,29 +117,29 @@ func (s sessions) move(ctx context.Context, name string, c conversation) error {
 			v = conflict
 		}
 	}
-	if errors.Is(err, errRewound) { // chela's transcripts only grow, so this becomes a new one; the old one stays readable by its id
+	if errors.Is(err, errRewritten) { // chela's transcripts only grow, so this becomes a new one; the old one stays readable by its id
 		if v != add {
 			v = update
 		}
-		note, err = s.copy(ctx, name, c, carried{}, true)
+		note, err = s.copy(ctx, name, c, transcriptRecord{}, true)
 	}
 	if err != nil {
 		return err
 	}
 	count := &s.report.Sessions
-	if !c.current || strings.HasPrefix(work.NameOf(c.key), shelf) {
+	if !c.current || strings.HasPrefix(work.NameOf(c.key), archivePrefix) {
 		count = &s.report.Earlier
 	}
 	s.report.tally(count, v, "the session "+c.key)
 	s.report.Messages, s.report.Compactions = s.report.Messages+note.Messages, s.report.Compactions+note.Compactions
-	if c.current && work.NameOf(note.Key) == beside+work.NameOf(c.key) {
-		s.report.check("the session "+c.key, "has a conversation of chela's already, so OpenClaw's is at "+note.Key)
+	if c.current && work.NameOf(note.Key) == importedPrefix+work.NameOf(c.key) {
+		s.report.needsReview("the session "+c.key, "has a conversation of chela's already, so OpenClaw's is at "+note.Key)
 	}
-	s.moveChoices(context.WithoutCancel(ctx), c, note.Key) // cancellation takes effect only between sessions
+	s.importSessionSettings(context.WithoutCancel(ctx), c, note.Key) // cancellation takes effect only between sessions
 	return nil
 }
 
-func (s sessions) hasGrown(ctx context.Context, c conversation, note carried) (bool, error) {
+func (s sessionImporter) hasGrown(ctx context.Context, c conversation, note transcriptRecord) (bool, error) {
 	messages := 0
 	_, err := jsonl.Stream(ctx, c.lines, func(e transcript.Entry) error {
 		if e.Message != nil {
@@ -152,33 +152,33 @@ func (s sessions) hasGrown(ctx context.Context, c conversation, note carried) (b
 
 // copy stores the entries of c that come after those that note counts. If place is set, it also attaches the
 // transcript to a session.
-func (s sessions) copy(ctx context.Context, name string, c conversation, note carried, place bool) (carried, error) {
+func (s sessionImporter) copy(ctx context.Context, name string, c conversation, note transcriptRecord, place bool) (transcriptRecord, error) {
 	if note.ID == "" {
 		note.ID = c.id
 		if _, err := s.db.TranscriptLength(ctx, c.id); err == nil || work.CheckName(c.id) != nil {
 			note.ID = uuid.NewString()
 		}
 	}
-	w := &writer{sessions: s, name: name, note: note, sum: sha256.New(), part: store.ImportBatch{ID: note.ID, After: note.Entries, Created: c.updated}}
+	w := &batchWriter{sessionImporter: s, name: name, note: note, sum: sha256.New(), part: store.ImportBatch{ID: note.ID, After: note.Entries, Created: c.updated}}
 	w.note.Scope, w.note.Stamp, w.note.Messages, w.note.Compactions = s.ledger.scope, "", 0, 0
-	if c.stamp != "" {
+	if c.version != "" {
 		file, err := jsonl.Stream(ctx, c.lines, func(e transcript.Entry) error { return cmp.Or(ctx.Err(), w.add(ctx, e)) })
 		if err != nil {
 			return note, err
 		}
 		if n := len(file.Repairs); n > 0 {
 			first := fmt.Sprintf("line %d: %s", file.Repairs[0].Line, file.Repairs[0].What)
-			s.report.check(c.where, first+strings.Repeat(fmt.Sprintf(" (and %d more)", n-1), min(n-1, 1)))
+			s.report.needsReview(c.label, first+strings.Repeat(fmt.Sprintf(" (and %d more)", n-1), min(n-1, 1)))
 		}
 	} else if note.Key != "" {
 		return note, nil // its file is gone
 	}
 	if w.seen < note.Entries {
-		return note, errRewound
+		return note, errRewritten
 	}
-	w.part.Updated, w.note.Stamp = cmp.Or(c.updated, w.newest, time.Now()), c.stamp
+	w.part.Updated, w.note.Stamp = cmp.Or(c.updated, w.newest, time.Now()), c.version
 	if place {
-		if err := s.findPlace(ctx, c, &w.part); err != nil {
+		if err := s.chooseSession(ctx, c, &w.part); err != nil {
 			return note, err
 		}
 		w.note.Key, w.note.Current = w.part.Key, w.part.Current
@@ -187,11 +187,11 @@ func (s sessions) copy(ctx context.Context, name string, c conversation, note ca
 }
 
 // importedPrefix is added to the name of an imported session if chela already has a conversation under that name.
-const beside = "openclaw:"
+const importedPrefix = "openclaw:"
 
 // chooseSession picks the session for an imported conversation. It reuses an existing session only if nothing in that
 // was said in chela.
-func (s sessions) findPlace(ctx context.Context, c conversation, part *store.ImportBatch) error {
+func (s sessionImporter) chooseSession(ctx context.Context, c conversation, part *store.ImportBatch) error {
 	if part.Key = c.key; !c.current {
 		return nil
 	}
@@ -204,16 +204,16 @@ func (s sessions) findPlace(ctx context.Context, c conversation, part *store.Imp
 			part.Current, part.Replaces, part.Archived = true, old, c.archived
 			return nil
 		}
-		part.Key = work.SessionKey(work.AgentOf(c.key), beside+work.NameOf(c.key)+strings.Repeat(fmt.Sprint(":", n+1), min(n, 1)))
+		part.Key = work.SessionKey(work.AgentOf(c.key), importedPrefix+work.NameOf(c.key)+strings.Repeat(fmt.Sprint(":", n+1), min(n, 1)))
 	}
 	return store.ErrExists
 }
 
 // batchWriter gathers a transcript's entries into commits.
-type writer struct {
-	sessions
+type batchWriter struct {
+	sessionImporter
 	name   string
-	note   carried
+	note   transcriptRecord
 	part   store.ImportBatch
 	sum    hash.Hash
 	seen   int64
@@ -221,7 +221,7 @@ type writer struct {
 	newest time.Time
 }
 
-func (w *writer) add(ctx context.Context, e transcript.Entry) error {
+func (w *batchWriter) add(ctx context.Context, e transcript.Entry) error {
 	// The digest leaves out ids, since the entries that a repair adds get new ids each time.
 	said, size := "", len(e.Foreign)
 	if m := e.Message; m != nil {
@@ -230,7 +230,7 @@ func (w *writer) add(ctx context.Context, e transcript.Entry) error {
 			size += len(b.Text) + len(b.Thinking) + len(b.Data) + len(b.Arguments)
 		}
 		w.note.Messages++
-		unwrap(m)
+		splitPreamble(m)
 	} else if e.Compaction != nil && e.Compaction.Summary != "" {
 		said, size = e.Compaction.Summary, len(e.Compaction.Summary)
 		w.note.Compactions++
@@ -241,7 +241,7 @@ func (w *writer) add(ctx context.Context, e transcript.Entry) error {
 	}
 	if w.newest = e.Time; w.seen <= w.part.After {
 		if w.seen == w.part.After && w.digest() != w.note.Digest {
-			return errRewound
+			return errRewritten
 		}
 		return nil
 	}
@@ -254,9 +254,9 @@ func (w *writer) add(ctx context.Context, e transcript.Entry) error {
 	return nil
 }
 
-func (w *writer) digest() string { return fmt.Sprintf("%.16x", w.sum.Sum(nil)) }
+func (w *batchWriter) digest() string { return fmt.Sprintf("%.16x", w.sum.Sum(nil)) }
 
-func (w *writer) commit(ctx context.Context) error {
+func (w *batchWriter) commit(ctx context.Context) error {
 	w.note.Entries, w.note.Digest = w.seen, w.digest()
 	note, _ := json.Marshal(w.note) // it has only text and numbers
 	w.part.Notes, w.part.Created = map[string]string{w.name: string(note)}, cmp.Or(w.part.Created, time.Now())
@@ -270,7 +270,7 @@ func (w *writer) commit(ctx context.Context) error {
 
 // importSessionSettings imports the label, model, thinking level and queue mode that the user has set for one
 // session.
-func (s sessions) moveChoices(ctx context.Context, c conversation, key string) {
+func (s sessionImporter) importSessionSettings(ctx context.Context, c conversation, key string) {
 	get := func(name string) string { return c.entry.Get(name).String() }
 	theirs := store.Settings{Label: s.app.Secrets.Mask(get("label"))}
 	if model := get("modelOverride"); model != "" && get("modelOverrideSource") != "auto" { // an automatic override is a fallback, not the user's choice
@@ -298,7 +298,7 @@ func (s sessions) moveChoices(ctx context.Context, c conversation, key string) {
 	if session.Settings != (store.Settings{}) {
 		it.ours = digest(session.Settings)
 	}
-	s.carry(new(Count), "the settings of the session "+key, it, func() error {
+	s.importItem(new(Count), "the settings of the session "+key, it, func() error {
 		_, err := s.db.UpdateSettings(ctx, key, func(settings *store.Settings) { *settings = theirs })
 		return err
 	})

@@ -24,39 +24,39 @@ type configPlan struct {
 
 // readConfig returns OpenClaw's config. If any part of it cannot be read, Merged is nil and none of it is imported,
 // since the missing part may hold restrictions.
-func (m *mover) readConfig() config.Written {
+func (m *migration) readConfig() config.Raw {
 	env := maps.Clone(m.Env)
 	env["CHELA_CONFIG_PATH"] = fspath.Resolved(m.from.config)
-	theirs, err := config.ReadWritten(env)
+	theirs, err := config.ReadRaw(env)
 	if info, statErr := os.Stat(m.from.config); statErr == nil && info.Size() == 0 {
 		err = errEmpty
-	} else if statErr != nil && m.ledger.get(configCarried) != "" {
+	} else if statErr != nil && m.ledger.get(configImported) != "" {
 		err = statErr
 	}
 	if err != nil {
-		m.unguarded = true
+		m.configNotImported = true
 		m.report.fail("the config", err)
-		return config.Written{}
+		return config.Raw{}
 	}
 	return theirs
 }
 
 // planConfig turns OpenClaw's config into one that chela loads, and merges that into chela's own.
-func (m *mover) planConfig(theirs config.Written, dotenv []byte, paired pairings, approved approvals) configPlan {
+func (m *migration) planConfig(theirs config.Raw, dotenv []byte, paired pairings, approved approvals) configPlan {
 	plan := configPlan{save: func() error { return nil }}
-	if theirs.Whole == nil {
+	if theirs.Merged == nil {
 		return plan
 	}
-	c := &converter{mover: m, root: theirs.Whole, dotenv: dotenv, trial: config.NewTrial(m.Env, builtin.Registry(), dotenv)}
+	c := &converter{migration: m, root: theirs.Merged, dotenv: dotenv, validator: config.NewValidator(m.Env, builtin.Registry(), dotenv)}
 	plan.order = find(take(c.root, "auth"), "order")
-	c.disarmMaintenance()
+	c.disableSessionCleanup()
 	err := c.convert(paired, approved)
-	if plan.files = c.repoint(); err == nil {
+	if plan.files = c.pointPathsAtState(); err == nil {
 		c.explainDefaults()
 		err = c.merge(theirs.Text, &plan)
 	}
 	if err != nil {
-		m.unguarded = true
+		m.configNotImported = true
 		m.report.fail("the config", err)
 	}
 	return plan
@@ -70,7 +70,7 @@ type setting struct {
 
 // isAtomic reports whether an object must be imported whole. Mixing its keys with chela's could send one provider's
 // key to another's address, or let one bot's guests use another bot.
-func inseparable(keys []string) bool {
+func isAtomic(keys []string) bool {
 	return len(keys) == 2 && keys[0] == "channels" ||
 		len(keys) == 3 && slices.Contains([]string{"models.providers", "mcp.servers", "secrets.providers"}, keys[0]+"."+keys[1]) ||
 		slices.Contains([]string{"gateway.auth", "gateway.remote", "speech.speak", "speech.transcribe", "tools.web.search"}, strings.Join(keys, ".")) ||
@@ -81,7 +81,7 @@ func settingsOf(n *node, keys []string) (all []setting) {
 	if n.Kind == json5.Null {
 		return nil
 	}
-	if len(keys) > 0 && (n.Kind != json5.Object || len(n.Children) == 0 || inseparable(keys)) {
+	if len(keys) > 0 && (n.Kind != json5.Object || len(n.Children) == 0 || isAtomic(keys)) {
 		return []setting{{keys, n}}
 	}
 	for _, child := range n.Children {
@@ -93,7 +93,7 @@ func settingsOf(n *node, keys []string) (all []setting) {
 // merge computes chela's new config file. If chela has no config yet, it starts from the text of OpenClaw's, to keep
 // the comments.
 func (c *converter) merge(theirText string, plan *configPlan) error {
-	ours, err := config.ReadWritten(c.Env)
+	ours, err := config.ReadRaw(c.Env)
 	if err != nil {
 		return err
 	}
@@ -105,20 +105,20 @@ func (c *converter) merge(theirText string, plan *configPlan) error {
 	if strings.TrimSpace(document) == "{}" {
 		document = theirText
 	}
-	c.matchRoster(ours.Whole)
+	c.matchAgentForm(ours.Merged)
 	before, seen := fingerprint(main), map[string]bool{}
 	var records []func()
 	for _, s := range settingsOf(c.root, nil) {
 		name, _ := json.Marshal(s.keys) // strings always encode
 		seen[string(name)] = true
-		it := item{"config " + string(name), fingerprint(s.value), fingerprint(find(ours.Whole, s.keys...))}
-		v := c.mergeSetting(main, ours.Whole, s, it)
+		it := item{"config " + string(name), fingerprint(s.value), fingerprint(find(ours.Merged, s.keys...))}
+		v := c.mergeSetting(main, ours.Merged, s, it)
 		records = append(records, func() {
 			c.ledger.record(it, v)
 			c.report.tally(&c.report.Settings, v, "the setting "+strings.Join(s.keys, "."))
 		})
 	}
-	for _, name := range c.ledger.gone("config ", seen) {
+	for _, name := range c.ledger.missing("config ", seen) {
 		var keys []string
 		if json.Unmarshal([]byte(name), &keys) != nil || find(c.root, keys...) != nil || fingerprint(find(main, keys...)) != c.ledger.get("config "+name) {
 			continue
@@ -133,8 +133,8 @@ func (c *converter) merge(theirText string, plan *configPlan) error {
 
 	changed := fingerprint(main) != before
 	if changed {
-		document = reword(document, main)
-		if err := c.adopt(document); err != nil {
+		document = editToMatch(document, main)
+		if err := c.useMerged(document); err != nil {
 			return err
 		}
 	}
@@ -154,8 +154,8 @@ func (c *converter) merge(theirText string, plan *configPlan) error {
 
 // mergeSetting decides what to do with one setting, and writes it to main if it is imported. main is chela's main
 // config file, and whole is that file with its includes.
-func (c *converter) mergeSetting(main, whole *node, s setting, it item) verdict {
-	v, key := c.ledger.judge(it), s.keys[len(s.keys)-1]
+func (c *converter) mergeSetting(main, whole *node, s setting, it item) action {
+	v, key := c.ledger.decide(it), s.keys[len(s.keys)-1]
 	for i := range s.keys {
 		if above := find(whole, s.keys[:i]...); above != nil && above.Kind != json5.Object && v.writes() {
 			return conflict // chela's config has a bare value in place of the enclosing object
@@ -163,7 +163,7 @@ func (c *converter) mergeSetting(main, whole *node, s setting, it item) verdict 
 	}
 	switch {
 	case s.value.Kind == json5.Object && len(s.value.Children) == 0 && it.ours != "":
-		return present
+		return unchanged
 	case v == conflict && key == "deny": // what either side forbids stays forbidden
 		extend(main, textsAt(s.value), s.keys...)
 		return update
@@ -184,24 +184,24 @@ func (c *converter) mergeSetting(main, whole *node, s setting, it item) verdict 
 
 // matchAgentForm converts OpenClaw's agents to agents.list or agents.entries, whichever chela's config uses, since an
 // id may not be in both.
-func (c *converter) matchRoster(ours *node) {
+func (c *converter) matchAgentForm(ours *node) {
 	if find(ours, "agents", "entries") != nil {
 		for _, agent := range members(take(c.root, "agents", "list")) {
 			put(c.root, agent, "agents", "entries", strings.ToLower(textAt(take(agent, "id"))))
 		}
 	} else if entries := find(c.root, "agents", "entries"); entries != nil && find(ours, "agents", "list") != nil {
-		roster := list()
+		agents := list()
 		for _, agent := range take(c.root, "agents", "entries").Children {
 			put(agent, text(agent.Key), "id")
-			agent.Key, roster.Children = "", append(roster.Children, agent)
+			agent.Key, agents.Children = "", append(agents.Children, agent)
 		}
-		put(c.root, roster, "agents", "list")
+		put(c.root, agents, "agents", "list")
 	}
 }
 
 // useMerged checks that the merged config loads, and makes it the migration's config.
-func (c *converter) adopt(document string) error {
-	cfg, findings := c.trial.Load(document)
+func (c *converter) useMerged(document string) error {
+	cfg, findings := c.validator.Load(document)
 	var problems []error
 	for _, f := range findings {
 		if f.Fatal {

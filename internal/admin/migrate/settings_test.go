@@ -301,14 +301,14 @@ func FuzzRewordSaysWhatIsWanted(f *testing.F) {
 			return
 		}
 		repeats := false
-		walk(trail{want}, func(at trail) {
+		walk(nodePath{want}, func(at nodePath) {
 			keys := map[string]bool{}
 			for _, child := range at.last().Children {
 				repeats, keys[child.Key] = repeats || keys[child.Key] && at.last().Kind == json5.Object, true
 			}
 		})
-		if got, err := json5.Parse(reword(document, want)); !repeats && (err != nil || fingerprint(got) != fingerprint(want)) {
-			t.Errorf("got %s: %v", reword(document, want), err)
+		if got, err := json5.Parse(editToMatch(document, want)); !repeats && (err != nil || fingerprint(got) != fingerprint(want)) {
+			t.Errorf("got %s: %v", editToMatch(document, want), err)
 		}
 	})
 }
@@ -317,7 +317,7 @@ func FuzzUnwrapLosesNothing(f *testing.F) {
 	f.Add("System: [now] x\n\nSender (untrusted metadata):\n```json\n{}\n```\n\n[Sun 2026-03-01 10:00 UTC] hi")
 	f.Fuzz(func(t *testing.T, written string) {
 		m := llm.UserText(written)
-		unwrap(&m)
+		splitPreamble(&m)
 		if got := m.Preamble + m.Content[0].Text; !strings.HasPrefix(written, "[Bootstrap") && strings.ReplaceAll(got, " ", "") != strings.ReplaceAll(written, " ", "") {
 			t.Errorf("got %q", got)
 		}

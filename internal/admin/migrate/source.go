@@ -28,10 +28,10 @@ const maxDocument = 16 << 20
 
 // source is OpenClaw's state folder. Nothing here opens a file in it for writing.
 type source struct {
-	dir     string // the folder's path, with links resolved
-	typed   string
-	config  string
-	scratch string
+	dir        string // the folder's path, with links resolved
+	unresolved string
+	config     string
+	scratch    string
 
 	databases map[string]opened
 }
@@ -46,7 +46,7 @@ func findSource(dir string, env config.Env) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{dir: fspath.Resolved(typed), typed: typed, databases: map[string]opened{}}
+	s := &source{dir: fspath.Resolved(typed), unresolved: typed, databases: map[string]opened{}}
 	names := []string{"openclaw.json", "moltbot.json", "clawdbot.json"} // the program's names, newest first
 	s.config = s.path(names[max(slices.IndexFunc(names, func(name string) bool { return exists(s.path(name)) }), 0)])
 	if moved := env["OPENCLAW_CONFIG_PATH"]; moved != "" && s.dir == fspath.Resolved(defaultDir(env)) {
@@ -82,7 +82,7 @@ func (s *source) open(name string) (*os.File, error) {
 func (s *source) read(name string) ([]byte, error) {
 	file, err := s.open(name)
 	if err != nil {
-		return nil, unlessMissing(err)
+		return nil, ignoreMissing(err)
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxDocument+1))
@@ -136,7 +136,7 @@ func (s *source) list(name string) (names []string, err error) {
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
-	return names, unlessMissing(err)
+	return names, ignoreMissing(err)
 }
 
 const stateDatabase = "state/openclaw.sqlite"
@@ -193,7 +193,7 @@ func (s *source) connect(name string) (*sql.DB, error) {
 	if dump := strings.TrimSuffix(name, ".sqlite") + ".sql"; errors.Is(err, fs.ErrNotExist) && exists(s.path(dump)) {
 		return nil, fmt.Errorf("only a dump of the database is there; in a copy of the folder, run `sqlite3 %s < %s`", name, dump)
 	} else if err != nil {
-		return nil, unlessMissing(err)
+		return nil, ignoreMissing(err)
 	}
 	defer file.Close()
 	path, query := file.Name(), "mode=ro&immutable=1"
@@ -214,7 +214,7 @@ func (s *source) connect(name string) (*sql.DB, error) {
 func copyDatabase(from, to string) error {
 	header := func() []byte {
 		var start [32]byte
-		if file, err := openPlain(from + "-wal"); err == nil {
+		if file, err := openRegular(from + "-wal"); err == nil {
 			_, _ = file.ReadAt(start[:], 0) // an empty log has none
 			_ = file.Close()
 		}
@@ -223,7 +223,7 @@ func copyDatabase(from, to string) error {
 	for range 5 {
 		before := header()
 		for _, suffix := range []string{"", "-wal", "-journal"} {
-			if err := errors.Join(os.RemoveAll(to+suffix), unlessMissing(copyFile(from+suffix, to+suffix))); err != nil {
+			if err := errors.Join(os.RemoveAll(to+suffix), ignoreMissing(copyFile(from+suffix, to+suffix))); err != nil {
 				return err
 			}
 		}
@@ -234,7 +234,7 @@ func copyDatabase(from, to string) error {
 	return errors.New("it is being written too fast to be copied; stop the program that uses it, then try again")
 }
 
-func openPlain(path string) (*os.File, error) {
+func openRegular(path string) (*os.File, error) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil, cmp.Or(err, fs.ErrNotExist)
 	}
@@ -242,7 +242,7 @@ func openPlain(path string) (*os.File, error) {
 }
 
 func copyFile(from, to string) error {
-	in, err := openPlain(from)
+	in, err := openRegular(from)
 	if err != nil {
 		return err
 	}
@@ -268,7 +268,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func unlessMissing(err error) error {
+func ignoreMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	}

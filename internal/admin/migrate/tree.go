@@ -105,19 +105,19 @@ func extend(n *node, items []string, keys ...string) {
 }
 
 // nodePath lists the nodes from the root down to a node, including both.
-type trail []*node
+type nodePath []*node
 
-func (t trail) last() *node { return t[len(t)-1] }
+func (t nodePath) last() *node { return t[len(t)-1] }
 
 // keys returns the keys along the path. An item of a list has an empty key.
-func (t trail) keys() (keys []string) {
+func (t nodePath) keys() (keys []string) {
 	for _, n := range t[1:] {
 		keys = append(keys, n.Key)
 	}
 	return keys
 }
 
-func walk(t trail, visit func(trail)) {
+func walk(t nodePath, visit func(nodePath)) {
 	visit(t)
 	for _, child := range t.last().Children {
 		walk(append(slices.Clip(t), child), visit)
@@ -125,11 +125,11 @@ func walk(t trail, visit func(trail)) {
 }
 
 // render writes JSON with each value on a line of its own. It also returns the path of the value on each line.
-func render(root *node) (string, map[int]trail) {
+func render(root *node) (string, map[int]nodePath) {
 	var out strings.Builder
-	lines, number := map[int]trail{}, 1
-	var write func(trail)
-	write = func(t trail) {
+	lines, number := map[int]nodePath{}, 1
+	var write func(nodePath)
+	write = func(t nodePath) {
 		n, brackets := t.last(), "{}"
 		switch lines[number] = t; n.Kind {
 		case json5.String:
@@ -155,7 +155,7 @@ func render(root *node) (string, map[int]trail) {
 		}
 		out.WriteByte(brackets[1])
 	}
-	write(trail{root})
+	write(nodePath{root})
 	return out.String(), lines
 }
 
@@ -180,7 +180,7 @@ func fingerprint(n *node) string {
 }
 
 // editToMatch edits a document until its value equals want, keeping its comments and layout.
-func reword(document string, want *node) string {
+func editToMatch(document string, want *node) string {
 	const maxEdits = 500 // each one parses the document again
 	for edits := 0; ; edits++ {
 		have, err := json5.Parse(document)

@@ -9,7 +9,7 @@ import (
 
 // splitPreamble separates what a person wrote from the text that OpenClaw 2026.4.23 put in front of it. That text
 // becomes the preamble, which the model still reads, but titles and chat windows do not show.
-func unwrap(m *llm.Message) {
+func splitPreamble(m *llm.Message) {
 	if m.Role != llm.User || m.Preamble != "" || len(m.Content) == 0 {
 		return
 	}

@@ -25,17 +25,17 @@ import (
 const stopMargin = 20
 
 // definition holds what is written to a service file.
-type job struct {
+type definition struct {
 	program     string
 	env         config.Env
 	stopSeconds int
 }
 
-func (s *Service) newJob(program string, cfg *config.Config) (job, error) {
-	j := job{program: program, env: s.environment(), stopSeconds: min(cfg.Gateway.DrainSeconds, 1<<30) + stopMargin}
+func (s *Service) newDefinition(program string, cfg *config.Config) (definition, error) {
+	j := definition{program: program, env: s.environment(), stopSeconds: min(cfg.Gateway.DrainSeconds, 1<<30) + stopMargin}
 	for _, text := range append(j.env.List(), program) {
 		if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
-			return job{}, fmt.Errorf("a service file cannot hold %q, which has a control character or is not UTF-8; rename it", text)
+			return definition{}, fmt.Errorf("a service file cannot hold %q, which has a control character or is not UTF-8; rename it", text)
 		}
 	}
 	return j, nil
@@ -66,7 +66,7 @@ func (s *Service) environment() config.Env {
 // as this process loaded it.
 func (s *Service) MissingEnv(cfg *config.Config) config.Env {
 	has := s.environment()
-	if theirs, err := config.Inspect(has, builtin.Registry()); err == nil {
+	if theirs, err := config.LoadWithoutPrograms(has, builtin.Registry()); err == nil {
 		has = theirs.Env
 	}
 	var written strings.Builder

@@ -35,7 +35,7 @@ type launchd struct {
 }
 
 func newLaunchd(env config.Env, paths config.Paths) *launchd {
-	label := "chela.gateway" + suffix(paths)
+	label := "chela.gateway" + nameSuffix(paths)
 	return &launchd{
 		env: env, domain: "gui/" + strconv.Itoa(os.Getuid()), label: label,
 		file:   filepath.Join(paths.Home, "Library", "LaunchAgents", label+".plist"),
@@ -86,7 +86,7 @@ const plistFormat = xml.Header + `<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.
 </plist>
 `
 
-func (d *launchd) render(j job) []byte {
+func (d *launchd) render(j definition) []byte {
 	escape := html.EscapeString
 	var variables strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(j.env)) {
@@ -115,7 +115,7 @@ func (d *launchd) enable(ctx context.Context) error {
 }
 
 // beforeReplace saves a copy of the file that launchd has loaded, unless an earlier start has done so.
-func (d *launchd) replacing(old []byte) error {
+func (d *launchd) beforeReplace(old []byte) error {
 	if _, err := os.Stat(d.loaded); err == nil {
 		return nil
 	}
@@ -125,7 +125,7 @@ func (d *launchd) replacing(old []byte) error {
 func (d *launchd) remove(context.Context) error { return os.Remove(d.file) }
 
 // loadedJob returns the properties that launchd reports for the agent, or nil if it is not loaded.
-func (d *launchd) job(ctx context.Context) map[string]string {
+func (d *launchd) loadedJob(ctx context.Context) map[string]string {
 	out, err := d.ctl(ctx, "print", d.target())
 	if err != nil {
 		return nil
@@ -134,7 +134,7 @@ func (d *launchd) job(ctx context.Context) map[string]string {
 }
 
 func (d *launchd) start(ctx context.Context) error {
-	if d.job(ctx)["pid"] != "" {
+	if d.loadedJob(ctx)["pid"] != "" {
 		return nil
 	}
 	return d.restart(ctx)
@@ -152,7 +152,7 @@ func (d *launchd) restart(ctx context.Context) error {
 		return err
 	}
 	switch loaded, unknown := os.ReadFile(d.loaded); {
-	case d.job(ctx) == nil:
+	case d.loadedJob(ctx) == nil:
 		_, err = d.ctl(ctx, "bootstrap", d.domain, d.file)
 	case unknown != nil || bytes.Equal(loaded, file):
 		_, err = d.ctl(ctx, "kickstart", "-k", d.target())
@@ -181,7 +181,7 @@ func (d *launchd) reload() error {
 	defer log.Close()
 	launchctl := fspath.FindProgram(filepath.SplitList(d.env["PATH"]), "launchctl")
 	cmd := exec.Command("/bin/sh", "-c", reloadScript, "sh", launchctl, d.target(), d.domain, d.file)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = d.env.List(), log, log, ownSession()
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = d.env.List(), log, log, newSessionAttr()
 	if err := cmd.Run(); err != nil {
 		said, _ := os.ReadFile(d.log)
 		return fmt.Errorf("launchd did not load %s again (%w): %s", d.file, err, texts.Line(string(said), 300))
@@ -190,21 +190,21 @@ func (d *launchd) reload() error {
 }
 
 func (d *launchd) stop(ctx context.Context) error {
-	if d.job(ctx) == nil {
+	if d.loadedJob(ctx) == nil {
 		return ctx.Err()
 	}
 	// bootout can return, with or without "Operation now in progress", while the gateway drains.
-	if _, err := d.ctl(ctx, "bootout", d.target()); err != nil && !strings.Contains(err.Error(), "in progress") && d.job(ctx) != nil {
+	if _, err := d.ctl(ctx, "bootout", d.target()); err != nil && !strings.Contains(err.Error(), "in progress") && d.loadedJob(ctx) != nil {
 		return err
 	}
-	for d.job(ctx) != nil { // until ExitTimeOut at the latest
+	for d.loadedJob(ctx) != nil { // until ExitTimeOut at the latest
 		time.Sleep(100 * time.Millisecond)
 	}
 	return ctx.Err()
 }
 
 func (d *launchd) inspect(ctx context.Context, status *Status) error {
-	job := d.job(ctx)
+	job := d.loadedJob(ctx)
 	if job == nil {
 		return d.available(ctx)
 	}

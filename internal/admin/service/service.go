@@ -69,9 +69,9 @@ const (
 type manager interface {
 	identity() Status // Manager, Name and File
 	available(ctx context.Context) error
-	render(job job) []byte
+	render(job definition) []byte
 	program(file []byte) string
-	replacing(old []byte) error // called before a different file takes the place of old
+	beforeReplace(old []byte) error // called before a different file takes the place of old
 	enable(ctx context.Context) error
 	remove(ctx context.Context) error
 	start(ctx context.Context) error
@@ -83,9 +83,9 @@ type manager interface {
 
 // For returns the service of the state folder that env names. env is the process's own, without
 // what the config adds. Nothing is run or written.
-func For(env config.Env) (*Service, error) { return on(runtime.GOOS, env) }
+func For(env config.Env) (*Service, error) { return forSystem(runtime.GOOS, env) }
 
-func on(system string, env config.Env) (*Service, error) {
+func forSystem(system string, env config.Env) (*Service, error) {
 	paths, err := config.FindPaths(env)
 	if err != nil {
 		return nil, err
@@ -102,7 +102,7 @@ func on(system string, env config.Env) (*Service, error) {
 }
 
 // nameSuffix returns the part of a service's name that tells several state folders apart. It is empty for ~/.chela.
-func suffix(paths config.Paths) string {
+func nameSuffix(paths config.Paths) string {
 	state := fspath.Resolved(paths.State)
 	if state == fspath.Resolved(filepath.Join(paths.Home, ".chela")) {
 		return ""
@@ -158,7 +158,7 @@ func (s *Service) Install(ctx context.Context, program string, cfg *config.Confi
 	if err := s.Available(ctx); err != nil {
 		return false, err
 	}
-	job, err := s.newJob(program, cfg)
+	job, err := s.newDefinition(program, cfg)
 	if err != nil {
 		return false, err
 	}
@@ -172,7 +172,7 @@ func (s *Service) Install(ctx context.Context, program string, cfg *config.Confi
 			return false, err
 		}
 		if old != nil {
-			if err := s.manager.replacing(old); err != nil {
+			if err := s.manager.beforeReplace(old); err != nil {
 				return false, err
 			}
 		}

@@ -60,7 +60,7 @@ func (u *user) fake(name, script string) {
 
 func (u *user) service(system string) *Service {
 	u.Helper()
-	s, err := on(system, u.env)
+	s, err := forSystem(system, u.env)
 	u.must(err)
 	return s
 }

@@ -4,4 +4,4 @@ package service
 
 import "syscall"
 
-func ownSession() *syscall.SysProcAttr { return nil }
+func newSessionAttr() *syscall.SysProcAttr { return nil }

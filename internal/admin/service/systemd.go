@@ -23,7 +23,7 @@ func newSystemd(env config.Env, paths config.Paths) *systemd {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(paths.Home, ".config")
 	}
-	unit := "chela-gateway" + suffix(paths) + ".service"
+	unit := "chela-gateway" + nameSuffix(paths) + ".service"
 	return &systemd{env: env, unit: unit, file: filepath.Join(dir, "systemd", "user", unit)}
 }
 
@@ -77,7 +77,7 @@ WantedBy=default.target
 // throughShell is the prefix for a program whose path systemd would refuse or would expand variables in.
 const throughShell = `/bin/sh -c 'exec "$$@"' sh `
 
-func (d *systemd) render(j job) []byte {
+func (d *systemd) render(j definition) []byte {
 	quote := func(text string) string {
 		return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, `%`, `%%`).Replace(text) + `"`
 	}
@@ -171,4 +171,4 @@ func (d *systemd) output(ctx context.Context, since time.Time) string {
 }
 
 // beforeReplace does nothing, since enable makes systemd read the new file.
-func (*systemd) replacing([]byte) error { return nil }
+func (*systemd) beforeReplace([]byte) error { return nil }

@@ -42,7 +42,7 @@ func (h Host) Source(_ context.Context, run toolpool.Scope) toolpool.Offer {
 			case args.Action == "config.patch":
 				return h.patch(ctx, run, call, args.Raw)
 			case args.Action == "config.get":
-				return asJSON(config.Get(run.Config.Given, run.Config.Registry, args.Path))
+				return asJSON(config.Get(run.Config.ProcessEnv, run.Config.Registry, args.Path))
 			}
 			status, err := h.Status(ctx)
 			return asJSON(map[string]any{"inGateway": h.Restart != nil, "config": run.Config.Paths.Config, "status": status}, err)
@@ -59,7 +59,7 @@ func asJSON(value any, err error) (tool.Result, error) {
 
 // patch checks before it asks, so that the owner is never asked about a change that would be refused.
 func (h Host) patch(ctx context.Context, run toolpool.Scope, call tool.Call, raw string) (tool.Result, error) {
-	lines, warnings, err := config.Patch(run.Config.Given, run.Config.Registry, raw, false)
+	lines, warnings, err := config.Patch(run.Config.ProcessEnv, run.Config.Registry, raw, false)
 	if err != nil {
 		return tool.Errorf("Nothing was changed: %v", err), nil
 	}
@@ -70,7 +70,7 @@ func (h Host) patch(ctx context.Context, run toolpool.Scope, call tool.Call, raw
 	if granted, instead := approval.Ask(ctx, call, run, approval.Request{Kind: "config", Summary: "change chela's config", Command: changes}); !granted {
 		return instead, nil
 	}
-	if _, _, err := config.Patch(run.Config.Given, run.Config.Registry, raw, true); err != nil {
+	if _, _, err := config.Patch(run.Config.ProcessEnv, run.Config.Registry, raw, true); err != nil {
 		return tool.Result{}, err
 	}
 	when := "It holds from the next start of chela."
@@ -89,7 +89,7 @@ func (h Host) restart(ctx context.Context, run toolpool.Scope, call tool.Call) t
 	if !run.Config.Commands.Restart {
 		return tool.Errorf("Not restarted, because commands.restart is false. The owner can run `chela gateway restart` in a terminal.")
 	}
-	if _, err := config.Load(run.Config.Given, run.Config.Registry); err != nil {
+	if _, err := config.Load(run.Config.ProcessEnv, run.Config.Registry); err != nil {
 		return tool.Errorf("Not restarted, because the config would not load: %v", err)
 	}
 	if granted, instead := approval.Ask(ctx, call, run, approval.Request{Kind: "restart", Summary: "restart the gateway"}); !granted {

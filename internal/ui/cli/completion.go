@@ -126,7 +126,7 @@ func typedAgent(cmd *cobra.Command) string {
 }
 
 func (c shellCompletion) agentNames(*cobra.Command, []string, string) []string {
-	cfg, err := config.Inspect(c.env, builtin.Registry())
+	cfg, err := config.LoadWithoutPrograms(c.env, builtin.Registry())
 	if err != nil {
 		return nil
 	}
@@ -134,7 +134,7 @@ func (c shellCompletion) agentNames(*cobra.Command, []string, string) []string {
 }
 
 func (c shellCompletion) modelNames(cmd *cobra.Command, _ []string, _ string) []string {
-	cfg, err := config.Inspect(c.env, builtin.Registry())
+	cfg, err := config.LoadWithoutPrograms(c.env, builtin.Registry())
 	if err != nil {
 		return nil
 	}

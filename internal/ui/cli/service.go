@@ -285,7 +285,7 @@ func (s *supervisor) end(ctx context.Context, gateway *discovery.Info, how proto
 	wait := 2 * time.Second
 	if callErr == nil {
 		wait = startWait
-		if cfg, err := config.Inspect(s.sys.Env, builtin.Registry()); err == nil {
+		if cfg, err := config.LoadWithoutPrograms(s.sys.Env, builtin.Registry()); err == nil {
 			wait += time.Duration(min(cfg.Gateway.DrainSeconds, 1<<30)) * time.Second
 		}
 	}
