@@ -17,7 +17,7 @@ func TestFiguresAreJudgedByTheirMedians(t *testing.T) {
 		{Figure: "Aside", Chela: samples{0.25}, OpenClaw: samples{1234567}},
 	}}
 	for i := range c.Rows {
-		c.Rows[i].judge()
+		c.Rows[i].compareToTarget()
 	}
 	var printed strings.Builder
 	c.print(&printed)
@@ -45,7 +45,7 @@ func TestOnlyTheReplyToTheLastMessagePasses(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer m.close()
-	var s subject
+	var s installation
 	first, checkFirst := s.message()
 	second, checkSecond := s.message()
 	ask := func(body string) ([]byte, error) {

@@ -34,25 +34,25 @@ func compare(ctx context.Context, p plan, m *model) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	var peer figures
+	var openClaw figures
 	if len(p.OpenClaw) > 0 {
-		if peer, err = measure(ctx, "openclaw", p.OpenClaw, p.Dir, m); err != nil {
+		if openClaw, err = measure(ctx, "openclaw", p.OpenClaw, p.Dir, m); err != nil {
 			return nil, err
 		}
 	}
-	c.Chela, c.OpenClaw = chela.version, peer.version
+	c.Chela, c.OpenClaw = chela.version, openClaw.version
 	c.Rows = []row{
-		{Figure: "One-shot turn, ms", Chela: chela.oneShot, OpenClaw: peer.oneShot, Target: 1000},
-		{Figure: "Gateway ready, ms", Chela: chela.ready, OpenClaw: peer.ready, Target: 700},
-		{Figure: "Idle memory, MB", Chela: chela.memory, OpenClaw: peer.memory, Target: 50},
-		{Figure: "Of that, not backed by a file, MB", Chela: chela.private, OpenClaw: peer.private},
-		{Figure: "Added time a turn, ms", Chela: chela.turn, OpenClaw: peer.turn, Target: 100},
-		{Figure: "CPU time a turn, ms", Chela: chela.cpu, OpenClaw: peer.cpu, Target: 150},
-		{Figure: "Turns a second, 32 sessions", Chela: chela.throughput, OpenClaw: peer.throughput, Target: 200, moreIsBetter: true},
-		{Figure: "First request, bytes", Chela: chela.request, OpenClaw: peer.request, Target: 4},
+		{Figure: "One-shot turn, ms", Chela: chela.oneShot, OpenClaw: openClaw.oneShot, Target: 1000},
+		{Figure: "Gateway ready, ms", Chela: chela.ready, OpenClaw: openClaw.ready, Target: 700},
+		{Figure: "Idle memory, MB", Chela: chela.memory, OpenClaw: openClaw.memory, Target: 50},
+		{Figure: "Of that, not backed by a file, MB", Chela: chela.private, OpenClaw: openClaw.private},
+		{Figure: "Added time a turn, ms", Chela: chela.turn, OpenClaw: openClaw.turn, Target: 100},
+		{Figure: "CPU time a turn, ms", Chela: chela.cpu, OpenClaw: openClaw.cpu, Target: 150},
+		{Figure: "Turns a second, 32 sessions", Chela: chela.throughput, OpenClaw: openClaw.throughput, Target: 200, moreIsBetter: true},
+		{Figure: "First request, bytes", Chela: chela.request, OpenClaw: openClaw.request, Target: 4},
 	}
 	for i := range c.Rows {
-		c.Rows[i].judge()
+		c.Rows[i].compareToTarget()
 	}
 	c.Floor = floor{Ms: chela.floors, Ratio: chela.turn.median() / chela.floors.median(), Target: 2}
 	c.Floor.Met = c.Floor.Ratio <= c.Floor.Target
@@ -73,16 +73,16 @@ func measure(ctx context.Context, name string, program []string, dir string, m *
 	f.version = strings.TrimSpace(string(version))
 	for _, step := range []struct {
 		name string
-		take func(context.Context, *subject, *model) error
+		run  func(context.Context, *installation, *model) error
 	}{
 		{"one-shot turns", f.timeOneShots},
 		{"starts of the gateway", f.timeStarts},
-		{"idle memory", f.weighIdle},
+		{"idle memory", f.measureIdleMemory},
 		{"turns in one session", f.timeTurns},
 		{"32 sessions at once", f.timeLoad},
 	} {
 		began := time.Now()
-		if err := step.take(ctx, s, m); err != nil {
+		if err := step.run(ctx, s, m); err != nil {
 			return f, fmt.Errorf("%s: %w", step.name, err)
 		}
 		progress("%s: %s took %v", name, step.name, time.Since(began).Round(100*time.Millisecond))
@@ -90,27 +90,27 @@ func measure(ctx context.Context, name string, program []string, dir string, m *
 	return f, nil
 }
 
-func (f *figures) timeOneShots(ctx context.Context, s *subject, m *model) (err error) {
+func (f *figures) timeOneShots(ctx context.Context, s *installation, m *model) (err error) {
 	m.first.Store(nil)
 	if _, err := s.oneShot(ctx); err != nil {
 		return err
 	}
 	f.firstRequest = *m.first.Load()
 	f.request = samples{float64(len(f.firstRequest))}
-	f.oneShot, err = effort{3, 30, 30 * time.Second}.sample(func() (time.Duration, error) { return s.oneShot(ctx) })
+	f.oneShot, err = sampling{3, 30, 30 * time.Second}.sample(func() (time.Duration, error) { return s.oneShot(ctx) })
 	return err
 }
 
-func (f *figures) timeStarts(ctx context.Context, s *subject, _ *model) (err error) {
+func (f *figures) timeStarts(ctx context.Context, s *installation, _ *model) (err error) {
 	if _, err := s.restart(ctx); err != nil {
 		return err
 	}
-	f.ready, err = effort{3, 30, 30 * time.Second}.sample(func() (time.Duration, error) { return s.restart(ctx) })
+	f.ready, err = sampling{3, 30, 30 * time.Second}.sample(func() (time.Duration, error) { return s.restart(ctx) })
 	return err
 }
 
-// weighIdle reads the proportional set size, so that a page that two processes share counts once.
-func (f *figures) weighIdle(ctx context.Context, _ *subject, _ *model) error {
+// measureIdleMemory reads the proportional set size, so that a page that two processes share counts once.
+func (f *figures) measureIdleMemory(ctx context.Context, _ *installation, _ *model) error {
 	select {
 	case <-time.After(idleTime):
 	case <-ctx.Done():
@@ -119,7 +119,7 @@ func (f *figures) weighIdle(ctx context.Context, _ *subject, _ *model) error {
 	return ctx.Err()
 }
 
-func (f *figures) timeTurns(ctx context.Context, s *subject, m *model) (err error) {
+func (f *figures) timeTurns(ctx context.Context, s *installation, m *model) (err error) {
 	if _, err := exactly(warmUpTurns).sample(func() (time.Duration, error) { return s.turn(ctx, "warm-up") }); err != nil {
 		return err
 	}
@@ -130,11 +130,11 @@ func (f *figures) timeTurns(ctx context.Context, s *subject, m *model) (err erro
 	return err
 }
 
-func (f *figures) timeLoad(ctx context.Context, s *subject, _ *model) error {
+func (f *figures) timeLoad(ctx context.Context, s *installation, _ *model) error {
 	const turns = loadSessions * loadTurns
-	_, err := effort{2, 20, 30 * time.Second}.sample(func() (time.Duration, error) {
+	_, err := sampling{2, 20, 30 * time.Second}.sample(func() (time.Duration, error) {
 		round, cpu, began := len(f.cpu), treeCPU(), time.Now()
-		err := together(ctx, loadSessions, func(ctx context.Context, n int) error {
+		err := inParallel(ctx, loadSessions, func(ctx context.Context, n int) error {
 			_, err := exactly(loadTurns).sample(func() (time.Duration, error) { return s.turn(ctx, fmt.Sprintf("load-%d-%d", round, n)) })
 			return err
 		})
@@ -145,8 +145,8 @@ func (f *figures) timeLoad(ctx context.Context, s *subject, _ *model) error {
 	return err
 }
 
-// together runs n of do at once, and ends them all at the first error.
-func together(ctx context.Context, n int, do func(ctx context.Context, n int) error) error {
+// inParallel runs n of do at once, and ends them all at the first error.
+func inParallel(ctx context.Context, n int, do func(ctx context.Context, n int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range n {
 		group.Go(func() error { return do(ctx, i) })
@@ -173,7 +173,7 @@ type row struct {
 	moreIsBetter bool
 }
 
-func (r *row) judge() {
+func (r *row) compareToTarget() {
 	if r.OpenClaw == nil {
 		return
 	}
@@ -197,11 +197,11 @@ func (c comparison) print(w io.Writer) {
 		case r.OpenClaw == nil:
 			fmt.Fprintf(w, "| %s | %v |\n", r.Figure, r.Chela)
 		case r.Met == nil:
-			fmt.Fprintf(w, "| %s | %v | %v | %s | |\n", r.Figure, r.Chela, r.OpenClaw, number(r.Ratio))
+			fmt.Fprintf(w, "| %s | %v | %v | %s | |\n", r.Figure, r.Chela, r.OpenClaw, formatNumber(r.Ratio))
 		default:
-			fmt.Fprintf(w, "| %s | %v | %v | %s | %s, %s |\n", r.Figure, r.Chela, r.OpenClaw, number(r.Ratio), number(r.Target), verdict(*r.Met))
+			fmt.Fprintf(w, "| %s | %v | %v | %s | %s, %s |\n", r.Figure, r.Chela, r.OpenClaw, formatNumber(r.Ratio), formatNumber(r.Target), verdict(*r.Met))
 		}
 	}
 	fmt.Fprintf(w, "\nThe floor of a turn, in ms, is %v. chela takes %s times that; the target is %s, %s.\n",
-		c.Floor.Ms, number(c.Floor.Ratio), number(c.Floor.Target), verdict(c.Floor.Met))
+		c.Floor.Ms, formatNumber(c.Floor.Ratio), formatNumber(c.Floor.Target), verdict(c.Floor.Met))
 }

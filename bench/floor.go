@@ -24,7 +24,7 @@ type floor struct {
 
 // timeFloor times a turn's fsyncs, beside the subject's own files, and one exchange with the model.
 // Each fsync follows the cheapest write that there is: one page, over a page that is on disk already.
-func timeFloor(ctx context.Context, s *subject, m *model, request []byte) (samples, error) {
+func timeFloor(ctx context.Context, s *installation, m *model, request []byte) (samples, error) {
 	const pageBytes = 4096
 	file, err := os.Create(filepath.Join(s.home, "floor"))
 	if err != nil {

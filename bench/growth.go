@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	small = 1000 // the size that the large one is compared with
-	// flat is the most that a figure may grow, with the store a hundred times larger, and count as level.
-	flat = 1.5
+	smallSize = 1000 // the size that the large one is compared with
+	// maxGrowth is the most that a figure may grow, with the store a hundred times larger, and count as level.
+	maxGrowth = 1.5
 
 	streams     = 1000
 	streamsMB   = 300
@@ -75,18 +75,18 @@ func measureGrowth(ctx context.Context, p plan, m *model) (report, error) {
 	g := &growth{Machine: describeMachine(), Size: p.Size}
 	for _, part := range []struct {
 		name string
-		take func(context.Context, *subject, *model) error
+		run  func(context.Context, *installation, *model) error
 	}{
-		{"streams from a slow model", g.stream},
-		{"a long session", g.lengthen},
-		{"many sessions", g.multiply},
+		{"streams from a slow model", g.measureStreams},
+		{"a long session", g.measureLongSession},
+		{"many sessions", g.measureManySessions},
 	} {
 		progress("%s", part.name)
 		s, err := install("chela", []string{p.Chela}, p.Dir, m, streams)
 		if err != nil {
 			return nil, err
 		}
-		err = part.take(ctx, s, m)
+		err = part.run(ctx, s, m)
 		if s.stop(); err != nil {
 			return nil, fmt.Errorf("%s: %w", part.name, err)
 		}
@@ -94,10 +94,10 @@ func measureGrowth(ctx context.Context, p plan, m *model) (report, error) {
 	return g, nil
 }
 
-// timings are the figures that must not grow. They leave a gateway running.
-func timings(ctx context.Context, s *subject, session string) []probe {
+// timingProbes are the figures that must not grow. They leave a gateway running.
+func timingProbes(ctx context.Context, s *installation, session string) []probe {
 	timed := func(figure string, do func() (time.Duration, error)) probe {
-		return probe{figure + ", ms", func() (samples, error) { return effort{5, timedTurns, 5 * time.Second}.sample(do) }}
+		return probe{figure + ", ms", func() (samples, error) { return sampling{5, timedTurns, 5 * time.Second}.sample(do) }}
 	}
 	command := func(figure, wanted string, args ...string) probe {
 		return timed(figure, func() (time.Duration, error) {
@@ -125,10 +125,10 @@ func timings(ctx context.Context, s *subject, session string) []probe {
 	}
 }
 
-// lengthen measures a session that has a long past, all but the end of it compacted away.
-func (g *growth) lengthen(ctx context.Context, s *subject, _ *model) error {
+// measureLongSession measures a session that has a long past, all but the end of it compacted away.
+func (g *growth) measureLongSession(ctx context.Context, s *installation, _ *model) error {
 	const kept = 10
-	for _, size := range []int{small, g.Size} {
+	for _, size := range []int{smallSize, g.Size} {
 		s.stop()
 		entries := make([]transcript.Entry, size)
 		for i := range entries {
@@ -146,7 +146,7 @@ func (g *growth) lengthen(ctx context.Context, s *subject, _ *model) error {
 			return err
 		})
 		if err == nil {
-			err = readAll(&g.Entries, timings(ctx, s, session))
+			err = readAll(&g.Entries, timingProbes(ctx, s, session))
 		}
 		if err != nil {
 			return err
@@ -155,18 +155,18 @@ func (g *growth) lengthen(ctx context.Context, s *subject, _ *model) error {
 	return nil
 }
 
-// multiply fills the store by real turns, each in a new session. All but the first few go through
+// measureManySessions fills the store by real turns, each in a new session. All but the first few go through
 // one process, which shows whether it holds on to anything.
-func (g *growth) multiply(ctx context.Context, s *subject, _ *model) error {
+func (g *growth) measureManySessions(ctx context.Context, s *installation, _ *model) error {
 	var made atomic.Int64
 	fill := func(total int) error {
-		return together(ctx, loadSessions, func(ctx context.Context, _ int) error {
+		return inParallel(ctx, loadSessions, func(ctx context.Context, _ int) error {
 			for n := made.Add(1); n <= int64(total); n = made.Add(1) {
 				if _, err := s.turn(ctx, fmt.Sprint("many-", n)); err != nil {
 					return err
 				}
 				if n%10_000 == 0 {
-					progress("  %s turns", number(float64(n)))
+					progress("  %s turns", formatNumber(float64(n)))
 				}
 			}
 			made.Add(-1)
@@ -175,14 +175,14 @@ func (g *growth) multiply(ctx context.Context, s *subject, _ *model) error {
 	}
 	for _, step := range []func() error{
 		func() error { _, err := s.start(ctx); return err },
-		func() error { return fill(small) },
-		func() error { return readAll(&g.Sessions, timings(ctx, s, "among-few")) },
-		func() error { return fill(2 * small) },
-		func() error { return readAll(&g.Process, holdings(ctx, s)) },
-		func() error { return fill(g.Size + small) },
-		func() error { return readAll(&g.Process, holdings(ctx, s)) },
-		func() error { return g.Disk.weigh(s) },
-		func() error { return readAll(&g.Sessions, timings(ctx, s, "among-many")) },
+		func() error { return fill(smallSize) },
+		func() error { return readAll(&g.Sessions, timingProbes(ctx, s, "among-few")) },
+		func() error { return fill(2 * smallSize) },
+		func() error { return readAll(&g.Process, resourceProbes(ctx, s)) },
+		func() error { return fill(g.Size + smallSize) },
+		func() error { return readAll(&g.Process, resourceProbes(ctx, s)) },
+		func() error { return g.Disk.measure(s) },
+		func() error { return readAll(&g.Sessions, timingProbes(ctx, s, "among-many")) },
 		func() error { return g.Disk.prune(ctx, s) },
 	} {
 		if err := step(); err != nil {
@@ -192,8 +192,8 @@ func (g *growth) multiply(ctx context.Context, s *subject, _ *model) error {
 	return nil
 }
 
-// holdings are what a process that leaks would have more of.
-func holdings(ctx context.Context, s *subject) []probe {
+// resourceProbes are what a process that leaks would have more of.
+func resourceProbes(ctx context.Context, s *installation) []probe {
 	metric := func(figure, name string, unit float64) probe {
 		return probe{figure, func() (samples, error) {
 			s.client.CloseIdleConnections()
@@ -215,12 +215,12 @@ func holdings(ctx context.Context, s *subject) []probe {
 	}
 }
 
-// stream holds every reply back until all are under way, and then has them trickle in side by side.
-func (g *growth) stream(ctx context.Context, s *subject, m *model) error {
+// measureStreams holds every reply back until all are under way, and then has them trickle in side by side.
+func (g *growth) measureStreams(ctx context.Context, s *installation, m *model) error {
 	var open atomic.Int64
 	allOpen := make(chan struct{})
-	m.dawdle.Store(new(func(r *http.Request, say func(string)) {
-		if say(" "); open.Add(1) == streams {
+	m.slowDown.Store(new(func(r *http.Request, write func(string)) {
+		if write(" "); open.Add(1) == streams {
 			close(allOpen)
 		}
 		select {
@@ -230,16 +230,16 @@ func (g *growth) stream(ctx context.Context, s *subject, m *model) error {
 		}
 		for range streamWords {
 			time.Sleep(streamPause)
-			say("      ")
+			write("      ")
 		}
 	}))
-	defer m.dawdle.Store(nil)
+	defer m.slowDown.Store(nil)
 	if _, err := s.start(ctx); err != nil {
 		return err
 	}
-	err := together(ctx, streams, func(ctx context.Context, n int) error { return s.streamedTurn(ctx, fmt.Sprint("stream-", n)) })
+	err := inParallel(ctx, streams, func(ctx context.Context, n int) error { return s.streamedTurn(ctx, fmt.Sprint("stream-", n)) })
 	g.StreamsMB = treeMB("status", "VmHWM")
-	progress("  %s MB at the peak", number(g.StreamsMB))
+	progress("  %s MB at the peak", formatNumber(g.StreamsMB))
 	return err
 }
 
@@ -251,7 +251,7 @@ type diskReport struct {
 	Sessions int     `json:"sessionsKept"`
 }
 
-func (d *diskReport) weigh(s *subject) error {
+func (d *diskReport) measure(s *installation) error {
 	return filepath.WalkDir(s.state(), func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -270,7 +270,7 @@ func (d *diskReport) weigh(s *subject) error {
 }
 
 // prune does now what the gateway would once every record has aged.
-func (d *diskReport) prune(ctx context.Context, s *subject) error {
+func (d *diskReport) prune(ctx context.Context, s *installation) error {
 	s.stop()
 	return s.inStore(ctx, func(db *store.Store) error {
 		_, before, err := db.Sessions(ctx, store.SessionFilter{Limit: 1})
@@ -289,7 +289,7 @@ func (d *diskReport) prune(ctx context.Context, s *subject) error {
 	})
 }
 
-func (s *subject) inStore(ctx context.Context, do func(*store.Store) error) error {
+func (s *installation) inStore(ctx context.Context, do func(*store.Store) error) error {
 	db, err := store.Open(ctx, s.state(), store.Options{})
 	if err != nil {
 		return err
@@ -300,16 +300,16 @@ func (s *subject) inStore(ctx context.Context, do func(*store.Store) error) erro
 func (g *growth) print(w io.Writer) {
 	fmt.Fprintf(w, "On %s.\n", g.Machine)
 	table := func(title string, pairs []pair) {
-		fmt.Fprintf(w, "\n| %s | %s | %s | Growth, at most %v |\n|---|---|---|---|\n", title, number(small), number(float64(g.Size)), flat)
+		fmt.Fprintf(w, "\n| %s | %s | %s | Growth, at most %v |\n|---|---|---|---|\n", title, formatNumber(smallSize), formatNumber(float64(g.Size)), maxGrowth)
 		for _, p := range pairs {
 			ratio := p.Large.median() / p.Small.median()
-			fmt.Fprintf(w, "| %s | %v | %v | %.2f, %s |\n", p.Figure, p.Small, p.Large, ratio, verdict(ratio <= flat))
+			fmt.Fprintf(w, "| %s | %v | %v | %.2f, %s |\n", p.Figure, p.Small, p.Large, ratio, verdict(ratio <= maxGrowth))
 		}
 	}
 	table("Stored sessions", g.Sessions)
 	table("Entries in a compacted session", g.Entries)
 	table("Turns of one process", g.Process)
 	fmt.Fprintf(w, "\nThose turns left a database of %s MB, and %s MB of other files. With the records of runs pruned, %s MB of it is in use, by all %s conversations.\n",
-		number(g.Disk.Database), number(g.Disk.Rest), number(g.Disk.Pruned), number(float64(g.Disk.Sessions)))
-	fmt.Fprintf(w, "\n%s sessions streaming at once peaked at %s MB; the target is %d, %s.\n", number(streams), number(g.StreamsMB), streamsMB, verdict(g.StreamsMB <= streamsMB))
+		formatNumber(g.Disk.Database), formatNumber(g.Disk.Rest), formatNumber(g.Disk.Pruned), formatNumber(float64(g.Disk.Sessions)))
+	fmt.Fprintf(w, "\n%s sessions streaming at once peaked at %s MB; the target is %d, %s.\n", formatNumber(streams), formatNumber(g.StreamsMB), streamsMB, verdict(g.StreamsMB <= streamsMB))
 }

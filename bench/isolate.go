@@ -18,9 +18,9 @@ import (
 // planVariable hands the plan to the copy of this program that runs inside the namespace.
 const planVariable = "CHELA_BENCH_PLAN"
 
-// isolate carries out p in a new network namespace, so that nothing measured can reach the network
+// runInNamespace carries out p in a new network namespace, so that nothing measured can reach the network
 // or a service of this machine's.
-func isolate(ctx context.Context, p plan) error {
+func runInNamespace(ctx context.Context, p plan) error {
 	encoded, err := json.Marshal(p)
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func runIsolated(ctx context.Context, encoded string) error {
 	if err := json.Unmarshal([]byte(encoded), &p); err != nil {
 		return err
 	}
-	if err := raiseLoopback(); err != nil {
+	if err := enableLoopback(); err != nil {
 		return fmt.Errorf("the namespace cannot be set up (%w); this needs what `unshare -rn ip link set lo up` needs", err)
 	}
 	// A process that leaves its parent then becomes our child, and so is still counted and ended.
@@ -55,10 +55,10 @@ func runIsolated(ctx context.Context, encoded string) error {
 		return err
 	}
 	defer killTree()
-	return carryOut(ctx, p)
+	return runPlan(ctx, p)
 }
 
-func raiseLoopback() error {
+func enableLoopback() error {
 	interfaces, err := net.Interfaces()
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 	"syscall"
 )
 
-const peerVersion = "2026.9.6"
+const openClawVersion = "2026.9.6"
 
 // plan is what to measure. It is settled while there is a network, and carried out without one.
 type plan struct {
@@ -56,7 +56,7 @@ func run(ctx context.Context, args []string) error {
 	flags.StringVar(&cache, "dir", filepath.Join(cache, "chela-bench"), "the `folder` to work in; its disk is the one measured")
 	flags.IntVar(&p.Size, "size", 100_000, "for growth: how many sessions, entries and turns")
 	alone := flags.Bool("alone", false, "measure chela without OpenClaw")
-	peer := flags.String("openclaw", "", "the `folder` of an installed openclaw package; without it, "+peerVersion+" is fetched with npm")
+	openClaw := flags.String("openclaw", "", "the `folder` of an installed openclaw package; without it, "+openClawVersion+" is fetched with npm")
 	node := flags.String("node", "node", "the Node.js `program` that runs OpenClaw, 24.16 or later")
 	if p.Growth = len(args) > 0 && args[0] == "growth"; p.Growth {
 		args = args[1:]
@@ -64,8 +64,8 @@ func run(ctx context.Context, args []string) error {
 	if err := flags.Parse(args); err != nil || flags.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q; -h lists the options", flags.Arg(0))
 	}
-	if p.Size < 2*small {
-		return fmt.Errorf("-size must be at least %d", 2*small)
+	if p.Size < 2*smallSize {
+		return fmt.Errorf("-size must be at least %d", 2*smallSize)
 	}
 
 	if cache, err = filepath.Abs(cache); err != nil {
@@ -79,14 +79,14 @@ func run(ctx context.Context, args []string) error {
 	}
 	defer func() { _ = os.RemoveAll(p.Dir) }() // it is in a cache folder
 	if !p.Growth && !*alone {
-		if p.OpenClaw, err = findPeer(ctx, *node, *peer, cache); err != nil {
+		if p.OpenClaw, err = findOpenClaw(ctx, *node, *openClaw, cache); err != nil {
 			return err
 		}
 	}
 	if p.Chela, err = findChela(ctx, p.Chela, p.Dir); err != nil {
 		return err
 	}
-	return isolate(ctx, p)
+	return runInNamespace(ctx, p)
 }
 
 // findChela builds chela as a release is built, unless a binary was given.
@@ -104,15 +104,15 @@ func findChela(ctx context.Context, given, dir string) (string, error) {
 	return binary, nil
 }
 
-// findPeer returns the command line of OpenClaw, and installs it first if no folder was given.
-func findPeer(ctx context.Context, node, folder, cache string) ([]string, error) {
+// findOpenClaw returns the command line of OpenClaw, and installs it first if no folder was given.
+func findOpenClaw(ctx context.Context, node, folder, cache string) ([]string, error) {
 	node, err := absoluteProgram(node)
 	if err != nil {
 		return nil, fmt.Errorf("%w; OpenClaw needs Node.js, so give -node, or -alone", err)
 	}
 	if folder == "" {
-		prefix := filepath.Join(cache, "openclaw-"+peerVersion)
-		if err := installPeer(ctx, node, prefix); err != nil {
+		prefix := filepath.Join(cache, "openclaw-"+openClawVersion)
+		if err := installOpenClaw(ctx, node, prefix); err != nil {
 			return nil, fmt.Errorf("npm could not install OpenClaw; give -openclaw, or -alone: %w", err)
 		}
 		folder = filepath.Join(prefix, "node_modules", "openclaw")
@@ -127,13 +127,13 @@ func findPeer(ctx context.Context, node, folder, cache string) ([]string, error)
 	return []string{node, script}, nil
 }
 
-func installPeer(ctx context.Context, node, prefix string) error {
+func installOpenClaw(ctx context.Context, node, prefix string) error {
 	finished := filepath.Join(prefix, "installed")
 	if _, err := os.Stat(finished); err == nil {
 		return nil
 	}
-	progress("installing openclaw@%s in %s", peerVersion, prefix)
-	npm := exec.CommandContext(ctx, "npm", "install", "--prefix", prefix, "--no-audit", "--no-fund", "openclaw@"+peerVersion)
+	progress("installing openclaw@%s in %s", openClawVersion, prefix)
+	npm := exec.CommandContext(ctx, "npm", "install", "--prefix", prefix, "--no-audit", "--no-fund", "openclaw@"+openClawVersion)
 	npm.Env, npm.Stdout, npm.Stderr = append(os.Environ(), pathWith(node)), os.Stderr, os.Stderr
 	if err := npm.Run(); err != nil {
 		return err
@@ -157,7 +157,7 @@ func pathWith(program string) string {
 // report is the result of a plan. It prints as Markdown, and encodes as JSON.
 type report interface{ print(io.Writer) }
 
-func carryOut(ctx context.Context, p plan) error {
+func runPlan(ctx context.Context, p plan) error {
 	model, err := startModel()
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ type model struct {
 
 	first atomic.Pointer[[]byte] // the first request since this was last cleared
 	// dawdle, if set, is called in the middle of each reply, and may add white space to it.
-	dawdle atomic.Pointer[func(r *http.Request, say func(string))]
+	slowDown atomic.Pointer[func(r *http.Request, write func(string))]
 }
 
 func startModel() (*model, error) {
@@ -57,18 +57,18 @@ func (m *model) answer(w http.ResponseWriter, r *http.Request) {
 	m.first.CompareAndSwap(nil, &body)
 
 	const chunk = `data: {"id":"c","object":"chat.completion.chunk","created":1,"model":"instant","choices":[{"index":0,%s}]%s}` + "\n\n"
-	say := func(text string) {
+	write := func(text string) {
 		fmt.Fprintf(w, chunk, `"delta":{"role":"assistant","content":"`+text+`"},"finish_reason":null`, "")
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	say(pong)
-	if dawdle := m.dawdle.Load(); dawdle != nil {
-		(*dawdle)(r, func(text string) {
-			say(text)
+	write(pong)
+	if slowDown := m.slowDown.Load(); slowDown != nil {
+		(*slowDown)(r, func(text string) {
+			write(text)
 			_ = http.NewResponseController(w).Flush() // a client that has left fails its own check
 		})
 	}
-	say(string(body[at : at+digits]))
+	write(string(body[at : at+digits]))
 	tokens := len(body) / 4
 	fmt.Fprintf(w, chunk, `"delta":{},"finish_reason":"stop"`,
 		fmt.Sprintf(`,"usage":{"prompt_tokens":%d,"completion_tokens":5,"total_tokens":%d}`, tokens, tokens+5))

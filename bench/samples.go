@@ -30,10 +30,10 @@ func (s samples) spread() (low, high float64) {
 
 func (s samples) String() string {
 	if len(s) == 1 {
-		return number(s[0])
+		return formatNumber(s[0])
 	}
 	low, high := s.spread()
-	return fmt.Sprintf("%s (%s to %s, n=%d)", number(s.median()), number(low), number(high), len(s))
+	return fmt.Sprintf("%s (%s to %s, n=%d)", formatNumber(s.median()), formatNumber(low), formatNumber(high), len(s))
 }
 
 func (s samples) MarshalJSON() ([]byte, error) {
@@ -41,8 +41,8 @@ func (s samples) MarshalJSON() ([]byte, error) {
 	return json.Marshal(object{"median": s.median(), "low": low, "high": high, "samples": []float64(s)})
 }
 
-// number has three significant digits, or all that come before the point.
-func number(x float64) string {
+// formatNumber has three significant digits, or all that come before the point.
+func formatNumber(x float64) string {
 	decimals := 0
 	if x != math.Trunc(x) {
 		decimals = min(max(2-int(math.Floor(math.Log10(math.Abs(x)))), 0), 3)
@@ -56,18 +56,18 @@ func number(x float64) string {
 
 func ms(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-// effort is how often something is repeated: least times, and then up to most while time remains.
+// sampling is how often something is repeated: least times, and then up to most while time remains.
 // It lets a quick program give many samples and a slow one finish.
-type effort struct {
-	least, most int
-	within      time.Duration
+type sampling struct {
+	atLeast, atMost int
+	within          time.Duration
 }
 
-func exactly(n int) effort { return effort{least: n} }
+func exactly(n int) sampling { return sampling{atLeast: n} }
 
 // sample times do, in milliseconds.
-func (e effort) sample(do func() (time.Duration, error)) (s samples, err error) {
-	for began := time.Now(); len(s) < e.least || len(s) < e.most && time.Since(began) < e.within; {
+func (e sampling) sample(do func() (time.Duration, error)) (s samples, err error) {
+	for began := time.Now(); len(s) < e.atLeast || len(s) < e.atMost && time.Since(began) < e.within; {
 		took, err := do()
 		if err != nil {
 			return nil, err

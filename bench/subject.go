@@ -21,14 +21,14 @@ import (
 	"time"
 )
 
-// patience bounds a command, a start or a turn that is failing anyway.
-const patience = 5 * time.Minute
+// timeout bounds a command, a start or a turn that is failing anyway.
+const timeout = 5 * time.Minute
 
 type object = map[string]any
 
-// subject is a fresh installation of chela or of OpenClaw. They read the same config and take the
+// installation is a fresh installation of chela or of OpenClaw. They read the same config and take the
 // same commands, so nothing here tells them apart.
-type subject struct {
+type installation struct {
 	name    string
 	program []string
 	home    string
@@ -42,15 +42,15 @@ type subject struct {
 }
 
 // install changes only what a measurement needs: the model, the HTTP API and how many turns run at once.
-func install(name string, program []string, dir string, m *model, atOnce int) (*subject, error) {
+func install(name string, program []string, dir string, m *model, concurrency int) (*installation, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	defer listener.Close()
-	s := &subject{
+	s := &installation{
 		name: name, program: program, address: listener.Addr().String(), token: rand.Text(),
-		client: &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: atOnce}},
+		client: &http.Client{Timeout: timeout, Transport: &http.Transport{MaxIdleConnsPerHost: concurrency}},
 	}
 	if s.home, err = os.MkdirTemp(dir, "home-"); err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func install(name string, program []string, dir string, m *model, atOnce int) (*
 			"mode": "local", "port": listener.Addr().(*net.TCPAddr).Port, "bind": "loopback", "auth": object{"mode": "token", "token": s.token},
 			"http": object{"endpoints": object{"chatCompletions": object{"enabled": true}}},
 		},
-		"agents": object{"defaults": object{"model": object{"primary": "bench/instant"}, "maxConcurrent": atOnce}},
+		"agents": object{"defaults": object{"model": object{"primary": "bench/instant"}, "maxConcurrent": concurrency}},
 		"models": object{"providers": object{"bench": object{
 			"baseUrl": m.url, "apiKey": "sk-bench-0123456789", "api": "openai-completions",
 			"models": []object{{"id": "instant", "name": "instant", "input": []string{"text"}, "contextWindow": 200_000, "maxTokens": 8192}},
@@ -70,9 +70,9 @@ func install(name string, program []string, dir string, m *model, atOnce int) (*
 		os.WriteFile(filepath.Join(s.state(), name+".json"), config, 0o600))
 }
 
-func (s *subject) state() string { return filepath.Join(s.home, "."+s.name) }
+func (s *installation) state() string { return filepath.Join(s.home, "."+s.name) }
 
-func (s *subject) command(ctx context.Context, args ...string) *exec.Cmd {
+func (s *installation) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, s.program[0], append(s.program[1:len(s.program):len(s.program)], args...)...)
 	cmd.Dir, cmd.WaitDelay = s.home, time.Second
 	cmd.Env = []string{"HOME=" + s.home, "TMPDIR=" + filepath.Join(s.home, "tmp"), pathWith(s.program[0]), "LANG=C.UTF-8", "NO_COLOR=1",
@@ -81,8 +81,8 @@ func (s *subject) command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 // run returns what a command printed, and how long it took from its start to its exit.
-func (s *subject) run(ctx context.Context, args ...string) ([]byte, time.Duration, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (s *installation) run(ctx context.Context, args ...string) ([]byte, time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := s.command(ctx, args...)
@@ -95,7 +95,7 @@ func (s *subject) run(ctx context.Context, args ...string) ([]byte, time.Duratio
 }
 
 // message returns a message that has not been sent before, and a check of the reply to it.
-func (s *subject) message() (string, func(reply string) error) {
+func (s *installation) message() (string, func(reply string) error) {
 	number := fmt.Sprintf("%0*d", digits, s.sent.Add(1))
 	return ping + number, func(reply string) error {
 		if strings.ReplaceAll(reply, " ", "") != pong+number {
@@ -106,7 +106,7 @@ func (s *subject) message() (string, func(reply string) error) {
 }
 
 // oneShot times a turn in a new session from the command line, with no gateway.
-func (s *subject) oneShot(ctx context.Context) (time.Duration, error) {
+func (s *installation) oneShot(ctx context.Context) (time.Duration, error) {
 	message, check := s.message()
 	printed, took, err := s.run(ctx, "agent", "--local", "--session-id", fmt.Sprint("shot-", s.sent.Load()), "--message", message, "--json")
 	if err != nil {
@@ -120,7 +120,7 @@ func (s *subject) oneShot(ctx context.Context) (time.Duration, error) {
 }
 
 // start times the gateway from its start to the first 200 from /readyz.
-func (s *subject) start(ctx context.Context) (time.Duration, error) {
+func (s *installation) start(ctx context.Context) (time.Duration, error) {
 	log, err := os.Create(filepath.Join(s.home, "gateway.log"))
 	if err != nil {
 		return 0, err
@@ -137,7 +137,7 @@ func (s *subject) start(ctx context.Context) (time.Duration, error) {
 		defer close(exited)
 		_ = cmd.Wait() // an early exit shows as a failed start or turn
 	}()
-	for time.Since(began) < patience {
+	for time.Since(began) < timeout {
 		if _, err := s.call(ctx, http.MethodGet, "/readyz", nil, ""); err == nil {
 			return time.Since(began), nil
 		}
@@ -148,11 +148,11 @@ func (s *subject) start(ctx context.Context) (time.Duration, error) {
 		case <-time.After(max(time.Since(began)/200, 250*time.Microsecond)): // fine enough for one, and no burden to the other
 		}
 	}
-	return 0, fmt.Errorf("%s's gateway was not ready within %v", s.name, patience)
+	return 0, fmt.Errorf("%s's gateway was not ready within %v", s.name, timeout)
 }
 
 // stop ends the gateway, if one is running, as a service manager would.
-func (s *subject) stop() {
+func (s *installation) stop() {
 	if s.gateway == nil {
 		return
 	}
@@ -168,7 +168,7 @@ func (s *subject) stop() {
 }
 
 // restart times a start. The turn after it shows that the gateway works, and lets it finish starting.
-func (s *subject) restart(ctx context.Context) (time.Duration, error) {
+func (s *installation) restart(ctx context.Context) (time.Duration, error) {
 	s.stop()
 	took, err := s.start(ctx)
 	if err == nil {
@@ -177,7 +177,7 @@ func (s *subject) restart(ctx context.Context) (time.Duration, error) {
 	return took, err
 }
 
-func (s *subject) call(ctx context.Context, method, path string, body []byte, session string) ([]byte, error) {
+func (s *installation) call(ctx context.Context, method, path string, body []byte, session string) ([]byte, error) {
 	return exchange(ctx, s.client, method, "http://"+s.address+path, body,
 		http.Header{"Authorization": {"Bearer " + s.token}, "X-Openclaw-Session-Key": {session}})
 }
@@ -202,7 +202,7 @@ func exchange(ctx context.Context, client *http.Client, method, url string, body
 }
 
 // ask sends a session a new message through the gateway, and returns the response and a check of its reply.
-func (s *subject) ask(ctx context.Context, session string, stream bool) ([]byte, func(string) error, error) {
+func (s *installation) ask(ctx context.Context, session string, stream bool) ([]byte, func(string) error, error) {
 	message, check := s.message()
 	body := fmt.Appendf(nil, `{"model":"openclaw","stream":%t,"messages":[{"role":"user","content":%q}]}`, stream, message)
 	answer, err := s.call(ctx, http.MethodPost, "/v1/chat/completions", body, session)
@@ -215,7 +215,7 @@ type completion struct {
 }
 
 // turn times one turn through the gateway.
-func (s *subject) turn(ctx context.Context, session string) (time.Duration, error) {
+func (s *installation) turn(ctx context.Context, session string) (time.Duration, error) {
 	began := time.Now()
 	answer, check, err := s.ask(ctx, session, false)
 	took := time.Since(began)
@@ -230,7 +230,7 @@ func (s *subject) turn(ctx context.Context, session string) (time.Duration, erro
 }
 
 // streamedTurn has one turn whose reply comes as a stream.
-func (s *subject) streamedTurn(ctx context.Context, session string) error {
+func (s *installation) streamedTurn(ctx context.Context, session string) error {
 	answer, check, err := s.ask(ctx, session, true)
 	if err != nil {
 		return err

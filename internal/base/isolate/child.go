@@ -40,7 +40,7 @@ func (j Job) serve() (status int) {
 	go enforce(req.Limits)
 	output, err := j.Convert(input, req.Args)
 	if err != nil {
-		output, status = []byte(err.Error()), exitRefused
+		output, status = []byte(err.Error()), exitFailed
 	}
 	if _, err := os.Stdout.Write(output); err != nil {
 		return 1

@@ -48,8 +48,8 @@ type request struct {
 
 // The exit statuses of a child, apart from 0 and the 2 of a panic.
 const (
-	exitRefused = 3 // standard output holds the error
-	exitLimit   = 4
+	exitFailed = 3 // standard output holds the error
+	exitLimit  = 4
 )
 
 // Queue bounds how many conversions run at once, and so the memory that they take together.
@@ -75,14 +75,14 @@ func (j Job) Run(ctx context.Context, queue Queue, limits Limits, input []byte, 
 		return nil, ctx.Err()
 	case errors.Is(err, ErrLimit), bounded.Err() != nil, exited && exit.ExitCode() == exitLimit:
 		return nil, ErrLimit
-	case exited && exit.ExitCode() == exitRefused:
+	case exited && exit.ExitCode() == exitFailed:
 		return nil, errors.New(string(output))
 	}
 	return nil, fmt.Errorf("the process that converts it failed: %w", err)
 }
 
 func (j Job) run(ctx context.Context, req request, input []byte) ([]byte, error) {
-	program, err := self()
+	program, err := executablePath()
 	if err != nil {
 		return nil, err
 	}
@@ -105,9 +105,9 @@ func (j Job) run(ctx context.Context, req request, input []byte) ([]byte, error)
 	return output.Bytes(), cmd.Wait()
 }
 
-// self returns a path that starts this program. Linux has one that still does after an upgrade has
+// executablePath returns a path that starts this program. Linux has one that still does after an upgrade has
 // replaced the file.
-func self() (string, error) {
+func executablePath() (string, error) {
 	const running = "/proc/self/exe"
 	if _, err := os.Lstat(running); err == nil && runtime.GOOS == "linux" {
 		return running, nil

@@ -11,9 +11,9 @@ type Transport struct {
 	template *http.Transport
 	settings func() Settings
 
-	mu      sync.Mutex
-	pool    *http.Transport
-	poolFor Settings
+	mu           sync.Mutex
+	pool         *http.Transport
+	poolSettings Settings
 }
 
 // NewTransport makes a Transport whose pools are copies of template. It calls settings for each request.
@@ -29,11 +29,11 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 func (t *Transport) current() *http.Transport {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if settings := t.settings(); t.pool == nil || settings != t.poolFor {
+	if settings := t.settings(); t.pool == nil || settings != t.poolSettings {
 		if t.pool != nil {
 			t.pool.CloseIdleConnections()
 		}
-		t.pool, t.poolFor = t.template.Clone(), settings
+		t.pool, t.poolSettings = t.template.Clone(), settings
 		t.pool.Proxy = settings.Func()
 	}
 	return t.pool

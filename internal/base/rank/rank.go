@@ -10,8 +10,8 @@ import (
 // The usual BM25 constants: how soon repeats of a term stop counting, and how much a long field is
 // discounted.
 const (
-	saturation = 1.2
-	discount   = 0.75
+	bm25K1 = 1.2
+	bm25B  = 0.75
 )
 
 // Field is one text of an item. A term in it counts Weight times.
@@ -53,7 +53,7 @@ func New(items []Item) *Index {
 		for f, found := range fields {
 			relative := float64(len(found)*len(items)) / max(total[f], 1)
 			for _, term := range found {
-				index.add(term, i, items[i][f].Weight/(1-discount+discount*relative))
+				index.add(term, i, items[i][f].Weight/(1-bm25B+bm25B*relative))
 			}
 		}
 	}
@@ -79,9 +79,9 @@ func (x *Index) Search(query string, limit int) []Match {
 	scores := make([]float64, x.items)
 	for _, term := range slices.Compact(wanted) {
 		list := x.postings[term]
-		rarity := math.Log(1 + (float64(x.items-len(list))+0.5)/(float64(len(list))+0.5))
+		idf := math.Log(1 + (float64(x.items-len(list))+0.5)/(float64(len(list))+0.5))
 		for _, in := range list {
-			scores[in.Index] += rarity * in.Score / (in.Score + saturation)
+			scores[in.Index] += idf * in.Score / (in.Score + bm25K1)
 		}
 	}
 	var matches []Match

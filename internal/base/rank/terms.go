@@ -19,8 +19,8 @@ func terms(stems Stemmer, text string, item bool) []string {
 			found = append(found, stems.Stem(lower))
 		}
 	}
-	for _, run := range runs(fold(text)) {
-		if !unspaced(run[0]) {
+	for _, run := range splitWords(fold(text)) {
+		if !isUnspaced(run[0]) {
 			parts := camelParts(run)
 			for i, part := range parts {
 				add(part)
@@ -53,13 +53,13 @@ func fold(text string) []rune {
 	return []rune(norm.NFC.String(strings.Map(dropAccent, norm.NFKD.String(text))))
 }
 
-// runs cuts text at everything but letters and digits, and where a spaced script meets an unspaced one.
-func runs(text []rune) [][]rune {
+// splitWords cuts text at everything but letters and digits, and where a spaced script meets an unspaced one.
+func splitWords(text []rune) [][]rune {
 	var found [][]rune
 	start := 0
 	for i, r := range text {
 		inWord := unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) && i > start
-		if i > start && (!inWord || unspaced(r) != unspaced(text[start])) {
+		if i > start && (!inWord || isUnspaced(r) != isUnspaced(text[start])) {
 			found, start = append(found, text[start:i]), i
 		}
 		if !inWord {
@@ -72,8 +72,8 @@ func runs(text []rune) [][]rune {
 	return found
 }
 
-// unspaced includes Korean, whose words carry their particles.
-func unspaced(r rune) bool {
+// isUnspaced includes Korean, whose words carry their particles.
+func isUnspaced(r rune) bool {
 	return r > unicode.MaxLatin1 &&
 		(r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai))
 }

@@ -55,7 +55,7 @@ func (s *Set) Mask(text string) string {
 }
 
 // Find returns the start and end of each known secret in text, in no order. They may overlap.
-func (s *Set) Find(text string) (places [][2]int) {
+func (s *Set) Find(text string) (spans [][2]int) {
 	for _, v := range s.Clone().values {
 		for end := 0; ; {
 			at := strings.Index(text[end:], v)
@@ -63,10 +63,10 @@ func (s *Set) Find(text string) (places [][2]int) {
 				break
 			}
 			end += at + len(v)
-			places = append(places, [2]int{end - len(v), end})
+			spans = append(spans, [2]int{end - len(v), end})
 		}
 	}
-	return places
+	return spans
 }
 
 // Clone returns a set that starts with the same secrets.

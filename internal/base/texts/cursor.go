@@ -11,17 +11,17 @@ type Cursor struct {
 	Text string
 	At   int
 
-	open    bool // more text may follow
-	reached bool // a read met the end
+	partial bool // more text may follow
+	hitEnd  bool // a read met the end
 }
 
 // Lookahead returns a cursor over the first limit bytes of text. final says that no more will come.
 func Lookahead(text string, limit int, final bool) Cursor {
-	return Cursor{Text: text[:min(len(text), limit)], open: !final && len(text) < limit}
+	return Cursor{Text: text[:min(len(text), limit)], partial: !final && len(text) < limit}
 }
 
 // Undecided reports whether more text could change what has been read.
-func (c *Cursor) Undecided() bool { return c.open && c.reached }
+func (c *Cursor) Undecided() bool { return c.partial && c.hitEnd }
 
 // Rest returns the text that has not been read.
 func (c *Cursor) Rest() string { return c.Text[c.At:] }
@@ -29,7 +29,7 @@ func (c *Cursor) Rest() string { return c.Text[c.At:] }
 // Peek returns the next character, or -1 at the end.
 func (c *Cursor) Peek() rune {
 	if !utf8.FullRuneInString(c.Rest()) {
-		c.reached = true
+		c.hitEnd = true
 		return -1
 	}
 	r, _ := utf8.DecodeRuneInString(c.Rest())
@@ -56,7 +56,7 @@ func (c *Cursor) Take(words ...string) bool {
 			c.At += same
 			return true
 		}
-		c.reached = c.reached || same == len(rest)
+		c.hitEnd = c.hitEnd || same == len(rest)
 	}
 	return false
 }

@@ -20,7 +20,7 @@ var ErrEncoding = errors.New("the text is not in UTF-8; save it as UTF-8")
 // Decode returns the text of a file in UTF-8, or in the encoding that its byte-order mark declares.
 // The mark is dropped, and line ends stay as they are. Every error is an ErrEncoding.
 func Decode(data []byte) (string, error) {
-	decoded, _, err := transform.Bytes(strict(), data)
+	decoded, _, err := transform.Bytes(strictDecoder(), data)
 	text := string(decoded)
 	switch {
 	case strings.ContainsRune(text, 0): // ASCII in UTF-16 is valid UTF-8 too
@@ -36,7 +36,7 @@ func Decode(data []byte) (string, error) {
 // NewReader is Decode for a stream, except that it lets NUL bytes through. Reading fails with
 // ErrEncoding at the first byte that is not UTF-8. Nothing is returned until three bytes have come,
 // or the stream has ended.
-func NewReader(r io.Reader) io.Reader { return reader{transform.NewReader(r, strict())} }
+func NewReader(r io.Reader) io.Reader { return reader{transform.NewReader(r, strictDecoder())} }
 
 type reader struct{ decoded io.Reader }
 
@@ -54,8 +54,8 @@ func DecodeLossy(data []byte) string {
 	return string(text)
 }
 
-// strict validates after the mark is gone, since BOMOverride passes marked UTF-8 through unchecked.
-func strict() transform.Transformer {
+// strictDecoder validates after the mark is gone, since BOMOverride passes marked UTF-8 through unchecked.
+func strictDecoder() transform.Transformer {
 	return transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator)
 }
 

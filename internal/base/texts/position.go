@@ -16,44 +16,44 @@ type Position struct {
 	word       [12]byte // the start of the ASCII word that ends in Last, in lower case
 	wordLength int
 
-	worded    bool // the line has more than the marks of a list or a quotation
-	tick      rune // the character of the current run of backticks or tildes
-	run       int  // the length of that run
-	runAtEdge bool // the run began its line
-	code      rune // what opened the code that the text is in, or 0
-	codeRun   int
-	fence     bool // the code goes on past the end of its first line
-	inBlock   bool // that line has ended
+	hasText       bool // the line has more than the marks of a list or a quotation
+	runChar       rune // the character of the current run of backticks or tildes
+	runLength     int  // the length of that run
+	runStartsLine bool // the run began its line
+	codeChar      rune // what opened the code that the text is in, or 0
+	codeRunLength int
+	fence         bool // the code goes on past the end of its first line
+	inBlock       bool // that line has ended
 }
 
 // Advance moves past text, which must not end inside a character.
 func (p *Position) Advance(text string) {
 	for _, r := range text {
-		if r != p.tick {
+		if r != p.runChar {
 			p.endRun()
 		}
 		switch r {
 		case '\n':
-			p.Last, p.Spaced, p.worded, p.inBlock = 0, false, false, p.fence
+			p.Last, p.Spaced, p.hasText, p.inBlock = 0, false, false, p.fence
 			if !p.fence {
-				p.code = 0
+				p.codeChar = 0
 			}
 			continue
 		case ' ', '\t', '\r':
 			p.Spaced = true
 			continue
 		case '`', '~':
-			if p.run++; p.run == 1 {
-				p.tick, p.runAtEdge = r, !p.worded
+			if p.runLength++; p.runLength == 1 {
+				p.runChar, p.runStartsLine = r, !p.hasText
 			}
 		}
-		p.spell(r)
+		p.trackWord(r)
 		p.Last, p.Spaced = r, false
-		p.worded = p.worded || !strings.ContainsRune("-*+>.)0123456789", r)
+		p.hasText = p.hasText || !strings.ContainsRune("-*+>.)0123456789", r)
 	}
 }
 
-func (p *Position) spell(r rune) {
+func (p *Position) trackWord(r rune) {
 	letter := r < utf8.RuneSelf && unicode.IsLetter(r)
 	if p.Spaced || p.Last == 0 || !letter {
 		p.wordLength = 0
@@ -65,26 +65,26 @@ func (p *Position) spell(r rune) {
 }
 
 func (p *Position) endRun() {
-	fence := p.runAtEdge && p.run >= 3
+	fence := p.runStartsLine && p.runLength >= 3
 	switch {
-	case p.run == 0:
+	case p.runLength == 0:
 		return
-	case p.code == 0 && (fence || p.tick == '`'):
-		p.code, p.codeRun, p.fence = p.tick, p.run, fence
-	case p.code == p.tick && (!p.inBlock && p.run == p.codeRun || fence && p.run >= p.codeRun):
-		p.code, p.fence, p.inBlock = 0, false, false
+	case p.codeChar == 0 && (fence || p.runChar == '`'):
+		p.codeChar, p.codeRunLength, p.fence = p.runChar, p.runLength, fence
+	case p.codeChar == p.runChar && (!p.inBlock && p.runLength == p.codeRunLength || fence && p.runLength >= p.codeRunLength):
+		p.codeChar, p.fence, p.inBlock = 0, false, false
 	}
-	p.tick, p.run = 0, 0
+	p.runChar, p.runLength = 0, 0
 }
 
 // InCode reports whether what follows is in a block or a span of code.
 func (p Position) InCode() bool {
 	p.endRun()
-	return p.code != 0
+	return p.codeChar != 0
 }
 
 // AfterListMarker reports whether the line so far is only a bullet, an item's number or the mark of a quotation.
-func (p Position) AfterListMarker() bool { return p.Last != 0 && !p.worded && p.Spaced }
+func (p Position) AfterListMarker() bool { return p.Last != 0 && !p.hasText && p.Spaced }
 
 // AtSentenceStart reports whether a sentence could start here: on a new line, or after a full stop or an emoji.
 func (p Position) AtSentenceStart() bool {

@@ -39,26 +39,26 @@ func shrink(img image.Image, side int) *image.RGBA {
 	return out
 }
 
-// upright undoes an Exif orientation, which encoding again would lose.
-func upright(img *image.RGBA, turn int) *image.RGBA {
-	if turn == 1 {
+// applyOrientation undoes an Exif orientation, which encoding again would lose.
+func applyOrientation(img *image.RGBA, orientation int) *image.RGBA {
+	if orientation == 1 {
 		return img
 	}
 	width, height := img.Rect.Dx(), img.Rect.Dy()
-	if turn >= 5 {
+	if orientation >= 5 {
 		width, height = height, width
 	}
 	out := image.NewRGBA(image.Rect(0, 0, width, height))
 	for y := range height {
 		for x := range width {
 			fromX, fromY := x, y
-			if turn == 2 || turn == 3 || turn == 6 || turn == 7 {
+			if orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7 {
 				fromX = width - 1 - x
 			}
-			if turn == 3 || turn == 4 || turn == 7 || turn == 8 {
+			if orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8 {
 				fromY = height - 1 - y
 			}
-			if turn >= 5 {
+			if orientation >= 5 {
 				fromX, fromY = fromY, fromX
 			}
 			out.SetRGBA(x, y, img.RGBAAt(fromX, fromY))
@@ -67,8 +67,8 @@ func upright(img *image.RGBA, turn int) *image.RGBA {
 	return out
 }
 
-// orientation returns a JPEG's Exif orientation, from 1 (upright) to 8.
-func orientation(data []byte) int {
+// readOrientation returns a JPEG's Exif orientation, from 1 (upright) to 8.
+func readOrientation(data []byte) int {
 	const app1, startOfScan = 0xe1, 0xda
 	if MediaType(data) != "image/jpeg" {
 		return 1
@@ -98,8 +98,8 @@ func tiffOrientation(tiff []byte) int {
 	}
 	entries := tiff[start+2:]
 	for n := order.Uint16(tiff[start:]); n > 0 && len(entries) >= entrySize; n, entries = n-1, entries[entrySize:] {
-		if turn := int(order.Uint16(entries[8:])); order.Uint16(entries) == tag && turn >= 1 && turn <= 8 {
-			return turn
+		if orientation := int(order.Uint16(entries[8:])); order.Uint16(entries) == tag && orientation >= 1 && orientation <= 8 {
+			return orientation
 		}
 	}
 	return 1

@@ -49,7 +49,7 @@ func MediaType(data []byte) string {
 // Convert checks an image and, where needed, shrinks it and turns it upright. It decodes the pixels
 // in a child process, which ends with ctx.
 func Convert(ctx context.Context, data []byte) (llm.Block, error) {
-	pixels, err := measure(data)
+	pixels, err := countPixels(data)
 	if err != nil {
 		return llm.Block{}, err
 	}
@@ -68,15 +68,15 @@ func Convert(ctx context.Context, data []byte) (llm.Block, error) {
 }
 
 var (
-	job = isolate.Job{Name: "chela-convert-picture", Convert: fit}
+	job = isolate.Job{Name: "chela-convert-picture", Convert: normalize}
 	// Large pictures wait apart, so that they hold up no screenshot or photo.
 	ordinaryQueue, largeQueue = make(isolate.Queue, 2), make(isolate.Queue, 1)
 )
 
 func init() { job.Serve() } //nolint:gochecknoinits // it only asks whether this process is the child
 
-// measure returns the number of pixels that an image claims, since a few bytes can claim gigabytes.
-func measure(data []byte) (int64, error) {
+// countPixels returns the number of pixels that an image claims, since a few bytes can claim gigabytes.
+func countPixels(data []byte) (int64, error) {
 	switch {
 	case MediaType(data) == "":
 		return 0, errors.New("not a PNG, JPEG, GIF or WebP image; convert it to one of these")
@@ -87,7 +87,7 @@ func measure(data []byte) (int64, error) {
 	size, err := header(bytes.NewReader(data))
 	switch pixels := int64(size.Width) * int64(size.Height); {
 	case err != nil:
-		return 0, damaged(err)
+		return 0, decodeError(err)
 	case pixels > maxPixels:
 		return 0, fmt.Errorf("the image is %d x %d pixels, over the limit of 100 million; shrink it first", size.Width, size.Height)
 	default:
@@ -95,30 +95,30 @@ func measure(data []byte) (int64, error) {
 	}
 }
 
-// fit returns an image as an upright PNG or JPEG within maxSide and maxBytes.
-func fit(data []byte, _ []string) ([]byte, error) {
+// normalize returns an image as an upright PNG or JPEG within maxSide and maxBytes.
+func normalize(data []byte, _ []string) ([]byte, error) {
 	_, decode := decoders(data)
 	img, err := decode(bytes.NewReader(data))
 	if err == nil && img.Bounds().Empty() {
 		err = errors.New("it has no pixels")
 	}
 	if err != nil {
-		return nil, damaged(err)
+		return nil, decodeError(err)
 	}
-	media, side, turn := MediaType(data), max(img.Bounds().Dx(), img.Bounds().Dy()), orientation(data)
+	media, side, orientation := MediaType(data), max(img.Bounds().Dx(), img.Bounds().Dy()), readOrientation(data)
 	// Some providers refuse GIF or its animation, and local servers WebP, so those are always converted.
-	if side <= maxSide && len(data) <= maxBytes && turn == 1 && (media == "image/png" || media == "image/jpeg") {
+	if side <= maxSide && len(data) <= maxBytes && orientation == 1 && (media == "image/png" || media == "image/jpeg") {
 		return data, nil
 	}
 	for side = min(side, maxSide); ; side = side * 3 / 4 {
-		small := upright(shrink(img, side), turn)
+		small := applyOrientation(shrink(img, side), orientation)
 		if data, err = encode(small, media != "image/jpeg"); err != nil {
 			return nil, fmt.Errorf("shrinking the image: %w", err)
 		}
 		if len(data) <= maxBytes {
 			return data, nil
 		}
-		img, turn = small, 1
+		img, orientation = small, 1
 	}
 }
 
@@ -135,14 +135,14 @@ func decoders(data []byte) (header func(io.Reader) (image.Config, error), pixels
 	}
 }
 
-func damaged(cause error) error {
+func decodeError(cause error) error {
 	return fmt.Errorf("the image is damaged or of a kind that cannot be read (%w); save it again as PNG or JPEG", cause)
 }
 
 // encode tries PNG for what may be a screenshot, whose text JPEG would blur.
-func encode(img *image.RGBA, sharp bool) ([]byte, error) {
+func encode(img *image.RGBA, preferPNG bool) ([]byte, error) {
 	var out bytes.Buffer
-	if sharp {
+	if preferPNG {
 		encoder := png.Encoder{CompressionLevel: png.BestSpeed}
 		if err := encoder.Encode(&out, img); err != nil || out.Len() <= maxBytes {
 			return out.Bytes(), err

@@ -140,7 +140,7 @@ func TestACostlyImageIsGivenUp(t *testing.T) {
 func FuzzOrientation(f *testing.F) {
 	f.Add(turned(f, 6)[:60])
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if turn := orientation(data); turn < 1 || turn > 8 {
+		if turn := readOrientation(data); turn < 1 || turn > 8 {
 			t.Error(turn)
 		}
 	})

@@ -3,26 +3,26 @@ package reply
 import "strings"
 
 // Fence follows, line by line, whether a text is inside a block of code.
-type Fence struct{ mark string }
+type Fence struct{ delimiter string }
 
 // Open reports whether the lines so far end inside a block.
-func (f Fence) Open() bool { return f.mark != "" }
+func (f Fence) Open() bool { return f.delimiter != "" }
 
 // Advance takes the next line, and reports whether it opens or closes a block.
 func (f *Fence) Advance(line string) bool {
 	bare := strings.TrimSpace(line)
 	if !f.Open() {
-		f.mark = opening(bare)
+		f.delimiter = fenceDelimiter(bare)
 		return f.Open()
 	}
-	if strings.HasPrefix(bare, f.mark) && strings.Trim(bare, f.mark[:1]) == "" {
-		f.mark = ""
+	if strings.HasPrefix(bare, f.delimiter) && strings.Trim(bare, f.delimiter[:1]) == "" {
+		f.delimiter = ""
 	}
 	return !f.Open()
 }
 
-// opening returns the run of backticks or tildes with which a line opens a block of code.
-func opening(line string) string {
+// fenceDelimiter returns the run of backticks or tildes with which a line opens a block of code.
+func fenceDelimiter(line string) string {
 	for _, mark := range []string{"`", "~"} {
 		if rest := strings.TrimLeft(line, mark); len(line)-len(rest) >= 3 && !strings.Contains(rest, "`") {
 			return line[:len(line)-len(rest)]

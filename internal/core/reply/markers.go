@@ -13,7 +13,7 @@ import (
 // Reply that it returns holds what the marker says, and as its Text what is shown in its place.
 
 const (
-	longestLine = 2048 // bytes, of a MEDIA line or a preamble
+	maxLineBytes = 2048 // bytes, of a MEDIA line or a preamble
 
 	silence  = work.SilenceToken
 	allClear = work.AllClearToken
@@ -33,26 +33,26 @@ func readToken(c *texts.Cursor, spellings ...string) (token, word string) {
 
 // loneToken reads a reply that is nothing but a token, however it is dressed up or cut short.
 func (s *Stream) loneToken(c *texts.Cursor) (Reply, bool) {
-	const dress = " \t\r\n*_`\"'“”[](){}<>/:.!。"
-	if s.begun || unicode.IsSpace(c.Peek()) {
+	const decoration = " \t\r\n*_`\"'“”[](){}<>/:.!。"
+	if s.started || unicode.IsSpace(c.Peek()) {
 		return Reply{}, false
 	}
-	if c.Skip(dress); c.Take(`action"`) {
-		c.Skip(dress)
+	if c.Skip(decoration); c.Take(`action"`) {
+		c.Skip(decoration)
 	}
 	token, word := readToken(c, "NO REPLY", "NO-REPLY", "NOREPLY", "NO_REPL", "NO_REP", "NO_RE", "NO_", "HEARTBEAT OK", "HEARTBEAT_O", "HEARTBEAT_")
 	if word == "" || word != strings.ToUpper(word) && !strings.EqualFold(word, token) {
 		return Reply{}, false
 	}
-	c.Skip(dress)
+	c.Skip(decoration)
 	return Reply{Token: token}, c.Peek() < 0
 }
 
 // token reads a token that stands before, between or after sentences.
 func (s *Stream) token(c *texts.Cursor) (Reply, bool) {
-	atBreak := s.place.AtSentenceStart()
-	apart := s.place.Spaced || isUnspaced(s.place.Last)
-	if !atBreak && (!apart || s.place.AfterListMarker() || s.speaksOf("is", "was", "be", "to", "just", "reply", "answer", "say", "send", "return")) {
+	atBreak := s.pos.AtSentenceStart()
+	separated := s.pos.Spaced || isUnspaced(s.pos.Last)
+	if !atBreak && (!separated || s.pos.AfterListMarker() || s.isMention("is", "was", "be", "to", "just", "reply", "answer", "say", "send", "return")) {
 		return Reply{}, false
 	}
 	closers := "*_]>"
@@ -72,7 +72,7 @@ func (s *Stream) token(c *texts.Cursor) (Reply, bool) {
 		return Reply{Token: token}, true
 	}
 	between := " "
-	if !s.begun {
+	if !s.started {
 		between = " :,-–—"
 	}
 	gap, end := c.Skip(between), c.At
@@ -91,9 +91,9 @@ func isUnspaced(r rune) bool {
 	return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
 }
 
-// speaksOf reports whether the sentence so far leads up to a marker as its subject matter.
-func (s *Stream) speaksOf(after ...string) bool {
-	return s.place.NeedsObject(after...) || !s.place.Spaced && strings.ContainsRune(`"“「`, s.place.Last)
+// isMention reports whether the sentence so far leads up to a marker as its subject matter.
+func (s *Stream) isMention(after ...string) bool {
+	return s.pos.NeedsObject(after...) || !s.pos.Spaced && strings.ContainsRune(`"“「`, s.pos.Last)
 }
 
 // endsLine reports whether the line has nothing more. If the marker was all of it, the line's end is read too.
@@ -101,7 +101,7 @@ func (s *Stream) endsLine(c *texts.Cursor) bool {
 	if !c.AtLineEnd() {
 		return false
 	}
-	if s.place.Last == 0 && !s.place.Spaced {
+	if s.pos.Last == 0 && !s.pos.Spaced {
 		c.Skip(" \t\r")
 		c.Take("\n")
 	}
@@ -111,7 +111,7 @@ func (s *Stream) endsLine(c *texts.Cursor) bool {
 // tag reads [[reply_to_current]], [[reply_to:ID]] and [[audio_as_voice]].
 func (s *Stream) tag(c *texts.Cursor) (m Reply, ok bool) {
 	bold := c.Take("**")
-	if !c.Take("[") || s.place.Last == '[' && !s.place.Spaced {
+	if !c.Take("[") || s.pos.Last == '[' && !s.pos.Spaced {
 		return m, false
 	}
 	double := c.Take("[")
@@ -142,10 +142,10 @@ func (s *Stream) tag(c *texts.Cursor) (m Reply, ok bool) {
 	case !m.Current && !m.Voice:
 		m.To = id
 	}
-	if bold && !c.Take("**") || s.speaksOf() && !c.AtLineEnd() {
+	if bold && !c.Take("**") || s.isMention() && !c.AtLineEnd() {
 		return m, false
 	}
-	if s.place.Last == 0 || s.place.Spaced {
+	if s.pos.Last == 0 || s.pos.Spaced {
 		c.Skip(" ")
 	}
 	return m, true
@@ -153,20 +153,20 @@ func (s *Stream) tag(c *texts.Cursor) (m Reply, ok bool) {
 
 // media reads MEDIA:path on a line of its own, or at the end of one.
 func (s *Stream) media(c *texts.Cursor) (m Reply, ok bool) {
-	alone := s.place.Last == 0
-	inSentence := !s.place.AtSentenceStart() && s.place.Last != ':' && s.place.Last != '：' && !s.place.AfterListMarker()
-	if s.place.Last == '>' || inSentence && (!s.place.Spaced || s.speaksOf()) {
+	alone := s.pos.Last == 0
+	inSentence := !s.pos.AtSentenceStart() && s.pos.Last != ':' && s.pos.Last != '：' && !s.pos.AfterListMarker()
+	if s.pos.Last == '>' || inSentence && (!s.pos.Spaced || s.isMention()) {
 		return m, false
 	}
-	dress := " \t`\"'*"
+	decoration := " \t`\"'*"
 	if c.Skip("[") != "" {
-		dress += "]"
+		decoration += "]"
 	}
 	c.Take("**")
 	if start := c.At; !c.Take("MEDIA:") || c.Text[start:c.At] != "MEDIA:" || inSentence && c.HasPrefix(" ") {
 		return m, false
 	}
-	file := strings.Trim(c.Until("\r\n"), dress)
+	file := strings.Trim(c.Until("\r\n"), decoration)
 	extension, inFolder := path.Ext(file), strings.ContainsAny(file, `/\`)
 	likeAFile := inFolder || len(extension) > 1 && !strings.Contains(extension, " ")
 	if spaced := strings.Contains(file, " "); spaced && !alone || !likeAFile && (spaced || !alone) || inSentence && !inFolder {
@@ -175,7 +175,7 @@ func (s *Stream) media(c *texts.Cursor) (m Reply, ok bool) {
 	if file != "" {
 		m.Media = []string{file}
 	}
-	if file != "" && !s.attaches {
+	if file != "" && !s.canAttach {
 		m.Text = "File: `" + file + "`"
 	} else {
 		s.endsLine(c)
@@ -183,9 +183,9 @@ func (s *Stream) media(c *texts.Cursor) (m Reply, ok bool) {
 	return m, true
 }
 
-// wrapper reads a line that texts.Untrusted, or the tool that calls it, puts around a stranger's text.
-func (s *Stream) wrapper(c *texts.Cursor) (m Reply, ok bool) {
-	if s.place.Last == 0 && c.HasPrefix("Untrusted ") {
+// untrustedMarker reads a line that texts.Untrusted, or the tool that calls it, puts around a stranger's text.
+func (s *Stream) untrustedMarker(c *texts.Cursor) (m Reply, ok bool) {
+	if s.pos.Last == 0 && c.HasPrefix("Untrusted ") {
 		return m, isWarning(c.Until("\n")) && s.endsLine(c)
 	}
 	if !c.Take("<<<", "<<") {
@@ -201,10 +201,10 @@ func (s *Stream) wrapper(c *texts.Cursor) (m Reply, ok bool) {
 	hasID := len(c.Skip("0123456789abcdef")) >= shortestID
 	c.Until(">\n")
 	closed := c.Skip(">") != ""
-	if alone := s.place.AtSentenceStart() && (closed || c.At < len("<<<END UNTRUSTED  ")) && s.endsLine(c); alone {
+	if alone := s.pos.AtSentenceStart() && (closed || c.At < len("<<<END UNTRUSTED  ")) && s.endsLine(c); alone {
 		return m, true
 	}
-	return m, hasID && !s.speaksOf() && (s.endsLine(c) || closed)
+	return m, hasID && !s.isMention() && (s.endsLine(c) || closed)
 }
 
 func isWarning(line string) bool {
@@ -213,7 +213,7 @@ func isWarning(line string) bool {
 
 // preamble reads, at the start of a reply, a copy of the time or the sender that go before each message.
 func (s *Stream) preamble(c *texts.Cursor) (m Reply, ok bool) {
-	if s.begun || !c.Take("[") {
+	if s.started || !c.Take("[") {
 		return m, false
 	}
 	switch {
@@ -224,7 +224,7 @@ func (s *Stream) preamble(c *texts.Cursor) (m Reply, ok bool) {
 	default:
 		channel := c.While(unicode.IsLower)
 		ok = channel != "" && c.HasPrefix(`, in "`, ", from ", ", message ") ||
-			s.marked && c.HasPrefix("]") && (channel == "telegram" || channel == "discord" || channel == "slack")
+			s.sawMarker && c.HasPrefix("]") && (channel == "telegram" || channel == "discord" || channel == "slack")
 	}
 	for quoted := false; ok && (quoted || !c.HasPrefix("]")); {
 		c.Until("\"\\]\n")

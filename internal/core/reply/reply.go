@@ -18,16 +18,16 @@ type Reply struct {
 
 // Parse takes a reply apart, for a surface that can attach its files.
 func Parse(text string) Reply {
-	s := Stream{attaches: true}
+	s := Stream{canAttach: true}
 	text = s.Add(text) + s.Flush()
-	s.found.Text = strings.TrimSpace(text)
-	return s.found
+	s.parsed.Text = strings.TrimSpace(text)
+	return s.parsed
 }
 
 // Partial returns what may be shown of a reply that is still being written: nothing that could yet
 // turn out to be a marker.
 func Partial(text string) string {
-	s := Stream{attaches: true}
+	s := Stream{canAttach: true}
 	return strings.TrimSpace(s.Add(text))
 }
 

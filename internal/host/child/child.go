@@ -37,11 +37,11 @@ type Spec struct {
 type Process struct {
 	cmd                   *exec.Cmd
 	stdin, stdout, stderr *os.File
-	tail                  tail
+	stderrTail            tailBuffer
 	forced                bool // it had to be signalled; set before exited closes
 
 	closeOnce             sync.Once
-	closing, exited, gone chan struct{}
+	closing, exited, done chan struct{}
 }
 
 // Start runs a helper.
@@ -56,11 +56,11 @@ func Start(spec Spec) (*Process, error) {
 	if spec.StartFunc == nil {
 		spec.StartFunc = (*exec.Cmd).Start
 	}
-	keeper := NewWatchdog()
-	mark := keeper.EnvMarker("helper")
+	watchdog := NewWatchdog()
+	marker := watchdog.EnvMarker("helper")
 	cmd := exec.Command(path, spec.Args...)
-	cmd.Dir, cmd.Env = spec.Dir, append(slices.Clip(spec.Env), mark)
-	p := &Process{cmd: cmd, closing: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{})}
+	cmd.Dir, cmd.Env = spec.Dir, append(slices.Clip(spec.Env), marker)
+	p := &Process{cmd: cmd, closing: make(chan struct{}), exited: make(chan struct{}), done: make(chan struct{})}
 
 	// With pipes of our own, Wait returns when the program exits, whoever still holds them.
 	var in, out, errs *os.File
@@ -70,23 +70,23 @@ func Start(spec Spec) (*Process, error) {
 	p.stderr, errs, failed[2] = os.Pipe()
 	defer closeAll(in, out, errs)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, errs
-	var family *ProcessTree
+	var tree *ProcessTree
 	if err = errors.Join(failed[:]...); err == nil {
-		family, err = keeper.start(cmd, mark, false, spec.StartFunc)
+		tree, err = watchdog.start(cmd, marker, false, spec.StartFunc)
 	}
 	if err != nil {
 		closeAll(p.stdin, p.stdout, p.stderr)
-		keeper.Close()
+		watchdog.Close()
 		return nil, fmt.Errorf("%s would not start: %w", spec.Command, err)
 	}
-	go p.supervise(keeper, family)
+	go p.supervise(watchdog, tree)
 	return p, nil
 }
 
-func (p *Process) supervise(keeper *Watchdog, family *ProcessTree) {
+func (p *Process) supervise(watchdog *Watchdog, tree *ProcessTree) {
 	drained := make(chan struct{})
 	go func() {
-		_, _ = io.Copy(&p.tail, p.stderr) // it ends when the pipe does, for whatever reason
+		_, _ = io.Copy(&p.stderrTail, p.stderr) // it ends when the pipe does, for whatever reason
 		close(drained)
 	}()
 	waited := make(chan struct{})
@@ -98,17 +98,17 @@ func (p *Process) supervise(keeper *Watchdog, family *ProcessTree) {
 	case <-waited:
 	case <-p.closing:
 		closeAll(p.stdin)
-		p.forced = !within(waited, inputGrace)
+		p.forced = !closedWithin(waited, inputGrace)
 	}
-	family.Terminate()
-	within(drained, drainGrace)
-	if within(waited, termGrace) {
+	tree.Terminate()
+	closedWithin(drained, drainGrace)
+	if closedWithin(waited, termGrace) {
 		close(p.exited)
 	}
-	family.Release()
-	keeper.Close()
+	tree.Release()
+	watchdog.Close()
 	closeAll(p.stdin, p.stderr)
-	close(p.gone)
+	close(p.done)
 }
 
 func (p *Process) Read(b []byte) (int, error)  { return p.stdout.Read(b) }
@@ -121,7 +121,7 @@ func (p *Process) Pid() int { return p.cmd.Process.Pid }
 // two seconds. It unblocks Read and Write, and may be called many times.
 func (p *Process) Close() error {
 	p.closeOnce.Do(func() { close(p.closing) })
-	<-p.gone
+	<-p.done
 	closeAll(p.stdout)
 	return nil
 }
@@ -129,16 +129,16 @@ func (p *Process) Close() error {
 // AddExitInfo adds to err how the program ended, if it did so by itself, and its last words, which may hold secrets.
 // It waits a moment for both, because a broken pipe is seen first.
 func (p *Process) AddExitInfo(err error) error {
-	if within(p.exited, drainGrace) && (!p.forced || p.cmd.ProcessState.Exited()) {
+	if closedWithin(p.exited, drainGrace) && (!p.forced || p.cmd.ProcessState.Exited()) {
 		err = fmt.Errorf("%w; the program ended (%v)", err, p.cmd.ProcessState)
 	}
-	if words := p.tail.String(); words != "" {
-		err = fmt.Errorf("%w; its last words: %s", err, texts.Tail(strings.Join(strings.Fields(words), " "), 600))
+	if output := p.stderrTail.String(); output != "" {
+		err = fmt.Errorf("%w; its last words: %s", err, texts.Tail(strings.Join(strings.Fields(output), " "), 600))
 	}
 	return err
 }
 
-func within(signal <-chan struct{}, limit time.Duration) bool {
+func closedWithin(signal <-chan struct{}, limit time.Duration) bool {
 	select {
 	case <-signal:
 		return true
@@ -153,13 +153,13 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-// tail keeps the last bytes written to it.
-type tail struct {
+// tailBuffer keeps the last bytes written to it.
+type tailBuffer struct {
 	mu   sync.Mutex
 	data []byte
 }
 
-func (t *tail) Write(b []byte) (int, error) {
+func (t *tailBuffer) Write(b []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.data = append(t.data, b...)
@@ -167,7 +167,7 @@ func (t *tail) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-func (t *tail) String() string {
+func (t *tailBuffer) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return strings.TrimSpace(texts.Printable(strings.ToValidUTF8(string(t.data), "")))

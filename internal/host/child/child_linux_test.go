@@ -72,7 +72,7 @@ func TestTalksAndExplainsItsEnd(t *testing.T) {
 	p := start(t, Spec{Command: "sh", Dir: dir, Env: []string{"WORD=hi"},
 		Args: []string{"-c", `read name; echo "$WORD $name $HOME$(pwd)"; seq 9000 >&2; echo no token >&2; exit 3`}})
 	fmt.Fprintln(p, "you")
-	<-p.gone
+	<-p.done
 	if out, _ := io.ReadAll(p); string(out) != "hi you "+dir+"\n" {
 		t.Errorf("output %q", out)
 	}

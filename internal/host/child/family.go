@@ -13,24 +13,24 @@ const (
 // NewWatchdog starts nothing until its first command.
 func NewWatchdog() *Watchdog {
 	// The name is unique, so that a chela started by a command adds its mark beside ours.
-	return &Watchdog{marker: "CHELA_JOB_" + rand.Text()[:12]}
+	return &Watchdog{markerName: "CHELA_JOB_" + rand.Text()[:12]}
 }
 
 // EnvMarker returns the variable, as NAME=VALUE, by which the processes of one command are known.
-func (k *Watchdog) EnvMarker(id string) string { return k.marker + "=" + id }
+func (w *Watchdog) EnvMarker(id string) string { return w.markerName + "=" + id }
 
 // Terminate asks the processes to end, and kills those that have not after a second.
-func (f *ProcessTree) Terminate() {
+func (t *ProcessTree) Terminate() {
 	const step = 20 * time.Millisecond
-	f.signal(false)
+	t.signal(false)
 	for end := time.Now().Add(termGrace); time.Now().Before(end); time.Sleep(step) {
-		if !f.Alive() {
+		if !t.Alive() {
 			return
 		}
 	}
 	// Again and again, because a process may fork between being found and being killed.
 	for end := time.Now().Add(killGrace); ; time.Sleep(step) {
-		if f.signal(true); !f.Alive() || time.Now().After(end) {
+		if t.signal(true); !t.Alive() || time.Now().After(end) {
 			return
 		}
 	}

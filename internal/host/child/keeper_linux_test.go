@@ -15,7 +15,7 @@ func TestWatchdogIsReplaced(t *testing.T) {
 	}
 	_, _ = out.Read(make([]byte, 1))
 	k.mu.Lock()
-	first := k.dog
+	first := k.process
 	err := first.Kill()
 	k.mu.Unlock()
 	if err != nil {
@@ -24,7 +24,7 @@ func TestWatchdogIsReplaced(t *testing.T) {
 	until(t, "another watchdog", func() bool {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		return k.dog != first
+		return k.process != first
 	})
 	k.Close() // to the watchdog this is the host's death
 	awaitEnd(t, cmd.Process.Pid)

@@ -22,19 +22,19 @@ const RegisterScript = `echo "+ $$" >&3 && exec "$@" 3>&-`
 
 // Watchdog runs the watchdog: a small shell in a session of its own, which ends the commands if this process dies.
 type Watchdog struct {
-	marker string
+	markerName string
 
-	mu     sync.Mutex
-	dog    *os.Process
-	pipe   *os.File // to the watchdog; nil while there is none
-	groups map[int]bool
-	closed bool
-	wait   sync.WaitGroup
+	mu      sync.Mutex
+	process *os.Process
+	pipe    *os.File // to the watchdog; nil while there is none
+	groups  map[int]bool
+	closed  bool
+	wait    sync.WaitGroup
 }
 
-// watch starts a watchdog if none runs. The caller holds the lock.
-func (k *Watchdog) watch() error {
-	if k.pipe != nil {
+// ensureRunning starts a watchdog if none runs. The caller holds the lock.
+func (w *Watchdog) ensureRunning() error {
+	if w.pipe != nil {
 		return nil
 	}
 	from, to, err := os.Pipe()
@@ -42,25 +42,25 @@ func (k *Watchdog) watch() error {
 		return err
 	}
 	defer from.Close()
-	dog := exec.Command("/bin/sh", "-c", watchdogScript, "watchdog", k.marker)
-	dog.Stdin, dog.Dir, dog.Env = from, "/", []string{"PATH=/usr/bin:/bin:/run/current-system/sw/bin"}
-	dog.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := dog.Start(); err != nil {
+	shell := exec.Command("/bin/sh", "-c", watchdogScript, "watchdog", w.markerName)
+	shell.Stdin, shell.Dir, shell.Env = from, "/", []string{"PATH=/usr/bin:/bin:/run/current-system/sw/bin"}
+	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := shell.Start(); err != nil {
 		_ = to.Close()
 		return fmt.Errorf("commands need /bin/sh, which would not start: %w", err)
 	}
-	k.dog, k.pipe = dog.Process, to
-	for group := range k.groups {
+	w.process, w.pipe = shell.Process, to
+	for group := range w.groups {
 		fmt.Fprintln(to, "+", group)
 	}
-	k.wait.Go(func() {
-		_ = dog.Wait()
-		k.mu.Lock()
-		defer k.mu.Unlock()
+	w.wait.Go(func() {
+		_ = shell.Wait()
+		w.mu.Lock()
+		defer w.mu.Unlock()
 		_ = to.Close()
 		// Someone killed it. If no other can start now, the next command reports that.
-		if k.pipe = nil; !k.closed && !dog.ProcessState.Exited() {
-			_ = k.watch()
+		if w.pipe = nil; !w.closed && !shell.ProcessState.Exited() {
+			_ = w.ensureRunning()
 		}
 	})
 	return nil
@@ -68,80 +68,80 @@ func (k *Watchdog) watch() error {
 
 // Start runs cmd, which begins with RegisterScript and has mark in its environment, in a session of its own.
 // That also keeps it from the user's terminal. begin is cmd.Start, or a sandbox's stand-in for it.
-func (k *Watchdog) Start(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*ProcessTree, error) {
-	return k.start(cmd, mark, true, begin)
+func (w *Watchdog) Start(cmd *exec.Cmd, marker string, startFunc func(*exec.Cmd) error) (*ProcessTree, error) {
+	return w.start(cmd, marker, true, startFunc)
 }
 
-func (k *Watchdog) start(cmd *exec.Cmd, mark string, enlists bool, begin func(*exec.Cmd) error) (*ProcessTree, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if err := k.watch(); err != nil {
+func (w *Watchdog) start(cmd *exec.Cmd, marker string, selfRegisters bool, startFunc func(*exec.Cmd) error) (*ProcessTree, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.ensureRunning(); err != nil {
 		return nil, err
 	}
-	if enlists {
-		cmd.ExtraFiles = []*os.File{k.pipe}
+	if selfRegisters {
+		cmd.ExtraFiles = []*os.File{w.pipe}
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := begin(cmd); err != nil {
+	if err := startFunc(cmd); err != nil {
 		return nil, err
 	}
-	if !enlists {
-		fmt.Fprintln(k.pipe, "+", cmd.Process.Pid)
+	if !selfRegisters {
+		fmt.Fprintln(w.pipe, "+", cmd.Process.Pid)
 	}
-	if k.groups == nil {
-		k.groups = map[int]bool{}
+	if w.groups == nil {
+		w.groups = map[int]bool{}
 	}
-	k.groups[cmd.Process.Pid] = true
-	return &ProcessTree{keeper: k, group: cmd.Process.Pid, members: newMembers(cmd.Process.Pid, mark)}, nil
+	w.groups[cmd.Process.Pid] = true
+	return &ProcessTree{watchdog: w, group: cmd.Process.Pid, finder: newProcessFinder(cmd.Process.Pid, marker)}, nil
 }
 
 // Close ends the watchdog, and with it every family that was not released.
-func (k *Watchdog) Close() {
-	k.mu.Lock()
-	k.closed = true
-	_ = k.pipe.Close()
-	dog := k.dog
-	k.mu.Unlock()
+func (w *Watchdog) Close() {
+	w.mu.Lock()
+	w.closed = true
+	_ = w.pipe.Close()
+	shell := w.process
+	w.mu.Unlock()
 	done := make(chan struct{})
 	go func() {
-		k.wait.Wait()
+		w.wait.Wait()
 		close(done)
 	}()
 	select {
 	case <-done:
 	case <-time.After(3 * termGrace): // a stopped watchdog must not hold up the exit
-		_ = dog.Kill()
+		_ = shell.Kill()
 		<-done
 	}
 }
 
 // ProcessTree is the processes of one command.
 type ProcessTree struct {
-	keeper  *Watchdog
-	group   int
-	members *members
+	watchdog *Watchdog
+	group    int
+	finder   *processFinder
 }
 
 // Alive reports whether any of them still runs.
-func (f *ProcessTree) Alive() bool { return len(f.members.targets()) > 0 }
+func (t *ProcessTree) Alive() bool { return len(t.finder.targets()) > 0 }
 
-func (f *ProcessTree) signal(kill bool) {
+func (t *ProcessTree) signal(kill bool) {
 	signal := syscall.SIGTERM
 	if kill {
 		signal = syscall.SIGKILL
 	}
-	for _, target := range f.members.targets() {
+	for _, target := range t.finder.targets() {
 		_ = syscall.Kill(target, signal) // it may have just ended
 	}
 }
 
 // Release makes the watchdog forget the group, whose number the system may now use again.
-func (f *ProcessTree) Release() {
-	f.keeper.mu.Lock()
-	defer f.keeper.mu.Unlock()
-	delete(f.keeper.groups, f.group)
-	if f.keeper.pipe != nil {
-		fmt.Fprintln(f.keeper.pipe, "-", f.group)
+func (t *ProcessTree) Release() {
+	t.watchdog.mu.Lock()
+	defer t.watchdog.mu.Unlock()
+	delete(t.watchdog.groups, t.group)
+	if t.watchdog.pipe != nil {
+		fmt.Fprintln(t.watchdog.pipe, "-", t.group)
 	}
 }
 

@@ -11,24 +11,24 @@ import (
 )
 
 // Watchdog needs no watchdog here: Windows ends a job object's processes when its last handle closes.
-type Watchdog struct{ marker string }
+type Watchdog struct{ markerName string }
 
 // Close has nothing to end.
 func (*Watchdog) Close() {}
 
 // Start runs cmd in a job object of its own.
-// begin is cmd.Start, or a sandbox's stand-in for it.
-func (k *Watchdog) Start(cmd *exec.Cmd, mark string, begin func(*exec.Cmd) error) (*ProcessTree, error) {
-	return k.start(cmd, mark, true, begin)
+// startFunc is cmd.Start, or a sandbox's stand-in for it.
+func (w *Watchdog) Start(cmd *exec.Cmd, marker string, startFunc func(*exec.Cmd) error) (*ProcessTree, error) {
+	return w.start(cmd, marker, true, startFunc)
 }
 
 // start creates the process suspended, so that it runs nothing before it is in the job object.
-func (*Watchdog) start(cmd *exec.Cmd, _ string, _ bool, begin func(*exec.Cmd) error) (*ProcessTree, error) {
+func (*Watchdog) start(cmd *exec.Cmd, _ string, _ bool, startFunc func(*exec.Cmd) error) (*ProcessTree, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	f := &ProcessTree{job: job}
+	t := &ProcessTree{job: job}
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
@@ -37,30 +37,30 @@ func (*Watchdog) start(cmd *exec.Cmd, _ string, _ bool, begin func(*exec.Cmd) er
 			cmd.SysProcAttr = &syscall.SysProcAttr{}
 		}
 		cmd.SysProcAttr.CreationFlags = windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW
-		err = begin(cmd)
+		err = startFunc(cmd)
 	}
 	if err == nil {
-		if err = f.adopt(cmd.Process.Pid); err != nil {
+		if err = t.adopt(cmd.Process.Pid); err != nil {
 			err = errors.Join(err, cmd.Process.Kill(), cmd.Wait())
 		}
 	}
 	if err != nil {
-		f.Release()
+		t.Release()
 		return nil, err
 	}
-	return f, nil
+	return t, nil
 }
 
 // ProcessTree is the processes of one command.
 type ProcessTree struct{ job windows.Handle }
 
-func (f *ProcessTree) adopt(pid int) error {
+func (t *ProcessTree) adopt(pid int) error {
 	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE|windows.PROCESS_SUSPEND_RESUME, false, uint32(pid))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = windows.CloseHandle(process) }()
-	if err := windows.AssignProcessToJobObject(f.job, process); err != nil {
+	if err := windows.AssignProcessToJobObject(t.job, process); err != nil {
 		return err
 	}
 	if status, _, _ := windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess").Call(uintptr(process)); status != 0 {
@@ -70,19 +70,19 @@ func (f *ProcessTree) adopt(pid int) error {
 }
 
 // Alive reports whether any of them still runs.
-func (f *ProcessTree) Alive() bool {
+func (t *ProcessTree) Alive() bool {
 	var info struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
 		_      [4]int64
 		_      [2]uint32
 		active uint32
 		_      uint32
 	}
-	err := windows.QueryInformationJobObject(f.job, windows.JobObjectBasicAccountingInformation, uintptr(unsafe.Pointer(&info)), uint32(unsafe.Sizeof(info)), nil)
+	err := windows.QueryInformationJobObject(t.job, windows.JobObjectBasicAccountingInformation, uintptr(unsafe.Pointer(&info)), uint32(unsafe.Sizeof(info)), nil)
 	return err == nil && info.active > 0
 }
 
 // signal always kills: Windows has no request to end that every program understands.
-func (f *ProcessTree) signal(bool) { _ = windows.TerminateJobObject(f.job, 1) }
+func (t *ProcessTree) signal(bool) { _ = windows.TerminateJobObject(t.job, 1) }
 
 // Release gives up the job object, which ends what is left in it.
-func (f *ProcessTree) Release() { _ = windows.CloseHandle(f.job) }
+func (t *ProcessTree) Release() { _ = windows.CloseHandle(t.job) }

@@ -9,11 +9,11 @@ import (
 	"time"
 )
 
-// members finds a command's processes, including those that left its group: by their session, by
+// processFinder finds a command's processes, including those that left its group: by their session, by
 // the mark in their environment, or by their parent.
-type members struct {
+type processFinder struct {
 	leader int
-	mark   []byte
+	marker []byte
 	since  uint64         // when the leader started; nothing older belongs to it
 	known  map[int]uint64 // the members at the last look, with their start times
 }
@@ -24,9 +24,9 @@ type procInfo struct {
 	dead                        bool
 }
 
-func newMembers(leader int, mark string) *members {
+func newProcessFinder(leader int, marker string) *processFinder {
 	info, _ := readProc(leader)
-	return &members{leader: leader, mark: []byte(mark), since: info.started}
+	return &processFinder{leader: leader, marker: []byte(marker), since: info.started}
 }
 
 // StatFields returns the fields of /proc/PID/stat, indexed by their numbers in proc(5).
@@ -50,7 +50,7 @@ func readProc(pid int) (procInfo, bool) {
 }
 
 // targets lists what is still running, as kill takes it.
-func (m *members) targets() []int {
+func (m *processFinder) targets() []int {
 	dir, err := os.Open("/proc")
 	if err != nil || m.since == 0 {
 		_ = dir.Close()
@@ -71,7 +71,7 @@ func (m *members) targets() []int {
 			pid, _ := strconv.Atoi(name)
 			switch info, ok := readProc(pid); {
 			case !ok || info.dead || info.started < m.since:
-			case info.session == m.leader || m.known[pid] == info.started || m.marked(name):
+			case info.session == m.leader || m.known[pid] == info.started || m.hasMarker(name):
 				found = append(found, info)
 			default:
 				others = append(others, info)
@@ -97,11 +97,11 @@ func (m *members) targets() []int {
 	return targets
 }
 
-func (m *members) marked(pid string) bool {
+func (m *processFinder) hasMarker(pid string) bool {
 	// The environment of a process reads as empty for a moment while it starts another program.
 	for range 5 {
 		if env, err := os.ReadFile("/proc/" + pid + "/environ"); err != nil || len(env) > 0 {
-			return bytes.Contains(env, m.mark)
+			return bytes.Contains(env, m.marker)
 		}
 		time.Sleep(2 * time.Millisecond)
 	}

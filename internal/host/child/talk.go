@@ -48,11 +48,11 @@ func (l JSONLines) Next() ([]byte, error) {
 
 // IfStuck calls cut if a request outlasts ctx by grace, as one does that is being written to a
 // program that has stopped reading. The function that it returns says that the request is over.
-func IfStuck(ctx context.Context, grace time.Duration, cut func()) (over func()) {
+func IfStuck(ctx context.Context, grace time.Duration, abort func()) (finished func()) {
 	ended := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		if !within(ended, grace) {
-			cut()
+		if !closedWithin(ended, grace) {
+			abort()
 		}
 	})
 	return func() {

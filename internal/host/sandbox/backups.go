@@ -21,8 +21,8 @@ const (
 	nearbyEntries = 500     // looked at below each starting folder, in every run that has a command
 	searchEntries = 300_000 // likewise, but only once for a backup that has moved
 	searchTime    = 2 * time.Second
-	// keepMissing is how long the place of a backup that has gone is still watched. It may be on a removable disk.
-	keepMissing = 180 * 24 * time.Hour
+	// missingRecordTTL is how long the place of a backup that has gone is still watched. It may be on a removable disk.
+	missingRecordTTL = 180 * 24 * time.Hour
 )
 
 // IsBackup reports whether the file at path is a backup of chela: a zip file whose first entry is the database.
@@ -67,8 +67,8 @@ func (b *Box) commandZones() zones {
 
 // recordedBackups returns the places of the recorded backups, and follows those that have moved.
 func (b *Box) recordedBackups() (paths []string) {
-	state, lost := b.cfg.Paths.State, []backupRecord{}
-	for _, r := range readRecords(state, wholePrefix) {
+	state, missing := b.cfg.Paths.State, []backupRecord{}
+	for _, r := range readRecords(state, archivePrefix) {
 		switch present := IsBackup(r.Path); {
 		case present:
 			paths = append(paths, r.Path)
@@ -76,29 +76,29 @@ func (b *Box) recordedBackups() (paths []string) {
 				_ = RecordBackup(state, r.Path, r.Size) // it is hidden either way
 			}
 		case r.MissingSince.IsZero():
-			lost = append(lost, r)
-		case time.Since(r.MissingSince) > keepMissing:
-			_ = os.Remove(recordPath(state, wholePrefix, r.Path)) // or else the next command does
+			missing = append(missing, r)
+		case time.Since(r.MissingSince) > missingRecordTTL:
+			_ = os.Remove(recordPath(state, archivePrefix, r.Path)) // or else the next command does
 		}
 	}
-	if len(lost) == 0 {
+	if len(missing) == 0 {
 		return paths
 	}
-	for path, size := range b.searchBackups(lost, searchEntries) {
+	for path, size := range b.searchBackups(missing, searchEntries) {
 		paths = append(paths, path)
 		if RecordBackup(state, path, size) != nil {
-			lost = nil // so the next command searches again
+			missing = nil // so the next command searches again
 		}
 	}
-	for _, r := range lost {
+	for _, r := range missing {
 		r.MissingSince = time.Now()
-		_ = r.write(state, wholePrefix) // or else the next command searches again
+		_ = r.write(state, archivePrefix) // or else the next command searches again
 	}
 	return paths
 }
 
 func (b *Box) findNearbyBackups() (paths []string) {
-	for path := range b.searchBackups(readRecords(b.cfg.Paths.State, wholePrefix), nearbyEntries) {
+	for path := range b.searchBackups(readRecords(b.cfg.Paths.State, archivePrefix), nearbyEntries) {
 		paths = append(paths, path)
 	}
 	return paths
@@ -139,7 +139,7 @@ func (b *Box) walkFiles(root string, entries int, visit func(path string, entry 
 	zs, deadline := b.zones(), time.Now().Add(searchTime)
 	for queue := []string{root}; len(queue) > 0 && entries > 0 && time.Now().Before(deadline); queue = queue[1:] {
 		dir := queue[0]
-		if zs.access(dir) == none || b.asksPermission(dir) && dir != root {
+		if zs.access(dir) == none || b.triggersPrivacyPrompt(dir) && dir != root {
 			continue
 		}
 		listed, _ := os.ReadDir(dir) // commands cannot list it either
@@ -154,8 +154,8 @@ func (b *Box) walkFiles(root string, entries int, visit func(path string, entry 
 	}
 }
 
-// asksPermission reports whether macOS would stop the process to ask the user before it lists dir.
-func (b *Box) asksPermission(dir string) bool {
+// triggersPrivacyPrompt reports whether macOS would stop the process to ask the user before it lists dir.
+func (b *Box) triggersPrivacyPrompt(dir string) bool {
 	return runtime.GOOS == "darwin" && filepath.Dir(dir) == b.place.Home &&
 		slices.Contains([]string{"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"}, filepath.Base(dir))
 }

@@ -17,15 +17,15 @@ func bubblewrapBase() []string {
 
 // findBubblewrap tries it, because many systems that have it forbid the namespaces that it needs.
 func (b *Box) findBubblewrap() (string, error) {
-	path := b.find("bwrap")
+	path := b.findProgram("bwrap")
 	if path == "" {
 		return "", fmt.Errorf("%w: bubblewrap (bwrap) is not installed", ErrUnavailable)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	trial := exec.CommandContext(ctx, path, append(bubblewrapBase(), "--", "/bin/sh", "-c", ":")...)
-	trial.Env = []string{}
-	if out, err := trial.CombinedOutput(); err != nil {
+	probe := exec.CommandContext(ctx, path, append(bubblewrapBase(), "--", "/bin/sh", "-c", ":")...)
+	probe.Env = []string{}
+	if out, err := probe.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: bubblewrap fails (%w: %s)", ErrUnavailable, err, texts.Line(string(out), 200))
 	}
 	return path, nil
@@ -45,7 +45,7 @@ func (b *Box) bubblewrap(zs zones, p Program) (Launch, error) {
 	for _, socket := range []string{"/run/docker.sock", "/run/podman", "/run/containerd", "/run/dbus", "/run/systemd/private", fmt.Sprint("/run/user/", os.Getuid())} {
 		zs.set(socket, none)
 	}
-	var seal []string
+	var remounts []string
 	for _, z := range zs.existing().mounts() {
 		switch {
 		case z.access == Write:
@@ -53,10 +53,10 @@ func (b *Box) bubblewrap(zs zones, p Program) (Launch, error) {
 		case z.access == Read:
 			args = append(args, "--ro-bind", z.path, z.path)
 		case isDir(z.path):
-			args, seal = append(args, "--tmpfs", z.path), append(seal, "--remount-ro", z.path)
+			args, remounts = append(args, "--tmpfs", z.path), append(remounts, "--remount-ro", z.path)
 		default:
 			args = append(args, "--ro-bind", os.DevNull, z.path)
 		}
 	}
-	return plain("bubblewrap", slices.Concat(args, seal, []string{"--chdir", p.Dir, "--"}, p.withEnv())), nil
+	return newLaunch("bubblewrap", slices.Concat(args, remounts, []string{"--chdir", p.Dir, "--"}, p.withEnv())), nil
 }

@@ -58,7 +58,7 @@ func (b *Box) container(p Program) (Launch, error) {
 	for _, pair := range slices.Concat(config.Env(c.Env).List(), p.Env) {
 		args = append(args, "--env", pair)
 	}
-	launch := plain(map[bool]string{true: "podman", false: "docker"}[engine.podman], slices.Concat(args, []string{"--", c.Image}, p.Args))
+	launch := newLaunch(map[bool]string{true: "podman", false: "docker"}[engine.podman], slices.Concat(args, []string{"--", c.Image}, p.Args))
 	launch.StartFailedStatus = engineFailed
 	launch.Cleanup = func() { // killing the client leaves the container running
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
@@ -87,8 +87,8 @@ func (e containerEngine) user() string {
 
 // findEngine asks the program what it is, because many systems install Podman under Docker's name.
 func (b *Box) findEngine() (e containerEngine) {
-	if e.path = b.find(b.engine); e.path == "" && b.settings.Backend == "auto" {
-		e.path = b.find("podman")
+	if e.path = b.findProgram(b.engine); e.path == "" && b.settings.Backend == "auto" {
+		e.path = b.findProgram("podman")
 	}
 	if e.path == "" {
 		return e

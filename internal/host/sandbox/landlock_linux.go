@@ -52,20 +52,20 @@ func (b *Box) landlock(zs zones, p Program) (Launch, error) {
 	case !b.HasNetwork() && auditArch() == 0:
 		return Launch{}, fmt.Errorf("%w: Landlock cannot close the network on this processor", ErrUnavailable)
 	}
-	enclosed, caveat := zs.enclosed(), ""
-	mount := len(enclosed) > 0 && !b.noMounts && onSpareThread(privateMounts) == nil
-	if len(enclosed) > 0 && !mount {
-		caveat = fmt.Sprintf("Without bubblewrap, commands cannot add or remove entries directly in the folders above %s; their other subfolders work.", enclosed[0].path)
-		if dir := b.spareTemp(zs); dir != "" {
+	nested, caveat := zs.nestedRestrictions(), ""
+	mount := len(nested) > 0 && !b.noMounts && onDisposableThread(privateMounts) == nil
+	if len(nested) > 0 && !mount {
+		caveat = fmt.Sprintf("Without bubblewrap, commands cannot add or remove entries directly in the folders above %s; their other subfolders work.", nested[0].path)
+		if dir := b.privateTempDir(zs); dir != "" {
 			p.Env = append([]string{"TMPDIR=" + dir}, p.Env...)
 		}
 	} else if abi < abiScopes {
 		caveat = "Before Linux 6.12 and without bubblewrap, commands can signal your other processes."
 	}
-	launch := plain("landlock", p.withEnv())
+	launch := newLaunch("landlock", p.withEnv())
 	launch.Caveat = caveat
 	launch.Start = func(cmd *exec.Cmd) error {
-		return onSpareThread(func() error {
+		return onDisposableThread(func() error {
 			if err := b.confine(zs, abi, mount); err != nil {
 				return fmt.Errorf("the sandbox could not be set up, so nothing was run: %w", err)
 			}
@@ -75,13 +75,13 @@ func (b *Box) landlock(zs zones, p Program) (Launch, error) {
 	return launch, nil
 }
 
-// spareTemp makes a temp folder that can be granted whole, if the usual one cannot.
-func (b *Box) spareTemp(zs zones) string {
+// privateTempDir makes a temp folder that can be granted whole, if the usual one cannot.
+func (b *Box) privateTempDir(zs zones) string {
 	usual := b.cfg.Env["TMPDIR"]
 	if usual == "" {
 		usual = "/tmp"
 	}
-	if !slices.ContainsFunc(zs.enclosed(), func(z zone) bool { return fspath.WithinFold(usual, z.path) }) {
+	if !slices.ContainsFunc(zs.nestedRestrictions(), func(z zone) bool { return fspath.WithinFold(usual, z.path) }) {
 		return ""
 	}
 	dir := filepath.Join(usual, fmt.Sprint("chela-tmp-", os.Getuid()))
@@ -103,10 +103,10 @@ func (b *Box) confine(zs zones, abi int, mount bool) error {
 		attr.Handled_access_fs |= socketRights
 	}
 	if mount {
-		if err := cover(zs); err != nil {
+		if err := mountOverHidden(zs); err != nil {
 			return err
 		}
-		covered := zs.enclosed()
+		covered := zs.nestedRestrictions()
 		zs = slices.DeleteFunc(slices.Clone(zs), func(z zone) bool {
 			return slices.ContainsFunc(covered, func(c zone) bool { return fspath.WithinFold(c.path, z.path) })
 		})
@@ -114,7 +114,7 @@ func (b *Box) confine(zs zones, abi int, mount bool) error {
 	zs = slices.Clone(zs)
 	zs.set("/dev", none) // root could read a disk, and anyone their own terminals
 	err := restrict(attr, func(r ruleset) {
-		r.tree(zs, "/")
+		r.allowTree(zs, "/")
 		for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
 			r.allow("/dev/"+device, fileRights)
 		}
@@ -123,7 +123,7 @@ func (b *Box) confine(zs zones, abi int, mount bool) error {
 		}
 	})
 	if err == nil && !b.HasNetwork() {
-		err = closeNetwork()
+		err = blockNetwork()
 	}
 	return errors.Join(err, dropCapabilities())
 }
@@ -169,8 +169,8 @@ func (r ruleset) allow(path string, rights uint64) {
 	_, _, _ = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
 }
 
-// tree grants path as much as everything below it may have, and goes down for the rest.
-func (r ruleset) tree(zs zones, path string) {
+// allowTree grants path as much as everything below it may have, and goes down for the rest.
+func (r ruleset) allowTree(zs zones, path string) {
 	own := zs.access(path)
 	least := own
 	var next []string // the entries that lead to deeper zones
@@ -199,7 +199,7 @@ func (r ruleset) tree(zs zones, path string) {
 	}
 	slices.Sort(next)
 	for _, entry := range slices.Compact(next) {
-		r.tree(zs, entry)
+		r.allowTree(zs, entry)
 	}
 }
 
@@ -210,7 +210,7 @@ func (b *Box) RunConfined(change func() error) error {
 		return change()
 	}
 	b.makeFolders()
-	return onSpareThread(func() error {
+	return onDisposableThread(func() error {
 		err := restrict(unix.LandlockRulesetAttr{Handled_access_fs: writeRights}, func(r ruleset) {
 			for _, z := range b.zones() {
 				if z.access == Write {

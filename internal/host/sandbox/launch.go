@@ -40,7 +40,7 @@ type Launch struct {
 	Cleanup func()
 }
 
-func plain(backend string, args []string) Launch {
+func newLaunch(backend string, args []string) Launch {
 	return Launch{Args: args, Backend: backend, Start: (*exec.Cmd).Start, Cleanup: func() {}}
 }
 
@@ -55,7 +55,7 @@ func (p Program) withEnv() []string {
 // means, and never gives a Launch that enforces nothing.
 func (b *Box) Prepare(p Program) (Launch, error) {
 	if b == nil {
-		return plain("off", p.withEnv()), nil
+		return newLaunch("off", p.withEnv()), nil
 	}
 	b.makeFolders()
 	if b.engine != "" {
@@ -112,8 +112,8 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// find looks on the owner's PATH, but not in the workspace, where a model could put its own.
-func (b *Box) find(name string) string {
+// findProgram looks on the owner's PATH, but not in the workspace, where a model could put its own.
+func (b *Box) findProgram(name string) string {
 	dirs := append(filepath.SplitList(b.cfg.Env["PATH"]), "/usr/bin")
 	return fspath.FindProgram(slices.DeleteFunc(dirs, func(dir string) bool { return fspath.WithinFold(b.place.Workspace, filepath.Clean(dir)) }), name)
 }

@@ -17,7 +17,7 @@ import (
 // its own, so that several processes can add records without a lock.
 const BackupRecords = "backup-locations"
 
-const wholePrefix, partialPrefix = "archive-", "partial-"
+const archivePrefix, partialPrefix = "archive-", "partial-"
 
 type backupRecord struct {
 	Path string `json:"path"`
@@ -28,7 +28,7 @@ type backupRecord struct {
 
 // RecordBackup has the backup at path hidden from commands. It need not be there yet.
 func RecordBackup(state, path string, size int64) error {
-	return backupRecord{Path: fspath.Resolved(path), Size: size}.write(state, wholePrefix)
+	return backupRecord{Path: fspath.Resolved(path), Size: size}.write(state, archivePrefix)
 }
 
 // RecordPartialBackup has the folder in which a backup is being written hidden from commands.

@@ -67,7 +67,7 @@ func For(cfg *config.Config, agent config.Agent, place tool.Place) *Box {
 		name := map[string]string{"shared": "shared", "agent": "agent-" + agent.ID, "session": fmt.Sprintf("session-%x", sum[:8])}[s.Scope]
 		b.dir = filepath.Join(cfg.Paths.State, "sandboxes", name)
 	}
-	b.zones, b.nearbyBackups = sync.OnceValue(b.survey), sync.OnceValue(b.findNearbyBackups)
+	b.zones, b.nearbyBackups = sync.OnceValue(b.buildZones), sync.OnceValue(b.findNearbyBackups)
 	b.engineProgram, b.bubblewrapProgram = sync.OnceValue(b.findEngine), sync.OnceValues(b.findBubblewrap)
 	return b
 }

@@ -9,7 +9,7 @@ import (
 // seatbelt builds a profile for macOS, in which the last rule that matches holds. Paths go in as
 // parameters, so that none can be read as a rule.
 func (b *Box) seatbelt(zs zones, p Program) (Launch, error) {
-	path := b.find("sandbox-exec")
+	path := b.findProgram("sandbox-exec")
 	if path == "" {
 		return Launch{}, fmt.Errorf("%w: sandbox-exec is missing", ErrUnavailable)
 	}
@@ -23,19 +23,19 @@ func (b *Box) seatbelt(zs zones, p Program) (Launch, error) {
 		rules = append(rules, "(deny network*)")
 	}
 	args := []string{path}
-	rule := func(verdict, operations, filter, path string) {
+	rule := func(action, operations, filter, path string) {
 		name := fmt.Sprint("P", len(args)/2)
 		args = append(args, "-D", name+"="+path)
-		rules = append(rules, fmt.Sprintf("(%s %s (%s (param %q)))", verdict, operations, filter, name))
+		rules = append(rules, fmt.Sprintf("(%s %s (%s (param %q)))", action, operations, filter, name))
 	}
-	verdict := map[bool]string{true: "allow", false: "deny"}
+	action := map[bool]string{true: "allow", false: "deny"}
 	for _, z := range zs {
 		// Metadata stays readable, or no path through a hidden folder could be resolved.
-		rule(verdict[z.access >= Read], "file-read-data", "subpath", z.path)
-		rule(verdict[z.access == Write], "file-write*", "subpath", z.path)
+		rule(action[z.access >= Read], "file-read-data", "subpath", z.path)
+		rule(action[z.access == Write], "file-write*", "subpath", z.path)
 	}
-	for _, dir := range zs.pinned() {
+	for _, dir := range zs.pinnedDirs() {
 		rule("deny", "file-write-unlink", "literal", dir)
 	}
-	return plain("sandbox-exec", slices.Concat(args, []string{"-p", strings.Join(rules, "\n")}, p.withEnv())), nil
+	return newLaunch("sandbox-exec", slices.Concat(args, []string{"-p", strings.Join(rules, "\n")}, p.withEnv())), nil
 }

@@ -17,23 +17,23 @@ import (
 //go:embed credentials.txt
 var credentials string
 
-// survey draws the map. Of two zones with one path, the later holds.
-func (b *Box) survey() (zs zones) {
+// buildZones draws the map. Of two zones with one path, the later holds.
+func (b *Box) buildZones() (zs zones) {
 	if b.engine != "" {
 		zs.set(filepath.VolumeName(b.dir)+string(filepath.Separator), none)
 	} else {
 		for _, dir := range b.tempDirs() {
-			zs.open(dir, Write)
+			zs.grant(dir, Write)
 		}
 	}
-	zs.open(b.place.Workspace, map[string]Access{"rw": Write, "ro": Read, "none": none}[b.access])
-	zs.open(b.dir, Write)
+	zs.grant(b.place.Workspace, map[string]Access{"rw": Write, "ro": Read, "none": none}[b.access])
+	zs.grant(b.dir, Write)
 	for _, dir := range b.settings.Writable {
-		zs.open(dir, Write)
+		zs.grant(dir, Write)
 	}
 	if b.engine == "" {
 		for _, c := range b.caches() {
-			zs.open(c.dir, Write)
+			zs.grant(c.dir, Write)
 		}
 	}
 	for _, path := range b.secretPaths() {
@@ -47,18 +47,18 @@ func (b *Box) survey() (zs zones) {
 			return err == nil && dir != path && fspath.WithinFold(dir, path)
 		})
 	}
-	reveal := func(path string, vouched bool) {
+	allowRead := func(path string, configured bool) {
 		// A skill's folder comes from links that anyone may have made, so it opens no credential.
 		resolved, err := fspath.Real(path)
-		if err == nil && zs.access(resolved) == none && (vouched || inState(resolved) || b.onlyUnmounted(zs, resolved)) {
-			zs.open(path, Read)
+		if err == nil && zs.access(resolved) == none && (configured || inState(resolved) || b.onlyUnmounted(zs, resolved)) {
+			zs.grant(path, Read)
 		}
 	}
 	for _, dir := range append([]string{b.place.SpillDir}, b.place.ReadDirs...) {
-		reveal(dir, false)
+		allowRead(dir, false)
 	}
 	for _, path := range b.settings.Readable {
-		reveal(path, true)
+		allowRead(path, true)
 	}
 	zs.hideCopiesOfState(b.cfg.Paths.State)
 	for _, path := range slices.Concat(b.settings.Hidden, b.place.Hidden) {

@@ -13,13 +13,13 @@ import (
 	"chela/internal/base/fspath"
 )
 
-// onSpareThread runs do on a thread that ends with it, so that do may restrict that thread for good.
-func onSpareThread(do func() error) error {
+// onDisposableThread runs do on a thread that ends with it, so that do may restrict that thread for good.
+func onDisposableThread(do func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		defer func() {
-			if fault := recover(); fault != nil { // no caller's recover reaches this goroutine
-				done <- fmt.Errorf("crashed: %v", fault)
+			if panicked := recover(); panicked != nil { // no caller's recover reaches this goroutine
+				done <- fmt.Errorf("crashed: %v", panicked)
 			}
 		}()
 		runtime.LockOSThread()
@@ -29,7 +29,7 @@ func onSpareThread(do func() error) error {
 		}
 		// The main thread never ends, and stands for the whole process. While it is held, another is picked.
 		defer runtime.UnlockOSThread()
-		done <- onSpareThread(do)
+		done <- onDisposableThread(do)
 	}()
 	return <-done
 }
@@ -42,15 +42,15 @@ func privateMounts() error {
 	return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
 }
 
-// cover mounts something empty on what is hidden inside writable folders, and mounts back what is
+// mountOverHidden mounts something empty on what is hidden inside writable folders, and mounts back what is
 // open below that. Landlock then keeps the program from unmounting.
-func cover(zs zones) error {
+func mountOverHidden(zs zones) error {
 	if err := privateMounts(); err != nil {
 		return err
 	}
-	enclosed, pinned := zs.enclosed(), zs.pinned()
+	nested, pinned := zs.nestedRestrictions(), zs.pinnedDirs()
 	mounts := slices.DeleteFunc(zs.mounts(), func(z zone) bool {
-		return !slices.Contains(pinned, z.path) && !slices.ContainsFunc(enclosed, func(e zone) bool { return fspath.WithinFold(e.path, z.path) })
+		return !slices.Contains(pinned, z.path) && !slices.ContainsFunc(nested, func(e zone) bool { return fspath.WithinFold(e.path, z.path) })
 	})
 	sources, dirs := make([]string, len(mounts)), make([]bool, len(mounts))
 	for i, z := range mounts { // before any is covered
@@ -62,7 +62,7 @@ func cover(zs zones) error {
 		sources[i], dirs[i] = fmt.Sprint("/proc/thread-self/fd/", fd), isDir(z.path)
 	}
 	for i, z := range mounts {
-		err := mountPoint(z.path, dirs[i])
+		err := ensureMountPoint(z.path, dirs[i])
 		switch {
 		case err != nil:
 		case z.access != none:
@@ -86,8 +86,8 @@ func cover(zs zones) error {
 	return nil
 }
 
-// mountPoint makes path anew if a mount has covered it.
-func mountPoint(path string, dir bool) error {
+// ensureMountPoint makes path anew if a mount has covered it.
+func ensureMountPoint(path string, dir bool) error {
 	if _, err := os.Lstat(path); err == nil {
 		return nil
 	}
@@ -117,9 +117,9 @@ func auditArch() uint32 {
 	return map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 }
 
-// closeNetwork lets the thread make only local sockets. It uses seccomp, because Landlock on most
+// blockNetwork lets the thread make only local sockets. It uses seccomp, because Landlock on most
 // kernels knows only TCP. io_uring and the other system-call tables would be ways round, so they are closed too.
-func closeNetwork() error {
+func blockNetwork() error {
 	const (
 		load, equal, atLeast, answer = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_JMP | unix.BPF_JGE, unix.BPF_RET
 		number, arch, firstArgument  = 0, 4, 16

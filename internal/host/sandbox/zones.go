@@ -49,8 +49,8 @@ func (zs *zones) add(path string, access Access) {
 	slices.SortStableFunc(*zs, func(a, b zone) int { return len(a.path) - len(b.path) })
 }
 
-// open grants access to path, unless the way there has a link that a confined command could have made.
-func (zs *zones) open(path string, access Access) {
+// grant grants access to path, unless the way there has a link that a confined command could have made.
+func (zs *zones) grant(path string, access Access) {
 	for step := path; step != filepath.Dir(step); step = filepath.Dir(step) {
 		if _, err := os.Readlink(step); err == nil {
 			if dir, err := fspath.Real(filepath.Dir(step)); err != nil || zs.access(dir) == Write {
@@ -71,8 +71,8 @@ func (zs zones) existing() (kept zones) {
 	return kept
 }
 
-// enclosed lists the zones that take access away inside a writable one.
-func (zs zones) enclosed() (inner zones) {
+// nestedRestrictions lists the zones that take access away inside a writable one.
+func (zs zones) nestedRestrictions() (inner zones) {
 	for i, z := range zs {
 		if z.access != Write && zs[:i].access(z.path) == Write {
 			inner = append(inner, z)
@@ -81,10 +81,10 @@ func (zs zones) enclosed() (inner zones) {
 	return inner
 }
 
-// pinned lists the writable folders on the way to an enclosed zone. Renaming one would carry what
+// pinnedDirs lists the writable folders on the way to an enclosed zone. Renaming one would carry what
 // is hidden to a path that the next command may read.
-func (zs zones) pinned() (dirs []string) {
-	for _, z := range zs.enclosed() {
+func (zs zones) pinnedDirs() (dirs []string) {
+	for _, z := range zs.nestedRestrictions() {
 		for dir := filepath.Dir(z.path); dir != filepath.Dir(dir) && zs.access(filepath.Dir(dir)) == Write; dir = filepath.Dir(dir) {
 			dirs = append(dirs, dir)
 		}
@@ -96,7 +96,7 @@ func (zs zones) pinned() (dirs []string) {
 // mounts is the zones and the pinned folders, in the order to mount them.
 func (zs zones) mounts() zones {
 	all := slices.Clone(zs)
-	for _, dir := range zs.pinned() {
+	for _, dir := range zs.pinnedDirs() {
 		if !slices.ContainsFunc(zs, func(z zone) bool { return z.path == dir }) {
 			all = append(all, zone{dir, Write})
 		}
@@ -142,6 +142,6 @@ func (b *Box) CheckPromptFile(path string) error {
 	}
 	// The prompt is made on this machine, wherever tools work.
 	host := &Box{cfg: b.cfg, settings: b.settings, place: b.place, access: "rw", dir: b.place.Workspace}
-	host.zones = host.survey
+	host.zones = host.buildZones
 	return host.Check(resolved, Read)
 }

@@ -22,7 +22,7 @@ const (
 func scan(dir, item, copyTo string) (digest string, env []byte, err error) {
 	path := filepath.Join(dir, item)
 	if item == envFile {
-		env, _, err = read(os.OpenFile, path, maxEnvBytes)
+		env, _, err = readFile(os.OpenFile, path, maxEnvBytes)
 		return fmt.Sprintf("%x", sha256.Sum256(env)), env, err
 	}
 	root, err := os.OpenRoot(path)
@@ -30,7 +30,7 @@ func scan(dir, item, copyTo string) (digest string, env []byte, err error) {
 		return "", nil, err
 	}
 	defer root.Close()
-	t := tree{root: root, copyTo: copyTo, room: maxBytes}
+	t := pluginScan{root: root, copyTo: copyTo, bytesLeft: maxBytes}
 	sum, files := sha256.New(), 0
 	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch files++; {
@@ -41,25 +41,25 @@ func scan(dir, item, copyTo string) (digest string, env []byte, err error) {
 		case entry.Name() == ".git" && entry.IsDir():
 			return fs.SkipDir
 		}
-		kind, data, err := t.take(name, entry)
+		kind, data, err := t.readEntry(name, entry)
 		fmt.Fprintf(sum, "%q %s %x\n", name, kind, sha256.Sum256(data))
 		return err
 	})
 	if err == nil {
-		err = t.placeLinks()
+		err = t.createLinks()
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil)), nil, err
 }
 
-// tree is a folder of plugins being read.
-type tree struct {
-	root   *os.Root
-	copyTo string
-	room   int64
-	links  [][2]string // name and target; made last, so that nothing is written through one
+// pluginScan is a folder of plugins being read.
+type pluginScan struct {
+	root      *os.Root
+	copyTo    string
+	bytesLeft int64
+	links     [][2]string // name and target; made last, so that nothing is written through one
 }
 
-func (t *tree) take(name string, entry fs.DirEntry) (kind string, data []byte, err error) {
+func (t *pluginScan) readEntry(name string, entry fs.DirEntry) (kind string, data []byte, err error) {
 	to := filepath.Join(t.copyTo, name)
 	switch {
 	case entry.IsDir():
@@ -72,16 +72,16 @@ func (t *tree) take(name string, entry fs.DirEntry) (kind string, data []byte, e
 		t.links = append(t.links, [2]string{name, target})
 		return "link", []byte(target), err
 	}
-	data, mode, err := read(t.root.OpenFile, name, t.room)
-	t.room -= int64(len(data))
+	data, mode, err := readFile(t.root.OpenFile, name, t.bytesLeft)
+	t.bytesLeft -= int64(len(data))
 	if mode = 0o600 | mode&0o100; err == nil && t.copyTo != "" {
 		err = os.WriteFile(to, data, mode)
 	}
 	return mode.String(), data, err
 }
 
-// placeLinks refuses a link that leaves the copy: what it leads to is in no digest.
-func (t *tree) placeLinks() error {
+// createLinks refuses a link that leaves the copy: what it leads to is in no digest.
+func (t *pluginScan) createLinks() error {
 	if t.copyTo == "" {
 		return nil
 	}
@@ -103,8 +103,8 @@ func (t *tree) placeLinks() error {
 	return nil
 }
 
-// read neither waits on a pipe nor reads past limit.
-func read(open func(string, int, fs.FileMode) (*os.File, error), name string, limit int64) ([]byte, fs.FileMode, error) {
+// readFile neither waits on a pipe nor reads past limit.
+func readFile(open func(string, int, fs.FileMode) (*os.File, error), name string, limit int64) ([]byte, fs.FileMode, error) {
 	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, 0, err

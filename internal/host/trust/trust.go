@@ -44,25 +44,25 @@ type Result struct {
 	Blocked []string // what was held back, each with the reason
 }
 
-// home returns a workspace's real path, and the folder of what is kept about it.
-func (g Store) home(dir string) (resolved, home string) {
+// recordDir returns a workspace's real path, and the folder of what is kept about it.
+func (s Store) recordDir(dir string) (resolved, recordDir string) {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		resolved = filepath.Clean(dir) // a folder that is gone can still be revoked
 	}
 	sum := sha256.Sum256([]byte(resolved))
-	return resolved, filepath.Join(g.State, "trust", fmt.Sprintf("%x", sum[:12]))
+	return resolved, filepath.Join(s.State, "trust", fmt.Sprintf("%x", sum[:12]))
 }
 
 // declared leaves out the state folder's own files, which a workspace such as ~ holds too, and a
 // folder named .env, which is Python's.
-func (g Store) declared(dir string) (items []string) {
+func (s Store) declared(dir string) (items []string) {
 	for _, item := range []string{pluginsDir, envFile} {
 		info, err := os.Stat(filepath.Join(dir, item))
 		if err != nil || info.IsDir() != (item == pluginsDir) {
 			continue
 		}
-		if own, err := os.Stat(filepath.Join(g.State, filepath.Base(item))); err != nil || !os.SameFile(info, own) {
+		if own, err := os.Stat(filepath.Join(s.State, filepath.Base(item))); err != nil || !os.SameFile(info, own) {
 			items = append(items, item)
 		}
 	}
@@ -70,22 +70,22 @@ func (g Store) declared(dir string) (items []string) {
 }
 
 // Check looks at a workspace as it is now. Of one that was never trusted, it reads nothing.
-func (g Store) Check(dir string) (v Result) {
-	items := g.declared(dir)
+func (s Store) Check(dir string) (v Result) {
+	items := s.declared(dir)
 	if len(items) == 0 {
 		return v
 	}
-	dir, home := g.home(dir)
-	record, _ := readRecord(home) // an unreadable record trusts nothing
+	dir, recordDir := s.recordDir(dir)
+	record, _ := readRecord(recordDir) // an unreadable record trusts nothing
 	for _, item := range items {
-		if err := v.admit(dir, home, item, record.Digests[item]); err != nil {
+		if err := v.add(dir, recordDir, item, record.Digests[item]); err != nil {
 			v.Blocked = append(v.Blocked, fmt.Sprintf("%s (%v)", item, err))
 		}
 	}
 	return v
 }
 
-func (v *Result) admit(dir, home, item, trusted string) error {
+func (v *Result) add(dir, recordDir, item, trusted string) error {
 	if trusted == "" {
 		return errors.New("not trusted")
 	}
@@ -100,29 +100,29 @@ func (v *Result) admit(dir, home, item, trusted string) error {
 		v.Env, v.Secrets = file.Vars, file.Secrets
 		return err
 	}
-	if _, err := os.Stat(copyDir(home, digest)); err != nil {
+	if _, err := os.Stat(copyDir(recordDir, digest)); err != nil {
 		return errors.New("its trusted copy is gone")
 	}
-	v.Plugins = copyDir(home, digest)
+	v.Plugins = copyDir(recordDir, digest)
 	return nil
 }
 
-func copyDir(home, digest string) string {
-	return filepath.Join(home, fmt.Sprintf("plugins-%.16s", digest))
+func copyDir(recordDir, digest string) string {
+	return filepath.Join(recordDir, fmt.Sprintf("plugins-%.16s", digest))
 }
 
 // Notice returns what to tell the owner of a verdict, or "" if they have been told already.
-func (g Store) Notice(dir string, v Result) string {
+func (s Store) Notice(dir string, v Result) string {
 	if len(v.Blocked) == 0 {
 		return ""
 	}
-	dir, home := g.home(dir)
+	dir, recordDir := s.recordDir(dir)
 	text := fmt.Sprintf("Held back in %s: %s. Look it over, then run `chela trust` in that folder to allow it.", dir, strings.Join(v.Blocked, ", "))
-	path := filepath.Join(home, "told")
-	if told, _ := os.ReadFile(path); string(told) == text {
+	path := filepath.Join(recordDir, "told")
+	if last, _ := os.ReadFile(path); string(last) == text {
 		return ""
 	}
-	if os.MkdirAll(home, 0o700) == nil {
+	if os.MkdirAll(recordDir, 0o700) == nil {
 		_ = os.WriteFile(path, []byte(text), 0o600) // at worst they are told again
 	}
 	return text
@@ -130,22 +130,22 @@ func (g Store) Notice(dir string, v Result) string {
 
 // Grant trusts what a folder declares now, in place of what it declared before. The warnings name
 // the lines of its .env that define nothing.
-func (g Store) Grant(dir string) (record Record, warnings []string, err error) {
+func (s Store) Grant(dir string) (record Record, warnings []string, err error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return record, nil, fmt.Errorf("%s is not a folder; name the workspace to trust", dir)
 	}
-	dir, home := g.home(dir)
-	if err := os.MkdirAll(home, 0o700); err != nil {
+	dir, recordDir := s.recordDir(dir)
+	if err := os.MkdirAll(recordDir, 0o700); err != nil {
 		return record, nil, err
 	}
-	draft, err := os.MkdirTemp(home, "draft-")
+	staging, err := os.MkdirTemp(recordDir, "draft-")
 	if err != nil {
 		return record, nil, err
 	}
-	defer func() { _ = os.RemoveAll(draft) }() // the next grant removes what stays
+	defer func() { _ = os.RemoveAll(staging) }() // the next grant removes what stays
 	record = Record{Dir: dir, At: time.Now().UTC(), Digests: map[string]string{}}
-	for _, item := range g.declared(dir) {
-		digest, data, err := scan(dir, item, draft)
+	for _, item := range s.declared(dir) {
+		digest, data, err := scan(dir, item, staging)
 		if err != nil {
 			return record, nil, fmt.Errorf("nothing was trusted: %s: %w", item, err)
 		}
@@ -158,27 +158,27 @@ func (g Store) Grant(dir string) (record Record, warnings []string, err error) {
 			warnings = append(warnings, fmt.Sprintf("line %d of %s is ignored; write NAME=value", line, item))
 		}
 	}
-	return record, warnings, commit(home, draft, record)
+	return record, warnings, commit(recordDir, staging, record)
 }
 
 // commit puts the copy and then the record in place, and removes what earlier grants left.
-func commit(home, draft string, record Record) error {
-	kept := copyDir(home, record.Digests[pluginsDir])
+func commit(recordDir, staging string, record Record) error {
+	kept := copyDir(recordDir, record.Digests[pluginsDir])
 	if _, err := os.Stat(kept); err != nil && record.Digests[pluginsDir] != "" {
-		if err := os.Rename(draft, kept); err != nil {
+		if err := os.Rename(staging, kept); err != nil {
 			return err
 		}
 	}
 	data, err := json.Marshal(record)
 	if err == nil {
-		err = atomicfile.Write(filepath.Join(home, "record.json"), data, 0o600)
+		err = atomicfile.Write(filepath.Join(recordDir, "record.json"), data, 0o600)
 	}
 	if err != nil {
 		return err
 	}
-	entries, err := os.ReadDir(home)
+	entries, err := os.ReadDir(recordDir)
 	for _, entry := range entries {
-		if path := filepath.Join(home, entry.Name()); path != kept && entry.Name() != "record.json" {
+		if path := filepath.Join(recordDir, entry.Name()); path != kept && entry.Name() != "record.json" {
 			err = errors.Join(err, os.RemoveAll(path))
 		}
 	}
@@ -186,24 +186,24 @@ func commit(home, draft string, record Record) error {
 }
 
 // Revoke withdraws the trust in a folder.
-func (g Store) Revoke(dir string) error {
-	dir, home := g.home(dir)
-	err := os.Remove(filepath.Join(home, "record.json"))
+func (s Store) Revoke(dir string) error {
+	dir, recordDir := s.recordDir(dir)
+	err := os.Remove(filepath.Join(recordDir, "record.json"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s is not trusted; `chela trust --list` shows the folders that are", dir)
 	}
-	return errors.Join(err, os.RemoveAll(home))
+	return errors.Join(err, os.RemoveAll(recordDir))
 }
 
 // List returns the trusted folders, by path.
-func (g Store) List() ([]Record, error) {
-	homes, err := os.ReadDir(filepath.Join(g.State, "trust"))
+func (s Store) List() ([]Record, error) {
+	entries, err := os.ReadDir(filepath.Join(s.State, "trust"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	var records []Record
-	for _, home := range homes {
-		if record, err := readRecord(filepath.Join(g.State, "trust", home.Name())); err == nil {
+	for _, recordDir := range entries {
+		if record, err := readRecord(filepath.Join(s.State, "trust", recordDir.Name())); err == nil {
 			records = append(records, record)
 		}
 	}
@@ -211,8 +211,8 @@ func (g Store) List() ([]Record, error) {
 	return records, nil
 }
 
-func readRecord(home string) (record Record, err error) {
-	data, err := os.ReadFile(filepath.Join(home, "record.json"))
+func readRecord(recordDir string) (record Record, err error) {
+	data, err := os.ReadFile(filepath.Join(recordDir, "record.json"))
 	if err == nil {
 		err = json.Unmarshal(data, &record)
 	}

@@ -17,9 +17,9 @@ var starter embed.FS
 func Prepare(dir string, withStarter bool) error {
 	info, err := os.Stat(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		made := create(dir, withStarter)
-		if info, err = os.Stat(dir); err != nil && made != nil { // if it exists, another run may have made it
-			err = made
+		createErr := create(dir, withStarter)
+		if info, err = os.Stat(dir); err != nil && createErr != nil { // if it exists, another run may have made it
+			err = createErr
 		}
 	}
 	if err == nil && !info.IsDir() {
@@ -39,17 +39,17 @@ func create(dir string, withStarter bool) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.MkdirTemp(filepath.Dir(dir), ".workspace-")
+	staging, err := os.MkdirTemp(filepath.Dir(dir), ".workspace-")
 	if err != nil {
 		return err
 	}
 	files, _ := starter.ReadDir("starter") // embedded
 	for _, file := range files {
 		text, _ := starter.ReadFile("starter/" + file.Name())
-		err = errors.Join(err, os.WriteFile(filepath.Join(draft, file.Name()), text, 0o600))
+		err = errors.Join(err, os.WriteFile(filepath.Join(staging, file.Name()), text, 0o600))
 	}
 	if err == nil {
-		err = os.Rename(draft, dir)
+		err = os.Rename(staging, dir)
 	}
-	return errors.Join(err, os.RemoveAll(draft))
+	return errors.Join(err, os.RemoveAll(staging))
 }

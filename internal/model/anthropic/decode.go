@@ -39,7 +39,7 @@ func (d *decoder) Event(data string) {
 	}
 }
 
-func (d *decoder) Whole(body string) {
+func (d *decoder) Body(body string) {
 	message := gjson.Parse(body)
 	content := message.Get("content")
 	if !content.IsArray() {
@@ -74,7 +74,7 @@ func (d *decoder) start(index int64, block gjson.Result) {
 		d.reply.EndText()
 		part = d.reply.Thinking()
 		part.Redacted = kind == "redacted_thinking"
-		d.sign(part, cmp.Or(block.Get("signature").Str, block.Get("data").Str))
+		d.addSignature(part, cmp.Or(block.Get("signature").Str, block.Get("data").Str))
 		d.reply.Write(part, block.Get("thinking").Str)
 	case "tool_use":
 		d.reply.EndText()
@@ -102,11 +102,11 @@ func (d *decoder) delta(index int64, delta gjson.Result) {
 	case kind == "thinking_delta" && part.Type == llm.ThinkingBlock:
 		d.reply.Write(part, delta.Get("thinking").Str)
 	case kind == "signature_delta":
-		d.sign(part, delta.Get("signature").Str)
+		d.addSignature(part, delta.Get("signature").Str)
 	}
 }
 
-func (d *decoder) sign(part *wire.Part, signature string) {
+func (d *decoder) addSignature(part *wire.Part, signature string) {
 	part.ThinkingSignature += signature
 	d.reply.AddSize(len(signature))
 }

@@ -47,16 +47,16 @@ var builtInData string
 type service struct {
 	config.CatalogueProvider
 	id string
-	// added marks a provider that only the user's catalogue has.
-	added bool
+	// userDefined marks a provider that only the user's catalogue has.
+	userDefined bool
 }
 
 func (s *service) featured() bool { return llm.On(s.Featured) }
 func (s *service) local() bool    { return llm.On(s.Local) }
 func (s *service) resells() bool  { return llm.On(s.Resells) }
 
-// sought reports whether the server is looked for on its usual port.
-func (s *service) sought() bool { return s.id == ollama || s.id == llamaCpp }
+// autoDetected reports whether the server is looked for on its usual port.
+func (s *service) autoDetected() bool { return s.id == ollama || s.id == llamaCpp }
 
 // keyVars lists every variable that may hold a key. A name that ends in _TOKEN holds a bearer token.
 func (s *service) keyVars() []string { return slices.Concat(s.KeyVars, s.SharedKeyVars) }
@@ -84,17 +84,17 @@ var builtIn = sync.OnceValue(func() (all services) {
 	return all
 })
 
-// with returns the providers with the user's catalogue laid over them.
-func (all services) with(user config.Catalogue) services {
+// merge returns the providers with the user's catalogue laid over them.
+func (all services) merge(user config.Catalogue) services {
 	known := slices.Clone(all)
 	var added services
 	for _, id := range slices.Sorted(maps.Keys(user.Providers)) {
 		row := user.Providers[id]
 		// An alias with an address of its own is another provider, and must not get this one's keys.
-		if s := known.named(id); s != nil && (s.id == id || row.BaseURL == "") {
+		if s := known.byName(id); s != nil && (s.id == id || row.BaseURL == "") {
 			known[slices.Index(known, s)] = &service{id: s.id, CatalogueProvider: mergeProvider(s.CatalogueProvider, row)}
 		} else {
-			added = append(added, &service{id: id, added: true, CatalogueProvider: mergeProvider(config.CatalogueProvider{}, row)})
+			added = append(added, &service{id: id, userDefined: true, CatalogueProvider: mergeProvider(config.CatalogueProvider{}, row)})
 		}
 	}
 	return append(known, added...)
@@ -130,8 +130,8 @@ func listOr(over, base []string) []string {
 	return over
 }
 
-// named finds a provider by its id or else an alias, in any letter case.
-func (all services) named(name string) *service {
+// byName finds a provider by its id or else an alias, in any letter case.
+func (all services) byName(name string) *service {
 	i := slices.IndexFunc(all, func(s *service) bool { return strings.EqualFold(s.id, name) })
 	if i < 0 {
 		i = slices.IndexFunc(all, func(s *service) bool { return s.isNamed(name) })
@@ -142,9 +142,9 @@ func (all services) named(name string) *service {
 	return all[i]
 }
 
-// at finds the hosted provider that an address belongs to. Among those that share a host, it is
+// byAddress finds the hosted provider that an address belongs to. Among those that share a host, it is
 // the one whose path fits best, and then the preferred one, which may be nil.
-func (all services) at(baseURL string, preferred *service) (best *service) {
+func (all services) byAddress(baseURL string, preferred *service) (best *service) {
 	host, path := splitAddress(baseURL)
 	if host == "" {
 		return nil

@@ -58,8 +58,8 @@ type Catalog struct {
 	services  services
 	providers []*provider // the configured ones by id, then the built-in ones
 
-	offers memo[offer]
-	facts  memo[facts]
+	modelLists cache[modelList]
+	modelInfos cache[modelInfo]
 	// offline leaves every question to a server unanswered.
 	offline bool
 }
@@ -67,33 +67,33 @@ type Catalog struct {
 // New makes a catalogue without using the network. Every provider key that it can see, in use or
 // not, is added to secrets.
 func New(cfg *config.Config, secrets *secret.Set) *Catalog {
-	c := &Catalog{cfg: cfg, secrets: secrets, services: builtIn().with(cfg.Models.Catalogue)}
+	c := &Catalog{cfg: cfg, secrets: secrets, services: builtIn().merge(cfg.Models.Catalogue)}
 	taken := map[*service]bool{}
 	for _, id := range slices.Sorted(maps.Keys(cfg.Models.Providers)) {
 		p := &provider{id: id, Provider: cfg.Models.Providers[id], configured: true}
 		// An alias with an address of its own is another provider, and must not get this one's keys.
-		if s := c.services.named(id); s != nil && (strings.EqualFold(id, s.id) || s.local() || p.BaseURL == "") {
+		if s := c.services.byName(id); s != nil && (strings.EqualFold(id, s.id) || s.local() || p.BaseURL == "") {
 			p.service, taken[s] = s, true
 		}
 		c.providers = append(c.providers, p)
 	}
 	for _, s := range c.services {
-		if !taken[s] && !c.replaced() {
+		if !taken[s] && !c.replacesBuiltIn() {
 			c.providers = append(c.providers, &provider{id: s.id, service: s})
 		}
 	}
-	c.learnSecrets()
+	c.registerSecrets()
 	return c
 }
 
-func (c *Catalog) replaced() bool { return c.cfg.Models.Mode == "replace" }
+func (c *Catalog) replacesBuiltIn() bool { return c.cfg.Models.Mode == "replace" }
 
 // Resolve returns the model that ref names, with its keys. A ref is "provider/model", an alias, a
 // model's id if only one provider has it, or a provider's id for its default model. The empty ref
 // is the agent's primary model or, if it has none, that of the first provider that is set up.
 // A failure is an *Error, or the context's error.
 func (c *Catalog) Resolve(ctx context.Context, agent config.Agent, ref string) (llm.Route, error) {
-	_, route, err := c.inspect(ctx, c.ring(agent), agent, ref)
+	_, route, err := c.inspect(ctx, c.keyringFor(agent), agent, ref)
 	if ctx.Err() != nil {
 		return llm.Route{}, ctx.Err()
 	}
@@ -104,70 +104,70 @@ func (c *Catalog) Resolve(ctx context.Context, agent config.Agent, ref string) (
 // no connection, and returns nil where only a server could tell.
 func (c *Catalog) Check(agent config.Agent, ref string) error {
 	ctx := context.Background()
-	quiet := &Catalog{cfg: c.cfg, secrets: c.secrets, services: c.services, providers: c.providers, offline: true}
-	ring := quiet.ring(agent)
-	ch, err := quiet.choose(ctx, ring, agent, ref)
+	offline := &Catalog{cfg: c.cfg, secrets: c.secrets, services: c.services, providers: c.providers, offline: true}
+	ring := offline.keyringFor(agent)
+	ch, err := offline.resolveName(ctx, ring, agent, ref)
 	if err == nil {
-		entry, _, err := quiet.examine(ctx, ring, ch)
+		entry, _, err := offline.buildRoute(ctx, ring, ch)
 		if err == nil && entry.OnlySubscription() {
 			return &Error{Message: SubscriptionAdvice}
 		}
 		return err
 	}
 	name, id, _ := strings.Cut(cmp.Or(strings.TrimSpace(ref), agent.Model.Primary), "/")
-	if id == "" && (c.provider(name) != nil || slices.ContainsFunc(c.servers(), func(p *provider) bool { return p.configured })) {
+	if id == "" && (c.provider(name) != nil || slices.ContainsFunc(c.serversToQuery(), func(p *provider) bool { return p.configured })) {
 		return nil
 	}
 	return err
 }
 
-// choice is a model by name.
-type choice struct {
+// modelRef is a model by name.
+type modelRef struct {
 	provider *provider
 	id       string
 }
 
-func (ch choice) ref() string { return ch.provider.id + "/" + ch.id }
+func (ch modelRef) ref() string { return ch.provider.id + "/" + ch.id }
 
-func (c *Catalog) choose(ctx context.Context, ring keyring, agent config.Agent, ref string) (choice, error) {
+func (c *Catalog) resolveName(ctx context.Context, ring keyring, agent config.Agent, ref string) (modelRef, error) {
 	ref = cmp.Or(strings.TrimSpace(ref), strings.TrimSpace(agent.Model.Primary))
 	if ref == "" {
-		return c.firstSetUp(ctx, ring)
+		return c.defaultModel(ctx, ring)
 	}
 	const maxRef = 512
 	if len(ref) > maxRef || strings.ContainsAny(ref, "\r\n\t") || texts.Printable(ref) != ref {
-		return choice{}, errorf("%q is not a model's name; write provider/model", texts.Head(ref, 60))
+		return modelRef{}, errorf("%q is not a model's name; write provider/model", texts.Head(ref, 60))
 	}
 	ref, err := expandAlias(agent, ref)
 	if err != nil {
-		return choice{}, err
+		return modelRef{}, err
 	}
 	name, id, hasSlash := strings.Cut(ref, "/")
 	p, id := c.provider(strings.TrimSpace(name)), strings.TrimSpace(id)
 	// Many models are named like qwen/qwen3-32b, which is not always meant for the provider qwen.
 	if p != nil && !p.prominent() && len(ring.keys(p)) == 0 {
-		if found := c.withID(ctx, ring, ref, false); len(found) == 1 && ring.isSetUp(found[0].provider) {
+		if found := c.findByModelID(ctx, ring, ref, false); len(found) == 1 && ring.isSetUp(found[0].provider) {
 			return found[0], nil
 		}
 	}
 	switch {
 	case p != nil && id != "":
-		return choice{p, p.modelID(id)}, nil
+		return modelRef{p, p.modelID(id)}, nil
 	case p != nil && hasSlash:
-		return c.defaultOf(ctx, ring, p)
+		return c.providerDefault(ctx, ring, p)
 	}
 
-	switch found := c.withID(ctx, ring, ref, (p == nil || !p.prominent()) && !hasSlash); {
+	switch found := c.findByModelID(ctx, ring, ref, (p == nil || !p.prominent()) && !hasSlash); {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return choice{}, errorf("several providers have %q; write %s", ref, joinRefs(found))
+		return modelRef{}, errorf("several providers have %q; write %s", ref, joinRefs(found))
 	case p != nil:
-		return c.defaultOf(ctx, ring, p)
+		return c.providerDefault(ctx, ring, p)
 	case hasSlash:
-		return choice{}, c.unknownProvider(name)
+		return modelRef{}, c.unknownProvider(name)
 	}
-	return choice{}, c.unknownModel(agent, ref)
+	return modelRef{}, c.unknownModel(agent, ref)
 }
 
 func expandAlias(agent config.Agent, ref string) (string, error) {
@@ -189,7 +189,7 @@ func expandAlias(agent config.Agent, ref string) (string, error) {
 
 // provider finds a provider by id, preferring the exact spelling, then any case, then an alias.
 func (c *Catalog) provider(name string) *provider {
-	s := c.services.named(name)
+	s := c.services.byName(name)
 	for _, match := range []func(*provider) bool{
 		func(p *provider) bool { return p.id == name },
 		func(p *provider) bool { return strings.EqualFold(p.id, name) },
@@ -202,12 +202,12 @@ func (c *Catalog) provider(name string) *provider {
 	return nil
 }
 
-// withID finds the providers that have a model. Those that are set up hide those that are not,
+// findByModelID finds the providers that have a model. Those that are set up hide those that are not,
 // and the prominent ones and local servers hide the rest of the catalogue.
-func (c *Catalog) withID(ctx context.Context, ring keyring, id string, askServers bool) []choice {
-	var ranks [4][]choice
+func (c *Catalog) findByModelID(ctx context.Context, ring keyring, id string, askServers bool) []modelRef {
+	var ranks [4][]modelRef
 	for _, p := range c.providers {
-		listed := c.listed(p)
+		listed := c.knownModels(p)
 		i := slices.IndexFunc(listed, func(have string) bool { return strings.EqualFold(have, id) })
 		if i < 0 {
 			continue
@@ -219,12 +219,12 @@ func (c *Catalog) withID(ctx context.Context, ring keyring, id string, askServer
 		if !ring.isSetUp(p) {
 			rank += 2
 		}
-		ranks[rank] = append(ranks[rank], choice{p, listed[i]})
+		ranks[rank] = append(ranks[rank], modelRef{p, listed[i]})
 	}
 	if len(ranks[0]) == 0 && askServers {
-		for _, o := range c.askAll(ctx, ring, c.servers()) {
-			if slices.Contains(o.models, id) || slices.Contains(o.models, id+":latest") {
-				ranks[0] = append(ranks[0], choice{o.provider, id})
+		for _, l := range c.allServerModels(ctx, ring, c.serversToQuery()) {
+			if slices.Contains(l.models, id) || slices.Contains(l.models, id+":latest") {
+				ranks[0] = append(ranks[0], modelRef{l.provider, id})
 			}
 		}
 	}
@@ -236,8 +236,8 @@ func (c *Catalog) withID(ctx context.Context, ring keyring, id string, askServer
 	return nil
 }
 
-// listed returns the ids of a provider's models in the config and the built-in table.
-func (c *Catalog) listed(p *provider) []string {
+// knownModels returns the ids of a provider's models in the config and the built-in table.
+func (c *Catalog) knownModels(p *provider) []string {
 	var ids []string
 	for _, m := range p.Models {
 		if id := strings.TrimSpace(m.ID); id != "" {
@@ -247,11 +247,11 @@ func (c *Catalog) listed(p *provider) []string {
 	s := p.service
 	if s == nil || p.BaseURL != "" && !s.featured() && s.BaseURL != "" && hostOf(p.BaseURL) != hostOf(s.BaseURL) {
 		// The user's own server that happens to have this name has models of its own.
-		if s = c.services.at(p.BaseURL, nil); len(ids) > 0 {
+		if s = c.services.byAddress(p.BaseURL, nil); len(ids) > 0 {
 			return ids
 		}
 	}
-	if s != nil && !c.replaced() {
+	if s != nil && !c.replacesBuiltIn() {
 		for _, m := range s.Models {
 			if !isPattern(m) && !slices.Contains(ids, m.ID) {
 				ids = append(ids, m.ID)
@@ -284,7 +284,7 @@ func (c *Catalog) unknownModel(agent config.Agent, ref string) error {
 		}
 	}
 	for _, p := range c.providers {
-		names = append(names, c.listed(p)...)
+		names = append(names, c.knownModels(p)...)
 	}
 	hint := ""
 	if near := texts.Nearest(ref, names); near != "" {
@@ -293,7 +293,7 @@ func (c *Catalog) unknownModel(agent config.Agent, ref string) error {
 	return errorf("unknown model %q%s; write provider/model, or see `chela models list`", ref, hint)
 }
 
-func joinRefs(choices []choice) string {
+func joinRefs(choices []modelRef) string {
 	refs := make([]string, len(choices))
 	for i, ch := range choices {
 		refs[i] = ch.ref()

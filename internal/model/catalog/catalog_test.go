@@ -114,8 +114,8 @@ func TestEachHostedKeyAloneGivesAWorkingDefault(t *testing.T) {
 		for _, name := range service.KeyVars {
 			route := newSetup(t, "", config.Env{name: "k"}).route("")
 			m := route.Model
-			if m.Provider != service.id || !strings.HasPrefix(m.BaseURL, "https://") || m.MaxTokens > longestReply ||
-				service.featured() && (m.ContextWindow < 100_000 || m.MaxTokens < usualReply || m.API != cmp.Or(service.API, apiCompletions)) {
+			if m.Provider != service.id || !strings.HasPrefix(m.BaseURL, "https://") || m.MaxTokens > maxTokensCap ||
+				service.featured() && (m.ContextWindow < 100_000 || m.MaxTokens < defaultMaxTokens || m.API != cmp.Or(service.API, apiCompletions)) {
 				t.Errorf("%s gives %+v", name, m)
 			}
 			equal(t, name+" as bearer", route.Keys[0].Bearer, strings.HasSuffix(name, "_TOKEN") || llm.On(service.AuthHeader))
@@ -303,7 +303,7 @@ func TestWhatIsKnownOfAModelByItsName(t *testing.T) {
 	routed := s.route("openrouter/anthropic/claude-haiku-4.5").Model
 	equal(t, "routed", []any{routed.Price, routed.API, routed.Compat.CacheControlFormat}, []any{haiku.Price, apiCompletions, "anthropic"})
 	m := s.route("anthropic/claude-opus-5-9").Model
-	equal(t, "unlisted", []any{m.WindowSource, m.MaxTokens, m.Reasoning, m.Price}, []any{fromDefault, longestReply, true, llm.Price{Unknown: true}})
+	equal(t, "unlisted", []any{m.WindowSource, m.MaxTokens, m.Reasoning, m.Price}, []any{fromDefault, maxTokensCap, true, llm.Price{Unknown: true}})
 	for _, ref := range []string{"anthropic/claude-fable-5-1", "openrouter/anthropic/claude-fable-5.1", "openrouter/moonshotai/kimi-k3", "openrouter/x-ai/grok-4.7"} {
 		equal(t, ref, s.route(ref).Model.Compat.ReasoningEffortMap["off"], "low")
 	}

@@ -42,7 +42,7 @@ func TestTheBuiltInCataloguePassesTheChecksOfAUsersOwn(t *testing.T) {
 	equal(t, "providers", len(cfg.Models.Catalogue.Providers), len(builtIn()))
 	for _, s := range builtIn() {
 		for _, name := range append([]string{s.id}, s.Aliases...) {
-			equal(t, "the provider named "+name, builtIn().named(name).id, s.id)
+			equal(t, "the provider named "+name, builtIn().byName(name).id, s.id)
 		}
 	}
 }
@@ -179,7 +179,7 @@ func FuzzUsersCatalogue(f *testing.F) {
 		if err != nil {
 			return
 		}
-		all := builtIn().with(cfg.Models.Catalogue)
+		all := builtIn().merge(cfg.Models.Catalogue)
 		for _, s := range all {
 			for _, m := range s.Models {
 				if p := price(all.spec(s, m.ID), config.ModelCost{}, endpoint{}, false, time.Now()); p.Input < 0 || p.Output < 0 {

@@ -5,15 +5,15 @@ import (
 	"context"
 )
 
-// firstSetUp picks the model for a user who has named none.
-func (c *Catalog) firstSetUp(ctx context.Context, ring keyring) (choice, error) {
-	var fault error // of the first provider that the user meant to work
-	try := func(p *provider) (choice, bool) {
-		ch, err := c.defaultOf(ctx, ring, p)
+// defaultModel picks the model for a user who has named none.
+func (c *Catalog) defaultModel(ctx context.Context, ring keyring) (modelRef, error) {
+	var firstErr error // of the first provider that the user meant to work
+	try := func(p *provider) (modelRef, bool) {
+		ch, err := c.providerDefault(ctx, ring, p)
 		if err == nil {
-			_, _, err = c.examine(ctx, ring, ch)
+			_, _, err = c.buildRoute(ctx, ring, ch)
 		}
-		fault = cmp.Or(fault, err)
+		firstErr = cmp.Or(firstErr, err)
 		return ch, err == nil
 	}
 
@@ -25,10 +25,10 @@ func (c *Catalog) firstSetUp(ctx context.Context, ring keyring) (choice, error) 
 		}
 	}
 	// Someone whose own server is down has not agreed to send the conversation elsewhere.
-	if fault != nil {
-		return choice{}, fault
+	if firstErr != nil {
+		return modelRef{}, firstErr
 	}
-	withKey := func(featured bool) (choice, bool) {
+	withKey := func(featured bool) (modelRef, bool) {
 		for _, s := range c.services {
 			if s.local() || s.featured() != featured {
 				continue
@@ -39,32 +39,32 @@ func (c *Catalog) firstSetUp(ctx context.Context, ring keyring) (choice, error) 
 				}
 			}
 		}
-		return choice{}, false
+		return modelRef{}, false
 	}
 	if ch, ok := withKey(true); ok {
 		return ch, nil
 	}
-	for _, o := range c.askAll(ctx, ring, c.servers()) {
-		if len(o.models) > 0 {
-			return choice{o.provider, o.models[0]}, nil
+	for _, l := range c.allServerModels(ctx, ring, c.serversToQuery()) {
+		if len(l.models) > 0 {
+			return modelRef{l.provider, l.models[0]}, nil
 		}
-		if o.present {
-			fault = cmp.Or(fault, o.fault())
+		if l.present {
+			firstErr = cmp.Or(firstErr, l.err())
 		}
 	}
-	if fault == nil {
+	if firstErr == nil {
 		if ch, ok := withKey(false); ok {
 			return ch, nil
 		}
 	}
-	if fault == nil && len(ring.damaged) > 0 {
-		fault = &Error{Message: ring.damaged[0].Detail}
+	if firstErr == nil && len(ring.damaged) > 0 {
+		firstErr = &Error{Message: ring.damaged[0].Detail}
 	}
-	return choice{}, cmp.Or(fault, c.nothingSetUp())
+	return modelRef{}, cmp.Or(firstErr, c.nothingSetUp())
 }
 
 func (c *Catalog) nothingSetUp() error {
-	if c.replaced() {
+	if c.replacesBuiltIn() {
 		return errorf(`no model is set up: models.mode is "replace", so only models.providers in %s counts; add a provider there, or remove the mode`,
 			c.cfg.Paths.Config)
 	}
@@ -83,26 +83,26 @@ func (c *Catalog) nothingSetUp() error {
 To see chela at work first, with no model: chela demo`, migrate, c.envFile())
 }
 
-// defaultOf picks a provider's model: the config's first, the catalogue's first, or the server's.
-func (c *Catalog) defaultOf(ctx context.Context, ring keyring, p *provider) (choice, error) {
-	listed := c.listed(p)
+// providerDefault picks a provider's model: the config's first, the catalogue's first, or the server's.
+func (c *Catalog) providerDefault(ctx context.Context, ring keyring, p *provider) (modelRef, error) {
+	listed := c.knownModels(p)
 	if len(listed) > 0 && len(p.Models) > 0 {
-		return choice{p, listed[0]}, nil
+		return modelRef{p, listed[0]}, nil
 	}
 	e, err := c.endpoint(p, "")
 	if err != nil {
-		return choice{}, err
+		return modelRef{}, err
 	}
 	if len(listed) > 0 && !e.local {
-		return choice{p, listed[0]}, nil
+		return modelRef{p, listed[0]}, nil
 	}
 	// A hosted provider's name with the address of a local server stands for that server's models.
-	o := c.ask(ctx, ring, p)
-	if len(listed) > 0 && (len(o.models) == 0 || !o.selfHosted) {
-		return choice{p, listed[0]}, nil
+	l := c.serverModels(ctx, ring, p)
+	if len(listed) > 0 && (len(l.models) == 0 || !l.selfHosted) {
+		return modelRef{p, listed[0]}, nil
 	}
-	if len(o.models) == 0 {
-		return choice{}, o.fault()
+	if len(l.models) == 0 {
+		return modelRef{}, l.err()
 	}
-	return choice{p, o.models[0]}, nil
+	return modelRef{p, l.models[0]}, nil
 }

@@ -10,11 +10,11 @@ import (
 
 // endpoint is where a model's requests go.
 type endpoint struct {
-	api     string
-	baseURL string
-	kind    string   // ollama or llamaCpp, if the config says that the server is one
-	host    *service // the hosted provider that the address belongs to
-	local   bool     // run by the user, on this machine or near it
+	api      string
+	baseURL  string
+	kind     string   // ollama or llamaCpp, if the config says that the server is one
+	hostedBy *service // the hosted provider that the address belongs to
+	local    bool     // run by the user, on this machine or near it
 }
 
 // root is the server's address without the OpenAI-compatible path.
@@ -38,11 +38,11 @@ func (c *Catalog) endpoint(p *provider, id string) (endpoint, error) {
 		return endpoint{}, errorf("%s is not a web address; write it like https://host/v1 or http://127.0.0.1:8000/v1", origin)
 	}
 
-	e := endpoint{baseURL: address, host: c.services.at(address, p.service), local: s.local() || isNearby(u.Hostname())}
+	e := endpoint{baseURL: address, hostedBy: c.services.byAddress(address, p.service), local: s.local() || isPrivateHost(u.Hostname())}
 	if e.api = strings.ToLower(cmp.Or(m.API, p.API)); e.api == "" {
-		e.api = e.usualAPI(p.service, id, u.Path)
+		e.api = e.defaultAPI(p.service, id, u.Path)
 	}
-	if s.sought() {
+	if s.autoDetected() {
 		e.kind = s.id
 	}
 	if e.api == apiOllama {
@@ -51,12 +51,12 @@ func (c *Catalog) endpoint(p *provider, id string) (endpoint, error) {
 	return e.withProtocol(p, u.Path)
 }
 
-// usualAPI picks the protocol where the config names none. An address that is a service's
+// defaultAPI picks the protocol where the config names none. An address that is a service's
 // OpenAI-compatible one, or that stands in for OpenAI, gets Chat Completions, which all of those have.
-func (e endpoint) usualAPI(named *service, id, path string) string {
-	s := cmp.Or(named, e.host, &service{})
-	if s.added && e.host != nil && s.BaseURL+s.API+s.ownSpec(spec{}, id).API == "" {
-		s = e.host // the user's catalogue only describes the models of a configured provider
+func (e endpoint) defaultAPI(named *service, id, path string) string {
+	s := cmp.Or(named, e.hostedBy, &service{})
+	if s.userDefined && e.hostedBy != nil && s.BaseURL+s.API+s.ownSpec(spec{}, id).API == "" {
+		s = e.hostedBy // the user's catalogue only describes the models of a configured provider
 	}
 	api := cmp.Or(s.ownSpec(spec{}, id).API, s.API, apiCompletions)
 	_, ownPath := splitAddress(s.BaseURL)
@@ -65,7 +65,7 @@ func (e endpoint) usualAPI(named *service, id, path string) string {
 		return api
 	case !s.featured() && path != ownPath && path != ownPath+"/v1",
 		!s.featured() && ownPath == "" && path != "",
-		api == apiResponses && (e.host == nil || e.host.API != api),
+		api == apiResponses && (e.hostedBy == nil || e.hostedBy.API != api),
 		api == apiGoogle && strings.HasSuffix(path, "/openai"),
 		api == apiOllama && strings.HasSuffix(path, "/v1"):
 		return apiCompletions
@@ -81,7 +81,7 @@ func (e endpoint) withProtocol(p *provider, path string) (endpoint, error) {
 		if e.kind != "" && path == "" {
 			e.baseURL += "/v1"
 		}
-		if e.host != nil && e.host.API == apiGoogle && !strings.Contains(path, "/openai") {
+		if e.hostedBy != nil && e.hostedBy.API == apiGoogle && !strings.Contains(path, "/openai") {
 			e.baseURL = strings.TrimSuffix(e.baseURL, "/v1beta") + "/v1beta/openai"
 		}
 	case apiOllama:
@@ -98,7 +98,7 @@ func (e endpoint) withProtocol(p *provider, path string) (endpoint, error) {
 }
 
 // completeAddress reads the short forms that OLLAMA_HOST allows, such as "0.0.0.0" and ":9000".
-func completeAddress(value, usual string) string {
+func completeAddress(value, fallback string) string {
 	value = strings.Trim(value, `"'`)
 	scheme, rest, hasScheme := strings.Cut(value, "://")
 	if !hasScheme {
@@ -108,7 +108,7 @@ func completeAddress(value, usual string) string {
 	host, port, err := net.SplitHostPort(hostPort)
 	if err != nil {
 		host = strings.Trim(hostPort, "[]")
-		if u, err := url.Parse(usual); err == nil && !hasScheme {
+		if u, err := url.Parse(fallback); err == nil && !hasScheme {
 			port = u.Port()
 		}
 	}
@@ -130,8 +130,8 @@ func hostOf(address string) string {
 	return strings.ToLower(u.Hostname())
 }
 
-// isNearby reports whether a host is this machine or on its private network.
-func isNearby(host string) bool {
+// isPrivateHost reports whether a host is this machine or on its private network.
+func isPrivateHost(host string) bool {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		ip = ip.Unmap()
 		tailnet := netip.MustParsePrefix("100.64.0.0/10")

@@ -13,23 +13,23 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// facts is what a server says of one model.
-type facts struct {
-	kind              string // the built-in provider that the server proved to be
-	window            int    // in force, or 0 if unknown
-	set               int    // by an Ollama Modelfile
-	remote            bool   // Ollama forwards the model to its cloud
-	alternates        bool   // the chat template refuses two user messages in a row
-	trained           int    // the most that the model allows
-	images, reasoning bool
-	noTools           bool
-	toolsInPrompt     bool   // the chat template has no place for tools, and drops them
-	problem           string // why a request would fail now
+// modelInfo is what a server says of one model.
+type modelInfo struct {
+	kind                  string // the built-in provider that the server proved to be
+	window                int    // in force, or 0 if unknown
+	modelfileWindow       int    // by an Ollama Modelfile
+	remote                bool   // Ollama forwards the model to its cloud
+	needsAlternatingRoles bool   // the chat template refuses two user messages in a row
+	maxWindow             int    // the most that the model allows
+	images, reasoning     bool
+	noTools               bool
+	toolsInPrompt         bool   // the chat template has no place for tools, and drops them
+	problem               string // why a request would fail now
 }
 
-func (c *Catalog) askAbout(ctx context.Context, s server, id string) facts {
-	return c.facts.get(ctx, s.baseURL+" "+id, func(last facts) (facts, bool) {
-		f := s.facts(ctx, id)
+func (c *Catalog) serverModelInfo(ctx context.Context, s server, id string) modelInfo {
+	return c.modelInfos.get(ctx, s.baseURL+" "+id, func(last modelInfo) (modelInfo, bool) {
+		f := s.queryModel(ctx, id)
 		if f.kind == "" && f.problem != "" {
 			last.problem = f.problem // a busy or restarting server most likely has not changed
 			return last, false
@@ -43,9 +43,9 @@ func (c *Catalog) askAbout(ctx context.Context, s server, id string) facts {
 	})
 }
 
-// facts puts each kind of server's own question at once, as an address does not tell which it is.
-func (s server) facts(ctx context.Context, id string) facts {
-	var props, running, listing answer
+// queryModel puts each kind of server's own question at once, as an address does not tell which it is.
+func (s server) queryModel(ctx context.Context, id string) modelInfo {
+	var props, running, listing response
 	var wg sync.WaitGroup
 	if s.kind != ollama {
 		// A llama.cpp that serves several models needs the name, and must not load one for this.
@@ -61,49 +61,49 @@ func (s server) facts(ctx context.Context, id string) facts {
 
 	switch {
 	case props.ok() && props.Get("default_generation_settings").Exists():
-		return facts{
+		return modelInfo{
 			kind: llamaCpp, window: windowSize(props.Get("default_generation_settings.n_ctx")), images: props.Get("modalities.vision").Bool(),
-			reasoning:     strings.Contains(props.Get("chat_template").Str, "enable_thinking"),
-			alternates:    strings.Contains(props.Get("chat_template").Str, "must alternate"),
-			toolsInPrompt: props.Get("chat_template_caps.supports_tools").Type == gjson.False,
+			reasoning:             strings.Contains(props.Get("chat_template").Str, "enable_thinking"),
+			needsAlternatingRoles: strings.Contains(props.Get("chat_template").Str, "must alternate"),
+			toolsInPrompt:         props.Get("chat_template_caps.supports_tools").Type == gjson.False,
 		}
 	case running.ok() && running.Get("models").Exists():
-		return s.ollamaFacts(ctx, id, running)
+		return s.queryOllamaModel(ctx, id, running)
 	case cmp.Or(props.status, running.status, listing.status) == 0:
-		return facts{problem: "no answer from " + Address(s.root())}
+		return modelInfo{problem: "no answer from " + Address(s.root())}
 	case props.status == http.StatusUnauthorized && (s.kind == llamaCpp || listing.Get("data.0.owned_by").Str == "llamacpp"):
-		return facts{problem: Address(s.root()) + " wants the key that llama-server was started with; set the provider's apiKey"}
+		return modelInfo{problem: Address(s.root()) + " wants the key that llama-server was started with; set the provider's apiKey"}
 	case props.status == http.StatusServiceUnavailable:
-		return facts{problem: Address(s.root()) + " is not ready"}
+		return modelInfo{problem: Address(s.root()) + " is not ready"}
 	}
 	for _, m := range listing.Get("data").Array() {
 		if m.Get("id").Str == id && m.Get("owned_by").Str == "vllm" {
-			return facts{kind: "vllm", window: windowSize(m.Get("max_model_len"))}
+			return modelInfo{kind: "vllm", window: windowSize(m.Get("max_model_len"))}
 		}
 	}
-	return facts{}
+	return modelInfo{}
 }
 
-func (s server) ollamaFacts(ctx context.Context, id string, running answer) facts {
+func (s server) queryOllamaModel(ctx context.Context, id string, running response) modelInfo {
 	body, _ := json.Marshal(map[string]string{"model": id})
 	show := s.call(ctx, s.root()+"/api/show", body)
-	f := facts{
-		kind: ollama, images: can(show.Result, "vision"), reasoning: can(show.Result, "thinking"),
-		noTools: show.Get("capabilities").IsArray() && !can(show.Result, "tools"),
+	f := modelInfo{
+		kind: ollama, images: hasCapability(show.Result, "vision"), reasoning: hasCapability(show.Result, "thinking"),
+		noTools: show.Get("capabilities").IsArray() && !hasCapability(show.Result, "tools"),
 	}
 	if show.status == http.StatusNotFound {
 		f.problem = fmt.Sprintf("Ollama does not have it; run `ollama pull %s`", id)
 	}
 	info := show.Get("model_info").Map()
-	f.trained = windowSize(info[info["general.architecture"].Str+".context_length"])
+	f.maxWindow = windowSize(info[info["general.architecture"].Str+".context_length"])
 	for line := range strings.Lines(show.Get("parameters").Str) {
 		if fields := strings.Fields(line); len(fields) == 2 && fields[0] == "num_ctx" {
-			f.set = windowSize(gjson.Parse(fields[1]))
-			f.window = min(f.set, cmp.Or(f.trained, f.set))
+			f.modelfileWindow = windowSize(gjson.Parse(fields[1]))
+			f.window = min(f.modelfileWindow, cmp.Or(f.maxWindow, f.modelfileWindow))
 		}
 	}
-	if show.Get("remote_host").Str != "" || strings.HasSuffix(id, "cloud") || s.host != nil && !s.local {
-		f.window, f.remote = f.trained, true
+	if show.Get("remote_host").Str != "" || strings.HasSuffix(id, "cloud") || s.hostedBy != nil && !s.local {
+		f.window, f.remote = f.maxWindow, true
 	}
 	for _, m := range running.Get("models").Array() {
 		if name := m.Get("name").Str; strings.EqualFold(name, id) || strings.EqualFold(name, id+":latest") {

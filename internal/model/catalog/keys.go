@@ -48,7 +48,7 @@ func (c *Catalog) store(agentID string) credential.Store {
 	return credential.Store{Path: credential.Path(c.cfg.Paths.State, agentID), Env: c.cfg.Env, Secrets: c.secrets}
 }
 
-func (c *Catalog) ring(agent config.Agent) keyring {
+func (c *Catalog) keyringFor(agent config.Agent) keyring {
 	ring := keyring{env: c.cfg.Env}
 	if c.cfg.Paths.State == "" {
 		return ring
@@ -110,7 +110,7 @@ func (r keyring) keys(p *provider) []key {
 // takesProfileOf reports whether a stored profile is for this provider. A plan with no key of its
 // own, such as volcengine-plan, uses that of the provider that it is named after.
 func (s *service) takesProfileOf(provider string) bool {
-	return s.isNamed(provider) || !s.added && len(s.KeyVars) == 0 && s.id == strings.ToLower(provider)+"-plan"
+	return s.isNamed(provider) || !s.userDefined && len(s.KeyVars) == 0 && s.id == strings.ToLower(provider)+"-plan"
 }
 
 // isSetUp reports whether the user meant to use a provider. A variable that other programs or
@@ -166,18 +166,18 @@ func (c *Catalog) usableKeys(p *provider, e endpoint, headers map[string]string,
 	}
 	// An address in the config is the user's own server, which may well want no key.
 	wantsKey := func(s *service) bool { return s != nil && !s.local() && len(s.keyVars()) > 0 }
-	hosted := wantsKey(e.host) || wantsKey(p.service) && (p.BaseURL == "" || p.service.BaseURL == "")
+	hosted := wantsKey(e.hostedBy) || wantsKey(p.service) && (p.BaseURL == "" || p.service.BaseURL == "")
 	inHeaders := headers["Authorization"] != "" || headers["X-Api-Key"] != ""
 	if len(keys) == 0 && (inHeaders || !hosted && p.Auth == "") {
 		return []llm.Key{{}}, nil
 	}
-	var faults []string
+	var problems []string
 	for _, k := range slices.Concat(keys, damaged) {
-		faults = append(faults, fmt.Sprintf("%s is %s (%s)", k.Source, k.State, k.Detail))
+		problems = append(problems, fmt.Sprintf("%s is %s (%s)", k.Source, k.State, k.Detail))
 	}
 	switch {
-	case len(faults) > 0:
-		return nil, UnusableKey.errorf("no usable key for %s: %s", p.id, strings.Join(faults, "; "))
+	case len(problems) > 0:
+		return nil, UnusableKey.errorf("no usable key for %s: %s", p.id, strings.Join(problems, "; "))
 	case p.service != nil && len(p.service.keyVars()) > 0:
 		return nil, NoKey.errorf("no API key for %s; set %s in the environment or in %s", p.id, p.service.keyVars()[0], c.envFile())
 	}
@@ -186,9 +186,9 @@ func (c *Catalog) usableKeys(p *provider, e endpoint, headers map[string]string,
 
 func (c *Catalog) envFile() string { return filepath.Join(c.cfg.Paths.State, ".env") }
 
-// learnSecrets hands every key in sight to the set that masks them: a command must not be able to
+// registerSecrets hands every key in sight to the set that masks them: a command must not be able to
 // read the key of a provider, or of an agent, that happens not to be in use.
-func (c *Catalog) learnSecrets() {
+func (c *Catalog) registerSecrets() {
 	var values []string
 	for _, p := range c.providers {
 		for _, k := range (keyring{}).keys(p) {

@@ -28,29 +28,29 @@ type Entry struct {
 // OnlySubscription reports whether the model is at Anthropic itself, and has no key but a subscription's token.
 func (e Entry) OnlySubscription() bool {
 	i := slices.IndexFunc(e.Keys, KeyStatus.Usable)
-	return i >= 0 && e.Keys[i].Subscription && hostOf(e.Model.BaseURL) == hostOf(builtIn().named("anthropic").BaseURL)
+	return i >= 0 && e.Keys[i].Subscription && hostOf(e.Model.BaseURL) == hostOf(builtIn().byName("anthropic").BaseURL)
 }
 
 // Inspect is Resolve for people: it reports a failure, and each key's state, in the entry.
 func (c *Catalog) Inspect(ctx context.Context, agent config.Agent, ref string) Entry {
-	entry, _, _ := c.inspect(ctx, c.ring(agent), agent, ref)
+	entry, _, _ := c.inspect(ctx, c.keyringFor(agent), agent, ref)
 	return entry
 }
 
 func (c *Catalog) inspect(ctx context.Context, ring keyring, agent config.Agent, ref string) (Entry, llm.Route, error) {
-	ch, err := c.choose(ctx, ring, agent, ref)
+	ch, err := c.resolveName(ctx, ring, agent, ref)
 	if err != nil {
 		if ref == "" {
 			ref = agent.Model.Primary
 		}
 		return Entry{Ref: ref, Problem: err.Error(), ProblemKind: KindOf(err)}, llm.Route{}, err
 	}
-	return c.examine(ctx, ring, ch)
+	return c.buildRoute(ctx, ring, ch)
 }
 
-// examine builds a model's route. A server that is down is a problem in the entry but no error:
+// buildRoute builds a model's route. A server that is down is a problem in the entry but no error:
 // it may be up by the time of the request, and failover handles it if not.
-func (c *Catalog) examine(ctx context.Context, ring keyring, ch choice) (Entry, llm.Route, error) {
+func (c *Catalog) buildRoute(ctx context.Context, ring keyring, ch modelRef) (Entry, llm.Route, error) {
 	p, keys := ch.provider, ring.keys(ch.provider)
 	entry := Entry{Ref: ch.ref(), Model: llm.Model{Provider: p.id, ID: ch.id, Name: ch.id}}
 	for _, k := range slices.Concat(keys, ring.damaged) {
@@ -68,13 +68,13 @@ func (c *Catalog) examine(ctx context.Context, ring keyring, ch choice) (Entry, 
 	if err != nil {
 		return fail(err)
 	}
-	model, said, inputKnown := c.describe(ctx, ch, e, keys)
+	model, info, inputKnown := c.describe(ctx, ch, e, keys)
 	entry.Model, entry.InputKnown = model, inputKnown
 	usable, err := c.usableKeys(p, e, model.Headers, keys, ring.damaged)
 	if err != nil {
 		return fail(err)
 	}
-	entry.Usable, entry.Problem = said.problem == "", said.problem
+	entry.Usable, entry.Problem = info.problem == "", info.problem
 	return entry, llm.Route{Model: model, Keys: usable}, nil
 }
 
@@ -90,21 +90,21 @@ func (c *Catalog) ListAll(ctx context.Context, agent config.Agent) []Entry {
 }
 
 func (c *Catalog) list(ctx context.Context, agent config.Agent, all bool) []Entry {
-	ring := c.ring(agent)
-	var choices []choice
-	var broken []Entry
-	seen, aliases := map[choice]bool{}, map[choice]string{}
-	add := func(ch choice) {
+	ring := c.keyringFor(agent)
+	var choices []modelRef
+	var failed []Entry
+	seen, aliases := map[modelRef]bool{}, map[modelRef]string{}
+	add := func(ch modelRef) {
 		if !seen[ch] {
 			seen[ch], choices = true, append(choices, ch)
 		}
 	}
-	named := func(ref string) (choice, bool) {
-		ch, err := c.choose(ctx, ring, agent, ref)
+	named := func(ref string) (modelRef, bool) {
+		ch, err := c.resolveName(ctx, ring, agent, ref)
 		if err == nil {
 			add(ch)
-		} else if ref != "" && !slices.ContainsFunc(broken, func(e Entry) bool { return e.Ref == ref }) {
-			broken = append(broken, Entry{Ref: ref, Problem: err.Error()})
+		} else if ref != "" && !slices.ContainsFunc(failed, func(e Entry) bool { return e.Ref == ref }) {
+			failed = append(failed, Entry{Ref: ref, Problem: err.Error()})
 		}
 		return ch, err == nil
 	}
@@ -116,18 +116,18 @@ func (c *Catalog) list(ctx context.Context, agent config.Agent, all bool) []Entr
 		}
 	}
 	for _, p := range c.providers {
-		if all || ring.isSetUp(p) || p.service.added {
-			for _, id := range c.listed(p) {
-				add(choice{p, id})
+		if all || ring.isSetUp(p) || p.service.userDefined {
+			for _, id := range c.knownModels(p) {
+				add(modelRef{p, id})
 			}
 		}
 	}
-	for _, o := range c.askAll(ctx, ring, c.servers()) {
-		for _, id := range o.models {
-			add(choice{o.provider, id})
+	for _, l := range c.allServerModels(ctx, ring, c.serversToQuery()) {
+		for _, id := range l.models {
+			add(modelRef{l.provider, id})
 		}
-		if o.present && len(o.models) == 0 && !slices.ContainsFunc(choices, func(ch choice) bool { return ch.provider == o.provider }) {
-			broken = append(broken, Entry{Ref: o.provider.id, Problem: o.problem.Message})
+		if l.present && len(l.models) == 0 && !slices.ContainsFunc(choices, func(ch modelRef) bool { return ch.provider == l.provider }) {
+			failed = append(failed, Entry{Ref: l.provider.id, Problem: l.problem.Message})
 		}
 	}
 
@@ -136,11 +136,11 @@ func (c *Catalog) list(ctx context.Context, agent config.Agent, all bool) []Entr
 	group.SetLimit(8)
 	for i, ch := range choices {
 		group.Go(func() error {
-			entries[i], _, _ = c.examine(ctx, ring, ch)
+			entries[i], _, _ = c.buildRoute(ctx, ring, ch)
 			entries[i].Alias, entries[i].Default = aliases[ch], hasDefault && i == 0
 			return nil
 		})
 	}
 	_ = group.Wait() // failures are in the entries
-	return append(entries, broken...)
+	return append(entries, failed...)
 }

@@ -8,51 +8,51 @@ import (
 
 const (
 	// A server may be restarted with another window or model, so no answer is kept for good.
-	keepAnswer = time.Minute
-	keepGuess  = 2 * time.Second
-	maxAnswers = 1024 // model names come from users
+	cacheTTL        = time.Minute
+	uncertainTTL    = 2 * time.Second
+	maxCacheEntries = 1024 // model names come from users
 )
 
-// memo remembers servers' answers, and lets one caller at a time ask each question.
-type memo[T any] struct {
-	mu    sync.Mutex
-	slots map[string]*slot[T]
+// cache remembers servers' answers, and lets one caller at a time ask each question.
+type cache[T any] struct {
+	mu      sync.Mutex
+	entries map[string]*cacheEntry[T]
 }
 
-type slot[T any] struct {
-	turn  chan struct{} // a lock that a caller can give up waiting for
+type cacheEntry[T any] struct {
+	lock  chan struct{} // a lock that a caller can give up waiting for
 	value T
 	until time.Time
 }
 
 // get returns the answer to a question. When it is stale, ask is given the last one and returns
 // the new one, and whether that is firm enough to keep for long.
-func (m *memo[T]) get(ctx context.Context, question string, ask func(last T) (T, bool)) (value T) {
+func (m *cache[T]) get(ctx context.Context, key string, load func(last T) (T, bool)) (value T) {
 	m.mu.Lock()
-	s := m.slots[question]
+	s := m.entries[key]
 	if s == nil {
-		if m.slots == nil || len(m.slots) >= maxAnswers {
-			m.slots = map[string]*slot[T]{}
+		if m.entries == nil || len(m.entries) >= maxCacheEntries {
+			m.entries = map[string]*cacheEntry[T]{}
 		}
-		s = &slot[T]{turn: make(chan struct{}, 1)}
-		m.slots[question] = s
+		s = &cacheEntry[T]{lock: make(chan struct{}, 1)}
+		m.entries[key] = s
 	}
 	m.mu.Unlock()
 
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.lock <- struct{}{}:
+		defer func() { <-s.lock }()
 	case <-ctx.Done():
 		return value
 	}
 	if time.Now().Before(s.until) {
 		return s.value
 	}
-	value, firm := ask(s.value)
+	value, certain := load(s.value)
 	if ctx.Err() == nil { // one caller's impatience says nothing about the server
-		s.value, s.until = value, time.Now().Add(keepGuess)
-		if firm {
-			s.until = time.Now().Add(keepAnswer)
+		s.value, s.until = value, time.Now().Add(uncertainTTL)
+		if certain {
+			s.until = time.Now().Add(cacheTTL)
 		}
 	}
 	return value

@@ -10,21 +10,21 @@ import (
 )
 
 const (
-	usualReply = 8192
-	// longestReply holds unless the config says more. Providers count the limit, not the reply,
+	defaultMaxTokens = 8192
+	// maxTokensCap holds unless the config says more. Providers count the limit, not the reply,
 	// against the window, the rate limit and the credit left.
-	longestReply = 32_000
-	// silentReasoning is how long a model may reason with no output. Over eight minutes have been seen.
-	silentReasoning = 20 * time.Minute
+	maxTokensCap = 32_000
+	// reasoningTimeout is how long a model may reason with no output. Over eight minutes have been seen.
+	reasoningTimeout = 20 * time.Minute
 )
 
 // describe fills in a model from the catalogue, its server and the config, in rising order of
 // authority. It also returns what the server said, if it was asked, and whether anybody has said
 // what the model takes as input.
-func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []key) (m llm.Model, said facts, inputKnown bool) {
+func (c *Catalog) describe(ctx context.Context, ch modelRef, e endpoint, keys []key) (m llm.Model, info modelInfo, inputKnown bool) {
 	p, entry := ch.provider, ch.provider.entry(ch.id)
-	known := c.services.spec(cmp.Or(e.host, p.service), ch.id)
-	if p.service != nil && p.service.added && e.host != nil && e.host != p.service {
+	known := c.services.spec(cmp.Or(e.hostedBy, p.service), ch.id)
+	if p.service != nil && p.service.userDefined && e.hostedBy != nil && e.hostedBy != p.service {
 		known = p.service.ownSpec(known, ch.id) // the user's own name for a service that chela knows
 	}
 	m = llm.Model{
@@ -32,40 +32,40 @@ func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []ke
 		API: e.api, BaseURL: e.baseURL, Headers: mergeHeaders(p.Headers, entry.Headers),
 	}
 	switch {
-	case e.host != nil && !e.local && (known.ID != "" || len(keys) == 0): // a hosted service has nothing to add
+	case e.hostedBy != nil && !e.local && (known.ID != "" || len(keys) == 0): // a hosted service has nothing to add
 	case e.kind != "", e.local && cmp.Or(entry.ContextWindow, entry.ContextTokens) <= localWindow:
-		said = c.askAbout(ctx, c.server(e, m.Headers, keys), ch.id)
+		info = c.serverModelInfo(ctx, c.server(e, m.Headers, keys), ch.id)
 	}
-	said.remote = said.remote || e.host != nil && !e.local
+	info.remote = info.remote || e.hostedBy != nil && !e.local
 
-	m.ContextWindow, m.WindowSource = c.window(ch, e, known, said)
-	m.MaxTokens = min(cmp.Or(known.MaxTokens, usualReply), longestReply, m.ContextWindow/4)
+	m.ContextWindow, m.WindowSource = c.window(ch, e, known, info)
+	m.MaxTokens = min(cmp.Or(known.MaxTokens, defaultMaxTokens), maxTokensCap, m.ContextWindow/4)
 	if set := cmp.Or(entry.MaxTokens, p.MaxTokens); set > 0 {
 		m.MaxTokens = min(set, m.ContextWindow/2)
 	}
 	m.MaxTokens = max(m.MaxTokens, 1)
-	m.Reasoning = *cmp.Or(entry.Reasoning, new(llm.On(known.Reasoning) || said.reasoning))
-	m.Images = seesImages(known.Input) || said.images
+	m.Reasoning = *cmp.Or(entry.Reasoning, new(llm.On(known.Reasoning) || info.reasoning))
+	m.Images = acceptsImages(known.Input) || info.images
 	if entry.Input != nil {
-		m.Images = seesImages(entry.Input)
+		m.Images = acceptsImages(entry.Input)
 	}
 
 	// Extras go by who answers at the address, not by the provider's name: a proxy may refuse them.
-	if s := cmp.Or(e.host, c.services.named(said.kind), c.services.named(e.kind)); s != nil {
+	if s := cmp.Or(e.hostedBy, c.services.byName(info.kind), c.services.byName(e.kind)); s != nil {
 		m.Compat, m.SessionHeader = s.Compat, s.SessionHeader
 	} else if p.service != nil && (p.service.local() || p.service.BaseURL == "") {
 		m.Compat, m.SessionHeader = p.service.Compat, p.service.SessionHeader
 	}
-	if said.noTools {
+	if info.noTools {
 		m.Compat.SupportsTools = new(false)
 	}
-	if said.toolsInPrompt {
+	if info.toolsInPrompt {
 		m.Compat.ToolsInPrompt = new(true)
 	}
-	m.Compat = m.Compat.Merge(known.Compat).Merge(quirks(ch.id, e, known, said)).Merge(p.Compat).Merge(entry.Compat)
+	m.Compat = m.Compat.Merge(known.Compat).Merge(quirks(ch.id, e, known, info)).Merge(p.Compat).Merge(entry.Compat)
 
 	// Any other server nearby may well be a proxy for a service that charges.
-	selfHosted := !said.remote && (said.kind != "" || e.kind != "" || p.service != nil && p.service.local() && !p.service.resells())
+	selfHosted := !info.remote && (info.kind != "" || e.kind != "" || p.service != nil && p.service.local() && !p.service.resells())
 	m.Price = price(known, entry.Cost, e, selfHosted, time.Now())
 
 	first, idle := 5*time.Minute, 2*time.Minute
@@ -78,14 +78,14 @@ func (c *Catalog) describe(ctx context.Context, ch choice, e endpoint, keys []ke
 	m.FirstTokenTimeout = seconds(cmp.Or(p.FirstTokenTimeoutSeconds, p.TimeoutSeconds), first)
 	m.IdleTimeout = seconds(cmp.Or(p.IdleTimeoutSeconds, p.TimeoutSeconds), idle)
 	if cmp.Or(p.IdleTimeoutSeconds, p.TimeoutSeconds) == nil {
-		m.ReasoningTimeout = max(idle, silentReasoning)
+		m.ReasoningTimeout = max(idle, reasoningTimeout)
 	}
-	return m, said, entry.Input != nil || known.Input != nil || known.ContextWindow > 0 && known.ID != "" || said.kind == ollama || said.kind == llamaCpp
+	return m, info, entry.Input != nil || known.Input != nil || known.ContextWindow > 0 && known.ID != "" || info.kind == ollama || info.kind == llamaCpp
 }
 
-func seconds(set *int, usual time.Duration) time.Duration {
+func seconds(set *int, fallback time.Duration) time.Duration {
 	if set == nil {
-		return usual
+		return fallback
 	}
 	return time.Duration(*set) * time.Second
 }

@@ -13,10 +13,10 @@ func (c *Catalog) Names(agent config.Agent) []string {
 	for ref, entry := range agent.Models {
 		names = append(names, ref, entry.Alias)
 	}
-	ring := c.ring(agent)
+	ring := c.keyringFor(agent)
 	for _, p := range c.providers {
 		if ring.isSetUp(p) {
-			for _, id := range c.listed(p) {
+			for _, id := range c.knownModels(p) {
 				names = append(names, p.id+"/"+id)
 			}
 		}

@@ -36,9 +36,9 @@ func price(known spec, set config.ModelCost, e endpoint, selfHosted bool, now ti
 	}
 	for _, t := range cost.Tiers {
 		input := rate(cmp.Or(t.Input, cost.Input))
-		cached := func(set *float64, usual float64) float64 {
+		cached := func(set *float64, fallback float64) float64 {
 			if set == nil && p.Input > 0 {
-				return usual * (input / p.Input)
+				return fallback * (input / p.Input)
 			}
 			return rate(cmp.Or(set, &input))
 		}

@@ -15,7 +15,9 @@ type provider struct {
 }
 
 // prominent reports whether the provider comes before the rest of the catalogue when a name could mean either.
-func (p *provider) prominent() bool { return p.configured || p.service.featured() || p.service.added }
+func (p *provider) prominent() bool {
+	return p.configured || p.service.featured() || p.service.userDefined
+}
 
 // entry returns what the config says of a model, if anything.
 func (p *provider) entry(id string) config.Model {

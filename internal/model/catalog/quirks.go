@@ -9,7 +9,7 @@ import (
 )
 
 // quirks returns the switches that a model needs because of its family and the API that reaches it.
-func quirks(id string, e endpoint, known spec, said facts) llm.Compat {
+func quirks(id string, e endpoint, known spec, info modelInfo) llm.Compat {
 	var c llm.Compat
 	name := strings.ToLower(id)
 	isOf := func(families ...string) bool {
@@ -22,11 +22,11 @@ func quirks(id string, e endpoint, known spec, said facts) llm.Compat {
 	if e.api == apiAnthropic && known.Compat.AdaptiveThinking == nil {
 		c = c.Merge(claudeThinking(name))
 	}
-	routed := e.host != nil && e.host.id == openRouter // it translates requests
+	routed := e.hostedBy != nil && e.hostedBy.id == openRouter // it translates requests
 	if e.api != apiCompletions || routed {
 		return c
 	}
-	if said.alternates || isOf("gemma", "mistral", "mixtral", "ministral", "devstral", "magistral", "llama-2", "deepseek-r", "sonar") {
+	if info.needsAlternatingRoles || isOf("gemma", "mistral", "mixtral", "ministral", "devstral", "magistral", "llama-2", "deepseek-r", "sonar") {
 		c.RequiresAlternatingRoles = new(true)
 	}
 	if isOf("gemini") {

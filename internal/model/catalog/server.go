@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	askTimeout    = 2 * time.Second
-	maxAnswerSize = 8 << 20
+	queryTimeout    = 2 * time.Second
+	maxResponseSize = 8 << 20
 )
 
 // server asks a model server about itself.
@@ -52,20 +52,20 @@ func (c *Catalog) server(e endpoint, headers map[string]string, keys []key) serv
 	return server{e, header, wire.AuxiliaryClient(c.cfg.Env)}
 }
 
-// answer is a reply's status and JSON. The zero answer is silence.
-type answer struct {
+// response is a reply's status and JSON. The zero answer is silence.
+type response struct {
 	gjson.Result
 	status int
 }
 
-func (a answer) ok() bool { return a.status == http.StatusOK }
+func (a response) ok() bool { return a.status == http.StatusOK }
 
 // call sends a GET, or a POST if there is a body.
-func (s server) call(ctx context.Context, address string, body []byte) answer {
+func (s server) call(ctx context.Context, address string, body []byte) response {
 	if s.client == nil {
-		return answer{}
+		return response{}
 	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	method := http.MethodGet
 	if body != nil {
@@ -73,24 +73,24 @@ func (s server) call(ctx context.Context, address string, body []byte) answer {
 	}
 	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
-		return answer{}
+		return response{}
 	}
 	if req.Header = s.header.Clone(); body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	resp, err := s.client.Do(req)
 	if err != nil {
-		return answer{}
+		return response{}
 	}
 	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerSize))
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseSize))
 	if err != nil {
-		return answer{}
+		return response{}
 	}
 	if !json.Valid(data) {
-		return answer{status: resp.StatusCode}
+		return response{status: resp.StatusCode}
 	}
-	return answer{gjson.ParseBytes(data), resp.StatusCode}
+	return response{gjson.ParseBytes(data), resp.StatusCode}
 }
 
 // modelsURL asks for the largest page where the list comes in pages, which is more than is kept.

@@ -60,10 +60,10 @@ func newOllama(t *testing.T) *fake {
 
 // age makes every remembered answer stale.
 func (s setup) age() {
-	for _, slot := range s.facts.slots {
+	for _, slot := range s.modelInfos.entries {
 		slot.until = time.Time{}
 	}
-	for _, slot := range s.offers.slots {
+	for _, slot := range s.modelLists.entries {
 		slot.until = time.Time{}
 	}
 }
@@ -203,8 +203,8 @@ func TestHostedNameOnALocalAddress(t *testing.T) {
 
 func TestUsualPortsAreLeftAloneOnceProvidersAreConfigured(t *testing.T) {
 	unset := config.Env{"OLLAMA_HOST": "", "LLAMA_CPP_BASE_URL": ""}
-	equal(t, "with no config", len(newSetup(t, "", unset).servers()), 2)
-	equal(t, "with one", len(newSetup(t, `"openai":{"apiKey":"k"}`, unset).servers()), 0)
+	equal(t, "with no config", len(newSetup(t, "", unset).serversToQuery()), 2)
+	equal(t, "with one", len(newSetup(t, `"openai":{"apiKey":"k"}`, unset).serversToQuery()), 0)
 }
 
 func TestCancelledQuestionIsNotRemembered(t *testing.T) {
@@ -221,14 +221,14 @@ func TestCancelledQuestionIsNotRemembered(t *testing.T) {
 
 func TestGuessesAreForgottenSoonerThanAnswers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var m memo[int]
+		var m cache[int]
 		count := func(question string, firm bool) int {
 			return m.get(t.Context(), question, func(last int) (int, bool) { return last + 1, firm })
 		}
 		for _, step := range []struct {
 			wait          time.Duration
 			answer, guess int
-		}{{0, 1, 1}, {0, 1, 1}, {keepGuess, 1, 2}, {keepAnswer, 2, 3}} {
+		}{{0, 1, 1}, {0, 1, 1}, {uncertainTTL, 1, 2}, {cacheTTL, 2, 3}} {
 			time.Sleep(step.wait)
 			equal(t, "times asked", []int{count("a", true), count("b", false)}, []int{step.answer, step.guess})
 		}

@@ -34,12 +34,12 @@ func APIs() []string {
 // Providers lists the configured providers and then the built-in ones. It asks only the servers
 // that the search for a default model would.
 func (c *Catalog) Providers(ctx context.Context, agent config.Agent) []Provider {
-	ring := c.ring(agent)
-	offers := c.askAll(ctx, ring, c.servers())
+	ring := c.keyringFor(agent)
+	lists := c.allServerModels(ctx, ring, c.serversToQuery())
 	all := make([]Provider, len(c.providers))
 	for i, p := range c.providers {
 		all[i] = c.summary(ring, p)
-		all[i].Running = slices.ContainsFunc(offers, func(o offer) bool { return o.provider == p && len(o.models) > 0 })
+		all[i].Running = slices.ContainsFunc(lists, func(l modelList) bool { return l.provider == p && len(l.models) > 0 })
 	}
 	return all
 }
@@ -50,41 +50,41 @@ func (c *Catalog) Provider(agent config.Agent, name string) (Provider, bool) {
 	if p == nil {
 		return Provider{}, false
 	}
-	return c.summary(c.ring(agent), p), true
+	return c.summary(c.keyringFor(agent), p), true
 }
 
 func (c *Catalog) summary(ring keyring, p *provider) Provider {
 	e, _ := c.endpoint(p, "") // a bad address is reported when a model is asked for
-	about := Provider{ID: p.id, Name: p.id, Prominent: p.prominent() || ring.isSetUp(p), Local: e.local, Address: Address(e.baseURL)}
+	summary := Provider{ID: p.id, Name: p.id, Prominent: p.prominent() || ring.isSetUp(p), Local: e.local, Address: Address(e.baseURL)}
 	if s := p.service; s != nil {
-		about.BuiltIn, about.Name, about.KeyPage, about.AddressVar = true, cmp.Or(s.Name, p.id), s.KeyPage, s.BaseURLVar
-		about.KeyVar, about.Hosted = cmp.Or(s.KeyVars...), !s.local() && len(s.keyVars()) > 0
+		summary.BuiltIn, summary.Name, summary.KeyPage, summary.AddressVar = true, cmp.Or(s.Name, p.id), s.KeyPage, s.BaseURLVar
+		summary.KeyVar, summary.Hosted = cmp.Or(s.KeyVars...), !s.local() && len(s.keyVars()) > 0
 	}
 	keys := ring.keys(p)
 	if i := slices.IndexFunc(keys, func(k key) bool { return k.Usable() }); i >= 0 {
-		about.KeySource = keys[i].Source
+		summary.KeySource = keys[i].Source
 	}
-	return about
+	return summary
 }
 
 // ModelsOf lists the ids of a provider's models, its default first. Its server is asked if it is
 // nearby, or if neither the config nor the catalogue has any.
 func (c *Catalog) ModelsOf(ctx context.Context, agent config.Agent, name string) ([]string, error) {
-	p, ring := c.provider(name), c.ring(agent)
+	p, ring := c.provider(name), c.keyringFor(agent)
 	if p == nil {
 		return nil, c.unknownProvider(name)
 	}
-	first, err := c.defaultOf(ctx, ring, p)
+	first, err := c.providerDefault(ctx, ring, p)
 	if err != nil {
 		return nil, err
 	}
-	listed := c.listed(p)
+	listed := c.knownModels(p)
 	if !slices.Contains(listed, first.id) {
-		return slices.Clone(c.ask(ctx, ring, p).models), nil
+		return slices.Clone(c.serverModels(ctx, ring, p).models), nil
 	}
 	// Describing one of a nearby server's models must not hide the others.
-	if e, _ := c.endpoint(p, ""); e.local && (p.service == nil || p.service.added || p.service.local()) {
-		for _, id := range c.ask(ctx, ring, p).models {
+	if e, _ := c.endpoint(p, ""); e.local && (p.service == nil || p.service.userDefined || p.service.local()) {
+		for _, id := range c.serverModels(ctx, ring, p).models {
 			if !slices.Contains(listed, id) {
 				listed = append(listed, id)
 			}
@@ -97,7 +97,7 @@ func (c *Catalog) ModelsOf(ctx context.Context, agent config.Agent, name string)
 // config. Such an id is most likely mistyped.
 func (c *Catalog) Unreachable() (problems []string) {
 	for _, p := range c.providers {
-		if p.configured || !p.service.added || p.service.BaseURL != "" || p.service.BaseURLVar != "" {
+		if p.configured || !p.service.userDefined || p.service.BaseURL != "" || p.service.BaseURLVar != "" {
 			continue
 		}
 		var ids []string

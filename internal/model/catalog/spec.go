@@ -18,7 +18,7 @@ func isModel(m spec, name string) bool {
 	return strings.EqualFold(m.ID, name) || containsFold(m.Aliases, name)
 }
 
-func seesImages(input []string) bool { return containsFold(input, "image") }
+func acceptsImages(input []string) bool { return containsFold(input, "image") }
 
 func mergeSpec(base, over spec) spec {
 	merged := spec{

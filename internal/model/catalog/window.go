@@ -26,17 +26,17 @@ const (
 
 // window returns the window in force. The config may ask for less than a server has, but for
 // more only where a request sets the window.
-func (c *Catalog) window(ch choice, e endpoint, known spec, said facts) (tokens int, source string) {
+func (c *Catalog) window(ch modelRef, e endpoint, known spec, info modelInfo) (tokens int, source string) {
 	entry := ch.provider.entry(ch.id)
 	switch {
-	case e.api == apiOllama && !said.remote:
-		tokens, source = requestedOllamaWindow(c.cfg.Env, entry, said)
-	case said.window > 0 && (entry.ContextWindow == 0 || said.window < entry.ContextWindow):
-		tokens, source = said.window, fromServer
+	case e.api == apiOllama && !info.remote:
+		tokens, source = requestedOllamaWindow(c.cfg.Env, entry, info)
+	case info.window > 0 && (entry.ContextWindow == 0 || info.window < entry.ContextWindow):
+		tokens, source = info.window, fromServer
 	case entry.ContextWindow > 0:
 		tokens, source = entry.ContextWindow, fromConfig
-	case (said.kind == ollama || e.kind == ollama) && e.host == nil:
-		tokens, source = unloadedOllamaWindow(c.cfg.Env, said)
+	case (info.kind == ollama || e.kind == ollama) && e.hostedBy == nil:
+		tokens, source = unloadedOllamaWindow(c.cfg.Env, info)
 	case known.ContextWindow > 0 && known.ID != "":
 		tokens, source = known.ContextWindow, fromCatalogue
 	case e.local && (known.ContextWindow == 0 || ch.provider.service == nil || !ch.provider.service.local()):
@@ -52,30 +52,30 @@ func (c *Catalog) window(ch choice, e endpoint, known spec, said facts) (tokens 
 
 // requestedOllamaWindow picks the window that requests ask Ollama for. One that is loaded and large
 // enough is kept, since a change has the model loaded again.
-func requestedOllamaWindow(env config.Env, entry config.Model, said facts) (tokens int, source string) {
-	tokens, source = unloadedOllamaWindow(env, said)
+func requestedOllamaWindow(env config.Env, entry config.Model, info modelInfo) (tokens int, source string) {
+	tokens, source = unloadedOllamaWindow(env, info)
 	switch set := cmp.Or(entry.ContextWindow, entry.ContextTokens); {
 	case set > 0:
 		tokens, source = set, fromConfig
-	case said.set > 0:
-		tokens, source = said.set, fromServer
+	case info.modelfileWindow > 0:
+		tokens, source = info.modelfileWindow, fromServer
 	case source == fromConfig:
-	case said.window > localWindow:
-		tokens, source = said.window, fromServer
+	case info.window > localWindow:
+		tokens, source = info.window, fromServer
 	default:
 		tokens, source = localWindow, fromRequest
 	}
-	if said.trained > 0 && said.trained < tokens {
-		return said.trained, fromServer
+	if info.maxWindow > 0 && info.maxWindow < tokens {
+		return info.maxWindow, fromServer
 	}
 	return tokens, source
 }
 
 // unloadedOllamaWindow foresees the window that Ollama will give a model when no request sets one.
-func unloadedOllamaWindow(env config.Env, said facts) (tokens int, source string) {
+func unloadedOllamaWindow(env config.Env, info modelInfo) (tokens int, source string) {
 	tokens, source = ollamaWindow, fromDefault
 	if n, err := strconv.Atoi(strings.TrimSpace(env["OLLAMA_CONTEXT_LENGTH"])); err == nil && n > 0 {
 		tokens, source = n, fromConfig
 	}
-	return min(tokens, cmp.Or(said.trained, tokens)), source
+	return min(tokens, cmp.Or(info.maxWindow, tokens)), source
 }

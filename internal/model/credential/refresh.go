@@ -27,8 +27,8 @@ const (
 	exchangeTimeout = 20 * time.Second
 	lockTimeout     = 3 * exchangeTimeout
 	lockPoll        = 20 * time.Millisecond
-	maxAnswerSize   = 1 << 20
-	usualLifetime   = time.Hour // for a server that does not say
+	maxResponseSize = 1 << 20
+	defaultLifetime = time.Hour // for a server that does not say
 )
 
 // Endpoint is where a provider's OAuth tokens are renewed. The zero Endpoint renews nothing.
@@ -46,8 +46,8 @@ type grant struct {
 
 // token returns a profile's secret. A refresh token may be spent only once, so whoever holds the
 // lock renews it and saves the result, and those who waited find that result in the file.
-func (s Store) token(ctx context.Context, id string, at Endpoint) (string, error) {
-	p, renew, err := s.current(id, at)
+func (s Store) token(ctx context.Context, id string, endpoint Endpoint) (string, error) {
+	p, renew, err := s.current(id, endpoint)
 	if err != nil || !renew {
 		return p.secret, err
 	}
@@ -56,46 +56,46 @@ func (s Store) token(ctx context.Context, id string, at Endpoint) (string, error
 		return "", err
 	}
 	defer lock.Close()
-	if p, renew, err = s.current(id, at); err != nil || !renew {
+	if p, renew, err = s.current(id, endpoint); err != nil || !renew {
 		return p.secret, err
 	}
 
 	// A full disk must come to light while the old refresh token is still good.
 	if err := s.update(id, nil); err != nil {
-		return "", failure(llm.Transient, id, "was not renewed, as a new token could not be saved: %v", err)
+		return "", profileError(llm.Transient, id, "was not renewed, as a new token could not be saved: %v", err)
 	}
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
 	// From here on, giving up would lose the only copy of the next refresh token.
-	g, err := p.exchange(context.WithoutCancel(ctx), at)
+	g, err := p.exchange(context.WithoutCancel(ctx), endpoint)
 	if err != nil {
 		return "", err
 	}
 	s.Secrets.Add(g.access, g.refresh)
 	if err := s.update(id, map[string]any{"access": g.access, "refresh": g.refresh, "expires": g.expires.UnixMilli()}); err != nil {
-		return "", failure(llm.Auth, id, "was renewed but could not be saved: %v; sign in again", err)
+		return "", profileError(llm.Auth, id, "was renewed but could not be saved: %v; sign in again", err)
 	}
 	return g.access, nil
 }
 
 // current rereads a profile, and says whether it must be renewed before use.
-func (s Store) current(id string, at Endpoint) (p Profile, renew bool, err error) {
+func (s Store) current(id string, endpoint Endpoint) (p Profile, renew bool, err error) {
 	profiles, err := s.Profiles()
 	if err != nil {
-		return Profile{}, false, failure(llm.Auth, id, "could not be read: %v", err)
+		return Profile{}, false, profileError(llm.Auth, id, "could not be read: %v", err)
 	}
 	for _, p := range profiles {
 		if p.ID != id {
 			continue
 		}
-		status := p.Status(at)
+		status := p.Status(endpoint)
 		if !status.Usable() {
-			return Profile{}, false, failure(llm.Auth, id, "is %s: %s", status.State, status.Detail)
+			return Profile{}, false, profileError(llm.Auth, id, "is %s: %s", status.State, status.Detail)
 		}
 		return p, status.State == Renewable, nil
 	}
-	return Profile{}, false, failure(llm.Auth, id, "is no longer in %s", s.Path)
+	return Profile{}, false, profileError(llm.Auth, id, "is no longer in %s", s.Path)
 }
 
 // lock takes a lock that the system releases if the process dies. It lies beside the real file,
@@ -141,64 +141,64 @@ func (s Store) update(id string, fields map[string]any) error {
 }
 
 // exchange spends the refresh token, as in RFC 6749, section 6.
-func (p Profile) exchange(ctx context.Context, at Endpoint) (grant, error) {
+func (p Profile) exchange(ctx context.Context, endpoint Endpoint) (grant, error) {
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
 	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {p.refresh}}
-	if id := cmp.Or(p.clientID, at.ClientID); id != "" {
+	if id := cmp.Or(p.clientID, endpoint.ClientID); id != "" {
 		form.Set("client_id", id)
 	}
-	if at.ClientSecret != "" {
-		form.Set("client_secret", at.ClientSecret)
+	if endpoint.ClientSecret != "" {
+		form.Set("client_secret", endpoint.ClientSecret)
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, at.TokenURL, strings.NewReader(form.Encode()))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint.TokenURL, strings.NewReader(form.Encode()))
 	if err != nil || req.URL.Host == "" {
-		return grant{}, failure(llm.Auth, p.ID, "cannot be renewed: models.providers.%s.oauth.tokenUrl is not an address", p.Provider)
+		return grant{}, profileError(llm.Auth, p.ID, "cannot be renewed: models.providers.%s.oauth.tokenUrl is not an address", p.Provider)
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set("Accept", "application/json")
 	resp, err := wire.AuxiliaryClient(p.store.Env).Do(req)
 	if err != nil {
-		return grant{}, failure(llm.Transient, p.ID, "could not be renewed at %s: %v", req.URL.Host, errors.Unwrap(err))
+		return grant{}, profileError(llm.Transient, p.ID, "could not be renewed at %s: %v", req.URL.Host, errors.Unwrap(err))
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerSize))
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseSize))
 	if err != nil {
-		return grant{}, failure(llm.Transient, p.ID, "could not be renewed at %s: %v", req.URL.Host, err)
+		return grant{}, profileError(llm.Transient, p.ID, "could not be renewed at %s: %v", req.URL.Host, err)
 	}
 	var sent secret.Set
-	sent.Add(p.secret, p.refresh, at.ClientSecret)
+	sent.Add(p.secret, p.refresh, endpoint.ClientSecret)
 	return p.readGrant(resp.StatusCode, body, &sent)
 }
 
 func (p Profile) readGrant(status int, body []byte, sent *secret.Set) (grant, error) {
-	var answer gjson.Result
+	var response gjson.Result
 	if json.Valid(body) {
-		answer = gjson.ParseBytes(body)
+		response = gjson.ParseBytes(body)
 	}
-	if access := answer.Get("access_token").Str; status/100 == 2 && access != "" {
-		lifetime := usualLifetime
-		if seconds := answer.Get("expires_in").Float(); seconds > 0 {
+	if access := response.Get("access_token").Str; status/100 == 2 && access != "" {
+		lifetime := defaultLifetime
+		if seconds := response.Get("expires_in").Float(); seconds > 0 {
 			const year = 365 * 24 * 3600
 			lifetime = time.Duration(min(seconds, year) * float64(time.Second))
 		}
 		// The margin keeps a token from running out on its way to the provider.
 		expires := time.Now().Add(lifetime - min(lifetime/10, 5*time.Minute))
-		return grant{access, cmp.Or(answer.Get("refresh_token").Str, p.refresh), expires}, nil
+		return grant{access, cmp.Or(response.Get("refresh_token").Str, p.refresh), expires}, nil
 	}
 
-	code := cmp.Or(answer.Get("error").Str, answer.Get("error.code").Str)
-	said := code + " " + cmp.Or(answer.Get("error_description").Str, answer.Get("error.message").Str)
-	said = cmp.Or(texts.Line(texts.Printable(sent.Mask(strings.TrimSpace(said))), 300), "no token in the answer")
+	code := cmp.Or(response.Get("error").Str, response.Get("error.code").Str)
+	detail := code + " " + cmp.Or(response.Get("error_description").Str, response.Get("error.message").Str)
+	detail = cmp.Or(texts.Line(texts.Printable(sent.Mask(strings.TrimSpace(detail))), 300), "no token in the answer")
 	outage := status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout ||
 		code == "temporarily_unavailable" || (status/100 == 2 && code == "")
 	if outage {
-		return grant{}, failure(llm.Transient, p.ID, "could not be renewed for now (HTTP %d: %s)", status, said)
+		return grant{}, profileError(llm.Transient, p.ID, "could not be renewed for now (HTTP %d: %s)", status, detail)
 	}
-	return grant{}, failure(llm.Auth, p.ID, "could not be renewed (HTTP %d: %s); sign in again and put the new tokens in %s",
-		status, said, p.store.Path)
+	return grant{}, profileError(llm.Auth, p.ID, "could not be renewed (HTTP %d: %s); sign in again and put the new tokens in %s",
+		status, detail, p.store.Path)
 }
 
-func failure(kind llm.ErrorKind, id, format string, args ...any) error {
+func profileError(kind llm.ErrorKind, id, format string, args ...any) error {
 	return &llm.Error{Kind: kind, Message: "profile " + id + " " + fmt.Sprintf(format, args...)}
 }

@@ -46,7 +46,7 @@ type Profile struct {
 	refresh  string
 	clientID string
 	expires  time.Time // zero for never
-	fault    string    // why it cannot be used, if it cannot
+	problem  string    // why it cannot be used, if it cannot
 }
 
 // The kinds of profile.
@@ -152,28 +152,28 @@ func (s Store) profile(id string, raw json.RawMessage) Profile {
 	p := Profile{ID: id, Provider: cmp.Or(e.Provider, prefix), store: s, kind: e.Type, clientID: e.ClientID}
 	switch e.Type {
 	case apiKey:
-		p.secret, p.fault = s.lookUp(e.Key, e.KeyRef)
+		p.secret, p.problem = s.lookUp(e.Key, e.KeyRef)
 	case token:
-		p.secret, p.fault = s.lookUp(e.Token, e.TokenRef)
+		p.secret, p.problem = s.lookUp(e.Token, e.TokenRef)
 	case oauth:
 		p.secret, p.refresh = strings.TrimSpace(e.Access), strings.TrimSpace(e.Refresh)
 	default:
-		p.fault = `its "type" must be api_key, token or oauth`
+		p.problem = `its "type" must be api_key, token or oauth`
 	}
 	if err == nil && e.Expires != nil && e.Type != apiKey {
 		const latest = 1e15
 		p.expires = time.UnixMilli(int64(min(max(*e.Expires, 0), latest)))
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		p.fault = fmt.Sprintf("its %q has the wrong type", wrong.Field)
+		p.problem = fmt.Sprintf("its %q has the wrong type", wrong.Field)
 	}
-	if p.fault == "" && p.secret == "" && p.refresh == "" {
-		p.fault = "it holds no credential"
+	if p.problem == "" && p.secret == "" && p.refresh == "" {
+		p.problem = "it holds no credential"
 	}
 	return p
 }
 
-func (s Store) lookUp(inline string, ref *reference) (value, fault string) {
+func (s Store) lookUp(inline string, ref *reference) (value, problem string) {
 	inline = strings.TrimSpace(inline)
 	if ref == nil && strings.HasPrefix(inline, "${") && strings.HasSuffix(inline, "}") {
 		ref = &reference{Source: "env", ID: inline[2 : len(inline)-1]}
@@ -211,18 +211,18 @@ type Status struct {
 func (s Status) Usable() bool { return s.State == Ready || s.State == Renewable }
 
 // Status tells how the profile stands now, given where its tokens can be renewed.
-func (p Profile) Status(at Endpoint) Status {
+func (p Profile) Status(endpoint Endpoint) Status {
 	status := Status{State: Expired, Expires: p.expires.UTC()}
 	switch {
-	case p.fault != "":
-		status.State, status.Detail = Unusable, fmt.Sprintf("%s; see %s", p.fault, p.store.Path)
-	case p.expires.IsZero() && p.refresh != "" && at.TokenURL != "":
+	case p.problem != "":
+		status.State, status.Detail = Unusable, fmt.Sprintf("%s; see %s", p.problem, p.store.Path)
+	case p.expires.IsZero() && p.refresh != "" && endpoint.TokenURL != "":
 		status.State, status.Detail = Renewable, "it has no expiry date, so the next request will try to renew it"
 	case p.secret != "" && (p.expires.IsZero() || time.Now().Before(p.expires)):
 		status.State = Ready
 	case p.refresh == "":
 		status.Detail = "put a new token in " + p.store.Path
-	case at.TokenURL == "":
+	case endpoint.TokenURL == "":
 		status.Detail = fmt.Sprintf("set models.providers.%s.oauth.tokenUrl to have it renewed", p.Provider)
 	default:
 		status.State, status.Detail = Renewable, "the next request will try to renew it"
@@ -235,15 +235,15 @@ func (p Profile) Fingerprint() string { return Fingerprint(p.secret + p.refresh)
 
 // Key returns the profile as a key for requests. Its secret is read when it is asked for, and
 // renewed first if need be.
-func (p Profile) Key(at Endpoint) llm.Key {
+func (p Profile) Key(endpoint Endpoint) llm.Key {
 	return llm.Key{
 		ID:     "profile " + p.ID + "#" + p.Fingerprint(),
 		Bearer: p.kind != apiKey,
 		Secret: func(ctx context.Context) (string, error) {
-			if p.kind == apiKey && p.fault == "" {
+			if p.kind == apiKey && p.problem == "" {
 				return p.secret, nil
 			}
-			return p.store.token(ctx, p.ID, at)
+			return p.store.token(ctx, p.ID, endpoint)
 		},
 	}
 }

@@ -17,7 +17,7 @@ import (
 const (
 	backoff = 500 * time.Millisecond
 	// A longer wait than this is not worth it while another key or model is ready.
-	patience = 10 * time.Second
+	longWait = 10 * time.Second
 	maxWait  = time.Minute
 )
 
@@ -27,7 +27,7 @@ type Window interface {
 	Fit(ctx context.Context, req llm.Request) ([]llm.Message, error)
 	// Repair changes the history so that the provider's objection no longer holds. It returns nil
 	// if there is no point in asking again, and a *work.Error with CauseModel if it tried and failed.
-	Repair(ctx context.Context, req llm.Request, objection *llm.Error) ([]llm.Message, error)
+	Repair(ctx context.Context, req llm.Request, rejection *llm.Error) ([]llm.Message, error)
 }
 
 // Chain is the models of one run, in the order that they are tried.
@@ -43,10 +43,10 @@ type Chain struct {
 	// Prepare, if set, adapts the prompt and the tools to the model that is about to be tried.
 	Prepare func(*llm.Request)
 
-	told   string                     // the last fallback that the user was told of
-	limits map[string]*work.KeyLimits // by the scope of a model on a key
-	// narrowed holds, by name, the models whose servers turned out to have a smaller window.
-	narrowed map[string]llm.Model
+	announced string                     // the last fallback that the user was told of
+	limits    map[string]*work.KeyLimits // by the scope of a model on a key
+	// shrunkModels holds, by name, the models whose servers turned out to have a smaller window.
+	shrunkModels map[string]llm.Model
 }
 
 // Complete returns the first answer that any key of any model gives.
@@ -61,7 +61,7 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 	for len(queue) > 0 {
 		next, rest := queue[0], queue[1:]
 		req.Model, req.Key = next.model, next.key
-		if model, ok := c.narrowed[next.model.Ref()]; ok {
+		if model, ok := c.shrunkModels[next.model.Ref()]; ok {
 			req.Model = model
 		}
 		if c.Prepare != nil {
@@ -69,7 +69,7 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 		}
 		reply, err := c.try(ctx, next, &req, onDelta, slices.ContainsFunc(rest, candidate.ready))
 		if err == nil {
-			c.recovered(ctx, next)
+			c.clearCooldowns(ctx, next)
 			c.announce(next, failed)
 			return reply, nil
 		}
@@ -81,22 +81,22 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 		if cause.Kind == llm.Refused {
 			break
 		}
-		c.bench(ctx, next, cause)
-		queue = slices.DeleteFunc(rest, func(other candidate) bool { return next.dooms(other, cause) })
+		c.startCooldown(ctx, next, cause)
+		queue = slices.DeleteFunc(rest, func(other candidate) bool { return next.rulesOut(other, cause) })
 	}
 	return llm.Message{}, &work.Error{Cause: work.CauseModel, Err: failed}
 }
 
 // try asks one model with one key, and gives each kind of failure that can be cured one cure.
-func (c *Chain) try(ctx context.Context, one candidate, req *llm.Request, onDelta func(llm.Delta), fallbackReady bool) (_ llm.Message, err error) {
+func (c *Chain) try(ctx context.Context, cand candidate, req *llm.Request, onDelta func(llm.Delta), fallbackReady bool) (_ llm.Message, err error) {
 	if c.Window != nil {
 		if req.Messages, err = c.Window.Fit(ctx, *req); err != nil {
 			return llm.Message{}, err
 		}
 	}
-	waited, mended := false, map[string]bool{}
+	waited, handled := false, map[string]bool{}
 	for {
-		sent := within(*c.limitsOf(ctx, one), *req)
+		sent := applyLimits(*c.limitsOf(ctx, cand), *req)
 		reply, err := c.Provider.Stream(ctx, sent, onDelta)
 		cause, ok := errors.AsType[*llm.Error](err)
 		if !ok {
@@ -104,15 +104,15 @@ func (c *Chain) try(ctx context.Context, one candidate, req *llm.Request, onDelt
 		}
 		onDelta(llm.Delta{Reset: true})
 
-		if learnt := "limit " + string(cause.RejectedPart); !mended[learnt] && c.learn(ctx, one, sent, cause) {
-			mended[learnt] = true
+		if updated := "limit " + string(cause.RejectedPart); !handled[updated] && c.learnLimits(ctx, cand, sent, cause) {
+			handled[updated] = true
 			continue
 		}
-		if c.narrow(req, cause) {
+		if c.shrinkWindow(req, cause) {
 			continue
 		}
 		if cause.Kind == llm.Transient || cause.Kind == llm.RateLimit {
-			if waited || cause.NoRetry || cause.RetryAfter > patience && fallbackReady {
+			if waited || cause.NoRetry || cause.RetryAfter > longWait && fallbackReady {
 				return llm.Message{}, err
 			}
 			waited = true
@@ -122,46 +122,46 @@ func (c *Chain) try(ctx context.Context, one candidate, req *llm.Request, onDelt
 			continue
 		}
 
-		objection := string(cause.Kind) + string(cause.RejectedPart)
-		if c.Window == nil || mended[objection] {
+		rejection := string(cause.Kind) + string(cause.RejectedPart)
+		if c.Window == nil || handled[rejection] {
 			return llm.Message{}, err
 		}
-		mended[objection] = true
-		if err := c.mend(ctx, req, cause); err != nil {
+		handled[rejection] = true
+		if err := c.repair(ctx, req, cause); err != nil {
 			return llm.Message{}, err
 		}
 	}
 }
 
-// narrow fits the prompt and the tools to the window that a refusal names, for the rest of the run.
+// shrinkWindow fits the prompt and the tools to the window that a refusal names, for the rest of the run.
 // It reports whether that made the request smaller.
-func (c *Chain) narrow(req *llm.Request, refusal *llm.Error) bool {
-	if c.Prepare == nil || refusal.Kind != llm.Overflow || refusal.Window <= 0 || refusal.Window >= req.Model.ContextWindow {
+func (c *Chain) shrinkWindow(req *llm.Request, rejection *llm.Error) bool {
+	if c.Prepare == nil || rejection.Kind != llm.Overflow || rejection.Window <= 0 || rejection.Window >= req.Model.ContextWindow {
 		return false
 	}
 	model, before := req.Model, req.FixedTokens()
-	req.Model.ContextWindow, req.Model.MaxTokens = refusal.Window, min(model.MaxTokens, refusal.Window/4)
+	req.Model.ContextWindow, req.Model.MaxTokens = rejection.Window, min(model.MaxTokens, rejection.Window/4)
 	if c.Prepare(req); req.FixedTokens() >= before {
 		req.Model = model
 		return false
 	}
-	if c.narrowed == nil {
-		c.narrowed = map[string]llm.Model{}
+	if c.shrunkModels == nil {
+		c.shrunkModels = map[string]llm.Model{}
 	}
-	c.narrowed[model.Ref()] = req.Model
+	c.shrunkModels[model.Ref()] = req.Model
 	return true
 }
 
-// mend changes req to meet an objection. Where that cannot be done, the objection stands.
-func (c *Chain) mend(ctx context.Context, req *llm.Request, objection *llm.Error) error {
-	messages, err := c.Window.Repair(ctx, *req, objection)
+// repair changes req to meet an objection. Where that cannot be done, the objection stands.
+func (c *Chain) repair(ctx context.Context, req *llm.Request, rejection *llm.Error) error {
+	messages, err := c.Window.Repair(ctx, *req, rejection)
 	switch failed, ok := errors.AsType[*work.Error](err); {
 	case ok && failed.Cause == work.CauseModel:
-		return fmt.Errorf("%w; %s", objection, err.Error())
+		return fmt.Errorf("%w; %s", rejection, err.Error())
 	case err != nil:
 		return err
 	case messages == nil:
-		return objection
+		return rejection
 	}
 	req.Messages = messages
 	return nil
@@ -172,7 +172,7 @@ func (c *Chain) wait(ctx context.Context, model llm.Model, cause *llm.Error) err
 	if delay <= 0 {
 		delay = backoff + rand.N(backoff) // spread out, so that sessions do not all come back at once
 	}
-	if delay > patience {
+	if delay > longWait {
 		c.Notify(fmt.Sprintf("%s asked for a pause; trying again in %s.", model.Ref(), delay.Round(time.Second)))
 	}
 	select {
@@ -185,12 +185,12 @@ func (c *Chain) wait(ctx context.Context, model llm.Model, cause *llm.Error) err
 
 // announce tells the user of a fallback when it takes over, and not again while the models before
 // it are merely cooling down.
-func (c *Chain) announce(winner candidate, failed *ExhaustedError) {
-	if len(failed.tries) == 0 || c.told == winner.model.Ref() {
+func (c *Chain) announce(used candidate, failed *ExhaustedError) {
+	if len(failed.failures) == 0 || c.announced == used.model.Ref() {
 		return
 	}
-	if first := failed.tries[0]; first.model.Ref() != winner.model.Ref() {
-		c.told = winner.model.Ref()
-		c.Notify(fmt.Sprintf("Using %s, because %s failed: %v", winner.model.Ref(), first.model.Ref(), first.err))
+	if first := failed.failures[0]; first.model.Ref() != used.model.Ref() {
+		c.announced = used.model.Ref()
+		c.Notify(fmt.Sprintf("Using %s, because %s failed: %v", used.model.Ref(), first.model.Ref(), first.err))
 	}
 }

@@ -24,20 +24,20 @@ type candidate struct {
 	model llm.Model
 	key   llm.Key
 	// A refused or unpaid key is bad for every model; a rate limit or an outage only for one.
-	ofKey, ofModel work.Cooldown
-	alone          bool // there is nothing else to try, so cooldowns would change nothing
-	oneOfSeveral   bool // its model has other keys
+	keyCooldown, modelCooldown work.Cooldown
+	isOnly                     bool // there is nothing else to try, so cooldowns would change nothing
+	hasOtherKeys               bool // its model has other keys
 }
 
 func (c candidate) keyScope() string   { return c.model.Provider + ", key " + c.key.ID }
 func (c candidate) modelScope() string { return c.model.Ref() + ", key " + c.key.ID }
 
 func (c candidate) ready() bool {
-	return !time.Now().Before(c.ofKey.Until) && !time.Now().Before(c.ofModel.Until)
+	return !time.Now().Before(c.keyCooldown.Until) && !time.Now().Before(c.modelCooldown.Until)
 }
 
-// dooms reports whether c's failure makes other not worth trying for this request.
-func (c candidate) dooms(other candidate, cause *llm.Error) bool {
+// rulesOut reports whether c's failure makes other not worth trying for this request.
+func (c candidate) rulesOut(other candidate, cause *llm.Error) bool {
 	switch {
 	case cause.Kind == llm.Auth || cause.Kind == llm.Billing:
 		return other.keyScope() == c.keyScope()
@@ -58,11 +58,11 @@ func (c *Chain) candidates(ctx context.Context) ([]candidate, error) {
 	var all []candidate
 	for _, route := range c.Routes {
 		for _, key := range route.Keys {
-			all = append(all, candidate{model: route.Model, key: key, oneOfSeveral: len(route.Keys) > 1})
+			all = append(all, candidate{model: route.Model, key: key, hasOtherKeys: len(route.Keys) > 1})
 		}
 	}
 	if len(all) == 1 {
-		all[0].alone = true
+		all[0].isOnly = true
 		return all, nil
 	}
 	cooldowns, err := c.Health.Cooldowns(ctx)
@@ -70,26 +70,26 @@ func (c *Chain) candidates(ctx context.Context) ([]candidate, error) {
 		return nil, err
 	}
 	var ready, cooling []candidate
-	for _, one := range all {
-		one.ofKey, one.ofModel = cooldowns[one.keyScope()], cooldowns[one.modelScope()]
-		if one.ready() {
-			ready = append(ready, one)
+	for _, cand := range all {
+		cand.keyCooldown, cand.modelCooldown = cooldowns[cand.keyScope()], cooldowns[cand.modelScope()]
+		if cand.ready() {
+			ready = append(ready, cand)
 		} else {
-			cooling = append(cooling, one)
+			cooling = append(cooling, cand)
 		}
 	}
 	return slices.Concat(ready, cooling), nil
 }
 
-// bench starts a cooldown that doubles with each failure in a row. One that cannot be saved costs
+// startCooldown starts a cooldown that doubles with each failure in a row. One that cannot be saved costs
 // only a wasted try later, so that does not fail the run.
-func (c *Chain) bench(ctx context.Context, one candidate, cause *llm.Error) {
-	scope, before, first, longest := one.modelScope(), one.ofModel, 30*time.Second, 5*time.Minute
+func (c *Chain) startCooldown(ctx context.Context, cand candidate, cause *llm.Error) {
+	scope, before, first, longest := cand.modelScope(), cand.modelCooldown, 30*time.Second, 5*time.Minute
 	switch {
-	case one.alone:
+	case cand.isOnly:
 		return
 	case cause.Kind == llm.Auth || cause.Kind == llm.Billing:
-		scope, before, first, longest = one.keyScope(), one.ofKey, 5*time.Minute, time.Hour
+		scope, before, first, longest = cand.keyScope(), cand.keyCooldown, 5*time.Minute, time.Hour
 	case keyLacksModel(cause):
 		first, longest = 5*time.Minute, time.Hour
 	case cause.Kind != llm.Transient && cause.Kind != llm.RateLimit:
@@ -102,11 +102,11 @@ func (c *Chain) bench(ctx context.Context, one candidate, cause *llm.Error) {
 	_ = c.Health.SetCooldown(ctx, scope, work.Cooldown{Until: time.Now().Add(length), Failures: before.Failures + 1, Cause: string(cause.Kind)})
 }
 
-func (c *Chain) recovered(ctx context.Context, one candidate) {
-	if one.ofKey.Failures > 0 {
-		_ = c.Health.SetCooldown(ctx, one.keyScope(), work.Cooldown{})
+func (c *Chain) clearCooldowns(ctx context.Context, cand candidate) {
+	if cand.keyCooldown.Failures > 0 {
+		_ = c.Health.SetCooldown(ctx, cand.keyScope(), work.Cooldown{})
 	}
-	if one.ofModel.Failures > 0 {
-		_ = c.Health.SetCooldown(ctx, one.modelScope(), work.Cooldown{})
+	if cand.modelCooldown.Failures > 0 {
+		_ = c.Health.SetCooldown(ctx, cand.modelScope(), work.Cooldown{})
 	}
 }

@@ -10,22 +10,24 @@ import (
 
 // ExhaustedError is the error when no model answered. It gives each one's own cause.
 type ExhaustedError struct {
-	tries    []try
+	failures []failure
 	unusable []error
 }
 
-type try struct {
+type failure struct {
 	candidate
 	err error
 }
 
-func (e *ExhaustedError) add(c candidate, err error) { e.tries = append(e.tries, try{c, err}) }
+func (e *ExhaustedError) add(c candidate, err error) {
+	e.failures = append(e.failures, failure{c, err})
+}
 
 func (e *ExhaustedError) Error() string {
 	var lines []string
-	for _, t := range e.tries {
+	for _, t := range e.failures {
 		name := t.model.Ref()
-		if t.oneOfSeveral {
+		if t.hasOtherKeys {
 			name = t.modelScope()
 		}
 		lines = append(lines, fmt.Sprintf("%s: %v%s", name, t.err, t.advice()))
@@ -41,14 +43,14 @@ func (e *ExhaustedError) Error() string {
 
 // Unwrap returns the causes in the order that they happened.
 func (e *ExhaustedError) Unwrap() []error {
-	errs := make([]error, len(e.tries))
-	for i, t := range e.tries {
+	errs := make([]error, len(e.failures))
+	for i, t := range e.failures {
 		errs[i] = t.err
 	}
 	return errs
 }
 
-func (t try) advice() string {
+func (t failure) advice() string {
 	cause, _ := errors.AsType[*llm.Error](t.err)
 	switch {
 	case cause.Kind == llm.Auth && cause.RejectedPart != llm.NeedsWorkspace:

@@ -12,16 +12,16 @@ import (
 
 const (
 	// Learning limits again costs one rejected request, which is free.
-	keepLimits = time.Hour
-	// leastOutput is the smallest output limit that is worth asking with.
-	leastOutput = 256
+	limitsTTL = time.Hour
+	// minOutput is the smallest output limit that is worth asking with.
+	minOutput = 256
 	// outputMargin leaves room for the error in the estimate of a prompt that has grown.
 	outputMargin = 128
 )
 
 // limitsOf reads a candidate's limits once in a run. If they cannot be read, they are learnt again.
-func (c *Chain) limitsOf(ctx context.Context, one candidate) *work.KeyLimits {
-	scope := one.modelScope()
+func (c *Chain) limitsOf(ctx context.Context, cand candidate) *work.KeyLimits {
+	scope := cand.modelScope()
 	if c.limits[scope] == nil {
 		limits, _ := c.Health.KeyLimits(ctx, scope)
 		if c.limits == nil {
@@ -34,8 +34,8 @@ func (c *Chain) limitsOf(ctx context.Context, one candidate) *work.KeyLimits {
 
 func estimate(req llm.Request) int { return req.FixedTokens() + llm.EstimateTokens(req.Messages...) }
 
-// within returns req without what the key is known to be refused.
-func within(limits work.KeyLimits, req llm.Request) llm.Request {
+// applyLimits returns req without what the key is known to be refused.
+func applyLimits(limits work.KeyLimits, req llm.Request) llm.Request {
 	if limits.NoSummary {
 		req.Model.Compat.SupportsReasoningSummary = new(false)
 	}
@@ -46,39 +46,39 @@ func within(limits work.KeyLimits, req llm.Request) llm.Request {
 		req.MaxTokens = min(cmp.Or(req.MaxTokens, limits.Output), limits.Output)
 	}
 	if limits.Tokens > 0 {
-		room := max(limits.Tokens-estimate(req), leastOutput)
+		room := max(limits.Tokens-estimate(req), minOutput)
 		req.MaxTokens = min(cmp.Or(req.MaxTokens, room), room)
 	}
 	return req
 }
 
-// learn narrows a candidate's limits to meet the objection to sent. It reports whether the next
+// learnLimits narrows a candidate's limits to meet the objection to sent. It reports whether the next
 // request would differ.
-func (c *Chain) learn(ctx context.Context, one candidate, sent llm.Request, objection *llm.Error) bool {
-	limits := c.limitsOf(ctx, one)
-	learnt := *limits
-	switch objection.RejectedPart {
+func (c *Chain) learnLimits(ctx context.Context, cand candidate, sent llm.Request, rejection *llm.Error) bool {
+	limits := c.limitsOf(ctx, cand)
+	updated := *limits
+	switch rejection.RejectedPart {
 	case llm.ReasoningSummary:
-		learnt.NoSummary = true
+		updated.NoSummary = true
 	case llm.EagerInput:
-		learnt.NoEagerInput = true
+		updated.NoEagerInput = true
 	case llm.PlanTooSmall:
 		// The provider counts the output limit as if it were all used.
-		prompt := objection.Requested - wire.MaxTokens(sent, objection.Requested-estimate(sent))
-		switch room := objection.Allowance - prompt - outputMargin; {
-		case prompt < 0 || room < leastOutput:
+		prompt := rejection.Requested - wire.MaxTokens(sent, rejection.Requested-estimate(sent))
+		switch room := rejection.Allowance - prompt - outputMargin; {
+		case prompt < 0 || room < minOutput:
 		case prompt == 0: // the allowance is for output alone
-			learnt.Output = room
+			updated.Output = room
 		default:
-			learnt.Tokens = estimate(sent) + room
+			updated.Tokens = estimate(sent) + room
 		}
 	default:
 	}
-	if learnt == *limits {
+	if updated == *limits {
 		return false
 	}
-	learnt.Until = time.Now().Add(keepLimits)
-	*limits = learnt
-	_ = c.Health.SetKeyLimits(ctx, one.modelScope(), learnt) // unsaved, they still hold for this run
+	updated.Until = time.Now().Add(limitsTTL)
+	*limits = updated
+	_ = c.Health.SetKeyLimits(ctx, cand.modelScope(), updated) // unsaved, they still hold for this run
 	return true
 }

@@ -38,8 +38,8 @@ func (d *decoder) Event(data string) {
 	}
 }
 
-// Whole reads one response, or the list of them that a server sends when it ignores alt=sse.
-func (d *decoder) Whole(body string) {
+// Body reads one response, or the list of them that a server sends when it ignores alt=sse.
+func (d *decoder) Body(body string) {
 	for _, chunk := range gjson.Parse(body).Array() {
 		if chunk.Get("error").Exists() {
 			d.reply.Fail(wire.Classify(0, nil, chunk.Raw))

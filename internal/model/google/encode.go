@@ -39,7 +39,7 @@ func Authorize(header http.Header, key string, bearer bool) {
 
 // Encode describes tools in JSON Schema, which loses less than the API's older subset of OpenAPI.
 func (API) Encode(req llm.Request) []byte {
-	e := encoder{JSON: wire.NewJSON(req), early: strings.HasPrefix(modelID(req.Model), "gemini-2")}
+	e := encoder{JSON: wire.NewJSON(req), gemini2: strings.HasPrefix(modelID(req.Model), "gemini-2")}
 	e.Raw("{")
 	if len(req.Tools) > 0 {
 		e.Raw(`"tools":[{"functionDeclarations":[`)
@@ -61,7 +61,7 @@ func (API) Encode(req llm.Request) []byte {
 
 type encoder struct {
 	*wire.JSON
-	early bool // Gemini 2 takes a budget in place of a level, and does not demand signatures
+	gemini2 bool // Gemini 2 takes a budget in place of a level, and does not demand signatures
 }
 
 // contents puts the results of a batch into one turn, with nothing else in it.
@@ -120,7 +120,7 @@ func (e encoder) parts(blocks []llm.Block) {
 			e.Item(`{"inlineData":{"mimeType":`).String(b.MimeType).Raw(`,"data":`).String(b.Data).Raw("}")
 		case llm.ToolCallBlock:
 			e.Item(`{"functionCall":{"id":`).String(b.ID).Raw(`,"name":`).String(functionName(b.Name)).Raw(`,"args":`).Raw(wire.Arguments(b.Arguments)).Raw("}")
-			if signature = b.ThoughtSignature; signature == "" && first && !e.early {
+			if signature = b.ThoughtSignature; signature == "" && first && !e.gemini2 {
 				signature = wire.SkipSignature
 			}
 			first = false
@@ -145,14 +145,14 @@ func (e encoder) thinking(req llm.Request, limit int) {
 		return
 	}
 	e.Raw(`,"thinkingConfig":{"includeThoughts":`).Bool(on)
-	const leastOfPro, mostOfFlash, leastOfLite = 128, 24576, 512
+	const minProBudget, maxFlashBudget, minLiteBudget = 128, 24576, 512
 	switch effort := wire.Effort(req); {
 	case effort == "":
-	case e.early && on:
-		e.Raw(`,"thinkingBudget":`).Int(max(min(wire.Budget(req.Thinking), mostOfFlash, limit-limit/4), leastOfLite))
-	case e.early && strings.Contains(req.Model.ID, "-pro"):
-		e.Raw(`,"thinkingBudget":`).Int(leastOfPro)
-	case e.early || effort == "none":
+	case e.gemini2 && on:
+		e.Raw(`,"thinkingBudget":`).Int(max(min(wire.Budget(req.Thinking), maxFlashBudget, limit-limit/4), minLiteBudget))
+	case e.gemini2 && strings.Contains(req.Model.ID, "-pro"):
+		e.Raw(`,"thinkingBudget":`).Int(minProBudget)
+	case e.gemini2 || effort == "none":
 		e.Raw(`,"thinkingBudget":0`)
 	default:
 		e.Raw(`,"thinkingLevel":`).String(strings.ToUpper(effort))

@@ -19,21 +19,21 @@ type Call struct {
 }
 
 const (
-	unreadable = "This tool call was written as text, and was cut off or not well formed, so it was not run. Send it again, complete, with nothing after it. " +
+	problemUnreadable = "This tool call was written as text, and was cut off or not well formed, so it was not run. Send it again, complete, with nothing after it. " +
 		`If you can only write it as text, write <tool_call>{"name": "TOOL", "arguments": {...}}</tool_call>.`
-	amidText = "This tool call was written among other text, so it was not run. To run it, send the call alone and wait for its result. To show it as an example, put it in a code block and explain it afterwards."
+	problemAmongText = "This tool call was written among other text, so it was not run. To run it, send the call alone and wait for its result. To show it as an example, put it in a code block and explain it afterwards."
 )
 
 // callStart recognises the start of what may be a call.
 func (s *Splitter) callStart(c *texts.Cursor) marker {
-	if s.inside || s.quotesCalls || s.place.InCode() {
+	if s.inReasoning || s.quotesCalls || s.pos.InCode() {
 		return notMarker
 	}
-	if (s.place.Last == 0 || c.HasPrefix("<")) && harmonyRecipient(c) != "" {
+	if (s.pos.Last == 0 || c.HasPrefix("<")) && harmonyRecipient(c) != "" {
 		return startCall
 	}
-	if c.At = 0; s.place.Last == 0 && !s.quotesJSON && len(s.Tools) > 0 {
-		if _, ok := readLooseHead(c, s.Tools); ok || s.startsFencedCall(c) {
+	if c.At = 0; s.pos.Last == 0 && !s.quotesJSON && len(s.Tools) > 0 {
+		if _, ok := readInformalCall(c, s.Tools); ok || s.startsFencedCall(c) {
 			return startBareCall
 		}
 	}
@@ -41,10 +41,10 @@ func (s *Splitter) callStart(c *texts.Cursor) marker {
 	t, isTag := readTag(c)
 	switch {
 	case t.closing:
-	case t.isFunction() && t.value != "" && (t.special || offered(s.Tools, t.value) != nil):
+	case t.isFunction() && t.value != "" && (t.special || findTool(s.Tools, t.value) != nil):
 		return startCall
 	case t.wrapsCall():
-		if at := c.At; s.place.AtSentenceStart() {
+		if at := c.At; s.pos.AtSentenceStart() {
 			if c.Skip(space); c.Take("[]") { // SmolLM's way to call nothing
 				return token
 			}
@@ -55,8 +55,8 @@ func (s *Splitter) callStart(c *texts.Cursor) marker {
 			return startCall
 		}
 	case s.quotesJSON || len(s.Tools) == 0:
-	case s.place.Last != 0:
-		if !isTag && (s.place.AtSentenceStart() || s.place.Last == ':') && c.HasPrefix("{") && s.startsBareCall(c) {
+	case s.pos.Last != 0:
+		if !isTag && (s.pos.AtSentenceStart() || s.pos.Last == ':') && c.HasPrefix("{") && s.startsBareCall(c) {
 			return startBareCall
 		}
 	case !isTag && c.Take("```tool_code", "```tool_call"):
@@ -74,11 +74,11 @@ func (s *Splitter) startsFencedCall(c *texts.Cursor) bool {
 	}
 	c.Skip(space)
 	t, _ := readTag(c)
-	return !t.closing && (t.wrapsCall() || t.isFunction() && offered(s.Tools, t.value) != nil) && s.askedForWork()
+	return !t.closing && (t.wrapsCall() || t.isFunction() && findTool(s.Tools, t.value) != nil) && s.userWantsAction()
 }
 
-// askedForWork reports whether the user's last message gives no sign of wanting to be shown a call.
-func (s *Splitter) askedForWork() bool {
+// userWantsAction reports whether the user's last message gives no sign of wanting to be shown a call.
+func (s *Splitter) userWantsAction() bool {
 	for _, m := range slices.Backward(s.History) {
 		if m.Role == llm.User && !m.Synthetic {
 			return !containsAny(strings.ToLower(m.Text()), "example", "look like", "looks like", " format", "syntax", " json", " xml",
@@ -104,7 +104,7 @@ func (s *Splitter) startsBareCall(c *texts.Cursor) bool {
 		c.Skip(space)
 	}
 	if !c.Take("{") {
-		return !fenced && !s.answered && slices.ContainsFunc(s.Tools, func(t llm.ToolSpec) bool {
+		return !fenced && !s.hasAnswer && slices.ContainsFunc(s.Tools, func(t llm.ToolSpec) bool {
 			at := c.At
 			defer func() { c.At = at }()
 			return c.Take(t.Name) && c.Take("(")
@@ -115,7 +115,7 @@ func (s *Splitter) startsBareCall(c *texts.Cursor) bool {
 	c.Skip(space + `"':`)
 	switch {
 	case slices.Contains(nameKeys(), key):
-		return c.Peek() == '{' || offered(s.Tools, c.While(isNameRune)) != nil
+		return c.Peek() == '{' || findTool(s.Tools, c.While(isNameRune)) != nil
 	case key == "type" || key == "id":
 		return c.Take("function", "tool_use", "call")
 	}
@@ -131,28 +131,28 @@ func (s *Splitter) takeCalls(text string, tagged bool) int {
 	if !whole {
 		source, tail = "", ""
 	}
-	use := s.judge(tagged, tail)
-	if use == run && strings.HasPrefix(text, "```") && strings.HasPrefix(strings.TrimLeft(text, "`xml"+space), "<") {
-		use = askAgain // tags in a code block are as likely to be an example
+	action := s.classifyCall(tagged, tail)
+	if action == run && strings.HasPrefix(text, "```") && strings.HasPrefix(strings.TrimLeft(text, "`xml"+space), "<") {
+		action = askAgain // tags in a code block are as likely to be an example
 	}
 	switch {
-	case !tagged && !p.namesOnlyTools(whole), whole && s.copied(source):
-		use = quote
-	case !s.settled && strings.Contains(text[p.At:], "</think>"): // it was drafted in reasoning
-		use = quote
+	case !tagged && !p.namesOnlyTools(whole), whole && s.isCopied(source):
+		action = quote
+	case !s.reasoningResolved && strings.Contains(text[p.At:], "</think>"): // it was drafted in reasoning
+		action = quote
 	}
-	if use == quote {
+	if action == quote {
 		s.quotesJSON, s.quotesCalls = true, tagged
 		s.emit(source)
 		return len(source)
 	}
-	s.send()
+	s.flushOutput()
 	switch {
 	case len(s.Tools) == 0:
 	case !whole:
-		s.Call(Call{Name: p.name, Problem: unreadable})
-	case use == askAgain:
-		s.Call(Call{Name: p.calls[0].Name, Problem: amidText})
+		s.Call(Call{Name: p.name, Problem: problemUnreadable})
+	case action == askAgain:
+		s.Call(Call{Name: p.calls[0].Name, Problem: problemAmongText})
 	default:
 		for _, call := range p.calls {
 			s.Call(call)
@@ -161,37 +161,37 @@ func (s *Splitter) takeCalls(text string, tagged bool) int {
 	return len(text)
 }
 
-type verdict int
+type callAction int
 
 const (
-	quote verdict = iota
+	quote callAction = iota
 	askAgain
 	run
 )
 
-// judge decides by the words around a call whether the model means it. Where they leave doubt, the
+// classifyCall decides by the words around a call whether the model means it. Where they leave doubt, the
 // model is asked: running an example is dangerous, and showing a real call leaves the work undone.
-func (s *Splitter) judge(tagged bool, tail string) verdict {
-	lead := strings.ToLower(strings.TrimSpace(s.lead()))
-	lead = lead[strings.LastIndexByte(lead, '\n')+1:]
-	after := strings.ToLower(texts.Head(strings.TrimSpace(tail), maxLead))
+func (s *Splitter) classifyCall(tagged bool, tail string) callAction {
+	before := strings.ToLower(strings.TrimSpace(s.precedingText()))
+	before = before[strings.LastIndexByte(before, '\n')+1:]
+	after := strings.ToLower(texts.Head(strings.TrimSpace(tail), maxContext))
 	next, _ := utf8.DecodeRuneInString(strings.TrimLeft(tail, " \t"))
 
-	intends := containsAny(lead, "let me ", "let's ", "i'll ", "i’ll ", "i will ", "i need to ", "i'm going to ", "i am going to ", "我来", "让我", "我将")
-	example := containsAny(lead+"\n"+after, "example", "e.g.", "for instance", "like this", "like so", "look like", "looks like", "such as",
+	intends := containsAny(before, "let me ", "let's ", "i'll ", "i’ll ", "i will ", "i need to ", "i'm going to ", "i am going to ", "我来", "让我", "我将")
+	example := containsAny(before+"\n"+after, "example", "e.g.", "for instance", "like this", "like so", "look like", "looks like", "such as",
 		"syntax", "format", "would", "says", "reads:", "contains", "quot", "show you", "is how", "例", "格式")
-	introduced := strings.HasSuffix(strings.TrimRight(lead, "*"), ":") || strings.HasSuffix(lead, "：")
-	midSentence := !s.place.AtSentenceStart() && (!introduced || after != "")
+	introduced := strings.HasSuffix(strings.TrimRight(before, "*"), ":") || strings.HasSuffix(before, "：")
+	midSentence := !s.pos.AtSentenceStart() && (!introduced || after != "")
 	switch {
-	case !s.answered && after == "":
+	case !s.hasAnswer && after == "":
 		return run
-	case after != "" && (unicode.IsLower(next) || unicode.IsPunct(next)), s.place.AfterListMarker(), s.quotesLine:
+	case after != "" && (unicode.IsLower(next) || unicode.IsPunct(next)), s.pos.AfterListMarker(), s.lineHasMention:
 		return quote
 	case intends && tagged && !example && !midSentence && after == "":
 		return run
-	case intends && (tagged || !example), !tagged && !example && after == "" && s.askedForWork():
+	case intends && (tagged || !example), !tagged && !example && after == "" && s.userWantsAction():
 		return askAgain
-	case !tagged, midSentence && (s.place.Spaced || after != ""), example && (introduced || after != ""), introduced && after != "":
+	case !tagged, midSentence && (s.pos.Spaced || after != ""), example && (introduced || after != ""), introduced && after != "":
 		return quote
 	case example, introduced, midSentence, after != "":
 		return askAgain
@@ -203,10 +203,10 @@ func containsAny(text string, fragments ...string) bool {
 	return slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(text, f) })
 }
 
-// copied reports whether a call stands in a message or a tool's result. A model that repeats a file
+// isCopied reports whether a call stands in a message or a tool's result. A model that repeats a file
 // or a page must not thereby run what its author wrote.
-func (s *Splitter) copied(source string) bool {
-	squeeze := func(text string) string {
+func (s *Splitter) isCopied(source string) bool {
+	removeSpace := func(text string) string {
 		return strings.Map(func(r rune) rune {
 			if unicode.IsSpace(r) {
 				return -1
@@ -214,7 +214,7 @@ func (s *Splitter) copied(source string) bool {
 			return r
 		}, text)
 	}
-	source = squeeze(source)
+	source = removeSpace(source)
 	source = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(source, "```"), "json"), "```")
 	if at := strings.LastIndexByte(source, '<'); at > 0 {
 		if t, _ := readTag(&texts.Cursor{Text: source[at:]}); t.endsTurn() {
@@ -222,6 +222,6 @@ func (s *Splitter) copied(source string) bool {
 		}
 	}
 	return slices.ContainsFunc(s.History, func(m llm.Message) bool {
-		return m.Role != llm.Assistant && strings.Contains(squeeze(m.Text()), source)
+		return m.Role != llm.Assistant && strings.Contains(removeSpace(m.Text()), source)
 	})
 }

@@ -9,25 +9,25 @@ import (
 	"chela/internal/core/llm"
 )
 
-// looseHead is the start of a call that has no control tokens, as models learn it from agent
+// informalCall is the start of a call that has no control tokens, as models learn it from agent
 // frameworks or make it up. It counts only with the name of a tool that is on offer.
-type looseHead struct {
+type informalCall struct {
 	name   string
 	closer string // what follows the arguments
 }
 
-// readLooseHead reads up to the arguments of such a call. If there is none, the cursor stays where it was.
-func readLooseHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
-	start, read := c.At, nameHead
+// readInformalCall reads up to the arguments of such a call. If there is none, the cursor stays where it was.
+func readInformalCall(c *texts.Cursor, tools []llm.ToolSpec) (informalCall, bool) {
+	start, read := c.At, readNameCall
 	switch {
 	case c.Take("Action:"):
-		read = actionHead
+		read = readActionCall
 	case c.Take("["):
-		read = bracketHead
+		read = readBracketCall
 	case c.Take("<"):
-		read = angleHead
+		read = readAngleCall
 	case c.Take("{"):
-		read = objectHead
+		read = readObjectCall
 	}
 	head, ok := read(c, tools)
 	if !ok {
@@ -36,15 +36,15 @@ func readLooseHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
 	return head, ok
 }
 
-// actionHead reads ReAct's "Action: read" and "Action Input:".
-func actionHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
+// readActionCall reads ReAct's "Action: read" and "Action Input:".
+func readActionCall(c *texts.Cursor, tools []llm.ToolSpec) (informalCall, bool) {
 	c.Skip(" ")
 	tool, ok := takeTool(c, tools)
-	return looseHead{name: tool.Name}, ok && c.Skip(space) != "" && c.Take("Action Input:")
+	return informalCall{name: tool.Name}, ok && c.Skip(space) != "" && c.Take("Action Input:")
 }
 
-// bracketHead reads "[read]", "[tool:read]" and "[Tool Call: read (ID: 1)] Arguments:".
-func bracketHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
+// readBracketCall reads "[read]", "[tool:read]" and "[Tool Call: read (ID: 1)] Arguments:".
+func readBracketCall(c *texts.Cursor, tools []llm.ToolSpec) (informalCall, bool) {
 	labelled := c.Take("tool:", "tool call:", "tool_call:")
 	c.Skip(" ")
 	tool, ok := takeTool(c, tools)
@@ -52,43 +52,43 @@ func bracketHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
 		c.Until("]\n")
 	}
 	if !ok || !c.Take("]") {
-		return looseHead{}, false
+		return informalCall{}, false
 	}
 	c.Skip(space)
 	c.Take("Arguments:")
 	c.Skip(space)
-	return looseHead{name: tool.Name}, labelled && c.HasPrefix("{") || seesArguments(c, tool)
+	return informalCall{name: tool.Name}, labelled && c.HasPrefix("{") || nextIsArguments(c, tool)
 }
 
-// angleHead reads `<tool_call name="read">`, `<function=read {` and a tag that is named after the tool.
-func angleHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
+// readAngleCall reads `<tool_call name="read">`, `<function=read {` and a tag that is named after the tool.
+func readAngleCall(c *texts.Cursor, tools []llm.ToolSpec) (informalCall, bool) {
 	switch {
 	case c.Take(`tool_call name="`, `tool_use name="`, `function_call name="`, `tool name="`):
 		tool, ok := takeTool(c, tools)
-		return looseHead{tool.Name, "</tool>"}, ok && c.Take(`">`)
+		return informalCall{tool.Name, "</tool>"}, ok && c.Take(`">`)
 	case c.Take("function="):
 		tool, ok := takeTool(c, tools)
 		c.Skip(" ")
-		return looseHead{name: tool.Name}, ok && c.HasPrefix("{")
+		return informalCall{name: tool.Name}, ok && c.HasPrefix("{")
 	}
 	tool, ok := takeTool(c, tools)
 	if !ok {
-		return looseHead{}, false
+		return informalCall{}, false
 	}
-	head := looseHead{tool.Name, "</" + tool.Name + ">"}
+	head := informalCall{tool.Name, "</" + tool.Name + ">"}
 	if c.Take(" ") {
 		return head, takeParameter(c, tool) && c.Take("=")
 	}
 	ok = c.Take(">")
 	c.Skip(space)
-	return head, ok && (seesArguments(c, tool) || c.Take("<") && takeParameter(c, tool) && c.Take(">"))
+	return head, ok && (nextIsArguments(c, tool) || c.Take("<") && takeParameter(c, tool) && c.Take(">"))
 }
 
-// objectHead reads `{"read":`, LangChain's `{"action": "read", "action_input":`, and a name with the arguments beside it.
-func objectHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
+// readObjectCall reads `{"read":`, LangChain's `{"action": "read", "action_input":`, and a name with the arguments beside it.
+func readObjectCall(c *texts.Cursor, tools []llm.ToolSpec) (informalCall, bool) {
 	c.Skip(space)
 	if !c.Take(`"`) {
-		return looseHead{}, false
+		return informalCall{}, false
 	}
 	keyed := c.Take(`action"`, `name"`, `tool"`)
 	if keyed {
@@ -96,11 +96,11 @@ func objectHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
 	}
 	tool, ok := takeTool(c, tools)
 	if !ok || !c.Take(`"`) {
-		return looseHead{}, false
+		return informalCall{}, false
 	}
-	head := looseHead{tool.Name, "}"}
+	head := informalCall{tool.Name, "}"}
 	if c.Skip(space + ":,"); !keyed {
-		return head, seesArguments(c, tool)
+		return head, nextIsArguments(c, tool)
 	}
 	if c.Take(`"action_input":`) {
 		return head, true
@@ -110,8 +110,8 @@ func objectHead(c *texts.Cursor, tools []llm.ToolSpec) (looseHead, bool) {
 	return head, c.Take(`"`) && !c.HasPrefix(append(argumentKeys(), "description")...) && takeParameter(c, tool)
 }
 
-// nameHead reads a tool's name that stands straight before its arguments, or before them in brackets.
-func nameHead(c *texts.Cursor, tools []llm.ToolSpec) (head looseHead, ok bool) {
+// readNameCall reads a tool's name that stands straight before its arguments, or before them in brackets.
+func readNameCall(c *texts.Cursor, tools []llm.ToolSpec) (head informalCall, ok bool) {
 	c.Take("call:", "functions.")
 	tool, ok := takeTool(c, tools)
 	if head.name = tool.Name; !ok {
@@ -121,7 +121,7 @@ func nameHead(c *texts.Cursor, tools []llm.ToolSpec) (head looseHead, ok bool) {
 		head.closer = ")"
 	}
 	c.Skip(space)
-	return head, seesArguments(c, tool)
+	return head, nextIsArguments(c, tool)
 }
 
 // takeTool reads the name of a tool. It looks no further into a word than some name goes, so other words stream at once.
@@ -141,8 +141,8 @@ func takeParameter(c *texts.Cursor, tool llm.ToolSpec) bool {
 	return slices.ContainsFunc(gjson.GetBytes(tool.Schema, "properties.@keys").Array(), func(key gjson.Result) bool { return key.Str == name })
 }
 
-// seesArguments reports whether an object comes next that starts with one of the tool's parameters.
-func seesArguments(c *texts.Cursor, tool llm.ToolSpec) bool {
+// nextIsArguments reports whether an object comes next that starts with one of the tool's parameters.
+func nextIsArguments(c *texts.Cursor, tool llm.ToolSpec) bool {
 	defer func(at int) { c.At = at }(c.At)
 	if !c.Take("{") {
 		return false

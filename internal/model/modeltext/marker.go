@@ -36,27 +36,27 @@ func (s *Splitter) readMarker(c *texts.Cursor) (m marker, mentioned bool) {
 	if !ok {
 		return notMarker, false
 	}
-	switch m = s.meaning(t, c); {
-	case m == notMarker, s.inside && m != startReasoning:
+	switch m = s.markerFor(t, c); {
+	case m == notMarker, s.inReasoning && m != startReasoning:
 		return m, false
-	case s.inside:
+	case s.inReasoning:
 		mentioned = !s.trim
-	case m == endOfTurn && c.Peek() < 0 && !s.place.NeedsObject() && !s.place.AfterListMarker():
-	case s.place.InCode(), s.quotesLine:
+	case m == endOfTurn && c.Peek() < 0 && !s.pos.NeedsObject() && !s.pos.AfterListMarker():
+	case s.pos.InCode(), s.lineHasMention:
 		mentioned = true
 	case m == startReasoning:
-		mentioned = s.mentionsOpening(c)
+		mentioned = s.isMentionOfOpening(c)
 	default:
-		mentioned = s.mentions(c)
+		mentioned = s.isMention(c)
 	}
-	if mentioned && (s.inside || s.place.InCode()) {
+	if mentioned && (s.inReasoning || s.pos.InCode()) {
 		return notMarker, false
 	}
 	return m, mentioned
 }
 
-// meaning also reads the words that belong to a tag, such as the role after <|im_start|>.
-func (s *Splitter) meaning(t tag, c *texts.Cursor) marker {
+// markerFor also reads the words that belong to a tag, such as the role after <|im_start|>.
+func (s *Splitter) markerFor(t tag, c *texts.Cursor) marker {
 	reasoning := startReasoning
 	if t.closing {
 		reasoning = endReasoning
@@ -70,28 +70,28 @@ func (s *Splitter) meaning(t tag, c *texts.Cursor) marker {
 	case t.name == "start_of_turn":
 		return readRole(c)
 	case t.name == "s" && !t.special: // in HTML it strikes text out
-		if t.closing && !strings.Contains(s.lead(), "<s>") && c.AtLineEnd() {
+		if t.closing && !strings.Contains(s.precedingText(), "<s>") && c.AtLineEnd() {
 			return endOfTurn
 		}
 		return notMarker
-	case t.name == "end" && t.special && s.inside:
+	case t.name == "end" && t.special && s.inReasoning:
 		return endReasoning
 	case t.endsTurn():
 		return endOfTurn
 	case t.name == "final", t.name == "bos", t.name == "pad", t.name == "end_function_call", t.isUnused():
 		return token
 	case t.wrapsCall() || t.startsResult() || t.name == "tool_response" || t.isFunction() && t.special:
-		if s.quotesCalls || s.inside {
+		if s.quotesCalls || s.inReasoning {
 			return notMarker
 		}
 		return token
 	case !t.special, t.name == "args", t.isParameter(), s.quotesCalls:
 		return notMarker
 	}
-	return specialMeaning(t, c)
+	return specialMarkerFor(t, c)
 }
 
-func specialMeaning(t tag, c *texts.Cursor) marker {
+func specialMarkerFor(t tag, c *texts.Cursor) marker {
 	switch t.name {
 	case "start_thinking", "begin_of_thought":
 		return startReasoning
@@ -128,29 +128,29 @@ func readRole(c *texts.Cursor) marker {
 func (s *Splitter) bareHarmony(c *texts.Cursor) marker {
 	switch {
 	case !s.Harmony:
-	case s.inside && (c.Take("assistantfinal") || c.HasPrefix("assistantcommentary to=")):
+	case s.inReasoning && (c.Take("assistantfinal") || c.HasPrefix("assistantcommentary to=")):
 		return endReasoning
-	case !s.inside && !s.answered && c.Take("analysis") && unicode.IsUpper(c.Peek()):
+	case !s.inReasoning && !s.hasAnswer && c.Take("analysis") && unicode.IsUpper(c.Peek()):
 		return startReasoning
 	}
 	return notMarker
 }
 
-// mentions reports whether the tag before the cursor is a word of a sentence.
-func (s *Splitter) mentions(c *texts.Cursor) bool {
+// isMention reports whether the tag before the cursor is a word of a sentence.
+func (s *Splitter) isMention(c *texts.Cursor) bool {
 	defer func(at int) { c.At = at }(c.At)
-	last, gap := s.place.Last, c.Skip(" \t\r") != ""
+	last, gap := s.pos.Last, c.Skip(" \t\r") != ""
 	next := c.Peek()
 	switch {
 	case next < 0:
-		return s.place.AfterListMarker() || s.place.NeedsObject()
+		return s.pos.AfterListMarker() || s.pos.NeedsObject()
 	case next == '\n':
 		c.Skip(space)
-		return s.place.AfterListMarker() || s.place.NeedsObject() && c.Peek() != '<'
-	case s.place.AtSentenceStart():
+		return s.pos.AfterListMarker() || s.pos.NeedsObject() && c.Peek() != '<'
+	case s.pos.AtSentenceStart():
 		return gap && s.continuesSentence(c) || strings.ContainsRune(":：,，", next)
-	case s.place.Spaced:
-		return s.place.NeedsObject() || next != '<' && (gap || !isWord(next))
+	case s.pos.Spaced:
+		return s.pos.NeedsObject() || next != '<' && (gap || !isWord(next))
 	case last >= utf8.RuneSelf && unicode.IsLetter(last): // a script without spaces
 		return strings.ContainsRune("。，、", next) || c.HasPrefix("标", "標", "和", "与", "是", "作为", "表示", "来", "结", "之", "タグ", "と", "で", "を", "は")
 	}
@@ -159,25 +159,25 @@ func (s *Splitter) mentions(c *texts.Cursor) bool {
 
 // continuesSentence reports whether the words at the cursor have the tag before them as their subject.
 func (s *Splitter) continuesSentence(c *texts.Cursor) bool {
-	if s.answered {
+	if s.hasAnswer {
 		return unicode.IsLower(c.Peek()) || c.HasPrefix("- ", "–", "—", "(", "=")
 	}
 	return c.HasPrefix("is ", "and ", "tag", "token", "block", "marks ", "means ", "opens ", "closes ", "starts ", "ends ")
 }
 
-// mentionsOpening is mentions for a tag that opens reasoning, where a mistake hides all that follows.
-func (s *Splitter) mentionsOpening(c *texts.Cursor) bool {
+// isMentionOfOpening is mentions for a tag that opens reasoning, where a mistake hides all that follows.
+func (s *Splitter) isMentionOfOpening(c *texts.Cursor) bool {
 	defer func(at int) { c.At = at }(c.At)
 	gap := c.Skip(" \t\r") != ""
 	next := c.Peek()
 	switch {
-	case s.place.AtSentenceStart():
-		return gap && s.continuesSentence(c) || strings.ContainsRune(":：,，", next) || s.answered && c.HasPrefix("...", "…")
-	case s.place.AfterListMarker(), s.place.NeedsObject(), !s.place.Spaced && strings.ContainsRune(`"'(*“‘「`, s.place.Last):
+	case s.pos.AtSentenceStart():
+		return gap && s.continuesSentence(c) || strings.ContainsRune(":：,，", next) || s.hasAnswer && c.HasPrefix("...", "…")
+	case s.pos.AfterListMarker(), s.pos.NeedsObject(), !s.pos.Spaced && strings.ContainsRune(`"'(*“‘「`, s.pos.Last):
 		return true
 	case next == '\n':
 		return false
-	case gap, !isWord(next), s.place.Last == ':':
+	case gap, !isWord(next), s.pos.Last == ':':
 		return true
 	}
 	// A thought that starts at once, in mid-sentence, must have a capital or be closed on its line.

@@ -17,10 +17,10 @@ type parser struct {
 	texts.Cursor
 	tools []llm.ToolSpec
 
-	calls  []Call
-	name   string // of the last call that was begun
-	isData bool   // the text is well-formed JSON, and no call
-	loose  bool   // a call was begun in one of the loose shapes
+	calls    []Call
+	name     string // of the last call that was begun
+	isData   bool   // the text is well-formed JSON, and no call
+	informal bool   // a call was begun in one of the loose shapes
 }
 
 // readAll reads calls and the markers around them, and stops before any other text. It reports
@@ -39,8 +39,8 @@ func (p *parser) readAll() bool {
 			continue
 		}
 		p.At = start
-		if head, ok := readLooseHead(&p.Cursor, p.tools); ok {
-			if p.loose = true; !p.withJSON(head.name) || !p.close(head) {
+		if head, ok := readInformalCall(&p.Cursor, p.tools); ok {
+			if p.informal = true; !p.withJSON(head.name) || !p.close(head) {
 				return false
 			}
 			expected = false
@@ -52,7 +52,7 @@ func (p *parser) readAll() bool {
 				return false
 			}
 			expected = false
-		case t.startsResult(), (t.endsTurn() || t.name == "call" || t.name == "observation") && !expected && !p.seesCall():
+		case t.startsResult(), (t.endsTurn() || t.name == "call" || t.name == "observation") && !expected && !p.nextIsCall():
 			p.At = len(p.Text) // the model should have stopped here
 			return !expected
 		case t.wrapsCall(), t.mayWrapCall():
@@ -73,7 +73,7 @@ func (p *parser) readAll() bool {
 }
 
 // close reads the end of a call in a loose shape. A bracket must be there, but a closing tag is often left out.
-func (p *parser) close(head looseHead) bool {
+func (p *parser) close(head informalCall) bool {
 	end := p.At
 	if p.Skip(space); head.closer != "" && p.Take(head.closer) {
 		return true
@@ -82,8 +82,8 @@ func (p *parser) close(head looseHead) bool {
 	return len(head.closer) != 1
 }
 
-// seesCall reports whether another call comes next.
-func (p *parser) seesCall() bool {
+// nextIsCall reports whether another call comes next.
+func (p *parser) nextIsCall() bool {
 	c := p.Cursor
 	c.Skip(space)
 	start := c.At
@@ -218,15 +218,15 @@ func (p *parser) withJSON(name string) bool {
 }
 
 func (p *parser) add(name, arguments string) bool {
-	if tool := offered(p.tools, name); tool != nil {
+	if tool := findTool(p.tools, name); tool != nil {
 		name = tool.Name
 	}
 	p.calls = append(p.calls, Call{Name: name, Arguments: arguments})
 	return strings.HasPrefix(strings.TrimSpace(arguments), "{")
 }
 
-// offered finds a tool by its name, also in lower case, after a namespace such as "functions." or before Llama's ".call".
-func offered(tools []llm.ToolSpec, name string) *llm.ToolSpec {
+// findTool finds a tool by its name, also in lower case, after a namespace such as "functions." or before Llama's ".call".
+func findTool(tools []llm.ToolSpec, name string) *llm.ToolSpec {
 	for _, plain := range []string{
 		name, strings.TrimPrefix(name, "functions."), strings.TrimPrefix(name, "default_api."), strings.TrimPrefix(name, "tools."),
 		strings.TrimSuffix(name, ".call"), strings.ToLower(name),
@@ -241,7 +241,7 @@ func offered(tools []llm.ToolSpec, name string) *llm.ToolSpec {
 // namesOnlyTools reports whether text without tags is plainly meant as calls, whole or broken.
 func (p *parser) namesOnlyTools(whole bool) bool {
 	if whole {
-		return !slices.ContainsFunc(p.calls, func(c Call) bool { return offered(p.tools, c.Name) == nil })
+		return !slices.ContainsFunc(p.calls, func(c Call) bool { return findTool(p.tools, c.Name) == nil })
 	}
-	return p.loose || !p.isData && offered(p.tools, p.name) != nil && containsAny(texts.Head(p.Text, maxMarker), `"arguments"`, `"parameters"`)
+	return p.informal || !p.isData && findTool(p.tools, p.name) != nil && containsAny(texts.Head(p.Text, maxMarker), `"arguments"`, `"parameters"`)
 }

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	maxMarker = 256 // bytes that are looked at to recognise a marker
-	maxLead   = 300 // bytes before a marker that are read as its context
+	maxMarker  = 256 // bytes that are looked at to recognise a marker
+	maxContext = 300 // bytes before a marker that are read as its context
 )
 
 // Splitter takes apart one block of text, with the same result however it is cut into pieces.
@@ -32,22 +32,22 @@ type Splitter struct {
 	KeepThinkTags bool
 	Harmony       bool // the model is gpt-oss
 
-	held    string          // the start of what may be a marker
-	call    strings.Builder // all the text from the start of what may be a call
-	blank   strings.Builder // white space before anything else, which a marker would void
-	out     []byte          // not yet passed on
-	recent  []byte          // the end of the answer so far
-	place   texts.Position
-	inside  bool // in reasoning
-	trim    bool // white space after a marker is still being skipped
-	ended   bool // the last thing written was the end of a turn
-	overrun bool // the model is writing somebody else's turn
+	pending     string          // the start of what may be a marker
+	call        strings.Builder // all the text from the start of what may be a call
+	blank       strings.Builder // white space before anything else, which a marker would void
+	out         []byte          // not yet passed on
+	recent      []byte          // the end of the answer so far
+	pos         texts.Position
+	inReasoning bool // in reasoning
+	trim        bool // white space after a marker is still being skipped
+	turnEnded   bool // the last thing written was the end of a turn
+	inOtherTurn bool // the model is writing somebody else's turn
 
-	answered    bool // some text has gone out
-	settled     bool // a closing tag can no longer mean that all before it was reasoning
-	quotesLine  bool // this line has mentioned a marker
-	quotesCalls bool // the answer has quoted a call in tags, so later ones are quotations too
-	quotesJSON  bool // the same for calls without tags
+	hasAnswer         bool // some text has gone out
+	reasoningResolved bool // a closing tag can no longer mean that all before it was reasoning
+	lineHasMention    bool // this line has mentioned a marker
+	quotesCalls       bool // the answer has quoted a call in tags, so later ones are quotations too
+	quotesJSON        bool // the same for calls without tags
 }
 
 // Answer returns a whole text without its reasoning and its control tokens.
@@ -60,13 +60,13 @@ func Answer(text string) string {
 }
 
 // StartInReasoning is for a template that has opened the think tag itself.
-func (s *Splitter) StartInReasoning() { s.inside, s.trim = true, true }
+func (s *Splitter) StartInReasoning() { s.inReasoning, s.trim = true, true }
 
 // MarkReasoningSeparate says that the reasoning has come apart from this text. With first, none of the text has
 // come yet, so it does not start in reasoning either.
 func (s *Splitter) MarkReasoningSeparate(first bool) {
-	s.settled = true
-	s.inside = s.inside && !first
+	s.reasoningResolved = true
+	s.inReasoning = s.inReasoning && !first
 }
 
 // Write takes the next piece.
@@ -75,26 +75,26 @@ func (s *Splitter) Write(piece string) {
 		s.call.WriteString(piece)
 		return
 	}
-	s.split(s.held+piece, false)
+	s.split(s.pending+piece, false)
 }
 
 // Flush ends the text, and passes on what was held back.
 func (s *Splitter) Flush() {
-	rest := s.held + s.call.String()
+	rest := s.pending + s.call.String()
 	s.call.Reset()
 	s.split(rest, true)
 }
 
 func (s *Splitter) split(rest string, final bool) {
-	defer s.send()
-	s.held = ""
-	for rest != "" && !s.overrun {
+	defer s.flushOutput()
+	s.pending = ""
+	for rest != "" && !s.inOtherTurn {
 		c := texts.Lookahead(rest, maxMarker, final)
 		m, mentioned := s.readMarker(&c)
 		n := c.At
 		switch {
 		case c.Undecided():
-			s.held = rest
+			s.pending = rest
 			return
 		case m == startCall || m == startBareCall:
 			if !final {
@@ -104,13 +104,13 @@ func (s *Splitter) split(rest string, final bool) {
 			n = s.takeCalls(rest, m == startCall)
 		case mentioned:
 			s.emit(rest[:n])
-			s.quotesLine, s.settled = true, s.settled || m == startReasoning
+			s.lineHasMention, s.reasoningResolved = true, s.reasoningResolved || m == startReasoning
 		case m != notMarker:
-			s.obey(m)
+			s.applyMarker(m)
 		default:
-			if n = s.plainText(rest); n == len(rest) && !final {
+			if n = s.plainTextLen(rest); n == len(rest) && !final {
 				n = texts.WholeRunes(rest)
-				s.held, rest = rest[n:], rest[:n]
+				s.pending, rest = rest[n:], rest[:n]
 			}
 			s.emit(rest[:n])
 		}
@@ -118,37 +118,37 @@ func (s *Splitter) split(rest string, final bool) {
 	}
 }
 
-// plainText returns how many bytes can pass before a marker may start again.
-func (s *Splitter) plainText(rest string) int {
-	if r, size := utf8.DecodeRuneInString(rest); r == '\n' || unicode.IsSpace(r) && s.place.Last == 0 {
+// plainTextLen returns how many bytes can pass before a marker may start again.
+func (s *Splitter) plainTextLen(rest string) int {
+	if r, size := utf8.DecodeRuneInString(rest); r == '\n' || unicode.IsSpace(r) && s.pos.Last == 0 {
 		return size // a call may start the line
 	}
 	for i := 1; i < len(rest); i++ {
-		if b := rest[i]; b == '<' || b == '[' || b == '{' || b == '\n' || b == "◁"[0] || b == 'a' && s.Harmony && s.inside {
+		if b := rest[i]; b == '<' || b == '[' || b == '{' || b == '\n' || b == "◁"[0] || b == 'a' && s.Harmony && s.inReasoning {
 			return i
 		}
 	}
 	return len(rest)
 }
 
-func (s *Splitter) obey(m marker) {
+func (s *Splitter) applyMarker(m marker) {
 	switch m {
 	case startReasoning, endReasoning:
-		s.send()
-		if m == endReasoning && !s.inside && s.answered && !s.settled {
+		s.flushOutput()
+		if m == endReasoning && !s.inReasoning && s.hasAnswer && !s.reasoningResolved {
 			s.WasReasoning()
-			s.answered, s.place, s.recent, s.quotesCalls, s.quotesJSON = false, texts.Position{}, nil, false, false
+			s.hasAnswer, s.pos, s.recent, s.quotesCalls, s.quotesJSON = false, texts.Position{}, nil, false, false
 		}
-		s.inside, s.settled, s.ended = m == startReasoning, true, false
-		s.trim = s.inside
+		s.inReasoning, s.reasoningResolved, s.turnEnded = m == startReasoning, true, false
+		s.trim = s.inReasoning
 	case otherSpeaker:
-		s.overrun = s.ended && s.answered
+		s.inOtherTurn = s.turnEnded && s.hasAnswer
 	case endOfTurn:
-		s.ended = true
+		s.turnEnded = true
 	default:
 	}
 	s.blank.Reset()
-	s.trim = s.trim || !s.answered && !s.inside
+	s.trim = s.trim || !s.hasAnswer && !s.inReasoning
 }
 
 func (s *Splitter) emit(piece string) {
@@ -158,30 +158,30 @@ func (s *Splitter) emit(piece string) {
 	}
 	isBlank := strings.TrimSpace(piece) == ""
 	switch {
-	case s.inside:
+	case s.inReasoning:
 		s.out = append(s.out, piece...)
-	case isBlank && (!s.answered || s.ended):
+	case isBlank && (!s.hasAnswer || s.turnEnded):
 		s.blank.WriteString(piece)
 	default:
 		piece = s.blank.String() + piece
 		s.blank.Reset()
-		s.answered, s.ended = true, false
-		s.quotesLine = s.quotesLine && !strings.Contains(piece, "\n")
-		s.place.Advance(piece)
+		s.hasAnswer, s.turnEnded = true, false
+		s.lineHasMention = s.lineHasMention && !strings.Contains(piece, "\n")
+		s.pos.Advance(piece)
 		s.out = append(s.out, piece...)
-		if s.recent = append(s.recent, piece...); len(s.recent) > 4*maxLead {
-			s.recent = append(s.recent[:0], s.recent[len(s.recent)-maxLead:]...)
+		if s.recent = append(s.recent, piece...); len(s.recent) > 4*maxContext {
+			s.recent = append(s.recent[:0], s.recent[len(s.recent)-maxContext:]...)
 		}
 	}
 }
 
-// lead returns the end of the answer so far.
-func (s *Splitter) lead() string { return string(s.recent[max(len(s.recent)-maxLead, 0):]) }
+// precedingText returns the end of the answer so far.
+func (s *Splitter) precedingText() string { return string(s.recent[max(len(s.recent)-maxContext, 0):]) }
 
-func (s *Splitter) send() {
+func (s *Splitter) flushOutput() {
 	switch piece := string(s.out); {
 	case piece == "":
-	case s.inside:
+	case s.inReasoning:
 		s.Thinking(piece)
 	default:
 		s.Text(piece)

@@ -96,7 +96,7 @@ func (p *parser) addParameter(arguments *literal, key, value string, isText bool
 	}
 	arguments.text(key)
 	arguments.WriteByte(':')
-	if tool := offered(p.tools, p.name); tool != nil && !isText {
+	if tool := findTool(p.tools, p.name); tool != nil && !isText {
 		schema := gjson.GetBytes(tool.Schema, "properties."+gjson.Escape(key))
 		kinds := slices.Concat(schema.Get("type").Array(), schema.Get("anyOf.#.type").Array(), schema.Get("oneOf.#.type").Array())
 		if len(kinds) > 0 && !slices.ContainsFunc(kinds, func(kind gjson.Result) bool { return kind.Str == "string" }) {

@@ -26,7 +26,7 @@ func (d *decoder) Event(data string) {
 	if piece := message.Get("thinking").Str; piece != "" {
 		if d.thinking == nil {
 			d.thinking = d.reply.Thinking()
-			d.thinking.ThinkingSignature = native
+			d.thinking.ThinkingSignature = thinkingSignature
 		}
 		d.reply.Write(d.thinking, piece)
 	}
@@ -50,7 +50,7 @@ func (d *decoder) Event(data string) {
 	d.reply.Done()
 }
 
-func (d *decoder) Whole(body string) { d.Event(body) }
+func (d *decoder) Body(body string) { d.Event(body) }
 
 func (*decoder) End() {}
 

@@ -14,8 +14,8 @@ const Name = "ollama"
 
 const (
 	maxImage = 20 << 20
-	// native signs the reasoning that came in its own field, and so goes back there.
-	native = "thinking"
+	// thinkingSignature signs the reasoning that came in its own field, and so goes back there.
+	thinkingSignature = "thinking"
 )
 
 // API implements wire.API.
@@ -61,7 +61,7 @@ func (API) Encode(req llm.Request) []byte {
 func turns(req llm.Request) []wire.Turn {
 	return wire.MoveResultImages(wire.History(req, wire.Rules{
 		ValidID: wire.IsName, MaxImage: maxImage, NoGIF: true,
-		KeepThinking: func(b llm.Block, _ bool) bool { return b.ThinkingSignature == native },
+		KeepThinking: func(b llm.Block, _ bool) bool { return b.ThinkingSignature == thinkingSignature },
 	}))
 }
 

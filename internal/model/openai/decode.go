@@ -46,7 +46,7 @@ func (d *decoder) Event(data string) {
 	}
 }
 
-func (d *decoder) Whole(body string) {
+func (d *decoder) Body(body string) {
 	if gjson.Get(body, "choices.0.message").IsObject() {
 		d.Event(body)
 		d.reply.Done()
@@ -103,7 +103,7 @@ func (d *decoder) delta(delta gjson.Result) {
 			d.call(gjson.Parse(`{"function":` + value.Raw + "}"))
 		}
 	}
-	d.think(reasoning, plain, details)
+	d.addReasoning(reasoning, plain, details)
 	d.reply.Text(content.Str)
 	if content.IsArray() {
 		d.contentParts(content)
@@ -136,7 +136,7 @@ func (d *decoder) call(piece gjson.Result) {
 	if d.extendName(index, id, name) {
 		name = ""
 	}
-	part := d.continued(index, id, name, args)
+	part := d.findCall(index, id, name, args)
 	if part == nil {
 		part = d.reply.Call()
 	}
@@ -158,9 +158,9 @@ func (d *decoder) extendName(index, id, name string) bool {
 	return true
 }
 
-// continued returns the call that a piece belongs to, or nil if it starts one. Neither the index nor
+// findCall returns the call that a piece belongs to, or nil if it starts one. Neither the index nor
 // the id can be trusted alone: servers leave them out, repeat them, or change the id with each piece.
-func (d *decoder) continued(index, id, name, args string) *wire.Part {
+func (d *decoder) findCall(index, id, name, args string) *wire.Part {
 	part := d.byIndex[index]
 	if known := d.byID[id]; id != "" && known != nil && (index == "" || part != nil && part.ID != id) {
 		part = known

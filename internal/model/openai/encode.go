@@ -100,7 +100,7 @@ func (e *encoder) messages(req llm.Request) {
 		e.Item(`{"role":`).String(role)
 		e.content([]llm.Block{llm.Text(req.System)}, true)
 	}
-	turns := e.arrange(wire.History(req, wire.Rules{ValidID: e.validID, KeepThinking: replays, MaxImage: maxImage}))
+	turns := e.arrange(wire.History(req, wire.Rules{ValidID: e.validID, KeepThinking: keepThinking, MaxImage: maxImage}))
 	previous, last := wire.CachePoints(turns)
 	for i, turn := range turns {
 		switch turn.Role {

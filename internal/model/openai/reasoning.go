@@ -22,7 +22,7 @@ func isDetails(signature string) bool {
 	return strings.HasPrefix(signature, "[") && json.Valid([]byte(signature))
 }
 
-func replays(b llm.Block, stale bool) bool {
+func keepThinking(b llm.Block, stale bool) bool {
 	signature := b.ThinkingSignature
 	return signature == reasoningContent || signature == plainReasoning || !stale && isDetails(signature)
 }
@@ -83,8 +83,8 @@ func (d *decoder) addDetails(items gjson.Result) string {
 	return readable.String()
 }
 
-// think takes one field's text where a server fills two with the same.
-func (d *decoder) think(content, plain string, details gjson.Result) {
+// addReasoning takes one field's text where a server fills two with the same.
+func (d *decoder) addReasoning(content, plain string, details gjson.Result) {
 	text, field := content, reasoningContent
 	if text == "" {
 		text, field = plain, plainReasoning

@@ -21,8 +21,8 @@ type decoder struct {
 	last       *item
 	text       *item // the message that the reply's open text belongs to
 	commentary []*wire.Part
-	answers    bool
-	calls      bool
+	hasAnswer  bool
+	hasCalls   bool
 	refusal    strings.Builder
 }
 
@@ -39,13 +39,13 @@ func (d *decoder) Event(data string) {
 	event := gjson.Parse(data)
 	switch kind, _ := strings.CutPrefix(event.Get("type").Str, "response."); kind {
 	case "output_text.delta":
-		d.write(d.find(event, "message"), event.Get("delta").Str)
+		d.write(d.findOrStart(event, "message"), event.Get("delta").Str)
 	case "reasoning_summary_text.delta", "reasoning_text.delta":
-		d.write(d.find(event, "reasoning"), event.Get("delta").Str)
+		d.write(d.findOrStart(event, "reasoning"), event.Get("delta").Str)
 	case "function_call_arguments.delta":
-		d.write(d.find(event, "function_call"), event.Get("delta").Str)
+		d.write(d.findOrStart(event, "function_call"), event.Get("delta").Str)
 	case "reasoning_summary_part.added":
-		if it := d.find(event, "reasoning"); it.written {
+		if it := d.findOrStart(event, "reasoning"); it.written {
 			d.write(it, "\n\n")
 		}
 	case "output_item.added":
@@ -57,14 +57,14 @@ func (d *decoder) Event(data string) {
 	}
 }
 
-func (d *decoder) Whole(body string) {
+func (d *decoder) Body(body string) {
 	if response := gjson.Parse(body); response.Get("output").IsArray() {
 		d.finish(response, response.Get("status").Str)
 	}
 }
 
-// known finds an item by its index or else its id: some proxies change ids, some servers send no index.
-func (d *decoder) known(kind, index, id string) *item {
+// lookup finds an item by its index or else its id: some proxies change ids, some servers send no index.
+func (d *decoder) lookup(kind, index, id string) *item {
 	for _, key := range []string{index, id} {
 		if it := d.byKey[key]; key != "" && it != nil && it.kind == kind {
 			return it
@@ -76,9 +76,9 @@ func (d *decoder) known(kind, index, id string) *item {
 	return nil
 }
 
-func (d *decoder) find(event gjson.Result, kind string) *item {
+func (d *decoder) findOrStart(event gjson.Result, kind string) *item {
 	index := event.Get("output_index").Raw
-	if it := d.known(kind, index, event.Get("item_id").Str); it != nil {
+	if it := d.lookup(kind, index, event.Get("item_id").Str); it != nil {
 		return it
 	}
 	return d.start(gjson.Parse(`{"type":"`+kind+`"}`), index)
@@ -95,16 +95,16 @@ func (d *decoder) start(fields gjson.Result, index string) *item {
 	case it.kind == "reasoning":
 		it.part = d.reply.Thinking()
 	case it.kind == "function_call":
-		it.part, d.calls = d.reply.Call(), true
+		it.part, d.hasCalls = d.reply.Call(), true
 	case it.kind == "message" && fields.Get("phase").Str == "commentary":
 		it.part = d.reply.Thinking()
 		d.commentary = append(d.commentary, it.part)
 	}
-	it.describe(fields)
+	it.update(fields)
 	return it
 }
 
-func (it *item) describe(fields gjson.Result) {
+func (it *item) update(fields gjson.Result) {
 	id := fields.Get("id").Str
 	switch it.kind {
 	case "function_call":
@@ -125,7 +125,7 @@ func (d *decoder) write(it *item, piece string) {
 	if it.part != nil {
 		d.reply.Write(it.part, piece)
 	} else if piece != "" {
-		d.text, d.answers = it, true
+		d.text, d.hasAnswer = it, true
 		d.reply.Text(piece)
 	}
 }
@@ -140,13 +140,13 @@ func (d *decoder) endText() {
 
 // complete takes what only the finished item has, and its content if none was streamed.
 func (d *decoder) complete(fields gjson.Result, index string) {
-	it := d.known(fields.Get("type").Str, index, fields.Get("id").Str)
+	it := d.lookup(fields.Get("type").Str, index, fields.Get("id").Str)
 	if it == nil {
 		it = d.start(fields, index)
 	}
 	d.last = nil
 	d.reply.SetReasoning(false)
-	it.describe(fields)
+	it.update(fields)
 	var texts []string
 	for _, part := range append(fields.Get("summary").Array(), fields.Get("content").Array()...) {
 		texts = append(texts, part.Get("text").Str)
@@ -155,10 +155,10 @@ func (d *decoder) complete(fields gjson.Result, index string) {
 	d.reply.AddSize(len(fields.Raw))
 	switch it.kind {
 	case "reasoning":
-		if sealed := fields.Get("encrypted_content").Str; sealed != "" {
+		if encrypted := fields.Get("encrypted_content").Str; encrypted != "" {
 			var j wire.JSON
 			j.Raw(`{"type":"reasoning","id":`).String(fields.Get("id").Str).Raw(`,"summary":`).Value(cmp.Or(fields.Get("summary").Raw, "[]"))
-			it.part.ThinkingSignature = string(j.Raw(`,"encrypted_content":`).String(sealed).Raw("}").Bytes())
+			it.part.ThinkingSignature = string(j.Raw(`,"encrypted_content":`).String(encrypted).Raw("}").Bytes())
 		}
 	case "function_call":
 		texts = []string{fields.Get("arguments").String()}
@@ -202,7 +202,7 @@ func (d *decoder) End() {
 	if d.refusal.Len() > 0 {
 		d.reply.Fail(&llm.Error{Kind: llm.Refused, Message: d.refusal.String()})
 	}
-	if d.calls && !d.answers {
+	if d.hasCalls && !d.hasAnswer {
 		for _, part := range d.commentary {
 			d.reply.ConvertToText(part)
 		}

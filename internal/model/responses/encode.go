@@ -81,7 +81,7 @@ func (API) Encode(req llm.Request) []byte {
 
 func isCommentary(b *llm.Block) bool { return strings.HasPrefix(b.ThinkingSignature, `{"phase":`) }
 
-func replays(b llm.Block, stale bool) bool {
+func keepThinking(b llm.Block, stale bool) bool {
 	if isCommentary(&b) {
 		return strings.TrimSpace(b.Thinking) != ""
 	}
@@ -92,7 +92,7 @@ type encoder struct{ *wire.JSON }
 
 func (e encoder) input(req llm.Request) {
 	e.Raw(`,"input":[`)
-	for _, turn := range wire.MoveResultImages(wire.History(req, wire.Rules{ValidID: wire.IsName, KeepThinking: replays, MaxImage: maxImage})) {
+	for _, turn := range wire.MoveResultImages(wire.History(req, wire.Rules{ValidID: wire.IsName, KeepThinking: keepThinking, MaxImage: maxImage})) {
 		switch turn.Role {
 		case llm.Assistant:
 			e.assistant(turn.Content)

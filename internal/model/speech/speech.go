@@ -23,14 +23,14 @@ import (
 )
 
 const (
-	timeout        = time.Minute
-	maxAnswerBytes = 25 << 20
+	timeout          = time.Minute
+	maxResponseBytes = 25 << 20
 	// MaxSpokenChars is the most that the speech API takes at once.
 	MaxSpokenChars = 4096
 )
 
 // Transcribe returns the words in a recording.
-func Transcribe(ctx context.Context, client *http.Client, at config.SpeechEndpoint, name string, audio []byte) (string, error) {
+func Transcribe(ctx context.Context, client *http.Client, endpoint config.SpeechEndpoint, name string, audio []byte) (string, error) {
 	// Servers tell the format by the extension, and know Ogg by only one of its three.
 	if bytes.HasPrefix(audio, []byte("OggS")) {
 		name = "voice.ogg"
@@ -41,14 +41,14 @@ func Transcribe(ctx context.Context, client *http.Client, at config.SpeechEndpoi
 	if err == nil {
 		_, err = file.Write(audio)
 	}
-	if err = errors.Join(err, form.WriteField("model", cmp.Or(at.Model, "whisper-1")), form.Close()); err != nil {
+	if err = errors.Join(err, form.WriteField("model", cmp.Or(endpoint.Model, "whisper-1")), form.Close()); err != nil {
 		return "", err
 	}
-	answer, err := post(ctx, client, at, "/audio/transcriptions", form.FormDataContentType(), &body)
+	response, err := post(ctx, client, endpoint, "/audio/transcriptions", form.FormDataContentType(), &body)
 	if err != nil {
 		return "", err
 	}
-	text := strings.TrimSpace(gjson.GetBytes(answer, "text").Str)
+	text := strings.TrimSpace(gjson.GetBytes(response, "text").Str)
 	if text == "" {
 		return "", errors.New("no words were found in it")
 	}
@@ -66,16 +66,16 @@ func Speak(ctx context.Context, client *http.Client, settings config.Speech, tex
 	return post(ctx, client, settings.Speak, "/audio/speech", "application/json", bytes.NewReader(body))
 }
 
-func post(ctx context.Context, client *http.Client, at config.SpeechEndpoint, path, contentType string, body io.Reader) ([]byte, error) {
+func post(ctx context.Context, client *http.Client, endpoint config.SpeechEndpoint, path, contentType string, body io.Reader) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(at.BaseURL, "/")+path, body)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(endpoint.BaseURL, "/")+path, body)
 	if err != nil {
 		return nil, errors.New("the speech endpoint's baseUrl is not an address")
 	}
 	req.Header.Set("Content-Type", contentType)
-	if at.APIKey != "" {
-		req.Header.Set("Authorization", "Bearer "+at.APIKey)
+	if endpoint.APIKey != "" {
+		req.Header.Set("Authorization", "Bearer "+endpoint.APIKey)
 	}
 	resp, err := client.Do(req)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
@@ -84,17 +84,17 @@ func post(ctx context.Context, client *http.Client, at config.SpeechEndpoint, pa
 		return nil, err
 	}
 	defer resp.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes+1))
+	response, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseBytes+1))
 	switch {
 	case err != nil:
 		return nil, err
 	case resp.StatusCode != http.StatusOK:
 		var sent secret.Set // a server may quote the key that it refuses
-		sent.Add(at.APIKey)
+		sent.Add(endpoint.APIKey)
 		return nil, fmt.Errorf("the speech endpoint answered HTTP %d: %s", resp.StatusCode,
-			texts.Line(sent.Mask(cmp.Or(gjson.GetBytes(answer, "error.message").Str, string(answer))), 200))
-	case len(answer) == 0 || len(answer) > maxAnswerBytes:
+			texts.Line(sent.Mask(cmp.Or(gjson.GetBytes(response, "error.message").Str, string(response))), 200))
+	case len(response) == 0 || len(response) > maxResponseBytes:
 		return nil, errors.New("the speech endpoint's answer is empty, or larger than 25 MiB")
 	}
-	return answer, nil
+	return response, nil
 }

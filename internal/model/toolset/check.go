@@ -11,7 +11,7 @@ type keyword int
 
 const (
 	plain       keyword = iota // sent as it is
-	misfit                     // refused by some provider, and left out
+	unsupported                // refused by some provider, and left out
 	properties                 // schemas by parameter name
 	oneSchema                  // a schema for the same place in the arguments
 	manySchemas                // a list of such
@@ -22,7 +22,7 @@ func plainIf(fits bool) keyword {
 	if fits {
 		return plain
 	}
-	return misfit
+	return unsupported
 }
 
 // classify leaves out the conditions, which speak of parameters by names that may change. A schema
@@ -41,9 +41,9 @@ func (d Dialect) classify(key string, value gjson.Result) keyword {
 		}
 		return plainIf(value.IsBool())
 	case "type":
-		return plainIf(isType(value.Str) || each(value, isType))
+		return plainIf(isType(value.Str) || allStrings(value, isType))
 	case "required":
-		return plainIf(each(value, d.propertyName) || value.Raw == "[]")
+		return plainIf(allStrings(value, d.validPropertyName) || value.Raw == "[]")
 	case "enum":
 		return plainIf(value.IsArray() && value.Get("0").Exists())
 	case "examples":
@@ -53,13 +53,13 @@ func (d Dialect) classify(key string, value gjson.Result) keyword {
 	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "minItems", "maxItems":
 		return plainIf(value.Type == gjson.Number)
 	case "pattern": // each provider refuses some regular expressions, and no filter tells which
-		return misfit
+		return unsupported
 	case "$schema":
 		return plainIf(!d.Google)
 	case "$ref", "$defs", "definitions", "$id", "$dynamicRef", "not", "if", "then", "else", "contains", "additionalItems",
 		"dependencies", "dependentRequired", "dependentSchemas", "patternProperties", "propertyNames", "unevaluatedProperties",
 		"unevaluatedItems", "contentSchema":
-		return misfit
+		return unsupported
 	}
 	return plain
 }
@@ -72,8 +72,8 @@ func isType(name string) bool {
 	return false
 }
 
-// each reports whether list holds strings, at least one, that all fit.
-func each(list gjson.Result, fits func(string) bool) bool {
+// allStrings reports whether list holds strings, at least one, that all fit.
+func allStrings(list gjson.Result, fits func(string) bool) bool {
 	ok := false
 	if list.IsArray() {
 		list.ForEach(func(_, item gjson.Result) bool {
@@ -84,14 +84,14 @@ func each(list gjson.Result, fits func(string) bool) bool {
 	return ok
 }
 
-// notAtRoot lists what providers refuse at the top of a schema.
-func notAtRoot(key string) bool {
+// forbiddenAtRoot lists what providers refuse at the top of a schema.
+func forbiddenAtRoot(key string) bool {
 	return key == "anyOf" || key == "oneOf" || key == "allOf" || key == "enum" || key == "const"
 }
 
-// sound reports whether a schema can be sent as it is. It runs for each tool of each request.
-func (d Dialect) sound(node gjson.Result, depth int) bool {
-	if !node.IsObject() || depth > maxDepth || d.Moonshot && !typedOnce(node) {
+// accepts reports whether a schema can be sent as it is. It runs for each tool of each request.
+func (d Dialect) accepts(node gjson.Result, depth int) bool {
+	if !node.IsObject() || depth > maxDepth || d.Moonshot && !hasTypeOrAnyOf(node) {
 		return false
 	}
 	var kind, fields, required gjson.Result
@@ -107,25 +107,25 @@ func (d Dialect) sound(node gjson.Result, depth int) bool {
 		case "properties":
 			fields = value
 		}
-		ok = (depth > 0 || !notAtRoot(key.Str)) && d.soundValue(d.classify(key.Str, value), value, depth)
+		ok = (depth > 0 || !forbiddenAtRoot(key.Str)) && d.acceptsValue(d.classify(key.Str, value), value, depth)
 		return ok
 	})
 	if ok && d.describesRequired() && len(required.Raw) > len("[]") {
-		ok = each(required, func(name string) bool { return fields.Get(gjson.Escape(name)).Exists() })
+		ok = allStrings(required, func(name string) bool { return fields.Get(gjson.Escape(name)).Exists() })
 	}
 	return ok && (items || !strings.Contains(kind.Raw, `"array"`)) && (depth > 0 || kind.Str == "object" && fields.Exists())
 }
 
-func (d Dialect) soundValue(kind keyword, value gjson.Result, depth int) bool {
+func (d Dialect) acceptsValue(kind keyword, value gjson.Result, depth int) bool {
 	switch kind {
-	case plain, misfit:
+	case plain, unsupported:
 		return kind == plain
 	case oneSchema, mapValues:
-		return d.sound(value, depth+1)
+		return d.accepts(value, depth+1)
 	}
 	ok := kind == properties && value.IsObject() || kind == manySchemas && value.IsArray() && value.Get("0").Exists()
 	value.ForEach(func(name, child gjson.Result) bool {
-		ok = ok && (kind != properties || d.propertyName(name.Str)) && d.sound(child, depth+1)
+		ok = ok && (kind != properties || d.validPropertyName(name.Str)) && d.accepts(child, depth+1)
 		return ok
 	})
 	return ok

@@ -8,13 +8,13 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// typedOnce reports whether a schema has a type or anyOf, and not both, as Moonshot demands.
-func typedOnce(node gjson.Result) bool {
+// hasTypeOrAnyOf reports whether a schema has a type or anyOf, and not both, as Moonshot demands.
+func hasTypeOrAnyOf(node gjson.Result) bool {
 	return node.Get("type").Exists() != node.Get("anyOf").Exists() && !node.Get("oneOf").Exists() && !node.Get("allOf").Exists()
 }
 
-// giveTypes makes a repaired schema, and each schema in it, typedOnce.
-func giveTypes(node object) {
+// addTypes makes a repaired schema, and each schema in it, hasTypeOrAnyOf.
+func addTypes(node object) {
 	if node["type"] == nil {
 		inferType(node)
 	}
@@ -52,17 +52,17 @@ func giveTypes(node object) {
 	}
 	for _, inner := range slices.Concat(slices.Collect(maps.Values(propertiesOf(node))),
 		[]any{node["items"], node["additionalProperties"], node["anyOf"], node["prefixItems"]}) {
-		giveAllTypes(inner)
+		addTypesToAll(inner)
 	}
 }
 
-func giveAllTypes(schemas any) {
+func addTypesToAll(schemas any) {
 	switch schemas := schemas.(type) {
 	case object:
-		giveTypes(schemas)
+		addTypes(schemas)
 	case []object:
 		for _, schema := range schemas {
-			giveTypes(schema)
+			addTypes(schema)
 		}
 	}
 }

@@ -27,7 +27,7 @@ type object = map[string]any
 
 // schema returns a schema that the dialect takes: an object with properties and no alternatives at
 // the root, no references, items on every array and plain names. It is never stricter than raw.
-func (d Dialect) schema(raw json.RawMessage) (json.RawMessage, *keys, error) {
+func (d Dialect) schema(raw json.RawMessage) (json.RawMessage, *keyAliases, error) {
 	if len(raw) > maxSchema {
 		return nil, nil, fmt.Errorf("its schema is larger than %d KiB", maxSchema>>10)
 	}
@@ -39,14 +39,14 @@ func (d Dialect) schema(raw json.RawMessage) (json.RawMessage, *keys, error) {
 		return nil, nil, errors.New("its schema is not a JSON object")
 	}
 	root := gjson.Parse(text)
-	if d.sound(root, 0) {
+	if d.accepts(root, 0) {
 		return raw, nil, nil
 	}
 	var r repair
 	var fixed object
-	for _, reach := range []int{maxDepth, 3, 1, 0} {
-		r = repair{Dialect: d, root: root, reach: reach, targets: map[string]gjson.Result{},
-			keys: &keys{text, map[string]string{}, map[string]string{}, map[string]bool{}}}
+	for _, refDepth := range []int{maxDepth, 3, 1, 0} {
+		r = repair{Dialect: d, root: root, maxRefDepth: refDepth, targets: map[string]gjson.Result{},
+			keys: &keyAliases{text, map[string]string{}, map[string]string{}, map[string]bool{}}}
 		if fixed = r.node(root, "", 0); r.growth <= maxGrowth && !r.tooDeep {
 			break
 		}
@@ -58,7 +58,7 @@ func (d Dialect) schema(raw json.RawMessage) (json.RawMessage, *keys, error) {
 		return nil, nil, fmt.Errorf("its arguments must be an object, and its schema has the type %s", kind)
 	}
 	if flatten(fixed); d.Moonshot {
-		giveTypes(fixed)
+		addTypes(fixed)
 	}
 	if len(r.keys.sent) == 0 {
 		r.keys = nil
@@ -69,13 +69,13 @@ func (d Dialect) schema(raw json.RawMessage) (json.RawMessage, *keys, error) {
 
 type repair struct {
 	Dialect
-	root    gjson.Result
-	keys    *keys
-	targets map[string]gjson.Result
-	within  []string // the references being written out
-	reach   int      // how many of them may nest
-	growth  int
-	tooDeep bool
+	root        gjson.Result
+	keys        *keyAliases
+	targets     map[string]gjson.Result
+	expanding   []string // the references being written out
+	maxRefDepth int      // how many of them may nest
+	growth      int
+	tooDeep     bool
 }
 
 // node rebuilds one schema. Anything but an object, such as true, becomes the schema that allows all.
@@ -83,7 +83,7 @@ func (r *repair) node(node gjson.Result, path string, depth int) object {
 	if r.tooDeep = r.tooDeep || depth > maxDepth; r.tooDeep || !node.IsObject() {
 		return object{}
 	}
-	out := r.referent(node.Get("$ref").Str, path, depth)
+	out := r.inlineRef(node.Get("$ref").Str, path, depth)
 	for key, value := range node.ForEach {
 		switch kind := r.classify(key.Str, value); {
 		case key.Str == "required":
@@ -119,18 +119,18 @@ func (r *repair) list(schemas gjson.Result, path string, depth int) []object {
 	return list
 }
 
-func (r *repair) name(own string) string {
-	if r.propertyName(own) {
-		return own
+func (r *repair) name(original string) string {
+	if r.validPropertyName(original) {
+		return original
 	}
-	return r.keys.alias(own)
+	return r.keys.alias(original)
 }
 
 func (r *repair) properties(out object, schemas gjson.Result, path string, depth int) {
 	fields := propertiesOf(out)
 	for key, schema := range schemas.ForEach {
 		if schema.Type != gjson.False {
-			inner := path + step + key.Str
+			inner := path + pathSeparator + key.Str
 			r.keys.declared[inner] = true
 			fields[r.name(key.Str)] = r.node(schema, inner, depth+1)
 		}
@@ -159,29 +159,29 @@ func setRequired(schema object, names []string) {
 func (r *repair) require(out object, list gjson.Result) {
 	names, fields := requiredOf(out), propertiesOf(out)
 	for _, name := range list.Array() {
-		if name.Type == gjson.String && (fields[r.name(name.Str)] != nil || !r.describesRequired() && r.propertyName(name.Str)) {
+		if name.Type == gjson.String && (fields[r.name(name.Str)] != nil || !r.describesRequired() && r.validPropertyName(name.Str)) {
 			names = append(names, r.name(name.Str))
 		}
 	}
 	setRequired(out, names)
 }
 
-// referent writes out what ref points to. Where that leads in a circle or too far, only its type
+// inlineRef writes out what ref points to. Where that leads in a circle or too far, only its type
 // is kept; a reference to nothing, or to another document, allows anything.
-func (r *repair) referent(ref, path string, depth int) object {
+func (r *repair) inlineRef(ref, path string, depth int) object {
 	if !strings.HasPrefix(ref, "#") {
 		return object{}
 	}
 	target := r.target(ref)
-	if slices.Contains(r.within, ref) || len(r.within) >= r.reach || r.growth > maxGrowth {
+	if slices.Contains(r.expanding, ref) || len(r.expanding) >= r.maxRefDepth || r.growth > maxGrowth {
 		if kind := target.Get("type"); isType(kind.Str) {
 			return object{"type": json.RawMessage(kind.Raw)}
 		}
 		return object{}
 	}
 	r.growth += len(target.Raw)
-	r.within = append(r.within, ref)
-	defer func() { r.within = r.within[:len(r.within)-1] }()
+	r.expanding = append(r.expanding, ref)
+	defer func() { r.expanding = r.expanding[:len(r.expanding)-1] }()
 	return r.node(target, path, depth+1)
 }
 
@@ -225,7 +225,7 @@ func flatten(root object) {
 			fields[name] = object{"anyOf": schemas}
 		}
 	}
-	maps.DeleteFunc(root, func(key string, _ any) bool { return notAtRoot(key) })
+	maps.DeleteFunc(root, func(key string, _ any) bool { return forbiddenAtRoot(key) })
 	root["type"], root["properties"] = "object", fields
 	setRequired(root, required)
 }

@@ -40,13 +40,13 @@ type Set struct {
 	Skipped []string
 
 	tools   []llm.ToolSpec
-	changes []change
+	renamed []renamedTool
 }
 
-// change is a tool whose name, or some of whose parameters' names, are sent as others.
-type change struct {
-	own, sent string
-	keys      *keys
+// renamedTool is a tool whose name, or some of whose parameters' names, are sent as others.
+type renamedTool struct {
+	original, sent string
+	keys           *keyAliases
 }
 
 // Fit adapts tools to a dialect. The same tools always give the same set.
@@ -63,14 +63,14 @@ func Fit(tools []llm.ToolSpec, d Dialect) Set {
 			continue
 		}
 		sent := t.Name
-		if !d.toolName(sent) {
+		if !d.validToolName(sent) {
 			sent = alias(t.Name, func(name string) bool {
 				named := func(t llm.ToolSpec) bool { return t.Name == name }
 				return slices.ContainsFunc(tools, named) || slices.ContainsFunc(s.tools, named)
 			})
 		}
 		if sent != t.Name || keys != nil {
-			s.changes = append(s.changes, change{t.Name, sent, keys})
+			s.renamed = append(s.renamed, renamedTool{t.Name, sent, keys})
 		}
 		s.tools = append(s.tools, llm.ToolSpec{Name: sent, Description: t.Description, Schema: schema})
 	}
@@ -108,7 +108,7 @@ func (s *Set) trim(limit int) {
 // Request returns req with the set's tools, and its past calls under the names that are sent.
 func (s Set) Request(req llm.Request) llm.Request {
 	req.Tools = s.tools
-	if len(s.changes) == 0 {
+	if len(s.renamed) == 0 {
 		return req
 	}
 	req.Messages = slices.Clone(req.Messages)
@@ -117,12 +117,12 @@ func (s Set) Request(req llm.Request) llm.Request {
 		if m.Role == llm.Assistant {
 			m.Content = slices.Clone(m.Content)
 		}
-		for _, c := range s.changes {
-			if m.ToolName == c.own {
+		for _, c := range s.renamed {
+			if m.ToolName == c.original {
 				m.ToolName = c.sent
 			}
 			for j := range m.Content {
-				if b := &m.Content[j]; b.Type == llm.ToolCallBlock && b.Name == c.own {
+				if b := &m.Content[j]; b.Type == llm.ToolCallBlock && b.Name == c.original {
 					b.Name, b.Arguments = c.sent, c.keys.rename(b.Arguments, true)
 				}
 			}
@@ -133,10 +133,10 @@ func (s Set) Request(req llm.Request) llm.Request {
 
 // Restore gives the calls in a reply the names that their tools know.
 func (s Set) Restore(reply *llm.Message) {
-	for _, c := range s.changes {
+	for _, c := range s.renamed {
 		for i := range reply.Content {
 			if b := &reply.Content[i]; b.Type == llm.ToolCallBlock && b.Name == c.sent {
-				b.Name, b.Arguments = c.own, c.keys.rename(b.Arguments, false)
+				b.Name, b.Arguments = c.original, c.keys.rename(b.Arguments, false)
 			}
 		}
 	}
@@ -146,11 +146,11 @@ func isLetter(c rune) bool { return c == '_' || 'a' <= c && c <= 'z' || 'A' <= c
 
 func isWord(c rune) bool { return isLetter(c) || '0' <= c && c <= '9' }
 
-func (d Dialect) toolName(name string) bool {
+func (d Dialect) validToolName(name string) bool {
 	return wire.IsName(name) && (!d.Google || isLetter(rune(name[0])))
 }
 
-func (d Dialect) propertyName(name string) bool {
+func (d Dialect) validPropertyName(name string) bool {
 	for i, c := range name {
 		if d.Google && !isLetter(c) && (i == 0 || !isWord(c)) || !isWord(c) && c != '.' && c != '-' {
 			return false

@@ -14,20 +14,20 @@ import (
 	"chela/internal/core/llm"
 )
 
-// accountLimit recognises the errors that come from a key's kind or plan, and says how to cure each.
+// classifyAccountLimit recognises the errors that come from a key's kind or plan, and says how to cure each.
 // It reports whether e is one of them.
-func accountLimit(e *llm.Error, c complaint) bool {
-	var cure string
+func classifyAccountLimit(e *llm.Error, c errorBody) bool {
+	var advice string
 	switch {
 	case c.has(llm.WorkspaceHeader):
 		e.Kind, e.RejectedPart = llm.Auth, llm.NeedsWorkspace
-		cure = "this key needs the id of a workspace, which the Claude Console shows under Settings, Workspaces; " +
+		advice = "this key needs the id of a workspace, which the Claude Console shows under Settings, Workspaces; " +
 			"run `chela onboard`, or add " + llm.WorkspaceHeader + " to the provider's headers"
-	case e.Kind == llm.RateLimit && c.has("quota") && regexp.MustCompile(`\blimit: 0(?:[^\d.]|\.?$|\.\s)`).MatchString(c.words):
+	case e.Kind == llm.RateLimit && c.has("quota") && regexp.MustCompile(`\blimit: 0(?:[^\d.]|\.?$|\.\s)`).MatchString(c.searchText):
 		e.Kind, e.RejectedPart, e.RetryAfter = llm.Invalid, llm.NoQuota, 0
-		cure = "this key's plan has no quota for this model, so waiting will not help; choose another model, or turn on billing"
+		advice = "this key's plan has no quota for this model, so waiting will not help; choose another model, or turn on billing"
 	default:
-		sizes := regexp.MustCompile(`tokens per min[^:]*: limit (\d+), requested ~?(\d+)`).FindStringSubmatch(c.words)
+		sizes := regexp.MustCompile(`tokens per min[^:]*: limit (\d+), requested ~?(\d+)`).FindStringSubmatch(c.searchText)
 		if sizes == nil {
 			return false
 		}
@@ -36,10 +36,10 @@ func accountLimit(e *llm.Error, c complaint) bool {
 			return false
 		}
 		e.Kind, e.RejectedPart, e.Allowance, e.Requested = llm.RateLimit, llm.PlanTooSmall, allowance, requested
-		cure = fmt.Sprintf("this key's plan is too small for the request, since it allows %d tokens a minute; "+
+		advice = fmt.Sprintf("this key's plan is too small for the request, since it allows %d tokens a minute; "+
 			"start afresh with /new, choose another model, or raise the plan", allowance)
 	}
-	e.NoRetry, e.Message = true, cure+": "+e.Message
+	e.NoRetry, e.Message = true, advice+": "+e.Message
 	return true
 }
 
@@ -49,9 +49,9 @@ func explainSubscription(e *llm.Error, key string) {
 	if !strings.HasPrefix(key, "sk-ant-oat") || e.RejectedPart == llm.NeedsWorkspace {
 		return
 	}
-	c := complaint{words: strings.ToLower(e.Message)}
-	wordless := c.words == "error" && (e.Status == http.StatusBadRequest || e.Status == http.StatusTooManyRequests)
-	if wordless || e.Kind == llm.Auth || c.has("oauth", "claude code", "extra usage", "third-party") {
+	c := errorBody{searchText: strings.ToLower(e.Message)}
+	noDetail := c.searchText == "error" && (e.Status == http.StatusBadRequest || e.Status == http.StatusTooManyRequests)
+	if noDetail || e.Kind == llm.Auth || c.has("oauth", "claude code", "extra usage", "third-party") {
 		e.Kind, e.RejectedPart, e.RetryAfter = llm.Auth, llm.SubscriptionToken, 0
 		e.Message = "this is the token of a Claude subscription, which Anthropic keeps for its own apps; " +
 			"chela needs an API key from the Claude Console: " + e.Message

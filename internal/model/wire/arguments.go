@@ -16,12 +16,12 @@ import (
 // fragments follows the pieces in which a call's arguments come. Most servers send what is new, but
 // some send all that they have each time, or the whole once more at the end.
 type fragments struct {
-	last     string
-	differed bool // a piece did not begin with the one before it
+	last        string
+	incremental bool // a piece did not begin with the one before it
 }
 
 func (f *fragments) add(piece string) {
-	f.differed = f.differed || f.last != "{}" && !strings.HasPrefix(piece, f.last)
+	f.incremental = f.incremental || f.last != "{}" && !strings.HasPrefix(piece, f.last)
 	f.last = piece
 }
 
@@ -31,7 +31,7 @@ func (f *fragments) join(body string, cut bool) string {
 		return body
 	}
 	earlier := strings.TrimPrefix(strings.TrimSpace(strings.TrimSuffix(body, f.last)), "{}")
-	if !cut && IsObject(f.last) && (!f.differed || strings.HasPrefix(f.last, earlier)) {
+	if !cut && IsObject(f.last) && (!f.incremental || strings.HasPrefix(f.last, earlier)) {
 		return f.last
 	}
 	whole := ""
@@ -61,7 +61,7 @@ func extends(object, earlier string) bool {
 func (r *Reply) completeCall(b *llm.Block, part *Part, cut bool) {
 	// A server that parses gpt-oss badly leaves tokens after the name.
 	name, _, _ := strings.Cut(b.Name, "<|")
-	b.Name = cmp.Or(strings.TrimSpace(name), toolName(""))
+	b.Name = cmp.Or(strings.TrimSpace(name), sanitizeName(""))
 	if b.Malformed != "" {
 		b.Arguments = json.RawMessage("{}")
 		return

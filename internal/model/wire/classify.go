@@ -15,23 +15,23 @@ import (
 	"chela/internal/core/llm"
 )
 
-// complaint is an error body, whatever its shape.
-type complaint struct {
-	message string
-	words   string       // the message with its codes, in lower case, for matching
-	fields  gjson.Result // the error object
+// errorBody is an error body, whatever its shape.
+type errorBody struct {
+	message    string
+	searchText string       // the message with its codes, in lower case, for matching
+	fields     gjson.Result // the error object
 }
 
-func (c complaint) has(fragments ...string) bool {
-	return slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(c.words, f) })
+func (c errorBody) has(fragments ...string) bool {
+	return slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(c.searchText, f) })
 }
 
-func describe(body string) complaint {
+func parseErrorBody(body string) errorBody {
 	// Some servers quote the request after the reason, and its words are not theirs.
 	const maxWords = 2000
 	if !validJSON(body) {
 		message := strings.TrimSpace(regexp.MustCompile(`(?is)<(style|script).*?</(style|script)>|<[a-z/!][^>]*>`).ReplaceAllString(texts.Head(body, maxErrorBody), " "))
-		return complaint{message: message, words: strings.ToLower(texts.Head(message, maxWords))}
+		return errorBody{message: message, searchText: strings.ToLower(texts.Head(message, maxWords))}
 	}
 	fields := gjson.Parse(body)
 	if fields.IsArray() {
@@ -49,11 +49,11 @@ func describe(body string) complaint {
 		message += " (" + param + ")"
 	}
 	codes := []string{get("type"), get("code"), get("status"), get("__type"), get("details"), texts.Head(message, maxWords)}
-	return complaint{message: message, words: strings.ToLower(strings.Join(codes, " ")), fields: fields}
+	return errorBody{message: message, searchText: strings.ToLower(strings.Join(codes, " ")), fields: fields}
 }
 
 // status is the HTTP status that an error inside a successful response stands for.
-func (c complaint) status() int {
+func (c errorBody) status() int {
 	if code := int(c.fields.Get("code").Int()); code >= 400 && code < 600 {
 		return code
 	}
@@ -71,21 +71,21 @@ func (c complaint) status() int {
 // Classify decides what a provider's error means. The status is 0 for an error that came inside a
 // successful response.
 func Classify(status int, header http.Header, body string) *llm.Error {
-	c := describe(body)
+	c := parseErrorBody(body)
 	e := &llm.Error{Status: status, Message: c.message, RetryAfter: retryAfter(header, c)}
 	if status == 0 {
 		status = c.status()
 	}
 	e.Kind, e.RejectedPart = kindOf(status, c, e.RetryAfter > 0)
-	if accountLimit(e, c) {
+	if classifyAccountLimit(e, c) {
 		return e
 	}
 	switch e.Kind {
 	case llm.Overflow:
 		e.PromptTokens, e.Window = overflowSizes(c)
 	case llm.Invalid, llm.Transient:
-		if setting, culprit := compatCure(c); setting != "" {
-			e.Kind, e.RejectedPart, e.Message = llm.Invalid, cmp.Or(culprit, e.RejectedPart), "set compat."+setting+" for this model: "+e.Message
+		if setting, part := compatFix(c); setting != "" {
+			e.Kind, e.RejectedPart, e.Message = llm.Invalid, cmp.Or(part, e.RejectedPart), "set compat."+setting+" for this model: "+e.Message
 		}
 	case llm.RateLimit:
 		// One request is over the allowance for a minute, or the day's allowance is spent.
@@ -95,9 +95,9 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 	return e
 }
 
-// compatCure names the switch that meets a complaint about the form of a request, if there is one.
+// compatFix names the switch that meets a complaint about the form of a request, if there is one.
 // With a culprit, failover sets the switch itself.
-func compatCure(c complaint) (setting string, culprit llm.RejectedPart) {
+func compatFix(c errorBody) (setting string, part llm.RejectedPart) {
 	switch {
 	case c.has("must alternate", "successive user"):
 		return "requiresAlternatingRoles", ""
@@ -114,7 +114,7 @@ func compatCure(c complaint) (setting string, culprit llm.RejectedPart) {
 }
 
 // kindOf tests for billing and rate limits before overflow, since they speak of tokens and limits too.
-func kindOf(status int, c complaint, hasWait bool) (llm.ErrorKind, llm.RejectedPart) {
+func kindOf(status int, c errorBody, hasWait bool) (llm.ErrorKind, llm.RejectedPart) {
 	refusedRequest := status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusConflict
 	switch {
 	case c.has("tool_use_failed", "failed to parse input at pos", "error parsing tool call"):
@@ -152,12 +152,12 @@ func kindOf(status int, c complaint, hasWait bool) (llm.ErrorKind, llm.RejectedP
 	return llm.Invalid, ""
 }
 
-func isUsageWindow(c complaint) bool {
+func isUsageWindow(c errorBody) bool {
 	return c.has("usage limit", "usage window", "rate limit", "resets", "will reset", "try again in", "try again later") &&
 		!c.has("more credits", "insufficient", "balance")
 }
 
-func isBilling(c complaint) bool {
+func isBilling(c errorBody) bool {
 	if c.has("insufficient_quota") {
 		return !c.has("allocated quota", "token-limit", "throttl") // DashScope's name for a passing throttle
 	}
@@ -167,17 +167,17 @@ func isBilling(c complaint) bool {
 		c.has("failed_precondition") && c.has("billing") // Google also says this of a country that it does not serve
 }
 
-func isFiltered(c complaint) bool {
+func isFiltered(c errorBody) bool {
 	return c.has("content_filter", "content filtering policy", "content_policy", "bio_policy", "policy_violation",
 		"data_inspection_failed", "requires moderation", "was flagged", "content exists risk", "unsafe or sensitive content")
 }
 
 // isBadImage leaves out a complaint about a tool or a model that has "image" in its name.
-func isBadImage(c complaint) bool {
+func isBadImage(c errorBody) bool {
 	return c.has("image", "multimodal", "multi-modal") && !c.has("schema", "tools.", "tools[", "model_not_found", "not_found_error")
 }
 
-func retryAfter(header http.Header, c complaint) time.Duration {
+func retryAfter(header http.Header, c errorBody) time.Duration {
 	const longest = 30 * 24 * time.Hour
 	number := func(text string, unit time.Duration) time.Duration {
 		if n, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil && n > 0 {
@@ -193,7 +193,7 @@ func retryAfter(header http.Header, c complaint) time.Duration {
 		wait = time.Until(at)
 	} else if reset := c.fields.Get("metadata.headers.X-RateLimit-Reset").Int(); reset > 0 { // OpenRouter's
 		wait = time.Until(time.UnixMilli(reset))
-	} else if match := regexp.MustCompile(`(?:try again in |retry in |retrydelay":\s*")((?:[\d.]+(?:ms|[hms]))+)\b`).FindStringSubmatch(c.words); match != nil {
+	} else if match := regexp.MustCompile(`(?:try again in |retry in |retrydelay":\s*")((?:[\d.]+(?:ms|[hms]))+)\b`).FindStringSubmatch(c.searchText); match != nil {
 		wait, _ = time.ParseDuration(match[1])
 	}
 	return min(max(wait, 0), longest)

@@ -15,7 +15,7 @@ import (
 // What a model reads in the place of content that cannot be sent.
 const (
 	noVision   = "[An image is left out here, because this model cannot see images.]"
-	unusable   = "[An image is left out here, because this provider does not take its format or size.]"
+	badImage   = "[An image is left out here, because this provider does not take its format or size.]"
 	noOutput   = "(no output)"
 	emptyInput = "(empty message)"
 )
@@ -55,7 +55,7 @@ func History(req llm.Request, rules Rules) []Turn {
 		m := &req.Messages[i]
 		turn := Turn{Role: m.Role, Content: h.content(m)}
 		if m.Role == llm.ToolResult {
-			turn.CallID, turn.ToolName = h.answer(m)
+			turn.CallID, turn.ToolName = h.matchCall(m)
 			turn.IsError = m.IsError
 		}
 		turns = Append(turns, turn, req.Model.Compat)
@@ -118,7 +118,7 @@ type history struct {
 type openCall struct{ stored, sent, name string }
 
 func (h *history) content(m *llm.Message) []llm.Block {
-	start, says := len(h.blocks), false
+	start, hasContent := len(h.blocks), false
 	assistant, own := m.Role == llm.Assistant, m.MadeBy(h.model)
 	for _, b := range m.Content {
 		switch {
@@ -126,7 +126,7 @@ func (h *history) content(m *llm.Message) []llm.Block {
 		case b.Type == llm.ImageBlock && !assistant:
 			b = h.image(b)
 		case b.Type == llm.ToolCallBlock && assistant:
-			b.Name = toolName(b.Name)
+			b.Name = sanitizeName(b.Name)
 			b.ID = h.callID(b.ID, b.Name)
 		case b.Type == llm.ThinkingBlock && own && h.KeepThinking(b, m.Stale):
 		default:
@@ -135,11 +135,11 @@ func (h *history) content(m *llm.Message) []llm.Block {
 		if !own {
 			b.TextSignature, b.ThoughtSignature = "", ""
 		}
-		says = says || b.Type != llm.ThinkingBlock
+		hasContent = hasContent || b.Type != llm.ThinkingBlock
 		h.blocks = append(h.blocks, b)
 	}
 	switch {
-	case says:
+	case hasContent:
 		return slices.Clip(h.blocks[start:])
 	case m.Role == llm.ToolResult:
 		return []llm.Block{llm.Text(noOutput)}
@@ -157,7 +157,7 @@ func (h *history) image(b llm.Block) llm.Block {
 	head, _ := base64.StdEncoding.DecodeString(b.Data[:min(len(b.Data), 24)])
 	b.MimeType = picture.MediaType(head)
 	if len(b.Data) > h.MaxImage || b.MimeType == "" || h.NoGIF && b.MimeType == "image/gif" {
-		return llm.Text(unusable)
+		return llm.Text(badImage)
 	}
 	return b
 }
@@ -174,24 +174,24 @@ func (h *history) callID(stored, name string) string {
 	return id
 }
 
-// answer returns the id and the name that were sent for the call that a result answers.
-func (h *history) answer(result *llm.Message) (id, name string) {
+// matchCall returns the id and the name that were sent for the call that a result answers.
+func (h *history) matchCall(result *llm.Message) (id, name string) {
 	for i, call := range h.open {
 		if call.stored == result.ToolCallID {
 			h.open = slices.Delete(h.open, i, i+1)
 			return call.sent, call.name
 		}
 	}
-	return result.ToolCallID, toolName(result.ToolName)
+	return result.ToolCallID, sanitizeName(result.ToolName)
 }
 
 const maxName = 64
 
 // IsName reports whether s matches [a-zA-Z0-9_-]{1,64}.
-func IsName(s string) bool { return s != "" && toolName(s) == s }
+func IsName(s string) bool { return s != "" && sanitizeName(s) == s }
 
-// toolName tames the name in a past call, which a model may have made up.
-func toolName(name string) string {
+// sanitizeName tames the name in a past call, which a model may have made up.
+func sanitizeName(name string) string {
 	if name == "" {
 		return "unknown"
 	}

@@ -10,7 +10,7 @@ import (
 	"chela/internal/core/llm"
 )
 
-func isOverflow(c complaint) bool {
+func isOverflow(c errorBody) bool {
 	return c.has("context_length_exceeded", "exceed_context_size", "prompt is too long", "prompt too long", "input is too long",
 		"exceed context limit", "exceeds the context window", "context window exceed", "context length exceed",
 		"maximum context length", "max context length", "maximum prompt length", "greater than the context length",
@@ -21,10 +21,10 @@ func isOverflow(c complaint) bool {
 }
 
 // overflowSizes compiles its patterns on each use: an overflow is rare, and start-up time is not.
-func overflowSizes(c complaint) (prompt, window int) {
+func overflowSizes(c errorBody) (prompt, window int) {
 	first := func(field string, patterns ...string) int {
 		for _, pattern := range patterns {
-			if match := regexp.MustCompile(strings.Replace(pattern, "#", `(\d[\d,]*)`, 1)).FindStringSubmatch(c.words); match != nil {
+			if match := regexp.MustCompile(strings.Replace(pattern, "#", `(\d[\d,]*)`, 1)).FindStringSubmatch(c.searchText); match != nil {
 				return Tokens(gjson.Parse(strings.ReplaceAll(match[1], ",", "")))
 			}
 		}

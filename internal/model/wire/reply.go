@@ -16,12 +16,12 @@ type Reply struct {
 	// Usage is what the server has reported so far.
 	Usage llm.Usage
 
-	req     llm.Request
-	onDelta func(llm.Delta)
-	parts   []*Part
-	tags    modeltext.Splitter
-	text    *Part // where text goes
-	tagged  *Part // where reasoning from think tags goes
+	req      llm.Request
+	onDelta  func(llm.Delta)
+	parts    []*Part
+	splitter modeltext.Splitter
+	text     *Part // where text goes
+	tagged   *Part // where reasoning from think tags goes
 
 	reasoning bool // an item of reasoning is open, during which a server may be silent for long
 	progress  int  // grows with any output
@@ -63,17 +63,17 @@ func NewReply(req llm.Request, onDelta func(llm.Delta)) *Reply {
 	r := &Reply{req: req, onDelta: onDelta}
 	r.startText()
 	if req.Model.Compat.ThinkTags == "open" && req.Thinking != "off" {
-		r.tags.StartInReasoning()
+		r.splitter.StartInReasoning()
 	}
 	return r
 }
 
 func (r *Reply) startText() {
 	r.text, r.tagged = nil, nil
-	r.tags = modeltext.Splitter{
+	r.splitter = modeltext.Splitter{
 		Tools: r.req.Tools, History: r.req.Messages,
 		KeepThinkTags: r.req.Model.Compat.ThinkTags == "off", Harmony: strings.Contains(strings.ToLower(r.req.Model.ID), "gpt-oss"),
-		Call:     r.writtenCall,
+		Call:     r.addTextCall,
 		Text:     func(piece string) { r.writeTo(&r.text, llm.TextBlock, piece) },
 		Thinking: func(piece string) { r.writeTo(&r.tagged, llm.ThinkingBlock, piece) },
 		WasReasoning: func() {
@@ -84,7 +84,7 @@ func (r *Reply) startText() {
 	}
 }
 
-func (r *Reply) writtenCall(call modeltext.Call) {
+func (r *Reply) addTextCall(call modeltext.Call) {
 	part := r.Call()
 	part.Name, part.Malformed, part.asText = call.Name, call.Problem, true
 	r.write(part, call.Arguments)
@@ -116,21 +116,21 @@ func (r *Reply) Text(piece string) {
 	if piece != "" {
 		r.written += len(piece)
 		r.progress++
-		r.tags.Write(piece)
+		r.splitter.Write(piece)
 	}
 }
 
 // EndText makes any further text a new block.
 func (r *Reply) EndText() {
-	if r.tags.Flush(); r.text != nil || r.tagged != nil {
+	if r.splitter.Flush(); r.text != nil || r.tagged != nil {
 		r.startText()
-		r.tags.MarkReasoningSeparate(false)
+		r.splitter.MarkReasoningSeparate(false)
 	}
 }
 
 // SignText gives the open text, which is complete, its signature.
 func (r *Reply) SignText(signature string) {
-	if r.tags.Flush(); r.text != nil {
+	if r.splitter.Flush(); r.text != nil {
 		r.text.TextSignature = signature
 	}
 }
@@ -146,7 +146,7 @@ func (r *Reply) Request() llm.Request { return r.req }
 
 // Thinking starts a block of reasoning.
 func (r *Reply) Thinking() *Part {
-	r.tags.MarkReasoningSeparate(len(r.parts) == 0)
+	r.splitter.MarkReasoningSeparate(len(r.parts) == 0)
 	return r.add(llm.ThinkingBlock)
 }
 
@@ -199,14 +199,14 @@ func (r *Reply) Fail(err *llm.Error) { r.failure = cmp.Or(r.failure, err) }
 
 // Message returns the finished reply, or the overflow that a seeming success stands for.
 func (r *Reply) Message() (llm.Message, error) {
-	r.tags.Flush()
+	r.splitter.Flush()
 	model := r.req.Model
 	m := llm.Message{
 		Role: llm.Assistant, Content: r.blocks(), Timestamp: time.Now().UnixMilli(),
 		API: model.API, Provider: model.Provider, Model: model.ID, StopReason: llm.StopEnd,
 	}
 	if err := r.silentOverflow(len(m.Content) == 0); err != nil {
-		return r.unfinished(true), err
+		return r.usageOnFailure(true), err
 	}
 	switch {
 	case len(m.Calls()) > 0:

@@ -81,9 +81,9 @@ func Effort(req llm.Request) string {
 	if level == "off" && slices.Contains(supported, "none") || takesOnlyNone(req.Model) {
 		return "none"
 	}
-	ladder := []string{"off", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"}
-	wanted, effort := slices.Index(ladder, level), ""
-	for rank, name := range ladder {
+	levels := []string{"off", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"}
+	wanted, effort := slices.Index(levels, level), ""
+	for rank, name := range levels {
 		if wanted >= 0 && slices.Contains(supported, name) && (effort == "" || rank <= wanted) {
 			effort = name
 		}

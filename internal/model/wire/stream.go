@@ -26,9 +26,9 @@ func tooLarge() error {
 
 // Read decodes a response into reply and calls heard after each line. The response is server-sent
 // events, lines for a LineDecoder, or one JSON value from a server that does not stream, whatever its Content-Type says.
-func Read(body io.Reader, decoder Decoder, reply *Reply, heard func()) error {
+func Read(body io.Reader, decoder Decoder, reply *Reply, onLine func()) error {
 	s := stream{decoder: decoder, reply: reply}
-	_, s.bare = decoder.(LineDecoder)
+	_, s.jsonLines = decoder.(LineDecoder)
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxSize)
 	lines.Split(splitLines())
@@ -37,7 +37,7 @@ func Read(body io.Reader, decoder Decoder, reply *Reply, heard func()) error {
 		if len(s.pending) > maxSize || max(reply.size, reply.written) > maxSize {
 			return tooLarge()
 		}
-		heard()
+		onLine()
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return tooLarge()
@@ -54,7 +54,7 @@ func Read(body io.Reader, decoder Decoder, reply *Reply, heard func()) error {
 	case s.events > 0:
 		return errors.New("the stream ended before the reply was complete")
 	case len(s.pending) > 0:
-		return fmt.Errorf("%w; check baseUrl and api. It reads: %s", errNoReply, describe(string(s.pending)).message)
+		return fmt.Errorf("%w; check baseUrl and api. It reads: %s", errNoReply, parseErrorBody(string(s.pending)).message)
 	}
 	return fmt.Errorf("%w: the server sent an empty body", errNoReply)
 }
@@ -92,20 +92,20 @@ func splitLines() bufio.SplitFunc {
 }
 
 type stream struct {
-	decoder Decoder
-	reply   *Reply
-	halves  surrogates
-	events  int    // data lines seen
-	bare    bool   // events are lines of JSON
-	isError bool   // the current event is named "error"
-	pending []byte // an event of several lines; or, before any event, a body that is not a stream
+	decoder    Decoder
+	reply      *Reply
+	surrogates surrogates
+	events     int    // data lines seen
+	jsonLines  bool   // events are lines of JSON
+	isError    bool   // the current event is named "error"
+	pending    []byte // an event of several lines; or, before any event, a body that is not a stream
 }
 
 func (s *stream) line(line []byte) {
 	if s.events == 0 {
 		line = bytes.TrimPrefix(line, []byte("\xef\xbb\xbf"))
 	}
-	if s.bare && len(s.pending) == 0 && bytes.HasPrefix(line, []byte("{")) && (s.events > 0 || validJSON(string(line))) {
+	if s.jsonLines && len(s.pending) == 0 && bytes.HasPrefix(line, []byte("{")) && (s.events > 0 || validJSON(string(line))) {
 		s.events++
 		s.pending = append(s.pending, line...)
 		s.flush()
@@ -144,7 +144,7 @@ func (s *stream) dispatch(data string) bool {
 	case s.isError || isObject && holdsError(data):
 		s.reply.Fail(Classify(0, nil, data))
 	case isObject:
-		s.decoder.Event(s.halves.rejoin(data))
+		s.decoder.Event(s.surrogates.rejoin(data))
 	case data == "[DONE]":
 		s.reply.Done()
 	}
@@ -170,7 +170,7 @@ func (s *stream) end() {
 	case holdsError(body):
 		s.reply.Fail(Classify(0, nil, body))
 	default:
-		s.decoder.Whole(body)
+		s.decoder.Body(body)
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 // surrogates rejoins a character that a server cut in two between events. Those that count text in
 // UTF-16 do it to emoji, and each half alone would be read as U+FFFD.
 type surrogates struct {
-	held string // the escape of a first half that ended a string of the last such event
+	pending string // the escape of a first half that ended a string of the last such event
 }
 
 // rejoin moves a first half from the end of a string in event, which is valid JSON, to where its
@@ -17,8 +17,8 @@ func (s *surrogates) rejoin(event string) string {
 		return event
 	}
 	var out strings.Builder
-	waiting := s.held
-	s.held = ""
+	waiting := s.pending
+	s.pending = ""
 	for {
 		at := strings.IndexByte(event, '\\')
 		if at < 0 {
@@ -32,7 +32,7 @@ func (s *surrogates) rejoin(event string) string {
 		out.WriteString(before)
 		switch code := strings.ToLower(escape); {
 		case `\ud800` <= code && code <= `\udbff` && rest[0] == '"':
-			s.held = escape
+			s.pending = escape
 		case `\udc00` <= code && code <= `\udfff` && strings.HasSuffix(before, `"`):
 			out.WriteString(waiting + escape)
 		default:

@@ -44,8 +44,8 @@ type API interface {
 type Decoder interface {
 	// Event reads one event of a stream.
 	Event(data string)
-	// Whole reads the answer of a server that did not stream.
-	Whole(body string)
+	// Body reads the answer of a server that did not stream.
+	Body(body string)
 	// End is called after the last of the response.
 	End()
 }
@@ -60,7 +60,7 @@ const (
 	maxErrorBody    = 1 << 20
 	maxErrorMessage = 1000
 	maxRedirects    = 5
-	staleWithin     = time.Second // how soon a connection fails if it was closed before we wrote to it
+	staleConnWindow = time.Second // how soon a connection fails if it was closed before we wrote to it
 )
 
 // Transport makes model requests over a pool of connections.
@@ -159,21 +159,21 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 			err = inner.Err // the outer error prints the query, which may hold a key
 		}
 		// A server that hangs up at once has done no work.
-		working := sent && (ctx.Err() != nil || time.Since(began) > staleWithin)
-		return reply.unfinished(working), explain(ctx, fmt.Errorf("no answer from %s: %w; %s", address(out.URL), err, connectAdvice(err, runtime.GOOS)))
+		accepted := sent && (ctx.Err() != nil || time.Since(began) > staleConnWindow)
+		return reply.usageOnFailure(accepted), preferCause(ctx, fmt.Errorf("no answer from %s: %w; %s", address(out.URL), err, connectAdvice(err, runtime.GOOS)))
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
-		watch.allow(trailerWait)
-		return llm.Message{}, refusal(resp)
+		watch.reset(trailerWait)
+		return llm.Message{}, statusError(resp)
 	}
 
 	err = Read(resp.Body, api.Decoder(reply), reply, func() { watch.observe(reply) })
 	if err != nil {
-		return reply.unfinished(reply.failure == nil && !errors.Is(err, errNoReply)), explain(ctx, err)
+		return reply.usageOnFailure(reply.failure == nil && !errors.Is(err, errNoReply)), preferCause(ctx, err)
 	}
 	// Only a body that was read to its end frees its connection for the next turn.
-	watch.allow(drainWait)
+	watch.reset(drainWait)
 	_, _ = io.Copy(io.Discard, resp.Body)
 	return reply.Message()
 }
@@ -186,27 +186,27 @@ func (t *Transport) send(out *http.Request, encoded []byte) (*http.Response, boo
 	// The request lives as long as its reply streams, and need not keep the conversation in memory for that.
 	defer func() { encoded = nil }()
 	out.ContentLength = int64(len(encoded))
-	out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(&draining{encoded}), nil }
+	out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(&releasingReader{encoded}), nil }
 
 	for start := time.Now(); ; {
-		var kept, sent atomic.Bool
+		var reused, sent atomic.Bool
 		try := out.Clone(httptrace.WithClientTrace(out.Context(), &httptrace.ClientTrace{
-			GetConn:      func(string) { kept.Store(false) },
-			GotConn:      func(info httptrace.GotConnInfo) { kept.Store(info.Reused) },
+			GetConn:      func(string) { reused.Store(false) },
+			GotConn:      func(info httptrace.GotConnInfo) { reused.Store(info.Reused) },
 			WroteRequest: func(info httptrace.WroteRequestInfo) { sent.Store(info.Err == nil) },
 		}))
 		try.Body, _ = out.GetBody() // reading from memory cannot fail
 		resp, err := t.client.Do(try)
-		if err == nil || !kept.Load() || out.Context().Err() != nil || time.Since(start) > staleWithin {
+		if err == nil || !reused.Load() || out.Context().Err() != nil || time.Since(start) > staleConnWindow {
 			return resp, sent.Load(), err
 		}
 	}
 }
 
-// draining is a reader that lets go of its bytes once they have been read.
-type draining struct{ rest []byte }
+// releasingReader is a reader that lets go of its bytes once they have been read.
+type releasingReader struct{ rest []byte }
 
-func (d *draining) Read(p []byte) (int, error) {
+func (d *releasingReader) Read(p []byte) (int, error) {
 	n := copy(p, d.rest)
 	if d.rest = d.rest[n:]; len(d.rest) > 0 {
 		return n, nil
@@ -239,8 +239,8 @@ func newRequest(ctx context.Context, api API, req llm.Request, key string) (*htt
 	return out, nil
 }
 
-// refusal classifies a response that is not a success.
-func refusal(resp *http.Response) *llm.Error {
+// statusError classifies a response that is not a success.
+func statusError(resp *http.Response) *llm.Error {
 	if to, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
 		return &llm.Error{Kind: llm.Invalid, Status: resp.StatusCode, Message: fmt.Sprintf(
 			"the server redirects to %s, where the key is not sent; change baseUrl if that is the right address", address(to))}
@@ -253,8 +253,8 @@ func refusal(resp *http.Response) *llm.Error {
 	return failure
 }
 
-// explain prefers the watchdog's reason to the cancellation that it caused.
-func explain(ctx context.Context, err error) error {
+// preferCause prefers the watchdog's reason to the cancellation that it caused.
+func preferCause(ctx context.Context, err error) error {
 	if cause := context.Cause(ctx); cause != nil {
 		return cause
 	}

@@ -36,12 +36,12 @@ func (r *Reply) priced(usage llm.Usage) llm.Usage {
 	return usage.Priced(r.req.Model.Price)
 }
 
-// unfinished is what a failed request returns: no content, and the usage that is likely to be billed.
+// usageOnFailure is what a failed request returns: no content, and the usage that is likely to be billed.
 // working says that the server had taken the request on. An error in place of any output costs nothing.
-func (r *Reply) unfinished(working bool) llm.Message {
+func (r *Reply) usageOnFailure(accepted bool) llm.Message {
 	usage := r.Usage
 	refused := r.failure != nil && r.failure.Kind == llm.Refused
-	if !working && !refused && r.progress == 0 && usage.Prompt()+usage.Output == 0 {
+	if !accepted && !refused && r.progress == 0 && usage.Prompt()+usage.Output == 0 {
 		return llm.Message{}
 	}
 	if usage.Prompt() == 0 {

@@ -62,12 +62,12 @@ func (w *watchdog) observe(reply *Reply) {
 	case reply.progress != w.progress:
 		w.progress, w.progressAt = reply.progress, time.Now()
 		w.started.Store(true)
-		w.allow(wait)
+		w.reset(wait)
 	case w.started.Load() && reply.finish == "":
-		w.allow(min(wait, max(w.first, wait)-time.Since(w.progressAt)))
+		w.reset(min(wait, max(w.first, wait)-time.Since(w.progressAt)))
 	}
 }
 
-func (w *watchdog) allow(wait time.Duration) { w.timer.Reset(wait) }
+func (w *watchdog) reset(wait time.Duration) { w.timer.Reset(wait) }
 
 func (w *watchdog) stop() { w.timer.Stop() }

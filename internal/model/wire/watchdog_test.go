@@ -21,7 +21,7 @@ type toy struct{ reply *Reply }
 func (toy) Encode(llm.Request) []byte                { return nil }
 func (toy) Route(*http.Request, llm.Request, string) {}
 func (toy) Decoder(reply *Reply) Decoder             { return toy{reply} }
-func (toy) Whole(string)                             {}
+func (toy) Body(string)                             {}
 func (toy) End()                                     {}
 
 func (d toy) Event(data string) {

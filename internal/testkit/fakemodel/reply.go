@@ -54,13 +54,13 @@ const (
 
 type object = map[string]any
 
-// answer sends the reply. It returns the context's error if the client left while it was held back.
-func (s *Server) answer(ctx context.Context, w http.ResponseWriter, req Request, reply Reply) error {
-	if err := hold(ctx, reply); err != nil {
+// respond sends the reply. It returns the context's error if the client left while it was held back.
+func (s *Server) respond(ctx context.Context, w http.ResponseWriter, req Request, reply Reply) error {
+	if err := wait(ctx, reply); err != nil {
 		return err
 	}
 	if reply.Status != 0 && reply.Status != http.StatusOK {
-		refuse(w, req.API, reply)
+		writeError(w, req.API, reply)
 		return nil
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
@@ -76,7 +76,7 @@ func (s *Server) answer(ctx context.Context, w http.ResponseWriter, req Request,
 	if reply.Pause != nil {
 		_, _ = w.Write(bytes.Join(events[:len(events)/2], nil)) // a failure shows at the next write
 		_ = http.NewResponseController(w).Flush()
-		if err := hold(ctx, Reply{Gate: reply.Pause}); err != nil {
+		if err := wait(ctx, Reply{Gate: reply.Pause}); err != nil {
 			return err
 		}
 		events = events[len(events)/2:]
@@ -96,7 +96,7 @@ func (s *Server) answer(ctx context.Context, w http.ResponseWriter, req Request,
 	if reply.Cut {
 		panic(http.ErrAbortHandler)
 	}
-	return hold(ctx, Reply{Hang: reply.Stall})
+	return wait(ctx, Reply{Hang: reply.Stall})
 }
 
 func (s *Server) events(req Request, reply Reply) [][]byte {
@@ -124,7 +124,7 @@ func (s *Server) events(req Request, reply Reply) [][]byte {
 	return anthropicEvents(req, reply)
 }
 
-func hold(ctx context.Context, reply Reply) error {
+func wait(ctx context.Context, reply Reply) error {
 	if reply.Delay > 0 {
 		select {
 		case <-time.After(reply.Delay):
@@ -143,7 +143,7 @@ func hold(ctx context.Context, reply Reply) error {
 	}
 }
 
-func refuse(w http.ResponseWriter, api string, reply Reply) {
+func writeError(w http.ResponseWriter, api string, reply Reply) {
 	w.Header().Set("Content-Type", "application/json")
 	setHeaders(w, reply)
 	w.WriteHeader(reply.Status)

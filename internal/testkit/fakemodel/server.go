@@ -214,7 +214,7 @@ func route(r *http.Request) (api, model string) {
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	api, model := route(r)
 	if api == "" || r.Method != http.MethodPost {
-		refuse(w, api, Reply{Status: http.StatusNotFound, Error: "not found"})
+		writeError(w, api, Reply{Status: http.StatusNotFound, Error: "not found"})
 		return
 	}
 	body, err := io.ReadAll(r.Body)
@@ -224,12 +224,12 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	req, err := s.read(api, model, r.Header, body)
 	if err != nil {
 		s.update(func() { s.violations = append(s.violations, err.Error()) })
-		refuse(w, api, Reply{Status: http.StatusBadRequest, Error: err.Error()})
+		writeError(w, api, Reply{Status: http.StatusBadRequest, Error: err.Error()})
 		return
 	}
 	if reply, refused := s.accountRefusal(req); refused {
 		s.update(func() { s.refusals++ })
-		refuse(w, api, reply)
+		writeError(w, api, reply)
 		return
 	}
 	var script func(Request) Reply
@@ -240,7 +240,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 			s.requests = append(s.requests, req)
 		}
 	})
-	if err := s.answer(r.Context(), w, req, script(req)); errors.Is(err, context.Canceled) {
+	if err := s.respond(r.Context(), w, req, script(req)); errors.Is(err, context.Canceled) {
 		s.update(func() { s.disconnects++ })
 	}
 }

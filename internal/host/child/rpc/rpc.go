@@ -44,7 +44,7 @@ type Peer struct {
 	conn    *jsonrpc2.Conn
 	handler Handler
 	lines   child.JSONLines
-	fault   atomic.Pointer[error] // why its output could not be read on
+	readErr atomic.Pointer[error] // why its output could not be read on
 
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -77,17 +77,17 @@ func (p *Peer) Call(ctx context.Context, method string, params, result any) erro
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if refusal, ok := errors.AsType[*jsonrpc2.Error](err); ok {
-		if refusal.Data != nil {
-			refusal.Message += " " + string(*refusal.Data)
+	if rpcErr, ok := errors.AsType[*jsonrpc2.Error](err); ok {
+		if rpcErr.Data != nil {
+			rpcErr.Message += " " + string(*rpcErr.Data)
 		}
-		return Error{refusal.Code, texts.Line(refusal.Message, 2000)}
+		return Error{rpcErr.Code, texts.Line(rpcErr.Message, 2000)}
 	}
-	switch fault := p.fault.Load(); {
+	switch readErr := p.readErr.Load(); {
 	case err != nil && ctx.Err() != nil:
 		return context.Cause(ctx)
-	case err != nil && fault != nil:
-		return *fault
+	case err != nil && readErr != nil:
+		return *readErr
 	case err != nil:
 		return p.process.AddExitInfo(fmt.Errorf("it did not answer %s", method))
 	case result == nil || len(raw) == 0:
@@ -128,12 +128,12 @@ func (s stream) ReadObject(v any) error {
 	}
 	switch {
 	case errors.Is(err, child.ErrTooLong):
-		s.fault.Store(&err)
+		s.readErr.Store(&err)
 	case err != nil:
 	case json.Unmarshal(line, v) == nil:
 		return nil
 	default:
-		s.fault.Store(new(errors.New("it wrote JSON that is not JSON-RPC; its logs belong on standard error")))
+		s.readErr.Store(new(errors.New("it wrote JSON that is not JSON-RPC; its logs belong on standard error")))
 	}
 	s.cancel()
 	close(s.readDone)
@@ -160,8 +160,8 @@ func (s stream) Handle(_ context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Req
 			_ = conn.Reply(s.ctx, req.ID, result)
 			return
 		}
-		refusal := Error{Code: jsonrpc2.CodeInternalError}
-		errors.As(err, &refusal)
-		_ = conn.ReplyWithError(s.ctx, req.ID, &jsonrpc2.Error{Code: refusal.Code, Message: err.Error()})
+		rpcErr := Error{Code: jsonrpc2.CodeInternalError}
+		errors.As(err, &rpcErr)
+		_ = conn.ReplyWithError(s.ctx, req.ID, &jsonrpc2.Error{Code: rpcErr.Code, Message: err.Error()})
 	})
 }
