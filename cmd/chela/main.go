@@ -15,8 +15,5 @@ func main() {
 	shell.HideEnvironment()
 	dir, _ := os.Getwd() // only relative paths need it, and they then fail by themselves
 	sys := &cli.System{Env: config.EnvFrom(os.Environ()), Dir: dir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
-	if sys.Env["GOGC"] == "" {
-		sys.Services = append(sys.Services, tendHeap)
-	}
 	os.Exit(cli.Main(context.Background(), sys, os.Args[1:]))
 }

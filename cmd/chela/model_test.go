@@ -29,7 +29,7 @@ func modelHome(t *testing.T) *home {
 
 // exchange is a reply, and the server's counts for the request that it answered.
 type exchange struct {
-	reply                               string
+	reply                       string
 	prompt, cached, compactions int64
 }
 

@@ -161,7 +161,7 @@ func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg 
 			quit()
 		}
 	}
-	all := append(services(a.Services, db), sys.Services...)
+	all := services(a.Services, db)
 	if f.beside != nil {
 		all = append(all, f.beside)
 	}

@@ -16,7 +16,6 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/base/version"
 	"chela/internal/config"
-	"chela/internal/gateway"
 	"chela/internal/model/catalog"
 	"chela/internal/store"
 )
@@ -29,8 +28,6 @@ type System struct {
 	Stdout io.Writer
 	Stderr io.Writer
 	Store  store.Options
-	// Services run beside a gateway's own, for what concerns the whole process.
-	Services []gateway.Service
 }
 
 // Main runs the command line args and returns the exit status.
