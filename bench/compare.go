@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"chela/internal/base/clock"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 	idleTime     = 20 * time.Second
 )
 
-// figures are what one program measured.
+// figures holds the measurements of one program.
 type figures struct {
 	version                                string
 	oneShot, ready, memory, private        samples
@@ -59,7 +61,7 @@ func compare(ctx context.Context, p plan, m *model) (report, error) {
 	return c, nil
 }
 
-// measure puts a fresh installation through every step. Nothing that happens only once in its life is timed.
+// measure runs every benchmark step on a fresh installation. First-run set-up work is not timed.
 func measure(ctx context.Context, name string, program []string, dir string, m *model) (f figures, err error) {
 	s, err := install(name, program, dir, m, loadSessions)
 	if err != nil {
@@ -111,10 +113,7 @@ func (f *figures) timeStarts(ctx context.Context, s *installation, _ *model) (er
 
 // measureIdleMemory reads the proportional set size, so that a page that two processes share counts once.
 func (f *figures) measureIdleMemory(ctx context.Context, _ *installation, _ *model) error {
-	select {
-	case <-time.After(idleTime):
-	case <-ctx.Done():
-	}
+	clock.Sleep(ctx, idleTime)
 	f.memory, f.private = samples{treeMB("smaps_rollup", "Pss")}, samples{treeMB("smaps_rollup", "Anonymous")}
 	return ctx.Err()
 }
@@ -145,7 +144,7 @@ func (f *figures) timeLoad(ctx context.Context, s *installation, _ *model) error
 	return err
 }
 
-// inParallel runs n of do at once, and ends them all at the first error.
+// inParallel runs n calls of do concurrently, and cancels them all at the first error.
 func inParallel(ctx context.Context, n int, do func(ctx context.Context, n int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range n {

@@ -22,8 +22,8 @@ type floor struct {
 	Met    bool    `json:"met"`
 }
 
-// timeFloor times a turn's fsyncs, beside the subject's own files, and one exchange with the model.
-// Each fsync follows the cheapest write that there is: one page, over a page that is on disk already.
+// timeFloor times the minimum work of a turn: its fsyncs, on the same disk as the installation, and one exchange
+// with the model. Each fsync follows the cheapest possible write, which overwrites one existing page.
 func timeFloor(ctx context.Context, s *installation, m *model, request []byte) (samples, error) {
 	const pageBytes = 4096
 	file, err := os.Create(filepath.Join(s.home, "floor"))

@@ -22,7 +22,7 @@ import (
 
 const (
 	smallSize = 1000 // the size that the large one is compared with
-	// maxGrowth is the most that a figure may grow, with the store a hundred times larger, and count as level.
+	// maxGrowth is how much a figure may grow, with a store a hundred times larger, and still meet the target.
 	maxGrowth = 1.5
 
 	streams     = 1000
@@ -31,7 +31,7 @@ const (
 	streamPause = 200 * time.Millisecond
 )
 
-// growth is how chela fares with a small store and with a large one.
+// growth compares chela's figures with a small store and with a large one.
 type growth struct {
 	Machine   string     `json:"machine"`
 	Size      int        `json:"size"`
@@ -55,7 +55,7 @@ type probe struct {
 	read   func() (samples, error)
 }
 
-// readAll takes the readings at the small size when it is first called, and then at the large.
+// readAll runs the probes. The first call fills in each pair's Small samples, and the second its Large samples.
 func readAll(pairs *[]pair, probes []probe) error {
 	for i, p := range probes {
 		s, err := p.read()
@@ -94,7 +94,7 @@ func measureGrowth(ctx context.Context, p plan, m *model) (report, error) {
 	return g, nil
 }
 
-// timingProbes are the figures that must not grow. They leave a gateway running.
+// timingProbes returns the probes for the times that must not grow with the store. They leave a gateway running.
 func timingProbes(ctx context.Context, s *installation, session string) []probe {
 	timed := func(figure string, do func() (time.Duration, error)) probe {
 		return probe{figure + ", ms", func() (samples, error) { return sampling{5, timedTurns, 5 * time.Second}.sample(do) }}
@@ -125,7 +125,7 @@ func timingProbes(ctx context.Context, s *installation, session string) []probe 
 	}
 }
 
-// measureLongSession measures a session that has a long past, all but the end of it compacted away.
+// measureLongSession measures a session with a long history, of which all but the end has been compacted.
 func (g *growth) measureLongSession(ctx context.Context, s *installation, _ *model) error {
 	const kept = 10
 	for _, size := range []int{smallSize, g.Size} {
@@ -155,8 +155,8 @@ func (g *growth) measureLongSession(ctx context.Context, s *installation, _ *mod
 	return nil
 }
 
-// measureManySessions fills the store by real turns, each in a new session. All but the first few go through
-// one process, which shows whether it holds on to anything.
+// measureManySessions fills the store with real turns, each in a new session. All but the first few go through one
+// process, which shows whether that process leaks.
 func (g *growth) measureManySessions(ctx context.Context, s *installation, _ *model) error {
 	var made atomic.Int64
 	fill := func(total int) error {
@@ -192,7 +192,7 @@ func (g *growth) measureManySessions(ctx context.Context, s *installation, _ *mo
 	return nil
 }
 
-// resourceProbes are what a process that leaks would have more of.
+// resourceProbes returns the probes for the resources that a leaking process would accumulate.
 func resourceProbes(ctx context.Context, s *installation) []probe {
 	metric := func(figure, name string, unit float64) probe {
 		return probe{figure, func() (samples, error) {
@@ -207,7 +207,8 @@ func resourceProbes(ctx context.Context, s *installation) []probe {
 		}}
 	}
 	return []probe{
-		// It is a fixed multiple of what the last collection found alive, where the heap itself rises and falls.
+		// The goal is a fixed multiple of the live heap after the last collection, so it is steadier
+		// than the heap's size.
 		metric("The heap's goal, MB", "go_memstats_next_gc_bytes", 1e6),
 		metric("Resident memory, MB", "process_resident_memory_bytes", 1e6),
 		metric("Goroutines", "go_goroutines", 1),
@@ -215,7 +216,8 @@ func resourceProbes(ctx context.Context, s *installation) []probe {
 	}
 }
 
-// measureStreams holds every reply back until all are under way, and then has them trickle in side by side.
+// measureStreams measures peak memory with many concurrent streams. The model holds every reply back until all are
+// open, and then sends them slowly.
 func (g *growth) measureStreams(ctx context.Context, s *installation, m *model) error {
 	var open atomic.Int64
 	allOpen := make(chan struct{})
@@ -269,7 +271,7 @@ func (d *diskReport) measure(s *installation) error {
 	})
 }
 
-// prune does now what the gateway would once every record has aged.
+// prune runs the pruning that the gateway would do once every record has expired.
 func (d *diskReport) prune(ctx context.Context, s *installation) error {
 	s.stop()
 	return s.inStore(ctx, func(db *store.Store) error {

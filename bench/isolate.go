@@ -37,7 +37,7 @@ func runInNamespace(ctx context.Context, p plan) error {
 		return fmt.Errorf("no network namespace can be made (%w); this needs what `unshare -rn true` needs", err)
 	}
 	if inner.Wait() != nil {
-		return errors.New("there are no figures") // it has said why
+		return errors.New("there are no figures") // the child has already printed the reason
 	}
 	return nil
 }
@@ -50,7 +50,7 @@ func runIsolated(ctx context.Context, encoded string) error {
 	if err := enableLoopback(); err != nil {
 		return fmt.Errorf("the namespace cannot be set up (%w); this needs what `unshare -rn ip link set lo up` needs", err)
 	}
-	// A process that leaves its parent then becomes our child, and so is still counted and ended.
+	// Orphaned descendants become our children, so that they are still measured and killed.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 
 const openClawVersion = "2026.9.6"
 
-// plan is what to measure. It is settled while there is a network, and carried out without one.
+// plan says what to measure. It is prepared with network access, and then run without it.
 type plan struct {
 	Growth   bool
 	Size     int

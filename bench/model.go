@@ -18,8 +18,8 @@ const (
 	digits = 9
 )
 
-// model is a Chat Completions server that answers at once. It shares the cores with what is being
-// measured, so it searches a request and does not parse it.
+// model is a Chat Completions server that answers at once. It shares the processor with the program being
+// measured, so it searches each request instead of parsing it.
 type model struct {
 	url    string
 	server http.Server

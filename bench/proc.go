@@ -97,7 +97,7 @@ func killTree() {
 	for _, p := range left {
 		_ = syscall.Kill(p.pid, syscall.SIGKILL) // it may have ended
 	}
-	for _, p := range left { // parents come first, so each is ours by its turn
+	for _, p := range left { // parents come first, so each process is our child by the time we wait for it
 		_, _ = syscall.Wait4(p.pid, nil, 0, nil)
 	}
 }

@@ -56,8 +56,8 @@ func formatNumber(x float64) string {
 
 func ms(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-// sampling is how often something is repeated: least times, and then up to most while time remains.
-// It lets a quick program give many samples and a slow one finish.
+// sampling says how often to repeat a measurement: atLeast times, and then up to atMost times while time remains.
+// That lets a fast program give many samples and a slow one still finish.
 type sampling struct {
 	atLeast, atMost int
 	within          time.Duration

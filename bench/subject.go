@@ -15,13 +15,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 )
 
-// timeout bounds a command, a start or a turn that is failing anyway.
+// timeout limits a command, a start or a turn. It is reached only when something has failed.
 const timeout = 5 * time.Minute
 
 type object = map[string]any
@@ -73,7 +74,7 @@ func install(name string, program []string, dir string, m *model, concurrency in
 func (s *installation) state() string { return filepath.Join(s.home, "."+s.name) }
 
 func (s *installation) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, s.program[0], append(s.program[1:len(s.program):len(s.program)], args...)...)
+	cmd := exec.CommandContext(ctx, s.program[0], slices.Concat(s.program[1:], args)...)
 	cmd.Dir, cmd.WaitDelay = s.home, time.Second
 	cmd.Env = []string{"HOME=" + s.home, "TMPDIR=" + filepath.Join(s.home, "tmp"), pathWith(s.program[0]), "LANG=C.UTF-8", "NO_COLOR=1",
 		"OPENCLAW_DISABLE_BONJOUR=1"} // there is no network to announce itself on
@@ -145,7 +146,7 @@ func (s *installation) start(ctx context.Context) (time.Duration, error) {
 		case <-exited:
 			printed, _ := os.ReadFile(log.Name())
 			return 0, fmt.Errorf("%s's gateway exited:\n%s", s.name, tail(printed))
-		case <-time.After(max(time.Since(began)/200, 250*time.Microsecond)): // fine enough for one, and no burden to the other
+		case <-time.After(max(time.Since(began)/200, 250*time.Microsecond)): // often enough to time chela, without slowing OpenClaw
 		}
 	}
 	return 0, fmt.Errorf("%s's gateway was not ready within %v", s.name, timeout)

@@ -121,7 +121,7 @@ func modelsList(r *request, p sessionParams) (any, error) {
 		return nil, badRequest("%v", err)
 	}
 	models := []object{}
-	for _, entry := range snapshot.Models.List(r.ctx, agent) {
+	for _, entry := range snapshot.Models.List(r.ctx, agent, false) {
 		if m := entry.Model; m.ID != "" {
 			models = append(models, object{"id": m.ID, "name": cmp.Or(m.Name, m.ID), "provider": m.Provider,
 				"contextWindow": m.ContextWindow, "reasoning": m.Reasoning, "available": entry.Usable})

@@ -14,7 +14,6 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/model/catalog"
-	"chela/internal/model/credential"
 )
 
 // Choice is a model with the provider, key and address to reach it. An empty field keeps what the config and the
@@ -117,7 +116,7 @@ func (t *trial) needAccess() error {
 	switch about, entry := describe(t.provider), t.cfg.Models.Providers[t.Provider]; {
 	case t.provider.BuiltIn && about.BaseURL == "" && entry.BaseURL == "" && len(entry.Models) == 0 && t.cfg.Env[t.provider.AddressVar] == "":
 		return &Failure{FieldBaseURL, about.Name + " has an address for each account", "give yours, as its console shows it"}
-	case credential.IsSubscriptionToken(t.Key) && strings.HasPrefix(about.BaseURL, "https://api.anthropic.com"):
+	case llm.IsSubscriptionToken(t.Key) && strings.HasPrefix(about.BaseURL, "https://api.anthropic.com"):
 		return subscriptionFailure()
 	case about.NeedsKey && about.KeySource == "" && entry.BaseURL == "":
 		return &Failure{FieldKey, about.Name + " needs an API key", "get one at " + cmp.Or(about.KeyPage, "its web site")}

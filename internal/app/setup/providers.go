@@ -10,6 +10,7 @@ import (
 	"chela/internal/base/secret"
 	"chela/internal/config"
 	"chela/internal/model/catalog"
+	"chela/internal/model/protocols"
 )
 
 const (
@@ -67,7 +68,7 @@ func describe(p catalog.Provider) Provider {
 }
 
 // APIs lists what Choice.API may be, the usual one first.
-func APIs() []string { return catalog.APIs() }
+func APIs() []string { return protocols.Names() }
 
 // Model is one of a provider's models.
 type Model struct {

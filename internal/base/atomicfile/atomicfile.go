@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"chela/internal/base/fspath"
 )
 
 // Write replaces the file at path with data. It writes through a symbolic link, and an existing
@@ -18,17 +20,17 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 	if statErr == nil && !old.Mode().IsRegular() {
 		return &fs.PathError{Op: "write", Path: path, Err: errors.New("not a regular file")}
 	}
-	path, err := target(path)
+	target, err := fspath.Real(path)
 	if err != nil {
-		return err
+		return &fs.PathError{Op: "write", Path: path, Err: err}
 	}
 	if statErr == nil {
-		perm = 0o600 // until it has the old file's, which the umask must not change
+		perm = 0o600 // the old file's permissions are set below with Chmod, which ignores the umask
 	}
-	name := filepath.Join(filepath.Dir(path), ".chela-"+rand.Text()[:10]+".tmp")
+	name := filepath.Join(filepath.Dir(target), ".chela-"+rand.Text()[:10]+".tmp")
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
-		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // the temporary name would only puzzle
+		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // the temporary name would confuse the user
 	}
 	_, err = file.Write(data)
 	if err == nil && statErr == nil {
@@ -36,17 +38,17 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 		err = file.Chmod(old.Mode())
 	}
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(name, path)
+		err = os.Rename(name, target)
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(name))
 	}
-	SyncDir(filepath.Dir(path))
+	SyncDir(filepath.Dir(target))
 	return nil
 }
 
-// WritePrivate is Write for what may hold a secret: it makes the folder if need be, and leaves the
-// file to its owner alone, whatever permissions it had.
+// WritePrivate is Write for a file that may hold a secret. It creates the folder if needed, and makes the file
+// accessible only to its owner, whatever permissions it had before.
 func WritePrivate(path string, data []byte) error {
 	err := os.MkdirAll(filepath.Dir(path), 0o700)
 	if info, missing := os.Stat(path); err == nil && missing == nil && info.Mode().IsRegular() {
@@ -59,26 +61,6 @@ func WritePrivate(path string, data []byte) error {
 		return fmt.Errorf("cannot save %s: %w", path, err)
 	}
 	return nil
-}
-
-// target follows symbolic links to the file that path stands for, which need not exist yet.
-func target(path string) (string, error) {
-	const maxLinks = 40
-	for range maxLinks {
-		link, err := os.Readlink(path)
-		if err != nil {
-			return path, nil //nolint:nilerr // not a link, so this is the file
-		}
-		if !filepath.IsAbs(link) {
-			dir, err := filepath.EvalSymlinks(filepath.Dir(path))
-			if err != nil {
-				return "", err
-			}
-			link = filepath.Join(dir, link)
-		}
-		path = link
-	}
-	return "", &fs.PathError{Op: "write", Path: path, Err: errors.New("too many symbolic links")}
 }
 
 // SyncDir makes a rename in dir durable, on the systems that can.

@@ -1,4 +1,4 @@
-// Package clock waits in a way that can be given up.
+// Package clock provides a sleep that a context can cancel.
 package clock
 
 import (

@@ -1,5 +1,5 @@
-// Package fspath answers the questions about paths on which permissions rest: where one really
-// leads, whether it is inside a folder, and which program a name runs.
+// Package fspath has the path checks that permissions depend on: where a path really leads, whether it is inside a
+// folder, and which program a name runs.
 package fspath
 
 import (
@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// RelWithin returns the way from dir down to path, if path is dir or inside it. It follows no link.
+// RelWithin returns path relative to dir, and reports whether path is dir or inside it. It does not follow links.
 func RelWithin(dir, path string) (rel string, ok bool) {
 	rel, err := filepath.Rel(dir, path)
 	return rel, err == nil && filepath.IsLocal(rel)
@@ -24,16 +24,16 @@ func Within(dir, path string) bool {
 	return ok
 }
 
-// WithinResolved is Within for a folder that may be named through links, and a path that has none left in it.
-// A folder that does not exist holds nothing.
+// WithinResolved is like Within, but first resolves the links in dir. The other path must be resolved already. It
+// returns false if dir does not exist.
 func WithinResolved(dir, resolved string) bool {
 	dir, err := filepath.EvalSymlinks(dir)
 	return err == nil && filepath.IsAbs(dir) && Within(dir, resolved)
 }
 
-// WithinFold is Within for a rule that no other spelling may get round: it ignores letter case on the
-// systems whose disks usually do. Both paths are clean and absolute, which makes it cheap enough for
-// every file of a search.
+// WithinFold is like Within, but ignores letter case on systems whose file systems usually do, so that another
+// spelling cannot bypass a rule. Both paths must be clean and absolute, which makes it fast enough to call for
+// every file in a search.
 func WithinFold(dir, path string) bool {
 	if runtime.GOOS != "linux" {
 		dir, path = strings.ToLower(dir), strings.ToLower(path)
@@ -42,7 +42,7 @@ func WithinFold(dir, path string) bool {
 	return ok && dir != "" && (rest == "" || os.IsPathSeparator(rest[0]) || os.IsPathSeparator(dir[len(dir)-1]))
 }
 
-// Resolved follows the links in as much of path as exists. Unlike Real, it leaves one that dangles.
+// Resolved follows the links in the part of path that exists. Unlike Real, it does not follow a dangling link.
 func Resolved(path string) string {
 	if actual, err := filepath.EvalSymlinks(path); err == nil {
 		return actual
@@ -81,8 +81,8 @@ func follow(path string, links int) (string, error) {
 	return path, nil
 }
 
-// FindProgram returns the first program of that name in dirs, or "". It passes over relative folders,
-// whose content depends on where the process is.
+// FindProgram returns the first program with that name in dirs, or "". It skips relative folders, because what
+// they hold depends on the working directory.
 func FindProgram(dirs []string, name string) string {
 	for _, dir := range dirs {
 		if !filepath.IsAbs(dir) {

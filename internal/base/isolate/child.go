@@ -12,9 +12,9 @@ import (
 	"time"
 )
 
-// Serve returns at once, unless this process is a child of Run for this job. Then it does the
-// conversion and exits. Called from an init function, it works in every program that links the job,
-// tests included, and the child never gets as far as reading a config.
+// Serve returns at once, unless Run started this process for this job; then it does the conversion and exits. Call
+// it from an init function, so that it works in every program that links the job, including tests, and so that the
+// child never reads a config.
 func (j Job) Serve() {
 	if len(os.Args) == 1 && os.Args[0] == j.Name {
 		syscall.Exit(j.serve()) // os.Exit would wait a second under the race detector
@@ -22,7 +22,7 @@ func (j Job) Serve() {
 }
 
 func (j Job) serve() (status int) {
-	// These reach a whole process group, and the parent may want to finish its work first.
+	// These signals go to the whole process group, and the parent may want to finish its work first.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM)
 	in := bufio.NewReader(os.Stdin)
 	var req request
@@ -48,8 +48,8 @@ func (j Job) serve() (status int) {
 	return status
 }
 
-// enforce ends the process once it passes a limit. The limits of setrlimit would not do: they count
-// the address space that Go only reserves, and macOS and Windows lack them.
+// enforce ends the process once it exceeds a limit. setrlimit is not used, because it counts address space that Go
+// only reserves, and macOS and Windows lack those limits.
 func enforce(limits Limits) {
 	debug.SetMemoryLimit(int64(limits.Memory / 8 * 7)) // so that garbage alone never passes the limit
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}

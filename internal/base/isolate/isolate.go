@@ -21,14 +21,14 @@ import (
 // ErrLimit says that an input needed more time or memory than it was given.
 var ErrLimit = errors.New("it takes too much time or memory to convert")
 
-// maxWait ends a child that gets too little of the processor to use up its time.
+// maxWait limits wall-clock time, for a child that gets too little processor time to reach its CPU limit.
 const maxWait = 2 * time.Minute
 
 // Job is a kind of conversion. Its package calls Serve from an init function.
 type Job struct {
 	// Name is what the child is called in a list of processes. No two jobs share one.
 	Name string
-	// Convert runs in the child. Only the text of its error comes back.
+	// Convert runs in the child. If it fails, only the text of its error reaches the parent.
 	Convert func(input []byte, args []string) ([]byte, error)
 }
 
@@ -105,8 +105,8 @@ func (j Job) run(ctx context.Context, req request, input []byte) ([]byte, error)
 	return output.Bytes(), cmd.Wait()
 }
 
-// executablePath returns a path that starts this program. Linux has one that still does after an upgrade has
-// replaced the file.
+// executablePath returns a path that starts this program. On Linux the path still works after an
+// upgrade has replaced the file.
 func executablePath() (string, error) {
 	const running = "/proc/self/exe"
 	if _, err := os.Lstat(running); err == nil && runtime.GOOS == "linux" {

@@ -1,7 +1,8 @@
-// Package oslock gives any number of named locks that die with their process, in one file.
+// Package oslock provides any number of named locks in a single file. The system releases them when
+// their process exits.
 //
-// Each name stands for one byte of the file. A file for each name would leave as many files behind
-// as there have ever been sessions.
+// Each name maps to one byte of the file. Using a file per name would leave a file behind for every
+// session that ever existed.
 package oslock
 
 import (
@@ -27,10 +28,10 @@ func Open(path string) (*File, error) {
 	return &File{file: file, held: map[string]bool{}}, nil
 }
 
-// TryLock takes the lock called name for this holder alone, if nobody has it.
+// TryLock takes the named lock exclusively, and reports false if it is already held.
 func (f *File) TryLock(name string) (bool, error) { return f.try(name, true) }
 
-// TryShare takes the lock called name beside any other sharers, if nobody has it alone.
+// TryShare takes the named lock in shared mode, and reports false if it is held exclusively.
 func (f *File) TryShare(name string) (bool, error) { return f.try(name, false) }
 
 func (f *File) try(name string, exclusive bool) (bool, error) {
@@ -46,7 +47,7 @@ func (f *File) try(name string, exclusive bool) (bool, error) {
 	return ok, err
 }
 
-// Unlock gives the lock up.
+// Unlock releases the named lock.
 func (f *File) Unlock(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -56,11 +57,12 @@ func (f *File) Unlock(name string) {
 	}
 }
 
-// Close gives every lock up.
+// Close releases every lock and closes the file.
 func (f *File) Close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	// Closing alone would leave them to a child that has been forked and has not yet begun its program.
+	// Closing the file is not enough, because a child that has forked but not yet called exec would
+	// keep the locks.
 	for name := range f.held {
 		unlock(f.file, offset(name))
 	}

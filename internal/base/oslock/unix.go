@@ -24,8 +24,8 @@ func lock(file *os.File, offset int64, exclusive bool) (bool, error) {
 
 func unlock(file *os.File, offset int64) { _ = set(file, offset, unix.F_UNLCK) }
 
-// set prefers locks that belong to the open file over those that belong to the process: closing
-// any descriptor of the file, as a grep through the state folder would, drops the latter.
+// set uses open-file-description locks where the system has them. Classic POSIX locks are dropped when the process
+// closes any descriptor of the file, as a search through the state folder would.
 func set(file *os.File, offset int64, kind int16) error {
 	const linuxOFD, darwinOFD = 37, 90 // F_OFD_SETLK
 	command := unix.F_SETLK

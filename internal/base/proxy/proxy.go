@@ -1,5 +1,5 @@
-// Package proxy decides which proxy a request goes through: the one that a setting names, or the
-// one in the usual variables of an environment that is a value.
+// Package proxy decides which proxy a request goes through: the one named in a setting, or the one in the standard
+// proxy environment variables.
 package proxy
 
 import (
@@ -16,7 +16,8 @@ import (
 
 // Settings say which proxy to use. They can be compared, and the zero value uses none.
 type Settings struct {
-	// Always takes every request, whatever the other fields say and even to this machine.
+	// Always, if set, is the proxy for every request, including those to this machine. It overrides
+	// the other fields.
 	Always string
 	// HTTP, HTTPS and NoProxy are the variables HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
 	HTTP, HTTPS, NoProxy string
@@ -30,16 +31,16 @@ func FromEnv(getenv func(string) string) Settings {
 	return Settings{HTTP: setting("HTTP_PROXY"), HTTPS: setting("HTTPS_PROXY"), NoProxy: setting("NO_PROXY")}
 }
 
-// From returns an http.Transport's Proxy for the variables as they are now. A client that outlives
-// a reload needs a Transport instead.
+// From returns an http.Transport's Proxy function for the current values of the variables. A client that must
+// follow config reloads should use a Transport instead.
 func From(getenv func(string) string) func(*http.Request) (*url.URL, error) {
 	return FromEnv(getenv).Func()
 }
 
-// Func returns an http.Transport's Proxy. An address that cannot be used fails the requests that
-// it applies to, so that none goes around it.
+// Func returns an http.Transport's Proxy function. If a proxy address is invalid, the requests that would use it
+// fail instead of bypassing the proxy.
 func (s Settings) Func() func(*http.Request) (*url.URL, error) {
-	// The library only judges NO_PROXY here, since it takes an address that it cannot read for none.
+	// The library is used only to evaluate NO_PROXY, because it treats an invalid proxy address as no proxy.
 	const anyProxy = "http://proxy.invalid"
 	applies := (&httpproxy.Config{HTTPProxy: anyProxy, HTTPSProxy: anyProxy, NoProxy: s.NoProxy}).ProxyFunc()
 	return func(r *http.Request) (*url.URL, error) {
@@ -70,7 +71,7 @@ func Parse(address string) (*url.URL, error) {
 	if err == nil && via.Scheme == "socks" { // as desktop settings write it
 		via.Scheme = "socks5"
 	}
-	// An @ after the host belongs to a password with a / or # in it, whose start was taken for the port.
+	// An @ after the host means that the password has an unescaped / or #, and its start was parsed as the port.
 	if err != nil || via.Hostname() == "" || strings.Contains(via.Path+via.RawQuery+via.Fragment, "@") ||
 		!slices.Contains([]string{"http", "https", "socks5", "socks5h"}, via.Scheme) {
 		return nil, errors.New("write it as http://HOST:PORT, https://HOST:PORT or socks5://HOST:PORT, with any USER:PASSWORD@ percent-encoded")

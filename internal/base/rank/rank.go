@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// The usual BM25 constants: how soon repeats of a term stop counting, and how much a long field is
-// discounted.
+// The standard BM25 parameters: k1 sets how quickly repeats of a term stop adding to the score, and b sets how
+// much a long field is discounted.
 const (
 	bm25K1 = 1.2
 	bm25B  = 0.75
@@ -72,7 +72,7 @@ func (x *Index) add(term string, item int, count float64) {
 	x.postings[term] = append(list, Match{item, count})
 }
 
-// Search returns up to limit matches, the best first and equals in the order given.
+// Search returns up to limit matches, best first. Matches with equal scores keep their original order.
 func (x *Index) Search(query string, limit int) []Match {
 	wanted := terms(Stemmer{}, query, false)
 	slices.Sort(wanted)

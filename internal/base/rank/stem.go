@@ -10,7 +10,7 @@ import (
 // Stemmer remembers the stems of the words that it has seen.
 type Stemmer map[string]string
 
-// Stem gives the forms of a lower-case English word one spelling, which need not be a word, and drops accents.
+// Stem returns the stem of a lower-case English word, without accents. The stem need not be a real word.
 func (s Stemmer) Stem(word string) string {
 	const maxWordBytes, maxRemembered = 40, 50_000
 	if len(word) > maxWordBytes {

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// terms turns text into what is compared. Scripts written without spaces give overlapping pairs of
-// characters; an item gives single characters too, so that a query of one can find it.
+// terms splits text into search terms. Scripts written without spaces give overlapping pairs of characters. An
+// indexed item also gives single characters, so that a one-character query can find it.
 func terms(stems Stemmer, text string, item bool) []string {
 	var found, common []string
 	add := func(word []rune) {
@@ -43,7 +43,7 @@ func terms(stems Stemmer, text string, item bool) []string {
 		}
 	}
 	if len(found) == 0 {
-		return common // a name can be nothing but a common word
+		return common // a name may consist only of stop words
 	}
 	return found
 }
@@ -72,7 +72,8 @@ func splitWords(text []rune) [][]rune {
 	return found
 }
 
-// isUnspaced includes Korean, whose words carry their particles.
+// isUnspaced reports whether r belongs to a script that is not split into words at spaces. That includes Korean,
+// which attaches particles to its words.
 func isUnspaced(r rune) bool {
 	return r > unicode.MaxLatin1 &&
 		(r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai))

@@ -5,7 +5,8 @@ import (
 	"crypto/subtle"
 )
 
-// Equal compares digests, so that the time taken tells neither content nor length.
+// Equal reports whether two secrets are equal. It compares digests in constant time, so that its timing reveals
+// neither their content nor their length.
 func Equal(a, b string) bool {
 	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
 	return subtle.ConstantTimeCompare(x[:], y[:]) == 1

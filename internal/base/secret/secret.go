@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// Placeholder stands where a secret was.
+// Placeholder replaces a secret in masked text.
 const Placeholder = "[secret hidden]"
 
 // minLength leaves out dummy keys such as "ollama", which would mask ordinary words.
@@ -79,8 +79,8 @@ func (s *Set) Clone() *Set {
 	return &Set{values: slices.Clone(s.values)}
 }
 
-// MaskJSON masks the text of a JSON value, however its strings are escaped, and leaves the rest byte
-// for byte. If a secret was part of its syntax, an empty object is left.
+// MaskJSON masks the secrets in a JSON value, however its strings are escaped, and leaves the other bytes
+// unchanged. If masking would make the JSON invalid, it returns an empty object.
 func (s *Set) MaskJSON(value []byte) []byte {
 	text := string(value)
 	masked := s.Mask(s.maskEscaped(text))

@@ -2,13 +2,14 @@ package secret
 
 import "strings"
 
-// Stream masks a text that comes in pieces, wherever they break.
+// Stream masks text that arrives in pieces, even if a secret is split between pieces.
 type Stream struct {
 	Set     *Set
 	pending string
 }
 
-// Add returns what may be shown now that piece has come: all but an end that could begin a secret.
+// Add takes the next piece and returns the masked text that is safe to show. It holds back any ending that could
+// be the start of a secret.
 func (s *Stream) Add(piece string) string {
 	text := s.Set.Mask(s.pending + piece)
 	n := s.Set.partialSecretStart(text)
@@ -16,7 +17,8 @@ func (s *Stream) Add(piece string) string {
 	return text[:n]
 }
 
-// Flush returns what was held back. Of a text that was cut off, that could be most of a secret, so only a little is returned.
+// Flush returns the text that was held back. If the stream was cut off, that text could be most of a secret, so it
+// is returned only if it is short.
 func (s *Stream) Flush(cutOff bool) string {
 	rest := s.pending
 	if s.pending = ""; cutOff && len(rest) >= minLength {
@@ -25,7 +27,8 @@ func (s *Stream) Flush(cutOff bool) string {
 	return rest
 }
 
-// partialSecretStart returns where the longest end of text starts that a secret begins with, or its length.
+// partialSecretStart returns the index of the longest suffix of text that is a prefix of some secret,
+// or len(text) if there is none.
 func (s *Set) partialSecretStart(text string) int {
 	first := len(text)
 	if s == nil {
@@ -43,7 +46,7 @@ func (s *Set) partialSecretStart(text string) int {
 	return first
 }
 
-// MaskTruncated is Mask for the start of a longer text, which may end in the first part of a secret.
+// MaskTruncated is Mask for text that was truncated, and so may end with the first part of a secret.
 func (s *Set) MaskTruncated(text string) string {
 	text = s.Mask(text)
 	start := strings.TrimRight(text, ".…")

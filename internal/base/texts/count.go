@@ -2,10 +2,10 @@ package texts
 
 import "strconv"
 
-// Count gives a number with its noun.
+// Count formats a number with its noun, such as "1 file" or "2 files".
 func Count(n int, noun string) string { return strconv.Itoa(n) + " " + Plural(n, noun) }
 
-// Plural gives the form that a noun has after n, for nouns whose plural ends in s.
+// Plural adds an s to noun unless n is 1.
 func Plural(n int, noun string) string {
 	if n == 1 {
 		return noun

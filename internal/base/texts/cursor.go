@@ -5,8 +5,8 @@ import (
 	"unicode/utf8"
 )
 
-// Cursor reads text that may still be arriving. It notes when it has looked past the end, so that a
-// caller can wait for more, and so reach the same result however the text was cut into pieces.
+// Cursor reads text that may still be arriving. It records when a read reaches the end, so that the caller can
+// wait for more text and get the same result however the text was split into pieces.
 type Cursor struct {
 	Text string
 	At   int
@@ -44,7 +44,7 @@ func (c *Cursor) HasPrefix(words ...string) bool {
 	return found
 }
 
-// Take reads the first of the words that comes next, in any letter case.
+// Take consumes the first of the words that comes next, in any letter case, and reports whether there was one.
 func (c *Cursor) Take(words ...string) bool {
 	rest := c.Rest()
 	for _, word := range words {
@@ -68,7 +68,7 @@ func lower(b byte) byte {
 	return b
 }
 
-// While reads the characters that fit.
+// While consumes and returns characters for as long as fits is true.
 func (c *Cursor) While(fits func(rune) bool) string {
 	start := c.At
 	for r := c.Peek(); r >= 0 && fits(r); r = c.Peek() {
@@ -78,17 +78,17 @@ func (c *Cursor) While(fits func(rune) bool) string {
 	return c.Text[start:c.At]
 }
 
-// Skip reads the characters that are among chars.
+// Skip consumes and returns the characters that are among chars.
 func (c *Cursor) Skip(chars string) string {
 	return c.While(func(r rune) bool { return strings.ContainsRune(chars, r) })
 }
 
-// Until reads up to the first of chars, or to the end.
+// Until consumes and returns the text up to the first of chars, or to the end.
 func (c *Cursor) Until(chars string) string {
 	return c.While(func(r rune) bool { return !strings.ContainsRune(chars, r) })
 }
 
-// AtLineEnd reports whether the line has nothing more but white space. It reads nothing.
+// AtLineEnd reports whether only white space is left on the line. It does not move the cursor.
 func (c *Cursor) AtLineEnd() bool {
 	at := c.At
 	c.Skip(" \t\r")

@@ -49,7 +49,7 @@ func Line(s string, n int) string {
 	return Head(line, n) + "…"
 }
 
-// Printable drops the control characters with which text could drive a terminal.
+// Printable removes the control characters that could send commands to a terminal.
 func Printable(s string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {

@@ -54,7 +54,8 @@ func DecodeLossy(data []byte) string {
 	return string(text)
 }
 
-// strictDecoder validates after the mark is gone, since BOMOverride passes marked UTF-8 through unchecked.
+// strictDecoder removes a byte-order mark and then validates the text. The separate validator is needed because
+// BOMOverride does not check UTF-8 that has a mark.
 func strictDecoder() transform.Transformer {
 	return transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator)
 }

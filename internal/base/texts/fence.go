@@ -19,8 +19,8 @@ func Fenced(text string) string {
 	return fence + "\n" + text + "\n" + fence
 }
 
-// Untrusted puts what a stranger wrote between markers. Their id is the text's digest, which the text
-// cannot contain, and whatever in it looks like a marker is spoiled.
+// Untrusted wraps text from an untrusted source in start and end markers. The markers carry the text's digest,
+// which the text cannot contain, and anything in the text that looks like a marker is altered.
 func Untrusted(source, text string) string {
 	text = strings.NewReplacer("<<<UNTRUSTED", "<<untrusted", "<<<END UNTRUSTED", "<<end untrusted").Replace(text)
 	id := sha256.Sum256([]byte(text))

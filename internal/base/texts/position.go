@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// Position follows Markdown as it is written, far enough to know whether the next character is in
-// code, and where in its sentence. The zero Position is the start of a text.
+// Position tracks Markdown as it is written, well enough to tell whether the next character is inside code and
+// where it falls in its sentence. The zero Position is the start of a text.
 type Position struct {
 	Last   rune // the last character of this line that is not white space, or 0
 	Spaced bool // white space follows Last
@@ -16,14 +16,14 @@ type Position struct {
 	word       [12]byte // the start of the ASCII word that ends in Last, in lower case
 	wordLength int
 
-	hasText       bool // the line has more than the marks of a list or a quotation
+	hasText       bool // the line has more than list or quotation markers
 	runChar       rune // the character of the current run of backticks or tildes
 	runLength     int  // the length of that run
 	runStartsLine bool // the run began its line
-	codeChar      rune // what opened the code that the text is in, or 0
+	codeChar      rune // the character that opened the current code, or 0
 	codeRunLength int
 	fence         bool // the code goes on past the end of its first line
-	inBlock       bool // that line has ended
+	inBlock       bool // the fenced block's first line has ended
 }
 
 // Advance moves past text, which must not end inside a character.
@@ -91,8 +91,8 @@ func (p Position) AtSentenceStart() bool {
 	return p.Last == 0 || !p.AfterListMarker() && (strings.ContainsRune(".!?…。！？\ufe0f", p.Last) || unicode.Is(unicode.So, p.Last))
 }
 
-// NeedsObject reports whether the line so far ends in an English word that cannot end a sentence, as
-// in "it closes with ", or in one of more. What follows such a word is being spoken of.
+// NeedsObject reports whether the line so far ends in one of the given words, or in an English word that cannot
+// end a sentence, as in "it closes with ". The sentence is then talking about whatever comes next.
 func (p Position) NeedsObject(more ...string) bool {
 	if !p.Spaced || p.Last == 0 {
 		return false

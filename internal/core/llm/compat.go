@@ -1,10 +1,8 @@
 package llm
 
-import "cmp"
-
-// Compat holds the switches for what a server accepts. The zero value is the minimal request.
-// The names are OpenClaw's wherever it has the switch. A nil pointer is unset, which reads as off
-// unless its description says otherwise.
+// Compat holds the switches that say what a server accepts. The zero value gives the minimal request. The names
+// match OpenClaw's where it has the same switch. A nil pointer is unset, which means off unless the switch's
+// description says otherwise.
 type Compat struct {
 	// Chat Completions: fields beyond the minimal body.
 	SupportsStore            *bool  `json:"supportsStore,omitempty" doc:"Send store: false."`
@@ -41,41 +39,8 @@ type Compat struct {
 	CacheControlFormat        string `json:"cacheControlFormat,omitempty" doc:"Whether cache_control markers are sent; by default only over Anthropic Messages." enum:"anthropic,none"`
 }
 
-// On reads a switch that is off when unset.
+// On reports whether a switch is set to true. Use it for switches that are off by default.
 func On(flag *bool) bool { return flag != nil && *flag }
 
-// Off reads a switch that is on when unset.
+// Off reports whether a switch is set to false. Use it for switches that are on by default.
 func Off(flag *bool) bool { return flag != nil && !*flag }
-
-// Merge returns c with every switch that over sets taken from over.
-func (c Compat) Merge(over Compat) Compat {
-	c.SupportsStore = cmp.Or(over.SupportsStore, c.SupportsStore)
-	c.SupportsDeveloperRole = cmp.Or(over.SupportsDeveloperRole, c.SupportsDeveloperRole)
-	c.SupportsUsageInStreaming = cmp.Or(over.SupportsUsageInStreaming, c.SupportsUsageInStreaming)
-	c.SupportsPromptCacheKey = cmp.Or(over.SupportsPromptCacheKey, c.SupportsPromptCacheKey)
-	c.MaxTokensField = cmp.Or(over.MaxTokensField, c.MaxTokensField)
-	c.RequiresToolResultName = cmp.Or(over.RequiresToolResultName, c.RequiresToolResultName)
-	c.RequiresAssistantAfterToolResult = cmp.Or(over.RequiresAssistantAfterToolResult, c.RequiresAssistantAfterToolResult)
-	c.RequiresMistralToolIDs = cmp.Or(over.RequiresMistralToolIDs, c.RequiresMistralToolIDs)
-	c.RequiresReasoningContent = cmp.Or(over.RequiresReasoningContent, c.RequiresReasoningContent)
-	c.RequiresThoughtSignature = cmp.Or(over.RequiresThoughtSignature, c.RequiresThoughtSignature)
-	c.ThinkingFormat = cmp.Or(over.ThinkingFormat, c.ThinkingFormat)
-	c.SupportsReasoningEffort = cmp.Or(over.SupportsReasoningEffort, c.SupportsReasoningEffort)
-	c.SupportsReasoningSummary = cmp.Or(over.SupportsReasoningSummary, c.SupportsReasoningSummary)
-	c.AdaptiveThinking = cmp.Or(over.AdaptiveThinking, c.AdaptiveThinking)
-	c.ThinkTags = cmp.Or(over.ThinkTags, c.ThinkTags)
-	c.ReasoningTags = cmp.Or(over.ReasoningTags, c.ReasoningTags)
-	c.RequiresAlternatingRoles = cmp.Or(over.RequiresAlternatingRoles, c.RequiresAlternatingRoles)
-	c.SupportsTools = cmp.Or(over.SupportsTools, c.SupportsTools)
-	c.CacheControlFormat = cmp.Or(over.CacheControlFormat, c.CacheControlFormat)
-	c.SupportsEagerToolInputStreaming = cmp.Or(over.SupportsEagerToolInputStreaming, c.SupportsEagerToolInputStreaming)
-	c.ToolCallArgumentsEncoding = cmp.Or(over.ToolCallArgumentsEncoding, c.ToolCallArgumentsEncoding)
-	c.ToolsInPrompt = cmp.Or(over.ToolsInPrompt, c.ToolsInPrompt)
-	if over.SupportedReasoningEfforts != nil {
-		c.SupportedReasoningEfforts = over.SupportedReasoningEfforts
-	}
-	if over.ReasoningEffortMap != nil {
-		c.ReasoningEffortMap = over.ReasoningEffortMap
-	}
-	return c
-}

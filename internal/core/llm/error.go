@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// ErrorKind is what a failed request means for the next one. An adapter decides it, once.
+// ErrorKind classifies a failed request, and so decides what is tried next. The adapter sets it, and nothing
+// classifies the error again.
 type ErrorKind string
 
 // The kinds of failure.
@@ -22,7 +23,7 @@ const (
 // RejectedPart names the part of a request that the provider objected to.
 type RejectedPart string
 
-// The culprits that something can be done about.
+// The rejected parts that chela can work around or explain.
 const (
 	BadImage      RejectedPart = "image"
 	TooManyImages RejectedPart = "images"
@@ -30,14 +31,14 @@ const (
 	NoSuchModel   RejectedPart = "model"
 
 	NoQuota           RejectedPart = "quota"        // the key's plan does not include this model
-	PlanTooSmall      RejectedPart = "plan"         // one request is more than the plan's tokens for a minute
+	PlanTooSmall      RejectedPart = "plan"         // one request exceeds the plan's tokens per minute
 	NeedsWorkspace    RejectedPart = "workspace"    // the key must be sent with WorkspaceHeader
-	SubscriptionToken RejectedPart = "subscription" // the provider keeps this token for its own apps
+	SubscriptionToken RejectedPart = "subscription" // the provider accepts this token only from its own apps
 	EagerInput        RejectedPart = "eager"        // the server does not know eager_input_streaming
 	ReasoningSummary  RejectedPart = "summary"      // this key may not ask for a summary of the reasoning
 )
 
-// WorkspaceHeader names the workspace that an Anthropic key for several is to be used in.
+// WorkspaceHeader selects the workspace for an Anthropic key that belongs to several workspaces.
 const WorkspaceHeader = "anthropic-workspace-id"
 
 // Error is a classified failure of one model request.
@@ -45,7 +46,7 @@ type Error struct {
 	Kind         ErrorKind
 	RejectedPart RejectedPart
 	Status       int    // HTTP status, or 0
-	Message      string // the provider's own words, bounded in length and free of the key
+	Message      string // the provider's message, limited in length and with the key masked
 	Hint         string // the adapter's advice, which is shown in parentheses after the message
 
 	RetryAfter time.Duration // how long the provider asked us to wait, or 0
@@ -53,7 +54,7 @@ type Error struct {
 
 	// For Overflow, the sizes in tokens that the provider stated, or 0.
 	PromptTokens, Window int
-	// For PlanTooSmall, the tokens that the plan allows in a minute and that this request counted as.
+	// For PlanTooSmall, the tokens per minute that the plan allows and the tokens that this request needed.
 	Allowance, Requested int
 }
 

@@ -30,8 +30,8 @@ const (
 	ToolCallBlock BlockType = "toolCall"
 )
 
-// Block is one piece of a message. Its three signature fields are opaque to everything but the
-// adapter that made them, and are replayed only to the model that made the message.
+// Block is one piece of a message. Only the adapter that wrote its three signature fields can read them, and they
+// are sent back only to the model that wrote the message.
 type Block struct {
 	Type BlockType `json:"type"`
 
@@ -49,8 +49,8 @@ type Block struct {
 	Name             string          `json:"name,omitempty"`
 	Arguments        json.RawMessage `json:"arguments,omitempty"` // always a JSON object
 	ThoughtSignature string          `json:"thoughtSignature,omitempty"`
-	// Malformed tells the model why its arguments were unusable (cut off, not JSON). Such a call
-	// has the arguments {} so that history stays valid, and is never run.
+	// Malformed tells the model why its arguments were unusable, such as being cut off or not JSON. A malformed
+	// call is never run, and has the arguments {} so that the history stays valid.
 	Malformed string `json:"malformed,omitempty"`
 }
 
@@ -63,7 +63,7 @@ func (b Block) IsImage() bool { return b.Type == ImageBlock }
 // StopReason says why a model stopped writing.
 type StopReason string
 
-// The reasons. Adapters report the first three; the others mark turns that did not complete.
+// The stop reasons. Adapters report the first three; the others mark turns that did not complete.
 const (
 	StopEnd     StopReason = "stop"
 	StopToolUse StopReason = "toolUse"
@@ -81,7 +81,7 @@ type Message struct {
 	// Preamble holds the facts about a user message (time, sender). The transcript guard puts it
 	// in front of the text, so adapters never see it.
 	Preamble string `json:"preamble,omitempty"`
-	// Synthetic marks a user message that chela wrote to the model, such as a nudge or a summary.
+	// Synthetic marks a user message that chela itself wrote, such as a reminder or a summary.
 	Synthetic bool `json:"synthetic,omitempty"`
 
 	API        string     `json:"api,omitempty"`
@@ -89,8 +89,8 @@ type Message struct {
 	Model      string     `json:"model,omitempty"`
 	Usage      Usage      `json:"usage,omitzero"`
 	StopReason StopReason `json:"stopReason,omitempty"`
-	// Stale says that the history before this assistant message was rewritten after it was made,
-	// which voids signatures that bind what precedes them.
+	// Stale is set on an assistant message if the history before it was later rewritten. That invalidates any
+	// signature that covers the earlier messages.
 	Stale bool `json:"-"`
 
 	ToolCallID string          `json:"toolCallId,omitempty"`

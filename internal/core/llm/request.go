@@ -22,7 +22,7 @@ type Provider interface {
 type Delta struct {
 	Text     string
 	Thinking string
-	Reset    bool // what came before is void; the reply starts again
+	Reset    bool // the earlier deltas must be discarded, because the reply starts again
 }
 
 // Request is everything that a model is sent.
@@ -48,11 +48,15 @@ type ToolSpec struct {
 
 // Key is one credential for a provider. The zero Key sends none.
 type Key struct {
-	ID     string // names the key in messages and cooldowns; not secret, and differs when the secret does
+	ID     string // names the key in messages and cooldowns; it is not secret, and changes with the secret
 	Bearer bool   // an OAuth or bearer token, where the API otherwise has its own key header
 	// Secret returns the credential, refreshing it first if it has expired.
 	Secret func(ctx context.Context) (string, error)
 }
+
+// IsSubscriptionToken reports whether key is the token of a Claude subscription, which Anthropic accepts only from
+// its own apps.
+func IsSubscriptionToken(key string) bool { return strings.HasPrefix(key, "sk-ant-oat") }
 
 // Model is a model as reached through one provider.
 type Model struct {
@@ -75,14 +79,15 @@ type Model struct {
 
 	FirstTokenTimeout time.Duration
 	IdleTimeout       time.Duration
-	// ReasoningTimeout takes the place of IdleTimeout while the model reasons without showing it. Zero keeps IdleTimeout.
+	// ReasoningTimeout replaces IdleTimeout while the model reasons without streaming any output. Zero
+	// keeps IdleTimeout.
 	ReasoningTimeout time.Duration
 }
 
 // Ref is the "provider/model" name that users write.
 func (m Model) Ref() string { return m.Provider + "/" + m.ID }
 
-// Route is a model with the keys that may be tried for it, in order. It has at least one.
+// Route is a model with the keys to try for it, in order. It has at least one key.
 type Route struct {
 	Model Model
 	Keys  []Key

@@ -35,7 +35,7 @@ type Price struct {
 	CacheWrite float64 `json:"cacheWrite"`
 	// Tiers are the prices of requests with long prompts.
 	Tiers []PriceTier `json:"tiers,omitempty"`
-	// Unknown tells a model whose price nobody has given from one that is free. The rates are then zero.
+	// Unknown distinguishes a model with no known price from a free model. The rates are then zero.
 	Unknown bool `json:"unknown,omitempty"`
 }
 
@@ -67,8 +67,8 @@ func (p Price) tierFor(prompt int) PriceTier {
 // Prompt is the size of the request, with cached tokens counted once.
 func (u Usage) Prompt() int { return u.Input + u.CacheRead + u.CacheWrite }
 
-// WithReportedCost records what the provider says that it charged, in dollars. Zero is a charge
-// like any other; a negative or infinite figure is ignored.
+// WithReportedCost records the charge that the provider reported, in dollars. Zero is a valid charge; a negative
+// or infinite one is ignored.
 func (u Usage) WithReportedCost(dollars float64) Usage {
 	if dollars >= 0 && !math.IsInf(dollars, 0) {
 		u.Cost, u.CostReported, u.UnpricedTokens = Cost{Total: dollars}, true, 0
@@ -107,7 +107,7 @@ func (u Usage) Plus(v Usage) Usage {
 		CacheWrite: u.CacheWrite + v.CacheWrite,
 		Total:      u.Total + v.Total,
 		Estimated:  u.Estimated || v.Estimated,
-		// A sum's cost is reported only if that of every part that counts anything is.
+		// The sum's cost counts as reported only if every non-empty part's cost was reported.
 		CostReported:   u.CostReported && (v.CostReported || v == Usage{}) || v.CostReported && u == Usage{},
 		UnpricedTokens: u.UnpricedTokens + v.UnpricedTokens,
 		Cost: Cost{
@@ -120,7 +120,8 @@ func (u Usage) Plus(v Usage) Usage {
 	}
 }
 
-// BytesPerToken is close for code, English and Chinese alike, which a count of characters is not.
+// BytesPerToken is the average size of a token. Counting bytes gives a fair estimate for code, English and Chinese
+// alike, which counting characters does not.
 const BytesPerToken = 4
 
 const (
@@ -144,7 +145,10 @@ func EstimateTokens(messages ...Message) int {
 	return tokens
 }
 
-// FixedTokens guesses the size of what every request of a session repeats: prompt and tools.
+// EstimateTokens guesses the size of the whole request.
+func (r Request) EstimateTokens() int { return r.FixedTokens() + EstimateTokens(r.Messages...) }
+
+// FixedTokens guesses the size of the system prompt and the tools, which every request of a session repeats.
 func (r Request) FixedTokens() int {
 	size := len(r.System)
 	for _, t := range r.Tools {

@@ -7,8 +7,8 @@ import (
 	"image/draw"
 )
 
-// shrink fits img into a square by averaging the pixels under each new one. It works a row at a
-// time, where the scalers of x/image/draw hold 32 bytes for each pixel of a half-scaled copy.
+// shrink scales img down to fit a square by averaging the source pixels under each new pixel. It works one row at
+// a time, because the scalers in x/image/draw need 32 bytes for each pixel of an intermediate copy.
 func shrink(img image.Image, side int) *image.RGBA {
 	from := img.Bounds()
 	long := max(from.Dx(), from.Dy(), side)
@@ -39,7 +39,7 @@ func shrink(img image.Image, side int) *image.RGBA {
 	return out
 }
 
-// applyOrientation undoes an Exif orientation, which encoding again would lose.
+// applyOrientation rotates and flips img as its Exif orientation says, because re-encoding drops the Exif data.
 func applyOrientation(img *image.RGBA, orientation int) *image.RGBA {
 	if orientation == 1 {
 		return img

@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	"image/gif"
+	_ "image/gif" // registers the format with package image
 	"image/jpeg"
 	"image/png"
-	"io"
+	"net/http"
 	"time"
 
-	"golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // registers the format with package image
 
 	"chela/internal/base/isolate"
 	"chela/internal/core/llm"
@@ -33,15 +33,9 @@ const (
 
 // MediaType names the format of a file from its first bytes, or returns "" if Convert cannot read it.
 func MediaType(data []byte) string {
-	switch {
-	case bytes.HasPrefix(data, []byte("\x89PNG\r\n\x1a\n")):
-		return "image/png"
-	case bytes.HasPrefix(data, []byte("\xff\xd8\xff")):
-		return "image/jpeg"
-	case bytes.HasPrefix(data, []byte("GIF87a")), bytes.HasPrefix(data, []byte("GIF89a")):
-		return "image/gif"
-	case len(data) >= 12 && string(data[:4]) == "RIFF" && string(data[8:12]) == "WEBP":
-		return "image/webp"
+	switch media := http.DetectContentType(data); media {
+	case "image/png", "image/jpeg", "image/gif", "image/webp":
+		return media
 	}
 	return ""
 }
@@ -69,13 +63,14 @@ func Convert(ctx context.Context, data []byte) (llm.Block, error) {
 
 var (
 	job = isolate.Job{Name: "chela-convert-picture", Convert: normalize}
-	// Large pictures wait apart, so that they hold up no screenshot or photo.
+	// Large pictures have their own queue, so that they do not delay screenshots and photos.
 	ordinaryQueue, largeQueue = make(isolate.Queue, 2), make(isolate.Queue, 1)
 )
 
 func init() { job.Serve() } //nolint:gochecknoinits // it only asks whether this process is the child
 
-// countPixels returns the number of pixels that an image claims, since a few bytes can claim gigabytes.
+// countPixels checks an image's format and size from its header alone, since a tiny file can declare dimensions
+// that need gigabytes to decode.
 func countPixels(data []byte) (int64, error) {
 	switch {
 	case MediaType(data) == "":
@@ -83,8 +78,7 @@ func countPixels(data []byte) (int64, error) {
 	case len(data) > MaxFileBytes:
 		return 0, fmt.Errorf("the image is over the limit of %d MiB; shrink it first", MaxFileBytes>>20)
 	}
-	header, _ := decoders(data)
-	size, err := header(bytes.NewReader(data))
+	size, _, err := image.DecodeConfig(bytes.NewReader(data))
 	switch pixels := int64(size.Width) * int64(size.Height); {
 	case err != nil:
 		return 0, decodeError(err)
@@ -97,8 +91,7 @@ func countPixels(data []byte) (int64, error) {
 
 // normalize returns an image as an upright PNG or JPEG within maxSide and maxBytes.
 func normalize(data []byte, _ []string) ([]byte, error) {
-	_, decode := decoders(data)
-	img, err := decode(bytes.NewReader(data))
+	img, _, err := image.Decode(bytes.NewReader(data))
 	if err == nil && img.Bounds().Empty() {
 		err = errors.New("it has no pixels")
 	}
@@ -122,24 +115,12 @@ func normalize(data []byte, _ []string) ([]byte, error) {
 	}
 }
 
-func decoders(data []byte) (header func(io.Reader) (image.Config, error), pixels func(io.Reader) (image.Image, error)) {
-	switch MediaType(data) {
-	case "image/png":
-		return png.DecodeConfig, png.Decode
-	case "image/jpeg":
-		return jpeg.DecodeConfig, jpeg.Decode
-	case "image/gif":
-		return gif.DecodeConfig, gif.Decode
-	default:
-		return webp.DecodeConfig, webp.Decode
-	}
-}
-
 func decodeError(cause error) error {
 	return fmt.Errorf("the image is damaged or of a kind that cannot be read (%w); save it again as PNG or JPEG", cause)
 }
 
-// encode tries PNG for what may be a screenshot, whose text JPEG would blur.
+// encode returns img as a JPEG. With preferPNG it first tries PNG, because JPEG would blur the text in
+// a screenshot.
 func encode(img *image.RGBA, preferPNG bool) ([]byte, error) {
 	var out bytes.Buffer
 	if preferPNG {

@@ -2,7 +2,7 @@ package reply
 
 import "strings"
 
-// Fence follows, line by line, whether a text is inside a block of code.
+// Fence tracks, line by line, whether Markdown text is inside a fenced code block.
 type Fence struct{ delimiter string }
 
 // Open reports whether the lines so far end inside a block.

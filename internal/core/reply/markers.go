@@ -9,8 +9,8 @@ import (
 	"chela/internal/core/work"
 )
 
-// Each method here reads one kind of marker, with the slips that models make in writing it. The
-// Reply that it returns holds what the marker says, and as its Text what is shown in its place.
+// Each Stream method in this file reads one kind of marker, and tolerates the mistakes that models make in writing
+// it. The returned Reply holds what the marker means, and its Text is what is shown in the marker's place.
 
 const (
 	maxLineBytes = 2048 // bytes, of a MEDIA line or a preamble
@@ -19,7 +19,8 @@ const (
 	allClear = work.AllClearToken
 )
 
-// readToken reads a token or one of the other spellings, and also returns it as it is written.
+// readToken reads NO_REPLY, HEARTBEAT_OK or one of the extra spellings. It returns the standard token
+// and the word as it was written.
 func readToken(c *texts.Cursor, spellings ...string) (token, word string) {
 	start, token := c.At, silence
 	if c.HasPrefix("H") {
@@ -31,7 +32,7 @@ func readToken(c *texts.Cursor, spellings ...string) (token, word string) {
 	return token, c.Text[start:c.At]
 }
 
-// loneToken reads a reply that is nothing but a token, however it is dressed up or cut short.
+// loneToken reads a reply that consists only of a token, even if the token is decorated or cut short.
 func (s *Stream) loneToken(c *texts.Cursor) (Reply, bool) {
 	const decoration = " \t\r\n*_`\"'“”[](){}<>/:.!。"
 	if s.started || unicode.IsSpace(c.Peek()) {
@@ -91,12 +92,13 @@ func isUnspaced(r rune) bool {
 	return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
 }
 
-// isMention reports whether the sentence so far leads up to a marker as its subject matter.
+// isMention reports whether the sentence so far is talking about the marker that follows, instead of using it.
 func (s *Stream) isMention(after ...string) bool {
 	return s.pos.NeedsObject(after...) || !s.pos.Spaced && strings.ContainsRune(`"“「`, s.pos.Last)
 }
 
-// endsLine reports whether the line has nothing more. If the marker was all of it, the line's end is read too.
+// endsLine reports whether only white space is left on the line. If the marker was alone on its line, it also
+// consumes the line break.
 func (s *Stream) endsLine(c *texts.Cursor) bool {
 	if !c.AtLineEnd() {
 		return false
@@ -183,7 +185,8 @@ func (s *Stream) media(c *texts.Cursor) (m Reply, ok bool) {
 	return m, true
 }
 
-// untrustedMarker reads a line that texts.Untrusted, or the tool that calls it, puts around a stranger's text.
+// untrustedMarker reads a copy of a line that texts.Untrusted, or the tool that calls it, puts around
+// untrusted text.
 func (s *Stream) untrustedMarker(c *texts.Cursor) (m Reply, ok bool) {
 	if s.pos.Last == 0 && c.HasPrefix("Untrusted ") {
 		return m, isWarning(c.Until("\n")) && s.endsLine(c)
@@ -211,7 +214,8 @@ func isWarning(line string) bool {
 	return strings.HasPrefix(line, "Untrusted ") && strings.Contains(line, "up to the end marker")
 }
 
-// preamble reads, at the start of a reply, a copy of the time or the sender that go before each message.
+// preamble reads a copy of the time or sender label that precedes each user message, which models sometimes repeat
+// at the start of a reply.
 func (s *Stream) preamble(c *texts.Cursor) (m Reply, ok bool) {
 	if s.started || !c.Take("[") {
 		return m, false

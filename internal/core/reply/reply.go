@@ -1,22 +1,22 @@
-// Package reply takes chela's own markers out of a model's text: the tags that say how a reply is to
-// be sent, the tokens of silence, and what a model copies from the wrapping of its input.
+// Package reply removes chela's own markers from a model's text: the tags that say how to send a reply, the tokens
+// that mean "stay silent", and the labels that a model copies from its input.
 //
-// A marker in code, or one that a sentence speaks of, stays.
+// A marker is left alone if it is inside code or if the sentence is talking about it.
 package reply
 
 import "strings"
 
-// Reply is a model's text, taken apart.
+// Reply is a model's text with its markers parsed.
 type Reply struct {
 	Text    string
-	Current bool   // quote the message that is being answered
-	To      string // quote this message
+	Current bool   // quote the message being answered
+	To      string // the id of a message to quote
 	Voice   bool
 	Media   []string // paths or addresses, as written
 	Token   string   // NO_REPLY or HEARTBEAT_OK, if the text held one
 }
 
-// Parse takes a reply apart, for a surface that can attach its files.
+// Parse parses a complete reply for a surface that can attach files.
 func Parse(text string) Reply {
 	s := Stream{canAttach: true}
 	text = s.Add(text) + s.Flush()
@@ -24,14 +24,15 @@ func Parse(text string) Reply {
 	return s.parsed
 }
 
-// Partial returns what may be shown of a reply that is still being written: nothing that could yet
-// turn out to be a marker.
+// Partial returns the part of an unfinished reply that is safe to show. It holds back any ending that
+// could still become a marker.
 func Partial(text string) string {
 	s := Stream{canAttach: true}
 	return strings.TrimSpace(s.Add(text))
 }
 
-// Shown returns a reply for a surface that has only text, as a Stream shows it.
+// Shown returns the text of a complete reply for a surface that cannot attach files. It equals the
+// output of a Stream.
 func Shown(text string) string {
 	var s Stream
 	return strings.TrimSpace(s.Add(text) + s.Flush())

@@ -8,18 +8,18 @@ import (
 	"chela/internal/base/texts"
 )
 
-// Stream takes the markers out of a reply piece by piece, for a surface that cannot take back what
-// it has shown. A MEDIA line becomes a line that names the file. The zero Stream is ready for use.
+// Stream removes the markers from a reply as it arrives, for a surface that cannot edit what it has already shown.
+// A MEDIA line becomes a line that names the file. The zero Stream is ready for use.
 type Stream struct {
 	canAttach bool // MEDIA lines are left out
 	parsed    Reply
-	pending   string // what could yet turn out to be a marker
+	pending   string // text held back because it could still become a marker
 	pos       texts.Position
 	started   bool // more than white space has been shown
 	sawMarker bool // a marker has been taken out
 }
 
-// Add returns what may be shown now that piece has come.
+// Add takes the next piece of the reply and returns the text that is now safe to show.
 func (s *Stream) Add(piece string) string { return s.filter(s.pending+piece, false) }
 
 // Flush returns what was held back.
@@ -73,7 +73,7 @@ func (s *Stream) next(text string, final bool) (m Reply, n int, undecided bool) 
 	return m, 0, false
 }
 
-// plainTextLen returns how many bytes can pass before a marker may start again.
+// plainTextLen returns the number of bytes before the next place where a marker could start.
 func plainTextLen(text string, atLineStart bool) int {
 	r, size := utf8.DecodeRuneInString(text)
 	if r == '\n' || atLineStart && unicode.IsSpace(r) {
@@ -85,7 +85,7 @@ func plainTextLen(text string, atLineStart bool) int {
 	return max(size, texts.WholeRunes(text))
 }
 
-// record notes what a marker says, and returns what is shown in its place.
+// record stores what a marker means, and returns the text to show in its place.
 func (s *Stream) record(m Reply) string {
 	s.sawMarker = true
 	f := &s.parsed

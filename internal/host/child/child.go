@@ -1,4 +1,5 @@
-// Package child runs other programs so that none of their processes outlives its use, or this process.
+// Package child runs other programs, and makes sure that all their processes end when they are no
+// longer needed or when chela exits.
 package child
 
 import (
@@ -16,8 +17,8 @@ import (
 )
 
 const (
-	inputGrace = 250 * time.Millisecond // for a program to leave by itself once its input has ended
-	drainGrace = 500 * time.Millisecond // for its last words, if a process of its own holds the pipe
+	inputGrace = 250 * time.Millisecond // how long a program may take to exit after its input is closed
+	drainGrace = 500 * time.Millisecond // how long to wait for its last error output, if a descendant holds the pipe
 	tailBytes  = 4096
 )
 
@@ -28,7 +29,7 @@ type Spec struct {
 	Env     []string // its whole environment
 	Dir     string
 	Home    string // what ~ stands for
-	// Begin, if set, stands in for cmd.Start, as a sandbox needs.
+	// StartFunc, if set, is called instead of cmd.Start, so that a sandbox can start the program.
 	StartFunc func(cmd *exec.Cmd) error
 }
 
@@ -62,7 +63,7 @@ func Start(spec Spec) (*Process, error) {
 	cmd.Dir, cmd.Env = spec.Dir, append(slices.Clip(spec.Env), marker)
 	p := &Process{cmd: cmd, closing: make(chan struct{}), exited: make(chan struct{}), done: make(chan struct{})}
 
-	// With pipes of our own, Wait returns when the program exits, whoever still holds them.
+	// Using our own pipes lets Wait return when the program exits, even if a descendant still holds them.
 	var in, out, errs *os.File
 	var failed [3]error
 	in, p.stdin, failed[0] = os.Pipe()
@@ -126,8 +127,8 @@ func (p *Process) Close() error {
 	return nil
 }
 
-// AddExitInfo adds to err how the program ended, if it did so by itself, and its last words, which may hold secrets.
-// It waits a moment for both, because a broken pipe is seen first.
+// AddExitInfo adds to err the program's exit status, if it exited by itself, and the end of its error output,
+// which may hold secrets. It waits briefly for both, because the caller sees a broken pipe before the exit.
 func (p *Process) AddExitInfo(err error) error {
 	if closedWithin(p.exited, drainGrace) && (!p.forced || p.cmd.ProcessState.Exited()) {
 		err = fmt.Errorf("%w; the program ended (%v)", err, p.cmd.ProcessState)

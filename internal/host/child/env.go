@@ -13,8 +13,8 @@ import (
 	"chela/internal/config"
 )
 
-// BasicEnv gives a helper what programs need to run and download, out of host, and its own variables.
-// Passing on all but the known secrets would hand it every token that chela does not know to be one.
+// BasicEnv builds a helper's environment from its own variables and the few host variables that programs need to
+// run and download. Removing only the known secrets would leak every token that chela does not recognise.
 func BasicEnv(host []string, own config.Env) []string {
 	env := slices.DeleteFunc(slices.Clone(host), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
@@ -23,7 +23,7 @@ func BasicEnv(host []string, own config.Env) []string {
 	return append(env, own.List()...)
 }
 
-// Getenv returns a variable of an environment. Of two with one name, the later holds.
+// Getenv returns a variable from a list of NAME=value pairs. If the name appears twice, the later value wins.
 func Getenv(env []string, name string) string {
 	for _, pair := range slices.Backward(env) {
 		if key, value, _ := strings.Cut(pair, "="); key == name || (runtime.GOOS == "windows" && strings.EqualFold(key, name)) {
@@ -33,7 +33,7 @@ func Getenv(env []string, name string) string {
 	return ""
 }
 
-// SearchPath returns the folders in which an environment has its programs.
+// SearchPath returns the folders in env's PATH.
 func SearchPath(env []string) []string {
 	path := Getenv(env, "PATH")
 	if path == "" && runtime.GOOS != "windows" {

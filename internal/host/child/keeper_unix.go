@@ -9,30 +9,30 @@ import (
 	"os/exec"
 	"sync"
 	"syscall"
-	"time"
 )
 
 //go:embed watchdog.sh
 var watchdogScript string
 
-// RegisterScript is the shell script that starts a command given to Watchdog.Start, which is in "$@". It holds
-// the watchdog's pipe until it has given its own id, so the watchdog cannot see the pipe end without
-// knowing of the command.
+// RegisterScript is the shell script that must wrap a command given to Watchdog.Start; the command is in "$@". The
+// script holds the watchdog's pipe open until it has sent its own process id, so the watchdog cannot see the pipe
+// close without knowing about the command.
 const RegisterScript = `echo "+ $$" >&3 && exec "$@" 3>&-`
 
-// Watchdog runs the watchdog: a small shell in a session of its own, which ends the commands if this process dies.
+// Watchdog ends the running commands if this process dies. It does so through a small shell script
+// that runs in its own session.
 type Watchdog struct {
 	markerName string
 
 	mu      sync.Mutex
 	process *os.Process
-	pipe    *os.File // to the watchdog; nil while there is none
+	pipe    *os.File // the script's standard input; nil while the script is not running
 	groups  map[int]bool
 	closed  bool
 	wait    sync.WaitGroup
 }
 
-// ensureRunning starts a watchdog if none runs. The caller holds the lock.
+// ensureRunning starts the watchdog's script unless it is running. The caller holds the lock.
 func (w *Watchdog) ensureRunning() error {
 	if w.pipe != nil {
 		return nil
@@ -58,7 +58,7 @@ func (w *Watchdog) ensureRunning() error {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		_ = to.Close()
-		// Someone killed it. If no other can start now, the next command reports that.
+		// Restart the script if it was killed. If that fails, the next command reports the error.
 		if w.pipe = nil; !w.closed && !shell.ProcessState.Exited() {
 			_ = w.ensureRunning()
 		}
@@ -66,8 +66,8 @@ func (w *Watchdog) ensureRunning() error {
 	return nil
 }
 
-// Start runs cmd, which begins with RegisterScript and has mark in its environment, in a session of its own.
-// That also keeps it from the user's terminal. begin is cmd.Start, or a sandbox's stand-in for it.
+// Start runs cmd in its own session, which also detaches it from the user's terminal. The command must be wrapped
+// in RegisterScript and have marker in its environment. startFunc is cmd.Start, or a sandbox's replacement for it.
 func (w *Watchdog) Start(cmd *exec.Cmd, marker string, startFunc func(*exec.Cmd) error) (*ProcessTree, error) {
 	return w.start(cmd, marker, true, startFunc)
 }
@@ -95,7 +95,7 @@ func (w *Watchdog) start(cmd *exec.Cmd, marker string, selfRegisters bool, start
 	return &ProcessTree{watchdog: w, group: cmd.Process.Pid, finder: newProcessFinder(cmd.Process.Pid, marker)}, nil
 }
 
-// Close ends the watchdog, and with it every family that was not released.
+// Close stops the watchdog, which ends every process tree that was not released.
 func (w *Watchdog) Close() {
 	w.mu.Lock()
 	w.closed = true
@@ -107,9 +107,7 @@ func (w *Watchdog) Close() {
 		w.wait.Wait()
 		close(done)
 	}()
-	select {
-	case <-done:
-	case <-time.After(3 * termGrace): // a stopped watchdog must not hold up the exit
+	if !closedWithin(done, 3*termGrace) { // a suspended watchdog must not hold up the exit
 		_ = shell.Kill()
 		<-done
 	}
@@ -122,7 +120,7 @@ type ProcessTree struct {
 	finder   *processFinder
 }
 
-// Alive reports whether any of them still runs.
+// Alive reports whether any of the processes is still running.
 func (t *ProcessTree) Alive() bool { return len(t.finder.targets()) > 0 }
 
 func (t *ProcessTree) signal(kill bool) {
@@ -145,7 +143,7 @@ func (t *ProcessTree) Release() {
 	}
 }
 
-// groupTarget lists a process group, as kill takes it, if it has any member.
+// groupTarget returns the kill(2) target for a process group, or nil if the group is empty.
 func groupTarget(group int) []int {
 	if syscall.Kill(-group, 0) != nil {
 		return nil

@@ -10,14 +10,13 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Watchdog needs no watchdog here: Windows ends a job object's processes when its last handle closes.
+// Watchdog needs no process on Windows, which ends a job object's processes when its last handle closes.
 type Watchdog struct{ markerName string }
 
-// Close has nothing to end.
+// Close does nothing on Windows.
 func (*Watchdog) Close() {}
 
-// Start runs cmd in a job object of its own.
-// startFunc is cmd.Start, or a sandbox's stand-in for it.
+// Start runs cmd in its own job object. startFunc is cmd.Start, or a sandbox's replacement for it.
 func (w *Watchdog) Start(cmd *exec.Cmd, marker string, startFunc func(*exec.Cmd) error) (*ProcessTree, error) {
 	return w.start(cmd, marker, true, startFunc)
 }
@@ -69,7 +68,7 @@ func (t *ProcessTree) adopt(pid int) error {
 	return nil
 }
 
-// Alive reports whether any of them still runs.
+// Alive reports whether any of the processes is still running.
 func (t *ProcessTree) Alive() bool {
 	var info struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
 		_      [4]int64
@@ -84,5 +83,5 @@ func (t *ProcessTree) Alive() bool {
 // signal always kills: Windows has no request to end that every program understands.
 func (t *ProcessTree) signal(bool) { _ = windows.TerminateJobObject(t.job, 1) }
 
-// Release gives up the job object, which ends what is left in it.
+// Release closes the job object, which ends any processes left in it.
 func (t *ProcessTree) Release() { _ = windows.CloseHandle(t.job) }

@@ -9,13 +9,13 @@ import (
 	"time"
 )
 
-// processFinder finds a command's processes, including those that left its group: by their session, by
-// the mark in their environment, or by their parent.
+// processFinder finds a command's processes, including those that left its process group. It recognises them by
+// their session, by the marker in their environment, or by their parent.
 type processFinder struct {
 	leader int
 	marker []byte
 	since  uint64         // when the leader started; nothing older belongs to it
-	known  map[int]uint64 // the members at the last look, with their start times
+	known  map[int]uint64 // the processes found by the last scan, with their start times
 }
 
 type procInfo struct {
@@ -49,7 +49,7 @@ func readProc(pid int) (procInfo, bool) {
 	return info, true
 }
 
-// targets lists what is still running, as kill takes it.
+// targets returns the kill(2) targets for the processes that are still running.
 func (m *processFinder) targets() []int {
 	dir, err := os.Open("/proc")
 	if err != nil || m.since == 0 {

@@ -2,10 +2,10 @@
 
 package child
 
-// members knows a command's processes only by their group.
-type members struct{ leader int }
+// processFinder finds a command's processes by their process group alone.
+type processFinder struct{ leader int }
 
-func newMembers(leader int, _ string) *members { return &members{leader: leader} }
+func newProcessFinder(leader int, _ string) *processFinder { return &processFinder{leader: leader} }
 
-// targets lists what is still running, as kill takes it.
-func (m *members) targets() []int { return groupTarget(m.leader) }
+// targets returns the kill(2) targets for the processes that are still running.
+func (m *processFinder) targets() []int { return groupTarget(m.leader) }

@@ -11,13 +11,13 @@ import (
 	"time"
 )
 
-// JSONLines reads what a helper says, one message a line.
+// JSONLines reads a helper's output as one JSON message per line.
 type JSONLines struct {
 	in    *bufio.Reader
 	limit int
 }
 
-// ErrTooLong ends the reading of a helper whose line is over the limit.
+// ErrTooLong is returned when a helper writes a line that is over the limit.
 var ErrTooLong = errors.New("it wrote a message longer than the limit")
 
 // NewJSONLines takes lines of up to limit bytes.
@@ -25,7 +25,8 @@ func NewJSONLines(from io.Reader, limit int) JSONLines {
 	return JSONLines{bufio.NewReaderSize(from, 64<<10), limit}
 }
 
-// Next returns the next line that is JSON. Programs and their launchers print banners and logs among them.
+// Next returns the next line that is valid JSON. It skips other lines, because programs and their launchers also
+// print banners and logs.
 func (l JSONLines) Next() ([]byte, error) {
 	var line []byte
 	for {
@@ -46,8 +47,8 @@ func (l JSONLines) Next() ([]byte, error) {
 	}
 }
 
-// IfStuck calls cut if a request outlasts ctx by grace, as one does that is being written to a
-// program that has stopped reading. The function that it returns says that the request is over.
+// IfStuck calls abort if a request is still running a grace period after ctx ends. That happens when the request
+// is being written to a program that has stopped reading. Call the returned function when the request finishes.
 func IfStuck(ctx context.Context, grace time.Duration, abort func()) (finished func()) {
 	ended := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {

@@ -1,4 +1,4 @@
-# Ends chela's commands when chela dies, however it dies: its input then reaches the end.
+# Ends chela's commands when chela dies for any reason, which closes this script's input.
 # A line "+ N" adds a process group and "- N" drops one. $1 is in the environment of every command.
 trap '' HUP INT TERM
 groups=' '

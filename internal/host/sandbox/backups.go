@@ -3,6 +3,7 @@ package sandbox
 import (
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -13,15 +14,15 @@ import (
 	"chela/internal/base/fspath"
 )
 
-// A backup holds the keys and every conversation. File tools know one by its first bytes, wherever it
-// is. Commands are confined by path, so before each command the backups have to be located: by their
-// records, by a search for those that have left their recorded place, and by a short look around
-// for copies and for those that were never recorded.
+// A backup holds the keys and every conversation, so it must be hidden from tools. File tools recognise a backup
+// by its first bytes, wherever it is. Commands are confined by path, so the backups are located before each
+// command in three ways: from their records, by searching for those that have moved, and by a quick scan of nearby
+// folders for copies and unrecorded backups.
 const (
-	nearbyEntries = 500     // looked at below each starting folder, in every run that has a command
-	searchEntries = 300_000 // likewise, but only once for a backup that has moved
+	nearbyEntries = 500     // entries scanned below each starting folder, in every run that has a command
+	searchEntries = 300_000 // entries scanned below each starting folder, once, when a backup has moved
 	searchTime    = 2 * time.Second
-	// missingRecordTTL is how long the place of a backup that has gone is still watched. It may be on a removable disk.
+	// missingRecordTTL is how long the record of a missing backup is kept, since it may be on a removable disk.
 	missingRecordTTL = 180 * 24 * time.Hour
 )
 
@@ -42,8 +43,8 @@ func IsBackup(path string) bool {
 	return err == nil && string(start[:len(signature)]) == signature && string(start[nameOffset:]) == firstName
 }
 
-// hideCopiesOfState hides what `chela restore`, `chela salvage` and `chela doctor --fix` set aside, even
-// where the folder is a link to elsewhere, or a skill or a setting has opened something in it.
+// hideCopiesOfState hides the folders where `chela restore`, `chela salvage` and `chela doctor --fix` keep old
+// state. They stay hidden even if they are links, or if a skill or a setting made something inside them readable.
 func (zs *zones) hideCopiesOfState(state string) {
 	for _, name := range []string{"set-aside", "backups"} {
 		dir, err := fspath.Real(filepath.Join(state, name))
@@ -55,7 +56,8 @@ func (zs *zones) hideCopiesOfState(state string) {
 	}
 }
 
-// commandZones is the map for one command. Records are read each time, since a backup may be made during a run.
+// commandZones returns the zones for one command. It reads the backup records each time, since a
+// backup may be made during a run.
 func (b *Box) commandZones() zones {
 	zs := slices.Clone(b.zones())
 	archives := slices.DeleteFunc(slices.Concat(b.recordedBackups(), b.nearbyBackups()), func(path string) bool { return !IsBackup(path) })
@@ -65,7 +67,8 @@ func (b *Box) commandZones() zones {
 	return zs.existing()
 }
 
-// recordedBackups returns the places of the recorded backups, and follows those that have moved.
+// recordedBackups returns the paths of the recorded backups. It searches for those that have moved,
+// and updates their records.
 func (b *Box) recordedBackups() (paths []string) {
 	state, missing := b.cfg.Paths.State, []backupRecord{}
 	for _, r := range readRecords(state, archivePrefix) {
@@ -78,7 +81,7 @@ func (b *Box) recordedBackups() (paths []string) {
 		case r.MissingSince.IsZero():
 			missing = append(missing, r)
 		case time.Since(r.MissingSince) > missingRecordTTL:
-			_ = os.Remove(recordPath(state, archivePrefix, r.Path)) // or else the next command does
+			_ = os.Remove(recordPath(state, archivePrefix, r.Path)) // if this fails, the next command tries again
 		}
 	}
 	if len(missing) == 0 {
@@ -92,16 +95,13 @@ func (b *Box) recordedBackups() (paths []string) {
 	}
 	for _, r := range missing {
 		r.MissingSince = time.Now()
-		_ = r.write(state, archivePrefix) // or else the next command searches again
+		_ = r.write(state, archivePrefix) // if this fails, the next command searches again
 	}
 	return paths
 }
 
-func (b *Box) findNearbyBackups() (paths []string) {
-	for path := range b.searchBackups(readRecords(b.cfg.Paths.State, archivePrefix), nearbyEntries) {
-		paths = append(paths, path)
-	}
-	return paths
+func (b *Box) findNearbyBackups() []string {
+	return slices.Collect(maps.Keys(b.searchBackups(readRecords(b.cfg.Paths.State, archivePrefix), nearbyEntries)))
 }
 
 // searchBackups returns the backups that it finds, with their sizes. It starts at the folders that

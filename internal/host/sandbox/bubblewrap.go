@@ -15,7 +15,8 @@ func bubblewrapBase() []string {
 	return []string{"--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"}
 }
 
-// findBubblewrap tries it, because many systems that have it forbid the namespaces that it needs.
+// findBubblewrap finds bwrap and test-runs it, because many systems that have it forbid the namespaces
+// that it needs.
 func (b *Box) findBubblewrap() (string, error) {
 	path := b.findProgram("bwrap")
 	if path == "" {
@@ -40,7 +41,7 @@ func (b *Box) bubblewrap(zs zones, p Program) (Launch, error) {
 	if !b.HasNetwork() {
 		args = append(args, "--unshare-net")
 	}
-	// A read-only mount does not stop a connection, and these services would run anything.
+	// A read-only mount does not prevent connecting to a socket, and these services can run any command.
 	zs = slices.Clone(zs)
 	for _, socket := range []string{"/run/docker.sock", "/run/podman", "/run/containerd", "/run/dbus", "/run/systemd/private", fmt.Sprint("/run/user/", os.Getuid())} {
 		zs.set(socket, none)

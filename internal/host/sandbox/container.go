@@ -21,8 +21,8 @@ import (
 // engineFailed is the status of `docker run` and `podman run` when they could not start the container.
 const engineFailed = 125
 
-// container gives each program a container of its own. Folders are mounted at their own paths, so
-// that commands and file tools mean the same file by a name.
+// container runs each program in its own container. Folders are mounted at their host paths, so that a path means
+// the same file to commands and to file tools.
 func (b *Box) container(p Program) (Launch, error) {
 	engine := b.engineProgram()
 	if engine.path == "" {
@@ -33,9 +33,9 @@ func (b *Box) container(p Program) (Launch, error) {
 	if b.HasNetwork() {
 		network = cmp.Or(c.Network, "bridge")
 	}
-	// Docker's tmpfs runs no program unless told to, and builds run theirs from /tmp. An image's
-	// entrypoint would take the command for its own arguments. SELinux would deny a labelled container
-	// its mounts, and relabelling them would alter the user's files.
+	// The tmpfs mounts need exec, because builds run programs from /tmp. The entrypoint is cleared, because it
+	// would take the command as its own arguments. SELinux labels are disabled, because SELinux would deny the
+	// container its mounts, and relabelling them would alter the user's files.
 	args := []string{engine.path, "run", "--rm", "--interactive", "--init", "--name", name, "--cap-drop", "ALL", "--security-opt", "no-new-privileges",
 		"--security-opt", "label=disable", "--network", network, "--tmpfs", "/tmp:exec", "--tmpfs", "/var/tmp:exec", "--entrypoint", "", "--workdir", p.Dir}
 	option := func(flag, value string, set bool) {
@@ -51,7 +51,7 @@ func (b *Box) container(p Program) (Launch, error) {
 	if c.ReadOnlyRoot {
 		args = append(args, "--read-only")
 	}
-	for _, z := range b.commandZones().mounts()[1:] { // the first hides all the rest of this machine
+	for _, z := range b.commandZones().mounts()[1:] { // the first zone only hides the rest of this machine
 		args = append(args, "--mount", mountOption(z, engine.podman))
 	}
 	args = append(args, "--env", "HOME=/tmp")
@@ -60,14 +60,20 @@ func (b *Box) container(p Program) (Launch, error) {
 	}
 	launch := newLaunch(map[bool]string{true: "podman", false: "docker"}[engine.podman], slices.Concat(args, []string{"--", c.Image}, p.Args))
 	launch.StartFailedStatus = engineFailed
-	launch.Cleanup = func() { // killing the client leaves the container running
-		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-		defer cancel()
-		remove := exec.CommandContext(ctx, engine.path, "rm", "--force", "--volumes", name)
-		remove.Env = b.place.Env
-		_ = remove.Run() // it has usually gone by itself
-	}
+	// Killing the client leaves the container running.
+	launch.Cleanup = func() { b.runEngine(engine.path, "rm", "--force", "--volumes", name) }
 	return launch, nil
+}
+
+// runEngine runs a short Docker or Podman command and returns its output. Errors are ignored: a container that
+// cannot be removed is usually gone already, and an engine that cannot describe itself will not run one either.
+func (b *Box) runEngine(path string, args ...string) []byte {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Env = b.place.Env
+	out, _ := cmd.Output()
+	return out
 }
 
 // containerEngine is the installed Docker or Podman.
@@ -77,7 +83,7 @@ type containerEngine struct {
 	rootlessDocker bool
 }
 
-// user returns the ids that stand, inside a container, for the user who runs chela.
+// user returns the user and group ids that chela's user has inside a container.
 func (e containerEngine) user() string {
 	if e.rootlessDocker {
 		return "0:0"
@@ -93,22 +99,15 @@ func (b *Box) findEngine() (e containerEngine) {
 	if e.path == "" {
 		return e
 	}
-	ask := func(args ...string) []byte {
-		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-		defer cancel()
-		cmd := exec.CommandContext(ctx, e.path, args...)
-		cmd.Env = b.place.Env
-		out, _ := cmd.Output() // one that cannot say will not run a container either
-		return out
-	}
-	e.podman = strings.HasPrefix(filepath.Base(fspath.Resolved(e.path)), "podman") || bytes.HasPrefix(ask("--version"), []byte("podman"))
+	e.podman = strings.HasPrefix(filepath.Base(fspath.Resolved(e.path)), "podman") || bytes.HasPrefix(b.runEngine(e.path, "--version"), []byte("podman"))
 	if !e.podman && b.settings.Docker.User == "" {
-		e.rootlessDocker = bytes.Contains(ask("info", "--format", "{{.SecurityOptions}}"), []byte("name=rootless"))
+		e.rootlessDocker = bytes.Contains(b.runEngine(e.path, "info", "--format", "{{.SecurityOptions}}"), []byte("name=rootless"))
 	}
 	return e
 }
 
-// mountOption is a line of CSV, so a path with a comma or a quote in it is quoted.
+// mountOption returns the --mount value for a zone. The value is a line of CSV, so a path with a comma
+// or a quote in it is quoted.
 func mountOption(z zone, podman bool) string {
 	field := func(key, path string) string {
 		if strings.ContainsAny(path, ",\"\r\n") {
@@ -122,7 +121,7 @@ func mountOption(z zone, podman bool) string {
 		return "type=bind," + field("source", z.path) + "," + target
 	case z.access == Read:
 		return "type=bind," + field("source", z.path) + "," + target + ",readonly"
-	case isDir(z.path) && podman: // it would fill the cover with a copy of what that hides
+	case isDir(z.path) && podman: // by default Podman copies the hidden files into the tmpfs
 		return "type=tmpfs," + target + ",notmpcopyup"
 	case isDir(z.path):
 		return "type=tmpfs," + target

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -14,7 +15,8 @@ import (
 	"chela/internal/base/fspath"
 )
 
-// The versions of Landlock that brought what is used here. Before the first, any file could be truncated.
+// The Landlock ABI versions that added the features used here. Before abiTruncate, a confined program
+// could truncate any file.
 const (
 	abiTruncate = 3
 	abiScopes   = 6
@@ -42,8 +44,9 @@ func landlockABI() int {
 
 // landlock confines a thread, starts the program from it, and discards the thread.
 //
-// Landlock only grants, and a grant covers all below it. To hide something inside a writable folder
-// it is covered with a mount or, for a user who may not mount, that folder is granted entry by entry.
+// Landlock can only grant access, and a grant covers everything below its path. To hide something inside a
+// writable folder, an empty mount is placed over it. If the user may not mount, the folder's other entries are
+// granted one by one instead.
 func (b *Box) landlock(zs zones, p Program) (Launch, error) {
 	abi := landlockABI()
 	switch {
@@ -75,12 +78,10 @@ func (b *Box) landlock(zs zones, p Program) (Launch, error) {
 	return launch, nil
 }
 
-// privateTempDir makes a temp folder that can be granted whole, if the usual one cannot.
+// privateTempDir creates a temporary folder that can be granted as a whole, if the usual one contains something
+// hidden. Otherwise it returns "".
 func (b *Box) privateTempDir(zs zones) string {
-	usual := b.cfg.Env["TMPDIR"]
-	if usual == "" {
-		usual = "/tmp"
-	}
+	usual := cmp.Or(b.cfg.Env["TMPDIR"], "/tmp")
 	if !slices.ContainsFunc(zs.nestedRestrictions(), func(z zone) bool { return fspath.WithinFold(usual, z.path) }) {
 		return ""
 	}
@@ -93,7 +94,7 @@ func (b *Box) privateTempDir(zs zones) string {
 	return dir
 }
 
-// confine binds the calling thread for good.
+// confine restricts the calling thread permanently.
 func (b *Box) confine(zs zones, abi int, mount bool) error {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: readRights | writeRights | deviceRights}
 	if abi >= abiScopes {
@@ -112,7 +113,7 @@ func (b *Box) confine(zs zones, abi int, mount bool) error {
 		})
 	}
 	zs = slices.Clone(zs)
-	zs.set("/dev", none) // root could read a disk, and anyone their own terminals
+	zs.set("/dev", none) // otherwise root could read raw disks, and any user their own terminals
 	err := restrict(attr, func(r ruleset) {
 		r.allowTree(zs, "/")
 		for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
@@ -149,12 +150,13 @@ func restrict(attr unix.LandlockRulesetAttr, fill func(ruleset)) error {
 	return nil
 }
 
-// openPath refuses a link anywhere in path: zones have none, so one would have been put there since.
+// openPath opens path and refuses any symbolic link in it. Zone paths are resolved, so a link must
+// have been added since.
 func openPath(path string) (int, error) {
 	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 }
 
-// allow grants rights below a path. What fails stays ungranted, which is the safe side.
+// allow grants rights below a path. If that fails the path stays inaccessible, which is safe.
 func (r ruleset) allow(path string, rights uint64) {
 	fd, err := openPath(path)
 	if err != nil {
@@ -169,7 +171,7 @@ func (r ruleset) allow(path string, rights uint64) {
 	_, _, _ = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
 }
 
-// allowTree grants path as much as everything below it may have, and goes down for the rest.
+// allowTree grants path the access that everything below it shares, and recurses into the entries that need more.
 func (r ruleset) allowTree(zs zones, path string) {
 	own := zs.access(path)
 	least := own
@@ -203,8 +205,8 @@ func (r ruleset) allowTree(zs zones, path string) {
 	}
 }
 
-// RunConfined runs change, which has passed Check, where the kernel holds it to the writable folders. So a
-// command that swaps a folder for a link at that very moment cannot lead it out of them.
+// RunConfined runs change, which has already passed Check, on a thread that the kernel limits to the writable
+// folders. A command that replaces a folder with a link at that moment therefore cannot redirect the write.
 func (b *Box) RunConfined(change func() error) error {
 	if b == nil || landlockABI() < abiTruncate {
 		return change()

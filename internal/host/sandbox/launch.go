@@ -32,9 +32,10 @@ type Launch struct {
 	Args    []string
 	Backend string
 	Caveat  string // what this backend cannot do here
-	// StartFailedStatus, unless it is 0, is the exit status by which the backend says that it could not start the program.
+	// StartFailedStatus is the exit status that means the backend could not start the program, or 0 if
+	// it has none.
 	StartFailedStatus int
-	// Start stands in for cmd.Start.
+	// Start must be called instead of cmd.Start.
 	Start func(cmd *exec.Cmd) error
 	// Cleanup removes what is left of a program that was killed.
 	Cleanup func()
@@ -51,8 +52,8 @@ func (p Program) withEnv() []string {
 	return slices.Concat([]string{"/usr/bin/env", "--"}, p.Env, p.Args)
 }
 
-// Prepare chooses what confines a program. It fails, with ErrUnavailable if the system lacks the
-// means, and never gives a Launch that enforces nothing.
+// Prepare chooses a backend to confine a program. It fails with ErrUnavailable if the system has none, and never
+// returns a Launch that enforces nothing unless the sandbox is off.
 func (b *Box) Prepare(p Program) (Launch, error) {
 	if b == nil {
 		return newLaunch("off", p.withEnv()), nil
@@ -87,7 +88,7 @@ func (b *Box) Prepare(p Program) (Launch, error) {
 	return Launch{}, fmt.Errorf("%w, and %w", err, secondErr)
 }
 
-// makeCaches makes the caches that p looks set to need, since it could not make them itself.
+// makeCaches creates the build caches that p seems to need, since the confined program could not create them.
 func (b *Box) makeCaches(p Program) {
 	words := strings.FieldsFunc(strings.Join(p.Args, " "), func(r rune) bool { return !unicode.IsLetter(r) })
 	hinted := func(hint string) bool {
@@ -99,12 +100,12 @@ func (b *Box) makeCaches(p Program) {
 	}
 	for _, c := range b.caches() {
 		if _, err := os.Lstat(c.dir); err != nil && slices.ContainsFunc(strings.Fields(c.hints), hinted) {
-			_ = os.MkdirAll(c.dir, 0o700) // a build that needs it says so
+			_ = os.MkdirAll(c.dir, 0o700) // if this fails, the build reports it
 		}
 	}
 }
 
-// InContainer reports whether programs run in a container, which has none of this machine's.
+// InContainer reports whether programs run in a container, where this machine's programs are not available.
 func (b *Box) InContainer() bool { return b != nil && b.engine != "" }
 
 func isDir(path string) bool {
@@ -112,7 +113,7 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// findProgram looks on the owner's PATH, but not in the workspace, where a model could put its own.
+// findProgram looks for a program on the owner's PATH. It skips the workspace, where a model could plant its own.
 func (b *Box) findProgram(name string) string {
 	dirs := append(filepath.SplitList(b.cfg.Env["PATH"]), "/usr/bin")
 	return fspath.FindProgram(slices.DeleteFunc(dirs, func(dir string) bool { return fspath.WithinFold(b.place.Workspace, filepath.Clean(dir)) }), name)

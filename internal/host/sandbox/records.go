@@ -22,16 +22,16 @@ const archivePrefix, partialPrefix = "archive-", "partial-"
 type backupRecord struct {
 	Path string `json:"path"`
 	Size int64  `json:"size,omitempty"`
-	// MissingSince is when the backup was found to have left Path, and was searched for.
+	// MissingSince is when the backup was found to be missing from Path.
 	MissingSince time.Time `json:"missingSince,omitzero"`
 }
 
-// RecordBackup has the backup at path hidden from commands. It need not be there yet.
+// RecordBackup records a backup's path so that it is hidden from commands. The file need not exist yet.
 func RecordBackup(state, path string, size int64) error {
 	return backupRecord{Path: fspath.Resolved(path), Size: size}.write(state, archivePrefix)
 }
 
-// RecordPartialBackup has the folder in which a backup is being written hidden from commands.
+// RecordPartialBackup records the folder in which a backup is being written, so that it is hidden from commands.
 func RecordPartialBackup(state, dir string) error {
 	return backupRecord{Path: dir}.write(state, partialPrefix)
 }

@@ -1,5 +1,6 @@
-// Package sandbox confines what tools do. One map of the file system serves both the file tools,
-// which ask it, and commands, for which the system or a container enforces it.
+// Package sandbox confines what tools do. It divides the file system into zones that are hidden,
+// readable or writable. File tools check the zones themselves; for commands, the operating system or a
+// container enforces them.
 package sandbox
 
 import (
@@ -30,7 +31,7 @@ type Box struct {
 	settings          config.Sandbox
 	place             tool.Place
 	engine            string // "docker" or "podman"; empty for the system's own sandbox
-	access            string // to the workspace
+	access            string // the access to the workspace: "rw", "ro" or "none"
 	dir               string // where tools work
 	zones             func() zones
 	nearbyBackups     func() []string
@@ -72,10 +73,11 @@ func For(cfg *config.Config, agent config.Agent, place tool.Place) *Box {
 	return b
 }
 
-// Place returns place as confined tools have it: they may be kept to a scratch folder, which is then made.
+// Place returns place as confined tools see it. If they may not write to the workspace, it creates a scratch
+// folder and uses that as the workspace.
 func (b *Box) Place(place tool.Place) tool.Place {
 	if b != nil && b.access != "rw" {
-		_ = os.MkdirAll(b.dir, 0o700) // a tool that finds it missing says so
+		_ = os.MkdirAll(b.dir, 0o700) // if this fails, the tool reports the missing folder
 		place.Workspace = b.dir
 	}
 	return place
@@ -86,7 +88,7 @@ func (b *Box) makeFolders() {
 	b.Place(b.place)
 	for _, dir := range b.settings.Writable {
 		if _, err := os.Lstat(dir); err != nil {
-			_ = os.MkdirAll(dir, 0o700) // a tool that finds it missing says so
+			_ = os.MkdirAll(dir, 0o700) // if this fails, the tool reports the missing folder
 		}
 	}
 }
@@ -123,9 +125,10 @@ func (b *Box) Describe() string {
 	return text
 }
 
-// Report is the sandbox in force, for people.
+// Report describes the sandbox in force, for display to the user.
 type Report struct {
-	// Backend is "off", "none" if nothing can confine commands here, or what does.
+	// Backend names what confines commands. It is "off" if the sandbox is disabled, and "none" if nothing on this
+	// machine can confine them.
 	Backend  string   `json:"backend"`
 	Problem  string   `json:"problem,omitempty"`
 	Network  bool     `json:"network"`

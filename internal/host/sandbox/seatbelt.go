@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// seatbelt builds a profile for macOS, in which the last rule that matches holds. Paths go in as
-// parameters, so that none can be read as a rule.
+// seatbelt builds a macOS sandbox profile, in which the last matching rule wins. Paths are passed as parameters,
+// so that a path cannot be parsed as a rule.
 func (b *Box) seatbelt(zs zones, p Program) (Launch, error) {
 	path := b.findProgram("sandbox-exec")
 	if path == "" {

@@ -17,7 +17,7 @@ import (
 //go:embed credentials.txt
 var credentials string
 
-// buildZones draws the map. Of two zones with one path, the later holds.
+// buildZones computes the zones of this run. If two zones have the same path, the later one wins.
 func (b *Box) buildZones() (zs zones) {
 	if b.engine != "" {
 		zs.set(filepath.VolumeName(b.dir)+string(filepath.Separator), none)
@@ -48,7 +48,7 @@ func (b *Box) buildZones() (zs zones) {
 		})
 	}
 	allowRead := func(path string, configured bool) {
-		// A skill's folder comes from links that anyone may have made, so it opens no credential.
+		// A skill's folder may be a link that anyone created, so it must not expose a credential.
 		resolved, err := fspath.Real(path)
 		if err == nil && zs.access(resolved) == none && (configured || inState(resolved) || b.onlyUnmounted(zs, resolved)) {
 			zs.grant(path, Read)
@@ -67,7 +67,8 @@ func (b *Box) buildZones() (zs zones) {
 	return zs
 }
 
-// onlyUnmounted reports whether a path is out of a container's sight only because nothing mounts it.
+// onlyUnmounted reports whether a container cannot see path only because it is not mounted, and not
+// because it is secret.
 func (b *Box) onlyUnmounted(zs zones, path string) bool {
 	secret := func(z zone) bool {
 		return z.path != b.place.Workspace && z.access == none && fspath.WithinFold(z.path, path)
@@ -83,7 +84,8 @@ func (b *Box) tempDirs() []string {
 	return []string{"/tmp", "/var/tmp", "/dev/shm", env["TMPDIR"]}
 }
 
-// cache is a folder that builds write to. Its hints are the words of a command, and the files beside it, that show a need for it.
+// cache is a folder that builds write to. Its hints are the command words and file names that suggest
+// a command needs it.
 type cache struct{ dir, hints string }
 
 func (b *Box) caches() []cache {
@@ -127,7 +129,7 @@ func (zs *zones) hideCredentials(home string) {
 		return
 	}
 	for line := range strings.Lines(credentials) {
-		// Most are absent, and resolving each would be most of what the sandbox costs.
+		// Most of these paths do not exist, and resolving them all would be the sandbox's main cost.
 		path := filepath.Join(home, strings.TrimSpace(line))
 		if _, err := os.Lstat(path); err == nil {
 			zs.set(path, none)

@@ -13,7 +13,8 @@ import (
 	"chela/internal/base/fspath"
 )
 
-// onDisposableThread runs do on a thread that ends with it, so that do may restrict that thread for good.
+// onDisposableThread runs do on an OS thread that is discarded afterwards, so that do may restrict the
+// thread permanently.
 func onDisposableThread(do func() error) error {
 	done := make(chan error, 1)
 	go func() {
@@ -27,14 +28,15 @@ func onDisposableThread(do func() error) error {
 			done <- do()
 			return
 		}
-		// The main thread never ends, and stands for the whole process. While it is held, another is picked.
+		// This is the main thread, which cannot be discarded. Keeping it locked forces the next
+		// goroutine onto another thread.
 		defer runtime.UnlockOSThread()
 		done <- onDisposableThread(do)
 	}()
 	return <-done
 }
 
-// privateMounts gives the thread mounts of its own.
+// privateMounts moves the thread into its own mount namespace.
 func privateMounts() error {
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return err
@@ -42,8 +44,8 @@ func privateMounts() error {
 	return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
 }
 
-// mountOverHidden mounts something empty on what is hidden inside writable folders, and mounts back what is
-// open below that. Landlock then keeps the program from unmounting.
+// mountOverHidden places empty mounts over the hidden paths inside writable folders, and mounts back the
+// accessible paths below them. Landlock then prevents the program from unmounting them.
 func mountOverHidden(zs zones) error {
 	if err := privateMounts(); err != nil {
 		return err
@@ -53,7 +55,7 @@ func mountOverHidden(zs zones) error {
 		return !slices.Contains(pinned, z.path) && !slices.ContainsFunc(nested, func(e zone) bool { return fspath.WithinFold(e.path, z.path) })
 	})
 	sources, dirs := make([]string, len(mounts)), make([]bool, len(mounts))
-	for i, z := range mounts { // before any is covered
+	for i, z := range mounts { // open them all before any is mounted over
 		fd, err := openPath(z.path)
 		if err != nil {
 			return fmt.Errorf("%s: %w", z.path, err)
@@ -86,7 +88,7 @@ func mountOverHidden(zs zones) error {
 	return nil
 }
 
-// ensureMountPoint makes path anew if a mount has covered it.
+// ensureMountPoint recreates path if an earlier mount has hidden it.
 func ensureMountPoint(path string, dir bool) error {
 	if _, err := os.Lstat(path); err == nil {
 		return nil
@@ -117,8 +119,8 @@ func auditArch() uint32 {
 	return map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 }
 
-// blockNetwork lets the thread make only local sockets. It uses seccomp, because Landlock on most
-// kernels knows only TCP. io_uring and the other system-call tables would be ways round, so they are closed too.
+// blockNetwork allows the thread to create only local sockets. It uses seccomp, because Landlock on most kernels
+// covers only TCP. It also blocks io_uring and the other system-call tables, which could bypass the filter.
 func blockNetwork() error {
 	const (
 		load, equal, atLeast, answer = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_JMP | unix.BPF_JGE, unix.BPF_RET

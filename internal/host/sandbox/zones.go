@@ -20,13 +20,14 @@ const (
 	Write
 )
 
-// zone gives a real path, and all below it that no deeper zone covers, an access.
+// zone sets the access to a resolved path and to everything below it, except where a deeper zone applies.
 type zone struct {
 	path   string
 	access Access
 }
 
-// zones is a map of the file system. A zone comes after those that hold it, and what none covers is readable.
+// zones is the access policy for the file system. Each zone comes after the zones that contain it. A
+// path in no zone is readable.
 type zones []zone
 
 func (zs zones) access(path string) Access {
@@ -49,7 +50,7 @@ func (zs *zones) add(path string, access Access) {
 	slices.SortStableFunc(*zs, func(a, b zone) int { return len(a.path) - len(b.path) })
 }
 
-// grant grants access to path, unless the way there has a link that a confined command could have made.
+// grant gives access to path, unless the path goes through a link that a confined command could have created.
 func (zs *zones) grant(path string, access Access) {
 	for step := path; step != filepath.Dir(step); step = filepath.Dir(step) {
 		if _, err := os.Readlink(step); err == nil {
@@ -61,7 +62,7 @@ func (zs *zones) grant(path string, access Access) {
 	zs.set(path, access)
 }
 
-// existing leaves out the zones that hold nothing, and those that change nothing.
+// existing drops the zones whose paths do not exist, and those that have the same access as their parent.
 func (zs zones) existing() (kept zones) {
 	for _, z := range zs {
 		if _, err := os.Lstat(z.path); err == nil && kept.access(z.path) != z.access {
@@ -81,8 +82,8 @@ func (zs zones) nestedRestrictions() (inner zones) {
 	return inner
 }
 
-// pinnedDirs lists the writable folders on the way to an enclosed zone. Renaming one would carry what
-// is hidden to a path that the next command may read.
+// pinnedDirs lists the writable folders above a nested restriction. They must not be renamed, because that would
+// move the hidden files to a path that the next command may read.
 func (zs zones) pinnedDirs() (dirs []string) {
 	for _, z := range zs.nestedRestrictions() {
 		for dir := filepath.Dir(z.path); dir != filepath.Dir(dir) && zs.access(filepath.Dir(dir)) == Write; dir = filepath.Dir(dir) {
@@ -93,7 +94,7 @@ func (zs zones) pinnedDirs() (dirs []string) {
 	return slices.Compact(dirs)
 }
 
-// mounts is the zones and the pinned folders, in the order to mount them.
+// mounts returns the zones and the pinned folders, in the order to mount them.
 func (zs zones) mounts() zones {
 	all := slices.Clone(zs)
 	for _, dir := range zs.pinnedDirs() {
@@ -105,7 +106,8 @@ func (zs zones) mounts() zones {
 	return all
 }
 
-// Check says why a tool that works inside this process may not use a path, which has no link left in it.
+// Check returns an error if a tool that runs inside this process may not access path. The path must
+// have its links resolved.
 func (b *Box) Check(path string, want Access) error {
 	if b == nil {
 		return nil
@@ -127,12 +129,13 @@ func (b *Box) Check(path string, want Access) error {
 	}
 }
 
-// CheckPromptFile is Check for a file of the workspace that goes into the prompt. A link must not bring in a credential.
+// CheckPromptFile is Check for a workspace file that goes into the prompt. It keeps a link from pulling a
+// credential into the prompt.
 func (b *Box) CheckPromptFile(path string) error {
 	if b == nil {
 		return nil
 	}
-	// The usual case, a plain file, costs no survey.
+	// In the usual case of a plain file, there is no need to build the zones.
 	if _, err := os.Readlink(path); err != nil && len(b.settings.Hidden) == 0 {
 		return nil
 	}
@@ -140,7 +143,7 @@ func (b *Box) CheckPromptFile(path string) error {
 	if err != nil {
 		return err
 	}
-	// The prompt is made on this machine, wherever tools work.
+	// The prompt is built on this machine even if tools run in a container, so the host's zones apply.
 	host := &Box{cfg: b.cfg, settings: b.settings, place: b.place, access: "rw", dir: b.place.Workspace}
 	host.zones = host.buildZones
 	return host.Check(resolved, Read)

@@ -17,8 +17,9 @@ const (
 	maxFiles    = 10000
 )
 
-// scan digests an item. It also returns the text of the .env, or copies the plugins to copyTo if
-// that is set. Both come from the one reading that was digested.
+// scan computes the digest of a workspace's .env file or plugin folder. It also returns the content of
+// the .env file, or copies the plugins to copyTo if that is set. The content comes from the same read
+// as the digest, so the two always match.
 func scan(dir, item, copyTo string) (digest string, env []byte, err error) {
 	path := filepath.Join(dir, item)
 	if item == envFile {
@@ -51,12 +52,12 @@ func scan(dir, item, copyTo string) (digest string, env []byte, err error) {
 	return fmt.Sprintf("%x", sum.Sum(nil)), nil, err
 }
 
-// pluginScan is a folder of plugins being read.
+// pluginScan is the state of one scan of a plugin folder.
 type pluginScan struct {
 	root      *os.Root
 	copyTo    string
 	bytesLeft int64
-	links     [][2]string // name and target; made last, so that nothing is written through one
+	links     [][2]string // name and target; created last, so that no file is written through a link
 }
 
 func (t *pluginScan) readEntry(name string, entry fs.DirEntry) (kind string, data []byte, err error) {
@@ -80,7 +81,8 @@ func (t *pluginScan) readEntry(name string, entry fs.DirEntry) (kind string, dat
 	return mode.String(), data, err
 }
 
-// createLinks refuses a link that leaves the copy: what it leads to is in no digest.
+// createLinks creates the links in the copy. It refuses a link that leads outside the copy, because the digest
+// does not cover its target.
 func (t *pluginScan) createLinks() error {
 	if t.copyTo == "" {
 		return nil
@@ -103,7 +105,7 @@ func (t *pluginScan) createLinks() error {
 	return nil
 }
 
-// readFile neither waits on a pipe nor reads past limit.
+// readFile reads a regular file of up to limit bytes, without blocking if it turns out to be a pipe.
 func readFile(open func(string, int, fs.FileMode) (*os.File, error), name string, limit int64) ([]byte, fs.FileMode, error) {
 	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {

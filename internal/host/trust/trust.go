@@ -1,7 +1,7 @@
-// Package trust holds back what a workspace declares until the user has trusted that very content.
+// Package trust blocks a workspace's .env file and plugins until the user has trusted their exact content.
 //
-// An agent can write to its workspace, and plugins run outside the sandbox. So trust is a digest
-// and not just a path, and plugins run from a copy that no later write can reach.
+// An agent can write to its workspace, and plugins run outside the sandbox. Trust is therefore tied to a digest
+// and not just a path, and plugins run from a copy that the agent cannot change.
 package trust
 
 import (
@@ -26,25 +26,25 @@ const (
 	pluginsDir = ".chela/plugins"
 )
 
-// Store keeps its records in a state folder.
+// Store keeps the trust records in a state folder.
 type Store struct{ State string }
 
 // Record is one trusted folder.
 type Record struct {
 	Dir     string            `json:"dir"`
 	At      time.Time         `json:"trustedAt"`
-	Digests map[string]string `json:"digests"` // by what it declared
+	Digests map[string]string `json:"digests"` // keyed by envFile or pluginsDir
 }
 
-// Result is what may be used of one workspace.
+// Result says which of a workspace's variables and plugins may be used.
 type Result struct {
 	Env     config.Env
 	Secrets []string // the credentials among Env's values
 	Plugins string   // the trusted copy of its plugins, if there is one
-	Blocked []string // what was held back, each with the reason
+	Blocked []string // the items that are not trusted, each with the reason
 }
 
-// recordDir returns a workspace's real path, and the folder of what is kept about it.
+// recordDir returns a workspace's real path, and the folder that holds its trust record.
 func (s Store) recordDir(dir string) (resolved, recordDir string) {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if err != nil {
@@ -54,8 +54,8 @@ func (s Store) recordDir(dir string) (resolved, recordDir string) {
 	return resolved, filepath.Join(s.State, "trust", fmt.Sprintf("%x", sum[:12]))
 }
 
-// declared leaves out the state folder's own files, which a workspace such as ~ holds too, and a
-// folder named .env, which is Python's.
+// declared lists the items in dir that need trust. It skips the state folder's own files, which a workspace such
+// as ~ also contains, and a folder named .env, which is a Python virtual environment.
 func (s Store) declared(dir string) (items []string) {
 	for _, item := range []string{pluginsDir, envFile} {
 		info, err := os.Stat(filepath.Join(dir, item))
@@ -69,7 +69,8 @@ func (s Store) declared(dir string) (items []string) {
 	return items
 }
 
-// Check looks at a workspace as it is now. Of one that was never trusted, it reads nothing.
+// Check compares a workspace's current content with its trust record. It reads no files from a
+// workspace that was never trusted.
 func (s Store) Check(dir string) (v Result) {
 	items := s.declared(dir)
 	if len(items) == 0 {
@@ -111,7 +112,7 @@ func copyDir(recordDir, digest string) string {
 	return filepath.Join(recordDir, fmt.Sprintf("plugins-%.16s", digest))
 }
 
-// Notice returns what to tell the owner of a verdict, or "" if they have been told already.
+// Notice returns the message that tells the owner what was blocked, or "" if there is nothing new to tell.
 func (s Store) Notice(dir string, v Result) string {
 	if len(v.Blocked) == 0 {
 		return ""
@@ -128,8 +129,8 @@ func (s Store) Notice(dir string, v Result) string {
 	return text
 }
 
-// Grant trusts what a folder declares now, in place of what it declared before. The warnings name
-// the lines of its .env that define nothing.
+// Grant trusts a folder's current .env file and plugins, replacing any earlier grant. The warnings name the lines
+// of the .env file that are ignored.
 func (s Store) Grant(dir string) (record Record, warnings []string, err error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return record, nil, fmt.Errorf("%s is not a folder; name the workspace to trust", dir)
@@ -142,7 +143,7 @@ func (s Store) Grant(dir string) (record Record, warnings []string, err error) {
 	if err != nil {
 		return record, nil, err
 	}
-	defer func() { _ = os.RemoveAll(staging) }() // the next grant removes what stays
+	defer func() { _ = os.RemoveAll(staging) }() // the next grant removes any leftovers
 	record = Record{Dir: dir, At: time.Now().UTC(), Digests: map[string]string{}}
 	for _, item := range s.declared(dir) {
 		digest, data, err := scan(dir, item, staging)
@@ -161,7 +162,7 @@ func (s Store) Grant(dir string) (record Record, warnings []string, err error) {
 	return record, warnings, commit(recordDir, staging, record)
 }
 
-// commit puts the copy and then the record in place, and removes what earlier grants left.
+// commit saves the plugin copy and then the record, and removes the files of earlier grants.
 func commit(recordDir, staging string, record Record) error {
 	kept := copyDir(recordDir, record.Digests[pluginsDir])
 	if _, err := os.Stat(kept); err != nil && record.Digests[pluginsDir] != "" {

@@ -12,8 +12,14 @@ import (
 //go:embed starter/*.md
 var starter embed.FS
 
-// Prepare makes sure that dir is a folder. One that it has to make gets the starter files, if
-// they are wanted; a folder that exists is never touched.
+// Starter returns the content that the named file has in a new workspace, and whether there is such a file.
+func Starter(name string) ([]byte, bool) {
+	text, err := starter.ReadFile("starter/" + name)
+	return text, err == nil
+}
+
+// Prepare makes sure that dir is a folder. If it creates the folder and withStarter is set, it adds the starter
+// files. It never changes an existing folder.
 func Prepare(dir string, withStarter bool) error {
 	info, err := os.Stat(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -31,7 +37,8 @@ func Prepare(dir string, withStarter bool) error {
 	return nil
 }
 
-// create fills the folder under another name, so that no run and no crash sees half of it.
+// create fills a temporary folder and renames it, so that neither another run nor a crash sees a
+// partial workspace.
 func create(dir string, withStarter bool) error {
 	if !withStarter {
 		return os.MkdirAll(dir, 0o700)

@@ -1,5 +1,5 @@
-// Package workspace reads the files through which a user instructs their agent, and gives a new
-// workspace its first ones.
+// Package workspace reads the files in which a user instructs their agent, and creates the starter
+// files of a new workspace.
 package workspace
 
 import (
@@ -35,14 +35,14 @@ type File struct {
 // Folder is a workspace as one run may see it.
 type Folder struct {
 	Dir string
-	// Private is set for the owner in a direct chat. Nobody else's prompt gets the files about them.
+	// Private is set for the owner in a direct chat. Only then does the prompt include the files about the owner.
 	Private bool
 	// Readable, if set, vets a file before it is read. A link in a workspace can lead anywhere.
 	Readable func(path string) error
 }
 
-// Instructions returns the files for the prompt that have something in them, in its order. A file
-// that cannot be read is a problem, and the others are still returned.
+// Instructions returns the non-empty instruction files, in the order in which they go into the prompt. Files that
+// cannot be read are reported as problems, and the others are still returned.
 func (f Folder) Instructions() (files []File, problems []error) {
 	names := []string{"AGENTS.md", "SOUL.md", "IDENTITY.md"}
 	if f.Private {
@@ -64,8 +64,8 @@ func (f Folder) Instructions() (files []File, problems []error) {
 	return files, problems
 }
 
-// Read returns a file by its name in any of the spellings that people use, or the zero File. Listing
-// the folder instead would cost as much as it has files.
+// Read returns the named file, trying the usual letter cases, or the zero File if it does not exist. It does not
+// list the folder, which could be large.
 func (f Folder) Read(name string) (File, error) {
 	for _, spelling := range spellings(name) {
 		if file, err := f.read(spelling); !errors.Is(err, fs.ErrNotExist) {
@@ -80,7 +80,8 @@ func spellings(name string) []string {
 	return []string{name, lower, name[:1] + lower[1:], strings.ToUpper(name)}
 }
 
-// PrivatePaths lists where workspaces keep what is known about their owner, whether it exists or not.
+// PrivatePaths lists the paths in the workspaces that may hold information about the owner, whether or
+// not they exist.
 func PrivatePaths(dirs ...string) (paths []string) {
 	for _, dir := range slices.Compact(dirs) {
 		paths = append(paths, filepath.Join(dir, "memory"))

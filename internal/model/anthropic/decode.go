@@ -9,8 +9,7 @@ import (
 	"chela/internal/model/wire"
 )
 
-// Decoder implements wire.API.
-func (API) Decoder(reply *wire.Reply) wire.Decoder {
+func newDecoder(reply *wire.Reply) wire.Decoder {
 	return &decoder{reply: reply, parts: map[int64]*wire.Part{}, inputs: map[*wire.Part]string{}}
 }
 
@@ -78,9 +77,8 @@ func (d *decoder) start(index int64, block gjson.Result) {
 		d.reply.Write(part, block.Get("thinking").Str)
 	case "tool_use":
 		d.reply.EndText()
-		part = d.reply.Call()
-		part.ID, part.Name = block.Get("id").Str, block.Get("name").Str
-		// The {} that starts a streamed call must not pass for the arguments of one that was cut off.
+		part = d.reply.Call(block.Get("id").Str, block.Get("name").Str)
+		// A streamed call starts with {}, which must not be mistaken for its arguments if the call is cut off.
 		if input := block.Get("input"); len(input.Map()) > 0 {
 			d.inputs[part] = input.Raw
 			d.reply.AddSize(len(input.Raw))
@@ -111,7 +109,7 @@ func (d *decoder) addSignature(part *wire.Part, signature string) {
 	d.reply.AddSize(len(signature))
 }
 
-// usage overwrites, since the counts are cumulative; one that is null or zero leaves the earlier.
+// usage replaces the earlier counts, since they are cumulative. A null or zero count keeps the earlier value.
 func (d *decoder) usage(usage gjson.Result) {
 	d.reply.ReadCost(usage)
 	u := &d.reply.Usage

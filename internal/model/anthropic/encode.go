@@ -3,6 +3,7 @@ package anthropic
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 
 	"chela/internal/core/llm"
@@ -13,31 +14,31 @@ import (
 const Name = "anthropic-messages"
 
 const (
-	defaultMaxTokens = 8192 // the field is required
-	minBudget        = 1024
-	maxImage         = 5 << 20
+	minBudget = 1024
+	maxImage  = 5 << 20
 )
 
-// API implements wire.API.
-type API struct{}
-
-// Route takes a base URL with or without /v1.
-func (API) Route(out *http.Request, req llm.Request, key string) {
-	out.URL.Path = strings.TrimSuffix(strings.TrimSuffix(out.URL.Path, "/v1/messages"), "/v1") + "/v1/messages"
-	Authorize(out.Header, key, req.Key.Bearer)
+// Protocol is the Anthropic Messages API.
+var Protocol = wire.Protocol{
+	Name: Name, Encode: encode, NewDecoder: newDecoder, SetPath: setPath,
+	KeyHeader: "X-Api-Key", SetHeaders: setHeaders,
+	ModelsURL: func(baseURL string) string { return strings.TrimSuffix(baseURL, "/v1") + "/v1/models?limit=1000" },
 }
 
-// Authorize sets the headers that admit any request to the API.
-func Authorize(header http.Header, key string, bearer bool) {
+// setPath accepts a base URL with or without /v1.
+func setPath(u *url.URL, _ llm.Model) {
+	u.Path = strings.TrimSuffix(strings.TrimSuffix(u.Path, "/v1/messages"), "/v1") + "/v1/messages"
+}
+
+func setHeaders(header http.Header, key string, bearer bool) {
 	header.Set("Anthropic-Version", "2023-06-01")
-	wire.Authorize(header, "X-Api-Key", key, bearer)
-	if bearer && strings.HasPrefix(key, "sk-ant-oat") { // an OAuth token is refused without it
+	if bearer && llm.IsSubscriptionToken(key) { // an OAuth token is refused without this header
 		header.Set("Anthropic-Beta", "oauth-2025-04-20")
 	}
 }
 
-// Encode spends the four cache markers on the tools, the prompt and the two cache points.
-func (API) Encode(req llm.Request) []byte {
+// encode uses all four cache markers that the API allows: on the tools, the system prompt and the two cache points.
+func encode(req llm.Request) []byte {
 	e := encoder{JSON: wire.NewJSON(req), cache: req.Model.Compat.CacheControlFormat != "none"}
 	e.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`)
 	if tools := req.Tools; len(tools) > 0 {
@@ -62,14 +63,14 @@ func (API) Encode(req llm.Request) []byte {
 		return unsigned || b.ThinkingSignature != "" && !stale
 	}})
 	e.messages(wire.MoveErrorImages(turns))
-	limit := wire.MaxTokens(req, defaultMaxTokens)
+	limit := wire.MaxTokens(req, wire.DefaultMaxTokens) // the field is required
 	e.Raw(`,"max_tokens":`).Int(limit)
 	e.thinking(req, turns, limit)
 	return e.Raw("}").Bytes()
 }
 
-// streamsArguments reports whether to ask for a call's arguments as they are written. Otherwise the
-// server holds each one back until it is whole, and a long file looks like a stall.
+// streamsArguments reports whether to ask for a call's arguments as they are written. Otherwise the server buffers
+// each argument until it is complete, and writing a long file looks like a stall.
 func streamsArguments(model llm.Model) bool {
 	if set := model.Compat.SupportsEagerToolInputStreaming; set != nil {
 		return *set
@@ -134,7 +135,7 @@ func (e encoder) blocks(blocks []llm.Block, marked bool) {
 		case b.Type == llm.ToolCallBlock:
 			e.Item(`{"type":"tool_use","id":`).String(b.ID).Raw(`,"name":`).String(b.Name).Raw(`,"input":`).Raw(wire.Arguments(b.Arguments))
 		case blocks[0].Type != llm.ThinkingBlock:
-			continue // a message may hold thinking only if it starts with it, and a merged one may not
+			continue // thinking is allowed only in a message that starts with it, which a merged message may not
 		case b.Redacted:
 			e.Item(`{"type":"redacted_thinking","data":`).String(b.ThinkingSignature)
 		default:
@@ -163,9 +164,9 @@ func (e encoder) thinking(req llm.Request, turns []wire.Turn, limit int) {
 	}
 }
 
-// inUnthinkingLoop reports whether the request continues a tool loop whose first step has no
-// thinking to replay, as after a model switch or a compaction. A budget is refused there, so
-// thinking resumes when the loop has ended.
+// inUnthinkingLoop reports whether the request continues a tool loop whose first step has no thinking
+// block, as happens after a model switch or a compaction. The API refuses a thinking budget there, so
+// thinking resumes when the loop ends.
 func inUnthinkingLoop(turns []wire.Turn) bool {
 	unthinking := false
 	for i := len(turns) - 2; i >= 0; i-- {

@@ -1,11 +1,11 @@
 package catalog
 
 import (
-	"cmp"
 	_ "embed"
 	"encoding/json"
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -21,11 +21,10 @@ import (
 	"chela/internal/model/responses"
 )
 
-// The wire protocols.
+// The protocols that the catalogue treats specially.
 const (
 	apiCompletions = openai.Name
 	apiResponses   = responses.Name
-	apiAzure       = responses.AzureName
 	apiAnthropic   = anthropic.Name
 	apiGoogle      = google.Name
 	apiOllama      = ollamaapi.Name
@@ -38,7 +37,7 @@ const (
 	openRouter = "openrouter"
 )
 
-// builtInData has the form of config.Catalogue. Its order is that in which a default is sought.
+// builtInData has the form of config.Catalogue. Its providers are tried in order when a default model is needed.
 //
 //go:embed models.json
 var builtInData string
@@ -55,7 +54,7 @@ func (s *service) featured() bool { return llm.On(s.Featured) }
 func (s *service) local() bool    { return llm.On(s.Local) }
 func (s *service) resells() bool  { return llm.On(s.Resells) }
 
-// autoDetected reports whether the server is looked for on its usual port.
+// autoDetected reports whether chela looks for this server on its default local port.
 func (s *service) autoDetected() bool { return s.id == ollama || s.id == llamaCpp }
 
 // keyVars lists every variable that may hold a key. A name that ends in _TOKEN holds a bearer token.
@@ -69,7 +68,7 @@ func containsFold(list []string, word string) bool {
 	return slices.ContainsFunc(list, func(have string) bool { return strings.EqualFold(have, word) })
 }
 
-// services is the catalogue's providers. Neither it nor they change once it is made.
+// services lists the catalogue's providers. Neither the list nor its items change after it is built.
 type services []*service
 
 var builtIn = sync.OnceValue(func() (all services) {
@@ -84,7 +83,7 @@ var builtIn = sync.OnceValue(func() (all services) {
 	return all
 })
 
-// merge returns the providers with the user's catalogue laid over them.
+// merge returns the providers with the user's catalogue applied on top.
 func (all services) merge(user config.Catalogue) services {
 	known := slices.Clone(all)
 	var added services
@@ -101,15 +100,10 @@ func (all services) merge(user config.Catalogue) services {
 }
 
 func mergeProvider(base, over config.CatalogueProvider) config.CatalogueProvider {
-	merged := config.CatalogueProvider{
-		Name: cmp.Or(over.Name, base.Name), Aliases: slices.Concat(base.Aliases, over.Aliases),
-		API: cmp.Or(over.API, base.API), BaseURL: cmp.Or(over.BaseURL, base.BaseURL), BaseURLVar: cmp.Or(over.BaseURLVar, base.BaseURLVar),
-		KeyVars: listOr(over.KeyVars, base.KeyVars), SharedKeyVars: listOr(over.SharedKeyVars, base.SharedKeyVars),
-		KeyPage: cmp.Or(over.KeyPage, base.KeyPage), AuthHeader: cmp.Or(over.AuthHeader, base.AuthHeader),
-		SessionHeader: cmp.Or(over.SessionHeader, base.SessionHeader),
-		Featured:      cmp.Or(over.Featured, base.Featured), Local: cmp.Or(over.Local, base.Local), Resells: cmp.Or(over.Resells, base.Resells),
-		Compat: base.Compat.Merge(over.Compat), Models: slices.Clone(base.Models),
-	}
+	merged := overlay(base, over)
+	merged.Aliases = slices.Concat(base.Aliases, over.Aliases)
+	merged.Compat = overlay(base.Compat, over.Compat)
+	merged.Models = slices.Clone(base.Models)
 	for _, m := range over.Models {
 		m.ID = strings.TrimSpace(m.ID)
 		if i := slices.IndexFunc(base.Models, func(have spec) bool { return isModel(have, m.ID) }); i >= 0 {
@@ -122,12 +116,19 @@ func mergeProvider(base, over config.CatalogueProvider) config.CatalogueProvider
 	return merged
 }
 
-// listOr returns over if it was written, even as an empty list.
-func listOr(over, base []string) []string {
-	if over == nil {
-		return base
+// overlay returns the struct base with the non-zero fields of each layer copied over it, in order. An empty
+// list that is not nil counts as set. Nested structs are replaced as a whole.
+func overlay[T any](base T, layers ...T) T {
+	to := reflect.ValueOf(&base).Elem()
+	for i := range layers {
+		from := reflect.ValueOf(&layers[i]).Elem()
+		for f := range from.NumField() {
+			if value := from.Field(f); !value.IsZero() {
+				to.Field(f).Set(value)
+			}
+		}
 	}
-	return over
+	return base
 }
 
 // byName finds a provider by its id or else an alias, in any letter case.
@@ -142,8 +143,8 @@ func (all services) byName(name string) *service {
 	return all[i]
 }
 
-// byAddress finds the hosted provider that an address belongs to. Among those that share a host, it is
-// the one whose path fits best, and then the preferred one, which may be nil.
+// byAddress finds the hosted provider that an address belongs to. If several share the host, the longest matching
+// path wins, and preferred, which may be nil, breaks a tie.
 func (all services) byAddress(baseURL string, preferred *service) (best *service) {
 	host, path := splitAddress(baseURL)
 	if host == "" {
@@ -152,7 +153,7 @@ func (all services) byAddress(baseURL string, preferred *service) (best *service
 	bestFit := -1
 	for _, s := range all {
 		if s.local() || !strings.Contains(strings.ToLower(s.BaseURL), host) {
-			continue // most are passed over without being parsed
+			continue // this quick test avoids parsing most of the addresses
 		}
 		ownHost, ownPath := splitAddress(s.BaseURL)
 		fit := 0
@@ -166,7 +167,7 @@ func (all services) byAddress(baseURL string, preferred *service) (best *service
 	return best
 }
 
-// splitAddress returns the host, with its port unless that is HTTPS's own, and the path.
+// splitAddress returns an address's host and path. The host includes any port other than 443.
 func splitAddress(address string) (host, path string) {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil {

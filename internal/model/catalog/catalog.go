@@ -16,7 +16,7 @@ import (
 	"chela/internal/core/llm"
 )
 
-// Error is a model that cannot be used as things are set up. Its message says what to change.
+// Error says why a model cannot be used with the current settings, and what to change.
 type Error struct {
 	Kind    ErrorKind
 	Message string
@@ -60,7 +60,7 @@ type Catalog struct {
 
 	modelLists cache[modelList]
 	modelInfos cache[modelInfo]
-	// offline leaves every question to a server unanswered.
+	// offline is set if no server may be contacted.
 	offline bool
 }
 
@@ -121,7 +121,7 @@ func (c *Catalog) Check(agent config.Agent, ref string) error {
 	return err
 }
 
-// modelRef is a model by name.
+// modelRef identifies a model by its provider and id.
 type modelRef struct {
 	provider *provider
 	id       string
@@ -202,8 +202,8 @@ func (c *Catalog) provider(name string) *provider {
 	return nil
 }
 
-// findByModelID finds the providers that have a model. Those that are set up hide those that are not,
-// and the prominent ones and local servers hide the rest of the catalogue.
+// findByModelID finds the providers that have a model, and returns only the best rank of them. Providers that are
+// set up rank above those that are not; within each group, prominent providers and local servers rank first.
 func (c *Catalog) findByModelID(ctx context.Context, ring keyring, id string, askServers bool) []modelRef {
 	var ranks [4][]modelRef
 	for _, p := range c.providers {
@@ -246,7 +246,7 @@ func (c *Catalog) knownModels(p *provider) []string {
 	}
 	s := p.service
 	if s == nil || p.BaseURL != "" && !s.featured() && s.BaseURL != "" && hostOf(p.BaseURL) != hostOf(s.BaseURL) {
-		// The user's own server that happens to have this name has models of its own.
+		// The user's own server may share a built-in provider's name, but it has different models.
 		if s = c.services.byAddress(p.BaseURL, nil); len(ids) > 0 {
 			return ids
 		}

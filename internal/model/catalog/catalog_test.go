@@ -320,7 +320,7 @@ func TestNativeAPIsOnlyWhereTheyAreKnownToBe(t *testing.T) {
 	for ref, want := range map[string][]any{
 		"direct/gpt-6-sol":   {apiResponses, "https://api.openai.com/v1", false},
 		"own/m":              {apiResponses, "https://a.example/v1", false},
-		"azure/m":            {apiAzure, "https://b.example", false},
+		"azure/m":            {"azure-openai-responses", "https://b.example", false},
 		"openai/gpt-5.4":     {apiCompletions, "https://proxy.example/v1", false},
 		"google/gemini-new":  {apiGoogle, gemini, false},
 		"google/gemini-chat": {apiCompletions, gemini + "/openai", true},
@@ -339,13 +339,13 @@ func TestListHoldsWhatIsSetUpOrNamed(t *testing.T) {
 	s.agent.Model = config.ModelChoice{Primary: "bee", Fallbacks: []string{"openai/x", "nowhere/x"}}
 	s.agent.Models = map[string]config.ModelEntry{"mine/b": {Alias: "bee"}}
 	var got []string
-	for _, e := range s.List(t.Context(), s.agent) {
+	for _, e := range s.List(t.Context(), s.agent, false) {
 		got = append(got, fmt.Sprintf("%s %t %t %s", e.Ref, e.Default, e.Usable, e.Alias))
 	}
 	equal(t, "list", got, []string{
 		"mine/b true true bee", "openai/x false false ", "mine/a false true ", "venice/zai-org-glm-4.7 false true ", "nowhere/x false false ",
 	})
-	if all := s.ListAll(t.Context(), s.agent); !slices.ContainsFunc(all, func(e Entry) bool { return e.Model.Provider == "xai" && !e.Usable }) {
+	if all := s.List(t.Context(), s.agent, true); !slices.ContainsFunc(all, func(e Entry) bool { return e.Model.Provider == "xai" && !e.Usable }) {
 		t.Error("the full list lacks a provider with no key")
 	}
 }

@@ -120,7 +120,7 @@ func TestDescribingOneOfAServersModelsKeepsTheOthers(t *testing.T) {
 		"chosen":{"baseUrl":%[1]q,"models":[{"id":"b"}]},"priced":{"baseUrl":%[1]q}`, server.URL+"/v1"), nil).
 		extended(`{providers: {priced: {models: [{id: "b", cost: {input: 1, output: 1}}]}}}`)
 	var refs []string
-	for _, e := range s.List(t.Context(), s.agent) {
+	for _, e := range s.List(t.Context(), s.agent, false) {
 		refs = append(refs, e.Ref)
 	}
 	slices.Sort(refs)

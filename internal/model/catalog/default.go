@@ -5,9 +5,9 @@ import (
 	"context"
 )
 
-// defaultModel picks the model for a user who has named none.
+// defaultModel picks the model for a user who has not named one.
 func (c *Catalog) defaultModel(ctx context.Context, ring keyring) (modelRef, error) {
-	var firstErr error // of the first provider that the user meant to work
+	var firstErr error // from the first provider that the user set up
 	try := func(p *provider) (modelRef, bool) {
 		ch, err := c.providerDefault(ctx, ring, p)
 		if err == nil {
@@ -24,7 +24,7 @@ func (c *Catalog) defaultModel(ctx context.Context, ring keyring) (modelRef, err
 			}
 		}
 	}
-	// Someone whose own server is down has not agreed to send the conversation elsewhere.
+	// If the user's own server is down, do not fall back: they have not agreed to send the conversation elsewhere.
 	if firstErr != nil {
 		return modelRef{}, firstErr
 	}
@@ -83,7 +83,8 @@ func (c *Catalog) nothingSetUp() error {
 To see chela at work first, with no model: chela demo`, migrate, c.envFile())
 }
 
-// providerDefault picks a provider's model: the config's first, the catalogue's first, or the server's.
+// providerDefault picks a provider's default model: the first in the config, else in the catalogue,
+// else on its server.
 func (c *Catalog) providerDefault(ctx context.Context, ring keyring, p *provider) (modelRef, error) {
 	listed := c.knownModels(p)
 	if len(listed) > 0 && len(p.Models) > 0 {
@@ -96,7 +97,7 @@ func (c *Catalog) providerDefault(ctx context.Context, ring keyring, p *provider
 	if len(listed) > 0 && !e.local {
 		return modelRef{p, listed[0]}, nil
 	}
-	// A hosted provider's name with the address of a local server stands for that server's models.
+	// If a hosted provider's address points at a local server, that server's models are used.
 	l := c.serverModels(ctx, ring, p)
 	if len(listed) > 0 && (len(l.models) == 0 || !l.selfHosted) {
 		return modelRef{p, listed[0]}, nil

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+
+	"chela/internal/model/protocols"
 )
 
 // endpoint is where a model's requests go.
@@ -14,13 +16,13 @@ type endpoint struct {
 	baseURL  string
 	kind     string   // ollama or llamaCpp, if the config says that the server is one
 	hostedBy *service // the hosted provider that the address belongs to
-	local    bool     // run by the user, on this machine or near it
+	local    bool     // the user runs the server, on this machine or a private network
 }
 
 // root is the server's address without the OpenAI-compatible path.
 func (e endpoint) root() string { return strings.TrimSuffix(e.baseURL, "/v1") }
 
-// endpoint finds where one model's requests go or, with no id, the provider's in general.
+// endpoint returns the endpoint of one model or, if id is empty, the provider's default endpoint.
 func (c *Catalog) endpoint(p *provider, id string) (endpoint, error) {
 	s, m := cmp.Or(p.service, &service{}), p.entry(id)
 	address, origin := strings.TrimSpace(cmp.Or(m.BaseURL, p.BaseURL)), "models.providers."+p.id+".baseUrl"
@@ -51,8 +53,8 @@ func (c *Catalog) endpoint(p *provider, id string) (endpoint, error) {
 	return e.withProtocol(p, u.Path)
 }
 
-// defaultAPI picks the protocol where the config names none. An address that is a service's
-// OpenAI-compatible one, or that stands in for OpenAI, gets Chat Completions, which all of those have.
+// defaultAPI picks the protocol when the config names none. It picks Chat Completions for a service's
+// OpenAI-compatible address and for a proxy in front of OpenAI, since all of those support it.
 func (e endpoint) defaultAPI(named *service, id, path string) string {
 	s := cmp.Or(named, e.hostedBy, &service{})
 	if s.userDefined && e.hostedBy != nil && s.BaseURL+s.API+s.ownSpec(spec{}, id).API == "" {
@@ -75,8 +77,11 @@ func (e endpoint) defaultAPI(named *service, id, path string) string {
 
 // withProtocol checks that chela has an adapter for the protocol, and completes the address for it.
 func (e endpoint) withProtocol(p *provider, path string) (endpoint, error) {
+	if _, ok := protocols.Find(e.api); !ok {
+		return endpoint{}, errorf("the api %q of provider %q is not supported; set models.providers.%s.api to one of %s",
+			e.api, p.id, p.id, strings.Join(protocols.Names(), ", "))
+	}
 	switch e.api {
-	case apiAnthropic, apiAzure:
 	case apiCompletions, apiResponses:
 		if e.kind != "" && path == "" {
 			e.baseURL += "/v1"
@@ -90,9 +95,6 @@ func (e endpoint) withProtocol(p *provider, path string) (endpoint, error) {
 		if e.baseURL = strings.TrimSuffix(e.baseURL, "/openai"); path == "" {
 			e.baseURL += "/v1beta"
 		}
-	default:
-		return endpoint{}, errorf("the api %q of provider %q is not supported; set models.providers.%s.api to %s, %s, %s, %s, %s or %s",
-			e.api, p.id, p.id, apiCompletions, apiResponses, apiAzure, apiAnthropic, apiGoogle, apiOllama)
 	}
 	return e, nil
 }
@@ -112,7 +114,7 @@ func completeAddress(value, fallback string) string {
 			port = u.Port()
 		}
 	}
-	// The variable also tells the server where to listen; "everywhere" is reached by loopback.
+	// The variable also tells the server where to listen. A server on all interfaces is reached through loopback.
 	if ip, err := netip.ParseAddr(host); host == "" || err == nil && ip.IsUnspecified() {
 		host = "127.0.0.1"
 	}
@@ -146,7 +148,7 @@ func isPrivateHost(host string) bool {
 	return !strings.Contains(host, ".")
 }
 
-// Address returns a base URL fit to be shown: without its user, password and query.
+// Address returns a base URL that is safe to show, without its user, password and query.
 func Address(baseURL string) string {
 	u, err := url.Parse(baseURL)
 	if err != nil {

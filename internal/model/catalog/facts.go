@@ -13,14 +13,14 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// modelInfo is what a server says of one model.
+// modelInfo is what a server reports about one model.
 type modelInfo struct {
 	kind                  string // the built-in provider that the server proved to be
-	window                int    // in force, or 0 if unknown
-	modelfileWindow       int    // by an Ollama Modelfile
+	window                int    // the context window in force, or 0 if unknown
+	modelfileWindow       int    // the window that an Ollama Modelfile sets
 	remote                bool   // Ollama forwards the model to its cloud
 	needsAlternatingRoles bool   // the chat template refuses two user messages in a row
-	maxWindow             int    // the most that the model allows
+	maxWindow             int    // the largest window that the model supports
 	images, reasoning     bool
 	noTools               bool
 	toolsInPrompt         bool   // the chat template has no place for tools, and drops them
@@ -43,7 +43,8 @@ func (c *Catalog) serverModelInfo(ctx context.Context, s server, id string) mode
 	})
 }
 
-// queryModel puts each kind of server's own question at once, as an address does not tell which it is.
+// queryModel queries the llama.cpp, Ollama and vLLM endpoints concurrently, since an address does not tell which
+// kind of server it is.
 func (s server) queryModel(ctx context.Context, id string) modelInfo {
 	var props, running, listing response
 	var wg sync.WaitGroup

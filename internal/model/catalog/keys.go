@@ -19,7 +19,7 @@ import (
 // mainAgent's stored profiles serve every agent, after the agent's own.
 const mainAgent = "main"
 
-// KeyStatus tells where a key comes from and how it stands. It holds no secret.
+// KeyStatus says where a key comes from and whether it is usable. It holds no secret.
 type KeyStatus struct {
 	Source string `json:"source"`
 	credential.Status
@@ -34,14 +34,14 @@ type key struct {
 	llm.Key
 	KeyStatus
 	fingerprint string
-	plain       string // the secret, if it is not a stored one that may need renewing
+	plain       string // the secret, unless the key is a stored profile, which may need renewing
 }
 
 // keyring is the credentials that one agent has at one moment.
 type keyring struct {
 	env      config.Env
 	profiles []credential.Profile
-	damaged  []key // a file of profiles that could not be read, which might hold any provider's
+	damaged  []key // one entry for each unreadable profile file, which might hold a key for any provider
 }
 
 func (c *Catalog) store(agentID string) credential.Store {
@@ -107,14 +107,14 @@ func (r keyring) keys(p *provider) []key {
 	return append(slices.DeleteFunc(keys, isSubscription), last...)
 }
 
-// takesProfileOf reports whether a stored profile is for this provider. A plan with no key of its
-// own, such as volcengine-plan, uses that of the provider that it is named after.
+// takesProfileOf reports whether this service uses the stored profiles of the named provider. A plan with no key
+// of its own, such as volcengine-plan, uses the key of the provider that it is named after.
 func (s *service) takesProfileOf(provider string) bool {
 	return s.isNamed(provider) || !s.userDefined && len(s.KeyVars) == 0 && s.id == strings.ToLower(provider)+"-plan"
 }
 
-// isSetUp reports whether the user meant to use a provider. A variable that other programs or
-// providers read too, such as HF_TOKEN, does not show that.
+// isSetUp reports whether the user intends to use a provider. A variable that other programs or providers also
+// read, such as HF_TOKEN, does not count.
 func (r keyring) isSetUp(p *provider) bool {
 	return p.configured || slices.ContainsFunc(r.keys(p), func(k key) bool {
 		return !slices.ContainsFunc(p.service.SharedKeyVars, func(name string) bool { return strings.HasPrefix(k.Source, name) })
@@ -124,7 +124,7 @@ func (r keyring) isSetUp(p *provider) bool {
 func plainKey(source, value string, bearer bool) key {
 	k := key{fingerprint: credential.Fingerprint(value), plain: value, KeyStatus: KeyStatus{Source: source}}
 	k.Key = llm.Key{ID: source + "#" + k.fingerprint, Bearer: bearer, Secret: func(context.Context) (string, error) { return value, nil }}
-	k.State, k.Subscription = credential.Ready, credential.IsSubscriptionToken(value)
+	k.State, k.Subscription = credential.Ready, llm.IsSubscriptionToken(value)
 	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
 		k.State, k.Detail = credential.Unusable, "it holds a line break or another character that no key has; copy it again"
 	}
@@ -164,7 +164,7 @@ func (c *Catalog) usableKeys(p *provider, e endpoint, headers map[string]string,
 	if len(usable) > 0 {
 		return usable, nil
 	}
-	// An address in the config is the user's own server, which may well want no key.
+	// A custom address in the config is the user's own server, which may need no key.
 	wantsKey := func(s *service) bool { return s != nil && !s.local() && len(s.keyVars()) > 0 }
 	hosted := wantsKey(e.hostedBy) || wantsKey(p.service) && (p.BaseURL == "" || p.service.BaseURL == "")
 	inHeaders := headers["Authorization"] != "" || headers["X-Api-Key"] != ""
@@ -186,8 +186,8 @@ func (c *Catalog) usableKeys(p *provider, e endpoint, headers map[string]string,
 
 func (c *Catalog) envFile() string { return filepath.Join(c.cfg.Paths.State, ".env") }
 
-// registerSecrets hands every key in sight to the set that masks them: a command must not be able to
-// read the key of a provider, or of an agent, that happens not to be in use.
+// registerSecrets adds every known key to the set of masked secrets. That includes the keys of providers and
+// agents that are not in use, which commands must not be able to read either.
 func (c *Catalog) registerSecrets() {
 	var values []string
 	for _, p := range c.providers {
@@ -204,7 +204,7 @@ func (c *Catalog) registerSecrets() {
 	if c.cfg.Paths.State != "" {
 		agents, _ := os.ReadDir(filepath.Join(c.cfg.Paths.State, "agents"))
 		for _, agent := range agents {
-			_, _ = c.store(agent.Name()).Profiles() // a damaged file is reported to whoever needs it
+			_, _ = c.store(agent.Name()).Profiles() // a damaged file is reported when its keys are needed
 		}
 	}
 }
@@ -224,7 +224,7 @@ func (all services) keysInVariable(name, value string) []string {
 			for _, k := range envKeys(config.Env{name: value}, known) {
 				values = append(values, k.value)
 			}
-			// NAME_WORK is never sent, but is a key all the same; NAME_FILE is not.
+			// A variable such as NAME_WORK is never sent but still holds a key, whereas NAME_FILE holds a path.
 			const shortestKey = 20
 			if strings.HasPrefix(suffix, "_") && len(value) >= shortestKey && !strings.ContainsAny(value, `/\ `) {
 				values = append(values, value)

@@ -11,10 +11,10 @@ import (
 	"chela/internal/core/llm"
 )
 
-// Entry is a model and how it stands.
+// Entry is a model and its status.
 type Entry struct {
-	Ref     string    // provider/model, or the name as given if it stands for none
-	Model   llm.Model // its headers may hold secrets; zero but for the names if it has no address
+	Ref     string    // provider/model, or the name as given if it matches no model
+	Model   llm.Model // its headers may hold secrets; only the names are set if it has no address
 	Alias   string
 	Default bool        // what the agent uses unless told otherwise; set by List
 	Usable  bool        // as far as can be told without sending it a request
@@ -25,13 +25,14 @@ type Entry struct {
 	ProblemKind ErrorKind
 }
 
-// OnlySubscription reports whether the model is at Anthropic itself, and has no key but a subscription's token.
+// OnlySubscription reports whether the model is served by Anthropic itself and its only usable keys are
+// subscription tokens.
 func (e Entry) OnlySubscription() bool {
 	i := slices.IndexFunc(e.Keys, KeyStatus.Usable)
 	return i >= 0 && e.Keys[i].Subscription && hostOf(e.Model.BaseURL) == hostOf(builtIn().byName("anthropic").BaseURL)
 }
 
-// Inspect is Resolve for people: it reports a failure, and each key's state, in the entry.
+// Inspect is like Resolve, but for display: it reports any failure, and each key's status, in the entry.
 func (c *Catalog) Inspect(ctx context.Context, agent config.Agent, ref string) Entry {
 	entry, _, _ := c.inspect(ctx, c.keyringFor(agent), agent, ref)
 	return entry
@@ -48,8 +49,8 @@ func (c *Catalog) inspect(ctx context.Context, ring keyring, agent config.Agent,
 	return c.buildRoute(ctx, ring, ch)
 }
 
-// buildRoute builds a model's route. A server that is down is a problem in the entry but no error:
-// it may be up by the time of the request, and failover handles it if not.
+// buildRoute builds a model's entry and route. A server that is down is noted as a problem in the entry but is not
+// an error, because it may be up by the time of the request, and failover handles it otherwise.
 func (c *Catalog) buildRoute(ctx context.Context, ring keyring, ch modelRef) (Entry, llm.Route, error) {
 	p, keys := ch.provider, ring.keys(ch.provider)
 	entry := Entry{Ref: ch.ref(), Model: llm.Model{Provider: p.id, ID: ch.id, Name: ch.id}}
@@ -78,18 +79,9 @@ func (c *Catalog) buildRoute(ctx context.Context, ring keyring, ch modelRef) (En
 	return entry, llm.Route{Model: model, Keys: usable}, nil
 }
 
-// List returns the models of the providers that are set up, and those that the agent's settings
-// name. The agent's default comes first.
-func (c *Catalog) List(ctx context.Context, agent config.Agent) []Entry {
-	return c.list(ctx, agent, false)
-}
-
-// ListAll is List with the rest of the built-in catalogue.
-func (c *Catalog) ListAll(ctx context.Context, agent config.Agent) []Entry {
-	return c.list(ctx, agent, true)
-}
-
-func (c *Catalog) list(ctx context.Context, agent config.Agent, all bool) []Entry {
+// List returns the models of the providers that are set up, and those that the agent's settings name. With all,
+// it adds the rest of the built-in catalogue. The agent's default comes first.
+func (c *Catalog) List(ctx context.Context, agent config.Agent, all bool) []Entry {
 	ring := c.keyringFor(agent)
 	var choices []modelRef
 	var failed []Entry

@@ -7,13 +7,13 @@ import (
 )
 
 const (
-	// A server may be restarted with another window or model, so no answer is kept for good.
+	// A server may be restarted with another window or model, so every cached value expires.
 	cacheTTL        = time.Minute
 	uncertainTTL    = 2 * time.Second
 	maxCacheEntries = 1024 // model names come from users
 )
 
-// cache remembers servers' answers, and lets one caller at a time ask each question.
+// cache holds what servers have reported, and lets only one caller at a time load each key.
 type cache[T any] struct {
 	mu      sync.Mutex
 	entries map[string]*cacheEntry[T]
@@ -25,8 +25,8 @@ type cacheEntry[T any] struct {
 	until time.Time
 }
 
-// get returns the answer to a question. When it is stale, ask is given the last one and returns
-// the new one, and whether that is firm enough to keep for long.
+// get returns the value for key. If the value has expired, it calls load with the old value. load returns the new
+// value, and whether it is certain enough to keep for the full cacheTTL.
 func (m *cache[T]) get(ctx context.Context, key string, load func(last T) (T, bool)) (value T) {
 	m.mu.Lock()
 	s := m.entries[key]
@@ -49,7 +49,7 @@ func (m *cache[T]) get(ctx context.Context, key string, load func(last T) (T, bo
 		return s.value
 	}
 	value, certain := load(s.value)
-	if ctx.Err() == nil { // one caller's impatience says nothing about the server
+	if ctx.Err() == nil { // a cancelled query says nothing about the server, so it is not cached
 		s.value, s.until = value, time.Now().Add(uncertainTTL)
 		if certain {
 			s.until = time.Now().Add(cacheTTL)

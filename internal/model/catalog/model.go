@@ -11,16 +11,16 @@ import (
 
 const (
 	defaultMaxTokens = 8192
-	// maxTokensCap holds unless the config says more. Providers count the limit, not the reply,
-	// against the window, the rate limit and the credit left.
+	// maxTokensCap limits the output unless the config sets a higher limit. Providers count the limit, not the
+	// actual reply, against the window, the rate limit and the remaining credit.
 	maxTokensCap = 32_000
 	// reasoningTimeout is how long a model may reason with no output. Over eight minutes have been seen.
 	reasoningTimeout = 20 * time.Minute
 )
 
-// describe fills in a model from the catalogue, its server and the config, in rising order of
-// authority. It also returns what the server said, if it was asked, and whether anybody has said
-// what the model takes as input.
+// describe builds a model from the catalogue, its server and the config, where each source overrides the one
+// before. It also returns what the server reported, if it was asked, and whether any source states which input
+// types the model accepts.
 func (c *Catalog) describe(ctx context.Context, ch modelRef, e endpoint, keys []key) (m llm.Model, info modelInfo, inputKnown bool) {
 	p, entry := ch.provider, ch.provider.entry(ch.id)
 	known := c.services.spec(cmp.Or(e.hostedBy, p.service), ch.id)
@@ -50,7 +50,8 @@ func (c *Catalog) describe(ctx context.Context, ch modelRef, e endpoint, keys []
 		m.Images = acceptsImages(entry.Input)
 	}
 
-	// Extras go by who answers at the address, not by the provider's name: a proxy may refuse them.
+	// Optional features depend on the server at the address and not on the provider's name, because a
+	// proxy may refuse them.
 	if s := cmp.Or(e.hostedBy, c.services.byName(info.kind), c.services.byName(e.kind)); s != nil {
 		m.Compat, m.SessionHeader = s.Compat, s.SessionHeader
 	} else if p.service != nil && (p.service.local() || p.service.BaseURL == "") {
@@ -62,9 +63,9 @@ func (c *Catalog) describe(ctx context.Context, ch modelRef, e endpoint, keys []
 	if info.toolsInPrompt {
 		m.Compat.ToolsInPrompt = new(true)
 	}
-	m.Compat = m.Compat.Merge(known.Compat).Merge(quirks(ch.id, e, known, info)).Merge(p.Compat).Merge(entry.Compat)
+	m.Compat = overlay(m.Compat, known.Compat, quirks(ch.id, e, known, info), p.Compat, entry.Compat)
 
-	// Any other server nearby may well be a proxy for a service that charges.
+	// Any other local server could be a proxy for a paid service, so it is not assumed to be free.
 	selfHosted := !info.remote && (info.kind != "" || e.kind != "" || p.service != nil && p.service.local() && !p.service.resells())
 	m.Price = price(known, entry.Cost, e, selfHosted, time.Now())
 

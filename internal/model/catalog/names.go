@@ -27,10 +27,5 @@ func (c *Catalog) Names(agent config.Agent) []string {
 
 // UsesVariable reports whether a built-in provider takes a key or its address from this variable.
 func UsesVariable(name, value string) bool {
-	for _, s := range builtIn() {
-		if s.BaseURLVar == name {
-			return true
-		}
-	}
-	return len(builtIn().keysInVariable(name, value)) > 0
+	return slices.ContainsFunc(builtIn(), func(s *service) bool { return s.BaseURLVar == name }) || len(builtIn().keysInVariable(name, value)) > 0
 }

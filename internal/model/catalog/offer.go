@@ -17,12 +17,12 @@ import (
 
 const maxListedModels = 500
 
-// modelList is a server's answer to the question of which models it has.
+// modelList is the result of asking a server which models it has.
 type modelList struct {
 	provider   *provider
 	models     []string // the best default first
-	present    bool     // a model server is there, or the user has said that one should be
-	selfHosted bool     // the answer is that of llama.cpp, Ollama or vLLM
+	present    bool     // a model server responded, or the user configured one at this address
+	selfHosted bool     // the server is llama.cpp, Ollama or vLLM
 	problem    Error    // why there are no models
 }
 
@@ -45,8 +45,8 @@ func (c *Catalog) serverModels(ctx context.Context, ring keyring, p *provider) m
 	})
 }
 
-// serversToQuery lists the providers whose models are learned by asking. The usual local ports are left
-// alone once the config names providers of its own.
+// serversToQuery lists the providers whose servers must be asked for their models. The default local ports are not
+// probed once the config names any provider.
 func (c *Catalog) serversToQuery() []*provider {
 	return slices.DeleteFunc(slices.Clone(c.providers), func(p *provider) bool {
 		if p.configured {
@@ -56,14 +56,14 @@ func (c *Catalog) serversToQuery() []*provider {
 	})
 }
 
-// hasUnlisted reports whether a nearby server may have more models than are listed for it. A price
-// in the user's catalogue, or set-up's answer about pictures, describes one without hiding the rest.
+// hasUnlisted reports whether a local server may have more models than the config lists. A model is not taken as
+// the user's choice if it only has a price in the user's catalogue, or only the input types that set-up saved.
 func (c *Catalog) hasUnlisted(p *provider) bool {
 	e, _ := c.endpoint(p, "")
 	chosen := slices.ContainsFunc(p.Models, func(m config.Model) bool {
 		return m.Input == nil || !reflect.DeepEqual(m, config.Model{ID: m.ID, Input: m.Input})
 	})
-	return e.local && !chosen && !c.replacesBuiltIn() && (p.service == nil || p.service.userDefined || p.service.local())
+	return e.local && !chosen && !c.replacesBuiltIn() && !p.isHostedService()
 }
 
 func (c *Catalog) allServerModels(ctx context.Context, ring keyring, providers []*provider) []modelList {
@@ -94,7 +94,7 @@ func (s server) listModels(ctx context.Context, p *provider) modelList {
 	default:
 		a = s.call(ctx, s.modelsURL(), nil)
 		l.selfHosted = slices.Contains([]string{"llamacpp", "library", "vllm"}, a.Get("data.0.owned_by").Str)
-		// Port 8080 is as likely to be someone's web app, which must not be sent a conversation.
+		// Port 8080 may belong to an unrelated web app, which must not be sent a conversation.
 		if a.ok() && (l.selfHosted || p.configured || s.kind == "") {
 			l.models = chatModels(a.Get("data").Array(), "id")
 		}

@@ -15,14 +15,15 @@ func hasRates(cost config.ModelCost) bool {
 
 func rate(set *float64) float64 { return *cmp.Or(set, new(0.0)) }
 
-// price settles what a model costs at a moment, from the catalogue and the config. A model that
-// neither prices is free only if the user's own server runs it.
+// price returns a model's price at the given time, from the catalogue and the config. A model with no price in
+// either is free only if the user's own server runs it.
 func price(known spec, set config.ModelCost, e endpoint, selfHosted bool, now time.Time) llm.Price {
 	cost := known.Cost
 	if next := known.NextCost; next != nil && now.UTC().Format(time.DateOnly) >= next.From {
 		cost = next.ModelCost
 	}
-	// OpenClaw writes zeros where it knows no price, which must not lift the ceilings from a paid service.
+	// OpenClaw writes zeros for an unknown price. They must not make a paid service look free, which would disable
+	// the spending ceilings.
 	if e.local || rate(set.Input)+rate(set.Output)+rate(set.CacheRead)+rate(set.CacheWrite) > 0 || len(set.Tiers) > 0 {
 		cost = mergeCost(cost, set)
 	}
@@ -51,16 +52,14 @@ func price(known spec, set config.ModelCost, e endpoint, selfHosted bool, now ti
 	return p
 }
 
-// mergeCost lays the rates that over sets on base. Unless over has tiers of its own, those of base
-// change in proportion, so that correcting a price does not make long prompts cheap.
+// mergeCost overrides the rates in base with those that over sets. Unless over has its own tiers, the tiers of
+// base are scaled in proportion, so that correcting a price does not make long prompts cheap.
 func mergeCost(base, over config.ModelCost) config.ModelCost {
 	if over.Input != nil && (*over.Input == 0 || rate(base.Input) == 0) {
 		base.CacheRead, base.CacheWrite = nil, nil
 	}
-	merged := config.ModelCost{
-		Input: cmp.Or(over.Input, base.Input), Output: cmp.Or(over.Output, base.Output),
-		CacheRead: cmp.Or(over.CacheRead, base.CacheRead), CacheWrite: cmp.Or(over.CacheWrite, base.CacheWrite), Tiers: over.Tiers,
-	}
+	merged := overlay(base, over)
+	merged.Tiers = over.Tiers
 	if over.Tiers != nil || rate(merged.Input)+rate(merged.Output) == 0 {
 		return merged
 	}

@@ -6,7 +6,7 @@ import (
 	"chela/internal/config"
 )
 
-// provider is a built-in service, an entry of the config, or the one on top of the other.
+// provider is a built-in service, a provider from the config, or a built-in service with config settings on top.
 type provider struct {
 	config.Provider
 	id         string
@@ -17,6 +17,11 @@ type provider struct {
 // prominent reports whether the provider comes before the rest of the catalogue when a name could mean either.
 func (p *provider) prominent() bool {
 	return p.configured || p.service.featured() || p.service.userDefined
+}
+
+// isHostedService reports whether the provider is a built-in one that runs on somebody else's servers.
+func (p *provider) isHostedService() bool {
+	return p.service != nil && !p.service.userDefined && !p.service.local()
 }
 
 // entry returns what the config says of a model, if anything.
@@ -43,7 +48,7 @@ func (p *provider) modelID(typed string) string {
 		return typed
 	}
 	for _, m := range p.service.Models {
-		// Some providers' own models repeat its name, which people leave out.
+		// Some model ids start with their provider's name, which people leave out.
 		if !isPattern(m) && (isModel(m, typed) || strings.EqualFold(m.ID, p.service.id+"/"+typed)) {
 			return m.ID
 		}

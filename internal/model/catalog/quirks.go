@@ -20,7 +20,7 @@ func quirks(id string, e endpoint, known spec, info modelInfo) llm.Compat {
 		c.ReasoningTags = new(true)
 	}
 	if e.api == apiAnthropic && known.Compat.AdaptiveThinking == nil {
-		c = c.Merge(claudeThinking(name))
+		c = overlay(c, claudeThinking(name))
 	}
 	routed := e.hostedBy != nil && e.hostedBy.id == openRouter // it translates requests
 	if e.api != apiCompletions || routed {
@@ -32,7 +32,8 @@ func quirks(id string, e endpoint, known spec, info modelInfo) llm.Compat {
 	if isOf("gemini") {
 		c.RequiresThoughtSignature = new(true)
 	}
-	// Here OpenAI's models refuse tools while they reason, which from 5.6 on they do unless told not to.
+	// Over Chat Completions, OpenAI's models refuse tools while reasoning. From 5.6 on they reason
+	// unless told not to.
 	switch {
 	case strings.HasPrefix(known.ID, "gpt-5.4"), strings.HasPrefix(known.ID, "gpt-5.5"):
 		c.SupportsReasoningEffort = new(false)
@@ -42,8 +43,8 @@ func quirks(id string, e endpoint, known spec, info modelInfo) llm.Compat {
 	return c
 }
 
-// claudeThinking tells from its version how a Claude that the catalogue lacks is asked to think.
-// After 4.6 they refuse a budget, and from 5 on many refuse to stop.
+// claudeThinking derives the thinking switches from the version of a Claude model that is not in the catalogue.
+// Versions after 4.6 refuse a thinking budget, and from 5 on many refuse to turn thinking off.
 func claudeThinking(name string) llm.Compat {
 	_, rest, _ := strings.Cut(name, "claude-")
 	var version []int

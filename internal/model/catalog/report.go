@@ -48,7 +48,7 @@ func (c *Catalog) Report(ctx context.Context, agent config.Agent, q Query) (Repo
 	r := Report{Agent: agent.ID, Model: c.view(c.Inspect(ctx, agent, "")), Fallbacks: []View{}}
 	r.Model.Default = true
 	if q.List {
-		for _, e := range c.list(ctx, agent, q.All) {
+		for _, e := range c.List(ctx, agent, q.All) {
 			r.Models = append(r.Models, c.view(e))
 		}
 		return r, ctx.Err()

@@ -4,15 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/model/anthropic"
-	"chela/internal/model/google"
+	"chela/internal/model/protocols"
 	"chela/internal/model/wire"
 )
 
@@ -21,38 +19,34 @@ const (
 	maxResponseSize = 8 << 20
 )
 
-// server asks a model server about itself.
+// server is a client that queries a model server for its models and settings.
 type server struct {
 	endpoint
-	header http.Header
-	client *http.Client // nil if nothing may be sent
+	protocol wire.Protocol
+	header   http.Header
+	client   *http.Client // nil if nothing may be sent
 }
 
-// server sends the first key that needs no renewing, in the way that the endpoint's API takes it.
+// server returns a client for an endpoint. It authenticates with the first key that needs no renewing.
 func (c *Catalog) server(e endpoint, headers map[string]string, keys []key) server {
 	var first key
 	if i := slices.IndexFunc(keys, func(k key) bool { return k.plain != "" && k.Usable() }); i >= 0 {
 		first = keys[i]
 	}
+	protocol, _ := protocols.Find(e.api) // Catalog.endpoint has checked the name
 	header := http.Header{}
-	switch e.api {
-	case apiAnthropic:
-		anthropic.Authorize(header, first.plain, first.Bearer || e.kind != "")
-	case apiGoogle:
-		google.Authorize(header, first.plain, first.Bearer)
-	default:
-		wire.Bearer(header, first.plain)
-	}
+	protocol.Authorize(header, first.plain, first.Bearer || e.kind != "")
 	for name, value := range headers {
 		header.Set(name, value)
 	}
-	if c.offline {
-		return server{endpoint: e}
+	s := server{endpoint: e, protocol: protocol, header: header}
+	if !c.offline {
+		s.client = wire.AuxiliaryClient(c.cfg.Env)
 	}
-	return server{e, header, wire.AuxiliaryClient(c.cfg.Env)}
+	return s
 }
 
-// response is a reply's status and JSON. The zero answer is silence.
+// response is an HTTP status and a JSON body. The zero response means that the server did not respond.
 type response struct {
 	gjson.Result
 	status int
@@ -78,30 +72,20 @@ func (s server) call(ctx context.Context, address string, body []byte) response 
 	if req.Header = s.header.Clone(); body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	resp, err := s.client.Do(req)
-	if err != nil {
+	status, data, err := wire.Fetch(s.client, req, maxResponseSize)
+	switch {
+	case err != nil:
 		return response{}
+	case !json.Valid(data):
+		return response{status: status}
 	}
-	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseSize))
-	if err != nil {
-		return response{}
-	}
-	if !json.Valid(data) {
-		return response{status: resp.StatusCode}
-	}
-	return response{gjson.ParseBytes(data), resp.StatusCode}
+	return response{gjson.ParseBytes(data), status}
 }
 
-// modelsURL asks for the largest page where the list comes in pages, which is more than is kept.
+// modelsURL returns the address of the server's list of models.
 func (s server) modelsURL() string {
-	switch s.api {
-	case apiAnthropic:
-		return s.root() + "/v1/models?limit=1000"
-	case apiGoogle:
-		return s.baseURL + "/models?pageSize=1000"
-	case apiOllama:
-		return s.root() + "/v1/models"
+	if s.protocol.ModelsURL != nil {
+		return s.protocol.ModelsURL(s.baseURL)
 	}
 	return s.baseURL + "/models"
 }

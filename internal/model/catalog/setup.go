@@ -19,16 +19,11 @@ type Provider struct {
 	Prominent  bool   // well known, or set up here
 	Hosted     bool   // a built-in service that wants a key
 	Local      bool   // its address is on this machine or near it
-	Address    string // fit to be shown
+	Address    string // safe to show
 	KeyVar     string // the variable that holds this provider's key and no other's, if there is one
 	AddressVar string
 	KeySource  string // where the first usable key is, if there is one
-	Running    bool   // it was asked for its models, and has some
-}
-
-// APIs lists the wire protocols, the usual one first.
-func APIs() []string {
-	return []string{apiCompletions, apiAnthropic, apiResponses, apiAzure, apiGoogle, apiOllama}
+	Running    bool   // its server was queried and listed some models
 }
 
 // Providers lists the configured providers and then the built-in ones. It asks only the servers
@@ -82,8 +77,8 @@ func (c *Catalog) ModelsOf(ctx context.Context, agent config.Agent, name string)
 	if !slices.Contains(listed, first.id) {
 		return slices.Clone(c.serverModels(ctx, ring, p).models), nil
 	}
-	// Describing one of a nearby server's models must not hide the others.
-	if e, _ := c.endpoint(p, ""); e.local && (p.service == nil || p.service.userDefined || p.service.local()) {
+	// Listing one of a local server's models in the config must not hide the others.
+	if e, _ := c.endpoint(p, ""); e.local && !p.isHostedService() {
 		for _, id := range c.serverModels(ctx, ring, p).models {
 			if !slices.Contains(listed, id) {
 				listed = append(listed, id)

@@ -21,20 +21,16 @@ func isModel(m spec, name string) bool {
 func acceptsImages(input []string) bool { return containsFold(input, "image") }
 
 func mergeSpec(base, over spec) spec {
-	merged := spec{
-		ID: cmp.Or(over.ID, base.ID), Name: cmp.Or(over.Name, base.Name), Aliases: slices.Concat(base.Aliases, over.Aliases),
-		API: cmp.Or(over.API, base.API), ContextWindow: cmp.Or(over.ContextWindow, base.ContextWindow),
-		MaxTokens: cmp.Or(over.MaxTokens, base.MaxTokens), Input: listOr(over.Input, base.Input),
-		Reasoning: cmp.Or(over.Reasoning, base.Reasoning), AlwaysThinks: cmp.Or(over.AlwaysThinks, base.AlwaysThinks),
-		Cost: base.Cost, NextCost: cmp.Or(over.NextCost, base.NextCost), Compat: base.Compat.Merge(over.Compat),
-	}
+	merged := overlay(base, over)
+	merged.Aliases = slices.Concat(base.Aliases, over.Aliases)
+	merged.Compat = overlay(base.Compat, over.Compat)
 	if hasRates(over.Cost) {
 		merged.Cost, merged.NextCost = mergeCost(base.Cost, over.Cost), over.NextCost
 	}
 	return merged
 }
 
-// row finds the model's own row. A dated snapshot that has none counts as the model itself.
+// row finds a model's own row in the catalogue. A dated snapshot with no row uses the row of its base model.
 func (s *service) row(id string) (spec, bool) {
 	i := slices.IndexFunc(s.Models, func(m spec) bool { return !isPattern(m) && isModel(m, id) })
 	if at := strings.LastIndex(id, "-20"); i < 0 && at > 0 && strings.Trim(id[at:], "-0123456789") == "" {
@@ -46,7 +42,7 @@ func (s *service) row(id string) (spec, bool) {
 	return s.Models[i], true
 }
 
-// ownSpec lays the patterns that match a model, shortest first, and then its own row over base.
+// ownSpec applies to base the patterns that match a model, shortest first, and then the model's own row.
 func (s *service) ownSpec(base spec, id string) spec {
 	row, _ := s.row(id)
 	name := strings.ToLower(cmp.Or(row.ID, id))
@@ -73,12 +69,14 @@ func (all services) spec(s *service, id string) spec {
 	if maker, name := all.makerOf(s, id); maker != nil {
 		made := maker.ownSpec(spec{}, name)
 		made.API = ""
-		// A reseller that translates requests does not take the maker's switches, but for one that it passes on.
+		// A reseller that translates requests does not accept the maker's switches, except
+		// RequiresReasoningContent, which it passes on.
 		if maker.API == "" || maker.API != cmp.Or(m.API, s.API) {
 			made.Compat = llm.Compat{RequiresReasoningContent: maker.Compat.RequiresReasoningContent}
 		}
 		if m = s.ownSpec(made, id); made.ID != "" {
-			m.ID, m.ContextWindow = made.ID, resoldWindow(s, id, made)
+			row, _ := s.row(id) // the maker's window is better than the reseller's general default
+			m.ID, m.ContextWindow = made.ID, cmp.Or(row.ContextWindow, made.ContextWindow)
 		}
 	}
 	if llm.On(m.AlwaysThinks) && m.Compat.ReasoningEffortMap == nil {
@@ -87,13 +85,8 @@ func (all services) spec(s *service, id string) spec {
 	return m
 }
 
-// resoldWindow prefers the maker's figure to what the reseller assumes of models in general.
-func resoldWindow(s *service, id string, made spec) int {
-	row, _ := s.row(id)
-	return cmp.Or(row.ContextWindow, made.ContextWindow)
-}
-
-// makerOf finds who makes a model that s resells, as maker/model or by its bare name, and the name there.
+// makerOf finds the original provider of a model that s resells, and the model's id there. The reseller's id may
+// be maker/model or the bare model name.
 func (all services) makerOf(s *service, id string) (*service, string) {
 	if !s.resells() {
 		return nil, ""

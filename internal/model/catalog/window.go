@@ -18,14 +18,15 @@ const (
 )
 
 const (
-	hostedWindow = 128_000 // a hosted model that is smaller says so, and compaction follows
+	hostedWindow = 128_000 // a hosted model with a smaller window returns an error, which triggers compaction
 	localWindow  = 32_768
-	// Ollama's window on all but large GPUs. It cuts longer prompts without a word, so a guess must be low.
+	// ollamaWindow is Ollama's default on all but large GPUs. Ollama silently truncates longer
+	// prompts, so the guess must be low.
 	ollamaWindow = 4096
 )
 
-// window returns the window in force. The config may ask for less than a server has, but for
-// more only where a request sets the window.
+// window returns a model's context window and where that number came from. The config may set a smaller window
+// than the server has, but a larger one only if the protocol lets a request set the window.
 func (c *Catalog) window(ch modelRef, e endpoint, known spec, info modelInfo) (tokens int, source string) {
 	entry := ch.provider.entry(ch.id)
 	switch {
@@ -50,8 +51,8 @@ func (c *Catalog) window(ch modelRef, e endpoint, known spec, info modelInfo) (t
 	return tokens, source
 }
 
-// requestedOllamaWindow picks the window that requests ask Ollama for. One that is loaded and large
-// enough is kept, since a change has the model loaded again.
+// requestedOllamaWindow picks the window that requests ask Ollama for. If the model is already loaded with a large
+// enough window, that window is kept, since changing it makes Ollama reload the model.
 func requestedOllamaWindow(env config.Env, entry config.Model, info modelInfo) (tokens int, source string) {
 	tokens, source = unloadedOllamaWindow(env, info)
 	switch set := cmp.Or(entry.ContextWindow, entry.ContextTokens); {
@@ -71,7 +72,7 @@ func requestedOllamaWindow(env config.Env, entry config.Model, info modelInfo) (
 	return tokens, source
 }
 
-// unloadedOllamaWindow foresees the window that Ollama will give a model when no request sets one.
+// unloadedOllamaWindow predicts the window that Ollama will give a model when the request sets none.
 func unloadedOllamaWindow(env config.Env, info modelInfo) (tokens int, source string) {
 	tokens, source = ollamaWindow, fromDefault
 	if n, err := strconv.Atoi(strings.TrimSpace(env["OLLAMA_CONTEXT_LENGTH"])); err == nil && n > 0 {

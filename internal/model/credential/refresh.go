@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"path/filepath"
@@ -44,8 +42,8 @@ type grant struct {
 	expires         time.Time
 }
 
-// token returns a profile's secret. A refresh token may be spent only once, so whoever holds the
-// lock renews it and saves the result, and those who waited find that result in the file.
+// token returns a profile's secret, renewing it if needed. A refresh token can be used only once, so the process
+// that holds the lock renews it and saves the result, and processes that waited read that result from the file.
 func (s Store) token(ctx context.Context, id string, endpoint Endpoint) (string, error) {
 	p, renew, err := s.current(id, endpoint)
 	if err != nil || !renew {
@@ -60,14 +58,14 @@ func (s Store) token(ctx context.Context, id string, endpoint Endpoint) (string,
 		return p.secret, err
 	}
 
-	// A full disk must come to light while the old refresh token is still good.
+	// Rewrite the file first, so that a full disk is noticed while the old refresh token is still valid.
 	if err := s.update(id, nil); err != nil {
 		return "", profileError(llm.Transient, id, "was not renewed, as a new token could not be saved: %v", err)
 	}
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	// From here on, giving up would lose the only copy of the next refresh token.
+	// The exchange cannot be cancelled, because that could lose the only copy of the next refresh token.
 	g, err := p.exchange(context.WithoutCancel(ctx), endpoint)
 	if err != nil {
 		return "", err
@@ -98,8 +96,8 @@ func (s Store) current(id string, endpoint Endpoint) (p Profile, renew bool, err
 	return Profile{}, false, profileError(llm.Auth, id, "is no longer in %s", s.Path)
 }
 
-// lock takes a lock that the system releases if the process dies. It lies beside the real file,
-// so that agents which share one file through links share the lock too.
+// lock takes a file lock, which the system releases if the process dies. The lock file is next to the resolved
+// file, so that agents that share one file through links also share the lock.
 func (s Store) lock(ctx context.Context) (*flock.Flock, error) {
 	path, err := filepath.EvalSymlinks(s.Path)
 	if err == nil {
@@ -140,7 +138,7 @@ func (s Store) update(id string, fields map[string]any) error {
 	return atomicfile.Write(s.Path, data, 0o600)
 }
 
-// exchange spends the refresh token, as in RFC 6749, section 6.
+// exchange trades the refresh token for new tokens, as in RFC 6749, section 6.
 func (p Profile) exchange(ctx context.Context, endpoint Endpoint) (grant, error) {
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
@@ -157,18 +155,13 @@ func (p Profile) exchange(ctx context.Context, endpoint Endpoint) (grant, error)
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set("Accept", "application/json")
-	resp, err := wire.AuxiliaryClient(p.store.Env).Do(req)
-	if err != nil {
-		return grant{}, profileError(llm.Transient, p.ID, "could not be renewed at %s: %v", req.URL.Host, errors.Unwrap(err))
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseSize))
+	status, body, err := wire.Fetch(wire.AuxiliaryClient(p.store.Env), req, maxResponseSize)
 	if err != nil {
 		return grant{}, profileError(llm.Transient, p.ID, "could not be renewed at %s: %v", req.URL.Host, err)
 	}
 	var sent secret.Set
 	sent.Add(p.secret, p.refresh, endpoint.ClientSecret)
-	return p.readGrant(resp.StatusCode, body, &sent)
+	return p.readGrant(status, body, &sent)
 }
 
 func (p Profile) readGrant(status int, body []byte, sent *secret.Set) (grant, error) {
@@ -189,7 +182,7 @@ func (p Profile) readGrant(status int, body []byte, sent *secret.Set) (grant, er
 
 	code := cmp.Or(response.Get("error").Str, response.Get("error.code").Str)
 	detail := code + " " + cmp.Or(response.Get("error_description").Str, response.Get("error.message").Str)
-	detail = cmp.Or(texts.Line(texts.Printable(sent.Mask(strings.TrimSpace(detail))), 300), "no token in the answer")
+	detail = cmp.Or(texts.Line(sent.Mask(strings.TrimSpace(detail)), 300), "no token in the answer")
 	outage := status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout ||
 		code == "temporarily_unavailable" || (status/100 == 2 && code == "")
 	if outage {

@@ -27,7 +27,7 @@ const maxFileSize = 4 << 20
 type Store struct {
 	Path    string
 	Env     map[string]string // holds the variables that profiles refer to, and the proxy settings
-	Secrets *secret.Set       // learns every credential that is read or received
+	Secrets *secret.Set       // every credential that is read or received is added to it
 }
 
 // Path is where an agent's profiles are kept.
@@ -144,7 +144,8 @@ func (s Store) parse(data []byte) ([]Profile, error) {
 	return profiles, nil
 }
 
-// profile reads one entry. A bad one is returned with its fault, so that it spoils no other.
+// profile parses one entry. An invalid entry is returned with its problem set, so that the other
+// profiles still work.
 func (s Store) profile(id string, raw json.RawMessage) Profile {
 	var e entry
 	err := json.Unmarshal(raw, &e)
@@ -210,7 +211,7 @@ type Status struct {
 // Usable reports whether a request is worth trying.
 func (s Status) Usable() bool { return s.State == Ready || s.State == Renewable }
 
-// Status tells how the profile stands now, given where its tokens can be renewed.
+// Status returns the profile's current status, given the endpoint at which its tokens can be renewed.
 func (p Profile) Status(endpoint Endpoint) Status {
 	status := Status{State: Expired, Expires: p.expires.UTC()}
 	switch {
@@ -230,7 +231,7 @@ func (p Profile) Status(endpoint Endpoint) Status {
 	return status
 }
 
-// Fingerprint stands for the profile's secrets, and differs when they do.
+// Fingerprint returns a tag that changes when the profile's secrets do.
 func (p Profile) Fingerprint() string { return Fingerprint(p.secret + p.refresh) }
 
 // Key returns the profile as a key for requests. Its secret is read when it is asked for, and
@@ -254,9 +255,5 @@ func Fingerprint(value string) string {
 	return fmt.Sprintf("%x", sum[:4])
 }
 
-// IsSubscription reports whether the profile holds a token that IsSubscriptionToken recognises.
-func (p Profile) IsSubscription() bool { return IsSubscriptionToken(p.secret) }
-
-// IsSubscriptionToken recognises the tokens that come with a Claude subscription, which Anthropic
-// takes only from its own apps.
-func IsSubscriptionToken(secret string) bool { return strings.HasPrefix(secret, "sk-ant-oat") }
+// IsSubscription reports whether the profile holds the token of a Claude subscription.
+func (p Profile) IsSubscription() bool { return llm.IsSubscriptionToken(p.secret) }

@@ -1,5 +1,5 @@
-// Package failover is the one place that retries. It wraps a single model request, so that no
-// tool is ever run again: first the same model, then its next key, then the next model.
+// Package failover is the only place that retries model requests. It wraps a single request, so a retry never runs
+// a tool again. It tries the same model again, then its next key, then the next model.
 package failover
 
 import (
@@ -10,23 +10,25 @@ import (
 	"slices"
 	"time"
 
+	"chela/internal/base/clock"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 )
 
 const (
 	backoff = 500 * time.Millisecond
-	// A longer wait than this is not worth it while another key or model is ready.
+	// A wait longer than longWait is skipped if another key or model is ready, and is otherwise
+	// announced to the user.
 	longWait = 10 * time.Second
 	maxWait  = time.Minute
 )
 
 // Window keeps a conversation acceptable to a model. Both methods return the messages to send.
 type Window interface {
-	// Fit compacts ahead of need.
+	// Fit compacts the history before a request if it is close to the model's limit.
 	Fit(ctx context.Context, req llm.Request) ([]llm.Message, error)
-	// Repair changes the history so that the provider's objection no longer holds. It returns nil
-	// if there is no point in asking again, and a *work.Error with CauseModel if it tried and failed.
+	// Repair changes the history so that the provider will no longer reject it. It returns nil if there is no
+	// point in retrying, and a *work.Error with CauseModel if it tried and failed.
 	Repair(ctx context.Context, req llm.Request, rejection *llm.Error) ([]llm.Message, error)
 }
 
@@ -87,7 +89,8 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 	return llm.Message{}, &work.Error{Cause: work.CauseModel, Err: failed}
 }
 
-// try asks one model with one key, and gives each kind of failure that can be cured one cure.
+// try sends the request to one model with one key. It retries at most once for each kind of failure
+// that can be fixed.
 func (c *Chain) try(ctx context.Context, cand candidate, req *llm.Request, onDelta func(llm.Delta), fallbackReady bool) (_ llm.Message, err error) {
 	if c.Window != nil {
 		if req.Messages, err = c.Window.Fit(ctx, *req); err != nil {
@@ -133,8 +136,8 @@ func (c *Chain) try(ctx context.Context, cand candidate, req *llm.Request, onDel
 	}
 }
 
-// shrinkWindow fits the prompt and the tools to the window that a refusal names, for the rest of the run.
-// It reports whether that made the request smaller.
+// shrinkWindow fits the prompt and the tools to the smaller window that the provider reported, for the rest of the
+// run. It reports whether that made the request smaller.
 func (c *Chain) shrinkWindow(req *llm.Request, rejection *llm.Error) bool {
 	if c.Prepare == nil || rejection.Kind != llm.Overflow || rejection.Window <= 0 || rejection.Window >= req.Model.ContextWindow {
 		return false
@@ -152,7 +155,7 @@ func (c *Chain) shrinkWindow(req *llm.Request, rejection *llm.Error) bool {
 	return true
 }
 
-// repair changes req to meet an objection. Where that cannot be done, the objection stands.
+// repair changes req's messages to resolve a rejection. If that is not possible, it returns the rejection.
 func (c *Chain) repair(ctx context.Context, req *llm.Request, rejection *llm.Error) error {
 	messages, err := c.Window.Repair(ctx, *req, rejection)
 	switch failed, ok := errors.AsType[*work.Error](err); {
@@ -170,21 +173,19 @@ func (c *Chain) repair(ctx context.Context, req *llm.Request, rejection *llm.Err
 func (c *Chain) wait(ctx context.Context, model llm.Model, cause *llm.Error) error {
 	delay := min(cause.RetryAfter, maxWait)
 	if delay <= 0 {
-		delay = backoff + rand.N(backoff) // spread out, so that sessions do not all come back at once
+		delay = backoff + rand.N(backoff) // jitter keeps sessions from all retrying at once
 	}
 	if delay > longWait {
 		c.Notify(fmt.Sprintf("%s asked for a pause; trying again in %s.", model.Ref(), delay.Round(time.Second)))
 	}
-	select {
-	case <-time.After(delay):
-		return nil
-	case <-ctx.Done():
+	if !clock.Sleep(ctx, delay) {
 		return context.Cause(ctx)
 	}
+	return nil
 }
 
-// announce tells the user of a fallback when it takes over, and not again while the models before
-// it are merely cooling down.
+// announce tells the user when a fallback model takes over. It stays silent while the earlier models are only
+// being skipped for a cooldown.
 func (c *Chain) announce(used candidate, failed *ExhaustedError) {
 	if len(failed.failures) == 0 || c.announced == used.model.Ref() {
 		return

@@ -9,10 +9,10 @@ import (
 	"chela/internal/core/work"
 )
 
-// Health remembers what has failed, across runs and processes.
+// Health stores cooldowns and key limits, so that they last across runs and processes.
 type Health interface {
 	Cooldowns(ctx context.Context) (map[string]work.Cooldown, error)
-	// SetCooldown with the zero Cooldown lifts it.
+	// SetCooldown saves a cooldown. The zero Cooldown removes it.
 	SetCooldown(ctx context.Context, scope string, c work.Cooldown) error
 
 	KeyLimits(ctx context.Context, scope string) (work.KeyLimits, error)
@@ -23,7 +23,8 @@ type Health interface {
 type candidate struct {
 	model llm.Model
 	key   llm.Key
-	// A refused or unpaid key is bad for every model; a rate limit or an outage only for one.
+	// An authentication or billing failure cools the key down for every model; a rate limit or an
+	// outage, only for this model.
 	keyCooldown, modelCooldown work.Cooldown
 	isOnly                     bool // there is nothing else to try, so cooldowns would change nothing
 	hasOtherKeys               bool // its model has other keys
@@ -48,7 +49,7 @@ func (c candidate) rulesOut(other candidate, cause *llm.Error) bool {
 	}
 }
 
-// keyLacksModel reports whether the failure is final for this model on this key, and for no other pair.
+// keyLacksModel reports whether the failure means that this key cannot use this model, though other keys might.
 func keyLacksModel(cause *llm.Error) bool {
 	return cause.RejectedPart == llm.NoSuchModel || cause.RejectedPart == llm.NoQuota
 }
@@ -81,8 +82,8 @@ func (c *Chain) candidates(ctx context.Context) ([]candidate, error) {
 	return slices.Concat(ready, cooling), nil
 }
 
-// startCooldown starts a cooldown that doubles with each failure in a row. One that cannot be saved costs
-// only a wasted try later, so that does not fail the run.
+// startCooldown starts a cooldown that doubles with each consecutive failure. A failure to save it is ignored,
+// since that only costs one wasted request later.
 func (c *Chain) startCooldown(ctx context.Context, cand candidate, cause *llm.Error) {
 	scope, before, first, longest := cand.modelScope(), cand.modelCooldown, 30*time.Second, 5*time.Minute
 	switch {
@@ -93,7 +94,7 @@ func (c *Chain) startCooldown(ctx context.Context, cand candidate, cause *llm.Er
 	case keyLacksModel(cause):
 		first, longest = 5*time.Minute, time.Hour
 	case cause.Kind != llm.Transient && cause.Kind != llm.RateLimit:
-		return // the fault is in this request
+		return // the problem is in this request, not in the key or the model
 	}
 	length := min(first<<min(before.Failures, 8), longest)
 	if cause.RetryAfter > 0 {

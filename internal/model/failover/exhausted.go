@@ -8,7 +8,7 @@ import (
 	"chela/internal/core/llm"
 )
 
-// ExhaustedError is the error when no model answered. It gives each one's own cause.
+// ExhaustedError is returned when no model answered. It lists the cause of each failure.
 type ExhaustedError struct {
 	failures []failure
 	unusable []error

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// Learning limits again costs one rejected request, which is free.
+	// Limits expire, since learning them again costs only one rejected request, which is free.
 	limitsTTL = time.Hour
-	// minOutput is the smallest output limit that is worth asking with.
+	// minOutput is the smallest output limit for which a request is worth sending.
 	minOutput = 256
 	// outputMargin leaves room for the error in the estimate of a prompt that has grown.
 	outputMargin = 128
@@ -32,9 +32,7 @@ func (c *Chain) limitsOf(ctx context.Context, cand candidate) *work.KeyLimits {
 	return c.limits[scope]
 }
 
-func estimate(req llm.Request) int { return req.FixedTokens() + llm.EstimateTokens(req.Messages...) }
-
-// applyLimits returns req without what the key is known to be refused.
+// applyLimits returns req adjusted to the limits that are known for its key.
 func applyLimits(limits work.KeyLimits, req llm.Request) llm.Request {
 	if limits.NoSummary {
 		req.Model.Compat.SupportsReasoningSummary = new(false)
@@ -46,13 +44,13 @@ func applyLimits(limits work.KeyLimits, req llm.Request) llm.Request {
 		req.MaxTokens = min(cmp.Or(req.MaxTokens, limits.Output), limits.Output)
 	}
 	if limits.Tokens > 0 {
-		room := max(limits.Tokens-estimate(req), minOutput)
+		room := max(limits.Tokens-req.EstimateTokens(), minOutput)
 		req.MaxTokens = min(cmp.Or(req.MaxTokens, room), room)
 	}
 	return req
 }
 
-// learnLimits narrows a candidate's limits to meet the objection to sent. It reports whether the next
+// learnLimits tightens a candidate's limits after the request sent was rejected. It reports whether the next
 // request would differ.
 func (c *Chain) learnLimits(ctx context.Context, cand candidate, sent llm.Request, rejection *llm.Error) bool {
 	limits := c.limitsOf(ctx, cand)
@@ -64,13 +62,13 @@ func (c *Chain) learnLimits(ctx context.Context, cand candidate, sent llm.Reques
 		updated.NoEagerInput = true
 	case llm.PlanTooSmall:
 		// The provider counts the output limit as if it were all used.
-		prompt := rejection.Requested - wire.MaxTokens(sent, rejection.Requested-estimate(sent))
+		prompt := rejection.Requested - wire.MaxTokens(sent, rejection.Requested-sent.EstimateTokens())
 		switch room := rejection.Allowance - prompt - outputMargin; {
 		case prompt < 0 || room < minOutput:
 		case prompt == 0: // the allowance is for output alone
 			updated.Output = room
 		default:
-			updated.Tokens = estimate(sent) + room
+			updated.Tokens = sent.EstimateTokens() + room
 		}
 	default:
 	}
@@ -79,6 +77,6 @@ func (c *Chain) learnLimits(ctx context.Context, cand candidate, sent llm.Reques
 	}
 	updated.Until = time.Now().Add(limitsTTL)
 	*limits = updated
-	_ = c.Health.SetKeyLimits(ctx, cand.modelScope(), updated) // unsaved, they still hold for this run
+	_ = c.Health.SetKeyLimits(ctx, cand.modelScope(), updated) // if saving fails, the limits still apply to this run
 	return true
 }

@@ -10,8 +10,7 @@ import (
 	"chela/internal/model/wire"
 )
 
-// Decoder implements wire.API.
-func (API) Decoder(reply *wire.Reply) wire.Decoder { return &decoder{reply: reply} }
+func newDecoder(reply *wire.Reply) wire.Decoder { return &decoder{reply: reply} }
 
 type decoder struct {
 	reply     *wire.Reply
@@ -65,9 +64,8 @@ func (d *decoder) part(part gjson.Result) {
 	case call.IsObject():
 		d.endText()
 		d.thinking = nil
-		p := d.reply.Call()
-		p.ID, p.Name, p.ThoughtSignature = call.Get("id").Str, call.Get("name").Str, signature
-		d.reply.AddSize(len(p.ID) + len(p.Name))
+		p := d.reply.Call(call.Get("id").Str, call.Get("name").Str)
+		p.ThoughtSignature = signature
 		d.reply.Write(p, call.Get("args").String())
 	case part.Get("thought").Bool():
 		if d.thinking == nil || signature != "" && d.thinking.ThinkingSignature != "" {
@@ -101,7 +99,8 @@ func (d *decoder) fail(kind llm.ErrorKind, what, detail string) {
 	d.reply.Fail(&llm.Error{Kind: kind, Message: strings.TrimSuffix(what+": "+detail, ": ")})
 }
 
-// usage overwrites, since the counts are cumulative. Thoughts are billed as output but counted apart.
+// usage replaces the earlier counts, since they are cumulative. Thoughts are billed as output but
+// reported separately.
 func (d *decoder) usage(usage gjson.Result) {
 	count := func(path string) int { return wire.Tokens(usage.Get(path)) }
 	output := cmp.Or(count("candidatesTokenCount")+count("thoughtsTokenCount"), d.reply.Usage.Output)

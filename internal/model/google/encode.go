@@ -2,7 +2,8 @@
 package google
 
 import (
-	"net/http"
+	"cmp"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -15,30 +16,25 @@ const Name = "google-generative-ai"
 
 const maxImage = 15 << 20 // a request may have 20 MB
 
-// API implements wire.API.
-type API struct{}
+// Protocol is the Gemini API.
+var Protocol = wire.Protocol{
+	Name: Name, Encode: encode, NewDecoder: newDecoder, SetPath: setPath,
+	KeyHeader: "X-Goog-Api-Key", MaxTools: 128,
+	ModelsURL: func(baseURL string) string { return baseURL + "/models?pageSize=1000" },
+}
 
 func modelID(model llm.Model) string { return strings.TrimPrefix(model.ID, "models/") }
 
-// Route takes a base URL with or without the API's version.
-func (API) Route(out *http.Request, req llm.Request, key string) {
-	if out.URL.Path == "" {
-		out.URL.Path = "/v1beta"
-	}
-	out.URL.Path = strings.TrimSuffix(out.URL.Path, "/models") + "/models/" + modelID(req.Model) + ":streamGenerateContent"
-	query := out.URL.Query()
+// setPath accepts a base URL with or without the API's version.
+func setPath(u *url.URL, model llm.Model) {
+	u.Path = strings.TrimSuffix(cmp.Or(u.Path, "/v1beta"), "/models") + "/models/" + modelID(model) + ":streamGenerateContent"
+	query := u.Query()
 	query.Set("alt", "sse")
-	out.URL.RawQuery = query.Encode()
-	Authorize(out.Header, key, req.Key.Bearer)
+	u.RawQuery = query.Encode()
 }
 
-// Authorize sets the headers that admit any request to the API.
-func Authorize(header http.Header, key string, bearer bool) {
-	wire.Authorize(header, "X-Goog-Api-Key", key, bearer)
-}
-
-// Encode describes tools in JSON Schema, which loses less than the API's older subset of OpenAPI.
-func (API) Encode(req llm.Request) []byte {
+// encode describes tools in JSON Schema, which loses less than the API's older subset of OpenAPI.
+func encode(req llm.Request) []byte {
 	e := encoder{JSON: wire.NewJSON(req), gemini2: strings.HasPrefix(modelID(req.Model), "gemini-2")}
 	e.Raw("{")
 	if len(req.Tools) > 0 {
@@ -52,8 +48,7 @@ func (API) Encode(req llm.Request) []byte {
 		e.Raw(`"systemInstruction":{"parts":[{"text":`).String(req.System).Raw("}]},")
 	}
 	e.contents(req)
-	const defaultMaxTokens = 8192
-	limit := wire.MaxTokens(req, defaultMaxTokens)
+	limit := wire.MaxTokens(req, wire.DefaultMaxTokens)
 	e.Raw(`,"generationConfig":{"maxOutputTokens":`).Int(limit)
 	e.thinking(req, limit)
 	return e.Raw("}}").Bytes()
@@ -103,7 +98,8 @@ func (e encoder) result(turn wire.Turn) {
 	e.Raw(field).String(llm.JoinText(turn.Content)).Raw("}}}")
 }
 
-// functionName tames the name in a past call of a tool that is no longer offered.
+// functionName makes the name in a past call valid for Gemini. The call may be to a tool that is no
+// longer offered.
 func functionName(name string) string {
 	if name[0] <= '9' { // a digit or a hyphen
 		return "_" + name[:min(len(name), 63)]
@@ -138,7 +134,7 @@ func (e encoder) parts(blocks []llm.Block) {
 	}
 }
 
-// thinking turns off into the least that the model takes, since most cannot stop thinking.
+// thinking writes the thinking settings. Most Gemini models cannot stop thinking, so "off" becomes their minimum.
 func (e encoder) thinking(req llm.Request, limit int) {
 	on, set := wire.ThinkingEnabled(req)
 	if !set {

@@ -88,7 +88,8 @@ func (s *Splitter) userWantsAction() bool {
 	return false
 }
 
-// startsBareCall looks far enough that ordinary JSON and code are not kept from streaming.
+// startsBareCall reports whether an untagged call may start here. It reads far enough to rule out ordinary JSON
+// and code, so that those keep streaming.
 func (s *Splitter) startsBareCall(c *texts.Cursor) bool {
 	if c.At == 0 && strings.ContainsRune(space, c.Peek()) {
 		return false
@@ -122,8 +123,8 @@ func (s *Splitter) startsBareCall(c *texts.Cursor) bool {
 	return key == "tool_calls" || key == "tool_call" || key == "function_call" || slices.Contains(argumentKeys(), key)
 }
 
-// takeCalls deals with the calls at the start of text, which runs to the end of the block, and
-// returns how many bytes it has used.
+// takeCalls parses the calls at the start of text, which runs to the end of the block, and emits them as calls or
+// as quoted text. It returns the number of bytes consumed.
 func (s *Splitter) takeCalls(text string, tagged bool) int {
 	p := parser{Cursor: texts.Cursor{Text: text}, tools: s.Tools}
 	whole := p.readAll()
@@ -138,7 +139,7 @@ func (s *Splitter) takeCalls(text string, tagged bool) int {
 	switch {
 	case !tagged && !p.namesOnlyTools(whole), whole && s.isCopied(source):
 		action = quote
-	case !s.reasoningResolved && strings.Contains(text[p.At:], "</think>"): // it was drafted in reasoning
+	case !s.reasoningResolved && strings.Contains(text[p.At:], "</think>"): // the call was a draft inside the model's reasoning
 		action = quote
 	}
 	if action == quote {
@@ -161,6 +162,8 @@ func (s *Splitter) takeCalls(text string, tagged bool) int {
 	return len(text)
 }
 
+// callAction is what to do with a call written as text: show it as text, ask the model to send it
+// again, or run it.
 type callAction int
 
 const (
@@ -169,8 +172,9 @@ const (
 	run
 )
 
-// classifyCall decides by the words around a call whether the model means it. Where they leave doubt, the
-// model is asked: running an example is dangerous, and showing a real call leaves the work undone.
+// classifyCall decides from the surrounding words whether the model intends to make a call. If that is
+// unclear, the model is asked again, because running an example is dangerous and merely showing a real
+// call leaves the work undone.
 func (s *Splitter) classifyCall(tagged bool, tail string) callAction {
 	before := strings.ToLower(strings.TrimSpace(s.precedingText()))
 	before = before[strings.LastIndexByte(before, '\n')+1:]
@@ -203,8 +207,8 @@ func containsAny(text string, fragments ...string) bool {
 	return slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(text, f) })
 }
 
-// isCopied reports whether a call stands in a message or a tool's result. A model that repeats a file
-// or a page must not thereby run what its author wrote.
+// isCopied reports whether a call's text appears in a user message or a tool result. A model that repeats a file
+// or a web page must not run the calls that its author put there.
 func (s *Splitter) isCopied(source string) bool {
 	removeSpace := func(text string) string {
 		return strings.Map(func(r rune) rune {

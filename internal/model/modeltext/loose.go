@@ -9,14 +9,14 @@ import (
 	"chela/internal/core/llm"
 )
 
-// informalCall is the start of a call that has no control tokens, as models learn it from agent
-// frameworks or make it up. It counts only with the name of a tool that is on offer.
+// informalCall is the start of a call that has no control tokens, in a format that models learn from agent
+// frameworks or invent. It is recognised only if it names an offered tool.
 type informalCall struct {
 	name   string
 	closer string // what follows the arguments
 }
 
-// readInformalCall reads up to the arguments of such a call. If there is none, the cursor stays where it was.
+// readInformalCall reads an informal call up to its arguments. If there is none, the cursor does not move.
 func readInformalCall(c *texts.Cursor, tools []llm.ToolSpec) (informalCall, bool) {
 	start, read := c.At, readNameCall
 	switch {
@@ -106,7 +106,7 @@ func readObjectCall(c *texts.Cursor, tools []llm.ToolSpec) (informalCall, bool) 
 		return head, true
 	}
 	at := c.At
-	defer func() { c.At = at }() // at a key, which is no object of arguments, so the call is asked for again
+	defer func() { c.At = at }() // this leaves the cursor at a key and not at an object, so the model is asked to resend the call
 	return head, c.Take(`"`) && !c.HasPrefix(append(argumentKeys(), "description")...) && takeParameter(c, tool)
 }
 
@@ -124,7 +124,8 @@ func readNameCall(c *texts.Cursor, tools []llm.ToolSpec) (head informalCall, ok 
 	return head, nextIsArguments(c, tool)
 }
 
-// takeTool reads the name of a tool. It looks no further into a word than some name goes, so other words stream at once.
+// takeTool reads the name of an offered tool. It stops as soon as no name can match, so other words
+// stream without delay.
 func takeTool(c *texts.Cursor, tools []llm.ToolSpec) (llm.ToolSpec, bool) {
 	start := c.At
 	for _, tool := range tools {

@@ -13,7 +13,7 @@ type marker int
 
 const (
 	notMarker      marker = iota
-	token                 // means nothing to a reader, and is left out
+	token                 // a control token that means nothing to a reader, and is dropped
 	endOfTurn             // a token after which the model should have stopped
 	otherSpeaker          // the header of a turn that is not the model's
 	startReasoning        // what follows is reasoning
@@ -22,7 +22,7 @@ const (
 	startBareCall         // JSON or Python follows that may be a tool call
 )
 
-// readMarker reads the marker at the cursor, and reports whether the text only speaks of it.
+// readMarker reads the marker at the cursor, and reports whether the text only mentions it instead of using it.
 func (s *Splitter) readMarker(c *texts.Cursor) (m marker, mentioned bool) {
 	if m := s.callStart(c); m != notMarker {
 		return m, false
@@ -55,7 +55,8 @@ func (s *Splitter) readMarker(c *texts.Cursor) (m marker, mentioned bool) {
 	return m, mentioned
 }
 
-// markerFor also reads the words that belong to a tag, such as the role after <|im_start|>.
+// markerFor returns the marker that a tag stands for. It also consumes the words that belong to the tag, such as
+// the role after <|im_start|>.
 func (s *Splitter) markerFor(t tag, c *texts.Cursor) marker {
 	reasoning := startReasoning
 	if t.closing {
@@ -136,7 +137,7 @@ func (s *Splitter) bareHarmony(c *texts.Cursor) marker {
 	return notMarker
 }
 
-// isMention reports whether the tag before the cursor is a word of a sentence.
+// isMention reports whether the tag before the cursor is used as a word in a sentence.
 func (s *Splitter) isMention(c *texts.Cursor) bool {
 	defer func(at int) { c.At = at }(c.At)
 	last, gap := s.pos.Last, c.Skip(" \t\r") != ""
@@ -165,7 +166,8 @@ func (s *Splitter) continuesSentence(c *texts.Cursor) bool {
 	return c.HasPrefix("is ", "and ", "tag", "token", "block", "marks ", "means ", "opens ", "closes ", "starts ", "ends ")
 }
 
-// isMentionOfOpening is mentions for a tag that opens reasoning, where a mistake hides all that follows.
+// isMentionOfOpening is isMention for a tag that opens reasoning. It is more cautious, because wrongly obeying
+// such a tag hides the rest of the reply.
 func (s *Splitter) isMentionOfOpening(c *texts.Cursor) bool {
 	defer func(at int) { c.At = at }(c.At)
 	gap := c.Skip(" \t\r") != ""
@@ -180,7 +182,7 @@ func (s *Splitter) isMentionOfOpening(c *texts.Cursor) bool {
 	case gap, !isWord(next), s.pos.Last == ':':
 		return true
 	}
-	// A thought that starts at once, in mid-sentence, must have a capital or be closed on its line.
+	// Reasoning that starts in mid-sentence must begin with a capital letter or be closed on the same line.
 	c.Until("<\n")
 	return !unicode.IsUpper(next) && !c.HasPrefix("</", "<channel|>", "<|")
 }

@@ -19,12 +19,12 @@ type parser struct {
 
 	calls    []Call
 	name     string // of the last call that was begun
-	isData   bool   // the text is well-formed JSON, and no call
-	informal bool   // a call was begun in one of the loose shapes
+	isData   bool   // the text is valid JSON but not a call
+	informal bool   // a call began in one of the informal formats
 }
 
-// readAll reads calls and the markers around them, and stops before any other text. It reports
-// whether there was a call, and none was broken.
+// readAll reads calls and the markers around them, and stops before any other text. It reports whether it found at
+// least one call and none was malformed.
 func (p *parser) readAll() bool {
 	expected := true // a call must come next
 	for {
@@ -72,7 +72,8 @@ func (p *parser) readAll() bool {
 	}
 }
 
-// close reads the end of a call in a loose shape. A bracket must be there, but a closing tag is often left out.
+// close reads the end of an informal call. A closing bracket is required, but a closing tag is optional because
+// models often leave it out.
 func (p *parser) close(head informalCall) bool {
 	end := p.At
 	if p.Skip(space); head.closer != "" && p.Take(head.closer) {
@@ -238,7 +239,8 @@ func findTool(tools []llm.ToolSpec, name string) *llm.ToolSpec {
 	return nil
 }
 
-// namesOnlyTools reports whether text without tags is plainly meant as calls, whole or broken.
+// namesOnlyTools reports whether untagged text is clearly meant as calls to offered tools, even if
+// they are malformed.
 func (p *parser) namesOnlyTools(whole bool) bool {
 	if whole {
 		return !slices.ContainsFunc(p.calls, func(c Call) bool { return findTool(p.tools, c.Name) == nil })

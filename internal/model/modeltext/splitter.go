@@ -1,8 +1,8 @@
-// Package modeltext takes apart the text of a model whose server has not done so: into the answer,
-// reasoning, and tool calls that are written as text. Control tokens are left out.
+// Package modeltext splits a model's raw text into the answer, the reasoning and any tool calls written as text,
+// for servers that do not do this themselves. It drops control tokens.
 //
-// A marker counts only outside code, and only where it is not a word of a sentence. Elsewhere the
-// model is writing about it, and it stays in the answer.
+// A marker takes effect only outside code, and only where it is not used as a word in a sentence. Elsewhere the
+// model is writing about the marker, so it stays in the answer.
 package modeltext
 
 import (
@@ -19,12 +19,13 @@ const (
 	maxContext = 300 // bytes before a marker that are read as its context
 )
 
-// Splitter takes apart one block of text, with the same result however it is cut into pieces.
-// Text from the start of what may be a tool call is held back until Flush.
+// Splitter splits one block of text, and gives the same result however the text is divided into pieces. Once a
+// possible tool call starts, the remaining text is held back until Flush.
 type Splitter struct {
 	Text, Thinking func(string)
 	Call           func(Call)
-	// WasReasoning says that the text so far was reasoning: the server's template had opened the tag.
+	// WasReasoning is called when the text so far turns out to be reasoning, because the server's template had
+	// opened the think tag.
 	WasReasoning func()
 
 	Tools         []llm.ToolSpec
@@ -34,11 +35,11 @@ type Splitter struct {
 
 	pending     string          // the start of what may be a marker
 	call        strings.Builder // all the text from the start of what may be a call
-	blank       strings.Builder // white space before anything else, which a marker would void
-	out         []byte          // not yet passed on
+	blank       strings.Builder // leading white space, which is dropped if a marker follows
+	out         []byte          // output not yet passed to a callback
 	recent      []byte          // the end of the answer so far
 	pos         texts.Position
-	inReasoning bool // in reasoning
+	inReasoning bool
 	trim        bool // white space after a marker is still being skipped
 	turnEnded   bool // the last thing written was the end of a turn
 	inOtherTurn bool // the model is writing somebody else's turn
@@ -62,8 +63,8 @@ func Answer(text string) string {
 // StartInReasoning is for a template that has opened the think tag itself.
 func (s *Splitter) StartInReasoning() { s.inReasoning, s.trim = true, true }
 
-// MarkReasoningSeparate says that the reasoning has come apart from this text. With first, none of the text has
-// come yet, so it does not start in reasoning either.
+// MarkReasoningSeparate records that the server sends reasoning separately from this text. first means that no
+// text has arrived yet, so the text does not start inside reasoning either.
 func (s *Splitter) MarkReasoningSeparate(first bool) {
 	s.reasoningResolved = true
 	s.inReasoning = s.inReasoning && !first
@@ -118,7 +119,7 @@ func (s *Splitter) split(rest string, final bool) {
 	}
 }
 
-// plainTextLen returns how many bytes can pass before a marker may start again.
+// plainTextLen returns the number of bytes before the next place where a marker could start.
 func (s *Splitter) plainTextLen(rest string) int {
 	if r, size := utf8.DecodeRuneInString(rest); r == '\n' || unicode.IsSpace(r) && s.pos.Last == 0 {
 		return size // a call may start the line

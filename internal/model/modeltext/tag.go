@@ -13,7 +13,7 @@ const space = " \t\r\n"
 type tag struct {
 	name    string // in lower case, without its vendor's prefix
 	closing bool
-	special bool   // spelled as only control tokens are, so it is no HTML or XML
+	special bool   // spelled in a way that only control tokens are, so it is not HTML or XML
 	value   string // after "=", or of the attribute "name"
 	isText  bool   // it has the attribute string="true"
 }

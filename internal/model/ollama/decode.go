@@ -9,32 +9,19 @@ import (
 	"chela/internal/model/wire"
 )
 
-// Decoder implements wire.API.
-func (API) Decoder(reply *wire.Reply) wire.Decoder { return &decoder{reply: reply} }
+func newDecoder(reply *wire.Reply) wire.Decoder { return &decoder{reply: reply} }
 
-type decoder struct {
-	reply    *wire.Reply
-	thinking *wire.Part
-}
-
-// JSONLines implements wire.LineDecoder.
-func (*decoder) JSONLines() {}
+type decoder struct{ reply *wire.Reply }
 
 func (d *decoder) Event(data string) {
 	chunk := gjson.Parse(data)
 	message := chunk.Get("message")
 	if piece := message.Get("thinking").Str; piece != "" {
-		if d.thinking == nil {
-			d.thinking = d.reply.Thinking()
-			d.thinking.ThinkingSignature = thinkingSignature
-		}
-		d.reply.Write(d.thinking, piece)
+		d.reply.WriteThinking(thinkingSignature, piece)
 	}
 	d.reply.Text(message.Get("content").Str)
 	for _, call := range message.Get("tool_calls").Array() {
-		part := d.reply.Call()
-		part.ID, part.Name = call.Get("id").Str, call.Get("function.name").Str
-		d.reply.AddSize(len(part.ID) + len(part.Name))
+		part := d.reply.Call(call.Get("id").Str, call.Get("function.name").Str)
 		d.reply.Write(part, call.Get("function.arguments").String())
 	}
 	if !chunk.Get("done").Bool() {
@@ -54,8 +41,8 @@ func (d *decoder) Body(body string) { d.Event(body) }
 
 func (*decoder) End() {}
 
-// checkTruncation catches a server too old to know truncate: false. It cuts one long message to the
-// window exactly, or drops whole messages, which shows only when far more was sent than can fit.
+// checkTruncation detects an Ollama too old to honour truncate: false. Such a server either cuts one long message
+// to exactly the window, or drops whole messages, which is detectable only if far more was sent than can fit.
 func (d *decoder) checkTruncation() {
 	req := d.reply.Request()
 	window, counted, sent := req.Model.ContextWindow, d.reply.Usage.Prompt(), req.FixedTokens()

@@ -2,7 +2,7 @@
 package ollama
 
 import (
-	"net/http"
+	"net/url"
 	"strings"
 
 	"chela/internal/core/llm"
@@ -14,24 +14,26 @@ const Name = "ollama"
 
 const (
 	maxImage = 20 << 20
-	// thinkingSignature signs the reasoning that came in its own field, and so goes back there.
+	// thinkingSignature marks reasoning that arrived in Ollama's thinking field, so that it is sent back there.
 	thinkingSignature = "thinking"
 )
 
-// API implements wire.API.
-type API struct{}
-
-// Route takes the server's address, with or without the path of one of its APIs.
-func (API) Route(out *http.Request, _ llm.Request, key string) {
-	for _, suffix := range []string{"/api/chat", "/api", "/v1"} {
-		out.URL.Path = strings.TrimSuffix(out.URL.Path, suffix)
-	}
-	out.URL.Path += "/api/chat"
-	wire.Bearer(out.Header, key)
+// Protocol is Ollama's chat API.
+var Protocol = wire.Protocol{
+	Name: Name, Encode: encode, NewDecoder: newDecoder, SetPath: setPath, JSONLines: true,
+	ModelsURL: func(baseURL string) string { return strings.TrimSuffix(baseURL, "/v1") + "/v1/models" },
 }
 
-// Encode asks for the model's window, and for an error in place of the silent loss of old messages.
-func (API) Encode(req llm.Request) []byte {
+// setPath accepts the server's address with or without the path of one of its APIs.
+func setPath(u *url.URL, _ llm.Model) {
+	for _, suffix := range []string{"/api/chat", "/api", "/v1"} {
+		u.Path = strings.TrimSuffix(u.Path, suffix)
+	}
+	u.Path += "/api/chat"
+}
+
+// encode sets the model's window, and asks Ollama to fail instead of silently dropping old messages.
+func encode(req llm.Request) []byte {
 	j := wire.NewJSON(req)
 	j.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`).FunctionTools(req.Tools).Raw(`,"messages":[`)
 	if strings.TrimSpace(req.System) != "" {
@@ -40,15 +42,14 @@ func (API) Encode(req llm.Request) []byte {
 	for _, turn := range turns(req) {
 		message(j, turn)
 	}
-	const defaultMaxTokens = 8192
-	j.Raw(`],"options":{"num_predict":`).Int(wire.MaxTokens(req, defaultMaxTokens))
+	j.Raw(`],"options":{"num_predict":`).Int(wire.MaxTokens(req, wire.DefaultMaxTokens))
 	if req.Model.ContextWindow > 0 {
 		j.Raw(`,"num_ctx":`).Int(req.Model.ContextWindow)
 	}
 	j.Raw(`},"truncate":false,"shift":false`)
 	switch on, set := wire.ThinkingEnabled(req); {
 	case !set:
-	case strings.Contains(req.Model.ID, "gpt-oss"): // it takes a level and cannot stop; the others refuse a level
+	case strings.Contains(req.Model.ID, "gpt-oss"): // gpt-oss takes a level and cannot turn thinking off; other models refuse a level
 		if effort := wire.Effort(req); effort != "" {
 			j.Raw(`,"think":`).String(strings.Replace(effort, "none", "low", 1))
 		}

@@ -11,8 +11,7 @@ import (
 	"chela/internal/model/wire"
 )
 
-// Decoder implements wire.API.
-func (API) Decoder(reply *wire.Reply) wire.Decoder {
+func newDecoder(reply *wire.Reply) wire.Decoder {
 	return &decoder{reply: reply, byIndex: map[string]*wire.Part{}, byID: map[string]*wire.Part{}}
 }
 
@@ -21,7 +20,7 @@ type decoder struct {
 	thinking *wire.Part
 	details  []*detail
 	refusal  strings.Builder
-	byIndex  map[string]*wire.Part // the newest call with an index; "" holds the newest of all
+	byIndex  map[string]*wire.Part // the newest call for each index; "" holds the newest call overall
 	byID     map[string]*wire.Part
 }
 
@@ -72,7 +71,7 @@ func (d *decoder) choice(choice gjson.Result) {
 			}
 		}
 	}
-	if !delta.IsObject() { // a server that sends both repeats in message all that it has said
+	if !delta.IsObject() { // if a server sends both, message repeats everything so far
 		delta = message
 	}
 	d.delta(delta)
@@ -117,10 +116,7 @@ func (d *decoder) delta(delta gjson.Result) {
 func (d *decoder) contentParts(parts gjson.Result) {
 	for _, part := range parts.Array() {
 		for _, thought := range part.Get("thinking").Array() {
-			if d.thinking == nil {
-				d.thinking = d.reply.Thinking()
-			}
-			d.reply.Write(d.thinking, cmp.Or(thought.Str, thought.Get("text").Str))
+			d.reply.WriteThinking("", cmp.Or(thought.Str, thought.Get("text").Str))
 		}
 		d.reply.Text(part.Get("text").Str)
 	}
@@ -138,7 +134,7 @@ func (d *decoder) call(piece gjson.Result) {
 	}
 	part := d.findCall(index, id, name, args)
 	if part == nil {
-		part = d.reply.Call()
+		part = d.reply.Call("", "")
 	}
 	part.ID, part.Name = cmp.Or(part.ID, id), cmp.Or(part.Name, name)
 	part.ThoughtSignature = cmp.Or(part.ThoughtSignature, piece.Get("extra_content.google.thought_signature").Str)
@@ -171,7 +167,8 @@ func (d *decoder) findCall(index, id, name, args string) *wire.Part {
 	case name != part.Name, id != "" && part.ID != "" && id != part.ID:
 		return nil
 	}
-	// The name is repeated: by a server that sends it with every piece, or by a second call.
+	// The name is repeated, either because the server sends it with every piece or because a second
+	// call has started.
 	starts := strings.HasPrefix(strings.TrimSpace(args), "{") || args == "" && id == "" && part.ID == ""
 	body := strings.TrimSpace(part.Body())
 	if part.ID != "" && (body == "{}" || args == "{}" || body == strings.TrimSpace(args)) { // padding, or the whole call once more
@@ -226,7 +223,7 @@ func (d *decoder) timings(timings gjson.Result) {
 	}
 }
 
-// End reports a refusal, or else stores the reasoning details; both are complete only now.
+// End reports any refusal and stores the reasoning details, since both are complete only at the end.
 func (d *decoder) End() {
 	if d.refusal.Len() > 0 {
 		d.reply.Fail(&llm.Error{Kind: llm.Refused, Message: d.refusal.String()})

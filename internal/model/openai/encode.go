@@ -3,7 +3,7 @@ package openai
 
 import (
 	"cmp"
-	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,17 +20,16 @@ const (
 	maxImage  = 20 << 20
 )
 
-// API implements wire.API.
-type API struct{}
+// Protocol is OpenAI Chat Completions.
+var Protocol = wire.Protocol{Name: Name, Encode: encode, NewDecoder: newDecoder, SetPath: setPath, MaxTools: 128}
 
-// Route takes a base URL with or without /chat/completions.
-func (API) Route(out *http.Request, _ llm.Request, key string) {
-	out.URL.Path = strings.TrimSuffix(out.URL.Path, "/chat/completions") + "/chat/completions"
-	wire.Bearer(out.Header, key)
+// setPath accepts a base URL with or without /chat/completions.
+func setPath(u *url.URL, _ llm.Model) {
+	u.Path = strings.TrimSuffix(u.Path, "/chat/completions") + "/chat/completions"
 }
 
-// Encode sends only the fields that every server knows, and those that the model's Compat turns on.
-func (API) Encode(req llm.Request) []byte {
+// encode sends only the fields that every server knows, and those that the model's Compat turns on.
+func encode(req llm.Request) []byte {
 	compat := req.Model.Compat
 	e := encoder{JSON: wire.NewJSON(req), compat: compat}
 	e.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`)
@@ -63,7 +62,7 @@ func (e *encoder) thinking(req llm.Request) {
 	effort, enabled := wire.Effort(req), strconv.FormatBool(on)
 	switch e.compat.ThinkingFormat {
 	case "openrouter":
-		// A list of efforts says how low the model can go; without one, off is a switch.
+		// If the model lists its efforts, "off" becomes the lowest of them. Otherwise reasoning is switched off.
 		if effort == "" || !on && len(e.compat.SupportedReasoningEfforts) == 0 {
 			e.Raw(`,"reasoning":{"enabled":` + enabled + "}")
 		} else {
@@ -127,7 +126,7 @@ func (e *encoder) validID(id string) bool {
 	return id != "" && len(id) <= maxCallID && !strings.ContainsFunc(id, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
-// arrange makes the turns follow one another as the server demands.
+// arrange inserts and merges turns so that their order is one that the server accepts.
 func (e *encoder) arrange(turns []wire.Turn) []wire.Turn {
 	arranged := make([]wire.Turn, 0, len(turns))
 	for _, turn := range wire.MoveResultImages(turns) {
@@ -143,8 +142,8 @@ func (e *encoder) arrange(turns []wire.Turn) []wire.Turn {
 	return arranged
 }
 
-// content ends a message. Where markers are in use every message is a list of parts, so that its
-// shape stays when the marker moves on.
+// content writes a message's content and closes the message. With cache markers, every message is a list of parts,
+// so that its shape does not change when the marker moves to a later message.
 func (e *encoder) content(blocks []llm.Block, marked bool) {
 	markers := e.compat.CacheControlFormat == "anthropic"
 	if !markers && !slices.ContainsFunc(blocks, llm.Block.IsImage) {

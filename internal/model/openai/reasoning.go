@@ -10,9 +10,9 @@ import (
 	"chela/internal/core/llm"
 )
 
-// A thinking block's signature says how the reasoning came, which is how it goes back: it is the
-// name of one of these fields, or OpenRouter's reasoning_details as a JSON array. Reasoning from
-// think tags has none and is not sent back.
+// A thinking block's signature records how the reasoning arrived, so that it can be sent back the same way. It is
+// either the name of one of these fields, or OpenRouter's reasoning_details as a JSON array. Reasoning from think
+// tags has no signature and is not sent back.
 const (
 	reasoningContent = "reasoning_content"
 	plainReasoning   = "reasoning"
@@ -83,7 +83,7 @@ func (d *decoder) addDetails(items gjson.Result) string {
 	return readable.String()
 }
 
-// addReasoning takes one field's text where a server fills two with the same.
+// addReasoning adds a delta's reasoning. If the server repeats it in several fields, only one is used.
 func (d *decoder) addReasoning(content, plain string, details gjson.Result) {
 	text, field := content, reasoningContent
 	if text == "" {
@@ -94,11 +94,7 @@ func (d *decoder) addReasoning(content, plain string, details gjson.Result) {
 	} else if text == "" {
 		return
 	}
-	if d.thinking == nil {
-		d.thinking = d.reply.Thinking()
-		d.thinking.ThinkingSignature = field
-	}
-	d.reply.Write(d.thinking, text)
+	d.thinking = d.reply.WriteThinking(field, text)
 }
 
 func (d *decoder) storeDetails() {

@@ -15,12 +15,12 @@ import (
 )
 
 func decode(model llm.Model, body io.Reader) (llm.Message, error) {
-	api, err := adapter(model)
+	protocol, _, err := prepare(model, nil)
 	if err != nil {
 		return llm.Message{}, err
 	}
 	reply := wire.NewReply(llm.Request{Model: model}, nil)
-	if err := wire.Read(body, api.Decoder(reply), reply, func() {}); err != nil {
+	if err := wire.Read(body, protocol, reply, func() {}); err != nil {
 		return llm.Message{}, err
 	}
 	return reply.Message()

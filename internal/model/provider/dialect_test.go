@@ -147,7 +147,9 @@ func TestAnthropicBlocksKeepTheirOrder(t *testing.T) {
 func TestThinkingLevels(t *testing.T) {
 	effort := llm.Compat{SupportsReasoningEffort: new(true)}
 	format := func(name string) llm.Compat { return llm.Compat{ThinkingFormat: name} }
-	efforts := func(names ...string) llm.Compat { return effort.Merge(llm.Compat{SupportedReasoningEfforts: names}) }
+	efforts := func(names ...string) llm.Compat {
+		return llm.Compat{SupportsReasoningEffort: new(true), SupportedReasoningEfforts: names}
+	}
 	adaptive := llm.Compat{AdaptiveThinking: new(true)}
 	const openAI, anthropic = fakemodel.OpenAI, fakemodel.Anthropic
 	for _, c := range []struct {
@@ -163,11 +165,11 @@ func TestThinkingLevels(t *testing.T) {
 		{openAI, efforts("none", "high", "max"), "off", `,"reasoning_effort":"none"`},
 		{openAI, efforts("none", "high", "max"), "low", `,"reasoning_effort":"high"`},
 		{openAI, efforts("none"), "", `,"reasoning_effort":"none"`},
-		{openAI, effort.Merge(llm.Compat{ReasoningEffortMap: map[string]string{"low": "default"}}), "low", `,"reasoning_effort":"default"`},
+		{openAI, llm.Compat{SupportsReasoningEffort: new(true), ReasoningEffortMap: map[string]string{"low": "default"}}, "low", `,"reasoning_effort":"default"`},
 		{openAI, format("openrouter"), "medium", `,"reasoning":{"effort":"medium"}`},
 		{openAI, format("openrouter"), "off", `,"reasoning":{"enabled":false}`},
-		{openAI, format("deepseek").Merge(effort), "high", `,"thinking":{"type":"enabled"},"reasoning_effort":"high"`},
-		{openAI, format("zai").Merge(effort), "off", `,"thinking":{"type":"disabled"}`},
+		{openAI, llm.Compat{ThinkingFormat: "deepseek", SupportsReasoningEffort: new(true)}, "high", `,"thinking":{"type":"enabled"},"reasoning_effort":"high"`},
+		{openAI, llm.Compat{ThinkingFormat: "zai", SupportsReasoningEffort: new(true)}, "off", `,"thinking":{"type":"disabled"}`},
 		{openAI, format("together"), "low", `,"reasoning":{"enabled":true}`},
 		{openAI, format("qwen"), "off", `,"enable_thinking":false`},
 		{openAI, format("qwen-chat-template"), "low", `,"chat_template_kwargs":{"enable_thinking":true}`},
@@ -176,7 +178,7 @@ func TestThinkingLevels(t *testing.T) {
 		{anthropic, llm.Compat{}, "low", `,"thinking":{"type":"enabled","budget_tokens":2048}`},
 		{anthropic, llm.Compat{}, "max", `,"thinking":{"type":"enabled","budget_tokens":6144}`},
 		{anthropic, adaptive, "adaptive", `,"thinking":{"type":"adaptive","display":"summarized"}`},
-		{anthropic, adaptive.Merge(llm.Compat{ReasoningEffortMap: map[string]string{"off": "low"}}), "off",
+		{anthropic, llm.Compat{AdaptiveThinking: new(true), ReasoningEffortMap: map[string]string{"off": "low"}}, "off",
 			`,"thinking":{"type":"adaptive","display":"summarized"},"output_config":{"effort":"low"}`},
 	} {
 		r := newRig(t, c.api)

@@ -7,11 +7,8 @@ import (
 	"strings"
 
 	"chela/internal/core/llm"
-	"chela/internal/model/anthropic"
 	"chela/internal/model/google"
-	"chela/internal/model/ollama"
-	"chela/internal/model/openai"
-	"chela/internal/model/responses"
+	"chela/internal/model/protocols"
 	"chela/internal/model/toolset"
 	"chela/internal/model/wire"
 )
@@ -25,12 +22,11 @@ func New(getenv func(string) string) *Client { return &Client{wire.NewTransport(
 
 // Stream implements llm.Provider. onDelta may be nil.
 func (c *Client) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
-	api, err := adapter(req.Model)
+	protocol, tools, err := prepare(req.Model, req.Tools)
 	if err != nil {
 		return llm.Message{}, err
 	}
-	tools := fit(req.Model, req.Tools)
-	reply, err := c.transport.Stream(ctx, api, tools.Request(req), onDelta)
+	reply, err := c.transport.Stream(ctx, protocol, tools.Request(req), onDelta)
 	tools.Restore(&reply)
 	return reply, err
 }
@@ -38,61 +34,40 @@ func (c *Client) Stream(ctx context.Context, req llm.Request, onDelta func(llm.D
 // Close drops the idle connections.
 func (c *Client) Close() { c.transport.Close() }
 
-// Encode returns the body that Stream sends for req, and depends on nothing else. The messages come
-// after the tools and the prompt and before the settings that vary, so up to the end of its last
-// message a body is a prefix of the next turn's, cache markers aside.
+// Encode returns the body that Stream sends for req. It depends only on req. The messages come after the tools and
+// the system prompt and before the settings that vary. Apart from cache markers, a body up to the end of its last
+// message is therefore a prefix of the next turn's body.
 func Encode(req llm.Request) ([]byte, error) {
-	api, err := adapter(req.Model)
+	protocol, tools, err := prepare(req.Model, req.Tools)
 	if err != nil {
 		return nil, err
 	}
-	return api.Encode(fit(req.Model, req.Tools).Request(req)), nil
+	return protocol.Encode(tools.Request(req)), nil
 }
 
-// Skipped returns a warning for the tools that model's provider would refuse however they were put,
-// and that requests therefore leave out.
-func Skipped(model llm.Model, tools []llm.ToolSpec) []string { return fit(model, tools).Skipped }
+// Skipped returns warnings about the tools that requests to model leave out, because its provider would refuse
+// them in any form.
+func Skipped(model llm.Model, tools []llm.ToolSpec) []string {
+	_, set, _ := prepare(model, tools) // an unknown protocol is reported when a request is sent
+	return set.Skipped
+}
 
-func fit(model llm.Model, tools []llm.ToolSpec) toolset.Set {
+// prepare returns the protocol for a model, and the tools in a form that its provider accepts.
+func prepare(model llm.Model, tools []llm.ToolSpec) (wire.Protocol, toolset.Set, error) {
+	protocol, ok := protocols.Find(model.API)
+	if !ok {
+		return protocol, toolset.Set{}, &llm.Error{Kind: llm.Invalid, Message: fmt.Sprintf(
+			"%s uses the API %q, which chela does not speak; set models.providers.%s.api to one of %s",
+			model.Ref(), model.API, model.Provider, strings.Join(protocols.Names(), ", "))}
+	}
+	if encode := protocol.Encode; llm.On(model.Compat.ToolsInPrompt) {
+		// Only the encoded body loses its tools. The reply is still read with them, so that calls in its text are found.
+		protocol.Encode = func(req llm.Request) []byte { return encode(toolset.InPrompt(req)) }
+	}
 	if llm.Off(model.Compat.SupportsTools) {
-		return toolset.Set{}
+		return protocol, toolset.Set{}, nil
 	}
-	// Gemini and Kimi have the same demands behind another API or a router.
-	dialect := toolset.Dialect{Google: model.API == google.Name || strings.Contains(model.ID, "gemini"), Moonshot: toolset.IsMoonshot(model)}
-	if model.API != anthropic.Name && model.API != ollama.Name {
-		dialect.MaxTools = 128
-	}
-	return toolset.Fit(tools, dialect)
-}
-
-func adapter(model llm.Model) (wire.API, error) {
-	api, err := protocol(model)
-	if err == nil && llm.On(model.Compat.ToolsInPrompt) {
-		api = toolsInPrompt{api}
-	}
-	return api, err
-}
-
-// toolsInPrompt changes only what is sent. The reply is still read knowing the tools, so that the
-// calls in its text are found.
-type toolsInPrompt struct{ wire.API }
-
-func (a toolsInPrompt) Encode(req llm.Request) []byte { return a.API.Encode(toolset.InPrompt(req)) }
-
-func protocol(model llm.Model) (wire.API, error) {
-	switch model.API {
-	case openai.Name:
-		return openai.API{}, nil
-	case responses.Name, responses.AzureName:
-		return responses.API{}, nil
-	case anthropic.Name:
-		return anthropic.API{}, nil
-	case google.Name:
-		return google.API{}, nil
-	case ollama.Name:
-		return ollama.API{}, nil
-	}
-	return nil, &llm.Error{Kind: llm.Invalid, Message: fmt.Sprintf(
-		"%s uses the API %q, which chela does not speak; set models.providers.%s.api to %s, %s, %s, %s or %s",
-		model.Ref(), model.API, model.Provider, openai.Name, responses.Name, anthropic.Name, google.Name, ollama.Name)}
+	// Gemini and Kimi have the same requirements when they are reached through another API or a router.
+	isGoogle := model.API == google.Name || strings.Contains(model.ID, "gemini")
+	return protocol, toolset.Fit(tools, toolset.Dialect{MaxTools: protocol.MaxTools, Google: isGoogle, Moonshot: toolset.IsMoonshot(model)}), nil
 }

@@ -55,7 +55,7 @@ func TestEveryCatalogueModelCostsSomethingAndTakesEveryThinkingLevel(t *testing.
 	}
 	cfg.Models.Providers = map[string]config.Provider{"anthropic": unlisted}
 	r, tried := newRig(t, fakemodel.OpenAI), 0
-	for _, entry := range catalog.New(cfg, &secret.Set{}).ListAll(t.Context(), config.Agent{}) {
+	for _, entry := range catalog.New(cfg, &secret.Set{}).List(t.Context(), config.Agent{}, true) {
 		if entry.Model.API == "" {
 			continue // its provider has no address until the user gives one
 		}

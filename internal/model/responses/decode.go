@@ -10,8 +10,7 @@ import (
 	"chela/internal/model/wire"
 )
 
-// Decoder implements wire.API.
-func (API) Decoder(reply *wire.Reply) wire.Decoder {
+func newDecoder(reply *wire.Reply) wire.Decoder {
 	return &decoder{reply: reply, byKey: map[string]*item{}}
 }
 
@@ -95,7 +94,7 @@ func (d *decoder) start(fields gjson.Result, index string) *item {
 	case it.kind == "reasoning":
 		it.part = d.reply.Thinking()
 	case it.kind == "function_call":
-		it.part, d.hasCalls = d.reply.Call(), true
+		it.part, d.hasCalls = d.reply.Call("", ""), true
 	case it.kind == "message" && fields.Get("phase").Str == "commentary":
 		it.part = d.reply.Thinking()
 		d.commentary = append(d.commentary, it.part)
@@ -138,7 +137,8 @@ func (d *decoder) endText() {
 	}
 }
 
-// complete takes what only the finished item has, and its content if none was streamed.
+// complete reads a finished item. It takes the fields that only the finished item has, and the content
+// if none was streamed.
 func (d *decoder) complete(fields gjson.Result, index string) {
 	it := d.lookup(fields.Get("type").Str, index, fields.Get("id").Str)
 	if it == nil {
@@ -190,13 +190,13 @@ func (d *decoder) finish(response gjson.Result, status string) {
 		d.reply.Fail(wire.Classify(0, nil, cmp.Or(response.Get("error").String(), "the server failed and gave no reason")))
 	case reason == "content_filter":
 		d.reply.Fail(&llm.Error{Kind: llm.Refused, Message: "the provider's content filter stopped the reply"})
-	case status == "incomplete", reason != "", limit > 0 && d.reply.Usage.Output == limit: // llama.cpp calls the last complete
+	case status == "incomplete", reason != "", limit > 0 && d.reply.Usage.Output == limit: // llama.cpp reports a reply that hit the limit as completed
 		d.reply.Finish(wire.CutOff)
 	}
 	d.reply.Done()
 }
 
-// End lets commentary that leads up to calls be narration, as it is over the other APIs.
+// End turns commentary into reply text if the model only made calls, which matches what the other APIs return.
 func (d *decoder) End() {
 	d.endText()
 	if d.refusal.Len() > 0 {

@@ -2,7 +2,7 @@
 package responses
 
 import (
-	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -22,21 +22,22 @@ const (
 	minOutput = 16
 )
 
-// API implements wire.API.
-type API struct{}
+// Protocol is the Responses API, and AzureProtocol is Azure's variant of it.
+var (
+	Protocol      = wire.Protocol{Name: Name, Encode: encode, NewDecoder: newDecoder, SetPath: setPath, MaxTools: 128}
+	AzureProtocol = wire.Protocol{Name: AzureName, Encode: encode, NewDecoder: newDecoder, SetPath: setPath, MaxTools: 128, KeyHeader: "Api-Key"}
+)
 
-// Route takes a base URL with or without /responses, or that of an Azure resource.
-func (API) Route(out *http.Request, req llm.Request, key string) {
-	azure := req.Model.API == AzureName
-	if azure && !out.URL.Query().Has("api-version") && (out.URL.Path == "" || out.URL.Path == "/openai") {
-		out.URL.Path = "/openai/v1"
+// setPath accepts a base URL with or without /responses, or the address of an Azure resource.
+func setPath(u *url.URL, model llm.Model) {
+	if model.API == AzureName && !u.Query().Has("api-version") && (u.Path == "" || u.Path == "/openai") {
+		u.Path = "/openai/v1"
 	}
-	out.URL.Path = strings.TrimSuffix(out.URL.Path, "/responses") + "/responses"
-	wire.Authorize(out.Header, "Api-Key", key, !azure || req.Key.Bearer)
+	u.Path = strings.TrimSuffix(u.Path, "/responses") + "/responses"
 }
 
-// Encode sends the whole conversation, with the model's reasoning in its encrypted form.
-func (API) Encode(req llm.Request) []byte {
+// encode sends the whole conversation, with the model's reasoning in its encrypted form.
+func encode(req llm.Request) []byte {
 	compat := req.Model.Compat
 	e := encoder{wire.NewJSON(req)}
 	e.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`)
@@ -73,7 +74,7 @@ func (API) Encode(req llm.Request) []byte {
 	return e.Raw("}").Bytes()
 }
 
-// What blocks keep of the items that they came from:
+// A block's signature fields hold what is needed to send its output item back:
 //   - reasoning: the item itself, as ThinkingSignature;
 //   - a message: its id and phase as a JSON object, in TextSignature, or in ThinkingSignature
 //     for commentary that is kept out of the reply;
@@ -117,8 +118,8 @@ func (e encoder) user(blocks []llm.Block) {
 	e.Raw("]}")
 }
 
-// assistant sends reasoning only with the item that followed it, and an item's id only after its
-// reasoning: the server refuses either half of such a pair.
+// assistant writes an assistant turn. It sends a reasoning item only together with the item that followed it, and
+// an item's id only after its reasoning, because the server refuses either without the other.
 func (e encoder) assistant(blocks []llm.Block) {
 	isReasoning := func(b *llm.Block) bool { return b.Type == llm.ThinkingBlock && !isCommentary(b) }
 	for isReasoning(&blocks[len(blocks)-1]) { // a turn is never reasoning alone

@@ -11,7 +11,6 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/model/wire"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 
 // Transcribe returns the words in a recording.
 func Transcribe(ctx context.Context, client *http.Client, endpoint config.SpeechEndpoint, name string, audio []byte) (string, error) {
-	// Servers tell the format by the extension, and know Ogg by only one of its three.
+	// Servers detect the format from the extension, and accept only .ogg among Ogg's three extensions.
 	if bytes.HasPrefix(audio, []byte("OggS")) {
 		name = "voice.ogg"
 	}
@@ -77,21 +77,14 @@ func post(ctx context.Context, client *http.Client, endpoint config.SpeechEndpoi
 	if endpoint.APIKey != "" {
 		req.Header.Set("Authorization", "Bearer "+endpoint.APIKey)
 	}
-	resp, err := client.Do(req)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("the speech endpoint cannot be reached: %w", failure.Err) // the address may hold a key
-	} else if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	response, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseBytes+1))
+	status, response, err := wire.Fetch(client, req, maxResponseBytes+1)
 	switch {
 	case err != nil:
-		return nil, err
-	case resp.StatusCode != http.StatusOK:
+		return nil, fmt.Errorf("the speech endpoint cannot be reached: %w", err)
+	case status != http.StatusOK:
 		var sent secret.Set // a server may quote the key that it refuses
 		sent.Add(endpoint.APIKey)
-		return nil, fmt.Errorf("the speech endpoint answered HTTP %d: %s", resp.StatusCode,
+		return nil, fmt.Errorf("the speech endpoint answered HTTP %d: %s", status,
 			texts.Line(sent.Mask(cmp.Or(gjson.GetBytes(response, "error.message").Str, string(response))), 200))
 	case len(response) == 0 || len(response) > maxResponseBytes:
 		return nil, errors.New("the speech endpoint's answer is empty, or larger than 25 MiB")

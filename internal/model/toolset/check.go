@@ -6,7 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// keyword is what the value of a schema's key must be.
+// keyword classifies a key of a JSON schema by how its value is handled.
 type keyword int
 
 const (
@@ -14,7 +14,7 @@ const (
 	unsupported                // refused by some provider, and left out
 	properties                 // schemas by parameter name
 	oneSchema                  // a schema for the same place in the arguments
-	manySchemas                // a list of such
+	manySchemas                // a list of schemas for the same place
 	mapValues                  // a schema for the values of a map
 )
 
@@ -25,8 +25,9 @@ func plainIf(fits bool) keyword {
 	return unsupported
 }
 
-// classify leaves out the conditions, which speak of parameters by names that may change. A schema
-// only guides the model; the tool still checks its arguments.
+// classify says how to handle one key of a schema. Conditional keywords are dropped, because they
+// refer to parameters by names that may be changed. That is safe: a schema only guides the model, and
+// the tool still checks its arguments.
 func (d Dialect) classify(key string, value gjson.Result) keyword {
 	switch key {
 	case "properties":
@@ -52,7 +53,7 @@ func (d Dialect) classify(key string, value gjson.Result) keyword {
 		return plainIf(value.Type == gjson.String)
 	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "minItems", "maxItems":
 		return plainIf(value.Type == gjson.Number)
-	case "pattern": // each provider refuses some regular expressions, and no filter tells which
+	case "pattern": // each provider refuses some regular expressions, and there is no way to tell which
 		return unsupported
 	case "$schema":
 		return plainIf(!d.Google)
@@ -72,7 +73,7 @@ func isType(name string) bool {
 	return false
 }
 
-// allStrings reports whether list holds strings, at least one, that all fit.
+// allStrings reports whether list is a non-empty array whose strings all satisfy fits.
 func allStrings(list gjson.Result, fits func(string) bool) bool {
 	ok := false
 	if list.IsArray() {
@@ -84,7 +85,7 @@ func allStrings(list gjson.Result, fits func(string) bool) bool {
 	return ok
 }
 
-// forbiddenAtRoot lists what providers refuse at the top of a schema.
+// forbiddenAtRoot reports whether providers refuse a keyword at the top level of a schema.
 func forbiddenAtRoot(key string) bool {
 	return key == "anyOf" || key == "oneOf" || key == "allOf" || key == "enum" || key == "const"
 }

@@ -14,9 +14,9 @@ import (
 //go:embed inprompt.md
 var inPrompt string
 
-// InPrompt rewrites a request for a chat template that has no place for tools, and would drop them
-// without a word. The tools are described in the prompt, and past calls and results become text in
-// the shape that most small models were trained on.
+// InPrompt rewrites a request for a chat template that has no place for tools and would silently drop them. It
+// describes the tools in the system prompt, and turns past calls and results into text in the format that most
+// small models were trained on.
 func InPrompt(req llm.Request) llm.Request {
 	var messages []llm.Message
 	if len(req.Tools) > 0 {
@@ -65,7 +65,7 @@ func example(tools []llm.ToolSpec) []llm.Message {
 
 func resultAsText(m llm.Message) []llm.Block {
 	images := slices.DeleteFunc(slices.Clone(m.Content), func(b llm.Block) bool { return !b.IsImage() })
-	// A result must not be able to close its own tag, and go on in the user's voice.
+	// A result must not be able to close its own tag and continue as if it were the user.
 	text := strings.ReplaceAll(m.Text(), "</tool_response", "<\\/tool_response")
 	return append([]llm.Block{llm.Text("<tool_response>\n" + text + "\n</tool_response>")}, images...)
 }

@@ -17,8 +17,8 @@ const (
 
 // keyAliases holds the parameters of one tool that are sent under another name.
 type keyAliases struct {
-	source         string            // the schema's text, whose words an alias avoids
-	sent, original map[string]string // by the other
+	source         string            // the schema's text; an alias must not match a string in it
+	sent, original map[string]string // sent maps an original name to its alias, and original is the reverse
 	declared       map[string]bool   // the path of every property, so that the keys of free-form maps are left alone
 }
 
@@ -30,7 +30,8 @@ func (k *keyAliases) alias(name string) string {
 	return k.sent[name]
 }
 
-// rename returns arguments with the names that are sent, or else with the tool's own.
+// rename returns arguments with their keys changed to the aliases if toSent is set, and back to the
+// original names otherwise.
 func (k *keyAliases) rename(arguments json.RawMessage, toSent bool) json.RawMessage {
 	if k == nil {
 		return arguments

@@ -13,13 +13,13 @@ func hasTypeOrAnyOf(node gjson.Result) bool {
 	return node.Get("type").Exists() != node.Get("anyOf").Exists() && !node.Get("oneOf").Exists() && !node.Get("allOf").Exists()
 }
 
-// addTypes makes a repaired schema, and each schema in it, hasTypeOrAnyOf.
+// addTypes changes a repaired schema, and each schema nested in it, to satisfy hasTypeOrAnyOf.
 func addTypes(node object) {
 	if node["type"] == nil {
 		inferType(node)
 	}
 	if all, ok := node["allOf"].([]object); ok && node["type"] == nil {
-		for _, branch := range all { // any one of them allows all that they allow together
+		for _, branch := range all { // one branch's type is never stricter than all the branches together
 			if inferType(branch); branch["type"] != nil {
 				node["type"] = branch["type"]
 				break

@@ -19,14 +19,15 @@ import (
 const (
 	maxDepth  = 48
 	maxSchema = 256 << 10
-	// maxGrowth bounds, in bytes, what writing out references adds: it can double at every level.
+	// maxGrowth limits the bytes that inlining references may add, since the size can double at every level.
 	maxGrowth = 128 << 10
 )
 
 type object = map[string]any
 
-// schema returns a schema that the dialect takes: an object with properties and no alternatives at
-// the root, no references, items on every array and plain names. It is never stricter than raw.
+// schema returns a version of raw that the dialect accepts, and which is never stricter than raw. Its
+// root is an object with properties and no alternatives. It has no references, every array has items,
+// and all names are valid.
 func (d Dialect) schema(raw json.RawMessage) (json.RawMessage, *keyAliases, error) {
 	if len(raw) > maxSchema {
 		return nil, nil, fmt.Errorf("its schema is larger than %d KiB", maxSchema>>10)
@@ -72,8 +73,8 @@ type repair struct {
 	root        gjson.Result
 	keys        *keyAliases
 	targets     map[string]gjson.Result
-	expanding   []string // the references being written out
-	maxRefDepth int      // how many of them may nest
+	expanding   []string // the references being inlined
+	maxRefDepth int      // how deeply references may nest
 	growth      int
 	tooDeep     bool
 }
@@ -166,8 +167,8 @@ func (r *repair) require(out object, list gjson.Result) {
 	setRequired(out, names)
 }
 
-// inlineRef writes out what ref points to. Where that leads in a circle or too far, only its type
-// is kept; a reference to nothing, or to another document, allows anything.
+// inlineRef returns a copy of the schema that ref points to. If the reference is circular or nested too deeply,
+// only the target's type is kept. A reference to nothing, or to another document, allows any value.
 func (r *repair) inlineRef(ref, path string, depth int) object {
 	if !strings.HasPrefix(ref, "#") {
 		return object{}
@@ -199,7 +200,7 @@ func (r *repair) target(ref string) gjson.Result {
 	return target
 }
 
-// flatten offers the properties of all the root's alternatives side by side.
+// flatten merges the properties of the root's allOf, anyOf and oneOf branches into the root itself.
 func flatten(root object) {
 	fields, required, choices := propertiesOf(root), requiredOf(root), map[string][]object{}
 	for _, keyword := range []string{"allOf", "anyOf", "oneOf"} {

@@ -15,7 +15,7 @@ import (
 
 const maxName = 64
 
-// Dialect is what a provider demands of tools beyond what they all do.
+// Dialect holds a provider's requirements for tools, beyond those that all providers share.
 type Dialect struct {
 	MaxTools int // 0 for no limit
 	// Google wants names to start with a letter or _, parameters to be identifiers, and each
@@ -43,7 +43,7 @@ type Set struct {
 	renamed []renamedTool
 }
 
-// renamedTool is a tool whose name, or some of whose parameters' names, are sent as others.
+// renamedTool is a tool that is sent under another name, or with some parameters renamed.
 type renamedTool struct {
 	original, sent string
 	keys           *keyAliases
@@ -84,8 +84,8 @@ func (s *Set) skip(name, why string) {
 	s.Skipped = append(s.Skipped, fmt.Sprintf("the tool %q is not offered to the model: %s", texts.Head(name, 2*maxName), why))
 }
 
-// trim drops the tools of servers, named server__tool, before any other: a cut at the end of the
-// alphabet would take read and write.
+// trim drops tools until limit remain. It drops those from MCP servers, named server__tool, first, because simply
+// cutting the end of the sorted list would drop read and write.
 func (s *Set) trim(limit int) {
 	const maxListed = 10
 	var dropped []string
@@ -159,7 +159,7 @@ func (d Dialect) validPropertyName(name string) bool {
 	return name != "" && len(name) <= maxName
 }
 
-// alias makes a name that every provider takes, for a tool or a parameter, and that is not taken.
+// alias derives a tool or parameter name that every provider accepts and that is not already taken.
 func alias(name string, taken func(string) bool) string {
 	base := strings.Join(strings.FieldsFunc(name, func(c rune) bool { return !isWord(c) }), "_")
 	if base == "" || !isLetter(rune(base[0])) {

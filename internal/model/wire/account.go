@@ -14,8 +14,8 @@ import (
 	"chela/internal/core/llm"
 )
 
-// classifyAccountLimit recognises the errors that come from a key's kind or plan, and says how to cure each.
-// It reports whether e is one of them.
+// classifyAccountLimit reports whether e is caused by the type or plan of the key. If so, it reclassifies e and
+// adds advice to its message.
 func classifyAccountLimit(e *llm.Error, c errorBody) bool {
 	var advice string
 	switch {
@@ -43,10 +43,9 @@ func classifyAccountLimit(e *llm.Error, c errorBody) bool {
 	return true
 }
 
-// explainSubscription puts into words Anthropic's refusal of a Claude subscription's token, which is
-// often the bare word "Error".
+// explainSubscription explains Anthropic's refusal of a subscription token, whose message is often just "Error".
 func explainSubscription(e *llm.Error, key string) {
-	if !strings.HasPrefix(key, "sk-ant-oat") || e.RejectedPart == llm.NeedsWorkspace {
+	if !llm.IsSubscriptionToken(key) || e.RejectedPart == llm.NeedsWorkspace {
 		return
 	}
 	c := errorBody{searchText: strings.ToLower(e.Message)}

@@ -13,8 +13,8 @@ import (
 	"chela/internal/core/llm"
 )
 
-// fragments follows the pieces in which a call's arguments come. Most servers send what is new, but
-// some send all that they have each time, or the whole once more at the end.
+// fragments tracks the pieces in which a call's arguments arrive. Most servers send only new text, but some resend
+// everything so far each time, or repeat the whole at the end.
 type fragments struct {
 	last        string
 	incremental bool // a piece did not begin with the one before it
@@ -76,8 +76,8 @@ func (r *Reply) completeCall(b *llm.Block, part *Part, cut bool) {
 	}
 }
 
-// withoutEntities decodes only what an HTML escaper writes. html.UnescapeString alone would also
-// turn the "&copy=1" of an address into a sign.
+// withoutEntities decodes only the entities that an HTML escaper writes. Calling html.UnescapeString on everything
+// would also turn the "&copy=1" in a URL into a copyright sign.
 func withoutEntities(arguments json.RawMessage) json.RawMessage {
 	entity := regexp.MustCompile(`&(amp|lt|gt|quot|apos|#\d{1,7}|#[xX][[:xdigit:]]{1,6});`)
 	return entity.ReplaceAllFunc(arguments, func(found []byte) []byte {

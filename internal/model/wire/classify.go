@@ -15,7 +15,7 @@ import (
 	"chela/internal/core/llm"
 )
 
-// errorBody is an error body, whatever its shape.
+// errorBody is a provider's error response, parsed from any of the shapes that providers use.
 type errorBody struct {
 	message    string
 	searchText string       // the message with its codes, in lower case, for matching
@@ -27,7 +27,7 @@ func (c errorBody) has(fragments ...string) bool {
 }
 
 func parseErrorBody(body string) errorBody {
-	// Some servers quote the request after the reason, and its words are not theirs.
+	// Only the start of the message is searched, because some servers quote the request after the reason.
 	const maxWords = 2000
 	if !validJSON(body) {
 		message := strings.TrimSpace(regexp.MustCompile(`(?is)<(style|script).*?</(style|script)>|<[a-z/!][^>]*>`).ReplaceAllString(texts.Head(body, maxErrorBody), " "))
@@ -95,8 +95,8 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 	return e
 }
 
-// compatFix names the switch that meets a complaint about the form of a request, if there is one.
-// With a culprit, failover sets the switch itself.
+// compatFix returns the compat setting that would fix a rejected request, if there is one. If it also returns a
+// part, failover applies the setting automatically.
 func compatFix(c errorBody) (setting string, part llm.RejectedPart) {
 	switch {
 	case c.has("must alternate", "successive user"):
@@ -113,12 +113,14 @@ func compatFix(c errorBody) (setting string, part llm.RejectedPart) {
 	return "", ""
 }
 
-// kindOf tests for billing and rate limits before overflow, since they speak of tokens and limits too.
+// kindOf classifies an error. It tests for billing and rate limits before overflow, since their messages also
+// mention tokens and limits.
 func kindOf(status int, c errorBody, hasWait bool) (llm.ErrorKind, llm.RejectedPart) {
 	refusedRequest := status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusConflict
 	switch {
 	case c.has("tool_use_failed", "failed to parse input at pos", "error parsing tool call"):
-		// The server could not read the model's call. It quotes it, and those words mean nothing here.
+		// The server could not parse the model's call. The message quotes the call, so it must not be
+		// matched further.
 		return llm.Transient, ""
 	case status == http.StatusUnauthorized, c.has("api_key_invalid", "incorrect api key"): // Google and xAI say it with a 400
 		return llm.Auth, ""
@@ -172,7 +174,8 @@ func isFiltered(c errorBody) bool {
 		"data_inspection_failed", "requires moderation", "was flagged", "content exists risk", "unsafe or sensitive content")
 }
 
-// isBadImage leaves out a complaint about a tool or a model that has "image" in its name.
+// isBadImage reports whether the provider rejected an image. It ignores errors about a tool or a model that has
+// "image" in its name.
 func isBadImage(c errorBody) bool {
 	return c.has("image", "multimodal", "multi-modal") && !c.has("schema", "tools.", "tools[", "model_not_found", "not_found_error")
 }

@@ -12,7 +12,7 @@ import (
 	"chela/internal/core/picture"
 )
 
-// What a model reads in the place of content that cannot be sent.
+// Placeholders for content that cannot be sent to a model.
 const (
 	noVision   = "[An image is left out here, because this model cannot see images.]"
 	badImage   = "[An image is left out here, because this provider does not take its format or size.]"
@@ -20,7 +20,7 @@ const (
 	emptyInput = "(empty message)"
 )
 
-// Rules is what an API demands of history.
+// Rules holds an API's requirements for the message history.
 type Rules struct {
 	// ValidID reports whether a call id can be sent as it is. It must accept nine letters or digits.
 	ValidID func(id string) bool
@@ -40,9 +40,9 @@ type Turn struct {
 	IsError          bool
 }
 
-// History makes req's messages fit for its model. Neighbours are merged as Append does it,
-// call ids are valid and unique, and another model's reasoning and signatures are gone.
-// What becomes of a message depends only on those before it, which keeps the prefix stable.
+// History converts req's messages into turns that its model accepts. Neighbouring turns are merged as in Append,
+// call ids are made valid and unique, and other models' reasoning and signatures are removed. Each message's
+// conversion depends only on the messages before it, which keeps the request's prefix stable for caching.
 func History(req llm.Request, rules Rules) []Turn {
 	h := history{Rules: rules, model: req.Model, used: map[string]bool{}}
 	count := 0
@@ -63,8 +63,9 @@ func History(req llm.Request, rules Rules) []Turn {
 	return turns
 }
 
-// Append adds a turn, merged into the last if both are the assistant's. Two of the user's are merged
-// only for a server that demands it, since the first may have been sent already, and gone unanswered.
+// Append adds a turn, merging it into the last one if both are the assistant's. Two user turns are
+// merged only if the server requires it, because the first may already have been sent, and merging
+// would change the cached prefix.
 func Append(turns []Turn, turn Turn, compat llm.Compat) []Turn {
 	merges := turn.Role == llm.Assistant || turn.Role == llm.User && llm.On(compat.RequiresAlternatingRoles)
 	last := len(turns) - 1
@@ -78,8 +79,8 @@ func Append(turns []Turn, turn Turn, compat llm.Compat) []Turn {
 	return turns
 }
 
-// MoveResultImages moves the images of a batch of results into a user turn after it, for APIs whose results
-// hold only text and let nothing come between them.
+// MoveResultImages moves the images in a batch of tool results into a user turn after the batch. It is for APIs
+// that allow only text in results and no other message between them.
 func MoveResultImages(turns []Turn) []Turn { return liftImages(turns, false) }
 
 // MoveErrorImages is MoveResultImages for an API that takes only text in the results that are errors.
@@ -103,7 +104,7 @@ func liftImages(turns []Turn, onlyErrors bool) []Turn {
 	return turns
 }
 
-// SkipSignature is Google's stand-in for the signature of a call that it did not make.
+// SkipSignature is the placeholder that Google accepts as the signature of a call made by another model.
 const SkipSignature = "skip_thought_signature_validator"
 
 type history struct {
@@ -146,14 +147,14 @@ func (h *history) content(m *llm.Message) []llm.Block {
 	case m.Role == llm.User:
 		return []llm.Block{llm.Text(emptyInput)}
 	}
-	return nil // reasoning that led to nothing is not a message that providers take
+	return nil // providers refuse a message that holds only reasoning
 }
 
 func (h *history) image(b llm.Block) llm.Block {
 	if !h.model.Images {
 		return llm.Text(noVision)
 	}
-	// Providers check the type against the bytes, and file names lie.
+	// Providers check the declared type against the bytes, and a type taken from a file name may be wrong.
 	head, _ := base64.StdEncoding.DecodeString(b.Data[:min(len(b.Data), 24)])
 	b.MimeType = picture.MediaType(head)
 	if len(b.Data) > h.MaxImage || b.MimeType == "" || h.NoGIF && b.MimeType == "image/gif" {
@@ -162,7 +163,8 @@ func (h *history) image(b llm.Block) llm.Block {
 	return b
 }
 
-// callID hashes an id that cannot be used, since cutting or replacing characters can make two equal.
+// callID returns the id to send for a call. An invalid or repeated id is replaced by a hash, since truncating it
+// or replacing characters could make two ids equal.
 func (h *history) callID(stored, name string) string {
 	id := stored
 	for try := 0; !h.ValidID(id) || h.used[id]; try++ {
@@ -190,7 +192,7 @@ const maxName = 64
 // IsName reports whether s matches [a-zA-Z0-9_-]{1,64}.
 func IsName(s string) bool { return s != "" && sanitizeName(s) == s }
 
-// sanitizeName tames the name in a past call, which a model may have made up.
+// sanitizeName makes the tool name in a past call valid, since a model may have invented it.
 func sanitizeName(name string) string {
 	if name == "" {
 		return "unknown"
@@ -203,9 +205,9 @@ func sanitizeName(name string) string {
 	}, texts.Head(name, maxName))
 }
 
-// CachePoints returns the two turns that should end in a cache marker, or -1: the last, and the one
-// that ended the request before. A lookup reaches back only 20 blocks from a marker, so a large
-// batch of calls would otherwise miss the entry that the earlier request wrote.
+// CachePoints returns the indexes of the two turns that should end in a cache marker, or -1: the last turn of the
+// previous request, and the last turn of this one. A cache lookup reaches back only 20 blocks from a marker, so
+// without the first a large batch of calls would miss the previous request's cache entry.
 func CachePoints(turns []Turn) (previous, last int) {
 	last = len(turns) - 1
 	previous = last

@@ -113,9 +113,9 @@ func (j *JSON) String(s string) *JSON {
 	return j
 }
 
-// Value writes valid JSON in one spelling: with no spaces, and with no \u escape that is not needed.
-// Storing a value changes both, and a request must be the same after a restart. Half of a
-// surrogate pair, which Anthropic refuses, becomes U+FFFD.
+// Value writes valid JSON in a canonical form, with no white space and no unnecessary \u escapes. Storing a value
+// can change both, and a request must be identical after a restart. An unpaired surrogate, which Anthropic
+// refuses, becomes U+FFFD.
 func (j *JSON) Value(raw string) *JSON {
 	for i := 0; i < len(raw); i++ {
 		switch c := raw[i]; c {
@@ -162,8 +162,8 @@ func IsObject(text string) bool {
 	return strings.HasPrefix(strings.TrimSpace(text), "{") && validJSON(text)
 }
 
-// validJSON leaves text that could be nested very deeply to encoding/json, which bounds the depth
-// where gjson would run out of stack.
+// validJSON reports whether text is valid JSON. It uses encoding/json for text that could be nested very deeply,
+// because that limits the depth, whereas gjson would overflow the stack.
 func validJSON(text string) bool {
 	const safeDepth = 5000
 	if len(text) > safeDepth && strings.Count(text, "[")+strings.Count(text, "{") > safeDepth {

@@ -20,7 +20,8 @@ func isOverflow(c errorBody) bool {
 		c.has("input token count", "prompt token count") && c.has("exceeds")
 }
 
-// overflowSizes compiles its patterns on each use: an overflow is rare, and start-up time is not.
+// overflowSizes extracts the prompt's size and the window from an overflow error. The patterns are compiled on
+// each call, because overflows are rare and compiling them at start-up would slow every command.
 func overflowSizes(c errorBody) (prompt, window int) {
 	first := func(field string, patterns ...string) int {
 		for _, pattern := range patterns {
@@ -37,7 +38,7 @@ func overflowSizes(c errorBody) (prompt, window int) {
 	return prompt, window
 }
 
-// silentOverflow returns the overflow that a seeming success stands for, if there is one.
+// silentOverflow returns an overflow error if a reply that looks successful shows that the prompt did not fit.
 func (r *Reply) silentOverflow(empty bool) error {
 	prompt, window := r.Usage.Prompt(), r.req.Model.ContextWindow
 	// A default window is a guess, and no reason to throw away an answer.
@@ -55,8 +56,8 @@ func (r *Reply) silentOverflow(empty bool) error {
 	return &llm.Error{Kind: llm.Overflow, Message: message, PromptTokens: prompt}
 }
 
-// imagesAsText is what the images add to the count of a server that estimates it from the size of
-// the request. No model sees them as that many tokens.
+// imagesAsText returns the tokens that images add if a server estimates the prompt from the request's size in
+// bytes. A model does not really count them as that many tokens.
 func imagesAsText(messages []llm.Message) (tokens int) {
 	for _, m := range messages {
 		for _, block := range m.Content {

@@ -20,8 +20,9 @@ type Reply struct {
 	onDelta  func(llm.Delta)
 	parts    []*Part
 	splitter modeltext.Splitter
-	text     *Part // where text goes
-	tagged   *Part // where reasoning from think tags goes
+	text     *Part // receives the answer's text
+	tagged   *Part // receives reasoning from think tags
+	thinking *Part // receives reasoning from WriteThinking
 
 	reasoning bool // an item of reasoning is open, during which a server may be silent for long
 	progress  int  // grows with any output
@@ -48,7 +49,7 @@ func (p *Part) Body() string { return p.body.String() }
 // Finish is why the server says that the model stopped.
 type Finish string
 
-// The reasons that make a difference.
+// The finish reasons that affect how a reply is handled.
 const (
 	Ended      Finish = "ended"
 	CutOff     Finish = "cut off"
@@ -85,8 +86,8 @@ func (r *Reply) startText() {
 }
 
 func (r *Reply) addTextCall(call modeltext.Call) {
-	part := r.Call()
-	part.Name, part.Malformed, part.asText = call.Name, call.Problem, true
+	part := r.Call("", call.Name)
+	part.Malformed, part.asText = call.Problem, true
 	r.write(part, call.Arguments)
 }
 
@@ -150,8 +151,24 @@ func (r *Reply) Thinking() *Part {
 	return r.add(llm.ThinkingBlock)
 }
 
-// Call starts a tool call.
-func (r *Reply) Call() *Part { return r.add(llm.ToolCallBlock) }
+// WriteThinking adds reasoning for an API that has only one block of it in a reply. The first call starts the
+// block and sets its signature.
+func (r *Reply) WriteThinking(signature, piece string) *Part {
+	if r.thinking == nil {
+		r.thinking = r.Thinking()
+		r.thinking.ThinkingSignature = signature
+	}
+	r.Write(r.thinking, piece)
+	return r.thinking
+}
+
+// Call starts a tool call. The decoder may fill in an empty id or name later.
+func (r *Reply) Call(id, name string) *Part {
+	part := r.add(llm.ToolCallBlock)
+	part.ID, part.Name = id, name
+	r.AddSize(len(id) + len(name))
+	return part
+}
 
 // Write adds to a part's reasoning or arguments.
 func (r *Reply) Write(part *Part, piece string) {
@@ -183,7 +200,7 @@ func (r *Reply) SetReasoning(open bool) {
 	}
 }
 
-// Finish records the finish reason. The stream is read on, for its usage.
+// Finish records the finish reason. Reading continues afterwards, because the usage may follow.
 func (r *Reply) Finish(why Finish) {
 	if r.finish == "" || r.finish == Ended && why != Ended {
 		r.finish = why
@@ -197,7 +214,7 @@ func (r *Reply) Done() { r.done = true }
 // Fail ends the reply with an error.
 func (r *Reply) Fail(err *llm.Error) { r.failure = cmp.Or(r.failure, err) }
 
-// Message returns the finished reply, or the overflow that a seeming success stands for.
+// Message returns the finished reply, or an overflow error if the reply shows that the prompt did not fit.
 func (r *Reply) Message() (llm.Message, error) {
 	r.splitter.Flush()
 	model := r.req.Model
@@ -216,7 +233,7 @@ func (r *Reply) Message() (llm.Message, error) {
 	}
 	usage := r.Usage
 	if usage.Prompt() == 0 {
-		usage.Input, usage.Estimated = estimatePrompt(r.req), true
+		usage.Input, usage.Estimated = r.req.EstimateTokens(), true
 	}
 	if usage.Output == 0 && len(m.Content) > 0 {
 		usage.Output, usage.Estimated = llm.EstimateTokens(m), true

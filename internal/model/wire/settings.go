@@ -7,8 +7,11 @@ import (
 	"chela/internal/core/llm"
 )
 
-// minOutput is the least that is asked for. When not even this fits, the server should say so, and
-// compaction follow, rather than the model write a stump.
+// DefaultMaxTokens is the output limit for an API that needs one when neither the request nor the model has any.
+const DefaultMaxTokens = 8192
+
+// minOutput is the lowest output limit that MaxTokens falls to. If not even that fits, it is better for the server
+// to report an overflow, which triggers compaction, than for the model to write a truncated reply.
 const minOutput = 512
 
 // MaxTokens returns the output limit for req, lowered to what the window leaves. If neither the
@@ -24,15 +27,11 @@ func MaxTokens(req llm.Request, fallback int) int {
 	return min(limit, max(req.Model.ContextWindow-promptBound(req), minOutput))
 }
 
-func estimatePrompt(req llm.Request) int {
-	return req.FixedTokens() + llm.EstimateTokens(req.Messages...)
-}
-
-// promptBound guesses the prompt's size from above: by this model's last count where that still
-// holds, with a margin on whatever it has not counted.
+// promptBound estimates an upper bound for the prompt's size. It starts from this model's last reported count if
+// that is still valid, and adds a margin for the messages that were not counted.
 func promptBound(req llm.Request) int {
 	padded := func(tokens int) int { return tokens + tokens/4 }
-	estimate := estimatePrompt(req)
+	estimate := req.EstimateTokens()
 	for i, m := range slices.Backward(req.Messages) {
 		if m.Role != llm.Assistant {
 			continue
@@ -46,7 +45,7 @@ func promptBound(req llm.Request) int {
 	return padded(estimate)
 }
 
-// ThinkingEnabled reports whether req says anything about reasoning, and if so whether it is on.
+// ThinkingEnabled reports whether reasoning is on for req, and whether req specifies that at all.
 func ThinkingEnabled(req llm.Request) (on, set bool) {
 	if req.Model.Reasoning && takesOnlyNone(req.Model) {
 		return false, true

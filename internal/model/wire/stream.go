@@ -24,11 +24,10 @@ func tooLarge() error {
 	return &llm.Error{Kind: llm.Transient, NoRetry: true, Message: fmt.Sprintf("the reply is larger than the limit of %d MiB", maxSize>>20)}
 }
 
-// Read decodes a response into reply and calls heard after each line. The response is server-sent
-// events, lines for a LineDecoder, or one JSON value from a server that does not stream, whatever its Content-Type says.
-func Read(body io.Reader, decoder Decoder, reply *Reply, onLine func()) error {
-	s := stream{decoder: decoder, reply: reply}
-	_, s.jsonLines = decoder.(LineDecoder)
+// Read decodes a response into reply and calls onLine after each line. Whatever its Content-Type says, the response
+// may be server-sent events, JSON lines if the protocol uses them, or one JSON value from a server that does not stream.
+func Read(body io.Reader, protocol Protocol, reply *Reply, onLine func()) error {
+	s := stream{decoder: protocol.NewDecoder(reply), reply: reply, jsonLines: protocol.JSONLines}
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxSize)
 	lines.Split(splitLines())
@@ -43,7 +42,7 @@ func Read(body io.Reader, decoder Decoder, reply *Reply, onLine func()) error {
 		return tooLarge()
 	}
 	s.end()
-	decoder.End()
+	s.decoder.End()
 	switch {
 	case reply.failure != nil:
 		return reply.failure
@@ -118,7 +117,7 @@ func (s *stream) line(line []byte) {
 			s.pending = nil
 		}
 		s.isError = s.isError || string(field) == "error"
-		// A complete line is not kept waiting for the blank one, which some servers leave out.
+		// Dispatch a complete event without waiting for the blank line, which some servers leave out.
 		if len(s.pending) > 0 || !s.dispatch(string(bytes.TrimSpace(value))) {
 			s.pending = append(append(s.pending, value...), '\n')
 		}
@@ -152,7 +151,7 @@ func (s *stream) dispatch(data string) bool {
 }
 
 func (s *stream) flush() {
-	// Skipping a broken event would lose a piece of text or of a call's arguments without a sign.
+	// A broken event fails the reply, because skipping it would silently lose text or part of a call's arguments.
 	if len(s.pending) > 0 && !s.dispatch(string(bytes.TrimSpace(s.pending))) && s.reply.finish == "" {
 		s.reply.Fail(&llm.Error{Kind: llm.Transient, Message: "the stream holds an event that is cut off or is not JSON"})
 	}

@@ -4,14 +4,14 @@ import (
 	"strings"
 )
 
-// surrogates rejoins a character that a server cut in two between events. Those that count text in
-// UTF-16 do it to emoji, and each half alone would be read as U+FFFD.
+// surrogates rejoins a UTF-16 surrogate pair that a server split between two events. Servers that count text in
+// UTF-16 do this to emoji, and each half alone would be decoded as U+FFFD.
 type surrogates struct {
-	pending string // the escape of a first half that ended a string of the last such event
+	pending string // the escaped high surrogate that ended a string in an earlier event
 }
 
-// rejoin moves a first half from the end of a string in event, which is valid JSON, to where its
-// second half starts a string in a later one. A half that nothing completes is dropped.
+// rejoin moves a high surrogate from the end of a string in event to the start of the string in a later event that
+// holds its low surrogate. The event must be valid JSON. A high surrogate that is never completed is dropped.
 func (s *surrogates) rejoin(event string) string {
 	if !strings.Contains(event, `\ud`) && !strings.Contains(event, `\uD`) {
 		return event

@@ -28,39 +28,11 @@ import (
 	"chela/internal/core/llm"
 )
 
-// API is one wire protocol.
-type API interface {
-	// Encode returns the body of a streaming request. It is a pure function, and is given tools that
-	// the provider accepts.
-	Encode(req llm.Request) []byte
-	// Route turns out, which is addressed to the model's base URL, into a call of this API.
-	// The key is empty when none is to be sent.
-	Route(out *http.Request, req llm.Request, key string)
-	// Decoder returns what reads one response into reply.
-	Decoder(reply *Reply) Decoder
-}
-
-// Decoder reads one response. It is given valid JSON only, and no errors.
-type Decoder interface {
-	// Event reads one event of a stream.
-	Event(data string)
-	// Body reads the answer of a server that did not stream.
-	Body(body string)
-	// End is called after the last of the response.
-	End()
-}
-
-// LineDecoder is the Decoder of a stream that has one JSON object to a line.
-type LineDecoder interface {
-	Decoder
-	JSONLines()
-}
-
 const (
 	maxErrorBody    = 1 << 20
 	maxErrorMessage = 1000
 	maxRedirects    = 5
-	staleConnWindow = time.Second // how soon a connection fails if it was closed before we wrote to it
+	staleConnWindow = time.Second // a connection that was already closed fails within this time
 )
 
 // Transport makes model requests over a pool of connections.
@@ -85,8 +57,8 @@ func NewTransport(getenv func(string) string) *Transport {
 // Close drops the idle connections.
 func (t *Transport) Close() { t.client.CloseIdleConnections() }
 
-// sameOriginOnly keeps the key and the conversation with the server that the user named. Go alone
-// would pass x-api-key on to any host.
+// sameOriginOnly refuses redirects to another origin, so that the key and the conversation go only to the server
+// that the user named. By default Go would forward x-api-key to any host.
 func sameOriginOnly(next *http.Request, via []*http.Request) error {
 	first := via[0]
 	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != first.Method || len(via) > maxRedirects {
@@ -97,11 +69,11 @@ func sameOriginOnly(next *http.Request, via []*http.Request) error {
 
 // Stream makes one request, with the contract of llm.Provider. With an error, the message holds
 // only the usage that the provider is likely to bill.
-func (t *Transport) Stream(ctx context.Context, api API, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
+func (t *Transport) Stream(ctx context.Context, protocol Protocol, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
 	var message llm.Message
 	key, err := readKey(ctx, req.Key)
 	if err == nil {
-		message, err = t.exchange(ctx, api, req, key, onDelta)
+		message, err = t.exchange(ctx, protocol, req, key, onDelta)
 	}
 	if err == nil {
 		return message, nil
@@ -142,10 +114,10 @@ func readKey(ctx context.Context, key llm.Key) (string, error) {
 	return value, nil
 }
 
-func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key string, onDelta func(llm.Delta)) (llm.Message, error) {
+func (t *Transport) exchange(ctx context.Context, protocol Protocol, req llm.Request, key string, onDelta func(llm.Delta)) (llm.Message, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	out, err := newRequest(ctx, api, req, key)
+	out, err := newRequest(ctx, protocol, req, key)
 	if err != nil {
 		return llm.Message{}, err
 	}
@@ -153,7 +125,7 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 	defer watch.stop()
 
 	reply, began := NewReply(req, onDelta), time.Now()
-	resp, sent, err := t.send(out, api.Encode(req))
+	resp, sent, err := t.send(out, protocol.Encode(req))
 	if err != nil {
 		if inner, ok := errors.AsType[*url.Error](err); ok {
 			err = inner.Err // the outer error prints the query, which may hold a key
@@ -168,7 +140,7 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 		return llm.Message{}, statusError(resp)
 	}
 
-	err = Read(resp.Body, api.Decoder(reply), reply, func() { watch.observe(reply) })
+	err = Read(resp.Body, protocol, reply, func() { watch.observe(reply) })
 	if err != nil {
 		return reply.usageOnFailure(reply.failure == nil && !errors.Is(err, errNoReply)), preferCause(ctx, err)
 	}
@@ -178,12 +150,12 @@ func (t *Transport) exchange(ctx context.Context, api API, req llm.Request, key 
 	return reply.Message()
 }
 
-// send takes another connection when a kept one turns out to be closed. llama.cpp closes after each
-// stream without saying so, and a quick next turn gets there before the news does. A connection
-// that fails later may have delivered the request, so that is left to the caller.
-// It also reports whether the whole request was sent.
+// send sends the request, and reports whether all of it was written. It retries on another connection
+// if a reused one fails at once: llama.cpp closes the connection after each stream without warning,
+// and a quick next turn can reuse it before the close is noticed. A later failure is left to the
+// caller, because the request may have been delivered.
 func (t *Transport) send(out *http.Request, encoded []byte) (*http.Response, bool, error) {
-	// The request lives as long as its reply streams, and need not keep the conversation in memory for that.
+	// The request lives as long as its reply streams, so release the encoded conversation once it is sent.
 	defer func() { encoded = nil }()
 	out.ContentLength = int64(len(encoded))
 	out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(&releasingReader{encoded}), nil }
@@ -203,7 +175,7 @@ func (t *Transport) send(out *http.Request, encoded []byte) (*http.Response, boo
 	}
 }
 
-// releasingReader is a reader that lets go of its bytes once they have been read.
+// releasingReader is a reader that drops its reference to its bytes once they have been read.
 type releasingReader struct{ rest []byte }
 
 func (d *releasingReader) Read(p []byte) (int, error) {
@@ -215,8 +187,8 @@ func (d *releasingReader) Read(p []byte) (int, error) {
 	return n, io.EOF
 }
 
-// newRequest leaves the body to send.
-func newRequest(ctx context.Context, api API, req llm.Request, key string) (*http.Request, error) {
+// newRequest builds the HTTP request without its body, which send adds.
+func newRequest(ctx context.Context, protocol Protocol, req llm.Request, key string) (*http.Request, error) {
 	model := req.Model
 	out, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSpace(model.BaseURL), nil)
 	if err != nil || out.URL.Host == "" || out.URL.Scheme != "http" && out.URL.Scheme != "https" {
@@ -225,7 +197,8 @@ func newRequest(ctx context.Context, api API, req llm.Request, key string) (*htt
 	out.URL.Path = strings.TrimRight(out.URL.Path, "/")
 	out.Header.Set("Content-Type", "application/json")
 	out.Header.Set("User-Agent", "chela")
-	api.Route(out, req, key)
+	protocol.SetPath(out.URL, model)
+	protocol.Authorize(out.Header, key, req.Key.Bearer)
 	if model.SessionHeader != "" { // a digest, since a session's key can hold a phone number
 		digest := sha256.Sum256([]byte(cmp.Or(req.CacheKey, rand.Text())))
 		out.Header.Set(model.SessionHeader, hex.EncodeToString(digest[:16]))
@@ -253,7 +226,7 @@ func statusError(resp *http.Response) *llm.Error {
 	return failure
 }
 
-// preferCause prefers the watchdog's reason to the cancellation that it caused.
+// preferCause returns the reason why ctx was cancelled, such as the watchdog's timeout, or err if it was not.
 func preferCause(ctx context.Context, err error) error {
 	if cause := context.Cause(ctx); cause != nil {
 		return cause

@@ -6,7 +6,7 @@ import (
 	"chela/internal/core/llm"
 )
 
-// Tokens reads a count that a server reported, keeping nonsense out of the sums.
+// Tokens reads a token count that a server reported, and clamps it to a plausible range.
 func Tokens(count gjson.Result) int { return int(min(max(count.Int(), 0), 1<<28)) }
 
 // SplitPrompt takes the cached tokens out of a count of the prompt that includes them.
@@ -36,8 +36,9 @@ func (r *Reply) priced(usage llm.Usage) llm.Usage {
 	return usage.Priced(r.req.Model.Price)
 }
 
-// usageOnFailure is what a failed request returns: no content, and the usage that is likely to be billed.
-// working says that the server had taken the request on. An error in place of any output costs nothing.
+// usageOnFailure returns the message for a failed request, which has no content but holds the usage that is likely
+// to be billed. accepted means that the server had started work on the request. An error that comes before any
+// output costs nothing.
 func (r *Reply) usageOnFailure(accepted bool) llm.Message {
 	usage := r.Usage
 	refused := r.failure != nil && r.failure.Kind == llm.Refused
@@ -45,9 +46,9 @@ func (r *Reply) usageOnFailure(accepted bool) llm.Message {
 		return llm.Message{}
 	}
 	if usage.Prompt() == 0 {
-		usage.Input, usage.Estimated = estimatePrompt(r.req), true
+		usage.Input, usage.Estimated = r.req.EstimateTokens(), true
 	}
-	// A count that came before the end, such as the 1 that Anthropic starts with, is not the whole.
+	// A count sent before the end, such as the 1 that Anthropic starts with, is incomplete.
 	final := usage.Output > 1 && (refused || r.done || r.finish != "")
 	if written := (r.written + llm.BytesPerToken - 1) / llm.BytesPerToken; !final && written > usage.Output {
 		usage.Output, usage.Estimated = written, true

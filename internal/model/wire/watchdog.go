@@ -11,16 +11,16 @@ import (
 )
 
 const (
-	trailerWait = 5 * time.Second        // for what is only nice to have: usage, or an error's body
-	drainWait   = 100 * time.Millisecond // for the end of a body that has nothing more to say
+	trailerWait = 5 * time.Second        // how long to wait for optional data: the usage, or an error's body
+	drainWait   = 100 * time.Millisecond // how long to wait for the end of the body after a complete reply
 	never       = time.Duration(math.MaxInt64)
 )
 
 // watchdog cancels a request that makes no progress. A timeout of zero never fires.
 //
-// Until the first token only output counts. After it, a keep-alive also restarts the idle timeout,
-// since Anthropic sends nothing else while it buffers a long argument or hides its reasoning; but
-// keep-alives alone earn no more than the first-token timeout, so every stall ends.
+// Before the first token, only output counts as progress. After it, a keep-alive also restarts the idle timeout,
+// because Anthropic sends nothing else while it buffers a long argument or hides its reasoning. Keep-alives alone
+// can extend the wait only up to the first-token timeout, so every stall ends.
 type watchdog struct {
 	timer       *time.Timer
 	first, idle time.Duration

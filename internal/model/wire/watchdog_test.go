@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,14 +16,17 @@ import (
 	"chela/internal/core/llm"
 )
 
-// toy is an API whose events are {"text":...}, {"think":...} and {"finish":...}.
+// toyProtocol is an API whose events are {"text":...}, {"think":...} and {"finish":...}.
+var toyProtocol = Protocol{
+	Encode:     func(llm.Request) []byte { return nil },
+	SetPath:    func(*url.URL, llm.Model) {},
+	NewDecoder: func(reply *Reply) Decoder { return toy{reply} },
+}
+
 type toy struct{ reply *Reply }
 
-func (toy) Encode(llm.Request) []byte                { return nil }
-func (toy) Route(*http.Request, llm.Request, string) {}
-func (toy) Decoder(reply *Reply) Decoder             { return toy{reply} }
-func (toy) Body(string)                             {}
-func (toy) End()                                     {}
+func (toy) Body(string) {}
+func (toy) End()        {}
 
 func (d toy) Event(data string) {
 	d.reply.Text(gjson.Get(data, "text").Str)
@@ -90,7 +94,7 @@ func TestTimeouts(t *testing.T) {
 				transport.client.Transport = server
 				model := llm.Model{BaseURL: "http://models.invalid", FirstTokenTimeout: first, IdleTimeout: idle, ReasoningTimeout: reasoning}
 				start := time.Now()
-				_, err := transport.Stream(t.Context(), toy{}, llm.Request{Model: model}, nil)
+				_, err := transport.Stream(t.Context(), toyProtocol, llm.Request{Model: model}, nil)
 				if (err == nil) != (c.failure == "") || !strings.Contains(fmt.Sprint(err), c.failure) || time.Since(start) != c.took {
 					t.Errorf("got %v after %s, want %q after %s", err, time.Since(start), c.failure, c.took)
 				}
@@ -107,7 +111,7 @@ func TestAnEndlessAnswerFailsLoudly(t *testing.T) {
 	filler := strings.Repeat("x", 1<<20)
 	for _, body := range []endless{endless(filler), endless(filler + "\n")} {
 		reply := NewReply(llm.Request{}, nil)
-		if err := Read(body, toy{reply}, reply, func() {}); err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {
+		if err := Read(body, toyProtocol, reply, func() {}); err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {
 			t.Errorf("got %v", err)
 		}
 	}

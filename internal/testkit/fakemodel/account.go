@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Refusals counts the well-formed requests that were refused for the account or the server that an
-// option stands for. They are no violations, since a client can know of these limits only by trying.
+// Refusals counts the valid requests that were refused because of a simulated account or server limit. They are
+// not violations, since a client can discover these limits only by trying.
 func (s *Server) Refusals() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -184,7 +184,8 @@ func (r *anthropicReader) readBlock(m *Message, block map[string]gjson.Result) e
 	return nil
 }
 
-// sign keeps no state, so a signature outlives a restart of the server as a real one does.
+// sign computes a thinking signature. It keeps no state, so the signature survives a server restart,
+// as a real one does.
 func sign(req Request, thinking string) string { return digest(req.Model, req.history, thinking) }
 
 func digest(parts ...string) string {

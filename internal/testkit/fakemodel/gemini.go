@@ -32,7 +32,7 @@ func readGemini(req *Request, fields map[string]gjson.Result) error {
 		if !isIdentifier(t.Name, "_-.:") {
 			return fmt.Errorf("invalid function name %q", t.Name)
 		}
-		if err := checkGeminiSchema(gjson.Parse(t.Schema)); err != nil {
+		if err := walkSchema(gjson.Parse(t.Schema), checkGeminiSchema); err != nil {
 			return fmt.Errorf("the schema of %s: %w", t.Name, err)
 		}
 		req.Tools = append(req.Tools, t)
@@ -70,16 +70,9 @@ func checkGeminiSchema(schema gjson.Result) error {
 			return fmt.Errorf("required property %q is not defined", name.Str)
 		}
 	}
-	inner := slices.Concat(fields["items"].Array(), fields["anyOf"].Array(), fields["oneOf"].Array(), fields["allOf"].Array())
-	for name, property := range properties {
+	for name := range properties {
 		if !isIdentifier(name, "_") {
 			return fmt.Errorf("invalid parameter name %q", name)
-		}
-		inner = append(inner, property)
-	}
-	for _, s := range inner {
-		if err := checkGeminiSchema(s); err != nil {
-			return err
 		}
 	}
 	return nil

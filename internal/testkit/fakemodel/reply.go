@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"chela/internal/base/clock"
 	"chela/internal/core/llm"
 )
 
@@ -125,12 +126,8 @@ func (s *Server) events(req Request, reply Reply) [][]byte {
 }
 
 func wait(ctx context.Context, reply Reply) error {
-	if reply.Delay > 0 {
-		select {
-		case <-time.After(reply.Delay):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	if reply.Delay > 0 && !clock.Sleep(ctx, reply.Delay) {
+		return ctx.Err()
 	}
 	if reply.Gate == nil && !reply.Hang {
 		return nil

@@ -49,10 +49,10 @@ func (m *Message) addText(text string) {
 	m.Text += text
 }
 
-// Said returns all that users have said.
+// Said returns the text of all the user messages.
 func (r Request) Said() string { return strings.Join(textsOf(r.Messages, "user"), "\n") }
 
-// Fresh returns what users have said since the model last spoke.
+// Fresh returns the text of the user messages after the last assistant message.
 func (r Request) Fresh() string {
 	start := len(r.Messages)
 	for start > 0 && r.Messages[start-1].Role != "assistant" {
@@ -123,5 +123,5 @@ func (s *Server) read(api, model string, header http.Header, body []byte) (Reque
 	return req, cmp.Or(checkTools(req.Tools), s.checkDialect(req), checkPairing(req.Messages))
 }
 
-// newCallID makes an id that no dialect objects to.
+// newCallID returns a call id that every provider accepts.
 func (s *Server) newCallID() string { return fmt.Sprintf("call%05d", s.calls.Add(1)%100_000) }

@@ -38,7 +38,7 @@ type itemReader struct {
 	req      *Request
 	turn     *Message
 	reasoned bool // the turn has a reasoning item
-	waiting  bool // and that is the last item so far
+	waiting  bool // the last item so far is a reasoning item
 }
 
 func (r *itemReader) endTurn() error {

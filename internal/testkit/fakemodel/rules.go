@@ -57,11 +57,26 @@ func checkTools(tools []Tool) error {
 		if root.Get("oneOf").Exists() || root.Get("anyOf").Exists() || root.Get("allOf").Exists() {
 			return fmt.Errorf("the schema of %s has oneOf, allOf or anyOf at the top level", t.Name)
 		}
-		if err := checkSchema(root); err != nil {
+		if err := walkSchema(root, checkSchema); err != nil {
 			return fmt.Errorf("the schema of %s: %w", t.Name, err)
 		}
 	}
 	return nil
+}
+
+// walkSchema calls check on a schema and on every schema nested in it, and returns the first error.
+func walkSchema(schema gjson.Result, check func(gjson.Result) error) error {
+	fields := schema.Map()
+	inner := slices.Concat(slices.Collect(maps.Values(fields["properties"].Map())),
+		fields["items"].Array(), fields["anyOf"].Array(), fields["oneOf"].Array(), fields["allOf"].Array())
+	if values := fields["additionalProperties"]; values.IsObject() {
+		inner = append(inner, values)
+	}
+	err := check(schema)
+	for _, nested := range inner {
+		err = cmp.Or(err, walkSchema(nested, check))
+	}
+	return err
 }
 
 func checkSchema(schema gjson.Result) error {
@@ -72,16 +87,9 @@ func checkSchema(schema gjson.Result) error {
 	if fields["type"].Str == "array" && !fields["items"].Exists() {
 		return errors.New("array schema missing items")
 	}
-	inner := slices.Concat(fields["items"].Array(), fields["anyOf"].Array(), fields["oneOf"].Array(), fields["allOf"].Array())
-	for name, property := range fields["properties"].Map() {
+	for name := range fields["properties"].Map() {
 		if !madeOf(name, alphanumeric+"_.-", 64) {
 			return fmt.Errorf("property key %q must match [a-zA-Z0-9_.-]{1,64}", name)
-		}
-		inner = append(inner, property)
-	}
-	for _, s := range inner {
-		if err := checkSchema(s); err != nil {
-			return err
 		}
 	}
 	return nil
@@ -89,8 +97,7 @@ func checkSchema(schema gjson.Result) error {
 
 // checkDialect applies the rules for schemas that only some services have.
 func (s *Server) checkDialect(req Request) error {
-	var check func(schema gjson.Result) error
-	check = func(schema gjson.Result) error {
+	check := func(schema gjson.Result) error {
 		fields := schema.Map()
 		properties, pattern := fields["properties"].Map(), fields["pattern"].Str
 		undescribed := func(name gjson.Result) bool { return !properties[name.Str].Exists() }
@@ -103,19 +110,11 @@ func (s *Server) checkDialect(req Request) error {
 		case slices.ContainsFunc(fields["required"].Array(), undescribed):
 			return fmt.Errorf("not a valid moonshot flavored json schema: %s requires a property that it does not define", schema.Raw)
 		}
-		inner := slices.Concat(slices.Collect(maps.Values(properties)), fields["items"].Array(), fields["anyOf"].Array(), fields["oneOf"].Array(), fields["allOf"].Array())
-		if values := fields["additionalProperties"]; values.IsObject() {
-			inner = append(inner, values)
-		}
-		var err error
-		for _, schema := range inner {
-			err = cmp.Or(err, check(schema))
-		}
-		return err
+		return nil
 	}
 	var err error
 	for _, t := range req.Tools {
-		err = cmp.Or(err, check(gjson.Parse(t.Schema)))
+		err = cmp.Or(err, walkSchema(gjson.Parse(t.Schema), check))
 	}
 	return err
 }
@@ -150,7 +149,8 @@ func checkPairing(messages []Message) error {
 	return nil
 }
 
-// checkImage returns the length in pixels of the image's longer side. Any format matches no media type.
+// checkImage validates an image and returns the length in pixels of its longer side. An empty media
+// type accepts any format.
 func checkImage(mediaType, data string) (int, error) {
 	if len(data) > 5<<20 {
 		return 0, errors.New("image exceeds 5 MB maximum")

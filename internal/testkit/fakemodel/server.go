@@ -43,7 +43,7 @@ const (
 	DeepSeek
 	// Mistral demands nine-character call ids, named results and no user message right after one.
 	Mistral
-	// BindThinking makes an Anthropic signature void once a message before it has changed.
+	// BindThinking invalidates an Anthropic signature once any message before it has changed.
 	BindThinking
 	// NoRecord keeps no requests, so that memory stays flat in a benchmark.
 	NoRecord

@@ -19,11 +19,11 @@ import (
 
 const (
 	maxMessage  = 20 << 20
-	maxRequests = 64 // of the program's, being answered at once
+	maxRequests = 64 // how many requests from the program are handled at once
 )
 
-// Error is a refusal with its code: one of the program's, or a Handler's. Any other error of a
-// Handler is sent as an internal one.
+// Error is a JSON-RPC error, returned by the program or by a Handler. Any other error from a Handler is sent to
+// the program as an internal error.
 type Error struct {
 	Code    int64
 	Message string
@@ -34,8 +34,8 @@ func (e Error) Error() string { return e.Message }
 // ErrNoMethod is a Handler's answer to a method that it does not know.
 var ErrNoMethod = Error{jsonrpc2.CodeMethodNotFound, "method not found"}
 
-// Handler takes what the program sends. Notifications come in order, and hold up whatever follows
-// them; requests are answered side by side. ctx ends with the connection.
+// Handler handles the program's notifications and requests. Notifications are handled in order and block later
+// messages; requests are handled concurrently. ctx ends with the connection.
 type Handler func(ctx context.Context, method string, params json.RawMessage) (any, error)
 
 // Peer is a running program. It is safe for concurrent use, and must be closed.
@@ -44,7 +44,7 @@ type Peer struct {
 	conn    *jsonrpc2.Conn
 	handler Handler
 	lines   child.JSONLines
-	readErr atomic.Pointer[error] // why its output could not be read on
+	readErr atomic.Pointer[error] // why reading the program's output failed
 
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -115,7 +115,7 @@ func (p *Peer) Close() {
 	p.requests.Wait()
 }
 
-// stream is a Peer as the library sees it.
+// stream adapts a Peer to the jsonrpc2 library's stream and handler interfaces.
 type stream struct{ *Peer }
 
 func (s stream) WriteObject(v any) error { return json.NewEncoder(s.process).Encode(v) }
@@ -154,7 +154,7 @@ func (s stream) Handle(_ context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Req
 	s.slots <- struct{}{}
 	s.requests.Go(func() {
 		defer func() { <-s.slots }()
-		// An answer that cannot be sent has nobody left to read it.
+		// If the response cannot be sent, the program is gone, so the error is ignored.
 		result, err := s.handler(s.ctx, req.Method, params)
 		if err == nil {
 			_ = conn.Reply(s.ctx, req.ID, result)

@@ -1,14 +1,15 @@
-package llm
+package catalog
 
 import (
 	"reflect"
 	"testing"
+
+	"chela/internal/core/llm"
 )
 
-// Filling the fields by reflection catches a switch that was added to Compat but not to Merge.
-func TestMergeCarriesEverySwitch(t *testing.T) {
-	fill := func(flag bool, word string) Compat {
-		var c Compat
+func TestOverlayCarriesEverySwitch(t *testing.T) {
+	fill := func(flag bool, word string) llm.Compat {
+		var c llm.Compat
 		values := []any{&flag, word, []string{word}, map[string]string{"off": word}}
 		for _, field := range reflect.ValueOf(&c).Elem().Fields() {
 			for _, v := range values {
@@ -23,10 +24,10 @@ func TestMergeCarriesEverySwitch(t *testing.T) {
 		return c
 	}
 	base, over := fill(true, "a"), fill(false, "b")
-	if got := base.Merge(over); !reflect.DeepEqual(got, over) {
+	if got := overlay(base, over); !reflect.DeepEqual(got, over) {
 		t.Errorf("set switches did not win: %+v", got)
 	}
-	if got := base.Merge(Compat{}); !reflect.DeepEqual(got, base) {
+	if got := overlay(base, llm.Compat{}); !reflect.DeepEqual(got, base) {
 		t.Errorf("unset switches changed the base: %+v", got)
 	}
 }
