@@ -25,7 +25,7 @@ type Catalogue struct {
 type CatalogueProvider struct {
 	Name          string   `json:"name"`
 	Aliases       []string `json:"aliases"`
-	API           string   `json:"api" enum:"openai-completions,openai-responses,azure-openai-responses,anthropic-messages,google-generative-ai,ollama"`
+	API           string   `json:"api" protocol:"true"`
 	BaseURL       string   `json:"baseUrl"`
 	BaseURLVar    string   `json:"baseUrlVar"`
 	KeyVars       []string `json:"keyVars"`
@@ -48,7 +48,7 @@ type CatalogueModel struct {
 	ID            string     `json:"id"`
 	Name          string     `json:"name"`
 	Aliases       []string   `json:"aliases"`
-	API           string     `json:"api" enum:"openai-completions,openai-responses,azure-openai-responses,anthropic-messages,google-generative-ai,ollama"`
+	API           string     `json:"api" protocol:"true"`
 	ContextWindow int        `json:"contextWindow" min:"1" max:"1000000000"`
 	MaxTokens     int        `json:"maxTokens" min:"1" max:"1000000000"`
 	Input         []string   `json:"input"`

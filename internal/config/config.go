@@ -7,6 +7,7 @@
 //	doc       its description in `chela config schema` and the manual
 //	default   the value when the key is absent
 //	enum      the values that it may take, in any letter case
+//	protocol  "true" for an enum of the registry's model protocols
 //	lacks     values that only OpenClaw takes
 //	min, max  the bounds of a number
 //	alias     an older name of the key
@@ -72,6 +73,7 @@ type Config struct {
 // Every function that loads a config takes one. The program's own is builtin.Registry.
 type Registry struct {
 	Platforms Platforms
+	Protocols []string // the names of the model APIs
 }
 
 // Spending sets ceilings on what models may use. Zero means no ceiling.

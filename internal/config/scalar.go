@@ -16,6 +16,9 @@ import (
 // decodeScalar reads a string, a number or a boolean. Any of them may be in quotes, since a variable can only be used
 // inside quotes.
 func (l *loader) decodeScalar(n *node, v reflect.Value, f field) {
+	if f.is("protocol") {
+		f.tag = reflect.StructTag(`enum:"` + strings.Join(l.cfg.Registry.Protocols, ",") + `"`)
+	}
 	switch {
 	case len(n.unset) > 0 && (f.access || v.Kind() != reflect.String || f.tag.Get("enum") != "" || f.is("path")):
 		l.fail(n, "%s", l.notSet(n.unset[0]))

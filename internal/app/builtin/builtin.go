@@ -4,9 +4,10 @@ package builtin
 import (
 	"chela/internal/chat/platforms"
 	"chela/internal/config"
+	"chela/internal/model/protocols"
 )
 
 // Registry returns what the functions that load a config need to be given.
 func Registry() config.Registry {
-	return config.Registry{Platforms: platforms.ForConfig()}
+	return config.Registry{Platforms: platforms.ForConfig(), Protocols: protocols.Names()}
 }

@@ -12,6 +12,7 @@ import (
 	"chela/internal/base/secret"
 	"chela/internal/config"
 	"chela/internal/core/llm"
+	"chela/internal/model/protocols"
 )
 
 func loadWithCatalogue(t *testing.T, text string) (*config.Config, error) {
@@ -19,7 +20,7 @@ func loadWithCatalogue(t *testing.T, text string) (*config.Config, error) {
 	if err := os.WriteFile(filepath.Join(state, config.CatalogueFile), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return config.Load(config.Env{"HOME": state, "CHELA_STATE_DIR": state}, config.Registry{})
+	return config.Load(config.Env{"HOME": state, "CHELA_STATE_DIR": state}, config.Registry{Protocols: protocols.Names()})
 }
 
 // extended is s with the text of a user's catalogue.
@@ -135,6 +136,8 @@ func TestAFaultInAUsersCatalogueIsNamedWithItsLine(t *testing.T) {
 		`models: [{id: "m", nextCost: {input: 1, output: 1}}]`:                  "the day on which it begins",
 		`models: [{id: "m"}, {id: "M"}]`:                                        "also on line 2",
 		`models: [{contextWindow: 5}]`:                                          "needs an id",
+		`api: "olama"`:                                                          "ollama",
+		`models: [{id: "m", api: "olama"}]`:                                     "ollama",
 		`baseUrl: "host/v1"`:                                                    "not a web address",
 		`keyVars: ["sk-0123456789"]`:                                            "name of a variable",
 		`models: [{id: "m", cost: {input: 1, output: 1, tiers: [{input: 2}]}}]`: "a tier needs above",
