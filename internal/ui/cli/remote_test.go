@@ -31,7 +31,8 @@ func TestCommandsDoNotUseThisMachinesStateForARemoteGateway(t *testing.T) {
 	for _, line := range []string{"skills install .", "skills --workspace .", "memory status --workspace .", "plugins list", "plugins remove x", "trust"} {
 		wantIn(t, run(exitUsage, line), "--local")
 	}
-	wantIn(t, run(exitFailed, "models --agent nobody"), "nobody")
+	wantIn(t, run(exitUsage, "models --agent nobody"), "nobody")
+	wantIn(t, run(exitUsage, "models --agent nobody --local"), "nobody")
 	g.stop()
 	wantIn(t, run(exitFailed, "models"), "cannot be reached")
 	wantIn(t, run(exitFailed, "memory status"), "cannot be reached")
