@@ -174,7 +174,7 @@ func telegram(more string) string {
 	return `commands: {ownerAllowFrom: ["telegram:1"]}, channels: {telegram: {botToken: "t", allowFrom: [1, 2], ` + more + `}}`
 }
 
-// test runs with a clock that leaps.
+// test runs on a fake clock, where waiting takes no time.
 func test(t *testing.T, members string, run func(r *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {

@@ -18,20 +18,20 @@ type Platform struct {
 	NewFake func(t *testing.T) Fake
 }
 
-// Fake is a platform, as its people and its operator can act on it. It refuses what the real one refuses.
+// Fake is a test server for a platform, on which a test can act as a user or cause faults. It refuses what the real platform refuses.
 type Fake interface {
 	// Account has the fake's address and tokens.
 	Account() config.ChannelAccount
 	// Post has a person do something, and is called only while a receiver is connected. The fake
 	// brings it again on each new connection until it has been acknowledged.
 	Post(Incoming) Posted
-	// Redeliver brings it once more, in a new envelope.
+	// Redeliver delivers a posted message once more, in a new envelope.
 	Redeliver(Posted)
-	// Acknowledged reports whether the platform has been told that it need not bring it again.
+	// Acknowledged reports whether the platform has been told that the posted message has arrived.
 	Acknowledged(Posted) bool
 	// FailSend makes the next attempt to post a message fail.
 	FailSend(Fault)
-	// Drop cuts the receiver's connection without a goodbye.
+	// Drop cuts the receiver's connection without a closing handshake.
 	Drop()
 	// Connections counts the open sockets or waiting polls of receivers.
 	Connections() int
@@ -65,7 +65,7 @@ type Incoming struct {
 	Press string
 }
 
-// Posted says how the platform knows an Incoming.
+// Posted identifies an Incoming that was posted to a fake.
 type Posted struct {
 	Ref    string     // the fake's own handle
 	Route  work.Route // To and Thread: where an answer belongs

@@ -88,7 +88,7 @@ func New(t testing.TB, network linktest.Network) *Fake {
 	return f
 }
 
-// With gives use the state, to read or to change.
+// With calls use with the state, which it may read or change.
 func (f *Fake) With(use func(*State)) { f.Locked(func() { use(&f.state) }) }
 
 // Account implements channeltest.Fake.
@@ -124,7 +124,7 @@ func (f *Fake) gateway(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-// obey returns the code to close with, if any.
+// obey acts on a frame from the bot, and returns the code to close the socket with, if any.
 func (f *Fake) obey(p *linktest.Peer, data []byte) websocket.StatusCode {
 	var frame struct {
 		Op int

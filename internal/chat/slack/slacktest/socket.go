@@ -73,7 +73,7 @@ func New(t testing.TB, network linktest.Network) *Fake {
 	return f
 }
 
-// With gives use the state, to read or to change.
+// With calls use with the state, which it may read or change.
 func (f *Fake) With(use func(*State)) { f.Locked(func() { use(&f.state) }) }
 
 // Account implements channeltest.Fake.
