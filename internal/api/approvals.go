@@ -1,8 +1,8 @@
 package api
 
 import (
+	"chela/internal/core/approval"
 	"chela/internal/host/sandbox"
-	"chela/internal/tools/approval"
 )
 
 // The operations on approvals and allowlists.

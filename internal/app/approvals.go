@@ -7,12 +7,13 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/base/errs"
+	"chela/internal/core/approval"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/engine/waits"
 	"chela/internal/host/sandbox"
 	"chela/internal/store"
-	"chela/internal/tools/approval"
+	"chela/internal/tools/permission"
 )
 
 // Approvals answers approval requests for a client, and keeps the allowlists of commands.
@@ -43,7 +44,7 @@ func (s *Approvals) Allowlist(ctx context.Context, agent string) ([]api.Allowlis
 
 // Allow adds a pattern to an agent's allowlist, or to the list that all agents share if no agent is named.
 func (s *Approvals) Allow(ctx context.Context, add api.AllowlistEntry) (api.AllowlistEntry, error) {
-	if err := approval.CheckPattern(add.Pattern); err != nil {
+	if err := permission.CheckPattern(add.Pattern); err != nil {
 		return add, errs.Invalid("%w", err)
 	}
 	if add.Agent = cmp.Or(add.Agent, api.EveryAgent); add.Agent != api.EveryAgent {

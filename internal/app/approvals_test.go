@@ -14,12 +14,12 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/app"
+	"chela/internal/core/approval"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
-	"chela/internal/tools/approval"
 )
 
 // guarded is a chela that is sent tool calls directly, so that their results are the outcomes.
@@ -64,7 +64,7 @@ func (g guarded) parks(in work.Input) approval.Request {
 		batch, err := events.Next(g.Context())
 		g.Must(err)
 		for _, e := range batch {
-			if r, ok := approval.FromEvent(e); ok {
+			if r, ok := e.Approval(); ok {
 				return r
 			} else if e.Outcome != nil && e.Outcome.Harness != "" {
 				g.Fatalf("nobody was asked: %+v", e.Outcome)
@@ -145,10 +145,10 @@ func TestNoAnswerMeansNoAcrossARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGuarded(t, askOnMiss)
 		r := g.parks(directCall("exec", true, "command", "touch a"))
-		time.Sleep(approval.Patience - time.Minute)
+		time.Sleep(approval.Timeout - time.Minute)
 		g.Restart()
 		g.ends(r.RunID, "nobody answered")
-		if waited := time.Since(r.CreatedAt); waited < approval.Patience || waited > approval.Patience+time.Second {
+		if waited := time.Since(r.CreatedAt); waited < approval.Timeout || waited > approval.Timeout+time.Second {
 			t.Errorf("it waited %v", waited)
 		}
 	})
@@ -221,7 +221,7 @@ func TestWithNoWorkingSandboxEachCommandIsAskedAbout(t *testing.T) {
 func TestARequestSaysWhatAYesAllows(t *testing.T) {
 	g := newGuarded(t, "")
 	r := g.parks(directCall("exec", true, "command", "git push", "elevated", true))
-	for _, text := range []string{r.Prompt(), r.ForChat(work.Route{}).Text, r.Consequences()} {
+	for _, text := range []string{r.Prompt(), r.Markdown(), r.Consequences()} {
 		mentions(t, text, approval.OutsideSandbox, "exactly this command, in this folder, outside the sandbox", "scheduled job")
 	}
 }

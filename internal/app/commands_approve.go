@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
+	"chela/internal/core/approval"
 	"chela/internal/core/work"
-	"chela/internal/tools/approval"
 )
 
 func (s *Commands) approveCommand(ctx context.Context, in work.Input, args string) (commandResult, error) {

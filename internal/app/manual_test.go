@@ -11,11 +11,11 @@ import (
 	"chela/internal/api"
 	"chela/internal/app/builtin"
 	"chela/internal/config"
+	"chela/internal/core/approval"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/fakemodel"
-	"chela/internal/tools/approval"
 )
 
 // toolResult has the scripted model make one call for the owner, who approves what is asked, and
@@ -26,7 +26,7 @@ func toolResult(r *apptest.Rig, name, args string) string {
 	in := apptest.Input("go")
 	in.CanAsk = true
 	outcome, err := r.App.Turns.Run(r.Context(), api.TurnRequest{Input: in, OnEvent: func(e event.Event) {
-		if request, ok := approval.FromEvent(e); ok {
+		if request, ok := e.Approval(); ok {
 			r.Must(r.App.Waits.Approve(r.Context(), request.ID, approval.AllowOnce, in.From))
 		}
 	}})

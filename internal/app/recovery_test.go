@@ -10,9 +10,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"chela/internal/app"
+	"chela/internal/core/approval"
 	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/core/transcript"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
@@ -78,9 +81,11 @@ func TestAnsweredCallRunsAfterARestart(t *testing.T) {
 	r := start(t, "")
 	leaveRun(r, [][2]string{echo("approved")}, func(db *store.Store, run *store.Run) {
 		r.Must(run.Start(t.Context(), "c0"))
-		r.Must(run.Park(t.Context(), "c0", json.RawMessage(`"may I?"`)))
+		r.Must(run.Park(t.Context(), "c0", &tool.Wait{Kind: tool.ForInput, Deadline: time.Now().Add(time.Hour), InputID: "old"}))
 		mentions(t, r.Say("/status").Reply, "waiting for an answer")
-		r.Must(db.Answer(t.Context(), apptest.Main, "c0", json.RawMessage(`true`)))
+		parked, err := db.Parked(t.Context(), apptest.Main)
+		r.Must(err)
+		r.Must(db.Resolve(t.Context(), parked.Wait, map[string]tool.Answer{"c0": {Decision: approval.AllowOnce}}, nil))
 	})
 	r.Restart()
 	replied(t, r.Wait("old"), "pong")

@@ -11,12 +11,12 @@ import (
 	"chela/internal/app"
 	"chela/internal/app/builtin"
 	"chela/internal/config"
+	"chela/internal/core/approval"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
-	"chela/internal/tools/approval"
 )
 
 func TestRightsComeFromTheSender(t *testing.T) {
@@ -78,7 +78,7 @@ func TestGatewayToolChangesOnlyWhatWasApproved(t *testing.T) {
 		for id := r.Send(in); ; <-events.Ready() {
 			batch, _ := events.Take()
 			for _, e := range batch {
-				if request, ok := approval.FromEvent(e); ok {
+				if request, ok := e.Approval(); ok {
 					shown = request.Command
 					r.Must(r.App.Waits.Approve(t.Context(), request.ID, decision, in.From))
 				} else if e.Kind == event.End {

@@ -10,9 +10,9 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/api/protocol"
+	"chela/internal/core/approval"
 	"chela/internal/core/event"
 	"chela/internal/store"
-	"chela/internal/tools/approval"
 )
 
 func approvalRequest(r approval.Request) object {
@@ -29,9 +29,9 @@ func approvalRow(r approval.Request) object {
 
 // sendApproval tells the clients that may answer a request of its start or its end. It needs h.mu.
 func (h *hub) sendApproval(e event.Event) {
-	if r, ok := approval.FromEvent(e); ok {
+	if r, ok := e.Approval(); ok {
 		h.toApprovers("exec.approval.requested", approvalRow(r))
-	} else if end, ok := approval.ResolutionOf(e); ok {
+	} else if end := e.Resolution; end != nil {
 		h.toApprovers("exec.approval.resolved", object{
 			"id": end.Request.ID, "decision": cmp.Or(end.Decision, approval.Deny), "resolvedBy": cmp.Or(end.By.ID, end.By.Channel, "system"),
 			"ts": e.Time.UnixMilli(), "request": approvalRequest(end.Request),
@@ -83,7 +83,7 @@ func approvalAsk(r *request, p approvalParams) (any, error) {
 	case p.TimeoutMs < 0 || len(p.Command)+len(p.Cwd)+len(p.AgentID) > maxCommandBytes:
 		return nil, badRequest("invalid %s params: timeoutMs cannot be negative, nor the command over 128 KiB", r.Method)
 	}
-	wait := cmp.Or(time.Duration(min(p.TimeoutMs, (24*time.Hour).Milliseconds()))*time.Millisecond, approval.Patience)
+	wait := cmp.Or(time.Duration(min(p.TimeoutMs, (24*time.Hour).Milliseconds()))*time.Millisecond, approval.Timeout)
 	r.hub.mu.Lock() // so that nobody hears of its end before its start
 	opened, decided, err := r.app.Waits.RequestApproval(approval.Request{
 		Kind: "exec", Summary: "a client wants to run a command", Command: p.Command, Cwd: p.Cwd, AgentID: p.AgentID,

@@ -2,58 +2,13 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 )
-
-// Question is what a parked run waits to be told.
-type Question struct {
-	SessionKey, CallID string
-	Body               json.RawMessage
-}
-
-// Questions lists the questions of all parked runs, oldest run first.
-func (s *Store) Questions(ctx context.Context) (questions []Question, err error) {
-	err = s.shortRead(ctx).each(`SELECT runs.session_key, calls.id, calls.question FROM runs INDEXED BY runs_active JOIN calls ON calls.run = runs.n
-		WHERE runs.state != 'ended' AND calls.state = 'waiting' ORDER BY runs.n`, nil, func(scan func(...any) error) error {
-		var q Question
-		var body string
-		err := scan(&q.SessionKey, &q.CallID, &body)
-		q.Body = json.RawMessage(body)
-		questions = append(questions, q)
-		return err
-	})
-	return questions, err
-}
 
 // AllowlistRule is a rule of an agent's allowlist.
 type AllowlistRule struct {
 	Agent, Rule string
 	AddedAt     time.Time
-}
-
-// Decide answers a question, and commits with the answer what it allows from now on. It returns
-// ErrNotFound unless that very question is still waiting, so only the first decision counts.
-func (s *Store) Decide(ctx context.Context, q Question, answer json.RawMessage, allow []AllowlistRule) error {
-	return s.write(ctx, func(tx *tx) error {
-		run, err := activeRun(tx.querier, q.SessionKey)
-		if err != nil {
-			return err
-		}
-		changed, err := tx.update(`UPDATE calls SET state = 'requested', answer = ? WHERE run = ? AND id = ? AND state = 'waiting' AND question = ?`,
-			string(answer), run.n, q.CallID, string(q.Body))
-		if err != nil {
-			return err
-		} else if changed == 0 {
-			return ErrNotFound
-		}
-		for _, a := range allow {
-			if err := tx.allow(a); err != nil {
-				return err
-			}
-		}
-		return tx.exec(`UPDATE runs SET state = 'ready' WHERE n = ?`, run.n)
-	})
 }
 
 func (tx *tx) allow(a AllowlistRule) error {

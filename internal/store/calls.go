@@ -1,12 +1,10 @@
 package store
 
 import (
-	"context"
-	"database/sql"
-	"encoding/json"
 	"fmt"
 
 	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/core/transcript"
 )
 
@@ -14,7 +12,7 @@ import (
 type Call struct {
 	ID, Name string
 	Started  bool
-	Answer   json.RawMessage // to the question that parked the run
+	Answer   *tool.Answer // set if the call has parked the run and its wait has ended
 }
 
 func (tx *tx) logCalls(run int64, e transcript.Entry) error {
@@ -47,11 +45,7 @@ func openCalls(q querier, run int64) ([]Call, error) {
 	err := q.each(`SELECT id, name, state = 'started', answer FROM calls WHERE run = ? AND state != 'finished' ORDER BY entry_seq, position`,
 		[]any{run}, func(scan func(...any) error) error {
 			var call Call
-			var answer sql.NullString
-			err := scan(&call.ID, &call.Name, &call.Started, &answer)
-			if answer.Valid {
-				call.Answer = json.RawMessage(answer.String)
-			}
+			err := scan(&call.ID, &call.Name, &call.Started, asJSON{&call.Answer})
 			calls = append(calls, call)
 			return err
 		})
@@ -77,23 +71,4 @@ func (tx *tx) closeCalls(run runRow, session Session) error {
 		}
 	}
 	return nil
-}
-
-// Answer gives a session's parked run the answer to its call, and makes the run ready to be
-// claimed. It returns ErrNotFound unless that call is waiting, so only the first answer counts.
-func (s *Store) Answer(ctx context.Context, key, callID string, answer json.RawMessage) error {
-	return s.write(ctx, func(tx *tx) error {
-		run, err := activeRun(tx.querier, key)
-		if err != nil {
-			return err
-		}
-		changed, err := tx.update(`UPDATE calls SET state = 'requested', answer = ? WHERE run = ? AND id = ? AND state = 'waiting'`,
-			string(answer), run.n, callID)
-		if err != nil {
-			return err
-		} else if changed == 0 {
-			return ErrNotFound
-		}
-		return tx.exec(`UPDATE runs SET state = 'ready' WHERE n = ?`, run.n)
-	})
 }

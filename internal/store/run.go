@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 )
@@ -195,12 +195,12 @@ func (r *Run) UnsavedModelCalls() []work.ModelCall {
 	return slices.Clip(r.modelCalls[r.saved:])
 }
 
-// Park commits that the run waits for an answer to a call. It holds nothing meanwhile, and
-// Store.Answer makes it ready again.
-func (r *Run) Park(ctx context.Context, callID string, question json.RawMessage) error {
+// Park commits that a call of the run waits. The run holds nothing meanwhile, and Store.Resolve
+// makes it ready again.
+func (r *Run) Park(ctx context.Context, callID string, wait *tool.Wait) error {
 	return r.commit(ctx, func(tx *tx, _ runRow) error {
 		err := tx.exec(`UPDATE calls SET state = 'waiting', question = ?, answer = NULL WHERE run = ? AND id = ? AND state != 'finished'`,
-			string(question), r.n, callID)
+			asJSON{wait}, r.n, callID)
 		if err != nil {
 			return err
 		}

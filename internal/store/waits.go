@@ -4,24 +4,24 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 )
 
 const stableCallIDFormat = "call_%d_%d_%d_%s"
 
-// stableCallID names one call for good. A model's own ids will not do, since servers reuse them.
+// stableCallID returns an id that no other call ever has. A model's own ids are not enough, since servers reuse them.
 func stableCallID(runID string, run, entry, position int64) string {
 	sum := sha256.Sum256([]byte(runID)) // a run's number may be given out again
 	return fmt.Sprintf(stableCallIDFormat, run, entry, position, fmt.Sprintf("%x", sum[:6]))
 }
 
-// StableCallID returns the lasting name of a run's open call.
+// StableCallID returns the stable id of a run's open call.
 func (s *Store) StableCallID(ctx context.Context, runID, callID string) (string, error) {
 	var run, entry, position int64
 	err := s.reader(ctx).row(`SELECT n, entry_seq, position FROM runs JOIN calls ON calls.run = n
@@ -32,14 +32,14 @@ func (s *Store) StableCallID(ctx context.Context, runID, callID string) (string,
 	return stableCallID(runID, run, entry, position), err
 }
 
-// FoundCall is the call that a ticket names.
+// FoundCall is the call that has a stable id.
 type FoundCall struct {
 	RunID, SessionKey, CallID string
 	Name, Arguments           string // the arguments are empty once the conversation no longer holds the call
 	Open, Answered            bool
 }
 
-// FindCall returns the call that a ticket names, or ErrNotFound.
+// FindCall returns the call that has a stable id, or ErrNotFound.
 func (s *Store) FindCall(ctx context.Context, name string) (t FoundCall, err error) {
 	var run, entry, position int64
 	if _, err := fmt.Sscanf(name, stableCallIDFormat, &run, &entry, &position, new(string)); err != nil {
@@ -57,29 +57,50 @@ func (s *Store) FindCall(ctx context.Context, name string) (t FoundCall, err err
 	return t, err
 }
 
-// Parked is a run that waits, with the step that it is in.
+// Wait is the wait of a parked run.
+type Wait struct {
+	tool.Wait
+	SessionKey, RunID, CallID string
+
+	stored string // the text in the database, which tells this wait from a later one of the same call
+}
+
+// Waits lists the waits of all parked runs, oldest run first. A damaged one is left out, so that it cannot block the others.
+func (s *Store) Waits(ctx context.Context) (waits []Wait, err error) {
+	err = s.shortRead(ctx).each(`SELECT session_key, runs.id, calls.id, question, question FROM runs INDEXED BY runs_active JOIN calls ON calls.run = runs.n
+		WHERE runs.state != 'ended' AND calls.state = 'waiting' AND json_valid(question) ORDER BY runs.n`, nil, func(scan func(...any) error) error {
+		var w Wait
+		err := scan(&w.SessionKey, &w.RunID, &w.CallID, &w.stored, asJSON{&w.Wait})
+		waits = append(waits, w)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return waits, nil
+}
+
+// Parked is a run's wait together with the step that the run is in.
 type Parked struct {
-	Question
-	RunID     string
+	Wait      Wait
 	Step      llm.Message       // the model's message that holds the calls
-	StableIDs map[string]string // of the calls with neither a result nor an answer, by id
+	StableIDs map[string]string // of the calls with neither a result nor an answer, by the model's id
 }
 
 // Parked returns a session's parked run, or ErrNotFound.
 func (s *Store) Parked(ctx context.Context, key string) (p Parked, err error) {
-	p.SessionKey, p.StableIDs = key, map[string]string{}
+	p.Wait.SessionKey, p.StableIDs = key, map[string]string{}
 	var step transcript.Entry
-	err = s.shortRead(ctx).each(`SELECT runs.id, n, entry_seq, position, calls.id, calls.state = 'waiting', coalesce(question, ''),
+	err = s.shortRead(ctx).each(`SELECT runs.id, n, entry_seq, position, calls.id, iif(calls.state = 'waiting', question, ''),
 			iif(calls.state = 'waiting', (SELECT body FROM entries WHERE seq = entry_seq AND transcript = (SELECT transcript FROM sessions WHERE key = ?1)), NULL)
 		FROM runs INDEXED BY runs_active JOIN calls ON calls.run = n
 		WHERE session_key = ?1 AND runs.state != 'ended' AND runs.state = 'parked' AND calls.state != 'finished' AND answer IS NULL`,
 		[]any{key}, func(scan func(...any) error) error {
 			var run, entry, position int64
-			var id, question string
-			var waiting bool
-			err := scan(&p.RunID, &run, &entry, &position, &id, &waiting, &question, asJSON{&step})
-			if p.StableIDs[id] = stableCallID(p.RunID, run, entry, position); waiting {
-				p.CallID, p.Body = id, json.RawMessage(question)
+			var id, wait string
+			err := scan(&p.Wait.RunID, &run, &entry, &position, &id, &wait, asJSON{&step})
+			if p.StableIDs[id] = stableCallID(p.Wait.RunID, run, entry, position); wait != "" {
+				p.Wait.CallID, p.Wait.stored = id, wait
 			}
 			return err
 		})
@@ -87,46 +108,51 @@ func (s *Store) Parked(ctx context.Context, key string) (p Parked, err error) {
 		return p, cmp.Or(err, ErrNotFound)
 	}
 	p.Step = *step.Message
-	return p, nil
+	return p, asJSON{&p.Wait.Wait}.Scan(p.Wait.stored)
 }
 
-// runWaitingFor returns the run that waits for q, or ErrNotFound.
-func (tx *tx) runWaitingFor(q Question) (runRow, error) {
-	run, err := activeRun(tx.querier, q.SessionKey)
-	if err == nil {
-		err = tx.row(`SELECT 1 FROM calls WHERE run = ? AND id = ? AND state = 'waiting' AND question = ?`, run.n, q.CallID, string(q.Body)).scan(new(int))
+// endWait moves the waiting call to another state and returns its run. It returns ErrNotFound if w has ended already.
+func (tx *tx) endWait(w Wait, callState string) (runRow, error) {
+	run, err := activeRun(tx.querier, w.SessionKey)
+	if err != nil {
+		return run, err
+	}
+	changed, err := tx.update(`UPDATE calls SET state = ? WHERE run = ? AND id = ? AND state = 'waiting' AND question = ?`, callState, run.n, w.CallID, w.stored)
+	if err == nil && changed == 0 {
+		err = ErrNotFound
 	}
 	return run, err
 }
 
-// AnswerCalls gives answers, by call id, to the step that asked q, and makes its run ready. If the
-// call that asked is not among them it asks again. It returns ErrNotFound unless q is still waiting.
-func (s *Store) AnswerCalls(ctx context.Context, q Question, answers map[string]json.RawMessage) error {
+// Resolve ends a wait and makes its run ready. It commits the answers, which are keyed by call id and
+// may be for any open call of the step, together with the rules that a decision adds to an allowlist.
+// If the waiting call gets no answer, it will wait again. Only the first Resolve of a wait counts, and
+// a later one returns ErrNotFound.
+func (s *Store) Resolve(ctx context.Context, w Wait, answers map[string]tool.Answer, allow []AllowlistRule) error {
 	return s.write(ctx, func(tx *tx) error {
-		run, err := tx.runWaitingFor(q)
+		run, err := tx.endWait(w, "requested")
 		if err != nil {
 			return err
 		}
 		for id, answer := range answers {
-			if err := tx.exec(`UPDATE calls SET answer = ? WHERE run = ? AND id = ? AND state != 'finished'`, string(answer), run.n, id); err != nil {
+			if err := tx.exec(`UPDATE calls SET answer = ? WHERE run = ? AND id = ? AND state != 'finished'`, asJSON{answer}, run.n, id); err != nil {
 				return err
 			}
 		}
-		if err := tx.moveCall(run.n, q.CallID, "requested"); err != nil {
-			return err
+		for _, rule := range allow {
+			if err := tx.allow(rule); err != nil {
+				return err
+			}
 		}
 		return tx.exec(`UPDATE runs SET state = 'ready' WHERE n = ?`, run.n)
 	})
 }
 
-// GiveUp ends the run that waits for q. It returns ErrNotFound unless q is still waiting.
-func (s *Store) GiveUp(ctx context.Context, q Question, outcome work.Outcome) (c Changed, err error) {
+// GiveUp ends the run that is parked on w. It returns ErrNotFound if w has ended already.
+func (s *Store) GiveUp(ctx context.Context, w Wait, outcome work.Outcome) (c Changed, err error) {
 	err = s.write(ctx, func(tx *tx) error {
-		run, err := tx.runWaitingFor(q)
+		run, err := tx.endWait(w, "started") // the model is told that the call may have acted
 		if err != nil {
-			return err
-		}
-		if err := tx.moveCall(run.n, q.CallID, "started"); err != nil { // whoever was asked may have acted
 			return err
 		}
 		ended, err := tx.endRun(run, outcome)

@@ -12,8 +12,9 @@ import (
 	"chela/internal/api"
 	"chela/internal/chat/platforms"
 	"chela/internal/config"
+	"chela/internal/core/approval"
 	"chela/internal/store"
-	"chela/internal/tools/approval"
+	"chela/internal/tools/permission"
 )
 
 // pairings are the senders that OpenClaw has approved, in the order of their approval.
@@ -144,7 +145,7 @@ func (m *migration) importRules(ctx context.Context, approved approvals) error {
 			name, label := rule.Agent+" "+rule.Pattern, "the approval of "+rule.Pattern
 			if entry.Get("argPattern").Str != "" || strings.HasPrefix(rule.Pattern, "=") {
 				m.report.skip(label, "it is for certain arguments only, and here would allow any; chela asks again")
-			} else if err := approval.CheckPattern(rule.Pattern); err != nil {
+			} else if err := permission.CheckPattern(rule.Pattern); err != nil {
 				m.report.skip(label, err.Error())
 			} else if rule.Agent != api.EveryAgent && !slices.Contains(m.cfg.AgentIDs(), rule.Agent) {
 				m.report.skip(label, "the config has no agent "+rule.Agent)

@@ -3,7 +3,8 @@ package hub
 import (
 	"context"
 
-	"chela/internal/tools/approval"
+	"chela/internal/core/approval"
+	"chela/internal/core/work"
 )
 
 // sendPendingApprovals queues every waiting request for approval, since a crash or lost events may have left one unsent.
@@ -24,7 +25,7 @@ func (h *Hub) sendApproval(ctx context.Context, request approval.Request) {
 	if err != nil || run.Input.Route.Channel == "" {
 		return
 	}
-	out := request.ForChat(run.Input.Route.Chat())
+	out := work.ApprovalMessage(request, run.Input.Route.Chat())
 	if _, err := h.db.Enqueue(ctx, "approval:"+request.ID, request.RunID, out); err != nil {
 		h.log.Warn("a request for approval could not be sent", "run", request.RunID, "error", err)
 	}

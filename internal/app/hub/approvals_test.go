@@ -6,12 +6,11 @@ import (
 	"time"
 
 	"chela/internal/chat/channel"
-	"chela/internal/core/work"
-	"chela/internal/tools/approval"
+	"chela/internal/core/approval"
 )
 
 func TestACommandIsShownLineByLineWithNothingHidden(t *testing.T) {
-	got := approval.Request{Summary: "run a command", Command: "ls\nrm x\r", Cwd: "/a\nb"}.ForChat(work.Route{}).Text
+	got := approval.Request{Summary: "run a command", Command: "ls\nrm x\r", Cwd: "/a\nb"}.Markdown()
 	if want := "```\n# run a command\nls\n" + `rm x\r` + "\n" + `# in /a\nb` + "\n```"; !strings.Contains(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

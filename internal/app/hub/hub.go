@@ -21,7 +21,6 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
-	"chela/internal/tools/approval"
 )
 
 // flushTimeout is how long a shutdown waits for the replies that are ready to go out.
@@ -249,7 +248,7 @@ func (h *Hub) states() map[string]api.ChannelState {
 
 func (h *Hub) observe(ctx context.Context, e event.Event) {
 	h.outbox.Observe(ctx, e)
-	if request, ok := approval.FromEvent(e); ok {
+	if request, ok := e.Approval(); ok {
 		h.sendApproval(ctx, request)
 	}
 }

@@ -1,22 +1,18 @@
-// Package approval is how a tool asks the owner before it acts, and decides which commands need that.
-//
-// A waiting approval is the question of a parked run, so it holds no slot and outlives a restart.
+// Package approval describes what the owner is asked to allow, and the decisions that answer it.
 package approval
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"chela/internal/core/event"
-	"chela/internal/core/work"
 )
 
-// Patience is how long a request waits before silence counts as a no.
-const Patience = 30 * time.Minute
+// Timeout is how long a request waits before silence counts as a no.
+const Timeout = 30 * time.Minute
 
 // Decision is an answer to a Request.
 type Decision string
@@ -44,7 +40,7 @@ func ParseDecision(word string) (Decision, error) {
 // Allows reports whether the decision is a yes.
 func (d Decision) Allows() bool { return d == AllowOnce || d == AllowAlways }
 
-// Request is something that waits for the owner's word. A tool fills in the first group of fields.
+// Request is something that waits for the owner's decision. A tool fills in the first group of fields.
 type Request struct {
 	Kind    string `json:"kind"`              // "exec", "file", "config", ...
 	Summary string `json:"summary"`           // one line for people
@@ -76,33 +72,31 @@ type Rule struct {
 	Elevated bool `json:"elevated,omitempty"`
 }
 
-// Resolution is how a request ended.
-type Resolution struct {
-	Request  Request     `json:"request"`
-	Decision Decision    `json:"decision,omitempty"` // empty if it expired or its run was stopped
-	By       work.Sender `json:"by,omitzero"`
-}
-
-// FromEvent returns the request that a Parked event announces, if that is what its run waits for.
-func FromEvent(e event.Event) (Request, bool) {
-	if e.Kind != event.Parked {
-		return Request{}, false
+// Opened returns the request with its id, its allowed decisions and its deadline filled in.
+func (r Request) Opened(timeout time.Duration) Request {
+	r.ID, r.CreatedAt = strings.ToLower(rand.Text()[:8]), time.Now()
+	r.ExpiresAt = r.CreatedAt.Add(timeout)
+	switch {
+	case len(r.AllowedDecisions) > 0:
+	case len(r.Always) > 0:
+		r.AllowedDecisions = []Decision{AllowOnce, AllowAlways, Deny}
+	default:
+		r.AllowedDecisions = []Decision{AllowOnce, Deny}
 	}
-	q, ok := ParseQuestion(json.RawMessage(e.Text))
-	return q.Request, ok
-}
-
-// ResolutionOf returns what a Decided event announces.
-func ResolutionOf(e event.Event) (r Resolution, ok bool) {
-	ok = e.Kind == event.Decided && json.Unmarshal([]byte(e.Text), &r) == nil
-	return r, ok
+	if r.Offers(AllowAlways) {
+		r.AlwaysCovers = r.describeAlways()
+	}
+	return r
 }
 
 // Offers reports whether d is among the request's decisions.
 func (r Request) Offers(d Decision) bool { return slices.Contains(r.AllowedDecisions, d) }
 
-// Encode spells a rule as the store keeps it.
-func (r Rule) Encode() string { return string(encode(r)) }
+// Encode returns the text that the store keeps for a rule.
+func (r Rule) Encode() string {
+	data, _ := json.Marshal(r) // strings always encode
+	return string(data)
+}
 
 // DecodeRule undoes Encode.
 func DecodeRule(text string) (r Rule, ok bool) {
@@ -112,6 +106,6 @@ func DecodeRule(text string) (r Rule, ok bool) {
 
 // ID is a short name for a rule.
 func (r Rule) ID() string {
-	sum := sha256.Sum256(encode(r))
+	sum := sha256.Sum256([]byte(r.Encode()))
 	return fmt.Sprintf("%x", sum[:4])
 }

@@ -8,7 +8,6 @@ import (
 	"unicode"
 
 	"chela/internal/base/texts"
-	"chela/internal/core/work"
 )
 
 // OutsideSandbox is the Warning of a request to run something with no sandbox.
@@ -81,19 +80,15 @@ func (r Request) usage() string {
 	return "/approve " + r.ID + " " + strings.Join(words, "|")
 }
 
-// ForChat is the request as a chat app shows it, with a button for each decision. Whatever a model
-// may have written is fenced, so that it cannot pose as chela's own words.
-func (r Request) ForChat(route work.Route) work.Outgoing {
+// Markdown is the request as a chat app shows it. Whatever a model may have written is fenced, so
+// that it cannot pose as chela's own words.
+func (r Request) Markdown() string {
 	shown := append([]string{"# " + Visible(r.Summary)}, r.commandLines()...)
 	if r.Cwd != "" {
 		shown = append(shown, "# in "+Visible(r.Cwd))
 	}
-	out := work.Outgoing{Route: route, Text: "Approval needed:\n" + texts.Fenced(strings.Join(shown, "\n")) + "\n"}
-	out.Text += strings.TrimSpace(r.Consequences() + " Press a button, or write `" + r.usage() + "`.")
-	for _, d := range r.AllowedDecisions {
-		out.Buttons = append(out.Buttons, work.Button{Label: d.Label(), Command: "/approve " + r.ID + " " + string(d)})
-	}
-	return out
+	return "Approval needed:\n" + texts.Fenced(strings.Join(shown, "\n")) + "\n" +
+		strings.TrimSpace(r.Consequences()+" Press a button, or write `"+r.usage()+"`.")
 }
 
 // Label is the decision's name on a button.

@@ -98,6 +98,9 @@ func (e Event) size() int {
 	if e.Call != nil {
 		size += len(e.Call.Arguments)
 	}
+	if e.Resolution != nil {
+		size += len(e.Resolution.Request.Command)
+	}
 	if e.Outcome != nil {
 		size += len(e.Outcome.Reply)
 	}

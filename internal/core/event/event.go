@@ -4,6 +4,7 @@ package event
 import (
 	"time"
 
+	"chela/internal/core/approval"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
@@ -26,8 +27,8 @@ const (
 	ToolResult Kind = "toolResult" // Call and Result
 	Compaction Kind = "compaction" // the history was summarised, for the Count-th time in this run
 	Notice     Kind = "notice"     // Text is something that the user should know
-	Parked     Kind = "parked"     // the run waits for an answer to Call
-	Decided    Kind = "decided"    // a request for approval has ended; Text is how, as JSON
+	Parked     Kind = "parked"     // Call has returned Wait, and the run waits
+	Decided    Kind = "decided"    // a request for approval has ended with Resolution
 	// End comes once for each input, last, with InputID and Outcome. InputID differs from RunID
 	// for an input that joined another's run; its reply is then that run's, and is not new.
 	End Kind = "end"
@@ -49,6 +50,24 @@ type Event struct {
 	Result  *tool.Result  `json:"result,omitempty"`
 	Usage   *llm.Usage    `json:"usage,omitempty"`
 	Outcome *work.Outcome `json:"outcome,omitempty"`
+
+	Wait       *tool.Wait  `json:"wait,omitempty"`
+	Resolution *Resolution `json:"resolution,omitempty"`
+}
+
+// Resolution is how a request for approval ended.
+type Resolution struct {
+	Request  approval.Request  `json:"request"`
+	Decision approval.Decision `json:"decision,omitempty"` // empty if it expired or its run was stopped
+	By       work.Sender       `json:"by,omitzero"`
+}
+
+// Approval returns the request that a Parked event announces, if its run waits for an approval.
+func (e Event) Approval() (approval.Request, bool) {
+	if e.Wait == nil || e.Wait.Kind != tool.ForApproval {
+		return approval.Request{}, false
+	}
+	return *e.Wait.Approval, true
 }
 
 // Sink takes the events of one run. It does not block, and is safe for concurrent use.

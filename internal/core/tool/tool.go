@@ -40,8 +40,8 @@ type Call struct {
 	ID        string          `json:"id"`
 	Name      string          `json:"name"`
 	Arguments json.RawMessage `json:"arguments"`
-	// Answer is set when the call runs again after it returned a Question.
-	Answer json.RawMessage `json:"-"`
+	// Answer is set when the call runs again after it returned a Wait.
+	Answer *Answer `json:"-"`
 	// MaxBytes lowers the limit on this result's text, so that a batch fits the model's window.
 	// Zero keeps the configured limit.
 	MaxBytes int `json:"-"`
@@ -57,9 +57,8 @@ type Result struct {
 	// Fingerprint stands for the result when repeats are counted. A tool sets it when its text
 	// holds things that differ each time, such as a process id or a file name of its own making.
 	Fingerprint string `json:"-"`
-	// Question parks the run, in place of a result, until someone answers. The tool has done
-	// nothing yet, and is called again with the answer.
-	Question json.RawMessage `json:"-"`
+	// Wait parks the run in place of a result. When the wait ends, the tool is called again from its start, with an Answer.
+	Wait *Wait `json:"-"`
 }
 
 // Text makes a successful result.

@@ -70,3 +70,9 @@ func CheckName(name string) error {
 	}
 	return nil
 }
+
+// SubagentKey returns the key of a sub-agent's session.
+func SubagentKey(agent, id string) string { return SessionKey(agent, "subagent:"+id) }
+
+// IsSubagent reports whether key has the form of a sub-agent's.
+func IsSubagent(key string) bool { return strings.HasPrefix(NameOf(key), "subagent:") }

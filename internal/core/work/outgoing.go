@@ -3,6 +3,8 @@ package work
 import (
 	"strings"
 	"unicode/utf8"
+
+	"chela/internal/core/approval"
 )
 
 // Outgoing is something to be sent to a chat.
@@ -95,4 +97,13 @@ func (in Input) Outgoing(o Outcome) (Outgoing, bool) {
 		}
 	}
 	return out, out.Text != "" && in.Route.Channel != ""
+}
+
+// ApprovalMessage returns the chat message that shows a request, with a button for each decision.
+func ApprovalMessage(r approval.Request, route Route) Outgoing {
+	out := Outgoing{Route: route, Text: r.Markdown()}
+	for _, d := range r.AllowedDecisions {
+		out.Buttons = append(out.Buttons, Button{Label: d.Label(), Command: "/approve " + r.ID + " " + string(d)})
+	}
+	return out
 }

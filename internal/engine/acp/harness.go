@@ -16,13 +16,13 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"chela/internal/config"
+	"chela/internal/core/approval"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/engine/attempt"
 	"chela/internal/host/child"
 	"chela/internal/host/child/rpc"
-	"chela/internal/tools/approval"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"chela/internal/api"
+	"chela/internal/core/approval"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
-	"chela/internal/tools/approval"
 )
 
 func external(mode, runtime string) string {
@@ -39,7 +39,7 @@ func answering(rig *apptest.Rig, text string, decision approval.Decision) work.O
 	in := apptest.Input(text)
 	in.CanAsk = true
 	o, err := rig.App.Turns.Run(rig.Context(), api.TurnRequest{Input: in, OnEvent: func(e event.Event) {
-		if r, ok := approval.FromEvent(e); ok {
+		if r, ok := e.Approval(); ok {
 			rig.Must(rig.App.Waits.Approve(rig.Context(), r.ID, decision, in.From))
 		}
 	}})

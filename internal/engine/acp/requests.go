@@ -13,10 +13,10 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"chela/internal/base/texts"
+	"chela/internal/core/approval"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/host/child/rpc"
-	"chela/internal/tools/approval"
 )
 
 const maxFileBytes = 10 << 20
@@ -113,7 +113,7 @@ func (t *turn) use(ctx context.Context, name string, arguments map[string]any) e
 		return err
 	}
 	switch result := t.ground.Pool.Run(ctx, tool.Call{ID: "acp", Name: name, Arguments: data}); {
-	case result.Question != nil:
+	case result.Wait != nil:
 		return errors.New("this needs the owner's approval, which a file request cannot ask for")
 	case result.IsError:
 		return errors.New(llm.JoinText(result.Content))

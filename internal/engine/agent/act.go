@@ -19,7 +19,7 @@ const (
 	skipped = "This call was not run, because the user sent a new message first. Read it, then call again if that is still right."
 )
 
-// act gives every open call a result, unless the run is cancelled or a tool has a question.
+// act gives every open call a result, unless the run is cancelled or a call has to wait.
 func (l *Loop) act(ctx context.Context) (Result, error) {
 	open := l.Journal.Open()
 	maxBytes := max(l.BatchBytes/max(len(open), 1), minResultBytes)
@@ -113,8 +113,8 @@ func (l *Loop) launch(ctx context.Context, batch []OpenCall, maxBytes int) (Resu
 		l.Emit(event.Event{Kind: event.ToolStart, Call: &call})
 		group.Go(func() error {
 			result := l.Tools.Run(ctx, call)
-			if result.Question != nil {
-				asked.Do(func() { waiting = Result{Waiting: &call, Question: result.Question} })
+			if result.Wait != nil {
+				asked.Do(func() { waiting = Result{Waiting: &call, Wait: result.Wait} })
 				return nil
 			}
 			return l.observe(ctx, call, result)

@@ -6,7 +6,6 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,16 +49,17 @@ type Journal interface {
 type OpenCall struct {
 	llm.Block
 	Started bool
-	Answer  json.RawMessage
+	Answer  *tool.Answer
 }
 
-// Result is where the loop stopped: at a reply, or at a question for somebody.
+// Result is where the loop stopped: at a reply, or at a call that has to wait.
 type Result struct {
 	// Reply is not in the journal, so that the caller can commit it with the run's end. After a
 	// cancellation it holds the text that had been streamed, if any.
-	Reply    *llm.Message
-	Waiting  *tool.Call
-	Question json.RawMessage
+	Reply *llm.Message
+	// Waiting is the call that returned Wait.
+	Waiting *tool.Call
+	Wait    *tool.Wait
 }
 
 // Loop is one run of an agent.

@@ -167,19 +167,19 @@ func TestBreaker(t *testing.T) {
 
 func askFirst(call tool.Call) tool.Result {
 	if call.Answer == nil {
-		return tool.Result{Question: json.RawMessage(`"may I?"`)}
+		return tool.Result{Wait: &tool.Wait{Kind: tool.ForInput, InputID: "other"}}
 	}
-	return tool.Text("answer " + string(call.Answer))
+	return tool.Text("answer " + call.Answer.Why)
 }
 
-func TestQuestionPausesTheStepAndTheAnswerReachesTheTool(t *testing.T) {
+func TestAWaitPausesTheStepAndTheAnswerReachesTheTool(t *testing.T) {
 	w := &world{script: inTurn(calls("change", "change 1"), say("done")), run: askFirst}
 	for i, answer := range []string{"1", "2"} {
 		result, err := w.resume(t)
-		if err != nil || result.Waiting == nil || result.Waiting.ID != fmt.Sprint(i) || string(result.Question) != `"may I?"` {
+		if err != nil || result.Waiting == nil || result.Waiting.ID != fmt.Sprint(i) || result.Wait.InputID != "other" {
 			t.Fatalf("got %+v, %v", result, err)
 		}
-		w.open[0].Answer = json.RawMessage(answer)
+		w.open[0].Answer = &tool.Answer{Why: answer}
 	}
 	if result, err := w.resume(t); err != nil || result.Reply == nil {
 		t.Fatalf("got %+v, %v", result, err)
@@ -189,11 +189,11 @@ func TestQuestionPausesTheStepAndTheAnswerReachesTheTool(t *testing.T) {
 	}
 }
 
-func TestBreakerCountsAcrossQuestions(t *testing.T) {
+func TestBreakerCountsAcrossWaits(t *testing.T) {
 	w := &world{script: inTurn(calls("change")), run: askFirst}
 	result, err := w.resume(t)
 	for result.Waiting != nil && w.steps < 30 {
-		w.open[0].Answer = json.RawMessage(`"no"`)
+		w.open[0].Answer = &tool.Answer{Why: "no"}
 		result, err = w.resume(t)
 	}
 	if !isLimit(err) || w.steps != stopAtRepeat {

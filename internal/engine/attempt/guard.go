@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"chela/internal/core/approval"
 	"chela/internal/core/tool"
 	"chela/internal/host/sandbox"
-	"chela/internal/tools/approval"
 	"chela/internal/tools/files"
 	"chela/internal/tools/shell"
 	"chela/internal/tools/toolpool"

@@ -46,7 +46,7 @@ type placeholderNotes struct{ *toolpool.Pool }
 
 func (p placeholderNotes) Run(ctx context.Context, call tool.Call) tool.Result {
 	result := p.Pool.Run(ctx, call)
-	if result.Question == nil && bytes.Contains(call.Arguments, []byte(secret.Placeholder)) {
+	if result.Wait == nil && bytes.Contains(call.Arguments, []byte(secret.Placeholder)) {
 		result.Content = append(slices.Clip(result.Content), llm.Text(placeholderNote))
 	}
 	return result

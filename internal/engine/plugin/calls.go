@@ -80,7 +80,7 @@ func (s *Set) hook(p Plugin, caller Caller, notify func(string)) toolpool.Hook {
 			}
 		}
 		got := next(ctx, call)
-		if got.Question != nil || ctx.Err() != nil || !matches(p.Hooks.AfterTool, call.Name) {
+		if got.Wait != nil || ctx.Err() != nil || !matches(p.Hooks.AfterTool, call.Name) {
 			return got
 		}
 		var change struct {

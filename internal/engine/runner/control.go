@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 
@@ -99,16 +98,6 @@ func (r *Runner) turnAway(l *lane) {
 		defer r.mu.Unlock()
 		l.rethink()
 	}
-}
-
-// Answer gives a session's parked run the answer that it waits for, and lets it go on.
-func (r *Runner) Answer(ctx context.Context, key, callID string, answer json.RawMessage) error {
-	l := r.enter(key)
-	defer r.leave(l)
-	if err := r.Store.Answer(ctx, key, callID, answer); err != nil {
-		return err
-	}
-	return r.rouse(l)
 }
 
 // rouse wakes a lane that may have retired behind a parked run. One that is being served will look

@@ -2,7 +2,6 @@ package runner_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -45,14 +44,29 @@ func reply(text string) (result attempt.Result) {
 	return result
 }
 
-// ask parks a run on a question, and replies with the answer once there is one.
+// ask parks a run, and replies with the answer once there is one.
 func ask(ctx context.Context, job attempt.Job) (result attempt.Result, err error) {
 	if len(job.Run.Open) > 0 {
-		return reply(string(job.Run.Open[0].Answer)), nil
+		return reply(job.Run.Open[0].Answer.Why), nil
 	}
 	_, err = job.Run.Append(ctx, transcript.Of(apptest.Call("ask", `{}`)))
-	result.Waiting, result.Question = &tool.Call{ID: "call1"}, json.RawMessage(`"may I?"`)
+	result.Waiting, result.Wait = &tool.Call{ID: "call1"}, &tool.Wait{Kind: tool.ForInput}
 	return result, err
+}
+
+// parkedWait returns the wait of the main session's run.
+func (b bare) parkedWait() store.Wait {
+	parked, err := b.db.Parked(b.t.Context(), apptest.Main)
+	must(b.t, err)
+	return parked.Wait
+}
+
+// answer resolves a wait and resumes its run.
+func (b bare) answer(w store.Wait, text string) error {
+	if err := b.db.Resolve(b.t.Context(), w, map[string]tool.Answer{w.CallID: {Why: text}}, nil); err != nil {
+		return err
+	}
+	return b.Resume(w.SessionKey)
 }
 
 // bare is a runner with one slot and no harness but the test's.
@@ -176,9 +190,11 @@ func TestParkedRunHoldsNoSlotOrClockAndOutlivesARestart(t *testing.T) {
 		must(t, err)
 		equal(t, "load", load, store.Workload{Parked: 1, Waiting: 1})
 
-		equal(t, "an answer to another call", b.Answer(t.Context(), apptest.Main, "call2", json.RawMessage(`0`)), store.ErrNotFound)
-		must(t, b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`1`)))
-		equal(t, "a second answer", b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`2`)), store.ErrNotFound)
+		wait, other := b.parkedWait(), b.parkedWait()
+		other.CallID = "call2"
+		equal(t, "an answer to another call", b.answer(other, "0"), store.ErrNotFound)
+		must(t, b.answer(wait, "1"))
+		equal(t, "a second answer", b.answer(wait, "2"), store.ErrNotFound)
 		equal(t, "reply", b.wait("ask").Reply, "1")
 		equal(t, "the reply behind it", b.wait("behind").Reply, "done")
 		synctest.Wait()
@@ -197,7 +213,7 @@ func TestAResumedRunKeepsItsNotices(t *testing.T) {
 		}})
 		b.submit("ask")
 		synctest.Wait()
-		must(t, b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`1`)))
+		must(t, b.answer(b.parkedWait(), "1"))
 		equal(t, "notices", b.wait("ask").Notices, []string{"each time", "at first"})
 	})
 }
@@ -246,7 +262,7 @@ func TestShutdownKeepsARunThatIsParking(t *testing.T) {
 		b.submit("ask")
 		b.close()
 		b = newBare(t, dir, harness{run: ask})
-		must(t, b.Answer(t.Context(), apptest.Main, "call1", json.RawMessage(`1`)))
+		must(t, b.answer(b.parkedWait(), "1"))
 		equal(t, "reply", b.wait("ask").Reply, "1")
 	})
 }

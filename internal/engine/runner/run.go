@@ -81,8 +81,8 @@ func (r *Runner) runNext(l *lane) error {
 	case errors.Is(err, errShutdown):
 		err = run.Suspend(r.working)
 	case err == nil && result.Waiting != nil:
-		if err = run.Park(r.working, result.Waiting.ID, result.Question); err == nil && !wasStopped(ctx) {
-			parked := event.Event{Kind: event.Parked, SessionKey: l.key, Call: result.Waiting, Text: string(result.Question)}
+		if err = run.Park(r.working, result.Waiting.ID, result.Wait); err == nil && !wasStopped(ctx) {
+			parked := event.Event{Kind: event.Parked, RunID: run.ID, Call: result.Waiting, Wait: result.Wait}
 			if r.OnPark != nil {
 				r.OnPark(parked)
 			}

@@ -8,7 +8,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"sync"
 	"time"
@@ -35,7 +34,6 @@ type Store interface {
 	Settle(ctx context.Context, in work.Input, outcome work.Outcome) (store.Ended, error)
 	Spawn(ctx context.Context, sp store.SpawnRequest) (store.Accepted, error)
 	Claim(ctx context.Context, key string, terms store.ClaimOptions) (run *store.Run, ended []store.Ended, err error)
-	Answer(ctx context.Context, key, callID string, answer json.RawMessage) error
 	Withdraw(ctx context.Context, key, inputID string, orphan bool) (store.Withdrawn, error)
 	RejectStaleInputs(ctx context.Context, key string, upTo int64) ([]store.Ended, error)
 

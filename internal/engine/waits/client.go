@@ -1,9 +1,8 @@
 package waits
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ type Handoff struct {
 	Calls []tool.Call // under the client's names, with ids that find the run again
 }
 
-// WaitOrHandoff is Wait for a client with tools of its own: it also returns when the run needs them.
+// WaitOrHandoff waits for an input's outcome, or until its run needs the client to run some of the client's own tools.
 func (s *Service) WaitOrHandoff(ctx context.Context, key, inputID string) (work.Outcome, Handoff, error) {
 	events := s.runner.Events.Subscribe(key)
 	defer events.Close()
@@ -46,23 +45,29 @@ func (s *Service) WaitOrHandoff(ctx context.Context, key, inputID string) (work.
 	}
 }
 
-func (s *Service) handoff(ctx context.Context, key, runID string) (h Handoff, err error) {
+// handoff returns the calls that a run waits for its client to make. There are none if it does not wait for that.
+func (s *Service) handoff(ctx context.Context, key, runID string) (Handoff, error) {
 	parked, err := s.store.Parked(ctx, key)
-	if err != nil || parked.RunID != runID {
-		return h, ignoreNotFound(err)
+	if err == nil && parked.Wait.RunID == runID {
+		return handoffOf(parked), nil
+	} else if errors.Is(err, store.ErrNotFound) {
+		err = nil
 	}
-	wait, _ := work.ParseWait(parked.Body)
-	h.Text = strings.TrimSpace(parked.Step.Text())
+	return Handoff{}, err
+}
+
+func handoffOf(parked store.Parked) Handoff {
+	h, w := Handoff{Text: strings.TrimSpace(parked.Step.Text())}, parked.Wait
 	for _, call := range parked.Step.Calls() {
-		name, ok := wait.Client[call.Name]
-		if !ok && call.ID == parked.CallID && wait.Client != nil { // the pool has put the model's spelling right
-			name, ok = wait.Tool, true
+		name, ok := w.ClientTools[call.Name]
+		if !ok && call.ID == w.CallID && w.Kind == tool.ForClient { // the model misspelled the name, and the tool pool corrected it
+			name, ok = w.ClientTool, true
 		}
-		if ticket := parked.StableIDs[call.ID]; ok && ticket != "" && call.Malformed == "" {
-			h.Calls = append(h.Calls, tool.Call{ID: ticket, Name: name, Arguments: call.Arguments})
+		if id := parked.StableIDs[call.ID]; ok && id != "" && call.Malformed == "" {
+			h.Calls = append(h.Calls, tool.Call{ID: id, Name: name, Arguments: call.Arguments})
 		}
 	}
-	return h, nil
+	return h
 }
 
 // AwaitsClient returns the key of a run's session if the run waits for its client's results, or else "".
@@ -87,19 +92,14 @@ func (s *Service) Return(ctx context.Context, key string, results map[string][]l
 	if err != nil {
 		return err
 	}
-	wait, _ := work.ParseWait(parked.Body)
-	handoff, err := s.handoff(ctx, key, parked.RunID)
-	answers := map[string]json.RawMessage{}
-	for id, ticket := range parked.StableIDs {
-		if content, ok := results[ticket]; ok && slices.ContainsFunc(handoff.Calls, func(c tool.Call) bool { return c.ID == ticket }) {
-			answers[id], _ = json.Marshal(append([]llm.Block{}, transcript.MaskBlocks(content, s.runner.Secrets)...)) // text always encodes
+	calls, answers := handoffOf(parked).Calls, map[string]tool.Answer{}
+	for id, stableID := range parked.StableIDs {
+		if content, ok := results[stableID]; ok && slices.ContainsFunc(calls, func(c tool.Call) bool { return c.ID == stableID }) {
+			answers[id] = tool.Answer{Content: append([]llm.Block{}, transcript.MaskBlocks(content, s.runner.Secrets)...)}
 		}
 	}
-	if err != nil || wait.Client == nil || len(answers) == 0 {
-		return cmp.Or(err, store.ErrNotFound)
+	if len(answers) == 0 {
+		return store.ErrNotFound
 	}
-	if err := s.store.AnswerCalls(ctx, parked.Question, answers); err != nil {
-		return err
-	}
-	return s.runner.Resume(key)
+	return s.resolve(ctx, parked.Wait, answers)
 }

@@ -4,59 +4,64 @@ import (
 	"context"
 	"time"
 
+	"chela/internal/core/approval"
 	"chela/internal/core/event"
+	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/tools/approval"
+	"chela/internal/store"
 )
 
 // superseded is what the model is told when a message takes the place of an answer.
 const superseded = "the user sent a new message in place of an answer. Deal with that message, and ask again if this is still wanted"
 
-// behindApproval deals with a new message that finds its session waiting for an approval. A terminal
-// does not show a question that was put before it came, so the owner's message from there withdraws the request.
-func (s *Service) behindApproval(ctx context.Context, in work.Input) {
+// Queued deals with an accepted input that has found its session busy. If the session's run is parked,
+// the owner's message may end the wait. Errors are dropped, because the input is stored and every wait expires.
+func (s *Service) Queued(ctx context.Context, in work.Input) {
+	ctx = context.WithoutCancel(ctx) // the message must not stay behind a wait that it ends, even if its sender has left
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	all, _ := s.waiting(ctx) // the message is stored either way
-	for _, p := range all {
-		switch {
-		case p.stored.SessionKey != in.SessionKey:
-		case p.expired():
-			_ = s.decide(ctx, p, "", work.Sender{}, unanswered)
-		case in.From.Owner && in.From.Channel == "cli" && in.Lane == work.Chat:
-			_ = s.decide(ctx, p, "", in.From, superseded)
-		default:
-			s.watch(p.Request)
-			s.serveQueueBehind(ctx, p)
-		}
+	parked, err := s.store.Parked(ctx, in.SessionKey)
+	if err != nil {
+		return
+	}
+	switch w, fromOwner := parked.Wait, in.From.Owner && in.Lane == work.Chat; {
+	case w.Kind == tool.ForClient && fromOwner:
+		_ = s.giveUp(ctx, w, work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: work.Interrupted})
+	case w.Kind == tool.ForApproval && fromOwner && in.From.Channel == "cli" && !w.Expired():
+		// A terminal does not show a request that was made before it started, so its user could not answer.
+		_ = s.decide(ctx, w, "", in.From, superseded)
+	case w.Kind == tool.ForApproval || s.runner.Terminal: // the process that parked the run may be gone
+		s.watch(w)
+		_ = s.check(ctx, w)
 	}
 }
 
-// serveQueueBehind keeps a waiting request from muting its session. A message that would steer the
-// run withdraws the request, and so is answered at once. The senders of the others are told why they
-// wait. It needs s.mu.
-func (s *Service) serveQueueBehind(ctx context.Context, p pending) {
-	inputs, err := s.store.UnfinishedInputs(ctx, p.stored.SessionKey)
+// serveQueue keeps a request for approval from silencing its session. A message that would steer the
+// run withdraws the request, and so is answered at once. The senders of other messages are told why
+// they wait. The caller holds s.mu.
+func (s *Service) serveQueue(ctx context.Context, w store.Wait) error {
+	inputs, err := s.store.UnfinishedInputs(ctx, w.SessionKey)
 	if err != nil || len(inputs) < 2 {
-		return
+		return err
 	}
 	queue, run := inputs[:len(inputs)-1], inputs[len(inputs)-1]
-	if run.ID != p.Request.RunID { // it has ended meanwhile
-		return
+	if run.ID != w.RunID { // the run has ended meanwhile
+		return nil
 	}
 	if next := queue[0]; next.From.Owner && next.Mode == work.Steer && next.Joins(run) {
-		_ = s.decide(ctx, p, "", next.From, superseded)
-		return
+		return s.decide(ctx, w, "", next.From, superseded)
 	}
-	told := s.known[p.Request.ID].told
+	told := s.watched[keyOf(w)].told
 	for _, in := range queue {
 		if in.Lane == work.Chat && !in.Message.Synthetic && !told[in.ID] {
-			told[in.ID] = s.explainWait(ctx, in, p.Request) == nil
+			told[in.ID] = s.explainWait(ctx, in, *w.Approval) == nil
 		}
 	}
+	return nil
 }
 
-// explainWait tells the sender of in that it waits behind a request. Only the owner, alone, is shown the request.
+// explainWait tells the sender of in that the message waits behind a request. The request itself is
+// shown only where nobody but the owner can read it.
 func (s *Service) explainWait(ctx context.Context, in work.Input, r approval.Request) error {
 	const intro = "Your message waits until this is answered.\n"
 	if in.Route.Channel == "" {
@@ -67,7 +72,7 @@ func (s *Service) explainWait(ctx context.Context, in work.Input, r approval.Req
 	}
 	out := work.Outgoing{Route: in.Route, Text: "I am waiting for the owner to approve something, and will answer you after that."}
 	if in.Audience() == work.Owner {
-		out = r.ForChat(in.Route)
+		out = work.ApprovalMessage(r, in.Route)
 		out.Text = intro + "\n" + out.Text
 	}
 	_, err := s.store.Enqueue(ctx, "behind:"+r.ID+":"+in.ID, "", out)

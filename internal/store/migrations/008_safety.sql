@@ -56,3 +56,12 @@ CREATE TABLE key_limits (
     until  INTEGER NOT NULL,
     limits TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- The wait of a parked run now names its kind and always has a deadline, and every answer is an object.
+UPDATE calls SET question = CASE
+        WHEN question -> '$.approval' IS NOT NULL THEN json_set(question, '$.kind', 'approval', '$.until', question ->> '$.approval.expiresAt')
+        WHEN question -> '$.tool' IS NOT NULL THEN json_set(json_remove(question, '$.waitsFor'), '$.kind', 'client')
+        ELSE json_set(question, '$.kind', 'input')
+    END
+    WHERE state = 'waiting' AND json_valid(question);
+UPDATE calls SET answer = json_object('content', json(answer)) WHERE state != 'finished' AND answer LIKE '[%' AND json_valid(answer);

@@ -4,7 +4,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
-	"chela/internal/core/work"
 	"chela/internal/tools/toolpool"
 )
 
@@ -53,20 +51,19 @@ func Source(_ context.Context, run toolpool.Scope) (offer toolpool.Offer) {
 	for i, spec := range specs {
 		own := spec.Name
 		spec.Name = names[i]
-		ask := func(_ context.Context, call tool.Call) (result tool.Result, err error) {
+		ask := func(_ context.Context, call tool.Call) (tool.Result, error) {
 			if call.Answer != nil {
-				err = json.Unmarshal(call.Answer, &result.Content)
-				return result, err
+				return tool.Result{Content: call.Answer.Content}, nil
 			}
 			// It names the other tools too, so that all calls of the step can go out together.
-			wait := work.Wait{For: run.RunID, Until: time.Now().Add(Patience), Tool: own, Client: map[string]string{}}
+			wait := tool.Wait{Kind: tool.ForClient, Deadline: time.Now().Add(Patience), ClientTool: own, ClientTools: map[string]string{}}
 			allowed := run.Allowed()
 			for j, name := range names {
 				if slices.Contains(allowed, name) {
-					wait.Client[name] = specs[j].Name
+					wait.ClientTools[name] = specs[j].Name
 				}
 			}
-			return tool.Result{Question: wait.Question()}, nil
+			return tool.Result{Wait: &wait}, nil
 		}
 		offer.Tools = append(offer.Tools, tool.Tool{ToolSpec: spec, Source: tool.FromClient, Idempotent: true, Run: ask})
 	}

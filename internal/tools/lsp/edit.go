@@ -45,7 +45,7 @@ func (r *run) checkEdit(ctx context.Context, call tool.Call, next func(context.C
 		return tool.Errorf("%s was not run: the run was stopped.", call.Name)
 	}
 	result := next(ctx, call)
-	if result.IsError || result.Question != nil {
+	if result.IsError || result.Wait != nil {
 		return result
 	}
 	var after []finding

@@ -1,6 +1,6 @@
 //go:build unix
 
-package approval
+package permission
 
 import (
 	"os"
@@ -61,13 +61,6 @@ func TestAllowlistSeesEveryPart(t *testing.T) {
 	}
 	if l.Path = append([]string{"."}, l.Path...); l.Miss("ls") == nil {
 		t.Error("a relative PATH entry was trusted")
-	}
-}
-
-func TestARequestHidesNothing(t *testing.T) {
-	got := Request{Summary: "run", Command: "rm x\r\x1b[2Kls\u202e\n中文"}.Describe()
-	if want := "Approval needed: run\n  | rm x\\r\\x1b[2Kls\\u202e\n  | 中文"; got != want {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

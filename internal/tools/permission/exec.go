@@ -1,4 +1,4 @@
-package approval
+package permission
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"chela/internal/config"
+	"chela/internal/core/approval"
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolpool"
 )
@@ -39,7 +40,7 @@ func (c Command) shown() string {
 	return b.String() + c.Script
 }
 
-func (c Command) miss(rules []Rule, safeBins []string) error {
+func (c Command) miss(rules []approval.Rule, safeBins []string) error {
 	if runtime.GOOS == "windows" {
 		return errors.New("only POSIX shell commands can be matched to patterns")
 	}
@@ -59,7 +60,7 @@ func (c Command) miss(rules []Rule, safeBins []string) error {
 
 // Exec is the one decision on whether a command runs, whoever started the run. It answers as Ask does.
 // allowlist is called only if the policy needs it.
-func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist func(context.Context) ([]Rule, error), c Command) (granted bool, instead tool.Result) {
+func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist func(context.Context) ([]approval.Rule, error), c Command) (granted bool, instead tool.Result) {
 	settings, elevated := run.Agent.Tools.Exec, c.Unconfined != ""
 	security, ask := settings.Rules()
 	switch {
@@ -74,17 +75,17 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 	if err != nil {
 		return false, tool.Deniedf("This was not run, because the allowlist cannot be read: %v", err)
 	}
-	exact := Rule{Command: c.shown(), Cwd: c.Dir, Elevated: elevated}
-	remembered := slices.ContainsFunc(rules, func(r Rule) bool {
+	exact := approval.Rule{Command: c.shown(), Cwd: c.Dir, Elevated: elevated}
+	remembered := slices.ContainsFunc(rules, func(r approval.Rule) bool {
 		return r.Command == exact.Command && r.Cwd == exact.Cwd && (r.Elevated || !elevated)
 	})
 	var miss error
 	if security == "allowlist" && !remembered {
 		miss = c.miss(rules, settings.SafeBins)
 	}
-	r := Request{Kind: "exec", Summary: "run a command", Command: exact.Command, Cwd: c.Dir, Always: []Rule{exact}}
+	r := approval.Request{Kind: "exec", Summary: "run a command", Command: exact.Command, Cwd: c.Dir, Always: []approval.Rule{exact}}
 	if elevated {
-		r.Summary, r.Warning = "run a command outside the sandbox: "+c.Unconfined, OutsideSandbox
+		r.Summary, r.Warning = "run a command outside the sandbox: "+c.Unconfined, approval.OutsideSandbox
 	}
 	switch {
 	case miss != nil && ask == "off":

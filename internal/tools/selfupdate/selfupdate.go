@@ -9,8 +9,9 @@ import (
 	"strings"
 
 	"chela/internal/config"
+	"chela/internal/core/approval"
 	"chela/internal/core/tool"
-	"chela/internal/tools/approval"
+	"chela/internal/tools/permission"
 	"chela/internal/tools/toolkit"
 	"chela/internal/tools/toolpool"
 )
@@ -67,7 +68,7 @@ func (h Host) patch(ctx context.Context, run toolpool.Scope, call tool.Call, raw
 		lines = append(lines, "warning: "+w.Key+": "+w.Message)
 	}
 	changes := strings.Join(lines, "\n")
-	if granted, instead := approval.Ask(ctx, call, run, approval.Request{Kind: "config", Summary: "change chela's config", Command: changes}); !granted {
+	if granted, instead := permission.Ask(ctx, call, run, approval.Request{Kind: "config", Summary: "change chela's config", Command: changes}); !granted {
 		return instead, nil
 	}
 	if _, _, err := config.Patch(run.Config.ProcessEnv, run.Config.Registry, raw, true); err != nil {
@@ -92,7 +93,7 @@ func (h Host) restart(ctx context.Context, run toolpool.Scope, call tool.Call) t
 	if _, err := config.Load(run.Config.ProcessEnv, run.Config.Registry); err != nil {
 		return tool.Errorf("Not restarted, because the config would not load: %v", err)
 	}
-	if granted, instead := approval.Ask(ctx, call, run, approval.Request{Kind: "restart", Summary: "restart the gateway"}); !granted {
+	if granted, instead := permission.Ask(ctx, call, run, approval.Request{Kind: "restart", Summary: "restart the gateway"}); !granted {
 		return instead
 	}
 	h.Restart()

@@ -60,7 +60,7 @@ func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.R
 	case outcome != nil:
 		answer["status"], answer["error"] = "error", outcome.Error
 	case call.Answer == nil:
-		return tool.Result{Question: work.Wait{For: in.ID, Until: time.Now().Add(time.Duration(wait) * time.Second)}.Question()}, nil
+		return tool.Result{Wait: &tool.Wait{Kind: tool.ForInput, InputID: in.ID, Deadline: time.Now().Add(time.Duration(wait) * time.Second)}}, nil
 	default:
 		answer["status"], answer["error"] = "timeout", "The message will still get its turn. Do not send it again; sessions_history will show the reply."
 	}

@@ -10,10 +10,11 @@ import (
 	"strings"
 
 	"chela/internal/base/fspath"
+	"chela/internal/core/approval"
 	"chela/internal/core/tool"
 	"chela/internal/host/child"
 	"chela/internal/host/sandbox"
-	"chela/internal/tools/approval"
+	"chela/internal/tools/permission"
 	"chela/internal/tools/toolpool"
 )
 
@@ -26,7 +27,7 @@ type Guard struct {
 
 // admit decides whether a command runs, and confines it. If it does not, instead is the call's result.
 func (g *Guard) admit(ctx context.Context, spec *launch, args execArgs, call tool.Call) (admitted bool, instead tool.Result, err error) {
-	c := approval.Command{Script: spec.script, Env: args.Env, Input: spec.input}
+	c := permission.Command{Script: spec.script, Env: args.Env, Input: spec.input}
 	if c.Dir, err = fspath.Real(spec.dir); err != nil {
 		return false, instead, err
 	}
@@ -45,8 +46,8 @@ func (g *Guard) admit(ctx context.Context, spec *launch, args execArgs, call too
 			return false, instead, err
 		}
 	}
-	c.Programs = approval.Allowlist{Path: child.SearchPath(spec.env), Home: spec.place.Home, Writable: g.writable}
-	admitted, instead = approval.Exec(ctx, call, g.Run, g.Allowlist, c)
+	c.Programs = permission.Allowlist{Path: child.SearchPath(spec.env), Home: spec.place.Home, Writable: g.writable}
+	admitted, instead = permission.Exec(ctx, call, g.Run, g.Allowlist, c)
 	return admitted, instead, nil
 }
 
@@ -109,7 +110,7 @@ func (g *Guard) advice(spec launch, j *job, output string) string {
 	if spec.confined.Caveat != "" {
 		text += " " + spec.confined.Caveat
 	}
-	if approval.CanAsk(g.Run) && approval.MayElevate(g.Run) {
+	if permission.CanAsk(g.Run) && permission.MayElevate(g.Run) {
 		return "[" + text + " If it is needed, repeat it with elevated: true, which asks the owner.]"
 	}
 	return "[" + text + " elevated: true would ask the owner, but in this run it works only for a command that they always allow.]"

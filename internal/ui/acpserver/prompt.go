@@ -14,11 +14,11 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/base/texts"
+	"chela/internal/core/approval"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/picture"
 	"chela/internal/core/work"
-	"chela/internal/tools/approval"
 )
 
 const (
@@ -84,7 +84,7 @@ func (s *server) turn(ctx context.Context, in work.Input, view *view) (work.Outc
 	defer stopAsking()
 	return api.RunTurn.Call(ctx, s.Conn, api.TurnRequest{Input: in, OnEvent: func(e event.Event) {
 		view.show(e)
-		if request, ok := approval.FromEvent(e); ok && e.Call != nil {
+		if request, ok := e.Approval(); ok && e.Call != nil {
 			call := view.callID(e.Call.ID)
 			questions.Go(func() { s.ask(asking, view.session, call, request) })
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/api"
-	"chela/internal/tools/approval"
+	"chela/internal/core/approval"
 )
 
 func approvalsCommand(sys *System) *cobra.Command {

@@ -10,12 +10,12 @@ import (
 	"sync"
 
 	"chela/internal/base/texts"
+	"chela/internal/core/approval"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/tools/approval"
 	"chela/internal/ui/tui"
 )
 

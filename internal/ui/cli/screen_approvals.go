@@ -6,17 +6,17 @@ import (
 	"slices"
 
 	"chela/internal/api"
+	"chela/internal/core/approval"
 	"chela/internal/core/event"
-	"chela/internal/tools/approval"
 )
 
 // showApproval puts a run's request to the person at the terminal, or takes it back. It needs s.mu.
 func (s *screen) showApproval(e event.Event) {
-	if end, ok := approval.ResolutionOf(e); ok && s.asking != nil && s.asking.ID == end.Request.ID {
+	if end := e.Resolution; end != nil && s.asking != nil && s.asking.ID == end.Request.ID {
 		s.asking = nil
 		s.note("(that request was answered elsewhere, or has expired)")
 	}
-	r, ok := approval.FromEvent(e)
+	r, ok := e.Approval()
 	if !ok {
 		return
 	}

@@ -7,9 +7,9 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/base/texts"
+	"chela/internal/core/approval"
 	"chela/internal/core/work"
 	"chela/internal/store"
-	"chela/internal/tools/approval"
 )
 
 const mostSessions = 1000

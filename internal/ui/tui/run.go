@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/core/approval"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
-	"chela/internal/tools/approval"
 )
 
 func (m *model) show(e event.Event) {
@@ -42,11 +42,11 @@ func (m *model) show(e event.Event) {
 		m.out.showResult(e)
 		m.refresh()
 	case event.Parked:
-		if request, ok := approval.FromEvent(e); ok {
+		if request, ok := e.Approval(); ok {
 			m.ask(request)
 		}
 	case event.Decided:
-		if end, ok := approval.ResolutionOf(e); ok && m.withdraw(func(r approval.Request) bool { return r.ID == end.Request.ID }) && !m.stopping {
+		if end := e.Resolution; end != nil && m.withdraw(func(r approval.Request) bool { return r.ID == end.Request.ID }) && !m.stopping {
 			m.out.note("That request was not answered here, and has ended.")
 		}
 	case event.Compaction:

@@ -15,8 +15,8 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/config"
+	"chela/internal/core/approval"
 	"chela/internal/core/work"
-	"chela/internal/tools/approval"
 )
 
 // Options are what a chat needs. All are required.

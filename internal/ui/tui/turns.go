@@ -11,10 +11,10 @@ import (
 	"github.com/google/uuid"
 
 	"chela/internal/api"
+	"chela/internal/core/approval"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/tools/approval"
 )
 
 const (
