@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/tools/toolcatalog"
 	"chela/internal/tools/toolpool"
 )
 
@@ -26,7 +27,7 @@ func (s Surface) Route(prompt string, limit int) []Match {
 		all = append(all, Match{Kind: "command", Name: c.Name, Source: string(c.Source)})
 	}
 	for _, t := range s.Tools {
-		candidates, all = append(candidates, t.Candidate()), append(all, Match{Kind: "tool", Name: t.Name, Source: t.Source})
+		candidates, all = append(candidates, t.Candidate(toolcatalog.All())), append(all, Match{Kind: "tool", Name: t.Name, Source: t.Source})
 	}
 	var named, best, rest []int
 	words := strings.FieldsFunc(strings.ToLower(prompt), func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(",:;?!`\"'()", r) })

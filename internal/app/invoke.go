@@ -13,6 +13,7 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/tools/toolcatalog"
 	"chela/internal/tools/toolpool"
 )
 
@@ -25,9 +26,7 @@ func (s *Turns) Invoke(ctx context.Context, sessionKey, channel string, call too
 		return tool.Result{}, err
 	}
 	rules := s.Config().Gateway.Tools
-	barred := slices.DeleteFunc([]string{"exec", "process", "apply_patch", "sessions_spawn", "sessions_send", "cron", "gateway", "nodes"},
-		func(name string) bool { return toolpool.Matches(rules.Allow, name) })
-	barred = append(barred, rules.Deny...)
+	barred := append(highRiskTools(rules.Allow), rules.Deny...)
 	session, err := s.store.Session(ctx, key)
 	if ignoreNotFound(err) != nil {
 		return tool.Result{}, err
@@ -43,7 +42,7 @@ func (s *Turns) Invoke(ctx context.Context, sessionKey, channel string, call too
 		return tool.Result{}, err
 	}
 	// The name must match exactly, since dispatch would treat "bash" or "shell" as exec.
-	if toolpool.Matches(barred, call.Name) || !slices.Contains(preview.Pool.Names(), call.Name) {
+	if !slices.Contains(preview.Pool.Names(), call.Name) {
 		return tool.Result{}, notFound("Tool not available: %s (see `chela tool-pool --why`, and gateway.tools)", call.Name)
 	}
 	call.Arguments = withAction(call, action, preview.Pool.Specs())
@@ -57,6 +56,17 @@ func (s *Turns) Invoke(ctx context.Context, sessionKey, channel string, call too
 		return tool.Result{}, err
 	}
 	return s.resultOf(ctx, outcome)
+}
+
+// highRiskTools names the high-risk built-in tools, except those that an entry of allow matches.
+func highRiskTools(allow []string) (names []string) {
+	nodes := tool.Tool{ToolSpec: llm.ToolSpec{Name: "nodes"}} // OpenClaw bars this name too, and a plugin may use it
+	for _, t := range append(toolcatalog.All(), nodes) {
+		if t.Risk == tool.HighRisk && !toolpool.Matches(allow, t) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
 }
 
 // withAction adds action to a call's arguments, if the tool takes one and the call has none.

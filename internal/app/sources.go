@@ -7,27 +7,23 @@ import (
 	"chela/internal/store"
 	"chela/internal/tools/client"
 	"chela/internal/tools/cron"
-	"chela/internal/tools/message"
 	"chela/internal/tools/selfupdate"
+	"chela/internal/tools/toolcatalog"
 	"chela/internal/tools/toolpool"
-	"chela/internal/tools/web"
 )
 
 // sources are where a run's tools come from, beside the file, command, skill and memory tools that
 // the attempt makes itself.
 func (a *App) sources(db *store.Store, restart func()) []toolpool.Source {
-	return []toolpool.Source{
-		message.Source(a.Chats),
-		func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
+	return append(toolcatalog.Sources(toolcatalog.Services{
+		Messages: a.Chats,
+		Sessions: func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
 			return a.Turns.sessionTools(db).Source(ctx, run)
 		},
-		ifCallable(a.mcp.Offer),
-		ifCallable(a.lsp.Offer),
-		cron.Source(a.Jobs),
-		client.Source,
-		web.New().Source,
-		selfupdate.Host{Restart: restart, Status: func(ctx context.Context) (any, error) { return a.Reports.Status(ctx, struct{}{}) }}.Source,
-	}
+		Jobs:    a.Jobs,
+		Gateway: selfupdate.Host{Restart: restart, Status: func(ctx context.Context) (any, error) { return a.Reports.Status(ctx, struct{}{}) }},
+		LSP:     ifCallable(a.lsp.Offer),
+	}), ifCallable(a.mcp.Offer), client.Source)
 }
 
 // ifCallable keeps a source's servers from starting for a guest who could not call their tools. A pool that is built

@@ -23,6 +23,10 @@
 // On a list or map, enum, min, max, path and secret apply to the items.
 package config
 
+import (
+	"chela/internal/core/tool"
+)
+
 // Config is a loaded, checked configuration with its defaults filled in. It never changes; a
 // reload makes a new one.
 type Config struct {
@@ -73,7 +77,8 @@ type Config struct {
 // Every function that loads a config takes one. The program's own is builtin.Registry.
 type Registry struct {
 	Platforms Platforms
-	Protocols []string // the names of the model APIs
+	Protocols []string     // the names of the model APIs
+	Tools     tool.Catalog // the built-in tools, against which the names in a policy are checked
 }
 
 // Spending sets ceilings on what models may use. Zero means no ceiling.

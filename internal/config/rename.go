@@ -32,7 +32,7 @@ func (l *loader) suggestRename(n *node, to string, typo bool) {
 // chela reads.
 func (l *loader) suggestTypo(n *node, ours, others []string) {
 	const shortest = 3
-	near := slices.DeleteFunc(slices.Concat(ours, others), func(name string) bool { return !oneSlip(strings.ToLower(n.key), strings.ToLower(name)) })
+	near := slices.DeleteFunc(slices.Concat(ours, others), func(name string) bool { return !oneTypoApart(strings.ToLower(n.key), strings.ToLower(name)) })
 	slices.Sort(near)
 	if near = slices.Compact(near); len(near) == 1 && len(n.key) >= shortest && slices.Contains(ours, near[0]) {
 		l.suggestRename(n, near[0], true)

@@ -4,44 +4,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"chela/internal/core/tool"
 )
-
-// ToolGroup returns the built-in names that group:ID stands for. Names that only OpenClaw has are
-// there too, so that its policies load and no other source can take a name that they speak of.
-// The groups that go by a tool's source are known, and have no names.
-func ToolGroup(id string) (names []string, known bool) {
-	switch id {
-	case "fs":
-		return []string{"read", "write", "edit", "apply_patch", "glob", "grep"}, true
-	case "runtime":
-		return []string{"exec", "process", "code_execution"}, true
-	case "web":
-		return []string{"web_search", "web_fetch", "x_search"}, true
-	case "memory":
-		return []string{"memory_search", "memory_get"}, true
-	case "sessions":
-		return []string{"sessions_list", "sessions_history", "sessions_send", "sessions_spawn", "sessions_yield", "sessions_search", "subagents", "session_status"}, true
-	case "messaging":
-		return []string{"message"}, true
-	case "automation":
-		return []string{"cron", "gateway"}, true
-	case "ui":
-		return []string{"browser", "canvas"}, true
-	case "openclaw":
-		for _, part := range []string{"fs", "runtime", "web", "memory", "sessions", "messaging", "automation", "ui"} {
-			some, _ := ToolGroup(part)
-			names = append(names, some...)
-		}
-		return append(names, "skill_search"), true
-	}
-	return nil, slices.Contains([]string{"plugins", "mcp", "lsp", "client", "nodes", "agents", "media"}, id)
-}
-
-// BuiltInTools lists the names that no other source may use.
-func BuiltInTools() []string {
-	names, _ := ToolGroup("openclaw")
-	return append(names, "lsp", "tool_search", "tool_call")
-}
 
 func (l *loader) finishTools() {
 	l.checkPolicy(l.root.find("gateway", "tools"))
@@ -83,16 +48,15 @@ func (l *loader) checkPolicy(policy *node) {
 		for _, n := range policy.find(list).items() {
 			entry := strings.ToLower(strings.TrimSpace(n.text))
 			id, isGroup := strings.CutPrefix(entry, "group:")
-			_, known := ToolGroup(id)
 			_, badGlob := path.Match(entry, "")
-			switch {
-			case isGroup && !known:
+			switch intended := l.cfg.intendedTool(entry); {
+			case isGroup && !l.cfg.isGroup(id):
 				l.fail(n, "there is no group %s; %s", displayValue(n), suggestChoice(id, groupNames()))
 			case isGroup || list != "deny" || l.isServer(entry):
 			case badGlob != nil || strings.ContainsAny(entry, ", :"):
 				l.fail(n, "%s can match no tool; give each name, group:NAME or glob as an item of its own", displayValue(n))
-			case meantTool(entry) != "":
-				l.fail(n, "%s would deny nothing; did you mean %s? (For a tool that really has this name, write %q.)", displayValue(n), meantTool(entry), entry+"*")
+			case intended != "":
+				l.fail(n, "%s would deny nothing; did you mean %s? (For a tool that really has this name, write %q.)", displayValue(n), intended, entry+"*")
 			}
 		}
 	}
@@ -102,56 +66,63 @@ func (l *loader) isServer(name string) bool {
 	return slices.ContainsFunc(l.root.find("mcp", "servers").items(), func(n *node) bool { return strings.EqualFold(n.key, name) })
 }
 
-// DoubtTool says why an entry of a list of tools may match nothing, or returns "".
-func DoubtTool(entry string) string {
+// ToolEntryWarning says why an entry of a list of tools may match nothing, or returns "".
+func (r Registry) ToolEntryWarning(entry string) string {
 	entry = strings.ToLower(strings.TrimSpace(entry))
 	id, isGroup := strings.CutPrefix(entry, "group:")
-	_, known := ToolGroup(id)
 	_, badGlob := path.Match(entry, "")
-	switch meant := meantTool(entry); {
-	case isGroup && !known:
+	switch intended := r.intendedTool(entry); {
+	case isGroup && !r.isGroup(id):
 		return "is no group; " + suggestChoice(id, groupNames())
 	case badGlob != nil:
 		return "is not a valid pattern"
-	case isGroup, strings.ContainsAny(entry, "*?["), strings.Contains(entry, "__"), slices.Contains(BuiltInTools(), entry), slices.Contains(otherToolNames(), entry):
+	case isGroup, r.isPlausibleTool(entry):
 		return ""
-	case meant != "":
-		return "is no built-in tool; did you mean " + meant + "?"
+	case intended != "":
+		return "is no built-in tool; did you mean " + intended + "?"
 	}
 	return "is no built-in tool, so it counts only if a plugin or an MCP server has that name; `chela tools` lists them"
 }
 
+// groupNames lists the groups that an error suggests.
 func groupNames() []string {
 	return strings.Fields("fs runtime web memory sessions messaging automation openclaw plugins mcp lsp client")
 }
 
-// otherToolNames are further names that policies understand.
-func otherToolNames() []string {
-	return []string{"bash", "sessions", "apply-patch", "automations", "bundle-mcp"}
+// isEmptyGroup reports whether id is a group of OpenClaw's that has no tools here.
+func isEmptyGroup(id string) bool { return id == "nodes" || id == "agents" || id == "media" }
+
+func (r Registry) isGroup(id string) bool {
+	return r.Tools.HasGroup(id) || slices.Contains(groupNames(), id) || isEmptyGroup(id)
 }
 
-// meantTool returns what a policy entry is one slip away from. It is strict, because the names of
-// plugins' and clients' tools are not known yet.
-func meantTool(entry string) string {
-	names := append(BuiltInTools(), "bundle-mcp")
-	if slices.Contains(names, entry) || strings.ContainsAny(entry, "*?[") || strings.Contains(entry, "__") ||
-		slices.Contains(otherToolNames(), entry) {
+// isPlausibleTool reports whether an entry is a built-in tool, an alias from OpenClaw, a glob or a server's tool.
+func (r Registry) isPlausibleTool(entry string) bool {
+	return r.Tools.Find(entry).Name != "" || strings.ContainsAny(entry, "*?[") || strings.Contains(entry, "__") ||
+		slices.Contains([]string{"bash", "sessions", "apply-patch", "automations", "bundle-mcp"}, entry)
+}
+
+// intendedTool returns the name that a policy entry is probably a mistake for, or "". It allows only
+// one typo, because an entry may rightly name a plugin's or a client's tool, and those are not known yet.
+func (r Registry) intendedTool(entry string) string {
+	switch {
+	case r.isPlausibleTool(entry):
 		return ""
-	}
-	if _, known := ToolGroup(entry); known && !slices.Contains([]string{"nodes", "agents", "media"}, entry) {
+	case r.isGroup(entry) && !isEmptyGroup(entry):
 		return "group:" + entry
-	}
-	if entry == "shell" {
+	case entry == "shell":
 		return "exec"
+	case oneTypoApart(entry, "bundle-mcp"):
+		return "bundle-mcp"
 	}
-	if i := slices.IndexFunc(names, func(name string) bool { return oneSlip(entry, name) }); i >= 0 {
-		return names[i]
+	if i := slices.IndexFunc(r.Tools, func(t tool.Tool) bool { return oneTypoApart(entry, t.Name) }); i >= 0 {
+		return r.Tools[i].Name
 	}
 	return ""
 }
 
-// oneSlip reports whether a and b differ by a letter that is added, lost, changed or swapped.
-func oneSlip(a, b string) bool {
+// oneTypoApart reports whether a and b differ by a letter that is added, lost, changed or swapped.
+func oneTypoApart(a, b string) bool {
 	for a != "" && b != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}

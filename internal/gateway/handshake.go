@@ -15,6 +15,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/base/version"
 	"chela/internal/core/work"
+	"chela/internal/tools/toolcatalog"
 )
 
 const maxHandshakeBytes = 64 << 10
@@ -122,10 +123,7 @@ func (c *conn) hello() object {
 	cfg := s.app.Config()
 	agent := cfg.DefaultAgent()
 	auth := object{"role": "operator", "scopes": c.scopes}
-	if isWebApp(c) {
-		auth["browserKey"] = c.proof
-	}
-	return object{
+	hello := object{
 		"type": "hello-ok", "protocol": c.version,
 		"server":   object{"version": version.Number, "connId": rand.Text()},
 		"features": object{"methods": slices.Sorted(maps.Keys(s.methods)), "events": eventNames()},
@@ -142,4 +140,12 @@ func (c *conn) hello() object {
 			MaxPayload: cfg.Gateway.MaxBodyBytes, MaxBufferedBytes: maxBuffered, TickIntervalMs: int(s.opts.timing.tick.Milliseconds()),
 		},
 	}
+	if isWebApp(c) {
+		display := object{}
+		for _, t := range toolcatalog.All() {
+			display[t.Name] = object{"icon": t.Icon, "mainArgument": t.MainArgument}
+		}
+		auth["browserKey"], hello["tools"] = c.proof, display
+	}
+	return hello
 }

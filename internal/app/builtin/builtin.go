@@ -5,9 +5,10 @@ import (
 	"chela/internal/chat/platforms"
 	"chela/internal/config"
 	"chela/internal/model/protocols"
+	"chela/internal/tools/toolcatalog"
 )
 
 // Registry returns what the functions that load a config need to be given.
 func Registry() config.Registry {
-	return config.Registry{Platforms: platforms.ForConfig(), Protocols: protocols.Names()}
+	return config.Registry{Platforms: platforms.ForConfig(), Protocols: protocols.Names(), Tools: toolcatalog.All()}
 }

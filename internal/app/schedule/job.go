@@ -13,10 +13,12 @@ import (
 	"chela/internal/base/errs"
 	"chela/internal/chat/access"
 	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/engine/acp"
 	"chela/internal/store"
 	"chela/internal/tools/cron"
+	"chela/internal/tools/toolcatalog"
 )
 
 //go:embed job.md
@@ -137,14 +139,14 @@ func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end
 
 // acted reports whether a run may have changed anything, so that to run it again would repeat that.
 func (s *scheduler) acted(ctx context.Context, runID string) bool {
-	harmless := []string{"read", "glob", "grep", "memory_search", "memory_get", "web_search", "web_fetch", "skill_search", "session_status", "sessions_list", "sessions_history"}
+	risky := func(call llm.Block) bool { return toolcatalog.All().Find(call.Name).Risk != tool.LowRisk }
 	record, err := s.db.RunRecord(ctx, runID)
 	if err != nil {
 		return ignoreNotFound(err) != nil
 	}
 	entries, err := s.db.EntriesOfRun(ctx, record)
 	for _, e := range entries {
-		if acp.HandedOver(e) || e.Is(llm.Assistant) && slices.ContainsFunc(e.Message.Calls(), func(call llm.Block) bool { return !slices.Contains(harmless, call.Name) }) {
+		if acp.HandedOver(e) || e.Is(llm.Assistant) && slices.ContainsFunc(e.Message.Calls(), risky) {
 			return true
 		}
 	}

@@ -12,12 +12,9 @@ import (
 // Tool is one callable thing. The zero values are the cautious ones.
 type Tool struct {
 	llm.ToolSpec
+	Traits
 	Source Source
 	Origin string // the server or plugin that provides it
-	// ReadOnly declares that a call changes nothing, so it may run beside others and again after a crash.
-	ReadOnly bool
-	// Idempotent declares that a call acts once however often it runs, which earns it the same freedom.
-	Idempotent bool
 	// Run gets arguments that fit Schema. An error becomes a result that the model can act on.
 	// When ctx ends, Run stops its work and returns what it has.
 	Run func(ctx context.Context, call Call) (Result, error)

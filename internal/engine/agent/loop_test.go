@@ -78,7 +78,7 @@ func (w *world) resume(t *testing.T) (Result, error) {
 	}
 	schema := json.RawMessage(`{"type":"object","properties":{"n":{"type":"integer"}}}`)
 	pool := toolpool.New([]tool.Tool{
-		{ToolSpec: llm.ToolSpec{Name: "look", Schema: schema}, ReadOnly: true, Run: run},
+		{ToolSpec: llm.ToolSpec{Name: "look", Schema: schema}, Traits: tool.Traits{ReadOnly: true}, Run: run},
 		{ToolSpec: llm.ToolSpec{Name: "change", Schema: schema}, Run: run},
 	}, toolpool.Options{Place: tool.Place{MaxBytes: 5000, MaxLines: 100}})
 	loop := Loop{Model: w, Tools: pool, Journal: w, MaxSteps: 40, Emit: func(e event.Event) {

@@ -13,6 +13,7 @@ import (
 	"chela/internal/model/provider"
 	"chela/internal/tools/memory"
 	"chela/internal/tools/skill"
+	"chela/internal/tools/toolcatalog"
 	"chela/internal/tools/toolpool"
 )
 
@@ -60,7 +61,7 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 	defer a.timed("tools")
 	model := s.models.first()
 	scope := toolpool.Scope{
-		Config: a.Config, Agent: a.Agent, Input: a.in, Place: s.place, Model: model, Private: a.private(),
+		BuiltIn: toolcatalog.All(), Config: a.Config, Agent: a.Agent, Input: a.in, Place: s.place, Model: model, Private: a.private(),
 		Notify: a.notifyOwner, Allowed: func() []string { return pool.Names() },
 	}
 	if a.Run != nil {

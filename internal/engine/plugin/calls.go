@@ -62,7 +62,7 @@ func (s *Set) Offer(_ context.Context, run toolpool.Scope) (offer toolpool.Offer
 func (s *Set) tool(p Plugin, spec toolSpec, caller Caller) tool.Tool {
 	return tool.Tool{
 		ToolSpec: llm.ToolSpec{Name: spec.Name, Description: spec.Description, Schema: spec.Parameters},
-		Source:   tool.FromPlugin, Origin: p.Name, ReadOnly: spec.ReadOnly,
+		Source:   tool.FromPlugin, Origin: p.Name, Traits: tool.Traits{ReadOnly: spec.ReadOnly},
 		Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
 			var answer result
 			err := s.call(ctx, p, "tool", request{Name: spec.Name, Arguments: call.Arguments, Context: caller}, &answer)

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"chela/internal/core/tool"
+	"chela/internal/tools/toolcatalog"
 )
 
 //go:embed sections/*.md
@@ -52,13 +55,14 @@ func minimal(f Facts) (p Prompt) {
 	return p.withFileTexts(f, "### ").with(SectionPart, "runtime", headed("Runtime", sandbox(f), runtime(f)))
 }
 
-func (f Facts) has(tools ...string) bool {
-	return slices.ContainsFunc(tools, func(name string) bool { return slices.Contains(f.Tools, name) })
+func (f Facts) has(name string) bool { return slices.Contains(f.Tools, name) }
+
+func (f Facts) lists(name string) bool { return f.has(name) && !slices.Contains(f.OnDemand, name) }
+
+// worksOnFiles reports whether the run has a file tool or can run commands.
+func (f Facts) worksOnFiles() bool {
+	return f.has("exec") || slices.ContainsFunc(f.Tools, func(name string) bool { return toolcatalog.All().Find(name).Group == tool.GroupFS })
 }
-
-func (f Facts) lists(tool string) bool { return f.has(tool) && !slices.Contains(f.OnDemand, tool) }
-
-func (f Facts) worksOnFiles() bool { return f.has("read", "write", "edit", "exec", "glob", "grep") }
 
 // memory is only for the owner alone: in any other run a search finds no notes.
 func memory(f Facts) string {

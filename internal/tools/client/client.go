@@ -11,6 +11,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/tools/toolcatalog"
 	"chela/internal/tools/toolpool"
 )
 
@@ -24,13 +25,13 @@ const (
 // Names returns the model's name for each of a client's tools. One that is named like a built-in
 // tool gets a prefix, whether or not this run has that tool.
 func Names(specs []llm.ToolSpec) []string {
-	reserved := []string{"group:openclaw", "skill", "skill_*", "tool_search", "tool_call", "lsp", "lsp_*"}
+	openClawNames := []string{"skill", "skill_*", "lsp_*"}
 	names := make([]string, len(specs))
 	for i, spec := range specs {
 		names[i] = spec.Name
 	}
 	for i, name := range names {
-		if !toolpool.Matches(reserved, name) {
+		if !toolpool.IsReserved(toolcatalog.All(), name) && !toolpool.Matches(openClawNames, tool.Tool{ToolSpec: specs[i]}) {
 			continue
 		}
 		for n := 0; slices.Contains(names, name); n++ {
@@ -65,7 +66,7 @@ func Source(_ context.Context, run toolpool.Scope) (offer toolpool.Offer) {
 			}
 			return tool.Result{Wait: &wait}, nil
 		}
-		offer.Tools = append(offer.Tools, tool.Tool{ToolSpec: spec, Source: tool.FromClient, Idempotent: true, Run: ask})
+		offer.Tools = append(offer.Tools, tool.Tool{ToolSpec: spec, Source: tool.FromClient, Traits: tool.Traits{Idempotent: true, Priority: tool.AlwaysListed}, Run: ask})
 	}
 	return offer
 }

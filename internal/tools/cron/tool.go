@@ -24,6 +24,15 @@ import (
 //go:embed cron.md
 var description string
 
+var cronTool = toolkit.Declare("cron", description, schema, tool.Traits{
+	Group: tool.GroupAutomation, Profiles: tool.Coding, Risk: tool.HighRisk, Priority: 70,
+	MainArgument: "action", Icon: "calendar-clock",
+	Keywords: "schedule remind reminder every daily weekly morning tomorrow minutes later recurring timer alarm 定时 提醒 每天 每周 每小时 明天 分钟后 闹钟 计划任务",
+})
+
+// Declared lists the tools of this package.
+var Declared = tool.Catalog{cronTool}
+
 const schema = `{"type":"object","properties":{"action":{"type":"string","enum":["add","list","update","remove","run","runs","status"]},` +
 	`"id":{"type":"string"},"name":{"type":"string"},"message":{"type":"string"},` +
 	`"at":{"type":"string","description":"once: 20m, 07:00 or ISO time"},"every":{"type":"string","description":"such as 2h"},` +
@@ -51,7 +60,7 @@ func Source(book *Jobs) toolpool.Source {
 		if !run.Config.Cron.Enabled {
 			return toolpool.Offer{}
 		}
-		return toolpool.Offer{Tools: []tool.Tool{toolkit.Define("cron", description, schema,
+		return toolpool.Offer{Tools: []tool.Tool{toolkit.Bind(cronTool,
 			func(ctx context.Context, args arguments, _ tool.Call) (tool.Result, error) {
 				text, err := desk{book, run}.do(ctx, args)
 				return tool.Text(text), err

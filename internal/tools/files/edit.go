@@ -3,6 +3,7 @@ package files
 import (
 	"bytes"
 	"context"
+	_ "embed" // the description
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,15 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
+
+//go:embed edit.md
+var editDescription string
+
+var editTool = toolkit.Declare("edit", editDescription, editSchema, tool.Traits{
+	Group: tool.GroupFS, Profiles: tool.Coding | tool.Simple, Risk: tool.MediumRisk, Priority: tool.AlwaysListed,
+	Kind: tool.KindEdit, MainArgument: "path", Icon: "pencil",
+	Keywords: "change modify replace fix update rename correct typo patch refactor line file 修改 编辑 替换 更改 改成 改为 修复 错别字 重构 文件",
+})
 
 const editSchema = `{"type":"object","properties":{"path":{"type":"string"},"edits":{"type":"array","minItems":1,"items":{"type":"object",` +
 	`"properties":{"oldText":{"type":"string"},"newText":{"type":"string"},"replaceAll":{"type":"boolean","description":"Replace every occurrence"}},` +

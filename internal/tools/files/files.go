@@ -3,7 +3,6 @@ package files
 
 import (
 	"context"
-	_ "embed" // the tools' descriptions
 
 	"chela/internal/config"
 	"chela/internal/core/tool"
@@ -11,18 +10,8 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
-var (
-	//go:embed read.md
-	readDescription string
-	//go:embed write.md
-	writeDescription string
-	//go:embed edit.md
-	editDescription string
-	//go:embed glob.md
-	globDescription string
-	//go:embed grep.md
-	grepDescription string
-)
+// Declared lists the tools of this package.
+var Declared = tool.Catalog{readTool, writeTool, editTool, globTool, grepTool}
 
 // disk is the file system as one run may use it.
 type disk struct {
@@ -35,11 +24,11 @@ type disk struct {
 func Tools(place tool.Place, cfg config.FS, box *sandbox.Box) []tool.Tool {
 	d := &disk{place: place, workspaceOnly: cfg.WorkspaceOnly, box: box}
 	return []tool.Tool{
-		readOnly(toolkit.Define("read", readDescription, readSchema, d.read)),
-		d.guarded(toolkit.Define("write", writeDescription, writeSchema, d.write)),
-		d.guarded(toolkit.Define("edit", editDescription, editSchema, d.edit)),
-		readOnly(toolkit.Define("glob", globDescription, globSchema, d.glob)),
-		readOnly(toolkit.Define("grep", grepDescription, grepSchema, d.grep)),
+		toolkit.Bind(readTool, d.read),
+		d.guarded(toolkit.Bind(writeTool, d.write)),
+		d.guarded(toolkit.Bind(editTool, d.edit)),
+		toolkit.Bind(globTool, d.glob),
+		toolkit.Bind(grepTool, d.grep),
 	}
 }
 
@@ -52,10 +41,5 @@ func (d *disk) guarded(t tool.Tool) tool.Tool {
 		})
 		return result, err
 	}
-	return t
-}
-
-func readOnly(t tool.Tool) tool.Tool {
-	t.ReadOnly = true
 	return t
 }

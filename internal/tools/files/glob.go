@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
+	_ "embed" // the description
 	"fmt"
 	"io/fs"
 	"path"
@@ -14,6 +15,15 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
+
+//go:embed glob.md
+var globDescription string
+
+var globTool = toolkit.Declare("glob", globDescription, globSchema, tool.Traits{
+	Group: tool.GroupFS, Profiles: tool.Coding, Risk: tool.LowRisk, ReadOnly: true, Priority: 55,
+	Kind: tool.KindSearch, MainArgument: "pattern", Icon: "search",
+	Keywords: "find list locate files named filename extension folder directory 查找 列出 找出 文件名 后缀 扩展名 目录 文件夹 哪些文件 所有文件",
+})
 
 const globSchema = `{"type":"object","properties":{"pattern":{"type":"string","minLength":1},` +
 	`"path":{"type":"string","description":"Folder; default the workspace"},"includeIgnored":{"type":"boolean"},` +

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	_ "embed" // the description
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,15 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
+
+//go:embed grep.md
+var grepDescription string
+
+var grepTool = toolkit.Declare("grep", grepDescription, grepSchema, tool.Traits{
+	Group: tool.GroupFS, Profiles: tool.Coding, Risk: tool.LowRisk, ReadOnly: true, Priority: 60,
+	Kind: tool.KindSearch, MainArgument: "pattern", Icon: "search",
+	Keywords: "search find text string occurrences mention contain regex code codebase used 搜索 搜索文件 搜索内容 查找 包含 关键字 字符串 正则 代码 出现",
+})
 
 const grepSchema = `{"type":"object","properties":{"pattern":{"type":"string","minLength":1},` +
 	`"path":{"type":"string","description":"File or folder; default the workspace"},` +

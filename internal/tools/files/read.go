@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	_ "embed" // the description
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,15 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
+
+//go:embed read.md
+var readDescription string
+
+var readTool = toolkit.Declare("read", readDescription, readSchema, tool.Traits{
+	Group: tool.GroupFS, Profiles: tool.Coding | tool.Simple, Risk: tool.LowRisk, ReadOnly: true, Priority: tool.AlwaysListed,
+	Kind: tool.KindRead, MainArgument: "path", Icon: "file-text",
+	Keywords: "open view show display look see print contents file document image picture folder 读取 阅读 读一下 查看 打开 看看 看一下 显示 内容 文件 图片",
+})
 
 const readSchema = `{"type":"object","properties":{"path":{"type":"string"},` +
 	`"offset":{"type":"integer","minimum":0,"description":"First line, from 1"},` +

@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	_ "embed" // the description
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,15 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
+
+//go:embed write.md
+var writeDescription string
+
+var writeTool = toolkit.Declare("write", writeDescription, writeSchema, tool.Traits{
+	Group: tool.GroupFS, Profiles: tool.Coding, Risk: tool.MediumRisk, Priority: tool.AlwaysListed,
+	Kind: tool.KindEdit, MainArgument: "path", Icon: "pencil",
+	Keywords: "create save new make store append file document 写入 创建 新建 保存 写一个 写到 存到 追加 文件",
+})
 
 const writeSchema = `{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"},` +
 	`"append":{"type":"boolean"},` + encodingProperty + `},"required":["path","content"]}`

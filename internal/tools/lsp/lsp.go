@@ -50,8 +50,8 @@ func (m *Manager) Offer(_ context.Context, scope toolpool.Scope) (offer toolpool
 	}
 	slices.Sort(endings)
 	r := &run{manager: m, cfg: scope.Config.LSP, site: newSite(scope), endings: strings.Join(slices.Compact(endings), " ")}
-	ask := toolkit.Define("lsp", strings.TrimSpace(description)+" File types: "+r.endings, schema, r.ask)
-	ask.Source, ask.ReadOnly = tool.FromLSP, true
+	ask := toolkit.Bind(lspTool, r.ask)
+	ask.Description += " File types: " + r.endings
 	offer.Tools = []tool.Tool{ask}
 	if r.cfg.EditWaitMs > 0 {
 		offer.Hooks = []toolpool.Hook{r.checkEdit}

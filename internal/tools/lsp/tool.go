@@ -3,6 +3,7 @@ package lsp
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,9 +12,23 @@ import (
 
 	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
+
+// lspTool has medium risk although it only reads, because a language server may run the project's code.
+var lspTool = tool.Tool{
+	ToolSpec: llm.ToolSpec{Name: "lsp", Description: strings.TrimSpace(description), Schema: json.RawMessage(schema)},
+	Source:   tool.FromLSP,
+	Traits: tool.Traits{
+		Profiles: tool.Coding, Risk: tool.MediumRisk, ReadOnly: true, MainArgument: "path",
+		Keywords: "definition defined references callers symbol function type hover diagnostics errors 定义 引用 符号 函数 类型 诊断 跳转",
+	},
+}
+
+// Declared lists the tools of this package.
+var Declared = tool.Catalog{lspTool}
 
 const schema = `{"type":"object","properties":{"action":{"type":"string","enum":["definition","references","hover","symbols","diagnostics"]},` +
 	`"path":{"type":"string"},"symbol":{"type":"string"},"line":{"type":"integer","description":"From 1"}},"required":["action","path"]}`

@@ -113,7 +113,8 @@ func (m *Manager) Offer(ctx context.Context, run toolpool.Scope) (offer toolpool
 		for _, t := range s.offered() {
 			offer.Tools = append(offer.Tools, tool.Tool{
 				ToolSpec: llm.ToolSpec{Name: t.shown, Description: t.Description, Schema: t.Schema},
-				Source:   tool.FromMCP, Origin: s.name, ReadOnly: trusted && t.ReadOnly,
+				Source:   tool.FromMCP, Origin: s.name,
+				Traits: tool.Traits{Profiles: tool.Coding | tool.Messaging, ReadOnly: trusted && t.ReadOnly},
 				Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
 					return m.call(ctx, s.name, t, call, run.Place)
 				},

@@ -3,7 +3,6 @@ package memory
 import (
 	"context"
 	_ "embed"
-	"strings"
 
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
@@ -24,13 +23,28 @@ const (
 		`"lines":{"type":"integer"},` + corpusSchema + `},"required":["path"]}`
 )
 
+var searchTool = toolkit.Declare("memory_search", searchDescription, searchSchema, tool.Traits{
+	Group: tool.GroupMemory, Profiles: tool.Coding, Risk: tool.LowRisk, ReadOnly: true, Priority: 80,
+	Kind: tool.KindSearch, MainArgument: "query", Icon: "brain",
+	Keywords: "remember recall earlier previously last time decided tell told said mentioned notes preference 记得 记忆 回忆 之前 上次 以前 说过 笔记 偏好",
+})
+
+var getTool = toolkit.Declare("memory_get", getDescription, getSchema, tool.Traits{
+	Group: tool.GroupMemory, Profiles: tool.Coding, Risk: tool.LowRisk, ReadOnly: true, Priority: 45,
+	Kind: tool.KindRead, MainArgument: "path",
+	Keywords: "memory note daily diary lines 记忆 笔记 日记",
+})
+
+// Declared lists the tools of this package.
+var Declared = tool.Catalog{searchTool, getTool}
+
 // Tools returns memory_search and memory_get for an asker, or nil if the config turns them off or
 // leaves the asker nothing to search.
 func (s *Service) Tools(scope Scope) []tool.Tool {
 	if !scope.Agent.MemorySearch.Enabled || scope.allows(corpusNotes) != nil && scope.allows(corpusSessions) != nil {
 		return nil
 	}
-	search := toolkit.Define("memory_search", strings.TrimSpace(searchDescription), searchSchema,
+	search := toolkit.Bind(searchTool,
 		func(ctx context.Context, q Query, _ tool.Call) (tool.Result, error) {
 			found, err := s.Search(ctx, scope, q)
 			if err != nil {
@@ -38,7 +52,7 @@ func (s *Service) Tools(scope Scope) []tool.Tool {
 			}
 			return tool.Text(found.String()), nil
 		})
-	get := toolkit.Define("memory_get", strings.TrimSpace(getDescription), getSchema,
+	get := toolkit.Bind(getTool,
 		func(ctx context.Context, args getArgs, call tool.Call) (tool.Result, error) {
 			text, err := s.get(ctx, scope, args, call.MaxBytes)
 			if err != nil {
@@ -46,6 +60,5 @@ func (s *Service) Tools(scope Scope) []tool.Tool {
 			}
 			return tool.Text(text), nil
 		})
-	search.ReadOnly, get.ReadOnly = true, true
 	return []tool.Tool{search, get}
 }

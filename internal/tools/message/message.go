@@ -23,6 +23,15 @@ import (
 //go:embed message.md
 var description string
 
+var messageTool = toolkit.Declare("message", description, schema, tool.Traits{
+	Group: tool.GroupMessaging, Profiles: tool.Messaging, Risk: tool.MediumRisk, Priority: 65,
+	MainArgument: "message", Icon: "message-square",
+	Keywords: "send text notify telegram discord slack chat dm post 发送 发消息 发给 通知 消息 群里",
+})
+
+// Declared lists the tools of this package.
+var Declared = tool.Catalog{messageTool}
+
 const schema = `{"type":"object","properties":{"action":{"type":"string","enum":["send"]},"message":{"type":"string"},` +
 	`"channel":{"type":"string"},"target":{"type":"string","description":"chat id, or user:ID"},"accountId":{"type":"string"},` +
 	`"threadId":{"type":"string"},"replyTo":{"type":"string"},"media":{"type":"string","description":"file path"},` +
@@ -52,7 +61,7 @@ func Source(office Sender) toolpool.Source {
 		if len(run.Config.ChannelAccounts()) == 0 {
 			return toolpool.Offer{}
 		}
-		return toolpool.Offer{Tools: []tool.Tool{toolkit.Define("message", description, schema,
+		return toolpool.Offer{Tools: []tool.Tool{toolkit.Bind(messageTool,
 			func(ctx context.Context, args arguments, _ tool.Call) (tool.Result, error) {
 				return send(ctx, office, run, args)
 			})}}

@@ -19,6 +19,14 @@ import (
 //go:embed gateway.md
 var description string
 
+var gatewayTool = toolkit.Declare("gateway", description, schema, tool.Traits{
+	Group: tool.GroupAutomation, Risk: tool.HighRisk, OwnerOnly: true,
+	Keywords: "config configuration settings restart reboot yourself setup 网关 配置 设置 重启",
+})
+
+// Declared lists the tools of this package.
+var Declared = tool.Catalog{gatewayTool}
+
 const schema = `{"type":"object","properties":{"action":{"type":"string","enum":["status","config.get","config.patch","restart"]},` +
 	`"path":{"type":"string"},"raw":{"type":"string"}},"required":["action"]}`
 
@@ -33,7 +41,7 @@ type arguments struct{ Action, Path, Raw string }
 
 // Source offers the tool. The pool keeps it from guests and sub-agents.
 func (h Host) Source(_ context.Context, run toolpool.Scope) toolpool.Offer {
-	return toolpool.Offer{Tools: []tool.Tool{toolkit.Define("gateway", strings.TrimSpace(description), schema,
+	return toolpool.Offer{Tools: []tool.Tool{toolkit.Bind(gatewayTool,
 		func(ctx context.Context, args arguments, call tool.Call) (tool.Result, error) {
 			switch {
 			case args.Action == "restart":

@@ -29,6 +29,11 @@ const (
 	messageBytes        = 8000
 )
 
+var listTool = toolkit.Declare("sessions_list", prose("list"), listSchema, tool.Traits{
+	Group: tool.GroupSessions, Profiles: tool.Coding | tool.Messaging, Risk: tool.LowRisk, ReadOnly: true,
+	Keywords: "conversations chats sessions active recent list 会话列表 列出会话 哪些会话 所有对话",
+})
+
 type listArgs struct {
 	Kinds                              []string
 	Limit, ActiveMinutes, MessageLimit int
@@ -84,7 +89,7 @@ func (t *tools) list(ctx context.Context, args listArgs, _ tool.Call) (tool.Resu
 			"updatedAt": s.UpdatedAt.UnixMilli(), "model": s.Model, "totalTokens": s.ContextTokens, "busy": load != store.Workload{},
 		}
 		// Listing must not be a way round a policy that withholds the history.
-		if err == nil && args.MessageLimit > 0 && !slices.Contains(toolkit.ScopeOf(ctx).Withheld, "sessions_history") {
+		if err == nil && args.MessageLimit > 0 && !slices.Contains(toolkit.ScopeOf(ctx).Withheld, historyTool.Name) {
 			row["messages"], err = t.latest(ctx, s, min(args.MessageLimit, usualRows), false, previewBytes, usualRows*previewBytes)
 		}
 		if err != nil {
@@ -94,6 +99,11 @@ func (t *tools) list(ctx context.Context, args listArgs, _ tool.Call) (tool.Resu
 	}
 	return report(object{"count": len(sessions), "sessions": sessions})
 }
+
+var historyTool = toolkit.Declare("sessions_history", prose("history"), historySchema, tool.Traits{
+	Group: tool.GroupSessions, Profiles: tool.Coding | tool.Messaging, Risk: tool.LowRisk, ReadOnly: true,
+	Keywords: "transcript history conversation earlier messages 聊天记录 历史记录 对话历史",
+})
 
 type historyArgs struct {
 	SessionKey   string
@@ -152,6 +162,12 @@ func shown(m *llm.Message, withTools bool) string {
 	}
 	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
+
+// statusTool is not ReadOnly, because a call can set the session's model.
+var statusTool = toolkit.Declare("session_status", prose("status"), statusSchema, tool.Traits{
+	Group: tool.GroupSessions, Profiles: tool.Coding | tool.Messaging | tool.Minimal, Risk: tool.LowRisk,
+	Keywords: "session status model tokens time 会话状态 模型 几点",
+})
 
 type statusArgs struct{ SessionKey, Model string }
 

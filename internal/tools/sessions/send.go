@@ -11,6 +11,7 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/tools/toolkit"
 )
 
 const (
@@ -20,6 +21,11 @@ const (
 	usualWait, longestWait = 30, 600 // seconds
 )
 
+var sendTool = toolkit.Declare("sessions_send", prose("send"), sendSchema, tool.Traits{
+	Group: tool.GroupSessions, Profiles: tool.Coding | tool.Messaging, Risk: tool.HighRisk, Idempotent: true,
+	Keywords: "ask another other session agent forward 转告 另一个会话 其他会话 转发",
+})
+
 type sendArgs struct {
 	Message, SessionKey, Label, AgentID string
 	TimeoutSeconds                      *int
@@ -28,7 +34,7 @@ type sendArgs struct {
 // send parks while it waits, so it holds no slot that the other session needs. That session's turn
 // lacks this tool, so no two can keep each other talking.
 func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.Result, error) {
-	in, err := t.derived(ctx, call, "sessions_send")
+	in, err := t.derived(ctx, call, sendTool.Name)
 	if err != nil {
 		return tool.Result{}, err
 	}

@@ -22,6 +22,9 @@ import (
 	"chela/internal/tools/toolpool"
 )
 
+// Declared lists the tools of this package.
+var Declared = tool.Catalog{listTool, historyTool, sendTool, spawnTool, statusTool}
+
 //go:embed *.md
 var files embed.FS
 
@@ -65,13 +68,10 @@ type tools struct {
 // Source offers the five tools. The pool keeps them from a guest who has no grant.
 func (h Host) Source(_ context.Context, run toolpool.Scope) toolpool.Offer {
 	t := &tools{Host: h, run: run, self: run.Place.SessionKey}
-	spawn := toolkit.Define("sessions_spawn", prose("spawn"), spawnSchema, t.spawn)
-	send := toolkit.Define("sessions_send", prose("send"), sendSchema, t.send)
-	list := toolkit.Define("sessions_list", prose("list"), listSchema, t.list)
-	history := toolkit.Define("sessions_history", prose("history"), historySchema, t.history)
-	status := toolkit.Define("session_status", prose("status"), statusSchema, t.status)
-	spawn.Idempotent, send.Idempotent, list.ReadOnly, history.ReadOnly = true, true, true, true
-	return toolpool.Offer{Tools: []tool.Tool{spawn, send, list, history, status}}
+	return toolpool.Offer{Tools: []tool.Tool{
+		toolkit.Bind(spawnTool, t.spawn), toolkit.Bind(sendTool, t.send),
+		toolkit.Bind(listTool, t.list), toolkit.Bind(historyTool, t.history), toolkit.Bind(statusTool, t.status),
+	}}
 }
 
 // derived returns an input with this run's authority and no more than its tools. Its id is the same

@@ -12,7 +12,13 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/tools/toolkit"
 )
+
+var spawnTool = toolkit.Declare("sessions_spawn", prose("spawn"), spawnSchema, tool.Traits{
+	Group: tool.GroupSessions, Profiles: tool.Coding, Risk: tool.HighRisk, Idempotent: true, MainArgument: "task", Icon: "bot",
+	Keywords: "delegate subagent sub agent parallel helper worker hand off 子代理 子任务 子智能体 委派 派一个 并行 分派",
+})
 
 const spawnSchema = `{"type":"object","properties":{"task":{"type":"string"},"label":{"type":"string"},"agentId":{"type":"string"},` +
 	`"model":{"type":"string"},"thinking":{"type":"string"},"runTimeoutSeconds":{"type":"integer"}},"required":["task"]}`
@@ -30,7 +36,7 @@ func (t *tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool
 	}
 	var without []string
 	if len(above)+1 >= caps.MaxSpawnDepth {
-		without = []string{"sessions_spawn"}
+		without = []string{spawnTool.Name}
 	}
 	task, err := t.derived(ctx, call, without...)
 	if err == nil {

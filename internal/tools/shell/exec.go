@@ -3,6 +3,7 @@ package shell
 import (
 	"cmp"
 	"context"
+	_ "embed" // the description
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,16 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
+
+//go:embed exec.md
+var execDescription string
+
+// ExecTool is the declaration of exec.
+var ExecTool = toolkit.Declare("exec", execDescription, execSchema, tool.Traits{
+	Group: tool.GroupRuntime, Profiles: tool.Coding | tool.Simple, Risk: tool.HighRisk, Priority: tool.AlwaysListed,
+	Kind: tool.KindExecute, MainArgument: "command", Icon: "terminal",
+	Keywords: "run execute shell terminal bash command script install build compile test git npm python disk delete move 运行 执行 命令 终端 脚本 安装 编译 构建 测试 提交 磁盘 删除",
+})
 
 const execSchema = `{"type":"object","properties":{"command":{"type":"string"},` +
 	`"workdir":{"type":"string","description":"Default the workspace"},` +
@@ -38,7 +49,7 @@ func (s *session) exec(ctx context.Context, args execArgs, call tool.Call) (tool
 		return tool.Result{}, err
 	}
 	// A model with no process tool could never come back for the outcome.
-	canFollow := !slices.Contains(toolkit.ScopeOf(ctx).Withheld, "process")
+	canFollow := !slices.Contains(toolkit.ScopeOf(ctx).Withheld, processTool.Name)
 	if args.Background && !canFollow {
 		return tool.Result{}, errors.New("background needs the process tool, which is not allowed here; leave it out")
 	}
@@ -146,7 +157,7 @@ func (s *session) report(j *job, all, named bool, call tool.Call) tool.Result {
 	}
 	text, file := j.output.view(all, d.Status != "running", toolkit.LimitsFor(s.place, call).Minus(len(status)+4, 1))
 	if strings.TrimSpace(text) == "" {
-		if text = "(no output)"; call.Name == "process" && !all {
+		if text = "(no output)"; call.Name == processTool.Name && !all {
 			text = "(no new output)"
 		}
 	}

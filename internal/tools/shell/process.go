@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	_ "embed" // the description
 	"errors"
 	"fmt"
 	"strings"
@@ -13,6 +14,15 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
+
+//go:embed process.md
+var processDescription string
+
+var processTool = toolkit.Declare("process", processDescription, processSchema, tool.Traits{
+	Group: tool.GroupRuntime, Profiles: tool.Coding, Risk: tool.HighRisk, Priority: 50,
+	Kind: tool.KindExecute, MainArgument: "action", Icon: "terminal",
+	Keywords: "background job running kill poll output log server still 后台 进程 杀掉 终止 日志 输出",
+})
 
 const processSchema = `{"type":"object","properties":{` +
 	`"action":{"type":"string","enum":["list","poll","log","write","submit","kill","remove"]},"sessionId":{"type":"string"},` +

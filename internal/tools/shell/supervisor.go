@@ -2,7 +2,6 @@
 package shell
 
 import (
-	_ "embed" // the tools' descriptions
 	"errors"
 	"fmt"
 	"slices"
@@ -15,12 +14,8 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
-var (
-	//go:embed exec.md
-	execDescription string
-	//go:embed process.md
-	processDescription string
-)
+// Declared lists the tools of this package.
+var Declared = tool.Catalog{ExecTool, processTool}
 
 const (
 	maxRunning  = 64  // commands of one session
@@ -51,8 +46,8 @@ type session struct {
 func (s *Supervisor) Tools(g Guard) []tool.Tool {
 	run := &session{Supervisor: s, place: g.Run.Place, cfg: g.Run.Agent.Tools.Exec, guard: g}
 	return []tool.Tool{
-		toolkit.Define("exec", execDescription, execSchema, run.exec),
-		toolkit.Define("process", processDescription, processSchema, run.process),
+		toolkit.Bind(ExecTool, run.exec),
+		toolkit.Bind(processTool, run.process),
 	}
 }
 

@@ -3,15 +3,14 @@ package skill
 import (
 	"context"
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"chela/internal/base/rank"
-	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/tools/toolkit"
 )
 
 // The most characters of a description: as a rule, and when the list would not fit otherwise.
@@ -102,11 +101,16 @@ const (
 	searchResults = 8
 )
 
+var searchTool = toolkit.Declare("skill_search", searchDescription, searchSchema, tool.Traits{
+	Group: tool.GroupOpenClaw, Profiles: tool.Coding, Risk: tool.LowRisk, ReadOnly: true, Priority: 75, MainArgument: "query",
+	Keywords: "skill ability capability 技能 能力",
+})
+
+// Declared lists the tools of this package.
+var Declared = tool.Catalog{searchTool}
+
 // SearchTool returns skill_search.
-func (s *Set) SearchTool() tool.Tool {
-	spec := llm.ToolSpec{Name: "skill_search", Description: strings.TrimSpace(searchDescription), Schema: json.RawMessage(searchSchema)}
-	return tool.Tool{ToolSpec: spec, ReadOnly: true, Run: s.runSearch}
-}
+func (s *Set) SearchTool() tool.Tool { return toolkit.Bind(searchTool, s.runSearch) }
 
 func (s *Set) newIndex() *rank.Index {
 	var items []rank.Item
@@ -116,10 +120,9 @@ func (s *Set) newIndex() *rank.Index {
 	return rank.New(items)
 }
 
-func (s *Set) runSearch(_ context.Context, call tool.Call) (tool.Result, error) {
-	var args struct{ Query string }
-	if err := json.Unmarshal(call.Arguments, &args); err != nil || strings.TrimSpace(args.Query) == "" {
-		return tool.Errorf("Give query: a few keywords for the task."), nil //nolint:nilerr // the result says it better
+func (s *Set) runSearch(_ context.Context, args struct{ Query string }, _ tool.Call) (tool.Result, error) {
+	if strings.TrimSpace(args.Query) == "" {
+		return tool.Errorf("Give query: a few keywords for the task."), nil
 	}
 	skills := s.offered()
 	var found []string

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"chela/internal/base/fspath"
-	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/host/sandbox"
+	"chela/internal/tools/shell"
 	"chela/internal/tools/toolpool"
 )
 
@@ -131,8 +131,7 @@ func (g *gates) missingTools(skill *Skill) []Reason {
 
 func (g *gates) runsCommands() bool {
 	security, _ := g.agent.Tools.Exec.Rules()
-	exec := tool.Tool{ToolSpec: llm.ToolSpec{Name: "exec"}}
-	return security != "deny" && len(toolpool.New([]tool.Tool{exec}, toolpool.Options{Policies: g.agent.Policies("", "")}).Names()) > 0
+	return security != "deny" && len(toolpool.New([]tool.Tool{shell.ExecTool}, toolpool.Options{Policies: g.agent.Policies("", "")}).Names()) > 0
 }
 
 // IsOpenClawTool reports whether a tool is built into OpenClaw and not into chela.

@@ -36,18 +36,21 @@ func ScopeOf(ctx context.Context) Scope {
 	return scope
 }
 
-// Define makes a tool whose function takes its arguments as a struct.
-func Define[A any](name, description, schema string, run func(context.Context, A, tool.Call) (tool.Result, error)) tool.Tool {
-	return tool.Tool{
-		ToolSpec: llm.ToolSpec{Name: name, Description: strings.TrimSpace(description), Schema: json.RawMessage(schema)},
-		Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
-			var args A
-			if err := json.Unmarshal(call.Arguments, &args); err != nil {
-				return tool.Result{}, fmt.Errorf("the arguments do not fit the schema of %s: %w", name, err)
-			}
-			return run(ctx, args, call)
-		},
+// Declare describes a built-in tool. The schema is the JSON Schema of its arguments.
+func Declare(name, description, schema string, traits tool.Traits) tool.Tool {
+	return tool.Tool{ToolSpec: llm.ToolSpec{Name: name, Description: strings.TrimSpace(description), Schema: json.RawMessage(schema)}, Traits: traits}
+}
+
+// Bind returns a copy of a declared tool that decodes each call's arguments into an A and calls run.
+func Bind[A any](t tool.Tool, run func(context.Context, A, tool.Call) (tool.Result, error)) tool.Tool {
+	t.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) {
+		var args A
+		if err := json.Unmarshal(call.Arguments, &args); err != nil {
+			return tool.Result{}, fmt.Errorf("the arguments do not fit the schema of %s: %w", t.Name, err)
+		}
+		return run(ctx, args, call)
 	}
+	return t
 }
 
 // Fingerprint digests text, less the parts that differ each time.

@@ -5,18 +5,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"chela/internal/base/texts"
-	"chela/internal/config"
 	"chela/internal/core/tool"
 )
 
 const maxName = 64 // that providers take
 
-var builtInNames = sync.OnceValue(config.BuiltInTools)
-
-func reserved(name string) bool { return slices.Contains(builtInNames(), canonical(name)) }
+// IsReserved reports whether a name, in any letter case or as an alias, belongs to a built-in tool.
+func IsReserved(builtIn tool.Catalog, name string) bool {
+	return builtIn.Find(canonical(name)).Name != ""
+}
 
 // member is a tool under the name that it has in a pool.
 type member struct {
@@ -32,7 +31,7 @@ func precedence(t tool.Tool) int {
 
 // named gives each tool a name of its own, and sorts by that. It comes before policy, so a name
 // does not depend on who asks. Of two built-in tools with one name, the first stays.
-func named(tools []tool.Tool) []member {
+func named(tools []tool.Tool, builtIn tool.Catalog) []member {
 	tools = slices.Clone(tools)
 	slices.SortStableFunc(tools, func(a, b tool.Tool) int {
 		return cmp.Or(cmp.Compare(precedence(a), precedence(b)), cmp.Compare(a.Origin, b.Origin))
@@ -40,9 +39,9 @@ func named(tools []tool.Tool) []member {
 	var members, clashing []member
 	taken := make(map[string]bool, len(tools))
 	for _, t := range tools {
-		m, ours := member{Tool: t, ownName: t.Name}, t.Source == tool.BuiltIn || t.Source == tool.FromLSP && t.Name == "lsp"
+		m, ours := member{Tool: t, ownName: t.Name}, t.Source == tool.BuiltIn || t.Source == tool.FromLSP
 		switch key := strings.ToLower(t.Name); {
-		case !taken[key] && (ours || !reserved(key)):
+		case !taken[key] && (ours || !IsReserved(builtIn, key)):
 			members, taken[key] = append(members, m), true
 		case !ours:
 			clashing = append(clashing, m)

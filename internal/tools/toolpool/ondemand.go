@@ -12,7 +12,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/base/texts"
-	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
@@ -25,8 +24,6 @@ var (
 )
 
 const (
-	searchTool   = "tool_search"
-	callTool     = "tool_call"
 	searchSchema = `{"type":"object","properties":{"query":{"type":"string"},"limit":{"type":"integer","minimum":1}},"required":["query"]}`
 	callSchema   = `{"type":"object","properties":{"id":{"type":"string","description":"The tool's name"},` +
 		`"args":{"type":"object","additionalProperties":true}},"required":["id"]}`
@@ -34,6 +31,17 @@ const (
 	doorBytes = 850 // about what the two take in a request
 	maxFound  = 20
 )
+
+var (
+	searchTool = toolkit.Declare("tool_search", searchDescription, searchSchema, tool.Traits{
+		Risk: tool.LowRisk, ReadOnly: true, MainArgument: "query", Keywords: "tools 工具",
+	})
+	// callTool never gets a Run function, because dispatch runs the call inside it instead.
+	callTool = toolkit.Declare("tool_call", callDescription, callSchema, tool.Traits{Risk: tool.MediumRisk})
+)
+
+// Declared lists the tools that a pool adds when some tools load on demand.
+var Declared = tool.Catalog{searchTool, callTool}
 
 func (m member) external() bool { return m.Source == tool.FromMCP || m.Source == tool.FromPlugin }
 
@@ -48,21 +56,17 @@ func (p *Pool) addDoors() {
 		}
 	}
 	slices.Sort(origins)
-	description, unlisted := strings.TrimSpace(searchDescription), p.Unlisted()
+	search, unlisted := toolkit.Bind(searchTool, p.search), p.Unlisted()
 	if len(origins)+len(unlisted) == 0 {
 		return
 	}
 	if len(unlisted) > 0 {
-		description += " Among them: " + strings.Join(unlisted, ", ") + "."
+		search.Description += " Among them: " + strings.Join(unlisted, ", ") + "."
 	}
 	if len(origins) > 0 {
-		description += " Some come from: " + texts.Line(strings.Join(slices.Compact(origins), ", "), 500)
+		search.Description += " Some come from: " + texts.Line(strings.Join(slices.Compact(origins), ", "), 500)
 	}
-	search := toolkit.Define(searchTool, description, searchSchema, p.search)
-	search.ReadOnly = true
-	// dispatch opens a tool_call, so it has no Run.
-	call := tool.Tool{ToolSpec: llm.ToolSpec{Name: callTool, Description: strings.TrimSpace(callDescription), Schema: json.RawMessage(callSchema)}}
-	doors := []member{{Tool: search, ownName: searchTool}, {Tool: call, ownName: callTool}}
+	doors := []member{{Tool: search, ownName: search.Name}, {Tool: callTool, ownName: callTool.Name}}
 	if rule := cmp.Or(p.opts.denied(doors[0]), p.opts.denied(doors[1])); rule != "" {
 		p.remove(doors[0], rule)
 		p.remove(doors[1], rule)
@@ -82,7 +86,7 @@ func (p *Pool) search(_ context.Context, args searchArguments, call tool.Call) (
 	hidden := slices.DeleteFunc(slices.Clone(p.tools), func(m member) bool { return !m.onDemand })
 	candidates := make([]Candidate, len(hidden))
 	for i, m := range hidden {
-		candidates[i] = m.entry().Candidate()
+		candidates[i] = m.entry().Candidate(p.opts.BuiltIn)
 	}
 	found := Rank(candidates, args.Query)
 	if len(found) == 0 {
@@ -106,7 +110,7 @@ func (p *Pool) search(_ context.Context, args searchArguments, call tool.Call) (
 
 // Target names the tool that a call would run: the one inside a tool_call, else its own.
 func (p *Pool) Target(call tool.Call) string {
-	if m, ok := p.find(call.Name); ok && m.Name == callTool {
+	if m, ok := p.find(call.Name); ok && m.Name == callTool.Name {
 		if inner, err := p.open(m, call); err == nil {
 			return inner.Name
 		}
@@ -132,7 +136,7 @@ func (p *Pool) open(door member, call tool.Call) (tool.Call, error) {
 		return call, err
 	}
 	call.Name, call.Arguments = gjson.GetBytes(args, "id").Str, json.RawMessage(gjson.GetBytes(args, "args").Raw)
-	if m, ok := p.find(call.Name); ok && (m.Name == callTool || m.Source == tool.FromClient) {
+	if m, ok := p.find(call.Name); ok && (m.Name == callTool.Name || m.Source == tool.FromClient) {
 		return call, fmt.Errorf("call %s directly", m.Name)
 	}
 	return call, nil

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/config"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 )
@@ -25,6 +24,7 @@ func (s Scope) Options() Options {
 	from := s.Input.From
 	bySender, grants := s.Agent.SenderPolicies(from.Channel, from.ID, from.Owner)
 	o := Options{
+		BuiltIn:  s.BuiltIn,
 		Policies: append(s.Agent.Policies(s.Model.Provider, s.Model.ID), bySender...),
 		Limits:   Limits{Filter: s.Input.Options.Tools, Guest: !from.Owner, Grants: grants, Nested: s.Input.Lane == work.Nested},
 		Place:    s.Place,
@@ -46,8 +46,7 @@ func (s Scope) Options() Options {
 func (o Options) OnlyBuiltIn() bool {
 	return o.Guest && !slices.ContainsFunc(o.Grants, func(entry string) bool {
 		id, _ := strings.CutPrefix(canonical(entry), "group:")
-		names, _ := config.ToolGroup(id)
-		return id == "lsp" || len(names) == 0 && !reserved(id)
+		return id == string(tool.FromLSP) || !o.BuiltIn.HasGroup(id) && !IsReserved(o.BuiltIn, id)
 	})
 }
 
@@ -59,12 +58,12 @@ func (o Options) removedBy(m member) string {
 // denied heeds the name that a renamed tool came with too.
 func (o Options) denied(m member) string {
 	original := m.Tool
-	original.Name = m.ownName
+	original.Name, original.Group = m.ownName, o.BuiltIn.Find(canonical(m.ownName)).Group
 	denial := func(entries []string) string {
-		if entry := firstMatch(entries, m.Tool); entry != "" || m.Name == m.ownName {
+		if entry := o.firstMatch(entries, m.Tool); entry != "" || m.Name == m.ownName {
 			return entry
 		}
-		return firstMatch(entries, original)
+		return o.firstMatch(entries, original)
 	}
 	for _, policy := range o.Policies {
 		if entry := denial(policy.Deny); entry != "" {
@@ -84,11 +83,11 @@ func (o Options) denied(m member) string {
 
 func (o Options) unauthorised(m member) string {
 	switch {
-	case m.Name == "gateway" && o.Guest:
+	case m.OwnerOnly && o.Guest:
 		return "only the owner may use it, whatever policy says"
-	case m.Name == "gateway" && o.Nested:
+	case m.OwnerOnly && o.Nested:
 		return "a sub-agent may not use it"
-	case o.Guest && firstMatch([]string{"group:web", "group:client"}, m.Tool) == "" && firstMatch(o.Grants, m.Tool) == "":
+	case o.Guest && m.Group != tool.GroupWeb && m.Source != tool.FromClient && o.firstMatch(o.Grants, m.Tool) == "":
 		return "the sender is a guest, and tools.toolsBySender does not grant it"
 	}
 	return ""
@@ -98,10 +97,10 @@ func (o Options) unauthorised(m member) string {
 func (o Options) unlisted(m member) string {
 	for _, policy := range o.Policies {
 		switch {
-		case m.Source == tool.FromClient, firstMatch(policy.AlsoAllow, m.Tool) != "":
-		case policy.Profile != "" && firstMatch(profile(policy.Profile), m.Tool) == "":
+		case m.Source == tool.FromClient, o.firstMatch(policy.AlsoAllow, m.Tool) != "":
+		case policy.Profile != "" && !inProfile(policy.Profile, m.Tool):
 			return fmt.Sprintf("%s.profile is %q", policy.Key, policy.Profile)
-		case len(policy.Allow) > 0 && firstMatch(policy.Allow, m.Tool) == "":
+		case len(policy.Allow) > 0 && o.firstMatch(policy.Allow, m.Tool) == "":
 			return policy.Key + ".allow does not list it"
 		}
 	}
@@ -110,11 +109,11 @@ func (o Options) unlisted(m member) string {
 
 func (o Options) filtered(m member) string {
 	switch f := o.Filter; {
-	case f.Simple && !slices.Contains([]string{"exec", "read", "edit"}, m.Name):
+	case f.Simple && m.Profiles&tool.Simple == 0:
 		return "simple mode keeps only exec, read and edit"
 	case f.NoMCP && m.Source == tool.FromMCP:
 		return "this run has no MCP tools"
-	case f.Allow != nil && firstMatch(f.Allow, m.Tool) == "":
+	case f.Allow != nil && o.firstMatch(f.Allow, m.Tool) == "":
 		return "this run's allow list does not have it"
 	case f.Ceiling != nil && !slices.ContainsFunc(f.Ceiling, func(name string) bool { return strings.EqualFold(name, m.Name) }):
 		return "the run that made this one does not have it"
@@ -122,14 +121,17 @@ func (o Options) filtered(m member) string {
 	return ""
 }
 
-func firstMatch(entries []string, t tool.Tool) string {
-	if i := slices.IndexFunc(entries, func(entry string) bool { return matches(canonical(entry), t) }); i >= 0 {
+// Matches reports whether any of a policy's entries (names, groups and globs) matches a tool.
+func Matches(entries []string, t tool.Tool) bool { return Options{}.firstMatch(entries, t) != "" }
+
+func (o Options) firstMatch(entries []string, t tool.Tool) string {
+	if i := slices.IndexFunc(entries, func(entry string) bool { return o.matches(canonical(entry), t) }); i >= 0 {
 		return entries[i]
 	}
 	return ""
 }
 
-func matches(entry string, t tool.Tool) bool {
+func (o Options) matches(entry string, t tool.Tool) bool {
 	name := canonical(t.Name)
 	switch entry {
 	case "bundle-mcp", "group:mcp":
@@ -140,14 +142,15 @@ func matches(entry string, t tool.Tool) bool {
 		return t.Source == tool.FromLSP
 	case "group:client":
 		return t.Source == tool.FromClient
+	case "group:openclaw":
+		return t.Group != ""
 	}
 	if id, ok := strings.CutPrefix(entry, "group:"); ok {
-		names, _ := config.ToolGroup(id)
-		return slices.Contains(names, name)
+		return id != "" && id == string(t.Group)
 	}
 	// No tool's name is a path, so a slash in one must not stop a star.
 	matched, _ := path.Match(entry, strings.ReplaceAll(name, "/", "_"))
-	return matched || entry == name || t.Origin != "" && strings.EqualFold(entry, t.Origin) && !reserved(entry)
+	return matched || entry == name || t.Origin != "" && strings.EqualFold(entry, t.Origin) && !IsReserved(o.BuiltIn, entry)
 }
 
 func canonical(name string) string {
@@ -160,17 +163,9 @@ func canonical(name string) string {
 	return name
 }
 
-// profile lists what a preset allows. An unknown one allows nothing, since a typo must not widen access.
-func profile(name string) []string {
-	switch canonical(name) {
-	case "full":
-		return []string{"*"}
-	case "coding":
-		return []string{"group:fs", "group:runtime", "group:web", "group:sessions", "group:memory", "cron", "skill_search", "group:mcp", "group:lsp"}
-	case "messaging":
-		return []string{"message", "sessions_list", "sessions_history", "sessions_send", "session_status", "group:mcp"}
-	case "minimal":
-		return []string{"session_status"}
-	}
-	return nil
+// inProfile reports whether a preset includes a tool. An unknown preset includes none, so that a typo cannot widen access.
+func inProfile(name string, t tool.Tool) bool {
+	name = canonical(name)
+	presets := map[string]tool.Profiles{"coding": tool.Coding, "messaging": tool.Messaging, "minimal": tool.Minimal}
+	return name == "full" || t.Profiles&presets[name] != 0
 }

@@ -19,6 +19,7 @@ import (
 
 // Options says what a pool allows, and where and how far its results are cut.
 type Options struct {
+	BuiltIn  tool.Catalog         // tools from other sources are renamed if they have one of these names
 	Policies []config.NamedPolicy // a tool must pass every one
 	Limits
 	Hooks   []Hook // the first is the outermost
@@ -73,7 +74,7 @@ type Pool struct {
 // New computes a pool. The model's list, dispatch and every listing come from it.
 func New(tools []tool.Tool, opts Options) *Pool {
 	p := &Pool{opts: opts, place: opts.Place, hooks: opts.Hooks, scope: toolkit.Scope{Secrets: opts.Secrets}}
-	for _, m := range named(tools) {
+	for _, m := range named(tools, opts.BuiltIn) {
 		if rule := opts.removedBy(m); rule != "" {
 			p.remove(m, rule)
 		} else {
@@ -144,7 +145,7 @@ func (p *Pool) dispatch(ctx context.Context, call tool.Call) (result tool.Result
 	if !ok {
 		return p.missing(call.Name)
 	}
-	if t.Name == callTool {
+	if t.Name == callTool.Name {
 		inner, err := p.open(t, call)
 		if err != nil {
 			return tool.Errorf("%s was not run: %v", t.Name, err)

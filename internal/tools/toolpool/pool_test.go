@@ -119,7 +119,7 @@ func TestBadCallsSayWhatToCorrect(t *testing.T) {
 		{"read", `{"path":"f","offset":-1}`, "offset: minimum: -1 is less than 0"},
 		{"read", `{"path":"f","file":"g"}`, `no parameter "file"`},
 		{"write", `{"path":"f","content":null}`, `"content" is missing`},
-		{"write", `{"path":"f","content":"x","mode":"a"}`, `no parameter "mode" (the parameters are: append, content, path)`},
+		{"write", `{"path":"f","content":"x","mode":"a"}`, `no parameter "mode" (the parameters are: append, content, encoding, path)`},
 		{"write", `{"path":"f","content":"x","append":"yes"}`, `"append" must be of type boolean`},
 		{"edit", `{"path":"f","edits":[{"oldText":"a"}]}`, `"edits[0].newText" is missing`},
 		{"edit", `{"path":"f","edits":[]}`, "edits: minItems"},

@@ -9,11 +9,12 @@ import (
 
 	"chela/internal/base/rank"
 	"chela/internal/base/texts"
+	"chela/internal/core/tool"
 )
 
 var (
-	//go:embed keywords.txt
-	keywords string
+	//go:embed command_keywords.txt
+	commandKeywords string
 	//go:embed glossary.txt
 	glossary string
 )
@@ -22,26 +23,27 @@ const maxQueryBytes = 16 << 10
 
 // Candidate is a tool, or a chat command with its slash, that a text may point to.
 type Candidate struct {
-	Name, Description string
-	BuiltIn           bool
+	Name, Description, Keywords string
+	BuiltIn                     bool
 }
 
 // Candidate returns the tool as Rank takes it.
-func (e Entry) Candidate() Candidate {
-	return Candidate{Name: e.Name, Description: e.Description, BuiltIn: e.Source == builtIn || e.Name == "lsp"}
+func (e Entry) Candidate(builtIn tool.Catalog) Candidate {
+	declared := builtIn.Find(e.Name)
+	return Candidate{Name: e.Name, Description: e.Description, Keywords: declared.Keywords, BuiltIn: declared.Name != ""}
 }
 
 // Rank orders the candidates that a text points to, the best first. One that the text names in a
 // way that no plain word would, as in web_fetch, is ahead of the rest.
 func Rank(candidates []Candidate, text string) []rank.Match {
 	text = texts.Head(text, maxQueryBytes)
-	known := wordList(keywords)
+	known := wordList(commandKeywords)
 	items := make([]rank.Item, len(candidates))
 	for i, c := range candidates {
 		items[i] = rank.Item{{Text: c.Name, Weight: 3}, {Weight: 2}, {Text: texts.Head(c.Description, 2000), Weight: 1}}
 		if c.BuiltIn {
 			// Such a description is mostly about how to call the tool, and its keywords about why.
-			items[i][1].Text, items[i][2].Weight = known[c.Name], 0.3
+			items[i][1].Text, items[i][2].Weight = cmp.Or(c.Keywords, known[c.Name]), 0.3
 		}
 	}
 	found := rank.New(items).Search(text+translated(text), len(items))

@@ -15,12 +15,13 @@ type Source func(ctx context.Context, run Scope) Offer
 
 // Scope is a run as a Source sees it.
 type Scope struct {
-	Config *config.Config
-	Agent  *config.Agent
-	Input  work.Input // the run's first, without its message
-	RunID  string     // empty when the pool is only being looked at
-	Place  tool.Place
-	Model  llm.Model
+	BuiltIn tool.Catalog
+	Config  *config.Config
+	Agent   *config.Agent
+	Input   work.Input // the run's first, without its message
+	RunID   string     // empty when the pool is only being looked at
+	Place   tool.Place
+	Model   llm.Model
 	// Private is set for the owner in a direct chat.
 	Private bool
 	// Notify tells the owner, and nobody else, of a problem.

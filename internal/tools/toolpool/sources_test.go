@@ -10,6 +10,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/tools/toolcatalog"
 	"chela/internal/tools/toolpool"
 )
 
@@ -24,7 +25,7 @@ func external(source tool.Source, origin, name string) tool.Tool {
 }
 
 func TestClashesAreRenamed(t *testing.T) {
-	pool := toolpool.New([]tool.Tool{external(tool.FromPlugin, "b", "Cron"), external(tool.FromPlugin, "b", "x"), external(tool.FromPlugin, "a", "X")}, toolpool.Options{})
+	pool := toolpool.New([]tool.Tool{external(tool.FromPlugin, "b", "Cron"), external(tool.FromPlugin, "b", "x"), external(tool.FromPlugin, "a", "X")}, toolpool.Options{BuiltIn: toolcatalog.All()})
 	if text, _ := call(pool, "b__Cron", `{"n":1}`); text != "b ran Cron" || strings.Join(pool.Names(), " ") != "X b__Cron b__x" {
 		t.Errorf("%q from %v", text, pool.Names())
 	}

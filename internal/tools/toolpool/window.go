@@ -50,28 +50,21 @@ func (p *Pool) listWithin(room int) {
 	for i := range p.tools {
 		order[i] = &p.tools[i]
 	}
-	slices.SortStableFunc(order, func(a, b *member) int { return cmp.Compare(a.rank(), b.rank()) })
+	slices.SortStableFunc(order, func(a, b *member) int { return cmp.Compare(b.priority(), a.priority()) })
 	for _, m := range order {
 		if !m.onDemand {
 			room -= SpecBytes(m.ToolSpec)
-			m.onDemand = m.rank() > 0 && room < 0
+			m.onDemand = m.priority() < tool.AlwaysListed && room < 0
 		}
 	}
 }
 
-// rank orders tools by their claim to a place in a short list. Those of rank 0 always have one: the
-// four that most work needs, and a client's, which cannot be called any other way.
-func (m member) rank() int {
-	useful := []string{"web_search", "web_fetch", "memory_search", "skill_search", "cron", "message", "grep", "glob", "process", "memory_get"}
-	switch i := slices.Index(useful, m.Name); {
-	case m.Source == tool.FromClient || slices.Contains([]string{"read", "write", "edit", "exec"}, m.Name):
-		return 0
-	case i >= 0:
-		return 1 + i
-	case m.external():
-		return 2 + len(useful)
+// priority puts the tools of servers and plugins behind all of chela's own.
+func (m member) priority() int {
+	if m.external() {
+		return -1
 	}
-	return 1 + len(useful)
+	return m.Priority
 }
 
 // Unlisted names chela's own tools that load on demand, which they do only in a small window.

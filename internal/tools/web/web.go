@@ -6,7 +6,6 @@ import (
 	_ "embed" // the prose
 	"net"
 	"net/netip"
-	"strings"
 
 	"chela/internal/base/texts"
 	"chela/internal/core/tool"
@@ -30,6 +29,21 @@ const (
 		`"language":{"type":"string"},"freshness":{"type":"string","enum":["day","week","month","year"]}},"required":["query"]}`
 )
 
+var fetchTool = toolkit.Declare("web_fetch", fetchDescription, fetchSchema, tool.Traits{
+	Group: tool.GroupWeb, Profiles: tool.Coding, Risk: tool.LowRisk, ReadOnly: true, Priority: 85,
+	Kind: tool.KindFetch, MainArgument: "url", Icon: "globe",
+	Keywords: "url link http https www com page website site download article open summarise summarize 网页 网址 链接 网站 抓取 下载 文章",
+})
+
+var searchTool = toolkit.Declare("web_search", searchDescription, searchSchema, tool.Traits{
+	Group: tool.GroupWeb, Profiles: tool.Coding, Risk: tool.LowRisk, ReadOnly: true, Priority: 90,
+	Kind: tool.KindSearch, MainArgument: "query", Icon: "globe",
+	Keywords: "google search internet online web look up latest news weather price today 上网 网上 搜索 搜一下 查一下 最新 新闻 天气 价格 谷歌 百度",
+})
+
+// Declared lists the tools of this package.
+var Declared = tool.Catalog{searchTool, fetchTool}
+
 // Client makes the requests of all runs.
 type Client struct {
 	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
@@ -44,16 +58,12 @@ func New() *Client {
 
 // Source offers web_fetch, and web_search where a service is set up.
 func (c *Client) Source(_ context.Context, run toolpool.Scope) (offer toolpool.Offer) {
-	add := func(t tool.Tool) {
-		t.ReadOnly = true
-		offer.Tools = append(offer.Tools, t)
-	}
 	r := request{c, run}
 	if run.Agent.Tools.Web.Fetch.Enabled {
-		add(toolkit.Define("web_fetch", strings.TrimSpace(fetchDescription), fetchSchema, r.fetch))
+		offer.Tools = append(offer.Tools, toolkit.Bind(fetchTool, r.fetch))
 	}
 	if run.Agent.Tools.Web.Search.Service() != "" {
-		add(toolkit.Define("web_search", strings.TrimSpace(searchDescription), searchSchema, r.search))
+		offer.Tools = append(offer.Tools, toolkit.Bind(searchTool, r.search))
 	}
 	return offer
 }

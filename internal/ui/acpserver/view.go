@@ -14,6 +14,7 @@ import (
 	"chela/internal/core/reply"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
+	"chela/internal/tools/toolcatalog"
 )
 
 // view turns one turn's events, or a transcript, into an editor's updates.
@@ -104,19 +105,7 @@ func (v *view) end(id string, content []llm.Block, failed bool) {
 }
 
 func kindOf(name string) sdk.ToolKind {
-	switch name {
-	case "read", "memory_get":
-		return sdk.ToolKindRead
-	case "write", "edit":
-		return sdk.ToolKindEdit
-	case "grep", "glob", "memory_search", "web_search":
-		return sdk.ToolKindSearch
-	case "exec", "process":
-		return sdk.ToolKindExecute
-	case "web_fetch":
-		return sdk.ToolKindFetch
-	}
-	return sdk.ToolKindOther
+	return cmp.Or(sdk.ToolKind(toolcatalog.All().Find(name).Kind), sdk.ToolKindOther)
 }
 
 func (v *view) replay(m *llm.Message) {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"chela/internal/api"
-	"chela/internal/config"
+	"chela/internal/app/builtin"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
@@ -50,8 +50,8 @@ func (f *turnFlags) template(ctx context.Context, sys *System, conn api.Conn) (w
 		return work.Input{}, usageError("%w", err)
 	}
 	for _, entry := range f.filter.Deny {
-		if doubt := config.DoubtTool(entry); doubt != "" {
-			fmt.Fprintf(sys.Stderr, "warning: --deny-tool %q %s\n", entry, doubt)
+		if warning := builtin.Registry().ToolEntryWarning(entry); warning != "" {
+			fmt.Fprintf(sys.Stderr, "warning: --deny-tool %q %s\n", entry, warning)
 		}
 	}
 	options := work.Options{Model: f.model, Thinking: thinking, System: f.system, PromptMode: work.PromptMode(f.promptMode), Tools: f.filter}

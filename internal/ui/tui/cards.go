@@ -13,6 +13,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
 	"chela/internal/core/tool"
+	"chela/internal/tools/toolcatalog"
 )
 
 // The lines that a folded card shows.
@@ -34,10 +35,11 @@ func newCard(call tool.Call) card {
 	return card{call: call, subject: texts.Line(Subject(call), 400), began: time.Now()}
 }
 
-// Subject returns the argument that says most about a call.
+// Subject returns the argument that says most about a call: the one that the tool declares, or else
+// the first with a common name.
 func Subject(call tool.Call) string {
-	for _, key := range []string{"command", "pattern", "query", "path", "url", "task", "action"} {
-		if value := gjson.GetBytes(call.Arguments, key); value.Type == gjson.String {
+	for _, key := range []string{toolcatalog.All().Find(call.Name).MainArgument, "command", "pattern", "query", "path", "url", "task", "action"} {
+		if value := gjson.GetBytes(call.Arguments, key); key != "" && value.Type == gjson.String {
 			return value.Str
 		}
 	}

@@ -1,19 +1,11 @@
 // A tool call in the conversation: one line that opens to what went in and what came out.
 import Diff from "../vendor/diff.js";
+import { link } from "../lib/gateway.js";
 import { Icon } from "../lib/ui.js";
 import { html, useMemo, useState } from "../lib/view.js";
 import { Pictures } from "./attachments.js";
 
 /** @typedef {import("./types.js").Block} Block @typedef {{sign: string, text: string}} Line */
-
-/** The icon of a tool, and the argument that says most about a call. */
-const looks = new Map([
-  ["exec", ["terminal", "command"]], ["process", ["terminal", "action"]],
-  ["read", ["file-text", "path"]], ["write", ["pencil", "path"]], ["edit", ["pencil", "path"]],
-  ["grep", ["search", "pattern"]], ["glob", ["search", "pattern"]],
-  ["web_fetch", ["globe", "url"]], ["web_search", ["globe", "query"]], ["memory_search", ["brain", "query"]],
-  ["cron", ["calendar-clock", "action"]], ["sessions_spawn", ["bot", "task"]], ["message", ["message-square", "message"]],
-]);
 
 const contextLines = 3;
 const maxLines = 400;
@@ -55,8 +47,9 @@ function Hunk({ lines }) {
  */
 export function ToolCall({ call, result, run, sessionId }) {
   const args = call.arguments ?? {};
-  const [icon, chief] = looks.get(call.name ?? "") ?? ["wrench", Object.keys(args).find((name) => typeof args[name] === "string") ?? ""];
-  const gist = args[chief] ?? args.file_path;
+  const declared = link.value.hello?.tools[call.name ?? ""];
+  const icon = declared?.icon || "wrench";
+  const gist = args[declared?.mainArgument || (Object.keys(args).find((name) => typeof args[name] === "string") ?? "")] ?? args.file_path;
   const hunks = useMemo(() => hunksOf(call), [call]);
   const total = (/** @type {string} */ sign) => hunks.flat().filter((line) => line.sign === sign).length;
   const [open, setOpen] = useState(call.name === "edit" && hunks.length > 0 && hunks.flat().length <= 30);
