@@ -104,9 +104,9 @@ func (s *Maintenance) overdueSessions(ctx context.Context, cfg *config.Config, n
 		switch age := now.Sub(d.Since); {
 		case strings.EqualFold(work.NameOf(d.Key), cfg.Session.MainKey), age < limits.PreserveRecent.Value():
 		case maxAge > 0 && age > maxAge:
-			overdue = append(overdue, api.Overdue{d, "pruneAfter"})
+			overdue = append(overdue, api.Overdue{IdleConversation: d, Limit: "pruneAfter"})
 		case limits.MaxEntries > 0 && total-len(overdue) > limits.MaxEntries:
-			overdue = append(overdue, api.Overdue{d, "maxEntries"})
+			overdue = append(overdue, api.Overdue{IdleConversation: d, Limit: "maxEntries"})
 		}
 	}
 	return overdue, err
@@ -129,9 +129,9 @@ func (s *Maintenance) overdueResets(ctx context.Context, limits config.Maintenan
 		switch age := now.Sub(d.Since); {
 		case age < limits.PreserveRecent.Value():
 		case maxAge > 0 && age > maxAge:
-			overdue, excess = append(overdue, api.Overdue{d, "resetArchiveRetention"}), excess-d.Bytes
+			overdue, excess = append(overdue, api.Overdue{IdleConversation: d, Limit: "resetArchiveRetention"}), excess-d.Bytes
 		case excess > 0:
-			overdue, excess = append(overdue, api.Overdue{d, "maxDiskBytes"}), excess-d.Bytes
+			overdue, excess = append(overdue, api.Overdue{IdleConversation: d, Limit: "maxDiskBytes"}), excess-d.Bytes
 		}
 	}
 	return overdue, err
