@@ -147,7 +147,7 @@ type pendingAgent struct {
 	node *node
 }
 
-func (l *loader) finishAgents() {
+func (l sectionLoader) finishAgents() {
 	agents, written := &l.cfg.Agents, l.root.find("agents")
 	defaults := &agents.Defaults
 	defaults.Workspace = cmp.Or(defaults.Workspace, filepath.Join(l.cfg.Paths.State, "workspace"))
@@ -201,7 +201,7 @@ func zoneName(typed string) (string, bool) {
 	return "", false
 }
 
-func (l *loader) checkIDs(drafts []pendingAgent) {
+func (l sectionLoader) checkIDs(drafts []pendingAgent) {
 	seen := map[string]bool{}
 	for _, draft := range drafts {
 		id := strings.ToLower(strings.TrimSpace(draft.ID))
@@ -215,7 +215,7 @@ func (l *loader) checkIDs(drafts []pendingAgent) {
 }
 
 // defaultAgent returns the id of the agent that is named or marked as the default, or the first.
-func (l *loader) defaultAgent(drafts []pendingAgent, written *node) string {
+func (l sectionLoader) defaultAgent(drafts []pendingAgent, written *node) string {
 	chosen := strings.ToLower(strings.TrimSpace(l.cfg.Agents.Defaults.SystemAgent.AgentID))
 	var ids []string
 	for _, draft := range drafts {
@@ -240,7 +240,7 @@ func (l *loader) defaultAgent(drafts []pendingAgent, written *node) string {
 	return cmp.Or(chosen, ids[0])
 }
 
-func (l *loader) finishAgent(draft pendingAgent) {
+func (l sectionLoader) finishAgent(draft pendingAgent) {
 	own := *draft.AgentEntry
 	l.schema.inherit(reflect.ValueOf(draft.AgentEntry).Elem(), reflect.ValueOf(l.cfg.Agents.Defaults), draft.node)
 	l.schema.inherit(reflect.ValueOf(&draft.Tools).Elem(), reflect.ValueOf(l.cfg.Tools), draft.node.find("tools"))

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"errors"
-	"io/fs"
 	"net/url"
 	"path/filepath"
 	"reflect"
@@ -67,24 +65,21 @@ type NextCost struct {
 
 // loadCatalogue reads the user's catalogue. It counts as one of the config's files, so a change to it causes a
 // reload.
-func (l *loader) loadCatalogue() {
+func (l sectionLoader) loadCatalogue() {
 	path := filepath.Join(l.cfg.Paths.State, CatalogueFile)
-	data, err := l.read(path)
-	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) {
-			l.errors.add(Problem{File: path, Message: err.Error()})
-		}
+	data, _ := l.readOptional(path)
+	if len(data) == 0 {
 		return
 	}
 	before := len(l.errors.list)
-	root := l.parse(path, data, nil)
+	root := treeLoader(l).parse(path, data, nil)
 	if root == nil {
 		return
 	}
 	if l.refuseUnknownKeys(root, reflect.TypeFor[Catalogue]()); len(l.errors.list) > before {
 		return
 	}
-	l.decode(root, reflect.ValueOf(&l.cfg.Models.Catalogue).Elem(), field{})
+	decoder(l).decode(root, reflect.ValueOf(&l.cfg.Models.Catalogue).Elem(), field{})
 	for _, p := range root.find("providers").items() {
 		l.checkCatalogueProvider(p)
 	}
@@ -92,7 +87,7 @@ func (l *loader) loadCatalogue() {
 
 // refuseUnknownKeys makes every unknown key in the catalogue an error. That is stricter than the rest of the config,
 // because a price under a mistyped key would not count towards any spending ceiling.
-func (l *loader) refuseUnknownKeys(n *node, t reflect.Type) {
+func (l sectionLoader) refuseUnknownKeys(n *node, t reflect.Type) {
 	for _, child := range n.children {
 		switch t := indirect(t); {
 		case t.Kind() == reflect.Map, t.Kind() == reflect.Slice && n.kind == kindList:
@@ -109,7 +104,7 @@ func (l *loader) refuseUnknownKeys(n *node, t reflect.Type) {
 	}
 }
 
-func (l *loader) checkCatalogueProvider(p *node) {
+func (l sectionLoader) checkCatalogueProvider(p *node) {
 	if p.key == "" || strings.ContainsAny(p.key, "/ \t") {
 		l.fail(p, "a provider's id cannot be empty, or hold a slash or a space")
 	}
@@ -143,7 +138,7 @@ func (l *loader) checkCatalogueProvider(p *node) {
 	}
 }
 
-func (l *loader) checkCatalogueModel(m *node) {
+func (l sectionLoader) checkCatalogueModel(m *node) {
 	for _, kind := range m.find("input").items() {
 		if word := strings.ToLower(kind.text); word != "text" && word != "image" {
 			l.fail(kind, "must be text or image")

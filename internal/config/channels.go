@@ -191,7 +191,7 @@ func (c *Config) ChannelKeys(channel string) ChannelAccount { return c.channelSe
 
 // addChannelSecrets records the platforms' secrets that no secret tag covers: those in the environment, and the
 // passwords in proxy addresses. It includes accounts that are switched off.
-func (l *loader) addChannelSecrets() {
+func (l sectionLoader) addChannelSecrets() {
 	for _, p := range l.cfg.Platforms {
 		for _, c := range p.Credentials {
 			l.addSecret(l.cfg.Env[c.Variable])

@@ -63,7 +63,7 @@ type SpeechEndpoint struct {
 }
 
 // checkBindings refuses a binding to an agent that does not exist, since its chats would get nothing but errors.
-func (l *loader) checkBindings() {
+func (l sectionLoader) checkBindings() {
 	for i, n := range l.root.find("bindings").items() {
 		if i >= len(l.cfg.Bindings) {
 			return

@@ -9,89 +9,92 @@ import (
 	"chela/internal/base/texts"
 )
 
+// decoder is the step of a load that stores the tree in the config's structs, as their tags direct.
+type decoder struct{ *loader }
+
 // setDefaults fills a new value from the default tags.
-func (l *loader) setDefaults(v reflect.Value) {
+func (d decoder) setDefaults(v reflect.Value) {
 	if v.Kind() != reflect.Struct {
 		return
 	}
-	for _, f := range l.schema.fields(v.Type()) {
+	for _, f := range d.schema.fields(v.Type()) {
 		target := f.valueIn(v)
 		text := f.tag.Get("default")
 		if text == "" {
-			l.setDefaults(target)
+			d.setDefaults(target)
 		} else if target.Kind() == reflect.String {
 			target.SetString(text)
 		} else if err := json.Unmarshal([]byte(text), target.Addr().Interface()); err != nil {
-			l.errors.add(Problem{Key: f.name, Message: "its built-in default is not valid: " + err.Error()})
+			d.errors.add(Problem{Key: f.name, Message: "its built-in default is not valid: " + err.Error()})
 		}
 	}
 }
 
 // decode stores n in v, which holds its defaults, and reports what is wrong with it.
-func (l *loader) decode(n *node, v reflect.Value, f field) {
+func (d decoder) decode(n *node, v reflect.Value, f field) {
 	if !f.access && inChatSettings(n) {
-		l.decodeLeniently(n, v, f)
+		d.decodeLeniently(n, v, f)
 	} else {
-		l.decodeStrictly(n, v, f)
+		d.decodeStrictly(n, v, f)
 	}
 }
 
-func (l *loader) decodeStrictly(n *node, v reflect.Value, f field) {
+func (d decoder) decodeStrictly(n *node, v reflect.Value, f field) {
 	switch {
 	case n.kind == kindNull:
 	case v.Kind() == reflect.Pointer:
-		v.Set(l.newValue(v.Type().Elem()).Addr())
-		l.decode(n, v.Elem(), f)
+		v.Set(d.newValue(v.Type().Elem()).Addr())
+		d.decode(n, v.Elem(), f)
 	case isFreeForm(v.Type()):
-		l.decodeFreeForm(n, v, f)
+		d.decodeFreeForm(n, v, f)
 	case v.Kind() == reflect.Struct:
-		l.decodeStruct(n, v, f)
+		d.decodeStruct(n, v, f)
 	case v.Kind() == reflect.Map:
-		l.decodeMap(n, v, f)
+		d.decodeMap(n, v, f)
 	case v.Kind() == reflect.Slice:
-		l.decodeList(n, v, f)
+		d.decodeList(n, v, f)
 	case v.Kind() == reflect.String && f.secret:
-		v.SetString(l.secretValue(n, f))
+		v.SetString(d.secretValue(n, f))
 	default:
-		l.decodeScalar(n, v, f)
+		d.decodeScalar(n, v, f)
 	}
 }
 
-func (l *loader) newValue(t reflect.Type) reflect.Value {
+func (d decoder) newValue(t reflect.Type) reflect.Value {
 	v := reflect.New(t).Elem()
-	l.setDefaults(v)
+	d.setDefaults(v)
 	return v
 }
 
-func (l *loader) expect(n *node, want kind) bool {
+func (d decoder) expect(n *node, want kind) bool {
 	if n.kind != want {
-		l.fail(n, "must be %s, not %s", want, n.kind)
-		l.collectSecrets(n, false)
+		d.fail(n, "must be %s, not %s", want, n.kind)
+		d.collectSecrets(n, false)
 	}
 	return n.kind == want
 }
 
-func (l *loader) decodeFreeForm(n *node, v reflect.Value, f field) {
-	l.collectSecrets(n, f.secret)
+func (d decoder) decodeFreeForm(n *node, v reflect.Value, f field) {
+	d.collectSecrets(n, f.secret)
 	data, err := json.Marshal(n.toAny(nil))
 	if err == nil {
 		err = json.Unmarshal(data, v.Addr().Interface())
 	}
 	if err != nil {
-		l.fail(n, "%v", err)
+		d.fail(n, "%v", err)
 	}
 }
 
-func (l *loader) decodeStruct(n *node, v reflect.Value, parent field) {
+func (d decoder) decodeStruct(n *node, v reflect.Value, parent field) {
 	if n.kind == kindString || n.kind == kindBool {
-		if f, ok := l.schema.short(v.Type()); ok && (n.kind == kindBool) == (f.typ.Kind() == reflect.Bool) {
+		if f, ok := d.schema.short(v.Type()); ok && (n.kind == kindBool) == (f.typ.Kind() == reflect.Bool) {
 			inner := *n
 			inner.key = f.name
 			n.kind = kindObject
 			n.addChild(&inner)
 		}
 	}
-	if !l.expect(n, kindObject) {
+	if !d.expect(n, kindObject) {
 		return
 	}
 	fields := map[*node]field{}
@@ -100,14 +103,14 @@ func (l *loader) decodeStruct(n *node, v reflect.Value, parent field) {
 		written[strings.ToLower(child.key)] = true
 	}
 	for _, child := range n.children {
-		f, ok := l.schema.lookup(v.Type(), child.key)
+		f, ok := d.schema.lookup(v.Type(), child.key)
 		switch {
 		case child.moved:
 		case !ok:
-			l.unknownKey(child, l.schema.fields(v.Type()), parent)
+			d.unknownKey(child, d.schema.fields(v.Type()), parent)
 		case strings.EqualFold(child.key, f.name) || !written[strings.ToLower(f.name)]:
 			if !strings.EqualFold(child.key, f.name) {
-				l.suggestRename(child, f.name, false)
+				d.suggestRename(child, f.name, false)
 			}
 			child.key, fields[child] = f.name, f.under(parent)
 		default:
@@ -116,8 +119,8 @@ func (l *loader) decodeStruct(n *node, v reflect.Value, parent field) {
 	}
 	effective := lastByKey(n)
 	for _, child := range n.children {
-		if f, ok := fields[child]; ok && l.checkDuplicate(child, effective[child.key], f) {
-			l.decode(child, f.valueIn(v), f)
+		if f, ok := fields[child]; ok && d.checkDuplicate(child, effective[child.key], f) {
+			d.decode(child, f.valueIn(v), f)
 		}
 	}
 }
@@ -132,19 +135,19 @@ func lastByKey(n *node) map[string]*node {
 
 // checkDuplicate reports whether n is the last value written for its key. If it is not, that is reported as a
 // mistake.
-func (l *loader) checkDuplicate(n, last *node, f field) bool {
+func (d decoder) checkDuplicate(n, last *node, f field) bool {
 	if n == last {
 		return true
 	}
-	l.collectSecrets(n, f.secret)
+	d.collectSecrets(n, f.secret)
 	if n.kind != kindNull {
-		l.reportTypo(n, f.access || hasAccessKey(n), fmt.Sprintf("is replaced by the same key on line %d; join the two", last.line))
+		d.reportTypo(n, f.access || hasAccessKey(n), fmt.Sprintf("is replaced by the same key on line %d; join the two", last.line))
 	}
 	return false
 }
 
-func (l *loader) decodeMap(n *node, v reflect.Value, f field) {
-	if !l.expect(n, kindObject) {
+func (d decoder) decodeMap(n *node, v reflect.Value, f field) {
+	if !d.expect(n, kindObject) {
 		return
 	}
 	for _, child := range n.children {
@@ -154,30 +157,30 @@ func (l *loader) decodeMap(n *node, v reflect.Value, f field) {
 	effective := lastByKey(n)
 	for _, child := range n.children {
 		if !child.userNamed {
-			l.reportTypo(child, f.access, "unknown key; "+suggestChoice(child.key, f.list("keys")))
+			d.reportTypo(child, f.access, "unknown key; "+suggestChoice(child.key, f.list("keys")))
 			continue
 		}
-		if l.checkDuplicate(child, effective[child.key], f) {
-			if item, ok := l.decodeItem(child, v.Type().Elem(), f); ok {
+		if d.checkDuplicate(child, effective[child.key], f) {
+			if item, ok := d.decodeItem(child, v.Type().Elem(), f); ok {
 				v.SetMapIndex(reflect.ValueOf(child.key).Convert(v.Type().Key()), item)
 			}
 		}
 	}
 }
 
-func (l *loader) decodeList(n *node, v reflect.Value, f field) {
-	if !l.expect(n, kindList) {
+func (d decoder) decodeList(n *node, v reflect.Value, f field) {
+	if !d.expect(n, kindList) {
 		return
 	}
 	list := reflect.MakeSlice(v.Type(), 0, len(n.children))
 	for _, child := range n.children {
 		if child.kind == kindNull {
-			l.fail(child, "a list cannot hold null; remove it")
+			d.fail(child, "a list cannot hold null; remove it")
 		}
 		child.userNamed = true
 		// A bad item stays in the list, so that items and their nodes keep the same index. Only missing secrets and
 		// ignored items are left out.
-		if item, ok := l.decodeItem(child, v.Type().Elem(), f); ok || !f.secret && !child.ignored {
+		if item, ok := d.decodeItem(child, v.Type().Elem(), f); ok || !f.secret && !child.ignored {
 			list = reflect.Append(list, item)
 		}
 	}
@@ -185,9 +188,9 @@ func (l *loader) decodeList(n *node, v reflect.Value, f field) {
 }
 
 // decodeItem decodes an item of a list or map. It returns false for null, an ignored value or a missing secret.
-func (l *loader) decodeItem(n *node, t reflect.Type, f field) (reflect.Value, bool) {
-	item := l.newValue(t)
-	l.decode(n, item, f)
+func (d decoder) decodeItem(n *node, t reflect.Type, f field) (reflect.Value, bool) {
+	item := d.newValue(t)
+	d.decode(n, item, f)
 	return item, n.kind != kindNull && !n.ignored && (!f.secret || !item.IsZero())
 }
 

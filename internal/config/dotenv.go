@@ -1,8 +1,6 @@
 package config
 
 import (
-	"errors"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -15,15 +13,10 @@ import (
 // a line, since the line may hold a secret.
 func (l *loader) loadDotenv() {
 	path := filepath.Join(l.cfg.Paths.State, ".env")
-	data, err := l.read(path)
-	var file Dotenv
-	if err == nil {
-		file, err = ReadDotenv(data)
-	}
+	data, _ := l.readOptional(path)
+	file, err := ReadDotenv(data)
 	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) {
-			l.errors.add(Problem{File: path, Message: err.Error()})
-		}
+		l.errors.add(Problem{File: path, Message: err.Error()})
 		return
 	}
 	l.cfg.Variables.inDotenv = map[string]bool{}

@@ -62,12 +62,6 @@ type snapshot struct {
 	loaded *loader
 }
 
-func (e Editor) load(drafts map[string][]byte) *loader {
-	l := newLoader(e.env, e.registry, drafts)
-	l.skipPrograms = true
-	return l.load()
-}
-
 func (e Editor) open() (*snapshot, error) {
 	paths, err := FindPaths(e.env)
 	if err != nil {
@@ -75,7 +69,7 @@ func (e Editor) open() (*snapshot, error) {
 	}
 	// Only the config and its includes may be shown. Reading just the tree keeps .env and files of secrets off the
 	// list.
-	tree := newLoader(e.env, e.registry, nil)
+	tree := treeLoader{newLoader(e.env, e.registry, nil)}
 	tree.cfg.Paths = paths
 	tree.loadTree()
 	o := &snapshot{data: map[string][]byte{}, known: e.known.Clone()}
@@ -91,7 +85,7 @@ func (e Editor) open() (*snapshot, error) {
 			return nil, newError("", "%s %v", path, err)
 		}
 	}
-	o.loaded = e.load(o.data)
+	o.loaded = loadWithoutPrograms(e.env, e.registry, o.data)
 	o.known.Add(o.loaded.cfg.Secrets...)
 	version := sha256.New()
 	for _, file := range o.Files {
@@ -243,7 +237,7 @@ func (e Editor) prepare(d Draft) (*edit, Review, error) {
 		// A syntax error can also make a secret look misplaced. If there is one, it is the more useful error to
 		// report.
 		for _, file := range d.Files {
-			l := newLoader(e.env, e.registry, nil)
+			l := treeLoader{newLoader(e.env, e.registry, nil)}
 			if _, err := json5.Parse(file.Text); err != nil {
 				l.parse(file.Path, []byte(file.Text), nil)
 				review.Errors = l.errors.list
@@ -251,5 +245,5 @@ func (e Editor) prepare(d Draft) (*edit, Review, error) {
 		}
 		return nil, review, nil
 	}
-	return change, o.review(e.load(change.drafts)), nil
+	return change, o.review(loadWithoutPrograms(e.env, e.registry, change.drafts)), nil
 }

@@ -134,7 +134,7 @@ func variableLength(s string) int {
 
 // loadVariables adds env.vars to the environment, and then expands the variables in the rest of the tree. Each entry
 // of env.vars can refer to the entries before it.
-func (l *loader) loadVariables(root *node) {
+func (l *variableLoader) loadVariables(root *node) {
 	section := root.find("env")
 	var direct []*node
 	for _, n := range section.items() {

@@ -5,9 +5,15 @@ import (
 	"strings"
 )
 
+// variableLoader is the step of a load that expands the variables in the tree.
+type variableLoader struct {
+	*loader
+	expandedBytes int
+}
+
 // expand replaces each ${NAME} and ${NAME:-default} in the strings at and below n. The default is used if the
 // variable is unset or empty. If there is no default, the reference stays as it is written.
-func (l *loader) expand(n *node) {
+func (l *variableLoader) expand(n *node) {
 	for _, child := range n.children {
 		l.expand(child)
 	}
@@ -26,7 +32,7 @@ func (l *loader) expand(n *node) {
 const maxDefaultDepth = 8
 
 // substitute expands a piece of n's text, and records in n the variables that it refers to.
-func (l *loader) substitute(n *node, text string, depth int) string {
+func (l *variableLoader) substitute(n *node, text string, depth int) string {
 	var out strings.Builder
 	for l.expandedBytes <= maxBytes {
 		before, after, found := strings.Cut(text, "${")

@@ -74,7 +74,7 @@ type GatewayTools struct {
 	Deny  []string `json:"deny" doc:"Further tools that /tools/invoke bars."`
 }
 
-func (l *loader) finishGateway() {
+func (l sectionLoader) finishGateway() {
 	gateway, env := &l.cfg.Gateway, l.cfg.Env
 	auth := &gateway.Auth
 	// The mode is chosen from the file's values first, and only then from the environment's.

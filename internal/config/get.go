@@ -23,7 +23,7 @@ func Get(env Env, registry Registry, key string) (any, error) {
 		return nil, err
 	}
 	l.schema.canonical(path)
-	value := l.view(reflect.ValueOf(*l.cfg), l.root, field{})
+	value := printer{l}.view(reflect.ValueOf(*l.cfg), l.root, field{})
 	for i, at := range path {
 		found := false
 		switch holder := value.(type) {
@@ -58,24 +58,27 @@ func (l *loader) notFound(path keyPath) error {
 	return newError(path.String(), "is not set")
 }
 
+// printer turns a loaded config into the masked values that Get returns.
+type printer struct{ *loader }
+
 // view returns a loaded value as Get shows it. n is the node that it was read from, or nil.
-func (l *loader) view(v reflect.Value, n *node, f field) any {
+func (p printer) view(v reflect.Value, n *node, f field) any {
 	switch {
 	case n != nil && (n.usesVariables() && n.kind != kindObject || isFreeForm(v.Type()) || f.secret && v.Kind() != reflect.Struct):
-		return l.viewRaw(n, f.secret)
+		return p.viewRaw(n, f.secret)
 	case (v.Kind() == reflect.Pointer || isFreeForm(v.Type())) && v.IsZero():
 		return nil
 	case v.Kind() == reflect.Pointer:
-		return l.view(v.Elem(), n, f)
+		return p.view(v.Elem(), n, f)
 	case v.Kind() == reflect.Struct:
-		return l.viewStruct(v, n, f)
+		return p.viewStruct(v, n, f)
 	case v.Kind() == reflect.Map:
 		object := map[string]any{}
 		written := lastByKey(n)
 		for key, item := range v.Seq2() {
 			inner := f
 			inner.secret = f.secret || item.Kind() == reflect.String && IsCredential(key.String())
-			object[key.String()] = l.view(item, written[key.String()], inner)
+			object[key.String()] = p.view(item, written[key.String()], inner)
 		}
 		return object
 	case v.Kind() == reflect.Slice:
@@ -85,26 +88,26 @@ func (l *loader) view(v reflect.Value, n *node, f field) any {
 			if i < len(n.items()) {
 				written = n.children[i]
 			}
-			list[i] = l.view(v.Index(i), written, f)
+			list[i] = p.view(v.Index(i), written, f)
 		}
 		return list
 	case v.Kind() == reflect.String:
-		return l.masked(v.String(), f.secret)
+		return p.masked(v.String(), f.secret)
 	}
 	return v.Interface()
 }
 
-func (l *loader) viewStruct(v reflect.Value, n *node, parent field) any {
+func (p printer) viewStruct(v reflect.Value, n *node, parent field) any {
 	object := map[string]any{}
 	for _, child := range n.items() {
-		if _, ok := l.schema.lookup(v.Type(), child.key); !ok {
+		if _, ok := p.schema.lookup(v.Type(), child.key); !ok {
 			// A misspelt apiKey still holds a key.
-			meant, _ := l.schema.lookup(v.Type(), texts.Nearest(child.key, names(l.schema.fields(v.Type()))))
-			object[child.key] = l.viewRaw(child, meant.is("secret"))
+			meant, _ := p.schema.lookup(v.Type(), texts.Nearest(child.key, names(p.schema.fields(v.Type()))))
+			object[child.key] = p.viewRaw(child, meant.is("secret"))
 		}
 	}
-	for _, f := range l.schema.fields(v.Type()) {
-		object[f.name] = l.view(f.valueIn(v), n.find(f.name), f.under(parent))
+	for _, f := range p.schema.fields(v.Type()) {
+		object[f.name] = p.view(f.valueIn(v), n.find(f.name), f.under(parent))
 	}
 	return object
 }
@@ -113,20 +116,20 @@ func (l *loader) viewStruct(v reflect.Value, n *node, parent field) any {
 func (n *node) usesVariables() bool { return len(n.used)+len(n.unset)+len(n.defaults) > 0 }
 
 // viewRaw returns a value as it is written in the file, with its secrets masked.
-func (l *loader) viewRaw(top *node, isSecret bool) any {
+func (p printer) viewRaw(top *node, isSecret bool) any {
 	return top.toAny(func(n *node) (any, bool) {
 		if _, ok := referenceIn(n); ok {
 			return n.toAny(func(part *node) (any, bool) { return part.value.Text, part != n }), true
 		}
 		hide := isSecret || IsCredential(n.key) || n.parent.kind == kindList && IsCredential(n.parent.key)
 		if n.usesVariables() && n.kind == kindString {
-			return l.masked(n.value.Text, hide && len(n.literalDefaults()) > 0), true
+			return p.masked(n.value.Text, hide && len(n.literalDefaults()) > 0), true
 		}
-		return l.masked(n.text, hide), n.kind == kindString || hide && n.kind == kindNumber
+		return p.masked(n.text, hide), n.kind == kindString || hide && n.kind == kindNumber
 	})
 }
 
-func (l *loader) masked(text string, isSecret bool) string {
+func (p printer) masked(text string, isSecret bool) string {
 	if isSecret && text != "" {
 		return secret.Placeholder
 	}
@@ -135,7 +138,7 @@ func (l *loader) masked(text string, isSecret bool) string {
 			text = address.Redacted()
 		}
 	}
-	return l.secrets.Mask(text)
+	return p.secrets.Mask(text)
 }
 
 // IsOn reports whether the file gives a dotted key a value other than null, false, zero or blank

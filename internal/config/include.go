@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,12 +19,14 @@ const (
 	includeCost = 4 << 10
 )
 
+// treeLoader is the step of a load that parses the files and merges them into one tree of nodes.
+type treeLoader struct{ *loader }
+
 // loadTree reads the config and the files that it includes. It returns nil if any is unusable.
-func (l *loader) loadTree() *node {
+func (l treeLoader) loadTree() *node {
 	path := l.cfg.Paths.Config
-	data, err := l.read(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		l.errors.add(Problem{File: path, Message: err.Error()})
+	data, ok := l.readOptional(path)
+	if !ok {
 		return nil
 	}
 	l.includedBytes = len(data)
@@ -40,7 +41,7 @@ func (l *loader) loadTree() *node {
 }
 
 // parse builds the tree of one file. chain lists the files that led to it.
-func (l *loader) parse(path string, data []byte, chain []string) *node {
+func (l treeLoader) parse(path string, data []byte, chain []string) *node {
 	text, err := texts.Decode(data)
 	if err != nil {
 		l.errors.add(Problem{File: path, Message: err.Error()})
@@ -64,7 +65,7 @@ func (l *loader) parse(path string, data []byte, chain []string) *node {
 	return l.build(location{file: file, value: value}, append(slices.Clip(chain), path))
 }
 
-func (l *loader) build(at location, chain []string) *node {
+func (l treeLoader) build(at location, chain []string) *node {
 	v := at.value
 	n := &node{location: at, entry: at, kind: kind(v.Kind), key: v.Key, text: v.Text, line: v.Line}
 	var base *node
@@ -95,7 +96,7 @@ func (l *loader) build(at location, chain []string) *node {
 	return n
 }
 
-func (l *loader) include(from *source, name *json5.Value, chain []string) *node {
+func (l treeLoader) include(from *source, name *json5.Value, chain []string) *node {
 	refuse := func(why string) *node {
 		l.errors.add(Problem{File: from.path, Line: name.Line, Key: includeKey, Message: why})
 		return nil

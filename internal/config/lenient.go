@@ -56,17 +56,17 @@ func isOtherChannel(n *node, near string) bool {
 }
 
 // decodeLeniently decodes a chat setting that does not affect access. A bad value gives a warning and is ignored.
-func (l *loader) decodeLeniently(n *node, v reflect.Value, f field) {
-	before, value := len(l.errors.list), reflect.New(v.Type()).Elem()
+func (d decoder) decodeLeniently(n *node, v reflect.Value, f field) {
+	before, value := len(d.errors.list), reflect.New(v.Type()).Elem()
 	value.Set(v)
-	l.decodeStrictly(n, v, f)
+	d.decodeStrictly(n, v, f)
 	own := n.path().String()
-	l.errors.list = append(l.errors.list[:before], slices.DeleteFunc(l.errors.list[before:], func(p Problem) bool {
+	d.errors.list = append(d.errors.list[:before], slices.DeleteFunc(d.errors.list[before:], func(p Problem) bool {
 		if p.Key != own || p.widensAccess {
 			return false
 		}
 		p.Typo, p.badValue, n.ignored = true, true, true
-		l.warnings.add(p)
+		d.warnings.add(p)
 		return true
 	})...)
 	if n.ignored {

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 
+	"chela/internal/base/fspath"
 	"chela/internal/base/secret"
 )
 
@@ -19,19 +20,17 @@ const maxBytes = 4 << 20
 // Load reads the config that env points to. With no file it gives the defaults, and creates
 // nothing. The error is an *Error.
 func Load(env Env, registry Registry) (*Config, error) {
-	l := load(env, registry, nil)
-	if err := l.err(); err != nil {
-		return nil, err
-	}
-	return l.cfg, nil
+	return load(env, registry, nil).result()
 }
 
 // LoadWithoutPrograms is Load for background work, such as shell completion. It runs no secret provider's program,
 // which might prompt for a password, so those secrets are placeholders.
 func LoadWithoutPrograms(env Env, registry Registry) (*Config, error) {
-	l := newLoader(env, registry, nil)
-	l.skipPrograms = true
-	if err := l.load().err(); err != nil {
+	return loadWithoutPrograms(env, registry, nil).result()
+}
+
+func (l *loader) result() (*Config, error) {
+	if err := l.err(); err != nil {
 		return nil, err
 	}
 	return l.cfg, nil
@@ -45,13 +44,13 @@ type loader struct {
 	secrets          secret.Set
 	variableSecrets  []string // those of .env and env.vars
 
-	drafts                       map[string][]byte // files to read in place of those on disk
-	includedBytes, expandedBytes int               // bytes included, and bytes that variables expanded to
-	unknownKeys                  int               // unknown keys so far
-	skipPrograms                 bool              // no secret provider's program is run
-	schema                       schema
-	resolved                     map[reference]resolution
-	renames                      []KeyRename
+	drafts        map[string][]byte // files to read in place of those on disk
+	includedBytes int               // the size of the config with its includes
+	unknownKeys   int               // unknown keys so far
+	skipPrograms  bool              // no secret provider's program is run
+	schema        schema
+	resolved      map[reference]resolution
+	renames       []KeyRename
 }
 
 func newLoader(env Env, registry Registry, drafts map[string][]byte) *loader {
@@ -65,20 +64,25 @@ func load(env Env, registry Registry, drafts map[string][]byte) *loader {
 	return newLoader(env, registry, drafts).load()
 }
 
+func loadWithoutPrograms(env Env, registry Registry, drafts map[string][]byte) *loader {
+	l := newLoader(env, registry, drafts)
+	l.skipPrograms = true
+	return l.load()
+}
+
 func (l *loader) load() *loader {
 	var err error
 	if l.cfg.Paths, err = FindPaths(l.cfg.ProcessEnv); err != nil {
 		l.errors.add(Problem{Message: err.Error()})
 		return l
 	}
-	if l.root = l.loadTree(); l.root == nil {
+	if l.root = (treeLoader{l}).loadTree(); l.root == nil {
 		return l
 	}
 	l.loadDotenv()
-	l.loadVariables(l.root)
+	(&variableLoader{loader: l}).loadVariables(l.root)
 	moveOldKeys(l.root)
-	keepSessionsForEver(l.root)
-	readMaintenance(l.root)
+	normalizeLimits(l.root)
 	l.normalizeAllowBots(l.root.find("channels"))
 
 	// Other sections refer to the secret providers, so those are decoded first.
@@ -86,9 +90,19 @@ func (l *loader) load() *loader {
 		l.root.children = slices.Insert(slices.Delete(l.root.children, sources.index, sources.index+1), 0, sources)
 	}
 	config := reflect.ValueOf(l.cfg).Elem()
-	l.setDefaults(config)
-	l.decode(l.root, config, field{})
+	decoder{l}.setDefaults(config)
+	decoder{l}.decode(l.root, config, field{})
 
+	sectionLoader{l}.finish()
+	l.cfg.root = l.root
+	l.cfg.Warnings = l.warnings.report(&l.secrets)
+	return l
+}
+
+// sectionLoader is the last step of a load. It makes the checks and fills in the values that tags cannot express.
+type sectionLoader struct{ *loader }
+
+func (l sectionLoader) finish() {
 	l.finishMemory()
 	l.finishMCP()
 	l.finishLSP()
@@ -100,9 +114,6 @@ func (l *loader) load() *loader {
 	l.finishSchedules()
 	l.loadCatalogue()
 	l.finishSecrets()
-	l.cfg.root = l.root
-	l.cfg.Warnings = l.warnings.report(&l.secrets)
-	return l
 }
 
 func (l *loader) err() error {
@@ -121,16 +132,23 @@ func (l *loader) read(path string) ([]byte, error) {
 	if !drafted {
 		var err error
 		if data, err = readAtMost(path, maxBytes+1); err != nil {
-			if cause, ok := errors.AsType[*fs.PathError](err); ok {
-				err = cause.Err
-			}
-			return nil, fmt.Errorf("cannot be read: %w", err)
+			return nil, fmt.Errorf("cannot be read: %w", fspath.Cause(err))
 		}
 	}
 	if len(data) > maxBytes {
 		return nil, errors.New("is larger than the limit of 4 MiB")
 	}
 	return data, nil
+}
+
+// readOptional returns the bytes of a file that need not exist. It reports any other failure, and then returns false.
+func (l *loader) readOptional(path string) (data []byte, ok bool) {
+	data, err := l.read(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		l.errors.add(Problem{File: path, Message: err.Error()})
+		return nil, false
+	}
+	return data, true
 }
 
 func readAtMost(path string, limit int64) ([]byte, error) {

@@ -171,7 +171,7 @@ func TestFloodOfProblemsIsCut(t *testing.T) {
 		fmt.Fprintf(&config, "stray%d: 1,", i)
 	}
 	cfg := newHome(t, "{"+config.String()+"}").load()
-	equal(t, cfg.Warnings[maxProblems:], []Problem{{Message: "and 800 more", Typo: true}})
+	equal(t, cfg.Warnings[maxProblems:], []Problem{{Message: "and 800 more", Typo: true, Kind: TooMany}})
 	newHome(t, "{"+config.String()+"deny: ['exec']}").refused("deny")
 	newHome(t, "{session: {reset: {"+strings.Repeat("x: 1,", maxUnknownKeys+1)+"}}}").refused("5,000 unknown keys")
 }
@@ -256,8 +256,8 @@ func TestDecoderTakesAnyPlainField(t *testing.T) {
 		IDs   []string        `json:"ids"`
 	}
 	l := load(Env{"HOME": t.TempDir()}, BuiltIn, nil)
-	root := l.parse("x", []byte(`{on: false, inner: {}, raw: {a: [0x10, 'b']}, free: {k: true}, id: 9007199254740993, ids: [123456789012345678901]}`), nil)
-	l.decode(root, reflect.ValueOf(&got).Elem(), field{})
+	root := treeLoader{l}.parse("x", []byte(`{on: false, inner: {}, raw: {a: [0x10, 'b']}, free: {k: true}, id: 9007199254740993, ids: [123456789012345678901]}`), nil)
+	decoder{l}.decode(root, reflect.ValueOf(&got).Elem(), field{})
 	equal(t, l.err(), nil)
 	data, err := json.Marshal(got)
 	equal(t, err, nil)
@@ -279,7 +279,7 @@ func FuzzLoad(f *testing.F) {
 		if _, err := l.cfg.Agent(""); err != nil {
 			t.Error(err)
 		}
-		if _, err := json.Marshal(l.view(reflect.ValueOf(*l.cfg), l.root, field{})); err != nil {
+		if _, err := json.Marshal(printer{l}.view(reflect.ValueOf(*l.cfg), l.root, field{})); err != nil {
 			t.Error(err)
 		}
 	})

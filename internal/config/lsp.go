@@ -26,7 +26,7 @@ type LSPServer struct {
 	Sandbox               bool              `json:"sandbox" default:"true" doc:"Run it in the agent's sandbox."`
 }
 
-func (l *loader) finishLSP() {
+func (l sectionLoader) finishLSP() {
 	for _, n := range l.root.find("lsp", "servers").items() {
 		server, ok := l.cfg.LSP.Servers[n.key]
 		if !ok {

@@ -17,8 +17,12 @@ type Maintenance struct {
 	HighWaterBytes        Size     `json:"highWaterBytes" doc:"Size at which that stops; four fifths of maxDiskBytes if unset."`
 }
 
-// readMaintenance reads false as no limit, and a bare number as days, which is how OpenClaw reads them here.
-func readMaintenance(root *node) {
+// normalizeLimits reads the limits on old sessions as OpenClaw does: false means no limit, and in session.maintenance a
+// length of time without a unit is in days.
+func normalizeLimits(root *node) {
+	if n := root.find("cron", "sessionRetention"); n != nil && n.kind == kindBool && n.text == "false" {
+		n.kind, n.text = kindString, "0"
+	}
 	for _, key := range []string{"pruneAfter", "preserveRecent", "resetArchiveRetention", "maxDiskBytes", "highWaterBytes"} {
 		n := root.find("session", "maintenance", key)
 		if n == nil || !n.kind.isScalar() {

@@ -35,7 +35,7 @@ type MCPToolFilter struct {
 
 // finishMCP collects the secrets in the servers' URLs, and warns of each server that cannot work. That is not an
 // error, since only that server's tools are lost.
-func (l *loader) finishMCP() {
+func (l sectionLoader) finishMCP() {
 	for _, n := range l.root.find("mcp", "servers").items() {
 		server, ok := l.cfg.MCP.Servers[n.key]
 		if !ok {

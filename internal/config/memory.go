@@ -32,13 +32,13 @@ type MemoryQuery struct {
 }
 
 // finishMemory puts agents.defaults.memorySearch on top of memory.search.
-func (l *loader) finishMemory() {
+func (l sectionLoader) finishMemory() {
 	l.schema.inherit(reflect.ValueOf(&l.cfg.Agents.Defaults.MemorySearch).Elem(), reflect.ValueOf(l.cfg.Memory.Search),
 		l.root.find("agents", "defaults", "memorySearch"))
 }
 
 // finishAgentMemory puts an agent's memory.search on top of its memorySearch.
-func (l *loader) finishAgentMemory(draft pendingAgent) {
+func (l sectionLoader) finishAgentMemory(draft pendingAgent) {
 	l.schema.inherit(reflect.ValueOf(&draft.Memory.Search).Elem(), reflect.ValueOf(draft.MemorySearch), draft.node.find("memory", "search"))
 	draft.MemorySearch = draft.Memory.Search
 }

@@ -72,19 +72,26 @@ func (s step) asIndex() step {
 	return s
 }
 
-// canonical respells path as the schema does, as far as the schema goes. It returns the type at
-// the end, or nil if the schema does not describe it.
+// canonical rewrites the keys of path to the schema's spelling, as far as the schema knows them. It returns
+// the type at the end of path, or nil if the schema does not describe it.
 func (s schema) canonical(path keyPath) reflect.Type {
+	t, _ := s.walk(path)
+	return t
+}
+
+// walk is canonical, and also reports whether the key can affect access. An unknown key is assumed to.
+func (s schema) walk(path keyPath) (t reflect.Type, access bool) {
 	t, f := reflect.TypeFor[Config](), field{}
 	for i, at := range path {
 		switch {
 		case isFreeForm(t):
-			return nil
+			return nil, f.access
 		case t.Kind() == reflect.Struct:
-			var ok bool
-			if f, ok = s.lookup(t, at.key); !ok {
-				return nil
+			inner, ok := s.lookup(t, at.key)
+			if !ok {
+				return nil, true
 			}
+			f = inner.under(f)
 			path[i], t = step{key: f.name}, f.typ
 		case t.Kind() == reflect.Map:
 			key, _ := f.mapKey(at.key)
@@ -92,11 +99,11 @@ func (s schema) canonical(path keyPath) reflect.Type {
 		case t.Kind() == reflect.Slice:
 			path[i], t = at.asIndex(), t.Elem()
 		default:
-			return nil
+			return nil, f.access
 		}
 		t = indirect(t)
 	}
-	return t
+	return t, f.access
 }
 
 // follow walks down path as far as the config has it. It returns the last node that it reached and the remaining

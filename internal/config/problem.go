@@ -17,12 +17,25 @@ type Problem struct {
 	Key     string `json:"key"`
 	Message string `json:"message"`
 	// Typo marks a warning about something miswritten, which fails `chela config validate`.
-	Typo bool `json:"typo,omitempty"`
+	Typo bool        `json:"typo,omitempty"`
+	Kind ProblemKind `json:"-"`
 
 	badValue     bool // a warning about a value, not about its key
 	widensAccess bool // an error only because ignoring the key could widen access
 	harmless     bool // an unknown key in a section about access, whose name does not look like a restriction
 }
+
+// ProblemKind names the problems that callers tell apart. It is zero for any other problem.
+type ProblemKind int
+
+// The kinds of Problem.
+const (
+	Unsupported            ProblemKind = iota + 1 // a setting of OpenClaw's that chela lacks and ignores
+	UnsupportedRestriction                        // the same, but it restricts access and so cannot be ignored
+	UnsetVariable                                 // the value refers to a variable that is not set
+	MissingSecret                                 // a secret could not be fetched for any other reason
+	TooMany                                       // the last line of a list, which counts the problems that were left out
+)
 
 // String formats the problem as file:line: key: message, leaving out any part that is empty.
 func (p Problem) String() string {
@@ -81,21 +94,21 @@ func (ps *problems) report(secrets *secret.Set) []Problem {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
 	if ps.more > 0 {
-		list = append(list, Problem{Message: fmt.Sprintf("and %d more", ps.more), Typo: ps.moreTypo})
+		list = append(list, Problem{Message: fmt.Sprintf("and %d more", ps.more), Typo: ps.moreTypo, Kind: TooMany})
 	}
 	return list
 }
 
-func problemAt(n *node, format string, args ...any) Problem {
-	return Problem{File: n.file.path, Line: n.line, Key: n.path().String(), Message: fmt.Sprintf(format, args...)}
+func problemAt(n *node, kind ProblemKind, format string, args ...any) Problem {
+	return Problem{File: n.file.path, Line: n.line, Key: n.path().String(), Message: fmt.Sprintf(format, args...), Kind: kind}
 }
 
 func (l *loader) fail(n *node, format string, args ...any) {
-	l.errors.add(problemAt(n, format, args...))
+	l.errors.add(problemAt(n, 0, format, args...))
 }
 
 func (l *loader) warn(n *node, format string, args ...any) {
-	l.warnings.add(problemAt(n, format, args...))
+	l.warnings.add(problemAt(n, 0, format, args...))
 }
 
 // reportTypo reports something miswritten. It is an error if access says that ignoring it could widen access, and
@@ -105,13 +118,13 @@ func (l *loader) reportTypo(n *node, access bool, message string) {
 		l.errors.add(accessProblem(n, message))
 		return
 	}
-	p := problemAt(n, "%s", message)
+	p := problemAt(n, 0, "%s", message)
 	p.Typo = true
 	l.warnings.add(p)
 }
 
 func accessProblem(n *node, message string) Problem {
-	p := problemAt(n, "%s (ignoring it could widen access)", message)
+	p := problemAt(n, 0, "%s (ignoring it could widen access)", message)
 	p.widensAccess = true
 	return p
 }

@@ -20,13 +20,12 @@ func ReadRaw(env Env) (Raw, error) {
 	if err != nil {
 		return Raw{}, newError("", "%v", err)
 	}
-	l := &loader{cfg: &Config{Paths: paths}}
+	l := treeLoader{&loader{cfg: &Config{Paths: paths}}}
 	root := l.loadTree()
 	if root == nil {
 		return Raw{}, l.err()
 	}
-	main := root.entry.file
-	return Raw{Text: main.text, Merged: root.toRaw()}, nil
+	return Raw{Text: root.entry.file.text, Merged: root.toRaw()}, nil
 }
 
 func (n *node) toRaw() *json5.Value {

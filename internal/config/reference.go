@@ -70,9 +70,12 @@ func referenceIn(n *node) (ref reference, ok bool) {
 	return ref, ref.id != "" && slices.Contains([]string{sourceEnv, sourceFile, sourceExec, "store"}, ref.source)
 }
 
+// secretLoader fetches the secrets that references point to.
+type secretLoader struct{ *loader }
+
 // resolve fetches a secret, at most once for each load. Its errors never quote a file's content or a program's
 // output.
-func (l *loader) resolve(ref reference) (string, error) {
+func (l secretLoader) resolve(ref reference) (string, error) {
 	result, ok := l.resolved[ref]
 	if !ok {
 		result.value, result.err = l.fetch(ref)
@@ -84,7 +87,7 @@ func (l *loader) resolve(ref reference) (string, error) {
 	return result.value, result.err
 }
 
-func (l *loader) fetch(ref reference) (string, error) {
+func (l secretLoader) fetch(ref reference) (string, error) {
 	sources := l.cfg.SecretSources
 	usual := cmp.Or(strings.ToLower(sources.Defaults[ref.source]), "default")
 	name := cmp.Or(ref.provider, usual)
@@ -108,12 +111,12 @@ func (l *loader) fetch(ref reference) (string, error) {
 	case provider.Allowlist != nil && !slices.Contains(provider.Allowlist, ref.id):
 		return "", fmt.Errorf("%s is not in secrets.providers.%s.allowlist; add it", ref.id, name)
 	case l.cfg.Env[ref.id] == "":
-		return "", errors.New(l.notSet(ref.id))
+		return "", l.notSet(ref.id)
 	}
 	return l.cfg.Env[ref.id], nil
 }
 
-func (l *loader) fromFile(provider SecretProvider, pointer string) (string, error) {
+func (l secretLoader) fromFile(provider SecretProvider, pointer string) (string, error) {
 	if provider.Path == "" {
 		return "", errors.New("its secret provider has no path; give it one")
 	}
@@ -148,7 +151,7 @@ func (l *loader) fromFile(provider SecretProvider, pointer string) (string, erro
 	return value.Text, nil
 }
 
-func (l *loader) fromProgram(name string, provider SecretProvider, id string) (string, error) {
+func (l secretLoader) fromProgram(name string, provider SecretProvider, id string) (string, error) {
 	if !filepath.IsAbs(provider.Command) {
 		return "", fmt.Errorf("secrets.providers.%s.command must be an absolute path", name)
 	}
@@ -173,7 +176,7 @@ func (l *loader) fromProgram(name string, provider SecretProvider, id string) (s
 	return string(output), nil
 }
 
-func (l *loader) runProvider(provider SecretProvider, request []byte) ([]byte, error) {
+func (l secretLoader) runProvider(provider SecretProvider, request []byte) ([]byte, error) {
 	env := Env{}
 	for _, name := range provider.PassEnv {
 		if value, ok := l.cfg.Env[name]; ok {

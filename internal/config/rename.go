@@ -21,21 +21,21 @@ type KeyRename struct {
 
 // suggestRename records that n's key should be renamed to to. It does nothing if that name is taken or the key is not
 // in any file.
-func (l *loader) suggestRename(n *node, to string, typo bool) {
+func (d decoder) suggestRename(n *node, to string, typo bool) {
 	at := n.entry
 	if at.value != nil && at.value.Key == n.key && n.parent.last(func(other *node) bool { return other != n && (strings.EqualFold(other.key, to) || other.key == n.key) }) == nil {
-		l.renames = append(l.renames, KeyRename{at.file.path, at.value.Line, n.path().String(), to, typo, at})
+		d.renames = append(d.renames, KeyRename{at.file.path, at.value.Line, n.path().String(), to, typo, at})
 	}
 }
 
 // suggestTypo suggests a rename if n's key is one letter away from exactly one known key, and that key is one that
 // chela reads.
-func (l *loader) suggestTypo(n *node, ours, others []string) {
+func (d decoder) suggestTypo(n *node, ours, others []string) {
 	const shortest = 3
 	near := slices.DeleteFunc(slices.Concat(ours, others), func(name string) bool { return !oneTypoApart(strings.ToLower(n.key), strings.ToLower(name)) })
 	slices.Sort(near)
 	if near = slices.Compact(near); len(near) == 1 && len(n.key) >= shortest && slices.Contains(ours, near[0]) {
-		l.suggestRename(n, near[0], true)
+		d.suggestRename(n, near[0], true)
 	}
 }
 
@@ -49,9 +49,8 @@ func FixKeyNames(env Env, registry Registry, save bool) (done []KeyRename, err e
 		}
 		defer unlock()
 	}
-	first := newLoader(env, registry, nil)
-	first.skipPrograms = true // spelling does not depend on a secret's value
-	e := &edit{env: env, current: first.load(), drafts: map[string][]byte{}, before: map[string][]byte{}}
+	first := loadWithoutPrograms(env, registry, nil) // names do not depend on a secret's value
+	e := &edit{env: env, current: first, drafts: map[string][]byte{}, before: map[string][]byte{}}
 	tried := map[string]bool{}
 	for range maxRenames {
 		i := slices.IndexFunc(e.current.renames, func(r KeyRename) bool { return !tried[r.Key] })

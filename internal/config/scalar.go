@@ -1,6 +1,8 @@
 package config
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"path/filepath"
 	"reflect"
@@ -15,28 +17,30 @@ import (
 
 // decodeScalar reads a string, a number or a boolean. Any of them may be in quotes, since a variable can only be used
 // inside quotes.
-func (l *loader) decodeScalar(n *node, v reflect.Value, f field) {
+func (d decoder) decodeScalar(n *node, v reflect.Value, f field) {
 	if f.is("protocol") {
-		f.tag = reflect.StructTag(`enum:"` + strings.Join(l.cfg.Registry.Protocols, ",") + `"`)
+		f.tag = reflect.StructTag(`enum:"` + strings.Join(d.cfg.Protocols, ",") + `"`)
 	}
 	switch {
 	case len(n.unset) > 0 && (f.access || v.Kind() != reflect.String || f.tag.Get("enum") != "" || f.is("path")):
-		l.fail(n, "%s", l.notSet(n.unset[0]))
+		d.errors.add(problemAt(n, UnsetVariable, "%v", d.notSet(n.unset[0])))
 	case v.Kind() == reflect.String:
-		l.decodeString(n, v, f)
+		d.decodeString(n, v, f)
 	case v.Kind() == reflect.Bool:
 		word := strings.ToLower(strings.TrimSpace(n.text))
 		if word != "true" && word != "false" {
-			l.fail(n, "must be true or false, not %s", displayValue(n))
+			d.fail(n, "must be true or false, not %s", displayValue(n))
 		}
 		v.SetBool(word == "true")
 	default:
-		l.decodeNumber(n, v, f)
+		d.decodeNumber(n, v, f)
 	}
 }
 
-func (l *loader) notSet(variable string) string {
-	return "the variable " + variable + " is not set; set it in the environment or in " + filepath.Join(l.cfg.Paths.State, ".env")
+var errNotSet = errors.New("is not set")
+
+func (l *loader) notSet(variable string) error {
+	return fmt.Errorf("the variable %s %w; set it in the environment or in %s", variable, errNotSet, filepath.Join(l.cfg.Paths.State, ".env"))
 }
 
 // displayValue describes a value for a message. It uses the text as written, because a variable's value may be a
@@ -52,67 +56,67 @@ func displayValue(n *node) string {
 	return n.text
 }
 
-func (l *loader) decodeString(n *node, v reflect.Value, f field) {
+func (d decoder) decodeString(n *node, v reflect.Value, f field) {
 	text := n.text
 	switch {
 	case !n.kind.isScalar():
-		l.expect(n, kindString)
+		d.expect(n, kindString)
 		return
 	case len(n.unset) > 0:
-		l.warn(n, "%s", l.notSet(n.unset[0]))
+		d.warnings.add(problemAt(n, UnsetVariable, "%v", d.notSet(n.unset[0])))
 	case text == "":
 		return
 	case slices.Contains(f.list("lacks"), strings.ToLower(text)):
-		l.fail(n, "%s is an OpenClaw setting that chela lacks; use one of %s", displayValue(n), strings.Join(f.list("enum"), ", "))
+		d.fail(n, "%s is an OpenClaw setting that chela lacks; use one of %s", displayValue(n), strings.Join(f.list("enum"), ", "))
 	case f.tag.Get("enum") != "":
 		var ok bool
 		if text, ok = f.choose("enum", text); !ok {
-			l.fail(n, "cannot be %s; %s", displayValue(n), suggestChoice(text, f.list("enum")))
+			d.fail(n, "cannot be %s; %s", displayValue(n), suggestChoice(text, f.list("enum")))
 			return
 		}
 	case f.is("path"):
-		text = l.filePath(n)
+		text = d.filePath(n)
 	case f.is("regexp"):
 		if _, err := regexp.Compile(text); err != nil {
-			l.fail(n, "is not a regular expression that chela can use (it has no look-around): %v", err)
+			d.fail(n, "is not a regular expression that chela can use (it has no look-around): %v", err)
 		}
 	case v.Type() == reflect.TypeFor[Duration]():
 		if _, err := ParseDuration(text); err != nil {
-			l.fail(n, "must be a length of time such as 45s, 20m, 1h30m or 7d, not %s", displayValue(n))
+			d.fail(n, "must be a length of time such as 45s, 20m, 1h30m or 7d, not %s", displayValue(n))
 		}
 	case v.Type() == reflect.TypeFor[Size]():
 		if _, ok := parseSize(text); !ok {
-			l.fail(n, "must be a size such as 500mb or 2gb, not %s", displayValue(n))
+			d.fail(n, "must be a size such as 500mb or 2gb, not %s", displayValue(n))
 		}
 	}
 	v.SetString(text)
 }
 
-func (l *loader) filePath(n *node) string {
+func (d decoder) filePath(n *node) string {
 	// JSON5 drops a lone backslash without complaint, which would turn C:\work into C:work.
 	if written := n.value.Source(n.file.text); strings.Contains(strings.NewReplacer(`\\`, "", `\u`, "", `\/`, "", `\'`, "", `\"`, "").Replace(written), `\`) {
-		l.fail(n, `has a single backslash; write \\ or / between folders`)
+		d.fail(n, `has a single backslash; write \\ or / between folders`)
 	}
-	path, err := l.cfg.Paths.resolve(n.text, filepath.Dir(l.cfg.Paths.Config))
+	path, err := d.cfg.Paths.resolve(n.text, filepath.Dir(d.cfg.Paths.Config))
 	if err != nil {
-		l.fail(n, "%v", err)
+		d.fail(n, "%v", err)
 	}
 	return path
 }
 
-func (l *loader) decodeNumber(n *node, v reflect.Value, f field) {
+func (d decoder) decodeNumber(n *node, v reflect.Value, f field) {
 	text := strings.TrimSpace(n.text)
 	number, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
-		l.fail(n, "must be a number, not %s", displayValue(n))
+		d.fail(n, "must be a number, not %s", displayValue(n))
 		return
 	}
 	if least, ok := f.bound("min"); ok && number < least {
-		l.fail(n, "must be at least %.0f, not %s", least, displayValue(n))
+		d.fail(n, "must be at least %.0f, not %s", least, displayValue(n))
 		return
 	}
 	if most, ok := f.bound("max"); ok && number > most {
-		l.fail(n, "must be at most %.0f, not %s", most, displayValue(n))
+		d.fail(n, "must be at most %.0f, not %s", most, displayValue(n))
 		return
 	}
 	if v.CanFloat() {
@@ -125,13 +129,13 @@ func (l *loader) decodeNumber(n *node, v reflect.Value, f field) {
 	}
 	switch {
 	case number != math.Trunc(number):
-		l.fail(n, "must be a whole number, not %s", displayValue(n))
+		d.fail(n, "must be a whole number, not %s", displayValue(n))
 	case err == nil && v.CanInt() && !v.OverflowInt(whole):
 		v.SetInt(whole)
 	case err == nil && v.CanUint() && whole >= 0 && !v.OverflowUint(uint64(whole)):
 		v.SetUint(uint64(whole))
 	default:
-		l.fail(n, "is out of range")
+		d.fail(n, "is out of range")
 	}
 }
 

@@ -130,14 +130,7 @@ type HookTransform struct {
 	Module string `json:"module" doc:"JavaScript, which chela does not run: a mapping that has one answers 501."`
 }
 
-// keepSessionsForEver reads sessionRetention: false.
-func keepSessionsForEver(root *node) {
-	if n := root.find("cron", "sessionRetention"); n != nil && n.kind == kindBool && n.text == "false" {
-		n.kind, n.text = kindString, "0"
-	}
-}
-
-func (l *loader) finishSchedules() {
+func (l sectionLoader) finishSchedules() {
 	holders := append([]*node{l.root.find("agents", "defaults")}, l.root.find("agents", "list").items()...)
 	for _, holder := range append(holders, l.root.find("agents", "entries").items()...) {
 		for _, n := range holder.find("heartbeat", "activeHours").items() {

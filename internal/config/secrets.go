@@ -1,43 +1,45 @@
 package config
 
 import (
+	"errors"
 	"slices"
 	"strings"
 )
 
 // secretValue returns the credential that n holds or refers to. If that is unavailable it returns "", so that the
 // text of a reference is never sent as a credential.
-func (l *loader) secretValue(n *node, f field) string {
-	value, problem := n.text, ""
+func (d decoder) secretValue(n *node, f field) string {
+	var err error
+	value, kind := n.text, MissingSecret
 	switch {
 	case n.kind == kindObject:
 		ref, ok := referenceIn(n)
 		if !ok {
-			l.fail(n, "must be text, or a reference: {source, provider, id} with source env, file or exec")
+			d.fail(n, "must be text, or a reference: {source, provider, id} with source env, file or exec")
 			return ""
 		}
-		var err error
-		if value, err = l.resolve(ref); err != nil {
-			problem = err.Error()
-		}
+		value, err = secretLoader(d).resolve(ref)
 	case !n.kind.isScalar() || n.kind == kindBool && !isMapEntry(n):
-		l.expect(n, kindString)
+		d.expect(n, kindString)
 		return ""
 	case len(n.unset) > 0:
-		problem = l.notSet(n.unset[0])
+		err = d.notSet(n.unset[0])
 	case !n.usesVariables() && strings.HasPrefix(n.value.Text, "${") && strings.HasSuffix(n.value.Text, "}"):
-		problem = "a variable is written ${NAME} or ${NAME:-default}, with the name in capitals"
+		err = errors.New("a variable is written ${NAME} or ${NAME:-default}, with the name in capitals")
 	}
-	l.addVariableSecrets(n)
+	d.addVariableSecrets(n)
+	if errors.Is(err, errNotSet) {
+		kind = UnsetVariable
+	}
 	switch {
-	case problem != "" && f.access:
-		l.fail(n, "%s", problem)
-	case problem != "":
-		l.warn(n, "%s; until then it counts as empty", problem)
+	case err != nil && f.access:
+		d.errors.add(problemAt(n, kind, "%v", err))
+	case err != nil:
+		d.warnings.add(problemAt(n, kind, "%v; until then it counts as empty", err))
 	default:
 		value = strings.TrimSpace(value)
 		if !isMapEntry(n) || IsCredential(n.key) || n.kind == kindObject {
-			l.addSecret(value)
+			d.addSecret(value)
 		}
 		return value
 	}
@@ -104,7 +106,7 @@ func IsCredential(name string) bool {
 		"authorization", "-auth", "_auth", "cookie", "signature", "_pat", "_pass")
 }
 
-func (l *loader) finishSecrets() {
+func (l sectionLoader) finishSecrets() {
 	for _, name := range []string{"CHELA_GATEWAY_TOKEN", "CHELA_GATEWAY_PASSWORD", "OPENCLAW_GATEWAY_TOKEN", "OPENCLAW_GATEWAY_PASSWORD"} {
 		l.addSecret(l.cfg.Env[name])
 	}

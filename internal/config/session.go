@@ -52,7 +52,7 @@ func moveOldKeys(root *node) {
 	}
 }
 
-func (l *loader) finishSession() {
+func (l sectionLoader) finishSession() {
 	session, written := &l.cfg.Session, l.root.find("session")
 	session.MainKey = cmp.Or(strings.ToLower(strings.TrimSpace(session.MainKey)), "main")
 	general := written.find("reset")

@@ -8,7 +8,7 @@ import (
 	"chela/internal/core/tool"
 )
 
-func (l *loader) finishTools() {
+func (l sectionLoader) finishTools() {
 	l.checkPolicy(l.root.find("gateway", "tools"))
 	l.checkTools(l.root.find("tools"))
 	for _, agent := range slices.Concat(l.root.find("agents", "list").items(), l.root.find("agents", "entries").items()) {
@@ -17,7 +17,7 @@ func (l *loader) finishTools() {
 	l.finishSearch()
 }
 
-func (l *loader) checkTools(tools *node) {
+func (l sectionLoader) checkTools(tools *node) {
 	senders := tools.find("toolsBySender").items()
 	for _, n := range slices.Concat([]*node{tools, tools.find("subagents", "tools")}, tools.find("byProvider").items(), senders) {
 		l.checkPolicy(n)
@@ -43,7 +43,7 @@ func (l *loader) checkTools(tools *node) {
 	}
 }
 
-func (l *loader) checkPolicy(policy *node) {
+func (l sectionLoader) checkPolicy(policy *node) {
 	for _, list := range []string{"allow", "alsoAllow", "deny"} {
 		for _, n := range policy.find(list).items() {
 			entry := strings.ToLower(strings.TrimSpace(n.text))
@@ -62,7 +62,7 @@ func (l *loader) checkPolicy(policy *node) {
 	}
 }
 
-func (l *loader) isServer(name string) bool {
+func (l sectionLoader) isServer(name string) bool {
 	return slices.ContainsFunc(l.root.find("mcp", "servers").items(), func(n *node) bool { return strings.EqualFold(n.key, name) })
 }
 

@@ -67,31 +67,31 @@ func matchKeyCase(n *node, names []string) bool {
 }
 
 // unknownKey reports a key that matches none of fields.
-func (l *loader) unknownKey(n *node, fields []field, parent field) {
-	l.collectSecrets(n, false)
+func (d decoder) unknownKey(n *node, fields []field, parent field) {
+	d.collectSecrets(n, false)
 	if n.parent.parent == nil && (n.key == "$schema" || n.key == "meta" || n.key == "wizard") {
 		return // notes that editors and OpenClaw keep, not settings
 	}
-	if l.tooManyUnknownKeys(n) {
+	if d.tooManyUnknownKeys(n) {
 		return
 	}
-	keys, _ := l.cfg.openclawTables(tableKey(n.parent))
+	keys, _ := d.cfg.openclawTables(tableKey(n.parent))
 	openclaw, _ := tableRow(keys, tableKey(n.parent))
 	if matchKeyCase(n, openclaw) {
-		before := len(l.errors.list)
-		if l.checkIgnored(n); len(l.errors.list) == before {
-			l.warn(n, "an OpenClaw setting that chela lacks, so it is ignored")
+		before := len(d.errors.list)
+		if d.checkIgnored(n); len(d.errors.list) == before {
+			d.warnings.add(problemAt(n, Unsupported, "an OpenClaw setting that chela lacks, so it is ignored"))
 		}
 		return
 	}
 
 	if n.parent.parent == nil && strings.EqualFold(n.key, "mcpServers") {
-		l.reportTypo(n, false, "unknown key; chela reads MCP servers from mcp.servers, so write mcp: {servers: {...}} with the same entries")
+		d.reportTypo(n, false, "unknown key; chela reads MCP servers from mcp.servers, so write mcp: {servers: {...}} with the same entries")
 		return
 	}
 	names := names(fields)
 	near := texts.Nearest(n.key, slices.Concat(names, openclaw))
-	l.suggestTypo(n, names, openclaw)
+	d.suggestTypo(n, names, openclaw)
 	message := "unknown key; `chela config schema` lists the known ones"
 	access := isAccessKey(n.key) || isAccessKey(near) || resemblesAccess(n, near)
 	guarded := parent.access
@@ -106,37 +106,37 @@ func (l *loader) unknownKey(n *node, fields []field, parent field) {
 	}
 	switch access = access || hasAccessKey(n) || guarded && looksLikeRestriction(n); {
 	case isOtherChannel(n, near) && near == "":
-		l.warn(n, "a channel that chela lacks, so it is ignored")
+		d.warnings.add(problemAt(n, Unsupported, "a channel that chela lacks, so it is ignored"))
 	case isOtherChannel(n, near):
-		l.reportTypo(n, false, message)
+		d.reportTypo(n, false, message)
 	case guarded && !access && !isJudgedByName(n):
 		p := accessProblem(n, message)
 		p.harmless = slices.Contains([]string{"tools", "tools.web", "tools.web.search", "tools.web.fetch"}, tableKey(n.parent))
-		l.errors.add(p)
+		d.errors.add(p)
 	default:
-		l.reportTypo(n, access, message)
+		d.reportTypo(n, access, message)
 	}
 }
 
 // maxUnknownKeys bounds the time spent guessing what unknown keys were meant to be.
 const maxUnknownKeys = 5000
 
-func (l *loader) tooManyUnknownKeys(n *node) bool {
-	if l.unknownKeys++; l.unknownKeys == maxUnknownKeys+1 {
-		l.fail(n, "the config has more than 5,000 unknown keys; check that it is the right file")
+func (d decoder) tooManyUnknownKeys(n *node) bool {
+	if d.unknownKeys++; d.unknownKeys == maxUnknownKeys+1 {
+		d.fail(n, "the config has more than 5,000 unknown keys; check that it is the right file")
 	}
-	return l.unknownKeys > maxUnknownKeys
+	return d.unknownKeys > maxUnknownKeys
 }
 
 // checkIgnored searches a setting that chela does not read for what is unsafe to ignore: restrictions and misspelt
 // access keys.
-func (l *loader) checkIgnored(n *node) {
-	keys, restricted := l.cfg.openclawTables(tableKey(n))
-	if l.unknownKeys > maxUnknownKeys || l.refuseRestriction(n, restricted) {
+func (d decoder) checkIgnored(n *node) {
+	keys, restricted := d.cfg.openclawTables(tableKey(n))
+	if d.unknownKeys > maxUnknownKeys || d.refuseRestriction(n, restricted) {
 		return
 	}
 	if n.kind.isScalar() && n.text != "false" && n.text != "off" && strings.Contains(restricted, "\n"+tableKey(n)+".") {
-		l.expect(n, kindObject) // such as sandbox: true
+		d.expect(n, kindObject) // such as sandbox: true
 	}
 	if len(n.children) == 0 {
 		return
@@ -147,14 +147,14 @@ func (l *loader) checkIgnored(n *node) {
 	}
 	for _, child := range n.children {
 		if n.kind == kindList || matchKeyCase(child, names) {
-			l.checkIgnored(child)
+			d.checkIgnored(child)
 		} else if slices.Contains(names, "*") {
 			child.userNamed = true
-			l.checkIgnored(child)
-		} else if l.tooManyUnknownKeys(child) {
+			d.checkIgnored(child)
+		} else if d.tooManyUnknownKeys(child) {
 			return
 		} else if near := texts.Nearest(child.key, names); !isAccessKey(child.key) && (isAccessKey(near) || hasRow(restricted, tableKey(n)+"."+near)) {
-			l.reportTypo(child, true, "unknown key; did you mean "+near+"?")
+			d.reportTypo(child, true, "unknown key; did you mean "+near+"?")
 		}
 	}
 }
@@ -165,7 +165,7 @@ func hasRow(table, key string) bool {
 }
 
 // refuseRestriction reports an error, and returns true, if n asks for a restriction that chela would not apply.
-func (l *loader) refuseRestriction(n *node, restricted string) bool {
+func (d decoder) refuseRestriction(n *node, restricted string) bool {
 	harmless, ok := tableRow(restricted, tableKey(n))
 	if !ok || n.kind == kindNull || n.text == "" && len(n.children) == 0 ||
 		slices.Contains(harmless, strings.ToLower(strings.TrimSpace(n.text))) {
@@ -175,7 +175,7 @@ func (l *loader) refuseRestriction(n *node, restricted string) bool {
 	if len(harmless) > 0 {
 		advice = "set it to " + strings.Join(harmless, " or ")
 	}
-	l.fail(n, "chela lacks this restriction, and ignoring it could widen access; to run without it, %s", advice)
+	d.errors.add(problemAt(n, UnsupportedRestriction, "chela lacks this restriction, and ignoring it could widen access; to run without it, %s", advice))
 	return true
 }
 

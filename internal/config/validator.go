@@ -4,7 +4,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 )
 
 // Validator loads candidate texts of a config without saving them. It fetches each secret only once.
@@ -37,39 +36,16 @@ func (t *Validator) Load(text string) (*Config, []Finding) {
 	l.resolved = t.resolved
 	l.load()
 	var findings []Finding
-	for _, p := range l.errors.report(&l.secrets) {
-		findings = append(findings, Finding{Problem: p, Fatal: true, AffectsAccess: !p.harmless && l.schema.affectsAccess(p.Key), WantsList: l.schema.takesList(p.Key)})
-	}
-	for _, p := range l.cfg.Warnings {
-		ignored := p.File == paths.Config && (p.Typo || strings.HasSuffix(p.Message, "so it is ignored"))
-		findings = append(findings, Finding{Problem: p, Ignored: ignored, BadValue: p.badValue, WantsList: l.schema.takesList(p.Key)})
-	}
-	return l.cfg, slices.DeleteFunc(findings, func(f Finding) bool { return f.File == "" && f.Key == "" && !f.Fatal })
-}
-
-// affectsAccess reports whether a key can affect access. An unknown key is assumed to.
-func (s schema) affectsAccess(key string) bool {
-	path, err := parsePath(key)
-	t, f := reflect.TypeFor[Config](), field{}
-	for _, at := range path {
-		switch t.Kind() {
-		case reflect.Struct:
-			inner, ok := s.lookup(t, at.key)
-			if !ok {
-				return true
-			}
-			f, t = inner.under(f), indirect(inner.typ)
-		case reflect.Map, reflect.Slice:
-			t = indirect(t.Elem())
-		default:
-			return f.access
+	errs := l.errors.report(&l.secrets)
+	for i, p := range slices.Concat(errs, l.cfg.Warnings) {
+		path, malformed := parsePath(p.Key)
+		typ, access := l.schema.walk(path)
+		f := Finding{Problem: p, Fatal: i < len(errs), BadValue: p.badValue, WantsList: typ != nil && typ.Kind() == reflect.Slice}
+		f.AffectsAccess = f.Fatal && !p.harmless && (access || malformed != nil)
+		f.Ignored = !f.Fatal && p.File == paths.Config && (p.Typo || p.Kind == Unsupported)
+		if f.Fatal || p.Kind != TooMany {
+			findings = append(findings, f)
 		}
 	}
-	return f.access || err != nil
-}
-
-func (s schema) takesList(key string) bool {
-	path, _ := parsePath(key) // a malformed key has no type
-	t := s.canonical(path)
-	return t != nil && t.Kind() == reflect.Slice
+	return l.cfg, findings
 }

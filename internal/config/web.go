@@ -57,7 +57,7 @@ func (s WebSearch) Service() string {
 	return ""
 }
 
-func (l *loader) finishSearch() {
+func (l sectionLoader) finishSearch() {
 	search, written := &l.cfg.Tools.Web.Search, l.root.find("tools", "web", "search")
 	switch search.Provider {
 	case "brave":

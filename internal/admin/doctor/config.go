@@ -39,9 +39,9 @@ func (e *checker) checkConfig(context.Context) {
 	for _, p := range issues.Warnings {
 		switch {
 		case fixable(p):
-		case strings.HasSuffix(p.Message, "so it is ignored"):
+		case p.Kind == config.Unsupported:
 			unsupported = append(unsupported, p.Key)
-		case p.Typo || strings.Contains(p.Message, " is not set") || strings.HasSuffix(p.Message, "counts as empty") || strings.HasPrefix(p.Key, "mcp.servers"):
+		case p.Typo || p.Kind == config.UnsetVariable || p.Kind == config.MissingSecret || strings.HasPrefix(p.Key, "mcp.servers"):
 			e.reportError(Problem, p.String(), e.editAdvice(p))
 		default:
 			e.reportError(Warning, p.String(), "")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -147,11 +148,7 @@ func (e *checker) checkService(ctx context.Context) {
 	if e.cfg == nil {
 		return
 	}
-	var names []string
-	for name := range svc.MissingEnv(e.cfg) {
-		names = append(names, name)
-	}
-	if slices.Sort(names); len(names) > 0 {
+	if names := slices.Sorted(maps.Keys(svc.MissingEnv(e.cfg))); len(names) > 0 {
 		e.report(Warning, "it lacks "+listFew(names)+", which only this shell has", "chela gateway install --save-env")
 	}
 }

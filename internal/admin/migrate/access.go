@@ -17,13 +17,16 @@ import (
 	"chela/internal/tools/permission"
 )
 
+// accessImporter imports the paired senders and the approved commands.
+type accessImporter struct{ *migration }
+
 // pairings are the senders that OpenClaw has approved, in the order of their approval.
 type pairings struct {
 	senders  []store.Pairing
 	complete bool // every sender was read, so one that is missing has been revoked
 }
 
-func (m *migration) readPairings() pairings {
+func (m accessImporter) readPairings() pairings {
 	p, failures := pairings{}, len(m.report.Failed)
 	addSender := func(channel, account, entry string) {
 		platform, known := platforms.ForConfig().Find(channel)
@@ -64,7 +67,7 @@ const existsDigest = "there"
 
 // importPairings imports the approved senders, all as guests. Owners are named in the config, so that one edit
 // corrects a wrong guess.
-func (m *migration) importPairings(ctx context.Context, paired pairings) {
+func (m accessImporter) importPairings(ctx context.Context, paired pairings) {
 	seen := map[string]bool{}
 	for _, p := range paired.senders {
 		name := strings.Join([]string{p.Channel, p.Account, p.Sender}, " ")
@@ -92,7 +95,7 @@ type approvals struct {
 	damaged bool
 }
 
-func (m *migration) readApprovals() (a approvals) {
+func (m accessImporter) readApprovals() (a approvals) {
 	name, stored := stateDatabase, false
 	found, err := m.from.rows(name, "exec_approvals_config", `SELECT raw_json FROM exec_approvals_config WHERE config_key = 'current'`,
 		func(row []string) (err error) {
@@ -127,7 +130,7 @@ func (a approvals) policy(agent string) (security, ask string) {
 	return strings.ToLower(strings.TrimSpace(security)), strings.ToLower(strings.TrimSpace(ask))
 }
 
-func (m *migration) importRules(ctx context.Context, approved approvals) error {
+func (m accessImporter) importRules(ctx context.Context, approved approvals) error {
 	have, err := m.app.Approvals.Allowlist(ctx, "")
 	if err != nil {
 		return err

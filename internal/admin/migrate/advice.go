@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/fspath"
 	"chela/internal/base/texts"
 	"chela/internal/chat/platforms"
 	"chela/internal/config"
@@ -16,7 +17,7 @@ const sandboxNotice = "The sandbox is on. Tools write only to the workspace and 
 
 // explainDefaults reports the settings that OpenClaw's config leaves unset and whose defaults differ in chela.
 func (c *converter) explainDefaults() {
-	older := !exists(c.from.path(stateDatabase))
+	older := !fspath.Exists(c.from.path(stateDatabase))
 	chats := slices.ContainsFunc(platforms.ForConfig().IDs(), func(name string) bool { return find(c.root, "channels", name) != nil })
 	for _, d := range []struct {
 		applies   bool

@@ -20,28 +20,33 @@ import (
 	"chela/internal/tools/skill"
 )
 
-// This file finds the imported models, skills and jobs that will not work as they did in OpenClaw. It contacts no
+// compatChecker finds the imported models, skills and jobs that will not work as they did in OpenClaw. It contacts no
 // server and runs no program.
-
-func (m *migration) catalog() *catalog.Catalog {
-	if m.models == nil {
-		m.models = catalog.New(m.appConfig(m.cfg), m.app.Secrets)
-	}
-	return m.models
+type compatChecker struct {
+	*migration
+	models *catalog.Catalog      // created on first use, after the config has been imported
+	skills map[string]*skill.Set // by agent
 }
 
-func (m *migration) checkModels() {
-	if m.configNotImported {
+func (c *compatChecker) catalog() *catalog.Catalog {
+	if c.models == nil {
+		c.models = catalog.New(c.appConfig(c.cfg), c.app.Secrets)
+	}
+	return c.models
+}
+
+func (c *compatChecker) checkModels() {
+	if c.configNotImported {
 		return // the models in the config did not come from OpenClaw
 	}
-	for _, agent := range m.cfg.AllAgents() {
-		refs := slices.Concat([]string{agent.Model.Primary}, agent.Model.Fallbacks, slices.Sorted(maps.Keys(agent.Models)), m.otherModels)
+	for _, agent := range c.cfg.AllAgents() {
+		refs := slices.Concat([]string{agent.Model.Primary}, agent.Model.Fallbacks, slices.Sorted(maps.Keys(agent.Models)), c.otherModels)
 		for _, ref := range refs {
 			if ref == "" || strings.HasSuffix(ref, "*") {
 				continue
 			}
-			if err := m.catalog().Check(agent, ref); err != nil {
-				m.report.willNotWork("the model "+ref, m.withStatePaths(err.Error()))
+			if err := c.catalog().Check(agent, ref); err != nil {
+				c.report.willNotWork("the model "+ref, c.withStatePaths(err.Error()))
 			}
 		}
 	}
@@ -49,8 +54,8 @@ func (m *migration) checkModels() {
 
 // withStatePaths replaces the scratch folder in a dry run's message with the state folder that a real migration would
 // name.
-func (m *migration) withStatePaths(message string) string {
-	return strings.ReplaceAll(message, m.scratch, m.paths.State)
+func (c *compatChecker) withStatePaths(message string) string {
+	return strings.ReplaceAll(message, c.scratch, c.paths.State)
 }
 
 // findOtherModels notes the models that the config names for single purposes, such as heartbeats.
@@ -87,99 +92,99 @@ func (c *converter) reportLostModels() {
 	}
 }
 
-func (m *migration) checkJob(label string, job cron.Job) {
-	agent, err := m.cfg.Agent(job.AgentID)
+func (c *compatChecker) checkJob(label string, job cron.Job) {
+	agent, err := c.cfg.Agent(job.AgentID)
 	if err != nil {
 		return // the job is chela's own, and was kept in place of OpenClaw's
 	}
 	if ref := job.Payload.Model; ref != "" {
-		if err := m.catalog().Check(agent, ref); err != nil {
-			m.report.willNotWork(label, "its model "+ref+" cannot be used: "+m.withStatePaths(err.Error()))
+		if err := c.catalog().Check(agent, ref); err != nil {
+			c.report.willNotWork(label, "its model "+ref+" cannot be used: "+c.withStatePaths(err.Error()))
 		}
 	}
 	channel := strings.ToLower(job.Delivery.Channel)
-	_, on := m.cfg.ChannelAccount(channel, job.Delivery.AccountID)
+	_, on := c.cfg.ChannelAccount(channel, job.Delivery.AccountID)
 	switch {
 	case job.Delivery.Mode != "announce" || channel == "" || channel == "last" || on:
 	case slices.Contains(platforms.ForConfig().IDs(), channel):
-		m.report.willNotWork(label, "reports to "+channel+", where that account is not switched on")
+		c.report.willNotWork(label, "reports to "+channel+", where that account is not switched on")
 	default:
-		m.report.willNotWork(label, "reports to "+channel+", which chela lacks; change that with `chela cron edit`")
+		c.report.willNotWork(label, "reports to "+channel+", which chela lacks; change that with `chela cron edit`")
 	}
 	for _, name := range job.Payload.ToolsAllow {
 		if skill.IsOpenClawTool(name) {
-			m.report.willNotWork(label, "lists the tool "+name+", which chela lacks")
+			c.report.willNotWork(label, "lists the tool "+name+", which chela lacks")
 		}
 	}
-	m.checkInstructions(label, job.Text(), config.EnvFrom(m.skillsOf(agent).CommandEnv(m.app.Secrets)))
+	c.checkInstructions(label, job.Text(), config.EnvFrom(c.skillsOf(agent).CommandEnv(c.app.Secrets)))
 }
 
 // skillsOf loads an agent's skills. A dry run has copied nothing, so it reads them where OpenClaw has them.
-func (m *migration) skillsOf(agent config.Agent) *skill.Set {
-	if set, ok := m.skills[agent.ID]; ok {
+func (c *compatChecker) skillsOf(agent config.Agent) *skill.Set {
+	if set, ok := c.skills[agent.ID]; ok {
 		return set
 	}
-	cfg := m.appConfig(m.cfg)
-	if m.DryRun {
+	cfg := c.appConfig(c.cfg)
+	if c.DryRun {
 		uncopied := func(path string) string {
-			if rel, _ := filepath.Rel(m.paths.State, path); fspath.Within(m.paths.State, path) && exists(m.from.path(rel)) {
-				return m.from.path(rel)
+			if rel, _ := filepath.Rel(c.paths.State, path); fspath.Within(c.paths.State, path) && fspath.Exists(c.from.path(rel)) {
+				return c.from.path(rel)
 			}
 			return path
 		}
-		dirs := []string{m.from.path("skills")}
+		dirs := []string{c.from.path("skills")}
 		for _, dir := range cfg.Skills.Load.ExtraDirs {
 			dirs = append(dirs, uncopied(dir))
 		}
-		agent.Workspace, cfg.Skills.Load.ExtraDirs = uncopied(agent.Workspace), slices.DeleteFunc(dirs, func(dir string) bool { return !exists(dir) })
+		agent.Workspace, cfg.Skills.Load.ExtraDirs = uncopied(agent.Workspace), slices.DeleteFunc(dirs, func(dir string) bool { return !fspath.Exists(dir) })
 	}
-	m.skills[agent.ID] = skill.NewLibrary().Load(cfg, agent, agent.Workspace)
-	return m.skills[agent.ID]
+	c.skills[agent.ID] = skill.NewLibrary().Load(cfg, agent, agent.Workspace)
+	return c.skills[agent.ID]
 }
 
-func (m *migration) checkSkills() {
+func (c *compatChecker) checkSkills() {
 	var named []string // the skills that the config says to use
-	for key, entry := range m.cfg.Skills.Entries {
+	for key, entry := range c.cfg.Skills.Entries {
 		if entry.Enabled {
 			named = append(named, key)
 		}
 	}
-	named = append(named, m.cfg.Skills.AllowBundled...)
+	named = append(named, c.cfg.Skills.AllowBundled...)
 	found := map[string]bool{}
-	for _, agent := range m.cfg.AllAgents() {
-		set := m.skillsOf(agent)
+	for _, agent := range c.cfg.AllAgents() {
+		set := c.skillsOf(agent)
 		named = append(named, agent.Skills...)
-		env := config.EnvFrom(set.CommandEnv(m.app.Secrets))
+		env := config.EnvFrom(set.CommandEnv(c.app.Secrets))
 		for _, s := range set.All() {
 			found[strings.ToLower(s.Name)], found[strings.ToLower(s.Key)] = true, true
 			if s.Source != skill.SourceBundled {
-				m.checkSkill(s, env)
+				c.checkSkill(s, env)
 			}
 		}
 		for _, p := range set.Problems() {
 			found[strings.ToLower(filepath.Base(filepath.Dir(p.Path)))] = true
-			m.report.willNotWork("the skill at "+p.Path, p.Reason)
+			c.report.willNotWork("the skill at "+p.Path, p.Reason)
 		}
 	}
 	slices.Sort(named)
 	for _, name := range named {
 		if !found[strings.ToLower(name)] {
-			m.report.willNotWork("the skill "+name, "was not found. OpenClaw's bundled skills are not copied; `chela skills install FOLDER` adds one")
+			c.report.willNotWork("the skill "+name, "was not found. OpenClaw's bundled skills are not copied; `chela skills install FOLDER` adds one")
 		}
 	}
 }
 
-func (m *migration) checkSkill(s skill.Skill, env config.Env) {
+func (c *compatChecker) checkSkill(s skill.Skill, env config.Env) {
 	byChoice := func(r skill.Reason) bool { return slices.Contains([]string{"shadowed", "disabled", "agent"}, r.Kind) }
 	if slices.ContainsFunc(s.Reasons, byChoice) {
 		return
 	}
 	label := "the skill " + s.Name
 	for _, reason := range slices.Concat(s.Reasons, s.Warnings) {
-		m.report.willNotWork(label, strings.TrimSuffix(reason.Text+"; "+reason.Fix, "; "))
+		c.report.willNotWork(label, strings.TrimSuffix(reason.Text+"; "+reason.Fix, "; "))
 	}
 	if s.Eligible {
-		m.checkInstructions(label, skillText(filepath.Dir(s.Path)), env)
+		c.checkInstructions(label, skillText(filepath.Dir(s.Path)), env)
 	}
 }
 
@@ -217,20 +222,20 @@ var (
 
 // checkInstructions searches the text of a skill or job for things that exist only in OpenClaw. env holds the
 // variables that commands get.
-func (m *migration) checkInstructions(label, text string, env config.Env) {
+func (c *compatChecker) checkInstructions(label, text string, env config.Env) {
 	if openClawFolder().MatchString(text) {
-		m.report.willNotWork(label, "names a path in OpenClaw's folder, which chela's sandbox hides; change it to the copy in "+m.paths.State)
+		c.report.willNotWork(label, "names a path in OpenClaw's folder, which chela's sandbox hides; change it to the copy in "+c.paths.State)
 	}
 	if command := openClawCommand().FindString(text); command != "" {
-		m.report.willNotWork(label, "runs `"+command+"`, which does not reach chela")
+		c.report.willNotWork(label, "runs `"+command+"`, which does not reach chela")
 	}
 	if tool := openClawTool().FindStringSubmatch(text); tool != nil {
-		m.report.willNotWork(label, "uses the tool "+tool[1]+", which chela lacks")
+		c.report.willNotWork(label, "uses the tool "+tool[1]+", which chela lacks")
 	}
 	words := strings.FieldsFunc(text, func(r rune) bool { return (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' })
 	for _, name := range words {
-		if strings.Contains(name, "_") && m.cfg.Env[name] != "" && env[name] == "" {
-			m.report.willNotWork(label, "mentions "+name+", which commands get only if you add it to tools.exec.passEnv")
+		if strings.Contains(name, "_") && c.cfg.Env[name] != "" && env[name] == "" {
+			c.report.willNotWork(label, "mentions "+name+", which commands get only if you add it to tools.exec.passEnv")
 		}
 	}
 }

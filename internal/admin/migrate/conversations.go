@@ -64,23 +64,23 @@ func asArchivedSession(agent string, c conversation) conversation {
 const archivePrefix = "archive:"
 
 // conversations lists an agent's transcripts, the current ones first.
-func (m *migration) conversations(agent string) []conversation {
-	all, err := m.listStoredTranscripts(agent)
-	m.report.fail(agentDatabase(agent), err)
+func (s sessionImporter) conversations(agent string) []conversation {
+	all, err := s.from.listStoredTranscripts(agent)
+	s.report.fail(agentDatabase(agent), err)
 	if len(all) == 0 && err == nil {
-		all = m.listTranscriptFiles(agent)
+		all = s.listTranscriptFiles(agent)
 	}
 	return all
 }
 
 // listTranscriptFiles lists the transcripts as OpenClaw 2026.4.23 stores them, including those from before a reset.
-func (m *migration) listTranscriptFiles(agent string) (all []conversation) {
+func (s sessionImporter) listTranscriptFiles(agent string) (all []conversation) {
 	dir := filepath.Join("agents", agent, "sessions")
-	names, err := m.from.list(dir)
-	m.report.fail(dir, err)
+	names, err := s.from.list(dir)
+	s.report.fail(dir, err)
 	index := filepath.Join(dir, "sessions.json")
-	all, err = m.readIndex(agent, index)
-	m.report.fail(index, err)
+	all, err = s.from.readIndex(agent, index)
+	s.report.fail(index, err)
 	slices.SortStableFunc(all, func(a, b conversation) int { return len(a.key) - len(b.key) }) // this puts a job's key before the key of its last run
 
 	taken := map[string]bool{}
@@ -89,12 +89,12 @@ func (m *migration) listTranscriptFiles(agent string) (all []conversation) {
 		for _, name := range []string{written[strings.LastIndexAny(written, `/\`)+1:], c.id + ".jsonl"} {
 			if _, found := slices.BinarySearch(names, name); found {
 				taken[name] = true
-				m.describeFile(filepath.Join(dir, name), &all[i])
+				s.describeFile(filepath.Join(dir, name), &all[i])
 				break
 			}
 		}
 		if all[i].version == "" && c.entry.Get("sessionId").Exists() {
-			m.report.needsReview(c.label, "has no transcript in "+dir+", so it starts empty")
+			s.report.needsReview(c.label, "has no transcript in "+dir+", so it starts empty")
 		}
 	}
 	for _, name := range names {
@@ -103,15 +103,15 @@ func (m *migration) listTranscriptFiles(agent string) (all []conversation) {
 			continue // it is a deleted transcript, a checkpoint, a trajectory or some other file
 		}
 		c := conversation{id: stem}
-		m.describeFile(filepath.Join(dir, name), &c)
+		s.describeFile(filepath.Join(dir, name), &c)
 		all = append(all, asArchivedSession(agent, c))
 	}
 	return all
 }
 
 // readIndex reads sessions.json one entry at a time, since each entry may hold a copy of a whole prompt.
-func (m *migration) readIndex(agent, name string) (all []conversation, err error) {
-	file, err := m.from.open(name)
+func (s *source) readIndex(agent, name string) (all []conversation, err error) {
+	file, err := s.open(name)
 	if err != nil {
 		return nil, ignoreMissing(err)
 	}
@@ -138,10 +138,10 @@ func (m *migration) readIndex(agent, name string) (all []conversation, err error
 
 // describeFile fills in c from a transcript's file. The id comes from the first line, since the file's name can stay
 // the same after a reset.
-func (m *migration) describeFile(name string, c *conversation) {
+func (s sessionImporter) describeFile(name string, c *conversation) {
 	c.label, c.version = name, "unread"
 	c.lines = func(each func(string) error) error {
-		file, err := m.from.open(name)
+		file, err := s.from.open(name)
 		if err != nil {
 			return err
 		}
@@ -150,10 +150,10 @@ func (m *migration) describeFile(name string, c *conversation) {
 			return eachZstdLine(file, each)
 		}
 		return eachLine(asUTF8(file), each, func() {
-			m.report.needsReview(name, "is not all in UTF-8, so some of its characters were lost; save it as UTF-8 and run this again")
+			s.report.needsReview(name, "is not all in UTF-8, so some of its characters were lost; save it as UTF-8 and run this again")
 		})
 	}
-	file, err := m.from.open(name)
+	file, err := s.from.open(name)
 	if err != nil {
 		return // c.lines will return the same error
 	}

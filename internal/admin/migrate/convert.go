@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"chela/internal/app/builtin"
+	"chela/internal/base/texts"
 	"chela/internal/chat/platforms"
 	"chela/internal/config"
 	"chela/internal/config/json5"
@@ -112,7 +113,7 @@ func (c *converter) repair() error {
 			switch {
 			case !f.Fatal && !f.Ignored:
 			case len(t) < 2 || f.File != c.paths.Config:
-				if f.Fatal && !strings.HasPrefix(f.Message, "and ") {
+				if f.Fatal && f.Kind != config.TooMany {
 					return errors.New(f.String())
 				}
 			case !isAttached(t): // it was removed along with an earlier finding's setting
@@ -131,11 +132,14 @@ func (c *converter) repair() error {
 
 // skipReason returns a finding's message without its advice, which is meant for somebody who is editing the file.
 func skipReason(f config.Finding) string {
-	what, _, _ := strings.Cut(f.Message, "; ")
-	if what, _, _ = strings.Cut(what, ", and ignoring it"); strings.HasSuffix(what, " is not set") {
-		return what + " (put it in chela's .env and run this again)"
+	cause, _ := texts.SplitAdvice(f.Message)
+	switch f.Kind {
+	case config.UnsupportedRestriction:
+		return "chela lacks this restriction"
+	case config.UnsetVariable:
+		return cause + " (put it in chela's .env and run this again)"
 	}
-	return what
+	return cause
 }
 
 func isAttached(t nodePath) bool {

@@ -83,9 +83,7 @@ func (c *copier) finishWorkspace(ctx context.Context, id string) error {
 		}
 		return nil
 	}, "heartbeat:"+id)
-	if err != nil {
-		c.report.fail(stateDatabase, err)
-	}
+	c.report.fail(stateDatabase, err)
 	if inPlace && c.report.Files.Found > before {
 		c.report.needsReview("the workspace of "+id, "move what is in "+filepath.Join(c.paths.State, home)+" into it")
 	}
@@ -100,7 +98,7 @@ func (c *copier) finishWorkspace(ctx context.Context, id string) error {
 
 func (c *copier) copyTree(ctx context.Context, fromRoot, toRoot string) error {
 	root := c.from.path(fromRoot)
-	if !exists(root) {
+	if !fspath.Exists(root) {
 		return nil
 	}
 	if !fspath.Within(c.from.dir, fspath.Resolved(filepath.Dir(root))) {

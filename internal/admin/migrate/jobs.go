@@ -15,9 +15,15 @@ import (
 	"chela/internal/tools/cron"
 )
 
+// jobImporter imports the cron jobs.
+type jobImporter struct {
+	*migration
+	compat *compatChecker
+}
+
 // readJobs returns the user's jobs, without those that OpenClaw makes for itself. It also reports whether every job
 // could be read.
-func (m *migration) readJobs() (jobs []gjson.Result, whole bool) {
+func (m jobImporter) readJobs() (jobs []gjson.Result, whole bool) {
 	whole = true
 	found, err := m.from.rows(stateDatabase, "cron_jobs",
 		`SELECT job_id, job_json FROM cron_jobs WHERE coalesce(declaration_key, '') = '' ORDER BY sort_order`, func(row []string) error {
@@ -40,7 +46,7 @@ func (m *migration) readJobs() (jobs []gjson.Result, whole bool) {
 	return document.Array(), err == nil
 }
 
-func (m *migration) importJobs(ctx context.Context) error {
+func (m jobImporter) importJobs(ctx context.Context) error {
 	jobs, whole := m.readJobs()
 	seen := map[string]bool{}
 	for _, job := range jobs {
@@ -67,7 +73,7 @@ func (m *migration) importJobs(ctx context.Context) error {
 
 // ourJob returns chela's job with this id, and its digest. If nobody has edited the job, the digest is that of the
 // OpenClaw job it came from.
-func (m *migration) ourJob(ctx context.Context, id string) (job cron.Job, ours string, err error) {
+func (m jobImporter) ourJob(ctx context.Context, id string) (job cron.Job, ours string, err error) {
 	if err = m.db.Job(ctx, id, &job); errors.Is(err, store.ErrNotFound) {
 		return job, "", nil
 	}
@@ -82,7 +88,7 @@ func jobDigest(job cron.Job) string {
 	return digest(job)
 }
 
-func (m *migration) importJob(ctx context.Context, id string, job gjson.Result) error {
+func (m jobImporter) importJob(ctx context.Context, id string, job gjson.Result) error {
 	fields, ok := job.Value().(cron.Fields)
 	if !ok {
 		return errors.New("it is not a JSON object")
@@ -132,14 +138,14 @@ func (m *migration) importJob(ctx context.Context, id string, job gjson.Result) 
 	for _, loss := range normalizer.dropped {
 		m.report.willNotWork(label, loss)
 	}
-	m.checkJob(label, old)
+	m.compat.checkJob(label, old)
 	m.ledger.record(it, v)
 	m.report.tally(&m.report.Jobs, v, label)
 	return nil
 }
 
 // storeJob adds or updates a job. If chela refuses the job's delivery settings, the job is stored without them.
-func (m *migration) storeJob(ctx context.Context, id, label string, old cron.Job, fields cron.Fields, v action) (cron.Job, error) {
+func (m jobImporter) storeJob(ctx context.Context, id, label string, old cron.Job, fields cron.Fields, v action) (cron.Job, error) {
 	save := func() (cron.Job, error) {
 		if v == add {
 			return m.app.Jobs.AddAs(ctx, id, fields, nil)
@@ -160,7 +166,7 @@ func (m *migration) storeJob(ctx context.Context, id, label string, old cron.Job
 
 // reasonToDisable says why a job would have more rights in chela than it had in OpenClaw, or returns "" if it would
 // not.
-func (m *migration) reasonToDisable(job gjson.Result) string {
+func (m jobImporter) reasonToDisable(job gjson.Result) string {
 	switch mode := job.Get("scheduledToolPolicy.mode").Str; {
 	case job.Get("enabled").Type == gjson.False:
 		return ""

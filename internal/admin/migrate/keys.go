@@ -21,8 +21,11 @@ import (
 	"chela/internal/model/credential"
 )
 
+// credentialImporter imports the variables of .env and the auth profiles.
+type credentialImporter struct{ *migration }
+
 // readVariables returns what OpenClaw's .env files set, and the stored secrets that its config refers to.
-func (m *migration) readVariables(theirs *node) config.Env {
+func (m credentialImporter) readVariables(theirs *node) config.Env {
 	vars := config.Env{}
 	for _, name := range []string{"gateway.systemd.env", ".env"} {
 		data, err := m.from.read(name)
@@ -35,7 +38,7 @@ func (m *migration) readVariables(theirs *node) config.Env {
 		}
 	}
 	for name, value := range vars {
-		if rel, ok := m.sourceRelative(value); ok && !strings.HasPrefix(name, "OPENCLAW_") && exists(m.from.path(rel)) {
+		if rel, ok := m.sourceRelative(value); ok && !strings.HasPrefix(name, "OPENCLAW_") && fspath.Exists(m.from.path(rel)) {
 			vars[name], m.namedByVariables = filepath.Join(m.paths.State, rel), append(m.namedByVariables, rel)
 		}
 	}
@@ -53,19 +56,17 @@ func (m *migration) readVariables(theirs *node) config.Env {
 	return vars
 }
 
-func (m *migration) storedSecret(name string) (value string) {
+func (m credentialImporter) storedSecret(name string) (value string) {
 	_, err := m.from.rows(stateDatabase, "secret_store_entries",
 		`SELECT value FROM secret_store_entries WHERE name = ? AND scope_kind = 'team' AND deleted_at_ms IS NULL`,
 		func(row []string) error { value = row[0]; return nil }, name)
-	if err != nil {
-		m.report.fail(stateDatabase, err)
-	}
+	m.report.fail(stateDatabase, err)
 	m.app.Secrets.Add(value)
 	return value
 }
 
 // importVariables adds to chela's .env, and returns its new content.
-func (m *migration) importVariables(theirs config.Raw) []byte {
+func (m credentialImporter) importVariables(theirs config.Raw) []byte {
 	path := filepath.Join(m.paths.State, ".env")
 	data, _ := os.ReadFile(path) // the config has loaded, so the file is absent or is text
 	ours, _ := config.ReadDotenv(data)
@@ -99,15 +100,13 @@ func agentDatabase(id string) string {
 // agentFolders names the agents that have state, whether or not the config still has them.
 func (m *migration) agentFolders() []string {
 	names, err := m.from.list("agents")
-	if err != nil {
-		m.report.fail("agents", err)
-	}
+	m.report.fail("agents", err)
 	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, ".") || strings.Contains(name, ":") })
 }
 
 // importProfiles merges each agent's stored credentials into chela's. Shared credentials go to the agent main, whose
 // credentials chela uses for every agent.
-func (m *migration) importProfiles(order *node) {
+func (m credentialImporter) importProfiles(order *node) {
 	folders := m.agentFolders()
 	if !slices.Contains(folders, "main") {
 		folders = append(folders, "main")
@@ -147,8 +146,8 @@ func (m *migration) importProfiles(order *node) {
 	}
 }
 
-func (m *migration) mergeProfiles(agent, path string, theirs *node) error {
-	if exists(path) && !m.DryRun { // a gateway may be saving a renewed token
+func (m credentialImporter) mergeProfiles(agent, path string, theirs *node) error {
+	if fspath.Exists(path) && !m.DryRun { // a gateway may be saving a renewed token
 		lock := flock.New(fspath.Resolved(path) + ".flock")
 		if err := lock.Lock(); err != nil {
 			return err
@@ -193,7 +192,7 @@ func (m *migration) mergeProfiles(agent, path string, theirs *node) error {
 }
 
 // inspectProfile records a profile's secrets for masking, and reports anything in it that needs the user's attention.
-func (m *migration) inspectProfile(profile *node) {
+func (m credentialImporter) inspectProfile(profile *node) {
 	for _, key := range []string{"key", "token"} {
 		switch source := textAt(profile, key+"Ref", "source"); {
 		case source == "store" && m.storedSecret(textAt(profile, key+"Ref", "id")) != "":

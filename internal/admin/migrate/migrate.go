@@ -18,7 +18,6 @@ import (
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/fspath"
 	"chela/internal/config"
-	"chela/internal/model/catalog"
 	"chela/internal/store"
 	"chela/internal/tools/skill"
 )
@@ -43,15 +42,14 @@ func defaultDir(env config.Env) string {
 		return config.ExpandHome(dir, ownHome)
 	}
 	for _, name := range []string{".openclaw", ".moltbot", ".clawdbot"} {
-		if dir := filepath.Join(ownHome, name); exists(dir) {
+		if dir := filepath.Join(ownHome, name); fspath.Exists(dir) {
 			return dir
 		}
 	}
 	return filepath.Join(ownHome, ".openclaw")
 }
 
-// mover is the state of one move.
-// database is the part of the store that a move uses directly.
+// database is the part of the store that a migration uses directly.
 type database interface {
 	ImportNotes(ctx context.Context) (map[string]string, error)
 	SaveImportNotes(ctx context.Context, notes map[string]string) error
@@ -63,6 +61,7 @@ type database interface {
 	UpdateSettings(ctx context.Context, key string, change func(*store.Settings)) (store.Session, error)
 }
 
+// migration holds the state that the steps of one migration share.
 type migration struct {
 	Options
 	from    *source
@@ -74,22 +73,18 @@ type migration struct {
 	report  *Report
 
 	cfg *config.Config // chela's config as it will be after the migration
-	// configNotImported is set if OpenClaw's config could not be imported, so that its restrictions do not apply in
-	// chela.
+	// configNotImported is set if OpenClaw's config could not be imported, so its restrictions do not apply.
 	configNotImported bool
 	// namedByVariables lists the files in OpenClaw's folder that values in .env refer to.
 	namedByVariables []string
 	jobsFile         string   // the file of cron jobs, if the config names one
 	otherModels      []string // the models that the config names for heartbeats, sub-agents and the like
-
-	models *catalog.Catalog      // created on first use, after the config has been imported
-	skills map[string]*skill.Set // by agent
 }
 
 // OpenClaw imports whatever is new since the last migration. Items that fail are listed in the report, and an error
 // means that the whole migration stopped.
 func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
-	m := &migration{Options: opts, skills: map[string]*skill.Set{}}
+	m := &migration{Options: opts}
 	if err := m.check(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
@@ -98,13 +93,14 @@ func OpenClaw(ctx context.Context, opts Options) (*Report, error) {
 		return nil, err
 	}
 	defer release()
-	for _, step := range []func(context.Context) error{m.importSettings, m.importSessions, m.importJobs} {
+	compat := &compatChecker{migration: m, skills: map[string]*skill.Set{}}
+	for _, step := range []func(context.Context) error{m.importSettings, m.importSessions, jobImporter{m, compat}.importJobs} {
 		if err := errors.Join(step(ctx), m.ledger.flush(ctx)); err != nil {
 			return nil, fmt.Errorf("the move stopped, and goes on from here when it is run again: %w", err)
 		}
 	}
-	m.checkModels()
-	m.checkSkills()
+	compat.checkModels()
+	compat.checkSkills()
 	running, _ := discovery.Find(m.paths.State) // it only changes the advice
 	m.addNextSteps(running != nil)
 	m.report.finish(m.app.Secrets)
@@ -144,7 +140,7 @@ func (m *migration) open(ctx context.Context) (release func(), err error) {
 		_ = os.RemoveAll(m.scratch) // if this fails, the next migration removes it
 		unlock()
 	}
-	if own := filepath.Join(m.paths.State, store.FileName); m.DryRun && exists(own) {
+	if own := filepath.Join(m.paths.State, store.FileName); m.DryRun && fspath.Exists(own) {
 		err = copyDatabase(own, filepath.Join(m.scratch, store.FileName))
 	}
 	if err == nil {
@@ -196,24 +192,25 @@ const configImported = "the config"
 // importSettings imports everything but sessions and jobs. It saves the config last, since a running gateway acts on
 // that at once.
 func (m *migration) importSettings(ctx context.Context) error {
-	paired, approvals := m.readPairings(), m.readApprovals()
+	access, credentials := accessImporter{m}, credentialImporter{m}
+	paired, approvals := access.readPairings(), access.readApprovals()
 	theirs := m.readConfig()
-	dotenv := m.importVariables(theirs)
+	dotenv := credentials.importVariables(theirs)
 	plan := m.planConfig(theirs, dotenv, paired, approvals)
 	m.app.Reconfigure(m.appConfig(m.cfg))
-	m.importProfiles(plan.order)
+	credentials.importProfiles(plan.order)
 	if err := m.importFiles(ctx, plan); err != nil {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx) // the rest is quick, and a cancelled read would look like a deleted item
-	m.importPairings(ctx, paired)
-	if err := m.importRules(ctx, approvals); err != nil {
+	access.importPairings(ctx, paired)
+	if err := access.importRules(ctx, approvals); err != nil {
 		return err
 	}
 	if err := plan.save(); err != nil {
 		m.configNotImported = true
 		m.report.fail(m.paths.Config, err)
-	} else if !m.configNotImported && exists(m.from.config) {
+	} else if !m.configNotImported && fspath.Exists(m.from.config) {
 		m.ledger.set(configImported, existsDigest)
 	}
 	return nil

@@ -36,7 +36,7 @@ func (m *migration) sourceRelative(path string) (rel string, ok bool) {
 	}
 	rel = filepath.Join(parts[i+1:]...)
 	own := filepath.Base(m.from.unresolved)
-	if otherProfile := strings.HasPrefix(own, ".openclaw") && own != parts[i]; exists(path) && (otherProfile || !exists(m.from.path(rel))) {
+	if otherProfile := strings.HasPrefix(own, ".openclaw") && own != parts[i]; fspath.Exists(path) && (otherProfile || !fspath.Exists(m.from.path(rel))) {
 		return "", false
 	}
 	return rel, canCopy(rel)
@@ -79,7 +79,7 @@ func (c *converter) pointPathsAtSource() {
 	usual := textAt(c.root, "agents", "defaults", "workspace")
 	for id, agent := range c.agents() {
 		below := filepath.Join(config.ExpandHome(usual, c.paths.Home), id)
-		if usual != "" && find(agent, "workspace") == nil && !exists(c.from.path("workspace-"+id)) && exists(filepath.Join(below, "AGENTS.md")) {
+		if usual != "" && find(agent, "workspace") == nil && !fspath.Exists(c.from.path("workspace-"+id)) && fspath.Exists(filepath.Join(below, "AGENTS.md")) {
 			put(agent, text(below), "workspace")
 		}
 	}

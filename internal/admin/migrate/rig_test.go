@@ -15,6 +15,7 @@ import (
 	"chela/internal/app/builtin"
 	"chela/internal/base/fspath"
 	"chela/internal/config"
+	"chela/internal/config/json5"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
@@ -198,11 +199,11 @@ func chain(id string, entries ...string) string {
 }
 
 func user(text string) string {
-	return `"type":"message","message":{"role":"user","content":` + quote(text) + `}`
+	return `"type":"message","message":{"role":"user","content":` + json5.Quote(text) + `}`
 }
 
 func reply(text string) string {
-	return `"type":"message","message":{"role":"assistant","stopReason":"stop","content":[{"type":"text","text":` + quote(text) + `}]}`
+	return `"type":"message","message":{"role":"assistant","stopReason":"stop","content":[{"type":"text","text":` + json5.Quote(text) + `}]}`
 }
 
 const (

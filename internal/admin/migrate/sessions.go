@@ -59,7 +59,7 @@ func (m *migration) importSessions(ctx context.Context) error {
 		}
 	}
 	for _, agent := range m.agentFolders() {
-		all, seen := m.conversations(agent), map[string]bool{}
+		all, seen := s.conversations(agent), map[string]bool{}
 		if len(all) > 0 && !m.configNotImported && !slices.Contains(m.cfg.AgentIDs(), strings.ToLower(agent)) {
 			m.report.needsReview("the sessions of "+agent, "can be read, but go on only once the config has such an agent")
 		}

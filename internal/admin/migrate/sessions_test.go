@@ -12,6 +12,7 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/app"
+	"chela/internal/config/json5"
 	"chela/internal/store"
 )
 
@@ -76,7 +77,7 @@ func TestSessionsComeFromALiveDatabase(t *testing.T) {
 		mainKey, r.packed(chain("reset", user("before a reset"))))
 	cold := `{"kind":"header"}` + "\n"
 	for line := range strings.Lines(chain("cold", user("thawed"))) {
-		cold += `{"kind":"event","row":{"event_json":` + quote(line) + "}}\n"
+		cold += `{"kind":"event","row":{"event_json":` + json5.Quote(line) + "}}\n"
 	}
 	exec(`INSERT INTO session_transcript_cold_archives VALUES ('cold', 'c.jsonl.zst', 'file', NULL)`)
 	r.theirs("agents/main/sessions/cold/c.jsonl.zst", string(r.packed(cold)))

@@ -48,14 +48,14 @@ func findSource(dir string, env config.Env) (*source, error) {
 	}
 	s := &source{dir: fspath.Resolved(typed), unresolved: typed, databases: map[string]opened{}}
 	names := []string{"openclaw.json", "moltbot.json", "clawdbot.json"} // the program's names, newest first
-	s.config = s.path(names[max(slices.IndexFunc(names, func(name string) bool { return exists(s.path(name)) }), 0)])
+	s.config = s.path(names[max(slices.IndexFunc(names, func(name string) bool { return fspath.Exists(s.path(name)) }), 0)])
 	if moved := env["OPENCLAW_CONFIG_PATH"]; moved != "" && s.dir == fspath.Resolved(defaultDir(env)) {
 		s.config = config.ExpandHome(moved, env["HOME"])
 	}
 	if _, err := os.ReadDir(s.dir); err != nil {
 		return nil, fmt.Errorf("%s cannot be read as a folder (%w); name OpenClaw's state folder, which is usually ~/.openclaw", typed, cause(err))
 	}
-	if exists(s.path("chela.json")) || !slices.ContainsFunc([]string{s.config, s.path("agents"), s.path(stateDatabase)}, exists) {
+	if fspath.Exists(s.path("chela.json")) || !slices.ContainsFunc([]string{s.config, s.path("agents"), s.path(stateDatabase)}, fspath.Exists) {
 		return nil, fmt.Errorf("%s is not OpenClaw's state folder, which has openclaw.json or agents in it and is usually ~/.openclaw", typed)
 	}
 	return s, nil
@@ -190,14 +190,14 @@ func (s *source) rows(database, table, query string, each func(columns []string)
 // database with a log is read from a copy, and any other is opened as immutable.
 func (s *source) connect(name string) (*sql.DB, error) {
 	file, err := s.open(name)
-	if dump := strings.TrimSuffix(name, ".sqlite") + ".sql"; errors.Is(err, fs.ErrNotExist) && exists(s.path(dump)) {
+	if dump := strings.TrimSuffix(name, ".sqlite") + ".sql"; errors.Is(err, fs.ErrNotExist) && fspath.Exists(s.path(dump)) {
 		return nil, fmt.Errorf("only a dump of the database is there; in a copy of the folder, run `sqlite3 %s < %s`", name, dump)
 	} else if err != nil {
 		return nil, ignoreMissing(err)
 	}
 	defer file.Close()
 	path, query := file.Name(), "mode=ro&immutable=1"
-	if exists(path+"-wal") || exists(path+"-journal") {
+	if fspath.Exists(path+"-wal") || fspath.Exists(path+"-journal") {
 		original := path
 		path, query = filepath.Join(s.scratch, digest(name)+".sqlite"), ""
 		if err := copyDatabase(original, path); err != nil {
@@ -261,11 +261,6 @@ func (s *source) close() {
 			_ = o.db.Close() // it was only read
 		}
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 func ignoreMissing(err error) error {

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -133,7 +132,7 @@ func render(root *node) (string, map[int]nodePath) {
 		n, brackets := t.last(), "{}"
 		switch lines[number] = t; n.Kind {
 		case json5.String:
-			out.WriteString(quote(n.Text))
+			out.WriteString(json5.Quote(n.Text))
 			return
 		case json5.Array:
 			brackets = "[]"
@@ -149,7 +148,7 @@ func render(root *node) (string, map[int]nodePath) {
 			}
 			out.WriteString("\n" + strings.Repeat("  ", len(t)))
 			if number++; n.Kind == json5.Object {
-				out.WriteString(quote(child.Key) + ": ")
+				out.WriteString(json5.Quote(child.Key) + ": ")
 			}
 			write(append(slices.Clip(t), child))
 		}
@@ -157,11 +156,6 @@ func render(root *node) (string, map[int]nodePath) {
 	}
 	write(nodePath{root})
 	return out.String(), lines
-}
-
-func quote(s string) string {
-	data, _ := json.Marshal(s) // a string always encodes
-	return string(data)
 }
 
 // fingerprint returns a digest of a value that ignores the order of its keys, or "" for nil.

@@ -218,36 +218,28 @@ func (s *Service) Uninstall(ctx context.Context) (removed bool, err error) {
 
 // Start starts the service unless it is running. The gateway is ready a little later.
 func (s *Service) Start(ctx context.Context) error {
-	if err := s.usable(ctx); err != nil {
-		return err
-	}
-	return s.manager.start(ctx)
+	return s.control(ctx, manager.start)
 }
 
 // Stop returns once the gateway has drained and ended. The service starts again at the next log-in.
 func (s *Service) Stop(ctx context.Context) error {
-	if err := s.usable(ctx); err != nil {
-		return err
-	}
-	return s.manager.stop(ctx)
+	return s.control(ctx, manager.stop)
 }
 
 // Restart stops the service if it is running, and starts it.
 func (s *Service) Restart(ctx context.Context) error {
-	if err := s.usable(ctx); err != nil {
-		return err
-	}
-	return s.manager.restart(ctx)
+	return s.control(ctx, manager.restart)
 }
 
-func (s *Service) usable(ctx context.Context) error {
+// control carries out an operation on a service that is installed.
+func (s *Service) control(ctx context.Context, operation func(manager, context.Context) error) error {
 	if err := s.Available(ctx); err != nil {
 		return err
 	}
 	if _, err := os.Stat(s.manager.identity().File); err != nil {
 		return ErrNotInstalled
 	}
-	return nil
+	return operation(s.manager, ctx)
 }
 
 // Output returns the end of what the service has printed since it was started at the given time,

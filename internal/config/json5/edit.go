@@ -110,13 +110,13 @@ func (e Editor) member(holder, v *Value, indent string, spread bool) string {
 	if name, err := p.identifier(); e.bareKeys && err == nil && name == v.Key {
 		return name + ": " + text
 	}
-	return quote(v.Key) + ": " + text
+	return Quote(v.Key) + ": " + text
 }
 
 // format writes a value on one line or, with spread, with a line for each member of its objects.
 func (e Editor) format(v *Value, indent string, spread bool) string {
 	if v.Kind == String {
-		return quote(v.Text)
+		return Quote(v.Text)
 	}
 	if v.Kind != Array && v.Kind != Object {
 		return v.Text
@@ -137,7 +137,8 @@ func (e Editor) format(v *Value, indent string, spread bool) string {
 	return "{" + inside + "}"
 }
 
-func quote(s string) string {
+// Quote returns s as a JSON string.
+func Quote(s string) string {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
