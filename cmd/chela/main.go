@@ -15,5 +15,6 @@ func main() {
 	shell.HideEnvironment()
 	dir, _ := os.Getwd() // only relative paths need it, and they then fail by themselves
 	sys := &cli.System{Env: config.EnvFrom(os.Environ()), Dir: dir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	sys.Store.Writing = deferSuspension()
 	os.Exit(cli.Main(context.Background(), sys, os.Args[1:]))
 }

@@ -13,9 +13,11 @@ func TestASuspendedTerminalLosesItsSessionAndRepeatsNothing(t *testing.T) {
 	h := newHome(t)
 	gate := make(chan struct{})
 	h.model.Play(fakemodel.Reply{Calls: execReply("echo stale >stale").Calls, Gate: gate}, fakemodel.Reply{Text: "one"})
-	suspended := h.start(nil, "agent", "-m", "first")
+	suspended := h.command("agent", "-m", "first")
+	suspended.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // as a shell starts a job
+	h.must(suspended.Start())
 	h.awaitRequests(1)
-	h.must(suspended.Process.Signal(syscall.SIGSTOP))
+	h.must(suspended.Process.Signal(syscall.SIGTSTP))
 	h.equal(h.ok("agent", "-m", "second"), "one\n") // it joins the run that it has taken over
 
 	close(gate)

@@ -204,7 +204,7 @@ func (s *Store) eraseDeliveries(tx *tx, sessionKey string) error {
 		return err
 	}
 	for _, d := range all {
-		s.RemoveAttachments(d.Message.Files...)
+		tx.afterCommit = append(tx.afterCommit, func() { s.RemoveAttachments(d.Message.Files...) })
 	}
 	return tx.erase(sessionKey, `DELETE FROM outbox `+unsent)
 }

@@ -64,6 +64,8 @@ func Detail(err error) string {
 type Options struct {
 	// AroundCommit is called just before and just after each commit. Crash tests kill the process from it.
 	AroundCommit func()
+	// Writing, if set, is held for as long as a write keeps other processes out of the database.
+	Writing sync.Locker
 }
 
 // Store is an open database. It is safe for concurrent use, by several processes too.

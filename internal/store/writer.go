@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -16,6 +17,7 @@ type writer struct {
 	db           *sql.DB
 	reserve      reserve
 	aroundCommit func()
+	writing      sync.Locker
 
 	lock       chan struct{} // held during a commit or a short read; guards conn and statements
 	conn       *sql.Conn
@@ -32,6 +34,7 @@ type writer struct {
 type change struct {
 	apply func(*tx) error
 	err   error
+	after []func() // what apply asked to have done once it is committed
 	done  chan struct{}
 }
 
@@ -40,6 +43,8 @@ type tx struct {
 	querier
 	conn          *sql.Conn
 	outboxChanged func()
+	// afterCommit collects work outside the database that must not happen if the change is rolled back.
+	afterCommit []func()
 }
 
 func newWriter(path string, opts Options) *writer {
@@ -47,6 +52,7 @@ func newWriter(path string, opts Options) *writer {
 		db:           connect(path, "journal_size_limit(8388608)"),
 		reserve:      reserve{path: filepath.Join(filepath.Dir(path), reserveFileName)},
 		aroundCommit: opts.AroundCommit,
+		writing:      cmp.Or[sync.Locker](opts.Writing, &sync.Mutex{}),
 		outbox:       make(chan struct{}, 1),
 		lock:         make(chan struct{}, 1),
 		statements:   map[string]*sql.Stmt{},
@@ -77,6 +83,11 @@ func (s *Store) write(ctx context.Context, apply func(*tx) error) error {
 			return ctx.Err()
 		}
 		<-c.done
+	}
+	if c.err == nil {
+		for _, do := range c.after {
+			do()
+		}
 	}
 	return c.err
 }
@@ -138,6 +149,8 @@ func (w *writer) commitPending() {
 // commit applies a batch in one transaction. A change that returns an error is rolled back alone, and the
 // others are committed.
 func (w *writer) commit(batch []*change) error {
+	w.writing.Lock()
+	defer w.writing.Unlock()
 	tx, err := w.connection()
 	if err == nil {
 		err = tx.exec(`BEGIN IMMEDIATE`)
@@ -166,7 +179,9 @@ func (tx *tx) isolate(c *change) error {
 	if err := tx.exec(`SAVEPOINT change`); err != nil {
 		return err
 	}
-	if c.err = c.try(tx); errors.Is(c.err, ErrDiskFull) {
+	c.err = c.try(tx)
+	c.after, tx.afterCommit = tx.afterCommit, nil
+	if errors.Is(c.err, ErrDiskFull) {
 		return c.err
 	}
 	if c.err != nil && tx.exec(`ROLLBACK TO change`) != nil {
