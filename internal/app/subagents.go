@@ -52,7 +52,7 @@ func (s *Turns) recoverSubagents(ctx context.Context, key string) (origins []str
 	}
 	children, err := s.store.Subagents(ctx, key, "")
 	for i := 0; err == nil && i < len(children); i++ {
-		if origins, err = append(origins, children[i].Origin), s.runner.Adopt(children[i].Key); err == nil {
+		if origins, err = append(origins, children[i].Origin), s.runner.Resume(children[i].Key); err == nil {
 			_, err = s.recoverSubagents(ctx, children[i].Key)
 		}
 	}

@@ -65,7 +65,7 @@ type Request struct {
 type Rule struct {
 	// Pattern is a glob on a program's path, or a bare name. It allows any arguments.
 	Pattern string `json:"pattern,omitempty"`
-	// Command allows this very text, in the folder Cwd.
+	// Command allows exactly this command, in the folder Cwd.
 	Command string `json:"command,omitempty"`
 	Cwd     string `json:"cwd,omitempty"`
 	// Elevated lets Command run outside the sandbox too.
@@ -98,7 +98,7 @@ func (r Rule) Encode() string {
 	return string(data)
 }
 
-// DecodeRule undoes Encode.
+// DecodeRule parses the text that Encode returns.
 func DecodeRule(text string) (r Rule, ok bool) {
 	ok = json.Unmarshal([]byte(text), &r) == nil
 	return r, ok

@@ -43,7 +43,7 @@ func (r Request) consequences() (lines []string) {
 	return lines
 }
 
-// Consequences is what a yes allows beyond the obvious, as one paragraph.
+// Consequences returns the warning and the scope of allow-always as one paragraph.
 func (r Request) Consequences() string { return strings.Join(r.consequences(), " ") }
 
 // commandLines shows a command line by line, so that a real line break cannot be taken for a typed `\n`.
@@ -69,7 +69,7 @@ func (r Request) Describe() string {
 	return strings.Join(append(lines, r.consequences()...), "\n  ")
 }
 
-// Prompt is Describe, and how to answer with a chat command.
+// Prompt returns the text of Describe, followed by the chat command that answers the request.
 func (r Request) Prompt() string { return r.Describe() + "\nAnswer with " + r.usage() }
 
 func (r Request) usage() string {

@@ -6,14 +6,14 @@ import (
 	"sync"
 )
 
-// A subscriber may fall this far behind before it is cut off.
+// A subscriber may fall this far behind before it is disconnected.
 const (
 	maxBacklog      = 16384
 	maxBacklogBytes = 32 << 20
 )
 
-// ErrTooSlow ends a subscription whose reader fell too far behind. Nothing is lost by it: the
-// transcript and every outcome are in the store.
+// ErrTooSlow ends a subscription whose reader fell too far behind. The reader can get what it missed from the store,
+// which has the transcript and every outcome.
 var ErrTooSlow = errors.New("the reader fell too far behind the events")
 
 // Bus hands events to subscribers. The zero Bus is ready for use.

@@ -20,8 +20,8 @@ const (
 	Joined     Kind = "joined"     // the input InputID became part of this run
 	Thinking   Kind = "thinking"   // Text is the next piece of reasoning
 	Text       Kind = "text"       // Text is the next piece of the model's words
-	Reset      Kind = "reset"      // the pieces since the last Block are void
-	Block      Kind = "block"      // the pieces so far, whole in Text, were narration before tool calls
+	Reset      Kind = "reset"      // the pieces since the last Block must be discarded
+	Block      Kind = "block"      // the pieces so far came before tool calls and are not the reply; Text holds all of them
 	Usage      Kind = "usage"      // Usage is the run's total so far
 	ToolStart  Kind = "toolStart"  // Call
 	ToolResult Kind = "toolResult" // Call and Result
@@ -29,8 +29,8 @@ const (
 	Notice     Kind = "notice"     // Text is something that the user should know
 	Parked     Kind = "parked"     // Call has returned Wait, and the run waits
 	Decided    Kind = "decided"    // a request for approval has ended with Resolution
-	// End comes once for each input, last, with InputID and Outcome. InputID differs from RunID
-	// for an input that joined another's run; its reply is then that run's, and is not new.
+	// End comes once for each input, last, with InputID and Outcome. InputID differs from RunID for an input that
+	// joined another's run; the reply is then the one that was already announced for that run.
 	End Kind = "end"
 )
 

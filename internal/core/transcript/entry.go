@@ -1,5 +1,4 @@
-// Package transcript is the append-only log of a conversation, and the valid request that any
-// such log stands for.
+// Package transcript is the append-only log of a conversation, and builds a valid model request from any such log.
 package transcript
 
 import (
@@ -20,9 +19,9 @@ type Entry struct {
 	ID    string    `json:"id"`
 	Time  time.Time `json:"time"`
 
-	// Audience is that of the run that made the entry. View says what an empty one means.
+	// Audience is the audience of the run that made the entry. If it is empty, View.Default applies.
 	Audience work.Audience `json:"audience,omitempty"`
-	// Said marks a message of the owner's run that everybody in its chat saw.
+	// VisibleInChat marks a message of the owner's run that everybody in its chat saw.
 	Said bool `json:"said,omitempty"`
 
 	Message    *llm.Message `json:"message,omitempty"`
@@ -32,8 +31,8 @@ type Entry struct {
 	Foreign json.RawMessage `json:"foreign,omitempty"`
 }
 
-// Compaction replaces, in later requests, everything before FirstKept with a summary. One with no
-// summary is an imported reset: the context starts afresh.
+// Compaction replaces, in later requests, everything before FirstKept with a summary. A compaction without a summary
+// is an imported reset, after which the context starts empty.
 type Compaction struct {
 	Summary string `json:"summary"`
 	// Request is the user's request in progress, word for word, if it came before FirstKept.

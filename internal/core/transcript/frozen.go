@@ -2,13 +2,13 @@ package transcript
 
 import "chela/internal/core/llm"
 
-// Frozen is the messages of a request in a form that survives being stored.
+// StoredMessages holds the messages of a request together with their Stale flags, which their JSON leaves out.
 type Frozen struct {
 	Messages []llm.Message `json:"messages"`
-	Stale    int           `json:"stale"` // so many of the first ones are llm.Message.Stale
+	Stale    int           `json:"stale"` // how many of the first messages have llm.Message.Stale set
 }
 
-// Freeze prepares messages, as Messages built them, for storing.
+// ToStored prepares the result of Messages for storing.
 func Freeze(messages []llm.Message) Frozen {
 	f := Frozen{Messages: messages}
 	for i, m := range messages {
@@ -19,7 +19,7 @@ func Freeze(messages []llm.Message) Frozen {
 	return f
 }
 
-// Thaw returns the messages as they were.
+// Restore returns the messages with their Stale flags set again.
 func (f Frozen) Thaw() []llm.Message {
 	for i := range min(f.Stale, len(f.Messages)) {
 		f.Messages[i].Stale = true

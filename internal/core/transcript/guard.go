@@ -8,7 +8,7 @@ import (
 	"chela/internal/core/llm"
 )
 
-// What a model reads in place of something that is not there.
+// These texts are shown to a model in place of content that is missing.
 const (
 	// Interrupted is the result of a call that began and was never seen to end.
 	Interrupted = "This call was interrupted, so its outcome is unknown: it may have done all, part or none of " +
@@ -23,7 +23,7 @@ const (
 	refusedContent = "[Left out: the model's provider declined to answer this.]"
 )
 
-// NoticeProvider marks the imported messages that OpenClaw's gateway wrote, and no model did.
+// NoticeProvider marks the imported messages that were written by OpenClaw's gateway and not by a model.
 const NoticeProvider = "openclaw"
 
 // Messages builds a valid conversation from any log. It begins with a user message; every tool call
@@ -62,7 +62,8 @@ func summaryMessage(compaction Entry, live []Entry) llm.Message {
 	if len(c.Request) > 0 {
 		m.Content = append(append(m.Content, llm.Text(requestIntro)), visible(c.Request)...)
 	}
-	// The request's images are in no message any more, and one that was rejected has to go all the same.
+	// The images of the user's request now exist only in the compaction, so a trim of rejected images must apply to it
+	// too.
 	if slices.ContainsFunc(live, func(e Entry) bool { return e.Trim != nil && e.Trim.Images && e.Trim.covers(compaction) }) {
 		m.Content = (&Trim{Images: true}).apply(m)
 	}
@@ -91,8 +92,8 @@ func userMessage(m llm.Message) llm.Message {
 	return m
 }
 
-// assistantMessage keeps what may be replayed. Of an aborted turn that is the text that the user
-// saw; its calls may be half written, so they are neither replayed nor given results.
+// assistantMessage keeps the parts of a message that may be sent to a model again. Of an aborted message it keeps only
+// the text that the user saw, because its calls may be half written.
 func assistantMessage(m llm.Message) (llm.Message, bool) {
 	if m.StopReason == llm.StopError {
 		return m, false

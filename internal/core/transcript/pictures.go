@@ -11,12 +11,12 @@ const (
 	unshownImage = "[This image is not shown, as one request cannot hold so many. Open it, or ask for it, with fewer others.]"
 )
 
-// limitPictures replaces the oldest pictures with a note, so that the rest fit in one request. The
-// messages must have content of their own.
+// limitPictures replaces the oldest pictures with a note, so that the rest fit in one request. It changes the
+// messages' content in place, so that content must not be shared.
 //
-// It replays the decision of each earlier request, which ended where an assistant message begins, so
-// every later request agrees with it. Leaving out a picture that was sent before breaks the
-// provider's cache, so when that must be, it frees half of the budget at once.
+// Each earlier request ended just before an assistant message. The function repeats the choice that was made for each
+// of them, so that later requests agree with earlier ones. Leaving out a picture that was already sent breaks the
+// provider's cache, so when that is necessary it frees half of the budget at once.
 func limitPictures(messages []llm.Message) []llm.Message {
 	var kept []*llm.Block // oldest first
 	size, sent, stale := 0, 0, 0

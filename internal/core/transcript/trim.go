@@ -28,7 +28,8 @@ func applyTrims(entries []Entry) []llm.Message {
 	return messages
 }
 
-// trimIndex is a segment tree over a log's entries, so that many trims do not each cost a pass.
+// trimIndex is a segment tree over a log's entries, so that applying many trims does not take one pass over the log
+// for each.
 type trimIndex []Trim
 
 func indexTrims(entries []Entry) (index trimIndex) {
@@ -55,7 +56,7 @@ func indexTrims(entries []Entry) (index trimIndex) {
 	return index
 }
 
-// at returns all that is taken out of the i-th entry.
+// at returns the combination of the trims that cover the i-th entry.
 func (index trimIndex) at(i int) (all Trim) {
 	for node := len(index)/2 + i; index != nil && node > 0; node /= 2 {
 		all.add(index[node])

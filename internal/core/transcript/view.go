@@ -10,7 +10,7 @@ import (
 // and nothing that the owner's runs read.
 type View struct {
 	Reader work.Audience
-	Usual  work.Audience // of the entries that name none
+	Usual  work.Audience // the audience of the entries that name none
 	RunID  string        // a run always sees its own entries
 }
 
@@ -27,8 +27,8 @@ func (v View) Mark(e Entry) Entry {
 	return e
 }
 
-// Uses reports whether a compaction counts in this view. A summary covers only what its own run
-// could see, so each audience has its own summaries and passes over the others.
+// Uses reports whether a compaction counts in this view. A summary covers only what its own run could see, so each
+// audience uses its own summaries and ignores the others.
 func (v View) Uses(compaction Entry) bool {
 	if compaction.Audience == "" {
 		return v.Reader.Reads(v.Usual) || compaction.Compaction.Summary == "" // an imported reset holds for everybody
@@ -77,7 +77,8 @@ func (v View) Entry(e Entry) (Entry, bool) {
 	}
 }
 
-// wasSaid reports whether a message appeared in the chat. One without a mark is judged by its shape.
+// appearedInChat reports whether a message appeared in the chat. For an entry that names no audience, this is inferred
+// from the kind of message.
 func (e Entry) wasSaid() bool {
 	if e.Audience != "" {
 		return e.Said

@@ -5,15 +5,16 @@ import (
 	"strings"
 )
 
-// Audience says who will read what a run produces. That decides what its requests may hold.
+// Audience says who will read what a run produces. It decides which parts of the history the run's requests may
+// contain.
 type Audience string
 
 // The audiences, from the least trusted to the most.
 const (
-	Guests Audience = "guests" // the run is a guest's
-	Public Audience = "public" // the run is the owner's, and is made for other people, like a job that delivers to a guest
-	Mixed  Audience = "mixed"  // the run is the owner's, and other people read its reply
-	Owner  Audience = "owner"  // only the owner reads it
+	Guests Audience = "guests" // a guest started the run
+	Public Audience = "public" // the owner started the run for other people, as with a job that delivers to a guest
+	Mixed  Audience = "mixed"  // the owner started the run in a chat where other people read the reply
+	Owner  Audience = "owner"  // only the owner reads the reply
 )
 
 // Reads reports whether a run for a may see everything that a run for other produced.
@@ -22,8 +23,8 @@ func (a Audience) Reads(other Audience) bool {
 	return slices.Index(order, a) >= slices.Index(order, other)
 }
 
-// Overheard reports whether the run is the owner's and other people read its reply. They may see
-// what it says in the chat, and nothing else of it.
+// OwnerInPublic reports whether the owner started the run and other people read its reply. Those people may see what
+// the run says in the chat, and nothing else that it did.
 func (a Audience) Overheard() bool { return a == Public || a == Mixed }
 
 // Audience returns the audience of the run that in starts.
@@ -40,7 +41,8 @@ func (in Input) Audience() Audience {
 	}
 }
 
-// UsualAudience is assumed for the entries of the session at key that name no audience, such as imported ones.
+// DefaultAudience returns the audience that is assumed for a session's entries that name none, such as imported
+// entries.
 func UsualAudience(key string) Audience {
 	switch {
 	case Shared(key):

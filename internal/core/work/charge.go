@@ -2,8 +2,8 @@ package work
 
 import "chela/internal/core/llm"
 
-// AssumedPrice is what spending ceilings count for a model whose price is unknown. It is that of a
-// large hosted model, so that a ceiling is reached early and not late.
+// AssumedPrice is what spending ceilings count for a model whose price is unknown. It is the price of a large hosted
+// model, so that a ceiling is reached too early rather than too late.
 func AssumedPrice() llm.Price {
 	return llm.Price{Input: 5, Output: 25, CacheRead: 0.5, CacheWrite: 6.25}
 }

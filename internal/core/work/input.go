@@ -1,4 +1,4 @@
-// Package work is the vocabulary for what chela is asked to do and for how it ended.
+// Package work defines the inputs that chela is given and the outcomes that they end with.
 //
 // The JSON names here are what the store holds and what chela's own clients are sent.
 package work
@@ -27,19 +27,20 @@ type Input struct {
 	Route    Route    `json:"route,omitzero"`
 	Delivery Delivery `json:"delivery,omitempty"`
 	Voice    bool     `json:"voice,omitempty"` // it came as a voice note
-	// GatherMs has the input wait that long for more from its sender, which then share its turn in any mode.
+	// GatherMs makes the input wait that long for more messages from its sender. They then share its turn, in any
+	// queue mode.
 	GatherMs int  `json:"gatherMs,omitempty"`
 	Lane     Lane `json:"lane,omitempty"`
-	// Mode says what the input does to a busy session. Empty takes the session's or the config's.
-	// A caller that waits for a reply of its own uses Followup.
+	// Mode says what the input does to a busy session. If it is empty, the session's or the config's mode applies. A
+	// caller that waits for a reply of its own uses Followup.
 	Mode    QueueMode `json:"mode,omitempty"`
 	Options Options   `json:"options,omitzero"`
 	// TimeoutSeconds replaces the configured time limit of the run. Negative means no limit.
 	TimeoutSeconds int `json:"timeoutSeconds,omitempty"`
 	// Compact asks for a summary of the history in place of a reply. Message says what to keep.
 	Compact bool `json:"compact,omitempty"`
-	// History is the conversation before Message, from a client that keeps its own. What the
-	// session lacks of it enters the transcript first.
+	// History is the conversation before Message, from a client that keeps its own. Any of it that the session does
+	// not have is added to the transcript first.
 	History []llm.Message `json:"history,omitempty"`
 	// Call is a tool call to make in place of asking a model. Its result is the reply.
 	Call *tool.Call `json:"call,omitempty"`
@@ -47,7 +48,7 @@ type Input struct {
 	CanAsk bool `json:"canAsk,omitempty"`
 	// Expanded says that Message is what a skill or a plugin made of a chat command, and not what the sender wrote.
 	Expanded bool `json:"expanded,omitempty"`
-	// Dropped previews the earlier messages that gave way to this one at the queue's cap.
+	// Dropped holds previews of the earlier messages that were dropped from a full queue to make room for this one.
 	Dropped []string `json:"dropped,omitempty"`
 }
 
@@ -67,7 +68,7 @@ func LocalOwner(channel string) Sender {
 	return Sender{Channel: channel, Owner: true, Local: true, MayApprove: true}
 }
 
-// Said reports whether the message stands, as it is, in the chat that its reply goes to.
+// VisibleInChat reports whether the message appears, exactly as it is, in the chat that its reply goes to.
 func (in Input) Said() bool {
 	return in.Lane == Chat && in.From.Channel == in.Route.Channel && !in.Expanded && !in.Message.Synthetic
 }
@@ -83,7 +84,7 @@ type Options struct {
 	Tools      ToolFilter `json:"tools,omitzero"`
 	// ClientTools are for the sender to run, when the model calls them.
 	ClientTools []llm.ToolSpec `json:"clientTools,omitempty"`
-	// Public says that others than the owner may come to read the reply, whatever the session.
+	// Public says that people other than the owner may read the reply, whichever session the run is in.
 	Public bool `json:"public,omitempty"`
 	// For is the session that the run's tools act for, if that is not the run's own.
 	For string `json:"for,omitempty"`
@@ -96,7 +97,8 @@ type ToolFilter struct {
 	DenyPrefix []string `json:"denyPrefix,omitempty"`
 	Simple     bool     `json:"simple,omitempty"` // only exec, read and edit
 	NoMCP      bool     `json:"noMcp,omitempty"`
-	// Ceiling holds the names in the pool of the run that made this one, which is never wider. Nil is no ceiling.
+	// Ceiling lists the tools of the run that created this one. This run gets no tool outside the list. Nil sets no
+	// limit.
 	Ceiling []string `json:"ceiling,omitzero"`
 }
 
@@ -125,8 +127,8 @@ func ParsePromptMode(name string) (PromptMode, error) {
 	}
 }
 
-// Joins reports whether in may become part of the run that first started. It takes the same
-// authority, chat and settings, so that joining changes neither what a message may do nor who is answered.
+// Joins reports whether in may become part of the run that was started by first. Both must have the same authority,
+// chat and settings, so that joining changes neither what a message may do nor who is answered.
 func (in Input) Joins(first Input) bool {
 	sameAuthority := in.From == first.From || in.From.Owner && first.From.Owner
 	return sameAuthority && in.Route.Chat() == first.Route.Chat() && reflect.DeepEqual(in.Options, first.Options) &&
@@ -135,7 +137,7 @@ func (in Input) Joins(first Input) bool {
 
 func (in Input) converses() bool { return !in.Compact && in.Call == nil }
 
-// Interrupts reports whether in stops the run that first started. A guest stops only their own.
+// Interrupts reports whether in stops the run that was started by first. Guests can stop only their own runs.
 func (in Input) Interrupts(first Input) bool {
 	return in.Mode == Interrupt && (in.From.Owner || in.From == first.From)
 }
@@ -146,7 +148,8 @@ const Interrupted = "interrupted by a newer message"
 // Lane names the pool of slots that a run waits for.
 type Lane string
 
-// The lanes. Each has slots of its own, so none can starve another or wait on itself.
+// The lanes. Each has slots of its own, so no lane can starve another, and a run never waits for a slot that its
+// parent holds.
 const (
 	Chat       Lane = ""
 	Background Lane = "background" // nobody is watching

@@ -2,9 +2,9 @@ package work
 
 import "time"
 
-// KeyLimits is what a provider's errors have shown that one model does not take on one key.
+// KeyLimits are the limits of one model on one API key, as learned from the provider's errors.
 type KeyLimits struct {
-	// Until is when they are forgotten, since a plan can be raised.
+	// Until is when the limits are forgotten, since the user may move to a larger plan.
 	Until time.Time `json:"until"`
 	// Tokens bounds the estimate of the prompt and the output limit together, unless it is zero.
 	Tokens int `json:"tokens,omitempty"`

@@ -10,14 +10,14 @@ import (
 // Status is how an input ended.
 type Status string
 
-// The endings. Every accepted input reaches exactly one.
+// The statuses. Every accepted input ends with exactly one.
 const (
 	OK      Status = "ok"
 	Failed  Status = "error"
 	Aborted Status = "aborted"
 )
 
-// Cause classifies an ending other than OK, for callers that act on it.
+// Cause classifies a status other than OK, for callers that act on it.
 type Cause string
 
 // The causes.
@@ -25,7 +25,7 @@ const (
 	CauseStopped  Cause = "stopped"         // a person stopped or interrupted the run
 	CauseChanged  Cause = "session_changed" // the session was reset or deleted first; sending again works
 	CauseArchived Cause = "archived"
-	CauseDropped  Cause = "dropped" // gave way at the queue's cap
+	CauseDropped  Cause = "dropped" // it was dropped from a full queue
 	CauseTimeout  Cause = "timeout"
 	CauseLimit    Cause = "limit"  // a step limit, the repeat breaker or a spending ceiling
 	CauseConfig   Cause = "config" // no such model, agent or workspace
@@ -46,10 +46,11 @@ type Outcome struct {
 	// it is empty only if the model chose silence.
 	Reply      string         `json:"reply,omitempty"`
 	StopReason llm.StopReason `json:"stopReason,omitempty"`
-	Summed     bool           `json:"summed,omitempty"` // it takes in the turns that sub-agents' reports started
+	Summed     bool           `json:"summed,omitempty"` // the outcome includes the turns that sub-agents' reports started
 	Cause      Cause          `json:"cause,omitempty"`
 	Error      string         `json:"error,omitempty"`
-	// Attached is what became of the reply's MEDIA lines. It is kept with the delivery, and not here.
+	// Attached holds the files and links from the reply's MEDIA lines. It is stored with the delivery, and not with
+	// the outcome.
 	Attached *Attached `json:"-"`
 	// Notices are what the user should know beside the reply, such as that a fallback wrote it.
 	Notices []string `json:"notices,omitempty"`
@@ -111,7 +112,7 @@ type ModelCall struct {
 	Kind     llm.ErrorKind `json:"kind,omitempty"`
 	Error    string        `json:"error,omitempty"`
 	Request  Request       `json:"request,omitzero"`
-	// Broke says why the request does not begin with the one before it, if it does not.
+	// PrefixBreak says why the request does not begin with the previous request. It is empty if it does.
 	Broke string `json:"broke,omitempty"`
 }
 

@@ -12,42 +12,42 @@ type Outgoing struct {
 	Route Route `json:"route"`
 	// Text is Markdown, and may hold reply tags and MEDIA lines if it is a Reply.
 	Text    string   `json:"text,omitempty"`
-	Files   []string `json:"files,omitempty"` // absolute paths; once it is queued, of chela's own copies
+	Files   []string `json:"files,omitempty"` // absolute paths; once the message is queued, they point to chela's own copies
 	Buttons []Button `json:"buttons,omitempty"`
-	Silent  bool     `json:"silent,omitempty"` // with no notification
-	Speak   bool     `json:"speak,omitempty"`  // as a voice note too
+	Silent  bool     `json:"silent,omitempty"` // send it without a notification
+	Speak   bool     `json:"speak,omitempty"`  // also send it as a voice note
 	// NoteTo is the session whose model is told if it cannot be delivered.
 	NoteTo string `json:"noteTo,omitempty"`
 
-	// Reply is set for the end of a run, which takes the place of that run's preview.
+	// Reply is set if the message ends a run. It then replaces that run's live preview.
 	Reply *ReplyOf `json:"reply,omitempty"`
 }
 
-// ReplyOf is what delivery needs to know of the run that it ends.
+// ReplyInfo is what delivery needs to know about the run that a message ends.
 type ReplyOf struct {
 	SessionKey string `json:"sessionKey"`
 	Workspace  string `json:"workspace,omitempty"` // if it is not the agent's own
 	Owner      bool   `json:"owner,omitempty"`     // only the owner's runs may attach files
 	ToVoice    bool   `json:"toVoice,omitempty"`   // it answers a voice note
-	// Attached is what its MEDIA lines came to when it was queued.
+	// Attached holds the files and links from the MEDIA lines, as of the time when the reply was queued.
 	Attached *Attached `json:"attached,omitempty"`
 }
 
-// Attached is what became of the MEDIA lines of a reply.
+// Attached is the result of resolving the MEDIA lines of a reply.
 type Attached struct {
 	Files    []string `json:"files,omitempty"`    // chela's own copies
-	Links    []string `json:"links,omitempty"`    // they stay links: chela fetches nothing on a reply's word
+	Links    []string `json:"links,omitempty"`    // these are sent as links, because chela never fetches an address that a reply names
 	Failures []string `json:"failures,omitempty"` // a sentence for each file that cannot be sent
 }
 
-// Delivery says which endings of an input are sent to its route.
+// Delivery says which outcomes of an input are sent to its route.
 type Delivery string
 
 // The kinds of delivery.
 const (
-	DeliverAll     Delivery = ""        // a reply or an error: somebody is waiting
-	DeliverReplies Delivery = "replies" // whoever made the input deals with a failure
-	DeliverAlerts  Delivery = "alerts"  // as replies, less a heartbeat's all-clear
+	DeliverAll     Delivery = ""        // replies and errors, since somebody is waiting
+	DeliverReplies Delivery = "replies" // only replies; the creator of the input handles a failure
+	DeliverAlerts  Delivery = "alerts"  // only replies, except a heartbeat's all-clear
 )
 
 // HeartbeatSession is the name of the session that an agent's heartbeats run in.
@@ -56,8 +56,8 @@ const HeartbeatSession = "heartbeat:run"
 // AllClearToken is a heartbeat's way to say that nothing needs attention.
 const AllClearToken = "HEARTBEAT_OK"
 
-// Alert returns what a heartbeat's reply has to tell. At either end, the token is removed, and takes
-// with it a remainder too short to be more than a pleasantry.
+// Alert returns the part of a heartbeat's reply that is worth sending. If the reply begins or ends with AllClearToken,
+// the token is removed, and a remainder that is too short to be more than a pleasantry is dropped too.
 func Alert(reply string) string {
 	const pleasantry, decoration = 300, " \t\r\n*_`.!"
 	bare := strings.Trim(reply, decoration)
@@ -72,7 +72,8 @@ func Alert(reply string) string {
 	return ""
 }
 
-// Outgoing returns what the chat that in came from is sent when in has ended so.
+// Outgoing returns the message for the chat that in came from, given its outcome. It reports false if nothing is to be
+// sent.
 func (in Input) Outgoing(o Outcome) (Outgoing, bool) {
 	out := Outgoing{Route: in.Route, Text: o.Reply, Reply: &ReplyOf{
 		SessionKey: in.SessionKey, Workspace: in.Options.Workspace, Owner: in.From.Owner && o.Status == OK && o.Harness != "", ToVoice: in.Voice,
@@ -84,7 +85,7 @@ func (in Input) Outgoing(o Outcome) (Outgoing, bool) {
 		out.Text = Alert(o.Reply)
 	case o.Status == OK:
 	case in.Delivery != DeliverAll, o.Status == Aborted: // whoever stopped it has been answered
-	case o.Cause == CauseLimit && !in.From.Owner: // the figures and the config's keys are the owner's business
+	case o.Cause == CauseLimit && !in.From.Owner: // only the owner may see the figures and the config keys
 		out.Text = "⚠️ I have reached a usage limit and cannot answer this now. Try again later, or ask the owner."
 	case alone || o.Harness == "":
 		out.Text = "⚠️ " + o.Error

@@ -1,7 +1,7 @@
 package work
 
-// Profile is what access rules may go by besides a sender's id. It is kept with what the sender has
-// set going, so that the rules can be applied again later.
+// Profile holds the facts about a sender, besides the id, that access rules may use. It is stored with the inputs and
+// jobs that the sender creates, so that the rules can be applied again later.
 type Profile struct {
 	ChatKind string   `json:"chatKind,omitempty"` // "direct", "group" or "channel"
 	Username string   `json:"username,omitempty"`
@@ -9,7 +9,7 @@ type Profile struct {
 	Space    string   `json:"space,omitempty"` // the server or team that the chat is in
 }
 
-// OnRecord returns nil for the profile of an input that did not come from a chat, or that was stored without one.
+// OrNil returns the profile, or nil if its input did not come from a chat or was stored without a profile.
 func (p Profile) OnRecord() *Profile {
 	if p.ChatKind == "" {
 		return nil

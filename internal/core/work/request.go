@@ -9,11 +9,12 @@ type Prefix struct {
 	Prompt   string            `json:"prompt,omitempty"` // hash of a snapshot, as are Tools and Memory
 	Tools    string            `json:"tools,omitempty"`
 	Thinking llm.ThinkingLevel `json:"thinking,omitempty"`
-	Rewrite  int64             `json:"rewrite,omitempty"` // place of the last entry that changed the history
+	Rewrite  int64             `json:"rewrite,omitempty"` // the Seq of the last entry that changed the history
 	// Omitted counts the older pictures that were left out to make room.
 	Omitted int `json:"omitted,omitempty"`
 
-	// Memory is MEMORY.md as the prompt holds it, read when the session had had MemoryAge compactions.
+	// Memory is MEMORY.md as the prompt holds it, and MemoryAge is the session's number of compactions when the file
+	// was read.
 	Memory    string `json:"memory,omitempty"`
 	MemoryAge int    `json:"memoryAge,omitempty"`
 }
@@ -25,11 +26,11 @@ type Request struct {
 	MaxTokens int    `json:"maxTokens,omitempty"`
 	CacheKey  string `json:"cacheKey,omitempty"`
 
-	// The messages are those of the entries From up to but not including To. A request beside the
-	// conversation, such as for a summary, has a snapshot of them instead.
+	// The messages are those of the entries From up to but not including To. A request that is not part of the
+	// conversation, such as one for a summary, has a snapshot of its messages instead.
 	From     int64  `json:"from,omitempty"`
 	To       int64  `json:"to,omitempty"`
 	Messages string `json:"messages,omitempty"`
-	// Audience chose among the entries. If it is empty, the request held them all.
+	// Audience is the view that selected the entries. If it is empty, the request held all of them.
 	Audience Audience `json:"audience,omitempty"`
 }

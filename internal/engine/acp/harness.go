@@ -1,7 +1,7 @@
 // Package acp is the harness that hands a run to an external agent over the Agent Client Protocol.
 //
-// It takes the protocol's types from the SDK but not its connection, which is dropped when an agent
-// streams faster than the transcript is written.
+// It uses the SDK's types but not its connection, because the SDK closes the connection when an agent streams faster
+// than the transcript is written.
 package acp
 
 import (
@@ -45,8 +45,8 @@ type Host struct {
 	Ask func(ctx context.Context, job attempt.Job, r approval.Request) bool
 }
 
-// Harnesses returns the external harnesses that may take an agent's runs: the one that it names, or
-// with "auto" those of offered that have a priority.
+// Harnesses returns the external harnesses that may take an agent's runs: the one that its runtime names or, for
+// "auto", the offered agents that have a priority.
 func (h Host) Harnesses(cfg *config.Config, runtime config.AgentRuntime, offered func() []Agent) (harnesses []attempt.Harness) {
 	id := strings.ToLower(strings.TrimSpace(runtime.ID))
 	switch id {
@@ -80,7 +80,8 @@ type harness struct {
 func (h harness) ID() string    { return "acp:" + h.agent.Name }
 func (h harness) Label() string { return "the external agent " + h.agent.Name }
 
-// Supports leaves to the built-in loop what only it can do, and a run that it has begun.
+// Supports declines the runs that only the built-in loop can handle, and those that the built-in loop has already
+// begun.
 func (h harness) Supports(job attempt.Job) (int, bool) {
 	in := job.Run.Input
 	begun := len(job.Run.ModelCalls()) > 0
@@ -129,7 +130,7 @@ func (h harness) RunAttempt(ctx context.Context, job attempt.Job) (result attemp
 	return result, err
 }
 
-// open greets the agent, finds it a session, and returns what to send to that.
+// open initializes the agent, reopens or creates its session, and returns the prompt to send to that session.
 func (t *turn) open(ctx context.Context, peer *rpc.Peer, entries []transcript.Entry) (request sdk.PromptRequest, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, startLimit, errors.New("it opened no session within a minute; does this command speak ACP?"))
 	defer cancel()
@@ -162,7 +163,7 @@ func reopen(ctx context.Context, peer *rpc.Peer, can sdk.AgentCapabilities, id s
 	return can.LoadSession && peer.Call(ctx, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{SessionId: id, Cwd: cwd, McpServers: []sdk.McpServer{}}, nil) == nil
 }
 
-// advised adds the next step to an agent's demand for a sign-in, which chela cannot do for it.
+// withSignInHint adds advice to an agent's error that asks for a sign-in, which chela cannot do for it.
 func advised(err error) error {
 	if refusal, ok := errors.AsType[rpc.Error](err); ok && refusal.Code == codeAuthRequired {
 		return fmt.Errorf("%w; if it needs a sign-in, run it once in a terminal, or put its key in its env", err)
@@ -170,7 +171,7 @@ func advised(err error) error {
 	return err
 }
 
-// prompt runs the turn. When ctx ends, the agent has a moment to stop in good order.
+// prompt runs the turn. When ctx ends, the agent gets a short time to stop cleanly.
 func (t *turn) prompt(ctx context.Context, peer *rpc.Peer, request sdk.PromptRequest) (llm.StopReason, error) {
 	if ctx.Err() != nil {
 		return llm.StopAborted, context.Cause(ctx)

@@ -24,8 +24,8 @@ const (
 //go:embed recap.md
 var recapFrame string
 
-// handover is committed before an agent gets a message. So a run that resumes knows not to send it
-// again, and the next turn knows which of the agent's sessions to load.
+// handover is committed before an agent gets a message. That way a resumed run knows not to send the message again,
+// and the next turn knows which of the agent's sessions to load.
 type handover struct {
 	Harness string        `json:"harness"`
 	Session sdk.SessionId `json:"session"`
@@ -99,7 +99,7 @@ func compose(entries []transcript.Entry, run *store.Run, images bool) (blocks []
 	return blocks
 }
 
-// recap keeps the summary, if there is one, and the newest of what was said.
+// recap keeps the summary, if there is one, and the newest messages.
 func recap(entries []transcript.Entry) string {
 	var summary string
 	var lines []string

@@ -64,7 +64,8 @@ func serve[Q, A any](ctx context.Context, params json.RawMessage, answer func(co
 
 func (t *turn) has(name string) bool { return slices.Contains(t.ground.Pool.Names(), name) }
 
-// permission only ever picks "once": the agent would remember "always" where no policy reaches it.
+// permission answers an agent's request for permission. It never chooses "always", because the agent would remember
+// that outside the reach of chela's policy.
 func (t *turn) permission(ctx context.Context, r sdk.RequestPermissionRequest) (response sdk.RequestPermissionResponse, _ error) {
 	t.mu.Lock()
 	c := *t.track(r.ToolCall)
@@ -106,7 +107,7 @@ func (t *turn) permits(ctx context.Context, c call) bool {
 	})
 }
 
-// use makes a call through the pool, so that policy, hooks and the sandbox all have their say.
+// use makes a call through the pool, so that policy, hooks and the sandbox all apply.
 func (t *turn) use(ctx context.Context, name string, arguments map[string]any) error {
 	data, err := json.Marshal(arguments)
 	if err != nil {
@@ -125,7 +126,8 @@ func (t *turn) write(ctx context.Context, r sdk.WriteTextFileRequest) (sdk.Write
 	return sdk.WriteTextFileResponse{}, t.use(ctx, "write", map[string]any{"path": r.Path, "content": r.Content})
 }
 
-// read gets leave from the read tool, but not the text, which that cuts and annotates for a model.
+// read first calls the read tool to check that the file may be read. It then reads the file itself, because the tool
+// cuts and annotates the text for a model.
 func (t *turn) read(ctx context.Context, r sdk.ReadTextFileRequest) (response sdk.ReadTextFileResponse, err error) {
 	if err := t.use(ctx, "read", map[string]any{"path": r.Path, "limit": 1}); err != nil {
 		// Agents read a file before they write it, and go on only if they are told that it is new.
@@ -152,7 +154,8 @@ func (t *turn) read(ctx context.Context, r sdk.ReadTextFileRequest) (response sd
 	return sdk.ReadTextFileResponse{Content: strings.Join(lines, "")}, err
 }
 
-// isAbsent says nothing of a file that the agent may not read.
+// isAbsent reports whether a file does not exist. It returns false for any path that the agent may not read, so that
+// nothing is revealed.
 func (t *turn) isAbsent(path string) bool {
 	resolved, err := t.ground.Files.Resolve(path)
 	if err != nil || !t.has("read") {

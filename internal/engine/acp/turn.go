@@ -33,7 +33,7 @@ type turn struct {
 	job    attempt.Job
 	ground attempt.Ground
 	ctx    context.Context // the run's
-	live   atomic.Bool     // the agent has the message; updates before that replay a loaded session
+	live   atomic.Bool     // the prompt has been sent; earlier updates only replay a loaded session
 
 	mu             sync.Mutex
 	text, thinking strings.Builder
@@ -112,7 +112,7 @@ func valueOf[T any](p sdk.Patch[T]) T {
 	return v
 }
 
-// track takes in news of a call. It needs the lock.
+// track records an update of a call. The caller holds t.mu.
 func (t *turn) track(u sdk.ToolCallUpdate) *call {
 	c, known := t.calls[u.ToolCallId]
 	if !known {
@@ -161,7 +161,7 @@ func (t *turn) arguments(c *call) json.RawMessage {
 	return data
 }
 
-// take returns the words since the last message as one.
+// take returns the text and reasoning since the last message as a new message.
 func (t *turn) take(stop llm.StopReason) llm.Message {
 	for kind, pieces := range t.pieces {
 		t.show(kind, pieces.Flush(stop == llm.StopAborted))
@@ -182,7 +182,7 @@ func (t *turn) message(stop llm.StopReason, content ...llm.Block) llm.Message {
 	return llm.Message{Role: llm.Assistant, API: "acp", Provider: "acp", Model: t.agent.Name, StopReason: stop, Timestamp: time.Now().UnixMilli(), Content: content}
 }
 
-// narrate commits what was said before a call.
+// commitText commits the text that the agent wrote before a call.
 func (t *turn) narrate() {
 	if m := t.take(llm.StopEnd); len(m.Content) > 0 {
 		t.commit(m)
@@ -190,8 +190,8 @@ func (t *turn) narrate() {
 	}
 }
 
-// settle commits a call together with its result. An agent's calls overlap freely, and one left
-// open in the log would be taken for chela's to run.
+// commitCall commits a call together with its result. An agent's calls overlap freely, and chela would try to run any
+// call that the transcript left open.
 func (t *turn) settle(c *call, failed bool) {
 	c.done, c.Arguments = true, t.arguments(c)
 	result := tool.Text(cmp.Or(c.output, "(no output)"))

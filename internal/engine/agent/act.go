@@ -14,7 +14,7 @@ import (
 
 const (
 	maxParallel    = 8
-	minResultBytes = 1000 // however many calls share a step, each gets to say something
+	minResultBytes = 1000 // the least room that a result gets, however many calls share a step
 
 	skipped = "This call was not run, because the user sent a new message first. Read it, then call again if that is still right."
 )
@@ -49,7 +49,7 @@ func (l *Loop) act(ctx context.Context) (Result, error) {
 	return Result{}, l.repeats.tripped()
 }
 
-// nextBatch takes the first call, and with a read-only one the read-only calls that follow it.
+// nextBatch returns the first call. If that call is read-only, the read-only calls right after it are included.
 func (l *Loop) nextBatch(open []OpenCall) []OpenCall {
 	n := 0
 	for n < len(open) && n < maxParallel && open[n].Malformed == "" && l.readOnly(open[n]) {
@@ -58,7 +58,7 @@ func (l *Loop) nextBatch(open []OpenCall) []OpenCall {
 	return open[:max(n, 1)]
 }
 
-// readOnly judges a call that wraps another by the one inside.
+// readOnly reports whether a call is read-only. For a call that wraps another, the inner call decides.
 func (l *Loop) readOnly(call OpenCall) bool {
 	if tools, ok := l.Tools.(interface{ Target(tool.Call) string }); ok {
 		call.Name = tools.Target(call.call(0))
@@ -73,7 +73,7 @@ func (l *Loop) reasonNotToRun(ctx context.Context, call OpenCall) (string, error
 		return call.Malformed, nil
 	case call.Started && !l.readOnly(call):
 		return transcript.Interrupted, nil
-	case call.Answer != nil: // somebody took the trouble to answer
+	case call.Answer != nil: // a call whose wait was answered runs even if a new message has arrived
 		return "", nil
 	}
 	if steering, err := l.Journal.Steering(ctx); err != nil || !steering {
@@ -124,7 +124,7 @@ func (l *Loop) launch(ctx context.Context, batch []OpenCall, maxBytes int) (Resu
 	return waiting, err
 }
 
-// observe commits a result, and then announces it.
+// commitResult commits a result, and then announces it.
 func (l *Loop) observe(ctx context.Context, call tool.Call, result tool.Result) error {
 	if warning := l.repeats.count(call, result); warning != "" {
 		result.Content = append(result.Content, llm.Text(warning))

@@ -18,8 +18,8 @@ const (
 	warningStart = "[Warning: you have repeated this call"
 )
 
-// breaker notices a model that goes round in circles: the same calls with the same results, with
-// nothing new in between. A test that is rerun after each of many different edits is progress.
+// breaker notices a model that is stuck in a loop: it makes the same calls with the same results, with nothing new in
+// between. A test that is rerun after each of many different edits is progress.
 type breaker struct {
 	mu      sync.Mutex
 	step    int
@@ -32,7 +32,7 @@ type repeat struct{ times, lastStep int }
 
 func (b *breaker) nextStep() { b.step++ }
 
-// count records a finished call, and returns a warning for the model if it is due one.
+// count records a finished call, and returns a warning for the model if the call has been repeated too often.
 func (b *breaker) count(call tool.Call, result tool.Result) string {
 	key := fingerprint(call, result)
 	b.mu.Lock()

@@ -22,7 +22,7 @@ type Model interface {
 	Complete(ctx context.Context, messages []llm.Message, onDelta func(llm.Delta)) (llm.Message, error)
 }
 
-// Tools runs calls. Whatever goes wrong with one comes back as its result.
+// Tools runs tool calls. Any failure of a call is returned as its result.
 type Tools interface {
 	ReadOnly(name string) bool
 	Run(ctx context.Context, call tool.Call) tool.Result
@@ -116,8 +116,8 @@ func (l *Loop) Run(ctx context.Context) (Result, error) {
 	}
 }
 
-// recall goes over what a resumed run has done since the user last spoke, so that parking at each
-// step does not hide a loop from the breaker.
+// replayRepeats feeds the repeat breaker with what a resumed run has done since the user's last message. Otherwise a
+// run that parks at each step could loop unnoticed.
 func (l *Loop) recall() {
 	open := l.Journal.Open()
 	if len(open) == 0 {
@@ -141,7 +141,7 @@ func (l *Loop) recall() {
 	}
 }
 
-// reason asks the model for its next step and streams what it says.
+// askModel asks the model for its next step and streams what it says.
 func (l *Loop) reason(ctx context.Context) (*llm.Message, error) {
 	out := stream{emit: l.Emit}
 	reply, err := l.Model.Complete(ctx, l.Journal.Messages(), out.add)

@@ -16,7 +16,7 @@ type stream struct {
 	emit event.Sink
 	text strings.Builder
 	sent int  // bytes of text that listeners have
-	any  bool // listeners have something that a reset would void
+	any  bool // listeners have been sent something, so a reset must be announced
 }
 
 func (s *stream) add(d llm.Delta) {
@@ -64,8 +64,8 @@ func (s *stream) partial() *llm.Message {
 	return &llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(s.text.String())}, StopReason: llm.StopAborted}
 }
 
-// spoken returns the text of m, or "" if that has only markers that say nothing. A token of silence
-// that came dressed up, as in "**NO_REPLY**", is made plain in m, so that all who read it later know it.
+// replyText returns the text of m, or "" if the text holds only markers. If the model has decorated the silence token,
+// as in "**NO_REPLY**", m is changed to hold the plain token, so that later readers recognise it.
 func spoken(m *llm.Message) string {
 	text := strings.TrimSpace(m.Text())
 	switch said := reply.Parse(text); {

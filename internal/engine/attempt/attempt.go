@@ -42,7 +42,7 @@ type Builtin struct {
 	Secrets  *secret.Set
 	Host     string
 
-	warned sync.Map // the warnings that the owner has had
+	warned sync.Map // the warnings that the owner has already been shown
 	// LoadPlugins gets the trusted copy of the workspace's plugins, or "".
 	LoadPlugins func(cfg *config.Config, trusted string) Plugins
 }
@@ -85,13 +85,13 @@ type attempt struct {
 	trusted trust.Result
 	plugins Plugins
 
-	surveying bool // nothing is made, and no model is needed
+	surveying bool // set by Survey: no files are created, and no usable model is needed
 
 	stages []work.Stage
 	lap    time.Time
 }
 
-// setup is what the stages before the session give.
+// setup is the result of the stages that come before the session is opened.
 type setup struct {
 	models models
 	place  tool.Place
@@ -114,7 +114,7 @@ func (a *attempt) prepare(ctx context.Context) (s setup, err error) {
 	return a.buildPrompt(ctx, s), nil
 }
 
-// equip runs the stages that every harness needs.
+// prepareTools runs the stages that every harness needs: workspace, trust, skills and tools.
 func (a *attempt) equip(ctx context.Context, s setup) (_ setup, err error) {
 	if s.place, err = a.prepareWorkspace(s.models.first()); err != nil {
 		return s, err
@@ -125,7 +125,38 @@ func (a *attempt) equip(ctx context.Context, s setup) (_ setup, err error) {
 	return s, nil
 }
 
-// timed notes that a stage has ended.
+// turn is what the stages after prepare hand to each other.
+type turn struct {
+	setup
+	session *session
+	meter   meter
+	result  Result
+}
+
+// stage is a step that only a real run takes.
+type stage struct {
+	name string
+	run  func(context.Context, *attempt, *turn) error
+}
+
+func runStages() []stage {
+	return []stage{
+		{"session", func(ctx context.Context, a *attempt, t *turn) (err error) {
+			t.session, err = a.openSession(ctx)
+			return err
+		}},
+		{"events", func(_ context.Context, a *attempt, t *turn) error {
+			t.meter = a.meterEvents(t.setup, t.session)
+			return nil
+		}},
+		{"loop", func(ctx context.Context, a *attempt, t *turn) (err error) {
+			t.result, err = a.loop(ctx, t.setup, t.session, t.meter)
+			return err
+		}},
+	}
+}
+
+// endStage records how long the stage that has just ended took.
 func (a *attempt) timed(stage string) {
 	a.stages = append(a.stages, work.Stage{Name: stage, Took: time.Since(a.lap)})
 	a.lap = time.Now()

@@ -16,7 +16,7 @@ type ceiling struct {
 	spent     work.Charge
 }
 
-// checkCeilings returns an error if the run may not ask model anything more on this day.
+// checkCeilings returns an error if the run has reached a spending ceiling, and so may not send another request.
 func (a *attempt) checkCeilings(ctx context.Context, day string, model llm.Model) error {
 	limits := a.Config.Spending
 	ceilings := []ceiling{{limits.PerRun, "perRun", "this run", work.ChargeOf(a.Run.ModelCalls()...)}}

@@ -13,11 +13,12 @@ import (
 	"chela/internal/core/work"
 )
 
-// direct stands in for a model where the sender named the tool call themselves. The call so gets
-// the same policy, log and recovery as any other.
+// directModel takes the place of a model when the input names the tool call to make. That way the call gets the same
+// policy, transcript and crash recovery as any other.
 type direct struct{ call tool.Call }
 
-// newDirect leaves out the arguments that say which command the call came from, unless the tool takes them.
+// newDirectModel drops the arguments that name the chat command that the call came from, unless the tool declares
+// them.
 func newDirect(call tool.Call, specs []llm.ToolSpec) direct {
 	var arguments map[string]json.RawMessage
 	i := slices.IndexFunc(specs, func(t llm.ToolSpec) bool { return t.Name == call.Name })

@@ -18,7 +18,7 @@ type NotStarted struct{ Err error }
 func (e NotStarted) Error() string { return e.Err.Error() }
 func (e NotStarted) Unwrap() error { return e.Err }
 
-// Ground is what an external harness works with: the same workspace and rules as the built-in one.
+// HarnessEnv gives an external harness the same workspace and rules as the built-in one has.
 type Ground struct {
 	Workspace string
 	Pool      *toolpool.Pool

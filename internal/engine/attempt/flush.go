@@ -23,10 +23,9 @@ var flushRequest string
 // memoryFlush returns the turn in which the agent saves what matters before a compaction, or nil
 // where it has no notes to save to.
 //
-// The turn is beside the conversation: the same prompt and tools, so that it is read from the
-// provider's cache, but nothing of it in the transcript. Its calls do not reach the pool. All that
-// they can do is append to a memory file, and appending the same text twice adds nothing, so a
-// crash needs no log here.
+// The turn uses the conversation's prompt and tools, so that the provider can answer from its cache, but it is not
+// added to the transcript. Its calls do not reach the tool pool. They can only append to a memory file, and appending
+// the same text twice adds nothing, so no log is needed to recover from a crash.
 func (a *attempt) memoryFlush(s setup, meter meter) func(context.Context, llm.Request) error {
 	canWrite := slices.ContainsFunc(s.request.Tools, func(t llm.ToolSpec) bool { return t.Name == "write" })
 	if !a.Agent.Compaction.MemoryFlush.Enabled || !a.private() || !canWrite || a.in.Options.PromptMode != work.FullPrompt {

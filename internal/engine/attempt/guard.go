@@ -12,14 +12,14 @@ import (
 	"chela/internal/tools/toolpool"
 )
 
-// machineTools are the tools that reach this machine, inside the run's sandbox.
+// hostTools returns the file and shell tools, confined by the run's sandbox.
 func (a *attempt) machineTools(run toolpool.Scope) []tool.Tool {
 	box := sandbox.For(a.Config, *a.Agent, run.Place)
 	run.Place = box.Place(run.Place)
 	return slices.Concat(files.Tools(run.Place, a.Agent.Tools.FS, box), a.Commands.Tools(shell.Guard{Run: run, Box: box, Allowlist: a.allowlist}))
 }
 
-// allowlist is read for each command, so that a change holds at once.
+// allowlist returns the agent's rules. It is called for each command, so that a change applies at once.
 func (a *attempt) allowlist(ctx context.Context) (rules []approval.Rule, err error) {
 	stored, err := a.Store.AllowlistRules(ctx)
 	for _, s := range stored {

@@ -19,11 +19,11 @@ type Harness interface {
 	ID() string
 	Label() string
 	Supports(job Job) (priority int, ok bool)
-	// RunAttempt goes on from wherever the run's log stands. The result counts even with an error.
+	// RunAttempt goes on from wherever the run's log stands. The result is valid even if there is an error.
 	RunAttempt(ctx context.Context, job Job) (Result, error)
 }
 
-// Snapshot is the configuration as of one moment. A run keeps the one that it began with.
+// Snapshot is the configuration as of one moment. A run keeps the snapshot that it began with.
 type Snapshot struct {
 	Config *config.Config
 	Models *catalog.Catalog

@@ -11,7 +11,8 @@ import (
 	"chela/internal/tools/toolpool"
 )
 
-// masked passes a reply's pieces on without their secrets. flush passes on what only looked like the start of one.
+// masked returns add, which passes a reply's pieces to onDelta with the secrets removed. Text that may be the start of
+// a secret is held back until more text arrives or flush is called.
 func masked(secrets *secret.Set, onDelta func(llm.Delta)) (add func(llm.Delta), flush func(cutOff bool)) {
 	text, thinking := secret.Stream{Set: secrets}, secret.Stream{Set: secrets}
 	pass := func(d llm.Delta) {

@@ -21,8 +21,8 @@ type models struct {
 
 func (m models) first() llm.Model { return m.routes[0].Model }
 
-// chooseModels resolves the agent's model and its fallbacks. A different model that the user chose
-// for this run or session has no fallbacks: they asked for that one.
+// chooseModels resolves the agent's model and its fallbacks. If the user chose a different model for this run or
+// session, there are no fallbacks, because they asked for that model.
 func (a *attempt) chooseModels(ctx context.Context) (models, error) {
 	defer a.timed("model")
 	chosen := cmp.Or(a.in.Options.Model, a.about.Settings.Model)
@@ -84,7 +84,8 @@ func (a *attempt) newKeeper(s setup, session *session, meter meter) *compact.Kee
 	return &compact.Keeper{Log: session, RunID: a.Run.ID, Settings: settings, Summarise: summarise, Farewell: farewell, Emit: a.Emit}
 }
 
-// onlyReading heeds cooldowns but starts none: a model that fails to summarise may still converse.
+// readOnlyHealth respects cooldowns but starts none, because a model that fails to summarise may still work for the
+// conversation.
 type onlyReading struct{ failover.Health }
 
 func (onlyReading) SetCooldown(context.Context, string, work.Cooldown) error { return nil }

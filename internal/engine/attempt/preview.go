@@ -23,8 +23,8 @@ type Preview struct {
 	Stages  []work.Stage
 }
 
-// Preview goes through the very stages that a run of in would, up to the session, and asks no model.
-// A session that does not exist yet has only its key.
+// Preview runs the same stages as a run of in would, up to opening the session, and asks no model. For a session that
+// does not exist yet, only the key needs to be set.
 func (b *Builtin) Preview(ctx context.Context, snapshot Snapshot, agent config.Agent, session store.Session, in work.Input) (p Preview, err error) {
 	job := Job{Snapshot: snapshot, Agent: &agent, Emit: func(e event.Event) { p.Notices = append(p.Notices, e.Text) }}
 	a := &attempt{Builtin: b, Job: job, in: in, about: session, lap: time.Now()}

@@ -62,7 +62,8 @@ func (a *attempt) promptFor(ctx context.Context, s setup, model llm.Model) setup
 	return s
 }
 
-// zoneName must not follow daylight saving, as an abbreviation would.
+// zoneName returns a name that stays the same all year. An abbreviation would change with daylight saving, and so
+// break the cache.
 func zoneName(zone *time.Location) string {
 	if zone == time.Local {
 		return "this machine's"
@@ -98,8 +99,8 @@ func (a *attempt) workingRules(ctx context.Context, folder workspace.Folder) []w
 	})
 }
 
-// mayElevate goes by the lane and not by whether this message's sender can be asked, so that the
-// prompt is the same from every surface.
+// mayElevate reports whether the prompt should mention leaving the sandbox. It uses the lane rather than whether this
+// message's sender can be asked, so that the prompt is the same from every surface.
 func (a *attempt) mayElevate() bool {
 	enabled := a.Config.Tools.Elevated.Enabled && a.Agent.Tools.Elevated.Enabled
 	return enabled && a.in.From.Owner && a.in.Lane == work.Chat && a.Agent.Tools.Exec.Host != "sandbox"
@@ -111,15 +112,15 @@ func (a *attempt) notifyOwner(text string) {
 	}
 }
 
-// pinned is MEMORY.md as a conversation's prompt holds it.
+// pinnedMemory is MEMORY.md as a conversation's prompt holds it.
 type pinned struct {
 	inPrompt bool
 	file     workspace.File
 	age      int // how many compactions the session had had when it was read
 }
 
-// pinMemory reads MEMORY.md once for a conversation, and again only after a compaction. Otherwise
-// each note that the agent made would cost the whole cache.
+// pinMemory reads MEMORY.md once for a conversation, and again only after a compaction. Otherwise each note that the
+// agent made would invalidate the provider's whole cache.
 func (a *attempt) pinMemory(ctx context.Context, folder workspace.Folder) (p pinned, err error) {
 	p = pinned{inPrompt: true, age: a.about.Compactions}
 	if last := a.about.Prefix; last.Memory != "" && last.MemoryAge == p.age && a.Store.Snapshot(ctx, last.Memory, &p.file) == nil {

@@ -32,7 +32,7 @@ func (a *attempt) newRecorder(s setup, session *session) *recorder {
 	if s.memory.inPrompt {
 		r.fixed.Memory, r.fixed.MemoryAge = a.Run.AddSnapshot(s.memory.file), s.memory.age
 	}
-	if r.fixed.Prompt != r.last.Prompt { // so the owner hears of a cut once, and not on every turn
+	if r.fixed.Prompt != r.last.Prompt { // the owner is told of a cut once, and not on every turn
 		for _, part := range s.prompt {
 			if part.Cut != "" {
 				a.notifyOwner(part.Cut)
@@ -63,7 +63,7 @@ func (r *recorder) describe(ctx context.Context, call *work.ModelCall, req llm.R
 	}
 }
 
-// spec leaves out the parts of a model's address and headers that may be credentials.
+// spec returns the snapshot of a model, without the parts of its address and headers that may be credentials.
 func (r *recorder) spec(model llm.Model) string {
 	if r.specs[model.Ref()] == "" {
 		model.Headers, model.BaseURL = nil, catalog.Address(model.BaseURL)
@@ -141,8 +141,8 @@ func changedTools(before, after []llm.ToolSpec) (names []string) {
 	return names
 }
 
-// mayPrune reports whether the provider's cache is lost at the start of this turn anyway. A
-// fallback that answered last may well answer again, so that is no change of model.
+// mayPrune reports whether the provider's cache is lost at the start of this turn anyway, so that pruning costs
+// nothing. If a fallback answered last, it may well answer again, so that does not count as a change of model.
 func (a *attempt) mayPrune(ctx context.Context, s setup, r *recorder) bool {
 	pruning := a.Agent.ContextPruning
 	if pruning.Mode == "off" || a.Run.Resumed {

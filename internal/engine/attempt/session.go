@@ -38,7 +38,8 @@ func (a *attempt) openSession(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
-// lastCalls are the only calls that can be open: the loop closes a step before it begins the next.
+// lastCalls returns the calls of the last assistant message. No others can be open, because the loop finishes a step
+// before it begins the next.
 func lastCalls(entries []transcript.Entry) []llm.Block {
 	for _, e := range slices.Backward(entries) {
 		if e.Is(llm.Assistant) {

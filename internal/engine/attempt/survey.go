@@ -13,37 +13,6 @@ import (
 	"chela/internal/store"
 )
 
-// turn is what the stages after prepare hand to each other.
-type turn struct {
-	setup
-	session *session
-	meter   meter
-	result  Result
-}
-
-// stage is a step that only a real run takes.
-type stage struct {
-	name string
-	run  func(context.Context, *attempt, *turn) error
-}
-
-func runStages() []stage {
-	return []stage{
-		{"session", func(ctx context.Context, a *attempt, t *turn) (err error) {
-			t.session, err = a.openSession(ctx)
-			return err
-		}},
-		{"events", func(_ context.Context, a *attempt, t *turn) error {
-			t.meter = a.meterEvents(t.setup, t.session)
-			return nil
-		}},
-		{"loop", func(ctx context.Context, a *attempt, t *turn) (err error) {
-			t.result, err = a.loop(ctx, t.setup, t.session, t.meter)
-			return err
-		}},
-	}
-}
-
 // Survey is a Preview for listings: it needs no usable model, and makes no workspace. Beside the
 // stages that it ran, it names those that a run would go on with.
 func (b *Builtin) Survey(ctx context.Context, snapshot Snapshot, agent config.Agent, session store.Session, in work.Input) (p Preview, rest []string, err error) {
@@ -57,7 +26,8 @@ func (b *Builtin) Survey(ctx context.Context, snapshot Snapshot, agent config.Ag
 	return p, rest, err
 }
 
-// standIn has only the name of a model that cannot be used, which is all that policy needs.
+// placeholderModel returns a route with only the name of a model that cannot be used. The tool policy needs no more
+// than the name.
 func (a *attempt) standIn(ref string, why error) models {
 	reason := why.Error()
 	if catalog.KindOf(why) == catalog.NotSetUp { // its long advice would bury the listing

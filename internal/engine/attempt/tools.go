@@ -34,7 +34,8 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 		MaxBytes:   a.Agent.Tools.MaxResultBytes,
 		MaxLines:   a.Agent.Tools.MaxResultLines,
 	}
-	// In a group the owner is there to decide what the agent looks up. In these runs they are not.
+	// Guests' runs and public runs may not read private files. An owner's run in a group may, because the owner
+	// decides what it looks up.
 	if !a.in.From.Owner || a.in.Options.Public {
 		place.SpillDir = filepath.Join(place.SpillDir, "shared")
 		place.Hidden = workspace.PrivatePaths(dir, a.Agent.Workspace)

@@ -18,7 +18,7 @@ type Plugins interface {
 	Transform(ctx context.Context, system prompt.Prompt, notify func(string)) prompt.Prompt
 }
 
-// passTrustGate is the only way by which a workspace's .env and plugins reach a run.
+// checkTrust loads a workspace's .env and plugins if the workspace is trusted. They reach a run in no other way.
 func (a *attempt) passTrustGate(workspace string) {
 	defer a.timed("trust gate")
 	gate := trust.Store{State: a.Config.Paths.State}
@@ -32,7 +32,7 @@ func (a *attempt) passTrustGate(workspace string) {
 	}
 }
 
-// withDotenv fills the gaps of a command's environment from the workspace's trusted .env.
+// withDotenv adds the variables of the workspace's trusted .env that env does not set.
 func (a *attempt) withDotenv(env []string) []string {
 	set := map[string]bool{}
 	for _, pair := range env {

@@ -10,8 +10,9 @@ import (
 
 // budget is a request's size against a model's window.
 //
-// The first three figures are the model's own tokens. The next three are estimates from bytes,
-// which scale converts: tokenizers differ by a factor of four.
+// The fields window, limit and used count the model's own tokens. The fields fixed, history and request are estimates
+// made from bytes. Multiplying an estimate by scale gives the model's tokens, since tokenizers differ by up to a
+// factor of four.
 type budget struct {
 	window, limit, used int
 
@@ -23,7 +24,7 @@ type budget struct {
 func (b budget) scaled(estimate int) int  { return int(float64(estimate) * b.scale) }
 func (b budget) estimated(tokens int) int { return int(float64(tokens) / b.scale) }
 
-// room is the estimate of what the history, less the request in progress, may take.
+// room returns the estimated tokens that are available for the history, not counting the request in progress.
 func (b budget) room() int { return max(b.estimated(b.limit)-b.fixed-b.request, 0) }
 
 // Limit is how many tokens a request may take before it is compacted.
@@ -31,7 +32,8 @@ func Limit(window int, settings config.Compaction) int {
 	return window - min(settings.ReserveTokens, window/4)
 }
 
-// measure goes by what the provider counted for the last reply, and estimates only what came after.
+// measure returns the budget of a request. It uses the provider's token count for the last reply, and estimates only
+// the messages after it.
 func (k *Keeper) measure(req llm.Request) budget {
 	b := budget{
 		window: req.Model.ContextWindow, limit: Limit(req.Model.ContextWindow, k.Settings), scale: 1,
@@ -76,14 +78,14 @@ func plausible(counted, estimated int) float64 {
 // estimate is the size of the history once more entries are added to it.
 func estimate(entries []transcript.Entry, more ...transcript.Entry) int {
 	all := slices.Concat(entries, more)
-	for i := len(entries); i < len(all); i++ { // a summary finds what it keeps by their places
+	for i := len(entries); i < len(all); i++ { // a compaction refers to the entries that it keeps by their Seq
 		all[i].Seq = nextSeq(all[:i])
 	}
 	return llm.EstimateTokens(transcript.Messages(all)...)
 }
 
-// request returns the words of the request in progress that stand among entries: those that an
-// earlier compaction of this run carried, then the run's own user messages.
+// request returns the content of the user's request in progress: first what an earlier compaction of this run
+// preserved, then the run's own user messages among entries.
 func (k *Keeper) request(entries []transcript.Entry) []llm.Block {
 	var blocks []llm.Block
 	last, live := transcript.Live(entries)

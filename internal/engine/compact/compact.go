@@ -21,7 +21,7 @@ type plan struct {
 	req   llm.Request
 	room  int    // estimated tokens for the summary and the recent turns, with some to spare
 	focus string // what the user wants the summary to keep
-	asked bool   // by the user, between turns
+	asked bool   // the user asked for the compaction, between turns
 }
 
 // compact replaces the older part of the history with a summary. Nothing is committed unless all
@@ -40,7 +40,7 @@ func (k *Keeper) compact(ctx context.Context, b budget, p plan) (*work.Compacted
 		if trim, ok := trimNewest(live[cut:], p.room/2); ok {
 			changes = append(changes, trim)
 		}
-		// A step that is smaller than a summary stays: a model that no longer sees it may take it again.
+		// A step that is smaller than a summary stays: a model that no longer sees it may repeat it.
 		if live[cut].Is(llm.Assistant) && estimate(live[cut:], changes...) > max(p.room+b.request, b.history/2, minSummaryTokens) {
 			cut, changes = len(live), nil // the call's own arguments are too large to keep
 		}
@@ -102,7 +102,8 @@ func (k *Keeper) summaryEntry(ctx context.Context, b budget, p plan, live []tran
 	return e, nil
 }
 
-// farewell keeps the start of the conversation where that fits, since the provider has it cached.
+// beforeSummary shows the BeforeSummary hook the messages that are about to be summarised. It keeps the start of the
+// conversation if that fits, since the provider has it cached.
 func (k *Keeper) farewell(ctx context.Context, b budget, req llm.Request, older []llm.Message) error {
 	room, total := b.estimated(b.window)*7/8-b.fixed, llm.EstimateTokens(older...)
 	for len(older) > 0 && (total > room || older[0].Role != llm.User) {
@@ -135,8 +136,8 @@ func cutPoint(live []transcript.Entry, keep int) int {
 	return max(cut, 0)
 }
 
-// turnStart returns where the last turn begins, if there is an earlier one and the last is no
-// larger than keep. Otherwise nothing is kept.
+// turnStart returns where the last turn begins, if there is an earlier turn and the last is no larger than keep.
+// Otherwise it returns len(live), so that nothing is kept.
 func turnStart(live []transcript.Entry, keep int) int {
 	for i, e := range slices.Backward(live) {
 		if e.Is(llm.User) && size(live[i:]) <= keep && slices.ContainsFunc(live[:i], isMessage) {

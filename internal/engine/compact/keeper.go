@@ -14,7 +14,7 @@ import (
 	"chela/internal/core/work"
 )
 
-// Log is the session that a Keeper looks after.
+// Log is the session that a Compactor works on.
 type Log interface {
 	Entries() []transcript.Entry
 	Messages() []llm.Message
@@ -22,7 +22,7 @@ type Log interface {
 	Add(ctx context.Context, entries ...transcript.Entry) error
 }
 
-// Keeper looks after the context of one run.
+// Compactor keeps the requests of one run within the model's window.
 type Keeper struct {
 	Log       Log
 	RunID     string
@@ -33,11 +33,11 @@ type Keeper struct {
 	Farewell func(ctx context.Context, req llm.Request) error
 
 	count  int
-	gaveUp bool // compacting ahead of need has failed or cannot help, and the user knows
+	gaveUp bool // compacting in advance has failed or cannot help, and the user has been told
 }
 
-// Fit compacts when the request would eat into the model's reserve. If that fails, the request
-// goes as it is: it may well fit.
+// Fit compacts when the request would use the model's reserve. If compaction fails, the request is sent unchanged,
+// since it may still fit.
 func (k *Keeper) Fit(ctx context.Context, req llm.Request) ([]llm.Message, error) {
 	b := k.measure(req)
 	if !k.Settings.Enabled || k.gaveUp || b.used <= b.limit {

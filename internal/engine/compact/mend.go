@@ -19,7 +19,7 @@ func (k *Keeper) Repair(ctx context.Context, req llm.Request, objection *llm.Err
 			return nil, err
 		}
 		return k.Log.Messages(), nil
-	case objection.Kind == llm.Refused: // left in, these messages would have every later turn refused too
+	case objection.Kind == llm.Refused: // if these messages stayed, every later turn would be refused too
 		trim.Refused, trim.From = true, afterLastReply(entries)
 		return nil, k.Log.Add(ctx, trimEntry(trim))
 	case (objection.RejectedPart == llm.BadImage || objection.RejectedPart == llm.TooManyImages) && holds(req.Messages, llm.Block.IsImage):
@@ -67,8 +67,8 @@ func afterLastReply(entries []transcript.Entry) int64 {
 	return 0
 }
 
-// withoutImages tells the user which images have to go. Where there are only too many, the newest
-// stay, since they are what is being talked about.
+// withoutImages returns the trim that removes images, and tells the user. If the only problem is their number, the
+// newest stay, since they are what is being talked about.
 func (k *Keeper) withoutImages(model llm.Model, culprit llm.RejectedPart) transcript.Trim {
 	entries := k.Log.Entries()
 	older := transcript.Trim{To: beforeNewestImages(entries), Images: true}
@@ -80,7 +80,7 @@ func (k *Keeper) withoutImages(model llm.Model, culprit llm.RejectedPart) transc
 	return transcript.Trim{To: nextSeq(entries), Images: true}
 }
 
-// beforeNewestImages returns the place of the model's last message before the newest images.
+// beforeNewestImages returns the Seq of the model's last message before the newest images.
 func beforeNewestImages(entries []transcript.Entry) int64 {
 	seen := false
 	for _, e := range slices.Backward(entries) {

@@ -10,7 +10,7 @@ import (
 
 const (
 	prunedResultBytes = 2000
-	// Pruning loses detail, so it has to buy something: this many tokens, and a fifth of the history.
+	// Pruning loses detail, so it must save at least this many tokens and a fifth of the history.
 	worthPruning = 4000
 )
 

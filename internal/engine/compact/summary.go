@@ -22,7 +22,7 @@ const (
 	minChunkBytes = 1000
 )
 
-// Summariser answers a request that has no model or key yet, with any model that will.
+// Summariser answers a request that has no model or key yet, using the first model that works.
 type Summariser func(ctx context.Context, req llm.Request) (llm.Message, error)
 
 type summaryJob struct {
@@ -66,7 +66,8 @@ func (j summaryJob) request(notes, chunk string) llm.Request {
 	return llm.Request{System: instructions, Messages: []llm.Message{llm.UserText(text.String())}, MaxTokens: 2 * j.maxTokens, Thinking: "off"}
 }
 
-// nextChunk ends at a line's end where one is near.
+// nextChunk returns the start of text, up to limit bytes. It cuts at the end of a line if there is one in the second
+// half.
 func nextChunk(text string, limit int) string {
 	chunk := texts.Head(text, limit)
 	if end := strings.LastIndexByte(chunk, '\n'); len(chunk) < len(text) && end > limit/2 {
@@ -75,8 +76,8 @@ func nextChunk(text string, limit int) string {
 	return chunk
 }
 
-// render cuts a message down to longest, the size of the window: no model has read one that is larger,
-// and reading it now could take any number of passes.
+// render writes messages as plain text, each cut to at most longest bytes, which is the size of the window. No model
+// has read a larger message, and summarising it could take any number of passes.
 func render(messages []llm.Message, longest int) string {
 	var out strings.Builder
 	for _, m := range messages {

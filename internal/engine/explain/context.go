@@ -11,7 +11,7 @@ import (
 	"chela/internal/model/provider"
 )
 
-// Context is where the bytes of one request go. The parts add up to Bytes exactly.
+// Context breaks the size of one request down into parts, which add up to Bytes exactly.
 type Context struct {
 	SessionKey string `json:"sessionKey"`
 	// RunID and Request say which request this was. They are empty for one that has not been sent.
@@ -23,7 +23,7 @@ type Context struct {
 	WindowSource string `json:"windowSource"`
 	Bytes        int    `json:"bytes"`
 	Tokens       int    `json:"tokens"`
-	Counted      bool   `json:"counted"` // Tokens is the provider's figure, and no estimate
+	Counted      bool   `json:"counted"` // Tokens is the provider's figure rather than an estimate
 
 	Parts   []Part   `json:"parts"`
 	Notices []string `json:"notices,omitempty"`

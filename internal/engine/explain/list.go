@@ -15,7 +15,7 @@ type Runs struct {
 	Next int64 `json:"next,omitempty"` // the Before of the next page
 }
 
-// List outlines the runs that filter chooses.
+// List summarises the runs that match filter.
 func List(ctx context.Context, db Store, filter store.RunFilter) (Runs, error) {
 	records, next, err := db.RunRecords(ctx, filter)
 	page := Runs{Runs: make([]Run, len(records)), Next: next}
@@ -25,7 +25,8 @@ func List(ctx context.Context, db Store, filter store.RunFilter) (Runs, error) {
 	return page, err
 }
 
-// asked finds the message that a run's first request ended with. A run that made none has no such message.
+// userMessage returns the start of the user message that a run's first request ended with. It is empty if the run made
+// no request.
 func asked(ctx context.Context, db Store, record store.RunRecord) (string, error) {
 	const reach = 3 // a compaction or a trim may have come after it
 	for _, call := range record.ModelCalls {

@@ -14,13 +14,13 @@ import (
 	"chela/internal/store"
 )
 
-// Run is the account of one run. Times are in milliseconds.
+// Run is the report on one run. Times are in milliseconds.
 type Run struct {
 	RunID      string      `json:"runId"`
 	SessionKey string      `json:"sessionKey"`
 	Asked      string      `json:"asked,omitempty"` // the start of the message that it answers
 	From       work.Sender `json:"from"`
-	Status     string      `json:"status"` // an outcome's, or running, ready or parked
+	Status     string      `json:"status"` // the outcome's status, or running, ready or parked
 	Error      string      `json:"error,omitempty"`
 	Harness    string      `json:"harness,omitempty"`
 	Crashes    int         `json:"crashes,omitempty"`
@@ -72,7 +72,7 @@ type Store interface {
 	Snapshot(ctx context.Context, hash string, into any) error
 }
 
-// Account gathers what is known of a run.
+// Report gathers what is known about a run.
 func Account(ctx context.Context, db Store, record store.RunRecord) (Run, error) {
 	r, err := outline(ctx, db, record)
 	if err != nil {
@@ -85,7 +85,8 @@ func Account(ctx context.Context, db Store, record store.RunRecord) (Run, error)
 	return r, err
 }
 
-// leftOut goes by the last request of the conversation itself. A prompt that is no longer kept says nothing.
+// leftOut returns what was omitted from the prompt of the run's last conversation request, or nil if that prompt is no
+// longer stored.
 func leftOut(ctx context.Context, db Store, record store.RunRecord) []string {
 	for _, call := range slices.Backward(record.ModelCalls) {
 		var sent prompt.Prompt
@@ -96,7 +97,7 @@ func leftOut(ctx context.Context, db Store, record store.RunRecord) []string {
 	return nil
 }
 
-// outline is the account without the steps that only the transcript knows.
+// outline returns the report without the steps that have to be read from the transcript.
 func outline(ctx context.Context, db Store, record store.RunRecord) (r Run, err error) {
 	r = Run{
 		RunID: record.ID, SessionKey: record.Input.SessionKey, From: record.Input.From, Status: record.State, Crashes: record.Crashes,

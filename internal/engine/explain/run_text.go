@@ -12,7 +12,7 @@ import (
 	"chela/internal/core/llm"
 )
 
-// String is the account for people.
+// String formats the report for people.
 func (r Run) String() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Run %s in %s: %s\n", r.RunID, r.SessionKey, r.Status)

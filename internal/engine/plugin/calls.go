@@ -18,7 +18,7 @@ import (
 	"chela/internal/tools/toolpool"
 )
 
-// Caller tells a plugin whom a request is for.
+// Caller tells a plugin which agent and session a request comes from.
 type Caller struct {
 	Agent      string `json:"agent"`
 	SessionKey string `json:"sessionKey"`
@@ -38,7 +38,8 @@ type result struct {
 	IsError bool   `json:"isError"`
 }
 
-// Offer is a toolpool.Source. Hooks stand around everybody's calls; the pool says who gets the tools.
+// Offer is a toolpool.Source. The hooks apply to the calls of every run, while the pool decides which runs get the
+// tools.
 func (s *Set) Offer(_ context.Context, run toolpool.Scope) (offer toolpool.Offer) {
 	for _, problem := range s.problems {
 		if run.RunID == "" || run.Private && s.host.isNews(problem) {
@@ -103,7 +104,8 @@ func (s *Set) hook(p Plugin, caller Caller, notify func(string)) toolpool.Hook {
 	}
 }
 
-// before returns the arguments to go on with. A hook that fails, or cannot be understood, blocks.
+// before runs a plugin's beforeTool hook and returns the arguments to use. If the hook fails or its answer cannot be
+// understood, the call is blocked.
 func (s *Set) before(ctx context.Context, p Plugin, req request) (json.RawMessage, error) {
 	raw := json.RawMessage("null")
 	if err := s.call(ctx, p, "beforeTool", req, &raw); err != nil {
@@ -126,8 +128,8 @@ func (s *Set) before(ctx context.Context, p Plugin, req request) (json.RawMessag
 	return req.Arguments, nil
 }
 
-// Transform lets the plugins change a system prompt. A plugin is asked once for each prompt, and
-// its answer is kept, so that not even one that adds the time can break the request's prefix.
+// Transform lets the plugins change a system prompt. A plugin is asked once for each prompt, and its answer is kept,
+// so that even a plugin that adds the time cannot break the request's prefix.
 func (s *Set) Transform(ctx context.Context, system prompt.Prompt, notify func(string)) prompt.Prompt {
 	for _, p := range s.Loaded {
 		if !p.Hooks.Prompt {
@@ -163,7 +165,7 @@ func (s *Set) transformed(ctx context.Context, p Plugin, system string) (string,
 }
 
 func forgetUnused(dir string) {
-	entries, _ := os.ReadDir(dir) // what stays is tried again next time
+	entries, _ := os.ReadDir(dir) // files that are not removed now are tried again next time
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 30*24*time.Hour {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))

@@ -35,7 +35,7 @@ type Host struct {
 	work     sync.WaitGroup
 }
 
-// program is one life of a plugin's process.
+// process is one running instance of a plugin's program.
 type program struct {
 	peer  *rpc.Peer
 	ready chan struct{}
@@ -44,7 +44,8 @@ type program struct {
 	idle  *time.Timer
 }
 
-// identity changes with whatever calls for a new process: the settings, the manifest, or a new install.
+// identity returns a hash of everything that requires a new process when it changes: the settings, the manifest and
+// the time of installation.
 func (s *Set) identity(p Plugin) string {
 	var installed time.Time
 	if info, err := os.Stat(filepath.Join(p.Dir, manifestName)); err == nil {
@@ -123,7 +124,7 @@ func (s *Set) acquire(id string, p Plugin) (*program, error) {
 	if entry.Config == nil {
 		entry.Config = map[string]any{}
 	}
-	h.work.Go(func() { // apart from the first caller, who may leave while others wait
+	h.work.Go(func() { // in its own goroutine, because the first caller may leave while others still wait
 		defer close(r.ready)
 		ctx, cancel := p.limit(context.Background())
 		defer cancel()
@@ -146,7 +147,7 @@ func (h *Host) release(id string, r *program, stuck bool) {
 	}
 }
 
-// end needs the lock.
+// end stops a process, unless it has been replaced already. The caller holds h.mu.
 func (h *Host) end(id string, r *program) {
 	if r != nil && h.programs[id] == r {
 		delete(h.programs, id)
@@ -155,7 +156,7 @@ func (h *Host) end(id string, r *program) {
 	}
 }
 
-// isNews reports whether a problem has not been told of before.
+// isNew reports whether a problem has not been reported before, and remembers it.
 func (h *Host) isNews(problem string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -88,7 +88,7 @@ func readManifest(dir string) (Manifest, error) {
 	return m, nil
 }
 
-// parseManifest refuses an unknown key, since a misspelt hook would guard nothing.
+// parseManifest reads a manifest. It refuses an unknown key, since a misspelt hook would silently not run.
 func parseManifest(data []byte) (m Manifest, err error) {
 	text, err := texts.Decode(data)
 	if err != nil {
@@ -185,7 +185,7 @@ func badName(what, name string) error {
 	return fmt.Errorf("%s %q must have 1 to 48 of the characters a-z, 0-9, _ and -", what, texts.Line(name, 60))
 }
 
-// matches ignores letter case.
+// matches reports whether name matches any of the globs, ignoring letter case.
 func matches(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		ok, _ := path.Match(strings.ToLower(pattern), strings.ToLower(name)) // check has seen the pattern

@@ -21,13 +21,13 @@ type Plugin struct {
 	Manifest
 	Source string `json:"source"` // config, installed or workspace
 	Dir    string `json:"dir"`
-	// Off says why it is not loaded, and Broken that this is a fault and not a choice.
+	// Off says why it is not loaded, and Broken is set if the reason is an error and not a setting.
 	Off    string `json:"off,omitempty"`
 	Broken bool   `json:"broken,omitempty"`
 }
 
-// Find lists the plugins, loaded or not. workspace is the trusted copy of a workspace's, or "".
-// Of two with one name the first holds, so a workspace cannot replace a hook of the user's.
+// Find lists the plugins, loaded or not. workspace is the trusted copy of a workspace's, or "". If two plugins have
+// the same name, the first wins, so a workspace cannot replace the user's hooks.
 func Find(cfg *config.Config, workspace string) (found []Plugin) {
 	add := func(source, dir string) {
 		p := Plugin{Source: source, Dir: dir}
@@ -117,7 +117,7 @@ func Remove(cfg *config.Config, name string) error {
 type Set struct {
 	host *Host
 	cfg  *config.Config
-	// Loaded are those in use, in order.
+	// Loaded lists the plugins in use, in order.
 	Loaded   []Plugin
 	problems []string
 }
@@ -151,13 +151,13 @@ func (s *Set) WithSkills(cfg *config.Config) *config.Config {
 	return &wider
 }
 
-// Agents returns the plugins' harnesses. One that is not for model has no priority.
+// Agents returns the plugins' harnesses. A harness whose list of models does not match model gets no priority.
 func (s *Set) Agents(model string) (agents []acp.Agent) {
 	for _, p := range s.Loaded {
 		if p.Harness == nil {
 			continue
 		}
-		// It runs in the workspace, so what it names of the plugin's own files is made absolute.
+		// The harness runs in the workspace, so paths to the plugin's own files are made absolute.
 		command := slices.Clone(p.Harness.Command)
 		for i, word := range command {
 			if _, err := os.Stat(filepath.Join(p.Dir, word)); strings.HasPrefix(word, "./") && !errors.Is(err, fs.ErrNotExist) {

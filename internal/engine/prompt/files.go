@@ -41,7 +41,7 @@ func budgets(f Facts) []int {
 	return wants
 }
 
-// fit keeps a file's start, where the rules usually are, and its end, where the news is.
+// fit keeps a file's start, where the rules usually are, and its end, where the newest notes are.
 func fit(f Facts, file workspace.File, budget int) (text, cut string) {
 	size := utf8.RuneCountInString(file.Text)
 	if size <= budget {

@@ -31,7 +31,7 @@ type Facts struct {
 	Heartbeats             bool
 
 	Skills     []Skill
-	MoreSkills int // eligible, but past the list's budget
+	MoreSkills int // how many further skills are eligible but do not fit the list
 
 	Files                 []workspace.File
 	FileChars, TotalChars int // budgets for Files
@@ -39,7 +39,7 @@ type Facts struct {
 	Extra string // added for one run
 
 	Window    int      // the model's, in tokens; 0 if it is not known
-	ToolBytes int      // what the tool list takes of it
+	ToolBytes int      // the size of the tool list
 	OnDemand  []string // the tools among Tools that the list has no room for
 
 	brief bool // leave out the sections that are only advice
@@ -87,10 +87,6 @@ func (p Prompt) String() string {
 	return strings.Join(pieces, "")
 }
 
-// Build assembles the base sections, the skills, the workspace's files and the run's own addition,
-// as far as the model's window has room for them.
-func Build(f Facts) Prompt { return fitWindow(f) }
-
 func assemble(f Facts) Prompt {
 	var p Prompt
 	switch f.Mode {
@@ -118,7 +114,7 @@ func (p Prompt) with(kind Kind, name, text string) Prompt {
 	return append(p, Part{Kind: kind, Name: name, Text: text})
 }
 
-// Transformed returns the prompt whose text is changed, and puts the difference down to by.
+// Transformed returns a prompt whose text is changed. Whatever was added or replaced becomes a part named by.
 func (p Prompt) Transformed(by, changed string) Prompt {
 	before, after, kept := strings.Cut(changed, p.String())
 	if !kept {

@@ -64,7 +64,7 @@ func (f Facts) worksOnFiles() bool {
 	return f.has("exec") || slices.ContainsFunc(f.Tools, func(name string) bool { return toolcatalog.All().Find(name).Group == tool.GroupFS })
 }
 
-// memory is only for the owner alone: in any other run a search finds no notes.
+// memory returns the section on notes. Only a private run gets it, because a search finds no notes in any other run.
 func memory(f Facts) string {
 	if !f.Private || !f.has("memory_search") {
 		return ""

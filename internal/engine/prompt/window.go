@@ -13,7 +13,7 @@ import (
 // many tokens: two fifths. A quarter is kept for the reply, and the rest is for the conversation.
 func FixedBytes(window int) int { return window * llm.BytesPerToken * 2 / 5 }
 
-// ListedSkills returns how many of the skills a window has room to list. The smallest lists none.
+// ListedSkills returns how many of the skills a window has room to list. A window of 4096 tokens or fewer lists none.
 // A window of 0 is unknown, and lists all.
 func ListedSkills(skills []Skill, window int) int {
 	const smallest = 4096
@@ -38,10 +38,10 @@ func weight(text string) int {
 	return size
 }
 
-// fitWindow builds the prompt within what the tool list leaves of FixedBytes. The sections that are
-// only advice go first, and then the workspace's files are cut. The rules and the run's own
-// addition always stay.
-func fitWindow(f Facts) Prompt {
+// Build assembles the base sections, the skills, the workspace's files and the run's own addition, within what the
+// tool list leaves of FixedBytes. To fit, the sections that are only advice go first, and then the workspace's files
+// are cut. The rules and the run's own addition always stay.
+func Build(f Facts) Prompt {
 	p := assemble(f)
 	if f.Window == 0 {
 		return p
@@ -84,7 +84,7 @@ func (p Prompt) weightOf(kind Kind) (size int) {
 	return size
 }
 
-// lacks names the parts of whole that p does not have.
+// missingParts names the parts of whole that p does not have.
 func (p Prompt) lacks(whole Prompt) (names []string) {
 	for _, part := range whole {
 		if !slices.ContainsFunc(p, func(own Part) bool { return own.Name == part.Name }) {

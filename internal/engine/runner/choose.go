@@ -22,7 +22,8 @@ func choose(harnesses []attempt.Harness, job attempt.Job) (best attempt.Harness)
 	return best
 }
 
-// runHarness runs a job on the best harness. Only if that has done nothing does one of the runner's own take over.
+// runHarness runs a job on the best harness. If that harness fails before it has done anything, a built-in one takes
+// over.
 func (r *Runner) runHarness(ctx context.Context, job attempt.Job) (id string, result attempt.Result, err error) {
 	all := r.Harnesses
 	if r.External != nil {

@@ -10,7 +10,7 @@ import (
 	"chela/internal/store"
 )
 
-// ErrElsewhere refuses to stop a run that this process has no hold on.
+// ErrElsewhere refuses to stop a run that another process is running.
 var ErrElsewhere = errors.New("another chela process is running this session; stop it there, or reset the session")
 
 func stopped(why string) error { return &work.Error{Cause: work.CauseStopped, Err: errors.New(why)} }
@@ -90,7 +90,7 @@ func (r *Runner) Change(ctx context.Context, key string, change func(ctx context
 	return changed, err
 }
 
-// turnAway ends the inputs that can no longer run. If the store fails, their claim ends them later.
+// rejectStaleInputs ends the inputs that can no longer run. If the store fails, they are ended when they are claimed.
 func (r *Runner) turnAway(l *lane) {
 	if refused, _ := r.Store.RejectStaleInputs(r.followUp(), l.key, l.upTo.Load()); len(refused) > 0 {
 		r.announce(l, refused...)
@@ -100,8 +100,8 @@ func (r *Runner) turnAway(l *lane) {
 	}
 }
 
-// rouse wakes a lane that may have retired behind a parked run. One that is being served will look
-// at its queue again anyway, and a session that another process is running is that one's to serve.
+// wakeIfOurs wakes a lane that may have stopped serving because its run was parked. It does nothing if another process
+// holds the session, since that process serves it.
 func (r *Runner) rouse(l *lane) error {
 	if ours, err := r.tryLock(r.followUp(), l); !ours {
 		return err

@@ -8,7 +8,7 @@ import (
 	"chela/internal/store"
 )
 
-// expired reports whether the reset policy has a session start afresh before in runs.
+// expired reports whether the reset policy requires a new conversation before the input runs.
 func expired(cfg *config.Config, session store.Session, in work.Input, now time.Time) bool {
 	policy, ok := cfg.Session.ResetByChannel[in.From.Channel]
 	if !ok {

@@ -14,17 +14,17 @@ import (
 
 const (
 	storeRetry = time.Second
-	// However chatty the sender, a waiting input starts within this many debounce times.
+	// Even if its sender keeps writing, a waiting input starts within this many debounce times.
 	maxDebounces = 10
 )
 
 // lane is a session that has work, or a caller, in this process. An idle session has none.
 type lane struct {
 	key  string
-	upTo atomic.Int64 // the last input that this process answers for
+	upTo atomic.Int64 // the last input that this process is responsible for
 
-	// admission makes an acceptance, a claim, a stop, a change and the announcement of an end
-	// exclusive. So an input is owed before its end is announced, and that happens once.
+	// admission is held to accept an input, claim a run, stop, change the session or announce an end. So an input is
+	// always recorded in unannounced before its end is announced, and the end is announced once.
 	admission sync.Mutex
 	active    *activeRun
 
@@ -32,10 +32,10 @@ type lane struct {
 	users     int
 	lock      *store.SessionLock // nil unless this process holds it
 	serving   bool
-	woken     bool            // since serve last looked at the queue
-	owed      map[string]bool // the inputs accepted here that have not been announced
+	woken     bool            // wake has been called since serve last looked at the queue
+	owed      map[string]bool // the inputs accepted here whose end has not been announced
 	stalledAt time.Time
-	rethink   func() // ends the wait for the quiet time or a slot, since the work may be gone
+	rethink   func() // ends the wait for the debounce or for a slot, because the work may be gone
 }
 
 func (r *Runner) enter(key string) *lane {
@@ -128,7 +128,7 @@ func (r *Runner) step(l *lane) error {
 	return r.runNext(l)
 }
 
-// debounce is how much longer the inputs that had to wait should wait for more to share their turn.
+// debounce returns how much longer the queued inputs should wait for further messages that can share their turn.
 func (r *Runner) debounce(next store.NextWork) time.Duration {
 	queue := r.Snapshot().Config.Messages.Queue
 	ms, ok := queue.DebounceMsByChannel[next.Input.From.Channel]
@@ -139,7 +139,7 @@ func (r *Runner) debounce(next store.NextWork) time.Duration {
 		ms = 0
 	}
 	quiet := time.Duration(max(ms, next.Input.GatherMs)) * time.Millisecond
-	if quiet == 0 || time.Until(next.Newest) > 0 { // the latter if the clock was set back
+	if quiet == 0 || time.Until(next.Newest) > 0 { // the newest input is in the future if the clock was set back
 		return 0
 	}
 	return min(time.Until(next.Newest.Add(quiet)), time.Until(next.Oldest.Add(maxDebounces*quiet)))

@@ -39,7 +39,7 @@ func (r *Runner) tryLock(ctx context.Context, l *lane) (bool, error) {
 	return held, err
 }
 
-// unlock needs r.mu.
+// unlock releases the session's lock. The caller holds r.mu.
 func (l *lane) unlock() {
 	if l.lock != nil {
 		l.lock.Release()
@@ -82,15 +82,15 @@ func (r *Runner) lockIfSuspended(ctx context.Context, l *lane) (bool, error) {
 	}
 }
 
-// holderWatch follows the pulse of the process that holds a session's lock. It counts its own
-// looks and not the time, because a machine that sleeps stops the watcher and the holder alike.
+// holderWatch follows the pulse of the process that holds a session's lock. It counts its polls instead of measuring
+// time, because a machine that sleeps stops the watcher and the holder alike.
 type holderWatch struct {
 	last    store.Pulse
 	looks   int  // since the pulse last changed
 	running bool // the holder has been seen to run, or is a gateway
 }
 
-// look revokes the lock once the holder's pulse has stood still for long enough.
+// poll revokes the lock once the holder's pulse has not changed for long enough.
 func (w *holderWatch) look(ctx context.Context, db Store, key string) error {
 	lock, err := db.SessionLock(ctx, key)
 	if err != nil {
@@ -107,8 +107,8 @@ func (w *holderWatch) look(ctx context.Context, db Store, key string) error {
 	return lock.Revoke(ctx)
 }
 
-// Hold waits until no other process is running a session, and keeps it so until release. A terminal
-// holds its session before it submits, so that its own process is the one to run the message.
+// Hold waits until no other process is running a session, and keeps other processes out until release is called. A
+// terminal holds its session before it submits, so that its own process is the one to run the message.
 func (r *Runner) Hold(ctx context.Context, key string, onWait func()) (release func(), err error) {
 	l := r.enter(key)
 	if err := r.lock(ctx, l, onWait); err != nil {

@@ -11,7 +11,7 @@ import (
 	"chela/internal/engine/attempt"
 )
 
-// outcome sums a run up for those who sent its inputs.
+// outcome builds the Outcome of a run that has ended.
 func (r *Runner) outcome(run *activeRun, harness string, result attempt.Result, err error) work.Outcome {
 	o := work.Outcome{
 		Status: work.OK, Harness: harness, Stages: result.Stages,

@@ -1,7 +1,7 @@
 package runner
 
-// Resume gets on with a session whose parked run was answered in the store. If another process has
-// seen that run to its end, those who wait for it here are told.
+// Resume continues a session whose work changed in the store: its parked run was answered, or an earlier process left
+// it unfinished. If another process has finished an input that callers here wait for, they are notified.
 func (r *Runner) Resume(key string) error {
 	l := r.enter(key)
 	defer r.leave(l)

@@ -27,7 +27,7 @@ type activeRun struct {
 	secrets *secret.Set
 
 	mu          sync.Mutex
-	stale       bool // the run has been ended under it, so its events are dropped
+	stale       bool // something else has committed the run's end, so its events are dropped
 	compactions int
 }
 
@@ -54,7 +54,7 @@ func (a *activeRun) emit(e event.Event) {
 	a.publish(e)
 }
 
-// cutOff stops a run whose end has been committed by somebody else.
+// cancelStale stops a run whose end has been committed by somebody else.
 func (a *activeRun) cutOff(why error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -104,7 +104,7 @@ func (r *Runner) runNext(l *lane) error {
 	switch {
 	case err == nil && len(ended.Inputs) > 0:
 		r.announce(l, ended)
-	case err == nil && wasStopped(ctx): // the stop found it running, and since then it has parked
+	case err == nil && wasStopped(ctx): // the run was stopped while it ran, but it has parked since
 		var withdrawn store.Withdrawn
 		if withdrawn, err = r.Store.Withdraw(r.followUp(), l.key, run.ID, false); err == nil {
 			r.announce(l, withdrawn.Ended...)

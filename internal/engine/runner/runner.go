@@ -1,8 +1,8 @@
-// Package runner takes inputs and sees each one to exactly one outcome: one run at a time for a
-// session, in order of arrival, a few sessions at once, and across crashes.
+// Package runner accepts inputs and brings each to exactly one outcome, even across crashes. It runs a few sessions at
+// once, and the inputs of each session one at a time in order of arrival.
 //
-// The store is the queue. What the runner holds in memory only says who is working and who is
-// waiting to hear, and is rebuilt by Recover.
+// The store is the queue. What the runner holds in memory only says which sessions are running and which callers wait
+// for an outcome. Recover rebuilds it.
 package runner
 
 import (
@@ -24,7 +24,7 @@ import (
 // The errors that callers act on.
 var (
 	ErrDraining = errors.New("chela is shutting down and takes no new work; send the message again when it is back")
-	// ErrDeferred wraps the reason why an accepted input has no outcome yet and none is near.
+	// ErrDeferred wraps the reason why an accepted input has no outcome yet and will not get one soon.
 	ErrDeferred = errors.New("the message is stored and will be answered when chela can go on")
 )
 
@@ -45,7 +45,7 @@ type Store interface {
 	UnfinishedSessions(ctx context.Context) ([]string, error)
 }
 
-// Options are what a Runner is made of.
+// Options are the dependencies and settings of a Runner.
 type Options struct {
 	Store     Store
 	Events    *event.Bus
@@ -73,7 +73,7 @@ type Runner struct {
 
 	slots map[work.Lane]*slots
 
-	admitting, working context.Context // the first ends when a drain begins, the second at its deadline
+	admitting, working context.Context // admitting ends when a drain begins, and working at the drain's deadline
 	stopAdmitting      context.CancelFunc
 	stopWorking        context.CancelCauseFunc
 	serving            sync.WaitGroup
@@ -155,8 +155,8 @@ func (r *Runner) Settle(ctx context.Context, in work.Input, outcome work.Outcome
 	return err
 }
 
-// Recover gets on with whatever an earlier process left running, ready or waiting. Parked runs stay
-// parked until they are answered.
+// Recover continues the work that an earlier process left running, ready or queued. Parked runs stay parked until they
+// are answered.
 func (r *Runner) Recover(ctx context.Context) (sessions int, err error) {
 	upTo, err := r.Store.LastInput(ctx)
 	if err != nil {
@@ -171,8 +171,8 @@ func (r *Runner) Recover(ctx context.Context) (sessions int, err error) {
 	return len(keys), err
 }
 
-// followUp is the context of the steps that follow from a commit, such as telling those who wait. They
-// are taken even if the caller has left or a drain has reached its deadline.
+// afterCommit returns the context for the steps that must follow a commit, such as notifying waiters. It does not end
+// when the caller leaves or a drain reaches its deadline.
 func (r *Runner) followUp() context.Context { return context.WithoutCancel(r.working) }
 
 // Draining reports whether the runner has stopped taking work.
@@ -180,8 +180,8 @@ func (r *Runner) Draining() bool { return r.admitting.Err() != nil }
 
 var errShutdown = errors.New("chela is shutting down")
 
-// Drain refuses new work and lets the runs in progress finish until ctx ends. Those that have not
-// finished by then are handed back to the store; they, and the waiting inputs, are Recover's.
+// Drain refuses new work and lets the runs in progress finish until ctx ends. Those that have not finished by then are
+// suspended in the store, and the next Recover continues them and the queued inputs.
 func (r *Runner) Drain(ctx context.Context) {
 	r.mu.Lock()
 	r.stopAdmitting() // under the lock, so that no lane starts to serve after the wait has begun

@@ -17,15 +17,8 @@ func (r *Runner) Spawn(ctx context.Context, sp store.SpawnRequest) error {
 	return err
 }
 
-// Adopt gets on with what an earlier process left in one session.
-func (r *Runner) Adopt(key string) error {
-	l := r.enter(key)
-	defer r.leave(l)
-	return r.rouse(l)
-}
-
-// announceSubagents acts on what a commit in l's session did to its relatives. It needs l.admission, and takes
-// only the admission of lanes below l, so two calls never wait for each other.
+// announceSubagents announces the sub-agents that a commit in l's session stopped, and wakes the parent if it got a
+// report. The caller holds l.admission. It locks only the admission of l's descendants, so two calls cannot deadlock.
 func (r *Runner) announceSubagents(l *lane, kin store.SubagentEffects) {
 	for _, ended := range kin.Stopped {
 		if ended.Outcome.SessionKey == l.key {

@@ -12,7 +12,7 @@ import (
 	"chela/internal/store"
 )
 
-// Heard is what a waiter is told: an input's outcome, or why none is near.
+// WaitResult is an input's outcome, or the reason why there will not be one soon.
 type Heard struct {
 	Outcome work.Outcome
 	Err     error
@@ -67,7 +67,7 @@ func (r *Runner) Listen(inputID string) (_ <-chan Heard, stop func()) {
 	return known, stop
 }
 
-// tell needs r.mu.
+// notifyWaiters sends a result to everyone who waits for an input. The caller holds r.mu.
 func (r *Runner) tell(inputID string, h Heard) {
 	for ear := range r.waiters[inputID] {
 		ear <- h
@@ -75,8 +75,8 @@ func (r *Runner) tell(inputID string, h Heard) {
 	delete(r.waiters, inputID)
 }
 
-// announce makes committed outcomes known, and cuts off a run that was ended under its holder.
-// It needs l.admission.
+// announce publishes committed outcomes. If one of them ends the run that is active in this process, that run is
+// cancelled. The caller holds l.admission.
 func (r *Runner) announce(l *lane, endings ...store.Ended) {
 	defer func() {
 		for _, ended := range endings {
@@ -101,7 +101,7 @@ func (r *Runner) announce(l *lane, endings ...store.Ended) {
 	}
 }
 
-// catchUp announces the outcomes that another process gave to this one's inputs.
+// catchUp announces the outcomes that another process committed for inputs that this process accepted.
 func (r *Runner) catchUp(l *lane) {
 	l.admission.Lock()
 	defer l.admission.Unlock()

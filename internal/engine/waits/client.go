@@ -15,10 +15,10 @@ import (
 	"chela/internal/store"
 )
 
-// Handoff is the calls that a parked run needs its client to make.
+// Handoff holds the tool calls that a parked run needs its client to make.
 type Handoff struct {
-	Text  string      // what the model said beside them
-	Calls []tool.Call // under the client's names, with ids that find the run again
+	Text  string      // the text that the model wrote along with the calls
+	Calls []tool.Call // with the client's names for its tools, and ids by which the run can be found again
 }
 
 // WaitOrHandoff waits for an input's outcome, or until its run needs the client to run some of the client's own tools.

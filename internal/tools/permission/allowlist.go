@@ -15,7 +15,7 @@ import (
 	"chela/internal/config"
 )
 
-// Allowlist judges shell commands by the programs that they would run.
+// Allowlist checks shell commands by the programs that they would run.
 type Allowlist struct {
 	Patterns []string
 	SafeBins []string // filters that need no pattern while they read only their input
@@ -39,7 +39,8 @@ func CheckPattern(pattern string) error {
 	return nil
 }
 
-// Miss says why a script is not allowed, or returns nil. Whatever cannot be known without running it is a miss.
+// Check returns nil if a script is allowed, and otherwise the reason why it is not. Anything that cannot be known
+// without running the script is not allowed.
 func (l Allowlist) Miss(script string) error {
 	j := judge{Allowlist: l}
 	return j.script(script)
@@ -51,7 +52,7 @@ type judge struct {
 	moved bool // a cd has been seen, so a relative path may lead anywhere
 }
 
-// word is an argument. Its text is known only if it is fixed.
+// word is an argument. Its text is known only if it is a literal.
 type word struct {
 	text  string
 	fixed bool
@@ -208,7 +209,7 @@ func (j *judge) call(c *syntax.CallExpr) error {
 	return j.program(words)
 }
 
-// program judges a program with its arguments, and whatever that would run in turn.
+// program checks a program with its arguments, and whatever that would run in turn.
 func (j *judge) program(words []word) error {
 	if len(words) == 0 {
 		return nil
@@ -228,7 +229,8 @@ func (j *judge) program(words []word) error {
 	return j.launched(base, args)
 }
 
-// resolve finds the file that a name runs. onPath says that its bare name means it, and that the agent cannot swap it.
+// resolve finds the file that a name runs. onPath says that a search of PATH finds this same file, and that the agent
+// cannot replace it.
 func (j *judge) resolve(name string) (path string, onPath bool) {
 	dirs := j.Path
 	if i := slices.IndexFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) }); i >= 0 {

@@ -25,9 +25,9 @@ func CanAsk(run toolpool.Scope) bool {
 	return run.Input.CanAsk && run.Input.Lane != work.Background && run.RunID != ""
 }
 
-// Ask reports whether the owner has granted r to this call. If not, the tool returns the result,
-// which refuses the call or parks the run. After an answer the call runs again from its start, and
-// is granted only if it and r are what they were.
+// Ask reports whether the owner has granted r to this call. If not, the tool returns the result, which refuses the
+// call or parks the run. After an answer the call runs again from its start, and is granted only if neither the call
+// nor r has changed.
 func Ask(ctx context.Context, call tool.Call, run toolpool.Scope, r approval.Request) (granted bool, instead tool.Result) {
 	subject, _ := json.Marshal([]any{call.Name, string(call.Arguments), r.Kind, r.Summary, r.Command, r.Cwd}) // strings always encode
 	digest := fmt.Sprintf("%x", sha256.Sum256(subject))

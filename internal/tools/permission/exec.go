@@ -27,7 +27,7 @@ type Command struct {
 	Programs Allowlist
 }
 
-// shown is all that decides what the command does, as one script.
+// shown returns everything that decides what the command does, written as one script.
 func (c Command) shown() string {
 	var b strings.Builder
 	if c.Input {
@@ -58,8 +58,8 @@ func (c Command) miss(rules []approval.Rule, safeBins []string) error {
 	return c.Programs.Miss(c.Script)
 }
 
-// Exec is the one decision on whether a command runs, whoever started the run. It answers as Ask does.
-// allowlist is called only if the policy needs it.
+// Exec decides whether a command may run, for every kind of run. Its results mean the same as those of Ask. allowlist
+// is called only if the policy needs it.
 func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist func(context.Context) ([]approval.Rule, error), c Command) (granted bool, instead tool.Result) {
 	settings, elevated := run.Agent.Tools.Exec, c.Unconfined != ""
 	security, ask := settings.Rules()
@@ -92,7 +92,7 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 		return false, tool.Deniedf("This was not run: %v. The owner can allow a program with `chela approvals allowlist add`.", miss)
 	case ask == "always":
 		r.Always = nil
-	case refused(call): // a no holds, even if the command has been allowed since
+	case refused(call): // a refusal stands, even if the command has been allowed since
 	case remembered || miss == nil && !elevated:
 		return true, tool.Result{}
 	}

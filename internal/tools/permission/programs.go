@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// This file is what the allowlist knows of particular programs.
+// This file holds the allowlist's knowledge of particular programs.
 
 func among(list, name string) bool { return slices.Contains(strings.Fields(list), name) }
 
@@ -20,7 +20,7 @@ func allFixed(args []word) bool {
 	return !slices.ContainsFunc(args, func(w word) bool { return !w.fixed })
 }
 
-// builtin judges what the shell does itself. Most builtins can set PATH or evaluate text, so few pass.
+// builtin checks a command that is built into the shell. Most builtins can set PATH or evaluate text, so few pass.
 func (j *judge) builtin(name string, args []word) error {
 	harmless := among("echo true false pwd", name)
 	switch name {
@@ -41,7 +41,8 @@ func (j *judge) builtin(name string, args []word) error {
 	return j.program(append([]word{{name, true}}, args...))
 }
 
-// options takes short options off the front of args. It fails on any that is not a flag or one with a value.
+// options takes short options off the front of args. It fails on an option that is listed neither in flags nor in
+// valued.
 func options(args []word, flags, valued string) (rest []word, ok bool) {
 	for len(args) > 0 && args[0].fixed && len(args[0].text) > 1 && args[0].text[0] == '-' {
 		letters := strings.TrimLeft(args[0].text[1:], flags)
@@ -60,7 +61,7 @@ func options(args []word, flags, valued string) (rest []word, ok bool) {
 	return args, true
 }
 
-// launched judges what a program that runs other programs would run.
+// wrapped checks what a program that runs other programs would run.
 func (j *judge) launched(name string, args []word) error {
 	ok := true
 	switch name {
@@ -106,8 +107,8 @@ func (j *judge) launched(name string, args []word) error {
 	return j.program(args)
 }
 
-// onlyFilters reports whether a safe bin is used so that it opens no file. One that is not known
-// here may take no arguments at all.
+// onlyFilters reports whether a safe bin is used so that it opens no file. A program that is not known here must have
+// no arguments at all.
 func onlyFilters(name string, args []word) bool {
 	use := map[string]struct {
 		flags, valued string

@@ -13,7 +13,7 @@ import (
 	"chela/internal/base/texts"
 )
 
-// decode gives a file's lines as UTF-8, whatever they end in. Only a file in UTF-16 is held in memory.
+// decode returns a file's lines as UTF-8, with any kind of line ending. Only a file in UTF-16 is held in memory.
 func decode(from io.ReadSeeker) (Lines, error) {
 	start, _ := bufio.NewReader(from).Peek(3) // it may be shorter
 	if mark, _ := texts.ByteOrderMark(start); len(mark) == 2 {
@@ -43,7 +43,7 @@ func decode(from io.ReadSeeker) (Lines, error) {
 	}, nil
 }
 
-// rawLines reads from the start, and parts lines at LF.
+// rawLines reads from the start, and splits lines at LF.
 func rawLines(from io.ReadSeeker, each func(string) error) error {
 	if _, err := from.Seek(0, io.SeekStart); err != nil {
 		return err

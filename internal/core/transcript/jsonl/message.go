@@ -29,7 +29,7 @@ func roleOf(l line) llm.Role {
 	return ""
 }
 
-// readMessage goes field by field, so that one odd field does not cost the message.
+// readMessage reads each field separately, so that one malformed field does not lose the whole message.
 func (r *reader) readMessage(l line, e *transcript.Entry) bool {
 	field := l.Get("message").Map()
 	m := llm.Message{
@@ -43,7 +43,7 @@ func (r *reader) readMessage(l line, e *transcript.Entry) bool {
 		m.Details = json.RawMessage(details.Raw)
 	}
 	if name := field["__openclaw"].Get("senderName").Str; name != "" && m.Role == llm.User && m.Preamble == "" {
-		m.Preamble = fmt.Sprintf("[From %q]", texts.Line(name, 80)) // or a group's speakers would all be one
+		m.Preamble = fmt.Sprintf("[From %q]", texts.Line(name, 80)) // otherwise the speakers in a group could not be told apart
 	}
 	e.Message = &m
 
@@ -59,7 +59,7 @@ func (r *reader) readMessage(l line, e *transcript.Entry) bool {
 			r.closeCalls()
 			r.openCalls(l.number, &m)
 		}
-	case llm.User: // a result may still follow; the guard puts it in its place
+	case llm.User: // a tool result may still follow; transcript.Messages moves it next to its call
 		if len(m.Content) == 0 {
 			r.repair(l.number, "kept a user message that has no content; the model will not see it")
 		}
@@ -133,7 +133,8 @@ func (r *reader) readArguments(number int, arguments gjson.Result) json.RawMessa
 	return json.RawMessage("{}")
 }
 
-// readImage makes sure that no imported picture can have every later request refused.
+// readImage converts a picture or replaces it with a note, since a provider would refuse every later request that held
+// a bad one.
 func (r *reader) readImage(number int, b llm.Block) llm.Block {
 	data, err := base64.StdEncoding.DecodeString(b.Data)
 	if err == nil {

@@ -17,10 +17,10 @@ import (
 	"chela/internal/core/transcript"
 )
 
-// File is a transcript that has been read, and made whole.
+// File is a transcript that has been read and repaired.
 type File struct {
 	ID      string
-	Entries []transcript.Entry // their places count from 1
+	Entries []transcript.Entry // their Seq counts from 1
 	Repairs []Repair
 }
 
@@ -48,15 +48,16 @@ type line struct {
 
 type reader struct {
 	convert    func(image []byte) (llm.Block, error)
-	File                        // its Entries are those that have not been handed on
-	last       transcript.Entry // the newest, handed on or not
-	places     map[string]int64 // by entry id; a dropped entry has the place of the next one
+	File                        // its Entries are those that have not been emitted yet
+	last       transcript.Entry // the newest entry, even if it has been emitted
+	places     map[string]int64 // by entry id; a dropped entry has the Seq of the next one
 	open       []openCall       // the calls of the last assistant message
 	unanswered map[string]bool  // the ids of those that have no result yet
 	seed       maphash.Seed
 }
 
-// Read takes the live branch of a transcript. It fails only if there is no conversation in it at all, or past a limit.
+// Read returns the branch of a transcript that the conversation went on from. It fails only if the file holds no
+// conversation at all or exceeds a limit.
 func Read(ctx context.Context, from io.ReadSeeker) (File, error) {
 	lines, err := decode(from)
 	if err != nil {
@@ -78,10 +79,11 @@ func (r *reader) repair(number int, format string, args ...any) {
 	r.Repairs = append(r.Repairs, Repair{Line: number, What: texts.Line(fmt.Sprintf(format, args...), 300)})
 }
 
-// isObject uses encoding/json for its limit on depth.
+// isObject reports whether raw is a JSON object. It uses encoding/json because that limits the depth of nesting.
 func isObject(raw string) bool { return strings.HasPrefix(raw, "{") && json.Valid([]byte(raw)) }
 
-// unstick parts what a writer that died left on its last line from its successor's first entry.
+// splitJoinedLines separates the unfinished line of a writer that crashed from the entry that the next writer appended
+// to it.
 func unstick(raw string) []string {
 	for _, start := range []string{`{"type":"message"`, `{"id":"`} {
 		if i := strings.LastIndex(raw, start); i > 0 && isObject(raw[i:]) && gjson.Get(raw[i:], "parentId").Exists() {
@@ -94,7 +96,7 @@ func unstick(raw string) []string {
 func (r *reader) add(l line) {
 	e := transcript.New()
 	if id := strings.Clone(l.Get("id").String()); id != "" && r.places[id] == 0 {
-		e.ID = id // a copy, so that places does not keep the whole line alive
+		e.ID = id // a copy, so that the map does not keep the whole line alive
 	}
 	if at, err := time.Parse(time.RFC3339, l.Get("timestamp").Str); err == nil && at.UTC().Year() > 0 && at.UTC().Year() < 10000 {
 		e.Time = at.UTC()
@@ -127,7 +129,8 @@ func (r *reader) add(l line) {
 	}
 }
 
-// reportUnread speaks up for a line that may hold part of the conversation. The rest are bookkeeping.
+// reportUnread reports an unknown line that may hold part of the conversation. Other unknown lines are only
+// bookkeeping.
 func (r *reader) reportUnread(l line, kind string) {
 	const fate = "kept for export, but the model will not see it"
 	switch {

@@ -29,7 +29,7 @@ func Stream(ctx context.Context, lines Lines, emit func(transcript.Entry) error)
 	}
 	branch, messages := r.liveBranch(links), 0
 	handOn := func() error {
-		if err := ctx.Err(); err != nil { // a picture may have been given up
+		if err := ctx.Err(); err != nil { // the conversion of a picture may have been cancelled
 			return err
 		}
 		messages += r.Messages()
@@ -65,7 +65,8 @@ func Stream(ctx context.Context, lines Lines, emit func(transcript.Entry) error)
 	return r.File, err
 }
 
-// These bound memory, which a file's size does not: a line of two bytes takes fifty times that.
+// These limits bound memory. A limit on the file's size would not, since a line of two bytes takes about 100 bytes of
+// memory.
 const (
 	maxEntries     = 2_000_000
 	maxBrokenLines = 50_000
@@ -73,15 +74,15 @@ const (
 
 var errChanged = errors.New("it was rewritten while it was being read; try again")
 
-// link is where an entry is written, and what it follows.
+// link records where an entry is in the file and which entry it follows.
 type link struct {
 	number, start, end int
 	parent             int  // index of the entry before it on its branch, or -1
-	aside              bool // written beside the conversation, which does not go on from it
+	aside              bool // a side entry, which the conversation does not go on from
 	hash               uint64
 }
 
-// link finds each entry's parent. Where that is lost, the entry before stands in.
+// link finds each entry's parent. If the parent is missing, the previous entry is used.
 func (r *reader) link(lines Lines) (links []link, err error) {
 	byID, number := map[string]int{}, 0
 	err = lines(func(raw string) error {

@@ -16,7 +16,7 @@ const (
 	trimType      = "chela:trim"
 )
 
-// trimData is a transcript.Trim with ids for its places, since a reader may add or drop entries.
+// trimData is a transcript.Trim with entry ids in place of positions, since a reader may add or drop entries.
 type trimData struct {
 	transcript.Trim
 	FromID string `json:"fromId,omitempty"`
@@ -32,7 +32,7 @@ type compactionDetails struct {
 // Writer writes one transcript.
 type Writer struct {
 	encoder *json.Encoder
-	ids     []string // by place, from 1
+	ids     []string // indexed by Seq, which counts from 1
 }
 
 // NewWriter writes the header. Write must then be given every entry, in order.
@@ -83,7 +83,7 @@ func (w *Writer) Write(e transcript.Entry) error {
 	return w.encoder.Encode(line)
 }
 
-// id names the entry at a place, which is never later than the entry being written.
+// id returns the id of the entry at seq, or of the entry being written if seq is later.
 func (w *Writer) id(seq int64) string { return w.ids[min(max(seq, 0), int64(len(w.ids)-1))] }
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
