@@ -102,7 +102,7 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, *store.S
 	a.builtin.Sources = a.sources(db, opts.Restart)
 	start.done("tool sources")
 	a.runner = runner.New(runner.Options{
-		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnDisown: a.processes.EndSession,
+		Store: db, Events: a.Events, Secrets: a.Secrets, Snapshot: a.Snapshot, OnSubagentStop: a.processes.EndSession,
 		Terminal: opts.Terminal, Harnesses: []attempt.Harness{a.builtin},
 		External: func(job attempt.Job) []attempt.Harness {
 			return a.Turns.externalHarnesses(job.Config, *job.Agent, job.Run.Input)

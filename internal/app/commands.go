@@ -84,7 +84,7 @@ func (s *Commands) all(in work.Input) []chatCommand {
 }
 
 func (c chatCommand) allowedFor(in work.Input) bool {
-	return in.From.Owner || c.forGuests || c.forOwnChat && work.OneSender(in.SessionKey)
+	return in.From.Owner || c.forGuests || c.forOwnChat && work.IsDirectChat(in.SessionKey)
 }
 
 func (c chatCommand) resetsSession() bool { return c.Name == "new" || c.Name == "reset" }

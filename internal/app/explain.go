@@ -37,7 +37,7 @@ func (s *Reports) Explain(ctx context.Context, q api.RunQuery) (explain.Run, err
 	if err != nil {
 		return explain.Run{}, err
 	}
-	run, err := explain.Account(ctx, s.store, record)
+	run, err := explain.Report(ctx, s.store, record)
 	return maskReport(s.Secrets, run, err)
 }
 

@@ -33,7 +33,7 @@ func (s *Turns) Invoke(ctx context.Context, sessionKey, channel string, call too
 	}
 	in := work.Input{
 		ID: uuid.NewString(), Message: llm.UserText("POST /tools/invoke"), From: work.LocalOwner(channel), Call: &call,
-		Options: work.Options{For: key, Public: work.Shared(key), Model: session.Settings.Model, Tools: work.ToolFilter{Deny: barred}},
+		Options: work.Options{ActsFor: key, Public: work.Shared(key), Model: session.Settings.Model, Tools: work.ToolFilter{Deny: barred}},
 	}
 	in.SessionKey = work.SessionKey(agent.ID, "invoke:"+in.ID)
 

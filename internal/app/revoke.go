@@ -23,10 +23,10 @@ func (s *Turns) StopInputs(ctx context.Context, unwanted func(work.Input) bool) 
 		}
 		for _, in := range inputs { // Waiting inputs come first, so that none starts when a run is stopped.
 			stopped[in.ID] = true
-			if _, err := s.stop(ctx, in.SessionKey, in.ID); err != nil && !errors.Is(err, runner.ErrElsewhere) {
+			if _, err := s.stop(ctx, in.SessionKey, in.ID); err != nil && !errors.Is(err, runner.ErrOtherProcess) {
 				return err
 			}
-			if work.OneSender(in.SessionKey) {
+			if work.IsDirectChat(in.SessionKey) {
 				s.processes.EndSession(in.SessionKey)
 			}
 		}

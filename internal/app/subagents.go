@@ -125,7 +125,7 @@ func mergeOutcomes(whole work.Outcome, late []work.Outcome) work.Outcome {
 		if whole.Status == work.OK {
 			whole.Status, whole.Cause, whole.Error = o.Status, o.Cause, o.Error
 		}
-		whole.Summed = true
+		whole.Combined = true
 	}
 	return whole
 }

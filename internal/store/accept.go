@@ -147,7 +147,7 @@ func (tx *tx) dropOldest(in work.Input, limit int) (Ended, []string, error) {
 	oldest.Dropped = append(oldest.Dropped, texts.Line(oldest.Message.Text(), previewBytes))
 	ended, err := tx.settle(oldest.Input, work.Outcome{Status: work.Failed, Cause: work.CauseDropped,
 		Error: fmt.Sprintf("this message was dropped, because more than %d were waiting (messages.queue.cap)", limit)})
-	known := oldest.Audience() == work.Guests || oldest.Audience() == work.Mixed && oldest.Said()
+	known := oldest.Audience() == work.Guests || oldest.Audience() == work.Mixed && oldest.VisibleInChat()
 	if !known && in.Audience() != work.Owner {
 		return ended, nil, err
 	}

@@ -79,7 +79,7 @@ func (s *Store) VisibleEntries(ctx context.Context, session Session, view transc
 			entries, err = s.Entries(ctx, session, from, noLimit)
 		}
 	}
-	return view.Of(entries), err
+	return view.Filter(entries), err
 }
 
 // viewStart returns the first entry that is kept by the latest compaction which applies to the view.

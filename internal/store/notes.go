@@ -127,10 +127,10 @@ func (tx *tx) entriesOf(in waitingInput) ([]transcript.Entry, error) {
 		e.Message.Preamble = public + "\n" + e.Message.Preamble
 	}
 	notes, err := tx.takeNotes(in)
-	e.Said = in.Audience().Overheard() && in.Said()
+	e.VisibleInChat = in.Audience().OwnerInPublic() && in.VisibleInChat()
 	switch {
 	case err != nil || notes == "":
-	case e.Said: // guests will see the message, and must not see the notes
+	case e.VisibleInChat: // guests will see the message, and must not see the notes
 		private := llm.UserText(notes)
 		private.Synthetic = true
 		return []transcript.Entry{transcript.Of(private), e}, nil

@@ -73,7 +73,7 @@ func (tx *tx) enqueue(key, runID string, out work.Outgoing) (id int64, err error
 }
 
 // noteUnattached leaves a note that tells the model which files of its reply could not be attached.
-func (tx *tx) noteUnattached(runID string, reply work.ReplyOf) error {
+func (tx *tx) noteUnattached(runID string, reply work.ReplyInfo) error {
 	const most = 10
 	failures := reply.Attached.Failures
 	if len(failures) == 0 {

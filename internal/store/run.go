@@ -224,7 +224,7 @@ func (r *Run) Finish(ctx context.Context, reply *llm.Message, outcome work.Outco
 		if reply != nil {
 			e := r.View().Mark(transcript.Of(*reply))
 			_, sent := r.Input.Outgoing(outcome)
-			e.Said = e.Audience.Overheard() && outcome.Status == work.OK && sent
+			e.VisibleInChat = e.Audience.OwnerInPublic() && outcome.Status == work.OK && sent
 			if _, err := tx.appendEntry(r.Session, r.ID, e); err != nil {
 				return err
 			}

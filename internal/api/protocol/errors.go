@@ -54,7 +54,7 @@ func errorKinds() []errorKind {
 		{"disk_full", store.ErrDiskFull, Unavailable, true},
 		{"damaged", store.ErrDamaged, Unavailable, false},
 		{"draining", runner.ErrDraining, Unavailable, true},
-		{"elsewhere", runner.ErrElsewhere, Unavailable, false},
+		{"elsewhere", runner.ErrOtherProcess, Unavailable, false},
 		// This comes last so that it overrules the error that caused it. The message is stored, so sending a new copy would
 		// run it twice.
 		{"deferred", runner.ErrDeferred, Unavailable, false},

@@ -173,7 +173,7 @@ func (p *heartbeatState) recordAlert(text string, route work.Route, main string)
 	t.Notes = []store.PendingNote{{Key: p.Running, SessionKey: main, Kind: store.NoteNews, Line: fmt.Sprintf("[Your heartbeat has reported: %q]", summary)}}
 	if route.Channel != "" {
 		t.Messages = []store.KeyedMessage{{Key: p.Running, RunID: p.Running,
-			Outgoing: work.Outgoing{Route: route, Text: text, Reply: &work.ReplyOf{SessionKey: main, Owner: true}}}}
+			Outgoing: work.Outgoing{Route: route, Text: text, Reply: &work.ReplyInfo{SessionKey: main, Owner: true}}}}
 	}
 	return t
 }

@@ -27,7 +27,7 @@ func InputAllowed(ctx context.Context, cfg *config.Config, db Store, in work.Inp
 	if !ok || in.From.ID == "" || in.Route.Channel != in.From.Channel {
 		return true, nil
 	}
-	profile, shared := in.Profile.OnRecord(), work.Shared(cmp.Or(in.Options.For, in.SessionKey))
+	profile, shared := in.Profile.OrNil(), work.Shared(cmp.Or(in.Options.ActsFor, in.SessionKey))
 	if profile != nil {
 		shared = profile.ChatKind != string(channel.Direct)
 	}

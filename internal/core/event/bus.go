@@ -77,7 +77,7 @@ func (s *Subscription) add(e Event) {
 	case last >= 0 && (e.Kind == Text || e.Kind == Thinking) && s.backlog[last].Kind == e.Kind && s.backlog[last].RunID == e.RunID:
 		s.piece = append(s.piece, e.Text...)
 	default:
-		s.seal()
+		s.flushPiece()
 		s.backlog = append(s.backlog, e)
 	}
 	select {
@@ -86,7 +86,7 @@ func (s *Subscription) add(e Event) {
 	}
 }
 
-func (s *Subscription) seal() {
+func (s *Subscription) flushPiece() {
 	if len(s.piece) > 0 {
 		s.backlog[len(s.backlog)-1].Text += string(s.piece)
 		s.piece = nil
@@ -119,7 +119,7 @@ func (s *Subscription) Take() ([]Event, error) {
 	if s.tooSlow {
 		return nil, ErrTooSlow
 	}
-	s.seal()
+	s.flushPiece()
 	events := s.backlog
 	s.backlog, s.bytes = nil, 0
 	return events, nil

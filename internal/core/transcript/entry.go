@@ -22,7 +22,7 @@ type Entry struct {
 	// Audience is the audience of the run that made the entry. If it is empty, View.Default applies.
 	Audience work.Audience `json:"audience,omitempty"`
 	// VisibleInChat marks a message of the owner's run that everybody in its chat saw.
-	Said bool `json:"said,omitempty"`
+	VisibleInChat bool `json:"said,omitempty"`
 
 	Message    *llm.Message `json:"message,omitempty"`
 	Compaction *Compaction  `json:"compaction,omitempty"`

@@ -98,26 +98,26 @@ func assistantMessage(m llm.Message) (llm.Message, bool) {
 	if m.StopReason == llm.StopError {
 		return m, false
 	}
-	whole := m.StopReason != llm.StopAborted
-	kept, said := make([]llm.Block, 0, len(m.Content)), false
+	complete := m.StopReason != llm.StopAborted
+	kept, hasContent := make([]llm.Block, 0, len(m.Content)), false
 	ids := map[string]bool{}
 	for _, b := range m.Content {
 		switch {
 		case hasText(b):
-			said = true
-		case whole && b.Type == llm.ToolCallBlock && b.ID != "" && b.Name != "" && !ids[b.ID]:
-			said, ids[b.ID] = true, true
+			hasContent = true
+		case complete && b.Type == llm.ToolCallBlock && b.ID != "" && b.Name != "" && !ids[b.ID]:
+			hasContent, ids[b.ID] = true, true
 			if len(b.Arguments) == 0 || b.Arguments[0] != '{' {
 				b.Arguments = json.RawMessage("{}")
 			}
-		case whole && b.Type == llm.ThinkingBlock:
+		case complete && b.Type == llm.ThinkingBlock:
 		default:
 			continue
 		}
 		kept = append(kept, b)
 	}
 	m.Content = kept
-	return m, said
+	return m, hasContent
 }
 
 // resultsFor finds the result of each of m's calls in what follows it. Servers reuse ids in later

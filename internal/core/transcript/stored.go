@@ -3,14 +3,14 @@ package transcript
 import "chela/internal/core/llm"
 
 // StoredMessages holds the messages of a request together with their Stale flags, which their JSON leaves out.
-type Frozen struct {
+type StoredMessages struct {
 	Messages []llm.Message `json:"messages"`
 	Stale    int           `json:"stale"` // how many of the first messages have llm.Message.Stale set
 }
 
 // ToStored prepares the result of Messages for storing.
-func Freeze(messages []llm.Message) Frozen {
-	f := Frozen{Messages: messages}
+func ToStored(messages []llm.Message) StoredMessages {
+	f := StoredMessages{Messages: messages}
 	for i, m := range messages {
 		if m.Stale {
 			f.Stale = i + 1
@@ -20,7 +20,7 @@ func Freeze(messages []llm.Message) Frozen {
 }
 
 // Restore returns the messages with their Stale flags set again.
-func (f Frozen) Thaw() []llm.Message {
+func (f StoredMessages) Restore() []llm.Message {
 	for i := range min(f.Stale, len(f.Messages)) {
 		f.Messages[i].Stale = true
 	}

@@ -9,19 +9,19 @@ import (
 // guests share a session, a guest's run gets what was said in the chat and what guests' runs did,
 // and nothing that the owner's runs read.
 type View struct {
-	Reader work.Audience
-	Usual  work.Audience // the audience of the entries that name none
-	RunID  string        // a run always sees its own entries
+	Reader  work.Audience
+	Default work.Audience // the audience of the entries that name none
+	RunID   string        // a run always sees its own entries
 }
 
 // NewView returns the view of the run runID, which has the audience reader, on the session at key.
 func NewView(key, runID string, reader work.Audience) View {
-	return View{Reader: reader, Usual: work.UsualAudience(key), RunID: runID}
+	return View{Reader: reader, Default: work.DefaultAudience(key), RunID: runID}
 }
 
 // Mark records on a new entry who it was made for. The owner's entries in the owner's own sessions need no mark.
 func (v View) Mark(e Entry) Entry {
-	if v.Reader != work.Owner || v.Usual != work.Owner {
+	if v.Reader != work.Owner || v.Default != work.Owner {
 		e.Audience = v.Reader
 	}
 	return e
@@ -31,13 +31,13 @@ func (v View) Mark(e Entry) Entry {
 // audience uses its own summaries and ignores the others.
 func (v View) Uses(compaction Entry) bool {
 	if compaction.Audience == "" {
-		return v.Reader.Reads(v.Usual) || compaction.Compaction.Summary == "" // an imported reset holds for everybody
+		return v.Reader.CanRead(v.Default) || compaction.Compaction.Summary == "" // an imported reset holds for everybody
 	}
 	return compaction.Audience == v.Reader
 }
 
-// Of returns the entries that the view holds. Appending to the log only ever appends to the result.
-func (v View) Of(entries []Entry) []Entry {
+// Filter returns the entries that the view holds. Appending to the log only ever appends to the result.
+func (v View) Filter(entries []Entry) []Entry {
 	kept := make([]Entry, 0, len(entries))
 	for _, e := range entries {
 		if e, ok := v.Entry(e); ok {
@@ -49,28 +49,28 @@ func (v View) Of(entries []Entry) []Entry {
 
 // Entry returns what the view holds of one entry, if anything.
 func (v View) Entry(e Entry) (Entry, bool) {
-	made := e.Audience
-	if made == "" {
-		made = v.Usual
+	madeFor := e.Audience
+	if madeFor == "" {
+		madeFor = v.Default
 	}
 	switch {
 	case e.Trim != nil, e.RunID == v.RunID && v.RunID != "":
 		return e, true
 	case e.Compaction != nil:
 		return e, v.Uses(e)
-	case made == v.Reader, e.Audience == "" && v.Reader.Reads(made):
+	case madeFor == v.Reader, e.Audience == "" && v.Reader.CanRead(madeFor):
 		return e, true
 	case e.Message == nil:
 		return e, false
-	case v.Reader.Reads(made):
+	case v.Reader.CanRead(madeFor):
 		// Reasoning and token counts belong to a request that held a different history.
 		m := *e.Message
 		m.Content, m.Usage = (&Trim{Thinking: true}).apply(m), llm.Usage{}
 		e.Message = &m
 		return e, true
-	case made.Overheard() && e.wasSaid():
+	case madeFor.OwnerInPublic() && e.appearedInChat():
 		m := e.Message
-		e.Message = &llm.Message{Role: m.Role, Content: wordsAndPictures(m.Content), Preamble: m.Preamble, Provider: m.Provider}
+		e.Message = &llm.Message{Role: m.Role, Content: textAndImages(m.Content), Preamble: m.Preamble, Provider: m.Provider}
 		return e, true
 	default:
 		return e, false
@@ -79,14 +79,14 @@ func (v View) Entry(e Entry) (Entry, bool) {
 
 // appearedInChat reports whether a message appeared in the chat. For an entry that names no audience, this is inferred
 // from the kind of message.
-func (e Entry) wasSaid() bool {
+func (e Entry) appearedInChat() bool {
 	if e.Audience != "" {
-		return e.Said
+		return e.VisibleInChat
 	}
 	return e.Is(llm.User) && !e.Message.Synthetic || e.Is(llm.Assistant) && len(e.Message.Calls()) == 0
 }
 
-func wordsAndPictures(blocks []llm.Block) []llm.Block {
+func textAndImages(blocks []llm.Block) []llm.Block {
 	kept := visible(blocks)
 	for i, b := range kept {
 		kept[i] = llm.Block{Type: b.Type, Text: b.Text, MimeType: b.MimeType, Data: b.Data}

@@ -17,15 +17,15 @@ const (
 	Owner  Audience = "owner"  // only the owner reads the reply
 )
 
-// Reads reports whether a run for a may see everything that a run for other produced.
-func (a Audience) Reads(other Audience) bool {
+// CanRead reports whether a run for a may see everything that a run for other produced.
+func (a Audience) CanRead(other Audience) bool {
 	order := []Audience{Guests, Public, Mixed, Owner}
 	return slices.Index(order, a) >= slices.Index(order, other)
 }
 
 // OwnerInPublic reports whether the owner started the run and other people read its reply. Those people may see what
 // the run says in the chat, and nothing else that it did.
-func (a Audience) Overheard() bool { return a == Public || a == Mixed }
+func (a Audience) OwnerInPublic() bool { return a == Public || a == Mixed }
 
 // Audience returns the audience of the run that in starts.
 func (in Input) Audience() Audience {
@@ -43,16 +43,16 @@ func (in Input) Audience() Audience {
 
 // DefaultAudience returns the audience that is assumed for a session's entries that name none, such as imported
 // entries.
-func UsualAudience(key string) Audience {
+func DefaultAudience(key string) Audience {
 	switch {
 	case Shared(key):
 		return Mixed
-	case OneSender(key):
+	case IsDirectChat(key):
 		return Guests
 	default:
 		return Owner
 	}
 }
 
-// OneSender reports whether the session at key is the direct chat of one person on a chat platform.
-func OneSender(key string) bool { return strings.Contains(":"+NameOf(key), ":direct:") }
+// IsDirectChat reports whether the session at key is the direct chat of one person on a chat platform.
+func IsDirectChat(key string) bool { return strings.Contains(":"+NameOf(key), ":direct:") }

@@ -69,7 +69,7 @@ func LocalOwner(channel string) Sender {
 }
 
 // VisibleInChat reports whether the message appears, exactly as it is, in the chat that its reply goes to.
-func (in Input) Said() bool {
+func (in Input) VisibleInChat() bool {
 	return in.Lane == Chat && in.From.Channel == in.Route.Channel && !in.Expanded && !in.Message.Synthetic
 }
 
@@ -86,8 +86,8 @@ type Options struct {
 	ClientTools []llm.ToolSpec `json:"clientTools,omitempty"`
 	// Public says that people other than the owner may read the reply, whichever session the run is in.
 	Public bool `json:"public,omitempty"`
-	// For is the session that the run's tools act for, if that is not the run's own.
-	For string `json:"for,omitempty"`
+	// ActsFor is the session that the run's tools act for, if that is not the run's own.
+	ActsFor string `json:"for,omitempty"`
 }
 
 // ToolFilter narrows one run's tools beyond what policy does. Letter case is ignored.
@@ -132,10 +132,10 @@ func ParsePromptMode(name string) (PromptMode, error) {
 func (in Input) Joins(first Input) bool {
 	sameAuthority := in.From == first.From || in.From.Owner && first.From.Owner
 	return sameAuthority && in.Route.Chat() == first.Route.Chat() && reflect.DeepEqual(in.Options, first.Options) &&
-		in.Lane == first.Lane && in.converses() && first.converses()
+		in.Lane == first.Lane && in.isMessage() && first.isMessage()
 }
 
-func (in Input) converses() bool { return !in.Compact && in.Call == nil }
+func (in Input) isMessage() bool { return !in.Compact && in.Call == nil }
 
 // Interrupts reports whether in stops the run that was started by first. Guests can stop only their own runs.
 func (in Input) Interrupts(first Input) bool {

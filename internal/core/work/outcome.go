@@ -46,7 +46,7 @@ type Outcome struct {
 	// it is empty only if the model chose silence.
 	Reply      string         `json:"reply,omitempty"`
 	StopReason llm.StopReason `json:"stopReason,omitempty"`
-	Summed     bool           `json:"summed,omitempty"` // the outcome includes the turns that sub-agents' reports started
+	Combined   bool           `json:"summed,omitempty"` // the outcome includes the turns that sub-agents' reports started
 	Cause      Cause          `json:"cause,omitempty"`
 	Error      string         `json:"error,omitempty"`
 	// Attached holds the files and links from the reply's MEDIA lines. It is stored with the delivery, and not with
@@ -113,7 +113,7 @@ type ModelCall struct {
 	Error    string        `json:"error,omitempty"`
 	Request  Request       `json:"request,omitzero"`
 	// PrefixBreak says why the request does not begin with the previous request. It is empty if it does.
-	Broke string `json:"broke,omitempty"`
+	PrefixBreak string `json:"broke,omitempty"`
 }
 
 // TotalUsage adds up what calls used.

@@ -20,11 +20,11 @@ type Outgoing struct {
 	NoteTo string `json:"noteTo,omitempty"`
 
 	// Reply is set if the message ends a run. It then replaces that run's live preview.
-	Reply *ReplyOf `json:"reply,omitempty"`
+	Reply *ReplyInfo `json:"reply,omitempty"`
 }
 
 // ReplyInfo is what delivery needs to know about the run that a message ends.
-type ReplyOf struct {
+type ReplyInfo struct {
 	SessionKey string `json:"sessionKey"`
 	Workspace  string `json:"workspace,omitempty"` // if it is not the agent's own
 	Owner      bool   `json:"owner,omitempty"`     // only the owner's runs may attach files
@@ -59,14 +59,14 @@ const AllClearToken = "HEARTBEAT_OK"
 // Alert returns the part of a heartbeat's reply that is worth sending. If the reply begins or ends with AllClearToken,
 // the token is removed, and a remainder that is too short to be more than a pleasantry is dropped too.
 func Alert(reply string) string {
-	const pleasantry, decoration = 300, " \t\r\n*_`.!"
+	const maxPleasantry, decoration = 300, " \t\r\n*_`.!"
 	bare := strings.Trim(reply, decoration)
 	rest, atStart := strings.CutPrefix(bare, AllClearToken)
 	rest, atEnd := strings.CutSuffix(rest, AllClearToken)
 	if !atStart && !atEnd {
 		return reply
 	}
-	if rest = strings.Trim(rest, decoration); utf8.RuneCountInString(rest) > pleasantry {
+	if rest = strings.Trim(rest, decoration); utf8.RuneCountInString(rest) > maxPleasantry {
 		return rest
 	}
 	return ""
@@ -75,11 +75,11 @@ func Alert(reply string) string {
 // Outgoing returns the message for the chat that in came from, given its outcome. It reports false if nothing is to be
 // sent.
 func (in Input) Outgoing(o Outcome) (Outgoing, bool) {
-	out := Outgoing{Route: in.Route, Text: o.Reply, Reply: &ReplyOf{
+	out := Outgoing{Route: in.Route, Text: o.Reply, Reply: &ReplyInfo{
 		SessionKey: in.SessionKey, Workspace: in.Options.Workspace, Owner: in.From.Owner && o.Status == OK && o.Harness != "", ToVoice: in.Voice,
 		Attached: o.Attached,
 	}}
-	alone := in.From.Owner && !Shared(in.SessionKey)
+	private := in.From.Owner && !Shared(in.SessionKey)
 	switch {
 	case o.Status == OK && (in.Delivery == DeliverAlerts || strings.TrimSpace(o.Reply) == AllClearToken):
 		out.Text = Alert(o.Reply)
@@ -87,12 +87,12 @@ func (in Input) Outgoing(o Outcome) (Outgoing, bool) {
 	case in.Delivery != DeliverAll, o.Status == Aborted: // whoever stopped it has been answered
 	case o.Cause == CauseLimit && !in.From.Owner: // only the owner may see the figures and the config keys
 		out.Text = "⚠️ I have reached a usage limit and cannot answer this now. Try again later, or ask the owner."
-	case alone || o.Harness == "":
+	case private || o.Harness == "":
 		out.Text = "⚠️ " + o.Error
 	default: // a provider's error may name accounts, addresses and paths
 		out.Text = "⚠️ That did not work (" + string(o.Cause) + "). The owner can see why with /explain."
 	}
-	if out.Text != "" && alone && in.Delivery == DeliverAll {
+	if out.Text != "" && private && in.Delivery == DeliverAll {
 		for _, notice := range o.Notices {
 			out.Text += "\n\nℹ️ " + strings.Join(strings.Fields(notice), " ")
 		}

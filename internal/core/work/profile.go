@@ -10,7 +10,7 @@ type Profile struct {
 }
 
 // OrNil returns the profile, or nil if its input did not come from a chat or was stored without a profile.
-func (p Profile) OnRecord() *Profile {
+func (p Profile) OrNil() *Profile {
 	if p.ChatKind == "" {
 		return nil
 	}

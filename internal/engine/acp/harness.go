@@ -26,8 +26,8 @@ import (
 )
 
 const (
-	startLimit  = time.Minute
-	cancelGrace = 3 * time.Second
+	startTimeout = time.Minute
+	cancelGrace  = 3 * time.Second
 )
 
 // Agent is an external agent's program.
@@ -102,26 +102,26 @@ func (h harness) RunAttempt(ctx context.Context, job attempt.Job) (result attemp
 	if h.agent.Command == "" {
 		return result, attempt.NotStarted{Err: fmt.Errorf("agentRuntime.id names it, but it has no acp.agents.%s.command and no plugin provides it", h.agent.Name)}
 	}
-	ground, err := h.Builtin.PrepareGround(ctx, job)
+	harnessEnv, err := h.Builtin.PrepareEnv(ctx, job)
 	if err != nil {
 		return result, err
 	}
 	began := time.Now()
-	result.Stages = ground.Stages
+	result.Stages = harnessEnv.Stages
 	defer func() { result.Stages = append(result.Stages, work.Stage{Name: h.ID(), Took: time.Since(began)}) }()
 
-	t := &turn{harness: h, job: job, ground: ground, ctx: ctx, calls: map[sdk.ToolCallId]*call{}}
+	t := &turn{harness: h, job: job, harnessEnv: harnessEnv, ctx: ctx, calls: map[sdk.ToolCallId]*call{}}
 	env := child.BasicEnv(job.Config.CommandEnv(h.Builtin.Secrets), h.agent.Env)
-	peer, err := rpc.Start(child.Spec{Command: h.agent.Command, Args: h.agent.Args, Env: env, Dir: ground.Workspace, Home: job.Config.Paths.Home}, t.handle)
+	peer, err := rpc.Start(child.Spec{Command: h.agent.Command, Args: h.agent.Args, Env: env, Dir: harnessEnv.Workspace, Home: job.Config.Paths.Home}, t.handle)
 	if err != nil {
 		return result, attempt.NotStarted{Err: err}
 	}
 	defer peer.Close()
 	request, err := t.open(ctx, peer, entries)
 	if err != nil {
-		return result, attempt.NotStarted{Err: advised(err)}
+		return result, attempt.NotStarted{Err: withSignInHint(err)}
 	}
-	if _, err := job.Run.Append(ctx, handover{Harness: h.ID(), Session: request.SessionId, Cwd: ground.Workspace}.entry()); err != nil {
+	if _, err := job.Run.Append(ctx, handover{Harness: h.ID(), Session: request.SessionId, Cwd: harnessEnv.Workspace}.entry()); err != nil {
 		return result, err
 	}
 	stop, err := t.prompt(ctx, peer, request)
@@ -132,22 +132,22 @@ func (h harness) RunAttempt(ctx context.Context, job attempt.Job) (result attemp
 
 // open initializes the agent, reopens or creates its session, and returns the prompt to send to that session.
 func (t *turn) open(ctx context.Context, peer *rpc.Peer, entries []transcript.Entry) (request sdk.PromptRequest, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, startLimit, errors.New("it opened no session within a minute; does this command speak ACP?"))
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, errors.New("it opened no session within a minute; does this command speak ACP?"))
 	defer cancel()
-	var hello sdk.InitializeResponse
+	var initialized sdk.InitializeResponse
 	err = peer.Call(ctx, sdk.AgentMethodInitialize, sdk.InitializeRequest{
 		ProtocolVersion: sdk.ProtocolVersionNumber, ClientInfo: &sdk.Implementation{Name: "chela", Version: t.Version},
-		ClientCapabilities: sdk.ClientCapabilities{Fs: sdk.FileSystemCapabilities{ReadTextFile: t.has("read"), WriteTextFile: t.has("write")}},
-	}, &hello)
+		ClientCapabilities: sdk.ClientCapabilities{Fs: sdk.FileSystemCapabilities{ReadTextFile: t.hasTool("read"), WriteTextFile: t.hasTool("write")}},
+	}, &initialized)
 	if err != nil {
 		return request, err
 	}
-	if hello.ProtocolVersion != sdk.ProtocolVersionNumber {
-		return request, fmt.Errorf("it speaks version %d of ACP, and chela version %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+	if initialized.ProtocolVersion != sdk.ProtocolVersionNumber {
+		return request, fmt.Errorf("it speaks version %d of ACP, and chela version %d", initialized.ProtocolVersion, sdk.ProtocolVersionNumber)
 	}
-	cwd, images := t.ground.Workspace, hello.AgentCapabilities.PromptCapabilities.Image
+	cwd, images := t.harnessEnv.Workspace, initialized.AgentCapabilities.PromptCapabilities.Image
 	// An agent that has lost the session gets a new one, and a recap.
-	if last, unseen := lastHandover(entries, t.ID(), cwd); last != "" && reopen(ctx, peer, hello.AgentCapabilities, last, cwd) {
+	if last, unseen := lastHandover(entries, t.ID(), cwd); last != "" && reopen(ctx, peer, initialized.AgentCapabilities, last, cwd) {
 		return sdk.PromptRequest{SessionId: last, Prompt: compose(unseen, t.job.Run, images)}, nil
 	}
 	var session sdk.NewSessionResponse
@@ -156,15 +156,15 @@ func (t *turn) open(ctx context.Context, peer *rpc.Peer, entries []transcript.En
 }
 
 // reopen has the agent go on with a session of its own. Resuming is cheaper than loading, which replays it.
-func reopen(ctx context.Context, peer *rpc.Peer, can sdk.AgentCapabilities, id sdk.SessionId, cwd string) bool {
-	if can.SessionCapabilities.Resume != nil && peer.Call(ctx, sdk.AgentMethodSessionResume, sdk.ResumeSessionRequest{SessionId: id, Cwd: cwd}, nil) == nil {
+func reopen(ctx context.Context, peer *rpc.Peer, capabilities sdk.AgentCapabilities, id sdk.SessionId, cwd string) bool {
+	if capabilities.SessionCapabilities.Resume != nil && peer.Call(ctx, sdk.AgentMethodSessionResume, sdk.ResumeSessionRequest{SessionId: id, Cwd: cwd}, nil) == nil {
 		return true
 	}
-	return can.LoadSession && peer.Call(ctx, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{SessionId: id, Cwd: cwd, McpServers: []sdk.McpServer{}}, nil) == nil
+	return capabilities.LoadSession && peer.Call(ctx, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{SessionId: id, Cwd: cwd, McpServers: []sdk.McpServer{}}, nil) == nil
 }
 
 // withSignInHint adds advice to an agent's error that asks for a sign-in, which chela cannot do for it.
-func advised(err error) error {
+func withSignInHint(err error) error {
 	if refusal, ok := errors.AsType[rpc.Error](err); ok && refusal.Code == codeAuthRequired {
 		return fmt.Errorf("%w; if it needs a sign-in, run it once in a terminal, or put its key in its env", err)
 	}
@@ -177,14 +177,14 @@ func (t *turn) prompt(ctx context.Context, peer *rpc.Peer, request sdk.PromptReq
 		return llm.StopAborted, context.Cause(ctx)
 	}
 	t.live.Store(true)
-	patience, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer giveUp()
+	callCtx, cancelCall := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancelCall()
 	defer context.AfterFunc(ctx, func() {
 		peer.Notify(sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: request.SessionId})
-		time.AfterFunc(cancelGrace, giveUp)
+		time.AfterFunc(cancelGrace, cancelCall)
 	})()
 	var response sdk.PromptResponse
-	err := peer.Call(patience, sdk.AgentMethodSessionPrompt, request, &response)
+	err := peer.Call(callCtx, sdk.AgentMethodSessionPrompt, request, &response)
 	switch stop := response.StopReason; {
 	case ctx.Err() != nil:
 		return llm.StopAborted, context.Cause(ctx)
@@ -199,5 +199,5 @@ func (t *turn) prompt(ctx context.Context, peer *rpc.Peer, request sdk.PromptReq
 	case err == nil:
 		err = fmt.Errorf("it stopped with the reason %q", stop)
 	}
-	return llm.StopError, &work.Error{Cause: work.CauseModel, Err: fmt.Errorf("%s failed, and may have done part of the work: %w", t.Label(), advised(err))}
+	return llm.StopError, &work.Error{Cause: work.CauseModel, Err: fmt.Errorf("%s failed, and may have done part of the work: %w", t.Label(), withSignInHint(err))}
 }

@@ -62,7 +62,7 @@ func serve[Q, A any](ctx context.Context, params json.RawMessage, answer func(co
 	return answer(ctx, request)
 }
 
-func (t *turn) has(name string) bool { return slices.Contains(t.ground.Pool.Names(), name) }
+func (t *turn) hasTool(name string) bool { return slices.Contains(t.harnessEnv.Pool.Names(), name) }
 
 // permission answers an agent's request for permission. It never chooses "always", because the agent would remember
 // that outside the reach of chela's policy.
@@ -84,36 +84,36 @@ func (t *turn) permission(ctx context.Context, r sdk.RequestPermissionRequest) (
 
 // permits refuses what the run's own tools could not do. A call of an unknown kind counts as a command.
 func (t *turn) permits(ctx context.Context, c call) bool {
-	like := "exec"
+	toolName := "exec"
 	switch c.kind {
 	case sdk.ToolKindRead, sdk.ToolKindSearch:
-		like = "read"
+		toolName = "read"
 	case sdk.ToolKindEdit, sdk.ToolKindDelete, sdk.ToolKindMove:
-		like = "write"
+		toolName = "write"
 	case sdk.ToolKindFetch:
-		like = "web_fetch"
+		toolName = "web_fetch"
 	default:
 	}
 	security, ask := t.job.Agent.Tools.Exec.Rules()
 	switch mode := t.job.Agent.AgentRuntime.Permissions; {
-	case mode == "deny" || !t.has(like) || like == "exec" && security == "deny":
+	case mode == "deny" || !t.hasTool(toolName) || toolName == "exec" && security == "deny":
 		return false
-	case mode == "allow" && (like != "exec" || security == "full" && ask != "always"):
+	case mode == "allow" && (toolName != "exec" || security == "full" && ask != "always"):
 		return true
 	}
 	return t.Ask(ctx, t.job, approval.Request{
 		Kind: "harness", Summary: fmt.Sprintf("%s, outside the sandbox: %s", t.Label(), texts.Line(t.mask(c.title), 300)),
-		Command: string(c.input), Cwd: t.ground.Workspace, Warning: approval.OutsideSandbox,
+		Command: string(c.input), Cwd: t.harnessEnv.Workspace, Warning: approval.OutsideSandbox,
 	})
 }
 
-// use makes a call through the pool, so that policy, hooks and the sandbox all apply.
-func (t *turn) use(ctx context.Context, name string, arguments map[string]any) error {
+// callTool makes a call through the pool, so that policy, hooks and the sandbox all apply.
+func (t *turn) callTool(ctx context.Context, name string, arguments map[string]any) error {
 	data, err := json.Marshal(arguments)
 	if err != nil {
 		return err
 	}
-	switch result := t.ground.Pool.Run(ctx, tool.Call{ID: "acp", Name: name, Arguments: data}); {
+	switch result := t.harnessEnv.Pool.Run(ctx, tool.Call{ID: "acp", Name: name, Arguments: data}); {
 	case result.Wait != nil:
 		return errors.New("this needs the owner's approval, which a file request cannot ask for")
 	case result.IsError:
@@ -123,20 +123,20 @@ func (t *turn) use(ctx context.Context, name string, arguments map[string]any) e
 }
 
 func (t *turn) write(ctx context.Context, r sdk.WriteTextFileRequest) (sdk.WriteTextFileResponse, error) {
-	return sdk.WriteTextFileResponse{}, t.use(ctx, "write", map[string]any{"path": r.Path, "content": r.Content})
+	return sdk.WriteTextFileResponse{}, t.callTool(ctx, "write", map[string]any{"path": r.Path, "content": r.Content})
 }
 
 // read first calls the read tool to check that the file may be read. It then reads the file itself, because the tool
 // cuts and annotates the text for a model.
 func (t *turn) read(ctx context.Context, r sdk.ReadTextFileRequest) (response sdk.ReadTextFileResponse, err error) {
-	if err := t.use(ctx, "read", map[string]any{"path": r.Path, "limit": 1}); err != nil {
+	if err := t.callTool(ctx, "read", map[string]any{"path": r.Path, "limit": 1}); err != nil {
 		// Agents read a file before they write it, and go on only if they are told that it is new.
 		if t.isAbsent(r.Path) {
 			err = rpc.Error{Code: codeNotFound, Message: "Resource not found: " + err.Error()}
 		}
 		return response, err
 	}
-	_, data, err := t.ground.Files.Read(r.Path, maxFileBytes)
+	_, data, err := t.harnessEnv.Files.Read(r.Path, maxFileBytes)
 	if err != nil {
 		return response, err
 	}
@@ -157,8 +157,8 @@ func (t *turn) read(ctx context.Context, r sdk.ReadTextFileRequest) (response sd
 // isAbsent reports whether a file does not exist. It returns false for any path that the agent may not read, so that
 // nothing is revealed.
 func (t *turn) isAbsent(path string) bool {
-	resolved, err := t.ground.Files.Resolve(path)
-	if err != nil || !t.has("read") {
+	resolved, err := t.harnessEnv.Files.Resolve(path)
+	if err != nil || !t.hasTool("read") {
 		return false
 	}
 	_, err = os.Stat(resolved)

@@ -24,16 +24,16 @@ import (
 	"chela/internal/engine/attempt"
 )
 
-// maxWords bounds the text, and the reasoning, of one message.
-const maxWords = 4 << 20
+// maxTextBytes bounds the text, and the reasoning, of one message.
+const maxTextBytes = 4 << 20
 
 // turn makes events and transcript entries of what an agent reports.
 type turn struct {
 	harness
-	job    attempt.Job
-	ground attempt.Ground
-	ctx    context.Context // the run's
-	live   atomic.Bool     // the prompt has been sent; earlier updates only replay a loaded session
+	job        attempt.Job
+	harnessEnv attempt.HarnessEnv
+	ctx        context.Context // the run's
+	live       atomic.Bool     // the prompt has been sent; earlier updates only replay a loaded session
 
 	mu             sync.Mutex
 	text, thinking strings.Builder
@@ -75,13 +75,13 @@ func (t *turn) update(u sdk.SessionUpdate) {
 }
 
 func (t *turn) stream(into *strings.Builder, kind event.Kind, content sdk.ContentBlock) {
-	if piece := textOf(content); piece != "" && into.Len() < maxWords {
+	if piece := textOf(content); piece != "" && into.Len() < maxTextBytes {
 		into.WriteString(piece)
 		if t.pieces == nil {
 			t.pieces = map[event.Kind]*secret.Stream{event.Text: {Set: t.Builtin.Secrets}, event.Thinking: {Set: t.Builtin.Secrets}}
 		}
 		t.show(kind, t.pieces[kind].Add(piece))
-		if into.Len() >= maxWords && kind == event.Text {
+		if into.Len() >= maxTextBytes && kind == event.Text {
 			t.job.Emit(event.Event{Kind: event.Notice, Text: "The agent's reply reached the limit of 4 MiB, and any more of it is left out."})
 		}
 	}
@@ -136,11 +136,11 @@ func (t *turn) track(u sdk.ToolCallUpdate) *call {
 		// Its own id and name might not suit a model that reads this transcript later.
 		c.ID, c.Name = "acp_"+rand.Text()[:16], "acp_"+strings.Map(keepLetter, string(cmp.Or(c.kind, sdk.ToolKindOther)))
 		c.Arguments = t.arguments(c)
-		t.narrate()
+		t.commitText()
 		t.job.Emit(event.Event{Kind: event.ToolStart, Call: new(c.Call)})
 	}
 	if status := valueOf(u.Status); !c.done && (status == sdk.ToolCallStatusCompleted || status == sdk.ToolCallStatusFailed) {
-		t.settle(c, status == sdk.ToolCallStatusFailed)
+		t.commitCall(c, status == sdk.ToolCallStatusFailed)
 	}
 	return c
 }
@@ -183,7 +183,7 @@ func (t *turn) message(stop llm.StopReason, content ...llm.Block) llm.Message {
 }
 
 // commitText commits the text that the agent wrote before a call.
-func (t *turn) narrate() {
+func (t *turn) commitText() {
 	if m := t.take(llm.StopEnd); len(m.Content) > 0 {
 		t.commit(m)
 		t.job.Emit(event.Event{Kind: event.Block, Text: m.Text()})
@@ -192,7 +192,7 @@ func (t *turn) narrate() {
 
 // commitCall commits a call together with its result. An agent's calls overlap freely, and chela would try to run any
 // call that the transcript left open.
-func (t *turn) settle(c *call, failed bool) {
+func (t *turn) commitCall(c *call, failed bool) {
 	c.done, c.Arguments = true, t.arguments(c)
 	result := tool.Text(cmp.Or(c.output, "(no output)"))
 	result.IsError = failed
@@ -219,7 +219,7 @@ func (t *turn) finish(stop llm.StopReason, failure error) (*llm.Message, error) 
 	for _, id := range slices.Sorted(maps.Keys(t.calls)) {
 		if c := t.calls[id]; !c.done {
 			c.output = cmp.Or(c.output, "The agent never said how this call ended.")
-			t.settle(c, true)
+			t.commitCall(c, true)
 		}
 	}
 	if reply := t.take(stop); len(reply.Content) > 0 {

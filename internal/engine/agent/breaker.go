@@ -21,11 +21,11 @@ const (
 // breaker notices a model that is stuck in a loop: it makes the same calls with the same results, with nothing new in
 // between. A test that is rerun after each of many different edits is progress.
 type breaker struct {
-	mu      sync.Mutex
-	step    int
-	novelAt int // the last step that brought something new
-	seen    map[[sha256.Size]byte]repeat
-	stuck   string // the tool that reached stopAtRepeat
+	mu           sync.Mutex
+	step         int
+	lastProgress int // the last step that brought something new
+	seen         map[[sha256.Size]byte]repeat
+	stuck        string // the tool that reached stopAtRepeat
 }
 
 type repeat struct{ times, lastStep int }
@@ -43,8 +43,8 @@ func (b *breaker) count(call tool.Call, result tool.Result) string {
 	r, known := b.seen[key]
 	switch {
 	case !known:
-		b.novelAt, r.times = b.step, 1
-	case r.lastStep < b.novelAt:
+		b.lastProgress, r.times = b.step, 1
+	case r.lastStep < b.lastProgress:
 		r.times = 1
 	case r.lastStep < b.step:
 		r.times++
@@ -74,7 +74,7 @@ func (b *breaker) tripped() error {
 	if b.stuck == "" {
 		return nil
 	}
-	return limit(fmt.Sprintf("the run was stopped because the model was stuck in a loop: it repeated the same %s call "+
+	return limitError(fmt.Sprintf("the run was stopped because the model was stuck in a loop: it repeated the same %s call "+
 		"%d times with the same result", b.stuck, stopAtRepeat))
 }
 

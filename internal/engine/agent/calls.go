@@ -19,8 +19,8 @@ const (
 	skipped = "This call was not run, because the user sent a new message first. Read it, then call again if that is still right."
 )
 
-// act gives every open call a result, unless the run is cancelled or a call has to wait.
-func (l *Loop) act(ctx context.Context) (Result, error) {
+// runCalls gives every open call a result, unless the run is cancelled or a call has to wait.
+func (l *Loop) runCalls(ctx context.Context) (Result, error) {
 	open := l.Journal.Open()
 	maxBytes := max(l.BatchBytes/max(len(open), 1), minResultBytes)
 	l.repeats.nextStep()
@@ -35,7 +35,7 @@ func (l *Loop) act(ctx context.Context) (Result, error) {
 			err = l.decline(ctx, batch, why)
 		} else {
 			var waiting Result
-			if waiting, err = l.launch(ctx, batch, maxBytes); waiting.Waiting != nil {
+			if waiting, err = l.runBatch(ctx, batch, maxBytes); waiting.Waiting != nil {
 				return waiting, err
 			}
 		}
@@ -86,15 +86,15 @@ func (l *Loop) decline(ctx context.Context, batch []OpenCall, why string) error 
 	for _, open := range batch {
 		call := open.call(0)
 		l.Emit(event.Event{Kind: event.ToolStart, Call: &call})
-		if err := l.observe(ctx, call, tool.Errorf("%s", why)); err != nil {
+		if err := l.commitResult(ctx, call, tool.Errorf("%s", why)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// launch runs a batch side by side, and commits each result as it comes.
-func (l *Loop) launch(ctx context.Context, batch []OpenCall, maxBytes int) (Result, error) {
+// runBatch runs a batch side by side, and commits each result as it comes.
+func (l *Loop) runBatch(ctx context.Context, batch []OpenCall, maxBytes int) (Result, error) {
 	ids := make([]string, len(batch))
 	for i, open := range batch {
 		ids[i] = open.ID
@@ -117,7 +117,7 @@ func (l *Loop) launch(ctx context.Context, batch []OpenCall, maxBytes int) (Resu
 				asked.Do(func() { waiting = Result{Waiting: &call, Wait: result.Wait} })
 				return nil
 			}
-			return l.observe(ctx, call, result)
+			return l.commitResult(ctx, call, result)
 		})
 	}
 	err := group.Wait()
@@ -125,7 +125,7 @@ func (l *Loop) launch(ctx context.Context, batch []OpenCall, maxBytes int) (Resu
 }
 
 // commitResult commits a result, and then announces it.
-func (l *Loop) observe(ctx context.Context, call tool.Call, result tool.Result) error {
+func (l *Loop) commitResult(ctx context.Context, call tool.Call, result tool.Result) error {
 	if warning := l.repeats.count(call, result); warning != "" {
 		result.Content = append(result.Content, llm.Text(warning))
 	}

@@ -78,25 +78,25 @@ type Loop struct {
 
 // Run goes on from wherever the journal stands.
 func (l *Loop) Run(ctx context.Context) (Result, error) {
-	l.recall()
+	l.replayRepeats()
 	nudged := false
 	for step := 0; ; step++ {
-		if waiting, err := l.act(ctx); err != nil || waiting.Waiting != nil {
+		if waiting, err := l.runCalls(ctx); err != nil || waiting.Waiting != nil {
 			return waiting, err
 		}
 		if step >= l.MaxSteps {
-			return Result{}, limit("the run reached its limit of model calls (agents.defaults.maxModelCalls) before it finished; " +
+			return Result{}, limitError("the run reached its limit of model calls (agents.defaults.maxModelCalls) before it finished; " +
 				"send another message to let it go on")
 		}
 		if err := l.Journal.Steer(ctx); err != nil {
 			return Result{}, err
 		}
 
-		reply, err := l.reason(ctx)
+		reply, err := l.askModel(ctx)
 		if err != nil {
 			return Result{Reply: reply}, err
 		}
-		calls, text := reply.Calls(), spoken(reply)
+		calls, text := reply.Calls(), replyText(reply)
 		switch {
 		case len(calls) > 0:
 			nudged, err = false, l.Journal.Append(ctx, *reply)
@@ -108,7 +108,7 @@ func (l *Loop) Run(ctx context.Context) (Result, error) {
 		case nudged:
 			return Result{}, l.emptyReply(reply.StopReason)
 		default:
-			nudged, err = true, l.Journal.Append(ctx, nudge())
+			nudged, err = true, l.Journal.Append(ctx, emptyReplyPrompt())
 		}
 		if err != nil {
 			return Result{}, err
@@ -118,7 +118,7 @@ func (l *Loop) Run(ctx context.Context) (Result, error) {
 
 // replayRepeats feeds the repeat breaker with what a resumed run has done since the user's last message. Otherwise a
 // run that parks at each step could loop unnoticed.
-func (l *Loop) recall() {
+func (l *Loop) replayRepeats() {
 	open := l.Journal.Open()
 	if len(open) == 0 {
 		return
@@ -142,7 +142,7 @@ func (l *Loop) recall() {
 }
 
 // askModel asks the model for its next step and streams what it says.
-func (l *Loop) reason(ctx context.Context) (*llm.Message, error) {
+func (l *Loop) askModel(ctx context.Context) (*llm.Message, error) {
 	out := stream{emit: l.Emit}
 	reply, err := l.Model.Complete(ctx, l.Journal.Messages(), out.add)
 	switch {
@@ -156,7 +156,7 @@ func (l *Loop) reason(ctx context.Context) (*llm.Message, error) {
 	}
 }
 
-func nudge() llm.Message {
+func emptyReplyPrompt() llm.Message {
 	m := llm.UserText("[Your last reply was empty. Answer the user now, or say what stops you.]")
 	m.Synthetic = true
 	return m
@@ -175,4 +175,4 @@ func (l *Loop) emptyReply(reason llm.StopReason) error {
 	return &work.Error{Cause: work.CauseModel, Err: errors.New(text)}
 }
 
-func limit(text string) error { return &work.Error{Cause: work.CauseLimit, Err: errors.New(text)} }
+func limitError(text string) error { return &work.Error{Cause: work.CauseLimit, Err: errors.New(text)} }

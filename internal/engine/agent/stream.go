@@ -13,22 +13,22 @@ import (
 // stream turns the deltas of one model call into events. It holds text back for as long as that
 // could be the silence token, so that no listener ever shows a piece of it.
 type stream struct {
-	emit event.Sink
-	text strings.Builder
-	sent int  // bytes of text that listeners have
-	any  bool // listeners have been sent something, so a reset must be announced
+	emit  event.Sink
+	text  strings.Builder
+	sent  int  // bytes of text that listeners have
+	shown bool // listeners have been sent something, so a reset must be announced
 }
 
 func (s *stream) add(d llm.Delta) {
 	switch {
 	case d.Reset:
-		if s.any {
+		if s.shown {
 			s.emit(event.Event{Kind: event.Reset})
 		}
 		s.text.Reset()
-		s.sent, s.any = 0, false
+		s.sent, s.shown = 0, false
 	case d.Thinking != "":
-		s.any = true
+		s.shown = true
 		s.emit(event.Event{Kind: event.Thinking, Text: d.Thinking})
 	default:
 		s.text.WriteString(d.Text)
@@ -44,7 +44,7 @@ func (s *stream) flush() {
 		piece = strings.TrimLeft(piece, " \t\r\n")
 	}
 	if piece != "" {
-		s.sent, s.any = s.text.Len(), true
+		s.sent, s.shown = s.text.Len(), true
 		s.emit(event.Event{Kind: event.Text, Text: piece})
 	}
 }
@@ -66,7 +66,7 @@ func (s *stream) partial() *llm.Message {
 
 // replyText returns the text of m, or "" if the text holds only markers. If the model has decorated the silence token,
 // as in "**NO_REPLY**", m is changed to hold the plain token, so that later readers recognise it.
-func spoken(m *llm.Message) string {
+func replyText(m *llm.Message) string {
 	text := strings.TrimSpace(m.Text())
 	switch said := reply.Parse(text); {
 	case said.Text != "" || said.Media != nil || said.Token == text:

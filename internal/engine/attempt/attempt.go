@@ -58,7 +58,7 @@ func (*Builtin) Supports(Job) (int, bool) { return 0, true }
 
 // RunAttempt implements Harness.
 func (b *Builtin) RunAttempt(ctx context.Context, job Job) (result Result, err error) {
-	a := &attempt{Builtin: b, Job: job, in: job.Run.Input, about: job.Run.Session, lap: time.Now()}
+	a := &attempt{Builtin: b, Job: job, in: job.Run.Input, sessionInfo: job.Run.Session, stageStart: time.Now()}
 	defer func() { result.Stages = a.stages }()
 
 	setup, err := a.prepare(ctx)
@@ -68,7 +68,7 @@ func (b *Builtin) RunAttempt(ctx context.Context, job Job) (result Result, err e
 	t := turn{setup: setup}
 	for _, stage := range runStages() {
 		err = stage.run(ctx, a, &t)
-		if a.timed(stage.name); err != nil {
+		if a.endStage(stage.name); err != nil {
 			break
 		}
 	}
@@ -79,16 +79,16 @@ func (b *Builtin) RunAttempt(ctx context.Context, job Job) (result Result, err e
 type attempt struct {
 	*Builtin
 	Job
-	in    work.Input
-	about store.Session
+	in          work.Input
+	sessionInfo store.Session
 
 	trusted trust.Result
 	plugins Plugins
 
 	surveying bool // set by Survey: no files are created, and no usable model is needed
 
-	stages []work.Stage
-	lap    time.Time
+	stages     []work.Stage
+	stageStart time.Time
 }
 
 // setup is the result of the stages that come before the session is opened.
@@ -98,7 +98,7 @@ type setup struct {
 	skills *skill.Set
 	pool   *toolpool.Pool
 	prompt prompt.Prompt
-	memory pinned
+	memory pinnedMemory
 	// request is the part of a request that stays the same from step to step.
 	request llm.Request
 }
@@ -108,18 +108,18 @@ func (a *attempt) prepare(ctx context.Context) (s setup, err error) {
 	if s.models, err = a.chooseModels(ctx); err != nil {
 		return s, err
 	}
-	if s, err = a.equip(ctx, s); err != nil {
+	if s, err = a.prepareTools(ctx, s); err != nil {
 		return s, err
 	}
 	return a.buildPrompt(ctx, s), nil
 }
 
 // prepareTools runs the stages that every harness needs: workspace, trust, skills and tools.
-func (a *attempt) equip(ctx context.Context, s setup) (_ setup, err error) {
+func (a *attempt) prepareTools(ctx context.Context, s setup) (_ setup, err error) {
 	if s.place, err = a.prepareWorkspace(s.models.first()); err != nil {
 		return s, err
 	}
-	a.passTrustGate(s.place.Workspace)
+	a.checkTrust(s.place.Workspace)
 	s.skills, s.place = a.loadSkills(s.place)
 	s.pool = a.assembleTools(ctx, s)
 	return s, nil
@@ -146,7 +146,7 @@ func runStages() []stage {
 			return err
 		}},
 		{"events", func(_ context.Context, a *attempt, t *turn) error {
-			t.meter = a.meterEvents(t.setup, t.session)
+			t.meter = a.newMeter(t.setup, t.session)
 			return nil
 		}},
 		{"loop", func(ctx context.Context, a *attempt, t *turn) (err error) {
@@ -157,32 +157,32 @@ func runStages() []stage {
 }
 
 // endStage records how long the stage that has just ended took.
-func (a *attempt) timed(stage string) {
-	a.stages = append(a.stages, work.Stage{Name: stage, Took: time.Since(a.lap)})
-	a.lap = time.Now()
+func (a *attempt) endStage(stage string) {
+	a.stages = append(a.stages, work.Stage{Name: stage, Took: time.Since(a.stageStart)})
+	a.stageStart = time.Now()
 }
 
 // private reports whether the owner is alone with the agent.
 func (a *attempt) private() bool {
-	return a.in.From.Owner && !work.Shared(a.about.Key) && !a.in.Options.Public
+	return a.in.From.Owner && !work.Shared(a.sessionInfo.Key) && !a.in.Options.Public
 }
 
 func (a *attempt) loop(ctx context.Context, s setup, session *session, meter meter) (Result, error) {
-	keeper := a.newKeeper(s, session, meter)
+	compactor := a.newCompactor(s, session, meter)
 	if a.in.Compact {
-		done, err := keeper.Compact(ctx, s.request, a.in.Message.Text())
+		done, err := compactor.Compact(ctx, s.request, a.in.Message.Text())
 		return Result{Compaction: done}, err
 	}
-	chain := a.newChain(s.models, s.request, meter, keeper)
-	chain.Prepare = a.refit(ctx, s, meter.requests)
+	chain := a.newChain(s.models, s.request, meter, compactor)
+	chain.Prepare = a.fitToModel(ctx, s, meter.requests)
 	loop := agent.Loop{
 		Model: chain, Tools: placeholderNotes{s.pool}, Journal: session, Emit: a.Emit,
 		MaxSteps: a.Agent.MaxModelCalls - stepsTaken(a.Run), BatchBytes: a.resultBytes(s),
 	}
 	if a.in.Call != nil {
-		loop.Model = newDirect(*a.in.Call, s.request.Tools)
+		loop.Model = newDirectModel(*a.in.Call, s.request.Tools)
 	} else if a.mayPrune(ctx, s, meter.requests) {
-		if err := keeper.Prune(ctx); err != nil {
+		if err := compactor.Prune(ctx); err != nil {
 			return Result{}, err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // channels lists the chat platforms that this session's messages can come from. It goes by the
 // session and the config, and not by the message, so that the prompt is the same from every surface.
 func (a *attempt) channels() (channels []prompt.Channel) {
-	name := work.NameOf(a.about.Key)
+	name := work.NameOf(a.sessionInfo.Key)
 	anywhere := name == a.Config.Session.MainKey || strings.HasPrefix(name, "direct:")
 	for _, account := range a.Config.ChannelAccounts() {
 		listed := slices.ContainsFunc(channels, func(c prompt.Channel) bool { return c.Name == account.Channel })

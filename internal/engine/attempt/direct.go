@@ -15,15 +15,15 @@ import (
 
 // directModel takes the place of a model when the input names the tool call to make. That way the call gets the same
 // policy, transcript and crash recovery as any other.
-type direct struct{ call tool.Call }
+type directModel struct{ call tool.Call }
 
 // newDirectModel drops the arguments that name the chat command that the call came from, unless the tool declares
 // them.
-func newDirect(call tool.Call, specs []llm.ToolSpec) direct {
+func newDirectModel(call tool.Call, specs []llm.ToolSpec) directModel {
 	var arguments map[string]json.RawMessage
 	i := slices.IndexFunc(specs, func(t llm.ToolSpec) bool { return t.Name == call.Name })
 	if i < 0 || json.Unmarshal(call.Arguments, &arguments) != nil || arguments == nil {
-		return direct{call}
+		return directModel{call}
 	}
 	for _, name := range []string{"commandName", "skillName"} {
 		if !gjson.GetBytes(specs[i].Schema, "properties."+name).Exists() {
@@ -31,10 +31,10 @@ func newDirect(call tool.Call, specs []llm.ToolSpec) direct {
 		}
 	}
 	call.Arguments, _ = json.Marshal(arguments) // they were JSON
-	return direct{call}
+	return directModel{call}
 }
 
-func (d direct) Complete(_ context.Context, messages []llm.Message, onDelta func(llm.Delta)) (llm.Message, error) {
+func (d directModel) Complete(_ context.Context, messages []llm.Message, onDelta func(llm.Delta)) (llm.Message, error) {
 	switch last := messages[len(messages)-1]; {
 	case last.Role != llm.ToolResult:
 		call := llm.Block{Type: llm.ToolCallBlock, ID: "direct", Name: d.call.Name, Arguments: d.call.Arguments}

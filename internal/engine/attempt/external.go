@@ -19,20 +19,20 @@ func (e NotStarted) Error() string { return e.Err.Error() }
 func (e NotStarted) Unwrap() error { return e.Err }
 
 // HarnessEnv gives an external harness the same workspace and rules as the built-in one has.
-type Ground struct {
+type HarnessEnv struct {
 	Workspace string
 	Pool      *toolpool.Pool
 	Files     files.Reader
 	Stages    []work.Stage
 }
 
-// PrepareGround runs the stages that need no model.
-func (b *Builtin) PrepareGround(ctx context.Context, job Job) (Ground, error) {
-	a := &attempt{Builtin: b, Job: job, in: job.Run.Input, about: job.Run.Session, lap: time.Now()}
-	s, err := a.equip(ctx, setup{models: models{routes: []llm.Route{{}}}})
+// PrepareEnv runs the stages that need no model.
+func (b *Builtin) PrepareEnv(ctx context.Context, job Job) (HarnessEnv, error) {
+	a := &attempt{Builtin: b, Job: job, in: job.Run.Input, sessionInfo: job.Run.Session, stageStart: time.Now()}
+	s, err := a.prepareTools(ctx, setup{models: models{routes: []llm.Route{{}}}})
 	if err != nil {
-		return Ground{}, err
+		return HarnessEnv{}, err
 	}
 	box := sandbox.For(a.Config, *a.Agent, s.place)
-	return Ground{Workspace: s.place.Workspace, Pool: s.pool, Files: files.NewReader(box.Place(s.place), a.Agent.Tools.FS, box), Stages: a.stages}, nil
+	return HarnessEnv{Workspace: s.place.Workspace, Pool: s.pool, Files: files.NewReader(box.Place(s.place), a.Agent.Tools.FS, box), Stages: a.stages}, nil
 }

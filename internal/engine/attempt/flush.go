@@ -35,7 +35,7 @@ func (a *attempt) memoryFlush(s setup, meter meter) func(context.Context, llm.Re
 	return func(ctx context.Context, req llm.Request) error {
 		ask := llm.UserText(strings.ReplaceAll(strings.TrimSpace(flushRequest), "{date}", store.Day(time.Now().In(meter.zone))))
 		chain := a.newChain(s.models, req, meter, nil)
-		chain.Health, chain.Notify = onlyReading{a.Store}, func(string) {}
+		chain.Health, chain.Notify = readOnlyHealth{a.Store}, func(string) {}
 		limited, cancel := context.WithTimeout(ctx, time.Duration(a.Agent.Compaction.TimeoutSeconds)*time.Second)
 		defer cancel()
 		reply, err := chain.Complete(limited, append(slices.Clip(req.Messages), ask), func(llm.Delta) {})

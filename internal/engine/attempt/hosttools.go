@@ -13,7 +13,7 @@ import (
 )
 
 // hostTools returns the file and shell tools, confined by the run's sandbox.
-func (a *attempt) machineTools(run toolpool.Scope) []tool.Tool {
+func (a *attempt) hostTools(run toolpool.Scope) []tool.Tool {
 	box := sandbox.For(a.Config, *a.Agent, run.Place)
 	run.Place = box.Place(run.Place)
 	return slices.Concat(files.Tools(run.Place, a.Agent.Tools.FS, box), a.Commands.Tools(shell.Guard{Run: run, Box: box, Allowlist: a.allowlist}))

@@ -21,7 +21,7 @@ type meter struct {
 	purpose  string
 }
 
-func (a *attempt) meterEvents(s setup, session *session) meter {
+func (a *attempt) newMeter(s setup, session *session) meter {
 	return meter{attempt: a, requests: a.newRecorder(s, session), zone: a.Agent.Location()}
 }
 

@@ -24,11 +24,11 @@ func (m models) first() llm.Model { return m.routes[0].Model }
 // chooseModels resolves the agent's model and its fallbacks. If the user chose a different model for this run or
 // session, there are no fallbacks, because they asked for that model.
 func (a *attempt) chooseModels(ctx context.Context) (models, error) {
-	defer a.timed("model")
-	chosen := cmp.Or(a.in.Options.Model, a.about.Settings.Model)
+	defer a.endStage("model")
+	chosen := cmp.Or(a.in.Options.Model, a.sessionInfo.Settings.Model)
 	first, err := a.Models.Resolve(ctx, *a.Agent, chosen)
 	if err != nil && a.surveying {
-		return a.standIn(cmp.Or(chosen, a.Agent.Model.Primary), err), nil
+		return a.placeholderModel(cmp.Or(chosen, a.Agent.Model.Primary), err), nil
 	} else if err != nil {
 		return models{}, &work.Error{Cause: work.CauseConfig, Err: err}
 	}
@@ -37,12 +37,12 @@ func (a *attempt) chooseModels(ctx context.Context) (models, error) {
 		return m, nil
 	}
 	for _, ref := range a.Agent.Model.Fallbacks {
-		m = a.with(ctx, m, ref)
+		m = a.addModel(ctx, m, ref)
 	}
 	return m, nil
 }
 
-func (a *attempt) with(ctx context.Context, m models, ref string) models {
+func (a *attempt) addModel(ctx context.Context, m models, ref string) models {
 	route, err := a.Models.Resolve(ctx, *a.Agent, ref)
 	if err != nil {
 		m.unusable = append(m.unusable, fmt.Errorf("%s: %w", ref, err))
@@ -67,25 +67,25 @@ func (a *attempt) newChain(m models, request llm.Request, meter meter, window fa
 	}
 }
 
-func (a *attempt) newKeeper(s setup, session *session, meter meter) *compact.Keeper {
+func (a *attempt) newCompactor(s setup, session *session, meter meter) *compact.Compactor {
 	m, settings := s.models, a.Agent.Compaction
-	farewell := a.memoryFlush(s, meter)
+	flushMemory := a.memoryFlush(s, meter)
 	meter.purpose = "compaction"
 	summarise := func(ctx context.Context, req llm.Request) (llm.Message, error) {
 		var summarisers models
 		if settings.Model != "" {
-			summarisers = a.with(ctx, summarisers, settings.Model)
+			summarisers = a.addModel(ctx, summarisers, settings.Model)
 		}
 		chain := a.newChain(summarisers.plus(m.routes...), req, meter, nil)
 		chain.Provider = compact.Strict{Provider: meter, Timeout: time.Duration(settings.TimeoutSeconds) * time.Second}
-		chain.Health = onlyReading{a.Store}
+		chain.Health = readOnlyHealth{a.Store}
 		return chain.Complete(ctx, req.Messages, func(llm.Delta) {})
 	}
-	return &compact.Keeper{Log: session, RunID: a.Run.ID, Settings: settings, Summarise: summarise, Farewell: farewell, Emit: a.Emit}
+	return &compact.Compactor{Log: session, RunID: a.Run.ID, Settings: settings, Summarise: summarise, BeforeSummary: flushMemory, Emit: a.Emit}
 }
 
 // readOnlyHealth respects cooldowns but starts none, because a model that fails to summarise may still work for the
 // conversation.
-type onlyReading struct{ failover.Health }
+type readOnlyHealth struct{ failover.Health }
 
-func (onlyReading) SetCooldown(context.Context, string, work.Cooldown) error { return nil }
+func (readOnlyHealth) SetCooldown(context.Context, string, work.Cooldown) error { return nil }

@@ -27,7 +27,7 @@ type Preview struct {
 // does not exist yet, only the key needs to be set.
 func (b *Builtin) Preview(ctx context.Context, snapshot Snapshot, agent config.Agent, session store.Session, in work.Input) (p Preview, err error) {
 	job := Job{Snapshot: snapshot, Agent: &agent, Emit: func(e event.Event) { p.Notices = append(p.Notices, e.Text) }}
-	a := &attempt{Builtin: b, Job: job, in: in, about: session, lap: time.Now()}
+	a := &attempt{Builtin: b, Job: job, in: in, sessionInfo: session, stageStart: time.Now()}
 	s, err := a.prepare(ctx)
 	if err != nil {
 		return p, err

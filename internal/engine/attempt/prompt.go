@@ -19,25 +19,25 @@ import (
 )
 
 func (a *attempt) buildPrompt(ctx context.Context, s setup) setup {
-	defer a.timed("prompt")
+	defer a.endStage("prompt")
 	return a.promptFor(ctx, s, s.models.first())
 }
 
 func (a *attempt) promptFor(ctx context.Context, s setup, model llm.Model) setup {
 	options := a.in.Options
 	s.request = llm.Request{
-		Model: model, Tools: s.pool.Specs(), CacheKey: a.about.ID,
-		Thinking: cmp.Or(options.Thinking, a.about.Settings.Thinking, llm.ThinkingLevel(a.Agent.ThinkingDefault)),
+		Model: model, Tools: s.pool.Specs(), CacheKey: a.sessionInfo.ID,
+		Thinking: cmp.Or(options.Thinking, a.sessionInfo.Settings.Thinking, llm.ThinkingLevel(a.Agent.ThinkingDefault)),
 	}
 	box := sandbox.For(a.Config, *a.Agent, s.place)
 	start := box.Place(s.place).Workspace
 	facts := prompt.Facts{
-		Mode: options.PromptMode, Owner: a.in.From.Owner, Group: work.Shared(a.about.Key), Private: a.private(),
+		Mode: options.PromptMode, Owner: a.in.From.Owner, Group: work.Shared(a.sessionInfo.Key), Private: a.private(),
 		Workspace: start, Scratch: start != s.place.Workspace, Sandbox: box.Describe(), MayElevate: a.mayElevate(), TimeZone: zoneName(a.Agent.Location()),
 		Host: a.Host, OS: runtime.GOOS, Shell: shell.Name(s.place.Env), Model: model.Ref(),
 		ReasoningTags: llm.On(model.Compat.ReasoningTags), Channels: a.channels(),
 		FileChars: a.Agent.BootstrapMaxChars, TotalChars: a.Agent.BootstrapTotalMaxChars,
-		Heartbeats: work.NameOf(a.about.Key) == work.HeartbeatSession,
+		Heartbeats: work.NameOf(a.sessionInfo.Key) == work.HeartbeatSession,
 		Extra:      options.System, Window: model.ContextWindow,
 	}
 	if !llm.Off(model.Compat.SupportsTools) { // such a model is sent none, so the prompt must not speak of them
@@ -71,7 +71,7 @@ func zoneName(zone *time.Location) string {
 	return zone.String()
 }
 
-func (a *attempt) projectContext(ctx context.Context, folder workspace.Folder) (files []workspace.File, memory pinned) {
+func (a *attempt) projectContext(ctx context.Context, folder workspace.Folder) (files []workspace.File, memory pinnedMemory) {
 	files, problems := folder.Instructions()
 	if a.Agent.MemoryInPrompt && folder.Private {
 		var err error
@@ -113,7 +113,7 @@ func (a *attempt) notifyOwner(text string) {
 }
 
 // pinnedMemory is MEMORY.md as a conversation's prompt holds it.
-type pinned struct {
+type pinnedMemory struct {
 	inPrompt bool
 	file     workspace.File
 	age      int // how many compactions the session had had when it was read
@@ -121,9 +121,9 @@ type pinned struct {
 
 // pinMemory reads MEMORY.md once for a conversation, and again only after a compaction. Otherwise each note that the
 // agent made would invalidate the provider's whole cache.
-func (a *attempt) pinMemory(ctx context.Context, folder workspace.Folder) (p pinned, err error) {
-	p = pinned{inPrompt: true, age: a.about.Compactions}
-	if last := a.about.Prefix; last.Memory != "" && last.MemoryAge == p.age && a.Store.Snapshot(ctx, last.Memory, &p.file) == nil {
+func (a *attempt) pinMemory(ctx context.Context, folder workspace.Folder) (p pinnedMemory, err error) {
+	p = pinnedMemory{inPrompt: true, age: a.sessionInfo.Compactions}
+	if last := a.sessionInfo.Prefix; last.Memory != "" && last.MemoryAge == p.age && a.Store.Snapshot(ctx, last.Memory, &p.file) == nil {
 		return p, nil
 	}
 	p.file, err = folder.Read(workspace.Memory)

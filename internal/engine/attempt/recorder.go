@@ -27,7 +27,7 @@ type recorder struct {
 }
 
 func (a *attempt) newRecorder(s setup, session *session) *recorder {
-	r := &recorder{attempt: a, setup: s, session: session, last: a.about.Prefix, specs: map[string]string{}}
+	r := &recorder{attempt: a, setup: s, session: session, last: a.sessionInfo.Prefix, specs: map[string]string{}}
 	r.fixed = work.Prefix{Prompt: a.Run.AddSnapshot(s.prompt), Tools: a.Run.AddSnapshot(s.request.Tools), Thinking: s.request.Thinking}
 	if s.memory.inPrompt {
 		r.fixed.Memory, r.fixed.MemoryAge = a.Run.AddSnapshot(s.memory.file), s.memory.age
@@ -49,7 +49,7 @@ func (r *recorder) describe(ctx context.Context, call *work.ModelCall, req llm.R
 			Model: req.Model.Ref(), Thinking: req.Thinking, Tools: r.Run.AddSnapshot(req.Tools),
 			Prompt: r.Run.AddSnapshot(prompt.Prompt{{Kind: prompt.SectionPart, Name: call.Purpose, Text: req.System}}),
 		}
-		call.Request.Messages = r.Run.AddPrivateSnapshot(transcript.Freeze(req.Messages))
+		call.Request.Messages = r.Run.AddPrivateSnapshot(transcript.ToStored(req.Messages))
 		return
 	}
 	entries := r.session.Entries()
@@ -57,7 +57,7 @@ func (r *recorder) describe(ctx context.Context, call *work.ModelCall, req llm.R
 	call.Request.Omitted = transcript.OlderPictures(req.Messages)
 	call.Request.From, call.Request.To = entries[0].Seq, entries[len(entries)-1].Seq+1
 	call.Request.Audience = r.in.Audience()
-	call.Broke = strings.Join(r.differences(ctx, call.Request.Prefix), "; ")
+	call.PrefixBreak = strings.Join(r.differences(ctx, call.Request.Prefix), "; ")
 	if answered {
 		r.last = call.Request.Prefix
 	}
@@ -120,13 +120,13 @@ func (r *recorder) differences(ctx context.Context, now work.Prefix) (reasons []
 }
 
 func (r *recorder) detail(ctx context.Context, hash string, before any, changed func() []string) string {
-	const mostNames = 8
+	const maxNames = 8
 	if r.Store.Snapshot(ctx, hash, before) != nil {
 		return ""
 	}
 	names := changed()
-	if len(names) > mostNames {
-		names = append(names[:mostNames], "...")
+	if len(names) > maxNames {
+		names = append(names[:maxNames], "...")
 	}
 	return " (" + strings.Join(names, ", ") + ")"
 }
@@ -154,5 +154,5 @@ func (a *attempt) mayPrune(ctx context.Context, s setup, r *recorder) bool {
 			model = route.Model
 		}
 	}
-	return len(r.differences(ctx, r.prefix(model))) > 0 || pruning.Mode == "cache-ttl" && time.Since(a.about.UpdatedAt) > pruning.TTL.Value()
+	return len(r.differences(ctx, r.prefix(model))) > 0 || pruning.Mode == "cache-ttl" && time.Since(a.sessionInfo.UpdatedAt) > pruning.TTL.Value()
 }

@@ -17,7 +17,7 @@ import (
 // stages that it ran, it names those that a run would go on with.
 func (b *Builtin) Survey(ctx context.Context, snapshot Snapshot, agent config.Agent, session store.Session, in work.Input) (p Preview, rest []string, err error) {
 	job := Job{Snapshot: snapshot, Agent: &agent, Emit: func(e event.Event) { p.Notices = append(p.Notices, e.Text) }}
-	a := &attempt{Builtin: b, Job: job, in: in, about: session, lap: time.Now(), surveying: true}
+	a := &attempt{Builtin: b, Job: job, in: in, sessionInfo: session, stageStart: time.Now(), surveying: true}
 	s, err := a.prepare(ctx)
 	p.Request, p.Prompt, p.Pool, p.Stages = s.request, s.prompt, s.pool, a.stages
 	for _, stage := range runStages() {
@@ -28,7 +28,7 @@ func (b *Builtin) Survey(ctx context.Context, snapshot Snapshot, agent config.Ag
 
 // placeholderModel returns a route with only the name of a model that cannot be used. The tool policy needs no more
 // than the name.
-func (a *attempt) standIn(ref string, why error) models {
+func (a *attempt) placeholderModel(ref string, why error) models {
 	reason := why.Error()
 	if catalog.KindOf(why) == catalog.NotSetUp { // its long advice would bury the listing
 		reason = "no model is set up yet. `chela models` says what to do."

@@ -18,7 +18,7 @@ import (
 )
 
 func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
-	defer a.timed("workspace")
+	defer a.endStage("workspace")
 	dir := cmp.Or(a.in.Options.Workspace, a.Agent.Workspace)
 	if !a.surveying {
 		if err := workspace.Prepare(dir, !a.Agent.SkipBootstrap); err != nil {
@@ -29,7 +29,7 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 		Workspace:  dir,
 		Home:       a.Config.Paths.Home,
 		SpillDir:   filepath.Join(a.Config.Paths.State, "output"),
-		SessionKey: cmp.Or(a.in.Options.For, a.about.Key),
+		SessionKey: cmp.Or(a.in.Options.ActsFor, a.sessionInfo.Key),
 		Images:     model.Images,
 		MaxBytes:   a.Agent.Tools.MaxResultBytes,
 		MaxLines:   a.Agent.Tools.MaxResultLines,
@@ -45,7 +45,7 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 
 // loadSkills gives the skills' variables to this run's commands, and to no others.
 func (a *attempt) loadSkills(place tool.Place) (*skill.Set, tool.Place) {
-	defer a.timed("skills")
+	defer a.endStage("skills")
 	skills := a.Skills.Load(a.plugins.WithSkills(a.Config), *a.Agent, place.Workspace)
 	a.Secrets.Add(skills.Secrets()...)
 	if !a.surveying {
@@ -59,7 +59,7 @@ func (a *attempt) loadSkills(place tool.Place) (*skill.Set, tool.Place) {
 }
 
 func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Pool) {
-	defer a.timed("tools")
+	defer a.endStage("tools")
 	model := s.models.first()
 	scope := toolpool.Scope{
 		BuiltIn: toolcatalog.All(), Config: a.Config, Agent: a.Agent, Input: a.in, Place: s.place, Model: model, Private: a.private(),
@@ -69,8 +69,8 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 		scope.RunID = a.Run.ID
 	}
 	var all toolpool.Offer
-	all.Tools = slices.Concat(a.machineTools(scope), skillTools(s.skills, model.ContextWindow),
-		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: *a.Agent, Workspace: s.place.Workspace, SessionKey: a.about.Key, Private: a.private()}))
+	all.Tools = slices.Concat(a.hostTools(scope), skillTools(s.skills, model.ContextWindow),
+		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: *a.Agent, Workspace: s.place.Workspace, SessionKey: a.sessionInfo.Key, Private: a.private()}))
 	for _, source := range append(slices.Clip(a.Sources), a.plugins.Offer) {
 		offer := source(ctx, scope)
 		all.Tools, all.Hooks = append(all.Tools, offer.Tools...), append(all.Hooks, offer.Hooks...)

@@ -19,15 +19,15 @@ type Plugins interface {
 }
 
 // checkTrust loads a workspace's .env and plugins if the workspace is trusted. They reach a run in no other way.
-func (a *attempt) passTrustGate(workspace string) {
-	defer a.timed("trust gate")
+func (a *attempt) checkTrust(workspace string) {
+	defer a.endStage("trust gate")
 	gate := trust.Store{State: a.Config.Paths.State}
 	a.trusted = gate.Check(workspace)
 	a.Secrets.Add(a.trusted.Secrets...)
 	a.plugins = a.LoadPlugins(a.Config, a.trusted.Plugins)
 	if a.Run != nil && a.private() {
-		if news := gate.Notice(workspace, a.trusted); news != "" {
-			a.notify(news)
+		if notice := gate.Notice(workspace, a.trusted); notice != "" {
+			a.notify(notice)
 		}
 	}
 }

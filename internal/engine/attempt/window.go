@@ -40,7 +40,7 @@ func skillTools(skills *skill.Set, window int) []tool.Tool {
 // fitToModel returns a function that adapts a request to the model that is about to be tried. The prompt and the tool
 // list were made for the first model's window. A fallback's window may be too small for them, and so may the window
 // that a server names when it refuses a request.
-func (a *attempt) refit(ctx context.Context, first setup, requests *recorder) func(*llm.Request) {
+func (a *attempt) fitToModel(ctx context.Context, first setup, requests *recorder) func(*llm.Request) {
 	fixed := len(first.request.System) + toolpool.SpecBytes(first.request.Tools...)
 	same := func(a, b llm.Model) bool { return a.Ref() == b.Ref() && a.ContextWindow == b.ContextWindow }
 	current := first

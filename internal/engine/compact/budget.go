@@ -34,12 +34,12 @@ func Limit(window int, settings config.Compaction) int {
 
 // measure returns the budget of a request. It uses the provider's token count for the last reply, and estimates only
 // the messages after it.
-func (k *Keeper) measure(req llm.Request) budget {
+func (c *Compactor) measure(req llm.Request) budget {
 	b := budget{
-		window: req.Model.ContextWindow, limit: Limit(req.Model.ContextWindow, k.Settings), scale: 1,
+		window: req.Model.ContextWindow, limit: Limit(req.Model.ContextWindow, c.Settings), scale: 1,
 		fixed: req.FixedTokens(), history: llm.EstimateTokens(req.Messages...),
 	}
-	if request := k.request(k.Log.Entries()); len(request) > 0 {
+	if request := c.request(c.Log.Entries()); len(request) > 0 {
 		b.request = llm.EstimateTokens(llm.Message{Content: request})
 	}
 	b.used = b.fixed + b.history
@@ -49,7 +49,7 @@ func (k *Keeper) measure(req llm.Request) budget {
 		}
 		if !m.Stale && m.MadeBy(req.Model) {
 			since := llm.EstimateTokens(req.Messages[i:]...)
-			b.scale = plausible(m.Usage.Prompt(), b.used-since)
+			b.scale = tokenScale(m.Usage.Prompt(), b.used-since)
 			b.used = max(m.Usage.Prompt()+b.scaled(since), b.scaled(b.used))
 		}
 		break
@@ -57,10 +57,10 @@ func (k *Keeper) measure(req llm.Request) budget {
 	return b
 }
 
-// refused corrects the budget with what a provider said when it turned the request down.
-func (b budget) refused(refusal *llm.Error, settings config.Compaction) budget {
+// afterOverflow corrects the budget with what a provider said when it turned the request down.
+func (b budget) afterOverflow(refusal *llm.Error, settings config.Compaction) budget {
 	if refusal.PromptTokens > 0 {
-		b.used, b.scale = refusal.PromptTokens, plausible(refusal.PromptTokens, b.fixed+b.history)
+		b.used, b.scale = refusal.PromptTokens, tokenScale(refusal.PromptTokens, b.fixed+b.history)
 	}
 	if refusal.Window > 0 {
 		b.window = min(b.window, refusal.Window)
@@ -69,9 +69,9 @@ func (b budget) refused(refusal *llm.Error, settings config.Compaction) budget {
 	return b
 }
 
-// plausible bounds the ratio of counted to estimated tokens, since some servers count only what
+// tokenScale bounds the ratio of counted to estimated tokens, since some servers count only what
 // they had not cached, or what was left after they cut the prompt.
-func plausible(counted, estimated int) float64 {
+func tokenScale(counted, estimated int) float64 {
 	return min(max(float64(counted)/float64(max(estimated, 1)), 0.5), llm.BytesPerToken+1)
 }
 
@@ -86,14 +86,14 @@ func estimate(entries []transcript.Entry, more ...transcript.Entry) int {
 
 // request returns the content of the user's request in progress: first what an earlier compaction of this run
 // preserved, then the run's own user messages among entries.
-func (k *Keeper) request(entries []transcript.Entry) []llm.Block {
+func (c *Compactor) request(entries []transcript.Entry) []llm.Block {
 	var blocks []llm.Block
 	last, live := transcript.Live(entries)
-	if last != nil && last.RunID == k.RunID {
+	if last != nil && last.RunID == c.RunID {
 		blocks = slices.Clone(last.Compaction.Request)
 	}
 	for _, e := range live {
-		if e.RunID == k.RunID && e.Is(llm.User) && !e.Message.Synthetic {
+		if e.RunID == c.RunID && e.Is(llm.User) && !e.Message.Synthetic {
 			blocks = append(blocks, e.Message.Content...)
 		}
 	}

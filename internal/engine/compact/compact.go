@@ -18,25 +18,25 @@ const (
 
 // plan says how far to compact.
 type plan struct {
-	req   llm.Request
-	room  int    // estimated tokens for the summary and the recent turns, with some to spare
-	focus string // what the user wants the summary to keep
-	asked bool   // the user asked for the compaction, between turns
+	req    llm.Request
+	room   int    // estimated tokens for the summary and the recent turns, with some to spare
+	focus  string // what the user wants the summary to keep
+	manual bool   // the user asked for the compaction, between turns
 }
 
 // compact replaces the older part of the history with a summary. Nothing is committed unless all
 // of it worked. It returns nil if the history cannot be made any smaller.
-func (k *Keeper) compact(ctx context.Context, b budget, p plan) (*work.Compacted, error) {
-	entries := k.Log.Entries()
+func (c *Compactor) compact(ctx context.Context, b budget, p plan) (*work.Compacted, error) {
+	entries := c.Log.Entries()
 	_, live := transcript.Live(entries)
-	keep := min(b.estimated(k.Settings.KeepRecentTokens), p.room/2, b.history/2)
+	keep := min(b.estimated(c.Settings.KeepRecentTokens), p.room/2, b.history/2)
 	cut := cutPoint(live, keep)
-	if p.asked && (cut == 0 || size(live[cut:]) > p.room/2 || !live[cut].Is(llm.User)) {
+	if p.manual && (cut == 0 || size(live[cut:]) > p.room/2 || !live[cut].Is(llm.User)) {
 		cut = turnStart(live, p.room/2)
 	}
 
 	var changes []transcript.Entry
-	if !p.asked && size(live[cut:]) > p.room*3/4+b.request {
+	if !p.manual && size(live[cut:]) > p.room*3/4+b.request {
 		if trim, ok := trimNewest(live[cut:], p.room/2); ok {
 			changes = append(changes, trim)
 		}
@@ -48,7 +48,7 @@ func (k *Keeper) compact(ctx context.Context, b budget, p plan) (*work.Compacted
 
 	done := &work.Compacted{TokensBefore: b.used}
 	if slices.ContainsFunc(live[:cut], isMessage) {
-		summary, err := k.summaryEntry(ctx, b, p, live, cut)
+		summary, err := c.summaryEntry(ctx, b, p, live, cut)
 		if err != nil {
 			return nil, err
 		}
@@ -63,17 +63,17 @@ func (k *Keeper) compact(ctx context.Context, b budget, p plan) (*work.Compacted
 	if len(changes) == 0 {
 		return nil, nil
 	}
-	if err := k.Log.Add(ctx, changes...); err != nil {
+	if err := c.Log.Add(ctx, changes...); err != nil {
 		return nil, err
 	}
 	if done.Summary != "" {
-		k.count++
-		k.Emit(event.Event{Kind: event.Compaction, Count: k.count})
+		c.count++
+		c.Emit(event.Event{Kind: event.Compaction, Count: c.count})
 	}
 	return done, nil
 }
 
-func (k *Keeper) summaryEntry(ctx context.Context, b budget, p plan, live []transcript.Entry, cut int) (transcript.Entry, error) {
+func (c *Compactor) summaryEntry(ctx context.Context, b budget, p plan, live []transcript.Entry, cut int) (transcript.Entry, error) {
 	// The earlier summary and the trims apply to the older part even if they were logged after it.
 	older := slices.Clone(live[:cut])
 	for _, e := range live[cut:] {
@@ -82,7 +82,7 @@ func (k *Keeper) summaryEntry(ctx context.Context, b budget, p plan, live []tran
 		}
 	}
 	messages := transcript.Messages(older)
-	if err := k.farewell(ctx, b, p.req, messages); err != nil {
+	if err := c.beforeSummary(ctx, b, p.req, messages); err != nil {
 		return transcript.Entry{}, err
 	}
 	job := summaryJob{
@@ -90,12 +90,12 @@ func (k *Keeper) summaryEntry(ctx context.Context, b budget, p plan, live []tran
 		maxTokens:  min(max(b.scaled(p.room)/4, minSummaryTokens), maxSummaryTokens),
 		chunkBytes: b.estimated(b.window) * llm.BytesPerToken / 2,
 	}
-	summary, err := job.run(ctx, k.Summarise, messages)
+	summary, err := job.run(ctx, c.Summarise, messages)
 	if err != nil {
 		return transcript.Entry{}, err
 	}
 	e := transcript.New()
-	e.Compaction = &transcript.Compaction{Summary: summary, Request: k.request(older), FirstKept: nextSeq(live), TokensBefore: b.used}
+	e.Compaction = &transcript.Compaction{Summary: summary, Request: c.request(older), FirstKept: nextSeq(live), TokensBefore: b.used}
 	if cut < len(live) {
 		e.Compaction.FirstKept = live[cut].Seq
 	}
@@ -104,16 +104,16 @@ func (k *Keeper) summaryEntry(ctx context.Context, b budget, p plan, live []tran
 
 // beforeSummary shows the BeforeSummary hook the messages that are about to be summarised. It keeps the start of the
 // conversation if that fits, since the provider has it cached.
-func (k *Keeper) farewell(ctx context.Context, b budget, req llm.Request, older []llm.Message) error {
+func (c *Compactor) beforeSummary(ctx context.Context, b budget, req llm.Request, older []llm.Message) error {
 	room, total := b.estimated(b.window)*7/8-b.fixed, llm.EstimateTokens(older...)
 	for len(older) > 0 && (total > room || older[0].Role != llm.User) {
 		total, older = total-llm.EstimateTokens(older[0]), older[1:]
 	}
-	if k.Farewell == nil || len(older) == 0 {
+	if c.BeforeSummary == nil || len(older) == 0 {
 		return nil
 	}
 	req.Messages = older
-	return k.Farewell(ctx, req)
+	return c.BeforeSummary(ctx, req)
 }
 
 // cutPoint returns where the kept part begins: as far back as keep allows, at the start of a turn

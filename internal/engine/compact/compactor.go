@@ -23,14 +23,14 @@ type Log interface {
 }
 
 // Compactor keeps the requests of one run within the model's window.
-type Keeper struct {
+type Compactor struct {
 	Log       Log
 	RunID     string
 	Settings  config.Compaction
 	Summarise Summariser
 	Emit      event.Sink
 	// Farewell, if set, is shown what is about to be summarised, as a request that fits the window.
-	Farewell func(ctx context.Context, req llm.Request) error
+	BeforeSummary func(ctx context.Context, req llm.Request) error
 
 	count  int
 	gaveUp bool // compacting in advance has failed or cannot help, and the user has been told
@@ -38,13 +38,13 @@ type Keeper struct {
 
 // Fit compacts when the request would use the model's reserve. If compaction fails, the request is sent unchanged,
 // since it may still fit.
-func (k *Keeper) Fit(ctx context.Context, req llm.Request) ([]llm.Message, error) {
-	b := k.measure(req)
-	if !k.Settings.Enabled || k.gaveUp || b.used <= b.limit {
+func (c *Compactor) Fit(ctx context.Context, req llm.Request) ([]llm.Message, error) {
+	b := c.measure(req)
+	if !c.Settings.Enabled || c.gaveUp || b.used <= b.limit {
 		return req.Messages, nil
 	}
 	if b.scaled(b.fixed) > b.limit {
-		k.giveUp(fmt.Sprintf("The prompt and tools take about %d of the %d tokens in %s's window (from the %s), which leaves no "+
+		c.giveUp(fmt.Sprintf("The prompt and tools take about %d of the %d tokens in %s's window (from the %s), which leaves no "+
 			"room for a conversation. Give the model a larger window, or shorten the workspace files.",
 			b.scaled(b.fixed), b.window, req.Model.Ref(), req.Model.WindowSource))
 		return req.Messages, nil
@@ -52,28 +52,28 @@ func (k *Keeper) Fit(ctx context.Context, req llm.Request) ([]llm.Message, error
 	if b.scaled(b.room()) < b.window/20 { // the request itself fills the window; every step would compact again
 		return req.Messages, nil
 	}
-	_, err := k.compact(ctx, b, plan{req: req, room: b.room()})
+	_, err := c.compact(ctx, b, plan{req: req, room: b.room()})
 	if e, ok := errors.AsType[*work.Error](err); ok && e.Cause == work.CauseModel {
-		k.giveUp("The conversation is close to the model's limit, and " + err.Error())
+		c.giveUp("The conversation is close to the model's limit, and " + err.Error())
 	} else if err != nil {
 		return nil, err
 	}
-	return k.Log.Messages(), nil
+	return c.Log.Messages(), nil
 }
 
-func (k *Keeper) giveUp(notice string) {
-	k.gaveUp = true
-	k.Emit(event.Event{Kind: event.Notice, Text: notice})
+func (c *Compactor) giveUp(notice string) {
+	c.gaveUp = true
+	c.Emit(event.Event{Kind: event.Notice, Text: notice})
 }
 
 // Compact summarises now, because the user asked. It returns nil if there is nothing to summarise.
-func (k *Keeper) Compact(ctx context.Context, req llm.Request, focus string) (*work.Compacted, error) {
-	req.Messages = k.Log.Messages()
-	b := k.measure(req)
-	return k.compact(ctx, b, plan{req: req, room: max(b.room(), b.window/10), focus: focus, asked: true})
+func (c *Compactor) Compact(ctx context.Context, req llm.Request, focus string) (*work.Compacted, error) {
+	req.Messages = c.Log.Messages()
+	b := c.measure(req)
+	return c.compact(ctx, b, plan{req: req, room: max(b.room(), b.window/10), focus: focus, manual: true})
 }
 
-func failure(why string) error {
+func modelError(why string) error {
 	return &work.Error{Cause: work.CauseModel, Err: errors.New(why)}
 }
 

@@ -11,22 +11,22 @@ import (
 const (
 	prunedResultBytes = 2000
 	// Pruning loses detail, so it must save at least this many tokens and a fifth of the history.
-	worthPruning = 4000
+	minPruneSavings = 4000
 )
 
 // Prune cuts down the long tool results of the turns before the last. It changes what earlier
 // requests held, so it is for a moment when the provider's cache is lost anyway.
-func (k *Keeper) Prune(ctx context.Context) error {
-	entries := k.Log.Entries()
+func (c *Compactor) Prune(ctx context.Context) error {
+	entries := c.Log.Entries()
 	for _, e := range slices.Backward(entries) {
-		if !e.Is(llm.User) || e.Message.Synthetic || e.RunID == k.RunID {
+		if !e.Is(llm.User) || e.Message.Synthetic || e.RunID == c.RunID {
 			continue
 		}
 		trim := trimEntry(transcript.Trim{To: e.Seq, ResultBytes: prunedResultBytes})
-		if before := estimate(entries); before-estimate(entries, trim) < max(worthPruning, before/5) {
+		if before := estimate(entries); before-estimate(entries, trim) < max(minPruneSavings, before/5) {
 			return nil
 		}
-		return k.Log.Add(ctx, trim)
+		return c.Log.Add(ctx, trim)
 	}
 	return nil
 }

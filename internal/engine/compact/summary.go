@@ -46,7 +46,7 @@ func (j summaryJob) run(ctx context.Context, summarise Summariser, messages []ll
 		case ok && cause.Kind == llm.Overflow && len(chunk) > minChunkBytes:
 			j.chunkBytes = len(chunk) / 2
 		case ok:
-			return "", failure("compaction failed, so the history is as it was: " + err.Error())
+			return "", modelError("compaction failed, so the history is as it was: " + err.Error())
 		default:
 			return "", err
 		}

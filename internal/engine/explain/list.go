@@ -27,13 +27,13 @@ func List(ctx context.Context, db Store, filter store.RunFilter) (Runs, error) {
 
 // userMessage returns the start of the user message that a run's first request ended with. It is empty if the run made
 // no request.
-func asked(ctx context.Context, db Store, record store.RunRecord) (string, error) {
-	const reach = 3 // a compaction or a trim may have come after it
+func userMessage(ctx context.Context, db Store, record store.RunRecord) (string, error) {
+	const lookBack = 3 // a compaction or a trim may have come after it
 	for _, call := range record.ModelCalls {
 		if call.Request.To == 0 || record.Session.ID == "" {
 			continue
 		}
-		entries, err := db.Entries(ctx, record.Session, max(call.Request.To-reach, 1), call.Request.To)
+		entries, err := db.Entries(ctx, record.Session, max(call.Request.To-lookBack, 1), call.Request.To)
 		for _, e := range slices.Backward(entries) {
 			if e.Is(llm.User) {
 				return texts.Line(e.Message.Text(), 2*detailBytes), nil

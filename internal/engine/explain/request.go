@@ -34,14 +34,14 @@ func Rebuild(ctx context.Context, db Store, run store.RunRecord, n int) (Request
 	err := errors.Join(db.Snapshot(ctx, recorded.ModelSpec, &req.Model), db.Snapshot(ctx, recorded.Prompt, &req.Prompt), db.Snapshot(ctx, recorded.Tools, &req.Tools))
 	req.System = req.Prompt.String()
 	if err == nil && recorded.Messages != "" {
-		var frozen transcript.Frozen
+		var frozen transcript.StoredMessages
 		err = db.Snapshot(ctx, recorded.Messages, &frozen)
-		req.Messages = frozen.Thaw()
+		req.Messages = frozen.Restore()
 	} else if err == nil {
 		var entries []transcript.Entry
 		entries, err = db.Entries(ctx, run.Session, recorded.From, recorded.To)
 		if recorded.Audience != "" {
-			entries = transcript.NewView(run.Session.Key, run.ID, recorded.Audience).Of(entries)
+			entries = transcript.NewView(run.Session.Key, run.ID, recorded.Audience).Filter(entries)
 		}
 		req.Messages = transcript.Messages(entries)
 	}

@@ -73,7 +73,7 @@ type Store interface {
 }
 
 // Report gathers what is known about a run.
-func Account(ctx context.Context, db Store, record store.RunRecord) (Run, error) {
+func Report(ctx context.Context, db Store, record store.RunRecord) (Run, error) {
 	r, err := outline(ctx, db, record)
 	if err != nil {
 		return r, err
@@ -119,13 +119,13 @@ func outline(ctx context.Context, db Store, record store.RunRecord) (r Run, err 
 		}
 		if call.Error == "" {
 			step.Usage = &call.Usage
-			if call.Broke != "" {
-				r.PrefixBreaks = append(r.PrefixBreaks, call.Broke)
+			if call.PrefixBreak != "" {
+				r.PrefixBreaks = append(r.PrefixBreaks, call.PrefixBreak)
 			}
 		}
 		r.Steps = append(r.Steps, step)
 	}
-	r.Asked, err = asked(ctx, db, record)
+	r.Asked, err = userMessage(ctx, db, record)
 	return r, err
 }
 

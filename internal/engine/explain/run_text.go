@@ -24,14 +24,14 @@ func (r Run) String() string {
 		sender = "the owner"
 	}
 	fmt.Fprintf(&out, "\nSent      %s, by %s through %s\n", r.AcceptedAt.Local().Format(time.DateTime), sender, cmp.Or(r.From.Channel, "chela"))
-	fmt.Fprintf(&out, "Time      %s in the queue, then %s\n", span(r.QueuedMs), span(r.TookMs))
+	fmt.Fprintf(&out, "Time      %s in the queue, then %s\n", formatMs(r.QueuedMs), formatMs(r.TookMs))
 	if r.Harness != "" {
 		fmt.Fprintf(&out, "Harness   %s\n", r.Harness)
 	}
 	if len(r.Stages) > 0 {
 		stages := make([]string, len(r.Stages))
 		for i, stage := range r.Stages {
-			stages[i] = stage.Name + " " + span(stage.Ms)
+			stages[i] = stage.Name + " " + formatMs(stage.Ms)
 		}
 		fmt.Fprintf(&out, "Stages    %s\n", strings.Join(stages, ", "))
 	}
@@ -43,7 +43,7 @@ func (r Run) String() string {
 		fmt.Fprintln(&out)
 		table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 		for _, step := range r.Steps {
-			fmt.Fprintf(table, "  +%s\t%s\n", span(step.AtMs), step.row())
+			fmt.Fprintf(table, "  +%s\t%s\n", formatMs(step.AtMs), step.row())
 		}
 		_ = table.Flush() // into memory
 	}
@@ -91,7 +91,7 @@ func (s Step) row() string {
 	if s.Error != "" {
 		what += " FAILED: " + texts.Line(s.Error, 400)
 	}
-	return label + "\t" + span(s.Ms) + "\t" + what
+	return label + "\t" + formatMs(s.Ms) + "\t" + what
 }
 
 func tokens(u llm.Usage) string {
@@ -105,7 +105,7 @@ func tokens(u llm.Usage) string {
 	return text
 }
 
-func span(ms float64) string {
+func formatMs(ms float64) string {
 	switch {
 	case ms < 10:
 		return fmt.Sprintf("%.1f ms", ms)

@@ -42,7 +42,7 @@ type result struct {
 // tools.
 func (s *Set) Offer(_ context.Context, run toolpool.Scope) (offer toolpool.Offer) {
 	for _, problem := range s.problems {
-		if run.RunID == "" || run.Private && s.host.isNews(problem) {
+		if run.RunID == "" || run.Private && s.host.isNew(problem) {
 			run.Notify(problem)
 		}
 	}
@@ -111,19 +111,19 @@ func (s *Set) before(ctx context.Context, p Plugin, req request) (json.RawMessag
 	if err := s.call(ctx, p, "beforeTool", req, &raw); err != nil {
 		return nil, err
 	}
-	var verdict struct {
+	var answer struct {
 		Block     *string
 		Arguments map[string]json.RawMessage
 	}
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(&verdict); {
+	switch err := decoder.Decode(&answer); {
 	case err != nil:
 		return nil, fmt.Errorf(`the plugin %s must answer beforeTool with {}, {"block": "why"} or {"arguments": {...}}`, p.Name)
-	case verdict.Block != nil:
-		return nil, fmt.Errorf("the plugin %s blocked it: %s", p.Name, *verdict.Block)
-	case verdict.Arguments != nil:
-		return json.Marshal(verdict.Arguments)
+	case answer.Block != nil:
+		return nil, fmt.Errorf("the plugin %s blocked it: %s", p.Name, *answer.Block)
+	case answer.Arguments != nil:
+		return json.Marshal(answer.Arguments)
 	}
 	return req.Arguments, nil
 }
@@ -160,11 +160,11 @@ func (s *Set) transformed(ctx context.Context, p Plugin, system string) (string,
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	forgetUnused(dir)
+	removeUnused(dir)
 	return answer.Prompt, atomicfile.Write(file, []byte(s.host.Secrets.Mask(answer.Prompt)), 0o600)
 }
 
-func forgetUnused(dir string) {
+func removeUnused(dir string) {
 	entries, _ := os.ReadDir(dir) // files that are not removed now are tried again next time
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 30*24*time.Hour {

@@ -20,7 +20,7 @@ import (
 const (
 	protocolVersion = 1
 	defaultTimeout  = 30 // seconds
-	idleLimit       = 10 * time.Minute
+	idleTimeout     = 10 * time.Minute
 )
 
 // Host runs the plugins' programs. Each starts at its first use, serves every session, and starts
@@ -28,15 +28,15 @@ const (
 type Host struct {
 	Secrets *secret.Set
 
-	mu       sync.Mutex
-	programs map[string]*program // by identity
-	told     map[string]bool
-	closed   bool
-	work     sync.WaitGroup
+	mu        sync.Mutex
+	processes map[string]*process // by identity
+	reported  map[string]bool
+	closed    bool
+	work      sync.WaitGroup
 }
 
 // process is one running instance of a plugin's program.
-type program struct {
+type process struct {
 	peer  *rpc.Peer
 	ready chan struct{}
 	err   error // of initialize; set before ready closes
@@ -55,7 +55,7 @@ func (s *Set) identity(p Plugin) string {
 	return fmt.Sprintf("%x", sha256.Sum256(data))
 }
 
-func (p Plugin) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+func (p Plugin) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	seconds := cmp.Or(p.TimeoutSeconds, defaultTimeout)
 	return context.WithTimeoutCause(ctx, time.Duration(seconds)*time.Second, fmt.Errorf("it did not answer in %d s (timeoutSeconds in its manifest)", seconds))
 }
@@ -75,7 +75,7 @@ func (s *Set) call(ctx context.Context, p Plugin, method string, params, result 
 	return nil
 }
 
-func (r *program) call(ctx context.Context, p Plugin, method string, params, result any) (stuck bool, err error) {
+func (r *process) call(ctx context.Context, p Plugin, method string, params, result any) (stuck bool, err error) {
 	select {
 	case <-r.ready:
 	case <-ctx.Done():
@@ -84,24 +84,24 @@ func (r *program) call(ctx context.Context, p Plugin, method string, params, res
 	if r.err != nil {
 		return true, r.err
 	}
-	limited, cancel := p.limit(ctx)
+	limited, cancel := p.withTimeout(ctx)
 	defer cancel()
 	err = r.peer.Call(limited, method, params, result)
 	return err != nil && limited.Err() != nil && ctx.Err() == nil, err
 }
 
-func (s *Set) acquire(id string, p Plugin) (*program, error) {
+func (s *Set) acquire(id string, p Plugin) (*process, error) {
 	h := s.host
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.closed {
 		return nil, errors.New("chela is shutting down")
 	}
-	if r := h.programs[id]; r != nil && r.peer.Alive() {
+	if r := h.processes[id]; r != nil && r.peer.Alive() {
 		r.users++
 		return r, nil
 	}
-	h.end(id, h.programs[id])
+	h.end(id, h.processes[id])
 
 	entry, data := s.cfg.Plugins.Entries[p.Name], filepath.Join(s.cfg.Paths.State, "plugin-data", p.Name)
 	if err := os.MkdirAll(data, 0o700); err != nil {
@@ -113,8 +113,8 @@ func (s *Set) acquire(id string, p Plugin) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &program{peer: peer, ready: make(chan struct{}), users: 1}
-	r.idle = time.AfterFunc(idleLimit, func() {
+	r := &process{peer: peer, ready: make(chan struct{}), users: 1}
+	r.idle = time.AfterFunc(idleTimeout, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if r.users == 0 {
@@ -126,53 +126,53 @@ func (s *Set) acquire(id string, p Plugin) (*program, error) {
 	}
 	h.work.Go(func() { // in its own goroutine, because the first caller may leave while others still wait
 		defer close(r.ready)
-		ctx, cancel := p.limit(context.Background())
+		ctx, cancel := p.withTimeout(context.Background())
 		defer cancel()
 		r.err = peer.Call(ctx, "initialize", map[string]any{"protocol": protocolVersion, "config": entry.Config, "dataDir": data}, nil)
 	})
-	if h.programs == nil {
-		h.programs = map[string]*program{}
+	if h.processes == nil {
+		h.processes = map[string]*process{}
 	}
-	h.programs[id] = r
+	h.processes[id] = r
 	return r, nil
 }
 
-func (h *Host) release(id string, r *program, stuck bool) {
+func (h *Host) release(id string, r *process, stuck bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if r.users--; stuck {
 		h.end(id, r)
-	} else if h.programs[id] == r {
-		r.idle.Reset(idleLimit)
+	} else if h.processes[id] == r {
+		r.idle.Reset(idleTimeout)
 	}
 }
 
 // end stops a process, unless it has been replaced already. The caller holds h.mu.
-func (h *Host) end(id string, r *program) {
-	if r != nil && h.programs[id] == r {
-		delete(h.programs, id)
+func (h *Host) end(id string, r *process) {
+	if r != nil && h.processes[id] == r {
+		delete(h.processes, id)
 		r.idle.Stop()
 		h.work.Go(r.peer.Close)
 	}
 }
 
 // isNew reports whether a problem has not been reported before, and remembers it.
-func (h *Host) isNews(problem string) bool {
+func (h *Host) isNew(problem string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.told == nil || len(h.told) > 1000 {
-		h.told = map[string]bool{}
+	if h.reported == nil || len(h.reported) > 1000 {
+		h.reported = map[string]bool{}
 	}
-	news := !h.told[problem]
-	h.told[problem] = true
-	return news
+	isNew := !h.reported[problem]
+	h.reported[problem] = true
+	return isNew
 }
 
 // Close ends every program.
 func (h *Host) Close() {
 	h.mu.Lock()
 	h.closed = true
-	for id, r := range h.programs {
+	for id, r := range h.processes {
 		h.end(id, r)
 	}
 	h.mu.Unlock()

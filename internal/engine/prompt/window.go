@@ -54,7 +54,7 @@ func Build(f Facts) Prompt {
 	if weight(p.String()) > room && p.weightOf(SectionPart) > room/3 {
 		f.brief = true
 		brief := assemble(f)
-		if gone := brief.lacks(p); len(gone) > 0 {
+		if gone := brief.missingParts(p); len(gone) > 0 {
 			leftOut = append(leftOut, "the prompt goes without the sections "+strings.Join(gone, ", "))
 		}
 		p = brief
@@ -85,7 +85,7 @@ func (p Prompt) weightOf(kind Kind) (size int) {
 }
 
 // missingParts names the parts of whole that p does not have.
-func (p Prompt) lacks(whole Prompt) (names []string) {
+func (p Prompt) missingParts(whole Prompt) (names []string) {
 	for _, part := range whole {
 		if !slices.ContainsFunc(p, func(own Part) bool { return own.Name == part.Name }) {
 			names = append(names, part.Name)

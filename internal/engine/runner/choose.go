@@ -34,7 +34,7 @@ func (r *Runner) runHarness(ctx context.Context, job attempt.Job) (id string, re
 		return "", result, &work.Error{Cause: work.CauseConfig, Err: errors.New("no harness supports this run")}
 	}
 	result, err = best.RunAttempt(ctx, job)
-	if _, untouched := errors.AsType[attempt.NotStarted](err); !untouched || ctx.Err() != nil {
+	if _, notStarted := errors.AsType[attempt.NotStarted](err); !notStarted || ctx.Err() != nil {
 		return best.ID(), result, err
 	}
 	own := choose(r.Harnesses, job)

@@ -155,7 +155,7 @@ func TestTwoProcessesTakeTurnsAtASession(t *testing.T) {
 		s.Must(err)
 		time.Sleep(time.Second)
 		s.expect("A", "apart")
-		if _, err := other.Turns.Stop(s.Context(), api.StopRequest{SessionKey: apptest.Main, InputID: "A"}); !errors.Is(err, runner.ErrElsewhere) {
+		if _, err := other.Turns.Stop(s.Context(), api.StopRequest{SessionKey: apptest.Main, InputID: "A"}); !errors.Is(err, runner.ErrOtherProcess) {
 			s.Errorf("stopping another process's run gave %v", err)
 		}
 		s.finish("A")

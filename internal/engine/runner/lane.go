@@ -29,28 +29,28 @@ type lane struct {
 	active    *activeRun
 
 	// Guarded by Runner.mu.
-	users     int
-	lock      *store.SessionLock // nil unless this process holds it
-	serving   bool
-	woken     bool            // wake has been called since serve last looked at the queue
-	owed      map[string]bool // the inputs accepted here whose end has not been announced
-	stalledAt time.Time
-	rethink   func() // ends the wait for the debounce or for a slot, because the work may be gone
+	users       int
+	lock        *store.SessionLock // nil unless this process holds it
+	serving     bool
+	woken       bool            // wake has been called since serve last looked at the queue
+	unannounced map[string]bool // the inputs accepted here whose end has not been announced
+	stalledAt   time.Time
+	cancelWait  func() // ends the wait for the debounce or for a slot, because the work may be gone
 }
 
-func (r *Runner) enter(key string) *lane {
+func (r *Runner) acquireLane(key string) *lane {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	l := r.lanes[key]
 	if l == nil {
-		l = &lane{key: key, owed: map[string]bool{}, rethink: func() {}}
+		l = &lane{key: key, unannounced: map[string]bool{}, cancelWait: func() {}}
 		r.lanes[key] = l
 	}
 	l.users++
 	return l
 }
 
-func (r *Runner) leave(l *lane) {
+func (r *Runner) releaseLane(l *lane) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if l.users--; l.users == 0 {
@@ -65,7 +65,7 @@ func (r *Runner) wake(l *lane, seq int64, inputID string) {
 	defer r.mu.Unlock()
 	l.upTo.Store(max(l.upTo.Load(), seq))
 	if inputID != "" {
-		l.owed[inputID] = true
+		l.unannounced[inputID] = true
 	}
 	l.woken = true
 	if !l.serving && !r.Draining() {
@@ -77,11 +77,11 @@ func (r *Runner) wake(l *lane, seq int64, inputID string) {
 
 // serve runs a session's work until there is none.
 func (r *Runner) serve(l *lane) {
-	defer r.leave(l)
+	defer r.releaseLane(l)
 	for !r.Draining() {
 		switch err := r.step(l); {
 		case errors.Is(err, store.ErrNotFound):
-			if r.catchUp(l); r.retire(l) {
+			if r.catchUp(l); r.stopServing(l) {
 				return
 			}
 		case errors.Is(err, store.ErrLockLost):
@@ -95,7 +95,7 @@ func (r *Runner) serve(l *lane) {
 	}
 }
 
-func (r *Runner) retire(l *lane) bool {
+func (r *Runner) stopServing(l *lane) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	l.serving = l.woken
@@ -107,10 +107,10 @@ func (r *Runner) step(l *lane) error {
 	if err := r.lock(r.admitting, l, func() {}); err != nil {
 		return err
 	}
-	waiting, rethink := context.WithCancel(r.admitting)
-	defer rethink()
+	waiting, cancelWait := context.WithCancel(r.admitting)
+	defer cancelWait()
 	r.mu.Lock()
-	l.woken, l.rethink = false, rethink
+	l.woken, l.cancelWait = false, cancelWait
 	r.mu.Unlock()
 	next, err := r.Store.Peek(r.admitting, l.key, l.upTo.Load())
 	if err != nil {

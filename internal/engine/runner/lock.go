@@ -57,7 +57,7 @@ func (r *Runner) lock(ctx context.Context, l *lane, onWait func()) error {
 		if first {
 			onWait()
 		}
-		if err := holder.look(ctx, r.Store, l.key); err != nil {
+		if err := holder.poll(ctx, r.Store, l.key); err != nil {
 			return err
 		}
 		if !clock.Sleep(ctx, lockPoll) {
@@ -73,7 +73,7 @@ func (r *Runner) lockIfSuspended(ctx context.Context, l *lane) (bool, error) {
 		if ok, err := r.tryLock(ctx, l); ok || err != nil {
 			return ok, err
 		}
-		if err := holder.look(ctx, r.Store, l.key); err != nil || holder.running {
+		if err := holder.poll(ctx, r.Store, l.key); err != nil || holder.running {
 			return false, err
 		}
 		if !clock.Sleep(ctx, lockPoll) {
@@ -86,34 +86,34 @@ func (r *Runner) lockIfSuspended(ctx context.Context, l *lane) (bool, error) {
 // time, because a machine that sleeps stops the watcher and the holder alike.
 type holderWatch struct {
 	last    store.Pulse
-	looks   int  // since the pulse last changed
+	polls   int  // since the pulse last changed
 	running bool // the holder has been seen to run, or is a gateway
 }
 
 // poll revokes the lock once the holder's pulse has not changed for long enough.
-func (w *holderWatch) look(ctx context.Context, db Store, key string) error {
+func (w *holderWatch) poll(ctx context.Context, db Store, key string) error {
 	lock, err := db.SessionLock(ctx, key)
 	if err != nil {
 		return err
 	}
 	pulse := lock.Pulse()
-	if pulse == (store.Pulse{}) || w.looks > 0 && pulse != w.last {
-		w.looks, w.running = 0, true
+	if pulse == (store.Pulse{}) || w.polls > 0 && pulse != w.last {
+		w.polls, w.running = 0, true
 	}
-	if w.last, w.looks = pulse, w.looks+1; time.Duration(w.looks)*lockPoll < suspendedAfter {
+	if w.last, w.polls = pulse, w.polls+1; time.Duration(w.polls)*lockPoll < suspendedAfter {
 		return nil
 	}
-	w.looks = 0
+	w.polls = 0
 	return lock.Revoke(ctx)
 }
 
 // Hold waits until no other process is running a session, and keeps other processes out until release is called. A
 // terminal holds its session before it submits, so that its own process is the one to run the message.
 func (r *Runner) Hold(ctx context.Context, key string, onWait func()) (release func(), err error) {
-	l := r.enter(key)
+	l := r.acquireLane(key)
 	if err := r.lock(ctx, l, onWait); err != nil {
-		r.leave(l)
+		r.releaseLane(l)
 		return nil, err
 	}
-	return func() { r.leave(l) }, nil
+	return func() { r.releaseLane(l) }, nil
 }

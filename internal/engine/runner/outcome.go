@@ -55,7 +55,7 @@ func (r *Runner) outcome(run *activeRun, harness string, result attempt.Result, 
 	defer run.mu.Unlock()
 	o.Notices, o.Compactions = run.Notices(), run.compactions
 	if r.Attach != nil {
-		o.Attached = r.Attach(r.followUp(), run.Input, o)
+		o.Attached = r.Attach(r.afterCommit(), run.Input, o)
 	}
 	return o
 }

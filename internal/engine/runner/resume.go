@@ -3,8 +3,8 @@ package runner
 // Resume continues a session whose work changed in the store: its parked run was answered, or an earlier process left
 // it unfinished. If another process has finished an input that callers here wait for, they are notified.
 func (r *Runner) Resume(key string) error {
-	l := r.enter(key)
-	defer r.leave(l)
+	l := r.acquireLane(key)
+	defer r.releaseLane(l)
 	r.mu.Lock()
 	var awaited []string
 	for id := range r.waiters {
@@ -14,12 +14,12 @@ func (r *Runner) Resume(key string) error {
 
 	l.admission.Lock()
 	for _, id := range awaited {
-		if outcome, err := r.Store.Outcome(r.followUp(), id); err == nil && outcome != nil && outcome.SessionKey == key && l.active == nil {
+		if outcome, err := r.Store.Outcome(r.afterCommit(), id); err == nil && outcome != nil && outcome.SessionKey == key && l.active == nil {
 			r.mu.Lock()
-			r.tell(id, Heard{Outcome: *outcome})
+			r.notifyWaiters(id, WaitResult{Outcome: *outcome})
 			r.mu.Unlock()
 		}
 	}
 	l.admission.Unlock()
-	return r.rouse(l)
+	return r.wakeIfOurs(l)
 }

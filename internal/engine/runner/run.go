@@ -55,7 +55,7 @@ func (a *activeRun) emit(e event.Event) {
 }
 
 // cancelStale stops a run whose end has been committed by somebody else.
-func (a *activeRun) cutOff(why error) {
+func (a *activeRun) cancelStale(why error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.stale = true
@@ -106,7 +106,7 @@ func (r *Runner) runNext(l *lane) error {
 		r.announce(l, ended)
 	case err == nil && wasStopped(ctx): // the run was stopped while it ran, but it has parked since
 		var withdrawn store.Withdrawn
-		if withdrawn, err = r.Store.Withdraw(r.followUp(), l.key, run.ID, false); err == nil {
+		if withdrawn, err = r.Store.Withdraw(r.afterCommit(), l.key, run.ID, false); err == nil {
 			r.announce(l, withdrawn.Ended...)
 			r.announceSubagents(l, withdrawn.Subagents)
 		}

@@ -61,8 +61,8 @@ type Options struct {
 	OnPark func(event.Event)
 	// Terminal is set in a process that a person may suspend. Other processes can then take its sessions over.
 	Terminal bool
-	// OnDisown, if set, gets the key of each sub-agent that was stopped with its parent.
-	OnDisown func(key string)
+	// OnSubagentStop, if set, gets the key of each sub-agent that was stopped with its parent.
+	OnSubagentStop func(key string)
 }
 
 // Runner runs the work of many sessions.
@@ -80,13 +80,13 @@ type Runner struct {
 
 	mu      sync.Mutex
 	lanes   map[string]*lane
-	waiters map[string]map[chan Heard]bool // by input id
+	waiters map[string]map[chan WaitResult]bool // by input id
 	drained bool
 }
 
 // New makes a runner that has nothing to do yet.
 func New(opts Options) *Runner {
-	r := &Runner{Options: opts, lanes: map[string]*lane{}, waiters: map[string]map[chan Heard]bool{}}
+	r := &Runner{Options: opts, lanes: map[string]*lane{}, waiters: map[string]map[chan WaitResult]bool{}}
 	r.admitting, r.stopAdmitting = context.WithCancel(context.Background())
 	r.working, r.stopWorking = context.WithCancelCause(context.Background())
 	defaults := func() config.AgentDefaults { return r.Snapshot().Config.Agents.Defaults }
@@ -112,8 +112,8 @@ func (r *Runner) Submit(ctx context.Context, in work.Input) (store.Accepted, err
 		}
 		in.Mode = QueueMode(queue, session.Settings, in.From.Channel)
 	}
-	l := r.enter(in.SessionKey)
-	defer r.leave(l)
+	l := r.acquireLane(in.SessionKey)
+	defer r.releaseLane(l)
 	l.admission.Lock()
 	defer l.admission.Unlock()
 
@@ -144,8 +144,8 @@ func QueueMode(queue config.Queue, settings store.Settings, channel string) work
 
 // Settle records and announces the outcome of an input that needed no run, such as a chat command.
 func (r *Runner) Settle(ctx context.Context, in work.Input, outcome work.Outcome) error {
-	l := r.enter(in.SessionKey)
-	defer r.leave(l)
+	l := r.acquireLane(in.SessionKey)
+	defer r.releaseLane(l)
 	l.admission.Lock()
 	defer l.admission.Unlock()
 	ended, err := r.Store.Settle(ctx, in, outcome)
@@ -164,16 +164,16 @@ func (r *Runner) Recover(ctx context.Context) (sessions int, err error) {
 	}
 	keys, err := r.Store.UnfinishedSessions(ctx)
 	for _, key := range keys {
-		l := r.enter(key)
+		l := r.acquireLane(key)
 		r.wake(l, upTo, "")
-		r.leave(l)
+		r.releaseLane(l)
 	}
 	return len(keys), err
 }
 
 // afterCommit returns the context for the steps that must follow a commit, such as notifying waiters. It does not end
 // when the caller leaves or a drain reaches its deadline.
-func (r *Runner) followUp() context.Context { return context.WithoutCancel(r.working) }
+func (r *Runner) afterCommit() context.Context { return context.WithoutCancel(r.working) }
 
 // Draining reports whether the runner has stopped taking work.
 func (r *Runner) Draining() bool { return r.admitting.Err() != nil }
@@ -194,7 +194,7 @@ func (r *Runner) Drain(ctx context.Context) {
 	defer r.mu.Unlock()
 	r.drained = true
 	for id := range r.waiters {
-		r.tell(id, Heard{Err: deferred(errShutdown)})
+		r.notifyWaiters(id, WaitResult{Err: deferred(errShutdown)})
 	}
 }
 

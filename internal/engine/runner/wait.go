@@ -13,7 +13,7 @@ import (
 )
 
 // WaitResult is an input's outcome, or the reason why there will not be one soon.
-type Heard struct {
+type WaitResult struct {
 	Outcome work.Outcome
 	Err     error
 }
@@ -21,56 +21,56 @@ type Heard struct {
 // Wait returns an input's outcome, or store.ErrNotFound for an id that was never accepted. Giving
 // up the wait does nothing to the run.
 func (r *Runner) Wait(ctx context.Context, inputID string) (work.Outcome, error) {
-	ear, stop := r.Listen(inputID)
+	waiter, stop := r.Listen(inputID)
 	defer stop()
 	select {
-	case h := <-ear:
+	case h := <-waiter:
 		return h.Outcome, h.Err
 	case <-ctx.Done():
-		if len(ear) == 0 {
+		if len(waiter) == 0 {
 			return work.Outcome{}, ctx.Err()
 		}
-		h := <-ear
+		h := <-waiter
 		return h.Outcome, h.Err
 	}
 }
 
 // Listen is Wait for a caller that waits for other things too. The channel gets one value.
-func (r *Runner) Listen(inputID string) (_ <-chan Heard, stop func()) {
-	ear := make(chan Heard, 1)
+func (r *Runner) Listen(inputID string) (_ <-chan WaitResult, stop func()) {
+	waiter := make(chan WaitResult, 1)
 	r.mu.Lock()
 	if r.waiters[inputID] == nil {
-		r.waiters[inputID] = map[chan Heard]bool{}
+		r.waiters[inputID] = map[chan WaitResult]bool{}
 	}
-	r.waiters[inputID][ear] = true
+	r.waiters[inputID][waiter] = true
 	drained := r.drained
 	r.mu.Unlock()
 	stop = func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if delete(r.waiters[inputID], ear); len(r.waiters[inputID]) == 0 {
+		if delete(r.waiters[inputID], waiter); len(r.waiters[inputID]) == 0 {
 			delete(r.waiters, inputID)
 		}
 	}
 
-	known := make(chan Heard, 1)
-	switch outcome, err := r.Store.Outcome(r.followUp(), inputID); {
+	known := make(chan WaitResult, 1)
+	switch outcome, err := r.Store.Outcome(r.afterCommit(), inputID); {
 	case err != nil:
-		known <- Heard{Err: err}
+		known <- WaitResult{Err: err}
 	case outcome != nil:
-		known <- Heard{Outcome: *outcome}
+		known <- WaitResult{Outcome: *outcome}
 	case drained:
-		known <- Heard{Err: deferred(errShutdown)}
+		known <- WaitResult{Err: deferred(errShutdown)}
 	default:
-		return ear, stop
+		return waiter, stop
 	}
 	return known, stop
 }
 
 // notifyWaiters sends a result to everyone who waits for an input. The caller holds r.mu.
-func (r *Runner) tell(inputID string, h Heard) {
-	for ear := range r.waiters[inputID] {
-		ear <- h
+func (r *Runner) notifyWaiters(inputID string, h WaitResult) {
+	for waiter := range r.waiters[inputID] {
+		waiter <- h
 	}
 	delete(r.waiters, inputID)
 }
@@ -91,12 +91,12 @@ func (r *Runner) announce(l *lane, endings ...store.Ended) {
 	for _, ended := range endings {
 		outcome := ended.Outcome
 		if a := l.active; a != nil && a.ID == outcome.RunID {
-			a.cutOff(stopped(outcome.Error))
+			a.cancelStale(stopped(outcome.Error))
 		}
 		for _, id := range ended.Inputs {
-			delete(l.owed, id)
+			delete(l.unannounced, id)
 			r.publish(event.Event{Kind: event.End, RunID: outcome.RunID, SessionKey: outcome.SessionKey, InputID: id, Outcome: &outcome})
-			r.tell(id, Heard{Outcome: outcome})
+			r.notifyWaiters(id, WaitResult{Outcome: outcome})
 		}
 	}
 }
@@ -106,10 +106,10 @@ func (r *Runner) catchUp(l *lane) {
 	l.admission.Lock()
 	defer l.admission.Unlock()
 	r.mu.Lock()
-	owed := slices.Collect(maps.Keys(l.owed))
+	pending := slices.Collect(maps.Keys(l.unannounced))
 	r.mu.Unlock()
-	for _, id := range owed {
-		if outcome, err := r.Store.Outcome(r.followUp(), id); err == nil && outcome != nil {
+	for _, id := range pending {
+		if outcome, err := r.Store.Outcome(r.afterCommit(), id); err == nil && outcome != nil {
 			r.announce(l, store.Ended{Inputs: []string{id}, Outcome: *outcome})
 		}
 	}
@@ -124,11 +124,11 @@ func (r *Runner) stall(l *lane, cause error) {
 	if remind {
 		l.stalledAt = time.Now()
 	}
-	for id := range l.owed {
+	for id := range l.unannounced {
 		if remind {
 			r.publish(event.Event{Kind: event.Notice, RunID: id, SessionKey: l.key, Text: err.Error()})
 		}
-		r.tell(id, Heard{Err: err})
+		r.notifyWaiters(id, WaitResult{Err: err})
 	}
 }
 

@@ -25,7 +25,7 @@ type Handoff struct {
 func (s *Service) WaitOrHandoff(ctx context.Context, key, inputID string) (work.Outcome, Handoff, error) {
 	events := s.runner.Events.Subscribe(key)
 	defer events.Close()
-	ear, stop := s.runner.Listen(inputID)
+	done, stop := s.runner.Listen(inputID)
 	defer stop()
 	for look := true; ; {
 		if look {
@@ -34,8 +34,8 @@ func (s *Service) WaitOrHandoff(ctx context.Context, key, inputID string) (work.
 			}
 		}
 		select {
-		case heard := <-ear:
-			return heard.Outcome, Handoff{}, heard.Err
+		case result := <-done:
+			return result.Outcome, Handoff{}, result.Err
 		case <-ctx.Done():
 			return work.Outcome{}, Handoff{}, ctx.Err()
 		case <-events.Ready():

@@ -139,7 +139,7 @@ func (d desk) save(ctx context.Context, id string, args arguments, commit func(c
 		return "", errors.New("sessionTarget can be isolated, current or main")
 	}
 	in := d.run.Input
-	job, err := commit(ctx, id, fields, &Creator{From: in.From, Profile: in.Profile.OnRecord(), Tools: append([]string{}, d.run.Allowed()...), Public: !d.run.Private, Chat: in.Route.Chat()})
+	job, err := commit(ctx, id, fields, &Creator{From: in.From, Profile: in.Profile.OrNil(), Tools: append([]string{}, d.run.Allowed()...), Public: !d.run.Private, Chat: in.Route.Chat()})
 	if err != nil {
 		return "", err
 	}

@@ -95,7 +95,7 @@ func send(ctx context.Context, office Sender, run toolpool.Scope, args arguments
 	route.Message = cmp.Or(args.ReplyTo, said.To)
 	out := work.Outgoing{Route: route, Text: said.Text, Silent: args.Silent, Speak: args.AsVoice || said.Voice}
 	if run.Input.From.Owner {
-		out.NoteTo = cmp.Or(run.Input.Options.For, run.Input.SessionKey)
+		out.NoteTo = cmp.Or(run.Input.Options.ActsFor, run.Input.SessionKey)
 	}
 	for _, file := range said.Media {
 		path, err := office.Attach(ctx, *run.Agent, run.Place.Workspace, file, route)

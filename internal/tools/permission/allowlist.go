@@ -41,26 +41,26 @@ func CheckPattern(pattern string) error {
 
 // Check returns nil if a script is allowed, and otherwise the reason why it is not. Anything that cannot be known
 // without running the script is not allowed.
-func (l Allowlist) Miss(script string) error {
-	j := judge{Allowlist: l}
+func (l Allowlist) Check(script string) error {
+	j := checker{Allowlist: l}
 	return j.script(script)
 }
 
-type judge struct {
+type checker struct {
 	Allowlist
-	depth int
-	moved bool // a cd has been seen, so a relative path may lead anywhere
+	depth      int
+	changedDir bool // a cd has been seen, so a relative path may lead anywhere
 }
 
 // word is an argument. Its text is known only if it is a literal.
 type word struct {
-	text  string
-	fixed bool
+	text    string
+	literal bool
 }
 
 var errDynamic = errors.New("it has shell syntax whose effect cannot be checked beforehand")
 
-func (j *judge) script(text string) error {
+func (j *checker) script(text string) error {
 	const maxBytes, maxDepth = 16 << 10, 8 // the parser recurses as deep as the text nests
 	if j.depth++; len(text) > maxBytes || j.depth > maxDepth {
 		return errors.New("it is too long or too deeply nested to check")
@@ -77,7 +77,7 @@ func (j *judge) script(text string) error {
 	return j.statements(file.Stmts...)
 }
 
-func (j *judge) statements(list ...*syntax.Stmt) error {
+func (j *checker) statements(list ...*syntax.Stmt) error {
 	for _, s := range list {
 		var err error
 		switch c := s.Cmd.(type) {
@@ -106,7 +106,7 @@ func (j *judge) statements(list ...*syntax.Stmt) error {
 	return nil
 }
 
-func (j *judge) redirection(r *syntax.Redirect) error {
+func (j *checker) redirection(r *syntax.Redirect) error {
 	target, err := j.word(r.Word)
 	if err != nil || r.N != nil && !digits(r.N.Value) {
 		return cmp.Or(err, errDynamic)
@@ -120,11 +120,11 @@ func (j *judge) redirection(r *syntax.Redirect) error {
 		}
 		return err
 	case syntax.DplIn, syntax.DplOut:
-		if target.fixed && digits(target.text) {
+		if target.literal && digits(target.text) {
 			return nil
 		}
 	case syntax.RdrIn, syntax.RdrOut, syntax.AppOut:
-		if target.fixed && target.text == "/dev/null" {
+		if target.literal && target.text == "/dev/null" {
 			return nil
 		}
 	case syntax.RdrAll: // to a plain sh this is "&", and what follows the target is a command
@@ -137,10 +137,10 @@ func (j *judge) redirection(r *syntax.Redirect) error {
 func digits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 // word checks the commands inside a word, and returns its value.
-func (j *judge) word(w *syntax.Word) (word, error) { return j.parts(w.Parts, false) }
+func (j *checker) word(w *syntax.Word) (word, error) { return j.parts(w.Parts, false) }
 
-func (j *judge) parts(parts []syntax.WordPart, quoted bool) (word, error) {
-	w := word{fixed: true}
+func (j *checker) parts(parts []syntax.WordPart, quoted bool) (word, error) {
+	w := word{literal: true}
 	for _, part := range parts {
 		var err error
 		switch p := part.(type) {
@@ -149,7 +149,7 @@ func (j *judge) parts(parts []syntax.WordPart, quoted bool) (word, error) {
 			if quoted {
 				special = `\`
 			}
-			w.text, w.fixed = w.text+p.Value, w.fixed && (p.Value == "[" && len(parts) == 1 || !strings.ContainsAny(p.Value, special))
+			w.text, w.literal = w.text+p.Value, w.literal && (p.Value == "[" && len(parts) == 1 || !strings.ContainsAny(p.Value, special))
 		case *syntax.SglQuoted:
 			if w.text += p.Value; p.Dollar { // a plain sh ends $'...' at another quote than bash does
 				err = errDynamic
@@ -157,18 +157,18 @@ func (j *judge) parts(parts []syntax.WordPart, quoted bool) (word, error) {
 		case *syntax.DblQuoted:
 			var inner word
 			inner, err = j.parts(p.Parts, true)
-			w.text, w.fixed = w.text+inner.text, w.fixed && inner.fixed && !p.Dollar
+			w.text, w.literal = w.text+inner.text, w.literal && inner.literal && !p.Dollar
 		case *syntax.ParamExp:
 			// Only $NAME and ${NAME}: the other forms can assign, or evaluate a value as code.
-			if w.fixed = false; p.Param == nil || p.Index != nil || !p.Short && int(p.End().Offset()-p.Pos().Offset()) != len(p.Param.Value)+len("${}") {
+			if w.literal = false; p.Param == nil || p.Index != nil || !p.Short && int(p.End().Offset()-p.Pos().Offset()) != len(p.Param.Value)+len("${}") {
 				err = errDynamic
 			}
 		case *syntax.CmdSubst:
-			if w.fixed, err = false, j.statements(p.Stmts...); p.TempFile || p.ReplyVar {
+			if w.literal, err = false, j.statements(p.Stmts...); p.TempFile || p.ReplyVar {
 				err = errDynamic
 			}
 		case *syntax.ProcSubst:
-			w.fixed, err = false, j.statements(p.Stmts...)
+			w.literal, err = false, j.statements(p.Stmts...)
 		default:
 			err = errDynamic
 		}
@@ -186,12 +186,12 @@ func harmlessVariable(name, value string) bool {
 		(name == "TZ" || !strings.HasPrefix(name, "L") || value == "C" || value == "POSIX" || strings.HasSuffix(value, ".UTF-8"))
 }
 
-func (j *judge) call(c *syntax.CallExpr) error {
+func (j *checker) call(c *syntax.CallExpr) error {
 	for _, a := range c.Assigns {
 		if a.Name == nil || a.Value == nil || a.Index != nil || a.Append {
 			return errDynamic
 		}
-		if value, err := j.word(a.Value); err != nil || !value.fixed || !harmlessVariable(a.Name.Value, value.text) {
+		if value, err := j.word(a.Value); err != nil || !value.literal || !harmlessVariable(a.Name.Value, value.text) {
 			return fmt.Errorf("it sets the variable %s", a.Name.Value)
 		}
 	}
@@ -203,18 +203,18 @@ func (j *judge) call(c *syntax.CallExpr) error {
 		}
 		words = append(words, w)
 	}
-	if len(words) > 0 && words[0].fixed && isBuiltin(words[0].text) {
+	if len(words) > 0 && words[0].literal && isBuiltin(words[0].text) {
 		return j.builtin(words[0].text, words[1:])
 	}
 	return j.program(words)
 }
 
 // program checks a program with its arguments, and whatever that would run in turn.
-func (j *judge) program(words []word) error {
+func (j *checker) program(words []word) error {
 	if len(words) == 0 {
 		return nil
 	}
-	if !words[0].fixed {
+	if !words[0].literal {
 		return errors.New("the name of a program in it is not fixed")
 	}
 	name, args := words[0].text, words[1:]
@@ -226,12 +226,12 @@ func (j *judge) program(words []word) error {
 	if !j.listed(path, onPath) && (!onPath || !slices.Contains(j.SafeBins, base) || !onlyFilters(base, args)) {
 		return fmt.Errorf("%s is not on the allowlist", path)
 	}
-	return j.launched(base, args)
+	return j.wrapped(base, args)
 }
 
 // resolve finds the file that a name runs. onPath says that a search of PATH finds this same file, and that the agent
 // cannot replace it.
-func (j *judge) resolve(name string) (path string, onPath bool) {
+func (j *checker) resolve(name string) (path string, onPath bool) {
 	dirs := j.Path
 	if i := slices.IndexFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) }); i >= 0 {
 		dirs = dirs[:i] // what a relative folder holds depends on where the command is by then
@@ -243,13 +243,13 @@ func (j *judge) resolve(name string) (path string, onPath bool) {
 	case slices.Contains(strings.Split(name, "/"), ".."):
 	case filepath.IsAbs(name):
 		path = filepath.Clean(name)
-	case !j.moved:
+	case !j.changedDir:
 		path = filepath.Join(j.Dir, name)
 	}
 	return path, path != "" && path == found && !j.Writable(path)
 }
 
-func (j *judge) listed(path string, onPath bool) bool {
+func (j *checker) listed(path string, onPath bool) bool {
 	spellings := []string{path}
 	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil && !j.Writable(path) { // /bin is often /usr/bin
 		spellings = append(spellings, filepath.Join(dir, filepath.Base(path)))

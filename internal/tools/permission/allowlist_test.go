@@ -36,7 +36,7 @@ func TestAllowlistTakesWhatIsListed(t *testing.T) {
 		"cd sub && git status", "find . -name '*.go'", l.Home + "/opt/tool x", l.Home + "/bin/ls", "echo 'rm; $(rm)' # ; rm", "git apply <<'E'\n$(rm)\nE",
 		`printf '%s\n' $X`, "if test -f x; then ls; else git init; fi",
 	} {
-		if err := l.Miss(script); err != nil {
+		if err := l.Check(script); err != nil {
 			t.Errorf("%s: %v", script, err)
 		}
 	}
@@ -55,11 +55,11 @@ func TestAllowlistSeesEveryPart(t *testing.T) {
 		"./ls", "make", "cd x; ../opt/tool", l.Home + "/opt/../bin/rm", "head x", "head -n1 x", "head *", "wc --files0-from=x", "head -- x", "ls 'open",
 		strings.Repeat("(", 8000) + "ls", strings.Repeat("ls;", 10000),
 	} {
-		if l.Miss(script) == nil {
+		if l.Check(script) == nil {
 			t.Errorf("allowed: %.80s", script)
 		}
 	}
-	if l.Path = append([]string{"."}, l.Path...); l.Miss("ls") == nil {
+	if l.Path = append([]string{"."}, l.Path...); l.Check("ls") == nil {
 		t.Error("a relative PATH entry was trusted")
 	}
 }
@@ -70,9 +70,9 @@ func FuzzAllowlist(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, script string) {
-		if l.Miss("rm x\n"+script) == nil {
+		if l.Check("rm x\n"+script) == nil {
 			t.Errorf("%q hid the command before it", script)
 		}
-		_ = l.Miss(script) // it must not panic
+		_ = l.Check(script) // it must not panic
 	})
 }

@@ -40,7 +40,7 @@ func (c Command) shown() string {
 	return b.String() + c.Script
 }
 
-func (c Command) miss(rules []approval.Rule, safeBins []string) error {
+func (c Command) checkPatterns(rules []approval.Rule, safeBins []string) error {
 	if runtime.GOOS == "windows" {
 		return errors.New("only POSIX shell commands can be matched to patterns")
 	}
@@ -55,7 +55,7 @@ func (c Command) miss(rules []approval.Rule, safeBins []string) error {
 			c.Programs.Patterns = append(c.Programs.Patterns, rule.Pattern)
 		}
 	}
-	return c.Programs.Miss(c.Script)
+	return c.Programs.Check(c.Script)
 }
 
 // Exec decides whether a command may run, for every kind of run. Its results mean the same as those of Ask. allowlist
@@ -79,25 +79,25 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 	remembered := slices.ContainsFunc(rules, func(r approval.Rule) bool {
 		return r.Command == exact.Command && r.Cwd == exact.Cwd && (r.Elevated || !elevated)
 	})
-	var miss error
+	var notAllowed error
 	if security == "allowlist" && !remembered {
-		miss = c.miss(rules, settings.SafeBins)
+		notAllowed = c.checkPatterns(rules, settings.SafeBins)
 	}
 	r := approval.Request{Kind: "exec", Summary: "run a command", Command: exact.Command, Cwd: c.Dir, Always: []approval.Rule{exact}}
 	if elevated {
 		r.Summary, r.Warning = "run a command outside the sandbox: "+c.Unconfined, approval.OutsideSandbox
 	}
 	switch {
-	case miss != nil && ask == "off":
-		return false, tool.Deniedf("This was not run: %v. The owner can allow a program with `chela approvals allowlist add`.", miss)
+	case notAllowed != nil && ask == "off":
+		return false, tool.Deniedf("This was not run: %v. The owner can allow a program with `chela approvals allowlist add`.", notAllowed)
 	case ask == "always":
 		r.Always = nil
 	case refused(call): // a refusal stands, even if the command has been allowed since
-	case remembered || miss == nil && !elevated:
+	case remembered || notAllowed == nil && !elevated:
 		return true, tool.Result{}
 	}
-	if granted, instead = Ask(ctx, call, run, r); instead.IsError && miss != nil {
-		instead.Content[0].Text += fmt.Sprintf(" (The allowlist does not cover it: %v.)", miss)
+	if granted, instead = Ask(ctx, call, run, r); instead.IsError && notAllowed != nil {
+		instead.Content[0].Text += fmt.Sprintf(" (The allowlist does not cover it: %v.)", notAllowed)
 	}
 	return granted, instead
 }

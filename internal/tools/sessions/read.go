@@ -134,7 +134,7 @@ func (t *tools) latest(ctx context.Context, session store.Session, limit int, wi
 			return nil, err
 		}
 		if !t.run.Private {
-			entries = transcript.NewView(session.Key, t.run.RunID, t.run.Input.Audience()).Of(entries)
+			entries = transcript.NewView(session.Key, t.run.RunID, t.run.Input.Audience()).Filter(entries)
 		}
 		for _, e := range slices.Backward(transcript.Mask(entries, secrets)) {
 			text := texts.ElideMiddle(shown(e.Message, withTools), each)

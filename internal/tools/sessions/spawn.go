@@ -99,7 +99,7 @@ func (t *tools) assign(ctx context.Context, task *work.Input, args spawnArgs) er
 func (t *tools) reportFrom(child string) work.Input {
 	in := t.run.Input
 	in.SessionKey, in.Mode, in.Call, in.GatherMs = t.self, work.Followup, nil, 0
-	in.Options.ClientTools, in.Options.For = nil, "" // no client will be there
+	in.Options.ClientTools, in.Options.ActsFor = nil, "" // no client will be there
 	in.Message = llm.Message{Role: llm.User, Preamble: fmt.Sprintf(prose("report"), child), Synthetic: true}
 	return in
 }

@@ -96,7 +96,7 @@ func (s *screen) settle(t *turn) {
 	if s.asking != nil && s.asking.RunID == t.outcome.RunID {
 		s.asking = nil
 	}
-	if t.outcome.RunID == t.in.ID && !t.outcome.Summed || !s.stream {
+	if t.outcome.RunID == t.in.ID && !t.outcome.Combined || !s.stream {
 		s.reply(t.outcome)
 	}
 	s.endLine()

@@ -50,7 +50,7 @@ type reader struct {
 	convert    func(image []byte) (llm.Block, error)
 	File                        // its Entries are those that have not been emitted yet
 	last       transcript.Entry // the newest entry, even if it has been emitted
-	places     map[string]int64 // by entry id; a dropped entry has the Seq of the next one
+	seqByID    map[string]int64 // by entry id; a dropped entry has the Seq of the next one
 	open       []openCall       // the calls of the last assistant message
 	unanswered map[string]bool  // the ids of those that have no result yet
 	seed       maphash.Seed
@@ -84,7 +84,7 @@ func isObject(raw string) bool { return strings.HasPrefix(raw, "{") && json.Vali
 
 // splitJoinedLines separates the unfinished line of a writer that crashed from the entry that the next writer appended
 // to it.
-func unstick(raw string) []string {
+func splitJoinedLines(raw string) []string {
 	for _, start := range []string{`{"type":"message"`, `{"id":"`} {
 		if i := strings.LastIndex(raw, start); i > 0 && isObject(raw[i:]) && gjson.Get(raw[i:], "parentId").Exists() {
 			return []string{raw[:i], raw[i:]}
@@ -95,7 +95,7 @@ func unstick(raw string) []string {
 
 func (r *reader) add(l line) {
 	e := transcript.New()
-	if id := strings.Clone(l.Get("id").String()); id != "" && r.places[id] == 0 {
+	if id := strings.Clone(l.Get("id").String()); id != "" && r.seqByID[id] == 0 {
 		e.ID = id // a copy, so that the map does not keep the whole line alive
 	}
 	if at, err := time.Parse(time.RFC3339, l.Get("timestamp").Str); err == nil && at.UTC().Year() > 0 && at.UTC().Year() < 10000 {
@@ -110,12 +110,12 @@ func (r *reader) add(l line) {
 		keep = r.readCompaction(l, &e)
 	case kind == "reset":
 		r.closeCalls()
-		e.Compaction = &transcript.Compaction{FirstKept: cmp.Or(r.places[l.Get("firstKeptEntryId").String()], r.nextPlace())}
+		e.Compaction = &transcript.Compaction{FirstKept: cmp.Or(r.seqByID[l.Get("firstKeptEntryId").String()], r.nextSeq())}
 	case l.Get("customType").Str == trimType:
 		var data trimData
 		if keep = json.Unmarshal([]byte(l.Get("data").Raw), &data) == nil; keep {
-			r.places[e.ID] = r.nextPlace()
-			data.From, data.To = r.places[data.FromID], r.places[data.ToID]
+			r.seqByID[e.ID] = r.nextSeq()
+			data.From, data.To = r.seqByID[data.FromID], r.seqByID[data.ToID]
 			e.Trim = &data.Trim
 		} else {
 			r.repair(l.number, "dropped a record of shortened messages that cannot be read, so they count in full again")
@@ -124,7 +124,7 @@ func (r *reader) add(l line) {
 		r.reportUnread(l, kind)
 		e.Foreign = json.RawMessage(l.Raw)
 	}
-	if r.places[e.ID] = r.nextPlace(); keep {
+	if r.seqByID[e.ID] = r.nextSeq(); keep {
 		r.append(e)
 	}
 }
@@ -143,10 +143,10 @@ func (r *reader) reportUnread(l line, kind string) {
 	}
 }
 
-func (r *reader) nextPlace() int64 { return r.last.Seq + 1 }
+func (r *reader) nextSeq() int64 { return r.last.Seq + 1 }
 
 func (r *reader) append(e transcript.Entry) {
-	e.Seq = r.nextPlace()
+	e.Seq = r.nextSeq()
 	r.Entries, r.last = append(r.Entries, e), e
 }
 
@@ -160,10 +160,10 @@ func (r *reader) readCompaction(l line, e *transcript.Entry) bool {
 		return false
 	}
 	r.closeCalls()
-	r.places[e.ID] = r.nextPlace()
-	if c.FirstKept = r.places[l.Get("firstKeptEntryId").String()]; c.FirstKept == 0 {
+	r.seqByID[e.ID] = r.nextSeq()
+	if c.FirstKept = r.seqByID[l.Get("firstKeptEntryId").String()]; c.FirstKept == 0 {
 		r.repair(l.number, "the first entry that this compaction keeps is missing, so it keeps none")
-		c.FirstKept = r.nextPlace()
+		c.FirstKept = r.nextSeq()
 	}
 	c.Request = r.readBlocks(l.number, l.Get("details.request"))
 	e.Compaction = c

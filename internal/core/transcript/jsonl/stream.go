@@ -21,14 +21,14 @@ type Lines func(each func(line string) error) error
 // Stream is Read for a transcript of any size. It goes through lines twice, keeps only ids in
 // between, and hands each entry to emit in place of returning it.
 func Stream(ctx context.Context, lines Lines, emit func(transcript.Entry) error) (File, error) {
-	r := &reader{places: map[string]int64{}, unanswered: map[string]bool{}, seed: maphash.MakeSeed()}
+	r := &reader{seqByID: map[string]int64{}, unanswered: map[string]bool{}, seed: maphash.MakeSeed()}
 	r.convert = func(image []byte) (llm.Block, error) { return picture.Convert(ctx, image) }
 	links, err := r.link(lines)
 	if err != nil {
 		return File{}, err
 	}
 	branch, messages := r.liveBranch(links), 0
-	handOn := func() error {
+	flush := func() error {
 		if err := ctx.Err(); err != nil { // the conversion of a picture may have been cancelled
 			return err
 		}
@@ -50,13 +50,13 @@ func Stream(ctx context.Context, lines Lines, emit func(transcript.Entry) error)
 			}
 			r.add(line{gjson.Parse(raw[at.start:at.end]), number})
 		}
-		return handOn()
+		return flush()
 	})
 	if err == nil && len(branch) > 0 {
 		err = errChanged
 	}
 	if r.closeCalls(); err == nil {
-		err = handOn()
+		err = flush()
 	}
 	if err == nil && messages == 0 && (r.ID == "" || len(r.Repairs) > 0) {
 		err = errors.New("it has no messages in OpenClaw's transcript format, which is one JSON object a line")
@@ -78,7 +78,7 @@ var errChanged = errors.New("it was rewritten while it was being read; try again
 type link struct {
 	number, start, end int
 	parent             int  // index of the entry before it on its branch, or -1
-	aside              bool // a side entry, which the conversation does not go on from
+	side               bool // a side entry, which the conversation does not go on from
 	hash               uint64
 }
 
@@ -101,7 +101,7 @@ func (r *reader) link(lines Lines) (links []link, err error) {
 				continue
 			}
 			if kind == "leaf" { // a rewind, to an earlier entry or to the very start
-				if parent, l.aside = gjson.Get(object, "targetId").String(), false; parent == "" {
+				if parent, l.side = gjson.Get(object, "targetId").String(), false; parent == "" {
 					l.parent = -1
 				}
 			}
@@ -126,7 +126,7 @@ func (r *reader) objects(number int, raw string) (whole []string) {
 	if raw = trimLine(raw); isObject(raw) {
 		return []string{raw}
 	}
-	for _, piece := range unstick(raw) {
+	for _, piece := range splitJoinedLines(raw) {
 		if piece = trimLine(piece); isObject(piece) {
 			whole = append(whole, piece)
 		} else if piece != "" {
@@ -140,7 +140,7 @@ func trimLine(raw string) string { return strings.Trim(raw, " \t\r\n\x00\x1a\uFE
 
 func (r *reader) liveBranch(links []link) (branch []link) {
 	newest := len(links) - 1
-	for newest >= 0 && links[newest].aside {
+	for newest >= 0 && links[newest].side {
 		newest--
 	}
 	for i := newest; i >= 0; i = links[i].parent {

@@ -44,7 +44,7 @@ func NewWriter(w io.Writer, sessionID string, created time.Time) (*Writer, error
 		Version   int    `json:"version"`
 		ID        string `json:"id"`
 		Timestamp string `json:"timestamp"`
-	}{"session", formatVersion, sessionID, stamp(created)}
+	}{"session", formatVersion, sessionID, formatTime(created)}
 	return &Writer{encoder: encoder, ids: []string{""}}, encoder.Encode(header)
 }
 
@@ -79,11 +79,11 @@ func (w *Writer) Write(e transcript.Entry) error {
 			line[name] = value
 		}
 	}
-	line["id"], line["parentId"], line["timestamp"] = e.ID, parent, stamp(e.Time)
+	line["id"], line["parentId"], line["timestamp"] = e.ID, parent, formatTime(e.Time)
 	return w.encoder.Encode(line)
 }
 
 // id returns the id of the entry at seq, or of the entry being written if seq is later.
 func (w *Writer) id(seq int64) string { return w.ids[min(max(seq, 0), int64(len(w.ids)-1))] }
 
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
