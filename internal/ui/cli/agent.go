@@ -22,17 +22,16 @@ const (
 )
 
 type agentFlags struct {
-	turnFlags
+	*turnFlags
 	message, messageFile string
 	images               []string
 	timeout              int
-	unlimited, asJSON    bool
-	deliver              bool
+	unlimited, deliver   bool
 	route                work.Route
 }
 
 func agentCommand(sys *System) *cobra.Command {
-	var f agentFlags
+	f := agentFlags{turnFlags: newTurnFlags(sys)}
 	cmd := &cobra.Command{
 		Use:   "agent -m TEXT",
 		Short: "Send one message and print the reply",
@@ -47,7 +46,7 @@ func agentCommand(sys *System) *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			f.unlimited = f.timeout == 0 && cmd.Flags().Changed("timeout")
-			outcome, err := f.run(cmd.Context(), sys)
+			outcome, err := f.send(cmd.Context(), sys)
 			if !f.asJSON {
 				return err
 			}
@@ -69,12 +68,12 @@ func agentCommand(sys *System) *cobra.Command {
 	flags.StringVar(&f.route.To, "reply-to", "", "the `chat` to deliver to")
 	flags.StringVar(&f.route.Channel, "channel", "", "the same as --reply-channel")
 	flags.StringVarP(&f.route.To, "to", "t", "", "the same as --reply-to")
-	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
+	f.registerJSON(flags)
 	return cmd
 }
 
-// run returns the zero outcome for a message that got no turn.
-func (f *agentFlags) run(ctx context.Context, sys *System) (_ work.Outcome, err error) {
+// send returns the zero outcome for a message that got no turn.
+func (f *agentFlags) send(ctx context.Context, sys *System) (_ work.Outcome, err error) {
 	if f.timeout < 0 || f.timeout > maxTimeout {
 		return work.Outcome{}, usageError("--timeout must be 0, for no limit, or up to %d seconds", maxTimeout)
 	}
@@ -87,7 +86,7 @@ func (f *agentFlags) run(ctx context.Context, sys *System) (_ work.Outcome, err 
 		return work.Outcome{}, err
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
-	template, err := f.template(ctx, sys, conn)
+	template, err := f.template(ctx, conn)
 	if err != nil {
 		return work.Outcome{}, err
 	}
@@ -118,7 +117,9 @@ func (f *agentFlags) run(ctx context.Context, sys *System) (_ work.Outcome, err 
 	defer release()
 	t := startTurn(ctx, conn, withMessage(template, content...), display.show)
 	interrupted := false
-	if sys.awaitTurn(ctx, conn, t, display, signals) {
+	keyboard := sys.newKeyboard(ctx)
+	defer keyboard.close()
+	if keyboard.attend(ctx, conn, t, display, signals) != nil {
 		release() // so that a second one ends the process at once
 		t.stop(ctx, conn)
 		interrupted = t.failure() != nil
@@ -145,9 +146,9 @@ func refusal(err error) work.Outcome {
 // report has both of OpenClaw's shapes, unless --local asks for the inner one: scripts read either,
 // and whether a gateway happens to be running must not change what they get.
 func (f *agentFlags) report(o work.Outcome) any {
-	result := protocol.ResultOf(o)
+	inner := protocol.ResultOf(o)
 	if f.local {
-		return result
+		return inner
 	}
 	summary := "completed"
 	if o.Status != work.OK {
@@ -159,5 +160,5 @@ func (f *agentFlags) report(o work.Outcome) any {
 		Summary string          `json:"summary"`
 		Inner   protocol.Result `json:"result"`
 		protocol.Result
-	}{o.RunID, o.Status, summary, result, result}
+	}{o.RunID, o.Status, summary, inner, inner}
 }

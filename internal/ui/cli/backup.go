@@ -16,20 +16,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/admin/backup"
-	"chela/internal/app/builtin"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/store"
 )
 
-// stateCommand completes a command that works on the state folder, whatever shape the config is in.
-// run returns its result for --json, and prints it for people to out.
+// stateCommand returns a command that works on the state folder, even if the config is invalid.
+// Its arguments are paths. The run function returns the value for --json, and writes the text to out.
 func stateCommand(sys *System, cmd *cobra.Command, run func(ctx context.Context, paths config.Paths, args []string, out io.Writer) (any, error)) *cobra.Command {
-	asJSON := cmd.Flags().Bool("json", false, "print the result as JSON")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	return withResult(sys, cmd, func(ctx context.Context, args []string) (result, error) {
 		paths, err := config.FindPaths(sys.Env)
 		if err != nil {
-			return usageError("%w", err)
+			return result{}, usageError("%w", err)
 		}
 		if sys.isRemote(target{}) {
 			fmt.Fprintf(sys.Stderr, "warning: this works on %s on this machine; the remote gateway's state is not touched\n", paths.State)
@@ -37,20 +35,13 @@ func stateCommand(sys *System, cmd *cobra.Command, run func(ctx context.Context,
 		for i, arg := range args {
 			args[i] = sys.path(arg)
 		}
-		var text strings.Builder
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		context.AfterFunc(ctx, stop) // a second signal ends the process, and the next command clears up
-		result, err := run(ctx, paths, args, &text)
-		if err != nil {
-			return err
-		} else if *asJSON {
-			return printJSON(sys.Stdout, result)
-		}
-		_, err = io.WriteString(sys.Stdout, texts.Printable(text.String()))
-		return err
-	}
-	return cmd
+		context.AfterFunc(ctx, stop) // A second signal ends the process, and the next command cleans up.
+		var text strings.Builder
+		value, err := run(ctx, paths, args, &text)
+		return result{value, text.String()}, err
+	})
 }
 
 // finishInterrupted completes or clears away a backup, restore or salvage that was killed. It comes
@@ -95,7 +86,7 @@ func backupCommand(sys *System) *cobra.Command {
 
 func backupSource(sys *System, paths config.Paths) backup.Source {
 	source := backup.Source{Paths: paths}
-	cfg, err := config.Load(sys.Env, builtin.Registry())
+	cfg, err := readConfig(sys.Env)
 	if err != nil {
 		fmt.Fprintln(sys.Stderr, "warning: the config is not valid (see `chela config validate`), so it is saved without "+
 			"what it includes from outside the state folder")

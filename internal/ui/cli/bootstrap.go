@@ -43,56 +43,46 @@ type executed struct {
 }
 
 func bootstrapCommand(sys *System) *cobra.Command {
-	var (
-		l      listing
-		limit  int
-		dryRun bool
-	)
-	cmd := takesPrompt(l.command(sys, "bootstrap PROMPT", "Run one turn, and report on all of it", nil), &limit)
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "stop before the model, and store nothing")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	var limit int
+	var dryRun bool
+	l := newListing(sys)
+	cmd := l.newCommand("bootstrap PROMPT", "Run one turn, and report on all of it", func(ctx context.Context, conn api.Conn, args []string) (result, error) {
+		in, s, err := l.survey(ctx, conn)
+		if err != nil {
+			return result{}, err
+		}
+		prompt := strings.Join(args, " ")
+		r := bootstrapReport{
+			Prompt: prompt, DryRun: dryRun, Surface: s, Matches: s.Route(prompt, limit),
+			Ran: []executed{}, Denials: []executed{}, Events: []event.Kind{}, History: []string{},
+		}
+		if !dryRun {
+			if err = r.run(ctx, conn, withMessage(in, llm.Text(prompt))); r.Result == nil {
+				return result{}, err
+			}
+		}
+		warn(sys, s.Notices)
+		// The report is printed here, so that a turn that failed has one too.
+		return result{}, errors.Join(err, sys.print(result{r, strings.Join(r.lines(l.describe(s)), "\n") + "\n"}, l.asJSON))
+	})
+	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if !dryRun && (l.guest != "" || l.subagent) {
 			return usageError("--guest and --subagent need --dry-run")
 		}
-		return sys.using(cmd.Context(), l.target, func(conn api.Conn) error {
-			in, s, err := l.survey(cmd.Context(), sys, conn)
-			if err != nil {
-				return err
-			}
-			prompt := strings.Join(args, " ")
-			r := bootstrapReport{
-				Prompt: prompt, DryRun: dryRun, Surface: s, Matches: s.Route(prompt, limit),
-				Ran: []executed{}, Denials: []executed{}, Events: []event.Kind{}, History: []string{},
-			}
-			if !dryRun {
-				if err = r.run(cmd.Context(), conn, withMessage(in, llm.Text(prompt))); r.Result == nil {
-					return err
-				}
-			}
-			warn(sys, s.Notices)
-			return errors.Join(err, l.print(sys)(r, r.lines(l.describe(s))))
-		})
+		return nil
 	}
-	return cmd
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "stop before the model, and store nothing")
+	return takesPrompt(cmd, &limit)
 }
 
 // run takes the turn. Its output is a report, so nobody is asked for approvals.
 func (r *bootstrapReport) run(ctx context.Context, conn api.Conn, in work.Input) error {
 	in.Mode, in.CanAsk = work.Followup, false
-	signals, release := catchSignals()
-	defer release()
-	t := startTurn(ctx, conn, in, func(e event.Event) {
+	t, failure := runTurn(ctx, conn, in, func(e event.Event) {
 		if e.RunID == in.ID {
 			r.observe(e)
 		}
 	})
-	var interrupted error
-	select {
-	case <-t.done:
-	case <-signals:
-		t.stop(ctx, conn)
-		interrupted = &exitError{status: exitInterrupted}
-	}
 	if t.err != nil {
 		return t.err
 	}
@@ -111,7 +101,7 @@ func (r *bootstrapReport) run(ctx context.Context, conn api.Conn, in work.Input)
 	}
 	history, err := api.ListRecentMessages.Call(ctx, conn, in.SessionKey)
 	r.History = append(r.History, history...)
-	return cmp.Or(interrupted, t.failure(), err)
+	return cmp.Or(failure, err)
 }
 
 func (r *bootstrapReport) observe(e event.Event) {
@@ -152,9 +142,9 @@ func (r *bootstrapReport) lines(setup []string) []string {
 		return fmt.Sprintf("%s `%s`: %s", c.Kind, c.Name, c.Output)
 	}
 	withheld := func(e toolpool.Entry) string { return fmt.Sprintf("tool `%s` was not offered: %s", e.Name, e.Rule) }
-	result := []string{"This was a dry run: no model was asked, and nothing was stored."}
+	outcome := []string{"This was a dry run: no model was asked, and nothing was stored."}
 	if o := r.Result; o != nil {
-		result = []string{fmt.Sprintf("Run %s: %s, %d tokens.", o.RunID, o.Status, o.Usage.Total), "", cmp.Or(o.Error, reply.Shown(o.Reply))}
+		outcome = []string{fmt.Sprintf("Run %s: %s, %d tokens.", o.RunID, o.Status, o.Usage.Total), "", cmp.Or(o.Error, reply.Shown(o.Reply))}
 	}
 	return slices.Concat(
 		[]string{"# Bootstrap", "", "Prompt: " + texts.Line(r.Prompt, 500)},
@@ -170,7 +160,7 @@ func (r *bootstrapReport) lines(setup []string) []string {
 		section("Commands and tools run", bullets(r.Ran, call)),
 		section("Permission denials", slices.Concat(bullets(r.Denials, call), bullets(r.Removed, withheld))),
 		section("Stream events", bullets(r.Events, func(k event.Kind) string { return string(k) })),
-		section("Result", result),
+		section("Result", outcome),
 		section("History", bullets(r.History, strings.TrimSpace)),
 	)
 }

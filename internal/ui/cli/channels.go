@@ -15,11 +15,10 @@ import (
 )
 
 func channelsCommand(sys *System) *cobra.Command {
-	r := &reporter{sys: sys}
+	r := &commonFlags{sys: sys}
 	status := r.command("status", "Show each account's last good receive, its error, and what has not been sent", cobra.NoArgs,
-		func(ctx context.Context, conn api.Conn, _ []string) (fmt.Stringer, error) {
-			report, err := api.GetChannels.Call(ctx, conn, struct{}{})
-			return channelsReport(report), err
+		func(ctx context.Context, conn api.Conn, _ []string) (result, error) {
+			return callOp(ctx, conn, api.GetChannels, struct{}{}, formatChannels)
 		}, "list")
 	cmd := r.group("channels", "Show the chat platforms")
 	cmd.RunE = status.RunE
@@ -27,9 +26,7 @@ func channelsCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-type channelsReport api.ChannelsReport
-
-func (r channelsReport) String() string {
+func formatChannels(r api.ChannelsReport) string {
 	var out strings.Builder
 	if len(r.Accounts) == 0 {
 		example := platforms.All()[0]
@@ -56,7 +53,7 @@ func (r channelsReport) String() string {
 		fmt.Fprintf(&out, "%s to be let in: `chela pairing list`\n", texts.Count(r.Requests, "request"))
 	}
 	if len(r.Unsent) > 0 {
-		fmt.Fprintf(&out, "\n%s\n", unsent(r.Unsent))
+		fmt.Fprintf(&out, "\n%s\n", formatUnsent(r.Unsent))
 	}
 	return strings.TrimRight(out.String(), "\n")
 }

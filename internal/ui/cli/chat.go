@@ -18,7 +18,7 @@ import (
 )
 
 func chatCommand(sys *System) *cobra.Command {
-	c := &chat{sys: sys}
+	c := &chat{turnFlags: newTurnFlags(sys)}
 	cmd := &cobra.Command{
 		Use:   "chela",
 		Short: "A personal AI agent that reads, edits and runs things for you",
@@ -33,20 +33,19 @@ func chatCommand(sys *System) *cobra.Command {
 
 // chat is a conversation: in the terminal chat where there is a terminal for it, and else line by line.
 type chat struct {
-	turnFlags
-	sys  *System
+	*turnFlags
 	conn connection
 }
 
 func (c *chat) run(ctx context.Context) (err error) {
-	if err := c.sys.firstRun(ctx, &c.turnFlags); err != nil {
+	if err := c.sys.firstRun(ctx, c.turnFlags); err != nil {
 		return err
 	}
 	if c.conn, err = c.sys.connect(ctx, c.target); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.conn.Close()) }()
-	template, err := c.template(ctx, c.sys, c.conn)
+	template, err := c.template(ctx, c.conn)
 	if err != nil {
 		return err
 	}
@@ -135,7 +134,7 @@ func (c *chat) lineByLine(ctx context.Context, template work.Input) (failed erro
 			}
 			text = strings.TrimSpace(line)
 		case <-signals:
-			return &exitError{status: exitInterrupted}
+			return errInterrupted
 		}
 		switch strings.ToLower(text) {
 		case "":
@@ -153,7 +152,7 @@ func (c *chat) lineByLine(ctx context.Context, template work.Input) (failed erro
 			failed = cmp.Or(failed, err)
 		}
 		if signal != nil && (signal != os.Interrupt || !watched) {
-			return &exitError{status: exitInterrupted}
+			return errInterrupted
 		}
 	}
 }

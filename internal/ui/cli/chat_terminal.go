@@ -10,8 +10,6 @@ import (
 	"syscall"
 
 	"chela/internal/api"
-	"chela/internal/app/builtin"
-	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/ui/tui"
@@ -24,7 +22,7 @@ func (sys *System) hasFullTerminal() bool {
 }
 
 func (c *chat) inTerminal(ctx context.Context, template work.Input) (err error) {
-	cfg, err := config.Load(c.sys.Env, builtin.Registry())
+	cfg, err := readConfig(c.sys.Env)
 	if err != nil { // a gateway has outlived the file, and connect has said so
 		if cfg, err = c.sys.configForAsking(c.target); err != nil {
 			return err
@@ -44,7 +42,7 @@ func (c *chat) inTerminal(ctx context.Context, template work.Input) (err error) 
 		options.Workspace = template.Options.Workspace
 	}
 	if err = tui.Run(ctx, options); errors.Is(err, tui.ErrInterrupted) {
-		return &exitError{status: exitInterrupted}
+		return errInterrupted
 	}
 	return err
 }
@@ -68,9 +66,9 @@ func (c *fallbackConn) close() error {
 	return c.local.Close()
 }
 
-func (c *fallbackConn) Call(ctx context.Context, name string, request, result any) error {
+func (c *fallbackConn) Call(ctx context.Context, name string, request, answer any) error {
 	if c.turns.Load() == 0 {
-		if err := c.first.Call(ctx, name, request, result); !errors.Is(err, errNoGateway) {
+		if err := c.first.Call(ctx, name, request, answer); !errors.Is(err, errNoGateway) {
 			return err
 		}
 	}
@@ -83,7 +81,7 @@ func (c *fallbackConn) Call(ctx context.Context, name string, request, result an
 		defer c.turns.Add(-1)
 		turn.OnEvent(event.Event{Kind: event.Notice, RunID: turn.ID, Text: "The gateway is not running, so this terminal does the work."})
 	}
-	return local.Call(ctx, name, request, result)
+	return local.Call(ctx, name, request, answer)
 }
 
 func (c *fallbackConn) openLocal(ctx context.Context) (api.Conn, error) {
@@ -92,7 +90,7 @@ func (c *fallbackConn) openLocal(ctx context.Context) (api.Conn, error) {
 	if c.local != nil {
 		return c.local, nil
 	}
-	cfg, err := config.Load(c.sys.Env, builtin.Registry())
+	cfg, err := readConfig(c.sys.Env)
 	if err == nil {
 		c.local, err = c.sys.openLocal(ctx, cfg)
 	}

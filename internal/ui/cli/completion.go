@@ -41,7 +41,7 @@ func (c shellCompletion) setUp(root *cobra.Command, args []string) {
 	channels := oneOf(platforms.ForConfig().IDs()...)
 	byFlag := map[string]cobra.CompletionFunc{
 		"agent": offer(c.agentNames), "model": offer(c.modelNames), "thinking": oneOf(llm.ThinkingLevels()...),
-		"session-id": offer(c.sessionNames), "session-key": offer(c.sessionKeys),
+		"session-id": c.sessions(true), "session-key": c.sessions(false),
 		"prompt-mode": oneOf("full", "minimal", "none"), "corpus": oneOf("memory", "sessions", "all"),
 		"bind": oneOf(gatewayBinds()...), "channel": channels, "reply-channel": channels,
 		"workspace": cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
@@ -70,7 +70,7 @@ func (c shellCompletion) completeArgument(cmd *cobra.Command, args []string, typ
 	}
 	switch name, family := strings.Trim(names[len(args)], "[]"), familyOf(cmd); {
 	case name == "SESSION":
-		return offer(c.sessionKeys)(cmd, args, typed)
+		return c.sessions(false)(cmd, args, typed)
 	case name == "ID" && family == "cron":
 		return offer(c.jobNames)(cmd, args, typed)
 	case name == "KEY" && family == "config":
@@ -149,31 +149,22 @@ func (c shellCompletion) readStore(ctx context.Context, read func(store.ReadOnly
 	}
 }
 
-func (c shellCompletion) latestSessions(cmd *cobra.Command) (page []store.Session) {
-	c.readStore(cmd.Context(), func(s store.ReadOnly) (err error) {
-		page, _, err = s.Sessions(cmd.Context(), store.SessionFilter{Agent: typedAgent(cmd), Limit: completedSessions, Archived: familyOf(cmd) == "sessions"})
-		return err
+// sessions offers the latest sessions by their keys. With byName, a session that was named by --session-id is offered by that name.
+func (c shellCompletion) sessions(byName bool) cobra.CompletionFunc {
+	return offer(func(cmd *cobra.Command, _ []string, _ string) (words []string) {
+		c.readStore(cmd.Context(), func(s store.ReadOnly) error {
+			page, _, err := s.Sessions(cmd.Context(), store.SessionFilter{Agent: typedAgent(cmd), Limit: completedSessions, Archived: familyOf(cmd) == "sessions"})
+			for _, session := range page {
+				name := session.Key
+				if byName && strings.HasSuffix(name, ":explicit:"+session.ID) {
+					name = session.ID
+				}
+				words = append(words, described(name, cmp.Or(session.Settings.Label, session.Title)))
+			}
+			return err
+		})
+		return words
 	})
-	return page
-}
-
-func (c shellCompletion) sessionKeys(cmd *cobra.Command, _ []string, _ string) (words []string) {
-	for _, session := range c.latestSessions(cmd) {
-		words = append(words, described(session.Key, cmp.Or(session.Settings.Label, session.Title)))
-	}
-	return words
-}
-
-// sessionNames offers a session by the name that --session-id gave it, or else by its key.
-func (c shellCompletion) sessionNames(cmd *cobra.Command, _ []string, _ string) (words []string) {
-	for _, session := range c.latestSessions(cmd) {
-		name := session.Key
-		if strings.HasSuffix(name, ":explicit:"+session.ID) {
-			name = session.ID
-		}
-		words = append(words, described(name, cmp.Or(session.Settings.Label, session.Title)))
-	}
-	return words
 }
 
 // jobNames offers a job by its name if that is one word that no other job has, or else by its id.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,20 +11,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/app/builtin"
-	"chela/internal/base/texts"
 	"chela/internal/config"
 )
 
 func configCommand(sys *System) *cobra.Command {
 	cmd := group("config", "Read, change and check the settings")
-	c := &configCommands{sys: sys}
+	c := configCommands{&commonFlags{sys: sys}}
 	cmd.PersistentFlags().BoolVar(&c.asJSON, "json", false, "print JSON")
 	cmd.AddCommand(&cobra.Command{
 		Use:     "get [KEY]",
 		Short:   "Show a setting, or all, with defaults filled in and secrets hidden",
 		Example: "  chela config get agents.defaults.model.primary",
 		Args:    cobra.MaximumNArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return c.get(strings.Join(args, "")) },
+		RunE:    c.run(c.get),
 	}, &cobra.Command{
 		Use:   "set KEY VALUE",
 		Short: "Change one setting and leave the rest of the file as it is",
@@ -33,7 +33,7 @@ func configCommand(sys *System) *cobra.Command {
 		Args: cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			change, err := config.Set(sys.Env, builtin.Registry(), args[0], args[1])
-			return c.report("Set %s in %s.\n", change, err)
+			return c.print(c.changeResult("Set %s in %s.", change, err))
 		},
 	}, &cobra.Command{
 		Use:   "unset KEY",
@@ -41,13 +41,13 @@ func configCommand(sys *System) *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			change, err := config.Unset(sys.Env, builtin.Registry(), args[0])
-			return c.report("Removed %s from %s.\n", change, err)
+			return c.print(c.changeResult("Removed %s from %s.", change, err))
 		},
 	}, &cobra.Command{
 		Use:   "validate",
 		Short: "Check the config for errors and typos",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return c.validate() },
+		RunE:  c.run(c.validate),
 	}, &cobra.Command{
 		Use:   "schema",
 		Short: "Print the settings as a JSON Schema",
@@ -57,43 +57,38 @@ func configCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-type configCommands struct {
-	sys    *System
-	asJSON bool
-}
+type configCommands struct{ *commonFlags }
 
-func (c *configCommands) get(key string) error {
-	value, err := config.Get(c.sys.Env, builtin.Registry(), key)
+func (c configCommands) get(_ context.Context, args []string) (result, error) {
+	value, err := config.Get(c.sys.Env, builtin.Registry(), strings.Join(args, ""))
 	if err != nil {
-		return usageError("%w", err)
+		return result{}, usageError("%w", err)
 	}
-	if text, ok := value.(string); ok && !c.asJSON {
-		_, err = fmt.Fprintln(c.sys.Stdout, texts.Printable(text))
-		return err
+	if text, ok := value.(string); ok {
+		return result{value, text + "\n"}, nil
 	}
-	return printJSON(c.sys.Stdout, value)
+	return result{}, printJSON(c.sys.Stdout, value)
 }
 
-func (c *configCommands) report(done string, change config.Change, err error) error {
+// changeResult describes a change of the config. The format takes the key and the names of the changed files.
+func (c configCommands) changeResult(format string, change config.Change, err error) (result, error) {
 	if _, refused := errors.AsType[*config.Error](err); refused {
-		return usageError("%w\nNothing was changed.", err)
+		return result{}, usageError("%w\nNothing was changed.", err)
+	} else if err != nil {
+		return result{}, err
 	}
-	if err != nil {
-		return err
-	}
-	if c.asJSON {
-		return printJSON(c.sys.Stdout, change)
-	}
-	c.list("warning", change.Warnings)
+	c.printProblems("warning", change.Warnings)
 	if len(change.Files) == 0 {
-		_, err = fmt.Fprintf(c.sys.Stdout, "%s needed no change.\n", change.Key)
-		return err
+		return result{change, change.Key + " needed no change."}, nil
 	}
-	_, err = fmt.Fprintf(c.sys.Stdout, done, change.Key, strings.Join(change.Files, " and "))
-	return err
+	return result{change, fmt.Sprintf(format, change.Key, strings.Join(change.Files, " and "))}, nil
 }
 
-func (c *configCommands) list(label string, problems []config.Problem) {
+// printProblems writes problems to standard error, unless the JSON result holds them.
+func (c configCommands) printProblems(label string, problems []config.Problem) {
+	if c.asJSON {
+		return
+	}
 	for _, p := range problems {
 		fmt.Fprintf(c.sys.Stderr, "%s: %s\n", label, p)
 	}
@@ -116,7 +111,7 @@ func checkConfig(env config.Env) (configVerdict, error) {
 	_, statErr := os.Stat(paths.Config)
 	verdict := configVerdict{Path: paths.Config, Exists: statErr == nil, Errors: []config.Problem{}, Warnings: []config.Problem{}}
 	var warnings []config.Problem
-	cfg, err := config.Load(env, builtin.Registry())
+	cfg, err := readConfig(env)
 	if failed, ok := errors.AsType[*config.Error](err); ok {
 		verdict.Errors, warnings = slices.Clone(failed.Problems), failed.Warnings
 	} else if err != nil {
@@ -135,26 +130,18 @@ func checkConfig(env config.Env) (configVerdict, error) {
 	return verdict, nil
 }
 
-func (c *configCommands) validate() error {
+func (c configCommands) validate(context.Context, []string) (result, error) {
 	verdict, err := checkConfig(c.sys.Env)
 	if err != nil {
-		return err
+		return result{}, err
 	}
-	if c.asJSON {
-		err = printJSON(c.sys.Stdout, verdict)
-	} else {
-		c.list("warning", verdict.Warnings)
-		c.list("error", verdict.Errors)
-		state := "is valid"
-		if !verdict.Valid {
-			state = "is not valid"
-		} else if !verdict.Exists {
-			state = "does not exist, so the defaults apply"
-		}
-		_, err = fmt.Fprintf(c.sys.Stdout, "%s %s.\n", verdict.Path, state)
+	c.printProblems("warning", verdict.Warnings)
+	c.printProblems("error", verdict.Errors)
+	switch {
+	case !verdict.Valid:
+		return result{verdict, verdict.Path + " is not valid."}, &exitError{status: exitUsage, err: errReported}
+	case !verdict.Exists:
+		return result{verdict, verdict.Path + " does not exist, so the defaults apply."}, nil
 	}
-	if err == nil && !verdict.Valid {
-		return &exitError{status: exitUsage}
-	}
-	return err
+	return result{verdict, verdict.Path + " is valid."}, nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/app"
-	"chela/internal/app/builtin"
 	"chela/internal/config"
 	"chela/internal/store"
 )
@@ -102,7 +101,7 @@ func (sys *System) dialWithoutConfig(ctx context.Context, to target, broken erro
 
 // callRemoteOrLocal calls an operation on the gateway if the flags or the config name one by its address, and
 // otherwise on the connection that local opens. It is for commands that need no gateway on this machine.
-func callRemoteOrLocal[Q, A any](ctx context.Context, sys *System, to target, local opener, op api.Op[Q, A], request Q) (result A, err error) {
+func callRemoteOrLocal[Q, A any](ctx context.Context, sys *System, to target, local opener, op api.Op[Q, A], request Q) (answer A, err error) {
 	var conn connection
 	if sys.isRemote(to) {
 		conn, err = sys.reachGateway(ctx, to)
@@ -110,14 +109,14 @@ func callRemoteOrLocal[Q, A any](ctx context.Context, sys *System, to target, lo
 		conn, err = sys.connectOr(ctx, target{local: true}, local)
 	}
 	if err != nil {
-		return result, err
+		return answer, err
 	}
 	defer conn.Close()
 	return op.Call(ctx, conn, request)
 }
 
 func (sys *System) isRemote(to target) bool {
-	cfg, err := config.Load(sys.Env, builtin.Registry())
+	cfg, err := readConfig(sys.Env)
 	if err != nil { // the command reports this if it needs the config
 		cfg = &config.Config{Env: sys.Env}
 	}
@@ -148,13 +147,11 @@ func errLocalOnly(what string) error {
 	return usageError("`%s` works only on this machine's files, which the remote gateway does not use; run it on the gateway's machine, or add --local", what)
 }
 
-// connectToExisting is connect for the commands that look at what is stored. Where nothing is, it
-// makes no state folder, so that a mistyped CHELA_STATE_DIR or a `sudo` leaves nothing behind.
-func (sys *System) connectToExisting(ctx context.Context, to target) (connection, error) {
-	return sys.connectOr(ctx, to, func(ctx context.Context, cfg *config.Config) (connection, error) {
-		if !store.Exists(cfg.Paths.State) {
-			return withoutStore(ctx, cfg)
-		}
-		return sys.openLocal(ctx, cfg)
-	})
+// openExisting is openLocal for the commands that only look at what is stored. If there is no database, it
+// creates no state folder, so that a mistyped CHELA_STATE_DIR or a `sudo` leaves nothing behind.
+func (sys *System) openExisting(ctx context.Context, cfg *config.Config) (connection, error) {
+	if !store.Exists(cfg.Paths.State) {
+		return withoutStore(ctx, cfg)
+	}
+	return sys.openLocal(ctx, cfg)
 }

@@ -22,20 +22,20 @@ import (
 type cronCall func(ctx context.Context, conn api.Conn, q cron.Query) (any, error)
 
 func cronCommand(sys *System) *cobra.Command {
-	r := &reporter{sys: sys}
+	r := &commonFlags{sys: sys}
 	var q cron.Query
 	var due bool
 	root := r.group("cron", "Schedule reminders and recurring tasks")
 	sub := func(use, short string, args cobra.PositionalArgs, call cronCall, aliases ...string) *cobra.Command {
-		cmd := r.command(use, short, args, func(ctx context.Context, conn api.Conn, args []string) (_ fmt.Stringer, err error) {
+		cmd := r.command(use, short, args, func(ctx context.Context, conn api.Conn, args []string) (_ result, err error) {
 			if q.ID = cmp.Or(append(args, "")[0], q.ID); strings.Contains(use, "ID") {
 				if q.ID, err = jobID(ctx, conn, q.ID); err != nil {
-					return nil, err
+					return result{}, err
 				}
 			}
 			report, err := call(ctx, conn, q)
 			if err != nil {
-				return nil, err
+				return result{}, err
 			}
 			status, _ := api.GetJobsStatus.Call(ctx, conn, cron.Query{}) // the answer stands without it
 			warnIfJobsWait(sys.Stderr, conn, status)
@@ -43,7 +43,7 @@ func cronCommand(sys *System) *cobra.Command {
 				warnIfUnreachable(ctx, sys.Stderr, conn, job.Delivery)
 			}
 			zone, _ := config.Zone(status.TimeZone, nil) // this machine may not know the gateway's zone
-			return cronWords{report, cmp.Or(zone, time.Local)}, nil
+			return result{report, cronWords{cmp.Or(zone, time.Local)}.format(report)}, nil
 		}, aliases...)
 		root.AddCommand(cmd)
 		return cmd
@@ -52,27 +52,19 @@ func cronCommand(sys *System) *cobra.Command {
 	var add, edit jobFlags
 	add.register(sub("add [NAME]", "Add a job", cobra.MaximumNArgs(1), add.add, "create"), false)
 	edit.register(sub("edit ID", "Change a job", one, edit.edit), true)
-	sub("list", "Show the jobs", cobra.NoArgs, listJobs).Flags().BoolVar(&q.IncludeDisabled, "all", false, "include disabled jobs")
-	sub("show ID", "Print a job", one, func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
-		return api.GetJob.Call(ctx, conn, q)
-	}, "get")
-	sub("rm ID", "Delete a job", one, func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
-		return api.RemoveJob.Call(ctx, conn, q)
-	}, "remove", "delete")
+	sub("list", "Show the jobs", cobra.NoArgs, cronOp(api.ListJobs)).Flags().BoolVar(&q.IncludeDisabled, "all", false, "include disabled jobs")
+	sub("show ID", "Print a job", one, cronOp(api.GetJob), "get")
+	sub("rm ID", "Delete a job", one, cronOp(api.RemoveJob), "remove", "delete")
 	sub("run ID", "Run a job now, beside its schedule", one, func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
 		if due {
 			q.Mode = "due"
 		}
 		return api.RunJob.Call(ctx, conn, q)
 	}).Flags().BoolVar(&due, "due", false, "only if its time has come")
-	runs := sub("runs [ID]", "Show past runs, newest first", cobra.MaximumNArgs(1), func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
-		return api.ListJobRuns.Call(ctx, conn, q)
-	}).Flags()
+	runs := sub("runs [ID]", "Show past runs, newest first", cobra.MaximumNArgs(1), cronOp(api.ListJobRuns)).Flags()
 	runs.StringVar(&q.ID, "id", "", "the job; all if unset")
 	runs.IntVar(&q.Limit, "limit", 0, "how many (default 50)")
-	sub("status", "Count the jobs, and say when the next is due", cobra.NoArgs, func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
-		return api.GetJobsStatus.Call(ctx, conn, q)
-	})
+	sub("status", "Count the jobs, and say when the next is due", cobra.NoArgs, cronOp(api.GetJobsStatus))
 	sub("enable ID", "Switch a job on", one, switchJob(true))
 	sub("disable ID", "Switch a job off", one, switchJob(false))
 	return root
@@ -116,8 +108,9 @@ func switchJob(on bool) cronCall {
 	}
 }
 
-func listJobs(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
-	return api.ListJobs.Call(ctx, conn, q)
+// cronOp returns the cronCall that only calls op.
+func cronOp[A any](op api.Op[cron.Query, A]) cronCall {
+	return func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) { return op.Call(ctx, conn, q) }
 }
 
 func warnIfJobsWait(stderr io.Writer, conn api.Conn, status cron.Status) {

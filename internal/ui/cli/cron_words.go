@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"strings"
@@ -11,21 +10,11 @@ import (
 	"chela/internal/tools/cron"
 )
 
-// cronWords puts the answer of a cron subcommand into words, with times in the user's zone. As JSON
-// it is the answer itself.
-type cronWords struct {
-	answer any
-	zone   *time.Location
-}
+// cronWords formats the answers of the cron subcommands as text, with times in the user's zone.
+type cronWords struct{ zone *time.Location }
 
-func (w cronWords) MarshalJSON() ([]byte, error) {
-	var data bytes.Buffer
-	err := printJSON(&data, w.answer)
-	return data.Bytes(), err
-}
-
-func (w cronWords) String() string {
-	switch answer := w.answer.(type) {
+func (w cronWords) format(answer any) string {
+	switch answer := answer.(type) {
 	case cron.Job:
 		return w.job(answer)
 	case cron.Result:
@@ -64,7 +53,7 @@ func (w cronWords) job(j cron.Job) string {
 	if j.State.LastRunAtMs != 0 {
 		row("Last", w.minute(j.State.LastRunAtMs)+",", j.State.LastStatus, cmp.Or(j.State.LastError, j.State.LastDeliveryError))
 	}
-	return inColumns(rows)
+	return inColumns(rows...)
 }
 
 func (cronWords) done(a cron.Result) string {
@@ -98,7 +87,7 @@ func (w cronWords) list(l cron.Listing) string {
 		}
 		rows = append(rows, strings.Join([]string{j.ID, j.Name, j.Schedule.Describe(w.zone), next, cmp.Or(j.State.LastStatus, "-"), texts.Line(cmp.Or(to.Detail, to.Label), 60)}, "\t"))
 	}
-	return inColumns(rows)
+	return inColumns(rows...)
 }
 
 func (w cronWords) history(h cron.History) string {
@@ -109,7 +98,7 @@ func (w cronWords) history(h cron.History) string {
 	for _, r := range h.Entries {
 		rows = append(rows, strings.Join([]string{w.minute(r.RunAtMs), r.JobName, r.Status, r.DeliveryStatus, texts.Line(cmp.Or(r.Error, r.Summary), 200)}, "\t"))
 	}
-	return inColumns(rows)
+	return inColumns(rows...)
 }
 
 func (w cronWords) minute(ms int64) string {

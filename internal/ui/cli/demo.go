@@ -64,18 +64,9 @@ func demoTurn(ctx context.Context, sys *System, cfg *config.Config, message stri
 	if err != nil {
 		return err
 	}
-	signals, release := catchSignals()
-	defer release()
 	display := sys.newScreen(true)
 	display.progress = sys.Stdout // the tool calls are the point
-	t := startTurn(ctx, chela, withMessage(work.Input{From: work.LocalOwner("cli")}, llm.Text(message)), display.show)
-	select {
-	case <-t.done:
-		err = t.failure()
-	case <-signals:
-		t.stop(ctx, chela)
-		err = &exitError{status: exitInterrupted}
-	}
+	t, err := runTurn(ctx, chela, withMessage(work.Input{From: work.LocalOwner("cli")}, llm.Text(message)), display.show)
 	display.settle(t)
 	return errors.Join(err, chela.Close())
 }

@@ -129,7 +129,7 @@ func (d dialogue) pick(ctx context.Context, title string, options []option, open
 		rows[i] = fmt.Sprintf("  %2d  %s\t%s", i+1, o.label, o.note)
 	}
 	d.say("\n%s", title)
-	for row := range strings.Lines(inColumns(rows)) {
+	for row := range strings.Lines(inColumns(rows...)) {
 		d.say("%s", strings.TrimRight(row, " \n"))
 	}
 	question := "Number"

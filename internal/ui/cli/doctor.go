@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -34,10 +35,7 @@ func doctorCommand(sys *System) *cobra.Command {
 			} else {
 				report = doctor.Check(cmd.Context(), opts)
 			}
-			if err = errors.Join(err, sys.show(report, asJSON)); err == nil && !report.OK {
-				return errReported
-			}
-			return err
+			return cmp.Or(errors.Join(err, sys.print(resultOf(report), asJSON)), reportedIf(!report.OK))
 		},
 	}
 	flags := cmd.Flags()

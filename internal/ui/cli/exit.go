@@ -34,6 +34,17 @@ func (e *exitError) Unwrap() error { return e.err }
 // errReported ends a command that has printed its bad news itself.
 var errReported error = &exitError{status: exitFailed}
 
+// reportedIf returns errReported if failed is true, and otherwise nil.
+func reportedIf(failed bool) error {
+	if failed {
+		return errReported
+	}
+	return nil
+}
+
+// errInterrupted ends a command that the user has interrupted. It has no message.
+var errInterrupted error = &exitError{status: exitInterrupted}
+
 // usageError is a mistake in the command line or the config.
 func usageError(format string, args ...any) error {
 	return &exitError{status: exitUsage, err: fmt.Errorf(format, args...)}

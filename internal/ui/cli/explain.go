@@ -11,88 +11,61 @@ import (
 )
 
 func explainCommand(sys *System) *cobra.Command {
-	var (
-		to      target
-		query   api.RunQuery
-		address api.Address
-		asJSON  bool
-	)
-	cmd := &cobra.Command{
-		Use:   "explain [RUN]",
-		Short: "Show what happened in a run, and what it cost",
-		Long:  "Show what happened in a run, and what it cost.\nRUN is a run's id or the start of one; without it, the latest run is meant.",
-		Args:  cobra.MaximumNArgs(1),
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
-		return sys.using(ctx, to, func(conn api.Conn) error {
+	var query api.RunQuery
+	var address api.Address
+	var cmd *cobra.Command
+	c := &commonFlags{sys: sys}
+	cmd = c.command("explain [RUN]", "Show what happened in a run, and what it cost", cobra.MaximumNArgs(1),
+		func(ctx context.Context, conn api.Conn, args []string) (result, error) {
 			if query.RunID = append(args, "")[0]; address != (api.Address{}) {
 				resolved, err := api.ResolveSession.Call(ctx, conn, address)
 				if err != nil {
-					return err
+					return result{}, err
 				}
 				query.SessionKey = resolved.SessionKey
 			}
-			if cmd.Flags().Changed("request") {
-				body, err := api.GetRequestBody.Call(ctx, conn, query)
-				if err == nil && isTerminal(sys.Stdout) {
-					body += "\n" // a pipe gets the very bytes
-				}
-				if err == nil {
-					_, err = io.WriteString(sys.Stdout, body)
-				}
-				return err
+			if !cmd.Flags().Changed("request") {
+				return callReport(ctx, conn, api.ExplainRun, query)
 			}
-			run, err := api.ExplainRun.Call(ctx, conn, query)
+			body, err := api.GetRequestBody.Call(ctx, conn, query)
 			if err != nil {
-				return err
+				return result{}, err
 			}
-			return sys.show(run, asJSON)
+			if isTerminal(sys.Stdout) {
+				body += "\n" // A pipe gets the exact bytes.
+			}
+			_, err = io.WriteString(sys.Stdout, body)
+			return result{}, err
 		})
-	}
+	cmd.Long = cmd.Short + ".\nRUN is a run's id or the start of one; without it, the latest run is meant."
 	flags := cmd.Flags()
-	to.register(flags)
+	c.register(flags)
 	flags.StringVar(&address.SessionID, "session-id", "", "take the latest run of this conversation")
 	flags.StringVar(&address.SessionKey, "session-key", "", "take the latest run of the session with this key")
 	flags.StringVar(&address.Agent, "agent", "", "the agent whose session is meant")
 	flags.IntVar(&query.Request, "request", 0, "print the exact body of the run's Nth model request, counting from 1")
-	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
 func contextCommand(sys *System) *cobra.Command {
-	var (
-		f            turnFlags
-		next, asJSON bool
-	)
-	cmd := &cobra.Command{
-		Use:   "context",
-		Short: "Show what takes up room in a request",
-		Long: "Show each section, file, skill and tool schema of a request with its size.\n" +
-			"The request is the last one of the session that is named, or else of the one that was used last.\n" +
-			"With --next, with a flag that changes a run, or in a new session, it is the one that would be sent next.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			return sys.using(ctx, f.target, func(conn api.Conn) error {
-				if err := f.preferLatestSession(ctx, conn); err != nil {
-					return err
-				}
-				in, err := f.template(ctx, sys, conn)
-				if err != nil {
-					return err
-				}
-				report, err := api.MeasureContext.Call(ctx, conn, api.ContextQuery{Input: in, Next: next || !in.Options.IsZero()})
-				if err != nil {
-					return err
-				}
-				return sys.show(report, asJSON)
-			})
-		},
-	}
+	var next bool
+	f := newTurnFlags(sys)
+	cmd := f.command("context", "Show what takes up room in a request", cobra.NoArgs, func(ctx context.Context, conn api.Conn, _ []string) (result, error) {
+		if err := f.preferLatestSession(ctx, conn); err != nil {
+			return result{}, err
+		}
+		in, err := f.template(ctx, conn)
+		if err != nil {
+			return result{}, err
+		}
+		return callReport(ctx, conn, api.MeasureContext, api.ContextQuery{Input: in, Next: next || !in.Options.IsZero()})
+	})
+	cmd.Long = "Show each section, file, skill and tool schema of a request with its size.\n" +
+		"The request is the last one of the session that is named, or else of the one that was used last.\n" +
+		"With --next, with a flag that changes a run, or in a new session, it is the one that would be sent next."
 	f.register(cmd.Flags())
+	f.registerJSON(cmd.Flags())
 	cmd.Flags().BoolVar(&next, "next", false, "measure the request that would be sent next")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 

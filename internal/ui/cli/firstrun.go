@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"chela/internal/api"
-	"chela/internal/app/builtin"
 	"chela/internal/app/setup"
 	"chela/internal/base/atomicfile"
 	"chela/internal/config"
@@ -31,7 +30,7 @@ func (o *onboarding) welcome(ctx context.Context, to target) error {
 	if err := o.offerMigration(ctx); err != nil {
 		return err
 	}
-	cfg, err := config.Load(o.sys.Env, builtin.Registry())
+	cfg, err := readConfig(o.sys.Env)
 	if err != nil || to.remote(cfg) {
 		return nil //nolint:nilerr // the chat reports it, unless a gateway has outlived it
 	}
@@ -81,9 +80,10 @@ func (o *onboarding) offerMigration(ctx context.Context) error {
 	switch yes, err := o.confirm(ctx, "Copy them now?", true); {
 	case err != nil:
 		o.say("")
-		return &exitError{status: exitInterrupted}
+		return errInterrupted
 	case yes:
-		if err := o.sys.migrateOpenClaw(ctx, source, false, false); err != nil { // no reason to go without a chat
+		output := commonFlags{sys: o.sys}
+		if err := output.print(o.sys.migrateOpenClaw(ctx, source, false)); err != nil { // no reason to go without a chat
 			o.say("%s\n`chela migrate openclaw` tries again.", err)
 		}
 		o.say("")

@@ -17,7 +17,6 @@ import (
 
 	"chela/internal/admin/service"
 	"chela/internal/app"
-	"chela/internal/app/builtin"
 	"chela/internal/app/hub"
 	"chela/internal/app/schedule"
 	"chela/internal/chat/channel"
@@ -166,7 +165,7 @@ func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg 
 		all = append(all, f.beside)
 	}
 	server, err := gateway.Listen(a, gateway.Options{Stderr: log, End: end, Services: all, Load: func() (*config.Config, error) {
-		cfg, err := config.Load(sys.Env, builtin.Registry())
+		cfg, err := readConfig(sys.Env)
 		if err == nil {
 			f.apply(cfg)
 		}

@@ -88,7 +88,7 @@ func (sys *System) showLogs(ctx context.Context, f logsFlags) error {
 			return nil
 		}
 		if !clock.Sleep(ctx, followPoll) {
-			return &exitError{status: exitInterrupted}
+			return errInterrupted
 		}
 	}
 }

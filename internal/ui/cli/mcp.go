@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -10,15 +10,12 @@ import (
 )
 
 func mcpCommand(sys *System) *cobra.Command {
-	r := &reporter{sys: sys}
+	r := &commonFlags{sys: sys}
 	cmd := r.group("mcp", "Check the servers that offer tools")
 	cmd.AddCommand(r.command("list", "Connect to every MCP server, and show its tools or what is wrong", cobra.NoArgs,
-		func(ctx context.Context, conn api.Conn, _ []string) (fmt.Stringer, error) {
+		func(ctx context.Context, conn api.Conn, _ []string) (result, error) {
 			report, err := api.CheckMCPServers.Call(ctx, conn, struct{}{})
-			if err == nil && report.Failed() {
-				err = errReported
-			}
-			return report, err
+			return resultOf(report), cmp.Or(err, reportedIf(report.Failed()))
 		}, "status"))
 	return cmd
 }

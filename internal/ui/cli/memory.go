@@ -1,33 +1,29 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"chela/internal/api"
-	"chela/internal/base/texts"
 	"chela/internal/tools/memory"
 )
 
 // memoryFlags are shared by the memory commands. The index is safe to share between processes, so a gateway on this machine is not involved.
 type memoryFlags struct {
-	sys              *System
-	target           target
+	commonFlags
 	agent, workspace string
-	asJSON           bool
 }
 
 func memoryCommand(sys *System) *cobra.Command {
-	f := &memoryFlags{sys: sys}
-	cmd := group("memory", "Search the agent's notes and past conversations")
+	f := &memoryFlags{commonFlags: commonFlags{sys: sys}}
+	cmd := f.group("memory", "Search the agent's notes and past conversations")
 	flags := cmd.PersistentFlags()
-	f.target.register(flags)
 	flags.StringVar(&f.agent, "agent", "", "the agent whose memory it is")
 	flags.StringVar(&f.workspace, "workspace", "", "the folder that holds the notes")
-	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
 	cmd.AddCommand(
 		f.searchCommand(),
 		f.statusCommand("status", "Show what is indexed, and what could not be", api.GetMemoryStatus),
@@ -62,7 +58,7 @@ func (f *memoryFlags) searchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return f.sys.show(found, f.asJSON)
+			return f.print(resultOf(found), nil)
 		},
 	}
 	cmd.Flags().StringVar(&query.Corpus, "corpus", "all", "what to search: memory, sessions or all")
@@ -72,33 +68,18 @@ func (f *memoryFlags) searchCommand() *cobra.Command {
 }
 
 func (f *memoryFlags) statusCommand(name, short string, op api.Op[api.AgentQuery, memory.Status]) *cobra.Command {
-	return &cobra.Command{
-		Use:   name,
-		Short: short,
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			agent, err := f.agentQuery()
-			if err != nil {
-				return err
-			}
-			status, err := callRemoteOrLocal(cmd.Context(), f.sys, f.target, f.sys.openLocal, op, agent)
-			if err != nil {
-				return err
-			}
-			if f.asJSON {
-				err = printJSON(f.sys.Stdout, status)
-			} else {
-				printMemoryStatus(f.sys.Stdout, status)
-			}
-			if err == nil && name == "reindex" && len(status.Problems) > 0 {
-				return errReported
-			}
-			return err
-		},
-	}
+	return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: f.run(func(ctx context.Context, _ []string) (result, error) {
+		agent, err := f.agentQuery()
+		if err != nil {
+			return result{}, err
+		}
+		status, err := callRemoteOrLocal(ctx, f.sys, f.target, f.sys.openLocal, op, agent)
+		return result{status, formatMemoryStatus(status)}, cmp.Or(err, reportedIf(name == "reindex" && len(status.Problems) > 0))
+	})}
 }
 
-func printMemoryStatus(w io.Writer, status memory.Status) {
+func formatMemoryStatus(status memory.Status) string {
+	w := &strings.Builder{}
 	search := "by keywords"
 	if !status.Enabled {
 		search = "off (memory.search.enabled)"
@@ -110,8 +91,9 @@ func printMemoryStatus(w io.Writer, status memory.Status) {
 		fmt.Fprintf(w, "%-10s sources: %d, passages: %d, embedded: %d, in %s\n", ix.Corpus, ix.Sources, ix.Passages, ix.Embedded, ix.File)
 	}
 	for _, problem := range status.Problems {
-		fmt.Fprintf(w, "problem    %s\n", texts.Printable(problem))
+		fmt.Fprintf(w, "problem    %s\n", problem)
 	}
+	return w.String()
 }
 
 // agentQuery builds the request for the flags --agent and --workspace. A remote gateway cannot use the second.

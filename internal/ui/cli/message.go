@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -17,7 +18,7 @@ import (
 )
 
 func messageCommand(sys *System) *cobra.Command {
-	r := &reporter{sys: sys}
+	r := &commonFlags{sys: sys}
 	cmd := r.group("message", "Send to a chat yourself, and see what has not been sent")
 	cmd.AddCommand(messageSendCommand(r),
 		r.command("list", "Show the messages that are waiting or could not be delivered", cobra.NoArgs, listUnsent),
@@ -25,33 +26,33 @@ func messageCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-func listUnsent(ctx context.Context, conn api.Conn, _ []string) (fmt.Stringer, error) {
+func listUnsent(ctx context.Context, conn api.Conn, _ []string) (result, error) {
 	report, err := api.GetChannels.Call(ctx, conn, struct{}{})
-	return unsent(report.Unsent), err
+	return result{report.Unsent, formatUnsent(report.Unsent)}, err
 }
 
-func retryMessage(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error) {
+func retryMessage(ctx context.Context, conn api.Conn, args []string) (result, error) {
 	id, err := strconv.ParseInt(args[0], 10, 64)
 	if err != nil {
-		return nil, usageError("%q is not a number; `chela message list` shows the ids", args[0])
+		return result{}, usageError("%q is not a number; `chela message list` shows the ids", args[0])
 	}
 	defer sendMeanwhile(ctx, conn)()
-	return howItWent(api.RetryMessage.Call(ctx, conn, api.RetryRequest{ID: id}))
+	return deliveryResult(api.RetryMessage.Call(ctx, conn, api.RetryRequest{ID: id}))
 }
 
-func messageSendCommand(r *reporter) *cobra.Command {
+func messageSendCommand(r *commonFlags) *cobra.Command {
 	var out work.Outgoing
 	var dryRun bool
-	cmd := r.command("send", "Send a text or files to a chat", cobra.NoArgs, func(ctx context.Context, conn api.Conn, _ []string) (_ fmt.Stringer, err error) {
+	cmd := r.command("send", "Send a text or files to a chat", cobra.NoArgs, func(ctx context.Context, conn api.Conn, _ []string) (_ result, err error) {
 		for i, path := range out.Files {
 			out.Files[i] = r.sys.path(path)
 		}
 		if dryRun {
 			out.Route, err = api.ResolveRoute.Call(ctx, conn, out.Route)
-			return delivery{State: "not sent (--dry-run)", Message: out}, err
+			return deliveryResult(store.Delivery{State: "not sent (--dry-run)", Message: out}, err)
 		}
 		defer sendMeanwhile(ctx, conn)()
-		return howItWent(api.SendMessage.Call(ctx, conn, out))
+		return deliveryResult(api.SendMessage.Call(ctx, conn, out))
 	})
 	cmd.Example = `  chela message send -m "The backup is done"                # to the owner
   chela message send --channel ` + platforms.All()[0].ID + ` -t 12345 --media report.pdf`
@@ -76,16 +77,11 @@ func sendMeanwhile(ctx context.Context, conn api.Conn) (stop func()) {
 	return func() {}
 }
 
-func howItWent(d store.Delivery, err error) (fmt.Stringer, error) {
-	if err == nil && d.State == store.DeliveryFailed {
-		err = errReported
-	}
-	return delivery(d), err
+func deliveryResult(d store.Delivery, err error) (result, error) {
+	return result{d, formatDelivery(d)}, cmp.Or(err, reportedIf(d.State == store.DeliveryFailed))
 }
 
-type delivery store.Delivery
-
-func (d delivery) String() string {
+func formatDelivery(d store.Delivery) string {
 	to := d.Message.Route.Channel + " " + d.Message.Route.To
 	switch d.State {
 	case store.DeliverySent:
@@ -99,9 +95,7 @@ func (d delivery) String() string {
 	}
 }
 
-type unsent []store.Delivery
-
-func (all unsent) String() string {
+func formatUnsent(all []store.Delivery) string {
 	if len(all) == 0 {
 		return "Everything has been sent."
 	}
@@ -111,7 +105,7 @@ func (all unsent) String() string {
 			d.Message.Route.Channel, texts.Line(d.Message.Route.To, 40), texts.Line(d.Message.Text, 30), d.Error))
 	}
 	if !slices.ContainsFunc(all, func(d store.Delivery) bool { return d.State == store.DeliveryFailed }) {
-		return inColumns(rows) + "\nA running gateway keeps trying."
+		return inColumns(rows...) + "\nA running gateway keeps trying."
 	}
-	return inColumns(rows) + "\n`chela message retry ID` sends a failed one again."
+	return inColumns(rows...) + "\n`chela message retry ID` sends a failed one again."
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func migrateCommand(sys *System) *cobra.Command {
-	var dryRun, asJSON bool
+	var dryRun bool
 	openclaw := &cobra.Command{
 		Use:   "openclaw [DIR]",
 		Short: "Copy OpenClaw's config, keys, workspaces, sessions and jobs into chela",
@@ -19,20 +19,18 @@ func migrateCommand(sys *System) *cobra.Command {
 			"DIR is its state folder, ~/.openclaw if left out, and is only read. Running this again brings what is new,\n" +
 			"and leaves alone what you have changed in chela.",
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return sys.migrateOpenClaw(cmd.Context(), append(args, "")[0], dryRun, asJSON)
-		},
 	}
 	openclaw.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be copied, and write nothing")
-	openclaw.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
 	cmd := group("migrate", "Move from OpenClaw")
-	cmd.AddCommand(openclaw)
+	cmd.AddCommand(withResult(sys, openclaw, func(ctx context.Context, args []string) (result, error) {
+		return sys.migrateOpenClaw(ctx, append(args, "")[0], dryRun)
+	}))
 	return cmd
 }
 
 // migrateOpenClaw moves from dir, or from OpenClaw's usual folder, and prints the report. If some things
 // failed and the rest came over, the error has no message of its own.
-func (sys *System) migrateOpenClaw(ctx context.Context, dir string, dryRun, asJSON bool) error {
+func (sys *System) migrateOpenClaw(ctx context.Context, dir string, dryRun bool) (result, error) {
 	if dir != "" {
 		dir = sys.path(dir)
 	}
@@ -41,12 +39,9 @@ func (sys *System) migrateOpenClaw(ctx context.Context, dir string, dryRun, asJS
 	}
 	report, err := migrate.OpenClaw(ctx, migrate.Options{Env: sys.Env, Dir: dir, DryRun: dryRun, Store: sys.Store})
 	if errors.Is(err, migrate.ErrNotStarted) {
-		return usageError("%w", err)
+		return result{}, usageError("%w", err)
 	} else if err != nil {
-		return err
+		return result{}, err
 	}
-	if err := sys.show(report, asJSON); err != nil || len(report.Failed) == 0 {
-		return err
-	}
-	return errReported
+	return resultOf(report), reportedIf(len(report.Failed) > 0)
 }

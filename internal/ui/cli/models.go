@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,25 +19,13 @@ import (
 )
 
 func modelsCommand(sys *System) *cobra.Command {
-	m := &modelsReport{sys: sys}
-	cmd := &cobra.Command{
-		Use:   "models",
-		Short: "Show which models can be used, and with which keys",
-		Args:  noSubcommand,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return m.status(cmd.Context()) },
-	}
-	m.target.register(cmd.PersistentFlags())
+	m := &modelsReport{commonFlags: commonFlags{sys: sys}}
+	cmd := m.group("models", "Show which models can be used, and with which keys")
+	cmd.RunE = m.run(m.status)
 	cmd.PersistentFlags().StringVar(&m.agentID, "agent", "", "the agent to report on")
-	cmd.PersistentFlags().BoolVar(&m.asJSON, "json", false, "print JSON")
 
-	var all bool
-	list := &cobra.Command{
-		Use:   "list",
-		Short: "List the models of the providers that are set up",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return m.list(cmd.Context(), all) },
-	}
-	list.Flags().BoolVar(&all, "all", false, "include the built-in providers that have no key")
+	list := &cobra.Command{Use: "list", Short: "List the models of the providers that are set up", Args: cobra.NoArgs, RunE: m.run(m.list)}
+	list.Flags().BoolVar(&m.all, "all", false, "include the built-in providers that have no key")
 	cmd.AddCommand(list, &cobra.Command{
 		Use:   "status",
 		Short: "Show the model in force, its window, its fallbacks and the state of each key",
@@ -53,83 +39,57 @@ func modelsCommand(sys *System) *cobra.Command {
 
 // modelsReport is one run of a models command.
 type modelsReport struct {
-	sys     *System
-	target  target
+	commonFlags
 	agentID string
-	asJSON  bool
+	all     bool
 }
 
 // modelView is a model as the terminal shows it.
 type modelView catalog.View
 
-// ask has a remote gateway answer, if there is one, since the keys and the servers are its own.
-func (m *modelsReport) ask(ctx context.Context, q catalog.Query) (catalog.Report, error) {
-	q.AgentID = m.agentID
-	return callRemoteOrLocal(ctx, m.sys, m.target, withoutStore, api.ListModels, q)
-}
-
-func (m *modelsReport) list(ctx context.Context, all bool) error {
-	report, err := m.ask(ctx, catalog.Query{List: true, All: all})
+func (m *modelsReport) list(ctx context.Context, _ []string) (result, error) {
+	report, err := callRemoteOrLocal(ctx, m.sys, m.target, withoutStore, api.ListModels, catalog.Query{AgentID: m.agentID, List: true, All: m.all})
 	if err != nil {
-		return err
+		return result{}, err
 	}
-	views := []modelView{}
-	for _, v := range report.Models {
-		views = append(views, modelView(v))
-	}
-	if m.asJSON {
-		return printJSON(m.sys.Stdout, map[string]any{"count": len(views), "models": views})
-	}
-	if len(views) == 0 {
+	value := map[string]any{"count": len(report.Models), "models": append([]catalog.View{}, report.Models...)}
+	if len(report.Models) == 0 && !m.asJSON {
 		fmt.Fprintln(m.sys.Stderr, texts.Printable(report.Model.Problem))
-		return nil
+		return result{}, nil
 	}
-
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "MODEL\tWINDOW\t$/M IN, OUT\tKEY\tNOTES")
+	rows := []string{"MODEL\tWINDOW\t$/M IN, OUT\tKEY\tNOTES"}
 	var problems []string
-	told := map[string]bool{}
-	for _, v := range views {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", v.Ref, v.window(), v.price(), v.key(), v.notes())
-		// With --all, a missing key is the rule, and the table shows it.
-		if v.Problem != "" && !told[v.Problem] && (!all || len(v.Keys) > 0 || v.API == "") {
-			told[v.Problem], problems = true, append(problems, v.Ref+": "+v.Problem)
+	seen := map[string]bool{}
+	for _, model := range report.Models {
+		v := modelView(model)
+		rows = append(rows, strings.Join([]string{v.Ref, v.window(), v.price(), v.key(), v.notes()}, "\t"))
+		// With --all most models lack a key, which the table already shows.
+		if v.Problem != "" && !seen[v.Problem] && (!m.all || len(v.Keys) > 0 || v.API == "") {
+			seen[v.Problem], problems = true, append(problems, v.Ref+": "+v.Problem)
 		}
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
+	text := inColumns(rows...)
 	if len(problems) > 0 {
-		fmt.Fprintf(&text, "\n%s\n", strings.Join(problems, "\n"))
+		text += "\n\n" + strings.Join(problems, "\n")
 	}
-	if slices.ContainsFunc(views, func(v modelView) bool { return v.Price.Unknown }) {
-		fmt.Fprintf(&text, "\nWhere the price is unknown, %s.\n", unpricedText())
+	if slices.ContainsFunc(report.Models, func(v catalog.View) bool { return v.Price.Unknown }) {
+		text += "\n\nWhere the price is unknown, " + unpricedText() + "."
 	}
-	_, err = io.WriteString(m.sys.Stdout, texts.Printable(text.String()))
-	return err
+	return result{value, text}, nil
 }
 
-func (m *modelsReport) status(ctx context.Context) error {
-	report, err := m.ask(ctx, catalog.Query{})
-	model := modelView(report.Model)
-	switch {
-	case err != nil:
-	case m.asJSON:
-		err = printJSON(m.sys.Stdout, report)
-	case model.Ref == "":
-		return &exitError{status: exitFailed, err: &catalog.Error{Message: model.Problem}}
-	default:
-		parts := []string{model.describe("Model")}
-		for _, v := range report.Fallbacks {
-			parts = append(parts, modelView(v).describe("Fallback"))
-		}
-		_, err = io.WriteString(m.sys.Stdout, texts.Printable(strings.Join(parts, "\n")))
+func (m *modelsReport) status(ctx context.Context, _ []string) (result, error) {
+	report, err := callRemoteOrLocal(ctx, m.sys, m.target, withoutStore, api.ListModels, catalog.Query{AgentID: m.agentID})
+	if err != nil {
+		return result{}, err
+	} else if report.Model.Ref == "" && !m.asJSON {
+		return result{}, &exitError{status: exitFailed, err: &catalog.Error{Message: report.Model.Problem}}
 	}
-	if err == nil && !model.Usable {
-		return errReported
+	text := modelView(report.Model).describe("Model")
+	for _, v := range report.Fallbacks {
+		text += "\n" + modelView(v).describe("Fallback")
 	}
-	return err
+	return result{report, text}, reportedIf(!report.Model.Usable)
 }
 
 func (v modelView) describe(role string) string {

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/api"
-	"chela/internal/app/builtin"
 	"chela/internal/app/setup"
 	"chela/internal/config"
 	"chela/internal/host/workspace"
@@ -72,7 +71,7 @@ func onboardCommand(sys *System) *cobra.Command {
 				return err
 			}
 			o.done.OK = true
-			return sys.show(o.done, o.asJSON)
+			return sys.print(resultOf(o.done), o.asJSON)
 		},
 	}
 	o.register(cmd.Flags())
@@ -121,7 +120,7 @@ func (o *onboarding) complete(ctx context.Context, mayMigrate bool, gather func(
 	o.plan.Settings, o.plan.Secrets, o.plan.Timezone = o.settings(o.sys), o.secrets(), o.timezone
 	if err := gather(ctx); errors.Is(err, context.Canceled) {
 		o.say("\nNothing was saved.")
-		return &exitError{status: exitInterrupted}
+		return errInterrupted
 	} else if err != nil {
 		return err
 	}
@@ -131,7 +130,7 @@ func (o *onboarding) complete(ctx context.Context, mayMigrate bool, gather func(
 		return wrongChoice(err)
 	}
 	o.done.Model = cmp.Or(o.done.Model, current)
-	if o.cfg, err = config.Load(o.sys.Env, builtin.Registry()); err != nil {
+	if o.cfg, err = readConfig(o.sys.Env); err != nil {
 		return err
 	}
 	if o.workspace != "" {
@@ -291,18 +290,13 @@ func (o *onboarding) advise(running bool) {
 }
 
 func (r onboarded) String() string {
-	var out strings.Builder
-	row := func(label, value string) {
-		if value != "" {
-			fmt.Fprintf(&out, "%-9s%s\n", label+":", value)
-		}
-	}
-	row("Model", r.Model)
-	row("Zone", r.Timezone)
-	row("Channel", strings.TrimSpace(r.Channel+" "+r.Bot))
-	row("Config", r.Config)
-	row("Secrets", r.Secrets)
-	row("Service", strings.Join(r.Service, " "))
+	out := fieldList{column: 9}
+	out.add("Model", r.Model)
+	out.add("Zone", r.Timezone)
+	out.add("Channel", strings.TrimSpace(r.Channel+" "+r.Bot))
+	out.add("Config", r.Config)
+	out.add("Secrets", r.Secrets)
+	out.add("Service", strings.Join(r.Service, " "))
 	for _, note := range r.Notes {
 		fmt.Fprintf(&out, "\n%s\n", note)
 	}

@@ -12,17 +12,16 @@ import (
 )
 
 func pairingCommand(sys *System) *cobra.Command {
-	r := &reporter{sys: sys}
+	r := &commonFlags{sys: sys}
 	var owner bool
 	var approve *cobra.Command
 	approve = r.command("approve [CHANNEL] CODE", "Let a sender in", cobra.RangeArgs(1, 2),
-		func(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error) {
+		func(ctx context.Context, conn api.Conn, args []string) (result, error) {
 			q := somebody(args)
 			if approve.Flags().Changed("owner") {
 				q.Owner = &owner
 			}
-			p, err := api.ApprovePairing.Call(ctx, conn, q)
-			return approved(p), err
+			return callOp(ctx, conn, api.ApprovePairing, q, formatApproved)
 		})
 	approve.Long = "Let a sender in. While the channel has no owner, they become it; after that they are a guest, unless --owner says otherwise."
 	approve.Flags().BoolVar(&owner, "owner", false, "make them the owner, with your files and your shell; --owner=false never does")
@@ -42,7 +41,7 @@ func somebody(args []string) api.PairingQuery {
 	return api.PairingQuery{Channel: args[0], Who: args[1]}
 }
 
-func listPairings(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error) {
+func listPairings(ctx context.Context, conn api.Conn, args []string) (result, error) {
 	all, err := api.ListPairings.Call(ctx, conn, api.PairingQuery{Channel: append(args, "")[0]})
 	report := pairings{Requests: []store.Pairing{}, Approved: []store.Pairing{}}
 	for _, p := range all {
@@ -52,35 +51,30 @@ func listPairings(ctx context.Context, conn api.Conn, args []string) (fmt.String
 			report.Approved = append(report.Approved, p)
 		}
 	}
-	return report, err
+	return resultOf(report), err
 }
 
-func revokePairing(ctx context.Context, conn api.Conn, args []string) (fmt.Stringer, error) {
-	gone, err := api.RevokePairing.Call(ctx, conn, somebody(args))
-	return revoked(gone), err
+func revokePairing(ctx context.Context, conn api.Conn, args []string) (result, error) {
+	return callOp(ctx, conn, api.RevokePairing, somebody(args), formatRevoked)
 }
 
-type (
-	approved store.Pairing
-	revoked  []store.Pairing
-	pairings struct {
-		Requests []store.Pairing `json:"requests"`
-		Approved []store.Pairing `json:"approved"`
-	}
-)
+type pairings struct {
+	Requests []store.Pairing `json:"requests"`
+	Approved []store.Pairing `json:"approved"`
+}
 
 func person(p store.Pairing) string { return fmt.Sprintf("%q (%s %s)", p.Name, p.Channel, p.Sender) }
 
-func (p approved) String() string {
+func formatApproved(p store.Pairing) string {
 	if p.Owner {
-		return person(store.Pairing(p)) + " is let in as the OWNER: they can use your files, your commands and your memory."
+		return person(p) + " is let in as the OWNER: they can use your files, your commands and your memory."
 	}
-	return person(store.Pairing(p)) + " is let in as a guest, who can talk and use the web tools."
+	return person(p) + " is let in as a guest, who can talk and use the web tools."
 }
 
-func (gone revoked) String() string {
+func formatRevoked(revoked []store.Pairing) string {
 	var lines []string
-	for _, p := range gone {
+	for _, p := range revoked {
 		lines = append(lines, person(p)+" is shut out.")
 	}
 	return strings.Join(lines, "\n")
@@ -100,5 +94,5 @@ func (r pairings) String() string {
 		}
 		rows = append(rows, strings.Join([]string{state, p.Channel, p.Sender, p.Since.Local().Format("2006-01-02 15:04"), p.Name}, "\t"))
 	}
-	return inColumns(rows)
+	return inColumns(rows...)
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,62 +38,49 @@ func pluginsCommand(sys *System) *cobra.Command {
 
 func pluginsListCommand(sys *System) *cobra.Command {
 	var agentID, workspace string
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "Show each plugin and what it adds, or why it is off; none is started",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			cfg, agent, err := sys.loadAgent(agentID)
-			if err != nil {
-				return err
-			}
-			dir := sys.path(cmp.Or(workspace, agent.Workspace))
-			verdict := trust.Store{State: cfg.Paths.State}.Check(dir)
-			if len(verdict.Blocked) > 0 {
-				fmt.Fprintf(sys.Stderr, "Held back in %s: %s. See `chela trust --help`.\n", dir, strings.Join(verdict.Blocked, ", "))
-			}
-			found := append(pluginList{}, plugin.Find(cfg, verdict.Plugins)...)
-			for _, name := range slices.Sorted(maps.Keys(cfg.Plugins.Entries)) {
-				if !slices.ContainsFunc(found, func(p plugin.Plugin) bool { return p.Name == name }) {
-					fmt.Fprintf(sys.Stderr, "plugins.entries.%s has no effect: no such plugin is here, and OpenClaw's own do not run in chela.\n", name)
-				}
-			}
-			return sys.show(found, asJSON)
-		},
-	}
+	cmd := &cobra.Command{Use: "list", Short: "Show each plugin and what it adds, or why it is off; none is started", Args: cobra.NoArgs}
 	cmd.Flags().StringVar(&agentID, "agent", "", "the agent whose workspace to look in")
 	cmd.Flags().StringVar(&workspace, "workspace", "", "the workspace to look in")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	return withResult(sys, cmd, func(context.Context, []string) (result, error) {
+		cfg, agent, err := sys.loadAgent(agentID)
+		if err != nil {
+			return result{}, err
+		}
+		dir := sys.path(cmp.Or(workspace, agent.Workspace))
+		verdict := trust.Store{State: cfg.Paths.State}.Check(dir)
+		if len(verdict.Blocked) > 0 {
+			fmt.Fprintf(sys.Stderr, "Held back in %s: %s. See `chela trust --help`.\n", dir, strings.Join(verdict.Blocked, ", "))
+		}
+		found := append(pluginList{}, plugin.Find(cfg, verdict.Plugins)...)
+		for _, name := range slices.Sorted(maps.Keys(cfg.Plugins.Entries)) {
+			if !slices.ContainsFunc(found, func(p plugin.Plugin) bool { return p.Name == name }) {
+				fmt.Fprintf(sys.Stderr, "plugins.entries.%s has no effect: no such plugin is here, and OpenClaw's own do not run in chela.\n", name)
+			}
+		}
+		return resultOf(found), nil
+	})
 }
 
 func pluginsInstallCommand(sys *System) *cobra.Command {
 	var in skill.Installation
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "install FOLDER|GIT-URL",
 		Short: "Copy a plugin into the state folder; its program will run outside the sandbox",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, err := sys.loadConfig()
-			if err != nil {
-				return err
-			}
-			if in.From = args[0]; !skill.IsGitURL(in.From) {
-				in.From = sys.path(in.From)
-			}
-			installed, err := plugin.Install(cmd.Context(), cfg, in)
-			if err != nil {
-				return err
-			}
-			return sys.show(pluginList{installed}, asJSON)
-		},
 	}
 	cmd.Flags().StringVar(&in.Ref, "ref", "", "the branch or tag of a repository")
 	cmd.Flags().BoolVar(&in.Force, "force", false, "replace a plugin of the same name")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	return withResult(sys, cmd, func(ctx context.Context, args []string) (result, error) {
+		cfg, err := sys.loadConfig()
+		if err != nil {
+			return result{}, err
+		}
+		if in.From = args[0]; !skill.IsGitURL(in.From) {
+			in.From = sys.path(in.From)
+		}
+		installed, err := plugin.Install(ctx, cfg, in)
+		return resultOf(pluginList{installed}), err
+	})
 }
 
 type pluginList []plugin.Plugin

@@ -108,9 +108,12 @@ func rootCommand(sys *System) *cobra.Command {
 	return root
 }
 
+// readConfig reads the config, and prints nothing.
+func readConfig(env config.Env) (*config.Config, error) { return config.Load(env, builtin.Registry()) }
+
 // loadConfig reads the config and prints its warnings.
 func (sys *System) loadConfig() (*config.Config, error) {
-	cfg, err := config.Load(sys.Env, builtin.Registry())
+	cfg, err := readConfig(sys.Env)
 	if err != nil {
 		return nil, usageError("%w", err)
 	}

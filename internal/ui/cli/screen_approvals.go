@@ -66,13 +66,6 @@ func (s *screen) isAsking() bool {
 	return s.asking != nil
 }
 
-// awaitTurn is attend for a command that reads nothing else from the terminal.
-func (sys *System) awaitTurn(ctx context.Context, conn api.Conn, t *turn, display *screen, signals <-chan os.Signal) (signalled bool) {
-	keyboard := sys.newKeyboard(ctx)
-	defer keyboard.close()
-	return keyboard.attend(ctx, conn, t, display, signals) != nil
-}
-
 // attend waits for a turn or a signal, and meanwhile reads the answers to its requests. It takes a
 // line only while there is one, so that what is typed ahead stays for the next turn or the shell.
 func (k *keyboard) attend(ctx context.Context, conn api.Conn, t *turn, display *screen, signals <-chan os.Signal) os.Signal {

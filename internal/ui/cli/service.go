@@ -49,21 +49,19 @@ func (sys *System) newSupervisor() (*supervisor, error) {
 }
 
 func serviceCommands(sys *System) []*cobra.Command {
-	var asJSON, saveEnv bool
+	var saveEnv bool
 	command := func(name, short string, do func(*supervisor, context.Context) error) *cobra.Command {
-		cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return withResult(sys, &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}, func(ctx context.Context, _ []string) (result, error) {
 			s, err := sys.newSupervisor()
 			if err != nil {
-				return err
+				return result{}, err
 			}
 			s.saveEnv = saveEnv
-			if err = do(s, cmd.Context()); err != nil {
-				return err
+			if err = do(s, ctx); err != nil {
+				return result{}, err
 			}
-			return sys.show(s.report(cmd.Context()), asJSON)
-		}}
-		cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-		return cmd
+			return resultOf(s.report(ctx)), nil
+		})
 	}
 	install := command("install", "Run the gateway in the background, now and at each log-in", (*supervisor).install)
 	install.Flags().BoolVar(&saveEnv, "save-env", false, "copy the keys that only this shell has to the state folder's .env, without asking")
@@ -213,7 +211,7 @@ func (s *supervisor) lastWords(ctx context.Context, since time.Time) string {
 		return "\nIts output ends:\n" + output
 	}
 	// A user may be unable to read the journal, and the usual cause can be found without it.
-	if _, err := config.Load(s.sys.Env, builtin.Registry()); err != nil {
+	if _, err := readConfig(s.sys.Env); err != nil {
 		return "\n" + err.Error()
 	}
 	words := ""
@@ -250,7 +248,7 @@ func (s *supervisor) stop(ctx context.Context) error {
 
 func (s *supervisor) restart(ctx context.Context) error {
 	// A gateway outlives a broken config, and would not come back.
-	if _, err := config.Load(s.sys.Env, builtin.Registry()); err != nil {
+	if _, err := readConfig(s.sys.Env); err != nil {
 		return usageError("the gateway was left as it is, since it could not start with this config:\n%w", err)
 	}
 	status := s.service.Status(ctx)
@@ -300,7 +298,7 @@ func (s *supervisor) end(ctx context.Context, gateway *discovery.Info, how proto
 }
 
 // call asks this state folder's gateway, and never one that the config or the environment names.
-func (s *supervisor) call(ctx context.Context, method string, params, result any) error {
+func (s *supervisor) call(ctx context.Context, method string, params, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	remote, err := s.sys.dialGateway(ctx, &config.Config{Paths: config.Paths{State: s.state}}, target{local: true})
@@ -308,13 +306,11 @@ func (s *supervisor) call(ctx context.Context, method string, params, result any
 		return err
 	}
 	defer remote.Close()
-	return remote.Call(ctx, method, params, result)
+	return remote.Call(ctx, method, params, answer)
 }
 
 func (s *supervisor) describe(ctx context.Context) (*protocol.Gateway, error) {
-	var answer struct {
-		Gateway *protocol.Gateway `json:"gateway"`
-	}
+	var answer gatewayAnswer
 	err := s.call(ctx, "health", nil, &answer)
 	return answer.Gateway, err
 }

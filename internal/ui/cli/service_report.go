@@ -8,7 +8,6 @@ import (
 
 	"chela/internal/admin/service"
 	"chela/internal/api/protocol"
-	"chela/internal/base/texts"
 	"chela/internal/base/version"
 )
 
@@ -32,35 +31,30 @@ func (s *supervisor) report(ctx context.Context) serviceReport {
 }
 
 func (r serviceReport) String() string {
-	var text strings.Builder
-	line := func(label, words string) {
-		if words != "" {
-			fmt.Fprintf(&text, "%-10s%s\n", label, words)
-		}
-	}
+	text := fieldList{column: 10}
 	for _, sentence := range r.Done {
 		fmt.Fprintln(&text, sentence)
 	}
 	if r.Gateway != nil {
 		printGateway(&text, *r.Gateway)
 	} else if r.Problem == "" {
-		line("Gateway:", "not running")
+		text.add("Gateway:", "not running")
 	}
 	switch s := r.Service; {
 	case !s.Installed:
-		line("Service:", "not installed")
+		text.add("Service:", "not installed")
 	case s.State == service.Failed || s.State == service.Retrying:
-		line("Service:", fmt.Sprintf("%s after exit status %d (%s, %s); `chela gateway start` shows why", s.State, s.ExitStatus, s.Manager, s.Name))
+		text.add("Service:", fmt.Sprintf("%s after exit status %d (%s, %s); `chela gateway start` shows why", s.State, s.ExitStatus, s.Manager, s.Name))
 	default:
-		line("Service:", fmt.Sprintf("%s (%s, %s)", s.State, s.Manager, s.Name))
+		text.add("Service:", fmt.Sprintf("%s (%s, %s)", s.State, s.Manager, s.Name))
 	}
-	line("Problem:", r.Problem)
-	line("Problem:", r.Service.Problem)
+	text.add("Problem:", r.Problem)
+	text.add("Problem:", r.Service.Problem)
 	if r.Gateway != nil && r.Gateway.Version != version.Number {
-		line("Note:", "this chela is version "+version.Number+", and the gateway is not")
+		text.add("Note:", "this chela is version "+version.Number+", and the gateway is not")
 	}
 	if r.Service.State == service.Running {
-		line("Note:", r.Service.Hint)
+		text.add("Note:", r.Service.Hint)
 	}
-	return texts.Printable(strings.TrimSpace(text.String()))
+	return strings.TrimSpace(text.String())
 }

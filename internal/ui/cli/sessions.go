@@ -3,10 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,23 +21,19 @@ import (
 
 // sessions is one run of a sessions command.
 type sessions struct {
-	sys    *System
-	target target
-	agent  string
-	asJSON bool
-	conn   connection
+	commonFlags
+	agent string
 }
 
 func sessionsCommand(sys *System) *cobra.Command {
-	s := &sessions{sys: sys}
+	s := &sessions{commonFlags: commonFlags{sys: sys, readOnly: true}}
 	cmd := s.listCommand("sessions")
 	cmd.Args = noSubcommand
 	cmd.Short = "List, read, move and end conversations"
 	cmd.Long = cmd.Short + ".\n\nA SESSION is a key, the end of one (main, or the name given to --session-id), or a session id.\n" +
 		"id:ID is always an id, and reaches the conversations from before a reset."
-	s.target.register(cmd.PersistentFlags())
+	s.register(cmd.PersistentFlags())
 	cmd.PersistentFlags().StringVar(&s.agent, "agent", "", "the agent whose sessions are meant")
-	cmd.PersistentFlags().BoolVar(&s.asJSON, "json", false, "print JSON")
 
 	var undo bool
 	archive := s.changeCommand("archive", "Keep a session, but hide it and refuse new messages", func() api.Action {
@@ -55,40 +49,23 @@ func sessionsCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-// connected runs a subcommand with the connection open.
-func (s *sessions) connected(run func(context.Context, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) (err error) {
-		if s.conn, err = s.sys.connectToExisting(cmd.Context(), s.target); err != nil {
-			return err
-		}
-		return errors.Join(run(cmd.Context(), args), s.conn.Close())
-	}
-}
-
 func (s *sessions) listCommand(name string) *cobra.Command {
 	var filter store.SessionFilter
 	var activeMinutes int
-	cmd := &cobra.Command{
-		Use:   name,
-		Short: "List sessions, the most recently used first",
-		Args:  cobra.NoArgs,
-		RunE: s.connected(func(ctx context.Context, _ []string) error {
-			if filter.Limit < 0 || activeMinutes < 0 {
-				return usageError("--limit and --active cannot be negative")
-			}
-			if filter.Agent = strings.ToLower(s.agent); activeMinutes > 0 {
-				filter.Since = time.Now().Add(-time.Duration(activeMinutes) * time.Minute)
-			}
-			page, err := api.ListSessions.Call(ctx, s.conn, filter)
-			if err != nil {
-				return err
-			}
-			if s.asJSON {
-				return s.printListJSON(page, activeMinutes)
-			}
-			return s.printList(ctx, page)
-		}),
-	}
+	cmd := s.command(name, "List sessions, the most recently used first", cobra.NoArgs, func(ctx context.Context, conn api.Conn, _ []string) (result, error) {
+		if filter.Limit < 0 || activeMinutes < 0 {
+			return result{}, usageError("--limit and --active cannot be negative")
+		}
+		if filter.Agent = strings.ToLower(s.agent); activeMinutes > 0 {
+			filter.Since = time.Now().Add(-time.Duration(activeMinutes) * time.Minute)
+		}
+		page, err := api.ListSessions.Call(ctx, conn, filter)
+		if err != nil {
+			return result{}, err
+		}
+		text, err := formatSessions(ctx, conn, page)
+		return result{sessionsJSON(page, activeMinutes), text}, err
+	})
 	cmd.Flags().BoolVar(&filter.Archived, "all", false, "include archived sessions")
 	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "list at most this many")
 	cmd.Flags().IntVar(&activeMinutes, "active", 0, "only sessions that were used in the last so many minutes")
@@ -124,7 +101,7 @@ func rowOf(s store.Session) sessionRow {
 	}
 }
 
-func (s *sessions) printListJSON(page api.SessionPage, activeMinutes int) error {
+func sessionsJSON(page api.SessionPage, activeMinutes int) map[string]any {
 	rows := make([]sessionRow, len(page.Sessions))
 	for i, session := range page.Sessions {
 		rows[i] = rowOf(session)
@@ -133,79 +110,63 @@ func (s *sessions) printListJSON(page api.SessionPage, activeMinutes int) error 
 	if activeMinutes > 0 {
 		report["activeMinutes"] = activeMinutes
 	}
-	return printJSON(s.sys.Stdout, report)
+	return report
 }
 
-func (s *sessions) printList(ctx context.Context, page api.SessionPage) error {
+// formatSessions formats a page as a table. For an empty page, it asks whether there are any sessions at all.
+func formatSessions(ctx context.Context, conn api.Conn, page api.SessionPage) (string, error) {
 	if len(page.Sessions) == 0 {
-		all, err := api.ListSessions.Call(ctx, s.conn, store.SessionFilter{Archived: true, Limit: 1})
-		if err == nil && all.Total == 0 {
-			fmt.Fprintln(s.sys.Stdout, "There are no sessions. Run `chela` to start one.")
-		} else if err == nil {
-			fmt.Fprintln(s.sys.Stdout, "No session matches. `chela sessions --all` lists every one, the archived too.")
+		all, err := api.ListSessions.Call(ctx, conn, store.SessionFilter{Archived: true, Limit: 1})
+		if all.Total == 0 {
+			return "There are no sessions. Run `chela` to start one.", err
 		}
-		return err
+		return "No session matches. `chela sessions --all` lists every one, the archived too.", err
 	}
-	table := tabwriter.NewWriter(s.sys.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "SESSION\tLAST USED\tMODEL\tCONTEXT\tABOUT")
+	rows := []string{"SESSION\tLAST USED\tMODEL\tCONTEXT\tABOUT"}
 	for _, session := range page.Sessions {
 		about := texts.Line(cmp.Or(session.Settings.Label, session.Title), 50)
 		if session.Archived() {
 			about = "(archived) " + about
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", session.Key, session.UpdatedAt.Local().Format("2006-01-02 15:04"),
-			texts.Line(cmp.Or(session.Model, "-"), 40), session.ContextTokens, about)
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%d\t%s", session.Key, session.UpdatedAt.Local().Format("2006-01-02 15:04"),
+			texts.Line(cmp.Or(session.Model, "-"), 40), session.ContextTokens, about))
 	}
 	if more := page.Total - len(page.Sessions); more > 0 {
-		fmt.Fprintf(table, "(and %d more)\n", more)
+		rows = append(rows, fmt.Sprintf("(and %d more)", more))
 	}
-	return table.Flush()
+	return inColumns(rows...), nil
 }
 
-func (s *sessions) changeCommand(name, short string, action func() api.Action) *cobra.Command {
-	return &cobra.Command{
-		Use:   name + " SESSION",
-		Short: short,
-		Args:  oneArgument,
-		RunE: s.connected(func(ctx context.Context, args []string) error {
-			before, err := api.FindSession.Call(ctx, s.conn, api.FindRequest{Agent: s.agent, Name: args[0]})
-			if err != nil {
-				return err
-			}
-			// Whoever names an old conversation does not mean the present one, which the action would hit.
-			if present, err := api.FindSession.Call(ctx, s.conn, api.FindRequest{Name: before.Key}); err == nil && present.ID != before.ID {
-				return usageError("%s is an earlier conversation of %s; %s works on a whole session, so name that", args[0], before.Key, name)
-			}
-			after, err := api.ChangeSession.Call(ctx, s.conn, api.ChangeRequest{SessionKey: before.Key, Action: action()})
-			if err != nil {
-				return err
-			}
-			if s.asJSON {
-				return printJSON(s.sys.Stdout, map[string]any{"ok": true, "action": action(), "key": after.Key, "sessionId": after.ID})
-			}
-			done := map[api.Action]string{
-				api.Reset:     "starts afresh. `chela sessions show " + api.IDPrefix + before.ID + "` shows its last conversation.",
-				api.Archive:   "is archived.",
-				api.Unarchive: "is back.",
-				api.Delete:    "is deleted.",
-			}
-			_, err = fmt.Fprintln(s.sys.Stdout, after.Key, done[action()])
-			return err
-		}),
-	}
+func (s *sessions) changeCommand(name, short string, change func() api.Action) *cobra.Command {
+	return s.command(name+" SESSION", short, oneArgument, func(ctx context.Context, conn api.Conn, args []string) (result, error) {
+		before, err := s.find(ctx, conn, args)
+		if err != nil {
+			return result{}, err
+		}
+		// The change applies to the current conversation, which a user who names an earlier one does not mean.
+		if present, err := api.FindSession.Call(ctx, conn, api.FindRequest{Name: before.Key}); err == nil && present.ID != before.ID {
+			return result{}, usageError("%s is an earlier conversation of %s; %s works on a whole session, so name that", args[0], before.Key, name)
+		}
+		after, err := api.ChangeSession.Call(ctx, conn, api.ChangeRequest{SessionKey: before.Key, Action: change()})
+		done := map[api.Action]string{
+			api.Reset:     "starts afresh. `chela sessions show " + api.IDPrefix + before.ID + "` shows its last conversation.",
+			api.Archive:   "is archived.",
+			api.Unarchive: "is back.",
+			api.Delete:    "is deleted.",
+		}
+		return result{map[string]any{"ok": true, "action": change(), "key": after.Key, "sessionId": after.ID}, after.Key + " " + done[change()]}, err
+	})
 }
 
 func (s *sessions) showCommand() *cobra.Command {
 	var last int64
-	cmd := &cobra.Command{Use: "show [SESSION]", Short: "Print a conversation", Args: oneArgument}
-	cmd.Flags().Int64Var(&last, "limit", 0, "print only the last so many entries")
-	cmd.RunE = s.connected(func(ctx context.Context, args []string) error {
+	cmd := s.command("show [SESSION]", "Print a conversation", oneArgument, func(ctx context.Context, conn api.Conn, args []string) (result, error) {
 		if last < 0 {
-			return usageError("--limit cannot be negative")
+			return result{}, usageError("--limit cannot be negative")
 		}
-		session, err := s.find(ctx, args)
+		session, err := s.find(ctx, conn, args)
 		if err != nil {
-			return err
+			return result{}, err
 		}
 		from := int64(1)
 		if last > 0 {
@@ -213,30 +174,28 @@ func (s *sessions) showCommand() *cobra.Command {
 		}
 		if s.asJSON {
 			all := []transcript.Entry{}
-			if err := s.eachEntry(ctx, session, from, func(e transcript.Entry) error { all = append(all, e); return nil }); err != nil {
-				return err
-			}
-			return printJSON(s.sys.Stdout, map[string]any{"session": rowOf(session), "entries": all})
+			err := eachEntry(ctx, conn, session, from, func(e transcript.Entry) error { all = append(all, e); return nil })
+			return result{value: map[string]any{"session": rowOf(session), "entries": all}}, err
 		}
 		fmt.Fprintf(s.sys.Stdout, "%s (id %s)\n", session.Key, session.ID)
-		return s.eachEntry(ctx, session, from, func(e transcript.Entry) error {
-			_, err := fmt.Fprint(s.sys.Stdout, texts.Printable(describeEntry(e)))
-			return err
+		return result{}, eachEntry(ctx, conn, session, from, func(e transcript.Entry) error {
+			return s.sys.print(result{text: describeEntry(e)}, false)
 		})
 	})
+	cmd.Flags().Int64Var(&last, "limit", 0, "print only the last so many entries")
 	return cmd
 }
 
 // find returns the session that args name, or the main one.
-func (s *sessions) find(ctx context.Context, args []string) (store.Session, error) {
-	return api.FindSession.Call(ctx, s.conn, api.FindRequest{Agent: s.agent, Name: append(args, "main")[0]})
+func (s *sessions) find(ctx context.Context, conn api.Conn, args []string) (store.Session, error) {
+	return api.FindSession.Call(ctx, conn, api.FindRequest{Agent: s.agent, Name: append(args, "main")[0]})
 }
 
 // eachEntry reads a transcript a page at a time, so that its size does not matter.
-func (s *sessions) eachEntry(ctx context.Context, session store.Session, from int64, use func(transcript.Entry) error) error {
+func eachEntry(ctx context.Context, conn api.Conn, session store.Session, from int64, use func(transcript.Entry) error) error {
 	const page = 200
 	for ; from <= session.Entries; from += page {
-		entries, err := api.ReadEntries.Call(ctx, s.conn, api.EntriesRequest{SessionID: session.ID, From: from, To: min(from+page, session.Entries+1)})
+		entries, err := api.ReadEntries.Call(ctx, conn, api.EntriesRequest{SessionID: session.ID, From: from, To: min(from+page, session.Entries+1)})
 		for i := 0; err == nil && i < len(entries); i++ {
 			err = use(entries[i])
 		}

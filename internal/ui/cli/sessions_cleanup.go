@@ -3,54 +3,43 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"chela/internal/api"
-	"chela/internal/base/texts"
 )
 
 func (s *sessions) cleanupCommand() *cobra.Command {
 	var request api.CleanupRequest
-	cmd := &cobra.Command{
-		Use:   "cleanup",
-		Short: "List or delete the conversations that are past the limits of session.maintenance",
-		Args:  cobra.NoArgs,
-		RunE: s.connected(func(ctx context.Context, _ []string) error {
+	cmd := s.command("cleanup", "List or delete the conversations that are past the limits of session.maintenance", cobra.NoArgs,
+		func(ctx context.Context, conn api.Conn, _ []string) (result, error) {
 			if s.agent != "" {
-				return usageError("the limits cover all agents together, so --agent does not apply")
+				return result{}, usageError("the limits cover all agents together, so --agent does not apply")
 			}
-			result, err := api.CleanUpSessions.Call(ctx, s.conn, request)
-			if err != nil {
-				return err
-			}
-			if s.asJSON {
-				return printJSON(s.sys.Stdout, result)
-			}
-			s.printCleanup(result)
-			return nil
-		}),
-	}
+			return callOp(ctx, conn, api.CleanUpSessions, request, formatCleanup)
+		})
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only list them, whatever session.maintenance.mode says")
 	cmd.Flags().BoolVar(&request.Enforce, "enforce", false, "delete them for good, whatever session.maintenance.mode says")
 	return cmd
 }
 
-func (s *sessions) printCleanup(result api.CleanupResult) {
-	for _, o := range result.Conversations {
+func formatCleanup(cleanup api.CleanupResult) string {
+	var text strings.Builder
+	for _, o := range cleanup.Conversations {
 		what := o.Key + ", last used"
 		if o.Reset {
 			what = api.IDPrefix + o.ID + " of " + o.Key + ", reset"
 		}
-		fmt.Fprintf(s.sys.Stdout, "%s on %s (%s)\n", texts.Printable(what), o.Since.Format(time.DateOnly), o.Limit)
+		fmt.Fprintf(&text, "%s on %s (%s)\n", what, o.Since.Format(time.DateOnly), o.Limit)
 	}
-	switch n := len(result.Conversations); {
+	switch n := len(cleanup.Conversations); {
 	case n == 0:
-		fmt.Fprintln(s.sys.Stdout, "No conversation is past a limit of session.maintenance.")
-	case result.Deleted:
-		fmt.Fprintf(s.sys.Stdout, "Deleted: %d.\n", n)
+		return "No conversation is past a limit of session.maintenance."
+	case cleanup.Deleted:
+		return text.String() + fmt.Sprintf("Deleted: %d.", n)
 	default:
-		fmt.Fprintf(s.sys.Stdout, "Past a limit: %d. Nothing was deleted; `chela sessions cleanup --enforce` does that.\n", n)
+		return text.String() + fmt.Sprintf("Past a limit: %d. Nothing was deleted; `chela sessions cleanup --enforce` does that.", n)
 	}
 }

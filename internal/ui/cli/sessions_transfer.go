@@ -26,44 +26,34 @@ const maxImportBytes = 256 << 20
 
 func (s *sessions) exportCommand() *cobra.Command {
 	var output string
-	cmd := &cobra.Command{
-		Use:   "export [SESSION]",
-		Short: "Write a conversation as JSONL, in OpenClaw's format",
-		Args:  oneArgument,
-		RunE: s.connected(func(ctx context.Context, args []string) error {
-			session, err := s.find(ctx, args)
+	cmd := s.command("export [SESSION]", "Write a conversation as JSONL, in OpenClaw's format", oneArgument,
+		func(ctx context.Context, conn api.Conn, args []string) (result, error) {
+			session, err := s.find(ctx, conn, args)
 			if err != nil {
-				return err
+				return result{}, err
 			}
 			if output == "" || output == "-" {
 				out := bufio.NewWriter(s.sys.Stdout)
-				return errors.Join(s.export(ctx, session, out), out.Flush())
+				return result{}, errors.Join(exportSession(ctx, conn, session, out), out.Flush())
 			}
 			var whole bytes.Buffer
-			if err := s.export(ctx, session, &whole); err != nil {
-				return err
+			if err := exportSession(ctx, conn, session, &whole); err != nil {
+				return result{}, err
 			}
 			path := s.sys.path(output)
-			if err := atomicfile.Write(path, whole.Bytes(), 0o600); err != nil {
-				return err
-			}
-			if s.asJSON {
-				return printJSON(s.sys.Stdout, map[string]any{"key": session.Key, "sessionId": session.ID, "path": path, "entries": session.Entries})
-			}
-			_, err = fmt.Fprintf(s.sys.Stdout, "Wrote %s to %s.\n", session.Key, path)
-			return err
-		}),
-	}
+			value := map[string]any{"key": session.Key, "sessionId": session.ID, "path": path, "entries": session.Entries}
+			return result{value, fmt.Sprintf("Wrote %s to %s.", session.Key, path)}, atomicfile.Write(path, whole.Bytes(), 0o600)
+		})
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this file, not to standard output")
 	return cmd
 }
 
-func (s *sessions) export(ctx context.Context, session store.Session, to io.Writer) error {
+func exportSession(ctx context.Context, conn api.Conn, session store.Session, to io.Writer) error {
 	writer, err := jsonl.NewWriter(to, session.ID, session.CreatedAt)
 	if err != nil {
 		return err
 	}
-	return s.eachEntry(ctx, session, 1, writer.Write)
+	return eachEntry(ctx, conn, session, 1, writer.Write)
 }
 
 func (s *sessions) importCommand() *cobra.Command {
@@ -80,18 +70,19 @@ func (s *sessions) importCommand() *cobra.Command {
 				return usageError("cannot import %s: %w", args[0], err)
 			}
 			ctx := cmd.Context()
-			if s.conn, err = s.sys.connect(ctx, s.target); err != nil {
+			conn, err := s.sys.connect(ctx, s.target)
+			if err != nil {
 				return err
 			}
-			defer func() { err = errors.Join(err, s.conn.Close()) }()
+			defer func() { err = errors.Join(err, conn.Close()) }()
 			address.Agent, file.ID = s.agent, plainName(file.ID)
 			if address.SessionKey == "" && address.SessionID == "" {
 				address.SessionID = cmp.Or(file.ID, plainName(strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0]))), "imported")
 			}
-			if address, err = api.ResolveSession.Call(ctx, s.conn, address); err != nil {
+			if address, err = api.ResolveSession.Call(ctx, conn, address); err != nil {
 				return err
 			}
-			session, err := api.ImportSession.Call(ctx, s.conn, api.ImportRequest{
+			session, err := api.ImportSession.Call(ctx, conn, api.ImportRequest{
 				SessionKey: address.SessionKey, SessionID: cmp.Or(address.SessionID, file.ID), Entries: file.Entries, Replace: replace,
 			})
 			if errors.Is(err, store.ErrExists) {
@@ -99,7 +90,7 @@ func (s *sessions) importCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			return s.reportImport(session, file)
+			return s.print(importResult(session, file), nil)
 		},
 	}
 	cmd.Flags().StringVar(&address.SessionID, "session-id", "", "the name of the session to make (default the file's own id)")
@@ -136,20 +127,15 @@ func (s *sessions) readTranscript(ctx context.Context, name string) (jsonl.File,
 	return jsonl.Read(ctx, bytes.NewReader(data))
 }
 
-func (s *sessions) reportImport(session store.Session, file jsonl.File) error {
-	if s.asJSON {
-		return printJSON(s.sys.Stdout, map[string]any{
-			"key": session.Key, "sessionId": session.ID, "messages": file.Messages(), "repairs": append([]jsonl.Repair{}, file.Repairs...),
-		})
-	}
+func importResult(session store.Session, file jsonl.File) result {
 	const maxShown = 50
-	fmt.Fprintf(s.sys.Stdout, "Imported %s as %s.\n", texts.Count(file.Messages(), "message"), session.Key)
+	text := fmt.Sprintf("Imported %s as %s.\n", texts.Count(file.Messages(), "message"), session.Key)
 	for _, repair := range file.Repairs[:min(len(file.Repairs), maxShown)] {
-		fmt.Fprintf(s.sys.Stdout, "Repaired line %d: %s.\n", repair.Line, repair.What)
+		text += fmt.Sprintf("Repaired line %d: %s.\n", repair.Line, repair.What)
 	}
 	if more := len(file.Repairs) - maxShown; more > 0 {
-		fmt.Fprintf(s.sys.Stdout, "Made %s as well.\n", texts.Count(more, "further repair"))
+		text += fmt.Sprintf("Made %s as well.\n", texts.Count(more, "further repair"))
 	}
-	_, err := fmt.Fprintf(s.sys.Stdout, "Go on with it: chela --session-id %s\n", session.ID)
-	return err
+	value := map[string]any{"key": session.Key, "sessionId": session.ID, "messages": file.Messages(), "repairs": append([]jsonl.Repair{}, file.Repairs...)}
+	return result{value, text + "Go on with it: chela --session-id " + session.ID}
 }

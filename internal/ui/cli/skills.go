@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +21,7 @@ import (
 )
 
 func skillsCommand(sys *System) *cobra.Command {
-	r := &skillsReport{sys: sys}
+	r := &skillsReport{commonFlags: commonFlags{sys: sys}}
 	loaded := func(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, args []string) error {
 			if err := r.open(cmd); err != nil {
@@ -31,11 +30,10 @@ func skillsCommand(sys *System) *cobra.Command {
 			return run(cmd.Context(), args)
 		}
 	}
-	cmd := &cobra.Command{Use: "skills", Short: "List, check and install skills", Args: noSubcommand, RunE: loaded(r.list)}
-	r.target.register(cmd.PersistentFlags())
+	cmd := r.group("skills", "List, check and install skills")
+	cmd.RunE = loaded(r.list)
 	cmd.PersistentFlags().StringVar(&r.agentID, "agent", "", "the agent whose skills these are")
 	cmd.PersistentFlags().StringVar(&r.workspace, "workspace", "", "a workspace in place of the agent's own")
-	cmd.PersistentFlags().BoolVar(&r.asJSON, "json", false, "print JSON")
 
 	list := &cobra.Command{Use: "list", Short: "List the skills as the agent sees them", Args: cobra.NoArgs, RunE: cmd.RunE}
 	list.Flags().BoolVar(&r.onlyEligible, "eligible", false, "only those that can be used")
@@ -65,11 +63,10 @@ func skillsCommand(sys *System) *cobra.Command {
 
 // skillsReport is one run of a skills command.
 type skillsReport struct {
-	sys                          *System
-	target                       target
-	agentID, workspace           string
-	asJSON, onlyEligible, global bool
-	installation                 skill.Installation
+	commonFlags
+	agentID, workspace   string
+	onlyEligible, global bool
+	installation         skill.Installation
 
 	report  skill.Report
 	cfg     *config.Config
@@ -136,31 +133,26 @@ func (v skillsView) named(name string) (skillsView, error) {
 	return v, fmt.Errorf("there is no skill %q; `chela skills list` shows those there are", name)
 }
 
-// print writes value as JSON, or else the text, less secrets and anything that could drive a terminal.
-func (r *skillsReport) print(value any, text func(w io.Writer)) error {
+// printMasked prints value as JSON, or else what writeText writes, in columns. It masks the config's secrets in both.
+func (r *skillsReport) printMasked(value any, writeText func(w io.Writer)) error {
 	var out strings.Builder
-	var err error
+	var shown string
 	if r.asJSON {
-		err = printJSON(&out, value)
+		if err := printJSON(&out, value); err != nil {
+			return err
+		}
+		shown = out.String()
 	} else {
-		table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-		text(table)
-		err = table.Flush()
+		writeText(&out)
+		shown = texts.Printable(r.secrets.Mask(inColumns(out.String())))
 	}
-	if err != nil {
-		return err
-	}
-	shown := out.String()
-	if !r.asJSON {
-		shown = texts.Printable(r.secrets.Mask(shown))
-	}
-	_, err = io.WriteString(r.sys.Stdout, r.secrets.Mask(shown))
+	_, err := io.WriteString(r.sys.Stdout, r.secrets.Mask(shown)) // Removing control characters may have joined a secret's parts.
 	return err
 }
 
 func (r *skillsReport) list(context.Context, []string) error {
 	view := r.view()
-	return r.print(view, func(w io.Writer) {
+	return r.printMasked(view, func(w io.Writer) {
 		fmt.Fprintln(w, "NAME\tSTATUS\tSOURCE\tDESCRIPTION")
 		for _, s := range view.Skills {
 			fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", s.Name, s.Status, s.Source, texts.Line(s.Description, 80))
@@ -195,7 +187,7 @@ func (r *skillsReport) check(_ context.Context, args []string) (err error) {
 		}
 	}
 	eligible := len(slices.DeleteFunc(slices.Clone(view.Skills), func(s skill.ReportEntry) bool { return !s.Eligible }))
-	err = r.print(view, func(w io.Writer) {
+	err = r.printMasked(view, func(w io.Writer) {
 		for _, s := range view.Skills {
 			if !s.Eligible || len(s.Warnings) > 0 || len(args) > 0 {
 				fmt.Fprintf(w, "%s: %s (%s)\n", s.Name, s.Status, s.Path)
@@ -207,10 +199,7 @@ func (r *skillsReport) check(_ context.Context, args []string) (err error) {
 			fmt.Fprintf(w, "%d of %d skills are eligible.\n", eligible, len(view.Skills))
 		}
 	})
-	if err == nil && len(args) > 0 && (eligible == 0 || len(view.Problems) > 0) {
-		return errReported
-	}
-	return err
+	return cmp.Or(err, reportedIf(len(args) > 0 && (eligible == 0 || len(view.Problems) > 0)))
 }
 
 func (r *skillsReport) info(_ context.Context, args []string) error {
@@ -229,7 +218,7 @@ func (r *skillsReport) describe(s skill.ReportEntry, problems []skill.Problem, h
 		skill.ReportEntry
 		Problems []skill.Problem `json:"problems,omitempty"`
 	}{s, problems}
-	return r.print(value, func(w io.Writer) {
+	return r.printMasked(value, func(w io.Writer) {
 		fmt.Fprint(w, heading)
 		joined := func(list []string) string { return strings.Join(list, ", ") }
 		for _, row := range [][2]string{

@@ -26,28 +26,19 @@ type statusReport struct {
 }
 
 func statusCommand(sys *System) *cobra.Command {
-	var to target
-	var asJSON bool
+	c := &commonFlags{sys: sys}
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the gateway, the agents, the channels, the work in progress and today's usage",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			report, err := sys.statusReport(cmd.Context(), to)
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return printJSON(sys.Stdout, report)
-			}
+		RunE: c.run(func(ctx context.Context, _ []string) (result, error) {
+			report, err := sys.statusReport(ctx, c.target)
 			var text strings.Builder
 			report.print(&text)
-			fmt.Fprint(sys.Stdout, texts.Printable(text.String()))
-			return nil
-		},
+			return result{report, text.String()}, err
+		}),
 	}
-	to.register(cmd.Flags())
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	c.register(cmd.Flags())
 	return cmd
 }
 
@@ -72,8 +63,8 @@ func (sys *System) statusReport(ctx context.Context, to target) (report statusRe
 	}
 	defer remote.Close()
 	var answer struct {
-		Gateway *protocol.Gateway `json:"gateway"`
-		Chela   api.Status        `json:"chela"`
+		gatewayAnswer
+		Chela api.Status `json:"chela"`
 	}
 	if err = remote.Call(ctx, "status", nil, &answer); err == nil && answer.Gateway == nil {
 		err = errors.New("that gateway is not chela's; ask it with `chela gateway call status`")
@@ -144,45 +135,30 @@ func printGateway(w io.Writer, g protocol.Gateway) {
 
 func healthCommand(sys *System) *cobra.Command {
 	var to target
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use:   "health",
-		Short: "Check that the gateway answers; exits 1 if it does not",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			payload, err := sys.askHealth(cmd.Context(), to)
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return printJSON(sys.Stdout, payload)
-			}
-			var answer struct {
-				Gateway *protocol.Gateway `json:"gateway"`
-			}
-			var text strings.Builder
-			if json.Unmarshal(payload, &answer) == nil && answer.Gateway != nil {
-				printGateway(&text, *answer.Gateway)
-			}
-			fmt.Fprint(sys.Stdout, "OK\n", texts.Printable(text.String()))
-			return nil
-		},
-	}
+	cmd := &cobra.Command{Use: "health", Short: "Check that the gateway answers; exits 1 if it does not", Args: cobra.NoArgs}
 	to.registerGateway(cmd.Flags())
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	return withResult(sys, cmd, func(ctx context.Context, _ []string) (result, error) {
+		remote, err := sys.reachGateway(ctx, to)
+		if err != nil {
+			return result{}, err
+		}
+		defer remote.Close()
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		var payload json.RawMessage
+		if err = remote.Call(ctx, "health", nil, &payload); errors.Is(err, context.DeadlineExceeded) {
+			return result{}, errors.New("the gateway is running but did not answer within 10 s; see `chela logs`")
+		}
+		var answer gatewayAnswer
+		var text strings.Builder
+		if json.Unmarshal(payload, &answer) == nil && answer.Gateway != nil {
+			printGateway(&text, *answer.Gateway)
+		}
+		return result{payload, "OK\n" + text.String()}, err
+	})
 }
 
-func (sys *System) askHealth(ctx context.Context, to target) (payload json.RawMessage, err error) {
-	remote, err := sys.reachGateway(ctx, to)
-	if err != nil {
-		return nil, err
-	}
-	defer remote.Close()
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	if err = remote.Call(ctx, "health", nil, &payload); errors.Is(err, context.DeadlineExceeded) {
-		err = errors.New("the gateway is running but did not answer within 10 s; see `chela logs`")
-	}
-	return payload, err
+// gatewayAnswer is the part of a "health" or "status" answer that describes chela's gateway. Other gateways leave it out.
+type gatewayAnswer struct {
+	Gateway *protocol.Gateway `json:"gateway"`
 }

@@ -17,31 +17,38 @@ import (
 
 // listing is a command that prints a part of what a run could do.
 type listing struct {
-	turnFlags
-	guest            string
-	subagent, asJSON bool
+	*turnFlags
+	guest    string
+	subagent bool
 }
+
+func newListing(sys *System) *listing { return &listing{turnFlags: newTurnFlags(sys)} }
 
 // view gives a listing's value for --json, and its lines for a person.
 type view func(s api.Surface, args []string) (value any, lines []string)
 
-func (l *listing) command(sys *System, use, short string, show view) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: l.noArgs, RunE: func(cmd *cobra.Command, args []string) error {
-		return sys.using(cmd.Context(), l.target, func(conn api.Conn) error {
-			_, s, err := l.survey(cmd.Context(), sys, conn)
-			if err != nil {
-				return err
-			}
-			warn(sys, s.Notices)
-			return l.print(sys)(show(s, args))
-		})
-	}}
+// viewCommand returns the command that prints a view.
+func (l *listing) viewCommand(use, short string, show view) *cobra.Command {
+	return l.newCommand(use, short, func(ctx context.Context, conn api.Conn, args []string) (result, error) {
+		_, s, err := l.survey(ctx, conn)
+		if err != nil {
+			return result{}, err
+		}
+		warn(l.sys, s.Notices)
+		value, lines := show(s, args)
+		return result{value, strings.Join(lines, "\n")}, nil
+	})
+}
+
+// newCommand returns a command that has a listing's flags.
+func (l *listing) newCommand(use, short string, do action) *cobra.Command {
+	cmd := l.command(use, short, l.noArgs, do)
 	flags := cmd.Flags()
 	l.register(flags)
 	flags.StringVar(&l.guest, "guest", "", "as a guest: any, or with --guest=CHANNEL:ID that one")
 	flags.Lookup("guest").NoOptDefVal = "any"
 	flags.BoolVar(&l.subagent, "subagent", false, "as a sub-agent")
-	flags.BoolVar(&l.asJSON, "json", false, "print JSON")
+	l.registerJSON(flags)
 	return cmd
 }
 
@@ -52,8 +59,8 @@ func (l *listing) noArgs(cmd *cobra.Command, args []string) error {
 	return cobra.NoArgs(cmd, args)
 }
 
-func (l *listing) survey(ctx context.Context, sys *System, conn api.Conn) (in work.Input, s api.Surface, err error) {
-	if in, err = l.template(ctx, sys, conn); err != nil {
+func (l *listing) survey(ctx context.Context, conn api.Conn) (in work.Input, s api.Surface, err error) {
+	if in, err = l.template(ctx, conn); err != nil {
 		return in, s, err
 	}
 	if l.guest != "" {
@@ -76,16 +83,6 @@ func warn(sys *System, notices []string) {
 	}
 }
 
-func (l *listing) print(sys *System) func(any, []string) error {
-	return func(value any, lines []string) error {
-		if l.asJSON {
-			return printJSON(sys.Stdout, value)
-		}
-		_, err := fmt.Fprintln(sys.Stdout, texts.Printable(strings.Join(lines, "\n")))
-		return err
-	}
-}
-
 func section(title string, lines []string) []string {
 	if len(lines) == 0 {
 		lines = []string{"None."}
@@ -94,10 +91,10 @@ func section(title string, lines []string) []string {
 }
 
 func surfaceCommands(sys *System) []*cobra.Command {
-	tools := new(listing).command(sys, "tools", "List the tools that a run has", func(s api.Surface, _ []string) (any, []string) {
+	tools := newListing(sys).viewCommand("tools", "List the tools that a run has", func(s api.Surface, _ []string) (any, []string) {
 		return s.Tools, append([]string{fmt.Sprintf("Tools: %d", len(s.Tools))}, api.ToolLines(s.Tools)...)
 	})
-	graph := new(listing).command(sys, "bootstrap-graph", "List the stages of start-up and of a run, in order", func(s api.Surface, _ []string) (any, []string) {
+	graph := newListing(sys).viewCommand("bootstrap-graph", "List the stages of start-up and of a run, in order", func(s api.Surface, _ []string) (any, []string) {
 		lines := []string{"# Bootstrap graph", ""}
 		for i, step := range s.Steps {
 			lines = append(lines, fmt.Sprintf("%d. %s (%s)", i+1, step.Name, step.Source))
@@ -108,11 +105,9 @@ func surfaceCommands(sys *System) []*cobra.Command {
 }
 
 func toolPoolCommand(sys *System) *cobra.Command {
-	var (
-		l   listing
-		why bool
-	)
-	cmd := l.command(sys, "tool-pool", "Show the tool pool under the present policy", func(s api.Surface, _ []string) (any, []string) {
+	var why bool
+	l := newListing(sys)
+	cmd := l.viewCommand("tool-pool", "Show the tool pool under the present policy", func(s api.Surface, _ []string) (any, []string) {
 		lines := slices.Concat([]string{"# Tool pool", ""}, l.describe(s), section("Tools", api.ToolLines(s.Tools)))
 		if why {
 			return append(s.Tools, s.Removed...), append(lines, section("Removed", api.ToolLines(s.Removed))...)
@@ -146,7 +141,7 @@ func commandsCommand(sys *System, graph bool) *cobra.Command {
 		use, short = "command-graph", "List the slash commands by where they come from"
 	}
 	var noPlugins, noSkills bool
-	cmd := new(listing).command(sys, use, short, func(s api.Surface, _ []string) (any, []string) {
+	cmd := newListing(sys).viewCommand(use, short, func(s api.Surface, _ []string) (any, []string) {
 		commands, lines := []api.Command{}, []string{"# Command graph"}
 		for _, source := range []api.CommandSource{api.BuiltIn, api.FromPlugin, api.FromSkill} {
 			var some []string
@@ -185,7 +180,7 @@ func takesPrompt(cmd *cobra.Command, limit *int) *cobra.Command {
 
 func routeCommand(sys *System) *cobra.Command {
 	var limit int
-	return takesPrompt(new(listing).command(sys, "route PROMPT", "Show the commands and tools that a prompt points to", func(s api.Surface, args []string) (any, []string) {
+	return takesPrompt(newListing(sys).viewCommand("route PROMPT", "Show the commands and tools that a prompt points to", func(s api.Surface, args []string) (any, []string) {
 		matches := s.Route(strings.Join(args, " "), limit)
 		if len(matches) == 0 {
 			return matches, []string{"No command or tool matches."}

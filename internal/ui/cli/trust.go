@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,45 +16,39 @@ import (
 )
 
 func trustCommand(sys *System) *cobra.Command {
-	var revoke, list, asJSON bool
-	cmd := &cobra.Command{
-		Use:   "trust [DIR]",
-		Short: "Allow a workspace's plugins and .env, as they are now",
-		Args:  cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			if list && (revoke || len(args) > 0) {
-				return usageError("--list goes with neither a folder nor --revoke")
-			}
-			cfg, err := sys.loadConfig()
-			if err != nil {
-				return err
-			}
-			gate, dir := trust.Store{State: cfg.Paths.State}, sys.path(cmp.Or(strings.Join(args, ""), "."))
-			var records []trust.Record
-			switch {
-			case revoke:
-				if err = gate.Revoke(dir); err == nil {
-					records, err = gate.List()
-				}
-			case list:
-				records, err = gate.List()
-			default:
-				record, warnings, failed := gate.Grant(dir)
-				for _, warning := range warnings {
-					fmt.Fprintln(sys.Stderr, "warning:", warning)
-				}
-				records, err = append(records, record), failed
-			}
-			if err != nil {
-				return err
-			}
-			return sys.show(describeTrust(cfg, gate, records), asJSON)
-		},
-	}
+	var revoke, list bool
+	cmd := &cobra.Command{Use: "trust [DIR]", Short: "Allow a workspace's plugins and .env, as they are now", Args: cobra.MaximumNArgs(1)}
 	cmd.Flags().BoolVar(&revoke, "revoke", false, "withdraw the trust, and show the folders that still have it")
 	cmd.Flags().BoolVar(&list, "list", false, "show the trusted folders")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	return withResult(sys, cmd, func(_ context.Context, args []string) (result, error) {
+		if list && (revoke || len(args) > 0) {
+			return result{}, usageError("--list goes with neither a folder nor --revoke")
+		}
+		cfg, err := sys.loadConfig()
+		if err != nil {
+			return result{}, err
+		}
+		gate, dir := trust.Store{State: cfg.Paths.State}, sys.path(cmp.Or(strings.Join(args, ""), "."))
+		var records []trust.Record
+		switch {
+		case revoke:
+			if err = gate.Revoke(dir); err == nil {
+				records, err = gate.List()
+			}
+		case list:
+			records, err = gate.List()
+		default:
+			record, warnings, failed := gate.Grant(dir)
+			for _, warning := range warnings {
+				fmt.Fprintln(sys.Stderr, "warning:", warning)
+			}
+			records, err = append(records, record), failed
+		}
+		if err != nil {
+			return result{}, err
+		}
+		return resultOf(describeTrust(cfg, gate, records)), nil
+	})
 }
 
 type trustedFolder struct {

@@ -20,13 +20,16 @@ import (
 
 // turnFlags are the flags of every command that talks to the agent.
 type turnFlags struct {
-	target
+	commonFlags
 	address                    api.Address
 	model, thinking, workspace string
 	system, promptMode         string
 	filter                     work.ToolFilter
 }
 
+func newTurnFlags(sys *System) *turnFlags { return &turnFlags{commonFlags: commonFlags{sys: sys}} }
+
+// register adds every flag but --json, which a chat does not have.
 func (f *turnFlags) register(flags *pflag.FlagSet) {
 	f.target.register(flags)
 	flags.StringVar(&f.address.SessionID, "session-id", "", "the conversation to go on with, or a name for a new one")
@@ -44,23 +47,23 @@ func (f *turnFlags) register(flags *pflag.FlagSet) {
 }
 
 // template returns an input that lacks only its id and its message.
-func (f *turnFlags) template(ctx context.Context, sys *System, conn api.Conn) (work.Input, error) {
+func (f *turnFlags) template(ctx context.Context, conn api.Conn) (work.Input, error) {
 	thinking, err := llm.ParseThinking(f.thinking)
 	if err != nil {
 		return work.Input{}, usageError("%w", err)
 	}
 	for _, entry := range f.filter.Deny {
 		if warning := builtin.Registry().ToolEntryWarning(entry); warning != "" {
-			fmt.Fprintf(sys.Stderr, "warning: --deny-tool %q %s\n", entry, warning)
+			fmt.Fprintf(f.sys.Stderr, "warning: --deny-tool %q %s\n", entry, warning)
 		}
 	}
 	options := work.Options{Model: f.model, Thinking: thinking, System: f.system, PromptMode: work.PromptMode(f.promptMode), Tools: f.filter}
 	if f.workspace != "" {
-		options.Workspace = sys.path(f.workspace)
+		options.Workspace = f.sys.path(f.workspace)
 		switch info, err := os.Stat(options.Workspace); {
 		case f.url != "": // the folder is on the gateway's machine
 		case errors.Is(err, os.ErrNotExist):
-			fmt.Fprintf(sys.Stderr, "The workspace %s does not exist yet, and will be made.\n", options.Workspace)
+			fmt.Fprintf(f.sys.Stderr, "The workspace %s does not exist yet, and will be made.\n", options.Workspace)
 		case err == nil && !info.IsDir():
 			return work.Input{}, usageError("--workspace: %s is a file, not a folder", options.Workspace)
 		}
@@ -68,7 +71,7 @@ func (f *turnFlags) template(ctx context.Context, sys *System, conn api.Conn) (w
 	address, err := api.ResolveSession.Call(ctx, conn, f.address)
 	return work.Input{
 		SessionKey: address.SessionKey, SessionID: address.SessionID,
-		From: work.LocalOwner("cli"), Options: options, CanAsk: sys.attended(),
+		From: work.LocalOwner("cli"), Options: options, CanAsk: f.sys.attended(),
 	}, err
 }
 
@@ -103,6 +106,20 @@ func startTurn(ctx context.Context, conn api.Conn, in work.Input, onEvent func(e
 		t.outcome, t.err = api.RunTurn.Call(ctx, conn, api.TurnRequest{Input: in, OnEvent: onEvent})
 	}()
 	return t
+}
+
+// runTurn runs a turn that asks the user nothing. If a signal comes first, it stops the turn and returns errInterrupted.
+func runTurn(ctx context.Context, conn api.Conn, in work.Input, onEvent func(event.Event)) (*turn, error) {
+	signals, release := catchSignals()
+	defer release()
+	t := startTurn(ctx, conn, in, onEvent)
+	select {
+	case <-t.done:
+		return t, t.failure()
+	case <-signals:
+		t.stop(ctx, conn)
+		return t, errInterrupted
+	}
 }
 
 // stop ends the turn's run, or its wait if it has not been accepted yet.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -11,22 +12,14 @@ import (
 )
 
 func versionCommand(sys *System) *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use:   "version",
-		Short: "Print chela's version",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			platform := runtime.GOOS + "/" + runtime.GOARCH
-			report := versionReport{Version: version.Number, Go: runtime.Version(), Platform: platform}
-			if info, ok := debug.ReadBuildInfo(); ok {
-				report.addSource(info.Settings)
-			}
-			return sys.show(report, asJSON)
-		},
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	cmd := &cobra.Command{Use: "version", Short: "Print chela's version", Args: cobra.NoArgs}
+	return withResult(sys, cmd, func(context.Context, []string) (result, error) {
+		report := versionReport{Version: version.Number, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+		if info, ok := debug.ReadBuildInfo(); ok {
+			report.addSource(info.Settings)
+		}
+		return resultOf(report), nil
+	})
 }
 
 // versionReport names the commit too, since every build between two releases has the same version.

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -191,9 +190,4 @@ func (c canvas) marked(sign span, spans ...span) []string {
 
 func lastOf[T any](items []T, n int) []T { return items[max(len(items)-max(n, 0), 0):] }
 
-func moreLines(n int) string {
-	if n == 1 {
-		return "… 1 more line"
-	}
-	return fmt.Sprintf("… %d more lines", n)
-}
+func moreLines(n int) string { return "… " + texts.Count(n, "more line") }

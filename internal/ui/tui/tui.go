@@ -45,11 +45,7 @@ func Run(ctx context.Context, o Options) error {
 	// The calls outlive ctx, so that the turns can still be stopped.
 	calls, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	m := newModel(calls, o)
-	var env []string
-	for name, value := range o.Env {
-		env = append(env, name+"="+value)
-	}
-	program := tea.NewProgram(m, tea.WithInput(o.In), tea.WithOutput(o.Out), tea.WithEnvironment(env),
+	program := tea.NewProgram(m, tea.WithInput(o.In), tea.WithOutput(o.Out), tea.WithEnvironment(o.Env.List()),
 		tea.WithColorProfile(colorprofile.ANSI), tea.WithoutSignalHandler())
 	m.post = program.Send
 	m.workers.Go(func() {

@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -170,11 +171,7 @@ func (m *model) settle(h heard) {
 		m.out.closeRun()
 	}
 	m.turns = slices.DeleteFunc(m.turns, func(other *turn) bool { return other == t })
-	for id, carrier := range m.carriers {
-		if carrier == t {
-			delete(m.carriers, id)
-		}
-	}
+	maps.DeleteFunc(m.carriers, func(_ string, carrier *turn) bool { return carrier == t })
 	if !t.shown { // the agent never saw it, so it is the user's again
 		if m.editor.at = len(m.editor.text); m.editor.text != "" {
 			m.editor.insert("\n")
