@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	stopLimit = 10 * time.Second
-	maxImages = 100
+	stopTimeout = 10 * time.Second
+	maxImages   = 100
 )
 
 func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.PromptResponse, _ error) {
@@ -35,7 +35,7 @@ func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.
 	}
 	s.mu.Unlock()
 	if !ok {
-		return response, invalid("there is no open session %q; call session/new or session/load first", r.SessionId)
+		return response, invalidParams("there is no open session %q; call session/new or session/load first", r.SessionId)
 	}
 	content, err := contentOf(ctx, r.Prompt)
 	if ctx.Err() != nil {
@@ -49,7 +49,7 @@ func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.
 	view := s.newView(r.SessionId)
 	outcome, err := s.turn(ctx, in, view)
 	if ctx.Err() != nil {
-		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
+		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 		defer cancel()
 		if _, err := api.StopTurns.Call(stopping, s.Conn, api.StopRequest{SessionKey: in.SessionKey, InputID: in.ID}); err != nil {
 			s.Log.Warn("the turn could not be stopped", "error", err)
@@ -57,17 +57,17 @@ func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.
 		return sdk.PromptResponse{StopReason: sdk.StopReasonCancelled}, nil
 	}
 	if err != nil {
-		return response, refusal(err)
+		return response, requestError(err)
 	}
-	view.conclude(outcome)
+	view.finish(outcome)
 	switch {
 	case outcome.Status == work.Aborted:
 		response.StopReason = sdk.StopReasonCancelled
 	case outcome.Cause == work.CauseLimit:
-		view.say("\n\n" + outcome.Error)
+		view.sendText("\n\n" + outcome.Error)
 		response.StopReason = sdk.StopReasonMaxTurnRequests
 	case outcome.Status != work.OK:
-		return response, refusal(errors.New(outcome.Error))
+		return response, requestError(errors.New(outcome.Error))
 	case outcome.StopReason == llm.StopLength:
 		response.StopReason = sdk.StopReasonMaxTokens
 	default:
@@ -76,7 +76,7 @@ func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.
 	return response, nil
 }
 
-// turn shows a turn's events, and puts its approvals to the editor meanwhile.
+// turn runs a turn, sends its events to the editor, and asks the editor about its approval requests.
 func (s *server) turn(ctx context.Context, in work.Input, view *view) (work.Outcome, error) {
 	var questions sync.WaitGroup
 	defer questions.Wait()
@@ -91,7 +91,7 @@ func (s *server) turn(ctx context.Context, in work.Input, view *view) (work.Outc
 	}})
 }
 
-// ask takes anything but one of the offered answers as a no.
+// ask asks the editor to decide a request. Anything but one of the offered answers counts as a denial.
 func (s *server) ask(ctx context.Context, session sdk.SessionId, call sdk.ToolCallId, r approval.Request) {
 	var options []sdk.PermissionOption
 	for _, option := range []sdk.PermissionOption{
@@ -119,56 +119,57 @@ func (s *server) ask(ctx context.Context, session sdk.SessionId, call sdk.ToolCa
 	}
 }
 
-// contentOf joins a prompt's words into one block, as a slash command needs, with its pictures after it.
+// contentOf converts a prompt into message content. It joins all text into one block, which a slash command needs, and
+// puts the images after it.
 func contentOf(ctx context.Context, prompt []sdk.ContentBlock) ([]llm.Block, error) {
-	var words, images []string
+	var parts, images []string
 	for _, b := range prompt {
 		switch {
 		case b.Text != nil:
-			words = append(words, b.Text.Text)
+			parts = append(parts, b.Text.Text)
 		case b.Image != nil:
 			images = append(images, b.Image.Data)
 		case b.ResourceLink != nil:
-			words = append(words, fmt.Sprintf("[%s](%s)", b.ResourceLink.Name, b.ResourceLink.Uri))
+			parts = append(parts, fmt.Sprintf("[%s](%s)", b.ResourceLink.Name, b.ResourceLink.Uri))
 		case b.Resource != nil && b.Resource.Resource.TextResourceContents != nil:
 			file := b.Resource.Resource.TextResourceContents
-			words = append(words, file.Uri+":\n"+texts.Fenced(file.Text))
+			parts = append(parts, file.Uri+":\n"+texts.Fenced(file.Text))
 		case b.Resource != nil && b.Resource.Resource.BlobResourceContents != nil:
 			if blob := b.Resource.Resource.BlobResourceContents; isPicture(blob.Blob) {
 				images = append(images, blob.Blob)
 			} else {
-				words = append(words, blob.Uri+" (not text, so its content is left out)")
+				parts = append(parts, blob.Uri+" (not text, so its content is left out)")
 			}
 		default:
-			return nil, invalid("a prompt can hold text, images and resources, and no audio")
+			return nil, invalidParams("a prompt can hold text, images and resources, and no audio")
 		}
 	}
 	pictures, err := convertImages(ctx, images)
-	if words == nil || err != nil {
+	if parts == nil || err != nil {
 		return pictures, err
 	}
-	return append([]llm.Block{llm.Text(strings.Join(words, "\n"))}, pictures...), nil
+	return append([]llm.Block{llm.Text(strings.Join(parts, "\n"))}, pictures...), nil
 }
 
-// isPicture goes by the first bytes of some base64, since editors often name no media type.
+// isPicture reports whether base64 data starts like an image. Editors often give no media type.
 func isPicture(encoded string) bool {
-	head, _ := base64.StdEncoding.DecodeString(encoded[:min(len(encoded), 24)]) // what precedes an error is enough
+	head, _ := base64.StdEncoding.DecodeString(encoded[:min(len(encoded), 24)]) // The bytes before any error are enough.
 	return picture.MediaType(head) != ""
 }
 
 // convertImages checks and shrinks images that are given in base64.
 func convertImages(ctx context.Context, images []string) ([]llm.Block, error) {
 	if len(images) > maxImages {
-		return nil, invalid("a prompt can hold at most %d images; send the rest in another", maxImages)
+		return nil, invalidParams("a prompt can hold at most %d images; send the rest in another", maxImages)
 	}
 	blocks := make([]llm.Block, len(images))
 	for i, encoded := range images {
 		data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
 		if err != nil {
-			return nil, invalid("image %d cannot be used: its data is not base64", i+1)
+			return nil, invalidParams("image %d cannot be used: its data is not base64", i+1)
 		}
 		if blocks[i], err = picture.Convert(ctx, data); err != nil {
-			return nil, invalid("image %d cannot be used: %v", i+1, err)
+			return nil, invalidParams("image %d cannot be used: %v", i+1, err)
 		}
 	}
 	return blocks, nil

@@ -23,10 +23,10 @@ import (
 	"chela/internal/store"
 )
 
-// Options say which chela is served.
+// Options configure Serve.
 type Options struct {
 	Conn  api.Conn
-	Agent string // empty for the default one
+	Agent string // Agent is empty for the default agent.
 	Log   *slog.Logger
 }
 
@@ -36,19 +36,19 @@ type server struct {
 	unsupported
 	out   io.Writer
 	conn  *sdk.AgentSideConnection
-	ready chan struct{} // conn is set
+	ready chan struct{} // It is closed once conn is set.
 
-	mu          sync.Mutex
-	sessions    map[sdk.SessionId]work.Input // each lacks only an id and a message
-	unannounced map[sdk.SessionId]bool       // new, and its id not yet sent to the editor
-	closed      bool
-	busy        sync.WaitGroup
+	mu           sync.Mutex
+	sessions     map[sdk.SessionId]work.Input // Each value is an input without its id and message.
+	needCommands map[sdk.SessionId]bool       // These new sessions get their command list once the editor has been sent their id.
+	closed       bool
+	busy         sync.WaitGroup
 }
 
-// Serve answers an editor until it hangs up or ctx ends, and then stops the turns in progress.
-// Its only error is for a message over the limit.
+// Serve answers an editor until it disconnects or ctx ends, and then stops the turns in progress. It returns an error only
+// if a message is over the size limit.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, opts Options) error {
-	s := &server{Options: opts, out: out, ready: make(chan struct{}), sessions: map[sdk.SessionId]work.Input{}, unannounced: map[sdk.SessionId]bool{}}
+	s := &server{Options: opts, out: out, ready: make(chan struct{}), sessions: map[sdk.SessionId]work.Input{}, needCommands: map[sdk.SessionId]bool{}}
 	// The pipe lets ctx end a read of standard input.
 	from, to := io.Pipe()
 	s.conn = sdk.NewAgentSideConnection(s, s, from)
@@ -72,7 +72,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, opts Options) error
 	return nil
 }
 
-// maxMessage is the SDK's own limit, past which it hangs up and gives no reason.
+// maxMessage is the SDK's own limit on a message. The SDK disconnects without giving a reason when it is exceeded.
 const maxMessage = 10 << 20
 
 func copyLines(to io.Writer, from io.Reader) error {
@@ -86,22 +86,22 @@ func copyLines(to io.Writer, from io.Reader) error {
 	return lines.Err()
 }
 
-// Write sends a new session's commands right after its id, since an editor drops news of a session
-// that it does not know yet.
+// Write passes the SDK's output to the editor. After the message that holds a new session's id, it sends that session's
+// commands, because an editor ignores updates for a session that it does not know yet.
 func (s *server) Write(message []byte) (int, error) {
 	n, err := s.out.Write(message)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for id := range s.unannounced {
+	for id := range s.needCommands {
 		if in := s.sessions[id]; bytes.Contains(message, []byte(id)) && !s.closed {
-			delete(s.unannounced, id)
-			s.busy.Go(func() { s.announce(context.Background(), id, in) })
+			delete(s.needCommands, id)
+			s.busy.Go(func() { s.sendCommands(context.Background(), id, in) })
 		}
 	}
 	return n, err
 }
 
-func (s *server) announce(ctx context.Context, id sdk.SessionId, in work.Input) {
+func (s *server) sendCommands(ctx context.Context, id sdk.SessionId, in work.Input) {
 	commands, err := api.ListCommands.Call(ctx, s.Conn, in)
 	if err != nil {
 		s.Log.Warn("the commands cannot be listed", "error", err)
@@ -114,10 +114,11 @@ func (s *server) announce(ctx context.Context, id sdk.SessionId, in work.Input) 
 	s.send(id, sdk.SessionUpdate{AvailableCommandsUpdate: update})
 }
 
-// send goes on after a cancellation, when the last updates are still due.
+// send sends an update to the editor. It takes no context, because the last updates of a cancelled turn must still be
+// sent.
 func (s *server) send(id sdk.SessionId, update sdk.SessionUpdate) {
 	<-s.ready
-	_ = s.conn.SessionUpdate(context.Background(), sdk.SessionNotification{SessionId: id, Update: update}) // an editor that has gone ends Serve
+	_ = s.conn.SessionUpdate(context.Background(), sdk.SessionNotification{SessionId: id, Update: update}) // If the editor has disconnected, Serve ends.
 }
 
 func (s *server) Initialize(context.Context, sdk.InitializeRequest) (sdk.InitializeResponse, error) {
@@ -134,18 +135,18 @@ func (s *server) NewSession(ctx context.Context, r sdk.NewSessionRequest) (sdk.N
 		_, err = s.open(id, address.SessionKey, r.Cwd, len(r.McpServers))
 	}
 	if err != nil {
-		return sdk.NewSessionResponse{}, refusal(err)
+		return sdk.NewSessionResponse{}, requestError(err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unannounced[id] = true
+	s.needCommands[id] = true
 	return sdk.NewSessionResponse{SessionId: id}, nil
 }
 
 func (s *server) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (response sdk.LoadSessionResponse, _ error) {
 	session, err := api.FindSession.Call(ctx, s.Conn, api.FindRequest{Agent: s.Agent, Name: string(r.SessionId)})
 	if err != nil {
-		return response, refusal(err)
+		return response, requestError(err)
 	}
 	in, err := s.open(r.SessionId, session.Key, r.Cwd, len(r.McpServers))
 	if err != nil {
@@ -156,19 +157,19 @@ func (s *server) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (res
 	for from := int64(1); from <= session.Entries; from += page {
 		entries, err := api.ReadEntries.Call(ctx, s.Conn, api.EntriesRequest{SessionID: session.ID, From: from, To: from + page})
 		if err != nil {
-			return response, refusal(err)
+			return response, requestError(err)
 		}
 		for _, e := range entries {
 			view.replay(e.Message)
 		}
 	}
-	s.announce(ctx, r.SessionId, in)
+	s.sendCommands(ctx, r.SessionId, in)
 	return response, nil
 }
 
 func (s *server) open(id sdk.SessionId, key, cwd string, mcpServers int) (work.Input, error) {
 	if info, err := os.Stat(cwd); err != nil || !info.IsDir() || !filepath.IsAbs(cwd) {
-		return work.Input{}, invalid("cwd must be the absolute path of a folder, and %q is not", cwd)
+		return work.Input{}, invalidParams("cwd must be the absolute path of a folder, and %q is not", cwd)
 	}
 	if mcpServers > 0 {
 		s.Log.Warn("the editor's MCP servers are not used; name them under mcp.servers in chela's config")
@@ -183,15 +184,16 @@ func (s *server) open(id sdk.SessionId, key, cwd string, mcpServers int) (work.I
 	return in, nil
 }
 
-// Cancel has nothing to add: the SDK has ended the context of the session's prompt.
+// Cancel does nothing, because the SDK has already cancelled the context of the session's prompt.
 func (s *server) Cancel(context.Context, sdk.CancelNotification) error { return nil }
 
-func invalid(format string, args ...any) error {
+func invalidParams(format string, args ...any) error {
 	return sdk.NewRequestError(sdk.NewInvalidParams(nil).Code, fmt.Sprintf(format, args...), nil)
 }
 
-// refusal puts the cause in the message, which is what editors show.
-func refusal(err error) error {
+// requestError converts an error into a protocol error. The cause goes into the message, which is the part that editors
+// show.
+func requestError(err error) error {
 	if _, ok := errors.AsType[*sdk.RequestError](err); ok {
 		return err
 	}
@@ -200,7 +202,7 @@ func refusal(err error) error {
 		return sdk.NewRequestError(resourceNotFound, err.Error(), nil)
 	}
 	if errors.Is(err, errs.ErrInvalid) {
-		return invalid("%v", err)
+		return invalidParams("%v", err)
 	}
 	return sdk.NewRequestError(sdk.NewInternalError(nil).Code, err.Error(), nil)
 }

@@ -20,75 +20,75 @@ import (
 // view turns one turn's events, or a transcript, into an editor's updates.
 type view struct {
 	*server
-	session sdk.SessionId
-	open    map[string]sdk.ToolCallId // by the model's ids, which repeat from step to step
-	said    strings.Builder           // of the message in progress
-	markers reply.Stream
+	session  sdk.SessionId
+	open     map[string]sdk.ToolCallId // The keys are the model's call ids, which can repeat from step to step.
+	streamed strings.Builder           // It holds the text of the message in progress.
+	markers  reply.Stream
 }
 
 func (s *server) newView(id sdk.SessionId) *view {
 	return &view{server: s, session: id, open: map[string]sdk.ToolCallId{}}
 }
 
-func (v *view) say(text string) {
+func (v *view) sendText(text string) {
 	if text != "" {
 		v.send(v.session, sdk.UpdateAgentMessageText(text))
 	}
 }
 
-// restart forgets the message in progress.
-func (v *view) restart() {
-	v.said.Reset()
+// resetMessage forgets the message in progress.
+func (v *view) resetMessage() {
+	v.streamed.Reset()
 	v.markers = reply.Stream{}
 }
 
 func (v *view) show(e event.Event) {
 	switch e.Kind {
 	case event.Text:
-		v.said.WriteString(e.Text)
-		v.say(v.markers.Add(e.Text))
+		v.streamed.WriteString(e.Text)
+		v.sendText(v.markers.Add(e.Text))
 	case event.Thinking:
 		v.send(v.session, sdk.UpdateAgentThoughtText(e.Text))
 	case event.Reset:
-		if v.said.Len() > 0 { // the protocol cannot take words back
-			v.say("\n\n_(That broke off; starting again.)_\n\n")
+		if v.streamed.Len() > 0 { // The protocol cannot retract text.
+			v.sendText("\n\n_(That broke off; starting again.)_\n\n")
 		}
-		v.restart()
+		v.resetMessage()
 	case event.Block:
-		v.say(v.markers.Flush())
-		v.restart()
+		v.sendText(v.markers.Flush())
+		v.resetMessage()
 	case event.Notice:
-		v.say("\n> " + strings.ReplaceAll(e.Text, "\n", "\n> ") + "\n\n")
+		v.sendText("\n> " + strings.ReplaceAll(e.Text, "\n", "\n> ") + "\n\n")
 	case event.ToolStart:
-		v.restart() // narration that held only markers has no Block
+		v.resetMessage() // Text that held only markers is not followed by a Block event.
 		v.start(*e.Call)
 	case event.ToolResult:
-		v.start(*e.Call) // a call that was refused never started
+		v.start(*e.Call) // A refused call has had no ToolStart event.
 		v.end(e.Call.ID, e.Result.Content, e.Result.IsError)
 	default:
 	}
 }
 
-// conclude sends what was not streamed of the reply: all of a command's, for one.
-func (v *view) conclude(o work.Outcome) {
-	said := strings.TrimLeft(v.said.String(), " \t\r\n")
-	if rest, ok := strings.CutPrefix(o.Reply, said); ok && rest != "" {
-		v.say(v.markers.Add(rest))
+// finish sends the part of the reply that was not streamed, such as the whole reply of a chat command.
+func (v *view) finish(o work.Outcome) {
+	streamed := strings.TrimLeft(v.streamed.String(), " \t\r\n")
+	if rest, ok := strings.CutPrefix(o.Reply, streamed); ok && rest != "" {
+		v.sendText(v.markers.Add(rest))
 	}
 	if o.Status == work.OK {
-		v.say(v.markers.Flush())
+		v.sendText(v.markers.Flush())
 	}
 }
 
 func (v *view) callID(id string) sdk.ToolCallId { return cmp.Or(v.open[id], sdk.ToolCallId(id)) }
 
 func (v *view) start(call tool.Call) {
-	if v.open[call.ID] != "" { // it runs again after an approval
+	if v.open[call.ID] != "" { // A call starts a second time after it is approved.
 		return
 	}
 	v.open[call.ID] = sdk.ToolCallId(rand.Text())
 	var about struct{ Command, Path, URL, Query, Pattern, Title string }
-	_ = json.Unmarshal(call.Arguments, &about) // other arguments only make a plainer title
+	_ = json.Unmarshal(call.Arguments, &about) // Arguments that do not fit only make the title shorter.
 	title := texts.Line(call.Name+" "+cmp.Or(about.Command, about.Pattern, about.Path, about.URL, about.Query, about.Title), 120)
 	v.send(v.session, sdk.StartToolCall(v.open[call.ID], strings.TrimSpace(title),
 		sdk.WithStartKind(kindOf(call.Name)), sdk.WithStartStatus(sdk.ToolCallStatusInProgress), sdk.WithStartRawInput(call.Arguments)))
@@ -127,7 +127,7 @@ func (v *view) replay(m *llm.Message) {
 		case m.Role == llm.User:
 			v.send(v.session, sdk.UpdateUserMessageText(b.Text))
 		default:
-			v.say(reply.Shown(b.Text))
+			v.sendText(reply.Shown(b.Text))
 		}
 	}
 }

@@ -22,7 +22,7 @@ func acpCommand(sys *System) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, release := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer release()
-			return sys.using(cmd.Context(), to, func(conn api.Conn) error {
+			return sys.withConnection(cmd.Context(), to, func(conn api.Conn) error {
 				return acpserver.Serve(ctx, sys.Stdin, sys.Stdout, acpserver.Options{
 					Conn: conn, Agent: agent, Log: slog.New(slog.NewTextHandler(sys.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 				})

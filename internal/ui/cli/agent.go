@@ -18,7 +18,7 @@ import (
 const (
 	maxMessageBytes = 20 << 20
 	maxTimeout      = 365 * 24 * 60 * 60
-	stdinPatience   = 2 * time.Second
+	stdinWait       = 2 * time.Second
 )
 
 type agentFlags struct {
@@ -51,7 +51,7 @@ func agentCommand(sys *System) *cobra.Command {
 				return err
 			}
 			if outcome.Status == "" {
-				outcome = refusal(err)
+				outcome = outcomeOfError(err)
 			}
 			return errors.Join(err, printJSON(sys.Stdout, f.report(outcome)))
 		},
@@ -72,7 +72,7 @@ func agentCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-// send returns the zero outcome for a message that got no turn.
+// send sends the message and waits for its turn. It returns the zero outcome if no turn was started.
 func (f *agentFlags) send(ctx context.Context, sys *System) (_ work.Outcome, err error) {
 	if f.timeout < 0 || f.timeout > maxTimeout {
 		return work.Outcome{}, usageError("--timeout must be 0, for no limit, or up to %d seconds", maxTimeout)
@@ -86,7 +86,7 @@ func (f *agentFlags) send(ctx context.Context, sys *System) (_ work.Outcome, err
 		return work.Outcome{}, err
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
-	template, err := f.template(ctx, conn)
+	template, err := f.inputTemplate(ctx, conn)
 	if err != nil {
 		return work.Outcome{}, err
 	}
@@ -95,44 +95,44 @@ func (f *agentFlags) send(ctx context.Context, sys *System) (_ work.Outcome, err
 			return work.Outcome{}, err
 		}
 		template.Delivery = work.DeliverReplies
-		defer sendMeanwhile(ctx, conn)()
+		defer startSending(ctx, conn)()
 	} else if f.route != (work.Route{}) {
 		return work.Outcome{}, usageError("a chat to reply to needs --deliver")
 	}
 	if template.TimeoutSeconds = f.timeout; f.unlimited {
 		template.TimeoutSeconds = -1
 	}
-	// A gateway's session may be busy with others' messages, and this one wants a reply of its own.
-	// Locally, the only run that it can join is one that was cut off, which it should redirect.
+	// On a gateway the session may be busy with other people's messages, so this message waits for a reply of its own. In this
+	// process the only run that it can join is an interrupted one, which it should redirect.
 	template.Mode = work.Followup
 	if _, local := conn.(*localConn); local {
 		template.Mode = work.Steer
 	}
 
-	display := sys.newScreen(!f.asJSON && isTerminal(sys.Stdout))
+	printer := sys.newTurnPrinter(!f.asJSON && isTerminal(sys.Stdout))
 	if f.asJSON {
-		display.out, display.quiet = io.Discard, true
+		printer.out, printer.quiet = io.Discard, true
 	}
 	signals, release := catchSignals()
 	defer release()
-	t := startTurn(ctx, conn, withMessage(template, content...), display.show)
+	t := startTurn(ctx, conn, withMessage(template, content...), printer.show)
 	interrupted := false
-	keyboard := sys.newKeyboard(ctx)
-	defer keyboard.close()
-	if keyboard.attend(ctx, conn, t, display, signals) != nil {
-		release() // so that a second one ends the process at once
+	input := sys.newLineReader(ctx)
+	defer input.close()
+	if input.awaitTurn(ctx, conn, t, printer, signals) != nil {
+		release() // A second signal now ends the process at once.
 		t.stop(ctx, conn)
 		interrupted = t.failure() != nil
 	}
-	display.settle(t)
+	printer.finishTurn(t)
 	if interrupted {
 		return t.outcome, &exitError{status: exitInterrupted, err: errors.New("interrupted")}
 	}
 	return t.outcome, t.failure()
 }
 
-// refusal stands in for the outcome of a message that got no turn, so that --json always prints one.
-func refusal(err error) work.Outcome {
+// outcomeOfError makes an outcome for a message that got no turn, so that --json always has one to print.
+func outcomeOfError(err error) work.Outcome {
 	o := work.Outcome{Status: work.Failed, Cause: work.CauseInternal, Error: fmt.Sprint(err)}
 	switch exitStatus(err) {
 	case exitUsage:
@@ -143,8 +143,8 @@ func refusal(err error) work.Outcome {
 	return o
 }
 
-// report has both of OpenClaw's shapes, unless --local asks for the inner one: scripts read either,
-// and whether a gateway happens to be running must not change what they get.
+// report returns the value for --json. It has the fields of both OpenClaw's gateway result and its local result, because
+// scripts read either, whether or not a gateway is running. With --local it is only the local result.
 func (f *agentFlags) report(o work.Outcome) any {
 	inner := protocol.ResultOf(o)
 	if f.local {

@@ -26,7 +26,7 @@ func (f *agentFlags) content(ctx context.Context, sys *System) ([]llm.Block, err
 		parts = append(parts, text)
 	}
 	if !isTerminal(sys.Stdin) {
-		text, err := asText(f.piped(sys))
+		text, err := asText(f.readStdin(sys))
 		if err != nil {
 			return nil, usageError("standard input: %w", err)
 		}
@@ -62,7 +62,7 @@ func (f *agentFlags) content(ctx context.Context, sys *System) ([]llm.Block, err
 	return content, nil
 }
 
-// asText decodes what a read returned.
+// asText decodes the result of a read as text, and refuses an image.
 func asText(data []byte, err error) (string, error) {
 	if err != nil {
 		return "", err
@@ -73,18 +73,18 @@ func asText(data []byte, err error) (string, error) {
 	return texts.Decode(data)
 }
 
-// piped reads stdin to its end, however slow the command that feeds it. But Node and sshd hand a
-// child a socket that they never close, so a silent one is given up on if there is a message anyway.
-func (f *agentFlags) piped(sys *System) ([]byte, error) {
+// readStdin reads standard input to its end, however slow the writer is. The exception is a silent socket when the flags
+// already give a message, because Node and sshd give a child process a socket that they never close.
+func (f *agentFlags) readStdin(sys *System) ([]byte, error) {
 	var (
 		data []byte
 		err  error
 	)
 	began, done := make(chan struct{}), make(chan struct{})
-	go func() { // a read cannot be cancelled, so this may last until the process ends
+	go func() { // A read cannot be cancelled, so this goroutine may last until the process ends.
 		defer close(done)
 		in := bufio.NewReader(sys.Stdin)
-		_, _ = in.Peek(1) // readAll meets the same error
+		_, _ = in.Peek(1) // readAll returns the same error.
 		close(began)
 		data, err = readAll(in, maxMessageBytes)
 	}()
@@ -92,13 +92,13 @@ func (f *agentFlags) piped(sys *System) ([]byte, error) {
 	if f.timeout > 0 {
 		limit = time.After(time.Duration(f.timeout) * time.Second)
 	}
-	for patience := time.After(stdinPatience); ; {
+	for wait := time.After(stdinWait); ; {
 		select {
 		case <-done:
 			return data, err
 		case <-limit:
 			return nil, errors.New("it did not end within --timeout, so nothing was sent; if there is none, add </dev/null")
-		case <-patience:
+		case <-wait:
 		}
 		select {
 		case <-began:

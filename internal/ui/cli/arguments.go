@@ -11,7 +11,7 @@ import (
 	"chela/internal/base/texts"
 )
 
-// noSubcommand checks the arguments of a command that has subcommands and also runs by itself.
+// noSubcommand rejects any argument as an unknown subcommand, and suggests the nearest known one.
 func noSubcommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
@@ -27,7 +27,7 @@ func noSubcommand(cmd *cobra.Command, args []string) error {
 	return fmt.Errorf("unknown command %q for %q; %s", args[0], cmd.CommandPath(), hint)
 }
 
-// oneArgument checks a command's only argument, which its Use names, in brackets if it is optional.
+// oneArgument checks that a command has the single argument that its Use names. An argument in brackets is optional.
 func oneArgument(cmd *cobra.Command, args []string) error {
 	_, name, _ := strings.Cut(cmd.Use, " ")
 	switch {
@@ -55,7 +55,7 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	return err
 }
 
-// group is a command that only holds others.
+// group returns a command that only holds subcommands.
 func group(use, short string) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: noSubcommand, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 }

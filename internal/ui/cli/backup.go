@@ -44,9 +44,9 @@ func stateCommand(sys *System, cmd *cobra.Command, run func(ctx context.Context,
 	})
 }
 
-// finishInterrupted completes or clears away a backup, restore or salvage that was killed. It comes
-// before any command reads the config, which may be among the files that were being moved.
-func (sys *System) finishInterrupted() error {
+// recoverBackup completes or cleans up a backup, restore or salvage that was killed. It runs before any command reads the
+// config, which may be among the files that were being moved.
+func (sys *System) recoverBackup() error {
 	paths, err := config.FindPaths(sys.Env)
 	if err != nil {
 		return nil //nolint:nilerr // a command that needs the state folder reports this

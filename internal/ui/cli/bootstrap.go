@@ -20,21 +20,21 @@ import (
 	"chela/internal/tools/toolpool"
 )
 
-// bootstrapReport is one turn, from start-up to its result.
+// bootstrapReport describes one turn, from start-up to its result.
 type bootstrapReport struct {
 	Prompt string `json:"prompt"`
 	DryRun bool   `json:"dryRun"`
 	api.Surface
 	Matches []api.Match   `json:"matches"`
-	Ran     []executed    `json:"executed"`
-	Denials []executed    `json:"denials"`
+	Ran     []execution   `json:"executed"`
+	Denials []execution   `json:"denials"`
 	Events  []event.Kind  `json:"events"`
 	Result  *work.Outcome `json:"result"`
 	History []string      `json:"history"`
 }
 
-// executed is a command or a tool call of the turn.
-type executed struct {
+// execution is a command or a tool call of the turn.
+type execution struct {
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Source string `json:"source"`
@@ -45,23 +45,23 @@ type executed struct {
 func bootstrapCommand(sys *System) *cobra.Command {
 	var limit int
 	var dryRun bool
-	l := newListing(sys)
+	l := newSurfaceFlags(sys)
 	cmd := l.newCommand("bootstrap PROMPT", "Run one turn, and report on all of it", func(ctx context.Context, conn api.Conn, args []string) (result, error) {
-		in, s, err := l.survey(ctx, conn)
+		in, s, err := l.loadSurface(ctx, conn)
 		if err != nil {
 			return result{}, err
 		}
 		prompt := strings.Join(args, " ")
 		r := bootstrapReport{
 			Prompt: prompt, DryRun: dryRun, Surface: s, Matches: s.Route(prompt, limit),
-			Ran: []executed{}, Denials: []executed{}, Events: []event.Kind{}, History: []string{},
+			Ran: []execution{}, Denials: []execution{}, Events: []event.Kind{}, History: []string{},
 		}
 		if !dryRun {
 			if err = r.run(ctx, conn, withMessage(in, llm.Text(prompt))); r.Result == nil {
 				return result{}, err
 			}
 		}
-		warn(sys, s.Notices)
+		printNotices(sys, s.Notices)
 		// The report is printed here, so that a turn that failed has one too.
 		return result{}, errors.Join(err, sys.print(result{r, strings.Join(r.lines(l.describe(s)), "\n") + "\n"}, l.asJSON))
 	})
@@ -75,7 +75,7 @@ func bootstrapCommand(sys *System) *cobra.Command {
 	return takesPrompt(cmd, &limit)
 }
 
-// run takes the turn. Its output is a report, so nobody is asked for approvals.
+// run runs the turn and records what happens. The command only prints a report, so it asks for no approvals.
 func (r *bootstrapReport) run(ctx context.Context, conn api.Conn, in work.Input) error {
 	in.Mode, in.CanAsk = work.Followup, false
 	t, failure := runTurn(ctx, conn, in, func(e event.Event) {
@@ -96,7 +96,7 @@ func (r *bootstrapReport) run(ctx context.Context, conn api.Conn, in work.Input)
 	word := strings.ToLower(strings.TrimSuffix(strings.Fields(r.Prompt)[0], ":"))
 	for _, c := range r.Commands {
 		if name, slash := strings.CutPrefix(word, "/"); slash && (c.Name == name || slices.Contains(c.Aliases, name)) {
-			r.Ran = slices.Insert(r.Ran, 0, executed{"command", c.Name, string(c.Source), t.failure() != nil, texts.Line(t.outcome.Reply, 200)})
+			r.Ran = slices.Insert(r.Ran, 0, execution{"command", c.Name, string(c.Source), t.failure() != nil, texts.Line(t.outcome.Reply, 200)})
 		}
 	}
 	history, err := api.ListRecentMessages.Call(ctx, conn, in.SessionKey)
@@ -111,8 +111,8 @@ func (r *bootstrapReport) observe(e event.Event) {
 	if e.Kind != event.ToolResult {
 		return
 	}
-	call := executed{Kind: "tool", Name: e.Call.Name, Failed: e.Result.IsError, Output: texts.Line(llm.JoinText(e.Result.Content), 200)}
-	if call.Name == "tool_call" { // the tool inside is the one that ran
+	call := execution{Kind: "tool", Name: e.Call.Name, Failed: e.Result.IsError, Output: texts.Line(llm.JoinText(e.Result.Content), 200)}
+	if call.Name == "tool_call" { // Report the tool that tool_call ran.
 		call.Name = cmp.Or(gjson.GetBytes(e.Call.Arguments, "id").Str, gjson.GetBytes(e.Call.Arguments, "name").Str, call.Name)
 	}
 	for _, t := range slices.Concat(r.Tools, r.Removed) {
@@ -135,7 +135,7 @@ func bullets[T any](items []T, describe func(T) string) (lines []string) {
 }
 
 func (r *bootstrapReport) lines(setup []string) []string {
-	call := func(c executed) string {
+	call := func(c execution) string {
 		if c.Failed {
 			return fmt.Sprintf("%s `%s` failed: %s", c.Kind, c.Name, strings.TrimPrefix(c.Output, c.Name+" failed: "))
 		}

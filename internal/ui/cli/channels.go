@@ -41,12 +41,12 @@ func formatChannels(r api.ChannelsReport) string {
 		}
 		fmt.Fprintf(&out, "%s: %s\n  direct messages: %s; owner: %s\n", a.Name, state, a.DMPolicy, cmp.Or(strings.Join(a.Owners, ", "), "nobody yet"))
 		if r.Running {
-			fmt.Fprintf(&out, "  last good receive: %s; last message: %s\n", since(a.LastReceiveAt), since(a.LastMessageAt))
+			fmt.Fprintf(&out, "  last good receive: %s; last message: %s\n", timeAgo(a.LastReceiveAt), timeAgo(a.LastMessageAt))
 		}
 		if a.LastError != "" && a.LastErrorAt.IsZero() {
 			fmt.Fprintf(&out, "  error: %s\n", a.LastError)
 		} else if a.LastError != "" {
-			fmt.Fprintf(&out, "  last error, %s: %s\n", since(a.LastErrorAt), a.LastError)
+			fmt.Fprintf(&out, "  last error, %s: %s\n", timeAgo(a.LastErrorAt), a.LastError)
 		}
 	}
 	if r.Requests > 0 {
@@ -58,7 +58,7 @@ func formatChannels(r api.ChannelsReport) string {
 	return strings.TrimRight(out.String(), "\n")
 }
 
-func since(t time.Time) string {
+func timeAgo(t time.Time) string {
 	if t.IsZero() {
 		return "never"
 	}

@@ -27,11 +27,11 @@ func chatCommand(sys *System) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context()) },
 	}
 	c.register(cmd.Flags())
-	cmd.SetFlagErrorFunc(suggestFlag) // every command inherits it
+	cmd.SetFlagErrorFunc(suggestFlag) // Every command inherits this.
 	return cmd
 }
 
-// chat is a conversation: in the terminal chat where there is a terminal for it, and else line by line.
+// chat is one conversation. It uses the terminal chat if the terminal supports that, and otherwise reads line by line.
 type chat struct {
 	*turnFlags
 	conn connection
@@ -45,7 +45,7 @@ func (c *chat) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.conn.Close()) }()
-	template, err := c.template(ctx, c.conn)
+	template, err := c.inputTemplate(ctx, c.conn)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (c *chat) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// A session may have a model of its own, so a missing default stops only a new one.
+	// A session may have a model of its own, so an unusable default model stops only the sessions that have none.
 	if session, _ := api.FindSession.Call(ctx, c.conn, api.FindRequest{Name: template.SessionKey}); agent.Problem != "" && c.model == "" && session.Settings.Model == "" {
 		return usageError("%s", agent.Problem)
 	}
@@ -62,7 +62,7 @@ func (c *chat) run(ctx context.Context) (err error) {
 		template = c.offerRepository(ctx, template)
 	}
 	if c.sys.hasFullTerminal() {
-		return c.inTerminal(ctx, template)
+		return c.runTerminalChat(ctx, template)
 	}
 	return c.lineByLine(ctx, template)
 }
@@ -77,8 +77,8 @@ func (c *chat) agent(ctx context.Context, sessionKey string) (api.AgentStatus, e
 	return api.AgentStatus{}, err
 }
 
-// offerRepository asks whether to work in the git repository that the user stands in. Each has a
-// session of its own, whose existence remembers a yes.
+// offerRepository asks whether to work in the git repository that holds the working directory. Each repository has its own
+// session. If that session exists, the user has agreed before and is not asked again.
 func (c *chat) offerRepository(ctx context.Context, template work.Input) work.Input {
 	root := repositoryRoot(c.sys.Dir)
 	if root == "" || c.workspace != "" || c.address.SessionID != "" || c.address.SessionKey != "" || c.url != "" {
@@ -87,7 +87,7 @@ func (c *chat) offerRepository(ctx context.Context, template work.Input) work.In
 	sum := sha256.Sum256([]byte(root))
 	key := work.SessionKey(work.AgentOf(template.SessionKey), fmt.Sprintf("repo:%s-%x", filepath.Base(root), sum[:4]))
 	if _, err := api.FindSession.Call(ctx, c.conn, api.FindRequest{Name: key}); err != nil {
-		if yes, _ := c.sys.dialogue().confirm(ctx, "Work in this repository, "+root+"?", false); !yes { // leaving is a no
+		if yes, _ := c.sys.newPrompter().confirm(ctx, "Work in this repository, "+root+"?", false); !yes { // An interrupted question counts as no.
 			return template
 		}
 	}
@@ -104,33 +104,33 @@ func repositoryRoot(dir string) string {
 	return ""
 }
 
-// lineByLine sends each line once the one before is answered.
+// lineByLine sends each line of standard input as a message, after the previous one has been answered.
 func (c *chat) lineByLine(ctx context.Context, template work.Input) (failed error) {
 	signals, release := catchSignals()
 	defer release()
-	keyboard, display, watched := c.sys.newKeyboard(ctx), c.sys.newScreen(true), isTerminal(c.sys.Stdin)
-	defer keyboard.close()
-	if watched {
+	input, printer, interactive := c.sys.newLineReader(ctx), c.sys.newTurnPrinter(true), isTerminal(c.sys.Stdin)
+	defer input.close()
+	if interactive {
 		g, err := api.GetSessionSummary.Call(ctx, c.conn, template)
 		if err != nil {
 			return err
 		}
-		display.say("chela, with %s in %s", g.Model, g.Workspace)
+		printer.say("chela, with %s in %s", g.Model, g.Workspace)
 		if g.Session.Entries > 0 {
-			display.say("Going on with %q; /new starts afresh.", g.Session.Title)
+			printer.say("Going on with %q; /new starts afresh.", g.Session.Title)
 		}
-		display.say("/help lists the commands. Ctrl-C stops the agent; Ctrl-D or /exit leaves.")
+		printer.say("/help lists the commands. Ctrl-C stops the agent; Ctrl-D or /exit leaves.")
 		defer fmt.Fprintln(c.sys.Stderr)
 	}
 	for {
-		if watched {
+		if interactive {
 			fmt.Fprint(c.sys.Stderr, "\n> ")
 		}
 		var text string
 		select {
-		case line, ok := <-keyboard.lines():
+		case line, ok := <-input.lines():
 			if !ok {
-				return cmp.Or(keyboard.err, failed)
+				return cmp.Or(input.err, failed)
 			}
 			text = strings.TrimSpace(line)
 		case <-signals:
@@ -142,16 +142,16 @@ func (c *chat) lineByLine(ctx context.Context, template work.Input) (failed erro
 		case "/exit", "/quit":
 			return failed
 		}
-		t := startTurn(ctx, c.conn, withMessage(template, llm.Text(text)), display.show)
-		signal := keyboard.attend(ctx, c.conn, t, display, signals)
+		t := startTurn(ctx, c.conn, withMessage(template, llm.Text(text)), printer.show)
+		signal := input.awaitTurn(ctx, c.conn, t, printer, signals)
 		if signal != nil {
 			t.stop(ctx, c.conn)
 		}
-		// A failure decides the exit status only where nobody is watching.
-		if err := display.report(t); !watched {
+		// A failed turn sets the exit status only if the input does not come from a terminal.
+		if err := printer.report(t); !interactive {
 			failed = cmp.Or(failed, err)
 		}
-		if signal != nil && (signal != os.Interrupt || !watched) {
+		if signal != nil && (signal != os.Interrupt || !interactive) {
 			return errInterrupted
 		}
 	}

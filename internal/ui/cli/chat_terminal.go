@@ -15,23 +15,23 @@ import (
 	"chela/internal/ui/tui"
 )
 
-// hasFullTerminal reports whether there is a keyboard, and a screen whose cursor can be moved.
+// hasFullTerminal reports whether input and output are a terminal that can move its cursor.
 func (sys *System) hasFullTerminal() bool {
 	name := sys.Env["TERM"]
 	return isTerminal(sys.Stdin) && isTerminal(sys.Stdout) && name != "dumb" && (name != "" || runtime.GOOS == "windows")
 }
 
-func (c *chat) inTerminal(ctx context.Context, template work.Input) (err error) {
+func (c *chat) runTerminalChat(ctx context.Context, template work.Input) (err error) {
 	cfg, err := readConfig(c.sys.Env)
-	if err != nil { // a gateway has outlived the file, and connect has said so
-		if cfg, err = c.sys.configForAsking(c.target); err != nil {
+	if err != nil { // A gateway can still be running with an earlier config, and connect has already warned of that.
+		if cfg, err = c.sys.loadConfigForGateway(c.target); err != nil {
 			return err
 		}
 	}
 
 	conn := &fallbackConn{sys: c.sys, first: c.conn}
 	defer func() { err = errors.Join(err, conn.close()) }()
-	signals, release := catchSignals(syscall.SIGQUIT) // which would leave the terminal raw
+	signals, release := catchSignals(syscall.SIGQUIT) // By default SIGQUIT would leave the terminal in raw mode.
 	defer release()
 	template.CanAsk = true
 	options := tui.Options{
@@ -47,15 +47,16 @@ func (c *chat) inTerminal(ctx context.Context, template work.Input) (err error) 
 	return err
 }
 
-// fallbackConn is the connection of a chat, which may stay open for days. While the gateway on this machine
-// that the chat began with is not running, it sends the calls to a chela in this process.
+// fallbackConn is the connection of a chat, which may stay open for days. Whenever the local gateway that the chat started
+// with is not running, it sends the calls to a chela in this process.
 type fallbackConn struct {
 	sys   *System
 	first api.Conn
 
 	mu    sync.Mutex
 	local connection
-	// turns counts the turns in this process. Until they end, every call goes there, since nothing else can stop them.
+	// turns counts the turns that run in this process. While there are any, every call is handled here, because a gateway
+	// could not stop them.
 	turns atomic.Int32
 }
 

@@ -21,26 +21,25 @@ import (
 	"chela/internal/tools/cron"
 )
 
-// completedSessions is how many of the latest sessions are offered.
-const completedSessions = 200
+// maxSessionCompletions is how many of the latest sessions are offered.
+const maxSessionCompletions = 200
 
-// completer returns the words that may stand where typed is, each with an optional tab and description.
-// Nobody asked for its work, so it makes no file, runs no program and asks no server, and a failure
-// just offers nothing.
+// completer returns the candidates for the word being typed, each with an optional tab and description. It runs on a key
+// press, so it must create no file, run no program and contact no server. On a failure it returns nothing.
 type completer func(cmd *cobra.Command, args []string, typed string) []string
 
 // shellCompletion finds the words that a shell may offer.
 type shellCompletion struct{ env config.Env }
 
-// setUp teaches the commands their values, if a shell is asking. It goes by the names of
-// flags and of the arguments in each Use, so a new command is covered.
+// setUp registers the completion functions if args is a shell's completion request. It chooses them by the names of flags
+// and of the arguments in each Use, so new commands are covered too.
 func (c shellCompletion) setUp(root *cobra.Command, args []string) {
 	if len(args) == 0 || args[0] != cobra.ShellCompRequestCmd && args[0] != cobra.ShellCompNoDescRequestCmd {
 		return
 	}
 	channels := oneOf(platforms.ForConfig().IDs()...)
 	byFlag := map[string]cobra.CompletionFunc{
-		"agent": offer(c.agentNames), "model": offer(c.modelNames), "thinking": oneOf(llm.ThinkingLevels()...),
+		"agent": completeWith(c.agentNames), "model": completeWith(c.modelNames), "thinking": oneOf(llm.ThinkingLevels()...),
 		"session-id": c.sessions(true), "session-key": c.sessions(false),
 		"prompt-mode": oneOf("full", "minimal", "none"), "corpus": oneOf("memory", "sessions", "all"),
 		"bind": oneOf(gatewayBinds()...), "channel": channels, "reply-channel": channels,
@@ -50,7 +49,7 @@ func (c shellCompletion) setUp(root *cobra.Command, args []string) {
 	visit = func(cmd *cobra.Command) {
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 			if complete := byFlag[flag.Name]; complete != nil {
-				_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // fails for a flag that has its own
+				_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // This fails if the flag already has a function.
 			}
 		})
 		if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil {
@@ -68,13 +67,13 @@ func (c shellCompletion) completeArgument(cmd *cobra.Command, args []string, typ
 	if len(args) >= len(names) {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	switch name, family := strings.Trim(names[len(args)], "[]"), familyOf(cmd); {
+	switch name, parent := strings.Trim(names[len(args)], "[]"), parentName(cmd); {
 	case name == "SESSION":
 		return c.sessions(false)(cmd, args, typed)
-	case name == "ID" && family == "cron":
-		return offer(c.jobNames)(cmd, args, typed)
-	case name == "KEY" && family == "config":
-		words, directive := offer(c.configKeys)(cmd, args, typed)
+	case name == "ID" && parent == "cron":
+		return completeWith(c.jobNames)(cmd, args, typed)
+	case name == "KEY" && parent == "config":
+		words, directive := completeWith(c.configKeys)(cmd, args, typed)
 		if slices.ContainsFunc(words, func(word string) bool {
 			key, _, _ := strings.Cut(word, "\t")
 			return strings.HasSuffix(key, ".")
@@ -82,8 +81,8 @@ func (c shellCompletion) completeArgument(cmd *cobra.Command, args []string, typ
 			directive |= cobra.ShellCompDirectiveNoSpace
 		}
 		return words, directive
-	case name == "VALUE" && family == "config":
-		return offer(c.configValues)(cmd, args, typed)
+	case name == "VALUE" && parent == "config":
+		return completeWith(c.configValues)(cmd, args, typed)
 	case name == "DIR" || strings.HasPrefix(name, "FOLDER"):
 		return nil, cobra.ShellCompDirectiveFilterDirs
 	case name == "FILE":
@@ -92,19 +91,19 @@ func (c shellCompletion) completeArgument(cmd *cobra.Command, args []string, typ
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }
 
-// familyOf names the command that cmd is a subcommand of.
-func familyOf(cmd *cobra.Command) string {
+// parentName returns the name of cmd's parent, or "" for the root.
+func parentName(cmd *cobra.Command) string {
 	if !cmd.HasParent() {
 		return ""
 	}
 	return cmd.Parent().Name()
 }
 
-func offer(complete completer) cobra.CompletionFunc {
+func completeWith(complete completer) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		words := slices.DeleteFunc(complete(cmd, args, typed), func(word string) bool {
 			word, _, _ = strings.Cut(word, "\t")
-			// Some names are a model's or a guest's choice, and some shells expand what they are offered.
+			// A model or a guest chooses some of these names, and some shells expand the candidates that they are given.
 			return !strings.HasPrefix(word, typed) || strings.ContainsAny(word, "$`\\\"'<>();&|!*?[]{}\n\r") || texts.Printable(word) != word
 		})
 		return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
@@ -112,16 +111,16 @@ func offer(complete completer) cobra.CompletionFunc {
 }
 
 func oneOf(words ...string) cobra.CompletionFunc {
-	return offer(func(*cobra.Command, []string, string) []string { return slices.Clone(words) })
+	return completeWith(func(*cobra.Command, []string, string) []string { return slices.Clone(words) })
 }
 
-func described(word, about string) string {
+func withDescription(word, about string) string {
 	return strings.TrimSuffix(word+"\t"+strings.Join(strings.Fields(texts.Printable(texts.Line(about, 70))), " "), "\t")
 }
 
-// typedAgent is the --agent that is on the line so far.
+// typedAgent returns the value of --agent on the command line being completed.
 func typedAgent(cmd *cobra.Command) string {
-	agent, _ := cmd.Flags().GetString("agent") // not every command has it
+	agent, _ := cmd.Flags().GetString("agent") // Not every command has the flag.
 	return strings.ToLower(agent)
 }
 
@@ -138,7 +137,7 @@ func (c shellCompletion) modelNames(cmd *cobra.Command, _ []string, _ string) []
 	if err != nil {
 		return nil
 	}
-	agent, _ := cfg.Agent(typedAgent(cmd)) // an unknown agent has the providers' models all the same
+	agent, _ := cfg.Agent(typedAgent(cmd)) // An unknown agent still gets the providers' models.
 	return catalog.New(cfg, &secret.Set{}).Names(agent)
 }
 
@@ -151,15 +150,15 @@ func (c shellCompletion) readStore(ctx context.Context, read func(store.ReadOnly
 
 // sessions offers the latest sessions by their keys. With byName, a session that was named by --session-id is offered by that name.
 func (c shellCompletion) sessions(byName bool) cobra.CompletionFunc {
-	return offer(func(cmd *cobra.Command, _ []string, _ string) (words []string) {
+	return completeWith(func(cmd *cobra.Command, _ []string, _ string) (words []string) {
 		c.readStore(cmd.Context(), func(s store.ReadOnly) error {
-			page, _, err := s.Sessions(cmd.Context(), store.SessionFilter{Agent: typedAgent(cmd), Limit: completedSessions, Archived: familyOf(cmd) == "sessions"})
+			page, _, err := s.Sessions(cmd.Context(), store.SessionFilter{Agent: typedAgent(cmd), Limit: maxSessionCompletions, Archived: parentName(cmd) == "sessions"})
 			for _, session := range page {
 				name := session.Key
 				if byName && strings.HasSuffix(name, ":explicit:"+session.ID) {
 					name = session.ID
 				}
-				words = append(words, described(name, cmp.Or(session.Settings.Label, session.Title)))
+				words = append(words, withDescription(name, cmp.Or(session.Settings.Label, session.Title)))
 			}
 			return err
 		})
@@ -178,9 +177,9 @@ func (c shellCompletion) jobNames(cmd *cobra.Command, _ []string, _ string) (wor
 	for _, job := range jobs {
 		name := strings.ToLower(job.Name)
 		if uses[name] == 1 && name != "" && name[0] != '-' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") == "" {
-			words = append(words, described(job.Name, job.Description))
+			words = append(words, withDescription(job.Name, job.Description))
 		} else {
-			words = append(words, described(job.ID, job.Name))
+			words = append(words, withDescription(job.ID, job.Name))
 		}
 	}
 	return words
@@ -209,7 +208,7 @@ func (c shellCompletion) configKeys(_ *cobra.Command, _ []string, typed string) 
 			name += "."
 		}
 		about, _ := field["description"].(string)
-		words = append(words, described(parent+name, about))
+		words = append(words, withDescription(parent+name, about))
 	}
 	return words
 }

@@ -94,8 +94,8 @@ func (c configCommands) printProblems(label string, problems []config.Problem) {
 	}
 }
 
-// configVerdict is the result of `config validate`, where a typo counts as an error.
-type configVerdict struct {
+// configValidation is the result of `config validate`, in which a misspelt key counts as an error.
+type configValidation struct {
 	Valid    bool             `json:"valid"`
 	Path     string           `json:"path"`
 	Exists   bool             `json:"exists"`
@@ -103,13 +103,13 @@ type configVerdict struct {
 	Warnings []config.Problem `json:"warnings"`
 }
 
-func checkConfig(env config.Env) (configVerdict, error) {
+func checkConfig(env config.Env) (configValidation, error) {
 	paths, err := config.FindPaths(env)
 	if err != nil {
-		return configVerdict{}, usageError("%w", err)
+		return configValidation{}, usageError("%w", err)
 	}
 	_, statErr := os.Stat(paths.Config)
-	verdict := configVerdict{Path: paths.Config, Exists: statErr == nil, Errors: []config.Problem{}, Warnings: []config.Problem{}}
+	verdict := configValidation{Path: paths.Config, Exists: statErr == nil, Errors: []config.Problem{}, Warnings: []config.Problem{}}
 	var warnings []config.Problem
 	cfg, err := readConfig(env)
 	if failed, ok := errors.AsType[*config.Error](err); ok {

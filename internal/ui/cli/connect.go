@@ -39,8 +39,8 @@ func withoutStore(_ context.Context, cfg *config.Config) (connection, error) {
 	return &localConn{Conn: app.WithoutStore(cfg)}, nil
 }
 
-// using runs do with a connection to the chela that to names, and closes that afterwards.
-func (sys *System) using(ctx context.Context, to target, do func(api.Conn) error) error {
+// withConnection connects to the target, runs do, and closes the connection.
+func (sys *System) withConnection(ctx context.Context, to target, do func(api.Conn) error) error {
 	conn, err := sys.connect(ctx, to)
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func (sys *System) using(ctx context.Context, to target, do func(api.Conn) error
 	return errors.Join(do(conn), conn.Close())
 }
 
-// connect returns the gateway if one is running or configured, and otherwise a chela of this process's own.
+// connect connects to the gateway if one is running or configured, and otherwise opens a chela in this process.
 func (sys *System) connect(ctx context.Context, to target) (connection, error) {
 	return sys.connectOr(ctx, to, sys.openLocal)
 }
@@ -86,16 +86,17 @@ func (sys *System) openApp(ctx context.Context, cfg *config.Config, opts app.Opt
 	return &localConn{api.AsOwner(a.Operations...), a, db}, nil
 }
 
-// dialWithoutConfig reaches a gateway that has outlived its config file. If no gateway answers, it returns the config error.
-func (sys *System) dialWithoutConfig(ctx context.Context, to target, broken error) (connection, error) {
+// dialWithoutConfig connects to a gateway that is still running although the config no longer loads. If no gateway
+// answers, it returns the config error.
+func (sys *System) dialWithoutConfig(ctx context.Context, to target, configErr error) (connection, error) {
 	if to.local {
-		return nil, broken
+		return nil, configErr
 	}
-	gateway, err := sys.reachGateway(ctx, to)
+	gateway, err := sys.requireGateway(ctx, to)
 	if err != nil {
-		return nil, broken
+		return nil, configErr
 	}
-	fmt.Fprintf(sys.Stderr, "warning: %v\nThe gateway goes on with the config that it has.\n", broken)
+	fmt.Fprintf(sys.Stderr, "warning: %v\nThe gateway goes on with the config that it has.\n", configErr)
 	return gateway, nil
 }
 
@@ -104,7 +105,7 @@ func (sys *System) dialWithoutConfig(ctx context.Context, to target, broken erro
 func callRemoteOrLocal[Q, A any](ctx context.Context, sys *System, to target, local opener, op api.Op[Q, A], request Q) (answer A, err error) {
 	var conn connection
 	if sys.isRemote(to) {
-		conn, err = sys.reachGateway(ctx, to)
+		conn, err = sys.requireGateway(ctx, to)
 	} else {
 		conn, err = sys.connectOr(ctx, target{local: true}, local)
 	}
@@ -117,7 +118,7 @@ func callRemoteOrLocal[Q, A any](ctx context.Context, sys *System, to target, lo
 
 func (sys *System) isRemote(to target) bool {
 	cfg, err := readConfig(sys.Env)
-	if err != nil { // the command reports this if it needs the config
+	if err != nil { // A command that needs the config reports the error.
 		cfg = &config.Config{Env: sys.Env}
 	}
 	return to.remote(cfg)

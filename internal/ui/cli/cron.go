@@ -18,7 +18,7 @@ import (
 	"chela/internal/tools/cron"
 )
 
-// cronCall is one subcommand's work. cronWords says what it returns.
+// cronCall is the work of one cron subcommand. It returns one of the types that cronFormatter.format knows.
 type cronCall func(ctx context.Context, conn api.Conn, q cron.Query) (any, error)
 
 func cronCommand(sys *System) *cobra.Command {
@@ -37,13 +37,13 @@ func cronCommand(sys *System) *cobra.Command {
 			if err != nil {
 				return result{}, err
 			}
-			status, _ := api.GetJobsStatus.Call(ctx, conn, cron.Query{}) // the answer stands without it
-			warnIfJobsWait(sys.Stderr, conn, status)
+			status, _ := api.GetJobsStatus.Call(ctx, conn, cron.Query{}) // Without the status, only a warning and the time zone are lost.
+			warnIfJobsCannotRun(sys.Stderr, conn, status)
 			if job, ok := report.(cron.Job); ok && job.Creator == nil {
 				warnIfUnreachable(ctx, sys.Stderr, conn, job.Delivery)
 			}
-			zone, _ := config.Zone(status.TimeZone, nil) // this machine may not know the gateway's zone
-			return result{report, cronWords{cmp.Or(zone, time.Local)}.format(report)}, nil
+			zone, _ := config.Zone(status.TimeZone, nil) // This machine may not know the gateway's zone.
+			return result{report, cronFormatter{cmp.Or(zone, time.Local)}.format(report)}, nil
 		}, aliases...)
 		root.AddCommand(cmd)
 		return cmd
@@ -65,12 +65,13 @@ func cronCommand(sys *System) *cobra.Command {
 	runs.StringVar(&q.ID, "id", "", "the job; all if unset")
 	runs.IntVar(&q.Limit, "limit", 0, "how many (default 50)")
 	sub("status", "Count the jobs, and say when the next is due", cobra.NoArgs, cronOp(api.GetJobsStatus))
-	sub("enable ID", "Switch a job on", one, switchJob(true))
-	sub("disable ID", "Switch a job off", one, switchJob(false))
+	sub("enable ID", "Switch a job on", one, setJobEnabled(true))
+	sub("disable ID", "Switch a job off", one, setJobEnabled(false))
 	return root
 }
 
-// jobID returns the id of the one job that has a name. Anything else is taken for an id.
+// jobID returns the id of the job with the given name, and an error if several jobs have it. If none has, it returns the
+// name, taking it to be an id.
 func jobID(ctx context.Context, conn api.Conn, name string) (string, error) {
 	if name == "" || uuid.Validate(name) == nil {
 		return name, nil
@@ -90,7 +91,8 @@ func jobID(ctx context.Context, conn api.Conn, name string) (string, error) {
 	return append(ids, name)[0], err
 }
 
-// warnIfUnreachable does not refuse the job, since its channel may be set up later.
+// warnIfUnreachable warns if a job's results would reach no chat. The job is still accepted, because its channel may be
+// set up later.
 func warnIfUnreachable(ctx context.Context, stderr io.Writer, conn api.Conn, d cron.Delivery) {
 	if d.Mode != "announce" {
 		return
@@ -101,7 +103,7 @@ func warnIfUnreachable(ctx context.Context, stderr io.Writer, conn api.Conn, d c
 	}
 }
 
-func switchJob(on bool) cronCall {
+func setJobEnabled(on bool) cronCall {
 	return func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {
 		q.Patch = cron.Fields{"enabled": on}
 		return api.UpdateJob.Call(ctx, conn, q)
@@ -113,7 +115,7 @@ func cronOp[A any](op api.Op[cron.Query, A]) cronCall {
 	return func(ctx context.Context, conn api.Conn, q cron.Query) (any, error) { return op.Call(ctx, conn, q) }
 }
 
-func warnIfJobsWait(stderr io.Writer, conn api.Conn, status cron.Status) {
+func warnIfJobsCannotRun(stderr io.Writer, conn api.Conn, status cron.Status) {
 	switch _, here := conn.(*localConn); {
 	case status.Jobs == 0:
 	case !status.Enabled:

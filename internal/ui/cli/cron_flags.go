@@ -18,11 +18,12 @@ type jobFlags struct {
 	all []jobFlag
 }
 
-// jobFlag sets the field at path: to its text, or to what read makes of that. A switch sets it to fixed.
+// jobFlag is a flag that sets the job's field at path. If fixed is set, the flag is a boolean that stores that value.
+// Otherwise it stores its text, converted by parse if that is set.
 type jobFlag struct {
 	name, path, usage string
-	kind              string // of the object that holds the field, if the flag decides that
-	read              func(string) (any, error)
+	kind              string // If set, it is stored as the "kind" of the object that holds the field.
+	parse             func(string) (any, error)
 	fixed             any
 }
 
@@ -35,10 +36,10 @@ func (f *jobFlags) register(cmd *cobra.Command, editing bool) {
 		{name: "name", path: "name", usage: "a name for the job"},
 		{name: "description", path: "description", usage: "a note for people"},
 		{name: "at", path: "schedule.at", kind: "at", usage: "run once: at a time, or after a wait such as 20m"},
-		{name: "every", path: "schedule.everyMs", kind: "every", read: millis, usage: "run at an interval, such as 2h"},
+		{name: "every", path: "schedule.everyMs", kind: "every", parse: millis, usage: "run at an interval, such as 2h"},
 		{name: "cron", path: "schedule.expr", kind: "cron", usage: `run by an expression, such as "0 7 * * *"`},
 		{name: "tz", path: "schedule.tz", usage: "the time zone of --cron or --at; the user's if unset"},
-		{name: "stagger", path: "schedule.staggerMs", read: millis, usage: "run up to this long after each time of --cron"},
+		{name: "stagger", path: "schedule.staggerMs", parse: millis, usage: "run up to this long after each time of --cron"},
 		{name: "exact", path: "schedule.staggerMs", fixed: 0, usage: "with no stagger (the default)"},
 		{name: "message", path: "payload.message", kind: "agentTurn", usage: "the task, by default for a session of its own"},
 		{name: "system-event", path: "payload.text", kind: "systemEvent", usage: "the text, by default for the main session"},
@@ -48,9 +49,9 @@ func (f *jobFlags) register(cmd *cobra.Command, editing bool) {
 		{name: "agent", path: "agentId", usage: "the agent"},
 		{name: "model", path: "payload.model", usage: "the model"},
 		{name: "thinking", path: "payload.thinking", usage: "how hard it reasons"},
-		{name: "timeout-seconds", path: "payload.timeoutSeconds", read: func(text string) (any, error) { return strconv.Atoi(text) }, usage: "time limit of a run"},
+		{name: "timeout-seconds", path: "payload.timeoutSeconds", parse: func(text string) (any, error) { return strconv.Atoi(text) }, usage: "time limit of a run"},
 		{name: "light-context", path: "payload.lightContext", fixed: true, usage: "leave workspace files and skills out of the prompt"},
-		{name: "tools", path: "payload.toolsAllow", usage: "the only tools, with commas between", read: func(text string) (any, error) {
+		{name: "tools", path: "payload.toolsAllow", usage: "the only tools, with commas between", parse: func(text string) (any, error) {
 			return strings.Fields(strings.ReplaceAll(text, ",", " ")), nil
 		}},
 		{name: "announce", path: "delivery.mode", fixed: "announce", usage: "send the result to a chat (the default)"},
@@ -79,10 +80,10 @@ func (f *jobFlags) register(cmd *cobra.Command, editing bool) {
 
 func (f *jobFlags) fields() (cron.Fields, error) {
 	fields, setBy := cron.Fields{}, map[string]string{}
-	var clash error
+	var conflict error
 	set := func(flag, path string, value any) {
 		if other, taken := setBy[path]; taken {
-			clash = usageError("--%s and --%s cannot be given together", other, flag)
+			conflict = usageError("--%s and --%s cannot be given together", other, flag)
 		}
 		setBy[path] = flag
 		object, key, nested := strings.Cut(path, ".")
@@ -102,8 +103,8 @@ func (f *jobFlags) fields() (cron.Fields, error) {
 			continue
 		case flag.fixed != nil:
 			value = flag.fixed
-		case flag.read != nil:
-			if value, err = flag.read(given.Value.String()); err != nil {
+		case flag.parse != nil:
+			if value, err = flag.parse(given.Value.String()); err != nil {
 				return nil, usageError("--%s: %w", flag.name, err)
 			}
 		}
@@ -114,7 +115,7 @@ func (f *jobFlags) fields() (cron.Fields, error) {
 			set(flag.name, "delivery.mode", "webhook")
 		}
 	}
-	return fields, clash
+	return fields, conflict
 }
 
 func (f *jobFlags) add(ctx context.Context, conn api.Conn, q cron.Query) (any, error) {

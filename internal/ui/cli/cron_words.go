@@ -10,15 +10,15 @@ import (
 	"chela/internal/tools/cron"
 )
 
-// cronWords formats the answers of the cron subcommands as text, with times in the user's zone.
-type cronWords struct{ zone *time.Location }
+// cronFormatter formats the answers of the cron subcommands as text, with times in the user's zone.
+type cronFormatter struct{ zone *time.Location }
 
-func (w cronWords) format(answer any) string {
+func (w cronFormatter) format(answer any) string {
 	switch answer := answer.(type) {
 	case cron.Job:
 		return w.job(answer)
 	case cron.Result:
-		return w.done(answer)
+		return w.outcome(answer)
 	case cron.Status:
 		return w.status(answer)
 	case cron.Listing:
@@ -30,8 +30,8 @@ func (w cronWords) format(answer any) string {
 	}
 }
 
-func (w cronWords) job(j cron.Job) string {
-	next := w.minute(j.State.NextRunAtMs)
+func (w cronFormatter) job(j cron.Job) string {
+	next := w.formatTime(j.State.NextRunAtMs)
 	if !j.Enabled {
 		next = "disabled"
 	}
@@ -51,12 +51,12 @@ func (w cronWords) job(j cron.Job) string {
 	row("Model", j.Payload.Model)
 	row("Delivery", j.Delivery.Mode, j.Delivery.Channel, j.Delivery.To)
 	if j.State.LastRunAtMs != 0 {
-		row("Last", w.minute(j.State.LastRunAtMs)+",", j.State.LastStatus, cmp.Or(j.State.LastError, j.State.LastDeliveryError))
+		row("Last", w.formatTime(j.State.LastRunAtMs)+",", j.State.LastStatus, cmp.Or(j.State.LastError, j.State.LastDeliveryError))
 	}
 	return inColumns(rows...)
 }
 
-func (cronWords) done(a cron.Result) string {
+func (cronFormatter) outcome(a cron.Result) string {
 	switch {
 	case a.Removed:
 		return "Deleted the job."
@@ -66,20 +66,20 @@ func (cronWords) done(a cron.Result) string {
 	return "Nothing was done: " + cmp.Or(strings.ReplaceAll(a.Reason, "-", " "), "the job is gone") + "."
 }
 
-func (w cronWords) status(s cron.Status) string {
+func (w cronFormatter) status(s cron.Status) string {
 	if s.NextWakeAtMs == nil {
 		return texts.Count(s.Jobs, "job") + ", and none is due."
 	}
-	return fmt.Sprintf("%s; the next is due at %s.", texts.Count(s.Jobs, "job"), w.minute(*s.NextWakeAtMs))
+	return fmt.Sprintf("%s; the next is due at %s.", texts.Count(s.Jobs, "job"), w.formatTime(*s.NextWakeAtMs))
 }
 
-func (w cronWords) list(l cron.Listing) string {
+func (w cronFormatter) list(l cron.Listing) string {
 	if len(l.Jobs) == 0 {
 		return "No jobs. Add one with `chela cron add`; --all also shows disabled ones."
 	}
 	rows := []string{"ID\tNAME\tSCHEDULE\tNEXT\tLAST\tDELIVERY"}
 	for _, j := range l.Jobs {
-		next, to := w.minute(j.State.NextRunAtMs), l.Previews[j.ID]
+		next, to := w.formatTime(j.State.NextRunAtMs), l.Previews[j.ID]
 		if j.State.Running != nil {
 			next = "running"
 		} else if !j.Enabled {
@@ -90,18 +90,18 @@ func (w cronWords) list(l cron.Listing) string {
 	return inColumns(rows...)
 }
 
-func (w cronWords) history(h cron.History) string {
+func (w cronFormatter) history(h cron.History) string {
 	if len(h.Entries) == 0 {
 		return "No runs yet."
 	}
 	rows := []string{"TIME\tJOB\tSTATUS\tDELIVERY\tRESULT"}
 	for _, r := range h.Entries {
-		rows = append(rows, strings.Join([]string{w.minute(r.RunAtMs), r.JobName, r.Status, r.DeliveryStatus, texts.Line(cmp.Or(r.Error, r.Summary), 200)}, "\t"))
+		rows = append(rows, strings.Join([]string{w.formatTime(r.RunAtMs), r.JobName, r.Status, r.DeliveryStatus, texts.Line(cmp.Or(r.Error, r.Summary), 200)}, "\t"))
 	}
 	return inColumns(rows...)
 }
 
-func (w cronWords) minute(ms int64) string {
+func (w cronFormatter) formatTime(ms int64) string {
 	if ms == 0 {
 		return "-"
 	}

@@ -40,31 +40,31 @@ func dashboardCommand(sys *System) *cobra.Command {
 }
 
 func (sys *System) dashboard(ctx context.Context, f dashboardFlags) error {
-	cfg, err := sys.configForAsking(f.to)
+	cfg, err := sys.loadConfigForGateway(f.to)
 	if err != nil {
 		return err
 	}
 	err = sys.openDashboard(ctx, cfg, f)
-	if !errors.Is(err, errNoGateway) || f.asJSON || !isTerminal(sys.Stdout) { // a script must not be left waiting
+	if !errors.Is(err, errNoGateway) || f.asJSON || !isTerminal(sys.Stdout) { // A script must not be left waiting on a gateway.
 		return err
 	}
 	fmt.Fprintln(sys.Stderr, "No gateway is running, so one runs here until you press Ctrl+C. `chela gateway install` keeps one running.")
-	ctx, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	var once sync.Once // the gateway may restart
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var once sync.Once // The gateway may restart.
 	var failure error
-	err = sys.runGateway(ctx, gatewayFlags{beside: func(ctx context.Context, _ *slog.Logger) {
+	err = sys.runGateway(ctx, gatewayFlags{extraService: func(ctx context.Context, _ *slog.Logger) {
 		once.Do(func() {
 			if failure = sys.openDashboard(ctx, cfg, f); failure != nil {
-				giveUp()
+				cancel()
 			}
 		})
 	}})
 	return cmp.Or(err, failure)
 }
 
-// openDashboard gives out a ticket and not the token, since browsers' histories and the list of
-// processes show an address to others.
+// openDashboard prints and opens a sign-in link. The link holds a one-time ticket and not the token, because other people
+// can see URLs in browser histories and process lists.
 func (sys *System) openDashboard(ctx context.Context, cfg *config.Config, f dashboardFlags) error {
 	gateway, err := sys.dialGateway(ctx, cfg, f.to)
 	if err != nil {
@@ -85,7 +85,7 @@ func (sys *System) openDashboard(ctx context.Context, cfg *config.Config, f dash
 	}
 	fmt.Fprintln(sys.Stdout, link)
 	advice := "Open this link in a browser."
-	if !f.noOpen && sys.browse(link) {
+	if !f.noOpen && sys.openBrowser(link) {
 		advice = "Opening this link in your browser."
 	} else if sys.Env["SSH_CONNECTION"] != "" && !f.to.remote(cfg) {
 		host := strings.TrimPrefix(address, "ws://")
@@ -95,8 +95,8 @@ func (sys *System) openDashboard(ctx context.Context, cfg *config.Config, f dash
 	return nil
 }
 
-// browse reports whether it could start the user's browser.
-func (sys *System) browse(link string) bool {
+// openBrowser opens a link in the user's browser, and reports whether it could start one.
+func (sys *System) openBrowser(link string) bool {
 	var cmd *exec.Cmd
 	switch own := sys.Env["BROWSER"]; {
 	case own != "":
@@ -114,6 +114,6 @@ func (sys *System) browse(link string) bool {
 	if cmd.Start() != nil {
 		return false
 	}
-	go func() { _ = cmd.Wait() }() // a browser may outlive this process
+	go func() { _ = cmd.Wait() }() // The browser may outlive this process.
 	return true
 }

@@ -64,9 +64,9 @@ func demoTurn(ctx context.Context, sys *System, cfg *config.Config, message stri
 	if err != nil {
 		return err
 	}
-	display := sys.newScreen(true)
-	display.progress = sys.Stdout // the tool calls are the point
-	t, err := runTurn(ctx, chela, withMessage(work.Input{From: work.LocalOwner("cli")}, llm.Text(message)), display.show)
-	display.settle(t)
+	printer := sys.newTurnPrinter(true)
+	printer.progress = sys.Stdout // The tool calls are what the demo is meant to show.
+	t, err := runTurn(ctx, chela, withMessage(work.Input{From: work.LocalOwner("cli")}, llm.Text(message)), printer.show)
+	printer.finishTurn(t)
 	return errors.Join(err, chela.Close())
 }

@@ -4,5 +4,5 @@ package cli
 
 import "syscall"
 
-// detached keeps a program that chela starts for the user out of the reach of this terminal's Ctrl+C.
+// detached returns the attributes that keep Ctrl+C in this terminal from reaching a child process.
 func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

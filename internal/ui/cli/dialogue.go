@@ -14,28 +14,28 @@ import (
 	"chela/internal/base/texts"
 )
 
-// maxAnswer is more than any key or address.
+// maxAnswer limits an answer, in bytes. No key or address is that long.
 const maxAnswer = 16 << 10
 
-// dialogue asks a person questions, a line at a time. It reads no further than each answer, so that
-// a chat can take the terminal over. Every question fails with context.Canceled if they leave.
-type dialogue struct {
+// prompter asks the user questions, one line at a time. It never reads past the end of an answer, so that a chat can use
+// the terminal afterwards. A question fails with context.Canceled if it is interrupted or the input ends.
+type prompter struct {
 	in  io.Reader
 	out io.Writer
 }
 
-func (sys *System) dialogue() dialogue { return dialogue{sys.Stdin, sys.Stderr} }
+func (sys *System) newPrompter() prompter { return prompter{sys.Stdin, sys.Stderr} }
 
 // option is one line of a menu.
 type option struct{ id, label, note string }
 
-func (d dialogue) say(format string, args ...any) {
+func (d prompter) say(format string, args ...any) {
 	fmt.Fprintln(d.out, texts.Printable(fmt.Sprintf(format, args...)))
 }
 
-// next returns a byte of input. A read from a terminal cannot be cancelled, so after a signal its
-// goroutine lasts until the process ends.
-func (d dialogue) next(ctx context.Context) (byte, error) {
+// readByte returns one byte of input. A read from a terminal cannot be cancelled, so after a signal its goroutine lasts
+// until the process ends.
+func (d prompter) readByte(ctx context.Context) (byte, error) {
 	var b [1]byte
 	read := make(chan error, 1)
 	go func() {
@@ -52,15 +52,15 @@ func (d dialogue) next(ctx context.Context) (byte, error) {
 	return 0, context.Canceled
 }
 
-// text asks for a line. An empty one stands for usual.
-func (d dialogue) text(ctx context.Context, question, usual string) (string, error) {
-	if usual != "" {
-		question += " [" + usual + "]"
+// askText asks for a line of text. An empty line gives the default answer.
+func (d prompter) askText(ctx context.Context, question, defaultAnswer string) (string, error) {
+	if defaultAnswer != "" {
+		question += " [" + defaultAnswer + "]"
 	}
 	fmt.Fprint(d.out, texts.Printable(question), ": ")
 	var line []byte
 	for {
-		switch b, err := d.next(ctx); {
+		switch b, err := d.readByte(ctx); {
 		case err != nil:
 			return "", err
 		case b != '\n' && len(line) < maxAnswer:
@@ -69,14 +69,14 @@ func (d dialogue) text(ctx context.Context, question, usual string) (string, err
 			if answer := strings.TrimSpace(string(line)); answer != "" {
 				return answer, nil
 			}
-			return usual, nil
+			return defaultAnswer, nil
 		}
 	}
 }
 
-// hidden asks for a secret. A few stars show that a paste has arrived.
-func (d dialogue) hidden(ctx context.Context, question string) (string, error) {
-	const ctrlC, ctrlD, ctrlU, backspace, del, mostStars = 3, 4, 21, 8, 127, 12
+// askSecret asks for a secret without showing it. It prints a few stars, so that the user sees that a paste has arrived.
+func (d prompter) askSecret(ctx context.Context, question string) (string, error) {
+	const ctrlC, ctrlD, ctrlU, backspace, del, maxStars = 3, 4, 21, 8, 127, 12
 	if file, ok := d.in.(*os.File); ok && isTerminal(file) {
 		before, err := term.MakeRaw(int(file.Fd()))
 		if err != nil {
@@ -87,8 +87,8 @@ func (d dialogue) hidden(ctx context.Context, question string) (string, error) {
 	fmt.Fprint(d.out, question, ": ")
 	var line []byte
 	for {
-		shown := min(len(line), mostStars)
-		switch b, err := d.next(ctx); {
+		shown := min(len(line), maxStars)
+		switch b, err := d.readByte(ctx); {
 		case err != nil, b == ctrlC, b == ctrlD && len(line) == 0:
 			return "", context.Canceled
 		case b == '\r' || b == '\n':
@@ -101,29 +101,29 @@ func (d dialogue) hidden(ctx context.Context, question string) (string, error) {
 		case len(line) < maxAnswer:
 			line = append(line, b)
 		}
-		now := min(len(line), mostStars)
+		now := min(len(line), maxStars)
 		fmt.Fprint(d.out, strings.Repeat("*", max(now-shown, 0)), strings.Repeat("\b \b", max(shown-now, 0)))
 	}
 }
 
-func (d dialogue) confirm(ctx context.Context, question string, usual bool) (bool, error) {
-	hint := map[bool]string{true: " [Y/n]", false: " [y/N]"}[usual]
+func (d prompter) confirm(ctx context.Context, question string, defaultAnswer bool) (bool, error) {
+	hint := map[bool]string{true: " [Y/n]", false: " [y/N]"}[defaultAnswer]
 	for {
-		answer, err := d.text(ctx, question+hint, "")
+		answer, err := d.askText(ctx, question+hint, "")
 		switch answer = strings.ToLower(answer); {
 		case err != nil:
 			return false, err
 		case answer == "":
-			return usual, nil
+			return defaultAnswer, nil
 		case slices.Contains([]string{"y", "yes", "n", "no"}, answer):
 			return answer[0] == 'y', nil
 		}
 	}
 }
 
-// pick shows a menu, and returns the id of the option whose number or name is typed. The first is
-// the usual one. If open, any other word is taken for an id.
-func (d dialogue) pick(ctx context.Context, title string, options []option, open bool) (string, error) {
+// choose shows a menu, and returns the id of the option whose number or name is typed. The first option is the default.
+// With allowOther, any other name is returned as it was typed.
+func (d prompter) choose(ctx context.Context, title string, options []option, allowOther bool) (string, error) {
 	rows := make([]string, len(options))
 	for i, o := range options {
 		rows[i] = fmt.Sprintf("  %2d  %s\t%s", i+1, o.label, o.note)
@@ -133,11 +133,11 @@ func (d dialogue) pick(ctx context.Context, title string, options []option, open
 		d.say("%s", strings.TrimRight(row, " \n"))
 	}
 	question := "Number"
-	if open {
+	if allowOther {
 		question = "Number or name"
 	}
 	for {
-		answer, err := d.text(ctx, question, "1")
+		answer, err := d.askText(ctx, question, "1")
 		if err != nil {
 			return "", err
 		}
@@ -149,7 +149,7 @@ func (d dialogue) pick(ctx context.Context, title string, options []option, open
 		switch {
 		case n >= 1 && n <= len(options):
 			return options[n-1].id, nil
-		case open && isName:
+		case allowOther && isName:
 			return answer, nil
 		}
 		d.say("Type a number from 1 to %d.", len(options))

@@ -42,7 +42,7 @@ func doctorCommand(sys *System) *cobra.Command {
 	flags.BoolVar(&fix, "fix", false, "back up the config, then mend misspelt keys, file modes and a missing workspace")
 	flags.BoolVar(&opts.Live, "live", false, "also try the model with one small, paid call, and each bot's token")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
-	// For scripts that were written for OpenClaw, whose doctor asks questions.
+	// These flags are for scripts that were written for OpenClaw, whose doctor asks questions.
 	flags.BoolVar(&fix, "repair", false, "")
 	flags.Bool("non-interactive", false, "")
 	flags.Bool("yes", false, "")

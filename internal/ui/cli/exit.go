@@ -16,7 +16,7 @@ const (
 	exitInterrupted = 130
 )
 
-// exitError carries an exit status. One with no message has been reported already.
+// exitError is an error with an exit status. If it has no message, the failure has already been reported.
 type exitError struct {
 	status int
 	err    error
@@ -31,7 +31,7 @@ func (e *exitError) Error() string {
 
 func (e *exitError) Unwrap() error { return e.err }
 
-// errReported ends a command that has printed its bad news itself.
+// errReported ends a command that has already printed what went wrong.
 var errReported error = &exitError{status: exitFailed}
 
 // reportedIf returns errReported if failed is true, and otherwise nil.
@@ -45,7 +45,7 @@ func reportedIf(failed bool) error {
 // errInterrupted ends a command that the user has interrupted. It has no message.
 var errInterrupted error = &exitError{status: exitInterrupted}
 
-// usageError is a mistake in the command line or the config.
+// usageError returns an error for a mistake in the command line or the config.
 func usageError(format string, args ...any) error {
 	return &exitError{status: exitUsage, err: fmt.Errorf(format, args...)}
 }

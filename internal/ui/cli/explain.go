@@ -54,7 +54,7 @@ func contextCommand(sys *System) *cobra.Command {
 		if err := f.preferLatestSession(ctx, conn); err != nil {
 			return result{}, err
 		}
-		in, err := f.template(ctx, conn)
+		in, err := f.inputTemplate(ctx, conn)
 		if err != nil {
 			return result{}, err
 		}

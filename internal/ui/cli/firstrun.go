@@ -14,29 +14,29 @@ import (
 	"chela/internal/store"
 )
 
-// declinedFile, in the state folder, remembers that the user does not want OpenClaw's data.
+// declinedFile is a file in the state folder that records that the user declined to copy OpenClaw's data.
 const declinedFile = "openclaw-declined"
 
-// firstRun comes before a chat, and gives a newcomer at a terminal a model to talk to.
+// firstRun runs before a chat. If the user is at a terminal and has no usable model, it sets one up.
 func (sys *System) firstRun(ctx context.Context, f *turnFlags) error {
-	if !sys.attended() || f.url != "" || f.model != "" || f.address != (api.Address{}) {
+	if !sys.isInteractive() || f.url != "" || f.model != "" || f.address != (api.Address{}) {
 		return nil
 	}
 	return sys.newOnboarding().welcome(ctx, f.target)
 }
 
-// welcome asks only what stands between the user and a first reply.
+// welcome asks only the questions that are needed before the agent can reply.
 func (o *onboarding) welcome(ctx context.Context, to target) error {
 	if err := o.offerMigration(ctx); err != nil {
 		return err
 	}
 	cfg, err := readConfig(o.sys.Env)
 	if err != nil || to.remote(cfg) {
-		return nil //nolint:nilerr // the chat reports it, unless a gateway has outlived it
+		return nil //nolint:nilerr // the chat reports the error, unless a gateway is still running with an earlier config
 	}
 	agent, running := api.AgentStatus{}, false
 	if !to.local {
-		agent, running = o.sys.gatewayAgent(ctx, cfg) // it may have a key that this shell lacks
+		agent, running = o.sys.gatewayAgent(ctx, cfg) // The gateway may have a key that this shell lacks.
 	}
 	if !running {
 		if _, err := setup.Current(ctx, cfg); err != nil {
@@ -50,7 +50,7 @@ func (o *onboarding) welcome(ctx context.Context, to target) error {
 	} else {
 		o.say("Welcome to chela. It needs a model, and then the chat begins.")
 	}
-	err = o.complete(ctx, false, func(ctx context.Context) error {
+	err = o.gatherAndSave(ctx, false, func(ctx context.Context) error {
 		if err := o.askModel(ctx); err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (o *onboarding) welcome(ctx context.Context, to target) error {
 	return err
 }
 
-// offerMigration asks someone who has OpenClaw's folder, and nothing of chela's, whether to move.
+// offerMigration offers to copy OpenClaw's data if there is any and chela has not been used yet.
 func (o *onboarding) offerMigration(ctx context.Context) error {
 	paths, err := config.FindPaths(o.sys.Env)
 	source := paths.OpenClaw()
@@ -83,7 +83,7 @@ func (o *onboarding) offerMigration(ctx context.Context) error {
 		return errInterrupted
 	case yes:
 		output := commonFlags{sys: o.sys}
-		if err := output.print(o.sys.migrateOpenClaw(ctx, source, false)); err != nil { // no reason to go without a chat
+		if err := output.print(o.sys.migrateOpenClaw(ctx, source, false)); err != nil { // The chat starts even if the migration fails.
 			o.say("%s\n`chela migrate openclaw` tries again.", err)
 		}
 		o.say("")
@@ -96,8 +96,8 @@ func (o *onboarding) offerMigration(ctx context.Context) error {
 	return atomicfile.Write(filepath.Join(paths.State, declinedFile), nil, 0o600)
 }
 
-// isNew reports whether nothing has been set up or said yet. An empty database does not count,
-// since a command such as `chela status` makes one.
+// isNew reports whether there is no config, no declined migration and no session yet. An empty database still counts as
+// new, because commands such as `chela status` create one.
 func isNew(ctx context.Context, paths config.Paths) bool {
 	for _, path := range []string{paths.Config, filepath.Join(paths.State, declinedFile)} {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {

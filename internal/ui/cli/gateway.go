@@ -28,20 +28,20 @@ import (
 )
 
 func gatewayCommand(sys *System) *cobra.Command {
-	cmd := gatewayRunCommand(sys) // bare `gateway` runs it, as service files written for OpenClaw expect
+	cmd := gatewayRunCommand(sys) // `chela gateway` alone runs it, as service files written for OpenClaw expect.
 	cmd.Use, cmd.Short, cmd.Args = "gateway", "Run the gateway, or keep it running as a service", noSubcommand
 	cmd.AddCommand(gatewayRunCommand(sys), gatewayCallCommand(sys), healthCommand(sys))
 	cmd.AddCommand(serviceCommands(sys)...)
 	return cmd
 }
 
-// gatewayFlags overrule the config, at the start and at every reload.
+// gatewayFlags override the config, at the start and at every reload.
 type gatewayFlags struct {
 	port                        int
 	portGiven, verbose, launchd bool
 	bind, auth, token, password string
-	// beside is more work for the time that the gateway serves.
-	beside gateway.Service
+	// extraService is an optional service that runs while the gateway serves.
+	extraService gateway.Service
 }
 
 func gatewayRunCommand(sys *System) *cobra.Command {
@@ -54,7 +54,7 @@ func gatewayRunCommand(sys *System) *cobra.Command {
 			f.portGiven = cmd.Flags().Changed("port")
 			err := sys.runGateway(cmd.Context(), f)
 			if f.launchd && exitStatus(err) == exitUsage {
-				return &exitError{status: 0, err: err} // the only status after which launchd does not try again
+				return &exitError{status: 0, err: err} // launchd restarts the gateway after any other status.
 			}
 			return err
 		},
@@ -110,7 +110,7 @@ func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	stop, hurry, release := twoSignals(ctx)
+	stop, force, release := shutdownContexts(ctx)
 	defer release()
 	stop, quit := context.WithCancel(stop)
 	defer quit()
@@ -119,11 +119,11 @@ func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
 		return err
 	}
 	f.apply(cfg)
-	var earlier *config.Config // the last that was served with
+	var earlier *config.Config // This is the last config that the gateway served with.
 	for {
-		life, restart := context.WithCancel(stop)
-		served, err := sys.serve(life, hurry, restart, quit, cfg, f)
-		asked := life.Err() != nil && stop.Err() == nil
+		running, restart := context.WithCancel(stop)
+		served, err := sys.serve(running, force, restart, quit, cfg, f)
+		asked := running.Err() != nil && stop.Err() == nil
 		restart()
 		switch {
 		case !served && earlier != nil:
@@ -143,15 +143,15 @@ func (sys *System) runGateway(ctx context.Context, f gatewayFlags) error {
 	}
 }
 
-// serve runs one gateway until stop ends, and reports whether it got as far as listening.
-func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg *config.Config, f gatewayFlags) (served bool, err error) {
-	a, db, err := app.Open(context.WithoutCancel(stop), cfg, app.Options{Store: sys.Store, Restart: restart}) // a signal during the start leads to an orderly stop
+// serve runs one gateway until stop is cancelled, and reports whether it began to listen.
+func (sys *System) serve(stop, force context.Context, restart, quit func(), cfg *config.Config, f gatewayFlags) (served bool, err error) {
+	a, db, err := app.Open(context.WithoutCancel(stop), cfg, app.Options{Store: sys.Store, Restart: restart}) // A signal during start-up leads to an orderly stop.
 	if err != nil {
 		return false, err
 	}
 	log := sys.Stderr
 	if f.launchd {
-		log = io.Discard // launchd never rotates what it collects
+		log = io.Discard // launchd never rotates the output that it collects.
 	}
 	end := func(again bool) {
 		if again {
@@ -161,8 +161,8 @@ func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg 
 		}
 	}
 	all := services(a.Services, db)
-	if f.beside != nil {
-		all = append(all, f.beside)
+	if f.extraService != nil {
+		all = append(all, f.extraService)
 	}
 	server, err := gateway.Listen(a, gateway.Options{Stderr: log, End: end, Services: all, Load: func() (*config.Config, error) {
 		cfg, err := readConfig(sys.Env)
@@ -172,16 +172,16 @@ func (sys *System) serve(stop, hurry context.Context, restart, quit func(), cfg 
 		return cfg, err
 	}})
 	if served = err == nil; served {
-		err = server.Serve(stop, hurry)
+		err = server.Serve(stop, force)
 	}
 	return served, errors.Join(err, a.Close())
 }
 
-// twoSignals returns contexts that end at the first and at the second request to stop.
-func twoSignals(ctx context.Context) (first, second context.Context, release func()) {
+// shutdownContexts returns two contexts, which the first and the second stop signal cancel.
+func shutdownContexts(ctx context.Context) (first, second context.Context, release func()) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	// With this, a reader of stderr that goes away does not take the gateway with it.
+	// Catching SIGPIPE keeps the gateway running when the reader of its standard error exits.
 	pipes := make(chan os.Signal, 1)
 	signal.Notify(pipes, syscall.SIGPIPE)
 	first, endFirst := context.WithCancel(ctx)
@@ -202,7 +202,7 @@ func twoSignals(ctx context.Context) (first, second context.Context, release fun
 	}
 }
 
-// services are what runs beside a gateway's port.
+// services returns the background work of a gateway: the chat accounts and the scheduler.
 func services(a app.Services, db *store.Store) []gateway.Service {
 	return []gateway.Service{
 		func(ctx context.Context, log *slog.Logger) { newHub(a, db, log).Run(ctx) },

@@ -49,7 +49,7 @@ func gatewayCallCommand(sys *System) *cobra.Command {
 }
 
 func (sys *System) callGateway(ctx context.Context, to target, method string, params json.RawMessage, final bool) error {
-	remote, err := sys.reachGateway(ctx, to)
+	remote, err := sys.requireGateway(ctx, to)
 	if err != nil {
 		return err
 	}

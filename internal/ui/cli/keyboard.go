@@ -15,18 +15,18 @@ import (
 	"chela/internal/base/texts"
 )
 
-// keyboard is standard input, line by line.
-type keyboard struct {
-	// lines starts the reading, which is then ahead by one line. A read from a terminal cannot be
-	// cancelled, so the goroutine may last until the process ends.
+// lineReader reads standard input line by line.
+type lineReader struct {
+	// lines starts reading at its first call, and then stays one line ahead. A read from a terminal cannot be cancelled, so
+	// the goroutine may last until the process ends.
 	lines func() <-chan string
 	close func()
-	err   error // set before the lines end
+	err   error // It is set before the channel of lines is closed.
 }
 
-func (sys *System) newKeyboard(ctx context.Context) *keyboard {
+func (sys *System) newLineReader(ctx context.Context) *lineReader {
 	ctx, cancel := context.WithCancel(ctx)
-	k := &keyboard{close: cancel}
+	k := &lineReader{close: cancel}
 	k.lines = sync.OnceValue(func() <-chan string {
 		lines := make(chan string)
 		go func() {
@@ -39,12 +39,12 @@ func (sys *System) newKeyboard(ctx context.Context) *keyboard {
 }
 
 func readLines(ctx context.Context, from io.Reader, to chan<- string) error {
-	scanner := bufio.NewScanner(unmarked(from))
+	scanner := bufio.NewScanner(decodeBOM(from))
 	scanner.Buffer(nil, maxMessageBytes)
 	for scanner.Scan() {
 		line := scanner.Text()
 		switch {
-		case isTerminal(from): // the user sees what they type, and a stray byte must not end the chat
+		case isTerminal(from): // The user sees what they type, and one invalid byte must not end the chat.
 			line = texts.DecodeLossy(scanner.Bytes())
 		case strings.ContainsRune(line, 0):
 			return usageError("standard input is binary data, or UTF-16 with no byte-order mark; send UTF-8")
@@ -63,11 +63,11 @@ func readLines(ctx context.Context, from io.Reader, to chan<- string) error {
 	return scanner.Err()
 }
 
-// unmarked decodes a stream that may start with a byte-order mark, as Windows tools pipe. Any other
-// is left alone, since looking for a mark would hold back a first line of under three bytes.
-func unmarked(r io.Reader) io.Reader {
+// decodeBOM decodes a stream that starts with a byte-order mark, which Windows tools write. It checks only the first byte,
+// because waiting for a whole mark would delay a first line of under three bytes.
+func decodeBOM(r io.Reader) io.Reader {
 	in := bufio.NewReader(r)
-	if first, _ := in.Peek(1); len(first) == 1 && first[0] >= 0xef { // the next read meets the same error
+	if first, _ := in.Peek(1); len(first) == 1 && first[0] >= 0xef { // The next read returns the same error.
 		return transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 	}
 	return in

@@ -45,7 +45,7 @@ func (sys *System) showLogs(ctx context.Context, f logsFlags) error {
 		return usageError("--limit must be at least 1")
 	}
 	cfg, err := sys.loadConfig()
-	if err != nil { // the log may be what explains it
+	if err != nil { // The log is still shown, because it may explain the error.
 		paths, pathsErr := config.FindPaths(sys.Env)
 		if pathsErr != nil {
 			return err
@@ -53,7 +53,7 @@ func (sys *System) showLogs(ctx context.Context, f logsFlags) error {
 		fmt.Fprintf(sys.Stderr, "warning: %v\n", err)
 		cfg = &config.Config{Paths: paths, Env: sys.Env}
 	}
-	// This machine's log is read from its file, which outlasts the gateway.
+	// This machine's log is read from its file, so that no gateway has to be running.
 	read := func(cursor *int64) (logfile.Page, error) {
 		return logfile.Tail(logfile.Path(cfg.Paths.State), cursor, f.limit)
 	}
@@ -79,7 +79,7 @@ func (sys *System) showLogs(ctx context.Context, f logsFlags) error {
 		for _, line := range page.Lines {
 			if !f.json {
 				line = logLine(line)
-			} else if !gjson.Valid(line) { // cut short by a crash or a full disk
+			} else if !gjson.Valid(line) { // A crash or a full disk cut this line short.
 				continue
 			}
 			fmt.Fprintln(sys.Stdout, texts.Printable(line))
@@ -93,7 +93,7 @@ func (sys *System) showLogs(ctx context.Context, f logsFlags) error {
 	}
 }
 
-// logLine puts a JSON record in words: time, level, message and then key=value.
+// logLine formats a JSON log record as its time, level and message, followed by key=value pairs.
 func logLine(line string) string {
 	record := gjson.Parse(line)
 	if !gjson.Valid(line) || !record.IsObject() {

@@ -12,7 +12,8 @@ import (
 	"chela/internal/tools/memory"
 )
 
-// memoryFlags are shared by the memory commands. The index is safe to share between processes, so a gateway on this machine is not involved.
+// memoryFlags are shared by the memory commands. Several processes can use the index at once, so these commands do not go
+// through a gateway on this machine.
 type memoryFlags struct {
 	commonFlags
 	agent, workspace string

@@ -36,7 +36,7 @@ func retryMessage(ctx context.Context, conn api.Conn, args []string) (result, er
 	if err != nil {
 		return result{}, usageError("%q is not a number; `chela message list` shows the ids", args[0])
 	}
-	defer sendMeanwhile(ctx, conn)()
+	defer startSending(ctx, conn)()
 	return deliveryResult(api.RetryMessage.Call(ctx, conn, api.RetryRequest{ID: id}))
 }
 
@@ -51,7 +51,7 @@ func messageSendCommand(r *commonFlags) *cobra.Command {
 			out.Route, err = api.ResolveRoute.Call(ctx, conn, out.Route)
 			return deliveryResult(store.Delivery{State: "not sent (--dry-run)", Message: out}, err)
 		}
-		defer sendMeanwhile(ctx, conn)()
+		defer startSending(ctx, conn)()
 		return deliveryResult(api.SendMessage.Call(ctx, conn, out))
 	})
 	cmd.Example = `  chela message send -m "The backup is done"                # to the owner
@@ -69,8 +69,9 @@ func messageSendCommand(r *commonFlags) *cobra.Command {
 	return cmd
 }
 
-// sendMeanwhile has this process work through the outbox until stop, if it has no gateway to do that.
-func sendMeanwhile(ctx context.Context, conn api.Conn) (stop func()) {
+// startSending sends the outbox from this process until stop is called. It does nothing if conn leads to a gateway, which
+// does the sending itself.
+func startSending(ctx context.Context, conn api.Conn) (stop func()) {
 	if local, ok := conn.(*localConn); ok {
 		return newHub(local.app.Services, local.db, slog.New(slog.DiscardHandler)).StartSending(ctx)
 	}

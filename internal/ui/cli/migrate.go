@@ -28,8 +28,8 @@ func migrateCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-// migrateOpenClaw moves from dir, or from OpenClaw's usual folder, and prints the report. If some things
-// failed and the rest came over, the error has no message of its own.
+// migrateOpenClaw copies OpenClaw's data from dir, or from its usual folder if dir is empty. If only some items failed, it
+// returns the report with errReported.
 func (sys *System) migrateOpenClaw(ctx context.Context, dir string, dryRun bool) (result, error) {
 	if dir != "" {
 		dir = sys.path(dir)

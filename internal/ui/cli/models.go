@@ -19,7 +19,7 @@ import (
 )
 
 func modelsCommand(sys *System) *cobra.Command {
-	m := &modelsReport{commonFlags: commonFlags{sys: sys}}
+	m := &modelsCommands{commonFlags: commonFlags{sys: sys}}
 	cmd := m.group("models", "Show which models can be used, and with which keys")
 	cmd.RunE = m.run(m.status)
 	cmd.PersistentFlags().StringVar(&m.agentID, "agent", "", "the agent to report on")
@@ -37,8 +37,9 @@ func modelsCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-// modelsReport is one run of a models command.
-type modelsReport struct {
+// modelsCommands holds the flags of the models commands. They ask a remote gateway if one is configured, because its keys
+// and servers are the ones in use.
+type modelsCommands struct {
 	commonFlags
 	agentID string
 	all     bool
@@ -47,7 +48,7 @@ type modelsReport struct {
 // modelView is a model as the terminal shows it.
 type modelView catalog.View
 
-func (m *modelsReport) list(ctx context.Context, _ []string) (result, error) {
+func (m *modelsCommands) list(ctx context.Context, _ []string) (result, error) {
 	report, err := callRemoteOrLocal(ctx, m.sys, m.target, withoutStore, api.ListModels, catalog.Query{AgentID: m.agentID, List: true, All: m.all})
 	if err != nil {
 		return result{}, err
@@ -73,12 +74,12 @@ func (m *modelsReport) list(ctx context.Context, _ []string) (result, error) {
 		text += "\n\n" + strings.Join(problems, "\n")
 	}
 	if slices.ContainsFunc(report.Models, func(v catalog.View) bool { return v.Price.Unknown }) {
-		text += "\n\nWhere the price is unknown, " + unpricedText() + "."
+		text += "\n\nWhere the price is unknown, " + unknownPriceNote() + "."
 	}
 	return result{value, text}, nil
 }
 
-func (m *modelsReport) status(ctx context.Context, _ []string) (result, error) {
+func (m *modelsCommands) status(ctx context.Context, _ []string) (result, error) {
 	report, err := callRemoteOrLocal(ctx, m.sys, m.target, withoutStore, api.ListModels, catalog.Query{AgentID: m.agentID})
 	if err != nil {
 		return result{}, err
@@ -104,7 +105,7 @@ func (v modelView) describe(role string) string {
 		row("Timeouts", "first token %s, idle %s", timeoutText(v.FirstToken), timeoutText(v.Idle))
 		switch {
 		case v.Price.Unknown:
-			row("Price", "unknown; %s", unpricedText())
+			row("Price", "unknown; %s", unknownPriceNote())
 		case v.Price.Free():
 			row("Price", "free; only ceilings in tokens apply")
 		default:
@@ -161,8 +162,8 @@ func (v modelView) price() string {
 	return fmt.Sprintf("%.4g, %.4g", v.Price.Input, v.Price.Output)
 }
 
-// unpricedText says what becomes of a model whose price is unknown.
-func unpricedText() string {
+// unknownPriceNote explains how spending ceilings treat a model whose price is unknown.
+func unknownPriceNote() string {
 	assumed := work.AssumedPrice()
 	return fmt.Sprintf("ceilings assume $%g in and $%g out unless the provider reports a cost; give the price in the state folder's %s",
 		assumed.Input, assumed.Output, config.CatalogueFile)

@@ -22,26 +22,26 @@ import (
 // onboarding is one run of set-up. It gathers a plan, from flags and from answers, and saves it at the end.
 type onboarding struct {
 	onboardFlags
-	dialogue
+	prompter
 	sys  *System
 	cfg  *config.Config
 	plan setup.Plan
-	done onboarded
+	done onboardResult
 }
 
-// onboarded is what set-up has done.
-type onboarded struct {
+// onboardResult describes what set-up has done.
+type onboardResult struct {
 	OK bool `json:"ok"`
 	setup.Saved
-	Checked bool     `json:"checked"` // the model has answered
+	Checked bool     `json:"checked"` // The model has answered a test call.
 	Channel string   `json:"channel,omitempty"`
 	Bot     string   `json:"bot,omitempty"`
-	Service []string `json:"service,omitempty"` // what was done about it
+	Service []string `json:"service,omitempty"` // These sentences say what was done with the service.
 	Notes   []string `json:"notes,omitempty"`
 }
 
 func (sys *System) newOnboarding() *onboarding {
-	return &onboarding{sys: sys, dialogue: sys.dialogue()}
+	return &onboarding{sys: sys, prompter: sys.newPrompter()}
 }
 
 func onboardCommand(sys *System) *cobra.Command {
@@ -63,7 +63,7 @@ func onboardCommand(sys *System) *cobra.Command {
 			case err != nil && o.asJSON:
 				failure, _ := errors.AsType[*setup.Failure](err)
 				return errors.Join(err, printJSON(sys.Stdout, struct {
-					onboarded
+					onboardResult
 					Error string `json:"error"`
 					*setup.Failure
 				}{o.done, err.Error(), failure}))
@@ -78,20 +78,20 @@ func onboardCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-func (o *onboarding) run(ctx context.Context, flagged bool) error {
-	asking := o.sys.attended() && !o.nonInteractive && !o.asJSON && !o.keyFromStdin
-	if !asking && !flagged {
+func (o *onboarding) run(ctx context.Context, hasFlags bool) error {
+	asking := o.sys.isInteractive() && !o.nonInteractive && !o.asJSON && !o.keyFromStdin
+	if !asking && !hasFlags {
 		return usageError("there is no terminal to ask questions on; give the answers as flags, such as\n" +
 			"  chela onboard --non-interactive --provider anthropic --api-key-env ANTHROPIC_API_KEY")
 	}
-	if err := o.settle(o.sys); err != nil {
+	if err := o.resolve(o.sys); err != nil {
 		return err
 	}
 	gather := o.fromFlags
 	if asking {
 		gather = o.interview
 	}
-	if err := o.complete(ctx, asking && !flagged, gather); err != nil || !o.installService {
+	if err := o.gatherAndSave(ctx, asking && !hasFlags, gather); err != nil || !o.installService {
 		return err
 	}
 	s, err := o.sys.newSupervisor()
@@ -105,8 +105,8 @@ func (o *onboarding) run(ctx context.Context, flagged bool) error {
 	return nil
 }
 
-// complete gathers the plan and saves it. A signal ends the gathering, but never the saving.
-func (o *onboarding) complete(ctx context.Context, mayMigrate bool, gather func(context.Context) error) (err error) {
+// gatherAndSave gathers the plan and saves it. A signal interrupts the gathering, but never the saving.
+func (o *onboarding) gatherAndSave(ctx context.Context, mayMigrate bool, gather func(context.Context) error) (err error) {
 	if mayMigrate {
 		if err := o.offerMigration(ctx); err != nil {
 			return err
@@ -127,7 +127,7 @@ func (o *onboarding) complete(ctx context.Context, mayMigrate bool, gather func(
 	current := o.done.Model
 	o.plan.Lasting = o.installService && o.secretMode != "ref"
 	if o.done.Saved, err = setup.Apply(context.WithoutCancel(ctx), o.cfg, o.plan); err != nil {
-		return wrongChoice(err)
+		return asUsageError(err)
 	}
 	o.done.Model = cmp.Or(o.done.Model, current)
 	if o.cfg, err = readConfig(o.sys.Env); err != nil {
@@ -138,12 +138,13 @@ func (o *onboarding) complete(ctx context.Context, mayMigrate bool, gather func(
 			return fmt.Errorf("the settings are saved, but the workspace cannot be used: %w", err)
 		}
 	}
-	o.advise(o.awaitGateway(ctx))
+	o.addNextSteps(o.awaitGateway(ctx))
 	return nil
 }
 
-// wrongChoice marks what was refused without asking anybody as a mistake in the command line.
-func wrongChoice(err error) error {
+// asUsageError turns a config error or a set-up failure into a usage error. Callers use it for choices that were rejected
+// without contacting a server.
+func asUsageError(err error) error {
 	_, refused := errors.AsType[*config.Error](err)
 	if _, failed := errors.AsType[*setup.Failure](err); failed || refused {
 		return usageError("%w", err)
@@ -151,7 +152,7 @@ func wrongChoice(err error) error {
 	return err
 }
 
-// fromFlags makes the plan with no question.
+// fromFlags fills in the plan from the flags, and asks nothing.
 func (o *onboarding) fromFlags(ctx context.Context) (err error) {
 	if o.installService {
 		if err := o.canInstall(ctx); err != nil {
@@ -199,7 +200,7 @@ func (o *onboarding) modelFromFlags(ctx context.Context) (err error) {
 		return nil
 	}
 	if err := setup.Validate(o.cfg, choice); err != nil {
-		return wrongChoice(err)
+		return asUsageError(err)
 	}
 	err = o.check(ctx, &choice)
 	if failure, ok := errors.AsType[*setup.Failure](err); ok && failure.Field == setup.FieldWorkspaceID {
@@ -210,7 +211,7 @@ func (o *onboarding) modelFromFlags(ctx context.Context) (err error) {
 	return nil
 }
 
-// check tries the choice, which it may fit to the key's plan.
+// check tests the chosen model with one call. It may adjust the choice to what the key's subscription plan allows.
 func (o *onboarding) check(ctx context.Context, choice *setup.Choice) error {
 	note, err := setup.CheckAndFit(ctx, o.cfg, choice)
 	if o.done.Checked = err == nil; note != "" {
@@ -219,7 +220,7 @@ func (o *onboarding) check(ctx context.Context, choice *setup.Choice) error {
 	return err
 }
 
-// namedChoice is what the flags say of the model. A provider may be named in front of it.
+// namedChoice returns the model choice that the flags give. The model may be written as provider/model.
 func (o *onboarding) namedChoice() setup.Choice {
 	choice := o.choice
 	if name, model, ok := strings.Cut(choice.Model, "/"); ok && choice.Provider == "" && choice.BaseURL == "" {
@@ -242,7 +243,7 @@ func (o *onboarding) canInstall(ctx context.Context) error {
 	return s.service.Available(ctx)
 }
 
-// gatewayAgent returns the default agent as the gateway on this machine has it, if one answers.
+// gatewayAgent asks the gateway on this machine for the status of its default agent, and reports whether it answered.
 func (sys *System) gatewayAgent(ctx context.Context, cfg *config.Config) (agent api.AgentStatus, running bool) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
@@ -258,7 +259,7 @@ func (sys *System) gatewayAgent(ctx context.Context, cfg *config.Config) (agent 
 	return status.Agents[0], true
 }
 
-// awaitGateway gives a running gateway the moment that it needs to read the new config.
+// awaitGateway waits briefly for a running gateway to load the new config, and reports whether one is running.
 func (o *onboarding) awaitGateway(ctx context.Context) (running bool) {
 	err := poll(ctx, 5*time.Second, func() (bool, error) {
 		var agent api.AgentStatus
@@ -271,8 +272,8 @@ func (o *onboarding) awaitGateway(ctx context.Context) (running bool) {
 	return running
 }
 
-// advise adds what is left for the user to do.
-func (o *onboarding) advise(running bool) {
+// addNextSteps adds notes on what is left for the user to do.
+func (o *onboarding) addNextSteps(running bool) {
 	note := func(format string, args ...any) { o.done.Notes = append(o.done.Notes, fmt.Sprintf(format, args...)) }
 	if setup.ProbeSandbox(o.cfg, "").Undecided {
 		note("No sandbox works here, so chela will ask before each command; --if-no-sandbox off lets them run unconfined.")
@@ -289,7 +290,7 @@ func (o *onboarding) advise(running bool) {
 	}
 }
 
-func (r onboarded) String() string {
+func (r onboardResult) String() string {
 	out := fieldList{column: 9}
 	out.add("Model", r.Model)
 	out.add("Zone", r.Timezone)

@@ -16,11 +16,11 @@ import (
 	"chela/internal/config"
 )
 
-// onboardFlags are set-up's answers as the command line gives them.
+// onboardFlags holds the answers to set-up's questions that were given on the command line.
 type onboardFlags struct {
 	choice                                  setup.Choice
 	bot                                     setup.Bot
-	credentials                             map[string]*string // the values of the flags for channels' credentials, by flag name
+	credentials                             map[string]*string // These are the channels' credentials, by flag name.
 	keyVar, unconfined, workspace, timezone string
 	port                                    int
 	bind, auth, token, password             string
@@ -69,16 +69,16 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON, and ask nothing")
 
 	// The rest is for scripts that were written for OpenClaw.
-	theirs := pflag.NewFlagSet("", pflag.ContinueOnError)
-	theirs.StringVar(&f.authChoice, "auth-choice", "", "")
-	theirs.StringVar(&f.compatibility, "custom-compatibility", "", "")
-	theirs.StringVar(&f.remoteMode, "mode", "local", "")
-	theirs.StringVar(&f.secretMode, "secret-input-mode", "", "")
-	theirs.StringVar(&f.auth, "gateway-auth", "", "")
-	theirs.StringVar(&f.token, "gateway-token", "", "")
-	theirs.StringVar(&f.password, "gateway-password", "", "")
-	theirs.BoolVar(&f.skipBootstrap, "skip-bootstrap", false, "")
-	theirs.BoolFunc("custom-text-input", "", func(string) error {
+	openClaw := pflag.NewFlagSet("", pflag.ContinueOnError)
+	openClaw.StringVar(&f.authChoice, "auth-choice", "", "")
+	openClaw.StringVar(&f.compatibility, "custom-compatibility", "", "")
+	openClaw.StringVar(&f.remoteMode, "mode", "local", "")
+	openClaw.StringVar(&f.secretMode, "secret-input-mode", "", "")
+	openClaw.StringVar(&f.auth, "gateway-auth", "", "")
+	openClaw.StringVar(&f.token, "gateway-token", "", "")
+	openClaw.StringVar(&f.password, "gateway-password", "", "")
+	openClaw.BoolVar(&f.skipBootstrap, "skip-bootstrap", false, "")
+	openClaw.BoolFunc("custom-text-input", "", func(string) error {
 		f.choice.Images = new(false)
 		return nil
 	})
@@ -86,19 +86,19 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 		"ai-gateway baseten byteplus chutes cohere deepinfra featherless fireworks gmi huggingface kilocode kimi-code litellm longcat " +
 		"meta minimax novita nvidia opencode-go opencode-zen qianfan qwen stepfun synthetic venice volcengine xiaomi"
 	for id := range strings.FieldsSeq(providers) {
-		theirs.Func(id+"-api-key", "", func(key string) error {
+		openClaw.Func(id+"-api-key", "", func(key string) error {
 			f.choice.Provider, f.choice.Key = cmp.Or(f.choice.Provider, id), key
 			return nil
 		})
 	}
 	for step := range strings.FieldsSeq("accept-risk skip-health skip-skills skip-ui skip-search skip-hooks") {
-		theirs.Bool(step, false, "") // steps that chela's set-up does not have
+		openClaw.Bool(step, false, "") // chela's set-up does not have these steps.
 	}
-	for manner := range strings.FieldsSeq("flow daemon-runtime node-manager") {
-		theirs.String(manner, "", "") // chela has one way for each
+	for name := range strings.FieldsSeq("flow daemon-runtime node-manager") {
+		openClaw.String(name, "", "") // chela offers no choice for these.
 	}
-	theirs.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
-	flags.AddFlagSet(theirs)
+	openClaw.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	flags.AddFlagSet(openClaw)
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		switch name {
 		case "custom-base-url", "custom-api-key":
@@ -116,8 +116,8 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 	})
 }
 
-// settle checks the flags, and turns their other forms into the choice.
-func (f *onboardFlags) settle(sys *System) (err error) {
+// resolve checks the flags, and fills in the choice from their alternative forms, such as a key on standard input.
+func (f *onboardFlags) resolve(sys *System) (err error) {
 	f.unconfined, f.bot.Platform = strings.ToLower(f.unconfined), strings.ToLower(strings.TrimSpace(f.bot.Platform))
 	switch {
 	case f.remoteMode != "local":
@@ -133,7 +133,7 @@ func (f *onboardFlags) settle(sys *System) (err error) {
 	case f.bot.Platform != "":
 		p, err := setup.FindPlatform(f.bot.Platform)
 		if err != nil {
-			return wrongChoice(err)
+			return asUsageError(err)
 		}
 		f.bot.Credentials = map[string]string{}
 		for _, c := range p.Credentials {
@@ -145,13 +145,13 @@ func (f *onboardFlags) settle(sys *System) (err error) {
 	if f.timezone, err = setup.ParseTimezone(f.timezone); err != nil {
 		return usageError("--timezone: %w", err)
 	}
-	f.translate(sys.Env)
+	f.translateOpenClawNames(sys.Env)
 	switch {
 	case f.secretMode == "ref" && (f.choice.Key+f.keyVar+f.token+f.password != "" || f.keyFromStdin):
 		return usageError("a key that is given is saved in .env, which --secret-input-mode ref forbids; leave it in the provider's variable, and chela reads it there")
 	case f.keyVar != "":
 		if f.choice.Key = sys.Env[f.keyVar]; strings.TrimSpace(f.choice.Key) == "" {
-			return usageError("--api-key-env takes the name of a variable that is set, such as OPENAI_API_KEY") // what was given may be the key itself
+			return usageError("--api-key-env takes the name of a variable that is set, such as OPENAI_API_KEY") // The value is not shown, because it may be the key itself.
 		}
 	case f.keyFromStdin && isTerminal(sys.Stdin):
 		return usageError("--api-key-stdin needs a pipe or a file; without it, the key is asked for")
@@ -170,8 +170,8 @@ func (f *onboardFlags) settle(sys *System) (err error) {
 	return nil
 }
 
-// translate reads OpenClaw's names for providers and APIs.
-func (f *onboardFlags) translate(env config.Env) {
+// translateOpenClawNames converts OpenClaw's names for providers and APIs to chela's.
+func (f *onboardFlags) translateOpenClawNames(env config.Env) {
 	switch name := strings.TrimSuffix(strings.ToLower(f.authChoice), "-api-key"); name {
 	case "":
 	case "skip":

@@ -12,8 +12,8 @@ import (
 	"chela/internal/config"
 )
 
-// longestMenu keeps a server with hundreds of models to one screen.
-const longestMenu = 15
+// maxMenuItems keeps the menu of a server with hundreds of models to one screen.
+const maxMenuItems = 15
 
 // errStartOver leads back to the list of providers.
 var errStartOver = errors.New("start over")
@@ -56,7 +56,7 @@ func (o *onboarding) askModel(ctx context.Context) error {
 	}
 }
 
-// askProvider returns the zero Provider for a server that has yet to be described.
+// askProvider asks for the provider if the choice names none. It returns the zero Provider for a custom server.
 func (o *onboarding) askProvider(ctx context.Context, choice *setup.Choice) (provider setup.Provider, err error) {
 	if choice.Provider == "" && choice.BaseURL == "" {
 		if choice.Provider, err = o.pickProvider(ctx); err != nil {
@@ -73,7 +73,7 @@ func (o *onboarding) askProvider(ctx context.Context, choice *setup.Choice) (pro
 
 // pickProvider shows the well-known providers first, and the rest on request.
 func (o *onboarding) pickProvider(ctx context.Context) (string, error) {
-	const more = "more providers" // no provider's id has a space
+	const more = "more providers" // No provider's id contains a space.
 	var first, rest []option
 	for _, p := range setup.Providers(ctx, o.cfg) {
 		next := option{id: p.ID, label: p.Name}
@@ -94,15 +94,16 @@ func (o *onboarding) pickProvider(ctx context.Context) (string, error) {
 		}
 	}
 	first = append(first, option{more, "More providers", fmt.Sprintf("%d more, such as MiniMax, NVIDIA and Qwen", len(rest))})
-	id, err := o.pick(ctx, "Where should the model come from?", first, true)
+	id, err := o.choose(ctx, "Where should the model come from?", first, true)
 	if id != more {
 		return id, err
 	}
 	slices.SortFunc(rest, func(a, b option) int { return strings.Compare(strings.ToLower(a.label), strings.ToLower(b.label)) })
-	return o.pick(ctx, "Which one?", rest, true)
+	return o.choose(ctx, "Which one?", rest, true)
 }
 
-// askUntilItWorks asks for each part of the choice, and then again for the one that a failure blames.
+// askUntilItWorks asks for each missing part of the choice and tests it. After a failure, it asks again for the part that
+// caused it.
 func (o *onboarding) askUntilItWorks(ctx context.Context, p setup.Provider, choice *setup.Choice) error {
 	var next []setup.Field
 	if (choice.Provider == setup.Custom || p.ID != "") && p.BaseURL+choice.BaseURL == "" {
@@ -147,7 +148,7 @@ func (o *onboarding) askAfterFailure(ctx context.Context, choice setup.Choice, f
 	} else if choice.Model != "" && setup.Validate(o.cfg, choice) == nil {
 		options = append(options, option{id: "save", label: "Save it all the same"})
 	}
-	answer, err := o.pick(ctx, "What now?", options, false)
+	answer, err := o.choose(ctx, "What now?", options, false)
 	if answer == "back" {
 		err = errStartOver
 	}
@@ -165,13 +166,13 @@ func (o *onboarding) askParts(ctx context.Context, p setup.Provider, choice *set
 			options = append(options, option{id: api, label: api})
 		}
 		options[0].note = "most servers"
-		choice.API, err = o.pick(ctx, "Which API does it speak?", options, false)
+		choice.API, err = o.choose(ctx, "Which API does it speak?", options, false)
 	}
 	if asks(setup.FieldKey) {
 		err = o.askKey(ctx, p, choice)
 	}
 	if asks(setup.FieldWorkspaceID) {
-		if choice.WorkspaceID, err = o.text(ctx, "\nWorkspace id (Enter goes back)", ""); err == nil && choice.WorkspaceID == "" {
+		if choice.WorkspaceID, err = o.askText(ctx, "\nWorkspace id (Enter goes back)", ""); err == nil && choice.WorkspaceID == "" {
 			return errStartOver
 		}
 	}
@@ -182,7 +183,7 @@ func (o *onboarding) askParts(ctx context.Context, p setup.Provider, choice *set
 }
 
 func (o *onboarding) askAddress(ctx context.Context, p setup.Provider, choice *setup.Choice) error {
-	address, err := o.text(ctx, "\nIts address, such as https://host/v1", cmp.Or(choice.BaseURL, p.BaseURL))
+	address, err := o.askText(ctx, "\nIts address, such as https://host/v1", cmp.Or(choice.BaseURL, p.BaseURL))
 	if err == nil && address == "" {
 		return errStartOver
 	}
@@ -203,7 +204,7 @@ func (o *onboarding) askKey(ctx context.Context, p setup.Provider, choice *setup
 			o.say("%s makes keys at %s", p.Name, p.KeyPage)
 		}
 	}
-	if choice.Key, err = o.hidden(ctx, question); err == nil && choice.Key == "" && p.NeedsKey && p.KeySource == "" {
+	if choice.Key, err = o.askSecret(ctx, question); err == nil && choice.Key == "" && p.NeedsKey && p.KeySource == "" {
 		return errStartOver
 	} else if err != nil {
 		return err
@@ -215,7 +216,7 @@ func (o *onboarding) askWhichModel(ctx context.Context, choice *setup.Choice) er
 	retry := choice.Model != ""
 	models, err := setup.Models(ctx, o.cfg, *choice)
 	if failure, ok := errors.AsType[*setup.Failure](err); ok && failure.Field == setup.FieldModel {
-		if choice.Model, err = o.text(ctx, "\nThe server lists no models. The model's name", ""); err == nil && choice.Model == "" {
+		if choice.Model, err = o.askText(ctx, "\nThe server lists no models. The model's name", ""); err == nil && choice.Model == "" {
 			return failure
 		}
 		return err
@@ -227,8 +228,8 @@ func (o *onboarding) askWhichModel(ctx context.Context, choice *setup.Choice) er
 		return nil
 	}
 	title := "Which model?"
-	if len(models) > longestMenu {
-		title, models = fmt.Sprintf("Which model? These are the first of %d.", len(models)), models[:longestMenu]
+	if len(models) > maxMenuItems {
+		title, models = fmt.Sprintf("Which model? These are the first of %d.", len(models)), models[:maxMenuItems]
 	}
 	options := make([]option, len(models))
 	for i, m := range models {
@@ -236,11 +237,11 @@ func (o *onboarding) askWhichModel(ctx context.Context, choice *setup.Choice) er
 			options[i].note = fmt.Sprintf("$%g in, $%g out per million tokens", m.Input, m.Output)
 		}
 	}
-	choice.Model, err = o.pick(ctx, title, options, true)
+	choice.Model, err = o.choose(ctx, title, options, true)
 	return err
 }
 
-// askImages asks only what neither the catalogue nor the server can tell.
+// askImages asks whether the model accepts images, unless a flag, the catalogue or the server already says so.
 func (o *onboarding) askImages(ctx context.Context, choice *setup.Choice) error {
 	if choice.Images != nil || setup.KnowsInput(ctx, o.cfg, *choice) {
 		return ctx.Err()
@@ -259,7 +260,7 @@ func (o *onboarding) askTimezone(ctx context.Context) error {
 		question += " (such as Europe/Paris; Enter for this machine's)"
 	}
 	for o.say(""); ; {
-		answer, err := o.text(ctx, question, machine)
+		answer, err := o.askText(ctx, question, machine)
 		if err != nil {
 			return err
 		}
@@ -274,7 +275,7 @@ func (o *onboarding) askSandbox(ctx context.Context) (err error) {
 	box, answer := setup.ProbeSandbox(o.cfg, ""), o.unconfined
 	if box.Undecided && answer == "" {
 		o.say("\nCommands cannot be confined: %s.", box.Problem)
-		answer, err = o.pick(ctx, "What should happen when the agent wants to run one?", []option{
+		answer, err = o.choose(ctx, "What should happen when the agent wants to run one?", []option{
 			{string(setup.Ask), "Ask me each time", ""},
 			{string(setup.Off), "Run it unasked", "it can do all that you can"},
 		}, false)
@@ -295,7 +296,7 @@ func (o *onboarding) askChannel(ctx context.Context) (err error) {
 				options[len(options)-1].note = "has a token already"
 			}
 		}
-		bot.Platform, err = o.pick(ctx, "Talk to chela from a chat app too?", options, false)
+		bot.Platform, err = o.choose(ctx, "Talk to chela from a chat app too?", options, false)
 	}
 	if bot.Platform == "" || err != nil {
 		return err
@@ -332,7 +333,7 @@ func (o *onboarding) askCredentials(ctx context.Context, p config.Platform, give
 			help, prompt = "\n"+help, prompt+" (Enter skips this)"
 		}
 		o.say("%s", help)
-		if answers[c.Key], err = o.hidden(ctx, prompt); err != nil || i == 0 && answers[c.Key] == "" {
+		if answers[c.Key], err = o.askSecret(ctx, prompt); err != nil || i == 0 && answers[c.Key] == "" {
 			return true, err
 		}
 	}

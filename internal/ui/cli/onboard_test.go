@@ -73,8 +73,10 @@ func (n newcomer) answer(status int, flow func(*onboarding, context.Context) err
 	return said.String() + o.done.String()
 }
 
-func interviewed(o *onboarding, ctx context.Context) error { return o.complete(ctx, true, o.interview) } //nolint:revive // shaped as a method
-func welcomed(o *onboarding, ctx context.Context) error    { return o.welcome(ctx, target{}) }           //nolint:revive // shaped as a method
+func interviewed(o *onboarding, ctx context.Context) error {
+	return o.gatherAndSave(ctx, true, o.interview)
+}                                                       //nolint:revive // shaped as a method
+func welcomed(o *onboarding, ctx context.Context) error { return o.welcome(ctx, target{}) } //nolint:revive // shaped as a method
 
 func (n newcomer) wantNoState() {
 	n.Helper()
@@ -181,7 +183,7 @@ func TestLeavingAtAnyQuestionSavesNothing(t *testing.T) {
 	cancel()
 	silent, keyboard := io.Pipe()
 	defer keyboard.Close()
-	if _, err := (dialogue{silent, io.Discard}).hidden(ctx, "key"); exitStatus(err) != exitInterrupted {
+	if _, err := (prompter{silent, io.Discard}).askSecret(ctx, "key"); exitStatus(err) != exitInterrupted {
 		t.Errorf("got %v", err)
 	}
 }

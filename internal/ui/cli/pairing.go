@@ -17,7 +17,7 @@ func pairingCommand(sys *System) *cobra.Command {
 	var approve *cobra.Command
 	approve = r.command("approve [CHANNEL] CODE", "Let a sender in", cobra.RangeArgs(1, 2),
 		func(ctx context.Context, conn api.Conn, args []string) (result, error) {
-			q := somebody(args)
+			q := pairingQuery(args)
 			if approve.Flags().Changed("owner") {
 				q.Owner = &owner
 			}
@@ -33,8 +33,8 @@ func pairingCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-// somebody reads a code or an id, with or without a channel before it.
-func somebody(args []string) api.PairingQuery {
+// pairingQuery parses the arguments: a code or an id, with an optional channel before it.
+func pairingQuery(args []string) api.PairingQuery {
 	if len(args) == 1 {
 		return api.PairingQuery{Who: args[0]}
 	}
@@ -55,7 +55,7 @@ func listPairings(ctx context.Context, conn api.Conn, args []string) (result, er
 }
 
 func revokePairing(ctx context.Context, conn api.Conn, args []string) (result, error) {
-	return callOp(ctx, conn, api.RevokePairing, somebody(args), formatRevoked)
+	return callOp(ctx, conn, api.RevokePairing, pairingQuery(args), formatRevoked)
 }
 
 type pairings struct {
@@ -63,19 +63,21 @@ type pairings struct {
 	Approved []store.Pairing `json:"approved"`
 }
 
-func person(p store.Pairing) string { return fmt.Sprintf("%q (%s %s)", p.Name, p.Channel, p.Sender) }
+func describeSender(p store.Pairing) string {
+	return fmt.Sprintf("%q (%s %s)", p.Name, p.Channel, p.Sender)
+}
 
 func formatApproved(p store.Pairing) string {
 	if p.Owner {
-		return person(p) + " is let in as the OWNER: they can use your files, your commands and your memory."
+		return describeSender(p) + " is let in as the OWNER: they can use your files, your commands and your memory."
 	}
-	return person(p) + " is let in as a guest, who can talk and use the web tools."
+	return describeSender(p) + " is let in as a guest, who can talk and use the web tools."
 }
 
 func formatRevoked(revoked []store.Pairing) string {
 	var lines []string
 	for _, p := range revoked {
-		lines = append(lines, person(p)+" is shut out.")
+		lines = append(lines, describeSender(p)+" is shut out.")
 	}
 	return strings.Join(lines, "\n")
 }

@@ -19,7 +19,7 @@ import (
 
 var errNoGateway = errors.New("no gateway is running; start one with `chela gateway run`")
 
-// target is where the flags say that a command's work is to be done.
+// target holds the flags that say which chela does a command's work.
 type target struct {
 	local      bool
 	url, token string
@@ -35,10 +35,10 @@ func (t *target) registerGateway(flags *pflag.FlagSet) {
 	flags.StringVar(&t.token, "token", "", "the gateway's token or password")
 }
 
-// dialGateway returns errNoGateway if none is running or configured.
+// dialGateway connects to the target's gateway. It returns errNoGateway if none is running or configured.
 func (sys *System) dialGateway(ctx context.Context, cfg *config.Config, to target) (*client.Client, error) {
 	if !to.remote(cfg) {
-		return client.Dial(ctx, func() (client.Target, error) { return to.onThisMachine(cfg) })
+		return client.Dial(ctx, func() (client.Target, error) { return to.localTarget(cfg) })
 	}
 	address, err := gatewayURL(cmp.Or(to.url, envURL(cfg), cfg.Gateway.Remote.URL))
 	if err != nil {
@@ -47,19 +47,20 @@ func (sys *System) dialGateway(ctx context.Context, cfg *config.Config, to targe
 	if address.Scheme == "ws" && !isLoopback(address.Hostname()) {
 		fmt.Fprintf(sys.Stderr, "warning: %s is not encrypted; outside a private network use wss:// or an SSH tunnel\n", address)
 	}
-	return client.Dial(ctx, func() (client.Target, error) { return to.at(address, cfg), nil })
+	return client.Dial(ctx, func() (client.Target, error) { return to.remoteTarget(address, cfg), nil })
 }
 
 func envURL(cfg *config.Config) string {
 	return cmp.Or(cfg.Env["CHELA_GATEWAY_URL"], cfg.Env["OPENCLAW_GATEWAY_URL"])
 }
 
-// remote reports whether the gateway is named by an address, and so must be there.
+// remote reports whether a flag, a variable or the config names the gateway by its address. Commands then never fall back
+// to this process.
 func (t target) remote(cfg *config.Config) bool {
 	return !t.local && (t.url != "" || envURL(cfg) != "" || cfg.Gateway.Mode == "remote")
 }
 
-func (t target) onThisMachine(cfg *config.Config) (client.Target, error) {
+func (t target) localTarget(cfg *config.Config) (client.Target, error) {
 	info, err := discovery.Find(cfg.Paths.State)
 	if info == nil {
 		return client.Target{}, cmp.Or(err, errNoGateway)
@@ -67,8 +68,9 @@ func (t target) onThisMachine(cfg *config.Config) (client.Target, error) {
 	return client.Target{URL: info.URL, Auth: protocol.Auth{Token: cmp.Or(t.token, info.Key)}}, nil
 }
 
-// at picks the proof for an address. A stored one goes only to the address that it is stored with.
-func (t target) at(address *url.URL, cfg *config.Config) client.Target {
+// remoteTarget chooses the credentials for an address. A stored token or password is sent only to the address that it is
+// stored with.
+func (t target) remoteTarget(address *url.URL, cfg *config.Config) client.Target {
 	is := func(other string) bool {
 		u, err := gatewayURL(other)
 		return err == nil && *u == *address
@@ -87,13 +89,13 @@ func (t target) at(address *url.URL, cfg *config.Config) client.Target {
 	case is(remote.URL):
 		to.Auth = cmp.Or(inConfig, inEnv)
 	}
-	if own, err := t.onThisMachine(cfg); to.Auth == (protocol.Auth{}) && err == nil && is(own.URL) {
+	if own, err := t.localTarget(cfg); to.Auth == (protocol.Auth{}) && err == nil && is(own.URL) {
 		return own
 	}
 	return to
 }
 
-// gatewayURL checks an address, and gives it one spelling.
+// gatewayURL checks an address, and normalises it so that two addresses can be compared.
 func gatewayURL(text string) (*url.URL, error) {
 	if text == "" {
 		return nil, usageError("gateway.mode is remote, but gateway.remote.url is not set; set it, or pass --url or --local")
@@ -113,9 +115,9 @@ func isLoopback(host string) bool {
 	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
-// configForAsking is loadConfig for the commands that ask a gateway how it is. A gateway outlives a
-// broken config file, and that is when they are needed most.
-func (sys *System) configForAsking(to target) (*config.Config, error) {
+// loadConfigForGateway is loadConfig for the commands that query a gateway. A gateway keeps running when its config file
+// breaks, and these commands are needed most then, so they go on with an empty config if there is a gateway.
+func (sys *System) loadConfigForGateway(to target) (*config.Config, error) {
 	cfg, err := sys.loadConfig()
 	if err == nil {
 		return cfg, nil
@@ -134,7 +136,7 @@ func (sys *System) configForAsking(to target) (*config.Config, error) {
 // address is the ws:// or wss:// address of the gateway that t names.
 func (t target) address(cfg *config.Config) (string, error) {
 	if !t.remote(cfg) {
-		own, err := t.onThisMachine(cfg)
+		own, err := t.localTarget(cfg)
 		return own.URL, err
 	}
 	address, err := gatewayURL(cmp.Or(t.url, envURL(cfg), cfg.Gateway.Remote.URL))
@@ -144,9 +146,9 @@ func (t target) address(cfg *config.Config) (string, error) {
 	return address.String(), nil
 }
 
-// reachGateway connects for a command that only a gateway can answer.
-func (sys *System) reachGateway(ctx context.Context, to target) (*client.Client, error) {
-	cfg, err := sys.configForAsking(to)
+// requireGateway connects for a command that only a gateway can answer.
+func (sys *System) requireGateway(ctx context.Context, to target) (*client.Client, error) {
+	cfg, err := sys.loadConfigForGateway(to)
 	if err != nil {
 		return nil, err
 	}

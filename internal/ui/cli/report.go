@@ -18,8 +18,8 @@ type commonFlags struct {
 	sys *System
 	target
 	asJSON bool
-	// readOnly keeps the command from creating a state folder where there is none.
-	readOnly bool
+	// existingOnly keeps the command from creating a state folder where there is none.
+	existingOnly bool
 }
 
 // action is the work of a command that uses a connection. It returns errReported together with a
@@ -49,7 +49,7 @@ func (c *commonFlags) group(use, short string) *cobra.Command {
 func (c *commonFlags) command(use, short string, args cobra.PositionalArgs, do action, aliases ...string) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: args, Aliases: aliases, RunE: func(cmd *cobra.Command, args []string) error {
 		open := c.sys.openLocal
-		if c.readOnly {
+		if c.existingOnly {
 			open = c.sys.openExisting
 		}
 		conn, err := c.sys.connectOr(cmd.Context(), c.target, open)

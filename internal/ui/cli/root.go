@@ -20,10 +20,10 @@ import (
 	"chela/internal/store"
 )
 
-// System is the process as the commands see it.
+// System holds what the commands use of the process: its environment, working directory and streams.
 type System struct {
 	Env    config.Env
-	Dir    string // the working directory
+	Dir    string // Dir is the working directory.
 	Stdin  io.Reader
 	Stdout io.Writer
 	Stderr io.Writer
@@ -41,15 +41,15 @@ func Main(ctx context.Context, sys *System, args []string) int {
 	began := false
 	finish := func(error) {}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		began, finish = true, sys.promiseJSON(cmd)
-		return sys.finishInterrupted()
+		began, finish = true, sys.reportErrorsAsJSON(cmd)
+		return sys.recoverBackup()
 	}
 	cmd, err := root.ExecuteContextC(ctx)
 	finish(err)
 	switch {
 	case err == nil:
 		return 0
-	case !began: // cobra refused the arguments
+	case !began: // Cobra rejected the arguments.
 		fmt.Fprintf(sys.Stderr, "chela: %v\nRun `%s --help` for usage.\n", err, cmd.CommandPath())
 		return exitUsage
 	case err.Error() != "":
@@ -146,14 +146,14 @@ func secretsOf(cfg *config.Config) *secret.Set {
 
 // path makes a path that the user typed absolute.
 func (sys *System) path(typed string) string {
-	paths, _ := config.FindPaths(sys.Env) // with no home, a ~ stays
+	paths, _ := config.FindPaths(sys.Env) // Without a home folder, a ~ is left as it is.
 	if typed = config.ExpandHome(typed, paths.Home); filepath.IsAbs(typed) {
 		return filepath.Clean(typed)
 	}
 	return filepath.Join(sys.Dir, typed)
 }
 
-// addHeadings puts the commands under headings in the help. Cobra lists any other at the end.
+// addHeadings groups the commands under headings in the help. Cobra lists the remaining commands at the end.
 func addHeadings(root *cobra.Command) {
 	for _, heading := range []struct{ title, names string }{
 		{"Everyday:", "agent dashboard onboard sessions status"},

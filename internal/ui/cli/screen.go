@@ -21,30 +21,30 @@ import (
 
 const previewBytes = 100
 
-// screen shows runs as they happen: the model's words on stdout, and all else on stderr.
-type screen struct {
+// turnPrinter prints runs as they happen. The model's text goes to standard output, and everything else to standard error.
+type turnPrinter struct {
 	out, progress io.Writer
-	stream        bool // show words as they come, and not only the reply
-	quiet         bool // leave tool calls out
+	stream        bool // Print text as it arrives, and not only the final reply.
+	quiet         bool // Leave tool calls out.
 	colour        bool
-	canAsk        bool          // somebody is at the keyboard
-	asked         chan struct{} // signals that a request was put
+	canAsk        bool          // The user can answer approval requests.
+	asked         chan struct{} // It receives a value when a request has been shown.
 
 	mu       sync.Mutex
 	tags     reply.Stream
-	streamed strings.Builder // the words on screen since the last block
-	answered string          // the last run whose reply was shown
+	streamed strings.Builder // It holds the text printed since the last block.
+	answered string          // It is the id of the last run whose reply was printed.
 	asking   *approval.Request
 	thinking bool
 	midLine  bool
 }
 
-func (sys *System) newScreen(stream bool) *screen {
+func (sys *System) newTurnPrinter(stream bool) *turnPrinter {
 	colour := isTerminal(sys.Stderr) && sys.Env["NO_COLOR"] == "" && sys.Env["TERM"] != "dumb"
-	return &screen{out: sys.Stdout, progress: sys.Stderr, stream: stream, colour: colour, canAsk: sys.attended(), asked: make(chan struct{}, 1)}
+	return &turnPrinter{out: sys.Stdout, progress: sys.Stderr, stream: stream, colour: colour, canAsk: sys.isInteractive(), asked: make(chan struct{}, 1)}
 }
 
-func (s *screen) show(e event.Event) {
+func (s *turnPrinter) show(e event.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch e.Kind {
@@ -62,11 +62,11 @@ func (s *screen) show(e event.Event) {
 		if s.streamed.Len() > 0 {
 			s.note("(that reply broke off)")
 		}
-		s.endWords()
+		s.endMessage()
 	case event.Block:
-		s.endWords()
+		s.endMessage()
 	case event.ToolStart:
-		if s.endWords(); !s.quiet { // narration that held only markers has no Block
+		if s.endMessage(); !s.quiet { // Text that held only markers is not followed by a Block event.
 			s.note("→ " + describeCall(*e.Call))
 		}
 	case event.ToolResult:
@@ -89,8 +89,8 @@ func (s *screen) show(e event.Event) {
 	}
 }
 
-// settle shows what is still missing of a turn's reply.
-func (s *screen) settle(t *turn) {
+// finishTurn prints any part of a turn's reply that has not been printed yet.
+func (s *turnPrinter) finishTurn(t *turn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.asking != nil && s.asking.RunID == t.outcome.RunID {
@@ -102,27 +102,28 @@ func (s *screen) settle(t *turn) {
 	s.endLine()
 }
 
-func (s *screen) reply(o work.Outcome) {
+func (s *turnPrinter) reply(o work.Outcome) {
 	if s.answered == o.RunID {
 		return
 	}
 	s.answered = o.RunID
 	if o.Reply != "" && o.Reply != strings.TrimSpace(s.streamed.String()) {
-		s.endWords()
+		s.endMessage()
 		s.write(s.tags.Add(o.Reply))
 	}
-	s.endWords()
+	s.endMessage()
 }
 
-// endWords ends a message of the model's.
-func (s *screen) endWords() {
+// endMessage ends the model's current message.
+func (s *turnPrinter) endMessage() {
 	s.endLine()
 	s.streamed.Reset()
 	s.tags, s.thinking = reply.Stream{}, false
 }
 
-// write keeps a model's text from driving the terminal. A pipe gets it as it is.
-func (s *screen) write(text string) {
+// write prints the model's text. When streaming it removes control characters, so that the text cannot control the
+// terminal. Otherwise the text is printed unchanged, for a pipe.
+func (s *turnPrinter) write(text string) {
 	if s.stream {
 		text = texts.Printable(text)
 	}
@@ -132,13 +133,13 @@ func (s *screen) write(text string) {
 	}
 }
 
-func (s *screen) endLine() {
+func (s *turnPrinter) endLine() {
 	if s.write(s.tags.Flush()); s.midLine {
 		s.write("\n")
 	}
 }
 
-func (s *screen) note(text string) {
+func (s *turnPrinter) note(text string) {
 	s.endLine()
 	if text = texts.Printable(text); s.colour {
 		text = "\x1b[2m" + text + "\x1b[0m"
@@ -146,8 +147,8 @@ func (s *screen) note(text string) {
 	fmt.Fprintln(s.progress, text)
 }
 
-// say is note for callers outside the screen.
-func (s *screen) say(format string, args ...any) {
+// say prints a note. Unlike note, it takes the lock itself.
+func (s *turnPrinter) say(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.note(fmt.Sprintf(format, args...))
@@ -157,7 +158,8 @@ func describeCall(call tool.Call) string {
 	return texts.Line(call.Name+" "+tui.Subject(call), previewBytes)
 }
 
-// describeResult gives a result's first line, and the note in brackets with which a command ends badly.
+// describeResult summarises a tool result as its first line. For a failed command it adds the last line, such as "[exit
+// code 1]".
 func describeResult(content []llm.Block, failed bool) string {
 	text := strings.TrimSpace(reply.Unwrapped(llm.JoinText(content)))
 	text, ending := strings.TrimSpace(strings.TrimSuffix(text, "\n[exit code 0]")), ""
@@ -175,9 +177,9 @@ func describeResult(content []llm.Block, failed bool) string {
 	return "✓ " + line
 }
 
-// report shows how a turn ended.
-func (s *screen) report(t *turn) error {
-	s.settle(t)
+// report prints how a turn ended. If the turn failed, it returns an error with the exit status and no message.
+func (s *turnPrinter) report(t *turn) error {
+	s.finishTurn(t)
 	switch err := t.failure(); {
 	case err == nil:
 	case t.outcome.Status == work.Aborted || errors.Is(err, context.Canceled):

@@ -10,8 +10,9 @@ import (
 	"chela/internal/core/event"
 )
 
-// showApproval puts a run's request to the person at the terminal, or takes it back. It needs s.mu.
-func (s *screen) showApproval(e event.Event) {
+// showApproval asks the user about a new approval request, or withdraws the question once the request has ended. The
+// caller holds s.mu.
+func (s *turnPrinter) showApproval(e event.Event) {
 	if end := e.Resolution; end != nil && s.asking != nil && s.asking.ID == end.Request.ID {
 		s.asking = nil
 		s.note("(that request was answered elsewhere, or has expired)")
@@ -36,8 +37,8 @@ func (s *screen) showApproval(e event.Event) {
 	s.note(r.Describe() + "\nAllow? " + choices)
 }
 
-// answer takes a typed line as the answer to the open request. Any word that is no decision is a no.
-func (s *screen) answer(ctx context.Context, conn api.Conn, line string) {
+// answer decides the open request by a typed line. Any text that is not a decision counts as a denial.
+func (s *turnPrinter) answer(ctx context.Context, conn api.Conn, line string) {
 	decision, err := approval.ParseDecision(line)
 	if err != nil {
 		decision = approval.Deny
@@ -60,18 +61,18 @@ func (s *screen) answer(ctx context.Context, conn api.Conn, line string) {
 	}
 }
 
-func (s *screen) isAsking() bool {
+func (s *turnPrinter) isAsking() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.asking != nil
 }
 
-// attend waits for a turn or a signal, and meanwhile reads the answers to its requests. It takes a
-// line only while there is one, so that what is typed ahead stays for the next turn or the shell.
-func (k *keyboard) attend(ctx context.Context, conn api.Conn, t *turn, display *screen, signals <-chan os.Signal) os.Signal {
+// awaitTurn waits until the turn ends or a signal arrives, and returns the signal, if any. It reads a line only while a
+// request is open, so that text typed ahead is left for the next turn or the shell.
+func (k *lineReader) awaitTurn(ctx context.Context, conn api.Conn, t *turn, printer *turnPrinter, signals <-chan os.Signal) os.Signal {
 	for {
 		var answers <-chan string
-		if display.isAsking() {
+		if printer.isAsking() {
 			answers = k.lines()
 		}
 		select {
@@ -79,12 +80,12 @@ func (k *keyboard) attend(ctx context.Context, conn api.Conn, t *turn, display *
 			return nil
 		case signal := <-signals:
 			return signal
-		case <-display.asked:
-		case line := <-answers: // at the end of the input it is empty, and so a no
-			display.answer(ctx, conn, line)
+		case <-printer.asked:
+		case line := <-answers: // At the end of the input the line is empty, which denies the request.
+			printer.answer(ctx, conn, line)
 		}
 	}
 }
 
-// attended reports whether a person can both see a request and answer it.
-func (sys *System) attended() bool { return isTerminal(sys.Stdin) && isTerminal(sys.Stderr) }
+// isInteractive reports whether the user can both see a question and answer it.
+func (sys *System) isInteractive() bool { return isTerminal(sys.Stdin) && isTerminal(sys.Stderr) }

@@ -26,17 +26,16 @@ import (
 
 const (
 	servicePoll = 100 * time.Millisecond
-	startWait   = time.Minute // a first start may migrate a large database
+	startWait   = time.Minute // A first start may have to migrate a large database.
 )
 
-// supervisor is one run of a command that starts or stops this state folder's gateway, whether
-// that is the service or was started by hand.
+// supervisor starts and stops this state folder's gateway, whether it runs as the service or was started by hand.
 type supervisor struct {
 	sys     *System
 	service *service.Service
 	state   string
 	saveEnv bool
-	done    []string // what has been done, in sentences
+	done    []string // These sentences say what has been done.
 }
 
 func (sys *System) newSupervisor() (*supervisor, error) {
@@ -75,19 +74,19 @@ func serviceCommands(sys *System) []*cobra.Command {
 	}
 }
 
-func (s *supervisor) say(format string, args ...any) {
+func (s *supervisor) record(format string, args ...any) {
 	s.done = append(s.done, fmt.Sprintf(format, args...))
 }
 
 // running returns the gateway that is serving, or nil.
 func (s *supervisor) running() *discovery.Info {
-	info, _ := discovery.Find(s.state) // report shows a beacon that cannot be read
+	info, _ := discovery.Find(s.state) // The report shows the error if the discovery file cannot be read.
 	return info
 }
 
-// byHand returns the gateway if it is not the service's. One that has a service running beside it
-// may be behind a wrapper script, so it is taken for the service's.
-func (s *supervisor) byHand(status service.Status) *discovery.Info {
+// manualGateway returns the running gateway if it was started by hand. While the service is running, the gateway counts as
+// the service's, because a wrapper script may give it another process id.
+func (s *supervisor) manualGateway(status service.Status) *discovery.Info {
 	if status.State == service.Running {
 		return nil
 	}
@@ -109,7 +108,7 @@ func (s *supervisor) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.carryVariables(ctx, cfg); err != nil {
+	if err := s.saveShellVariables(ctx, cfg); err != nil {
 		return err
 	}
 	changed, err := s.service.Install(ctx, program, cfg)
@@ -118,13 +117,13 @@ func (s *supervisor) install(ctx context.Context) error {
 	}
 	status := s.service.Status(ctx)
 	if changed {
-		s.say("Installed %s.", status.File)
+		s.record("Installed %s.", status.File)
 	} else {
-		s.say("The service was installed already.")
+		s.record("The service was installed already.")
 	}
-	switch other := s.byHand(status); {
+	switch other := s.manualGateway(status); {
 	case other != nil:
-		s.say("A gateway that was started by hand is running. `chela gateway restart` hands over to the service.")
+		s.record("A gateway that was started by hand is running. `chela gateway restart` hands over to the service.")
 		return nil
 	case changed && status.State == service.Running:
 		return s.launch(ctx, s.service.Restart, "Restarted")
@@ -132,18 +131,18 @@ func (s *supervisor) install(ctx context.Context) error {
 	return s.start(ctx)
 }
 
-// carryVariables sees to the keys that the service would lack.
-func (s *supervisor) carryVariables(ctx context.Context, cfg *config.Config) error {
+// saveShellVariables offers to save the variables that only this shell has, since the service would lack them.
+func (s *supervisor) saveShellVariables(ctx context.Context, cfg *config.Config) error {
 	missing := s.service.MissingEnv(cfg)
 	if len(missing) == 0 {
 		return nil
 	}
 	names, file := strings.Join(slices.Sorted(maps.Keys(missing)), ", "), filepath.Join(s.state, ".env")
 	save := s.saveEnv
-	if !save && s.sys.attended() {
-		d := s.sys.dialogue()
+	if !save && s.sys.isInteractive() {
+		d := s.sys.newPrompter()
 		d.say("Only this shell has %s, and the service needs that too.", names)
-		save, _ = d.confirm(ctx, "Save to "+file+", which only you can read?", true) // leaving is a no
+		save, _ = d.confirm(ctx, "Save to "+file+", which only you can read?", true) // An interrupted question counts as no.
 	}
 	if !save {
 		fmt.Fprintf(s.sys.Stderr, "warning: the service will lack %s, which only this shell has; `chela gateway install --save-env` copies that to %s\n", names, file)
@@ -152,32 +151,32 @@ func (s *supervisor) carryVariables(ctx context.Context, cfg *config.Config) err
 	if err := setup.SaveVariables(s.state, missing); err != nil {
 		return err
 	}
-	s.say("Saved %s to %s.", names, file)
+	s.record("Saved %s to %s.", names, file)
 	return nil
 }
 
 func (s *supervisor) uninstall(ctx context.Context) error {
 	removed, err := s.service.Uninstall(ctx)
 	if removed {
-		s.say("Removed the service. Your conversations and settings are still in %s.", s.state)
+		s.record("Removed the service. Your conversations and settings are still in %s.", s.state)
 	} else {
-		s.say("No service was installed.")
+		s.record("No service was installed.")
 	}
 	return err
 }
 
 func (s *supervisor) start(ctx context.Context) error {
 	if s.running() != nil {
-		s.say("The gateway is running.")
+		s.record("The gateway is running.")
 		return nil
 	}
-	if s.service.Status(ctx).State == service.Retrying { // now, or the earlier failure would pass for this one's
+	if s.service.Status(ctx).State == service.Retrying { // Restart it now, or its earlier failure would be taken for a failure of this start.
 		return s.launch(ctx, s.service.Restart, "Started")
 	}
 	return s.launch(ctx, s.service.Start, "Started")
 }
 
-// launch has the service manager act, and waits until the gateway is ready or has failed.
+// launch starts or restarts the service with act, and waits until the gateway is ready or has failed.
 func (s *supervisor) launch(ctx context.Context, act func(context.Context) error, verb string) error {
 	began := time.Now()
 	if err := act(ctx); err != nil {
@@ -185,7 +184,7 @@ func (s *supervisor) launch(ctx context.Context, act func(context.Context) error
 	}
 	err := poll(ctx, startWait, func() (bool, error) {
 		if s.running() != nil {
-			_, err := s.describe(ctx) // it answers once it has recovered its work
+			_, err := s.describe(ctx) // The gateway answers once it has recovered its work.
 			return err == nil, nil
 		}
 		switch status := s.service.Status(ctx); {
@@ -199,18 +198,18 @@ func (s *supervisor) launch(ctx context.Context, act func(context.Context) error
 		return false, nil
 	})
 	if err != nil {
-		return fmt.Errorf("the gateway did not start: %w%s", err, s.lastWords(ctx, began))
+		return fmt.Errorf("the gateway did not start: %w%s", err, s.failureDetails(ctx, began))
 	}
-	s.say("%s the gateway.", verb)
+	s.record("%s the gateway.", verb)
 	return nil
 }
 
-// lastWords is the best account there is of a start that failed.
-func (s *supervisor) lastWords(ctx context.Context, since time.Time) string {
+// failureDetails returns the best available explanation of a failed start.
+func (s *supervisor) failureDetails(ctx context.Context, since time.Time) string {
 	if output := s.service.Output(ctx, since); strings.Contains(output, "chela: ") {
 		return "\nIts output ends:\n" + output
 	}
-	// A user may be unable to read the journal, and the usual cause can be found without it.
+	// The user may be unable to read the journal. The usual cause is the config, which can be checked without it.
 	if _, err := readConfig(s.sys.Env); err != nil {
 		return "\n" + err.Error()
 	}
@@ -227,39 +226,39 @@ func (s *supervisor) lastWords(ctx context.Context, since time.Time) string {
 
 func (s *supervisor) stop(ctx context.Context) error {
 	status := s.service.Status(ctx)
-	other := s.byHand(status)
+	other := s.manualGateway(status)
 	if other == nil && status.State != service.Running && status.State != service.Retrying {
-		s.say("The gateway was not running.")
+		s.record("The gateway was not running.")
 		return nil
 	}
-	if status.State != service.Stopped { // first, or one that is retrying would take the other's place
+	if status.State != service.Stopped { // Stop the service first, or a service that is retrying would replace the other gateway.
 		if err := s.service.Stop(ctx); err != nil {
 			return err
 		}
 	}
 	if other = s.running(); other != nil {
-		if err := s.end(ctx, other, protocol.Shutdown{}); err != nil {
+		if err := s.shutDown(ctx, other, protocol.Shutdown{}); err != nil {
 			return err
 		}
 	}
-	s.say("Stopped the gateway.")
+	s.record("Stopped the gateway.")
 	return nil
 }
 
 func (s *supervisor) restart(ctx context.Context) error {
-	// A gateway outlives a broken config, and would not come back.
+	// A running gateway survives a broken config, but could not start again with it.
 	if _, err := readConfig(s.sys.Env); err != nil {
 		return usageError("the gateway was left as it is, since it could not start with this config:\n%w", err)
 	}
 	status := s.service.Status(ctx)
-	if other := s.byHand(status); other != nil && (!status.Installed || status.Problem != "") {
-		if err := s.end(ctx, other, protocol.Shutdown{Restart: true}); err != nil {
+	if other := s.manualGateway(status); other != nil && (!status.Installed || status.Problem != "") {
+		if err := s.shutDown(ctx, other, protocol.Shutdown{Restart: true}); err != nil {
 			return err
 		}
 		if err := poll(ctx, startWait, func() (bool, error) { return s.running() != nil, nil }); err != nil {
 			return fmt.Errorf("the gateway did not come back: %w; its terminal shows why", err)
 		}
-		s.say("Restarted the gateway in its own process. To run a newer chela, stop it and start it again.")
+		s.record("Restarted the gateway in its own process. To run a newer chela, stop it and start it again.")
 		return nil
 	}
 	if status.Problem != "" {
@@ -268,7 +267,7 @@ func (s *supervisor) restart(ctx context.Context) error {
 	if status.State == service.Running {
 		return s.launch(ctx, s.service.Restart, "Restarted")
 	}
-	if s.running() != nil { // the service takes over
+	if s.running() != nil { // The service replaces the gateway that was started by hand.
 		if err := s.stop(ctx); err != nil {
 			return err
 		}
@@ -276,9 +275,9 @@ func (s *supervisor) restart(ctx context.Context) error {
 	return s.start(ctx)
 }
 
-// end asks a gateway to stop, and waits until it has.
-func (s *supervisor) end(ctx context.Context, gateway *discovery.Info, how protocol.Shutdown) error {
-	// The answer can be lost as the gateway goes, so what counts is whether it went.
+// shutDown asks a gateway to stop, and waits until it has.
+func (s *supervisor) shutDown(ctx context.Context, gateway *discovery.Info, how protocol.Shutdown) error {
+	// The answer can be lost while the gateway exits, so success depends only on whether it has exited.
 	callErr := s.call(ctx, "chela.end", how, new(any))
 	wait := 2 * time.Second
 	if callErr == nil {
@@ -297,7 +296,7 @@ func (s *supervisor) end(ctx context.Context, gateway *discovery.Info, how proto
 	return nil
 }
 
-// call asks this state folder's gateway, and never one that the config or the environment names.
+// call calls this state folder's gateway, and never a remote one that the config or the environment names.
 func (s *supervisor) call(ctx context.Context, method string, params, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()

@@ -16,7 +16,7 @@ type serviceReport struct {
 	OK      bool              `json:"ok"`
 	Done    []string          `json:"done,omitempty"`
 	Service service.Status    `json:"service"`
-	Gateway *protocol.Gateway `json:"gateway"` // nil if none answers
+	Gateway *protocol.Gateway `json:"gateway"` // It is nil if no gateway answers.
 	Problem string            `json:"problem,omitempty"`
 }
 

@@ -19,14 +19,14 @@ import (
 	"chela/internal/store"
 )
 
-// sessions is one run of a sessions command.
-type sessions struct {
+// sessionsCommands holds the flags that the sessions commands share.
+type sessionsCommands struct {
 	commonFlags
 	agent string
 }
 
 func sessionsCommand(sys *System) *cobra.Command {
-	s := &sessions{commonFlags: commonFlags{sys: sys, readOnly: true}}
+	s := &sessionsCommands{commonFlags: commonFlags{sys: sys, existingOnly: true}}
 	cmd := s.listCommand("sessions")
 	cmd.Args = noSubcommand
 	cmd.Short = "List, read, move and end conversations"
@@ -49,7 +49,7 @@ func sessionsCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-func (s *sessions) listCommand(name string) *cobra.Command {
+func (s *sessionsCommands) listCommand(name string) *cobra.Command {
 	var filter store.SessionFilter
 	var activeMinutes int
 	cmd := s.command(name, "List sessions, the most recently used first", cobra.NoArgs, func(ctx context.Context, conn api.Conn, _ []string) (result, error) {
@@ -72,7 +72,7 @@ func (s *sessions) listCommand(name string) *cobra.Command {
 	return cmd
 }
 
-// sessionRow is a session under OpenClaw's field names.
+// sessionRow is a session in JSON, with OpenClaw's field names.
 type sessionRow struct {
 	Key           string  `json:"key"`
 	SessionID     string  `json:"sessionId"`
@@ -87,7 +87,7 @@ type sessionRow struct {
 	ModelProvider string  `json:"modelProvider"`
 	InputTokens   int     `json:"inputTokens"`
 	OutputTokens  int     `json:"outputTokens"`
-	TotalTokens   int     `json:"totalTokens"` // in the context now
+	TotalTokens   int     `json:"totalTokens"` // It is the current size of the context.
 	Compactions   int     `json:"compactionCount"`
 	Cost          float64 `json:"cost"`
 }
@@ -137,7 +137,7 @@ func formatSessions(ctx context.Context, conn api.Conn, page api.SessionPage) (s
 	return inColumns(rows...), nil
 }
 
-func (s *sessions) changeCommand(name, short string, change func() api.Action) *cobra.Command {
+func (s *sessionsCommands) changeCommand(name, short string, change func() api.Action) *cobra.Command {
 	return s.command(name+" SESSION", short, oneArgument, func(ctx context.Context, conn api.Conn, args []string) (result, error) {
 		before, err := s.find(ctx, conn, args)
 		if err != nil {
@@ -158,7 +158,7 @@ func (s *sessions) changeCommand(name, short string, change func() api.Action) *
 	})
 }
 
-func (s *sessions) showCommand() *cobra.Command {
+func (s *sessionsCommands) showCommand() *cobra.Command {
 	var last int64
 	cmd := s.command("show [SESSION]", "Print a conversation", oneArgument, func(ctx context.Context, conn api.Conn, args []string) (result, error) {
 		if last < 0 {
@@ -187,11 +187,12 @@ func (s *sessions) showCommand() *cobra.Command {
 }
 
 // find returns the session that args name, or the main one.
-func (s *sessions) find(ctx context.Context, conn api.Conn, args []string) (store.Session, error) {
+func (s *sessionsCommands) find(ctx context.Context, conn api.Conn, args []string) (store.Session, error) {
 	return api.FindSession.Call(ctx, conn, api.FindRequest{Agent: s.agent, Name: append(args, "main")[0]})
 }
 
-// eachEntry reads a transcript a page at a time, so that its size does not matter.
+// eachEntry calls use for each entry from the given position on. It reads a page at a time, so a transcript of any size
+// fits in memory.
 func eachEntry(ctx context.Context, conn api.Conn, session store.Session, from int64, use func(transcript.Entry) error) error {
 	const page = 200
 	for ; from <= session.Entries; from += page {

@@ -11,7 +11,7 @@ import (
 	"chela/internal/api"
 )
 
-func (s *sessions) cleanupCommand() *cobra.Command {
+func (s *sessionsCommands) cleanupCommand() *cobra.Command {
 	var request api.CleanupRequest
 	cmd := s.command("cleanup", "List or delete the conversations that are past the limits of session.maintenance", cobra.NoArgs,
 		func(ctx context.Context, conn api.Conn, _ []string) (result, error) {

@@ -24,7 +24,7 @@ import (
 
 const maxImportBytes = 256 << 20
 
-func (s *sessions) exportCommand() *cobra.Command {
+func (s *sessionsCommands) exportCommand() *cobra.Command {
 	var output string
 	cmd := s.command("export [SESSION]", "Write a conversation as JSONL, in OpenClaw's format", oneArgument,
 		func(ctx context.Context, conn api.Conn, args []string) (result, error) {
@@ -56,7 +56,7 @@ func exportSession(ctx context.Context, conn api.Conn, session store.Session, to
 	return eachEntry(ctx, conn, session, 1, writer.Write)
 }
 
-func (s *sessions) importCommand() *cobra.Command {
+func (s *sessionsCommands) importCommand() *cobra.Command {
 	var address api.Address
 	var replace bool
 	cmd := &cobra.Command{
@@ -75,9 +75,9 @@ func (s *sessions) importCommand() *cobra.Command {
 				return err
 			}
 			defer func() { err = errors.Join(err, conn.Close()) }()
-			address.Agent, file.ID = s.agent, plainName(file.ID)
+			address.Agent, file.ID = s.agent, safeName(file.ID)
 			if address.SessionKey == "" && address.SessionID == "" {
-				address.SessionID = cmp.Or(file.ID, plainName(strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0]))), "imported")
+				address.SessionID = cmp.Or(file.ID, safeName(strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0]))), "imported")
 			}
 			if address, err = api.ResolveSession.Call(ctx, conn, address); err != nil {
 				return err
@@ -99,15 +99,15 @@ func (s *sessions) importCommand() *cobra.Command {
 	return cmd
 }
 
-// plainName makes a name from a file safe to paste into a shell, and unable to pass for a session key.
-func plainName(name string) string {
+// safeName turns a name from a file into one that is safe to paste into a shell and cannot be mistaken for a session key.
+func safeName(name string) string {
 	return strings.Join(strings.FieldsFunc(texts.Head(name, 100), func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '.'
 	}), "-")
 }
 
-func (s *sessions) readTranscript(ctx context.Context, name string) (jsonl.File, error) {
-	// A file is read where it lies. A pipe cannot be read twice, and is held in memory.
+func (s *sessionsCommands) readTranscript(ctx context.Context, name string) (jsonl.File, error) {
+	// A regular file is read in place. A pipe cannot be read twice, so it is held in memory.
 	if info, err := os.Stat(s.sys.path(name)); name != "-" && err == nil && info.Mode().IsRegular() && info.Size() <= maxImportBytes {
 		file, err := os.Open(s.sys.path(name))
 		if err != nil {

@@ -21,7 +21,7 @@ import (
 )
 
 func skillsCommand(sys *System) *cobra.Command {
-	r := &skillsReport{commonFlags: commonFlags{sys: sys}}
+	r := &skillsCommands{commonFlags: commonFlags{sys: sys}}
 	loaded := func(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, args []string) error {
 			if err := r.open(cmd); err != nil {
@@ -61,8 +61,8 @@ func skillsCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-// skillsReport is one run of a skills command.
-type skillsReport struct {
+// skillsCommands holds the flags of the skills commands, and what they have loaded.
+type skillsCommands struct {
 	commonFlags
 	agentID, workspace   string
 	onlyEligible, global bool
@@ -77,14 +77,14 @@ type skillsReport struct {
 type skillsView skill.Report
 
 // open loads the skills from a remote gateway if there is one, and otherwise from this machine's files.
-func (r *skillsReport) open(cmd *cobra.Command) (err error) {
+func (r *skillsCommands) open(cmd *cobra.Command) (err error) {
 	if r.sys.isRemote(r.target) {
 		if cmd.Name() == "install" {
 			return errLocalOnly(cmd.CommandPath())
 		} else if r.workspace != "" {
 			return errLocalOnly("--workspace")
 		}
-		return r.sys.using(cmd.Context(), r.target, func(conn api.Conn) error { return r.load(cmd.Context(), conn) })
+		return r.sys.withConnection(cmd.Context(), r.target, func(conn api.Conn) error { return r.load(cmd.Context(), conn) })
 	}
 	if r.cfg, r.agent, err = r.sys.loadAgent(r.agentID); err != nil {
 		return err
@@ -94,20 +94,20 @@ func (r *skillsReport) open(cmd *cobra.Command) (err error) {
 	return r.load(cmd.Context(), app.WithoutStore(r.cfg))
 }
 
-func (r *skillsReport) load(ctx context.Context, conn api.Conn) (err error) {
+func (r *skillsCommands) load(ctx context.Context, conn api.Conn) (err error) {
 	r.report, err = api.ListSkills.Call(ctx, conn, api.AgentQuery{AgentID: r.agentID, Workspace: r.workspace})
 	return err
 }
 
 // view returns the skills that the flags ask for.
-func (r *skillsReport) view() skillsView {
+func (r *skillsCommands) view() skillsView {
 	view := skillsView(r.report)
 	view.Skills = slices.DeleteFunc(view.Skills, func(s skill.ReportEntry) bool { return r.onlyEligible && !s.Eligible })
 	return view
 }
 
-// named narrows the view to the skills of one name and their problems. A skill that did not load
-// goes by its folder's name.
+// named narrows the view to the skills with one name and their problems. A skill that did not load is matched by its
+// folder's name.
 func (v skillsView) named(name string) (skillsView, error) {
 	var names []string
 	problems := len(v.Problems)
@@ -134,7 +134,7 @@ func (v skillsView) named(name string) (skillsView, error) {
 }
 
 // printMasked prints value as JSON, or else what writeText writes, in columns. It masks the config's secrets in both.
-func (r *skillsReport) printMasked(value any, writeText func(w io.Writer)) error {
+func (r *skillsCommands) printMasked(value any, writeText func(w io.Writer)) error {
 	var out strings.Builder
 	var shown string
 	if r.asJSON {
@@ -150,7 +150,7 @@ func (r *skillsReport) printMasked(value any, writeText func(w io.Writer)) error
 	return err
 }
 
-func (r *skillsReport) list(context.Context, []string) error {
+func (r *skillsCommands) list(context.Context, []string) error {
 	view := r.view()
 	return r.printMasked(view, func(w io.Writer) {
 		fmt.Fprintln(w, "NAME\tSTATUS\tSOURCE\tDESCRIPTION")
@@ -179,7 +179,7 @@ func writeSkillReasons(w io.Writer, s skill.ReportEntry) {
 	}
 }
 
-func (r *skillsReport) check(_ context.Context, args []string) (err error) {
+func (r *skillsCommands) check(_ context.Context, args []string) (err error) {
 	view := r.view()
 	if len(args) > 0 {
 		if view, err = view.named(args[0]); err != nil {
@@ -202,7 +202,7 @@ func (r *skillsReport) check(_ context.Context, args []string) (err error) {
 	return cmp.Or(err, reportedIf(len(args) > 0 && (eligible == 0 || len(view.Problems) > 0)))
 }
 
-func (r *skillsReport) info(_ context.Context, args []string) error {
+func (r *skillsCommands) info(_ context.Context, args []string) error {
 	view, err := r.view().named(args[0])
 	if err != nil {
 		return err
@@ -213,7 +213,7 @@ func (r *skillsReport) info(_ context.Context, args []string) error {
 	return r.describe(view.Skills[0], view.Problems, "")
 }
 
-func (r *skillsReport) describe(s skill.ReportEntry, problems []skill.Problem, heading string) error {
+func (r *skillsCommands) describe(s skill.ReportEntry, problems []skill.Problem, heading string) error {
 	value := struct {
 		skill.ReportEntry
 		Problems []skill.Problem `json:"problems,omitempty"`
@@ -248,14 +248,14 @@ func (r *skillsReport) describe(s skill.ReportEntry, problems []skill.Problem, h
 	})
 }
 
-func (r *skillsReport) install(ctx context.Context, args []string) error {
+func (r *skillsCommands) install(ctx context.Context, args []string) error {
 	in := r.installation
 	if in.From = args[0]; !skill.IsGitURL(in.From) {
 		in.From = r.sys.path(in.From)
 	}
 	if in.Into = filepath.Join(r.workspace, "skills"); r.global {
 		in.Into = skill.ManagedDir(r.cfg)
-	} else if err := workspace.Prepare(r.workspace, !r.agent.SkipBootstrap); err != nil { // as a first run would have made it
+	} else if err := workspace.Prepare(r.workspace, !r.agent.SkipBootstrap); err != nil { // The workspace gets the files that a first run would create.
 		return err
 	}
 	path, err := skill.NewLibrary().Install(ctx, r.cfg, in)

@@ -20,7 +20,7 @@ import (
 
 // statusReport is what `chela status` prints.
 type statusReport struct {
-	Gateway *protocol.Gateway `json:"gateway"` // nil if none is running
+	Gateway *protocol.Gateway `json:"gateway"` // It is nil if no gateway is running.
 	api.Status
 	Channels []api.ChannelStatus `json:"channels"`
 }
@@ -43,7 +43,7 @@ func statusCommand(sys *System) *cobra.Command {
 }
 
 func (sys *System) statusReport(ctx context.Context, to target) (report statusReport, err error) {
-	cfg, err := sys.configForAsking(to)
+	cfg, err := sys.loadConfigForGateway(to)
 	if err != nil {
 		return report, err
 	}
@@ -138,7 +138,7 @@ func healthCommand(sys *System) *cobra.Command {
 	cmd := &cobra.Command{Use: "health", Short: "Check that the gateway answers; exits 1 if it does not", Args: cobra.NoArgs}
 	to.registerGateway(cmd.Flags())
 	return withResult(sys, cmd, func(ctx context.Context, _ []string) (result, error) {
-		remote, err := sys.reachGateway(ctx, to)
+		remote, err := sys.requireGateway(ctx, to)
 		if err != nil {
 			return result{}, err
 		}

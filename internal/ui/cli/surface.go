@@ -15,33 +15,33 @@ import (
 	"chela/internal/core/work"
 )
 
-// listing is a command that prints a part of what a run could do.
-type listing struct {
+// surfaceFlags holds the flags of the commands that list a run's tools, slash commands or start-up steps.
+type surfaceFlags struct {
 	*turnFlags
 	guest    string
 	subagent bool
 }
 
-func newListing(sys *System) *listing { return &listing{turnFlags: newTurnFlags(sys)} }
+func newSurfaceFlags(sys *System) *surfaceFlags { return &surfaceFlags{turnFlags: newTurnFlags(sys)} }
 
-// view gives a listing's value for --json, and its lines for a person.
+// view selects a part of a surface. It returns the value for --json and the lines of text.
 type view func(s api.Surface, args []string) (value any, lines []string)
 
 // viewCommand returns the command that prints a view.
-func (l *listing) viewCommand(use, short string, show view) *cobra.Command {
+func (l *surfaceFlags) viewCommand(use, short string, show view) *cobra.Command {
 	return l.newCommand(use, short, func(ctx context.Context, conn api.Conn, args []string) (result, error) {
-		_, s, err := l.survey(ctx, conn)
+		_, s, err := l.loadSurface(ctx, conn)
 		if err != nil {
 			return result{}, err
 		}
-		warn(l.sys, s.Notices)
+		printNotices(l.sys, s.Notices)
 		value, lines := show(s, args)
 		return result{value, strings.Join(lines, "\n")}, nil
 	})
 }
 
-// newCommand returns a command that has a listing's flags.
-func (l *listing) newCommand(use, short string, do action) *cobra.Command {
+// newCommand returns a command that runs do and has these flags.
+func (l *surfaceFlags) newCommand(use, short string, do action) *cobra.Command {
 	cmd := l.command(use, short, l.noArgs, do)
 	flags := cmd.Flags()
 	l.register(flags)
@@ -52,15 +52,15 @@ func (l *listing) newCommand(use, short string, do action) *cobra.Command {
 	return cmd
 }
 
-func (l *listing) noArgs(cmd *cobra.Command, args []string) error {
+func (l *surfaceFlags) noArgs(cmd *cobra.Command, args []string) error {
 	if l.guest == "any" && len(args) == 1 {
 		return usageError("join the guest to the flag: --guest=%s", args[0])
 	}
 	return cobra.NoArgs(cmd, args)
 }
 
-func (l *listing) survey(ctx context.Context, conn api.Conn) (in work.Input, s api.Surface, err error) {
-	if in, err = l.template(ctx, conn); err != nil {
+func (l *surfaceFlags) loadSurface(ctx context.Context, conn api.Conn) (in work.Input, s api.Surface, err error) {
+	if in, err = l.inputTemplate(ctx, conn); err != nil {
 		return in, s, err
 	}
 	if l.guest != "" {
@@ -77,7 +77,7 @@ func (l *listing) survey(ctx context.Context, conn api.Conn) (in work.Input, s a
 	return in, s, err
 }
 
-func warn(sys *System, notices []string) {
+func printNotices(sys *System, notices []string) {
 	for _, notice := range notices {
 		fmt.Fprintln(sys.Stderr, texts.Printable(notice))
 	}
@@ -91,10 +91,10 @@ func section(title string, lines []string) []string {
 }
 
 func surfaceCommands(sys *System) []*cobra.Command {
-	tools := newListing(sys).viewCommand("tools", "List the tools that a run has", func(s api.Surface, _ []string) (any, []string) {
+	tools := newSurfaceFlags(sys).viewCommand("tools", "List the tools that a run has", func(s api.Surface, _ []string) (any, []string) {
 		return s.Tools, append([]string{fmt.Sprintf("Tools: %d", len(s.Tools))}, api.ToolLines(s.Tools)...)
 	})
-	graph := newListing(sys).viewCommand("bootstrap-graph", "List the stages of start-up and of a run, in order", func(s api.Surface, _ []string) (any, []string) {
+	graph := newSurfaceFlags(sys).viewCommand("bootstrap-graph", "List the stages of start-up and of a run, in order", func(s api.Surface, _ []string) (any, []string) {
 		lines := []string{"# Bootstrap graph", ""}
 		for i, step := range s.Steps {
 			lines = append(lines, fmt.Sprintf("%d. %s (%s)", i+1, step.Name, step.Source))
@@ -106,7 +106,7 @@ func surfaceCommands(sys *System) []*cobra.Command {
 
 func toolPoolCommand(sys *System) *cobra.Command {
 	var why bool
-	l := newListing(sys)
+	l := newSurfaceFlags(sys)
 	cmd := l.viewCommand("tool-pool", "Show the tool pool under the present policy", func(s api.Surface, _ []string) (any, []string) {
 		lines := slices.Concat([]string{"# Tool pool", ""}, l.describe(s), section("Tools", api.ToolLines(s.Tools)))
 		if why {
@@ -118,7 +118,7 @@ func toolPoolCommand(sys *System) *cobra.Command {
 	return cmd
 }
 
-func (l *listing) describe(s api.Surface) []string {
+func (l *surfaceFlags) describe(s api.Surface) []string {
 	sender := "the owner"
 	if l.guest != "" {
 		sender = "a guest (" + l.guest + ")"
@@ -141,7 +141,7 @@ func commandsCommand(sys *System, graph bool) *cobra.Command {
 		use, short = "command-graph", "List the slash commands by where they come from"
 	}
 	var noPlugins, noSkills bool
-	cmd := newListing(sys).viewCommand(use, short, func(s api.Surface, _ []string) (any, []string) {
+	cmd := newSurfaceFlags(sys).viewCommand(use, short, func(s api.Surface, _ []string) (any, []string) {
 		commands, lines := []api.Command{}, []string{"# Command graph"}
 		for _, source := range []api.CommandSource{api.BuiltIn, api.FromPlugin, api.FromSkill} {
 			var some []string
@@ -166,7 +166,7 @@ func commandsCommand(sys *System, graph bool) *cobra.Command {
 	return cmd
 }
 
-// takesPrompt has a command take a prompt, and a limit on its matches.
+// takesPrompt makes cmd require a prompt as its arguments, and gives it the flag --limit.
 func takesPrompt(cmd *cobra.Command, limit *int) *cobra.Command {
 	cmd.Flags().IntVar(limit, "limit", 5, "most matches")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
@@ -180,7 +180,7 @@ func takesPrompt(cmd *cobra.Command, limit *int) *cobra.Command {
 
 func routeCommand(sys *System) *cobra.Command {
 	var limit int
-	return takesPrompt(newListing(sys).viewCommand("route PROMPT", "Show the commands and tools that a prompt points to", func(s api.Surface, args []string) (any, []string) {
+	return takesPrompt(newSurfaceFlags(sys).viewCommand("route PROMPT", "Show the commands and tools that a prompt points to", func(s api.Surface, args []string) (any, []string) {
 		matches := s.Route(strings.Join(args, " "), limit)
 		if len(matches) == 0 {
 			return matches, []string{"No command or tool matches."}

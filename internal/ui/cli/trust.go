@@ -28,17 +28,17 @@ func trustCommand(sys *System) *cobra.Command {
 		if err != nil {
 			return result{}, err
 		}
-		gate, dir := trust.Store{State: cfg.Paths.State}, sys.path(cmp.Or(strings.Join(args, ""), "."))
+		trustStore, dir := trust.Store{State: cfg.Paths.State}, sys.path(cmp.Or(strings.Join(args, ""), "."))
 		var records []trust.Record
 		switch {
 		case revoke:
-			if err = gate.Revoke(dir); err == nil {
-				records, err = gate.List()
+			if err = trustStore.Revoke(dir); err == nil {
+				records, err = trustStore.List()
 			}
 		case list:
-			records, err = gate.List()
+			records, err = trustStore.List()
 		default:
-			record, warnings, failed := gate.Grant(dir)
+			record, warnings, failed := trustStore.Grant(dir)
 			for _, warning := range warnings {
 				fmt.Fprintln(sys.Stderr, "warning:", warning)
 			}
@@ -47,7 +47,7 @@ func trustCommand(sys *System) *cobra.Command {
 		if err != nil {
 			return result{}, err
 		}
-		return resultOf(describeTrust(cfg, gate, records)), nil
+		return resultOf(describeTrust(cfg, trustStore, records)), nil
 	})
 }
 
@@ -60,10 +60,10 @@ type trustedFolder struct {
 
 type trustReport []trustedFolder
 
-func describeTrust(cfg *config.Config, gate trust.Store, records []trust.Record) trustReport {
+func describeTrust(cfg *config.Config, trustStore trust.Store, records []trust.Record) trustReport {
 	report := trustReport{}
 	for _, record := range records {
-		verdict := gate.Check(record.Dir)
+		verdict := trustStore.Check(record.Dir)
 		folder := trustedFolder{Record: record, Variables: slices.Sorted(maps.Keys(verdict.Env)), Held: verdict.Blocked}
 		for _, p := range plugin.Find(cfg, verdict.Plugins) {
 			if p.Source == "workspace" {

@@ -46,8 +46,8 @@ func (f *turnFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.filter.DenyPrefix, "deny-prefix", nil, "leave out the tools whose names have this `prefix`; may be given several times")
 }
 
-// template returns an input that lacks only its id and its message.
-func (f *turnFlags) template(ctx context.Context, conn api.Conn) (work.Input, error) {
+// inputTemplate builds an input from the flags. The caller adds its id and its message.
+func (f *turnFlags) inputTemplate(ctx context.Context, conn api.Conn) (work.Input, error) {
 	thinking, err := llm.ParseThinking(f.thinking)
 	if err != nil {
 		return work.Input{}, usageError("%w", err)
@@ -61,7 +61,7 @@ func (f *turnFlags) template(ctx context.Context, conn api.Conn) (work.Input, er
 	if f.workspace != "" {
 		options.Workspace = f.sys.path(f.workspace)
 		switch info, err := os.Stat(options.Workspace); {
-		case f.url != "": // the folder is on the gateway's machine
+		case f.url != "": // The folder is on the gateway's machine.
 		case errors.Is(err, os.ErrNotExist):
 			fmt.Fprintf(f.sys.Stderr, "The workspace %s does not exist yet, and will be made.\n", options.Workspace)
 		case err == nil && !info.IsDir():
@@ -71,7 +71,7 @@ func (f *turnFlags) template(ctx context.Context, conn api.Conn) (work.Input, er
 	address, err := api.ResolveSession.Call(ctx, conn, f.address)
 	return work.Input{
 		SessionKey: address.SessionKey, SessionID: address.SessionID,
-		From: work.LocalOwner("cli"), Options: options, CanAsk: f.sys.attended(),
+		From: work.LocalOwner("cli"), Options: options, CanAsk: f.sys.isInteractive(),
 	}, err
 }
 
@@ -80,18 +80,18 @@ func withMessage(template work.Input, content ...llm.Block) work.Input {
 	return template
 }
 
-// catchSignals takes over the signals with which a person or a system ends a command.
+// catchSignals delivers the signals that would end the process to a channel instead, until release is called.
 func catchSignals(more ...os.Signal) (signals <-chan os.Signal, release func()) {
 	caught := make(chan os.Signal, 2)
 	signal.Notify(caught, append(more, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)...)
 	return caught, func() { signal.Stop(caught) }
 }
 
-// turn is an input on its way to an outcome.
+// turn is an input that has been sent. Its outcome and err are set when done is closed.
 type turn struct {
-	in      work.Input
-	abandon context.CancelFunc
-	done    chan struct{}
+	in     work.Input
+	cancel context.CancelFunc
+	done   chan struct{}
 
 	outcome work.Outcome
 	err     error
@@ -99,7 +99,7 @@ type turn struct {
 
 func startTurn(ctx context.Context, conn api.Conn, in work.Input, onEvent func(event.Event)) *turn {
 	ctx, cancel := context.WithCancel(ctx)
-	t := &turn{in: in, abandon: cancel, done: make(chan struct{})}
+	t := &turn{in: in, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(t.done)
 		defer cancel()
@@ -122,17 +122,17 @@ func runTurn(ctx context.Context, conn api.Conn, in work.Input, onEvent func(eve
 	}
 }
 
-// stop ends the turn's run, or its wait if it has not been accepted yet.
+// stop stops the turn's run, or cancels the call if the input has not been accepted yet.
 func (t *turn) stop(ctx context.Context, conn api.Conn) {
 	if runs, err := api.StopTurns.Call(ctx, conn, api.StopRequest{SessionKey: t.in.SessionKey, InputID: t.in.ID}); err != nil || len(runs) == 0 {
-		t.abandon()
+		t.cancel()
 		<-t.done
-		_, _ = api.StopTurns.Call(ctx, conn, api.StopRequest{SessionKey: t.in.SessionKey, InputID: t.in.ID}) // in case it was accepted in between
+		_, _ = api.StopTurns.Call(ctx, conn, api.StopRequest{SessionKey: t.in.SessionKey, InputID: t.in.ID}) // The input may have been accepted in the meantime.
 	}
 	<-t.done
 }
 
-// failure is the turn's ending as an error, or nil.
+// failure returns nil if the turn succeeded, and otherwise the reason as an error.
 func (t *turn) failure() error {
 	if t.err != nil || t.outcome.Status == work.OK {
 		return t.err

@@ -15,7 +15,7 @@ import (
 
 func usageCommand(sys *System) *cobra.Command {
 	var request api.UsageRequest
-	c := &commonFlags{sys: sys, readOnly: true}
+	c := &commonFlags{sys: sys, existingOnly: true}
 	cmd := c.command("usage", "Report tokens and cost by day, model and session", cobra.NoArgs,
 		func(ctx context.Context, conn api.Conn, _ []string) (result, error) {
 			if request.Days < 1 {

@@ -22,17 +22,18 @@ func versionCommand(sys *System) *cobra.Command {
 	})
 }
 
-// versionReport names the commit too, since every build between two releases has the same version.
+// versionReport is what `chela version` prints. It names the commit, because all builds between two releases have the same
+// version.
 type versionReport struct {
 	Version  string `json:"version"`
 	Commit   string `json:"commit,omitempty"`
-	Date     string `json:"date,omitempty"` // of the commit
+	Date     string `json:"date,omitempty"` // It is the date of the commit.
 	Modified bool   `json:"modified,omitempty"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
 }
 
-// addSource takes what Go records in a binary that was built in a git clone.
+// addSource copies the commit details that Go records in a binary built from a git clone.
 func (r *versionReport) addSource(settings []debug.BuildSetting) {
 	for _, s := range settings {
 		switch s.Key {

@@ -19,7 +19,7 @@ import (
 	"chela/internal/core/llm"
 )
 
-// The address is never contacted, since Model stands in for every provider.
+// settings is the demo's config. Its address is never contacted, because Model replaces every provider.
 const settings = `{
   models: { mode: "replace", providers: { demo: {
     baseUrl: "http://demo.invalid", api: "openai-completions", models: [{ id: "scripted", contextWindow: 100000 }],
@@ -27,10 +27,10 @@ const settings = `{
   agents: { defaults: { model: "demo/scripted" } },
 }`
 
-// program should add its prices up, but keeps only the last.
+// program is a script that should add up its prices, but keeps only the last one.
 type program struct{ name, text, run, bug, fix string }
 
-func broken() program {
+func brokenProgram() program {
 	if runtime.GOOS == "windows" {
 		return program{"total.ps1", "$total = 0\nforeach ($price in 12, 30, 8) {\n  $total = $price\n}\n\"total: $total\"\n",
 			"powershell -ExecutionPolicy Bypass -File total.ps1", "$total = $price", "$total += $price"}
@@ -43,7 +43,7 @@ func broken() program {
 func Prepare(dir string, env config.Env) (*config.Config, error) {
 	workspace, configPath := filepath.Join(dir, "workspace"), filepath.Join(dir, "chela.json")
 	err := errors.Join(os.MkdirAll(workspace, 0o700),
-		os.WriteFile(filepath.Join(workspace, broken().name), []byte(broken().text), 0o600),
+		os.WriteFile(filepath.Join(workspace, brokenProgram().name), []byte(brokenProgram().text), 0o600),
 		os.WriteFile(configPath, []byte(settings), 0o600))
 	if err != nil {
 		return nil, err
@@ -55,17 +55,17 @@ func Prepare(dir string, env config.Env) (*config.Config, error) {
 
 // Messages are the user's side of the demo.
 func Messages() []string {
-	return []string{broken().name + " prints the wrong total. Please fix it.", "What did you change last time?"}
+	return []string{brokenProgram().name + " prints the wrong total. Please fix it.", "What did you change last time?"}
 }
 
-// Model is the script. What it says of results, it reads from the conversation that it is sent.
+// Model is the scripted model. It quotes tool results from the conversation that it is sent, so they are the real ones.
 type Model struct {
-	Typing bool // take a moment for each word
+	Typing bool // Typing adds a short pause before each word.
 }
 
 // Stream implements llm.Provider.
 func (m Model) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
-	text, call := next(req.Messages)
+	text, call := nextReply(req.Messages)
 	text = "[scripted] " + text
 	for word := range strings.SplitAfterSeq(text, " ") {
 		if m.Typing {
@@ -86,7 +86,7 @@ func (m Model) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 	return reply, nil
 }
 
-func next(messages []llm.Message) (string, []llm.Block) {
+func nextReply(messages []llm.Message) (string, []llm.Block) {
 	var results []string
 	var edits []llm.Block
 	for _, m := range messages {
@@ -100,9 +100,9 @@ func next(messages []llm.Message) (string, []llm.Block) {
 			edits = calls
 		}
 	}
-	p := broken()
+	p := brokenProgram()
 	call := func(name string, arguments map[string]any) []llm.Block {
-		data, _ := json.Marshal(arguments) // only strings
+		data, _ := json.Marshal(arguments) // The arguments hold only strings, so this cannot fail.
 		return []llm.Block{{Type: llm.ToolCallBlock, ID: fmt.Sprint("call", len(results)), Name: name, Arguments: data}}
 	}
 	switch len(results) {

@@ -16,18 +16,18 @@ import (
 	"chela/internal/tools/toolcatalog"
 )
 
-// The lines that a folded card shows.
+// These are the numbers of lines that a folded card shows of a tool's output and of a diff.
 const (
 	outputLines = 4
 	diffLines   = 16
 )
 
-// card is a tool call, and its result once there is one.
+// card is the display of a tool call, with its result once that has arrived.
 type card struct {
 	call    tool.Call
 	subject string
 	began   time.Time
-	took    time.Duration
+	elapsed time.Duration
 	result  tool.Result
 }
 
@@ -49,39 +49,39 @@ func Subject(call tool.Call) string {
 	return string(call.Arguments)
 }
 
-func (c canvas) cardTitle(k card, sign span) string {
-	took := ""
-	if k.took >= time.Second {
-		took = "  " + k.took.Round(time.Second).String()
+func (c canvas) cardTitle(toolCard card, marker span) string {
+	elapsed := ""
+	if toolCard.elapsed >= time.Second {
+		elapsed = "  " + toolCard.elapsed.Round(time.Second).String()
 	}
-	return c.less(len(took)).line(sign, span{" " + k.call.Name, bold}, span{" " + k.subject, plain}) + c.paint(took, faint)
+	return c.narrowBy(len(elapsed)).line(marker, span{" " + toolCard.call.Name, bold}, span{" " + toolCard.subject, plain}) + c.paint(elapsed, faint)
 }
 
-// card shows a finished call, and reports whether it left something out. With whole, it leaves out nothing.
-func (c canvas) card(k card, whole bool) (lines []string, folded bool) {
-	sign, body, most := span{"✓", green}, changes(k.call), diffLines
-	if k.result.IsError {
-		sign, body = span{"✗", red}, nil
+// card draws a finished call, and reports whether it left anything out. With whole set, it draws everything.
+func (c canvas) card(toolCard card, whole bool) (lines []string, folded bool) {
+	marker, body, limit := span{"✓", green}, fileChanges(toolCard.call), diffLines
+	if toolCard.result.IsError {
+		marker, body = span{"✗", red}, nil
 	}
 	var ending []span
 	if len(body) == 0 {
-		output := strings.TrimSuffix(strings.TrimSpace(reply.Unwrapped(llm.JoinText(k.result.Content))), "\n[exit code 0]")
-		body, most = spansOf("", output, faint), outputLines
+		output := strings.TrimSuffix(strings.TrimSpace(reply.Unwrapped(llm.JoinText(toolCard.result.Content))), "\n[exit code 0]")
+		body, limit = spansOf("", output, faint), outputLines
 		switch last := len(body) - 1; {
-		case k.result.IsError && last >= 0: // the last line says how a command ended
+		case toolCard.result.IsError && last >= 0: // The last line says how a command ended.
 			body, ending = body[:last], []span{{body[last].text, red}}
-		case k.call.Name == "read" && last > 0:
-			most = 0
+		case toolCard.call.Name == "read" && last > 0:
+			limit = 0
 		}
 	}
-	if folded = !whole && len(body) > most+1; folded {
-		note := moreLines(len(body) - most)
-		if most == 0 {
+	if folded = !whole && len(body) > limit+1; folded {
+		note := moreLines(len(body) - limit)
+		if limit == 0 {
 			note = fmt.Sprintf("%d lines", len(body))
 		}
-		body = append(body[:most], span{note, faint | italic})
+		body = append(body[:limit], span{note, faint | italic})
 	}
-	inner := c.less(4)
+	inner := c.narrowBy(4)
 	for _, s := range body {
 		if whole {
 			lines = append(lines, inner.verbatim(s.text, s.style)...)
@@ -93,18 +93,18 @@ func (c canvas) card(k card, whole bool) (lines []string, folded bool) {
 		lines = append(lines, inner.wrap(span{texts.ElideMiddle(s.text, 600), s.style})...)
 	}
 	bar := c.paint("  │ ", faint)
-	return append([]string{c.cardTitle(k, sign)}, hang(bar, bar, lines)...), folded
+	return append([]string{c.cardTitle(toolCard, marker)}, prefixLines(bar, bar, lines)...), folded
 }
 
-func spansOf(sign, text string, look style) (spans []span) {
+func spansOf(marker, text string, textStyle style) (spans []span) {
 	for line := range strings.Lines(text) {
-		spans = append(spans, span{sign + strings.TrimRight(line, "\r\n"), look})
+		spans = append(spans, span{marker + strings.TrimRight(line, "\r\n"), textStyle})
 	}
 	return spans
 }
 
-// changes gives the lines that a call to a file tool removes and adds.
-func changes(call tool.Call) (lines []span) {
+// fileChanges returns the lines that a call of a file tool removes and adds.
+func fileChanges(call tool.Call) (lines []span) {
 	arguments := gjson.ParseBytes(call.Arguments)
 	switch call.Name {
 	case "write":
@@ -124,7 +124,7 @@ func changes(call tool.Call) (lines []span) {
 	return lines
 }
 
-// diff shows one replacement. The lines that both texts have at either end are its context.
+// diff formats one replacement. Lines that both texts share at the start or the end are shown as context.
 func diff(before, after string) []span {
 	const context = 2
 	old, now, same := spansOf("- ", before, red), spansOf("+ ", after, green), spansOf("  ", before, faint)

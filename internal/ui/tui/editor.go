@@ -6,7 +6,7 @@ import (
 	"unicode"
 )
 
-// A paste above either size stands in the editor as a label.
+// The editor shows a paste as a label if it exceeds either of these sizes.
 const (
 	pasteLines = 10
 	pasteBytes = 2000
@@ -16,12 +16,12 @@ const (
 // clipboard programs when any command starts, and it turns pasted tabs into spaces.
 type editor struct {
 	text   string
-	at     int      // the cursor, in bytes
-	pastes []string // pairs of a label and what it stands for
-	killed string   // for Ctrl-Y
+	cursor int      // It is a byte offset into text.
+	pastes []string // It holds pairs of a label and the pasted text.
+	killed string   // It is the last text that was cut, which Ctrl-Y inserts.
 }
 
-// value is the message, with each paste in its label's place.
+// value returns the message, with each label replaced by its pasted text.
 func (e *editor) value() string { return strings.NewReplacer(e.pastes...).Replace(e.text) }
 
 func (e *editor) set(text string) {
@@ -30,8 +30,8 @@ func (e *editor) set(text string) {
 }
 
 func (e *editor) insert(text string) {
-	text = harmless(text)
-	e.text, e.at = e.text[:e.at]+text+e.text[e.at:], e.at+len(text)
+	text = sanitize(text)
+	e.text, e.cursor = e.text[:e.cursor]+text+e.text[e.cursor:], e.cursor+len(text)
 }
 
 func (e *editor) paste(text string) {
@@ -47,77 +47,77 @@ func (e *editor) paste(text string) {
 	e.insert(text)
 }
 
-// steps returns the places one character, or one label, before and after the cursor.
-func (e *editor) steps(c canvas) (before, after int) {
-	before, after = e.at, e.at
-	for at := strings.LastIndexByte(e.text[:max(e.at-1, 0)], '\n') + 1; at <= e.at && at < len(e.text); at = after {
-		unit, _ := c.first(e.text[at:])
+// neighbors returns the offsets one character before and after the cursor. A paste's label counts as one character.
+func (e *editor) neighbors(c canvas) (before, after int) {
+	before, after = e.cursor, e.cursor
+	for at := strings.LastIndexByte(e.text[:max(e.cursor-1, 0)], '\n') + 1; at <= e.cursor && at < len(e.text); at = after {
+		unit, _ := c.firstGrapheme(e.text[at:])
 		for i := 0; i < len(e.pastes); i += 2 {
 			if strings.HasPrefix(e.text[at:], e.pastes[i]) {
 				unit = e.pastes[i]
 			}
 		}
-		if after = at + len(unit); at < e.at {
+		if after = at + len(unit); at < e.cursor {
 			before = at
 		}
 	}
 	return before, after
 }
 
-// press carries out a key that moves or deletes.
+// press handles a key that moves the cursor or deletes text.
 func (e *editor) press(c canvas, key string) {
-	before, after := e.steps(c)
+	before, after := e.neighbors(c)
 	inWord := func(r rune) bool { return !unicode.IsSpace(r) }
-	wordStart := len(strings.TrimRightFunc(strings.TrimRightFunc(e.text[:e.at], unicode.IsSpace), inWord))
-	wordEnd := len(e.text) - len(strings.TrimLeftFunc(strings.TrimLeftFunc(e.text[e.at:], unicode.IsSpace), inWord))
-	lineStart := strings.LastIndexByte(e.text[:e.at], '\n') + 1
-	lineEnd := e.at + strings.IndexByte(e.text[e.at:]+"\n", '\n')
+	wordStart := len(strings.TrimRightFunc(strings.TrimRightFunc(e.text[:e.cursor], unicode.IsSpace), inWord))
+	wordEnd := len(e.text) - len(strings.TrimLeftFunc(strings.TrimLeftFunc(e.text[e.cursor:], unicode.IsSpace), inWord))
+	lineStart := strings.LastIndexByte(e.text[:e.cursor], '\n') + 1
+	lineEnd := e.cursor + strings.IndexByte(e.text[e.cursor:]+"\n", '\n')
 	switch key {
 	case "left", "ctrl+b":
-		e.at = before
+		e.cursor = before
 	case "right", "ctrl+f":
-		e.at = after
+		e.cursor = after
 	case "alt+left", "ctrl+left", "alt+b":
-		e.at = wordStart
+		e.cursor = wordStart
 	case "alt+right", "ctrl+right", "alt+f":
-		e.at = wordEnd
+		e.cursor = wordEnd
 	case "home", "ctrl+a":
-		e.at = lineStart
+		e.cursor = lineStart
 	case "end", "ctrl+e":
-		e.at = lineEnd
+		e.cursor = lineEnd
 	case "backspace", "shift+backspace", "ctrl+h":
-		e.remove(before, e.at)
+		e.remove(before, e.cursor)
 	case "delete", "ctrl+d":
-		e.remove(e.at, after)
+		e.remove(e.cursor, after)
 	case "ctrl+w", "alt+backspace", "ctrl+backspace":
-		e.killed = e.remove(min(wordStart, before), e.at)
+		e.killed = e.remove(min(wordStart, before), e.cursor)
 	case "alt+d":
-		e.killed = e.remove(e.at, max(wordEnd, after))
+		e.killed = e.remove(e.cursor, max(wordEnd, after))
 	case "ctrl+u":
-		e.killed = e.remove(min(lineStart, before), e.at)
+		e.killed = e.remove(min(lineStart, before), e.cursor)
 	case "ctrl+k":
-		e.killed = e.remove(e.at, max(lineEnd, after))
+		e.killed = e.remove(e.cursor, max(lineEnd, after))
 	case "ctrl+y":
 		e.insert(e.killed)
 	}
 }
 
 func (e *editor) remove(from, to int) (removed string) {
-	removed, e.text, e.at = e.text[from:to], e.text[:from]+e.text[to:], from
+	removed, e.text, e.cursor = e.text[from:to], e.text[:from]+e.text[to:], from
 	return removed
 }
 
-// place is where a byte of the text is on the screen.
-type place struct{ at, x, y int }
+// position is where the byte at an offset of the text is on the screen.
+type position struct{ offset, x, y int }
 
-// layout wraps the text, and gives every place that the cursor can have.
-func (e *editor) layout(c canvas) (rows []string, places []place, cursor place) {
+// layout wraps the text into rows. It also returns every position that the cursor can take, and its current one.
+func (e *editor) layout(c canvas) (rows []string, positions []position, cursor position) {
 	var cells []cell
 	for text := e.text; text != ""; {
-		cluster, width := c.first(text)
+		cluster, width := c.firstGrapheme(text)
 		cells, text = append(cells, cell{text: cluster, width: width}), text[len(cluster):]
 	}
-	cells = append(cells, cell{text: "\n"}) // the cursor's place at the end
+	cells = append(cells, cell{text: "\n"}) // This is the cursor's position after the last character.
 	for at := 0; len(cells) > 0; {
 		n := c.fit(cells, true)
 		if cells[n].text == "\n" || cells[n].text == " " {
@@ -125,22 +125,22 @@ func (e *editor) layout(c canvas) (rows []string, places []place, cursor place) 
 		}
 		start, x := at, 0
 		for _, one := range cells[:n] {
-			if places = append(places, place{at, x, len(rows)}); at <= e.at {
-				cursor = places[len(places)-1]
+			if positions = append(positions, position{at, x, len(rows)}); at <= e.cursor {
+				cursor = positions[len(positions)-1]
 			}
 			at, x = at+len(one.text), x+one.width
 		}
 		rows, cells = append(rows, c.paint(strings.TrimRight(e.text[start:min(at, len(e.text))], " \n"), plain)), cells[n:]
 	}
-	return rows, places, cursor
+	return rows, positions, cursor
 }
 
-// climb moves the cursor up or down a row, and reports whether there was one.
-func (e *editor) climb(c canvas, by int) (moved bool) {
-	_, places, cursor := e.layout(c)
-	for _, p := range places {
+// moveVertically moves the cursor up or down a row, and reports whether there was such a row.
+func (e *editor) moveVertically(c canvas, by int) (moved bool) {
+	_, positions, cursor := e.layout(c)
+	for _, p := range positions {
 		if p.y == cursor.y+by && p.x <= cursor.x {
-			e.at, moved = p.at, true
+			e.cursor, moved = p.offset, true
 		}
 	}
 	return moved

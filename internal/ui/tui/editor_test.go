@@ -25,12 +25,12 @@ func TestEditing(t *testing.T) {
 		e.set(test.text)
 		for key := range strings.FieldsSeq(test.keys) {
 			if by, ok := map[string]int{"up": -1, "down": 1}[key]; ok {
-				e.climb(c, by)
+				e.moveVertically(c, by)
 			} else {
 				e.press(c, key)
 			}
 		}
-		if got := e.text[:e.at] + "|" + e.text[e.at:]; got != test.want {
+		if got := e.text[:e.cursor] + "|" + e.text[e.cursor:]; got != test.want {
 			t.Errorf("%q, %s: got %q, want %q", test.text, test.keys, got, test.want)
 		}
 	}

@@ -12,18 +12,18 @@ import (
 
 const (
 	historyLength = 500
-	longestSaved  = 16 << 10 // a longer message can be recalled only until the chat is left
+	maxSavedBytes = 16 << 10 // A longer message is not saved, and can be recalled only in this chat.
 )
 
-// history is the messages that were sent. Its file has a JSON string on each line, and several chats append to it.
+// history holds the messages that were sent. Its file has a JSON string on each line, and several chats may append to it.
 type history struct {
 	path    string
 	entries []string
-	back    int // how many entries back the editor is; 0 is the draft
+	offset  int // It counts how many entries back the editor is; 0 is the draft.
 	draft   editor
 }
 
-// loadHistory skips what it cannot read, since a chat is of use without it.
+// loadHistory reads the history file. It ignores whatever it cannot read, because the chat works without a history.
 func loadHistory(path string) *history {
 	h := &history{path: path}
 	data, _ := os.ReadFile(path)
@@ -35,22 +35,22 @@ func loadHistory(path string) *history {
 		}
 	}
 	if len(kept) > 2*historyLength {
-		_ = atomicfile.Write(path, bytes.Join(lastOf(kept, historyLength), nil), 0o600) // the next chat tries again
+		_ = atomicfile.Write(path, bytes.Join(lastOf(kept, historyLength), nil), 0o600) // If this fails, the next chat tries again.
 	}
 	h.entries = lastOf(h.entries, historyLength)
 	return h
 }
 
-// add remembers a message, and writes it down with its secrets masked.
+// add adds a message, and appends it to the file with its secrets masked.
 func (h *history) add(message string, mask func(string) string) error {
-	h.back = 0
+	h.offset = 0
 	if len(h.entries) > 0 && h.entries[len(h.entries)-1] == message {
 		return nil
 	}
-	if h.entries = lastOf(append(h.entries, message), historyLength); h.path == "" || len(message) > longestSaved {
+	if h.entries = lastOf(append(h.entries, message), historyLength); h.path == "" || len(message) > maxSavedBytes {
 		return nil
 	}
-	line, _ := json.Marshal(mask(message)) // text always encodes
+	line, _ := json.Marshal(mask(message)) // A string always encodes.
 	err := os.MkdirAll(filepath.Dir(h.path), 0o700)
 	if err == nil {
 		var file *os.File
@@ -60,21 +60,21 @@ func (h *history) add(message string, mask func(string) string) error {
 		}
 	}
 	if err != nil {
-		h.path = "" // say so once
+		h.path = "" // Stop saving, so that the error is reported only once.
 	}
 	return err
 }
 
-// step puts an older message in the editor, or with by negative a newer one, and in the end the draft.
+// step loads an older message into the editor, or a newer one if by is negative. The draft comes after the newest message.
 func (h *history) step(e *editor, by int) {
-	to := h.back + by
+	to := h.offset + by
 	if to < 0 || to > len(h.entries) {
 		return
 	}
-	if h.back == 0 {
+	if h.offset == 0 {
 		h.draft = *e
 	}
-	if h.back = to; to == 0 {
+	if h.offset = to; to == 0 {
 		*e = h.draft
 	} else {
 		e.set(h.entries[len(h.entries)-to])

@@ -11,22 +11,22 @@ import (
 //go:embed keys.md
 var keysHelp string
 
-// help is the session's list of commands, with the terminal's own commands and its keys.
+// help formats the session's list of commands, and adds the terminal's own commands and keys.
 func (c canvas) help(commands string) []string {
 	lines := []string{""}
-	for _, own := range ownCommands() {
+	for _, own := range terminalCommands() {
 		commands += "\n" + strings.TrimSpace("/"+own.Name+" "+own.Args) + ": " + own.Summary
 	}
 	for line := range strings.Lines(commands) {
 		name, summary, _ := strings.Cut(strings.TrimSpace(line), ":")
-		lines = append(lines, hang("", "  ", c.less(2).wrap(span{name, accent}, span{" " + summary, plain}))...)
+		lines = append(lines, prefixLines("", "  ", c.narrowBy(2).wrap(span{name, accent}, span{" " + summary, plain}))...)
 	}
 	return append(lines, c.markdown(keysHelp)...)
 }
 
 func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 	key, before := msg.String(), m.editor.text
-	if msg.Text != "" { // several characters at once could spell a key's name
+	if msg.Text != "" { // Several characters that arrive together could spell a key's name.
 		key = ""
 	}
 	if m.pressInMenu(key) {
@@ -40,10 +40,10 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 	case "alt+enter", "shift+enter", "ctrl+j":
 		m.editor.insert("\n")
 	case "up", "ctrl+p":
-		m.climb(-1)
+		m.moveVertically(-1)
 		return nil
 	case "down", "ctrl+n":
-		m.climb(1)
+		m.moveVertically(1)
 		return nil
 	case "esc", "alt+esc":
 		m.stop()
@@ -69,31 +69,31 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 
 func (m *model) edited() {
 	if m.chosen, m.dismissed = 0, false; m.editor.text == "/" {
-		m.loadCommands() // a skill may have been installed since
+		m.loadCommands() // A skill may have been installed since the list was loaded.
 	}
 }
 
 func (m *model) paste(text string) {
 	if len(m.editor.value())+len(text) > m.MaxMessageBytes {
-		m.out.complain(fmt.Sprintf("That paste would make the message larger than %d MiB. Save it as a file, and ask the agent to read that.", m.MaxMessageBytes>>20))
+		m.out.showError(fmt.Sprintf("That paste would make the message larger than %d MiB. Save it as a file, and ask the agent to read that.", m.MaxMessageBytes>>20))
 		return
 	}
 	m.editor.paste(text)
 	m.edited()
 }
 
-// climb moves within the message, and past its first or last row through the history.
-func (m *model) climb(by int) {
-	if !m.editor.climb(m.out.canvas.forEditor(), by) {
+// moveVertically moves the cursor by a row. Past the first or last row, it moves through the history.
+func (m *model) moveVertically(by int) {
+	if !m.editor.moveVertically(m.out.canvas.forEditor(), by) {
 		m.history.step(&m.editor, -by)
-		m.dismissed = true // or a recalled command's completions would take the arrows
+		m.dismissed = true // Otherwise the completions of a recalled command would capture the arrow keys.
 	}
 }
 
 func (m *model) interrupt() {
 	switch {
 	case m.editor.text != "":
-		m.editor, m.history.back = editor{}, 0
+		m.editor, m.history.offset = editor{}, 0
 	case len(m.turns) > 0 && !m.stopping:
 		m.stop()
 	default:
@@ -102,8 +102,8 @@ func (m *model) interrupt() {
 }
 
 func (m *model) enter() {
-	if e := &m.editor; strings.HasSuffix(e.text[:e.at], ` \`) {
-		e.remove(e.at-2, e.at)
+	if e := &m.editor; strings.HasSuffix(e.text[:e.cursor], ` \`) {
+		e.remove(e.cursor-2, e.cursor)
 		e.insert("\n")
 		return
 	}
@@ -117,11 +117,11 @@ func (m *model) enter() {
 		m.leaving = true
 		return
 	case "/sessions":
-		m.pick(rest)
+		m.openSessionPicker(rest)
 	default:
 		m.send(text)
 	}
 	if err := m.history.add(text, m.Mask); err != nil {
-		m.out.complain("Messages will not be remembered for the Up key: " + err.Error())
+		m.out.showError("Messages will not be remembered for the Up key: " + err.Error())
 	}
 }

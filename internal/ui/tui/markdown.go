@@ -7,7 +7,7 @@ import (
 	"chela/internal/chat/markup"
 )
 
-// blocks lays out Markdown. Depth counts the lists around it.
+// blocks lays out Markdown blocks that are nested in depth lists.
 func (c canvas) blocks(blocks []markup.Block, depth int) (lines []string) {
 	for i, b := range blocks {
 		if i > 0 && b.Kind != markup.Item {
@@ -22,7 +22,7 @@ func (c canvas) blocks(blocks []markup.Block, depth int) (lines []string) {
 			lines = slices.Concat(lines, []string{c.codeTop(b.Label)}, c.code(strings.Join(b.Lines, "\n")), []string{c.codeBottom()})
 		case markup.Quote:
 			bar := c.paint("▎ ", faint)
-			lines = append(lines, hang(bar, bar, c.less(2).blocks(b.Children, depth))...)
+			lines = append(lines, prefixLines(bar, bar, c.narrowBy(2).blocks(b.Children, depth))...)
 		case markup.Item:
 			lines = append(lines, c.item(b, depth)...)
 		case markup.Table:
@@ -34,7 +34,7 @@ func (c canvas) blocks(blocks []markup.Block, depth int) (lines []string) {
 	return lines
 }
 
-// Code has a mark above and below and none beside it, so that it can be copied as it stands.
+// codeTop draws the line above a code block. Code has no border at its side, so that it can be copied unchanged.
 func (c canvas) codeTop(language string) string {
 	return c.line(span{strings.TrimSpace("╭─ " + language), faint})
 }
@@ -47,35 +47,35 @@ func (c canvas) item(b markup.Block, depth int) []string {
 		marker = b.Label
 	}
 	margin := c.method.StringWidth(marker) + 1
-	lines := c.less(margin).blocks(b.Children, depth+1)
+	lines := c.narrowBy(margin).blocks(b.Children, depth+1)
 	if len(lines) == 0 {
 		lines = []string{""}
 	}
-	return hang(c.paint(marker, accent)+" ", strings.Repeat(" ", margin), lines)
+	return prefixLines(c.paint(marker, accent)+" ", strings.Repeat(" ", margin), lines)
 }
 
 func (c canvas) inline(from []markup.Span, base style) (spans []span) {
-	when := func(set bool, look style) style {
+	when := func(set bool, textStyle style) style {
 		if set {
-			return look
+			return textStyle
 		}
 		return plain
 	}
 	for _, s := range from {
-		look := base | when(s.Bold, bold) | when(s.Italic, italic) | when(s.Struck, struck) | when(s.Code, cyan) | when(s.Href != "", underline)
+		textStyle := base | when(s.Bold, bold) | when(s.Italic, italic) | when(s.Struck, struck) | when(s.Code, cyan) | when(s.Href != "", underline)
 		if s.Code && !c.colour {
 			s.Text = "`" + s.Text + "`"
 		}
-		if spans = append(spans, span{s.Text, look}); s.Href != "" {
+		if spans = append(spans, span{s.Text, textStyle}); s.Href != "" {
 			spans = append(spans, span{" (" + s.Href + ")", faint})
 		}
 	}
 	return spans
 }
 
-// table narrows the widest columns until all fit, and wraps their cells.
+// table lays out a table. It narrows the widest columns until all fit, and wraps their cells.
 func (c canvas) table(b markup.Block) (lines []string) {
-	const narrowest = 8
+	const minWidth = 8
 	var widths []int
 	for _, row := range b.Rows {
 		for i, content := range row {
@@ -95,8 +95,8 @@ func (c canvas) table(b markup.Block) (lines []string) {
 	}
 	for ; total > c.width; total-- {
 		widest := slices.Index(widths, slices.Max(widths))
-		if widths[widest]--; widths[widest] < narrowest {
-			return c.records(b.Rows)
+		if widths[widest]--; widths[widest] < minWidth {
+			return c.tableAsRecords(b.Rows)
 		}
 	}
 	lines = c.row(b.Rows[0], widths, b.Right, bold)
@@ -111,10 +111,10 @@ func (c canvas) table(b markup.Block) (lines []string) {
 	return lines
 }
 
-func (c canvas) row(row [][]markup.Span, widths []int, right []bool, look style) (lines []string) {
+func (c canvas) row(row [][]markup.Span, widths []int, right []bool, textStyle style) (lines []string) {
 	columns, height := make([][]string, len(widths)), 1
 	for i, content := range row {
-		columns[i] = c.less(c.width - widths[i]).wrap(c.inline(content, look)...)
+		columns[i] = c.narrowBy(c.width - widths[i]).wrap(c.inline(content, textStyle)...)
 		height = max(height, len(columns[i]))
 	}
 	for y := range height {
@@ -134,8 +134,8 @@ func (c canvas) row(row [][]markup.Span, widths []int, right []bool, look style)
 	return lines
 }
 
-// records is a table for a terminal that is too narrow for one: each cell under the last, by its column's name.
-func (c canvas) records(rows [][][]markup.Span) (lines []string) {
+// tableAsRecords lays out a table that is too wide for the terminal. Each cell gets its own line, after its column's name.
+func (c canvas) tableAsRecords(rows [][][]markup.Span) (lines []string) {
 	header := rows[0]
 	if len(rows) == 1 {
 		header, rows = nil, append(rows, header)

@@ -12,21 +12,21 @@ import (
 	"chela/internal/store"
 )
 
-const mostSessions = 1000
+const maxSessions = 1000
 
-// menus is the state of the list under the editor: sessions, the answers to a request, or commands.
-// What is typed narrows it.
+// menus is the state of the list under the editor, which offers sessions, answers to a request, or commands. Typing
+// filters the list.
 type menus struct {
 	chosen    int
-	dismissed bool // no commands are offered until the text changes
+	dismissed bool // No commands are offered until the text changes.
 	commands  commandList
 	picking   bool
-	sessions  []store.Session // nil until they have come
+	sessions  []store.Session // It is nil until the sessions have been loaded.
 }
 
 type choice struct {
 	name, detail string
-	take         func()
+	onSelect     func()
 }
 
 func (m *model) choices() []choice {
@@ -41,7 +41,7 @@ func (m *model) choices() []choice {
 	return nil
 }
 
-// pressInMenu reports whether the menu used a key up.
+// pressInMenu handles a key in the menu, and reports whether the menu consumed it.
 func (m *model) pressInMenu(key string) bool {
 	choices := m.choices()
 	completing := !m.picking && strings.HasPrefix(m.editor.text, "/")
@@ -59,7 +59,7 @@ func (m *model) pressInMenu(key string) bool {
 	case key == "enter" && completing && m.chosen == 0 && m.commands.has(m.editor.text[1:]):
 		return false
 	case key == "enter" || key == "tab":
-		choices[min(m.chosen, n-1)].take()
+		choices[min(m.chosen, n-1)].onSelect()
 		m.chosen = 0
 	default:
 		return false
@@ -67,8 +67,8 @@ func (m *model) pressInMenu(key string) bool {
 	return true
 }
 
-// answerChoices begin with no, so that an Enter meant for something else allows nothing. For the
-// same reason no single key is an answer: the request may come while a message is being typed.
+// answerChoices returns the answers to the oldest request. A request may appear while the user is typing a message, so
+// "no" comes first and no single key is an answer. An accidental Enter then allows nothing.
 func (m *model) answerChoices(typed string) (choices []choice) {
 	meant, err := approval.ParseDecision(typed)
 	for _, a := range []struct {
@@ -87,18 +87,18 @@ func (m *model) answerChoices(typed string) (choices []choice) {
 
 func (m *model) loadCommands() {
 	template := m.template
-	m.spawn(func() change {
+	m.spawn(func() stateUpdate {
 		commands, err := api.ListCommands.Call(m.ctx, m.Conn, template)
 		return func() {
-			if err == nil { // else the last list is better than none
-				m.commands = append(commands, ownCommands()...)
+			if err == nil { // After an error the previous list stays.
+				m.commands = append(commands, terminalCommands()...)
 			}
 		}
 	})
 }
 
-// ownCommands are those that the terminal carries out.
-func ownCommands() []api.Command {
+// terminalCommands returns the commands that the terminal chat handles itself.
+func terminalCommands() []api.Command {
 	return []api.Command{
 		{Name: "sessions", Args: "[name]", Summary: "Open another conversation, or start one"},
 		{Name: "exit", Aliases: []string{"quit"}, Summary: "Leave, after the reply"},
@@ -112,7 +112,7 @@ func (l commandList) has(name string) bool {
 	return slices.ContainsFunc(l, func(c api.Command) bool { return c.HasName(strings.ToLower(name)) })
 }
 
-// choices puts the command that was typed first, then those that begin so, then those that hold it.
+// choices returns the commands that match what was typed: an exact match first, then prefixes, then substrings.
 func (l commandList) choices(typed string, e *editor) []choice {
 	var ranks [3][]choice
 	for _, c := range l {
@@ -134,20 +134,20 @@ func (l commandList) choices(typed string, e *editor) []choice {
 	return slices.Concat(ranks[:]...)
 }
 
-// pick opens the list of sessions.
-func (m *model) pick(filter string) {
+// openSessionPicker opens the list of sessions.
+func (m *model) openSessionPicker(filter string) {
 	if len(m.turns) > 0 || !m.opened {
 		m.out.note("Wait for the agent, or stop it with Esc, before you open another conversation.")
 		return
 	}
 	m.picking, m.sessions = true, nil
 	m.editor.set(filter)
-	m.spawn(func() change {
-		page, err := api.ListSessions.Call(m.ctx, m.Conn, store.SessionFilter{Limit: mostSessions})
+	m.spawn(func() stateUpdate {
+		page, err := api.ListSessions.Call(m.ctx, m.Conn, store.SessionFilter{Limit: maxSessions})
 		return func() {
 			if m.sessions = append([]store.Session{}, page.Sessions...); err != nil {
 				m.picking = false
-				m.out.complain(err.Error())
+				m.out.showError(err.Error())
 			}
 		}
 	})
@@ -181,19 +181,19 @@ func (m *model) sessionChoices(typed string) (choices []choice) {
 
 func (m *model) moveTo(address api.Address) {
 	m.picking, m.editor, m.opened = false, editor{}, false
-	m.spawn(func() change {
+	m.spawn(func() stateUpdate {
 		address, err := api.ResolveSession.Call(m.ctx, m.Conn, address)
 		return func() {
 			template := m.First
 			switch {
 			case err != nil:
 				template = m.template
-				m.out.complain(err.Error())
+				m.out.showError(err.Error())
 			case address.SessionKey != template.SessionKey:
 				template.SessionKey, template.SessionID, template.Options.Workspace = address.SessionKey, address.SessionID, m.Workspace
 			}
 			for _, r := range m.requests {
-				delete(m.asked, r.ID) // to be asked again on coming back
+				delete(m.asked, r.ID) // The request is shown again when the user returns to this session.
 			}
 			m.open(template)
 		}

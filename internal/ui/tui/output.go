@@ -13,23 +13,23 @@ import (
 	"chela/internal/core/work"
 )
 
-const mostFolds = 20
+const maxFolds = 20
 
-// run is the one that is being shown.
+// run is the state of the run that is being shown.
 type run struct {
-	id       string
-	reply    stream
-	said     []byte // since the last tool call
-	thought  []byte
-	thinking time.Time // since when
-	cards    []card    // the calls in progress
+	id            string
+	reply         stream
+	streamed      []byte // It holds the model's text since the last tool call.
+	thought       []byte
+	thinkingSince time.Time // It is when the current reasoning began.
+	cards         []card    // These are the calls in progress.
 }
 
 // output draws what has finished, and queues it for the terminal's scrollback.
 type output struct {
 	canvas    canvas
 	run       run
-	folds     []func(canvas) []string // Each draws something that the last turn left out, for Ctrl-O.
+	folds     []func(canvas) []string // Each function draws something that the last turn left out, for Ctrl-O.
 	stopNoted bool                    // A stop has been reported since the last message.
 
 	queue    []string
@@ -37,37 +37,37 @@ type output struct {
 	batches  int
 }
 
-// put adds lines as they are.
-func (out *output) put(lines []string) { out.queue = append(out.queue, lines...) }
+// addLines queues lines as they are.
+func (out *output) addLines(lines []string) { out.queue = append(out.queue, lines...) }
 
-// say adds a block, apart from the one before.
-func (out *output) say(lines ...string) { out.put(append([]string{""}, lines...)) }
+// addBlock queues lines after an empty line.
+func (out *output) addBlock(lines ...string) { out.addLines(append([]string{""}, lines...)) }
 
 func (out *output) note(text string) {
-	out.say(out.canvas.marked(span{"·", faint}, span{text, faint})...)
+	out.addBlock(out.canvas.withMarker(span{"·", faint}, span{text, faint})...)
 }
 
-func (out *output) complain(text string) {
-	out.say(out.canvas.marked(span{"✗", red}, span{text, red})...)
+func (out *output) showError(text string) {
+	out.addBlock(out.canvas.withMarker(span{"✗", red}, span{text, red})...)
 }
 
-// message shows what the user said. Of a long one, the start is enough to know it by.
+// message draws a message from the user. A long message is shortened.
 func (c canvas) message(text string) []string {
-	const mostLines, mostBytes = 12, 4000
-	lines := strings.SplitN(text, "\n", mostLines+1)
-	more := strings.Count(text, "\n") + 1 - mostLines
-	spans := []span{{texts.ElideMiddle(strings.Join(lines[:min(len(lines), mostLines)], "\n"), mostBytes), bold}}
+	const maxLines, maxBytes = 12, 4000
+	lines := strings.SplitN(text, "\n", maxLines+1)
+	more := strings.Count(text, "\n") + 1 - maxLines
+	spans := []span{{texts.ElideMiddle(strings.Join(lines[:min(len(lines), maxLines)], "\n"), maxBytes), bold}}
 	if more > 0 {
 		spans = append(spans, span{"\n" + moreLines(more), faint | italic})
 	}
-	return c.marked(span{"❯", bold | accent}, spans...)
+	return c.withMarker(span{"❯", bold | accent}, spans...)
 }
 
-// frameHeight is the most that the frame may take. The rest of the screen is for print.
+// frameHeight returns how many rows the frame may take. The rest of the screen is kept for printed lines.
 func frameHeight(height int) int { return max(height-max(height/4, 1), 1) }
 
-// print hands over the next lines. Commands run side by side, so only one batch is on its way at a
-// time; and a batch that did not fit above the frame would push the frame into the scrollback.
+// print returns the command that prints the next batch of queued lines. Bubble Tea runs commands concurrently, so only one
+// batch is printed at a time. A batch must fit above the frame, or it would push the frame into the scrollback.
 func (out *output) print(height int, done bool) tea.Cmd {
 	switch {
 	case out.printing:
@@ -79,29 +79,29 @@ func (out *output) print(height int, done bool) tea.Cmd {
 	}
 	n := min(len(out.queue), max(height-frameHeight(height), 1))
 	var batch []string
-	for _, line := range out.queue[:n] { // it may have been laid out for a wider window
+	for _, line := range out.queue[:n] { // The line may have been laid out for a wider window.
 		batch = append(batch, strings.Split(out.canvas.method.Hardwrap(line, out.canvas.width+1, true), "\n")...)
 	}
 	if out.queue, out.printing = out.queue[n:], true; len(batch) > n {
 		out.queue = slices.Concat(batch[n:], out.queue)
 	}
-	// The reset keeps a lone empty line from being dropped.
+	// The style reset keeps Bubble Tea from dropping a batch that is one empty line.
 	return tea.Sequence(tea.Println(strings.Join(batch[:n], "\n")+"\x1b[m"), func() tea.Msg {
-		return change(func() { out.printing, out.batches = false, out.batches+1 })
+		return stateUpdate(func() { out.printing, out.batches = false, out.batches+1 })
 	})
 }
 
 func (out *output) fold(whole func(canvas) []string) {
-	out.folds = lastOf(append(out.folds, whole), mostFolds)
+	out.folds = lastOf(append(out.folds, whole), maxFolds)
 }
 
-// unfold is Ctrl-O.
+// unfold prints everything that was folded away. It handles Ctrl-O.
 func (out *output) unfold() {
 	if len(out.folds) == 0 {
 		out.note("Nothing is folded away.")
 	}
 	for _, whole := range out.folds {
-		out.say(whole(out.canvas)...)
+		out.addBlock(whole(out.canvas)...)
 	}
 	out.folds = nil
 }
@@ -111,55 +111,55 @@ func (out *output) endThought() {
 	if out.run.thought = nil; thought == "" {
 		return
 	}
-	took := max(time.Since(out.run.thinking).Round(time.Second), time.Second)
-	out.say(out.canvas.line(span{"∴ Thought for " + took.String() + " (Ctrl-O unfolds)", faint | italic}))
-	out.fold(func(c canvas) []string { return c.marked(span{"∴", faint}, span{thought, faint | italic}) })
+	elapsed := max(time.Since(out.run.thinkingSince).Round(time.Second), time.Second)
+	out.addBlock(out.canvas.line(span{"∴ Thought for " + elapsed.String() + " (Ctrl-O unfolds)", faint | italic}))
+	out.fold(func(c canvas) []string { return c.withMarker(span{"∴", faint}, span{thought, faint | italic}) })
 }
 
-func (out *output) endWords() {
-	out.put(out.run.reply.end(out.canvas))
+func (out *output) endMessage() {
+	out.addLines(out.run.reply.end(out.canvas))
 	out.endThought()
-	out.run.said = nil
+	out.run.streamed = nil
 }
 
-// conclude ends a message of the model's, and shows it if its pieces have not.
-func (out *output) conclude(whole string) {
-	said := strings.TrimSpace(string(out.run.said))
-	rest, continues := strings.CutPrefix(strings.TrimSpace(whole), said)
+// finishMessage ends the model's message, and shows any part of the whole text that was not streamed.
+func (out *output) finishMessage(whole string) {
+	streamed := strings.TrimSpace(string(out.run.streamed))
+	rest, continues := strings.CutPrefix(strings.TrimSpace(whole), streamed)
 	if continues && rest != "" {
 		out.endThought()
-		out.put(out.run.reply.add(out.canvas, rest))
+		out.addLines(out.run.reply.add(out.canvas, rest))
 	}
-	if out.endWords(); !continues && !strings.HasSuffix(said, strings.TrimSpace(whole)) {
-		out.put(out.canvas.markdown(whole))
+	if out.endMessage(); !continues && !strings.HasSuffix(streamed, strings.TrimSpace(whole)) {
+		out.addLines(out.canvas.markdown(whole))
 	}
 }
 
 func (out *output) closeRun() {
-	out.endWords()
-	for _, k := range out.run.cards {
-		out.say(out.canvas.cardTitle(k, span{"■", faint}))
+	out.endMessage()
+	for _, toolCard := range out.run.cards {
+		out.addBlock(out.canvas.cardTitle(toolCard, span{"■", faint}))
 	}
 	out.run = run{}
 }
 
 func (out *output) showResult(e event.Event) {
-	k := newCard(*e.Call)
-	if i := slices.IndexFunc(out.run.cards, func(k card) bool { return k.call.ID == e.Call.ID }); i >= 0 {
-		k.took = time.Since(out.run.cards[i].began)
+	toolCard := newCard(*e.Call)
+	if i := slices.IndexFunc(out.run.cards, func(toolCard card) bool { return toolCard.call.ID == e.Call.ID }); i >= 0 {
+		toolCard.elapsed = time.Since(out.run.cards[i].began)
 		out.run.cards = slices.Delete(out.run.cards, i, i+1)
 	}
-	k.result = *e.Result
-	lines, folded := out.canvas.card(k, false)
-	if out.say(lines...); folded {
+	toolCard.result = *e.Result
+	lines, folded := out.canvas.card(toolCard, false)
+	if out.addBlock(lines...); folded {
 		out.fold(func(c canvas) []string {
-			whole, _ := c.card(k, true)
+			whole, _ := c.card(toolCard, true)
 			return whole
 		})
 	}
 }
 
-// noteStop speaks once, however many runs one Esc has ended.
+// noteStop reports a stop once, even if one press of Esc ended several runs.
 func (out *output) noteStop(o work.Outcome) {
 	if !out.stopNoted {
 		out.stopNoted = true

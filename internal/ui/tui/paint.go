@@ -8,8 +8,8 @@ import (
 	"chela/internal/base/texts"
 )
 
-// style is a set of looks. The colours are the terminal's own, which its theme has fitted to its
-// background, light or dark; so nothing has to ask the terminal which that is.
+// style is a set of text attributes. The colours are the terminal's own, which its theme has matched to its background, so
+// chela need not ask whether that is light or dark.
 type style uint16
 
 const (
@@ -31,14 +31,14 @@ const (
 
 const tab = "    "
 
-// span is text from anywhere, and how it is to look.
+// span is untrusted text with its style.
 type span struct {
 	text  string
 	style style
 }
 
-// canvas lays text out in lines of a width. All that reaches the terminal passes through its cells,
-// which hold no control character.
+// canvas lays text out in lines of a given width. Everything that is printed is first split into cells, which removes
+// control characters.
 type canvas struct {
 	width  int
 	colour bool
@@ -52,14 +52,14 @@ type cell struct {
 	style style
 }
 
-// less is the canvas that is left beside a margin.
-func (c canvas) less(margin int) canvas {
+// narrowBy returns the canvas that remains beside a margin.
+func (c canvas) narrowBy(margin int) canvas {
 	c.width = max(c.width-margin, 2)
 	return c
 }
 
-// harmless drops the characters that drive a terminal, and those that reorder a line.
-func harmless(text string) string {
+// sanitize removes control characters, and the Unicode characters that break or reorder a line.
+func sanitize(text string) string {
 	return strings.Map(func(r rune) rune {
 		if '\u2028' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069' {
 			return -1
@@ -70,16 +70,16 @@ func harmless(text string) string {
 
 func (c canvas) cells(spans ...span) (cells []cell) {
 	for _, s := range spans {
-		for text := strings.ReplaceAll(harmless(s.text), "\t", tab); text != ""; {
-			cluster, width := c.first(text)
+		for text := strings.ReplaceAll(sanitize(s.text), "\t", tab); text != ""; {
+			cluster, width := c.firstGrapheme(text)
 			cells, text = append(cells, cell{cluster, width, s.style}), text[len(cluster):]
 		}
 	}
 	return cells
 }
 
-// first returns the character that text begins with, marks and joiners included, and its columns.
-func (c canvas) first(text string) (string, int) {
+// firstGrapheme returns the first character of text, with its combining marks and joiners, and its width in columns.
+func (c canvas) firstGrapheme(text string) (string, int) {
 	switch {
 	case text[0] == '\n':
 		return "\n", 0
@@ -94,16 +94,16 @@ func (c canvas) first(text string) (string, int) {
 func (c canvas) draw(cells []cell) string {
 	var out strings.Builder
 	for len(cells) > 0 {
-		look, codes := cells[0].style, ""
+		textStyle, codes := cells[0].style, ""
 		for bit, code := range [...]string{";1", ";2", ";3", ";4", ";9", ";31", ";32", ";33", ";34", ";35", ";36"} {
-			if one := style(1) << bit; look&one != 0 && (c.colour || one < red) {
+			if one := style(1) << bit; textStyle&one != 0 && (c.colour || one < red) {
 				codes += code
 			}
 		}
 		if codes != "" {
 			out.WriteString("\x1b[" + codes[1:] + "m")
 		}
-		for ; len(cells) > 0 && cells[0].style == look; cells = cells[1:] {
+		for ; len(cells) > 0 && cells[0].style == textStyle; cells = cells[1:] {
 			out.WriteString(cells[0].text)
 		}
 		if codes != "" {
@@ -114,9 +114,11 @@ func (c canvas) draw(cells []cell) string {
 }
 
 // paint styles a few words that need no layout.
-func (c canvas) paint(text string, look style) string { return c.draw(c.cells(span{text, look})) }
+func (c canvas) paint(text string, textStyle style) string {
+	return c.draw(c.cells(span{text, textStyle}))
+}
 
-// fit says how many cells go on the next line. With words, it ends the line between two if it can.
+// fit returns how many cells fit on the next line. With words set, it breaks between words if it can.
 func (c canvas) fit(cells []cell, words bool) int {
 	used, gap := 0, 0
 	for i, one := range cells {
@@ -158,34 +160,34 @@ func (c canvas) lines(cells []cell, words bool) (lines []string) {
 // wrap lays out prose.
 func (c canvas) wrap(spans ...span) []string { return c.lines(c.cells(spans...), true) }
 
-// verbatim lays out text in which every space counts.
-func (c canvas) verbatim(text string, look style) []string {
-	return c.lines(c.cells(span{text, look}), false)
+// verbatim lays out text and keeps all of its spaces.
+func (c canvas) verbatim(text string, textStyle style) []string {
+	return c.lines(c.cells(span{text, textStyle}), false)
 }
 
-// line shows as much as one line holds.
+// line draws spans on one line, and cuts them off with an ellipsis if they do not fit.
 func (c canvas) line(spans ...span) string {
 	var cells []cell
 	for _, s := range spans {
 		cells = append(cells, c.cells(span{strings.ReplaceAll(texts.Head(s.text, 32*c.width), "\n", " "), s.style})...)
 	}
 	if c.fit(cells, false) < len(cells) {
-		cells = append(cells[:c.less(1).fit(cells, false)], cell{"…", 1, faint})
+		cells = append(cells[:c.narrowBy(1).fit(cells, false)], cell{"…", 1, faint})
 	}
 	return c.draw(cells)
 }
 
-// hang puts a margin before lines: one for the first, and another for the rest.
-func hang(first, rest string, lines []string) []string {
+// prefixLines puts one prefix before the first line and another before the rest. It changes lines in place.
+func prefixLines(first, rest string, lines []string) []string {
 	for i := range lines {
 		lines[i], first = first+lines[i], rest
 	}
 	return lines
 }
 
-// marked is prose that hangs from a sign.
-func (c canvas) marked(sign span, spans ...span) []string {
-	return hang(c.paint(sign.text, sign.style)+" ", "  ", c.less(2).wrap(spans...))
+// withMarker lays out prose with a marker before its first line, and indents the other lines.
+func (c canvas) withMarker(marker span, spans ...span) []string {
+	return prefixLines(c.paint(marker.text, marker.style)+" ", "  ", c.narrowBy(2).wrap(spans...))
 }
 
 func lastOf[T any](items []T, n int) []T { return items[max(len(items)-max(n, 0), 0):] }

@@ -15,69 +15,69 @@ import (
 	"chela/internal/core/work"
 )
 
-// How much of a conversation is shown on opening it.
+// These limit how much of a conversation is shown when it is opened.
 const (
 	tailEntries = 24
 	tailLines   = 80
 )
 
-// session is the one that the chat is in.
+// session is the state of the session that the chat is in.
 type session struct {
 	template work.Input
-	glance   api.SessionSummary
-	opened   bool     // its tail has been shown
-	early    []string // the messages that were sent before that
+	summary  api.SessionSummary
+	opened   bool     // The end of its conversation has been shown.
+	pending  []string // These messages were sent before it had opened.
 
-	looking  bool // a refresh is on its way
-	stale    bool // and another is due after it
-	lookedAt time.Time
+	refreshing  bool // A refresh is in progress.
+	stale       bool // Another refresh is due after the one in progress.
+	refreshedAt time.Time
 }
 
 // open moves the chat to a session, and shows the end of its conversation.
 func (m *model) open(template work.Input) {
 	m.template, m.opened = template, false
-	m.spawn(func() change {
+	m.spawn(func() stateUpdate {
 		var entries []transcript.Entry
 		g, err := api.GetSessionSummary.Call(m.ctx, m.Conn, template)
 		if n := g.Session.Entries; err == nil && n > 0 {
 			entries, err = api.ReadEntries.Call(m.ctx, m.Conn, api.EntriesRequest{SessionID: g.Session.ID, From: max(n-tailEntries+1, 1), To: n + 1})
 		}
 		return func() {
-			m.glance, m.opened, m.requests = g, true, nil
-			m.greet(entries)
+			m.summary, m.opened, m.requests = g, true, nil
+			m.showOpening(entries)
 			if err != nil {
-				m.out.complain(err.Error())
+				m.out.showError(err.Error())
 			}
 			m.refresh()
 			m.loadCommands()
-			for _, text := range m.early {
+			for _, text := range m.pending {
 				m.send(text)
 			}
-			m.early = nil
+			m.pending = nil
 		}
 	})
 }
 
-func (m *model) greet(entries []transcript.Entry) {
-	c, folder := m.out.canvas, m.glance.Workspace
+func (m *model) showOpening(entries []transcript.Entry) {
+	c, folder := m.out.canvas, m.summary.Workspace
 	if rest, ok := strings.CutPrefix(folder, m.Env["HOME"]+string(filepath.Separator)); ok && m.Env["HOME"] != "" {
 		folder = filepath.Join("~", rest)
 	}
-	m.out.say(c.wrap(span{"chela", bold | accent}, span{"  " + sessionName(m.template.SessionKey, m.First.SessionKey), plain}, span{" in " + folder, faint})...)
-	m.out.put(c.wrap(span{"/help lists commands and keys; /sessions opens another conversation.", faint}))
+	m.out.addBlock(c.wrap(span{"chela", bold | accent}, span{"  " + sessionName(m.template.SessionKey, m.First.SessionKey), plain}, span{" in " + folder, faint})...)
+	m.out.addLines(c.wrap(span{"/help lists commands and keys; /sessions opens another conversation.", faint}))
 	if len(entries) == 0 {
 		return
 	}
-	lines := c.past(entries)
-	if len(lines) > tailLines || m.glance.Session.Entries > tailEntries {
+	lines := c.renderEntries(entries)
+	if len(lines) > tailLines || m.summary.Session.Entries > tailEntries {
 		m.out.note("The earlier part is left out; `chela sessions show` prints it.")
 	}
-	m.out.put(lastOf(lines, tailLines))
-	m.out.note("Going on from " + ago(m.glance.Session.UpdatedAt) + "; /new starts afresh.")
+	m.out.addLines(lastOf(lines, tailLines))
+	m.out.note("Going on from " + ago(m.summary.Session.UpdatedAt) + "; /new starts afresh.")
 }
 
-// past shows stored entries as they looked when they were new.
-func (c canvas) past(entries []transcript.Entry) (lines []string) {
+// renderEntries draws stored entries as they looked when they happened.
+func (c canvas) renderEntries(entries []transcript.Entry) (lines []string) {
 	calls := map[string]tool.Call{}
 	for _, e := range entries {
 		switch m := e.Message; {
@@ -89,29 +89,29 @@ func (c canvas) past(entries []transcript.Entry) (lines []string) {
 				calls[call.ID] = tool.Call{Name: call.Name, Arguments: call.Arguments}
 			}
 		case e.Is(llm.ToolResult):
-			k := newCard(tool.Call{Name: m.ToolName, Arguments: calls[m.ToolCallID].Arguments})
-			k.result = tool.Result{Content: m.Content, IsError: m.IsError}
-			shown, _ := c.card(k, false)
+			toolCard := newCard(tool.Call{Name: m.ToolName, Arguments: calls[m.ToolCallID].Arguments})
+			toolCard.result = tool.Result{Content: m.Content, IsError: m.IsError}
+			shown, _ := c.card(toolCard, false)
 			lines = append(append(lines, ""), shown...)
 		}
 	}
 	return lines
 }
 
-// refresh brings the status line up to date, and finds the requests that no event has announced:
-// those of an earlier process, or from a time without a connection.
+// refresh updates the status line. It also finds the approval requests whose events this chat missed, because they came
+// from an earlier process or while it was disconnected.
 func (m *model) refresh() {
-	if m.stale = m.looking; m.looking {
+	if m.stale = m.refreshing; m.refreshing {
 		return
 	}
-	m.looking, m.lookedAt = true, time.Now()
+	m.refreshing, m.refreshedAt = true, time.Now()
 	template := m.template
-	m.spawn(func() change {
+	m.spawn(func() stateUpdate {
 		g, err := api.GetSessionSummary.Call(m.ctx, m.Conn, template)
-		requests, _ := api.ListApprovals.Call(m.ctx, m.Conn, template.SessionKey) // a turn says so if the gateway is gone
+		requests, _ := api.ListApprovals.Call(m.ctx, m.Conn, template.SessionKey) // If the gateway is gone, the next turn reports that.
 		return func() {
-			if m.looking = false; err == nil && m.opened && template.SessionKey == m.template.SessionKey {
-				m.glance = g
+			if m.refreshing = false; err == nil && m.opened && template.SessionKey == m.template.SessionKey {
+				m.summary = g
 				for _, r := range requests {
 					m.ask(r)
 				}
@@ -123,7 +123,7 @@ func (m *model) refresh() {
 	})
 }
 
-// sessionName leaves out of a key what goes without saying.
+// sessionName shortens a session key for display, if it belongs to the same agent as firstKey.
 func sessionName(key, firstKey string) string {
 	if work.AgentOf(key) != work.AgentOf(firstKey) {
 		return key

@@ -9,87 +9,87 @@ import (
 	"chela/internal/core/reply"
 )
 
-// What is still open is laid out again for each frame, so these bound the cost of a piece.
+// Unfinished text is laid out again for each frame, so these limits bound the work that each piece causes.
 const (
-	longestLine  = 4 << 10
-	longestProse = 2 << 10
-	longestTable = 32 << 10 // its columns are as wide as their widest cell, so it has to wait
-	previewRows  = 16
+	maxLineBytes  = 4 << 10
+	maxProseBytes = 2 << 10
+	maxTableBytes = 32 << 10 // A table is held back longer, because its columns depend on its widest cells.
+	previewRows   = 16
 )
 
-// stream turns a reply that comes in pieces into lines that are final. It cuts the text where later
-// text cannot change the look: at empty lines, list items, headings and each line of code.
+// stream turns a reply that arrives in pieces into finished lines. It cuts the text where later text cannot change the
+// layout: at empty lines, list items, headings and each line of code.
 type stream struct {
 	tags  reply.Stream
 	fence reply.Fence
 
-	line   string   // the unfinished one
-	block  []string // the finished lines that are not final
-	size   int      // of block, in bytes
-	margin int      // of the block or the code, if that belongs to a list
+	line   string   // It is the line that has not ended yet.
+	block  []string // These complete lines have not been laid out yet.
+	size   int      // It is the size of block in bytes.
+	margin int      // It is the indent of a block or code that belongs to a list.
 	inList bool
-	joined bool // no empty line is owed before the next one
+	joined bool // No empty line is needed before the next line.
 }
 
-// markdown lays out a whole text. Like a stream's, its lines begin with an empty one.
+// markdown lays out a whole text. As with a stream, the first line is empty.
 func (c canvas) markdown(text string) []string {
 	var s stream
 	return append(s.add(c, text), s.end(c)...)
 }
 
-// add takes a piece, and returns the lines that have become final.
+// add adds a piece of the reply, and returns the lines that are now final.
 func (s *stream) add(c canvas, piece string) (lines []string) {
-	for part := range strings.Lines(s.tags.Add(harmless(piece))) {
+	for part := range strings.Lines(s.tags.Add(sanitize(piece))) {
 		rest, ended := strings.CutSuffix(part, "\n")
-		for s.line += rest; len(s.line) > longestLine; {
-			head := texts.Head(s.line, longestLine)
-			if space := strings.LastIndexByte(head, ' '); space > longestLine/2 {
+		for s.line += rest; len(s.line) > maxLineBytes; {
+			head := texts.Head(s.line, maxLineBytes)
+			if space := strings.LastIndexByte(head, ' '); space > maxLineBytes/2 {
 				head = head[:space+1]
 			}
-			lines, s.line = append(lines, s.take(c, head)...), s.line[len(head):]
+			lines, s.line = append(lines, s.addLine(c, head)...), s.line[len(head):]
 		}
 		if ended {
-			lines, s.line = append(lines, s.take(c, s.line)...), ""
+			lines, s.line = append(lines, s.addLine(c, s.line)...), ""
 		}
 	}
 	return lines
 }
 
-// end returns the rest, and leaves the stream ready for another reply.
+// end returns the remaining lines, and resets the stream for another reply.
 func (s *stream) end(c canvas) []string {
 	s.line += s.tags.Flush()
-	lines := s.rest(c)
+	lines := s.remainder(c)
 	if s.fence.Open() {
-		lines = append(lines, s.place(c, c.codeBottom())...)
+		lines = append(lines, s.withMargin(c, c.codeBottom())...)
 	}
 	*s = stream{}
 	return lines
 }
 
-// preview is how the open part looks so far.
+// preview lays out the unfinished part without changing the stream.
 func (s *stream) preview(c canvas) []string {
 	trial := *s
 	if trial.block = slices.Clone(lastOf(s.block, previewRows)); len(s.block) > previewRows && s.inTable() {
 		copy(trial.block, s.block[:2])
 	}
-	return trial.rest(c)
+	return trial.remainder(c)
 }
 
-func (s *stream) rest(c canvas) (lines []string) {
+func (s *stream) remainder(c canvas) (lines []string) {
 	if s.line != "" {
-		lines = s.take(c, s.line)
+		lines = s.addLine(c, s.line)
 	}
 	return append(lines, s.flush(c)...)
 }
 
-func (s *stream) take(c canvas, line string) (lines []string) {
+func (s *stream) addLine(c canvas, line string) (lines []string) {
 	bare := strings.TrimLeft(line, " \t")
 	indent := len(strings.ReplaceAll(line[:len(line)-len(bare)], "\t", tab))
 	if s.fence.Open() {
 		if indent < s.margin+4 && s.fence.Advance(line) {
-			return s.place(c, c.codeBottom())
+			return s.withMargin(c, c.codeBottom())
 		}
-		return s.place(c, c.less(s.indent(c)).code(dedent(line, s.margin))...)
+		return s.withMargin(c, c.narrowBy(s.indent(c)).code(dedent(line, s.margin))...)
 	}
 	if strings.TrimSpace(bare) == "" {
 		lines = s.flush(c)
@@ -112,15 +112,15 @@ func (s *stream) take(c canvas, line string) (lines []string) {
 			lines = append(lines, s.flush(c)...)
 		}
 		s.fence, s.margin = fence, indent+len(marker)
-		return append(lines, s.place(c, c.less(s.indent(c)).codeTop(strings.TrimLeft(bare[len(marker):], "`~ ")))...)
+		return append(lines, s.withMargin(c, c.narrowBy(s.indent(c)).codeTop(strings.TrimLeft(bare[len(marker):], "`~ ")))...)
 	}
 	s.block, s.size = append(s.block, dedent(line, s.margin)), s.size+len(line)
 	switch table := s.inTable(); {
-	case table && s.size > longestTable:
+	case table && s.size > maxTableBytes:
 		header := slices.Clone(s.block[:2])
 		lines = append(lines, s.flush(c)...)
 		s.block, s.joined = header, false
-	case !table && s.size > longestProse:
+	case !table && s.size > maxProseBytes:
 		lines = append(lines, s.flush(c)...)
 	}
 	return lines
@@ -134,25 +134,25 @@ func (s *stream) flush(c canvas) []string {
 	if len(s.block) == 0 {
 		return nil
 	}
-	lines := c.less(s.indent(c)).blocks(markup.Blocks(strings.Join(s.block, "\n")), min(s.margin, 1))
+	lines := c.narrowBy(s.indent(c)).blocks(markup.Blocks(strings.Join(s.block, "\n")), min(s.margin, 1))
 	s.block, s.size = nil, 0
-	return s.place(c, lines...)
+	return s.withMargin(c, lines...)
 }
 
-// indent is the margin on the screen, where half of a line is kept for the text.
+// indent returns the margin on the screen. At least half of a line is kept for the text.
 func (s *stream) indent(c canvas) int { return min(s.margin, c.width/2) }
 
-// place gives lines their margin, and the empty line that is owed.
-func (s *stream) place(c canvas, lines ...string) []string {
+// withMargin indents lines, and puts an empty line before them if one is needed.
+func (s *stream) withMargin(c canvas, lines ...string) []string {
 	margin := strings.Repeat(" ", s.indent(c))
-	if lines = hang(margin, margin, lines); !s.joined && len(lines) > 0 {
+	if lines = prefixLines(margin, margin, lines); !s.joined && len(lines) > 0 {
 		s.joined = true
 		return append([]string{""}, lines...)
 	}
 	return lines
 }
 
-// listMarker returns the bullet or number, and its space, with which a line begins an item.
+// listMarker returns the bullet or number that starts a list item, with the space after it, or "" for any other line.
 func listMarker(line string) string {
 	digits := len(line) - len(strings.TrimLeft(line, "0123456789"))
 	signs := "-*+"

@@ -1,5 +1,5 @@
-// Package tui is the chat in a terminal. What is finished goes to the terminal's own scrollback,
-// and only a small frame at the bottom, with what is still changing and the editor, is drawn again.
+// Package tui is the chat in a terminal. Finished output goes to the terminal's own scrollback. Only a small frame at the
+// bottom is redrawn, which holds the editor and whatever is still changing.
 package tui
 
 import (
@@ -19,28 +19,28 @@ import (
 	"chela/internal/core/work"
 )
 
-// Options are what a chat needs. All are required.
+// Options configure a chat. All are required.
 type Options struct {
 	Conn api.Conn
-	// First is the input, less its id and message, for the session that the chat opens with.
+	// First is the input template, without an id or a message, for the session that the chat opens with.
 	First work.Input
-	// Workspace is for the other sessions; empty is their agent's.
+	// Workspace is the workspace of any other session that is opened. If it is empty, the agent's own is used.
 	Workspace string
 
 	In      io.Reader
 	Out     io.Writer
 	Env     config.Env
-	Signals <-chan os.Signal // each ends the chat
+	Signals <-chan os.Signal // Any signal ends the chat.
 
 	HistoryFile     string
-	Mask            func(string) string // takes the secrets out of what goes into that file
+	Mask            func(string) string // Mask removes secrets from what is written to HistoryFile.
 	MaxMessageBytes int
 }
 
-// ErrInterrupted is the end of a chat by Ctrl-C or a signal.
+// ErrInterrupted is returned when Ctrl-C or a signal ends the chat.
 var ErrInterrupted = errors.New("interrupted")
 
-// Run holds the chat until the user leaves. It stops the turns that are left, and restores the terminal.
+// Run runs the chat until the user leaves. It then stops the remaining turns and restores the terminal.
 func Run(ctx context.Context, o Options) error {
 	// The calls outlive ctx, so that the turns can still be stopped.
 	calls, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -54,20 +54,20 @@ func Run(ctx context.Context, o Options) error {
 		case <-ctx.Done():
 		case <-calls.Done():
 		}
-		program.Send(change(func() { m.quit(ErrInterrupted) }))
+		program.Send(stateUpdate(func() { m.quit(ErrInterrupted) }))
 	})
 	_, err := program.Run()
 	m.stopAll(m.turns)
 	cancel()
 	m.workers.Wait()
-	if m.exit != nil { // a terminal that has hung up cannot be written to either
+	if m.exit != nil { // This comes first, because a terminal that has hung up also causes a write error.
 		return m.exit
 	}
 	return err
 }
 
-// change is the result of work in the background, to be applied by the goroutine that owns the model.
-type change func()
+// stateUpdate is the result of background work. The goroutine that owns the model calls it.
+type stateUpdate func()
 
 // model is the whole state of a chat.
 type model struct {
@@ -76,7 +76,7 @@ type model struct {
 	post    func(tea.Msg)
 	workers sync.WaitGroup
 
-	height  int // 0 until it is known
+	height  int // It is 0 until the window's size is known.
 	editor  editor
 	history *history
 	out     output
@@ -86,8 +86,8 @@ type model struct {
 	menus
 
 	ticking bool
-	leaving bool // once the turns have ended
-	done    bool // once all is printed
+	leaving bool // The chat ends once the turns have ended.
+	done    bool // The chat ends once everything is printed.
 	exit    error
 }
 
@@ -96,13 +96,13 @@ func newModel(ctx context.Context, o Options) *model {
 		Options: o, ctx: ctx, history: loadHistory(o.HistoryFile),
 		out:          output{canvas: canvas{width: 79, colour: o.Env["NO_COLOR"] == "", method: ansi.WcWidth}},
 		session:      session{template: o.First},
-		menus:        menus{commands: ownCommands()},
-		conversation: conversation{carriers: map[string]*turn{}, finished: map[string]bool{}, asked: map[string]bool{}},
+		menus:        menus{commands: terminalCommands()},
+		conversation: conversation{runOwners: map[string]*turn{}, finished: map[string]bool{}, asked: map[string]bool{}},
 	}
 }
 
-// spawn does slow work in the background, and then applies the change that it returns.
-func (m *model) spawn(work func() change) { m.workers.Go(func() { m.post(work()) }) }
+// spawn does slow work in the background, and then applies the update that the work returns.
+func (m *model) spawn(work func() stateUpdate) { m.workers.Go(func() { m.post(work()) }) }
 
 func (m *model) quit(why error) { m.done, m.exit = true, why }
 
@@ -113,15 +113,15 @@ func (m *model) Init() tea.Cmd { return nil }
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmd tea.Cmd
 	switch msg := msg.(type) {
-	case change:
+	case stateUpdate:
 		msg()
 	case tea.WindowSizeMsg:
 		first := m.height == 0
-		// The last column stays free: terminals disagree on what follows a character there.
+		// The last column stays empty, because terminals differ in what they do after a character there.
 		if m.out.canvas.width, m.height = max(msg.Width-1, 8), max(msg.Height, 1); first {
 			m.open(m.First)
 		}
-	case tea.ModeReportMsg: // Bubble Tea measures text the same way from here on
+	case tea.ModeReportMsg: // Measure text as Bubble Tea does after this report.
 		if msg.Mode == ansi.ModeUnicodeCore && (msg.Value.IsSet() || msg.Value == ansi.ModeReset) {
 			m.out.canvas.method = ansi.GraphemeWidth
 		}
@@ -132,7 +132,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	}
 	if m.leaving && !m.done {
 		if m.done = len(m.turns) == 0 && m.opened; !m.done {
-			m.answer(approval.Deny) // nobody is left to say yes
+			m.answer(approval.Deny) // The user has left, so nobody can allow a request.
 		}
 	}
 	return m, tea.Batch(cmd, m.animate(), m.out.print(m.height, m.done))

@@ -19,48 +19,48 @@ import (
 )
 
 const (
-	// orderPatience is how long a message waits for a sign that the one before it was accepted.
-	orderPatience = 2 * time.Second
-	stopPatience  = 10 * time.Second
+	// acceptTimeout is how long a message waits for the previous one to be accepted, which keeps them in order.
+	acceptTimeout = 2 * time.Second
+	stopTimeout   = 10 * time.Second
 )
 
-// turn is a message on its way to an outcome.
+// turn is a message that has been sent and has no outcome yet.
 type turn struct {
 	id, key, text string
-	shown         bool // it is in the scrollback, and so no longer shown as waiting
-	abandon       context.CancelFunc
+	shown         bool // The message is in the scrollback, and is no longer listed as waiting.
+	cancel        context.CancelFunc
 	accepted      chan struct{}
 	done          chan struct{}
 }
 
 // conversation is the work in progress.
 type conversation struct {
-	turns    []*turn // oldest first
+	turns    []*turn // The oldest comes first.
 	since    time.Time
 	stopping bool
 
-	// Turns that overlap hear the same events, each at its own pace. So a run is shown by one of them
-	// only, and what comes of the next run before the last one's end waits in later.
-	carriers map[string]*turn
-	later    []heard
-	finished map[string]bool
+	// Overlapping turns receive the same events, each at its own pace, so only one turn shows each run. runOwners maps a run's
+	// id to that turn. Events of the next run that arrive before the current run has ended wait in deferred.
+	runOwners map[string]*turn
+	deferred  []turnEvent
+	finished  map[string]bool
 
 	requests []approval.Request
 	asked    map[string]bool
 }
 
-// heard is an event, or with over set the end of the turn that was listening.
-type heard struct {
+// turnEvent is an event that a turn received, or, with turnEnded set, the end of that turn.
+type turnEvent struct {
 	event.Event
-	by   *turn
-	over bool
-	err  error
+	source    *turn
+	turnEnded bool
+	err       error
 }
 
-// send starts a turn at once. If the agent is busy, the session's queue mode says what that does.
+// send starts a turn at once. If the agent is busy, the session's queue mode decides what happens to it.
 func (m *model) send(text string) {
 	if !m.opened {
-		m.early = append(m.early, text)
+		m.pending = append(m.pending, text)
 		return
 	}
 	t := &turn{id: uuid.NewString(), text: text}
@@ -81,9 +81,9 @@ func (m *model) start(t *turn) {
 	}
 	m.out.stopNoted = false
 	ctx, cancel := context.WithCancel(m.ctx)
-	t.key, t.abandon, t.accepted, t.done = m.template.SessionKey, cancel, make(chan struct{}), make(chan struct{})
-	m.turns, m.carriers[t.id] = append(m.turns, t), t
-	m.spawn(func() change {
+	t.key, t.cancel, t.accepted, t.done = m.template.SessionKey, cancel, make(chan struct{}), make(chan struct{})
+	m.turns, m.runOwners[t.id] = append(m.turns, t), t
+	m.spawn(func() stateUpdate {
 		accept := sync.OnceFunc(func() { close(t.accepted) })
 		defer close(t.done)
 		defer accept()
@@ -91,7 +91,7 @@ func (m *model) start(t *turn) {
 		if before != nil {
 			select {
 			case <-before.accepted:
-			case <-time.After(orderPatience):
+			case <-time.After(acceptTimeout):
 			case <-ctx.Done():
 			}
 		}
@@ -102,11 +102,11 @@ func (m *model) start(t *turn) {
 				if e.RunID == t.id || e.InputID == t.id {
 					accept()
 				}
-				m.post(change(func() { m.hear(heard{Event: e, by: t}) }))
+				m.post(stateUpdate(func() { m.receive(turnEvent{Event: e, source: t}) }))
 			}})
 		}
 		return func() {
-			m.hear(heard{Event: event.Event{Kind: event.End, RunID: t.id, Outcome: &outcome}, by: t, over: true, err: err})
+			m.receive(turnEvent{Event: event.Event{Kind: event.End, RunID: t.id, Outcome: &outcome}, source: t, turnEnded: true, err: err})
 		}
 	})
 }
@@ -114,49 +114,49 @@ func (m *model) start(t *turn) {
 func (m *model) echo(t *turn) {
 	if t != nil && !t.shown {
 		t.shown = true
-		m.out.say(m.out.canvas.message(t.text)...)
+		m.out.addBlock(m.out.canvas.message(t.text)...)
 	}
 }
 
-// hear puts what the turns hear into one order, with nothing twice.
-func (m *model) hear(h heard) {
-	if !h.over {
-		if m.carriers[h.RunID] == nil && m.turns[0] == h.by {
-			m.carriers[h.RunID] = h.by
+// receive merges the events of all turns into one order, without duplicates, and shows them.
+func (m *model) receive(h turnEvent) {
+	if !h.turnEnded {
+		if m.runOwners[h.RunID] == nil && m.turns[0] == h.source {
+			m.runOwners[h.RunID] = h.source
 		}
-		if m.carriers[h.RunID] != h.by || m.finished[h.RunID] && h.Kind != event.Notice {
+		if m.runOwners[h.RunID] != h.source || m.finished[h.RunID] && h.Kind != event.Notice {
 			return
 		}
 	}
-	aside := h.Kind == event.Queued || h.Kind == event.Notice || h.Kind == event.Decided || h.Kind == event.End
-	behind := slices.ContainsFunc(m.later, func(other heard) bool { return other.RunID == h.RunID })
-	carries := h.over && m.carriers[m.out.run.id] == h.by
-	if m.out.run.id != "" && m.out.run.id != h.RunID && !carries && (behind || !aside) {
-		m.later = append(m.later, h)
+	outOfBand := h.Kind == event.Queued || h.Kind == event.Notice || h.Kind == event.Decided || h.Kind == event.End
+	hasDeferred := slices.ContainsFunc(m.deferred, func(other turnEvent) bool { return other.RunID == h.RunID })
+	ownsRun := h.turnEnded && m.runOwners[m.out.run.id] == h.source
+	if m.out.run.id != "" && m.out.run.id != h.RunID && !ownsRun && (hasDeferred || !outOfBand) {
+		m.deferred = append(m.deferred, h)
 		return
 	}
-	if !aside {
+	if !outOfBand {
 		m.out.run.id = h.RunID
 	}
-	if h.over {
-		m.settle(h)
+	if h.turnEnded {
+		m.endTurn(h)
 	} else {
 		m.show(h.Event)
 	}
-	if later := m.later; m.out.run.id == "" {
-		m.later = nil
-		for _, next := range later {
-			if slices.Contains(m.turns, next.by) {
-				m.hear(next)
+	if deferred := m.deferred; m.out.run.id == "" {
+		m.deferred = nil
+		for _, next := range deferred {
+			if slices.Contains(m.turns, next.source) {
+				m.receive(next)
 			}
 		}
 	}
 }
 
-// settle ends a turn, and shows what its events have not.
-func (m *model) settle(h heard) {
-	t, o := h.by, *h.Outcome
-	switch other := m.carriers[o.RunID]; {
+// endTurn removes a turn that has ended, and shows whatever its events did not.
+func (m *model) endTurn(h turnEvent) {
+	t, o := h.source, *h.Outcome
+	switch other := m.runOwners[o.RunID]; {
 	case errors.Is(h.err, context.Canceled):
 		m.finish(work.Outcome{RunID: t.id, Status: work.Aborted})
 	case h.err != nil:
@@ -164,16 +164,16 @@ func (m *model) settle(h heard) {
 	case other == nil || other == t:
 		m.echoUnlessStopped(t, o)
 		m.finish(o)
-	default: // it joined a run whose end another turn shows
+	default: // The turn joined a run whose end another turn shows.
 		m.echo(t)
 	}
-	if m.carriers[m.out.run.id] == t {
+	if m.runOwners[m.out.run.id] == t {
 		m.out.closeRun()
 	}
 	m.turns = slices.DeleteFunc(m.turns, func(other *turn) bool { return other == t })
-	maps.DeleteFunc(m.carriers, func(_ string, carrier *turn) bool { return carrier == t })
-	if !t.shown { // the agent never saw it, so it is the user's again
-		if m.editor.at = len(m.editor.text); m.editor.text != "" {
+	maps.DeleteFunc(m.runOwners, func(_ string, owner *turn) bool { return owner == t })
+	if !t.shown { // The agent never saw the message, so it goes back into the editor.
+		if m.editor.cursor = len(m.editor.text); m.editor.text != "" {
 			m.editor.insert("\n")
 		}
 		m.editor.paste(t.text)
@@ -191,54 +191,54 @@ func (m *model) echoUnlessStopped(t *turn, o work.Outcome) {
 	}
 }
 
-// stop is Esc.
+// stop stops all turns in the background. It handles Esc.
 func (m *model) stop() {
 	if m.stopping || len(m.turns) == 0 {
 		return
 	}
 	m.stopping = true
 	turns := slices.Clone(m.turns)
-	m.spawn(func() change {
+	m.spawn(func() stateUpdate {
 		m.stopAll(turns)
 		return func() { m.stopping = false }
 	})
 }
 
-// stopAll ends turns, the newest first, so that none starts in another's place.
+// stopAll stops turns, the newest first, so that no queued turn starts when an earlier one stops.
 func (m *model) stopAll(turns []*turn) {
-	ctx, cancel := context.WithTimeout(m.ctx, stopPatience)
+	ctx, cancel := context.WithTimeout(m.ctx, stopTimeout)
 	defer cancel()
 	for _, t := range slices.Backward(turns) {
 		if runs, err := api.StopTurns.Call(ctx, m.Conn, api.StopRequest{SessionKey: t.key, InputID: t.id}); err != nil || len(runs) == 0 {
-			t.abandon()
+			t.cancel()
 			<-t.done
-			_, _ = api.StopTurns.Call(ctx, m.Conn, api.StopRequest{SessionKey: t.key, InputID: t.id}) // in case it was accepted in between
+			_, _ = api.StopTurns.Call(ctx, m.Conn, api.StopRequest{SessionKey: t.key, InputID: t.id}) // The input may have been accepted in the meantime.
 		}
 		select {
 		case <-t.done:
 		case <-ctx.Done():
-			t.abandon()
+			t.cancel()
 		}
 	}
 }
 
-// ask puts a request to the user. All of it goes to the scrollback, however long it is.
+// ask shows an approval request. The whole request goes to the scrollback, however long it is.
 func (m *model) ask(r approval.Request) {
 	if m.asked[r.ID] {
 		return
 	}
 	m.asked[r.ID], m.requests, m.chosen, m.picking = true, append(m.requests, r), 0, false
 	title, details, _ := strings.Cut(r.Describe(), "\n")
-	lines := m.out.canvas.marked(span{"?", bold | yellow}, span{title, bold})
+	lines := m.out.canvas.withMarker(span{"?", bold | yellow}, span{title, bold})
 	for line := range strings.Lines(details) {
 		if command, ok := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "  | "); ok {
 			bar := m.out.canvas.paint("  │ ", yellow)
-			lines = append(lines, hang(bar, bar, m.out.canvas.less(4).verbatim(command, plain))...)
+			lines = append(lines, prefixLines(bar, bar, m.out.canvas.narrowBy(4).verbatim(command, plain))...)
 		} else {
-			lines = append(lines, hang("  ", "  ", m.out.canvas.less(2).wrap(span{strings.TrimSpace(line), faint}))...)
+			lines = append(lines, prefixLines("  ", "  ", m.out.canvas.narrowBy(2).wrap(span{strings.TrimSpace(line), faint}))...)
 		}
 	}
-	m.out.say(lines...)
+	m.out.addBlock(lines...)
 }
 
 // answer decides the oldest request, if there is one.
@@ -248,22 +248,22 @@ func (m *model) answer(d approval.Decision) {
 	}
 	r := m.requests[0]
 	m.requests, m.chosen = m.requests[1:], 0
-	m.out.put([]string{m.out.canvas.line(span{"  " + describe(d), faint | italic})})
-	if len(m.turns) == 0 { // another process sent it; an id that is known is not stored again, only waited for
+	m.out.addLines([]string{m.out.canvas.line(span{"  " + decisionText(d), faint | italic})})
+	if len(m.turns) == 0 { // Another process sent the input. Sending a known id again stores nothing, and only follows its run.
 		m.start(&turn{id: r.RunID, text: r.Summary, shown: true})
 	}
-	m.spawn(func() change {
+	m.spawn(func() stateUpdate {
 		_, err := api.Decide.Call(m.ctx, m.Conn, api.DecideRequest{ID: r.ID, Decision: d})
 		return func() {
 			if err != nil {
-				m.out.complain(err.Error())
-				delete(m.asked, r.ID) // a refresh asks again if it still waits
+				m.out.showError(err.Error())
+				delete(m.asked, r.ID) // The next refresh asks again if the request is still open.
 			}
 		}
 	})
 }
 
-func describe(d approval.Decision) string {
+func decisionText(d approval.Decision) string {
 	switch d {
 	case approval.AllowOnce:
 		return "Allowed once."

@@ -22,21 +22,21 @@ func TestOverlappingTurnsShowEachRunOnceAndInOrder(t *testing.T) {
 	}
 	for seed := range uint64(300) {
 		m := newModel(context.Background(), Options{})
-		m.looking = true // so that it asks no service
-		var queues [2][]heard
+		m.refreshing = true // so that it asks no service
+		var queues [2][]turnEvent
 		for i, events := range [][]event.Event{run("a"), append(run("a")[1:], run("b")...)} {
 			last := events[len(events)-1]
 			turn := &turn{id: last.RunID, text: "say " + last.RunID}
-			m.turns, m.carriers[turn.id] = append(m.turns, turn), turn
+			m.turns, m.runOwners[turn.id] = append(m.turns, turn), turn
 			for _, e := range events {
-				queues[i] = append(queues[i], heard{Event: e, by: turn})
+				queues[i] = append(queues[i], turnEvent{Event: e, source: turn})
 			}
-			queues[i] = append(queues[i], heard{Event: last, by: turn, over: true})
+			queues[i] = append(queues[i], turnEvent{Event: last, source: turn, turnEnded: true})
 		}
 		random := rand.New(rand.NewPCG(seed, 0))
 		for i := 0; len(queues[0])+len(queues[1]) > 0; i = random.IntN(2) {
 			if len(queues[i]) > 0 {
-				m.hear(queues[i][0])
+				m.receive(queues[i][0])
 				queues[i] = queues[i][1:]
 			}
 		}

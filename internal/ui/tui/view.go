@@ -18,15 +18,15 @@ const (
 	menuRows     = 8
 )
 
-// animate keeps frames coming while a turn is in progress. An idle chat has no timer.
+// animate schedules the next frame while a turn is in progress. An idle chat has no timer.
 func (m *model) animate() tea.Cmd {
 	if m.ticking || len(m.turns) == 0 {
 		return nil
 	}
 	m.ticking = true
 	return tea.Tick(spinnerStep, func(time.Time) tea.Msg {
-		return change(func() {
-			if m.ticking = false; time.Since(m.lookedAt) > refreshEvery {
+		return stateUpdate(func() {
+			if m.ticking = false; time.Since(m.refreshedAt) > refreshEvery {
 				m.refresh()
 			}
 		})
@@ -34,9 +34,9 @@ func (m *model) animate() tea.Cmd {
 }
 
 // forEditor returns the part of the canvas that is beside the prompt sign.
-func (c canvas) forEditor() canvas { return c.less(3) }
+func (c canvas) forEditor() canvas { return c.narrowBy(3) }
 
-// View implements tea.Model. In a low window the editor gets its rows first, then what is under it.
+// View implements tea.Model. In a short window the editor gets its rows first, and then the menu and the status line.
 func (m *model) View() tea.View {
 	if m.done || m.height == 0 {
 		return tea.NewView(" ")
@@ -48,61 +48,61 @@ func (m *model) View() tea.View {
 	below = lastOf(append(below, m.status()), room)
 	above := lastOf(append(m.progress(), ""), room-len(below))
 
-	// Printing leaves the cursor at the frame's corner, and only a changed frame brings it back.
+	// Printing leaves the cursor at the frame's corner until the frame changes, so each batch changes the frame invisibly.
 	v := tea.NewView(strings.Join(slices.Concat(above, input, below), "\n") + strings.Repeat("\x1b[m", m.out.batches%2))
 	v.Cursor = tea.NewCursor(x, len(above)+y)
 	return v
 }
 
 // input returns the editor's rows around its cursor, and the cursor's place in them.
-func (m *model) input(most int) (rows []string, x, y int) {
+func (m *model) input(limit int) (rows []string, x, y int) {
 	c := m.out.canvas
 	rows, _, cursor := m.editor.layout(m.out.canvas.forEditor())
-	sign, hint := span{"❯", bold | accent}, "Write a message, or / for commands"
+	marker, hint := span{"❯", bold | accent}, "Write a message, or / for commands"
 	switch {
 	case m.picking:
-		sign, hint = span{"»", bold | accent}, "Find a session or name a new one; Esc goes back"
+		marker, hint = span{"»", bold | accent}, "Find a session or name a new one; Esc goes back"
 	case len(m.requests) > 0:
-		sign, hint = span{"?", bold | yellow}, "Allow it? Choose, or say what to do instead"
+		marker, hint = span{"?", bold | yellow}, "Allow it? Choose, or say what to do instead"
 	case m.leaving:
 		hint = "Leaving after the reply"
 	case len(m.turns) > 0:
 		hint = "Type to steer"
 	}
 	if m.editor.text == "" {
-		rows[0] = c.less(2).line(span{hint, faint})
+		rows[0] = c.narrowBy(2).line(span{hint, faint})
 	}
-	rows = hang(c.paint(sign.text, sign.style)+" ", "  ", rows)
-	top := max(cursor.y-most+1, 0)
-	return rows[top:min(top+most, len(rows))], cursor.x + 2, cursor.y - top
+	rows = prefixLines(c.paint(marker.text, marker.style)+" ", "  ", rows)
+	top := max(cursor.y-limit+1, 0)
+	return rows[top:min(top+limit, len(rows))], cursor.x + 2, cursor.y - top
 }
 
-func (c canvas) menu(choices []choice, chosen, most int) (rows []string) {
-	if most = max(most, 1); len(choices) == 0 {
+func (c canvas) menu(choices []choice, chosen, limit int) (rows []string) {
+	if limit = max(limit, 1); len(choices) == 0 {
 		return nil
 	}
 	chosen, column := min(chosen, len(choices)-1), 0
-	top := max(chosen-most+1, 0)
-	choices = choices[top:min(top+most, len(choices))]
-	names := c.less(c.width / 2)
+	top := max(chosen-limit+1, 0)
+	choices = choices[top:min(top+limit, len(choices))]
+	names := c.narrowBy(c.width / 2)
 	for _, one := range choices {
 		column = max(column, names.method.StringWidth(names.line(span{one.name, plain})))
 	}
 	for i, one := range choices {
-		sign, name, detail := "  ", plain, faint
+		marker, name, detail := "  ", plain, faint
 		if top+i == chosen {
-			sign, name, detail = "▸ ", bold|accent, plain
+			marker, name, detail = "▸ ", bold|accent, plain
 		}
-		row := c.paint(sign, accent) + names.line(span{one.name, name})
+		row := c.paint(marker, accent) + names.line(span{one.name, name})
 		if rest := c.width - column - 4; rest > 2 {
-			row += strings.Repeat(" ", column+4-names.method.StringWidth(row)) + c.less(column+4).line(span{one.detail, detail})
+			row += strings.Repeat(" ", column+4-names.method.StringWidth(row)) + c.narrowBy(column+4).line(span{one.detail, detail})
 		}
 		rows = append(rows, row)
 	}
 	return rows
 }
 
-// progress is what is still changing: the open part of the reply, the calls, and the messages that wait.
+// progress draws what is still changing: the unfinished part of the reply, the tool calls, and the waiting messages.
 func (m *model) progress() []string {
 	if len(m.turns) == 0 {
 		return nil
@@ -113,14 +113,14 @@ func (m *model) progress() []string {
 	lines, doing := append(r.reply.preview(c), ""), "Working"
 	if len(r.thought) > 0 {
 		end := strings.Join(strings.Fields(strings.ToValidUTF8(string(lastOf(r.thought, 4*c.width)), "")), " ")
-		lines, doing = append(lines, hang("  ", "  ", lastOf(c.less(2).wrap(span{end, faint | italic}), 2))...), "Thinking"
+		lines, doing = append(lines, prefixLines("  ", "  ", lastOf(c.narrowBy(2).wrap(span{end, faint | italic}), 2))...), "Thinking"
 	}
 	if len(m.requests) > 0 {
 		lines = lines[:len(lines)-1]
 	} else {
-		for _, k := range r.cards {
-			k.took = time.Since(k.began)
-			lines = append(lines, c.cardTitle(k, spinner))
+		for _, toolCard := range r.cards {
+			toolCard.elapsed = time.Since(toolCard.began)
+			lines = append(lines, c.cardTitle(toolCard, spinner))
 		}
 		if len(r.cards) > 0 {
 			spinner.text = " "
@@ -139,27 +139,27 @@ func (m *model) progress() []string {
 	return lines
 }
 
-// status is the last line. In a narrow window the model's name gives way to the figures.
+// status draws the last line. In a narrow window the model's name is shortened to make room for the figures.
 func (m *model) status() string {
-	c, g := m.out.canvas, m.glance
+	c, g := m.out.canvas, m.summary
 	if !m.opened {
 		return ""
 	}
 	var figures []span
 	if g.ContextWindow > 0 {
-		share, look := 100*g.Session.ContextTokens/g.ContextWindow, faint
+		share, textStyle := 100*g.Session.ContextTokens/g.ContextWindow, faint
 		if share >= 80 {
-			look = red
+			textStyle = red
 		}
-		figures = append(figures, span{" · ", faint}, span{fmt.Sprintf("%d%% context", share), look})
+		figures = append(figures, span{" · ", faint}, span{fmt.Sprintf("%d%% context", share), textStyle})
 	}
 	if cost := g.Session.Cost; cost >= 0.1 {
 		figures = append(figures, span{fmt.Sprintf(" · $%.2f", cost), faint})
 	} else if cost > 0 {
 		figures = append(figures, span{fmt.Sprintf(" · $%.4f", cost), faint})
 	}
-	tail := c.less(4).line(figures...)
-	line := c.less(c.method.StringWidth(tail)).line(span{"─ " + cmp.Or(g.Model, g.Session.Model, "no model"), faint}) + tail
+	tail := c.narrowBy(4).line(figures...)
+	line := c.narrowBy(c.method.StringWidth(tail)).line(span{"─ " + cmp.Or(g.Model, g.Session.Model, "no model"), faint}) + tail
 	if rest := c.width - c.method.StringWidth(line) - 1; rest > 0 {
 		line += c.paint(" "+strings.Repeat("─", rest), faint)
 	}
