@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 
-	"chela/internal/base/errs"
 	"chela/internal/store"
 	"chela/internal/tools/client"
 	"chela/internal/tools/cron"
@@ -40,7 +39,7 @@ func ifCallable(source toolpool.Source) toolpool.Source {
 func (a *App) newJobs(db *store.Store) *cron.Jobs {
 	return &cron.Jobs{
 		Store: db, Config: a.Config, Secrets: a.Secrets, CompleteRoute: a.Chats.CompleteRoute, CheckModel: a.checkJobModel,
-		IsOwnersChat: a.Chats.IsOwnersChat, Invalid: errs.Invalid, Changed: make(chan struct{}, 1),
+		IsOwnersChat: a.Chats.IsOwnersChat, Changed: make(chan struct{}, 1),
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package tool is the vocabulary for things that a model can call.
+// Package tool defines the types for tools, which are the functions that a model can call.
 package tool
 
 import (
@@ -9,14 +9,14 @@ import (
 	"chela/internal/core/llm"
 )
 
-// Tool is one callable thing. The zero values are the cautious ones.
+// Tool is a function that a model can call.
 type Tool struct {
 	llm.ToolSpec
 	Traits
 	Source Source
 	Origin string // the server or plugin that provides it
-	// Run gets arguments that fit Schema. An error becomes a result that the model can act on.
-	// When ctx ends, Run stops its work and returns what it has.
+	// Run receives arguments that are valid for Schema. An error is sent to the model as a failed result. When ctx
+	// ends, Run stops its work and returns what it has so far.
 	Run func(ctx context.Context, call Call) (Result, error)
 }
 
@@ -51,8 +51,8 @@ type Result struct {
 	Details json.RawMessage `json:"details,omitempty"` // for people and clients, such as an exit code
 	// Denied marks an error as a refusal: by policy, the sandbox, the owner or a hook.
 	Denied bool `json:"denied,omitempty"`
-	// Fingerprint stands for the result when repeats are counted. A tool sets it when its text
-	// holds things that differ each time, such as a process id or a file name of its own making.
+	// Fingerprint is compared in place of the text when the loop looks for repeated results. A tool sets it when its
+	// text contains parts that differ on every call, such as a process id or a generated file name.
 	Fingerprint string `json:"-"`
 	// Wait parks the run in place of a result. When the wait ends, the tool is called again from its start, with an Answer.
 	Wait *Wait `json:"-"`
@@ -79,7 +79,7 @@ type DeniedError struct{ Reason error }
 func (e DeniedError) Error() string { return e.Reason.Error() }
 func (e DeniedError) Unwrap() error { return e.Reason }
 
-// Place is where the tools of one run work.
+// Place describes the folders, environment and limits that the tools of one run work with.
 type Place struct {
 	Workspace  string   // absolute; relative paths start here
 	Home       string   // what "~" stands for
@@ -87,7 +87,7 @@ type Place struct {
 	ReadDirs   []string // further folders that stay readable when tools are confined
 	Hidden     []string // files and folders that confined tools cannot reach, though the agent's other runs can
 	Env        []string // the whole environment of commands, already free of secrets
-	SessionKey string   // owns the background commands
+	SessionKey string   // the session that owns the run's background commands
 	Images     bool     // the model can see pictures
 	MaxBytes   int      // limits on one result's text
 	MaxLines   int

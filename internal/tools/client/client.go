@@ -19,11 +19,11 @@ const (
 	// Patience is how long a run waits for a client's results.
 	Patience = 10 * time.Minute
 
-	maxName = 64 // that providers take
+	maxName = 64 // the longest tool name that providers accept
 )
 
-// Names returns the model's name for each of a client's tools. One that is named like a built-in
-// tool gets a prefix, whether or not this run has that tool.
+// Names returns the name that the model sees for each of a client's tools. A tool that is named like a built-in tool
+// gets a prefix, whether or not this run has that built-in tool.
 func Names(specs []llm.ToolSpec) []string {
 	openClawNames := []string{"skill", "skill_*", "lsp_*"}
 	names := make([]string, len(specs))

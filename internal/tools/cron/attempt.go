@@ -17,7 +17,7 @@ import (
 const (
 	// WebhookChannel is the channel of a route whose To is a URL.
 	WebhookChannel = "webhook"
-	// GuardedAccount is the account of such a route if a model may have chosen the URL.
+	// GuardedAccount is the account of a webhook route whose URL a model may have chosen.
 	GuardedAccount = "guarded"
 
 	missedAfter   = 5 * time.Minute
@@ -25,11 +25,11 @@ const (
 	summaryBytes  = 2000
 )
 
-// Begin commits the start of whatever is due, and plans the slot after it. If the job comes back with
-// State.Running, which may also be left from an earlier process, the caller has to run that and End it.
-func (b *Jobs) Begin(ctx context.Context, id string) (Job, error) {
+// Begin records the start of a job's due attempt and schedules the next slot. If the returned job has State.Running,
+// the caller must run that attempt and then call End. The attempt may be left over from an earlier process.
+func (js *Jobs) Begin(ctx context.Context, id string) (Job, error) {
 	var event Event
-	job, err := b.change(ctx, id, func(ctx context.Context, j *Job, c *store.JobChange) error {
+	job, err := js.change(ctx, id, func(ctx context.Context, j *Job, c *store.JobChange) error {
 		now, s := time.Now(), &j.State
 		switch ms := now.UnixMilli(); {
 		case s.Running != nil:
@@ -37,8 +37,8 @@ func (b *Jobs) Begin(ctx context.Context, id string) (Job, error) {
 		case s.NextRunAtMs != 0 && s.NextRunAtMs <= ms:
 			// However many slots were missed, the next is the first still to come.
 			slot := Attempt{SlotMs: s.NextRunAtMs, AtMs: ms}
-			s.NextRunAtMs, s.Pending = j.Schedule.next(j.ID, now, b.Zone(*j)), nil
-			if b.Config().Cron.SkipMissedJobs && j.Schedule.Kind != "at" && ms-slot.SlotMs > missedAfter.Milliseconds() {
+			s.NextRunAtMs, s.Pending = j.Schedule.next(j.ID, now, js.Zone(*j)), nil
+			if js.Config().Cron.SkipMissedJobs && j.Schedule.Kind != "at" && ms-slot.SlotMs > missedAfter.Milliseconds() {
 				c.Run = j.record(slot, Run{Status: "skipped", Error: "its time was missed (cron.skipMissedJobs)", DeliveryStatus: notRequested})
 				return nil
 			}
@@ -47,7 +47,7 @@ func (b *Jobs) Begin(ctx context.Context, id string) (Job, error) {
 			s.Running, s.Pending = s.Pending, nil
 			s.Running.AtMs = ms
 		case s.DeleteAtMs != 0 && s.DeleteAtMs <= ms:
-			b.retire(ctx, j, c)
+			js.deleteIfDelivered(ctx, j, c)
 			if c.Body == nil {
 				event = Event{JobID: id, Action: "removed"}
 			}
@@ -60,14 +60,14 @@ func (b *Jobs) Begin(ctx context.Context, id string) (Job, error) {
 		return nil
 	})
 	if err == nil && event.Action != "" {
-		b.announce(event)
+		js.notify(event)
 	}
 	return job, err
 }
 
-// retire deletes a reminder once it has arrived. One that cannot be delivered is kept.
-func (b *Jobs) retire(ctx context.Context, j *Job, c *store.JobChange) {
-	*j = b.withDeliveryNow(ctx, *j)
+// deleteIfDelivered deletes a reminder once it has been delivered. A reminder that cannot be delivered is kept.
+func (js *Jobs) deleteIfDelivered(ctx context.Context, j *Job, c *store.JobChange) {
+	*j = js.withCurrentDelivery(ctx, *j)
 	switch status := j.State.LastDeliveryStatus; {
 	case status == delivered, status == notRequested, j.Delivery.BestEffort:
 		c.Body = nil
@@ -78,14 +78,14 @@ func (b *Jobs) retire(ctx context.Context, j *Job, c *store.JobChange) {
 	}
 }
 
-// Reschedule plans a job afresh, after a clock that was far ahead has been put right.
-func (b *Jobs) Reschedule(ctx context.Context, id string) error {
-	_, err := b.change(ctx, id, func(_ context.Context, j *Job, _ *store.JobChange) error {
+// Reschedule computes a job's next time again, after a clock that was far ahead has been corrected.
+func (js *Jobs) Reschedule(ctx context.Context, id string) error {
+	_, err := js.change(ctx, id, func(_ context.Context, j *Job, _ *store.JobChange) error {
 		if j.Schedule.Kind == "every" && j.Schedule.AnchorMs == j.CreatedAtMs {
 			j.Schedule.AnchorMs %= j.Schedule.EveryMs
 		}
 		if j.Enabled && j.Schedule.Kind != "at" {
-			j.State.NextRunAtMs = j.Schedule.next(j.ID, time.Now(), b.Zone(*j))
+			j.State.NextRunAtMs = j.Schedule.next(j.ID, time.Now(), js.Zone(*j))
 		}
 		return nil
 	})
@@ -96,15 +96,16 @@ func (b *Jobs) Reschedule(ctx context.Context, id string) error {
 type AttemptResult struct {
 	work.Outcome
 	MayHaveActed bool // it may have changed something
-	// Origin is the session that should know of the result, if that is not the run's own.
+	// Origin is the session that should be told the result, if that is not the run's own session.
 	Origin string
 	Main   string // the agent's main session
 }
 
-// End commits the end of a job's running attempt, with its history, its retry and what it has to tell.
-func (b *Jobs) End(ctx context.Context, id string, e AttemptResult) error {
+// End records the end of a job's running attempt. The same transaction saves the history entry, any retry and any
+// messages.
+func (js *Jobs) End(ctx context.Context, id string, e AttemptResult) error {
 	var run Run
-	_, err := b.change(ctx, id, func(ctx context.Context, j *Job, c *store.JobChange) error {
+	_, err := js.change(ctx, id, func(ctx context.Context, j *Job, c *store.JobChange) error {
 		s := &j.State
 		if s.Running == nil {
 			return store.ErrNotFound
@@ -117,10 +118,10 @@ func (b *Jobs) End(ctx context.Context, id string, e AttemptResult) error {
 		}
 		if e.Status == work.OK {
 			s.ConsecutiveErrors, s.Alerted = 0, false
-			b.recordDelivery(ctx, *j, attempt, e, &run, c)
+			js.recordDelivery(ctx, *j, attempt, e, &run, c)
 		} else {
-			run.Status, run.Error = "error", b.Secrets.Mask(e.Error)
-			b.fail(ctx, j, attempt, e, c)
+			run.Status, run.Error = "error", js.Secrets.Mask(e.Error)
+			js.fail(ctx, j, attempt, e, c)
 		}
 		run = j.record(attempt, run)
 		c.Run, s.Running, s.RunningAtMs = run, nil, 0
@@ -133,7 +134,7 @@ func (b *Jobs) End(ctx context.Context, id string, e AttemptResult) error {
 		return nil
 	})
 	if err == nil {
-		b.announce(Event{JobID: id, Action: "finished", NextRunAtMs: run.NextRunAtMs, RunAtMs: run.RunAtMs, Status: run.Status, Summary: run.Summary})
+		js.notify(Event{JobID: id, Action: "finished", NextRunAtMs: run.NextRunAtMs, RunAtMs: run.RunAtMs, Status: run.Status, Summary: run.Summary})
 	}
 	return err
 }
@@ -147,8 +148,9 @@ func (j *Job) record(a Attempt, r Run) Run {
 	return r
 }
 
-// recordDelivery accounts for a result. One for a chat entered the outbox when its run ended.
-func (b *Jobs) recordDelivery(ctx context.Context, j Job, a Attempt, e AttemptResult, run *Run, c *store.JobChange) {
+// recordDelivery sets a run's delivery status and queues its webhook. A result for a chat is already in the outbox,
+// where it was put when the run ended.
+func (js *Jobs) recordDelivery(ctx context.Context, j Job, a Attempt, e AttemptResult, run *Run, c *store.JobChange) {
 	id := j.RunID(a)
 	if j.Delivery.Mode == "webhook" {
 		route := work.Route{Channel: WebhookChannel, To: j.Delivery.To}
@@ -157,15 +159,15 @@ func (b *Jobs) recordDelivery(ctx context.Context, j Job, a Attempt, e AttemptRe
 		}
 		whole := j.record(a, *run)
 		whole.Summary, whole.DeliveryStatus, run.DeliveryStatus = reply.Shown(e.Reply), pending, pending
-		body, _ := json.Marshal(whole) // strings and numbers
+		body, _ := json.Marshal(whole) // cannot fail, because a Run holds only strings and numbers
 		c.Messages = append(c.Messages, store.KeyedMessage{Key: id, RunID: id, Outgoing: work.Outgoing{Route: route, Text: string(body)}})
 	}
 	if j.Delivery.Mode != "announce" || reply.Shown(e.Reply) == "" {
 		return
 	}
-	if sent, err := b.Store.RunDeliveries(ctx, id); err != nil || len(sent) > 0 {
+	if sent, err := js.Store.RunDeliveries(ctx, id); err != nil || len(sent) > 0 {
 		run.DeliveryStatus = pending
-	} else if _, err := b.Route(ctx, j); err != nil {
+	} else if _, err := js.Route(ctx, j); err != nil {
 		run.DeliveryStatus, run.DeliveryError = notDelivered, err.Error()
 	} else {
 		run.DeliveryStatus = notDelivered
@@ -176,21 +178,21 @@ func (b *Jobs) recordDelivery(ctx context.Context, j Job, a Attempt, e AttemptRe
 	}
 }
 
-// fail plans a retry, or gives the slot up. A streak of failures causes one alert.
-func (b *Jobs) fail(ctx context.Context, j *Job, a Attempt, e AttemptResult, c *store.JobChange) {
+// fail schedules a retry or gives up on the slot. A series of failures causes only one alert.
+func (js *Jobs) fail(ctx context.Context, j *Job, a Attempt, e AttemptResult, c *store.JobChange) {
 	if e.Status == work.Aborted && e.Cause == work.CauseStopped {
-		return // whoever stopped it knows
+		return // the person who stopped the run needs no alert
 	}
-	s, cfg, id := &j.State, b.Config().Cron, j.RunID(a)
+	s, cfg, id := &j.State, js.Config().Cron, j.RunID(a)
 	s.ConsecutiveErrors++
-	passing := slices.Contains([]work.Cause{work.CauseModel, work.CauseTimeout, work.CauseChanged, work.CauseDropped, work.CauseInternal}, e.Cause)
-	if passing && !e.MayHaveActed && a.Retry < cfg.Retry.MaxAttempts && (j.Enabled || a.Manual) {
+	transient := slices.Contains([]work.Cause{work.CauseModel, work.CauseTimeout, work.CauseChanged, work.CauseDropped, work.CauseInternal}, e.Cause)
+	if transient && !e.MayHaveActed && a.Retry < cfg.Retry.MaxAttempts && (j.Enabled || a.Manual) {
 		a.AtMs = time.Now().UnixMilli()
 		if waits := cfg.Retry.BackoffMs; len(waits) > 0 {
 			a.AtMs += int64(waits[min(a.Retry, len(waits)-1)])
 		}
 		a.Retry++
-		// The next slot takes the place of a retry, so a frequent job never uses its retries up.
+		// The next slot replaces a pending retry, so a frequent job never runs out of retries.
 		s.Pending = &a
 		if s.ConsecutiveErrors <= cfg.Retry.MaxAttempts {
 			return
@@ -198,20 +200,20 @@ func (b *Jobs) fail(ctx context.Context, j *Job, a Attempt, e AttemptResult, c *
 	}
 	if !s.Alerted && cfg.FailureAlert.Enabled {
 		s.Alerted = true
-		b.alert(ctx, *j, id, e, c)
+		js.alert(ctx, *j, id, e, c)
 	}
 }
 
 // alert tells the owner, and the main session, that the run with this id has failed.
-func (b *Jobs) alert(ctx context.Context, j Job, id string, e AttemptResult, c *store.JobChange) {
-	text := fmt.Sprintf("The scheduled job %q has failed: %s", j.Name, texts.Line(b.Secrets.Mask(e.Error), 500))
+func (js *Jobs) alert(ctx context.Context, j Job, id string, e AttemptResult, c *store.JobChange) {
+	text := fmt.Sprintf("The scheduled job %q has failed: %s", j.Name, texts.Line(js.Secrets.Mask(e.Error), 500))
 	if e.MayHaveActed {
 		text += " It was not tried again, because it may already have changed things."
 	}
 	c.Notes = append(c.Notes, store.PendingNote{Key: id + ":alert", SessionKey: e.Main, Kind: store.NoteNews, Line: "[" + text + "]"})
 	// An error may name accounts and paths, so it is for the owner and not for the job's own chat.
-	to := b.Config().Cron.FailureAlert
-	route, err := b.CompleteRoute(ctx, work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})
+	to := js.Config().Cron.FailureAlert
+	route, err := js.CompleteRoute(ctx, work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})
 	made := j.Creator.privateChat()
 	if to.To == "" && made.Channel != "" && cmp.Or(to.Channel, made.Channel) == made.Channel {
 		route, err = made, nil
@@ -219,7 +221,7 @@ func (b *Jobs) alert(ctx context.Context, j Job, id string, e AttemptResult, c *
 	if err != nil {
 		return
 	}
-	if route != made && !b.IsOwnersChat(ctx, route) { // even its name may be private, being the start of its message
+	if route != made && !js.IsOwnersChat(ctx, route) { // even the job's name may be private, since it can be the start of its message
 		text = "A scheduled job has failed."
 	}
 	c.Messages = append(c.Messages, store.KeyedMessage{Key: id + ":alert",

@@ -34,7 +34,7 @@ func TestLastDaysAndNthWeekdays(t *testing.T) {
 		"L 9 * * *":       nil,
 	} {
 		at := time.Date(2028, 1, 1, 0, 0, 0, 0, time.UTC)
-		s, err := Schedule{Expr: expr}.settled(at, time.UTC)
+		s, err := Schedule{Expr: expr}.resolved(at, time.UTC)
 		if (err != nil) != (want == nil) {
 			t.Errorf("%s: %v", expr, err)
 			continue

@@ -1,5 +1,5 @@
-// Package cron keeps scheduled jobs: their shapes, which are OpenClaw's, their times, and each step in
-// the life of a slot. Package schedule runs them.
+// Package cron stores scheduled jobs in OpenClaw's format, computes their times, records each attempt to run them,
+// and provides the cron tool. One scheduled time of a job is called a slot. Package schedule runs the jobs.
 package cron
 
 import (
@@ -34,7 +34,7 @@ type Job struct {
 	Payload        Payload  `json:"payload"`
 	Delivery       Delivery `json:"delivery"`
 	State          State    `json:"state"`
-	// Creator is the run that made or changed the job. Without one, the owner did so by hand.
+	// Creator describes the run that made or changed the job. It is nil if the owner did so by hand.
 	Creator *Creator `json:"creator,omitempty"`
 }
 
@@ -77,7 +77,7 @@ func (c *Creator) privateChat() work.Route {
 	return c.Chat
 }
 
-// State is how a job stands.
+// State is a job's progress: when it runs next, and how its last run went.
 type State struct {
 	NextRunAtMs        int64  `json:"nextRunAtMs,omitempty"`
 	RunningAtMs        int64  `json:"runningAtMs,omitempty"`
@@ -90,16 +90,16 @@ type State struct {
 	LastDeliveryError  string `json:"lastDeliveryError,omitempty"`
 	LastRunID          string `json:"lastRunId,omitempty"`
 	ConsecutiveErrors  int    `json:"consecutiveErrors,omitempty"`
-	Alerted            bool   `json:"alerted,omitempty"` // since it last worked
+	Alerted            bool   `json:"alerted,omitempty"` // an alert has been sent since the last success
 
 	Running *Attempt `json:"running,omitempty"`
 	// Pending is a retry, or a run that was asked for.
 	Pending *Attempt `json:"pending,omitempty"`
-	// DeleteAtMs is when next to see whether a reminder has arrived, and so can be deleted.
+	// DeleteAtMs is the time of the next check whether a reminder has been delivered and can be deleted.
 	DeleteAtMs int64 `json:"deleteAtMs,omitempty"`
 }
 
-// Attempt is one try at one slot.
+// Attempt is one try at running a job for one scheduled time.
 type Attempt struct {
 	SlotMs int64 `json:"slotMs"`
 	Retry  int   `json:"retry,omitempty"`
@@ -107,7 +107,7 @@ type Attempt struct {
 	Manual bool  `json:"manual,omitempty"`
 }
 
-// RunID is the id of an attempt's input. However often that is sent, it runs once.
+// RunID returns the id of an attempt's input. An input with this id runs once, however often it is sent.
 func (j Job) RunID(a Attempt) string {
 	id := fmt.Sprintf("cron:%s:run:%d-%d", j.ID, a.SlotMs, a.Retry)
 	if a.Manual {
@@ -116,10 +116,10 @@ func (j Job) RunID(a Attempt) string {
 	return id
 }
 
-// Text is what the job says.
+// Text returns the job's message to the agent.
 func (j Job) Text() string { return cmp.Or(j.Payload.Message, j.Payload.Text) }
 
-// dueAt is when the job next needs a look, or 0. One that is running needs none, and so never overlaps itself.
+// dueAt returns when the job next needs attention, or 0. It is 0 while the job runs, so a job never overlaps itself.
 func (j Job) dueAt() int64 {
 	times := []int64{j.State.NextRunAtMs, j.State.DeleteAtMs}
 	if j.State.Pending != nil {
@@ -132,7 +132,7 @@ func (j Job) dueAt() int64 {
 	return slices.Min(times)
 }
 
-// complete checks all but the schedule, and fills in what was left out.
+// complete validates everything except the schedule, and fills in the defaults.
 func (j *Job) complete() error {
 	text := j.Text()
 	if j.Payload.Kind == "" && j.Payload.Message == "" {
@@ -182,7 +182,7 @@ func (d Delivery) check() error {
 	return fmt.Errorf("unknown delivery mode %q; use announce, webhook or none", d.Mode)
 }
 
-// namesAChat reports whether the delivery asks for more than the chat that made the job.
+// namesAChat reports whether the delivery names a chat of its own, rather than the chat where the job was made.
 func (d Delivery) namesAChat() bool {
 	return d.To != "" || d.AccountID != "" || d.Channel != "" && !strings.EqualFold(d.Channel, "last")
 }

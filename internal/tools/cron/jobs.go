@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"chela/internal/base/errs"
 	"chela/internal/base/secret"
 	"chela/internal/config"
 	"chela/internal/core/work"
@@ -28,7 +29,7 @@ type Store interface {
 	Path() string
 }
 
-// Jobs is the jobs of one store. Every change is one transaction, so several processes may keep the same book.
+// Jobs manages the jobs in one store. Every change is one transaction, so several processes may use the same store.
 type Jobs struct {
 	Store   Store
 	Config  func() *config.Config
@@ -39,31 +40,29 @@ type Jobs struct {
 	IsOwnersChat func(context.Context, work.Route) bool
 	// CheckModel says why an agent cannot use a model.
 	CheckModel func(ctx context.Context, agentID, model string) error
-	// Invalid makes the error for a request that is wrong in itself.
-	Invalid func(format string, args ...any) error
 	// Changed, which needs a buffer of one, is signalled after this process has changed a job.
 	Changed chan struct{}
 
 	listener atomic.Pointer[func(Event)]
 }
 
-// Listen has tell called after each change that this process makes.
-func (b *Jobs) Listen(tell func(Event)) { b.listener.Store(&tell) }
+// Listen sets a function that is called after each change that this process makes.
+func (js *Jobs) Listen(listener func(Event)) { js.listener.Store(&listener) }
 
-func (b *Jobs) announce(e Event) {
+func (js *Jobs) notify(e Event) {
 	select {
-	case b.Changed <- struct{}{}:
+	case js.Changed <- struct{}{}:
 	default:
 	}
-	if tell := b.listener.Load(); tell != nil {
-		(*tell)(e)
+	if listener := js.listener.Load(); listener != nil {
+		(*listener)(e)
 	}
 }
 
 // Fields are some of a job's fields, as JSON names them. In a patch, null clears one.
 type Fields = map[string]any
 
-// Query names a job, or a page of a list, and holds the parameters of whatever is to be done with it.
+// Query holds the parameters of a request about one job or about a page of a list.
 type Query struct {
 	ID              string `json:"id,omitempty"`
 	JobID           string `json:"jobId,omitempty"` // another name for ID
@@ -77,96 +76,96 @@ type Query struct {
 func (q Query) id() string { return cmp.Or(q.ID, q.JobID) }
 
 // Add stores a new job of the owner's.
-func (b *Jobs) Add(ctx context.Context, fields Fields) (Job, error) {
+func (js *Jobs) Add(ctx context.Context, fields Fields) (Job, error) {
 	if wrapped, ok := fields["job"].(Fields); ok {
 		fields = wrapped
 	}
-	if err := b.checkModel(ctx, "", fields); err != nil {
+	if err := js.checkModel(ctx, "", fields); err != nil {
 		return Job{}, err
 	}
-	return b.AddAs(ctx, uuid.NewString(), fields, nil)
+	return js.AddAs(ctx, uuid.NewString(), fields, nil)
 }
 
-// checkModel refuses a mistyped model now, which would otherwise come to light when the job is due.
-func (b *Jobs) checkModel(ctx context.Context, agentID string, fields Fields) error {
+// checkModel refuses a mistyped model at once. Otherwise the mistake would show only when the job is due.
+func (js *Jobs) checkModel(ctx context.Context, agentID string, fields Fields) error {
 	payload, _ := fields["payload"].(Fields)
 	model, _ := payload["model"].(string)
 	if model == "" {
 		return nil
 	}
 	named, _ := fields["agentId"].(string)
-	if err := b.CheckModel(ctx, cmp.Or(named, agentID), model); err != nil {
-		return b.Invalid("%w", err)
+	if err := js.CheckModel(ctx, cmp.Or(named, agentID), model); err != nil {
+		return errs.Invalid("%w", err)
 	}
 	return nil
 }
 
-// AddAs stores a job under an id, with the rights of by, or the owner's if that is nil. If the id is
-// in use, it changes nothing and returns the job that has it. Any state among the fields is ignored.
-func (b *Jobs) AddAs(ctx context.Context, id string, fields Fields, by *Creator) (job Job, err error) {
+// AddAs stores a job under an id. The job has the rights of by, or the owner's rights if by is nil. If the id is in
+// use, AddAs changes nothing and returns the existing job. It ignores any state in the fields.
+func (js *Jobs) AddAs(ctx context.Context, id string, fields Fields, by *Creator) (job Job, err error) {
 	if len(id) > 128 || work.CheckName(id) != nil {
-		return job, b.Invalid("a job's id has 1 to 128 printable characters")
+		return job, errs.Invalid("a job's id has 1 to 128 printable characters")
 	}
-	if err := b.Store.Job(ctx, id, &job); !errors.Is(err, store.ErrNotFound) {
+	if err := js.Store.Job(ctx, id, &job); !errors.Is(err, store.ErrNotFound) {
 		return job, err
 	}
-	if job, err = b.patched(Job{ID: id, Enabled: true, CreatedAtMs: time.Now().UnixMilli(), Creator: by}, fields, nil); err == nil {
-		err = b.checkRoute(ctx, job)
+	if job, err = js.patched(Job{ID: id, Enabled: true, CreatedAtMs: time.Now().UnixMilli(), Creator: by}, fields, nil); err == nil {
+		err = js.checkRoute(ctx, job)
 	}
 	if err != nil {
 		return job, err
 	}
-	err = b.Store.ChangeJob(ctx, id, func(existing json.RawMessage) (*store.JobChange, error) {
+	err = js.Store.ChangeJob(ctx, id, func(existing json.RawMessage) (*store.JobChange, error) {
 		if existing != nil {
 			return nil, json.Unmarshal(existing, &job)
 		}
 		return &store.JobChange{Body: job, DueAt: job.dueAt()}, nil
 	})
 	if err == nil {
-		b.announce(Event{JobID: id, Action: "added", NextRunAtMs: job.State.NextRunAtMs})
+		js.notify(Event{JobID: id, Action: "added", NextRunAtMs: job.State.NextRunAtMs})
 	}
 	return job, err
 }
 
 // Update changes a job for the owner.
-func (b *Jobs) Update(ctx context.Context, q Query) (Job, error) {
-	job, err := b.Get(ctx, q)
+func (js *Jobs) Update(ctx context.Context, q Query) (Job, error) {
+	job, err := js.Get(ctx, q)
 	if err == nil {
-		err = b.checkModel(ctx, job.AgentID, q.Patch)
+		err = js.checkModel(ctx, job.AgentID, q.Patch)
 	}
 	if err != nil {
 		return job, err
 	}
-	return b.UpdateAs(ctx, q.id(), q.Patch, nil)
+	return js.UpdateAs(ctx, q.id(), q.Patch, nil)
 }
 
-// UpdateAs changes a job, which afterwards has no right that by lacks.
-func (b *Jobs) UpdateAs(ctx context.Context, id string, patch Fields, by *Creator) (Job, error) {
-	job, err := b.change(ctx, id, func(ctx context.Context, j *Job, _ *store.JobChange) (err error) {
-		if *j, err = b.patched(*j, patch, by); err == nil && patch["delivery"] != nil {
-			err = b.checkRoute(ctx, *j)
+// UpdateAs changes a job and removes any of its rights that by does not have.
+func (js *Jobs) UpdateAs(ctx context.Context, id string, patch Fields, by *Creator) (Job, error) {
+	job, err := js.change(ctx, id, func(ctx context.Context, j *Job, _ *store.JobChange) (err error) {
+		if *j, err = js.patched(*j, patch, by); err == nil && patch["delivery"] != nil {
+			err = js.checkRoute(ctx, *j)
 		}
 		return err
 	})
 	if err == nil {
-		b.announce(Event{JobID: id, Action: "updated", NextRunAtMs: job.State.NextRunAtMs})
+		js.notify(Event{JobID: id, Action: "updated", NextRunAtMs: job.State.NextRunAtMs})
 	}
-	return job, b.explained(id, err)
+	return job, explainNotFound(id, err)
 }
 
-// checkRoute refuses a guest's job that would leave their chat. A chat that cannot be reached yet is no
-// reason to refuse the owner's: its channel may be set up later.
-func (b *Jobs) checkRoute(ctx context.Context, j Job) error {
+// checkRoute refuses a guest's job that would deliver outside the guest's chat. The owner's job is accepted even if
+// its chat cannot be reached yet, because the channel may be set up later.
+func (js *Jobs) checkRoute(ctx context.Context, j Job) error {
 	if j.Creator == nil || j.Creator.From.Owner || j.Delivery.Mode == "none" {
 		return nil
 	}
-	if route, _ := b.Route(ctx, j); j.Delivery.Mode == "webhook" || j.Delivery.namesAChat() && route != j.Creator.Chat {
-		return b.Invalid("a guest's job reports only to the chat that it was made in")
+	if route, _ := js.Route(ctx, j); j.Delivery.Mode == "webhook" || j.Delivery.namesAChat() && route != j.Creator.Chat {
+		return errs.Invalid("a guest's job reports only to the chat that it was made in")
 	}
 	return nil
 }
 
-// Result is the answer to Remove and RunNow.
+// Result is the result of Remove and RunNow.
 type Result struct {
 	OK       bool   `json:"ok"`
 	Removed  bool   `json:"removed,omitempty"`
@@ -176,32 +175,42 @@ type Result struct {
 }
 
 // Remove deletes a job. A run that has begun goes on.
-func (b *Jobs) Remove(ctx context.Context, q Query) (Result, error) {
-	_, err := b.change(ctx, q.id(), func(_ context.Context, _ *Job, c *store.JobChange) error {
+func (js *Jobs) Remove(ctx context.Context, q Query) (Result, error) {
+	_, err := js.change(ctx, q.id(), func(_ context.Context, _ *Job, c *store.JobChange) error {
 		c.Body = nil
 		return nil
 	})
 	if err != nil {
-		return Result{}, b.explained(q.id(), err)
+		return Result{}, explainNotFound(q.id(), err)
 	}
-	b.announce(Event{JobID: q.id(), Action: "removed"})
+	js.notify(Event{JobID: q.id(), Action: "removed"})
 	return Result{OK: true, Removed: true}, nil
 }
 
 // DisableBySender switches off the jobs that one sender on a channel has made.
-func (b *Jobs) DisableBySender(ctx context.Context, channel, sender string) error {
+func (js *Jobs) DisableBySender(ctx context.Context, channel, sender string) error {
+	bySender := func(j Job) bool {
+		return j.Creator != nil && j.Creator.From.Channel == channel && j.Creator.From.ID == sender
+	}
+	return js.updateEach(ctx, bySender, func(j *Job) {
+		j.Enabled, j.UpdatedAtMs, j.State.NextRunAtMs, j.State.Pending = false, time.Now().UnixMilli(), 0, nil
+	})
+}
+
+// updateEach applies update to each selected job, in a transaction of its own. It skips a job that is deleted meanwhile.
+func (js *Jobs) updateEach(ctx context.Context, selected func(Job) bool, update func(*Job)) error {
 	var jobs []Job
-	err := b.Store.Jobs(ctx, &jobs)
+	err := js.Store.Jobs(ctx, &jobs)
 	for _, j := range jobs {
-		if by := j.Creator; by == nil || by.From.Channel != channel || by.From.ID != sender {
+		if !selected(j) {
 			continue
 		}
-		_, changeErr := b.change(ctx, j.ID, func(_ context.Context, j *Job, _ *store.JobChange) error {
-			j.Enabled, j.UpdatedAtMs, j.State.NextRunAtMs, j.State.Pending = false, time.Now().UnixMilli(), 0, nil
+		updated, changeErr := js.change(ctx, j.ID, func(_ context.Context, j *Job, _ *store.JobChange) error {
+			update(j)
 			return nil
 		})
 		if changeErr == nil {
-			b.announce(Event{JobID: j.ID, Action: "updated"})
+			js.notify(Event{JobID: j.ID, Action: "updated", NextRunAtMs: updated.State.NextRunAtMs})
 		} else if !errors.Is(changeErr, store.ErrNotFound) {
 			err = errors.Join(err, changeErr)
 		}
@@ -209,9 +218,9 @@ func (b *Jobs) DisableBySender(ctx context.Context, channel, sender string) erro
 	return err
 }
 
-// RunNow adds a run beside the job's schedule, which stays as it is.
-func (b *Jobs) RunNow(ctx context.Context, q Query) (answer Result, err error) {
-	job, err := b.change(ctx, q.id(), func(_ context.Context, j *Job, _ *store.JobChange) error {
+// RunNow queues an extra run of a job. The job's schedule does not change.
+func (js *Jobs) RunNow(ctx context.Context, q Query) (answer Result, err error) {
+	job, err := js.change(ctx, q.id(), func(_ context.Context, j *Job, _ *store.JobChange) error {
 		now, s := time.Now().UnixMilli(), &j.State
 		switch due := s.NextRunAtMs != 0 && s.NextRunAtMs <= now; {
 		case s.Running != nil:
@@ -229,14 +238,14 @@ func (b *Jobs) RunNow(ctx context.Context, q Query) (answer Result, err error) {
 		return nil
 	})
 	if err == nil && answer.Enqueued {
-		b.announce(Event{JobID: job.ID, Action: "updated", NextRunAtMs: job.State.NextRunAtMs})
+		js.notify(Event{JobID: job.ID, Action: "updated", NextRunAtMs: job.State.NextRunAtMs})
 	}
-	return answer, b.explained(q.id(), err)
+	return answer, explainNotFound(q.id(), err)
 }
 
-// change commits what alter does to a job, and to the rest of the change.
-func (b *Jobs) change(ctx context.Context, id string, alter func(context.Context, *Job, *store.JobChange) error) (job Job, err error) {
-	err = b.Store.ChangeJob(ctx, id, func(body json.RawMessage) (*store.JobChange, error) {
+// change loads a job, lets alter modify it and add to the change, and commits both in one transaction.
+func (js *Jobs) change(ctx context.Context, id string, alter func(context.Context, *Job, *store.JobChange) error) (job Job, err error) {
+	err = js.Store.ChangeJob(ctx, id, func(body json.RawMessage) (*store.JobChange, error) {
 		job = (Job{})
 		if body == nil {
 			return nil, store.ErrNotFound
@@ -251,10 +260,10 @@ func (b *Jobs) change(ctx context.Context, id string, alter func(context.Context
 	return job, err
 }
 
-// explained puts a job that is missing into words.
-func (b *Jobs) explained(id string, err error) error {
+// explainNotFound replaces the store's ErrNotFound with a message about the job id.
+func explainNotFound(id string, err error) error {
 	if errors.Is(err, store.ErrNotFound) {
-		return b.Invalid("no job has the id %q; `chela cron list --all` shows them", id)
+		return errs.Invalid("no job has the id %q; `chela cron list --all` shows them", id)
 	}
 	return err
 }

@@ -7,33 +7,36 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"chela/internal/base/errs"
 )
 
-// patched returns old with fields laid over it, checked, and with its next slot planned if that has changed.
-func (b *Jobs) patched(old Job, fields Fields, by *Creator) (Job, error) {
+// patched applies fields to old and validates the result. It computes the next slot again if the schedule or Enabled
+// has changed.
+func (js *Jobs) patched(old Job, fields Fields, by *Creator) (Job, error) {
 	var all Fields
 	var j Job
-	if err := recode(old, &all); err != nil {
+	if err := convertJSON(old, &all); err != nil {
 		return old, err
 	}
-	if err := recode(merge(all, fields), &j); err != nil {
+	if err := convertJSON(merge(all, fields), &j); err != nil {
 		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			err = fmt.Errorf("%s cannot be a JSON %s", mismatch.Field, mismatch.Value)
 		}
-		return old, b.Invalid("the job cannot be read: %w", err)
+		return old, errs.Invalid("the job cannot be read: %w", err)
 	}
 	now := time.Now()
-	j.ID, j.State, j.CreatedAtMs, j.UpdatedAtMs, j.Creator = old.ID, old.State, old.CreatedAtMs, now.UnixMilli(), narrowed(old.Creator, by)
-	b.maskWords(&j)
-	agent, err := b.Config().Agent(j.AgentID)
+	j.ID, j.State, j.CreatedAtMs, j.UpdatedAtMs, j.Creator = old.ID, old.State, old.CreatedAtMs, now.UnixMilli(), commonRights(old.Creator, by)
+	js.maskSecrets(&j)
+	agent, err := js.Config().Agent(j.AgentID)
 	if err == nil {
 		err = j.complete()
 	}
 	if err == nil {
-		j.Schedule, err = j.Schedule.settled(now, agent.Location())
+		j.Schedule, err = j.Schedule.resolved(now, agent.Location())
 	}
 	if err != nil {
-		return old, b.Invalid("%w", err)
+		return old, errs.Invalid("%w", err)
 	}
 	if j.Schedule == old.Schedule && j.Enabled == old.Enabled {
 		return j, nil
@@ -43,16 +46,16 @@ func (b *Jobs) patched(old Job, fields Fields, by *Creator) (Job, error) {
 		j.State.NextRunAtMs = j.Schedule.next(j.ID, now, agent.Location())
 	}
 	if j.Enabled && j.Schedule.Kind == "at" && j.State.NextRunAtMs == 0 {
-		if now.UnixMilli()-j.Schedule.moment() > time.Minute.Milliseconds() {
-			return old, b.Invalid("%s has passed (it is now %s); give a later time", j.Schedule.At, now.In(agent.Location()).Format(time.RFC3339))
+		if now.UnixMilli()-j.Schedule.atMs() > time.Minute.Milliseconds() {
+			return old, errs.Invalid("%s has passed (it is now %s); give a later time", j.Schedule.At, now.In(agent.Location()).Format(time.RFC3339))
 		}
 		j.State.NextRunAtMs = now.UnixMilli()
 	}
 	return j, nil
 }
 
-// narrowed returns the rights that a job's creator and its editor both have.
-func narrowed(creator, editor *Creator) *Creator {
+// commonRights returns the rights that a job's creator and its editor both have.
+func commonRights(creator, editor *Creator) *Creator {
 	if editor == nil {
 		return creator
 	} else if creator == nil {
@@ -67,7 +70,8 @@ func narrowed(creator, editor *Creator) *Creator {
 	return &both
 }
 
-// merge lays patch over base. An object of another kind, or mode, takes the place of the old one.
+// merge applies patch to base. An object with a different kind or mode replaces the old object rather than merging
+// with it.
 func merge(base, patch Fields) Fields {
 	for key, value := range patch {
 		inner, isObject := value.(Fields)
@@ -76,7 +80,7 @@ func merge(base, patch Fields) Fields {
 			return inner[field] == nil || strings.EqualFold(fmt.Sprint(inner[field]), fmt.Sprint(old[field]))
 		}
 		if isObject && wasObject && same("kind") && same("mode") {
-			if inner["text"] != nil { // which would lose to an older message
+			if inner["text"] != nil { // an older message would otherwise override the new text
 				delete(old, "message")
 			}
 			value = merge(old, inner)
@@ -86,7 +90,7 @@ func merge(base, patch Fields) Fields {
 	return base
 }
 
-func recode(from, into any) error {
+func convertJSON(from, into any) error {
 	data, err := json.Marshal(from)
 	if err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 	"chela/internal/store"
 )
 
-// Page says where a part of a list stands in the whole.
+// Page gives the position of one page in a list.
 type Page struct {
 	Total      int  `json:"total"`
 	Offset     int  `json:"offset"`
@@ -36,7 +36,7 @@ type Listing struct {
 	Jobs []Job `json:"jobs"`
 	Page
 	Previews map[string]Preview `json:"deliveryPreviews"`
-	// Revision is the same for pages that are cut from the same list.
+	// Revision is the same for all pages of the same list.
 	Revision string `json:"snapshotRevision"`
 }
 
@@ -47,15 +47,15 @@ type Preview struct {
 }
 
 // Get returns one job.
-func (b *Jobs) Get(ctx context.Context, q Query) (j Job, err error) {
-	err = b.Store.Job(ctx, q.id(), &j)
-	return b.current(ctx, j), b.explained(q.id(), err)
+func (js *Jobs) Get(ctx context.Context, q Query) (j Job, err error) {
+	err = js.Store.Job(ctx, q.id(), &j)
+	return js.current(ctx, j), explainNotFound(q.id(), err)
 }
 
-// List returns jobs in the order in which they are due. Like all reading, it changes nothing.
-func (b *Jobs) List(ctx context.Context, q Query) (Listing, error) {
+// List returns jobs in the order in which they are due.
+func (js *Jobs) List(ctx context.Context, q Query) (Listing, error) {
 	var jobs []Job
-	err := b.Store.Jobs(ctx, &jobs)
+	err := js.Store.Jobs(ctx, &jobs)
 	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return !j.Enabled && !q.IncludeDisabled })
 	offset, limit := min(max(q.Offset, 0), len(jobs)), cmp.Or(max(q.Limit, 0), len(jobs), 1)
 	l := Listing{Jobs: []Job{}, Page: pageOf(len(jobs), offset, limit), Previews: map[string]Preview{}}
@@ -65,15 +65,15 @@ func (b *Jobs) List(ctx context.Context, q Query) (Listing, error) {
 	}
 	l.Revision = fmt.Sprintf("%.12x", order.Sum(nil))
 	for _, j := range jobs[offset:][:min(limit, len(jobs)-offset)] {
-		l.Jobs, l.Previews[j.ID] = append(l.Jobs, b.current(ctx, j)), b.Preview(ctx, j)
+		l.Jobs, l.Previews[j.ID] = append(l.Jobs, js.current(ctx, j)), js.Preview(ctx, j)
 	}
 	return l, err
 }
 
 // Preview says where a job's results would go now.
-func (b *Jobs) Preview(ctx context.Context, j Job) Preview {
+func (js *Jobs) Preview(ctx context.Context, j Job) Preview {
 	p := Preview{Label: j.Delivery.Mode}
-	if route, err := b.Route(ctx, j); err != nil {
+	if route, err := js.Route(ctx, j); err != nil {
 		p.Detail = "no chat: " + err.Error()
 	} else if j.Delivery.Mode == "webhook" {
 		p.Detail = j.Delivery.To
@@ -83,9 +83,9 @@ func (b *Jobs) Preview(ctx context.Context, j Job) Preview {
 	return p
 }
 
-// Route returns the chat that a job announces to: the one that it names, else the one that made it,
-// else the owner's. It is the zero Route for a job that announces nothing.
-func (b *Jobs) Route(ctx context.Context, j Job) (work.Route, error) {
+// Route returns the chat that a job's results go to. That is the chat that the job names, or else the chat where it
+// was made, or else the owner's chat. It returns the zero Route for a job that announces nothing.
+func (js *Jobs) Route(ctx context.Context, j Job) (work.Route, error) {
 	d, by := j.Delivery, j.Creator
 	route := work.Route{Channel: d.Channel, Account: d.AccountID, To: d.To}
 	switch {
@@ -100,20 +100,20 @@ func (b *Jobs) Route(ctx context.Context, j Job) (work.Route, error) {
 	case !by.From.Owner:
 		return work.Route{}, errors.New("a guest's job reports only to the chat that it was made in")
 	}
-	route, err := b.CompleteRoute(ctx, route)
+	route, err := js.CompleteRoute(ctx, route)
 	if err != nil {
 		return work.Route{}, err
 	}
 	return route, nil
 }
 
-// VisibleToOthers reports whether a job's result, which Route sends to route, may be read by somebody
-// other than the owner. Of webhooks, only an address that the owner set by hand is known to be theirs.
-func (b *Jobs) VisibleToOthers(ctx context.Context, j Job, route work.Route) bool {
+// VisibleToOthers reports whether someone other than the owner may read a job's result when it is sent to route. A
+// webhook counts as the owner's only if the owner set its address by hand.
+func (js *Jobs) VisibleToOthers(ctx context.Context, j Job, route work.Route) bool {
 	if j.Delivery.Mode == "webhook" {
 		return j.Creator != nil
 	}
-	return route.Channel != "" && route != j.Creator.privateChat() && !b.IsOwnersChat(ctx, route)
+	return route.Channel != "" && route != j.Creator.privateChat() && !js.IsOwnersChat(ctx, route)
 }
 
 // History is a page of runs, newest first.
@@ -123,48 +123,48 @@ type History struct {
 }
 
 // Runs returns the history of a job, or of all.
-func (b *Jobs) Runs(ctx context.Context, q Query) (History, error) {
+func (js *Jobs) Runs(ctx context.Context, q Query) (History, error) {
 	limit, offset := cmp.Or(max(q.Limit, 0), 50), max(q.Offset, 0)
 	var runs []Run
-	total, err := b.Store.JobRuns(ctx, q.id(), limit, offset, &runs)
+	total, err := js.Store.JobRuns(ctx, q.id(), limit, offset, &runs)
 	if err == nil && total == 0 && q.id() != "" {
-		err = b.explained(q.id(), b.Store.Job(ctx, q.id(), new(Job)))
+		err = explainNotFound(q.id(), js.Store.Job(ctx, q.id(), new(Job)))
 	}
 	for i := range runs {
 		r := &runs[i]
-		r.DeliveryStatus, r.DeliveryError = b.deliveryNow(ctx, r.RunID, r.DeliveryStatus, r.DeliveryError)
+		r.DeliveryStatus, r.DeliveryError = js.currentDelivery(ctx, r.RunID, r.DeliveryStatus, r.DeliveryError)
 		r.Delivered = r.DeliveryStatus == delivered
-		r.JobName, r.Summary, r.Error = b.Secrets.Mask(r.JobName), b.Secrets.MaskTruncated(r.Summary), b.Secrets.Mask(r.Error)
+		r.JobName, r.Summary, r.Error = js.Secrets.Mask(r.JobName), js.Secrets.MaskTruncated(r.Summary), js.Secrets.Mask(r.Error)
 	}
 	return History{Entries: append([]Run{}, runs...), Page: pageOf(total, offset, limit)}, err
 }
 
-// current brings a stored job up to date for a reader, who may be looking while no gateway runs.
-func (b *Jobs) current(ctx context.Context, j Job) Job {
-	j.State.NextRunAtMs = b.nextRunAt(j)
-	b.maskWords(&j) // a key may have become known since the job was stored
-	return b.withDeliveryNow(ctx, j)
+// current updates a stored job for display. Its next time and delivery status may be stale if no gateway is running.
+func (js *Jobs) current(ctx context.Context, j Job) Job {
+	j.State.NextRunAtMs = js.nextRunAt(j)
+	js.maskSecrets(&j) // a key may have become known since the job was stored
+	return js.withCurrentDelivery(ctx, j)
 }
 
-// maskWords takes the known secrets out of what a person or a model wrote in a job.
-func (b *Jobs) maskWords(j *Job) {
+// maskSecrets takes the known secrets out of what a person or a model wrote in a job.
+func (js *Jobs) maskSecrets(j *Job) {
 	for _, text := range []*string{&j.Name, &j.Description, &j.Payload.Text, &j.Payload.Message, &j.State.LastError} {
-		*text = b.Secrets.Mask(*text)
+		*text = js.Secrets.Mask(*text)
 	}
 }
 
-func (b *Jobs) withDeliveryNow(ctx context.Context, j Job) Job {
+func (js *Jobs) withCurrentDelivery(ctx context.Context, j Job) Job {
 	s := &j.State
-	s.LastDeliveryStatus, s.LastDeliveryError = b.deliveryNow(ctx, s.LastRunID, s.LastDeliveryStatus, s.LastDeliveryError)
+	s.LastDeliveryStatus, s.LastDeliveryError = js.currentDelivery(ctx, s.LastRunID, s.LastDeliveryStatus, s.LastDeliveryError)
 	return j
 }
 
-// deliveryNow asks the outbox what has become of a result that was pending when its run was recorded.
-func (b *Jobs) deliveryNow(ctx context.Context, runID, status, problem string) (string, string) {
+// currentDelivery asks the outbox for the status of a result that was still pending when its run was recorded.
+func (js *Jobs) currentDelivery(ctx context.Context, runID, status, problem string) (string, string) {
 	if status != pending {
 		return status, problem
 	}
-	all, err := b.Store.RunDeliveries(ctx, runID)
+	all, err := js.Store.RunDeliveries(ctx, runID)
 	if err != nil {
 		return pending, ""
 	} else if len(all) == 0 {
@@ -180,7 +180,7 @@ func (b *Jobs) deliveryNow(ctx context.Context, runID, status, problem string) (
 	}
 }
 
-// Status is the state of the whole book.
+// Status summarises all jobs.
 type Status struct {
 	Enabled      bool   `json:"enabled"`
 	StorePath    string `json:"storePath"`
@@ -191,15 +191,15 @@ type Status struct {
 }
 
 // Status counts the jobs, and says when the first is due.
-func (b *Jobs) Status(ctx context.Context, _ Query) (s Status, err error) {
-	s.Enabled, s.StorePath = b.Config().Cron.Enabled, b.Store.Path()
-	if zone := b.Zone(Job{}); zone != time.Local {
+func (js *Jobs) Status(ctx context.Context, _ Query) (s Status, err error) {
+	s.Enabled, s.StorePath = js.Config().Cron.Enabled, js.Store.Path()
+	if zone := js.Zone(Job{}); zone != time.Local {
 		s.TimeZone = zone.String()
 	}
-	if s.Jobs, err = b.Store.CountJobs(ctx); err != nil {
+	if s.Jobs, err = js.Store.CountJobs(ctx); err != nil {
 		return s, err
 	}
-	at, err := b.Store.NextJobAt(ctx)
+	at, err := js.Store.NextJobAt(ctx)
 	if at != 0 && s.Enabled {
 		s.NextWakeAtMs = &at
 	}

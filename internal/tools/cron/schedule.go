@@ -34,7 +34,7 @@ type Schedule struct {
 func (s Schedule) Describe(zone *time.Location) string {
 	switch s.Kind {
 	case "at":
-		return "at " + time.UnixMilli(s.moment()).In(zone).Format("2006-01-02 15:04 MST")
+		return "at " + time.UnixMilli(s.atMs()).In(zone).Format("2006-01-02 15:04 MST")
 	case "every":
 		return "every " + strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace((time.Duration(s.EveryMs) * time.Millisecond).String())
 	default:
@@ -42,8 +42,8 @@ func (s Schedule) Describe(zone *time.Location) string {
 	}
 }
 
-// settled checks a schedule, and fixes what depends on the moment at which it is given.
-func (s Schedule) settled(now time.Time, user *time.Location) (Schedule, error) {
+// resolved validates a schedule and turns relative values, such as "in 20m", into absolute ones.
+func (s Schedule) resolved(now time.Time, user *time.Location) (Schedule, error) {
 	zone, err := config.Zone(s.TZ, user)
 	if err != nil {
 		return s, err
@@ -52,13 +52,13 @@ func (s Schedule) settled(now time.Time, user *time.Location) (Schedule, error) 
 	if kind == "" {
 		for name, given := range map[string]bool{"at": s.At != "", "every": s.EveryMs != 0, "cron": s.Expr != ""} {
 			if given {
-				kind += name // two of them make no kind
+				kind += name // two kinds together give an invalid kind, which is refused below
 			}
 		}
 	}
 	switch kind {
 	case "at":
-		at, err := parseMoment(s.At, now, zone)
+		at, err := parseTime(s.At, now, zone)
 		return Schedule{Kind: kind, At: at.UTC().Format("2006-01-02T15:04:05.000Z")}, err
 	case "every":
 		if s.EveryMs < 1000 || s.EveryMs > century.Milliseconds() || s.AnchorMs < 0 || s.AnchorMs > now.Add(century).UnixMilli() {
@@ -79,8 +79,8 @@ func (s Schedule) settled(now time.Time, user *time.Location) (Schedule, error) 
 	return s, errors.New("a job needs exactly one schedule: at, every or cron")
 }
 
-// parseMoment reads a time, which is in zone unless it says otherwise, or a length of time from now.
-func parseMoment(text string, now time.Time, zone *time.Location) (time.Time, error) {
+// parseTime reads a time or a duration from now. A time with no offset is in zone.
+func parseTime(text string, now time.Time, zone *time.Location) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	if ms, err := strconv.ParseInt(text, 10, 64); err == nil && len(text) == 13 {
 		return time.UnixMilli(ms), nil
@@ -111,7 +111,7 @@ func parseExpr(expr string, zone *time.Location) (*expression.SpecSchedule, erro
 	}
 	// A date such as the fifth Monday of February comes only every 28 years, or 40 across a century.
 	parser := expression.MustNewParser(fields | expression.Descriptor | expression.DowOrDom | expression.Extended).WithMaxSearchYears(41)
-	parsed, err := parser.Parse(respellLastWeekday(expr))
+	parsed, err := parser.Parse(rewriteLastWeekday(expr))
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a cron expression such as \"0 7 * * *\": %w", expr, err)
 	}
@@ -123,8 +123,8 @@ func parseExpr(expr string, zone *time.Location) (*expression.SpecSchedule, erro
 	return spec, nil
 }
 
-// respellLastWeekday turns 5L and FRIL, as most crons write a month's last Friday, into the parser's 5#L.
-func respellLastWeekday(expr string) string {
+// rewriteLastWeekday turns 5L and FRIL, as most crons write a month's last Friday, into the parser's 5#L.
+func rewriteLastWeekday(expr string) string {
 	start := strings.LastIndex(expr, " ") + 1
 	days := strings.Split(expr[start:], ",")
 	for i, day := range days {
@@ -135,12 +135,12 @@ func respellLastWeekday(expr string) string {
 	return expr[:start] + strings.Join(days, ",")
 }
 
-// next returns the first slot later than after, or 0. A job's id decides its share of the stagger.
+// next returns the first slot later than after, or 0. The job's id determines its offset within the stagger.
 func (s Schedule) next(id string, after time.Time, user *time.Location) int64 {
 	ms := after.UnixMilli()
 	switch s.Kind {
 	case "at":
-		if at := s.moment(); at > ms {
+		if at := s.atMs(); at > ms {
 			return at
 		}
 		return 0
@@ -161,20 +161,20 @@ func (s Schedule) next(id string, after time.Time, user *time.Location) int64 {
 	const everyHour = 1<<24 - 1
 	stagger := int64(crc32.ChecksumIEEE([]byte(id))) % max(s.StaggerMs, 1)
 	for t := spec.Next(time.UnixMilli(ms - stagger).In(zone)); !t.IsZero(); t = spec.Next(t) {
-		if spec.Hour&everyHour == everyHour || !repeated(t.In(zone)) {
+		if spec.Hour&everyHour == everyHour || !isRepeatedTime(t.In(zone)) {
 			return t.UnixMilli() + stagger
 		}
 	}
 	return 0
 }
 
-func (s Schedule) moment() int64 {
-	at, _ := time.Parse(time.RFC3339, s.At) // settled wrote it
+func (s Schedule) atMs() int64 {
+	at, _ := time.Parse(time.RFC3339, s.At) // resolved has written a valid time
 	return at.UnixMilli()
 }
 
-// repeated reports whether the clocks have shown t's time of day once already, and were then put back.
-func repeated(t time.Time) bool {
+// isRepeatedTime reports whether t's time of day is occurring for the second time, because the clocks were put back.
+func isRepeatedTime(t time.Time) bool {
 	change, _ := t.ZoneBounds()
 	_, before := change.Add(-time.Second).Zone()
 	_, now := t.Zone()

@@ -34,7 +34,7 @@ func TestSlotsAcrossChangesOfTheClocks(t *testing.T) {
 func TestBadSchedulesAreRefused(t *testing.T) {
 	for _, s := range []Schedule{{}, {At: "soon"}, {At: "7"}, {EveryMs: 5}, {Expr: "0 0 30 2 *"}, {Expr: "61 * * * *"}, {Expr: "@every 1h"},
 		{Expr: "0 7 * * *", TZ: "Mars/Olympus"}, {At: "1h", EveryMs: 60000}} {
-		if _, err := s.settled(time.Now(), time.UTC); err == nil {
+		if _, err := s.resolved(time.Now(), time.UTC); err == nil {
 			t.Errorf("%+v was accepted", s)
 		}
 	}
@@ -46,7 +46,7 @@ func FuzzSchedule(f *testing.F) {
 	f.Add("", "", int64(1000))
 	now := time.Unix(1_800_000_000, 0)
 	f.Fuzz(func(t *testing.T, at, expr string, every int64) {
-		if s, err := (Schedule{At: at, Expr: expr, EveryMs: every}).settled(now, time.UTC); err == nil {
+		if s, err := (Schedule{At: at, Expr: expr, EveryMs: every}).resolved(now, time.UTC); err == nil {
 			if next := s.next("id", now, time.UTC); next <= now.UnixMilli() && (next != 0 || s.Kind != "at") {
 				t.Errorf("%+v is next due at %d", s, next)
 			}

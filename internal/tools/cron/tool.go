@@ -40,7 +40,7 @@ const schema = `{"type":"object","properties":{"action":{"type":"string","enum":
 	`"job":{"type":"object","description":"further fields: sessionTarget (isolated, current), payload{model}, delivery{mode: announce|webhook|none, channel, to}"},` +
 	`"jobId":{"type":"string"},"patch":{"type":"object"}},"required":["action"]}`
 
-// The most jobs that may exist for a call to add one more: of all, and of a guest's own.
+// A call cannot add a job once there are this many in total, or this many of the guest's own.
 const maxJobs, maxGuestJobs = 1000, 20
 
 type arguments struct {
@@ -49,44 +49,44 @@ type arguments struct {
 	Job, Patch                                                     Fields
 }
 
-type desk struct {
-	book *Jobs
+type toolHandler struct {
+	jobs *Jobs
 	run  toolpool.Scope
 }
 
 // Source offers the tool while cron is switched on.
-func Source(book *Jobs) toolpool.Source {
+func Source(jobs *Jobs) toolpool.Source {
 	return func(_ context.Context, run toolpool.Scope) toolpool.Offer {
 		if !run.Config.Cron.Enabled {
 			return toolpool.Offer{}
 		}
 		return toolpool.Offer{Tools: []tool.Tool{toolkit.Bind(cronTool,
 			func(ctx context.Context, args arguments, _ tool.Call) (tool.Result, error) {
-				text, err := desk{book, run}.do(ctx, args)
+				text, err := toolHandler{jobs, run}.do(ctx, args)
 				return tool.Text(text), err
 			})}}
 	}
 }
 
-func (d desk) do(ctx context.Context, args arguments) (string, error) {
-	if d.run.Input.Lane != work.Chat && slices.Contains([]string{"add", "update", "run"}, args.Action) {
+func (h toolHandler) do(ctx context.Context, args arguments) (string, error) {
+	if h.run.Input.Lane != work.Chat && slices.Contains([]string{"add", "update", "run"}, args.Action) {
 		return "", errors.New("only a conversation can add, change or start a job, and this run is a scheduled or delegated one; say in your reply what should be scheduled")
 	}
-	all, err := d.book.List(ctx, Query{IncludeDisabled: true})
+	all, err := h.jobs.List(ctx, Query{IncludeDisabled: true})
 	if err != nil {
 		return "", err
 	}
-	jobs := slices.DeleteFunc(all.Jobs, func(j Job) bool { return !d.sees(j) })
+	jobs := slices.DeleteFunc(all.Jobs, func(j Job) bool { return !h.canAccess(j) })
 	switch args.Action {
 	case "add":
-		if all.Total >= maxJobs || !d.run.Input.From.Owner && len(jobs) >= maxGuestJobs {
+		if all.Total >= maxJobs || !h.run.Input.From.Owner && len(jobs) >= maxGuestJobs {
 			return "", errors.New("there are too many jobs; remove some first")
 		}
-		return d.save(ctx, uuid.NewString(), args, d.book.AddAs)
+		return h.save(ctx, uuid.NewString(), args, h.jobs.AddAs)
 	case "list", "status":
 		lines := []string{fmt.Sprintf("%d jobs.", len(jobs))}
 		for _, j := range jobs {
-			lines = append(lines, d.describe(ctx, j))
+			lines = append(lines, h.describe(ctx, j))
 		}
 		return strings.Join(lines, "\n"), nil
 	}
@@ -96,28 +96,29 @@ func (d desk) do(ctx context.Context, args arguments) (string, error) {
 	}
 	switch args.Action {
 	case "update":
-		return d.save(ctx, q.ID, args, d.book.UpdateAs)
+		return h.save(ctx, q.ID, args, h.jobs.UpdateAs)
 	case "remove":
-		_, err := d.book.Remove(ctx, q)
+		_, err := h.jobs.Remove(ctx, q)
 		return "Removed.", err
 	case "run":
-		answer, err := d.book.RunNow(ctx, q)
+		answer, err := h.jobs.RunNow(ctx, q)
 		return cmp.Or(answer.Reason, "Queued. Its result is delivered as usual."), err
 	default:
-		return d.history(ctx, q)
+		return h.history(ctx, q)
 	}
 }
 
-// sees keeps a run to its agent's jobs, and outside the owner's private chat to those of its sender and session.
-func (d desk) sees(j Job) bool {
-	from := d.run.Input.From
-	if d.run.Private {
-		return strings.EqualFold(cmp.Or(j.AgentID, d.run.Config.AgentIDs()[0]), d.run.Agent.ID)
+// canAccess limits a run to its agent's jobs. Outside the owner's private chat, the run can access only the jobs of
+// its own sender and session.
+func (h toolHandler) canAccess(j Job) bool {
+	from := h.run.Input.From
+	if h.run.Private {
+		return strings.EqualFold(cmp.Or(j.AgentID, h.run.Config.AgentIDs()[0]), h.run.Agent.ID)
 	}
-	return j.Creator != nil && j.SessionKey == d.run.Place.SessionKey && (from.Owner || j.Creator.From == from)
+	return j.Creator != nil && j.SessionKey == h.run.Place.SessionKey && (from.Owner || j.Creator.From == from)
 }
 
-func (d desk) save(ctx context.Context, id string, args arguments, commit func(context.Context, string, Fields, *Creator) (Job, error)) (string, error) {
+func (h toolHandler) save(ctx context.Context, id string, args arguments, commit func(context.Context, string, Fields, *Creator) (Job, error)) (string, error) {
 	fields, err := args.fields()
 	if err != nil {
 		return "", err
@@ -126,31 +127,31 @@ func (d desk) save(ctx context.Context, id string, args arguments, commit func(c
 	delete(fields, "sessionKey")
 	adding := args.Action == "add"
 	if adding {
-		fields["agentId"], fields["sessionKey"] = d.run.Agent.ID, d.run.Place.SessionKey
+		fields["agentId"], fields["sessionKey"] = h.run.Agent.ID, h.run.Place.SessionKey
 	}
-	// Whatever the payload's kind would imply, a job gets into no session that this run could not.
+	// A job must not run in a session that this run cannot reach, whatever its payload's kind would imply.
 	target, named := fields["sessionTarget"]
-	if name := strings.ToLower(fmt.Sprint(target)); name != "isolated" && !d.run.Private && (named || adding) {
+	if name := strings.ToLower(fmt.Sprint(target)); name != "isolated" && !h.run.Private && (named || adding) {
 		fields["sessionTarget"] = "isolated"
 		if target != nil {
 			fields["sessionTarget"] = "current"
 		}
-	} else if key, ok := strings.CutPrefix(name, "session:"); ok && work.SessionKey(d.run.Agent.ID, key) != d.run.Place.SessionKey {
+	} else if key, ok := strings.CutPrefix(name, "session:"); ok && work.SessionKey(h.run.Agent.ID, key) != h.run.Place.SessionKey {
 		return "", errors.New("sessionTarget can be isolated, current or main")
 	}
-	in := d.run.Input
-	job, err := commit(ctx, id, fields, &Creator{From: in.From, Profile: in.Profile.OrNil(), Tools: append([]string{}, d.run.Allowed()...), Public: !d.run.Private, Chat: in.Route.Chat()})
+	in := h.run.Input
+	job, err := commit(ctx, id, fields, &Creator{From: in.From, Profile: in.Profile.OrNil(), Tools: append([]string{}, h.run.Allowed()...), Public: !h.run.Private, Chat: in.Route.Chat()})
 	if err != nil {
 		return "", err
 	}
-	text := "Saved: " + d.describe(ctx, job)
+	text := "Saved: " + h.describe(ctx, job)
 	if in.From.Channel == "cli" {
 		text += "\nJobs run only while `chela gateway` is running."
 	}
 	return text, nil
 }
 
-// fields lays the flat arguments over the nested ones.
+// fields merges the flat arguments into the nested job and patch arguments. The flat ones win.
 func (a arguments) fields() (Fields, error) {
 	fields := Fields{}
 	maps.Copy(fields, a.Job)
@@ -196,29 +197,29 @@ func (a arguments) fields() (Fields, error) {
 	return fields, nil
 }
 
-func (d desk) when(ms int64) string {
-	return time.UnixMilli(ms).In(d.run.Agent.Location()).Format("Mon 2006-01-02 15:04 MST")
+func (h toolHandler) formatTime(ms int64) string {
+	return time.UnixMilli(ms).In(h.run.Agent.Location()).Format("Mon 2006-01-02 15:04 MST")
 }
 
-func (d desk) describe(ctx context.Context, j Job) string {
-	next, to := "disabled", d.book.Preview(ctx, j)
+func (h toolHandler) describe(ctx context.Context, j Job) string {
+	next, to := "disabled", h.jobs.Preview(ctx, j)
 	if j.State.NextRunAtMs != 0 {
-		next = "next " + d.when(j.State.NextRunAtMs)
+		next = "next " + h.formatTime(j.State.NextRunAtMs)
 	} else if j.State.Running != nil {
 		next = "running"
 	}
-	return fmt.Sprintf("id %s, %q, %s, %s, delivery %s, last run %s: %q", j.ID, j.Name, j.Schedule.Describe(d.run.Agent.Location()), next,
+	return fmt.Sprintf("id %s, %q, %s, %s, delivery %s, last run %s: %q", j.ID, j.Name, j.Schedule.Describe(h.run.Agent.Location()), next,
 		strings.TrimSpace(to.Label+" "+to.Detail), cmp.Or(j.State.LastStatus, "none"), texts.Line(j.Text(), 300))
 }
 
-func (d desk) history(ctx context.Context, q Query) (string, error) {
-	history, err := d.book.Runs(ctx, q)
+func (h toolHandler) history(ctx context.Context, q Query) (string, error) {
+	history, err := h.jobs.Runs(ctx, q)
 	lines := []string{fmt.Sprintf("%d runs.", history.Total)}
 	for _, r := range history.Entries {
-		if !d.run.Private {
+		if !h.run.Private {
 			r.Error = "" // it may name accounts and paths
 		}
-		lines = append(lines, fmt.Sprintf("%s: %s, delivery %s: %q", d.when(r.RunAtMs), r.Status, r.DeliveryStatus, texts.Line(cmp.Or(r.Error, r.Summary), 300)))
+		lines = append(lines, fmt.Sprintf("%s: %s, delivery %s: %q", h.formatTime(r.RunAtMs), r.Status, r.DeliveryStatus, texts.Line(cmp.Or(r.Error, r.Summary), 300)))
 	}
 	return strings.Join(lines, "\n"), err
 }

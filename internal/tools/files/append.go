@@ -29,17 +29,17 @@ func appendTo(ctx context.Context, path string, file *os.File, named format, tex
 	return end.Sync()
 }
 
-// addition returns the bytes that add text to a file, once all of the file has proved to be in its encoding.
+// addition returns the bytes to append for text. It first checks that the whole file is in the expected encoding.
 func addition(ctx context.Context, file *os.File, named format, text string) ([]byte, error) {
 	in := bufio.NewReaderSize(file, sampleBytes)
 	sample, err := in.Peek(sampleBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	f := named.of(sample)
+	f := named.detect(sample)
 	switch {
 	case len(sample) == 0:
-		return named.marked().encodeFile(text)
+		return named.withMark().encodeFile(text)
 	case f.binary:
 		return nil, errBinary
 	case f.codec == nil:
@@ -72,7 +72,7 @@ func checkWhole(in io.Reader, f format) error {
 	switch {
 	case err != nil:
 		return err
-	case len(data) > maxEditBytes && f.mark != "": // the mark is proof enough
+	case len(data) > maxEditBytes && f.mark != "": // the byte-order mark is enough to identify the encoding
 		return nil
 	case len(data) > maxEditBytes:
 		return fmt.Errorf("a file in %s may have up to %d MiB; use exec with iconv", f.name(), maxEditBytes>>20)

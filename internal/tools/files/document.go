@@ -17,7 +17,7 @@ const (
 	maxSearched     = 1 << 32 // bytes: each edit searches the whole file
 )
 
-// change puts text in place of the bytes from start to end.
+// change replaces the bytes from start to end with text.
 type change struct {
 	start, end int
 	text       string
@@ -32,7 +32,7 @@ type match struct {
 // document is a file's text as read shows it, with every line ending in LF.
 type document struct {
 	text   string
-	crlf   []int // the places in text of the line ends that the file has as CRLF
+	crlf   []int // the offsets in text of the line ends that are CRLF in the file
 	bareCR bool
 }
 
@@ -51,7 +51,7 @@ func newDocument(original string, bareCR bool) document {
 	}
 }
 
-// match finds the places of all edits, in the order of the text.
+// match finds the positions of all edits, and returns them sorted by position.
 func (d document) match(ctx context.Context, edits []edit, secrets *secret.Set) ([]match, error) {
 	if most := maxSearched / int64(len(d.text)+1); int64(len(edits)) > most {
 		return nil, fmt.Errorf("a file of this size takes at most %d edits in a call; split them, or use exec with a stream editor", most)
@@ -91,7 +91,8 @@ func (d document) match(ctx context.Context, edits []edit, secrets *secret.Set) 
 
 const maxListed = 10
 
-// find returns where old starts. Unless all are wanted, places that overlap count too, as they make a match ambiguous.
+// find returns the offsets where old starts. Unless all is set, overlapping occurrences count too, because they make
+// a match ambiguous.
 func (d document) find(old string, all bool) []int {
 	var places []int
 	step, limit := 1, maxListed
@@ -125,8 +126,8 @@ func (d document) lineList(places []int) string {
 	return "lines " + strings.Join(numbers, ", ")
 }
 
-// restore carries a change back to the text with the file's own line ends. What oldText and
-// newText share at either end is left alone.
+// restore maps a change from the LF text to the original text with its own line ends. It leaves out the prefix and
+// the suffix that oldText and newText share.
 func (d document) restore(c change) change {
 	for c.start < c.end && c.text != "" {
 		_, n := utf8.DecodeRuneInString(c.text)
@@ -152,8 +153,8 @@ func (d document) restore(c change) change {
 	return change{c.start + before, c.end + through, c.text}
 }
 
-// withLineEnds gives each new line the end of the line that it replaces. If lines come or go, one
-// that stays keeps its end and a new one follows its neighbour.
+// withLineEnds gives each new line the line end of the line that it replaces. If the number of lines changes, an
+// unchanged line keeps its line end, and an added line uses that of its neighbour.
 func (d document) withLineEnds(c change) string {
 	endAt := func(at int) string {
 		if _, found := slices.BinarySearch(d.crlf, at); found {

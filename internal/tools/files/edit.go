@@ -12,6 +12,7 @@ import (
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
 	"chela/internal/core/tool"
+	"chela/internal/host/sandbox"
 	"chela/internal/tools/toolkit"
 )
 
@@ -38,16 +39,16 @@ type edit struct {
 	ReplaceAll       bool
 }
 
-func (d *disk) edit(ctx context.Context, args editArgs, _ tool.Call) (tool.Result, error) {
-	report, err := d.applyEdits(ctx, args)
+func (fsys *fileSystem) edit(ctx context.Context, args editArgs, _ tool.Call) (tool.Result, error) {
+	report, err := fsys.applyEdits(ctx, args)
 	if err != nil {
 		return tool.Errorf("%s was not changed: %v", args.Path, err), nil
 	}
 	return tool.Text(report), nil
 }
 
-func (d *disk) applyEdits(ctx context.Context, args editArgs) (string, error) {
-	path, err := d.resolve(args.Path, toChange)
+func (fsys *fileSystem) applyEdits(ctx context.Context, args editArgs) (string, error) {
+	path, err := fsys.resolve(args.Path, sandbox.Write)
 	if err != nil {
 		return "", err
 	}
@@ -55,7 +56,7 @@ func (d *disk) applyEdits(ctx context.Context, args editArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := d.stat(path); err != nil {
+	if _, err := fsys.stat(path); err != nil {
 		return "", err
 	}
 	unlock, err := toolkit.Lock(ctx, path)
@@ -82,9 +83,9 @@ func (d *disk) applyEdits(ctx context.Context, args editArgs) (string, error) {
 	return "Edited " + args.Path + ": " + report, replace(path, file, info, edited)
 }
 
-// rewrite applies edits to the bytes of a file, and says where.
+// rewrite applies edits to the bytes of a file, and reports the lines that changed.
 func rewrite(ctx context.Context, named format, data []byte, edits []edit) (edited []byte, report string, err error) {
-	f := named.of(data)
+	f := named.detect(data)
 	if f.binary {
 		return nil, "", errBinary
 	}
@@ -118,7 +119,7 @@ func rewrite(ctx context.Context, named format, data []byte, edits []edit) (edit
 	return edited, fmt.Sprintf("%s, at %s.%s", texts.Count(len(matches), "replacement"), doc.lineList(starts), note), nil
 }
 
-// splice makes changes, which are in order.
+// splice applies changes, which must be sorted by position.
 func splice(text string, changes []change) string {
 	var out strings.Builder
 	at := 0

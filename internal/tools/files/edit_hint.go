@@ -9,7 +9,7 @@ import (
 	"chela/internal/base/texts"
 )
 
-// hint says why old may have missed, and quotes the likeliest place for the model to copy.
+// hint explains why old may not have been found, and quotes the closest text for the model to copy.
 func (d document) hint(old, text string, earlier []edit, secrets *secret.Set) string {
 	masked := secrets.Mask(d.text)
 	if strings.Contains(old, secret.Placeholder) && masked != d.text {
@@ -25,7 +25,7 @@ func (d document) hint(old, text string, earlier []edit, secrets *secret.Set) st
 		advice = fmt.Sprintf("newText is already at %s, so this edit may have been made. ", d.lineList([]int{at}))
 	}
 	wanted := strings.Split(strings.Trim(old, "\n"), "\n")
-	first := likeliest(masked, wanted)
+	first := closestLine(masked, wanted)
 	if first < 0 {
 		return advice + "Read the file again and copy the text exactly."
 	}
@@ -36,25 +36,25 @@ func (d document) hint(old, text string, earlier []edit, secrets *secret.Set) st
 			quote.WriteString(line)
 		}
 	}
-	if squeeze(old) != "" && strings.Contains(squeeze(quote.String()), squeeze(old)) {
+	if normalize(old) != "" && strings.Contains(normalize(quote.String()), normalize(old)) {
 		advice += "It differs only in spaces, tabs, quotes, dashes or letter case. "
 	}
 	return fmt.Sprintf("%sThe closest text starts at line %d; copy it exactly:\n%s", advice, first+1, texts.ElideMiddle(quote.String(), 2000))
 }
 
-// likeliest returns the index of the line at which wanted fits best, or -1. Each line of the text
-// votes for the starts that would line it up with a similar wanted line.
-func likeliest(text string, wanted []string) int {
+// closestLine returns the index of the line where wanted fits best, or -1. Each line of the text that resembles a
+// wanted line votes for the start position that would align the two.
+func closestLine(text string, wanted []string) int {
 	const maxCompared, minShared = 12, 4
 	var keys []string
 	for _, line := range wanted[:min(len(wanted), maxCompared)] {
-		keys = append(keys, squeeze(line))
+		keys = append(keys, normalize(line))
 	}
-	var votes [maxCompared]int // for the starts that are still open, by start modulo the length
+	var votes [maxCompared]int // votes for the last maxCompared start positions, indexed modulo that length
 	best, bestVotes, n := -1, 0, 0
 	for line := range strings.Lines(text) {
 		votes[n%maxCompared] = 0
-		line = squeeze(line)
+		line = normalize(line)
 		for i, key := range keys[:min(len(keys), n+1)] {
 			shared := sharedEnds(line, key)
 			if strings.Contains(line, key) {
@@ -82,8 +82,8 @@ func sharedEnds(a, b string) int {
 	return head + tail
 }
 
-// squeeze removes the differences that are hard to see.
-func squeeze(text string) string {
+// normalize removes differences that are hard to see: spaces, kinds of quotes and dashes, and letter case.
+func normalize(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsSpace(r), r == '\u200b', r == '\ufeff':

@@ -107,7 +107,7 @@ func FuzzEdit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, old, text string) {
 		old, text = strings.ToValidUTF8(old, "?"), strings.ToValidUTF8(text, "?")
 		got, _, err := rewrite(t.Context(), format{}, data, []edit{{OldText: old, NewText: text}})
-		form := format{}.of(data)
+		form := format{}.detect(data)
 		before := toLF(form.lossy(data))
 		if err != nil || strings.Contains(before+toLF(text), "\r") {
 			return

@@ -22,12 +22,12 @@ const sampleBytes = 64 << 10
 
 const (
 	encodingProperty = `"encoding":{"type":"string","description":"If not UTF-8"}`
-	nameEncoding     = "call again with encoding set to the file's own, such as windows-1252, windows-1251, gbk or shift_jis"
-	unmarkedUTF16    = "If it is UTF-16 with no byte-order mark, set encoding to utf-16le or utf-16be."
+	encodingAdvice   = "call again with encoding set to the file's own, such as windows-1252, windows-1251, gbk or shift_jis"
+	utf16Advice      = "If it is UTF-16 with no byte-order mark, set encoding to utf-16le or utf-16be."
 )
 
-// format is how a file stores its text. Its encoding is the one that a byte-order mark declares,
-// else the one that the call names, else UTF-8. None is ever guessed.
+// format is how a file stores its text. The encoding is the one that a byte-order mark declares, or else the one
+// that the call names, or else UTF-8. It is never guessed.
 type format struct {
 	mark  string            // the byte-order mark
 	codec encoding.Encoding // for what follows the mark; nil for UTF-8
@@ -38,7 +38,7 @@ type format struct {
 	crlf   bool // most lines end in CRLF
 }
 
-// namedFormat takes a call's encoding argument: a label of the WHATWG Encoding Standard, or "".
+// namedFormat parses a call's encoding argument, which is a label of the WHATWG Encoding Standard or "".
 func namedFormat(label string) (format, error) {
 	if strings.TrimSpace(label) == "" {
 		return format{}, nil
@@ -46,25 +46,25 @@ func namedFormat(label string) (format, error) {
 	// Models also write labels as Python does: euc_jp, latin-1.
 	for _, spelling := range []string{label, strings.ReplaceAll(label, "_", "-"), strings.ReplaceAll(label, "-", "")} {
 		if codec, err := htmlindex.Get(spelling); err == nil && codec != encoding.Replacement {
-			return format{named: true}.in(codec), nil
+			return format{named: true}.withCodec(codec), nil
 		}
 	}
 	return format{}, fmt.Errorf("the encoding %q is not known; use a name such as utf-8, utf-16le, windows-1252, windows-1251, gbk, big5, shift_jis or euc-kr",
 		texts.Line(label, 40))
 }
 
-func (f format) in(codec encoding.Encoding) format {
+func (f format) withCodec(codec encoding.Encoding) format {
 	if f.codec = codec; codec == unicode.UTF8 {
 		f.codec = nil
 	}
 	return f
 }
 
-// of completes the format from the start of a file.
-func (f format) of(sample []byte) format {
+// detect completes the format from the first bytes of a file.
+func (f format) detect(sample []byte) format {
 	if mark, codec := texts.ByteOrderMark(sample); mark != "" {
 		f.mark = mark
-		f = f.in(codec)
+		f = f.withCodec(codec)
 	}
 	if f.codec != nil {
 		sample = []byte(f.lossy(sample))
@@ -76,10 +76,10 @@ func (f format) of(sample []byte) format {
 	return f
 }
 
-// marked gives UTF-16 the byte-order mark without which few programs can read a new file.
-func (f format) marked() format {
+// withMark adds a byte-order mark if the format is UTF-16, because few programs can read such a file without one.
+func (f format) withMark() format {
 	if strings.HasPrefix(f.name(), "utf-16") {
-		f.mark, _ = f.codec.NewEncoder().String("\uFEFF") // UTF-16 holds it
+		f.mark, _ = f.codec.NewEncoder().String("\uFEFF") // cannot fail, because UTF-16 can encode the mark
 	}
 	return f
 }
@@ -129,7 +129,7 @@ func (f format) contradicts(data []byte) bool {
 }
 
 var (
-	errNotUTF8 = errors.New("it is not in UTF-8; " + nameEncoding)
+	errNotUTF8 = errors.New("it is not in UTF-8; " + encodingAdvice)
 	errBinary  = errors.New("it is a binary file; use exec with a program that understands it, or set encoding if it is utf-16le or utf-16be")
 )
 
@@ -171,7 +171,7 @@ func (f format) lineEnd() byte {
 	return '\n'
 }
 
-// reader decodes the file that in stands at the start of. UTF-8 passes unchecked.
+// reader decodes a file. in must be at the start of the file. UTF-8 is passed through unchecked.
 func (f format) reader(in *bufio.Reader) io.Reader {
 	_, _ = in.Discard(len(f.mark)) // it was in the sample
 	if f.codec == nil {
@@ -180,7 +180,7 @@ func (f format) reader(in *bufio.Reader) io.Reader {
 	return transform.NewReader(in, f.codec.NewDecoder())
 }
 
-// damaged reports whether some of what reader gave was not in the format's encoding.
+// damaged reports whether text, which came from reader, had bytes that are invalid in the format's encoding.
 func (f format) damaged(text []byte) bool {
 	if f.codec == nil {
 		return !utf8.Valid(text)
@@ -188,7 +188,8 @@ func (f format) damaged(text []byte) bool {
 	return bytes.Contains(text, []byte("\uFFFD"))
 }
 
-// startsAsUTF8 forgives the character that the end of a full sample may cut in two.
+// startsAsUTF8 reports whether sample is UTF-8. It ignores a last character that the end of a full sample may have
+// cut in half.
 func startsAsUTF8(sample []byte) bool {
 	return utf8.ValidString(texts.Head(string(sample), sampleBytes-1))
 }

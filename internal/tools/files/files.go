@@ -13,8 +13,8 @@ import (
 // Declared lists the tools of this package.
 var Declared = tool.Catalog{readTool, writeTool, editTool, globTool, grepTool}
 
-// disk is the file system as one run may use it.
-type disk struct {
+// fileSystem is the file system with one run's restrictions applied.
+type fileSystem struct {
 	place         tool.Place
 	workspaceOnly bool
 	box           *sandbox.Box
@@ -22,20 +22,20 @@ type disk struct {
 
 // Tools returns read, write, edit, glob and grep, inside a sandbox unless box is nil.
 func Tools(place tool.Place, cfg config.FS, box *sandbox.Box) []tool.Tool {
-	d := &disk{place: place, workspaceOnly: cfg.WorkspaceOnly, box: box}
+	fsys := &fileSystem{place: place, workspaceOnly: cfg.WorkspaceOnly, box: box}
 	return []tool.Tool{
-		toolkit.Bind(readTool, d.read),
-		d.guarded(toolkit.Bind(writeTool, d.write)),
-		d.guarded(toolkit.Bind(editTool, d.edit)),
-		toolkit.Bind(globTool, d.glob),
-		toolkit.Bind(grepTool, d.grep),
+		toolkit.Bind(readTool, fsys.read),
+		fsys.confined(toolkit.Bind(writeTool, fsys.write)),
+		fsys.confined(toolkit.Bind(editTool, fsys.edit)),
+		toolkit.Bind(globTool, fsys.glob),
+		toolkit.Bind(grepTool, fsys.grep),
 	}
 }
 
-func (d *disk) guarded(t tool.Tool) tool.Tool {
+func (fsys *fileSystem) confined(t tool.Tool) tool.Tool {
 	run := t.Run
 	t.Run = func(ctx context.Context, call tool.Call) (result tool.Result, err error) {
-		err = d.box.RunConfined(func() (err error) {
+		err = fsys.box.RunConfined(func() (err error) {
 			result, err = run(ctx, call)
 			return err
 		})

@@ -13,6 +13,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"chela/internal/core/tool"
+	"chela/internal/host/sandbox"
 	"chela/internal/tools/toolkit"
 )
 
@@ -35,40 +36,40 @@ type globArgs struct {
 	Limit          int
 }
 
-func (d *disk) glob(ctx context.Context, args globArgs, call tool.Call) (tool.Result, error) {
+func (fsys *fileSystem) glob(ctx context.Context, args globArgs, call tool.Call) (tool.Result, error) {
 	pattern, err := namePattern(filepath.ToSlash(args.Pattern))
 	if err != nil {
 		return tool.Result{}, err
 	}
-	// The pattern's fixed start says where to look, which may be anywhere that a path may name.
+	// The literal prefix of the pattern is the folder to search. It may be any folder that the run can read.
 	base, pattern := doublestar.SplitPattern(pattern)
 	if !filepath.IsAbs(base) && !strings.HasPrefix(base, "~") {
 		base = filepath.Join(args.Path, base)
 	}
-	root, err := d.resolve(base, toRead)
+	root, err := fsys.resolve(base, sandbox.Read)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	if info, err := d.stat(root); err != nil {
+	if info, err := fsys.stat(root); err != nil {
 		return tool.Result{}, err
 	} else if !info.IsDir() {
 		return tool.Result{}, fmt.Errorf("%s is not a folder; use read or grep on it", base)
 	}
-	ctx, cancel := context.WithTimeout(ctx, searchTime)
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
-	found := findings{limits: toolkit.LimitsFor(d.place, call).Minus(noteBytes, 2), limit: cmp.Or(args.Limit, 500)}
-	shown := d.shown(root)
+	found := searchResults{limits: toolkit.LimitsFor(fsys.place, call).Minus(noteBytes, 2), limit: cmp.Or(args.Limit, 500)}
+	shown := fsys.displayPath(root)
 	w := walker{includeIgnored: args.IncludeIgnored, visit: func(_, rel string, _ fs.DirEntry) bool {
 		return !doublestar.MatchUnvalidated(pattern, rel) || found.add(path.Join(shown, rel), true)
 	}}
 	if !strings.Contains(pattern, "**") {
 		w.maxDepth = strings.Count(pattern, "/") + 1
 	}
-	w.start(ctx, d, root)
+	w.start(ctx, fsys, root)
 	return tool.Text(found.report(ctx, &w, "No files match.")), nil
 }
 
-// namePattern checks a glob. One with no slash matches a name at any depth.
+// namePattern validates a glob. A glob with no slash matches a name at any depth.
 func namePattern(pattern string) (string, error) {
 	if !doublestar.ValidatePattern(pattern) {
 		return "", fmt.Errorf("%q is not a valid glob; close each [ and {, or escape it with a backslash", pattern)

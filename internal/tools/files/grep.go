@@ -17,6 +17,7 @@ import (
 
 	"chela/internal/base/secret"
 	"chela/internal/core/tool"
+	"chela/internal/host/sandbox"
 	"chela/internal/tools/toolkit"
 )
 
@@ -46,10 +47,10 @@ type grepArgs struct {
 // search is one call of grep.
 type search struct {
 	grepArgs
-	format  format // as the call names it
+	format  format // the encoding that the call names
 	matcher *matcher
 	secrets *secret.Set
-	found   findings
+	found   searchResults
 
 	binary, damaged skipped
 
@@ -58,7 +59,7 @@ type search struct {
 	long []byte
 }
 
-func (d *disk) grep(ctx context.Context, args grepArgs, call tool.Call) (tool.Result, error) {
+func (fsys *fileSystem) grep(ctx context.Context, args grepArgs, call tool.Call) (tool.Result, error) {
 	m, err := newMatcher(args)
 	if err != nil {
 		return tool.Result{}, err
@@ -71,19 +72,19 @@ func (d *disk) grep(ctx context.Context, args grepArgs, call tool.Call) (tool.Re
 	if only, err = namePattern(cmp.Or(only, "*")); err != nil {
 		return tool.Result{}, err
 	}
-	root, err := d.resolve(cmp.Or(args.Path, "."), toRead)
+	root, err := fsys.resolve(cmp.Or(args.Path, "."), sandbox.Read)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	info, err := d.stat(root)
+	info, err := fsys.stat(root)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, searchTime)
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	s := search{grepArgs: args, format: named, matcher: m, secrets: toolkit.ScopeOf(ctx).Secrets, in: bufio.NewReaderSize(nil, 4*sampleBytes)}
-	s.found = findings{limits: toolkit.LimitsFor(d.place, call).Minus(noteBytes+2*skippedBytes, 4), limit: cmp.Or(args.Limit, 200)}
-	shown := d.shown(root)
+	s.found = searchResults{limits: toolkit.LimitsFor(fsys.place, call).Minus(noteBytes+2*skippedBytes, 4), limit: cmp.Or(args.Limit, 200)}
+	shown := fsys.displayPath(root)
 	w := walker{includeIgnored: args.IncludeIgnored}
 	w.visit = func(file, rel string, entry fs.DirEntry) bool {
 		name := path.Join(shown, rel)
@@ -95,11 +96,11 @@ func (d *disk) grep(ctx context.Context, args grepArgs, call tool.Call) (tool.Re
 		return !s.found.full
 	}
 	if info.IsDir() {
-		w.start(ctx, d, root)
+		w.start(ctx, fsys, root)
 	} else if err := s.file(ctx, root, shown); err != nil {
 		return tool.Result{}, err
 	} else if s.binary.count > 0 {
-		return tool.Errorf("%s is a binary file; use exec to search it. %s", args.Path, unmarkedUTF16), nil
+		return tool.Errorf("%s is a binary file; use exec to search it. %s", args.Path, utf16Advice), nil
 	}
 	return tool.Text(s.found.report(ctx, &w, "No matches.") + s.binary.note("Skipped as binary, or UTF-16 with no byte-order mark") +
 		s.damaged.note("Not in "+strings.ToUpper(named.name())+", so matches may be missing; search with encoding set to the file's own")), nil
@@ -117,12 +118,12 @@ func (s *search) file(ctx context.Context, path, name string) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	f := s.format.of(start[:min(len(start), sampleBytes)])
+	f := s.format.detect(start[:min(len(start), sampleBytes)])
 	if f.binary {
 		s.binary.add(name)
 		return nil
 	}
-	if whole := err != nil; whole && f.codec == nil && !s.matcher.possible(start) && !f.damaged(start) {
+	if whole := err != nil; whole && f.codec == nil && !s.matcher.mayMatch(start) && !f.damaged(start) {
 		return nil
 	}
 	if err := s.lines(bufio.NewReader(f.reader(s.in)), f, name); !errors.Is(err, io.EOF) && ctx.Err() == nil {

@@ -39,7 +39,8 @@ func parseRules(dir, text string) []rule {
 		line, r.negated = strings.CutPrefix(trimmed, "!")
 		line, r.dirOnly = strings.CutSuffix(line, "/")
 		r.anchored = strings.Contains(line, "/")
-		// To git, braces are plain characters, and dir/** is what is inside dir but not dir itself.
+		// In a .gitignore, braces are ordinary characters, and dir/** matches the contents of dir but not dir
+		// itself.
 		r.pattern = strings.ReplaceAll(strings.ReplaceAll(strings.TrimPrefix(line, "/"), "{", `\{`), "}", `\}`)
 		if strings.HasSuffix(line, "/**") {
 			r.pattern += "/*"
@@ -78,7 +79,7 @@ func loadRules(dir, name string) []rule {
 
 // rulesAbove gathers the rules of the folders from the top of the repository down to dir's parent.
 // Outside a repository it goes no higher than the workspace.
-func (d *disk) rulesAbove(dir string) []rule {
+func (fsys *fileSystem) rulesAbove(dir string) []rule {
 	var all, inWorkspace []rule
 	for filepath.Dir(dir) != dir {
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
@@ -86,10 +87,10 @@ func (d *disk) rulesAbove(dir string) []rule {
 		}
 		dir = filepath.Dir(dir)
 		all = slices.Concat(loadRules(dir, ".git/info/exclude"), loadRules(dir, ".gitignore"), all)
-		if fspath.WithinResolved(d.place.Workspace, dir) {
+		if fspath.WithinResolved(fsys.place.Workspace, dir) {
 			inWorkspace = all
-		} else if fspath.WithinResolved(dir, d.place.Workspace) && len(all) > len(inWorkspace) && ignored(all, d.place.Workspace, true) {
-			break // a repository that ignores the whole workspace, such as one of dotfiles, has no say in it
+		} else if fspath.WithinResolved(dir, fsys.place.Workspace) && len(all) > len(inWorkspace) && ignored(all, fsys.place.Workspace, true) {
+			break // ignore the rules of a repository that excludes the whole workspace, such as one of dotfiles
 		}
 	}
 	return inWorkspace

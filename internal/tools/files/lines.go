@@ -16,15 +16,15 @@ const (
 	overlapBytes = 64 << 10
 )
 
-// line is a line that grep has searched. Its places count the bytes of what read shows: decoded, and
-// with secrets masked.
+// line is a line that grep has searched. Its positions count bytes of the text as read shows it, which is decoded
+// and has its secrets masked.
 type line struct {
 	matched, damaged bool
 	part             []byte // all of a short line; of a long one, the part around its match or its start
-	from, length     int    // of part in the line, and of the line
+	from, length     int    // the offset of part in the line, and the length of the line
 }
 
-// String says where a part is, for read.
+// String returns the line. If only a part is shown, it adds the column to give to read.
 func (l line) String() string {
 	if len(l.part) == l.length {
 		return string(l.part)
@@ -32,7 +32,8 @@ func (l line) String() string {
 	return fmt.Sprintf("%s [from column %d of %d]", l.part, l.from+1, l.length)
 }
 
-// nextLine returns an error only when there is no line. The line is good until the next call.
+// nextLine reads and searches one line, which stays valid until the next call. It returns an error only when there
+// is no line.
 func (s *search) nextLine(in *bufio.Reader, f format) (line, error) {
 	raw, err := in.ReadSlice(f.lineEnd())
 	if len(raw) == 0 {
@@ -58,7 +59,7 @@ func (s *search) nextLine(in *bufio.Reader, f format) (line, error) {
 	return l, nil
 }
 
-// searchPiece adds to l what is in a piece of it, which starts at offset.
+// searchPiece searches one piece of a long line, starting at offset, and records the result in l.
 func (s *search) searchPiece(l *line, f format, piece []byte, offset int, last bool) {
 	at := -1
 	if !l.matched {

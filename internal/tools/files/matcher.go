@@ -10,8 +10,8 @@ import (
 	"unicode/utf8"
 )
 
-// matcher runs a regular expression only on text that holds one of the words that any match must
-// hold. Looking for a word is many times faster than Go's regexp.
+// matcher speeds up a regular expression. It first looks for literal words that any match must contain, which is
+// many times faster than Go's regexp, and runs the expression only on text that has one.
 type matcher struct {
 	re    *regexp.Regexp
 	words [][]byte
@@ -19,7 +19,7 @@ type matcher struct {
 	lower []byte
 
 	tree   *syntax.Regexp
-	pieces map[string]*regexp.Regexp // re, as find adapts it
+	pieces map[string]*regexp.Regexp // variants of re for the pieces of a long line
 }
 
 func newMatcher(args grepArgs) (*matcher, error) {
@@ -52,7 +52,8 @@ func newMatcher(args grepArgs) (*matcher, error) {
 	return m, nil
 }
 
-// required returns words of which every match holds one, or nil if it knows none.
+// required returns a set of words such that every match contains at least one. It returns nil if it finds no such
+// set.
 func (m *matcher) required(re *syntax.Regexp) []string {
 	var words []string
 	switch re.Op {
@@ -96,8 +97,8 @@ func (m *matcher) toLower(text []byte) []byte {
 	return m.lower
 }
 
-// possible is false only for text that cannot match.
-func (m *matcher) possible(text []byte) bool {
+// mayMatch returns false only for text that cannot match.
+func (m *matcher) mayMatch(text []byte) bool {
 	if m.words == nil {
 		return true
 	}
@@ -111,12 +112,13 @@ func (m *matcher) possible(text []byte) bool {
 	return slices.ContainsFunc(m.words, func(word []byte) bool { return bytes.Contains(text, word) })
 }
 
-func (m *matcher) match(line []byte) bool { return m.possible(line) && m.re.Match(line) }
+func (m *matcher) match(line []byte) bool { return m.mayMatch(line) && m.re.Match(line) }
 
-// find returns about where the first match is in a piece of a line, or -1. Where the piece is not the
-// line's first or last, a match needs a character before or after it, so that ^ and $ keep their meaning.
+// find returns the approximate position of the first match in a piece of a line, or -1. If the piece is not the
+// first or the last of its line, a match must have a character before or after it, so that ^ and $ keep their
+// meaning.
 func (m *matcher) find(piece []byte, first, last bool) int {
-	if !m.possible(piece) {
+	if !m.mayMatch(piece) {
 		return -1
 	}
 	re := m.re

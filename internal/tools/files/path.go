@@ -17,41 +17,30 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
-type access int
-
-const (
-	toRead access = iota
-	toChange
-)
-
-// resolve is the gate for every path. It returns the real path, with no link left in it, and
-// callers use only that, so what was checked is what is opened.
-func (d *disk) resolve(path string, use access) (string, error) {
+// resolve checks that the run may use a path, and returns the real path with all links resolved. Every path goes
+// through it. Callers use only the result, so the path that is opened is the path that was checked.
+func (fsys *fileSystem) resolve(path string, use sandbox.Access) (string, error) {
 	const maxPathBytes = 4096
 	if strings.TrimSpace(path) == "" || strings.ContainsRune(path, 0) || len(path) > maxPathBytes {
 		return "", errors.New("path must name a file, in at most 4096 bytes")
 	}
-	resolved, err := fspath.Real(toolkit.Absolute(d.place, path))
+	resolved, err := fspath.Real(toolkit.Absolute(fsys.place, path))
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	holds := func(dir string) bool { return fspath.WithinResolved(dir, resolved) }
-	if d.workspaceOnly && !holds(d.place.Workspace) && (use != toRead || !holds(d.place.SpillDir) && !slices.ContainsFunc(d.place.ReadDirs, holds)) {
-		return "", tool.DeniedError{Reason: fmt.Errorf("%s is outside the workspace, and tools.fs.workspaceOnly is on; use a path inside %s", path, d.place.Workspace)}
+	if fsys.workspaceOnly && !holds(fsys.place.Workspace) && (use != sandbox.Read || !holds(fsys.place.SpillDir) && !slices.ContainsFunc(fsys.place.ReadDirs, holds)) {
+		return "", tool.DeniedError{Reason: fmt.Errorf("%s is outside the workspace, and tools.fs.workspaceOnly is on; use a path inside %s", path, fsys.place.Workspace)}
 	}
-	want := sandbox.Read
-	if use == toChange {
-		want = sandbox.Write
-	}
-	if err := d.box.Check(resolved, want); err != nil {
+	if err := fsys.box.Check(resolved, use); err != nil {
 		return "", tool.DeniedError{Reason: fmt.Errorf("%w. If it is needed, use exec with elevated: true, which asks the owner", err)}
 	}
 	return resolved, nil
 }
 
-// shown spells a real path for the model: relative to the workspace if it is inside.
-func (d *disk) shown(resolved string) string {
-	if workspace, err := filepath.EvalSymlinks(d.place.Workspace); err == nil {
+// displayPath formats a real path for the model. A path inside the workspace is made relative to it.
+func (fsys *fileSystem) displayPath(resolved string) string {
+	if workspace, err := filepath.EvalSymlinks(fsys.place.Workspace); err == nil {
 		if rel, ok := fspath.RelWithin(workspace, resolved); ok {
 			resolved = rel
 		}
@@ -59,27 +48,27 @@ func (d *disk) shown(resolved string) string {
 	return filepath.ToSlash(resolved)
 }
 
-// stat explains a missing file, naming a neighbour that may have been meant.
-func (d *disk) stat(resolved string) (fs.FileInfo, error) {
+// stat is like os.Stat, but for a missing file its error suggests a similar name in the same folder.
+func (fsys *fileSystem) stat(resolved string) (fs.FileInfo, error) {
 	info, err := os.Stat(resolved)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return info, err
 	}
 	advice := "use glob to find it"
-	if dir, err := d.resolve(filepath.Dir(resolved), toRead); err == nil {
-		entries, _ := os.ReadDir(dir) // with no neighbours the general advice stands
+	if dir, err := fsys.resolve(filepath.Dir(resolved), sandbox.Read); err == nil {
+		entries, _ := os.ReadDir(dir) // if the folder cannot be listed, the general advice is used
 		var names []string
 		for _, entry := range entries {
 			names = append(names, entry.Name())
 		}
 		if near := texts.Nearest(filepath.Base(resolved), names); near != "" {
-			advice = "did you mean " + d.shown(filepath.Join(dir, near)) + "?"
+			advice = "did you mean " + fsys.displayPath(filepath.Join(dir, near)) + "?"
 		}
 	}
-	return nil, fmt.Errorf("%s does not exist; %s", d.shown(resolved), advice)
+	return nil, fmt.Errorf("%s does not exist; %s", fsys.displayPath(resolved), advice)
 }
 
-// openRegular opens nothing that could block or never end.
+// openRegular opens a regular file. It refuses pipes, sockets and devices, which could block or never end.
 func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
 	info, err := os.Stat(path)
 	switch {

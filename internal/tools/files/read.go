@@ -16,6 +16,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/core/picture"
 	"chela/internal/core/tool"
+	"chela/internal/host/sandbox"
 	"chela/internal/tools/toolkit"
 )
 
@@ -40,11 +41,11 @@ type readArgs struct {
 
 const (
 	noteBytes     = 160      // room for the note that ends a page
-	maxCountBytes = 32 << 20 // a larger file's lines are not counted just for that note
+	maxCountBytes = 32 << 20 // the lines of a larger file are not counted for that note
 )
 
-func (d *disk) read(ctx context.Context, args readArgs, call tool.Call) (tool.Result, error) {
-	path, err := d.resolve(args.Path, toRead)
+func (fsys *fileSystem) read(ctx context.Context, args readArgs, call tool.Call) (tool.Result, error) {
+	path, err := fsys.resolve(args.Path, sandbox.Read)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -52,16 +53,16 @@ func (d *disk) read(ctx context.Context, args readArgs, call tool.Call) (tool.Re
 	if err != nil {
 		return tool.Result{}, err
 	}
-	info, err := d.stat(path)
+	info, err := fsys.stat(path)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	limits := toolkit.LimitsFor(d.place, call).Minus(noteBytes, 2)
+	limits := toolkit.LimitsFor(fsys.place, call).Minus(noteBytes, 2)
 	if args.Limit > 0 {
 		limits.Lines = min(limits.Lines, args.Limit)
 	}
 	if info.IsDir() {
-		return list(ctx, path, args, limits)
+		return listFolder(ctx, path, args, limits)
 	}
 	file, _, err := openRegular(path, os.O_RDONLY)
 	if err != nil {
@@ -75,12 +76,12 @@ func (d *disk) read(ctx context.Context, args readArgs, call tool.Call) (tool.Re
 		return tool.Result{}, err
 	}
 	if media := picture.MediaType(sample); media != "" {
-		return d.image(ctx, in, args.Path, media, info.Size())
+		return fsys.image(ctx, in, args.Path, media, info.Size())
 	}
-	f := named.of(sample)
+	f := named.detect(sample)
 	if f.binary || bytes.HasPrefix(sample, []byte("%PDF-")) && bytes.ContainsFunc(sample, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return tool.Errorf("%s is a binary file (%s, %d bytes). Use exec with a program that understands it, such as file, xxd, unzip or pdftotext. %s",
-			args.Path, strings.Split(http.DetectContentType(sample), ";")[0], info.Size(), unmarkedUTF16), nil
+			args.Path, strings.Split(http.DetectContentType(sample), ";")[0], info.Size(), utf16Advice), nil
 	}
 	if f.named || f.codec != nil {
 		limits = limits.Minus(noteBytes, 0) // for a note on damage
@@ -89,8 +90,8 @@ func (d *disk) read(ctx context.Context, args readArgs, call tool.Call) (tool.Re
 	return p.page(args, limits, info.Size() <= maxCountBytes)
 }
 
-func (d *disk) image(ctx context.Context, in io.Reader, name, media string, size int64) (tool.Result, error) {
-	if !d.place.Images {
+func (fsys *fileSystem) image(ctx context.Context, in io.Reader, name, media string, size int64) (tool.Result, error) {
+	if !fsys.place.Images {
 		return tool.Errorf("%s is an image (%s, %d bytes), and the current model cannot see images.", name, media, size), nil
 	}
 	data, err := io.ReadAll(io.LimitReader(in, picture.MaxFileBytes+1))
@@ -107,7 +108,7 @@ func (d *disk) image(ctx context.Context, in io.Reader, name, media string, size
 	return result, nil
 }
 
-func list(ctx context.Context, path string, args readArgs, limits toolkit.Limits) (tool.Result, error) {
+func listFolder(ctx context.Context, path string, args readArgs, limits toolkit.Limits) (tool.Result, error) {
 	entries, err := os.ReadDir(path)
 	if err != nil {
 		return tool.Result{}, err
@@ -125,7 +126,7 @@ func list(ctx context.Context, path string, args readArgs, limits toolkit.Limits
 	return p.page(args, limits, true)
 }
 
-// pager walks the lines of a text of any size.
+// pager reads the lines of a text of any size.
 type pager struct {
 	format format
 	in     *bufio.Reader
@@ -134,7 +135,7 @@ type pager struct {
 	damage string // the note on what did not decode
 }
 
-// next reads a line and returns at most keep bytes of it, after the first skip, and its full length.
+// next reads one line. It returns up to keep bytes of the line, starting at byte skip, and the line's full length.
 func (p *pager) next(skip, keep int) (part []byte, length int, ok bool) {
 	for p.err == nil {
 		piece, err := p.in.ReadSlice(p.format.lineEnd())
@@ -153,7 +154,7 @@ func (p *pager) next(skip, keep int) (part []byte, length int, ok bool) {
 	return part, length, length > 0
 }
 
-// skipTo reads on until n lines are behind it, or the text ends.
+// skipTo reads until n lines have been read or the text ends.
 func (p *pager) skipTo(n int) {
 	for p.lines < n && p.err == nil {
 		p.next(0, 0)
@@ -216,8 +217,8 @@ func (p *pager) page(args readArgs, limits toolkit.Limits, countAll bool) (tool.
 	return tool.Text(string(out) + p.damage), nil
 }
 
-// accepts reports whether text may be shown. What does not decode is, with a note, only if the call
-// or a UTF-16 mark has said which encoding is meant.
+// accepts reports whether text may be shown. Text that does not decode is shown, with a note, only if the call or a
+// UTF-16 byte-order mark has named the encoding.
 func (p *pager) accepts(text []byte) bool {
 	if !p.format.damaged(text) {
 		return true
@@ -227,7 +228,7 @@ func (p *pager) accepts(text []byte) bool {
 }
 
 func notUTF8(name string, line int) tool.Result {
-	return tool.Errorf("Line %d of %s is not in UTF-8; %s. With utf-8, bad bytes show as \uFFFD.", line, name, nameEncoding)
+	return tool.Errorf("Line %d of %s is not in UTF-8; %s. With utf-8, bad bytes show as \uFFFD.", line, name, encodingAdvice)
 }
 
 // skipToCharacter returns how many bytes at the start of text are the rest of an earlier character.

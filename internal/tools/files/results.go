@@ -9,10 +9,10 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
-// findings collects the lines of a search, up to its limits.
-type findings struct {
+// searchResults collects the lines of a search, up to its limits.
+type searchResults struct {
 	limits toolkit.Limits
-	limit  int // on hits
+	limit  int // the most hits to collect
 	lines  []string
 	bytes  int
 	hits   int
@@ -20,7 +20,7 @@ type findings struct {
 }
 
 // add reports whether there was room. Lines of context are not hits.
-func (f *findings) add(line string, hit bool) bool {
+func (f *searchResults) add(line string, hit bool) bool {
 	line = strings.ToValidUTF8(line, "\uFFFD")
 	if f.full = f.full || (hit && f.hits == f.limit) || len(f.lines) == f.limits.Lines || (f.bytes+len(line) > f.limits.Bytes && f.hits > 0); f.full {
 		return false
@@ -32,8 +32,8 @@ func (f *findings) add(line string, hit bool) bool {
 	return true
 }
 
-// report says what was found, and every way in which that may not be all.
-func (f *findings) report(ctx context.Context, w *walker, none string) string {
+// report returns the results, with a note for each reason why they may be incomplete.
+func (f *searchResults) report(ctx context.Context, w *walker, none string) string {
 	lines := f.lines
 	if len(lines) == 0 {
 		if lines = append(lines, none); w.ignored > 0 {
@@ -57,7 +57,7 @@ func (f *findings) report(ctx context.Context, w *walker, none string) string {
 // skippedBytes is the room for one note on skipped files.
 const skippedBytes = 320
 
-// skipped names the first of the files that a search could not fully read for one reason.
+// skipped counts the files that a search could not fully read for one reason, and keeps the first few names.
 type skipped struct {
 	names []string
 	count int

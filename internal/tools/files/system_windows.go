@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// hardLinked is false because a FileInfo on Windows does not carry the count of names.
+// hardLinked is always false, because a FileInfo on Windows does not include the link count.
 func hardLinked(fs.FileInfo) bool { return false }
 
 func cannotRename(err error) bool {

@@ -12,7 +12,7 @@ import (
 	"chela/internal/host/sandbox"
 )
 
-const searchTime = 30 * time.Second
+const searchTimeout = 30 * time.Second
 
 // walker visits the files under a folder in the order of their names. It follows no link to a folder.
 type walker struct {
@@ -25,9 +25,9 @@ type walker struct {
 	ignored, unreadable int
 }
 
-func (w *walker) start(ctx context.Context, d *disk, root string) {
-	w.box = d.box
-	w.walk(ctx, root, "", d.rulesAbove(root))
+func (w *walker) start(ctx context.Context, fsys *fileSystem, root string) {
+	w.box = fsys.box
+	w.walk(ctx, root, "", fsys.rulesAbove(root))
 }
 
 func (w *walker) walk(ctx context.Context, dir, prefix string, rules []rule) bool {

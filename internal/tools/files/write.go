@@ -15,6 +15,7 @@ import (
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
 	"chela/internal/core/tool"
+	"chela/internal/host/sandbox"
 	"chela/internal/tools/toolkit"
 )
 
@@ -38,8 +39,8 @@ type writeArgs struct {
 // maxEditBytes bounds the files that are held in memory whole.
 const maxEditBytes = 32 << 20
 
-func (d *disk) write(ctx context.Context, args writeArgs, _ tool.Call) (tool.Result, error) {
-	path, err := d.resolve(args.Path, toChange)
+func (fsys *fileSystem) write(ctx context.Context, args writeArgs, _ tool.Call) (tool.Result, error) {
+	path, err := fsys.resolve(args.Path, sandbox.Write)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -62,7 +63,7 @@ func (d *disk) write(ctx context.Context, args writeArgs, _ tool.Call) (tool.Res
 	file, info, err := openToChange(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		err = create(path, named.marked(), args.Content)
+		err = create(path, named.withMark(), args.Content)
 	case err != nil:
 	case args.Append:
 		done, err = "Appended to", errors.Join(appendTo(ctx, path, file, named, args.Content), file.Close())
@@ -87,8 +88,8 @@ func create(path string, f format, text string) error {
 	return atomicfile.Write(path, data, 0o666)
 }
 
-// replacement returns the bytes that put text in place of a file's content, and a note on their form.
-// read shows neither a byte-order mark nor line ends, so a model cannot keep them, and this does.
+// replacement returns the bytes that replace a file's content with text, and a note about their format. It keeps the
+// file's byte-order mark and line ends, because read does not show them and so the model cannot keep them.
 func replacement(ctx context.Context, file *os.File, named format, text string) (data []byte, note string, err error) {
 	limit := int64(sampleBytes)
 	if strings.Contains(text, secret.Placeholder) {
@@ -98,17 +99,17 @@ func replacement(ctx context.Context, file *os.File, named format, text string) 
 	if err != nil {
 		return nil, "", err
 	}
-	f := named.of(old)
+	f := named.detect(old)
 	// A file in UTF-16 with no mark, whose encoding is not named, shows its secrets once the NULs are gone.
 	if err := guardSecrets(ctx, strings.ReplaceAll(f.lossy(old), "\x00", ""), text); err != nil {
 		return nil, "", err
 	}
 	switch {
 	case f.binary || len(old) == 0:
-		f = named.marked()
+		f = named.withMark()
 	case f.mark != "" && named.named && named.name() != f.name(): // the call converts the file
 		named.bareCR, named.crlf = f.bareCR, f.crlf
-		f = named.marked()
+		f = named.withMark()
 	case f.mark != "":
 		note = " Its byte-order mark and encoding, " + f.name() + ", were kept."
 	case !named.named && !startsAsUTF8(old):
@@ -124,7 +125,8 @@ func replacement(ctx context.Context, file *os.File, named format, text string) 
 	return data, note, err
 }
 
-// openToChange honours a read-only file, which a rename, or root, would go straight past.
+// openToChange opens a file for writing. It checks the read-only bit itself, because neither a rename nor root would
+// be stopped by it.
 func openToChange(path string) (*os.File, fs.FileInfo, error) {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o222 == 0 {
 		return nil, nil, fmt.Errorf("%s is read-only; if it is meant to change, make it writable first", path)
@@ -132,8 +134,8 @@ func openToChange(path string) (*os.File, fs.FileInfo, error) {
 	return openRegular(path, os.O_RDWR)
 }
 
-// replace gives an open file new content, atomically unless a rename would part it from its other
-// names or cannot be done, as in a read-only folder or on a mounted file.
+// replace gives an open file new content. It uses an atomic rename unless that would break a hard link or is
+// impossible, as in a read-only folder or on a mounted file. Then it writes in place.
 func replace(path string, file *os.File, info fs.FileInfo, data []byte) error {
 	if !hardLinked(info) {
 		_ = file.Close() // Windows does not rename over an open file
@@ -157,7 +159,7 @@ func replace(path string, file *os.File, info fs.FileInfo, data []byte) error {
 	return errors.Join(file.Truncate(int64(len(data))), file.Sync())
 }
 
-// guardSecrets stops a model from saving the masked view of a secret over the secret itself.
+// guardSecrets stops a model from overwriting a real secret with the placeholder that it was shown.
 func guardSecrets(ctx context.Context, replaced, text string) error {
 	if strings.Contains(text, secret.Placeholder) && toolkit.ScopeOf(ctx).Secrets.Mask(replaced) != replaced {
 		return errPlaceholder

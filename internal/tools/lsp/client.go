@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	startLimit = 2 * time.Minute
-	jamLimit   = time.Second // past its deadline, after which a write is taken to be stuck for good
-	farewell   = 300 * time.Millisecond
+	startTimeout    = 2 * time.Minute
+	stuckTimeout    = time.Second // how long past its deadline a write may block before it counts as stuck
+	shutdownTimeout = 300 * time.Millisecond
 )
 
 // capabilities asks for nothing that would change a file.
@@ -36,24 +36,24 @@ type object = map[string]any
 
 // client is one running language server.
 type client struct {
-	name, root string
-	cfg        config.LSPServer
-	life       context.Context
-	end        context.CancelCauseFunc
-	used       time.Time // under the manager's lock
-	failed     atomic.Pointer[time.Time]
-	board      board
+	name, root  string
+	cfg         config.LSPServer
+	life        context.Context
+	end         context.CancelCauseFunc
+	used        time.Time // under the manager's lock
+	failed      atomic.Pointer[time.Time]
+	diagnostics diagnosticsCache
 
-	// turn holds a token while the server is ready and unused. Who takes it may use the fields below.
-	turn     chan struct{}
-	conn     *jsonrpc2.Conn
-	process  *child.Process
-	can      gjson.Result // the server's capabilities
-	idle     *time.Timer
-	docs     map[string]*document
-	files    map[string]fileMark
-	version  int // counts what the server has been told has changed
-	requests uint64
+	// turn holds a token while the server is ready and unused. Whoever takes the token may use the fields below.
+	turn         chan struct{}
+	conn         *jsonrpc2.Conn
+	process      *child.Process
+	capabilities gjson.Result // the server's capabilities
+	idle         *time.Timer
+	docs         map[string]*document
+	files        map[string]fileStamp
+	version      int // counts the changes that the server has been told about
+	requests     uint64
 
 	replies sync.WaitGroup
 }
@@ -64,14 +64,14 @@ func newClient(name string, cfg config.LSPServer, root string) *client {
 	return c
 }
 
-// spent reports whether another may take its place.
-func (c *client) spent() bool {
+// replaceable reports whether the server has ended and a new one may be started in its place.
+func (c *client) replaceable() bool {
 	failed := c.failed.Load()
-	return c.life.Err() != nil && (failed == nil || time.Since(*failed) > restPause)
+	return c.life.Err() != nil && (failed == nil || time.Since(*failed) > restartDelay)
 }
 
 // serve runs the server until it ends or is ended.
-func (c *client) serve(at site) {
+func (c *client) serve(ws workspace) {
 	fail := func(err error) {
 		if c.life.Err() == nil {
 			c.failed.Store(new(time.Now()))
@@ -79,7 +79,7 @@ func (c *client) serve(at site) {
 		c.end(err)
 	}
 	var err error
-	if c.process, err = at.start(c.cfg, c.root); err != nil {
+	if c.process, err = ws.start(c.cfg, c.root); err != nil {
 		fail(err)
 		return
 	}
@@ -99,7 +99,7 @@ func (c *client) serve(at site) {
 	case <-c.conn.DisconnectNotify():
 		c.end(c.process.AddExitInfo(errors.New("it stopped, and starts again at the next call")))
 	case <-c.life.Done():
-		ctx, cancel := context.WithTimeout(context.Background(), farewell)
+		ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 		defer cancel()
 		defer context.AfterFunc(ctx, func() { _ = c.process.Close() })()
 		if c.conn.Call(ctx, "shutdown", nil, nil) == nil {
@@ -113,11 +113,11 @@ func (c *client) folders() []object {
 }
 
 func (c *client) initialize() error {
-	ctx, cancel := context.WithTimeout(c.life, startLimit)
+	ctx, cancel := context.WithTimeout(c.life, startTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = c.process.Close() })()
-	c.files = survey(ctx, c.root)
-	// No process id: a server that cannot see ours from its sandbox would take us for dead.
+	c.files = scanFiles(ctx, c.root)
+	// No process id is sent, because a sandboxed server cannot see this process and would conclude that it has died.
 	params := object{"processId": nil, "clientInfo": object{"name": "chela"}, "rootUri": toURI(c.root),
 		"workspaceFolders": c.folders(), "capabilities": json.RawMessage(capabilities)}
 	if len(c.cfg.InitializationOptions) > 0 {
@@ -127,7 +127,7 @@ func (c *client) initialize() error {
 	if err != nil {
 		return err
 	}
-	c.can = answer.Get("capabilities")
+	c.capabilities = answer.Get("capabilities")
 	if err = c.conn.Notify(ctx, "initialized", object{}); err == nil && len(c.cfg.Settings) > 0 {
 		err = c.conn.Notify(ctx, "workspace/didChangeConfiguration", object{"settings": c.cfg.Settings})
 	}
@@ -146,7 +146,7 @@ func (c *client) exclusively(ctx context.Context, idle time.Duration, use func()
 	if c.idle != nil {
 		c.idle.Stop()
 	}
-	over := child.IfStuck(ctx, jamLimit, func() { c.end(errors.New("it stopped reading, and starts again at the next call")) })
+	over := child.IfStuck(ctx, stuckTimeout, func() { c.end(errors.New("it stopped reading, and starts again at the next call")) })
 	defer func() {
 		over()
 		if idle > 0 {
@@ -167,7 +167,8 @@ func (c *client) exclusively(ctx context.Context, idle time.Duration, use func()
 	return err
 }
 
-// call makes a request, again if the server's view changed under it, and withdraws it if ctx ends.
+// call sends a request. It retries if the server reports that the content has changed, and cancels the request if
+// ctx ends.
 func (c *client) call(ctx context.Context, method string, params object) (gjson.Result, error) {
 	const contentModified, serverCancelled, tries = -32801, -32802, 5
 	for try := 1; ; try++ {
@@ -179,7 +180,7 @@ func (c *client) call(ctx context.Context, method string, params object) (gjson.
 		case err == nil:
 			return gjson.ParseBytes(answer), nil
 		case ctx.Err() != nil:
-			_ = c.conn.Notify(context.WithoutCancel(ctx), "$/cancelRequest", object{"id": c.requests}) // only a courtesy
+			_ = c.conn.Notify(context.WithoutCancel(ctx), "$/cancelRequest", object{"id": c.requests}) // nothing depends on the cancellation arriving
 			return gjson.Result{}, err
 		case !errors.As(err, &refusal):
 			return gjson.Result{}, err
@@ -192,17 +193,18 @@ func (c *client) call(ctx context.Context, method string, params object) (gjson.
 	}
 }
 
-// Handle takes the server's own messages. Many servers stand still until their requests are answered.
+// Handle handles the notifications and requests that the server sends. Many servers block until their requests are
+// answered.
 func (c *client) Handle(ctx context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Request) {
 	var params gjson.Result
 	if req.Params != nil {
 		params = gjson.ParseBytes(*req.Params)
 	}
 	if req.Notif {
-		c.board.hear(req.Method, params)
+		c.diagnostics.record(req.Method, params)
 		return
 	}
-	// Not in the reading loop, which must go on while a write of ours waits for the server.
+	// Reply from another goroutine, because the read loop must continue while a write is waiting for the server.
 	c.replies.Go(func() {
 		if answer, ok := c.answer(req.Method, params); ok {
 			_ = conn.Reply(ctx, req.ID, answer) // a server that has gone needs none

@@ -12,9 +12,9 @@ import (
 
 const maxMessage = 64 << 20
 
-// limited is a server's pipes, and ends the reading of a message that is over the limit. The
-// library would hold a message, or a header, of any length.
-type limited struct {
+// limitedStream wraps a server's pipes and stops reading a message that is over the limit. The JSON-RPC library
+// would buffer a message or a header of any length.
+type limitedStream struct {
 	jsonrpc2.VSCodeObjectCodec
 	io.ReadWriteCloser
 	room    int // left for the message that is being read
@@ -22,16 +22,16 @@ type limited struct {
 }
 
 func newStream(pipes io.ReadWriteCloser, tooLong func(error)) jsonrpc2.ObjectStream {
-	l := &limited{ReadWriteCloser: pipes, tooLong: tooLong}
+	l := &limitedStream{ReadWriteCloser: pipes, tooLong: tooLong}
 	return jsonrpc2.NewBufferedStream(l, l)
 }
 
-func (l *limited) ReadObject(from *bufio.Reader, v any) error {
+func (l *limitedStream) ReadObject(from *bufio.Reader, v any) error {
 	l.room = maxMessage
 	return l.VSCodeObjectCodec.ReadObject(from, v)
 }
 
-func (l *limited) Read(p []byte) (int, error) {
+func (l *limitedStream) Read(p []byte) (int, error) {
 	if l.room <= 0 {
 		err := fmt.Errorf("%w of %d MiB, and starts again at the next call", child.ErrTooLong, maxMessage>>20)
 		l.tooLong(err)

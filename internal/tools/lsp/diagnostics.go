@@ -14,12 +14,13 @@ import (
 )
 
 const (
-	// No message says that a file's diagnostics are complete, so a pause stands for one. It is longer
-	// for a server that does not say which version of the file it means.
+	// No message says that a file's diagnostics are complete, so they count as complete after a pause. The pause is
+	// longer for a server that does not say which version of the file it means.
 	versionedQuiet = 150 * time.Millisecond
 	plainQuiet     = 600 * time.Millisecond
-	// silence stands for "as before", from such a server that has already spoken of the file.
-	silence = 2 * time.Second
+	// If such a server has published on a file before and then stays silent for this long, its diagnostics count as
+	// unchanged.
+	unchangedAfter = 2 * time.Second
 
 	severityError, severityWarning = 1, 2
 )
@@ -40,58 +41,58 @@ func problemsIn(list gjson.Result) (problems []problem) {
 	return problems
 }
 
-// posting is what the server last published on a file.
-type posting struct {
+// publication is the diagnostics that the server last published for a file.
+type publication struct {
 	problems []problem
 	version  int // 0 if it gave none
 	at       time.Time
 }
 
-// board collects what a server says unasked.
-type board struct {
-	mu       sync.Mutex
-	postings map[string]posting
-	tasks    map[string]time.Time // the work that it has not ended, and when it began
+// diagnosticsCache collects the diagnostics and progress reports that a server sends without being asked.
+type diagnosticsCache struct {
+	mu        sync.Mutex
+	published map[string]publication
+	tasks     map[string]time.Time // the start time of each task that the server has not finished
 }
 
-func (b *board) hear(method string, params gjson.Result) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.postings == nil {
-		b.postings, b.tasks = map[string]posting{}, map[string]time.Time{}
+func (dc *diagnosticsCache) record(method string, params gjson.Result) {
+	dc.mu.Lock()
+	defer dc.mu.Unlock()
+	if dc.published == nil {
+		dc.published, dc.tasks = map[string]publication{}, map[string]time.Time{}
 	}
 	switch kind := params.Get("value.kind").String(); {
 	case method == "textDocument/publishDiagnostics":
-		b.postings[toPath(params.Get("uri").String())] = posting{problemsIn(params.Get("diagnostics")), int(params.Get("version").Int()), time.Now()}
+		dc.published[toPath(params.Get("uri").String())] = publication{problemsIn(params.Get("diagnostics")), int(params.Get("version").Int()), time.Now()}
 	case method == "$/progress" && kind == "begin":
-		b.tasks[params.Get("token").Raw] = time.Now()
+		dc.tasks[params.Get("token").Raw] = time.Now()
 	case method == "$/progress" && kind == "end":
-		delete(b.tasks, params.Get("token").Raw)
+		delete(dc.tasks, params.Get("token").Raw)
 	}
 }
 
-// settled returns a document's problems once they seem to be all, and of its present text.
-func (b *board) settled(doc *document) ([]problem, bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	p, posted := b.postings[doc.path]
+// settled returns a document's problems, and reports whether they seem complete and refer to its current text.
+func (dc *diagnosticsCache) settled(doc *document) ([]problem, bool) {
+	dc.mu.Lock()
+	defer dc.mu.Unlock()
+	p, posted := dc.published[doc.path]
 	switch {
 	case p.version != 0:
 		return p.problems, p.version == doc.version && time.Since(p.at) > versionedQuiet
-	case !posted || (len(b.tasks) > 0 && time.Since(doc.sent) < 2*silence): // some tasks never end
+	case !posted || (len(dc.tasks) > 0 && time.Since(doc.sent) < 2*unchangedAfter): // some tasks never end
 		return nil, false
 	case p.at.After(doc.sent):
 		return p.problems, time.Since(p.at) > plainQuiet
 	}
-	return p.problems, time.Since(doc.sent) > silence
+	return p.problems, time.Since(doc.sent) > unchangedAfter
 }
 
-// adding puts to the problems that a server answered with those that it has published on the same
-// text. rust-analyzer, for one, sends the compiler's errors only that way.
-func (b *board) adding(problems []problem, doc *document) []problem {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if p := b.postings[doc.path]; p.version == doc.version || p.version == 0 && p.at.After(doc.sent) {
+// addPublished appends to problems those that the server has published for the same text. Some servers, such as
+// rust-analyzer, send compiler errors only that way.
+func (dc *diagnosticsCache) addPublished(problems []problem, doc *document) []problem {
+	dc.mu.Lock()
+	defer dc.mu.Unlock()
+	if p := dc.published[doc.path]; p.version == doc.version || p.version == 0 && p.at.After(doc.sent) {
 		answered := map[problem]bool{}
 		for _, one := range problems {
 			answered[one] = true
@@ -101,19 +102,20 @@ func (b *board) adding(problems []problem, doc *document) []problem {
 	return problems
 }
 
-// busy reports whether the server is at some work, such as reading the project. Some tasks never end.
-func (b *board) busy() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(b.tasks)), func(began time.Time) bool { return time.Since(began) < startLimit })
+// busy reports whether the server is working on a task, such as loading the project. Old tasks are ignored, because
+// some never end.
+func (dc *diagnosticsCache) busy() bool {
+	dc.mu.Lock()
+	defer dc.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(dc.tasks)), func(began time.Time) bool { return time.Since(began) < startTimeout })
 }
 
 // all returns the problems last published for each file that wanted accepts.
-func (b *board) all(wanted func(path string) bool) map[string][]problem {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (dc *diagnosticsCache) all(wanted func(path string) bool) map[string][]problem {
+	dc.mu.Lock()
+	defer dc.mu.Unlock()
 	found := map[string][]problem{}
-	for path, p := range b.postings {
+	for path, p := range dc.published {
 		if wanted(path) {
 			found[path] = p.problems
 		}
@@ -121,9 +123,10 @@ func (b *board) all(wanted func(path string) bool) map[string][]problem {
 	return found
 }
 
-// diagnose returns a document's problems. It asks if the server can be asked, and otherwise waits to be told.
+// diagnose returns a document's problems. It requests them if the server supports that, and otherwise waits until
+// the server publishes them.
 func (c *client) diagnose(ctx context.Context, doc *document) ([]problem, error) {
-	if provider := c.can.Get("diagnosticProvider"); provider.IsObject() {
+	if provider := c.capabilities.Get("diagnosticProvider"); provider.IsObject() {
 		params := object{"textDocument": doc.id()}
 		if identifier := provider.Get("identifier").Str; identifier != "" {
 			params["identifier"] = identifier
@@ -134,14 +137,14 @@ func (c *client) diagnose(ctx context.Context, doc *document) ([]problem, error)
 	if c.isTypeScript() {
 		return c.askTypeScript(ctx, doc)
 	}
-	// Something else has changed since, so what was said of this file may no longer hold.
+	// Another file has changed since this one was sent, so its diagnostics may be stale.
 	if doc.version != c.version {
 		if err := c.change(ctx, doc, doc.text); err != nil {
 			return nil, err
 		}
 	}
 	for {
-		if problems, ok := c.board.settled(doc); ok {
+		if problems, ok := c.diagnostics.settled(doc); ok {
 			return problems, nil
 		}
 		select {
@@ -155,17 +158,17 @@ func (c *client) diagnose(ctx context.Context, doc *document) ([]problem, error)
 }
 
 func (c *client) answersDiagnostics() bool {
-	return c.can.Get("diagnosticProvider").IsObject() || c.isTypeScript()
+	return c.capabilities.Get("diagnosticProvider").IsObject() || c.isTypeScript()
 }
 
 const typeScriptCommand = "typescript.tsserverRequest"
 
 func (c *client) isTypeScript() bool {
-	return slices.ContainsFunc(c.can.Get("executeCommandProvider.commands").Array(), func(name gjson.Result) bool { return name.Str == typeScriptCommand })
+	return slices.ContainsFunc(c.capabilities.Get("executeCommandProvider.commands").Array(), func(name gjson.Result) bool { return name.Str == typeScriptCommand })
 }
 
-// askTypeScript goes to the compiler behind typescript-language-server, which publishes in
-// unnumbered stages that may be seconds apart.
+// askTypeScript asks the compiler behind typescript-language-server directly. That server publishes diagnostics in
+// stages that have no version and may be seconds apart.
 func (c *client) askTypeScript(ctx context.Context, doc *document) (problems []problem, err error) {
 	for _, request := range []string{"syntacticDiagnosticsSync", "semanticDiagnosticsSync"} {
 		answer, err := c.call(ctx, "workspace/executeCommand", object{"command": typeScriptCommand, "arguments": []any{request, object{"file": toURI(doc.path)}}})

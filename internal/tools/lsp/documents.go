@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	maxOpen     = 32
-	maxSurveyed = 30_000 // entries of a workspace that are looked at for changes
+	maxOpen    = 32
+	maxScanned = 30_000 // entries of a workspace that are looked at for changes
 )
 
 // document is a file that the server has been given the text of.
@@ -37,7 +37,7 @@ func (c *client) open(ctx context.Context, path, text string) (*document, error)
 	}
 	if len(c.docs) >= maxOpen {
 		oldest := slices.MinFunc(slices.Collect(maps.Values(c.docs)), func(a, b *document) int { return a.used.Compare(b.used) })
-		if err := c.shut(ctx, oldest); err != nil {
+		if err := c.closeDocument(ctx, oldest); err != nil {
 			return nil, err
 		}
 	}
@@ -56,27 +56,28 @@ func (c *client) change(ctx context.Context, doc *document, text string) error {
 		"textDocument": object{"uri": toURI(doc.path), "version": doc.version}, "contentChanges": []object{{"text": text}},
 	})
 	// Some servers check a file only when it is saved, and what we send always has been.
-	if err == nil && c.hearsOfSaves() {
+	if err == nil && c.wantsSaves() {
 		err = c.conn.Notify(ctx, "textDocument/didSave", object{"textDocument": doc.id(), "text": text})
 	}
 	return err
 }
 
-// hearsOfSaves takes the older form of the capability, a bare number, as editors do: for a yes.
-func (c *client) hearsOfSaves() bool {
-	how := c.can.Get("textDocumentSync")
+// wantsSaves reports whether the server wants didSave notifications. Like editors, it treats the older form of the
+// capability, a bare number, as yes.
+func (c *client) wantsSaves() bool {
+	how := c.capabilities.Get("textDocumentSync")
 	return how.Int() > 0 || how.Get("save").Bool() || how.Get("save").IsObject()
 }
 
-func (c *client) shut(ctx context.Context, doc *document) error {
+func (c *client) closeDocument(ctx context.Context, doc *document) error {
 	delete(c.docs, doc.path)
 	return c.conn.Notify(ctx, "textDocument/didClose", object{"textDocument": doc.id()})
 }
 
-// catchUp tells the server of all that has changed on disk, whoever changed it.
-func (c *client) catchUp(ctx context.Context, at site) error {
+// syncFiles tells the server about every change on disk, whoever made it.
+func (c *client) syncFiles(ctx context.Context, ws workspace) error {
 	const created, changed, deleted = 1, 2, 3
-	now := survey(ctx, c.root)
+	now := scanFiles(ctx, c.root)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -100,9 +101,9 @@ func (c *client) catchUp(ctx context.Context, at site) error {
 		}
 	}
 	for _, doc := range c.docs {
-		_, text, err := at.read(doc.path)
+		_, text, err := ws.read(doc.path)
 		if err != nil {
-			err = c.shut(ctx, doc)
+			err = c.closeDocument(ctx, doc)
 		} else if text != doc.text {
 			err = c.change(ctx, doc, text)
 		}
@@ -113,21 +114,22 @@ func (c *client) catchUp(ctx context.Context, at site) error {
 	return nil
 }
 
-type fileMark struct{ size, changed int64 }
+type fileStamp struct{ size, changed int64 }
 
-// survey notes the files of a workspace, apart from hidden folders and those of dependencies and builds.
-func survey(ctx context.Context, root string) map[string]fileMark {
-	files, seen := map[string]fileMark{}, 0
+// scanFiles records the size and time of each file in a workspace. It skips hidden folders and the folders of
+// dependencies and builds.
+func scanFiles(ctx context.Context, root string) map[string]fileStamp {
+	files, seen := map[string]fileStamp{}, 0
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch seen++; {
-		case seen > maxSurveyed || ctx.Err() != nil:
+		case seen > maxScanned || ctx.Err() != nil:
 			return fs.SkipAll
 		case err != nil || path == root:
 		case entry.IsDir() && (entry.Name()[0] == '.' || slices.Contains([]string{"node_modules", "target", "venv", "__pycache__"}, entry.Name())):
 			return fs.SkipDir
 		case entry.Type().IsRegular():
 			if info, err := entry.Info(); err == nil {
-				files[path] = fileMark{info.Size(), info.ModTime().UnixNano()}
+				files[path] = fileStamp{info.Size(), info.ModTime().UnixNano()}
 			}
 		}
 		return nil //nolint:nilerr // a folder that cannot be listed has no changes to tell of
@@ -135,16 +137,16 @@ func survey(ctx context.Context, root string) map[string]fileMark {
 	return files
 }
 
-// language is the protocol's name for a file's language, which for many is the ending itself.
+// language returns the protocol's id for a file's language. For many languages that is the file's extension.
 func language(path string) string {
 	const others = " ts=typescript mts=typescript cts=typescript tsx=typescriptreact js=javascript mjs=javascript cjs=javascript" +
 		" jsx=javascriptreact py=python pyi=python rs=rust rb=ruby cs=csharp kt=kotlin h=c cc=cpp cxx=cpp hpp=cpp sh=shellscript" +
 		" bash=shellscript md=markdown yml=yaml hs=haskell ex=elixir exs=elixir ml=ocaml tf=terraform mod=go.mod "
-	ending := strings.ToLower(strings.TrimPrefix(cmp.Or(filepath.Ext(path), filepath.Base(path)), "."))
-	if _, rest, ok := strings.Cut(others, " "+ending+"="); ok {
-		ending, _, _ = strings.Cut(rest, " ")
+	ext := strings.ToLower(strings.TrimPrefix(cmp.Or(filepath.Ext(path), filepath.Base(path)), "."))
+	if _, rest, ok := strings.Cut(others, " "+ext+"="); ok {
+		ext, _, _ = strings.Cut(rest, " ")
 	}
-	return ending
+	return ext
 }
 
 func toURI(path string) string {

@@ -20,25 +20,25 @@ import (
 
 const maxReported = 20
 
-// finding is an error, with the text of its line, by which it is known after lines have moved.
+// finding is a diagnostic with the text of its line. The text identifies it after lines have moved.
 type finding struct {
 	problem
 	path, source string
 }
 
-// checkEdit is the hook that adds to an edit's result the errors that were not there before it.
-// Nothing that goes wrong here touches the edit.
+// checkEdit is a hook that appends to an edit's result the errors that the edit introduced. A failure of the check
+// does not affect the edit.
 func (r *run) checkEdit(ctx context.Context, call tool.Call, next func(context.Context, tool.Call) tool.Result) tool.Result {
 	var args struct{ Path string }
 	if (call.Name != "edit" && call.Name != "write") || json.Unmarshal(call.Arguments, &args) != nil {
 		return next(ctx, call)
 	}
-	path, err := r.site.Resolve(args.Path)
+	path, err := r.workspace.Resolve(args.Path)
 	name, served := r.serverFor(path)
 	if err != nil || !served {
 		return next(ctx, call)
 	}
-	before, err := r.look(ctx, name, path)
+	before, err := r.errorsAround(ctx, name, path)
 	_, absent := os.Lstat(path)
 	isNew := errors.Is(absent, fs.ErrNotExist)
 	if ctx.Err() != nil {
@@ -50,9 +50,9 @@ func (r *run) checkEdit(ctx context.Context, call tool.Call, next func(context.C
 	}
 	var after []finding
 	if err == nil || isNew {
-		after, err = r.look(ctx, name, path)
+		after, err = r.errorsAround(ctx, name, path)
 	}
-	if isNew { // there was no look at the other files before
+	if isNew { // the other files were not checked before the edit
 		after = slices.DeleteFunc(after, func(f finding) bool { return f.path != path })
 	}
 	note := r.describe(ctx, "This change brought in errors:", introduced(before, after), maxReported)
@@ -65,9 +65,9 @@ func (r *run) checkEdit(ctx context.Context, call tool.Call, next func(context.C
 	return result
 }
 
-// look returns the errors of a file, and those that the server has published for others in its folder.
-func (r *run) look(ctx context.Context, name, path string) (found []finding, err error) {
-	_, text, err := r.site.read(path)
+// errorsAround returns the errors of a file, and those that the server has published for other files in its folder.
+func (r *run) errorsAround(ctx context.Context, name, path string) (found []finding, err error) {
+	_, text, err := r.workspace.read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -75,14 +75,15 @@ func (r *run) look(ctx context.Context, name, path string) (found []finding, err
 	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("it was not ready within %v", wait))
 	defer cancel()
 	var problems map[string][]problem
-	err = r.with(ctx, name, func(c *client) error {
+	err = r.withServer(ctx, name, func(c *client) error {
 		doc, err := c.open(ctx, path, text)
 		if err != nil {
 			return err
 		}
 		own, err := c.diagnose(ctx, doc)
-		// What is published beside an answer to a request comes at no set time, and could be old news.
-		problems = c.board.all(func(other string) bool { return !c.answersDiagnostics() && filepath.Dir(other) == filepath.Dir(path) })
+		// A server that answers diagnostic requests publishes at unpredictable times, so what it published may be
+		// stale.
+		problems = c.diagnostics.all(func(other string) bool { return !c.answersDiagnostics() && filepath.Dir(other) == filepath.Dir(path) })
 		problems[path] = own
 		return err
 	})
@@ -92,12 +93,13 @@ func (r *run) look(ctx context.Context, name, path string) (found []finding, err
 	return found, err
 }
 
-// findings puts a file's problems up to a severity in order. A file that may not be read has none.
+// findings returns a file's problems of at least the given severity, sorted by line. It returns none for a file that
+// the run may not read.
 func (r *run) findings(path string, problems []problem, severity int) (found []finding) {
 	if len(problems) == 0 {
 		return nil
 	}
-	_, text, err := r.site.read(path)
+	_, text, err := r.workspace.read(path)
 	if err != nil {
 		return nil
 	}
@@ -111,8 +113,8 @@ func (r *run) findings(path string, problems []problem, severity int) (found []f
 	return found
 }
 
-// introduced pairs off the errors of after with those of before: first those on lines that read the
-// same, then the rest, whose messages may differ in the line numbers that they quote.
+// introduced returns the errors in after that are not in before. It first matches errors whose lines have the same
+// text. It then matches the rest by message, ignoring numbers, because messages may quote line numbers.
 func introduced(before, after []finding) []finding {
 	exact := func(f finding) [3]string { return [3]string{f.path, f.message, f.source} }
 	loose := func(f finding) [3]string {
@@ -126,7 +128,7 @@ func introduced(before, after []finding) []finding {
 	return after
 }
 
-// without takes from list one finding for each of others with the same key.
+// without removes from list one finding for each finding in others that has the same key.
 func without(list, others []finding, key func(finding) [3]string) []finding {
 	left := map[[3]string]int{}
 	for _, f := range others {
@@ -148,7 +150,7 @@ func (r *run) describe(ctx context.Context, heading string, found []finding, lim
 		if f.severity == severityWarning {
 			kind = "warning"
 		}
-		lines = append(lines, fmt.Sprintf("%s:%d: %s: %s", r.site.DisplayPath(f.path), f.line, kind, brief(ctx, f.message, 400)))
+		lines = append(lines, fmt.Sprintf("%s:%d: %s: %s", r.workspace.DisplayPath(f.path), f.line, kind, maskedLine(ctx, f.message, 400)))
 	}
 	return heading + "\n" + listing(lines, limit)
 }

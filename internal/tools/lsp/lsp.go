@@ -1,4 +1,5 @@
-// Package lsp lets a model ask language servers about code, and tells it of the errors that its edits bring in.
+// Package lsp lets a model ask language servers about code, and tells the model about errors that its edits
+// introduce.
 package lsp
 
 import (
@@ -24,8 +25,8 @@ import (
 var description string
 
 const (
-	maxServers = 16               // running at once; the one longest unused makes room
-	restPause  = 10 * time.Second // before a server that failed to start is tried again
+	maxServers   = 16               // the most running at once; the least recently used is stopped to make room
+	restartDelay = 10 * time.Second // before a server that failed to start is tried again
 )
 
 // Manager owns the language servers: one for each configured server, workspace and sandbox that has
@@ -39,19 +40,19 @@ type Manager struct {
 
 // Offer is the toolpool.Source. It starts nothing.
 func (m *Manager) Offer(_ context.Context, scope toolpool.Scope) (offer toolpool.Offer) {
-	var endings []string
+	var extensions []string
 	for _, server := range scope.Config.LSP.Servers {
 		if server.Enabled {
-			endings = append(endings, server.Extensions...)
+			extensions = append(extensions, server.Extensions...)
 		}
 	}
-	if len(endings) == 0 {
+	if len(extensions) == 0 {
 		return offer
 	}
-	slices.Sort(endings)
-	r := &run{manager: m, cfg: scope.Config.LSP, site: newSite(scope), endings: strings.Join(slices.Compact(endings), " ")}
+	slices.Sort(extensions)
+	r := &run{manager: m, cfg: scope.Config.LSP, workspace: newWorkspace(scope), extensions: strings.Join(slices.Compact(extensions), " ")}
 	ask := toolkit.Bind(lspTool, r.ask)
-	ask.Description += " File types: " + r.endings
+	ask.Description += " File types: " + r.extensions
 	offer.Tools = []tool.Tool{ask}
 	if r.cfg.EditWaitMs > 0 {
 		offer.Hooks = []toolpool.Hook{r.checkEdit}
@@ -59,7 +60,7 @@ func (m *Manager) Offer(_ context.Context, scope toolpool.Scope) (offer toolpool
 	return offer
 }
 
-// Configure ends the servers that cfg no longer has as they were started.
+// Configure stops the servers that have been changed in cfg or removed from it.
 func (m *Manager) Configure(cfg *config.Config) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -84,41 +85,41 @@ func (m *Manager) Close() {
 var errClosed = errors.New("chela is shutting down")
 
 func identity(parts ...any) string {
-	written, _ := json.Marshal(parts) // they came from JSON
+	written, _ := json.Marshal(parts) // cannot fail, because the parts were decoded from JSON
 	return string(written)
 }
 
-// run is the language servers as one run sees them.
+// run is one run's access to the language servers.
 type run struct {
-	manager *Manager
-	cfg     config.LSP
-	site    site
-	endings string
+	manager    *Manager
+	cfg        config.LSP
+	workspace  workspace
+	extensions string
 }
 
-// serverFor names the first server, by name, that takes a file.
+// serverFor returns the alphabetically first server that handles a file's type.
 func (r *run) serverFor(path string) (string, bool) {
 	base := "." + strings.ToLower(filepath.Base(path))
 	for _, name := range slices.Sorted(maps.Keys(r.cfg.Servers)) {
 		server := r.cfg.Servers[name]
-		if server.Enabled && slices.ContainsFunc(server.Extensions, func(ending string) bool { return strings.HasSuffix(base, "."+ending) }) {
+		if server.Enabled && slices.ContainsFunc(server.Extensions, func(ext string) bool { return strings.HasSuffix(base, "."+ext) }) {
 			return name, true
 		}
 	}
 	return "", false
 }
 
-// client returns the named server, which may be starting. One that has ended is replaced, unless it
-// has just failed to start.
+// client returns the named server, which may still be starting. A server that has ended is replaced, unless it has
+// just failed to start.
 func (r *run) client(name string) (*client, error) {
-	m, root := r.manager, r.site.root()
-	key := identity(name, r.cfg.Servers[name], root, r.site.identity())
+	m, root := r.manager, r.workspace.root()
+	key := identity(name, r.cfg.Servers[name], root, r.workspace.identity())
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
 		return nil, errClosed
 	}
-	maps.DeleteFunc(m.clients, func(_ string, c *client) bool { return c.spent() })
+	maps.DeleteFunc(m.clients, func(_ string, c *client) bool { return c.replaceable() })
 	c := m.clients[key]
 	if c == nil {
 		if len(m.clients) >= maxServers {
@@ -130,18 +131,18 @@ func (r *run) client(name string) (*client, error) {
 		}
 		c = newClient(name, r.cfg.Servers[name], root)
 		m.clients[key] = c
-		m.work.Go(func() { c.serve(r.site) })
+		m.work.Go(func() { c.serve(r.workspace) })
 	}
 	c.used = time.Now()
 	return c, nil
 }
 
-// with runs use alone on a server that is in step with the disk.
-func (r *run) with(ctx context.Context, name string, use func(*client) error) error {
+// withServer tells the named server about changes on disk, and then calls use with exclusive access to it.
+func (r *run) withServer(ctx context.Context, name string, use func(*client) error) error {
 	c, err := r.client(name)
 	if err == nil {
 		err = c.exclusively(ctx, config.Milliseconds(r.cfg.IdleMs), func() error {
-			if err := c.catchUp(ctx, r.site); err != nil {
+			if err := c.syncFiles(ctx, r.workspace); err != nil {
 				return err
 			}
 			return use(c)

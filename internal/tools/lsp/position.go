@@ -21,14 +21,16 @@ func lineAt(lines []string, number int) string {
 	return strings.TrimSpace(lines[number-1])
 }
 
-// position is a place as the protocol counts: from 0, and across in UTF-16 units.
+// position is a position in a file as the protocol counts it. Both numbers start at 0, and Character counts UTF-16
+// units.
 type position struct {
 	Line      int `json:"line"`
 	Character int `json:"character"`
 }
 
-// locate finds a symbol on or nearest to a line, which counts from 1. Models copy names well and count
-// columns badly. Of a.b it points at b, and it passes over comments unless their line was named.
+// locate finds the occurrence of a symbol that is nearest to a line, counted from 1. The tool takes a name rather
+// than a column, because models copy names well but count columns badly. For a.b it returns the position of b. It
+// prefers code to comments, unless the comment is on the given line.
 func locate(text, symbol string, line int) (position, error) {
 	symbol = strings.TrimSuffix(strings.TrimSpace(symbol), "()")
 	trimmed := strings.TrimRightFunc(symbol, func(r rune) bool { return !isWord(r) })
@@ -64,7 +66,8 @@ func isWord(r rune) bool {
 	return r == '_' || r == '$' || unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark)
 }
 
-// wholeWord returns where word stands in line, not as part of a longer name and if possible not in quotes, or -1.
+// wholeWord returns the offset of word in line, or -1. It skips occurrences inside longer names, and prefers one
+// that is not in quotes.
 func wholeWord(line, word string) int {
 	quoted, quotes := -1, 0
 	for from := 0; ; {

@@ -35,67 +35,67 @@ const schema = `{"type":"object","properties":{"action":{"type":"string","enum":
 
 const maxListed = 200
 
-type question struct {
+type arguments struct {
 	Action, Path, Symbol string
 	Line                 int
 }
 
-func (r *run) ask(ctx context.Context, q question, _ tool.Call) (tool.Result, error) {
-	path, text, err := r.site.read(q.Path)
+func (r *run) ask(ctx context.Context, q arguments, _ tool.Call) (tool.Result, error) {
+	path, text, err := r.workspace.read(q.Path)
 	if err != nil {
 		return tool.Result{}, err
 	}
 	name, ok := r.serverFor(path)
 	if !ok {
-		return tool.Result{}, fmt.Errorf("no language server takes %s; the file types are: %s", q.Path, r.endings)
+		return tool.Result{}, fmt.Errorf("no language server takes %s; the file types are: %s", q.Path, r.extensions)
 	}
 	var at position
-	var answer, remark string
+	var answer, note string
 	if q.Action != "symbols" && q.Action != "diagnostics" {
 		if at, err = locate(text, q.Symbol, min(max(q.Line, 0), len(text)+1)); err != nil {
 			return tool.Result{}, err
 		} else if at.Line+1 != q.Line {
-			remark = fmt.Sprintf("(%s was taken from line %d.)\n", q.Symbol, at.Line+1)
+			note = fmt.Sprintf("(%s was taken from line %d.)\n", q.Symbol, at.Line+1)
 		}
 	}
 	limit := config.Milliseconds(r.cfg.RequestTimeoutMs)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not answer within %v; it may still be reading the project", limit))
 	defer cancel()
-	err = r.with(ctx, name, func(c *client) error {
+	err = r.withServer(ctx, name, func(c *client) error {
 		doc, err := c.open(ctx, path, text)
 		if err == nil {
 			answer, err = r.answer(ctx, c, doc, q, at)
 		}
-		if c.board.busy() { // many answer at once with what they know so far
-			remark += "(The language server is still at work, so this may be incomplete.)\n"
+		if c.diagnostics.busy() { // many servers answer at once with what they know so far
+			note += "(The language server is still at work, so this may be incomplete.)\n"
 		}
 		return err
 	})
 	if err != nil {
 		return tool.Result{}, err
 	}
-	return tool.Text(remark + cmp.Or(answer, "The language server found nothing.")), nil
+	return tool.Text(note + cmp.Or(answer, "The language server found nothing.")), nil
 }
 
-func (r *run) answer(ctx context.Context, c *client, doc *document, q question, at position) (string, error) {
+func (r *run) answer(ctx context.Context, c *client, doc *document, q arguments, at position) (string, error) {
 	if q.Action == "diagnostics" {
 		problems, err := c.diagnose(ctx, doc)
-		if !c.isTypeScript() { // which publishes the same in other words
-			problems = c.board.adding(problems, doc)
+		if !c.isTypeScript() { // the TypeScript server publishes the same problems in other words
+			problems = c.diagnostics.addPublished(problems, doc)
 		}
 		return cmp.Or(r.describe(ctx, "Problems:", r.findings(doc.path, problems, severityWarning), maxListed), "No errors or warnings."), err
 	}
-	if c.isTypeScript() { // until the project is loaded it answers from the one file alone, and this waits for that
+	if c.isTypeScript() { // until its project has loaded, the server answers from one file alone; this call waits for the load
 		if _, err := c.diagnose(ctx, doc); err != nil {
 			return "", err
 		}
 	}
-	method, params, render := "textDocument/"+q.Action, object{"textDocument": doc.id(), "position": at}, r.places
+	method, params, render := "textDocument/"+q.Action, object{"textDocument": doc.id(), "position": at}, r.locations
 	switch {
 	case q.Action == "references":
 		params["context"] = object{"includeDeclaration": true}
 	case q.Action == "hover":
-		render = func(_ context.Context, answer gjson.Result) string { return prose(answer.Get("contents")) }
+		render = func(_ context.Context, answer gjson.Result) string { return hoverText(answer.Get("contents")) }
 	case q.Action == "symbols" && q.Symbol != "":
 		method, params, render = "workspace/symbol", object{"query": q.Symbol}, r.matches
 	case q.Action == "symbols":
@@ -108,8 +108,8 @@ func (r *run) answer(ctx context.Context, c *client, doc *document, q question, 
 	return render(ctx, answer), err
 }
 
-// places lists locations or links to them, each with its line if the file may be read.
-func (r *run) places(ctx context.Context, answer gjson.Result) string {
+// locations formats locations or location links. Each includes the text of its line if the run may read the file.
+func (r *run) locations(ctx context.Context, answer gjson.Result) string {
 	type place struct {
 		uri  string
 		line int
@@ -125,10 +125,10 @@ func (r *run) places(ctx context.Context, answer gjson.Result) string {
 	for i, p := range all[:min(len(all), maxListed)] {
 		path := toPath(p.uri)
 		if i == 0 || p.uri != all[i-1].uri {
-			_, text, _ := r.site.read(path) // the place is still worth giving
+			_, text, _ := r.workspace.read(path) // the place is still worth giving
 			lines = splitLines(text)
 		}
-		out[i] = fmt.Sprintf("%s:%d: %s", cmp.Or(r.site.DisplayPath(path), p.uri), p.line, cmp.Or(brief(ctx, lineAt(lines, p.line), 200), "(not readable here)"))
+		out[i] = fmt.Sprintf("%s:%d: %s", cmp.Or(r.workspace.DisplayPath(path), p.uri), p.line, cmp.Or(maskedLine(ctx, lineAt(lines, p.line), 200), "(not readable here)"))
 	}
 	return listing(out, maxListed)
 }
@@ -137,14 +137,14 @@ func (r *run) places(ctx context.Context, answer gjson.Result) string {
 func (r *run) matches(ctx context.Context, answer gjson.Result) string {
 	var out []string
 	for _, item := range answer.Array() {
-		if path, err := r.site.Resolve(toPath(item.Get("location.uri").Str)); err == nil {
-			out = append(out, fmt.Sprintf("%s:%d: %s", r.site.DisplayPath(path), startLine(item, "location.range"), title(ctx, item)))
+		if path, err := r.workspace.Resolve(toPath(item.Get("location.uri").Str)); err == nil {
+			out = append(out, fmt.Sprintf("%s:%d: %s", r.workspace.DisplayPath(path), startLine(item, "location.range"), title(ctx, item)))
 		}
 	}
 	return listing(out, maxListed)
 }
 
-// outline takes both the nested and the flat form of a file's symbols.
+// outline formats a file's symbols, given in either the nested or the flat form.
 func outline(ctx context.Context, symbols gjson.Result, indent string) (out []string) {
 	line := func(item gjson.Result) int { return startLine(item, "selectionRange", "location.range") }
 	items := symbols.Array()
@@ -172,11 +172,11 @@ func title(ctx context.Context, symbol gjson.Result) string {
 	if kind < 0 || kind >= int64(len(kinds)) {
 		kind = 0
 	}
-	return brief(ctx, strings.TrimSpace(kinds[kind]+" "+symbol.Get("name").Str+" "+symbol.Get("detail").Str), 200)
+	return maskedLine(ctx, strings.TrimSpace(kinds[kind]+" "+symbol.Get("name").Str+" "+symbol.Get("detail").Str), 200)
 }
 
-// prose takes the three forms of a hover's text.
-func prose(contents gjson.Result) string {
+// hoverText returns the text of a hover, given in any of the protocol's three forms.
+func hoverText(contents gjson.Result) string {
 	var parts []string
 	for _, part := range contents.Array() {
 		parts = append(parts, cmp.Or(part.Str, part.Get("value").Str))
@@ -184,8 +184,9 @@ func prose(contents gjson.Result) string {
 	return strings.TrimSpace(strings.Join(parts, "\n\n"))
 }
 
-// brief masks before it cuts, since half a secret cannot be found later.
-func brief(ctx context.Context, text string, limit int) string {
+// maskedLine shortens text to one line. It masks secrets first, because a secret that has been cut in half can no
+// longer be found.
+func maskedLine(ctx context.Context, text string, limit int) string {
 	return texts.Line(toolkit.ScopeOf(ctx).Secrets.Mask(text), limit)
 }
 

@@ -18,34 +18,34 @@ import (
 
 const maxFileBytes = 4 << 20
 
-// site is a run's workspace, under the confinement that its file tools and commands have.
-type site struct {
+// workspace is a run's workspace, with the same restrictions as the run's file tools and commands.
+type workspace struct {
 	files.Reader
 	place tool.Place
 	box   *sandbox.Box
 	agent config.Agent
 }
 
-func newSite(scope toolpool.Scope) site {
+func newWorkspace(scope toolpool.Scope) workspace {
 	box := sandbox.For(scope.Config, *scope.Agent, scope.Place)
 	place := box.Place(scope.Place)
-	// Keys that were asked for on behalf of commands are not for language servers.
+	// Language servers do not get the keys that skills or the config pass to commands.
 	place.Env = slices.DeleteFunc(scope.Config.CommandEnv(nil), func(pair string) bool { return !slices.Contains(scope.Place.Env, pair) })
-	return site{files.NewReader(place, scope.Agent.Tools.FS, box), place, box, *scope.Agent}
+	return workspace{files.NewReader(place, scope.Agent.Tools.FS, box), place, box, *scope.Agent}
 }
 
-func (s site) root() string {
-	resolved, _ := filepath.EvalSymlinks(s.place.Workspace) // starting in a missing folder says what is wrong
-	return cmp.Or(resolved, s.place.Workspace)
+func (w workspace) root() string {
+	resolved, _ := filepath.EvalSymlinks(w.place.Workspace) // if the folder is missing, starting the server reports that
+	return cmp.Or(resolved, w.place.Workspace)
 }
 
-// identity differs between runs that must not share a server.
-func (s site) identity() string {
-	return identity(s.agent.ID, s.agent.Sandbox, s.agent.Tools.FS, s.box.InContainer())
+// identity returns a key that differs between runs that must not share a server.
+func (w workspace) identity() string {
+	return identity(w.agent.ID, w.agent.Sandbox, w.agent.Tools.FS, w.box.InContainer())
 }
 
-func (s site) read(path string) (resolved, text string, err error) {
-	resolved, data, err := s.Read(path, maxFileBytes)
+func (w workspace) read(path string) (resolved, text string, err error) {
+	resolved, data, err := w.Read(path, maxFileBytes)
 	if err != nil {
 		return "", "", err
 	}
@@ -55,22 +55,22 @@ func (s site) read(path string) (resolved, text string, err error) {
 	return resolved, text, nil
 }
 
-// start confines a server as a command is, since it runs what the project tells it to, and a model
-// can write the project.
-func (s site) start(cfg config.LSPServer, root string) (*child.Process, error) {
-	spec := child.Spec{Command: cfg.Command, Args: cfg.Args, Env: slices.Concat(s.place.Env, config.Env(cfg.Env).List()), Dir: root, Home: s.place.Home}
+// start starts a server in the same sandbox as a command. A server runs whatever the project tells it to, and a
+// model can write the project's files.
+func (w workspace) start(cfg config.LSPServer, root string) (*child.Process, error) {
+	spec := child.Spec{Command: cfg.Command, Args: cfg.Args, Env: slices.Concat(w.place.Env, config.Env(cfg.Env).List()), Dir: root, Home: w.place.Home}
 	if !cfg.Sandbox {
 		return child.Start(spec)
 	}
 	const advice = "the owner can let it run unconfined, with sandbox: false in its config"
-	if s.box.InContainer() {
+	if w.box.InContainer() {
 		return nil, errors.New("it cannot run in the container that commands use; " + advice)
 	}
 	program, err := spec.Find()
 	if err != nil {
 		return nil, err
 	}
-	launch, err := s.box.Prepare(sandbox.Program{Args: append([]string{program}, cfg.Args...), Dir: root})
+	launch, err := w.box.Prepare(sandbox.Program{Args: append([]string{program}, cfg.Args...), Dir: root})
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, advice)
 	}

@@ -12,74 +12,75 @@ import (
 )
 
 const (
-	listAge     = 24 * time.Hour
-	firstWait   = 10 * time.Second // how long a turn waits for a server's tools
-	laterWait   = 3 * time.Second  // the same, for a server that has kept a turn waiting in vain
-	stallPause  = time.Minute      // for which no turn waits after that; it doubles
-	longestRest = 6 * time.Hour
+	listAge       = 24 * time.Hour
+	firstWait     = 10 * time.Second // how long a turn waits for a server's tools
+	laterWait     = 3 * time.Second  // the wait for a server that has listed its tools before, or has timed out before
+	stallPause    = time.Minute      // no turn waits for this long after a timeout; it doubles each time
+	maxStallPause = 6 * time.Hour
 )
 
-// record is what is remembered of a server between processes.
-type record struct {
-	Key    string    `json:"key"`
-	Stamp  string    `json:"stamp"`
-	Listed time.Time `json:"listed,omitzero"`
-	Tools  []listed  `json:"tools"`
-	// Stalls counts the waits in vain since the last listing. No turn waits again before Rest.
-	Stalls int       `json:"stalls,omitzero"`
-	Rest   time.Time `json:"rest,omitzero"`
+// cacheEntry is what is stored on disk about a server.
+type cacheEntry struct {
+	Key         string       `json:"key"`
+	Fingerprint string       `json:"stamp"`
+	Listed      time.Time    `json:"listed,omitzero"`
+	Tools       []remoteTool `json:"tools"`
+	// Stalls counts the turns that have waited without result since the last listing. No turn waits again before
+	// SkipUntil.
+	Stalls    int       `json:"stalls,omitzero"`
+	SkipUntil time.Time `json:"rest,omitzero"`
 }
 
-func recordFile(state, name string) string {
-	return filepath.Join(state, "mcp", safe(name, maxServerName)+"-"+digest(name, 8)+".json")
+func cacheFile(state, name string) string {
+	return filepath.Join(state, "mcp", safeName(name, maxServerName)+"-"+digest(name, 8)+".json")
 }
 
-// recall reads the record once. One that is missing or damaged only means asking the server.
-// The caller holds the lock.
-func (s *server) recall() {
-	if s.record.Key != "" {
+// loadCache reads the cache file once. If the file is missing or damaged, the server is simply asked again. The
+// caller holds the lock.
+func (s *server) loadCache() {
+	if s.cache.Key != "" {
 		return
 	}
-	s.stamp = s.at.stamp(s.manager.secrets)
-	if data, err := os.ReadFile(s.file); err != nil || json.Unmarshal(data, &s.record) != nil || s.record.Key != s.at.key {
-		s.record = record{Key: s.at.key}
+	s.fingerprint = s.endpoint.fingerprint(s.manager.secrets)
+	if data, err := os.ReadFile(s.file); err != nil || json.Unmarshal(data, &s.cache) != nil || s.cache.Key != s.endpoint.key {
+		s.cache = cacheEntry{Key: s.endpoint.key}
 	}
-	s.record.Tools = named(s.name, s.record.Tools)
+	s.cache.Tools = withModelNames(s.name, s.cache.Tools)
 }
 
-// save is an economy, so failing to is no error. The caller holds the lock.
-func (s *server) save() {
-	if data, err := json.Marshal(s.record); err == nil && !s.retired && os.MkdirAll(filepath.Dir(s.file), 0o700) == nil {
+// saveCache writes the cache file. The cache only saves time, so a failure is ignored. The caller holds the lock.
+func (s *server) saveCache() {
+	if data, err := json.Marshal(s.cache); err == nil && !s.retired && os.MkdirAll(filepath.Dir(s.file), 0o700) == nil {
 		_ = atomicfile.Write(s.file, data, 0o600)
 	}
 }
 
-func (s *server) remember(tools []listed) {
+func (s *server) cacheTools(tools []remoteTool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.recall()
-	s.record = record{Key: s.at.key, Stamp: s.stamp, Listed: time.Now(), Tools: named(s.name, tools)}
-	s.save()
+	s.loadCache()
+	s.cache = cacheEntry{Key: s.endpoint.key, Fingerprint: s.fingerprint, Listed: time.Now(), Tools: withModelNames(s.name, tools)}
+	s.saveCache()
 }
 
-// discover connects if the server's tools are unknown or may have changed. It waits for that only so
-// long, and the connection goes on being made for a later turn.
+// discover connects if the server's tools are unknown or may have changed. It waits for a limited time. After that
+// the attempt continues in the background, for a later turn.
 func (s *server) discover(ctx context.Context) {
 	s.mu.Lock()
-	s.recall()
-	if s.link == nil && s.dialing == nil {
-		s.stamp = s.at.stamp(s.manager.secrets)
+	s.loadCache()
+	if s.conn == nil && s.dialing == nil {
+		s.fingerprint = s.endpoint.fingerprint(s.manager.secrets)
 	}
-	var try *dialing
-	if s.link == nil && (s.record.Stamp != s.stamp || time.Since(s.record.Listed) > listAge) {
+	var try *dialAttempt
+	if s.conn == nil && (s.cache.Fingerprint != s.fingerprint || time.Since(s.cache.Listed) > listAge) {
 		try = s.dial()
 	}
-	resting, patience := time.Now().Before(s.record.Rest), firstWait
-	if s.record.Stalls > 0 || !s.record.Listed.IsZero() {
-		patience = laterWait
+	skipping, wait := time.Now().Before(s.cache.SkipUntil), firstWait
+	if s.cache.Stalls > 0 || !s.cache.Listed.IsZero() {
+		wait = laterWait
 	}
 	s.mu.Unlock()
-	if try == nil || resting {
+	if try == nil || skipping {
 		return
 	}
 	select {
@@ -89,32 +90,32 @@ func (s *server) discover(ctx context.Context) {
 		if try.err == nil || (time.Since(try.began) < time.Second && !errors.Is(try.err, errTimeout)) {
 			return
 		}
-	case <-time.After(time.Until(try.began.Add(patience))):
+	case <-time.After(time.Until(try.began.Add(wait))):
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.link == nil && time.Now().After(s.record.Rest) {
-		s.record.Rest = time.Now().Add(doubled(stallPause, s.record.Stalls, longestRest))
-		s.record.Stalls++
-		s.save()
+	if s.conn == nil && time.Now().After(s.cache.SkipUntil) {
+		s.cache.SkipUntil = time.Now().Add(backoff(stallPause, s.cache.Stalls, maxStallPause))
+		s.cache.Stalls++
+		s.saveCache()
 	}
 }
 
-func doubled(pause time.Duration, times int, most time.Duration) time.Duration {
+func backoff(pause time.Duration, times int, most time.Duration) time.Duration {
 	return min(pause<<min(max(times, 0), 16), most)
 }
 
-// news says why the server has no tools, once for each reason.
-func (s *server) news() string {
+// newProblem says why the server has no tools. It reports each reason only once, and otherwise returns "".
+func (s *server) newProblem() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	reason := "it has not answered yet"
 	if s.failure != nil {
 		reason = s.failure.Error()
 	}
-	if !s.record.Listed.IsZero() || reason == s.told {
+	if !s.cache.Listed.IsZero() || reason == s.reported {
 		return ""
 	}
-	s.told = reason
+	s.reported = reason
 	return reason
 }

@@ -10,30 +10,30 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
-// receipt is what a transport knows of a request's fate. The SDK's errors do not say whether one
-// reached the server, and only one that did not may be sent again.
-type receipt struct {
-	taken   atomic.Bool  // the server may have acted on it
-	status  atomic.Int32 // of an HTTP refusal
-	expired atomic.Bool  // the refusal was of our session
+// delivery records whether a request reached the server. The SDK's errors do not say so, and only a request that did
+// not reach the server may be sent again.
+type delivery struct {
+	received atomic.Bool  // the server may have acted on it
+	status   atomic.Int32 // the HTTP error status, if there was one
+	expired  atomic.Bool  // the server no longer knows the session
 }
 
-type receiptKey struct{}
+type deliveryKey struct{}
 
-func withReceipt(ctx context.Context) (context.Context, *receipt) {
-	r := &receipt{}
-	return context.WithValue(ctx, receiptKey{}, r), r
+func withDelivery(ctx context.Context) (context.Context, *delivery) {
+	r := &delivery{}
+	return context.WithValue(ctx, deliveryKey{}, r), r
 }
 
-func receiptOf(ctx context.Context) *receipt {
-	if r, ok := ctx.Value(receiptKey{}).(*receipt); ok {
+func deliveryOf(ctx context.Context) *delivery {
+	if r, ok := ctx.Value(deliveryKey{}).(*delivery); ok {
 		return r
 	}
-	return &receipt{}
+	return &delivery{}
 }
 
-func (r *receipt) explain(err error) error {
-	if status := r.status.Load(); status != 0 {
+func (d *delivery) explain(err error) error {
+	if status := d.status.Load(); status != 0 {
 		return fmt.Errorf("%w (%w)", statusError(status), err)
 	}
 	return err
@@ -50,7 +50,7 @@ func (e statusError) Error() string {
 
 // serverError returns the error that the server itself answered with, if err is one.
 func serverError(err error) *jsonrpc.Error {
-	// The SDK reports its own troubles in the same form, with codes that servers are free to use too.
+	// The SDK reports its own failures as the same type, with codes that servers may use too.
 	own := map[int64]string{-32003: "client is closing", -32004: "server is closing", -32005: "rejected by transport"}
 	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && (own[answer.Code] == "" || own[answer.Code] != answer.Message) {
 		return answer

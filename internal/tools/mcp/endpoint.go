@@ -2,8 +2,6 @@ package mcp
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -13,6 +11,7 @@ import (
 	"chela/internal/base/secret"
 	"chela/internal/config"
 	"chela/internal/host/child"
+	"chela/internal/tools/toolkit"
 )
 
 // endpoint is the part of a server's config that says how it is reached.
@@ -23,43 +22,42 @@ type endpoint struct {
 	Env, Headers   map[string]string
 	URL, Transport string
 
-	key   string // a digest of the above
-	fault string
-	home  string
-	cfg   *config.Config
+	key     string // a hash of the fields above
+	problem string
+	home    string
+	cfg     *config.Config
 }
 
 func newEndpoint(cfg *config.Config, s config.MCPServer) endpoint {
-	at := endpoint{
+	ep := endpoint{
 		Enabled: s.Enabled, Command: s.Command, Dir: cmp.Or(s.Cwd, filepath.Dir(cfg.Paths.Config)), Args: s.Args, Env: s.Env,
-		Headers: s.Headers, URL: s.URL, Transport: s.Transport, fault: s.Problem(), home: cfg.Paths.Home, cfg: cfg,
+		Headers: s.Headers, URL: s.URL, Transport: s.Transport, problem: s.Problem(), home: cfg.Paths.Home, cfg: cfg,
 	}
-	written, _ := json.Marshal(at) // strings always marshal
-	at.key = digest(string(written), 32)
-	return at
+	written, _ := json.Marshal(ep) // strings always marshal
+	ep.key = digest(string(written), 32)
+	return ep
 }
 
-func digest(text string, digits int) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])[:digits]
+// digest returns the first digits of a hash of text. There are at most 32.
+func digest(text string, digits int) string { return toolkit.Fingerprint(text)[:digits] }
+
+func (ep endpoint) program(secrets *secret.Set) child.Spec {
+	env := child.BasicEnv(ep.cfg.CommandEnv(secrets), ep.Env)
+	return child.Spec{Command: ep.Command, Args: ep.Args, Env: env, Dir: ep.Dir, Home: ep.home}
 }
 
-func (at endpoint) program(secrets *secret.Set) child.Spec {
-	env := child.BasicEnv(at.cfg.CommandEnv(secrets), at.Env)
-	return child.Spec{Command: at.Command, Args: at.Args, Env: env, Dir: at.Dir, Home: at.home}
-}
-
-// stamp changes when the server's program or script does, which may change its tools.
-func (at endpoint) stamp(secrets *secret.Set) string {
-	if at.Command == "" {
+// fingerprint returns a value that changes when the server's program or script changes, since that may change its
+// tools.
+func (ep endpoint) fingerprint(secrets *secret.Set) string {
+	if ep.Command == "" {
 		return ""
 	}
-	program, _ := at.program(secrets).Find() // a missing program has a stamp too
+	program, _ := ep.program(secrets).Find() // a missing program gives a fingerprint too
 	files := []string{program}
-	for _, arg := range at.Args {
+	for _, arg := range ep.Args {
 		if slices.Contains([]string{".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh", ".jar"}, filepath.Ext(arg)) {
 			if !filepath.IsAbs(arg) {
-				arg = filepath.Join(at.Dir, arg)
+				arg = filepath.Join(ep.Dir, arg)
 			}
 			files = append(files, arg)
 		}

@@ -20,71 +20,72 @@ import (
 )
 
 const (
-	// streamWait is how long a server has to open its stream of notifications, which we can do without.
+	// streamWait is how long a server has to open its notification stream, which is optional.
 	streamWait = 2 * time.Second
-	// maxStreams is how often that stream is opened. The SDK gives up on the session one time later.
+	// maxStreams is how many times that stream is opened. After one more, the SDK would give up on the session.
 	maxStreams = 5
 )
 
-// carrier takes the requests of one connection over HTTP. They all end with its life.
-type carrier struct {
-	life context.Context
-	at   endpoint
-	sse  bool
-	base *http.Transport
+// httpTransport sends the HTTP requests of one connection. They are all cancelled when life ends.
+type httpTransport struct {
+	life     context.Context
+	endpoint endpoint
+	sse      bool
+	base     *http.Transport
 
-	streams atomic.Int32
-	deaf    chan struct{} // signalled when the stream of notifications is given up
+	streams    atomic.Int32
+	streamLost chan struct{} // signalled when the stream of notifications is given up
 }
 
-func newCarrier(life context.Context, at endpoint, sse bool, deaf chan struct{}) *carrier {
-	return &carrier{life: life, at: at, sse: sse, deaf: deaf, base: &http.Transport{
-		Proxy:             proxy.From(func(name string) string { return at.cfg.Env[name] }),
+func newHTTPTransport(life context.Context, ep endpoint, sse bool, streamLost chan struct{}) *httpTransport {
+	return &httpTransport{life: life, endpoint: ep, sse: sse, streamLost: streamLost, base: &http.Transport{
+		Proxy:             proxy.From(ep.cfg.Env.Get),
 		DialContext:       (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		ForceAttemptHTTP2: true,
 		HTTP2:             &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-		// Under the 5 s after which Node and uvicorn hang up: a call that crosses that has an unknown outcome.
+		// Node and uvicorn close idle connections after 5 s. A call sent at that moment would have an unknown
+		// outcome.
 		IdleConnTimeout: 4 * time.Second,
 	}}
 }
 
-func (w *carrier) transport() sdk.Transport {
-	client := &http.Client{Transport: w}
-	if w.sse {
-		return &sdk.SSEClientTransport{Endpoint: w.at.URL, HTTPClient: client, MaxEventSize: maxMessage}
+func (t *httpTransport) transport() sdk.Transport {
+	client := &http.Client{Transport: t}
+	if t.sse {
+		return &sdk.SSEClientTransport{Endpoint: t.endpoint.URL, HTTPClient: client, MaxEventSize: maxMessage}
 	}
-	return &sdk.StreamableClientTransport{Endpoint: w.at.URL, HTTPClient: client, MaxEventSize: maxMessage}
+	return &sdk.StreamableClientTransport{Endpoint: t.endpoint.URL, HTTPClient: client, MaxEventSize: maxMessage}
 }
 
-// RoundTrip adds the headers, and so refuses to go anywhere but to the configured host.
-func (w *carrier) RoundTrip(req *http.Request) (*http.Response, error) {
-	if home, err := url.Parse(w.at.URL); err != nil || req.URL.Scheme != home.Scheme || !strings.EqualFold(req.URL.Host, home.Host) {
+// RoundTrip sends a request with the configured headers. They may hold credentials, so it refuses any other host.
+func (t *httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if home, err := url.Parse(t.endpoint.URL); err != nil || req.URL.Scheme != home.Scheme || !strings.EqualFold(req.URL.Host, home.Host) {
 		if req.Body != nil {
 			_ = req.Body.Close() // it is in memory
 		}
 		return nil, errors.New("it points to another host; if you trust that one, put its address in the config")
 	}
-	if !w.sse && req.Method == http.MethodGet && req.Header.Get("Last-Event-ID") == "" {
-		return w.listen(req), nil
+	if !t.sse && req.Method == http.MethodGet && req.Header.Get("Last-Event-ID") == "" {
+		return t.listen(req), nil
 	}
-	return w.send(req)
+	return t.send(req)
 }
 
-// listen opens the stream of notifications. When that stream cannot be opened again, or keeps ending,
-// as it does behind many proxies, the SDK ends the session and the calls in it. So it is given a
-// silent one, and the link is replaced once those calls are over.
-func (w *carrier) listen(req *http.Request) *http.Response {
-	count := w.streams.Load()
-	if req.Response == nil { // a redirect is the same opening
-		count = w.streams.Add(1)
+// listen opens the notification stream. If that stream cannot be reopened or keeps ending, as it does behind many
+// proxies, the SDK ends the session and its calls. In that case listen gives the SDK a silent stream, and the
+// connection is replaced once those calls have ended.
+func (t *httpTransport) listen(req *http.Request) *http.Response {
+	count := t.streams.Load()
+	if req.Response == nil { // a redirect does not count as a new attempt
+		count = t.streams.Add(1)
 	}
 	if count <= maxStreams {
 		ctx, cancel := context.WithCancel(req.Context())
 		slow := time.AfterFunc(streamWait, cancel)
-		resp, err := w.send(req.WithContext(ctx))
+		resp, err := t.send(req.WithContext(ctx))
 		slow.Stop()
 		if err == nil {
-			resp.Body = finishing{resp.Body, cancel}
+			resp.Body = bodyWithCleanup{resp.Body, cancel}
 			if resp.StatusCode < http.StatusBadRequest && isStream(resp) || resp.StatusCode/100 == 3 {
 				return resp
 			}
@@ -95,9 +96,9 @@ func (w *carrier) listen(req *http.Request) *http.Response {
 	if count == 1 {
 		return &http.Response{StatusCode: http.StatusMethodNotAllowed, Header: http.Header{}, Body: http.NoBody, Request: req}
 	}
-	signal(w.deaf)
+	signal(t.streamLost)
 	silence, end := io.Pipe()
-	context.AfterFunc(w.life, func() { _ = end.Close() })
+	context.AfterFunc(t.life, func() { _ = end.Close() })
 	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: silence, Request: req}
 }
 
@@ -105,9 +106,9 @@ func isStream(resp *http.Response) bool {
 	return strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
 }
 
-func (w *carrier) send(req *http.Request) (*http.Response, error) {
+func (t *httpTransport) send(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(req.Context())
-	unhook := context.AfterFunc(w.life, cancel)
+	unhook := context.AfterFunc(t.life, cancel)
 	finish := func() {
 		unhook()
 		cancel()
@@ -117,28 +118,28 @@ func (w *carrier) send(req *http.Request) (*http.Response, error) {
 		GetConn: func(string) { connected.Store(false) }, // net/http tries again only if it wrote nothing
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	}))
-	for name, value := range w.at.Headers {
+	for name, value := range t.endpoint.Headers {
 		req.Header.Set(name, value)
 	}
-	resp, err := w.base.RoundTrip(req)
+	resp, err := t.base.RoundTrip(req)
 	if req.Method == http.MethodPost {
-		w.note(req, resp, connected.Load())
+		t.recordDelivery(req, resp, connected.Load())
 	}
 	if err != nil {
 		finish()
 		return nil, err
 	}
 	if !isStream(resp) {
-		resp.Body = limited{http.MaxBytesReader(nil, resp.Body, maxMessage)}
+		resp.Body = limitedBody{http.MaxBytesReader(nil, resp.Body, maxMessage)}
 	}
-	resp.Body = finishing{resp.Body, finish}
+	resp.Body = bodyWithCleanup{resp.Body, finish}
 	return resp, nil
 }
 
-// limited rewords an error of net/http's, which would blame the request.
-type limited struct{ io.ReadCloser }
+// limitedBody rewords net/http's error for a body over the limit, which would blame the request.
+type limitedBody struct{ io.ReadCloser }
 
-func (l limited) Read(p []byte) (int, error) {
+func (l limitedBody) Read(p []byte) (int, error) {
 	n, err := l.ReadCloser.Read(p)
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		err = fmt.Errorf("%w of %d MiB", child.ErrTooLong, over.Limit>>20)
@@ -146,32 +147,32 @@ func (l limited) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// note fills in the receipt of a request, whose response is nil if none came.
-func (w *carrier) note(req *http.Request, resp *http.Response, connected bool) {
-	fate := receiptOf(req.Context())
+// recordDelivery records whether a request reached the server. resp is nil if no response came.
+func (t *httpTransport) recordDelivery(req *http.Request, resp *http.Response, connected bool) {
+	sent := deliveryOf(req.Context())
 	if resp == nil {
-		fate.taken.CompareAndSwap(false, connected)
+		sent.received.CompareAndSwap(false, connected)
 		return
 	}
 	status := resp.StatusCode
 	if status >= http.StatusBadRequest {
-		fate.status.Store(int32(status))
+		sent.status.Store(int32(status))
 	}
 	if status/100 != 4 && status != http.StatusTemporaryRedirect && status != http.StatusPermanentRedirect {
-		fate.taken.Store(true)
+		sent.received.Store(true)
 	}
 	// The protocol has 404 for a forgotten session, but its reference servers answer 400.
-	if (status == http.StatusNotFound || status == http.StatusBadRequest) && (w.sse || req.Header.Get("Mcp-Session-Id") != "") {
-		fate.expired.Store(true)
+	if (status == http.StatusNotFound || status == http.StatusBadRequest) && (t.sse || req.Header.Get("Mcp-Session-Id") != "") {
+		sent.expired.Store(true)
 	}
 }
 
-type finishing struct {
+type bodyWithCleanup struct {
 	io.ReadCloser
 	finish func()
 }
 
-func (f finishing) Close() error {
+func (f bodyWithCleanup) Close() error {
 	defer f.finish()
 	return f.ReadCloser.Close()
 }

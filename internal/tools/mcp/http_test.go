@@ -173,7 +173,7 @@ func TestACallOutlivesTheStreamOfNotifications(t *testing.T) {
 				r.until("the link's replacement", func() bool {
 					s.mu.Lock()
 					defer s.mu.Unlock()
-					return s.link == nil
+					return s.conn == nil
 				})
 				return said("done"), nil
 			})

@@ -36,16 +36,16 @@ func New(version string, secrets *secret.Set) *Manager {
 	return m
 }
 
-// Configure puts cfg's servers in force, and starts none. A server that is reached as before keeps
-// its connection. Another's ends when its calls have.
+// Configure applies the servers in cfg without starting any. A server whose connection settings are unchanged keeps
+// its connection. Any other connection is closed when its calls have ended.
 func (m *Manager) Configure(cfg *config.Config) {
 	m.mu.Lock()
 	old, now := m.servers, map[string]*server{}
 	for name, settings := range cfg.MCP.Servers {
-		at := newEndpoint(cfg, settings)
+		ep := newEndpoint(cfg, settings)
 		s := old[name]
-		if s == nil || s.at.key != at.key {
-			s = &server{manager: m, name: name, at: at, file: recordFile(cfg.Paths.State, name)}
+		if s == nil || s.endpoint.key != ep.key {
+			s = &server{manager: m, name: name, endpoint: ep, file: cacheFile(cfg.Paths.State, name)}
 		}
 		s.options.Store(&options{MCPServer: settings, idle: config.Milliseconds(cfg.MCP.IdleMs)})
 		now[name] = s
@@ -59,7 +59,7 @@ func (m *Manager) Configure(cfg *config.Config) {
 	}
 }
 
-// Close ends every server, side by side.
+// Close stops all servers in parallel.
 func (m *Manager) Close() {
 	m.mu.Lock()
 	m.end()
@@ -67,7 +67,7 @@ func (m *Manager) Close() {
 	m.work.Wait()
 }
 
-// spawn runs work that Close waits for, and reports false if it is too late for that.
+// spawn runs work in a goroutine that Close waits for. It reports false if the manager is already closed.
 func (m *Manager) spawn(work func()) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -90,7 +90,7 @@ func (m *Manager) all() (servers []*server) {
 // Offer is the toolpool.Source. It connects only to servers whose tools are not known.
 func (m *Manager) Offer(ctx context.Context, run toolpool.Scope) (offer toolpool.Offer) {
 	servers := slices.DeleteFunc(m.all(), func(s *server) bool { return !s.options.Load().Enabled })
-	// A run that leaves the servers out starts none. What they last offered shows as removed.
+	// A run that excludes MCP tools starts no server. The tools that the servers last offered are listed as removed.
 	wanted := !run.Input.Options.Tools.NoMCP && !run.Input.Options.Tools.Simple
 	var first sync.WaitGroup
 	for _, s := range servers {
@@ -99,20 +99,20 @@ func (m *Manager) Offer(ctx context.Context, run toolpool.Scope) (offer toolpool
 			continue
 		}
 		s.mu.Lock()
-		s.recall()
+		s.loadCache()
 		s.mu.Unlock()
 	}
 	first.Wait()
 	for _, s := range servers {
 		if wanted && run.Private && run.Notify != nil {
-			if news := s.news(); news != "" {
-				run.Notify(fmt.Sprintf("The MCP server %s offers no tools for now: %s. `chela mcp list` tries it again.", s.name, news))
+			if problem := s.newProblem(); problem != "" {
+				run.Notify(fmt.Sprintf("The MCP server %s offers no tools for now: %s. `chela mcp list` tries it again.", s.name, problem))
 			}
 		}
 		trusted := s.options.Load().TrustReadOnly
 		for _, t := range s.offered() {
 			offer.Tools = append(offer.Tools, tool.Tool{
-				ToolSpec: llm.ToolSpec{Name: t.shown, Description: t.Description, Schema: t.Schema},
+				ToolSpec: llm.ToolSpec{Name: t.modelName, Description: t.Description, Schema: t.Schema},
 				Source:   tool.FromMCP, Origin: s.name,
 				Traits: tool.Traits{Profiles: tool.Coding | tool.Messaging, ReadOnly: trusted && t.ReadOnly},
 				Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
@@ -125,7 +125,7 @@ func (m *Manager) Offer(ctx context.Context, run toolpool.Scope) (offer toolpool
 }
 
 // call looks the server up afresh, because the config may have changed since the run began.
-func (m *Manager) call(ctx context.Context, name string, t listed, call tool.Call, place tool.Place) (tool.Result, error) {
+func (m *Manager) call(ctx context.Context, name string, t remoteTool, call tool.Call, place tool.Place) (tool.Result, error) {
 	m.mu.Lock()
 	s := m.servers[name]
 	m.mu.Unlock()

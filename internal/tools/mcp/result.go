@@ -45,9 +45,9 @@ func convert(ctx context.Context, answer *sdk.CallToolResult, place tool.Place, 
 		encoder := json.NewEncoder(&written)
 		encoder.SetEscapeHTML(false)
 		_ = encoder.Encode(data) // it was JSON a moment ago
-		c.say("%s", strings.TrimSpace(written.String()))
+		c.addText("%s", strings.TrimSpace(written.String()))
 		if rounded(data) {
-			c.say("[Numbers of over 15 digits in that JSON may have been rounded; do not use them as ids.]")
+			c.addText("[Numbers of over 15 digits in that JSON may have been rounded; do not use them as ids.]")
 		}
 	}
 	return tool.Result{Content: c.blocks, IsError: answer.IsError}
@@ -66,7 +66,7 @@ func rounded(data any) bool {
 	return false
 }
 
-// repeats reports whether data says only what text does, perhaps wrapped in an object of one key.
+// repeats reports whether data has the same content as text, possibly wrapped in an object with one key.
 func repeats(data any, text string) bool {
 	var parsed any
 	if json.Unmarshal([]byte(text), &parsed) == nil && reflect.DeepEqual(data, parsed) {
@@ -80,7 +80,7 @@ func repeats(data any, text string) bool {
 	return false
 }
 
-func (c *converter) say(format string, args ...any) {
+func (c *converter) addText(format string, args ...any) {
 	c.blocks = append(c.blocks, llm.Text(fmt.Sprintf(format, args...)))
 }
 
@@ -93,22 +93,22 @@ func (c *converter) add(ctx context.Context, content sdk.Content) {
 	case *sdk.AudioContent:
 		c.binary(ctx, v.Data, cmp.Or(v.MIMEType, "audio"))
 	case *sdk.ResourceLink:
-		c.say("[link to %s: %s]", v.URI, strings.TrimSpace(cmp.Or(v.Title, v.Name)+" "+v.Description))
+		c.addText("[link to %s: %s]", v.URI, strings.TrimSpace(cmp.Or(v.Title, v.Name)+" "+v.Description))
 	case *sdk.EmbeddedResource:
 		if v.Resource == nil {
 			return
 		}
-		c.say("[resource %s]", v.Resource.URI)
+		c.addText("[resource %s]", v.Resource.URI)
 		switch blob := v.Resource.Blob; {
 		case len(blob) == 0:
-			c.say("%s", v.Resource.Text)
+			c.addText("%s", v.Resource.Text)
 		case strings.HasPrefix(v.Resource.MIMEType, "text/") && utf8.Valid(blob):
-			c.say("%s", blob)
+			c.addText("%s", blob)
 		default:
 			c.binary(ctx, blob, cmp.Or(v.Resource.MIMEType, "data"))
 		}
 	default:
-		c.say("[content of a kind that cannot be shown]")
+		c.addText("[content of a kind that cannot be shown]")
 	}
 }
 
@@ -124,20 +124,20 @@ func (c *converter) binary(ctx context.Context, data []byte, media string) {
 		}
 		why = " (" + err.Error() + ")"
 	}
-	if path, err := c.keep(data, media); err != nil {
-		c.say("[%s of %d bytes, not shown%s and not saved: %v]", media, len(data), why, err)
+	if path, err := c.save(data, media); err != nil {
+		c.addText("[%s of %d bytes, not shown%s and not saved: %v]", media, len(data), why, err)
 	} else {
-		c.say("[%s of %d bytes, not shown%s; saved as %s]", media, len(data), why, path)
+		c.addText("[%s of %d bytes, not shown%s; saved as %s]", media, len(data), why, path)
 	}
 }
 
-func (c *converter) keep(data []byte, media string) (string, error) {
+func (c *converter) save(data []byte, media string) (string, error) {
 	if c.files++; c.files > maxFiles {
 		return "", fmt.Errorf("a result may hold %d files", maxFiles)
 	}
-	ending := ""
-	if endings, _ := mime.ExtensionsByType(media); len(endings) > 0 {
-		ending = endings[len(endings)-1]
+	ext := ""
+	if extensions, _ := mime.ExtensionsByType(media); len(extensions) > 0 {
+		ext = extensions[len(extensions)-1]
 	}
-	return toolkit.SaveBinary(c.place.SpillDir, ending, []byte(c.secrets.Mask(string(data))))
+	return toolkit.SaveBinary(c.place.SpillDir, ext, []byte(c.secrets.Mask(string(data))))
 }

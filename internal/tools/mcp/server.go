@@ -18,7 +18,7 @@ import (
 const (
 	firstRetry   = 250 * time.Millisecond
 	longestRetry = 30 * time.Second
-	shortPause   = 2 * time.Second // a call sits out a pause up to this long, rather than fail
+	shortPause   = 2 * time.Second // a call waits through a retry delay up to this long instead of failing
 )
 
 var (
@@ -36,37 +36,37 @@ type options struct {
 type server struct {
 	manager    *Manager
 	name, file string
-	at         endpoint
+	endpoint   endpoint
 	options    atomic.Pointer[options]
 
-	mu       sync.Mutex
-	record   record
-	stamp    string
-	link     *link    // nil unless connected
-	dialing  *dialing // nil unless connecting
-	failure  error    // of the last try
-	failures int
-	retryAt  time.Time
-	told     string
-	retired  bool
+	mu          sync.Mutex
+	cache       cacheEntry
+	fingerprint string
+	conn        *connection  // nil unless connected
+	dialing     *dialAttempt // nil unless connecting
+	failure     error        // of the last try
+	failures    int
+	retryAt     time.Time
+	reported    string
+	retired     bool
 }
 
-// dialing is one try at connecting, which everyone who needs the server waits for.
-type dialing struct {
+// dialAttempt is one attempt to connect. Every caller that needs the server waits for the same attempt.
+type dialAttempt struct {
 	began  time.Time
 	cancel context.CancelFunc
 	done   chan struct{}
 	err    error
 }
 
-// dial returns the try in progress, or starts one. During the pause after a failure it returns nil.
-// The caller holds the lock.
-func (s *server) dial() *dialing {
+// dial returns the attempt in progress, or starts one. It returns nil during the delay after a failure. The caller
+// holds the lock.
+func (s *server) dial() *dialAttempt {
 	if s.dialing != nil || s.retired || time.Now().Before(s.retryAt) {
 		return s.dialing
 	}
 	ctx, cancel := context.WithCancel(s.manager.life)
-	try := &dialing{began: time.Now(), cancel: cancel, done: make(chan struct{})}
+	try := &dialAttempt{began: time.Now(), cancel: cancel, done: make(chan struct{})}
 	if !s.manager.spawn(func() { s.serve(ctx, try) }) {
 		cancel()
 		return nil
@@ -75,64 +75,64 @@ func (s *server) dial() *dialing {
 	return try
 }
 
-// serve owns a connection from the first try to its end.
-func (s *server) serve(ctx context.Context, try *dialing) {
+// serve makes a connection and looks after it until it ends.
+func (s *server) serve(ctx context.Context, try *dialAttempt) {
 	defer try.cancel()
-	l, tools, err := s.connect(ctx)
+	conn, tools, err := s.connect(ctx)
 	if err == nil {
-		s.remember(tools)
+		s.cacheTools(tools)
 	}
 	s.mu.Lock()
 	s.dialing, s.failure = nil, nil
 	if err != nil {
 		try.err, s.failure = err, s.redact(err)
-		s.retryAt = time.Now().Add(doubled(firstRetry, s.failures, longestRetry))
+		s.retryAt = time.Now().Add(backoff(firstRetry, s.failures, longestRetry))
 		s.failures++
 	} else {
-		s.link, s.failures, l.used = l, 0, time.Now()
+		s.conn, s.failures, conn.used = conn, 0, time.Now()
 	}
 	s.mu.Unlock()
 	close(try.done)
 	if err == nil {
-		s.tend(ctx, l)
-		s.drop(l)
-		l.close()
+		s.monitor(ctx, conn)
+		s.drop(conn)
+		conn.close()
 	}
 }
 
-// tend follows changes to the tool list until the link is lost, idle or no longer wanted.
-func (s *server) tend(ctx context.Context, l *link) {
+// monitor follows changes to the tool list until the connection is lost, idle or no longer wanted.
+func (s *server) monitor(ctx context.Context, conn *connection) {
 	for {
-		wait, done := s.idleness(l)
+		wait, done := s.checkIdle(conn)
 		if done {
 			return
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.lost:
+		case <-conn.lost:
 			return
-		case <-l.deaf:
-			s.drop(l)
-		case <-l.nudge:
+		case <-conn.streamLost:
+			s.drop(conn)
+		case <-conn.wake:
 		case <-time.After(wait):
-		case <-l.changed:
-			_ = s.relist(ctx, l)   // the old list stands
-			time.Sleep(firstRetry) // so that a server cannot keep us busy
+		case <-conn.changed:
+			_ = s.relist(ctx, conn) // on failure the old list is kept
+			time.Sleep(firstRetry)  // so that a server cannot keep us busy
 		}
 	}
 }
 
-// idleness says whether the link is done with, and otherwise when to look again.
-func (s *server) idleness(l *link) (wait time.Duration, done bool) {
+// checkIdle reports whether the connection should be closed, and otherwise how long to wait before checking again.
+func (s *server) checkIdle(conn *connection) (wait time.Duration, done bool) {
 	idle := s.options.Load().idle
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// The first second belongs to whoever asked for the connection, and has yet to take it.
-	left := max(idle, time.Second) - time.Since(l.used)
-	if l.users == 0 && (s.link != l || s.retired || (idle > 0 && left <= 0)) {
-		if s.link == l {
-			s.link = nil
+	// A new connection stays open for at least a second, so that the caller who asked for it can take it.
+	left := max(idle, time.Second) - time.Since(conn.used)
+	if conn.users == 0 && (s.conn != conn || s.retired || (idle > 0 && left <= 0)) {
+		if s.conn == conn {
+			s.conn = nil
 		}
 		return 0, true
 	}
@@ -142,25 +142,25 @@ func (s *server) idleness(l *link) (wait time.Duration, done bool) {
 	return min(left, time.Minute), false
 }
 
-func (s *server) relist(ctx context.Context, l *link) error {
+func (s *server) relist(ctx context.Context, conn *connection) error {
 	ctx, cancel := context.WithTimeout(ctx, config.Milliseconds(s.options.Load().ConnectionTimeoutMs))
 	defer cancel()
-	defer child.IfStuck(ctx, shortPause, l.cut)()
-	tools, err := list(ctx, l.session, s.manager.secrets)
+	defer child.IfStuck(ctx, shortPause, conn.abort)()
+	tools, err := list(ctx, conn.session, s.manager.secrets)
 	if err == nil {
-		s.remember(tools)
+		s.cacheTools(tools)
 	}
 	return err
 }
 
 // acquire returns a connection, which stays open until it is released.
-func (s *server) acquire(ctx context.Context) (*link, error) {
+func (s *server) acquire(ctx context.Context) (*connection, error) {
 	for range 3 {
 		s.mu.Lock()
-		if l := s.link; l != nil {
-			l.users++
+		if conn := s.conn; conn != nil {
+			conn.users++
 			s.mu.Unlock()
-			return l, nil
+			return conn, nil
 		}
 		try, pause, failure := s.dial(), time.Until(s.retryAt), s.failure
 		closed := s.retired || s.manager.life.Err() != nil
@@ -190,22 +190,22 @@ func (s *server) acquire(ctx context.Context) (*link, error) {
 	return nil, errors.New("it hangs up as soon as it is connected")
 }
 
-func (s *server) release(l *link) {
+func (s *server) release(conn *connection) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l.users--
-	l.used = time.Now()
-	signal(l.nudge)
+	conn.users--
+	conn.used = time.Now()
+	signal(conn.wake)
 }
 
-// drop makes the next call connect afresh. Calls in progress keep the link until they end.
-func (s *server) drop(l *link) {
+// drop makes the next call open a new connection. Calls in progress keep the old one until they end.
+func (s *server) drop(conn *connection) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.link == l {
-		s.link = nil
+	if s.conn == conn {
+		s.conn = nil
 	}
-	signal(l.nudge)
+	signal(conn.wake)
 }
 
 func (s *server) retire() {
@@ -215,8 +215,8 @@ func (s *server) retire() {
 	if s.dialing != nil {
 		s.dialing.cancel()
 	}
-	if s.link != nil {
-		signal(s.link.nudge)
+	if s.conn != nil {
+		signal(s.conn.wake)
 	}
 }
 
@@ -227,10 +227,10 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// redact makes an error fit to show. Some services keep the key in the address's path.
+// redact removes secrets from an error. It hides a long URL path too, because some services put the key there.
 func (s *server) redact(err error) error {
 	text := err.Error()
-	if address, bad := url.Parse(s.at.URL); bad == nil && len(address.RequestURI()) > len("/v1/mcp/") {
+	if address, bad := url.Parse(s.endpoint.URL); bad == nil && len(address.RequestURI()) > len("/v1/mcp/") {
 		text = strings.ReplaceAll(text, address.RequestURI(), "/…")
 	}
 	return errors.New(texts.Head(s.manager.secrets.Mask(text), 4000))

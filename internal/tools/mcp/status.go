@@ -3,12 +3,13 @@ package mcp
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 )
 
-// Status is how one server is doing.
+// Status is the state of one server.
 type Status struct {
 	Name    string   `json:"name"`
 	State   string   `json:"state"` // ready, failed or off
@@ -19,7 +20,7 @@ type Status struct {
 // Report is the status of every server, by name.
 type Report []Status
 
-// Check connects to every server now, whatever its pause, and reads its tools again.
+// Check connects to every server at once, ignoring any retry delay, and reads its tools again.
 func (m *Manager) Check(ctx context.Context) Report {
 	servers := m.all()
 	report := make(Report, len(servers))
@@ -41,40 +42,35 @@ func (s *server) status(ctx context.Context) Status {
 		status.State, status.Problem = "failed", s.redact(err).Error()
 	}
 	for _, t := range s.offered() {
-		status.Tools = append(status.Tools, t.shown)
+		status.Tools = append(status.Tools, t.modelName)
 	}
 	return status
 }
 
 func (s *server) refresh(ctx context.Context) error {
 	s.mu.Lock()
-	s.recall()
+	s.loadCache()
 	s.retryAt = time.Time{}
-	connected := s.link != nil
+	connected := s.conn != nil
 	s.mu.Unlock()
-	l, err := s.acquire(ctx)
+	conn, err := s.acquire(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.release(l)
-	if !connected || s.relist(ctx, l) == nil || ctx.Err() != nil {
+	defer s.release(conn)
+	if !connected || s.relist(ctx, conn) == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	s.drop(l)
-	if l, err = s.acquire(ctx); err == nil {
-		s.release(l)
+	s.drop(conn)
+	if conn, err = s.acquire(ctx); err == nil {
+		s.release(conn)
 	}
 	return err
 }
 
 // Failed reports whether any server could not be reached.
 func (r Report) Failed() bool {
-	for _, status := range r {
-		if status.Problem != "" {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r, func(s Status) bool { return s.Problem != "" })
 }
 
 func (r Report) String() string {

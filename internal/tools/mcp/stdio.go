@@ -17,21 +17,21 @@ type pipes struct{ process *child.Process }
 func (p pipes) Connect(ctx context.Context) (sdk.Connection, error) {
 	inner := sdk.IOTransport{Reader: io.NopCloser(newMessages(p.process)), Writer: p.process, MaxLineLength: -1}
 	conn, err := inner.Connect(ctx)
-	return receipted{conn}, err
+	return trackedConnection{conn}, err
 }
 
-// receipted notes the messages that were written whole.
-type receipted struct{ sdk.Connection }
+// trackedConnection records in a request's delivery that its message was written completely.
+type trackedConnection struct{ sdk.Connection }
 
-func (r receipted) Write(ctx context.Context, message jsonrpc.Message) error {
+func (r trackedConnection) Write(ctx context.Context, message jsonrpc.Message) error {
 	err := r.Connection.Write(ctx, message)
 	if err == nil {
-		receiptOf(ctx).taken.Store(true)
+		deliveryOf(ctx).received.Store(true)
 	}
 	return err
 }
 
-// messages passes on the lines that are JSON-RPC. Any other would end the SDK's session.
+// messages passes on only the lines that are JSON-RPC messages. Any other line would end the SDK's session.
 type messages struct {
 	lines   child.JSONLines
 	pending []byte

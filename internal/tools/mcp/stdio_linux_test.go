@@ -181,8 +181,8 @@ func TestDeadServersCostOnlyTheirOwnTools(t *testing.T) {
 	mute := r.all()[0]
 	mute.mu.Lock()
 	defer mute.mu.Unlock()
-	if mute.record.Stalls != 1 || mute.dialing == nil || time.Since(mute.dialing.began) >= laterWait {
-		t.Errorf("the turn waited: %+v", mute.record)
+	if mute.cache.Stalls != 1 || mute.dialing == nil || time.Since(mute.dialing.began) >= laterWait {
+		t.Errorf("the turn waited: %+v", mute.cache)
 	}
 }
 

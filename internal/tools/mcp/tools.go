@@ -25,27 +25,28 @@ const (
 	maxDescription = 16 << 10
 )
 
-// listed is a tool as its server describes it.
-type listed struct {
+// remoteTool is a tool as its server describes it.
+type remoteTool struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	Schema      json.RawMessage `json:"schema"`
 	ReadOnly    bool            `json:"readOnly,omitzero"`
 
-	shown string // its name for a model
+	modelName string // the name that the model sees
 }
 
 // list reads every page of a server's tools.
-func list(ctx context.Context, session *sdk.ClientSession, secrets *secret.Set) ([]listed, error) {
-	// Some servers have tools without saying so. One that never claimed any may refuse as it likes.
+func list(ctx context.Context, session *sdk.ClientSession, secrets *secret.Set) ([]remoteTool, error) {
+	// Some servers have tools but do not declare that capability. An error from such a server means only that it has
+	// none.
 	can := session.InitializeResult().Capabilities
-	promised := can != nil && can.Tools != nil
-	var tools []listed
+	declared := can != nil && can.Tools != nil
+	var tools []remoteTool
 	seen := map[string]bool{} // a cursor that comes twice would never end
 	for cursor := ""; !seen[cursor]; {
 		seen[cursor] = true
 		page, err := session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
-		if refusal := serverError(err); refusal != nil && (refusal.Code == jsonrpc.CodeMethodNotFound || !promised) {
+		if refusal := serverError(err); refusal != nil && (refusal.Code == jsonrpc.CodeMethodNotFound || !declared) {
 			break
 		} else if err != nil {
 			return nil, err
@@ -63,7 +64,7 @@ func list(ctx context.Context, session *sdk.ClientSession, secrets *secret.Set) 
 	return tools, nil
 }
 
-func describe(t *sdk.Tool, secrets *secret.Set) listed {
+func describe(t *sdk.Tool, secrets *secret.Set) remoteTool {
 	schema := json.RawMessage(`{"type":"object"}`)
 	if object, ok := t.InputSchema.(map[string]any); ok {
 		written, _ := json.Marshal(object) // it was JSON a moment ago
@@ -71,36 +72,38 @@ func describe(t *sdk.Tool, secrets *secret.Set) listed {
 			schema = masked
 		}
 	}
-	return listed{
+	return remoteTool{
 		Name: t.Name, Schema: schema, ReadOnly: t.Annotations != nil && t.Annotations.ReadOnlyHint,
 		Description: texts.Head(secrets.Mask(cmp.Or(strings.TrimSpace(t.Description), t.Title, t.Name)), maxDescription),
 	}
 }
 
-// named sorts tools and names them server__tool. The order in which they were listed has no effect.
-func named(server string, tools []listed) []listed {
-	slices.SortStableFunc(tools, func(a, b listed) int { return strings.Compare(a.Name, b.Name) })
-	tools = slices.CompactFunc(tools, func(a, b listed) bool { return a.Name == b.Name })
-	prefix := safe(server, maxServerName) + "__"
+// withModelNames sorts tools and names each one server__tool. The result does not depend on the order in which the
+// server listed them.
+func withModelNames(server string, tools []remoteTool) []remoteTool {
+	slices.SortStableFunc(tools, func(a, b remoteTool) int { return strings.Compare(a.Name, b.Name) })
+	tools = slices.CompactFunc(tools, func(a, b remoteTool) bool { return a.Name == b.Name })
+	prefix := safeName(server, maxServerName) + "__"
 	if prefix[0] <= '9' { // a digit or -, where Gemini wants a letter
-		prefix = safe("mcp-"+server, maxServerName) + "__"
+		prefix = safeName("mcp-"+server, maxServerName) + "__"
 	}
 	room, uses := maxName-len(prefix), map[string]int{}
 	for _, t := range tools {
-		uses[safe(t.Name, room)]++
+		uses[safeName(t.Name, room)]++
 	}
 	for i, t := range tools {
-		name := safe(t.Name, room)
+		name := safeName(t.Name, room)
 		if uses[name] > 1 && name != t.Name {
-			name = marked(name, t.Name, room)
+			name = withHash(name, t.Name, room)
 		}
-		tools[i].shown = prefix + name
+		tools[i].modelName = prefix + name
 	}
 	return tools
 }
 
-// safe puts - for what a provider would refuse. A digest stands for what that, or the length, loses.
-func safe(name string, room int) string {
+// safeName replaces the characters that a provider would refuse with "-". It appends a hash if the name is too long
+// or is not ASCII.
+func safeName(name string, room int) string {
 	plain := strings.Map(func(r rune) rune {
 		if r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
 			return r
@@ -108,26 +111,26 @@ func safe(name string, room int) string {
 		return '-'
 	}, name)
 	if len(plain) > room || utf8.RuneCountInString(name) != len(name) {
-		return marked(strings.Trim(plain, "-"), name, room)
+		return withHash(strings.Trim(plain, "-"), name, room)
 	}
 	return plain
 }
 
-func marked(plain, original string, room int) string {
+func withHash(plain, original string, room int) string {
 	const digits = 8
 	return texts.Head(plain, room-digits-1) + "-" + digest(original, digits)
 }
 
 // offered returns the tools that the server's filter lets through.
-func (s *server) offered() []listed {
+func (s *server) offered() []remoteTool {
 	filter := s.options.Load().ToolFilter
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(s.record.Tools), func(t listed) bool { return !passes(filter, t) })
+	return slices.DeleteFunc(slices.Clone(s.cache.Tools), func(t remoteTool) bool { return !passes(filter, t) })
 }
 
-func passes(filter config.MCPToolFilter, t listed) bool {
-	fits := func(pattern string) bool { return matches(pattern, t.Name) || matches(pattern, t.shown) }
+func passes(filter config.MCPToolFilter, t remoteTool) bool {
+	fits := func(pattern string) bool { return matches(pattern, t.Name) || matches(pattern, t.modelName) }
 	return (len(filter.Include) == 0 || slices.ContainsFunc(filter.Include, fits)) && !slices.ContainsFunc(filter.Exclude, fits)
 }
 

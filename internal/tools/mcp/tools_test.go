@@ -15,14 +15,14 @@ func FuzzNamesAreValidAndDistinct(f *testing.F) {
 	f.Add(strings.Repeat("9", 40), "a b", "a/b")
 	valid := regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
 	f.Fuzz(func(t *testing.T, server, a, b string) {
-		tools := named(server, []listed{{Name: a}, {Name: b}})
+		tools := withModelNames(server, []remoteTool{{Name: a}, {Name: b}})
 		for _, tool := range tools {
-			if !valid.MatchString(tool.shown) {
-				t.Errorf("%q is named %q", tool.Name, tool.shown)
+			if !valid.MatchString(tool.modelName) {
+				t.Errorf("%q is named %q", tool.Name, tool.modelName)
 			}
 		}
-		if a != b && tools[0].shown == tools[1].shown {
-			t.Errorf("both are named %q", tools[0].shown)
+		if a != b && tools[0].modelName == tools[1].modelName {
+			t.Errorf("both are named %q", tools[0].modelName)
 		}
 	})
 }

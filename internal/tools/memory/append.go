@@ -9,12 +9,13 @@ import (
 	"path/filepath"
 	"strings"
 
+	"chela/internal/base/fspath"
 	"chela/internal/base/texts"
 	"chela/internal/tools/toolkit"
 )
 
-// Append adds text, on lines of its own, to the end of a memory file, in the file's own form of
-// Unicode and line ends. It does nothing if the file has those very lines, so a save can be repeated.
+// Append adds text as new lines at the end of a memory file, in the file's own encoding and line ends. It does
+// nothing if the file already has exactly those lines, so a save can be repeated.
 func Append(workspace, path, text string) error {
 	name, err := noteName(workspace, path)
 	if err != nil {
@@ -25,7 +26,7 @@ func Append(workspace, path, text string) error {
 		return errors.New("there is no text to add")
 	}
 	if err := appendNote(workspace, name, text+"\n"); err != nil {
-		return fmt.Errorf("nothing was added to %s: %w", name, cause(err))
+		return fmt.Errorf("nothing was added to %s: %w", name, fspath.Cause(err))
 	}
 	return nil
 }

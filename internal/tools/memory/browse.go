@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/fspath"
 	"chela/internal/base/texts"
 )
 
@@ -24,8 +25,8 @@ type Note struct {
 	Modified time.Time `json:"modified"`
 }
 
-// Notes lists a workspace's memory files for a person: MEMORY.md, then the rest, last changed first.
-// total also counts those that a long list leaves out.
+// Notes lists a workspace's memory files, with MEMORY.md first and the rest newest first. The list has a maximum
+// length, and total counts all files.
 func Notes(workspace string) (notes []Note, total int) {
 	notes = []Note{}
 	// What cannot be read is left out; a search names it.
@@ -34,7 +35,7 @@ func Notes(workspace string) (notes []Note, total int) {
 			return nil //nolint:nilerr // see above
 		}
 		top, _, _ := strings.Cut(name, "/")
-		wanted := isShown(e.Name()) && (strings.EqualFold(top, "memory") || strings.EqualFold(name, "MEMORY.md"))
+		wanted := isVisible(e.Name()) && (strings.EqualFold(top, "memory") || strings.EqualFold(name, "MEMORY.md"))
 		if !wanted && e.IsDir() {
 			return fs.SkipDir
 		}
@@ -50,19 +51,14 @@ func Notes(workspace string) (notes []Note, total int) {
 	return notes[:min(len(notes), maxListed)], len(notes)
 }
 
-// Read returns a memory file for a person, without secrets. cut says that it is only the start.
+// Read returns a memory file for display, with secrets masked. cut reports that the text was truncated.
 func (s *Service) Read(workspace, path string) (text string, cut bool, err error) {
 	name, err := noteName(workspace, path)
 	if err != nil {
 		return "", false, err
 	}
-	root, err := os.OpenRoot(workspace)
-	if err == nil {
-		defer root.Close()
-		text, err = s.readNote(root, name)
-	}
-	if err != nil {
-		return "", false, fmt.Errorf("cannot read %s: %w", name, cause(err))
+	if text, err = s.readWorkspaceNote(workspace, name); err != nil {
+		return "", false, fmt.Errorf("cannot read %s: %w", name, fspath.Cause(err))
 	}
 	return texts.Head(text, maxShownText), len(text) > maxShownText, nil
 }

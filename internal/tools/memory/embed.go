@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"chela/internal/base/proxy"
 	"chela/internal/base/secret"
@@ -26,7 +25,7 @@ const maxAnswerBytes = 32 << 20
 // embedder is a client of an OpenAI-compatible embeddings endpoint.
 type embedder struct {
 	url, model string
-	maker      string // stands for both; the vectors of two makers cannot be compared
+	id         string // identifies the url and the model; vectors with different ids cannot be compared
 	key        string
 	headers    map[string]string
 	client     *http.Client
@@ -71,17 +70,13 @@ func (s *Service) embedder(scope Scope) (*embedder, error) {
 		return nil, errors.New("no embedding model is named; set memory.search.model")
 	}
 	address.Path = cmp.Or(strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/embeddings"), "/v1") + "/embeddings"
-	e.url, e.model, e.maker = address.String(), model, toolkit.Fingerprint(address.Host+address.Path+" "+model)
-	e.client = newClient(scope.Config.Env, s.embedTimeout)
-	return e, nil
-}
-
-func newClient(env config.Env, timeout time.Duration) *http.Client {
-	return &http.Client{
-		Timeout:       timeout,
-		Transport:     &http.Transport{Proxy: proxy.From(env.Get)},
+	e.url, e.model, e.id = address.String(), model, toolkit.Fingerprint(address.Host+address.Path+" "+model)
+	e.client = &http.Client{
+		Timeout:       s.embedTimeout,
+		Transport:     &http.Transport{Proxy: proxy.From(scope.Config.Env.Get)},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
+	return e, nil
 }
 
 // embed returns a vector for each input, in one request.

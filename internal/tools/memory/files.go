@@ -28,10 +28,10 @@ func isMarkdown(name string) bool { return strings.EqualFold(path.Ext(name), ".m
 
 func isHidden(name string) bool { return strings.HasPrefix(name, ".") }
 
-func isShown(name string) bool { return !isHidden(name) }
+func isVisible(name string) bool { return !isHidden(name) }
 
-// noteName returns the path of a memory file from the workspace, with slashes and in the letter
-// case that it has on disk. It refuses any other file, and any way there through a link.
+// noteName returns the path of a memory file relative to the workspace, with slashes and in the letter case that it
+// has on disk. It refuses any other file, and any path that goes through a link.
 func noteName(workspace, typed string) (string, error) {
 	name := filepath.ToSlash(strings.TrimSpace(typed))
 	name = strings.TrimPrefix(name, filepath.ToSlash(filepath.Clean(workspace))+"/")
@@ -59,7 +59,7 @@ func noteName(workspace, typed string) (string, error) {
 	return path.Join(parts...), nil
 }
 
-// openNote opens nothing that could block, such as a pipe.
+// openNote opens a regular file that is within the size limit. It refuses a pipe or anything else that could block.
 func openNote(root *os.Root, name string, flag int) (*os.File, error) {
 	file, err := root.OpenFile(name, flag|syscall.O_NONBLOCK, 0o666)
 	if err != nil {
@@ -77,6 +77,16 @@ func openNote(root *os.Root, name string, flag int) (*os.File, error) {
 	}
 	_ = file.Close()
 	return nil, err
+}
+
+// readWorkspaceNote is readNote for a workspace that is not open yet.
+func (s *Service) readWorkspaceNote(workspace, name string) (string, error) {
+	root, err := os.OpenRoot(workspace)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	return s.readNote(root, name)
 }
 
 // readNote returns a memory file's text, with LF line ends and without secrets.
@@ -99,12 +109,4 @@ func (s *Service) readNote(root *os.Root, name string) (string, error) {
 
 func toLF(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-}
-
-// cause leaves the system call and the path out of an error.
-func cause(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
-	}
-	return err
 }

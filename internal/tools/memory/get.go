@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"strconv"
 	"strings"
 
+	"chela/internal/base/fspath"
 	"chela/internal/base/texts"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -47,24 +47,19 @@ func (s *Service) get(ctx context.Context, scope Scope, args getArgs, maxBytes i
 }
 
 func (s *Service) getNote(scope Scope, args getArgs, room int) (string, error) {
-	if err := scope.allows(corpusNotes); err != nil {
+	if err := scope.checkAccess(corpusNotes); err != nil {
 		return "", err
 	}
 	name, err := noteName(scope.Workspace, args.Path)
 	if err != nil {
 		return "", err
 	}
-	var text string
-	root, err := os.OpenRoot(scope.Workspace)
-	if err == nil {
-		defer root.Close()
-		text, err = s.readNote(root, name)
-	}
+	text, err := s.readWorkspaceNote(scope.Workspace, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return name + " does not exist: nothing has been noted there.", nil
 	case err != nil:
-		return "", fmt.Errorf("cannot read %s: %w", name, cause(err))
+		return "", fmt.Errorf("cannot read %s: %w", name, fspath.Cause(err))
 	case text == "":
 		return name + " is empty.", nil
 	}
@@ -84,12 +79,12 @@ func (s *Service) getNote(scope Scope, args getArgs, room int) (string, error) {
 }
 
 func (s *Service) getConversation(ctx context.Context, scope Scope, args getArgs, room int) (string, error) {
-	if err := scope.allows(corpusSessions); err != nil {
+	if err := scope.checkAccess(corpusSessions); err != nil {
 		return "", err
 	}
 	session, err := s.findConversation(ctx, scope, args.Path)
-	// The same answer for both, so that nobody learns which other sessions there are.
-	if errors.Is(err, store.ErrNotFound) || err == nil && !scope.sees(session.Key) {
+	// Both cases give the same error, so that the caller cannot learn which other sessions exist.
+	if errors.Is(err, store.ErrNotFound) || err == nil && !scope.canAccess(session.Key) {
 		return "", fmt.Errorf("there is no conversation %s that can be read here; use a path from memory_search", texts.Line(args.Path, 200))
 	} else if err != nil {
 		return "", err
@@ -105,7 +100,7 @@ func (s *Service) getConversation(ctx context.Context, scope Scope, args getArgs
 	}
 	var body strings.Builder
 	for _, e := range entries {
-		text := s.spoken(e)
+		text := s.messageText(e)
 		if text == "" {
 			continue
 		}
@@ -119,8 +114,8 @@ func (s *Service) getConversation(ctx context.Context, scope Scope, args getArgs
 	return page(args.Path, "entries", args.From, last, total, cmp.Or(body.String(), "(only tool use)")), nil
 }
 
-// findConversation takes a conversationPath, or a session's key for its current transcript. Both
-// keys and ids may hold an "@".
+// findConversation finds a transcript by its conversationPath, or a session's current transcript by the session's
+// key. Both keys and ids may contain "@".
 func (s *Service) findConversation(ctx context.Context, scope Scope, path string) (store.Session, error) {
 	if work.CheckName(texts.Head(path, 500)) != nil || len(path) > 1100 {
 		return store.Session{}, store.ErrNotFound

@@ -39,8 +39,8 @@ type index struct {
 	dropped    []string // hashes of removed passages, whose vectors may have no use left
 }
 
-// withIndex runs use in a transaction, alone among all processes. If the file turns out to be
-// damaged or of another version, it is discarded and use runs again on an empty one.
+// withIndex runs use in a transaction, holding a lock that excludes all other processes. If the file is damaged or
+// of another version, it is deleted and use runs again on an empty index.
 func withIndex(ctx context.Context, file string, use func(*index) error) error {
 	return locked(ctx, file, func() error {
 		err := transact(file, use)
@@ -155,7 +155,7 @@ func (ix *index) exec(query string, args ...any) error {
 	return err
 }
 
-// each scans every row of a query into the same places, and calls fn after each.
+// each runs a query, scans each row into the same variables, and calls fn after each row.
 func (ix *index) each(query string, args, into []any, fn func()) error {
 	stmt, err := ix.statement(query)
 	if err != nil {
@@ -199,7 +199,7 @@ func (ix *index) setSource(name, session string, stamp []byte, digest string) er
 	return ix.exec(`INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?)`, name, session, stamp, digest)
 }
 
-// add indexes a passage. It is found by the words of about too, such as its file's name.
+// add indexes a passage. The words of about, such as the name of its file, find the passage too.
 func (ix *index) add(source, label, about string, p passage) error {
 	tokens := strings.Join(tokensOf(ix.stems, about+"\n"+p.heading+"\n"+p.text), " ")
 	err := ix.exec(`INSERT INTO passages (source, first, last, label, hash, text, tokens) VALUES (?, ?, ?, ?, ?, ?, ?)`,
@@ -232,7 +232,7 @@ func (ix *index) flush() error {
 // repeated marks a token that a passage has more than once.
 const repeated = "+"
 
-// postings lists each of tokens once, and once more with a mark if it is repeated.
+// postings lists each distinct token once. A token that is repeated is listed a second time with the repeated mark.
 func postings(tokens string) string {
 	var list strings.Builder
 	seen := map[string]int{}

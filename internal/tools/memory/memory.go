@@ -1,5 +1,5 @@
-// Package memory searches an agent's notes and past conversations. The notes are plain files and
-// the conversations are the store's; the index of them can be thrown away at any time.
+// Package memory searches an agent's notes and past conversations. The notes are plain files, and the conversations
+// are in the store. The search index can be deleted at any time, because it is rebuilt from them.
 package memory
 
 import (
@@ -43,8 +43,8 @@ type Service struct {
 	secrets       *secret.Set
 	embedTimeout  time.Duration // of one request to an embeddings endpoint
 
-	mu     sync.Mutex
-	listed *listing // of the notes index that was used last
+	mu         sync.Mutex
+	lastStamps *stampCache // the file stamps of the notes index that was used last
 
 	folders folderCache
 }
@@ -56,7 +56,7 @@ func New(stateDir string, conversations Store, secrets *secret.Set) *Service {
 
 // Close drops what the service remembers and stops its watching of folders.
 func (s *Service) Close() error {
-	s.swapListing(nil)
+	s.swapStamps(nil)
 	s.folders.close()
 	return nil
 }
@@ -72,8 +72,8 @@ type Scope struct {
 	Private bool
 }
 
-// allows explains why the asker may not use a corpus, if so.
-func (scope Scope) allows(corpus string) error {
+// checkAccess returns an error if the caller may not use a corpus.
+func (scope Scope) checkAccess(corpus string) error {
 	sources := scope.Agent.MemorySearch.Sources
 	switch {
 	case len(sources) > 0 && !slices.Contains(sources, corpus):
@@ -84,7 +84,7 @@ func (scope Scope) allows(corpus string) error {
 	return nil
 }
 
-func (scope Scope) sees(sessionKey string) bool {
+func (scope Scope) canAccess(sessionKey string) bool {
 	return work.AgentOf(sessionKey) == scope.Agent.ID && (scope.Private || sessionKey == scope.SessionKey)
 }
 
@@ -97,7 +97,7 @@ type corpus struct {
 	embedded bool // its text may go to an embeddings endpoint
 }
 
-// corpora returns what a search of wanted covers.
+// corpora returns the corpora that a search for wanted covers.
 func (s *Service) corpora(scope Scope, wanted string) ([]corpus, error) {
 	notes := corpus{
 		name: corpusNotes, embedded: true,
@@ -113,7 +113,7 @@ func (s *Service) corpora(scope Scope, wanted string) ([]corpus, error) {
 		if wanted != "" && wanted != corpusAll && wanted != c.name {
 			continue
 		}
-		if err := scope.allows(c.name); err != nil {
+		if err := scope.checkAccess(c.name); err != nil {
 			refusal = err
 		} else {
 			chosen = append(chosen, c)
@@ -143,6 +143,6 @@ func (s *Service) Forget(ctx context.Context, sessionKey string) error {
 		for _, name := range names {
 			err = errors.Join(err, ix.remove(name))
 		}
-		return errors.Join(err, ix.setMeta(markKey, ""))
+		return errors.Join(err, ix.setMeta(cursorKey, ""))
 	})
 }

@@ -14,10 +14,11 @@ import (
 	"strings"
 	"time"
 
+	"chela/internal/base/fspath"
 	"chela/internal/tools/toolkit"
 )
 
-// stamp is what the file system tells about a file's content. The zero stamp matches no file.
+// stamp is the file metadata that shows whether a file has changed. The zero stamp matches no file.
 type stamp struct{ size, modified, changed, inode int64 }
 
 func (s stamp) bytes() []byte {
@@ -36,8 +37,8 @@ func stampFrom(data []byte) stamp {
 	return stamp{at(0), at(1), at(2), at(3)}
 }
 
-// settled reports whether any write after now would give the file another stamp. One within the
-// same tick of the file system's clock would not.
+// settled reports whether any write after now would change the file's stamp. A write within the same tick of the
+// file system's clock would not.
 func (s stamp) settled(now time.Time) bool {
 	tick := 50 * time.Millisecond
 	if s.changed%int64(time.Second) == 0 {
@@ -52,35 +53,35 @@ type entry struct {
 	kind  fs.FileMode // the type bits
 	stamp stamp
 	err   error
-	// linked says that the file has other names, through which it can change unwatched.
+	// linked says that the file has other hard links, through which it can change without an event.
 	linked bool
 }
 
-// listing is the stamps that an index holds, kept so that a search need not read them again.
-type listing struct {
+// stampCache holds the file stamps of an index in memory, so that a search need not read them again.
+type stampCache struct {
 	generation string // changes with every write to the index
 	stamps     map[string]stamp
 }
 
 const generationKey = "generation"
 
-// swapListing hands over the kept listing, so that it has one user at a time.
-func (s *Service) swapListing(next *listing) (previous *listing) {
+// swapStamps replaces the cached stamps and returns the previous ones, so that they have one user at a time.
+func (s *Service) swapStamps(next *stampCache) (previous *stampCache) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	previous, s.listed = s.listed, next
+	previous, s.lastStamps = s.lastStamps, next
 	return previous
 }
 
-func (s *Service) listingOf(ix *index) (*listing, error) {
+func (s *Service) stampsOf(ix *index) (*stampCache, error) {
 	generation, err := ix.meta(generationKey)
 	if err != nil {
 		return nil, err
 	}
-	if kept := s.swapListing(nil); kept != nil && kept.generation == generation {
+	if kept := s.swapStamps(nil); kept != nil && kept.generation == generation {
 		return kept, nil
 	}
-	l := &listing{generation, map[string]stamp{}}
+	l := &stampCache{generation, map[string]stamp{}}
 	var name string
 	var data []byte
 	return l, ix.each(`SELECT name, stamp FROM sources`, nil, []any{&name, &data}, func() { l.stamps[name] = stampFrom(data) })
@@ -89,7 +90,7 @@ func (s *Service) listingOf(ix *index) (*listing, error) {
 // notesSync is one comparison of a workspace with its index.
 type notesSync struct {
 	*Service
-	*listing
+	*stampCache
 	ix       *index
 	root     *os.Root
 	began    time.Time
@@ -99,11 +100,11 @@ type notesSync struct {
 }
 
 func (s *Service) syncNotes(ctx context.Context, ix *index, workspace string) ([]string, error) {
-	known, err := s.listingOf(ix)
+	known, err := s.stampsOf(ix)
 	if err != nil {
 		return nil, err
 	}
-	n := notesSync{Service: s, listing: known, ix: ix, began: time.Now(), present: make([]string, 0, len(known.stamps))}
+	n := notesSync{Service: s, stampCache: known, ix: ix, began: time.Now(), present: make([]string, 0, len(known.stamps))}
 	if n.root, err = os.OpenRoot(workspace); err == nil {
 		defer n.root.Close()
 		err = n.walk(ctx, "")
@@ -116,7 +117,7 @@ func (s *Service) syncNotes(ctx context.Context, ix *index, workspace string) ([
 	if err != nil {
 		return nil, err
 	}
-	s.swapListing(known)
+	s.swapStamps(known)
 	slices.Sort(n.problems)
 	return n.problems, nil
 }
@@ -157,7 +158,7 @@ func (n *notesSync) walk(ctx context.Context, dir string) error {
 			changed = append(changed, e)
 		}
 	}
-	// In the order of their names, so that of equal passages the later day's ranks first.
+	// Index the files in name order, so that among equal passages the one from the later day ranks first.
 	slices.SortFunc(changed, func(a, b entry) int { return strings.Compare(a.name, b.name) })
 	for _, e := range changed {
 		if err := ctx.Err(); err != nil {
@@ -172,12 +173,12 @@ func (n *notesSync) walk(ctx context.Context, dir string) error {
 
 func (n *notesSync) skip(name string, err error) {
 	if !errors.Is(err, fs.ErrNotExist) {
-		n.problems = append(n.problems, fmt.Sprintf("%s was not searched: %v", name, cause(err)))
+		n.problems = append(n.problems, fmt.Sprintf("%s was not searched: %v", name, fspath.Cause(err)))
 	}
 }
 
-// touch comes before any write, to void the listings that other processes keep.
-func (n *notesSync) touch() error {
+// markChanged must be called before any write. It invalidates the stamps that other processes have cached.
+func (n *notesSync) markChanged() error {
 	if n.written {
 		return nil
 	}
@@ -200,7 +201,7 @@ func (n *notesSync) update(e entry) error {
 	if err != nil || indexed == digest && n.stamps[e.name] == e.stamp {
 		return err
 	}
-	if err := n.touch(); err != nil {
+	if err := n.markChanged(); err != nil {
 		return err
 	}
 	if indexed != digest {
@@ -237,7 +238,7 @@ func (n *notesSync) removeMissing() error {
 	if len(n.present) == len(n.stamps) {
 		return nil
 	}
-	if err := n.touch(); err != nil {
+	if err := n.markChanged(); err != nil {
 		return err
 	}
 	slices.Sort(n.present)

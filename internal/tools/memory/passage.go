@@ -16,7 +16,7 @@ const (
 type passage struct {
 	first, last int // lines, from 1
 	text        string
-	heading     string // of its section, if that began in an earlier passage
+	heading     string // the heading of its section, if the section began in an earlier passage
 }
 
 // split cuts Markdown into passages at headings, at blank lines where it can, and else by size.

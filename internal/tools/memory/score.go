@@ -17,7 +17,7 @@ const (
 	saturation   = 1.2 // BM25's k1
 	lengthWeight = 0.5 // BM25's b
 	weakWeight   = 0.3
-	absentWeight = 0.25 // of a term that no passage has, in what a full match would score
+	absentWeight = 0.25 // scales the weight of a term that no passage contains
 )
 
 // view is the passages of an index that a search may return.
@@ -28,8 +28,8 @@ type view struct {
 
 func (v view) has(id int64) bool { return (v.only == nil || v.only[id]) && !v.hidden[id] }
 
-// having returns the passages in view that have all of tokens, each with suffix.
-func (ix *index) having(v view, tokens []string, suffix string) ([]int64, error) {
+// containing returns the passages in v that contain all of the tokens, with suffix appended to each token.
+func (ix *index) containing(v view, tokens []string, suffix string) ([]int64, error) {
 	// A token is letters and digits, so in quotes it is never syntax.
 	match := `"` + strings.Join(tokens, suffix+`" "`) + suffix + `"`
 	list, err := one[string](ix, `SELECT coalesce(group_concat(rowid), '') FROM words WHERE words MATCH ?`, match)
@@ -42,7 +42,7 @@ func (ix *index) having(v view, tokens []string, suffix string) ([]int64, error)
 	return ids, err
 }
 
-// match is what the word lists alone tell about a passage.
+// match is what the full-text index says about a passage, before the passage is read.
 type match struct {
 	id     int64
 	weight float32
@@ -50,16 +50,16 @@ type match struct {
 	strong bool
 }
 
-// weighed is a question's terms, measured against one index.
-type weighed struct {
+// weightedQuery is a query's terms with their weights and matches in one index.
+type weightedQuery struct {
 	terms   []term
 	weights []float64
 	full    float64 // the score of an average passage that has each term once
 	matches []match
 }
 
-func (ix *index) weigh(v view, terms []term) (weighed, error) {
-	w := weighed{terms: terms}
+func (ix *index) weigh(v view, terms []term) (weightedQuery, error) {
+	w := weightedQuery{terms: terms}
 	total, err := len(v.only), error(nil)
 	if v.only == nil {
 		if total, err = one[int](ix, `SELECT count(*) FROM passages`); err != nil {
@@ -68,7 +68,7 @@ func (ix *index) weigh(v view, terms []term) (weighed, error) {
 	}
 	places := map[int64]int{}
 	for _, t := range terms {
-		ids, err := ix.having(v, t.tokens, "")
+		ids, err := ix.containing(v, t.tokens, "")
 		if err != nil {
 			return w, err
 		}
@@ -95,7 +95,7 @@ func (ix *index) weigh(v view, terms []term) (weighed, error) {
 			}
 		}
 		if len(ids) > shortlist {
-			if ids, err = ix.having(v, t.tokens, repeated); err != nil {
+			if ids, err = ix.containing(v, t.tokens, repeated); err != nil {
 				return w, err
 			}
 			for _, id := range ids {
@@ -106,9 +106,9 @@ func (ix *index) weigh(v view, terms []term) (weighed, error) {
 	return w, nil
 }
 
-// best returns the most promising passages, the newest first among equals. Those with only pieces
-// of words count when there is no other, and if they have at least half of the pieces.
-func (w weighed) best() []int64 {
+// best returns the most promising passages, newest first among equals. A passage that has only weak terms counts
+// only if no passage has a strong term, and only if it has at least two and at least half of the weak terms.
+func (w weightedQuery) best() []int64 {
 	pieces := 0
 	for _, t := range w.terms {
 		if t.weak {
@@ -133,7 +133,7 @@ func (w weighed) best() []int64 {
 }
 
 // score is BM25, brought between 0 and 1 so that it can be compared across indexes.
-func (w weighed) score(tokens string, meanBytes float64) float64 {
+func (w weightedQuery) score(tokens string, meanBytes float64) float64 {
 	if len(w.terms) == 0 {
 		return 0
 	}
@@ -149,7 +149,7 @@ func (w weighed) score(tokens string, meanBytes float64) float64 {
 	return math.Tanh(1.2 * sum / w.full)
 }
 
-// occurrences counts a word between spaces, where two in a row share one.
+// occurrences counts a word that is padded with spaces. Two occurrences in a row share the space between them.
 func occurrences(text, word string) (count int) {
 	for at := strings.Index(text, word); at >= 0; at = strings.Index(text, word) {
 		count, text = count+1, text[at+len(word)-1:]

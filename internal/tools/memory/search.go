@@ -14,10 +14,11 @@ const (
 	maxQueryBytes = 4000
 	maxResults    = 50
 	maxProblems   = 5
-	// shareOfBest is how near the best score a passage must come to be worth showing.
-	shareOfBest = 0.4
-	// talkWeight puts a note before the same words in a conversation: someone chose to keep it.
-	talkWeight = 0.85
+	// minShareOfBest is the fraction of the best score that a passage needs in order to be shown.
+	minShareOfBest = 0.4
+	// conversationWeight ranks a note above the same words in a conversation, because someone chose to keep the
+	// note.
+	conversationWeight = 0.85
 )
 
 // Query is a search. Its zero fields take the config's values.
@@ -68,8 +69,8 @@ func (q Query) Check() error {
 	return nil
 }
 
-// Search brings the indexes up to date and returns the best passages. It fails if an index did and
-// the others found nothing.
+// Search updates the indexes and returns the best passages. It fails if one index failed and the others found
+// nothing.
 func (s *Service) Search(ctx context.Context, scope Scope, q Query) (Results, error) {
 	found := Results{Hits: []Hit{}, Problems: []string{}}
 	if err := q.Check(); err != nil {
@@ -107,7 +108,7 @@ type search struct {
 	scope    Scope
 	terms    []term
 	endpoint *embedder
-	vector   []byte // the query's, or nil to go by keywords alone
+	vector   []byte // the query's embedding, or nil to search by keywords alone
 	found    *Results
 }
 
@@ -143,7 +144,7 @@ func (s *search) in(ctx context.Context, c corpus) error {
 			v, err = s.viewOf(ctx, ix, s.scope)
 		}
 		if err == nil && hybrid {
-			near, err = ix.nearest(v, s.endpoint.maker, s.vector)
+			near, err = ix.nearest(v, s.endpoint.id, s.vector)
 		}
 		if err == nil {
 			hits, err = ix.rank(v, s.terms, near)
@@ -159,7 +160,7 @@ func (s *search) in(ctx context.Context, c corpus) error {
 	s.found.Problems = append(s.found.Problems, problems...)
 	for _, h := range hits {
 		if h.Corpus = c.name; c.name == corpusSessions {
-			h.Score *= talkWeight
+			h.Score *= conversationWeight
 		}
 		s.found.Hits = append(s.found.Hits, h)
 	}
@@ -179,7 +180,7 @@ func (s *search) embedNew(ctx context.Context, c corpus) error {
 	if !s.scope.Private {
 		session = s.scope.SessionKey
 	}
-	if left, err := s.endpoint.fill(ctx, c.file, session, len(s.vector)); err != nil {
+	if left, err := s.endpoint.embedMissing(ctx, c.file, session, len(s.vector)); err != nil {
 		s.found.Problems = append(s.found.Problems, s.secrets.Mask("new passages are found by keywords only, because "+err.Error()))
 	} else if left > 0 {
 		s.found.Problems = append(s.found.Problems,
@@ -192,14 +193,14 @@ func (s *Service) keywordsOnly(cause error) string {
 	return s.secrets.Mask("the search is by keywords only, because " + cause.Error())
 }
 
-// choose keeps the best hits, and only one of the pieces of a long line or message.
+// choose keeps the best hits. If a long line or message was split into pieces, it keeps only one of them.
 func (f *Results) choose(limit int, minScore float64) {
 	all := f.Hits
 	slices.SortStableFunc(all, func(a, b Hit) int { return cmp.Compare(b.Score, a.Score) })
 	f.Hits = []Hit{}
 	for _, h := range all {
 		switch {
-		case len(f.Hits) == limit || h.Score < shareOfBest*all[0].Score:
+		case len(f.Hits) == limit || h.Score < minShareOfBest*all[0].Score:
 			return
 		case slices.ContainsFunc(f.Hits, func(kept Hit) bool { return kept.Path == h.Path && kept.From == h.From }):
 		case h.Score < minScore:
@@ -224,7 +225,7 @@ func (f Results) String() string {
 		} else if h.To > h.From {
 			cite += fmt.Sprintf("-L%d", h.To)
 		}
-		// The indent keeps what someone wrote from passing for a citation.
+		// The indent prevents a passage's text from being mistaken for a citation.
 		parts = append(parts, fmt.Sprintf("%s (score %.2f)\n  %s", cite, h.Score, strings.ReplaceAll(h.Text, "\n", "\n  ")))
 	}
 	switch {

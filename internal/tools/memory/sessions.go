@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	markKey     = "mark"
+	cursorKey   = "mark"
 	entriesPage = 32 // entries can hold pictures, so few are read at a time
 )
 
@@ -25,18 +25,18 @@ func conversationPath(key, id string) string { return key + "@" + id }
 
 // syncSessions indexes what the agent's sessions have gained since the last search.
 func (s *Service) syncSessions(ctx context.Context, ix *index, agent string) error {
-	saved, err := ix.meta(markKey)
+	saved, err := ix.meta(cursorKey)
 	if err != nil {
 		return err
 	}
-	var mark store.ChangeCursor
-	_ = json.Unmarshal([]byte(saved), &mark) // with no mark, everything is looked at
-	growth, err := s.conversations.ChangesSince(ctx, mark)
+	var cursor store.ChangeCursor
+	_ = json.Unmarshal([]byte(saved), &cursor) // with no saved cursor, every transcript is checked
+	changes, err := s.conversations.ChangesSince(ctx, cursor)
 	if err != nil {
 		return err
 	}
 	present := map[string]bool{}
-	for _, head := range growth.Transcripts {
+	for _, head := range changes.Transcripts {
 		if work.AgentOf(head.Key) != agent {
 			continue
 		}
@@ -47,7 +47,7 @@ func (s *Service) syncSessions(ctx context.Context, ix *index, agent string) err
 		}
 		present[conversationPath(head.Key, head.ID)] = true
 	}
-	if growth.Complete {
+	if changes.Complete {
 		names, err := column[string](ix, `SELECT name FROM sources`)
 		for _, name := range names {
 			if err == nil && !present[name] {
@@ -58,15 +58,15 @@ func (s *Service) syncSessions(ctx context.Context, ix *index, agent string) err
 			return err
 		}
 	}
-	if growth.Next == mark {
+	if changes.Next == cursor {
 		return nil
 	}
-	next, _ := json.Marshal(growth.Next) // numbers and a string
-	return ix.setMeta(markKey, string(next))
+	next, _ := json.Marshal(changes.Next) // cannot fail, because the cursor holds only numbers and a string
+	return ix.setMeta(cursorKey, string(next))
 }
 
-// syncTranscript goes on from the last entry that was indexed. The source's stamp is the number
-// of that entry, and its digest is the entry's id.
+// syncTranscript indexes the entries after the last one that was indexed. For a transcript, the source's stamp is
+// the number of that entry, and its digest is the entry's id.
 func (s *Service) syncTranscript(ctx context.Context, ix *index, head store.TranscriptHead) error {
 	name := conversationPath(head.Key, head.ID)
 	var done int64
@@ -81,7 +81,7 @@ func (s *Service) syncTranscript(ctx context.Context, ix *index, head store.Tran
 	}
 	last, err := s.conversations.Entries(ctx, session, done, done+1)
 	if err == nil && done > 0 && (len(last) == 0 || last[0].ID != lastID) {
-		done, err = 0, ix.remove(name) // a restore or an import has given it another past
+		done, err = 0, ix.remove(name) // a restore or an import has replaced the earlier entries
 	}
 	for ; err == nil && done < head.Entries; done += entriesPage {
 		if err = ctx.Err(); err == nil {
@@ -98,7 +98,7 @@ func (s *Service) addEntries(ctx context.Context, ix *index, session store.Sessi
 	}
 	name := conversationPath(session.Key, session.ID)
 	for _, e := range entries {
-		for _, p := range split(s.spoken(e)) {
+		for _, p := range split(s.messageText(e)) {
 			p.first, p.last = int(e.Seq), int(e.Seq)
 			if err := ix.add(name, speaker(e), "", p); err != nil {
 				return err
@@ -109,9 +109,9 @@ func (s *Service) addEntries(ctx context.Context, ix *index, session store.Sessi
 	return ix.setSource(name, session.Key, strconv.AppendInt(nil, last.Seq, 10), last.ID)
 }
 
-// spoken returns what the user or the assistant said in an entry: no tool results, no reasoning
-// and nothing that chela wrote.
-func (s *Service) spoken(e transcript.Entry) string {
+// messageText returns what the user or the assistant said in an entry. It leaves out tool results, reasoning and
+// messages that chela wrote.
+func (s *Service) messageText(e transcript.Entry) string {
 	if !e.Is(llm.User) && !e.Is(llm.Assistant) || e.Message.Synthetic {
 		return ""
 	}
@@ -122,7 +122,7 @@ func speaker(e transcript.Entry) string {
 	return string(e.Message.Role) + " on " + e.Time.UTC().Format(time.DateOnly)
 }
 
-// viewOf limits a search to the asker's conversations, less the turn that is doing the asking.
+// viewOf limits a search to the conversations that the caller may see, and excludes the turn in progress.
 func (s *Service) viewOf(ctx context.Context, ix *index, scope Scope) (v view, err error) {
 	set := func(query string, args ...any) (map[int64]bool, error) {
 		ids, id := map[int64]bool{}, int64(0)

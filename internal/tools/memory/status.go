@@ -2,7 +2,7 @@ package memory
 
 import "context"
 
-// Status is how an agent's memory stands.
+// Status is the state of an agent's memory.
 type Status struct {
 	Agent     string        `json:"agent"`
 	Workspace string        `json:"workspace"`
@@ -29,11 +29,11 @@ func (s *Service) Status(ctx context.Context, scope Scope) (Status, error) {
 	}
 	status := Status{Agent: scope.Agent.ID, Workspace: scope.Workspace, Enabled: scope.Agent.MemorySearch.Enabled, Problems: []string{}}
 	e, err := s.embedder(scope)
-	maker := ""
+	embedderID := ""
 	if err != nil {
 		status.Problems = append(status.Problems, s.keywordsOnly(err))
 	} else if e != nil {
-		status.Model, maker = e.model, e.maker
+		status.Model, embedderID = e.model, e.id
 	}
 	for _, c := range corpora {
 		one := IndexStatus{Corpus: c.name, File: c.file}
@@ -43,7 +43,7 @@ func (s *Service) Status(ctx context.Context, scope Scope) (Status, error) {
 				return err
 			}
 			return ix.tx.QueryRow(`SELECT (SELECT count(*) FROM sources), (SELECT count(*) FROM passages),
-				(SELECT count(*) FROM passages JOIN vectors USING (hash) WHERE maker = ?)`, maker).Scan(&one.Sources, &one.Passages, &one.Embedded)
+				(SELECT count(*) FROM passages JOIN vectors USING (hash) WHERE maker = ?)`, embedderID).Scan(&one.Sources, &one.Passages, &one.Embedded)
 		})
 		if err != nil {
 			return status, err
@@ -76,7 +76,7 @@ func (s *Service) Reindex(ctx context.Context, scope Scope) (Status, error) {
 	var failure error
 	for _, c := range corpora {
 		for left := 1; c.embedded && left > 0 && failure == nil; {
-			left, failure = e.fill(ctx, c.file, "", 0)
+			left, failure = e.embedMissing(ctx, c.file, "", 0)
 		}
 	}
 	status, err = s.Status(ctx, scope)

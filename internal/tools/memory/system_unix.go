@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// listFolder describes the wanted names in a folder. It is most of the cost of a search, so it
-// asks relative to the open folder, and on several cores.
+// listFolder returns the entries of a folder whose names are wanted. This is most of the cost of a search, so it
+// calls stat relative to the open folder and on several cores.
 func listFolder(path string, wanted func(name string) bool) ([]entry, error) {
 	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 )
 
-// listFolder describes the wanted names in a folder. It asks about each file, because the folder's
-// own record lags while a file is open.
+// listFolder returns the entries of a folder whose names are wanted. It calls stat on each file, because the
+// folder's own record is out of date while a file is open.
 func listFolder(path string, wanted func(name string) bool) ([]entry, error) {
 	all, err := os.ReadDir(path)
 	var entries []entry

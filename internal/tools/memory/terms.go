@@ -10,8 +10,8 @@ import (
 	"chela/internal/base/rank"
 )
 
-// The parts of a question that say nothing of its subject. In each list a phrase comes before any
-// that it contains.
+// These are the stop words and phrases, which say nothing about a question's subject. In each list, a phrase comes
+// before any shorter phrase that it contains.
 const (
 	englishFiller = " tell remember recall please know anything something would could d ll m re ve much many say said "
 	phraseFiller  = "什么时候 什麼時候 为什么 為什麼 怎么样 怎麼樣 是不是 有没有 有沒有 告诉我 告訴我 还记得 還記得 什么 什麼 怎么 怎麼 哪里 哪裡 哪儿 哪个 哪個 哪些 " +
@@ -31,14 +31,15 @@ const maxTerms = 128
 // term is one thing that a question looks for. A passage has it if it has all of its tokens.
 type term struct {
 	tokens []string
-	// weak marks what may be only a piece of a word. It adds to the score of a passage, but
-	// one is not reason enough to return it.
+	// weak marks a term that may be only part of a word. It adds to a passage's score, but one weak term is not
+	// enough to return the passage.
 	weak bool
 }
 
 type question struct{ terms []term }
 
-// parseQuestion picks the terms out of a natural question. If it is all filler, all of it counts.
+// parseQuestion extracts the search terms from a question in natural language. If the question has only stop words,
+// it uses those.
 func parseQuestion(text string) []term {
 	var q question
 	stems, bare := rank.Stemmer{}, fold(text)
@@ -57,7 +58,7 @@ func parseQuestion(text string) []term {
 		case hiragana:
 			q.addHiragana(run, before != separator)
 		case katakana:
-			q.addSpelt(run)
+			q.addWholeRun(run)
 		case hangul:
 			q.addKorean(run)
 		}
@@ -68,11 +69,11 @@ func parseQuestion(text string) []term {
 			if script == spaced {
 				q.add(false, stems.Stem(run))
 			} else if script != separator {
-				q.addSpelt(run)
+				q.addWholeRun(run)
 			}
 		}
 	}
-	// If some must go, the weak ones do.
+	// If there are too many terms, the weak ones are dropped first.
 	strong := slices.DeleteFunc(slices.Clone(q.terms), func(t term) bool { return t.weak })
 	terms := slices.Concat(strong, slices.DeleteFunc(q.terms, func(t term) bool { return !t.weak }))
 	return terms[:min(len(terms), maxTerms)]
@@ -86,8 +87,8 @@ func (q *question) add(weak bool, tokens ...string) {
 	}
 }
 
-// addHan takes each pair of characters for a word, and a character between fillers too. A filler
-// may itself be half of a word, so the pairs that it is in count weakly.
+// addHan treats each pair of characters as a word, and also a single character between stop characters. A stop
+// character may itself be half of a word, so the pairs that contain it are weak terms.
 func (q *question) addHan(run string) {
 	chars := strings.Split(run, "")
 	filler := func(i int) bool { return i < 0 || i >= len(chars) || strings.Contains(hanFiller, chars[i]) }
@@ -101,11 +102,11 @@ func (q *question) addHan(run string) {
 	}
 }
 
-// addHiragana takes a run for grammar if it hangs on another word, and else for a word.
+// addHiragana treats a run that is attached to another word as grammar, and any other run as a word.
 func (q *question) addHiragana(run string, attached bool) {
 	word := strings.TrimRight(run, kanaFiller)
 	if !attached && utf8.RuneCountInString(word) > 1 {
-		q.addSpelt(word)
+		q.addWholeRun(word)
 		return
 	}
 	for _, pair := range pairs(strings.TrimLeft(word, kanaFiller)) {
@@ -113,8 +114,8 @@ func (q *question) addHiragana(run string, attached bool) {
 	}
 }
 
-// addSpelt looks for a whole run, since unrelated words share many pairs of letters.
-func (q *question) addSpelt(run string) {
+// addWholeRun adds a term that needs the whole run, because unrelated words share many pairs of letters.
+func (q *question) addWholeRun(run string) {
 	all := pairs(run)
 	if all == nil {
 		q.add(false, run)

@@ -63,8 +63,8 @@ func runs(text string) iter.Seq2[script, string] {
 	}
 }
 
-// tokensOf returns what a text is found by: the stem of each word and, where words cannot be told
-// apart without a dictionary, each character and each pair of them.
+// tokensOf returns the tokens by which a text is indexed. They are the stems of its words. In scripts where words
+// cannot be separated without a dictionary, they are each character and each pair of characters.
 func tokensOf(s rank.Stemmer, text string) []string {
 	var tokens []string
 	for script, run := range runs(fold(text)) {

@@ -41,7 +41,7 @@ var Declared = tool.Catalog{searchTool, getTool}
 // Tools returns memory_search and memory_get for an asker, or nil if the config turns them off or
 // leaves the asker nothing to search.
 func (s *Service) Tools(scope Scope) []tool.Tool {
-	if !scope.Agent.MemorySearch.Enabled || scope.allows(corpusNotes) != nil && scope.allows(corpusSessions) != nil {
+	if !scope.Agent.MemorySearch.Enabled || scope.checkAccess(corpusNotes) != nil && scope.checkAccess(corpusSessions) != nil {
 		return nil
 	}
 	search := toolkit.Bind(searchTool,

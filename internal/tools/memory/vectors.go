@@ -14,7 +14,7 @@ const (
 	batchSize  = 32
 	fillLimit  = 16 * batchSize // passages embedded in one go
 	fillBudget = 5 * time.Second
-	// minNearness is how far a passage must stand out in meaning to be returned for that alone.
+	// minNearness is how similar in meaning a passage must be in order to be returned without a keyword match.
 	minNearness = 0.25
 )
 
@@ -40,10 +40,10 @@ func cosine(a, b []byte) float64 {
 	return float64(dot) / max(math.Sqrt(float64(aa)*float64(bb)), 1)
 }
 
-// fill embeds some of the passages that lack a vector (of size, unless that is 0), the newest first,
-// and returns how many are left. A session limits it to that session's. The index is not held
-// while the endpoint works.
-func (e *embedder) fill(ctx context.Context, file, session string, size int) (left int, err error) {
+// embedMissing embeds some of the passages that have no vector, newest first, and returns how many remain. If size
+// is not 0, a vector of another size counts as missing. If session is set, only that session's passages are
+// embedded. The index is not locked while the endpoint works.
+func (e *embedder) embedMissing(ctx context.Context, file, session string, size int) (left int, err error) {
 	var hashes, inputs []string
 	err = withIndex(ctx, file, func(ix *index) error {
 		var hash, text string
@@ -53,7 +53,7 @@ func (e *embedder) fill(ctx context.Context, file, session string, size int) (le
 				WHERE (?1 = '' OR source IN (SELECT name FROM sources WHERE session = ?1))
 					AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.hash = p.hash AND maker = ?2 AND ?3 IN (0, length(vector)))
 				GROUP BY hash ORDER BY 1 DESC LIMIT ?4) USING (id) ORDER BY id DESC`,
-			[]any{session, e.maker, size, fillLimit}, []any{&hash, &text, &left},
+			[]any{session, e.id, size, fillLimit}, []any{&hash, &text, &left},
 			func() { hashes, inputs = append(hashes, hash), append(inputs, text) })
 	})
 	var vectors [][]byte
@@ -67,7 +67,7 @@ func (e *embedder) fill(ctx context.Context, file, session string, size int) (le
 	}
 	return left - len(vectors), errors.Join(err, withIndex(ctx, file, func(ix *index) error {
 		for i, vector := range vectors {
-			err := ix.exec(`INSERT OR REPLACE INTO vectors SELECT ?1, ?2, ?3 WHERE EXISTS (SELECT 1 FROM passages WHERE hash = ?1)`, hashes[i], e.maker, vector)
+			err := ix.exec(`INSERT OR REPLACE INTO vectors SELECT ?1, ?2, ?3 WHERE EXISTS (SELECT 1 FROM passages WHERE hash = ?1)`, hashes[i], e.id, vector)
 			if err != nil {
 				return err
 			}
@@ -76,9 +76,9 @@ func (e *embedder) fill(ctx context.Context, file, session string, size int) (le
 	}))
 }
 
-// nearest scores, from 0 to 1, the passages that are closest in meaning to a query. Models differ
-// in how alike they make unrelated texts, so nearness is measured from that of a typical passage.
-func (ix *index) nearest(v view, maker string, query []byte) (map[int64]float64, error) {
+// nearest scores, from 0 to 1, the passages that are closest in meaning to a query. Models differ in how similar
+// they rate unrelated texts, so similarity is measured relative to that of a typical passage.
+func (ix *index) nearest(v view, embedderID string, query []byte) (map[int64]float64, error) {
 	type scored struct {
 		id     int64
 		cosine float64
@@ -88,7 +88,7 @@ func (ix *index) nearest(v view, maker string, query []byte) (map[int64]float64,
 		id     int64
 		vector sql.RawBytes
 	)
-	err := ix.each(`SELECT id, vector FROM vectors CROSS JOIN passages USING (hash) WHERE maker = ?`, []any{maker}, []any{&id, &vector}, func() {
+	err := ix.each(`SELECT id, vector FROM vectors CROSS JOIN passages USING (hash) WHERE maker = ?`, []any{embedderID}, []any{&id, &vector}, func() {
 		if v.has(id) && len(vector) == len(query) {
 			all = append(all, scored{id, cosine(query, vector)})
 		}
@@ -101,7 +101,7 @@ func (ix *index) nearest(v view, maker string, query []byte) (map[int64]float64,
 	near := map[int64]float64{}
 	for _, s := range all[:min(len(all), maxResults)] {
 		if nearness := (s.cosine - typical) / (1 - typical); nearness >= minNearness {
-			near[s.id] = min(nearness, 0.99) // at 1 the words would count for nothing
+			near[s.id] = min(nearness, 0.99) // at 1, keyword matches would no longer affect the score
 		}
 	}
 	return near, err

@@ -15,16 +15,16 @@ import (
 const (
 	bigFolder  = 500 // names; a smaller folder is listed in a millisecond or two
 	maxWatched = 8
-	// watchAge bounds how long a change can hide that raises no event, such as a write to a mapped file.
-	watchAge = 10 * time.Minute
-	changes  = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_ONLYDIR
+	// watchAge limits how long a change that raises no event, such as a write to a mapped file, can go unnoticed.
+	watchAge      = 10 * time.Minute
+	watchedEvents = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_ONLYDIR
 )
 
-// folderCache lists big folders by asking only about the names that inotify has reported. The
-// kernel queues an event before the write returns, so reading the queue at each search misses none.
+// folderCache lists large folders quickly, by calling stat only on the names that inotify has reported. The kernel
+// queues an event before the write returns, so reading the queue at each search misses no change.
 type folderCache struct {
 	mu      sync.Mutex
-	watches map[string]*watch // nil until a folder's second listing, so one search alone pays nothing
+	watches map[string]*watch // a watch is nil until its folder's second listing, so a single search sets up none
 }
 
 type watch struct {
@@ -46,7 +46,7 @@ func (c *folderCache) list(path string) ([]entry, error) {
 	if w = nil; big {
 		w = newWatch(path) // before the listing, so that nothing falls between them
 	}
-	entries, err := listFolder(path, isShown)
+	entries, err := listFolder(path, isVisible)
 	if err != nil || len(entries) < bigFolder || len(c.watches) >= maxWatched {
 		w.close()
 		return entries, err
@@ -69,7 +69,8 @@ func (c *folderCache) close() {
 	c.watches = nil
 }
 
-// newWatch returns nil where it cannot watch, or where another machine could write unseen.
+// newWatch starts to watch a folder. It returns nil if that fails, or if the file system is not local, since another
+// machine's writes raise no event.
 func newWatch(path string) *watch {
 	var system unix.Statfs_t
 	local := []uint32{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC}
@@ -81,7 +82,7 @@ func newWatch(path string) *watch {
 		return nil
 	}
 	w := &watch{queue: queue, began: time.Now()}
-	if w.id, err = unix.InotifyAddWatch(queue, path, changes); err != nil {
+	if w.id, err = unix.InotifyAddWatch(queue, path, watchedEvents); err != nil {
 		w.close()
 		return nil
 	}
@@ -97,10 +98,10 @@ func (w *watch) close() {
 // refresh brings the entries up to date, or reports that it cannot.
 func (w *watch) refresh(path string) bool {
 	// Watching again gives the same id only if the path still leads to the same folder.
-	if id, err := unix.InotifyAddWatch(w.queue, path, changes); err != nil || id != w.id || time.Since(w.began) > watchAge {
+	if id, err := unix.InotifyAddWatch(w.queue, path, watchedEvents); err != nil || id != w.id || time.Since(w.began) > watchAge {
 		return false
 	}
-	touched, ok := w.touched()
+	touched, ok := w.readEvents()
 	dir, err := os.Open(path)
 	if err != nil {
 		return false
@@ -116,7 +117,7 @@ func (w *watch) refresh(path string) bool {
 	}
 	for name := range touched {
 		e := entry{name: name}
-		if e.stat(int(dir.Fd())); isShown(name) && !errors.Is(e.err, fs.ErrNotExist) {
+		if e.stat(int(dir.Fd())); isVisible(name) && !errors.Is(e.err, fs.ErrNotExist) {
 			entries = append(entries, e)
 		}
 	}
@@ -124,8 +125,9 @@ func (w *watch) refresh(path string) bool {
 	return ok
 }
 
-// touched empties the queue. An event without a name, such as an overflow, voids what is known.
-func (w *watch) touched() (names map[string]bool, ok bool) {
+// readEvents empties the event queue and returns the changed names. ok is false after an event without a name, such
+// as an overflow, because changes may then have been missed.
+func (w *watch) readEvents() (names map[string]bool, ok bool) {
 	names = map[string]bool{}
 	buffer := make([]byte, 16<<10)
 	for {

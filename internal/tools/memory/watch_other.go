@@ -2,9 +2,9 @@
 
 package memory
 
-// folderCache keeps nothing here: only Linux tells of a change before the writer goes on.
+// folderCache caches nothing on this system. Only Linux reports a change before the write returns.
 type folderCache struct{}
 
-func (*folderCache) list(path string) ([]entry, error) { return listFolder(path, isShown) }
+func (*folderCache) list(path string) ([]entry, error) { return listFolder(path, isVisible) }
 
 func (*folderCache) close() {}

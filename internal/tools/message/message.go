@@ -1,4 +1,4 @@
-// Package message is the tool with which an agent writes to a chat of its own accord.
+// Package message provides the tool with which an agent sends a message to a chat, apart from its reply.
 package message
 
 import (
@@ -37,16 +37,17 @@ const schema = `{"type":"object","properties":{"action":{"type":"string","enum":
 	`"threadId":{"type":"string"},"replyTo":{"type":"string"},"media":{"type":"string","description":"file path"},` +
 	`"asVoice":{"type":"boolean"},"silent":{"type":"boolean"}}}`
 
-// patience is how long a call waits to learn that its message has gone out.
-const patience = 10 * time.Second
+// deliveryWait is how long a call waits to learn that its message has been sent.
+const deliveryWait = 10 * time.Second
 
-// Sender is what the tool needs of the rest of chela.
+// Sender is the part of the running program that delivers messages.
 type Sender interface {
-	// CompleteRoute completes a route, or says why it leads nowhere.
+	// CompleteRoute fills in the missing parts of a route, or says why the route is invalid.
 	CompleteRoute(ctx context.Context, partial work.Route) (work.Route, error)
 	// Attach copies a file that an agent may send to a chat, and returns the copy's path.
 	Attach(ctx context.Context, agent config.Agent, workspace, path string, to work.Route) (string, error)
-	// Post commits a message to the outbox, and returns its state once it is sent or failed, or ctx ends.
+	// Post saves a message in the outbox. It returns the delivery's state when the message has been sent or has
+	// failed, or when ctx ends.
 	Post(ctx context.Context, runID string, out work.Outgoing) (store.Delivery, error)
 }
 
@@ -56,19 +57,19 @@ type arguments struct {
 }
 
 // Source offers the tool wherever a chat platform is configured.
-func Source(office Sender) toolpool.Source {
+func Source(sender Sender) toolpool.Source {
 	return func(_ context.Context, run toolpool.Scope) toolpool.Offer {
 		if len(run.Config.ChannelAccounts()) == 0 {
 			return toolpool.Offer{}
 		}
 		return toolpool.Offer{Tools: []tool.Tool{toolkit.Bind(messageTool,
 			func(ctx context.Context, args arguments, _ tool.Call) (tool.Result, error) {
-				return send(ctx, office, run, args)
+				return send(ctx, sender, run, args)
 			})}}
 	}
 }
 
-func send(ctx context.Context, office Sender, run toolpool.Scope, args arguments) (tool.Result, error) {
+func send(ctx context.Context, sender Sender, run toolpool.Scope, args arguments) (tool.Result, error) {
 	here := run.Input.Route.Chat()
 	route := work.Route{Channel: args.Channel, Account: args.AccountID, To: args.Target, Thread: args.ThreadID}
 	if route.Channel == "" || route.Channel == here.Channel {
@@ -78,36 +79,36 @@ func send(ctx context.Context, office Sender, run toolpool.Scope, args arguments
 		}
 	}
 	// Models write their markers here as they do in a reply.
-	said := reply.Parse(modeltext.Answer(args.Message))
-	if args.Media != "" && !slices.Contains(said.Media, args.Media) {
-		said.Media = append(said.Media, args.Media)
+	parsed := reply.Parse(modeltext.Answer(args.Message))
+	if args.Media != "" && !slices.Contains(parsed.Media, args.Media) {
+		parsed.Media = append(parsed.Media, args.Media)
 	}
-	route, err := office.CompleteRoute(ctx, route)
+	route, err := sender.CompleteRoute(ctx, route)
 	switch {
 	case err != nil:
 		return tool.Result{}, err
-	case !run.Input.From.Owner && (route != here || said.Media != nil):
+	case !run.Input.From.Owner && (route != here || parsed.Media != nil):
 		return tool.Result{}, errors.New("for a guest, only text can be sent, and only to this chat")
 	}
-	if said.Current && route == here {
-		said.To = run.Input.Route.Message
+	if parsed.Current && route == here {
+		parsed.To = run.Input.Route.Message
 	}
-	route.Message = cmp.Or(args.ReplyTo, said.To)
-	out := work.Outgoing{Route: route, Text: said.Text, Silent: args.Silent, Speak: args.AsVoice || said.Voice}
+	route.Message = cmp.Or(args.ReplyTo, parsed.To)
+	out := work.Outgoing{Route: route, Text: parsed.Text, Silent: args.Silent, Speak: args.AsVoice || parsed.Voice}
 	if run.Input.From.Owner {
 		out.NoteTo = cmp.Or(run.Input.Options.ActsFor, run.Input.SessionKey)
 	}
-	for _, file := range said.Media {
-		path, err := office.Attach(ctx, *run.Agent, run.Place.Workspace, file, route)
+	for _, file := range parsed.Media {
+		path, err := sender.Attach(ctx, *run.Agent, run.Place.Workspace, file, route)
 		if err != nil {
 			return tool.Result{}, fmt.Errorf("nothing was sent, because %s cannot be attached: %w", file, err)
 		}
 		out.Files = append(out.Files, path)
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, deliveryWait)
 	defer cancel()
-	switch d, err := office.Post(ctx, run.RunID, out); {
+	switch d, err := sender.Post(ctx, run.RunID, out); {
 	case err != nil:
 		return tool.Result{}, err
 	case d.State == store.DeliveryFailed && d.SentParts > 0:

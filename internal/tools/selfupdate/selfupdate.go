@@ -30,10 +30,10 @@ var Declared = tool.Catalog{gatewayTool}
 const schema = `{"type":"object","properties":{"action":{"type":"string","enum":["status","config.get","config.patch","restart"]},` +
 	`"path":{"type":"string"},"raw":{"type":"string"}},"required":["action"]}`
 
-// Host is the chela that the tool acts on.
+// Host is the part of the running program that the tool acts on.
 type Host struct {
 	Status func(context.Context) (any, error)
-	// Restart begins a restart and returns at once. It is nil in a process that is no gateway.
+	// Restart begins a restart and returns at once. It is nil if this process is not a gateway.
 	Restart func()
 }
 
@@ -66,7 +66,8 @@ func asJSON(value any, err error) (tool.Result, error) {
 	return tool.Text(string(data)), err
 }
 
-// patch checks before it asks, so that the owner is never asked about a change that would be refused.
+// patch validates a change before asking for approval, so that the owner is never asked about a change that would be
+// refused.
 func (h Host) patch(ctx context.Context, run toolpool.Scope, call tool.Call, raw string) (tool.Result, error) {
 	lines, warnings, err := config.Patch(run.Config.ProcessEnv, run.Config.Registry, raw, false)
 	if err != nil {
@@ -89,8 +90,8 @@ func (h Host) patch(ctx context.Context, run toolpool.Scope, call tool.Call, raw
 	return tool.Text(fmt.Sprintf("Saved. %s\n%s", when, changes)), nil
 }
 
-// restart returns before the gateway stops, and the drain waits for that result to be committed.
-// So the run ends or is recovered, and never makes the call again.
+// restart returns before the gateway stops, and the gateway waits until that result is committed. The run therefore
+// ends or is recovered without ever repeating the call.
 func (h Host) restart(ctx context.Context, run toolpool.Scope, call tool.Call) tool.Result {
 	if h.Restart == nil {
 		return tool.Errorf("This turn is not running in a gateway, so there is nothing to restart. `chela gateway run` starts one.")

@@ -24,12 +24,12 @@ const (
 	historySchema = `{"type":"object","properties":{"sessionKey":{"type":"string"},"limit":{"type":"integer"},"includeTools":{"type":"boolean"}},"required":["sessionKey"]}`
 	statusSchema  = `{"type":"object","properties":{"sessionKey":{"type":"string"},"model":{"type":"string"}}}`
 
-	usualRows, mostRows = 20, 200
-	previewBytes        = 300
-	messageBytes        = 8000
+	defaultRows, maxRows = 20, 200
+	previewBytes         = 300
+	messageBytes         = 8000
 )
 
-var listTool = toolkit.Declare("sessions_list", prose("list"), listSchema, tool.Traits{
+var listTool = toolkit.Declare("sessions_list", readText("list"), listSchema, tool.Traits{
 	Group: tool.GroupSessions, Profiles: tool.Coding | tool.Messaging, Risk: tool.LowRisk, ReadOnly: true,
 	Keywords: "conversations chats sessions active recent list 会话列表 列出会话 哪些会话 所有对话",
 })
@@ -40,7 +40,7 @@ type listArgs struct {
 	Label, AgentID, Search             string
 }
 
-func rows(limit int) int { return min(cmp.Or(max(limit, 0), usualRows), mostRows) }
+func rows(limit int) int { return min(cmp.Or(max(limit, 0), defaultRows), maxRows) }
 
 func (t *tools) kind(key string) string {
 	switch family, _, _ := strings.Cut(work.NameOf(key), ":"); {
@@ -54,7 +54,7 @@ func (t *tools) kind(key string) string {
 	return "other"
 }
 
-// matching returns the sessions within reach that fit args, the latest first.
+// matching returns the accessible sessions that match args, most recent first.
 func (t *tools) matching(ctx context.Context, args listArgs) (found []store.Session, err error) {
 	filter := store.SessionFilter{Agent: args.AgentID}
 	if args.ActiveMinutes > 0 {
@@ -65,11 +65,11 @@ func (t *tools) matching(ctx context.Context, args listArgs) (found []store.Sess
 		switch {
 		case len(found) == rows(args.Limit):
 			return found, err
-		case s.Key == t.run.Input.SessionKey && s.Key != t.self: // it holds nothing but this call
+		case s.Key == t.run.Input.SessionKey && s.Key != t.self: // this temporary session contains only the current call
 		case len(args.Kinds) > 0 && !slices.Contains(args.Kinds, t.kind(s.Key)):
 		case args.Label != "" && !strings.EqualFold(strings.TrimSpace(args.Label), s.Settings.Label):
 		case !strings.Contains(strings.ToLower(s.Key+"\n"+s.Settings.Label+"\n"+s.Title), strings.ToLower(args.Search)):
-		case t.sees(ctx, s.Key):
+		case t.canAccess(ctx, s.Key):
 			found = append(found, s)
 		}
 	}
@@ -90,17 +90,17 @@ func (t *tools) list(ctx context.Context, args listArgs, _ tool.Call) (tool.Resu
 		}
 		// Listing must not be a way round a policy that withholds the history.
 		if err == nil && args.MessageLimit > 0 && !slices.Contains(toolkit.ScopeOf(ctx).Withheld, historyTool.Name) {
-			row["messages"], err = t.latest(ctx, s, min(args.MessageLimit, usualRows), false, previewBytes, usualRows*previewBytes)
+			row["messages"], err = t.latest(ctx, s, min(args.MessageLimit, defaultRows), false, previewBytes, defaultRows*previewBytes)
 		}
 		if err != nil {
 			return tool.Result{}, err
 		}
 		sessions = append(sessions, row)
 	}
-	return report(object{"count": len(sessions), "sessions": sessions})
+	return jsonResult(object{"count": len(sessions), "sessions": sessions})
 }
 
-var historyTool = toolkit.Declare("sessions_history", prose("history"), historySchema, tool.Traits{
+var historyTool = toolkit.Declare("sessions_history", readText("history"), historySchema, tool.Traits{
 	Group: tool.GroupSessions, Profiles: tool.Coding | tool.Messaging, Risk: tool.LowRisk, ReadOnly: true,
 	Keywords: "transcript history conversation earlier messages 聊天记录 历史记录 对话历史",
 })
@@ -121,11 +121,11 @@ func (t *tools) history(ctx context.Context, args historyArgs, call tool.Call) (
 	if err != nil {
 		return tool.Result{}, err
 	}
-	return report(object{"sessionKey": session.Key, "messages": messages})
+	return jsonResult(object{"sessionKey": session.Key, "messages": messages})
 }
 
-// latest returns a session's last messages in order, each cut to each bytes, as many as fit in room.
-func (t *tools) latest(ctx context.Context, session store.Session, limit int, withTools bool, each, room int) ([]object, error) {
+// latest returns a session's last messages in order. Each is cut to maxBytes, and together they fit in room bytes.
+func (t *tools) latest(ctx context.Context, session store.Session, limit int, withTools bool, maxBytes, room int) ([]object, error) {
 	const page, overhead = 50, 60
 	messages, secrets := []object{}, toolkit.ScopeOf(ctx).Secrets
 	for to := session.Entries + 1; to > 1 && len(messages) < limit && room > 0; to -= page {
@@ -137,7 +137,7 @@ func (t *tools) latest(ctx context.Context, session store.Session, limit int, wi
 			entries = transcript.NewView(session.Key, t.run.RunID, t.run.Input.Audience()).Filter(entries)
 		}
 		for _, e := range slices.Backward(transcript.Mask(entries, secrets)) {
-			text := texts.ElideMiddle(shown(e.Message, withTools), each)
+			text := texts.ElideMiddle(messageText(e.Message, withTools), maxBytes)
 			if text == "" || len(messages) == limit {
 				continue
 			}
@@ -150,7 +150,7 @@ func (t *tools) latest(ctx context.Context, session store.Session, limit int, wi
 	return messages, nil
 }
 
-func shown(m *llm.Message, withTools bool) string {
+func messageText(m *llm.Message, withTools bool) string {
 	if m == nil || m.Role == llm.ToolResult && !withTools {
 		return ""
 	}
@@ -164,7 +164,7 @@ func shown(m *llm.Message, withTools bool) string {
 }
 
 // statusTool is not ReadOnly, because a call can set the session's model.
-var statusTool = toolkit.Declare("session_status", prose("status"), statusSchema, tool.Traits{
+var statusTool = toolkit.Declare("session_status", readText("status"), statusSchema, tool.Traits{
 	Group: tool.GroupSessions, Profiles: tool.Coding | tool.Messaging | tool.Minimal, Risk: tool.LowRisk,
 	Keywords: "session status model tokens time 会话状态 模型 几点",
 })
@@ -187,7 +187,7 @@ func (t *tools) status(ctx context.Context, args statusArgs, _ tool.Call) (tool.
 	if err != nil {
 		return tool.Result{}, err
 	}
-	result, err := report(object{"ok": true, "sessionKey": in.SessionKey, "statusText": text})
+	result, err := jsonResult(object{"ok": true, "sessionKey": in.SessionKey, "statusText": text})
 	result.Content = tool.Text(text).Content
 	return result, err
 }

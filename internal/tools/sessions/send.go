@@ -18,10 +18,10 @@ const (
 	sendSchema = `{"type":"object","properties":{"message":{"type":"string"},"sessionKey":{"type":"string"},"label":{"type":"string"},` +
 		`"agentId":{"type":"string"},"timeoutSeconds":{"type":"integer"}},"required":["message"]}`
 
-	usualWait, longestWait = 30, 600 // seconds
+	defaultWait, maxWait = 30, 600 // seconds
 )
 
-var sendTool = toolkit.Declare("sessions_send", prose("send"), sendSchema, tool.Traits{
+var sendTool = toolkit.Declare("sessions_send", readText("send"), sendSchema, tool.Traits{
 	Group: tool.GroupSessions, Profiles: tool.Coding | tool.Messaging, Risk: tool.HighRisk, Idempotent: true,
 	Keywords: "ask another other session agent forward 转告 另一个会话 其他会话 转发",
 })
@@ -31,17 +31,17 @@ type sendArgs struct {
 	TimeoutSeconds                      *int
 }
 
-// send parks while it waits, so it holds no slot that the other session needs. That session's turn
-// lacks this tool, so no two can keep each other talking.
+// send parks the run while it waits for the reply, so the run holds no slot that the other session needs. The other
+// session's turn does not have this tool, so two sessions cannot message each other for ever.
 func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.Result, error) {
-	in, err := t.derived(ctx, call, sendTool.Name)
+	in, err := t.childInput(ctx, call, sendTool.Name)
 	if err != nil {
 		return tool.Result{}, err
 	}
 	if in.SessionKey, err = t.Store.SessionOf(ctx, in.ID); errors.Is(err, store.ErrNotFound) {
-		if in.SessionKey, err = t.addressee(ctx, args); err == nil {
+		if in.SessionKey, err = t.recipient(ctx, args); err == nil {
 			in.Message = llm.UserText(args.Message)
-			in.Message.Preamble = fmt.Sprintf(prose("relay"), t.self)
+			in.Message.Preamble = fmt.Sprintf(readText("relay"), t.self)
 			err = t.Send(ctx, in)
 		}
 	}
@@ -49,11 +49,11 @@ func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.R
 		return tool.Result{}, err
 	}
 
-	wait := usualWait
+	wait := defaultWait
 	if t.OneShot {
-		wait = longestWait
+		wait = maxWait
 	} else if args.TimeoutSeconds != nil {
-		wait = min(*args.TimeoutSeconds, longestWait)
+		wait = min(*args.TimeoutSeconds, maxWait)
 	}
 	answer := object{"runId": in.ID, "sessionKey": in.SessionKey}
 	switch outcome, err := t.Store.Outcome(ctx, in.ID); {
@@ -70,10 +70,10 @@ func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.R
 	default:
 		answer["status"], answer["error"] = "timeout", "The message will still get its turn. Do not send it again; sessions_history will show the reply."
 	}
-	return report(answer)
+	return jsonResult(answer)
 }
 
-func (t *tools) addressee(ctx context.Context, args sendArgs) (string, error) {
+func (t *tools) recipient(ctx context.Context, args sendArgs) (string, error) {
 	if args.SessionKey == "" {
 		found, err := t.matching(ctx, listArgs{Label: args.Label, AgentID: args.AgentID, Limit: 2})
 		switch {

@@ -28,7 +28,7 @@ var Declared = tool.Catalog{listTool, historyTool, sendTool, spawnTool, statusTo
 //go:embed *.md
 var files embed.FS
 
-func prose(name string) string {
+func readText(name string) string {
 	text, _ := files.ReadFile(name + ".md") // embedded
 	return strings.TrimSpace(string(text))
 }
@@ -46,19 +46,20 @@ type Store interface {
 	Outcome(ctx context.Context, inputID string) (*work.Outcome, error)
 }
 
-// Host is the chela that the tools act on.
+// Host is the part of the running program that the tools act on.
 type Host struct {
 	Store Store
 	// Spawn and Send check an input and accept it.
 	Spawn func(context.Context, store.SpawnRequest) error
 	Send  func(context.Context, work.Input) error
-	// Status describes the session of an input, after giving it model unless that is empty.
+	// Status describes the session of an input. If model is not empty, it first sets the session's model.
 	Status func(ctx context.Context, in work.Input, model string) (string, error)
-	// OneShot says that the process may exit when the run ends, so no message can be left to itself.
+	// OneShot says that the process may exit when the run ends, so a sent message cannot be left to run in the
+	// background.
 	OneShot bool
 }
 
-// tools are those of one run.
+// tools implements the session tools for one run.
 type tools struct {
 	Host
 	run  toolpool.Scope
@@ -74,13 +75,13 @@ func (h Host) Source(_ context.Context, run toolpool.Scope) toolpool.Offer {
 	}}
 }
 
-// derived returns an input with this run's authority and no more than its tools. Its id is the same
-// each time that call runs, so a call that is repeated after a crash adds nothing.
-func (t *tools) derived(ctx context.Context, call tool.Call, without ...string) (work.Input, error) {
-	ticket, err := t.Store.StableCallID(ctx, t.run.RunID, call.ID)
+// childInput returns an input that has this run's authority and at most its tools. The input's id is the same each
+// time a given call runs, so repeating the call after a crash adds no second input.
+func (t *tools) childInput(ctx context.Context, call tool.Call, without ...string) (work.Input, error) {
+	callID, err := t.Store.StableCallID(ctx, t.run.RunID, call.ID)
 	ceiling := slices.DeleteFunc(append([]string{}, t.run.Allowed()...), func(name string) bool { return slices.Contains(without, name) })
 	return work.Input{
-		ID: uuid.NewSHA1(uuid.NameSpaceOID, []byte(t.run.RunID+ticket)).String(), From: t.run.Input.From, Lane: work.Nested, Mode: work.Followup,
+		ID: uuid.NewSHA1(uuid.NameSpaceOID, []byte(t.run.RunID+callID)).String(), From: t.run.Input.From, Lane: work.Nested, Mode: work.Followup,
 		Options: work.Options{Tools: work.ToolFilter{Ceiling: ceiling}, Public: !t.run.Private},
 	}, err
 }
@@ -93,8 +94,8 @@ func (t *tools) visibility() string {
 	return set
 }
 
-// sees reports whether the run may reach the session at key.
-func (t *tools) sees(ctx context.Context, key string) bool {
+// canAccess reports whether the run may access the session with this key.
+func (t *tools) canAccess(ctx context.Context, key string) bool {
 	visibility, agent := t.visibility(), work.AgentOf(key)
 	switch {
 	case key == t.self:
@@ -103,28 +104,28 @@ func (t *tools) sees(ctx context.Context, key string) bool {
 		return false
 	case visibility != "tree" && agent == t.run.Agent.ID:
 		return true
-	case visibility == "all" && t.takesPart(agent) && t.takesPart(t.run.Agent.ID):
+	case visibility == "all" && t.allowsAgentToAgent(agent) && t.allowsAgentToAgent(t.run.Agent.ID):
 		return true
 	case !work.IsSubagent(key):
 		return false
 	}
-	above, err := t.Store.Ancestors(ctx, key)
-	return err == nil && slices.Contains(above, t.self)
+	ancestors, err := t.Store.Ancestors(ctx, key)
+	return err == nil && slices.Contains(ancestors, t.self)
 }
 
-func (t *tools) takesPart(agent string) bool {
+func (t *tools) allowsAgentToAgent(agent string) bool {
 	rule := t.run.Agent.Tools.AgentToAgent
-	return rule.Enabled && (rule.Allow == nil || listed(rule.Allow, agent))
+	return rule.Enabled && (rule.Allow == nil || matchesAny(rule.Allow, agent))
 }
 
-func listed(patterns []string, agent string) bool {
+func matchesAny(patterns []string, agent string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		matched, _ := path.Match(strings.ToLower(strings.TrimSpace(pattern)), agent) // a broken pattern matches nothing
 		return matched
 	})
 }
 
-// key makes a whole key of what a model called a session.
+// key turns the name that a model gave for a session into a full session key.
 func (t *tools) key(agent, name string) string {
 	if name = strings.TrimSpace(name); name == "" || name == "current" {
 		return t.self
@@ -136,14 +137,14 @@ func (t *tools) key(agent, name string) string {
 	return key
 }
 
-// find returns a session by its key or its transcript's id. One that the run may not see is refused
-// in the same words as one that does not exist.
+// find returns a session by its key or its transcript's id. A session that the run may not access gives the same
+// error as one that does not exist.
 func (t *tools) find(ctx context.Context, agent, name string) (store.Session, error) {
 	session, err := t.Store.Session(ctx, t.key(agent, name))
 	if errors.Is(err, store.ErrNotFound) {
 		session, err = t.Store.Transcript(ctx, name)
 	}
-	if errors.Is(err, store.ErrNotFound) || err == nil && !t.sees(ctx, session.Key) {
+	if errors.Is(err, store.ErrNotFound) || err == nil && !t.canAccess(ctx, session.Key) {
 		return store.Session{}, fmt.Errorf("there is no session %q within reach (tools.sessions.visibility is %s for this run); sessions_list shows those that are",
 			name, t.visibility())
 	}
@@ -152,8 +153,8 @@ func (t *tools) find(ctx context.Context, agent, name string) (store.Session, er
 
 type object = map[string]any
 
-// report gives the model and clients the same object.
-func report(value object) (tool.Result, error) {
+// jsonResult returns value as JSON, both as the text for the model and as the details for clients.
+func jsonResult(value object) (tool.Result, error) {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

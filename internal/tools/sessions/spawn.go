@@ -15,7 +15,7 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
-var spawnTool = toolkit.Declare("sessions_spawn", prose("spawn"), spawnSchema, tool.Traits{
+var spawnTool = toolkit.Declare("sessions_spawn", readText("spawn"), spawnSchema, tool.Traits{
 	Group: tool.GroupSessions, Profiles: tool.Coding, Risk: tool.HighRisk, Idempotent: true, MainArgument: "task", Icon: "bot",
 	Keywords: "delegate subagent sub agent parallel helper worker hand off 子代理 子任务 子智能体 委派 派一个 并行 分派",
 })
@@ -30,17 +30,17 @@ type spawnArgs struct {
 
 func (t *tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool.Result, error) {
 	caps := t.run.Agent.Subagents
-	above, err := t.Store.Ancestors(ctx, t.self)
+	ancestors, err := t.Store.Ancestors(ctx, t.self)
 	if err != nil {
 		return tool.Result{}, err
 	}
 	var without []string
-	if len(above)+1 >= caps.MaxSpawnDepth {
+	if len(ancestors)+1 >= caps.MaxSpawnDepth {
 		without = []string{spawnTool.Name}
 	}
-	task, err := t.derived(ctx, call, without...)
+	task, err := t.childInput(ctx, call, without...)
 	if err == nil {
-		err = t.assign(ctx, &task, args)
+		err = t.configureChild(ctx, &task, args)
 	}
 	if err != nil {
 		return tool.Result{}, err
@@ -50,19 +50,20 @@ func (t *tools) spawn(ctx context.Context, args spawnArgs, call tool.Call) (tool
 		name = fmt.Sprintf("%q (%s)", label, name)
 	}
 	err = t.Spawn(ctx, store.SpawnRequest{
-		RunID: t.run.RunID, Task: task, Label: label, Report: t.reportFrom(name), MaxDepth: caps.MaxSpawnDepth, MaxChildren: caps.MaxChildrenPerAgent,
+		RunID: t.run.RunID, Task: task, Label: label, Report: t.reportInput(name), MaxDepth: caps.MaxSpawnDepth, MaxChildren: caps.MaxChildrenPerAgent,
 	})
 	if err != nil {
 		return tool.Result{}, err
 	}
-	return report(object{"status": "accepted", "childSessionKey": task.SessionKey, "runId": task.ID})
+	return jsonResult(object{"status": "accepted", "childSessionKey": task.SessionKey, "runId": task.ID})
 }
 
-// assign chooses the child's agent and settings: the call's, then the config's, then the parent's.
-func (t *tools) assign(ctx context.Context, task *work.Input, args spawnArgs) error {
+// configureChild chooses the sub-agent's agent and settings. The call's arguments come first, then the config, then
+// the parent's settings.
+func (t *tools) configureChild(ctx context.Context, task *work.Input, args spawnArgs) error {
 	parent, settings := t.run.Agent, t.run.Config.SubagentSettings(t.run.Agent.ID)
 	agent := cmp.Or(strings.ToLower(strings.TrimSpace(args.AgentID)), parent.ID)
-	if agent != parent.ID && !listed(settings.AllowAgents, agent) {
+	if agent != parent.ID && !matchesAny(settings.AllowAgents, agent) {
 		return fmt.Errorf("the agent %q is not in subagents.allowAgents; leave agentId out", args.AgentID)
 	}
 	if args.Model != "" && !t.run.Input.From.Owner {
@@ -79,7 +80,7 @@ func (t *tools) assign(ctx context.Context, task *work.Input, args spawnArgs) er
 		task.TimeoutSeconds = args.RunTimeoutSeconds
 	}
 	o := &task.Options
-	o.PromptMode, o.System = work.MinimalPrompt, prose("child")
+	o.PromptMode, o.System = work.MinimalPrompt, readText("child")
 	o.Model, o.Thinking = cmp.Or(args.Model, settings.Model.Primary), llm.ThinkingLevel(cmp.Or(args.Thinking, settings.Thinking))
 	if agent != parent.ID {
 		return nil
@@ -94,12 +95,12 @@ func (t *tools) assign(ctx context.Context, task *work.Input, args spawnArgs) er
 	return err
 }
 
-// reportFrom returns the input that brings this session a child's result. It is this run's own, so
-// that the reply has the same rights and goes to the chat that asked.
-func (t *tools) reportFrom(child string) work.Input {
+// reportInput returns the input that will bring a sub-agent's result to this session. It is a copy of this run's
+// input, so that the reply has the same rights and goes to the chat that asked.
+func (t *tools) reportInput(child string) work.Input {
 	in := t.run.Input
 	in.SessionKey, in.Mode, in.Call, in.GatherMs = t.self, work.Followup, nil, 0
 	in.Options.ClientTools, in.Options.ActsFor = nil, "" // no client will be there
-	in.Message = llm.Message{Role: llm.User, Preamble: fmt.Sprintf(prose("report"), child), Synthetic: true}
+	in.Message = llm.Message{Role: llm.User, Preamble: fmt.Sprintf(readText("report"), child), Synthetic: true}
 	return in
 }

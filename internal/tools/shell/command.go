@@ -18,7 +18,7 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
-// launch is all that is known of a command before it starts.
+// launch describes a command that is about to start.
 type launch struct {
 	place    tool.Place
 	secrets  *secret.Set
@@ -30,12 +30,12 @@ type launch struct {
 	confined *sandbox.Launch
 }
 
-// command is the one place where a script becomes a program with its arguments and environment.
+// command turns a script into a program with its arguments and environment.
 func command(spec launch, mark string) *exec.Cmd {
 	// The shell comes from the run's PATH, so that a call's env cannot swap it.
 	cmd := shellCommand(findShell(spec.place.Env), spec.script)
 	if spec.confined != nil {
-		cmd = enlisted(spec.confined.Args)
+		cmd = confinedCommand(spec.confined.Args)
 	}
 	cmd.Dir, cmd.Env = spec.dir, append(slices.Clip(spec.env), mark)
 	return cmd
@@ -46,15 +46,16 @@ func Name(env []string) string {
 	return strings.TrimSuffix(strings.ToLower(filepath.Base(findShell(env))), ".exe")
 }
 
-// unattended says that nobody is there to page, edit or type a password. "false" makes git stop rather than take a default message.
-func unattended() []string {
+// nonInteractiveEnv tells programs that nobody is there to use a pager or an editor, or to type a password. An
+// editor of "false" makes git stop rather than accept a default message.
+func nonInteractiveEnv() []string {
 	return []string{"TERM=dumb", "NO_COLOR=1", "PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat",
 		"EDITOR=false", "VISUAL=false", "GIT_EDITOR=false", "GIT_TERMINAL_PROMPT=0", "PYTHONUNBUFFERED=1"}
 }
 
-// environment lists a command's variables. Of two with one name, the later holds.
+// environment lists a command's variables. If a name appears twice, the later value wins.
 func environment(place tool.Place, prepend []string, dir string, extra map[string]string) ([]string, error) {
-	env := slices.Concat(place.Env, []string{"PWD=" + dir}, unattended())
+	env := slices.Concat(place.Env, []string{"PWD=" + dir}, nonInteractiveEnv())
 	for _, name := range slices.Sorted(maps.Keys(extra)) {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(extra[name], 0) {
 			return nil, fmt.Errorf("env cannot hold %q: a name has no = in it, and neither name nor value a NUL", name)

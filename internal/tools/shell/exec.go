@@ -43,12 +43,12 @@ type execArgs struct {
 // maxScriptBytes is just under the most that Linux passes as one argument.
 const maxScriptBytes = 127 << 10
 
-func (s *session) exec(ctx context.Context, args execArgs, call tool.Call) (tool.Result, error) {
+func (s *runTools) exec(ctx context.Context, args execArgs, call tool.Call) (tool.Result, error) {
 	spec, err := s.prepare(ctx, args)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	// A model with no process tool could never come back for the outcome.
+	// Without the process tool, the model could never get the outcome of a background command.
 	canFollow := !slices.Contains(toolkit.ScopeOf(ctx).Withheld, processTool.Name)
 	if args.Background && !canFollow {
 		return tool.Result{}, errors.New("background needs the process tool, which is not allowed here; leave it out")
@@ -73,12 +73,12 @@ func (s *session) exec(ctx context.Context, args execArgs, call tool.Call) (tool
 		j.stop("was interrupted and killed")
 		<-j.gone
 	}
-	if ctx.Err() != nil || closed(j.stopping) { // it is being ended: tell the outcome, not that it runs
+	if ctx.Err() != nil || isClosed(j.stopping) { // the command is being killed, so wait and report how it ended
 		j.stop("was interrupted and killed")
 		<-j.gone
 		<-j.exited
 	}
-	done := closed(j.gone) && !args.Background
+	done := isClosed(j.gone) && !args.Background
 	result := s.report(j, false, args.Background, call)
 	if done {
 		s.forget(j)
@@ -89,7 +89,7 @@ func (s *session) exec(ctx context.Context, args execArgs, call tool.Call) (tool
 	return result, nil
 }
 
-func (s *session) prepare(ctx context.Context, args execArgs) (launch, error) {
+func (s *runTools) prepare(ctx context.Context, args execArgs) (launch, error) {
 	switch {
 	case strings.TrimSpace(args.Command) == "" || strings.ContainsRune(args.Command, 0):
 		return launch{}, errors.New("command must be a shell command, with no NUL character")
@@ -107,7 +107,7 @@ func (s *session) prepare(ctx context.Context, args execArgs) (launch, error) {
 	}, err
 }
 
-// duration stops at a year, so that a huge number cannot overflow into the past.
+// duration converts n units to a duration. It is capped at a year, so that a huge number cannot overflow.
 func duration(n float64, unit time.Duration) time.Duration {
 	return time.Duration(min(n*float64(unit), float64(365*24*time.Hour)))
 }
@@ -121,9 +121,9 @@ type details struct {
 	OutputFile string `json:"outputFile,omitempty"`
 }
 
-// status says how a job stands, for the model and for clients.
+// status describes a job's state, as text for the model and as details for clients.
 func (j *job) status() (string, details) {
-	if !closed(j.exited) {
+	if !isClosed(j.exited) {
 		return "still running", details{Status: "running", SessionID: j.id, PID: j.pid, DurationMs: time.Since(j.started).Milliseconds()}
 	}
 	d := details{Status: "killed", DurationMs: j.ended.Sub(j.started).Milliseconds()}
@@ -135,15 +135,16 @@ func (j *job) status() (string, details) {
 		d.Status = "failed"
 	}
 	text := fmt.Sprintf("exit code %d%s", code, signal)
-	if j.leftovers && !closed(j.gone) {
+	if j.leftovers && !isClosed(j.gone) {
 		d.SessionID = j.id
 		text += "; processes that it started are still running"
 	}
 	return text, d
 }
 
-// report gives a job's output and then its status. named adds its id even if it has ended.
-func (s *session) report(j *job, all, named bool, call tool.Call) tool.Result {
+// report returns a job's output followed by its status. If named is set, it includes the job's id even if the job
+// has ended.
+func (s *runTools) report(j *job, all, named bool, call tool.Call) tool.Result {
 	// The status is taken first: output that arrives in between is then shown, not lost.
 	status, d := j.status()
 	if named {

@@ -18,14 +18,14 @@ import (
 	"chela/internal/tools/toolpool"
 )
 
-// Guard is what stands between a run's commands and the machine.
+// Guard applies a run's sandbox and approval policy to its commands.
 type Guard struct {
 	Run       toolpool.Scope
 	Box       *sandbox.Box // nil if the sandbox is off
 	Allowlist func(context.Context) ([]approval.Rule, error)
 }
 
-// admit decides whether a command runs, and confines it. If it does not, instead is the call's result.
+// admit decides whether a command may run, and sets up its sandbox. If it may not run, instead is the call's result.
 func (g *Guard) admit(ctx context.Context, spec *launch, args execArgs, call tool.Call) (admitted bool, instead tool.Result, err error) {
 	c := permission.Command{Script: spec.script, Env: args.Env, Input: spec.input}
 	if c.Dir, err = fspath.Real(spec.dir); err != nil {
@@ -63,11 +63,12 @@ func (g *Guard) writable(path string) bool {
 	return fspath.WithinResolved(g.Run.Place.Workspace, dir)
 }
 
-// confine moves what the call chose of the environment inside the sandbox.
+// confine prepares a command to run in the sandbox. The variables that the call chose are set only inside the
+// sandbox.
 func (g *Guard) confine(spec *launch, chosen map[string]string) error {
 	p := sandbox.Program{Args: []string{findShell(spec.place.Env), "-c", spec.script}, Dir: spec.dir}
 	if g.Box.InContainer() {
-		p.Args[0], p.Env = "sh", unattended()
+		p.Args[0], p.Env = "sh", nonInteractiveEnv()
 	}
 	for _, name := range slices.Sorted(maps.Keys(chosen)) {
 		if name != "PATH" || g.Box.InContainer() {
@@ -86,7 +87,7 @@ func (g *Guard) confine(spec *launch, chosen map[string]string) error {
 	return err
 }
 
-// advice says how to go on if a confined command's output looks as if the sandbox stopped it.
+// advice tells the model what to do if a command's output suggests that the sandbox blocked it.
 func (g *Guard) advice(spec launch, j *job, output string) string {
 	if spec.confined == nil {
 		return ""

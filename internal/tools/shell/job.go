@@ -14,33 +14,33 @@ import (
 )
 
 const (
-	killGrace = 300 * time.Millisecond // for the killed to go
-	quietTime = 100 * time.Millisecond // of silence, after which output is taken to be complete
+	killGrace = 300 * time.Millisecond // how long to wait for killed processes to exit
+	quietTime = 100 * time.Millisecond // after this much silence, the output is taken to be complete
 )
 
 // job is a command and every process that it starts.
 type job struct {
-	id, session, script, mark string
-	pid                       int
-	started                   time.Time
-	timeout                   time.Duration
-	output                    *output
-	input                     *os.File // nil unless it was started in the background
-	family                    *child.ProcessTree
-	abandon                   func() // nil unless it is confined
+	id, session, script, envMarker string
+	pid                            int
+	started                        time.Time
+	timeout                        time.Duration
+	output                         *output
+	input                          *os.File // nil unless it was started in the background
+	processes                      *child.ProcessTree
+	cleanup                        func() // nil unless it is confined
 
-	stopOnce sync.Once
-	stopping chan struct{}
-	stopWhy  string
+	stopOnce   sync.Once
+	stopping   chan struct{}
+	stopReason string
 
 	// exited closes when the shell has ended and its output is in. Only then may the fields below be read.
 	exited    chan struct{}
-	state     *os.ProcessState // nil if it would not die
+	state     *os.ProcessState // nil if the process could not be killed
 	cause     string           // why we ended it, if we did
 	ended     time.Time
 	leftovers bool
 
-	gone chan struct{} // closes when no process of it is left
+	gone chan struct{} // closes when none of the job's processes is left
 }
 
 func startJob(k *child.Watchdog, spec launch) (*job, error) {
@@ -49,9 +49,9 @@ func startJob(k *child.Watchdog, spec launch) (*job, error) {
 		started: time.Now(), timeout: spec.timeout, output: newOutput(spec.place, spec.secrets),
 		stopping: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{}),
 	}
-	j.mark = k.EnvMarker(j.id)
-	cmd := command(spec, j.mark)
-	// With pipes of our own, Wait returns when the shell exits, whoever still holds them.
+	j.envMarker = k.EnvMarker(j.id)
+	cmd := command(spec, j.envMarker)
+	// With chela's own pipe, Wait returns when the shell exits, even if another process still has the pipe open.
 	from, to, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -67,10 +67,10 @@ func startJob(k *child.Watchdog, spec launch) (*job, error) {
 	}
 	start := (*exec.Cmd).Start
 	if spec.confined != nil {
-		start, j.abandon = spec.confined.Start, spec.confined.Cleanup
+		start, j.cleanup = spec.confined.Start, spec.confined.Cleanup
 	}
 	if err == nil {
-		j.family, err = k.Start(cmd, j.mark, start)
+		j.processes, err = k.Start(cmd, j.envMarker, start)
 	}
 	if err != nil {
 		_, _ = from.Close(), j.input.Close()
@@ -81,10 +81,10 @@ func startJob(k *child.Watchdog, spec launch) (*job, error) {
 	return j, nil
 }
 
-// stop asks for the job's end. The first reason holds.
+// stop asks the job to end. Only the first reason is kept.
 func (j *job) stop(why string) {
 	j.stopOnce.Do(func() {
-		j.stopWhy = why
+		j.stopReason = why
 		close(j.stopping)
 	})
 }
@@ -103,38 +103,38 @@ func (j *job) supervise(cmd *exec.Cmd, from *os.File) {
 	select {
 	case <-waited:
 	case <-j.stopping:
-		j.cause = j.stopWhy
-		j.family.Terminate()
+		j.cause = j.stopReason
+		j.processes.Terminate()
 		select {
 		case <-waited:
 		case <-time.After(killGrace):
 		}
 	}
-	if closed(waited) {
+	if isClosed(waited) {
 		j.state = cmd.ProcessState
 	}
-	j.settle(drained)
-	j.ended, j.leftovers = time.Now(), j.cause == "" && j.family.Alive()
+	j.waitForOutput(drained)
+	j.ended, j.leftovers = time.Now(), j.cause == "" && j.processes.Alive()
 	if j.leftovers {
 		close(j.exited)
-		j.outlast()
-		j.settle(drained)
+		j.waitForLeftovers()
+		j.waitForOutput(drained)
 	}
 	limit.Stop()
-	if j.abandon != nil && closed(j.stopping) {
-		j.abandon()
+	if j.cleanup != nil && isClosed(j.stopping) {
+		j.cleanup()
 	}
 	_, _ = from.Close(), j.input.Close()
 	j.output.close()
-	j.family.Release()
+	j.processes.Release()
 	close(j.gone)
 	if !j.leftovers {
 		close(j.exited)
 	}
 }
 
-// settle waits for the last output, but not for a process that merely holds the pipe.
-func (j *job) settle(drained <-chan struct{}) {
+// waitForOutput waits for the last output. It does not wait for a silent process that only keeps the pipe open.
+func (j *job) waitForOutput(drained <-chan struct{}) {
 	for range 5 {
 		before := j.output.progress.Load()
 		select {
@@ -148,12 +148,12 @@ func (j *job) settle(drained <-chan struct{}) {
 	}
 }
 
-// outlast watches what the shell left running, such as a server started with &.
-func (j *job) outlast() {
-	for pause := quietTime; j.family.Alive(); pause = min(2*pause, 2*time.Second) {
+// waitForLeftovers waits for the processes that the shell left running, such as a server started with &.
+func (j *job) waitForLeftovers() {
+	for pause := quietTime; j.processes.Alive(); pause = min(2*pause, 2*time.Second) {
 		select {
 		case <-j.stopping:
-			j.family.Terminate()
+			j.processes.Terminate()
 			return
 		case <-time.After(pause):
 		}

@@ -17,19 +17,19 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
-// window keeps the start and the end of a stream.
-type window struct {
+// headTail keeps the start and the end of a stream.
+type headTail struct {
 	keep       int
 	head, tail []byte
 	total      int64
 }
 
-func (w *window) add(p []byte) {
-	w.total += int64(len(p))
-	n := min(w.keep-len(w.head), len(p))
-	w.head, w.tail = append(w.head, p[:n]...), append(w.tail, p[n:]...)
-	if len(w.tail) > 2*w.keep {
-		w.tail = append(w.tail[:0], w.tail[len(w.tail)-w.keep:]...)
+func (h *headTail) add(p []byte) {
+	h.total += int64(len(p))
+	n := min(h.keep-len(h.head), len(p))
+	h.head, h.tail = append(h.head, p[:n]...), append(h.tail, p[n:]...)
+	if len(h.tail) > 2*h.keep {
+		h.tail = append(h.tail[:0], h.tail[len(h.tail)-h.keep:]...)
 	}
 }
 
@@ -39,14 +39,14 @@ type output struct {
 
 	mu            sync.Mutex
 	masker        toolkit.Masker
-	whole, unread window
+	whole, unread headTail
 	spillDir      string
-	spill         *toolkit.Spill // made before whole drops a byte, or when a view is cut
+	spill         *toolkit.Spill // created before whole drops any output, or when a view is truncated
 	lastWrite     time.Time
 	closed        bool
 }
 
-// writerFunc lets the masker write to the windows, under the lock that its caller holds.
+// writerFunc lets the masker write to the output's buffers. The caller already holds the lock.
 type writerFunc func([]byte)
 
 func (f writerFunc) Write(p []byte) (int, error) {
@@ -56,7 +56,7 @@ func (f writerFunc) Write(p []byte) (int, error) {
 
 func newOutput(place tool.Place, secrets *secret.Set) *output {
 	keep := max(toolkit.LimitsFor(place, tool.Call{}).Bytes, 1<<10)
-	o := &output{whole: window{keep: keep}, unread: window{keep: keep}, spillDir: place.SpillDir}
+	o := &output{whole: headTail{keep: keep}, unread: headTail{keep: keep}, spillDir: place.SpillDir}
 	o.masker = toolkit.Masker{Secrets: secrets, Out: writerFunc(o.record)}
 	return o
 }
@@ -93,8 +93,8 @@ func (o *output) save() *toolkit.Spill {
 	return o.spill
 }
 
-// flush holds back a line that is still being written, since it may end in half a secret.
-// The masker cannot fail, as record takes every write.
+// flush records the output that the masker holds. It holds back a line that is still being written, because that may
+// end in half a secret. The masker cannot fail, because record accepts every write.
 func (o *output) flush(finished bool) {
 	switch {
 	case o.closed:
@@ -128,7 +128,7 @@ func (o *output) view(all, finished bool, limits toolkit.Limits) (text, file str
 	defer o.mu.Unlock()
 	o.flush(finished)
 	w := o.unread
-	if o.unread = (window{keep: w.keep}); all {
+	if o.unread = (headTail{keep: w.keep}); all {
 		w = o.whole
 	}
 	// Colour codes inside a secret hide it from the first masking, so it is masked again before the cut.
@@ -163,7 +163,8 @@ func (o *output) open() (io.ReadCloser, error) {
 	return io.NopCloser(strings.NewReader(text)), nil
 }
 
-// looksBinary leaves out text with NULs in it, such as that of find -print0 or in UTF-16.
+// looksBinary reports whether data is binary. Text that contains NULs, such as UTF-16 or the output of find -print0,
+// does not count as binary.
 func looksBinary(data []byte) bool {
 	nuls := bytes.Count(data, []byte{0})
 	return nuls > len(data)*3/5 || (nuls > 0 && len(bytes.ToValidUTF8(data, nil)) < len(data)*9/10)
@@ -173,7 +174,7 @@ var escapes = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-B])`)
 })
 
-// readable turns what was meant for a terminal, or for no reader at all, into plain UTF-8.
+// readable turns terminal output or binary data into plain UTF-8.
 func readable(text string) string {
 	if !utf8.ValidString(text) && !looksBinary([]byte(text)) {
 		text = texts.DecodeLossy([]byte(text))

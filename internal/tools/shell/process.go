@@ -39,12 +39,12 @@ type processArgs struct {
 }
 
 const (
-	defaultPoll = 5 * time.Second
-	maxPoll     = 5 * time.Minute
-	writeTime   = 5 * time.Second
+	defaultPoll  = 5 * time.Second
+	maxPoll      = 5 * time.Minute
+	writeTimeout = 5 * time.Second
 )
 
-func (s *session) process(ctx context.Context, args processArgs, call tool.Call) (tool.Result, error) {
+func (s *runTools) process(ctx context.Context, args processArgs, call tool.Call) (tool.Result, error) {
 	if args.Action == "list" {
 		return tool.Text(s.list(ctx)), nil
 	}
@@ -78,7 +78,7 @@ func (s *session) process(ctx context.Context, args processArgs, call tool.Call)
 	}
 }
 
-func (s *session) list(ctx context.Context) string {
+func (s *runTools) list(ctx context.Context) string {
 	var lines []string
 	for _, j := range s.find(func(j *job) bool { return j.session == s.place.SessionKey }) {
 		status, _ := j.status()
@@ -87,8 +87,8 @@ func (s *session) list(ctx context.Context) string {
 	return cmp.Or(strings.Join(lines, "\n"), "This session has no background commands.")
 }
 
-// poll waits for the end if it is given a time, and otherwise a short while for any news.
-func (s *session) poll(ctx context.Context, j *job, timeoutMs *float64, call tool.Call) tool.Result {
+// poll waits for the command to end if a timeout is given. Otherwise it waits briefly for any new output.
+func (s *runTools) poll(ctx context.Context, j *job, timeoutMs *float64, call tool.Call) tool.Result {
 	began, wait := time.Now(), defaultPoll
 	if timeoutMs != nil {
 		wait = min(duration(*timeoutMs, time.Millisecond), maxPoll)
@@ -96,21 +96,21 @@ func (s *session) poll(ctx context.Context, j *job, timeoutMs *float64, call too
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	end := j.exited
-	if closed(end) {
+	if isClosed(end) {
 		end = j.gone
 	}
-	for news := false; !news && ctx.Err() == nil; {
+	for ready := false; !ready && ctx.Err() == nil; {
 		select {
 		case <-end:
-			news = true
+			ready = true
 		case <-ctx.Done():
 		case <-time.After(quietTime):
-			news = timeoutMs == nil && j.output.hasUnread()
+			ready = timeoutMs == nil && j.output.hasUnread()
 		}
 	}
 	result := s.report(j, false, false, call)
 	if time.Since(began) >= time.Second {
-		// Waiting for a long build is not going round in circles, however alike the results are.
+		// Polling a long build gives the same result many times, but must not be mistaken for a loop.
 		result.Fingerprint += time.Since(j.started).String()
 	}
 	return result
@@ -118,13 +118,13 @@ func (s *session) poll(ctx context.Context, j *job, timeoutMs *float64, call too
 
 func (j *job) write(ctx context.Context, data string, eof bool) (tool.Result, error) {
 	switch {
-	case closed(j.gone):
+	case isClosed(j.gone):
 		return tool.Result{}, errors.New("the command has ended; poll shows how")
 	case j.input == nil:
 		return tool.Result{}, errors.New("only a command started with background=true has an input; kill it and start it that way")
 	}
 	// Where pipes have no deadlines, the write ends with the command at the latest.
-	_ = j.input.SetWriteDeadline(time.Now().Add(writeTime))
+	_ = j.input.SetWriteDeadline(time.Now().Add(writeTimeout))
 	defer context.AfterFunc(ctx, func() { _ = j.input.SetWriteDeadline(time.Now()) })()
 	n, err := j.input.WriteString(data)
 	if err != nil {

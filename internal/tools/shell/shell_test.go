@@ -189,7 +189,7 @@ func BenchmarkExec200MB(b *testing.B) {
 }
 
 func TestACommandAlwaysHasATimeLimit(t *testing.T) {
-	s := &session{place: tool.Place{Workspace: t.TempDir()}}
+	s := &runTools{place: tool.Place{Workspace: t.TempDir()}}
 	if spec, err := s.prepare(t.Context(), execArgs{Command: "true"}); err != nil || spec.timeout != 30*time.Minute {
 		t.Errorf("%v, %v", spec.timeout, err)
 	}

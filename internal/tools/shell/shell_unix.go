@@ -18,8 +18,9 @@ func shellCommand(shell, script string) *exec.Cmd {
 	return exec.Command(shell, "-c", child.RegisterScript, shell, shell, "-c", script)
 }
 
-// enlisted runs a confined program. The shell that enlists it may be outside the sandbox, so it is the system's own.
-func enlisted(args []string) *exec.Cmd {
+// confinedCommand runs a sandboxed program through a shell that first registers it with the watchdog. That shell may
+// be outside the sandbox, so it is the system's /bin/sh.
+func confinedCommand(args []string) *exec.Cmd {
 	return exec.Command("/bin/sh", append([]string{"-c", child.RegisterScript, "sh"}, args...)...)
 }
 

@@ -21,14 +21,15 @@ func shellCommand(shell, script string) *exec.Cmd {
 		cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: `"` + shell + `" /d /s /c "` + script + `"`}
 		return cmd
 	}
-	// The stock policy runs no script, and npm and many other programs start as one. This holds for the one process.
+	// The default execution policy runs no scripts, and npm and many other programs start as scripts. This setting
+	// applies only to this process.
 	cmd := exec.Command(shell, "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "RemoteSigned",
 		"-Command", "[Console]::OutputEncoding = [Text.UTF8Encoding]::new(); "+script)
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	return cmd
 }
 
-func enlisted(args []string) *exec.Cmd {
+func confinedCommand(args []string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	return cmd

@@ -1,4 +1,4 @@
-// Package shell runs commands for a model, and makes sure that none outlives its time or this process.
+// Package shell runs commands for a model, and makes sure that no command outlives its timeout or this process.
 package shell
 
 import (
@@ -25,17 +25,17 @@ const (
 
 // Supervisor owns every command of this process. It is safe for concurrent use.
 type Supervisor struct {
-	mu     sync.Mutex
-	jobs   []*job // oldest first
-	keeper *child.Watchdog
-	closed bool
+	mu       sync.Mutex
+	jobs     []*job // oldest first
+	watchdog *child.Watchdog
+	closed   bool
 }
 
 // NewSupervisor starts nothing until the first command.
 func NewSupervisor() *Supervisor { return &Supervisor{} }
 
-// session is the supervisor as the tools of one run see it.
-type session struct {
+// runTools is the supervisor together with the settings of one run.
+type runTools struct {
 	*Supervisor
 	place tool.Place
 	cfg   config.Exec
@@ -44,7 +44,7 @@ type session struct {
 
 // Tools returns exec and process for a run, under its sandbox and its policy.
 func (s *Supervisor) Tools(g Guard) []tool.Tool {
-	run := &session{Supervisor: s, place: g.Run.Place, cfg: g.Run.Agent.Tools.Exec, guard: g}
+	run := &runTools{Supervisor: s, place: g.Run.Place, cfg: g.Run.Agent.Tools.Exec, guard: g}
 	return []tool.Tool{
 		toolkit.Bind(ExecTool, run.exec),
 		toolkit.Bind(processTool, run.process),
@@ -59,12 +59,12 @@ func (s *Supervisor) EndSession(key string) {
 // Close ends every command, and refuses new ones.
 func (s *Supervisor) Close() {
 	s.mu.Lock()
-	keeper := s.keeper
-	s.closed, s.keeper = true, nil
+	watchdog := s.watchdog
+	s.closed, s.watchdog = true, nil
 	s.mu.Unlock()
 	s.remove(func(*job) bool { return true })
-	if keeper != nil {
-		keeper.Close()
+	if watchdog != nil {
+		watchdog.Close()
 	}
 }
 
@@ -97,21 +97,21 @@ func (s *Supervisor) start(spec launch) (*job, error) {
 	if s.prune(spec.place.SessionKey) >= maxRunning {
 		return nil, fmt.Errorf("this session already has %d commands running; end some with process", maxRunning)
 	}
-	if s.keeper == nil {
-		s.keeper = child.NewWatchdog()
+	if s.watchdog == nil {
+		s.watchdog = child.NewWatchdog()
 	}
-	j, err := startJob(s.keeper, spec)
+	j, err := startJob(s.watchdog, spec)
 	if err == nil {
 		s.jobs = append(s.jobs, j)
 	}
 	return j, err
 }
 
-// prune drops the records that nobody will ask for, and counts a session's running commands.
+// prune drops the records of old finished commands, and counts a session's running commands.
 func (s *Supervisor) prune(key string) (running int) {
 	finished := 0
 	for i, j := range slices.Backward(s.jobs) {
-		if !closed(j.gone) {
+		if !isClosed(j.gone) {
 			if j.session == key {
 				running++
 			}
@@ -122,14 +122,14 @@ func (s *Supervisor) prune(key string) (running int) {
 	return running
 }
 
-// forget drops the record of a command whose whole outcome was reported, once nothing of it runs.
+// forget drops the record of a command that has ended completely and whose outcome has been reported.
 func (s *Supervisor) forget(j *job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
 }
 
-func closed(signal <-chan struct{}) bool {
+func isClosed(signal <-chan struct{}) bool {
 	select {
 	case <-signal:
 		return true

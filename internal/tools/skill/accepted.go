@@ -1,9 +1,7 @@
 package skill
 
 import (
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +10,7 @@ import (
 
 	"chela/internal/base/atomicfile"
 	"chela/internal/config"
+	"chela/internal/tools/toolkit"
 )
 
 // The agent can write skills in its workspace, so it could ask for any key by writing one. A skill
@@ -20,14 +19,13 @@ import (
 // owner installed. Their names are kept in the state folder, which the sandbox hides.
 
 func acceptedPath(cfg *config.Config, workspace string) string {
-	sum := sha256.Sum256([]byte(resolved(workspace)))
-	return filepath.Join(cfg.Paths.State, "skill-variables", fmt.Sprintf("%x", sum[:12]))
+	return filepath.Join(cfg.Paths.State, "skill-variables", toolkit.Fingerprint(resolved(workspace))[:24])
 }
 
 // readAccepted returns the variables that the skills in the workspace may have.
 func (s *Set) readAccepted() (names []string) {
 	if s.ownWorkspace == "" {
-		return nil // somebody else's repository, perhaps
+		return nil // the workspace may be someone else's repository
 	}
 	data, err := os.ReadFile(acceptedPath(s.cfg, s.ownWorkspace))
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -35,7 +33,7 @@ func (s *Set) readAccepted() (names []string) {
 	}
 	for i := range s.skills {
 		if s.skills[i].Source.inWorkspace() {
-			names = append(names, s.skills[i].asks()...)
+			names = append(names, s.skills[i].requestedVariables()...)
 		}
 	}
 	return names
@@ -63,7 +61,7 @@ func accept(cfg *config.Config, workspace string, skill *Skill) error {
 	} else if err != nil {
 		return err
 	}
-	names := append(strings.Fields(string(data)), skill.asks()...)
+	names := append(strings.Fields(string(data)), skill.requestedVariables()...)
 	slices.Sort(names)
 	return atomicfile.WritePrivate(path, []byte(strings.Join(slices.Compact(names), "\n")))
 }

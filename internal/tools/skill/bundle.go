@@ -21,7 +21,7 @@ var bundledFiles embed.FS
 // manualSkill is the skill whose references are the manual's pages.
 const manualSkill = "chela-manual"
 
-// bundle is the skills that the binary carries.
+// bundle is the skills that are embedded in the binary.
 type bundle struct {
 	version string // a digest of every file
 	skills  []bundledSkill
@@ -29,17 +29,17 @@ type bundle struct {
 
 type bundledSkill struct {
 	manifest *Manifest
-	files    []bundledFile // SKILL.md last: once that is on disk, so is the rest
+	files    []bundledFile // SKILL.md is written last, so if it is on disk the other files are too
 }
 
 type bundledFile struct {
 	name string
-	from embed.FS // it stays there until it is needed: every process reads the bundle, and few write it out
+	from embed.FS // the content is read only when needed, because few processes write the bundle to disk
 	path string
 	size int64
 }
 
-// embedded also writes the file to digest.
+// embedded describes an embedded file, and writes its content to digest.
 func embedded(name string, from embed.FS, path string, digest io.Writer, buffer []byte) (bundledFile, error) {
 	file, err := from.Open(path)
 	if err != nil {
@@ -123,8 +123,8 @@ func (l *Library) addBundled(set *Set) {
 	}
 }
 
-// write renames each file into place, so that processes can do it side by side. It does not wait
-// for the disk, as atomicfile would: the files can be made again, and a first run is waiting.
+// write writes the skill's files to dir. It renames each file into place, so that several processes can do this at
+// once. Unlike atomicfile it does not sync, because the files can be made again and a first run is waiting.
 func (s bundledSkill) write(dir string) error {
 	for _, file := range s.files {
 		target := filepath.Join(dir, file.name)
@@ -149,7 +149,8 @@ func (s bundledSkill) write(dir string) error {
 	return nil
 }
 
-// removeOldVersions spares recent ones, which a running gateway or an open session may still name.
+// removeOldVersions deletes old copies of the bundle. It keeps recent ones, which a running gateway or an open
+// session may still refer to.
 func removeOldVersions(home, current string) {
 	entries, _ := os.ReadDir(home)
 	for _, entry := range entries {

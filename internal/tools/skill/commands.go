@@ -10,7 +10,7 @@ import (
 	"chela/internal/base/texts"
 )
 
-// The tightest limits that chat services put on a command.
+// These are the tightest limits that chat services put on a command.
 const (
 	maxCommand            = 32
 	maxCommandDescription = 100

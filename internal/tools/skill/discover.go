@@ -22,7 +22,7 @@ type search struct {
 	library   *Library
 	set       *Set
 	workspace string
-	seen      map[string]bool // ends loops, and reads a folder once if two roots share it
+	seen      map[string]bool // stops link loops, and reads a folder only once if two roots share it
 
 	// The root that is being searched.
 	source          Source
@@ -51,7 +51,7 @@ func (s *search) root(source Source, dir string) {
 	s.visit(s.dir, 0)
 }
 
-// visit loads the skill that dir is, or else those below it.
+// visit loads the skill in dir or, if there is none, the skills in the folders below it.
 func (s *search) visit(dir string, depth int) {
 	if s.stopped || s.seen[dir] {
 		return
@@ -77,7 +77,7 @@ func (s *search) visit(dir string, depth int) {
 	s.set.skills = slices.Grow(s.set.skills, min(len(entries), s.set.limits.MaxSkillsLoadedPerSource))
 	for _, entry := range entries {
 		name := entry.Name()
-		switch path := child(dir, name); {
+		switch path := joinPath(dir, name); {
 		case name[0] == '.' || name == "node_modules" || name == "__MACOSX":
 		case entry.IsDir():
 			s.visit(path, depth+1)
@@ -87,8 +87,8 @@ func (s *search) visit(dir string, depth int) {
 	}
 }
 
-// child is filepath.Join without the cleaning, which these paths do not need.
-func child(dir, name string) string {
+// joinPath is filepath.Join without the cleaning, which these paths do not need.
+func joinPath(dir, name string) string {
 	return strings.TrimSuffix(dir, string(filepath.Separator)) + string(filepath.Separator) + name
 }
 
@@ -130,7 +130,8 @@ func (s *search) target(link string) (string, bool) {
 	return "", false
 }
 
-// mayOpen reports whether the user, and not only a link in the workspace, vouches for path.
+// mayOpen reports whether path is in a place that the user has chosen. A link in the workspace is not enough,
+// because the agent may have made it.
 func (s *search) mayOpen(path string) bool {
 	return !s.source.inWorkspace() || fspath.Within(s.workspace, path) ||
 		slices.ContainsFunc(s.set.cfg.Skills.Load.AllowSymlinkTargets, func(dir string) bool { return fspath.Within(resolved(dir), path) })
@@ -138,7 +139,7 @@ func (s *search) mayOpen(path string) bool {
 
 // load adds the skill in dir, and reports whether dir has a file of that name, good or bad.
 func (s *search) load(dir, name string) bool {
-	path := child(dir, name)
+	path := joinPath(dir, name)
 	info, err := os.Lstat(path)
 	if err != nil {
 		return false

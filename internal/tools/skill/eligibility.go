@@ -13,8 +13,8 @@ import (
 	"chela/internal/host/sandbox"
 )
 
-// gates decides which skills one agent can use.
-type gates struct {
+// checker decides which skills one agent can use.
+type checker struct {
 	set      *Set
 	agent    config.Agent
 	programs *finder
@@ -22,22 +22,22 @@ type gates struct {
 }
 
 // check returns all that keeps a skill from use, and sets its Warnings.
-func (g *gates) check(skill *Skill) []Reason {
+func (c *checker) check(skill *Skill) []Reason {
 	if skill.ShadowedBy != "" {
 		return []Reason{{"shadowed", "its name is taken by " + skill.ShadowedBy, "rename or remove one of the two"}}
 	}
 	var reasons []Reason
-	entry := g.set.entry(skill)
+	entry := c.set.entry(skill)
 	if !entry.Enabled {
-		reasons = append(reasons, Reason{"disabled", "it is turned off in the config", setting(skill, "enabled", "true")})
+		reasons = append(reasons, Reason{"disabled", "it is turned off in the config", settingAdvice(skill, "enabled", "true")})
 	}
 	named := func(list []string) bool { return containsFold(list, skill.Name) || containsFold(list, skill.Key) }
-	if allowed := g.set.cfg.Skills.AllowBundled; skill.Source == SourceBundled && len(allowed) > 0 && !named(allowed) {
+	if allowed := c.set.cfg.Skills.AllowBundled; skill.Source == SourceBundled && len(allowed) > 0 && !named(allowed) {
 		reasons = append(reasons, Reason{"allowBundled", "it is not in skills.allowBundled", "add its name to that list"})
 	}
-	if g.agent.Skills != nil && !containsFold(g.agent.Skills, skill.Name) {
+	if c.agent.Skills != nil && !containsFold(c.agent.Skills, skill.Name) {
 		reasons = append(reasons, Reason{
-			"agent", "it is not among the skills of agent " + g.agent.ID,
+			"agent", "it is not among the skills of agent " + c.agent.ID,
 			"add its name to the agent's skills or, if it has none, to agents.defaults.skills",
 		})
 	}
@@ -45,16 +45,17 @@ func (g *gates) check(skill *Skill) []Reason {
 		reasons = append(reasons, Reason{Kind: "os", Text: "it runs only on " + strings.Join(skill.Requires.OS, ", ")})
 	}
 	if skill.Requires.Always {
-		skill.Warnings = g.unmet(skill)
+		skill.Warnings = c.unmet(skill)
 	} else {
-		reasons = append(reasons, g.unmet(skill)...)
+		reasons = append(reasons, c.unmet(skill)...)
 	}
-	skill.Warnings = append(skill.Warnings, g.unchecked(skill)...)
+	skill.Warnings = append(skill.Warnings, c.unchecked(skill)...)
 	return reasons
 }
 
-// setting words the change of a skill's entry, as a command if that is safe to paste.
-func setting(skill *Skill, key, value string) string {
+// settingAdvice tells the user how to change a skill's setting. It gives a command if that is safe to paste into a
+// shell.
+func settingAdvice(skill *Skill, key, value string) string {
 	if madeOf(skill.Key, "_-") && madeOf(key, "._") {
 		return fmt.Sprintf("chela config set skills.entries.%s.%s %s", skill.Key, key, value)
 	}
@@ -66,7 +67,7 @@ func runsHere(systems []string) bool {
 		runtime.GOOS == "windows" && containsFold(systems, "win32") || runtime.GOOS == "darwin" && containsFold(systems, "macos")
 }
 
-// finder looks for programs on the PATH that commands get. exec.LookPath knows only the process's.
+// finder looks for programs on the PATH that commands get. exec.LookPath would use this process's PATH instead.
 type finder struct {
 	library  *Library
 	dirs     []string
@@ -75,7 +76,8 @@ type finder struct {
 	listings []map[string]bool // of dirs, once they are listed
 }
 
-// fewPrograms is how many are looked for one by one before it pays to list PATH's folders.
+// fewPrograms is the number of programs that are looked up one by one. For more, it is faster to list the folders of
+// PATH.
 const fewPrograms = 8
 
 func (l *Library) newFinder(env config.Env, prepend []string) *finder {
@@ -87,7 +89,7 @@ func (l *Library) newFinder(env config.Env, prepend []string) *finder {
 	return f
 }
 
-// lookup is find, remembered.
+// lookup is find with a cache.
 func (f *finder) lookup(name string) string {
 	path, ok := f.known[name]
 	if !ok {
@@ -114,8 +116,8 @@ func (f *finder) find(name string) string {
 		lower := strings.ToLower(name + suffix)
 		for i, dir := range f.dirs {
 			mayHold := f.listings == nil || f.listings[i] == nil || f.listings[i][lower]
-			if mayHold && isProgram(child(dir, name+suffix)) {
-				return child(dir, name+suffix)
+			if mayHold && isProgram(joinPath(dir, name+suffix)) {
+				return joinPath(dir, name+suffix)
 			}
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"chela/internal/model/catalog"
 )
 
-// CommandEnv returns the NAME=value pairs for the commands of a run: what any program may have, what
-// tools.exec.passEnv names, and what the skills are given. Of two pairs with one name, the later holds.
+// CommandEnv returns the NAME=value pairs for a run's commands. They are the variables that any program may have,
+// those that tools.exec.passEnv names, and those granted to skills. If a name appears twice, the later value wins.
 func (s *Set) CommandEnv(known *secret.Set) []string {
 	return slices.Concat(s.cfg.CommandEnv(known), s.passed, s.grants().List())
 }
@@ -29,7 +29,7 @@ func (s *Set) Secrets() []string {
 	}
 	for skill := range s.eligible {
 		if skill.PrimaryEnv != "" && s.entry(skill).APIKey != "" {
-			if value := s.given(skill, skill.PrimaryEnv); value != "" && !slices.Contains(values, value) {
+			if value := s.grantedValue(skill, skill.PrimaryEnv); value != "" && !slices.Contains(values, value) {
 				values = append(values, value)
 			}
 		}
@@ -38,12 +38,13 @@ func (s *Set) Secrets() []string {
 	return values
 }
 
-// grants gives a variable that two skills set to the one with precedence.
+// grants returns the variables that are granted to skills. If two skills set the same variable, the skill with
+// higher precedence wins.
 func (s *Set) grants() config.Env {
 	grants := config.Env{}
 	for skill := range s.eligible {
-		for _, name := range slices.Concat(variables(skill, s.entry(skill)), skill.asks()) {
-			if value := s.given(skill, name); value != "" && grants[name] == "" {
+		for _, name := range slices.Concat(variables(skill, s.entry(skill)), skill.requestedVariables()) {
+			if value := s.grantedValue(skill, name); value != "" && grants[name] == "" {
 				grants[name] = value
 			}
 		}
@@ -51,15 +52,15 @@ func (s *Set) grants() config.Env {
 	return grants
 }
 
-// given returns the value that commands get for a variable on a skill's account, or "". Where chela's
-// environment has the variable, that value holds over the one in the skill's settings.
-func (s *Set) given(skill *Skill, name string) string {
+// grantedValue returns the value of a variable that commands get because of a skill, or "". If chela's environment
+// has the variable, that value overrides the one in the skill's settings.
+func (s *Set) grantedValue(skill *Skill, name string) string {
 	entry := s.entry(skill)
 	value, own := configured(skill, entry, name), lookup(s.cfg.Env, name)
 	_, named := entry.Env[name]
-	asked := slices.Contains(skill.asks(), name)
+	asked := slices.Contains(skill.requestedVariables(), name)
 	switch {
-	case refused(name) || strings.Contains(value, "\x00"):
+	case isForbiddenVariable(name) || strings.Contains(value, "\x00"):
 		return ""
 	case own == "" || own == value:
 		return value
@@ -71,15 +72,15 @@ func (s *Set) given(skill *Skill, name string) string {
 	return ""
 }
 
-// asks lists the variables that a skill's front matter names.
-func (m *Manifest) asks() []string {
-	return slices.DeleteFunc(append(slices.Clone(m.Requires.Env), m.PrimaryEnv), refused)
+// requestedVariables lists the variables that a skill's front matter names.
+func (m *Manifest) requestedVariables() []string {
+	return slices.DeleteFunc(append(slices.Clone(m.Requires.Env), m.PrimaryEnv), isForbiddenVariable)
 }
 
 func (s *Set) everyCommandHas(name string) bool { return lookup(s.commandEnv(), name) != "" }
 
-// isOwnKey reports whether a variable holds a key that chela uses, such as a provider's or a bot's.
-// Asking is not enough to get one of those.
+// isOwnKey reports whether a variable holds a key that chela itself uses, such as a provider's or a bot's. A skill
+// does not get such a key just by requesting it.
 func (s *Set) isOwnKey(name, value string) bool {
 	return s.cfg.IsSettingSecret(value) || s.cfg.IsSecret(name, value) && catalog.UsesVariable(name, value)
 }
@@ -125,7 +126,7 @@ func (s *Set) checkGrants() {
 			s.problems = append(s.problems, Problem{skill.Path, "names no primaryEnv, so its apiKey in the config goes nowhere; put the key under env there"})
 		}
 		for _, name := range variables(skill, entry) {
-			if refused(name) || strings.Contains(configured(skill, entry, name), "\x00") {
+			if isForbiddenVariable(name) || strings.Contains(configured(skill, entry, name), "\x00") {
 				s.problems = append(s.problems, Problem{skill.Path, fmt.Sprintf(
 					"is not given the variable %q, which is malformed or would change how other programs run; remove it from skills.entries", name)})
 			}
@@ -133,9 +134,9 @@ func (s *Set) checkGrants() {
 	}
 }
 
-// refused reports whether a variable is no variable, or would make other programs load code or
-// send their traffic elsewhere. A skill's variables reach every command of the run.
-func refused(name string) bool {
+// isForbiddenVariable reports whether a name is malformed, or names a variable that could make other programs load
+// code or redirect their traffic. This matters because a skill's variables reach every command of the run.
+func isForbiddenVariable(name string) bool {
 	if name == "" || !madeOf(name, "_") || name[0] >= '0' && name[0] <= '9' {
 		return true
 	}

@@ -197,12 +197,13 @@ func (f frontMatter) text(key string) string {
 	if n := f.value(key); n.is(yaml.ScalarNode) {
 		return n.text()
 	}
-	return f.typed(key)
+	return f.rawText(key)
 }
 
-// prose is text for a sentence, in which "#general" starts no comment and "!" no tag.
+// prose is like text for a value that is a sentence. In it, "#general" does not start a comment and "!" does not
+// start a tag.
 func (f frontMatter) prose(key string) string {
-	n, typed := f.value(key), f.typed(key)
+	n, typed := f.value(key), f.rawText(key)
 	unquoted := n.is(yaml.ScalarNode) && n.Style&^yaml.TaggedStyle == 0
 	if unquoted && (strings.HasPrefix(typed, "!") || n.text() != "" && strings.HasPrefix(typed, n.text()+" #")) {
 		return typed
@@ -210,8 +211,9 @@ func (f frontMatter) prose(key string) string {
 	return f.text(key)
 }
 
-// typed joins the lines of a key's value, less comment lines and what encloses it.
-func (f frontMatter) typed(key string) string {
+// rawText joins the lines of a key's value as they were typed, without comment lines, block indicators or enclosing
+// quotes.
+func (f frontMatter) rawText(key string) string {
 	var words []string
 	for line := range strings.Lines(f.block(key)) {
 		if !strings.HasPrefix(line, "#") {
@@ -242,5 +244,5 @@ func (f frontMatter) metadata() (node, bool) {
 	if n.text() != "" {
 		n = parseJSON5(n.text())
 	}
-	return n, n.is(yaml.MappingNode) || n.is(yaml.ScalarNode) || f.typed("metadata") == ""
+	return n, n.is(yaml.MappingNode) || n.is(yaml.ScalarNode) || f.rawText("metadata") == ""
 }

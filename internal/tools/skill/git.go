@@ -18,7 +18,7 @@ import (
 
 const cloneTimeout = 5 * time.Minute
 
-// IsGitURL tells SCHEME://... and USER@HOST:PATH from a path on this machine.
+// IsGitURL reports whether from has the form SCHEME://... or USER@HOST:PATH, rather than being a local path.
 func IsGitURL(from string) bool {
 	before, after, ok := strings.Cut(from, ":")
 	return ok && !strings.ContainsAny(before, `/\`) && !filepath.IsAbs(from) &&

@@ -50,8 +50,8 @@ func (h *home) link(name, target string) {
 }
 
 // skill writes a skill named after its folder, with gates as its metadata.openclaw.
-func (h *home) skill(dir, gates string) {
-	h.write(dir+"/SKILL.md", fmt.Sprintf("---\ndescription: From %s\nmetadata: {openclaw: {%s}}\n---\nBODY\n", dir, gates))
+func (h *home) skill(dir, metadata string) {
+	h.write(dir+"/SKILL.md", fmt.Sprintf("---\ndescription: From %s\nmetadata: {openclaw: {%s}}\n---\nBODY\n", dir, metadata))
 }
 
 // age makes a file old enough to be cached.

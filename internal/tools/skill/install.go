@@ -50,8 +50,8 @@ func (l *Library) Install(ctx context.Context, cfg *config.Config, in Installati
 	return filepath.Join(target, filepath.Base(chosen.Path)), accept(cfg, filepath.Dir(in.Into), &chosen)
 }
 
-// InstallFolder is Install for any kind of folder, and returns the copy's path. choose looks at what
-// was fetched, and returns the real path of the folder to copy, and its name.
+// InstallFolder installs any kind of folder and returns the path of the copy. choose inspects what was fetched, and
+// returns the real path and the name of the folder to copy.
 func (l *Library) InstallFolder(ctx context.Context, cfg *config.Config, in Installation, choose func(from string) (source, name string, err error)) (string, error) {
 	from := in.From
 	if IsGitURL(from) {
@@ -80,7 +80,8 @@ func (l *Library) InstallFolder(ctx context.Context, cfg *config.Config, in Inst
 	if fspath.Within(source, resolved(in.Into)) {
 		return "", fmt.Errorf("%s cannot be copied into itself; move it to a folder of its own", source)
 	}
-	// Beside the target, so that a rename is enough; hidden, so that no search finds half of it.
+	// The draft is beside the target so that a rename can finish the job, and hidden so that no search finds it half
+	// written.
 	draft, err := os.MkdirTemp(in.Into, ".install-")
 	if err != nil {
 		return "", err
@@ -133,12 +134,12 @@ func (l *Library) choose(cfg *config.Config, from, name string) (Skill, error) {
 		return Skill{}, fmt.Errorf("choose one of its skills with --name: %s", shorten(strings.Join(names, ", "), 2000))
 	case set.problems != nil:
 		problem := set.problems[0]
-		return Skill{}, fmt.Errorf("%s: %s", strings.TrimPrefix(problem.Path, child(filepath.Dir(from), "")), problem.Reason)
+		return Skill{}, fmt.Errorf("%s: %s", strings.TrimPrefix(problem.Path, joinPath(filepath.Dir(from), "")), problem.Reason)
 	}
 	return Skill{}, fmt.Errorf("there is no %s in %s or below it; give the folder of a skill", fileName, filepath.Base(from))
 }
 
-// folderName makes one visible path element of a name that a stranger wrote.
+// folderName turns an untrusted name into one path element that is not hidden.
 func folderName(name string) string {
 	words := strings.FieldsFunc(name, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '.' && r != '-'
@@ -149,7 +150,8 @@ func folderName(name string) string {
 	return name
 }
 
-// replace renames fresh to target. With force, what is there waits at aside until that has worked.
+// replace renames fresh to target. With force, an existing target is first moved to aside, and is moved back if the
+// rename fails.
 func replace(target, fresh, aside string, force bool) error {
 	moved := force && os.Rename(target, aside) == nil
 	if err := os.Rename(fresh, target); err != nil {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
@@ -56,7 +57,7 @@ func (l *Library) Load(cfg *config.Config, agent config.Agent, workspace string)
 		set.ownWorkspace = workspace
 	}
 	place := tool.Place{Workspace: workspace, Home: cfg.Paths.Home, SessionKey: work.SessionKey(agent.ID, cfg.Session.MainKey)}
-	gates := &gates{set: set, agent: agent, programs: l.newFinder(cfg.Env, agent.Tools.Exec.PathPrepend), box: sandbox.For(cfg, agent, place)}
+	eligibility := &checker{set: set, agent: agent, programs: l.newFinder(cfg.Env, agent.Tools.Exec.PathPrepend), box: sandbox.For(cfg, agent, place)}
 	winners := make(map[string]string, len(set.skills))
 	for i := range set.skills {
 		skill := &set.skills[i]
@@ -64,7 +65,7 @@ func (l *Library) Load(cfg *config.Config, agent config.Agent, workspace string)
 		if skill.ShadowedBy = winners[name]; skill.ShadowedBy == "" {
 			winners[name] = skill.Path
 		}
-		skill.Reasons = gates.check(skill)
+		skill.Reasons = eligibility.check(skill)
 		skill.Eligible = len(skill.Reasons) == 0
 	}
 	set.checkGrants()
@@ -102,8 +103,8 @@ func checkFile(info fs.FileInfo, limit int) error {
 	return nil
 }
 
-// readFile neither waits on a pipe nor reads past limit, whatever the path has become since it
-// was last looked at.
+// readFile reads a regular file. It never blocks on a pipe or reads past limit, even if the path has changed since
+// it was checked.
 func readFile(path string, limit int) ([]byte, error) {
 	file, err := os.OpenFile(path, readFlags, 0)
 	if err != nil {
@@ -124,13 +125,8 @@ func readFile(path string, limit int) ([]byte, error) {
 	return data, nil
 }
 
-// unreadable leaves out the path, which a Problem has already.
-func unreadable(err error) error {
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err
-	}
-	return fmt.Errorf("cannot be read: %w", err)
-}
+// unreadable wraps a read error. It leaves out the path, which a Problem already has.
+func unreadable(err error) error { return fmt.Errorf("cannot be read: %w", fspath.Cause(err)) }
 
 // cache remembers a value for each file or folder until that changes.
 type cache[V any] struct {
@@ -155,8 +151,8 @@ func (c *cache[V]) get(path string, info fs.FileInfo) (V, bool) {
 		entry.info.ModTime().Equal(info.ModTime()) && os.SameFile(entry.info, info)
 }
 
-// put keeps a value that was read from began on, unless the file was then so new that a further
-// write could fall in the same tick of the file system's clock, and go unseen.
+// put caches a value whose reading started at began. It skips a file that had only just changed, because a further
+// write in the same tick of the file system's clock would go unnoticed.
 func (c *cache[V]) put(path string, info fs.FileInfo, began time.Time, value V, size int) {
 	tick := 20 * time.Millisecond
 	if info.ModTime().Nanosecond() == 0 {
@@ -173,7 +169,7 @@ func (c *cache[V]) put(path string, info fs.FileInfo, began time.Time, value V, 
 	}
 	c.size += size + overhead - c.entries[path].size
 	c.entries[path] = cached[V]{info, size + overhead, value}
-	for other, entry := range c.entries { // in no order, so that a scan too big to fit still gets hits
+	for other, entry := range c.entries { // evict in random order, so that a scan larger than the cache still gets some hits
 		if c.size <= c.limit {
 			break
 		}

@@ -13,7 +13,7 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
-// The most characters of a description: as a rule, and when the list would not fit otherwise.
+// These limit the characters of a description. The short limit applies when the list would not fit otherwise.
 const (
 	longDescription  = 1024
 	shortDescription = 160
@@ -30,8 +30,8 @@ type listing struct {
 	more    int
 }
 
-// Listing returns the skills to name in the prompt, sorted, and how many others only a search
-// finds. Precedence decides which are left out.
+// Listing returns the sorted skills that the prompt lists, and the number of other skills that only a search can
+// find. The skills of lowest precedence are left out first.
 func (s *Set) Listing() (entries []Listed, more int) {
 	l := s.listing()
 	return slices.Clone(l.entries), l.more
@@ -59,7 +59,7 @@ func (s *Set) list() listing {
 	return listing{entries, len(skills) - len(entries)}
 }
 
-// fit lists skills until the characters run out, counting a line end for each.
+// fit lists as many skills as fit in chars characters, counting a line end for each.
 func fit(skills []*Skill, description, chars int) []Listed {
 	var entries []Listed
 	for _, skill := range skills {
@@ -77,13 +77,9 @@ func (s *Skill) element(description int) string {
 		"</description><location>" + escape(s.Path) + "</location></skill>"
 }
 
-// escape leaves quotes alone: they are harmless between tags, and cost tokens as entities.
-func escape(text string) string {
-	for _, pair := range [][2]string{{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\n", "&#10;"}, {"\r", "&#13;"}} {
-		text = strings.ReplaceAll(text, pair[0], pair[1])
-	}
-	return text
-}
+// escape escapes text for XML. It leaves quotes alone, because they are harmless between tags and cost tokens as
+// entities.
+var escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "\n", "&#10;", "\r", "&#13;").Replace
 
 // shorten keeps at most n characters, an ellipsis included.
 func shorten(text string, n int) string {

@@ -28,7 +28,7 @@ func parse(data []byte, folder string) parsed {
 	if err != nil {
 		return failed(err)
 	}
-	// The copy lets the body go, which the cache would otherwise keep alive.
+	// Copy the front matter, so that the cache does not keep the whole file in memory.
 	front := parseFrontMatter(strings.Clone(text))
 	m := &Manifest{
 		Name:        cmp.Or(oneLine(front.text("name")), oneLine(folder)),
@@ -54,26 +54,26 @@ func parse(data []byte, folder string) parsed {
 	if !ok {
 		p.problems = append(p.problems, "its metadata is neither a JSON5 object nor a YAML map, so its requirements are ignored; check its brackets and quotes")
 	}
-	p.readGates(cmp.Or(metadata.get("chela"), metadata.get("openclaw"), metadata.get("clawdbot")))
+	p.readRequirements(cmp.Or(metadata.get("chela"), metadata.get("openclaw"), metadata.get("clawdbot")))
 	return p
 }
 
-func (p *parsed) readGates(gates node) {
-	m, requires := p.manifest, gates.get("requires")
-	m.Key = cmp.Or(oneLine(gates.get("skillKey").text()), m.Name)
-	m.PrimaryEnv = oneLine(gates.get("primaryEnv").text())
-	m.Emoji = texts.Head(texts.Printable(gates.get("emoji").text()), 32)
-	m.Homepage = cmp.Or(m.Homepage, oneLine(gates.get("homepage").text()))
+func (p *parsed) readRequirements(metadata node) {
+	m, requires := p.manifest, metadata.get("requires")
+	m.Key = cmp.Or(oneLine(metadata.get("skillKey").text()), m.Name)
+	m.PrimaryEnv = oneLine(metadata.get("primaryEnv").text())
+	m.Emoji = texts.Head(texts.Printable(metadata.get("emoji").text()), 32)
+	m.Homepage = cmp.Or(m.Homepage, oneLine(metadata.get("homepage").text()))
 	m.Requires = Requirements{
-		OS:      gates.get("os").list(),
+		OS:      metadata.get("os").list(),
 		Bins:    requires.get("bins").list(),
 		AnyBins: requires.get("anyBins").list(),
 		Env:     requires.get("env").list(),
 		Config:  requires.get("config").list(),
 		Tools:   requires.get("tools").list(),
-		Always:  p.flag("always", gates.get("always").text(), false),
+		Always:  p.flag("always", metadata.get("always").text(), false),
 	}
-	if installers := gates.get("install"); installers.is(yaml.SequenceNode) {
+	if installers := metadata.get("install"); installers.is(yaml.SequenceNode) {
 		for _, item := range installers.Content[:min(len(installers.Content), 16)] {
 			if hint := installHint(wrap(item)); hint != "" {
 				m.Installers = append(m.Installers, hint)
@@ -95,8 +95,8 @@ func (p *parsed) flag(key, text string, otherwise bool) bool {
 	return otherwise
 }
 
-// installHint words an installer for this system. People paste these, so one that holds anything
-// that a shell would act on is left out.
+// installHint returns an installer's command for this system. People paste these commands, so it returns "" if the
+// command would contain characters that are special to a shell.
 func installHint(installer node) string {
 	var verb, what string
 	switch strings.ToLower(installer.get("kind").text()) {

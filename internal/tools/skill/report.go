@@ -10,7 +10,7 @@ type Report struct {
 	Problems  []Problem     `json:"problems"`
 }
 
-// ReportEntry is a skill and how the agent comes by it.
+// ReportEntry is a skill together with the ways in which the agent can use it.
 type ReportEntry struct {
 	Skill
 	InPrompt bool   `json:"inPrompt"`
@@ -18,7 +18,7 @@ type ReportEntry struct {
 	Status   string `json:"status"` // in a few words
 }
 
-// Report loads the skills by the same call as a run does.
+// Report describes an agent's skills. It loads them in the same way as a run does.
 func (l *Library) Report(cfg *config.Config, agent config.Agent, workspace string) Report {
 	set := l.Load(cfg, agent, workspace)
 	listed, commands := map[string]bool{}, map[string]string{}
@@ -57,4 +57,12 @@ func (s ReportEntry) status() string {
 		return "shadowed"
 	}
 	return "not eligible"
+}
+
+// Problems returns what is wrong with an agent's skills. Unlike Load it writes nothing, because it skips the bundled
+// skills.
+func Problems(cfg *config.Config, agent config.Agent) []Problem {
+	l := NewLibrary()
+	l.bundle = func() (bundle, error) { return bundle{}, nil }
+	return l.Load(cfg, agent, agent.Workspace).Problems()
 }

@@ -49,7 +49,7 @@ type Manifest struct {
 	Installers []string `json:"install,omitempty"`
 }
 
-// Requirements are the gates that a skill must pass.
+// Requirements are the conditions that must hold for a skill to be used.
 type Requirements struct {
 	OS      []string `json:"os,omitempty"`
 	Bins    []string `json:"bins,omitempty"`
@@ -57,7 +57,7 @@ type Requirements struct {
 	Env     []string `json:"env,omitempty"`
 	Config  []string `json:"config,omitempty"`
 	Tools   []string `json:"tools,omitempty"`
-	// Always lifts every gate but OS.
+	// Always makes the skill eligible even if a requirement other than OS is not met.
 	Always bool `json:"always,omitempty"`
 }
 
@@ -74,8 +74,8 @@ type Skill struct {
 	// ShadowedBy is the path of the skill that took its name.
 	ShadowedBy string `json:"shadowedBy,omitempty"`
 
-	file     string // Path, or where that leads if it is a link
-	readable bool   // its folder may be opened to confined tools
+	file     string // the real path of the SKILL.md, which differs from Path if that is a link
+	readable bool   // confined tools may read its folder
 }
 
 // Reason is one thing that keeps a skill from use.
@@ -103,7 +103,7 @@ type Set struct {
 	passed       []string          // by tools.exec.passEnv
 	ownWorkspace string            // empty unless the workspace is the agent's own
 	accepted     func() []string   // the variables that skills in the workspace may ask for
-	commandEnv   func() config.Env // what commands have with no skill's help
+	commandEnv   func() config.Env // the variables that commands get without any skill
 
 	listing  func() listing
 	commands func() []Command
@@ -128,7 +128,7 @@ func newSet(cfg *config.Config, agent config.Agent) *Set {
 	return s
 }
 
-// All returns every skill that was found, by name, and shadowed ones after the one that won.
+// All returns every skill that was found, sorted by name. A shadowed skill comes after the skill that shadows it.
 func (s *Set) All() []Skill {
 	all := slices.Clone(s.skills)
 	slices.SortStableFunc(all, func(a, b Skill) int { return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })

@@ -21,7 +21,7 @@ func LimitsFor(place tool.Place, call tool.Call) Limits {
 	return limits
 }
 
-// Minus leaves room for a tool's own notes.
+// Minus lowers the limits, to leave room for a tool's own notes.
 func (l Limits) Minus(bytes, lines int) Limits {
 	return Limits{Bytes: max(l.Bytes-bytes, l.Bytes/4, 8), Lines: max(l.Lines-lines, 1)}
 }
@@ -31,13 +31,14 @@ func (l Limits) Fits(text string) bool {
 	return len(text) <= l.Bytes && strings.Count(strings.TrimSuffix(text, "\n"), "\n") < l.Lines
 }
 
-// Cut keeps the start and the end of a text that does not fit, around a note that says how much is
-// missing and ends with advice.
+// Cut shortens a text that is over the limits. It keeps the start and the end, and puts a note between them that
+// says how much is missing, followed by advice.
 func (l Limits) Cut(text, advice string) string {
 	return l.Join(text, text, -int64(len(text)), advice)
 }
 
-// Join is Cut for a text of which only a head and a tail are at hand, gap bytes apart.
+// Join is like Cut for a text of which only the head and the tail are available. gap is the number of bytes between
+// them.
 func (l Limits) Join(head, tail string, gap int64, advice string) string {
 	total := int64(len(head)+len(tail)) + gap
 	note := func(missing int64) string {
@@ -52,7 +53,7 @@ func (l Limits) Join(head, tail string, gap int64, advice string) string {
 	}
 	head = firstLines(texts.Head(head, room/2), lines/2)
 	tail = lastLines(texts.Tail(tail, room-len(head)), lines-lines/2)
-	// A whole line reads better than a piece of one, unless it costs much.
+	// Cut at a line boundary, unless that would lose much text.
 	if i := strings.LastIndexByte(head, '\n'); i >= len(head)*3/4 {
 		head = head[:i+1]
 	}

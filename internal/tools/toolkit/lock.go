@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Lock makes changes to a file take turns, across sessions and processes.
+// Lock takes an exclusive lock for changing a file. The lock works across sessions and processes.
 func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()

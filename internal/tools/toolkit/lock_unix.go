@@ -9,8 +9,8 @@ import (
 	"syscall"
 )
 
-// tryLock locks the file's folder: that outlasts a rename of the file and leaves nothing behind.
-// Where a folder cannot be locked at all, the change goes ahead.
+// tryLock locks the file's folder, because that lock survives a rename of the file and needs no lock file. If the
+// folder cannot be locked at all, the change goes ahead without a lock.
 func tryLock(path string) (unlock func(), busy bool) {
 	dir, err := os.OpenFile(filepath.Dir(path), os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// tryLock creates a named object, which exists for as long as its maker holds it.
-// Where none can be made, the change goes ahead.
+// tryLock creates a named mutex, which exists for as long as its creator keeps it open. If none can be created, the
+// change goes ahead without a lock.
 func tryLock(path string) (unlock func(), busy bool) {
 	name, err := windows.UTF16PtrFromString(`Local\chela-` + Fingerprint(strings.ToLower(path)))
 	if err != nil {

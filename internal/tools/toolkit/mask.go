@@ -7,7 +7,7 @@ import (
 	"chela/internal/base/secret"
 )
 
-// lookBack is the longest secret that is found when it arrives in pieces.
+// lookBack is the length of the longest secret that is still found when it is split between writes.
 const lookBack = 8 << 10
 
 // Masker hides secrets in a stream, wherever the pieces of the stream break.

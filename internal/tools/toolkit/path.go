@@ -7,7 +7,7 @@ import (
 	"chela/internal/core/tool"
 )
 
-// Absolute spells out a path that starts at the workspace or with "~".
+// Absolute makes a path absolute. A relative path starts at the workspace, and "~" is the home folder.
 func Absolute(place tool.Place, path string) string {
 	switch {
 	case place.Home != "" && (path == "~" || (len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1]))):

@@ -1,5 +1,5 @@
-// Package toolkit holds what the pool and the tools share: the limits on a result, cutting text to
-// fit them, masking a stream, and the files that keep what was cut.
+// Package toolkit has the helpers that the pool and the tools share. They declare a tool, limit and truncate a
+// result, mask secrets in a stream, and save truncated output to files.
 package toolkit
 
 import (
@@ -17,7 +17,7 @@ import (
 
 // Scope is what the pool tells a tool about the run that a call belongs to.
 type Scope struct {
-	// Secrets lets a tool mask text before it cuts it. After the cut, half a secret cannot be found.
+	// Secrets lets a tool mask text before truncating it. A secret that has been cut in half can no longer be found.
 	Secrets *secret.Set
 	// Withheld names the tools that policy removed from the run.
 	Withheld []string
@@ -53,7 +53,7 @@ func Bind[A any](t tool.Tool, run func(context.Context, A, tool.Call) (tool.Resu
 	return t
 }
 
-// Fingerprint digests text, less the parts that differ each time.
+// Fingerprint returns a hash of text, after removing the given parts that differ on every call.
 func Fingerprint(text string, changing ...string) string {
 	for _, part := range changing {
 		text = strings.ReplaceAll(text, part, "")

@@ -20,8 +20,8 @@ const (
 	spillPrefix    = "output-"
 )
 
-// Spill is a file that keeps output too long for the model. Writes never fail: a full disk must not
-// stop a command, so the trouble is reported by Advice.
+// Spill is a file that stores output too long for the model. Writing returns no error, because a full disk must not
+// stop a command. Hint reports any failure instead.
 type Spill struct {
 	Path string // empty if no file could be made
 	file *os.File
@@ -33,15 +33,15 @@ type Spill struct {
 // NewSpill makes a file in dir, and removes old ones.
 func NewSpill(dir string) *Spill { return newSpill(dir, ".txt") }
 
-// SaveBinary saves output that is not text, under the same limits. ending is that of the file's name.
-func SaveBinary(dir, ending string, data []byte) (path string, err error) {
-	s := newSpill(dir, ending)
+// SaveBinary saves output that is not text, under the same limits as a Spill. ext is the file name's extension.
+func SaveBinary(dir, ext string, data []byte) (path string, err error) {
+	s := newSpill(dir, ext)
 	s.Add(data)
 	s.Close()
 	return s.Path, s.err
 }
 
-func newSpill(dir, ending string) *Spill {
+func newSpill(dir, ext string) *Spill {
 	if dir == "" {
 		return &Spill{err: errors.New("there is no folder for it")}
 	}
@@ -49,7 +49,7 @@ func newSpill(dir, ending string) *Spill {
 		return &Spill{err: err}
 	}
 	prune(dir)
-	path := filepath.Join(dir, spillPrefix+strings.ToLower(rand.Text()[:10])+ending)
+	path := filepath.Join(dir, spillPrefix+strings.ToLower(rand.Text()[:10])+ext)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return &Spill{err: err}
@@ -77,7 +77,7 @@ func (s *Spill) Close() {
 	}
 }
 
-// Hint tells the model how to get at what was cut.
+// Hint tells the model how to read the output that was cut.
 func (s *Spill) Hint() string {
 	switch {
 	case s.err != nil:
@@ -89,7 +89,7 @@ func (s *Spill) Hint() string {
 	}
 }
 
-// prune keeps the newest files that fit the folder's limits. What it cannot remove waits for next time.
+// prune keeps the newest files that fit the folder's limits. A file that cannot be removed is tried again next time.
 func prune(dir string) {
 	entries, _ := os.ReadDir(dir)
 	var files []fs.FileInfo

@@ -34,7 +34,7 @@ func checkArguments(spec llm.ToolSpec, raw json.RawMessage) (json.RawMessage, []
 	if json.Unmarshal(spec.Schema, &schema) != nil {
 		schema = jsonschema.Schema{} // a tool with a schema that cannot be read checks its own input
 	}
-	notes, err := dropForeign(spec.Name, &schema, args)
+	notes, err := dropOpenClawArguments(spec.Name, &schema, args)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -60,7 +60,8 @@ func decode(text string) (value any, err error) {
 	return value, err
 }
 
-// validate applies the whole schema, after checker has put the common faults into plain words.
+// validate checks the arguments against the whole schema. The checker has already reported the common mistakes in
+// plainer words.
 func validate(schema *jsonschema.Schema, raw json.RawMessage) error {
 	schema.Schema = "" // the validator refuses older drafts by name, though their common keywords are the same
 	resolved, err := schema.Resolve(nil)
@@ -78,7 +79,8 @@ func validate(schema *jsonschema.Schema, raw json.RawMessage) error {
 	return nil
 }
 
-// checker mends what has only one meaning, and collects what the model has to correct.
+// checker corrects the mistakes in arguments that have only one possible meaning, and collects the others for the
+// model.
 type checker struct{ problems []string }
 
 func (c *checker) fail(format string, args ...any) {
@@ -120,7 +122,7 @@ func (c *checker) value(schema *jsonschema.Schema, value any, at string) any {
 func (c *checker) object(schema *jsonschema.Schema, object map[string]any, prefix string) {
 	if closed(schema) {
 		rename(schema, object)
-		liftItem(schema, object)
+		wrapLoneItem(schema, object)
 	}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
 		property, known := schema.Properties[key]
@@ -147,8 +149,8 @@ func (c *checker) object(schema *jsonschema.Schema, object map[string]any, prefi
 	}
 }
 
-// closed reports whether an object takes only the properties that its schema lists. Unlike in JSON
-// Schema that is the default, because a flag that is silently ignored can turn an append into an overwrite.
+// closed reports whether an object accepts only the properties that its schema lists. Unlike in JSON Schema, this is
+// the default, because a silently ignored flag could turn an append into an overwrite.
 func closed(s *jsonschema.Schema) bool {
 	if s.Properties == nil || s.Ref != "" || len(s.PatternProperties)+len(s.AllOf)+len(s.AnyOf)+len(s.OneOf) > 0 || s.If != nil {
 		return false

@@ -12,7 +12,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// coerce returns value as the wanted JSON type, if it is that or plainly stands for it.
+// coerce converts value to the wanted JSON type. It reports false if there is no obvious conversion.
 func coerce(want string, value any) (any, bool) {
 	if text, ok := value.(string); ok && want != "string" && want != "" {
 		if want == "boolean" {
@@ -50,7 +50,7 @@ func coerce(want string, value any) (any, bool) {
 	return value, want == "null" || want == ""
 }
 
-// fold makes old_text, oldText and OldText one name.
+// fold normalises a name, so that old_text, oldText and OldText compare equal.
 func fold(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' || r == ' ' {
@@ -93,8 +93,8 @@ func synonym(folded string) string {
 	return ""
 }
 
-// meant returns the property that key stands for, or "".
-func meant(schema *jsonschema.Schema, key string) string {
+// intendedProperty returns the schema's property that key refers to, or "".
+func intendedProperty(schema *jsonschema.Schema, key string) string {
 	if schema.Properties[key] != nil {
 		return key
 	}
@@ -110,10 +110,11 @@ func meant(schema *jsonschema.Schema, key string) string {
 	return ""
 }
 
-// rename gives parameters their proper names. Two names with different values are left to be refused.
+// rename gives parameters the names that the schema has. If two names for one parameter have different values, both
+// stay, and the check refuses the call.
 func rename(schema *jsonschema.Schema, object map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		name := meant(schema, key)
+		name := intendedProperty(schema, key)
 		if name == "" || name == key {
 			continue
 		}
@@ -124,9 +125,9 @@ func rename(schema *jsonschema.Schema, object map[string]any) {
 	}
 }
 
-// liftItem wraps the fields of one list item that were given at the top level, such as a lone
-// oldText and newText, in the required list that is missing.
-func liftItem(schema *jsonschema.Schema, object map[string]any) {
+// wrapLoneItem repairs a call that lacks a required list but has the fields of one item at the top level, such as a
+// lone oldText and newText. It moves those fields into a list of one item.
+func wrapLoneItem(schema *jsonschema.Schema, object map[string]any) {
 	for _, name := range schema.Required {
 		list := schema.Properties[name]
 		if object[name] != nil || list == nil || list.Items == nil {
@@ -134,7 +135,7 @@ func liftItem(schema *jsonschema.Schema, object map[string]any) {
 		}
 		item := map[string]any{}
 		for key, value := range object {
-			if schema.Properties[key] == nil && meant(list.Items, key) != "" {
+			if schema.Properties[key] == nil && intendedProperty(list.Items, key) != "" {
 				item[key] = value
 				delete(object, key)
 			}
@@ -145,9 +146,9 @@ func liftItem(schema *jsonschema.Schema, object map[string]any) {
 	}
 }
 
-// dropForeign removes the parameters of OpenClaw's exec that ours lacks. Those that ask for
-// another machine or more caution than we can give are refused, not ignored.
-func dropForeign(name string, schema *jsonschema.Schema, args map[string]any) (notes []string, err error) {
+// dropOpenClawArguments removes the parameters of OpenClaw's exec that chela's lacks. A parameter that asks for
+// another machine or for stricter security is refused rather than ignored.
+func dropOpenClawArguments(name string, schema *jsonschema.Schema, args map[string]any) (notes []string, err error) {
 	if name != "exec" {
 		return nil, nil
 	}

@@ -10,7 +10,7 @@ import (
 	"chela/internal/core/tool"
 )
 
-const maxName = 64 // that providers take
+const maxName = 64 // the longest tool name that providers accept
 
 // IsReserved reports whether a name, in any letter case or as an alias, belongs to a built-in tool.
 func IsReserved(builtIn tool.Catalog, name string) bool {
@@ -20,18 +20,20 @@ func IsReserved(builtIn tool.Catalog, name string) bool {
 // member is a tool under the name that it has in a pool.
 type member struct {
 	tool.Tool
-	ownName  string // the name that it came with
-	onDemand bool
+	originalName string // the name before any renaming
+	onDemand     bool
 }
 
-// precedence says who keeps a name that two tools want. A client has already told its caller the names.
+// precedence decides which of two tools with the same name keeps it; the lower value wins. A client's tools come
+// before those of servers and plugins, because the client's caller already knows their names.
 func precedence(t tool.Tool) int {
 	return slices.Index([]tool.Source{tool.BuiltIn, tool.FromLSP, tool.FromClient, tool.FromMCP, tool.FromPlugin}, t.Source)
 }
 
-// named gives each tool a name of its own, and sorts by that. It comes before policy, so a name
-// does not depend on who asks. Of two built-in tools with one name, the first stays.
-func named(tools []tool.Tool, builtIn tool.Catalog) []member {
+// withUniqueNames renames the tools whose names clash, and sorts the tools by name. It runs before policy is
+// applied, so a tool's name does not depend on the sender. If two built-in tools have the same name, only the first
+// is kept.
+func withUniqueNames(tools []tool.Tool, builtIn tool.Catalog) []member {
 	tools = slices.Clone(tools)
 	slices.SortStableFunc(tools, func(a, b tool.Tool) int {
 		return cmp.Or(cmp.Compare(precedence(a), precedence(b)), cmp.Compare(a.Origin, b.Origin))
@@ -39,11 +41,11 @@ func named(tools []tool.Tool, builtIn tool.Catalog) []member {
 	var members, clashing []member
 	taken := make(map[string]bool, len(tools))
 	for _, t := range tools {
-		m, ours := member{Tool: t, ownName: t.Name}, t.Source == tool.BuiltIn || t.Source == tool.FromLSP
+		m, isBuiltIn := member{Tool: t, originalName: t.Name}, t.Source == tool.BuiltIn || t.Source == tool.FromLSP
 		switch key := strings.ToLower(t.Name); {
-		case !taken[key] && (ours || !IsReserved(builtIn, key)):
+		case !taken[key] && (isBuiltIn || !IsReserved(builtIn, key)):
 			members, taken[key] = append(members, m), true
-		case !ours:
+		case !isBuiltIn:
 			clashing = append(clashing, m)
 		}
 	}

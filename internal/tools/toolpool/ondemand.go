@@ -28,8 +28,8 @@ const (
 	callSchema   = `{"type":"object","properties":{"id":{"type":"string","description":"The tool's name"},` +
 		`"args":{"type":"object","additionalProperties":true}},"required":["id"]}`
 
-	doorBytes = 850 // about what the two take in a request
-	maxFound  = 20
+	onDemandToolBytes = 850 // roughly the space that tool_search and tool_call take in a request
+	maxFound          = 20
 )
 
 var (
@@ -45,10 +45,10 @@ var Declared = tool.Catalog{searchTool, callTool}
 
 func (m member) external() bool { return m.Source == tool.FromMCP || m.Source == tool.FromPlugin }
 
-// addDoors adds tool_search and tool_call, the way to the tools that load on demand, if there are
-// any. What is listed never depends on what the model has looked up, so the request's prefix holds.
-// The two give nothing that the pool lacks, so only a deny removes them, and then every tool is listed.
-func (p *Pool) addDoors() {
+// addOnDemandTools adds tool_search and tool_call if any tool loads on demand. The list never depends on what the
+// model has looked up, so the request's cached prefix stays valid. These two tools give access to nothing that the
+// pool lacks, so only a deny rule removes them. In that case every tool is listed.
+func (p *Pool) addOnDemandTools() {
 	var origins []string
 	for _, m := range p.tools {
 		if m.onDemand && m.external() {
@@ -66,14 +66,14 @@ func (p *Pool) addDoors() {
 	if len(origins) > 0 {
 		search.Description += " Some come from: " + texts.Line(strings.Join(slices.Compact(origins), ", "), 500)
 	}
-	doors := []member{{Tool: search, ownName: search.Name}, {Tool: callTool, ownName: callTool.Name}}
-	if rule := cmp.Or(p.opts.denied(doors[0]), p.opts.denied(doors[1])); rule != "" {
-		p.remove(doors[0], rule)
-		p.remove(doors[1], rule)
+	added := []member{{Tool: search, originalName: search.Name}, {Tool: callTool, originalName: callTool.Name}}
+	if rule := cmp.Or(p.opts.denied(added[0]), p.opts.denied(added[1])); rule != "" {
+		p.remove(added[0], rule)
+		p.remove(added[1], rule)
 		p.tools = slices.Clone(p.allowed)
 		return
 	}
-	p.tools = append(p.tools, doors...)
+	p.tools = append(p.tools, added...)
 	slices.SortFunc(p.tools, byName)
 }
 
@@ -108,30 +108,30 @@ func (p *Pool) search(_ context.Context, args searchArguments, call tool.Call) (
 	return tool.Text(text + `Run one with tool_call: {"id": NAME, "args": {...}}.`), nil
 }
 
-// Target names the tool that a call would run: the one inside a tool_call, else its own.
+// Target names the tool that a call would run. For a tool_call, that is the tool named in its arguments.
 func (p *Pool) Target(call tool.Call) string {
 	if m, ok := p.find(call.Name); ok && m.Name == callTool.Name {
-		if inner, err := p.open(m, call); err == nil {
+		if inner, err := p.unwrap(m, call); err == nil {
 			return inner.Name
 		}
 	}
 	return call.Name
 }
 
-// open returns the call inside a tool_call.
-func (p *Pool) open(door member, call tool.Call) (tool.Call, error) {
-	// Models also write the two parameters as a provider's own tool calls spell them.
+// unwrap returns the call inside a tool_call.
+func (p *Pool) unwrap(wrapper member, call tool.Call) (tool.Call, error) {
+	// Models sometimes use the parameter names of a provider's own tool calls.
 	var given map[string]json.RawMessage
 	if json.Unmarshal(call.Arguments, &given) == nil && given != nil {
-		for slip, meant := range map[string]string{"name": "id", "arguments": "args"} {
-			if given[slip] != nil && given[meant] == nil {
-				given[meant] = given[slip]
-				delete(given, slip)
+		for wrong, right := range map[string]string{"name": "id", "arguments": "args"} {
+			if given[wrong] != nil && given[right] == nil {
+				given[right] = given[wrong]
+				delete(given, wrong)
 			}
 		}
-		call.Arguments, _ = json.Marshal(given) // they were JSON
+		call.Arguments, _ = json.Marshal(given) // cannot fail, because the values were decoded from JSON
 	}
-	args, _, err := checkArguments(door.ToolSpec, call.Arguments)
+	args, _, err := checkArguments(wrapper.ToolSpec, call.Arguments)
 	if err != nil {
 		return call, err
 	}

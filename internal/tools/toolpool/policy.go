@@ -11,15 +11,15 @@ import (
 	"chela/internal/core/work"
 )
 
-// Limits is what narrows a pool beside the policies: the run's own filter, and its authority.
+// Limits restricts a pool further than the policies do. It holds the run's own filter and its authority.
 type Limits struct {
 	Filter work.ToolFilter
 	Guest  bool
-	Grants []string // what policy gives a guest beyond the web tools and their own
+	Grants []string // the tools that policy grants a guest, beyond the web tools and the guest's client tools
 	Nested bool
 }
 
-// Options gathers what holds for a run: the agent's policies for its model, its sender and its lane.
+// Options collects the agent's policies for this run's model, sender and lane.
 func (s Scope) Options() Options {
 	from := s.Input.From
 	bySender, grants := s.Agent.SenderPolicies(from.Channel, from.ID, from.Owner)
@@ -32,7 +32,7 @@ func (s Scope) Options() Options {
 	if search := s.Agent.Tools.ToolSearch; search.Enabled {
 		o.ListBytes = search.ThresholdBytes
 	}
-	if s.Input.Call == nil { // no model reads the list of a run that only makes a given call
+	if s.Input.Call == nil { // a run that makes one given call sends no tool list to a model
 		o.Window = s.Model.ContextWindow
 	}
 	if o.Nested {
@@ -41,8 +41,8 @@ func (s Scope) Options() Options {
 	return o
 }
 
-// OnlyBuiltIn reports that the run is a guest's who can have no tool of a server or a plugin, so
-// that none need be started for it.
+// OnlyBuiltIn reports whether the run belongs to a guest who cannot have any tool of a server or a plugin. No server
+// or plugin needs to be started for such a run.
 func (o Options) OnlyBuiltIn() bool {
 	return o.Guest && !slices.ContainsFunc(o.Grants, func(entry string) bool {
 		id, _ := strings.CutPrefix(canonical(entry), "group:")
@@ -52,15 +52,15 @@ func (o Options) OnlyBuiltIn() bool {
 
 // removedBy names the rule that keeps a tool out, or returns "".
 func (o Options) removedBy(m member) string {
-	return cmp.Or(o.denied(m), o.unauthorised(m), o.unlisted(m), o.filtered(m))
+	return cmp.Or(o.denied(m), o.unauthorised(m), o.notAllowed(m), o.filtered(m))
 }
 
-// denied heeds the name that a renamed tool came with too.
+// denied names the deny rule that matches a tool, or returns "". For a renamed tool it checks the original name too.
 func (o Options) denied(m member) string {
 	original := m.Tool
-	original.Name, original.Group = m.ownName, o.BuiltIn.Find(canonical(m.ownName)).Group
+	original.Name, original.Group = m.originalName, o.BuiltIn.Find(canonical(m.originalName)).Group
 	denial := func(entries []string) string {
-		if entry := o.firstMatch(entries, m.Tool); entry != "" || m.Name == m.ownName {
+		if entry := o.firstMatch(entries, m.Tool); entry != "" || m.Name == m.originalName {
 			return entry
 		}
 		return o.firstMatch(entries, original)
@@ -93,8 +93,9 @@ func (o Options) unauthorised(m member) string {
 	return ""
 }
 
-// unlisted passes a client's tools: they run on its side, and no list could know their names.
-func (o Options) unlisted(m member) string {
+// notAllowed names the profile or allow list that leaves a tool out, or returns "". A client's tools always pass,
+// because they run on the client and no list could know their names.
+func (o Options) notAllowed(m member) string {
 	for _, policy := range o.Policies {
 		switch {
 		case m.Source == tool.FromClient, o.firstMatch(policy.AlsoAllow, m.Tool) != "":
@@ -136,7 +137,7 @@ func (o Options) matches(entry string, t tool.Tool) bool {
 	switch entry {
 	case "bundle-mcp", "group:mcp":
 		return t.Source == tool.FromMCP
-	case "group:plugins": // to OpenClaw, servers are plugins too
+	case "group:plugins": // OpenClaw counts servers as plugins
 		return t.Source == tool.FromPlugin || t.Source == tool.FromMCP || t.Source == tool.FromLSP
 	case "group:lsp":
 		return t.Source == tool.FromLSP
@@ -148,7 +149,7 @@ func (o Options) matches(entry string, t tool.Tool) bool {
 	if id, ok := strings.CutPrefix(entry, "group:"); ok {
 		return id != "" && id == string(t.Group)
 	}
-	// No tool's name is a path, so a slash in one must not stop a star.
+	// A tool's name is not a path, so * must match a slash in it too.
 	matched, _ := path.Match(entry, strings.ReplaceAll(name, "/", "_"))
 	return matched || entry == name || t.Origin != "" && strings.EqualFold(entry, t.Origin) && !IsReserved(o.BuiltIn, entry)
 }

@@ -1,4 +1,4 @@
-// Package toolpool decides which tools a run has, and is the one way in which they are called.
+// Package toolpool decides which tools a run has. Every tool call goes through a pool.
 package toolpool
 
 import (
@@ -17,7 +17,7 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
-// Options says what a pool allows, and where and how far its results are cut.
+// Options says which tools a pool allows and how their results are truncated.
 type Options struct {
 	BuiltIn  tool.Catalog         // tools from other sources are renamed if they have one of these names
 	Policies []config.NamedPolicy // a tool must pass every one
@@ -25,10 +25,10 @@ type Options struct {
 	Hooks   []Hook // the first is the outermost
 	Secrets *secret.Set
 	Place   tool.Place
-	// ListBytes is the most that the tools of servers and plugins may take in a request. Past it
-	// their schemas load on demand. Zero lists every tool, whatever the window.
+	// ListBytes is the most space that the tools of servers and plugins may take in a request. If they need more,
+	// their schemas load on demand. Zero lists every tool, whatever the model's window.
 	ListBytes int
-	Window    int // the model's, in tokens; 0 if it is not known
+	Window    int // the model's context window in tokens, or 0 if it is unknown
 }
 
 const builtIn = "built-in"
@@ -43,7 +43,7 @@ type Entry struct {
 	OnDemand    bool   `json:"onDemand,omitempty"`
 	RenamedFrom string `json:"renamedFrom,omitempty"`
 	Removed     bool   `json:"removed,omitempty"`
-	Rule        string `json:"rule,omitempty"` // what removed it
+	Rule        string `json:"rule,omitempty"` // the rule that removed the tool
 }
 
 func (m member) entry() Entry {
@@ -51,8 +51,8 @@ func (m member) entry() Entry {
 		Name: m.Name, Source: cmp.Or(string(m.Source), builtIn), Origin: m.Origin,
 		Description: strings.TrimSpace(m.Description), ReadOnly: m.ReadOnly, OnDemand: m.onDemand,
 	}
-	if m.ownName != m.Name {
-		e.RenamedFrom = m.ownName
+	if m.originalName != m.Name {
+		e.RenamedFrom = m.originalName
 	}
 	return e
 }
@@ -60,10 +60,10 @@ func (m member) entry() Entry {
 // Pool is the tools of one run. It is safe for concurrent use.
 type Pool struct {
 	opts    Options
-	allowed []member // by policy, sorted by name
+	allowed []member // the tools that policy allows, sorted by name
 	denied  []Entry
 
-	// These also hold tool_search and tool_call, where some tools load on demand.
+	// When some tools load on demand, tools or removed also contains tool_search and tool_call.
 	tools   []member // sorted by name
 	removed []Entry
 	scope   toolkit.Scope
@@ -71,10 +71,10 @@ type Pool struct {
 	hooks   []Hook
 }
 
-// New computes a pool. The model's list, dispatch and every listing come from it.
+// New applies the policies to tools. The model's tool list, the dispatch of calls and every listing use the result.
 func New(tools []tool.Tool, opts Options) *Pool {
 	p := &Pool{opts: opts, place: opts.Place, hooks: opts.Hooks, scope: toolkit.Scope{Secrets: opts.Secrets}}
-	for _, m := range named(tools, opts.BuiltIn) {
+	for _, m := range withUniqueNames(tools, opts.BuiltIn) {
 		if rule := opts.removedBy(m); rule != "" {
 			p.remove(m, rule)
 		} else {
@@ -103,7 +103,7 @@ func (p *Pool) Specs() []llm.ToolSpec {
 	return specs
 }
 
-// Names lists the tools in the pool, those on demand too, sorted.
+// Names returns the sorted names of the pool's tools, including those that load on demand.
 func (p *Pool) Names() []string {
 	names := make([]string, len(p.tools))
 	for i, t := range p.tools {
@@ -129,7 +129,7 @@ func (p *Pool) Entries() []Entry {
 // Removed lists the tools that a rule took out.
 func (p *Pool) Removed() []Entry { return slices.Clone(p.removed) }
 
-// ReadOnly reports whether a call by this name may run beside others, and again after a crash.
+// ReadOnly reports whether the named tool may run in parallel with others, and again after a crash.
 func (p *Pool) ReadOnly(name string) bool {
 	t, ok := p.find(name)
 	return ok && (t.ReadOnly || t.Idempotent)
@@ -143,10 +143,10 @@ func (p *Pool) Run(ctx context.Context, call tool.Call) tool.Result {
 func (p *Pool) dispatch(ctx context.Context, call tool.Call) (result tool.Result) {
 	t, ok := p.find(call.Name)
 	if !ok {
-		return p.missing(call.Name)
+		return p.unknownTool(call.Name)
 	}
 	if t.Name == callTool.Name {
-		inner, err := p.open(t, call)
+		inner, err := p.unwrap(t, call)
 		if err != nil {
 			return tool.Errorf("%s was not run: %v", t.Name, err)
 		}
@@ -158,7 +158,7 @@ func (p *Pool) dispatch(ctx context.Context, call tool.Call) (result tool.Result
 		}
 	}()
 	args, notes, err := checkArguments(t.ToolSpec, call.Arguments)
-	if err != nil && t.onDemand { // the model may never have seen them
+	if err != nil && t.onDemand { // the model may never have seen this tool's parameters
 		return tool.Errorf("%s was not run: %v\nParameters: %s", t.Name, err, t.Schema)
 	} else if err != nil {
 		return tool.Errorf("%s was not run: %v", t.Name, err)
@@ -167,18 +167,18 @@ func (p *Pool) dispatch(ctx context.Context, call tool.Call) (result tool.Result
 		return tool.Errorf("%s was not run: the run was stopped.", t.Name)
 	}
 	call.Name, call.Arguments = t.Name, args
-	result = through(toolkit.WithScope(ctx, p.scope), p.hooks, t, call)
+	result = runWithHooks(toolkit.WithScope(ctx, p.scope), p.hooks, t, call)
 	for _, note := range notes {
 		result.Content = append(slices.Clip(result.Content), llm.Text(note))
 	}
 	return result
 }
 
-func through(ctx context.Context, hooks []Hook, t member, call tool.Call) tool.Result {
+func runWithHooks(ctx context.Context, hooks []Hook, t member, call tool.Call) tool.Result {
 	if len(hooks) > 0 {
-		return hooks[0](ctx, call, func(ctx context.Context, call tool.Call) tool.Result { return through(ctx, hooks[1:], t, call) })
+		return hooks[0](ctx, call, func(ctx context.Context, call tool.Call) tool.Result { return runWithHooks(ctx, hooks[1:], t, call) })
 	}
-	call.Name = t.ownName
+	call.Name = t.originalName
 	result, err := t.Run(ctx, call)
 	if err != nil {
 		result.IsError, result.Denied = true, errors.As(err, new(tool.DeniedError))
@@ -187,11 +187,12 @@ func through(ctx context.Context, hooks []Hook, t member, call tool.Call) tool.R
 	return result
 }
 
-// find takes the exact name first, so that a real tool named like an alias stays reachable.
+// find looks a tool up by name. It tries the exact name before aliases, so that a real tool named like an alias
+// stays reachable.
 func (p *Pool) find(name string) (member, bool) {
 	i := slices.IndexFunc(p.tools, func(t member) bool { return t.Name == name })
 	if i < 0 && !slices.Contains(p.scope.Withheld, name) {
-		name = calledName(name)
+		name = resolveAlias(name)
 		i = slices.IndexFunc(p.tools, func(t member) bool { return strings.EqualFold(t.Name, name) })
 	}
 	if i < 0 {
@@ -200,8 +201,8 @@ func (p *Pool) find(name string) (member, bool) {
 	return p.tools[i], true
 }
 
-// calledName undoes the spellings that models bring from other agents.
-func calledName(name string) string {
+// resolveAlias maps the tool names that models have learned from other agents to chela's names.
+func resolveAlias(name string) string {
 	name = strings.TrimPrefix(canonical(name), "functions.")
 	switch name {
 	case "shell":
@@ -212,7 +213,7 @@ func calledName(name string) string {
 	return canonical(name)
 }
 
-func (p *Pool) missing(name string) tool.Result {
+func (p *Pool) unknownTool(name string) tool.Result {
 	var listed []string
 	for _, spec := range p.Specs() {
 		listed = append(listed, spec.Name)
@@ -223,7 +224,7 @@ func (p *Pool) missing(name string) tool.Result {
 		offer = "There are no tools in this run; answer in text."
 	}
 	for _, r := range p.removed {
-		if r.Name == name || strings.EqualFold(r.Name, calledName(name)) {
+		if r.Name == name || strings.EqualFold(r.Name, resolveAlias(name)) {
 			return tool.Deniedf("The tool %s is not allowed here (%s). %s", r.Name, r.Rule, offer)
 		}
 	}

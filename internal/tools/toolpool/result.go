@@ -10,8 +10,8 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
-// finish makes a result fit to store and send: valid UTF-8, no secrets, not empty, within limits.
-// Its text comes first, as one block.
+// finish prepares a result to be stored and sent. Its text becomes one leading block of valid UTF-8 that has no
+// secrets, is not empty and is within the limits.
 func (p *Pool) finish(result tool.Result, limits toolkit.Limits) tool.Result {
 	text := p.scope.Secrets.Mask(strings.ToValidUTF8(llm.JoinText(result.Content), "\uFFFD"))
 	text = strings.ReplaceAll(text, "\x00", "\uFFFD")
@@ -37,8 +37,8 @@ func (p *Pool) finish(result tool.Result, limits toolkit.Limits) tool.Result {
 	return result
 }
 
-// maskDetails works on the decoded strings, where JSON's escapes cannot disguise a secret.
-// Details that are not JSON are dropped, as they would make the transcript unwritable.
+// maskDetails masks secrets in the decoded strings, where JSON escapes cannot hide them. It drops details that are
+// not JSON, because the transcript could not be written with them.
 func (p *Pool) maskDetails(details json.RawMessage) json.RawMessage {
 	value, err := decode(string(details))
 	if err != nil {

@@ -21,20 +21,20 @@ var (
 
 const maxQueryBytes = 16 << 10
 
-// Candidate is a tool, or a chat command with its slash, that a text may point to.
+// Candidate is a tool or a chat command that a search can find. A command's name includes its slash.
 type Candidate struct {
 	Name, Description, Keywords string
 	BuiltIn                     bool
 }
 
-// Candidate returns the tool as Rank takes it.
+// Candidate converts the entry for Rank.
 func (e Entry) Candidate(builtIn tool.Catalog) Candidate {
 	declared := builtIn.Find(e.Name)
 	return Candidate{Name: e.Name, Description: e.Description, Keywords: declared.Keywords, BuiltIn: declared.Name != ""}
 }
 
-// Rank orders the candidates that a text points to, the best first. One that the text names in a
-// way that no plain word would, as in web_fetch, is ahead of the rest.
+// Rank returns the candidates that match a text, best first. A candidate comes ahead of the rest if the text
+// contains its exact name and that name is not an ordinary word, as with web_fetch.
 func Rank(candidates []Candidate, text string) []rank.Match {
 	text = texts.Head(text, maxQueryBytes)
 	known := wordList(commandKeywords)
@@ -42,7 +42,7 @@ func Rank(candidates []Candidate, text string) []rank.Match {
 	for i, c := range candidates {
 		items[i] = rank.Item{{Text: c.Name, Weight: 3}, {Weight: 2}, {Text: texts.Head(c.Description, 2000), Weight: 1}}
 		if c.BuiltIn {
-			// Such a description is mostly about how to call the tool, and its keywords about why.
+			// A built-in description mostly says how to call the tool, so its keywords count for more.
 			items[i][1].Text, items[i][2].Weight = cmp.Or(c.Keywords, known[c.Name]), 0.3
 		}
 	}

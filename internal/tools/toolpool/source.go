@@ -9,33 +9,34 @@ import (
 	"chela/internal/core/work"
 )
 
-// Source offers tools to a run. It is asked once for every run, so it has to be quick, and it never
-// fails: what is broken costs only its own tools, and is told through Notify.
+// Source offers tools to a run. It is called for every run, so it must be quick. It cannot fail: a source that is
+// broken leaves out its own tools and reports the problem through Notify.
 type Source func(ctx context.Context, run Scope) Offer
 
-// Scope is a run as a Source sees it.
+// Scope describes a run to a Source.
 type Scope struct {
 	BuiltIn tool.Catalog
 	Config  *config.Config
 	Agent   *config.Agent
-	Input   work.Input // the run's first, without its message
-	RunID   string     // empty when the pool is only being looked at
+	Input   work.Input // the run's first input, without its message
+	RunID   string     // empty if the pool is made only to be inspected
 	Place   tool.Place
 	Model   llm.Model
 	// Private is set for the owner in a direct chat.
 	Private bool
 	// Notify tells the owner, and nobody else, of a problem.
 	Notify func(string)
-	// Allowed names the tools that ended up in the pool. It is for calls, and not for the Source itself.
+	// Allowed names the tools that the finished pool contains. A tool may use it during a call, but the Source
+	// itself may not.
 	Allowed func() []string
 }
 
-// Offer is what one Source adds to a pool, before policy has had its say.
+// Offer is what one Source contributes to a pool, before policy is applied.
 type Offer struct {
 	Tools []tool.Tool
 	Hooks []Hook
 }
 
-// Hook stands around every call that policy allows and whose arguments are valid. It may change the
-// call or the result, or answer in the tool's place by not calling next.
+// Hook wraps every call that policy allows and whose arguments are valid. It may change the call or the result. It
+// may also answer in the tool's place by not calling next.
 type Hook func(ctx context.Context, call tool.Call, next func(context.Context, tool.Call) tool.Result) tool.Result

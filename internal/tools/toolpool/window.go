@@ -11,7 +11,7 @@ import (
 // specOverhead is the bytes that a request spends around each tool.
 const specOverhead = 60
 
-// SpecBytes is the room that a list of tools takes in a request.
+// SpecBytes returns the space that a list of tools takes in a request.
 func SpecBytes(specs ...llm.ToolSpec) (size int) {
 	for _, spec := range specs {
 		size += specOverhead + len(spec.Name) + len(spec.Description) + len(spec.Schema)
@@ -19,8 +19,8 @@ func SpecBytes(specs ...llm.ToolSpec) (size int) {
 	return size
 }
 
-// FitWindow lists as many tools as a fifth of a model's window holds, and has the others load on
-// demand. A window of 0 is unknown, and sets no limit. It must not be called while a tool runs.
+// FitWindow lists as many tools as fit in a fifth of the model's context window, and makes the others load on
+// demand. A window of 0 means unknown and sets no limit. FitWindow must not be called while a tool is running.
 func (p *Pool) FitWindow(window int) {
 	p.tools, p.removed, p.scope.Withheld = slices.Clone(p.allowed), slices.Clip(p.denied), nil
 	for _, e := range p.removed {
@@ -39,12 +39,12 @@ func (p *Pool) FitWindow(window int) {
 		p.tools[i].onDemand = m.external() && external > p.opts.ListBytes
 	}
 	if room := window * llm.BytesPerToken / 5; window > 0 && SpecBytes(p.Specs()...) > room {
-		p.listWithin(room - doorBytes)
+		p.listWithin(room - onDemandToolBytes)
 	}
-	p.addDoors()
+	p.addOnDemandTools()
 }
 
-// listWithin keeps the most useful tools in the list. The servers' and plugins' tools are the first to go.
+// listWithin lists the tools of highest priority that fit in room bytes, and makes the others load on demand.
 func (p *Pool) listWithin(room int) {
 	order := make([]*member, len(p.tools))
 	for i := range p.tools {
@@ -67,7 +67,7 @@ func (m member) priority() int {
 	return m.Priority
 }
 
-// Unlisted names chela's own tools that load on demand, which they do only in a small window.
+// Unlisted names the built-in tools that load on demand. There are some only when the window is small.
 func (p *Pool) Unlisted() (names []string) {
 	for _, m := range p.tools {
 		if m.onDemand && !m.external() {

@@ -6,21 +6,21 @@ import (
 	"time"
 )
 
-// pages keeps the latest long texts, so that their parts fit together.
-type pages struct {
-	mu   sync.Mutex
-	kept []keptPage
+// pageCache keeps the most recent long pages, so that parts fetched by separate calls come from the same text.
+type pageCache struct {
+	mu      sync.Mutex
+	entries []cachedPage
 }
 
-type keptPage struct {
+type cachedPage struct {
 	key, text string
 	until     time.Time
 }
 
-func (p *pages) get(key string) (string, bool) {
+func (p *pageCache) get(key string) (string, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, k := range p.kept {
+	for _, k := range p.entries {
 		if k.key == key && time.Now().Before(k.until) {
 			return k.text, true
 		}
@@ -28,10 +28,10 @@ func (p *pages) get(key string) (string, bool) {
 	return "", false
 }
 
-func (p *pages) put(key, text string, ttl time.Duration) {
+func (p *pageCache) put(key, text string, ttl time.Duration) {
 	const most = 8
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.kept = slices.DeleteFunc(p.kept, func(k keptPage) bool { return k.key == key || time.Now().After(k.until) })
-	p.kept = slices.Insert(p.kept[:min(len(p.kept), most-1)], 0, keptPage{key, text, time.Now().Add(ttl)})
+	p.entries = slices.DeleteFunc(p.entries, func(k cachedPage) bool { return k.key == key || time.Now().After(k.until) })
+	p.entries = slices.Insert(p.entries[:min(len(p.entries), most-1)], 0, cachedPage{key, text, time.Now().Add(ttl)})
 }

@@ -19,7 +19,7 @@ const notDecoded = "[Some bytes show as \uFFFD: the page is not in the encoding 
 func (p page) decoded(isHTML bool) (text, note string) {
 	codec, _ := charset.Lookup(valueAfter(strings.ToLower(p.contentType), "charset"))
 	if codec == nil {
-		codec = declaredInside(p.body, isHTML)
+		codec = declaredEncoding(p.body, isHTML)
 	}
 	data, _, _ := transform.Bytes(unicode.BOMOverride(codec.NewDecoder()), p.body) // decoders replace what they cannot read
 	if text = strings.ToValidUTF8(string(data), "\uFFFD"); p.cut {
@@ -31,9 +31,9 @@ func (p page) decoded(isHTML bool) (text, note string) {
 	return text, note
 }
 
-// declaredInside reads an XML declaration or a meta element. charset.DetermineEncoding would look
-// at only 1,024 bytes, which many heads outgrow, and would then guess.
-func declaredInside(body []byte, isHTML bool) encoding.Encoding {
+// declaredEncoding reads the encoding from an XML declaration or a meta element. charset.DetermineEncoding is not
+// used, because it looks at only 1,024 bytes, which is less than many heads have, and then guesses.
+func declaredEncoding(body []byte, isHTML bool) encoding.Encoding {
 	label := ""
 	if declaration, ok := bytes.CutPrefix(body[:min(len(body), 200)], []byte("<?xml")); ok {
 		attributes, _, _ := strings.Cut(string(declaration), "?>")

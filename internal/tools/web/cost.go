@@ -8,40 +8,41 @@ import (
 )
 
 const (
-	// maxEffort is some seconds' work at most. A long article takes a fraction of it.
-	maxEffort  = 1 << 26
-	cellEffort = 64
-	copyEffort = 4 // for a byte that is written out
-	maxCopies  = 300_000
+	// maxCost corresponds to a few seconds of work at most. A long article needs a fraction of it.
+	maxCost   = 1 << 26
+	cellCost  = 64
+	copyCost  = 4 // for a byte that is written out
+	maxCopies = 300_000
 )
 
-// parsed returns a page's tree, or nil if that or its Markdown would cost far more than its size
-// suggests. This spares the known kinds of costly page the wait for the child's limit on time.
-func parsed(source string, address *url.URL) *html.Node {
-	if copies(source) > maxCopies {
+// parseIfCheap returns a page's tree, or nil if parsing or converting it would cost far more than its size suggests.
+// The known kinds of expensive page are thus refused at once, rather than at the child process's time limit.
+func parseIfCheap(source string, address *url.URL) *html.Node {
+	if countCopies(source) > maxCopies {
 		return nil
 	}
 	doc, err := html.Parse(strings.NewReader(source))
 	if err != nil { // it is nested too deeply
 		return nil
 	}
-	e := effort{base: int64(len(address.String()))}
-	if e.add(doc, 0, 0); e.total > maxEffort {
+	c := cost{base: int64(len(address.String()))}
+	if c.add(doc, 0, 0); c.total > maxCost {
 		return nil
 	}
 	return doc
 }
 
-// copies estimates the nodes that a parser adds, since it opens what was left bold or the like anew in each block.
-func copies(source string) (total int) {
+// countCopies estimates how many nodes the parser will add. The parser reopens every unclosed formatting element,
+// such as <b>, in each new block.
+func countCopies(source string) (total int) {
 	merges := 0
-	const same = 3 // of those that have no attributes, no more are kept
+	const same = 3 // the parser keeps at most this many identical elements without attributes
 	tokens, open, all := html.NewTokenizer(strings.NewReader(source)), map[string]int{}, 0
 	for kind := tokens.Next(); kind != html.ErrorToken; kind = tokens.Next() {
 		name, hasAttributes := tokens.TagName()
 		switch tag := string(name); tag {
 		case "":
-		case "html", "body": // each one's attributes are merged into the first's
+		case "html", "body": // the parser merges the attributes of each repeated element into the first
 			total, merges = total+merges, merges+1
 		case "b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u":
 			if kind == html.EndTagToken && open[tag] > 0 {
@@ -56,19 +57,20 @@ func copies(source string) (total int) {
 	return total
 }
 
-// effort adds up the work of conversion. Every row of a table is padded to the widest, a span shifts the
-// cells behind it, each level of nesting goes over all that is inside it, and each "[" has its "]" looked for.
-type effort struct {
+// cost estimates the work of converting a page to Markdown. The converter pads every table row to the widest, shifts
+// the cells after a span, revisits all content at each level of nesting, and searches for the "]" of each "[".
+type cost struct {
 	total, spans, brackets int64
-	base                   int64 // the length of what relative addresses are joined to
+	base                   int64 // the length of the base URL that relative addresses are joined to
 }
 
-// add returns the number of table rows in n, and the cells of the widest. indent counts the lists and quotes around n.
-func (e *effort) add(n *html.Node, depth, indent int64) (rows, widest int64) {
-	e.total += depth + indent*indent
+// add adds the cost of n. It returns the number of table rows in n and the number of cells in the widest row. indent
+// is the number of lists and quotes that enclose n.
+func (c *cost) add(n *html.Node, depth, indent int64) (rows, widest int64) {
+	c.total += depth + indent*indent
 	switch {
 	case n.Type == html.TextNode:
-		e.addText(n.Data, depth, indent)
+		c.addText(n.Data, depth, indent)
 		return 0, 0
 	case n.Data == "script" || n.Data == "style":
 		return 0, 0
@@ -76,39 +78,40 @@ func (e *effort) add(n *html.Node, depth, indent int64) (rows, widest int64) {
 		indent++
 	}
 	for _, a := range n.Attr {
-		if e.total += int64(len(a.Val)) * copyEffort; n.Data == "base" {
-			e.base += int64(len(a.Val))
+		if c.total += int64(len(a.Val)) * copyCost; n.Data == "base" {
+			c.base += int64(len(a.Val))
 		} else if a.Key == "href" || a.Key == "src" {
-			e.total += e.base * copyEffort
+			c.total += c.base * copyCost
 		}
 	}
 	var cells int64
 	for child := range n.ChildNodes() {
-		below, width := e.add(child, depth+1, indent)
-		rows, widest, cells = rows+below, max(widest, width), cells+e.addCell(child)
+		below, width := c.add(child, depth+1, indent)
+		rows, widest, cells = rows+below, max(widest, width), cells+c.addCell(child)
 	}
 	switch n.Data {
 	case "tr":
 		return rows + 1, max(widest, cells)
 	case "table":
-		e.total += rows * widest * cellEffort
+		c.total += rows * widest * cellCost
 	}
 	return rows, widest
 }
 
-func (e *effort) addText(text string, depth, indent int64) {
-	e.total += int64(len(text))*depth + int64(strings.Count(text, "\n"))*indent*indent
-	for _, c := range []byte(text) {
-		if e.total += e.brackets; c == '[' {
-			e.brackets++
-		} else if c == ']' {
-			e.brackets = 0
+func (c *cost) addText(text string, depth, indent int64) {
+	c.total += int64(len(text))*depth + int64(strings.Count(text, "\n"))*indent*indent
+	for _, char := range []byte(text) {
+		if c.total += c.brackets; char == '[' {
+			c.brackets++
+		} else if char == ']' {
+			c.brackets = 0
 		}
 	}
 }
 
-// addCell returns the most that n adds to the width of its table. lighten drops the spans of more than one digit.
-func (e *effort) addCell(n *html.Node) int64 {
+// addCell returns the most that n can add to the width of its table. It ignores spans of more than one digit, which
+// simplify removes.
+func (c *cost) addCell(n *html.Node) int64 {
 	if n.Data != "td" && n.Data != "th" {
 		return 0
 	}
@@ -118,7 +121,7 @@ func (e *effort) addCell(n *html.Node) int64 {
 			cells = min(cells*int64(a.Val[0]-'0'), 81)
 		}
 	}
-	e.spans += cells - 1
-	e.total += (cells - 1) * e.spans
+	c.spans += cells - 1
+	c.total += (cells - 1) * c.spans
 	return cells
 }

@@ -29,8 +29,8 @@ type page struct {
 	cut         bool // body is only the start
 }
 
-// extract turns a response into text. HTML that cannot be converted within the limits, or by the
-// deadline, gives its words with no formatting.
+// extract turns a response into text. If HTML cannot be converted within the limits or by the deadline, extract
+// returns its words without formatting.
 func extract(ctx context.Context, p page, deadline time.Time, article, plain bool) (string, error) {
 	kind, _, _ := mime.ParseMediaType(p.contentType) // a bad one is sniffed
 	sniffed, _, _ := strings.Cut(http.DetectContentType(p.body), ";")
@@ -43,18 +43,18 @@ func extract(ctx context.Context, p page, deadline time.Time, article, plain boo
 	case !isHTML:
 		return note + source, nil
 	case plain && !article:
-		return note + tagless(source), nil
+		return note + stripTags(source), nil
 	}
-	timely, cancel := context.WithDeadline(ctx, deadline)
+	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	size := int64(len(source))
 	limits := isolate.Limits{CPU: time.Second + time.Duration(size)*4*time.Microsecond, Memory: uint64(128<<20 + 300*size), Output: 1<<20 + 16*size}
-	text, err := job.Run(timely, queue, limits, []byte(source), p.address.String(), strconv.FormatBool(article), strconv.FormatBool(plain))
+	text, err := job.Run(limited, queue, limits, []byte(source), p.address.String(), strconv.FormatBool(article), strconv.FormatBool(plain))
 	switch {
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	case err != nil:
-		return note + tagless(source), nil //nolint:nilerr // the words are still of use, and take linear time
+		return note + stripTags(source), nil //nolint:nilerr // the words are still of use, and take linear time
 	}
 	return note + string(text), nil
 }
@@ -76,7 +76,7 @@ func init() { job.Serve() } //nolint:gochecknoinits // it only asks whether this
 // convert gives HTML, or only its article, as Markdown or plain text. It cannot be interrupted, and
 // some HTML costs far more than its size suggests, so it runs in a child process.
 func convert(source string, address *url.URL, article, plain bool) (string, error) {
-	doc := parsed(source, address)
+	doc := parseIfCheap(source, address)
 	if doc == nil {
 		return "", isolate.ErrLimit
 	}
@@ -85,7 +85,7 @@ func convert(source string, address *url.URL, article, plain bool) (string, erro
 		// A short result means that the page is no article, and most of it would be lost.
 		if found, err := readability.FromDocument(doc, address); err == nil && found.Node != nil {
 			var b strings.Builder
-			if title = found.Title(); html.Render(&b, found.Node) == nil && len(tagless(b.String())) > 500 {
+			if title = found.Title(); html.Render(&b, found.Node) == nil && len(stripTags(b.String())) > 500 {
 				source = b.String()
 			}
 		}
@@ -94,7 +94,7 @@ func convert(source string, address *url.URL, article, plain bool) (string, erro
 		title = "Title: " + texts.Line(title, 300) + "\n\n"
 	}
 	if plain {
-		return title + tagless(source), nil
+		return title + stripTags(source), nil
 	}
 	markdown := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(),
 		table.NewTablePlugin(table.WithHeaderPromotion(true), table.WithNewlineBehavior(table.NewlineBehaviorPreserve),
@@ -103,13 +103,13 @@ func convert(source string, address *url.URL, article, plain bool) (string, erro
 	if err != nil {
 		return "", err
 	}
-	lighten(doc)
+	simplify(doc)
 	text, err := markdown.ConvertNode(doc, converter.WithDomain(address.String()))
 	return title + string(text), err
 }
 
-// lighten drops inline pictures, and the spans by which a small table could become a vast one.
-func lighten(doc *html.Node) {
+// simplify removes inline images, and the large cell spans that could turn a small table into a huge one.
+func simplify(doc *html.Node) {
 	for n := range doc.Descendants() {
 		n.Attr = slices.DeleteFunc(n.Attr, func(a html.Attribute) bool {
 			return strings.HasPrefix(a.Val, "data:") || (a.Key == "colspan" || a.Key == "rowspan") && len(a.Val) > 1
@@ -117,8 +117,8 @@ func lighten(doc *html.Node) {
 	}
 }
 
-// tagless gives the words of some HTML, a line for each block.
-func tagless(source string) string {
+// stripTags returns the text of some HTML, with one line for each block.
+func stripTags(source string) string {
 	var b strings.Builder
 	tokens, hidden := html.NewTokenizer(strings.NewReader(source)), false
 	for kind := tokens.Next(); kind != html.ErrorToken; kind = tokens.Next() {

@@ -24,8 +24,8 @@ type fetchArguments struct {
 func (r request) fetch(ctx context.Context, args fetchArguments, call tool.Call) (tool.Result, error) {
 	cfg := r.run.Agent.Tools.Web.Fetch
 	key := fmt.Sprintf("%q %v %q %q", r.run.Place.SessionKey, r.run.Input.From, args.URL, args.ExtractMode)
-	text, kept := r.pages.get(key)
-	if !kept || args.Offset <= 0 {
+	text, cached := r.pages.get(key)
+	if !cached || args.Offset <= 0 {
 		var err error
 		if text, err = r.download(ctx, args); err != nil {
 			return tool.Result{}, err
@@ -46,7 +46,7 @@ func (r request) fetch(ctx context.Context, args fetchArguments, call tool.Call)
 	part := untrusted(string(all[start : start+size]))
 	if end := start + size; end < len(all) {
 		part += fmt.Sprintf("\n[Characters %d to %d of %d. For more, call again with offset=%[2]d.]", start, end, len(all))
-		if !kept || start == 0 {
+		if !cached || start == 0 {
 			r.pages.put(key, text, time.Duration(cfg.CacheTTLMinutes)*time.Minute)
 		}
 	}
@@ -86,7 +86,8 @@ func (r request) download(ctx context.Context, args fetchArguments) (string, err
 	return head + "\n" + cmp.Or(strings.TrimSpace(text), "(The page has no text. It may need JavaScript.)"), err
 }
 
-// statusError is a refusal. It leaves out the server's own words, which would stand outside the markers.
+// statusError is an HTTP error status. It leaves out the response's text, which would reach the model without the
+// markers for untrusted content.
 type statusError struct {
 	code   int
 	header http.Header

@@ -17,7 +17,7 @@ import (
 	"chela/internal/core/tool"
 )
 
-// guard is a transport that reaches only public addresses, and those that the config opens.
+// guard is a transport that reaches only public addresses and those that the config allows.
 type guard struct {
 	*Client
 	policy config.SSRFPolicy
@@ -31,7 +31,7 @@ func (r request) guard() guard {
 		g.policy.AllowPrivateNetwork, g.policy.AllowedHostnames = false, nil
 	}
 	if cfg.UseTrustedEnvProxy {
-		g.proxy = proxy.From(func(name string) string { return r.run.Config.Env[name] })
+		g.proxy = proxy.From(r.run.Config.Env.Get)
 	}
 	return g
 }
@@ -40,8 +40,8 @@ var errUnresolved = errors.New("the name could not be resolved")
 
 func refusal(why string) error { return tool.DeniedError{Reason: errors.New("refused: " + why)} }
 
-// RoundTrip checks each request, so each redirect too. It dials the very addresses that it checked,
-// and keeps no connection, so a name that changes its answer gains nothing.
+// RoundTrip checks every request, including each redirect. It dials exactly the addresses that it checked and reuses
+// no connection, so DNS rebinding cannot get past the check.
 func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.URL.Scheme != "http" && req.URL.Scheme != "https" {
 		return nil, errors.New("only http and https addresses can be fetched")
@@ -71,11 +71,11 @@ func (g guard) dialChecked(ctx context.Context, network, address string) (conn n
 	}
 	addresses, err := g.addresses(ctx, host)
 	for i, ip := range addresses {
-		patience := time.Minute
+		timeout := time.Minute
 		if i < len(addresses)-1 {
-			patience = 3 * time.Second
+			timeout = 3 * time.Second
 		}
-		limited, cancel := context.WithTimeout(ctx, patience)
+		limited, cancel := context.WithTimeout(ctx, timeout)
 		conn, err = g.dial(limited, network, net.JoinHostPort(ip.String(), port))
 		if cancel(); err == nil {
 			break
@@ -84,18 +84,18 @@ func (g guard) dialChecked(ctx context.Context, network, address string) (conn n
 	return conn, err
 }
 
-// addresses resolves a host, and refuses it if any of its addresses is closed.
+// addresses resolves a host, and refuses the host if any of its addresses is not allowed.
 func (g guard) addresses(ctx context.Context, host string) ([]netip.Addr, error) {
 	host = strings.TrimRight(strings.ToLower(host), ".")
-	if listed(g.policy.BlockedHostnames, host) {
+	if matchesHost(g.policy.BlockedHostnames, host) {
 		return nil, refusal("the host is in tools.web.fetch.ssrfPolicy.blockedHostnames")
 	}
-	open := g.policy.AllowPrivateNetwork || listed(g.policy.AllowedHostnames, host)
+	open := g.policy.AllowPrivateNetwork || matchesHost(g.policy.AllowedHostnames, host)
 	refused := refusal("the host is a private or special address, not on the public web; the owner can open it in tools.web.fetch.ssrfPolicy.allowedHostnames")
 	literal, err := netip.ParseAddr(host)
 	found := []netip.Addr{literal}
 	if err != nil {
-		if !open && localName(host) {
+		if !open && isLocalName(host) {
 			return nil, refused
 		}
 		if found, err = g.resolve(ctx, "ip", host); err != nil || len(found) == 0 {
@@ -110,21 +110,23 @@ func (g guard) addresses(ctx context.Context, host string) ([]netip.Addr, error)
 	return found, nil
 }
 
-func listed(patterns []string, host string) bool {
+func matchesHost(patterns []string, host string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		pattern = strings.Trim(strings.ToLower(pattern), " .[]")
 		return pattern == host || strings.HasPrefix(pattern, "*.") && strings.HasSuffix(host, pattern[1:])
 	})
 }
 
-// localName includes a name that ends in a number, such as 0x7f.1, which some resolvers read as an address.
-func localName(host string) bool {
+// isLocalName reports whether a host name may refer to the local network. That includes a name that ends in a
+// number, such as 0x7f.1, which some resolvers read as an address.
+func isLocalName(host string) bool {
 	last := host[strings.LastIndexByte(host, '.')+1:]
 	return last == host || strings.Trim(last, "0123456789") == "" || strings.HasPrefix(last, "0x") ||
 		slices.Contains([]string{"localhost", "localdomain", "local", "internal", "arpa"}, last)
 }
 
-// public follows IANA's registries of special-purpose addresses.
+// public reports whether an address is allowed as public, according to IANA's registries of special-purpose
+// addresses.
 func (g guard) public(ip netip.Addr) bool {
 	within := func(prefixes string) bool {
 		return slices.ContainsFunc(strings.Fields(prefixes), func(p string) bool { return netip.MustParsePrefix(p).Contains(ip) })
@@ -133,7 +135,7 @@ func (g guard) public(ip netip.Addr) bool {
 	case within("198.18.0.0/15"):
 		return g.policy.AllowBenchmarkRange
 	case within("fc00::/7"):
-		return g.policy.AllowUniqueLocal && !within("fd00:ec2::/32") // a cloud's metadata
+		return g.policy.AllowUniqueLocal && !within("fd00:ec2::/32") // the range of AWS's metadata service
 	case within("64:ff9b::/96"): // NAT64
 		return g.public(netip.AddrFrom4([4]byte(bytes[12:])))
 	case ip.Is4():

@@ -28,12 +28,12 @@ type searchArguments struct {
 type hit struct{ title, url, excerpt string }
 
 func (r request) search(ctx context.Context, args searchArguments, _ tool.Call) (tool.Result, error) {
-	const mostHits = 20 // that Brave gives
+	const maxHits = 20 // the most that Brave returns
 	cfg := r.run.Agent.Tools.Web.Search
 	if strings.TrimSpace(args.Query) == "" {
 		return tool.Result{}, errors.New("the query is empty")
 	}
-	args.Count = min(cmp.Or(max(args.Count, 0), cfg.MaxResults), mostHits)
+	args.Count = min(cmp.Or(max(args.Count, 0), cfg.MaxResults), maxHits)
 	service := r.searxng
 	if cfg.Service() == "brave" {
 		service = r.brave
@@ -52,8 +52,8 @@ func (r request) search(ctx context.Context, args searchArguments, _ tool.Call) 
 	return tool.Text(untrusted(strings.Join(found, "\n\n"))), nil
 }
 
-// query asks a search service, leaving out the parameters that are empty. It needs no guard: the owner
-// chose the address, and no redirect is followed.
+// query sends a request to a search service, leaving out empty parameters. The address is not checked, because the
+// owner chose it and no redirect is followed.
 func (r request) query(ctx context.Context, endpoint string, params url.Values, header http.Header) (gjson.Result, error) {
 	maps.DeleteFunc(params, func(_ string, values []string) bool { return values[0] == "" })
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, endpoint+"?"+params.Encode(), nil)
@@ -63,7 +63,7 @@ func (r request) query(ctx context.Context, endpoint string, params url.Values, 
 	maps.Copy(req.Header, header)
 	req.Header.Set("Accept", "application/json")
 	client := http.Client{
-		Transport:     &http.Transport{DisableKeepAlives: true, DialContext: r.dial, Proxy: proxy.From(func(name string) string { return r.run.Config.Env[name] })},
+		Transport:     &http.Transport{DisableKeepAlives: true, DialContext: r.dial, Proxy: proxy.From(r.run.Config.Env.Get)},
 		Timeout:       time.Duration(r.run.Agent.Tools.Web.Search.TimeoutSeconds) * time.Second,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
@@ -109,12 +109,12 @@ func (r request) brave(ctx context.Context, args searchArguments) (hits []hit, _
 		answer, err := r.query(ctx, endpoint, params, http.Header{"X-Subscription-Token": {cfg.APIKey}})
 		if err == nil {
 			for _, result := range answer.Get("web.results").Array() {
-				hits = append(hits, hit{tagless(result.Get("title").Str), result.Get("url").Str, tagless(result.Get("description").Str)})
+				hits = append(hits, hit{stripTags(result.Get("title").Str), result.Get("url").Str, stripTags(result.Get("description").Str)})
 			}
 			return hits, nil
 		}
-		pause, passes := bravePause(err)
-		if !passes || try == tries {
+		pause, retry := braveRetryDelay(err)
+		if !retry || try == tries {
 			return nil, fmt.Errorf("%w; check tools.web.search.apiKey and its quota; "+
 				"a 422 can also mean a query of over 400 characters or 50 words, or a country or language that Brave lacks", err)
 		}
@@ -126,10 +126,11 @@ func (r request) brave(ctx context.Context, args searchArguments) (hits []hit, _
 	}
 }
 
-// bravePause says how long until a refusal passes, if that is soon. A plan may allow one search a
-// second, and a model asks for several at once. The headers list each limit: the second's, then the month's.
-func bravePause(err error) (pause time.Duration, passes bool) {
-	const mostSeconds = 3
+// braveRetryDelay says whether to retry a rate-limited request, and after how long. A plan may allow one search a
+// second, and a model often makes several at once. Each header lists two values, for the limit per second and the
+// limit per month.
+func braveRetryDelay(err error) (pause time.Duration, retry bool) {
+	const maxSeconds = 3
 	refused, ok := errors.AsType[statusError](err)
 	if !ok || refused.code != http.StatusTooManyRequests {
 		return 0, false
@@ -142,18 +143,18 @@ func bravePause(err error) (pause time.Duration, passes bool) {
 			seconds = max(seconds, reset)
 		}
 	}
-	return time.Duration(min(seconds, mostSeconds)) * time.Second, seconds <= mostSeconds
+	return time.Duration(min(seconds, maxSeconds)) * time.Second, seconds <= maxSeconds
 }
 
 func numbers(list string) (all []int) {
 	for field := range strings.SplitSeq(list, ",") {
-		n, _ := strconv.Atoi(strings.TrimSpace(field)) // what is no number counts as 0
+		n, _ := strconv.Atoi(strings.TrimSpace(field)) // a field that is not a number counts as 0
 		all = append(all, n)
 	}
 	return all
 }
 
-// countryCode mends the one code that people and models usually get wrong.
+// countryCode corrects UK to GB, a mistake that people and models often make.
 func countryCode(code string) string {
 	if code = strings.ToUpper(strings.TrimSpace(code)); code == "UK" {
 		return "GB"
@@ -161,7 +162,7 @@ func countryCode(code string) string {
 	return code
 }
 
-// braveLanguage spells a language tag as Brave does. It refuses every other spelling.
+// braveLanguage converts a language tag to Brave's spelling. Brave refuses every other spelling.
 func braveLanguage(tag string) string {
 	tag = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(tag)), "_", "-")
 	switch tag {

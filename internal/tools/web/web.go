@@ -48,7 +48,7 @@ var Declared = tool.Catalog{searchTool, fetchTool}
 type Client struct {
 	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	dial    func(ctx context.Context, network, address string) (net.Conn, error)
-	pages   pages
+	pages   pageCache
 }
 
 // New returns a Client on the machine's network.
@@ -68,7 +68,7 @@ func (c *Client) Source(_ context.Context, run toolpool.Scope) (offer toolpool.O
 	return offer
 }
 
-// request is the Client as one run uses it.
+// request is the Client together with the run that uses it.
 type request struct {
 	*Client
 	run toolpool.Scope

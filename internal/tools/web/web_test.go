@@ -157,14 +157,14 @@ func TestCostlyPagesAreReadAsPlainText(t *testing.T) {
 		"a link left open": "<p><a href=" + times("a", 20_000) + ">" + times("<p>a", 2000),
 		"bold left open":   "<p>" + times("<b id=a>", 200) + times("<p>a", 2000),
 	} {
-		if parsed(body, address) != nil {
+		if parseIfCheap(body, address) != nil {
 			t.Errorf("%s would be converted", name)
 		} else if text, err := extract(t.Context(), htmlPage("<h1>Crabs</h1>"+body), later(), true, false); !strings.HasPrefix(text, "Crabs") {
 			t.Errorf("%s: %.40q, %v", name, text, err)
 		}
 	}
 	section := "<ul><li><p>" + times("Some <b>words</b> <a href=/wiki/Crab>here</a>[1]. ", 10) + "</ul><table>" + times("<tr><td colspan=2>a<td>b", 5) + "</table>"
-	if parsed(times("<div>", 25)+times(section, 750_000/len(section)), address) == nil {
+	if parseIfCheap(times("<div>", 25)+times(section, 750_000/len(section)), address) == nil {
 		t.Error("a long ordinary page would not be converted")
 	}
 }
