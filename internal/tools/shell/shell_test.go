@@ -78,7 +78,7 @@ func TestOutputAndExitCode(t *testing.T) {
 		"cat; echo $PAGER":                 "cat\n[exit code 0]",
 		"kill -9 $$":                       "(no output)\n[exit code 137, ended by signal 9 (killed)]",
 		`printf '\033[31mred\033[0m\r\n'`:  "red\n[exit code 0]",
-		`printf '\304\343\272\303'`:        "\uFFFD\n[exit code 0]",
+		`printf '\304\343\272\303'`:        "\uFFFD\uFFFD\uFFFD\n[exit code 0]",
 		`printf 'a\0\377\376\1'`:           "a␀\uFFFD\n[exit code 0]",
 		"(: >&3) 2>/dev/null || echo shut": "shut\n[exit code 0]",
 	} {

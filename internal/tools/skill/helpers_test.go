@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/chat/platforms"
 	"chela/internal/config"
 )
 
@@ -64,7 +65,7 @@ func (h *home) configure(text string) { h.write("state/chela.json", text) }
 
 func (h *home) config(agentID string) (*config.Config, config.Agent) {
 	h.Helper()
-	cfg, err := config.Load(h.env, config.Registry{})
+	cfg, err := config.Load(h.env, config.Registry{Platforms: platforms.ForConfig()})
 	h.must(err)
 	if len(cfg.Warnings) > 0 {
 		h.Fatal(cfg.Warnings)
