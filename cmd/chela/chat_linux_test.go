@@ -19,7 +19,7 @@ import (
 type terminal struct {
 	*process
 	keyboard *os.File
-	seen     int // how much of the screen sees has passed
+	seen     int // how much of the screen has been matched so far
 }
 
 func (h *home) openTerminal(args ...string) *terminal {

@@ -21,7 +21,7 @@ import (
 	"chela/internal/testkit/fakemodel"
 )
 
-// patience only bounds a test that is failing anyway.
+// patience is a timeout that only a failing test reaches.
 const patience = 30 * time.Second
 
 // TestMain lets the test binary stand in for chela, so that signals, locks and exit statuses are real.
@@ -42,7 +42,7 @@ type home struct {
 	probes                   atomic.Int32 // requests for a local model server
 }
 
-// bareHome has no key.
+// bareHome returns a home with no API key.
 func bareHome(t testing.TB) *home {
 	if t, ok := t.(*testing.T); ok {
 		t.Parallel()

@@ -16,7 +16,7 @@ import (
 type File struct {
 	file *os.File
 	mu   sync.Mutex
-	held map[string]bool // the system would let one file take the same lock twice
+	held map[string]bool // the system alone would let this File take a lock that it already holds
 }
 
 // Open opens or makes the lock file.

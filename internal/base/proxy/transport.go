@@ -39,7 +39,7 @@ func (t *Transport) current() *http.Transport {
 	return t.pool
 }
 
-// CloseIdleConnections is what http.Client's method of that name calls.
+// CloseIdleConnections closes the current pool's idle connections. http.Client calls it.
 func (t *Transport) CloseIdleConnections() {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -12,7 +12,7 @@ import (
 // Placeholder replaces a secret in masked text.
 const Placeholder = "[secret hidden]"
 
-// minLength leaves out dummy keys such as "ollama", which would mask ordinary words.
+// minLength is the length of the shortest secret. Masking a dummy key such as "ollama" would hide ordinary words.
 const minLength = 8
 
 // Set is the secrets that a process knows. It is safe for concurrent use, and a nil Set is empty.

@@ -22,7 +22,7 @@ type Position struct {
 	runStartsLine bool // the run began its line
 	codeChar      rune // the character that opened the current code, or 0
 	codeRunLength int
-	fence         bool // the code goes on past the end of its first line
+	fence         bool // the current code is a fenced block, not an inline span
 	inBlock       bool // the fenced block's first line has ended
 }
 

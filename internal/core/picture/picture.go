@@ -67,7 +67,7 @@ var (
 	ordinaryQueue, largeQueue = make(isolate.Queue, 2), make(isolate.Queue, 1)
 )
 
-func init() { job.Serve() } //nolint:gochecknoinits // it only asks whether this process is the child
+func init() { job.Serve() } //nolint:gochecknoinits // Serve returns at once unless this process is the child
 
 // countPixels checks an image's format and size from its header alone, since a tiny file can declare dimensions
 // that need gigabytes to decode.

@@ -196,7 +196,7 @@ func (s *Stream) untrustedMarker(c *texts.Cursor) (m Reply, ok bool) {
 	}
 	c.Skip(" /")
 	c.Take("END ", "END_")
-	if !c.Take("UNTRUSTED", "EXTERNAL_UNTRUSTED_CONTENT") { // the second is in conversations from OpenClaw
+	if !c.Take("UNTRUSTED", "EXTERNAL_UNTRUSTED_CONTENT") { // conversations imported from OpenClaw use the second
 		return m, false
 	}
 	const shortestID = 8

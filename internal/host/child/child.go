@@ -39,7 +39,7 @@ type Process struct {
 	cmd                   *exec.Cmd
 	stdin, stdout, stderr *os.File
 	stderrTail            tailBuffer
-	forced                bool // it had to be signalled; set before exited closes
+	forced                bool // the program had to be signalled; set before exited is closed
 
 	closeOnce             sync.Once
 	closing, exited, done chan struct{}

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// launcher is as stubborn as helpers get: it ignores TERM and the end of its input, and its worker
+// launcher is a helper that resists being stopped: it ignores TERM and the end of its input, and its worker
 // leaves the process group. It prints the worker's id.
 const launcher = `trap '' TERM; setsid sh -c 'echo $$; exec sleep 300' & exec sleep 300`
 
@@ -104,7 +104,7 @@ func TestCloseEndsALaunchersWorkers(t *testing.T) {
 
 func TestHelpersEndWithAKilledHost(t *testing.T) {
 	t.Parallel()
-	// Not through Start, which would itself end what the host leaves.
+	// The host is not run with Start, which would itself end any processes that the host leaves behind.
 	from, to, _ := os.Pipe()
 	defer closeAll(from, to)
 	host, err := os.StartProcess(os.Args[0], os.Args[:1], &os.ProcAttr{Env: []string{"CHILD_TEST_HOST=1"}, Files: []*os.File{nil, to, os.Stderr}})

@@ -47,7 +47,7 @@ func (s Spec) Find() (string, error) {
 	if filepath.Base(s.Command) != s.Command {
 		path := config.ExpandHome(s.Command, s.Home)
 		if !filepath.IsAbs(path) {
-			path, _ = filepath.Abs(filepath.Join(s.Dir, path)) // LookPath refuses the empty result of a failure
+			path, _ = filepath.Abs(filepath.Join(s.Dir, path)) // on failure the path is empty, and LookPath reports that
 		}
 		found, err := exec.LookPath(path)
 		if err != nil {

@@ -26,7 +26,7 @@ func TestWatchdogIsReplaced(t *testing.T) {
 		defer k.mu.Unlock()
 		return k.process != first
 	})
-	k.Close() // to the watchdog this is the host's death
+	k.Close() // to the watchdog, this looks the same as the host dying
 	awaitEnd(t, cmd.Process.Pid)
 	_ = cmd.Wait()
 }

@@ -113,7 +113,7 @@ func (w *Watchdog) Close() {
 	}
 }
 
-// ProcessTree is the processes of one command.
+// ProcessTree is a command's process and all its descendants.
 type ProcessTree struct {
 	watchdog *Watchdog
 	group    int

@@ -50,7 +50,7 @@ func (*Watchdog) start(cmd *exec.Cmd, _ string, _ bool, startFunc func(*exec.Cmd
 	return t, nil
 }
 
-// ProcessTree is the processes of one command.
+// ProcessTree is a command's process and all its descendants.
 type ProcessTree struct{ job windows.Handle }
 
 func (t *ProcessTree) adopt(pid int) error {

@@ -40,7 +40,7 @@ func TestBackupsAreHiddenWhereverTheyAre(t *testing.T) {
 		w.write(filepath.Join(partial, "chela.db"), "SECRET")
 		w.fails("cat ~/partial/chela.db")
 
-		for i := range 2 * nearbyEntries { // more than the short look around covers
+		for i := range 2 * nearbyEntries { // more than the scan of nearby folders covers
 			w.write(filepath.Join(w.home, "a", fmt.Sprint(i)), "")
 		}
 		for _, to := range []string{"a/b/c/renamed", "work/sub/holiday.jpg"} {

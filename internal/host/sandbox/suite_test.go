@@ -94,7 +94,7 @@ func (w *world) fails(script string) {
 	}
 }
 
-// agree holds commands and file tools to the same access.
+// agree checks that commands and file tools have the same access.
 func (w *world) agree(path string, want Access) {
 	resolved, _ := fspath.Real(path)
 	for access, script := range map[Access]string{Read: "grep -e open -e SECRET '%s'", Write: "echo open >>'%s'"} {

@@ -113,7 +113,7 @@ func (b *Box) Check(path string, want Access) error {
 		return nil
 	}
 	have := b.zones().access(path)
-	// These would show this process's memory, and other programs' keys.
+	// /proc/kcore and /proc/PID would expose this process's memory and other programs' keys.
 	if rest, ok := strings.CutPrefix(path, "/proc/"); ok && (rest == "kcore" || strings.IndexAny(rest, "0123456789") == 0) {
 		have = none
 	}

@@ -64,7 +64,7 @@ func TestALongPromptIsPricedAtItsTier(t *testing.T) {
 		"google/gemini-3.1-pro-preview": "0.52 1.38",
 		"xai/grok-4.7":                  "0.46 1.32",
 		"openrouter/x-ai/grok-4.7":      "0.46 1.32",
-		"xai/grok-4.6":                  "0.23 0.66", // a corrected price takes its tiers along
+		"xai/grok-4.6":                  "0.23 0.66", // correcting a price scales its tiers too
 	} {
 		cost := func(prompt int) float64 {
 			return llm.Usage{Input: prompt, Output: 10_000}.Priced(s.route(ref).Model.Price).Cost.Total

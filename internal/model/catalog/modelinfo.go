@@ -49,7 +49,7 @@ func (s server) queryModel(ctx context.Context, id string) modelInfo {
 	var props, running, listing response
 	var wg sync.WaitGroup
 	if s.kind != ollama {
-		// A llama.cpp that serves several models needs the name, and must not load one for this.
+		// A llama.cpp that serves several models needs the model's name, and must not load it just to answer.
 		wg.Go(func() { props = s.call(ctx, s.root()+"/props?autoload=false&model="+url.QueryEscape(id), nil) })
 	}
 	if s.kind != llamaCpp {

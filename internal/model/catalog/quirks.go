@@ -15,7 +15,7 @@ func quirks(id string, e endpoint, known spec, info modelInfo) llm.Compat {
 	isOf := func(families ...string) bool {
 		return slices.ContainsFunc(families, func(family string) bool { return strings.Contains(name, family) })
 	}
-	// These reason in tags only when their prompt says so.
+	// These models put their reasoning in tags only if the prompt tells them to.
 	if isOf("deephermes", "hermes-4", "hermes4", "phi-4-reasoning", "phi4-reasoning") {
 		c.ReasoningTags = new(true)
 	}

@@ -63,7 +63,7 @@ func (c *Catalog) summary(ring keyring, p *provider) Provider {
 }
 
 // ModelsOf lists the ids of a provider's models, its default first. Its server is asked if it is
-// nearby, or if neither the config nor the catalogue has any.
+// local, or if neither the config nor the catalogue has any.
 func (c *Catalog) ModelsOf(ctx context.Context, agent config.Agent, name string) ([]string, error) {
 	p, ring := c.provider(name), c.keyringFor(agent)
 	if p == nil {

@@ -15,7 +15,7 @@ func newDecoder(reply *wire.Reply) wire.Decoder { return &decoder{reply: reply} 
 type decoder struct {
 	reply     *wire.Reply
 	thinking  *wire.Part
-	signature string // of the open text; it may come with the first piece, or in an empty last one
+	signature string // the current text's signature, which may arrive with its first piece or in an empty last piece
 }
 
 func (d *decoder) Event(data string) {

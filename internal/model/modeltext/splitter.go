@@ -60,7 +60,7 @@ func Answer(text string) string {
 	return answer.String()
 }
 
-// StartInReasoning is for a template that has opened the think tag itself.
+// StartInReasoning makes the text start as reasoning, for a chat template that opens the think tag itself.
 func (s *Splitter) StartInReasoning() { s.inReasoning, s.trim = true, true }
 
 // MarkReasoningSeparate records that the server sends reasoning separately from this text. first means that no

@@ -40,7 +40,7 @@ func newRig(t *testing.T, api string, options ...fakemodel.Option) *rig {
 	return r
 }
 
-// eachAPI is how a test joins the suite that every adapter must pass.
+// eachAPI runs a test once for each protocol.
 func eachAPI(t *testing.T, test func(r *rig), options ...fakemodel.Option) {
 	for _, api := range apis() {
 		t.Run(api, func(t *testing.T) { test(newRig(t, api, options...)) })

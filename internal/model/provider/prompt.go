@@ -15,7 +15,7 @@ func TransformPrompt(model llm.Model, thinking llm.ThinkingLevel, system string)
 	case family == "o1" || family == "o3" || family == "o4":
 		return "Formatting re-enabled\n" + system // without this first line they write no Markdown
 	case family == "qwen3" && thinking == "off":
-		return system + "\n\n/no_think" // works whatever the server's chat template passes on
+		return system + "\n\n/no_think" // this works even if the server's chat template ignores the thinking setting
 	default:
 		return system
 	}

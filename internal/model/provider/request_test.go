@@ -66,7 +66,7 @@ func TestGoldenRequests(t *testing.T) {
 	}
 }
 
-// grow adds what one model call leaves in a history, as awkward as real ones are.
+// grow appends the messages of one model call to a history, including the awkward cases that real histories have.
 func grow(r *rig, random *rand.Rand) {
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	text := func() llm.Block {

@@ -25,7 +25,7 @@ func (f *fragments) add(piece string) {
 	f.last = piece
 }
 
-// join returns the one object that padded or repeated pieces stand for, or else body as it is.
+// join returns the single JSON object in body without any padding or repeats, or body unchanged if it has none.
 func (f *fragments) join(body string, cut bool) string {
 	if IsObject(body) {
 		return body

@@ -129,7 +129,7 @@ func (r *Reply) EndText() {
 	}
 }
 
-// SignText gives the open text, which is complete, its signature.
+// SignText sets the signature of the current text block, which must be complete.
 func (r *Reply) SignText(signature string) {
 	if r.splitter.Flush(); r.text != nil {
 		r.text.TextSignature = signature

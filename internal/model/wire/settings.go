@@ -39,7 +39,7 @@ func promptBound(req llm.Request) int {
 		if !m.MadeBy(req.Model) || m.Stale || m.Usage.Estimated || m.Usage.Prompt() == 0 {
 			break
 		}
-		// The clamp guards against a count of some other history, or of a prompt that the server cut.
+		// Clamp the result, in case the count was for a different history or for a prompt that the server truncated.
 		return min(max(m.Usage.Prompt()+padded(llm.EstimateTokens(req.Messages[i:]...)), estimate), 2*estimate)
 	}
 	return padded(estimate)

@@ -91,7 +91,7 @@ func (t *Transport) Stream(ctx context.Context, protocol Protocol, req llm.Reque
 	for _, value := range req.Model.Headers {
 		secrets.Add(value, strings.TrimPrefix(value, "Bearer "))
 	}
-	// Masking comes first, since a cut could leave half of a key.
+	// Mask before truncating, since truncating could leave half of a key unmasked.
 	failure.Message = texts.Line(secrets.Mask(failure.Message), maxErrorMessage)
 	failure.Hint = texts.Line(secrets.Mask(failure.Hint), maxErrorMessage)
 	return message, &failure
