@@ -24,15 +24,15 @@ type Channels struct {
 	sections any // points to a struct of the type that Platforms.sectionsType builds
 }
 
-// OlderDM is the older spelling of dmPolicy and allowFrom.
-type OlderDM struct {
+// LegacyDM is the older spelling of dmPolicy and allowFrom.
+type LegacyDM struct {
 	Enabled   *bool    `json:"enabled" doc:"false is dmPolicy: disabled."`
 	Policy    string   `json:"policy" enum:"pairing,allowlist,open,disabled" doc:"The same as dmPolicy."`
 	AllowFrom []string `json:"allowFrom" doc:"The same as allowFrom."`
 }
 
-// ChannelSettings are the keys that every platform has. Their defaults are in ChannelAccounts, since
-// an account has to be able to tell a key that it left out.
+// ChannelSettings are the keys that every platform has. They have no default tags, because an account inherits each
+// key that is zero. ChannelAccounts applies the defaults afterwards.
 type ChannelSettings struct {
 	Enabled        *bool           `json:"enabled" doc:"Whether it is connected; yes once it has a token in the config."`
 	APIRoot        string          `json:"apiRoot" doc:"The platform's address, for a relay or a test server."`
@@ -85,8 +85,9 @@ type Place struct {
 	Inner map[string]Room
 }
 
-// Over returns the room's settings, with outer's for those that it leaves out.
-func (r Room) Over(outer Room) Room {
+// Inherit returns the room's settings, with those that it leaves out taken from outer. The tools that either denies
+// stay denied.
+func (r Room) Inherit(outer Room) Room {
 	deny := slices.Concat(outer.Tools.Deny, r.Tools.Deny)
 	inherit(reflect.ValueOf(&r).Elem(), reflect.ValueOf(outer))
 	r.Tools.Deny = deny
@@ -146,7 +147,7 @@ func (a ChannelAccount) HasMainCredential() bool {
 	return len(a.Platform.Credentials) > 0 && a.Credentials[a.Platform.Credentials[0].Key]+a.TokenFile != ""
 }
 
-// Name is the account as people read it.
+// Name returns the account's name for messages: the channel, followed by the id unless it is the default account.
 func (a ChannelAccount) Name() string {
 	if a.ID == DefaultAccount {
 		return a.Channel
@@ -203,8 +204,8 @@ func (l sectionLoader) addChannelSecrets() {
 	}
 }
 
-// ChannelAccounts lists the accounts that are switched on. A token in the environment alone switches
-// none on, since it may be meant for another program.
+// ChannelAccounts lists the accounts that are switched on. A token in the environment is not enough to switch an
+// account on, since it may be meant for another program.
 func (c *Config) ChannelAccounts() (all []ChannelAccount) {
 	for _, p := range c.Platforms {
 		if s := c.channelSection(p.ID); !s.empty && (s.own.Enabled == nil || *s.own.Enabled) {
@@ -286,7 +287,7 @@ func (c *Config) channelDefaults() ChannelSettings {
 	}
 }
 
-// inherit gives the fields of the struct into that are zero the values that they have in from.
+// inherit sets each zero field of the struct into to the value that it has in from.
 func inherit(into, from reflect.Value) {
 	for i := range into.NumField() {
 		if field := into.Field(i); field.Kind() == reflect.Struct {
@@ -315,7 +316,7 @@ func PlacesOf[T any](rooms map[string]T, convert func(T) Place) map[string]Place
 }
 
 // ApplyTo returns s with the older keys moved to their present names.
-func (o OlderDM) ApplyTo(s ChannelSettings) ChannelSettings {
+func (o LegacyDM) ApplyTo(s ChannelSettings) ChannelSettings {
 	if s.DMPolicy = cmp.Or(s.DMPolicy, o.Policy); o.Enabled != nil && !*o.Enabled {
 		s.DMPolicy = "disabled"
 	}

@@ -53,7 +53,7 @@ func openDraft(t *testing.T, e Editor) (Draft, Review) {
 	return draft, review
 }
 
-// numbered gives the stand-ins in text, which count from 1, the numbers that they have in draft.
+// numbered gives the placeholders in text, which count from 1, the numbers that they have in draft.
 func numbered(draft Draft, text string) string {
 	all := placeholderPattern().FindAllString(draft.Files[0].Text, -1)
 	for i, real := range all {
@@ -143,7 +143,7 @@ func TestADraftOfFilesThatHaveChangedIsRefused(t *testing.T) {
 		if review, saved, err := e.Save(draft); saved || !review.Stale || err != nil || h.read(name) != theirs {
 			t.Errorf("%s: %+v %v %v", name, review, saved, err)
 		}
-		// Nor does it help to paste the old text over the new. Once in thousands of times the numbers do meet.
+		// Pasting the old text over the new is refused too, unless both versions happen to number alike.
 		fresh, _ := openDraft(t, e)
 		draft.Version = fresh.Version
 		first := numbered(draft, "[secret hidden 1]")

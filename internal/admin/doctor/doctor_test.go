@@ -29,8 +29,8 @@ import (
 	"chela/internal/tools/cron"
 )
 
-// patient is a whole chela, whose gateway has a free port and is not running.
-type patient struct {
+// installation is a whole chela, whose gateway has a free port and is not running.
+type installation struct {
 	*apptest.Rig
 	opts Options
 }
@@ -44,30 +44,30 @@ func listening(t *testing.T) (net.Listener, int) {
 	return l, l.Addr().(*net.TCPAddr).Port
 }
 
-func newPatient(t *testing.T) patient {
+func newPatient(t *testing.T) installation {
 	rig := apptest.New(t, apptest.Setup{})
 	l, port := listening(t)
 	rig.Must(l.Close())
 	_, err := config.Set(rig.Env, builtin.Registry(), "gateway.port", fmt.Sprint(port))
 	rig.Must(err)
-	return patient{rig, Options{Env: rig.Env, Dial: func(context.Context, *config.Config) (*client.Client, error) { return nil, nil }}}
+	return installation{rig, Options{Env: rig.Env, Dial: func(context.Context, *config.Config) (*client.Client, error) { return nil, nil }}}
 }
 
-func (p patient) path(name string) string { return filepath.Join(p.State, name) }
+func (p installation) path(name string) string { return filepath.Join(p.State, name) }
 
-func (p patient) file(name string) string {
+func (p installation) file(name string) string {
 	data, err := os.ReadFile(p.path(name))
 	p.Must(err)
 	return string(data)
 }
 
 // add puts members at the end of the config, whether or not they are valid.
-func (p patient) add(members string) {
+func (p installation) add(members string) {
 	text := strings.TrimRight(strings.TrimSuffix(strings.TrimSpace(p.file("chela.json")), "}"), ", \n")
 	p.Must(os.WriteFile(p.path("chela.json"), []byte(text+",\n"+members+"\n}"), 0o600))
 }
 
-func (p patient) sql(statement string) {
+func (p installation) sql(statement string) {
 	p.Must(p.App.Close())
 	db, err := sql.Open("sqlite", p.path(store.FileName))
 	p.Must(err)
@@ -77,7 +77,7 @@ func (p patient) sql(statement string) {
 }
 
 // everything describes each file of the user's, but for the index that readers of a live database share.
-func (p patient) everything() map[string]string {
+func (p installation) everything() map[string]string {
 	files := map[string]string{}
 	p.Must(filepath.WalkDir(p.Env["HOME"], func(path string, d fs.DirEntry, err error) error {
 		if info, _ := d.Info(); err == nil && !strings.HasSuffix(path, "-shm") {
@@ -127,9 +127,9 @@ func TestAnEmptyHomeStaysEmpty(t *testing.T) {
 func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 	const telegram = `channels: {telegram: {botToken: "1:token-0123456789", %s}}`
 	healthy := Check(t.Context(), newPatient(t).opts)
-	members := func(text string) func(patient) { return func(p patient) { p.add(text) } }
+	members := func(text string) func(installation) { return func(p installation) { p.add(text) } }
 	for name, c := range map[string]struct {
-		spoil func(patient)
+		spoil func(installation)
 		check string
 		level Level
 		words string
@@ -151,47 +151,47 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 		"open to all":          {members(fmt.Sprintf(telegram, `dmPolicy: "open", allowFrom: ["*"]`)), "channels", Warning, "anyone"},
 		"open to none":         {members(fmt.Sprintf(telegram, `dmPolicy: "allowlist"`)), "channels", Problem, "allowFrom is empty"},
 		"no token":             {members(`channels: {discord: {enabled: true}}`), "channels", Problem, "--channel discord"},
-		"newer database":       {func(p patient) { p.sql(`PRAGMA user_version = 999`) }, "database", Problem, "upgrade"},
-		"older database":       {func(p patient) { p.sql(`PRAGMA user_version = 7`) }, "database", OK, "upgraded"},
-		"an unreleased format": {func(p patient) { p.sql(`PRAGMA user_version = 6`) }, "database", Problem, "before the first release"},
-		"no workspace":         {func(p patient) { p.Must(os.Remove(p.Workspace)) }, "workspace", Problem, "missing"},
-		"a long file":          {func(p patient) { p.Write("AGENTS.md", strings.Repeat("rule\n", 9000)) }, "workspace", Warning, "bootstrapMaxChars"},
-		"not trusted":          {func(p patient) { p.Write(".env", "A=1") }, "workspace", Warning, "chela trust"},
-		"a broken skill":       {func(p patient) { p.Write("skills/x/SKILL.md", "---\nname: x\n") }, "skills", Problem, "SKILL.md"},
-		"a damaged entry":      {func(p patient) { p.Say("hi"); p.sql(`DELETE FROM entries WHERE seq = 1`) }, "database", Problem, "salvage"},
-		"a mistyped provider in the catalogue": {func(p patient) {
+		"newer database":       {func(p installation) { p.sql(`PRAGMA user_version = 999`) }, "database", Problem, "upgrade"},
+		"older database":       {func(p installation) { p.sql(`PRAGMA user_version = 7`) }, "database", OK, "upgraded"},
+		"an unreleased format": {func(p installation) { p.sql(`PRAGMA user_version = 6`) }, "database", Problem, "before the first release"},
+		"no workspace":         {func(p installation) { p.Must(os.Remove(p.Workspace)) }, "workspace", Problem, "missing"},
+		"a long file":          {func(p installation) { p.Write("AGENTS.md", strings.Repeat("rule\n", 9000)) }, "workspace", Warning, "bootstrapMaxChars"},
+		"not trusted":          {func(p installation) { p.Write(".env", "A=1") }, "workspace", Warning, "chela trust"},
+		"a broken skill":       {func(p installation) { p.Write("skills/x/SKILL.md", "---\nname: x\n") }, "skills", Problem, "SKILL.md"},
+		"a damaged entry":      {func(p installation) { p.Say("hi"); p.sql(`DELETE FROM entries WHERE seq = 1`) }, "database", Problem, "salvage"},
+		"a mistyped provider in the catalogue": {func(p installation) {
 			p.add(`models: {mode: "merge"}`)
 			p.Must(os.WriteFile(p.path(config.CatalogueFile), []byte(`{providers: {antropic: {models: [{id: "x"}]}}}`), 0o600))
 		}, "model", Warning, "did you mean anthropic"},
-		"no database at all": {func(p patient) {
+		"no database at all": {func(p installation) {
 			p.Must(p.App.Close())
 			p.Must(os.WriteFile(p.path(store.FileName), []byte(strings.Repeat("junk", 4096)), 0o600))
 		}, "database", Problem, "salvage"},
-		"a port that is taken": {func(p patient) {
+		"a port that is taken": {func(p installation) {
 			_, port := listening(t)
 			_, err := config.Set(p.Env, builtin.Registry(), "gateway.port", fmt.Sprint(port))
 			p.Must(err)
 		}, "gateway", Problem, "already in use"},
-		"no token on the network": {func(p patient) {
+		"no token on the network": {func(p installation) {
 			_, _, err := config.Patch(p.Env, builtin.Registry(), `{gateway: {bind: "lan", auth: {mode: "none"}}}`, true)
 			p.Must(err)
 		}, "gateway", Problem, "anyone on the network"},
-		"a short token on the network": {func(p patient) {
+		"a short token on the network": {func(p installation) {
 			_, _, err := config.Patch(p.Env, builtin.Registry(), `{gateway: {bind: "lan", auth: {token: "1234"}}}`, true)
 			p.Must(err)
 		}, "gateway", Problem, "guessed"},
-		"a refused key": {func(p patient) {
+		"a refused key": {func(p installation) {
 			agent, _ := p.App.Config().Agent("")
 			route, err := p.App.Snapshot().Models.Resolve(t.Context(), agent, "")
 			p.Must(err)
 			p.Must(p.DB.SetCooldown(t.Context(), "fake, key "+route.Keys[0].ID, work.Cooldown{Until: time.Now().Add(time.Hour), Failures: 1, Cause: "auth"}))
 		}, "model", Problem, "refused"},
-		"an undelivered message": {func(p patient) {
+		"an undelivered message": {func(p installation) {
 			_, err := p.DB.Enqueue(t.Context(), "", "", work.Outgoing{Route: work.Route{Channel: "telegram", To: "1"}, Text: "hi"})
 			p.Must(err)
 			p.sql(`UPDATE outbox SET state = 'failed', error = 'blocked'`)
 		}, "outbox", Warning, "blocked"},
-		"a failing job": {func(p patient) {
+		"a failing job": {func(p installation) {
 			_, err := p.App.Jobs.Add(t.Context(), cron.Fields{"name": "tea", "schedule": cron.Fields{"kind": "every", "everyMs": 3600000},
 				"sessionTarget": "isolated", "payload": cron.Fields{"kind": "agentTurn", "message": "brew"}})
 			p.Must(err)

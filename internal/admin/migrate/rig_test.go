@@ -60,7 +60,7 @@ func (r *rig) read(name string) string {
 	return string(data)
 }
 
-// try moves, after a dry run that must write nothing and foretell the counts. Neither may touch the source.
+// try migrates, after a dry run that must write nothing and give the same counts. Neither may touch the source.
 func (r *rig) try() *Report {
 	r.Helper()
 	source, state := survey(r.source), survey(r.state)
@@ -161,8 +161,8 @@ func (r *rig) keys() (keys []string) {
 	return keys
 }
 
-// goOn has a turn in each session, against a strict model of each main kind, with nothing else configured.
-func (r *rig) goOn(keys ...string) {
+// continueSessions runs a turn in each session, against a strict model of each main kind, with nothing else configured.
+func (r *rig) continueSessions(keys ...string) {
 	r.Helper()
 	model := fakemodel.New(r.TB)
 	path := filepath.Join(r.home, "turns.json")

@@ -43,7 +43,7 @@ func TestSessionsComeFromFiles(t *testing.T) {
 		r.must(err)
 		r.equal("the session", []any{s.ID, s.Title, s.UpdatedAt.UnixMilli(), s.Settings}, "[new-id hello 1772359200000 {Home fake/a high collect}]")
 	})
-	r.goOn(mainKey, "agent:main:cron:j")
+	r.continueSessions(mainKey, "agent:main:cron:j")
 }
 
 const agentSchema = `
@@ -98,7 +98,7 @@ func TestSessionsComeFromALiveDatabase(t *testing.T) {
 	exec(`INSERT INTO transcript_events VALUES ('now', 20, ?, NULL, 2)`, `{`+reply("later")+`,"id":"x","parentId":"e7"}`)
 	r.equal("sessions", r.move().Sessions, Count{Found: 3, Updated: 1, Unchanged: 2})
 	r.has(r.context(mainKey), "hi|later")
-	r.goOn(mainKey, "agent:main:idle")
+	r.continueSessions(mainKey, "agent:main:idle")
 }
 
 func TestASessionFollowsOpenClawUntilItGoesOnInChela(t *testing.T) {
@@ -114,7 +114,7 @@ func TestASessionFollowsOpenClawUntilItGoesOnInChela(t *testing.T) {
 	r.equal("after a reset", r.move().Earlier, Count{Found: 1, Unchanged: 1})
 	r.equal("the context", r.context(mainKey), "c|d")
 
-	r.goOn(mainKey)
+	r.continueSessions(mainKey)
 	r.session("two", user("c"), reply("d"), user("in OpenClaw"))
 	r.equal("both went on", r.move().Kept, "[the session agent:main:main]")
 	r.has(r.context(mainKey), "pong", "!in OpenClaw")
@@ -209,7 +209,7 @@ func TestARealFolder(t *testing.T) {
 	for _, key := range r.keys() {
 		if !strings.HasSuffix(key, " (archived)") {
 			t.Log(key, "goes on from", strings.Count(r.context(key), "|")+1, "messages")
-			r.goOn(key)
+			r.continueSessions(key)
 		}
 	}
 }

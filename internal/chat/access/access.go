@@ -103,13 +103,13 @@ func roomOf(account config.ChannelAccount, chat channel.Chat) (config.Room, bool
 	if !ok {
 		place, ok = everywhere, anyPlace && outer != ""
 	} else {
-		place.Room = place.Over(everywhere.Room)
+		place.Room = place.Inherit(everywhere.Room)
 	}
 	room, named := place.Inner[inner]
 	if !named {
 		room, named = place.Inner["*"]
 	}
-	return room.Over(place.Room), ok && (named || len(place.Inner) == 0 || !account.Platform.Traits.Servers)
+	return room.Inherit(place.Room), ok && (named || len(place.Inner) == 0 || !account.Platform.Traits.Servers)
 }
 
 func listed(platform config.Platform, entries []string, person channel.Person) bool {

@@ -33,7 +33,7 @@ func Platform() channel.Platform {
 type settings struct {
 	Token string `json:"token" secret:"true" doc:"The bot's token; DISCORD_BOT_TOKEN if unset."`
 	config.ChannelSettings
-	DM     config.OlderDM           `json:"dm"`
+	DM     config.LegacyDM          `json:"dm"`
 	Guilds map[string]guildSettings `json:"guilds" doc:"The servers in which the bot answers, by id, or * for all."`
 }
 

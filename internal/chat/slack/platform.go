@@ -40,7 +40,7 @@ type settings struct {
 	AppToken string `json:"appToken" secret:"true" doc:"The app-level token (xapp-); SLACK_APP_TOKEN if unset."`
 	Mode     string `json:"mode" enum:"socket" lacks:"http,relay" access:"false" doc:"How events arrive."`
 	config.ChannelSettings
-	DM       config.OlderDM         `json:"dm"`
+	DM       config.LegacyDM        `json:"dm"`
 	Channels map[string]config.Room `json:"channels" doc:"The channels in which the app answers, by id, or * for all."`
 }
 
