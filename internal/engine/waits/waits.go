@@ -169,7 +169,7 @@ func (s *Service) check(ctx context.Context, w store.Wait) error {
 		return s.resolve(ctx, w, map[string]tool.Answer{w.CallID: {}})
 	case w.Kind == tool.ForClient && expired:
 		return s.giveUp(ctx, w, work.Outcome{Status: work.Failed, Cause: work.CauseTimeout,
-			Error: fmt.Sprintf("the client did not send the results of its tools within %v", client.Patience)})
+			Error: fmt.Sprintf("the client did not send the results of its tools within %v", client.ResultTimeout)})
 	}
 	return nil
 }

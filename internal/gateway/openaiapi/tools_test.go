@@ -129,7 +129,7 @@ func TestClientThatNeverReturns(t *testing.T) {
 		synctest.Wait()
 		r.Restart()
 		same(t, "cause", r.Wait(id).Cause, work.CauseTimeout)
-		same(t, "waited", time.Since(began).Round(time.Minute), client.Patience)
+		same(t, "waited", time.Since(began).Round(time.Minute), client.ResultTimeout)
 	})
 }
 

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// Patience is how long a run waits for a client's results.
-	Patience = 10 * time.Minute
+	// ResultTimeout is how long a run waits for a client's results.
+	ResultTimeout = 10 * time.Minute
 
 	maxName = 64 // the longest tool name that providers accept
 )
@@ -36,7 +36,7 @@ func Names(specs []llm.ToolSpec) []string {
 		}
 		for n := 0; slices.Contains(names, name); n++ {
 			name = texts.Head("client"+strings.Repeat("_", n+1)+specs[i].Name, maxName)
-			if n >= maxName { // every spelling is taken, so the pool keeps the first
+			if n >= maxName { // every variant of the name is taken, so the pool keeps only the first such tool
 				break
 			}
 		}
@@ -56,8 +56,9 @@ func Source(_ context.Context, run toolpool.Scope) (offer toolpool.Offer) {
 			if call.Answer != nil {
 				return tool.Result{Content: call.Answer.Content}, nil
 			}
-			// It names the other tools too, so that all calls of the step can go out together.
-			wait := tool.Wait{Kind: tool.ForClient, Deadline: time.Now().Add(Patience), ClientTool: own, ClientTools: map[string]string{}}
+			// The wait lists the client's other tools too, so that all calls of one step can be sent to the client
+			// together.
+			wait := tool.Wait{Kind: tool.ForClient, Deadline: time.Now().Add(ResultTimeout), ClientTool: own, ClientTools: map[string]string{}}
 			allowed := run.Allowed()
 			for j, name := range names {
 				if slices.Contains(allowed, name) {

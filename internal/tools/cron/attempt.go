@@ -95,7 +95,7 @@ func (js *Jobs) Reschedule(ctx context.Context, id string) error {
 // AttemptResult is how an attempt ended.
 type AttemptResult struct {
 	work.Outcome
-	MayHaveActed bool // it may have changed something
+	MayHaveActed bool // the run may have changed something
 	// Origin is the session that should be told the result, if that is not the run's own session.
 	Origin string
 	Main   string // the agent's main session

@@ -142,7 +142,7 @@ func (js *Jobs) Runs(ctx context.Context, q Query) (History, error) {
 // current updates a stored job for display. Its next time and delivery status may be stale if no gateway is running.
 func (js *Jobs) current(ctx context.Context, j Job) Job {
 	j.State.NextRunAtMs = js.nextRunAt(j)
-	js.maskSecrets(&j) // a key may have become known since the job was stored
+	js.maskSecrets(&j) // a secret may have become known since the job was stored
 	return js.withCurrentDelivery(ctx, j)
 }
 

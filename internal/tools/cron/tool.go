@@ -217,7 +217,7 @@ func (h toolHandler) history(ctx context.Context, q Query) (string, error) {
 	lines := []string{fmt.Sprintf("%d runs.", history.Total)}
 	for _, r := range history.Entries {
 		if !h.run.Private {
-			r.Error = "" // it may name accounts and paths
+			r.Error = "" // the error may name accounts and paths
 		}
 		lines = append(lines, fmt.Sprintf("%s: %s, delivery %s: %q", h.formatTime(r.RunAtMs), r.Status, r.DeliveryStatus, texts.Line(cmp.Or(r.Error, r.Summary), 300)))
 	}

@@ -88,7 +88,7 @@ func (f format) name() string {
 	if f.codec == nil {
 		return "utf-8"
 	}
-	name, _ := htmlindex.Name(f.codec) // it knows both orders of UTF-16 too
+	name, _ := htmlindex.Name(f.codec) // cannot fail, because htmlindex also knows both byte orders of UTF-16
 	return name
 }
 

@@ -16,7 +16,7 @@ import (
 
 // rule is a line of a .gitignore file.
 type rule struct {
-	dir      string // of that file, with slashes and ending in one
+	dir      string // the folder of that file, with slashes and a trailing slash
 	pattern  string
 	anchored bool // matches a path from dir, not just a name
 	dirOnly  bool

@@ -79,6 +79,6 @@ func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
 	case !info.Mode().IsRegular():
 		return nil, nil, fmt.Errorf("%s is a pipe, socket or device, not a file; if you need it, use exec with a timeout", path)
 	}
-	file, err := openResolved(path, flag|syscall.O_NONBLOCK) // in case a pipe has just taken its place
+	file, err := openResolved(path, flag|syscall.O_NONBLOCK) // in case the file has just been replaced by a pipe
 	return file, info, err
 }

@@ -19,7 +19,7 @@ type searchResults struct {
 	full   bool
 }
 
-// add reports whether there was room. Lines of context are not hits.
+// add appends a line and reports whether there was room for it. Lines of context do not count as hits.
 func (f *searchResults) add(line string, hit bool) bool {
 	line = strings.ToValidUTF8(line, "\uFFFD")
 	if f.full = f.full || (hit && f.hits == f.limit) || len(f.lines) == f.limits.Lines || (f.bytes+len(line) > f.limits.Bytes && f.hits > 0); f.full {

@@ -17,7 +17,7 @@ const searchTimeout = 30 * time.Second
 // walker visits the files under a folder in the order of their names. It follows no link to a folder.
 type walker struct {
 	includeIgnored bool
-	maxDepth       int // of files below the start; 0 for any
+	maxDepth       int // how many levels below the start to visit; 0 means no limit
 	// visit gets a file's path and its path from the start, and reports whether to go on.
 	visit func(file, rel string, entry fs.DirEntry) bool
 

@@ -100,7 +100,7 @@ func replacement(ctx context.Context, file *os.File, named format, text string) 
 		return nil, "", err
 	}
 	f := named.detect(old)
-	// A file in UTF-16 with no mark, whose encoding is not named, shows its secrets once the NULs are gone.
+	// Removing NULs exposes the secrets in a UTF-16 file that has no byte-order mark and no named encoding.
 	if err := guardSecrets(ctx, strings.ReplaceAll(f.lossy(old), "\x00", ""), text); err != nil {
 		return nil, "", err
 	}
@@ -148,7 +148,7 @@ func replace(path string, file *os.File, info fs.FileInfo, data []byte) error {
 		}
 		defer file.Close()
 	}
-	// Grow first: if the disk is full, the old content is still whole.
+	// Write the part that extends the file first, so that the old content is intact if the disk is full.
 	size := min(info.Size(), int64(len(data)))
 	if _, err := file.WriteAt(data[size:], size); err != nil {
 		return errors.Join(err, file.Truncate(info.Size()))

@@ -161,7 +161,7 @@ func (c *client) exclusively(ctx context.Context, idle time.Duration, use func()
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, jsonrpc2.ErrClosed):
-		<-c.life.Done() // serve has seen it too, and is finding the reason
+		<-c.life.Done() // serve has noticed the disconnect too, and sets the cause
 		return context.Cause(c.life)
 	}
 	return err
@@ -207,7 +207,7 @@ func (c *client) Handle(ctx context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.
 	// Reply from another goroutine, because the read loop must continue while a write is waiting for the server.
 	c.replies.Go(func() {
 		if answer, ok := c.answer(req.Method, params); ok {
-			_ = conn.Reply(ctx, req.ID, answer) // a server that has gone needs none
+			_ = conn.Reply(ctx, req.ID, answer) // a server that has exited needs no reply
 		} else {
 			_ = conn.ReplyWithError(ctx, req.ID, &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: "chela does not offer " + req.Method})
 		}

@@ -55,7 +55,7 @@ func (c *client) change(ctx context.Context, doc *document, text string) error {
 	err := c.conn.Notify(ctx, "textDocument/didChange", object{
 		"textDocument": object{"uri": toURI(doc.path), "version": doc.version}, "contentChanges": []object{{"text": text}},
 	})
-	// Some servers check a file only when it is saved, and what we send always has been.
+	// Some servers check a file only when it is saved. The text sent here always comes from disk.
 	if err == nil && c.wantsSaves() {
 		err = c.conn.Notify(ctx, "textDocument/didSave", object{"textDocument": doc.id(), "text": text})
 	}

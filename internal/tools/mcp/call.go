@@ -70,5 +70,5 @@ func (c *connection) isAlive(ctx context.Context) bool {
 	defer cancel()
 	defer child.IfStuck(timed, shortPause, c.abort)()
 	err := c.session.Ping(timed, nil)
-	return err == nil || serverError(err) != nil || ctx.Err() != nil // a stopped run is no sign of a dead server
+	return err == nil || serverError(err) != nil || ctx.Err() != nil // a cancelled run says nothing about the server
 }

@@ -116,7 +116,7 @@ func (c *converter) add(ctx context.Context, content sdk.Content) {
 func (c *converter) binary(ctx context.Context, data []byte, media string) {
 	why := ""
 	if picture.MediaType(data) != "" && c.place.Images && c.images < maxImages {
-		c.images++ // one that fails has cost time too
+		c.images++ // an image that fails to convert counts too, because it took time
 		block, err := picture.Convert(ctx, data)
 		if err == nil {
 			c.blocks = append(c.blocks, block)

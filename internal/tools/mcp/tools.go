@@ -84,7 +84,7 @@ func withModelNames(server string, tools []remoteTool) []remoteTool {
 	slices.SortStableFunc(tools, func(a, b remoteTool) int { return strings.Compare(a.Name, b.Name) })
 	tools = slices.CompactFunc(tools, func(a, b remoteTool) bool { return a.Name == b.Name })
 	prefix := safeName(server, maxServerName) + "__"
-	if prefix[0] <= '9' { // a digit or -, where Gemini wants a letter
+	if prefix[0] <= '9' { // the name starts with a digit or "-", and Gemini requires a letter
 		prefix = safeName("mcp-"+server, maxServerName) + "__"
 	}
 	room, uses := maxName-len(prefix), map[string]int{}
@@ -134,7 +134,7 @@ func passes(filter config.MCPToolFilter, t remoteTool) bool {
 	return (len(filter.Include) == 0 || slices.ContainsFunc(filter.Include, fits)) && !slices.ContainsFunc(filter.Exclude, fits)
 }
 
-// matches ignores case, and gives only * a meaning.
+// matches reports whether name matches a pattern, ignoring case. Only * is a wildcard.
 func matches(pattern, name string) bool {
 	literal := strings.NewReplacer(`\`, `\\`, "[", `\[`, "?", `\?`, "/", "\x00")
 	ok, _ := path.Match(literal.Replace(strings.ToLower(strings.TrimSpace(pattern))), strings.ReplaceAll(strings.ToLower(name), "/", "\x00"))

@@ -29,7 +29,7 @@ type Note struct {
 // length, and total counts all files.
 func Notes(workspace string) (notes []Note, total int) {
 	notes = []Note{}
-	// What cannot be read is left out; a search names it.
+	// A file that cannot be read is left out. A search reports it.
 	_ = fs.WalkDir(os.DirFS(workspace), ".", func(name string, e fs.DirEntry, err error) error {
 		if err != nil || name == "." {
 			return nil //nolint:nilerr // see above

@@ -41,7 +41,7 @@ type Service struct {
 	dir           string
 	conversations Store
 	secrets       *secret.Set
-	embedTimeout  time.Duration // of one request to an embeddings endpoint
+	embedTimeout  time.Duration // the time limit for one request to an embeddings endpoint
 
 	mu         sync.Mutex
 	lastStamps *stampCache // the file stamps of the notes index that was used last

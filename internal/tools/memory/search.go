@@ -97,7 +97,7 @@ func (s *Service) Search(ctx context.Context, scope Scope, q Query) (Results, er
 	defaults := scope.Agent.MemorySearch.Query
 	found.choose(min(cmp.Or(q.MaxResults, defaults.MaxResults), maxResults), *cmp.Or(q.MinScore, &defaults.MinScore))
 	for i, h := range found.Hits {
-		found.Hits[i].Text = s.secrets.Mask(h.Text) // it may have become a secret since it was indexed
+		found.Hits[i].Text = s.secrets.Mask(h.Text) // some of the text may have become a secret since it was indexed
 	}
 	return found, nil
 }

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	bigFolder  = 500 // names; a smaller folder is listed in a millisecond or two
+	bigFolder  = 500 // entries; a smaller folder is listed in a millisecond or two
 	maxWatched = 8
 	// watchAge limits how long a change that raises no event, such as a write to a mapped file, can go unnoticed.
 	watchAge      = 10 * time.Minute
@@ -44,7 +44,7 @@ func (c *folderCache) list(path string) ([]entry, error) {
 	w.close()
 	delete(c.watches, path)
 	if w = nil; big {
-		w = newWatch(path) // before the listing, so that nothing falls between them
+		w = newWatch(path) // start watching before listing, so that no change is missed
 	}
 	entries, err := listFolder(path, isVisible)
 	if err != nil || len(entries) < bigFolder || len(c.watches) >= maxWatched {

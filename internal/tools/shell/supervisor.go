@@ -19,7 +19,7 @@ var Declared = tool.Catalog{ExecTool, processTool}
 
 const (
 	maxRunning  = 64  // commands of one session
-	maxFinished = 100 // records, over all sessions
+	maxFinished = 100 // finished commands that are remembered, over all sessions
 	recordAge   = 24 * time.Hour
 )
 
@@ -31,7 +31,7 @@ type Supervisor struct {
 	closed   bool
 }
 
-// NewSupervisor starts nothing until the first command.
+// NewSupervisor returns a Supervisor. It starts no process until the first command.
 func NewSupervisor() *Supervisor { return &Supervisor{} }
 
 // runTools is the supervisor together with the settings of one run.

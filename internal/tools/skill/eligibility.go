@@ -18,10 +18,10 @@ type checker struct {
 	set      *Set
 	agent    config.Agent
 	programs *finder
-	box      *sandbox.Box // of the main session; nil if the sandbox is off
+	box      *sandbox.Box // the main session's sandbox; nil if the sandbox is off
 }
 
-// check returns all that keeps a skill from use, and sets its Warnings.
+// check returns the reasons why a skill cannot be used, and sets its Warnings.
 func (c *checker) check(skill *Skill) []Reason {
 	if skill.ShadowedBy != "" {
 		return []Reason{{"shadowed", "its name is taken by " + skill.ShadowedBy, "rename or remove one of the two"}}
@@ -73,7 +73,7 @@ type finder struct {
 	dirs     []string
 	suffixes []string
 	known    map[string]string
-	listings []map[string]bool // of dirs, once they are listed
+	listings []map[string]bool // the names in each of dirs, once they have been listed
 }
 
 // fewPrograms is the number of programs that are looked up one by one. For more, it is faster to list the folders of

@@ -60,7 +60,7 @@ func fold(name string) string {
 	}, strings.ToLower(name))
 }
 
-// synonym gives our name for a folded parameter name that other agents use.
+// synonym returns chela's name for a folded parameter name that other agents use, or "".
 func synonym(folded string) string {
 	switch folded {
 	case "filepath", "file", "filename":

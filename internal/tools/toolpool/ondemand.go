@@ -100,7 +100,7 @@ func (p *Pool) search(_ context.Context, args searchArguments, call tool.Call) (
 	for i, match := range found[:min(len(found), cmp.Or(args.Limit, 5), maxFound)] {
 		m := hidden[match.Index]
 		more := fmt.Sprintf("%s: %s\nParameters: %s\n\n", m.Name, m.Description, gjson.GetBytes(m.Schema, "@ugly").Raw)
-		if i > 0 && !limits.Fits(text+more) { // half a schema is of no use
+		if i > 0 && !limits.Fits(text+more) { // a truncated schema would be useless
 			break
 		}
 		text += more
