@@ -74,7 +74,7 @@ func (s *server) say(text string) work.Outcome {
 	return o
 }
 
-// fill has turns of about 1,000 tokens each.
+// fill runs turns of about 1,000 tokens each.
 func (s *server) fill(turns int) {
 	s.Helper()
 	for i := range turns {

@@ -11,7 +11,7 @@ import (
 	"chela/internal/testkit/fakemodel"
 )
 
-// eventful has a fallback to another API, a tool that fails, thinking, and then a compaction.
+// eventful runs turns with a fallback to another API, a tool that fails, thinking, and then a compaction.
 func eventful(t *testing.T) (r *apptest.Rig, runs []string) {
 	r = apptest.New(t, apptest.Setup{Config: `agents: {defaults: {thinkingDefault: "low", model: {fallbacks: ["claude/b"]}}}`})
 	r.Write("AGENTS.md", "Quote \"this\" <and> 这个\n")

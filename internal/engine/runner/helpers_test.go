@@ -30,7 +30,7 @@ type request struct {
 	reply chan llm.Message
 }
 
-// fresh joins what users have said since the model last spoke, without the time stamps.
+// fresh returns what users have said since the model last spoke, without the time stamps.
 func (r *request) fresh() string {
 	var said []string
 	for _, m := range r.Messages {

@@ -208,19 +208,19 @@ func TestFiveMegabyteLineIsReadWhole(t *testing.T) {
 }
 
 // FuzzRead checks that one import makes a file whole: a second changes nothing that a model sees.
-// gulps notes the most that was asked of it at once.
-type gulps struct {
+// readSizeRecorder is a reader that records the size of the largest read.
+type readSizeRecorder struct {
 	*bytes.Reader
 	most int
 }
 
-func (g *gulps) Read(p []byte) (int, error) {
+func (g *readSizeRecorder) Read(p []byte) (int, error) {
 	g.most = max(g.most, len(p))
 	return g.Reader.Read(p)
 }
 
 func TestAFileOfUTF8IsNotHeldWhole(t *testing.T) {
-	from := &gulps{Reader: bytes.NewReader(file(user("a"), strings.Repeat(strings.Repeat(" ", 1023)+"\n", 1024)))}
+	from := &readSizeRecorder{Reader: bytes.NewReader(file(user("a"), strings.Repeat(strings.Repeat(" ", 1023)+"\n", 1024)))}
 	if f, err := Read(context.Background(), from); err != nil || f.Messages() != 1 || from.most > 64<<10 {
 		t.Errorf("%d messages, %v, %d bytes at once", f.Messages(), err, from.most)
 	}
