@@ -36,7 +36,7 @@ type job struct {
 	// exited closes when the shell has ended and its output is in. Only then may the fields below be read.
 	exited    chan struct{}
 	state     *os.ProcessState // nil if the process could not be killed
-	cause     string // why chela killed the command, if it did
+	cause     string           // why chela killed the command, if it did
 	ended     time.Time
 	leftovers bool
 
