@@ -62,7 +62,6 @@ func TestRealModel(t *testing.T) {
 	}
 	part("converses", converses)
 	part("reads a file", readsAFile)
-	part("goes on after a compaction", goesOnAfterACompaction)
 }
 
 func converses(h *home) {
@@ -88,18 +87,23 @@ func readsAFile(h *home) {
 	h.has(h.ask("Use the read tool to read the file door.txt, and tell me the door code.").reply, "7391")
 }
 
-func goesOnAfterACompaction(h *home) {
+func TestRealModelCompacts(t *testing.T) {
+	h := modelHome(t)
+	h.ok("config", "set", "models.providers.llama-cpp.maxTokens", "64") // a small model may ramble on for minutes
 	towns := []string{"Lisbon", "Oslo", "Vienna", "Dublin", "Prague", "Madrid", "Athens", "Riga"}
 	compacted := slices.ContainsFunc(towns, func(town string) bool {
 		var diary strings.Builder
 		for day := range 25 {
 			fmt.Fprintf(&diary, "On day %d in %s I walked %d kilometres. ", day+1, town, 3+day*7%11)
 		}
-		return h.ask("Here is my travel diary. "+diary.String()+"Just say OK.").compactions > 0
+		return h.ask(diary.String()+"\n\nWhich town is this diary about?").compactions > 0
 	})
 	if !compacted {
-		h.Fatal("the conversation was never compacted")
+		t.Fatal("the conversation was never compacted")
 	}
 	h.has(h.ask("What is the capital of France?").reply, "Paris")
-	h.has(h.ok("explain", "--request", "1"), "summary")
+	request := h.ok("explain", "--request", "1")
+	if t.Logf("the messages are now %.1500s", gjson.Get(request, `messages.#(role!="system")#.content`)); !strings.Contains(request, "replaced by this summary") {
+		t.Error("the request after the compaction holds no summary")
+	}
 }
