@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -82,9 +81,7 @@ func (s *Server) accepts(proof string) bool {
 // lockout of it would let any of them shut the owner out. There, a secret too long to be guessed
 // is accepted even during one.
 func (s *Server) login(remote, proof string) *protocol.Error {
-	peer, _ := netip.ParseAddrPort(remote)
-	from, now := peer.Addr().Unmap(), time.Now()
-	limits := s.app.Config().Gateway.Auth.RateLimit
+	from, limits := addressOf(remote), s.app.Config().Gateway.Auth.RateLimit
 	right := s.accepts(proof)
 	mode := s.credential.Load().mode
 	refusal := &protocol.Error{Code: protocol.InvalidRequest}
@@ -97,7 +94,7 @@ func (s *Server) login(remote, proof string) *protocol.Error {
 		return refusal
 	case from.IsLoopback() && limits.ExemptLoopback:
 	default:
-		if wait := s.logins.attempt(from, right, limits, now); wait > 0 {
+		if wait := s.logins.attempt(from, right, limits, time.Now()); wait > 0 {
 			refusal.Message = fmt.Sprintf("unauthorized: too many failed logins; try again in %s", wait.Round(time.Second))
 			refusal.Details.Code, refusal.Retryable, refusal.RetryAfterMs = "AUTH_RATE_LIMITED", true, wait.Milliseconds()+1
 			return refusal

@@ -208,16 +208,7 @@ func agentWait(r *request, p waitParams) (any, error) {
 	return payload, nil
 }
 
-type abortParams struct {
-	sessionParams
-	RunID string `json:"runId"`
-}
-
-func chatAbort(r *request, p abortParams) (any, error) {
-	key, err := keyOf(r, p.sessionParams)
-	if err != nil {
-		return nil, err
-	}
+func chatAbort(r *request, key string, p struct{ RunID string }) (any, error) {
 	defer time.AfterFunc(stopHeadStart, r.pass).Stop()
 	runIDs, err := r.app.Turns.Stop(r.life, api.StopRequest{SessionKey: key, InputID: p.RunID})
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -35,8 +36,10 @@ type conn struct {
 
 	following string // the key of the session that it follows; the hub's lock guards it
 
-	requests requests
-	upload   []byte // the import so far; only ordered requests touch it
+	openRequests atomic.Int32 // Requests that have been read and not yet answered.
+	handlers     sync.WaitGroup
+	subscribed   atomic.Bool // The client has asked for sessions.changed events.
+	upload       []byte      // the import so far; only ordered requests touch it
 
 	mu       sync.Mutex
 	queue    []outgoing
@@ -153,14 +156,7 @@ func (c *conn) enqueue(frame outgoing) {
 		c.drop()
 	default:
 		c.queue, c.buffered = append(c.queue, frame), c.buffered+len(frame.head)+len(frame.payload)
-		c.signal()
-	}
-}
-
-func (c *conn) signal() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
+		signal(c.wake)
 	}
 }
 
@@ -171,7 +167,7 @@ func (c *conn) close(code websocket.StatusCode, reason string) {
 	if c.closing == nil {
 		c.closing = &websocket.CloseError{Code: code, Reason: reason}
 	}
-	c.signal()
+	signal(c.wake)
 }
 
 func (c *conn) isClosing() bool {
@@ -182,7 +178,7 @@ func (c *conn) isClosing() bool {
 
 // leave ends the connection at shutdown, once its requests have been answered.
 func (c *conn) leave(ctx context.Context) {
-	for c.requests.open.Load() > 0 && clock.Sleep(ctx, 5*time.Millisecond) {
+	for c.openRequests.Load() > 0 && clock.Sleep(ctx, 5*time.Millisecond) {
 		continue
 	}
 	c.emit("shutdown", encode(object{"reason": "the gateway is stopping"}))

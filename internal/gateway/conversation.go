@@ -62,16 +62,10 @@ func (h *hub) toFollowers(run *stream, payload object) {
 }
 
 // conversationFollow makes a session the one that the client follows, and sends what is being written there.
-func conversationFollow(r *request, p sessionParams) (any, error) {
-	key, err := keyOf(r, p)
-	if err != nil {
-		return nil, err
-	}
+func conversationFollow(r *request, key string, _ struct{}) (any, error) {
 	h := r.hub
-	h.mu.Lock()
+	h.lockAndCatchUp()
 	defer h.mu.Unlock()
-	h.take()
-	h.nudge()
 	r.conn.following = key
 	tell := func(payload object) {
 		payload["sessionKey"] = key
@@ -86,17 +80,8 @@ func conversationFollow(r *request, p sessionParams) (any, error) {
 	return object{"sessionKey": key}, nil
 }
 
-type conversationParams struct {
-	sessionParams
-	store.Window
-}
-
-func readConversation(r *request, p conversationParams) (any, error) {
-	key, err := keyOf(r, p.sessionParams)
-	if err != nil {
-		return nil, err
-	}
-	c, err := r.app.Sessions.Conversation(r.ctx, key, p.Window)
+func readConversation(r *request, key string, window store.Window) (any, error) {
+	c, err := r.app.Sessions.Conversation(r.ctx, key, window)
 	for i, e := range c.Entries {
 		if c.Entries[i].Foreign = nil; e.Message != nil {
 			e.Message.Content = shownContent(*e.Message)

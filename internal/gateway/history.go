@@ -22,16 +22,7 @@ const (
 	pageBytes   = 4 << 20
 )
 
-type historyParams struct {
-	sessionParams
-	Limit int `json:"limit"`
-}
-
-func chatHistory(r *request, p historyParams) (any, error) {
-	key, err := keyOf(r, p.sessionParams)
-	if err != nil {
-		return nil, err
-	}
+func chatHistory(r *request, key string, p struct{ Limit int }) (any, error) {
 	view := newSessionView(r)
 	payload := object{"sessionKey": key, "messages": []any{}, "hasMore": false, "defaults": view.defaults(work.AgentOf(key))}
 	session, err := r.app.Sessions.Get(r.ctx, key)

@@ -3,7 +3,6 @@ package gateway
 import (
 	"fmt"
 	"net/http"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -25,7 +24,7 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /ready", s.serveReady)
 	mux.HandleFunc("GET /readyz", s.serveReady)
 	mux.HandleFunc("GET /startupz", s.serveStarted)
-	mux.Handle("GET /metrics", s.private(s.metrics.handler()))
+	mux.Handle("GET /metrics", s.private(s.metrics))
 	mux.Handle("POST /tools/invoke", s.private(http.HandlerFunc(s.serveInvoke)))
 	mux.Handle("/v1/", s.private(openaiapi.New(s.app)))
 	mux.HandleFunc("GET "+web.Prefix, s.serveApp)
@@ -126,24 +125,17 @@ func refuse(w http.ResponseWriter, status int, kind, message string) {
 // that a caller that is set up wrongly locks no client out.
 func (s *Server) withHooks(next http.Handler) http.Handler {
 	var failures limiter
-	attempt := func(remote, proof string, right bool) time.Duration {
-		peer, _ := netip.ParseAddrPort(remote)
-		from, limits := peer.Addr().Unmap(), s.app.Config().Gateway.Auth.RateLimit
+	return hooks.Handler{App: s.app, Next: next, Discard: discardBody, Attempt: func(r *http.Request, proof string, right bool) (wait time.Duration) {
+		from, limits := addressOf(r.RemoteAddr), s.app.Config().Gateway.Auth.RateLimit
 		if !right {
 			s.log.Warn("a webhook came with a wrong token", "from", from.String())
 		}
-		if from.IsLoopback() && (limits.ExemptLoopback || right && len(proof) >= unguessable) {
-			return 0
+		if exempt := from.IsLoopback() && (limits.ExemptLoopback || right && len(proof) >= unguessable); !exempt {
+			wait = failures.attempt(from, right, limits, time.Now())
 		}
-		return failures.attempt(from, right, limits, time.Now())
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		hooks.Handler{App: s.app, Next: next, Discard: discardBody, Attempt: func(remote, proof string, right bool) time.Duration {
-			wait := attempt(remote, proof, right)
-			if right && wait == 0 {
-				s.strangers.forget(wireOf(r))
-			}
-			return wait
-		}}.ServeHTTP(w, r)
-	})
+		if right && wait == 0 {
+			s.strangers.forget(wireOf(r))
+		}
+		return wait
+	}}
 }

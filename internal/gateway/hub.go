@@ -65,15 +65,21 @@ func (h *hub) run(ctx context.Context) {
 
 // catchUp queues every event published so far, so that a response sent next comes after them.
 func (h *hub) catchUp() {
-	h.mu.Lock()
+	h.lockAndCatchUp()
 	defer h.mu.Unlock()
-	h.take()
-	h.nudge()
 }
 
-func (h *hub) nudge() {
+// lockAndCatchUp locks h.mu and queues every event that has been published so far. The caller must unlock h.mu.
+func (h *hub) lockAndCatchUp() {
+	h.mu.Lock()
+	h.take()
+	signal(h.unsent)
+}
+
+// signal wakes the reader of a channel with a buffer of one, and never blocks.
+func signal(ch chan<- struct{}) {
 	select {
-	case h.unsent <- struct{}{}:
+	case ch <- struct{}{}:
 	default:
 	}
 }
@@ -124,17 +130,15 @@ func (h *hub) hold(inputID string) (release func()) {
 		for _, e := range held.events {
 			h.route(e)
 		}
-		h.nudge()
+		signal(h.unsent)
 	}
 }
 
 // add admits a client, unless the gateway is stopping. No event comes before greet's frame.
 func (h *hub) add(c *conn, greet func()) bool {
-	h.mu.Lock()
+	h.lockAndCatchUp() // Earlier events are not sent to the new client.
 	defer h.mu.Unlock()
 	if !h.closed {
-		h.take() // what happened before it came is not for it
-		h.nudge()
 		h.conns[c] = true
 		greet()
 	}
@@ -155,9 +159,8 @@ func (h *hub) clients() []*conn {
 
 // close admits no more clients, and returns those that there are.
 func (h *hub) close() []*conn {
-	h.mu.Lock()
+	h.lockAndCatchUp()
 	h.closed = true
-	h.take()
 	h.mu.Unlock()
 	return h.clients()
 }
@@ -179,24 +182,20 @@ func (h *hub) broadcast(name string, payload object, wants func(*conn) bool) {
 
 // sessionChanged tells the clients that have subscribed.
 func (h *hub) sessionChanged(key, reason string) {
-	h.mu.Lock()
+	h.lockAndCatchUp()
 	defer h.mu.Unlock()
-	h.take()
-	h.nudge()
 	h.announceChange(key, reason)
 }
 
 func (h *hub) announceChange(key, reason string) {
 	h.broadcast("sessions.changed", object{"sessionKey": key, "reason": reason, "ts": time.Now().UnixMilli()},
-		func(c *conn) bool { return c.requests.watching.Load() })
+		func(c *conn) bool { return c.subscribed.Load() })
 }
 
 // running returns the id of each session's run in progress, by session key.
 func (h *hub) running() map[string]string {
-	h.mu.Lock()
+	h.lockAndCatchUp()
 	defer h.mu.Unlock()
-	h.take()
-	h.nudge()
 	runs := map[string]string{}
 	for id, run := range h.runs {
 		if run.started {

@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"maps"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -44,22 +46,17 @@ func (l *limiter) attempt(from netip.Addr, right bool, limits config.RateLimit, 
 		l.records = map[netip.Addr]record{}
 	}
 	if !known && len(l.records) >= maxTracked {
-		l.evict()
+		expiresFirst := func(a, b netip.Addr) int { return l.records[a].until.Compare(l.records[b].until) }
+		delete(l.records, slices.MinFunc(slices.Collect(maps.Keys(l.records)), expiresFirst))
 	}
 	l.records[from] = r
 	return 0
 }
 
-// evict forgets the record that runs out first.
-func (l *limiter) evict() {
-	var first netip.Addr
-	var soonest time.Time
-	for address, r := range l.records {
-		if soonest.IsZero() || r.until.Before(soonest) {
-			first, soonest = address, r.until
-		}
-	}
-	delete(l.records, first)
+// addressOf returns the IP address in a connection's remote address.
+func addressOf(remote string) netip.Addr {
+	peer, _ := netip.ParseAddrPort(remote)
+	return peer.Addr().Unmap()
 }
 
 // party gives one name to the addresses that one machine may choose among.

@@ -43,23 +43,23 @@ func methodTable(operations []api.Handler) map[string]method {
 		"agent":        {write, inTurn, with(agentRun)},
 		"agent.wait":   {read, inTurn, with(agentWait)},
 		"chat.send":    {write, inTurn, with(chatSend)},
-		"chat.abort":   {write, inTurn, with(chatAbort)},
-		"chat.history": {read, anyTime, with(chatHistory)},
+		"chat.abort":   {write, inTurn, withSession(chatAbort)},
+		"chat.history": {read, anyTime, withSession(chatHistory)},
 
 		"sessions.list":        {read, anyTime, with(sessionsList)},
-		"sessions.describe":    {read, anyTime, with(sessionsDescribe)},
+		"sessions.describe":    {read, anyTime, withSession(sessionsDescribe)},
 		"sessions.subscribe":   {read, anyTime, sessionsSubscribe(true)},
 		"sessions.unsubscribe": {read, anyTime, sessionsSubscribe(false)},
-		"sessions.patch":       {write, inTurn, with(sessionsPatch)},
-		"sessions.compact":     {write, inTurn, with(sessionsCompact)},
-		"sessions.reset":       {write, inTurn, with(sessionsReset)},
-		"sessions.archive":     {write, inTurn, with(sessionsArchive)},
-		"sessions.delete":      {admin, inTurn, with(sessionsDelete)},
+		"sessions.patch":       {write, inTurn, withSession(sessionsPatch)},
+		"sessions.compact":     {write, inTurn, withSession(sessionsCompact)},
+		"sessions.reset":       {write, inTurn, withSession(sessionsReset)},
+		"sessions.archive":     {write, inTurn, withSession(sessionsArchive)},
+		"sessions.delete":      {admin, inTurn, withSession(sessionsDelete)},
 
 		"chela.ticket":              {admin, anyTime, issueTicket},
 		"chela.signOut":             {"", anyTime, signOut},
-		"chela.conversation":        {read, anyTime, with(readConversation)},
-		"chela.conversation.follow": {read, inTurn, with(conversationFollow)},
+		"chela.conversation":        {read, anyTime, withSession(readConversation)},
+		"chela.conversation.follow": {read, inTurn, withSession(conversationFollow)},
 
 		"exec.approval.request": {api.Approvals, anyTime, with(approvalAsk)},
 		"exec.approval.list":    {api.Approvals, anyTime, approvalList},
@@ -89,7 +89,7 @@ func methodTable(operations []api.Handler) map[string]method {
 		api.RunTurn.Name:        {handle: with(runTurn)},
 		api.ReadEntries.Name:    {handle: with(readEntries)},
 		api.SearchSessions.Name: {handle: with(sessionsSearch)},
-		api.ChangeSession.Name:  {order: inTurn, handle: with(changeByKey)},
+		api.ChangeSession.Name:  {order: inTurn, handle: with(changeSession)},
 		api.ImportSession.Name:  {order: inTurn, handle: with(importPart)},
 	} {
 		m.scope = table[name].scope
@@ -103,7 +103,7 @@ func eventNames() []string {
 }
 
 // with gives a handler its decoded parameters.
-func with[P any](handle func(*request, P) (any, error)) func(*request) (any, error) {
+func with[P, R any](handle func(*request, P) (R, error)) func(*request) (any, error) {
 	return func(r *request) (any, error) {
 		var params P
 		if err := r.decode(&params); err != nil {

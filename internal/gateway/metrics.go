@@ -72,18 +72,13 @@ func labelRune(r rune) rune {
 	return r
 }
 
-func (m *metrics) handler() http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		m.set.WritePrometheus(w)
-		prom.WriteGoMetrics(w)
-		writeProcessMetrics(w)
-		prom.WriteFDMetrics(w)
-	})
-}
-
-func (m *metrics) countRequest(method string, err error) {
-	m.add(1, "requests", "method", method, "ok", strconv.FormatBool(err == nil))
+// ServeHTTP writes the metrics in Prometheus's text format.
+func (m *metrics) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	m.set.WritePrometheus(w)
+	prom.WriteGoMetrics(w)
+	writeProcessMetrics(w)
+	prom.WriteFDMetrics(w)
 }
 
 // count is called from one goroutine.

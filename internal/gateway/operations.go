@@ -48,10 +48,6 @@ func readEntries(r *request, p api.EntriesRequest) (any, error) {
 	}
 }
 
-func changeByKey(r *request, p api.ChangeRequest) (any, error) {
-	return changeSession(r, p.SessionKey, p.Action)
-}
-
 func importPart(r *request, part protocol.ImportPart) (any, error) {
 	data := r.conn.upload
 	r.conn.upload = nil

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strconv"
 	"sync"
-	"sync/atomic"
 
 	"chela/internal/api"
 	"chela/internal/api/protocol"
@@ -22,14 +22,6 @@ const (
 
 // errAnswered is returned by a handler that has sent its last response itself.
 var errAnswered = errors.New("already answered")
-
-// requests are a connection's requests in progress.
-type requests struct {
-	open    atomic.Int32
-	running sync.WaitGroup
-	// watching is set while the client wants sessions.changed.
-	watching atomic.Bool
-}
 
 // request is one call of a method.
 type request struct {
@@ -58,9 +50,9 @@ func (r *request) missing(param string) error {
 // serve reads requests until the connection ends, and returns when all have been handled.
 func (c *conn) serve() {
 	line := make(chan protocol.Frame, maxInLine)
-	defer c.requests.running.Wait()
+	defer c.handlers.Wait()
 	defer close(line)
-	c.requests.running.Go(func() {
+	c.handlers.Go(func() {
 		for frame := range line {
 			passed := make(chan struct{})
 			c.start(frame, sync.OnceFunc(func() { close(passed) }))
@@ -77,7 +69,7 @@ func (c *conn) serve() {
 			c.respond(frame.ID, nil, refusal)
 			continue
 		}
-		c.requests.open.Add(1)
+		c.openRequests.Add(1)
 		if c.server.methods[frame.Method].order == inTurn {
 			line <- frame
 		} else {
@@ -99,7 +91,7 @@ func (c *conn) check(frame protocol.Frame) *protocol.Error {
 			refusal.Code = protocol.Forbidden
 		}
 		return refusal
-	case c.requests.open.Load() >= maxOpenRequests && frame.Method != "chat.abort":
+	case c.openRequests.Load() >= maxOpenRequests && frame.Method != "chat.abort":
 		return &protocol.Error{Code: protocol.Unavailable, Retryable: true,
 			Message: fmt.Sprintf("this connection has %d unanswered requests; wait for some to end", maxOpenRequests)}
 	}
@@ -107,8 +99,8 @@ func (c *conn) check(frame protocol.Frame) *protocol.Error {
 }
 
 func (c *conn) start(frame protocol.Frame, pass func()) {
-	c.requests.running.Go(func() {
-		defer c.requests.open.Add(-1)
+	c.handlers.Go(func() {
+		defer c.openRequests.Add(-1)
 		defer pass()
 		s := c.server
 		payload, err := c.handle(&request{
@@ -120,8 +112,8 @@ func (c *conn) start(frame protocol.Frame, pass func()) {
 		} else {
 			c.respond(frame.ID, payload, err)
 		}
-		c.server.metrics.countRequest(frame.Method, err)
-		c.server.log.Debug("request", "method", frame.Method, "ok", err == nil)
+		s.metrics.add(1, "requests", "method", frame.Method, "ok", strconv.FormatBool(err == nil))
+		s.log.Debug("request", "method", frame.Method, "ok", err == nil)
 	})
 }
 

@@ -98,6 +98,7 @@ func Listen(a *app.App, opts Options) (_ *Server, err error) {
 	}
 	cfg := a.Config()
 	s := &Server{opts: opts, app: a.Services, lifecycle: a, started: time.Now(), bound: cfg.Gateway, localKey: rand.Text()}
+	s.signIns.tickets = expiries{}
 	a.Secrets.Add(s.localKey)
 	if s.beacon, err = discovery.Claim(cfg.Paths.State); err != nil {
 		return nil, err

@@ -25,8 +25,24 @@ type sessionParams struct {
 	AgentID    string `json:"agentId"`
 }
 
-// keyOf returns the whole key. A missing one is refused, lest it be taken for the main session's.
-func keyOf(r *request, p sessionParams) (string, error) {
+// withSession is withParams for a method that acts on one session. It also gives the handler that session's full key.
+func withSession[P any](handle func(r *request, key string, p P) (any, error)) func(*request) (any, error) {
+	return with(func(r *request, p P) (any, error) {
+		key, err := keyOf(r)
+		if err != nil {
+			return nil, err
+		}
+		return handle(r, key, p)
+	})
+}
+
+// keyOf returns the full key of the session that a request names. A request that names none is refused, so
+// that it cannot act on the main session by accident.
+func keyOf(r *request) (string, error) {
+	var p sessionParams
+	if err := r.decode(&p); err != nil {
+		return "", err
+	}
 	name := strings.TrimSpace(cmp.Or(p.Key, p.SessionKey))
 	if name == "" && strings.HasPrefix(r.Method, "chat.") {
 		return "", r.missing("sessionKey")
@@ -35,7 +51,7 @@ func keyOf(r *request, p sessionParams) (string, error) {
 	}
 	address, err := r.app.Sessions.Resolve(r.life, api.Address{Agent: p.AgentID, SessionKey: name})
 	if err != nil && p.AgentID == "" {
-		if session, unknown := r.app.Sessions.Get(r.life, strings.ToLower(name)); unknown == nil { // its agent has left the config
+		if session, err := r.app.Sessions.Get(r.life, strings.ToLower(name)); err == nil { // The session's agent was removed from the config.
 			return session.Key, nil
 		}
 	}
@@ -146,11 +162,7 @@ func sessionsList(r *request, p listParams) (any, error) {
 	return payload, nil
 }
 
-func sessionsDescribe(r *request, p sessionParams) (any, error) {
-	key, err := keyOf(r, p)
-	if err != nil {
-		return nil, err
-	}
+func sessionsDescribe(r *request, key string, _ struct{}) (any, error) {
 	session, err := r.app.Sessions.Get(r.ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
 		return object{"session": nil}, nil
@@ -162,7 +174,7 @@ func sessionsDescribe(r *request, p sessionParams) (any, error) {
 
 func sessionsSubscribe(on bool) func(*request) (any, error) {
 	return func(r *request) (any, error) {
-		r.conn.requests.watching.Store(on)
+		r.conn.subscribed.Store(on)
 		return object{"subscribed": on}, nil
 	}
 }
@@ -176,7 +188,6 @@ func (s *setting) UnmarshalJSON(data []byte) error {
 }
 
 type patchParams struct {
-	sessionParams
 	Label    setting `json:"label"`
 	Model    setting `json:"model"`
 	Thinking setting `json:"thinkingLevel"`
@@ -184,11 +195,7 @@ type patchParams struct {
 	Archived *bool   `json:"archived"`
 }
 
-func sessionsPatch(r *request, p patchParams) (any, error) {
-	key, err := keyOf(r, p.sessionParams)
-	if err != nil {
-		return nil, err
-	}
+func sessionsPatch(r *request, key string, p patchParams) (any, error) {
 	session, err := r.app.Sessions.Patch(r.life, key, app.Patch{Label: p.Label.value, Model: p.Model.value, Thinking: p.Thinking.value, Queue: p.Queue.value})
 	if err == nil && p.Archived != nil {
 		session, err = r.app.Sessions.Change(r.life, api.ChangeRequest{SessionKey: key, Action: archiving(*p.Archived)})
@@ -213,20 +220,16 @@ func changedSession(r *request, session store.Session) object {
 	return object{"ok": true, "key": session.Key, "entry": row, "resolved": object{"modelProvider": row.ModelProvider, "model": row.Model}}
 }
 
-func changeSession(r *request, key string, action api.Action) (store.Session, error) {
-	session, err := r.app.Sessions.Change(r.life, api.ChangeRequest{SessionKey: key, Action: action})
+func changeSession(r *request, change api.ChangeRequest) (store.Session, error) {
+	session, err := r.app.Sessions.Change(r.life, change)
 	if err == nil {
-		r.hub.sessionChanged(key, string(action))
+		r.hub.sessionChanged(change.SessionKey, string(change.Action))
 	}
 	return session, err
 }
 
-func changeNamed(r *request, p sessionParams, action api.Action) (any, error) {
-	key, err := keyOf(r, p)
-	if err != nil {
-		return nil, err
-	}
-	session, err := changeSession(r, key, action)
+func changeNamed(r *request, key string, action api.Action) (any, error) {
+	session, err := changeSession(r, api.ChangeRequest{SessionKey: key, Action: action})
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, badRequest("there is no session %q; sessions.list shows those that there are", key)
 	} else if err != nil {
@@ -235,35 +238,23 @@ func changeNamed(r *request, p sessionParams, action api.Action) (any, error) {
 	return changedSession(r, session), nil
 }
 
-func sessionsReset(r *request, p sessionParams) (any, error) {
-	return changeNamed(r, p, api.Reset)
+func sessionsReset(r *request, key string, _ struct{}) (any, error) {
+	return changeNamed(r, key, api.Reset)
 }
 
-type archiveParams struct {
-	sessionParams
-	Undo bool `json:"undo"`
+func sessionsArchive(r *request, key string, p struct{ Undo bool }) (any, error) {
+	return changeNamed(r, key, archiving(!p.Undo))
 }
 
-func sessionsArchive(r *request, p archiveParams) (any, error) {
-	return changeNamed(r, p.sessionParams, archiving(!p.Undo))
-}
-
-func sessionsDelete(r *request, p sessionParams) (any, error) {
-	key, err := keyOf(r, p)
-	if err != nil {
-		return nil, err
-	}
-	if _, err = changeSession(r, key, api.Delete); err != nil && !errors.Is(err, store.ErrNotFound) {
+func sessionsDelete(r *request, key string, _ struct{}) (any, error) {
+	_, err := changeSession(r, api.ChangeRequest{SessionKey: key, Action: api.Delete})
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
 	return object{"ok": true, "key": key, "deleted": err == nil, "archived": []string{}}, nil
 }
 
-func sessionsCompact(r *request, p sessionParams) (any, error) {
-	key, err := keyOf(r, p)
-	if err != nil {
-		return nil, err
-	}
+func sessionsCompact(r *request, key string, _ struct{}) (any, error) {
 	if _, err := r.app.Sessions.Get(r.life, key); errors.Is(err, store.ErrNotFound) {
 		return object{"ok": true, "key": key, "compacted": false, "reason": "There is no such session."}, nil
 	}

@@ -119,9 +119,6 @@ func issueTicket(r *request) (any, error) {
 	}
 	r.server.signIns.mu.Lock()
 	defer r.server.signIns.mu.Unlock()
-	if r.server.signIns.tickets == nil {
-		r.server.signIns.tickets = expiries{}
-	}
 	ticket := rand.Text()
 	r.server.signIns.tickets.add(r.server.digestOf(ticket), ticketLife)
 	return protocol.Ticket{Ticket: ticket, ExpiresAt: time.Now().Add(ticketLife)}, nil

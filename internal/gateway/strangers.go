@@ -63,8 +63,7 @@ func (s *strangers) track(c net.Conn, state http.ConnState) {
 }
 
 func (s *strangers) add(c net.Conn) {
-	peer, _ := netip.ParseAddrPort(c.RemoteAddr().String())
-	one := &stranger{origin: party(peer.Addr().Unmap()), since: time.Now()}
+	one := &stranger{origin: party(addressOf(c.RemoteAddr().String())), since: time.Now()}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	one.timeout = time.AfterFunc(s.timing.handshake, func() { s.close(c) })
@@ -85,10 +84,7 @@ func (s *strangers) forget(c net.Conn) bool {
 	if s.byOrigin[one.origin]--; s.byOrigin[one.origin] == 0 {
 		delete(s.byOrigin, one.origin)
 	}
-	select {
-	case s.freed <- struct{}{}:
-	default:
-	}
+	signal(s.freed)
 	return true
 }
 

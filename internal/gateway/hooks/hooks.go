@@ -36,7 +36,7 @@ var warning string
 type Handler struct {
 	App app.Services
 	// Attempt notes a token that was shown, and returns how long its sender is still locked out.
-	Attempt func(remote, proof string, right bool) time.Duration
+	Attempt func(r *http.Request, proof string, right bool) time.Duration
 	// Discard reads some of a body that has been refused, so that its sender gets to see why.
 	Discard func(http.ResponseWriter, *http.Request)
 	Next    http.Handler // gets every other request
@@ -139,7 +139,7 @@ func (h Handler) admit(w http.ResponseWriter, r *http.Request, cfg config.Hooks)
 		return refuse(http.StatusUnauthorized, "unauthorized: send hooks.token as Authorization: Bearer")
 	}
 	right := secret.Equal(proof, cfg.Token)
-	switch wait := h.Attempt(r.RemoteAddr, proof, right); {
+	switch wait := h.Attempt(r, proof, right); {
 	case wait > 0:
 		w.Header().Set("Retry-After", strconv.Itoa(int(wait.Seconds())+1))
 		return refuse(http.StatusTooManyRequests, "too many wrong tokens; try again in %s", wait.Round(time.Second))

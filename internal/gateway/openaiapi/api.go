@@ -85,11 +85,9 @@ func (s *server) agentOf(model string) (string, error) {
 		id = strings.Replace(product, "agent", "chela", 1) + "/" + agent
 	}
 	if id != "" && !slices.Contains(s.modelIDs(), id) {
-		f := refusal(http.StatusBadRequest, "model_not_found",
+		return "", invalidParam("model", "model_not_found",
 			"there is no model %s: here a model is an agent, so use one of %s (the x-chela-model header chooses the model behind it)",
 			quote(model), strings.Join(s.modelIDs(), ", "))
-		f.param = "model"
-		return "", f
 	}
 	if _, agent, _ := strings.Cut(id, "/"); agent != "default" {
 		return agent, nil

@@ -40,11 +40,7 @@ func (s *server) chat(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	d := completion{turn: t, includeUsage: req.StreamOptions.IncludeUsage}
-	if req.Stream {
-		return s.stream(w, r, t, d)
-	}
-	return s.answer(w, r, t, d)
+	return s.answer(w, r, t, completion{turn: t, includeUsage: req.StreamOptions.IncludeUsage})
 }
 
 // completion is the dialect of Chat Completions.

@@ -26,10 +26,12 @@ func refusal(status int, code, format string, args ...any) *failure {
 	return &failure{status: status, code: code, message: fmt.Sprintf(format, args...)}
 }
 
+func invalidParam(param, code, format string, args ...any) error {
+	return &failure{status: http.StatusBadRequest, code: code, param: param, message: fmt.Sprintf(format, args...)}
+}
+
 func badRequest(param, format string, args ...any) error {
-	f := refusal(http.StatusBadRequest, "invalid_request", format, args...)
-	f.param = param
-	return f
+	return invalidParam(param, "invalid_request", format, args...)
 }
 
 // failureOf classifies an error from the app.

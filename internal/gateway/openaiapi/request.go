@@ -142,13 +142,9 @@ func (c *conversation) add(ctx context.Context, m message) error {
 	case m.Type != "" && m.Type != "message":
 		return fmt.Errorf("chela takes no items of type %s; send messages", quote(m.Type))
 	}
-	var blocks []llm.Block
-	for _, p := range m.Content {
-		block, err := c.block(ctx, p, m.Role)
-		if err != nil {
-			return err
-		}
-		blocks = append(blocks, block)
+	blocks, err := c.blocks(ctx, m.Content, m.Role)
+	if err != nil {
+		return err
 	}
 	switch text := llm.JoinText(blocks); m.Role {
 	case "system", "developer":
@@ -166,6 +162,17 @@ func (c *conversation) add(ctx context.Context, m message) error {
 		return fmt.Errorf("the role %s is not one of system, developer, user, assistant and tool", quote(m.Role))
 	}
 	return nil
+}
+
+func (c *conversation) blocks(ctx context.Context, parts content, role string) (blocks []llm.Block, err error) {
+	for _, p := range parts {
+		block, err := c.block(ctx, p, role)
+		if err != nil {
+			return nil, err
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks, nil
 }
 
 func (c *conversation) block(ctx context.Context, p part, role string) (llm.Block, error) {

@@ -77,14 +77,10 @@ func (s *server) responses(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	d := &response{turn: t, instructions: req.Instructions, previous: req.Previous, tools: req.Tools, choice: req.ToolChoice}
-	if d.choice == nil {
-		d.choice = json.RawMessage(`"auto"`)
+	if req.ToolChoice == nil {
+		req.ToolChoice = json.RawMessage(`"auto"`)
 	}
-	if req.Stream {
-		return s.stream(w, r, t, d)
-	}
-	return s.answer(w, r, t, d)
+	return s.answer(w, r, t, &response{turn: t, request: req})
 }
 
 // sessionOf returns the key of the session that gave a response.
@@ -104,10 +100,8 @@ func (s *server) sessionOf(ctx context.Context, responseID string) (string, erro
 		_, err = s.app.Sessions.Get(ctx, outcome.SessionKey)
 	}
 	if errors.Is(err, store.ErrNotFound) {
-		f := refusal(http.StatusBadRequest, "previous_response_not_found",
+		return "", invalidParam("previous_response_id", "previous_response_not_found",
 			"the response %s is unknown, too old, or its session was deleted; send the conversation in input instead", quote(responseID))
-		f.param = "previous_response_id"
-		return "", f
 	} else if err != nil {
 		return "", err
 	}
@@ -117,9 +111,7 @@ func (s *server) sessionOf(ctx context.Context, responseID string) (string, erro
 // response is the dialect of Responses. Its output is a message with one part, the calls for the client, or both.
 type response struct {
 	*turn
-	instructions, previous string
-	tools                  []json.RawMessage
-	choice                 json.RawMessage
+	request responsesRequest
 
 	sequence int
 	opened   bool // the stream has begun the message
@@ -130,8 +122,8 @@ func (r *response) envelope(status string, output ...object) object {
 	return object{
 		"id": r.ID + r.leg, "object": "response", "created_at": r.created, "model": r.model, "status": status,
 		"output": append([]object{}, output...), "usage": nil, "error": nil, "incomplete_details": nil,
-		"instructions": orNull(r.instructions), "previous_response_id": orNull(r.previous),
-		"tools": append([]json.RawMessage{}, r.tools...), "tool_choice": r.choice, "parallel_tool_calls": !r.serial,
+		"instructions": orNull(r.request.Instructions), "previous_response_id": orNull(r.request.Previous),
+		"tools": append([]json.RawMessage{}, r.request.Tools...), "tool_choice": r.request.ToolChoice, "parallel_tool_calls": !r.serial,
 	}
 }
 
@@ -186,7 +178,7 @@ func (r *response) sendPart(out *eventStream, kind string, data object) {
 func (r *response) begin(out *eventStream) {
 	r.send(out, "response.created", object{"response": r.envelope("in_progress")})
 	r.send(out, "response.in_progress", object{"response": r.envelope("in_progress")})
-	if r.tools == nil && r.results == nil { // else there may be only calls
+	if r.request.Tools == nil && r.results == nil { // else there may be only calls
 		r.open(out)
 	}
 }

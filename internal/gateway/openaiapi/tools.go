@@ -120,16 +120,9 @@ func (c *conversation) addResult(ctx context.Context, id string, parts content) 
 	if id == "" {
 		return errors.New("a tool's result needs the id of its call")
 	}
-	result := llm.Message{Role: llm.ToolResult, ToolCallID: id}
-	for _, p := range parts {
-		block, err := c.block(ctx, p, "user")
-		if err != nil {
-			return err
-		}
-		result.Content = append(result.Content, block)
-	}
-	c.history = append(c.history, result)
-	return nil
+	blocks, err := c.blocks(ctx, parts, "user")
+	c.history = append(c.history, llm.Message{Role: llm.ToolResult, ToolCallID: id, Content: blocks})
+	return err
 }
 
 // takeResults handles a conversation that has tool results after the model's last message. In case

@@ -33,6 +33,7 @@ type turn struct {
 	work.Input
 	model   string
 	created int64
+	stream  bool
 	keyed   bool // the client can ask again for the same turn
 
 	// A request that brings results carries on the run of an earlier one, and leg sets its id apart.
@@ -91,7 +92,7 @@ func (s *server) newTurn(r *http.Request, a ask) (*turn, error) {
 		return nil, err
 	}
 	a.system = append(a.system, order)
-	t := &turn{model: cmp.Or(a.Model, "chela"), keyed: key != "", serial: a.Parallel != nil && !*a.Parallel, Input: work.Input{
+	t := &turn{model: cmp.Or(a.Model, "chela"), stream: a.Stream, keyed: key != "", serial: a.Parallel != nil && !*a.Parallel, Input: work.Input{
 		ID: a.idPrefix + id.String(), SessionKey: address.SessionKey, Message: a.message, History: a.history,
 		From: work.LocalOwner(channel), Mode: work.Followup,
 		Options: work.Options{
@@ -104,6 +105,9 @@ func (s *server) newTurn(r *http.Request, a ask) (*turn, error) {
 
 // answer runs a turn and sends its reply in one piece.
 func (s *server) answer(w http.ResponseWriter, r *http.Request, t *turn, d dialect) error {
+	if t.stream {
+		return s.stream(w, r, t, d)
+	}
 	if _, err := s.send(w, r, t); err != nil {
 		return err
 	}
