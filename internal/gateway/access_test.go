@@ -56,7 +56,7 @@ func TestScopes(t *testing.T) {
 	want(t, reader.say("k", "go"), "error.code", "FORBIDDEN", "error.message", "missing scope: operator.write")
 	want(t, old.call("sessions.delete", `{"key":"main"}`), "error.code", "INVALID_REQUEST", "error.message", "missing scope: operator.admin")
 	old.say("k", "go")
-	reader.ending("k")
+	reader.finalEvent("k")
 	want(t, none.call("health", "{}"), "ok", "true", "payload.sessions.recent", "[]")
 	if len(none.seen("event", "chat|agent")) > 0 {
 		t.Error("a client that may not read was sent a run's events")
@@ -80,7 +80,7 @@ func TestATokenIsMadeOnceAndKeptOutOfTheLog(t *testing.T) {
 	p := r.open()
 	want(t, p.hello(`,"auth":{"token":"`+made+`"}`), "ok", "true")
 	p.say("run-1", "confidential "+made)
-	p.ending("run-1")
+	p.finalEvent("run-1")
 	r.until("the log", func() bool { return strings.Contains(r.log(), `"msg":"run ended","runId":"run-1"`) })
 	wantText(t, r.log(), tokenFile)
 	if all := r.log() + r.Model.Requests()[0].Said(); strings.Contains(all, made) || strings.Contains(r.log(), "confidential") {
@@ -170,7 +170,7 @@ func TestALocalLockoutStopsGuessesButNotTheOwner(t *testing.T) {
 }
 
 func TestLimiterForgetsAndIsBounded(t *testing.T) {
-	var l limiter
+	var l loginLimiter
 	limits, now := config.RateLimit{MaxAttempts: 2, WindowMs: 1000, LockoutMs: 5000}, time.Now()
 	for i, step := range []struct {
 		from       string
@@ -180,10 +180,10 @@ func TestLimiterForgetsAndIsBounded(t *testing.T) {
 			t.Errorf("step %d: locked for %v", i, wait)
 		}
 	}
-	for n := range maxTracked + 100 {
+	for n := range maxTrackedAddresses + 100 {
 		l.attempt(netip.AddrFrom4([4]byte{10, 0, byte(n >> 8), byte(n)}), false, limits, now)
 	}
-	if len(l.records) != maxTracked {
+	if len(l.records) != maxTrackedAddresses {
 		t.Errorf("%d records", len(l.records))
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"chela/internal/store"
 )
 
-func approvalRequest(r approval.Request) object {
+func approvalDetails(r approval.Request) object {
 	return object{
 		"command": cmp.Or(r.Command, r.Summary), "cwd": r.Cwd, "host": "gateway", "agentId": r.AgentID, "sessionKey": r.SessionKey,
 		"allowedDecisions": r.AllowedDecisions, "kind": r.Kind, "summary": r.Summary, "runId": r.RunID,
@@ -24,7 +24,7 @@ func approvalRequest(r approval.Request) object {
 }
 
 func approvalRow(r approval.Request) object {
-	return object{"id": r.ID, "request": approvalRequest(r), "createdAtMs": r.CreatedAt.UnixMilli(), "expiresAtMs": r.ExpiresAt.UnixMilli()}
+	return object{"id": r.ID, "request": approvalDetails(r), "createdAtMs": r.CreatedAt.UnixMilli(), "expiresAtMs": r.ExpiresAt.UnixMilli()}
 }
 
 // sendApproval tells the clients that may answer a request of its start or its end. It needs h.mu.
@@ -34,7 +34,7 @@ func (h *hub) sendApproval(e event.Event) {
 	} else if end := e.Resolution; end != nil {
 		h.toApprovers("exec.approval.resolved", object{
 			"id": end.Request.ID, "decision": cmp.Or(end.Decision, approval.Deny), "resolvedBy": cmp.Or(end.By.ID, end.By.Channel, "system"),
-			"ts": e.Time.UnixMilli(), "request": approvalRequest(end.Request),
+			"ts": e.Time.UnixMilli(), "request": approvalDetails(end.Request),
 		})
 	}
 }
@@ -42,7 +42,7 @@ func (h *hub) sendApproval(e event.Event) {
 func (h *hub) toApprovers(name string, payload object) {
 	data := encode(payload)
 	for c := range h.conns {
-		if c.scopes.Allow(api.Approvals) && !c.has(protocol.CapQuiet) {
+		if c.scopes.Allow(api.Approvals) && !c.hasCapability(protocol.CapQuiet) {
 			c.emit(name, data)
 		}
 	}
@@ -65,7 +65,7 @@ func approvalResolve(r *request, p struct{ ID, Decision string }) (any, error) {
 	if err != nil {
 		return nil, badRequest("%v", err)
 	}
-	return object{"ok": true}, r.app.Waits.Approve(r.life, p.ID, decision, r.conn.sender())
+	return object{"ok": true}, r.app.Waits.Approve(r.serverCtx, p.ID, decision, r.conn.sender())
 }
 
 type approvalParams struct {
@@ -74,8 +74,8 @@ type approvalParams struct {
 	TwoPhase              bool
 }
 
-// approvalAsk puts a client's own question to the owner. chela runs nothing and remembers nothing for it.
-func approvalAsk(r *request, p approvalParams) (any, error) {
+// requestApproval puts a client's own question to the owner. chela runs nothing and remembers nothing for it.
+func requestApproval(r *request, p approvalParams) (any, error) {
 	const maxCommandBytes = 128 << 10
 	switch {
 	case strings.TrimSpace(p.Command) == "":

@@ -18,7 +18,7 @@ func TestAClientApprovesACommand(t *testing.T) {
 	want(t, p.call("exec.approval.resolve", `{"id":%q,"decision":"perhaps"}`, id), "ok", "false")
 	want(t, p.call("exec.approval.resolve", `{"id":%q,"decision":"allow-always"}`, id), "payload.ok", "true")
 	p.await("event", "exec.approval.resolved", "payload.id", id, "payload.decision", "allow-always")
-	p.ending("k")
+	p.finalEvent("k")
 	wantText(t, r.Read("made"), "x")
 	want(t, p.call("exec.approval.resolve", `{"id":%q,"decision":"deny"}`, id), "ok", "false")
 	want(t, p.call("exec.approvals.get", "{}"), "payload.file.agents.main.allowlist.0.command", "echo x >made", "payload.file.defaults.ask", "on-miss")

@@ -20,8 +20,8 @@ import (
 
 const (
 	tokenFile = "gateway.token"
-	// unguessable is the length from which a secret is taken to need no lockout to protect it.
-	unguessable = 24
+	// strongSecretLength is the length from which a secret is taken to need no lockout to protect it.
+	strongSecretLength = 24
 )
 
 // credential is what clients must show.
@@ -31,15 +31,15 @@ type credential struct{ mode, secret string }
 func checkAuth(auth config.GatewayAuth, loopback bool) error {
 	switch {
 	case auth.Mode == "none" && !loopback:
-		return misconfigured("auth none would let anyone on the network run commands here; use a token, or bind to loopback")
+		return configError("auth none would let anyone on the network run commands here; use a token, or bind to loopback")
 	case auth.Mode == "password" && auth.Password == "":
-		return misconfigured("auth password needs gateway.auth.password, CHELA_GATEWAY_PASSWORD or --password")
+		return configError("auth password needs gateway.auth.password, CHELA_GATEWAY_PASSWORD or --password")
 	}
 	return nil
 }
 
-// credentialFor finds the credential that cfg asks for, and makes a token if it must.
-func (s *Server) credentialFor(cfg *config.Config) (*credential, error) {
+// loadCredential finds the credential that cfg asks for, and makes a token if it must.
+func (s *Server) loadCredential(cfg *config.Config) (*credential, error) {
 	auth := cfg.Gateway.Auth
 	switch err := checkAuth(auth, s.loopback); {
 	case err != nil:
@@ -70,9 +70,9 @@ func (s *Server) credentialFor(cfg *config.Config) (*credential, error) {
 	return &credential{"token", token}, nil
 }
 
-func (s *Server) accepts(proof string) bool {
+func (s *Server) validCredential(presented string) bool {
 	c := s.credential.Load()
-	return c.mode == "none" || secret.Equal(proof, c.secret) || secret.Equal(proof, s.localKey) || s.isBrowserKey(proof)
+	return c.mode == "none" || secret.Equal(presented, c.secret) || secret.Equal(presented, s.localKey) || s.isBrowserKey(presented)
 }
 
 // login checks the proof of a client at remote. Its error has RetryAfterMs set during a lockout.
@@ -80,27 +80,27 @@ func (s *Server) accepts(proof string) bool {
 // Every user of this machine, and everything behind a tunnel, shares the loopback address, so a
 // lockout of it would let any of them shut the owner out. There, a secret too long to be guessed
 // is accepted even during one.
-func (s *Server) login(remote, proof string) *protocol.Error {
+func (s *Server) login(remote, presented string) *protocol.Error {
 	from, limits := addressOf(remote), s.app.Config().Gateway.Auth.RateLimit
-	right := s.accepts(proof)
+	valid := s.validCredential(presented)
 	mode := s.credential.Load().mode
 	refusal := &protocol.Error{Code: protocol.InvalidRequest}
 	switch {
-	case right && (mode == "none" || from.IsLoopback() && len(proof) >= unguessable):
+	case valid && (mode == "none" || from.IsLoopback() && len(presented) >= strongSecretLength):
 		return nil
-	case proof == "": // no guess, and all that a web page can send unasked
+	case presented == "": // no guess, and all that a web page can send unasked
 		refusal.Message = fmt.Sprintf("unauthorized: gateway %s missing", mode)
 		refusal.Details.Code = "AUTH_" + strings.ToUpper(mode) + "_MISSING"
 		return refusal
 	case from.IsLoopback() && limits.ExemptLoopback:
 	default:
-		if wait := s.logins.attempt(from, right, limits, time.Now()); wait > 0 {
+		if wait := s.logins.attempt(from, valid, limits, time.Now()); wait > 0 {
 			refusal.Message = fmt.Sprintf("unauthorized: too many failed logins; try again in %s", wait.Round(time.Second))
 			refusal.Details.Code, refusal.Retryable, refusal.RetryAfterMs = "AUTH_RATE_LIMITED", true, wait.Milliseconds()+1
 			return refusal
 		}
 	}
-	if right {
+	if valid {
 		return nil
 	}
 	s.metrics.add(1, "failed_logins")

@@ -13,12 +13,12 @@ import (
 	"chela/internal/core/work"
 )
 
-// misconfigured is an error that starting again with the same settings would only repeat.
-func misconfigured(format string, args ...any) error {
+// configError is an error that starting again with the same settings would only repeat.
+func configError(format string, args ...any) error {
 	return &work.Error{Cause: work.CauseConfig, Err: fmt.Errorf(format, args...)}
 }
 
-func bindAddress(cfg config.Gateway) (*net.TCPAddr, error) {
+func listenAddress(cfg config.Gateway) (*net.TCPAddr, error) {
 	switch cfg.Bind {
 	case "lan":
 		return &net.TCPAddr{IP: net.IPv4zero, Port: cfg.Port}, nil
@@ -27,11 +27,11 @@ func bindAddress(cfg config.Gateway) (*net.TCPAddr, error) {
 		return &net.TCPAddr{IP: ip, Port: cfg.Port}, err
 	case "custom":
 		if cfg.CustomBindHost == "" {
-			return nil, misconfigured("bind custom needs an address in gateway.customBindHost")
+			return nil, configError("bind custom needs an address in gateway.customBindHost")
 		}
 		address, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(strings.Trim(cfg.CustomBindHost, "[]"), strconv.Itoa(cfg.Port)))
 		if err != nil {
-			return nil, misconfigured("gateway.customBindHost cannot be used: %w", err)
+			return nil, configError("gateway.customBindHost cannot be used: %w", err)
 		}
 		return address, nil
 	default:

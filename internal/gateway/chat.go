@@ -20,9 +20,9 @@ import (
 
 const (
 	defaultWait = 30 * time.Second
-	// stopHeadStart is how long a stop keeps its place in line. It picks what to end at once, and
+	// stopQueueDelay is how long a stop keeps its place in line. It picks what to end at once, and
 	// the messages behind it need not wait for that to die.
-	stopHeadStart = 250 * time.Millisecond
+	stopQueueDelay = 250 * time.Millisecond
 )
 
 // messageParams are the parameters of agent and chat.send.
@@ -49,11 +49,11 @@ type messageParams struct {
 	TimeoutMs      *int              `json:"timeoutMs"`
 }
 
-func inputOf(r *request, p messageParams) (in work.Input, err error) {
+func buildInput(r *request, p messageParams) (in work.Input, err error) {
 	if p.IdempotencyKey == "" {
 		return in, r.missing("idempotencyKey")
 	}
-	address, err := r.app.Sessions.Resolve(r.life, api.Address{Agent: p.AgentID, SessionKey: p.SessionKey, SessionID: p.SessionID})
+	address, err := r.app.Sessions.Resolve(r.serverCtx, api.Address{Agent: p.AgentID, SessionKey: p.SessionKey, SessionID: p.SessionID})
 	if err != nil {
 		return in, err
 	}
@@ -81,7 +81,7 @@ func inputOf(r *request, p messageParams) (in work.Input, err error) {
 		return in, badRequest("a message may have at most %d attachments; send the rest in another", maxAttachments)
 	}
 	for i, a := range p.Attachments {
-		block, err := a.block(r.life)
+		block, err := a.block(r.serverCtx)
 		if err != nil {
 			return in, badRequest("attachment %s cannot be used: %v", cmp.Or(a.FileName, fmt.Sprint(i+1)), err)
 		}
@@ -93,12 +93,12 @@ func inputOf(r *request, p messageParams) (in work.Input, err error) {
 // sendInput hands an input to the app. If the input is new, the response with the given status goes
 // out ahead of all its events. If it is a repeat, nothing is sent.
 func sendInput(r *request, in work.Input, status string) (app.Receipt, error) {
-	defer r.pass()
-	defer r.hub.hold(in.ID)()
+	defer r.startNext()
+	defer r.hub.holdEvents(in.ID)()
 	if text := strings.TrimSpace(in.Message.Text()); strings.EqualFold(text, "/stop") {
-		defer time.AfterFunc(stopHeadStart, r.pass).Stop()
+		defer time.AfterFunc(stopQueueDelay, r.startNext).Stop()
 	}
-	receipt, err := r.app.Turns.Send(r.life, in)
+	receipt, err := r.app.Turns.Send(r.serverCtx, in)
 	if err == nil && !receipt.Duplicate {
 		r.reply(object{"runId": receipt.ID, "status": status, "acceptedAt": receipt.At.UnixMilli(),
 			"sessionKey": receipt.SessionKey, "agentId": work.AgentOf(receipt.SessionKey)})
@@ -106,8 +106,8 @@ func sendInput(r *request, in work.Input, status string) (app.Receipt, error) {
 	return receipt, err
 }
 
-// answerRepeat answers a key that has been used before.
-func answerRepeat(r *request, id string) (any, error) {
+// answerDuplicate answers a key that has been used before.
+func answerDuplicate(r *request, id string) (any, error) {
 	switch outcome, err := r.app.Turns.Outcome(r.ctx, id); {
 	case err != nil:
 		return nil, err
@@ -127,14 +127,14 @@ func runResult(id string, o work.Outcome) (any, error) {
 }
 
 func agentRun(r *request, p messageParams) (any, error) {
-	in, err := inputOf(r, p)
+	in, err := buildInput(r, p)
 	if err != nil {
 		return nil, err
 	}
 	in.Mode = work.Followup // the caller waits for a reply of its own
 	if p.Deliver {
 		route := work.Route{Channel: cmp.Or(p.ReplyChannel, p.Channel), Account: cmp.Or(p.ReplyAccountID, p.AccountID), To: cmp.Or(p.ReplyTo, p.To)}
-		if in.Route, err = r.app.Chats.CompleteRoute(r.life, route); err != nil {
+		if in.Route, err = r.app.Chats.CompleteRoute(r.serverCtx, route); err != nil {
 			return nil, err
 		}
 		in.Delivery = work.DeliverReplies
@@ -144,7 +144,7 @@ func agentRun(r *request, p messageParams) (any, error) {
 		return nil, err
 	}
 	if receipt.Duplicate {
-		return answerRepeat(r, in.ID)
+		return answerDuplicate(r, in.ID)
 	}
 	outcome, err := r.app.Turns.Wait(r.ctx, in.ID)
 	if err != nil {
@@ -159,7 +159,7 @@ func chatSend(r *request, p messageParams) (any, error) {
 		return nil, r.missing("sessionKey")
 	}
 	p.SessionID = "" // here it is only the client's memory of the transcript, and the key decides
-	in, err := inputOf(r, p)
+	in, err := buildInput(r, p)
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +167,7 @@ func chatSend(r *request, p messageParams) (any, error) {
 	case err != nil:
 		return nil, err
 	case receipt.Duplicate:
-		return answerRepeat(r, in.ID)
+		return answerDuplicate(r, in.ID)
 	default:
 		return nil, errAnswered
 	}
@@ -179,15 +179,15 @@ type waitParams struct {
 }
 
 func agentWait(r *request, p waitParams) (any, error) {
-	r.pass() // it stood in line only so that a message sent just before it is known
+	r.startNext() // it stood in line only so that a message sent just before it is known
 	if p.RunID == "" {
 		return nil, r.missing("runId")
 	}
-	patience := defaultWait
+	timeout := defaultWait
 	if p.TimeoutMs != nil {
-		patience = config.Milliseconds(max(*p.TimeoutMs, 0))
+		timeout = config.Milliseconds(max(*p.TimeoutMs, 0))
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, patience)
+	ctx, cancel := context.WithTimeout(r.ctx, timeout)
 	defer cancel()
 	o, err := r.app.Turns.Wait(ctx, p.RunID)
 	if errors.Is(err, store.ErrNotFound) || errors.Is(err, context.DeadlineExceeded) {
@@ -202,15 +202,15 @@ func agentWait(r *request, p waitParams) (any, error) {
 	}
 	if o.Status != work.OK {
 		payload["status"], payload["error"], payload["retryable"] = "error", o.Error, o.Retryable()
-	} else if said := reply.Shown(o.Reply); said != "" {
-		payload["terminalReply"] = object{"text": said}
+	} else if text := reply.Shown(o.Reply); text != "" {
+		payload["terminalReply"] = object{"text": text}
 	}
 	return payload, nil
 }
 
 func chatAbort(r *request, key string, p struct{ RunID string }) (any, error) {
-	defer time.AfterFunc(stopHeadStart, r.pass).Stop()
-	runIDs, err := r.app.Turns.Stop(r.life, api.StopRequest{SessionKey: key, InputID: p.RunID})
+	defer time.AfterFunc(stopQueueDelay, r.startNext).Stop()
+	runIDs, err := r.app.Turns.Stop(r.serverCtx, api.StopRequest{SessionKey: key, InputID: p.RunID})
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func TestATurnsFramesComeInTheDocumentedOrder(t *testing.T) {
 	if request := r.Model.Requests()[0]; request.Model != "b" || !strings.Contains(request.System, "Be brief.") {
 		t.Errorf("the model %s was sent %q", request.Model, request.System)
 	}
-	want(t, plain.ending("k"), replyText, "done", "sessionKey", mainKey)
+	want(t, plain.finalEvent("k"), replyText, "done", "sessionKey", mainKey)
 	if all := fmt.Sprint(plain.frames); strings.Contains(all, "marzipan") || strings.Contains(all, "pondering") {
 		t.Errorf("a client without the capability was sent %s", all)
 	}
@@ -56,7 +56,7 @@ func TestNarrationAndACutStreamAreNotInTheFinalReply(t *testing.T) {
 	r.Model.Play(fakemodel.Reply{Text: "Looking.", Calls: readNote()}, fakemodel.Reply{Status: 401, Error: "no"}, fakemodel.Reply{Text: "Found."})
 	p := r.connect()
 	p.say("k", "go")
-	final := p.ending("k")
+	final := p.finalEvent("k")
 	want(t, final, replyText, "Found.", "notices.#", "1")
 	wantText(t, final.Get("message.content.1.text").Str, "claude/b")
 	p.await("payload.state", "delta", "payload."+replyText, "Looking.")
@@ -80,12 +80,12 @@ func TestSilenceAndFailure(t *testing.T) {
 	p := r.connect()
 	id := p.send("agent", `{"message":"hush","idempotencyKey":"quiet"}`)
 	want(t, p.await("id", id, "payload.status", "ok"), "payload.result.payloads", "[]")
-	want(t, p.ending("quiet"), "state", "final", "message", "")
+	want(t, p.finalEvent("quiet"), "state", "final", "message", "")
 	want(t, p.call("chat.history", `{"sessionKey":"main"}`), "payload.messages.#", "1")
 
 	id = p.send("agent", `{"message":"go","idempotencyKey":"bad"}`)
 	want(t, p.await("id", id, "payload.status", "error"), "ok", "false", "error.code", "UNAVAILABLE")
-	wantText(t, p.ending("bad").Get("errorMessage").Str, "bad key")
+	wantText(t, p.finalEvent("bad").Get("errorMessage").Str, "bad key")
 	p.await("payload.stream", "lifecycle", "payload.data.phase", "error")
 	want(t, p.call("agent.wait", `{"runId":"bad"}`), "payload.status", "error", "payload.retryable", "false")
 }
@@ -97,7 +97,7 @@ func TestNoMarkerReachesAClient(t *testing.T) {
 	p.call("chela.conversation.follow", `{"sessionKey":"main"}`)
 	p.say("k", "go")
 	const shown = "Here.\nFile: `a.png`"
-	want(t, p.ending("k"), replyText, shown)
+	want(t, p.finalEvent("k"), replyText, shown)
 	want(t, p.call("agent.wait", `{"runId":"k"}`), "payload.terminalReply.text", shown)
 	want(t, p.call("chat.history", `{"sessionKey":"main"}`), "payload.messages.3.content.0.text", shown)
 	want(t, p.call("chela.conversation", `{"sessionKey":"main"}`), "ok", "true")
@@ -135,8 +135,8 @@ func TestPipelinedMessagesAreAcceptedInOrder(t *testing.T) {
 		p.send("chat.send", `{"sessionKey":"main","idempotencyKey":%q,"message":%[1]q}`, words[n])
 	}
 	for n, word := range words {
-		p.ending(word)
-		if p.place("payload.runId", word) != p.place("id", fmt.Sprint("r", n+2)) {
+		p.finalEvent(word)
+		if p.indexOf("payload.runId", word) != p.indexOf("id", fmt.Sprint("r", n+2)) {
 			t.Errorf("an event of %s came before its response", word)
 		}
 	}
@@ -160,12 +160,12 @@ func TestAMessageDuringARunIsSeenToWaitAndIsAnsweredOnce(t *testing.T) {
 	p.say("b", "second")
 	p.await("payload.runId", "b", "payload.state", "status", "payload.phase", "queued", "payload.ahead", "1")
 	close(gate)
-	want(t, p.ending("a"), replyText, "both")
-	want(t, p.ending("b"), "state", "final", "joinedRunId", "a", "message", "")
+	want(t, p.finalEvent("a"), replyText, "both")
+	want(t, p.finalEvent("b"), "state", "final", "joinedRunId", "a", "message", "")
 	if requests := r.Model.Requests(); len(requests) != 2 || strings.Count(requests[1].Said(), "second") != 1 {
 		t.Errorf("%d requests", len(requests))
 	}
-	if runs := r.server.hub.running(); len(runs) > 0 {
+	if runs := r.server.hub.runningRuns(); len(runs) > 0 {
 		t.Errorf("still remembered: %v", runs)
 	}
 }
@@ -183,12 +183,12 @@ func TestStoppingAHungRunSparesTheNextMessage(t *testing.T) {
 			p.send("chat.send", `{"sessionKey":"main","message":"waits","idempotencyKey":"waits"}`)
 			stop := p.send(method, "%s", params)
 			p.say("next", "next")
-			want(t, p.ending("hung"), "state", "aborted")
-			want(t, p.ending("waits"), "state", "aborted")
-			want(t, p.ending("next"), replyText, "pong")
+			want(t, p.finalEvent("hung"), "state", "aborted")
+			want(t, p.finalEvent("waits"), "state", "aborted")
+			want(t, p.finalEvent("next"), replyText, "pong")
 			if method == "chat.send" {
-				wantText(t, p.ending("stop").Get(replyText).Str, "Stopped")
-			} else if p.place("payload.runId", "hung", "payload.state", "aborted") > p.place("id", stop, "payload.aborted", "true") {
+				wantText(t, p.finalEvent("stop").Get(replyText).Str, "Stopped")
+			} else if p.indexOf("payload.runId", "hung", "payload.state", "aborted") > p.indexOf("id", stop, "payload.aborted", "true") {
 				t.Error("the response came before the aborted event")
 			}
 		})
@@ -204,7 +204,7 @@ func TestAMessageThatAResetOvertookIsRetryable(t *testing.T) {
 	id := p.send("agent", `{"message":"late","idempotencyKey":"late"}`)
 	p.call("sessions.delete", `{"key":"main"}`)
 	want(t, p.await("id", id, "ok", "false"), "error.retryable", "true", "error.details.cause", "session_changed")
-	want(t, p.ending("late"), "state", "error", "retryable", "true")
+	want(t, p.finalEvent("late"), "state", "error", "retryable", "true")
 }
 
 func TestAttachmentsAndTimeouts(t *testing.T) {
@@ -213,13 +213,13 @@ func TestAttachmentsAndTimeouts(t *testing.T) {
 	r.Must(png.Encode(&file, image.NewGray(image.Rect(0, 0, 8, 8))))
 	p, picture := r.connect(), base64.StdEncoding.EncodeToString(file.Bytes())
 	p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"k","attachments":[{"content":%q},{"content":"data:image/png;base64,%[1]s"}]}`, picture)
-	p.ending("k")
+	p.finalEvent("k")
 	if images := r.Model.Requests()[0].Messages[0].Images; images != 2 {
 		t.Errorf("the model got %d pictures", images)
 	}
 	r.Model.Play(fakemodel.Reply{Hang: true})
 	p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"slow","message":"go","timeoutMs":1}`)
-	want(t, p.ending("slow"), "errorKind", "timeout")
+	want(t, p.finalEvent("slow"), "errorKind", "timeout")
 }
 
 func TestBadRequestsAreExplainedAndKeepTheConnection(t *testing.T) {
@@ -257,11 +257,11 @@ func TestTextEventsStayInProportionToTheReply(t *testing.T) {
 	bus := &event.Bus{}
 	h, c := newHub(bus), &conn{ctx: t.Context(), identity: identity{scopes: api.Rights{"operator.read"}}}
 	h.conns[c] = true
-	h.translate(event.Event{Kind: event.Start, RunID: "k"})
+	h.sendEvent(event.Event{Kind: event.Start, RunID: "k"})
 	const pieces, piece = 40_000, "word "
 	now := time.Now()
 	for range pieces { // so slowly that time holds nothing back
-		h.translate(event.Event{Kind: event.Text, RunID: "k", Text: piece})
+		h.sendEvent(event.Event{Kind: event.Text, RunID: "k", Text: piece})
 		now = now.Add(time.Second)
 		h.sendDueText(now)
 	}
@@ -282,7 +282,7 @@ func TestAClientThatDoesNotReadIsDroppedAndSlowsNoRun(t *testing.T) {
 	})
 	p := r.connect()
 	p.say("k", "ping")
-	want(t, p.ending("k"), replyText, "pong")
+	want(t, p.finalEvent("k"), replyText, "pong")
 	_, metrics := r.get("/metrics", bearer(token))
 	wantText(t, metrics, "chela_slow_clients_total 1")
 }

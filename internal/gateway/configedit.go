@@ -28,26 +28,26 @@ func configOpen(r *request) (any, error) { return readConfigText(r, false) }
 
 func readConfigText(r *request, saved bool) (any, error) {
 	draft, review, err := configEditor(r).Open()
-	return configText{draft, review, *r.server.configState.Load(), r.app.Config().Gateway.Reload.Mode != "off", saved}, refused(err)
+	return configText{draft, review, *r.server.configState.Load(), r.app.Config().Gateway.Reload.Mode != "off", saved}, blameConfig(err)
 }
 
 func configCheck(r *request, draft config.Draft) (any, error) {
 	review, err := configEditor(r).Check(draft)
-	return review, refused(err)
+	return review, blameConfig(err)
 }
 
 // configSave answers with the review of a draft that was refused, and else with the files as they now are.
 func configSave(r *request, draft config.Draft) (any, error) {
 	review, saved, err := configEditor(r).Save(draft)
 	if !saved {
-		return review, refused(err)
+		return review, blameConfig(err)
 	}
 	r.server.checkConfig()
 	return readConfigText(r, true)
 }
 
-// refused makes a config's refusal the client's error, where any other is the gateway's.
-func refused(err error) error {
+// blameConfig makes a config's refusal the client's error, where any other is the gateway's.
+func blameConfig(err error) error {
 	if _, ok := errors.AsType[*config.Error](err); ok {
 		return badRequest("%v", err)
 	}

@@ -28,36 +28,36 @@ type conn struct {
 	socket *websocket.Conn
 	remote string
 	// ctx ends with the connection.
-	ctx  context.Context
-	drop context.CancelFunc
+	ctx    context.Context
+	cancel context.CancelFunc
 
 	// Set by the handshake.
 	identity
 
-	following string // the key of the session that it follows; the hub's lock guards it
+	followedSession string // the key of the session that it follows; the hub's lock guards it
 
 	openRequests atomic.Int32 // Requests that have been read and not yet answered.
 	handlers     sync.WaitGroup
 	subscribed   atomic.Bool // The client has asked for sessions.changed events.
-	upload       []byte      // the import so far; only ordered requests touch it
+	importData   []byte      // the import so far; only ordered requests touch it
 
 	mu       sync.Mutex
-	queue    []outgoing
+	queue    []outgoingFrame
 	buffered int
 	seq      int
 	closing  *websocket.CloseError // to be sent once the queue is empty
 	wake     chan struct{}
 }
 
-// outgoing is a frame in two parts, so that all clients can share the payload of an event.
-type outgoing struct{ head, payload []byte }
+// outgoingFrame is a frame in two parts, so that all clients can share the payload of an event.
+type outgoingFrame struct{ head, payload []byte }
 
-// wireKey finds the network connection in the context of a request.
-type wireKey struct{}
+// netConnKey finds the network connection in the context of a request.
+type netConnKey struct{}
 
-func wireOf(r *http.Request) net.Conn {
-	wire, _ := r.Context().Value(wireKey{}).(net.Conn)
-	return wire
+func netConnOf(r *http.Request) net.Conn {
+	netConn, _ := r.Context().Value(netConnKey{}).(net.Conn)
+	return netConn
 }
 
 func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
@@ -69,24 +69,24 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	}
 	socket.SetReadLimit(-1) // read has limits of its own, and explains them
 	c := &conn{server: s, socket: socket, remote: r.RemoteAddr, wake: make(chan struct{}, 1)}
-	c.ctx, c.drop = context.WithCancel(s.life)
-	wire := wireOf(r)
-	defer s.strangers.forget(wire)
+	c.ctx, c.cancel = context.WithCancel(s.ctx)
+	netConn := netConnOf(r)
+	defer s.unauthenticated.untrack(netConn)
 	// Nothing else ends the library's own wait for the answer to a close frame.
-	defer context.AfterFunc(c.ctx, func() { _ = wire.Close() })()
+	defer context.AfterFunc(c.ctx, func() { _ = netConn.Close() })()
 	var writer sync.WaitGroup
 	defer writer.Wait()
-	writer.Go(c.write)
+	writer.Go(c.writeLoop)
 	defer s.hub.remove(c)
 	if c.handshake() {
-		s.strangers.forget(wire)
+		s.unauthenticated.untrack(netConn)
 		c.serve()
 	}
 	c.close(websocket.StatusNormalClosure, "")
 }
 
-// read returns the next request. After an error the connection is closing.
-func (c *conn) read(limit int, refusal string) (frame protocol.Frame, err error) {
+// readFrame returns the next request. After an error the connection is closing.
+func (c *conn) readFrame(limit int, refusal string) (frame protocol.Frame, err error) {
 	_, reader, err := c.socket.Reader(c.ctx)
 	var data []byte
 	if err == nil {
@@ -94,7 +94,7 @@ func (c *conn) read(limit int, refusal string) (frame protocol.Frame, err error)
 	}
 	switch {
 	case err != nil:
-		c.drop()
+		c.cancel()
 		return frame, err
 	case len(data) > limit:
 		c.respond(gjson.GetBytes(data, "id").Str, nil, badRequest("%s", refusal))
@@ -127,7 +127,7 @@ func (c *conn) respond(id string, payload any, err error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.enqueue(outgoing{head: data})
+	c.enqueue(outgoingFrame{head: data})
 }
 
 // emit sends an event whose payload is JSON already.
@@ -135,7 +135,7 @@ func (c *conn) emit(name string, payload []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.seq++
-	c.enqueue(outgoing{fmt.Appendf(nil, `{"type":"event","event":%q,"seq":%d,"payload":`, name, c.seq), payload})
+	c.enqueue(outgoingFrame{fmt.Appendf(nil, `{"type":"event","event":%q,"seq":%d,"payload":`, name, c.seq), payload})
 }
 
 // encode is for payloads. One that cannot be encoded becomes null, which keeps its frame valid.
@@ -148,12 +148,12 @@ func encode(payload any) []byte {
 }
 
 // enqueue needs c.mu.
-func (c *conn) enqueue(frame outgoing) {
+func (c *conn) enqueue(frame outgoingFrame) {
 	switch {
 	case c.closing != nil, c.ctx.Err() != nil:
 	case c.buffered > maxBuffered:
 		c.server.metrics.add(1, "slow_clients")
-		c.drop()
+		c.cancel()
 	default:
 		c.queue, c.buffered = append(c.queue, frame), c.buffered+len(frame.head)+len(frame.payload)
 		signal(c.wake)
@@ -176,8 +176,8 @@ func (c *conn) isClosing() bool {
 	return c.closing != nil
 }
 
-// leave ends the connection at shutdown, once its requests have been answered.
-func (c *conn) leave(ctx context.Context) {
+// closeForShutdown ends the connection at shutdown, once its requests have been answered.
+func (c *conn) closeForShutdown(ctx context.Context) {
 	for c.openRequests.Load() > 0 && clock.Sleep(ctx, 5*time.Millisecond) {
 		continue
 	}
@@ -185,10 +185,10 @@ func (c *conn) leave(ctx context.Context) {
 	c.close(websocket.StatusServiceRestart, "the gateway is stopping")
 }
 
-// write sends the queue, and ticks, until the connection ends.
-func (c *conn) write() {
+// writeLoop sends the queue, and ticks, until the connection ends.
+func (c *conn) writeLoop() {
 	defer func() { _ = c.socket.CloseNow() }()
-	defer c.drop()
+	defer c.cancel()
 	ticks := time.NewTicker(c.server.opts.timing.tick)
 	defer ticks.Stop()
 	for {
@@ -204,13 +204,13 @@ func (c *conn) write() {
 		c.queue = nil
 		c.mu.Unlock()
 		for _, frame := range batch {
-			if c.send(frame) != nil {
+			if c.writeFrame(frame) != nil {
 				return
 			}
 		}
 		if closing != nil {
 			if closing.Code == websocket.StatusServiceRestart { // an idle client may never answer
-				defer time.AfterFunc(farewell/10, c.drop).Stop()
+				defer time.AfterFunc(shutdownGrace/10, c.cancel).Stop()
 			}
 			_ = c.socket.Close(closing.Code, closing.Reason)
 			return
@@ -218,7 +218,7 @@ func (c *conn) write() {
 	}
 }
 
-func (c *conn) send(frame outgoing) error {
+func (c *conn) writeFrame(frame outgoingFrame) error {
 	ctx, cancel := context.WithTimeout(c.ctx, c.server.opts.timing.write)
 	defer cancel()
 	data := frame.head

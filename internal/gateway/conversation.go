@@ -22,8 +22,8 @@ type draft struct {
 	text, thinking strings.Builder
 }
 
-// sendLive tells the session's followers of an event. It needs h.mu.
-func (h *hub) sendLive(run *stream, e event.Event) {
+// sendToWebApp tells the session's followers of an event. It needs h.mu.
+func (h *hub) sendToWebApp(run *runStream, e event.Event) {
 	switch e.Kind {
 	case event.Text, event.Thinking:
 		if run.draft == nil {
@@ -54,11 +54,11 @@ func (h *hub) sendLive(run *stream, e event.Event) {
 	}
 }
 
-func isWebApp(c *conn) bool { return c.has(protocol.CapWebApp) }
+func isWebApp(c *conn) bool { return c.hasCapability(protocol.CapWebApp) }
 
-func (h *hub) toFollowers(run *stream, payload object) {
+func (h *hub) toFollowers(run *runStream, payload object) {
 	payload["sessionKey"], payload["runId"] = run.key, run.id
-	h.broadcast("chela.conversation", payload, func(c *conn) bool { return c.following == run.key })
+	h.broadcast("chela.conversation", payload, func(c *conn) bool { return c.followedSession == run.key })
 }
 
 // conversationFollow makes a session the one that the client follows, and sends what is being written there.
@@ -66,7 +66,7 @@ func conversationFollow(r *request, key string, _ struct{}) (any, error) {
 	h := r.hub
 	h.lockAndCatchUp()
 	defer h.mu.Unlock()
-	r.conn.following = key
+	r.conn.followedSession = key
 	tell := func(payload object) {
 		payload["sessionKey"] = key
 		r.conn.emit("chela.conversation", encode(payload))
@@ -84,7 +84,7 @@ func readConversation(r *request, key string, window store.Window) (any, error) 
 	c, err := r.app.Sessions.Conversation(r.ctx, key, window)
 	for i, e := range c.Entries {
 		if c.Entries[i].Foreign = nil; e.Message != nil {
-			e.Message.Content = shownContent(*e.Message)
+			e.Message.Content = displayContent(*e.Message)
 		}
 		if e.Compaction != nil {
 			e.Compaction.Request = nil
@@ -101,7 +101,7 @@ func readConversation(r *request, key string, window store.Window) (any, error) 
 
 func sessionsSearch(r *request, search api.SearchRequest) (any, error) {
 	found, err := r.app.Sessions.Search(r.ctx, search)
-	running := r.hub.running()
+	running := r.hub.runningRuns()
 	for i, session := range found.Sessions {
 		found.Sessions[i].Running = running[session.Key] != ""
 	}

@@ -41,7 +41,7 @@ func TestAFollowerWhoComesLateGetsTheWholeReplyOnce(t *testing.T) {
 	want(t, late.call("chela.conversation", read).Get("payload"), "active", "first", "entries.#", "1", "waiting.0.text", "and again",
 		"inputs.first.state", "running", "inputs.second.state", "waiting", "inputs.never", "", "model", "fake/a", "runs.first.channel", "webchat")
 	close(pause)
-	late.ending("second")
+	late.finalEvent("second")
 	text := ""
 	for _, piece := range late.seen("payload.kind", "draft", "payload.runId", "first") {
 		text += piece.Get("payload.text").Str
@@ -117,6 +117,6 @@ func TestTextFilesAreAttachedAndOthersRefused(t *testing.T) {
 	tooMany := strings.Repeat(`{"mimeType":"text/plain","content":"aGk="},`, maxAttachments) + "{}"
 	wantText(t, p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"k","attachments":[%s]}`, tooMany).Raw, "at most 100 attachments")
 	attach("\ufeff``` 你好")
-	p.ending("k")
+	p.finalEvent("k")
 	wantText(t, r.Model.Requests()[0].Said(), "[Attached file: a b.txt]\n````\n``` 你好\n````")
 }

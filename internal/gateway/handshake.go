@@ -22,15 +22,17 @@ const maxHandshakeBytes = 64 << 10
 
 // identity is what the handshake settled.
 type identity struct {
-	version int
-	proof   string // to be checked again when the credential changes
-	scopes  api.Rights
-	caps    []string
-	peer    protocol.Peer
-	since   time.Time
+	version     int
+	presented   string // to be checked again when the credential changes
+	scopes      api.Rights
+	caps        []string
+	peer        protocol.Peer
+	connectedAt time.Time
 }
 
-func (id *identity) has(capability string) bool { return slices.Contains(id.caps, capability) }
+func (id *identity) hasCapability(capability string) bool {
+	return slices.Contains(id.caps, capability)
+}
 
 // sender is the owner, since the client has shown the gateway's secret.
 func (id *identity) sender() work.Sender {
@@ -49,19 +51,19 @@ func (c *conn) handshake() bool {
 	defer deadline.Stop()
 	challenge := object{"nonce": rand.Text(), "ts": time.Now().UnixMilli()}
 	c.mu.Lock()
-	c.enqueue(outgoing{head: encode(protocol.Frame{Type: "event", Event: "connect.challenge", Payload: encode(challenge)})})
+	c.enqueue(outgoingFrame{head: encode(protocol.Frame{Type: "event", Event: "connect.challenge", Payload: encode(challenge)})})
 	c.mu.Unlock()
 
-	frame, err := c.read(maxHandshakeBytes, "invalid handshake: a frame before connect may have at most 64 KiB")
+	frame, err := c.readFrame(maxHandshakeBytes, "invalid handshake: a frame before connect may have at most 64 KiB")
 	if err != nil {
 		return false
 	}
-	if code, refusal := c.admit(frame); refusal != nil {
+	if code, refusal := c.authenticate(frame); refusal != nil {
 		c.respond(frame.ID, nil, refusal)
 		c.close(code, texts.Head(refusal.Message, 120))
 		return false
 	}
-	if c.proof == s.localKey { // a command on this machine may come straight after `config set`
+	if c.presented == s.localKey { // a command on this machine may come straight after `config set`
 		s.checkConfig()
 	}
 	hello := c.hello()
@@ -69,19 +71,19 @@ func (c *conn) handshake() bool {
 		c.close(websocket.StatusServiceRestart, "the gateway is stopping")
 		return false
 	}
-	c.recheck() // a reload may have come between the login and the hub
+	c.recheckCredential() // a reload may have come between the login and the hub
 	s.log.Debug("client connected", "from", c.remote, "client", c.peer.ID, "protocol", c.version)
 	return true
 }
 
-// recheck ends the connection if its proof no longer holds.
-func (c *conn) recheck() {
-	if !c.server.accepts(c.proof) {
+// recheckCredential ends the connection if its proof no longer holds.
+func (c *conn) recheckCredential() {
+	if !c.server.validCredential(c.presented) {
 		c.close(websocket.StatusPolicyViolation, "unauthorized: the gateway's credential has changed")
 	}
 }
 
-func (c *conn) admit(frame protocol.Frame) (websocket.StatusCode, *protocol.Error) {
+func (c *conn) authenticate(frame protocol.Frame) (websocket.StatusCode, *protocol.Error) {
 	if frame.Type != "req" || frame.Method != "connect" {
 		return websocket.StatusPolicyViolation, badRequest("invalid handshake: the first request must be connect")
 	}
@@ -98,15 +100,15 @@ func (c *conn) admit(frame protocol.Frame) (websocket.StatusCode, *protocol.Erro
 	if p.Role != "" && p.Role != "operator" {
 		return websocket.StatusPolicyViolation, badRequest("invalid connect params: only the role operator is served")
 	}
-	proof := cmp.Or(p.Auth.Token, p.Auth.Password)
+	presented := cmp.Or(p.Auth.Token, p.Auth.Password)
 	if c.server.credential.Load().mode == "password" {
-		proof = cmp.Or(p.Auth.Password, p.Auth.Token)
+		presented = cmp.Or(p.Auth.Password, p.Auth.Token)
 	}
 	var refusal *protocol.Error
 	if slices.Contains(p.Caps, protocol.CapWebApp) {
-		proof, refusal = c.server.admitBrowser(c.remote, proof)
+		presented, refusal = c.server.authenticateBrowser(c.remote, presented)
 	} else {
-		refusal = c.server.login(c.remote, proof)
+		refusal = c.server.login(c.remote, presented)
 	}
 	if refusal != nil {
 		return websocket.StatusPolicyViolation, refusal
@@ -114,7 +116,7 @@ func (c *conn) admit(frame protocol.Frame) (websocket.StatusCode, *protocol.Erro
 	if p.Scopes == nil { // scopes are a client's way to hold itself back
 		p.Scopes = api.Rights{api.Admin}
 	}
-	c.identity = identity{version: version, proof: proof, scopes: p.Scopes, caps: p.Caps, peer: p.Client, since: time.Now()}
+	c.identity = identity{version: version, presented: presented, scopes: p.Scopes, caps: p.Caps, peer: p.Client, connectedAt: time.Now()}
 	return 0, nil
 }
 
@@ -128,7 +130,7 @@ func (c *conn) hello() object {
 		"server":   object{"version": version.Number, "connId": rand.Text()},
 		"features": object{"methods": slices.Sorted(maps.Keys(s.methods)), "events": eventNames()},
 		"snapshot": object{
-			"presence": []object{ownPresence()}, "health": object{"ok": true}, "uptimeMs": s.uptimeMs(),
+			"presence": []object{gatewayPresence()}, "health": object{"ok": true}, "uptimeMs": s.uptimeMs(),
 			"stateVersion": object{"presence": 0, "health": 0},
 			"sessionDefaults": object{
 				"defaultAgentId": agent.ID, "mainKey": cfg.Session.MainKey, "scope": sessionScope,
@@ -145,7 +147,7 @@ func (c *conn) hello() object {
 		for _, t := range toolcatalog.All() {
 			display[t.Name] = object{"icon": t.Icon, "mainArgument": t.MainArgument}
 		}
-		auth["browserKey"], hello["tools"] = c.proof, display
+		auth["browserKey"], hello["tools"] = c.presented, display
 	}
 	return hello
 }

@@ -31,7 +31,7 @@ const (
 type rig struct {
 	*apptest.Rig
 	server      *Server
-	stop, hurry context.CancelFunc
+	stop, force context.CancelFunc
 	stopped     func()
 }
 
@@ -64,12 +64,12 @@ func (r *rig) serve(adjust ...func(*timing)) {
 	server, err := Listen(r.App, opts)
 	r.Must(err)
 	stop, endStop := context.WithCancel(context.Background())
-	hurry, endHurry := context.WithCancel(context.Background())
+	force, endForce := context.WithCancel(context.Background())
 	done := make(chan error)
-	go func() { done <- server.Serve(stop, hurry) }()
+	go func() { done <- server.Serve(stop, force) }()
 	stopped := sync.OnceFunc(func() { r.Must(<-done) })
-	r.server, r.stop, r.hurry, r.stopped = server, endStop, endHurry, stopped
-	r.Cleanup(func() { endStop(); endHurry(); stopped() })
+	r.server, r.stop, r.force, r.stopped = server, endStop, endForce, stopped
+	r.Cleanup(func() { endStop(); endForce(); stopped() })
 	r.get("/healthz")
 }
 
@@ -198,10 +198,10 @@ func matches(frame gjson.Result, pairs ...string) bool {
 // await returns the first frame, seen or to come, that matches.
 func (p *peer) await(pairs ...string) gjson.Result {
 	p.Helper()
-	return p.frames[p.place(pairs...)]
+	return p.frames[p.indexOf(pairs...)]
 }
 
-func (p *peer) place(pairs ...string) int {
+func (p *peer) indexOf(pairs ...string) int {
 	p.Helper()
 	for i := 0; ; i++ {
 		if i == len(p.frames) {
@@ -219,7 +219,7 @@ func (p *peer) seen(pairs ...string) []gjson.Result {
 	return slices.DeleteFunc(slices.Clone(p.frames), func(f gjson.Result) bool { return !matches(f, pairs...) })
 }
 
-func (p *peer) ending(runID string) gjson.Result {
+func (p *peer) finalEvent(runID string) gjson.Result {
 	p.Helper()
 	return p.await("event", "chat", "payload.runId", runID, "payload.state", "final|aborted|error").Get("payload")
 }

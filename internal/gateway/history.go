@@ -18,8 +18,8 @@ const (
 	defaultHistory = 200
 	maxHistory     = 1000
 	// A page of a transcript is read entriesStep entries at a time, and ends once it has pageBytes.
-	entriesStep = 32
-	pageBytes   = 4 << 20
+	entriesPerRead = 32
+	pageBytes      = 4 << 20
 )
 
 func chatHistory(r *request, key string, p struct{ Limit int }) (any, error) {
@@ -43,13 +43,13 @@ func chatHistory(r *request, key string, p struct{ Limit int }) (any, error) {
 func lastMessages(r *request, session store.Session, limit int) (messages []json.RawMessage, more bool, err error) {
 	messages = []json.RawMessage{}
 	size := 0
-	for to := session.Entries + 1; to > 1 && !more; to -= entriesStep {
-		entries, err := r.app.Sessions.Entries(r.ctx, api.EntriesRequest{SessionID: session.ID, From: max(to-entriesStep, 1), To: to})
+	for to := session.Entries + 1; to > 1 && !more; to -= entriesPerRead {
+		entries, err := r.app.Sessions.Entries(r.ctx, api.EntriesRequest{SessionID: session.ID, From: max(to-entriesPerRead, 1), To: to})
 		if err != nil {
 			return nil, false, err
 		}
 		for _, e := range slices.Backward(entries) {
-			message := shownEntry(e, r.conn.version)
+			message := historyMessageOf(e, r.conn.version)
 			if message == nil {
 				continue
 			}
@@ -64,34 +64,34 @@ func lastMessages(r *request, session store.Session, limit int) (messages []json
 	return messages, more, nil
 }
 
-// shownMessage is a message of chat.history. Its Content hides the embedded message's.
-type shownMessage struct {
+// historyMessage is a message of chat.history. Its Content hides the embedded message's.
+type historyMessage struct {
 	llm.Message
-	Content any    `json:"content"`
-	Place   object `json:"__openclaw"`
+	Content  any    `json:"content"`
+	Position object `json:"__openclaw"`
 }
 
-// shownEntry returns nil for an entry that is no part of the conversation as people had it.
-func shownEntry(e transcript.Entry, version int) *shownMessage {
-	shown := &shownMessage{Place: object{"id": e.ID, "seq": e.Seq}}
+// historyMessageOf returns nil for an entry that is no part of the conversation as people had it.
+func historyMessageOf(e transcript.Entry, version int) *historyMessage {
+	shown := &historyMessage{Position: object{"id": e.ID, "seq": e.Seq}}
 	switch m := e.Message; {
 	case e.Compaction != nil:
 		shown.Role, shown.Timestamp, shown.Content = "system", e.Time.UnixMilli(), []llm.Block{llm.Text("Compaction")}
-		shown.Place["kind"] = "compaction"
+		shown.Position["kind"] = "compaction"
 	case m == nil, m.Synthetic, m.Role == llm.Assistant && m.Text() != "" && reply.Shown(m.Text()) == "" && len(m.Calls()) == 0:
 		return nil
 	case m.Role == llm.User && version >= 4 && len(m.Content) == 1 && m.Content[0].Type == llm.TextBlock:
 		shown.Message, shown.Content = *m, reply.Unwrapped(m.Text())
 	default:
-		shown.Message, shown.Content = *m, shownContent(*m)
+		shown.Message, shown.Content = *m, displayContent(*m)
 	}
 	shown.Preamble = ""
 	return shown
 }
 
-// shownContent is shownBlocks that also takes the markers out of a model's own words.
-func shownContent(m llm.Message) []llm.Block {
-	blocks := shownBlocks(m.Content)
+// displayContent is shownBlocks that also takes the markers out of a model's own words.
+func displayContent(m llm.Message) []llm.Block {
+	blocks := displayBlocks(m.Content)
 	for i, b := range blocks {
 		if m.Role == llm.Assistant {
 			blocks[i].Text = reply.Shown(b.Text)
@@ -100,8 +100,8 @@ func shownContent(m llm.Message) []llm.Block {
 	return slices.DeleteFunc(blocks, func(b llm.Block) bool { return m.Role == llm.Assistant && b.Type == llm.TextBlock && b.Text == "" })
 }
 
-// shownBlocks leaves out what is of no use to a reader: signatures, pictures' data, and the wrapping of untrusted text.
-func shownBlocks(blocks []llm.Block) []llm.Block {
+// displayBlocks leaves out what is of no use to a reader: signatures, pictures' data, and the wrapping of untrusted text.
+func displayBlocks(blocks []llm.Block) []llm.Block {
 	shown := make([]llm.Block, len(blocks))
 	for i, b := range blocks {
 		b.TextSignature, b.ThinkingSignature, b.ThoughtSignature, b.Data = "", "", "", ""

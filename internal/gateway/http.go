@@ -24,12 +24,12 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /ready", s.serveReady)
 	mux.HandleFunc("GET /readyz", s.serveReady)
 	mux.HandleFunc("GET /startupz", s.serveStarted)
-	mux.Handle("GET /metrics", s.private(s.metrics))
-	mux.Handle("POST /tools/invoke", s.private(http.HandlerFunc(s.serveInvoke)))
-	mux.Handle("/v1/", s.private(openaiapi.New(s.app)))
+	mux.Handle("GET /metrics", s.requireAuth(s.metrics))
+	mux.Handle("POST /tools/invoke", s.requireAuth(http.HandlerFunc(s.serveInvoke)))
+	mux.Handle("/v1/", s.requireAuth(openaiapi.New(s.app)))
 	mux.HandleFunc("GET "+web.Prefix, s.serveApp)
 	mux.HandleFunc("GET /{$}", s.serveRoot)
-	return s.guard(s.withHooks(mux))
+	return s.checkOrigin(s.withHooks(mux))
 }
 
 func (s *Server) serveLive(w http.ResponseWriter, _ *http.Request) {
@@ -60,36 +60,36 @@ func (s *Server) serveRoot(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) serveApp(w http.ResponseWriter, r *http.Request) {
 	if !s.app.Config().Gateway.ControlUI.Enabled {
-		refuse(w, http.StatusNotFound, "not_found", webAppOff)
+		writeError(w, http.StatusNotFound, "not_found", webAppDisabled)
 		return
 	}
 	web.Serve(w, r)
 }
 
-const webAppOff = "the web app is switched off; set gateway.controlUi.enabled to true"
+const webAppDisabled = "the web app is switched off; set gateway.controlUi.enabled to true"
 
-// private admits only the holders of the gateway's token or password.
-func (s *Server) private(next http.Handler) http.Handler {
+// requireAuth admits only the holders of the gateway's token or password.
+func (s *Server) requireAuth(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, proof, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		if !strings.EqualFold(scheme, "Bearer") {
-			proof = ""
+			presented = ""
 		}
-		refusal := s.login(r.RemoteAddr, strings.TrimSpace(proof))
+		refusal := s.login(r.RemoteAddr, strings.TrimSpace(presented))
 		if refusal == nil {
-			s.strangers.forget(wireOf(r))
+			s.unauthenticated.untrack(netConnOf(r))
 		}
 		limit := int64(s.app.Config().Gateway.MaxBodyBytes)
 		switch {
 		case refusal != nil && refusal.RetryAfterMs > 0:
 			w.Header().Set("Retry-After", strconv.FormatInt(refusal.RetryAfterMs/1000+1, 10))
-			refuse(w, http.StatusTooManyRequests, "rate_limited", refusal.Message)
+			writeError(w, http.StatusTooManyRequests, "rate_limited", refusal.Message)
 		case refusal != nil:
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, "unauthorized", refusal.Message+"; send it as Authorization: Bearer")
+			writeError(w, http.StatusUnauthorized, "unauthorized", refusal.Message+"; send it as Authorization: Bearer")
 		case r.ContentLength > limit:
 			discardBody(w, r)
-			refuse(w, http.StatusRequestEntityTooLarge, "invalid_request_error", tooLarge("request body", int(limit)))
+			writeError(w, http.StatusRequestEntityTooLarge, "invalid_request_error", tooLarge("request body", int(limit)))
 		default:
 			_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // the guard's is for strangers
 			r.Body = http.MaxBytesReader(w, r.Body, limit)
@@ -117,24 +117,24 @@ func tooLarge(what string, limit int) string {
 	return fmt.Sprintf("the %s is larger than the limit of %d bytes (gateway.maxBodyBytes)", what, limit)
 }
 
-func refuse(w http.ResponseWriter, status int, kind, message string) {
+func writeError(w http.ResponseWriter, status int, kind, message string) {
 	protocol.WriteJSON(w, status, object{"error": object{"message": message, "type": kind}})
 }
 
 // withHooks puts the webhooks in front of the other routes. Their wrong tokens are counted apart, so
 // that a caller that is set up wrongly locks no client out.
 func (s *Server) withHooks(next http.Handler) http.Handler {
-	var failures limiter
-	return hooks.Handler{App: s.app, Next: next, Discard: discardBody, Attempt: func(r *http.Request, proof string, right bool) (wait time.Duration) {
+	var failures loginLimiter
+	return hooks.Handler{App: s.app, Next: next, Discard: discardBody, RecordLogin: func(r *http.Request, presented string, valid bool) (wait time.Duration) {
 		from, limits := addressOf(r.RemoteAddr), s.app.Config().Gateway.Auth.RateLimit
-		if !right {
+		if !valid {
 			s.log.Warn("a webhook came with a wrong token", "from", from.String())
 		}
-		if exempt := from.IsLoopback() && (limits.ExemptLoopback || right && len(proof) >= unguessable); !exempt {
-			wait = failures.attempt(from, right, limits, time.Now())
+		if exempt := from.IsLoopback() && (limits.ExemptLoopback || valid && len(presented) >= strongSecretLength); !exempt {
+			wait = failures.attempt(from, valid, limits, time.Now())
 		}
-		if right && wait == 0 {
-			s.strangers.forget(wireOf(r))
+		if valid && wait == 0 {
+			s.unauthenticated.untrack(netConnOf(r))
 		}
 		return wait
 	}}

@@ -22,21 +22,21 @@ type hub struct {
 	events *event.Subscription
 	conns  map[*conn]bool
 	closed bool
-	runs   map[string]*stream
-	holds  map[string]*hold // by input id
-	// unsent wakes run when another goroutine has left text waiting for its time.
-	unsent chan struct{}
+	runs   map[string]*runStream
+	held   map[string]*heldEvents // by input id
+	// textPending wakes run when another goroutine has left text waiting for its time.
+	textPending chan struct{}
 }
 
-// hold keeps an input's events back until its sender has been answered.
-type hold struct {
+// heldEvents keeps an input's events back until its sender has been answered.
+type heldEvents struct {
 	holders int
 	events  []event.Event
 }
 
 func newHub(bus *event.Bus) *hub {
-	return &hub{bus: bus, events: bus.Subscribe(""), conns: map[*conn]bool{}, runs: map[string]*stream{},
-		holds: map[string]*hold{}, unsent: make(chan struct{}, 1)}
+	return &hub{bus: bus, events: bus.Subscribe(""), conns: map[*conn]bool{}, runs: map[string]*runStream{},
+		held: map[string]*heldEvents{}, textPending: make(chan struct{}, 1)}
 }
 
 func (h *hub) run(ctx context.Context) {
@@ -50,12 +50,12 @@ func (h *hub) run(ctx context.Context) {
 			events.Close()
 			return
 		case <-events.Ready():
-		case <-h.unsent:
+		case <-h.textPending:
 		case <-due:
 			due = nil
 		}
 		h.mu.Lock()
-		h.take()
+		h.drainEvents()
 		if h.sendDueText(time.Now()) && due == nil {
 			due = time.After(textInterval)
 		}
@@ -72,8 +72,8 @@ func (h *hub) catchUp() {
 // lockAndCatchUp locks h.mu and queues every event that has been published so far. The caller must unlock h.mu.
 func (h *hub) lockAndCatchUp() {
 	h.mu.Lock()
-	h.take()
-	signal(h.unsent)
+	h.drainEvents()
+	signal(h.textPending)
 }
 
 // signal wakes the reader of a channel with a buffer of one, and never blocks.
@@ -84,8 +84,8 @@ func signal(ch chan<- struct{}) {
 	}
 }
 
-// take needs h.mu.
-func (h *hub) take() {
+// drainEvents needs h.mu.
+func (h *hub) drainEvents() {
 	batch, err := h.events.Take()
 	if err != nil { // the clients have missed something, and only connecting again tells them so
 		h.events.Close()
@@ -102,22 +102,22 @@ func (h *hub) take() {
 
 func (h *hub) route(e event.Event) {
 	for _, id := range []string{e.RunID, e.InputID} {
-		if held := h.holds[id]; held != nil {
+		if held := h.held[id]; held != nil {
 			held.events = append(held.events, e)
 			return
 		}
 	}
-	h.translate(e)
+	h.sendEvent(e)
 }
 
-// hold keeps back the events of an input until release.
-func (h *hub) hold(inputID string) (release func()) {
+// holdEvents keeps back the events of an input until release.
+func (h *hub) holdEvents(inputID string) (release func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	held := h.holds[inputID]
+	held := h.held[inputID]
 	if held == nil {
-		held = &hold{}
-		h.holds[inputID] = held
+		held = &heldEvents{}
+		h.held[inputID] = held
 	}
 	held.holders++
 	return func() {
@@ -126,11 +126,11 @@ func (h *hub) hold(inputID string) (release func()) {
 		if held.holders--; held.holders > 0 {
 			return
 		}
-		delete(h.holds, inputID)
+		delete(h.held, inputID)
 		for _, e := range held.events {
 			h.route(e)
 		}
-		signal(h.unsent)
+		signal(h.textPending)
 	}
 }
 
@@ -170,7 +170,7 @@ func (h *hub) close() []*conn {
 func (h *hub) broadcast(name string, payload object, wants func(*conn) bool) {
 	var data []byte
 	for c := range h.conns {
-		if !c.scopes.Allow(api.Read) || c.has(protocol.CapQuiet) || wants != nil && !wants(c) {
+		if !c.scopes.Allow(api.Read) || c.hasCapability(protocol.CapQuiet) || wants != nil && !wants(c) {
 			continue
 		}
 		if data == nil {
@@ -192,8 +192,8 @@ func (h *hub) announceChange(key, reason string) {
 		func(c *conn) bool { return c.subscribed.Load() })
 }
 
-// running returns the id of each session's run in progress, by session key.
-func (h *hub) running() map[string]string {
+// runningRuns returns the id of each session's run in progress, by session key.
+func (h *hub) runningRuns() map[string]string {
 	h.lockAndCatchUp()
 	defer h.mu.Unlock()
 	runs := map[string]string{}

@@ -76,17 +76,17 @@ func gatewayStatus(r *request) (any, error) {
 	}, nil
 }
 
-func ownPresence() object {
+func gatewayPresence() object {
 	host, _ := os.Hostname()
 	return object{"host": host, "version": version.Number, "platform": runtime.GOOS, "mode": "gateway", "reason": "self",
 		"ts": time.Now().UnixMilli(), "text": "chela gateway on " + host}
 }
 
 func presence(r *request) (any, error) {
-	present := []object{ownPresence()}
+	present := []object{gatewayPresence()}
 	for _, c := range r.hub.clients() {
 		present = append(present, object{"host": c.peer.ID, "version": c.peer.Version, "platform": c.peer.Platform, "mode": c.peer.Mode,
-			"reason": "connect", "ts": c.since.UnixMilli(), "text": c.peer.ID + " from " + c.remote})
+			"reason": "connect", "ts": c.connectedAt.UnixMilli(), "text": c.peer.ID + " from " + c.remote})
 	}
 	return present, nil
 }

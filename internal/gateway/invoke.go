@@ -29,7 +29,7 @@ func (s *Server) serveInvoke(w http.ResponseWriter, r *http.Request) {
 	fail := func(status int, kind, message string) {
 		protocol.WriteJSON(w, status, object{"ok": false, "error": object{"type": kind, "message": s.app.Secrets.Mask(message)}})
 	}
-	var asked invocation
+	var body invocation
 	data, err := io.ReadAll(r.Body)
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		fail(http.StatusRequestEntityTooLarge, "invalid_request", tooLarge("request body", int(over.Limit)))
@@ -42,22 +42,22 @@ func (s *Server) serveInvoke(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if err == nil {
-		err = json.Unmarshal(data, &asked)
+		err = json.Unmarshal(data, &body)
 	}
-	if asked.Tool = strings.TrimSpace(asked.Tool); err != nil || work.CheckName(asked.Tool) != nil {
+	if body.Tool = strings.TrimSpace(body.Tool); err != nil || work.CheckName(body.Tool) != nil {
 		fail(http.StatusBadRequest, "invalid_request", `the body must be JSON such as {"tool": "sessions_list", "args": {}}`)
 		return
 	}
-	if asked.DryRun {
+	if body.DryRun {
 		fail(http.StatusBadRequest, "invalid_request", "chela has no dry run of a call; leave dryRun out to make it")
 		return
 	}
-	call := tool.Call{Name: asked.Tool, Arguments: json.RawMessage(`{}`)}
-	if asked.Args != nil {
-		call.Arguments = encode(asked.Args)
+	call := tool.Call{Name: body.Tool, Arguments: json.RawMessage(`{}`)}
+	if body.Args != nil {
+		call.Arguments = encode(body.Args)
 	}
 	channel := cmp.Or(r.Header.Get("X-Chela-Message-Channel"), r.Header.Get("X-Openclaw-Message-Channel"), "api")
-	switch result, err := s.app.Turns.Invoke(r.Context(), asked.SessionKey, strings.ToLower(channel), call, asked.Action); {
+	switch result, err := s.app.Turns.Invoke(r.Context(), body.SessionKey, strings.ToLower(channel), call, body.Action); {
 	case errors.Is(err, store.ErrNotFound):
 		fail(http.StatusNotFound, "not_found", err.Error())
 	case errors.Is(err, errs.ErrInvalid):

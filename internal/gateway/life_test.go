@@ -43,7 +43,7 @@ func TestAHurriedStopLeavesTheRunToTheNextStart(t *testing.T) {
 	r.connect().say("k", "go")
 	r.modelAsked(1)
 	r.stop()
-	r.hurry()
+	r.force()
 	r.stopped()
 	r.Must(r.App.Close())
 	r.App, r.DB = r.Open()
@@ -96,7 +96,7 @@ func TestAReloadLetsTheRunFinishAndAnUnchangedSaveDoesNothing(t *testing.T) {
 	r.until("the reload", func() bool { return len(r.server.configState.Load().NeedsRestart) > 0 })
 	want(t, p.call("status", "{}"), "payload.gateway.config.needsRestart", `["gateway.port"]`)
 	close(gate)
-	want(t, p.ending("k"), replyText, "whole")
+	want(t, p.finalEvent("k"), replyText, "whole")
 	r.stop()
 	p.closedWith(websocket.StatusServiceRestart)
 	r.stopped()
@@ -160,7 +160,7 @@ func TestIdleClientsDoNotHoldUpTheStop(t *testing.T) {
 	r.connect() // and never reads again, so it does not answer the close frame
 	began := time.Now()
 	r.stop()
-	if r.stopped(); time.Since(began) >= farewell {
+	if r.stopped(); time.Since(began) >= shutdownGrace {
 		t.Error("the gateway waited for them until it gave up")
 	}
 }

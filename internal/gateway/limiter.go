@@ -10,42 +10,42 @@ import (
 	"chela/internal/config"
 )
 
-const maxTracked = 4096
+const maxTrackedAddresses = 4096
 
-// limiter counts failed logins by address, in bounded memory. The zero limiter is ready for use.
-type limiter struct {
+// loginLimiter counts failed logins by address, in bounded memory. The zero limiter is ready for use.
+type loginLimiter struct {
 	mu      sync.Mutex
-	records map[netip.Addr]record
+	records map[netip.Addr]loginFailures
 }
 
-type record struct {
+type loginFailures struct {
 	failures int
 	until    time.Time // the end of the window, or of the lockout
 	locked   bool
 }
 
 // attempt notes a login, and returns how long its address is still locked out.
-func (l *limiter) attempt(from netip.Addr, right bool, limits config.RateLimit, now time.Time) time.Duration {
-	from = party(from)
+func (l *loginLimiter) attempt(from netip.Addr, valid bool, limits config.RateLimit, now time.Time) time.Duration {
+	from = addressGroup(from)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	r, known := l.records[from]
 	if !now.Before(r.until) {
-		r = record{until: now.Add(config.Milliseconds(limits.WindowMs))}
+		r = loginFailures{until: now.Add(config.Milliseconds(limits.WindowMs))}
 	}
 	if r.locked {
 		return r.until.Sub(now)
 	}
-	if right { // the count stands, or a neighbour's logins would give a guesser new tries
+	if valid { // the count stands, or a neighbour's logins would give a guesser new tries
 		return 0
 	}
 	if r.failures++; r.failures >= limits.MaxAttempts {
 		r.locked, r.until = true, now.Add(config.Milliseconds(limits.LockoutMs))
 	}
 	if l.records == nil {
-		l.records = map[netip.Addr]record{}
+		l.records = map[netip.Addr]loginFailures{}
 	}
-	if !known && len(l.records) >= maxTracked {
+	if !known && len(l.records) >= maxTrackedAddresses {
 		expiresFirst := func(a, b netip.Addr) int { return l.records[a].until.Compare(l.records[b].until) }
 		delete(l.records, slices.MinFunc(slices.Collect(maps.Keys(l.records)), expiresFirst))
 	}
@@ -59,8 +59,8 @@ func addressOf(remote string) netip.Addr {
 	return peer.Addr().Unmap()
 }
 
-// party gives one name to the addresses that one machine may choose among.
-func party(address netip.Addr) netip.Addr {
+// addressGroup gives one name to the addresses that one machine may choose among.
+func addressGroup(address netip.Addr) netip.Addr {
 	switch {
 	case address.IsLoopback():
 		return netip.IPv6Loopback()

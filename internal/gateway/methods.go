@@ -21,76 +21,76 @@ type method struct {
 type order bool
 
 const (
-	// anyTime starts at once.
-	anyTime order = false
-	// inTurn starts once the earlier requests of this kind have returned, or have called pass.
-	inTurn order = true
+	// concurrent starts at once.
+	concurrent order = false
+	// ordered starts once the earlier requests of this kind have returned, or have called pass.
+	ordered order = true
 )
 
 // methodTable lists OpenClaw's methods and those that only a gateway has, and adds a method for each operation.
 func methodTable(operations []api.Handler) map[string]method {
 	const read, write, admin = api.Read, api.Write, api.Admin
 	table := map[string]method{
-		"health":          {"", anyTime, gatewayHealth},
-		"status":          {read, anyTime, gatewayStatus},
-		"system-presence": {read, anyTime, presence},
-		"logs.tail":       {read, anyTime, with(logsTail)},
-		"agents.list":     {read, anyTime, agentsList},
-		"models.list":     {read, anyTime, with(modelsList)},
-		"commands.list":   {read, anyTime, commandsList},
-		"chela.end":       {admin, anyTime, with(endOnRequest)},
+		"health":          {"", concurrent, gatewayHealth},
+		"status":          {read, concurrent, gatewayStatus},
+		"system-presence": {read, concurrent, presence},
+		"logs.tail":       {read, concurrent, withParams(logsTail)},
+		"agents.list":     {read, concurrent, agentsList},
+		"models.list":     {read, concurrent, withParams(modelsList)},
+		"commands.list":   {read, concurrent, commandsList},
+		"chela.end":       {admin, concurrent, withParams(shutDownOnRequest)},
 
-		"agent":        {write, inTurn, with(agentRun)},
-		"agent.wait":   {read, inTurn, with(agentWait)},
-		"chat.send":    {write, inTurn, with(chatSend)},
-		"chat.abort":   {write, inTurn, withSession(chatAbort)},
-		"chat.history": {read, anyTime, withSession(chatHistory)},
+		"agent":        {write, ordered, withParams(agentRun)},
+		"agent.wait":   {read, ordered, withParams(agentWait)},
+		"chat.send":    {write, ordered, withParams(chatSend)},
+		"chat.abort":   {write, ordered, withSession(chatAbort)},
+		"chat.history": {read, concurrent, withSession(chatHistory)},
 
-		"sessions.list":        {read, anyTime, with(sessionsList)},
-		"sessions.describe":    {read, anyTime, withSession(sessionsDescribe)},
-		"sessions.subscribe":   {read, anyTime, sessionsSubscribe(true)},
-		"sessions.unsubscribe": {read, anyTime, sessionsSubscribe(false)},
-		"sessions.patch":       {write, inTurn, withSession(sessionsPatch)},
-		"sessions.compact":     {write, inTurn, withSession(sessionsCompact)},
-		"sessions.reset":       {write, inTurn, withSession(sessionsReset)},
-		"sessions.archive":     {write, inTurn, withSession(sessionsArchive)},
-		"sessions.delete":      {admin, inTurn, withSession(sessionsDelete)},
+		"sessions.list":        {read, concurrent, withParams(sessionsList)},
+		"sessions.describe":    {read, concurrent, withSession(sessionsDescribe)},
+		"sessions.subscribe":   {read, concurrent, sessionsSubscribe(true)},
+		"sessions.unsubscribe": {read, concurrent, sessionsSubscribe(false)},
+		"sessions.patch":       {write, ordered, withSession(sessionsPatch)},
+		"sessions.compact":     {write, ordered, withSession(sessionsCompact)},
+		"sessions.reset":       {write, ordered, withSession(sessionsReset)},
+		"sessions.archive":     {write, ordered, withSession(sessionsArchive)},
+		"sessions.delete":      {admin, ordered, withSession(sessionsDelete)},
 
-		"chela.ticket":              {admin, anyTime, issueTicket},
-		"chela.signOut":             {"", anyTime, signOut},
-		"chela.conversation":        {read, anyTime, withSession(readConversation)},
-		"chela.conversation.follow": {read, inTurn, withSession(conversationFollow)},
+		"chela.ticket":              {admin, concurrent, issueTicket},
+		"chela.signOut":             {"", concurrent, signOut},
+		"chela.conversation":        {read, concurrent, withSession(readConversation)},
+		"chela.conversation.follow": {read, ordered, withSession(conversationFollow)},
 
-		"exec.approval.request": {api.Approvals, anyTime, with(approvalAsk)},
-		"exec.approval.list":    {api.Approvals, anyTime, approvalList},
-		"exec.approval.resolve": {api.Approvals, anyTime, with(approvalResolve)},
-		"exec.approvals.get":    {api.Approvals, anyTime, approvalsGet},
+		"exec.approval.request": {api.Approvals, concurrent, withParams(requestApproval)},
+		"exec.approval.list":    {api.Approvals, concurrent, approvalList},
+		"exec.approval.resolve": {api.Approvals, concurrent, withParams(approvalResolve)},
+		"exec.approvals.get":    {api.Approvals, concurrent, approvalsGet},
 
 		// OpenClaw's terminal client asks for these at its start. chela never has any to list.
-		"question.list":        {read, anyTime, always(object{"questions": []any{}})},
-		"plugin.approval.list": {read, anyTime, always([]any{})},
-		"taskSuggestions.list": {read, anyTime, always(object{"suggestions": []any{}})},
+		"question.list":        {read, concurrent, constantResult(object{"questions": []any{}})},
+		"plugin.approval.list": {read, concurrent, constantResult([]any{})},
+		"taskSuggestions.list": {read, concurrent, constantResult(object{"suggestions": []any{}})},
 
-		"wake": {write, inTurn, with(wake)},
+		"wake": {write, ordered, withParams(wake)},
 
-		"chela.config.schema": {read, anyTime, configSchema},
-		"chela.config.open":   {admin, anyTime, configOpen},
-		"chela.config.check":  {admin, anyTime, with(configCheck)},
-		"chela.config.save":   {admin, inTurn, with(configSave)},
-		"chela.setup.options": {admin, anyTime, setupOptions},
-		"chela.setup.models":  {admin, anyTime, with(setupModels)},
-		"chela.setup.apply":   {admin, anyTime, with(setupApply)},
+		"chela.config.schema": {read, concurrent, configSchema},
+		"chela.config.open":   {admin, concurrent, configOpen},
+		"chela.config.check":  {admin, concurrent, withParams(configCheck)},
+		"chela.config.save":   {admin, ordered, withParams(configSave)},
+		"chela.setup.options": {admin, concurrent, setupOptions},
+		"chela.setup.models":  {admin, concurrent, withParams(setupModels)},
+		"chela.setup.apply":   {admin, concurrent, withParams(setupApply)},
 	}
 	for _, op := range operations {
 		table[op.Name] = serveOperation(op)
 	}
 	// The gateway adds something of its own to these operations. They still need the operation's right.
 	for name, m := range map[string]method{
-		api.RunTurn.Name:        {handle: with(runTurn)},
-		api.ReadEntries.Name:    {handle: with(readEntries)},
-		api.SearchSessions.Name: {handle: with(sessionsSearch)},
-		api.ChangeSession.Name:  {order: inTurn, handle: with(changeSession)},
-		api.ImportSession.Name:  {order: inTurn, handle: with(importPart)},
+		api.RunTurn.Name:        {handle: withParams(runTurn)},
+		api.ReadEntries.Name:    {handle: withParams(readEntries)},
+		api.SearchSessions.Name: {handle: withParams(sessionsSearch)},
+		api.ChangeSession.Name:  {order: ordered, handle: withParams(changeSession)},
+		api.ImportSession.Name:  {order: ordered, handle: withParams(importPart)},
 	} {
 		m.scope = table[name].scope
 		table[name] = m
@@ -102,8 +102,8 @@ func eventNames() []string {
 	return []string{"connect.challenge", "tick", "shutdown", "agent", "chat", "sessions.changed", "cron", "exec.approval.requested", "exec.approval.resolved", "chela.event", "chela.conversation"}
 }
 
-// with gives a handler its decoded parameters.
-func with[P, R any](handle func(*request, P) (R, error)) func(*request) (any, error) {
+// withParams gives a handler its decoded parameters.
+func withParams[P, R any](handle func(*request, P) (R, error)) func(*request) (any, error) {
 	return func(r *request) (any, error) {
 		var params P
 		if err := r.decode(&params); err != nil {
@@ -126,7 +126,7 @@ func (r *request) decode(params any) error {
 	return nil
 }
 
-func always(payload any) func(*request) (any, error) {
+func constantResult(payload any) func(*request) (any, error) {
 	return func(*request) (any, error) { return payload, nil }
 }
 

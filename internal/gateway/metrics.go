@@ -41,7 +41,7 @@ func (s *Server) newMetrics() *metrics {
 		m.set.NewGauge("chela_"+name, func() float64 { return float64(read()) })
 	}
 	load := func() store.Workload {
-		load, _ := s.app.Reports.Workload(s.life, "") // a store that fails shows in the runs
+		load, _ := s.app.Reports.Workload(s.ctx, "") // a store that fails shows in the runs
 		return load
 	}
 	gauge("runs_active", func() int { return load().Active })

@@ -20,17 +20,17 @@ func (s *Server) newLogger() *slog.Logger {
 	return slog.New(slog.NewMultiHandler(slog.NewJSONHandler(s.logFile, options), slog.NewTextHandler(s.opts.Stderr, options)))
 }
 
-// observe logs and counts the events of every run. It has a subscription of its own, so that a
+// logAndCountEvents logs and counts the events of every run. It has a subscription of its own, so that a
 // slow disk or terminal holds up no client.
-func (s *Server) observe(events *event.Subscription) {
+func (s *Server) logAndCountEvents(events *event.Subscription) {
 	defer func() { events.Close() }()
 	for {
-		batch, err := events.Next(s.life)
+		batch, err := events.Next(s.ctx)
 		for _, e := range batch {
 			s.metrics.count(e)
 			s.logEvent(e)
 		}
-		if s.life.Err() != nil {
+		if s.ctx.Err() != nil {
 			return
 		}
 		if err != nil {

@@ -29,8 +29,8 @@ func runTurn(r *request, in work.Input) (any, error) {
 
 func readEntries(r *request, p api.EntriesRequest) (any, error) {
 	page, size := protocol.EntriesPage[json.RawMessage]{Entries: []json.RawMessage{}}, 0
-	for from := max(p.From, 1); ; from += entriesStep {
-		entries, err := r.app.Sessions.Entries(r.ctx, api.EntriesRequest{SessionID: p.SessionID, From: from, To: min(p.To, from+entriesStep)})
+	for from := max(p.From, 1); ; from += entriesPerRead {
+		entries, err := r.app.Sessions.Entries(r.ctx, api.EntriesRequest{SessionID: p.SessionID, From: from, To: min(p.To, from+entriesPerRead)})
 		if err != nil {
 			return nil, err
 		}
@@ -42,35 +42,35 @@ func readEntries(r *request, p api.EntriesRequest) (any, error) {
 			data := encode(e)
 			page.Entries, size = append(page.Entries, data), size+len(data)
 		}
-		if len(entries) < entriesStep {
+		if len(entries) < entriesPerRead {
 			return page, nil
 		}
 	}
 }
 
 func importPart(r *request, part protocol.ImportPart) (any, error) {
-	data := r.conn.upload
-	r.conn.upload = nil
+	data := r.conn.importData
+	r.conn.importData = nil
 	if len(data)+len(part.Data) > maxImportBytes {
 		return nil, badRequest("the conversation is larger than the limit of 1 GiB")
 	}
 	if data = append(data, part.Data...); !part.Last {
-		r.conn.upload = data
+		r.conn.importData = data
 		return object{"bytes": len(data)}, nil
 	}
 	var whole api.ImportRequest
 	if err := json.Unmarshal(data, &whole); err != nil {
 		return nil, badRequest("the parts do not add up to a conversation: %v", err)
 	}
-	return r.app.Sessions.Import(r.life, whole)
+	return r.app.Sessions.Import(r.serverCtx, whole)
 }
 
 // serveOperation makes a method of an operation.
 func serveOperation(op api.Handler) method {
-	return method{op.Needs, anyTime, func(r *request) (result any, err error) {
+	return method{op.Needs, concurrent, func(r *request) (result any, err error) {
 		ctx := r.ctx
 		if op.Detached {
-			ctx = r.life
+			ctx = r.serverCtx
 		}
 		err = r.ops.Call(ctx, op.Name, api.Decoder(r.decode), &result)
 		return result, err

@@ -13,8 +13,8 @@ import (
 	"chela/internal/base/texts"
 )
 
-// guard keeps other sites' pages from using a visitor's browser to reach the gateway.
-func (s *Server) guard(next http.Handler) http.Handler {
+// checkOrigin keeps other sites' pages from using a visitor's browser to reach the gateway.
+func (s *Server) checkOrigin(next http.Handler) http.Handler {
 	machine, _ := os.Hostname()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -25,12 +25,12 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		// On a network, programs call the gateway by names that it cannot know, such as a container's.
 		checkHost := s.loopback || origin != "" || strings.HasPrefix(r.UserAgent(), "Mozilla/")
 		switch {
-		case checkHost && !knownHost(r.Host, allowed, machine, machine+".local", s.bound.CustomBindHost):
-			refuse(w, http.StatusForbidden, "forbidden", notAllowed("host", r.Host))
+		case checkHost && !knownHost(r.Host, allowed, machine, machine+".local", s.listenConfig.CustomBindHost):
+			writeError(w, http.StatusForbidden, "forbidden", notAllowed("host", r.Host))
 		case origin == "" || sameOrigin(origin, r.Host):
 			next.ServeHTTP(w, r)
 		case !slices.ContainsFunc(allowed, func(o string) bool { return strings.EqualFold(strings.TrimRight(o, "/"), origin) }):
-			refuse(w, http.StatusForbidden, "forbidden", notAllowed("origin", origin))
+			writeError(w, http.StatusForbidden, "forbidden", notAllowed("origin", origin))
 		default:
 			w.Header().Set("Access-Control-Allow-Origin", origin)
 			w.Header().Add("Vary", "Origin")

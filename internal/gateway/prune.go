@@ -9,17 +9,17 @@ import (
 
 // pruneDaily first waits a little, to leave the start to the work that was recovered.
 func (s *Server) pruneDaily() {
-	for wait := time.Minute; clock.Sleep(s.life, wait); wait = 24 * time.Hour {
-		if err := s.app.Maintenance.Prune(s.life); err != nil {
+	for wait := time.Minute; clock.Sleep(s.ctx, wait); wait = 24 * time.Hour {
+		if err := s.app.Maintenance.Prune(s.ctx); err != nil {
 			s.log.Warn("old run records could not be pruned", "error", err)
 		}
-		cleanup, err := s.app.Maintenance.CleanUp(s.life, api.CleanupRequest{})
+		cleanup, err := s.app.Maintenance.CleanUp(s.ctx, api.CleanupRequest{})
 		if n := len(cleanup.Conversations); n > 0 && cleanup.Deleted {
 			s.log.Info("deleted the conversations that were past session.maintenance", "count", n)
 		} else if n > 0 {
 			s.log.Warn("conversations are past session.maintenance, whose mode is warn; `chela sessions cleanup` lists them", "count", n)
 		}
-		if err != nil && s.life.Err() == nil {
+		if err != nil && s.ctx.Err() == nil {
 			s.log.Warn("session.maintenance could not be applied", "error", err)
 		}
 	}

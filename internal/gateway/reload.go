@@ -21,20 +21,20 @@ import (
 // lacked may be a file that the good config never named.
 const retryPolls = 12
 
-// digests stand for the content of files, by path. A missing or empty file has the zero digest.
-type digests map[string][sha256.Size]byte
+// fileDigests stand for the content of files, by path. A missing or empty file has the zero digest.
+type fileDigests map[string][sha256.Size]byte
 
-// fingerprint reads content, not times, so that an unchanged save is no change. Polling, unlike a
+// digestFiles reads content, not times, so that an unchanged save is no change. Polling, unlike a
 // watch, also works through rename, symbolic links and network mounts.
-func fingerprint(paths []string) digests {
-	prints := digests{}
+func digestFiles(paths []string) fileDigests {
+	sums := fileDigests{}
 	for _, path := range paths {
-		prints[path] = digest(path)
+		sums[path] = digestFile(path)
 	}
-	return prints
+	return sums
 }
 
-func digest(path string) (sum [sha256.Size]byte) {
+func digestFile(path string) (sum [sha256.Size]byte) {
 	const most = 4<<20 + 1 // more than any config that loads
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
@@ -53,8 +53,8 @@ func digest(path string) (sum [sha256.Size]byte) {
 	return sha256.Sum256(data[:n])
 }
 
-// vanished returns the files that had content in good, and have none now.
-func vanished(good, now digests) (paths []string) {
+// missingFiles returns the files that had content in good, and have none now.
+func missingFiles(good, now fileDigests) (paths []string) {
 	for path, sum := range now {
 		if none := [sha256.Size]byte{}; sum == none && good[path] != none {
 			paths = append(paths, path)
@@ -67,12 +67,12 @@ func vanished(good, now digests) (paths []string) {
 // configWatch is what is known of the config's files.
 type configWatch struct {
 	mu         sync.Mutex
-	good, seen digests // as they were last loaded, and last tried
+	good, seen fileDigests // as they were last loaded, and last tried
 	tried      time.Time
 }
 
 func (s *Server) watchConfig() {
-	for s.app.Config().Gateway.Reload.Mode != "off" && clock.Sleep(s.life, s.opts.timing.poll) {
+	for s.app.Config().Gateway.Reload.Mode != "off" && clock.Sleep(s.ctx, s.opts.timing.poll) {
 		s.checkConfig()
 	}
 }
@@ -83,19 +83,19 @@ func (s *Server) checkConfig() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	cfg := s.app.Config()
-	now := fingerprint(cfg.Files)
+	now := digestFiles(cfg.Files)
 	changed := !maps.Equal(now, w.seen)
 	retry := s.configState.Load().Problem != "" && time.Since(w.tried) >= retryPolls*poll
 	if cfg.Gateway.Reload.Mode == "off" || !changed && !retry {
 		return
 	}
-	if !clock.Sleep(s.life, poll/4) || !maps.Equal(now, fingerprint(cfg.Files)) {
+	if !clock.Sleep(s.ctx, poll/4) || !maps.Equal(now, digestFiles(cfg.Files)) {
 		return // still being written
 	}
 	w.seen, w.tried = now, time.Now()
 	// Without a file the config may well load, but as something that nobody asked for.
 	var err error
-	switch gone := vanished(w.good, now); {
+	switch gone := missingFiles(w.good, now); {
 	case slices.Contains(gone, cfg.Paths.Config):
 		err = fmt.Errorf("%s is missing, empty or unreadable; write {} in it to return to the defaults", cfg.Paths.Config)
 	case len(gone) > 0 && changed:
@@ -104,7 +104,7 @@ func (s *Server) checkConfig() {
 		err = s.reload()
 	}
 	if err != nil {
-		s.keepConfig(err)
+		s.rejectConfig(err)
 	} else {
 		w.good = now
 	}
@@ -123,11 +123,11 @@ func (s *Server) reload() error {
 		}
 		return nil
 	}
-	if err := s.adopt(cfg); err != nil {
+	if err := s.applyConfig(cfg); err != nil {
 		return err
 	}
 	for _, c := range s.hub.clients() {
-		c.recheck()
+		c.recheckCredential()
 	}
 	s.metrics.add(1, "config_reloads", "result", "applied")
 	s.log.Info("config reloaded")
@@ -140,9 +140,9 @@ func (s *Server) reload() error {
 	return nil
 }
 
-// adopt puts cfg in force, all of it or none.
-func (s *Server) adopt(cfg *config.Config) error {
-	credential, err := s.credentialFor(cfg)
+// applyConfig puts cfg in force, all of it or none.
+func (s *Server) applyConfig(cfg *config.Config) error {
+	credential, err := s.loadCredential(cfg)
 	if err != nil {
 		return err
 	}
@@ -156,9 +156,9 @@ func (s *Server) adopt(cfg *config.Config) error {
 	}
 	state := protocol.Config{Path: cfg.Paths.Config, LoadedAt: time.Now()}
 	for key, changed := range map[string]bool{
-		"gateway.port":           cfg.Gateway.Port != s.bound.Port,
-		"gateway.bind":           cfg.Gateway.Bind != s.bound.Bind,
-		"gateway.customBindHost": cfg.Gateway.CustomBindHost != s.bound.CustomBindHost,
+		"gateway.port":           cfg.Gateway.Port != s.listenConfig.Port,
+		"gateway.bind":           cfg.Gateway.Bind != s.listenConfig.Bind,
+		"gateway.customBindHost": cfg.Gateway.CustomBindHost != s.listenConfig.CustomBindHost,
 	} {
 		if changed {
 			state.NeedsRestart = append(state.NeedsRestart, key)
@@ -169,8 +169,8 @@ func (s *Server) adopt(cfg *config.Config) error {
 	return nil
 }
 
-// keepConfig notes why the files are not in force.
-func (s *Server) keepConfig(cause error) {
+// rejectConfig notes why the files are not in force.
+func (s *Server) rejectConfig(cause error) {
 	state := *s.configState.Load()
 	if problem := s.app.Secrets.Mask(cause.Error()); problem != state.Problem {
 		state.Problem = problem

@@ -16,8 +16,8 @@ import (
 
 const (
 	maxOpenRequests = 4096
-	// maxInLine is how many ordered requests are read ahead. The rest wait in the socket.
-	maxInLine = 64
+	// maxQueuedRequests is how many ordered requests are read ahead. The rest wait in the socket.
+	maxQueuedRequests = 64
 )
 
 // errAnswered is returned by a handler that has sent its last response itself.
@@ -32,12 +32,12 @@ type request struct {
 	hub    *hub
 	// ops calls operations with the rights of the client.
 	ops api.Conn
-	// life ends only when the gateway stops. It is for changes, which are made even if the client has gone.
-	life context.Context
+	// serverCtx ends only when the gateway stops. It is for changes, which are made even if the client has gone.
+	serverCtx context.Context
 	// ctx ends when the client goes. It is for waits: what a client has asked to be done is done.
 	ctx context.Context
-	// pass lets the connection's next ordered request start.
-	pass func()
+	// startNext lets the connection's next ordered request start.
+	startNext func()
 }
 
 // reply sends a response ahead of the handler's return.
@@ -49,36 +49,36 @@ func (r *request) missing(param string) error {
 
 // serve reads requests until the connection ends, and returns when all have been handled.
 func (c *conn) serve() {
-	line := make(chan protocol.Frame, maxInLine)
+	queue := make(chan protocol.Frame, maxQueuedRequests)
 	defer c.handlers.Wait()
-	defer close(line)
+	defer close(queue)
 	c.handlers.Go(func() {
-		for frame := range line {
-			passed := make(chan struct{})
-			c.start(frame, sync.OnceFunc(func() { close(passed) }))
-			<-passed
+		for frame := range queue {
+			released := make(chan struct{})
+			c.start(frame, sync.OnceFunc(func() { close(released) }))
+			<-released
 		}
 	})
 	for {
 		limit := c.server.app.Config().Gateway.MaxBodyBytes
-		frame, err := c.read(limit, tooLarge("frame", limit))
+		frame, err := c.readFrame(limit, tooLarge("frame", limit))
 		if err != nil || c.isClosing() {
 			return
 		}
-		if refusal := c.check(frame); refusal != nil {
+		if refusal := c.checkRequest(frame); refusal != nil {
 			c.respond(frame.ID, nil, refusal)
 			continue
 		}
 		c.openRequests.Add(1)
-		if c.server.methods[frame.Method].order == inTurn {
-			line <- frame
+		if c.server.methods[frame.Method].order == ordered {
+			queue <- frame
 		} else {
 			c.start(frame, func() {})
 		}
 	}
 }
 
-func (c *conn) check(frame protocol.Frame) *protocol.Error {
+func (c *conn) checkRequest(frame protocol.Frame) *protocol.Error {
 	m, known := c.server.methods[frame.Method]
 	switch {
 	case frame.Type != "req" || frame.ID == "":
@@ -98,13 +98,13 @@ func (c *conn) check(frame protocol.Frame) *protocol.Error {
 	return nil
 }
 
-func (c *conn) start(frame protocol.Frame, pass func()) {
+func (c *conn) start(frame protocol.Frame, startNext func()) {
 	c.handlers.Go(func() {
 		defer c.openRequests.Add(-1)
-		defer pass()
+		defer startNext()
 		s := c.server
 		payload, err := c.handle(&request{
-			Frame: frame, conn: c, server: s, app: &s.app, hub: s.hub, life: s.life, ctx: c.ctx, pass: pass,
+			Frame: frame, conn: c, server: s, app: &s.app, hub: s.hub, serverCtx: s.ctx, ctx: c.ctx, startNext: startNext,
 			ops: api.Dispatcher{Handlers: s.app.Operations, Rights: c.scopes},
 		})
 		if errors.Is(err, errAnswered) {
@@ -119,8 +119,8 @@ func (c *conn) start(frame protocol.Frame, pass func()) {
 
 func (c *conn) handle(r *request) (payload any, err error) {
 	defer func() {
-		if fault := recover(); fault != nil { // one request's bug must not end the gateway
-			c.server.log.Error("request panicked", "method", r.Method, "panic", fmt.Sprint(fault), "stack", string(debug.Stack()))
+		if panicked := recover(); panicked != nil { // one request's bug must not end the gateway
+			c.server.log.Error("request panicked", "method", r.Method, "panic", fmt.Sprint(panicked), "stack", string(debug.Stack()))
 			payload, err = nil, errors.New("chela has a bug, and this request met it; see `chela logs`")
 		}
 	}()

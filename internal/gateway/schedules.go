@@ -24,7 +24,7 @@ func wake(r *request, p wakeParams) (any, error) {
 	} else if !later && p.Mode != "" && p.Mode != "now" {
 		return nil, badRequest("invalid wake params: mode must be now or next-heartbeat")
 	}
-	return object{"ok": true}, r.app.Turns.Wake(r.life, app.Wake{ID: "wake:" + uuid.NewString(), AgentID: p.AgentID, Text: p.Text, Later: later})
+	return object{"ok": true}, r.app.Turns.Wake(r.serverCtx, app.Wake{ID: "wake:" + uuid.NewString(), AgentID: p.AgentID, Text: p.Text, Later: later})
 }
 
 func (h *hub) jobChanged(e cron.Event) {

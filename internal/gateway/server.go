@@ -25,8 +25,8 @@ import (
 	"chela/internal/gateway/logfile"
 )
 
-// farewell is how long clients get, after the drain, to take what they are owed.
-const farewell = 3 * time.Second
+// shutdownGrace is how long clients get, after the drain, to take what they are owed.
+const shutdownGrace = 3 * time.Second
 
 // Options are what a Server is made of.
 type Options struct {
@@ -64,29 +64,29 @@ type Server struct {
 	lifecycle lifecycle
 	started   time.Time
 
-	beacon   *discovery.Lock
-	listener net.Listener
-	loopback bool
-	bound    config.Gateway // as it was when the listener was made
+	lock         *discovery.Lock
+	listener     net.Listener
+	loopback     bool
+	listenConfig config.Gateway // as it was when the listener was made
 
 	logFile *logfile.Writer
 	level   slog.LevelVar
 	log     *slog.Logger
 	metrics *metrics
 
-	localKey    string
-	credential  atomic.Pointer[credential]
-	logins      limiter
-	strangers   *strangers
-	signIns     signIns
-	configState atomic.Pointer[protocol.Config]
-	watch       configWatch
+	localKey        string
+	credential      atomic.Pointer[credential]
+	logins          loginLimiter
+	unauthenticated *unauthenticatedConns
+	signIns         signIns
+	configState     atomic.Pointer[protocol.Config]
+	watch           configWatch
 
 	methods map[string]method
 	hub     *hub
-	// life ends when the server gives up on its clients.
-	life context.Context
-	end  context.CancelFunc
+	// ctx ends when the server gives up on its clients.
+	ctx    context.Context
+	cancel context.CancelFunc
 	// sockets counts the WebSocket handlers, which the HTTP server lets go of.
 	sockets sync.WaitGroup
 }
@@ -97,48 +97,48 @@ func Listen(a *app.App, opts Options) (_ *Server, err error) {
 		opts.timing = defaultTiming()
 	}
 	cfg := a.Config()
-	s := &Server{opts: opts, app: a.Services, lifecycle: a, started: time.Now(), bound: cfg.Gateway, localKey: rand.Text()}
+	s := &Server{opts: opts, app: a.Services, lifecycle: a, started: time.Now(), listenConfig: cfg.Gateway, localKey: rand.Text()}
 	s.signIns.tickets = expiries{}
 	a.Secrets.Add(s.localKey)
-	if s.beacon, err = discovery.Claim(cfg.Paths.State); err != nil {
+	if s.lock, err = discovery.Claim(cfg.Paths.State); err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			s.release()
+			s.closeResources()
 		}
 	}()
 	if s.logFile, err = logfile.Open(logfile.Path(cfg.Paths.State), logfile.MaxBytes); err != nil {
 		return nil, fmt.Errorf("the log cannot be opened: %w", err)
 	}
 	s.log = s.newLogger()
-	address, err := bindAddress(cfg.Gateway)
+	address, err := listenAddress(cfg.Gateway)
 	if err != nil {
 		return nil, err
 	}
 	s.loopback = address.IP.IsLoopback()
-	if err := s.adopt(cfg); err != nil {
+	if err := s.applyConfig(cfg); err != nil {
 		return nil, err
 	}
 	if s.listener, err = listen(address); err != nil {
 		return nil, err
 	}
-	s.strangers = newStrangers(strangerLimit(), opts.timing)
+	s.unauthenticated = newUnauthenticatedConns(unauthenticatedLimit(), opts.timing)
 	s.methods = methodTable(a.Operations)
 	s.hub = newHub(a.Events)
 	a.Jobs.Listen(s.hub.jobChanged)
 	s.metrics = s.newMetrics()
-	return s, s.beacon.Announce(discovery.Info{URL: s.URL(), PID: os.Getpid(), Key: s.localKey})
+	return s, s.lock.Announce(discovery.Info{URL: s.URL(), PID: os.Getpid(), Key: s.localKey})
 }
 
-func (s *Server) release() {
+func (s *Server) closeResources() {
 	if s.listener != nil {
 		_ = s.listener.Close()
 	}
 	if s.logFile != nil {
 		_ = s.logFile.Close()
 	}
-	_ = s.beacon.Close()
+	_ = s.lock.Close()
 }
 
 // URL is where a client on this machine reaches the WebSocket.
@@ -152,35 +152,35 @@ func (s *Server) URL() string {
 
 // Serve recovers unfinished work and serves until stop ends. It then lets the runs in progress
 // finish, for gateway.drainSeconds or until hurry ends.
-func (s *Server) Serve(stop, hurry context.Context) error {
-	defer s.release()
-	s.life, s.end = context.WithCancel(context.Background())
+func (s *Server) Serve(stop, force context.Context) error {
+	defer s.closeResources()
+	s.ctx, s.cancel = context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	defer background.Wait()
-	defer s.end()
+	defer s.cancel()
 
 	observed := s.app.Events.Subscribe("") // before Recover, whose runs belong in the log too
-	background.Go(func() { s.observe(observed) })
-	background.Go(func() { s.hub.run(s.life) })
-	recovered, err := s.lifecycle.Recover(s.life)
+	background.Go(func() { s.logAndCountEvents(observed) })
+	background.Go(func() { s.hub.run(s.ctx) })
+	recovered, err := s.lifecycle.Recover(s.ctx)
 	if err != nil {
 		return fmt.Errorf("unfinished work cannot be recovered: %w", err)
 	}
-	s.watch.good = fingerprint(s.app.Config().Files)
+	s.watch.good = digestFiles(s.app.Config().Files)
 	s.watch.seen = s.watch.good
 	background.Go(s.watchConfig)
 	background.Go(s.pruneDaily)
 	for _, service := range s.opts.Services {
-		background.Go(func() { service(s.life, s.log) })
+		background.Go(func() { service(s.ctx, s.log) })
 	}
 
 	web := &http.Server{
 		Handler: s.routes(), ReadHeaderTimeout: s.opts.timing.handshake, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-		ConnState:   s.strangers.track,
-		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, wireKey{}, c) },
+		ConnState:   s.unauthenticated.track,
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, netConnKey{}, c) },
 	}
-	web.RegisterOnShutdown(s.strangers.closeUnused)
+	web.RegisterOnShutdown(s.unauthenticated.closeUnused)
 	failed := make(chan error, 1)
 	background.Go(func() { failed <- web.Serve(s.listener) })
 	s.log.Info("gateway ready", "address", s.listener.Addr().String(), "auth", s.credential.Load().mode,
@@ -189,24 +189,24 @@ func (s *Server) Serve(stop, hurry context.Context) error {
 	case <-stop.Done():
 	case err = <-failed:
 	}
-	s.shutDown(hurry, web)
+	s.shutDown(force, web)
 	return err
 }
 
 // shutDown keeps the port open through the drain, so that replies are delivered and /readyz says 503.
-func (s *Server) shutDown(hurry context.Context, web *http.Server) {
+func (s *Server) shutDown(force context.Context, web *http.Server) {
 	seconds := min(s.app.Config().Gateway.DrainSeconds, 1<<30)
 	s.log.Info("draining; a second signal stops at once", "seconds", seconds)
-	drain, cancel := context.WithTimeout(hurry, time.Duration(seconds)*time.Second)
+	drain, cancel := context.WithTimeout(force, time.Duration(seconds)*time.Second)
 	defer cancel()
 	s.lifecycle.Drain(drain)
 
-	last, cancel := context.WithTimeout(context.Background(), farewell)
+	last, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
-	defer context.AfterFunc(hurry, func() { time.AfterFunc(farewell/10, cancel) })()
-	context.AfterFunc(last, s.end)
+	defer context.AfterFunc(force, func() { time.AfterFunc(shutdownGrace/10, cancel) })()
+	context.AfterFunc(last, s.cancel)
 	for _, c := range s.hub.close() {
-		go c.leave(last) // ends with the connection or with last
+		go c.closeForShutdown(last) // ends with the connection or with last
 	}
 	if err := web.Shutdown(last); errors.Is(err, context.DeadlineExceeded) {
 		_ = web.Close()

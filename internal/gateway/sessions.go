@@ -27,8 +27,8 @@ type sessionParams struct {
 
 // withSession is withParams for a method that acts on one session. It also gives the handler that session's full key.
 func withSession[P any](handle func(r *request, key string, p P) (any, error)) func(*request) (any, error) {
-	return with(func(r *request, p P) (any, error) {
-		key, err := keyOf(r)
+	return withParams(func(r *request, p P) (any, error) {
+		key, err := sessionKeyOf(r)
 		if err != nil {
 			return nil, err
 		}
@@ -36,9 +36,9 @@ func withSession[P any](handle func(r *request, key string, p P) (any, error)) f
 	})
 }
 
-// keyOf returns the full key of the session that a request names. A request that names none is refused, so
+// sessionKeyOf returns the full key of the session that a request names. A request that names none is refused, so
 // that it cannot act on the main session by accident.
-func keyOf(r *request) (string, error) {
+func sessionKeyOf(r *request) (string, error) {
 	var p sessionParams
 	if err := r.decode(&p); err != nil {
 		return "", err
@@ -49,9 +49,9 @@ func keyOf(r *request) (string, error) {
 	} else if name == "" {
 		return "", r.missing("key")
 	}
-	address, err := r.app.Sessions.Resolve(r.life, api.Address{Agent: p.AgentID, SessionKey: name})
+	address, err := r.app.Sessions.Resolve(r.serverCtx, api.Address{Agent: p.AgentID, SessionKey: name})
 	if err != nil && p.AgentID == "" {
-		if session, err := r.app.Sessions.Get(r.life, strings.ToLower(name)); err == nil { // The session's agent was removed from the config.
+		if session, err := r.app.Sessions.Get(r.serverCtx, strings.ToLower(name)); err == nil { // The session's agent was removed from the config.
 			return session.Key, nil
 		}
 	}
@@ -65,7 +65,7 @@ type sessionView struct {
 }
 
 func newSessionView(r *request) sessionView {
-	view := sessionView{agents: map[string]api.AgentStatus{}, running: r.hub.running()}
+	view := sessionView{agents: map[string]api.AgentStatus{}, running: r.hub.runningRuns()}
 	for _, agent := range r.app.Reports.Agents(r.ctx) {
 		if view.agents[agent.ID] = agent; agent.Default {
 			view.agents[""] = agent
@@ -179,71 +179,71 @@ func sessionsSubscribe(on bool) func(*request) (any, error) {
 	}
 }
 
-// setting is a field of a patch. Its value is nil if the field is absent, and "" if it is null.
-type setting struct{ value *string }
+// patchField is a field of a patch. Its value is nil if the field is absent, and "" if it is null.
+type patchField struct{ value *string }
 
-func (s *setting) UnmarshalJSON(data []byte) error {
+func (s *patchField) UnmarshalJSON(data []byte) error {
 	s.value = new(string)
 	return json.Unmarshal(data, s.value)
 }
 
 type patchParams struct {
-	Label    setting `json:"label"`
-	Model    setting `json:"model"`
-	Thinking setting `json:"thinkingLevel"`
-	Queue    setting `json:"queueMode"`
-	Archived *bool   `json:"archived"`
+	Label    patchField `json:"label"`
+	Model    patchField `json:"model"`
+	Thinking patchField `json:"thinkingLevel"`
+	Queue    patchField `json:"queueMode"`
+	Archived *bool      `json:"archived"`
 }
 
 func sessionsPatch(r *request, key string, p patchParams) (any, error) {
-	session, err := r.app.Sessions.Patch(r.life, key, app.Patch{Label: p.Label.value, Model: p.Model.value, Thinking: p.Thinking.value, Queue: p.Queue.value})
+	session, err := r.app.Sessions.Patch(r.serverCtx, key, app.Patch{Label: p.Label.value, Model: p.Model.value, Thinking: p.Thinking.value, Queue: p.Queue.value})
 	if err == nil && p.Archived != nil {
-		session, err = r.app.Sessions.Change(r.life, api.ChangeRequest{SessionKey: key, Action: archiving(*p.Archived)})
+		session, err = r.app.Sessions.Change(r.serverCtx, api.ChangeRequest{SessionKey: key, Action: archiveAction(*p.Archived)})
 	}
 	if err != nil {
 		return nil, err
 	}
 	r.hub.sessionChanged(key, "patch")
-	return changedSession(r, session), nil
+	return sessionChangeResult(r, session), nil
 }
 
-func archiving(archived bool) api.Action {
+func archiveAction(archived bool) api.Action {
 	if archived {
 		return api.Archive
 	}
 	return api.Unarchive
 }
 
-func changedSession(r *request, session store.Session) object {
-	r.pass()
+func sessionChangeResult(r *request, session store.Session) object {
+	r.startNext()
 	row := newSessionView(r).row(session)
 	return object{"ok": true, "key": session.Key, "entry": row, "resolved": object{"modelProvider": row.ModelProvider, "model": row.Model}}
 }
 
 func changeSession(r *request, change api.ChangeRequest) (store.Session, error) {
-	session, err := r.app.Sessions.Change(r.life, change)
+	session, err := r.app.Sessions.Change(r.serverCtx, change)
 	if err == nil {
 		r.hub.sessionChanged(change.SessionKey, string(change.Action))
 	}
 	return session, err
 }
 
-func changeNamed(r *request, key string, action api.Action) (any, error) {
+func changeAndDescribe(r *request, key string, action api.Action) (any, error) {
 	session, err := changeSession(r, api.ChangeRequest{SessionKey: key, Action: action})
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, badRequest("there is no session %q; sessions.list shows those that there are", key)
 	} else if err != nil {
 		return nil, err
 	}
-	return changedSession(r, session), nil
+	return sessionChangeResult(r, session), nil
 }
 
 func sessionsReset(r *request, key string, _ struct{}) (any, error) {
-	return changeNamed(r, key, api.Reset)
+	return changeAndDescribe(r, key, api.Reset)
 }
 
 func sessionsArchive(r *request, key string, p struct{ Undo bool }) (any, error) {
-	return changeNamed(r, key, archiving(!p.Undo))
+	return changeAndDescribe(r, key, archiveAction(!p.Undo))
 }
 
 func sessionsDelete(r *request, key string, _ struct{}) (any, error) {
@@ -255,14 +255,14 @@ func sessionsDelete(r *request, key string, _ struct{}) (any, error) {
 }
 
 func sessionsCompact(r *request, key string, _ struct{}) (any, error) {
-	if _, err := r.app.Sessions.Get(r.life, key); errors.Is(err, store.ErrNotFound) {
+	if _, err := r.app.Sessions.Get(r.serverCtx, key); errors.Is(err, store.ErrNotFound) {
 		return object{"ok": true, "key": key, "compacted": false, "reason": "There is no such session."}, nil
 	}
-	receipt, err := r.app.Turns.Send(r.life, work.Input{SessionKey: key, From: r.conn.sender(), Compact: true, Mode: work.Followup})
+	receipt, err := r.app.Turns.Send(r.serverCtx, work.Input{SessionKey: key, From: r.conn.sender(), Compact: true, Mode: work.Followup})
 	if err != nil {
 		return nil, err
 	}
-	r.pass()
+	r.startNext()
 	switch o, err := r.app.Turns.Wait(r.ctx, receipt.ID); {
 	case err != nil:
 		return nil, err

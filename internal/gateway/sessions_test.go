@@ -18,7 +18,7 @@ func TestSessionMethods(t *testing.T) {
 	want(t, p.call("sessions.patch", `{"key":"main","label":"Home","model":"fake/b"}`), "payload.entry.model", "b")
 	p.await("event", "sessions.changed", "payload.sessionKey", mainKey)
 	p.say("k", "hello")
-	p.ending("k")
+	p.finalEvent("k")
 	p.call("sessions.patch", `{"key":"other"}`)
 	want(t, p.call("sessions.list", `{"limit":1}`), "payload.count", "1", "payload.totalCount", "2", "payload.nextOffset", "1", "payload.defaults.model", "a")
 	before := p.call("sessions.patch", `{"key":"main","model":null}`)

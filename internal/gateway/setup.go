@@ -58,5 +58,5 @@ func setupFailure(err error) (any, error) {
 	if failure, ok := errors.AsType[*setup.Failure](err); ok {
 		return object{"failure": failure}, nil
 	}
-	return nil, refused(err)
+	return nil, blameConfig(err)
 }

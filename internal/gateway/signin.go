@@ -24,8 +24,8 @@ import (
 const (
 	browsersFile  = "gateway.browsers"
 	browserPrefix = "chela-web-"
-	ticketLife    = 5 * time.Minute
-	browserLife   = 30 * 24 * time.Hour // since it last connected
+	ticketTTL     = 5 * time.Minute
+	browserKeyTTL = 30 * 24 * time.Hour // since it last connected
 	maxBrowsers   = 100
 )
 
@@ -39,15 +39,15 @@ type signIns struct {
 type expiries map[string]time.Time
 
 // add also clears out what has expired, and, if there are too many, what would expire first.
-func (e expiries) add(digest string, life time.Duration) {
-	maps.DeleteFunc(e, func(d string, _ time.Time) bool { return d == digest || !e.holds(d) })
+func (e expiries) add(digest string, ttl time.Duration) {
+	maps.DeleteFunc(e, func(d string, _ time.Time) bool { return d == digest || !e.valid(d) })
 	if len(e) >= maxBrowsers {
 		delete(e, slices.MinFunc(slices.Collect(maps.Keys(e)), func(a, b string) int { return e[a].Compare(e[b]) }))
 	}
-	e[digest] = time.Now().Add(life)
+	e[digest] = time.Now().Add(ttl)
 }
 
-func (e expiries) holds(digest string) bool { return time.Now().Before(e[digest]) }
+func (e expiries) valid(digest string) bool { return time.Now().Before(e[digest]) }
 
 // digestOf takes in the gateway's credential, so that changing that signs every browser out.
 func (s *Server) digestOf(key string) string {
@@ -80,62 +80,62 @@ func (s *Server) changeBrowsers(change func(expiries)) error {
 	return nil
 }
 
-func (s *Server) isBrowserKey(proof string) bool {
-	return strings.HasPrefix(proof, browserPrefix) && s.browsers().holds(s.digestOf(proof))
+func (s *Server) isBrowserKey(presented string) bool {
+	return strings.HasPrefix(presented, browserPrefix) && s.browsers().valid(s.digestOf(presented))
 }
 
-// admitBrowser checks the web app's proof, and returns the key that it is to use from now on.
-func (s *Server) admitBrowser(remote, proof string) (string, *protocol.Error) {
-	if !s.redeem(proof) {
-		if refusal := s.login(remote, proof); refusal != nil {
+// authenticateBrowser checks the web app's proof, and returns the key that it is to use from now on.
+func (s *Server) authenticateBrowser(remote, presented string) (string, *protocol.Error) {
+	if !s.redeemTicket(presented) {
+		if refusal := s.login(remote, presented); refusal != nil {
 			return "", refusal
 		}
 	}
 	if s.credential.Load().mode == "none" {
 		return "", nil
 	}
-	key := proof
+	key := presented
 	if !s.isBrowserKey(key) {
 		key = browserPrefix + rand.Text()
 	}
 	// A browser that is known gets in even if its key cannot be renewed, as on a full disk.
-	if err := s.changeBrowsers(func(known expiries) { known.add(s.digestOf(key), browserLife) }); err != nil && key != proof {
+	if err := s.changeBrowsers(func(known expiries) { known.add(s.digestOf(key), browserKeyTTL) }); err != nil && key != presented {
 		return "", &protocol.Error{Code: protocol.Unavailable, Message: err.Error()}
 	}
 	return key, nil
 }
 
-func (s *Server) redeem(ticket string) bool {
+func (s *Server) redeemTicket(ticket string) bool {
 	s.signIns.mu.Lock()
 	defer s.signIns.mu.Unlock()
 	digest := s.digestOf(ticket)
 	defer delete(s.signIns.tickets, digest)
-	return s.signIns.tickets.holds(digest)
+	return s.signIns.tickets.valid(digest)
 }
 
 func issueTicket(r *request) (any, error) {
 	if !r.app.Config().Gateway.ControlUI.Enabled {
-		return nil, badRequest(webAppOff)
+		return nil, badRequest(webAppDisabled)
 	}
 	r.server.signIns.mu.Lock()
 	defer r.server.signIns.mu.Unlock()
 	ticket := rand.Text()
-	r.server.signIns.tickets.add(r.server.digestOf(ticket), ticketLife)
-	return protocol.Ticket{Ticket: ticket, ExpiresAt: time.Now().Add(ticketLife)}, nil
+	r.server.signIns.tickets.add(r.server.digestOf(ticket), ticketTTL)
+	return protocol.Ticket{Ticket: ticket, ExpiresAt: time.Now().Add(ticketTTL)}, nil
 }
 
 // signOut takes back the client's key, and ends the connections of its other tabs.
 func signOut(r *request) (any, error) {
-	err := r.server.changeBrowsers(func(known expiries) { delete(known, r.server.digestOf(r.conn.proof)) })
+	err := r.server.changeBrowsers(func(known expiries) { delete(known, r.server.digestOf(r.conn.presented)) })
 	for _, c := range r.hub.clients() {
 		if c != r.conn {
-			c.recheck()
+			c.recheckCredential()
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
 	r.reply(object{"ok": true})
-	r.conn.recheck()
+	r.conn.recheckCredential()
 	return nil, errAnswered
 }

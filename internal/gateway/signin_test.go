@@ -12,22 +12,22 @@ import (
 )
 
 // browser connects as the web app does, and returns the answer to its proof.
-func (r *rig) browser(proof string) (*peer, gjson.Result) {
+func (r *rig) browser(presented string) (*peer, gjson.Result) {
 	r.Helper()
 	p := r.open()
-	return p, p.call("connect", `{"minProtocol":4,"maxProtocol":4,"caps":["chela-web"],"auth":{"token":%q}}`, proof)
+	return p, p.call("connect", `{"minProtocol":4,"maxProtocol":4,"caps":["chela-web"],"auth":{"token":%q}}`, presented)
 }
 
-func (r *rig) signIn(proof string) (*peer, string) {
+func (r *rig) signIn(presented string) (*peer, string) {
 	r.Helper()
-	p, hello := r.browser(proof)
+	p, hello := r.browser(presented)
 	want(r, hello, "ok", "true")
 	return p, hello.Get("payload.auth.browserKey").Str
 }
 
-func (r *rig) turnedAway(proof string) {
+func (r *rig) turnedAway(presented string) {
 	r.Helper()
-	_, hello := r.browser(proof)
+	_, hello := r.browser(presented)
 	want(r, hello, "ok", "false")
 }
 

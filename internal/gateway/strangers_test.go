@@ -16,8 +16,8 @@ import (
 
 const idleRequest = "GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
-// waysToHold are the starts of connections that never show a token.
-func waysToHold() []string {
+// unauthenticatedRequests are the starts of connections that never show a token.
+func unauthenticatedRequests() []string {
 	return []string{
 		"", idleRequest, "GET /health HTTP/1.1\r\nHost: loc",
 		"POST /tools/invoke HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{",
@@ -67,7 +67,7 @@ func TestConnectionsWithNoTokenTimeOut(t *testing.T) {
 	r := start(t, hooksOn, func(t *timing) { t.handshake, t.write = time.Second, time.Second })
 	ask, socket := r.holdAsOwner(), r.connect()
 	held := map[string]net.Conn{}
-	for _, way := range waysToHold() {
+	for _, way := range unauthenticatedRequests() {
 		held[way] = r.hold(way)
 	}
 	for way, c := range held {
@@ -81,10 +81,10 @@ func TestConnectionsWithNoTokenCannotCrowdOutTheOwners(t *testing.T) {
 	const limit = 4
 	r := start(t, hooksOn, func(t *timing) { t.handshake = time.Hour })
 	ask, socket := r.holdAsOwner(), r.connect()
-	r.server.strangers.mu.Lock()
-	r.server.strangers.limit = limit
-	r.server.strangers.mu.Unlock()
-	for _, way := range waysToHold() {
+	r.server.unauthenticated.mu.Lock()
+	r.server.unauthenticated.limit = limit
+	r.server.unauthenticated.mu.Unlock()
+	for _, way := range unauthenticatedRequests() {
 		first := r.hold(way)
 		for range limit {
 			r.hold(way)
@@ -113,7 +113,7 @@ func (c *connFrom) Close() error {
 }
 
 func TestTheAddressWithTheMostConnectionsLosesOne(t *testing.T) {
-	s := newStrangers(3, timing{handshake: time.Hour})
+	s := newUnauthenticatedConns(3, timing{handshake: time.Hour})
 	slow := &connFrom{address: "192.0.2.1:1"}
 	s.track(slow, http.StateNew)
 	for i := range 50 {

@@ -18,8 +18,8 @@ const (
 	textGrowth   = 64
 )
 
-// stream is what clients have been told of one run.
-type stream struct {
+// runStream is what clients have been told of one run.
+type runStream struct {
 	id, key string
 	seq     int
 	started bool
@@ -33,11 +33,11 @@ type stream struct {
 	draft *draft // for the web app
 }
 
-// translate needs h.mu, as do the methods below.
-func (h *hub) translate(e event.Event) {
+// sendEvent needs h.mu, as do the methods below.
+func (h *hub) sendEvent(e event.Event) {
 	run := h.runs[e.RunID]
 	if run == nil {
-		run = &stream{id: e.RunID, key: e.SessionKey}
+		run = &runStream{id: e.RunID, key: e.SessionKey}
 		if e.Kind == event.Start || e.Kind == event.Queued { // an End is sure to follow
 			h.runs[e.RunID] = run
 		}
@@ -47,7 +47,7 @@ func (h *hub) translate(e event.Event) {
 			return
 		}
 	}
-	h.sendLive(run, e)
+	h.sendToWebApp(run, e)
 	switch e.Kind {
 	case event.Queued:
 		if !run.started {
@@ -62,13 +62,13 @@ func (h *hub) translate(e event.Event) {
 	case event.Text:
 		run.text.WriteString(e.Text)
 	case event.Reset:
-		if run.restart(); run.replace {
+		if run.resetText(); run.replace {
 			h.sendText(run)
 		}
 	case event.Block:
 		run.text.WriteString(run.markers.Flush())
 		h.flushText(run)
-		run.restart()
+		run.resetText()
 	case event.ToolStart, event.ToolResult:
 		run.markers = reply.Stream{} // narration that held only markers has no Block
 		h.sendTool(run, e)
@@ -89,7 +89,7 @@ func (h *hub) translate(e event.Event) {
 	}
 }
 
-func (run *stream) restart() {
+func (run *runStream) resetText() {
 	run.text.Reset()
 	run.markers = reply.Stream{}
 	run.sent, run.replace = 0, run.replace || run.sent > 0
@@ -110,13 +110,13 @@ func (h *hub) sendDueText(now time.Time) (waiting bool) {
 	return waiting
 }
 
-func (h *hub) flushText(run *stream) {
+func (h *hub) flushText(run *runStream) {
 	if run.text.Len() > run.sent {
 		h.sendText(run)
 	}
 }
 
-func (h *hub) sendText(run *stream) {
+func (h *hub) sendText(run *runStream) {
 	text := run.text.String()
 	data := object{"text": text, "delta": text[run.sent:]}
 	delta := object{"message": assistantMessage(text), "deltaText": text[run.sent:]}
@@ -137,7 +137,7 @@ func assistantMessage(parts ...string) object {
 	return object{"role": llm.Assistant, "content": content, "timestamp": time.Now().UnixMilli()}
 }
 
-func (h *hub) sendTool(run *stream, e event.Event) {
+func (h *hub) sendTool(run *runStream, e event.Event) {
 	call := e.Call
 	data := object{"phase": "start", "name": call.Name, "toolCallId": call.ID}
 	item := object{"itemId": "tool:" + call.ID, "kind": "tool", "phase": "start", "status": "running",
@@ -145,18 +145,18 @@ func (h *hub) sendTool(run *stream, e event.Event) {
 	if result := e.Result; result == nil {
 		data["args"] = call.Arguments
 	} else {
-		data["phase"], data["isError"], data["result"] = "result", result.IsError, object{"content": shownBlocks(result.Content), "details": result.Details}
+		data["phase"], data["isError"], data["result"] = "result", result.IsError, object{"content": displayBlocks(result.Content), "details": result.Details}
 		item["phase"], item["status"] = "end", "completed"
 		if result.IsError {
 			item["status"] = "failed"
 		}
 	}
-	h.sendAgent(run, "tool", data, func(c *conn) bool { return c.has(protocol.CapToolEvents) })
+	h.sendAgent(run, "tool", data, func(c *conn) bool { return c.hasCapability(protocol.CapToolEvents) })
 	h.sendAgent(run, "item", item, nil)
 }
 
 // sendEnd gives an input its one terminal chat event.
-func (h *hub) sendEnd(run *stream, e event.Event) {
+func (h *hub) sendEnd(run *runStream, e event.Event) {
 	o, fields := e.Outcome, object{}
 	own := e.InputID == e.RunID
 	if own {
@@ -170,7 +170,7 @@ func (h *hub) sendEnd(run *stream, e event.Event) {
 	} else {
 		fields["joinedRunId"] = e.RunID
 		if run = h.runs[e.InputID]; run == nil {
-			run = &stream{id: e.InputID, key: e.SessionKey}
+			run = &runStream{id: e.InputID, key: e.SessionKey}
 		}
 	}
 	delete(h.runs, e.InputID)
@@ -180,8 +180,8 @@ func (h *hub) sendEnd(run *stream, e event.Event) {
 	switch o.Status {
 	case work.OK:
 		fields["stopReason"] = o.StopReason
-		if said := reply.Shown(o.Reply); own && said != "" { // most clients show nothing but the message, so the notices follow the reply there
-			fields["message"] = assistantMessage(append([]string{said}, o.Notices...)...)
+		if text := reply.Shown(o.Reply); own && text != "" { // most clients show nothing but the message, so the notices follow the reply there
+			fields["message"] = assistantMessage(append([]string{text}, o.Notices...)...)
 		}
 		h.sendChat(run, "final", fields, nil)
 	case work.Aborted:
@@ -199,7 +199,7 @@ func (h *hub) sendEnd(run *stream, e event.Event) {
 	}
 }
 
-func (h *hub) sendLifecycleEnd(run *stream, e event.Event) {
+func (h *hub) sendLifecycleEnd(run *runStream, e event.Event) {
 	data := object{"phase": "end", "endedAt": e.Time.UnixMilli()}
 	switch o := e.Outcome; {
 	case o.Status == work.Failed:
@@ -226,16 +226,16 @@ func errorKind(o *work.Outcome) string {
 	return "unknown"
 }
 
-func (h *hub) sendAgent(run *stream, name string, data object, wants func(*conn) bool) {
-	h.broadcast("agent", run.stamp(object{"stream": name, "data": data, "ts": time.Now().UnixMilli()}), wants)
+func (h *hub) sendAgent(run *runStream, name string, data object, wants func(*conn) bool) {
+	h.broadcast("agent", run.addRunFields(object{"stream": name, "data": data, "ts": time.Now().UnixMilli()}), wants)
 }
 
-func (h *hub) sendChat(run *stream, state string, fields object, wants func(*conn) bool) {
+func (h *hub) sendChat(run *runStream, state string, fields object, wants func(*conn) bool) {
 	fields["state"] = state
-	h.broadcast("chat", run.stamp(fields), wants)
+	h.broadcast("chat", run.addRunFields(fields), wants)
 }
 
-func (run *stream) stamp(payload object) object {
+func (run *runStream) addRunFields(payload object) object {
 	run.seq++
 	payload["runId"], payload["sessionKey"], payload["agentId"], payload["seq"] = run.id, run.key, work.AgentOf(run.key), run.seq
 	return payload

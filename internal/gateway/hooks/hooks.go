@@ -30,26 +30,26 @@ import (
 )
 
 //go:embed untrusted.md
-var warning string
+var untrustedWarning string
 
 // Handler serves the paths under hooks.path. It reads the config for each request.
 type Handler struct {
 	App app.Services
-	// Attempt notes a token that was shown, and returns how long its sender is still locked out.
-	Attempt func(r *http.Request, proof string, right bool) time.Duration
+	// RecordLogin notes a token that was shown, and returns how long its sender is still locked out.
+	RecordLogin func(r *http.Request, token string, valid bool) time.Duration
 	// Discard reads some of a body that has been refused, so that its sender gets to see why.
 	Discard func(http.ResponseWriter, *http.Request)
 	Next    http.Handler // gets every other request
 }
 
-// refusal is an error with its HTTP status.
-type refusal struct {
+// statusError is an error with its HTTP status.
+type statusError struct {
 	status int
 	error
 }
 
-func refuse(status int, format string, args ...any) error {
-	return refusal{status, fmt.Errorf(format, args...)}
+func statusErrorf(status int, format string, args ...any) error {
+	return statusError{status, fmt.Errorf(format, args...)}
 }
 
 // task is what a request asks for, under the names of /hooks/agent and /hooks/wake.
@@ -58,8 +58,8 @@ type task struct {
 	Deliver                                                                                      *bool
 	TimeoutSeconds                                                                               int
 
-	wake       bool
-	ownSession bool // the config chose the session, and not the payload
+	wake              bool
+	sessionFromConfig bool // the config chose the session, and not the payload
 }
 
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -72,7 +72,7 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r = r.WithContext(context.WithoutCancel(r.Context())) // a sender need not stay for the answer
 	answer, err := h.serve(w, r, cfg, strings.Trim(path, "/"))
 	status := http.StatusOK
-	if refused, ok := errors.AsType[refusal](err); ok {
+	if refused, ok := errors.AsType[statusError](err); ok {
 		status = refused.status
 	} else if errors.Is(err, errs.ErrInvalid) || errors.Is(err, store.ErrArchived) {
 		status = http.StatusBadRequest
@@ -87,24 +87,24 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h Handler) serve(w http.ResponseWriter, r *http.Request, cfg config.Hooks, path string) (map[string]any, error) {
-	if err := h.admit(w, r, cfg); err != nil {
+	if err := h.authenticate(w, r, cfg); err != nil {
 		return nil, err
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, int64(min(cfg.MaxBodyBytes, 1<<30))+1))
 	if err != nil {
-		return nil, refuse(http.StatusBadRequest, "the payload did not arrive whole")
+		return nil, statusErrorf(http.StatusBadRequest, "the payload did not arrive whole")
 	} else if len(body) > cfg.MaxBodyBytes {
 		h.Discard(w, r)
-		return nil, refuse(http.StatusRequestEntityTooLarge, "the payload is larger than the limit of %d bytes (hooks.maxBodyBytes)", cfg.MaxBodyBytes)
+		return nil, statusErrorf(http.StatusRequestEntityTooLarge, "the payload is larger than the limit of %d bytes (hooks.maxBodyBytes)", cfg.MaxBodyBytes)
 	}
 	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); len(body) == 0 {
 		body = []byte("{}")
 	}
 	t := task{wake: path == "wake"}
 	if path != "wake" && path != "agent" {
-		t, err = mapped(cfg, path, r, body)
+		t, err = taskFromMapping(cfg, path, r, body)
 	} else if err = json.Unmarshal(body, &t); err != nil {
-		err = unreadable(err)
+		err = decodeError(err)
 	}
 	if err != nil {
 		return nil, err
@@ -120,34 +120,34 @@ func (h Handler) serve(w http.ResponseWriter, r *http.Request, cfg config.Hooks,
 	return map[string]any{"runId": id}, h.agent(r, cfg, id, t)
 }
 
-func unreadable(err error) error {
+func decodeError(err error) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return refuse(http.StatusBadRequest, "%s cannot be a JSON %s", cmp.Or(mismatch.Field, "the payload"), mismatch.Value)
+		return statusErrorf(http.StatusBadRequest, "%s cannot be a JSON %s", cmp.Or(mismatch.Field, "the payload"), mismatch.Value)
 	}
-	return refuse(http.StatusBadRequest, "the payload is not JSON: %w", err)
+	return statusErrorf(http.StatusBadRequest, "the payload is not JSON: %w", err)
 }
 
-func (h Handler) admit(w http.ResponseWriter, r *http.Request, cfg config.Hooks) error {
+func (h Handler) authenticate(w http.ResponseWriter, r *http.Request, cfg config.Hooks) error {
 	if r.URL.Query().Has("token") {
-		return refuse(http.StatusBadRequest, "a token in the address ends up in logs; send it as Authorization: Bearer")
+		return statusErrorf(http.StatusBadRequest, "a token in the address ends up in logs; send it as Authorization: Bearer")
 	}
-	scheme, proof, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		proof = r.Header.Get("X-Openclaw-Token")
+		token = r.Header.Get("X-Openclaw-Token")
 	}
-	if proof = strings.TrimSpace(proof); proof == "" {
-		return refuse(http.StatusUnauthorized, "unauthorized: send hooks.token as Authorization: Bearer")
+	if token = strings.TrimSpace(token); token == "" {
+		return statusErrorf(http.StatusUnauthorized, "unauthorized: send hooks.token as Authorization: Bearer")
 	}
-	right := secret.Equal(proof, cfg.Token)
-	switch wait := h.Attempt(r, proof, right); {
+	valid := secret.Equal(token, cfg.Token)
+	switch wait := h.RecordLogin(r, token, valid); {
 	case wait > 0:
 		w.Header().Set("Retry-After", strconv.Itoa(int(wait.Seconds())+1))
-		return refuse(http.StatusTooManyRequests, "too many wrong tokens; try again in %s", wait.Round(time.Second))
-	case !right:
-		return refuse(http.StatusUnauthorized, "unauthorized: that is not hooks.token")
+		return statusErrorf(http.StatusTooManyRequests, "too many wrong tokens; try again in %s", wait.Round(time.Second))
+	case !valid:
+		return statusErrorf(http.StatusUnauthorized, "unauthorized: that is not hooks.token")
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
-		return refuse(http.StatusMethodNotAllowed, "webhooks take POST")
+		return statusErrorf(http.StatusMethodNotAllowed, "webhooks take POST")
 	}
 	return nil
 }
@@ -161,36 +161,36 @@ func (h Handler) checkAgent(cfg config.Hooks, t task) error {
 	key, err := h.App.Sessions.SessionKey(t.AgentID, session)
 	if err == nil && cfg.AllowedAgentIDs != nil &&
 		!slices.ContainsFunc(cfg.AllowedAgentIDs, func(id string) bool { return id == "*" || strings.EqualFold(id, work.AgentOf(key)) }) {
-		return refuse(http.StatusBadRequest, "the agent %s is not in hooks.allowedAgentIds", work.AgentOf(key))
+		return statusErrorf(http.StatusBadRequest, "the agent %s is not in hooks.allowedAgentIds", work.AgentOf(key))
 	}
 	return err
 }
 
 func (h Handler) wake(r *http.Request, id string, t task) (map[string]any, error) {
 	if strings.TrimSpace(t.Text) == "" {
-		return nil, refuse(http.StatusBadRequest, "text is required")
+		return nil, statusErrorf(http.StatusBadRequest, "text is required")
 	} else if t.Mode = cmp.Or(t.Mode, "now"); t.Mode != "now" && t.Mode != "next-heartbeat" {
-		return nil, refuse(http.StatusBadRequest, "mode must be now or next-heartbeat")
+		return nil, statusErrorf(http.StatusBadRequest, "mode must be now or next-heartbeat")
 	}
 	return map[string]any{"mode": t.Mode},
-		h.App.Turns.Wake(r.Context(), app.Wake{ID: id, AgentID: t.AgentID, Text: untrusted(t.Name, t.Text), Later: t.Mode != "now", Outside: true})
+		h.App.Turns.Wake(r.Context(), app.Wake{ID: id, AgentID: t.AgentID, Text: wrapUntrusted(t.Name, t.Text), Later: t.Mode != "now", Outside: true})
 }
 
 func (h Handler) agent(r *http.Request, cfg config.Hooks, id string, t task) (err error) {
 	session := strings.ToLower(strings.TrimSpace(t.SessionKey))
-	switch chosen := session != "" && !t.ownSession; {
+	switch chosen := session != "" && !t.sessionFromConfig; {
 	case strings.TrimSpace(t.Message) == "":
-		return refuse(http.StatusBadRequest, "message is required")
+		return statusErrorf(http.StatusBadRequest, "message is required")
 	case t.TimeoutSeconds < 0:
-		return refuse(http.StatusBadRequest, "timeoutSeconds cannot be negative")
+		return statusErrorf(http.StatusBadRequest, "timeoutSeconds cannot be negative")
 	case chosen && !cfg.AllowRequestSessionKey:
-		return refuse(http.StatusBadRequest, "a payload may choose the sessionKey only with hooks.allowRequestSessionKey")
+		return statusErrorf(http.StatusBadRequest, "a payload may choose the sessionKey only with hooks.allowRequestSessionKey")
 	case chosen && cfg.AllowedSessionKeyPrefixes != nil &&
 		!slices.ContainsFunc(cfg.AllowedSessionKeyPrefixes, func(prefix string) bool { return strings.HasPrefix(session, strings.ToLower(prefix)) }):
-		return refuse(http.StatusBadRequest, "the sessionKey begins with none of hooks.allowedSessionKeyPrefixes")
+		return statusErrorf(http.StatusBadRequest, "the sessionKey begins with none of hooks.allowedSessionKeyPrefixes")
 	}
 	in := work.Input{
-		ID: id, Message: llm.UserText(untrusted(t.Name, t.Message)), From: work.Sender{Channel: "hook", Owner: true},
+		ID: id, Message: llm.UserText(wrapUntrusted(t.Name, t.Message)), From: work.Sender{Channel: "hook", Owner: true},
 		Lane: work.Background, Mode: work.Followup, Delivery: work.DeliverReplies, TimeoutSeconds: t.TimeoutSeconds,
 		Options: work.Options{Model: t.Model, Thinking: llm.ThinkingLevel(t.Thinking), Tools: work.ToolFilter{Allow: append([]string{}, cfg.Tools...)}},
 	}
@@ -210,6 +210,6 @@ func (h Handler) agent(r *http.Request, cfg config.Hooks, id string, t task) (er
 	return err
 }
 
-func untrusted(source, text string) string {
-	return warning + texts.Untrusted(cmp.Or(source, "webhook"), text)
+func wrapUntrusted(source, text string) string {
+	return untrustedWarning + texts.Untrusted(cmp.Or(source, "webhook"), text)
 }

@@ -26,7 +26,7 @@ func TestWebhooks(t *testing.T) {
 			return apptest.Text("noted"), nil
 		})},
 	})
-	handler := Handler{App: rig.App.Services, Attempt: func(*http.Request, string, bool) time.Duration { return 0 }, Discard: func(http.ResponseWriter, *http.Request) {}}
+	handler := Handler{App: rig.App.Services, RecordLogin: func(*http.Request, string, bool) time.Duration { return 0 }, Discard: func(http.ResponseWriter, *http.Request) {}}
 	post := func(path, token, body string, status int) string {
 		t.Helper()
 		r, w := httptest.NewRequest(http.MethodPost, "/hooks/"+path, strings.NewReader(body)), httptest.NewRecorder()

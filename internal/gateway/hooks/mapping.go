@@ -12,27 +12,27 @@ import (
 	"chela/internal/config"
 )
 
-// mapped makes a task by the first mapping that takes the request.
-func mapped(cfg config.Hooks, path string, r *http.Request, body []byte) (task, error) {
+// taskFromMapping makes a task by the first mapping that takes the request.
+func taskFromMapping(cfg config.Hooks, path string, r *http.Request, body []byte) (task, error) {
 	if err := json.Unmarshal(body, new(json.RawMessage)); err != nil {
-		return task{}, unreadable(err)
+		return task{}, decodeError(err)
 	}
 	for _, m := range cfg.Mappings {
 		if wanted := strings.Trim(m.Match.Path, "/"); wanted != "" && wanted != path || m.Match.Source != "" && m.Match.Source != gjson.GetBytes(body, "source").String() {
 			continue
 		}
 		if m.Transform.Module != "" {
-			return task{}, refuse(http.StatusNotImplemented, "this mapping has a JavaScript transform, which chela does not run; give it a messageTemplate in its place")
+			return task{}, statusErrorf(http.StatusNotImplemented, "this mapping has a JavaScript transform, which chela does not run; give it a messageTemplate in its place")
 		}
 		fill := func(template string) string { return render(template, path, r, body) }
 		return task{
 			wake: m.Action == "wake", Text: fill(cmp.Or(m.TextTemplate, m.MessageTemplate, "{{payload}}")), Mode: m.WakeMode,
 			Message: fill(cmp.Or(m.MessageTemplate, m.TextTemplate, "{{payload}}")), Name: cmp.Or(fill(m.Name), m.ID, path), AgentID: m.AgentID,
-			SessionKey: fill(m.SessionKey), ownSession: !strings.Contains(m.SessionKey, "{{"),
+			SessionKey: fill(m.SessionKey), sessionFromConfig: !strings.Contains(m.SessionKey, "{{"),
 			Deliver: &m.Deliver, Channel: m.Channel, To: fill(m.To), Model: m.Model, Thinking: m.Thinking, TimeoutSeconds: m.TimeoutSeconds,
 		}, nil
 	}
-	return task{}, refuse(http.StatusNotFound, "nothing in hooks.mappings takes this request")
+	return task{}, statusErrorf(http.StatusNotFound, "nothing in hooks.mappings takes this request")
 }
 
 // render fills a template in one pass, so that a placeholder in the payload stays text.
@@ -44,12 +44,12 @@ func render(template, path string, r *http.Request, body []byte) string {
 		if !closed {
 			return out.String() + template
 		}
-		out.WriteString(before + lookUp(strings.TrimSpace(name), path, r, body))
+		out.WriteString(before + placeholderValue(strings.TrimSpace(name), path, r, body))
 		template = after
 	}
 }
 
-func lookUp(name, path string, r *http.Request, body []byte) string {
+func placeholderValue(name, path string, r *http.Request, body []byte) string {
 	switch first, rest, _ := strings.Cut(name, "."); {
 	case name == "payload":
 		return string(body)

@@ -19,19 +19,19 @@ type object = map[string]any
 
 type server struct {
 	app app.Services
-	// hold is how long the start of each model message is kept back, and keepAlive how long a
+	// holdBack is how long the start of each model message is kept back, and keepAlive how long a
 	// stream may be silent.
-	hold, keepAlive time.Duration
+	holdBack, keepAlive time.Duration
 }
 
 // New serves everything under /v1/. Whoever reaches it is the owner, so it belongs behind a login.
 func New(a app.Services) http.Handler {
-	return &server{app: a, hold: 400 * time.Millisecond, keepAlive: 10 * time.Second}
+	return &server{app: a, holdBack: 400 * time.Millisecond, keepAlive: 10 * time.Second}
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := s.route(w, r); err != nil {
-		failureOf(err).write(w)
+		toAPIError(err).write(w)
 	}
 }
 
@@ -41,9 +41,9 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) error {
 	var serve func(http.ResponseWriter, *http.Request) error
 	switch {
 	case path == "/v1/chat/completions" && !endpoints.ChatCompletions.Enabled:
-		return switchedOff(path, "chatCompletions")
+		return endpointDisabled(path, "chatCompletions")
 	case path == "/v1/responses" && !endpoints.Responses.Enabled:
-		return switchedOff(path, "responses")
+		return endpointDisabled(path, "responses")
 	case path == "/v1/chat/completions":
 		serve = s.chat
 	case path == "/v1/responses":
@@ -51,17 +51,17 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) error {
 	case path == "/v1/models", strings.HasPrefix(path, "/v1/models/"):
 		serve, method = s.models, http.MethodGet
 	default:
-		return refusal(http.StatusNotFound, "not_found", "chela has no %s; it serves /v1/chat/completions, /v1/responses and /v1/models", quote(path))
+		return newAPIError(http.StatusNotFound, "not_found", "chela has no %s; it serves /v1/chat/completions, /v1/responses and /v1/models", quote(path))
 	}
 	if r.Method != method {
 		w.Header().Set("Allow", method)
-		return refusal(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes only %s", quote(path), method)
+		return newAPIError(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes only %s", quote(path), method)
 	}
 	return serve(w, r)
 }
 
-func switchedOff(path, name string) error {
-	return refusal(http.StatusNotFound, "endpoint_disabled",
+func endpointDisabled(path, name string) error {
+	return newAPIError(http.StatusNotFound, "endpoint_disabled",
 		"%s is switched off; turn it on with `chela config set gateway.http.endpoints.%s.enabled true`", path, name)
 }
 
@@ -99,7 +99,7 @@ func (s *server) models(w http.ResponseWriter, r *http.Request) error {
 	describe := func(id string) object { return object{"id": id, "object": "model", "created": 0, "owned_by": "chela"} }
 	if id := strings.Trim(strings.TrimPrefix(r.URL.Path, "/v1/models"), "/"); id != "" {
 		if _, err := s.agentOf(id); err != nil {
-			f := failureOf(err)
+			f := toAPIError(err)
 			f.status = http.StatusNotFound
 			return f
 		}
@@ -117,7 +117,7 @@ func (s *server) models(w http.ResponseWriter, r *http.Request) error {
 // readBody decodes a request, within the configured limit.
 func (s *server) readBody(w http.ResponseWriter, r *http.Request, into any) error {
 	limit := int64(s.app.Config().Gateway.MaxBodyBytes)
-	tooLarge := refusal(http.StatusRequestEntityTooLarge, "request_too_large",
+	tooLarge := newAPIError(http.StatusRequestEntityTooLarge, "request_too_large",
 		"the request is larger than %d bytes; send less, or raise gateway.maxBodyBytes", limit)
 	if r.ContentLength > limit {
 		return tooLarge
@@ -138,7 +138,7 @@ func (s *server) readBody(w http.ResponseWriter, r *http.Request, into any) erro
 	}
 	err = json.Unmarshal(data, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		field := strings.TrimPrefix(wrong.Field, "common.")
+		field := strings.TrimPrefix(wrong.Field, "commonFields.")
 		if field == "" {
 			return badRequest("", "the request must be a JSON object")
 		}

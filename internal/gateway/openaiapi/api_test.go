@@ -33,12 +33,12 @@ func TestChatCompletion(t *testing.T) {
 	req := r.Model.Requests()[0]
 	same(t, "model", req.Model, "b")
 	same(t, "system text arrived", strings.Contains(req.System, "Be brief.\n\nBe kind."), true)
-	same(t, "conversation", r.heard(), "你好")
+	same(t, "conversation", r.lastConversation(), "你好")
 
 	a = r.call(chatPath, say("more", ""))
 	same(t, "finish", a.get("choices.0.finish_reason"), "length")
 	same(t, "notices", a.get("notices.#"), "1")
-	same(t, "a new session's conversation", r.heard(), "more")
+	same(t, "a new session's conversation", r.lastConversation(), "more")
 }
 
 func TestSessionsAndAgents(t *testing.T) {
@@ -92,11 +92,11 @@ func TestHistoryReachesTheModelOnce(t *testing.T) {
 		{"g", ann, "f|pong|g|pong|g"},
 	} {
 		same(t, "status", r.call(chatPath, turns(step.sent, step.user)).status, 200)
-		same(t, "after "+step.sent, r.heard(), step.want)
+		same(t, "after "+step.sent, r.lastConversation(), step.want)
 	}
 	for _, sent := range []string{"key " + apptest.Key + "|ok|next", "key " + apptest.Key + "|ok|next|pong|last"} {
 		r.call(chatPath, turns(sent, `, "user": "bo"`))
-		if heard := r.heard(); strings.Contains(heard, apptest.Key) || strings.Count(heard, "key ") != 1 {
+		if heard := r.lastConversation(); strings.Contains(heard, apptest.Key) || strings.Count(heard, "key ") != 1 {
 			t.Errorf("the model heard %q", heard)
 		}
 	}
@@ -109,7 +109,7 @@ func TestResponsesContinue(t *testing.T) {
 	same(t, "instructions arrived", strings.Contains(r.Model.Requests()[0].System, "Rhyme."), true)
 	next := `{"previous_response_id": "` + first.get("id") + `", "input": [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": "two"}]}]}`
 	r.call(responsesPath, next)
-	same(t, "conversation", r.heard(), "one|pong|two")
+	same(t, "conversation", r.lastConversation(), "one|pong|two")
 
 	_, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: first.header.Get("X-Chela-Session-Key"), Action: api.Delete})
 	r.Must(err)
@@ -123,12 +123,12 @@ func TestAReferenceStandsForAnEarlierReply(t *testing.T) {
 	for _, reference := range []string{`{"type": "item_reference", "id": "` + id + `"}`, `{"id": "` + id + `"}`} {
 		a := r.call(responsesPath, `{"input": [{"role": "user", "content": "one"}, `+reference+`, {"role": "user", "content": "two"}]}`)
 		same(t, "reply", a.get("output.0.content.0.text"), "second")
-		same(t, "conversation", r.heard(), "one|first|two")
+		same(t, "conversation", r.lastConversation(), "one|first|two")
 	}
 }
 
 func TestNoMarkerReachesAClient(t *testing.T) {
-	r := serve(t, apptest.Setup{}, func(s *server) { s.hold = 0 })
+	r := serve(t, apptest.Setup{}, func(s *server) { s.holdBack = 0 })
 	for text, want := range map[string]string{
 		"<think>hm</think>[[reply_to_current] Here.\nMEDIA:a.png\nNO_REPLY<|im_end|>": "Here.\nFile: `a.png`", "**NO_REPLY**": "", "HEARTBEAT_OK": "",
 	} {
@@ -261,8 +261,8 @@ func TestFailuresSayWhetherToRetry(t *testing.T) {
 	expect("accepted, then shut down", r.call(chatPath, say("hi", ""), "x-chela-model", "claude/a"), 503, "false")
 	expect("draining", r.call(chatPath, say("hi", "")), 503, "")
 
-	same(t, "a full disk", failureOf(fmt.Errorf("%w; %w", store.ErrDiskFull, runner.ErrDeferred)).status, 507)
-	same(t, "a changed session", failureOfRun(work.Outcome{Cause: work.CauseChanged}).status, 409)
+	same(t, "a full disk", toAPIError(fmt.Errorf("%w; %w", store.ErrDiskFull, runner.ErrDeferred)).status, 507)
+	same(t, "a changed session", runError(work.Outcome{Cause: work.CauseChanged}).status, 409)
 }
 
 func FuzzConversation(f *testing.F) {

@@ -8,7 +8,7 @@ import (
 )
 
 type chatRequest struct {
-	common
+	commonFields
 	Messages      []message `json:"messages"`
 	Functions     []any     `json:"functions"`
 	N             int       `json:"n"`
@@ -32,11 +32,11 @@ func (s *server) chat(w http.ResponseWriter, r *http.Request) error {
 	case req.N > 1:
 		return badRequest("n", "n must be 1: an agent acts, so it cannot answer several times")
 	}
-	said, err := readConversation(r.Context(), "messages", req.Messages)
+	conv, err := readConversation(r.Context(), "messages", req.Messages)
 	if err != nil {
 		return err
 	}
-	t, err := s.newTurn(r, ask{common: req.common, conversation: said, effort: req.Effort, idPrefix: "chatcmpl_", family: "openai"})
+	t, err := s.newTurn(r, turnRequest{commonFields: req.commonFields, conversation: conv, effort: req.Effort, idPrefix: "chatcmpl_", sessionPrefix: "openai"})
 	if err != nil {
 		return err
 	}
@@ -50,14 +50,14 @@ type completion struct {
 }
 
 func (c completion) envelope(kind string, choices ...object) object {
-	return object{"id": c.ID + c.leg, "object": kind, "created": c.created, "model": c.model, "choices": append([]object{}, choices...)}
+	return object{"id": c.ID + c.idSuffix, "object": kind, "created": c.created, "model": c.model, "choices": append([]object{}, choices...)}
 }
 
 func (c completion) chunk(delta object, finish string) object {
 	return c.envelope("chat.completion.chunk", object{"index": 0, "delta": delta, "finish_reason": orNull(finish)})
 }
 
-func (c completion) whole(o work.Outcome) object {
+func (c completion) body(o work.Outcome) object {
 	message := object{"role": "assistant", "content": o.Reply, "refusal": nil}
 	if c.calls != nil {
 		message["content"], message["tool_calls"] = orNull(c.narration), c.toolCalls()
@@ -89,7 +89,7 @@ func (c completion) end(out *eventStream, o work.Outcome) {
 	out.write("data: [DONE]\n\n")
 }
 
-func (completion) fail(out *eventStream, f *failure) {
+func (completion) fail(out *eventStream, f *apiError) {
 	out.send("", object{"error": f.object()})
 	out.write("data: [DONE]\n\n")
 }

@@ -12,39 +12,39 @@ import (
 	"chela/internal/store"
 )
 
-// failure is an error as OpenAI clients know it.
-type failure struct {
+// apiError is an error as OpenAI clients know it.
+type apiError struct {
 	status               int
 	code, message, param string
-	// final tells SDKs, which repeat a request after 409, 429 and 5xx on their own, not to.
-	final bool
+	// noRetry tells SDKs, which repeat a request after 409, 429 and 5xx on their own, not to.
+	noRetry bool
 }
 
-func (f *failure) Error() string { return f.message }
+func (f *apiError) Error() string { return f.message }
 
-func refusal(status int, code, format string, args ...any) *failure {
-	return &failure{status: status, code: code, message: fmt.Sprintf(format, args...)}
+func newAPIError(status int, code, format string, args ...any) *apiError {
+	return &apiError{status: status, code: code, message: fmt.Sprintf(format, args...)}
 }
 
 func invalidParam(param, code, format string, args ...any) error {
-	return &failure{status: http.StatusBadRequest, code: code, param: param, message: fmt.Sprintf(format, args...)}
+	return &apiError{status: http.StatusBadRequest, code: code, param: param, message: fmt.Sprintf(format, args...)}
 }
 
 func badRequest(param, format string, args ...any) error {
 	return invalidParam(param, "invalid_request", format, args...)
 }
 
-// failureOf classifies an error from the app.
-func failureOf(err error) *failure {
-	if f, ok := errors.AsType[*failure](err); ok {
+// toAPIError classifies an error from the app.
+func toAPIError(err error) *apiError {
+	if f, ok := errors.AsType[*apiError](err); ok {
 		return f
 	}
-	f := &failure{message: err.Error()}
+	f := &apiError{message: err.Error()}
 	switch {
 	case errors.Is(err, errs.ErrInvalid):
 		f.status, f.code = http.StatusBadRequest, "invalid_request"
 	case errors.Is(err, store.ErrArchived):
-		f.status, f.code, f.final = http.StatusConflict, string(work.CauseArchived), true
+		f.status, f.code, f.noRetry = http.StatusConflict, string(work.CauseArchived), true
 	case errors.Is(err, store.ErrQueueFull):
 		f.status, f.code = http.StatusTooManyRequests, "queue_full"
 	case errors.Is(err, store.ErrDiskFull):
@@ -54,14 +54,14 @@ func failureOf(err error) *failure {
 	case errors.Is(err, runner.ErrDraining):
 		f.status, f.code = http.StatusServiceUnavailable, "draining"
 	default: // nobody knows whether the message was accepted
-		f.status, f.code, f.final = http.StatusInternalServerError, string(work.CauseInternal), true
+		f.status, f.code, f.noRetry = http.StatusInternalServerError, string(work.CauseInternal), true
 	}
 	return f
 }
 
-// failureOfRun classifies an outcome other than OK. Tools may have run, so it is final.
-func failureOfRun(o work.Outcome) *failure {
-	f := &failure{code: string(o.Cause), message: o.Error, final: true}
+// runError classifies an outcome other than OK. Tools may have run, so it is final.
+func runError(o work.Outcome) *apiError {
+	f := &apiError{code: string(o.Cause), message: o.Error, noRetry: true}
 	switch o.Cause {
 	case work.CauseConfig:
 		f.status = http.StatusBadRequest
@@ -79,7 +79,7 @@ func failureOfRun(o work.Outcome) *failure {
 	return f
 }
 
-func (f *failure) object() object {
+func (f *apiError) object() object {
 	kind := "invalid_request_error"
 	if f.status == http.StatusTooManyRequests {
 		kind = "rate_limit_error"
@@ -89,8 +89,8 @@ func (f *failure) object() object {
 	return object{"message": f.message, "type": kind, "code": f.code, "param": orNull(f.param)}
 }
 
-func (f *failure) write(w http.ResponseWriter) {
-	if f.final {
+func (f *apiError) write(w http.ResponseWriter) {
+	if f.noRetry {
 		w.Header().Set("X-Should-Retry", "false")
 	}
 	protocol.WriteJSON(w, f.status, object{"error": f.object()})

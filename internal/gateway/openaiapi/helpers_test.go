@@ -33,7 +33,7 @@ func serve(t *testing.T, setup apptest.Setup, adjust ...func(*server)) rig {
 	setup.Config = bothOn + setup.Config
 	r := apptest.New(t, setup)
 	handler := New(r.App.Services).(*server)
-	handler.hold = time.Hour
+	handler.holdBack = time.Hour
 	for _, change := range adjust {
 		change(handler)
 	}
@@ -124,8 +124,8 @@ func say(text, more string) string {
 
 const streaming = `, "stream": true`
 
-// heard returns the conversation of the latest model request, without time stamps.
-func (r rig) heard() string {
+// lastConversation returns the conversation of the latest model request, without time stamps.
+func (r rig) lastConversation() string {
 	requests := r.Model.Requests()
 	var turns []string
 	for _, m := range requests[len(requests)-1].Messages {

@@ -18,7 +18,7 @@ func (s *server) resolveReferences(ctx context.Context, input []message) ([]mess
 		return input, nil // which is refused next, and need not be looked up first
 	}
 	input = slices.Clone(input)
-	room := s.app.Config().Gateway.MaxBodyBytes
+	remaining := s.app.Config().Gateway.MaxBodyBytes
 	for i, m := range input {
 		if m.Type != "item_reference" && (m.Type != "" || m.Role != "" || m.ID == "") {
 			continue
@@ -30,11 +30,11 @@ func (s *server) resolveReferences(ctx context.Context, input []message) ([]mess
 		} else if err != nil {
 			return nil, err
 		}
-		room -= len(item.Arguments)
+		remaining -= len(item.Arguments)
 		for _, p := range item.Content {
-			room -= len(p.Text)
+			remaining -= len(p.Text)
 		}
-		if room < 0 {
+		if remaining < 0 {
 			return nil, badRequest(at, "the items that input refers to are larger than gateway.maxBodyBytes; send only the latest, with a session key")
 		}
 		input[i] = item
@@ -44,9 +44,9 @@ func (s *server) resolveReferences(ctx context.Context, input []message) ([]mess
 
 // itemByID finds a message or a call of an earlier response.
 func (s *server) itemByID(ctx context.Context, id string) (message, error) {
-	if ticket, ok := strings.CutPrefix(id, "fc_"); ok {
-		call, err := s.app.Turns.FindCall(ctx, "call_"+ticket)
-		return message{Type: "function_call", CallID: "call_" + ticket, Name: call.Name, Arguments: call.Arguments}, err
+	if suffix, ok := strings.CutPrefix(id, "fc_"); ok {
+		call, err := s.app.Turns.FindCall(ctx, "call_"+suffix)
+		return message{Type: "function_call", CallID: "call_" + suffix, Name: call.Name, Arguments: call.Arguments}, err
 	}
 	run, ok := strings.CutPrefix(id, messagePrefix)
 	if !ok {

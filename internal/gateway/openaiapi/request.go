@@ -20,8 +20,8 @@ const (
 	noFunctions = "chela does not take the older functions and function messages; use tools"
 )
 
-// common is what the requests of both endpoints have.
-type common struct {
+// commonFields is what the requests of both endpoints have.
+type commonFields struct {
 	Model      string            `json:"model"`
 	User       string            `json:"user"`
 	Stream     bool              `json:"stream"`
@@ -99,10 +99,10 @@ type conversation struct {
 	message llm.Message
 	images  int
 
-	results   map[string][]llm.Block // of the client's tools, by call id, if the conversation ends with some
-	lastCall  string
-	explained bool // it holds the calls too
-	spoke     bool // the user has added a message to them
+	results        map[string][]llm.Block // of the client's tools, by call id, if the conversation ends with some
+	lastCall       string
+	includesCall   bool // it holds the calls too
+	hasUserMessage bool // the user has added a message to them
 }
 
 func readConversation(ctx context.Context, param string, messages []message) (c conversation, err error) {

@@ -20,7 +20,7 @@ const (
 )
 
 type responsesRequest struct {
-	common
+	commonFields
 	Input        items  `json:"input"`
 	Instructions string `json:"instructions"`
 	Previous     string `json:"previous_response_id"`
@@ -62,17 +62,17 @@ func (s *server) responses(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	said, err := readConversation(r.Context(), "input", input)
+	conv, err := readConversation(r.Context(), "input", input)
 	if err != nil {
 		return err
 	}
-	said.system = slices.Insert(said.system, 0, req.Instructions)
+	conv.system = slices.Insert(conv.system, 0, req.Instructions)
 	session, err := s.sessionOf(r.Context(), req.Previous)
 	if err != nil {
 		return err
 	}
-	t, err := s.newTurn(r, ask{
-		common: req.common, conversation: said, effort: req.Reasoning.Effort, idPrefix: responsePrefix, family: "openresponses", session: session,
+	t, err := s.newTurn(r, turnRequest{
+		commonFields: req.commonFields, conversation: conv, effort: req.Reasoning.Effort, idPrefix: responsePrefix, sessionPrefix: "openresponses", session: session,
 	})
 	if err != nil {
 		return err
@@ -94,7 +94,7 @@ func (s *server) sessionOf(ctx context.Context, responseID string) (string, erro
 		if key, err := s.app.Waits.AwaitsClient(ctx, runID); key != "" || err != nil {
 			return key, err
 		}
-		return "", refusal(http.StatusConflict, "previous_response_in_progress", "the response %s has not ended yet; wait for it", quote(responseID))
+		return "", newAPIError(http.StatusConflict, "previous_response_in_progress", "the response %s has not ended yet; wait for it", quote(responseID))
 	}
 	if err == nil && outcome.SessionID != "" {
 		_, err = s.app.Sessions.Get(ctx, outcome.SessionKey)
@@ -120,15 +120,15 @@ type response struct {
 
 func (r *response) envelope(status string, output ...object) object {
 	return object{
-		"id": r.ID + r.leg, "object": "response", "created_at": r.created, "model": r.model, "status": status,
+		"id": r.ID + r.idSuffix, "object": "response", "created_at": r.created, "model": r.model, "status": status,
 		"output": append([]object{}, output...), "usage": nil, "error": nil, "incomplete_details": nil,
 		"instructions": orNull(r.request.Instructions), "previous_response_id": orNull(r.request.Previous),
-		"tools": append([]json.RawMessage{}, r.request.Tools...), "tool_choice": r.request.ToolChoice, "parallel_tool_calls": !r.serial,
+		"tools": append([]json.RawMessage{}, r.request.Tools...), "tool_choice": r.request.ToolChoice, "parallel_tool_calls": !r.oneCallOnly,
 	}
 }
 
 func (r *response) itemID() string {
-	return messagePrefix + strings.TrimPrefix(r.ID+r.leg, responsePrefix)
+	return messagePrefix + strings.TrimPrefix(r.ID+r.idSuffix, responsePrefix)
 }
 
 func (r *response) item(status string, parts ...object) object {
@@ -146,7 +146,7 @@ func statusOf(o work.Outcome) string {
 	return "completed"
 }
 
-func (r *response) whole(o work.Outcome) object {
+func (r *response) body(o work.Outcome) object {
 	status, u := statusOf(o), o.Usage
 	output := r.callItems()
 	if text := cmp.Or(o.Reply, r.narration); text != "" || r.calls == nil {
@@ -208,11 +208,11 @@ func (r *response) end(out *eventStream, o work.Outcome) {
 		r.send(out, "response.output_item.done", object{"output_index": 0, "item": r.item(status, textPart(o.Reply))})
 	}
 	r.sendCalls(out)
-	r.send(out, "response."+status, object{"response": r.whole(o)})
+	r.send(out, "response."+status, object{"response": r.body(o)})
 }
 
 // fail sends both kinds of failure event, since clients differ in which they heed.
-func (r *response) fail(out *eventStream, f *failure) {
+func (r *response) fail(out *eventStream, f *apiError) {
 	body := r.envelope("failed", r.item("incomplete", textPart(r.streamed.String())))
 	body["error"] = object{"code": f.code, "message": f.message}
 	r.send(out, "response.failed", object{"response": body})

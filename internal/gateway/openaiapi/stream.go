@@ -14,15 +14,15 @@ import (
 
 // eventStream writes server-sent events.
 type eventStream struct {
-	w    http.ResponseWriter
-	gone context.CancelFunc
+	w      http.ResponseWriter
+	cancel context.CancelFunc
 }
 
 func (e *eventStream) write(text string) {
 	control := http.NewResponseController(e.w)
 	_ = control.SetWriteDeadline(time.Now().Add(protocol.WriteTimeout)) // not every writer has one
 	if _, err := io.WriteString(e.w, text); err != nil {
-		e.gone()
+		e.cancel()
 	}
 	_ = control.Flush() // a failure shows in the next write
 }
@@ -36,17 +36,17 @@ func (e *eventStream) send(name string, data object) {
 }
 
 // stream runs a turn and sends its reply as it comes. The status line says that it was accepted.
-func (s *server) stream(w http.ResponseWriter, r *http.Request, t *turn, d dialect) error {
+func (s *server) stream(w http.ResponseWriter, r *http.Request, t *turn, d responseFormat) error {
 	events := s.app.Events.Subscribe(t.SessionKey)
 	defer events.Close()
 	receipt, err := s.send(w, r, t)
 	if err != nil {
 		return err
 	}
-	ctx, gone := context.WithCancel(r.Context())
-	defer gone()
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
 	var outcome work.Outcome
-	var f *failure
+	var f *apiError
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -56,9 +56,9 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, t *turn, d diale
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("X-Accel-Buffering", "no")
-	out := &eventStream{w: w, gone: gone}
+	out := &eventStream{w: w, cancel: cancel}
 	d.begin(out)
-	text := &relay{hold: s.hold, emit: func(piece string) { d.text(out, piece) }}
+	text := &textBuffer{hold: s.holdBack, emit: func(piece string) { d.text(out, piece) }}
 	live := t.ID
 	if receipt.Duplicate { // it may have missed the start of a message, so it gets only the reply
 		live = ""
@@ -74,7 +74,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, t *turn, d diale
 }
 
 // follow hands a run's events to text until done.
-func (s *server) follow(events *event.Subscription, runID string, text *relay, out *eventStream, done <-chan struct{}) {
+func (s *server) follow(events *event.Subscription, runID string, text *textBuffer, out *eventStream, done <-chan struct{}) {
 	keepAlive := time.NewTicker(s.keepAlive)
 	defer keepAlive.Stop()
 	for ended := false; !ended; {
@@ -93,7 +93,7 @@ func (s *server) follow(events *event.Subscription, runID string, text *relay, o
 			}
 		}
 		if !ended {
-			text.release()
+			text.flushDue()
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"chela/internal/testkit/fakemodel"
 )
 
-func noHold(s *server) { s.hold = 0 }
+func noHold(s *server) { s.holdBack = 0 }
 
 func TestRelay(t *testing.T) {
 	// In a script, "." lets the hold run out, "!" is a reset, "#" a block and "=" the reply.
@@ -25,15 +25,15 @@ func TestRelay(t *testing.T) {
 		"long narration":          {"Look|.|#Looking.|Do|.|ne|=Done", "Look|ing.|\n\nDo|ne"},
 		"a quick failure":         {"Wro|!|Right|.|=Right", "Right"},
 		"a retry that agrees":     {"One two|.|!|One|.| two three|=One two three", "One two| three"},
-		"a retry that differs":    {"One|.|!|Uno|.| dos|=Uno dos", "One|" + restartMark + "|Uno| dos"},
-		"a shorter retry":         {"One two|.|!|One|.|=One", "One two|" + restartMark + "|One"},
-		"a retry that uses tools": {"One|.|!|Wait|#Wait|Done|=Done", "One|" + restartMark + "|Wait|\n\nDone"},
+		"a retry that differs":    {"One|.|!|Uno|.| dos|=Uno dos", "One|" + restartNotice + "|Uno| dos"},
+		"a shorter retry":         {"One two|.|!|One|.|=One", "One two|" + restartNotice + "|One"},
+		"a retry that uses tools": {"One|.|!|Wait|#Wait|Done|=Done", "One|" + restartNotice + "|Wait|\n\nDone"},
 		"a reply of two blocks":   {"a|b|.|=a\nb c", "ab| c"},
 		"silence":                 {"=", ""},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var pieces []string
-			r := &relay{hold: time.Second, emit: func(piece string) { pieces = append(pieces, piece) }}
+			r := &textBuffer{hold: time.Second, emit: func(piece string) { pieces = append(pieces, piece) }}
 			for step := range strings.SplitSeq(c.script, "|") {
 				switch step[0] {
 				case '.':
@@ -48,7 +48,7 @@ func TestRelay(t *testing.T) {
 				default:
 					r.observe(event.Event{Kind: event.Text, Text: step})
 				}
-				r.release()
+				r.flushDue()
 			}
 			same(t, name, strings.Join(pieces, "|"), c.want)
 		})
@@ -91,7 +91,7 @@ func TestResponsesStream(t *testing.T) {
 }
 
 func TestTextAndKeepAlivesComeDuringTheRun(t *testing.T) {
-	r := serve(t, apptest.Setup{}, func(s *server) { s.hold, s.keepAlive = time.Millisecond, 5*time.Millisecond })
+	r := serve(t, apptest.Setup{}, func(s *server) { s.holdBack, s.keepAlive = time.Millisecond, 5*time.Millisecond })
 	r.Model.Play(fakemodel.Reply{Text: "early " + strings.Repeat("words ", 20), Stall: true})
 	r.listen(say("hi", streaming)).until("early").until(": keep-alive")
 }

@@ -22,24 +22,24 @@ const (
 	maxTools  = 128
 	nameChars = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
-	mustCall = "Call one of these tools before you answer, unless you have just had its result: %s."
+	requiredToolPrompt = "Call one of these tools before you answer, unless you have just had its result: %s."
 )
 
-// function finds a tool's own fields, which Chat Completions nests and Responses does not.
-func function(tool gjson.Result) gjson.Result {
+// functionFields finds a tool's own fields, which Chat Completions nests and Responses does not.
+func functionFields(tool gjson.Result) gjson.Result {
 	if inner := tool.Get("function"); inner.IsObject() {
 		return inner
 	}
 	return tool
 }
 
-func (c common) declared() (specs []llm.ToolSpec, err error) {
+func (c commonFields) declaredTools() (specs []llm.ToolSpec, err error) {
 	if len(c.Tools) > maxTools {
 		return nil, badRequest("tools", "a request can hold at most %d tools", maxTools)
 	}
 	for i, raw := range c.Tools {
 		tool, at := gjson.ParseBytes(raw), fmt.Sprintf("tools[%d]", i)
-		f := function(tool)
+		f := functionFields(tool)
 		spec, schema := llm.ToolSpec{Name: f.Get("name").Str, Description: f.Get("description").Str}, f.Get("parameters")
 		switch {
 		case tool.Get("type").Str != "function":
@@ -61,17 +61,17 @@ func (c common) declared() (specs []llm.ToolSpec, err error) {
 }
 
 // clientTools returns the tools that tool_choice leaves, and what the model is told if it must call one.
-func (c common) clientTools() (specs []llm.ToolSpec, order string, err error) {
+func (c commonFields) clientTools() (specs []llm.ToolSpec, instruction string, err error) {
 	choice := gjson.ParseBytes(c.ToolChoice)
 	if choice.Str == "none" {
 		return nil, "", nil
 	}
-	if specs, err = c.declared(); err != nil {
+	if specs, err = c.declaredTools(); err != nil {
 		return nil, "", err
 	}
 	only := func(tools ...gjson.Result) {
 		specs = slices.DeleteFunc(specs, func(s llm.ToolSpec) bool {
-			return !slices.ContainsFunc(tools, func(t gjson.Result) bool { return function(t).Get("name").Str == s.Name })
+			return !slices.ContainsFunc(tools, func(t gjson.Result) bool { return functionFields(t).Get("name").Str == s.Name })
 		})
 	}
 	mode := choice.String()
@@ -92,7 +92,7 @@ func (c common) clientTools() (specs []llm.ToolSpec, order string, err error) {
 	case mode != "required" || len(specs) == 0:
 		return nil, "", badRequest("tool_choice", "tool_choice must be none, auto or required, or name a function that is in tools")
 	}
-	return specs, fmt.Sprintf(mustCall, strings.Join(client.Names(specs), ", ")), nil
+	return specs, fmt.Sprintf(requiredToolPrompt, strings.Join(client.Names(specs), ", ")), nil
 }
 
 // toolCall is a call that a client sends back, in either dialect.
@@ -145,12 +145,12 @@ func (c *conversation) takeResults() bool {
 		if m.Role == llm.ToolResult {
 			call := "one of your tool calls"
 			if i := slices.IndexFunc(calls, func(b llm.Block) bool { return b.ID == m.ToolCallID }); i >= 0 {
-				call, c.explained = "your call of "+calls[i].Name+" with "+string(calls[i].Arguments), true
+				call, c.includesCall = "your call of "+calls[i].Name+" with "+string(calls[i].Arguments), true
 			}
 			c.results[m.ToolCallID], c.lastCall = m.Content, m.ToolCallID
 			c.message.Content = append(c.message.Content, llm.Text("[The result of "+call+":]"))
 		} else {
-			c.spoke = true
+			c.hasUserMessage = true
 		}
 		c.message.Content = append(c.message.Content, m.Content...)
 	}
@@ -159,29 +159,29 @@ func (c *conversation) takeResults() bool {
 
 // resume finds the run that a request's tool results belong to. If that run can take them, or took
 // them from an earlier try, the turn is that run's. If not, it is a new one in the same session.
-func (s *server) resume(ctx context.Context, t *turn, said conversation) error {
-	if said.results == nil {
+func (s *server) resume(ctx context.Context, t *turn, conv conversation) error {
+	if conv.results == nil {
 		return nil
 	}
-	call, err := s.app.Turns.FindCall(ctx, said.lastCall)
+	call, err := s.app.Turns.FindCall(ctx, conv.lastCall)
 	switch {
-	case errors.Is(err, store.ErrNotFound) && said.explained:
+	case errors.Is(err, store.ErrNotFound) && conv.includesCall:
 		return nil
 	case errors.Is(err, store.ErrNotFound):
-		return badRequest("", "no tool call has the id %s; send the message that holds the call too", quote(said.lastCall))
+		return badRequest("", "no tool call has the id %s; send the message that holds the call too", quote(conv.lastCall))
 	case err != nil:
 		return err
-	case said.spoke || !call.Open && !call.Answered:
+	case conv.hasUserMessage || !call.Open && !call.Answered:
 		t.SessionKey = call.SessionKey
 		return nil
 	}
-	t.ID, t.SessionKey, t.results = call.RunID, call.SessionKey, said.results
-	t.leg = "." + strings.TrimPrefix(said.lastCall, "call_")
+	t.ID, t.SessionKey, t.results = call.RunID, call.SessionKey, conv.results
+	t.idSuffix = "." + strings.TrimPrefix(conv.lastCall, "call_")
 	return nil
 }
 
-// hand gives a parked run its results. It is a duplicate if the run has them already.
-func (s *server) hand(ctx context.Context, t *turn) (app.Receipt, error) {
+// returnResults gives a parked run its results. It is a duplicate if the run has them already.
+func (s *server) returnResults(ctx context.Context, t *turn) (app.Receipt, error) {
 	receipt := app.Receipt{At: time.Now()}
 	err := s.app.Waits.Return(ctx, t.SessionKey, t.results)
 	if receipt.Duplicate = errors.Is(err, store.ErrNotFound); receipt.Duplicate {

@@ -104,7 +104,7 @@ func TestAReferenceStandsForAClientsCall(t *testing.T) {
 	same(t, "results", fmt.Sprint(r.Model.Requests()[1].Results()), "[shut]")
 
 	r.call(responsesPath, fmt.Sprintf(`{"input": [%s, {"type": "item_reference", "id": %q}, {"role": "user", "content": "thanks"}]}`, input, done.get("output.0.id")))
-	contains(t, r.heard(), "look|", "It is shut.|thanks")
+	contains(t, r.lastConversation(), "look|", "It is shut.|thanks")
 	contains(t, fmt.Sprint(r.Model.Requests()[2].Messages), `door {"which":"back"}`)
 }
 
@@ -115,7 +115,7 @@ func TestNewMessageTakesThePlaceOfResults(t *testing.T) {
 	asked := r.call(chatPath, say("look", doorTools+user))
 	same(t, "status", r.call(chatPath, say("never mind", user)).status, 200)
 	same(t, "late results", r.call(chatPath, followUp(asked, "", "ajar", "a page")).status, 200)
-	contains(t, r.heard(), "never mind", "[The result of your call of door", "ajar")
+	contains(t, r.lastConversation(), "never mind", "[The result of your call of door", "ajar")
 	same(t, "ledger", r.Read("ledger"), "")
 }
 
@@ -140,12 +140,12 @@ func TestToolChoice(t *testing.T) {
 		`{"type": "allowed_tools", "mode": "auto", "tools": [{"name": "door"}]}`: "1 ",
 		`{"type": "function", "name": "gate"}`:                                   "refused", `{"type": "web_search"}`: "refused", `7`: "refused",
 	} {
-		var c common
+		var c commonFields
 		if err := json.Unmarshal([]byte(`{"tool_choice": `+choice+doorTools+`}`), &c); err != nil {
 			t.Fatal(err)
 		}
-		specs, order, err := c.clientTools()
-		_, named, _ := strings.Cut(order, ": ")
+		specs, instruction, err := c.clientTools()
+		_, named, _ := strings.Cut(instruction, ": ")
 		got := fmt.Sprint(len(specs), " ", named)
 		if err != nil {
 			got = "refused"

@@ -18,41 +18,41 @@ import (
 	"chela/internal/core/work"
 )
 
-// ask is a request to either endpoint, once it has been read.
-type ask struct {
-	common
+// turnRequest is a request to either endpoint, once it has been read.
+type turnRequest struct {
+	commonFields
 	conversation
-	effort   string
-	idPrefix string // of the run's id, which is also the response's
-	family   string // of the session's key
-	session  string // the key of the session that it continues, if any
+	effort        string
+	idPrefix      string // of the run's id, which is also the response's
+	sessionPrefix string // of the session's key
+	session       string // the key of the session that it continues, if any
 }
 
 // turn is an input and what its response says about it.
 type turn struct {
 	work.Input
-	model   string
-	created int64
-	stream  bool
-	keyed   bool // the client can ask again for the same turn
+	model      string
+	created    int64
+	stream     bool
+	idempotent bool // the client can ask again for the same turn
 
 	// A request that brings results carries on the run of an earlier one, and leg sets its id apart.
-	results map[string][]llm.Block
-	leg     string
+	results  map[string][]llm.Block
+	idSuffix string
 	// calls are those that the response asks the client to make; with serial, only the first.
-	calls     []tool.Call
-	narration string
-	serial    bool
+	calls       []tool.Call
+	narration   string
+	oneCallOnly bool
 }
 
-// dialect is the shape of one endpoint's answers.
-type dialect interface {
-	whole(o work.Outcome) object
+// responseFormat is the shape of one endpoint's answers.
+type responseFormat interface {
+	body(o work.Outcome) object
 
 	begin(out *eventStream)
 	text(out *eventStream, piece string)
 	end(out *eventStream, o work.Outcome)
-	fail(out *eventStream, f *failure)
+	fail(out *eventStream, f *apiError)
 }
 
 // header reads one of chela's headers, or its OpenClaw twin.
@@ -60,7 +60,7 @@ func header(r *http.Request, name string) string {
 	return cmp.Or(r.Header.Get("X-Chela-"+name), r.Header.Get("X-Openclaw-"+name))
 }
 
-func (s *server) newTurn(r *http.Request, a ask) (*turn, error) {
+func (s *server) newTurn(r *http.Request, a turnRequest) (*turn, error) {
 	agent, err := s.agentOf(a.Model)
 	if err != nil {
 		return nil, err
@@ -70,9 +70,9 @@ func (s *server) newTurn(r *http.Request, a ask) (*turn, error) {
 	if key != "" {
 		id = uuid.NewSHA1(uuid.NameSpaceURL, []byte(key))
 	}
-	session := a.family + ":" + id.String()
+	session := a.sessionPrefix + ":" + id.String()
 	if user := strings.TrimSpace(a.User); user != "" {
-		session = a.family + "-user:" + user
+		session = a.sessionPrefix + "-user:" + user
 	}
 	address, err := s.app.Sessions.Resolve(r.Context(), api.Address{
 		Agent: cmp.Or(header(r, "Agent-Id"), agent), SessionKey: cmp.Or(header(r, "Session-Key"), a.session, session),
@@ -87,12 +87,12 @@ func (s *server) newTurn(r *http.Request, a ask) (*turn, error) {
 	if a.effort == "none" {
 		a.effort = "off"
 	}
-	tools, order, err := a.clientTools()
+	tools, instruction, err := a.clientTools()
 	if err != nil {
 		return nil, err
 	}
-	a.system = append(a.system, order)
-	t := &turn{model: cmp.Or(a.Model, "chela"), stream: a.Stream, keyed: key != "", serial: a.Parallel != nil && !*a.Parallel, Input: work.Input{
+	a.system = append(a.system, instruction)
+	t := &turn{model: cmp.Or(a.Model, "chela"), stream: a.Stream, idempotent: key != "", oneCallOnly: a.Parallel != nil && !*a.Parallel, Input: work.Input{
 		ID: a.idPrefix + id.String(), SessionKey: address.SessionKey, Message: a.message, History: a.history,
 		From: work.LocalOwner(channel), Mode: work.Followup,
 		Options: work.Options{
@@ -104,7 +104,7 @@ func (s *server) newTurn(r *http.Request, a ask) (*turn, error) {
 }
 
 // answer runs a turn and sends its reply in one piece.
-func (s *server) answer(w http.ResponseWriter, r *http.Request, t *turn, d dialect) error {
+func (s *server) answer(w http.ResponseWriter, r *http.Request, t *turn, d responseFormat) error {
 	if t.stream {
 		return s.stream(w, r, t, d)
 	}
@@ -115,13 +115,13 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request, t *turn, d diale
 	if f != nil {
 		return f
 	}
-	protocol.WriteJSON(w, http.StatusOK, d.whole(outcome))
+	protocol.WriteJSON(w, http.StatusOK, d.body(outcome))
 	return nil
 }
 
 func (s *server) send(w http.ResponseWriter, r *http.Request, t *turn) (receipt app.Receipt, err error) {
 	if t.results != nil {
-		receipt, err = s.hand(r.Context(), t)
+		receipt, err = s.returnResults(r.Context(), t)
 	} else {
 		receipt, err = s.app.Turns.Send(r.Context(), t.Input)
 	}
@@ -134,24 +134,24 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, t *turn) (receipt 
 }
 
 // await returns the outcome of an accepted turn, or notes the calls that it waits for. If ctx ends first the client has left.
-func (s *server) await(ctx context.Context, t *turn) (work.Outcome, *failure) {
+func (s *server) await(ctx context.Context, t *turn) (work.Outcome, *apiError) {
 	outcome, handoff, err := s.app.Waits.WaitOrHandoff(ctx, t.SessionKey, t.ID)
 	outcome.Reply = reply.Shown(outcome.Reply)
 	switch {
 	case handoff.Calls != nil:
-		if t.calls, t.narration = handoff.Calls, reply.Shown(handoff.Text); t.serial {
+		if t.calls, t.narration = handoff.Calls, reply.Shown(handoff.Text); t.oneCallOnly {
 			t.calls = t.calls[:1]
 		}
 	case err != nil:
 		if ctx.Err() != nil {
 			s.abandon(ctx, t)
 		}
-		f := failureOf(err)
-		f.final = !t.keyed // the turn is still to come
+		f := toAPIError(err)
+		f.noRetry = !t.idempotent // the turn is still to come
 		return outcome, f
 	case outcome.Status != work.OK:
-		f := failureOfRun(outcome)
-		f.final = t.keyed || !outcome.Retryable()
+		f := runError(outcome)
+		f.noRetry = t.idempotent || !outcome.Retryable()
 		return outcome, f
 	}
 	return outcome, nil
@@ -160,7 +160,7 @@ func (s *server) await(ctx context.Context, t *turn) (work.Outcome, *failure) {
 // abandon stops a turn whose client has left, since that is what a front end's stop button does.
 // A client with a key may come back for the reply; and in a shutdown it was we who hung up.
 func (s *server) abandon(ctx context.Context, t *turn) {
-	if t.keyed || s.app.Turns.Draining() {
+	if t.idempotent || s.app.Turns.Draining() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)

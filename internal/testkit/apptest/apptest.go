@@ -28,8 +28,8 @@ const Key = "sk-test-0123456789abcdef"
 // Main is the whole key of the session that Input writes to.
 const Main = "agent:main:main"
 
-// patience bounds a wait, so that a hang fails one test with a message.
-const patience = time.Minute
+// waitTimeout bounds a wait, so that a hang fails one test with a message.
+const waitTimeout = time.Minute
 
 // base has the provider "fake", over Chat Completions, and "claude", over Anthropic Messages. Each
 // has the models a, b and c. The agent uses fake/a.
@@ -141,7 +141,7 @@ func (r *Rig) Send(in work.Input) string {
 // Wait returns an input's outcome.
 func (r *Rig) Wait(id string) work.Outcome {
 	r.Helper()
-	ctx, cancel := r.limited()
+	ctx, cancel := r.waitContext()
 	defer cancel()
 	outcome, err := r.App.Turns.Wait(ctx, id)
 	r.Must(err)
@@ -157,7 +157,7 @@ func (r *Rig) Say(text string) work.Outcome {
 // Turn sends an input, and returns its outcome and its session's events meanwhile.
 func (r *Rig) Turn(in work.Input) (work.Outcome, []event.Event) {
 	r.Helper()
-	ctx, cancel := r.limited()
+	ctx, cancel := r.waitContext()
 	defer cancel()
 	var events []event.Event
 	outcome, err := r.App.Turns.Run(ctx, api.TurnRequest{Input: in, OnEvent: func(e event.Event) { events = append(events, e) }})
@@ -165,12 +165,12 @@ func (r *Rig) Turn(in work.Input) (work.Outcome, []event.Event) {
 	return outcome, events
 }
 
-// limited has no limit for a Provider in memory: synctest reports a hang by itself, and its clock leaps.
-func (r *Rig) limited() (context.Context, context.CancelFunc) {
+// waitContext has no limit for a Provider in memory: synctest reports a hang by itself, and its clock leaps.
+func (r *Rig) waitContext() (context.Context, context.CancelFunc) {
 	if r.Model == nil {
 		return context.WithCancel(r.Context())
 	}
-	return context.WithTimeout(r.Context(), patience)
+	return context.WithTimeout(r.Context(), waitTimeout)
 }
 
 // Entries returns the whole current transcript of the session at a whole key.

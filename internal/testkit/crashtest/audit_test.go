@@ -15,11 +15,11 @@ import (
 	"chela/internal/store"
 )
 
-// tally counts what the audits have seen, which shows that the kills hit something.
-type tally map[string]int
+// counts counts what the audits have seen, which shows that the kills hit something.
+type counts map[string]int
 
 // audit checks a world whose last gateway has ended against what its users were told.
-func (w *world) audit(seen tally, users ...*user) {
+func (w *testEnv) audit(seen counts, users ...*user) {
 	w.Helper()
 	db, err := sql.Open("sqlite", filepath.Join(w.state, store.FileName))
 	w.must(err)
@@ -59,13 +59,13 @@ func (w *world) audit(seen tally, users ...*user) {
 }
 
 // effects lists the side effects that have happened.
-func (w *world) effects() []string {
+func (w *testEnv) effects() []string {
 	lines, _ := os.ReadFile(filepath.Join(w.workspace, "ledger")) // there is none if nothing ran
 	return strings.Fields(string(lines))
 }
 
 // entries returns a whole transcript, with what was compacted away.
-func (w *world) entries(s *store.Store, key string) []transcript.Entry {
+func (w *testEnv) entries(s *store.Store, key string) []transcript.Entry {
 	session, err := s.Session(w.Context(), key)
 	w.must(err)
 	entries, err := s.Entries(w.Context(), session, 1, session.Entries+1)
@@ -77,7 +77,7 @@ func (w *world) entries(s *store.Store, key string) []transcript.Entry {
 
 // auditCalls checks that each call has one result, in its place, which tells the truth about the
 // ledger. It strikes those calls from the ledger.
-func (w *world) auditCalls(entries []transcript.Entry, ledger map[string]int, seen tally) {
+func (w *testEnv) auditCalls(entries []transcript.Entry, ledger map[string]int, seen counts) {
 	var open []llm.Block
 	for _, e := range entries {
 		if !e.Is(llm.ToolResult) {
@@ -114,7 +114,7 @@ func (w *world) auditCalls(entries []transcript.Entry, ledger map[string]int, se
 
 // auditMessages checks that a user's messages are in the transcript once and in order, and that
 // each has the one outcome that the user was told of.
-func (w *world) auditMessages(s *store.Store, u *user, entries []transcript.Entry, seen tally) {
+func (w *testEnv) auditMessages(s *store.Store, u *user, entries []transcript.Entry, seen counts) {
 	var said []transcript.Entry
 	replies := map[string][]transcript.Entry{}
 	for _, e := range entries {
@@ -130,8 +130,8 @@ func (w *world) auditMessages(s *store.Store, u *user, entries []transcript.Entr
 		if o == nil {
 			w.Fatalf("%s has no outcome (%v)", m.id, err)
 		}
-		if m.told.Get("endedAt").Int() != o.EndedAt.UnixMilli() || m.told.Get("terminalReply.text").Str != o.Reply {
-			w.Errorf("%s had two outcomes: %s and %+v", m.id, m.told, o)
+		if m.outcome.Get("endedAt").Int() != o.EndedAt.UnixMilli() || m.outcome.Get("terminalReply.text").Str != o.Reply {
+			w.Errorf("%s had two outcomes: %s and %+v", m.id, m.outcome, o)
 		}
 		switch {
 		case o.Cause == work.CauseCrashed && w.kills >= 3:
@@ -151,7 +151,7 @@ func (w *world) auditMessages(s *store.Store, u *user, entries []transcript.Entr
 		if len(said) == 0 || said[0].Message.Text() != m.text || said[0].RunID != o.RunID {
 			w.Fatalf("%s is not in its place in the transcript", m.id)
 		}
-		_, heard := w.heard.Load(m.id)
+		_, heard := w.seenByModel.Load(m.id)
 		if r := replies[o.RunID]; o.Status == work.OK && (!heard || len(r) != 1 || r[0].Seq < said[0].Seq || r[0].Message.Text() != o.Reply) {
 			w.Errorf("%s has %d replies for the outcome %q (the model heard it: %v)", m.id, len(r), o.Reply, heard)
 		}

@@ -30,8 +30,8 @@ const chatConfig = `
 // Each answer has two parts, so that a kill can fall between them.
 func TestChatsSurviveKills(t *testing.T) {
 	t.Parallel()
-	kills, seed := int(setting(t, "CHELA_CRASH_KILLS", 8)), setting(t, "CHELA_CRASH_SEED", 1)
-	w, fake := newWorld(t, t.TempDir(), fakemodel.OpenAI), telegramtest.New(t, 42, 1000)
+	kills, seed := int(envNumber(t, "CHELA_CRASH_KILLS", 8)), envNumber(t, "CHELA_CRASH_SEED", 1)
+	w, fake := newTestEnv(t, t.TempDir(), fakemodel.OpenAI), telegramtest.New(t, 42, 1000)
 	path := filepath.Join(w.state, "chela.json")
 	text, err := os.ReadFile(path)
 	w.must(err)
@@ -115,7 +115,7 @@ func polling(fake *telegramtest.Fake) error {
 }
 
 // auditChats checks that each person's session has each of their messages once, in order, with one answer.
-func (w *world) auditChats(note *regexp.Regexp, said map[string][]string) {
+func (w *testEnv) auditChats(note *regexp.Regexp, said map[string][]string) {
 	s, err := store.Open(w.Context(), w.state, store.Options{})
 	w.must(err)
 	defer s.Close()

@@ -20,16 +20,16 @@ import (
 // each time, until the scenario ends first.
 func TestKillAtEveryCommitBoundary(t *testing.T) {
 	t.Parallel()
-	seen := tally{}
+	seen := counts{}
 	for boundary, reached := 1, true; reached && !t.Failed(); boundary++ {
 		t.Run(fmt.Sprint(boundary), func(t *testing.T) {
-			w := newWorld(t, t.TempDir(), fakemodel.OpenAI)
+			w := newTestEnv(t, t.TempDir(), fakemodel.OpenAI)
 			u, p := w.newUser("main"), w.start(boundary)
 			done := make(chan error, 1)
 			go func() { done <- scenario(u) }()
 			select {
 			case <-p.ended:
-				w.bury(p, syscall.SIGKILL)
+				w.awaitExit(p, syscall.SIGKILL)
 				p = w.start(0)
 				w.must(<-done)
 				w.finish(p, seen, u)
@@ -70,19 +70,19 @@ func scenario(u *user) error {
 func TestKillUnderLoad(t *testing.T) {
 	t.Parallel()
 	const killsPerWorld = 25
-	kills, seed := int(setting(t, "CHELA_CRASH_KILLS", 12)), setting(t, "CHELA_CRASH_SEED", 1)
-	tallies := make([]tally, (kills+killsPerWorld-1)/killsPerWorld)
+	kills, seed := int(envNumber(t, "CHELA_CRASH_KILLS", 12)), envNumber(t, "CHELA_CRASH_SEED", 1)
+	tallies := make([]counts, (kills+killsPerWorld-1)/killsPerWorld)
 	for n := range tallies {
-		seen := tally{}
+		seen := counts{}
 		tallies[n] = seen
 		t.Run(fmt.Sprintf("seed %d world %d", seed, n), func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, t.TempDir(), []string{fakemodel.Anthropic, fakemodel.OpenAI}[n%2])
-			w.storm(rand.New(rand.NewPCG(seed, uint64(n))), min(killsPerWorld, kills-n*killsPerWorld), seen)
+			w := newTestEnv(t, t.TempDir(), []string{fakemodel.Anthropic, fakemodel.OpenAI}[n%2])
+			w.killRepeatedly(rand.New(rand.NewPCG(seed, uint64(n))), min(killsPerWorld, kills-n*killsPerWorld), seen)
 		})
 	}
 	t.Cleanup(func() {
-		total := tally{}
+		total := counts{}
 		for _, seen := range tallies {
 			for what, count := range seen {
 				total[what] += count
@@ -92,7 +92,7 @@ func TestKillUnderLoad(t *testing.T) {
 	})
 }
 
-func (w *world) storm(random *rand.Rand, kills int, seen tally) {
+func (w *testEnv) killRepeatedly(random *rand.Rand, kills int, seen counts) {
 	var (
 		users   []*user
 		group   errgroup.Group
@@ -103,7 +103,7 @@ func (w *world) storm(random *rand.Rand, kills int, seen tally) {
 		u, random := w.newUser(string(mode)), rand.New(rand.NewPCG(random.Uint64(), 0))
 		users = append(users, u)
 		group.Go(func() error {
-			err := chatter(u, mode, random, &calm)
+			err := sendBursts(u, mode, random, &calm)
 			if err != nil {
 				failure <- err
 			}
@@ -131,8 +131,8 @@ func (w *world) storm(random *rand.Rand, kills int, seen tally) {
 	w.finish(p, seen, users...)
 }
 
-// chatter sends bursts of messages, so that some find the session busy.
-func chatter(u *user, mode work.QueueMode, random *rand.Rand, calm *atomic.Bool) error {
+// sendBursts sends bursts of messages, so that some find the session busy.
+func sendBursts(u *user, mode work.QueueMode, random *rand.Rand, calm *atomic.Bool) error {
 	kinds := []string{talk, talk, talk, act, act, act, actMore, actMore, daemon, "/compact"}
 	if err := u.say("/queue "+string(mode), 0); err != nil {
 		return err

@@ -21,7 +21,7 @@ import (
 func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 	t.Parallel()
 	const jobs = 3
-	w, random := newWorld(t, t.TempDir(), fakemodel.OpenAI), rand.New(rand.NewPCG(6, 7))
+	w, random := newTestEnv(t, t.TempDir(), fakemodel.OpenAI), rand.New(rand.NewPCG(6, 7))
 	s, err := store.Open(t.Context(), w.state, store.Options{})
 	w.must(err)
 	defer s.Close()

@@ -80,7 +80,7 @@ func TestFullDisk(t *testing.T) {
 		return
 	}
 	disk := newSmallDisk(t, 20)
-	w := newWorld(t, disk.dir, fakemodel.OpenAI)
+	w := newTestEnv(t, disk.dir, fakemodel.OpenAI)
 	gate := make(chan struct{})
 	w.model.Script(func(req fakemodel.Request) fakemodel.Reply {
 		reply := w.script(req)
@@ -120,13 +120,13 @@ func TestFullDisk(t *testing.T) {
 	w.must(retry(t.Context(), u.await))
 	w.expectStatus(false)
 	w.must(errors.Join(late.say(talk, 0), late.await())) // with the id that was refused
-	seen := tally{}
+	seen := counts{}
 	if w.finish(p, seen, u, late); seen["side effects"] != 1 || late.resends > 0 {
 		t.Errorf("seen: %v", seen)
 	}
 }
 
-func (w *world) expectStatus(full bool) {
+func (w *testEnv) expectStatus(full bool) {
 	if out, err := w.chela(0, "status").CombinedOutput(); err != nil || strings.Contains(string(out), "Disk:") != full {
 		w.Errorf("the disk is full: %v, and chela status says (%v):\n%s", full, err, out)
 	}
@@ -156,7 +156,7 @@ func TestLogKeepsWholeLinesOnAFullDisk(t *testing.T) {
 }
 
 // post sends a message over HTTP, under a key that makes it safe to send again.
-func (w *world) post(key, text string) (status int, body []byte, err error) {
+func (w *testEnv) post(key, text string) (status int, body []byte, err error) {
 	target, err := w.locate()
 	if err != nil {
 		return 0, nil, err

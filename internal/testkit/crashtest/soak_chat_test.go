@@ -37,8 +37,8 @@ type chat struct {
 	post  func(channeltest.Incoming) channeltest.Posted
 
 	// Only write changes these.
-	last channeltest.Posted
-	owed []bool // for each message, whether it has to be answered
+	last        channeltest.Posted
+	needsAnswer []bool // for each message, whether it has to be answered
 }
 
 func (c *chat) say(text string) channeltest.Posted {
@@ -47,13 +47,13 @@ func (c *chat) say(text string) channeltest.Posted {
 
 // write sends messages whether or not a gateway is there. The platform brings some of them twice.
 func (c *chat) write(random *rand.Rand) {
-	for s := c.soak; pause(s.storm, random, c.gap); {
-		text := fmt.Sprintf("<%s-%d %s>", c.name, len(c.owed), c.kinds[random.IntN(len(c.kinds))])
-		if s.count("chat messages"); c.session != nil && !slices.Contains(c.owed, true) {
-			c.owed = append(c.owed, c.sayFirst(text))
+	for s := c.soak; pause(s.faultCtx, random, c.gap); {
+		text := fmt.Sprintf("<%s-%d %s>", c.name, len(c.needsAnswer), c.kinds[random.IntN(len(c.kinds))])
+		if s.count("chat messages"); c.session != nil && !slices.Contains(c.needsAnswer, true) {
+			c.needsAnswer = append(c.needsAnswer, c.sayFirst(text))
 			continue
 		}
-		if c.last, c.owed = c.say(text), append(c.owed, true); c.session == nil && random.IntN(10) == 0 {
+		if c.last, c.needsAnswer = c.say(text), append(c.needsAnswer, true); c.session == nil && random.IntN(10) == 0 {
 			s.count("chat messages delivered twice")
 			c.Redeliver(c.last)
 		}
@@ -134,7 +134,7 @@ func (c *chat) audit(subagents int) {
 	for i, m := range screen {
 		lines = append(lines, line{m.Text, i > 0 && c.mayRepeat(screen[i-1], m)})
 	}
-	if err := readChat(c.name, c.owed, subagents, lines, c.soak.count); err != nil {
+	if err := readChat(c.name, c.needsAnswer, subagents, lines, c.soak.count); err != nil {
 		c.soak.Errorf("%s: %v", c.name, err)
 	}
 }
@@ -147,7 +147,7 @@ type line struct {
 
 // readChat checks that each message that is owed an outcome has one, in order, and that none has two. A reply names its
 // message and an error does not, so errors are counted. Each sub-agent's report has an outcome too, at any later place.
-func readChat(name string, owed []bool, subagents int, lines []line, count func(string)) error {
+func readChat(name string, needsAnswer []bool, subagents int, lines []line, count func(string)) error {
 	var (
 		next              int    // the first message that has no reply yet
 		rest              string // how the next part of a reply has to begin
@@ -157,7 +157,7 @@ func readChat(name string, owed []bool, subagents int, lines []line, count func(
 		once              = map[string]bool{}
 	)
 	skipTo := func(n int) error {
-		due := len(slices.DeleteFunc(slices.Clone(owed[next:n]), func(owed bool) bool { return !owed }))
+		due := len(slices.DeleteFunc(slices.Clone(needsAnswer[next:n]), func(needsAnswer bool) bool { return !needsAnswer }))
 		if errs < due {
 			return fmt.Errorf("of the messages %d to %d, %d have no outcome", next, n-1, due-errs)
 		}
@@ -185,7 +185,7 @@ func readChat(name string, owed []bool, subagents int, lines []line, count func(
 				sure++
 			}
 			count("errors shown in chats")
-		case notAReply != nil || foreign != nil || n >= len(owed) || part != 1 || once[id]:
+		case notAReply != nil || foreign != nil || n >= len(needsAnswer) || part != 1 || once[id]:
 			return fmt.Errorf("line %d is not this chat's, or is a repeat: %.200q", i, l.text)
 		case strings.HasSuffix(id, "-report"):
 			once[id], subagents = true, subagents-1
@@ -204,7 +204,7 @@ func readChat(name string, owed []bool, subagents int, lines []line, count func(
 			rest = ""
 		}
 	}
-	if err := skipTo(len(owed)); err != nil {
+	if err := skipTo(len(needsAnswer)); err != nil {
 		return err
 	} else if rest != "" || subagents < unexplained || subagents > spare {
 		return fmt.Errorf("%d reports have no reply, %d to %d errors are left for them, and the part %q is missing", subagents, unexplained, spare, rest)

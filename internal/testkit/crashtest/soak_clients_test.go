@@ -32,23 +32,25 @@ func (s *soak) startClients() (users []*user) {
 	for i, mode := range []work.QueueMode{work.Steer, work.Followup, work.Collect, work.Interrupt} {
 		u := s.newUser(string(mode))
 		users = append(users, u)
-		run(func() error { return s.converse(u, mode, s.random(300+i)) })
+		run(func() error { return s.sendBursts(u, mode, s.random(300+i)) })
 	}
 	run(func() error { return s.callAPI(s.random(400)) })
 	return users
 }
 
-// converse sends bursts of messages. What is refused, for a shutdown or a full disk, it sends again.
-func (s *soak) converse(u *user, mode work.QueueMode, random *rand.Rand) error {
+// sendBursts sends bursts of messages. What is refused, for a shutdown or a full disk, it sends again.
+func (s *soak) sendBursts(u *user, mode work.QueueMode, random *rand.Rand) error {
 	kinds := []string{talk, talk, talk, act, act, act, actMore, actMore, daemon, "/compact"}
-	say := func(what string, padding int) error { return s.insist(func() error { return u.say(what, padding) }) }
+	say := func(what string, padding int) error {
+		return s.retryThroughFaults(func() error { return u.say(what, padding) })
+	}
 	err := say("/queue "+string(mode), 0)
-	for err == nil && pause(s.storm, random, 8*time.Second) {
+	for err == nil && pause(s.faultCtx, random, 8*time.Second) {
 		for range 1 + random.IntN(3) {
 			err = cmp.Or(err, say(kinds[random.IntN(len(kinds))], random.IntN(4000)))
-			pause(s.storm, random, 60*time.Millisecond)
+			pause(s.faultCtx, random, 60*time.Millisecond)
 		}
-		err = cmp.Or(err, s.insist(u.await))
+		err = cmp.Or(err, s.retryThroughFaults(u.await))
 	}
 	return err
 }
@@ -57,7 +59,7 @@ func (s *soak) converse(u *user, mode work.QueueMode, random *rand.Rand) error {
 func (s *soak) callAPI(random *rand.Rand) error {
 	outcome := func(n int) (said string, err error) {
 		id := fmt.Sprint("http-", n)
-		err = s.insist(func() error {
+		err = s.retryThroughFaults(func() error {
 			status, body, err := s.post(id, "<"+id+" act>")
 			switch said = gjson.GetBytes(body, "choices.0.message.content").Str; {
 			case err != nil:
@@ -75,7 +77,7 @@ func (s *soak) callAPI(random *rand.Rand) error {
 		})
 		return said, err
 	}
-	for told := []string(nil); pause(s.storm, random, 6*time.Second); s.count("HTTP requests") {
+	for told := []string(nil); pause(s.faultCtx, random, 6*time.Second); s.count("HTTP requests") {
 		said, err := outcome(len(told))
 		told = append(told, said)
 		earlier := random.IntN(len(told))
@@ -158,7 +160,7 @@ func (s *soak) auditJobs(db *store.Store) map[string]int {
 				results = append(results, run.Summary)
 			}
 		}
-		if end, _ := s.storm.Deadline(); due != 0 && due < end.Add(-patience).UnixMilli() {
+		if end, _ := s.faultCtx.Deadline(); due != 0 && due < end.Add(-patience).UnixMilli() {
 			s.Errorf("%s stopped running after %+v", j.name, before)
 		}
 		var shown []string

@@ -37,7 +37,7 @@ func (s *soak) answer(req fakemodel.Request) fakemodel.Reply {
 		s.count("model faults: " + what)
 		return fault
 	}
-	s.stirUp()
+	s.signalActivity()
 	tags := soakTag().FindAllStringSubmatch(req.Said(), -1)
 	if len(req.Tools) == 0 {
 		return fakemodel.Reply{Text: "a summary"}
@@ -46,7 +46,7 @@ func (s *soak) answer(req fakemodel.Request) fakemodel.Reply {
 		return fakemodel.Reply{}
 	}
 	for _, tag := range tags {
-		s.heard.Store(tag[1], true)
+		s.seenByModel.Store(tag[1], true)
 	}
 	last := tags[len(tags)-1]
 	id, kind := last[1], last[2]
@@ -107,10 +107,10 @@ func (s *soak) modelFault() (reply fakemodel.Reply, what string) {
 	return reply, ""
 }
 
-// stirUp lets a kill that is waiting for its moment go.
-func (s *soak) stirUp() {
+// signalActivity lets a kill that is waiting for its moment go.
+func (s *soak) signalActivity() {
 	select {
-	case s.stir <- struct{}{}:
+	case s.activity <- struct{}{}:
 	default:
 	}
 }

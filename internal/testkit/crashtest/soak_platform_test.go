@@ -41,19 +41,19 @@ type platform struct {
 
 	mu     sync.Mutex // held while the bot writes
 	routes []work.Route
-	// doubtful has the ids of the messages whose confirmation chela may not have got, or not recorded.
-	doubtful map[string]bool
+	// unconfirmed has the ids of the messages whose confirmation chela may not have got, or not recorded.
+	unconfirmed map[string]bool
 }
 
 // openPlatforms starts the fakes, gives each its chats, and returns their config.
 func (s *soak) openPlatforms() string {
 	for _, name := range []string{"telegram", "discord", "slack"} {
-		s.platforms = append(s.platforms, &platform{soak: s, name: name, doubtful: map[string]bool{}})
+		s.platforms = append(s.platforms, &platform{soak: s, name: name, unconfirmed: map[string]bool{}})
 	}
 	t, d, k := s.platforms[0], s.platforms[1], s.platforms[2]
-	telegram, discord := telegramtest.New(s.T, 42, 1000), discordtest.New(forgiving{s.T, s}, d.listen)
+	telegram, discord := telegramtest.New(s.T, 42, 1000), discordtest.New(rateLimitTolerant{s.T, s}, d.listen)
 	t.listen(s.T, telegram)
-	t.Fake, d.Fake, k.Fake = telegram, discord, slacktest.New(forgiving{s.T, s}, k.listen)
+	t.Fake, d.Fake, k.Fake = telegram, discord, slacktest.New(rateLimitTolerant{s.T, s}, k.listen)
 	d.session = func() (n int) {
 		discord.With(func(state *discordtest.State) { n, state.LoginsLeft, state.Requests = state.Identifies, 1000, nil })
 		return n
@@ -81,13 +81,13 @@ func (s *soak) openPlatforms() string {
 		d.Account().Credentials["token"], d.server.URL, k.Account().Credentials["botToken"], k.Account().Credentials["appToken"], k.server.URL)
 }
 
-// forgiving lets a fake refuse what comes too fast without failing the test: a new process cannot know what the last one sent.
-type forgiving struct {
+// rateLimitTolerant lets a fake refuse what comes too fast without failing the test: a new process cannot know what the last one sent.
+type rateLimitTolerant struct {
 	testing.TB
 	soak *soak
 }
 
-func (f forgiving) Errorf(format string, args ...any) {
+func (f rateLimitTolerant) Errorf(format string, args ...any) {
 	if strings.Contains(format, "rate limit") || strings.Contains(format, "too soon") {
 		f.soak.count("requests too soon after the last gateway's")
 	} else {
@@ -130,7 +130,7 @@ func (p *platform) serve(w http.ResponseWriter, r *http.Request, fake http.Handl
 	case 0:
 		p.soak.count("chat faults: confirmation lost")
 		fake.ServeHTTP(httptest.NewRecorder(), r)
-		p.doubt()
+		p.markUnconfirmed()
 		panic(http.ErrAbortHandler)
 	case 1:
 		p.soak.count("chat faults: 429")
@@ -141,9 +141,9 @@ func (p *platform) serve(w http.ResponseWriter, r *http.Request, fake http.Handl
 	}
 	fake.ServeHTTP(w, r)
 	if r.Context().Value(breaksBefore{}) != p.breaks.Load() { // it outlived its connection, so nobody hears the answer
-		p.doubt()
+		p.markUnconfirmed()
 	}
-	p.soak.stirUp()
+	p.soak.signalActivity()
 }
 
 // serveHistory fails some of a catch-up's requests, and draws kills to the others.
@@ -154,7 +154,7 @@ func (p *platform) serveHistory(w http.ResponseWriter, r *http.Request, fake htt
 		return
 	}
 	fake.ServeHTTP(w, r)
-	p.soak.stirUp()
+	p.soak.signalActivity()
 }
 
 func (p *platform) watch(route work.Route) {
@@ -163,15 +163,15 @@ func (p *platform) watch(route work.Route) {
 	p.routes = append(p.routes, route)
 }
 
-// cut breaks every connection.
-func (p *platform) cut() {
+// dropConnections breaks every connection.
+func (p *platform) dropConnections() {
 	p.soak.count("chat outages")
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.Drop()
 	p.server.CloseClientConnections()
 	p.breaks.Add(1)
-	p.doubt()
+	p.markUnconfirmed()
 }
 
 func (p *platform) afterCrash() {
@@ -179,14 +179,14 @@ func (p *platform) afterCrash() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.breaks.Add(1)
-	p.doubt()
+	p.markUnconfirmed()
 }
 
-// doubt marks the last message of each chat. It needs p.mu.
-func (p *platform) doubt() {
+// markUnconfirmed marks the last message of each chat. It needs p.mu.
+func (p *platform) markUnconfirmed() {
 	for _, route := range p.routes {
 		if screen := p.Screen(route); len(screen) > 0 {
-			p.doubtful[screen[len(screen)-1].ID] = true
+			p.unconfirmed[screen[len(screen)-1].ID] = true
 		}
 	}
 }
@@ -195,7 +195,7 @@ func (p *platform) doubt() {
 func (p *platform) mayRepeat(first, again channeltest.Shown) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return first.Text == again.Text && p.doubtful[first.ID] && p.name != "discord"
+	return first.Text == again.Text && p.unconfirmed[first.ID] && p.name != "discord"
 }
 
 // withoutRepeats returns what a chat shows, less the repeats that are admitted. Errors stay, since two may read the same.

@@ -44,26 +44,26 @@ const soakConfig = `{
 
 // soak is a world in which everything is used at once, and everything fails at times.
 type soak struct {
-	*world
+	*testEnv
 	seed uint64
 	disk smallDisk
-	// storm ends when the load and the faults are to stop. What was begun is then seen through.
-	storm context.Context
-	crew  sync.WaitGroup
+	// faultCtx ends when the load and the faults are to stop. What was begun is then seen through.
+	faultCtx context.Context
+	crew     sync.WaitGroup
 
 	platforms []*platform
 	chats     []*chat
 	jobs      []job
 
-	stir     chan struct{} // a model or a platform has just been asked for something
+	activity chan struct{} // a model or a platform has just been asked for something
 	badModel atomic.Bool
 	causes   sync.Map // by side effect, the id of the message that it is for
 	allowed  sync.Map // by side effect that needs approval, whether it got one
 
-	mu   sync.Mutex
-	seen tally
-	dice *rand.Rand // for the faults of single requests
-	cpu  time.Duration
+	mu        sync.Mutex
+	seen      counts
+	faultRand *rand.Rand // for the faults of single requests
+	cpu       time.Duration
 }
 
 // TestSoak is described in docs/guarantees.md.
@@ -76,12 +76,12 @@ func TestSoak(t *testing.T) {
 		t.Fatal(err)
 	}
 	if os.Getenv(namespaceVariable) == "" {
-		inNamespace(t, binaryVariable+"="+built(t))
+		inNamespace(t, binaryVariable+"="+releaseBinary(t))
 		return
 	}
 	s := newSoak(t, length)
 	defer s.report()
-	p := s.boot()
+	p := s.startGateway()
 	operator := s.newUser("operator")
 	s.addJobs(operator, length)
 	users := s.startClients()
@@ -93,33 +93,33 @@ func TestSoak(t *testing.T) {
 		s.crew.Go(func() { c.write(s.random(100 + i)) })
 		listeners.Go(func() { c.answerApprovals(listening, s.random(200+i)) })
 	}
-	s.crew.Go(func() { s.weather(s.random(1)) })
+	s.crew.Go(func() { s.causeOutages(s.random(1)) })
 
-	for random := s.random(2); s.storm.Err() == nil && !t.Failed(); {
-		p = s.live(p, operator, random)
+	for random := s.random(2); s.faultCtx.Err() == nil && !t.Failed(); {
+		p = s.runGateway(p, operator, random)
 	}
 	if t.Failed() {
 		return
 	}
 	s.crew.Wait()
 	s.stopJobs(operator)
-	s.must(errors.Join(operator.say(talk, 0), s.insist(operator.await))) // a short soak may fill no disk, and the audit reads this session
+	s.must(errors.Join(operator.say(talk, 0), s.retryThroughFaults(operator.await))) // a short soak may fill no disk, and the audit reads this session
 	db, err := store.Open(t.Context(), s.state, store.Options{})
 	s.must(err)
 	defer db.Close()
-	s.settle(db)
+	s.awaitIdle(db)
 	hangUp()
 	listeners.Wait()
 	s.finish(p, s.seen, append(users, operator)...)
-	s.mourn(p, true)
+	s.recordExit(p, true)
 	s.auditEffects(s.auditJobs(db))
 	for _, c := range s.chats {
 		c.audit(s.auditSubagents(db, c))
 	}
 }
 
-// built returns the binary that a release would be, unless one is named.
-func built(t *testing.T) string {
+// releaseBinary returns the binary that a release would be, unless one is named.
+func releaseBinary(t *testing.T) string {
 	if path := os.Getenv(binaryVariable); path != "" {
 		return path
 	}
@@ -134,10 +134,10 @@ func built(t *testing.T) string {
 
 func newSoak(t *testing.T, length time.Duration) *soak {
 	disk := newSmallDisk(t, 48+4*int(length.Minutes()))
-	s := &soak{world: newWorld(t, disk.dir, fakemodel.OpenAI), seed: setting(t, "CHELA_CRASH_SEED", 1), disk: disk, seen: tally{}, stir: make(chan struct{})}
-	s.binary, s.faulty, s.dice = os.Getenv(binaryVariable), true, s.random(0)
+	s := &soak{testEnv: newTestEnv(t, disk.dir, fakemodel.OpenAI), seed: envNumber(t, "CHELA_CRASH_SEED", 1), disk: disk, seen: counts{}, activity: make(chan struct{})}
+	s.binary, s.faulty, s.faultRand = os.Getenv(binaryVariable), true, s.random(0)
 	storm, calm := context.WithTimeout(t.Context(), length)
-	s.storm = storm
+	s.faultCtx = storm
 	t.Cleanup(func() {
 		calm()
 		s.crew.Wait()
@@ -160,10 +160,10 @@ func (s *soak) count(what string) {
 func (s *soak) roll() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.storm.Err() != nil {
+	if s.faultCtx.Err() != nil {
 		return 100
 	}
-	return s.dice.IntN(100)
+	return s.faultRand.IntN(100)
 }
 
 // pause waits for up to most, and reports whether ctx still goes on.
@@ -175,8 +175,8 @@ func pause(ctx context.Context, random *rand.Rand, most time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// boot starts a gateway and waits until it serves.
-func (s *soak) boot() *process {
+// startGateway starts a gateway and waits until it serves.
+func (s *soak) startGateway() *process {
 	p := s.start(0)
 	s.must(retry(s.Context(), func() error {
 		select {
@@ -190,26 +190,26 @@ func (s *soak) boot() *process {
 	return p
 }
 
-// live takes a gateway through its life, and returns the next.
-func (s *soak) live(p *process, operator *user, random *rand.Rand) *process {
+// runGateway takes a gateway through its life, and returns the next.
+func (s *soak) runGateway(p *process, operator *user, random *rand.Rand) *process {
 	span := 10 * time.Second
 	if random.IntN(4) == 0 { // so that some runs meet one crash after another
 		span = 100 * time.Millisecond
 	}
-	pause(s.storm, random, span)
+	pause(s.faultCtx, random, span)
 	if random.IntN(5) == 0 {
-		return s.squeeze(p, operator, random)
+		return s.fillDisk(p, operator, random)
 	}
-	s.strike(p, random, false)
-	pause(s.storm, random, 300*time.Millisecond)
-	return s.boot()
+	s.killGateway(p, random, false)
+	pause(s.faultCtx, random, 300*time.Millisecond)
+	return s.startGateway()
 }
 
-// strike ends a gateway. It aims at the moments after a request, since a gateway is idle at most others.
-func (s *soak) strike(p *process, random *rand.Rand, diskFull bool) {
+// killGateway ends a gateway. It aims at the moments after a request, since a gateway is idle at most others.
+func (s *soak) killGateway(p *process, random *rand.Rand, diskFull bool) {
 	select {
-	case <-s.stir:
-		pause(s.storm, random, time.Duration(1+random.IntN(30))*time.Millisecond)
+	case <-s.activity:
+		pause(s.faultCtx, random, time.Duration(1+random.IntN(30))*time.Millisecond)
 	case <-time.After(time.Second):
 	}
 	signal := syscall.SIGKILL
@@ -218,11 +218,11 @@ func (s *soak) strike(p *process, random *rand.Rand, diskFull bool) {
 		s.count("stops by SIGTERM")
 	}
 	s.end(p, signal)
-	s.mourn(p, signal == syscall.SIGTERM && !diskFull)
+	s.recordExit(p, signal == syscall.SIGTERM && !diskFull)
 }
 
-// mourn reads what a gateway has left. Unless its end was clean, it may not have recorded its last sends.
-func (s *soak) mourn(p *process, clean bool) {
+// recordExit reads what a gateway has left. Unless its end was clean, it may not have recorded its last sends.
+func (s *soak) recordExit(p *process, clean bool) {
 	s.cpu += p.ProcessState.UserTime() + p.ProcessState.SystemTime()
 	if text := p.output.String(); strings.Contains(text, "has a bug") || strings.Contains(text, "panic") {
 		s.Errorf("the gateway said:\n%s", text)
@@ -234,8 +234,8 @@ func (s *soak) mourn(p *process, clean bool) {
 	}
 }
 
-// squeeze fills the disk for a while. The gateway has to say so and, unless it is ended meanwhile, to recover by itself.
-func (s *soak) squeeze(p *process, operator *user, random *rand.Rand) *process {
+// fillDisk fills the disk for a while. The gateway has to say so and, unless it is ended meanwhile, to recover by itself.
+func (s *soak) fillDisk(p *process, operator *user, random *rand.Rand) *process {
 	s.count("full disks")
 	s.must(s.disk.fill())
 	const moreThanTheLog = 10 << 20
@@ -247,14 +247,14 @@ func (s *soak) squeeze(p *process, operator *user, random *rand.Rand) *process {
 		if greedy {
 			s.must(s.disk.fill())
 		}
-		pause(s.storm, random, 400*time.Millisecond)
+		pause(s.faultCtx, random, 400*time.Millisecond)
 	}
 	s.must(s.disk.fill())
 	_ = operator.say(talk, moreThanTheLog) // for a gateway that had found room in between
 	s.expectStatus(true)
 
 	if random.IntN(2) == 0 {
-		s.strike(p, random, true)
+		s.killGateway(p, random, true)
 		s.must(s.disk.fill())
 		p = s.start(0)
 		select {
@@ -263,19 +263,19 @@ func (s *soak) squeeze(p *process, operator *user, random *rand.Rand) *process {
 				s.Errorf("the gateway did not start on a full disk, and said:\n%s", &p.output)
 			}
 			s.must(s.disk.free())
-			p = s.boot()
+			p = s.startGateway()
 		case <-time.After(2 * time.Second):
 			s.count("starts on a full disk")
 		}
 	}
 	s.must(s.disk.free())
 	s.expectStatus(false)
-	s.must(errors.Join(operator.say(talk, 0), s.insist(operator.await)))
+	s.must(errors.Join(operator.say(talk, 0), s.retryThroughFaults(operator.await)))
 	return p
 }
 
-// insist tries for longer than any run of faults lasts.
-func (s *soak) insist(try func() error) error {
+// retryThroughFaults tries for longer than any run of faults lasts.
+func (s *soak) retryThroughFaults(try func() error) error {
 	for deadline := time.Now().Add(3 * patience); ; time.Sleep(200 * time.Millisecond) {
 		if err := try(); err == nil || time.Now().After(deadline) || s.Context().Err() != nil {
 			return err
@@ -283,26 +283,26 @@ func (s *soak) insist(try func() error) error {
 	}
 }
 
-// weather has the model or a platform down for seconds at a time.
-func (s *soak) weather(random *rand.Rand) {
-	for pause(s.storm, random, 30*time.Second) {
+// causeOutages has the model or a platform down for seconds at a time.
+func (s *soak) causeOutages(random *rand.Rand) {
+	for pause(s.faultCtx, random, 30*time.Second) {
 		down := &s.badModel
 		if i := random.IntN(len(s.platforms) + 1); i < len(s.platforms) {
 			down = &s.platforms[i].down
-			s.platforms[i].cut()
+			s.platforms[i].dropConnections()
 		} else {
 			s.count("model outages")
 		}
 		down.Store(true)
-		pause(s.storm, random, 8*time.Second)
+		pause(s.faultCtx, random, 8*time.Second)
 		down.Store(false)
 	}
 }
 
-// settle waits until nothing is left to receive, to run or to send.
-func (s *soak) settle(db *store.Store) {
+// awaitIdle waits until nothing is left to receive, to run or to send.
+func (s *soak) awaitIdle(db *store.Store) {
 	quiet := 0
-	s.must(s.insist(func() error {
+	s.must(s.retryThroughFaults(func() error {
 		keys, err := db.UnfinishedSessions(s.Context())
 		chats, chatsErr := db.OutboxChats(s.Context())
 		jobs, jobsErr := db.ActiveJobs(s.Context(), 1)

@@ -39,7 +39,7 @@ func TestSubagentsSurviveAKill(t *testing.T) {
 	for boundary, reached := 1, true; reached && !t.Failed(); boundary += stride {
 		reached = false
 		t.Run(fmt.Sprint(boundary), func(t *testing.T) {
-			w := newWorld(t, t.TempDir(), fakemodel.OpenAI)
+			w := newTestEnv(t, t.TempDir(), fakemodel.OpenAI)
 			w.model.Script(delegating)
 			s, err := store.Open(t.Context(), w.state, store.Options{})
 			w.must(err)
@@ -49,7 +49,7 @@ func TestSubagentsSurviveAKill(t *testing.T) {
 			go func() { done <- delegate(t.Context(), u, s) }()
 			select {
 			case <-p.ended:
-				w.bury(p, syscall.SIGKILL)
+				w.awaitExit(p, syscall.SIGKILL)
 				p, reached = w.start(0), true
 				w.must(<-done)
 			case err := <-done:

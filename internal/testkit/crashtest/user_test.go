@@ -18,7 +18,7 @@ import (
 
 // user writes to one session, and remembers all that the gateway has told it.
 type user struct {
-	w       *world
+	w       *testEnv
 	key     string
 	client  *client.Client
 	sent    []*message // the acknowledged ones, in order
@@ -27,18 +27,18 @@ type user struct {
 
 type message struct {
 	id, text string
-	told     gjson.Result // the outcome, if the user has heard it
+	outcome  gjson.Result // the outcome, if the user has heard it
 }
 
 func (m *message) isCommand() bool { return strings.HasPrefix(m.text, "/") }
 
-func (w *world) newUser(name string) *user {
+func (w *testEnv) newUser(name string) *user {
 	u := &user{w: w, key: "agent:main:" + name}
-	w.Cleanup(u.leave)
+	w.Cleanup(u.disconnect)
 	return u
 }
 
-func (u *user) leave() {
+func (u *user) disconnect() {
 	if u.client != nil {
 		_ = u.client.Close()
 	}
@@ -64,7 +64,7 @@ func (u *user) call(method string, params map[string]any) (result gjson.Result, 
 	return result, refusal, err
 }
 
-func (w *world) locate() (client.Target, error) {
+func (w *testEnv) locate() (client.Target, error) {
 	info, err := discovery.Find(w.state)
 	if info == nil {
 		return client.Target{}, errors.Join(errors.New("no gateway is running"), err)
@@ -94,14 +94,14 @@ func (u *user) say(what string, padding int) error {
 // await hears the outcome of every message so far.
 func (u *user) await() error {
 	for _, m := range u.sent {
-		if m.told.Exists() {
+		if m.outcome.Exists() {
 			continue
 		}
 		result, refusal, err := u.call("agent.wait", map[string]any{"runId": m.id})
 		if err != nil || refusal != nil || result.Get("status").Str == "timeout" {
 			return fmt.Errorf("%s was acknowledged but has no outcome: %s", m.id, fmt.Sprint(result, refusal, err))
 		}
-		m.told = result
+		m.outcome = result
 	}
 	return nil
 }

@@ -25,8 +25,8 @@ import (
 
 const patience = time.Minute
 
-// world is a state folder, a workspace and a model, which outlive any number of gateways.
-type world struct {
+// testEnv is a state folder, a workspace and a model, which outlive any number of gateways.
+type testEnv struct {
 	*testing.T
 	home, state, workspace string
 	model                  *fakemodel.Server
@@ -34,8 +34,8 @@ type world struct {
 	kills                  int
 	faulty                 bool // the model fails at times, so a message may
 
-	heard  sync.Map // the ids of the messages that have reached the model
-	serial atomic.Int64
+	seenByModel sync.Map // the ids of the messages that have reached the model
+	serial      atomic.Int64
 }
 
 const configText = `{
@@ -47,8 +47,8 @@ const configText = `{
 
 const token = "crash-test-token-0123456789"
 
-func newWorld(t *testing.T, state, api string) *world {
-	w := &world{T: t, home: t.TempDir(), state: state, model: fakemodel.New(t, fakemodel.NoRecord)}
+func newTestEnv(t *testing.T, state, api string) *testEnv {
+	w := &testEnv{T: t, home: t.TempDir(), state: state, model: fakemodel.New(t, fakemodel.NoRecord)}
 	workspace, err := filepath.EvalSymlinks(t.TempDir())
 	w.must(err)
 	w.workspace = workspace
@@ -58,8 +58,8 @@ func newWorld(t *testing.T, state, api string) *world {
 	return w
 }
 
-// setting reads a number from the environment.
-func setting(t *testing.T, variable string, otherwise uint64) uint64 {
+// envNumber reads a number from the environment.
+func envNumber(t *testing.T, variable string, otherwise uint64) uint64 {
 	t.Helper()
 	n, err := strconv.ParseUint(cmp.Or(os.Getenv(variable), fmt.Sprint(otherwise)), 10, 31)
 	if err != nil {
@@ -68,7 +68,7 @@ func setting(t *testing.T, variable string, otherwise uint64) uint64 {
 	return n
 }
 
-func (w *world) must(err error) {
+func (w *testEnv) must(err error) {
 	w.Helper()
 	if err != nil {
 		w.Fatal(err)
@@ -90,12 +90,12 @@ var (
 
 // script is the model. Each side effect that it asks for writes a line of its own to the ledger, so
 // a line that is there twice was repeated by chela.
-func (w *world) script(req fakemodel.Request) fakemodel.Reply {
+func (w *testEnv) script(req fakemodel.Request) fakemodel.Reply {
 	if len(req.Tools) == 0 {
 		return fakemodel.Reply{Text: "a summary"}
 	}
 	for _, tag := range tagPattern().FindAllStringSubmatch(req.Said(), -1) {
-		w.heard.Store(tag[1], true)
+		w.seenByModel.Store(tag[1], true)
 	}
 	effect := func(rest string) fakemodel.Call {
 		return fakemodel.Call{Name: "exec", Args: fmt.Sprintf(`{"command": "echo effect-%d >> ledger%s}`, w.serial.Add(1), rest)}
@@ -123,7 +123,7 @@ type process struct {
 	ended  chan struct{}
 }
 
-func (w *world) chela(dieAt int, args ...string) *exec.Cmd {
+func (w *testEnv) chela(dieAt int, args ...string) *exec.Cmd {
 	w.Helper()
 	self, err := os.Executable()
 	w.must(err)
@@ -135,7 +135,7 @@ func (w *world) chela(dieAt int, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (w *world) start(dieAt int) *process {
+func (w *testEnv) start(dieAt int) *process {
 	w.Helper()
 	p := &process{Cmd: w.chela(dieAt, "gateway", "run", "--port", "0"), ended: make(chan struct{})}
 	p.Stdout, p.Stderr, p.SysProcAttr = &p.output, &p.output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -148,8 +148,8 @@ func (w *world) start(dieAt int) *process {
 	return p
 }
 
-// bury waits for a gateway to end by signal, and for its commands to go with it.
-func (w *world) bury(p *process, signal syscall.Signal) {
+// awaitExit waits for a gateway to end by signal, and for its commands to go with it.
+func (w *testEnv) awaitExit(p *process, signal syscall.Signal) {
 	w.Helper()
 	select {
 	case <-p.ended:
@@ -175,17 +175,17 @@ func (w *world) bury(p *process, signal syscall.Signal) {
 	}))
 }
 
-func (w *world) end(p *process, signal syscall.Signal) {
+func (w *testEnv) end(p *process, signal syscall.Signal) {
 	w.Helper()
 	_ = p.Process.Signal(signal) // it may be dead already
-	w.bury(p, signal)
+	w.awaitExit(p, signal)
 }
 
 // finish shuts the last gateway down, and audits what is left.
-func (w *world) finish(p *process, seen tally, users ...*user) {
+func (w *testEnv) finish(p *process, seen counts, users ...*user) {
 	w.Helper()
 	for _, u := range users {
-		u.leave() // the gateway would wait for an idle client to return its goodbye
+		u.disconnect() // the gateway would wait for an idle client to return its goodbye
 	}
 	w.end(p, syscall.SIGTERM)
 	w.audit(seen, users...)
