@@ -27,7 +27,8 @@ func approvalRow(r approval.Request) object {
 	return object{"id": r.ID, "request": approvalDetails(r), "createdAtMs": r.CreatedAt.UnixMilli(), "expiresAtMs": r.ExpiresAt.UnixMilli()}
 }
 
-// sendApproval tells the clients that may answer a request of its start or its end. It needs h.mu.
+// sendApproval tells the clients that may answer approvals that a request has opened or been resolved. The caller
+// holds h.mu.
 func (h *hub) sendApproval(e event.Event) {
 	if r, ok := e.Approval(); ok {
 		h.toApprovers("exec.approval.requested", approvalRow(r))
@@ -74,7 +75,8 @@ type approvalParams struct {
 	TwoPhase              bool
 }
 
-// requestApproval puts a client's own question to the owner. chela runs nothing and remembers nothing for it.
+// requestApproval asks the owner to approve a command on a client's behalf. chela does not run the command or remember
+// the decision.
 func requestApproval(r *request, p approvalParams) (any, error) {
 	const maxCommandBytes = 128 << 10
 	switch {
@@ -84,7 +86,7 @@ func requestApproval(r *request, p approvalParams) (any, error) {
 		return nil, badRequest("invalid %s params: timeoutMs cannot be negative, nor the command over 128 KiB", r.Method)
 	}
 	wait := cmp.Or(time.Duration(min(p.TimeoutMs, (24*time.Hour).Milliseconds()))*time.Millisecond, approval.Timeout)
-	r.hub.mu.Lock() // so that nobody hears of its end before its start
+	r.hub.mu.Lock() // The lock keeps the resolved event from going out before the requested event.
 	opened, decided, err := r.app.Waits.RequestApproval(approval.Request{
 		Kind: "exec", Summary: "a client wants to run a command", Command: p.Command, Cwd: p.Cwd, AgentID: p.AgentID,
 		AllowedDecisions: []approval.Decision{approval.AllowOnce, approval.AllowAlways, approval.Deny},

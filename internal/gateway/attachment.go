@@ -17,7 +17,8 @@ import (
 // maxTextFileBytes is about 64,000 tokens. A text file goes to the model whole, in every later request.
 const maxTextFileBytes = 256 << 10
 
-// maxAttachments bounds the pictures that one message has decoded, while its connection waits.
+// maxAttachments limits how many pictures are decoded for one message, since later messages on the connection wait for
+// that.
 const maxAttachments = 100
 
 // attachment is a picture, or a text file if its media type says so.

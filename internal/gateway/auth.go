@@ -20,11 +20,11 @@ import (
 
 const (
 	tokenFile = "gateway.token"
-	// strongSecretLength is the length from which a secret is taken to need no lockout to protect it.
+	// strongSecretLength is the length from which a secret cannot be guessed, and so needs no lockout to protect it.
 	strongSecretLength = 24
 )
 
-// credential is what clients must show.
+// credential is the gateway's authentication mode and the token or password that clients must present.
 type credential struct{ mode, secret string }
 
 // checkAuth refuses settings that would let everybody in, or nobody.
@@ -38,7 +38,7 @@ func checkAuth(auth config.GatewayAuth, loopback bool) error {
 	return nil
 }
 
-// loadCredential finds the credential that cfg asks for, and makes a token if it must.
+// loadCredential returns the credential that cfg names. If cfg names none, it reads the token file, or creates it.
 func (s *Server) loadCredential(cfg *config.Config) (*credential, error) {
 	auth := cfg.Gateway.Auth
 	switch err := checkAuth(auth, s.loopback); {
@@ -75,11 +75,10 @@ func (s *Server) validCredential(presented string) bool {
 	return c.mode == "none" || secret.Equal(presented, c.secret) || secret.Equal(presented, s.localKey) || s.isBrowserKey(presented)
 }
 
-// login checks the proof of a client at remote. Its error has RetryAfterMs set during a lockout.
+// login checks the secret that the client at remote presented. During a lockout, its error has RetryAfterMs set.
 //
-// Every user of this machine, and everything behind a tunnel, shares the loopback address, so a
-// lockout of it would let any of them shut the owner out. There, a secret too long to be guessed
-// is accepted even during one.
+// Every user of this machine, and everything behind a tunnel, shares the loopback address, so any of them could lock
+// the owner out. A correct secret that is too long to guess is therefore accepted from loopback even during a lockout.
 func (s *Server) login(remote, presented string) *protocol.Error {
 	from, limits := addressOf(remote), s.app.Config().Gateway.Auth.RateLimit
 	valid := s.validCredential(presented)
@@ -88,7 +87,7 @@ func (s *Server) login(remote, presented string) *protocol.Error {
 	switch {
 	case valid && (mode == "none" || from.IsLoopback() && len(presented) >= strongSecretLength):
 		return nil
-	case presented == "": // no guess, and all that a web page can send unasked
+	case presented == "": // This is not counted as a guess, since any web page can make a browser send it.
 		refusal.Message = fmt.Sprintf("unauthorized: gateway %s missing", mode)
 		refusal.Details.Code = "AUTH_" + strings.ToUpper(mode) + "_MISSING"
 		return refusal

@@ -13,7 +13,7 @@ import (
 	"chela/internal/core/work"
 )
 
-// configError is an error that starting again with the same settings would only repeat.
+// configError returns an error that is caused by the settings, so that a restart would not help.
 func configError(format string, args ...any) error {
 	return &work.Error{Cause: work.CauseConfig, Err: fmt.Errorf(format, args...)}
 }

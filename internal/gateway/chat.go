@@ -20,8 +20,8 @@ import (
 
 const (
 	defaultWait = 30 * time.Second
-	// stopQueueDelay is how long a stop keeps its place in line. It picks what to end at once, and
-	// the messages behind it need not wait for that to die.
+	// stopQueueDelay is how long a stop request holds up the requests behind it. A stop chooses its runs at once, so
+	// later messages need not wait until those runs have ended.
 	stopQueueDelay = 250 * time.Millisecond
 )
 
@@ -37,7 +37,7 @@ type messageParams struct {
 	Thinking       llm.ThinkingLevel `json:"thinking"`
 	System         string            `json:"extraSystemPrompt"`
 	PromptMode     work.PromptMode   `json:"promptMode"`
-	Deliver        bool              `json:"deliver"` // this and the rest of the route are for agent alone
+	Deliver        bool              `json:"deliver"` // Only the method agent uses this field and the route fields below it.
 	Channel        string            `json:"channel"`
 	To             string            `json:"to"`
 	AccountID      string            `json:"accountId"`
@@ -72,7 +72,7 @@ func buildInput(r *request, p messageParams) (in work.Input, err error) {
 		if *p.Timeout < 0 {
 			return in, badRequest("invalid %s params: the timeout cannot be negative", r.Method)
 		}
-		in.TimeoutSeconds = cmp.Or(*p.Timeout, -1) // on the wire, 0 is no limit
+		in.TimeoutSeconds = cmp.Or(*p.Timeout, -1) // In the protocol, 0 means no limit.
 	}
 	if p.Message != "" {
 		in.Message = llm.UserText(p.Message)
@@ -90,8 +90,8 @@ func buildInput(r *request, p messageParams) (in work.Input, err error) {
 	return in, nil
 }
 
-// sendInput hands an input to the app. If the input is new, the response with the given status goes
-// out ahead of all its events. If it is a repeat, nothing is sent.
+// sendInput submits an input. For a new input it sends a response with the given status, ahead of all the input's
+// events. For a duplicate it sends nothing.
 func sendInput(r *request, in work.Input, status string) (app.Receipt, error) {
 	defer r.startNext()
 	defer r.hub.holdEvents(in.ID)()
@@ -106,7 +106,7 @@ func sendInput(r *request, in work.Input, status string) (app.Receipt, error) {
 	return receipt, err
 }
 
-// answerDuplicate answers a key that has been used before.
+// answerDuplicate answers a request whose idempotency key has been used before.
 func answerDuplicate(r *request, id string) (any, error) {
 	switch outcome, err := r.app.Turns.Outcome(r.ctx, id); {
 	case err != nil:
@@ -131,7 +131,7 @@ func agentRun(r *request, p messageParams) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.Mode = work.Followup // the caller waits for a reply of its own
+	in.Mode = work.Followup // The caller expects its own reply, so the message must not join another run.
 	if p.Deliver {
 		route := work.Route{Channel: cmp.Or(p.ReplyChannel, p.Channel), Account: cmp.Or(p.ReplyAccountID, p.AccountID), To: cmp.Or(p.ReplyTo, p.To)}
 		if in.Route, err = r.app.Chats.CompleteRoute(r.serverCtx, route); err != nil {
@@ -158,7 +158,7 @@ func chatSend(r *request, p messageParams) (any, error) {
 	if p.SessionKey == "" {
 		return nil, r.missing("sessionKey")
 	}
-	p.SessionID = "" // here it is only the client's memory of the transcript, and the key decides
+	p.SessionID = "" // chat.send goes by the session key alone. The client's session id may be out of date.
 	in, err := buildInput(r, p)
 	if err != nil {
 		return nil, err
@@ -179,7 +179,7 @@ type waitParams struct {
 }
 
 func agentWait(r *request, p waitParams) (any, error) {
-	r.startNext() // it stood in line only so that a message sent just before it is known
+	r.startNext() // This request is ordered only so that a message sent just before it has been accepted.
 	if p.RunID == "" {
 		return nil, r.missing("runId")
 	}

@@ -260,7 +260,7 @@ func TestTextEventsStayInProportionToTheReply(t *testing.T) {
 	h.sendEvent(event.Event{Kind: event.Start, RunID: "k"})
 	const pieces, piece = 40_000, "word "
 	now := time.Now()
-	for range pieces { // so slowly that time holds nothing back
+	for range pieces { // The pieces come so slowly that textInterval delays none of them.
 		h.sendEvent(event.Event{Kind: event.Text, RunID: "k", Text: piece})
 		now = now.Add(time.Second)
 		h.sendDueText(now)

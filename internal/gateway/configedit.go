@@ -7,12 +7,12 @@ import (
 	"chela/internal/config"
 )
 
-// configText is the config's files, what is wrong with them, and how they stand to the config in force.
+// configText holds the config's files, their problems, and whether they match the config that is in use.
 type configText struct {
 	config.Draft
 	config.Review
 	State   protocol.Config `json:"state"`
-	Reloads bool            `json:"reloads"` // a change is put in force without a restart
+	Reloads bool            `json:"reloads"` // A saved change applies without a restart.
 	Saved   bool            `json:"saved,omitempty"`
 }
 
@@ -36,7 +36,8 @@ func configCheck(r *request, draft config.Draft) (any, error) {
 	return review, blameConfig(err)
 }
 
-// configSave answers with the review of a draft that was refused, and else with the files as they now are.
+// configSave saves a draft and returns the files as they now are. If the draft is rejected, it returns the review
+// instead.
 func configSave(r *request, draft config.Draft) (any, error) {
 	review, saved, err := configEditor(r).Save(draft)
 	if !saved {
@@ -46,7 +47,7 @@ func configSave(r *request, draft config.Draft) (any, error) {
 	return readConfigText(r, true)
 }
 
-// blameConfig makes a config's refusal the client's error, where any other is the gateway's.
+// blameConfig reports an invalid config as the client's error. Any other error stays an error of the gateway.
 func blameConfig(err error) error {
 	if _, ok := errors.AsType[*config.Error](err); ok {
 		return badRequest("%v", err)

@@ -22,7 +22,7 @@ import (
 // maxBuffered is how far a client may fall behind before it is disconnected.
 const maxBuffered = 50 << 20
 
-// conn is one WebSocket client. Nothing that sends to it ever waits for it.
+// conn is one WebSocket client. Frames for it are queued, so a sender never waits for a slow client.
 type conn struct {
 	server *Server
 	socket *websocket.Conn
@@ -34,18 +34,18 @@ type conn struct {
 	// Set by the handshake.
 	identity
 
-	followedSession string // the key of the session that it follows; the hub's lock guards it
+	followedSession string // The key of the session that the web app shows. hub.mu guards it.
 
 	openRequests atomic.Int32 // Requests that have been read and not yet answered.
 	handlers     sync.WaitGroup
 	subscribed   atomic.Bool // The client has asked for sessions.changed events.
-	importData   []byte      // the import so far; only ordered requests touch it
+	importData   []byte      // The parts of an import received so far. Only ordered requests use it.
 
 	mu       sync.Mutex
 	queue    []outgoingFrame
 	buffered int
 	seq      int
-	closing  *websocket.CloseError // to be sent once the queue is empty
+	closing  *websocket.CloseError // The close frame, which is sent once the queue is empty.
 	wake     chan struct{}
 }
 
@@ -63,16 +63,16 @@ func netConnOf(r *http.Request) net.Conn {
 func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	s.sockets.Add(1)
 	defer s.sockets.Done()
-	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // guard has checked the origin
+	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // checkOrigin has already run.
 	if err != nil {
 		return
 	}
-	socket.SetReadLimit(-1) // read has limits of its own, and explains them
+	socket.SetReadLimit(-1) // readFrame applies the size limits, and tells the client which one it exceeded.
 	c := &conn{server: s, socket: socket, remote: r.RemoteAddr, wake: make(chan struct{}, 1)}
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	netConn := netConnOf(r)
 	defer s.unauthenticated.untrack(netConn)
-	// Nothing else ends the library's own wait for the answer to a close frame.
+	// Closing the network connection is the only way to stop the library from waiting for the answer to a close frame.
 	defer context.AfterFunc(c.ctx, func() { _ = netConn.Close() })()
 	var writer sync.WaitGroup
 	defer writer.Wait()
@@ -102,7 +102,7 @@ func (c *conn) readFrame(limit int, refusal string) (frame protocol.Frame, err e
 		return frame, errors.New(refusal)
 	}
 	if json.Unmarshal(data, &frame) != nil {
-		frame = protocol.Frame{ID: gjson.GetBytes(data, "id").Str} // with no type, it will be refused
+		frame = protocol.Frame{ID: gjson.GetBytes(data, "id").Str} // A frame without a type is rejected later.
 	}
 	return frame, nil
 }
@@ -138,7 +138,7 @@ func (c *conn) emit(name string, payload []byte) {
 	c.enqueue(outgoingFrame{fmt.Appendf(nil, `{"type":"event","event":%q,"seq":%d,"payload":`, name, c.seq), payload})
 }
 
-// encode is for payloads. One that cannot be encoded becomes null, which keeps its frame valid.
+// encode returns a payload as JSON. A payload that cannot be encoded becomes null, which keeps its frame valid.
 func encode(payload any) []byte {
 	data, err := protocol.Marshal(payload)
 	if err != nil {
@@ -147,7 +147,7 @@ func encode(payload any) []byte {
 	return data
 }
 
-// enqueue needs c.mu.
+// enqueue queues a frame, or disconnects a client that has fallen too far behind. The caller holds c.mu.
 func (c *conn) enqueue(frame outgoingFrame) {
 	switch {
 	case c.closing != nil, c.ctx.Err() != nil:
@@ -185,7 +185,7 @@ func (c *conn) closeForShutdown(ctx context.Context) {
 	c.close(websocket.StatusServiceRestart, "the gateway is stopping")
 }
 
-// writeLoop sends the queue, and ticks, until the connection ends.
+// writeLoop sends the queued frames and a regular tick event until the connection ends.
 func (c *conn) writeLoop() {
 	defer func() { _ = c.socket.CloseNow() }()
 	defer c.cancel()

@@ -11,18 +11,19 @@ import (
 	"chela/internal/store"
 )
 
-// The web app keeps no account of a conversation from events. It reads what is committed with
-// chela.conversation, and the event of that name says when to read again. Only the message that a
-// model is still writing, which no store has, travels in the event.
+// The web app does not rebuild a conversation from events. It reads the stored conversation with the method
+// chela.conversation, and the event of the same name tells it when to read again. That event carries only the message
+// that the model is still writing, which is not stored yet.
 
 // draft is the message that a run's model is writing.
 type draft struct {
-	// since is when it began. A reader drops it on seeing a reply of the run that is no older.
+	// since is when the model began the message. The web app drops the draft once the run has a stored reply from that
+	// time or later.
 	since          int64
 	text, thinking strings.Builder
 }
 
-// sendToWebApp tells the session's followers of an event. It needs h.mu.
+// sendToWebApp passes an event to the web app clients that follow its session. The caller holds h.mu.
 func (h *hub) sendToWebApp(run *runStream, e event.Event) {
 	switch e.Kind {
 	case event.Text, event.Thinking:
@@ -39,10 +40,10 @@ func (h *hub) sendToWebApp(run *runStream, e event.Event) {
 		run.draft = nil
 		h.toFollowers(run, object{"kind": "reset"})
 	case event.Notice:
-		if e.Text != work.RecoveredNotice { // the run's state says so
+		if e.Text != work.RecoveredNotice { // The web app learns of a recovery from the run's state.
 			h.toFollowers(run, object{"kind": "notice", "text": e.Text})
 		}
-	case event.Usage: // comes before the message that it counts is committed
+	case event.Usage: // This arrives before its message is stored, so there is nothing new to read yet.
 	case event.Block, event.ToolStart, event.ToolResult, event.Parked:
 		run.draft = nil
 		fallthrough
@@ -61,7 +62,7 @@ func (h *hub) toFollowers(run *runStream, payload object) {
 	h.broadcast("chela.conversation", payload, func(c *conn) bool { return c.followedSession == run.key })
 }
 
-// conversationFollow makes a session the one that the client follows, and sends what is being written there.
+// conversationFollow subscribes the client to one session, and sends it the drafts that are being written there.
 func conversationFollow(r *request, key string, _ struct{}) (any, error) {
 	h := r.hub
 	h.lockAndCatchUp()
@@ -91,7 +92,7 @@ func readConversation(r *request, key string, window store.Window) (any, error) 
 		}
 	}
 	for _, run := range c.Runs {
-		if o := run.Outcome; o != nil { // the entries have the reply, and Recovered says what that notice does
+		if o := run.Outcome; o != nil { // The entries already hold the reply, and the run's Recovered field replaces that notice.
 			o.Reply, o.Stages = "", nil
 			o.Notices = slices.DeleteFunc(o.Notices, func(notice string) bool { return notice == work.RecoveredNotice })
 		}

@@ -20,10 +20,10 @@ import (
 
 const maxHandshakeBytes = 64 << 10
 
-// identity is what the handshake settled.
+// identity is what the handshake established about a client.
 type identity struct {
 	version     int
-	presented   string // to be checked again when the credential changes
+	presented   string // The client's secret, which is checked again when the gateway's credential changes.
 	scopes      api.Rights
 	caps        []string
 	peer        protocol.Peer
@@ -34,7 +34,8 @@ func (id *identity) hasCapability(capability string) bool {
 	return slices.Contains(id.caps, capability)
 }
 
-// sender is the owner, since the client has shown the gateway's secret.
+// sender returns the client as the sender of a message. It counts as the owner, since it presented the gateway's
+// secret.
 func (id *identity) sender() work.Sender {
 	from := work.LocalOwner("webchat")
 	if id.peer.Mode == "cli" {
@@ -63,7 +64,7 @@ func (c *conn) handshake() bool {
 		c.close(code, texts.Head(refusal.Message, 120))
 		return false
 	}
-	if c.presented == s.localKey { // a command on this machine may come straight after `config set`
+	if c.presented == s.localKey { // A local command may follow `config set` before the next poll of the config.
 		s.checkConfig()
 	}
 	hello := c.hello()
@@ -71,12 +72,12 @@ func (c *conn) handshake() bool {
 		c.close(websocket.StatusServiceRestart, "the gateway is stopping")
 		return false
 	}
-	c.recheckCredential() // a reload may have come between the login and the hub
+	c.recheckCredential() // The config may have been reloaded between the login and hub.add.
 	s.log.Debug("client connected", "from", c.remote, "client", c.peer.ID, "protocol", c.version)
 	return true
 }
 
-// recheckCredential ends the connection if its proof no longer holds.
+// recheckCredential closes the connection if the client's secret is no longer valid.
 func (c *conn) recheckCredential() {
 	if !c.server.validCredential(c.presented) {
 		c.close(websocket.StatusPolicyViolation, "unauthorized: the gateway's credential has changed")
@@ -113,7 +114,7 @@ func (c *conn) authenticate(frame protocol.Frame) (websocket.StatusCode, *protoc
 	if refusal != nil {
 		return websocket.StatusPolicyViolation, refusal
 	}
-	if p.Scopes == nil { // scopes are a client's way to hold itself back
+	if p.Scopes == nil { // Scopes only let a client limit itself, so a client that names none gets every right.
 		p.Scopes = api.Rights{api.Admin}
 	}
 	c.identity = identity{version: version, presented: presented, scopes: p.Scopes, caps: p.Caps, peer: p.Client, connectedAt: time.Now()}

@@ -17,7 +17,7 @@ import (
 const (
 	defaultHistory = 200
 	maxHistory     = 1000
-	// A page of a transcript is read entriesStep entries at a time, and ends once it has pageBytes.
+	// A page of a transcript is read entriesPerRead entries at a time, and ends once it holds pageBytes.
 	entriesPerRead = 32
 	pageBytes      = 4 << 20
 )
@@ -64,14 +64,15 @@ func lastMessages(r *request, session store.Session, limit int) (messages []json
 	return messages, more, nil
 }
 
-// historyMessage is a message of chat.history. Its Content hides the embedded message's.
+// historyMessage is a message as chat.history returns it. Its Content field replaces that of the embedded message.
 type historyMessage struct {
 	llm.Message
 	Content  any    `json:"content"`
 	Position object `json:"__openclaw"`
 }
 
-// historyMessageOf returns nil for an entry that is no part of the conversation as people had it.
+// historyMessageOf converts an entry for chat.history. It returns nil for an entry that people did not see in the
+// conversation.
 func historyMessageOf(e transcript.Entry, version int) *historyMessage {
 	shown := &historyMessage{Position: object{"id": e.ID, "seq": e.Seq}}
 	switch m := e.Message; {
@@ -89,7 +90,7 @@ func historyMessageOf(e transcript.Entry, version int) *historyMessage {
 	return shown
 }
 
-// displayContent is shownBlocks that also takes the markers out of a model's own words.
+// displayContent is like displayBlocks, and also removes the control markers from a model's text.
 func displayContent(m llm.Message) []llm.Block {
 	blocks := displayBlocks(m.Content)
 	for i, b := range blocks {

@@ -91,15 +91,15 @@ func (s *Server) requireAuth(next http.Handler) http.Handler {
 			discardBody(w, r)
 			writeError(w, http.StatusRequestEntityTooLarge, "invalid_request_error", tooLarge("request body", int(limit)))
 		default:
-			_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // the guard's is for strangers
+			_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // The deadline that checkOrigin set is only for unauthenticated clients.
 			r.Body = http.MaxBytesReader(w, r.Body, limit)
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
-// discardBody reads a refused body for a moment. A client that sends all of it before it reads
-// would otherwise see a broken pipe, and never the reason.
+// discardBody reads and drops a rejected request's body for a short time. Otherwise a client that sends the whole body
+// before it reads would see a broken pipe instead of the error.
 func discardBody(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Expect") != "" {
 		return
@@ -121,8 +121,8 @@ func writeError(w http.ResponseWriter, status int, kind, message string) {
 	protocol.WriteJSON(w, status, object{"error": object{"message": message, "type": kind}})
 }
 
-// withHooks puts the webhooks in front of the other routes. Their wrong tokens are counted apart, so
-// that a caller that is set up wrongly locks no client out.
+// withHooks serves the webhooks ahead of the other routes. Wrong webhook tokens are counted separately from failed
+// logins, so that a misconfigured sender cannot lock clients out.
 func (s *Server) withHooks(next http.Handler) http.Handler {
 	var failures loginLimiter
 	return hooks.Handler{App: s.app, Next: next, Discard: discardBody, RecordLogin: func(r *http.Request, presented string, valid bool) (wait time.Duration) {

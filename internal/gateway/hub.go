@@ -14,7 +14,7 @@ import (
 	"chela/internal/core/event"
 )
 
-// hub turns the app's events into the protocol's, once, and hands them to the clients.
+// hub converts each of the app's events to the protocol's form once, and sends it to the clients.
 type hub struct {
 	bus *event.Bus
 
@@ -24,11 +24,11 @@ type hub struct {
 	closed bool
 	runs   map[string]*runStream
 	held   map[string]*heldEvents // by input id
-	// textPending wakes run when another goroutine has left text waiting for its time.
+	// textPending wakes run when another goroutine has buffered text that is not yet due to be sent.
 	textPending chan struct{}
 }
 
-// heldEvents keeps an input's events back until its sender has been answered.
+// heldEvents are the events of an input that are kept back until the input's sender has had its response.
 type heldEvents struct {
 	holders int
 	events  []event.Event
@@ -84,10 +84,10 @@ func signal(ch chan<- struct{}) {
 	}
 }
 
-// drainEvents needs h.mu.
+// drainEvents handles all the events that wait in the subscription. The caller holds h.mu.
 func (h *hub) drainEvents() {
 	batch, err := h.events.Take()
-	if err != nil { // the clients have missed something, and only connecting again tells them so
+	if err != nil { // Events were lost. Clients are disconnected, so that they reconnect and read the current state.
 		h.events.Close()
 		h.events = h.bus.Subscribe("")
 		clear(h.runs)
@@ -134,7 +134,7 @@ func (h *hub) holdEvents(inputID string) (release func()) {
 	}
 }
 
-// add admits a client, unless the gateway is stopping. No event comes before greet's frame.
+// add registers a client and calls greet before any event is sent to it. It reports false if the gateway is stopping.
 func (h *hub) add(c *conn, greet func()) bool {
 	h.lockAndCatchUp() // Earlier events are not sent to the new client.
 	defer h.mu.Unlock()
@@ -157,7 +157,7 @@ func (h *hub) clients() []*conn {
 	return slices.Collect(maps.Keys(h.conns))
 }
 
-// close admits no more clients, and returns those that there are.
+// close stops the hub from accepting clients, and returns the connected ones.
 func (h *hub) close() []*conn {
 	h.lockAndCatchUp()
 	h.closed = true
@@ -165,8 +165,8 @@ func (h *hub) close() []*conn {
 	return h.clients()
 }
 
-// broadcast sends an event to the listening clients that want it; to all of them if wants is nil.
-// It needs h.mu.
+// broadcast sends an event to each client that may read it and that wants accepts. A nil wants accepts every client.
+// The caller holds h.mu.
 func (h *hub) broadcast(name string, payload object, wants func(*conn) bool) {
 	var data []byte
 	for c := range h.conns {
@@ -180,7 +180,7 @@ func (h *hub) broadcast(name string, payload object, wants func(*conn) bool) {
 	}
 }
 
-// sessionChanged tells the clients that have subscribed.
+// sessionChanged sends sessions.changed to the clients that have subscribed to it.
 func (h *hub) sessionChanged(key, reason string) {
 	h.lockAndCatchUp()
 	defer h.mu.Unlock()

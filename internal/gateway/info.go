@@ -23,7 +23,7 @@ func (s *Server) describe() protocol.Gateway {
 	}
 }
 
-// gatewayHealth asks no model server anything, so that it is quick whatever state those are in.
+// gatewayHealth reports on the gateway without contacting any model server, so it is fast even if one is down.
 func gatewayHealth(r *request) (any, error) {
 	began, cfg := time.Now(), r.app.Config()
 	payload := object{"ok": true, "ts": began.UnixMilli(), "gateway": r.server.describe()}

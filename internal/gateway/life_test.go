@@ -87,7 +87,7 @@ func TestAReloadLetsTheRunFinishAndAnUnchangedSaveDoesNothing(t *testing.T) {
 	r.modelAsked(1)
 	r.save("chela.json", "{")
 	r.until("the refusal", func() bool { return r.configProblem() != "" })
-	r.Config("") // writes what was there at the start
+	r.Config("") // This restores the original config.
 	r.until("the repair", func() bool { return r.configProblem() == "" })
 	if r.App.Config() != first {
 		t.Error("the same settings were applied again")

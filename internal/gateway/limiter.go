@@ -12,7 +12,7 @@ import (
 
 const maxTrackedAddresses = 4096
 
-// loginLimiter counts failed logins by address, in bounded memory. The zero limiter is ready for use.
+// loginLimiter counts failed logins by address, in bounded memory. The zero value is ready for use.
 type loginLimiter struct {
 	mu      sync.Mutex
 	records map[netip.Addr]loginFailures
@@ -24,7 +24,7 @@ type loginFailures struct {
 	locked   bool
 }
 
-// attempt notes a login, and returns how long its address is still locked out.
+// attempt records a login attempt, and returns how much longer its address is locked out.
 func (l *loginLimiter) attempt(from netip.Addr, valid bool, limits config.RateLimit, now time.Time) time.Duration {
 	from = addressGroup(from)
 	l.mu.Lock()
@@ -36,7 +36,7 @@ func (l *loginLimiter) attempt(from netip.Addr, valid bool, limits config.RateLi
 	if r.locked {
 		return r.until.Sub(now)
 	}
-	if valid { // the count stands, or a neighbour's logins would give a guesser new tries
+	if valid { // The count is not reset, or valid logins from the same address would give an attacker more tries.
 		return 0
 	}
 	if r.failures++; r.failures >= limits.MaxAttempts {
@@ -59,7 +59,8 @@ func addressOf(remote string) netip.Addr {
 	return peer.Addr().Unmap()
 }
 
-// addressGroup gives one name to the addresses that one machine may choose among.
+// addressGroup maps all the addresses that one machine can choose from to a single address, so that they share one
+// limit.
 func addressGroup(address netip.Addr) netip.Addr {
 	switch {
 	case address.IsLoopback():

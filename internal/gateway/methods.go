@@ -17,13 +17,13 @@ type method struct {
 	handle func(*request) (any, error)
 }
 
-// order says how a request stands to those that came before it on its connection.
+// order says whether a request waits for the earlier requests on its connection.
 type order bool
 
 const (
-	// concurrent starts at once.
+	// A concurrent request starts at once.
 	concurrent order = false
-	// ordered starts once the earlier requests of this kind have returned, or have called pass.
+	// An ordered request starts once the earlier ordered requests have returned or have called startNext.
 	ordered order = true
 )
 
@@ -84,7 +84,7 @@ func methodTable(operations []api.Handler) map[string]method {
 	for _, op := range operations {
 		table[op.Name] = serveOperation(op)
 	}
-	// The gateway adds something of its own to these operations. They still need the operation's right.
+	// The gateway has its own handlers for these operations. Each still requires the operation's right.
 	for name, m := range map[string]method{
 		api.RunTurn.Name:        {handle: withParams(runTurn)},
 		api.ReadEntries.Name:    {handle: withParams(readEntries)},

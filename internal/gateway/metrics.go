@@ -20,7 +20,7 @@ import (
 // maxToolLabels bounds the tool label, whose values a model can make up.
 const maxToolLabels = 200
 
-// metrics have no label that grows with sessions or runs.
+// metrics are the gateway's Prometheus metrics. No label has a value for each session or run.
 type metrics struct {
 	set        *prom.Set
 	runSeconds *prom.PrometheusHistogram
@@ -41,14 +41,14 @@ func (s *Server) newMetrics() *metrics {
 		m.set.NewGauge("chela_"+name, func() float64 { return float64(read()) })
 	}
 	load := func() store.Workload {
-		load, _ := s.app.Reports.Workload(s.ctx, "") // a store that fails shows in the runs
+		load, _ := s.app.Reports.Workload(s.ctx, "") // A failing store already shows up as failed runs.
 		return load
 	}
 	gauge("runs_active", func() int { return load().Active })
 	gauge("runs_parked", func() int { return load().Parked })
 	gauge("inputs_waiting", func() int { return load().Waiting })
 	gauge("clients", func() int { return len(s.hub.clients()) })
-	prom.ExposeMetadata(true) // the TYPE lines
+	prom.ExposeMetadata(true) // This adds the TYPE lines to the output.
 	return m
 }
 
@@ -64,7 +64,7 @@ func (m *metrics) add(amount float64, name string, labels ...string) {
 	m.set.GetOrCreateFloatCounter(name).Add(max(amount, 0))
 }
 
-// labelRune keeps a name that a model made up from ending its label.
+// labelRune replaces the characters that could break out of a label value, since a model can make up tool names.
 func labelRune(r rune) rune {
 	if r < '-' || r > 'z' || r == '\\' || r == '=' {
 		return '_'
@@ -81,7 +81,7 @@ func (m *metrics) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	prom.WriteFDMetrics(w)
 }
 
-// count is called from one goroutine.
+// count updates the metrics for an event. It must be called from only one goroutine.
 func (m *metrics) count(e event.Event) {
 	switch {
 	case e.Kind == event.ToolResult:
@@ -109,10 +109,10 @@ func (m *metrics) count(e event.Event) {
 	}
 }
 
-// writeProcessMetrics gives the figures of /proc/self/stat. The library's also reads /proc/self/io, and complains
-// on stderr: chela closes that to its own user, along with its environment.
+// writeProcessMetrics writes the figures from /proc/self/stat. The library's version also reads /proc/self/io and
+// prints an error, because chela makes that file and its environment unreadable to its own user.
 func writeProcessMetrics(w io.Writer) {
-	const userTicks, systemTicks, threads, residentPages, ticksPerSecond = 11, 12, 17, 21, 100 // after the program's name
+	const userTicks, systemTicks, threads, residentPages, ticksPerSecond = 11, 12, 17, 21, 100 // Fields are counted from after the program's name.
 	stat, err := os.ReadFile("/proc/self/stat")
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	if err != nil || len(fields) <= residentPages {

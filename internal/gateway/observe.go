@@ -41,7 +41,7 @@ func (s *Server) logAndCountEvents(events *event.Subscription) {
 	}
 }
 
-// logEvent leaves out all that people, models and tools have said.
+// logEvent logs an event of a run. It never logs text from people, models or tools.
 func (s *Server) logEvent(e event.Event) {
 	log := func(level slog.Level, message string, args ...any) {
 		s.log.Log(context.Background(), level, message, append([]any{"runId", e.RunID, "session", e.SessionKey}, args...)...)

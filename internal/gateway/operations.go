@@ -10,11 +10,13 @@ import (
 	"chela/internal/core/work"
 )
 
-// This file has the operations to which the gateway adds something: events, pieces or an announcement.
+// This file serves the operations of package api. A few have their own handlers, which stream events or move data in
+// parts.
 
 const maxImportBytes = 1 << 30
 
-// runTurn may be sent again with the same input, and then waits for the first one's outcome.
+// runTurn runs a turn and streams its events to the client. A repeated request with the same input waits for the
+// outcome of the first.
 func runTurn(r *request, in work.Input) (any, error) {
 	if in.ID == "" {
 		return nil, r.missing("id")
@@ -65,7 +67,7 @@ func importPart(r *request, part protocol.ImportPart) (any, error) {
 	return r.app.Sessions.Import(r.serverCtx, whole)
 }
 
-// serveOperation makes a method of an operation.
+// serveOperation returns the method that serves an operation.
 func serveOperation(op api.Handler) method {
 	return method{op.Needs, concurrent, func(r *request) (result any, err error) {
 		ctx := r.ctx

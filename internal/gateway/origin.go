@@ -48,7 +48,8 @@ func notAllowed(what, value string) string {
 	return fmt.Sprintf("the %s %q is not allowed; if it is yours, add its address to gateway.controlUi.allowedOrigins", what, texts.Head(value, 200))
 }
 
-// knownHost reports whether a Host header is one that no stranger's DNS can point at this machine.
+// knownHost reports whether a Host header is an IP address or one of this machine's known names. Any other name could
+// be one that an attacker has pointed at this machine (DNS rebinding).
 func knownHost(host string, origins []string, names ...string) bool {
 	name := strings.TrimSuffix((&url.URL{Host: host}).Hostname(), ".")
 	if _, err := netip.ParseAddr(name); err == nil || host == "" {

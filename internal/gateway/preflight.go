@@ -2,8 +2,8 @@ package gateway
 
 import "chela/internal/config"
 
-// Preflight says why a gateway could not start with cfg, and whether it would be reachable from
-// other machines. If tryPort is set it holds the port for a moment. It writes nothing.
+// Preflight returns the error that would keep a gateway from starting with cfg, and whether other machines could reach
+// it. If tryPort is set, it briefly opens the port. It writes nothing.
 func Preflight(cfg *config.Config, tryPort bool) (exposed bool, err error) {
 	address, err := listenAddress(cfg.Gateway)
 	if err != nil {

@@ -7,7 +7,8 @@ import (
 	"chela/internal/base/clock"
 )
 
-// pruneDaily first waits a little, to leave the start to the work that was recovered.
+// pruneDaily deletes old run records and expired conversations once a day. Its first pass waits a minute, so that it
+// does not compete with recovered runs.
 func (s *Server) pruneDaily() {
 	for wait := time.Minute; clock.Sleep(s.ctx, wait); wait = 24 * time.Hour {
 		if err := s.app.Maintenance.Prune(s.ctx); err != nil {

@@ -17,15 +17,15 @@ import (
 	"chela/internal/config"
 )
 
-// retryPolls is how often, in polls, a config that was refused is tried again unchanged. What it
-// lacked may be a file that the good config never named.
+// retryPolls is the number of polls after which a rejected config is tried again although it has not changed. It may
+// have lacked a file that is not watched, because the last good config did not name it.
 const retryPolls = 12
 
-// fileDigests stand for the content of files, by path. A missing or empty file has the zero digest.
+// fileDigests maps paths to hashes of their content. A missing or empty file has the zero hash.
 type fileDigests map[string][sha256.Size]byte
 
-// digestFiles reads content, not times, so that an unchanged save is no change. Polling, unlike a
-// watch, also works through rename, symbolic links and network mounts.
+// digestFiles hashes the files' content, so saving a file unchanged causes no reload. The files are polled, because a
+// file watch fails with renames, symbolic links and network mounts.
 func digestFiles(paths []string) fileDigests {
 	sums := fileDigests{}
 	for _, path := range paths {
@@ -46,7 +46,7 @@ func digestFile(path string) (sum [sha256.Size]byte) {
 	}
 	defer file.Close()
 	data := make([]byte, min(info.Size(), most))
-	n, _ := io.ReadFull(file, data) // a short read differs from the next poll's, which is all that matters
+	n, _ := io.ReadFull(file, data) // After a short read the hash differs from the next one, so the file is read again.
 	if len(bytes.TrimSpace(data[:n])) == 0 {
 		return sum
 	}
@@ -64,10 +64,10 @@ func missingFiles(good, now fileDigests) (paths []string) {
 	return paths
 }
 
-// configWatch is what is known of the config's files.
+// configWatch is the state of the polling of the config's files.
 type configWatch struct {
 	mu         sync.Mutex
-	good, seen fileDigests // as they were last loaded, and last tried
+	good, seen fileDigests // good is from the last successful load, and seen from the last attempt.
 	tried      time.Time
 }
 
@@ -93,7 +93,7 @@ func (s *Server) checkConfig() {
 		return // still being written
 	}
 	w.seen, w.tried = now, time.Now()
-	// Without a file the config may well load, but as something that nobody asked for.
+	// The config may load even though a file is missing, but not with the settings that the user wants.
 	var err error
 	switch gone := missingFiles(w.good, now); {
 	case slices.Contains(gone, cfg.Paths.Config):
@@ -140,7 +140,7 @@ func (s *Server) reload() error {
 	return nil
 }
 
-// applyConfig puts cfg in force, all of it or none.
+// applyConfig starts using cfg. If it fails, nothing has changed.
 func (s *Server) applyConfig(cfg *config.Config) error {
 	credential, err := s.loadCredential(cfg)
 	if err != nil {
@@ -169,7 +169,7 @@ func (s *Server) applyConfig(cfg *config.Config) error {
 	return nil
 }
 
-// rejectConfig notes why the files are not in force.
+// rejectConfig records and logs why the changed config files are not being used.
 func (s *Server) rejectConfig(cause error) {
 	state := *s.configState.Load()
 	if problem := s.app.Secrets.Mask(cause.Error()); problem != state.Problem {

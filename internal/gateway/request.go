@@ -16,7 +16,7 @@ import (
 
 const (
 	maxOpenRequests = 4096
-	// maxQueuedRequests is how many ordered requests are read ahead. The rest wait in the socket.
+	// maxQueuedRequests is how many ordered requests are read ahead. Further ones wait in the socket.
 	maxQueuedRequests = 64
 )
 
@@ -32,9 +32,10 @@ type request struct {
 	hub    *hub
 	// ops calls operations with the rights of the client.
 	ops api.Conn
-	// serverCtx ends only when the gateway stops. It is for changes, which are made even if the client has gone.
+	// serverCtx ends only when the gateway stops. Use it for changes, which are completed even if the client
+	// disconnects.
 	serverCtx context.Context
-	// ctx ends when the client goes. It is for waits: what a client has asked to be done is done.
+	// ctx ends when the client disconnects. Use it for reads and waits.
 	ctx context.Context
 	// startNext lets the connection's next ordered request start.
 	startNext func()

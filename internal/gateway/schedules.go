@@ -16,7 +16,7 @@ type wakeParams struct {
 	AgentID string `json:"agentId"`
 }
 
-// wake gives the main session an event of the owner's.
+// wake sends the main session a system event on the owner's behalf.
 func wake(r *request, p wakeParams) (any, error) {
 	later := p.Mode == "next-heartbeat"
 	if strings.TrimSpace(p.Text) == "" {
@@ -44,7 +44,7 @@ func (h *hub) jobChanged(e cron.Event) {
 }
 
 func heartbeatOf(cfg *config.Config, agentID string) object {
-	agent, _ := cfg.Agent(agentID) // one that has just gone has no heartbeat
+	agent, _ := cfg.Agent(agentID) // An agent that was just removed has no heartbeat.
 	h := agent.Heartbeat
 	if h.Every.Value() == 0 {
 		return object{"agentId": agentID, "enabled": false, "every": "disabled", "everyMs": nil, "target": "none"}

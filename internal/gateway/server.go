@@ -25,22 +25,22 @@ import (
 	"chela/internal/gateway/logfile"
 )
 
-// shutdownGrace is how long clients get, after the drain, to take what they are owed.
+// shutdownGrace is how long clients have to receive their remaining responses after the runs have drained.
 const shutdownGrace = 3 * time.Second
 
-// Options are what a Server is made of.
+// Options configure a Server.
 type Options struct {
 	// Load reads the config afresh, for a reload.
 	Load     func() (*config.Config, error)
 	Stderr   io.Writer // gets the log as text
 	Services []Service
-	// End has the gateway stop or restart, when a client asks.
+	// End is called when a client asks the gateway to stop or restart.
 	End func(restart bool)
 
 	timing timing
 }
 
-// Service is work that goes on beside the port. Its context ends once the runs have drained.
+// Service is a background task that runs while the gateway serves. Its context ends once the runs have drained.
 type Service func(ctx context.Context, log *slog.Logger)
 
 // timing holds the intervals that tests shorten.
@@ -67,7 +67,7 @@ type Server struct {
 	lock         *discovery.Lock
 	listener     net.Listener
 	loopback     bool
-	listenConfig config.Gateway // as it was when the listener was made
+	listenConfig config.Gateway // The settings that the listener was opened with.
 
 	logFile *logfile.Writer
 	level   slog.LevelVar
@@ -84,10 +84,10 @@ type Server struct {
 
 	methods map[string]method
 	hub     *hub
-	// ctx ends when the server gives up on its clients.
+	// ctx ends at shutdown, when the server stops waiting for its clients.
 	ctx    context.Context
 	cancel context.CancelFunc
-	// sockets counts the WebSocket handlers, which the HTTP server lets go of.
+	// sockets counts the WebSocket handlers, since the HTTP server's Shutdown does not wait for them.
 	sockets sync.WaitGroup
 }
 
@@ -150,8 +150,8 @@ func (s *Server) URL() string {
 	return "ws://" + address.String()
 }
 
-// Serve recovers unfinished work and serves until stop ends. It then lets the runs in progress
-// finish, for gateway.drainSeconds or until hurry ends.
+// Serve recovers unfinished work and serves until stop ends. It then lets the runs in progress finish, for up to
+// gateway.drainSeconds or until force ends.
 func (s *Server) Serve(stop, force context.Context) error {
 	defer s.closeResources()
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -159,7 +159,7 @@ func (s *Server) Serve(stop, force context.Context) error {
 	defer background.Wait()
 	defer s.cancel()
 
-	observed := s.app.Events.Subscribe("") // before Recover, whose runs belong in the log too
+	observed := s.app.Events.Subscribe("") // Subscribing before Recover gets the recovered runs logged too.
 	background.Go(func() { s.logAndCountEvents(observed) })
 	background.Go(func() { s.hub.run(s.ctx) })
 	recovered, err := s.lifecycle.Recover(s.ctx)

@@ -18,7 +18,7 @@ const (
 	defaultSessions = 100
 )
 
-// sessionParams name a session. The sessions.* methods say key, and the chat.* ones sessionKey.
+// sessionParams name a session. The sessions.* methods use key, and the chat.* methods use sessionKey.
 type sessionParams struct {
 	Key        string `json:"key"`
 	SessionKey string `json:"sessionKey"`
@@ -58,7 +58,7 @@ func sessionKeyOf(r *request) (string, error) {
 	return address.SessionKey, err
 }
 
-// sessionView is what the rows of sessions are made with.
+// sessionView holds the agents and running runs that are needed to build a sessionRow.
 type sessionView struct {
 	agents  map[string]api.AgentStatus // "" is the default agent
 	running map[string]string
@@ -79,7 +79,7 @@ func (v sessionView) defaults(agentID string) object {
 	return object{"modelProvider": agent.Provider, "model": agent.Model, "contextTokens": agent.ContextWindow}
 }
 
-// sessionRow is a session in the protocol's words.
+// sessionRow is a session as the protocol describes it.
 type sessionRow struct {
 	Key           string `json:"key"`
 	SessionID     string `json:"sessionId"`
@@ -97,8 +97,8 @@ type sessionRow struct {
 	QueueMode     string `json:"queueMode,omitempty"`
 	InputTokens   int    `json:"inputTokens"`
 	OutputTokens  int    `json:"outputTokens"`
-	TotalTokens   int    `json:"totalTokens"`             // in the context now
-	ContextTokens int    `json:"contextTokens,omitempty"` // the window, where it is known
+	TotalTokens   int    `json:"totalTokens"`             // The tokens that are in the context now.
+	ContextTokens int    `json:"contextTokens,omitempty"` // The size of the context window, if it is known.
 }
 
 func (v sessionView) row(session store.Session) sessionRow {

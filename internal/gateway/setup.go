@@ -7,10 +7,10 @@ import (
 	"chela/internal/app/setup"
 )
 
-// setupOptions gives what there is to choose from, and the model that is in use already, if any.
+// setupOptions returns the choices for the set-up form, and the model that is already in use, if any.
 func setupOptions(r *request) (any, error) {
 	cfg := r.app.Config()
-	model, _ := setup.Current(r.ctx, cfg) // having none is why set-up is open
+	model, _ := setup.Current(r.ctx, cfg) // It is normal to have no model before set-up.
 	return object{
 		"model": model, "providers": setup.Providers(r.ctx, cfg), "apis": setup.APIs(),
 		"sandbox": setup.ProbeSandbox(cfg, ""), "timezone": cfg.Agents.Defaults.UserTimezone,
@@ -37,7 +37,7 @@ func setupApply(r *request, plan setup.Plan) (any, error) {
 	if err != nil {
 		return setupFailure(err)
 	}
-	// Held throughout, so that no poll loads the files with only one of them written.
+	// The lock keeps a poll from loading the config while only some of its files have been written.
 	r.server.watch.mu.Lock()
 	defer r.server.watch.mu.Unlock()
 	saved, err := setup.Apply(r.ctx, r.app.Config(), plan)
@@ -53,7 +53,8 @@ func setupApply(r *request, plan setup.Plan) (any, error) {
 	}{saved, note}, nil
 }
 
-// setupFailure answers with a choice's failure, which a form shows beside the field that it blames.
+// setupFailure returns a failed set-up check as a result, so that the form can show it beside the field that caused
+// it.
 func setupFailure(err error) (any, error) {
 	if failure, ok := errors.AsType[*setup.Failure](err); ok {
 		return object{"failure": failure}, nil

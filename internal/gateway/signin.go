@@ -19,13 +19,13 @@ import (
 	"chela/internal/base/atomicfile"
 )
 
-// A browser never keeps the gateway's token or password. It shows that, or a ticket from `chela
-// dashboard`, once, and gets a key of its own, which can be taken back.
+// A browser never stores the gateway's token or password. It presents that secret, or a ticket from `chela dashboard`,
+// once, and gets its own key, which can be revoked.
 const (
 	browsersFile  = "gateway.browsers"
 	browserPrefix = "chela-web-"
 	ticketTTL     = 5 * time.Minute
-	browserKeyTTL = 30 * 24 * time.Hour // since it last connected
+	browserKeyTTL = 30 * 24 * time.Hour // Counted from the browser's last connection.
 	maxBrowsers   = 100
 )
 
@@ -35,10 +35,10 @@ type signIns struct {
 	tickets expiries
 }
 
-// expiries says when each of some digests stops being good.
+// expiries maps the digests of keys or tickets to the times at which they expire.
 type expiries map[string]time.Time
 
-// add also clears out what has expired, and, if there are too many, what would expire first.
+// add records a digest. It removes the expired entries, and the one that expires first if there are too many.
 func (e expiries) add(digest string, ttl time.Duration) {
 	maps.DeleteFunc(e, func(d string, _ time.Time) bool { return d == digest || !e.valid(d) })
 	if len(e) >= maxBrowsers {
@@ -49,7 +49,8 @@ func (e expiries) add(digest string, ttl time.Duration) {
 
 func (e expiries) valid(digest string) bool { return time.Now().Before(e[digest]) }
 
-// digestOf takes in the gateway's credential, so that changing that signs every browser out.
+// digestOf hashes a key together with the gateway's credential, so that changing the credential signs every browser
+// out.
 func (s *Server) digestOf(key string) string {
 	mac := hmac.New(sha256.New, []byte(key))
 	mac.Write([]byte(s.credential.Load().secret))
@@ -60,7 +61,8 @@ func (s *Server) browsersPath() string {
 	return filepath.Join(s.app.Config().Paths.State, browsersFile)
 }
 
-// browsers reads the file each time, so deleting it takes effect at once. A damaged one lets nobody in.
+// browsers returns the keys of the signed-in browsers. It reads the file each time, so deleting the file takes effect
+// at once. A damaged file counts as empty.
 func (s *Server) browsers() expiries {
 	var known expiries
 	if data, err := os.ReadFile(s.browsersPath()); err != nil || json.Unmarshal(data, &known) != nil || known == nil {
@@ -84,7 +86,8 @@ func (s *Server) isBrowserKey(presented string) bool {
 	return strings.HasPrefix(presented, browserPrefix) && s.browsers().valid(s.digestOf(presented))
 }
 
-// authenticateBrowser checks the web app's proof, and returns the key that it is to use from now on.
+// authenticateBrowser checks the web app's ticket, key or secret, and returns the key that the browser must use from
+// now on.
 func (s *Server) authenticateBrowser(remote, presented string) (string, *protocol.Error) {
 	if !s.redeemTicket(presented) {
 		if refusal := s.login(remote, presented); refusal != nil {
@@ -124,7 +127,7 @@ func issueTicket(r *request) (any, error) {
 	return protocol.Ticket{Ticket: ticket, ExpiresAt: time.Now().Add(ticketTTL)}, nil
 }
 
-// signOut takes back the client's key, and ends the connections of its other tabs.
+// signOut revokes the browser's key, and closes the connections of all its tabs.
 func signOut(r *request) (any, error) {
 	err := r.server.changeBrowsers(func(known expiries) { delete(known, r.server.digestOf(r.conn.presented)) })
 	for _, c := range r.hub.clients() {

@@ -10,16 +10,17 @@ import (
 
 const (
 	maxUnauthenticated = 1024
-	// loginGrace is how long a connection from this machine is safe from being closed to make room.
-	// The owner's programs share that address, and may open many connections in a burst.
+	// loginGrace is how long a connection from this machine cannot be closed to make room for another. The owner's
+	// programs all share the loopback address, and may open many connections at once.
 	loginGrace = 250 * time.Millisecond
 )
 
-// unauthenticatedLimit leaves most of the process's files to the owner's connections, chats and commands.
+// unauthenticatedLimit returns how many unauthenticated connections may be open. It leaves most of the process's file
+// descriptors for the owner's connections, chats and commands.
 func unauthenticatedLimit() int { return int(max(min(maxUnauthenticated, fileLimit()/4), 1)) }
 
-// unauthenticatedConns bounds the connections that have shown no token, in number and in time. When there are
-// too many, an old one is closed. Refusing the new one would let anyone keep the owner out.
+// unauthenticatedConns limits the number and the lifetime of connections that have not presented a token. When there
+// are too many, an old one is closed, because refusing new ones would let anyone keep the owner out.
 type unauthenticatedConns struct {
 	limit  int
 	timing timing
@@ -41,7 +42,8 @@ func newUnauthenticatedConns(limit int, t timing) *unauthenticatedConns {
 	return &unauthenticatedConns{limit: limit, timing: t, freed: make(chan struct{}, 1), open: map[net.Conn]*unauthenticatedConn{}, byAddress: map[netip.Addr]int{}}
 }
 
-// track is the HTTP server's ConnState. The server accepts nothing while it is told of a new connection.
+// track is the HTTP server's ConnState hook. The server accepts no further connection until track has returned for a
+// new one.
 func (s *unauthenticatedConns) track(c net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
@@ -55,7 +57,7 @@ func (s *unauthenticatedConns) track(c net.Conn, state http.ConnState) {
 		if entry := s.open[c]; entry != nil {
 			if entry.state = state; state == http.StateIdle {
 				entry.timeout.Reset(s.timing.handshake)
-			} else { // for a whole request and its answer, however slowly either goes
+			} else { // This deadline covers a whole request and its response, however slow they are.
 				entry.timeout.Reset(s.timing.handshake + s.timing.write)
 			}
 		}
@@ -132,8 +134,8 @@ func (s *unauthenticatedConns) nextToClose() (c net.Conn, wait time.Duration) {
 	return c, wait
 }
 
-// closeUnused spares a shutdown its wait for the connections that have sent nothing, which browsers
-// open ahead of need.
+// closeUnused closes the connections that have sent nothing, so that a shutdown does not wait for them. Browsers open
+// such connections in advance.
 func (s *unauthenticatedConns) closeUnused() {
 	s.mu.Lock()
 	var unused []net.Conn

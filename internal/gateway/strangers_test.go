@@ -16,7 +16,7 @@ import (
 
 const idleRequest = "GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
-// unauthenticatedRequests are the starts of connections that never show a token.
+// unauthenticatedRequests are the first bytes of connections that never present a token.
 func unauthenticatedRequests() []string {
 	return []string{
 		"", idleRequest, "GET /health HTTP/1.1\r\nHost: loc",

@@ -11,14 +11,14 @@ import (
 	"chela/internal/core/work"
 )
 
-// Each text event repeats all the text so far. So one goes out at most every textInterval, and only
-// when the text has grown by a 1/textGrowth part, which keeps their total in proportion to the reply.
+// Each text event repeats all the text so far. To keep the total size in proportion to the reply, an event is sent at
+// most once per textInterval, and only when the text has grown by at least 1/textGrowth.
 const (
 	textInterval = 50 * time.Millisecond
 	textGrowth   = 64
 )
 
-// runStream is what clients have been told of one run.
+// runStream tracks what clients have been sent about one run.
 type runStream struct {
 	id, key string
 	seq     int
@@ -28,17 +28,18 @@ type runStream struct {
 	text    strings.Builder // of the model's current message
 	sent    int             // bytes of text that clients have
 	sentAt  time.Time
-	replace bool // the next text does not continue the last
+	replace bool // The next text event replaces the text sent so far.
 
 	draft *draft // for the web app
 }
 
-// sendEvent needs h.mu, as do the methods below.
+// sendEvent sends clients the protocol's events for one of the app's events. The caller holds h.mu, as it does for the
+// methods below.
 func (h *hub) sendEvent(e event.Event) {
 	run := h.runs[e.RunID]
 	if run == nil {
 		run = &runStream{id: e.RunID, key: e.SessionKey}
-		if e.Kind == event.Start || e.Kind == event.Queued { // an End is sure to follow
+		if e.Kind == event.Start || e.Kind == event.Queued { // An End event always follows these, and removes the entry.
 			h.runs[e.RunID] = run
 		}
 	}
@@ -70,7 +71,7 @@ func (h *hub) sendEvent(e event.Event) {
 		h.flushText(run)
 		run.resetText()
 	case event.ToolStart, event.ToolResult:
-		run.markers = reply.Stream{} // narration that held only markers has no Block
+		run.markers = reply.Stream{} // No Block event has reset this if the text before the call held only markers.
 		h.sendTool(run, e)
 	case event.Usage:
 		h.sendAgent(run, "usage", object{"outputTokens": e.Usage.Output}, nil)
@@ -95,7 +96,8 @@ func (run *runStream) resetText() {
 	run.sent, run.replace = 0, run.replace || run.sent > 0
 }
 
-// sendDueText reports whether some text waits only for time to pass.
+// sendDueText sends the buffered text that is due. It reports whether more text will be due once textInterval has
+// passed.
 func (h *hub) sendDueText(now time.Time) (waiting bool) {
 	for _, run := range h.runs {
 		switch fresh := run.text.Len() - run.sent; {
@@ -155,7 +157,7 @@ func (h *hub) sendTool(run *runStream, e event.Event) {
 	h.sendAgent(run, "item", item, nil)
 }
 
-// sendEnd gives an input its one terminal chat event.
+// sendEnd sends the final chat event of an input. Each input gets exactly one.
 func (h *hub) sendEnd(run *runStream, e event.Event) {
 	o, fields := e.Outcome, object{}
 	own := e.InputID == e.RunID
@@ -180,7 +182,7 @@ func (h *hub) sendEnd(run *runStream, e event.Event) {
 	switch o.Status {
 	case work.OK:
 		fields["stopReason"] = o.StopReason
-		if text := reply.Shown(o.Reply); own && text != "" { // most clients show nothing but the message, so the notices follow the reply there
+		if text := reply.Shown(o.Reply); own && text != "" { // Most clients show only the message, so the notices are added to it.
 			fields["message"] = assistantMessage(append([]string{text}, o.Notices...)...)
 		}
 		h.sendChat(run, "final", fields, nil)

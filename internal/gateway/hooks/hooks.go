@@ -35,7 +35,7 @@ var untrustedWarning string
 // Handler serves the paths under hooks.path. It reads the config for each request.
 type Handler struct {
 	App app.Services
-	// RecordLogin notes a token that was shown, and returns how long its sender is still locked out.
+	// RecordLogin records a request's token as valid or not, and returns how much longer its sender is locked out.
 	RecordLogin func(r *http.Request, token string, valid bool) time.Duration
 	// Discard reads some of a body that has been refused, so that its sender gets to see why.
 	Discard func(http.ResponseWriter, *http.Request)
@@ -52,14 +52,14 @@ func statusErrorf(status int, format string, args ...any) error {
 	return statusError{status, fmt.Errorf(format, args...)}
 }
 
-// task is what a request asks for, under the names of /hooks/agent and /hooks/wake.
+// task is what a request asks for. Its exported fields are those of the JSON that /hooks/agent and /hooks/wake accept.
 type task struct {
 	Text, Mode, Message, Name, AgentID, SessionKey, Channel, To, Model, Thinking, IdempotencyKey string
 	Deliver                                                                                      *bool
 	TimeoutSeconds                                                                               int
 
 	wake              bool
-	sessionFromConfig bool // the config chose the session, and not the payload
+	sessionFromConfig bool // The session key comes from the config, not from the payload.
 }
 
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -69,7 +69,7 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.Next.ServeHTTP(w, r)
 		return
 	}
-	r = r.WithContext(context.WithoutCancel(r.Context())) // a sender need not stay for the answer
+	r = r.WithContext(context.WithoutCancel(r.Context())) // The task is accepted even if the sender disconnects.
 	answer, err := h.serve(w, r, cfg, strings.Trim(path, "/"))
 	status := http.StatusOK
 	if refused, ok := errors.AsType[statusError](err); ok {
@@ -152,7 +152,8 @@ func (h Handler) authenticate(w http.ResponseWriter, r *http.Request, cfg config
 	return nil
 }
 
-// checkAgent looks at the agent that would really run, which a whole session key also names.
+// checkAgent enforces hooks.allowedAgentIds. It checks the agent that would really run, since a full session key also
+// names an agent.
 func (h Handler) checkAgent(cfg config.Hooks, t task) error {
 	session := cmp.Or(t.SessionKey, cfg.DefaultSessionKey)
 	if t.wake {

@@ -12,7 +12,7 @@ import (
 	"chela/internal/config"
 )
 
-// taskFromMapping makes a task by the first mapping that takes the request.
+// taskFromMapping builds a task from the first mapping that matches the request.
 func taskFromMapping(cfg config.Hooks, path string, r *http.Request, body []byte) (task, error) {
 	if err := json.Unmarshal(body, new(json.RawMessage)); err != nil {
 		return task{}, decodeError(err)
@@ -59,7 +59,7 @@ func placeholderValue(name, path string, r *http.Request, body []byte) string {
 		return time.Now().UTC().Format(time.RFC3339)
 	case first == "query" && rest != "":
 		return r.URL.Query().Get(rest)
-	case first == "headers" && rest != "": // the token in one is masked, like any secret
+	case first == "headers" && rest != "": // A header may hold the token, which is later masked like any other secret.
 		return r.Header.Get(rest)
 	case first == "payload":
 		name = rest

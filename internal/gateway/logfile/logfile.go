@@ -17,7 +17,7 @@ const MaxBytes = 5 << 20
 
 const olderSuffix = ".1"
 
-// Path is where the log of the state folder is.
+// Path returns the path of the log in a state folder.
 func Path(state string) string { return filepath.Join(state, "logs", "gateway.log") }
 
 // Writer appends whole lines to a log. It is safe for concurrent use.
@@ -53,7 +53,7 @@ func (w *Writer) Write(line []byte) (int, error) {
 	if w.file != nil && w.size > 0 && w.size+int64(len(line)) > w.limit {
 		_ = w.file.Close()
 		w.file = nil
-		_ = os.Rename(w.path, w.path+olderSuffix) // if a reader is in the way, the next write tries again
+		_ = os.Rename(w.path, w.path+olderSuffix) // If a reader blocks the rename, the next write tries again.
 	}
 	if w.file == nil {
 		if err := w.open(); err != nil {
@@ -61,7 +61,7 @@ func (w *Writer) Write(line []byte) (int, error) {
 		}
 	}
 	n, err := w.file.Write(line)
-	if err != nil && os.Truncate(w.path, w.size) == nil { // on a full disk, half a line would spoil the next one too
+	if err != nil && os.Truncate(w.path, w.size) == nil { // On a full disk, a partial line would corrupt the next line too.
 		return 0, err
 	}
 	w.size += int64(n)

@@ -19,12 +19,13 @@ type object = map[string]any
 
 type server struct {
 	app app.Services
-	// holdBack is how long the start of each model message is kept back, and keepAlive how long a
-	// stream may be silent.
+	// holdBack is how long the start of each model message is buffered. keepAlive is the longest that a stream stays
+	// silent.
 	holdBack, keepAlive time.Duration
 }
 
-// New serves everything under /v1/. Whoever reaches it is the owner, so it belongs behind a login.
+// New returns the handler for everything under /v1/. It treats every caller as the owner, so it must be served behind
+// a login.
 func New(a app.Services) http.Handler {
 	return &server{app: a, holdBack: 400 * time.Millisecond, keepAlive: 10 * time.Second}
 }
@@ -65,7 +66,7 @@ func endpointDisabled(path, name string) error {
 		"%s is switched off; turn it on with `chela config set gateway.http.endpoints.%s.enabled true`", path, name)
 }
 
-// modelIDs lists the agents under the names that clients take for models.
+// modelIDs returns the model ids by which clients address the agents.
 func (s *server) modelIDs() (ids []string) {
 	for _, product := range []string{"openclaw", "chela"} {
 		ids = append(ids, product, product+"/default")
@@ -149,5 +150,5 @@ func (s *server) readBody(w http.ResponseWriter, r *http.Request, into any) erro
 	return nil
 }
 
-// quote shows a client's text in an error.
+// quote shortens and quotes a client's text for an error message.
 func quote(text string) string { return `"` + texts.Line(text, 100) + `"` }

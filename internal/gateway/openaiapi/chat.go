@@ -43,7 +43,7 @@ func (s *server) chat(w http.ResponseWriter, r *http.Request) error {
 	return s.answer(w, r, t, completion{turn: t, includeUsage: req.StreamOptions.IncludeUsage})
 }
 
-// completion is the dialect of Chat Completions.
+// completion is the responseFormat of the Chat Completions endpoint.
 type completion struct {
 	*turn
 	includeUsage bool

@@ -12,11 +12,11 @@ import (
 	"chela/internal/store"
 )
 
-// apiError is an error as OpenAI clients know it.
+// apiError is an error in the form of OpenAI's API.
 type apiError struct {
 	status               int
 	code, message, param string
-	// noRetry tells SDKs, which repeat a request after 409, 429 and 5xx on their own, not to.
+	// noRetry tells SDKs not to repeat the request. By default they repeat it after a 409, 429 or 5xx status.
 	noRetry bool
 }
 
@@ -53,13 +53,13 @@ func toAPIError(err error) *apiError {
 		f.status, f.code = http.StatusServiceUnavailable, "deferred"
 	case errors.Is(err, runner.ErrDraining):
 		f.status, f.code = http.StatusServiceUnavailable, "draining"
-	default: // nobody knows whether the message was accepted
+	default: // The message may have been accepted, so a retry is not safe.
 		f.status, f.code, f.noRetry = http.StatusInternalServerError, string(work.CauseInternal), true
 	}
 	return f
 }
 
-// runError classifies an outcome other than OK. Tools may have run, so it is final.
+// runError converts an outcome other than OK. Tools may have run, so the error asks the client not to retry.
 func runError(o work.Outcome) *apiError {
 	f := &apiError{code: string(o.Cause), message: o.Error, noRetry: true}
 	switch o.Cause {

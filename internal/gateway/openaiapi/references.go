@@ -11,11 +11,11 @@ import (
 	"chela/internal/store"
 )
 
-// resolveReferences puts the items themselves in the place of references to them. Vercel's AI SDK
-// sends one for each earlier reply, unless it is told that nothing is stored.
+// resolveReferences replaces references to items with the items themselves. Vercel's AI SDK sends a reference for each
+// earlier reply, unless it is told that nothing is stored.
 func (s *server) resolveReferences(ctx context.Context, input []message) ([]message, error) {
 	if len(input) > maxMessages {
-		return input, nil // which is refused next, and need not be looked up first
+		return input, nil // readConversation rejects this input, so looking its items up would be wasted.
 	}
 	input = slices.Clone(input)
 	remaining := s.app.Config().Gateway.MaxBodyBytes
@@ -54,7 +54,7 @@ func (s *server) itemByID(ctx context.Context, id string) (message, error) {
 	}
 	run, _, _ = strings.Cut(run, ".")
 	outcome, err := s.app.Turns.Outcome(ctx, responsePrefix+run)
-	if err != nil || outcome == nil { // a run that waits for its client has what it said before its calls
+	if err != nil || outcome == nil { // A run that waits for its client has no outcome yet, and already has the text before its calls.
 		return message{Role: "assistant"}, err
 	}
 	return message{Role: "assistant", Content: content{{Type: "output_text", Text: reply.Shown(outcome.Reply)}}}, nil

@@ -10,22 +10,22 @@ import (
 	"chela/internal/core/reply"
 )
 
-// restartNotice follows text that was sent and then turned out to be void.
+// restartNotice follows text that was sent to the client before the model's attempt failed.
 const restartNotice = "\n\n[The text above was cut off. The reply starts again.]\n\n"
 
-// textBuffer turns a run's events, which can take text back, into a stream that cannot. It holds the
-// start of each model message, so that short narration and quick failures never show.
+// textBuffer turns a run's events, which can withdraw text, into a stream, which cannot. It holds back the start of
+// each model message, so that the client never sees short text before a tool call, or an attempt that fails quickly.
 type textBuffer struct {
 	hold time.Duration
 	emit func(piece string)
 
 	markers   reply.Stream
 	held      []byte
-	holdUntil time.Time       // when the message in progress may show; zero before its first piece
-	showing   bool            // that time has come
-	sent      strings.Builder // what the client has of the message in progress
-	retried   bool            // sent is from an attempt that failed, and held is all of the next
-	separator string          // goes before the next piece
+	holdUntil time.Time       // When the current message may be sent. It is zero before the first piece.
+	showing   bool            // holdUntil has passed.
+	sent      strings.Builder // The part of the current message that the client has.
+	retried   bool            // sent is from a failed attempt, and held is all the text of the next attempt.
+	separator string          // This is sent before the next piece.
 }
 
 func (r *textBuffer) observe(e event.Event) {
@@ -41,7 +41,7 @@ func (r *textBuffer) observe(e event.Event) {
 	case event.Reset:
 		r.held, r.holdUntil, r.showing, r.retried = nil, time.Time{}, false, r.sent.Len() > 0
 	case event.Block:
-		if r.sent.Len() > 0 { // half a sentence would be worse than the whole
+		if r.sent.Len() > 0 { // The client has part of this message, so it gets the rest too.
 			r.complete(reply.Shown(e.Text))
 			r.separator = "\n\n"
 		}
@@ -51,7 +51,7 @@ func (r *textBuffer) observe(e event.Event) {
 	}
 }
 
-// due fires when held text may show.
+// due returns a channel that fires when the held text may be sent.
 func (r *textBuffer) due() <-chan time.Time {
 	if r.holdUntil.IsZero() || r.showing {
 		return nil
@@ -59,12 +59,12 @@ func (r *textBuffer) due() <-chan time.Time {
 	return time.After(time.Until(r.holdUntil))
 }
 
-// flushDue sends what is held, if its time has come.
+// flushDue sends the held text once holdUntil has passed.
 func (r *textBuffer) flushDue() {
 	if r.showing = !r.holdUntil.IsZero() && !time.Now().Before(r.holdUntil); !r.showing {
 		return
 	}
-	if r.retried { // a second attempt often begins as the first did, and can then carry it on
+	if r.retried { // A retry often begins with the same text, and can then continue what was sent.
 		rest, same := cutPrefixIgnoringSpace(string(r.held), r.sent.String())
 		if same {
 			r.held = []byte(rest)
@@ -80,7 +80,7 @@ func (r *textBuffer) flushDue() {
 	r.held = r.held[len(piece):]
 }
 
-// complete sends what the client lacks of a whole message.
+// complete sends the part of a finished message that the client does not have yet.
 func (r *textBuffer) complete(whole string) {
 	rest, same := cutPrefixIgnoringSpace(whole, r.sent.String())
 	if !same {
@@ -103,8 +103,8 @@ func (r *textBuffer) send(piece string) {
 	}
 }
 
-// cutPrefixIgnoringSpace returns what follows start in text. White space does not count, since a whole message has
-// line breaks between its blocks that its pieces lack.
+// cutPrefixIgnoringSpace returns what follows start in text. It ignores white space, since a finished message has line
+// breaks between its blocks that the streamed pieces lack.
 func cutPrefixIgnoringSpace(text, start string) (rest string, ok bool) {
 	for _, c := range start {
 		if unicode.IsSpace(c) {

@@ -20,7 +20,7 @@ const (
 	noFunctions = "chela does not take the older functions and function messages; use tools"
 )
 
-// commonFields is what the requests of both endpoints have.
+// commonFields are the fields that the requests of both endpoints share.
 type commonFields struct {
 	Model      string            `json:"model"`
 	User       string            `json:"user"`
@@ -34,7 +34,7 @@ type format struct {
 	Type string `json:"type"`
 }
 
-// checkFormat refuses what a client counts on and would not get.
+// checkFormat rejects a response format that chela cannot enforce, since the client would rely on it.
 func checkFormat(wanted format, param string) error {
 	if wanted.Type != "" && wanted.Type != "text" {
 		return badRequest(param, "chela cannot enforce the format %s; ask for it in the message instead", quote(wanted.Type))
@@ -51,7 +51,7 @@ type message struct {
 	ToolCalls  []toolCall `json:"tool_calls"`
 	ToolCallID string     `json:"tool_call_id"`
 
-	// Of a function call or its output, in Responses.
+	// These fields belong to a function call or its output in the Responses API.
 	CallID    string  `json:"call_id"`
 	Name      string  `json:"name"`
 	Arguments string  `json:"arguments"`
@@ -92,17 +92,17 @@ func (u *imageURL) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*plain)(u))
 }
 
-// conversation is a request's messages, sorted by where they go.
+// conversation is a request's messages, split into system prompts, history and the new message.
 type conversation struct {
 	system  []string
 	history []llm.Message
 	message llm.Message
 	images  int
 
-	results        map[string][]llm.Block // of the client's tools, by call id, if the conversation ends with some
+	results        map[string][]llm.Block // The client's tool results by call id, if the conversation ends with some.
 	lastCall       string
-	includesCall   bool // it holds the calls too
-	hasUserMessage bool // the user has added a message to them
+	includesCall   bool // The request also holds a call that one of the results answers.
+	hasUserMessage bool // A message from the user comes with the results.
 }
 
 func readConversation(ctx context.Context, param string, messages []message) (c conversation, err error) {
@@ -128,7 +128,7 @@ func readConversation(ctx context.Context, param string, messages []message) (c 
 
 func (c *conversation) add(ctx context.Context, m message) error {
 	switch {
-	case m.Type == "reasoning": // a client that sends back all that another service gave it
+	case m.Type == "reasoning": // Some clients send back the reasoning items that another service gave them.
 		return nil
 	case m.Type == "function_call":
 		c.addCall(m.CallID, m.Name, m.Arguments)
@@ -152,7 +152,7 @@ func (c *conversation) add(ctx context.Context, m message) error {
 	case "user":
 		c.history = append(c.history, llm.Message{Role: llm.User, Content: blocks})
 	case "assistant":
-		if strings.TrimSpace(text) != "" { // some clients end with an empty one, to be filled
+		if strings.TrimSpace(text) != "" { // Some clients end with an empty assistant message as a placeholder.
 			c.history = append(c.history, llm.Message{Role: llm.Assistant, Content: blocks})
 		}
 		for _, call := range m.ToolCalls {

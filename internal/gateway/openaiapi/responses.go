@@ -108,7 +108,8 @@ func (s *server) sessionOf(ctx context.Context, responseID string) (string, erro
 	return outcome.SessionKey, nil
 }
 
-// response is the dialect of Responses. Its output is a message with one part, the calls for the client, or both.
+// response is the responseFormat of the Responses endpoint. Its output is a message with one part, tool calls for the
+// client, or both.
 type response struct {
 	*turn
 	request responsesRequest
@@ -169,7 +170,7 @@ func (r *response) send(out *eventStream, kind string, data object) {
 	out.send(kind, data)
 }
 
-// sendPart sends an event about the one part.
+// sendPart sends an event about the message's only content part.
 func (r *response) sendPart(out *eventStream, kind string, data object) {
 	data["item_id"], data["output_index"], data["content_index"] = r.itemID(), 0, 0
 	r.send(out, kind, data)
@@ -178,7 +179,7 @@ func (r *response) sendPart(out *eventStream, kind string, data object) {
 func (r *response) begin(out *eventStream) {
 	r.send(out, "response.created", object{"response": r.envelope("in_progress")})
 	r.send(out, "response.in_progress", object{"response": r.envelope("in_progress")})
-	if r.request.Tools == nil && r.results == nil { // else there may be only calls
+	if r.request.Tools == nil && r.results == nil { // With tools, the output may hold only calls and no message.
 		r.open(out)
 	}
 }

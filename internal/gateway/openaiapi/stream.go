@@ -35,7 +35,7 @@ func (e *eventStream) send(name string, data object) {
 	e.write(name + "data: " + string(encoded) + "\n\n")
 }
 
-// stream runs a turn and sends its reply as it comes. The status line says that it was accepted.
+// stream runs a turn and streams its reply. The status 200 means only that the turn was accepted.
 func (s *server) stream(w http.ResponseWriter, r *http.Request, t *turn, d responseFormat) error {
 	events := s.app.Events.Subscribe(t.SessionKey)
 	defer events.Close()
@@ -60,7 +60,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, t *turn, d respo
 	d.begin(out)
 	text := &textBuffer{hold: s.holdBack, emit: func(piece string) { d.text(out, piece) }}
 	live := t.ID
-	if receipt.Duplicate { // it may have missed the start of a message, so it gets only the reply
+	if receipt.Duplicate { // A repeated request may have missed the start of a message, so it gets only the final reply.
 		live = ""
 	}
 	s.follow(events, live, text, out, done)
@@ -73,7 +73,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, t *turn, d respo
 	return nil
 }
 
-// follow hands a run's events to text until done.
+// follow passes a run's events to text, and sends keep-alive comments, until done is closed.
 func (s *server) follow(events *event.Subscription, runID string, text *textBuffer, out *eventStream, done <-chan struct{}) {
 	keepAlive := time.NewTicker(s.keepAlive)
 	defer keepAlive.Stop()

@@ -25,7 +25,7 @@ const (
 	requiredToolPrompt = "Call one of these tools before you answer, unless you have just had its result: %s."
 )
 
-// functionFields finds a tool's own fields, which Chat Completions nests and Responses does not.
+// functionFields returns a tool's definition, which Chat Completions nests under "function" and Responses does not.
 func functionFields(tool gjson.Result) gjson.Result {
 	if inner := tool.Get("function"); inner.IsObject() {
 		return inner
@@ -60,7 +60,7 @@ func (c commonFields) declaredTools() (specs []llm.ToolSpec, err error) {
 	return specs, nil
 }
 
-// clientTools returns the tools that tool_choice leaves, and what the model is told if it must call one.
+// clientTools returns the tools that tool_choice allows, and the instruction for the model if it must call one.
 func (c commonFields) clientTools() (specs []llm.ToolSpec, instruction string, err error) {
 	choice := gjson.ParseBytes(c.ToolChoice)
 	if choice.Str == "none" {
@@ -95,7 +95,7 @@ func (c commonFields) clientTools() (specs []llm.ToolSpec, instruction string, e
 	return specs, fmt.Sprintf(requiredToolPrompt, strings.Join(client.Names(specs), ", ")), nil
 }
 
-// toolCall is a call that a client sends back, in either dialect.
+// toolCall is an earlier tool call that a client sends back.
 type toolCall struct {
 	ID       string `json:"id"`
 	Function struct {
@@ -125,8 +125,8 @@ func (c *conversation) addResult(ctx context.Context, id string, parts content) 
 	return err
 }
 
-// takeResults handles a conversation that has tool results after the model's last message. In case
-// no run waits for them any more, it also puts them into the turn's message.
+// takeResults collects the tool results that follow the model's last message, and reports whether there are any. It
+// also writes them into the turn's message, which is used if no run waits for them any more.
 func (c *conversation) takeResults() bool {
 	start := len(c.history)
 	for start > 0 && c.history[start-1].Role != llm.Assistant {
@@ -157,8 +157,8 @@ func (c *conversation) takeResults() bool {
 	return true
 }
 
-// resume finds the run that a request's tool results belong to. If that run can take them, or took
-// them from an earlier try, the turn is that run's. If not, it is a new one in the same session.
+// resume finds the run that a request's tool results belong to. The turn continues that run if the run waits for the
+// results, or got them from an earlier try. Otherwise the turn is a new run in the same session.
 func (s *server) resume(ctx context.Context, t *turn, conv conversation) error {
 	if conv.results == nil {
 		return nil
@@ -180,7 +180,7 @@ func (s *server) resume(ctx context.Context, t *turn, conv conversation) error {
 	return nil
 }
 
-// returnResults gives a parked run its results. It is a duplicate if the run has them already.
+// returnResults gives a parked run its tool results. The receipt is marked as a duplicate if the run has them already.
 func (s *server) returnResults(ctx context.Context, t *turn) (app.Receipt, error) {
 	receipt := app.Receipt{At: time.Now()}
 	err := s.app.Waits.Return(ctx, t.SessionKey, t.results)

@@ -18,34 +18,34 @@ import (
 	"chela/internal/core/work"
 )
 
-// turnRequest is a request to either endpoint, once it has been read.
+// turnRequest is a parsed request to either endpoint.
 type turnRequest struct {
 	commonFields
 	conversation
 	effort        string
-	idPrefix      string // of the run's id, which is also the response's
-	sessionPrefix string // of the session's key
+	idPrefix      string // The prefix of the run's id, which is also the response's id.
+	sessionPrefix string // The prefix of a new session's key.
 	session       string // the key of the session that it continues, if any
 }
 
-// turn is an input and what its response says about it.
+// turn is an input, with what is needed to write its response.
 type turn struct {
 	work.Input
 	model      string
 	created    int64
 	stream     bool
-	idempotent bool // the client can ask again for the same turn
+	idempotent bool // The request has an Idempotency-Key, so the client can repeat it.
 
-	// A request that brings results carries on the run of an earlier one, and leg sets its id apart.
+	// A request with tool results continues the run of an earlier request. idSuffix gives its response a different id.
 	results  map[string][]llm.Block
 	idSuffix string
-	// calls are those that the response asks the client to make; with serial, only the first.
+	// calls are the tool calls that the client is asked to make. With oneCallOnly, only the first call is included.
 	calls       []tool.Call
 	narration   string
 	oneCallOnly bool
 }
 
-// responseFormat is the shape of one endpoint's answers.
+// responseFormat writes one endpoint's response, either as a whole body or as a stream.
 type responseFormat interface {
 	body(o work.Outcome) object
 
@@ -55,7 +55,7 @@ type responseFormat interface {
 	fail(out *eventStream, f *apiError)
 }
 
-// header reads one of chela's headers, or its OpenClaw twin.
+// header reads an X-Chela header, or else the X-Openclaw header of the same name.
 func header(r *http.Request, name string) string {
 	return cmp.Or(r.Header.Get("X-Chela-"+name), r.Header.Get("X-Openclaw-"+name))
 }
@@ -65,7 +65,7 @@ func (s *server) newTurn(r *http.Request, a turnRequest) (*turn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A repeat must find the same session too, so both names come from the key.
+	// A repeated request must reach the same run and session, so both ids are derived from the idempotency key.
 	id, key := uuid.New(), r.Header.Get("Idempotency-Key")
 	if key != "" {
 		id = uuid.NewSHA1(uuid.NameSpaceURL, []byte(key))
@@ -103,7 +103,7 @@ func (s *server) newTurn(r *http.Request, a turnRequest) (*turn, error) {
 	return t, s.resume(r.Context(), t, a.conversation)
 }
 
-// answer runs a turn and sends its reply in one piece.
+// answer runs a turn and sends its reply, as a stream if the client asked for one.
 func (s *server) answer(w http.ResponseWriter, r *http.Request, t *turn, d responseFormat) error {
 	if t.stream {
 		return s.stream(w, r, t, d)
@@ -133,7 +133,8 @@ func (s *server) send(w http.ResponseWriter, r *http.Request, t *turn) (receipt 
 	return receipt, err
 }
 
-// await returns the outcome of an accepted turn, or notes the calls that it waits for. If ctx ends first the client has left.
+// await returns the outcome of an accepted turn. If the run stops to wait for the client's tools, it stores their
+// calls in t instead. If ctx ends first, the client has disconnected.
 func (s *server) await(ctx context.Context, t *turn) (work.Outcome, *apiError) {
 	outcome, handoff, err := s.app.Waits.WaitOrHandoff(ctx, t.SessionKey, t.ID)
 	outcome.Reply = reply.Shown(outcome.Reply)
@@ -147,7 +148,7 @@ func (s *server) await(ctx context.Context, t *turn) (work.Outcome, *apiError) {
 			s.abandon(ctx, t)
 		}
 		f := toAPIError(err)
-		f.noRetry = !t.idempotent // the turn is still to come
+		f.noRetry = !t.idempotent // The turn may still run, so only an idempotent request is safe to repeat.
 		return outcome, f
 	case outcome.Status != work.OK:
 		f := runError(outcome)
@@ -157,8 +158,8 @@ func (s *server) await(ctx context.Context, t *turn) (work.Outcome, *apiError) {
 	return outcome, nil
 }
 
-// abandon stops a turn whose client has left, since that is what a front end's stop button does.
-// A client with a key may come back for the reply; and in a shutdown it was we who hung up.
+// abandon stops a turn whose client has disconnected, since that is how a front end's stop button works. The turn
+// continues if the client has an idempotency key and may come back for the reply, or if the gateway is shutting down.
 func (s *server) abandon(ctx context.Context, t *turn) {
 	if t.idempotent || s.app.Turns.Draining() {
 		return

@@ -28,7 +28,7 @@ const Key = "sk-test-0123456789abcdef"
 // Main is the whole key of the session that Input writes to.
 const Main = "agent:main:main"
 
-// waitTimeout bounds a wait, so that a hang fails one test with a message.
+// waitTimeout limits each wait, so that a hang fails one test with a message.
 const waitTimeout = time.Minute
 
 // base has the provider "fake", over Chat Completions, and "claude", over Anthropic Messages. Each
@@ -42,7 +42,7 @@ const base = `{
 	messages: {queue: {debounceMs: 0}},
 }`
 
-// Setup says how a Rig differs from the usual one. The zero Setup will do.
+// Setup says how a Rig differs from the default one. The zero value is valid.
 type Setup struct {
 	// Config is JSON5 members, without the outer braces, that are merged over the base config.
 	Config string
@@ -130,7 +130,7 @@ func Input(text string) work.Input {
 	return work.Input{SessionKey: Main, Message: llm.UserText(text), From: work.LocalOwner("cli")}
 }
 
-// Send has an input accepted, and returns its id.
+// Send submits an input and returns its id.
 func (r *Rig) Send(in work.Input) string {
 	r.Helper()
 	receipt, err := r.App.Turns.Send(r.Context(), in)
@@ -154,7 +154,7 @@ func (r *Rig) Say(text string) work.Outcome {
 	return r.Wait(r.Send(Input(text)))
 }
 
-// Turn sends an input, and returns its outcome and its session's events meanwhile.
+// Turn sends an input, and returns its outcome and the events that its session had while it ran.
 func (r *Rig) Turn(in work.Input) (work.Outcome, []event.Event) {
 	r.Helper()
 	ctx, cancel := r.waitContext()
@@ -165,7 +165,8 @@ func (r *Rig) Turn(in work.Input) (work.Outcome, []event.Event) {
 	return outcome, events
 }
 
-// waitContext has no limit for a Provider in memory: synctest reports a hang by itself, and its clock leaps.
+// waitContext returns a context that ends after waitTimeout. With an in-memory Provider it has no timeout, since
+// synctest reports a hang itself and its clock jumps ahead.
 func (r *Rig) waitContext() (context.Context, context.CancelFunc) {
 	if r.Model == nil {
 		return context.WithCancel(r.Context())

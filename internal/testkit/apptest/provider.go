@@ -30,7 +30,7 @@ func (p Provider) Stream(ctx context.Context, req llm.Request, onDelta func(llm.
 	return m, nil
 }
 
-// Text is a model's reply in words.
+// Text returns a model's reply that holds only text.
 func Text(text string) llm.Message {
 	return llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(text)}}
 }

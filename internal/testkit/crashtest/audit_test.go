@@ -15,10 +15,10 @@ import (
 	"chela/internal/store"
 )
 
-// counts counts what the audits have seen, which shows that the kills hit something.
+// counts records how often the audits saw each case, which shows that the kills hit something.
 type counts map[string]int
 
-// audit checks a world whose last gateway has ended against what its users were told.
+// audit compares the stored state, after the last gateway has ended, with what the users were told.
 func (w *testEnv) audit(seen counts, users ...*user) {
 	w.Helper()
 	db, err := sql.Open("sqlite", filepath.Join(w.state, store.FileName))
@@ -75,8 +75,8 @@ func (w *testEnv) entries(s *store.Store, key string) []transcript.Entry {
 	return entries
 }
 
-// auditCalls checks that each call has one result, in its place, which tells the truth about the
-// ledger. It strikes those calls from the ledger.
+// auditCalls checks that each tool call has exactly one result, in the right place, and that the result agrees with
+// the ledger. It removes those calls from the ledger.
 func (w *testEnv) auditCalls(entries []transcript.Entry, ledger map[string]int, seen counts) {
 	var open []llm.Block
 	for _, e := range entries {

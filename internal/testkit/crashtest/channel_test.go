@@ -54,7 +54,8 @@ func TestChatsSurviveKills(t *testing.T) {
 		}
 		return texts
 	}
-	// Only the part that was under way at a kill may repeat, so a repeat stands next to its first. Each chat meets two kills.
+	// Only the part that was being sent at a kill may be repeated, so a repeat directly follows the original. Each
+	// chat sees two kills.
 	delivered := func() error {
 		for person, notes := range said {
 			var want []string
@@ -93,7 +94,7 @@ func TestChatsSurviveKills(t *testing.T) {
 			case <-time.After(2 * time.Second): // its work had fewer commits than that
 			}
 		}
-		if w.end(p, syscall.SIGKILL); life%2 == 1 { // a third death would make it give a message up
+		if w.end(p, syscall.SIGKILL); life%2 == 1 { // A third crash would make the gateway give up on a message.
 			p = w.start(0)
 			w.must(retry(t.Context(), delivered))
 			w.must(retry(t.Context(), func() error { return polling(fake) }))

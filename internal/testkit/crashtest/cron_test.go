@@ -56,7 +56,7 @@ func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 	_, err = s.JobRuns(t.Context(), "", 100, 0, &runs)
 	w.must(err)
 	ran := map[string]bool{}
-	for _, run := range runs { // a run that is killed three times fails, and that too is its one ending
+	for _, run := range runs { // A run that is killed three times fails, which also counts as its one outcome.
 		ran[run.JobID] = true
 	}
 	effects := w.effects()

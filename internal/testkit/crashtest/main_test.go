@@ -20,7 +20,8 @@ import (
 	"chela/internal/ui/cli"
 )
 
-// dieAtVariable turns this binary into chela, which dies at that commit boundary; at none if it is 0.
+// dieAtVariable makes the test binary run as chela and die at the commit boundary with that number. With 0 it does not
+// die.
 const dieAtVariable = "CHELA_CRASH_DIE_AT"
 
 func TestMain(m *testing.M) {

@@ -60,7 +60,8 @@ func (c *chat) write(random *rand.Rand) {
 	}
 }
 
-// sayFirst is for a Discord chat that chela has never heard from, and so does not catch up on. It reports whether the message was acknowledged.
+// sayFirst sends the first message of a Discord chat, since chela does not catch up on a chat that it has never seen.
+// It reports whether the message was acknowledged.
 func (c *chat) sayFirst(text string) bool {
 	session := c.session()
 	for posted := c.say(text); c.soak.Context().Err() == nil; time.Sleep(100 * time.Millisecond) {
@@ -139,7 +140,7 @@ func (c *chat) audit(subagents int) {
 	}
 }
 
-// line is a message of the bot's.
+// line is a message that the bot sent.
 type line struct {
 	text     string
 	mayBeOld bool // it may be an admitted repeat of the one before

@@ -127,8 +127,8 @@ func (s *soak) stopJobs(operator *user) {
 	}
 }
 
-// auditJobs checks that each job's history is a chain with no link missing or doubled, and that its chat has every
-// result. It returns how many slots each has run.
+// auditJobs checks that no run is missing from a job's history or is in it twice, and that the job's chat has every
+// result. It returns how many slots each job has run.
 func (s *soak) auditJobs(db *store.Store) map[string]int {
 	slots := map[string]int{}
 	for _, j := range s.jobs {

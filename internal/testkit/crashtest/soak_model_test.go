@@ -107,7 +107,7 @@ func (s *soak) modelFault() (reply fakemodel.Reply, what string) {
 	return reply, ""
 }
 
-// signalActivity lets a kill that is waiting for its moment go.
+// signalActivity triggers a kill that is waiting for the gateway to be busy.
 func (s *soak) signalActivity() {
 	select {
 	case s.activity <- struct{}{}:

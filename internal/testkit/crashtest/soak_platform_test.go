@@ -28,7 +28,7 @@ const soakChannels = `
 	slack: {botToken: %[6]q, appToken: %[7]q, apiRoot: %[8]q, textChunkLimit: %[1]d, allowFrom: ["UADA"], channels: {C1: {}}},
 `
 
-// platform is a fake, and the bad network in front of it.
+// platform is a fake chat platform behind an unreliable network.
 type platform struct {
 	channeltest.Fake
 	soak *soak
@@ -146,7 +146,7 @@ func (p *platform) serve(w http.ResponseWriter, r *http.Request, fake http.Handl
 	p.soak.signalActivity()
 }
 
-// serveHistory fails some of a catch-up's requests, and draws kills to the others.
+// serveHistory fails some of the requests of a catch-up, and triggers a waiting kill on the others.
 func (p *platform) serveHistory(w http.ResponseWriter, r *http.Request, fake http.Handler) {
 	if p.soak.count("reads of a chat's history"); p.soak.roll() < 5 {
 		p.soak.count("chat faults: 5xx")
@@ -182,7 +182,7 @@ func (p *platform) afterCrash() {
 	p.markUnconfirmed()
 }
 
-// markUnconfirmed marks the last message of each chat. It needs p.mu.
+// markUnconfirmed marks the last message of each chat as possibly unconfirmed. The caller holds p.mu.
 func (p *platform) markUnconfirmed() {
 	for _, route := range p.routes {
 		if screen := p.Screen(route); len(screen) > 0 {
@@ -191,7 +191,7 @@ func (p *platform) markUnconfirmed() {
 	}
 }
 
-// mayRepeat reports whether the docs admit that again is a second copy of first.
+// mayRepeat reports whether the documented guarantees allow again to be a second copy of first.
 func (p *platform) mayRepeat(first, again channeltest.Shown) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

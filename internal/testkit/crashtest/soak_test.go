@@ -42,12 +42,12 @@ const soakConfig = `{
 	channels: {%s},
 }`
 
-// soak is a world in which everything is used at once, and everything fails at times.
+// soak is a testEnv in which every feature is used at once, and every part fails at times.
 type soak struct {
 	*testEnv
 	seed uint64
 	disk smallDisk
-	// faultCtx ends when the load and the faults are to stop. What was begun is then seen through.
+	// faultCtx ends when the load and the faults must stop. Work that has begun is then allowed to finish.
 	faultCtx context.Context
 	crew     sync.WaitGroup
 
@@ -156,7 +156,7 @@ func (s *soak) count(what string) {
 	s.seen[what]++
 }
 
-// roll returns a number below 100, or 100 once the storm is over.
+// roll returns a random number below 100, or 100 once the faults have stopped.
 func (s *soak) roll() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -190,7 +190,7 @@ func (s *soak) startGateway() *process {
 	return p
 }
 
-// runGateway takes a gateway through its life, and returns the next.
+// runGateway lets a gateway run until it is ended, and returns the next gateway.
 func (s *soak) runGateway(p *process, operator *user, random *rand.Rand) *process {
 	span := 10 * time.Second
 	if random.IntN(4) == 0 { // so that some runs meet one crash after another
@@ -205,7 +205,7 @@ func (s *soak) runGateway(p *process, operator *user, random *rand.Rand) *proces
 	return s.startGateway()
 }
 
-// killGateway ends a gateway. It aims at the moments after a request, since a gateway is idle at most others.
+// killGateway ends a gateway, preferably just after a request, since a gateway is idle most of the time.
 func (s *soak) killGateway(p *process, random *rand.Rand, diskFull bool) {
 	select {
 	case <-s.activity:
@@ -221,7 +221,8 @@ func (s *soak) killGateway(p *process, random *rand.Rand, diskFull bool) {
 	s.recordExit(p, signal == syscall.SIGTERM && !diskFull)
 }
 
-// recordExit reads what a gateway has left. Unless its end was clean, it may not have recorded its last sends.
+// recordExit reads what an ended gateway left behind. Unless it ended cleanly, it may not have recorded its last
+// sends.
 func (s *soak) recordExit(p *process, clean bool) {
 	s.cpu += p.ProcessState.UserTime() + p.ProcessState.SystemTime()
 	if text := p.output.String(); strings.Contains(text, "has a bug") || strings.Contains(text, "panic") {
@@ -274,7 +275,7 @@ func (s *soak) fillDisk(p *process, operator *user, random *rand.Rand) *process 
 	return p
 }
 
-// retryThroughFaults tries for longer than any run of faults lasts.
+// retryThroughFaults retries for longer than any series of faults lasts.
 func (s *soak) retryThroughFaults(try func() error) error {
 	for deadline := time.Now().Add(3 * patience); ; time.Sleep(200 * time.Millisecond) {
 		if err := try(); err == nil || time.Now().After(deadline) || s.Context().Err() != nil {
@@ -283,7 +284,7 @@ func (s *soak) retryThroughFaults(try func() error) error {
 	}
 }
 
-// causeOutages has the model or a platform down for seconds at a time.
+// causeOutages takes the model or a platform down for seconds at a time.
 func (s *soak) causeOutages(random *rand.Rand) {
 	for pause(s.faultCtx, random, 30*time.Second) {
 		down := &s.badModel

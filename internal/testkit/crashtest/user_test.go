@@ -91,7 +91,7 @@ func (u *user) say(what string, padding int) error {
 	return nil
 }
 
-// await hears the outcome of every message so far.
+// await waits for the outcome of every message sent so far.
 func (u *user) await() error {
 	for _, m := range u.sent {
 		if m.outcome.Exists() {

@@ -32,7 +32,7 @@ type testEnv struct {
 	model                  *fakemodel.Server
 	binary                 string // chela; this test's own binary unless it is set
 	kills                  int
-	faulty                 bool // the model fails at times, so a message may
+	faulty                 bool // The model fails at times, so a message may fail too.
 
 	seenByModel sync.Map // the ids of the messages that have reached the model
 	serial      atomic.Int64
@@ -116,7 +116,7 @@ func (w *testEnv) script(req fakemodel.Request) fakemodel.Reply {
 	return reply
 }
 
-// process is one life of the gateway.
+// process is one gateway process.
 type process struct {
 	*exec.Cmd
 	output bytes.Buffer
@@ -142,7 +142,7 @@ func (w *testEnv) start(dieAt int) *process {
 	w.must(p.Start())
 	go func() {
 		defer close(p.ended)
-		_ = p.Wait() // bury looks at how it ended
+		_ = p.Wait() // awaitExit checks how it ended.
 	}()
 	w.Cleanup(func() { <-p.ended })
 	return p
@@ -185,7 +185,7 @@ func (w *testEnv) end(p *process, signal syscall.Signal) {
 func (w *testEnv) finish(p *process, seen counts, users ...*user) {
 	w.Helper()
 	for _, u := range users {
-		u.disconnect() // the gateway would wait for an idle client to return its goodbye
+		u.disconnect() // Otherwise the gateway would wait for an idle client to answer its close frame.
 	}
 	w.end(p, syscall.SIGTERM)
 	w.audit(seen, users...)
