@@ -11,7 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// browser connects as the web app does, and returns the answer to its proof.
+// browser connects as the web app does, and returns the answer to the secret that it presents.
 func (r *rig) browser(presented string) (*peer, gjson.Result) {
 	r.Helper()
 	p := r.open()

@@ -69,21 +69,21 @@ func scenario(u *user) error {
 // queue mode is kept busy. The seed fixes the choices, though not how the processes interleave.
 func TestKillUnderLoad(t *testing.T) {
 	t.Parallel()
-	const killsPerWorld = 25
+	const killsPerEnv = 25
 	kills, seed := int(envNumber(t, "CHELA_CRASH_KILLS", 12)), envNumber(t, "CHELA_CRASH_SEED", 1)
-	tallies := make([]counts, (kills+killsPerWorld-1)/killsPerWorld)
-	for n := range tallies {
+	perEnv := make([]counts, (kills+killsPerEnv-1)/killsPerEnv)
+	for n := range perEnv {
 		seen := counts{}
-		tallies[n] = seen
+		perEnv[n] = seen
 		t.Run(fmt.Sprintf("seed %d world %d", seed, n), func(t *testing.T) {
 			t.Parallel()
 			w := newTestEnv(t, t.TempDir(), []string{fakemodel.Anthropic, fakemodel.OpenAI}[n%2])
-			w.killRepeatedly(rand.New(rand.NewPCG(seed, uint64(n))), min(killsPerWorld, kills-n*killsPerWorld), seen)
+			w.killRepeatedly(rand.New(rand.NewPCG(seed, uint64(n))), min(killsPerEnv, kills-n*killsPerEnv), seen)
 		})
 	}
 	t.Cleanup(func() {
 		total := counts{}
-		for _, seen := range tallies {
+		for _, seen := range perEnv {
 			for what, count := range seen {
 				total[what] += count
 			}
