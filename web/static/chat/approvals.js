@@ -1,8 +1,8 @@
 // Requests for approval: in the conversation that asked, and on every other page as a banner.
 import { relative, sentence } from "../lib/format.js";
-import { call, link, on } from "../lib/gateway.js";
+import { call, connection, on } from "../lib/gateway.js";
 import { coalesced, useAction } from "../lib/query.js";
-import { href, place } from "../lib/router.js";
+import { currentRoute, href } from "../lib/router.js";
 import { Button, Dialog, Icon } from "../lib/ui.js";
 import { html, Shared, useEffect, useState } from "../lib/view.js";
 
@@ -21,14 +21,14 @@ import { html, Shared, useEffect, useState } from "../lib/view.js";
 
 export const approvals = new Shared(/** @type {Request[]} */ ([]));
 
-// A reading fails only with the connection, and the next connection reads again.
+// This call fails only when the connection is lost, and it is repeated after the reconnect.
 const refresh = coalesced(() => call("chela.approvals", "").then((requests) => approvals.set(requests), () => {}));
-link.watch(refresh);
+connection.watch(refresh);
 on("exec.approval.requested", refresh);
 on("exec.approval.resolved", refresh);
 
-/** Spells out the characters that would make a command look like another. @param {string} text */
-const unmasked = (text) => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`);
+/** Escapes the invisible characters that could disguise a command. @param {string} text */
+const escapeInvisible = (text) => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`);
 
 /** @param {{request: Request}} props */
 export function Approval({ request }) {
@@ -36,18 +36,18 @@ export function Approval({ request }) {
   const choice = (/** @type {string} */ decision, /** @type {string} */ label, kind = "") => request.allowedDecisions.includes(decision) && html`
     <${Button} kind=${kind} disabled=${busy} onClick=${() => act(() => call("exec.approval.resolve", { id: request.id, decision }).finally(refresh))}>${label}<//>`;
   return html`<section class="approval" aria-label="Approval">
-    <h2 role="alert"><${Icon} name="shield-alert" />${sentence(unmasked(request.summary))}</h2>
-    ${request.command && request.command !== request.summary && html`<pre>${unmasked(request.command)}</pre>`}
+    <h2 role="alert"><${Icon} name="shield-alert" />${sentence(escapeInvisible(request.summary))}</h2>
+    ${request.command && request.command !== request.summary && html`<pre>${escapeInvisible(request.command)}</pre>`}
     ${request.warning && html`<p>${request.warning}</p>`}
     <p class="small muted">
-      ${request.cwd && `In ${unmasked(request.cwd)}. `}${request.alwaysCovers && `${request.alwaysCovers} `}Expires ${relative(request.expiresAt)}.
+      ${request.cwd && `In ${escapeInvisible(request.cwd)}. `}${request.alwaysCovers && `${request.alwaysCovers} `}Expires ${relative(request.expiresAt)}.
     </p>
     <div class="row">${choice("allow-once", "Allow once", "primary")}${choice("allow-always", "Always allow")}${choice("deny", "Deny", "danger")}</div>
   </section>`;
 }
 
 export function ApprovalBanner() {
-  const [section, key] = place.use().parts;
+  const [section, key] = currentRoute.use().parts;
   const elsewhere = approvals.use().filter((request) => section !== "chat" || request.sessionKey !== key);
   const [open, setOpen] = useState(false);
   useEffect(() => setOpen(false), [elsewhere.length === 0]);

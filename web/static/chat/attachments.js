@@ -1,16 +1,16 @@
 // Files that go with a message: reading them, and showing them before and after it is sent.
 import { bytes } from "../lib/format.js";
-import { link } from "../lib/gateway.js";
+import { connection } from "../lib/gateway.js";
 import { useQuery } from "../lib/query.js";
 import { Button, Dialog, Icon } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
 
 /** @typedef {{fileName: string, mimeType: string, content: string}} Attachment The content is a data: address. */
 
-/** The gateway has the last word on whether a file is usable. This only spares the wait for what it would refuse. @param {File} file @returns {Promise<Attachment>} */
+/** Reads a file to attach. It rejects early what the gateway would refuse, but the gateway makes the final check. @param {File} file @returns {Promise<Attachment>} */
 export async function readAttachment(file) {
   const picture = /^image\/(png|jpeg|gif|webp)$/.test(file.type);
-  const limit = picture ? Math.floor(link.value.hello.policy.maxPayload * 0.74) : 256 * 1024;
+  const limit = picture ? Math.floor(connection.value.hello.policy.maxPayload * 0.74) : 256 * 1024;
   const elsewhere = "Put it in the workspace, and ask the agent to look at it.";
   if (!picture) {
     const start = String.fromCharCode(...new Uint8Array(await file.slice(0, 1024).arrayBuffer()));
@@ -37,7 +37,7 @@ export function PendingFile({ file, onRemove }) {
   </span>`;
 }
 
-/** Takes apart the text block that the gateway makes of a text file. @param {string} text */
+/** Returns the name and content of an attached text file, from the block that the gateway made of it. @param {string} text */
 export function attachedFile(text) {
   const [head, name, fence] = /^\[Attached file: (.*)\]\n(`{3,})\n/.exec(text) ?? [];
   return head && text.endsWith(`\n${fence}`) ? { name, text: text.slice(head.length, -fence.length - 1) } : undefined;
@@ -51,7 +51,7 @@ export function TextFile({ name, text }) {
     ${open && html`<${Dialog} wide title=${name} onClose=${() => setOpen(false)}><pre>${text}</pre><//>`}`;
 }
 
-/** The pictures of an entry, whose data a conversation comes without. @param {{sessionId: string, entry: import("./types.js").Entry}} props */
+/** Loads and shows an entry's pictures, since a conversation is sent without their data. @param {{sessionId: string, entry: import("./types.js").Entry}} props */
 export function Pictures({ sessionId, entry }) {
   const count = entry.message?.content?.filter((block) => block.type === "image").length ?? 0;
   const { data } = useQuery(count ? "chela.entries" : null, { sessionId, from: entry.seq, to: entry.seq + 1 });

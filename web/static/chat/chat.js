@@ -2,10 +2,10 @@
 import { compact, money, sentence } from "../lib/format.js";
 import { useAction, useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
-import { keep, recall } from "../lib/storage.js";
-import { Badge, Button, Failure, Loading, Notice, useTitle } from "../lib/ui.js";
+import { readStored, writeStored } from "../lib/storage.js";
+import { Badge, Button, Failure, Loading, Notice, useTitle, withValue } from "../lib/ui.js";
 import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../lib/view.js";
-import { Composer, putBack } from "./composer.js";
+import { appendToDraft, Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { Messages, textOf } from "./messages.js";
 import { ModelButton, ModelDialog } from "./model.js";
@@ -33,7 +33,7 @@ function Header({ view: { session, contextWindow } }) {
   </header>`;
 }
 
-const openers = ["What can you do?", "What is in my workspace?", "Remind me in an hour to stretch"];
+const suggestions = ["What can you do?", "What is in my workspace?", "Remind me in an hour to stretch"];
 
 /** @param {{sessionKey: string}} props */
 function Welcome({ sessionKey }) {
@@ -42,14 +42,14 @@ function Welcome({ sessionKey }) {
   return html`<div class="welcome">
     <img src="app/logo.svg" alt="" width="44" height="44" />
     <h2>What shall we do?</h2>
-    ${agents.length > 1 && html`<select aria-label="Agent" value=${partsOf(sessionKey).agent} onChange=${(/** @type {any} */ event) => newChat(event.target.value)}>
+    ${agents.length > 1 && html`<select aria-label="Agent" value=${partsOf(sessionKey).agent} onChange=${withValue(newChat)}>
       ${agents.map(({ id, name }) => html`<option value=${id}>${name ?? id}</option>`)}
     </select>`}
-    <div class="row">${openers.map((text) => html`<${Button} onClick=${() => putBack(sessionKey, text)}>${text}<//>`)}</div>
+    <div class="row">${suggestions.map((text) => html`<${Button} onClick=${() => appendToDraft(sessionKey, text)}>${text}<//>`)}</div>
   </div>`;
 }
 
-/** Reads each new reply to a screen reader, once and whole, which the stream of its pieces would not do. @param {{view: View}} props */
+/** Announces each finished reply to screen readers once. The streamed pieces are not announced. @param {{view: View}} props */
 function Announcer({ view }) {
   const known = useRef(view.session.entries).current;
   const last = view.entries.at(-1);
@@ -58,7 +58,7 @@ function Announcer({ view }) {
 }
 
 /** @param {{conversation: Conversation, view: View, found: number}} props */
-function Open({ conversation, view, found }) {
+function ConversationView({ conversation, view, found }) {
   const state = conversation.value;
   const { session, entries } = view;
   const first = entries[0]?.seq ?? 1;
@@ -68,9 +68,9 @@ function Open({ conversation, view, found }) {
   const sending = outbox.use().some((message) => message.key === session.key);
   const busy = !!view.active || view.waiting.length > 0;
   const empty = !session.entries && !busy && !sending && !state.asides.length;
-  const behind = conversation.ceiling > 0;
+  const hasLaterEntries = conversation.ceiling > 0;
   function toLatest() {
-    if (behind) conversation.latest();
+    if (hasLaterEntries) conversation.latest();
     scroll.toEnd();
   }
   return html`<div class="chat">
@@ -80,11 +80,11 @@ function Open({ conversation, view, found }) {
         ${first > 1 && html`<${Button} kind="quiet small more" onClick=${() => conversation.earlier()}>Earlier messages<//>`}
         ${empty && html`<${Welcome} sessionKey=${session.key} />`}
         <${Messages} view=${view} asides=${state.asides} found=${found} />
-        ${behind ? html`<${Button} kind="small more" onClick=${() => (scroll.letGo(), conversation.later())}>Later messages<//>` : html`<${Tail} state=${state} view=${view} />`}
+        ${hasLaterEntries ? html`<${Button} kind="small more" onClick=${() => (scroll.letGo(), conversation.later())}>Later messages<//>` : html`<${Tail} state=${state} view=${view} />`}
       </div>
     </div>
     <div class="dock column">
-      ${(scroll.away || behind) && html`<${Button} kind="to-end" icon="arrow-down" label="Go to the latest message" onClick=${toLatest} />`}
+      ${(scroll.away || hasLaterEntries) && html`<${Button} kind="to-end" icon="arrow-down" label="Go to the latest message" onClick=${toLatest} />`}
       ${state.error && html`<${Failure} error=${state.error} retry=${conversation.refresh} />`}
       ${view.noModel && html`<${Notice} tone="warn" action=${html`<${Button} kind="small" href=${href("setup")}>Set up<//>`}>${sentence(view.noModel)}<//>`}
       ${session.archivedAt
@@ -104,17 +104,17 @@ function Session({ sessionKey, found }) {
   const wholeKey = view?.session.key;
   useEffect(() => {
     if (!wholeKey) return;
-    keep("chat", wholeKey);
+    writeStored("chat", wholeKey);
     if (wholeKey !== sessionKey) navigate(href("chat", wholeKey), { replace: true });
   }, [wholeKey]);
-  if (view) return html`<${Open} conversation=${conversation} view=${view} found=${found} />`;
+  if (view) return html`<${ConversationView} conversation=${conversation} view=${view} found=${found} />`;
   return error ? html`<div class="page"><${Failure} error=${error} retry=${conversation.refresh} /></div>` : html`<${Loading} />`;
 }
 
 /** @param {import("../routes.js").PageProps} props */
 export default function Chat({ params: { key }, query }) {
   useLayoutEffect(() => {
-    if (!key) navigate(href("chat", recall("chat", defaults().mainSessionKey)), { replace: true });
+    if (!key) navigate(href("chat", readStored("chat", defaults().mainSessionKey)), { replace: true });
   }, [key]);
   const found = Math.max(0, Number.parseInt(query.get("at") ?? "") || 0);
   return key && html`<${Session} key="${key} ${found}" sessionKey=${key} found=${found} />`;

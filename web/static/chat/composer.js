@@ -1,7 +1,7 @@
-// Where a message is written.
+// The box in which the user writes a message.
 import { call } from "../lib/gateway.js";
 import { useAction, useQuery } from "../lib/query.js";
-import { keep, recall } from "../lib/storage.js";
+import { readStored, writeStored } from "../lib/storage.js";
 import { Button, toast } from "../lib/ui.js";
 import { html, Shared, useEffect, useLayoutEffect, useRef, useState } from "../lib/view.js";
 import { PendingFile, readAttachment } from "./attachments.js";
@@ -12,22 +12,22 @@ import { send } from "./outbox.js";
  * @typedef {{name: string, args?: string, summary: string}} Command
  */
 
-/** What is being written, by session. The text also outlasts the page. @type {Map<string, Shared<{text: string, files: Attachment[]}>>} */
+/** The unsent message of each session. Its text also survives a reload. @type {Map<string, Shared<{text: string, files: Attachment[]}>>} */
 const drafts = new Map();
 
 /** @param {string} key */
 function draftOf(key) {
   let draft = drafts.get(key);
   if (!draft) {
-    draft = new Shared({ text: recall(`draft.${key}`, ""), files: /** @type {Attachment[]} */ ([]) });
-    draft.watch(({ text }) => keep(`draft.${key}`, text || undefined));
+    draft = new Shared({ text: readStored(`draft.${key}`, ""), files: /** @type {Attachment[]} */ ([]) });
+    draft.watch(({ text }) => writeStored(`draft.${key}`, text || undefined));
     drafts.set(key, draft);
   }
   return draft;
 }
 
-/** Adds to what is being written in a session. @param {string} key @param {string} text @param {Attachment[]} [files] */
-export function putBack(key, text, files = []) {
+/** Adds text and files to a session's unsent message. @param {string} key @param {string} text @param {Attachment[]} [files] */
+export function appendToDraft(key, text, files = []) {
   const draft = draftOf(key);
   draft.set({ text: [draft.value.text, text].filter(Boolean).join("\n\n"), files: [...draft.value.files, ...files] });
   document.getElementById("message")?.focus();
@@ -36,7 +36,7 @@ export function putBack(key, text, files = []) {
 /** @param {string} key @param {Iterable<File>} files */
 async function attach(key, files) {
   for (const file of [...files]) {
-    await readAttachment(file).then((read) => putBack(key, "", [read]), (error) => toast(error.message, "danger"));
+    await readAttachment(file).then((read) => appendToDraft(key, "", [read]), (error) => toast(error.message, "danger"));
   }
 }
 
@@ -57,7 +57,7 @@ function useDrop(key) {
   return over;
 }
 
-/** The commands that what has been typed could become. @param {string} key @param {string} text */
+/** Offers the chat commands that begin with the typed text. @param {string} key @param {string} text */
 function useCompletion(key, text) {
   const typed = /^\/(\S*)$/.exec(text)?.[1].toLowerCase();
   const { data } = useQuery(typed === undefined ? null : "chela.session.commands", { sessionKey: key });
@@ -73,8 +73,8 @@ function useCompletion(key, text) {
   };
 }
 
-/** On a touch screen Enter makes a new line, and the keyboard must not come up unasked. */
-const touch = () => matchMedia("(pointer: coarse)").matches;
+/** On a touch screen Enter makes a new line, and the keyboard must not open by itself. */
+const isTouchScreen = () => matchMedia("(pointer: coarse)").matches;
 
 /** @param {{sessionKey: string, busy: boolean, onSend: () => void, children?: import("../lib/view.js").Children}} props */
 export function Composer({ sessionKey: key, busy, onSend, children }) {
@@ -88,7 +88,7 @@ export function Composer({ sessionKey: key, busy, onSend, children }) {
   const [act, stopping] = useAction();
   const ready = text.trim() !== "" || files.length > 0;
 
-  useEffect(() => void (touch() || box.current?.focus()), []);
+  useEffect(() => void (isTouchScreen() || box.current?.focus()), []);
   useLayoutEffect(() => {
     if (!box.current || CSS.supports("field-sizing", "content")) return;
     box.current.style.height = "auto";
@@ -107,14 +107,14 @@ export function Composer({ sessionKey: key, busy, onSend, children }) {
     onSend();
   }
   /** @param {KeyboardEvent} event */
-  function press(event) {
+  function handleKey(event) {
     if (event.isComposing || event.keyCode === 229) return; // Safari reports the Enter that picks a character only by this code
     const enter = event.key === "Enter" && !event.shiftKey;
     if (options.length && (event.key === "ArrowDown" || event.key === "ArrowUp")) completion.move(event.key === "ArrowUp" ? -1 : 1);
     else if (options.length && ((event.key === "Tab" && !event.shiftKey) || (enter && !completion.whole))) write(`/${options[at].name} `);
     else if (options.length && event.key === "Escape") completion.close();
     else if (event.key === "Escape" && busy) stop();
-    else if (enter && (!touch() || event.ctrlKey || event.metaKey)) submit(event);
+    else if (enter && (!isTouchScreen() || event.ctrlKey || event.metaKey)) submit(event);
     else return;
     event.preventDefault();
   }
@@ -145,7 +145,7 @@ export function Composer({ sessionKey: key, busy, onSend, children }) {
     <textarea id="message" ref=${box} rows="1" dir="auto" value=${text} aria-label="Message" aria-autocomplete="list"
       aria-controls=${options.length ? "commands" : undefined} aria-activedescendant=${options.length ? `command-${at}` : undefined}
       placeholder=${dropping ? "Drop to attach" : busy ? "Add to what it is doing…" : "Write a message, or / for commands"}
-      onInput=${() => write(box.current?.value ?? "")} onKeyDown=${press} onPaste=${paste} />
+      onInput=${() => write(box.current?.value ?? "")} onKeyDown=${handleKey} onPaste=${paste} />
     <div class="controls">
       <input ref=${picker} type="file" multiple hidden onChange=${picked} />
       <${Button} kind="quiet" icon="paperclip" label="Attach pictures or text files" onClick=${() => picker.current?.click()} />

@@ -1,18 +1,18 @@
-// One session as the page knows it. Whatever is committed is read from the gateway, again after each
-// change and each reconnect, and is never pieced together from events. So nothing can be lost or doubled.
-import { call, link, on } from "../lib/gateway.js";
+// The page's state for one session. Stored messages are read from the gateway after each change and
+// each reconnect. They are never rebuilt from events, so none can be lost or shown twice.
+import { call, connection, on } from "../lib/gateway.js";
 import { coalesced } from "../lib/query.js";
 import { Shared } from "../lib/view.js";
-import { mark, outbox, remove } from "./outbox.js";
+import { outbox, remove, updateMessage } from "./outbox.js";
 
 /**
  * @typedef {import("./types.js").View} View
  * @typedef {import("./types.js").Entry} Entry
  * @typedef {{runId: string, since: number, text: string, thinking: string}} Draft A message that the model is writing.
- * @typedef {{id: string, after: number, text: string, outcome: import("./types.js").Outcome}} Aside A chat command and its answer, which no transcript has.
+ * @typedef {{id: string, after: number, text: string, outcome: import("./types.js").Outcome}} Aside A chat command and its answer, which are not stored in the transcript.
  *
  * @typedef {object} State
- * @property {View} [view] The latest reading, with the entries and runs of the earlier ones.
+ * @property {View} [view] The gateway's latest answer, merged with the entries and runs that were read before.
  * @property {Draft[]} drafts
  * @property {{runId: string, text: string}[]} notices
  * @property {Aside[]} asides
@@ -20,7 +20,7 @@ import { mark, outbox, remove } from "./outbox.js";
  */
 
 /** How many entries are shown past the one that a search found, and added by `later`. */
-const step = 30;
+const pageSize = 30;
 
 /** @extends {Shared<State>} */
 export class Conversation extends Shared {
@@ -29,7 +29,7 @@ export class Conversation extends Shared {
     super({ drafts: [], notices: [], asides: [] });
     this.key = key;
     /** The entries from here on are left out. It is 0 while the page shows the end. */
-    this.ceiling = around && around + step;
+    this.ceiling = around && around + pageSize;
     this.refresh = coalesced(() => this.#read().catch((error) => this.#fail(error)));
     this.loadingEarlier = false;
   }
@@ -37,15 +37,15 @@ export class Conversation extends Shared {
   /** Follows the session until the returned function is called. */
   open() {
     const follow = () => {
-      if (link.value.state !== "online") return;
+      if (connection.value.state !== "online") return;
       call("chela.conversation.follow", { sessionKey: this.key }).then(({ sessionKey }) => {
         this.key = sessionKey;
         this.refresh();
       }, (error) => this.#fail(error));
     };
     const stops = [
-      link.watch(follow),
-      on("chela.conversation", (event) => event.sessionKey === this.key && this.#hear(event)),
+      connection.watch(follow),
+      on("chela.conversation", (event) => event.sessionKey === this.key && this.#handleEvent(event)),
       on("sessions.changed", (event) => event.sessionKey === this.key && this.refresh()),
       outbox.watch((all) => all.some((m) => m.key === this.key && m.accepted && !this.value.view?.inputs[m.id]) && this.refresh()),
     ];
@@ -73,7 +73,7 @@ export class Conversation extends Shared {
   }
 
   later() {
-    this.ceiling &&= this.ceiling + step;
+    this.ceiling &&= this.ceiling + pageSize;
     this.refresh();
   }
 
@@ -93,12 +93,12 @@ export class Conversation extends Shared {
   }
 
   /** @param {{kind: string, runId: string, since: number, text?: string, thinking?: string}} event */
-  #hear({ kind, runId, since, text = "", thinking = "" }) {
+  #handleEvent({ kind, runId, since, text = "", thinking = "" }) {
     const { drafts, notices } = this.value;
     const last = drafts.at(-1);
     if (kind === "draft" && last?.runId === runId && last.since === since) {
       this.#change({ drafts: drafts.with(-1, { runId, since, text: last.text + text, thinking: last.thinking + thinking }) });
-    } else if (kind === "draft") { // the one before stays until its entry has been read
+    } else if (kind === "draft") { // The previous draft stays until its stored entry has been read.
       this.#change({ drafts: [...drafts, { runId, since, text, thinking }] });
     } else if (kind === "reset") {
       this.#change({ drafts: drafts.slice(0, -1) });
@@ -117,7 +117,7 @@ export class Conversation extends Shared {
     /** @type {View} */
     const view = await call("chela.conversation", {
       sessionKey: this.key, sessionId: before?.session.sessionId, inputs: sent.map((m) => m.id),
-      from: before?.entries.at(-1)?.seq, to: this.ceiling, // the last entry comes again, and with it how its run stands
+      from: before?.entries.at(-1)?.seq, to: this.ceiling, // The last entry is read again, to get the current state of its run.
     });
     const { view: old, notices } = this.value;
     const same = old?.session.sessionId === view.session.sessionId;
@@ -127,10 +127,10 @@ export class Conversation extends Shared {
     }
     if (this.ceiling > view.session.entries || (old && !same)) this.ceiling = 0;
     const asides = same || !old?.session.sessionId ? this.value.asides : [];
-    // A draft from a run that this reading is too early to know of is kept for the next.
+    // A draft is kept if its run began after this answer was made.
     const drafts = this.value.drafts.filter((d) => !committed(d, view) && (same || !old?.session.sessionId) && view.runs[d.runId]?.state !== "ended");
-    this.#change({ view, drafts, error: undefined, notices: notices.filter((n) => view.runs[n.runId]?.state !== "ended"), asides: [...asides, ...answered(sent, view)] });
-    settle(sent, view);
+    this.#change({ view, drafts, error: undefined, notices: notices.filter((n) => view.runs[n.runId]?.state !== "ended"), asides: [...asides, ...commandResults(sent, view)] });
+    updateOutbox(sent, view);
   }
 }
 
@@ -146,28 +146,28 @@ export const liveDrafts = ({ drafts, view }) => drafts.filter((d) => d.runId ===
 /** @typedef {import("./outbox.js").Outgoing} Outgoing */
 
 /** Whether an input has ended and left nothing in the transcript. @param {import("./types.js").RunState} run */
-const traceless = (run) => run.compact || !run.outcome?.sessionId;
+const leftNoEntry = (run) => run.compact || !run.outcome?.sessionId;
 
 /** @param {Outgoing} message @param {import("./types.js").Outcome} outcome */
 const wasCommand = (message, outcome) => outcome.status === "ok" || message.text.startsWith("/");
 
 /** @param {Outgoing[]} sent @param {View} view @returns {Aside[]} */
-function answered(sent, view) {
+function commandResults(sent, view) {
   return sent.flatMap((message) => {
     const run = view.inputs[message.id];
-    if (!run?.outcome || !traceless(run) || !wasCommand(message, run.outcome)) return [];
+    if (!run?.outcome || !leftNoEntry(run) || !wasCommand(message, run.outcome)) return [];
     return [{ id: message.id, after: view.session.entries, text: message.text, outcome: run.outcome }];
   });
 }
 
-/** Takes out of the outbox what the view now shows. @param {Outgoing[]} sent @param {View} view */
-function settle(sent, view) {
+/** Removes the messages that the view now shows from the outbox, and marks those that failed. @param {Outgoing[]} sent @param {View} view */
+function updateOutbox(sent, view) {
   for (const message of sent) {
     const run = view.inputs[message.id];
     if (!run) {
       if (message.accepted) remove(message.id); // its session has been deleted
-    } else if (run.outcome && traceless(run) && !wasCommand(message, run.outcome)) {
-      mark(message.id, { accepted: false, problem: run.outcome.error });
+    } else if (run.outcome && leftNoEntry(run) && !wasCommand(message, run.outcome)) {
+      updateMessage(message.id, { accepted: false, problem: run.outcome.error });
     } else if (run.outcome || (run.state !== "waiting" && !run.compact)) {
       remove(message.id);
     }

@@ -16,10 +16,10 @@ import { ToolCall } from "./tools.js";
 /** @param {Entry} entry @param {string} type */
 const blocks = (entry, type) => entry.message?.content?.filter((block) => block.type === type) ?? [];
 
-/** A message's words, without the token by which a model says nothing. @param {Entry} entry */
+/** Returns a message's text. The gateway has already removed the marker for a silent reply. @param {Entry} entry */
 export const textOf = (entry) => blocks(entry, "text").map((block) => block.text ?? "").join("\n\n").trim();
 
-/** Something folded away, which is not drawn until it is opened. @param {{kind: string, icon: string, label: string, text: string}} props */
+/** A collapsed section, whose text is rendered only when it is opened. @param {{kind: string, icon: string, label: string, text: string}} props */
 function Fold({ kind, icon, label, text }) {
   const [open, setOpen] = useState(false);
   return html`<details class="fold ${kind}" onToggle=${(/** @type {ToggleEvent} */ event) => setOpen(event.newState === "open")}>
@@ -44,12 +44,12 @@ export function Bubble({ text, kind = "", files, children }) {
   </div>`;
 }
 
-/** The senders that are no person, and whose words are folded away. */
-const unprompted = new Map([["heartbeat", "Heartbeat"], ["cron", "Scheduled job"]]);
+/** Labels for the senders that are not people. Their messages are shown collapsed. */
+const automaticSenders = new Map([["heartbeat", "Heartbeat"], ["cron", "Scheduled job"]]);
 
 /** @param {{entry: Entry, run?: RunState, sessionId: string}} props */
 function UserMessage({ entry, run, sessionId }) {
-  const label = entry.message?.synthetic ? "A note to the model" : unprompted.get(run?.channel ?? "");
+  const label = entry.message?.synthetic ? "A note to the model" : automaticSenders.get(run?.channel ?? "");
   if (label) return html`<${Fold} kind="marker" icon="info" label=${label} text=${`${entry.message?.preamble ?? ""}\n\n${textOf(entry)}`} />`;
   const parts = blocks(entry, "text").map(({ text = "" }) => ({ text, file: attachedFile(text) }));
   const files = html`${blocks(entry, "image").length > 0 && html`<${Pictures} sessionId=${sessionId} entry=${entry} />`}
@@ -71,7 +71,7 @@ function ModelMessage({ entry, results, run, sessionId }) {
 }
 
 /** How a run ended and what it cost. `last` is its last entry. @param {{last: Entry, run?: RunState}} props */
-function Ending({ last, run }) {
+function RunSummary({ last, run }) {
   const outcome = run?.outcome;
   const { model, usage } = outcome ?? last.message ?? {};
   const reply = last.message?.role === "assistant" ? textOf(last) : "";
@@ -115,7 +115,7 @@ function Step({ entry, results, run, ends, sessionId, found }) {
       ${ended && run?.recovered && html`<${Recovered} />`}
       ${role === "assistant" && html`<${ModelMessage} entry=${entry} results=${results} run=${run} sessionId=${sessionId} />`}
       ${entry.compaction && html`<${Compaction} entry=${entry} />`}
-      ${ended && html`<${Ending} last=${entry} run=${run} />`}
+      ${ended && html`<${RunSummary} last=${entry} run=${run} />`}
     </article>`;
   }, [entry, results.length, run?.state, ends, found]);
 }

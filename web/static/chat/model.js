@@ -1,7 +1,7 @@
 // The session's model, and the dialog that changes it.
 import { call } from "../lib/gateway.js";
 import { useAction, useQuery } from "../lib/query.js";
-import { Button, Dialog, Field, Icon } from "../lib/ui.js";
+import { Button, Dialog, Field, Icon, withValue } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
 import { partsOf } from "./session.js";
 
@@ -16,12 +16,11 @@ export function ModelDialog({ session: { key, settings }, onClose }) {
   /** @type {{provider: string, id: string, available: boolean}[]} */
   const models = data?.models ?? [];
   const select = (/** @type {string} */ value, /** @type {string[]} */ choices, /** @type {(value: string) => void} */ set) => html`
-    <select value=${value} onChange=${(/** @type {any} */ event) => set(event.target.value)}>
+    <select value=${value} onChange=${withValue(set)}>
       ${[...new Set(["", ...choices, value])].map((choice) => html`<option key=${choice} value=${choice}>${choice || "The agent's default"}</option>`)}
     </select>`;
   const save = () => act(() => call("sessions.patch", { key, model, thinkingLevel: thinking }).then(onClose));
-  const actions = html`<${Button} onClick=${onClose}>Cancel<//><${Button} kind="primary" type="submit" busy=${busy}>Save<//>`;
-  return html`<${Dialog} title="This session's model" onClose=${onClose} onSubmit=${save} actions=${actions}>
+  return html`<${Dialog} title="This session's model" onClose=${onClose} onSubmit=${save} submitLabel="Save" busy=${busy}>
     <${Field} label="Model" hint="For one that is not listed, send /model provider/name.">
       ${select(model, models.filter((m) => m.available).map((m) => `${m.provider}/${m.id}`), setModel)}
     <//>

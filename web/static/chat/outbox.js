@@ -1,16 +1,16 @@
-// Messages on their way to the gateway. Each is kept in the browser, under the id that makes sending
-// it again harmless, until its session shows it.
-import { call, link } from "../lib/gateway.js";
+// Messages on their way to the gateway. The browser stores each one until its session shows it.
+// A message's id is its idempotency key, so it is safe to send again.
+import { call, connection } from "../lib/gateway.js";
 import { coalesced } from "../lib/query.js";
-import { keep, recall } from "../lib/storage.js";
+import { readStored, writeStored } from "../lib/storage.js";
 import { Shared } from "../lib/view.js";
 
 /**
  * @typedef {object} Outgoing
  * @property {string} id
- * @property {string} key Of its session.
+ * @property {string} key The key of its session.
  * @property {string} text
- * @property {string[]} names Of its attachments.
+ * @property {string[]} names The file names of its attachments.
  * @property {number} at
  * @property {boolean} [accepted]
  * @property {string} [problem] Why it will not be delivered.
@@ -18,26 +18,26 @@ import { Shared } from "../lib/view.js";
  * @typedef {import("./attachments.js").Attachment} Attachment
  */
 
-/** After this long, the writer may no longer want a message to be acted on. */
+/** A message older than this is not sent, since the user may no longer want it acted on. */
 const staleMs = 15 * 60_000;
 
 /** @returns {Outgoing[]} */
-const stored = () => recall("outbox", /** @type {Outgoing[]} */ ([])).filter((m) => !m.accepted || Date.now() - m.at < 86_400_000);
+const stored = () => readStored("outbox", /** @type {Outgoing[]} */ ([])).filter((m) => !m.accepted || Date.now() - m.at < 86_400_000);
 
 export const outbox = new Shared(stored());
 /** Attachments are too large for the browser's storage. @type {Map<string, Attachment[]>} */
 const attachments = new Map();
 let storageWorks = true;
 
-/** Starts from the stored list, which another tab may have changed. @param {(all: Outgoing[]) => Outgoing[]} change */
+/** Changes the outbox. It rereads the stored list first, since another tab may have changed it. @param {(all: Outgoing[]) => Outgoing[]} change */
 function update(change) {
   const all = change(storageWorks ? stored() : outbox.value);
-  storageWorks = keep("outbox", all);
+  storageWorks = writeStored("outbox", all);
   outbox.set(all);
 }
 
 /** @param {string} id @param {Partial<Outgoing>} fields */
-export const mark = (id, fields) => update((all) => all.map((m) => (m.id === id ? { ...m, ...fields } : m)));
+export const updateMessage = (id, fields) => update((all) => all.map((m) => (m.id === id ? { ...m, ...fields } : m)));
 
 /** Takes a message out, and returns its attachments. @param {string} id */
 export function remove(id) {
@@ -47,7 +47,7 @@ export function remove(id) {
   return files;
 }
 
-/** crypto.randomUUID is missing from a page served over plain HTTP. @param {number} bytes */
+/** Returns a random id. crypto.randomUUID is not available on a page served over plain HTTP. @param {number} bytes */
 export const randomId = (bytes) => [...crypto.getRandomValues(new Uint8Array(bytes))].map((b) => b.toString(16).padStart(2, "0")).join("");
 
 /** @param {string} key @param {string} text @param {Attachment[]} files */
@@ -73,14 +73,14 @@ async function deliver({ id, key, text, names, at }) {
 const flush = coalesced(async () => {
   for (const message of outbox.value.filter((m) => !m.accepted && !m.problem)) {
     try {
-      mark(message.id, await deliver(message));
+      updateMessage(message.id, await deliver(message));
     } catch (thrown) {
       const error = /** @type {import("../lib/gateway.js").GatewayError} */ (thrown);
-      if (error.details.cause) { // a repeat is answered with how the first one ended
-        mark(message.id, { accepted: true });
+      if (error.details.cause) { // The message was accepted earlier, and this error is the outcome of its run.
+        updateMessage(message.id, { accepted: true });
       } else if (!error.retryable) {
-        mark(message.id, { problem: error.message });
-      } else { // the later ones must not overtake it
+        updateMessage(message.id, { problem: error.message });
+      } else { // Stop here, so that later messages do not overtake this one.
         if (error.code !== "OFFLINE") setTimeout(flush, 2000);
         return;
       }
@@ -88,5 +88,5 @@ const flush = coalesced(async () => {
   }
 });
 
-link.watch(({ state }) => state === "online" && flush());
-if (link.value.state === "online") flush();
+connection.watch(({ state }) => state === "online" && flush());
+if (connection.value.state === "online") flush();

@@ -2,36 +2,36 @@
 import { useLayoutEffect, useRef, useState } from "../lib/view.js";
 
 /**
- * @param {number} first The place of the first entry. When it falls, what is being read stays where it is.
+ * @param {number} first The sequence number of the first entry. When earlier entries are added, the visible text stays in place.
  * @param {boolean} fromEnd Whether to begin at the end.
  * @param {() => void} wantEarlier Called when the top comes near.
  */
 export function useScroll(first, fromEnd, wantEarlier) {
   const frame = useRef(/** @type {HTMLElement | null} */ (null));
   const [away, setAway] = useState(!fromEnd);
-  const memory = useRef({ pinned: fromEnd, top: 0, height: 0, first }).current;
+  const tracked = useRef({ pinned: fromEnd, top: 0, height: 0, first }).current;
 
-  const pin = (/** @type {boolean} */ pinned) => setAway(!(memory.pinned = pinned));
+  const pin = (/** @type {boolean} */ pinned) => setAway(!(tracked.pinned = pinned));
   const atEnd = (/** @type {HTMLElement} */ box) => box.scrollHeight - box.scrollTop - box.clientHeight < 40;
-  function settle() {
+  function adjustScroll() {
     const box = frame.current;
     if (!box) return;
-    if (memory.pinned) box.scrollTop = box.scrollHeight;
-    memory.top = box.scrollTop;
-    memory.height = box.scrollHeight;
+    if (tracked.pinned) box.scrollTop = box.scrollHeight;
+    tracked.top = box.scrollTop;
+    tracked.height = box.scrollHeight;
     if (box.scrollTop < 600) wantEarlier();
   }
 
   useLayoutEffect(() => {
     const box = frame.current;
-    if (box && first < memory.first) box.scrollTop += box.scrollHeight - memory.height;
-    memory.first = first;
-    if (box && !fromEnd && !memory.height) box.querySelector(".found")?.scrollIntoView({ block: "center" });
-    settle();
+    if (box && first < tracked.first) box.scrollTop += box.scrollHeight - tracked.height;
+    tracked.first = first;
+    if (box && !fromEnd && !tracked.height) box.querySelector(".found")?.scrollIntoView({ block: "center" });
+    adjustScroll();
   }, [first]);
 
   useLayoutEffect(() => {
-    const observer = new ResizeObserver(settle);
+    const observer = new ResizeObserver(adjustScroll);
     for (const element of [frame.current, frame.current?.firstElementChild]) if (element) observer.observe(element);
     return () => observer.disconnect();
   }, []);
@@ -41,7 +41,7 @@ export function useScroll(first, fromEnd, wantEarlier) {
     letGo: () => pin(false),
     toEnd() {
       pin(true);
-      settle();
+      adjustScroll();
     },
     /** For the element that scrolls, whose one child holds the conversation. */
     props: {
@@ -49,15 +49,15 @@ export function useScroll(first, fromEnd, wantEarlier) {
       onScroll() {
         const box = frame.current;
         if (!box) return; // a last event can come after the conversation has been left
-        // The end also moves off when text is added, so only a move upwards lets go of it.
-        if (atEnd(box) || box.scrollTop < memory.top) pin(atEnd(box));
-        memory.top = box.scrollTop;
+        // New text also moves the end out of view, so only scrolling up stops following the end.
+        if (atEnd(box) || box.scrollTop < tracked.top) pin(atEnd(box));
+        tracked.top = box.scrollTop;
         if (box.scrollTop < 600) wantEarlier();
       },
       /** What the reader unfolds must not be pushed out of view. @param {MouseEvent} event */
       onClick(event) {
         if (!(/** @type {Element} */ (event.target).closest("summary"))) return;
-        memory.pinned = false;
+        tracked.pinned = false;
         setTimeout(() => frame.current && pin(atEnd(frame.current)), 100);
       },
     },

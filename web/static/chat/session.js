@@ -1,16 +1,16 @@
 // What the chat, the list of sessions and the sidebar share: a session's name, and what can be done to it.
-import { call, link } from "../lib/gateway.js";
+import { call, connection } from "../lib/gateway.js";
 import { useAction } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
-import { keep, recall } from "../lib/storage.js";
-import { Button, confirm, Dialog, Field, toast } from "../lib/ui.js";
+import { readStored, writeStored } from "../lib/storage.js";
+import { Button, confirm, Dialog, Field, toast, withValue } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
 import { randomId } from "./outbox.js";
 
 /** @typedef {import("./types.js").Session} Session */
 
 /** @returns {{defaultAgentId: string, mainKey: string, mainSessionKey: string}} */
-export const defaults = () => link.value.hello.snapshot.sessionDefaults;
+export const defaults = () => connection.value.hello.snapshot.sessionDefaults;
 
 /** @param {string} key */
 export function partsOf(key) {
@@ -24,7 +24,7 @@ export function titleOf({ key, title, settings }) {
   return settings.label || title || (name === defaults().mainKey ? "Main chat" : name.startsWith("web:") ? "New chat" : name);
 }
 
-/** A session comes to exist with its first message. @param {string} [agent] */
+/** Opens a new chat. Its session is created by the first message. @param {string} [agent] */
 export const newChat = (agent = defaults().defaultAgentId) => navigate(href("chat", `agent:${agent}:web:${randomId(4)}`));
 
 /** @param {{session: Session, onClose: () => void}} props */
@@ -32,10 +32,9 @@ function Rename({ session, onClose }) {
   const [label, setLabel] = useState(session.settings.label ?? "");
   const [act, busy] = useAction();
   const save = () => act(() => call("sessions.patch", { key: session.key, label: label.trim() }).then(onClose));
-  const actions = html`<${Button} onClick=${onClose}>Cancel<//><${Button} kind="primary" type="submit" busy=${busy}>Save<//>`;
-  return html`<${Dialog} title="Rename the session" onClose=${onClose} onSubmit=${save} actions=${actions}>
+  return html`<${Dialog} title="Rename the session" onClose=${onClose} onSubmit=${save} submitLabel="Save" busy=${busy}>
     <${Field} label="Name" hint="Without one, it goes by its first message.">
-      <input autofocus maxlength="200" value=${label} placeholder=${session.title} onInput=${(/** @type {any} */ event) => setLabel(event.target.value)} />
+      <input autofocus maxlength="200" value=${label} placeholder=${session.title} onInput=${withValue(setLabel)} />
     <//>
   <//>`;
 }
@@ -54,8 +53,8 @@ export function SessionActions({ session, onDeleted }) {
     const text = `“${titleOf(session)}” and all its messages will be gone for good.`;
     if (!(await confirm({ title: "Delete the session?", text, action: "Delete for good" }))) return;
     await call("sessions.delete", { key: session.key });
-    keep(`draft.${session.key}`, undefined);
-    if (recall("chat", "") === session.key) keep("chat", undefined);
+    writeStored(`draft.${session.key}`, undefined);
+    if (readStored("chat", "") === session.key) writeStored("chat", undefined);
     onDeleted?.();
   }
   const [icon, label] = session.archivedAt ? ["archive-restore", "Unarchive"] : ["archive", "Archive"];

@@ -2,7 +2,7 @@
 import { money } from "../lib/format.js";
 import { useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
-import { Badge, Button, Card, Empty, Icon, Loaded, markWords, Notice, Page, Time } from "../lib/ui.js";
+import { Badge, Button, Card, Empty, Icon, Loaded, markWords, Notice, Page, Time, withValue } from "../lib/ui.js";
 import { html, useEffect, useState } from "../lib/view.js";
 import { defaults, newChat, partsOf, SessionActions, titleOf } from "./session.js";
 
@@ -29,7 +29,7 @@ function Row({ session, words }) {
   </li>`;
 }
 
-/** The words are in the address, so that the way back from a result leads to the same list. @param {import("../routes.js").PageProps} props */
+/** The search words are kept in the URL, so that going back from a result shows the same list. @param {import("../routes.js").PageProps} props */
 export default function Sessions({ query }) {
   const [typed, setTyped] = useState(query.get("q") ?? "");
   const [archived, setArchived] = useState(false);
@@ -61,7 +61,7 @@ export default function Sessions({ query }) {
       actions=${html`<${Button} kind="primary" icon="plus" onClick=${() => newChat()}>New session<//>`}>
     <div class="row" role="search">
       <label class="search grow"><${Icon} name="search" />
-        <input type="search" aria-label="Search" placeholder="Search names and messages" value=${typed} onInput=${(/** @type {any} */ event) => setTyped(event.target.value)} />
+        <input type="search" aria-label="Search" placeholder="Search names and messages" value=${typed} onInput=${withValue(setTyped)} />
       </label>
       <label class="row muted"><input type="checkbox" checked=${archived} onChange=${() => setArchived(!archived)} />Show archived</label>
     </div>

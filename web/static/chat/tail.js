@@ -1,18 +1,18 @@
 // The end of a conversation, where things are still happening: the reply being written, approvals, and what waits its turn.
 import { sentence } from "../lib/format.js";
-import { call, link } from "../lib/gateway.js";
+import { call, connection } from "../lib/gateway.js";
 import { Markdown } from "../lib/markdown.js";
 import { useAction } from "../lib/query.js";
 import { Button, Icon, Notice } from "../lib/ui.js";
 import { html, useEffect, useRef, useState } from "../lib/view.js";
 import { Approval, approvals } from "./approvals.js";
-import { putBack } from "./composer.js";
+import { appendToDraft } from "./composer.js";
 import { liveDrafts } from "./conversation.js";
 import { Bubble, Reasoning, Recovered } from "./messages.js";
 import { outbox, remove } from "./outbox.js";
 
-/** Lets a text that grows by the token through a few times a second, and less often the more there is to parse. @param {string} text */
-function usePaced(text) {
+/** Limits how often a streaming text is rendered. Longer text takes longer to parse, so it is updated less often. @param {string} text */
+function useThrottled(text) {
   const [shown, setShown] = useState(text);
   const latest = useRef(text);
   latest.current = text;
@@ -26,7 +26,7 @@ function usePaced(text) {
 
 /** @param {{draft: import("./conversation.js").Draft}} props */
 function Draft({ draft }) {
-  const [text, thinking] = [usePaced(draft.text), usePaced(draft.thinking)];
+  const [text, thinking] = [useThrottled(draft.text), useThrottled(draft.thinking)];
   return html`<article class="step draft">
     ${thinking && html`<${Reasoning} text=${thinking} busy=${!text} />`}
     ${text && html`<${Markdown} text=${text} />`}
@@ -35,9 +35,9 @@ function Draft({ draft }) {
 
 /** @param {{message: import("./outbox.js").Outgoing}} props */
 function Unsent({ message }) {
-  const { state } = link.use();
+  const { state } = connection.use();
   const files = message.names.map((name) => html`<span class="chip"><${Icon} name="paperclip" /><span class="clip">${name}</span></span>`);
-  const edit = () => putBack(message.key, message.text, remove(message.id));
+  const edit = () => appendToDraft(message.key, message.text, remove(message.id));
   let note;
   if (message.problem) {
     note = html`<span class="problem" role="alert">${sentence(`Not sent: ${message.problem}`)}</span>

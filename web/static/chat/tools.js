@@ -1,6 +1,6 @@
 // A tool call in the conversation: one line that opens to what went in and what came out.
 import Diff from "../vendor/diff.js";
-import { link } from "../lib/gateway.js";
+import { connection } from "../lib/gateway.js";
 import { Icon } from "../lib/ui.js";
 import { html, useMemo, useState } from "../lib/view.js";
 import { Pictures } from "./attachments.js";
@@ -24,7 +24,7 @@ function diff(before, after) {
   });
 }
 
-/** The changes that a call asks for. Its arguments are a model's, and may have any shape. @param {Block} call @returns {Line[][]} */
+/** The changes that a call asks for. Its arguments come from a model, and may have any shape. @param {Block} call @returns {Line[][]} */
 function hunksOf({ name, arguments: args = {} }) {
   if (name === "write" && typeof args.content === "string") return [diff("", args.content)];
   if (name !== "edit") return [];
@@ -47,9 +47,9 @@ function Hunk({ lines }) {
  */
 export function ToolCall({ call, result, run, sessionId }) {
   const args = call.arguments ?? {};
-  const declared = link.value.hello?.tools[call.name ?? ""];
+  const declared = connection.value.hello?.tools[call.name ?? ""];
   const icon = declared?.icon || "wrench";
-  const gist = args[declared?.mainArgument || (Object.keys(args).find((name) => typeof args[name] === "string") ?? "")] ?? args.file_path;
+  const mainArgument = args[declared?.mainArgument || (Object.keys(args).find((name) => typeof args[name] === "string") ?? "")] ?? args.file_path;
   const hunks = useMemo(() => hunksOf(call), [call]);
   const total = (/** @type {string} */ sign) => hunks.flat().filter((line) => line.sign === sign).length;
   const [open, setOpen] = useState(call.name === "edit" && hunks.length > 0 && hunks.flat().length <= 30);
@@ -64,13 +64,13 @@ export function ToolCall({ call, result, run, sessionId }) {
   return html`<details class="tool" open=${open} onToggle=${(/** @type {ToggleEvent} */ event) => setOpen(event.newState === "open")}>
     <summary>
       <${Icon} name=${icon} /><b class="clip">${call.name}</b>
-      <code class="grow clip">${typeof gist === "string" ? gist.slice(0, 300) : ""}</code>
+      <code class="grow clip">${typeof mainArgument === "string" ? mainArgument.slice(0, 300) : ""}</code>
       ${hunks.length > 0 && !failed && html`<span class="tool-ok">+${total("+")}</span>${total("-") > 0 && html`<span class="tool-failed">−${total("-")}</span>`}`}
       ${status}<${Icon} name="chevron-right" />
     </summary>
     ${open && html`
       ${hunks.map((lines) => html`<${Hunk} lines=${lines} />`)}
-      ${!hunks.length && html`<pre class="tool-input" tabindex="0">${typeof gist === "string" && Object.keys(args).length === 1 ? gist : JSON.stringify(args, null, 2)}</pre>`}
+      ${!hunks.length && html`<pre class="tool-input" tabindex="0">${typeof mainArgument === "string" && Object.keys(args).length === 1 ? mainArgument : JSON.stringify(args, null, 2)}</pre>`}
       ${output && (failed || !hunks.length) && html`<pre tabindex="0">${output}</pre>`}
       ${result && html`<${Pictures} sessionId=${sessionId} entry=${result} />`}`}
   </details>`;

@@ -1,5 +1,5 @@
 // Colour for code: comments, strings, numbers and the keywords that common languages share. It is a
-// reading aid and no parser, so a language that it does not know stays plain.
+// reading aid, not a parser, so a language that it does not know stays plain.
 import { h } from "./view.js";
 
 const keywords = `as async await break case catch chan class const continue def default defer do done elif else enum esac
@@ -8,7 +8,7 @@ nil none not null package private pub public raise range return select self stat
 type use var void where while with yield None True False SELECT FROM WHERE JOIN ON GROUP ORDER BY LIMIT INSERT INTO VALUES
 UPDATE SET DELETE CREATE TABLE INDEX AND OR NOT NULL AS`.split(/\s+/).join("|");
 
-/** How comments look, and in which languages. An unclosed comment or string runs on, which keeps the matching linear. */
+/** How comments look, and in which languages. An unclosed comment or string matches to its end, which keeps the matching linear. */
 const families = [
   [String.raw`//.*|/\*[^]*?(?:\*/|$)`, "c cpp c++ cs csharp css go java javascript js json json5 jsonc jsx kotlin php rs rust swift ts tsx typescript"],
   [String.raw`\B#(?:[ !].*)`, "bash console dockerfile ini make makefile py python rb ruby sh shell toml yaml yml zsh"],

@@ -7,15 +7,15 @@ import { h, html, useMemo } from "./view.js";
 
 /** @typedef {import("marked").MarkedToken} Token @typedef {import("./view.js").Children} Children */
 
-// Past these, text is shown plain: the parser's time grows with the square of a paragraph's marks,
-// and of a line's length.
+// Text that exceeds these limits is shown unformatted. The parser's time grows with the square of the
+// number of markup characters in a paragraph, and with the square of a line's length.
 const maxLength = 100_000;
 const maxLine = 10_000;
 const maxParts = 10_000;
 const maxDepth = 16;
 
 class BoundedLexer extends Lexer {
-  /** What a message may spend on its paragraphs that have many marks. */
+  /** The parsing work that is left for paragraphs with many markup characters. */
   #budget = 400 ** 2;
   #parts = 0;
 
@@ -50,7 +50,7 @@ function decode(text) {
   });
 }
 
-/** Only a whole web or mail address is a link. One that is relative would lead into the app. @param {string} address @param {Children} children */
+/** Makes a link only of an absolute web or mail URL. A relative URL would lead into the app. @param {string} address @param {Children} children */
 function link(address, children) {
   const href = decode(address);
   if (!/^(https?:\/\/|mailto:)/i.test(href)) return children;
@@ -58,7 +58,7 @@ function link(address, children) {
 }
 
 /** @param {{code: string, language?: string}} props */
-export function CodeBlock({ code, language = "" }) {
+function CodeBlock({ code, language = "" }) {
   const coloured = useMemo(() => h("code", {}, highlight(code, language.toLowerCase())), [code, language]);
   return html`<div class="code">
     <div class="code-head"><span class="clip">${language || "text"}</span><${CopyButton} text=${code} label="Copy the code" /></div>
@@ -67,30 +67,30 @@ export function CodeBlock({ code, language = "" }) {
 }
 
 /** @param {import("marked").Token[] | undefined} tokens @param {number} depth @returns {Children[]} */
-const all = (tokens, depth) => (tokens ?? []).map((token) => one(/** @type {Token} */ (token), depth + 1));
+const renderTokens = (tokens, depth) => (tokens ?? []).map((token) => renderToken(/** @type {Token} */ (token), depth + 1));
 
 /** @param {Token} token @param {number} depth @returns {Children} */
-function one(token, depth) {
+function renderToken(token, depth) {
   if (depth > maxDepth) return token.raw;
   switch (token.type) {
     case "space": case "def": return null;
     case "br": case "hr": return h(token.type, {});
-    case "strong": case "em": case "del": case "blockquote": return h(token.type, {}, all(token.tokens, depth));
-    case "paragraph": return h("p", { dir: "auto" }, all(token.tokens, depth));
-    case "heading": return h(`h${Math.min(token.depth + 1, 6)}`, {}, all(token.tokens, depth));
-    case "text": return token.tokens ? all(token.tokens, depth) : decode(token.text);
+    case "strong": case "em": case "del": case "blockquote": return h(token.type, {}, renderTokens(token.tokens, depth));
+    case "paragraph": return h("p", { dir: "auto" }, renderTokens(token.tokens, depth));
+    case "heading": return h(`h${Math.min(token.depth + 1, 6)}`, {}, renderTokens(token.tokens, depth));
+    case "text": return token.tokens ? renderTokens(token.tokens, depth) : decode(token.text);
     case "escape": return token.text;
     case "codespan": return h("code", {}, token.text);
     case "code": return h(CodeBlock, { code: token.text, language: token.lang?.split(/\s/)[0] });
-    case "link": return link(token.href, all(token.tokens, depth));
+    case "link": return link(token.href, renderTokens(token.tokens, depth));
     case "image": return link(token.href, html`<${Icon} name="image" /> ${token.text || "picture"}`);
     case "html": return /^<br ?\/?>$/i.test(token.raw) ? h("br", {}) : h(token.block ? "p" : "span", { class: "plain" }, token.raw.trimEnd());
-    case "list": return h(token.ordered ? "ol" : "ul", { start: token.start || undefined }, all(token.items, depth));
+    case "list": return h(token.ordered ? "ol" : "ul", { start: token.start || undefined }, renderTokens(token.items, depth));
     case "list_item": return html`<li class=${token.task ? "task" : undefined}>
-      ${token.task && html`<input type="checkbox" disabled checked=${token.checked} aria-label=${token.checked ? "Done" : "To do"} />`}${all(token.tokens, depth)}</li>`;
+      ${token.task && html`<input type="checkbox" disabled checked=${token.checked} aria-label=${token.checked ? "Done" : "To do"} />`}${renderTokens(token.tokens, depth)}</li>`;
     case "table": {
       const cells = (/** @type {import("marked").Tokens.TableCell[]} */ row) =>
-        h("tr", {}, row.map((cell) => h(cell.header ? "th" : "td", { class: cell.align ?? undefined }, all(cell.tokens, depth))));
+        h("tr", {}, row.map((cell) => h(cell.header ? "th" : "td", { class: cell.align ?? undefined }, renderTokens(cell.tokens, depth))));
       return html`<div class="scrolls" tabindex="0"><table><thead>${cells(token.header)}</thead><tbody>${token.rows.map(cells)}</tbody></table></div>`;
     }
     default: return /** @type {Token} */ (token).raw;
@@ -102,7 +102,7 @@ function parse(text) {
   const plain = h("p", { class: "plain" }, text);
   if (text.length > maxLength || text.split("\n").some((line) => line.length > maxLine)) return plain;
   try {
-    return all(new BoundedLexer({ gfm: true, breaks: true }).lex(text), 0);
+    return renderTokens(new BoundedLexer({ gfm: true, breaks: true }).lex(text), 0);
   } catch { // too many parts, or nested too deeply for the stack
     return plain;
   }

@@ -1,5 +1,5 @@
 // Hooks that read from the gateway and act on it.
-import { call, link, on } from "./gateway.js";
+import { call, connection, on } from "./gateway.js";
 import { toast } from "./ui.js";
 import { useEffect, useRef, useState } from "./view.js";
 
@@ -10,13 +10,13 @@ import { useEffect, useRef, useState } from "./view.js";
 
 /**
  * Calls a method, and again when the parameters change, after a reconnect, and at each of the given
- * events. The old data stays until the new is there. A null method asks nothing.
+ * events. The old data is kept until the new data arrives. If method is null, nothing is called.
  * @template [T=any]
  * @param {string | null} method @param {object} [params] @param {{events?: string[], everyMs?: number}} [options]
  * @returns {Query<T>}
  */
 export function useQuery(method, params = {}, { events = [], everyMs = 0 } = {}) {
-  const { epoch } = link.use();
+  const { epoch } = connection.use();
   const asked = JSON.stringify([method, params]);
   const [answer, setAnswer] = useState(/** @type {{asked?: string, data?: T, error?: Error}} */ ({}));
   const reload = useRef(() => {});
@@ -58,13 +58,6 @@ export function coalesced(task) {
       running = false;
     }
   };
-}
-
-/** Listens to an event of the gateway while the component is shown. @param {string} name @param {(payload: any) => void} listener */
-export function useEvent(name, listener) {
-  const latest = useRef(listener);
-  latest.current = listener;
-  useEffect(() => on(name, (payload) => latest.current(payload)), [name]);
 }
 
 /**

@@ -1,4 +1,4 @@
-// The place in the app, which is the fragment of the address: #/runs/ID?tab=tools.
+// Routing. The current page is named by the URL's fragment, such as #/runs/ID?tab=tools.
 import { Shared } from "./view.js";
 
 function read() {
@@ -13,10 +13,10 @@ function read() {
   return { parts, query: new URLSearchParams(query) };
 }
 
-export const place = new Shared(read());
-addEventListener("hashchange", () => place.set(read()));
+export const currentRoute = new Shared(read());
+addEventListener("hashchange", () => currentRoute.set(read()));
 
-/** The address of a place: href("runs", id). @param {...string} parts */
+/** Returns the URL of a page, as in href("runs", id). @param {...string} parts */
 export function href(...parts) {
   return "#/" + parts.map((part) => encodeURIComponent(part).replaceAll("%3A", ":")).join("/");
 }
@@ -24,7 +24,7 @@ export function href(...parts) {
 /** Goes to an address that href made. @param {string} address @param {{replace?: boolean}} [options] */
 export function navigate(address, { replace = false } = {}) {
   history[replace ? "replaceState" : "pushState"](null, "", address);
-  place.set(read());
+  currentRoute.set(read());
 }
 
 /**

@@ -1,7 +1,7 @@
 // What the browser keeps between visits. Storage may be full or switched off, and the app works without it.
 
 /** @template T @param {string} name @param {T} fallback @returns {T} */
-export function recall(name, fallback) {
+export function readStored(name, fallback) {
   try {
     return JSON.parse(localStorage.getItem(`chela.${name}`) ?? "null") ?? fallback;
   } catch {
@@ -9,8 +9,8 @@ export function recall(name, fallback) {
   }
 }
 
-/** Keeps a value, or forgets it if it is undefined, and reports whether that worked. @param {string} name @param {unknown} value */
-export function keep(name, value) {
+/** Stores a value, or removes it if it is undefined, and reports whether that worked. @param {string} name @param {unknown} value */
+export function writeStored(name, value) {
   try {
     if (value === undefined) localStorage.removeItem(`chela.${name}`);
     else localStorage.setItem(`chela.${name}`, JSON.stringify(value));
@@ -20,9 +20,9 @@ export function keep(name, value) {
   }
 }
 
-/** Forgets all but the theme, so that the next person at this browser finds no draft. */
-export function forgetAll() {
+/** Removes everything but the theme, so that the next person at this browser finds no draft. */
+export function clearStored() {
   try {
     for (const name of Object.keys(localStorage)) if (name.startsWith("chela.") && name !== "chela.theme") localStorage.removeItem(name);
-  } catch { /* then nothing was kept */ }
+  } catch { /* Storage is unavailable, so nothing was stored. */ }
 }

@@ -42,6 +42,9 @@ export function CopyButton({ text, label = "Copy" }) {
   return html`<${Button} kind="quiet small" icon=${copied ? "check" : "copy"} label=${copied ? "Copied" : label} onClick=${copy} />`;
 }
 
+/** Returns an event handler that calls `take` with the input's value. @param {(value: string) => void} take */
+export const withValue = (take) => (/** @type {Event} */ event) => take(/** @type {HTMLInputElement} */ (event.currentTarget).value);
+
 /** Names the browser's tab. @param {string} title */
 export function useTitle(title) {
   useEffect(() => void (document.title = `${title} · chela`), [title]);
@@ -109,7 +112,7 @@ export function Failure({ error, retry }) {
 }
 
 /**
- * Shows a query's failure, or that it is loading, or what its one child, a function, makes of the data.
+ * Shows a query's error or a spinner. Once the data is there, it renders its child, a function, with the data.
  * @template T
  * @param {{query: import("./query.js").Query<T>, children: (data: T) => Children}} props
  */
@@ -120,9 +123,11 @@ export function Loaded({ query, children }) {
 
 /**
  * A modal dialog, open for as long as it is rendered. It is a form: Enter, or an action of type submit, calls `onSubmit`.
- * @param {{title: string, onClose: () => void, onSubmit?: () => void, actions?: Children, wide?: boolean, children?: Children}} props
+ * With `submitLabel`, its actions are Cancel and a submit button with that label.
+ * @param {{title: string, onClose: () => void, onSubmit?: () => void, submitLabel?: string, busy?: boolean, actions?: Children, wide?: boolean, children?: Children}} props
  */
-export function Dialog({ title, onClose, onSubmit, actions, wide, children }) {
+export function Dialog({ title, onClose, onSubmit, submitLabel, busy, actions, wide, children }) {
+  if (submitLabel) actions = html`<${Button} onClick=${onClose}>Cancel<//><${Button} kind="primary" type="submit" busy=${busy}>${submitLabel}<//>`;
   const element = useRef(/** @type {HTMLDialogElement | null} */ (null));
   const id = useId();
   useLayoutEffect(() => {
@@ -158,7 +163,7 @@ export function confirm({ title, text, action }) {
   });
 }
 
-/** Says something for a few seconds. @param {string} text @param {Tone} [tone] */
+/** Shows a short message for a few seconds. @param {string} text @param {Tone} [tone] */
 export function toast(text, tone = "ok") {
   const shown = { text: sentence(text), tone };
   toasts.set([...toasts.value.slice(-2), shown]);
@@ -176,7 +181,7 @@ export function markWords(text, words) {
 export function Overlays() {
   const all = toasts.use();
   const layer = useRef(/** @type {HTMLElement | null} */ (null));
-  useLayoutEffect(() => { // shown anew each time, to come above a dialog that has opened since
+  useLayoutEffect(() => { // Reopening the popover puts it above any dialog that has opened since.
     layer.current?.togglePopover(false);
     layer.current?.togglePopover(true);
   }, [all]);

@@ -3,15 +3,15 @@ import { h } from "../vendor/preact.js";
 import htm from "../vendor/htm.js";
 import { useEffect, useState } from "../vendor/hooks.js";
 
-export { Component, h, render } from "../vendor/preact.js";
-export { useCallback, useEffect, useErrorBoundary, useId, useLayoutEffect, useMemo, useRef, useState } from "../vendor/hooks.js";
+export { h, render } from "../vendor/preact.js";
+export { useEffect, useErrorBoundary, useId, useLayoutEffect, useMemo, useRef, useState } from "../vendor/hooks.js";
 
 /** @typedef {import("preact").ComponentChildren} Children */
 
 export const html = htm.bind(h);
 
 /**
- * A value that lives outside any component. One that calls `use` is drawn again when it changes.
+ * A value that lives outside any component. A component that calls `use` is rendered again when the value changes.
  * @template T
  */
 export class Shared {

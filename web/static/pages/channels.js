@@ -42,8 +42,7 @@ function Connection({ account, platforms }) {
 /** @param {{person: Pairing, first: boolean, onApprove: (owner: boolean) => void, onClose: () => void}} props */
 function Approval({ person, first, onApprove, onClose }) {
   const [owner, setOwner] = useState(first);
-  const actions = html`<${Button} onClick=${onClose}>Cancel<//><${Button} kind="primary" type="submit">Let in<//>`;
-  return html`<${Dialog} title="Let ${person.name || person.id} in?" onClose=${onClose} onSubmit=${() => onApprove(owner)} actions=${actions}>
+  return html`<${Dialog} title="Let ${person.name || person.id} in?" onClose=${onClose} onSubmit=${() => onApprove(owner)} submitLabel="Let in">
     <p>Anyone can choose that name. Go by the code that they were sent: <code>${person.code}</code>.</p>
     <${Option} name="role" title="As a guest" checked=${!owner} onChange=${() => setOwner(false)}>May chat, and has only the tools that the config grants to guests.<//>
     <${Option} name="role" title="As the owner" checked=${owner} onChange=${() => setOwner(true)}>This is you. May do all that you can, on this machine too.<//>

@@ -3,11 +3,10 @@ import { count, sentence } from "../lib/format.js";
 import { call } from "../lib/gateway.js";
 import { useAction, useQuery } from "../lib/query.js";
 import { href } from "../lib/router.js";
-import { Badge, Button, Card, confirm, Icon, Loaded, Notice, Page, toast } from "../lib/ui.js";
+import { Badge, Button, Card, confirm, Icon, Loaded, Notice, Page, toast, withValue } from "../lib/ui.js";
 import { html, Shared, useEffect, useMemo, useState } from "../lib/view.js";
 import { Editor, goToLine, keysAt } from "./editor.js";
 import { KeyHelp } from "./keyhelp.js";
-import { typed } from "./parts.js";
 
 /**
  * @typedef {{version: string, files: {path: string, text: string}[]}} Draft
@@ -16,7 +15,7 @@ import { typed } from "./parts.js";
  * @typedef {Draft & Review & {state: {problem?: string, needsRestart?: string[]}, reloads: boolean}} Opened
  */
 
-/** What has been typed and not saved. It outlasts a visit to another page. */
+/** What has been typed and not saved. It is kept while the user visits another page. */
 const unsaved = new Shared(/** @type {Draft | null} */ (null));
 addEventListener("beforeunload", (event) => unsaved.value && event.preventDefault());
 
@@ -30,7 +29,7 @@ function useReview(draft) {
   const [checked, setChecked] = useState(/** @type {{draft: Draft, review: Review} | null} */ (null));
   useEffect(() => {
     if (!draft) return setChecked(null);
-    const check = () => call("chela.config.check", draft).then((review) => setChecked({ draft, review }), () => {}); // a save would say what failed
+    const check = () => call("chela.config.check", draft).then((review) => setChecked({ draft, review }), () => {}); // A failure is reported when the user saves.
     const timer = setTimeout(check, typingPauseMs);
     return () => clearTimeout(timer);
   }, [draft]);
@@ -48,8 +47,8 @@ function Problems({ review, several, onChoose }) {
   return html`<div class="problems" aria-live="polite">${rows(review.errors, "danger", "circle-alert")}${rows(review.warnings, "warn", "triangle-alert")}</div>`;
 }
 
-/** How the files on disk stand to the config in force. @param {{opened: Opened}} props */
-function Standing({ opened: { state, reloads, errors } }) {
+/** Says whether the files on disk differ from the config that the gateway is using. @param {{opened: Opened}} props */
+function ConfigStatus({ opened: { state, reloads, errors } }) {
   return html`
     ${(errors.length > 0 || state.problem) && html`<${Notice} tone="danger">
       The saved config cannot be used, so the last good one stays in force.${errors.length === 0 && `\n${sentence(state.problem ?? "")}`}
@@ -59,7 +58,7 @@ function Standing({ opened: { state, reloads, errors } }) {
 }
 
 /** @param {{opened: Opened, onSaved: (now: Opened, over: string) => void, onStale: () => void}} props */
-function Editing({ opened, onSaved, onStale }) {
+function ConfigEditor({ opened, onSaved, onStale }) {
   const draft = unsaved.use();
   const { version, files } = draft ?? opened;
   const [path, setPath] = useState("");
@@ -106,7 +105,7 @@ function Editing({ opened, onSaved, onStale }) {
   const linesOf = (/** @type {Problem[]} */ problems, /** @type {string} */ tone) =>
     problems.filter((p) => p.file === file.path).map((p) => /** @type {[number, string]} */ ([p.line, tone]));
   const title = files.length === 1 ? html`<span title=${file.path}>${baseName(file.path)}</span>` : html`
-    <select aria-label="File" title=${file.path} value=${file.path} onChange=${typed(setPath)}>
+    <select aria-label="File" title=${file.path} value=${file.path} onChange=${withValue(setPath)}>
       ${files.map((f) => html`<option value=${f.path}>${baseName(f.path)}</option>`)}
     </select>`;
   const actions = html`
@@ -115,7 +114,7 @@ function Editing({ opened, onSaved, onStale }) {
     ${draft && html`<${Button} kind="quiet small" onClick=${discard}>Discard<//>`}
     <${Button} kind="primary small" busy=${busy} disabled=${!draft} onClick=${save}>Save<//>`;
   return html`
-    <${Standing} opened=${opened} />
+    <${ConfigStatus} opened=${opened} />
     ${stale && !busy && html`<${Notice} tone="warn" action=${html`<${Button} kind="small" onClick=${discard}>Start again<//>`}>
       The config has changed on disk since you began. Saving would undo that, so copy what you typed and start again.
     <//>`}
@@ -134,7 +133,7 @@ function Editing({ opened, onSaved, onStale }) {
 
 export default function Config() {
   const query = useQuery("chela.config.open", {}, { everyMs: 5000 });
-  // The answer to a save stands in for as long as the last reading is of the version that it replaced.
+  // The result of a save is shown until the query returns something newer than the version that the save replaced.
   const [saved, setSaved] = useState(/** @type {{now: Opened, over: string} | null} */ (null));
   useEffect(() => setSaved((last) => (last?.over === query.data?.version ? last : null)), [query.data]);
   const onSaved = (/** @type {Opened} */ now, /** @type {string} */ over) => {
@@ -144,7 +143,7 @@ export default function Config() {
   const actions = html`<${Button} icon="key-round" href=${href("setup")}>Change the model<//>`;
   return html`<${Page} title="Config" about="Every change is checked before anything is written." actions=${actions}>
     <${Loaded} query=${query}>${(/** @type {Opened} */ read) =>
-      html`<${Editing} opened=${saved?.over === read.version ? saved.now : read} onSaved=${onSaved} onStale=${query.reload} />`}
+      html`<${ConfigEditor} opened=${saved?.over === read.version ? saved.now : read} onSaved=${onSaved} onStale=${query.reload} />`}
     <//>
   <//>`;
 }

@@ -3,11 +3,11 @@ import { duration } from "../lib/format.js";
 import { call } from "../lib/gateway.js";
 import { useAction, useQuery } from "../lib/query.js";
 import { href } from "../lib/router.js";
-import { Badge, Button, Card, confirm, Empty, Loaded, Notice, Page, Table, Time, toast } from "../lib/ui.js";
+import { Badge, Button, Card, confirm, Empty, Loaded, Notice, Page, Table, Time, toast, withValue } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
 import { JobForm } from "./jobform.js";
-import { choose, Status, typed } from "./parts.js";
-import { inWords } from "./schedule.js";
+import { setQuery, Status } from "./parts.js";
+import { describeSchedule } from "./schedule.js";
 
 /**
  * @typedef {object} Job
@@ -60,7 +60,7 @@ function JobRow({ job, goesTo, zone, onEdit }) {
       </div>
       <div class="clip muted">${job.payload.message ?? job.payload.text}</div>
       <div class="muted small">
-        ${inWords(job.schedule, zone)}${state.nextRunAtMs && html` · next <${Time} when=${state.nextRunAtMs} zone=${zone} />`}${goesTo && !noChat && ` · to ${goesTo}`}
+        ${describeSchedule(job.schedule, zone)}${state.nextRunAtMs && html` · next <${Time} when=${state.nextRunAtMs} zone=${zone} />`}${goesTo && !noChat && ` · to ${goesTo}`}
       </div>
     </div>
     <div class="row actions">
@@ -89,7 +89,7 @@ function History({ jobs, id, zone }) {
   const [limit, setLimit] = useState(pageLength);
   const history = useQuery("cron.runs", { id, limit }, live);
   if (jobs.length === 0 && !history.data?.total) return null;
-  const which = jobs.length > 1 && html`<select aria-label="History of" value=${id} onChange=${typed((job) => choose({ job }))}>
+  const which = jobs.length > 1 && html`<select aria-label="History of" value=${id} onChange=${withValue((job) => setQuery({ job }))}>
     <option value="">Every job</option>${jobs.map((job) => html`<option value=${job.id}>${job.name}</option>`)}
   </select>`;
   return html`<${Card} flush title="History" actions=${which}>

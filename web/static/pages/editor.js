@@ -1,12 +1,12 @@
 // A text area for JSON5, with colours and line numbers. It is a transparent textarea over a copy of its
 // text, so typing, selecting and undo are the browser's own.
+import { withValue } from "../lib/ui.js";
 import { html, useMemo } from "../lib/view.js";
-import { typed } from "./parts.js";
 
 /** @typedef {{kind: string, text: string}} Token */
 
 /** Past this many characters, colouring would slow typing down. */
-const mostColoured = 60_000;
+const maxColouredLength = 60_000;
 
 const tokenPattern = /(?<comment>\/\/.*|\/\*[^]*?(?:\*\/|$))|(?<string>"(?:[^"\\\n]|\\[^])*"?|'(?:[^'\\\n]|\\[^])*'?)|(?<word>[\p{L}\p{N}_$+.-]+)|\s+|[^]/gu;
 
@@ -38,7 +38,7 @@ export function keysAt(text, offset) {
 
 /** @param {string} text */
 function colouredLines(text) {
-  if (text.length > mostColoured) return text.split("\n");
+  if (text.length > maxColouredLength) return text.split("\n");
   /** @type {import("../lib/view.js").Children[][]} */
   const lines = [[]];
   for (const { kind, text: whole } of tokenize(text.replace(/\[(secret hidden \d+)\]/g, "\uE000$1\uE001"))) {
@@ -80,6 +80,6 @@ export function Editor({ label, text, marks, onInput, onCaret }) {
   return html`<div class="editor"><div>
     <pre aria-hidden="true">${lines.map((line, i) => html`<div class=${marks.get(i + 1)}>${line}${"\n"}</div>`)}</pre>
     <textarea aria-label=${label} value=${text} spellcheck=${false} autocapitalize="off" autocomplete="off" placeholder="{}"
-      onInput=${typed(onInput)} onKeyDown=${indent} onKeyUp=${moved} onClick=${moved} />
+      onInput=${withValue(onInput)} onKeyDown=${indent} onKeyUp=${moved} onClick=${moved} />
   </div></div>`;
 }

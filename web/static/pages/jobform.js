@@ -1,9 +1,9 @@
 // The form that adds a job or changes one.
 import { call } from "../lib/gateway.js";
 import { useQuery } from "../lib/query.js";
-import { Button, Dialog, Failure, Field } from "../lib/ui.js";
+import { Dialog, Failure, Field, withValue } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
-import { Segments, typed } from "./parts.js";
+import { Segments } from "./parts.js";
 import { dayChoices, fieldsOf, scheduleOf, units } from "./schedule.js";
 
 /** @typedef {import("./cron.js").Job} Job */
@@ -45,10 +45,10 @@ export function JobForm({ job, userZone, onClose }) {
 
   const set = (/** @type {keyof Form} */ name) => (/** @type {string} */ value) => setForm((old) => ({ ...old, [name]: value }));
   const input = (/** @type {keyof Form} */ name, /** @type {string} */ label, more = {}) =>
-    html`<${Field} key=${name} label=${label}><input value=${form[name]} onInput=${typed(set(name))} ...${more} /><//>`;
+    html`<${Field} key=${name} label=${label}><input value=${form[name]} onInput=${withValue(set(name))} ...${more} /><//>`;
   const select = (/** @type {keyof Form} */ name, /** @type {string} */ label, /** @type {string[][]} */ options) => {
     const all = options.some(([value]) => value === start[name]) ? options : [...options, [start[name]]];
-    return html`<${Field} key=${name} label=${label}><select value=${form[name]} onChange=${typed(set(name))}>
+    return html`<${Field} key=${name} label=${label}><select value=${form[name]} onChange=${withValue(set(name))}>
       ${all.map(([value, text]) => html`<option value=${value}>${text ?? value}</option>`)}
     </select><//>`;
   };
@@ -70,11 +70,10 @@ export function JobForm({ job, userZone, onClose }) {
     at: [input("at", "Date and time", { type: "datetime-local", required: true, max: "9000-01-01T00:00" })],
     cron: [input("expr", "Expression", { class: "mono", placeholder: "*/30 9-17 * * 1-5", required: true }), zone],
   }[form.repeat];
-  const actions = html`<${Button} onClick=${onClose}>Cancel<//><${Button} kind="primary" type="submit" busy=${busy}>${job ? "Save" : "Add the job"}<//>`;
-  return html`<${Dialog} title=${job ? "Edit the job" : "New job"} onClose=${onClose} onSubmit=${submit} actions=${actions}>
+  return html`<${Dialog} title=${job ? "Edit the job" : "New job"} onClose=${onClose} onSubmit=${submit} submitLabel=${job ? "Save" : "Add the job"} busy=${busy}>
     <div class="stack job-form">
       <${Field} label="Message">
-        <textarea rows="3" required autofocus placeholder="What the agent is asked each time" value=${form.message} onInput=${typed(set("message"))} />
+        <textarea rows="3" required autofocus placeholder="What the agent is asked each time" value=${form.message} onInput=${withValue(set("message"))} />
       <//>
       ${input("name", "Name", { placeholder: "The start of the message" })}
       <${Segments} label="Schedule" value=${form.repeat} onChange=${set("repeat")}

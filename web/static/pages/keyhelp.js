@@ -2,7 +2,7 @@
 import { useQuery } from "../lib/query.js";
 import { Card, Loaded } from "../lib/ui.js";
 import { html, useEffect, useState } from "../lib/view.js";
-import { Facts, Filter, fits } from "./parts.js";
+import { Facts, Filter, matchesFilter } from "./parts.js";
 
 /**
  * @typedef {{type?: string | string[], description?: string, default?: unknown, enum?: string[], minimum?: number, maximum?: number,
@@ -10,7 +10,7 @@ import { Facts, Filter, fits } from "./parts.js";
  * @typedef {{keys: string[], schema: Schema}} Setting
  */
 
-const mostFound = 40;
+const maxResults = 40;
 
 /** @param {string[]} keys */
 const pathOf = (keys) => keys.join(".").replaceAll(".[]", "[]");
@@ -28,21 +28,21 @@ function find(root, keys) {
   return { keys, schema: { ...schema, description: about } };
 }
 
-/** The settings one level down, past any list or map. @param {Setting} setting @returns {Setting[]} */
-function below({ keys, schema }) {
-  if (schema.items) return below({ keys: [...keys, "[]"], schema: schema.items });
-  if (schema.additionalProperties) return below({ keys: [...keys, "NAME"], schema: schema.additionalProperties });
+/** Returns the settings one level down. For a list or a map, they are the settings of its items. @param {Setting} setting @returns {Setting[]} */
+function childSettings({ keys, schema }) {
+  if (schema.items) return childSettings({ keys: [...keys, "[]"], schema: schema.items });
+  if (schema.additionalProperties) return childSettings({ keys: [...keys, "NAME"], schema: schema.additionalProperties });
   return Object.entries(schema.properties ?? {}).map(([name, inner]) => ({ keys: [...keys, name], schema: inner }));
 }
 
 /** @param {Setting} setting @returns {Setting[]} */
-const allBelow = (setting) => below(setting).flatMap((inner) => [inner, ...allBelow(inner)]);
+const descendants = (setting) => childSettings(setting).flatMap((inner) => [inner, ...descendants(inner)]);
 
 /** @param {Schema} schema @returns {string} */
-function takes(schema) {
+function describeType(schema) {
   if (schema.enum) return schema.enum.join(", ");
   if (schema.$ref) return "a secret, or ${VARIABLE}";
-  if (schema.items) return `a list: ${takes(schema.items)}`;
+  if (schema.items) return `a list: ${describeType(schema.items)}`;
   const bounds = [schema.minimum !== undefined && ` from ${schema.minimum}`, schema.maximum !== undefined && ` up to ${schema.maximum}`];
   const kind = { string: "text", boolean: "true or false", integer: "a whole number", number: "a number", object: "an object", "object,string": "an object, or a short form" };
   return (Object.entries(kind).find(([type]) => type === String(schema.type))?.[1] ?? "anything") + bounds.filter(Boolean).join("");
@@ -64,9 +64,9 @@ export function KeyHelp({ keys }) {
       <code>${pathOf(setting.keys.slice(depth))}</code><span class="muted small">${setting.schema.description}</span>
     </button>`)}</div>`;
   const found = (/** @type {Schema} */ schema) => {
-    const all = allBelow({ keys: [], schema }).filter((setting) => fits(filter, pathOf(setting.keys), setting.schema.description));
-    const rank = (/** @type {Setting} */ setting) => setting.keys.length + (fits(filter, pathOf(setting.keys)) ? 0 : 100);
-    return all.length > 0 ? list(all.sort((a, b) => rank(a) - rank(b)).slice(0, mostFound), 0) : html`<p class="muted">No key fits.</p>`;
+    const all = descendants({ keys: [], schema }).filter((setting) => matchesFilter(filter, pathOf(setting.keys), setting.schema.description));
+    const rank = (/** @type {Setting} */ setting) => setting.keys.length + (matchesFilter(filter, pathOf(setting.keys)) ? 0 : 100);
+    return all.length > 0 ? list(all.sort((a, b) => rank(a) - rank(b)).slice(0, maxResults), 0) : html`<p class="muted">No key fits.</p>`;
   };
   const described = (/** @type {Setting} */ setting) => html`
     ${setting.keys.length === 0 ? html`<p class="muted small">Put the cursor on a key to read about it, or choose a section.</p>` : html`
@@ -74,10 +74,10 @@ export function KeyHelp({ keys }) {
         html`<button type="button" onClick=${() => show(setting.keys.slice(0, i + 1))}>${key}</button>`)}</h3>
       ${setting.schema.description && html`<p>${setting.schema.description}</p>`}
       <${Facts} items=${[
-        ["Takes", !setting.schema.properties && takes(setting.schema)],
+        ["Takes", !setting.schema.properties && describeType(setting.schema)],
         ["Default", "default" in setting.schema && html`<code>${JSON.stringify(setting.schema.default)}</code>`],
       ]} />`}
-    ${list(below(setting), setting.keys.length)}`;
+    ${list(childSettings(setting), setting.keys.length)}`;
 
   return html`<aside class="key-help" aria-label="Help for keys"><${Card}><div class="stack tight">
     <${Filter} label="Look up a key" value=${filter} onInput=${setFilter} />

@@ -5,7 +5,7 @@ import { useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
 import { Badge, Button, Card, CopyButton, Empty, Loaded, markWords, Notice, Page, Time } from "../lib/ui.js";
 import { html, useEffect, useRef, useState } from "../lib/view.js";
-import { AgentPicker, Filter, here, sessionName } from "./parts.js";
+import { AgentPicker, Filter, hrefWith, sessionName } from "./parts.js";
 
 /**
  * @typedef {{notes: {path: string, bytes: number, modified: string}[], total: number, searchable: boolean}} Notes
@@ -16,7 +16,7 @@ import { AgentPicker, Filter, here, sessionName } from "./parts.js";
 function Passage({ hit, words }) {
   const inNote = hit.corpus === "memory";
   const key = hit.path.slice(0, hit.path.lastIndexOf("@"));
-  const address = inNote ? here({ note: hit.path, lines: `${hit.startLine}-${hit.endLine}` }) : `${href("chat", key)}?at=${hit.startLine}`;
+  const address = inNote ? hrefWith({ note: hit.path, lines: `${hit.startLine}-${hit.endLine}` }) : `${href("chat", key)}?at=${hit.startLine}`;
   return html`<li class="item"><div class="grow">
     <div class="row">
       <a class="title" href=${address}>${inNote ? hit.path : sessionName(key)}</a>
@@ -64,7 +64,7 @@ function Browser({ agentId, listing: { notes, total }, query }) {
   if (!path) return html`<${Card}><${Empty} icon="brain" title="No notes yet">Ask the agent to remember something, and it writes a note.<//><//>`;
   return html`<div class="notes">
     <nav class="card" aria-label="Notes">
-      ${notes.map((note) => html`<a href=${here({ note: note.path, lines: "" })} aria-current=${note.path === path ? "true" : undefined}>
+      ${notes.map((note) => html`<a href=${hrefWith({ note: note.path, lines: "" })} aria-current=${note.path === path ? "true" : undefined}>
         <span class="clip">${note.path.replace(/^memory\//, "")}</span>
         <span class="muted small"><${Time} when=${note.modified} /> · ${bytes(note.bytes)}</span>
       </a>`)}
@@ -81,7 +81,7 @@ export default function Memory({ query }) {
   const [typing, setTyping] = useState(words);
   useEffect(() => setTyping(words), [words]);
   const listing = useQuery("chela.memory.notes", { agentId });
-  const search = (/** @type {string} */ q) => navigate(here({ q, note: "", lines: "" }));
+  const search = (/** @type {string} */ q) => navigate(hrefWith({ q, note: "", lines: "" }));
   const submit = (/** @type {Event} */ event) => {
     event.preventDefault();
     search(typing.trim());

@@ -2,9 +2,9 @@
 import { bytes, compact, count, dateTime, duration, number, sentence } from "../lib/format.js";
 import { useQuery } from "../lib/query.js";
 import { href } from "../lib/router.js";
-import { Button, Card, CopyButton, Dialog, Loaded, Notice, Page } from "../lib/ui.js";
+import { Button, Card, CopyButton, Dialog, Loaded, Notice, Page, withValue } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
-import { Bar, Facts, Figures, Fold, inputOf, Legend, percent, price, sessionName, Status, tokenSlices, typed } from "./parts.js";
+import { Bar, Facts, Figures, Fold, inputTokens, Legend, percent, price, sessionName, Status, tokenSlices } from "./parts.js";
 import { Timeline } from "./timeline.js";
 
 /** @typedef {import("./runs.js").Run} Run */
@@ -51,7 +51,7 @@ function Tokens({ run }) {
   const request = chosen || ((requests.findLast((step) => !step.purpose) ?? requests[0]).request ?? 1);
   const measure = useQuery("chela.run.context", { runId: run.runId, request });
   const actions = html`
-    ${requests.length > 1 && html`<select aria-label="Request" value=${request} onChange=${typed((n) => setChosen(Number(n)))}>
+    ${requests.length > 1 && html`<select aria-label="Request" value=${request} onChange=${withValue((n) => setChosen(Number(n)))}>
       ${requests.map((step) => html`<option value=${step.request}>Request ${step.request}</option>`)}
     </select>`}
     <${Button} kind="quiet small" icon="file-text" label="Show the request as it was sent" onClick=${() => setRaw(true)} />`;
@@ -72,7 +72,7 @@ function Cache({ run }) {
 }
 
 /** @param {Run} run */
-function account(run) {
+function runDetails(run) {
   const { usage } = run;
   const of = (/** @type {string} */ kind) => run.steps.filter((step) => step.kind === kind).length;
   return html`
@@ -81,8 +81,8 @@ function account(run) {
     ${run.notices?.map((notice) => html`<${Notice}>${sentence(notice)}<//>`)}
     <${Figures} items=${[
       { label: "Time", value: duration(run.durationMs), note: `${duration(run.queuedMs)} queued first` },
-      { label: "Tokens", value: compact(usage.totalTokens), note: `${compact(inputOf(usage))} in, ${compact(usage.output)} out${usage.estimated ? ", estimated" : ""}` },
-      { label: "From the cache", value: percent(usage.cacheRead, inputOf(usage)), note: "of the input" },
+      { label: "Tokens", value: compact(usage.totalTokens), note: `${compact(inputTokens(usage))} in, ${compact(usage.output)} out${usage.estimated ? ", estimated" : ""}` },
+      { label: "From the cache", value: percent(usage.cacheRead, inputTokens(usage)), note: "of the input" },
       { label: "Cost", value: price(usage.cost.total, usage.totalTokens), note: `${count(of("model"), "request")}, ${count(of("tool"), "tool call")}` },
     ]} />
     <${Card} flush title="Timeline"><${Timeline} run=${run} /><//>
@@ -111,6 +111,6 @@ export default function Inspector({ params }) {
     <${Button} icon="arrow-left" href=${href("runs")}>All runs<//>
     ${run && html`<${Button} icon="message-square" href=${href("chat", run.sessionKey)}>Open the chat<//>`}`;
   return html`<${Page} title="Run" about=${run && html`<${Status} status=${run.status} /> ${run.asked}`} actions=${actions}>
-    <${Loaded} query=${query}>${account}<//>
+    <${Loaded} query=${query}>${runDetails}<//>
   <//>`;
 }

@@ -4,7 +4,7 @@ import { useQuery } from "../lib/query.js";
 import { href } from "../lib/router.js";
 import { Button, Card, Empty, Loaded, Page, Table, Time } from "../lib/ui.js";
 import { html } from "../lib/view.js";
-import { choose, here, price, Segments, sessionName, Status } from "./parts.js";
+import { hrefWith, price, Segments, sessionName, setQuery, Status } from "./parts.js";
 
 /**
  * @typedef {import("./parts.js").Tokens & {totalTokens: number, cost: {total: number}, estimated?: boolean}} Usage
@@ -61,8 +61,8 @@ export default function Runs({ query }) {
   const before = Number(query.get("before")) || 0;
   const page = useQuery("chela.runs", { failed: show === "failed", sessionKey, before }, { events: ["sessions.changed"], everyMs: 5000 });
   const actions = html`
-    ${sessionKey && html`<${Button} icon="x" href=${here({ session: "", before: "" })}>Every session<//>`}
-    <${Segments} label="Show" value=${show} options=${[["", "All"], ["failed", "Failed or stopped"]]} onChange=${(/** @type {string} */ show) => choose({ show, before: "" })} />`;
+    ${sessionKey && html`<${Button} icon="x" href=${hrefWith({ session: "", before: "" })}>Every session<//>`}
+    <${Segments} label="Show" value=${show} options=${[["", "All"], ["failed", "Failed or stopped"]]} onChange=${(/** @type {string} */ show) => setQuery({ show, before: "" })} />`;
   const about = sessionKey ? `The runs of ${sessionName(sessionKey)}.` : "What the agent did for each message. Runs are kept for 30 days.";
   return html`<${Page} title="Runs" about=${about} actions=${actions}>
     <${Loaded} query=${page}>${(/** @type {{runs: Run[], next?: number}} */ { runs, next }) => html`
@@ -74,8 +74,8 @@ export default function Runs({ query }) {
           <//>`}
       <//>
       <div class="row">
-        ${before > 0 && html`<${Button} href=${here({ before: "" })}>Newest<//>`}
-        ${next && html`<${Button} href=${here({ before: String(next) })}>Older<//>`}
+        ${before > 0 && html`<${Button} href=${hrefWith({ before: "" })}>Newest<//>`}
+        ${next && html`<${Button} href=${hrefWith({ before: String(next) })}>Older<//>`}
       </div>`}
     <//>
   <//>`;

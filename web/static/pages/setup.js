@@ -3,9 +3,9 @@ import { money, sentence } from "../lib/format.js";
 import { call } from "../lib/gateway.js";
 import { useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
-import { Button, Field, Icon, Loaded, Notice, toast, useTitle } from "../lib/ui.js";
+import { Button, Field, Icon, Loaded, Notice, toast, useTitle, withValue } from "../lib/ui.js";
 import { html, useEffect, useRef, useState } from "../lib/view.js";
-import { Option, typed } from "./parts.js";
+import { Option } from "./parts.js";
 
 /**
  * @typedef {{id: string, name: string, baseUrl?: string, needsKey: boolean, keyPage?: string, keySource?: string, running?: boolean, more?: boolean}} Provider
@@ -26,7 +26,7 @@ function Unconfined({ value, problem, onChange }) {
   </fieldset>`;
 }
 
-/** Lists the models of a choice. It asks only for one that is settled, since a key must not go to a half-typed address. */
+/** Lists the models of a choice. Call `list` only once the user has finished typing, so that no key goes to a half-typed address. */
 function useModels() {
   const [models, setModels] = useState(/** @type {Model[]} */ ([]));
   const asked = useRef("");
@@ -35,7 +35,7 @@ function useModels() {
     const asking = JSON.stringify(choice);
     if (asking === asked.current) return;
     asked.current = asking;
-    const answer = await call("chela.setup.models", choice).catch(() => ({})); // the check says what is wrong
+    const answer = await call("chela.setup.models", choice).catch(() => ({})); // A failure is reported when the form is submitted.
     if (asking === asked.current) setModels(answer.models ?? []);
   }
   return { models, list };
@@ -44,7 +44,7 @@ function useModels() {
 /** @param {{value: string, onChange: (value: string) => void}} props */
 function Pictures({ value, onChange }) {
   return html`<${Field} label="Can the model see pictures?" hint="It is sent pictures only if you, its server or the catalogue say so.">
-    <select name="images" value=${value} onInput=${typed(onChange)}>
+    <select name="images" value=${value} onInput=${withValue(onChange)}>
       <option value="">Not sure</option><option value="yes">Yes</option><option value="no">No</option>
     </select>
   <//>`;
@@ -54,7 +54,7 @@ function Pictures({ value, onChange }) {
 function Timezone({ value, invalid, onChange }) {
   return html`<${Field} label="Your time zone" hint="Reminders and schedules follow it.">
     <input name="timezone" list="setup-zones" value=${value} placeholder="That of the gateway's machine" aria-invalid=${invalid}
-      spellcheck=${false} autocapitalize="off" autocomplete="off" onInput=${typed(onChange)} />
+      spellcheck=${false} autocapitalize="off" autocomplete="off" onInput=${withValue(onChange)} />
     <datalist id="setup-zones">${Intl.supportedValuesOf("timeZone").map((zone) => html`<option value=${zone} />`)}</datalist>
   <//>`;
 }
@@ -86,11 +86,11 @@ function Connect({ provider, options, timezone, setTimezone }) {
   }
   const control = (/** @type {keyof Choice} */ name) => ({
     name, value: choice[name], spellcheck: false, autocapitalize: "off", autocomplete: "off", "aria-invalid": failure?.field === name,
-    onInput: typed((value) => setChoice((old) => ({ ...old, [name]: value }))),
+    onInput: withValue((value) => setChoice((old) => ({ ...old, [name]: value }))),
   });
 
-  const said = failure && html`<${Notice} tone="danger">${sentence(failure.problem)}${failure.advice && `\n${sentence(failure.advice)}`}<//>`;
-  const beside = ["baseUrl", "key", "workspaceId", "model", "timezone"].find((name) => name === failure?.field);
+  const failureNotice = failure && html`<${Notice} tone="danger">${sentence(failure.problem)}${failure.advice && `\n${sentence(failure.advice)}`}<//>`;
+  const failedField = ["baseUrl", "key", "workspaceId", "model", "timezone"].find((name) => name === failure?.field);
   const keyHint = provider.keySource ? `Leave it empty to use the one in ${provider.keySource}.` : html`
     It stays on the gateway's machine. ${provider.keyPage && html`<a href=${provider.keyPage} target="_blank" rel="noreferrer">Get a key</a>`}`;
   const model = choice.model ? models.find((m) => m.id === choice.model) : models[0];
@@ -99,33 +99,33 @@ function Connect({ provider, options, timezone, setTimezone }) {
     ${(!provider.needsKey || !provider.baseUrl || failure?.field === "baseUrl" || choice.baseUrl) && html`<${Field} label="Address of the server">
       <input inputmode="url" required=${!provider.baseUrl} placeholder=${provider.baseUrl ?? "https://host/v1"} ...${control("baseUrl")} />
     <//>`}
-    ${beside === "baseUrl" && said}
+    ${failedField === "baseUrl" && failureNotice}
     ${!provider.baseUrl && !provider.needsKey && html`<${Field} label="The API that it speaks">
       <select ...${control("api")}>${options.apis.map((api, i) => html`<option value=${i ? api : ""}>${api}</option>`)}</select>
     <//>`}
     <${Field} label=${provider.needsKey ? "API key" : "API key, if it needs one"} hint=${keyHint}>
       <input type="password" required=${provider.needsKey && !provider.keySource} ...${control("key")} />
     <//>
-    ${beside === "key" && said}
+    ${failedField === "key" && failureNotice}
     ${needsWorkspace && html`<${Field} label="Workspace id"><input placeholder="wrkspc_…" ...${control("workspaceId")} /><//>`}
-    ${beside === "workspaceId" && said}
+    ${failedField === "workspaceId" && failureNotice}
     <${Field} label="Model" hint=${modelHint}>
       <input list="setup-models" placeholder=${models[0]?.id ?? "The first that the server lists"} onFocus=${() => list(choice)} ...${control("model")} />
       <datalist id="setup-models">${models.map(({ id }) => html`<option value=${id} />`)}</datalist>
     <//>
-    ${beside === "model" && said}
+    ${failedField === "model" && failureNotice}
     ${(!provider.needsKey || (choice.model && !model)) && html`<${Pictures} value=${images} onChange=${setImages} />`}
-    <${Timezone} value=${timezone} invalid=${beside === "timezone"} onChange=${setTimezone} />
-    ${beside === "timezone" && said}
+    <${Timezone} value=${timezone} invalid=${failedField === "timezone"} onChange=${setTimezone} />
+    ${failedField === "timezone" && failureNotice}
     ${options.sandbox.undecided && html`<${Unconfined} value=${unconfined} problem=${options.sandbox.problem} onChange=${setUnconfined} />`}
-    ${!beside && said}
+    ${!failedField && failureNotice}
     <${Button} kind="primary" type="submit" busy=${busy}>${busy ? "Asking the model…" : "Check and start chatting"}<//>
     <p class="muted small">The check asks the model for one word. Nothing is saved unless it answers.</p>
   </form>`;
 }
 
 /** @param {{options: Options}} props */
-function Choosing({ options }) {
+function ProviderChooser({ options }) {
   const { providers, model } = options;
   const [id, setId] = useState(model.split("/")[0]);
   const [timezone, setTimezone] = useState(options.timezone || Intl.DateTimeFormat().resolvedOptions().timeZone || "");
@@ -138,7 +138,7 @@ function Choosing({ options }) {
         <input type="radio" name="provider" checked=${p === provider} onChange=${() => setId(p.id)} />
         <span class="grow clip">${p.name}</span>${(p.running || p.keySource) && html`<span class="found" role="img" aria-label="found" title="Found on this machine"><${Icon} name="circle-check" /></span>`}
       </label>`)}
-        <select aria-label="More providers" class=${provider.more ? "chosen" : ""} value=${provider.more ? provider.id : ""} onInput=${typed(setId)}>
+        <select aria-label="More providers" class=${provider.more ? "chosen" : ""} value=${provider.more ? provider.id : ""} onInput=${withValue(setId)}>
           <option value="" disabled>More…</option>${more.map((p) => html`<option value=${p.id}>${p.name}</option>`)}
         </select>
       </div>
@@ -157,7 +157,7 @@ export default function Setup() {
       <h1>${model ? "Change the model" : "Welcome to chela"}</h1>
       <p class="muted">${model ? `The agent now uses ${model}.` : "Connect a model, and your agent is ready."}</p>
     </header>
-    <${Loaded} query=${query}>${(/** @type {Options} */ options) => html`<${Choosing} options=${options} />`}<//>
+    <${Loaded} query=${query}>${(/** @type {Options} */ options) => html`<${ProviderChooser} options=${options} />`}<//>
     <p class="muted small">
       ${model ? html`<a href=${href("chat")}>Back to the chat</a>` : html`Coming from OpenClaw? <code>chela migrate openclaw</code> brings your set-up along.`}
       ${" · "}<a href=${href("config")}>Edit the config</a>

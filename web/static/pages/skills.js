@@ -3,7 +3,7 @@ import { sentence } from "../lib/format.js";
 import { useQuery } from "../lib/query.js";
 import { Badge, Card, Empty, Loaded, Notice, Page } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
-import { AgentPicker, Facts, Filter, fits, Fold } from "./parts.js";
+import { AgentPicker, Facts, Filter, Fold, matchesFilter } from "./parts.js";
 
 /**
  * @typedef {{name: string, description: string, skillKey: string, source: string, path: string, homepage?: string, command?: string,
@@ -42,7 +42,7 @@ export default function Skills({ query }) {
   const actions = html`<${AgentPicker} /><${Filter} label="Filter skills" value=${filter} onInput=${setFilter} />`;
   return html`<${Page} title="Skills" about="Instructions that the agent reads when a task calls for them." actions=${actions}>
     <${Loaded} query=${report}>${(/** @type {Report} */ { workspace, skills, problems }) => {
-      const shown = skills.filter((skill) => fits(filter, skill.name, skill.description, skill.source));
+      const shown = skills.filter((skill) => matchesFilter(filter, skill.name, skill.description, skill.source));
       return html`
         ${problems.map(({ path, reason }) => html`<${Notice} tone="warn"><code>${path}</code>: ${reason}<//>`)}
         ${shown.length === 0 && html`<${Card}><${Empty} icon="sparkles" title=${filter ? "No skill fits" : "No skills yet"} /><//>`}

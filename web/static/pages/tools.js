@@ -3,9 +3,9 @@ import { count, sentence } from "../lib/format.js";
 import { call } from "../lib/gateway.js";
 import { useAction, useQuery } from "../lib/query.js";
 import { href } from "../lib/router.js";
-import { Badge, Button, Card, Empty, Loaded, Notice, Page } from "../lib/ui.js";
+import { Badge, Button, Card, Empty, Loaded, Notice, Page, withValue } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
-import { AgentPicker, choose, Facts, Filter, fits, Fold, Segments, typed } from "./parts.js";
+import { AgentPicker, Facts, Filter, Fold, matchesFilter, Segments, setQuery } from "./parts.js";
 
 /**
  * @typedef {{name: string, source: string, origin?: string, description: string, readOnly: boolean, onDemand?: boolean,
@@ -40,23 +40,23 @@ function Pool({ agentId, guest }) {
   const sessionKey = agents && `agent:${agentId || agents.defaultId}:${guest ? "guest" : agents.mainKey}`;
   const surface = useQuery(agents ? "chela.surface" : null, { sessionKey, from: { channel: "webchat", owner: !guest } });
   const [filter, setFilter] = useState("");
-  const fitting = (/** @type {Tool[] | null} */ tools) => (tools ?? []).filter((tool) => fits(filter, tool.name, tool.description, tool.origin, tool.rule));
+  const matching = (/** @type {Tool[] | null} */ tools) => (tools ?? []).filter((tool) => matchesFilter(filter, tool.name, tool.description, tool.origin, tool.rule));
   return html`
     <div class="row searching">
       <${Filter} label="Filter tools" value=${filter} onInput=${setFilter} />
-      <select aria-label="Whose tools" value=${guest ? "guest" : ""} onChange=${typed((as) => choose({ as }))}>
+      <select aria-label="Whose tools" value=${guest ? "guest" : ""} onChange=${withValue((as) => setQuery({ as }))}>
         <option value="">For the owner</option><option value="guest">For a guest</option>
       </select>
     </div>
     <${Loaded} query=${surface}>${(/** @type {{tools: Tool[], removed: Tool[], notices?: string[]}} */ { tools, removed, notices }) => html`
       ${notices?.map((notice) => html`<${Notice} tone="warn">${sentence(notice)}<//>`)}
-      ${fitting(tools).length + fitting(removed).length === 0 && html`<${Card}><${Empty} icon="wrench" title="No tool fits" /><//>`}
-      <div class="columns"><${Group} title="Available" tools=${fitting(tools)} /><${Group} title="Removed, and by which rule" tools=${fitting(removed)} /></div>`}
+      ${matching(tools).length + matching(removed).length === 0 && html`<${Card}><${Empty} icon="wrench" title="No tool fits" /><//>`}
+      <div class="columns"><${Group} title="Available" tools=${matching(tools)} /><${Group} title="Removed, and by which rule" tools=${matching(removed)} /></div>`}
     <//>`;
 }
 
 function Servers() {
-  const [round, setRound] = useState(0); // other parameters make the query count as loading
+  const [round, setRound] = useState(0); // Changing a parameter makes the query load again.
   const report = useQuery("chela.mcp.list", { round });
   const again = html`<${Button} kind="small" icon="refresh-cw" busy=${report.loading} onClick=${() => setRound(round + 1)}>Connect again<//>`;
   return html`<${Loaded} query=${report}>${(/** @type {Server[]} */ servers) => servers.length === 0
@@ -95,7 +95,7 @@ function Allowlist({ policy, changed }) {
       <${Button} kind="quiet small" icon="trash" label="Remove ${rule.pattern ?? rule.command}" disabled=${busy} onClick=${() => remove(rule)} />
     </li>`)}</ul>
     <form class="item" onSubmit=${add}>
-      <input class="grow" required aria-label="Program to allow" placeholder="git, or /opt/tools/*" value=${pattern} onInput=${typed(setPattern)} />
+      <input class="grow" required aria-label="Program to allow" placeholder="git, or /opt/tools/*" value=${pattern} onInput=${withValue(setPattern)} />
       <${Button} type="submit" icon="plus" disabled=${busy}>Allow<//>
     </form>
   <//>`;
@@ -134,7 +134,7 @@ function Commands({ agentId }) {
 export default function Tools({ query }) {
   const agentId = query.get("agent") ?? "";
   const tab = query.get("tab") ?? "";
-  const actions = html`<${AgentPicker} /><${Segments} label="Part" value=${tab} onChange=${(/** @type {string} */ tab) => choose({ tab })}
+  const actions = html`<${AgentPicker} /><${Segments} label="Part" value=${tab} onChange=${(/** @type {string} */ tab) => setQuery({ tab })}
     options=${[["", "Pool"], ["mcp", "MCP servers"], ["sandbox", "Sandbox"]]} />`;
   return html`<${Page} title="Tools" about="What the agent can do, and what limits it." actions=${actions}>
     ${tab === "mcp" ? html`<${Servers} />` : tab === "sandbox" ? html`<${Commands} agentId=${agentId} />` : html`<${Pool} agentId=${agentId} guest=${query.get("as") === "guest"} />`}

@@ -4,13 +4,13 @@ import { useQuery } from "../lib/query.js";
 import { href } from "../lib/router.js";
 import { Card, Empty, Loaded, Notice, Page } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
-import { Bar, choose, Figures, inputOf, Legend, percent, price, Segments, sessionName, share, tokenSlices } from "./parts.js";
+import { Bar, cssPercent, Figures, inputTokens, Legend, percent, price, Segments, sessionName, setQuery, tokenSlices } from "./parts.js";
 
 /** @typedef {import("./parts.js").Tokens & {name: string, calls: number, totalTokens: number, cost: number}} Spend */
 /** @typedef {{since: string, total: Spend, byDay: Spend[], byModel: Spend[], bySession: Spend[]}} Report */
 
 const ranges = ["7", "30", "90"];
-const nothing = { calls: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 0, cost: 0 };
+const noSpend = { calls: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 0, cost: 0 };
 
 /** The gateway's days are dates, in no time zone. @param {string} day */
 const dayName = (day) => new Date(day).toLocaleDateString(undefined, { day: "numeric", month: "short", timeZone: "UTC" });
@@ -19,7 +19,7 @@ const dayName = (day) => new Date(day).toLocaleDateString(undefined, { day: "num
 function everyDay({ since, byDay }, length) {
   return Array.from({ length }, (_, i) => {
     const name = new Date(Date.parse(since) + i * 86_400_000).toISOString().slice(0, 10);
-    return byDay.find((day) => day.name === name) ?? { ...nothing, name };
+    return byDay.find((day) => day.name === name) ?? { ...noSpend, name };
   });
 }
 
@@ -48,15 +48,15 @@ function Chart({ days, byCost }) {
     event.preventDefault();
     setBack(Math.max(last - to, 0));
   };
-  const said = `${compact(day.totalTokens)} tokens in ${count(day.calls, "request")}${day.cost ? `, ${money(day.cost)}` : ""}`;
+  const summary = `${compact(day.totalTokens)} tokens in ${count(day.calls, "request")}${day.cost ? `, ${money(day.cost)}` : ""}`;
   return html`<div class="stack tight">
-    <p><b>${dayName(day.name)}</b> <span class="muted">${said}</span></p>
+    <p><b>${dayName(day.name)}</b> <span class="muted">${summary}</span></p>
     <div class="chart">
       <div class="ticks" aria-hidden="true">${[top, top / 2, 0].map((n) => html`<span>${byCost ? money(n) : compact(n)}</span>`)}</div>
       <div class="days" role="slider" tabindex="0" aria-label="Day" aria-valuemin="0" aria-valuemax=${last} aria-valuenow=${at}
-        aria-valuetext="${dayName(day.name)}: ${said}" onKeyDown=${move}>
+        aria-valuetext="${dayName(day.name)}: ${summary}" onKeyDown=${move}>
         ${days.map((d, i) => html`<div class="day ${i === at ? "chosen" : ""}" onPointerEnter=${() => setBack(last - i)}>
-          <div style=${{ height: share(amount(d, byCost), top) }}>
+          <div style=${{ height: cssPercent(amount(d, byCost), top) }}>
             ${slicesOf(d, byCost).map((s) => html`<span class="hue-${s.hue}" style=${{ flexGrow: s.value }} />`)}
           </div>
         </div>`)}
@@ -77,7 +77,7 @@ function Ranking({ title, rows, byCost, name }) {
         <span class="grow clip" title=${row.name}>${name(row.name)}</span>
         <span class="figure muted small">${compact(row.totalTokens)} tokens</span><span class="figure">${price(row.cost, row.totalTokens)}</span>
       </div>
-      <div style=${{ width: share(amount(row, byCost), amount(ranked[0], byCost)) }}><${Bar} slices=${slicesOf(row, byCost)} /></div>
+      <div style=${{ width: cssPercent(amount(row, byCost), amount(ranked[0], byCost)) }}><${Bar} slices=${slicesOf(row, byCost)} /></div>
     </li>`)}</ol>
   <//>`;
 }
@@ -90,12 +90,12 @@ function Spending({ report, days, byCost }) {
   }
   const unpriced = byModel.filter((model) => !model.cost).map((model) => model.name);
   const measure = html`<${Segments} label="Measure" value=${byCost ? "cost" : ""} options=${[["", "Tokens"], ["cost", "Cost"]]}
-    onChange=${(/** @type {string} */ by) => choose({ by })} />`;
+    onChange=${(/** @type {string} */ by) => setQuery({ by })} />`;
   return html`
     <${Figures} items=${[
       { label: "Cost", value: price(total.cost, total.totalTokens), note: total.cost > 0 && `${money(total.cost / days)} a day` },
-      { label: "Tokens", value: compact(total.totalTokens), note: `${compact(inputOf(total))} in, ${compact(total.output)} out` },
-      { label: "From the cache", value: percent(total.cacheRead, inputOf(total)), note: "of the input" },
+      { label: "Tokens", value: compact(total.totalTokens), note: `${compact(inputTokens(total))} in, ${compact(total.output)} out` },
+      { label: "From the cache", value: percent(total.cacheRead, inputTokens(total)), note: "of the input" },
       { label: "Requests", value: number(total.calls), note: `to ${count(byModel.length, "model")}` },
     ]} />
     ${unpriced.length > 0 && html`<${Notice}>
@@ -114,7 +114,7 @@ function Spending({ report, days, byCost }) {
 export default function Usage({ query }) {
   const days = ranges.find((range) => range === query.get("days")) ?? "30";
   const report = useQuery("chela.usage", { days: Number(days) }, { everyMs: 30_000 });
-  const range = html`<${Segments} label="Range" value=${days} options=${ranges.map((n) => [n, `${n} days`])} onChange=${(/** @type {string} */ days) => choose({ days })} />`;
+  const range = html`<${Segments} label="Range" value=${days} options=${ranges.map((n) => [n, `${n} days`])} onChange=${(/** @type {string} */ days) => setQuery({ days })} />`;
   return html`<${Page} title="Usage" about="What the models were sent, and what that cost." actions=${range}>
     <${Loaded} query=${report}>${(/** @type {Report} */ data) => html`<${Spending} report=${data} days=${Number(days)} byCost=${query.get("by") === "cost"} />`}<//>
   <//>`;

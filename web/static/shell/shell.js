@@ -1,8 +1,8 @@
 // The frame of the app: the sidebar, and the page that the address names.
 import { ApprovalBanner } from "../chat/approvals.js";
-import { link } from "../lib/gateway.js";
+import { connection } from "../lib/gateway.js";
 import { useQuery } from "../lib/query.js";
-import { href, match, navigate, place } from "../lib/router.js";
+import { currentRoute, href, match, navigate } from "../lib/router.js";
 import { Button, Empty, Failure, Loading } from "../lib/ui.js";
 import { html, useEffect, useErrorBoundary, useRef, useState } from "../lib/view.js";
 import { routes } from "../routes.js";
@@ -32,8 +32,8 @@ function Home() {
 }
 
 export function Shell() {
-  const here = place.use();
-  const { state } = link.use();
+  const here = currentRoute.use();
+  const { state } = connection.use();
   const [menu, setMenu] = useState(false);
   const main = useRef(/** @type {HTMLElement | null} */ (null));
   useEffect(() => setMenu(false), [here]);

@@ -1,9 +1,9 @@
 // The sidebar: the pages, the recent chats, and the state of the connection.
 import { newChat, titleOf } from "../chat/session.js";
-import { link } from "../lib/gateway.js";
+import { connection } from "../lib/gateway.js";
 import { useAction, useQuery } from "../lib/query.js";
-import { href, place } from "../lib/router.js";
-import { keep, recall } from "../lib/storage.js";
+import { currentRoute, href } from "../lib/router.js";
+import { readStored, writeStored } from "../lib/storage.js";
 import { Button, Icon } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
 import { routes } from "../routes.js";
@@ -13,7 +13,7 @@ export const Brand = () => html`<a class="brand" href=${href("chat")}><img src="
 
 /** @param {{group: string}} props */
 function Links({ group }) {
-  const [section] = place.use().parts;
+  const [section] = currentRoute.use().parts;
   return routes.map(({ path, nav }) => {
     const [first] = path.split("/");
     return nav?.group === group && html`<a class="nav-link" href=${href(first)} aria-current=${first === section ? "page" : undefined}>
@@ -23,7 +23,7 @@ function Links({ group }) {
 }
 
 function Recent() {
-  const [section, key] = place.use().parts;
+  const [section, key] = currentRoute.use().parts;
   /** @type {import("../chat/types.js").FoundSession[]} */
   const sessions = useQuery("chela.sessions.search", { chats: true, limit: 20 }, { events: ["sessions.changed"] }).data?.sessions ?? [];
   return html`<div class="recent">
@@ -37,12 +37,12 @@ function Recent() {
 
 function ThemeButton() {
   const themes = [["system", "monitor"], ["light", "sun"], ["dark", "moon"]];
-  const [theme, setTheme] = useState(recall("theme", "system"));
+  const [theme, setTheme] = useState(readStored("theme", "system"));
   const at = Math.max(0, themes.findIndex(([name]) => name === theme));
   function change() {
     const [next] = themes[(at + 1) % themes.length];
     document.documentElement.dataset.theme = next;
-    keep("theme", next);
+    writeStored("theme", next);
     setTheme(next);
   }
   return html`<${Button} kind="quiet small" icon=${themes[at][1]} label="Theme: ${theme}" onClick=${change} />`;
@@ -50,7 +50,7 @@ function ThemeButton() {
 
 /** @param {{open: boolean}} props */
 export function Sidebar({ open }) {
-  const { state, hello } = link.use();
+  const { state, hello } = connection.use();
   const [act] = useAction();
   return html`<nav class="sidebar ${open ? "open" : ""}" aria-label="Main">
     <div class="row"><div class="grow"><${Brand} /></div><${Button} kind="quiet" icon="square-pen" label="New chat" onClick=${() => newChat()} /></div>

@@ -1,14 +1,14 @@
 // Signing in and out. The browser keeps only a key that the gateway made for it.
-import { call, connect, link } from "../lib/gateway.js";
+import { call, connect, connection } from "../lib/gateway.js";
 import { navigate } from "../lib/router.js";
-import { forgetAll, keep, recall } from "../lib/storage.js";
-import { Button, Field, Notice } from "../lib/ui.js";
+import { clearStored, readStored, writeStored } from "../lib/storage.js";
+import { Button, Field, Notice, withValue } from "../lib/ui.js";
 import { sentence } from "../lib/format.js";
 import { html, useState } from "../lib/view.js";
 
-/** What the latest attempt was made with. @type {"key" | "ticket" | "typed"} */
+/** The kind of credential that the latest attempt to sign in used. @type {"key" | "ticket" | "typed"} */
 let attempt = "key";
-let linkWasSpent = false;
+let ticketWasRejected = false;
 
 /** Uses the ticket in the address if there is one, and takes it out of the history. */
 function redeemTicket() {
@@ -21,30 +21,30 @@ function redeemTicket() {
 }
 
 export function signIn() {
-  link.watch(({ state, hello, refusal }) => {
+  connection.watch(({ state, hello, refusal }) => {
     if (state === "online") {
-      [attempt, linkWasSpent] = ["key", false];
-      keep("key", hello.auth.browserKey);
+      [attempt, ticketWasRejected] = ["key", false];
+      writeStored("key", hello.auth.browserKey);
     } else if (state === "refused" && attempt === "ticket") {
-      [attempt, linkWasSpent] = ["key", true];
-      connect(recall("key", ""));
+      [attempt, ticketWasRejected] = ["key", true];
+      connect(readStored("key", ""));
     } else if (state === "refused" && attempt === "key" && refusal?.details.code?.endsWith("MISMATCH")) {
-      keep("key", undefined);
+      writeStored("key", undefined);
     }
   });
   addEventListener("hashchange", redeemTicket);
-  if (!redeemTicket()) connect(recall("key", ""));
+  if (!redeemTicket()) connect(readStored("key", ""));
 }
 
 export async function signOut() {
   await call("chela.signOut");
-  forgetAll();
+  clearStored();
   location.reload();
 }
 
 /** @param {{refusal: import("../lib/gateway.js").GatewayError}} props */
 export function SignIn({ refusal }) {
-  const { state } = link.use();
+  const { state } = connection.use();
   const [secret, setSecret] = useState("");
   const code = refusal.details.code ?? "";
   const kind = code.includes("PASSWORD") ? "password" : code.includes("TOKEN") ? "token" : "token or password";
@@ -52,7 +52,7 @@ export function SignIn({ refusal }) {
   if (state === "offline") problem = "The gateway cannot be reached.";
   else if (!/MISSING|MISMATCH/.test(code)) problem = sentence(refusal.message.replace("unauthorized: ", ""));
   else if (attempt === "typed") problem = state === "refused" ? `That is not the gateway's ${kind}.` : "";
-  else if (linkWasSpent) problem = "That link has been used, or has expired.";
+  else if (ticketWasRejected) problem = "That link has been used, or has expired.";
   /** @param {Event} event */
   function submit(event) {
     event.preventDefault();
@@ -67,7 +67,7 @@ export function SignIn({ refusal }) {
     </div>
     ${problem && html`<${Notice} tone="danger">${problem}<//>`}
     <${Field} label=${kind.replace(/^./, (first) => first.toUpperCase())} hint=${kind === "token" && "Unless you have set one, it is in ~/.chela/gateway.token."}>
-      <input type="password" required autofocus autocomplete="current-password" value=${secret} onInput=${(/** @type {any} */ event) => setSecret(event.target.value)} />
+      <input type="password" required autofocus autocomplete="current-password" value=${secret} onInput=${withValue(setSecret)} />
     <//>
     <${Button} kind="primary" type="submit" busy=${state === "connecting"}>Sign in<//>
   </form></main>`;
