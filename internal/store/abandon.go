@@ -1,12 +1,9 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 
 	"chela/internal/base/texts"
-	"chela/internal/core/llm"
-	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 )
 
@@ -25,74 +22,43 @@ type Abandoned struct {
 
 // abandon fails every unfinished run and waiting input. It is for a database that cannot tell how much of that
 // work has been done.
-func (tx *tx) abandon(why string) (abandoned []Abandoned, err error) {
+func (tx *tx) abandon(why string) (abandoned []Abandoned) {
 	outcome := work.Outcome{Status: work.Failed, Cause: work.CauseCrashed,
 		Error: "this message was given up, because " + why + "; check what was done, then send it again"}
-	if err := tx.exec(`UPDATE calls SET state = 'started' WHERE state != 'finished'`); err != nil {
-		return nil, err
-	}
-	if err := tx.exec(`UPDATE subagents SET state = 'stopped', report = NULL WHERE state = 'working'`); err != nil {
-		return nil, err
-	}
+	tx.exec(`UPDATE calls SET state = 'started' WHERE state != 'finished'`)
+	tx.exec(`UPDATE subagents SET state = 'stopped', report = NULL WHERE state = 'working'`)
 	// Pending messages may have been sent since, and a preview may have been edited into its reply.
-	err = errors.Join(tx.exec(`DELETE FROM previews`),
-		tx.exec(`UPDATE outbox SET state = 'failed', error = ? WHERE state = 'pending'`, "it may have been sent already: "+why))
-	if err != nil {
-		return nil, err
-	}
+	tx.exec(`DELETE FROM previews`)
+	tx.exec(`UPDATE outbox SET state = 'failed', error = ? WHERE state = 'pending'`, "it may have been sent already: "+why)
 	keys, err := list[string](tx.querier,
 		`SELECT session_key FROM runs WHERE state != 'ended' UNION SELECT session_key FROM inputs WHERE run_id IS NULL`)
-	if err != nil {
-		return nil, err
-	}
+	tx.check(err)
 	for _, key := range keys {
-		session, err := tx.ensureSession(key, "")
-		if err != nil {
-			return nil, err
-		}
-		ended, err := tx.abandonSession(session, outcome)
-		if err != nil {
-			return nil, err
-		}
-		abandoned = append(abandoned, ended...)
-		note := llm.UserText(fmt.Sprintf(abandonedNote, why))
-		note.Synthetic = true
-		if _, err := tx.appendEntry(session, "", transcript.Of(note)); err != nil {
-			return nil, err
-		}
+		session := tx.ensureSession(key, "")
+		abandoned = append(abandoned, tx.abandonSession(session, outcome)...)
+		tx.appendEntry(session, "", syntheticEntry(fmt.Sprintf(abandonedNote, why)))
 	}
-	return abandoned, nil
+	return abandoned
 }
 
-func (tx *tx) abandonSession(session Session, outcome work.Outcome) (abandoned []Abandoned, err error) {
-	var ended Ended
-	run, err := activeRun(tx.querier, session.Key)
-	if run.input.SessionKey = session.Key; err == nil {
-		ended, err = tx.endRun(run, outcome)
-	}
-	for _, id := range ended.Inputs {
-		abandoned = append(abandoned, Abandoned{SessionKey: session.Key, InputID: id, Started: true})
-	}
-	if ignoreNotFound(err) != nil {
-		return nil, err
+func (tx *tx) abandonSession(session Session, outcome work.Outcome) (abandoned []Abandoned) {
+	if run, err := activeRun(tx.querier, session.Key); tx.found(err) {
+		run.input.SessionKey = session.Key
+		for _, id := range tx.endRun(run, outcome).Inputs {
+			abandoned = append(abandoned, Abandoned{SessionKey: session.Key, InputID: id, Started: true})
+		}
 	}
 	for {
 		in, err := firstWaiting(tx.querier, session.Key, noLimit)
-		if err != nil {
-			return abandoned, ignoreNotFound(err)
+		if !tx.found(err) {
+			return abandoned
 		}
-		if err = tx.row(`SELECT id FROM inputs WHERE seq = ?`, in.seq).scan(&in.ID); err == nil { // the id in a damaged envelope may be wrong
-			err = tx.loadMessage(&in)
+		tx.check(tx.row(`SELECT id FROM inputs WHERE seq = ?`, in.seq).scan(&in.ID)) // the id in a damaged envelope may be wrong
+		tx.loadMessage(&in)
+		if in.SessionKey = session.Key; !in.Compact && in.transcript == session.transcript {
+			tx.appendEntry(session, in.ID, in.entry()) // so that its text is not lost
 		}
-		if in.SessionKey = session.Key; err == nil && !in.Compact && in.transcript == session.transcript {
-			_, err = tx.appendEntry(session, in.ID, in.entry()) // so that its text is not lost
-		}
-		if err == nil {
-			_, err = tx.settle(in.Input, outcome)
-		}
-		if err != nil {
-			return nil, err
-		}
+		tx.settle(in.Input, outcome)
 		abandoned = append(abandoned, Abandoned{SessionKey: session.Key, InputID: in.ID, Preview: texts.Line(in.Message.Text(), 80)})
 	}
 }

@@ -35,17 +35,13 @@ type Ended struct {
 
 // Accept commits an input, and creates its session if that is new. The sender may be acknowledged only after
 // it has returned. An id that was accepted before adds nothing.
-func (s *Store) Accept(ctx context.Context, in work.Input, limits QueueLimits) (accepted Accepted, err error) {
-	err = s.write(ctx, func(tx *tx) error {
-		var err error
-		if accepted, err = findInput(tx.querier, in); !errors.Is(err, ErrNotFound) {
-			return err
+func (s *Store) Accept(ctx context.Context, in work.Input, limits QueueLimits) (Accepted, error) {
+	accepted, err := writeResult(ctx, s, func(tx *tx) (Accepted, error) {
+		if known, err := findInput(tx.querier, in); !errors.Is(err, ErrNotFound) {
+			return known, err
 		}
-		if err := s.writer.reserve.ensure(); err != nil {
-			return err
-		}
-		accepted, err = tx.accept(in, limits)
-		return err
+		tx.check(s.writer.reserve.ensure())
+		return tx.accept(in, limits)
 	})
 	if errors.Is(err, errNoReserve) || errors.Is(err, ErrDiskFull) {
 		err = fmt.Errorf("the message was not accepted, because %w; free some space and send it again", ErrDiskFull)
@@ -71,29 +67,18 @@ func findInput(q querier, in work.Input) (Accepted, error) {
 }
 
 func (tx *tx) accept(in work.Input, limits QueueLimits) (Accepted, error) {
-	session, err := tx.ensureSession(in.SessionKey, in.SessionID)
-	if err != nil {
-		return Accepted{}, err
-	}
+	session := tx.ensureSession(in.SessionKey, in.SessionID)
 	if session.Archived() {
 		return Accepted{}, ErrArchived
 	}
-	waiting, active, err := backlog(tx.querier, in.SessionKey)
-	if err != nil {
-		return Accepted{}, err
-	}
+	waiting, active := tx.backlog(in.SessionKey)
 	accepted := Accepted{At: fromMillis(now())}
 	if active > 0 && in.Mode == work.Interrupt {
-		if accepted.Dropped, err = tx.interrupt(in); err != nil {
-			return Accepted{}, err
-		}
+		accepted.Dropped = tx.interrupt(in)
 		active -= len(accepted.Dropped)
 	}
 	for ; limits.Cap > 0 && waiting >= limits.Cap && limits.Drop != "new"; waiting-- {
-		ended, previews, err := tx.dropOldest(in, limits.Cap)
-		if err != nil {
-			return Accepted{}, err
-		}
+		ended, previews := tx.dropOldest(in, limits.Cap)
 		accepted.Dropped = append(accepted.Dropped, ended)
 		if limits.Drop != "old" {
 			in.Dropped = append(in.Dropped, previews...)
@@ -103,81 +88,70 @@ func (tx *tx) accept(in work.Input, limits QueueLimits) (Accepted, error) {
 		return Accepted{}, fmt.Errorf("%w (%d), so this one was not accepted; send it again later, or /stop", ErrQueueFull, waiting)
 	}
 	accepted.Ahead = waiting + active
-	accepted.Seq, err = tx.insertInput(in, session.transcript, accepted.At, accepted.Ahead > 0)
-	return accepted, err
+	accepted.Seq = tx.insertInput(in, session.transcript, accepted.At, accepted.Ahead > 0)
+	return accepted, nil
 }
 
 // interrupt ends the session's parked or suspended run if the input interrupts it. A run that is running has
 // to be stopped by the process that runs it.
-func (tx *tx) interrupt(in work.Input) ([]Ended, error) {
+func (tx *tx) interrupt(in work.Input) []Ended {
 	run, err := activeRun(tx.querier, in.SessionKey)
-	if err != nil || run.state == "running" || !in.Interrupts(run.input) {
-		return nil, err
+	if !tx.found(err) || run.state == "running" || !in.Interrupts(run.input) {
+		return nil
 	}
-	ended, err := tx.endRun(run, work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: work.Interrupted})
-	return []Ended{ended}, err
+	return []Ended{tx.endRun(run, work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: work.Interrupted})}
 }
 
-func backlog(q querier, key string) (waiting, active int, err error) {
-	err = q.row(`SELECT (SELECT count(*) FROM inputs WHERE session_key = ?1 AND run_id IS NULL),
-		(SELECT count(*) FROM runs WHERE session_key = ?1 AND state != 'ended')`, key).scan(&waiting, &active)
-	return waiting, active, err
+func (tx *tx) backlog(key string) (waiting, active int) {
+	tx.check(tx.row(`SELECT (SELECT count(*) FROM inputs WHERE session_key = ?1 AND run_id IS NULL),
+		(SELECT count(*) FROM runs WHERE session_key = ?1 AND state != 'ended')`, key).scan(&waiting, &active))
+	return waiting, active
 }
 
-func (tx *tx) insertInput(in work.Input, transcript int64, at time.Time, waited bool) (seq int64, err error) {
+func (tx *tx) insertInput(in work.Input, transcript int64, at time.Time, waited bool) (seq int64) {
 	message := inputBody{Message: in.Message, History: in.History}
 	in.Message.Content, in.History = nil, nil // they are stored apart, so that reading the queue stays cheap
-	err = tx.row(`INSERT INTO inputs (id, session_key, transcript, accepted_at, waited, envelope, message)
+	tx.check(tx.row(`INSERT INTO inputs (id, session_key, transcript, accepted_at, waited, envelope, message)
 		VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING seq`,
-		in.ID, in.SessionKey, transcript, at.UnixMilli(), waited, asJSON{in}, asJSON{message}).scan(&seq)
-	return seq, err
+		in.ID, in.SessionKey, transcript, at.UnixMilli(), waited, asJSON{in}, asJSON{message}).scan(&seq))
+	return seq
 }
 
 // dropOldest ends the oldest waiting input to make room for in. It returns previews of the messages dropped so
 // far, unless they would show other people something that was not said in their chat.
-func (tx *tx) dropOldest(in work.Input, limit int) (Ended, []string, error) {
+func (tx *tx) dropOldest(in work.Input, limit int) (Ended, []string) {
 	const previewBytes, maxPreviews = 160, 20
 	oldest, err := firstWaiting(tx.querier, in.SessionKey, noLimit)
-	if err == nil {
-		err = tx.loadMessage(&oldest)
-	}
-	if err != nil {
-		return Ended{}, nil, err
-	}
+	tx.check(err)
+	tx.loadMessage(&oldest)
 	oldest.Dropped = append(oldest.Dropped, texts.Line(oldest.Message.Text(), previewBytes))
-	ended, err := tx.settle(oldest.Input, work.Outcome{Status: work.Failed, Cause: work.CauseDropped,
+	ended := tx.settle(oldest.Input, work.Outcome{Status: work.Failed, Cause: work.CauseDropped,
 		Error: fmt.Sprintf("this message was dropped, because more than %d were waiting (messages.queue.cap)", limit)})
 	known := oldest.Audience() == work.Guests || oldest.Audience() == work.Mixed && oldest.VisibleInChat()
 	if !known && in.Audience() != work.Owner {
-		return ended, nil, err
+		return ended, nil
 	}
-	return ended, oldest.Dropped[max(len(oldest.Dropped)-maxPreviews, 0):], err
+	return ended, oldest.Dropped[max(len(oldest.Dropped)-maxPreviews, 0):]
 }
 
 // Settle commits an input that needed no run, such as a chat command, together with its outcome.
 func (s *Store) Settle(ctx context.Context, in work.Input, outcome work.Outcome) (Ended, error) {
 	return writeResult(ctx, s, func(tx *tx) (Ended, error) {
-		if _, err := tx.insertInput(in, 0, time.Now(), false); err != nil {
-			return Ended{}, err
-		}
-		return tx.settle(in, outcome)
+		tx.insertInput(in, 0, time.Now(), false)
+		return tx.settle(in, outcome), nil
 	})
 }
 
 // settle ends a waiting input without running it.
-func (tx *tx) settle(in work.Input, outcome work.Outcome) (Ended, error) {
+func (tx *tx) settle(in work.Input, outcome work.Outcome) Ended {
 	outcome.RunID, outcome.SessionKey = in.ID, in.SessionKey
 	outcome.StartedAt, outcome.EndedAt = time.Now(), time.Now()
 	in.Message.Content, in.History, in.Dropped = nil, nil, nil
-	err := tx.exec(`INSERT INTO runs (id, session_key, state, started_at, input, outcome) VALUES (?, ?, 'ended', ?, ?, ?)`,
+	tx.exec(`INSERT INTO runs (id, session_key, state, started_at, input, outcome) VALUES (?, ?, 'ended', ?, ?, ?)`,
 		in.ID, in.SessionKey, now(), asJSON{in}, asJSON{outcome})
-	if err == nil {
-		err = tx.take(in.ID, in.ID)
-	}
-	if err == nil {
-		err = tx.enqueueEnding(in, outcome)
-	}
-	return tx.updateSubagents(Ended{Inputs: []string{in.ID}, Outcome: outcome}, err)
+	tx.take(in.ID, in.ID)
+	tx.enqueueEnding(in, outcome)
+	return Ended{Inputs: []string{in.ID}, Outcome: outcome, Subagents: tx.updateSubagents(outcome)}
 }
 
 // BeginCommand commits that the chat command in the input with this id is about to act. It reports
@@ -185,7 +159,8 @@ func (tx *tx) settle(in work.Input, outcome work.Outcome) (Ended, error) {
 func (s *Store) BeginCommand(ctx context.Context, id string) (first bool, err error) {
 	const kept = 30 * 24 * time.Hour // as long as the ids of inputs are kept
 	return writeResult(ctx, s, func(tx *tx) (bool, error) {
-		added, err := tx.update(`INSERT OR IGNORE INTO commands VALUES (?, ?)`, id, now())
-		return added > 0, errors.Join(err, tx.exec(`DELETE FROM commands WHERE started_at < ?`, now()-kept.Milliseconds()))
+		added := tx.exec(`INSERT OR IGNORE INTO commands VALUES (?, ?)`, id, now())
+		tx.exec(`DELETE FROM commands WHERE started_at < ?`, now()-kept.Milliseconds())
+		return added > 0, nil
 	})
 }

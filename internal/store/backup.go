@@ -1,9 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -24,24 +24,22 @@ func IsStoreFile(name string) bool {
 }
 
 // LockExclusive keeps every other chela from opening the store in dir until the result is closed.
-func LockExclusive(dir string) (io.Closer, error) {
+func LockExclusive(dir string) (*oslock.File, error) {
 	return lockStore(dir, (*oslock.File).TryLock, ErrInUse)
 }
 
 // LockShared keeps a restore or a salvage from starting in dir until the result is closed.
-func LockShared(dir string) (io.Closer, error) {
+func LockShared(dir string) (*oslock.File, error) {
 	return lockStore(dir, (*oslock.File).TryShare, ErrBeingReplaced)
 }
 
-func lockStore(dir string, try func(*oslock.File, string) (bool, error), taken error) (io.Closer, error) {
+func lockStore(dir string, try func(*oslock.File, string) (bool, error), taken error) (*oslock.File, error) {
 	locks, err := oslock.Open(filepath.Join(dir, lockFileName))
 	if err != nil {
 		return nil, err
 	}
-	if ok, err := try(locks, inUseLock); err != nil {
-		return nil, errors.Join(err, locks.Close())
-	} else if !ok {
-		return nil, errors.Join(taken, locks.Close())
+	if ok, err := try(locks, inUseLock); err != nil || !ok {
+		return nil, errors.Join(cmp.Or(err, taken), locks.Close())
 	}
 	return locks, nil
 }
@@ -78,9 +76,8 @@ func PrepareRestore(ctx context.Context, dir string) (contents Contents, abandon
 		err = s.writer.useWAL() // a backup is not in WAL mode
 	}
 	if err == nil {
-		err = s.write(ctx, func(tx *tx) (err error) {
-			abandoned, err = tx.abandon("chela was restored from a backup that was made before it had finished")
-			return err
+		abandoned, err = writeResult(ctx, s, func(tx *tx) ([]Abandoned, error) {
+			return tx.abandon("chela was restored from a backup that was made before it had finished"), nil
 		})
 	}
 	return contents, abandoned, errors.Join(err, s.Close())

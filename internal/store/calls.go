@@ -15,60 +15,39 @@ type Call struct {
 	Answer   *tool.Answer // set if the call has parked the run and its wait has ended
 }
 
-func (tx *tx) logCalls(run int64, e transcript.Entry) error {
-	if e.Is(llm.ToolResult) {
-		return tx.moveCall(run, e.Message.ToolCallID, "finished")
-	}
-	if !e.Is(llm.Assistant) {
-		return nil
-	}
-	for i, call := range e.Message.Calls() {
-		err := tx.exec(`INSERT INTO calls (run, entry_seq, position, id, name, state) VALUES (?, ?, ?, ?, ?, 'requested')`,
-			run, e.Seq, i, call.ID, call.Name)
-		if err != nil {
-			return err
+func (tx *tx) logCalls(run int64, e transcript.Entry) {
+	switch {
+	case e.Is(llm.ToolResult):
+		tx.moveCall(run, e.Message.ToolCallID, "finished")
+	case e.Is(llm.Assistant):
+		for i, call := range e.Message.Calls() {
+			tx.exec(`INSERT INTO calls (run, entry_seq, position, id, name, state) VALUES (?, ?, ?, ?, ?, 'requested')`,
+				run, e.Seq, i, call.ID, call.Name)
 		}
 	}
-	return nil
 }
 
-func (tx *tx) moveCall(run int64, id, state string) error {
-	changed, err := tx.update(`UPDATE calls SET state = ? WHERE run = ? AND id = ? AND state != 'finished'`, state, run, id)
-	if err == nil && changed == 0 {
-		return fmt.Errorf("the tool call %q is not open", id)
+func (tx *tx) moveCall(run int64, id, state string) {
+	if tx.exec(`UPDATE calls SET state = ? WHERE run = ? AND id = ? AND state != 'finished'`, state, run, id) == 0 {
+		tx.check(fmt.Errorf("the tool call %q is not open", id))
 	}
-	return err
 }
 
-func openCalls(q querier, run int64) ([]Call, error) {
-	var calls []Call
-	err := q.each(`SELECT id, name, state = 'started', answer FROM calls WHERE run = ? AND state != 'finished' ORDER BY entry_seq, position`,
-		[]any{run}, func(scan func(...any) error) error {
-			var call Call
-			err := scan(&call.ID, &call.Name, &call.Started, asJSON{&call.Answer})
-			calls = append(calls, call)
-			return err
-		})
-	return calls, err
+func (tx *tx) openCalls(run int64) []Call {
+	const query = `SELECT id, name, state = 'started', answer FROM calls WHERE run = ? AND state != 'finished' ORDER BY entry_seq, position`
+	calls, err := collect(tx.querier, query, []any{run}, func(c *Call) []any { return []any{&c.ID, &c.Name, &c.Started, asJSON{&c.Answer}} })
+	tx.check(err)
+	return calls
 }
 
-func (tx *tx) closeCalls(run runRow, session Session) error {
-	calls, err := openCalls(tx.querier, run.n)
-	if err != nil {
-		return err
-	}
-	for _, call := range calls {
+func (tx *tx) closeCalls(run runRow, session Session) {
+	for _, call := range tx.openCalls(run.n) {
 		why := transcript.NotRun
 		if call.Started {
 			why = transcript.Interrupted
 		}
 		result := viewOf(run.id, run.input).Mark(transcript.Of(transcript.Failure(call.ID, call.Name, why)))
-		if _, err := tx.appendEntry(session, run.id, result); err != nil {
-			return err
-		}
-		if err := tx.moveCall(run.n, call.ID, "finished"); err != nil {
-			return err
-		}
+		tx.appendEntry(session, run.id, result)
+		tx.moveCall(run.n, call.ID, "finished")
 	}
-	return nil
 }

@@ -49,10 +49,10 @@ func (s *Store) FindChatMessage(ctx context.Context, inputID, key string) (m Cha
 func (s *Store) MoveChat(ctx context.Context, channel, oldID, newID string) error {
 	return s.write(ctx, func(tx *tx) error {
 		tx.outboxChanged()
-		return errors.Join(
-			tx.exec(`UPDATE moved_chats SET new_id = ?3 WHERE channel = ?1 AND new_id = ?2`, channel, oldID, newID),
-			tx.exec(`INSERT OR IGNORE INTO moved_chats (channel, old_id, new_id) VALUES (?, ?, ?)`, channel, oldID, newID),
-			tx.exec(`DELETE FROM moved_chats WHERE channel = ? AND old_id = new_id`, channel))
+		tx.exec(`UPDATE moved_chats SET new_id = ?3 WHERE channel = ?1 AND new_id = ?2`, channel, oldID, newID)
+		tx.exec(`INSERT OR IGNORE INTO moved_chats (channel, old_id, new_id) VALUES (?, ?, ?)`, channel, oldID, newID)
+		tx.exec(`DELETE FROM moved_chats WHERE channel = ? AND old_id = new_id`, channel)
+		return nil
 	})
 }
 

@@ -38,22 +38,21 @@ func (s *Store) Claim(ctx context.Context, key string, options ClaimOptions) (ru
 		active, err := activeRun(tx.querier, key)
 		switch {
 		case errors.Is(err, ErrNotFound):
-			if ended, err = tx.begin(run, key); errors.Is(err, ErrNotFound) {
-				run, err = nil, nil
+			if ended = tx.begin(run, key); run.generation == 0 {
+				run = nil
 			}
-			return err
 		case err != nil, active.state == "parked":
 			run = nil
 			return err
 		case active.state == "running" && active.crashes+1 >= maxCrashes:
-			end, err := tx.endRun(active, work.Outcome{Status: work.Failed, Cause: work.CauseCrashed,
+			end := tx.endRun(active, work.Outcome{Status: work.Failed, Cause: work.CauseCrashed,
 				Error: fmt.Sprintf("chela died %d times while working on this message, so it was given up; "+
 					"check what was done, then send it again", maxCrashes)})
 			run, ended = nil, []Ended{end}
-			return err
 		default:
-			return tx.resume(run, active)
+			tx.resume(run, active)
 		}
+		return nil
 	})
 	if err != nil {
 		return nil, nil, err
@@ -62,22 +61,18 @@ func (s *Store) Claim(ctx context.Context, key string, options ClaimOptions) (ru
 }
 
 // begin starts a run for the first waiting input that may still run, and adds the later inputs that share its
-// turn.
-func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
-	first, session, refused, err := tx.admit(key, run.options.UpTo())
-	if err != nil {
-		return refused, err
+// turn. If there is no such input, it leaves run as it is. It returns the inputs that were refused on the way.
+func (tx *tx) begin(run *Run, key string) []Ended {
+	first, session, refused := tx.admit(key, run.options.UpTo())
+	if first == nil {
+		return refused
 	}
 	if session.Entries > 0 && !first.Compact && run.options.Expired(session, first.Input) {
-		if session, err = tx.rollOver(session); err != nil {
-			return nil, err
-		}
+		session = tx.rollOver(session)
 		first.transcript, run.RolledOver = session.transcript, true
 	}
 	if first.Compact { // its message is stored with the run, and not in the transcript
-		if err := tx.loadMessage(&first); err != nil {
-			return nil, err
-		}
+		tx.loadMessage(first)
 	}
 	run.ID, run.Input, run.Session, run.generation = first.ID, first.Input, session, 1
 	run.StartedAt = run.claimedAt
@@ -86,102 +81,78 @@ func (tx *tx) begin(run *Run, key string) ([]Ended, error) {
 	if first.Mode == work.Followup {
 		run.closedUpTo = run.options.UpTo()
 	}
-	err = tx.row(`INSERT INTO runs (id, session_key, state, started_at, input) VALUES (?, ?, 'running', ?, ?) RETURNING n`,
-		run.ID, key, run.StartedAt.UnixMilli(), asJSON{run.Input}).scan(&run.n)
-	if err != nil {
-		return nil, err
-	}
+	tx.check(tx.row(`INSERT INTO runs (id, session_key, state, started_at, input) VALUES (?, ?, 'running', ?, ?) RETURNING n`,
+		run.ID, key, run.StartedAt.UnixMilli(), asJSON{run.Input}).scan(&run.n))
 	if first.Compact {
-		return refused, tx.take(first.ID, run.ID)
+		tx.take(first.ID, run.ID)
+		return refused
 	}
-	before := first
-	taken, err := tx.takeWhile(run, func(next waitingInput) bool {
+	before := *first
+	taken := tx.takeWhile(run, func(next waitingInput) bool {
 		gathered := next.From == first.From && next.acceptedAt-before.acceptedAt < int64(before.GatherMs)
 		before = next
 		return next.seq == first.seq || run.admits(next) && (gathered || first.Mode != work.Followup && next.Mode == first.Mode)
 	})
-	if err == nil {
+	if tx.err == nil {
 		run.Joined = taken.inputs[1:]
 		run.lastInput.Store(taken.last)
 	}
-	return refused, err
+	return refused
 }
 
-// admit returns the first waiting input that may still run. It ends the inputs before that one, whose session
-// has been reset, deleted or archived since they were accepted.
-func (tx *tx) admit(key string, upTo int64) (first waitingInput, session Session, refused []Ended, err error) {
-	if session, err = findSession(tx.querier, key); ignoreNotFound(err) != nil {
-		return first, session, nil, err
-	}
+// admit returns the first waiting input that may still run, or nil. It ends the inputs before that one, whose
+// session has been reset, deleted or archived since they were accepted.
+func (tx *tx) admit(key string, upTo int64) (_ *waitingInput, session Session, refused []Ended) {
+	session = tx.sessionOrZero(key)
 	for {
-		if first, err = firstWaiting(tx.querier, key, upTo); err != nil {
-			return first, session, refused, err
-		}
+		first, err := firstWaiting(tx.querier, key, upTo)
 		refusal := work.Outcome{Status: work.Failed}
 		switch {
+		case !tx.found(err):
+			return nil, session, refused
 		case first.transcript != session.transcript:
 			refusal.Cause = work.CauseChanged
 			refusal.Error = fmt.Sprintf("session %q changed while starting work (it was reset or deleted); send the message again", key)
 		case session.Archived():
 			refusal.Cause, refusal.Error = work.CauseArchived, ErrArchived.Error()
 		default:
-			return first, session, refused, nil
+			return &first, session, refused
 		}
-		ended, err := tx.settle(first.Input, refusal)
-		if err != nil {
-			return first, session, nil, err
-		}
-		refused = append(refused, ended)
+		refused = append(refused, tx.settle(first.Input, refusal))
 	}
 }
 
 // RejectStaleInputs ends the waiting inputs, up to the sequence number upTo, whose session has been reset,
 // deleted or archived. Claim would do the same, but only once a slot is free.
-func (s *Store) RejectStaleInputs(ctx context.Context, key string, upTo int64) (refused []Ended, err error) {
-	err = s.write(ctx, func(tx *tx) (err error) {
-		_, _, refused, err = tx.admit(key, upTo)
-		return ignoreNotFound(err)
+func (s *Store) RejectStaleInputs(ctx context.Context, key string, upTo int64) ([]Ended, error) {
+	return writeResult(ctx, s, func(tx *tx) ([]Ended, error) {
+		_, _, refused := tx.admit(key, upTo)
+		return refused, nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return refused, nil
 }
 
 // rollOver starts a new transcript because the reset policy says so. Unlike a user's reset, it keeps the
 // waiting inputs.
-func (tx *tx) rollOver(old Session) (Session, error) {
-	fresh, err := tx.newTranscript(old.Key, "")
-	if err != nil {
-		return fresh, err
-	}
-	return fresh, tx.exec(`UPDATE inputs SET transcript = ? WHERE session_key = ? AND run_id IS NULL AND transcript = ?`,
+func (tx *tx) rollOver(old Session) Session {
+	fresh := tx.newTranscript(old.Key, "")
+	tx.exec(`UPDATE inputs SET transcript = ? WHERE session_key = ? AND run_id IS NULL AND transcript = ?`,
 		fresh.transcript, old.Key, old.transcript)
+	return fresh
 }
 
-func (tx *tx) resume(run *Run, row runRow) (err error) {
+func (tx *tx) resume(run *Run, row runRow) {
 	run.ID, run.n, run.Input, run.generation = row.id, row.n, row.input, row.generation+1
 	run.StartedAt, run.ActiveBefore = fromMillis(row.startedAt), time.Duration(row.activeMs)*time.Millisecond
 	run.Resumed, run.Crashed = true, row.state == "running"
-	if run.Session, err = findSession(tx.querier, row.input.SessionKey); err != nil {
-		return err
-	}
-	var lastInput int64
-	if err := tx.row(`SELECT max(seq) FROM inputs WHERE run_id = ?`, run.ID).scan(&lastInput); err != nil {
-		return err
-	}
+	run.Session, run.Open = tx.session(row.input.SessionKey), tx.openCalls(run.n)
+	lastInput, err := value[int64](tx.querier, `SELECT max(seq) FROM inputs WHERE run_id = ?`, run.ID)
+	tx.check(err)
 	run.lastInput.Store(lastInput)
-	if run.modelCalls, err = modelCalls(tx.querier, run.n); err != nil {
-		return err
-	}
+	run.modelCalls, err = modelCalls(tx.querier, run.n)
+	tx.check(err)
 	run.saved = len(run.modelCalls)
-	if err := tx.loadNotices(run); err != nil {
-		return err
-	}
-	if run.Open, err = openCalls(tx.querier, run.n); err != nil {
-		return err
-	}
-	return tx.exec(`UPDATE runs SET state = 'running', generation = ?, crashes = crashes + ? WHERE n = ?`, run.generation, run.Crashed, run.n)
+	tx.loadNotices(run)
+	tx.exec(`UPDATE runs SET state = 'running', generation = ?, crashes = crashes + ? WHERE n = ?`, run.generation, run.Crashed, run.n)
 }
 
 type takenInputs struct {
@@ -192,31 +163,19 @@ type takenInputs struct {
 
 // takeWhile moves inputs from the front of the queue into the run's transcript. It stops at the first one that
 // does not fit, so that they stay in order.
-func (tx *tx) takeWhile(run *Run, fits func(waitingInput) bool) (t takenInputs, err error) {
+func (tx *tx) takeWhile(run *Run, fits func(waitingInput) bool) (t takenInputs) {
 	for upTo := run.options.UpTo(); ; {
 		next, err := firstWaiting(tx.querier, run.Session.Key, upTo)
-		if err != nil || !fits(next) {
-			return t, ignoreNotFound(err)
+		if !tx.found(err) || !fits(next) {
+			return t
 		}
-		if err := tx.loadMessage(&next); err != nil {
-			return t, err
+		tx.loadMessage(&next)
+		t.entries = append(t.entries, tx.appendHistory(run.Session, run.View(), next.History)...)
+		for _, e := range tx.entriesOf(next) {
+			t.entries = append(t.entries, tx.appendEntry(run.Session, run.ID, run.View().Mark(e)))
 		}
-		earlier, err := tx.appendHistory(run.Session, run.View(), next.History)
-		if err != nil {
-			return t, err
-		}
-		t.entries = append(t.entries, earlier...)
-		added, err := tx.entriesOf(next)
-		for i := 0; err == nil && i < len(added); i++ {
-			added[i], err = tx.appendEntry(run.Session, run.ID, run.View().Mark(added[i]))
-		}
-		if err == nil {
-			err = tx.take(next.ID, run.ID)
-		}
-		if err != nil {
-			return t, err
-		}
-		t = takenInputs{inputs: append(t.inputs, next.ID), entries: append(t.entries, added...), last: next.seq}
+		tx.take(next.ID, run.ID)
+		t.inputs, t.last = append(t.inputs, next.ID), next.seq
 	}
 }
 
@@ -238,22 +197,14 @@ func activeRun(q querier, key string) (r runRow, err error) {
 
 // endRun records a run's outcome, and adds a result for each tool call that it left open. Later writes of that
 // run return ErrStale.
-func (tx *tx) endRun(run runRow, outcome work.Outcome) (Ended, error) {
-	session, err := findSession(tx.querier, run.input.SessionKey)
-	if err != nil {
-		return Ended{}, err
-	}
-	if err := tx.closeCalls(run, session); err != nil {
-		return Ended{}, err
-	}
+func (tx *tx) endRun(run runRow, outcome work.Outcome) Ended {
+	session := tx.session(run.input.SessionKey)
+	tx.closeCalls(run, session)
 	outcome.RunID, outcome.SessionKey, outcome.SessionID = run.id, session.Key, session.ID
 	outcome.StartedAt, outcome.EndedAt = fromMillis(run.startedAt), time.Now()
-	if err := tx.exec(`UPDATE runs SET state = 'ended', outcome = ? WHERE n = ?`, asJSON{outcome}, run.n); err != nil {
-		return Ended{}, err
-	}
-	if err := tx.enqueueEnding(run.input, outcome); err != nil {
-		return Ended{}, err
-	}
+	tx.exec(`UPDATE runs SET state = 'ended', outcome = ? WHERE n = ?`, asJSON{outcome}, run.n)
+	tx.enqueueEnding(run.input, outcome)
 	inputs, err := list[string](tx.querier, `SELECT id FROM inputs WHERE run_id = ? ORDER BY seq`, run.id)
-	return tx.updateSubagents(Ended{Inputs: inputs, Outcome: outcome}, err)
+	tx.check(err)
+	return Ended{Inputs: inputs, Outcome: outcome, Subagents: tx.updateSubagents(outcome)}
 }

@@ -9,26 +9,19 @@ import (
 
 // appendHistory takes the conversation that an API client sent with its message, and appends the part that the
 // session does not have yet.
-func (tx *tx) appendHistory(session Session, view transcript.View, history []llm.Message) ([]transcript.Entry, error) {
+func (tx *tx) appendHistory(session Session, view transcript.View, history []llm.Message) (entries []transcript.Entry) {
 	if len(history) == 0 {
-		return nil, nil
+		return nil
 	}
-	known, err := tx.knownHistory(session, history)
-	if err != nil {
-		return nil, err
+	for _, m := range history[tx.knownHistory(session, history):] {
+		entries = append(entries, tx.appendEntry(session, "", view.Mark(transcript.Of(m))))
 	}
-	entries := make([]transcript.Entry, len(history)-known)
-	for i, m := range history[known:] {
-		if entries[i], err = tx.appendEntry(session, "", view.Mark(transcript.Of(m))); err != nil {
-			return nil, err
-		}
-	}
-	return entries, nil
+	return entries
 }
 
 // knownHistory returns how many messages at the start of history the session already has: those up to its
 // latest matching user message, and the replies to that. Replies are not compared, because clients alter them.
-func (tx *tx) knownHistory(session Session, history []llm.Message) (known int, err error) {
+func (tx *tx) knownHistory(session Session, history []llm.Message) (known int) {
 	places := map[string]int{}
 	for i, m := range history {
 		if m.Role == llm.User {
@@ -36,7 +29,7 @@ func (tx *tx) knownHistory(session Session, history []llm.Message) (known int, e
 		}
 	}
 	const lookBack = 2000 // more entries than a turn makes; every other write waits while they are read
-	err = tx.each(`SELECT body FROM entries WHERE transcript = ? ORDER BY seq DESC LIMIT ?`, []any{session.transcript, lookBack}, func(scan func(...any) error) error {
+	err := tx.each(`SELECT body FROM entries WHERE transcript = ? ORDER BY seq DESC LIMIT ?`, []any{session.transcript, lookBack}, func(scan func(...any) error) error {
 		var e transcript.Entry
 		if err := scan(asJSON{&e}); err != nil || e.Message == nil {
 			return err
@@ -52,11 +45,9 @@ func (tx *tx) knownHistory(session Session, history []llm.Message) (known int, e
 		}
 		return nil
 	})
-	if err != nil || known == 0 {
-		return 0, err
-	}
-	for known < len(history) && history[known].Role != llm.User {
+	tx.check(err)
+	for known > 0 && known < len(history) && history[known].Role != llm.User {
 		known++
 	}
-	return known, nil
+	return known
 }

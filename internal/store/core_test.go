@@ -163,8 +163,8 @@ func TestWritesShareACommitAndOneThatFailsIsUndoneAlone(t *testing.T) {
 		for i := range errs {
 			group.Go(func() {
 				errs[i] = b.write(t.Context(), func(tx *tx) error {
-					if _, err := tx.ensureSession(fmt.Sprint(i), ""); err != nil || i != 2 {
-						return err
+					if tx.ensureSession(fmt.Sprint(i), ""); i != 2 {
+						return nil
 					}
 					return refusal
 				})
@@ -195,7 +195,7 @@ func TestFullDiskRefusesNewWorkAndARunWaitsForRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, t.TempDir(), Options{})
 		limit := func(pages int) {
-			b.ok(b.write(t.Context(), func(tx *tx) error { return tx.script(fmt.Sprint("PRAGMA max_page_count = ", pages)) }))
+			b.ok(b.write(t.Context(), func(tx *tx) error { return tx.writer.script(fmt.Sprint("PRAGMA max_page_count = ", pages)) }))
 		}
 		run, large := b.begin("A", "go"), strings.Repeat("x", 100_000)
 		limit(1)
@@ -253,7 +253,7 @@ func TestTwoStoresShareAFolder(t *testing.T) {
 func TestNewerOrForeignFileIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})
-	b.ok(b.write(t.Context(), func(tx *tx) error { return tx.script(`PRAGMA user_version = 999`) }))
+	b.ok(b.write(t.Context(), func(tx *tx) error { return tx.writer.script(`PRAGMA user_version = 999`) }))
 	b.ok(b.Close())
 	newer, err := os.ReadFile(b.Path())
 	b.ok(err)
@@ -272,7 +272,7 @@ func TestAnUnreleasedFormatIsRefused(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	b := newBench(t, dir, Options{})
-	b.ok(b.write(t.Context(), func(tx *tx) error { return tx.script(`PRAGMA user_version = 6`) }))
+	b.ok(b.write(t.Context(), func(tx *tx) error { return tx.writer.script(`PRAGMA user_version = 6`) }))
 	if _, err := Open(t.Context(), dir, Options{}); err == nil || !strings.Contains(err.Error(), "format 6, from a build before the first release") {
 		t.Errorf("got %v", err)
 	}
@@ -291,7 +291,7 @@ func TestPruneForgetsEndedRunsOnly(t *testing.T) {
 		}
 	}
 	b.ok(b.write(t.Context(), func(tx *tx) (err error) { // more than one pass takes
-		return tx.script(`WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 600)
+		return tx.writer.script(`WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 600)
 			INSERT INTO runs (id, session_key, state, started_at, input) SELECT 'old' || i, 'k', 'ended', 1, '{}' FROM c`)
 	}))
 	b.ok(b.Prune(t.Context(), time.Now().Add(time.Hour)))

@@ -26,8 +26,9 @@ func (s *Store) AddDownload(ctx context.Context, d Download, limit int) error {
 		} else if waiting >= limit {
 			return fmt.Errorf("%w (%d), so this one was not accepted; send it again later, or /stop", ErrQueueFull, waiting)
 		}
-		return tx.exec(`INSERT OR IGNORE INTO downloads (id, chat, session_key, created_at, body) VALUES (?, ?, ?, ?, ?)`,
+		tx.exec(`INSERT OR IGNORE INTO downloads (id, chat, session_key, created_at, body) VALUES (?, ?, ?, ?, ?)`,
 			d.InputID, asJSON{d.Chat}, d.SessionKey, now(), string(d.Message))
+		return nil
 	})
 }
 
@@ -59,7 +60,10 @@ func (s *Store) ReplaceDownload(ctx context.Context, inputID string, message jso
 
 // RemoveDownload erases a waiting message, because it has become an input or has been given up.
 func (s *Store) RemoveDownload(ctx context.Context, inputID string) error {
-	return s.write(ctx, func(tx *tx) error { return tx.erase(inputID, `DELETE FROM downloads WHERE id = ?`) })
+	return s.write(ctx, func(tx *tx) error {
+		tx.erase(inputID, `DELETE FROM downloads WHERE id = ?`)
+		return nil
+	})
 }
 
 // WithdrawDownloads erases the messages that wait for a session, and returns their input ids.
@@ -69,9 +73,10 @@ func (s *Store) WithdrawDownloads(ctx context.Context, sessionKey string) ([]str
 		return nil, err
 	}
 	return ids, s.write(ctx, func(tx *tx) error {
-		return tx.erase(sessionKey,
+		tx.erase(sessionKey,
 			`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line) SELECT 'withdrawn:' || id, session_key, 'chat', created_at, '' FROM downloads WHERE session_key = ?`,
 			`DELETE FROM downloads WHERE session_key = ?`)
+		return nil
 	})
 }
 

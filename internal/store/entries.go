@@ -11,38 +11,37 @@ import (
 
 // appendEntry adds e to the end of a session's transcript, and updates the transcript's title, counters and
 // usage.
-func (tx *tx) appendEntry(session Session, runID string, e transcript.Entry) (transcript.Entry, error) {
+func (tx *tx) appendEntry(session Session, runID string, e transcript.Entry) transcript.Entry {
 	const titleBytes = 80
 	title := ""
 	if e.Is(llm.User) && !e.Message.Synthetic {
 		title = texts.Line(e.Message.Text(), titleBytes)
 	}
 	e.RunID = runID
-	err := tx.row(`UPDATE transcripts SET last_seq = last_seq + 1, title = iif(title = '', ?, title) WHERE n = ? RETURNING last_seq`,
-		title, session.transcript).scan(&e.Seq)
-	if err != nil {
-		return e, err
-	}
-	if err := tx.exec(`INSERT INTO entries (transcript, seq, body) VALUES (?, ?, ?)`, session.transcript, e.Seq, asJSON{e}); err != nil {
-		return e, err
-	}
-
+	tx.check(tx.row(`UPDATE transcripts SET last_seq = last_seq + 1, title = iif(title = '', ?, title) WHERE n = ? RETURNING last_seq`,
+		title, session.transcript).scan(&e.Seq))
+	tx.exec(`INSERT INTO entries (transcript, seq, body) VALUES (?, ?, ?)`, session.transcript, e.Seq, asJSON{e})
 	switch {
 	case e.Compaction != nil:
-		err = tx.exec(`UPDATE transcripts SET live_from = ?, context_tokens = ?, compactions = compactions + 1 WHERE n = ?`,
+		tx.exec(`UPDATE transcripts SET live_from = ?, context_tokens = ?, compactions = compactions + 1 WHERE n = ?`,
 			min(e.Compaction.FirstKept, e.Seq), e.Compaction.TokensAfter, session.transcript)
 	case e.Is(llm.Assistant) && e.Message.Usage.Prompt() > 0:
 		m, u := e.Message, e.Message.Usage
-		err = tx.exec(`UPDATE transcripts SET provider = ?, model = ?, context_tokens = ? WHERE n = ?`,
+		tx.exec(`UPDATE transcripts SET provider = ?, model = ?, context_tokens = ? WHERE n = ?`,
 			m.Provider, m.Model, u.Prompt()+u.Output, session.transcript)
-		if err == nil && runID == "" { // an imported reply; a run's calls are counted as they are recorded
-			err = tx.addToTranscript(session, u)
+		if runID == "" { // an imported reply; a run's calls are counted as they are recorded
+			tx.addToTranscript(session, u)
 		}
 	}
-	if err != nil {
-		return e, err
-	}
-	return e, tx.exec(`UPDATE sessions SET updated_at = ? WHERE key = ?`, now(), session.Key)
+	tx.exec(`UPDATE sessions SET updated_at = ? WHERE key = ?`, now(), session.Key)
+	return e
+}
+
+// syntheticEntry returns a message to the model that chela has written, and not the user.
+func syntheticEntry(text string) transcript.Entry {
+	m := llm.UserText(text)
+	m.Synthetic = true
+	return transcript.Of(m)
 }
 
 // Entries returns the entries of a session's transcript whose sequence numbers are at least from and less than

@@ -2,16 +2,15 @@ package store
 
 import (
 	"context"
-	"errors"
 )
 
 // AddGroupHistory keeps a group message that was not addressed to the agent, as context for its next turn
 // there. Only the newest limit messages are kept.
 func (s *Store) AddGroupHistory(ctx context.Context, sessionKey, key, line string, limit int) error {
 	return s.write(ctx, func(tx *tx) error {
-		return errors.Join(
-			tx.exec(`INSERT OR IGNORE INTO overheard (session_key, key, line) VALUES (?, ?, ?)`, sessionKey, key, line),
-			tx.exec(`DELETE FROM overheard WHERE n IN (SELECT n FROM overheard WHERE session_key = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`, sessionKey, limit))
+		tx.exec(`INSERT OR IGNORE INTO overheard (session_key, key, line) VALUES (?, ?, ?)`, sessionKey, key, line)
+		tx.exec(`DELETE FROM overheard WHERE n IN (SELECT n FROM overheard WHERE session_key = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`, sessionKey, limit)
+		return nil
 	})
 }
 

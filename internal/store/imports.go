@@ -24,21 +24,20 @@ func (s *Store) ImportNotes(ctx context.Context) (map[string]string, error) {
 
 // SaveImportNotes records notes for later imports. A note with an empty value is removed.
 func (s *Store) SaveImportNotes(ctx context.Context, notes map[string]string) error {
-	return s.write(ctx, func(tx *tx) error { return tx.saveImportNotes(notes) })
+	return s.write(ctx, func(tx *tx) error {
+		tx.saveImportNotes(notes)
+		return nil
+	})
 }
 
-func (tx *tx) saveImportNotes(notes map[string]string) (err error) {
+func (tx *tx) saveImportNotes(notes map[string]string) {
 	for name, value := range notes {
 		if value == "" {
-			err = tx.exec(`DELETE FROM imported WHERE name = ?`, name)
+			tx.exec(`DELETE FROM imported WHERE name = ?`, name)
 		} else {
-			err = tx.exec(`INSERT OR REPLACE INTO imported VALUES (?, ?)`, name, value)
-		}
-		if err != nil {
-			return err
+			tx.exec(`INSERT OR REPLACE INTO imported VALUES (?, ?)`, name, value)
 		}
 	}
-	return nil
 }
 
 // TranscriptLength returns how many entries a transcript has, or ErrNotFound. It also finds one that is still
@@ -66,51 +65,39 @@ type ImportBatch struct {
 // ImportBatch commits a batch, or returns ErrImportConflict.
 func (s *Store) ImportBatch(ctx context.Context, p ImportBatch) error {
 	return s.write(ctx, func(tx *tx) error {
-		err := tx.exec(`INSERT INTO transcripts (id, session_key, created_at) SELECT ?, '', ? WHERE ? = 0 ON CONFLICT (id) DO NOTHING`,
+		tx.exec(`INSERT INTO transcripts (id, session_key, created_at) SELECT ?, '', ? WHERE ? = 0 ON CONFLICT (id) DO NOTHING`,
 			p.ID, p.Created.UnixMilli(), p.After)
-		if err != nil {
-			return err
-		}
 		var into Session
-		err = tx.row(`SELECT n FROM transcripts WHERE id = ? AND last_seq = ?`, p.ID, p.After).scan(&into.transcript)
-		if errors.Is(err, ErrNotFound) {
+		if !tx.found(tx.row(`SELECT n FROM transcripts WHERE id = ? AND last_seq = ?`, p.ID, p.After).scan(&into.transcript)) {
 			return ErrImportConflict
 		}
-		for i := 0; err == nil && i < len(p.Entries); i++ {
-			_, err = tx.appendEntry(into, "", p.Entries[i])
+		for _, e := range p.Entries {
+			tx.appendEntry(into, "", e)
 		}
-		if err == nil && p.Key != "" {
-			err = tx.attachTranscript(into.transcript, p)
+		if p.Key != "" {
+			tx.attachTranscript(into.transcript, p)
 		}
-		if err != nil {
-			return err
-		}
-		return errors.Join(tx.saveImportNotes(p.Notes),
-			tx.exec(`UPDATE sessions SET updated_at = max(updated_at, ?2) WHERE transcript = ?1 AND key = (SELECT session_key FROM transcripts WHERE n = ?1)`,
-				into.transcript, p.Updated.UnixMilli()))
+		tx.saveImportNotes(p.Notes)
+		tx.exec(`UPDATE sessions SET updated_at = max(updated_at, ?2) WHERE transcript = ?1 AND key = (SELECT session_key FROM transcripts WHERE n = ?1)`,
+			into.transcript, p.Updated.UnixMilli())
+		return nil
 	})
 }
 
-func (tx *tx) attachTranscript(n int64, p ImportBatch) error {
-	err := errors.Join(
-		tx.exec(`DELETE FROM sessions WHERE transcript = ?1 AND key = (SELECT session_key FROM transcripts WHERE n = ?1) AND key != ?2`, n, p.Key),
-		tx.exec(`UPDATE transcripts SET session_key = ? WHERE n = ?`, p.Key, n))
-	if err == nil && !p.Current {
-		_, err = tx.ensureSession(p.Key, "")
+func (tx *tx) attachTranscript(n int64, p ImportBatch) {
+	tx.exec(`DELETE FROM sessions WHERE transcript = ?1 AND key = (SELECT session_key FROM transcripts WHERE n = ?1) AND key != ?2`, n, p.Key)
+	tx.exec(`UPDATE transcripts SET session_key = ? WHERE n = ?`, p.Key, n)
+	if !p.Current {
+		tx.ensureSession(p.Key, "")
+		return
 	}
-	if err != nil || !p.Current {
-		return err
-	}
-	old, err := findSession(tx.querier, p.Key)
-	if ignoreNotFound(err) != nil {
-		return err
-	} else if old.ID != p.Replaces.ID || old.Entries != p.Replaces.Entries {
-		return ErrImportConflict
+	if old := tx.sessionOrZero(p.Key); old.ID != p.Replaces.ID || old.Entries != p.Replaces.Entries {
+		tx.check(ErrImportConflict)
 	}
 	var archived int64
 	if !p.Archived.IsZero() {
 		archived = p.Archived.UnixMilli()
 	}
-	return tx.exec(`INSERT INTO sessions (key, transcript, updated_at, archived_at) VALUES (?1, ?2, ?3, ?4)
+	tx.exec(`INSERT INTO sessions (key, transcript, updated_at, archived_at) VALUES (?1, ?2, ?3, ?4)
 		ON CONFLICT (key) DO UPDATE SET transcript = ?2, updated_at = ?3`, p.Key, n, p.Updated.UnixMilli(), archived)
 }

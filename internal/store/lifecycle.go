@@ -21,48 +21,36 @@ type Changed struct {
 }
 
 // changeSession ends the session's run, stops its sub-agents and calls alter, in one transaction.
-func (s *Store) changeSession(ctx context.Context, key, what string, alter func(*tx) (Session, error)) (c Changed, err error) {
-	err = s.write(ctx, func(tx *tx) error {
-		c = Changed{}
-		run, err := activeRun(tx.querier, key)
-		if err == nil {
-			var ended Ended
-			ended, err = tx.endRun(run, work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped, because the session was " + what})
-			c.Interrupted = &ended
+func (s *Store) changeSession(ctx context.Context, key, what string, alter func(*tx) Session) (Changed, error) {
+	return writeResult(ctx, s, func(tx *tx) (c Changed, _ error) {
+		if run, err := activeRun(tx.querier, key); tx.found(err) {
+			c.Interrupted = new(tx.endRun(run, work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped, because the session was " + what}))
 		}
-		if ignoreNotFound(err) != nil {
-			return err
-		}
-		if c.Subagents, err = tx.stopSubagents(key, ""); err != nil {
-			return err
-		}
-		c.Session, err = alter(tx)
-		return err
+		c.Subagents = tx.stopSubagents(key, "")
+		c.Session = alter(tx)
+		return c, nil
 	})
-	return c, err
 }
 
 // Reset gives a session an empty transcript, and creates the session if it is new. The old transcript can
 // still be read by its id.
 func (s *Store) Reset(ctx context.Context, key string) (Changed, error) {
-	return s.changeSession(ctx, key, "reset", func(tx *tx) (Session, error) { return tx.newTranscript(key, "") })
+	return s.changeSession(ctx, key, "reset", func(tx *tx) Session { return tx.newTranscript(key, "") })
 }
 
 // Archive makes a session refuse new work.
 func (s *Store) Archive(ctx context.Context, key string) (Changed, error) {
-	return s.changeSession(ctx, key, "archived", func(tx *tx) (Session, error) { return tx.setArchived(key, now()) })
+	return s.changeSession(ctx, key, "archived", func(tx *tx) Session { return tx.setArchived(key, now()) })
 }
 
 // Unarchive undoes Archive.
 func (s *Store) Unarchive(ctx context.Context, key string) (Session, error) {
-	return writeResult(ctx, s, func(tx *tx) (Session, error) { return tx.setArchived(key, 0) })
+	return writeResult(ctx, s, func(tx *tx) (Session, error) { return tx.setArchived(key, 0), nil })
 }
 
-func (tx *tx) setArchived(key string, at int64) (Session, error) {
-	if err := tx.exec(`UPDATE sessions SET archived_at = ? WHERE key = ?`, at, key); err != nil {
-		return Session{}, err
-	}
-	return findSession(tx.querier, key)
+func (tx *tx) setArchived(key string, at int64) Session {
+	tx.exec(`UPDATE sessions SET archived_at = ? WHERE key = ?`, at, key)
+	return tx.session(key)
 }
 
 // Delete erases a session with all its text, including replies that have not been sent yet. Its usage is kept,
@@ -78,21 +66,19 @@ func (s *Store) DeleteTemporary(ctx context.Context, key string) (Changed, error
 }
 
 func (s *Store) delete(ctx context.Context, key string, keepDeliveries bool) (Changed, error) {
-	return s.changeSession(ctx, key, "deleted", func(tx *tx) (Session, error) {
-		session, err := findSession(tx.querier, key)
-		if err == nil && !keepDeliveries {
-			err = s.eraseDeliveries(tx, key)
-		}
-		if err != nil {
-			return session, err
+	return s.changeSession(ctx, key, "deleted", func(tx *tx) Session {
+		session := tx.session(key)
+		if !keepDeliveries {
+			s.eraseDeliveries(tx, key)
 		}
 		s.cache.take(session.transcript, 0)
-		return session, tx.eraseSession(key)
+		tx.eraseSession(key)
+		return session
 	})
 }
 
-func (tx *tx) eraseSession(key string) error {
-	return tx.erase(key,
+func (tx *tx) eraseSession(key string) {
+	tx.erase(key,
 		`DELETE FROM entries WHERE transcript IN (SELECT n FROM transcripts WHERE session_key = ?)`,
 		`DELETE FROM transcripts WHERE session_key = ?`,
 		`DELETE FROM sessions WHERE key = ?`,
@@ -107,45 +93,35 @@ func (tx *tx) eraseSession(key string) error {
 }
 
 // erase runs statements that each take arg, and overwrites the deleted data in the file.
-func (tx *tx) erase(arg any, statements ...string) error {
-	if err := tx.script(`PRAGMA secure_delete = ON`); err != nil {
-		return err
-	}
-	var err error
+func (tx *tx) erase(arg any, statements ...string) {
+	tx.check(tx.writer.script(`PRAGMA secure_delete = ON`))
 	for _, statement := range statements {
-		err = errors.Join(err, tx.exec(statement, arg))
+		tx.exec(statement, arg)
 	}
-	return errors.Join(err, tx.script(`PRAGMA secure_delete = OFF`))
+	tx.check(tx.writer.script(`PRAGMA secure_delete = OFF`))
 }
 
 // Import stores entries as the transcript of the session at key. Unless replace is set, it returns ErrExists
 // if the session already has a conversation.
 func (s *Store) Import(ctx context.Context, key, wantedID string, entries []transcript.Entry, replace bool) (Changed, error) {
-	return s.changeSession(ctx, key, "replaced by an import", func(tx *tx) (Session, error) {
-		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {
-			return old, err
-		} else if old.Entries > 0 && !replace {
-			return old, ErrExists
+	return s.changeSession(ctx, key, "replaced by an import", func(tx *tx) Session {
+		if tx.sessionOrZero(key).Entries > 0 && !replace {
+			tx.check(ErrExists)
 		}
-		session, err := tx.newTranscript(key, wantedID)
-		for i := 0; err == nil && i < len(entries); i++ {
-			_, err = tx.appendEntry(session, "", entries[i])
+		session := tx.newTranscript(key, wantedID)
+		for _, e := range entries {
+			tx.appendEntry(session, "", e)
 		}
-		if err != nil {
-			return session, err
-		}
-		return findSession(tx.querier, key)
+		return tx.session(key)
 	})
 }
 
 // ResetUnlessArchived is Reset for a guest, who may not bring an archived session back. It returns ErrArchived
 // for such a session.
 func (s *Store) ResetUnlessArchived(ctx context.Context, key string) (Changed, error) {
-	return s.changeSession(ctx, key, "reset", func(tx *tx) (Session, error) {
-		if old, err := findSession(tx.querier, key); ignoreNotFound(err) != nil {
-			return old, err
-		} else if old.Archived() {
-			return old, ErrArchived
+	return s.changeSession(ctx, key, "reset", func(tx *tx) Session {
+		if tx.sessionOrZero(key).Archived() {
+			tx.check(ErrArchived)
 		}
 		return tx.newTranscript(key, "")
 	})

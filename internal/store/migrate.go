@@ -36,8 +36,8 @@ func Migrations() (all []Migration) {
 
 // missingMigrations returns those that the database has not had, or why its format cannot be used.
 func missingMigrations(q querier) ([]Migration, error) {
-	var format int
-	if err := q.row(`PRAGMA user_version`).scan(&format); err != nil {
+	format, err := value[int](q, `PRAGMA user_version`)
+	if err != nil {
 		return nil, err
 	}
 	all := Migrations()
@@ -68,7 +68,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	return s.write(ctx, func(tx *tx) error {
 		missing, err := missingMigrations(tx.querier) // another process may have been first
 		for _, m := range missing {
-			if err := tx.script(fmt.Sprintf("%s\nPRAGMA user_version = %d", m.Script, m.Format)); err != nil {
+			if err := tx.writer.script(fmt.Sprintf("%s\nPRAGMA user_version = %d", m.Script, m.Format)); err != nil {
 				return fmt.Errorf("upgrading to format %d: %w", m.Format, err)
 			}
 		}

@@ -38,9 +38,8 @@ func (s *Store) KeyLimits(ctx context.Context, scope string) (limits work.KeyLim
 // SetKeyLimits records limits, and forgets those that have expired.
 func (s *Store) SetKeyLimits(ctx context.Context, scope string, limits work.KeyLimits) error {
 	return s.write(ctx, func(tx *tx) error {
-		if err := tx.exec(`DELETE FROM key_limits WHERE until <= ?`, now()); err != nil {
-			return err
-		}
-		return tx.exec(`INSERT OR REPLACE INTO key_limits VALUES (?, ?, ?)`, scope, limits.Until.UnixMilli(), asJSON{limits})
+		tx.exec(`DELETE FROM key_limits WHERE until <= ?`, now())
+		tx.exec(`INSERT OR REPLACE INTO key_limits VALUES (?, ?, ?)`, scope, limits.Until.UnixMilli(), asJSON{limits})
+		return nil
 	})
 }

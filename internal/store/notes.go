@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -63,7 +62,8 @@ func (s *Store) AddNote(ctx context.Context, a PendingNote) error {
 		} else if waiting >= maxEvents {
 			return fmt.Errorf("%w (%d) for the next heartbeat; send it again later", ErrQueueFull, waiting)
 		}
-		return tx.addNote(a, NoteNews, keptNews)
+		tx.addNote(a, NoteNews, keptNews)
+		return nil
 	})
 }
 
@@ -73,20 +73,17 @@ func (s *Store) AddNote(ctx context.Context, a PendingNote) error {
 func (s *Store) AddEditNote(ctx context.Context, inputID, sessionKey, kind, note string) error {
 	prefix, revision := "change:"+inputID+"#", digest(note)
 	return s.write(ctx, func(tx *tx) error {
-		if err := tx.row(`SELECT 1 FROM asides WHERE key = ?`, prefix+revision).scan(new(int)); !errors.Is(err, ErrNotFound) {
-			return err
+		if tx.exists(`SELECT 1 FROM asides WHERE key = ?`, prefix+revision) {
+			return nil
 		}
 		line := note
-		switch added, err := tx.update(`UPDATE inputs SET message = json_insert(message, '$.content[#]', json(?)) WHERE id = ? AND run_id IS NULL`,
-			asJSON{llm.Text(note)}, inputID); {
-		case err != nil:
-			return err
-		case added > 0:
+		if tx.exec(`UPDATE inputs SET message = json_insert(message, '$.content[#]', json(?)) WHERE id = ? AND run_id IS NULL`,
+			asJSON{llm.Text(note)}, inputID) > 0 {
 			line = ""
 		}
-		return errors.Join(
-			tx.exec(`DELETE FROM asides WHERE key >= ?1 AND key < ?1 || char(127)`, prefix),
-			tx.addNote(PendingNote{Key: prefix + revision, SessionKey: sessionKey, Kind: kind, Line: line}, kind, keptChatNotes))
+		tx.exec(`DELETE FROM asides WHERE key >= ?1 AND key < ?1 || char(127)`, prefix)
+		tx.addNote(PendingNote{Key: prefix + revision, SessionKey: sessionKey, Kind: kind, Line: line}, kind, keptChatNotes)
+		return nil
 	})
 }
 
@@ -95,74 +92,63 @@ func (s *Store) PendingNoteKinds(ctx context.Context, sessionKey string) ([]stri
 	return list[string](s.reader(ctx), `SELECT DISTINCT kind FROM asides WHERE session_key = ? AND line != ''`, sessionKey)
 }
 
-func (tx *tx) addNotifications(t Notifications) error {
+func (tx *tx) addNotifications(t Notifications) {
 	for _, m := range t.Messages {
-		if _, err := tx.enqueue(m.Key, m.RunID, m.Outgoing); err != nil {
-			return err
-		}
+		tx.enqueue(m.Key, m.RunID, m.Outgoing)
 	}
 	for _, a := range t.Notes {
-		if err := tx.addNote(a, NoteNews, keptNews); err != nil {
-			return err
-		}
+		tx.addNote(a, NoteNews, keptNews)
 	}
-	return nil
 }
 
 // addNote adds a note unless its key has been used, and keeps only the session's newest notes of one kind.
-func (tx *tx) addNote(n PendingNote, limitedKind string, limit int) error {
-	return errors.Join(
-		tx.exec(`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line) VALUES (?, ?, ?, ?, ?)`, n.Key, n.SessionKey, n.Kind, now(), n.Line),
-		tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
-			n.SessionKey, limitedKind, limit))
+func (tx *tx) addNote(n PendingNote, limitedKind string, limit int) {
+	tx.exec(`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line) VALUES (?, ?, ?, ?, ?)`, n.Key, n.SessionKey, n.Kind, now(), n.Line)
+	tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
+		n.SessionKey, limitedKind, limit)
 }
 
 // entriesOf returns the entries that an input adds to the transcript, and consumes the notes that go with it.
 // Notes are consumed this late so that none is lost with an input that is withdrawn from the queue.
-func (tx *tx) entriesOf(in waitingInput) ([]transcript.Entry, error) {
+func (tx *tx) entriesOf(in waitingInput) []transcript.Entry {
 	e := in.entry()
-	if public, err := tx.takeChatNotes(in); err != nil {
-		return nil, err
-	} else if public != "" {
+	if public := tx.takeChatNotes(in); public != "" {
 		e.Message.Preamble = public + "\n" + e.Message.Preamble
 	}
-	notes, err := tx.takeNotes(in)
 	e.VisibleInChat = in.Audience().OwnerInPublic() && in.VisibleInChat()
-	switch {
-	case err != nil || notes == "":
+	switch notes := tx.takeNotes(in); {
+	case notes == "":
 	case e.VisibleInChat: // guests will see the message, and must not see the notes
-		private := llm.UserText(notes)
-		private.Synthetic = true
-		return []transcript.Entry{transcript.Of(private), e}, nil
+		return []transcript.Entry{syntheticEntry(notes), e}
 	default:
 		e.Message.Preamble = notes + "\n\n" + e.Message.Preamble
 	}
-	return []transcript.Entry{e}, err
+	return []transcript.Entry{e}
 }
 
 // takeChatNotes returns the notes that anyone's turn may read.
-func (tx *tx) takeChatNotes(in waitingInput) (string, error) {
+func (tx *tx) takeChatNotes(in waitingInput) string {
 	if in.Call != nil {
-		return "", nil
+		return ""
 	}
 	return tx.consumeNotes(` WHERE session_key = ? AND line != '' AND kind = ?`, in.SessionKey, NoteChat)
 }
 
 // takeNotes consumes the notes that were waiting for the owner's next turn when the input arrived. Later notes
 // stay, because the turn's tools were chosen without regard to them.
-func (tx *tx) takeNotes(in waitingInput) (string, error) {
+func (tx *tx) takeNotes(in waitingInput) string {
 	// If other people will read the reply, the notes are left for the owner's own next turn in this session.
 	forOthers := in.Options.Public && (in.From.Local || work.Shared(in.SessionKey))
 	if !in.From.Owner || in.Call != nil || forOthers {
-		return "", nil
+		return ""
 	}
 	return tx.consumeNotes(` WHERE session_key = ? AND line != '' AND at <= ?`, in.SessionKey, in.acceptedAt)
 }
 
-func (tx *tx) consumeNotes(where string, args ...any) (string, error) {
+func (tx *tx) consumeNotes(where string, args ...any) string {
 	lines, err := list[string](tx.querier, `SELECT line FROM asides`+where+` ORDER BY n`, args...)
-	if err != nil || len(lines) == 0 {
-		return "", err
+	if tx.check(err); len(lines) > 0 {
+		tx.exec(`UPDATE asides SET line = ''`+where, args...)
 	}
-	return strings.Join(lines, "\n\n"), tx.exec(`UPDATE asides SET line = ''`+where, args...)
+	return strings.Join(lines, "\n\n")
 }

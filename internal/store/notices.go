@@ -20,14 +20,12 @@ func (r *Run) Notices() []string {
 }
 
 // saveNotices stores the run's notices in the JSON of its input, which is erased when the session is deleted.
-func (tx *tx) saveNotices(r *Run) error {
-	notices := r.Notices()
-	if len(notices) == 0 {
-		return nil
+func (tx *tx) saveNotices(r *Run) {
+	if notices := r.Notices(); len(notices) > 0 {
+		tx.exec(`UPDATE runs SET input = json_set(input, '$.notices', json(?)) WHERE n = ?`, asJSON{notices}, r.n)
 	}
-	return tx.exec(`UPDATE runs SET input = json_set(input, '$.notices', json(?)) WHERE n = ?`, asJSON{notices}, r.n)
 }
 
-func (tx *tx) loadNotices(r *Run) error {
-	return tx.row(`SELECT coalesce(input -> '$.notices', 'null') FROM runs WHERE n = ?`, r.n).scan(asJSON{&r.notices})
+func (tx *tx) loadNotices(r *Run) {
+	tx.check(tx.row(`SELECT coalesce(input -> '$.notices', 'null') FROM runs WHERE n = ?`, r.n).scan(asJSON{&r.notices}))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -50,10 +49,10 @@ func listDeliveries(q querier, where string, args ...any) ([]Delivery, error) {
 // Enqueue adds a message to the outbox, behind the others for its chat, and returns its id. If the key has
 // been used before, it adds nothing and returns the earlier id. key and runID may be empty.
 func (s *Store) Enqueue(ctx context.Context, key, runID string, out work.Outgoing) (int64, error) {
-	return writeResult(ctx, s, func(tx *tx) (int64, error) { return tx.enqueue(key, runID, out) })
+	return writeResult(ctx, s, func(tx *tx) (int64, error) { return tx.enqueue(key, runID, out), nil })
 }
 
-func (tx *tx) enqueue(key, runID string, out work.Outgoing) (id int64, err error) {
+func (tx *tx) enqueue(key, runID string, out work.Outgoing) (id int64) {
 	tx.outboxChanged()
 	if reply := out.Reply; reply != nil {
 		if reply.Owner {
@@ -61,26 +60,22 @@ func (tx *tx) enqueue(key, runID string, out work.Outgoing) (id int64, err error
 		}
 		if reply.Attached != nil {
 			out.Files = reply.Attached.Files
-			if err := tx.noteUnattached(runID, *reply); err != nil {
-				return 0, err
-			}
+			tx.noteUnattached(runID, *reply)
 		}
 	}
-	err = tx.row(`INSERT INTO outbox (key, run_id, chat, digest, state, created_at, body) VALUES (?, ?, ?, ?, 'pending', ?, ?)
+	tx.check(tx.row(`INSERT INTO outbox (key, run_id, chat, digest, state, created_at, body) VALUES (?, ?, ?, ?, 'pending', ?, ?)
 			ON CONFLICT (key) DO UPDATE SET key = key RETURNING n`,
-		sql.NullString{String: key, Valid: key != ""}, runID, asJSON{out.Route.Chat()}, digest(out.Text), now(), asJSON{out}).scan(&id)
-	return id, err
+		sql.NullString{String: key, Valid: key != ""}, runID, asJSON{out.Route.Chat()}, digest(out.Text), now(), asJSON{out}).scan(&id))
+	return id
 }
 
 // noteUnattached leaves a note that tells the model which files of its reply could not be attached.
-func (tx *tx) noteUnattached(runID string, reply work.ReplyInfo) error {
+func (tx *tx) noteUnattached(runID string, reply work.ReplyInfo) {
 	const most = 10
-	failures := reply.Attached.Failures
-	if len(failures) == 0 {
-		return nil
+	if failures := reply.Attached.Failures; len(failures) > 0 {
+		line := fmt.Sprintf("[Not every file of your last reply was sent: %s]", strings.Join(failures[:min(len(failures), most)], " "))
+		tx.addNote(PendingNote{Key: "unattached:" + runID, SessionKey: reply.SessionKey, Kind: NoteKind(reply.SessionKey, reply.Owner), Line: line}, NoteNews, keptNews)
 	}
-	line := fmt.Sprintf("[Not every file of your last reply was sent: %s]", strings.Join(failures[:min(len(failures), most)], " "))
-	return tx.addNotifications(Notifications{Notes: []PendingNote{{Key: "unattached:" + runID, SessionKey: reply.SessionKey, Kind: NoteKind(reply.SessionKey, reply.Owner), Line: line}}})
 }
 
 // digest is the same for texts that a person would read as the same.
@@ -90,17 +85,12 @@ func digest(text string) string {
 
 // enqueueEnding puts a run's reply or error in the outbox, unless the run has already sent the same text to
 // that chat.
-func (tx *tx) enqueueEnding(in work.Input, outcome work.Outcome) error {
+func (tx *tx) enqueueEnding(in work.Input, outcome work.Outcome) {
+	const sent = `SELECT 1 FROM outbox WHERE run_id = ? AND chat = ? AND digest = ? AND state != 'failed'`
 	out, ok := in.Outgoing(outcome)
-	if !ok {
-		return nil
+	if ok && (outcome.Reply == "" || !tx.exists(sent, outcome.RunID, asJSON{out.Route.Chat()}, digest(outcome.Reply))) {
+		tx.enqueue("", outcome.RunID, out)
 	}
-	err := tx.row(`SELECT 1 FROM outbox WHERE run_id = ? AND chat = ? AND digest = ? AND state != 'failed'`,
-		outcome.RunID, asJSON{out.Route.Chat()}, digest(outcome.Reply)).scan(new(int))
-	if errors.Is(err, ErrNotFound) || err == nil && outcome.Reply == "" {
-		_, err = tx.enqueue("", outcome.RunID, out)
-	}
-	return err
 }
 
 // OutboxChanged returns a channel that is signalled when this process has committed something to be sent.
@@ -149,11 +139,10 @@ func (s *Store) SaveDelivery(ctx context.Context, d Delivery, usedPreview bool) 
 		d.Message, d.Parts = work.Outgoing{Route: d.Message.Route}, nil
 	}
 	return s.write(ctx, func(tx *tx) error {
-		err := tx.saveDelivery(d)
-		if err == nil && usedPreview {
-			err = tx.exec(`DELETE FROM previews WHERE run_id = ?`, d.RunID)
+		if usedPreview {
+			tx.exec(`DELETE FROM previews WHERE run_id = ?`, d.RunID)
 		}
-		return err
+		return tx.saveDelivery(d)
 	})
 }
 
@@ -176,10 +165,9 @@ func (s *Store) RedirectDelivery(ctx context.Context, d Delivery) error {
 func (s *Store) FailDelivery(ctx context.Context, d Delivery, n Notifications) error {
 	d.State = DeliveryFailed
 	return s.write(ctx, func(tx *tx) error {
-		if err := tx.saveDelivery(d); err != nil {
-			return err
-		}
-		return tx.addNotifications(n)
+		tx.check(tx.saveDelivery(d))
+		tx.addNotifications(n)
+		return nil
 	})
 }
 
@@ -196,17 +184,17 @@ func (s *Store) RunInput(ctx context.Context, runID string) (in work.Input, err 
 }
 
 // eraseDeliveries erases a session's unsent deliveries and the copies of their files.
-func (s *Store) eraseDeliveries(tx *tx, sessionKey string) error {
+func (s *Store) eraseDeliveries(tx *tx, sessionKey string) {
 	const unsent = `INDEXED BY outbox_open WHERE state != 'sent'
 		AND (body ->> '$.reply.sessionKey' = ?1 OR run_id IN (SELECT id FROM runs WHERE session_key = ?1))`
 	all, err := listDeliveries(tx.querier, unsent, sessionKey)
-	if err != nil || len(all) == 0 {
-		return err
+	if tx.check(err); len(all) == 0 {
+		return
 	}
 	for _, d := range all {
 		tx.afterCommit = append(tx.afterCommit, func() { s.RemoveAttachments(d.Message.Files...) })
 	}
-	return tx.erase(sessionKey, `DELETE FROM outbox `+unsent)
+	tx.erase(sessionKey, `DELETE FROM outbox `+unsent)
 }
 
 // RetryDelivery makes a failed delivery pending again. Sending continues with the first part that was not

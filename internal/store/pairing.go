@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"chela/internal/core/work"
@@ -64,41 +63,30 @@ func (s *Store) RequestPairing(ctx context.Context, p Pairing, text string) (mad
 	if no, err := refused(s.reader(ctx)); no || err != nil { // so that a flood of strangers costs no writes
 		return false, err
 	}
-	err = s.write(ctx, func(tx *tx) error {
-		no, err := refused(tx.querier)
-		if made = !no; no || err != nil {
-			return err
+	return writeResult(ctx, s, func(tx *tx) (bool, error) {
+		if no, err := refused(tx.querier); no || err != nil {
+			return false, err
 		}
-		err = errors.Join(tx.exec(`DELETE FROM pairings WHERE code IS NOT NULL AND since <= ?`, now()-pairingCooldown.Milliseconds()),
-			tx.exec(`INSERT OR REPLACE INTO pairings VALUES (?, ?, ?, ?, ?, ?, 0, ?)`, p.Channel, p.Account, p.Sender, p.Name, p.ChatID, p.Code, now()))
-		if err == nil {
-			_, err = tx.enqueue("", "", work.Outgoing{Route: p.Route(), Text: text})
-		}
-		return err
+		tx.exec(`DELETE FROM pairings WHERE code IS NOT NULL AND since <= ?`, now()-pairingCooldown.Milliseconds())
+		tx.exec(`INSERT OR REPLACE INTO pairings VALUES (?, ?, ?, ?, ?, ?, 0, ?)`, p.Channel, p.Account, p.Sender, p.Name, p.ChatID, p.Code, now())
+		tx.enqueue("", "", work.Outgoing{Route: p.Route(), Text: text})
+		return true, nil
 	})
-	return made && err == nil, err
 }
 
 // ApprovePairing approves the sender whose code has not expired, and sends them the welcome message. makeOwner
 // decides whether they become an owner; hasOwner tells it whether the channel already has a paired owner.
-func (s *Store) ApprovePairing(ctx context.Context, channel, code, welcome string, makeOwner func(p Pairing, hasOwner bool) bool) (p Pairing, err error) {
-	err = s.write(ctx, func(tx *tx) error {
-		p, err = firstOf(listPairings(tx.querier, `WHERE ?1 IN ('', channel) AND code = ?2 AND since > ?3`, channel, code, codesSince()))
+func (s *Store) ApprovePairing(ctx context.Context, channel, code, welcome string, makeOwner func(p Pairing, hasOwner bool) bool) (Pairing, error) {
+	return writeResult(ctx, s, func(tx *tx) (Pairing, error) {
+		p, err := firstOf(listPairings(tx.querier, `WHERE ?1 IN ('', channel) AND code = ?2 AND since > ?3`, channel, code, codesSince()))
 		if err != nil {
-			return err
+			return p, err
 		}
-		var hasOwner bool
-		if err := tx.row(`SELECT count(*) > 0 FROM pairings WHERE channel = ? AND owner`, p.Channel).scan(&hasOwner); err != nil {
-			return err
-		}
-		p.Owner, p.Code = makeOwner(p, hasOwner), ""
-		if err := tx.exec(`UPDATE pairings SET code = NULL, owner = ?, since = ? WHERE code = ?`, p.Owner, now(), code); err != nil {
-			return err
-		}
-		_, err = tx.enqueue("", "", work.Outgoing{Route: p.Route(), Text: welcome})
-		return err
+		p.Owner, p.Code = makeOwner(p, tx.exists(`SELECT 1 FROM pairings WHERE channel = ? AND owner`, p.Channel)), ""
+		tx.exec(`UPDATE pairings SET code = NULL, owner = ?, since = ? WHERE code = ?`, p.Owner, now(), code)
+		tx.enqueue("", "", work.Outgoing{Route: p.Route(), Text: welcome})
+		return p, nil
 	})
-	return p, err
 }
 
 // AddPairing records a sender as approved, for an import. A sender who is already an owner stays one.
@@ -112,9 +100,8 @@ func (s *Store) RevokePairing(ctx context.Context, channel, senderOrCode string)
 	const where = `WHERE ?1 IN ('', channel) AND (sender = ?2 OR code = upper(?2))`
 	return writeResult(ctx, s, func(tx *tx) ([]Pairing, error) {
 		revoked, err := listPairings(tx.querier, where, channel, senderOrCode)
-		if err != nil {
-			return nil, err
-		}
-		return revoked, tx.exec(`DELETE FROM pairings `+where, channel, senderOrCode)
+		tx.check(err)
+		tx.exec(`DELETE FROM pairings `+where, channel, senderOrCode)
+		return revoked, nil
 	})
 }

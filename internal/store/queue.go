@@ -32,16 +32,15 @@ func firstWaiting(q querier, key string, upTo int64) (in waitingInput, err error
 	return in, err
 }
 
-func (tx *tx) loadMessage(in *waitingInput) error {
+func (tx *tx) loadMessage(in *waitingInput) {
 	var l inputBody
-	err := tx.row(`SELECT message FROM inputs WHERE seq = ?`, in.seq).scan(asJSON{&l})
+	tx.check(tx.row(`SELECT message FROM inputs WHERE seq = ?`, in.seq).scan(asJSON{&l}))
 	in.Message, in.History = l.Message, l.History
-	return err
 }
 
 // take assigns an input to a run. Of the input's own row only the id is kept, to recognise a repeat.
-func (tx *tx) take(inputID, runID string) error {
-	return tx.exec(`UPDATE inputs SET run_id = ?, envelope = '{}', message = NULL WHERE id = ?`, runID, inputID)
+func (tx *tx) take(inputID, runID string) {
+	tx.exec(`UPDATE inputs SET run_id = ?, envelope = '{}', message = NULL WHERE id = ?`, runID, inputID)
 }
 
 // entry returns the transcript entry for the input's message.
@@ -138,42 +137,25 @@ type Withdrawn struct {
 // Withdraw stops a session's waiting inputs and its run. If inputID is set, it stops only that input or the
 // run that took it. A run that is running is ended only if orphan is set, which says that its process has
 // died.
-func (s *Store) Withdraw(ctx context.Context, key, inputID string, orphan bool) (w Withdrawn, err error) {
-	stopped := work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped"}
-	err = s.write(ctx, func(tx *tx) (err error) {
-		w = Withdrawn{}
-		if w.Subagents, err = tx.stopSubagents(key, inputID); err != nil {
-			return err
-		}
+func (s *Store) Withdraw(ctx context.Context, key, inputID string, orphan bool) (Withdrawn, error) {
+	return writeResult(ctx, s, func(tx *tx) (Withdrawn, error) {
+		w := Withdrawn{Subagents: tx.stopSubagents(key, inputID)}
 		waiting, err := listJSON[work.Input](tx.querier,
 			`SELECT envelope FROM inputs WHERE session_key = ?1 AND run_id IS NULL AND ?2 IN ('', id) ORDER BY seq`, key, inputID)
-		if err != nil {
-			return err
-		}
+		tx.check(err)
 		for _, in := range waiting {
-			ended, err := tx.settle(in, stopped)
-			if err != nil {
-				return err
-			}
-			w.Ended = append(w.Ended, ended)
+			w.Ended = append(w.Ended, tx.settle(in, stoppedOutcome(key)))
 		}
-
-		run, err := activeRun(tx.querier, key)
-		if err == nil && inputID != "" {
-			err = tx.row(`SELECT 1 FROM inputs WHERE id = ? AND run_id = ?`, inputID, run.id).scan(new(int))
-		}
-		switch {
-		case err != nil:
-			return ignoreNotFound(err)
+		switch run, err := activeRun(tx.querier, key); {
+		case !tx.found(err):
+		case inputID != "" && !tx.exists(`SELECT 1 FROM inputs WHERE id = ? AND run_id = ?`, inputID, run.id):
 		case run.state == "running" && !orphan:
 			w.Running = run.id
-			return nil
+		default:
+			w.Ended = append(w.Ended, tx.endRun(run, stoppedOutcome(key)))
 		}
-		ended, err := tx.endRun(run, stopped)
-		w.Ended = append(w.Ended, ended)
-		return err
+		return w, nil
 	})
-	return w, err
 }
 
 // inputBody is the large part of a waiting input, which is stored in a column of its own.

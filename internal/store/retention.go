@@ -38,11 +38,11 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 // writes can commit in between.
 func (s *Store) deleteAll(ctx context.Context, statements []string, cutoff time.Time) (err error) {
 	for deleted := int64(1); deleted > 0 && err == nil; {
-		err = s.write(ctx, func(tx *tx) (err error) {
-			for i := 0; i < len(statements) && err == nil; i++ {
-				deleted, err = tx.update(statements[i], cutoff.UnixMilli())
+		err = s.write(ctx, func(tx *tx) error {
+			for _, statement := range statements {
+				deleted = tx.exec(statement, cutoff.UnixMilli())
 			}
-			return err
+			return nil
 		})
 	}
 	return err
@@ -106,26 +106,18 @@ func (s *Store) idleConversations(ctx context.Context, query string) ([]IdleConv
 // Discard deletes a conversation as Delete would, or returns ErrUsedSince if it has changed since it was
 // listed.
 func (s *Store) Discard(ctx context.Context, d IdleConversation) error {
-	err := s.write(ctx, func(tx *tx) error {
-		if d.Reset {
-			if err := tx.row(`SELECT 1 FROM sessions WHERE key = ? AND archived_at = 0`, d.Key).scan(new(int)); err != nil {
-				return err
-			}
-			return tx.erase(d.transcript, `DELETE FROM entries WHERE transcript = ?`, `DELETE FROM transcripts WHERE n = ?`)
+	return s.write(ctx, func(tx *tx) error {
+		switch {
+		case d.Reset && tx.exists(`SELECT 1 FROM sessions WHERE key = ? AND archived_at = 0`, d.Key):
+			tx.erase(d.transcript, `DELETE FROM entries WHERE transcript = ?`, `DELETE FROM transcripts WHERE n = ?`)
+		case !d.Reset && tx.exists(`SELECT 1 FROM sessions s WHERE key = ? AND transcript = ? AND updated_at = ? AND archived_at = 0 AND `+settled,
+			d.Key, d.transcript, max(d.Since.UnixMilli(), 0)):
+			s.eraseDeliveries(tx, d.Key)
+			tx.eraseSession(d.Key)
+		default:
+			return ErrUsedSince
 		}
-		err := tx.row(`SELECT 1 FROM sessions s WHERE key = ? AND transcript = ? AND updated_at = ? AND archived_at = 0 AND `+settled,
-			d.Key, d.transcript, max(d.Since.UnixMilli(), 0)).scan(new(int))
-		if err == nil {
-			err = s.eraseDeliveries(tx, d.Key)
-		}
-		if err != nil {
-			return err
-		}
-		return tx.eraseSession(d.Key)
+		s.cache.take(d.transcript, 0)
+		return nil
 	})
-	if errors.Is(err, ErrNotFound) {
-		return ErrUsedSince
-	}
-	s.cache.take(d.transcript, 0)
-	return err
 }

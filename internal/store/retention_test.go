@@ -42,7 +42,7 @@ func TestDiscardSparesASessionThatWasUsedAfterItWasListed(t *testing.T) {
 	} {
 		b := newBench(t, t.TempDir(), Options{})
 		b.converse("A", "hello")
-		b.ok(b.write(t.Context(), func(tx *tx) error { return tx.exec(`UPDATE sessions SET updated_at = 1`) }))
+		b.ok(b.write(t.Context(), func(tx *tx) error { return tx.writer.exec(`UPDATE sessions SET updated_at = 1`) }))
 		listed := b.one(b.IdleSessions)
 		b.ok(use(b))
 		b.equal(name, errors.Is(b.Discard(t.Context(), listed), ErrUsedSince), true)
@@ -90,7 +90,7 @@ func TestPruneEmptiesAnOutboxOfAnyLength(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})
 	b.ok(b.write(t.Context(), func(tx *tx) error {
-		return tx.script(`WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 2100)
+		return tx.writer.script(`WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 2100)
 			INSERT INTO outbox (run_id, chat, digest, state, created_at, body) SELECT '', '', '', iif(i = 1, 'pending', 'sent'), 1, '{}' FROM c`)
 	}))
 	b.ok(b.Prune(t.Context(), time.Now()))
@@ -102,7 +102,7 @@ func TestReadsGoOnWhileAWriteIsUnderWay(t *testing.T) {
 	b := newBench(t, t.TempDir(), Options{})
 	b.converse("A", "hello")
 	b.ok(b.write(t.Context(), func(tx *tx) error {
-		if err := tx.exec(`UPDATE sessions SET settings = '{"label":"not committed"}'`); err != nil {
+		if err := tx.writer.exec(`UPDATE sessions SET settings = '{"label":"not committed"}'`); err != nil {
 			return err
 		}
 		session, err := b.Session(t.Context(), mainKey)

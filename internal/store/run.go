@@ -54,27 +54,21 @@ type Run struct {
 
 // commit makes one write of the run, which also saves the model calls, snapshots and notices that are not on
 // disk yet. While the disk is full it tries again, until ctx ends.
-func (r *Run) commit(ctx context.Context, apply func(*tx, runRow) error) error {
+func (r *Run) commit(ctx context.Context, apply func(*tx, runRow)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for {
 		stale := false
 		err := r.store.write(context.WithoutCancel(ctx), func(tx *tx) error {
 			// Model calls are saved even if the run is stale, because they have been paid for.
-			if err := tx.saveModelCalls(r); err != nil {
-				return err
-			}
+			tx.saveModelCalls(r)
 			row, err := activeRun(tx.querier, r.Session.Key)
-			if stale = err != nil || row.n != r.n || row.generation != r.generation || row.state != "running"; stale {
-				return ignoreNotFound(err)
+			if stale = !tx.found(err) || row.n != r.n || row.generation != r.generation || row.state != "running"; !stale {
+				tx.saveRequests(r)
+				tx.saveNotices(r)
+				apply(tx, row)
 			}
-			if err := tx.saveRequests(r); err != nil {
-				return err
-			}
-			if err := tx.saveNotices(r); err != nil {
-				return err
-			}
-			return apply(tx, row)
+			return nil
 		})
 		if err == nil {
 			r.saved, r.snapshots = len(r.modelCalls), nil
@@ -110,29 +104,20 @@ func (r *Run) LiveEntries(ctx context.Context) ([]transcript.Entry, error) {
 // assistant message as requested, and the call of a tool result as finished.
 func (r *Run) Append(ctx context.Context, entries ...transcript.Entry) ([]transcript.Entry, error) {
 	placed := make([]transcript.Entry, len(entries))
-	err := r.commit(ctx, func(tx *tx, _ runRow) (err error) {
+	return placed, r.commit(ctx, func(tx *tx, _ runRow) {
 		for i, e := range entries {
-			if placed[i], err = tx.appendEntry(r.Session, r.ID, r.View().Mark(e)); err != nil {
-				return err
-			}
-			if err := tx.logCalls(r.n, placed[i]); err != nil {
-				return err
-			}
+			placed[i] = tx.appendEntry(r.Session, r.ID, r.View().Mark(e))
+			tx.logCalls(r.n, placed[i])
 		}
-		return nil
 	})
-	return placed, err
 }
 
 // Start commits that calls are about to run. After a crash their outcome counts as unknown.
 func (r *Run) Start(ctx context.Context, callIDs ...string) error {
-	return r.commit(ctx, func(tx *tx, _ runRow) error {
+	return r.commit(ctx, func(tx *tx, _ runRow) {
 		for _, id := range callIDs {
-			if err := tx.moveCall(r.n, id, "started"); err != nil {
-				return err
-			}
+			tx.moveCall(r.n, id, "started")
 		}
-		return nil
 	})
 }
 
@@ -160,10 +145,7 @@ func (r *Run) Steer(ctx context.Context) ([]string, []transcript.Entry, error) {
 		return nil, nil, err
 	}
 	var t takenInputs
-	err := r.commit(ctx, func(tx *tx, _ runRow) (err error) {
-		t, err = tx.takeWhile(r, r.steeredBy)
-		return err
-	})
+	err := r.commit(ctx, func(tx *tx, _ runRow) { t = tx.takeWhile(r, r.steeredBy) })
 	if err != nil {
 		return nil, nil, err
 	}
@@ -198,39 +180,33 @@ func (r *Run) UnsavedModelCalls() []work.ModelCall {
 // Park commits that a call of the run waits. The run holds nothing meanwhile, and Store.Resolve
 // makes it ready again.
 func (r *Run) Park(ctx context.Context, callID string, wait *tool.Wait) error {
-	return r.commit(ctx, func(tx *tx, _ runRow) error {
-		err := tx.exec(`UPDATE calls SET state = 'waiting', question = ?, answer = NULL WHERE run = ? AND id = ? AND state != 'finished'`,
+	return r.commit(ctx, func(tx *tx, _ runRow) {
+		tx.exec(`UPDATE calls SET state = 'waiting', question = ?, answer = NULL WHERE run = ? AND id = ? AND state != 'finished'`,
 			asJSON{wait}, r.n, callID)
-		if err != nil {
-			return err
-		}
-		return r.pause(tx, "parked")
+		r.pause(tx, "parked")
 	})
 }
 
 // Suspend leaves the run unfinished and ready to be claimed again, as at a shutdown. This does not count as a
 // crash.
 func (r *Run) Suspend(ctx context.Context) error {
-	return r.commit(ctx, func(tx *tx, _ runRow) error { return r.pause(tx, "ready") })
+	return r.commit(ctx, func(tx *tx, _ runRow) { r.pause(tx, "ready") })
 }
 
-func (r *Run) pause(tx *tx, state string) error {
-	return tx.exec(`UPDATE runs SET state = ?, active_ms = active_ms + ? WHERE n = ?`, state, time.Since(r.claimedAt).Milliseconds(), r.n)
+func (r *Run) pause(tx *tx, state string) {
+	tx.exec(`UPDATE runs SET state = ?, active_ms = active_ms + ? WHERE n = ?`, state, time.Since(r.claimedAt).Milliseconds(), r.n)
 }
 
 // Finish commits the run's last message, if it has one, its usage and its end.
 func (r *Run) Finish(ctx context.Context, reply *llm.Message, outcome work.Outcome) (ended Ended, err error) {
-	err = r.commit(ctx, func(tx *tx, row runRow) (err error) {
+	err = r.commit(ctx, func(tx *tx, row runRow) {
 		if reply != nil {
 			e := r.View().Mark(transcript.Of(*reply))
 			_, sent := r.Input.Outgoing(outcome)
 			e.VisibleInChat = e.Audience.OwnerInPublic() && outcome.Status == work.OK && sent
-			if _, err := tx.appendEntry(r.Session, r.ID, e); err != nil {
-				return err
-			}
+			tx.appendEntry(r.Session, r.ID, e)
 		}
-		ended, err = tx.endRun(row, outcome)
-		return err
+		ended = tx.endRun(row, outcome)
 	})
 	return ended, err
 }

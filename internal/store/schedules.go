@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"time"
 )
 
@@ -33,16 +32,17 @@ func (s *Store) ChangeJob(ctx context.Context, id string, change func(body json.
 		case c == nil || err != nil:
 			return err
 		case c.Body == nil:
-			err = tx.exec(`DELETE FROM jobs WHERE id = ?`, id)
+			tx.exec(`DELETE FROM jobs WHERE id = ?`, id)
 		default:
-			err = tx.exec(`INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET due_at = ?2, planned_at = ?3, running = ?4, body = ?5`,
+			tx.exec(`INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET due_at = ?2, planned_at = ?3, running = ?4, body = ?5`,
 				id, sql.NullInt64{Int64: c.DueAt, Valid: c.DueAt != 0}, now(), c.Running, asJSON{c.Body})
 		}
-		if err == nil && c.Run != nil {
-			err = errors.Join(tx.exec(`INSERT INTO job_runs (job_id, at, body) VALUES (?, ?, ?)`, id, now(), asJSON{c.Run}),
-				tx.exec(`DELETE FROM job_runs WHERE n IN (SELECT n FROM job_runs WHERE job_id = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`, id, keptJobRuns))
+		if c.Run != nil {
+			tx.exec(`INSERT INTO job_runs (job_id, at, body) VALUES (?, ?, ?)`, id, now(), asJSON{c.Run})
+			tx.exec(`DELETE FROM job_runs WHERE n IN (SELECT n FROM job_runs WHERE job_id = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`, id, keptJobRuns)
 		}
-		return errors.Join(err, tx.addNotifications(c.Notifications))
+		tx.addNotifications(c.Notifications)
+		return nil
 	})
 }
 
@@ -95,7 +95,9 @@ func (s *Store) Heartbeat(ctx context.Context, agent string, into any) error {
 // SaveHeartbeat commits the state of an agent's heartbeats, together with notifications.
 func (s *Store) SaveHeartbeat(ctx context.Context, agent string, body any, t Notifications) error {
 	return s.write(ctx, func(tx *tx) error {
-		return errors.Join(tx.exec(`INSERT OR REPLACE INTO heartbeats VALUES (?, ?)`, agent, asJSON{body}), tx.addNotifications(t))
+		tx.exec(`INSERT OR REPLACE INTO heartbeats VALUES (?, ?)`, agent, asJSON{body})
+		tx.addNotifications(t)
+		return nil
 	})
 }
 
@@ -110,7 +112,8 @@ func (s *Store) OldTemporarySessions(ctx context.Context, cutoff time.Time) ([]s
 // cutoff.
 func (s *Store) PruneSchedules(ctx context.Context, cutoff time.Time) error {
 	return s.write(ctx, func(tx *tx) error {
-		return errors.Join(tx.exec(`DELETE FROM job_runs WHERE at < ? AND job_id NOT IN (SELECT id FROM jobs)`, cutoff.UnixMilli()),
-			tx.exec(`DELETE FROM asides WHERE at < ? AND line = ''`, cutoff.UnixMilli()))
+		tx.exec(`DELETE FROM job_runs WHERE at < ? AND job_id NOT IN (SELECT id FROM jobs)`, cutoff.UnixMilli())
+		tx.exec(`DELETE FROM asides WHERE at < ? AND line = ''`, cutoff.UnixMilli())
+		return nil
 	})
 }

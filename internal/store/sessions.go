@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/google/uuid"
@@ -115,40 +114,42 @@ func (s *Store) Sessions(ctx context.Context, f SessionFilter) (page []Session, 
 // UpdateSettings changes a session's settings, and makes the session if it is new.
 func (s *Store) UpdateSettings(ctx context.Context, key string, change func(*Settings)) (Session, error) {
 	return writeResult(ctx, s, func(tx *tx) (Session, error) {
-		session, err := tx.ensureSession(key, "")
-		if err != nil {
-			return session, err
-		}
+		session := tx.ensureSession(key, "")
 		change(&session.Settings)
-		return session, tx.exec(`UPDATE sessions SET settings = ? WHERE key = ?`, asJSON{session.Settings}, key)
+		tx.exec(`UPDATE sessions SET settings = ? WHERE key = ?`, asJSON{session.Settings}, key)
+		return session, nil
 	})
 }
 
-func (tx *tx) ensureSession(key, wantedID string) (Session, error) {
+// session returns the session at key. If there is none, the transaction fails with ErrNotFound.
+func (tx *tx) session(key string) Session {
 	session, err := findSession(tx.querier, key)
-	if errors.Is(err, ErrNotFound) {
-		return tx.newTranscript(key, wantedID)
+	tx.check(err)
+	return session
+}
+
+// sessionOrZero returns the session at key, or the zero Session if there is none.
+func (tx *tx) sessionOrZero(key string) Session {
+	session, err := findSession(tx.querier, key)
+	tx.check(ignoreNotFound(err))
+	return session
+}
+
+func (tx *tx) ensureSession(key, wantedID string) Session {
+	if session, err := findSession(tx.querier, key); tx.found(err) {
+		return session
 	}
-	return session, err
+	return tx.newTranscript(key, wantedID)
 }
 
 // newTranscript points the session at key, which need not exist, at an empty transcript.
-func (tx *tx) newTranscript(key, wantedID string) (Session, error) {
+func (tx *tx) newTranscript(key, wantedID string) Session {
 	const insert = `INSERT INTO transcripts (id, session_key, created_at) VALUES (?, ?, ?) ON CONFLICT (id) DO NOTHING RETURNING n`
 	var n int64
-	err := ErrNotFound
-	if wantedID != "" {
-		err = tx.row(insert, wantedID, key, now()).scan(&n)
+	if wantedID == "" || !tx.found(tx.row(insert, wantedID, key, now()).scan(&n)) {
+		tx.check(tx.row(insert, uuid.NewString(), key, now()).scan(&n))
 	}
-	if errors.Is(err, ErrNotFound) {
-		err = tx.row(insert, uuid.NewString(), key, now()).scan(&n)
-	}
-	if err == nil {
-		err = tx.exec(`INSERT INTO sessions (key, transcript, updated_at) VALUES (?1, ?2, ?3)
-			ON CONFLICT (key) DO UPDATE SET transcript = ?2, updated_at = ?3, archived_at = 0`, key, n, now())
-	}
-	if err != nil {
-		return Session{}, err
-	}
-	return findSession(tx.querier, key)
+	tx.exec(`INSERT INTO sessions (key, transcript, updated_at) VALUES (?1, ?2, ?3)
+		ON CONFLICT (key) DO UPDATE SET transcript = ?2, updated_at = ?3, archived_at = 0`, key, n, now())
+	return tx.session(key)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"time"
 )
 
@@ -43,28 +42,18 @@ func (r *Run) addSnapshot(s snapshot) string {
 
 // saveRequests stores the snapshots that the run's new model calls refer to, and the prefix of the last
 // request that was answered.
-func (tx *tx) saveRequests(r *Run) error {
+func (tx *tx) saveRequests(r *Run) {
 	for _, s := range r.snapshots {
-		var usedAt int64
-		switch err := tx.row(`SELECT used_at FROM snapshots WHERE hash = ?`, s.hash).scan(&usedAt); {
-		case err == nil && time.Since(fromMillis(usedAt)) < 24*time.Hour:
-			continue
-		case err != nil && !errors.Is(err, ErrNotFound):
-			return err
-		}
-		if err := tx.exec(`INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?)`, s.hash, s.sessionKey, now(), asJSON{s.value}); err != nil {
-			return err
+		if !tx.exists(`SELECT 1 FROM snapshots WHERE hash = ? AND used_at > ?`, s.hash, now()-(24*time.Hour).Milliseconds()) {
+			tx.exec(`INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?)`, s.hash, s.sessionKey, now(), asJSON{s.value})
 		}
 	}
 	for _, call := range r.modelCalls[r.saved:] {
 		if call.Purpose != "" || call.Error != "" || call.Request.Prefix == r.Session.Prefix && r.saved == 0 {
 			continue
 		}
-		if err := tx.exec(`UPDATE transcripts SET prefix = ?1 WHERE n = ?2 AND prefix != ?1`, asJSON{call.Request.Prefix}, r.Session.transcript); err != nil {
-			return err
-		}
+		tx.exec(`UPDATE transcripts SET prefix = ?1 WHERE n = ?2 AND prefix != ?1`, asJSON{call.Request.Prefix}, r.Session.transcript)
 	}
-	return nil
 }
 
 // Snapshot reads the value with this hash, or returns ErrNotFound if it has been pruned.

@@ -92,7 +92,7 @@ func open(ctx context.Context, dir string, opts Options) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	locks, err := oslock.Open(filepath.Join(dir, lockFileName))
+	locks, err := LockShared(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -100,24 +100,13 @@ func open(ctx context.Context, dir string, opts Options) (*Store, error) {
 	s := &Store{dir: dir, locks: locks, readers: connect(path, "query_only(1)"), writer: newWriter(path, opts)}
 	s.readers.SetMaxOpenConns(2)
 
-	if err = s.lockAndCheck(ctx); err == nil {
+	if err = s.ensureFile(ctx); err == nil {
 		err = s.migrate(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(classify(err), s.Close())
 	}
 	return s, nil
-}
-
-// lockAndCheck takes inUseLock, and then checks or creates the database file.
-func (s *Store) lockAndCheck(ctx context.Context) error {
-	switch ok, err := s.locks.TryShare(inUseLock); {
-	case err != nil:
-		return err
-	case !ok:
-		return ErrBeingReplaced
-	}
-	return s.ensureFile(ctx)
 }
 
 // connect prepares a pool of connections to path. None is opened before its first use.

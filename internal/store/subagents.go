@@ -62,11 +62,10 @@ func (s *Store) Spawn(ctx context.Context, sp SpawnRequest) (accepted Accepted, 
 		if accepted, err = tx.accept(sp.Task, QueueLimits{MaxWaiting: 1}); err != nil {
 			return err
 		}
-		if err := tx.exec(`UPDATE sessions SET settings = ? WHERE key = ?`, asJSON{Settings{Label: sp.Label}}, sp.Task.SessionKey); err != nil {
-			return err
-		}
-		return tx.exec(`INSERT INTO subagents (id, child_key, parent_key, run_id, origin, depth, state, report) VALUES (?, ?, ?, ?, ?, ?, 'working', ?)`,
+		tx.exec(`UPDATE sessions SET settings = ? WHERE key = ?`, asJSON{Settings{Label: sp.Label}}, sp.Task.SessionKey)
+		tx.exec(`INSERT INTO subagents (id, child_key, parent_key, run_id, origin, depth, state, report) VALUES (?, ?, ?, ?, ?, ?, 'working', ?)`,
 			sp.Task.ID, sp.Task.SessionKey, parent, sp.RunID, origin, depth, asJSON{sp.Report})
+		return nil
 	})
 	return accepted, err
 }
@@ -81,34 +80,27 @@ type SubagentEffects struct {
 
 // updateSubagents is the last step of ending a run or an input. If the run was stopped, so are its sub-agents.
 // If the session is a sub-agent with nothing left to do, it reports to its parent.
-func (tx *tx) updateSubagents(ended Ended, err error) (Ended, error) {
-	o := ended.Outcome
-	if err == nil && o.Status == work.Aborted && o.Error != work.Interrupted {
-		ended.Subagents.Stopped, err = tx.stopChildren(o.SessionKey, o.RunID)
+func (tx *tx) updateSubagents(o work.Outcome) (effects SubagentEffects) {
+	if o.Status == work.Aborted && o.Error != work.Interrupted {
+		effects.Stopped = tx.stopChildren(o.SessionKey, o.RunID)
 	}
-	if err == nil {
-		err = tx.reportToParent(o, &ended.Subagents)
-	}
-	return ended, err
+	tx.reportToParent(o, &effects)
+	return effects
 }
 
 // stopSubagents stops a session's sub-agents and withdraws their waiting reports. If inputID is set, it does
 // so only for the sub-agents which that input led to.
-func (tx *tx) stopSubagents(key, inputID string) (effects SubagentEffects, err error) {
+func (tx *tx) stopSubagents(key, inputID string) (effects SubagentEffects) {
 	waiting, err := listJSON[work.Input](tx.querier, `SELECT envelope FROM inputs CROSS JOIN subagents ON subagents.id = substr(inputs.id, length(?3) + 1)
 		WHERE session_key = ?1 AND inputs.run_id IS NULL AND parent_key = ?1 AND ?2 IN ('', origin)`, key, inputID, reportPrefix)
-	if err == nil {
-		effects.Stopped, err = tx.stopChildren(key, inputID)
+	tx.check(err)
+	if effects.Stopped = tx.stopChildren(key, inputID); len(effects.Stopped) > 0 {
+		tx.reportToParent(stoppedOutcome(key), &effects)
 	}
-	if err == nil && len(effects.Stopped) > 0 {
-		err = tx.reportToParent(stoppedOutcome(key), &effects)
+	for _, in := range waiting {
+		effects.Stopped = append(effects.Stopped, tx.settle(in, stoppedOutcome(key)))
 	}
-	for i := 0; err == nil && i < len(waiting); i++ {
-		var ended Ended
-		ended, err = tx.settle(waiting[i], stoppedOutcome(key))
-		effects.Stopped = append(effects.Stopped, ended)
-	}
-	return effects, err
+	return effects
 }
 
 func stoppedOutcome(key string) work.Outcome {
@@ -117,49 +109,31 @@ func stoppedOutcome(key string) work.Outcome {
 
 // stopChildren ends the work of a session's sub-agents and of theirs. Each is marked as stopped first, so that
 // none reports to its parent.
-func (tx *tx) stopChildren(key, inputID string) (stopped []Ended, err error) {
+func (tx *tx) stopChildren(key, inputID string) (stopped []Ended) {
 	children, err := list[string](tx.querier, `UPDATE subagents SET state = 'stopped', report = NULL
 		WHERE parent_key = ?1 AND state = 'working' AND ?2 IN ('', run_id, origin) RETURNING child_key`, key, inputID)
-	if err != nil {
-		return nil, err
-	}
+	tx.check(err)
 	for _, child := range children {
-		below, err := tx.stopChildren(child, "")
-		if err != nil {
-			return nil, err
+		stopped = append(stopped, tx.stopChildren(child, "")...)
+		if run, err := activeRun(tx.querier, child); tx.found(err) {
+			stopped = append(stopped, tx.endRun(run, stoppedOutcome(child)))
 		}
-		for stopped = append(stopped, below...); ; {
-			ended, err := tx.stopNext(child)
-			if errors.Is(err, ErrNotFound) {
+		for {
+			in, err := firstWaiting(tx.querier, child, noLimit)
+			if !tx.found(err) {
 				break
-			} else if err != nil {
-				return nil, err
 			}
-			stopped = append(stopped, ended)
+			stopped = append(stopped, tx.settle(in.Input, stoppedOutcome(child)))
 		}
 	}
-	return stopped, nil
-}
-
-// stopNext ends a session's run, or else its first waiting input.
-func (tx *tx) stopNext(key string) (Ended, error) {
-	if run, err := activeRun(tx.querier, key); err == nil {
-		return tx.endRun(run, stoppedOutcome(key))
-	} else if !errors.Is(err, ErrNotFound) {
-		return Ended{}, err
-	}
-	in, err := firstWaiting(tx.querier, key, noLimit)
-	if err != nil {
-		return Ended{}, err
-	}
-	return tx.settle(in.Input, stoppedOutcome(key))
+	return stopped
 }
 
 // reportToParent queues a sub-agent's result as an input to its parent, if the sub-agent has no work left.
-func (tx *tx) reportToParent(last work.Outcome, effects *SubagentEffects) error {
+func (tx *tx) reportToParent(last work.Outcome, effects *SubagentEffects) {
 	key := last.SessionKey
 	if !work.IsSubagent(key) {
-		return nil
+		return
 	}
 	var id string
 	var in work.Input
@@ -167,31 +141,24 @@ func (tx *tx) reportToParent(last work.Outcome, effects *SubagentEffects) error 
 	err := tx.row(`SELECT id, report, EXISTS (SELECT 1 FROM subagents WHERE parent_key = ?1 AND state = 'stopped')
 		FROM subagents WHERE child_key = ?1 AND state = 'working'
 		AND NOT EXISTS (SELECT 1 FROM subagents WHERE parent_key = ?1 AND state = 'working')`, key).scan(&id, asJSON{&in}, &cutShort)
-	if err != nil {
-		return ignoreNotFound(err)
+	if !tx.found(err) {
+		return
 	}
-	if waiting, active, err := backlog(tx.querier, key); err != nil || waiting+active > 0 {
-		return err
+	if waiting, active := tx.backlog(key); waiting+active > 0 {
+		return
 	}
 	if cutShort && last.Status == work.OK { // its run ended by itself before the stop reached it
 		last = stoppedOutcome(key)
 	}
 	outcomes, err := listJSON[work.Outcome](tx.querier, `SELECT outcome FROM runs WHERE session_key = ? ORDER BY n`, key)
-	if err != nil {
-		return err
-	}
-	parent, err := tx.ensureSession(in.SessionKey, "")
-	if err != nil {
-		return err
-	}
+	tx.check(err)
+	parent := tx.ensureSession(in.SessionKey, "")
 	in.ID, in.Message.Timestamp = reportPrefix+id, now()
 	in.Message.Content = []llm.Block{llm.Text(reportText(outcomes, last))}
 	// The queue's limits do not apply, because the limits on sub-agents already bound the number of reports.
-	if effects.Seq, err = tx.insertInput(in, parent.transcript, fromMillis(now()), false); err != nil {
-		return err
-	}
+	effects.Seq = tx.insertInput(in, parent.transcript, fromMillis(now()), false)
 	effects.Parent = parent.Key
-	return tx.exec(`UPDATE subagents SET state = 'reported', report = NULL WHERE id = ?`, id)
+	tx.exec(`UPDATE subagents SET state = 'reported', report = NULL WHERE id = ?`, id)
 }
 
 // reportText joins the replies of all of a sub-agent's turns, because the last one alone may not hold the

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"chela/internal/core/llm"
@@ -13,21 +12,18 @@ import (
 // Day returns the date of t in t's own time zone, in the form by which usage is stored.
 func Day(t time.Time) string { return t.Format(time.DateOnly) }
 
-func (tx *tx) saveModelCalls(r *Run) error {
+func (tx *tx) saveModelCalls(r *Run) {
 	for _, call := range r.modelCalls[r.saved:] {
-		err := tx.exec(`INSERT INTO model_calls (run, n, body) SELECT ?1, coalesce(max(n), 0) + 1, ?2 FROM model_calls WHERE run = ?1`, r.n, asJSON{call})
-		if u := call.Usage; err == nil && u.Total > 0 {
-			err = errors.Join(tx.addUsage(r.Input, call), tx.addToTranscript(r.Session, u))
-		}
-		if err != nil {
-			return err
+		tx.exec(`INSERT INTO model_calls (run, n, body) SELECT ?1, coalesce(max(n), 0) + 1, ?2 FROM model_calls WHERE run = ?1`, r.n, asJSON{call})
+		if call.Usage.Total > 0 {
+			tx.addUsage(r.Input, call)
+			tx.addToTranscript(r.Session, call.Usage)
 		}
 	}
-	return nil
 }
 
 // addUsage adds a model call to the totals of its day and of its session.
-func (tx *tx) addUsage(in work.Input, call work.ModelCall) error {
+func (tx *tx) addUsage(in work.Input, call work.ModelCall) {
 	const add = ` ON CONFLICT DO UPDATE SET calls = calls + 1,
 		input = input + ?5, output = output + ?6, cache_read = cache_read + ?7, cache_write = cache_write + ?8, cost = cost + ?9`
 	u, charge := call.Usage, work.ChargeOf(call)
@@ -37,16 +33,14 @@ func (tx *tx) addUsage(in work.Input, call work.ModelCall) error {
 	}
 	args := []any{Day(call.At), call.Provider + "/" + call.Model, in.SessionKey, in.Lane != work.Chat,
 		u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Cost.Total}
-	if err := tx.exec(`INSERT INTO usage VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?9)`+add, args...); err != nil {
-		return err
-	}
-	return tx.exec(`INSERT INTO spending VALUES (?1, ?2, ?4, 1, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)`+add+`,
+	tx.exec(`INSERT INTO usage VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?9)`+add, args...)
+	tx.exec(`INSERT INTO spending VALUES (?1, ?2, ?4, 1, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)`+add+`,
 		unpriced_tokens = unpriced_tokens + ?10, assumed_cost = assumed_cost + ?11, guest_tokens = guest_tokens + ?12, guest_cost = guest_cost + ?13`,
 		append(args, u.UnpricedTokens, charge.USD-u.Cost.Total, guest.Tokens, guest.USD)...)
 }
 
-func (tx *tx) addToTranscript(session Session, u llm.Usage) error {
-	return tx.exec(`UPDATE transcripts SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?, cost = cost + ? WHERE n = ?`,
+func (tx *tx) addToTranscript(session Session, u llm.Usage) {
+	tx.exec(`UPDATE transcripts SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?, cost = cost + ? WHERE n = ?`,
 		u.Prompt(), u.Output, u.Cost.Total, session.transcript)
 }
 

@@ -66,13 +66,11 @@ type Wait struct {
 }
 
 // Waits lists the waits of all parked runs, oldest run first. A damaged one is left out, so that it cannot block the others.
-func (s *Store) Waits(ctx context.Context) (waits []Wait, err error) {
-	err = s.shortRead(ctx).each(`SELECT session_key, runs.id, calls.id, question, question FROM runs INDEXED BY runs_active JOIN calls ON calls.run = runs.n
-		WHERE runs.state != 'ended' AND calls.state = 'waiting' AND json_valid(question) ORDER BY runs.n`, nil, func(scan func(...any) error) error {
-		var w Wait
-		err := scan(&w.SessionKey, &w.RunID, &w.CallID, &w.stored, asJSON{&w.Wait})
-		waits = append(waits, w)
-		return err
+func (s *Store) Waits(ctx context.Context) ([]Wait, error) {
+	const query = `SELECT session_key, runs.id, calls.id, question, question FROM runs INDEXED BY runs_active JOIN calls ON calls.run = runs.n
+		WHERE runs.state != 'ended' AND calls.state = 'waiting' AND json_valid(question) ORDER BY runs.n`
+	waits, err := collect(s.shortRead(ctx), query, nil, func(w *Wait) []any {
+		return []any{&w.SessionKey, &w.RunID, &w.CallID, &w.stored, asJSON{&w.Wait}}
 	})
 	if err != nil {
 		return nil, err
@@ -111,17 +109,15 @@ func (s *Store) Parked(ctx context.Context, key string) (p Parked, err error) {
 	return p, asJSON{&p.Wait.Wait}.Scan(p.Wait.stored)
 }
 
-// endWait moves the waiting call to another state and returns its run. It returns ErrNotFound if w has ended already.
-func (tx *tx) endWait(w Wait, callState string) (runRow, error) {
+// endWait moves the waiting call to another state and returns its run. If w has ended already, the transaction fails
+// with ErrNotFound.
+func (tx *tx) endWait(w Wait, callState string) runRow {
 	run, err := activeRun(tx.querier, w.SessionKey)
-	if err != nil {
-		return run, err
+	tx.check(err)
+	if tx.exec(`UPDATE calls SET state = ? WHERE run = ? AND id = ? AND state = 'waiting' AND question = ?`, callState, run.n, w.CallID, w.stored) == 0 {
+		tx.check(ErrNotFound)
 	}
-	changed, err := tx.update(`UPDATE calls SET state = ? WHERE run = ? AND id = ? AND state = 'waiting' AND question = ?`, callState, run.n, w.CallID, w.stored)
-	if err == nil && changed == 0 {
-		err = ErrNotFound
-	}
-	return run, err
+	return run
 }
 
 // Resolve ends a wait and makes its run ready. It commits the answers, which are keyed by call id and
@@ -130,40 +126,27 @@ func (tx *tx) endWait(w Wait, callState string) (runRow, error) {
 // a later one returns ErrNotFound.
 func (s *Store) Resolve(ctx context.Context, w Wait, answers map[string]tool.Answer, allow []AllowlistRule) error {
 	return s.write(ctx, func(tx *tx) error {
-		run, err := tx.endWait(w, "requested")
-		if err != nil {
-			return err
-		}
+		run := tx.endWait(w, "requested")
 		for id, answer := range answers {
-			if err := tx.exec(`UPDATE calls SET answer = ? WHERE run = ? AND id = ? AND state != 'finished'`, asJSON{answer}, run.n, id); err != nil {
-				return err
-			}
+			tx.exec(`UPDATE calls SET answer = ? WHERE run = ? AND id = ? AND state != 'finished'`, asJSON{answer}, run.n, id)
 		}
 		for _, rule := range allow {
-			if err := tx.allow(rule); err != nil {
-				return err
-			}
+			tx.exec(insertRule, rule.Agent, rule.Rule, now())
 		}
-		return tx.exec(`UPDATE runs SET state = 'ready' WHERE n = ?`, run.n)
+		tx.exec(`UPDATE runs SET state = 'ready' WHERE n = ?`, run.n)
+		return nil
 	})
 }
 
 // GiveUp ends the run that is parked on w. It returns ErrNotFound if w has ended already.
-func (s *Store) GiveUp(ctx context.Context, w Wait, outcome work.Outcome) (c Changed, err error) {
-	err = s.write(ctx, func(tx *tx) error {
-		run, err := tx.endWait(w, "started") // the model is told that the call may have acted
-		if err != nil {
-			return err
-		}
-		ended, err := tx.endRun(run, outcome)
-		c.Interrupted = &ended
-		return err
+func (s *Store) GiveUp(ctx context.Context, w Wait, outcome work.Outcome) (Changed, error) {
+	return writeResult(ctx, s, func(tx *tx) (Changed, error) {
+		run := tx.endWait(w, "started") // the model is told that the call may have acted
+		return Changed{Interrupted: new(tx.endRun(run, outcome))}, nil
 	})
-	return c, err
 }
 
 // SessionOf returns the key of the session that an input went to, or ErrNotFound.
-func (s *Store) SessionOf(ctx context.Context, inputID string) (key string, err error) {
-	err = s.reader(ctx).row(`SELECT session_key FROM inputs WHERE id = ?`, inputID).scan(&key)
-	return key, err
+func (s *Store) SessionOf(ctx context.Context, inputID string) (string, error) {
+	return value[string](s.reader(ctx), `SELECT session_key FROM inputs WHERE id = ?`, inputID)
 }

@@ -29,7 +29,7 @@ func openFormat7(t *testing.T, runState, callState string, question, answer any)
 }
 
 func (b bench) storedAnswer() *tool.Answer {
-	calls, err := openCalls(b.reader(b.t.Context()), 1)
+	calls, err := writeResult(b.t.Context(), b.Store, func(tx *tx) ([]Call, error) { return tx.openCalls(1), nil })
 	b.ok(err)
 	return calls[0].Answer
 }

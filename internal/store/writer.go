@@ -39,10 +39,14 @@ type change struct {
 }
 
 // tx runs statements inside a write. Its context never ends.
+//
+// Like a bufio.Writer, a tx remembers its first error. From then on its statements do nothing and its queries
+// return that error, and in the end the write is rolled back and returns it. So a series of statements needs no
+// checks between them, and none of them can run after SQLite has given up the transaction.
 type tx struct {
 	querier
-	conn          *sql.Conn
-	outboxChanged func()
+	writer *writer
+	err    error
 	// afterCommit collects work outside the database that must not happen if the change is rolled back.
 	afterCommit []func()
 }
@@ -92,18 +96,21 @@ func (s *Store) write(ctx context.Context, apply func(*tx) error) error {
 	return c.err
 }
 
-// writeResult is write for a transaction that has a result.
+// writeResult is write for a transaction that has a result. The result is zero if the write fails.
 func writeResult[T any](ctx context.Context, s *Store, apply func(*tx) (T, error)) (result T, err error) {
 	err = s.write(ctx, func(tx *tx) (err error) {
 		result, err = apply(tx)
 		return err
 	})
-	return result, err
+	if err != nil {
+		return *new(T), err
+	}
+	return result, nil
 }
 
 // exec commits a single statement.
 func (s *Store) exec(ctx context.Context, query string, args ...any) error {
-	return s.write(ctx, func(tx *tx) error { return tx.exec(query, args...) })
+	return s.write(ctx, func(tx *tx) error { return tx.writer.exec(query, args...) })
 }
 
 // withdraw takes a change back, and reports false if it has begun.
@@ -151,43 +158,42 @@ func (w *writer) commitPending() {
 func (w *writer) commit(batch []*change) error {
 	w.writing.Lock()
 	defer w.writing.Unlock()
-	tx, err := w.connection()
-	if err == nil {
-		err = tx.exec(`BEGIN IMMEDIATE`)
-	}
+	err := w.exec(`BEGIN IMMEDIATE`)
 	if err != nil {
-		return classify(err)
+		return err
 	}
 	for _, c := range batch {
-		if err = tx.isolate(c); err != nil {
+		if err = w.isolate(c); err != nil {
 			break
 		}
 	}
 	if err == nil {
 		w.aroundCommit()
-		err = tx.exec(`COMMIT`)
+		err = w.exec(`COMMIT`)
 	}
 	if err != nil {
-		_ = tx.exec(`ROLLBACK`) // SQLite may have done so already
+		_ = w.exec(`ROLLBACK`) // SQLite may have done so already
 		return err
 	}
 	w.aroundCommit()
 	return nil
 }
 
-func (tx *tx) isolate(c *change) error {
-	if err := tx.exec(`SAVEPOINT change`); err != nil {
+func (w *writer) isolate(c *change) error {
+	if err := w.exec(`SAVEPOINT change`); err != nil {
 		return err
 	}
-	c.err = c.try(tx)
-	c.after, tx.afterCommit = tx.afterCommit, nil
+	tx := &tx{writer: w}
+	tx.querier = querier{ctx: context.Background(), prepare: tx.prepareUnlessFailed}
+	tx.check(c.try(tx))
+	c.err, c.after = tx.err, tx.afterCommit
 	if errors.Is(c.err, ErrDiskFull) {
 		return c.err
 	}
-	if c.err != nil && tx.exec(`ROLLBACK TO change`) != nil {
+	if c.err != nil && w.exec(`ROLLBACK TO change`) != nil {
 		return c.err // SQLite has rolled back the whole transaction
 	}
-	return tx.exec(`RELEASE change`)
+	return w.exec(`RELEASE change`)
 }
 
 // try turns a panic into an error. Otherwise the writer would stay locked, and every later write would hang.
@@ -204,27 +210,21 @@ func (c *change) try(tx *tx) (err error) {
 // checkpoints the write-ahead log so that its space is reused.
 func (w *writer) makeRoom() {
 	w.reserve.release()
-	if tx, err := w.connection(); err == nil {
-		_ = tx.script(`PRAGMA wal_checkpoint(PASSIVE)`) // if this fails too, so does the retry
-	}
+	_ = w.script(`PRAGMA wal_checkpoint(PASSIVE)`) // if this fails too, so does the retry
 }
 
-func (w *writer) connection() (*tx, error) {
+func (w *writer) connect() (err error) {
 	if w.conn == nil {
-		conn, err := w.db.Conn(context.Background())
-		if err != nil {
-			return nil, err
-		}
-		w.conn = conn
+		w.conn, err = w.db.Conn(context.Background())
 	}
-	return &tx{querier: querier{ctx: context.Background(), prepare: w.prepare}, conn: w.conn, outboxChanged: func() { w.enqueued = true }}, nil
+	return err
 }
 
 func (w *writer) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 	if stmt, ok := w.statements[query]; ok {
 		return stmt, nil
 	}
-	if _, err := w.connection(); err != nil {
+	if err := w.connect(); err != nil {
 		return nil, err
 	}
 	stmt, err := w.conn.PrepareContext(ctx, query)
@@ -237,11 +237,7 @@ func (w *writer) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 func (w *writer) useWAL() error {
 	w.lock <- struct{}{}
 	defer func() { <-w.lock }()
-	tx, err := w.connection()
-	if err != nil {
-		return err
-	}
-	return tx.script(`PRAGMA journal_mode = WAL`)
+	return w.script(`PRAGMA journal_mode = WAL`)
 }
 
 func (w *writer) close() error {
@@ -258,14 +254,14 @@ func (w *writer) close() error {
 	return errors.Join(append(errs, w.db.Close())...)
 }
 
-func (tx *tx) exec(query string, args ...any) error {
-	_, err := tx.update(query, args...)
+func (w *writer) exec(query string, args ...any) error {
+	_, err := w.update(query, args...)
 	return err
 }
 
 // update runs a statement and returns how many rows it changed.
-func (tx *tx) update(query string, args ...any) (int64, error) {
-	stmt, err := tx.prepare(tx.ctx, query)
+func (w *writer) update(query string, args ...any) (int64, error) {
+	stmt, err := w.prepare(context.Background(), query)
 	if err != nil {
 		return 0, classify(err)
 	}
@@ -277,7 +273,42 @@ func (tx *tx) update(query string, args ...any) (int64, error) {
 }
 
 // script runs statements that are not worth keeping prepared.
-func (tx *tx) script(statements string) error {
-	_, err := tx.conn.ExecContext(tx.ctx, statements)
+func (w *writer) script(statements string) error {
+	err := w.connect()
+	if err == nil {
+		_, err = w.conn.ExecContext(context.Background(), statements)
+	}
 	return classify(err)
 }
+
+// check fails the transaction if err is not nil. Only the first error is kept.
+func (tx *tx) check(err error) { tx.err = cmp.Or(tx.err, err) }
+
+// found reports whether the query that returned err found its row. Any error but ErrNotFound fails the transaction.
+func (tx *tx) found(err error) bool {
+	tx.check(ignoreNotFound(err))
+	return err == nil
+}
+
+// exists reports whether a query with one integer column returns a row.
+func (tx *tx) exists(query string, args ...any) bool {
+	return tx.found(tx.row(query, args...).scan(new(int64)))
+}
+
+// exec runs a statement, unless the transaction has failed, and returns how many rows it changed.
+func (tx *tx) exec(query string, args ...any) (changed int64) {
+	if tx.err == nil {
+		changed, tx.err = tx.writer.update(query, args...)
+	}
+	return changed
+}
+
+func (tx *tx) prepareUnlessFailed(ctx context.Context, query string) (*sql.Stmt, error) {
+	if tx.err != nil {
+		return nil, tx.err
+	}
+	return tx.writer.prepare(ctx, query)
+}
+
+// outboxChanged signals Store.OutboxChanged after the commit.
+func (tx *tx) outboxChanged() { tx.writer.enqueued = true }
