@@ -95,7 +95,7 @@ func (s *Sessions) Recent(ctx context.Context, key string) (lines []string, err 
 	const limit = 20
 	session, err := s.store.Session(ctx, key)
 	if err != nil {
-		return nil, ignoreNotFound(err)
+		return nil, store.IgnoreNotFound(err)
 	}
 	entries, err := s.store.LiveEntries(ctx, session)
 	messages := transcript.Messages(transcript.Mask(entries, s.Secrets))

@@ -143,5 +143,5 @@ func (s *Reports) resolveInput(ctx context.Context, in *work.Input) (agent confi
 	}
 	session, err = s.store.Session(ctx, in.SessionKey)
 	session.Key = in.SessionKey
-	return agent, session, ignoreNotFound(err)
+	return agent, session, store.IgnoreNotFound(err)
 }

@@ -28,7 +28,7 @@ func (s *Turns) Invoke(ctx context.Context, sessionKey, channel string, call too
 	rules := s.Config().Gateway.Tools
 	barred := append(highRiskTools(rules.Allow), rules.Deny...)
 	session, err := s.store.Session(ctx, key)
-	if ignoreNotFound(err) != nil {
+	if store.IgnoreNotFound(err) != nil {
 		return tool.Result{}, err
 	}
 	in := work.Input{

@@ -37,7 +37,7 @@ type turnSettings struct {
 }
 
 func (s *Sessions) nextTurn(ctx context.Context, in work.Input) (v turnSettings, err error) {
-	if v.Session, err = s.store.Session(ctx, in.SessionKey); ignoreNotFound(err) != nil {
+	if v.Session, err = s.store.Session(ctx, in.SessionKey); store.IgnoreNotFound(err) != nil {
 		return v, err
 	}
 	_, agent, err := s.sessionKey("", in.SessionKey)

@@ -74,7 +74,7 @@ func (s *Store) Check(ctx context.Context) (c Contents, err error) {
 		if err := q.row(query).scan(&problem); err == nil {
 			problem = strings.TrimPrefix(problem, "*** in database main ***\n")
 			return c, damaged(texts.Line(problem, 200))
-		} else if ignoreNotFound(err) != nil {
+		} else if IgnoreNotFound(err) != nil {
 			return c, err
 		}
 	}

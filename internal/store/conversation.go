@@ -66,7 +66,7 @@ func (s *Store) Conversation(ctx context.Context, key string, w Window) (Convers
 	}
 	defer func() { _ = readTx.Rollback() }() // nothing was written
 	q := querier{ctx: ctx, prepare: readTx.PrepareContext}
-	if c.Session, err = findSession(q, key); ignoreNotFound(err) != nil {
+	if c.Session, err = findSession(q, key); IgnoreNotFound(err) != nil {
 		return c, err
 	}
 	c.Session.Key = key
@@ -115,7 +115,7 @@ func scanRunStates(q querier, into map[string]RunState, query string, args ...an
 
 func (c *Conversation) readRuns(q querier) error {
 	active, err := activeRun(q, c.Session.Key)
-	if ignoreNotFound(err) != nil {
+	if IgnoreNotFound(err) != nil {
 		return err
 	}
 	c.Active = active.id

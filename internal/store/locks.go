@@ -37,7 +37,7 @@ func (s *Store) SessionLock(ctx context.Context, key string) (*SessionLock, erro
 
 func lockEpoch(q querier, key string) (epoch int64, err error) {
 	err = q.row(`SELECT epoch FROM lock_epochs WHERE session_key = ?`, key).scan(&epoch)
-	return epoch, ignoreNotFound(err)
+	return epoch, IgnoreNotFound(err)
 }
 
 func (l *SessionLock) name() string {

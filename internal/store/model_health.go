@@ -32,7 +32,7 @@ func (s *Store) SetCooldown(ctx context.Context, scope string, c work.Cooldown) 
 // value.
 func (s *Store) KeyLimits(ctx context.Context, scope string) (limits work.KeyLimits, err error) {
 	err = s.shortRead(ctx).row(`SELECT limits FROM key_limits WHERE scope = ? AND until > ?`, scope, now()).scan(asJSON{&limits})
-	return limits, ignoreNotFound(err)
+	return limits, IgnoreNotFound(err)
 }
 
 // SetKeyLimits records limits, and forgets those that have expired.

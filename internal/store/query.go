@@ -169,7 +169,8 @@ func (a asTime) Scan(column any) error {
 	return nil
 }
 
-func ignoreNotFound(err error) error {
+// IgnoreNotFound returns nil for ErrNotFound, and any other error as it is.
+func IgnoreNotFound(err error) error {
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	}

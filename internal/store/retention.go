@@ -51,7 +51,7 @@ func (s *Store) deleteAll(ctx context.Context, statements []string, cutoff time.
 // HasRunBefore reports cheaply whether Prune would find a run to delete.
 func (s *Store) HasRunBefore(ctx context.Context, cutoff time.Time) (found bool, err error) {
 	err = s.shortRead(ctx).row(`SELECT started_at < ? FROM runs WHERE state = 'ended' ORDER BY n LIMIT 1`, cutoff.UnixMilli()).scan(&found)
-	return found, ignoreNotFound(err)
+	return found, IgnoreNotFound(err)
 }
 
 // UsedBytes returns how much of the database file is in use. SQLite reuses the rest before the file grows.

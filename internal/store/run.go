@@ -136,7 +136,7 @@ func (r *Run) Steering(ctx context.Context) (bool, error) {
 		return false, ctx.Err()
 	}
 	next, err := firstWaiting(r.store.shortRead(ctx), r.Session.Key, upTo)
-	return err == nil && r.steeredBy(next), ignoreNotFound(err)
+	return err == nil && r.steeredBy(next), IgnoreNotFound(err)
 }
 
 // Steer moves the inputs that join this run to the transcript, and returns their ids and entries.

@@ -60,7 +60,7 @@ func (s *Store) findRunRecord(ctx context.Context, where string, args ...any) (r
 	} else if r.Input.ID != "" { // a delete blanks the input, and its transcript's id may be in use again
 		r.Session, err = s.Transcript(ctx, r.Outcome.SessionID)
 	}
-	if ignoreNotFound(err) != nil {
+	if IgnoreNotFound(err) != nil {
 		return r, err
 	}
 	r.ModelCalls, err = modelCalls(q, n)
@@ -104,7 +104,7 @@ func (s *Store) RunRecords(ctx context.Context, f RunFilter) (records []RunRecor
 	for _, n := range numbers {
 		if record, err := s.findRunRecord(ctx, `n = ?`, n); err == nil {
 			records = append(records, record)
-		} else if ignoreNotFound(err) != nil { // it may have been pruned meanwhile
+		} else if IgnoreNotFound(err) != nil { // it may have been pruned meanwhile
 			return nil, 0, err
 		}
 	}

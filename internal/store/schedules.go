@@ -24,7 +24,7 @@ type JobChange struct {
 func (s *Store) ChangeJob(ctx context.Context, id string, change func(body json.RawMessage) (*JobChange, error)) error {
 	return s.write(ctx, func(tx *tx) error {
 		var body json.RawMessage
-		if err := tx.row(`SELECT body FROM jobs WHERE id = ?`, id).scan(asJSON{&body}); ignoreNotFound(err) != nil {
+		if err := tx.row(`SELECT body FROM jobs WHERE id = ?`, id).scan(asJSON{&body}); IgnoreNotFound(err) != nil {
 			return err
 		}
 		c, err := change(body)
@@ -71,7 +71,7 @@ func (s *Store) CountJobs(ctx context.Context) (int, error) {
 // NextJobAt returns when the first job is due, or 0.
 func (s *Store) NextJobAt(ctx context.Context) (at int64, err error) {
 	err = s.reader(ctx).row(`SELECT due_at FROM jobs WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1`).scan(&at)
-	return at, ignoreNotFound(err)
+	return at, IgnoreNotFound(err)
 }
 
 // ActiveJobs returns the ids of the running jobs, followed by at most limit jobs that are due. Its cost does
@@ -89,7 +89,7 @@ func (s *Store) JobsPlannedAfter(ctx context.Context, t time.Time) ([]string, er
 
 // Heartbeat reads the stored state of an agent's heartbeats. If there is none, it leaves into unchanged.
 func (s *Store) Heartbeat(ctx context.Context, agent string, into any) error {
-	return ignoreNotFound(s.reader(ctx).row(`SELECT body FROM heartbeats WHERE agent = ?`, agent).scan(asJSON{into}))
+	return IgnoreNotFound(s.reader(ctx).row(`SELECT body FROM heartbeats WHERE agent = ?`, agent).scan(asJSON{into}))
 }
 
 // SaveHeartbeat commits the state of an agent's heartbeats, together with notifications.

@@ -131,7 +131,7 @@ func (tx *tx) session(key string) Session {
 // sessionOrZero returns the session at key, or the zero Session if there is none.
 func (tx *tx) sessionOrZero(key string) Session {
 	session, err := findSession(tx.querier, key)
-	tx.check(ignoreNotFound(err))
+	tx.check(IgnoreNotFound(err))
 	return session
 }
 

@@ -286,7 +286,7 @@ func (tx *tx) check(err error) { tx.err = cmp.Or(tx.err, err) }
 
 // found reports whether the query that returned err found its row. Any error but ErrNotFound fails the transaction.
 func (tx *tx) found(err error) bool {
-	tx.check(ignoreNotFound(err))
+	tx.check(IgnoreNotFound(err))
 	return err == nil
 }
 

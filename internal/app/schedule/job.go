@@ -29,7 +29,7 @@ var jobNote string
 func (s *scheduler) runJob(ctx context.Context, id string) error {
 	job, err := s.app.Jobs.Begin(ctx, id)
 	if err != nil || job.State.Running == nil {
-		return ignoreNotFound(err)
+		return store.IgnoreNotFound(err)
 	}
 	allowed, err := s.creatorAllowed(ctx, job)
 	if err != nil {
@@ -59,7 +59,7 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 	if end.Status != work.OK {
 		s.log.Warn("a scheduled job failed", "job", id, "run", in.ID, "error", end.Error)
 	}
-	return ignoreNotFound(s.app.Jobs.End(ctx, id, end))
+	return store.IgnoreNotFound(s.app.Jobs.End(ctx, id, end))
 }
 
 // creatorAllowed reports whether whoever made a job in a chat could still do so. If the chat account was
@@ -142,7 +142,7 @@ func (s *scheduler) acted(ctx context.Context, runID string) bool {
 	risky := func(call llm.Block) bool { return toolcatalog.All().Find(call.Name).Risk != tool.LowRisk }
 	record, err := s.db.RunRecord(ctx, runID)
 	if err != nil {
-		return ignoreNotFound(err) != nil
+		return store.IgnoreNotFound(err) != nil
 	}
 	entries, err := s.db.EntriesOfRun(ctx, record)
 	for _, e := range entries {

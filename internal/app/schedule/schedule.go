@@ -138,7 +138,7 @@ func (s *scheduler) startJobs(ctx context.Context) time.Duration {
 func (s *scheduler) cleanUp(ctx context.Context) error {
 	misplanned, err := s.db.JobsPlannedAfter(ctx, time.Now().Add(cron.ClockResetThreshold))
 	for _, id := range misplanned {
-		err = errors.Join(err, ignoreNotFound(s.app.Jobs.Reschedule(ctx, id)))
+		err = errors.Join(err, store.IgnoreNotFound(s.app.Jobs.Reschedule(ctx, id)))
 	}
 	if keep := s.app.Config().Cron.SessionRetention.Value(); keep > 0 {
 		keys, listErr := s.db.OldTemporarySessions(ctx, time.Now().Add(-keep))
@@ -151,12 +151,5 @@ func (s *scheduler) cleanUp(ctx context.Context) error {
 }
 
 func (s *scheduler) deleteSession(ctx context.Context, sessionKey string) error {
-	return ignoreNotFound(s.app.Sessions.DeleteTemporary(ctx, sessionKey))
-}
-
-func ignoreNotFound(err error) error {
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	}
-	return err
+	return store.IgnoreNotFound(s.app.Sessions.DeleteTemporary(ctx, sessionKey))
 }
