@@ -5,9 +5,10 @@ import (
 	"cmp"
 	"sort"
 	"strings"
-	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/clipperhouse/uax29/v2/graphemes"
 
 	"chela/internal/chat/channel"
 )
@@ -93,25 +94,10 @@ func (d *document) cut(from, most int) (to, next int) {
 	if i := strings.LastIndexByte(span[:len(span)-1], ' '); i > 0 && strings.Trim(span[:i], " •") != "" {
 		return from + i + 1, from + i + 1
 	}
-	for to = most; to > from && most-to < 64; to = d.runeStart(to - 1) {
-		if !splitsGrapheme(d.text[:to], d.text[to:]) {
-			return to, to
-		}
+	// The last resort is the end of a grapheme: what a reader sees as one character, such as a flag or a composed emoji.
+	to = most
+	for g := graphemes.FromString(d.text[from:min(most+utf8.UTFMax, len(d.text))]); g.Next() && from+g.End() <= most; {
+		to = from + g.End()
 	}
-	return most, most
-}
-
-// splitsGrapheme reports whether a cut between before and after would break what a reader sees as one character, such as
-// a letter with an accent, a flag or a composed emoji.
-func splitsGrapheme(before, after string) bool {
-	const joiner = '\u200d'
-	last, _ := utf8.DecodeLastRuneInString(before)
-	r, _ := utf8.DecodeRuneInString(after)
-	if unicode.Is(unicode.Regional_Indicator, r) {
-		tail := before[max(0, len(before)-256):]
-		letters := len(tail) - len(strings.TrimRightFunc(tail, func(r rune) bool { return unicode.Is(unicode.Regional_Indicator, r) }))
-		return letters/4%2 == 1
-	}
-	skinTone, tag := 0x1f3fb <= r && r <= 0x1f3ff, 0xe0020 <= r && r <= 0xe007f
-	return last == joiner || r == joiner || unicode.IsMark(r) || skinTone || tag
+	return to, to
 }

@@ -2,7 +2,8 @@ package markup
 
 import (
 	"strings"
-	"unicode"
+
+	"github.com/clipperhouse/displaywidth"
 )
 
 // maxColumn bounds the padding, so that one long cell does not widen every row.
@@ -45,7 +46,7 @@ func alignTable(lines []string) []string {
 			if strings.ContainsAny(cell, "*_~`[\\&") {
 				rows[i][column] = textOf(inlines(cell, style{}, 0))
 			}
-			widths[column] = max(widths[column], min(width(rows[i][column]), maxColumn))
+			widths[column] = max(widths[column], min(displaywidth.String(rows[i][column]), maxColumn))
 		}
 	}
 	for column := range rows[0] {
@@ -54,7 +55,7 @@ func alignTable(lines []string) []string {
 	aligned := make([]string, len(rows))
 	for i, row := range rows {
 		for column, cell := range row {
-			padding := strings.Repeat(" ", max(0, widths[column]-width(cell)))
+			padding := strings.Repeat(" ", max(0, widths[column]-displaywidth.String(cell)))
 			row[column] = cell + padding
 			if column < len(rule) && strings.HasSuffix(rule[column], ":") && rule[column][0] != ':' {
 				row[column] = padding + cell
@@ -63,17 +64,4 @@ func alignTable(lines []string) []string {
 		aligned[i] = strings.TrimRight(strings.Join(row, " | "), " ")
 	}
 	return aligned
-}
-
-func width(s string) (columns int) {
-	for _, r := range s {
-		switch {
-		case unicode.In(r, unicode.Mn, unicode.Cf):
-		case r >= 0x1f300, 0x3000 <= r && r <= 0xd7a3, 0xff01 <= r && r <= 0xff60: // emoji and East Asian scripts
-			columns += 2
-		default:
-			columns++
-		}
-	}
-	return columns
 }
