@@ -2,21 +2,12 @@
 package channeltest
 
 import (
-	"testing"
 	"time"
 	"unicode/utf16"
 
-	"chela/internal/chat/channel"
 	"chela/internal/config"
 	"chela/internal/core/work"
 )
-
-// Platform is an adapter and the fake that it is tried against.
-type Platform struct {
-	Factory channel.Factory
-	// NewFake starts a server that ends with the test.
-	NewFake func(t *testing.T) Fake
-}
 
 // Fake is a test server for a platform, on which a test can act as a user or cause faults. It refuses what the real platform refuses.
 type Fake interface {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"chela/internal/chat/channel"
+	"chela/internal/chat/link/linktest"
 )
 
 const patience = 30 * time.Second
@@ -18,11 +19,9 @@ type Rig struct {
 	Fake    Fake
 	Adapter channel.Adapter
 
-	taken   chan channel.Message
-	refusal atomic.Pointer[error]
-	alive   atomic.Bool
-	ended   chan error
-	stop    func()
+	inbox *inbox
+	ended chan error
+	stop  func()
 }
 
 // Connect makes an adapter for fake, and has it receive until the test ends.
@@ -31,7 +30,7 @@ func Connect(t *testing.T, factory channel.Factory, fake Fake) *Rig {
 	client := &http.Client{Transport: &http.Transport{}}
 	t.Cleanup(client.CloseIdleConnections)
 	adapter, err := factory(fake.Account(), client)
-	r := &Rig{T: t, Fake: fake, Adapter: adapter, taken: make(chan channel.Message, 100)}
+	r := &Rig{T: t, Fake: fake, Adapter: adapter, inbox: &inbox{Inbox: linktest.NewInbox()}}
 	r.must(err)
 	r.receive()
 	return r
@@ -41,17 +40,17 @@ func (r *Rig) receive() {
 	r.Helper()
 	ctx, cancel := context.WithCancel(r.Context())
 	ended := make(chan error, 1)
-	r.alive.Store(false)
+	r.inbox.Signs.Store(0)
 	go func() {
 		defer close(ended)
-		ended <- r.Adapter.Receive(ctx, inbox{r})
+		ended <- r.Adapter.Receive(ctx, r.inbox)
 	}()
 	r.ended, r.stop = ended, cancel
 	r.Cleanup(func() {
 		cancel()
 		<-ended
 	})
-	r.until("a sign of life", func() bool { return r.alive.Load() && r.Fake.Connections() > 0 || len(ended) > 0 })
+	r.until("a sign of life", func() bool { return r.inbox.Signs.Load() > 0 && r.Fake.Connections() > 0 || len(ended) > 0 })
 	if len(ended) > 0 {
 		r.Fatalf("Receive ended: %v", <-ended)
 	}
@@ -60,8 +59,8 @@ func (r *Rig) receive() {
 // Next waits for the next message that the adapter hands over.
 func (r *Rig) Next() channel.Message {
 	r.Helper()
-	r.until("a message", func() bool { return len(r.taken) > 0 })
-	return <-r.taken
+	r.until("a message", func() bool { return len(r.inbox.Taken) > 0 })
+	return <-r.inbox.Taken
 }
 
 // end waits for Receive to return, and for its connection to be gone.
@@ -88,22 +87,16 @@ func (r *Rig) must(err error) {
 	}
 }
 
-type inbox struct{ *Rig }
+// inbox can be told to refuse the next message.
+type inbox struct {
+	*linktest.Inbox
+	refusal atomic.Pointer[error]
+}
 
-func (i inbox) Accept(_ context.Context, m channel.Message) error {
-	i.taken <- m
+func (i *inbox) Accept(_ context.Context, m channel.Message) error {
+	i.Taken <- m
 	if err := i.refusal.Swap(nil); err != nil {
 		return *err
 	}
 	return nil
-}
-
-func (i inbox) Alive()                          { i.alive.Store(true) }
-func (i inbox) Log(message string, args ...any) { i.T.Log(message, args) }
-
-func (inbox) ChatMoved(context.Context, string, string) error        { return nil }
-func (inbox) Cursors(context.Context, int) ([]channel.Cursor, error) { return nil, nil }
-
-func (i inbox) Commands() []channel.Command {
-	return []channel.Command{{Name: "model", Description: "Choose a model", TakesArgs: true}, {Name: "new", Description: "Start afresh"}}
 }

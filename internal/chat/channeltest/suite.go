@@ -16,8 +16,8 @@ import (
 	"chela/internal/core/work"
 )
 
-// Run tries an adapter against the contract in package channel.
-func Run(t *testing.T, p Platform) {
+// Run tries an adapter against the contract in package channel. newFake starts a server that ends with the test.
+func Run(t *testing.T, factory channel.Factory, newFake func(*testing.T) Fake) {
 	for name, test := range map[string]func(*Rig){
 		"places": places, "command": command, "own messages": ownMessages, "acknowledged after Take": acknowledgement,
 		"redelivery": redelivery, "dropped connection": dropped, "stop": stop, "files in": filesIn, "files out": filesOut,
@@ -26,7 +26,7 @@ func Run(t *testing.T, p Platform) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(Connect(t, p.Factory, p.NewFake(t)))
+			test(Connect(t, factory, newFake(t)))
 		})
 	}
 }
@@ -92,7 +92,7 @@ func ownMessages(r *Rig) {
 
 func acknowledgement(r *Rig) {
 	full := errors.New("the disk is full")
-	r.refusal.Store(&full)
+	r.inbox.refusal.Store(&full)
 	posted, first := r.Fake.Post(Incoming{Text: "keep me"}), r.Next()
 	if err := r.end(); !errors.Is(err, full) || r.Fake.Acknowledged(posted) {
 		r.Fatalf("Receive returned %v; acknowledged: %v", err, r.Fake.Acknowledged(posted))
@@ -260,7 +260,7 @@ func noToken(r *Rig) {
 	r.Fake.Close()
 	_, sending := r.Adapter.Send(r.Context(), posted.Route, r.part("hello"))
 	_, fetching := r.Adapter.Download(r.Context(), m.Files[0])
-	for _, err := range []error{sending, fetching, r.Adapter.Receive(r.Context(), inbox{r})} {
+	for _, err := range []error{sending, fetching, r.Adapter.Receive(r.Context(), r.inbox)} {
 		text := fmt.Sprintf("%+v", err)
 		reveals := func(credential string) bool { return strings.Contains(text, credential) }
 		if err == nil || channel.IsPermanent(err) || slices.ContainsFunc(slices.Collect(maps.Values(account.Credentials)), reveals) {

@@ -25,7 +25,7 @@ import (
 )
 
 func TestContract(t *testing.T) {
-	channeltest.Run(t, channeltest.Platform{Factory: New, NewFake: func(t *testing.T) channeltest.Fake { return fake.New(t, linktest.Loopback) }})
+	channeltest.Run(t, New, func(t *testing.T) channeltest.Fake { return fake.New(t, linktest.Loopback) })
 }
 
 type rig struct {
@@ -104,8 +104,8 @@ func TestSlowTakeStarvesNoHeartbeatOrCommand(t *testing.T) {
 		slow, began := r.say("slow"), time.Now()
 		command := r.discord.Post(channeltest.Incoming{Command: true, Text: "/new"})
 		time.Sleep(10 * time.Minute)
-		if len(ended) > 0 || r.discord.Acknowledged(slow) || r.Signs() < 14 {
-			r.Fatalf("ended: %d, acknowledged: %v, signs of life: %d", len(ended), r.discord.Acknowledged(slow), r.Signs())
+		if len(ended) > 0 || r.discord.Acknowledged(slow) || r.Signs.Load() < 14 {
+			r.Fatalf("ended: %d, acknowledged: %v, signs of life: %d", len(ended), r.discord.Acknowledged(slow), r.Signs.Load())
 		}
 		if took := r.state().Answered[command.Ref].Sub(began); took < 0 || took >= 3*time.Second {
 			r.Errorf("the command was answered after %s", took)

@@ -221,18 +221,17 @@ func (c *connection) dispatch(ctx context.Context, e event) (*channel.Message, e
 			c.rooms.Put(changed.ID, changed)
 		}
 		return nil, err
-	case "MESSAGE_CREATE":
+	case "MESSAGE_CREATE", "MESSAGE_UPDATE":
 		m, err := decode[message](e)
-		if err != nil {
+		edit := e.Type == "MESSAGE_UPDATE"
+		if err != nil || edit && m.EditedAt == "" { // no person has edited it: Discord has added a link preview or a pin
 			return nil, err
 		}
-		return c.toMessage(ctx, m)
-	case "MESSAGE_UPDATE":
-		m, err := decode[message](e)
-		if err != nil {
-			return nil, err
+		out, err := c.toMessage(ctx, m)
+		if out != nil && edit {
+			out.Change = channel.Edited
 		}
-		return c.toEdit(ctx, m)
+		return out, err
 	case "MESSAGE_DELETE", "MESSAGE_DELETE_BULK":
 		return nil, c.acceptDeletions(ctx, e)
 	case "INTERACTION_CREATE":

@@ -102,19 +102,6 @@ func (a *adapter) toMessage(ctx context.Context, m message) (*channel.Message, e
 	return out, nil
 }
 
-// toEdit converts an update of a message. It returns nil if no person edited it, as when Discord adds a link preview or
-// a pin.
-func (a *adapter) toEdit(ctx context.Context, m message) (*channel.Message, error) {
-	if m.EditedAt == "" {
-		return nil, nil
-	}
-	out, err := a.toMessage(ctx, m)
-	if out != nil {
-		out.Change = channel.Edited
-	}
-	return out, err
-}
-
 // text returns the message's text with names in place of mentions, and without mentions of the bot.
 func (m message) text(self, role string) string {
 	var pairs []string

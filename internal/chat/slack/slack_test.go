@@ -24,7 +24,7 @@ import (
 )
 
 func TestContract(t *testing.T) {
-	channeltest.Run(t, channeltest.Platform{Factory: New, NewFake: func(t *testing.T) channeltest.Fake { return fake.New(t, linktest.Loopback) }})
+	channeltest.Run(t, New, func(t *testing.T) channeltest.Fake { return fake.New(t, linktest.Loopback) })
 }
 
 type rig struct {
@@ -91,8 +91,8 @@ func TestSlowTakeIsAcknowledgedLastAndStarvesNoPing(t *testing.T) {
 		r.Gate = make(chan error)
 		ended := r.connect()
 		posted := r.slack.Post(channeltest.Incoming{Text: "slow"})
-		if time.Sleep(10*time.Minute + pingEvery/2); len(ended) > 0 || r.slack.Acknowledged(posted) || r.Signs() < 30 {
-			r.Fatalf("ended: %d, acknowledged: %v, signs of life: %d", len(ended), r.slack.Acknowledged(posted), r.Signs())
+		if time.Sleep(10*time.Minute + pingEvery/2); len(ended) > 0 || r.slack.Acknowledged(posted) || r.Signs.Load() < 30 {
+			r.Fatalf("ended: %d, acknowledged: %v, signs of life: %d", len(ended), r.slack.Acknowledged(posted), r.Signs.Load())
 		}
 		r.slack.Send(fake.Object{"type": "disconnect", "reason": "refresh_requested"})
 		synctest.Wait()

@@ -22,7 +22,7 @@ import (
 )
 
 func TestContract(t *testing.T) {
-	channeltest.Run(t, channeltest.Platform{Factory: New, NewFake: func(t *testing.T) channeltest.Fake { return telegramtest.New(t, 42, 1000) }})
+	channeltest.Run(t, New, func(t *testing.T) channeltest.Fake { return telegramtest.New(t, 42, 1000) })
 }
 
 func must(t *testing.T, err error) {

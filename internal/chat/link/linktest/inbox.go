@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"chela/internal/chat/channel"
@@ -20,8 +21,7 @@ type Inbox struct {
 	// Gate, if set, is what each Accept waits for and returns.
 	Gate chan error
 
-	mu    sync.Mutex
-	signs int
+	Signs atomic.Int64 // how often Alive has been called
 }
 
 // NewInbox makes an empty Inbox.
@@ -62,18 +62,7 @@ func (i *Inbox) ChatMoved(ctx context.Context, oldID, newID string) error {
 }
 
 // Alive implements channel.Inbox.
-func (i *Inbox) Alive() {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.signs++
-}
-
-// Signs counts the signs of life.
-func (i *Inbox) Signs() int {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	return i.signs
-}
+func (i *Inbox) Alive() { i.Signs.Add(1) }
 
 // Log implements channel.Inbox.
 func (i *Inbox) Log(message string, args ...any) { i.Logs <- fmt.Sprint(message, args) }

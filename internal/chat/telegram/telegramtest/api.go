@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"path"
 	"slices"
@@ -58,30 +59,24 @@ type upload struct {
 
 func readParams(r *http.Request) (Object, error) {
 	p := Object{}
-	form, err := r.MultipartReader()
-	if err != nil {
+	if err := r.ParseMultipartForm(math.MaxInt32); errors.Is(err, http.ErrNotMultipart) {
 		d := json.NewDecoder(r.Body)
 		d.UseNumber()
 		err = d.Decode(&p)
 		_, _ = io.Copy(io.Discard, r.Body) // or the server would not notice the client leave
 		return p, err
+	} else if err != nil {
+		return nil, err
 	}
-	for {
-		part, err := form.NextPart()
-		if errors.Is(err, io.EOF) {
-			return p, nil
-		} else if err != nil {
-			return nil, err
-		}
-		data, err := io.ReadAll(part)
-		if err != nil {
-			return nil, err
-		}
-		p[part.FormName()] = string(data)
-		if part.FileName() != "" {
-			p[part.FormName()] = upload{part.FileName(), data}
-		}
+	for name := range r.MultipartForm.Value {
+		p[name] = r.FormValue(name)
 	}
+	for name := range r.MultipartForm.File {
+		file, header, _ := r.FormFile(name) // it is in memory, and so can be read
+		data, _ := io.ReadAll(file)
+		p[name] = upload{header.Filename, data}
+	}
+	return p, nil
 }
 
 func (f *Fake) call(ctx context.Context, method string, p Object) (any, error) {
