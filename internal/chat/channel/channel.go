@@ -1,5 +1,8 @@
 // Package channel is the contract between chela and a chat platform. An adapter speaks the platform's
 // protocol and nothing else: who is admitted, what is stored and when to try again is decided elsewhere.
+//
+// Package link has the network code that adapters share, and package markup renders their text.
+// docs/architecture.md has the steps for adding a platform.
 package channel
 
 import (
@@ -28,7 +31,8 @@ type Factory func(account config.ChannelAccount, client *http.Client) (Adapter, 
 // Adapter is one account on one platform. The errors that it returns never contain a credential.
 type Adapter interface {
 	// Receive connects, and hands what arrives to inbox, one message at a time, until ctx ends or the
-	// connection fails. It closes its connection before it returns. The caller calls it again, with backoff.
+	// connection fails. It closes its connection before it returns. The caller calls it again, with backoff,
+	// which is much longer after a Permanent error. It must call inbox.Alive also while no message arrives.
 	Receive(ctx context.Context, inbox Inbox) error
 	// Identify checks the account's credentials and returns the bot's name. It does not disturb a running Receive.
 	Identify(ctx context.Context) (name string, err error)
@@ -41,6 +45,7 @@ type Adapter interface {
 // Sender is the sending half of an adapter. It works without Receive, and is safe for concurrent use.
 type Sender interface {
 	// Split renders Markdown for the platform, in parts that each fit one message and are valid alone.
+	// An adapter gets this method by embedding a markup.Splitter.
 	Split(markdown string) []Part
 	// Send makes one attempt to send one part, and returns the platform's id for the message. It waits as the platform's
 	// documented rate limits require. A route's To is a chat's id, or "user:ID" for a direct chat.
@@ -173,6 +178,7 @@ type Part struct {
 	File  string `json:"file,omitempty"` // a path
 	Voice bool   `json:"voice,omitempty"`
 
+	// Buttons answer an approval request, whose text also gives the command to write in their place.
 	Buttons []work.Button `json:"buttons,omitempty"`
 	ReplyTo string        `json:"replyTo,omitempty"` // a message to quote, if it still exists
 	Silent  bool          `json:"silent,omitempty"`  // with no notification

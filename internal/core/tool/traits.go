@@ -27,7 +27,7 @@ type Traits struct {
 	Kind Kind
 	// MainArgument names the argument that the terminal and the web page show beside the tool's name.
 	MainArgument string
-	// Icon names one of the web page's icons.
+	// Icon names one of the web page's icons, which web/vendor.js lists. If it is empty, the page shows a wrench.
 	Icon string
 }
 

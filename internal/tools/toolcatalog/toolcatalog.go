@@ -1,5 +1,6 @@
 // Package toolcatalog lists chela's own tools. To add one, declare it in a file of its own with its
-// description in a .md file beside it, as package message does, and add a line to toolsets.
+// description in a .md file beside it, as package message does. Write a toolpool.Source that offers it
+// to a run, and add a line with both to toolsets.
 package toolcatalog
 
 import (

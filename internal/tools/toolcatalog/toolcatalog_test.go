@@ -26,7 +26,7 @@ func TestDeclarationsAreComplete(t *testing.T) {
 			if d.MainArgument != "" && !strings.Contains(string(d.Schema), `"`+d.MainArgument+`":{`) {
 				t.Errorf("%s has no argument %q", d.Name, d.MainArgument)
 			}
-			if icons, err := os.ReadFile("../../../web/static/vendor/icons.js"); err != nil || !strings.Contains(string(icons), d.Icon) {
+			if icons, err := os.ReadFile("../../../web/static/vendor/icons.js"); err != nil || d.Icon != "" && !strings.Contains(string(icons), "\n\""+d.Icon+`":`) {
 				t.Errorf("the web page has no icon %q for %s (%v)", d.Icon, d.Name, err)
 			}
 		}

@@ -245,7 +245,7 @@ func TestWrongFlagsSaveNothing(t *testing.T) {
 		"--provider anthropic --api-key-stdin":  "no key came",
 		"--provider anthropic --api-key-env NO": "variable",
 		"--timezone Mars/Base":                  "is no time zone",
-		"--channel irc":                         "telegram, discord or slack",
+		"--channel irc":                         builtin.Registry().Platforms.Choices(),
 		"--mode remote":                         "gateway.remote.url",
 	} {
 		wantIn(t, n.run(exitUsage, "onboard "+args), says)
